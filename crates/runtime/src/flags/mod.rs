@@ -1,0 +1,41 @@
+//! Values of flags and variables, in the forms that Go programs take.
+
+mod duration;
+mod map;
+
+use std::env::VarError;
+
+use anyhow::{Context, bail};
+
+pub use duration::parse_duration;
+pub use map::Pairs;
+
+pub fn parse_bool(text: &str) -> anyhow::Result<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "TRUE" | "True" => Ok(true),
+        "0" | "f" | "F" | "false" | "FALSE" | "False" => Ok(false),
+        _ => bail!("expected true or false"),
+    }
+}
+
+/// An environment variable. Empty counts as not set, and an error names the variable.
+pub fn variable<T, E: Into<anyhow::Error>>(
+    name: &str,
+    parse: impl FnOnce(&str) -> Result<T, E>,
+) -> anyhow::Result<Option<T>> {
+    match std::env::var(name) {
+        Err(VarError::NotPresent) => Ok(None),
+        Err(VarError::NotUnicode(_)) => bail!("{name} is not UTF-8"),
+        Ok(text) if text.is_empty() => Ok(None),
+        Ok(text) => parse(&text).map(Some).map_err(Into::into).with_context(|| format!("invalid {name}")),
+    }
+}
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

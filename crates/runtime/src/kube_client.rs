@@ -1,0 +1,43 @@
+//! Finding a cluster's credentials.
+
+use std::path::Path;
+
+use anyhow::{Context, anyhow};
+use http::HeaderValue;
+use http::header::USER_AGENT;
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::{Client, Config};
+
+/// A client from `KUBECONFIG` if that is set, else the pod's service account, else `~/.kube/config`.
+pub async fn ambient(user_agent: &'static str) -> anyhow::Result<Client> {
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let config = if is_set("KUBECONFIG") {
+        load(Kubeconfig::read()).await.context("cannot load the kubeconfig that KUBECONFIG names")?
+    } else if is_set("KUBERNETES_SERVICE_HOST") {
+        Config::incluster().context("cannot load the pod's service account")?
+    } else {
+        load(Kubeconfig::read())
+            .await
+            .context("KUBECONFIG is not set, this is no pod, and ~/.kube/config cannot be loaded")?
+    };
+    client(config, user_agent)
+}
+
+pub async fn from_file(path: &Path, user_agent: &'static str) -> anyhow::Result<Client> {
+    let config = load(Kubeconfig::read_from(path)).await;
+    client(config.with_context(|| format!("cannot load kubeconfig {}", path.display()))?, user_agent)
+}
+
+async fn load(kubeconfig: Result<Kubeconfig, KubeconfigError>) -> anyhow::Result<Config> {
+    let kubeconfig = kubeconfig.map_err(|error| match error {
+        // The parser's message quotes the lines around the fault, and those may hold a key.
+        KubeconfigError::Parse(..) => anyhow!("it is not a kubeconfig in YAML"),
+        other => other.into(),
+    })?;
+    Ok(Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?)
+}
+
+fn client(mut config: Config, user_agent: &'static str) -> anyhow::Result<Client> {
+    config.headers.push((USER_AGENT, HeaderValue::from_static(user_agent)));
+    Client::try_from(config).context("cannot make a Kubernetes client")
+}

@@ -1,0 +1,47 @@
+//! What every Hostplane process needs.
+
+pub mod flags;
+pub mod kube_client;
+pub mod links;
+pub mod logs;
+pub mod probe;
+pub mod server;
+pub mod signals;
+pub mod yaml;
+
+use anyhow::Context;
+
+/// Runs a program on the calling thread. One thread keeps an idle process small.
+pub fn block_on<T>(program: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .context("cannot start the async runtime")?;
+    let outcome = runtime.block_on(program);
+    // A name lookup cannot be cancelled, and must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// An error and its causes on one line. A cause that its parent already quotes is left out.
+pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+/// Writes to stdout. A reader that has seen enough, as `head` does, is no error.
+pub fn print(output: &[u8]) -> anyhow::Result<()> {
+    use std::io::{ErrorKind, Write};
+
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(output).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write to stdout"),
+    }
+}

@@ -1,0 +1,147 @@
+//! One HTTP GET that only asks whether a server answers: no proxy, no certificate check.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use bytes::Bytes;
+use http::header::{HOST, LOCATION, USER_AGENT};
+use http::response::Parts;
+use http::{Request, StatusCode};
+use http_body_util::Empty;
+use hyper_util::rt::TokioIo;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use url::{Host, Position, Url};
+
+const MAX_REDIRECTS: usize = 10;
+
+/// An `http` or `https` URL with a host.
+#[derive(Clone, Debug)]
+pub struct Target(Url);
+
+impl std::str::FromStr for Target {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        Self::new(Url::parse(text)?)
+    }
+}
+
+impl std::fmt::Display for Target {
+    /// Leaves out credentials and the query, which may hold a token.
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}://{}", self.0.scheme(), &self.0[Position::BeforeHost..Position::AfterPath])
+    }
+}
+
+impl Target {
+    fn new(url: Url) -> anyhow::Result<Self> {
+        ensure!(matches!(url.scheme(), "http" | "https"), "the URL must begin with http:// or https://");
+        Ok(Self(url))
+    }
+
+    /// The status of the answer, after redirects. The body is never read.
+    pub async fn status(&self, limit: Duration) -> anyhow::Result<StatusCode> {
+        tokio::time::timeout(limit, self.follow_redirects())
+            .await
+            .map_err(|_| anyhow!("no answer within {limit:?}"))?
+    }
+
+    async fn follow_redirects(&self) -> anyhow::Result<StatusCode> {
+        let mut target = self.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let answer = target.get().await?;
+            let location = answer.headers.get(LOCATION).and_then(|value| value.to_str().ok());
+            match location {
+                Some(location) if answer.status.is_redirection() => {
+                    target = Self::new(target.0.join(location).context("bad redirect")?)?;
+                }
+                _ => return Ok(answer.status),
+            }
+        }
+        bail!("more than {MAX_REDIRECTS} redirects")
+    }
+
+    async fn get(&self) -> anyhow::Result<Parts> {
+        let host = match self.0.host().context("the URL has no host")? {
+            Host::Ipv6(address) => address.to_string(),
+            other => other.to_string(),
+        };
+        let port = self.0.port_or_known_default().context("the URL has no port")?;
+        let request = Request::get(&self.0[Position::BeforePath..Position::AfterQuery])
+            .header(HOST, &self.0[Position::BeforeHost..Position::AfterPort])
+            .header(USER_AGENT, "hostplane-probe")
+            .body(Empty::new())?;
+
+        let stream = TcpStream::connect((host.as_str(), port)).await?;
+        stream.set_nodelay(true)?;
+        if self.0.scheme() == "http" {
+            return exchange(stream, request).await;
+        }
+        let config = ClientConfig::builder()
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(AnyServer))
+            .with_no_client_auth();
+        let connector = TlsConnector::from(Arc::new(config));
+        exchange(connector.connect(ServerName::try_from(host)?, stream).await?, request).await
+    }
+}
+
+async fn exchange(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    request: Request<Empty<Bytes>>,
+) -> anyhow::Result<Parts> {
+    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+    let mut answer = std::pin::pin!(sender.send_request(request));
+    let answer = tokio::select! {
+        answer = &mut answer => answer,
+        // A connection that ends has already handed over its answer or its error.
+        _ = connection => answer.await,
+    };
+    Ok(answer?.into_parts().0)
+}
+
+/// A probe sends no secret and trusts nothing in the answer but its status.
+#[derive(Debug)]
+struct AnyServer;
+
+impl ServerCertVerifier for AnyServer {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer,
+        _: &[CertificateDer],
+        _: &ServerName,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer,
+        _: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        Ok(HandshakeSignatureValid::assertion())
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer,
+        _: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        Ok(HandshakeSignatureValid::assertion())
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        let provider = rustls::crypto::aws_lc_rs::default_provider();
+        provider.signature_verification_algorithms.supported_schemes()
+    }
+}

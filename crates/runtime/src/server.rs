@@ -1,0 +1,94 @@
+//! The plain-HTTP side doors of a process: `/healthz`, `/readyz` and `/metrics`.
+
+use std::convert::Infallible;
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Response, StatusCode};
+use http_body_util::Full;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use prometheus::{Registry, TextEncoder};
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+
+const MAX_CONNECTIONS: usize = 64;
+const MAX_HEADER_BYTES: usize = 16 * 1024;
+const CONNECTION_LIFETIME: Duration = Duration::from_secs(10);
+
+/// Listens on a Go-style address. As in Go, `:PORT` and `0.0.0.0:PORT` take both IP families.
+pub async fn listen(address: &str) -> anyhow::Result<TcpListener> {
+    let every_address = address.strip_prefix("0.0.0.0:").or_else(|| address.strip_prefix(':'));
+    let listener = match every_address.and_then(|port| port.parse::<u16>().ok()) {
+        Some(port) => match TcpListener::bind((Ipv6Addr::UNSPECIFIED, port)).await {
+            Ok(listener) => Ok(listener),
+            Err(_) => TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await,
+        },
+        None => TcpListener::bind(address).await,
+    };
+    listener.with_context(|| format!("cannot listen on {address}"))
+}
+
+/// What one listener answers.
+pub enum Routes {
+    /// `/healthz` and `/readyz`, which succeed while the process runs.
+    Health,
+    Metrics(Registry),
+}
+
+impl Routes {
+    /// Serves in the background for the rest of the process's life.
+    pub fn serve(self, listener: TcpListener) {
+        tokio::spawn(Arc::new(self).accept(listener));
+    }
+
+    async fn accept(self: Arc<Self>, listener: TcpListener) {
+        let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        while let Ok(slot) = slots.clone().acquire_owned().await {
+            let stream = match listener.accept().await {
+                Ok((stream, _)) => stream,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                    continue;
+                }
+            };
+            let routes = self.clone();
+            let service = service_fn(move |request: http::Request<_>| {
+                std::future::ready(Ok::<_, Infallible>(routes.answer(request.uri().path())))
+            });
+            let connection = http1::Builder::new()
+                .timer(TokioTimer::new())
+                .max_buf_size(MAX_HEADER_BYTES)
+                .keep_alive(false)
+                .serve_connection(TokioIo::new(stream), service);
+            tokio::spawn(async move {
+                // A client that stalls or talks nonsense harms only itself.
+                let _ = tokio::time::timeout(CONNECTION_LIFETIME, connection).await;
+                drop(slot);
+            });
+        }
+    }
+
+    fn answer(&self, path: &str) -> Response<Full<Bytes>> {
+        let (status, body) = match (self, path) {
+            (Self::Health, "/healthz" | "/readyz") => (StatusCode::OK, "ok".to_owned()),
+            (Self::Metrics(registry), "/metrics") => {
+                match TextEncoder::new().encode_to_string(&registry.gather()) {
+                    Ok(text) => (StatusCode::OK, text),
+                    Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
+                }
+            }
+            _ => (StatusCode::NOT_FOUND, "not found".to_owned()),
+        };
+        let mut response = Response::new(Full::from(body));
+        *response.status_mut() = status;
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(prometheus::TEXT_FORMAT));
+        response
+    }
+}

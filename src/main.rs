@@ -1,0 +1,19 @@
+//! One binary that becomes a different program under each link name.
+
+mod dispatch;
+mod go_flags;
+mod install_links;
+mod programs;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    match dispatch::run(std::env::args_os()) {
+        Ok(code) => code,
+        Err(error) => {
+            let _ = writeln!(std::io::stderr(), "Error: {}", hostplane_runtime::describe(&*error));
+            ExitCode::FAILURE
+        }
+    }
+}

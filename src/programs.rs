@@ -1,0 +1,42 @@
+//! The table of programs. Adding one touches its own crate and this list.
+
+use clap::{ArgMatches, Args, Command, FromArgMatches};
+use hostplane_runtime::links;
+
+use crate::{dispatch, install_links};
+
+pub struct Program {
+    pub name: &'static str,
+    pub style: Style,
+    pub flags: fn(Command) -> Command,
+    pub run: fn(&ArgMatches) -> anyhow::Result<()>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    /// Stands in for a Go program: takes its flag forms, and ignores stray words.
+    Go,
+    /// As `Go`, and also reached through a link of its name.
+    GoLinked,
+    /// A command of our own, for people: a stray word is an error.
+    Own,
+}
+
+/// A module takes part by exporting `Flags` and `run`.
+macro_rules! program {
+    ($name:expr, $style:ident, $($module:ident)::+) => {
+        Program {
+            name: $name,
+            style: Style::$style,
+            flags: <$($module)::+::Flags as Args>::augment_args,
+            run: |matches| $($module)::+::run(FromArgMatches::from_arg_matches(matches)?),
+        }
+    };
+}
+
+pub const PROGRAMS: &[Program] = &[
+    program!(links::AVAILABILITY_PROBER, GoLinked, hostplane_availability_prober),
+    program!("local", Own, hostplane_local),
+    program!("install-links", Own, install_links),
+    program!("completions", Own, dispatch::completions),
+];
