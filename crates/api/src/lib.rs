@@ -1,1 +1,17 @@
+//! Typed views of the custom resources in `hypershift.openshift.io/v1beta1`.
+//!
+//! A view holds the fields that Hostplane reads. It is never written back whole, so fields that it
+//! does not know survive.
 
+pub mod component;
+mod condition;
+pub mod control_plane;
+pub mod crd;
+mod field;
+mod schema;
+
+pub use condition::{AS_EXPECTED, Condition, ConditionStatus};
+pub use field::{FieldError, parse};
+
+pub const GROUP: &str = "hypershift.openshift.io";
+pub const VERSION: &str = "v1beta1";

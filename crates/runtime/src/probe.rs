@@ -83,7 +83,8 @@ impl Target {
         if self.0.scheme() == "http" {
             return exchange(stream, request).await;
         }
-        let config = ClientConfig::builder()
+        let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+            .with_safe_default_protocol_versions()?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(AnyServer))
             .with_no_client_auth();

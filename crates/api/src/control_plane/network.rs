@@ -1,0 +1,124 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::schema::{immutable, immutable_once_set};
+
+pub const DEFAULT_CLUSTER_NETWORK: &str = "10.132.0.0/14";
+pub const DEFAULT_SERVICE_NETWORK: &str = "172.31.0.0/16";
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Networking {
+    /// The addresses of pods: one range, or one of each IP family.
+    #[schemars(transform = immutable, length(max = 2))]
+    #[schemars(extend("x-default" = [{ "cidr": DEFAULT_CLUSTER_NETWORK }]))]
+    pub cluster_network: Vec<PodRange>,
+    /// The addresses of Services: one range, or one of each IP family.
+    #[schemars(transform = immutable, length(max = 2))]
+    #[schemars(extend("x-default" = [{ "cidr": DEFAULT_SERVICE_NETWORK }]))]
+    pub service_network: Vec<Range>,
+    /// The addresses of workers.
+    #[schemars(transform = immutable, length(max = 2))]
+    pub machine_network: Vec<Range>,
+    /// OpenShift's network plug-in. Plain Kubernetes leaves the pod network to the user.
+    #[schemars(extend("x-default" = "OVNKubernetes"))]
+    pub network_type: Option<String>,
+    pub api_server: ApiServerNetworking,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Range {
+    pub cidr: String,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PodRange {
+    pub cidr: String,
+    /// The prefix length of each node's share.
+    pub host_prefix: Option<u8>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ApiServerNetworking {
+    /// The address by which pods on the workers know the API server.
+    #[schemars(transform = immutable)]
+    pub advertise_address: Option<String>,
+    /// The port on which the API server's pods listen.
+    #[schemars(transform = immutable)]
+    pub port: Option<u16>,
+    /// The only sources that a load balancer lets through.
+    #[serde(rename = "allowedCIDRBlocks")]
+    pub allowed_cidr_blocks: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Dns {
+    #[schemars(transform = immutable_once_set)]
+    pub base_domain: String,
+    #[schemars(transform = immutable)]
+    pub base_domain_prefix: Option<String>,
+    #[serde(rename = "privateZoneID")]
+    #[schemars(transform = immutable_once_set)]
+    pub private_zone_id: Option<String>,
+    #[serde(rename = "publicZoneID")]
+    #[schemars(transform = immutable_once_set)]
+    pub public_zone_id: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct PublishedService {
+    pub service: ServiceName,
+    #[serde(rename = "servicePublishingStrategy")]
+    pub strategy: PublishingStrategy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+pub enum ServiceName {
+    #[serde(rename = "APIServer")]
+    ApiServer,
+    OAuthServer,
+    #[serde(rename = "OIDC")]
+    Oidc,
+    Konnectivity,
+    Ignition,
+    #[serde(rename = "OVNSbDb")]
+    OvnSbDb,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PublishingStrategy {
+    #[serde(rename = "type")]
+    pub method: PublishingMethod,
+    pub node_port: Option<NodePort>,
+    #[serde(default)]
+    pub load_balancer: Hostname,
+    #[serde(default)]
+    pub route: Hostname,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+pub enum PublishingMethod {
+    LoadBalancer,
+    NodePort,
+    Route,
+    None,
+    S3,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct NodePort {
+    /// The name or address by which clients reach the management cluster's nodes.
+    pub address: String,
+    /// Used only while the Service has no port allocated.
+    pub port: Option<u16>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Hostname {
+    pub hostname: String,
+}

@@ -1,0 +1,65 @@
+//! The CustomResourceDefinitions, for clusters that lack HyperShift's.
+
+use schemars::JsonSchema;
+use serde_json::{Value, json};
+
+use crate::{GROUP, VERSION, component, control_plane, schema};
+
+pub fn all() -> Vec<Value> {
+    let condition = |name: &str, part: &str| format!(r#".status.conditions[?(@.type=="{name}")].{part}"#);
+    vec![
+        define::<component::Spec, component::Status>(
+            "ControlPlaneComponent",
+            "cpc",
+            &[
+                ("Version", ".status.version".into()),
+                ("Available", condition("Available", "status")),
+                ("RolloutComplete", condition("RolloutComplete", "status")),
+                ("Message", condition("RolloutComplete", "message")),
+            ],
+        ),
+        define::<control_plane::Spec, control_plane::Status>(
+            "HostedControlPlane",
+            "hcp",
+            &[
+                ("Version", ".status.version".into()),
+                ("Available", condition("Available", "status")),
+                ("Endpoint", ".status.controlPlaneEndpoint.host".into()),
+                ("Message", condition("Available", "message")),
+            ],
+        ),
+    ]
+}
+
+fn define<Spec: JsonSchema, Status: JsonSchema>(kind: &str, short: &str, columns: &[(&str, String)]) -> Value {
+    let singular = kind.to_lowercase();
+    let column = |name, kind, path: &str| json!({ "name": name, "type": kind, "jsonPath": path });
+    let mut columns: Vec<_> = columns.iter().map(|(name, path)| column(*name, "string", path)).collect();
+    columns.push(column("Age", "date", ".metadata.creationTimestamp"));
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": { "name": format!("{singular}s.{GROUP}") },
+        "spec": {
+            "group": GROUP,
+            "scope": "Namespaced",
+            "names": {
+                "kind": kind,
+                "plural": format!("{singular}s"),
+                "singular": singular,
+                "shortNames": [short, format!("{short}s")],
+            },
+            "versions": [{
+                "name": VERSION,
+                "served": true,
+                "storage": true,
+                "subresources": { "status": {} },
+                "additionalPrinterColumns": columns,
+                "schema": { "openAPIV3Schema": {
+                    "type": "object",
+                    "properties": { "spec": schema::of::<Spec>(), "status": schema::of::<Status>() },
+                }},
+            }],
+        },
+    })
+}

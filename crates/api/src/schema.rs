@@ -1,0 +1,58 @@
+//! From Rust types to the structural schemas that an API server takes.
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde_json::{Value, json};
+
+/// Marks a default that the API server fills in. Other defaults only say how a view reads absence.
+const STORED_DEFAULT: &str = "x-default";
+
+pub fn of<T: JsonSchema>() -> Value {
+    let mut settings = SchemaSettings::openapi3().with_transform(RecursiveTransform(make_structural));
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+fn make_structural(schema: &mut Schema) {
+    for key in ["title", "nullable", "default"] {
+        schema.remove(key);
+    }
+    if let Some(default) = schema.remove(STORED_DEFAULT) {
+        schema.insert("default".into(), default);
+    }
+    if let Some(Value::Array(choices)) = schema.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+    let text = |key| schema.get(key).and_then(Value::as_str);
+    let is_struct = text("type") == Some("object") && schema.get("additionalProperties").is_none();
+    // Kubernetes knows no unsigned formats; the bounds say the same.
+    if text("format").is_some_and(|format| format.starts_with("uint")) {
+        schema.insert("format".into(), "int32".into());
+    }
+    if is_struct {
+        schema.insert("x-kubernetes-preserve-unknown-fields".into(), true.into());
+    }
+}
+
+pub fn immutable(schema: &mut Schema) {
+    validate(schema, "self == oldSelf", "the value is immutable");
+}
+
+pub fn immutable_once_set(schema: &mut Schema) {
+    validate(schema, r#"oldSelf == "" || self == oldSelf"#, "the value is immutable once set");
+}
+
+fn validate(schema: &mut Schema, rule: &str, message: &str) {
+    schema.insert("x-kubernetes-validations".into(), json!([{ "rule": rule, "message": message }]));
+}
+
+pub fn keyed_by_type(schema: &mut Schema) {
+    schema.insert("x-kubernetes-list-type".into(), "map".into());
+    schema.insert("x-kubernetes-list-map-keys".into(), json!(["type"]));
+}
+
+pub fn int_or_string(_: &mut schemars::SchemaGenerator) -> Schema {
+    schemars::json_schema!({ "x-kubernetes-int-or-string": true })
+}

@@ -1,0 +1,130 @@
+//! A release of plain Kubernetes, named by its API server's image.
+
+use std::str::FromStr;
+
+use crate::{Reference, ReferenceError};
+
+const API_SERVER: &str = "kube-apiserver";
+
+/// The tag of the etcd image for each minor version. An entry never changes once it is released,
+/// since that would restart every cluster's etcd when the operator is upgraded.
+const ETCD_TAGS: &[(u32, &str)] = &[(33, "3.5.24-0"), (34, "3.6.5-0"), (35, "3.6.6-0")];
+
+/// The oldest minor version that has every flag which we pass.
+const OLDEST_MINOR: u32 = 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Image {
+    Etcd,
+    ApiServer,
+    ControllerManager,
+    Scheduler,
+    AvailabilityProber,
+}
+
+impl Image {
+    pub const ALL: [Self; 5] =
+        [Self::Etcd, Self::ApiServer, Self::ControllerManager, Self::Scheduler, Self::AvailabilityProber];
+
+    /// The name by which an override finds the image.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Etcd => "etcd",
+            Self::ApiServer => API_SERVER,
+            Self::ControllerManager => "kube-controller-manager",
+            Self::Scheduler => "kube-scheduler",
+            Self::AvailabilityProber => "availability-prober",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Release {
+    api_server: Reference,
+    /// With its closing slash, or empty.
+    repository: String,
+    version: String,
+    minor: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReleaseError {
+    #[error(transparent)]
+    Reference(#[from] ReferenceError),
+    #[error("unknown release; expected REPOSITORY/{API_SERVER}:v1.MINOR.PATCH")]
+    Unknown,
+    #[error("Kubernetes 1.{0} is too old; the oldest supported is 1.{OLDEST_MINOR}")]
+    TooOld(u32),
+}
+
+impl FromStr for Release {
+    type Err = ReleaseError;
+
+    fn from_str(text: &str) -> Result<Self, ReleaseError> {
+        let api_server: Reference = text.parse()?;
+        let repository = api_server.name().strip_suffix(API_SERVER);
+        let repository = repository.filter(|rest| rest.is_empty() || rest.ends_with('/'));
+        let version = api_server.tag().and_then(|tag| tag.strip_prefix('v'));
+        let (Some(repository), Some(version)) = (repository, version) else {
+            return Err(ReleaseError::Unknown);
+        };
+        let numbers = version.split_once('-').map_or(version, |(numbers, _suffix)| numbers);
+        let minor = match numbers.split('.').map(str::parse::<u32>).collect::<Vec<_>>()[..] {
+            [Ok(1), Ok(minor), Ok(_)] if minor < OLDEST_MINOR => return Err(ReleaseError::TooOld(minor)),
+            [Ok(1), Ok(minor), Ok(_)] => minor,
+            _ => return Err(ReleaseError::Unknown),
+        };
+        Ok(Self { repository: repository.into(), version: version.into(), minor, api_server })
+    }
+}
+
+impl Release {
+    /// Without the leading `v`.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// `None` for an image that the release does not bring.
+    pub fn image(&self, image: Image) -> Option<String> {
+        let Self { repository, version, .. } = self;
+        let name = image.name();
+        match image {
+            Image::ApiServer => Some(self.api_server.to_string()),
+            Image::ControllerManager | Image::Scheduler => Some(format!("{repository}{name}:v{version}")),
+            Image::Etcd => {
+                let (_, tag) = ETCD_TAGS.iter().find(|(minor, _)| *minor == self.minor)?;
+                Some(format!("{repository}{name}:{tag}"))
+            }
+            Image::AvailabilityProber => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_other_images_sit_beside_the_api_server_and_do_not_take_its_digest() {
+        let text = format!("mirror:5000/k8s/kube-apiserver:v1.34.3-rc.1@sha256:{}", "a".repeat(64));
+        let release: Release = text.parse().unwrap();
+        assert_eq!(release.version(), "1.34.3-rc.1");
+        assert_eq!(release.image(Image::ApiServer), Some(text));
+        assert_eq!(release.image(Image::Scheduler).unwrap(), "mirror:5000/k8s/kube-scheduler:v1.34.3-rc.1");
+        assert_eq!(release.image(Image::Etcd).unwrap(), "mirror:5000/k8s/etcd:3.6.5-0");
+    }
+
+    #[test]
+    fn a_minor_version_outside_the_table_has_no_etcd() {
+        let release: Release = "registry.k8s.io/kube-apiserver:v1.99.0".parse().unwrap();
+        assert_eq!(release.image(Image::Etcd), None);
+    }
+
+    #[test]
+    fn other_images_are_no_release() {
+        for text in ["a.io/release:4.21.0", "a.io/my-kube-apiserver:v1.34.0", "a.io/kube-apiserver:v1.34"] {
+            assert_eq!(text.parse::<Release>(), Err(ReleaseError::Unknown), "{text}");
+        }
+        assert_eq!("kube-apiserver:v1.20.0".parse::<Release>(), Err(ReleaseError::TooOld(20)));
+    }
+}
