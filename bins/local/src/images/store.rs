@@ -1,0 +1,91 @@
+//! Writing images straight into the registry's folder. Pushing would need a port on the host
+//! through which any local user could replace the images.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use aws_lc_rs::digest;
+use serde_json::{Value, json};
+
+use super::layer::Layer;
+use crate::files::{self, Access};
+
+pub struct Store(PathBuf);
+
+pub struct Blob {
+    /// In hexadecimal.
+    pub sha256: String,
+    size: usize,
+}
+
+impl Blob {
+    pub fn digest(&self) -> String {
+        format!("sha256:{}", self.sha256)
+    }
+
+    fn descriptor(&self, media_type: &str) -> Value {
+        json!({ "mediaType": media_type, "digest": self.digest(), "size": self.size })
+    }
+}
+
+impl Store {
+    pub fn new(root: &Path) -> Self {
+        Self(root.join("docker/registry/v2"))
+    }
+
+    pub fn add_layer(&self, layer: &Layer) -> anyhow::Result<Blob> {
+        self.add(|output| layer.write_to(output))
+    }
+
+    pub fn add_image(&self, name: &str, tag: &str, config: &Value, layer: &Blob) -> anyhow::Result<()> {
+        let add_json = |value: &Value| self.add(|output| Ok(serde_json::to_writer(output, value)?));
+        let config = add_json(config)?;
+        let manifest = add_json(&json!({
+            "schemaVersion": 2,
+            "mediaType": "application/vnd.oci.image.manifest.v1+json",
+            "config": config.descriptor("application/vnd.oci.image.config.v1+json"),
+            "layers": [layer.descriptor("application/vnd.oci.image.layer.v1.tar")],
+        }))?;
+        // The tag comes last, so that a running registry never serves half an image.
+        for (folder, blob) in [
+            (format!("_layers/sha256/{}", layer.sha256), layer),
+            (format!("_layers/sha256/{}", config.sha256), &config),
+            (format!("_manifests/revisions/sha256/{}", manifest.sha256), &manifest),
+            (format!("_manifests/tags/{tag}/current"), &manifest),
+        ] {
+            let link = self.0.join("repositories").join(name).join(folder).join("link");
+            files::write(&link, Access::Everyone, blob.digest())?;
+        }
+        Ok(())
+    }
+
+    /// Measures the content first, so that a blob from an earlier start is not written again.
+    fn add(&self, content: impl Fn(&mut dyn Write) -> anyhow::Result<()>) -> anyhow::Result<Blob> {
+        let mut measure = Measure { hash: digest::Context::new(&digest::SHA256), size: 0 };
+        content(&mut measure)?;
+        let sha256: String =
+            measure.hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        let path = self.0.join(format!("blobs/sha256/{sha256:.2}/{sha256}/data"));
+        if !path.exists() {
+            files::write_with(&path, Access::Everyone, |file| content(file))?;
+        }
+        Ok(Blob { sha256, size: measure.size })
+    }
+}
+
+struct Measure {
+    hash: digest::Context,
+    size: usize,
+}
+
+impl Write for Measure {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.hash.update(bytes);
+        self.size += bytes.len();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,82 @@
+//! Talking to a cluster as its user will: with kubectl, through the kubeconfig that we hand out.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Context;
+use serde_json::{Value, json};
+
+use crate::progress::Check;
+use crate::state_dir::{self, StateDir};
+use crate::{files, tools};
+
+const APPLY: [&str; 4] = ["apply", "--server-side", "--force-conflicts", "--field-manager=hostplane-local"];
+
+pub struct Kubectl {
+    program: PathBuf,
+    kubeconfig: PathBuf,
+    manifests: PathBuf,
+}
+
+impl Kubectl {
+    pub fn new(dir: &StateDir, cluster: &str) -> anyhow::Result<Self> {
+        Ok(Self {
+            program: tools::KUBECTL.find()?,
+            kubeconfig: dir.kubeconfig(cluster),
+            manifests: dir.join(state_dir::MANIFESTS),
+        })
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        // The user's proxy and kubectl preferences do not apply, and nothing is cached in their home.
+        command.env_clear().env("KUBECACHEDIR", self.manifests.join("kubectl-cache"));
+        command.arg("--kubeconfig").arg(&self.kubeconfig).arg("--request-timeout=20s");
+        command
+    }
+
+    pub fn run(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> anyhow::Result<String> {
+        tools::output(self.command().args(arguments))
+    }
+
+    pub fn get(&self, arguments: &[&str]) -> anyhow::Result<Value> {
+        let text = self.run(["get", "--output=json"].iter().chain(arguments))?;
+        serde_json::from_str(&text).context("kubectl printed no JSON")
+    }
+
+    pub fn list(&self, arguments: &[&str]) -> anyhow::Result<Vec<Value>> {
+        serde_json::from_value(self.get(arguments)?["items"].take()).context("kubectl printed no list")
+    }
+
+    /// Applies objects, and keeps them as `NAME.json` for people to read.
+    pub fn apply(&self, name: &str, objects: &[Value]) -> anyhow::Result<()> {
+        let file = self.manifests.join(format!("{name}.json"));
+        files::write_json(&file, &json!({ "apiVersion": "v1", "kind": "List", "items": objects }))?;
+        // As a flag's value, the path would be split at its commas.
+        self.apply_in(&self.manifests, &format!("--filename={name}.json"))
+    }
+
+    pub fn apply_kustomization(&self, folder: &Path) -> anyhow::Result<()> {
+        self.apply_in(folder, "--kustomize=.")
+    }
+
+    fn apply_in(&self, folder: &Path, source: &str) -> anyhow::Result<()> {
+        tools::output(self.command().current_dir(folder).args(APPLY).arg(source)).map(drop)
+    }
+
+    /// Whether the API server says that it is ready.
+    pub fn ping(&self) -> Check {
+        match self.run(["get", "--raw=/readyz", "--request-timeout=3s"]) {
+            Ok(_) => Check::Ready,
+            // The cause differs with each try, so it stays out of the first line, which progress shows.
+            Err(cause) => Check::Waiting(format!("the API server is not ready\n{:.300}", cause.to_string())),
+        }
+    }
+}
+
+/// The entry of `status.conditions` that has this type; null if there is none.
+pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
+    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+}

@@ -1,0 +1,78 @@
+//! The management cluster: one node that also runs the control plane, DNS and the registry.
+
+mod pki;
+mod services;
+mod volumes;
+
+use std::net::{Ipv4Addr, SocketAddrV4};
+
+use serde_json::Value;
+
+use self::pki::Pki;
+use crate::kubectl::{self, Kubectl};
+use crate::node::{Node, Plan, agents};
+use crate::progress::Check;
+use crate::state_dir::StateDir;
+use crate::tools::Tools;
+
+/// Of the cluster, and of its node.
+pub const NAME: &str = "management";
+
+// No packet with these addresses leaves the node, so they cannot clash with the host's.
+const ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 250, 0, 1);
+const POD_NETWORK: &str = "10.244.0.0/24";
+const SERVICE_NETWORK: &str = "10.96.0.0/16";
+const KUBERNETES_SERVICE: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 1);
+const API_SERVER: SocketAddrV4 = SocketAddrV4::new(ADDRESS, 6443);
+pub const REGISTRY: SocketAddrV4 = SocketAddrV4::new(ADDRESS, 5000);
+
+/// A hosted cluster whose API server the host should reach.
+pub struct Published {
+    pub cluster: &'static str,
+    pub node_port: u16,
+}
+
+/// Starts the stopped node, without waiting for it.
+pub fn start(dir: &StateDir, tools: &Tools, sandbox_image: &str, hosted: &Published) -> anyhow::Result<()> {
+    let node = Node::new(dir, NAME);
+    let pki = Pki::load(dir)?;
+    let mut services = services::configure(&node, &pki)?;
+    services.extend(agents::configure(
+        &node,
+        &agents::Membership {
+            address: ADDRESS,
+            pod_network: POD_NETWORK,
+            dns: ADDRESS,
+            registry: REGISTRY,
+            sandbox_image,
+            api_ready: &services::api_ready(),
+            client_authority: pki.authority(),
+            serving: &pki.server("kubelet-serving", [NAME, &ADDRESS.to_string()])?,
+            kubelet_kubeconfig: &pki.kubeconfig("kubelet", &format!("system:node:{NAME}"), "system:nodes")?,
+            proxy_kubeconfig: &pki.component_kubeconfig("kube-proxy")?,
+        },
+    )?);
+
+    let listeners = [dir.listen(NAME)?, dir.listen(hosted.cluster)?];
+    let forwards = vec![API_SERVER.into(), (ADDRESS, hosted.node_port).into()];
+    node.start(&Plan { address: ADDRESS, tools: tools.clone(), services, forwards }, &listeners)
+}
+
+pub fn write_kubeconfig(dir: &StateDir) -> anyhow::Result<()> {
+    dir.write_kubeconfig(NAME, &Pki::load(dir)?.admin_kubeconfig(&dir.server(NAME)?)?)
+}
+
+/// Creates what pods expect a cluster to have: DNS, and volumes to claim.
+pub fn furnish(dir: &StateDir, kubectl: &Kubectl) -> anyhow::Result<()> {
+    kubectl.apply("dns", &services::dns_permissions())?;
+    volumes::top_up(dir, kubectl)
+}
+
+pub fn node_is_ready(kubectl: &Kubectl) -> anyhow::Result<Check> {
+    let nodes = kubectl.list(&["nodes", &format!("--field-selector=metadata.name={NAME}")])?;
+    let ready = kubectl::condition(nodes.first().unwrap_or(&Value::Null), "Ready");
+    if ready["status"] == "True" {
+        return Ok(Check::Ready);
+    }
+    Ok(Check::Waiting(ready["message"].as_str().unwrap_or("the kubelet has not registered").to_owned()))
+}

@@ -1,0 +1,146 @@
+//! What makes a node a Kubernetes node, whichever cluster it joins: containerd, the kubelet and
+//! kube-proxy.
+
+use std::net::{Ipv4Addr, SocketAddrV4};
+
+use anyhow::Context;
+use hostplane_pki::Credential;
+use serde_json::json;
+
+use super::plan::PROGRAMS;
+use super::{Gate, Node, Service};
+use crate::tools;
+
+const CONTAINERD_SOCKET: &str = "/run/containerd/containerd.sock";
+
+/// What a node must know of its cluster.
+pub struct Membership<'a> {
+    pub address: Ipv4Addr,
+    pub pod_network: &'a str,
+    pub dns: Ipv4Addr,
+    /// Speaks plain HTTP.
+    pub registry: SocketAddrV4,
+    pub sandbox_image: &'a str,
+    /// The URL that answers once the API server is ready.
+    pub api_ready: &'a str,
+    /// The authority of the clients that may call the kubelet, in PEM.
+    pub client_authority: &'a str,
+    pub serving: &'a Credential,
+    pub kubelet_kubeconfig: &'a str,
+    pub proxy_kubeconfig: &'a str,
+}
+
+/// Writes the agents' configuration, and returns how to run them.
+pub fn configure(node: &Node, cluster: &Membership) -> anyhow::Result<[Service; 3]> {
+    let api_ready = || Gate::Url(cluster.api_ready.to_owned());
+    Ok([
+        containerd(node, cluster)?,
+        kubelet(node, cluster)?.after(Gate::Path(CONTAINERD_SOCKET.to_owned())).after(api_ready()),
+        kube_proxy(node, cluster)?.after(api_ready()),
+    ])
+}
+
+fn containerd(node: &Node, cluster: &Membership) -> anyhow::Result<Service> {
+    // `ptp` routes between pods. A bridge would need br_netfilter, which changes the host's bridges too.
+    let network = json!({
+        "cniVersion": "0.4.0",
+        "name": "pods",
+        "plugins": [{
+            "type": "ptp",
+            "ipam": { "type": "host-local", "subnet": cluster.pod_network, "routes": [{ "dst": "0.0.0.0/0" }] },
+        }],
+    });
+    node.configure("cni/pods.conflist", &format!("{network:#}"))?;
+    let registry = cluster.registry;
+    let hosts = format!("server = \"http://{registry}\"\n[host.\"http://{registry}\"]\n");
+    node.configure(&format!("registries/{registry}/hosts.toml"), &hosts)?;
+
+    let config = format!(
+        r#"version = 2
+# The first would write to the host's /opt; the others would load kernel modules or probe in vain.
+disabled_plugins = [
+  "io.containerd.internal.v1.opt",
+  "io.containerd.snapshotter.v1.aufs",
+  "io.containerd.snapshotter.v1.btrfs",
+  "io.containerd.snapshotter.v1.devmapper",
+  "io.containerd.snapshotter.v1.zfs",
+]
+
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "{sandbox_image}"
+# Lowering a score takes CAP_SYS_RESOURCE, which root may lack.
+restrict_oom_score_adj = true
+# A profile would be loaded into the host's kernel.
+disable_apparmor = true
+containerd.snapshotter = "{snapshotter}"
+cni.bin_dir = "{PROGRAMS}"
+cni.conf_dir = "{cni}"
+registry.config_path = "{registries}"
+"#,
+        sandbox_image = cluster.sandbox_image,
+        snapshotter = snapshotter(node)?,
+        cni = node.config_inside("cni"),
+        registries = node.config_inside("registries"),
+    );
+    Ok(Service::new(tools::CONTAINERD, &["--config", &node.configure("containerd.toml", &config)?]))
+}
+
+/// An overlay cannot keep its changes on another overlay, such as a container's root.
+fn snapshotter(node: &Node) -> anyhow::Result<&'static str> {
+    const OVERLAYFS: rustix::fs::FsWord = 0x794c_7630;
+    let found = rustix::fs::statfs(node.dir.path()).context("cannot tell the state folder's file system")?;
+    Ok(if found.f_type == OVERLAYFS { "native" } else { "overlayfs" })
+}
+
+fn kubelet(node: &Node, cluster: &Membership) -> anyhow::Result<Service> {
+    let config = json!({
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "authentication": { "x509": { "clientCAFile": node.configure("client-ca.crt", cluster.client_authority)? } },
+        "tlsCertFile": node.configure("kubelet.crt", &cluster.serving.certificate)?,
+        "tlsPrivateKeyFile": node.configure("kubelet.key", &cluster.serving.key)?,
+        "containerRuntimeEndpoint": format!("unix://{CONTAINERD_SOCKET}"),
+        "cgroupDriver": "cgroupfs",
+        "cgroupRoot": format!("/{}", node.cgroup()?),
+        "failCgroupV1": false,
+        "failSwapOn": false,
+        "oomScoreAdj": 0,
+        "clusterDNS": [cluster.dns],
+        "clusterDomain": "cluster.local",
+        // The host's resolvers are out of reach.
+        "resolvConf": "",
+        "makeIPTablesUtilChains": false,
+        "volumePluginDir": "/var/lib/kubelet/volume-plugins",
+        "serializeImagePulls": false,
+        "registryPullQPS": 0,
+        "containerLogMaxSize": "10Mi",
+        "containerLogMaxFiles": 2,
+        // The disk is the host's: how full it is says nothing about our pods and images.
+        "imageGCHighThresholdPercent": 100,
+        "evictionHard": { "nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%" },
+    });
+    Ok(Service::new(
+        tools::KUBELET,
+        &[
+            &format!("--config={}", node.configure("kubelet.json", &format!("{config:#}"))?),
+            &format!("--kubeconfig={}", node.configure("kubelet.kubeconfig", cluster.kubelet_kubeconfig)?),
+            &format!("--node-ip={}", cluster.address),
+        ],
+    ))
+}
+
+fn kube_proxy(node: &Node, cluster: &Membership) -> anyhow::Result<Service> {
+    Ok(Service::new(
+        tools::KUBE_PROXY,
+        &[
+            &format!("--kubeconfig={}", node.configure("kube-proxy.kubeconfig", cluster.proxy_kubeconfig)?),
+            &format!("--cluster-cidr={}", cluster.pod_network),
+            &format!("--bind-address={}", cluster.address),
+            "--proxy-mode=nftables",
+            "--nodeport-addresses=primary",
+            // The size of the connection table is a setting of the whole host.
+            "--conntrack-max-per-core=0",
+            "--oom-score-adj=0",
+        ],
+    ))
+}

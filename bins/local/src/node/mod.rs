@@ -1,0 +1,193 @@
+//! A node: programs that share their own network, PID, mount, IPC and UTS namespaces.
+//!
+//! [`Node`] is the view from the host. It writes a [`Plan`] and has `unshare` start [`init`] as the
+//! first process of the new namespaces. When that process ends, the kernel ends every other one and
+//! drops every mount and interface, so only cgroups and files are left to remove.
+
+pub mod agents;
+mod cgroups;
+mod forward;
+mod init;
+mod plan;
+mod process;
+mod seal;
+mod supervisor;
+
+use std::net::TcpListener;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use rustix::process::Signal;
+use serde::{Deserialize, Serialize};
+
+use self::cgroups::Cgroups;
+pub use self::init::init;
+pub use self::plan::{Gate, Plan, Service, inside};
+use self::process::Process;
+pub use self::supervisor::{ServiceState, ServiceStates};
+use crate::files::{self, Access};
+use crate::progress::within;
+use crate::state_dir::{self, StateDir};
+use crate::{logs, tools};
+
+// In a node's own folder.
+const CONFIG: &str = "config";
+const PLAN: &str = "plan.json";
+const RECORD: &str = "process.json";
+const SCRATCH: &str = "scratch";
+const SERVICES: &str = "services.json";
+
+const INIT_LOG: &str = "init";
+const STOP_LIMIT: Duration = Duration::from_secs(20);
+
+/// How to find a started node again.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    /// The `unshare` that waits for the node's first process.
+    keeper: Process,
+    /// A copy of the state folder has this record too, but must not stop the original's node.
+    folder: String,
+}
+
+pub struct Node<'a> {
+    dir: &'a StateDir,
+    name: String,
+}
+
+impl<'a> Node<'a> {
+    pub fn new(dir: &'a StateDir, name: &str) -> Self {
+        Self { dir, name: name.to_owned() }
+    }
+
+    /// Every node that was ever started from this folder.
+    pub fn all(dir: &'a StateDir) -> anyhow::Result<Vec<Self>> {
+        Ok(files::list(&dir.join(state_dir::NODES))?.into_iter().map(|name| Self { dir, name }).collect())
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn file(&self, name: &str) -> PathBuf {
+        self.dir.join(state_dir::NODES).join(&self.name).join(name)
+    }
+
+    fn logs(&self) -> PathBuf {
+        self.dir.join(state_dir::LOGS).join(&self.name)
+    }
+
+    pub fn log(&self, service: &str) -> PathBuf {
+        self.logs().join(format!("{service}.log"))
+    }
+
+    /// The name of the cgroup that holds this node's pods, in every hierarchy.
+    fn cgroup(&self) -> anyhow::Result<String> {
+        Ok(format!("hostplane-{}-{}", self.dir.identity()?, self.name))
+    }
+
+    /// Writes a program's configuration, and returns the path at which the node sees it.
+    pub fn configure(&self, name: &str, content: &str) -> anyhow::Result<String> {
+        files::make_dir(&self.file(CONFIG), Access::OwnerOnly)?;
+        files::write(&self.file(CONFIG).join(name), Access::OwnerOnly, content)?;
+        Ok(self.config_inside(name))
+    }
+
+    fn config_inside(&self, name: &str) -> String {
+        inside(&format!("{}/{}/{CONFIG}/{name}", state_dir::NODES, self.name))
+    }
+
+    fn keeper(&self) -> anyhow::Result<Option<Process>> {
+        let folder = self.dir.identity()?;
+        let record: Option<Record> = files::read_json(&self.file(RECORD))?;
+        Ok(record.filter(|record| record.folder == folder).map(|record| record.keeper).filter(Process::runs))
+    }
+
+    pub fn runs(&self) -> anyhow::Result<bool> {
+        Ok(self.keeper()?.is_some())
+    }
+
+    /// The host's ID for the node's first process, which `nsenter --target` takes.
+    pub fn pid(&self) -> anyhow::Result<Option<i32>> {
+        Ok(self.keeper()?.and_then(|keeper| keeper.child()).map(|init| init.id()))
+    }
+
+    pub fn services(&self) -> anyhow::Result<ServiceStates> {
+        Ok(files::read_json(&self.file(SERVICES))?.unwrap_or_default())
+    }
+
+    /// Starts a stopped node. Connections to each listener go to the plan's forward of that index.
+    pub fn start(&self, plan: &Plan, listeners: &[TcpListener]) -> anyhow::Result<()> {
+        // No container outlives its node, so neither do its logs.
+        files::remove(&self.logs())?;
+        files::make_dir(&self.logs(), Access::OwnerOnly)?;
+        files::make_dir(&self.file(SCRATCH), Access::OwnerOnly)?;
+        files::write_json(&self.file(PLAN), plan)?;
+        Cgroups::find()?.create(&self.cgroup()?)?;
+
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair().context("cannot make a socket pair")?;
+        let log = logs::open(&self.log(INIT_LOG))?;
+        #[expect(clippy::zombie_processes, reason = "the node outlives this command")]
+        let keeper = Command::new(plan.tools.path(tools::UNSHARE)?)
+            .args(["--net", "--pid", "--mount", "--ipc", "--uts", "--fork", "--kill-child", "--mount-proc"])
+            .arg(std::env::current_exe().context("cannot find our own binary")?)
+            .args(["local", "node-init", &self.name, "--dir"])
+            .arg(self.dir.path())
+            .env_clear()
+            .current_dir("/")
+            .process_group(0)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(log.try_clone()?)
+            .stderr(log)
+            .spawn()
+            .context("cannot run unshare")?;
+
+        // The node does nothing until it has the listeners, and ends if we die before sending them.
+        // So no node ever runs without a record.
+        let handed_over = Process::find(keeper.id()).context("unshare has ended").and_then(|keeper| {
+            files::write_json(&self.file(RECORD), &Record { keeper, folder: self.dir.identity()? })?;
+            forward::send(&ours, listeners)
+        });
+        handed_over.map_err(|error| {
+            anyhow::anyhow!("cannot start node {}: {error:#}{}", self.name, logs::tail(&self.log(INIT_LOG)))
+        })
+    }
+
+    /// Fails, with the end of the log that tells why, if the node or one of its programs is broken.
+    pub fn check(&self) -> anyhow::Result<()> {
+        ensure!(self.runs()?, "node {} has ended{}", self.name, logs::tail(&self.log(INIT_LOG)));
+        for (service, state) in self.services()? {
+            if state.keeps_failing() {
+                bail!("{service} {state}{}", logs::tail(&self.log(&service)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the node, and removes what it or a crashed predecessor left. True if it was running.
+    pub fn stop(&self) -> anyhow::Result<bool> {
+        let keeper = self.keeper()?;
+        if let Some(keeper) = &keeper {
+            // The keeper ends last: the kernel lets it reap the first process only after all others.
+            let ends_on = |signal| {
+                keeper.child().as_ref().unwrap_or(keeper).signal(signal)?;
+                anyhow::Ok(within(STOP_LIMIT, || !keeper.runs()))
+            };
+            ensure!(
+                ends_on(Signal::TERM)? || ends_on(Signal::KILL)?,
+                "node {} (process {}) still runs {} s after SIGKILL",
+                self.name,
+                keeper.id(),
+                STOP_LIMIT.as_secs()
+            );
+        }
+        Cgroups::find()?.remove(&self.cgroup()?)?;
+        for name in [SCRATCH, SERVICES, RECORD] {
+            files::remove(&self.file(name))?;
+        }
+        Ok(keeper.is_some())
+    }
+}

@@ -1,0 +1,101 @@
+//! Telling the user what `up` is doing, and waiting with a deadline.
+
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail, ensure};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(400);
+
+/// The answer to "is it there yet?". An error instead means that waiting is of no use.
+pub enum Check {
+    Ready,
+    Waiting(String),
+}
+
+impl Check {
+    /// Takes a failure to find out as a reason to wait.
+    pub fn or_waiting(attempt: anyhow::Result<Self>) -> Self {
+        attempt.unwrap_or_else(|error| Self::Waiting(format!("{error:#}")))
+    }
+
+    /// Makes the next check only if this one is ready.
+    pub fn and_then(self, next: impl FnOnce() -> anyhow::Result<Self>) -> anyhow::Result<Self> {
+        match self {
+            Self::Ready => next(),
+            waiting => Ok(waiting),
+        }
+    }
+}
+
+pub struct Progress {
+    started: Instant,
+    interrupted: Arc<AtomicBool>,
+}
+
+impl Progress {
+    /// From now on Ctrl-C and SIGTERM fail the current wait, so that the caller can clean up.
+    pub fn start() -> anyhow::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
+        let runtime = runtime.context("cannot start the async runtime")?;
+        let termination = {
+            let _context = runtime.enter();
+            hostplane_runtime::signals::termination()?
+        };
+        let interrupted = Arc::new(AtomicBool::new(false));
+        let flag = Arc::clone(&interrupted);
+        std::thread::spawn(move || {
+            runtime.block_on(termination);
+            flag.store(true, Ordering::Relaxed);
+        });
+        Ok(Self { started: Instant::now(), interrupted })
+    }
+
+    pub fn say(&self, text: &str) {
+        // A closed stderr is no reason to abandon a half-started cluster.
+        let _ = writeln!(std::io::stderr(), "[{:>3} s] {text}", self.started.elapsed().as_secs());
+    }
+
+    /// Repeats `check` until it is ready, and shows each new reason why it is not. If time runs out,
+    /// the error ends with the `diagnosis`.
+    pub fn wait_for(
+        &self,
+        what: &str,
+        limit: Duration,
+        mut check: impl FnMut() -> anyhow::Result<Check>,
+        diagnosis: impl FnOnce() -> String,
+    ) -> anyhow::Result<()> {
+        self.say(&format!("Waiting for {what}"));
+        let deadline = Instant::now() + limit;
+        let mut shown = String::new();
+        loop {
+            let outcome = check();
+            // Ctrl-C also ends the kubectl of a check, whose failure is then beside the point.
+            ensure!(!self.interrupted.load(Ordering::Relaxed), "interrupted while waiting for {what}");
+            let Check::Waiting(reason) = outcome? else { return Ok(()) };
+            if Instant::now() >= deadline {
+                bail!("gave up waiting for {what} after {} s: {reason}{}", limit.as_secs(), diagnosis());
+            }
+            let headline = reason.lines().next().unwrap_or_default();
+            if headline != shown {
+                self.say(&format!("  {headline}"));
+                headline.clone_into(&mut shown);
+            }
+            std::thread::sleep(POLL_INTERVAL);
+        }
+    }
+}
+
+/// Quietly polls until `done`. False if `limit` passes first.
+pub fn within(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + limit;
+    while !done() {
+        if Instant::now() >= deadline {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    true
+}
