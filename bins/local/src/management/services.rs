@@ -25,6 +25,8 @@ pub fn configure(node: &Node, pki: &Pki) -> anyhow::Result<Vec<Service>> {
         // Each controller first makes its own account, which at the default rate takes seconds.
         "--kube-api-qps=200",
         "--kube-api-burst=400",
+        // etcd 3.4 cannot serve streaming lists, and each attempt would log an error.
+        "--feature-gates=WatchListClient=false",
         // The default is a folder of the host, which the program would create.
         "--flex-volume-plugin-dir=/var/lib/kubelet/volume-plugins",
     ];

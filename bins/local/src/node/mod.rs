@@ -130,7 +130,6 @@ impl<'a> Node<'a> {
 
         let (ours, theirs) = std::os::unix::net::UnixStream::pair().context("cannot make a socket pair")?;
         let log = logs::open(&self.log(INIT_LOG))?;
-        #[expect(clippy::zombie_processes, reason = "the node outlives this command")]
         let keeper = Command::new(plan.tools.path(tools::UNSHARE)?)
             .args(["--net", "--pid", "--mount", "--ipc", "--uts", "--fork", "--kill-child", "--mount-proc"])
             .arg(std::env::current_exe().context("cannot find our own binary")?)
