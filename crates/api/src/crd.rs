@@ -31,7 +31,11 @@ pub fn all() -> Vec<Value> {
     ]
 }
 
-fn define<Spec: JsonSchema, Status: JsonSchema>(kind: &str, short: &str, columns: &[(&str, String)]) -> Value {
+fn define<Spec: JsonSchema, Status: JsonSchema>(
+    kind: &str,
+    short: &str,
+    columns: &[(&str, String)],
+) -> Value {
     let singular = kind.to_lowercase();
     let column = |name, kind, path: &str| json!({ "name": name, "type": kind, "jsonPath": path });
     let mut columns: Vec<_> = columns.iter().map(|(name, path)| column(*name, "string", path)).collect();

@@ -16,8 +16,9 @@ impl Overrides {
             let source = source.trim_end_matches('/');
             let rest = image.strip_prefix(source).filter(|_| !source.is_empty())?;
             // After a bare host, a colon begins a port, and so another registry.
-            let at_boundary =
-                rest.is_empty() || rest.starts_with(['/', '@']) || rest.starts_with(':') && source.contains('/');
+            let at_boundary = rest.is_empty()
+                || rest.starts_with(['/', '@'])
+                || rest.starts_with(':') && source.contains('/');
             at_boundary.then_some((replacement.trim_end_matches('/'), rest))
         });
         match matches.min_by_key(|(_, rest)| rest.len()) {

@@ -1,0 +1,187 @@
+//! A cluster as a controller sees it: reads from a cache, and writes that keep the cache current.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::cache::{Entry, Store};
+use crate::drift::Digest;
+use crate::object::{Fields, is_dns_name};
+use crate::ownership::MANAGER;
+use crate::requests::{self, Request};
+use crate::{Kind, Metrics, ObjectId, RequestError, kinds};
+
+pub struct Cluster {
+    pub(crate) client: kube::Client,
+    pub(crate) metrics: Metrics,
+    stores: Mutex<BTreeMap<&'static Kind, Store>>,
+}
+
+/// A kind to keep in the cache. Each change to it starts a pass over its namespace.
+#[derive(Clone, Copy)]
+pub struct Watch {
+    pub kind: &'static Kind,
+    pub label_selector: Option<&'static str>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Namespace<'a> {
+    cluster: &'a Cluster,
+    pub name: &'a str,
+}
+
+impl Cluster {
+    pub fn new(client: kube::Client, metrics: Metrics) -> Self {
+        Self { client, metrics, stores: Mutex::default() }
+    }
+
+    pub fn namespace<'a>(&'a self, name: &'a str) -> Namespace<'a> {
+        Namespace { cluster: self, name }
+    }
+
+    /// Asks discovery whether the kind exists.
+    pub async fn serves(&self, kind: &Kind) -> Result<bool, RequestError> {
+        match self.send(&kind.discovery_path(), Request::Get).await {
+            Ok(list) => Ok(list["resources"].items().iter().any(|resource| resource["name"] == kind.plural)),
+            Err(error) if error.is_not_found() => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(crate) fn start_caching(&self, kind: &'static Kind) {
+        self.stores.lock().entry(kind).or_default();
+    }
+
+    /// `None` for a kind that is not watched.
+    pub(crate) fn with_store<T>(&self, kind: &Kind, work: impl FnOnce(&mut Store) -> T) -> Option<T> {
+        self.stores.lock().get_mut(kind).map(work)
+    }
+
+    async fn send(&self, path: &str, request: Request<'_>) -> Result<Value, RequestError> {
+        requests::send(&self.client, &self.metrics, path, request).await
+    }
+}
+
+impl Namespace<'_> {
+    pub fn get(&self, id: &ObjectId) -> Option<Value> {
+        self.with_entry(id, Entry::object)
+    }
+
+    /// Sorted by name.
+    pub fn list(&self, kind: &Kind) -> Vec<Value> {
+        let objects = |store: &mut Store| store.list(self.name).map(Entry::object).collect();
+        self.cluster.with_store(kind, objects).unwrap_or_default()
+    }
+
+    /// Reads from the API server, past the cache.
+    pub async fn fetch(&self, id: &ObjectId) -> Result<Option<Value>, RequestError> {
+        match self.cluster.send(&self.path(id)?, Request::Get).await {
+            Ok(object) => Ok(Some(self.remember(id.kind, object, None))),
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn create(&self, kind: &'static Kind, mut object: Value) -> Result<Value, RequestError> {
+        object["apiVersion"] = kind.api_version().into();
+        object["kind"] = kind.name.into();
+        let path = format!("{}?fieldManager={MANAGER}", self.collection(kind));
+        Ok(self.remember(kind, self.write(kind, &path, Request::Create(&object)).await?, None))
+    }
+
+    /// Sends a JSON merge patch, which fails with a conflict if `read` has changed meanwhile.
+    pub async fn patch(
+        &self,
+        kind: &'static Kind,
+        read: &Value,
+        patch: Value,
+    ) -> Result<Value, RequestError> {
+        self.merge(kind, read, "", patch).await
+    }
+
+    /// As [`Self::patch`], for the status.
+    pub async fn patch_status(
+        &self,
+        kind: &'static Kind,
+        read: &Value,
+        status: Value,
+    ) -> Result<Value, RequestError> {
+        self.merge(kind, read, "/status", json!({ "status": status })).await
+    }
+
+    /// Deletes the very object that was read, and no later one of its name.
+    pub async fn delete(&self, kind: &'static Kind, read: &Value) -> Result<(), RequestError> {
+        let options = json!({ "preconditions": { "uid": read.uid() }, "propagationPolicy": "Background" });
+        match self.write(kind, &self.path(&kind.named(read.name()))?, Request::Delete(&options)).await {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => {
+                self.cluster.with_store(kind, |store| store.forget(self.name, read.name()));
+                Ok(())
+            }
+        }
+    }
+
+    pub(crate) async fn apply(
+        &self,
+        id: &ObjectId,
+        object: &Value,
+        state: Digest,
+    ) -> Result<(), RequestError> {
+        let path = format!("{}?fieldManager={MANAGER}&force=true", self.path(id)?);
+        self.remember(id.kind, self.write(id.kind, &path, Request::Apply(object)).await?, Some(state));
+        Ok(())
+    }
+
+    pub(crate) async fn events_about(&self, object: &Value) -> Result<Value, RequestError> {
+        let (events, uid) = (self.collection(kinds::EVENT), object.uid());
+        self.cluster.send(&format!("{events}?fieldSelector=involvedObject.uid%3D{uid}"), Request::Get).await
+    }
+
+    pub(crate) fn with_entry<T>(&self, id: &ObjectId, read: impl FnOnce(&Entry) -> T) -> Option<T> {
+        self.cluster.with_store(id.kind, |store| store.get(self.name, &id.name).map(read)).flatten()
+    }
+
+    pub(crate) fn metrics(&self) -> &Metrics {
+        &self.cluster.metrics
+    }
+
+    async fn merge(
+        &self,
+        kind: &'static Kind,
+        read: &Value,
+        subresource: &str,
+        mut patch: Value,
+    ) -> Result<Value, RequestError> {
+        patch["metadata"]["resourceVersion"] = read["metadata"]["resourceVersion"].clone();
+        let path = format!("{}{subresource}?fieldManager={MANAGER}", self.path(&kind.named(read.name()))?);
+        Ok(self.remember(kind, self.write(kind, &path, Request::Merge(&patch)).await?, None))
+    }
+
+    async fn write(&self, kind: &Kind, path: &str, request: Request<'_>) -> Result<Value, RequestError> {
+        self.cluster.metrics.writes.with_label_values(&[kind.name]).inc();
+        self.cluster.send(path, request).await
+    }
+
+    fn remember(&self, kind: &Kind, object: Value, applied: Option<Digest>) -> Value {
+        // The write that removes the last finalizer is answered with an object that is gone.
+        if !object.is_being_deleted() {
+            let mut entry = Entry::new(kind, object.clone());
+            entry.applied = applied;
+            self.cluster.with_store(kind, |store| store.answered(entry));
+        }
+        object
+    }
+
+    fn collection(&self, kind: &Kind) -> String {
+        format!("{}/namespaces/{}/{}", kind.discovery_path(), self.name, kind.plural)
+    }
+
+    /// A name may come from a user's spec, and must not lead out of its collection.
+    fn path(&self, id: &ObjectId) -> Result<String, RequestError> {
+        if !is_dns_name(&id.name) {
+            return Err(RequestError::Name(id.name.clone()));
+        }
+        Ok(format!("{}/{}", self.collection(id.kind), id.name))
+    }
+}

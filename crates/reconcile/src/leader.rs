@@ -1,0 +1,133 @@
+//! Leader election through a Lease, by client-go's rules, so that Go processes can share one.
+
+use std::time::Duration;
+
+use anyhow::anyhow;
+use hostplane_runtime::describe;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use crate::object::Fields;
+use crate::{Namespace, ObjectId, RequestError, kinds};
+
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy)]
+pub struct Timing {
+    /// How long others wait for a silent holder.
+    pub duration: Duration,
+    /// How long a holder goes on without a renewal. Shorter than `duration`.
+    pub renew_deadline: Duration,
+    pub retry: Duration,
+}
+
+pub struct Election<'a> {
+    namespace: Namespace<'a>,
+    lease: ObjectId,
+    identity: String,
+    timing: Timing,
+    /// Another holder's record, and since when it has stood. Clocks are never compared.
+    observed: Option<(Value, Instant)>,
+}
+
+enum Attempt {
+    Held,
+    HeldBy(String),
+}
+
+impl<'a> Election<'a> {
+    /// No two live processes may have the same `identity`.
+    pub fn new(namespace: Namespace<'a>, lease: &str, identity: String, timing: Timing) -> Self {
+        Self { namespace, lease: kinds::LEASE.named(lease), identity, timing, observed: None }
+    }
+
+    /// Waits for the lease, then runs `work` while it is held. Losing it drops `work` and is an error.
+    pub async fn lead(&mut self, work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+        let leading = self.namespace.metrics().leading.with_label_values(&[&self.lease.name]);
+        let acquired = self.acquire().await;
+        leading.set(1);
+        tracing::info!(lease = self.lease.name, identity = self.identity, "leading");
+        let outcome = tokio::select! {
+            outcome = work => outcome,
+            lost = self.keep(acquired) => Err(lost),
+        };
+        leading.set(0);
+        outcome
+    }
+
+    /// Hands the lease over at once, if it is ours. Call it only after the work has stopped.
+    pub async fn release(&self) {
+        let release = async {
+            let lease = self.namespace.fetch(&self.lease).await?;
+            if let Some(lease) = lease.filter(|lease| lease["spec"]["holderIdentity"] == self.identity) {
+                let free = json!({ "spec": { "holderIdentity": "", "leaseDurationSeconds": 1 } });
+                self.namespace.patch(kinds::LEASE, &lease, free).await?;
+            }
+            Ok(())
+        };
+        if let Err(error) = timeout(RELEASE_TIMEOUT, release).await.unwrap_or(Err(RequestError::Timeout)) {
+            tracing::warn!(error = describe(&error), "cannot release the lease");
+        }
+    }
+
+    async fn acquire(&mut self) -> Instant {
+        loop {
+            let started = Instant::now();
+            match self.attempt().await {
+                Ok(Attempt::Held) => return started,
+                Ok(Attempt::HeldBy(holder)) => {
+                    tracing::info!(lease = self.lease.name, holder, "waiting for the lease");
+                }
+                Err(error) => tracing::warn!(error = describe(&error), "cannot take the lease"),
+            }
+            sleep(self.timing.retry).await;
+        }
+    }
+
+    async fn keep(&mut self, mut renewed: Instant) -> anyhow::Error {
+        let Timing { renew_deadline, retry, .. } = self.timing;
+        let mut pause = retry;
+        loop {
+            let next = async {
+                sleep(pause).await;
+                (Instant::now(), self.attempt().await)
+            };
+            match timeout_at(renewed + renew_deadline, next).await {
+                Ok((started, Ok(Attempt::Held))) => (renewed, pause) = (started, retry),
+                Ok((_, Ok(Attempt::HeldBy(holder)))) => return anyhow!("{holder} took {}", self.lease),
+                Ok((_, Err(error))) => {
+                    tracing::warn!(error = describe(&error), "cannot renew the lease");
+                    pause = retry / 5;
+                }
+                Err(_) => return anyhow!("{} was not renewed for {renew_deadline:?}", self.lease),
+            }
+        }
+    }
+
+    async fn attempt(&mut self) -> Result<Attempt, RequestError> {
+        let now = format!("{:.6}", Timestamp::now());
+        let mut spec = json!({
+            "holderIdentity": self.identity,
+            "leaseDurationSeconds": self.timing.duration.as_secs(),
+            "renewTime": now,
+        });
+        let Some(lease) = self.namespace.fetch(&self.lease).await? else {
+            spec["acquireTime"] = now.into();
+            let lease = json!({ "metadata": { "name": self.lease.name }, "spec": spec });
+            return self.namespace.create(kinds::LEASE, lease).await.map(|_| Attempt::Held);
+        };
+        let record = &lease["spec"];
+        let holder = record["holderIdentity"].text();
+        if holder != self.identity {
+            self.observed.take_if(|(earlier, _)| earlier != record);
+            let (_, since) = self.observed.get_or_insert_with(|| (record.clone(), Instant::now()));
+            if !holder.is_empty() && since.elapsed().as_secs() < record["leaseDurationSeconds"].count() {
+                return Ok(Attempt::HeldBy(holder.into()));
+            }
+            spec["acquireTime"] = now.into();
+            spec["leaseTransitions"] = (record["leaseTransitions"].count() + 1).into();
+        }
+        self.namespace.patch(kinds::LEASE, &lease, json!({ "spec": spec })).await.map(|_| Attempt::Held)
+    }
+}

@@ -1,0 +1,111 @@
+//! Reading objects that are plain JSON.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use crate::{Kind, kinds};
+
+/// An object in the namespace at hand.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ObjectId {
+    pub kind: &'static Kind,
+    pub name: String,
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}", self.kind.name, self.name)
+    }
+}
+
+/// The entries of a Secret or a ConfigMap.
+pub type Data = BTreeMap<String, Vec<u8>>;
+
+/// Accessors for which a missing field is an empty one, as it is in Go.
+pub trait Fields {
+    fn text(&self) -> &str;
+    fn items(&self) -> &[Value];
+    fn count(&self) -> u64;
+    fn name(&self) -> &str;
+    fn uid(&self) -> &str;
+    fn is_being_deleted(&self) -> bool;
+    fn condition(&self, name: &str) -> Option<&Value>;
+}
+
+impl Fields for Value {
+    fn text(&self) -> &str {
+        self.as_str().unwrap_or_default()
+    }
+
+    fn items(&self) -> &[Value] {
+        self.as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn count(&self) -> u64 {
+        self.as_u64().unwrap_or_default()
+    }
+
+    fn name(&self) -> &str {
+        self["metadata"]["name"].text()
+    }
+
+    fn uid(&self) -> &str {
+        self["metadata"]["uid"].text()
+    }
+
+    fn is_being_deleted(&self) -> bool {
+        !self["metadata"]["deletionTimestamp"].is_null()
+    }
+
+    fn condition(&self, name: &str) -> Option<&Value> {
+        self["status"]["conditions"].items().iter().find(|condition| condition["type"] == name)
+    }
+}
+
+pub fn data(kind: &Kind, object: &Value) -> Data {
+    let entries = |field: &str, is_base64: bool| {
+        object[field].as_object().into_iter().flatten().map(move |(key, value)| {
+            let text = value.text();
+            let bytes =
+                if is_base64 { BASE64_STANDARD.decode(text).unwrap_or_default() } else { text.into() };
+            (key.clone(), bytes)
+        })
+    };
+    entries("data", kind == kinds::SECRET).chain(entries("binaryData", true)).collect()
+}
+
+pub(crate) fn encode_data(kind: &Kind, data: &Data) -> Value {
+    let encode = |bytes: &[u8]| {
+        if kind == kinds::SECRET {
+            BASE64_STANDARD.encode(bytes)
+        } else {
+            String::from_utf8_lossy(bytes).into()
+        }
+    };
+    data.iter().map(|(key, bytes)| (key.clone(), encode(bytes))).collect()
+}
+
+/// The reference by which `owner` controls other objects, which then go when it goes.
+pub fn controller_reference(kind: &Kind, owner: &Value) -> Value {
+    json!({
+        "apiVersion": kind.api_version(),
+        "kind": kind.name,
+        "name": owner.name(),
+        "uid": owner.uid(),
+        "controller": true,
+        "blockOwnerDeletion": true,
+    })
+}
+
+/// Whether `text` can be the name of an object, or of a host.
+pub fn is_dns_name(text: &str) -> bool {
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && label.trim_matches('-') == label
+            && label.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+    };
+    text.len() <= 253 && text.split('.').all(is_label)
+}

@@ -1,0 +1,132 @@
+//! Walking the graph of components.
+
+mod generated;
+mod plain;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use hostplane_runtime::describe;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::object::Fields;
+use crate::{Component, ComponentName, Namespace, Object, ObjectId, RequestError, Rollout, kinds};
+
+pub struct Pass<'a> {
+    pub namespace: Namespace<'a>,
+    /// The reference to the object for which everything is made.
+    pub owner: Value,
+    /// Keys on which something depends already. A missing one is reported, and not made.
+    pub established_keys: &'a BTreeSet<ObjectId>,
+    /// Warn of each write that only undoes another writer's.
+    pub report_drift: bool,
+    pub now: Timestamp,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// Written, and its workload is available and has no pod of an older template.
+    Ready,
+    RollingOut,
+    /// Nothing was written.
+    WaitingFor(String),
+    Failed(Vec<Failure>),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub object: ObjectId,
+    pub cause: String,
+    /// Only a restore helps.
+    pub is_lost_key: bool,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {}", self.object, self.cause)
+    }
+}
+
+impl Failure {
+    fn new(object: &ObjectId, error: &anyhow::Error) -> Self {
+        Self {
+            object: object.clone(),
+            cause: describe(&**error),
+            is_lost_key: error.is::<generated::LostKey>(),
+        }
+    }
+}
+
+impl Pass<'_> {
+    /// Each component starts as soon as all that it needs are ready.
+    pub async fn run(&self, components: &[Component]) -> BTreeMap<ComponentName, Outcome> {
+        let mut outcomes = BTreeMap::new();
+        let mut pending: Vec<_> = components.iter().collect();
+        let mut running = FuturesUnordered::new();
+        loop {
+            for component in pending.extract_if(.., |component| unmet(component, &outcomes).is_empty()) {
+                running.push(async move { (component.name, self.apply(component).await) });
+            }
+            let Some((name, outcome)) = running.next().await else { break };
+            outcomes.insert(name, outcome);
+        }
+        for component in pending {
+            outcomes.insert(component.name, Outcome::WaitingFor(unmet(component, &outcomes).join(", ")));
+        }
+        outcomes
+    }
+
+    async fn apply(&self, component: &Component) -> Outcome {
+        if let Some(awaited) = &component.waits_for {
+            return Outcome::WaitingFor(awaited.clone());
+        }
+        let mut failures = Vec::new();
+        for object in &component.objects {
+            let written = match object {
+                // Pods must not move on to a configuration that is only half there.
+                _ if component.workload() == Some(object.id()) && !failures.is_empty() => continue,
+                Object::Plain(plain) => self.apply_plain(plain).await,
+                Object::Derived(derived) => self.apply_derived(derived).await,
+                Object::Key(key) => self.ensure_key(key).await,
+            };
+            failures.extend(written.err().map(|error| Failure::new(object.id(), &error)));
+        }
+        if failures.is_empty() {
+            for id in &component.unwanted {
+                failures.extend(self.prune(id).await.err().map(|error| Failure::new(id, &error.into())));
+            }
+        }
+        let is_up = |id| {
+            let rollout = self.namespace.get(id).map(|workload| Rollout::of(&workload));
+            rollout.is_some_and(|rollout| rollout.available && rollout.updated)
+        };
+        if !failures.is_empty() {
+            Outcome::Failed(failures)
+        } else if component.workload().is_none_or(is_up) {
+            Outcome::Ready
+        } else {
+            Outcome::RollingOut
+        }
+    }
+
+    async fn prune(&self, id: &ObjectId) -> Result<(), RequestError> {
+        let is_ours = |live: &Value| {
+            let mut owners = live["metadata"]["ownerReferences"].items().iter();
+            owners.any(|owner| owner["uid"] == self.owner["uid"]) && !live.is_being_deleted()
+        };
+        let is_precious = id.kind == kinds::CLAIM || self.established_keys.contains(id);
+        if let Some(live) = self.namespace.get(id).filter(|live| is_ours(live) && !is_precious) {
+            self.namespace.delete(id.kind, &live).await?;
+            tracing::info!(object = %id, "deleted");
+        }
+        Ok(())
+    }
+}
+
+fn unmet(component: &Component, outcomes: &BTreeMap<ComponentName, Outcome>) -> Vec<&'static str> {
+    let is_unmet = |name: &&ComponentName| outcomes.get(name) != Some(&Outcome::Ready);
+    component.needs.iter().filter(is_unmet).map(|name| name.0).collect()
+}

@@ -1,0 +1,147 @@
+//! What a pure planning function returns.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use anyhow::Context;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::{Data, Kind, Namespace, ObjectId, kinds, object};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ComponentName(pub &'static str);
+
+impl fmt::Display for ComponentName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+/// Objects that are written together, once the components that they need are ready.
+pub struct Component {
+    pub name: ComponentName,
+    pub needs: Vec<ComponentName>,
+    /// Something outside the plan that has to come first, as in "waiting for ...".
+    pub waits_for: Option<String>,
+    /// In the order of writing.
+    pub objects: Vec<Object>,
+    /// What the component has under other settings. Nothing else is ever pruned.
+    pub unwanted: Vec<ObjectId>,
+}
+
+impl Component {
+    pub fn new(name: ComponentName) -> Self {
+        Self { name, needs: Vec::new(), waits_for: None, objects: Vec::new(), unwanted: Vec::new() }
+    }
+
+    pub fn add(&mut self, object: impl Into<Object>) {
+        self.objects.push(object.into());
+    }
+
+    pub fn workload(&self) -> Option<&ObjectId> {
+        self.objects
+            .iter()
+            .map(Object::id)
+            .find(|id| [kinds::DEPLOYMENT, kinds::STATEFUL_SET].contains(&id.kind))
+    }
+}
+
+pub enum Object {
+    Plain(Plain),
+    Derived(Derived),
+    Key(Key),
+}
+
+impl Object {
+    pub fn id(&self) -> &ObjectId {
+        match self {
+            Self::Plain(Plain { id, .. }) | Self::Derived(Derived { id, .. }) | Self::Key(Key { id, .. }) => {
+                id
+            }
+        }
+    }
+}
+
+/// An object that the plan knows whole.
+pub struct Plain {
+    pub id: ObjectId,
+    pub body: Value,
+    pub mounts: Vec<Mount>,
+}
+
+impl Plain {
+    pub fn new(kind: &'static Kind, name: &str, mut body: Value) -> Self {
+        body["apiVersion"] = kind.api_version().into();
+        body["kind"] = kind.name.into();
+        body["metadata"]["name"] = name.into();
+        Self { id: kind.named(name), body, mounts: Vec::new() }
+    }
+}
+
+/// A Secret or ConfigMap that a workload's pods read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mount {
+    pub source: ObjectId,
+    /// The program notices a change by itself, so none restarts the pods.
+    pub reloaded: bool,
+}
+
+/// A Secret or ConfigMap that follows from other objects, and so can be made again.
+pub struct Derived {
+    pub id: ObjectId,
+    pub labels: BTreeMap<String, String>,
+    pub recipe: Box<dyn Recipe>,
+}
+
+pub trait Recipe: Send + Sync {
+    /// The entries that the object should have. While `current` is good, they must be equal to it.
+    fn derive(&self, current: &Data, inputs: &Inputs) -> anyhow::Result<Data>;
+}
+
+/// A Secret that cannot be made again. It is created once, and never changed or deleted.
+pub struct Key {
+    pub id: ObjectId,
+    /// It protects data that outlives the owner, so it must too.
+    pub outlives_owner: bool,
+    pub recipe: Box<dyn KeyRecipe>,
+}
+
+pub trait KeyRecipe: Send + Sync {
+    fn make(&self, inputs: &Inputs) -> anyhow::Result<Data>;
+    fn check(&self, current: &Data) -> anyhow::Result<()>;
+}
+
+/// What a recipe may read.
+pub struct Inputs<'a> {
+    pub(crate) namespace: Namespace<'a>,
+    pub now: Timestamp,
+}
+
+impl Inputs<'_> {
+    pub fn data(&self, id: &ObjectId) -> anyhow::Result<Data> {
+        Ok(object::data(id.kind, &self.namespace.get(id).with_context(|| format!("{id} is missing"))?))
+    }
+
+    pub fn entry(&self, id: &ObjectId, key: &str) -> anyhow::Result<Vec<u8>> {
+        self.data(id)?.remove(key).with_context(|| format!("{id} has no entry {key}"))
+    }
+}
+
+impl From<Plain> for Object {
+    fn from(object: Plain) -> Self {
+        Self::Plain(object)
+    }
+}
+
+impl From<Derived> for Object {
+    fn from(object: Derived) -> Self {
+        Self::Derived(object)
+    }
+}
+
+impl From<Key> for Object {
+    fn from(object: Key) -> Self {
+        Self::Key(object)
+    }
+}
