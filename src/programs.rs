@@ -36,6 +36,9 @@ macro_rules! program {
 
 pub const PROGRAMS: &[Program] = &[
     program!(links::AVAILABILITY_PROBER, GoLinked, hostplane_availability_prober),
+    program!("run", Go, hostplane_control_plane_operator),
+    program!("render", Own, hostplane_manifests::render),
+    program!("crds", Own, hostplane_manifests::crds),
     program!("local", Own, hostplane_local),
     program!("install-links", Own, install_links),
     program!("completions", Own, dispatch::completions),

@@ -10,7 +10,9 @@ pub struct Condition {
     #[serde(rename = "type")]
     pub name: String,
     pub status: ConditionStatus,
+    #[serde(default)]
     pub reason: String,
+    #[serde(default)]
     pub message: String,
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub last_transition_time: Timestamp,

@@ -1,1 +1,25 @@
+//! What a control plane consists of, and the controller that keeps it so.
+//!
+//! [`Config`] is a HostedControlPlane that has passed validation. [`plan`] turns it into
+//! components without any I/O, and [`ControlPlanes`] applies them and reports the status.
 
+mod certificates;
+mod components;
+mod config;
+mod controller;
+mod recipes;
+mod settings;
+mod workload;
+
+pub use components::{Observed, plan};
+pub use config::{Config, Invalid};
+pub use controller::ControlPlanes;
+pub use settings::{MetricsSet, Monitoring, Settings};
+
+/// A label or annotation key of HyperShift's.
+macro_rules! hypershift {
+    ($name:literal) => {
+        concat!("hypershift.openshift.io/", $name)
+    };
+}
+use hypershift;

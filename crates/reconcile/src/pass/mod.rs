@@ -36,6 +36,12 @@ pub enum Outcome {
     Failed(Vec<Failure>),
 }
 
+impl Outcome {
+    pub fn failures(&self) -> &[Failure] {
+        if let Self::Failed(failures) = self { failures } else { &[] }
+    }
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Failure {
     pub object: ObjectId,

@@ -1,0 +1,123 @@
+use hostplane_api::FieldError;
+use hostplane_reconcile::{Component, ComponentName};
+use hostplane_release::Image;
+
+use super::{audit, credentials, etcd, etcd_pki, joined};
+use crate::Config;
+use crate::certificates::{
+    AGGREGATOR_BUNDLE, AGGREGATOR_CLIENT, API_SERVER, API_SERVER_PRIVATE, CA, CLIENT_BUNDLE, ETCD_BUNDLE,
+    ETCD_CLIENT, ETCD_CLIENT_CA_ENTRY, KUBELET_BUNDLE, KUBELET_CLIENT, TLS,
+};
+use crate::config::{AUDIT_WEBHOOK_ENTRY, Storage};
+use crate::recipes::{encryption, signing_key};
+use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Workload};
+
+pub const NAME: ComponentName = ComponentName("kube-apiserver");
+pub const PORT_NAME: &str = "client";
+
+pub fn plan(config: &Config) -> Result<Component, FieldError> {
+    let mut component = Component { needs: vec![credentials::NAME], ..Component::new(NAME) };
+    let (mut flags, mut files) = (Flags::default(), Files::default());
+    serve(config, &mut flags, &mut files);
+    store(config, &mut flags, &mut files, &mut component);
+    authenticate(config, &mut flags, &mut files);
+    reach_nodes_and_extensions(&mut flags, &mut files);
+
+    let policy = audit::policy(&config.spec.configuration.api_server.audit);
+    flags.prefer("audit-policy-file", files.read_once(&policy.id, audit::ENTRY));
+    flags.prefer("audit-log-path", "-");
+    component.add(policy);
+    if let Some(webhook) = config.audit_webhook() {
+        flags.fix("audit-webhook-config-file", files.read_once(&webhook, AUDIT_WEBHOOK_ENTRY));
+    }
+
+    let port = Port { name: PORT_NAME, number: config.network.port };
+    let workload = Workload {
+        name: NAME,
+        image: Image::ApiServer,
+        flags,
+        files,
+        ports: vec![port],
+        // A restart does not help while etcd is away.
+        alive: Check::Https(port, "/livez?exclude=etcd"),
+        ready: Check::Https(port, "/readyz"),
+        requests: Requests { cpu: "100m", memory: "384Mi" },
+        priority: Priority::ApiCritical,
+        highly_available_replicas: 3,
+        serves_requests: true,
+        waits_for_url: None,
+        volume: None,
+    };
+    workload.add_to(&mut component, config)?;
+    Ok(component)
+}
+
+fn serve(config: &Config, flags: &mut Flags, files: &mut Files) {
+    let network = &config.network;
+    flags.fix("secure-port", network.port);
+    flags.fix("advertise-address", network.advertise_address);
+    flags.fix("service-cluster-ip-range", joined(&network.services));
+    // Every replica advertises the same address, and one that stops would withdraw it for all.
+    flags.fix("endpoint-reconciler-type", "none");
+    flags.fix_pair(["tls-cert-file", "tls-private-key-file"], files.pair(API_SERVER));
+    let (certificate, key) = files.pair(API_SERVER_PRIVATE);
+    flags.fix("tls-sni-cert-key", format!("{certificate},{key}"));
+    for (secret, names) in config.named_certificates() {
+        let (certificate, key) = (files.reloaded(&secret, TLS.certificate), files.reloaded(&secret, TLS.key));
+        let names = if names.is_empty() { String::new() } else { format!(":{}", joined(names)) };
+        flags.fix("tls-sni-cert-key", format!("{certificate},{key}{names}"));
+    }
+    flags.prefer("allow-privileged", true);
+    flags.prefer("profiling", false);
+    // Go on serving until the Service has dropped this pod.
+    flags.prefer("shutdown-delay-duration", "10s");
+    flags.prefer("shutdown-send-retry-after", true);
+}
+
+fn store(config: &Config, flags: &mut Flags, files: &mut Files, component: &mut Component) {
+    let (needed, servers, trusted) = match &config.storage {
+        Storage::Managed { .. } => (etcd::NAME, etcd::client_urls(config), files.trust(ETCD_BUNDLE)),
+        Storage::Unmanaged { endpoints, .. } => {
+            (etcd_pki::NAME, endpoints.clone(), files.read_once(&ETCD_CLIENT.id(), ETCD_CLIENT_CA_ENTRY))
+        }
+    };
+    component.needs.push(needed);
+    flags.fix("etcd-servers", servers);
+    flags.fix("etcd-cafile", trusted);
+    flags.fix_pair(["etcd-certfile", "etcd-keyfile"], files.pair(ETCD_CLIENT));
+    let encryption = encryption::configuration(&config.encryption);
+    flags.fix("encryption-provider-config", files.read_once(&encryption.id, encryption::CONFIGURATION_ENTRY));
+    component.add(encryption);
+}
+
+fn authenticate(config: &Config, flags: &mut Flags, files: &mut Files) {
+    let issuer = &config.spec.issuer_url;
+    flags.fix("client-ca-file", files.reloaded(&CLIENT_BUNDLE.id(), CA.certificate));
+    flags.fix("service-account-issuer", issuer);
+    flags.prefer("service-account-jwks-uri", format!("{}/openid/v1/jwks", issuer.trim_end_matches('/')));
+    flags.fix("service-account-key-file", files.read_once(&signing_key::id(), signing_key::PUBLIC_ENTRY));
+    flags.fix(
+        "service-account-signing-key-file",
+        files.read_once(&signing_key::id(), signing_key::PRIVATE_ENTRY),
+    );
+    flags.prefer("enable-bootstrap-token-auth", true);
+    flags.prefer("authorization-mode", "Node,RBAC");
+    flags.prefer("enable-admission-plugins", "NodeRestriction");
+    // The probes come without credentials.
+    flags.reserve("anonymous-auth");
+}
+
+fn reach_nodes_and_extensions(flags: &mut Flags, files: &mut Files) {
+    flags.prefer("kubelet-certificate-authority", files.trust(KUBELET_BUNDLE));
+    flags.fix_pair(["kubelet-client-certificate", "kubelet-client-key"], files.pair(KUBELET_CLIENT));
+    flags.prefer("kubelet-preferred-address-types", "InternalIP,ExternalIP,Hostname");
+
+    flags.fix_pair(["proxy-client-cert-file", "proxy-client-key-file"], files.pair(AGGREGATOR_CLIENT));
+    flags.fix("requestheader-client-ca-file", files.reloaded(&AGGREGATOR_BUNDLE.id(), CA.certificate));
+    flags.fix("requestheader-allowed-names", AGGREGATOR_CLIENT.common_name);
+    flags.fix("requestheader-username-headers", "X-Remote-User");
+    flags.fix("requestheader-group-headers", "X-Remote-Group");
+    flags.fix("requestheader-extra-headers-prefix", "X-Remote-Extra-");
+    // The hosted cluster's Service addresses mean nothing where this pod runs.
+    flags.prefer("enable-aggregator-routing", true);
+}

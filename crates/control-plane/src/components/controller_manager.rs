@@ -1,0 +1,51 @@
+use hostplane_api::FieldError;
+use hostplane_reconcile::{Component, ComponentName};
+use hostplane_release::Image;
+
+use super::joined;
+use super::server_client::ServerClient;
+use crate::Config;
+use crate::certificates::{
+    CA, CLUSTER_SIGNER, CONTROLLER_MANAGER_CLIENT, CONTROLLER_MANAGER_SERVER, ROOT_BUNDLE,
+};
+use crate::recipes::signing_key;
+use crate::workload::{Files, Flags, Requests};
+
+pub const NAME: ComponentName = ComponentName("kube-controller-manager");
+
+pub fn plan(config: &Config) -> Result<Component, FieldError> {
+    let (mut flags, mut files) = (Flags::default(), Files::default());
+    let network = &config.network;
+    flags.fix("cluster-cidr", joined(network.pods.iter().map(|(range, _)| range)));
+    flags.fix("service-cluster-ip-range", joined(&network.services));
+    flags.prefer("allocate-node-cidrs", true);
+    for (range, prefix) in &network.pods {
+        flags.fix(
+            if range.addr().is_ipv4() { "node-cidr-mask-size-ipv4" } else { "node-cidr-mask-size-ipv6" },
+            prefix,
+        );
+    }
+    flags.fix("root-ca-file", files.trust(ROOT_BUNDLE));
+    flags.fix(
+        "service-account-private-key-file",
+        files.read_once(&signing_key::id(), signing_key::PRIVATE_ENTRY),
+    );
+    flags.fix("cluster-signing-cert-file", files.reloaded(&CLUSTER_SIGNER.id(), CA.certificate));
+    flags.fix("cluster-signing-key-file", files.reloaded(&CLUSTER_SIGNER.id(), CA.key));
+    flags.fix("use-service-account-credentials", true);
+    flags.prefer("cluster-name", &config.spec.infra_id);
+    flags.prefer("controllers", "*,bootstrapsigner,tokencleaner");
+    // It creates this folder, and the root is read-only.
+    flags.prefer("flex-volume-plugin-dir", "/tmp/flex-volume");
+    let program = ServerClient {
+        name: NAME,
+        image: Image::ControllerManager,
+        port: 10257,
+        client: CONTROLLER_MANAGER_CLIENT,
+        server: CONTROLLER_MANAGER_SERVER,
+        requests: Requests { cpu: "25m", memory: "128Mi" },
+        flags,
+        files,
+    };
+    program.plan(config)
+}

@@ -1,0 +1,70 @@
+//! The API server's public certificate and the administrator's kubeconfigs.
+
+use hostplane_api::control_plane::{Endpoint, SecretEntry};
+use hostplane_reconcile::{Component, ComponentName, ObjectId, kinds};
+
+use super::{Observed, infrastructure, pki};
+use crate::Config;
+use crate::certificates::{ADMIN_CLIENT, API_SERVER};
+use crate::recipes::kubeconfig::{self, Kubeconfig, Scope};
+use crate::recipes::x509;
+use crate::workload::service;
+
+pub const NAME: ComponentName = ComponentName("credentials");
+
+pub fn custom_kubeconfig() -> SecretEntry {
+    SecretEntry { name: "custom-admin-kubeconfig".into(), key: kubeconfig::ENTRY.into() }
+}
+
+pub fn cluster_api_kubeconfig(config: &Config) -> ObjectId {
+    kinds::SECRET.named(format!("{}-kubeconfig", config.spec.infra_id))
+}
+
+pub fn plan(config: &Config, observed: &Observed) -> Component {
+    let mut component = Component { needs: vec![infrastructure::NAME, pki::NAME], ..Component::new(NAME) };
+    if observed.endpoint.is_none() {
+        component.waits_for = Some("the API server's address".into());
+    }
+    let endpoint = observed.endpoint.clone().unwrap_or_default();
+    if !config.annotations.user_manages_pki {
+        component.add(x509::leaf(config, API_SERVER, public_names(config, &endpoint)));
+    }
+
+    let secret = |name: &str| kinds::SECRET.named(name);
+    let admin = |server| Kubeconfig::new(server, ADMIN_CLIENT);
+    let external = |SecretEntry { name, key }, endpoint: &Endpoint| {
+        let also_trusted = config.named_certificates().map(|(secret, _)| secret).collect();
+        Kubeconfig { entry: key, also_trusted, ..admin(endpoint.url()) }
+            .in_secret(secret(&name), Scope::External)
+    };
+    component.add(external(config.admin_kubeconfig(), &endpoint));
+    component.unwanted.extend(observed.published_kubeconfig.as_deref().map(secret));
+    match config.custom_dns_name() {
+        Some(host) => {
+            component.add(external(custom_kubeconfig(), &Endpoint { host: host.into(), ..endpoint }))
+        }
+        None => component.unwanted.push(secret(&custom_kubeconfig().name)),
+    }
+
+    let in_pod = format!("https://localhost:{}", config.network.port);
+    component.add(admin(in_pod).in_secret(secret("localhost-kubeconfig"), Scope::Local));
+    let in_namespace = || admin(infrastructure::internal_url());
+    component.add(in_namespace().in_secret(secret("service-network-admin-kubeconfig"), Scope::Service));
+    let mut for_cluster_api = Kubeconfig { entry: "value".into(), ..in_namespace() }
+        .in_secret(cluster_api_kubeconfig(config), Scope::ClusterApi);
+    for_cluster_api.labels.insert("cluster.x-k8s.io/cluster-name".into(), config.spec.infra_id.clone());
+    component.add(for_cluster_api);
+    component
+}
+
+fn public_names(config: &Config, endpoint: &Endpoint) -> Vec<String> {
+    let mut names = service::names("kubernetes", "default");
+    names.extend(["kubernetes.default", "localhost", "127.0.0.1", "::1", &endpoint.host].map(String::from));
+    names.push(format!("api.{}.hypershift.local", config.name));
+    names.extend(config.custom_dns_name().map(String::from));
+    let network = &config.network;
+    names.extend(
+        network.first_service_addresses().chain([network.advertise_address]).map(|ip| ip.to_string()),
+    );
+    names
+}

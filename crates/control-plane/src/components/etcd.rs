@@ -1,0 +1,105 @@
+//! A managed etcd. Every flag here exists in 3.4, 3.5 and 3.6.
+
+use hostplane_api::FieldError;
+use hostplane_reconcile::{Component, ComponentName};
+use hostplane_release::Image;
+use k8s_openapi::api::core::v1::ServiceSpec;
+
+use super::{etcd_pki, joined};
+use crate::Config;
+use crate::certificates::{ETCD_BUNDLE, ETCD_PEER, ETCD_SERVER};
+use crate::config::Storage;
+use crate::workload::{Check, DataVolume, Files, Flags, Port, Priority, Requests, Workload, service};
+
+pub const NAME: ComponentName = ComponentName("etcd");
+pub const CLIENT_SERVICE: &str = "etcd-client";
+pub const DISCOVERY_SERVICE: &str = "etcd-discovery";
+const CLIENT: Port = Port { name: "client", number: 2379 };
+const PEER: Port = Port { name: "peer", number: 2380 };
+/// Plain HTTP, and only `/health` and `/metrics`: a kubelet's probe has no client certificate.
+pub const METRICS: Port = Port { name: "metrics", number: 2381 };
+const VOLUME_PATH: &str = "/var/lib/etcd";
+const HIGHLY_AVAILABLE_MEMBERS: u8 = 3;
+
+pub fn members(config: &Config) -> Vec<String> {
+    let count = if config.is_highly_available() { HIGHLY_AVAILABLE_MEMBERS } else { 1 };
+    (0..count).map(|ordinal| format!("{NAME}-{ordinal}")).collect()
+}
+
+/// Each member by name, so that a client moves on at once when one fails.
+pub fn client_urls(config: &Config) -> String {
+    joined(members(config).iter().map(|member| url(config, member, CLIENT)))
+}
+
+pub fn plan(config: &Config) -> Result<Option<Component>, FieldError> {
+    let Storage::Managed { class, size } = &config.storage else { return Ok(None) };
+    let mut component = Component { needs: vec![etcd_pki::NAME], ..Component::new(NAME) };
+    // Members must find each other before any of them is ready.
+    let discovery =
+        ServiceSpec { publish_not_ready_addresses: Some(true), ..service::headless(NAME, &[CLIENT, PEER]) };
+    component.add(service::object(DISCOVERY_SERVICE, &discovery));
+    component.add(service::object(CLIENT_SERVICE, &service::headless(NAME, &[CLIENT, METRICS])));
+
+    let mut files = Files::default();
+    let workload = Workload {
+        name: NAME,
+        image: Image::Etcd,
+        flags: flags(config, &mut files),
+        files,
+        ports: vec![CLIENT, PEER, METRICS],
+        // Restarting a member does not bring a lost quorum back.
+        alive: Check::Listens(METRICS),
+        // A full database still serves reads and deletions, which is how it gets smaller.
+        ready: Check::Http(METRICS, "/health?exclude=NOSPACE"),
+        requests: Requests { cpu: "50m", memory: "128Mi" },
+        priority: Priority::Etcd,
+        highly_available_replicas: HIGHLY_AVAILABLE_MEMBERS.into(),
+        serves_requests: false,
+        waits_for_url: None,
+        volume: Some(DataVolume {
+            path: VOLUME_PATH,
+            class: class.clone(),
+            size: size.clone(),
+            service: DISCOVERY_SERVICE,
+        }),
+    };
+    workload.add_to(&mut component, config)?;
+    Ok(Some(component))
+}
+
+fn flags(config: &Config, files: &mut Files) -> Flags {
+    let mut flags = Flags::default();
+    let own_name = "$(POD_NAME)";
+    flags.fix_template("name", own_name.into());
+    flags.fix_template("advertise-client-urls", url(config, own_name, CLIENT));
+    flags.fix_template("initial-advertise-peer-urls", url(config, own_name, PEER));
+    let peers = members(config).into_iter().map(|member| format!("{member}={}", url(config, &member, PEER)));
+    flags.fix("initial-cluster", joined(peers));
+    flags.fix("initial-cluster-state", "new");
+    flags.fix("initial-cluster-token", &config.namespace);
+    flags.fix("data-dir", format!("{VOLUME_PATH}/data"));
+    // Go listens on both IP families for this address.
+    flags.fix("listen-client-urls", format!("https://0.0.0.0:{}", CLIENT.number));
+    flags.fix("listen-peer-urls", format!("https://0.0.0.0:{}", PEER.number));
+    flags.fix("listen-metrics-urls", format!("http://0.0.0.0:{}", METRICS.number));
+
+    flags.fix_pair(["cert-file", "key-file"], files.pair(ETCD_SERVER));
+    flags.fix("trusted-ca-file", files.trust(ETCD_BUNDLE));
+    flags.fix("client-cert-auth", true);
+    flags.fix_pair(["peer-cert-file", "peer-key-file"], files.pair(ETCD_PEER));
+    flags.fix("peer-trusted-ca-file", files.trust(ETCD_BUNDLE));
+    flags.fix("peer-client-cert-auth", true);
+
+    flags.prefer("logger", "zap");
+    flags.prefer("log-outputs", "stderr");
+    // Keeps a member that returns from unseating the leader; 3.4 has it off.
+    flags.prefer("pre-vote", true);
+    flags.prefer("snapshot-count", 10_000);
+    // Each of these can lose data or split the cluster.
+    ["config-file", "force-new-cluster", "wal-dir"].into_iter().for_each(|name| flags.reserve(name));
+    flags
+}
+
+fn url(config: &Config, member: &str, port: Port) -> String {
+    format!("https://{member}.{DISCOVERY_SERVICE}.{}.svc:{}", config.namespace, port.number)
+}

@@ -1,0 +1,86 @@
+//! The components of a control plane. Adding one touches its own file and [`plan`].
+
+pub mod api_server;
+mod audit;
+mod controller_manager;
+pub mod credentials;
+pub mod etcd;
+mod etcd_pki;
+pub mod infrastructure;
+pub mod monitors;
+mod pki;
+mod scheduler;
+mod server_client;
+
+use hostplane_api::FieldError;
+use hostplane_api::control_plane::Endpoint;
+use hostplane_reconcile::{Component, ComponentName, Object, ObjectId, kinds};
+
+use crate::config::Reference;
+use crate::{Config, Invalid};
+
+/// The components that run pods, and so have a ControlPlaneComponent.
+pub const WORKLOADS: [ComponentName; 4] =
+    [etcd::NAME, api_server::NAME, controller_manager::NAME, scheduler::NAME];
+
+/// What a plan needs to know of the cluster, beyond the spec.
+#[derive(Default)]
+pub struct Observed {
+    /// Where clients reach the API server, once that is known.
+    pub endpoint: Option<Endpoint>,
+    /// The port that the API server's Service has or had.
+    pub node_port: Option<u16>,
+    /// The Secret that the status names as the administrator's kubeconfig.
+    pub published_kubeconfig: Option<String>,
+    /// The text of the SRE metrics set.
+    pub sre_metrics: Option<String>,
+}
+
+pub fn plan(config: &Config, observed: &Observed) -> Result<Vec<Component>, Invalid> {
+    let components = [
+        Some(infrastructure::plan(config, observed)),
+        Some(etcd_pki::plan(config)),
+        Some(pki::plan(config)),
+        Some(credentials::plan(config, observed)),
+        etcd::plan(config)?,
+        Some(api_server::plan(config)?),
+        Some(controller_manager::plan(config)?),
+        Some(scheduler::plan(config)?),
+        monitors::plan(config, observed),
+    ];
+    let mut components: Vec<_> = components.into_iter().flatten().collect();
+    check_names_are_free(config, &mut components)?;
+    Ok(components)
+}
+
+/// Some names are the user's choice. None of them may make one Secret overwrite or prune another.
+fn check_names_are_free(config: &Config, components: &mut [Component]) -> Result<(), FieldError> {
+    let objects = || components.iter().flat_map(|component| &component.objects);
+    let chosen = [
+        ("spec.kubeconfig.name", kinds::SECRET.named(config.admin_kubeconfig().name)),
+        ("spec.infraID", credentials::cluster_api_kubeconfig(config)),
+    ];
+    let references = config.references();
+    for (field, id) in chosen {
+        let is_referenced = references.iter().any(|reference| reference.object == id);
+        if objects().filter(|object| *object.id() == id).count() > 1 || is_referenced {
+            return Err(FieldError::new(
+                field,
+                format!("it would put a kubeconfig into {id}, which has another use"),
+            ));
+        }
+    }
+    let in_use: Vec<ObjectId> = objects()
+        .map(Object::id)
+        .cloned()
+        .chain(references.into_iter().map(|Reference { object, .. }| object))
+        .collect();
+    for component in components {
+        component.unwanted.retain(|id| !in_use.contains(id));
+    }
+    Ok(())
+}
+
+fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+}

@@ -1,0 +1,114 @@
+//! ServiceMonitors, where the management cluster has them. Nothing waits for these.
+
+use hostplane_reconcile::{Component, ComponentName, ObjectId, Plain, kinds};
+use serde_json::{Value, json};
+
+use super::{Observed, api_server, controller_manager, etcd, scheduler, server_client};
+use crate::certificates::{CA, METRICS_CLIENT, ROOT_BUNDLE, TLS};
+use crate::config::Storage;
+use crate::workload::selector;
+use crate::{Config, MetricsSet, Monitoring};
+
+const NAME: ComponentName = ComponentName("monitors");
+pub const SRE_ENTRY: &str = "config";
+
+pub fn sre_config_map() -> ObjectId {
+    kinds::CONFIG_MAP.named("sre-metric-set")
+}
+
+struct Target {
+    workload: ComponentName,
+    port: &'static str,
+    /// Its list of rules in the SRE set.
+    sre_key: &'static str,
+    /// The series of the Telemetry set.
+    telemetry: &'static [&'static str],
+}
+
+const TARGETS: [Target; 4] = [
+    Target {
+        workload: etcd::NAME,
+        port: etcd::METRICS.name,
+        sre_key: "etcd",
+        telemetry: &[
+            "etcd_disk_backend_commit_duration_seconds_bucket",
+            "etcd_disk_wal_fsync_duration_seconds_bucket",
+            "etcd_mvcc_db_total_size_in_bytes",
+            "etcd_mvcc_db_total_size_in_use_in_bytes",
+            "etcd_network_peer_round_trip_time_seconds_bucket",
+            "etcd_server_leader_changes_seen_total",
+        ],
+    },
+    Target {
+        workload: api_server::NAME,
+        port: api_server::PORT_NAME,
+        sre_key: "kubeAPIServer",
+        telemetry: &[
+            "apiserver_current_inflight_requests",
+            "apiserver_request_total",
+            "apiserver_storage_objects",
+        ],
+    },
+    Target {
+        workload: controller_manager::NAME,
+        port: server_client::PORT_NAME,
+        sre_key: "kubeControllerManager",
+        telemetry: &["pv_collector_total_pv_count"],
+    },
+    Target {
+        workload: scheduler::NAME,
+        port: server_client::PORT_NAME,
+        sre_key: "kubeScheduler",
+        telemetry: &["scheduler_pending_pods"],
+    },
+];
+
+pub fn plan(config: &Config, observed: &Observed) -> Option<Component> {
+    let Monitoring { kind, set } = config.settings.monitoring?;
+    let mut component = Component::new(NAME);
+    let sre_text = observed.sre_metrics.as_deref().filter(|_| set == MetricsSet::Sre).unwrap_or_default();
+    let sre = match hostplane_runtime::yaml::documents(sre_text) {
+        Ok(documents) => documents.into_iter().next().unwrap_or_default(),
+        Err(error) => {
+            component.waits_for = Some(format!("valid YAML in {} ({error})", sre_config_map()));
+            Value::Null
+        }
+    };
+    let has_etcd = matches!(config.storage, Storage::Managed { .. });
+    for target in TARGETS.iter().filter(|target| has_etcd || target.workload != etcd::NAME) {
+        let mut rules = match set {
+            MetricsSet::All => Vec::new(),
+            MetricsSet::Sre => sre[target.sre_key].as_array().cloned().unwrap_or_default(),
+            MetricsSet::Telemetry => {
+                vec![
+                    json!({ "action": "keep", "sourceLabels": ["__name__"], "regex": target.telemetry.join("|") }),
+                ]
+            }
+        };
+        let cluster_id = config.spec.cluster_id.iter();
+        rules.extend(
+            cluster_id.map(|id| json!({ "action": "replace", "targetLabel": "_id", "replacement": id })),
+        );
+        let spec = json!({
+            "selector": { "matchLabels": selector(target.workload) },
+            "endpoints": [endpoint(target, rules)],
+        });
+        component.add(Plain::new(kind, target.workload.0, json!({ "spec": spec })));
+    }
+    Some(component)
+}
+
+fn endpoint(target: &Target, rules: Vec<Value>) -> Value {
+    let mut endpoint = json!({ "port": target.port, "scheme": "http", "metricRelabelings": rules });
+    if target.workload != etcd::NAME {
+        let client = METRICS_CLIENT.id().name;
+        endpoint["scheme"] = "https".into();
+        endpoint["tlsConfig"] = json!({
+            "serverName": target.workload.0,
+            "ca": { "configMap": { "name": ROOT_BUNDLE.id().name, "key": CA.certificate } },
+            "cert": { "secret": { "name": client, "key": TLS.certificate } },
+            "keySecret": { "name": client, "key": TLS.key },
+        });
+    }
+    endpoint
+}

@@ -1,0 +1,24 @@
+use hostplane_api::FieldError;
+use hostplane_reconcile::{Component, ComponentName};
+use hostplane_release::Image;
+
+use super::server_client::ServerClient;
+use crate::Config;
+use crate::certificates::{SCHEDULER_CLIENT, SCHEDULER_SERVER};
+use crate::workload::{Files, Flags, Requests};
+
+pub const NAME: ComponentName = ComponentName("kube-scheduler");
+
+pub fn plan(config: &Config) -> Result<Component, FieldError> {
+    let program = ServerClient {
+        name: NAME,
+        image: Image::Scheduler,
+        port: 10259,
+        client: SCHEDULER_CLIENT,
+        server: SCHEDULER_SERVER,
+        requests: Requests { cpu: "10m", memory: "48Mi" },
+        flags: Flags::default(),
+        files: Files::default(),
+    };
+    program.plan(config)
+}

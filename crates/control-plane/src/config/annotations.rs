@@ -1,0 +1,147 @@
+//! Every annotation that shapes a control plane, parsed in one place.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, bail, ensure};
+use hostplane_api::FieldError;
+use hostplane_reconcile::object::{Fields, is_dns_name};
+use hostplane_reconcile::{ComponentName, ObjectId, kinds};
+use hostplane_release::{Image, Reference};
+use serde_json::Value;
+
+use super::is_quantity;
+use crate::components::WORKLOADS;
+use crate::hypershift;
+use crate::workload::{ExtraFlag, Priority};
+
+pub const PREFIX: &str = "hostplane.dev/";
+/// The image of our own that this cluster's pods run. The operator writes it once.
+pub const PINNED_IMAGE: &str = "hostplane.dev/image";
+/// The Secrets that must never be made again. The operator writes it.
+pub const ESTABLISHED_KEYS: &str = "hostplane.dev/keys";
+pub const IMAGE_OVERRIDES: &str = "hostplane.dev/image-overrides";
+pub const RESTART_DATE: &str = hypershift!("restart-date");
+const REQUEST_OVERRIDE: &str = "resource-request-override.hypershift.openshift.io/";
+
+#[derive(Default)]
+pub struct Annotations {
+    pub pinned_image: Option<String>,
+    pub image_overrides: BTreeMap<Image, String>,
+    pub flags: BTreeMap<ComponentName, Vec<ExtraFlag>>,
+    pub files: BTreeMap<ComponentName, Vec<ObjectId>>,
+    /// Replicas may share a node or a zone when there are too few.
+    pub spread_is_optional: bool,
+    pub restart_date: Option<String>,
+    /// Workloads that are scaled to zero, so that a developer can run them elsewhere.
+    pub debugged: BTreeSet<String>,
+    pub priority_classes: BTreeMap<Priority, String>,
+    /// By workload and container.
+    pub requests: BTreeMap<(String, String), BTreeMap<String, String>>,
+    pub user_manages_pki: bool,
+    pub dedicated_request_serving: bool,
+}
+
+pub fn field(key: &str) -> String {
+    format!("metadata.annotations[{key}]")
+}
+
+impl Annotations {
+    pub fn new(annotations: &Value) -> Result<Self, FieldError> {
+        let mut parsed = Self::default();
+        for (key, value) in annotations.as_object().into_iter().flatten() {
+            let outcome = match value {
+                Value::String(_) | Value::Null => parsed.add(key, value.text()),
+                _ => Err(anyhow::anyhow!("expected text; put the value in quotes")),
+            };
+            outcome.map_err(|error| FieldError::new(field(key), format!("{error:#}")))?;
+        }
+        Ok(parsed)
+    }
+
+    fn add(&mut self, key: &str, value: &str) -> anyhow::Result<()> {
+        match key {
+            PINNED_IMAGE => self.pinned_image = Some(value.parse::<Reference>()?.to_string()),
+            ESTABLISHED_KEYS => {}
+            IMAGE_OVERRIDES => {
+                self.image_overrides = items(value).map(image_override).collect::<Result<_, _>>()?
+            }
+            "hostplane.dev/spread" => {
+                ensure!(matches!(value, "required" | "preferred"), "expected required or preferred");
+                self.spread_is_optional = value == "preferred";
+            }
+            RESTART_DATE => self.restart_date = Some(value.into()),
+            hypershift!("debug-deployments") => self.debugged = items(value).map(Into::into).collect(),
+            hypershift!("disable-pki-reconciliation") => self.user_manages_pki = true,
+            hypershift!("topology") => {
+                self.dedicated_request_serving = value == "dedicated-request-serving-components";
+            }
+            hypershift!("etcd-priority-class") => self.set_priority(Priority::Etcd, value)?,
+            hypershift!("api-critical-priority-class") => self.set_priority(Priority::ApiCritical, value)?,
+            hypershift!("control-plane-priority-class") => {
+                self.set_priority(Priority::ControlPlane, value)?
+            }
+            _ => {
+                if let Some(target) = key.strip_prefix(REQUEST_OVERRIDE) {
+                    let (workload, container) =
+                        target.split_once('.').context("the key must end in COMPONENT.CONTAINER")?;
+                    let requests = items(value).map(request).collect::<Result<_, _>>()?;
+                    self.requests.insert((workload.into(), container.into()), requests);
+                } else if let Some(name) = key.strip_prefix(PREFIX) {
+                    self.add_for_workload(name, value)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_for_workload(&mut self, name: &str, value: &str) -> anyhow::Result<()> {
+        let (workload, setting) = name.rsplit_once('-').unwrap_or_default();
+        match (WORKLOADS.into_iter().find(|known| known.0 == workload), setting) {
+            (Some(workload), "flags") => drop(self.flags.insert(workload, ExtraFlag::parse_lines(value)?)),
+            (Some(workload), "files") => {
+                self.files.insert(workload, items(value).map(file).collect::<Result<_, _>>()?);
+            }
+            // Ignoring a misspelt setting would leave the user believing that it holds.
+            _ => bail!("no such setting"),
+        }
+        Ok(())
+    }
+
+    fn set_priority(&mut self, priority: Priority, class: &str) -> anyhow::Result<()> {
+        if !class.is_empty() {
+            ensure!(is_dns_name(class), "{class:?} is not the name of a PriorityClass");
+            self.priority_classes.insert(priority, class.into());
+        }
+        Ok(())
+    }
+}
+
+/// The items of a list with commas or line breaks between them.
+pub fn items(value: &str) -> impl Iterator<Item = &str> {
+    value.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty())
+}
+
+fn image_override(item: &str) -> anyhow::Result<(Image, String)> {
+    let (name, reference) = item.split_once('=').with_context(|| format!("{item:?} is not NAME=IMAGE"))?;
+    let image = Image::ALL.into_iter().find(|image| image.name() == name);
+    let image =
+        image.with_context(|| format!("{name:?} is none of {}", Image::ALL.map(Image::name).join(", ")))?;
+    Ok((image, reference.parse::<Reference>().context(image.name())?.to_string()))
+}
+
+fn request(item: &str) -> anyhow::Result<(String, String)> {
+    match item.split_once('=').map(|(resource, amount)| (resource.trim(), amount.trim())) {
+        Some((resource, amount)) if !resource.is_empty() && is_quantity(amount) => {
+            Ok((resource.into(), amount.into()))
+        }
+        _ => bail!("{item:?} is not RESOURCE=AMOUNT, such as memory=2Gi"),
+    }
+}
+
+fn file(item: &str) -> anyhow::Result<ObjectId> {
+    match item.split_once('/') {
+        Some(("secret", name)) => Ok(kinds::SECRET.named(name)),
+        Some(("configmap", name)) => Ok(kinds::CONFIG_MAP.named(name)),
+        _ => bail!("{item:?} is not secret/NAME or configmap/NAME"),
+    }
+}

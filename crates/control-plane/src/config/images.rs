@@ -1,0 +1,51 @@
+use std::collections::BTreeMap;
+
+use hostplane_api::FieldError;
+use hostplane_api::control_plane::{self, EtcdManagement, Spec};
+use hostplane_release::{Image, Release};
+
+use super::Invalid;
+use super::annotations::{Annotations, IMAGE_OVERRIDES};
+use crate::Settings;
+
+/// Every image that the control plane runs, after all overrides.
+pub struct Images {
+    pub release: control_plane::Release,
+    references: BTreeMap<Image, String>,
+}
+
+impl Images {
+    pub fn new(spec: &Spec, annotations: &Annotations, settings: &Settings) -> Result<Self, Invalid> {
+        let (field, text) = match spec.control_plane_release_image.as_ref().filter(|image| !image.is_empty())
+        {
+            Some(image) => ("spec.controlPlaneReleaseImage", image),
+            None => ("spec.releaseImage", &spec.release_image),
+        };
+        let release: Release = text
+            .parse()
+            .map_err(|error| Invalid::ReleaseImage(FieldError::new(field, format!("{text:?}: {error}"))))?;
+
+        let own_image = annotations.pinned_image.as_ref().unwrap_or(&settings.own_image);
+        let is_needed =
+            |image: &Image| *image != Image::Etcd || spec.etcd.management_type == EtcdManagement::Managed;
+        let mut references = BTreeMap::new();
+        for image in Image::ALL.into_iter().filter(is_needed) {
+            let name = image.name();
+            let chosen = annotations.image_overrides.get(&image).or(settings.overrides.images.get(name));
+            let own = Some(own_image).filter(|_| image == Image::AvailabilityProber);
+            let Some(reference) = chosen.or(own).cloned().or_else(|| release.image(image)) else {
+                let version = release.version();
+                let problem =
+                    format!("no {name} image is known for {version}; name one in {IMAGE_OVERRIDES}");
+                return Err(Invalid::MissingImages(FieldError::new(field, problem)));
+            };
+            references.insert(image, settings.overrides.rewrite_registry(&reference));
+        }
+        let release = control_plane::Release { version: release.version().into(), image: text.clone() };
+        Ok(Self { release, references })
+    }
+
+    pub fn get(&self, image: Image) -> Option<String> {
+        self.references.get(&image).cloned()
+    }
+}

@@ -1,0 +1,193 @@
+//! From a HostedControlPlane to a configuration that can work.
+
+pub mod annotations;
+mod images;
+mod network;
+mod publishing;
+mod references;
+mod storage;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use hostplane_api::FieldError;
+use hostplane_api::control_plane::{AvailabilityPolicy, EndpointAccess, SecretEntry, Spec};
+use hostplane_reconcile::object::{Fields, is_dns_name};
+use serde_json::Value;
+
+use self::annotations::Annotations;
+pub use self::images::Images;
+pub use self::network::Network;
+pub use self::publishing::Publishing;
+pub use self::references::{AUDIT_WEBHOOK_ENTRY, KEY_ENTRY, Reference};
+pub use self::storage::{Encryption, Storage};
+use crate::Settings;
+
+pub struct Config<'a> {
+    pub(crate) name: String,
+    pub namespace: String,
+    pub(crate) spec: Spec,
+    pub(crate) settings: &'a Settings,
+    pub(crate) annotations: Annotations,
+    pub(crate) images: Images,
+    pub(crate) network: Network,
+    pub(crate) publishing: Publishing,
+    pub(crate) storage: Storage,
+    pub(crate) encryption: Encryption,
+}
+
+/// Why a HostedControlPlane cannot work.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Invalid {
+    Fields(Vec<FieldError>),
+    /// It needs an API that the management cluster lacks.
+    Capability(FieldError),
+    ReleaseImage(FieldError),
+    MissingImages(FieldError),
+}
+
+impl From<FieldError> for Invalid {
+    fn from(error: FieldError) -> Self {
+        Self::Fields(vec![error])
+    }
+}
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Fields(errors) => {
+                f.write_str(&errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "))
+            }
+            Self::Capability(error) | Self::ReleaseImage(error) | Self::MissingImages(error) => error.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Invalid {}
+
+impl<'a> Config<'a> {
+    /// Reports the first fault of each part of the spec, so that one edit can mend them all.
+    pub fn new(object: &Value, settings: &'a Settings) -> Result<Self, Invalid> {
+        let spec: Spec = hostplane_api::parse(object, "spec")?;
+        let name = object.name().to_owned();
+        let namespace = object["metadata"]["namespace"].text().to_owned();
+        let mut errors = Vec::new();
+        let parts = (
+            keep(Annotations::new(&object["metadata"]["annotations"]), &mut errors),
+            keep(Network::new(&spec.networking), &mut errors),
+            keep(Publishing::new(&spec), &mut errors),
+            keep(Storage::new(&spec.etcd), &mut errors),
+            keep(Encryption::new(spec.secret_encryption.as_ref()), &mut errors),
+            keep(check_plain_fields(&name, &namespace, &spec), &mut errors),
+        );
+        let (Some(annotations), Some(network), Some(publishing), Some(storage), Some(encryption), Some(())) =
+            parts
+        else {
+            return Err(Invalid::Fields(errors));
+        };
+        if matches!(publishing, Publishing::Route { .. }) && !settings.has_routes {
+            let problem =
+                "APIServer asks for a Route, but the management cluster has no route.openshift.io API";
+            return Err(Invalid::Capability(FieldError::new("spec.services", problem)));
+        }
+        let images = Images::new(&spec, &annotations, settings)?;
+        let config = Self {
+            name,
+            namespace,
+            spec,
+            settings,
+            annotations,
+            images,
+            network,
+            publishing,
+            storage,
+            encryption,
+        };
+        for Reference { field, object, .. } in config.references() {
+            check_name(&field, &object.name)?;
+        }
+        Ok(config)
+    }
+
+    pub(crate) fn is_highly_available(&self) -> bool {
+        self.spec.controller_availability_policy == AvailabilityPolicy::HighlyAvailable
+    }
+
+    pub(crate) fn admin_kubeconfig(&self) -> SecretEntry {
+        let usual = || SecretEntry { name: "admin-kubeconfig".into(), key: "kubeconfig".into() };
+        self.spec.kubeconfig.clone().unwrap_or_else(usual)
+    }
+
+    pub(crate) fn custom_dns_name(&self) -> Option<&str> {
+        self.spec.api_server_dns_name.as_deref().filter(|name| !name.is_empty())
+    }
+}
+
+fn keep<T>(outcome: Result<T, FieldError>, errors: &mut Vec<FieldError>) -> Option<T> {
+    outcome.map_err(|error| errors.push(error)).ok()
+}
+
+fn check_plain_fields(name: &str, namespace: &str, spec: &Spec) -> Result<(), FieldError> {
+    check_name("metadata.name", name)?;
+    check_name("metadata.namespace", namespace)?;
+    check_name("spec.infraID", &spec.infra_id)?;
+    require(is_label_value(&spec.infra_id), "spec.infraID", "it has at most 63 characters")?;
+    require(is_https_url(&spec.issuer_url), "spec.issuerURL", "expected an https URL")?;
+    if let Some(name) = spec.api_server_dns_name.as_ref().filter(|name| !name.is_empty()) {
+        check_name("spec.kubeAPIServerDNSName", name)?;
+    }
+    if let Some(SecretEntry { name, key }) = &spec.kubeconfig {
+        check_name("spec.kubeconfig.name", name)?;
+        let is_key = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+        require(is_key, "spec.kubeconfig.key", "expected letters, digits, `-`, `.` or `_`")?;
+    }
+    for (field, cloud) in [("aws", &spec.platform.aws), ("gcp", &spec.platform.gcp)] {
+        let access = cloud.as_ref().and_then(|cloud| cloud.endpoint_access);
+        let field = format!("spec.platform.{field}.endpointAccess");
+        require(
+            access.is_none_or(|access| access == EndpointAccess::Public),
+            &field,
+            "only Public is supported",
+        )?;
+    }
+    check_labels("spec.labels", &spec.labels)?;
+    check_labels("spec.nodeSelector", &spec.node_selector)
+}
+
+fn check_labels(field: &str, labels: &BTreeMap<String, String>) -> Result<(), FieldError> {
+    labels.iter().try_for_each(|(key, value)| {
+        let (prefix, name) = key.split_once('/').map_or((None, key.as_str()), |(a, b)| (Some(a), b));
+        let is_key = prefix.is_none_or(is_dns_name) && !name.is_empty() && is_label_value(name);
+        require(is_key && is_label_value(value), field, format!("{key:?}: {value:?} is not a valid label"))
+    })
+}
+
+fn require(holds: bool, field: &str, problem: impl fmt::Display) -> Result<(), FieldError> {
+    if holds { Ok(()) } else { Err(FieldError::new(field, problem)) }
+}
+
+fn check_name(field: &str, name: &str) -> Result<(), FieldError> {
+    require(
+        is_dns_name(name),
+        field,
+        format!("{name:?} is not a name of lower-case letters, digits, `-` and `.`"),
+    )
+}
+
+fn is_label_value(text: &str) -> bool {
+    let is_inner = |c: char| "-._".contains(c);
+    text.len() <= 63
+        && text.trim_matches(is_inner) == text
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || is_inner(c))
+}
+
+fn is_https_url(text: &str) -> bool {
+    text.starts_with("https://") && !text.contains(char::is_whitespace) && url::Url::parse(text).is_ok()
+}
+
+/// Whether Kubernetes reads `text` as an amount that is not negative.
+fn is_quantity(text: &str) -> bool {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let units = ["", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+    units.contains(&&text[number.len()..]) && number.parse::<f64>().is_ok_and(|number| number >= 0.0)
+}

@@ -1,0 +1,60 @@
+//! Where the cluster's data lives, and the keys that encrypt it.
+
+use hostplane_api::FieldError;
+use hostplane_api::control_plane::{EncryptionMethod, Etcd, EtcdManagement, SecretEncryption};
+use hostplane_reconcile::{ObjectId, kinds};
+
+use super::{is_https_url, is_quantity, require};
+
+pub enum Storage {
+    Managed { class: Option<String>, size: String },
+    Unmanaged { endpoints: String, client: ObjectId },
+}
+
+impl Storage {
+    pub fn new(spec: &Etcd) -> Result<Self, FieldError> {
+        if spec.management_type == EtcdManagement::Managed {
+            let storage = &spec.managed.storage;
+            let field = |name: &str| format!("spec.etcd.managed.storage.{name}");
+            // Starting empty instead would look like a restore that lost everything.
+            let no_restore = storage.restore_snapshot_url.iter().all(String::is_empty);
+            require(no_restore, &field("restoreSnapshotURL"), "restoring from a URL is not supported")?;
+            let volume = &storage.persistent_volume;
+            let size = volume.size.as_ref().map_or("8Gi", |size| &size.0);
+            require(is_quantity(size), &field("persistentVolume.size"), "expected an amount such as 8Gi")?;
+            return Ok(Self::Managed { class: volume.storage_class_name.clone(), size: size.into() });
+        }
+        let unmanaged = spec.unmanaged.as_ref();
+        let unmanaged =
+            unmanaged.ok_or_else(|| FieldError::new("spec.etcd.unmanaged", "Unmanaged needs it"))?;
+        let are_urls = unmanaged.endpoint.split(',').all(is_https_url);
+        require(are_urls, "spec.etcd.unmanaged.endpoint", "expected https URLs with commas between them")?;
+        let client = kinds::SECRET.named(&unmanaged.tls.client_secret.name);
+        Ok(Self::Unmanaged { endpoints: unmanaged.endpoint.clone(), client })
+    }
+}
+
+/// The user's own AES-CBC keys.
+#[derive(Default)]
+pub struct Encryption {
+    pub active: Option<ObjectId>,
+    pub backup: Option<ObjectId>,
+}
+
+impl Encryption {
+    pub fn new(spec: Option<&SecretEncryption>) -> Result<Self, FieldError> {
+        let Some(spec) = spec else { return Ok(Self::default()) };
+        require(
+            spec.method == EncryptionMethod::AesCbc,
+            "spec.secretEncryption.type",
+            "only aescbc is supported",
+        )?;
+        let keys = spec.aescbc.as_ref();
+        let keys =
+            keys.ok_or_else(|| FieldError::new("spec.secretEncryption.aescbc", "type aescbc needs it"))?;
+        Ok(Self {
+            active: Some(kinds::SECRET.named(&keys.active_key.name)),
+            backup: keys.backup_key.as_ref().and_then(|key| key.get()).map(|name| kinds::SECRET.named(name)),
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! The conditions that say whether a control plane can be used, and why not.
+
+use hostplane_api::ConditionStatus;
+use hostplane_api::control_plane::SecretEntry;
+use hostplane_reconcile::conditions::Finding;
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Namespace, Outcome, events, kinds};
+use hostplane_runtime::describe;
+
+use super::components::Workloads;
+use super::report::{Report, Topic};
+use super::{Outcomes, observe, reachability};
+use crate::Config;
+use crate::components::infrastructure::{self, route_id, service_id};
+use crate::components::{api_server, credentials, etcd};
+use crate::config::Publishing;
+
+const WAITING_ON_INFRASTRUCTURE: &str = "WaitingOnInfrastructureReady";
+
+/// The endpoint and the kubeconfigs. These stay as they were while the spec is invalid.
+pub async fn report_infrastructure(
+    report: &mut Report<'_>,
+    config: &Config<'_>,
+    outcomes: Option<&Outcomes>,
+) {
+    let namespace = report.namespace;
+    let failure = outcomes.and_then(|outcomes| outcomes.get(&infrastructure::NAME)?.failures().first());
+    let finding = match (observe::endpoint(namespace, config), failure) {
+        (Some(endpoint), _) => {
+            report.status.control_plane_endpoint = Some(endpoint);
+            Finding::as_expected("")
+        }
+        (None, Some(failure)) => {
+            Finding { reason: "InfraStatusFailure", ..Finding::unknown(failure.to_string()) }
+        }
+        (None, None) => {
+            Finding::new(false, WAITING_ON_INFRASTRUCTURE, why_no_endpoint(namespace, config).await)
+        }
+    };
+    report.set(Topic::InfrastructureReady, finding);
+    report.set(Topic::ExternalDnsReachable, reachability::external_dns(config.publishing.hostname()).await);
+
+    // Readers copy the Secret as soon as they see its name.
+    let exists = |SecretEntry { name, key }: &SecretEntry| {
+        namespace.get(&kinds::SECRET.named(name)).is_some_and(|secret| !secret["data"][key].is_null())
+    };
+    let earlier = report.status.kube_config.take().filter(exists);
+    let is_written =
+        outcomes.is_some_and(|outcomes| outcomes.get(&credentials::NAME) == Some(&Outcome::Ready));
+    report.status.kube_config =
+        Some(config.admin_kubeconfig()).filter(|entry| is_written && exists(entry)).or(earlier);
+    report.status.custom_kubeconfig =
+        config.custom_dns_name().map(|_| credentials::custom_kubeconfig()).filter(exists);
+}
+
+async fn why_no_endpoint(namespace: Namespace<'_>, config: &Config<'_>) -> String {
+    let (id, lack) = match config.publishing {
+        Publishing::NodePort { .. } => (service_id(), "has no node port"),
+        Publishing::LoadBalancer { .. } => (service_id(), "has no load balancer"),
+        Publishing::Route { .. } => (route_id(), "is admitted by no router"),
+    };
+    let Some(live) = namespace.get(&id) else { return format!("{id} has not been created") };
+    let refusal = live["status"]["ingress"][0]["conditions"][0]["message"].as_str().map(String::from);
+    match refusal.or(events::latest_message(namespace, &live).await) {
+        Some(cause) => format!("{id} {lack}: {cause}"),
+        None => format!("{id} {lack}"),
+    }
+}
+
+pub async fn report(report: &mut Report<'_>, workloads: &Workloads) {
+    let etcd = match workloads.get(etcd::NAME) {
+        _ if report.object["spec"]["etcd"]["managementType"] == "Unmanaged" => {
+            Finding::new(true, "EtcdRunning", "etcd is unmanaged")
+        }
+        None => Finding::new(false, "StatefulSetNotFound", "etcd has not been created"),
+        Some(etcd) if etcd.rollout.available => Finding::new(true, "QuorumAvailable", ""),
+        Some(etcd) => Finding::new(false, "EtcdWaitingForQuorum", &etcd.explanation),
+    };
+    let api_server = workloads.availability(api_server::NAME);
+    report.set(Topic::EtcdAvailable, etcd.clone());
+    report.set(Topic::KubeApiServerAvailable, api_server.clone());
+
+    let short: Vec<_> = workloads.short_of_replicas().map(|workload| workload.explanation.as_str()).collect();
+    let degraded = match short[..] {
+        [] => Finding { status: ConditionStatus::False, ..Finding::as_expected("") },
+        _ => Finding::new(true, "UnavailableReplicas", short.join("; ")),
+    };
+    report.set(Topic::Degraded, degraded);
+
+    let available = match first_obstacle(report, [etcd, api_server]).await {
+        Some(obstacle) => with_root_cause(report, obstacle),
+        None => Finding::as_expected(""),
+    };
+    report.status.ready = available.holds();
+    report.set(Topic::Available, available);
+}
+
+async fn first_obstacle(report: &Report<'_>, workloads: [Finding; 2]) -> Option<Finding> {
+    if let Some(message) = report.complaint(Topic::InfrastructureReady) {
+        return Some(Finding::new(false, WAITING_ON_INFRASTRUCTURE, message));
+    }
+    if report.status.kube_config.is_none() {
+        return Some(Finding::new(
+            false,
+            "KubeconfigWaitingForCreate",
+            "the kubeconfig has not been created",
+        ));
+    }
+    if let Some(down) = workloads.into_iter().find(|finding| !finding.holds()) {
+        return Some(down);
+    }
+    if let Err(error) = reachability::front_door(report.namespace).await {
+        return Some(Finding::new(false, "KASLoadBalancerNotReachable", describe(&*error)));
+    }
+    // Once the cluster serves, a component in trouble makes it Degraded and no less available.
+    if report.status.ready {
+        return None;
+    }
+    let components = report.namespace.list(kinds::COMPONENT);
+    let waiting = components.iter().filter_map(|component| match component.condition("Available") {
+        Some(available) if available["status"] == "True" => None,
+        Some(available) => Some(available["message"].text().to_owned()),
+        None => Some(format!("{} has no status", component.name())),
+    });
+    let waiting: Vec<_> = waiting.collect();
+    (components.is_empty() || !waiting.is_empty())
+        .then(|| Finding::new(false, "ComponentsNotAvailable", waiting.join("; ")))
+}
+
+/// Available is the one message that `kubectl get` shows, so it also says why nothing is moving.
+fn with_root_cause(report: &Report, mut obstacle: Finding) -> Finding {
+    let topics = [
+        Topic::ValidConfiguration,
+        Topic::ValidReleaseInfo,
+        Topic::ReconciliationActive,
+        Topic::ReconciliationSucceeded,
+    ];
+    let cause = topics.into_iter().find_map(|topic| report.complaint(topic));
+    if let Some(cause) = cause.filter(|cause| !obstacle.message.contains(cause)) {
+        obstacle.message = format!("{}; {cause}", obstacle.message);
+    }
+    obstacle
+}

@@ -1,0 +1,61 @@
+//! The record of keys that must never be made again, and the condition KeysAvailable.
+
+use std::collections::BTreeSet;
+
+use hostplane_reconcile::conditions::Finding;
+use hostplane_reconcile::{Component, Object, ObjectId, Outcome, RequestError, kinds, object};
+use jiff::SignedDuration;
+
+use super::report::Report;
+use super::{Outcomes, annotation};
+use crate::certificates::{ETCD_SIGNER, KUBERNETES_SIGNERS};
+use crate::config::annotations::{ESTABLISHED_KEYS, items};
+use crate::recipes::x509::load_authority;
+
+const EXPIRY_WARNING: SignedDuration = SignedDuration::from_hours(90 * 24);
+
+/// The record is an annotation because a backup keeps those, and drops the status. It lists names,
+/// so that a later release can still add a key to a running cluster.
+pub fn established(report: &Report, plan: &[Component]) -> BTreeSet<ObjectId> {
+    match annotation(&report.object, ESTABLISHED_KEYS) {
+        Some(names) => items(names).map(|name| kinds::SECRET.named(name)).collect(),
+        None if report.status.ready || report.status.version.is_some() => declared(plan).cloned().collect(),
+        None => BTreeSet::new(),
+    }
+}
+
+/// Call this before the status says Available, so that no client ever trusts an unrecorded key.
+pub async fn establish(report: &mut Report<'_>, plan: &[Component]) -> Result<(), RequestError> {
+    let mut keys = established(report, plan);
+    if annotation(&report.object, ESTABLISHED_KEYS).is_some() {
+        keys.extend(declared(plan).filter(|id| report.namespace.get(id).is_some()).cloned());
+    }
+    let names = keys.iter().map(|id| id.name.as_str()).collect::<Vec<_>>().join(",");
+    if annotation(&report.object, ESTABLISHED_KEYS) != Some(&names) {
+        report.annotate(ESTABLISHED_KEYS, &names).await?;
+    }
+    Ok(())
+}
+
+pub fn finding(report: &Report, outcomes: &Outcomes) -> Finding {
+    let failures = outcomes.values().flat_map(Outcome::failures);
+    let lost: Vec<_> = failures.filter(|failure| failure.is_lost_key).map(ToString::to_string).collect();
+    if !lost.is_empty() {
+        return Finding::new(false, "KeyLost", lost.join("; "));
+    }
+    let expiring = KUBERNETES_SIGNERS.iter().chain([&ETCD_SIGNER]).filter_map(|signer| {
+        let secret = report.namespace.get(&signer.id())?;
+        let expires = load_authority(&object::data(kinds::SECRET, &secret)).ok()?.expires();
+        (expires.duration_since(report.now) < EXPIRY_WARNING)
+            .then(|| format!("{} expires at {expires}", signer.id()))
+    });
+    match expiring.collect::<Vec<_>>().join("; ") {
+        message if message.is_empty() => Finding::as_expected(""),
+        message => Finding::new(false, "AuthorityExpiring", message),
+    }
+}
+
+fn declared(plan: &[Component]) -> impl Iterator<Item = &ObjectId> {
+    let objects = plan.iter().flat_map(|component| &component.objects);
+    objects.filter(|object| matches!(object, Object::Key(_))).map(Object::id)
+}

@@ -1,0 +1,101 @@
+//! What the cache says about a control plane's surroundings.
+
+use hostplane_api::FieldError;
+use hostplane_api::control_plane::{Endpoint, Status};
+use hostplane_reconcile::object::{self, Fields};
+use hostplane_reconcile::{Namespace, kinds};
+use serde_json::Value;
+
+use crate::components::infrastructure::{ROUTE_PORT, SERVICE_PORT, route_id, service_id};
+use crate::components::{etcd, monitors};
+use crate::config::{Publishing, Reference, Storage};
+use crate::workload::DATA_VOLUME;
+use crate::{Config, Observed};
+
+pub fn for_plan(namespace: Namespace, config: &Config, status: &Status) -> Observed {
+    let sre_metrics = namespace.get(&monitors::sre_config_map());
+    Observed {
+        endpoint: endpoint(namespace, config),
+        node_port: allocated_port(namespace).or_else(|| port_to_ask_for_again(config, status)),
+        published_kubeconfig: status.kube_config.as_ref().map(|entry| entry.name.clone()),
+        sre_metrics: sre_metrics.map(|config_map| config_map["data"][monitors::SRE_ENTRY].text().into()),
+    }
+}
+
+pub fn endpoint(namespace: Namespace, config: &Config) -> Option<Endpoint> {
+    let (host, port) = match &config.publishing {
+        Publishing::NodePort { address, .. } => (address.clone(), allocated_port(namespace)?),
+        Publishing::LoadBalancer { hostname } => {
+            let balancer = load_balancer(namespace)?;
+            (hostname.clone().unwrap_or(balancer.host), balancer.port)
+        }
+        Publishing::Route { hostname } => (admission(namespace).map(|_| hostname.clone())?, ROUTE_PORT),
+    };
+    Some(Endpoint { host, port })
+}
+
+pub fn load_balancer(namespace: Namespace) -> Option<Endpoint> {
+    let service = namespace.get(&service_id()).filter(|service| service["spec"]["type"] == "LoadBalancer")?;
+    let ingress = &service["status"]["loadBalancer"]["ingress"][0];
+    let host =
+        [ingress["hostname"].text(), ingress["ip"].text()].into_iter().find(|host| !host.is_empty())?;
+    Some(Endpoint { host: host.into(), port: SERVICE_PORT.number })
+}
+
+/// The router that has admitted the Route.
+pub fn router(namespace: Namespace) -> Option<Endpoint> {
+    let host = admission(namespace)?["routerCanonicalHostname"].as_str()?.to_owned();
+    Some(Endpoint { host, port: ROUTE_PORT })
+}
+
+fn admission(namespace: Namespace) -> Option<Value> {
+    let route = namespace.get(&route_id())?;
+    let admits = |condition: &Value| condition["type"] == "Admitted" && condition["status"] == "True";
+    let mut routers = route["status"]["ingress"].items().iter();
+    routers
+        .find(|router| {
+            router["host"] == route["spec"]["host"] && router["conditions"].items().iter().any(admits)
+        })
+        .cloned()
+}
+
+fn allocated_port(namespace: Namespace) -> Option<u16> {
+    let service = namespace.get(&service_id()).filter(|service| service["spec"]["type"] == "NodePort")?;
+    let port = service["spec"]["ports"].items().iter().find(|port| port["name"] == SERVICE_PORT.name)?;
+    port["nodePort"].as_u64()?.try_into().ok()
+}
+
+/// A deleted Service comes back on its old port, which every kubeconfig out there holds.
+fn port_to_ask_for_again(config: &Config, status: &Status) -> Option<u16> {
+    let Publishing::NodePort { address, port: None } = &config.publishing else { return None };
+    let Endpoint { host, port } = status.control_plane_endpoint.as_ref()?;
+    (host == address && ![ROUTE_PORT, SERVICE_PORT.number].contains(port)).then_some(*port)
+}
+
+pub fn unmet_requirements(namespace: Namespace, config: &Config) -> Vec<FieldError> {
+    let missing = config.references().into_iter().filter_map(|Reference { field, object: id, entries }| {
+        let Some(live) = namespace.get(&id) else {
+            return Some(FieldError::new(field, format!("{id} does not exist")));
+        };
+        let data = object::data(id.kind, &live);
+        let absent = entries.iter().find(|entry| data.get(**entry).is_none_or(Vec::is_empty))?;
+        Some(FieldError::new(field, format!("{id} has no entry {absent}")))
+    });
+    missing.chain(mismatched_volumes(namespace, config)).collect()
+}
+
+/// Empty members beside a retained one would outvote it, and one member of three has no quorum.
+fn mismatched_volumes(namespace: Namespace, config: &Config) -> Option<FieldError> {
+    let is_managed = matches!(config.storage, Storage::Managed { .. });
+    if !is_managed || namespace.get(&kinds::STATEFUL_SET.named(etcd::NAME.0)).is_some() {
+        return None;
+    }
+    let prefix = format!("{DATA_VOLUME}-{}-", etcd::NAME);
+    let is_members =
+        |claim: &&Value| claim.name().strip_prefix(&prefix).is_some_and(|n| n.parse::<u8>().is_ok());
+    let kept = namespace.list(kinds::CLAIM).iter().filter(is_members).count();
+    let members = etcd::members(config).len();
+    let problem = format!("it asks for {members} etcd members, but the namespace has the volumes of {kept}");
+    (kept > 0 && (kept > members || kept <= members / 2))
+        .then(|| FieldError::new("spec.controllerAvailabilityPolicy", problem))
+}

@@ -1,0 +1,37 @@
+//! Whether clients can get to the API server. The only I/O that does not go to the management API.
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use hostplane_reconcile::Namespace;
+use hostplane_reconcile::conditions::Finding;
+use hostplane_runtime::describe;
+use hostplane_runtime::probe::Target;
+
+use super::observe;
+
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Succeeds at once for a node port, which has no one address to try.
+pub async fn front_door(namespace: Namespace<'_>) -> anyhow::Result<()> {
+    let Some(door) = observe::load_balancer(namespace).or_else(|| observe::router(namespace)) else {
+        return Ok(());
+    };
+    let target: Target = format!("{}/healthz", door.url()).parse()?;
+    let status = target.status(PROBE_TIMEOUT).await.with_context(|| format!("GET {target}"))?;
+    ensure!(status.is_success(), "GET {target}: {status}");
+    Ok(())
+}
+
+pub async fn external_dns(hostname: Option<&str>) -> Finding {
+    let Some(hostname) = hostname else {
+        return Finding::unknown("the API server has no configured host name");
+    };
+    let cause = match tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((hostname, 0))).await {
+        Ok(Ok(_)) => return Finding::as_expected(""),
+        Ok(Err(error)) => describe(&error),
+        Err(_) => format!("no answer within {LOOKUP_TIMEOUT:?}"),
+    };
+    Finding::new(false, "ExternalDNSHostNotReachable", format!("cannot resolve {hostname}: {cause}"))
+}

@@ -1,0 +1,148 @@
+//! The status that a pass builds up, and the Events for what changed in it.
+
+use anyhow::Context;
+use hostplane_api::control_plane::Status;
+use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus};
+use hostplane_reconcile::conditions::{self, Finding};
+use hostplane_reconcile::events::{self, Severity};
+use hostplane_reconcile::{Namespace, RequestError, kinds};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::Invalid;
+
+/// The conditions that this controller owns. Others in the list are left as they are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Topic {
+    Available,
+    Degraded,
+    EtcdAvailable,
+    ExternalDnsReachable,
+    InfrastructureReady,
+    KeysAvailable,
+    KubeApiServerAvailable,
+    ReconciliationActive,
+    ReconciliationSucceeded,
+    ValidConfiguration,
+    ValidReleaseInfo,
+}
+
+impl Topic {
+    /// Each new complaint of these is worth an Event: somebody has to act on it.
+    const FAULTS: [Self; 4] = [
+        Self::ValidConfiguration,
+        Self::ValidReleaseInfo,
+        Self::KeysAvailable,
+        Self::ReconciliationSucceeded,
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Available => "Available",
+            Self::Degraded => "Degraded",
+            Self::EtcdAvailable => "EtcdAvailable",
+            Self::ExternalDnsReachable => "ExternalDNSReachable",
+            Self::InfrastructureReady => "InfrastructureReady",
+            Self::KeysAvailable => "KeysAvailable",
+            Self::KubeApiServerAvailable => "KubeAPIServerAvailable",
+            Self::ReconciliationActive => "ReconciliationActive",
+            Self::ReconciliationSucceeded => "ReconciliationSucceeded",
+            Self::ValidConfiguration => "ValidHostedControlPlaneConfiguration",
+            Self::ValidReleaseInfo => "ValidReleaseInfo",
+        }
+    }
+
+    fn find(self, status: &Status) -> Option<&Condition> {
+        status.conditions.iter().find(|condition| condition.name == self.name())
+    }
+}
+
+pub struct Report<'a> {
+    pub namespace: Namespace<'a>,
+    /// The HostedControlPlane, as of our last write to it.
+    pub object: Value,
+    pub status: Status,
+    pub now: Timestamp,
+    before: Status,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(namespace: Namespace<'a>, object: Value, now: Timestamp) -> anyhow::Result<Self> {
+        let before: Status = hostplane_api::parse(&object, "status").context("cannot read the status")?;
+        Ok(Self { namespace, object, status: Status { initialized: true, ..before.clone() }, now, before })
+    }
+
+    pub fn set(&mut self, topic: Topic, finding: Finding) {
+        let generation = self.object["metadata"]["generation"].as_i64();
+        conditions::set(&mut self.status.conditions, topic.name(), finding, generation, self.now);
+    }
+
+    /// The message of a condition that is there and does not hold.
+    pub fn complaint(&self, topic: Topic) -> Option<&str> {
+        let condition =
+            topic.find(&self.status).filter(|condition| condition.status != ConditionStatus::True);
+        condition.map(|condition| condition.message.as_str())
+    }
+
+    pub fn set_validity(&mut self, invalid: Option<&Invalid>) {
+        let valid = || Finding::as_expected("");
+        let refused =
+            |reason| Finding::new(false, reason, invalid.map(ToString::to_string).unwrap_or_default());
+        let unchecked = || Finding::unknown("the configuration is invalid");
+        let (configuration, release) = match invalid {
+            None => (valid(), valid()),
+            Some(Invalid::Fields(_)) => (refused("InvalidConfiguration"), unchecked()),
+            Some(Invalid::Capability(_)) => (refused("InsufficientClusterCapabilities"), unchecked()),
+            Some(Invalid::ReleaseImage(_)) => (valid(), refused("InvalidImage")),
+            Some(Invalid::MissingImages(_)) => (valid(), refused("MissingReleaseImages")),
+        };
+        self.set(Topic::ValidConfiguration, configuration);
+        self.set(Topic::ValidReleaseInfo, release);
+    }
+
+    pub async fn annotate(&mut self, key: &str, value: &str) -> Result<(), RequestError> {
+        let patch = json!({ "metadata": { "annotations": { key: value } } });
+        self.object = self.namespace.patch(kinds::CONTROL_PLANE, &self.object, patch).await?;
+        Ok(())
+    }
+
+    /// Sends the fields that changed, if any did.
+    pub async fn write(self) -> Result<(), RequestError> {
+        if self.status == self.before {
+            return Ok(());
+        }
+        let (before, mut changes) = (json!(self.before), json!(self.status));
+        if let Some(fields) = changes.as_object_mut() {
+            fields.retain(|name, value| before[name] != *value);
+        }
+        self.namespace.patch_status(kinds::CONTROL_PLANE, &self.object, changes).await?;
+        for (severity, reason, note) in self.news() {
+            events::publish(self.namespace, &self.object, severity, reason, note).await;
+        }
+        Ok(())
+    }
+
+    fn news(&self) -> Vec<(Severity, &str, &str)> {
+        let changed = |topic: Topic| {
+            let (old, new) = (topic.find(&self.before), topic.find(&self.status)?);
+            let is_same = old.is_some_and(|old| (&old.reason, &old.message) == (&new.reason, &new.message));
+            (!is_same).then_some(new)
+        };
+        let faults =
+            Topic::FAULTS.into_iter().filter_map(changed).filter(|new| new.status == ConditionStatus::False);
+        let mut news: Vec<_> = faults.map(|new| (Severity::Warning, &*new.reason, &*new.message)).collect();
+        if let Some(pause) = changed(Topic::ReconciliationActive).filter(|new| new.reason != AS_EXPECTED) {
+            let severity =
+                if pause.status == ConditionStatus::True { Severity::Warning } else { Severity::Normal };
+            news.push((severity, &pause.reason, &pause.message));
+        }
+        match (self.before.ready, self.complaint(Topic::Available)) {
+            (false, None) if self.status.ready => {
+                news.push((Severity::Normal, "Available", "the control plane is available"))
+            }
+            (true, Some(cause)) => news.push((Severity::Warning, "Unavailable", cause)),
+            _ => {}
+        }
+        news
+    }
+}

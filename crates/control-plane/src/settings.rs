@@ -1,0 +1,68 @@
+use std::str::FromStr;
+
+use hostplane_pki::Lifetime;
+use hostplane_reconcile::Kind;
+use hostplane_release::Overrides;
+
+/// What the operator's flags and its cluster decide for every control plane.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Our own image, for a control plane that has none pinned yet.
+    pub own_image: String,
+    pub overrides: Overrides,
+    pub leaf_lifetime: Lifetime,
+    /// `None` where OpenShift assigns the user.
+    pub run_as_user: Option<i64>,
+    pub has_routes: bool,
+    /// `None` where the cluster has no ServiceMonitors.
+    pub monitoring: Option<Monitoring>,
+    /// Leave control planes of any other release to another operator.
+    pub only_release_image: Option<String>,
+    pub report_drift: bool,
+}
+
+impl Settings {
+    pub const DEFAULT_USER: i64 = 1001;
+
+    /// For plain Kubernetes with no add-ons.
+    pub fn new(own_image: String) -> Self {
+        Self {
+            own_image,
+            overrides: Overrides::default(),
+            leaf_lifetime: Lifetime::default(),
+            run_as_user: Some(Self::DEFAULT_USER),
+            has_routes: false,
+            monitoring: None,
+            only_release_image: None,
+            report_drift: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Monitoring {
+    pub kind: &'static Kind,
+    pub set: MetricsSet,
+}
+
+/// Which scraped series are kept.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum MetricsSet {
+    #[default]
+    Telemetry,
+    Sre,
+    All,
+}
+
+impl FromStr for MetricsSet {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        match text.to_ascii_lowercase().as_str() {
+            "telemetry" => Ok(Self::Telemetry),
+            "sre" => Ok(Self::Sre),
+            "all" => Ok(Self::All),
+            _ => anyhow::bail!("expected Telemetry, SRE or All"),
+        }
+    }
+}

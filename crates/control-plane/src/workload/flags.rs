@@ -1,0 +1,115 @@
+//! A program's command line: ours, and what the user adds to it.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use anyhow::{Context, bail};
+
+/// One line of a `hostplane.dev/COMPONENT-flags` annotation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ExtraFlag {
+    name: String,
+    value: Option<String>,
+}
+
+impl ExtraFlag {
+    /// An error gives the line's number and not its text, which may hold a credential.
+    pub fn parse_lines(text: &str) -> anyhow::Result<Vec<Self>> {
+        let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
+        let parse =
+            |(line, number)| Self::parse(line).with_context(|| format!("line {number} is not --flag=value"));
+        lines.map(parse).collect()
+    }
+
+    fn parse(line: &str) -> Option<Self> {
+        let line = line.strip_prefix("--").filter(|line| !line.contains('\0'))?;
+        let (name, value) = line.split_once('=').map_or((line, None), |(name, value)| (name, Some(value)));
+        let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        // Kubernetes' programs read `_` as `-`.
+        is_name.then(|| Self { name: name.replace('_', "-"), value: value.map(Into::into) })
+    }
+}
+
+#[derive(Default)]
+pub struct Flags {
+    ours: Vec<(&'static str, String)>,
+    reserved: BTreeSet<&'static str>,
+}
+
+impl Flags {
+    /// A flag on which the rest of the control plane relies. The user cannot set it.
+    pub fn fix(&mut self, name: &'static str, value: impl Display) {
+        self.fix_template(name, literal(&value.to_string()));
+    }
+
+    /// As [`Self::fix`], with a value in which the kubelet expands `$(VARIABLE)`.
+    pub fn fix_template(&mut self, name: &'static str, template: String) {
+        self.reserve(name);
+        self.ours.push((name, template));
+    }
+
+    /// The two flags for a certificate and its key.
+    pub fn fix_pair(&mut self, names: [&'static str; 2], (certificate, key): (String, String)) {
+        self.fix(names[0], certificate);
+        self.fix(names[1], key);
+    }
+
+    /// A default, which the user's own value replaces.
+    pub fn prefer(&mut self, name: &'static str, value: impl Display) {
+        self.ours.push((name, literal(&value.to_string())));
+    }
+
+    pub fn reserve(&mut self, name: &'static str) {
+        self.reserved.insert(name);
+    }
+
+    pub fn with(&self, extra: &[ExtraFlag]) -> anyhow::Result<Vec<String>> {
+        if let Some(flag) = extra.iter().find(|flag| self.reserved.contains(flag.name.as_str())) {
+            bail!("--{} is managed by the operator and cannot be set", flag.name);
+        }
+        let ours = self.ours.iter().filter(|(name, _)| extra.iter().all(|flag| flag.name != *name));
+        let mut arguments: Vec<_> = ours.map(|(name, value)| format!("--{name}={value}")).collect();
+        // The order of our own declarations must not be able to restart a pod.
+        arguments.sort();
+        arguments.extend(extra.iter().map(|ExtraFlag { name, value }| match value {
+            Some(value) => format!("--{name}={}", literal(value)),
+            None => format!("--{name}"),
+        }));
+        Ok(arguments)
+    }
+}
+
+fn literal(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn merged(annotation: &str) -> anyhow::Result<Vec<String>> {
+        let mut flags = Flags::default();
+        flags.fix("data-dir", "/data");
+        flags.prefer("v", 0);
+        flags.with(&ExtraFlag::parse_lines(annotation)?)
+    }
+
+    #[test]
+    fn a_users_flag_replaces_a_default_and_its_text_stays_text() {
+        let arguments = merged("--v=4\r\n\n  --prefix=$(POD_NAME) a=b\n--quiet").unwrap();
+        assert_eq!(arguments, ["--data-dir=/data", "--v=4", "--prefix=$$(POD_NAME) a=b", "--quiet"]);
+    }
+
+    #[test]
+    fn a_fixed_flag_is_refused_in_either_spelling() {
+        for annotation in ["--data-dir=/x", "--data_dir=/x"] {
+            assert!(merged(annotation).unwrap_err().to_string().starts_with("--data-dir is managed"));
+        }
+    }
+
+    #[test]
+    fn a_bad_line_is_named_but_not_quoted() {
+        assert_eq!(merged("--v=1\n--token hunter2").unwrap_err().to_string(), "line 2 is not --flag=value");
+    }
+}

@@ -1,0 +1,202 @@
+//! From a short declaration to a Deployment or StatefulSet. What all workloads share is set here.
+
+mod files;
+mod flags;
+mod placement;
+mod pod;
+pub mod service;
+
+use std::collections::BTreeMap;
+
+use hostplane_api::FieldError;
+use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
+use hostplane_release::Image;
+use k8s_openapi::api::apps::v1::{
+    DeploymentSpec, DeploymentStrategy, RollingUpdateDeployment, StatefulSetSpec,
+};
+use k8s_openapi::api::core::v1::{
+    PersistentVolumeClaim, PersistentVolumeClaimSpec, VolumeResourceRequirements,
+};
+use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde_json::json;
+
+pub use self::files::Files;
+pub use self::flags::{ExtraFlag, Flags};
+use crate::{Config, hypershift};
+
+pub const MANAGED_BY: (&str, &str) = (hypershift!("managed-by"), "control-plane-operator");
+pub const COMPONENT_LABEL: &str = hypershift!("control-plane-component");
+const CONTROL_PLANE_LABEL: &str = hypershift!("hosted-control-plane");
+const REQUEST_SERVING_LABEL: &str = hypershift!("request-serving-component");
+pub const DATA_VOLUME: &str = "data";
+const REVISION_HISTORY: i32 = 2;
+
+/// One program, whose command and container are named after the component.
+pub struct Workload {
+    pub name: ComponentName,
+    pub image: Image,
+    pub flags: Flags,
+    pub files: Files,
+    pub ports: Vec<Port>,
+    pub alive: Check,
+    pub ready: Check,
+    pub requests: Requests,
+    pub priority: Priority,
+    pub highly_available_replicas: i32,
+    /// Clients from outside connect to it.
+    pub serves_requests: bool,
+    /// availability-prober holds the program back until this answers.
+    pub waits_for_url: Option<String>,
+    /// Makes it a StatefulSet, whose pods have `$(POD_NAME)`.
+    pub volume: Option<DataVolume>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Port {
+    pub name: &'static str,
+    pub number: u16,
+}
+
+#[derive(Clone, Copy)]
+pub enum Check {
+    Https(Port, &'static str),
+    Http(Port, &'static str),
+    Listens(Port),
+}
+
+#[derive(Clone, Copy)]
+pub struct Requests {
+    pub cpu: &'static str,
+    pub memory: &'static str,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    Etcd,
+    ApiCritical,
+    ControlPlane,
+}
+
+pub struct DataVolume {
+    pub path: &'static str,
+    pub class: Option<String>,
+    pub size: String,
+    /// The headless Service that gives each pod its name.
+    pub service: &'static str,
+}
+
+impl Priority {
+    fn class(self, config: &Config) -> String {
+        let usual = match self {
+            Self::Etcd => "hypershift-etcd",
+            Self::ApiCritical => "hypershift-api-critical",
+            Self::ControlPlane => "hypershift-control-plane",
+        };
+        config.annotations.priority_classes.get(&self).map_or(usual, String::as_str).into()
+    }
+}
+
+pub fn selector(name: ComponentName) -> BTreeMap<String, String> {
+    [("app".into(), name.0.into())].into()
+}
+
+impl Workload {
+    /// Adds the disruption budget and, last, the workload itself.
+    pub fn add_to(mut self, component: &mut Component, config: &Config) -> Result<(), FieldError> {
+        for source in config.annotations.files.get(&self.name).into_iter().flatten() {
+            self.files.add_whole(source);
+        }
+        let selector = LabelSelector { match_labels: Some(selector(self.name)), match_expressions: None };
+        // Also for a single replica: a budget that allows no eviction would block every drain.
+        let budget = PodDisruptionBudgetSpec {
+            selector: Some(selector.clone()),
+            max_unavailable: Some(IntOrString::Int(1)),
+            unhealthy_pod_eviction_policy: Some("AlwaysAllow".into()),
+            ..Default::default()
+        };
+        component.add(Plain::new(kinds::DISRUPTION_BUDGET, self.name.0, json!({ "spec": budget })));
+
+        let template = pod::template(&self, config)?;
+        let replicas = Some(self.replicas(config));
+        let revision_history_limit = Some(REVISION_HISTORY);
+        let (kind, spec) = if let Some(volume) = &self.volume {
+            let spec = StatefulSetSpec {
+                service_name: Some(volume.service.into()),
+                // No member becomes ready before a majority has started.
+                pod_management_policy: Some("Parallel".into()),
+                volume_claim_templates: Some(vec![volume.claim()]),
+                replicas,
+                revision_history_limit,
+                selector,
+                template,
+                ..Default::default()
+            };
+            (kinds::STATEFUL_SET, json!(spec))
+        } else {
+            let strategy = Some(self.strategy(config));
+            let spec = DeploymentSpec {
+                strategy,
+                replicas,
+                revision_history_limit,
+                selector,
+                template,
+                ..Default::default()
+            };
+            (kinds::DEPLOYMENT, json!(spec))
+        };
+        let body = json!({ "metadata": { "labels": { MANAGED_BY.0: MANAGED_BY.1 } }, "spec": spec });
+        component.add(Plain { mounts: self.files.mounts(), ..Plain::new(kind, self.name.0, body) });
+        Ok(())
+    }
+
+    fn has_dedicated_nodes(&self, config: &Config) -> bool {
+        self.serves_requests && config.annotations.dedicated_request_serving
+    }
+
+    fn replicas(&self, config: &Config) -> i32 {
+        if config.annotations.debugged.contains(self.name.0) {
+            0
+        } else if !config.is_highly_available() {
+            1
+        } else if self.has_dedicated_nodes(config) {
+            2
+        } else {
+            self.highly_available_replicas
+        }
+    }
+
+    /// With three replicas in three zones, or two on dedicated nodes, a further pod has no place.
+    fn strategy(&self, config: &Config) -> DeploymentStrategy {
+        let (surge, unavailable) = match self.replicas(config) {
+            3.. => (0, 1),
+            2 if self.serves_requests => (1, 1),
+            _ => (1, 0),
+        };
+        DeploymentStrategy {
+            type_: Some("RollingUpdate".into()),
+            rolling_update: Some(RollingUpdateDeployment {
+                max_surge: Some(IntOrString::Int(surge)),
+                max_unavailable: Some(IntOrString::Int(unavailable)),
+            }),
+        }
+    }
+}
+
+impl DataVolume {
+    fn claim(&self) -> PersistentVolumeClaim {
+        let requests = Some([("storage".into(), Quantity(self.size.clone()))].into());
+        PersistentVolumeClaim {
+            metadata: ObjectMeta { name: Some(DATA_VOLUME.into()), ..Default::default() },
+            spec: Some(PersistentVolumeClaimSpec {
+                access_modes: Some(vec!["ReadWriteOnce".into()]),
+                storage_class_name: self.class.clone(),
+                resources: Some(VolumeResourceRequirements { requests, limits: None }),
+                ..Default::default()
+            }),
+            status: None,
+        }
+    }
+}

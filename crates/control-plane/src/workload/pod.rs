@@ -1,0 +1,195 @@
+//! The pod of a workload. It meets the `restricted` Pod Security level.
+
+use std::collections::BTreeMap;
+
+use hostplane_api::FieldError;
+use hostplane_release::Image;
+use hostplane_runtime::links;
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, ContainerPort, EnvVar, EnvVarSource, HTTPGetAction, LocalObjectReference,
+    ObjectFieldSelector, PodSecurityContext, PodSpec, PodTemplateSpec, Probe, ResourceRequirements,
+    SeccompProfile, SecurityContext, Sysctl, TCPSocketAction, Volume, VolumeMount,
+};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
+use super::{
+    COMPONENT_LABEL, CONTROL_PLANE_LABEL, Check, DATA_VOLUME, Port, REQUEST_SERVING_LABEL, Requests,
+    Workload, placement, selector,
+};
+use crate::config::annotations::{self, RESTART_DATE};
+use crate::{Config, hypershift};
+
+const TEMPORARY_VOLUME: &str = "tmp-dir";
+const PROBER_REQUESTS: Requests = Requests { cpu: "5m", memory: "8Mi" };
+/// An API server takes up to a minute to finish its requests.
+const GRACE_SECONDS: i64 = 75;
+
+pub fn template(workload: &Workload, config: &Config) -> Result<PodTemplateSpec, FieldError> {
+    let (mut volumes, mut mounts) = workload.files.volumes();
+    let writable = |name: &str, path: &str| VolumeMount {
+        name: name.into(),
+        mount_path: path.into(),
+        ..Default::default()
+    };
+    volumes.push(Volume {
+        name: TEMPORARY_VOLUME.into(),
+        empty_dir: Some(Default::default()),
+        ..Default::default()
+    });
+    mounts.push(writable(TEMPORARY_VOLUME, "/tmp"));
+    mounts.extend(workload.volume.as_ref().map(|volume| writable(DATA_VOLUME, volume.path)));
+
+    let spec = &config.spec;
+    let pod = PodSpec {
+        init_containers: workload.waits_for_url.as_ref().map(|url| vec![prober(workload, config, url)]),
+        containers: vec![Container { volume_mounts: Some(mounts), ..program(workload, config)? }],
+        volumes: Some(volumes),
+        automount_service_account_token: Some(false),
+        // etcd would read the variables of its own Services as settings.
+        enable_service_links: Some(false),
+        image_pull_secrets: spec
+            .pull_secret
+            .get()
+            .map(|name| vec![LocalObjectReference { name: name.into() }]),
+        priority_class_name: Some(workload.priority.class(config)),
+        security_context: Some(pod_security(workload, config)),
+        termination_grace_period_seconds: Some(GRACE_SECONDS),
+        node_selector: Some(spec.node_selector.clone()).filter(|labels| !labels.is_empty()),
+        tolerations: Some(placement::tolerations(workload, config)),
+        affinity: Some(placement::affinity(workload, config)),
+        ..Default::default()
+    };
+    Ok(PodTemplateSpec { metadata: Some(metadata(workload, config)), spec: Some(pod) })
+}
+
+fn metadata(workload: &Workload, config: &Config) -> ObjectMeta {
+    let mut labels = config.spec.labels.clone();
+    labels.extend(selector(workload.name));
+    labels.insert(COMPONENT_LABEL.into(), workload.name.0.into());
+    labels.insert(CONTROL_PLANE_LABEL.into(), config.namespace.clone());
+    if workload.serves_requests {
+        labels.insert(REQUEST_SERVING_LABEL.into(), "true".into());
+    }
+    let mut annotations = BTreeMap::from([
+        (hypershift!("release-image").into(), config.images.release.image.clone()),
+        ("cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes".into(), TEMPORARY_VOLUME.into()),
+    ]);
+    annotations.extend(config.annotations.restart_date.clone().map(|date| (RESTART_DATE.into(), date)));
+    ObjectMeta { labels: Some(labels), annotations: Some(annotations), ..Default::default() }
+}
+
+fn program(workload: &Workload, config: &Config) -> Result<Container, FieldError> {
+    let name = workload.name;
+    let extra = config.annotations.flags.get(&name).map_or(&[][..], Vec::as_slice);
+    let arguments = workload.flags.with(extra).map_err(|error| {
+        FieldError::new(annotations::field(&format!("{}{name}-flags", annotations::PREFIX)), error)
+    })?;
+    let port = |port: &Port| ContainerPort {
+        name: Some(port.name.into()),
+        container_port: port.number.into(),
+        protocol: Some("TCP".into()),
+        ..Default::default()
+    };
+    let mut container = Container {
+        command: Some(vec![name.0.into()]),
+        args: Some(arguments),
+        env: workload.volume.as_ref().map(|_| vec![pod_name_variable()]),
+        ports: Some(workload.ports.iter().map(port).collect()),
+        // Ten minutes, since a large database takes long to load.
+        startup_probe: Some(probe(workload.alive, 2, 300)),
+        liveness_probe: Some(probe(workload.alive, 10, 8)),
+        readiness_probe: Some(probe(workload.ready, 2, 5)),
+        ..container(workload, config, name.0, workload.image, workload.requests)
+    };
+    if workload.image == Image::ApiServer {
+        // The official binary carries this as a file capability, and cannot be executed without it.
+        let security = container.security_context.get_or_insert_default();
+        security.capabilities.get_or_insert_default().add = Some(vec!["NET_BIND_SERVICE".into()]);
+    }
+    Ok(container)
+}
+
+fn prober(workload: &Workload, config: &Config, url: &str) -> Container {
+    let name = links::AVAILABILITY_PROBER;
+    Container {
+        command: Some(vec![format!("{}/{name}", links::DIRECTORY)]),
+        args: Some(vec![format!("--target={url}")]),
+        ..container(workload, config, name, Image::AvailabilityProber, PROBER_REQUESTS)
+    }
+}
+
+fn container(workload: &Workload, config: &Config, name: &str, image: Image, usual: Requests) -> Container {
+    let mut requests = BTreeMap::from([("cpu", usual.cpu), ("memory", usual.memory)]);
+    let overrides = config.annotations.requests.get(&(workload.name.0.into(), name.into()));
+    requests.extend(
+        overrides.into_iter().flatten().map(|(resource, amount)| (resource.as_str(), amount.as_str())),
+    );
+    let requests = requests.into_iter().map(|(resource, amount)| (resource.into(), Quantity(amount.into())));
+    Container {
+        name: name.into(),
+        image: config.images.get(image),
+        image_pull_policy: Some("IfNotPresent".into()),
+        resources: Some(ResourceRequirements { requests: Some(requests.collect()), ..Default::default() }),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            capabilities: Some(Capabilities { add: None, drop: Some(vec!["ALL".into()]) }),
+            read_only_root_filesystem: Some(true),
+            ..Default::default()
+        }),
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
+        ..Default::default()
+    }
+}
+
+fn pod_security(workload: &Workload, config: &Config) -> PodSecurityContext {
+    let user = config.settings.run_as_user;
+    let low_port = workload.ports.iter().map(|port| port.number).filter(|port| *port < 1024).min();
+    PodSecurityContext {
+        run_as_non_root: Some(true),
+        run_as_user: user,
+        run_as_group: user,
+        fs_group: user,
+        seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
+        sysctls: low_port.map(|port| {
+            vec![Sysctl { name: "net.ipv4.ip_unprivileged_port_start".into(), value: port.to_string() }]
+        }),
+        ..Default::default()
+    }
+}
+
+fn pod_name_variable() -> EnvVar {
+    let field_ref =
+        Some(ObjectFieldSelector { api_version: Some("v1".into()), field_path: "metadata.name".into() });
+    EnvVar {
+        name: "POD_NAME".into(),
+        value: None,
+        value_from: Some(EnvVarSource { field_ref, ..Default::default() }),
+    }
+}
+
+fn probe(check: Check, period_seconds: i32, failures: i32) -> Probe {
+    let named = |port: Port| IntOrString::String(port.name.into());
+    let get = |scheme: &str, port, path: &str| {
+        let (scheme, path) = (Some(scheme.into()), Some(path.into()));
+        Probe {
+            http_get: Some(HTTPGetAction { scheme, path, port: named(port), ..Default::default() }),
+            ..Default::default()
+        }
+    };
+    let action = match check {
+        Check::Https(port, path) => get("HTTPS", port, path),
+        Check::Http(port, path) => get("HTTP", port, path),
+        Check::Listens(port) => Probe {
+            tcp_socket: Some(TCPSocketAction { host: None, port: named(port) }),
+            ..Default::default()
+        },
+    };
+    Probe {
+        period_seconds: Some(period_seconds),
+        timeout_seconds: Some(10),
+        failure_threshold: Some(failures),
+        ..action
+    }
+}

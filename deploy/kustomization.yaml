@@ -1,0 +1,7 @@
+# The CRDs, and one operator for the namespace clusters-example.
+# On a cluster that has HyperShift's CRDs, apply only operator/.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - crds
+  - operator
