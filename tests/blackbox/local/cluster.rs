@@ -1,0 +1,161 @@
+//! A state folder that purges itself, and the commands that act on it.
+
+use std::env;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const HOSTPLANE: &str = env!("CARGO_BIN_EXE_hostplane");
+
+pub struct Cluster {
+    pub dir: PathBuf,
+    /// Holds `dir`, and whatever else a test needs.
+    pub scratch: TempDir,
+}
+
+impl Cluster {
+    pub fn new() -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        // Longer than a socket's path may be, and with what trips up quoting and mount options.
+        let dir = scratch.path().join(format!("it's a, b: {}", "long ".repeat(24))).join("state");
+        Self { dir, scratch }
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(HOSTPLANE);
+        command.arg("local").args(arguments).arg("--dir").arg(&self.dir);
+        command
+    }
+
+    #[track_caller]
+    pub fn succeeds(&self, arguments: &[&str]) -> String {
+        succeeds(&mut self.command(arguments))
+    }
+
+    #[track_caller]
+    pub fn fails(&self, arguments: &[&str], complaint: &str) {
+        assert_contains(&fails(&mut self.command(arguments)), complaint);
+    }
+
+    /// The host's ID for the first process of the node.
+    pub fn pid(&self) -> i32 {
+        let status = String::from_utf8(self.command(&["status"]).output().unwrap().stdout).unwrap();
+        let pid = status.lines().find_map(|line| line.strip_prefix("Node management: running as process "));
+        pid.unwrap_or_else(|| panic!("no process in: {status}")).parse().unwrap()
+    }
+
+    pub fn kubectl(&self, cluster: &str, namespace: &str) -> Kubectl {
+        Kubectl {
+            kubeconfig: self.dir.join(format!("{cluster}.kubeconfig")),
+            cache: self.scratch.path().join("kubectl-cache"),
+            namespace: namespace.to_owned(),
+        }
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        let _ = self.command(&["down", "--purge"]).output();
+    }
+}
+
+pub struct Kubectl {
+    kubeconfig: PathBuf,
+    cache: PathBuf,
+    namespace: String,
+}
+
+impl Kubectl {
+    /// `words` are split at spaces.
+    pub fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(tool("kubectl"));
+        command.env_clear().env("KUBECACHEDIR", &self.cache).arg("--kubeconfig").arg(&self.kubeconfig);
+        command.args(["--request-timeout=30s", "--namespace", &self.namespace]).args(words.split(' '));
+        command
+    }
+
+    #[track_caller]
+    pub fn run(&self, words: &str) -> String {
+        succeeds(&mut self.command(words))
+    }
+
+    #[track_caller]
+    pub fn get(&self, words: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("get --output=json {words}"))).unwrap()
+    }
+
+    #[track_caller]
+    pub fn list(&self, words: &str) -> Vec<Value> {
+        serde_json::from_value(self.get(words)["items"].take()).unwrap()
+    }
+
+    pub fn apply(&self, objects: &Value) {
+        let mut command = self.command("apply --server-side --filename=-");
+        let mut kubectl = command.stdin(Stdio::piped()).spawn().unwrap();
+        kubectl.stdin.take().unwrap().write_all(objects.to_string().as_bytes()).unwrap();
+        assert!(kubectl.wait().unwrap().success(), "kubectl refused the objects");
+    }
+
+    /// Polls until `holds`; on giving up, shows the namespace's pods and events.
+    #[track_caller]
+    pub fn eventually(&self, what: &str, holds: impl Fn() -> bool) {
+        let deadline = Instant::now() + Duration::from_mins(6);
+        while !holds() {
+            assert!(
+                Instant::now() < deadline,
+                "never {what}:\n{}{}",
+                self.run("get pods"),
+                self.run("events")
+            );
+            std::thread::sleep(Duration::from_secs(1));
+        }
+    }
+}
+
+/// Where `scripts/install-tools` puts its programs.
+pub fn tools_bin() -> PathBuf {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let cache = || variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
+    variable("HOSTPLANE_TOOLS").unwrap_or_else(|| cache().join("hostplane/tools")).join("bin")
+}
+
+pub fn tool(name: &str) -> PathBuf {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let folders = [tools_bin()].into_iter().chain(env::split_paths(&path)).chain(["/usr/sbin".into()]);
+    let found = folders.map(|folder| folder.join(name)).find(|program| program.is_file());
+    found.unwrap_or_else(|| panic!("{name} is missing; `make tools` installs it"))
+}
+
+/// Its stdout.
+#[track_caller]
+pub fn succeeds(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    assert!(output.status.success(), "{command:?} failed:\n{stdout}{stderr}");
+    stdout.into_owned()
+}
+
+/// Its stderr.
+#[track_caller]
+pub fn fails(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(1), "{command:?}:\n{stderr}");
+    stderr.into_owned()
+}
+
+#[track_caller]
+pub fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in:\n{text}");
+}
+
+pub fn names_in(folder: &Path) -> Vec<String> {
+    let entries = std::fs::read_dir(folder).unwrap();
+    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
