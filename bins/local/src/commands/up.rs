@@ -21,6 +21,8 @@ pub fn up(path: &Path, keep_on_failure: bool) -> anyhow::Result<()> {
         (Err(root), Err(programs)) => bail!("{root}\nAlso, {programs}"),
         (root, tools) => root.and(tools)?,
     };
+    // Modes are set on purpose here, and a stricter mask would lock pods' users out of their files.
+    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
     let dir = StateDir::create_locked(path)?;
     let startup = Startup {
         dir: &dir,
