@@ -9,10 +9,8 @@ fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed={}", root.display());
 
     let mut table = String::from("&[\n");
-    if root.exists() {
-        for name in manifests(&root, Path::new(""))? {
-            table += &format!("    ({name:?}, include_str!({:?})),\n", root.join(&name));
-        }
+    for name in manifests(&root, Path::new(""))? {
+        table += &format!("    ({name:?}, include_str!({:?})),\n", root.join(&name));
     }
     fs::write(variable("OUT_DIR")?.join("deploy.rs"), table + "]\n")
 }
