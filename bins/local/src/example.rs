@@ -99,6 +99,29 @@ pub fn is_available(management: &Kubectl) -> anyhow::Result<Check> {
     Ok(Check::Waiting(message.unwrap_or("the operator has not reported yet").to_owned()))
 }
 
+/// Whether the operator and every component run as last specified.
+pub fn is_rolled_out(management: &Kubectl) -> anyhow::Result<Check> {
+    let is_behind = |workload: &&Value| {
+        let count = |field: &str| workload["status"][field].as_u64().unwrap_or(0);
+        let wanted = workload["spec"]["replicas"].as_u64().unwrap_or(1);
+        workload["status"]["observedGeneration"] != workload["metadata"]["generation"]
+            || ["replicas", "updatedReplicas", "readyReplicas"]
+                .into_iter()
+                .any(|field| count(field) != wanted)
+    };
+    let workloads = management.list(&[IN_NAMESPACE, "deployments,statefulsets"])?;
+    let behind: Vec<_> = workloads
+        .iter()
+        .filter(is_behind)
+        .filter_map(|workload| workload["metadata"]["name"].as_str())
+        .collect();
+    Ok(if behind.is_empty() {
+        Check::Ready
+    } else {
+        Check::Waiting(format!("starting: {}", behind.join(", ")))
+    })
+}
+
 /// Copies the admin kubeconfig from its Secret, pointed at the host's port.
 pub fn write_kubeconfig(dir: &StateDir, management: &Kubectl) -> anyhow::Result<()> {
     let secret = management.get(&[IN_NAMESPACE, "secret", "admin-kubeconfig"])?;

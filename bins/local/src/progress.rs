@@ -7,7 +7,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(400);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+
+/// A reason that passes sooner than this is not worth a line.
+const QUIET_TIME: Duration = Duration::from_secs(3);
 
 /// The answer to "is it there yet?". An error instead means that waiting is of no use.
 pub enum Check {
@@ -58,7 +61,7 @@ impl Progress {
         let _ = writeln!(std::io::stderr(), "[{:>3} s] {text}", self.started.elapsed().as_secs());
     }
 
-    /// Repeats `check` until it is ready, and shows each new reason why it is not. If time runs out,
+    /// Repeats `check` until it is ready, and now and then shows why it is not. If time runs out,
     /// the error ends with the `diagnosis`.
     pub fn wait_for(
         &self,
@@ -69,7 +72,7 @@ impl Progress {
     ) -> anyhow::Result<()> {
         self.say(&format!("Waiting for {what}"));
         let deadline = Instant::now() + limit;
-        let mut shown = String::new();
+        let (mut shown, mut shown_at) = (String::new(), Instant::now());
         loop {
             let outcome = check();
             // Ctrl-C also ends the kubectl of a check, whose failure is then beside the point.
@@ -79,9 +82,9 @@ impl Progress {
                 bail!("gave up waiting for {what} after {} s: {reason}{}", limit.as_secs(), diagnosis());
             }
             let headline = reason.lines().next().unwrap_or_default();
-            if headline != shown {
+            if headline != shown && shown_at.elapsed() >= QUIET_TIME {
                 self.say(&format!("  {headline}"));
-                headline.clone_into(&mut shown);
+                (shown, shown_at) = (headline.to_owned(), Instant::now());
             }
             std::thread::sleep(POLL_INTERVAL);
         }

@@ -96,7 +96,7 @@ impl Startup<'_> {
             example::is_available(&self.kubectl)?.and_then(|| {
                 // After a restart the status is still that of the last run, so ask the cluster itself.
                 example::write_kubeconfig(self.dir, &self.kubectl)?;
-                Ok(hosted.ping())
+                hosted.ping().and_then(|| example::is_rolled_out(&self.kubectl))
             })
         };
         self.wait("the hosted cluster", HOSTED_CLUSTER_LIMIT, check, || example::diagnosis(&self.kubectl))
