@@ -121,7 +121,11 @@ fn program_folders() -> Vec<PathBuf> {
 
 fn missing(names: &[&str]) -> String {
     let own = own_folder("bin").map(|folder| format!("in {} or ", folder.display())).unwrap_or_default();
-    format!("missing programs: {} (not {own}on PATH); `make tools` installs them", names.join(", "))
+    let advice = match env::var_os("SUDO_UID") {
+        Some(_) => "`make up` installs them and, as sudo changes HOME, names their folder in HOSTPLANE_TOOLS",
+        None => "`make tools` installs them",
+    };
+    format!("missing programs: {} (not {own}on PATH); {advice}", names.join(", "))
 }
 
 /// Runs a short-lived command, and returns what it printed or how it complained.

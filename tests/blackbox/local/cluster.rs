@@ -95,7 +95,7 @@ impl Kubectl {
 
     pub fn apply(&self, objects: &Value) {
         let mut command = self.command("apply --server-side --filename=-");
-        let mut kubectl = command.stdin(Stdio::piped()).spawn().unwrap();
+        let mut kubectl = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
         kubectl.stdin.take().unwrap().write_all(objects.to_string().as_bytes()).unwrap();
         assert!(kubectl.wait().unwrap().success(), "kubectl refused the objects");
     }

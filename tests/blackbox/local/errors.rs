@@ -124,7 +124,7 @@ fn up_names_every_missing_program() {
     let cluster = Cluster::new();
     let complaint =
         fails(cluster.command(&["up"]).env("HOSTPLANE_TOOLS", cluster.scratch.path()).env("PATH", ""));
-    for part in programs.into_iter().chain(["make tools"]) {
+    for part in programs.into_iter().chain(["installs them"]) {
         assert_contains(&complaint, part);
     }
     assert!(!cluster.dir.exists());

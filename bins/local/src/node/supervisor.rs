@@ -12,7 +12,7 @@ use rustix::process::{WaitOptions, WaitStatus, wait};
 use serde::{Deserialize, Serialize};
 
 use super::plan::PROGRAMS;
-use super::{Gate, Service, inside, seal};
+use super::{Gate, INIT_LOG, Service, inside, seal};
 use crate::{files, logs, state_dir, tools};
 
 const TICK: Duration = Duration::from_millis(200);
@@ -83,8 +83,10 @@ impl Supervisor {
             self.reap();
             for unit in &mut self.units {
                 unit.start_if_due().await;
+            }
+            for name in self.units.iter().map(|unit| unit.service.program.as_str()).chain([INIT_LOG]) {
                 // A program that has not started yet has no log.
-                let _ = logs::limit(&unit.log());
+                let _ = logs::limit(&log_of(name));
             }
             self.publish();
             tokio::time::sleep(TICK).await;
@@ -112,10 +114,6 @@ impl Supervisor {
 }
 
 impl Unit {
-    fn log(&self) -> PathBuf {
-        Path::new(seal::LOGS).join(format!("{}.log", self.service.program))
-    }
-
     async fn start_if_due(&mut self) {
         let pause = (Duration::from_secs(1) * self.failures).min(LONGEST_PAUSE);
         if self.pid.is_some() || self.since.elapsed() < pause {
@@ -139,7 +137,7 @@ impl Unit {
     }
 
     fn spawn(&self) -> anyhow::Result<u32> {
-        let log = logs::open(&self.log())?;
+        let log = logs::open(&log_of(&self.service.program))?;
         let child = Command::new(Path::new(PROGRAMS).join(&self.service.program))
             .args(&self.service.arguments)
             .env("PATH", format!("{PROGRAMS}:{}", tools::SYSTEM_PATH))
@@ -157,6 +155,10 @@ impl Unit {
         (self.pid, self.since) = (None, Instant::now());
         self.state = ServiceState::Ended { how, times_in_a_row: self.failures };
     }
+}
+
+fn log_of(program: &str) -> PathBuf {
+    Path::new(seal::LOGS).join(format!("{program}.log"))
 }
 
 async fn is_open(gate: &Gate) -> bool {
