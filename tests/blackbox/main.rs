@@ -1,3 +1,11 @@
-//! Black-box tests of the built binary.
+//! Tests of the built binary, against real programs.
 
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a helper fails a test by panicking")]
+
+mod cli;
+mod controller;
+mod deploy;
 mod local;
+mod prober;
+mod render;
+mod support;

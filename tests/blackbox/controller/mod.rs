@@ -1,0 +1,21 @@
+//! `run` against a real kube-apiserver. No kubelet runs here; `local` has the tests on real pods.
+
+mod bad_input;
+mod drift;
+mod keys;
+mod lifecycle;
+mod process;
+mod programs;
+mod publishing;
+mod status;
+
+use serde_json::{Value, json};
+
+pub fn unmanaged_etcd(endpoint: &str) -> Value {
+    let unmanaged = json!({ "endpoint": endpoint, "tls": { "clientSecret": { "name": "external-etcd" } } });
+    json!({ "spec": { "etcd": { "managementType": "Unmanaged", "managed": null, "unmanaged": unmanaged } } })
+}
+
+fn highly_available() -> Value {
+    json!({ "spec": { "controllerAvailabilityPolicy": "HighlyAvailable" } })
+}

@@ -1,0 +1,104 @@
+//! NodePort, LoadBalancer and Route.
+
+use std::io::copy;
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::thread;
+
+use hostplane_reconcile::kinds;
+use serde_json::json;
+
+use crate::support::hosted::{Hosted, WORKLOADS, published_by};
+use crate::support::server::{PLAIN, WITH_ADD_ONS};
+use crate::support::{assert_contains, wait_until};
+
+#[test]
+fn a_node_port_on_an_ipv6_address_is_bracketed() {
+    let strategy = json!({ "type": "NodePort", "nodePort": { "address": "fd00::10", "port": 30001 } });
+    let (hosted, _operator) = Hosted::available(&published_by(&strategy));
+    assert_eq!(
+        hosted.control_plane()["status"]["controlPlaneEndpoint"],
+        json!({ "host": "fd00::10", "port": 30001 })
+    );
+    assert_contains(hosted.secret_text("admin-kubeconfig", "kubeconfig"), "https://[fd00::10]:30001");
+
+    let rival = Hosted::on(&PLAIN);
+    rival.create_control_plane(&published_by(&strategy));
+    let _operator = rival.start_operator();
+    rival.expect_condition("InfrastructureReady", "Unknown/InfraStatusFailure", "port is already allocated");
+}
+
+#[test]
+fn a_load_balancer_is_awaited_and_then_probed() {
+    // A loopback address of this run alone, since the port is fixed.
+    let [_, _, high, low] = std::process::id().to_be_bytes();
+    let address = format!("127.77.{high}.{low}");
+    let balancer = TcpListener::bind((address.as_str(), 6443)).unwrap();
+    let (connect, connected) = std::sync::mpsc::channel();
+    thread::spawn(move || {
+        let mut backend = None;
+        for client in balancer.incoming().flatten() {
+            backend = backend.or(connected.try_recv().ok());
+            backend.inspect(|port| forward(&client, *port));
+        }
+    });
+
+    let hosted = Hosted::on(&PLAIN);
+    hosted.create_control_plane(&published_by(&json!({ "type": "LoadBalancer" })));
+    let operator = hosted.start_operator();
+    hosted.publish_event(&hosted.expect(kinds::SERVICE, "kube-apiserver"), "quota exceeded");
+    hosted.pass(&operator);
+    hosted.expect_condition(
+        "Available",
+        "False/WaitingOnInfrastructureReady",
+        "has no load balancer: quota exceeded",
+    );
+    // etcd does not need the address.
+    hosted.expect(kinds::STATEFUL_SET, "etcd");
+
+    hosted.patch_status(
+        kinds::SERVICE,
+        "kube-apiserver",
+        &json!({ "loadBalancer": { "ingress": [{ "ip": address }] } }),
+    );
+    for (kind, name) in WORKLOADS {
+        wait_until(name, || hosted.report_ready(kind, name));
+    }
+    hosted.expect_condition("Available", "False/KASLoadBalancerNotReachable", &address);
+    connect.send(PLAIN.port).unwrap();
+    hosted.roll_out(&operator);
+    assert_contains(hosted.secret_text("admin-kubeconfig", "kubeconfig"), &format!("https://{address}:6443"));
+}
+
+fn forward(client: &TcpStream, port: u16) {
+    let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    for (from, to) in [(client, &server), (&server, client)] {
+        let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+        thread::spawn(move || copy(&mut from, &mut to).and_then(|_| to.shutdown(Shutdown::Write)));
+    }
+}
+
+#[test]
+fn a_route_is_awaited_until_admitted_and_pruned_when_the_strategy_changes() {
+    // The one name with a dot that resolves without a name server is an address.
+    let hostname = "127.0.0.1";
+    let hosted = Hosted::on(&WITH_ADD_ONS);
+    hosted
+        .create_control_plane(&published_by(&json!({ "type": "Route", "route": { "hostname": hostname } })));
+    let operator = hosted.start_operator();
+    hosted.expect_condition("InfrastructureReady", "False", "Route kube-apiserver is admitted by no router");
+    assert_eq!(hosted.expect(kinds::ROUTE, "kube-apiserver")["spec"]["tls"]["termination"], "passthrough");
+
+    let router = json!({ "host": hostname, "conditions": [{ "type": "Admitted", "status": "True" }] });
+    hosted.patch_status(kinds::ROUTE, "kube-apiserver", &json!({ "ingress": [router] }));
+    hosted.roll_out(&operator);
+    hosted.expect_condition("ExternalDNSReachable", "True", "");
+    assert_eq!(
+        hosted.control_plane()["status"]["controlPlaneEndpoint"],
+        json!({ "host": hostname, "port": 443 })
+    );
+
+    hosted.change(&published_by(&json!({ "type": "NodePort", "nodePort": { "address": "127.0.0.2" } })));
+    hosted.roll_out(&operator);
+    assert_eq!(hosted.get(kinds::ROUTE, "kube-apiserver"), None);
+    assert_contains(hosted.secret_text("admin-kubeconfig", "kubeconfig"), "https://127.0.0.2:3");
+}

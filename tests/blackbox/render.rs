@@ -1,0 +1,143 @@
+//! `hostplane render`: the plan of each example, and files as people save them.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::hosted::{merge, published_by};
+use crate::support::{assert_contains, error_of, example, hostplane, project_file, stdout_of};
+
+fn render(folder: &TempDir, content: impl AsRef<[u8]>) -> Command {
+    fs::write(folder.path().join("cluster.yaml"), content).unwrap();
+    let mut command = hostplane();
+    command.current_dir(folder).args(["render", "cluster.yaml"]);
+    command
+}
+
+#[test]
+fn the_plan_of_each_example_is_its_snapshot() {
+    for name in ["local", "highly-available", "unmanaged-etcd"] {
+        let plan =
+            stdout_of(hostplane().arg("render").arg(project_file(&format!("deploy/examples/{name}.yaml"))));
+        assert!(!plan.contains("kind: Secret"));
+        insta::assert_snapshot!(name, plan);
+    }
+}
+
+#[test]
+fn every_way_to_save_a_file_gives_the_same_plan() {
+    let folder = tempfile::tempdir().unwrap();
+    let yaml = fs::read_to_string(project_file("deploy/examples/local.yaml")).unwrap();
+    let expected = stdout_of(&mut render(&folder, &yaml));
+    let windows = format!("\u{feff}{}", yaml.replace('\n', "\r\n"));
+    let list =
+        json!({ "apiVersion": "v1", "kind": "List", "items": [{ "kind": "Namespace" }, example("local")] });
+    let forms: [Vec<u8>; 7] = [
+        windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        windows.into(),
+        format!("---\n# nothing\n---\n{yaml}\n---\n").into(),
+        yaml.replace("sshKey: {}", "sshKey: {}\n  nodeSelector:").into(),
+        format!("{:#}", example("local")).replace("  ", "\t").into(),
+        list.to_string().into(),
+        hostplane_runtime::yaml::to_string(&list).unwrap().into(),
+    ];
+    for form in forms {
+        assert!(stdout_of(&mut render(&folder, &form)) == expected, "{}", String::from_utf8_lossy(&form));
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let cases: [(&[u8], &str); 5] = [
+        (b"", "it holds no object of kind HostedControlPlane"),
+        (b"kind: a\n  b: [", "line 2"),
+        (b"kind: \xe9", "it is not UTF-8"),
+        (b"kind: HostedControlPlane", "apiVersion: expected hypershift.openshift.io/v1beta1"),
+        (&vec![b' '; 17 << 20], "it is larger than 16 MiB"),
+    ];
+    for (content, text) in cases {
+        let error = error_of(&mut render(&folder, content));
+        assert_contains(&error, "cluster.yaml: ");
+        assert_contains(&error, text);
+    }
+    assert_contains(
+        error_of(hostplane().args(["render", "/nonexistent.yaml"])),
+        "/nonexistent.yaml: No such file",
+    );
+}
+
+#[test]
+fn a_field_that_cannot_work_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let spec = |spec: Value| json!({ "spec": spec });
+    let network = |name: &str, ranges: Value| spec(json!({ "networking": { name: ranges } }));
+    let annotated = |key: &str, value: Value| json!({ "metadata": { "annotations": { key: value } } });
+    let restore = json!({ "managed": { "storage": { "restoreSnapshotURL": ["https://a.example"] } } });
+    let cases = [
+        (spec(json!({ "infraID": null })), "spec: missing field `infraID`"),
+        (spec(json!({ "platform": { "type": "Mars" } })), "spec.platform.type: unknown variant `Mars`"),
+        (spec(json!({ "issuerURL": "example.com" })), "spec.issuerURL: expected an https URL"),
+        (spec(json!({ "labels": { "a": "b c" } })), "spec.labels: "),
+        (spec(json!({ "pullSecret": { "name": "../other" } })), "spec.pullSecret.name: "),
+        (spec(json!({ "infraID": "admin" })), "which has another use"),
+        (spec(json!({ "secretEncryption": { "type": "kms" } })), "spec.secretEncryption.type: only aescbc"),
+        (spec(json!({ "etcd": restore })), "spec.etcd.managed.storage.restoreSnapshotURL: "),
+        (spec(json!({ "etcd": { "managementType": "Unmanaged" } })), "spec.etcd.unmanaged: "),
+        (
+            published_by(&json!({ "type": "NodePort" })),
+            "spec.services[0].servicePublishingStrategy.nodePort.address",
+        ),
+        (
+            published_by(&json!({ "type": "Route" })),
+            "servicePublishingStrategy.route.hostname: it is required",
+        ),
+        (
+            network("clusterNetwork", json!([{ "cidr": "10.0.0.0/33" }])),
+            "clusterNetwork[0].cidr: \"10.0.0.0/33\" is not",
+        ),
+        (
+            network("clusterNetwork", json!([{ "cidr": "10.0.0.1/16" }])),
+            "has host bits set; write 10.0.0.0/16",
+        ),
+        (network("clusterNetwork", json!([{ "cidr": "10.0.0.0/25" }])), "clusterNetwork[0].hostPrefix: "),
+        (
+            network("clusterNetwork", json!([{ "cidr": "fd01::/48" }])),
+            "serviceNetwork: expected the IP families",
+        ),
+        (
+            network("serviceNetwork", json!([{ "cidr": "11.0.0.0/8" }])),
+            "serviceNetwork[0].cidr: 11.0.0.0/8 must hold",
+        ),
+        (
+            network("serviceNetwork", json!([{ "cidr": "172.20.0.0/16" }])),
+            "advertiseAddress: 172.20.0.1 lies in",
+        ),
+        (
+            network("machineNetwork", json!([{ "cidr": "10.0.0.0/8" }])),
+            "overlaps 10.0.0.0/8 of spec.networking.machine",
+        ),
+        (
+            annotated("hostplane.dev/kube-apiserver-flag", json!("--v=2")),
+            "kube-apiserver-flag]: no such setting",
+        ),
+        (
+            annotated("hostplane.dev/image-overrides", json!("etcd=A B")),
+            "image-overrides]: etcd: an image path",
+        ),
+        (annotated("hostplane.dev/spread", json!(true)), "put the value in quotes"),
+        (
+            annotated("resource-request-override.hypershift.openshift.io/etcd", json!("cpu=1")),
+            "COMPONENT.CONTAINER",
+        ),
+    ];
+    for (patch, text) in cases {
+        let mut object = example("local");
+        merge(&mut object, &patch);
+        let error = error_of(&mut render(&folder, object.to_string()));
+        assert_contains(&error, "cluster.yaml: HostedControlPlane example: ");
+        assert_contains(&error, text);
+    }
+}

@@ -1,0 +1,92 @@
+use std::fs::File;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicU16, Ordering};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::NamedTempFile;
+
+use super::wait_for;
+
+/// A child that ends with the test. A failing test shows the end of its output.
+pub struct Process {
+    child: Child,
+    output: NamedTempFile,
+}
+
+impl Process {
+    pub fn start(command: &mut Command) -> Self {
+        let output = NamedTempFile::new().unwrap();
+        let file = || File::options().append(true).open(output.path()).unwrap();
+        let child = command.stdin(Stdio::null()).stdout(file()).stderr(file()).spawn();
+        Self { child: child.unwrap_or_else(|error| panic!("{command:?}: {error}")), output }
+    }
+
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.output.path()).unwrap()).into_owned()
+    }
+
+    #[track_caller]
+    pub fn wait_for_output(&self, text: &str) {
+        super::wait_until(text, || self.output().contains(text));
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
+    #[track_caller]
+    pub fn wait(&mut self) -> ExitStatus {
+        wait_for("the process to end", || self.child.try_wait().unwrap())
+    }
+
+    pub fn end(&mut self, signal: Signal) -> ExitStatus {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        self.wait()
+    }
+
+    /// For a process in a `static`, which is never dropped: a shell ends it and removes its files
+    /// once this process has gone, however that happens.
+    pub fn end_with_the_test_run(&self, folder: &Path) -> Child {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"read -r _; kill -9 "$1"; sleep 1; rm -rf "$2" "$3""#, "sh"]);
+        shell.arg(self.child.id().to_string()).arg(folder).arg(self.output.path());
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            let output = self.output();
+            let lines: Vec<_> = output.lines().collect();
+            eprintln!(
+                "--- process {}\n{}",
+                self.child.id(),
+                lines[lines.len().saturating_sub(25)..].join("\n")
+            );
+        }
+    }
+}
+
+/// A program that `make tools` installs.
+pub fn tool(name: &str) -> Command {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from);
+    let cache = variable("XDG_CACHE_HOME").or(variable("HOME").map(|home| home.join(".cache")));
+    let tools = variable("HOSTPLANE_TOOLS").or(cache.map(|cache| cache.join("hostplane/tools")));
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = tools.map(|tools| tools.join("bin")).into_iter().chain(std::env::split_paths(&path));
+    let found = folders.map(|folder| folder.join(name)).find(|program| program.is_file());
+    Command::new(found.unwrap_or_else(|| panic!("{name} is missing; run `make tools`")))
+}
+
+/// From below the range of outgoing connections, so that none takes it before its server does.
+pub fn free_port() -> u16 {
+    static TAKEN: AtomicU16 = AtomicU16::new(0);
+    let first = 12_000 + u16::try_from(std::process::id() % 40).unwrap() * 400;
+    let ports = std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed));
+    ports.take(1000).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}

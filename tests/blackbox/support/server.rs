@@ -1,0 +1,163 @@
+//! A real kube-apiserver on a real etcd, shared by the tests of one run.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use hostplane_pki::{Authority, Leaf, SigningKey, Usage};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::api::Api;
+use super::process::{Process, free_port, tool};
+use super::{project_file, stdout_of, wait_until};
+
+/// Has no Routes and no monitoring kinds.
+pub static PLAIN: LazyLock<Server> = LazyLock::new(|| Server::start(&[]));
+pub static WITH_ADD_ONS: LazyLock<Server> = LazyLock::new(|| {
+    Server::start(&[("Route", "route.openshift.io"), ("ServiceMonitor", "monitoring.coreos.com")])
+});
+
+/// A folder with other projects' own CRDs, which then take the place of ours and of the stand-ins.
+fn real_crds() -> Option<PathBuf> {
+    std::env::var_os("HOSTPLANE_TEST_CRDS").map(PathBuf::from)
+}
+
+pub struct Server {
+    pub port: u16,
+    pub admin_kubeconfig: PathBuf,
+    folder: PathBuf,
+    authority: Authority,
+    processes: Vec<(Process, Child)>,
+}
+
+impl Server {
+    fn start(add_ons: &[(&str, &str)]) -> Self {
+        let folder = tempfile::tempdir().unwrap().keep();
+        let authority = Authority::generate("test", "test", Timestamp::now()).unwrap();
+        let mut server = Self {
+            port: free_port(),
+            admin_kubeconfig: PathBuf::new(),
+            folder,
+            authority,
+            processes: Vec::new(),
+        };
+        server.admin_kubeconfig = server.kubeconfig("admin", "system:masters");
+        server.start_api_server();
+        server.define_kinds(add_ons);
+        // No other controller runs, so the tests decide what a workload's status says.
+        let mut collector = tool("kube-controller-manager");
+        collector.args(["--controllers=garbagecollector", "--leader-elect=false", "--secure-port=0"]);
+        server.keep(collector.arg("--kubeconfig").arg(&server.admin_kubeconfig));
+        server
+    }
+
+    fn start_api_server(&mut self) {
+        let (clients, peers) =
+            (format!("http://127.0.0.1:{}", free_port()), format!("http://127.0.0.1:{}", free_port()));
+        let mut etcd = tool("etcd");
+        etcd.current_dir(&self.folder).args(["--data-dir=etcd", "--unsafe-no-fsync"]);
+        etcd.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
+        self.keep(etcd.args(["--listen-peer-urls", &peers]));
+
+        let serving = self.issue(&Leaf::new("server", "test", Usage::Server).for_hosts(["127.0.0.1"]));
+        let verbs = ["create", "update", "patch", "delete", "deletecollection"];
+        let rule = json!({ "level": "Metadata", "verbs": verbs, "userGroups": ["system:serviceaccounts"] });
+        let audit = json!({ "apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["ResponseComplete"], "rules": [rule] });
+        let files = [
+            ("client-ca-file", self.authority.credential().certificate.clone()),
+            ("tls-cert-file", serving.certificate),
+            ("tls-private-key-file", serving.key),
+            ("service-account-key-file", SigningKey::generate().unwrap().public),
+            ("service-account-signing-key-file", SigningKey::generate().unwrap().private),
+            ("audit-policy-file", audit.to_string()),
+        ];
+        let mut command = tool("kube-apiserver");
+        for (flag, content) in files {
+            fs::write(self.folder.join(flag), content).unwrap();
+            command.arg(format!("--{flag}={flag}"));
+        }
+        command.current_dir(&self.folder).args([
+            "--etcd-servers",
+            &clients,
+            "--secure-port",
+            &self.port.to_string(),
+        ]);
+        self.keep(command.args([
+            "--bind-address=127.0.0.1",
+            "--advertise-address=192.0.2.1",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=10.0.0.0/16",
+            "--service-account-issuer=https://test",
+            "--authorization-mode=RBAC",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+            "--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection",
+            "--audit-log-path=audit.log",
+            "--audit-log-maxsize=0",
+        ]));
+        let api = self.api();
+        wait_until("kube-apiserver to be ready", || api.is_ready());
+    }
+
+    fn define_kinds(&self, add_ons: &[(&str, &str)]) {
+        if let Some(folder) = real_crds() {
+            let ours =
+                ["HostedControlPlane", "ControlPlaneComponent"].map(|kind| (kind, "hypershift.openshift.io"));
+            for (kind, group) in ours.iter().chain(add_ons) {
+                let file = folder.join(format!("{}s.{group}.yaml", kind.to_lowercase()));
+                stdout_of(self.kubectl().args(["create", "-f"]).arg(file));
+            }
+        } else {
+            stdout_of(self.kubectl().args(["apply", "-k"]).arg(project_file("deploy/crds")));
+            for (kind, group) in add_ons {
+                self.api().define_without_schema(kind, group, "Namespaced");
+            }
+        }
+        stdout_of(self.kubectl().args([
+            "wait",
+            "crd",
+            "--all",
+            "--for=condition=Established",
+            "--timeout=180s",
+        ]));
+    }
+
+    pub fn api(&self) -> Api {
+        Api::new(&self.admin_kubeconfig)
+    }
+
+    pub fn kubectl(&self) -> Command {
+        let mut command = tool("kubectl");
+        command.env("KUBECONFIG", &self.admin_kubeconfig).env("KUBECACHEDIR", self.folder.join("cache"));
+        command
+    }
+
+    pub fn kubeconfig(&self, user: &str, group: &str) -> PathBuf {
+        let client = self.issue(&Leaf::new(user, group, Usage::Client));
+        let (url, trusted) =
+            (format!("https://127.0.0.1:{}", self.port), &self.authority.credential().certificate);
+        let path = self.folder.join(user.replace(':', "-"));
+        fs::write(&path, hostplane_pki::kubeconfig(&url, trusted, &client).unwrap()).unwrap();
+        path
+    }
+
+    /// Every write that a service account has sent, by the API server's own audit log.
+    pub fn writes_of(&self, user: &str) -> Vec<String> {
+        let log = fs::read_to_string(self.folder.join("audit.log")).unwrap();
+        let own_lines = log.lines().filter(|line| line.contains(&format!("\"{user}\"")));
+        let events = own_lines.filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        events.map(|event| format!("{} {}", event["verb"], event["requestURI"]).replace('"', "")).collect()
+    }
+
+    fn issue(&self, leaf: &Leaf) -> hostplane_pki::Credential {
+        self.authority.issue(leaf, Duration::from_hours(24), Timestamp::now()).unwrap()
+    }
+
+    fn keep(&mut self, command: &mut Command) {
+        let process = Process::start(command);
+        let guard = process.end_with_the_test_run(&self.folder);
+        self.processes.push((process, guard));
+    }
+}
