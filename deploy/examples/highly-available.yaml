@@ -56,6 +56,7 @@ spec:
         type: LoadBalancer
         loadBalancer:
           hostname: api.production.example.com
-    - service: OAuthServer
-      servicePublishingStrategy:
-        type: None
+    # HyperShift's CRD demands four entries. Ours does not.
+    - { service: OAuthServer, servicePublishingStrategy: { type: None } }
+    - { service: Konnectivity, servicePublishingStrategy: { type: None } }
+    - { service: Ignition, servicePublishingStrategy: { type: None } }

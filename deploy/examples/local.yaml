@@ -37,7 +37,7 @@ spec:
         nodePort:
           address: 127.0.0.1
           port: 30443
-    # HyperShift's CRD demands this entry. Plain Kubernetes does not use it.
-    - service: OAuthServer
-      servicePublishingStrategy:
-        type: None
+    # HyperShift's CRD demands four entries. Ours does not.
+    - { service: OAuthServer, servicePublishingStrategy: { type: None } }
+    - { service: Konnectivity, servicePublishingStrategy: { type: None } }
+    - { service: Ignition, servicePublishingStrategy: { type: None } }

@@ -35,6 +35,7 @@ spec:
         type: Route
         route:
           hostname: api.edge.example.com
-    - service: OAuthServer
-      servicePublishingStrategy:
-        type: None
+    # HyperShift's CRD demands four entries. Ours does not.
+    - { service: OAuthServer, servicePublishingStrategy: { type: None } }
+    - { service: Konnectivity, servicePublishingStrategy: { type: None } }
+    - { service: Ignition, servicePublishingStrategy: { type: None } }

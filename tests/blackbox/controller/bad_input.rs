@@ -14,7 +14,7 @@ fn a_spec_that_cannot_work_is_named_and_touches_nothing_that_runs() {
     let before = hosted.changes();
     let annotated = |key: &str, value: &str| json!({ "metadata": { "annotations": { key: value } } });
     let mut no_api_server = good["spec"]["services"].clone();
-    no_api_server[0]["service"] = "Ignition".into();
+    no_api_server[0]["service"] = "OIDC".into();
     let route = published_by(&json!({ "type": "Route", "route": { "hostname": "api.example.com" } }));
     let release = |image: &str| json!({ "spec": { "releaseImage": image } });
     let cases = [

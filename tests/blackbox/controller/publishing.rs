@@ -79,8 +79,7 @@ fn forward(client: &TcpStream, port: u16) {
 
 #[test]
 fn a_route_is_awaited_until_admitted_and_pruned_when_the_strategy_changes() {
-    // The one name with a dot that resolves without a name server is an address.
-    let hostname = "127.0.0.1";
+    let hostname = "api.example.com";
     let hosted = Hosted::on(&WITH_ADD_ONS);
     hosted
         .create_control_plane(&published_by(&json!({ "type": "Route", "route": { "hostname": hostname } })));
@@ -91,7 +90,7 @@ fn a_route_is_awaited_until_admitted_and_pruned_when_the_strategy_changes() {
     let router = json!({ "host": hostname, "conditions": [{ "type": "Admitted", "status": "True" }] });
     hosted.patch_status(kinds::ROUTE, "kube-apiserver", &json!({ "ingress": [router] }));
     hosted.roll_out(&operator);
-    hosted.expect_condition("ExternalDNSReachable", "True", "");
+    hosted.expect_condition("ExternalDNSReachable", "False/ExternalDNSHostNotReachable", hostname);
     assert_eq!(
         hosted.control_plane()["status"]["controlPlaneEndpoint"],
         json!({ "host": hostname, "port": 443 })

@@ -1,6 +1,5 @@
 //! A state folder that purges itself, and the commands that act on it.
 
-use std::env;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -9,7 +8,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub const HOSTPLANE: &str = env!("CARGO_BIN_EXE_hostplane");
+use crate::support::process::tool;
+use crate::support::{HOSTPLANE, assert_contains, error_of, stdout_of};
 
 pub struct Cluster {
     pub dir: PathBuf,
@@ -33,12 +33,12 @@ impl Cluster {
 
     #[track_caller]
     pub fn succeeds(&self, arguments: &[&str]) -> String {
-        succeeds(&mut self.command(arguments))
+        stdout_of(&mut self.command(arguments))
     }
 
     #[track_caller]
     pub fn fails(&self, arguments: &[&str], complaint: &str) {
-        assert_contains(&fails(&mut self.command(arguments)), complaint);
+        assert_contains(error_of(&mut self.command(arguments)), complaint);
     }
 
     /// The host's ID for the first process of the node.
@@ -72,7 +72,7 @@ pub struct Kubectl {
 impl Kubectl {
     /// `words` are split at spaces.
     pub fn command(&self, words: &str) -> Command {
-        let mut command = Command::new(tool("kubectl"));
+        let mut command = tool("kubectl");
         command.env_clear().env("KUBECACHEDIR", &self.cache).arg("--kubeconfig").arg(&self.kubeconfig);
         command.args(["--request-timeout=30s", "--namespace", &self.namespace]).args(words.split(' '));
         command
@@ -80,7 +80,7 @@ impl Kubectl {
 
     #[track_caller]
     pub fn run(&self, words: &str) -> String {
-        succeeds(&mut self.command(words))
+        stdout_of(&mut self.command(words))
     }
 
     #[track_caller]
@@ -114,43 +114,6 @@ impl Kubectl {
             std::thread::sleep(Duration::from_secs(1));
         }
     }
-}
-
-/// Where `scripts/install-tools` puts its programs.
-pub fn tools_bin() -> PathBuf {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let cache = || variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
-    variable("HOSTPLANE_TOOLS").unwrap_or_else(|| cache().join("hostplane/tools")).join("bin")
-}
-
-pub fn tool(name: &str) -> PathBuf {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let folders = [tools_bin()].into_iter().chain(env::split_paths(&path)).chain(["/usr/sbin".into()]);
-    let found = folders.map(|folder| folder.join(name)).find(|program| program.is_file());
-    found.unwrap_or_else(|| panic!("{name} is missing; `make tools` installs it"))
-}
-
-/// Its stdout.
-#[track_caller]
-pub fn succeeds(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
-    assert!(output.status.success(), "{command:?} failed:\n{stdout}{stderr}");
-    stdout.into_owned()
-}
-
-/// Its stderr.
-#[track_caller]
-pub fn fails(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    assert_eq!(output.status.code(), Some(1), "{command:?}:\n{stderr}");
-    stderr.into_owned()
-}
-
-#[track_caller]
-pub fn assert_contains(text: &str, part: &str) {
-    assert!(text.contains(part), "no {part:?} in:\n{text}");
 }
 
 pub fn names_in(folder: &Path) -> Vec<String> {

@@ -9,9 +9,11 @@ use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::cluster::{Cluster, HOSTPLANE, assert_contains, fails, names_in, succeeds, tool, tools_bin};
+use super::cluster::{Cluster, names_in};
 use super::host::{self, Footprint};
 use super::{needs_root, skip};
+use crate::support::process::{tool, tools_bin};
+use crate::support::{HOSTPLANE, assert_contains, error_of, stdout_of};
 
 const MARKER: &str = "hostplane-local.json";
 const NOBODY: u32 = 65534;
@@ -33,7 +35,7 @@ fn stopped_cluster() -> Cluster {
 fn up_that_fails(cluster: &Cluster, flags: &[&str]) -> Command {
     let tools = cluster.scratch.path().join("tools");
     fs::create_dir_all(tools.join("bin")).unwrap();
-    symlink(tool("false"), tools.join("bin/containerd")).unwrap();
+    symlink(tool("false").get_program(), tools.join("bin/containerd")).unwrap();
     let path = std::env::var_os("PATH").unwrap_or_default();
     let path = std::env::join_paths([tools_bin()].into_iter().chain(std::env::split_paths(&path))).unwrap();
     let mut command = cluster.command(&[&["up"], flags].concat());
@@ -44,7 +46,7 @@ fn up_that_fails(cluster: &Cluster, flags: &[&str]) -> Command {
 #[test]
 fn without_a_cluster_down_succeeds_status_fails_and_neither_makes_the_folder() {
     let cluster = Cluster::new();
-    assert_contains(&cluster.succeeds(&["down", "--purge"]), "There is no cluster in");
+    assert_contains(cluster.succeeds(&["down", "--purge"]), "There is no cluster in");
     cluster.fails(&["status"], "there is no cluster in");
     assert!(!cluster.dir.exists());
 }
@@ -74,7 +76,7 @@ fn purge_keeps_files_that_the_user_added() {
     let cluster = stopped_cluster();
     fs::create_dir(cluster.dir.join("etcd")).unwrap();
     fs::write(cluster.dir.join("my.kubeconfig"), "mine").unwrap();
-    assert_contains(&cluster.succeeds(&["down", "--purge"]), "not ours: my.kubeconfig");
+    assert_contains(cluster.succeeds(&["down", "--purge"]), "not ours: my.kubeconfig");
     assert_eq!(names_in(&cluster.dir), ["my.kubeconfig"]);
 }
 
@@ -104,13 +106,13 @@ fn without_root_up_says_so() {
     let cluster = Cluster::new();
     // The build folder may be closed to other users.
     let copy = cluster.scratch.path().join("hostplane");
-    succeeds(Command::new("install").arg(HOSTPLANE).arg(&copy));
+    stdout_of(Command::new("install").arg(HOSTPLANE).arg(&copy));
     fs::set_permissions(cluster.scratch.path(), Permissions::from_mode(0o755)).unwrap();
     let mut up = Command::new(copy);
     if rustix::process::geteuid().is_root() {
         up.uid(NOBODY).gid(NOBODY);
     }
-    assert_contains(&fails(up.args(["local", "up", "--dir"]).arg(&cluster.dir)), "needs root");
+    assert_contains(error_of(up.args(["local", "up", "--dir"]).arg(&cluster.dir)), "needs root");
     assert!(!cluster.dir.exists());
 }
 
@@ -123,7 +125,7 @@ fn up_names_every_missing_program() {
     }
     let cluster = Cluster::new();
     let complaint =
-        fails(cluster.command(&["up"]).env("HOSTPLANE_TOOLS", cluster.scratch.path()).env("PATH", ""));
+        error_of(cluster.command(&["up"]).env("HOSTPLANE_TOOLS", cluster.scratch.path()).env("PATH", ""));
     for part in programs.into_iter().chain(["installs them"]) {
         assert_contains(&complaint, part);
     }
@@ -134,7 +136,7 @@ fn up_names_every_missing_program() {
 fn a_failed_up_shows_the_log_and_leaves_nothing_running() {
     needs_root!();
     let cluster = Cluster::new();
-    let complaint = fails(&mut up_that_fails(&cluster, &[]));
+    let complaint = error_of(&mut up_that_fails(&cluster, &[]));
     for part in ["containerd exited with status 1", "containerd.log", "Nothing is left running"] {
         assert_contains(&complaint, part);
     }
@@ -161,7 +163,7 @@ fn an_interrupted_up_leaves_nothing_running() {
 fn down_cleans_up_after_a_node_that_was_killed() {
     needs_root!();
     let cluster = Cluster::new();
-    assert_contains(&fails(&mut up_that_fails(&cluster, &["--keep-on-failure"])), "is still running");
+    assert_contains(error_of(&mut up_that_fails(&cluster, &["--keep-on-failure"])), "is still running");
     let footprint = Footprint::of(&cluster);
     kill_process(Pid::from_raw(cluster.pid()).unwrap(), Signal::KILL).unwrap();
     cluster.succeeds(&["down"]);

@@ -3,9 +3,10 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use super::cluster::{Cluster, succeeds, tool};
+use super::cluster::Cluster;
+use crate::support::process::tool;
+use crate::support::stdout_of;
 
 /// What a cluster must never change, running or not.
 pub fn settings() -> Vec<String> {
@@ -33,8 +34,7 @@ pub fn settings() -> Vec<String> {
         "/var/lib/kubelet",
         "/var/log/pods",
     ];
-    let outputs =
-        commands.map(|(program, words)| succeeds(Command::new(tool(program)).args(words.split(' '))));
+    let outputs = commands.map(|(program, words)| stdout_of(tool(program).args(words.split(' '))));
     let contents = files.map(|file| format!("{file}: {}", fs::read_to_string(file).unwrap_or_default()));
     let presence = folders.map(|folder| format!("{folder}: {}", Path::new(folder).exists()));
     [&outputs[..], &contents, &presence].concat()

@@ -1,8 +1,5 @@
 //! `hostplane local`, with real programs and real pods.
 
-// Tells clippy that the helpers are test code too, where a panic is the way to fail.
-#![cfg(test)]
-
 mod cluster;
 mod errors;
 mod host;
@@ -25,5 +22,5 @@ fn skip(reason: &str) {
     let message = format!("SKIPPED {}: {reason}", thread.name().unwrap_or("a test"));
     assert!(std::env::var("CI").as_deref() != Ok("true"), "{message}, and with CI=true that is a failure");
     // Unlike `eprintln!`, this gets past the test harness's capture.
-    writeln!(std::io::stderr(), "\n!!!!!!!! {message} !!!!!!!!").unwrap();
+    eprintln!("\n!!!!!!!! {message} !!!!!!!!");
 }

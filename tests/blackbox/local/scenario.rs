@@ -8,9 +8,11 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::cluster::{Cluster, Kubectl, assert_contains, fails, names_in, succeeds, tool};
+use super::cluster::{Cluster, Kubectl, names_in};
 use super::host::{self, Footprint};
 use super::needs_root;
+use crate::support::process::tool;
+use crate::support::{assert_contains, error_of, stdout_of};
 
 const NAMESPACE: &str = "clusters-example";
 const SECRET_VALUE: &str = "known-only-to-the-api-server";
@@ -23,7 +25,7 @@ fn a_hosted_cluster_lives_from_up_to_purge() {
     let (management, hosted) =
         (cluster.kubectl("management", NAMESPACE), cluster.kubectl("example", "default"));
 
-    assert_contains(&cluster.succeeds(&["up"]), "Both clusters are ready");
+    assert_contains(cluster.succeeds(&["up"]), "Both clusters are ready");
     status_shows_both_clusters(&cluster);
     the_hosted_controller_manager_makes_pods(&hosted, "first");
     a_hosted_secret_is_encrypted_on_the_volume(&cluster, &management, &hosted);
@@ -75,15 +77,17 @@ fn no_image_has_a_shell(management: &Kubectl) {
     for pod in pods {
         let name = pod["metadata"]["name"].as_str().unwrap();
         for (shell, complaint) in [("sh", "executable file not found"), ("/bin/sh", "no such file")] {
-            assert_contains(&fails(&mut management.command(&format!("exec {name} -- {shell}"))), complaint);
+            assert_contains(error_of(&mut management.command(&format!("exec {name} -- {shell}"))), complaint);
         }
     }
 }
 
 fn the_node_has_no_way_out(cluster: &Cluster) {
-    let mut ip = Command::new(tool("nsenter"));
-    ip.args(["--net", "--target", &cluster.pid().to_string()]).arg(tool("ip")).args(["-json", "link"]);
-    let links: Vec<Value> = serde_json::from_str(&succeeds(&mut ip)).unwrap();
+    let mut ip = tool("nsenter");
+    ip.args(["--net", "--target", &cluster.pid().to_string()])
+        .arg(tool("ip").get_program())
+        .args(["-json", "link"]);
+    let links: Vec<Value> = serde_json::from_str(&stdout_of(&mut ip)).unwrap();
     let is_up = |link: &&Value| link["flags"].as_array().unwrap().contains(&json!("UP"));
     // The host has no new interface, so every veth ends in a pod.
     for name in links.iter().filter(is_up).map(|link| link["ifname"].as_str().unwrap()) {
@@ -152,7 +156,7 @@ fn three_members_become_available(cluster: &Cluster) {
     fs::create_dir(&overlay).unwrap();
     let kustomization = json!({ "namespace": namespace, "resources": ["../operator"] });
     fs::write(overlay.join("kustomization.yaml"), kustomization.to_string()).unwrap();
-    succeeds(management.command("apply --server-side --kustomize=.").current_dir(overlay));
+    stdout_of(management.command("apply --server-side --kustomize=.").current_dir(overlay));
 
     let example = fs::read_to_string(cluster.dir.join("manifests/example.json")).unwrap();
     let mut objects: Value =

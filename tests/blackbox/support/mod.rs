@@ -17,10 +17,10 @@ pub const HOSTPLANE: &str = env!("CARGO_BIN_EXE_hostplane");
 /// Only there to end a test that hangs. It measures nothing.
 const DEADLINE: Duration = Duration::from_secs(180);
 
-/// The binary, with none of the developer's variables.
+/// The binary, with none of the developer's variables, and a resolver that asks no name server.
 pub fn hostplane() -> Command {
     let mut command = Command::new(HOSTPLANE);
-    command.env_clear();
+    command.env_clear().env("RES_OPTIONS", "attempts:0");
     command
 }
 

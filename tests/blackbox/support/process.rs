@@ -1,3 +1,4 @@
+use std::env;
 use std::fs::File;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
@@ -72,15 +73,18 @@ impl Drop for Process {
     }
 }
 
-/// A program that `make tools` installs.
+/// Where `scripts/install-tools` puts its programs.
+pub fn tools_bin() -> PathBuf {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let cache = || variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
+    variable("HOSTPLANE_TOOLS").unwrap_or_else(|| cache().join("hostplane/tools")).join("bin")
+}
+
 pub fn tool(name: &str) -> Command {
-    let variable = |name| std::env::var_os(name).map(PathBuf::from);
-    let cache = variable("XDG_CACHE_HOME").or(variable("HOME").map(|home| home.join(".cache")));
-    let tools = variable("HOSTPLANE_TOOLS").or(cache.map(|cache| cache.join("hostplane/tools")));
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let folders = tools.map(|tools| tools.join("bin")).into_iter().chain(std::env::split_paths(&path));
+    let path = env::var_os("PATH").unwrap_or_default();
+    let folders = [tools_bin()].into_iter().chain(env::split_paths(&path)).chain(["/usr/sbin".into()]);
     let found = folders.map(|folder| folder.join(name)).find(|program| program.is_file());
-    Command::new(found.unwrap_or_else(|| panic!("{name} is missing; run `make tools`")))
+    Command::new(found.unwrap_or_else(|| panic!("{name} is missing; `make tools` installs it")))
 }
 
 /// From below the range of outgoing connections, so that none takes it before its server does.

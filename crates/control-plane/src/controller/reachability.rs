@@ -35,3 +35,13 @@ pub async fn external_dns(hostname: Option<&str>) -> Finding {
     };
     Finding::new(false, "ExternalDNSHostNotReachable", format!("cannot resolve {hostname}: {cause}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_name_that_resolves_is_reachable() {
+        assert!(external_dns(Some("localhost")).await.holds());
+    }
+}
