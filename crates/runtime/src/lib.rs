@@ -7,6 +7,7 @@ pub mod logs;
 pub mod probe;
 pub mod server;
 pub mod signals;
+pub mod tls;
 pub mod yaml;
 
 use anyhow::Context;

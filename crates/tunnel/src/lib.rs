@@ -1,0 +1,50 @@
+//! What the proxies and the two ends of the tunnel share.
+
+mod address;
+mod buffer;
+pub mod connect;
+mod no_proxy;
+mod proxy;
+mod read_ahead;
+mod relay;
+pub mod tcp;
+
+use std::io;
+use std::time::Duration;
+
+pub use address::{Address, AddressError, Host};
+pub use no_proxy::NoProxy;
+pub use proxy::{Proxy, ProxyError};
+pub use read_ahead::ReadAhead;
+pub use relay::relay;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+/// How long a client has for its TLS handshake and its request.
+pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
+
+pub type BoxStream = Box<dyn Stream>;
+
+/// Fails with [`io::ErrorKind::TimedOut`] and a message that says what was awaited.
+pub async fn within<T, E: From<io::Error>>(
+    limit: Duration,
+    awaited: &str,
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    let late = || {
+        io::Error::new(io::ErrorKind::TimedOut, format!("timed out after {limit:?} waiting for {awaited}"))
+    };
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(late().into()))
+}
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
