@@ -287,6 +287,7 @@ spec:
                       storage:
                         properties:
                           persistentVolume:
+                            default: {}
                             properties:
                               size:
                                 default: 8Gi
@@ -302,6 +303,9 @@ spec:
                                   rule: self == oldSelf
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: storageClassName is immutable
+                              rule: has(self.storageClassName) == has(oldSelf.storageClassName)
                           restoreSnapshotURL:
                             items:
                               type: string
@@ -385,6 +389,7 @@ spec:
                 description: Added to every pod.
                 type: object
               networking:
+                default: {}
                 properties:
                   apiServer:
                     properties:

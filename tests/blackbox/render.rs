@@ -77,6 +77,10 @@ fn a_field_that_cannot_work_is_named() {
     let annotated = |key: &str, value: Value| json!({ "metadata": { "annotations": { key: value } } });
     let restore = json!({ "managed": { "storage": { "restoreSnapshotURL": ["https://a.example"] } } });
     let cases = [
+        (
+            spec(json!({ "auditWebhook": { "name": "kas-server-crt" } })),
+            "spec.auditWebhook.name: the operator writes",
+        ),
         (spec(json!({ "infraID": null })), "spec: missing field `infraID`"),
         (spec(json!({ "platform": { "type": "Mars" } })), "spec.platform.type: unknown variant `Mars`"),
         (spec(json!({ "issuerURL": "example.com" })), "spec.issuerURL: expected an https URL"),

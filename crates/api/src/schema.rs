@@ -44,6 +44,15 @@ pub fn immutable_once_set(schema: &mut Schema) {
     validate(schema, r#"oldSelf == "" || self == oldSelf"#, "the value is immutable once set");
 }
 
+/// A rule on the field itself is skipped when either side lacks it.
+pub fn class_is_not_added_or_removed(schema: &mut Schema) {
+    validate(
+        schema,
+        "has(self.storageClassName) == has(oldSelf.storageClassName)",
+        "storageClassName is immutable",
+    );
+}
+
 fn validate(schema: &mut Schema, rule: &str, message: &str) {
     schema.insert("x-kubernetes-validations".into(), json!([{ "rule": rule, "message": message }]));
 }

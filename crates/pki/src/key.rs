@@ -15,7 +15,11 @@ impl SigningKey {
     }
 
     pub fn from_pem(private: &str) -> Result<Self, Error> {
-        Ok(Self { public: parse(private)?.public_key_pem(), private: private.to_owned() })
+        let key = parse(private)?;
+        if key.algorithm() == &rcgen::PKCS_ED25519 {
+            return Err(Error::UnfitForTokens);
+        }
+        Ok(Self { public: key.public_key_pem(), private: private.to_owned() })
     }
 }
 

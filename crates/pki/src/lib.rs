@@ -27,6 +27,8 @@ pub enum Error {
     UnreadableCertificate,
     #[error("the private key is not RSA, ECDSA or Ed25519 in PEM")]
     UnreadableKey,
+    #[error("Kubernetes signs tokens only with an RSA or ECDSA key")]
+    UnfitForTokens,
     #[error("the private key does not belong to the certificate")]
     KeyMismatch,
     #[error("the certificate is not that of an authority")]

@@ -12,9 +12,15 @@ pub const MANAGER: &str = "hostplane";
 /// Labels, annotations and finalizers are shared with others. The content is ours alone.
 const CONTENT: [&str; 3] = ["f:spec", "f:data", "f:binaryData"];
 
-/// `kubectl rollout restart` would restart twice if this were taken away again.
-const RESTART_REQUEST: [&str; 5] =
-    ["f:spec", "f:template", "f:metadata", "f:annotations", "f:kubectl.kubernetes.io/restartedAt"];
+/// Parts of the content that are left to others.
+const LEFT_ALONE: [&[&str]; 4] = [
+    // `kubectl rollout restart` would restart twice if this were taken away again.
+    &["f:spec", "f:template", "f:metadata", "f:annotations", "f:kubectl.kubernetes.io/restartedAt"],
+    // Load balancer controllers write these into a Service, and would write them again.
+    &["f:spec", "f:loadBalancerIP"],
+    &["f:spec", "f:loadBalancerClass"],
+    &["f:spec", "f:externalIPs"],
+];
 
 pub fn has_foreign_content(object: &Value) -> bool {
     object["metadata"]["managedFields"].items().iter().any(is_foreign)
@@ -25,15 +31,11 @@ pub fn taken_over(object: &Value) -> Vec<Value> {
     let mut ours = Map::new();
     let mut entries = Vec::new();
     for entry in object["metadata"]["managedFields"].items() {
-        let mut fields = entry["fieldsV1"].as_object().cloned().unwrap_or_default();
-        if is_ours(entry) {
-            unite(&mut ours, std::mem::take(&mut fields));
-        } else if is_foreign(entry) {
-            unite(&mut ours, CONTENT.iter().filter_map(|key| fields.remove_entry(*key)).collect());
-        }
-        if !fields.is_empty() {
+        let (taken, left) = if is_ours(entry) { (fields_of(entry), Map::new()) } else { divide(entry) };
+        unite(&mut ours, taken);
+        if !left.is_empty() {
             let mut entry = entry.clone();
-            entry["fieldsV1"] = fields.into();
+            entry["fieldsV1"] = left.into();
             entries.push(entry);
         }
     }
@@ -52,17 +54,39 @@ fn is_ours(entry: &Value) -> bool {
 }
 
 fn is_foreign(entry: &Value) -> bool {
-    let fields = &entry["fieldsV1"];
-    let owns =
-        |key: &&str| fields.get(*key).is_some_and(|set| !is_restart_request(key, set, &RESTART_REQUEST));
-    !is_ours(entry) && CONTENT.iter().any(owns)
+    !is_ours(entry) && !divide(entry).0.is_empty()
 }
 
-fn is_restart_request(key: &str, set: &Value, path: &[&str]) -> bool {
-    path.split_first().is_some_and(|(expected, rest)| {
-        let mut children = set.as_object().into_iter().flatten();
-        key == *expected && children.all(|(key, set)| key == "." || is_restart_request(key, set, rest))
-    })
+fn fields_of(entry: &Value) -> Map<String, Value> {
+    entry["fieldsV1"].as_object().cloned().unwrap_or_default()
+}
+
+/// Another manager's fields: those to take, and those to leave.
+fn divide(entry: &Value) -> (Map<String, Value>, Map<String, Value>) {
+    let mut left = fields_of(entry);
+    let mut taken = CONTENT.iter().filter_map(|key| left.remove_entry(*key)).collect();
+    for path in LEFT_ALONE {
+        unite(&mut left, extract(&mut taken, path));
+    }
+    (taken, left)
+}
+
+/// Moves the field at `path` into a set of its own, and drops parents that then hold nothing.
+fn extract(set: &mut Map<String, Value>, path: &[&str]) -> Map<String, Value> {
+    let (key, rest) = match path {
+        [] => return Map::new(),
+        [key] => return set.remove_entry(*key).into_iter().collect(),
+        [key, rest @ ..] => (*key, rest),
+    };
+    let Some(Value::Object(children)) = set.get_mut(key) else { return Map::new() };
+    let extracted = extract(children, rest);
+    if extracted.is_empty() {
+        return extracted;
+    }
+    if children.keys().all(|child| child == ".") {
+        set.remove(key);
+    }
+    Map::from_iter([(key.to_owned(), extracted.into())])
 }
 
 fn unite(into: &mut Map<String, Value>, from: Map<String, Value>) {
@@ -90,7 +114,7 @@ mod tests {
 
     #[test]
     fn labels_and_a_restart_request_are_not_foreign_content() {
-        let restart = RESTART_REQUEST.iter().rev().fold(json!({}), |set, key| json!({ *key: set }));
+        let restart = LEFT_ALONE[0].iter().rev().fold(json!({}), |set, key| json!({ *key: set }));
         let labels = json!({ "f:metadata": { "f:labels": { "f:team": {} } } });
         assert!(!has_foreign_content(&managed_by(&[("a", "Update", restart), ("b", "Update", labels)])));
     }

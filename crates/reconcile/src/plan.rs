@@ -91,6 +91,8 @@ pub struct Mount {
 pub struct Derived {
     pub id: ObjectId,
     pub labels: BTreeMap<String, String>,
+    /// It describes data that outlives the owner.
+    pub outlives_owner: bool,
     pub recipe: Box<dyn Recipe>,
 }
 
@@ -99,7 +101,7 @@ pub trait Recipe: Send + Sync {
     fn derive(&self, current: &Data, inputs: &Inputs) -> anyhow::Result<Data>;
 }
 
-/// A Secret that cannot be made again. It is created once, and never changed or deleted.
+/// A Secret that cannot be made again. It is created once, and its data never changes.
 pub struct Key {
     pub id: ObjectId,
     /// It protects data that outlives the owner, so it must too.

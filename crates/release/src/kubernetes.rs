@@ -84,6 +84,10 @@ impl Release {
         &self.version
     }
 
+    pub fn minor(&self) -> u32 {
+        self.minor
+    }
+
     /// `None` for an image that the release does not bring.
     pub fn image(&self, image: Image) -> Option<String> {
         let Self { repository, version, .. } = self;

@@ -19,6 +19,12 @@ fn a_spec_that_cannot_work_is_named_and_touches_nothing_that_runs() {
     let release = |image: &str| json!({ "spec": { "releaseImage": image } });
     let cases = [
         (
+            release("a.example/kube-apiserver:v1.33.0"),
+            "ValidReleaseInfo",
+            "InvalidImage",
+            "spec.releaseImage: a cluster on 1.34",
+        ),
+        (
             json!({ "spec": { "services": no_api_server } }),
             CONFIGURATION,
             "InvalidConfiguration",

@@ -58,6 +58,7 @@ fn a_value_that_the_server_spells_differently_is_written_once() {
 #[test]
 fn a_deleted_object_is_put_back() {
     let (hosted, operator) = Hosted::available(&json!({}));
+    hosted.create_claim("data-etcd-0");
     let endpoint = hosted.control_plane()["status"]["controlPlaneEndpoint"].take();
     let objects: [(&Kind, &str); 9] = [
         (kinds::SERVICE, "kube-apiserver"),
@@ -83,7 +84,12 @@ fn a_deleted_object_is_put_back() {
 fn an_edited_object_is_put_right() {
     let (hosted, operator) = Hosted::available(&json!({}));
     let added_to_pod = json!({ "spec": { "template": { "spec": { "nodeSelector": { "a": "b" } } } } });
-    let edits: [(&Kind, &str, Value); 8] = [
+    let edits: [(&Kind, &str, Value); 9] = [
+        (
+            kinds::SERVICE,
+            "kube-apiserver",
+            json!({ "spec": { "ports": [{ "name": "client", "port": 7443 }] } }),
+        ),
         (kinds::DEPLOYMENT, "kube-apiserver", json!({ "spec": { "replicas": 5 } })),
         (kinds::DEPLOYMENT, "kube-scheduler", added_to_pod.clone()),
         (

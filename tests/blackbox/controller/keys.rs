@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use hostplane_pki::SigningKey;
 use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::object::{Fields, controller_reference};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -175,4 +175,32 @@ fn another_lifetime_renews_the_leaves_and_keeps_the_authorities() {
     let after = secrets(&hosted);
     assert!(after["admin-kubeconfig"] != before["admin-kubeconfig"]);
     assert!(after["root-ca"] == before["root-ca"] && after["etcd-signer"] == before["etcd-signer"]);
+}
+
+#[test]
+fn keys_of_a_predecessor_are_adopted_before_they_are_collected() {
+    let (hosted, _operator) = Hosted::available(&json!({}));
+    // An owner that exists, so that the garbage collector does not race this test.
+    hosted.create_control_plane(&json!({ "metadata": { "name": "predecessor" } }));
+    let predecessor =
+        controller_reference(kinds::CONTROL_PLANE, &hosted.expect(kinds::CONTROL_PLANE, "predecessor"));
+    let before =
+        hosted.patch(kinds::SECRET, "root-ca", &json!({ "metadata": { "ownerReferences": [predecessor] } }));
+    let key = || hosted.expect(kinds::SECRET, "root-ca");
+    wait_until("the adoption", || key()["metadata"]["ownerReferences"][0]["name"] == "example");
+    assert!(key()["data"] == before["data"]);
+}
+
+#[test]
+fn a_cluster_whose_volumes_are_gone_does_not_start_again_empty() {
+    let (hosted, _operator) = Hosted::available(&json!({}));
+    hosted.delete(kinds::STATEFUL_SET, "etcd");
+    hosted.expect_condition(
+        "ValidHostedControlPlaneConfiguration",
+        "False",
+        "spec.etcd.managed: the cluster has had data",
+    );
+    assert_eq!(hosted.get(kinds::STATEFUL_SET, "etcd"), None);
+    hosted.create_claim("data-etcd-0");
+    hosted.expect(kinds::STATEFUL_SET, "etcd");
 }

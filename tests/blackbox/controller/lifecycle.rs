@@ -44,7 +44,8 @@ fn deletion_removes_all_but_the_volumes_and_their_key_also_while_paused() {
     for kind in emptied.into_iter().chain([kinds::DISRUPTION_BUDGET]) {
         wait_until(&format!("every {} to go", kind.name), || names(kind).is_empty());
     }
-    wait_until("the Secrets to go", || names(kinds::SECRET) == ["etcd-encryption-key", "pull-secret"]);
+    let kept = ["etcd-encryption-key", "kas-secret-encryption-config", "pull-secret"];
+    wait_until("the Secrets to go", || names(kinds::SECRET) == kept);
     wait_until("the ConfigMaps to go", || {
         names(kinds::CONFIG_MAP).iter().all(|name| name.starts_with("poke"))
     });

@@ -169,3 +169,25 @@ fn down_cleans_up_after_a_node_that_was_killed() {
     cluster.succeeds(&["down"]);
     footprint.assert_gone();
 }
+
+#[test]
+fn purge_does_not_reach_into_a_users_mount() {
+    needs_root!();
+    let cluster = stopped_cluster();
+    let (mine, point) = (cluster.scratch.path().join("mine"), cluster.dir.join("volumes/a b"));
+    fs::create_dir_all(&point).unwrap();
+    fs::create_dir_all(mine.join("data")).unwrap();
+    let mut purge = tool("unshare");
+    purge.args([
+        "--mount",
+        "sh",
+        "-c",
+        r#"mount --bind "$1" "$2" && exec "$3" local down --purge --dir "$4""#,
+        "sh",
+    ]);
+    assert_contains(
+        error_of(purge.arg(&mine).arg(point).arg(HOSTPLANE).arg(&cluster.dir)),
+        "a b is a mount point",
+    );
+    assert_eq!(names_in(&mine), ["data"]);
+}

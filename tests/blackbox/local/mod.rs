@@ -22,5 +22,5 @@ fn skip(reason: &str) {
     let message = format!("SKIPPED {}: {reason}", thread.name().unwrap_or("a test"));
     assert!(std::env::var("CI").as_deref() != Ok("true"), "{message}, and with CI=true that is a failure");
     // Unlike `eprintln!`, this gets past the test harness's capture.
-    eprintln!("\n!!!!!!!! {message} !!!!!!!!");
+    std::io::stderr().write_all(format!("\n!!!!!!!! {message} !!!!!!!!\n").as_bytes()).unwrap();
 }

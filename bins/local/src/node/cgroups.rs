@@ -88,7 +88,12 @@ fn delegate_controllers(parent: &Path) -> io::Result<()> {
         .split_whitespace()
         .filter(|name| ["cpu", "cpuset", "hugetlb", "memory", "pids"].contains(name));
     let request: Vec<_> = needed.map(|name| format!("+{name}")).collect();
-    fs::write(parent.join("cgroup.subtree_control"), request.join(" "))
+    fs::write(parent.join("cgroup.subtree_control"), request.join(" ")).map_err(|error| match error.kind() {
+    io::ErrorKind::ResourceBusy => io::Error::other(
+        "the top cgroup holds processes, as in a container with a cgroup namespace; start it with --cgroupns=host",
+    ),
+    _ => error,
+})
 }
 
 /// A cgroup's files cannot be unlinked; they go with their folder.

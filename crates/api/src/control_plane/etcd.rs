@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::LocalReference;
-use crate::schema::{immutable, int_or_string};
+use crate::schema::{class_is_not_added_or_removed, immutable, int_or_string};
 
 /// Where the cluster keeps its data.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -33,6 +33,7 @@ pub struct ManagedEtcd {
 pub struct EtcdStorage {
     #[serde(rename = "type")]
     pub medium: StorageMedium,
+    #[schemars(transform = class_is_not_added_or_removed, extend("x-default" = {}))]
     pub persistent_volume: EtcdVolume,
     #[serde(rename = "restoreSnapshotURL")]
     pub restore_snapshot_url: Vec<String>,

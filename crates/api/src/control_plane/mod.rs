@@ -40,6 +40,7 @@ pub struct Spec {
     pub platform: Platform,
     pub dns: Dns,
     #[serde(default)]
+    #[schemars(extend("x-default" = {}))]
     pub networking: Networking,
     /// The Secret with the workers' public SSH key.
     pub ssh_key: LocalReference,

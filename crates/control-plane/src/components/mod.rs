@@ -62,13 +62,19 @@ fn check_names_are_free(config: &Config, components: &mut [Component]) -> Result
     ];
     let references = config.references();
     for (field, id) in chosen {
-        let is_referenced = references.iter().any(|reference| reference.object == id);
-        if objects().filter(|object| *object.id() == id).count() > 1 || is_referenced {
+        if objects().filter(|object| *object.id() == id).count() > 1 {
             return Err(FieldError::new(
                 field,
                 format!("it would put a kubeconfig into {id}, which has another use"),
             ));
         }
+    }
+    let is_derived =
+        |id: &ObjectId| objects().any(|object| matches!(object, Object::Derived(_)) && object.id() == id);
+    // A further mount may well be one of ours.
+    let mut supplied = references.iter().filter(|reference| reference.field.starts_with("spec."));
+    if let Some(Reference { field, object, .. }) = supplied.find(|reference| is_derived(&reference.object)) {
+        return Err(FieldError::new(field, format!("the operator writes {object}; give yours another name")));
     }
     let in_use: Vec<ObjectId> = objects()
         .map(Object::id)

@@ -11,6 +11,8 @@ use crate::Settings;
 /// Every image that the control plane runs, after all overrides.
 pub struct Images {
     pub release: control_plane::Release,
+    field: &'static str,
+    minor: u32,
     references: BTreeMap<Image, String>,
 }
 
@@ -41,8 +43,23 @@ impl Images {
             };
             references.insert(image, settings.overrides.rewrite_registry(&reference));
         }
+        let minor = release.minor();
         let release = control_plane::Release { version: release.version().into(), image: text.clone() };
-        Ok(Self { release, references })
+        Ok(Self { release, field, minor, references })
+    }
+
+    /// Neither Kubernetes nor etcd can go back a minor version on the same data, or skip one.
+    pub fn check_step_from(&self, running: Option<&str>) -> Result<(), Invalid> {
+        match running.and_then(|version| version.split('.').nth(1)?.parse::<u32>().ok()) {
+            Some(from) if self.minor.checked_sub(from).is_none_or(|step| step > 1) => {
+                let problem = format!(
+                    "a cluster on 1.{from} can move only to the next minor version, not to 1.{}",
+                    self.minor
+                );
+                Err(Invalid::ReleaseImage(FieldError::new(self.field, problem)))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn get(&self, image: Image) -> Option<String> {

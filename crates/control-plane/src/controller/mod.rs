@@ -106,7 +106,8 @@ impl ControlPlanes {
 
     fn plan(&self, report: &Report) -> Result<(Config<'_>, Vec<Component>), Invalid> {
         let config = Config::new(&report.object, &self.0)?;
-        let missing = observe::unmet_requirements(report.namespace, &config);
+        config.images.check_step_from(report.status.version.as_deref())?;
+        let missing = observe::unmet_requirements(report, &config);
         if !missing.is_empty() {
             return Err(Invalid::Fields(missing));
         }

@@ -6,8 +6,11 @@ use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{Namespace, kinds};
 use serde_json::Value;
 
+use super::annotation;
+use super::report::Report;
 use crate::components::infrastructure::{ROUTE_PORT, SERVICE_PORT, route_id, service_id};
 use crate::components::{etcd, monitors};
+use crate::config::annotations::ESTABLISHED_KEYS;
 use crate::config::{Publishing, Reference, Storage};
 use crate::workload::DATA_VOLUME;
 use crate::{Config, Observed};
@@ -72,7 +75,8 @@ fn port_to_ask_for_again(config: &Config, status: &Status) -> Option<u16> {
     (host == address && ![ROUTE_PORT, SERVICE_PORT.number].contains(port)).then_some(*port)
 }
 
-pub fn unmet_requirements(namespace: Namespace, config: &Config) -> Vec<FieldError> {
+pub fn unmet_requirements(report: &Report, config: &Config) -> Vec<FieldError> {
+    let namespace = report.namespace;
     let missing = config.references().into_iter().filter_map(|Reference { field, object: id, entries }| {
         let Some(live) = namespace.get(&id) else {
             return Some(FieldError::new(field, format!("{id} does not exist")));
@@ -81,11 +85,12 @@ pub fn unmet_requirements(namespace: Namespace, config: &Config) -> Vec<FieldErr
         let absent = entries.iter().find(|entry| data.get(**entry).is_none_or(Vec::is_empty))?;
         Some(FieldError::new(field, format!("{id} has no entry {absent}")))
     });
-    missing.chain(mismatched_volumes(namespace, config)).collect()
+    missing.chain(mismatched_volumes(report, config)).collect()
 }
 
 /// Empty members beside a retained one would outvote it, and one member of three has no quorum.
-fn mismatched_volumes(namespace: Namespace, config: &Config) -> Option<FieldError> {
+fn mismatched_volumes(report: &Report, config: &Config) -> Option<FieldError> {
+    let namespace = report.namespace;
     let is_managed = matches!(config.storage, Storage::Managed { .. });
     if !is_managed || namespace.get(&kinds::STATEFUL_SET.named(etcd::NAME.0)).is_some() {
         return None;
@@ -94,6 +99,13 @@ fn mismatched_volumes(namespace: Namespace, config: &Config) -> Option<FieldErro
     let is_members =
         |claim: &&Value| claim.name().strip_prefix(&prefix).is_some_and(|n| n.parse::<u8>().is_ok());
     let kept = namespace.list(kinds::CLAIM).iter().filter(is_members).count();
+    if kept == 0 && annotation(&report.object, ESTABLISHED_KEYS).is_some() {
+        let problem = format!(
+            "the cluster has had data, but the namespace has no claim {prefix}0; restore the claims, \
+         or remove the annotation {ESTABLISHED_KEYS} to start with an empty etcd"
+        );
+        return Some(FieldError::new("spec.etcd.managed", problem));
+    }
     let members = etcd::members(config).len();
     let problem = format!("it asks for {members} etcd members, but the namespace has the volumes of {kept}");
     (kept > 0 && (kept > members || kept <= members / 2))

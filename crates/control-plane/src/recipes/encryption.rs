@@ -18,7 +18,9 @@ pub fn generated_key() -> Key {
 /// The generated key is always listed, so that a cluster can move to the user's keys at any time.
 pub fn configuration(own: &Encryption) -> Derived {
     let keys = own.active.iter().chain(&own.backup).cloned().chain([generated_key_id()]).collect();
-    derived(kinds::SECRET.named("kas-secret-encryption-config"), Configuration { keys })
+    let id = kinds::SECRET.named("kas-secret-encryption-config");
+    // It is the only record of which key encrypts a retained volume.
+    Derived { outlives_owner: true, ..derived(id, Configuration { keys }) }
 }
 
 fn generated_key_id() -> ObjectId {

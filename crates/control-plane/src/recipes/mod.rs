@@ -25,7 +25,7 @@ impl Recipe for Copied {
 }
 
 fn derived(id: ObjectId, recipe: impl Recipe + 'static) -> Derived {
-    Derived { id, labels: Default::default(), recipe: Box::new(recipe) }
+    Derived { id, labels: Default::default(), outlives_owner: false, recipe: Box::new(recipe) }
 }
 
 fn text(data: &Data, key: &str) -> anyhow::Result<String> {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Pass;
 use crate::drift::first_difference;
-use crate::object::{data, encode_data};
+use crate::object::{Fields, data, encode_data};
 use crate::{Derived, Inputs, Key, RequestError};
 
 #[derive(Debug, thiserror::Error)]
@@ -25,7 +25,20 @@ impl Pass<'_> {
             }
             None => self.create_key(key).await?,
         };
+        self.keep_from_collection(key, &live).await?;
         Ok(key.recipe.check(&data(key.id.kind, &live)).map_err(|error| LostKey(describe(&*error)))?)
+    }
+
+    /// A key whose owner was deleted and made again is about to be collected, with us relying on it.
+    async fn keep_from_collection(&self, key: &Key, live: &Value) -> Result<(), RequestError> {
+        let is_predecessor =
+            |owner: &Value| owner["kind"] == self.owner["kind"] && owner["uid"] != self.owner["uid"];
+        if matches!(live["metadata"]["ownerReferences"].items(), [owner] if is_predecessor(owner)) {
+            let patch = json!({ "metadata": { "ownerReferences": [self.owner] } });
+            self.namespace.patch(key.id.kind, live, patch).await?;
+            tracing::info!(object = %key.id, "adopted");
+        }
+        Ok(())
     }
 
     async fn create_key(&self, Key { id, outlives_owner, recipe }: &Key) -> anyhow::Result<Value> {
@@ -44,7 +57,8 @@ impl Pass<'_> {
         }
     }
 
-    pub(super) async fn apply_derived(&self, Derived { id, labels, recipe }: &Derived) -> anyhow::Result<()> {
+    pub(super) async fn apply_derived(&self, derived: &Derived) -> anyhow::Result<()> {
+        let Derived { id, labels, outlives_owner, recipe } = derived;
         let mut live = self.namespace.get(id);
         for _ in 0..3 {
             let current = live.as_ref().map(|live| data(id.kind, live)).unwrap_or_default();
@@ -54,7 +68,9 @@ impl Pass<'_> {
                 Some(live) if first_difference(&wanted, live).is_none() => return Ok(()),
                 Some(live) => self.namespace.patch(id.kind, live, wanted).await.map(|_| "updated"),
                 None => {
-                    wanted["metadata"]["ownerReferences"] = json!([self.owner]);
+                    if !outlives_owner {
+                        wanted["metadata"]["ownerReferences"] = json!([self.owner]);
+                    }
                     self.namespace.create(id.kind, wanted).await.map(|_| "created")
                 }
             };

@@ -36,8 +36,7 @@ impl Pass<'_> {
         if difference.is_none() && !has_foreign_content {
             return Ok(());
         }
-        // Load balancer controllers have fields of their own in a Service's spec.
-        if has_foreign_content && id.kind != kinds::SERVICE {
+        if has_foreign_content {
             self.take_over(id).await.context("cannot take over other managers' fields")?;
         }
         self.namespace.apply(id, &desired, state).await?;
