@@ -36,6 +36,10 @@ macro_rules! program {
 
 pub const PROGRAMS: &[Program] = &[
     program!(links::AVAILABILITY_PROBER, GoLinked, hostplane_availability_prober),
+    program!(links::ETCD_DEFRAG, GoLinked, hostplane_etcd_defrag),
+    program!(links::ETCD_DEFRAG_CONTROLLER, GoLinked, hostplane_etcd_defrag),
+    program!(links::TOKEN_MINTER, GoLinked, hostplane_token_minter),
+    program!("resolve-dns", Go, hostplane_resolve_dns),
     program!("run", Go, hostplane_control_plane_operator),
     program!("render", Own, hostplane_manifests::render),
     program!("crds", Own, hostplane_manifests::crds),

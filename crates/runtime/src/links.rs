@@ -5,5 +5,9 @@ pub const DIRECTORY: &str = "/usr/bin";
 
 pub const AVAILABILITY_PROBER: &str = "availability-prober";
 pub const CONTROL_PLANE_OPERATOR: &str = "control-plane-operator";
+pub const ETCD_DEFRAG: &str = "etcd-defrag";
+pub const ETCD_DEFRAG_CONTROLLER: &str = "etcd-defrag-controller";
+pub const TOKEN_MINTER: &str = "token-minter";
 
-pub const NAMES: &[&str] = &[AVAILABILITY_PROBER, CONTROL_PLANE_OPERATOR];
+pub const NAMES: &[&str] =
+    &[AVAILABILITY_PROBER, CONTROL_PLANE_OPERATOR, ETCD_DEFRAG, ETCD_DEFRAG_CONTROLLER, TOKEN_MINTER];

@@ -1,0 +1,99 @@
+//! Calls to one member, each with a deadline.
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use etcd_client::{
+    AlarmAction, AlarmOptions, AlarmType, Channel, Client, GetOptions, MemberListResponse, StatusResponse,
+};
+use hostplane_runtime::describe;
+use hyper_util::rt::TokioIo;
+
+use crate::tls::{Dialer, Endpoint, Protocol};
+
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub type MemberId = u64;
+
+pub struct Connection(Client);
+
+impl Connection {
+    pub async fn open(dialer: &Dialer, endpoint: &Endpoint) -> anyhow::Result<Self> {
+        // Told `http`, tonic leaves TLS to the dialer.
+        let target = tonic::transport::Endpoint::from_shared(format!("http://{endpoint}"))?
+            .origin(format!("https://{endpoint}").parse()?);
+        let peer = (dialer.clone(), endpoint.clone());
+        let connector = tower::service_fn(move |_| {
+            let (dialer, endpoint) = peer.clone();
+            async move { dialer.dial(&endpoint, Protocol::Grpc).await.map(TokioIo::new) }
+        });
+        let connect = async {
+            let channel = target.connect_with_connector(connector).await?;
+            Client::from_channel(Channel::Tonic(channel), None).await
+        };
+        call(REQUEST_TIMEOUT, connect)
+            .await
+            .map(Self)
+            .with_context(|| format!("cannot connect to {endpoint}"))
+    }
+
+    pub async fn members(&mut self) -> anyhow::Result<MemberListResponse> {
+        call(REQUEST_TIMEOUT, self.0.member_list()).await.context("cannot list the members")
+    }
+
+    /// A linearizable read, which needs a quorum and a member that has caught up with it.
+    pub async fn read_with_quorum(&mut self) -> anyhow::Result<()> {
+        self.read(GetOptions::new()).await
+    }
+
+    /// The only read that a learner serves.
+    pub async fn read_locally(&mut self) -> anyhow::Result<()> {
+        self.read(GetOptions::new().with_serializable()).await
+    }
+
+    pub async fn status(&mut self) -> anyhow::Result<StatusResponse> {
+        call(REQUEST_TIMEOUT, self.0.status()).await.context("cannot read its status")
+    }
+
+    /// etcd goes on with it after the limit, or after we have gone.
+    pub async fn defragment(&mut self, limit: Duration) -> anyhow::Result<()> {
+        call(limit, self.0.defragment()).await.map(drop)
+    }
+
+    /// The members that have raised NOSPACE. While there is one, the whole cluster refuses to grow.
+    pub async fn space_alarms(&mut self) -> anyhow::Result<Vec<MemberId>> {
+        let list = self.0.alarm(AlarmAction::Get, AlarmType::Nospace, None);
+        let list = call(REQUEST_TIMEOUT, list).await.context("cannot list the alarms")?;
+        let raised = list.alarms().iter().filter(|alarm| alarm.alarm() == AlarmType::Nospace);
+        Ok(raised.map(|alarm| alarm.member_id()).collect())
+    }
+
+    pub async fn clear_space_alarm(&mut self, raised_by: MemberId) -> anyhow::Result<()> {
+        let mut options = AlarmOptions::new();
+        options.with_member(raised_by);
+        let clear = self.0.alarm(AlarmAction::Deactivate, AlarmType::Nospace, Some(options));
+        call(REQUEST_TIMEOUT, clear).await.map(drop)
+    }
+
+    async fn read(&mut self, options: GetOptions) -> anyhow::Result<()> {
+        let read = self.0.get("health", Some(options.with_count_only()));
+        call(REQUEST_TIMEOUT, read).await.map(drop).context("cannot read from it")
+    }
+}
+
+async fn call<T>(
+    limit: Duration,
+    request: impl Future<Output = Result<T, etcd_client::Error>>,
+) -> anyhow::Result<T> {
+    let answer =
+        tokio::time::timeout(limit, request).await.map_err(|_| anyhow!("no answer within {limit:?}"))?;
+    // etcd-client's own text dumps whole structures, and hides the causes.
+    answer.map_err(|error| match error {
+        etcd_client::Error::GRpcStatus(status) => match std::error::Error::source(&status) {
+            Some(cause) => anyhow!(describe(cause)),
+            None => anyhow!("{} ({:?})", status.message(), status.code()),
+        },
+        etcd_client::Error::TransportError(error) => error.into(),
+        other => other.into(),
+    })
+}
