@@ -5,7 +5,10 @@
 mod cli;
 mod controller;
 mod deploy;
+mod etcd_defrag;
 mod local;
 mod prober;
 mod render;
+mod resolve_dns;
 mod support;
+mod token_minter;

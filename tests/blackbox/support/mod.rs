@@ -1,6 +1,7 @@
 //! Real API servers, and the operator running against them.
 
 pub mod api;
+pub mod etcd;
 pub mod hosted;
 pub mod operator;
 pub mod process;

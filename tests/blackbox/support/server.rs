@@ -66,12 +66,13 @@ impl Server {
         let verbs = ["create", "update", "patch", "delete", "deletecollection"];
         let rule = json!({ "level": "Metadata", "verbs": verbs, "userGroups": ["system:serviceaccounts"] });
         let audit = json!({ "apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["ResponseComplete"], "rules": [rule] });
+        let token_key = SigningKey::generate().unwrap();
         let files = [
             ("client-ca-file", self.authority.credential().certificate.clone()),
             ("tls-cert-file", serving.certificate),
             ("tls-private-key-file", serving.key),
-            ("service-account-key-file", SigningKey::generate().unwrap().public),
-            ("service-account-signing-key-file", SigningKey::generate().unwrap().private),
+            ("service-account-key-file", token_key.public),
+            ("service-account-signing-key-file", token_key.private),
             ("audit-policy-file", audit.to_string()),
         ];
         let mut command = tool("kube-apiserver");
