@@ -44,6 +44,7 @@ pub fn run(mut arguments: impl Iterator<Item = OsString>) -> anyhow::Result<Exit
             hostplane_runtime::logs::init(program.name);
             (program.run)(&matches).map(|()| ExitCode::SUCCESS)
         }
+        Err(error) if error.use_stderr() && program.style != Style::Own => Err(on_one_line(&error)),
         Err(error) => Ok(report(&error)),
     }
 }
@@ -52,6 +53,13 @@ pub fn run(mut arguments: impl Iterator<Item = OsString>) -> anyhow::Result<Exit
 fn report(error: &clap::Error) -> ExitCode {
     let _ = error.print();
     if error.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
+
+/// A pod's log is read line by line, and its usage would only bury the cause.
+fn on_one_line(error: &clap::Error) -> anyhow::Error {
+    let text = error.to_string();
+    let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+    anyhow::anyhow!(cause.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
 fn command(program: &Program) -> Command {

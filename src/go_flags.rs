@@ -81,7 +81,6 @@ fn takes_next_word(flag: &Arg) -> bool {
 mod tests {
     use clap::{Args, FromArgMatches};
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
@@ -122,8 +121,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
         #[test]
         fn every_spelling_gives_the_same_values(
             uses in prop::collection::vec((0..4, any::<bool>(), any::<bool>(), "--|--switch|-text|[-=a é,]{0,5}"), 0..8),

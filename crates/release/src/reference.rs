@@ -147,8 +147,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn the_parts_of_a_reference_come_back(
             registry in option::of(r"(localhost|[a-z]{1,5}\.io|10\.0\.0\.1|\[fd00::1\])(:[1-9][0-9]{1,3})?"),

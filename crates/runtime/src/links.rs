@@ -7,7 +7,16 @@ pub const AVAILABILITY_PROBER: &str = "availability-prober";
 pub const CONTROL_PLANE_OPERATOR: &str = "control-plane-operator";
 pub const ETCD_DEFRAG: &str = "etcd-defrag";
 pub const ETCD_DEFRAG_CONTROLLER: &str = "etcd-defrag-controller";
+pub const HTTPS_PROXY: &str = "konnectivity-https-proxy";
+pub const SOCKS5_PROXY: &str = "konnectivity-socks5-proxy";
 pub const TOKEN_MINTER: &str = "token-minter";
 
-pub const NAMES: &[&str] =
-    &[AVAILABILITY_PROBER, CONTROL_PLANE_OPERATOR, ETCD_DEFRAG, ETCD_DEFRAG_CONTROLLER, TOKEN_MINTER];
+pub const NAMES: &[&str] = &[
+    AVAILABILITY_PROBER,
+    CONTROL_PLANE_OPERATOR,
+    ETCD_DEFRAG,
+    ETCD_DEFRAG_CONTROLLER,
+    HTTPS_PROXY,
+    SOCKS5_PROXY,
+    TOKEN_MINTER,
+];

@@ -137,8 +137,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn an_accepted_address_prints_as_one_word_that_reads_back(text in r"[aZ1.:\[\]_ \r\n%@/é-]{1,6}:[0-9+]{1,5}") {
             if let Ok(address) = text.parse::<Address>() {

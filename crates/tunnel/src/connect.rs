@@ -180,8 +180,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn a_request_reads_the_same_however_it_is_cut(
             target in r"([a-z][a-z0-9.-]{0,20}|10\.0\.0\.1|\[fd00::1\]):[1-9][0-9]{0,3}",

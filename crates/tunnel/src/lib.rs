@@ -8,6 +8,7 @@ mod proxy;
 mod read_ahead;
 mod relay;
 pub mod tcp;
+pub mod trust;
 
 use std::io;
 use std::time::Duration;
@@ -38,13 +39,4 @@ pub async fn within<T, E: From<io::Error>>(
         io::Error::new(io::ErrorKind::TimedOut, format!("timed out after {limit:?} waiting for {awaited}"))
     };
     tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(late().into()))
-}
-
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    }
 }

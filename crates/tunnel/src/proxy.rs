@@ -1,27 +1,18 @@
 //! A user's own proxy: HTTP CONNECT, plain or over TLS, or SOCKS5.
 
-use std::path::PathBuf;
 use std::str::FromStr;
-use std::sync::Arc;
 use std::time::Duration;
-use std::{env, fmt, fs, io};
+use std::{env, fmt, io};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_runtime::tls;
 use percent_encoding::percent_decode_str;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::{ClientConfig, RootCertStore};
-use tokio_rustls::TlsConnector;
 use tokio_socks::tcp::Socks5Stream;
 use url::Url;
 
 use crate::connect::{self, HostHeader};
-use crate::{Address, BoxStream, Host, ReadAhead, within};
+use crate::{Address, BoxStream, Host, ReadAhead, trust, within};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
-/// Every file counts, since HyperShift mounts a proxy's authorities here one by one.
-const TRUST_FOLDERS: &str = "/etc/ssl/certs:/etc/pki/tls/certs";
 
 /// Prints without its credentials.
 #[derive(Clone)]
@@ -31,10 +22,10 @@ pub struct Proxy {
     credentials: Option<(String, String)>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Protocol {
     Http,
-    Https(Arc<ClientConfig>),
+    Https,
     Socks5,
 }
 
@@ -47,8 +38,6 @@ pub enum ProxyError {
     Scheme,
     #[error("the proxy's URL has no usable host")]
     Host,
-    #[error("cannot set up TLS")]
-    Tls(#[from] rustls::Error),
 }
 
 impl FromStr for Proxy {
@@ -59,7 +48,7 @@ impl FromStr for Proxy {
             if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) }?;
         let (protocol, usual_port) = match url.scheme() {
             "http" => (Protocol::Http, 80),
-            "https" => (Protocol::Https(system_trust()?.into()), 443),
+            "https" => (Protocol::Https, 443),
             "socks5" | "socks5h" => (Protocol::Socks5, 1080),
             _ => return Err(ProxyError::Scheme),
         };
@@ -85,7 +74,7 @@ impl Proxy {
     }
 
     pub fn is_socks(&self) -> bool {
-        matches!(self.protocol, Protocol::Socks5)
+        self.protocol == Protocol::Socks5
     }
 
     /// The value of `Proxy-Authorization`.
@@ -110,10 +99,11 @@ impl Proxy {
 
     /// Adds TLS if the proxy's URL asks for it.
     pub async fn secure(&self, stream: BoxStream) -> io::Result<BoxStream> {
-        let Protocol::Https(config) = &self.protocol else { return Ok(stream) };
-        let name = ServerName::try_from(self.address.host.to_string()).map_err(io::Error::other)?;
-        let handshake = TlsConnector::from(config.clone()).connect(name, ReadAhead::new(stream));
-        Ok(Box::new(within(TIMEOUT, "the proxy's TLS handshake", handshake).await?))
+        if self.protocol == Protocol::Https {
+            trust::secure(stream, &self.address.host).await
+        } else {
+            Ok(stream)
+        }
     }
 
     async fn open_by_socks(&self, stream: BoxStream, target: &Address) -> io::Result<BoxStream> {
@@ -133,27 +123,6 @@ pub(crate) fn variable(name: &str) -> Option<String> {
     [name.to_owned(), name.to_lowercase()]
         .iter()
         .find_map(|name| env::var(name).ok().filter(|text| !text.is_empty()))
-}
-
-/// `SSL_CERT_FILE`, and every file in the folders of `SSL_CERT_DIR` or the usual ones.
-fn system_trust() -> Result<ClientConfig, rustls::Error> {
-    let folders = env::var_os("SSL_CERT_DIR").unwrap_or_else(|| TRUST_FOLDERS.into());
-    let in_folders =
-        env::split_paths(&folders).filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
-    let files = in_folders.map(|entry| entry.path()).chain(env::var_os("SSL_CERT_FILE").map(PathBuf::from));
-    let mut store = RootCertStore::empty();
-    for file in files.filter(|file| file.is_file()) {
-        let mut more = RootCertStore::empty();
-        more.add_parsable_certificates(
-            CertificateDer::pem_file_iter(file).into_iter().flatten().map_while(Result::ok),
-        );
-        // A folder holds each authority several times: in a bundle, by name and by hash.
-        more.roots.retain(|root| !store.roots.contains(root));
-        store.extend(more.roots);
-    }
-    let builder =
-        ClientConfig::builder_with_provider(tls::provider().into()).with_safe_default_protocol_versions()?;
-    Ok(builder.with_root_certificates(store).with_no_client_auth())
 }
 
 #[cfg(test)]

@@ -78,8 +78,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::flags::seeded())]
-
         #[test]
         fn terms_add_up(hours in 0..100_000u64, minutes in 0..999u64, millis in 0..99_999u64) {
             let text = format!("{hours}h{minutes}m{}.{:03}s", millis / 1000, millis % 1000);

@@ -95,8 +95,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::flags::seeded())]
-
         #[test]
         fn quoted_pairs_come_back(pairs in prop::collection::vec(("[a-z,\"]{1,6}", "[a-zé=,\" ]{0,8}"), 2..5)) {
             let fields: Vec<_> =

@@ -30,12 +30,3 @@ pub fn variable<T, E: Into<anyhow::Error>>(
         Ok(text) => parse(&text).map(Some).map_err(Into::into).with_context(|| format!("invalid {name}")),
     }
 }
-
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    }
-}

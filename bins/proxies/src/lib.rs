@@ -1,0 +1,15 @@
+//! The proxies: two that lead into the tunnel, and one that leads a node's pods to their API server.
+
+mod dialer;
+mod front;
+pub mod https;
+pub mod kubernetes_default;
+pub mod socks5;
+
+use anyhow::Context;
+use hostplane_tunnel::Proxy;
+
+/// Not a parser for clap, whose error would quote the URL and so its password.
+fn parse_proxy(flag: &str, url: &str) -> anyhow::Result<Option<Proxy>> {
+    (!url.is_empty()).then(|| url.parse()).transpose().with_context(|| format!("invalid --{flag}"))
+}
