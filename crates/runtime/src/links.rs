@@ -20,3 +20,8 @@ pub const NAMES: &[&str] = &[
     SOCKS5_PROXY,
     TOKEN_MINTER,
 ];
+
+/// Where a pod finds the link.
+pub fn path(name: &str) -> String {
+    format!("{DIRECTORY}/{name}")
+}
