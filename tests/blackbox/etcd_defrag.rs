@@ -122,6 +122,15 @@ fn a_member_that_has_not_started_ends_the_pass() {
 }
 
 #[test]
+fn a_refused_client_certificate_is_named() {
+    let (etcd, stranger) = (Etcd::start(1, &[]), Certificates::new());
+    let mut command = defrag_at(&etcd.members[0].url, &stranger);
+    let error = error_of(command.args(["--once", "--ca-file"]).arg(etcd.certificates.path("ca.crt")));
+    // Where etcd's TLS alert arrives, it says so itself.
+    assert!(error.contains("--cert-file") || error.contains("fatal alert"), "{error}");
+}
+
+#[test]
 fn a_defragmentation_that_outlasts_its_limit_ends_the_pass() {
     let etcd = Etcd::start(1, &[]);
     assert!((0..16).all(|index| etcd.add_ballast(index)));

@@ -38,7 +38,9 @@ impl Connection {
     }
 
     pub async fn members(&mut self) -> anyhow::Result<MemberListResponse> {
-        call(REQUEST_TIMEOUT, self.0.member_list()).await.context("cannot list the members")
+        // In TLS 1.3 a refused certificate shows only at the first call, as a closed connection.
+        let list = call(REQUEST_TIMEOUT, self.0.member_list()).await;
+        list.context("connected, but cannot list the members (does etcd accept --cert-file?)")
     }
 
     /// A linearizable read, which needs a quorum and a member that has caught up with it.
