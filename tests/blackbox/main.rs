@@ -6,6 +6,7 @@ mod cli;
 mod controller;
 mod deploy;
 mod etcd_defrag;
+mod konnectivity;
 mod local;
 mod prober;
 mod render;

@@ -39,6 +39,15 @@ pub enum Routes {
     /// `/healthz` and `/readyz`, which succeed while the process runs.
     Health,
     Metrics(Registry),
+    /// `/healthz`, `/metrics`, and readiness under both `/readyz` and `/ready`.
+    All(Readiness, Registry),
+}
+
+/// For a process that is of no use without a peer.
+pub struct Readiness {
+    pub holds: Box<dyn Fn() -> bool + Send + Sync>,
+    /// The answer while it does not hold.
+    pub otherwise: (StatusCode, &'static str),
 }
 
 impl Routes {
@@ -77,8 +86,15 @@ impl Routes {
 
     fn answer(&self, path: &str) -> Response<Full<Bytes>> {
         let (status, body) = match (self, path) {
-            (Self::Health, "/healthz" | "/readyz") => (StatusCode::OK, "ok".to_owned()),
-            (Self::Metrics(registry), "/metrics") => {
+            (Self::All(Readiness { holds, otherwise: (status, reason) }, _), "/readyz" | "/ready")
+                if !holds() =>
+            {
+                (*status, (*reason).to_owned())
+            }
+            (Self::Health | Self::All(..), "/healthz" | "/readyz") | (Self::All(..), "/ready") => {
+                (StatusCode::OK, "ok".to_owned())
+            }
+            (Self::Metrics(registry) | Self::All(_, registry), "/metrics") => {
                 match TextEncoder::new().encode_to_string(&registry.gather()) {
                     Ok(text) => (StatusCode::OK, text),
                     Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),

@@ -14,6 +14,7 @@ use std::io;
 use std::time::Duration;
 
 pub use address::{Address, AddressError, Host};
+pub use buffer::Buffer;
 pub use no_proxy::NoProxy;
 pub use proxy::{Proxy, ProxyError};
 pub use read_ahead::ReadAhead;

@@ -6,6 +6,7 @@ pub mod hosted;
 pub mod operator;
 pub mod process;
 pub mod server;
+pub mod tunnel;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

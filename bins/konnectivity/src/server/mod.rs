@@ -1,0 +1,103 @@
+//! `konnectivity-server`: the control plane's end of the tunnel.
+
+mod agent_port;
+mod agents;
+mod ciphers;
+mod client_port;
+mod flags;
+mod metrics;
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use hostplane_runtime::server::{Readiness, Routes};
+use hostplane_runtime::signals;
+use hostplane_runtime::tls::{self, Identity, Reloading};
+use hostplane_tunnel::{ReadAhead, tcp};
+use http::{HeaderValue, StatusCode};
+use prometheus::Registry;
+use rustls::ServerConfig;
+use tokio::net::TcpStream;
+use tokio_rustls::TlsAcceptor;
+
+use self::agents::Agents;
+pub use self::flags::Flags;
+use self::metrics::Metrics;
+use crate::link::TLS_BUFFER_BYTES;
+use crate::startup::{listen, optional_path, own_id};
+use crate::wire;
+
+type Secured = tokio_rustls::server::TlsStream<ReadAhead<TcpStream>>;
+
+struct Server {
+    id: HeaderValue,
+    count: u32,
+    keepalive: Duration,
+    client_tls: Reloading<ServerConfig>,
+    agent_tls: Reloading<ServerConfig>,
+    agents: Agents,
+    metrics: Metrics,
+}
+
+pub fn run(flags: Flags) -> anyhow::Result<()> {
+    hostplane_runtime::block_on(signals::until_terminated(serve(flags)))
+}
+
+async fn serve(flags: Flags) -> anyhow::Result<()> {
+    let registry = Registry::new();
+    let server = Arc::new(Server::new(&flags, &registry)?);
+    let clients = listen(&flags.server_bind_address, flags.server_port).await?;
+    let agents = listen(&flags.agent_bind_address, flags.agent_port).await?;
+    let health = listen(&flags.health_bind_address, flags.health_port).await?;
+    let admin = listen(&flags.admin_bind_address, flags.admin_port).await?;
+
+    let connected = server.metrics.agents.clone();
+    let readiness = Readiness {
+        holds: Box::new(move || connected.get() > 0),
+        otherwise: (StatusCode::INTERNAL_SERVER_ERROR, "no agent is connected"),
+    };
+    Routes::All(readiness, registry.clone()).serve(health);
+    Routes::Metrics(registry).serve(admin);
+    for (flag, value) in
+        [("--server-ca-cert", &flags.server_ca_cert), ("--cluster-ca-cert", &flags.cluster_ca_cert)]
+    {
+        if value.is_empty() {
+            tracing::warn!("without {flag}, anyone who reaches that port is admitted");
+        }
+    }
+    tracing::info!(id = wire::read_id(&server.id), "listening");
+    tokio::select! {
+        outcome = tcp::serve(clients, |socket| client_port::serve(server.clone(), socket)) => outcome,
+        outcome = tcp::serve(agents, |socket| agent_port::serve(server.clone(), socket)) => outcome,
+    }
+}
+
+impl Server {
+    fn new(flags: &Flags, registry: &Registry) -> anyhow::Result<Self> {
+        flags.refuse_unsupported()?;
+        let provider = ciphers::provider(&flags.cipher_suites, flags.tls_min_version)?;
+        let to_clients = Identity { certificate: flags.server_cert.clone(), key: flags.server_key.clone() };
+        let to_agents = Identity { certificate: flags.cluster_cert.clone(), key: flags.cluster_key.clone() };
+        Ok(Self {
+            id: own_id("--server-id", &flags.server_id)?,
+            count: flags.server_count,
+            keepalive: flags.keepalive_time,
+            client_tls: tls::server(to_clients, optional_path(&flags.server_ca_cert), &[], provider.clone())?,
+            agent_tls: tls::server(to_agents, optional_path(&flags.cluster_ca_cert), wire::ALPN, provider)?,
+            agents: Agents::new(flags.proxy_strategies.clone(), flags.dial_timeout()),
+            metrics: Metrics::new(registry)?,
+        })
+    }
+}
+
+async fn secure(tls: &Reloading<ServerConfig>, socket: ReadAhead<TcpStream>) -> io::Result<Secured> {
+    TlsAcceptor::from(tls.current())
+        .accept_with(socket, |tls| tls.set_buffer_limit(Some(TLS_BUFFER_BYTES)))
+        .await
+}
+
+/// A peer that just leaves, as a TCP health check does, is not worth a line in the log.
+fn is_hangup(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe)
+}
