@@ -55,10 +55,12 @@ fn report(error: &clap::Error) -> ExitCode {
     if error.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }
 
-/// A pod's log is read line by line, and its usage would only bury the cause.
+/// A pod's log is read line by line. The usage is kept only where something is missing.
 fn on_one_line(error: &clap::Error) -> anyhow::Error {
     let text = error.to_string();
-    let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+    let paragraphs = if error.kind() == ErrorKind::MissingRequiredArgument { 2 } else { 1 };
+    let cause =
+        text.trim_start_matches("error: ").split("\n\n").take(paragraphs).collect::<Vec<_>>().join("; ");
     anyhow::anyhow!(cause.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 

@@ -56,7 +56,9 @@ spec:
         type: LoadBalancer
         loadBalancer:
           hostname: api.production.example.com
+    - service: Konnectivity
+      servicePublishingStrategy:
+        type: LoadBalancer
     # HyperShift's CRD demands four entries. Ours does not.
     - { service: OAuthServer, servicePublishingStrategy: { type: None } }
-    - { service: Konnectivity, servicePublishingStrategy: { type: None } }
     - { service: Ignition, servicePublishingStrategy: { type: None } }

@@ -37,7 +37,11 @@ spec:
         nodePort:
           address: 127.0.0.1
           port: 30443
+    - service: Konnectivity
+      servicePublishingStrategy:
+        type: NodePort
+        nodePort:
+          address: 127.0.0.1
     # HyperShift's CRD demands four entries. Ours does not.
     - { service: OAuthServer, servicePublishingStrategy: { type: None } }
-    - { service: Konnectivity, servicePublishingStrategy: { type: None } }
     - { service: Ignition, servicePublishingStrategy: { type: None } }

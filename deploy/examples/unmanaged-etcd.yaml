@@ -35,7 +35,9 @@ spec:
         type: Route
         route:
           hostname: api.edge.example.com
+    - service: Konnectivity
+      servicePublishingStrategy:
+        type: Route
     # HyperShift's CRD demands four entries. Ours does not.
     - { service: OAuthServer, servicePublishingStrategy: { type: None } }
-    - { service: Konnectivity, servicePublishingStrategy: { type: None } }
     - { service: Ignition, servicePublishingStrategy: { type: None } }

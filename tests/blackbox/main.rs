@@ -9,6 +9,7 @@ mod etcd_defrag;
 mod konnectivity;
 mod local;
 mod prober;
+mod proxies;
 mod render;
 mod resolve_dns;
 mod support;

@@ -36,7 +36,9 @@ pub const ADMIN_SIGNER: Signer = signer("system-admin-signer", "admin-kubeconfig
 /// Signs the cluster's CertificateSigningRequests.
 pub const CLUSTER_SIGNER: Signer = signer("cluster-signer-ca", "kube-csr-signer");
 
-/// All but etcd's, which only a managed etcd has.
+pub const TUNNEL_SIGNER: Signer = signer("konnectivity-signer", "konnectivity-signer");
+
+/// Those that every control plane has.
 pub const KUBERNETES_SIGNERS: [Signer; 6] =
     [ROOT, AGGREGATOR_SIGNER, CONTROL_PLANE_SIGNER, KUBELET_SIGNER, ADMIN_SIGNER, CLUSTER_SIGNER];
 
@@ -53,6 +55,7 @@ pub const AGGREGATOR_BUNDLE: Bundle =
     Bundle { config_map: "aggregator-client-ca", signers: &[AGGREGATOR_SIGNER] };
 pub const KUBELET_BUNDLE: Bundle =
     Bundle { config_map: "kubelet-client-ca", signers: &[KUBELET_SIGNER, CLUSTER_SIGNER] };
+pub const TUNNEL_BUNDLE: Bundle = Bundle { config_map: "konnectivity-ca-bundle", signers: &[TUNNEL_SIGNER] };
 pub const CLIENT_BUNDLE: Bundle = Bundle {
     config_map: "client-ca",
     signers: &[CONTROL_PLANE_SIGNER, KUBELET_SIGNER, ADMIN_SIGNER, CLUSTER_SIGNER],
@@ -107,6 +110,16 @@ pub const ETCD_CLIENT: Certificate = Certificate {
     entries: Entries { certificate: "etcd-client.crt", key: "etcd-client.key" },
     ..leaf("etcd-client-tls", ETCD_SIGNER, "etcd-client", Client)
 };
+
+/// What the konnectivity server shows to the API server and the proxies.
+pub const TUNNEL_SERVER: Certificate =
+    leaf("konnectivity-server", TUNNEL_SIGNER, "konnectivity-server-local", Server);
+/// What it shows to agents.
+pub const TUNNEL_CLUSTER: Certificate =
+    leaf("konnectivity-cluster", TUNNEL_SIGNER, "konnectivity-server", Server);
+pub const TUNNEL_CLIENT: Certificate =
+    leaf("konnectivity-client", TUNNEL_SIGNER, "konnectivity-client", Client);
+pub const TUNNEL_AGENT: Certificate = leaf("konnectivity-agent", TUNNEL_SIGNER, "konnectivity-agent", Client);
 
 impl Signer {
     pub fn id(&self) -> ObjectId {

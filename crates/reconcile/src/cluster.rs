@@ -133,6 +133,11 @@ impl Namespace<'_> {
         Ok(())
     }
 
+    /// Fails with a conflict if the object has changed since it was read.
+    pub(crate) async fn replace(&self, id: &ObjectId, object: &Value) -> Result<(), RequestError> {
+        self.write(id.kind, &self.path(id)?, Request::Replace(object)).await.map(drop)
+    }
+
     pub(crate) async fn events_about(&self, object: &Value) -> Result<Value, RequestError> {
         let (events, uid) = (self.collection(kinds::EVENT), object.uid());
         self.cluster.send(&format!("{events}?fieldSelector=involvedObject.uid%3D{uid}"), Request::Get).await

@@ -61,8 +61,7 @@ impl<'a> Election<'a> {
         let release = async {
             let lease = self.namespace.fetch(&self.lease).await?;
             if let Some(lease) = lease.filter(|lease| lease["spec"]["holderIdentity"] == self.identity) {
-                let free = json!({ "spec": { "holderIdentity": "", "leaseDurationSeconds": 1 } });
-                self.namespace.patch(kinds::LEASE, &lease, free).await?;
+                self.update(lease, json!({ "holderIdentity": "", "leaseDurationSeconds": 1 })).await?;
             }
             Ok(())
         };
@@ -128,6 +127,14 @@ impl<'a> Election<'a> {
             spec["acquireTime"] = now.into();
             spec["leaseTransitions"] = (record["leaseTransitions"].count() + 1).into();
         }
-        self.namespace.patch(kinds::LEASE, &lease, json!({ "spec": spec })).await.map(|_| Attempt::Held)
+        self.update(lease, spec).await.map(|()| Attempt::Held)
+    }
+
+    /// Not a patch: some of HyperShift's Roles grant only what client-go uses.
+    async fn update(&self, mut lease: Value, changes: Value) -> Result<(), RequestError> {
+        for (field, value) in changes.as_object().into_iter().flatten() {
+            lease["spec"][field] = value.clone();
+        }
+        self.namespace.replace(&self.lease, &lease).await
     }
 }

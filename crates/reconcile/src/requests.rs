@@ -41,6 +41,7 @@ impl RequestError {
 pub enum Request<'a> {
     Get,
     Create(&'a Value),
+    Replace(&'a Value),
     Apply(&'a Value),
     Merge(&'a Value),
     Delete(&'a Value),
@@ -55,6 +56,7 @@ pub async fn send(
     let (method, content_type, body) = match request {
         Request::Get => (Method::GET, "application/json", None),
         Request::Create(body) => (Method::POST, "application/json", Some(body)),
+        Request::Replace(body) => (Method::PUT, "application/json", Some(body)),
         Request::Apply(body) => (Method::PATCH, "application/apply-patch+yaml", Some(body)),
         Request::Merge(body) => (Method::PATCH, "application/merge-patch+json", Some(body)),
         Request::Delete(body) => (Method::DELETE, "application/json", Some(body)),

@@ -20,11 +20,29 @@ pub enum Image {
     ControllerManager,
     Scheduler,
     AvailabilityProber,
+    EtcdDefrag,
+    /// Ours, or an image whose entry point is upstream's server.
+    KonnectivityServer,
+    /// OpenShift's image of upstream's server and agent.
+    NetworkProxy,
 }
 
 impl Image {
-    pub const ALL: [Self; 5] =
-        [Self::Etcd, Self::ApiServer, Self::ControllerManager, Self::Scheduler, Self::AvailabilityProber];
+    pub const ALL: [Self; 8] = [
+        Self::Etcd,
+        Self::ApiServer,
+        Self::ControllerManager,
+        Self::Scheduler,
+        Self::AvailabilityProber,
+        Self::EtcdDefrag,
+        Self::KonnectivityServer,
+        Self::NetworkProxy,
+    ];
+
+    /// Whether Hostplane's own image holds the program.
+    pub fn is_ours(self) -> bool {
+        matches!(self, Self::AvailabilityProber | Self::EtcdDefrag | Self::KonnectivityServer)
+    }
 
     /// The name by which an override finds the image.
     pub fn name(self) -> &'static str {
@@ -34,6 +52,9 @@ impl Image {
             Self::ControllerManager => "kube-controller-manager",
             Self::Scheduler => "kube-scheduler",
             Self::AvailabilityProber => "availability-prober",
+            Self::EtcdDefrag => "etcd-defrag",
+            Self::KonnectivityServer => "konnectivity-server",
+            Self::NetworkProxy => "apiserver-network-proxy",
         }
     }
 }
@@ -99,7 +120,10 @@ impl Release {
                 let (_, tag) = ETCD_TAGS.iter().find(|(minor, _)| *minor == self.minor)?;
                 Some(format!("{repository}{name}:{tag}"))
             }
-            Image::AvailabilityProber => None,
+            Image::AvailabilityProber
+            | Image::EtcdDefrag
+            | Image::KonnectivityServer
+            | Image::NetworkProxy => None,
         }
     }
 }

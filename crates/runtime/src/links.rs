@@ -28,3 +28,8 @@ pub const NAMES: &[&str] = &[
     PROXY_SERVER,
     TOKEN_MINTER,
 ];
+
+/// Where a pod finds the link.
+pub fn path(name: &str) -> String {
+    format!("{DIRECTORY}/{name}")
+}

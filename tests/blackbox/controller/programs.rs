@@ -65,7 +65,10 @@ fn serves(pod_ranges: &[&str], service_ranges: &[&str], first_nodes_share: &Valu
     hosted.roll_out(&hosted.start_operator());
 
     // Outside a cluster the Service's name does not resolve.
-    let here = |text: &str| text.replace("kube-apiserver:6443", &format!("127.0.0.1:{port}"));
+    let here = |text: &str| {
+        text.replace("kube-apiserver:6443", &format!("127.0.0.1:{port}"))
+            .replace("/etc/hostplane", "etc/hostplane")
+    };
     let api_server = Process::start(&mut as_process(&hosted, "kube-apiserver", folder.path(), &here));
     let kubeconfig = folder.path().join("kubeconfig");
     fs::write(&kubeconfig, here(&hosted.secret_text("service-network-admin-kubeconfig", "kubeconfig")))
@@ -112,7 +115,8 @@ fn as_process(hosted: &Hosted, name: &str, folder: &Path, adapt: &dyn Fn(&str) -
     let pod = hosted.pod(name)["spec"].take();
     let container = &pod["containers"][0];
     let root = folder.join(name);
-    for (volume, mount) in pod["volumes"].items().iter().zip(container["volumeMounts"].items()) {
+    for mount in container["volumeMounts"].items() {
+        let volume = pod["volumes"].items().iter().find(|volume| volume["name"] == mount["name"]).unwrap();
         let (kind, source, items) = match (&volume["secret"], &volume["configMap"]) {
             (Value::Null, Value::Null) => continue,
             (Value::Null, config_map) => (kinds::CONFIG_MAP, &config_map["name"], &config_map["items"]),

@@ -1,15 +1,16 @@
 //! NodePort, LoadBalancer and Route.
 
-use std::io::copy;
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::{TcpListener, TcpStream};
 use std::thread;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_reconcile::kinds;
+use hostplane_reconcile::object::Fields;
 use serde_json::json;
 
 use crate::support::hosted::{Hosted, WORKLOADS, published_by};
 use crate::support::server::{PLAIN, WITH_ADD_ONS};
-use crate::support::{assert_contains, wait_until};
+use crate::support::{assert_contains, splice, wait_until};
 
 #[test]
 fn a_node_port_on_an_ipv6_address_is_bracketed() {
@@ -38,7 +39,7 @@ fn a_load_balancer_is_awaited_and_then_probed() {
         let mut backend = None;
         for client in balancer.incoming().flatten() {
             backend = backend.or(connected.try_recv().ok());
-            backend.inspect(|port| forward(&client, *port));
+            backend.inspect(|port| splice(&client, &TcpStream::connect(("127.0.0.1", *port)).unwrap()));
         }
     });
 
@@ -69,14 +70,6 @@ fn a_load_balancer_is_awaited_and_then_probed() {
     assert_contains(hosted.secret_text("admin-kubeconfig", "kubeconfig"), &format!("https://{address}:6443"));
 }
 
-fn forward(client: &TcpStream, port: u16) {
-    let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
-    for (from, to) in [(client, &server), (&server, client)] {
-        let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
-        thread::spawn(move || copy(&mut from, &mut to).and_then(|_| to.shutdown(Shutdown::Write)));
-    }
-}
-
 #[test]
 fn a_route_is_awaited_until_admitted_and_pruned_when_the_strategy_changes() {
     let hostname = "api.example.com";
@@ -100,4 +93,46 @@ fn a_route_is_awaited_until_admitted_and_pruned_when_the_strategy_changes() {
     hosted.roll_out(&operator);
     assert_eq!(hosted.get(kinds::ROUTE, "kube-apiserver"), None);
     assert_contains(hosted.secret_text("admin-kubeconfig", "kubeconfig"), "https://127.0.0.2:3");
+}
+
+#[test]
+fn the_tunnel_is_published_like_the_api_server_and_leaves_with_its_entry() {
+    let hosted = Hosted::on(&WITH_ADD_ONS);
+    let tunnel_by = |strategy| {
+        let mut patch = published_by(&json!({ "type": "NodePort", "nodePort": { "address": "127.0.0.1" } }));
+        patch["spec"]["services"][1]["servicePublishingStrategy"] = strategy;
+        patch
+    };
+    let sidecar = || hosted.pod("kube-apiserver")["spec"]["containers"][1].take();
+    hosted.create_control_plane(&tunnel_by(json!({ "type": "Route" })));
+    let operator = hosted.start_operator();
+    hosted.expect_condition(
+        "InfrastructureReady",
+        "False",
+        "Route konnectivity-server is admitted by no router",
+    );
+    let router =
+        json!({ "host": "made-up.example.com", "conditions": [{ "type": "Admitted", "status": "True" }] });
+    hosted.patch_status(kinds::ROUTE, "konnectivity-server", &json!({ "ingress": [router] }));
+    hosted.roll_out(&operator);
+    assert_eq!(sidecar()["command"], json!(["/usr/bin/konnectivity-server"]));
+    let certificate = hosted.secret_text("konnectivity-cluster", "tls.crt");
+    let der =
+        BASE64_STANDARD.decode(certificate.lines().filter(|line| !line.contains('-')).collect::<String>());
+    assert_contains(String::from_utf8_lossy(&der.unwrap()), "made-up.example.com");
+
+    let upstream = "registry.k8s.io/kas-network-proxy/proxy-server:v0.34.0";
+    hosted.annotate("hostplane.dev/image-overrides", Some(&format!("konnectivity-server={upstream}")));
+    hosted.roll_out(&operator);
+    assert!(sidecar()["image"] == upstream && sidecar()["command"].is_null());
+
+    hosted.change(&tunnel_by(json!({ "type": "None" })));
+    hosted.roll_out(&operator);
+    assert!(!hosted.pod("kube-apiserver").to_string().contains("konnectivity"));
+    let all = [kinds::ROUTE, kinds::SERVICE, kinds::CONFIG_MAP, kinds::SECRET]
+        .map(|kind| hosted.list(kind))
+        .concat();
+    let left =
+        all.iter().map(Fields::name).filter(|name| name.contains("konnectivity") || name.contains("egress"));
+    assert_eq!(left.collect::<Vec<_>>(), ["konnectivity-signer"]);
 }

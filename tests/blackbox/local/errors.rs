@@ -11,8 +11,9 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::cluster::{Cluster, names_in};
 use super::host::{self, Footprint};
-use super::{needs_root, skip};
+use crate::support::needs_root;
 use crate::support::process::{tool, tools_bin};
+use crate::support::root::skip;
 use crate::support::{HOSTPLANE, assert_contains, error_of, stdout_of};
 
 const MARKER: &str = "hostplane-local.json";

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Kubectl, names_in};
 use super::host::{self, Footprint};
-use super::needs_root;
+use crate::support::needs_root;
 use crate::support::process::tool;
 use crate::support::{assert_contains, error_of, stdout_of};
 
@@ -29,6 +29,7 @@ fn a_hosted_cluster_lives_from_up_to_purge() {
     status_shows_both_clusters(&cluster);
     the_hosted_controller_manager_makes_pods(&hosted, "first");
     a_hosted_secret_is_encrypted_on_the_volume(&cluster, &management, &hosted);
+    the_api_server_reaches_a_node_only_through_the_tunnel(&management, &hosted);
     no_image_has_a_shell(&management);
     the_node_has_no_way_out(&cluster);
     assert_eq!(host::settings(), untouched);
@@ -69,6 +70,60 @@ fn a_hosted_secret_is_encrypted_on_the_volume(cluster: &Cluster, management: &Ku
     assert!(holds("stored-in-the-clear"), "this is not etcd's volume");
     assert!(holds("(?s)/secrets/default/sealed.{1,32}k8s:enc:aescbc:v1:"));
     assert!(!holds(SECRET_VALUE));
+}
+
+/// An agent in a pod stands in for a worker, and the operator's health port for its kubelet.
+fn the_api_server_reaches_a_node_only_through_the_tunnel(management: &Kubectl, hosted: &Kubectl) {
+    let operator = management.list("pods --selector=app=control-plane-operator").remove(0);
+    let addresses = json!([{ "type": "InternalIP", "address": operator["status"]["podIP"] }]);
+    let mut node = json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": "worker" } });
+    hosted.apply(&node);
+    node["status"] = json!({ "addresses": addresses });
+    hosted.run(&format!("patch node worker --subresource=status --type=merge --patch={node}"));
+    let health = || hosted.command("get --raw /api/v1/nodes/http:worker:6060/proxy/healthz");
+    assert_contains(error_of(&mut health()), "proxy error from 127.0.0.1:8090");
+
+    let container = &operator["spec"]["containers"][0];
+    management.apply(&json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": { "name": "agent" },
+        "spec": {
+            "securityContext": operator["spec"]["securityContext"],
+            "volumes": [{ "name": "tls", "secret": { "secretName": "konnectivity-agent" } }],
+            "containers": [{
+                "name": "agent",
+                "image": container["image"],
+                "securityContext": container["securityContext"],
+                "volumeMounts": [{ "name": "tls", "mountPath": "/tls" }],
+                "command": [
+                    "/usr/bin/konnectivity-agent",
+                    "--proxy-server-host=konnectivity-server",
+                    "--agent-identifiers=default-route=true",
+                    "--ca-cert=/tls/ca.crt",
+                    "--agent-cert=/tls/tls.crt",
+                    "--agent-key=/tls/tls.key",
+                ],
+            }],
+        },
+    }));
+    management.eventually("reached the node", || health().output().unwrap().stdout == b"ok");
+    management.run("delete pod agent");
+    hosted.run("delete node worker");
+}
+
+/// With the sidecar's own flags, files and names, but at once and whatever the size.
+fn the_sidecar_defragments_every_member(management: &Kubectl) {
+    let sidecar = management.get("pod etcd-0")["spec"]["containers"][1].take();
+    let mut once = management.command("exec etcd-0 --container=etcd-defrag -- etcd-defrag");
+    once.args(sidecar["args"].as_array().unwrap().iter().map(|flag| flag.as_str().unwrap()));
+    once.args(["--once", "--min-db-bytes=0", "--min-fragmented-percent=0", "--settle-time=1s"]);
+    let output = once.output().unwrap();
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.success() && ["etcd-0", "etcd-1", "etcd-2"].iter().all(|name| log.contains(name)),
+        "{log}"
+    );
 }
 
 fn no_image_has_a_shell(management: &Kubectl) {
@@ -171,4 +226,5 @@ fn three_members_become_available(cluster: &Cluster) {
         management.get("hostedcontrolplane example")["status"]["ready"] == true
             && management.get("statefulset etcd")["status"]["readyReplicas"] == 3
     });
+    the_sidecar_defragments_every_member(&management);
 }

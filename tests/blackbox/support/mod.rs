@@ -5,13 +5,16 @@ pub mod etcd;
 pub mod hosted;
 pub mod operator;
 pub mod process;
+pub mod root;
 pub mod server;
 pub mod tunnel;
 
+use std::net::{Shutdown, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
+pub(crate) use root::needs_root;
 use serde_json::Value;
 
 pub const HOSTPLANE: &str = env!("CARGO_BIN_EXE_hostplane");
@@ -75,4 +78,14 @@ pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     wait_for(what, || holds().then_some(()));
+}
+
+/// Copies both ways in the background, and passes each end of stream on.
+pub fn splice(a: &TcpStream, b: &TcpStream) {
+    for (from, to) in [(a, b), (b, a)] {
+        let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+        std::thread::spawn(move || {
+            std::io::copy(&mut from, &mut to).and_then(|_| to.shutdown(Shutdown::Write))
+        });
+    }
 }

@@ -90,7 +90,8 @@ impl Server {
             "--bind-address=127.0.0.1",
             "--advertise-address=192.0.2.1",
             "--endpoint-reconciler-type=none",
-            "--service-cluster-ip-range=10.0.0.0/16",
+            // On loopback, so that a test can be the server behind a Service.
+            "--service-cluster-ip-range=127.80.0.0/16",
             "--service-account-issuer=https://test",
             "--authorization-mode=RBAC",
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",

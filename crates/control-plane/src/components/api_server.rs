@@ -2,7 +2,7 @@ use hostplane_api::FieldError;
 use hostplane_reconcile::{Component, ComponentName};
 use hostplane_release::Image;
 
-use super::{audit, credentials, etcd, etcd_pki, joined};
+use super::{Observed, audit, credentials, etcd, etcd_pki, joined, tunnel};
 use crate::Config;
 use crate::certificates::{
     AGGREGATOR_BUNDLE, AGGREGATOR_CLIENT, API_SERVER, API_SERVER_PRIVATE, CA, CLIENT_BUNDLE, ETCD_BUNDLE,
@@ -15,7 +15,7 @@ use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Workload};
 pub const NAME: ComponentName = ComponentName("kube-apiserver");
 pub const PORT_NAME: &str = "client";
 
-pub fn plan(config: &Config) -> Result<Component, FieldError> {
+pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldError> {
     let mut component = Component { needs: vec![credentials::NAME], ..Component::new(NAME) };
     let (mut flags, mut files) = (Flags::default(), Files::default());
     serve(config, &mut flags, &mut files);
@@ -32,7 +32,7 @@ pub fn plan(config: &Config) -> Result<Component, FieldError> {
     }
 
     let port = Port { name: PORT_NAME, number: config.network.port };
-    let workload = Workload {
+    let mut workload = Workload {
         name: NAME,
         image: Image::ApiServer,
         flags,
@@ -47,7 +47,9 @@ pub fn plan(config: &Config) -> Result<Component, FieldError> {
         serves_requests: true,
         waits_for_url: None,
         volume: None,
+        sidecars: Vec::new(),
     };
+    tunnel::attach(config, observed, &mut workload, &mut component);
     workload.add_to(&mut component, config)?;
     Ok(component)
 }

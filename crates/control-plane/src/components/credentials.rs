@@ -3,7 +3,8 @@
 use hostplane_api::control_plane::{Endpoint, SecretEntry};
 use hostplane_reconcile::{Component, ComponentName, ObjectId, kinds};
 
-use super::{Observed, infrastructure, pki};
+use super::infrastructure::{self, Entrance};
+use super::{Observed, pki};
 use crate::Config;
 use crate::certificates::{ADMIN_CLIENT, API_SERVER};
 use crate::recipes::kubeconfig::{self, Kubeconfig, Scope};
@@ -22,10 +23,7 @@ pub fn cluster_api_kubeconfig(config: &Config) -> ObjectId {
 
 pub fn plan(config: &Config, observed: &Observed) -> Component {
     let mut component = Component { needs: vec![infrastructure::NAME, pki::NAME], ..Component::new(NAME) };
-    if observed.endpoint.is_none() {
-        component.waits_for = Some("the API server's address".into());
-    }
-    let endpoint = observed.endpoint.clone().unwrap_or_default();
+    let endpoint = Entrance::ApiServer.awaited_by(&mut component, observed);
     if !config.annotations.user_manages_pki {
         component.add(x509::leaf(config, API_SERVER, public_names(config, &endpoint)));
     }

@@ -3,21 +3,26 @@
 use hostplane_api::FieldError;
 use hostplane_reconcile::{Component, ComponentName};
 use hostplane_release::Image;
+use hostplane_runtime::links;
 use k8s_openapi::api::core::v1::ServiceSpec;
 
 use super::{etcd_pki, joined};
 use crate::Config;
-use crate::certificates::{ETCD_BUNDLE, ETCD_PEER, ETCD_SERVER};
+use crate::certificates::{ETCD_BUNDLE, ETCD_CLIENT, ETCD_PEER, ETCD_SERVER};
 use crate::config::Storage;
-use crate::workload::{Check, DataVolume, Files, Flags, Port, Priority, Requests, Workload, service};
+use crate::workload::{
+    Check, DataVolume, Files, Flags, Port, Priority, Requests, Sidecar, Workload, service,
+};
 
 pub const NAME: ComponentName = ComponentName("etcd");
+pub const DEFRAG: ComponentName = ComponentName(links::ETCD_DEFRAG);
 pub const CLIENT_SERVICE: &str = "etcd-client";
 pub const DISCOVERY_SERVICE: &str = "etcd-discovery";
 const CLIENT: Port = Port { name: "client", number: 2379 };
 const PEER: Port = Port { name: "peer", number: 2380 };
 /// Plain HTTP, and only `/health` and `/metrics`: a kubelet's probe has no client certificate.
 pub const METRICS: Port = Port { name: "metrics", number: 2381 };
+const DEFRAG_METRICS: Port = Port { name: "defrag-metrics", number: 8080 };
 const VOLUME_PATH: &str = "/var/lib/etcd";
 const HIGHLY_AVAILABLE_MEMBERS: u8 = 3;
 
@@ -56,6 +61,7 @@ pub fn plan(config: &Config) -> Result<Option<Component>, FieldError> {
         highly_available_replicas: HIGHLY_AVAILABLE_MEMBERS.into(),
         serves_requests: false,
         waits_for_url: None,
+        sidecars: vec![defragmenter()],
         volume: Some(DataVolume {
             path: VOLUME_PATH,
             class: class.clone(),
@@ -98,6 +104,27 @@ fn flags(config: &Config, files: &mut Files) -> Flags {
     // Each of these can lose data or split the cluster.
     ["config-file", "force-new-cluster", "wal-dir"].into_iter().for_each(|name| flags.reserve(name));
     flags
+}
+
+fn defragmenter() -> Sidecar {
+    let (mut flags, mut files) = (Flags::default(), Files::default());
+    flags.fix("endpoint", format!("https://localhost:{}", CLIENT.number));
+    flags.fix_pair(["cert-file", "key-file"], files.pair(ETCD_CLIENT));
+    flags.fix("ca-file", files.trust(ETCD_BUNDLE));
+    // A lease would need a token for the management cluster in etcd's pod.
+    flags.fix("election", "first-member");
+    flags.fix("metrics-addr", format!(":{}", DEFRAG_METRICS.number));
+    flags.reserve("once");
+    Sidecar {
+        name: DEFRAG,
+        image: Image::EtcdDefrag,
+        command: Some(links::path(DEFRAG.0)),
+        flags,
+        files,
+        ports: vec![DEFRAG_METRICS],
+        alive: None,
+        linger_seconds: None,
+    }
 }
 
 fn url(config: &Config, member: &str, port: Port) -> String {

@@ -11,11 +11,15 @@ pub mod monitors;
 mod pki;
 mod scheduler;
 mod server_client;
+mod tunnel;
+
+use std::collections::BTreeMap;
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::Endpoint;
 use hostplane_reconcile::{Component, ComponentName, Object, ObjectId, kinds};
 
+use self::infrastructure::Entrance;
 use crate::config::Reference;
 use crate::{Config, Invalid};
 
@@ -23,13 +27,16 @@ use crate::{Config, Invalid};
 pub const WORKLOADS: [ComponentName; 4] =
     [etcd::NAME, api_server::NAME, controller_manager::NAME, scheduler::NAME];
 
+/// Further programs in their pods.
+pub const SIDECARS: [ComponentName; 2] = [etcd::DEFRAG, tunnel::SERVER];
+
 /// What a plan needs to know of the cluster, beyond the spec.
 #[derive(Default)]
 pub struct Observed {
-    /// Where clients reach the API server, once that is known.
-    pub endpoint: Option<Endpoint>,
-    /// The port that the API server's Service has or had.
-    pub node_port: Option<u16>,
+    /// Where clients reach each entrance, once that is known.
+    pub endpoints: BTreeMap<Entrance, Endpoint>,
+    /// The port that each entrance's Service has or had.
+    pub node_ports: BTreeMap<Entrance, u16>,
     /// The Secret that the status names as the administrator's kubeconfig.
     pub published_kubeconfig: Option<String>,
     /// The text of the SRE metrics set.
@@ -43,7 +50,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Vec<Component>, Inva
         Some(pki::plan(config)),
         Some(credentials::plan(config, observed)),
         etcd::plan(config)?,
-        Some(api_server::plan(config)?),
+        Some(api_server::plan(config, observed)?),
         Some(controller_manager::plan(config)?),
         Some(scheduler::plan(config)?),
         monitors::plan(config, observed),

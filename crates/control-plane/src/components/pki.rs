@@ -7,7 +7,7 @@ use crate::Config;
 use crate::certificates::{
     ADMIN_CLIENT, AGGREGATOR_BUNDLE, AGGREGATOR_CLIENT, API_SERVER_PRIVATE, CLIENT_BUNDLE,
     CONTROLLER_MANAGER_CLIENT, CONTROLLER_MANAGER_SERVER, KUBELET_BUNDLE, KUBELET_CLIENT, KUBERNETES_SIGNERS,
-    METRICS_CLIENT, ROOT_BUNDLE, SCHEDULER_CLIENT, SCHEDULER_SERVER,
+    METRICS_CLIENT, ROOT_BUNDLE, SCHEDULER_CLIENT, SCHEDULER_SERVER, TUNNEL_SIGNER,
 };
 use crate::recipes::{encryption, signing_key, x509};
 use crate::workload::service;
@@ -26,6 +26,9 @@ pub fn plan(config: &Config) -> Component {
     }
     for bundle in [ROOT_BUNDLE, CLIENT_BUNDLE, AGGREGATOR_BUNDLE, KUBELET_BUNDLE] {
         component.add(x509::bundle(bundle));
+    }
+    if config.tunnel.is_some() {
+        component.add(x509::authority(TUNNEL_SIGNER));
     }
     let clients = [
         ADMIN_CLIENT,

@@ -56,6 +56,7 @@ impl ServerClient {
             serves_requests: false,
             waits_for_url: Some(format!("{}/readyz", infrastructure::internal_url())),
             volume: None,
+            sidecars: Vec::new(),
         };
         workload.add_to(&mut component, config)?;
         Ok(component)

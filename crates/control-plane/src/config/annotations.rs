@@ -10,7 +10,7 @@ use hostplane_release::{Image, Reference};
 use serde_json::Value;
 
 use super::is_quantity;
-use crate::components::WORKLOADS;
+use crate::components::{SIDECARS, WORKLOADS};
 use crate::hypershift;
 use crate::workload::{ExtraFlag, Priority};
 
@@ -87,18 +87,21 @@ impl Annotations {
                     let requests = items(value).map(request).collect::<Result<_, _>>()?;
                     self.requests.insert((workload.into(), container.into()), requests);
                 } else if let Some(name) = key.strip_prefix(PREFIX) {
-                    self.add_for_workload(name, value)?;
+                    self.add_for_program(name, value)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn add_for_workload(&mut self, name: &str, value: &str) -> anyhow::Result<()> {
-        let (workload, setting) = name.rsplit_once('-').unwrap_or_default();
-        match (WORKLOADS.into_iter().find(|known| known.0 == workload), setting) {
-            (Some(workload), "flags") => drop(self.flags.insert(workload, ExtraFlag::parse_lines(value)?)),
-            (Some(workload), "files") => {
+    fn add_for_program(&mut self, name: &str, value: &str) -> anyhow::Result<()> {
+        let (program, setting) = name.rsplit_once('-').unwrap_or_default();
+        let named = |known: &&ComponentName| known.0 == program;
+        match (setting, WORKLOADS.iter().find(named), SIDECARS.iter().find(named)) {
+            ("flags", Some(&program), _) | ("flags", _, Some(&program)) => {
+                self.flags.insert(program, ExtraFlag::parse_lines(value)?);
+            }
+            ("files", Some(&workload), _) => {
                 self.files.insert(workload, items(value).map(file).collect::<Result<_, _>>()?);
             }
             // Ignoring a misspelt setting would leave the user believing that it holds.

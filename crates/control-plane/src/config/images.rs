@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{self, EtcdManagement, Spec};
@@ -14,6 +14,7 @@ pub struct Images {
     field: &'static str,
     minor: u32,
     references: BTreeMap<Image, String>,
+    overridden: BTreeSet<Image>,
 }
 
 impl Images {
@@ -28,24 +29,25 @@ impl Images {
             .map_err(|error| Invalid::ReleaseImage(FieldError::new(field, format!("{text:?}: {error}"))))?;
 
         let own_image = annotations.pinned_image.as_ref().unwrap_or(&settings.own_image);
-        let is_needed =
-            |image: &Image| *image != Image::Etcd || spec.etcd.management_type == EtcdManagement::Managed;
         let mut references = BTreeMap::new();
-        for image in Image::ALL.into_iter().filter(is_needed) {
-            let name = image.name();
-            let chosen = annotations.image_overrides.get(&image).or(settings.overrides.images.get(name));
-            let own = Some(own_image).filter(|_| image == Image::AvailabilityProber);
-            let Some(reference) = chosen.or(own).cloned().or_else(|| release.image(image)) else {
-                let version = release.version();
-                let problem =
-                    format!("no {name} image is known for {version}; name one in {IMAGE_OVERRIDES}");
-                return Err(Invalid::MissingImages(FieldError::new(field, problem)));
-            };
-            references.insert(image, settings.overrides.rewrite_registry(&reference));
+        let mut overridden = BTreeSet::new();
+        for image in Image::ALL {
+            let chosen =
+                annotations.image_overrides.get(&image).or(settings.overrides.images.get(image.name()));
+            overridden.extend(chosen.map(|_| image));
+            let own = Some(own_image).filter(|_| image.is_ours());
+            let reference = chosen.or(own).cloned().or_else(|| release.image(image));
+            references
+                .extend(reference.map(|reference| (image, settings.overrides.rewrite_registry(&reference))));
+        }
+        if spec.etcd.management_type == EtcdManagement::Managed && !references.contains_key(&Image::Etcd) {
+            let problem =
+                format!("no etcd image is known for {}; name one in {IMAGE_OVERRIDES}", release.version());
+            return Err(Invalid::MissingImages(FieldError::new(field, problem)));
         }
         let minor = release.minor();
         let release = control_plane::Release { version: release.version().into(), image: text.clone() };
-        Ok(Self { release, field, minor, references })
+        Ok(Self { release, field, minor, references, overridden })
     }
 
     /// Neither Kubernetes nor etcd can go back a minor version on the same data, or skip one.
@@ -60,6 +62,10 @@ impl Images {
             }
             _ => Ok(()),
         }
+    }
+
+    pub fn is_overridden(&self, image: Image) -> bool {
+        self.overridden.contains(&image)
     }
 
     pub fn get(&self, image: Image) -> Option<String> {

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use hostplane_api::FieldError;
-use hostplane_api::control_plane::{AvailabilityPolicy, EndpointAccess, SecretEntry, Spec};
+use hostplane_api::control_plane::{AvailabilityPolicy, EndpointAccess, SecretEntry, ServiceName, Spec};
 use hostplane_reconcile::object::{Fields, is_dns_name};
 use serde_json::Value;
 
@@ -31,7 +31,9 @@ pub struct Config<'a> {
     pub(crate) annotations: Annotations,
     pub(crate) images: Images,
     pub(crate) network: Network,
-    pub(crate) publishing: Publishing,
+    pub(crate) api_server: Publishing,
+    /// Without it, the API server dials nodes and webhooks directly.
+    pub(crate) tunnel: Option<Publishing>,
     pub(crate) storage: Storage,
     pub(crate) encryption: Encryption,
 }
@@ -75,20 +77,31 @@ impl<'a> Config<'a> {
         let parts = (
             keep(Annotations::new(&object["metadata"]["annotations"]), &mut errors),
             keep(Network::new(&spec.networking), &mut errors),
-            keep(Publishing::new(&spec), &mut errors),
+            keep(Publishing::of_api_server(&spec), &mut errors),
+            keep(Publishing::of(&spec, ServiceName::Konnectivity), &mut errors),
             keep(Storage::new(&spec.etcd), &mut errors),
             keep(Encryption::new(spec.secret_encryption.as_ref()), &mut errors),
             keep(check_plain_fields(&name, &namespace, &spec), &mut errors),
         );
-        let (Some(annotations), Some(network), Some(publishing), Some(storage), Some(encryption), Some(())) =
-            parts
+        let (
+            Some(annotations),
+            Some(network),
+            Some(api_server),
+            Some(tunnel),
+            Some(storage),
+            Some(encryption),
+            Some(()),
+        ) = parts
         else {
             return Err(Invalid::Fields(errors));
         };
-        if matches!(publishing, Publishing::Route { .. }) && !settings.has_routes {
-            let problem =
-                "APIServer asks for a Route, but the management cluster has no route.openshift.io API";
-            return Err(Invalid::Capability(FieldError::new("spec.services", problem)));
+        for (service, publishing) in [("APIServer", Some(&api_server)), ("Konnectivity", tunnel.as_ref())] {
+            if matches!(publishing, Some(Publishing::Route { .. })) && !settings.has_routes {
+                let problem = format!(
+                    "{service} asks for a Route, but the management cluster has no route.openshift.io API"
+                );
+                return Err(Invalid::Capability(FieldError::new("spec.services", problem)));
+            }
         }
         let images = Images::new(&spec, &annotations, settings)?;
         let config = Self {
@@ -99,7 +112,8 @@ impl<'a> Config<'a> {
             annotations,
             images,
             network,
-            publishing,
+            api_server,
+            tunnel,
             storage,
             encryption,
         };

@@ -5,20 +5,30 @@ use hostplane_api::control_plane::{PublishingMethod, ServiceName, Spec};
 
 use super::check_name;
 
-/// How clients reach the API server.
+/// How clients outside the management cluster reach a service.
 pub enum Publishing {
     NodePort { address: String, port: Option<u16> },
     LoadBalancer { hostname: Option<String> },
-    Route { hostname: String },
+    Route { hostname: Option<String> },
 }
 
 impl Publishing {
-    pub fn new(spec: &Spec) -> Result<Self, FieldError> {
-        let mut entries =
-            spec.services.iter().enumerate().filter(|(_, e)| e.service == ServiceName::ApiServer);
-        let (Some((index, entry)), None) = (entries.next(), entries.next()) else {
-            return Err(FieldError::new("spec.services", "expected exactly one entry for APIServer"));
-        };
+    pub fn of_api_server(spec: &Spec) -> Result<Self, FieldError> {
+        let missing =
+            || FieldError::new("spec.services", "expected APIServer, by NodePort, LoadBalancer or Route");
+        Self::of(spec, ServiceName::ApiServer)?.ok_or_else(missing)
+    }
+
+    /// `None` without an entry, or with one of type None.
+    pub fn of(spec: &Spec, service: ServiceName) -> Result<Option<Self>, FieldError> {
+        let mut entries = spec.services.iter().enumerate().filter(|(_, entry)| entry.service == service);
+        let Some((index, entry)) = entries.next() else { return Ok(None) };
+        if let Some((again, _)) = entries.next() {
+            return Err(FieldError::new(
+                format!("spec.services[{again}]"),
+                "the service has an entry already",
+            ));
+        }
         let field = |name: &str| format!("spec.services[{index}].servicePublishingStrategy.{name}");
         let host = |name: &str, text: &str| {
             if text.is_empty() {
@@ -28,7 +38,7 @@ impl Publishing {
             check_name(&field(name), &text).map(|()| text)
         };
         let strategy = &entry.strategy;
-        match strategy.method {
+        Ok(Some(match strategy.method {
             PublishingMethod::NodePort => {
                 let (address, port) =
                     strategy.node_port.as_ref().map_or(("", None), |n| (&n.address, n.port));
@@ -36,29 +46,35 @@ impl Publishing {
                     Ok(address) => address.to_string(),
                     Err(_) => host("nodePort.address", address)?,
                 };
-                Ok(Self::NodePort { address, port: port.filter(|port| *port != 0) })
+                Self::NodePort { address, port: port.filter(|port| *port != 0) }
             }
             PublishingMethod::LoadBalancer => {
                 let hostname = Some(&strategy.load_balancer.hostname).filter(|name| !name.is_empty());
-                Ok(Self::LoadBalancer {
+                Self::LoadBalancer {
                     hostname: hostname.map(|name| host("loadBalancer.hostname", name)).transpose()?,
-                })
+                }
+            }
+            // OpenShift makes a name up, which is good enough for agents but not for people.
+            PublishingMethod::Route
+                if strategy.route.hostname.is_empty() && service != ServiceName::ApiServer =>
+            {
+                Self::Route { hostname: None }
             }
             PublishingMethod::Route => {
-                Ok(Self::Route { hostname: host("route.hostname", &strategy.route.hostname)? })
+                Self::Route { hostname: Some(host("route.hostname", &strategy.route.hostname)?) }
             }
-            PublishingMethod::None | PublishingMethod::S3 => {
-                Err(FieldError::new(field("type"), "APIServer takes NodePort, LoadBalancer or Route"))
+            PublishingMethod::None => return Ok(None),
+            PublishingMethod::S3 => {
+                return Err(FieldError::new(field("type"), "expected NodePort, LoadBalancer or Route"));
             }
-        }
+        }))
     }
 
     /// The name that somebody has to put into DNS.
     pub fn hostname(&self) -> Option<&str> {
         match self {
             Self::NodePort { .. } => None,
-            Self::LoadBalancer { hostname } => hostname.as_deref(),
-            Self::Route { hostname } => Some(hostname),
+            Self::LoadBalancer { hostname } | Self::Route { hostname } => hostname.as_deref(),
         }
     }
 }

@@ -11,7 +11,7 @@ use super::components::Workloads;
 use super::report::{Report, Topic};
 use super::{Outcomes, observe, reachability};
 use crate::Config;
-use crate::components::infrastructure::{self, route_id, service_id};
+use crate::components::infrastructure::{self, Entrance};
 use crate::components::{api_server, credentials, etcd};
 use crate::config::Publishing;
 
@@ -25,20 +25,23 @@ pub async fn report_infrastructure(
 ) {
     let namespace = report.namespace;
     let failure = outcomes.and_then(|outcomes| outcomes.get(&infrastructure::NAME)?.failures().first());
-    let finding = match (observe::endpoint(namespace, config), failure) {
-        (Some(endpoint), _) => {
-            report.status.control_plane_endpoint = Some(endpoint);
-            Finding::as_expected("")
+    let mut waits = Vec::new();
+    for (entrance, publishing) in Entrance::published(config) {
+        match observe::endpoint(namespace, entrance, publishing) {
+            Some(endpoint) if entrance == Entrance::ApiServer => {
+                report.status.control_plane_endpoint = Some(endpoint)
+            }
+            Some(_) => {}
+            None => waits.push(why_no_endpoint(namespace, entrance, publishing).await),
         }
-        (None, Some(failure)) => {
-            Finding { reason: "InfraStatusFailure", ..Finding::unknown(failure.to_string()) }
-        }
-        (None, None) => {
-            Finding::new(false, WAITING_ON_INFRASTRUCTURE, why_no_endpoint(namespace, config).await)
-        }
+    }
+    let finding = match failure {
+        _ if waits.is_empty() => Finding::as_expected(""),
+        Some(failure) => Finding { reason: "InfraStatusFailure", ..Finding::unknown(failure.to_string()) },
+        None => Finding::new(false, WAITING_ON_INFRASTRUCTURE, waits.join("; ")),
     };
     report.set(Topic::InfrastructureReady, finding);
-    report.set(Topic::ExternalDnsReachable, reachability::external_dns(config.publishing.hostname()).await);
+    report.set(Topic::ExternalDnsReachable, reachability::external_dns(config.api_server.hostname()).await);
 
     // Readers copy the Secret as soon as they see its name.
     let exists = |SecretEntry { name, key }: &SecretEntry| {
@@ -53,11 +56,11 @@ pub async fn report_infrastructure(
         config.custom_dns_name().map(|_| credentials::custom_kubeconfig()).filter(exists);
 }
 
-async fn why_no_endpoint(namespace: Namespace<'_>, config: &Config<'_>) -> String {
-    let (id, lack) = match config.publishing {
-        Publishing::NodePort { .. } => (service_id(), "has no node port"),
-        Publishing::LoadBalancer { .. } => (service_id(), "has no load balancer"),
-        Publishing::Route { .. } => (route_id(), "is admitted by no router"),
+async fn why_no_endpoint(namespace: Namespace<'_>, entrance: Entrance, publishing: &Publishing) -> String {
+    let (id, lack) = match publishing {
+        Publishing::NodePort { .. } => (entrance.service(), "has no node port"),
+        Publishing::LoadBalancer { .. } => (entrance.service(), "has no load balancer"),
+        Publishing::Route { .. } => (entrance.route(), "is admitted by no router"),
     };
     let Some(live) = namespace.get(&id) else { return format!("{id} has not been created") };
     let refusal = live["status"]["ingress"][0]["conditions"][0]["message"].as_str().map(String::from);

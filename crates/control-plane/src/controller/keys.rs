@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 
 use super::report::Report;
 use super::{Outcomes, annotation};
-use crate::certificates::{ETCD_SIGNER, KUBERNETES_SIGNERS};
+use crate::certificates::{ETCD_SIGNER, KUBERNETES_SIGNERS, TUNNEL_SIGNER};
 use crate::config::annotations::{ESTABLISHED_KEYS, items};
 use crate::recipes::x509::load_authority;
 
@@ -43,7 +43,7 @@ pub fn finding(report: &Report, outcomes: &Outcomes) -> Finding {
     if !lost.is_empty() {
         return Finding::new(false, "KeyLost", lost.join("; "));
     }
-    let expiring = KUBERNETES_SIGNERS.iter().chain([&ETCD_SIGNER]).filter_map(|signer| {
+    let expiring = KUBERNETES_SIGNERS.iter().chain([&ETCD_SIGNER, &TUNNEL_SIGNER]).filter_map(|signer| {
         let secret = report.namespace.get(&signer.id())?;
         let expires = load_authority(&object::data(kinds::SECRET, &secret)).ok()?.expires();
         (expires.duration_since(report.now) < EXPIRY_WARNING)

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::annotation;
 use super::report::Report;
-use crate::components::infrastructure::{ROUTE_PORT, SERVICE_PORT, route_id, service_id};
+use crate::components::infrastructure::{Entrance, ROUTE_PORT};
 use crate::components::{etcd, monitors};
 use crate::config::annotations::ESTABLISHED_KEYS;
 use crate::config::{Publishing, Reference, Storage};
@@ -17,62 +17,71 @@ use crate::{Config, Observed};
 
 pub fn for_plan(namespace: Namespace, config: &Config, status: &Status) -> Observed {
     let sre_metrics = namespace.get(&monitors::sre_config_map());
-    Observed {
-        endpoint: endpoint(namespace, config),
-        node_port: allocated_port(namespace).or_else(|| port_to_ask_for_again(config, status)),
+    let mut observed = Observed {
         published_kubeconfig: status.kube_config.as_ref().map(|entry| entry.name.clone()),
         sre_metrics: sre_metrics.map(|config_map| config_map["data"][monitors::SRE_ENTRY].text().into()),
+        ..Default::default()
+    };
+    observed.node_ports.extend(port_to_ask_for_again(config, status).map(|port| (Entrance::ApiServer, port)));
+    for (entrance, publishing) in Entrance::published(config) {
+        observed
+            .endpoints
+            .extend(endpoint(namespace, entrance, publishing).map(|endpoint| (entrance, endpoint)));
+        observed.node_ports.extend(allocated_port(namespace, entrance).map(|port| (entrance, port)));
     }
+    observed
 }
 
-pub fn endpoint(namespace: Namespace, config: &Config) -> Option<Endpoint> {
-    let (host, port) = match &config.publishing {
-        Publishing::NodePort { address, .. } => (address.clone(), allocated_port(namespace)?),
+pub fn endpoint(namespace: Namespace, entrance: Entrance, publishing: &Publishing) -> Option<Endpoint> {
+    let (host, port) = match publishing {
+        Publishing::NodePort { address, .. } => (address.clone(), allocated_port(namespace, entrance)?),
         Publishing::LoadBalancer { hostname } => {
-            let balancer = load_balancer(namespace)?;
+            let balancer = load_balancer(namespace, entrance)?;
             (hostname.clone().unwrap_or(balancer.host), balancer.port)
         }
-        Publishing::Route { hostname } => (admission(namespace).map(|_| hostname.clone())?, ROUTE_PORT),
+        Publishing::Route { hostname } => {
+            let admitted = admission(namespace, entrance)?["host"].as_str()?.to_owned();
+            (Some(admitted).filter(|host| hostname.as_ref().is_none_or(|wanted| wanted == host))?, ROUTE_PORT)
+        }
     };
     Some(Endpoint { host, port })
 }
 
-pub fn load_balancer(namespace: Namespace) -> Option<Endpoint> {
-    let service = namespace.get(&service_id()).filter(|service| service["spec"]["type"] == "LoadBalancer")?;
+pub fn load_balancer(namespace: Namespace, entrance: Entrance) -> Option<Endpoint> {
+    let service =
+        namespace.get(&entrance.service()).filter(|service| service["spec"]["type"] == "LoadBalancer")?;
     let ingress = &service["status"]["loadBalancer"]["ingress"][0];
     let host =
         [ingress["hostname"].text(), ingress["ip"].text()].into_iter().find(|host| !host.is_empty())?;
-    Some(Endpoint { host: host.into(), port: SERVICE_PORT.number })
+    Some(Endpoint { host: host.into(), port: entrance.port().number })
 }
 
 /// The router that has admitted the Route.
-pub fn router(namespace: Namespace) -> Option<Endpoint> {
-    let host = admission(namespace)?["routerCanonicalHostname"].as_str()?.to_owned();
+pub fn router(namespace: Namespace, entrance: Entrance) -> Option<Endpoint> {
+    let host = admission(namespace, entrance)?["routerCanonicalHostname"].as_str()?.to_owned();
     Some(Endpoint { host, port: ROUTE_PORT })
 }
 
-fn admission(namespace: Namespace) -> Option<Value> {
-    let route = namespace.get(&route_id())?;
+fn admission(namespace: Namespace, entrance: Entrance) -> Option<Value> {
+    let route = namespace.get(&entrance.route())?;
+    let is_current = |router: &Value| route["spec"].get("host").is_none_or(|host| router["host"] == *host);
     let admits = |condition: &Value| condition["type"] == "Admitted" && condition["status"] == "True";
     let mut routers = route["status"]["ingress"].items().iter();
-    routers
-        .find(|router| {
-            router["host"] == route["spec"]["host"] && router["conditions"].items().iter().any(admits)
-        })
-        .cloned()
+    routers.find(|router| is_current(router) && router["conditions"].items().iter().any(admits)).cloned()
 }
 
-fn allocated_port(namespace: Namespace) -> Option<u16> {
-    let service = namespace.get(&service_id()).filter(|service| service["spec"]["type"] == "NodePort")?;
-    let port = service["spec"]["ports"].items().iter().find(|port| port["name"] == SERVICE_PORT.name)?;
+fn allocated_port(namespace: Namespace, entrance: Entrance) -> Option<u16> {
+    let service =
+        namespace.get(&entrance.service()).filter(|service| service["spec"]["type"] == "NodePort")?;
+    let port = service["spec"]["ports"].items().iter().find(|port| port["name"] == entrance.port().name)?;
     port["nodePort"].as_u64()?.try_into().ok()
 }
 
 /// A deleted Service comes back on its old port, which every kubeconfig out there holds.
 fn port_to_ask_for_again(config: &Config, status: &Status) -> Option<u16> {
-    let Publishing::NodePort { address, port: None } = &config.publishing else { return None };
+    let Publishing::NodePort { address, port: None } = &config.api_server else { return None };
     let Endpoint { host, port } = status.control_plane_endpoint.as_ref()?;
-    (host == address && ![ROUTE_PORT, SERVICE_PORT.number].contains(port)).then_some(*port)
+    (host == address && ![ROUTE_PORT, Entrance::ApiServer.port().number].contains(port)).then_some(*port)
 }
 
 pub fn unmet_requirements(report: &Report, config: &Config) -> Vec<FieldError> {

@@ -10,7 +10,7 @@ use hostplane_runtime::describe;
 use hostplane_runtime::probe::Target;
 
 use super::observe;
-use crate::components::infrastructure::service_id;
+use crate::components::infrastructure::Entrance;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
@@ -18,11 +18,14 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 /// Succeeds at once for a node port, which has no one address to try, and for a load balancer that
 /// may not let the operator through.
 pub async fn front_door(namespace: Namespace<'_>) -> anyhow::Result<()> {
-    let service = namespace.get(&service_id()).unwrap_or_default();
+    let entrance = Entrance::ApiServer;
+    let service = namespace.get(&entrance.service()).unwrap_or_default();
     if !service["spec"]["loadBalancerSourceRanges"].items().is_empty() {
         return Ok(());
     }
-    let Some(door) = observe::load_balancer(namespace).or_else(|| observe::router(namespace)) else {
+    let Some(door) =
+        observe::load_balancer(namespace, entrance).or_else(|| observe::router(namespace, entrance))
+    else {
         return Ok(());
     };
     let target: Target = format!("{}/healthz", door.url()).parse()?;

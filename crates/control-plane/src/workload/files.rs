@@ -10,10 +10,10 @@ use crate::certificates::{Bundle, CA, Certificate};
 const SECRET_MODE: i32 = 0o640;
 
 /// Asking for a file's path mounts it. A pod sees only the entries that were asked for.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Files(BTreeMap<ObjectId, Usage>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Usage {
     entries: BTreeSet<&'static str>,
     is_whole: bool,
@@ -56,20 +56,46 @@ impl Files {
             .collect()
     }
 
-    pub(super) fn volumes(&self) -> (Vec<Volume>, Vec<VolumeMount>) {
-        self.0.iter().enumerate().map(|(index, (source, usage))| volume(index, source, usage)).unzip()
+    pub(super) fn with(mut self, other: &Self) -> Self {
+        for (source, more) in &other.0 {
+            let usage = self.0.entry(source.clone()).or_default();
+            usage.entries.extend(&more.entries);
+            usage.is_whole |= more.is_whole;
+            usage.needs_restart |= more.needs_restart;
+        }
+        self
+    }
+
+    pub(super) fn volumes(&self) -> Vec<Volume> {
+        self.0.iter().map(|(source, usage)| volume(self.volume_name(source), source, usage)).collect()
+    }
+
+    /// For one container, from the volumes of the whole `pod`.
+    pub(super) fn volume_mounts(&self, pod: &Self) -> Vec<VolumeMount> {
+        let mount = |source| VolumeMount {
+            name: pod.volume_name(source),
+            mount_path: directory(source),
+            read_only: Some(true),
+            ..Default::default()
+        };
+        self.0.keys().map(mount).collect()
+    }
+
+    fn volume_name(&self, source: &ObjectId) -> String {
+        let kind = source.kind.name.to_lowercase();
+        let name = format!("{kind}-{}", source.name);
+        if name.len() <= 63 && !name.contains('.') {
+            name
+        } else {
+            format!("{kind}{}", self.0.range(..source).count())
+        }
     }
 }
 
-fn volume(index: usize, source: &ObjectId, usage: &Usage) -> (Volume, VolumeMount) {
-    let kind = source.kind.name.to_lowercase();
-    let mut name = format!("{kind}-{}", source.name);
-    if name.len() > 63 || name.contains('.') {
-        name = format!("{kind}{index}");
-    }
+fn volume(name: String, source: &ObjectId, usage: &Usage) -> Volume {
     let item = |entry: &&str| KeyToPath { key: (*entry).into(), path: (*entry).into(), mode: None };
     let items = (!usage.is_whole).then(|| usage.entries.iter().map(item).collect());
-    let mut volume = Volume { name: name.clone(), ..Default::default() };
+    let mut volume = Volume { name, ..Default::default() };
     if source.kind == kinds::SECRET {
         let secret_name = Some(source.name.clone());
         volume.secret =
@@ -78,7 +104,7 @@ fn volume(index: usize, source: &ObjectId, usage: &Usage) -> (Volume, VolumeMoun
         volume.config_map =
             Some(ConfigMapVolumeSource { name: source.name.clone(), items, ..Default::default() });
     }
-    (volume, VolumeMount { name, mount_path: directory(source), read_only: Some(true), ..Default::default() })
+    volume
 }
 
 fn directory(source: &ObjectId) -> String {

@@ -52,6 +52,21 @@ pub struct Workload {
     pub waits_for_url: Option<String>,
     /// Makes it a StatefulSet, whose pods have `$(POD_NAME)`.
     pub volume: Option<DataVolume>,
+    pub sidecars: Vec<Sidecar>,
+}
+
+/// A small program beside the main one. It has no readiness probe, which would take the whole pod out.
+pub struct Sidecar {
+    pub name: ComponentName,
+    pub image: Image,
+    /// `None` for the image's entry point.
+    pub command: Option<String>,
+    pub flags: Flags,
+    pub files: Files,
+    pub ports: Vec<Port>,
+    pub alive: Option<Check>,
+    /// How long it goes on after the pod is told to stop, because the main program still needs it.
+    pub linger_seconds: Option<i64>,
 }
 
 #[derive(Clone, Copy)]
@@ -148,15 +163,19 @@ impl Workload {
             (kinds::DEPLOYMENT, json!(spec))
         };
         let body = json!({ "metadata": { "labels": { MANAGED_BY.0: MANAGED_BY.1 } }, "spec": spec });
-        component.add(Plain { mounts: self.files.mounts(), ..Plain::new(kind, self.name.0, body) });
+        component.add(Plain { mounts: self.all_files().mounts(), ..Plain::new(kind, self.name.0, body) });
         Ok(())
+    }
+
+    fn all_files(&self) -> Files {
+        self.sidecars.iter().fold(self.files.clone(), |all, sidecar| all.with(&sidecar.files))
     }
 
     fn has_dedicated_nodes(&self, config: &Config) -> bool {
         self.serves_requests && config.annotations.dedicated_request_serving
     }
 
-    fn replicas(&self, config: &Config) -> i32 {
+    pub fn replicas(&self, config: &Config) -> i32 {
         if config.annotations.debugged.contains(self.name.0) {
             0
         } else if !config.is_highly_available() {

@@ -3,31 +3,34 @@
 use std::collections::BTreeMap;
 
 use hostplane_api::FieldError;
+use hostplane_reconcile::ComponentName;
 use hostplane_release::Image;
 use hostplane_runtime::links;
 use k8s_openapi::api::core::v1::{
-    Capabilities, Container, ContainerPort, EnvVar, EnvVarSource, HTTPGetAction, LocalObjectReference,
-    ObjectFieldSelector, PodSecurityContext, PodSpec, PodTemplateSpec, Probe, ResourceRequirements,
-    SeccompProfile, SecurityContext, Sysctl, TCPSocketAction, Volume, VolumeMount,
+    Capabilities, Container, ContainerPort, EnvVar, EnvVarSource, HTTPGetAction, Lifecycle, LifecycleHandler,
+    LocalObjectReference, ObjectFieldSelector, PodSecurityContext, PodSpec, PodTemplateSpec, Probe,
+    ResourceRequirements, SeccompProfile, SecurityContext, SleepAction, Sysctl, TCPSocketAction, Volume,
+    VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::{
-    COMPONENT_LABEL, CONTROL_PLANE_LABEL, Check, DATA_VOLUME, Port, REQUEST_SERVING_LABEL, Requests,
-    Workload, placement, selector,
+    COMPONENT_LABEL, CONTROL_PLANE_LABEL, Check, DATA_VOLUME, Flags, Port, REQUEST_SERVING_LABEL, Requests,
+    Sidecar, Workload, placement, selector,
 };
 use crate::config::annotations::{self, RESTART_DATE};
 use crate::{Config, hypershift};
 
 const TEMPORARY_VOLUME: &str = "tmp-dir";
-const PROBER_REQUESTS: Requests = Requests { cpu: "5m", memory: "8Mi" };
+const HELPER_REQUESTS: Requests = Requests { cpu: "5m", memory: "8Mi" };
 /// An API server takes up to a minute to finish its requests.
 const GRACE_SECONDS: i64 = 75;
 
 pub fn template(workload: &Workload, config: &Config) -> Result<PodTemplateSpec, FieldError> {
-    let (mut volumes, mut mounts) = workload.files.volumes();
+    let files = workload.all_files();
+    let (mut volumes, mut mounts) = (files.volumes(), workload.files.volume_mounts(&files));
     let writable = |name: &str, path: &str| VolumeMount {
         name: name.into(),
         mount_path: path.into(),
@@ -41,10 +44,16 @@ pub fn template(workload: &Workload, config: &Config) -> Result<PodTemplateSpec,
     mounts.push(writable(TEMPORARY_VOLUME, "/tmp"));
     mounts.extend(workload.volume.as_ref().map(|volume| writable(DATA_VOLUME, volume.path)));
 
+    let mut containers = vec![Container { volume_mounts: Some(mounts), ..program(workload, config)? }];
+    for declared in &workload.sidecars {
+        let volume_mounts = Some(declared.files.volume_mounts(&files));
+        containers.push(Container { volume_mounts, ..sidecar(workload, config, declared)? });
+    }
+
     let spec = &config.spec;
     let pod = PodSpec {
         init_containers: workload.waits_for_url.as_ref().map(|url| vec![prober(workload, config, url)]),
-        containers: vec![Container { volume_mounts: Some(mounts), ..program(workload, config)? }],
+        containers,
         volumes: Some(volumes),
         automount_service_account_token: Some(false),
         // etcd would read the variables of its own Services as settings.
@@ -77,26 +86,17 @@ fn metadata(workload: &Workload, config: &Config) -> ObjectMeta {
         ("cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes".into(), TEMPORARY_VOLUME.into()),
     ]);
     annotations.extend(config.annotations.restart_date.clone().map(|date| (RESTART_DATE.into(), date)));
+    annotations.insert("kubectl.kubernetes.io/default-container".into(), workload.name.0.into());
     ObjectMeta { labels: Some(labels), annotations: Some(annotations), ..Default::default() }
 }
 
 fn program(workload: &Workload, config: &Config) -> Result<Container, FieldError> {
     let name = workload.name;
-    let extra = config.annotations.flags.get(&name).map_or(&[][..], Vec::as_slice);
-    let arguments = workload.flags.with(extra).map_err(|error| {
-        FieldError::new(annotations::field(&format!("{}{name}-flags", annotations::PREFIX)), error)
-    })?;
-    let port = |port: &Port| ContainerPort {
-        name: Some(port.name.into()),
-        container_port: port.number.into(),
-        protocol: Some("TCP".into()),
-        ..Default::default()
-    };
     let mut container = Container {
         command: Some(vec![name.0.into()]),
-        args: Some(arguments),
+        args: Some(arguments(config, name, &workload.flags)?),
         env: workload.volume.as_ref().map(|_| vec![pod_name_variable()]),
-        ports: Some(workload.ports.iter().map(port).collect()),
+        ports: Some(ports(&workload.ports)),
         // Ten minutes, since a large database takes long to load.
         startup_probe: Some(probe(workload.alive, 2, 300)),
         liveness_probe: Some(probe(workload.alive, 10, 8)),
@@ -111,12 +111,43 @@ fn program(workload: &Workload, config: &Config) -> Result<Container, FieldError
     Ok(container)
 }
 
+fn sidecar(workload: &Workload, config: &Config, sidecar: &Sidecar) -> Result<Container, FieldError> {
+    let linger = |seconds| Lifecycle {
+        pre_stop: Some(LifecycleHandler { sleep: Some(SleepAction { seconds }), ..Default::default() }),
+        ..Default::default()
+    };
+    Ok(Container {
+        command: sidecar.command.clone().map(|command| vec![command]),
+        args: Some(arguments(config, sidecar.name, &sidecar.flags)?),
+        ports: Some(ports(&sidecar.ports)),
+        liveness_probe: sidecar.alive.map(|check| probe(check, 10, 8)),
+        lifecycle: sidecar.linger_seconds.map(linger),
+        ..container(workload, config, sidecar.name.0, sidecar.image, HELPER_REQUESTS)
+    })
+}
+
+fn arguments(config: &Config, program: ComponentName, flags: &Flags) -> Result<Vec<String>, FieldError> {
+    let extra = config.annotations.flags.get(&program).map_or(&[][..], Vec::as_slice);
+    let field = || annotations::field(&format!("{}{program}-flags", annotations::PREFIX));
+    flags.with(extra).map_err(|error| FieldError::new(field(), error))
+}
+
+fn ports(ports: &[Port]) -> Vec<ContainerPort> {
+    let port = |port: &Port| ContainerPort {
+        name: Some(port.name.into()),
+        container_port: port.number.into(),
+        protocol: Some("TCP".into()),
+        ..Default::default()
+    };
+    ports.iter().map(port).collect()
+}
+
 fn prober(workload: &Workload, config: &Config, url: &str) -> Container {
     let name = links::AVAILABILITY_PROBER;
     Container {
-        command: Some(vec![format!("{}/{name}", links::DIRECTORY)]),
+        command: Some(vec![links::path(name)]),
         args: Some(vec![format!("--target={url}")]),
-        ..container(workload, config, name, Image::AvailabilityProber, PROBER_REQUESTS)
+        ..container(workload, config, name, Image::AvailabilityProber, HELPER_REQUESTS)
     }
 }
 
