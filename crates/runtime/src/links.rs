@@ -7,10 +7,10 @@ pub const AVAILABILITY_PROBER: &str = "availability-prober";
 pub const CONTROL_PLANE_OPERATOR: &str = "control-plane-operator";
 pub const ETCD_DEFRAG: &str = "etcd-defrag";
 pub const ETCD_DEFRAG_CONTROLLER: &str = "etcd-defrag-controller";
-pub const HTTPS_PROXY: &str = "konnectivity-https-proxy";
-pub const SOCKS5_PROXY: &str = "konnectivity-socks5-proxy";
 pub const KONNECTIVITY_AGENT: &str = "konnectivity-agent";
+pub const KONNECTIVITY_HTTPS_PROXY: &str = "konnectivity-https-proxy";
 pub const KONNECTIVITY_SERVER: &str = "konnectivity-server";
+pub const KONNECTIVITY_SOCKS5_PROXY: &str = "konnectivity-socks5-proxy";
 pub const PROXY_AGENT: &str = "proxy-agent";
 pub const PROXY_SERVER: &str = "proxy-server";
 pub const TOKEN_MINTER: &str = "token-minter";
@@ -21,9 +21,9 @@ pub const NAMES: &[&str] = &[
     ETCD_DEFRAG,
     ETCD_DEFRAG_CONTROLLER,
     KONNECTIVITY_AGENT,
-    HTTPS_PROXY,
+    KONNECTIVITY_HTTPS_PROXY,
     KONNECTIVITY_SERVER,
-    SOCKS5_PROXY,
+    KONNECTIVITY_SOCKS5_PROXY,
     PROXY_AGENT,
     PROXY_SERVER,
     TOKEN_MINTER,
