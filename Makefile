@@ -10,7 +10,7 @@ BINARY := $(or $(CARGO_TARGET_DIR),target)/release/hostplane
 LOCAL := $(AS_ROOT) "$(BINARY)" local
 DIR_FLAG := $(if $(DIR),--dir "$(DIR)")
 
-.PHONY: build tools up down test
+.PHONY: build tools up down test bench
 
 build:
 	cargo build --release --locked
@@ -28,3 +28,7 @@ down:
 
 test: tools
 	cargo test --workspace
+
+# HOSTPLANE_BENCH_PEER=FOLDER measures another implementation beside ours; see docs/figures.md.
+bench: tools
+	cargo bench --locked --bench sidecars

@@ -24,6 +24,10 @@ impl Process {
         Self { child: child.unwrap_or_else(|error| panic!("{command:?}: {error}")), output }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn output(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(self.output.path()).unwrap()).into_owned()
     }
@@ -52,7 +56,7 @@ impl Process {
     pub fn end_with_the_test_run(&self, folder: &Path) -> Child {
         let mut shell = Command::new("sh");
         shell.args(["-c", r#"read -r _; kill -9 "$1"; sleep 1; rm -rf "$2" "$3""#, "sh"]);
-        shell.arg(self.child.id().to_string()).arg(folder).arg(self.output.path());
+        shell.arg(self.id().to_string()).arg(folder).arg(self.output.path());
         shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
     }
 }
