@@ -1,4 +1,7 @@
 //! The konnectivity server and agent, between real clients and real sockets.
 
+mod bad_input;
 mod peers;
 mod restarts;
+mod routing;
+mod streams;

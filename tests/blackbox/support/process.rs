@@ -46,8 +46,12 @@ impl Process {
         wait_for("the process to end", || self.child.try_wait().unwrap())
     }
 
-    pub fn end(&mut self, signal: Signal) -> ExitStatus {
+    pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn end(&mut self, signal: Signal) -> ExitStatus {
+        self.signal(signal);
         self.wait()
     }
 

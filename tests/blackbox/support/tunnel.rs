@@ -70,9 +70,15 @@ impl Pki {
 
     /// Replaces every file, under a new authority.
     pub fn rotate(&self) {
+        self.rotate_naming(&[]);
+    }
+
+    /// The same, with more names for the server.
+    pub fn rotate_naming(&self, hosts: &[&str]) {
         let now = Timestamp::now();
         let authority = Authority::generate("konnectivity-signer", "test", now).unwrap();
-        let server = Leaf::new("server", "test", Usage::Server).for_hosts(["localhost", "127.0.0.1"]);
+        let server = Leaf::new("server", "test", Usage::Server)
+            .for_hosts(["localhost", "127.0.0.1"].iter().chain(hosts));
         let issue = |leaf| authority.issue(&leaf, Duration::from_hours(24), now).unwrap();
         let (server, client) = (issue(server), issue(Leaf::new("client", "test", Usage::Client)));
         self.write("ca.crt", &authority.credential().certificate);

@@ -9,6 +9,8 @@ pub mod metrics;
 mod outbox;
 mod queue;
 mod reader;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::sync::Arc;
