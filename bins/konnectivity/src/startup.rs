@@ -15,6 +15,13 @@ pub async fn listen(host: &str, port: u16) -> anyhow::Result<TcpListener> {
     server::listen(&if is_bare_ipv6 { format!("[{host}]:{port}") } else { format!("{host}:{port}") }).await
 }
 
+/// glibc returns free heap to the kernel as soon as there is 128 KiB of it, so every burst of data
+/// would fault its pages in again, for a third of the CPU time. To free one large block, even an
+/// untouched one, raises that threshold to twice the block's size.
+pub fn keep_spare_heap() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(2 << 20)));
+}
+
 /// As in Go, an empty value counts as none.
 pub fn optional_path(value: &str) -> Option<PathBuf> {
     (!value.is_empty()).then(|| value.into())

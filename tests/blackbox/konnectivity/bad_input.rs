@@ -170,10 +170,10 @@ fn tls_1_2_is_held_to_the_named_suites() {
         let mut curl = direct_curl(&pki, server.port, "/");
         curl.args(["--tls-max", "1.2", "--ciphers", suite]).output().unwrap().status.success()
     };
-    let suites = "--cipher-suites=TLS_RSA_WITH_AES_128_CBC_SHA,TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305";
+    let suites = "--cipher-suites=TLS_RSA_WITH_AES_128_CBC_SHA,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305";
     let server = Server::start(&pki, &[suites]);
-    assert!(is_admitted(&server, "ECDHE-RSA-CHACHA20-POLY1305"));
-    assert!(!is_admitted(&server, "ECDHE-RSA-AES128-GCM-SHA256"));
+    assert!(is_admitted(&server, "ECDHE-ECDSA-CHACHA20-POLY1305"));
+    assert!(!is_admitted(&server, "ECDHE-ECDSA-AES128-GCM-SHA256"));
     let server = Server::start(&pki, &[suites, "--tls-min-version=VersionTLS13"]);
-    assert!(!is_admitted(&server, "ECDHE-RSA-CHACHA20-POLY1305"));
+    assert!(!is_admitted(&server, "ECDHE-ECDSA-CHACHA20-POLY1305"));
 }

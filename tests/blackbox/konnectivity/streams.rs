@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::peers::{connect, converse, expect, pair, target, until_closed};
 use crate::support::tunnel::Tunnel;
-use crate::support::wait_until;
+use crate::support::{DEADLINE, wait_until};
 
 /// Far more than the tunnel's windows and the kernel's buffers together.
 const TOO_MUCH: usize = 256 << 20;
@@ -54,7 +54,12 @@ fn transfer(writer: &mut (impl Write + Send), reader: &mut impl Read) {
 
 /// Fills a connection whose `reader` does not read, works beside it, and then reads it all.
 fn stall(tunnel: &Tunnel, socket: TcpStream, writer: &mut (impl Write + Send), reader: &mut impl Read) {
-    socket.set_write_timeout(Some(Duration::from_secs(1))).unwrap();
+    // rustls turns to reading when a write blocks.
+    let give_up_after = |limit| {
+        socket.set_write_timeout(Some(limit)).unwrap();
+        socket.set_read_timeout(Some(limit)).unwrap();
+    };
+    give_up_after(Duration::from_millis(500));
     let written = write_pattern(writer, TOO_MUCH);
     assert!(written < TOO_MUCH, "nothing held the sender back");
 
@@ -62,7 +67,7 @@ fn stall(tunnel: &Tunnel, socket: TcpStream, writer: &mut (impl Write + Send), r
     transfer(&mut target, &mut client);
     transfer(&mut client, &mut target);
 
-    socket.set_write_timeout(None).unwrap();
+    give_up_after(DEADLINE);
     thread::scope(|scope| {
         scope.spawn(|| writer.flush().unwrap());
         read_pattern(reader, written);

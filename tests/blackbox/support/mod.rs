@@ -20,7 +20,7 @@ use serde_json::Value;
 pub const HOSTPLANE: &str = env!("CARGO_BIN_EXE_hostplane");
 
 /// Only there to end a test that hangs. It measures nothing.
-const DEADLINE: Duration = Duration::from_secs(180);
+pub const DEADLINE: Duration = Duration::from_secs(180);
 
 /// The binary, with none of the developer's variables, and a resolver that asks no name server.
 pub fn hostplane() -> Command {

@@ -22,7 +22,7 @@ use self::call::Caller;
 pub use self::flags::Flags;
 use self::metrics::Metrics;
 use crate::link::{GOODBYE_TIMEOUT, Link};
-use crate::startup::listen;
+use crate::startup::{keep_spare_heap, listen};
 use crate::wire::Packet;
 
 /// How long open connections may hold up the exit. Watches never end, so this is short.
@@ -38,6 +38,7 @@ struct Agent {
 }
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
+    keep_spare_heap();
     hostplane_runtime::block_on(serve(flags))
 }
 

@@ -16,7 +16,8 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use super::End;
 use crate::wire::{self, ConnectionId, Packet};
 
-const MAX_DATA_PACKETS: usize = 16;
+/// Few, so that their buffers are reused while they are still in the CPU's cache.
+const MAX_DATA_PACKETS: usize = 3;
 /// These never wait, and a peer that lets so many pile up loses its link.
 const MAX_CONTROL_PACKETS: usize = 65_536;
 

@@ -25,7 +25,7 @@ use self::agents::Agents;
 pub use self::flags::Flags;
 use self::metrics::Metrics;
 use crate::link::TLS_BUFFER_BYTES;
-use crate::startup::{listen, optional_path, own_id};
+use crate::startup::{keep_spare_heap, listen, optional_path, own_id};
 use crate::wire;
 
 type Secured = tokio_rustls::server::TlsStream<ReadAhead<TcpStream>>;
@@ -41,6 +41,7 @@ struct Server {
 }
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
+    keep_spare_heap();
     hostplane_runtime::block_on(signals::until_terminated(serve(flags)))
 }
 
@@ -92,7 +93,10 @@ impl Server {
 }
 
 async fn secure(tls: &Reloading<ServerConfig>, socket: ReadAhead<TcpStream>) -> io::Result<Secured> {
-    TlsAcceptor::from(tls.current())
+    // Our order puts the fastest suite first.
+    let mut config = ServerConfig::clone(&tls.current());
+    config.ignore_client_order = true;
+    TlsAcceptor::from(Arc::new(config))
         .accept_with(socket, |tls| tls.set_buffer_limit(Some(TLS_BUFFER_BYTES)))
         .await
 }
