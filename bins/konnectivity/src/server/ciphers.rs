@@ -31,7 +31,7 @@ pub fn provider(names: &[String], min_version: MinVersion) -> anyhow::Result<Cry
             || min_version == MinVersion::Tls12
                 && (names.is_empty() || suite.suite().as_str().is_some_and(is_named))
     });
-    // AES-128, which Go prefers too, takes a fifth less time than AES-256.
+    // AES-128, which Go prefers too, takes fewer rounds than AES-256.
     let is_fastest = |suite: CipherSuite| suite.as_str().is_some_and(|name| name.contains("AES_128"));
     provider.cipher_suites.sort_by_key(|suite| !is_fastest(suite.suite()));
     Ok(provider)
