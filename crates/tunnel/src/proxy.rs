@@ -7,7 +7,7 @@ use std::{env, fmt, io};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use tokio_socks::tcp::Socks5Stream;
-use url::Url;
+use url::{Position, Url};
 
 use crate::connect::{self, HostHeader};
 use crate::{Address, BoxStream, Host, ReadAhead, trust, within};
@@ -36,6 +36,8 @@ pub enum ProxyError {
     Url(#[from] url::ParseError),
     #[error("the proxy's URL must begin with http://, https:// or socks5://")]
     Scheme,
+    #[error("the credentials in the proxy's URL must be percent-encoded")]
+    Unescaped,
     #[error("the proxy's URL has no usable host")]
     Host,
 }
@@ -46,6 +48,10 @@ impl FromStr for Proxy {
     fn from_str(text: &str) -> Result<Self, ProxyError> {
         let url =
             if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) }?;
+        // Else a part of the credentials would pass for the host, and be logged.
+        if url[Position::BeforePath..].contains('@') {
+            return Err(ProxyError::Unescaped);
+        }
         let (protocol, usual_port) = match url.scheme() {
             "http" => (Protocol::Http, 80),
             "https" => (Protocol::Https, 443),
@@ -134,7 +140,12 @@ mod tests {
         let proxy: Proxy = "user:p%40ss@Proxy.example".parse().unwrap();
         assert_eq!(proxy.to_string(), "proxy proxy.example:80");
         assert_eq!(proxy.authorization().unwrap(), format!("Basic {}", BASE64_STANDARD.encode("user:p@ss")));
-        for bad in ["ftp://user:hunter2@a", "http://user:hunter2@a:port", "socks5://user:hunter2@"] {
+        for bad in [
+            "ftp://user:hunter2@a",
+            "http://user:hunter2@a:port",
+            "socks5://user:hunter2@",
+            "user:1/hunter2@a",
+        ] {
             assert!(!bad.parse::<Proxy>().err().unwrap().to_string().contains("hunter2"));
         }
     }

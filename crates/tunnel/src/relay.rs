@@ -15,7 +15,7 @@ use crate::buffer::Buffer;
 /// How long one side may stay silent after the other has finished.
 const HALF_CLOSED_SILENCE: Duration = Duration::from_mins(5);
 
-/// Runs until both directions have ended, or one fails. An end of stream is passed on as a
+/// Runs until both directions have ended, or a read fails. An end of stream is passed on as a
 /// half-close. Each direction holds at most one buffer, so a slow reader slows only its own sender.
 /// `count` hears of all bytes that are delivered.
 pub async fn relay(a: &mut dyn Stream, b: &mut dyn Stream, count: impl Fn(u64)) -> io::Result<()> {
@@ -63,16 +63,18 @@ impl Direction {
     ) -> Poll<io::Result<()>> {
         while !self.is_done {
             if let Some(buffer) = &mut self.unsent {
-                let count = ready!(Pin::new(&mut *to).poll_write(context, buffer.unread()))?;
-                if count == 0 {
-                    return Poll::Ready(Err(ErrorKind::WriteZero.into()));
-                }
+                let Ok(count @ 1..) = ready!(Pin::new(&mut *to).poll_write(context, buffer.unread())) else {
+                    self.give_up();
+                    break;
+                };
                 buffer.consume(count);
                 *moved += count as u64;
                 self.needs_flush = true;
                 self.unsent.take_if(|buffer| buffer.unread().is_empty());
             } else if self.needs_flush {
-                ready!(Pin::new(&mut *to).poll_flush(context))?;
+                if ready!(Pin::new(&mut *to).poll_flush(context)).is_err() {
+                    self.give_up();
+                }
                 self.needs_flush = false;
             } else if let Some(Ok(())) = self.end {
                 // The peer may be gone already, and what it sent must still be read.
@@ -85,6 +87,12 @@ impl Direction {
             }
         }
         Poll::Ready(Ok(()))
+    }
+
+    /// The receiver takes no more. What it has sent, perhaps the reason, still goes the other way.
+    fn give_up(&mut self) {
+        self.unsent = None;
+        self.is_done = true;
     }
 
     /// Gathers all that is ready, since TLS hands out one record at a time.
@@ -141,5 +149,17 @@ mod tests {
         assert!(!relay.is_finished());
         client.shutdown().await.unwrap();
         assert_eq!(relay.await.unwrap().unwrap_err().kind(), ErrorKind::TimedOut);
+    }
+
+    #[tokio::test]
+    async fn an_answer_gets_through_although_its_sender_takes_no_more() {
+        let (mut client, mut server, relay) = relayed();
+        client.write_all(b"the rest of an upload").await.unwrap();
+        server.write_all(b"too large").await.unwrap();
+        drop(server);
+        let mut answer = String::new();
+        client.read_to_string(&mut answer).await.unwrap();
+        assert_eq!(answer, "too large");
+        relay.await.unwrap().unwrap();
     }
 }

@@ -90,6 +90,8 @@ fn guest_dns_is_asked_through_the_tunnel_and_only_a_broken_tunnel_leads_to_fallb
     let in_management = format!("http://localhost:{}/", mirror("127.0.0.1").port());
     wait_until("CoreDNS", || strict[0].reaches(&in_guest));
     assert!(strict[1].reaches(&in_guest) && lenient.reaches(&in_guest));
+    api.send(http::Method::DELETE, "/api/v1/namespaces/openshift-dns/services/dns-default", &json!({}))
+        .unwrap();
     assert!(strict.iter().all(|proxy| !proxy.reaches(&in_management)));
     assert!(lenient.reaches(&in_management) && !lenient.process.output().contains("connecting directly"));
 

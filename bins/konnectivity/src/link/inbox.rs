@@ -104,8 +104,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn a_sender_that_keeps_to_its_credit_is_never_refused_or_stuck(
             steps in vec((0..400_000usize, 0..12usize, proptest::bool::weighted(0.2)), 0..40),

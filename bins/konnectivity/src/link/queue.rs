@@ -59,8 +59,6 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn bytes_leave_in_order(steps in vec((vec(any::<u8>(), 0..3000), 0..3000usize), 0..12)) {
             let (mut queue, mut model) = (Queue::default(), Vec::new());

@@ -60,8 +60,6 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn messages_survive_any_chunking(messages in vec(vec(any::<u8>(), 0..40), 0..8), size in 1..100usize) {
             let stream: Vec<u8> = messages.iter().flat_map(|message| frame(message, 0)).collect();

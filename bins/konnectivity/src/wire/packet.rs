@@ -166,8 +166,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn a_packet_is_read_as_it_was_written(packets in packets()) {
             for packet in packets {

@@ -1,22 +1,26 @@
 //! One lookup by DNS over TCP.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use hostplane_tunnel::Stream;
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Name, Packet, PacketFlag, Question, RCODE, TYPE};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::time::timeout;
 
 pub const PORT: u16 = 53;
+/// Some servers hang up after one answer, or drop questions for IPv6.
+const SECOND_ANSWER: Duration = Duration::from_secs(1);
 
 /// The addresses of `name`, IPv4 first. An error means that the server did not work; a name that
 /// it cannot resolve has no addresses.
 pub async fn lookup(server: &mut dyn Stream, name: &str) -> anyhow::Result<Vec<IpAddr>> {
     let Ok(name) = Name::new(name.trim_end_matches('.')) else { return Ok(Vec::new()) };
-    let kinds = [TYPE::A, TYPE::AAAA];
+
     let mut questions = Vec::new();
-    for (id, kind) in (1..).zip(kinds) {
+    for (id, kind) in (1..).zip([TYPE::A, TYPE::AAAA]) {
         let mut query = Packet::new_query(id);
         query.set_flags(PacketFlag::RECURSION_DESIRED);
         query.questions.push(Question::new(name.clone(), kind.into(), CLASS::IN.into(), false));
@@ -26,14 +30,11 @@ pub async fn lookup(server: &mut dyn Stream, name: &str) -> anyhow::Result<Vec<I
     server.write_all(&questions).await?;
     server.flush().await?;
 
-    let mut addresses = Vec::new();
-    for _ in kinds {
-        match read_answer(server).await {
-            Ok(more) => addresses.extend(more),
-            // Some servers hang up after one answer.
-            Err(_) if !addresses.is_empty() => break,
-            Err(error) => return Err(error),
-        }
+    let mut addresses = read_answer(server).await?;
+    if addresses.is_empty() {
+        addresses = read_answer(server).await?;
+    } else if let Ok(Ok(more)) = timeout(SECOND_ANSWER, read_answer(server)).await {
+        addresses.extend(more);
     }
     addresses.sort_by_key(IpAddr::is_ipv6);
     Ok(addresses)

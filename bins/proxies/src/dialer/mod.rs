@@ -14,6 +14,8 @@ use anyhow::{Context, bail, ensure};
 use hostplane_runtime::{describe, kube_client};
 use hostplane_tunnel::{Address, BoxStream, Host, tcp, within};
 
+use parking_lot::Mutex;
+
 use self::cloud::Cloud;
 use self::fallback::Fallback;
 pub use self::flags::SharedFlags;
@@ -42,6 +44,8 @@ pub struct Dialer {
     services: Services,
     names: Names,
     fallback: Fallback,
+    /// As last seen, so that names still resolve while the guest's API server is away.
+    dns_servers: Mutex<Vec<IpAddr>>,
 }
 
 /// Marks a failure that came before any dial.
@@ -68,6 +72,7 @@ impl Dialer {
             services: Services::new(kube_client::ambient("konnectivity-proxy").await?),
             names,
             fallback: Fallback::default(),
+            dns_servers: Mutex::default(),
         })
     }
 
@@ -110,36 +115,38 @@ impl Dialer {
         if !self.fallback.may_try_guest() {
             return Ok(None);
         }
-        let answer = within(LOOKUP_TIMEOUT, "the guest's DNS", self.ask_guest(name)).await;
-        if answer.is_ok() {
-            self.fallback.leave();
-        }
-        match answer {
-            Ok(addresses) if !addresses.is_empty() => Ok(Some(addresses)),
-            Ok(_) if self.names == Names::Guest => bail!("the guest's DNS has no address for it"),
-            Err(error) if self.names == Names::Guest => Err(error),
-            // The tunnel works, so one unknown name must not send everything around it.
-            Ok(_) => Ok(None),
+        let mut server = match within(LOOKUP_TIMEOUT, "the guest's DNS", self.reach_guest_dns()).await {
+            Ok(server) => server,
+            Err(error) if self.names == Names::Guest => return Err(error),
             Err(error) => {
-                tracing::warn!(error = describe(&*error), name, "the guest's DNS failed");
+                tracing::warn!(error = describe(&*error), name, "cannot ask the guest's DNS");
                 if resolve_locally(name).await.is_ok() {
                     self.fallback.enter();
                 }
-                Ok(None)
+                return Ok(None);
             }
+        };
+        self.fallback.leave();
+        match within(LOOKUP_TIMEOUT, "the guest's DNS", dns::lookup(&mut server, name)).await {
+            Ok(addresses) if !addresses.is_empty() => Ok(Some(addresses)),
+            // The tunnel works, so one unknown or slow name must not send everything around it.
+            _ if self.names == Names::GuestOrFallback => Ok(None),
+            Ok(_) => bail!("the guest's DNS has no address for it"),
+            Err(error) => Err(error),
         }
     }
 
-    async fn ask_guest(&self, name: &str) -> anyhow::Result<Vec<IpAddr>> {
+    async fn reach_guest_dns(&self) -> anyhow::Result<BoxStream> {
         for service in DNS_SERVICES {
-            let servers = self.services.addresses(service).await;
-            if !servers.is_empty() {
-                let mut server =
-                    self.open_any(&servers, dns::PORT).await.context("cannot reach the guest's DNS")?;
-                return dns::lookup(&mut server, name).await.context("the guest's DNS failed");
+            let found = self.services.addresses(service).await;
+            if !found.is_empty() {
+                *self.dns_servers.lock() = found;
+                break;
             }
         }
-        bail!("the guest has no Service {}", DNS_SERVICES.join(" or "))
+        let servers = self.dns_servers.lock().clone();
+        ensure!(!servers.is_empty(), "the guest has no Service {}", DNS_SERVICES.join(" or "));
+        self.open_any(&servers, dns::PORT).await.context("cannot reach the guest's DNS")
     }
 
     async fn open_any(&self, addresses: &[IpAddr], port: u16) -> anyhow::Result<BoxStream> {

@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout};
 
 /// A burst of connections costs one request, and a Service that is made anew is soon found.
 const LIFETIME: Duration = Duration::from_secs(5);
-const TIMEOUT: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_ENTRIES: usize = 1024;
 
 pub struct Services {
