@@ -60,10 +60,9 @@ impl Connection {
     }
 
     async fn while_moving(&self, mut direction: Pin<&mut impl Future<Output = ()>>) {
-        // A reader that only pauses, as a pager does, keeps what waits for it.
-        let is_alive = |flow: &mut Flow| std::mem::take(&mut flow.has_moved) || flow.inbox.front().is_some();
-        while timeout(HALF_CLOSED_SILENCE, &mut direction).await.is_err() && is_alive(&mut self.flow.lock()) {
-        }
+        while timeout(HALF_CLOSED_SILENCE, &mut direction).await.is_err()
+            && std::mem::take(&mut self.flow.lock().has_moved)
+        {}
     }
 
     /// Polls `step` with the shared state, and again whenever the link changes that.
