@@ -12,7 +12,7 @@ use hostplane_control_plane::{ControlPlanes, Monitoring, Settings};
 use hostplane_reconcile::leader::{Election, Timing};
 use hostplane_reconcile::object::is_dns_name;
 use hostplane_reconcile::{Cluster, Kind, Metrics, kinds};
-use hostplane_runtime::server::{Routes, listen};
+use hostplane_runtime::server::Routes;
 use hostplane_runtime::{kube_client, signals};
 use prometheus::Registry;
 
@@ -38,14 +38,8 @@ async fn operate(flags: Flags, environment: Environment) -> anyhow::Result<()> {
     let registry = Registry::new();
     let metrics = Metrics::register(&registry)?;
     let cluster = Arc::new(Cluster::new(kube_client::ambient(USER_AGENT).await?, metrics));
-    for (address, routes) in
-        [(&flags.health_probe_addr, Routes::Health), (&flags.metrics_addr, Routes::Metrics(registry))]
-    {
-        // controller-runtime's way to switch a listener off.
-        if address != "0" {
-            routes.serve(listen(address).await?);
-        }
-    }
+    Routes::Health.serve_at(&flags.health_probe_addr).await?;
+    Routes::Metrics(registry).serve_at(&flags.metrics_addr).await?;
 
     let mut election =
         Election::new(cluster.namespace(&flags.namespace), LEASE, identity(&environment)?, LEASE_TIMING);

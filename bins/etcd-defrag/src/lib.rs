@@ -10,7 +10,7 @@ mod pass;
 mod survey;
 mod tls;
 
-use hostplane_runtime::server::{Routes, listen};
+use hostplane_runtime::server::Routes;
 use hostplane_runtime::{describe, signals};
 use prometheus::Registry;
 
@@ -31,10 +31,7 @@ async fn operate(flags: &Flags) -> anyhow::Result<()> {
     if flags.once {
         return signals::until_terminated(async { pass::run(flags, &metrics).await.map(drop) }).await;
     }
-    // controller-runtime's way to switch a listener off.
-    if flags.metrics_addr != "0" {
-        Routes::Metrics(registry.clone()).serve(listen(&flags.metrics_addr).await?);
-    }
+    Routes::Metrics(registry.clone()).serve_at(&flags.metrics_addr).await?;
     let passes = repeat_passes(flags, &metrics);
     match flags.election {
         Election::Lease => lease::hold(flags, &registry, passes).await,

@@ -35,13 +35,11 @@ where
         open: IntGauge::new("hostplane_proxy_open_connections", "Connections that are being relayed")?,
         bytes: IntCounter::new("hostplane_proxy_bytes_total", "Bytes relayed, in both directions")?,
     });
-    if metrics.metrics_addr != "0" {
-        let registry = Registry::new();
-        registry.register(Box::new(front.requests.clone()))?;
-        registry.register(Box::new(front.open.clone()))?;
-        registry.register(Box::new(front.bytes.clone()))?;
-        Routes::Metrics(registry).serve(listen(&metrics.metrics_addr).await?);
-    }
+    let registry = Registry::new();
+    registry.register(Box::new(front.requests.clone()))?;
+    registry.register(Box::new(front.open.clone()))?;
+    registry.register(Box::new(front.bytes.clone()))?;
+    Routes::Metrics(registry).serve_at(&metrics.metrics_addr).await?;
     let listener = listen(address).await?;
     tracing::info!(address = %listener.local_addr()?, "listening");
     tcp::serve(listener, |client| handle(front.clone(), client)).await

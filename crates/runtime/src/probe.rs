@@ -83,12 +83,11 @@ impl Target {
         if self.0.scheme() == "http" {
             return exchange(stream, request).await;
         }
-        let config =
-            ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-                .with_safe_default_protocol_versions()?
-                .dangerous()
-                .with_custom_certificate_verifier(Arc::new(AnyServer))
-                .with_no_client_auth();
+        let config = ClientConfig::builder_with_provider(crate::tls::provider().into())
+            .with_safe_default_protocol_versions()?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(AnyServer))
+            .with_no_client_auth();
         let connector = TlsConnector::from(Arc::new(config));
         exchange(connector.connect(ServerName::try_from(host)?, stream).await?, request).await
     }

@@ -56,6 +56,14 @@ impl Routes {
         tokio::spawn(Arc::new(self).accept(listener));
     }
 
+    /// Listens and serves, unless `address` is `0`, which is controller-runtime's word for nowhere.
+    pub async fn serve_at(self, address: &str) -> anyhow::Result<()> {
+        if address != "0" {
+            self.serve(listen(address).await?);
+        }
+        Ok(())
+    }
+
     async fn accept(self: Arc<Self>, listener: TcpListener) {
         let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         while let Ok(slot) = slots.clone().acquire_owned().await {
