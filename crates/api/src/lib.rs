@@ -8,10 +8,20 @@ mod condition;
 pub mod control_plane;
 pub mod crd;
 mod field;
+pub mod hosted_cluster;
 mod schema;
+pub mod workers;
 
 pub use condition::{AS_EXPECTED, Condition, ConditionStatus};
 pub use field::{FieldError, parse};
 
 pub const GROUP: &str = "hypershift.openshift.io";
 pub const VERSION: &str = "v1beta1";
+
+/// A label or annotation key of HyperShift's.
+#[macro_export]
+macro_rules! hypershift {
+    ($name:literal) => {
+        concat!("hypershift.openshift.io/", $name)
+    };
+}

@@ -14,12 +14,5 @@ mod workload;
 pub use components::{Observed, plan};
 pub use config::{Config, Invalid};
 pub use controller::ControlPlanes;
+use hostplane_api::hypershift;
 pub use settings::{MetricsSet, Monitoring, Settings};
-
-/// A label or annotation key of HyperShift's.
-macro_rules! hypershift {
-    ($name:literal) => {
-        concat!("hypershift.openshift.io/", $name)
-    };
-}
-use hypershift;

@@ -24,6 +24,7 @@ pub struct Entry {
     version: u64,
     /// Of everything that an apply can change.
     content: Digest,
+    is_unannounced: bool,
     pub has_foreign_content: bool,
     /// The desired state of which this content is the server's reading. A webhook or the server's
     /// own spelling can make the two differ for good, and applying again would not help.
@@ -47,13 +48,14 @@ impl Entry {
         let metadata = &object["metadata"];
         let content = json!([
             [&metadata["uid"], &metadata["labels"], &metadata["annotations"], &metadata["ownerReferences"]],
-            [&object["spec"], &object["data"], &object["binaryData"]],
+            ownership::CONTENT.map(|field| &object[field]),
         ]);
         Self {
             address: (metadata["namespace"].text().into(), object.name().into()),
             version: metadata["resourceVersion"].text().parse().unwrap_or_default(),
             content: digest_of(&content),
             json: object.to_string().into(),
+            is_unannounced: false,
             has_foreign_content,
             applied: None,
         }
@@ -99,19 +101,26 @@ impl Store {
         }
     }
 
-    pub fn listed(&mut self, entries: Vec<Entry>) {
-        let earlier = std::mem::take(self);
+    /// Tells `changed` of each object that came, changed or went since the last list.
+    pub fn listed(&mut self, entries: Vec<Entry>, mut changed: impl FnMut(&Entry)) {
+        let mut earlier = std::mem::take(self).entries;
         for mut entry in entries {
-            entry.inherit(earlier.entries.get(&entry.address));
+            let before = earlier.remove(&entry.address);
+            // Our own answers are in the cache before any watch has told of them.
+            if before.as_ref().is_none_or(|before| before.version != entry.version || before.is_unannounced) {
+                changed(&entry);
+            }
+            entry.inherit(before.as_ref());
             self.watched(entry);
         }
+        earlier.values().for_each(changed);
     }
 
     /// Takes in the answer to a request, so that the next read need not wait for the watch. If the
     /// watch is already past it, the object may since have been deleted, and is not brought back.
     pub fn answered(&mut self, entry: Entry) {
         if entry.version >= self.seen || self.entries.contains_key(&entry.address) {
-            self.insert(entry);
+            self.insert(Entry { is_unannounced: true, ..entry });
         }
     }
 
@@ -162,7 +171,7 @@ mod tests {
         let mut store = Store::default();
         store.watched(entry(6, "x"));
         store.answered(Entry { applied: Some([1; 32]), ..entry(5, "x") });
-        store.listed(vec![entry(7, "x")]);
+        store.listed(vec![entry(7, "x")], |_| {});
         assert_eq!(store.get("n", "a").unwrap().applied, Some([1; 32]));
         store.watched(entry(8, "edited"));
         assert_eq!(store.get("n", "a").unwrap().applied, None);

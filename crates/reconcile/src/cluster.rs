@@ -1,43 +1,60 @@
 //! A cluster as a controller sees it: reads from a cache, and writes that keep the cache current.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::cache::{Entry, Store};
 use crate::drift::Digest;
-use crate::object::{Fields, is_dns_name};
+use crate::object::Fields;
 use crate::ownership::MANAGER;
 use crate::requests::{self, Request};
 use crate::{Kind, Metrics, ObjectId, RequestError, kinds};
 
+/// A field that the schema lacks is an error, as it is in an apply, and is not dropped in silence.
+const STRICT: &str = "fieldValidation=Strict";
+
 pub struct Cluster {
     pub(crate) client: kube::Client,
     pub(crate) metrics: Metrics,
+    pub(crate) is_listed: tokio::sync::watch::Sender<bool>,
     stores: Mutex<BTreeMap<&'static Kind, Store>>,
-}
-
-/// A kind to keep in the cache. Each change to it starts a pass over its namespace.
-#[derive(Clone, Copy)]
-pub struct Watch {
-    pub kind: &'static Kind,
-    pub label_selector: Option<&'static str>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Namespace<'a> {
-    cluster: &'a Cluster,
+    pub cluster: &'a Cluster,
     pub name: &'a str,
 }
 
 impl Cluster {
     pub fn new(client: kube::Client, metrics: Metrics) -> Self {
-        Self { client, metrics, stores: Mutex::default() }
+        Self { client, metrics, is_listed: Default::default(), stores: Mutex::default() }
     }
 
     pub fn namespace<'a>(&'a self, name: &'a str) -> Namespace<'a> {
         Namespace { cluster: self, name }
+    }
+
+    /// Where the objects of kinds without a namespace are.
+    pub fn root(&self) -> Namespace<'_> {
+        self.namespace("")
+    }
+
+    /// Returns once the cache is first whole.
+    pub async fn listed(&self) {
+        let _ = self.is_listed.subscribe().wait_for(|is_listed| *is_listed).await;
+    }
+
+    /// Whether the kind is in the cache. An optional one is once the cluster serves it.
+    pub fn has(&self, kind: &Kind) -> bool {
+        self.stores.lock().contains_key(kind)
+    }
+
+    /// The namespaces in which the cache has objects of the kind.
+    pub fn namespaces_with(&self, kind: &Kind) -> BTreeSet<String> {
+        self.with_store(kind, |store| store.namespaces().map(str::to_owned).collect()).unwrap_or_default()
     }
 
     /// Asks discovery whether the kind exists.
@@ -83,10 +100,19 @@ impl Namespace<'_> {
         }
     }
 
+    /// Lists from the API server, past the cache. An absent kind has no objects.
+    pub async fn fetch_all(&self, kind: &Kind) -> Result<Vec<Value>, RequestError> {
+        match self.cluster.send(&self.collection(kind)?, Request::Get).await {
+            Ok(list) => Ok(list["items"].items().to_vec()),
+            Err(error) if error.is_not_found() => Ok(Vec::new()),
+            Err(error) => Err(error),
+        }
+    }
+
     pub async fn create(&self, kind: &'static Kind, mut object: Value) -> Result<Value, RequestError> {
         object["apiVersion"] = kind.api_version().into();
         object["kind"] = kind.name.into();
-        let path = format!("{}?fieldManager={MANAGER}", self.collection(kind));
+        let path = format!("{}?fieldManager={MANAGER}&{STRICT}", self.collection(kind)?);
         Ok(self.remember(kind, self.write(kind, &path, Request::Create(&object)).await?, None))
     }
 
@@ -139,7 +165,7 @@ impl Namespace<'_> {
     }
 
     pub(crate) async fn events_about(&self, object: &Value) -> Result<Value, RequestError> {
-        let (events, uid) = (self.collection(kinds::EVENT), object.uid());
+        let (events, uid) = (self.collection(kinds::EVENT)?, object.uid());
         self.cluster.send(&format!("{events}?fieldSelector=involvedObject.uid%3D{uid}"), Request::Get).await
     }
 
@@ -151,7 +177,8 @@ impl Namespace<'_> {
         &self.cluster.metrics
     }
 
-    async fn merge(
+    /// As [`Self::patch`], for a subresource such as `/approval`.
+    pub async fn merge(
         &self,
         kind: &'static Kind,
         read: &Value,
@@ -159,7 +186,12 @@ impl Namespace<'_> {
         mut patch: Value,
     ) -> Result<Value, RequestError> {
         patch["metadata"]["resourceVersion"] = read["metadata"]["resourceVersion"].clone();
-        let path = format!("{}{subresource}?fieldManager={MANAGER}", self.path(&kind.named(read.name()))?);
+        let mut path =
+            format!("{}{subresource}?fieldManager={MANAGER}", self.path(&kind.named(read.name()))?);
+        // An older CRD may lack a field of the status, and the rest of that is still worth having.
+        if subresource.is_empty() {
+            path = format!("{path}&{STRICT}");
+        }
         Ok(self.remember(kind, self.write(kind, &path, Request::Merge(&patch)).await?, None))
     }
 
@@ -178,15 +210,24 @@ impl Namespace<'_> {
         object
     }
 
-    fn collection(&self, kind: &Kind) -> String {
-        format!("{}/namespaces/{}/{}", kind.discovery_path(), self.name, kind.plural)
+    /// The namespace `""` stands for all of them.
+    fn collection(&self, kind: &Kind) -> Result<String, RequestError> {
+        match self.name {
+            name if name.is_empty() || !kind.is_namespaced => {
+                Ok(format!("{}/{}", kind.discovery_path(), kind.plural))
+            }
+            name => Ok(format!("{}/namespaces/{}/{}", kind.discovery_path(), segment(name)?, kind.plural)),
+        }
     }
 
-    /// A name may come from a user's spec, and must not lead out of its collection.
     fn path(&self, id: &ObjectId) -> Result<String, RequestError> {
-        if !is_dns_name(&id.name) {
-            return Err(RequestError::Name(id.name.clone()));
-        }
-        Ok(format!("{}/{}", self.collection(id.kind), id.name))
+        Ok(format!("{}/{}", self.collection(id.kind)?, segment(&id.name)?))
     }
+}
+
+/// A name may come from a user's spec, and must not lead out of its collection.
+fn segment(name: &str) -> Result<&str, RequestError> {
+    let is_safe = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.:_".contains(c));
+    if is_safe { Ok(name) } else { Err(RequestError::Name(name.into())) }
 }

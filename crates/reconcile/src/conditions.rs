@@ -1,5 +1,7 @@
 //! A list of conditions that several writers share.
 
+use std::borrow::Cow;
+
 use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus};
 use jiff::Timestamp;
 
@@ -10,13 +12,13 @@ const MAX_MESSAGE: usize = 1024;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub status: ConditionStatus,
-    pub reason: &'static str,
+    pub reason: Cow<'static, str>,
     pub message: String,
 }
 
 impl Finding {
-    pub fn new(holds: bool, reason: &'static str, message: impl Into<String>) -> Self {
-        Self { status: holds.into(), reason, message: message.into() }
+    pub fn new(holds: bool, reason: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
+        Self { status: holds.into(), reason: reason.into(), message: message.into() }
     }
 
     pub fn as_expected(message: impl Into<String>) -> Self {
@@ -24,7 +26,7 @@ impl Finding {
     }
 
     pub fn unknown(message: impl Into<String>) -> Self {
-        Self { status: ConditionStatus::Unknown, reason: "StatusUnknown", message: message.into() }
+        Self { status: ConditionStatus::Unknown, reason: "StatusUnknown".into(), message: message.into() }
     }
 
     pub fn holds(&self) -> bool {

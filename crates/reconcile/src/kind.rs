@@ -2,13 +2,13 @@ use kube::core::ApiResource;
 
 use crate::ObjectId;
 
-/// A namespaced kind of object.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kind {
     pub name: &'static str,
     pub group: &'static str,
     pub version: &'static str,
     pub plural: &'static str,
+    pub is_namespaced: bool,
 }
 
 impl Kind {
@@ -40,30 +40,77 @@ pub mod kinds {
 
     use super::Kind;
 
+    const CLUSTER_API: &str = "cluster.x-k8s.io";
+    const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";
+    const AGENT_PROVIDER: &str = "capi-provider.agent-install.openshift.io";
+    const RBAC: &str = "rbac.authorization.k8s.io";
+
     macro_rules! kinds {
-        ($($constant:ident = $name:literal, $group:expr, $version:expr, $plural:literal;)*) => {$(
+        (namespaced: $is_namespaced:literal; $($constant:ident = $name:literal, $group:expr, $version:expr, $plural:literal;)*) => {$(
             pub const $constant: &Kind =
-                &Kind { name: $name, group: $group, version: $version, plural: $plural };
+                &Kind { name: $name, group: $group, version: $version, plural: $plural, is_namespaced: $is_namespaced };
         )*};
     }
 
     kinds! {
+        namespaced: true;
         CLAIM = "PersistentVolumeClaim", "", "v1", "persistentvolumeclaims";
         COMPONENT = "ControlPlaneComponent", GROUP, VERSION, "controlplanecomponents";
         CONFIG_MAP = "ConfigMap", "", "v1", "configmaps";
         CONTROL_PLANE = "HostedControlPlane", GROUP, VERSION, "hostedcontrolplanes";
+        DAEMON_SET = "DaemonSet", "apps", "v1", "daemonsets";
         DEPLOYMENT = "Deployment", "apps", "v1", "deployments";
         DISRUPTION_BUDGET = "PodDisruptionBudget", "policy", "v1", "poddisruptionbudgets";
+        ENDPOINTS = "Endpoints", "", "v1", "endpoints";
+        ENDPOINT_SLICE = "EndpointSlice", "discovery.k8s.io", "v1", "endpointslices";
         EVENT = "Event", "", "v1", "events";
+        HOSTED_CLUSTER = "HostedCluster", GROUP, VERSION, "hostedclusters";
         LEASE = "Lease", "coordination.k8s.io", "v1", "leases";
+        NETWORK_POLICY = "NetworkPolicy", "networking.k8s.io", "v1", "networkpolicies";
+        NODE_POOL = "NodePool", GROUP, VERSION, "nodepools";
         POD = "Pod", "", "v1", "pods";
         RHOBS_SERVICE_MONITOR = "ServiceMonitor", "monitoring.rhobs", "v1", "servicemonitors";
+        ROLE = "Role", RBAC, "v1", "roles";
+        ROLE_BINDING = "RoleBinding", RBAC, "v1", "rolebindings";
         ROUTE = "Route", "route.openshift.io", "v1", "routes";
         SECRET = "Secret", "", "v1", "secrets";
-        SECURITY_CONSTRAINTS =
-            "SecurityContextConstraints", "security.openshift.io", "v1", "securitycontextconstraints";
         SERVICE = "Service", "", "v1", "services";
+        SERVICE_ACCOUNT = "ServiceAccount", "", "v1", "serviceaccounts";
         SERVICE_MONITOR = "ServiceMonitor", "monitoring.coreos.com", "v1", "servicemonitors";
         STATEFUL_SET = "StatefulSet", "apps", "v1", "statefulsets";
+    }
+
+    kinds! {
+        namespaced: false;
+        CLUSTER_ROLE = "ClusterRole", RBAC, "v1", "clusterroles";
+        CLUSTER_ROLE_BINDING = "ClusterRoleBinding", RBAC, "v1", "clusterrolebindings";
+        NAMESPACE = "Namespace", "", "v1", "namespaces";
+        NODE = "Node", "", "v1", "nodes";
+        SECURITY_CONSTRAINTS =
+            "SecurityContextConstraints", "security.openshift.io", "v1", "securitycontextconstraints";
+        SIGNING_REQUEST =
+            "CertificateSigningRequest", "certificates.k8s.io", "v1", "certificatesigningrequests";
+    }
+
+    // Cluster API and its providers.
+    kinds! {
+        namespaced: true;
+        AGENT_MACHINE_TEMPLATE = "AgentMachineTemplate", AGENT_PROVIDER, "v1beta1", "agentmachinetemplates";
+        AWS_MACHINE = "AWSMachine", INFRASTRUCTURE, "v1beta2", "awsmachines";
+        AWS_MACHINE_TEMPLATE = "AWSMachineTemplate", INFRASTRUCTURE, "v1beta2", "awsmachinetemplates";
+        AZURE_MACHINE_TEMPLATE = "AzureMachineTemplate", INFRASTRUCTURE, "v1beta1", "azuremachinetemplates";
+        CAPI_CLUSTER = "Cluster", CLUSTER_API, "v1beta1", "clusters";
+        KUBEVIRT_MACHINE = "KubevirtMachine", INFRASTRUCTURE, "v1alpha1", "kubevirtmachines";
+        KUBEVIRT_MACHINE_TEMPLATE =
+            "KubevirtMachineTemplate", INFRASTRUCTURE, "v1alpha1", "kubevirtmachinetemplates";
+        MACHINE = "Machine", CLUSTER_API, "v1beta1", "machines";
+        MACHINE_DEPLOYMENT = "MachineDeployment", CLUSTER_API, "v1beta1", "machinedeployments";
+        MACHINE_HEALTH_CHECK = "MachineHealthCheck", CLUSTER_API, "v1beta1", "machinehealthchecks";
+        MACHINE_SET = "MachineSet", CLUSTER_API, "v1beta1", "machinesets";
+        OPENSTACK_MACHINE_TEMPLATE =
+            "OpenStackMachineTemplate", INFRASTRUCTURE, "v1beta1", "openstackmachinetemplates";
+        POWERVS_IMAGE = "IBMPowerVSImage", INFRASTRUCTURE, "v1beta2", "ibmpowervsimages";
+        POWERVS_MACHINE_TEMPLATE =
+            "IBMPowerVSMachineTemplate", INFRASTRUCTURE, "v1beta2", "ibmpowervsmachinetemplates";
     }
 }

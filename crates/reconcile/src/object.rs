@@ -30,7 +30,10 @@ pub trait Fields {
     fn items(&self) -> &[Value];
     fn count(&self) -> u64;
     fn name(&self) -> &str;
+    fn namespace(&self) -> &str;
     fn uid(&self) -> &str;
+    fn label(&self, key: &str) -> Option<&str>;
+    fn annotation(&self, key: &str) -> Option<&str>;
     fn is_being_deleted(&self) -> bool;
     fn condition(&self, name: &str) -> Option<&Value>;
 }
@@ -50,6 +53,18 @@ impl Fields for Value {
 
     fn name(&self) -> &str {
         self["metadata"]["name"].text()
+    }
+
+    fn namespace(&self) -> &str {
+        self["metadata"]["namespace"].text()
+    }
+
+    fn label(&self, key: &str) -> Option<&str> {
+        self["metadata"]["labels"][key].as_str()
+    }
+
+    fn annotation(&self, key: &str) -> Option<&str> {
+        self["metadata"]["annotations"][key].as_str()
     }
 
     fn uid(&self) -> &str {
@@ -77,7 +92,8 @@ pub fn data(kind: &Kind, object: &Value) -> Data {
     entries("data", kind == kinds::SECRET).chain(entries("binaryData", true)).collect()
 }
 
-pub(crate) fn encode_data(kind: &Kind, data: &Data) -> Value {
+/// The field `data` of a Secret or a ConfigMap.
+pub fn encode_data(kind: &Kind, data: &Data) -> Value {
     let encode = |bytes: &[u8]| {
         if kind == kinds::SECRET {
             BASE64_STANDARD.encode(bytes)

@@ -10,7 +10,8 @@ use crate::object::Fields;
 pub const MANAGER: &str = "hostplane";
 
 /// Labels, annotations and finalizers are shared with others. The content is ours alone.
-const CONTENT: [&str; 3] = ["f:spec", "f:data", "f:binaryData"];
+pub const CONTENT: [&str; 8] =
+    ["spec", "data", "binaryData", "rules", "subjects", "subsets", "endpoints", "ports"];
 
 /// Parts of the content that are left to others.
 const LEFT_ALONE: [&[&str]; 4] = [
@@ -64,7 +65,7 @@ fn fields_of(entry: &Value) -> Map<String, Value> {
 /// Another manager's fields: those to take, and those to leave.
 fn divide(entry: &Value) -> (Map<String, Value>, Map<String, Value>) {
     let mut left = fields_of(entry);
-    let mut taken = CONTENT.iter().filter_map(|key| left.remove_entry(*key)).collect();
+    let mut taken = CONTENT.iter().filter_map(|key| left.remove_entry(&format!("f:{key}"))).collect();
     for path in LEFT_ALONE {
         unite(&mut left, extract(&mut taken, path));
     }

@@ -1,90 +1,173 @@
 //! When a pass runs: after a change, when one asks for it, and with back-off after an error.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use futures::FutureExt;
 use hostplane_runtime::describe;
+use serde_json::Value;
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
-use crate::{Cluster, Namespace, RequestError, Watch, watch};
+use crate::controller::Erased;
+use crate::{Cluster, Controller, Kind, PerNamespace, Reconciler, RequestError, Subject, Watch, watch};
 
+/// Of each controller.
 const CONCURRENT_PASSES: usize = 16;
 /// Lets a burst of changes lead to one pass.
 const PAUSE_BETWEEN_PASSES: Duration = Duration::from_millis(100);
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 
-pub trait Controller: Send + Sync + 'static {
-    /// The label `controller` of metrics.
-    const NAME: &'static str;
+/// A controller, by its place in the list, and one of its subjects.
+type Job = (usize, Subject);
 
-    fn watches(&self) -> Vec<Watch>;
-
-    /// One pass. It returns how soon the next is due even if nothing changes. No two passes over a
-    /// namespace overlap.
-    fn reconcile(
-        &self,
-        namespace: Namespace<'_>,
-    ) -> impl Future<Output = anyhow::Result<Option<Duration>>> + Send;
-}
-
-/// Runs a controller over one namespace or all of them. Dropping the future stops every pass.
+/// Runs one controller over one namespace or all of them.
 pub async fn run<C: Controller>(
     cluster: Arc<Cluster>,
     only_namespace: Option<String>,
     controller: C,
 ) -> anyhow::Result<()> {
-    let mut tasks = JoinSet::new();
-    let (changed, mut changes) = mpsc::unbounded_channel();
-    let mut lists = Vec::new();
-    for watch in controller.watches() {
-        let (listed, list) = oneshot::channel();
-        tasks.spawn(watch::follow(cluster.clone(), watch, only_namespace.clone(), changed.clone(), listed));
-        lists.push(list);
-    }
-    // A pass over a partial cache would take objects for missing. The watches log what they wait for.
-    futures::future::try_join_all(lists).await.context("a watch ended")?;
-    tracing::info!(controller = C::NAME, "started");
+    let mut controllers = Controllers::new(cluster);
+    controllers.add(PerNamespace(controller));
+    controllers.run(only_namespace).await
+}
 
-    let shared = Arc::new(Shared { cluster, controller, slots: Semaphore::new(CONCURRENT_PASSES) });
-    let mut workers: HashMap<String, Arc<Notify>> = HashMap::new();
-    loop {
-        tokio::select! {
-            Some(namespace) = changes.recv() => {
-                let worker = workers.entry(namespace).or_insert_with_key(|namespace| {
-                    let wake = Arc::new(Notify::new());
-                    let span = tracing::info_span!("pass", controller = C::NAME, namespace);
-                    tasks.spawn(shared.clone().work(namespace.clone(), wake.clone()).instrument(span));
-                    wake
-                });
-                worker.notify_one();
+/// Controllers that share one cache, with one watch for each kind.
+pub struct Controllers {
+    cluster: Arc<Cluster>,
+    list: Vec<Arc<Running>>,
+    requests: (mpsc::UnboundedSender<Job>, mpsc::UnboundedReceiver<Job>),
+}
+
+/// Starts passes for reasons that lie outside the cluster, such as a change in another one.
+#[derive(Clone)]
+pub struct Waker {
+    controller: usize,
+    requests: mpsc::UnboundedSender<Job>,
+}
+
+impl Waker {
+    pub fn wake(&self, subject: Subject) {
+        let _ = self.requests.send((self.controller, subject));
+    }
+}
+
+impl Controllers {
+    pub fn new(cluster: Arc<Cluster>) -> Self {
+        Self { cluster, list: Vec::new(), requests: mpsc::unbounded_channel() }
+    }
+
+    pub fn add<R: Reconciler>(&mut self, reconciler: R) -> Waker {
+        self.list.push(Arc::new(Running {
+            name: R::NAME,
+            cluster: self.cluster.clone(),
+            watches: reconciler.watches(),
+            reconciler: Box::new(reconciler),
+            slots: Semaphore::new(CONCURRENT_PASSES),
+        }));
+        Waker { controller: self.list.len() - 1, requests: self.requests.0.clone() }
+    }
+
+    /// Ends only with an error. Dropping the future stops every pass.
+    pub async fn run(mut self, only_namespace: Option<String>) -> anyhow::Result<()> {
+        let watches = Watch::united(self.list.iter().flat_map(|controller| &controller.watches));
+        let mut followers = JoinSet::new();
+        let (changed, mut changes) = mpsc::unbounded_channel();
+        let mut lists = Vec::new();
+        for &watch in &watches {
+            let (listed, list) = oneshot::channel();
+            let namespace = only_namespace.clone().filter(|_| watch.kind.is_namespaced);
+            followers.spawn(watch::follow(self.cluster.clone(), watch, namespace, changed.clone(), listed));
+            lists.push(list);
+        }
+        // A pass over a partial cache would take objects for missing. The watches log what they wait for.
+        futures::future::try_join_all(lists).await.context("a watch ended")?;
+        self.cluster.is_listed.send_replace(true);
+        for controller in &self.list {
+            tracing::info!(controller = controller.name, "started");
+        }
+
+        let mut workers = Workers { list: &self.list, awake: BTreeMap::new(), tasks: JoinSet::new() };
+        for Watch { kind, .. } in watches {
+            for namespace in self.cluster.namespaces_with(kind) {
+                self.cluster
+                    .namespace(&namespace)
+                    .list(kind)
+                    .iter()
+                    .for_each(|one| workers.notice(kind, one));
             }
-            ended = tasks.join_next() => bail!("a task of controller {} ended: {ended:?}", C::NAME),
+        }
+        loop {
+            tokio::select! {
+                Some((kind, object)) = changes.recv() => workers.notice(kind, &object),
+                Some(job) = self.requests.1.recv() => workers.wake(job),
+                Some(done) = workers.tasks.join_next() => workers.retire(done.context("a pass crashed")?),
+                ended = followers.join_next() => bail!("a watch ended: {ended:?}"),
+            }
         }
     }
 }
 
-struct Shared<C> {
+/// A task for each subject that has a pass running or due.
+struct Workers<'a> {
+    list: &'a [Arc<Running>],
+    awake: BTreeMap<Job, Arc<Notify>>,
+    tasks: JoinSet<Job>,
+}
+
+impl Workers<'_> {
+    fn notice(&mut self, kind: &'static Kind, object: &Value) {
+        for (index, controller) in self.list.iter().enumerate() {
+            if controller.watches.iter().any(|watch| watch.kind == kind) {
+                for subject in controller.reconciler.concerned(&controller.cluster, kind, object) {
+                    self.wake((index, subject));
+                }
+            }
+        }
+    }
+
+    fn wake(&mut self, job: Job) {
+        if let Some(worker) = self.awake.get(&job) {
+            return worker.notify_one();
+        }
+        let (controller, wake) = (self.list[job.0].clone(), Arc::new(Notify::new()));
+        let Subject { namespace, name } = &job.1;
+        let subject = Some(name).filter(|name| !name.is_empty());
+        let span = tracing::info_span!("pass", controller = controller.name, namespace, subject);
+        self.awake.insert(job.clone(), wake.clone());
+        let work = async move {
+            controller.work(&job.1, &wake).await;
+            job
+        };
+        self.tasks.spawn(work.instrument(span));
+    }
+
+    fn retire(&mut self, job: Job) {
+        if self.awake.remove(&job).is_some_and(|wake| wake.notified().now_or_never().is_some()) {
+            self.wake(job);
+        }
+    }
+}
+
+struct Running {
+    name: &'static str,
     cluster: Arc<Cluster>,
-    controller: C,
+    watches: Vec<Watch>,
+    reconciler: Box<dyn Erased>,
     slots: Semaphore,
 }
 
-impl<C: Controller> Shared<C> {
-    async fn work(self: Arc<Self>, namespace: String, wake: Arc<Notify>) {
+impl Running {
+    /// Returns when no further pass is due.
+    async fn work(&self, subject: &Subject, wake: &Notify) {
         let mut backoff = FIRST_BACKOFF;
-        let mut due = None;
         loop {
-            match due {
-                Some(due) => drop(timeout(due, wake.notified()).await),
-                None => wake.notified().await,
-            }
-            due = match self.measured_pass(&namespace).await {
+            let due = match self.measured_pass(subject, wake).await {
                 Ok(due) => {
                     backoff = FIRST_BACKOFF;
                     due
@@ -96,13 +179,17 @@ impl<C: Controller> Shared<C> {
                 }
             };
             sleep(PAUSE_BETWEEN_PASSES).await;
+            let Some(due) = due else { return };
+            let _ = timeout(due, wake.notified()).await;
         }
     }
 
-    async fn measured_pass(&self, namespace: &str) -> anyhow::Result<Option<Duration>> {
+    async fn measured_pass(&self, subject: &Subject, wake: &Notify) -> anyhow::Result<Option<Duration>> {
         let _slot = self.slots.acquire().await?;
+        // This pass sees every change so far.
+        let _ = wake.notified().now_or_never();
         let started = Instant::now();
-        let outcome = match Box::pin(self.controller.reconcile(self.cluster.namespace(namespace))).await {
+        let outcome = match self.reconciler.pass(&self.cluster, subject).await {
             // Somebody else wrote first, and that write starts the next pass.
             Err(error) if error.downcast_ref().is_some_and(RequestError::is_conflict) => {
                 Ok(Some(FIRST_BACKOFF))
@@ -115,9 +202,9 @@ impl<C: Controller> Shared<C> {
             Err(_) => "error",
         };
         let metrics = &self.cluster.metrics;
-        metrics.seconds.with_label_values(&[C::NAME]).observe(started.elapsed().as_secs_f64());
-        metrics.passes.with_label_values(&[C::NAME, result]).inc();
-        metrics.errors.with_label_values(&[C::NAME]).inc_by(outcome.is_err().into());
+        metrics.seconds.with_label_values(&[self.name]).observe(started.elapsed().as_secs_f64());
+        metrics.passes.with_label_values(&[self.name, result]).inc();
+        metrics.errors.with_label_values(&[self.name]).inc_by(outcome.is_err().into());
         outcome
     }
 }

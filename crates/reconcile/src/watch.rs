@@ -1,64 +1,140 @@
 //! Keeping the cache of one kind current.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::StreamExt;
+use hostplane_runtime::describe;
 use kube::Api;
 use kube::api::DynamicObject;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{Config, Event, watcher};
+use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
 use crate::cache::Entry;
-use crate::{Cluster, Watch};
+use crate::{Cluster, Kind, kinds};
 
 /// Objects in one answer while listing. It bounds the memory that a list takes.
 const PAGE_SIZE: u32 = 100;
+const LOOK_FOR_KIND_EVERY: Duration = Duration::from_secs(30);
+const RETRY_DISCOVERY: Duration = Duration::from_secs(2);
+/// Helm keeps whole charts in Secrets, and no controller reads those.
+const SECRETS_OF_INTEREST: &str = "type!=helm.sh/release.v1";
 
-/// Reports each namespace in which something changed, and on `listed` that the cache is first whole.
+/// A kind to keep in the cache.
+#[derive(Clone, Copy)]
+pub struct Watch {
+    pub kind: &'static Kind,
+    label_selector: Option<&'static str>,
+    is_optional: bool,
+}
+
+impl Watch {
+    pub const fn all(kind: &'static Kind) -> Self {
+        Self { kind, label_selector: None, is_optional: false }
+    }
+
+    /// The cache holds more if another controller of the process asks for more.
+    pub const fn labelled(kind: &'static Kind, selector: &'static str) -> Self {
+        Self { label_selector: Some(selector), ..Self::all(kind) }
+    }
+
+    /// A kind that may be installed later, or never. [`Cluster::has`] tells.
+    pub const fn optional(kind: &'static Kind) -> Self {
+        Self { is_optional: true, ..Self::all(kind) }
+    }
+
+    /// One watch for each kind, which covers all that were asked for.
+    pub(crate) fn united<'a>(watches: impl Iterator<Item = &'a Self>) -> Vec<Self> {
+        let mut by_kind = BTreeMap::<_, Self>::new();
+        for watch in watches {
+            let all = by_kind.entry(watch.kind).or_insert(*watch);
+            all.is_optional &= watch.is_optional;
+            all.label_selector = all.label_selector.filter(|selector| watch.label_selector == Some(selector));
+        }
+        by_kind.into_values().collect()
+    }
+}
+
+/// Reports on `listed` that the cache is first whole, and then each object that changes.
 pub async fn follow(
     cluster: Arc<Cluster>,
-    Watch { kind, label_selector }: Watch,
+    Watch { kind, label_selector, is_optional }: Watch,
     only_namespace: Option<String>,
-    changed: UnboundedSender<String>,
+    changed: UnboundedSender<(&'static Kind, Value)>,
     listed: oneshot::Sender<()>,
 ) {
-    cluster.start_caching(kind);
+    let mut listed = Some(listed);
+    if is_optional {
+        await_kind(&cluster, kind, &mut listed).await;
+    }
     let api: Api<DynamicObject> = match only_namespace {
         Some(namespace) => Api::namespaced_with(cluster.client.clone(), &namespace, &kind.resource()),
         None => Api::all_with(cluster.client.clone(), &kind.resource()),
     };
-    let config = Config { label_selector: label_selector.map(Into::into), ..Config::default() };
+    let config = Config {
+        label_selector: label_selector.map(Into::into),
+        field_selector: (kind == kinds::SECRET).then(|| SECRETS_OF_INTEREST.into()),
+        ..Config::default()
+    };
     let mut events = std::pin::pin!(watcher(api, config.page_size(PAGE_SIZE)).default_backoff());
     let entry = |object| Entry::new(kind, serde_json::to_value::<DynamicObject>(object).unwrap_or_default());
-    let mut listed = Some(listed);
     let mut listing = Vec::new();
 
     while let Some(event) = events.next().await {
-        let mut touched = BTreeSet::new();
-        cluster.with_store(kind, |store| match event {
+        let mut touched = Vec::new();
+        match event {
             Ok(Event::Init) => listing.clear(),
             Ok(Event::InitApply(object)) => listing.push(entry(object)),
             Ok(Event::InitDone) => {
-                touched.extend(store.namespaces().map(str::to_owned));
-                store.listed(std::mem::take(&mut listing));
-                touched.extend(store.namespaces().map(str::to_owned));
-                let _ = listed.take().map(|listed| listed.send(()));
+                cluster.start_caching(kind);
+                let entries = std::mem::take(&mut listing);
+                match listed.take() {
+                    Some(listed) => {
+                        cluster.with_store(kind, |store| store.listed(entries, |_| {}));
+                        let _ = listed.send(());
+                    }
+                    None => {
+                        let note = |entry: &Entry| touched.push(entry.object());
+                        cluster.with_store(kind, |store| store.listed(entries, note));
+                    }
+                }
             }
             Ok(Event::Apply(object)) => {
-                touched.extend(object.metadata.namespace.clone());
-                store.watched(entry(object));
+                let entry = entry(object);
+                touched.push(entry.object());
+                cluster.with_store(kind, |store| store.watched(entry));
             }
             Ok(Event::Delete(object)) => {
-                touched.extend(object.metadata.namespace.clone());
-                store.watched_deletion(&entry(object));
+                let entry = entry(object);
+                touched.push(entry.object());
+                cluster.with_store(kind, |store| store.watched_deletion(&entry));
             }
             Err(error) => tracing::warn!(%error, kind = kind.name, "cannot watch; trying again"),
-        });
-        if touched.into_iter().any(|namespace| changed.send(namespace).is_err()) {
+        }
+        if touched.into_iter().any(|object| changed.send((kind, object)).is_err()) {
             return;
         }
+    }
+}
+
+/// While the kind is absent there is nothing to list, so the controllers may start.
+async fn await_kind(cluster: &Cluster, kind: &Kind, listed: &mut Option<oneshot::Sender<()>>) {
+    loop {
+        let pause = match cluster.serves(kind).await {
+            Ok(true) => return,
+            Ok(false) => {
+                let _ = listed.take().map(|listed| listed.send(()));
+                LOOK_FOR_KIND_EVERY
+            }
+            Err(error) => {
+                tracing::warn!(error = describe(&error), kind = kind.name, "cannot discover; trying again");
+                RETRY_DISCOVERY
+            }
+        };
+        tokio::time::sleep(pause).await;
     }
 }

@@ -10,6 +10,9 @@ const API_SERVER: &str = "kube-apiserver";
 /// since that would restart every cluster's etcd when the operator is upgraded.
 const ETCD_TAGS: &[(u32, &str)] = &[(33, "3.5.24-0"), (34, "3.6.5-0"), (35, "3.6.6-0")];
 
+/// The tag of CoreDNS from each minor version on.
+const COREDNS_TAGS: &[(u32, &str)] = &[(30, "v1.11.3"), (33, "v1.12.0"), (34, "v1.12.1"), (35, "v1.13.1")];
+
 /// The oldest minor version that has every flag which we pass.
 const OLDEST_MINOR: u32 = 30;
 
@@ -25,10 +28,15 @@ pub enum Image {
     KonnectivityServer,
     /// OpenShift's image of upstream's server and agent.
     NetworkProxy,
+    KonnectivityAgent,
+    IgnitionServer,
+    GuestConfig,
+    KubeProxy,
+    CoreDns,
 }
 
 impl Image {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 13] = [
         Self::Etcd,
         Self::ApiServer,
         Self::ControllerManager,
@@ -37,11 +45,24 @@ impl Image {
         Self::EtcdDefrag,
         Self::KonnectivityServer,
         Self::NetworkProxy,
+        Self::KonnectivityAgent,
+        Self::IgnitionServer,
+        Self::GuestConfig,
+        Self::KubeProxy,
+        Self::CoreDns,
     ];
 
     /// Whether Hostplane's own image holds the program.
     pub fn is_ours(self) -> bool {
-        matches!(self, Self::AvailabilityProber | Self::EtcdDefrag | Self::KonnectivityServer)
+        matches!(
+            self,
+            Self::AvailabilityProber
+                | Self::EtcdDefrag
+                | Self::KonnectivityServer
+                | Self::KonnectivityAgent
+                | Self::IgnitionServer
+                | Self::GuestConfig
+        )
     }
 
     /// The name by which an override finds the image.
@@ -55,6 +76,11 @@ impl Image {
             Self::EtcdDefrag => "etcd-defrag",
             Self::KonnectivityServer => "konnectivity-server",
             Self::NetworkProxy => "apiserver-network-proxy",
+            Self::KonnectivityAgent => "konnectivity-agent",
+            Self::IgnitionServer => "ignition-server",
+            Self::GuestConfig => "hosted-cluster-config-operator",
+            Self::KubeProxy => "kube-proxy",
+            Self::CoreDns => "coredns",
         }
     }
 }
@@ -115,15 +141,26 @@ impl Release {
         let name = image.name();
         match image {
             Image::ApiServer => Some(self.api_server.to_string()),
-            Image::ControllerManager | Image::Scheduler => Some(format!("{repository}{name}:v{version}")),
+            Image::ControllerManager | Image::Scheduler | Image::KubeProxy => {
+                Some(format!("{repository}{name}:v{version}"))
+            }
             Image::Etcd => {
                 let (_, tag) = ETCD_TAGS.iter().find(|(minor, _)| *minor == self.minor)?;
                 Some(format!("{repository}{name}:{tag}"))
             }
+            Image::CoreDns => {
+                let (_, tag) = COREDNS_TAGS.iter().rev().find(|(minor, _)| *minor <= self.minor)?;
+                // Only the project's own registry keeps it in a folder of its own.
+                let folder = if repository == "registry.k8s.io/" { "coredns/" } else { "" };
+                Some(format!("{repository}{folder}{name}:{tag}"))
+            }
             Image::AvailabilityProber
             | Image::EtcdDefrag
             | Image::KonnectivityServer
-            | Image::NetworkProxy => None,
+            | Image::NetworkProxy
+            | Image::KonnectivityAgent
+            | Image::IgnitionServer
+            | Image::GuestConfig => None,
         }
     }
 }

@@ -74,6 +74,9 @@ fn another_release_than_the_operators_gets_only_the_finalizer() {
     let operator =
         Operator::start(hosted.operator_command().env("OPERATE_ON_RELEASE_IMAGE", "other")).started();
     hosted.pass(&operator);
-    let finalizer = format!("patch {}?fieldManager=hostplane", hosted.path(kinds::CONTROL_PLANE, "example"));
+    let finalizer = format!(
+        "patch {}?fieldManager=hostplane&fieldValidation=Strict",
+        hosted.path(kinds::CONTROL_PLANE, "example")
+    );
     assert_eq!(hosted.writes(), [finalizer]);
 }

@@ -37,7 +37,9 @@ pub async fn report_infrastructure(
     }
     let finding = match failure {
         _ if waits.is_empty() => Finding::as_expected(""),
-        Some(failure) => Finding { reason: "InfraStatusFailure", ..Finding::unknown(failure.to_string()) },
+        Some(failure) => {
+            Finding { reason: "InfraStatusFailure".into(), ..Finding::unknown(failure.to_string()) }
+        }
         None => Finding::new(false, WAITING_ON_INFRASTRUCTURE, waits.join("; ")),
     };
     report.set(Topic::InfrastructureReady, finding);

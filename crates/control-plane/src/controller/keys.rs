@@ -6,18 +6,19 @@ use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::{Component, Object, ObjectId, Outcome, RequestError, kinds, object};
 use jiff::SignedDuration;
 
+use super::Outcomes;
 use super::report::Report;
-use super::{Outcomes, annotation};
 use crate::certificates::{ETCD_SIGNER, KUBERNETES_SIGNERS, TUNNEL_SIGNER};
 use crate::config::annotations::{ESTABLISHED_KEYS, items};
 use crate::recipes::x509::load_authority;
+use hostplane_reconcile::object::Fields;
 
 const EXPIRY_WARNING: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 /// The record is an annotation because a backup keeps those, and drops the status. It lists names,
 /// so that a later release can still add a key to a running cluster.
 pub fn established(report: &Report, plan: &[Component]) -> BTreeSet<ObjectId> {
-    match annotation(&report.object, ESTABLISHED_KEYS) {
+    match report.object.annotation(ESTABLISHED_KEYS) {
         Some(names) => items(names).map(|name| kinds::SECRET.named(name)).collect(),
         None if report.status.ready || report.status.version.is_some() => declared(plan).cloned().collect(),
         None => BTreeSet::new(),
@@ -27,11 +28,11 @@ pub fn established(report: &Report, plan: &[Component]) -> BTreeSet<ObjectId> {
 /// Call this before the status says Available, so that no client ever trusts an unrecorded key.
 pub async fn establish(report: &mut Report<'_>, plan: &[Component]) -> Result<(), RequestError> {
     let mut keys = established(report, plan);
-    if annotation(&report.object, ESTABLISHED_KEYS).is_some() {
+    if report.object.annotation(ESTABLISHED_KEYS).is_some() {
         keys.extend(declared(plan).filter(|id| report.namespace.get(id).is_some()).cloned());
     }
     let names = keys.iter().map(|id| id.name.as_str()).collect::<Vec<_>>().join(",");
-    if annotation(&report.object, ESTABLISHED_KEYS) != Some(&names) {
+    if report.object.annotation(ESTABLISHED_KEYS) != Some(&names) {
         report.annotate(ESTABLISHED_KEYS, &names).await?;
     }
     Ok(())

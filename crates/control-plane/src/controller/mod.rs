@@ -14,11 +14,12 @@ use std::time::Duration;
 
 use hostplane_reconcile::conditions::{self, Finding};
 use hostplane_reconcile::object::{Fields, controller_reference};
-use hostplane_reconcile::{Component, ComponentName, Controller, Namespace, Outcome, Pass, Watch, kinds};
-use serde_json::Value;
+use hostplane_reconcile::{
+    Component, ComponentName, Controller, Namespace, Outcome, Pass, Pause, Watch, finalizer, kinds,
+};
 
 use self::components::Workloads;
-use self::lifecycle::Pause;
+
 use self::report::{Report, Topic};
 use crate::workload::COMPONENT_LABEL;
 use crate::{Config, Invalid, Settings};
@@ -42,8 +43,8 @@ impl Controller for ControlPlanes {
         let optional = [self.0.has_routes.then_some(kinds::ROUTE), self.0.monitoring.map(|m| m.kind)];
         let whole =
             always.into_iter().chain([DEPLOYMENT, kinds::STATEFUL_SET]).chain(optional.into_iter().flatten());
-        let pods = Watch { kind: kinds::POD, label_selector: Some(COMPONENT_LABEL) };
-        whole.map(|kind| Watch { kind, label_selector: None }).chain([pods]).collect()
+        let pods = Watch::labelled(kinds::POD, COMPONENT_LABEL);
+        whole.map(Watch::all).chain([pods]).collect()
     }
 
     async fn reconcile(&self, namespace: Namespace<'_>) -> anyhow::Result<Option<Duration>> {
@@ -52,7 +53,7 @@ impl Controller for ControlPlanes {
             lifecycle::finalize(namespace, &object).await?;
             return Ok(None);
         }
-        let object = lifecycle::add_finalizer(namespace, object).await?;
+        let object = finalizer::add(namespace, kinds::CONTROL_PLANE, object).await?;
         if self
             .0
             .only_release_image
@@ -150,8 +151,4 @@ fn summary(outcomes: &Outcomes) -> Finding {
         _ => None,
     });
     Finding::as_expected(waits.collect::<Vec<_>>().join("; "))
-}
-
-fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
-    object["metadata"]["annotations"][key].as_str()
 }

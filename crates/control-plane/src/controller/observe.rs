@@ -6,7 +6,6 @@ use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{Namespace, kinds};
 use serde_json::Value;
 
-use super::annotation;
 use super::report::Report;
 use crate::components::infrastructure::{Entrance, ROUTE_PORT};
 use crate::components::{etcd, monitors};
@@ -108,7 +107,7 @@ fn mismatched_volumes(report: &Report, config: &Config) -> Option<FieldError> {
     let is_members =
         |claim: &&Value| claim.name().strip_prefix(&prefix).is_some_and(|n| n.parse::<u8>().is_ok());
     let kept = namespace.list(kinds::CLAIM).iter().filter(is_members).count();
-    if kept == 0 && annotation(&report.object, ESTABLISHED_KEYS).is_some() {
+    if kept == 0 && report.object.annotation(ESTABLISHED_KEYS).is_some() {
         let problem = format!(
             "the cluster has had data, but the namespace has no claim {prefix}0; restore the claims, \
          or remove the annotation {ESTABLISHED_KEYS} to start with an empty etcd"

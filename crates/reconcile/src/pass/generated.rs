@@ -45,7 +45,7 @@ impl Pass<'_> {
         let entries = encode_data(id.kind, &recipe.make(&self.inputs())?);
         let mut secret = json!({ "metadata": { "name": id.name }, "data": entries });
         if !outlives_owner {
-            secret["metadata"]["ownerReferences"] = json!([self.owner]);
+            self.set_owner(&mut secret);
         }
         match self.namespace.create(id.kind, secret).await {
             Ok(created) => {
@@ -69,7 +69,7 @@ impl Pass<'_> {
                 Some(live) => self.namespace.patch(id.kind, live, wanted).await.map(|_| "updated"),
                 None => {
                     if !outlives_owner {
-                        wanted["metadata"]["ownerReferences"] = json!([self.owner]);
+                        self.set_owner(&mut wanted);
                     }
                     self.namespace.create(id.kind, wanted).await.map(|_| "created")
                 }

@@ -17,7 +17,8 @@ use crate::{Component, ComponentName, Namespace, Object, ObjectId, RequestError,
 
 pub struct Pass<'a> {
     pub namespace: Namespace<'a>,
-    /// The reference to the object for which everything is made.
+    /// The reference to the object for which everything is made. Null if that is in another
+    /// namespace or cluster: then only what an apply of ours wrote is pruned.
     pub owner: Value,
     /// Keys on which something depends already. A missing one is reported, and not made.
     pub established_keys: &'a BTreeSet<ObjectId>,
@@ -118,14 +119,29 @@ impl Pass<'_> {
         }
     }
 
+    fn set_owner(&self, object: &mut Value) {
+        if !self.owner.is_null() {
+            object["metadata"]["ownerReferences"] = vec![self.owner.clone()].into();
+        }
+    }
+
+    /// A plan may hold objects without a namespace beside those of its own.
+    fn place_of(&self, id: &ObjectId) -> Namespace<'_> {
+        if id.kind.is_namespaced { self.namespace } else { self.namespace.cluster.root() }
+    }
+
     async fn prune(&self, id: &ObjectId) -> Result<(), RequestError> {
         let is_ours = |live: &Value| {
             let mut owners = live["metadata"]["ownerReferences"].items().iter();
-            owners.any(|owner| owner["uid"] == self.owner["uid"]) && !live.is_being_deleted()
+            let is_owned = match &self.owner {
+                Value::Null => live.annotation(plain::DESIRED_STATE_HASH).is_some(),
+                ours => owners.any(|owner| owner["uid"] == ours["uid"]),
+            };
+            is_owned && !live.is_being_deleted()
         };
         let is_precious = id.kind == kinds::CLAIM || self.established_keys.contains(id);
-        if let Some(live) = self.namespace.get(id).filter(|live| is_ours(live) && !is_precious) {
-            self.namespace.delete(id.kind, &live).await?;
+        if let Some(live) = self.place_of(id).get(id).filter(|live| is_ours(live) && !is_precious) {
+            self.place_of(id).delete(id.kind, &live).await?;
             tracing::info!(object = %id, "deleted");
         }
         Ok(())

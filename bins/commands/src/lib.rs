@@ -1,0 +1,1 @@
+//! Commands for people, against a management cluster.

@@ -1,0 +1,1 @@
+//! hosted-cluster-config-operator: what a hosted cluster needs inside.

@@ -1,0 +1,1 @@
+//! Serves Ignition payloads to booting machines.

@@ -1,0 +1,1 @@
+//! One process for the HostedClusters, control planes and NodePools of every namespace.

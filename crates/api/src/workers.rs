@@ -1,0 +1,115 @@
+//! What the controllers tell ignition-server and the guest's configuration about workers.
+//!
+//! All of these objects are in the control plane's namespace. Newer operators write them for older
+//! pods, so a field may be added but never removed.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::hypershift;
+
+/// As an annotation on what belongs to a pool: `NAMESPACE/NAME`. As a label on Nodes and
+/// ConfigMaps: the name alone.
+pub const NODE_POOL: &str = hypershift!("nodePool");
+/// The entry that holds either kind of settings, as JSON.
+pub const SETTINGS_ENTRY: &str = "settings.json";
+
+/// What all workers of a Kubernetes cluster share. The control plane's controller writes it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClusterSettings {
+    /// The published address of the API server.
+    pub api_server: crate::control_plane::Endpoint,
+    /// The API server is behind a router, which needs its name in the TLS handshake.
+    pub api_server_is_routed: bool,
+    /// Where agents reach the tunnel, if it is published.
+    pub tunnel: Option<crate::control_plane::Endpoint>,
+    /// The addresses of the DNS Service, one for each IP family.
+    pub dns_addresses: Vec<IpAddr>,
+    pub pod_networks: Vec<String>,
+    /// The Secret whose entry `id_rsa.pub` holds SSH keys, one on each line.
+    pub ssh_key_secret: Option<String>,
+    /// The Secret whose entry `.dockerconfigjson` lets workers pull images.
+    pub pull_secret: Option<String>,
+    /// Holds `vVERSION/bin/linux/ARCH/kubelet`, and the same with `.sha256`.
+    pub kubelet_base_url: String,
+    /// Holds `VERSION/cni-plugins-linux-ARCH-VERSION.tgz`, and the same with `.sha256`.
+    pub cni_plugins_base_url: String,
+    /// With its leading `v`.
+    pub cni_plugins_version: String,
+    /// The add-ons that are wanted, each with its image.
+    pub add_ons: BTreeMap<AddOn, String>,
+    /// Whether add-ons should survive the loss of a worker.
+    pub highly_available: bool,
+}
+
+impl ClusterSettings {
+    pub const CONFIG_MAP: &str = "worker-settings";
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+pub enum AddOn {
+    #[serde(rename = "coredns")]
+    CoreDns,
+    #[serde(rename = "kube-proxy")]
+    KubeProxy,
+    #[serde(rename = "konnectivity-agent")]
+    TunnelAgent,
+}
+
+/// What the Nodes of one Kubernetes pool carry. The NodePool controller writes it. It is no part
+/// of any hash, so a change replaces no node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct PoolSettings {
+    pub labels: BTreeMap<String, String>,
+    pub taints: Vec<Taint>,
+}
+
+impl PoolSettings {
+    pub fn config_map(pool: &str) -> String {
+        format!("nodepool-{pool}")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub struct Taint {
+    pub key: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub value: String,
+    pub effect: TaintEffect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum TaintEffect {
+    NoSchedule,
+    PreferNoSchedule,
+    NoExecute,
+}
+
+/// The Secret `token-POOL-HASH`, which the NodePool controller and ignition-server both write.
+pub mod token {
+    use crate::hypershift;
+
+    pub const TOKEN: &str = "token";
+    pub const OLD_TOKEN: &str = "old_token";
+    pub const RELEASE: &str = "release";
+    pub const CONFIG: &str = "config";
+    /// Only for a Kubernetes release: `amd64`, `arm64`, `ppc64le` or `s390x`.
+    pub const ARCH: &str = "arch";
+    pub const PULL_SECRET_HASH: &str = "pull-secret-hash";
+    pub const TRUST_BUNDLE_HASH: &str = "additional-trust-bundle-hash";
+    pub const CONFIGURATION_HASH: &str = "hc-configuration-hash";
+    pub const PAYLOAD: &str = "payload";
+    pub const REASON: &str = "reason";
+    pub const MESSAGE: &str = "message";
+
+    pub const IS_TOKEN: &str = hypershift!("ignition-config");
+    pub const UPGRADE_TYPE: &str = hypershift!("node-pool-upgrade-type");
+    pub const GENERATED_AT: &str = hypershift!("last-token-generation-time");
+    pub const EXPIRES_AT: &str = hypershift!("ignition-token-expiration-timestamp");
+    pub const REACHED: &str = hypershift!("ignition-reached");
+}

@@ -1,0 +1,1 @@
+//! Ignition configs, and the manifests that are merged into them.

@@ -1,0 +1,1 @@
+//! Cluster API machine templates for each platform.

@@ -1,0 +1,107 @@
+//! What the engine asks of a controller.
+
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use serde_json::Value;
+
+use crate::object::Fields;
+use crate::{Cluster, Kind, Namespace, Watch};
+
+/// What one pass is about. No two passes of a controller over one subject overlap.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Subject {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Subject {
+    pub fn new(namespace: impl Into<String>, name: impl Into<String>) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn of(object: &Value) -> Self {
+        Self::new(object.namespace(), object.name())
+    }
+
+    /// From `NAMESPACE/NAME`, as annotations point to objects in other namespaces.
+    pub fn parse(text: &str) -> Option<Self> {
+        text.split_once('/').map(|(namespace, name)| Self::new(namespace, name))
+    }
+}
+
+impl std::fmt::Display for Subject {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// A controller whose subjects are single objects, which may reach into any namespace.
+pub trait Reconciler: Send + Sync + 'static {
+    /// The label `controller` of metrics.
+    const NAME: &'static str;
+
+    fn watches(&self) -> Vec<Watch>;
+
+    /// The passes that are due because `object`, of a watched kind, came, changed or went. At the
+    /// start, every cached object counts as changed.
+    fn affected(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject>;
+
+    /// One pass. It returns how soon the next is due even if nothing changes.
+    fn reconcile(
+        &self,
+        cluster: &Cluster,
+        subject: &Subject,
+    ) -> impl Future<Output = anyhow::Result<Option<Duration>>> + Send;
+}
+
+/// A controller whose subject is a whole namespace: any change in it starts a pass.
+pub trait Controller: Send + Sync + 'static {
+    /// The label `controller` of metrics.
+    const NAME: &'static str;
+
+    fn watches(&self) -> Vec<Watch>;
+
+    /// One pass. It returns how soon the next is due even if nothing changes.
+    fn reconcile(
+        &self,
+        namespace: Namespace<'_>,
+    ) -> impl Future<Output = anyhow::Result<Option<Duration>>> + Send;
+}
+
+/// Runs a [`Controller`] beside [`Reconciler`]s.
+pub struct PerNamespace<C>(pub C);
+
+impl<C: Controller> Reconciler for PerNamespace<C> {
+    const NAME: &'static str = C::NAME;
+
+    fn watches(&self) -> Vec<Watch> {
+        self.0.watches()
+    }
+
+    fn affected(&self, _: &Cluster, _: &'static Kind, object: &Value) -> Vec<Subject> {
+        vec![Subject::new(object.namespace(), "")]
+    }
+
+    async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+        self.0.reconcile(cluster.namespace(&subject.namespace)).await
+    }
+}
+
+pub(crate) type Due<'a> = BoxFuture<'a, anyhow::Result<Option<Duration>>>;
+
+/// A [`Reconciler`] of any type, so that the queue is compiled once.
+pub(crate) trait Erased: Send + Sync {
+    fn concerned(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject>;
+    fn pass<'a>(&'a self, cluster: &'a Cluster, subject: &'a Subject) -> Due<'a>;
+}
+
+impl<R: Reconciler> Erased for R {
+    fn concerned(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+        self.affected(cluster, kind, object)
+    }
+
+    fn pass<'a>(&'a self, cluster: &'a Cluster, subject: &'a Subject) -> Due<'a> {
+        Box::pin(self.reconcile(cluster, subject))
+    }
+}

@@ -1,0 +1,1 @@
+//! Reading images and release payloads from a registry.
