@@ -818,3 +818,306 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodepools.hypershift.openshift.io
+spec:
+  group: hypershift.openshift.io
+  names:
+    kind: NodePool
+    plural: nodepools
+    shortNames:
+    - np
+    - nps
+    singular: nodepool
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterName
+      name: Cluster
+      type: string
+    - jsonPath: .spec.platform.type
+      name: Platform
+      type: string
+    - jsonPath: .spec.replicas
+      name: Desired
+      type: string
+    - jsonPath: .status.replicas
+      name: Available
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="AutoscalingEnabled")].status
+      name: Autoscaling
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            description: A set of like workers of a HostedCluster.
+            properties:
+              arch:
+                default: amd64
+                enum:
+                - amd64
+                - arm64
+                - ppc64le
+                - s390x
+                type: string
+                x-kubernetes-validations:
+                - message: the value is immutable
+                  rule: self == oldSelf
+              autoScaling:
+                description: The range within which the cluster autoscaler sets the number of machines.
+                properties:
+                  max:
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  min:
+                    format: int32
+                    minimum: 1
+                    type: integer
+                required:
+                - min
+                - max
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: max must not be less than min
+                  rule: self.max >= self.min
+              clusterName:
+                description: The HostedCluster, which is in the same namespace.
+                maxLength: 253
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: the value is immutable
+                  rule: self == oldSelf
+              config:
+                description: ConfigMaps whose entry "config" holds MachineConfigs and the like. A change updates every node.
+                items:
+                  description: Names an object in the same namespace.
+                  properties:
+                    name:
+                      default: ""
+                      type: string
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 10
+                type: array
+              management:
+                description: How nodes are updated and repaired.
+                properties:
+                  autoRepair:
+                    default: false
+                    description: Replaces a machine whose Node stays unready.
+                    type: boolean
+                  inPlace:
+                    properties:
+                      maxUnavailable:
+                        description: "How many nodes are updated at once: a count or a percentage, and at least one."
+                        x-kubernetes-int-or-string: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  replace:
+                    default:
+                      rollingUpdate:
+                        maxSurge: 1
+                        maxUnavailable: 0
+                      strategy: RollingUpdate
+                    properties:
+                      rollingUpdate:
+                        properties:
+                          maxSurge:
+                            description: "How many machines there may be beyond the wanted number: a count or a percentage."
+                            x-kubernetes-int-or-string: true
+                          maxUnavailable:
+                            description: "How many of the wanted number may be unavailable: a count or a percentage."
+                            x-kubernetes-int-or-string: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      strategy:
+                        description: With OnDelete, a machine is replaced only when somebody deletes it.
+                        enum:
+                        - RollingUpdate
+                        - OnDelete
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: rollingUpdate needs strategy RollingUpdate
+                      rule: "!has(self.rollingUpdate) || (has(self.strategy) && self.strategy == 'RollingUpdate')"
+                  upgradeType:
+                    description: Replace makes new machines, and InPlace updates those that there are.
+                    enum:
+                    - Replace
+                    - InPlace
+                    type: string
+                    x-kubernetes-validations:
+                    - message: the value is immutable
+                      rule: self == oldSelf
+                required:
+                - upgradeType
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: inPlace needs upgradeType InPlace
+                  rule: "!has(self.inPlace) || self.upgradeType == 'InPlace'"
+              nodeDrainTimeout:
+                description: How long a node may take to drain, such as 10m.
+                type: string
+              nodeLabels:
+                additionalProperties:
+                  type: string
+                description: Put on each Node. A change replaces no node.
+                type: object
+              nodeVolumeDetachTimeout:
+                description: How long a node's volumes may take to detach.
+                type: string
+              pausedUntil:
+                description: "\"true\", or an RFC 3339 time until which no machine is made, replaced or repaired."
+                type: string
+              platform:
+                description: Where the machines run. The settings are in a block named after the type, such as aws.
+                properties:
+                  type:
+                    enum:
+                    - AWS
+                    - Azure
+                    - IBMCloud
+                    - KubeVirt
+                    - Agent
+                    - PowerVS
+                    - OpenStack
+                    - GCP
+                    - None
+                    type: string
+                    x-kubernetes-validations:
+                    - message: the value is immutable
+                      rule: self == oldSelf
+                required:
+                - type
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              release:
+                properties:
+                  image:
+                    description: REPOSITORY/kube-apiserver:vX.Y.Z, whose tag is the kubelet's version, or an OpenShift release.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - image
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              replicas:
+                description: How many machines there are. Without this and autoScaling, there are none.
+                format: int32
+                type: integer
+              taints:
+                description: Put on each Node. A change replaces no node.
+                items:
+                  properties:
+                    effect:
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      type: string
+                    value:
+                      type: string
+                  required:
+                  - key
+                  - effect
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 50
+                type: array
+              tuningConfig:
+                description: ConfigMaps whose entry "tuning" holds Tuneds or a PerformanceProfile.
+                items:
+                  description: Names an object in the same namespace.
+                  properties:
+                    name:
+                      default: ""
+                      type: string
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 10
+                type: array
+            required:
+            - clusterName
+            - release
+            - platform
+            - management
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-validations:
+            - message: set replicas or autoScaling, never both
+              rule: "!has(self.replicas) || !has(self.autoScaling)"
+          status:
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - lastTransitionTime
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              replicas:
+                description: How many machines are available.
+                format: int32
+                type: integer
+              version:
+                description: The version that all nodes have.
+                type: string
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        type: object
+    served: true
+    storage: true
+    subresources:
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+      status: {}

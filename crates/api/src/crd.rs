@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
-use crate::{GROUP, VERSION, component, control_plane, schema};
+use crate::{GROUP, VERSION, component, control_plane, node_pool, schema};
 
 pub fn all() -> Vec<Value> {
     let condition = |name: &str, part: &str| format!(r#".status.conditions[?(@.type=="{name}")].{part}"#);
@@ -28,7 +28,27 @@ pub fn all() -> Vec<Value> {
                 ("Message", condition("Available", "message")),
             ],
         ),
+        scalable(define::<node_pool::Spec, node_pool::Status>(
+            "NodePool",
+            "np",
+            &[
+                ("Cluster", ".spec.clusterName".into()),
+                ("Platform", ".spec.platform.type".into()),
+                ("Desired", ".spec.replicas".into()),
+                ("Available", ".status.replicas".into()),
+                ("Autoscaling", condition("AutoscalingEnabled", "status")),
+                ("Version", ".status.version".into()),
+                ("Ready", condition("Ready", "status")),
+                ("Message", condition("Ready", "message")),
+            ],
+        )),
     ]
+}
+
+fn scalable(mut definition: Value) -> Value {
+    definition["spec"]["versions"][0]["subresources"]["scale"] =
+        json!({ "specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas" });
+    definition
 }
 
 fn define<Spec: JsonSchema, Status: JsonSchema>(

@@ -9,6 +9,7 @@ pub mod control_plane;
 pub mod crd;
 mod field;
 pub mod hosted_cluster;
+pub mod node_pool;
 mod schema;
 pub mod workers;
 

@@ -1,0 +1,130 @@
+//! NodePool. Doc comments in this module become the descriptions in the CRD.
+
+mod management;
+
+use std::collections::BTreeMap;
+
+pub use management::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::control_plane::{LocalReference, PlatformKind};
+use crate::schema::{immutable, keyed_by_type};
+use crate::workers::Taint;
+use crate::{Condition, hypershift};
+
+/// On a pool: the Secret in the control plane's namespace with which a new machine boots.
+pub const USER_DATA: &str = "hostplane.dev/user-data";
+/// The entry of that Secret that holds the Ignition config.
+pub const USER_DATA_ENTRY: &str = "value";
+
+/// On a pool: the hash of the configuration, without the version, that all of its nodes have.
+pub const CURRENT_CONFIG: &str = hypershift!("nodePoolCurrentConfig");
+/// The same with the version. It ends the names of the token and the user data.
+pub const CURRENT_CONFIG_VERSION: &str = hypershift!("nodePoolCurrentConfigVersion");
+/// On a pool: the machine template from which all of its machines were made.
+pub const CURRENT_TEMPLATE: &str = hypershift!("nodePoolPlatformMachineTemplate");
+
+/// A set of like workers of a HostedCluster.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!has(self.replicas) || !has(self.autoScaling)",
+    "message": "set replicas or autoScaling, never both",
+}]))]
+pub struct Spec {
+    /// The HostedCluster, which is in the same namespace.
+    #[schemars(transform = immutable, length(min = 1, max = 253))]
+    pub cluster_name: String,
+    pub release: Release,
+    pub platform: Platform,
+    #[serde(default)]
+    #[schemars(transform = immutable, extend("x-default" = "amd64"))]
+    pub arch: Arch,
+    /// How many machines there are. Without this and autoScaling, there are none.
+    pub replicas: Option<i32>,
+    pub auto_scaling: Option<AutoScaling>,
+    pub management: Management,
+    /// ConfigMaps whose entry "config" holds MachineConfigs and the like. A change updates every node.
+    #[serde(default)]
+    #[schemars(length(max = 10))]
+    pub config: Vec<LocalReference>,
+    /// ConfigMaps whose entry "tuning" holds Tuneds or a PerformanceProfile.
+    #[serde(default)]
+    #[schemars(length(max = 10))]
+    pub tuning_config: Vec<LocalReference>,
+    /// Put on each Node. A change replaces no node.
+    #[serde(default)]
+    pub node_labels: BTreeMap<String, String>,
+    /// Put on each Node. A change replaces no node.
+    #[serde(default)]
+    #[schemars(length(max = 50))]
+    pub taints: Vec<Taint>,
+    /// How long a node may take to drain, such as 10m.
+    pub node_drain_timeout: Option<String>,
+    /// How long a node's volumes may take to detach.
+    pub node_volume_detach_timeout: Option<String>,
+    /// "true", or an RFC 3339 time until which no machine is made, replaced or repaired.
+    pub paused_until: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Release {
+    /// REPOSITORY/kube-apiserver:vX.Y.Z, whose tag is the kubelet's version, or an OpenShift release.
+    #[schemars(length(min = 1, max = 253))]
+    pub image: String,
+}
+
+/// Where the machines run. The settings are in a block named after the type, such as aws.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Platform {
+    #[serde(rename = "type")]
+    #[schemars(transform = immutable)]
+    pub kind: PlatformKind,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Arch {
+    #[default]
+    Amd64,
+    Arm64,
+    Ppc64le,
+    S390x,
+}
+
+impl Arch {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Amd64 => "amd64",
+            Self::Arm64 => "arm64",
+            Self::Ppc64le => "ppc64le",
+            Self::S390x => "s390x",
+        }
+    }
+}
+
+/// The range within which the cluster autoscaler sets the number of machines.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "self.max >= self.min",
+    "message": "max must not be less than min",
+}]))]
+pub struct AutoScaling {
+    #[schemars(range(min = 1))]
+    pub min: i32,
+    #[schemars(range(min = 1))]
+    pub max: i32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Status {
+    /// How many machines are available.
+    pub replicas: i32,
+    /// The version that all nodes have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    #[schemars(transform = keyed_by_type)]
+    pub conditions: Vec<Condition>,
+}
