@@ -8,6 +8,7 @@ pub mod probe;
 pub mod server;
 pub mod signals;
 pub mod tls;
+pub mod trust;
 pub mod yaml;
 
 use anyhow::Context;
