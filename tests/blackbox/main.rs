@@ -10,6 +10,7 @@ mod konnectivity;
 mod local;
 mod prober;
 mod proxies;
+mod registry;
 mod render;
 mod resolve_dns;
 mod support;

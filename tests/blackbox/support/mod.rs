@@ -5,6 +5,7 @@ pub mod etcd;
 pub mod hosted;
 pub mod operator;
 pub mod process;
+pub mod registry;
 pub mod root;
 pub mod server;
 pub mod tunnel;
