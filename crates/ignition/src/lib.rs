@@ -1,1 +1,58 @@
-//! Ignition configs, and the manifests that are merged into them.
+//! Ignition configs, and the manifests that are merged into them. Nothing here does I/O.
+
+mod codec;
+mod kubelet;
+mod manifests;
+mod spec;
+mod worker;
+
+pub use codec::{DecodeError, MAX_INFLATED_MIB, decode, encode};
+pub use manifests::split;
+pub use worker::{Download, Worker};
+
+/// Why manifests cannot go into a payload. It quotes no value, since one may be a secret.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("a document is not YAML: {0}")]
+    NotYaml(String),
+    #[error("{object}: a Kubernetes worker takes only MachineConfigs and KubeletConfigs")]
+    Kind { object: String },
+    #[error("{object}: {field}: {problem}")]
+    Field { object: String, field: String, problem: String },
+}
+
+/// What is wrong, and where below the value at hand.
+#[derive(Debug)]
+struct Fault {
+    field: String,
+    problem: String,
+}
+
+impl Fault {
+    fn new(problem: impl Into<String>) -> Self {
+        Self { field: String::new(), problem: problem.into() }
+    }
+
+    fn at(field: &str, problem: impl Into<String>) -> Self {
+        Self::new(problem).under(field)
+    }
+
+    fn under(self, parent: &str) -> Self {
+        let dot = if self.field.is_empty() || self.field.starts_with('[') { "" } else { "." };
+        Self { field: format!("{parent}{dot}{}", self.field), ..self }
+    }
+
+    fn of(self, object: impl Into<String>) -> Error {
+        Error::Field { object: object.into(), field: self.field, problem: self.problem }
+    }
+}
+
+/// Whether a MachineConfig or a KubeletConfig can go into the payload of a Kubernetes worker.
+///
+/// Given several documents, it also finds the conflicts between them.
+pub fn check_for_kubernetes(document: &str) -> Result<(), Error> {
+    Worker::default().payload(document).map(drop)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,138 @@
+//! A pool's MachineConfigs and KubeletConfigs.
+
+use hostplane_runtime::yaml;
+use serde_json::Value;
+
+use crate::{Error, Fault, kubelet, spec};
+
+const API_VERSION: &str = "machineconfiguration.openshift.io/v1";
+const ONLY_OPENSHIFT: &str = "only OpenShift's machine-config daemon can apply this";
+
+/// The documents between lines of `---`, without the blank ones.
+pub fn split(raw: &str) -> Vec<&str> {
+    let (mut documents, mut start, mut end) = (Vec::new(), 0, 0);
+    for line in raw.split_inclusive('\n') {
+        let rest = line.strip_prefix("---").map(str::trim);
+        if rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('#')) {
+            documents.push(&raw[start..end]);
+            start = end + line.len();
+        }
+        end += line.len();
+    }
+    documents.push(&raw[start..]);
+    documents.retain(|document| !document.trim().is_empty());
+    documents
+}
+
+/// What one manifest contributes. It is valid by itself.
+pub struct Part {
+    /// The manifest's kind and name.
+    pub object: String,
+    pub content: Value,
+}
+
+/// Each list is in the order of names, in which later ones win.
+#[derive(Default)]
+pub struct Manifests {
+    pub ignition: Vec<Part>,
+    pub kubelet: Vec<Part>,
+}
+
+impl Manifests {
+    pub fn parse(raw: &str) -> Result<Self, Error> {
+        let mut manifests = Self::default();
+        for text in split(raw) {
+            for document in yaml::documents(text).map_err(|error| Error::NotYaml(error.to_string()))? {
+                manifests.add(document)?;
+            }
+        }
+        for parts in [&mut manifests.ignition, &mut manifests.kubelet] {
+            parts.sort_by(|a, b| a.object.cmp(&b.object));
+        }
+        Ok(manifests)
+    }
+
+    fn add(&mut self, document: Value) -> Result<(), Error> {
+        let name = document["metadata"]["name"].as_str().unwrap_or("without a name");
+        let kind = document["kind"].as_str().unwrap_or("a document of no kind,");
+        let object = format!("{kind} {name}");
+        let (parts, read): (_, fn(Value) -> _) = match kind {
+            "MachineConfig" => (&mut self.ignition, machine_config),
+            "KubeletConfig" => (&mut self.kubelet, kubelet_config),
+            _ => return Err(Error::Kind { object }),
+        };
+        let content = spec_of(document).and_then(|spec| read(spec).map_err(|fault| fault.under("spec")));
+        parts.push(Part { content: content.map_err(|fault| fault.of(&object))?, object });
+        Ok(())
+    }
+}
+
+fn spec_of(mut document: Value) -> Result<Value, Fault> {
+    if document["apiVersion"] != API_VERSION {
+        return Err(Fault::at("apiVersion", format!("expected {API_VERSION}")));
+    }
+    refuse_others(&document, &["apiVersion", "kind", "metadata", "spec", "status"], &[])?;
+    Ok(document.get_mut("spec").map(Value::take).unwrap_or_default())
+}
+
+fn machine_config(mut spec: Value) -> Result<Value, Fault> {
+    if let Some(fields) =
+        spec.as_object_mut().filter(|spec| spec.get("kernelType") == Some(&"default".into()))
+    {
+        fields.remove("kernelType");
+    }
+    let unfit = [
+        ("baseOSExtensionsContainerImage", ONLY_OPENSHIFT),
+        ("extensions", ONLY_OPENSHIFT),
+        ("fips", ONLY_OPENSHIFT),
+        ("kernelArguments", "Ignition 3.2 cannot set kernel arguments"),
+        ("kernelType", ONLY_OPENSHIFT),
+        ("osImageURL", ONLY_OPENSHIFT),
+    ];
+    refuse_others(&spec, &["config"], &unfit)?;
+    let config = spec.get_mut("config").map(Value::take).unwrap_or_default();
+    let mut config = spec::read(config).map_err(|fault| fault.under("config"))?;
+    // A MachineConfig's file replaces the image's, where Ignition by itself would stop the boot.
+    let files = config.pointer_mut("/storage/files").and_then(Value::as_array_mut);
+    for file in files.into_iter().flatten().filter(|file| file["contents"]["source"].is_string()) {
+        if file["overwrite"].is_null() {
+            file["overwrite"] = true.into();
+        }
+    }
+    Ok(config)
+}
+
+fn kubelet_config(mut spec: Value) -> Result<Value, Fault> {
+    let unfit = [
+        ("autoSizingReserved", "only OpenShift has this; set kubeletConfig.systemReserved"),
+        (
+            "tlsSecurityProfile",
+            "only OpenShift has this; set kubeletConfig.tlsMinVersion and tlsCipherSuites",
+        ),
+    ];
+    refuse_others(&spec, &["kubeletConfig", "logLevel", "machineConfigPoolSelector"], &unfit)?;
+    let mut settings = spec.get_mut("kubeletConfig").map(Value::take).unwrap_or_default();
+    kubelet::check(&settings).map_err(|fault| fault.under("kubeletConfig"))?;
+    if !spec["logLevel"].is_null() {
+        let level = spec["logLevel"].as_u64().filter(|level| *level <= 10);
+        let level = level.ok_or_else(|| Fault::at("logLevel", "expected a number from 0 to 10"))?;
+        kubelet::merge(&mut settings, serde_json::json!({ "logging": { "verbosity": level } }));
+    }
+    Ok(settings)
+}
+
+/// A field that is `unfit` may be there with its zero value, as Go writes it.
+fn refuse_others(value: &Value, known: &[&str], unfit: &[(&str, &str)]) -> Result<(), Fault> {
+    if !value.is_object() && !value.is_null() {
+        return Err(Fault::new("expected an object"));
+    }
+    for (field, value) in value.as_object().into_iter().flatten() {
+        match unfit.iter().find(|(name, _)| name == field) {
+            Some(_) if spec::is_blank(value) || *value == false || *value == "" => {}
+            Some((_, why)) => return Err(Fault::at(field, *why)),
+            None if known.contains(&field.as_str()) => {}
+            None => return Err(Fault::at(field, "unknown field")),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,182 @@
+//! Ignition's specification 3.2: checking a config and merging two, both led by one table.
+
+mod rules;
+mod table;
+mod text;
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::Fault;
+
+pub const VERSION: &str = "3.2.0";
+/// Each is a subset of the next.
+const READABLE_VERSIONS: [&str; 3] = ["3.0.0", "3.1.0", VERSION];
+/// These lists share one set of paths.
+const NODES: [&str; 3] = ["directories", "files", "links"];
+
+type Checked = Result<(), Fault>;
+
+enum Shape {
+    Flag,
+    /// From zero to this.
+    Number(u64),
+    Text(fn(&str) -> Result<(), &'static str>),
+    Record(Fields, fn(&Value) -> Checked),
+    List(&'static Shape, Key),
+    /// Valid Ignition that a worker cannot take, and why.
+    Refused(&'static str),
+}
+
+type Fields = &'static [&'static [(&'static str, Shape)]];
+
+/// What makes two items of a list the same.
+#[derive(Clone, Copy)]
+enum Key {
+    /// Nothing: lists are joined.
+    None,
+    Itself,
+    Field(&'static str),
+    NumberOrLabel,
+}
+
+impl Key {
+    fn of(self, item: &Value) -> Option<&Value> {
+        match self {
+            Self::None => None,
+            Self::Itself => Some(item),
+            Self::Field(name) => Some(&item[name]),
+            Self::NumberOrLabel => Some(item.get("number").filter(|n| **n != 0).unwrap_or(&item["label"])),
+        }
+    }
+}
+
+/// Checks a user's config, and returns it as one of [`VERSION`].
+pub fn read(mut config: Value) -> Result<Value, Fault> {
+    prune(&mut config);
+    if is_blank(&config) {
+        return Ok(json!({}));
+    }
+    if !READABLE_VERSIONS.iter().any(|version| config["ignition"]["version"] == *version) {
+        return Err(Fault::at("ignition.version", format!("expected {}", READABLE_VERSIONS.join(", "))));
+    }
+    config["ignition"]["version"] = VERSION.into();
+    check(&config).map(|()| config)
+}
+
+pub fn check(config: &Value) -> Checked {
+    table::CONFIG.check(config)
+}
+
+/// Both have passed [`check`]. The outcome may not, as when a file lies below the other's link.
+pub fn merge(parent: &mut Value, child: Value) {
+    for list in NODES {
+        let others = NODES.iter().filter(|other| **other != list);
+        let taken: BTreeSet<_> = others
+            .flat_map(|other| items(&child["storage"][other]))
+            .map(|node| node["path"].as_str())
+            .collect();
+        if let Some(Value::Array(nodes)) = parent.pointer_mut(&format!("/storage/{list}")) {
+            nodes.retain(|node| !taken.contains(&node["path"].as_str()));
+        }
+    }
+    table::CONFIG.merge(parent, child);
+}
+
+/// Whether the value says nothing.
+pub fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.values().all(is_blank),
+        _ => false,
+    }
+}
+
+/// Removes the fields that say nothing, of which Go's encoder writes many.
+pub fn prune(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(prune),
+        Value::Object(fields) => fields.retain(|_, field| {
+            prune(field);
+            !is_blank(field)
+        }),
+        _ => {}
+    }
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn field(fields: Fields, name: &str) -> Option<&'static Shape> {
+    fields.iter().copied().flatten().find(|(known, _)| *known == name).map(|(_, shape)| shape)
+}
+
+impl Shape {
+    fn check(&self, value: &Value) -> Checked {
+        match (self, value) {
+            (Self::Flag, Value::Bool(_)) => Ok(()),
+            (Self::Flag, _) => Err(Fault::new("expected true or false")),
+            (Self::Number(most), _) if value.as_u64().is_some_and(|number| number <= *most) => Ok(()),
+            (Self::Number(most), _) => Err(Fault::new(format!("expected a number from 0 to {most}"))),
+            (Self::Text(rule), Value::String(text)) => rule(text).map_err(Fault::new),
+            (Self::Text(_), _) => Err(Fault::new("expected a string")),
+            (Self::Record(fields, rule), Value::Object(present)) => {
+                for (name, value) in present {
+                    let shape =
+                        field(fields, name).ok_or_else(|| Fault::at(name, "unknown in Ignition 3.2"))?;
+                    shape.check(value).map_err(|fault| fault.under(name))?;
+                }
+                rule(value)
+            }
+            (Self::Record(..), _) => Err(Fault::new("expected an object")),
+            (Self::List(shape, key), Value::Array(items)) => {
+                let mut seen = BTreeSet::new();
+                items.iter().enumerate().try_for_each(|(index, item)| {
+                    let checked = shape.check(item).and_then(|()| match (key, key.of(item)) {
+                        (Key::Field(name), Some(Value::Null)) => Err(Fault::at(name, "is required")),
+                        (_, Some(key)) if !seen.insert(key.to_string()) => {
+                            Err(Fault::new("repeats an earlier entry"))
+                        }
+                        _ => Ok(()),
+                    });
+                    checked.map_err(|fault| fault.under(&format!("[{index}]")))
+                })
+            }
+            (Self::List(..), _) => Err(Fault::new("expected a list")),
+            (Self::Refused(why), _) => Err(Fault::new(*why)),
+        }
+    }
+
+    fn merge(&self, parent: &mut Value, child: Value) {
+        match (self, parent, child) {
+            // The hash, compression and headers of one source would only break another.
+            (Self::Record(fields, _), Value::Object(parent), Value::Object(child))
+                if child.get("source").is_none_or(|source| parent.get("source") == Some(source)) =>
+            {
+                for (name, value) in child {
+                    if let Some(shape) = field(fields, &name) {
+                        shape.merge(parent.entry(name).or_insert(Value::Null), value);
+                    }
+                }
+            }
+            (Self::List(shape, key), Value::Array(parent), Value::Array(child)) => {
+                let identity = |item: &Value| key.of(item).map(Value::to_string);
+                let places: std::collections::BTreeMap<_, _> = parent
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(index, item)| Some((identity(item)?, index)))
+                    .collect();
+                for item in child {
+                    match identity(&item).and_then(|key| places.get(&key)) {
+                        Some(&index) => shape.merge(&mut parent[index], item),
+                        None => parent.push(item),
+                    }
+                }
+            }
+            (_, parent, child) => *parent = child,
+        }
+    }
+}

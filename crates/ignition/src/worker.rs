@@ -1,0 +1,210 @@
+//! The payload of a Kubernetes worker, for Fedora CoreOS and Flatcar.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hostplane_api::workers::{NODE_POOL, Taint};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::manifests::Manifests;
+use crate::{Error, kubelet, spec};
+
+const KUBELET: &str = "/opt/bin/kubelet";
+const KUBELET_CONFIG: &str = "/etc/kubernetes/kubelet.yaml";
+const KUBELET_DROP_INS: &str = "/etc/kubernetes/kubelet.conf.d";
+const BOOTSTRAP_KUBECONFIG: &str = "/etc/kubernetes/bootstrap-kubeconfig";
+const CLIENT_CA: &str = "/etc/kubernetes/kubelet-client-ca.crt";
+const STATIC_PODS: &str = "/etc/kubernetes/manifests";
+const CNI_ARCHIVE: &str = "/opt/cni/cni-plugins.tgz";
+const CNI_PROGRAMS: &str = "/opt/cni/bin";
+const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
+/// Where Fedora CoreOS and where Flatcar look for more authorities while they boot.
+const TRUST_ANCHORS: [&str; 2] =
+    ["/etc/pki/ca-trust/source/anchors/user-ca-bundle.crt", "/etc/ssl/certs/user-ca-bundle.pem"];
+
+const PUBLIC: u32 = 0o644;
+const PRIVATE: u32 = 0o600;
+const PROGRAM: u32 = 0o755;
+
+/// All that goes into a payload but the pool's manifests. Not `Debug`, since it holds credentials.
+#[derive(Default, Serialize)]
+pub struct Worker {
+    /// A valid label value.
+    pub pool: String,
+    pub taints: Vec<Taint>,
+    pub kubelet: Download,
+    pub cni_plugins: Download,
+    pub dns_addresses: Vec<IpAddr>,
+    pub has_ipv6_pods: bool,
+    pub bootstrap_kubeconfig: String,
+    pub kubelet_client_ca: String,
+    pub ssh_keys: BTreeSet<String>,
+    pub pull_secret: Option<String>,
+    /// Certificates in PEM, and nothing else.
+    pub trust_bundle: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Download {
+    pub url: String,
+    /// In hex.
+    pub sha256: String,
+}
+
+/// A stand-in, for checking manifests.
+impl Default for Download {
+    fn default() -> Self {
+        Self { url: "https://download.invalid/".into(), sha256: "0".repeat(64) }
+    }
+}
+
+impl Worker {
+    /// An Ignition config with the manifests of `raw` merged in. Equal input gives equal bytes.
+    pub fn payload(&self, raw: &str) -> Result<Vec<u8>, Error> {
+        let manifests = Manifests::parse(raw)?;
+        let mut settings = self.kubelet_settings();
+        manifests.kubelet.into_iter().for_each(|part| kubelet::merge(&mut settings, part.content));
+
+        let mut config = self.config(&settings);
+        spec::prune(&mut config);
+        spec::check(&config).map_err(|fault| fault.of("the cluster's own config"))?;
+        for part in manifests.ignition {
+            spec::merge(&mut config, part.content);
+            spec::check(&config).map_err(|fault| fault.of(format!("{}, once merged", part.object)))?;
+        }
+        Ok(config.to_string().into_bytes())
+    }
+
+    fn kubelet_settings(&self) -> Value {
+        json!({
+            "apiVersion": kubelet::API_VERSION,
+            "kind": kubelet::KIND,
+            "authentication": {
+                "anonymous": { "enabled": false },
+                "webhook": { "enabled": true },
+                "x509": { "clientCAFile": CLIENT_CA },
+            },
+            "authorization": { "mode": "Webhook" },
+            "cgroupDriver": "systemd",
+            "clusterDNS": self.dns_addresses,
+            "clusterDomain": "cluster.local",
+            "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+            "registerWithTaints": self.taints,
+            // /etc/resolv.conf names systemd-resolved's address on loopback, which no pod can reach.
+            "resolvConf": "/run/systemd/resolve/resolv.conf",
+            "rotateCertificates": true,
+            "serverTLSBootstrap": true,
+            "staticPodPath": STATIC_PODS,
+            // The default lies in /usr, which is read-only.
+            "volumePluginDir": "/var/lib/kubelet/volume-plugins",
+        })
+    }
+
+    fn config(&self, kubelet_settings: &Value) -> Value {
+        let mut files = vec![
+            self.kubelet.to(KUBELET, PROGRAM),
+            self.cni_plugins.to(CNI_ARCHIVE, PUBLIC),
+            // JSON is YAML, and leaves no doubt about what is a string.
+            file(KUBELET_CONFIG, PUBLIC, &format!("{kubelet_settings:#}\n")),
+            file(BOOTSTRAP_KUBECONFIG, PRIVATE, &self.bootstrap_kubeconfig),
+            file(CLIENT_CA, PUBLIC, &self.kubelet_client_ca),
+            file(CONTAINERD_CONFIG, PUBLIC, &containerd_settings()),
+            file("/etc/modules-load.d/kubernetes.conf", PUBLIC, "br_netfilter\noverlay\n"),
+            file("/etc/sysctl.d/80-kubernetes.conf", PUBLIC, &self.kernel_settings()),
+        ];
+        files.extend(
+            self.pull_secret.iter().map(|secret| file("/var/lib/kubelet/config.json", PRIVATE, secret)),
+        );
+        let mut authorities = Vec::new();
+        if let Some(bundle) = &self.trust_bundle {
+            files.extend(TRUST_ANCHORS.map(|path| file(path, PUBLIC, bundle)));
+            authorities.push(json!({ "source": data_url(bundle) }));
+        }
+        // Flatcar starts containerd with a file of its own in /usr.
+        let containerd =
+            format!("[Service]\nExecStart=\nExecStart=/usr/bin/containerd --config {CONTAINERD_CONFIG}\n");
+        let core = (!self.ssh_keys.is_empty())
+            .then(|| [json!({ "name": "core", "sshAuthorizedKeys": self.ssh_keys })]);
+        json!({
+            "ignition": { "version": spec::VERSION, "security": { "tls": { "certificateAuthorities": authorities } } },
+            "passwd": { "users": core },
+            "storage": {
+                "directories": ([KUBELET_DROP_INS, STATIC_PODS].map(|path| json!({ "path": path, "mode": PROGRAM }))),
+                "files": files,
+            },
+            "systemd": { "units": [
+                {
+                    "name": "containerd.service",
+                    "enabled": true,
+                    "dropins": [{ "name": "50-kubernetes.conf", "contents": containerd }],
+                },
+                { "name": "kubelet.service", "enabled": true, "contents": self.kubelet_unit() },
+            ] },
+        })
+    }
+
+    fn kernel_settings(&self) -> String {
+        let mut switches = vec![
+            "net.bridge.bridge-nf-call-ip6tables",
+            "net.bridge.bridge-nf-call-iptables",
+            "net.ipv4.ip_forward",
+        ];
+        // Only where it is needed, since the kernel then ignores router advertisements.
+        switches.extend(self.has_ipv6_pods.then_some("net.ipv6.conf.all.forwarding"));
+        switches.iter().map(|name| format!("{name} = 1\n")).collect()
+    }
+
+    fn kubelet_unit(&self) -> String {
+        let pool = &self.pool;
+        format!(
+            "[Unit]\n\
+             Description=Kubernetes node agent\n\
+             Wants=containerd.service network-online.target\n\
+             After=containerd.service network-online.target\n\
+             StartLimitIntervalSec=0\n\
+             \n\
+             [Service]\n\
+             EnvironmentFile=-/etc/default/kubelet\n\
+             ExecStartPre=/usr/bin/mkdir -p {CNI_PROGRAMS}\n\
+             ExecStartPre=/usr/bin/tar --no-same-owner -xzf {CNI_ARCHIVE} -C {CNI_PROGRAMS}\n\
+             ExecStart={KUBELET} --config={KUBELET_CONFIG} --config-dir={KUBELET_DROP_INS} \
+             --bootstrap-kubeconfig={BOOTSTRAP_KUBECONFIG} --kubeconfig=/var/lib/kubelet/kubeconfig \
+             --node-labels={NODE_POOL}={pool} $KUBELET_EXTRA_ARGS\n\
+             Restart=always\n\
+             RestartSec=5\n\
+             \n\
+             [Install]\n\
+             WantedBy=multi-user.target\n"
+        )
+    }
+}
+
+/// Fedora's own file looks for CNI plug-ins in /usr, and leaves the cgroups to runc.
+/// containerd 1 and 2 both read version 2.
+fn containerd_settings() -> String {
+    let cri = r#"plugins."io.containerd.grpc.v1.cri""#;
+    format!(
+        "version = 2\n\n\
+         [{cri}.cni]\nbin_dir = \"{CNI_PROGRAMS}\"\nconf_dir = \"/etc/cni/net.d\"\n\n\
+         [{cri}.containerd.runtimes.runc]\nruntime_type = \"io.containerd.runc.v2\"\n\n\
+         [{cri}.containerd.runtimes.runc.options]\nSystemdCgroup = true\n"
+    )
+}
+
+impl Download {
+    fn to(&self, path: &str, mode: u32) -> Value {
+        let contents =
+            json!({ "source": self.url, "verification": { "hash": format!("sha256-{}", self.sha256) } });
+        json!({ "path": path, "mode": mode, "overwrite": true, "contents": contents })
+    }
+}
+
+fn file(path: &str, mode: u32, content: &str) -> Value {
+    json!({ "path": path, "mode": mode, "overwrite": true, "contents": { "source": data_url(content) } })
+}
+
+fn data_url(content: &str) -> String {
+    format!("data:;base64,{}", BASE64_STANDARD.encode(content))
+}
