@@ -100,6 +100,7 @@ pub mod kinds {
         AWS_MACHINE_TEMPLATE = "AWSMachineTemplate", INFRASTRUCTURE, "v1beta2", "awsmachinetemplates";
         AZURE_MACHINE_TEMPLATE = "AzureMachineTemplate", INFRASTRUCTURE, "v1beta1", "azuremachinetemplates";
         CAPI_CLUSTER = "Cluster", CLUSTER_API, "v1beta1", "clusters";
+        DATA_VOLUME = "DataVolume", "cdi.kubevirt.io", "v1beta1", "datavolumes";
         KUBEVIRT_MACHINE = "KubevirtMachine", INFRASTRUCTURE, "v1alpha1", "kubevirtmachines";
         KUBEVIRT_MACHINE_TEMPLATE =
             "KubevirtMachineTemplate", INFRASTRUCTURE, "v1alpha1", "kubevirtmachinetemplates";
@@ -107,6 +108,7 @@ pub mod kinds {
         MACHINE_DEPLOYMENT = "MachineDeployment", CLUSTER_API, "v1beta1", "machinedeployments";
         MACHINE_HEALTH_CHECK = "MachineHealthCheck", CLUSTER_API, "v1beta1", "machinehealthchecks";
         MACHINE_SET = "MachineSet", CLUSTER_API, "v1beta1", "machinesets";
+        OPENSTACK_IMAGE = "Image", "openstack.k-orc.cloud", "v1alpha1", "images";
         OPENSTACK_MACHINE_TEMPLATE =
             "OpenStackMachineTemplate", INFRASTRUCTURE, "v1beta1", "openstackmachinetemplates";
         POWERVS_IMAGE = "IBMPowerVSImage", INFRASTRUCTURE, "v1beta2", "ibmpowervsimages";

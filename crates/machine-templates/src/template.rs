@@ -1,0 +1,128 @@
+//! A template, and what it means apart from how it is written.
+
+use hostplane_reconcile::{Kind, kinds};
+use serde_json::{Value, json};
+
+use crate::quantity;
+
+#[derive(Debug)]
+pub struct Template {
+    pub kind: &'static Kind,
+    /// The object's whole `spec`.
+    pub spec: Value,
+}
+
+impl Template {
+    pub(crate) fn new(kind: &'static Kind, machine: Value) -> Self {
+        Self { kind, spec: json!({"template": {"spec": tidy(machine)}}) }
+    }
+
+    /// What the template's name is a hash of. It changes when machines have to be replaced.
+    pub fn hashed(&self) -> Vec<u8> {
+        self.meaning(&self.spec).to_string().into_bytes()
+    }
+
+    /// If a live template's `spec` gives the same machines, the spec that it is to have: its own,
+    /// which providers hold immutable, with the AWS tags of today.
+    pub fn kept(&self, live: &Value) -> Option<Value> {
+        if self.meaning(live) != self.meaning(&self.spec) {
+            return None;
+        }
+        let mut kept = live.clone();
+        if let Some(tags) = self.spec["template"]["spec"].get("additionalTags") {
+            kept.pointer_mut("/template/spec")?
+                .as_object_mut()?
+                .insert("additionalTags".into(), tags.clone());
+        }
+        Some(kept)
+    }
+
+    fn meaning(&self, spec: &Value) -> Value {
+        let mut machine = spec["template"]["spec"].clone();
+        let unsaid = match self.kind {
+            kinds::AWS_MACHINE_TEMPLATE => vec![("/additionalTags", None)],
+            kinds::AZURE_MACHINE_TEMPLATE => crate::azure::unsaid(),
+            _ => Vec::new(),
+        };
+        for (pointer, default) in unsaid {
+            let (parent, key) = pointer.rsplit_once('/').unwrap_or_default();
+            if let Some(Value::Object(fields)) = machine.pointer_mut(parent)
+                && (default.is_none() || fields.get(key) == default.as_ref())
+            {
+                fields.remove(key);
+            }
+        }
+        // A port's description is no reason to replace a machine.
+        let ports = machine.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten();
+        for port in ports.filter_map(Value::as_object_mut) {
+            port.remove("description");
+        }
+        normalize(&mut machine);
+        machine
+    }
+}
+
+/// A field of a machine's spec that says nothing when it has this value, or with None, any value.
+pub(crate) type Unsaid = (&'static str, Option<Value>);
+
+/// Drops what Go writes for a structure with nothing in it, and spells each amount one way.
+/// Other empty objects stay: `bridge: {}` is a choice.
+fn normalize(value: &mut Value) {
+    const MAY_BE_EMPTY: [&str; 7] = [
+        "agentLabelSelector",
+        "annotations",
+        "managedDisk",
+        "matchLabels",
+        "metadata",
+        "resources",
+        "status",
+    ];
+    const AMOUNTS: [&str; 5] = ["cpu", "guest", "memory", "processors", "storage"];
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(normalize),
+        Value::Object(fields) => {
+            fields.retain(|key, field| {
+                normalize(field);
+                if let Some(amount) = quantity::amount(field).filter(|_| AMOUNTS.contains(&key.as_str())) {
+                    *field = amount.into();
+                }
+                !(is_absent(field) || *field == json!({}) && MAY_BE_EMPTY.contains(&key.as_str()))
+            });
+            fields.sort_keys();
+        }
+        _ => {}
+    }
+}
+
+/// Drops nulls and empty lists, so that a builder can write an optional field in line.
+pub(crate) fn tidy(value: Value) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(tidy).collect(),
+        Value::Object(fields) => fields
+            .into_iter()
+            .filter(|(_, field)| !is_absent(field))
+            .map(|(key, field)| (key, tidy(field)))
+            .collect(),
+        other => other,
+    }
+}
+
+fn is_absent(value: &Value) -> bool {
+    value.is_null() || value.as_array().is_some_and(Vec::is_empty)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spelling_is_no_difference_but_an_empty_choice_is() {
+        let ours = Template::new(kinds::KUBEVIRT_MACHINE_TEMPLATE, json!({"guest": "8192Mi", "bridge": {}}));
+        let live = |machine| json!({"template": {"metadata": {}, "spec": machine}});
+        let same = live(json!({"guest": "8Gi", "bridge": {}, "metadata": {"creationTimestamp": null}}));
+        assert_eq!(ours.kept(&same), Some(same));
+        assert_eq!(ours.kept(&live(json!({"guest": "8Gi", "masquerade": {}}))), None);
+        assert_eq!(ours.kept(&live(json!({"guest": "8G", "bridge": {}}))), None);
+        assert_eq!(ours.kept(&json!("garbage")), None);
+    }
+}
