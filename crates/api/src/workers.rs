@@ -42,6 +42,8 @@ pub struct ClusterSettings {
     pub cni_plugins_version: String,
     /// The add-ons that are wanted, each with its image.
     pub add_ons: BTreeMap<AddOn, String>,
+    /// The agent's image is the user's choice and not our own, so its entry point is the agent.
+    pub tunnel_agent_is_overridden: bool,
     /// Whether add-ons should survive the loss of a worker.
     pub highly_available: bool,
 }

@@ -44,6 +44,9 @@ impl Entry {
             if kind == kinds::POD {
                 fields.remove("spec");
             }
+            if let Some(Value::Object(status)) = fields.get_mut("status").filter(|_| kind == kinds::NODE) {
+                status.remove("images");
+            }
         }
         let metadata = &object["metadata"];
         let content = json!([
@@ -63,6 +66,10 @@ impl Entry {
 
     pub fn namespace(&self) -> &str {
         &self.address.0
+    }
+
+    pub fn name(&self) -> &str {
+        &self.address.1
     }
 
     pub fn object(&self) -> Value {

@@ -91,6 +91,12 @@ impl Namespace<'_> {
         self.cluster.with_store(kind, objects).unwrap_or_default()
     }
 
+    /// As [`Self::list`], without the cost of reading each object.
+    pub fn names(&self, kind: &Kind) -> Vec<String> {
+        let names = |store: &mut Store| store.list(self.name).map(|entry| entry.name().to_owned()).collect();
+        self.cluster.with_store(kind, names).unwrap_or_default()
+    }
+
     /// Reads from the API server, past the cache.
     pub async fn fetch(&self, id: &ObjectId) -> Result<Option<Value>, RequestError> {
         match self.cluster.send(&self.path(id)?, Request::Get).await {

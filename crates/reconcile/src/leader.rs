@@ -22,6 +22,26 @@ pub struct Timing {
     pub retry: Duration,
 }
 
+impl Timing {
+    /// As HyperShift's operators have it.
+    pub const HYPERSHIFT: Self = Self {
+        duration: Duration::from_secs(60),
+        renew_deadline: Duration::from_secs(40),
+        retry: Duration::from_secs(15),
+    };
+}
+
+/// The pod's name, or a random one. A pod runs one operator at a time, so after a crash it can take
+/// its own lease back at once.
+pub fn identity(pod: Option<&str>) -> anyhow::Result<String> {
+    if let Some(pod) = pod {
+        return Ok(pod.into());
+    }
+    let mut bytes = [0; 16];
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| anyhow!("the system gave no random bytes"))?;
+    Ok(format!("hostplane_{:032x}", u128::from_le_bytes(bytes)))
+}
+
 pub struct Election<'a> {
     namespace: Namespace<'a>,
     lease: ObjectId,

@@ -34,7 +34,8 @@ pub struct Server {
 }
 
 impl Server {
-    fn start(add_ons: &[(&str, &str)]) -> Self {
+    /// With Kubernetes' own kinds alone, and no controller.
+    pub fn bare() -> Self {
         let folder = tempfile::tempdir().unwrap().keep();
         let authority = Authority::generate("test", "test", Timestamp::now()).unwrap();
         let mut server = Self {
@@ -46,6 +47,11 @@ impl Server {
         };
         server.admin_kubeconfig = server.kubeconfig("admin", "system:masters");
         server.start_api_server();
+        server
+    }
+
+    fn start(add_ons: &[(&str, &str)]) -> Self {
+        let mut server = Self::bare();
         server.define_kinds(add_ons);
         // No other controller runs, so the tests decide what a workload's status says.
         let mut collector = tool("kube-controller-manager");
@@ -94,6 +100,7 @@ impl Server {
             "--service-cluster-ip-range=127.80.0.0/16",
             "--service-account-issuer=https://test",
             "--authorization-mode=RBAC",
+            "--allow-privileged",
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection",
             "--audit-log-path=audit.log",
