@@ -1,0 +1,89 @@
+//! What all controllers share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use hostplane_api::control_plane::{DEFAULT_SERVICE_NETWORK, Networking};
+use hostplane_api::workers::{ClusterSettings, SETTINGS_ENTRY};
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Cluster, Namespace, Pause, conditions, kinds};
+use ipnet::IpNet;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::api_addresses::ApiAddresses;
+use crate::board::Board;
+
+/// On every object that we keep in the guest. Of most kinds, the cache holds only these.
+pub const MANAGED: &str = hostplane_api::hypershift!("managed");
+pub const MANAGED_SELECTOR: &str = hostplane_api::hypershift!("managed=true");
+
+pub struct Context {
+    pub management: Arc<Cluster>,
+    pub guest: Arc<Cluster>,
+    /// For requests that are not about objects.
+    pub guest_client: kube::Client,
+    pub namespace: String,
+    pub name: Option<String>,
+    pub only_release_image: Option<String>,
+    pub report_drift: bool,
+    pub api_addresses: ApiAddresses,
+    pub board: Board,
+}
+
+/// Whether the guest may be written to.
+pub enum Permit {
+    /// With the HostedControlPlane.
+    Granted(Value),
+    /// Until then, or until the control plane changes.
+    Withheld(Option<Duration>),
+}
+
+impl Context {
+    /// The control plane's namespace.
+    pub fn home(&self) -> Namespace<'_> {
+        self.management.namespace(&self.namespace)
+    }
+
+    pub fn control_plane(&self) -> Option<Value> {
+        let all = self.home().list(kinds::CONTROL_PLANE).into_iter();
+        let named = all.filter(|object| self.name.as_ref().is_none_or(|name| name == object.name()));
+        named.min_by_key(|object| object["metadata"]["creationTimestamp"].text().to_owned())
+    }
+
+    pub fn permit(&self) -> Permit {
+        let is_ours = |object: &Value| {
+            let image = &object["spec"]["releaseImage"];
+            !object.is_being_deleted() && self.only_release_image.as_ref().is_none_or(|only| image == only)
+        };
+        let Some(control_plane) = self.control_plane().filter(is_ours) else { return Permit::Withheld(None) };
+        match Pause::of(&control_plane, conditions::now()) {
+            pause if pause.is_on() => Permit::Withheld(pause.remaining()),
+            _ => Permit::Granted(control_plane),
+        }
+    }
+
+    /// `None` while the ConfigMap is absent.
+    pub fn settings<T: DeserializeOwned>(&self, config_map: &str) -> anyhow::Result<Option<T>> {
+        let id = kinds::CONFIG_MAP.named(config_map);
+        let read = |object: Value| serde_json::from_str(object["data"][SETTINGS_ENTRY].text());
+        self.home().get(&id).map(read).transpose().with_context(|| format!("{id}: invalid {SETTINGS_ENTRY}"))
+    }
+
+    pub fn cluster_settings(&self) -> anyhow::Result<Option<ClusterSettings>> {
+        self.settings(ClusterSettings::CONFIG_MAP)
+    }
+}
+
+/// The guest's ranges for Services. The first holds the Service `kubernetes`.
+pub fn service_networks(control_plane: &Value) -> anyhow::Result<Vec<IpNet>> {
+    let networking: Networking = hostplane_api::parse(&control_plane["spec"], "networking")?;
+    let mut ranges: Vec<_> = networking.service_network.iter().map(|range| range.cidr.as_str()).collect();
+    if ranges.is_empty() {
+        ranges.push(DEFAULT_SERVICE_NETWORK);
+    }
+    let parse =
+        |text: &str| text.parse().with_context(|| format!("spec.networking.serviceNetwork: {text:?}"));
+    ranges.into_iter().map(parse).collect()
+}

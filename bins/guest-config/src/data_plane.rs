@@ -1,0 +1,104 @@
+//! Whether the API server reaches the workers: it is asked for a pod's log, as `kubectl logs` does.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, anyhow};
+use hostplane_api::ConditionStatus;
+use hostplane_api::workers::AddOn;
+use hostplane_reconcile::conditions::Finding;
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, kinds};
+use hostplane_runtime::describe;
+use serde_json::Value;
+
+use crate::context::{Context, MANAGED_SELECTOR};
+use crate::controllers::{GuestController, whole_guest};
+use crate::resources::{AGENT, APP_LABEL, SYSTEM_NAMESPACE};
+
+const RECHECK_WHEN_GOOD: Duration = Duration::from_secs(60);
+const RECHECK_OTHERWISE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(10);
+const PODS_TO_LIST: usize = 30;
+const PODS_TO_TRY: usize = 3;
+
+pub struct DataPlane(Arc<Context>);
+
+impl GuestController for DataPlane {
+    fn new(context: Arc<Context>) -> Self {
+        Self(context)
+    }
+
+    fn affected_from_outside(_: &Context, kind: &'static Kind, _: &Value) -> Vec<Subject> {
+        whole_guest(kind == kinds::CONTROL_PLANE)
+    }
+}
+
+impl Reconciler for DataPlane {
+    const NAME: &'static str = "dataplane";
+
+    fn watches(&self) -> Vec<Watch> {
+        vec![Watch::all(kinds::NODE), Watch::labelled(kinds::DAEMON_SET, MANAGED_SELECTOR)]
+    }
+
+    /// The agents' DaemonSet changes when a worker comes or goes, and Nodes change all the time.
+    fn affected(&self, _: &Cluster, kind: &'static Kind, _: &Value) -> Vec<Subject> {
+        whole_guest(kind == kinds::DAEMON_SET)
+    }
+
+    async fn reconcile(&self, guest: &Cluster, _: &Subject) -> anyhow::Result<Option<Duration>> {
+        let finding = match guest.root().names(kinds::NODE).is_empty() {
+            true => Finding {
+                status: ConditionStatus::Unknown,
+                ..Finding::new(false, "NoWorkerNodesAvailable", "the cluster has no node")
+            },
+            false => self.probe().await.unwrap_or_else(|error| Finding::unknown(describe(&*error))),
+        };
+        let due = if finding.holds() { RECHECK_WHEN_GOOD } else { RECHECK_OTHERWISE };
+        self.0.board.change(|posts| posts.data_plane = Some(finding));
+        Ok(Some(due))
+    }
+}
+
+impl DataPlane {
+    async fn probe(&self) -> anyhow::Result<Finding> {
+        let settings = self.0.cluster_settings()?.unwrap_or_default();
+        let has_agents = settings.tunnel.is_some() && settings.add_ons.contains_key(&AddOn::TunnelAgent);
+        let selector = if has_agents { format!("{APP_LABEL}={AGENT}") } else { MANAGED_SELECTOR.into() };
+        let pods = format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}/pods");
+        let query =
+            format!("labelSelector={selector}&fieldSelector=status.phase=Running&limit={PODS_TO_LIST}");
+        let list = self.get(&format!("{pods}?{query}")).await.context("cannot list pods")?;
+        let list: Value = serde_json::from_str(&list)?;
+
+        let mut running: Vec<_> = list["items"].items().iter().collect();
+        running.sort_by_key(|pod| pod.condition("Ready").is_none_or(|ready| ready["status"] != "True"));
+        let mut first_failure = None;
+        for pod in running.iter().take(PODS_TO_TRY) {
+            let Err(error) = self.get(&format!("{pods}/{}/log?limitBytes=1", pod.name())).await else {
+                return Ok(Finding::as_expected(""));
+            };
+            let node = pod["spec"]["nodeName"].text();
+            first_failure.get_or_insert(format!("cannot read a log on node {node}: {}", describe(&*error)));
+        }
+        Ok(match first_failure {
+            Some(message) => Finding::new(false, "LogsAccessFailed", message),
+            None if has_agents => {
+                Finding::new(false, "KonnectivityAgentPodsNotFound", format!("no pod of {AGENT} is running"))
+            }
+            None => Finding::unknown("no pod of an add-on is running, so there is no log to ask for"),
+        })
+    }
+
+    async fn get(&self, path: &str) -> anyhow::Result<String> {
+        let answer = self.0.guest_client.request_text(http::Request::get(path).body(Vec::new())?);
+        match tokio::time::timeout(TIMEOUT, answer).await {
+            Ok(Ok(text)) => Ok(text),
+            // A log's first byte need not be a whole character.
+            Ok(Err(kube::Error::FromUtf8(_))) => Ok(String::new()),
+            Ok(Err(kube::Error::Api(status))) => Err(anyhow!(status.message)),
+            Ok(Err(error)) => Err(error.into()),
+            Err(_) => Err(anyhow!("no answer within {TIMEOUT:?}")),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The Nodes: their pool's labels and taints, and their number.
+
+mod count;
+mod marks;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use hostplane_api::hypershift;
+use hostplane_api::workers::{NODE_POOL, PoolSettings};
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, kinds};
+use serde_json::Value;
+
+pub use self::count::NodeCount;
+use crate::board::Remark;
+use crate::context::{Context, Permit};
+use crate::controllers::GuestController;
+
+const MACHINE_LABEL_PREFIX: &str = "managed.hypershift.openshift.io.";
+const MACHINE_TAINTS: &str = hypershift!("nodePoolTaints");
+/// Cluster API puts it on a Node.
+const MACHINE_OF_NODE: &str = "cluster.x-k8s.io/machine";
+
+pub struct Nodes(Arc<Context>);
+
+impl GuestController for Nodes {
+    fn new(context: Arc<Context>) -> Self {
+        Self(context)
+    }
+
+    fn affected_from_outside(context: &Context, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+        let is_pool = kind == kinds::CONFIG_MAP && object.name().starts_with(&PoolSettings::config_map(""));
+        let names = match node_of(object) {
+            Some(node) if kind == kinds::MACHINE => vec![node.to_owned()],
+            _ if is_pool || kind == kinds::CONTROL_PLANE => context.guest.root().names(kinds::NODE),
+            _ => Vec::new(),
+        };
+        names.into_iter().map(|name| Subject::new("", name)).collect()
+    }
+}
+
+impl Reconciler for Nodes {
+    const NAME: &'static str = "node";
+
+    fn watches(&self) -> Vec<Watch> {
+        vec![Watch::all(kinds::NODE)]
+    }
+
+    fn affected(&self, _: &Cluster, _: &'static Kind, node: &Value) -> Vec<Subject> {
+        vec![Subject::of(node)]
+    }
+
+    async fn reconcile(&self, guest: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+        let outcome = match (guest.root().get(&kinds::NODE.named(&subject.name)), self.0.permit()) {
+            (None, _) => Ok(()),
+            (Some(_), Permit::Withheld(until)) => return Ok(until),
+            (Some(node), Permit::Granted(_)) => self.converge(&node).await,
+        };
+        let remarks = outcome.as_ref().err().map(Remark::error).into_iter().collect();
+        self.0.board.post(&format!("node {}", subject.name), remarks);
+        outcome.map(|()| None)
+    }
+}
+
+impl Nodes {
+    async fn converge(&self, node: &Value) -> anyhow::Result<()> {
+        let Some(patch) = self.wanted(node)?.and_then(|wanted| marks::patch(node, &wanted)) else {
+            return Ok(());
+        };
+        match self.0.guest.root().patch(kinds::NODE, node, patch).await {
+            Ok(_) => tracing::info!("set the pool's labels and taints"),
+            // The write that came first starts the next pass.
+            Err(error) if error.is_conflict() || error.is_not_found() => {}
+            Err(error) => return Err(error).context("cannot set a pool's labels and taints"),
+        }
+        Ok(())
+    }
+
+    /// `None` for a Node of no pool, or of one that is gone. It stays as it is.
+    fn wanted(&self, node: &Value) -> anyhow::Result<Option<PoolSettings>> {
+        if let Some(machine) = self.machine(node) {
+            return of_machine(&machine).map(Some);
+        }
+        let Some(pool) = node.label(NODE_POOL) else { return Ok(None) };
+        self.0.settings(&PoolSettings::config_map(pool))
+    }
+
+    /// A kubelet can write its Node's annotation, so that only saves the search.
+    fn machine(&self, node: &Value) -> Option<Value> {
+        let is_its = |machine: &Value| node_of(machine) == Some(node.name());
+        let named =
+            node.annotation(MACHINE_OF_NODE).and_then(|name| self.0.home().get(&kinds::MACHINE.named(name)));
+        named.filter(is_its).or_else(|| self.0.home().list(kinds::MACHINE).into_iter().find(is_its))
+    }
+}
+
+fn node_of(machine: &Value) -> Option<&str> {
+    machine["status"]["nodeRef"]["name"].as_str()
+}
+
+fn of_machine(machine: &Value) -> anyhow::Result<PoolSettings> {
+    let all = machine["metadata"]["labels"].as_object().into_iter().flatten();
+    let managed =
+        all.filter_map(|(key, value)| Some((key.strip_prefix(MACHINE_LABEL_PREFIX)?, value.text())));
+    let pool = machine.annotation(NODE_POOL).and_then(|pool| pool.rsplit('/').next());
+    let labels = managed.chain(pool.map(|pool| (NODE_POOL, pool)));
+    // Go writes an empty list as `null`.
+    let taints = machine.annotation(MACHINE_TAINTS).filter(|text| !text.is_empty()).unwrap_or("null");
+    let taints: Option<_> = serde_json::from_str(taints)
+        .with_context(|| format!("Machine {}: invalid annotation {MACHINE_TAINTS}", machine.name()))?;
+    Ok(PoolSettings {
+        labels: labels.map(|(key, value)| (key.into(), value.into())).collect(),
+        taints: taints.unwrap_or_default(),
+    })
+}

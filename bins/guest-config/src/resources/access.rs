@@ -1,0 +1,36 @@
+//! What kubelets and the API server may do to each other.
+
+use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
+use serde_json::{Value, json};
+
+use super::SYSTEM_NAMESPACE;
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+
+/// The roles are Kubernetes' own. Its controller manager approves a client certificate for whoever
+/// holds the matching one.
+pub fn plan() -> Component {
+    let named = |kind, name| json!({ "apiGroup": RBAC, "kind": kind, "name": name });
+    let (newcomers, nodes) = (named("Group", "system:bootstrappers"), named("Group", "system:nodes"));
+    let requests = |sort| format!("system:certificates.k8s.io:certificatesigningrequests:{sort}");
+    let api_server = named("User", "system:kube-apiserver");
+
+    let mut component = Component::new(ComponentName("access"));
+    component.add(binding("create-csrs-for-bootstrapping", "system:node-bootstrapper", &newcomers));
+    component.add(binding("hostplane:node-bootstrap-approval", &requests("nodeclient"), &newcomers));
+    component.add(binding("system-bootstrap-node-renewal", &requests("selfnodeclient"), &nodes));
+    component.add(binding("hostplane:kubelet-api", "system:kubelet-api-admin", &api_server));
+    component
+}
+
+/// The ServiceAccount `name`, which holds `role` in the whole cluster.
+pub fn add_account(component: &mut Component, name: &str, role: &str) {
+    let account = json!({ "kind": "ServiceAccount", "namespace": SYSTEM_NAMESPACE, "name": name });
+    component.add(Plain::new(kinds::SERVICE_ACCOUNT, name, json!({})));
+    component.add(binding(&format!("hostplane:{name}"), role, &account));
+}
+
+fn binding(name: &str, role: &str, subject: &Value) -> Plain {
+    let role = json!({ "apiGroup": RBAC, "kind": "ClusterRole", "name": role });
+    Plain::new(kinds::CLUSTER_ROLE_BINDING, name, json!({ "roleRef": role, "subjects": [subject] }))
+}
