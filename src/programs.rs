@@ -49,6 +49,7 @@ pub const PROGRAMS: &[Program] = &[
     program!(links::KONNECTIVITY_SOCKS5_PROXY, GoLinked, hostplane_proxies::socks5),
     program!("run", Go, hostplane_control_plane_operator),
     program!("hosted-cluster-config-operator", Go, hostplane_guest_config),
+    program!("operator", Own, hostplane_operator),
     program!("render", Own, hostplane_manifests::render),
     program!("crds", Own, hostplane_manifests::crds),
     program!("local", Own, hostplane_local),

@@ -103,6 +103,669 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: hostedclusters.hypershift.openshift.io
+spec:
+  group: hypershift.openshift.io
+  names:
+    kind: HostedCluster
+    plural: hostedclusters
+    shortNames:
+    - hc
+    - hcs
+    singular: hostedcluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.version.history[?(@.state=="Completed")].version
+      name: Version
+      type: string
+    - jsonPath: .status.kubeconfig.name
+      name: Kubeconfig
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
+      name: Available
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Progressing")].status
+      name: Progressing
+      type: string
+    - jsonPath: .status.controlPlaneEndpoint.host
+      name: Endpoint
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            description: |-
+              A cluster whose control plane runs as pods of this one. Most fields are those of
+              HostedControlPlane, and name Secrets and ConfigMaps in the HostedCluster's own namespace.
+            properties:
+              additionalTrustBundle:
+                description: A ConfigMap whose entry "ca-bundle.crt" holds further authorities for workers to trust.
+                properties:
+                  name:
+                    default: ""
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              auditWebhook:
+                description: A Secret whose entry "webhook-kubeconfig" says where to send audit events.
+                properties:
+                  name:
+                    default: ""
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              capabilities:
+                default: {}
+                description: Optional parts of OpenShift.
+                properties:
+                  disabled:
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 25
+                    type: array
+                    x-kubernetes-validations:
+                    - message: the value is immutable
+                      rule: self == oldSelf
+                  enabled:
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 25
+                    type: array
+                    x-kubernetes-validations:
+                    - message: the value is immutable
+                      rule: self == oldSelf
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: the value is immutable
+                  rule: self == oldSelf
+              clusterID:
+                description: A UUID. The operator makes one up if it is missing.
+                type: string
+                x-kubernetes-validations:
+                - message: the value is immutable once set
+                  rule: oldSelf == "" || self == oldSelf
+              configuration:
+                description: Settings of the cluster's own components.
+                properties:
+                  apiServer:
+                    properties:
+                      audit:
+                        properties:
+                          customRules:
+                            description: Other profiles for some groups of users. The first match wins.
+                            items:
+                              properties:
+                                group:
+                                  type: string
+                                profile:
+                                  enum:
+                                  - Default
+                                  - WriteRequestBodies
+                                  - AllRequestBodies
+                                  - None
+                                  type: string
+                              required:
+                              - group
+                              - profile
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          profile:
+                            description: How much of a request goes into the audit log.
+                            enum:
+                            - Default
+                            - WriteRequestBodies
+                            - AllRequestBodies
+                            - None
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      servingCerts:
+                        properties:
+                          namedCertificates:
+                            items:
+                              description: A certificate of the user's own, served to clients that ask for one of its names.
+                              properties:
+                                names:
+                                  description: Empty means the names in the certificate.
+                                  items:
+                                    type: string
+                                  type: array
+                                servingCertificate:
+                                  description: A Secret with tls.crt and tls.key.
+                                  properties:
+                                    name:
+                                      default: ""
+                                      type: string
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              controlPlaneRelease:
+                description: Replaces release for the pods of the control plane.
+                properties:
+                  image:
+                    type: string
+                required:
+                - image
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              controllerAvailabilityPolicy:
+                default: HighlyAvailable
+                description: HighlyAvailable runs three etcd members and API servers, and two of each other workload.
+                enum:
+                - HighlyAvailable
+                - SingleReplica
+                type: string
+                x-kubernetes-validations:
+                - message: the value is immutable
+                  rule: self == oldSelf
+              dns:
+                properties:
+                  baseDomain:
+                    type: string
+                    x-kubernetes-validations:
+                    - message: the value is immutable once set
+                      rule: oldSelf == "" || self == oldSelf
+                  baseDomainPrefix:
+                    type: string
+                    x-kubernetes-validations:
+                    - message: the value is immutable
+                      rule: self == oldSelf
+                  privateZoneID:
+                    type: string
+                    x-kubernetes-validations:
+                    - message: the value is immutable once set
+                      rule: oldSelf == "" || self == oldSelf
+                  publicZoneID:
+                    type: string
+                    x-kubernetes-validations:
+                    - message: the value is immutable once set
+                      rule: oldSelf == "" || self == oldSelf
+                required:
+                - baseDomain
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              etcd:
+                default:
+                  managed:
+                    storage:
+                      persistentVolume:
+                        size: 8Gi
+                      type: PersistentVolume
+                  managementType: Managed
+                description: Where the cluster keeps its data.
+                properties:
+                  managed:
+                    properties:
+                      storage:
+                        properties:
+                          persistentVolume:
+                            default: {}
+                            properties:
+                              size:
+                                default: 8Gi
+                                description: Of each member's volume.
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: the value is immutable
+                                  rule: self == oldSelf
+                              storageClassName:
+                                type: string
+                                x-kubernetes-validations:
+                                - message: the value is immutable
+                                  rule: self == oldSelf
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: storageClassName is immutable
+                              rule: has(self.storageClassName) == has(oldSelf.storageClassName)
+                          restoreSnapshotURL:
+                            items:
+                              type: string
+                            type: array
+                          type:
+                            enum:
+                            - PersistentVolume
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  managementType:
+                    enum:
+                    - Managed
+                    - Unmanaged
+                    type: string
+                    x-kubernetes-validations:
+                    - message: the value is immutable
+                      rule: self == oldSelf
+                  unmanaged:
+                    description: An etcd that somebody else runs.
+                    properties:
+                      endpoint:
+                        description: An https URL, or several with commas between them.
+                        type: string
+                      tls:
+                        properties:
+                          clientSecret:
+                            description: A Secret with etcd-client.crt, etcd-client.key and etcd-client-ca.crt.
+                            properties:
+                              name:
+                                default: ""
+                                type: string
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - clientSecret
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - endpoint
+                    - tls
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - managementType
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              fips:
+                description: For OpenShift only.
+                type: boolean
+                x-kubernetes-validations:
+                - message: the value is immutable
+                  rule: self == oldSelf
+              infraID:
+                description: A short name that is unique to the cluster. The operator makes one up if it is missing.
+                type: string
+                x-kubernetes-validations:
+                - message: the value is immutable once set
+                  rule: oldSelf == "" || self == oldSelf
+              infrastructureAvailabilityPolicy:
+                default: SingleReplica
+                description: The same choice for add-ons on the workers.
+                enum:
+                - HighlyAvailable
+                - SingleReplica
+                type: string
+              issuerURL:
+                default: https://kubernetes.default.svc
+                description: The issuer of service account tokens.
+                type: string
+                x-kubernetes-validations:
+                - message: the value is immutable
+                  rule: self == oldSelf
+              networking:
+                default: {}
+                properties:
+                  apiServer:
+                    properties:
+                      advertiseAddress:
+                        description: The address by which pods on the workers know the API server.
+                        type: string
+                        x-kubernetes-validations:
+                        - message: the value is immutable
+                          rule: self == oldSelf
+                      allowedCIDRBlocks:
+                        description: The only sources that a load balancer lets through.
+                        items:
+                          type: string
+                        type: array
+                      port:
+                        description: The port on which the API server's pods listen.
+                        format: int32
+                        maximum: 65535
+                        minimum: 0
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: the value is immutable
+                          rule: self == oldSelf
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  clusterNetwork:
+                    default:
+                    - cidr: 10.132.0.0/14
+                    description: "The addresses of pods: one range, or one of each IP family."
+                    items:
+                      properties:
+                        cidr:
+                          type: string
+                        hostPrefix:
+                          description: The prefix length of each node's share.
+                          format: int32
+                          maximum: 255
+                          minimum: 0
+                          type: integer
+                      required:
+                      - cidr
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 2
+                    type: array
+                    x-kubernetes-validations:
+                    - message: the value is immutable
+                      rule: self == oldSelf
+                  machineNetwork:
+                    description: The addresses of workers.
+                    items:
+                      properties:
+                        cidr:
+                          type: string
+                      required:
+                      - cidr
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 2
+                    type: array
+                    x-kubernetes-validations:
+                    - message: the value is immutable
+                      rule: self == oldSelf
+                  networkType:
+                    default: OVNKubernetes
+                    description: OpenShift's network plug-in. Plain Kubernetes leaves the pod network to the user.
+                    type: string
+                  serviceNetwork:
+                    default:
+                    - cidr: 172.31.0.0/16
+                    description: "The addresses of Services: one range, or one of each IP family."
+                    items:
+                      properties:
+                        cidr:
+                          type: string
+                      required:
+                      - cidr
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 2
+                    type: array
+                    x-kubernetes-validations:
+                    - message: the value is immutable
+                      rule: self == oldSelf
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              olmCatalogPlacement:
+                default: management
+                description: Where OpenShift's operator catalogs run.
+                type: string
+                x-kubernetes-validations:
+                - message: the value is immutable
+                  rule: self == oldSelf
+              pausedUntil:
+                description: "\"true\", or an RFC 3339 time until which nothing but the status is written."
+                type: string
+              platform:
+                description: The infrastructure on which the workers run.
+                properties:
+                  aws:
+                    properties:
+                      endpointAccess:
+                        enum:
+                        - Public
+                        - PublicAndPrivate
+                        - Private
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  gcp:
+                    properties:
+                      endpointAccess:
+                        enum:
+                        - Public
+                        - PublicAndPrivate
+                        - Private
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  type:
+                    enum:
+                    - AWS
+                    - Azure
+                    - IBMCloud
+                    - KubeVirt
+                    - Agent
+                    - PowerVS
+                    - OpenStack
+                    - GCP
+                    - None
+                    type: string
+                    x-kubernetes-validations:
+                    - message: the value is immutable
+                      rule: self == oldSelf
+                required:
+                - type
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              pullSecret:
+                description: The Secret with which pods and workers pull their images.
+                properties:
+                  name:
+                    default: ""
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              release:
+                description: REPOSITORY/kube-apiserver:vX.Y.Z, or an OpenShift release.
+                properties:
+                  image:
+                    type: string
+                required:
+                - image
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              secretEncryption:
+                description: The keys that encrypt Secrets in etcd. Without it, a generated key does.
+                properties:
+                  aescbc:
+                    properties:
+                      activeKey:
+                        description: A Secret whose entry "key" encrypts what is written.
+                        properties:
+                          name:
+                            default: ""
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      backupKey:
+                        description: A Secret with the key that was active before, to read what it encrypted.
+                        properties:
+                          name:
+                            default: ""
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - activeKey
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  type:
+                    enum:
+                    - kms
+                    - aescbc
+                    type: string
+                required:
+                - type
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              serviceAccountSigningKey:
+                description: A Secret whose entry "key" signs service account tokens. It is read once, at creation.
+                properties:
+                  name:
+                    default: ""
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              services:
+                description: |-
+                  How each service is published. APIServer is required; workers also need Ignition, and
+                  Konnectivity unless the API server can reach them directly.
+                items:
+                  properties:
+                    service:
+                      enum:
+                      - APIServer
+                      - OAuthServer
+                      - OIDC
+                      - Konnectivity
+                      - Ignition
+                      - OVNSbDb
+                      type: string
+                    servicePublishingStrategy:
+                      properties:
+                        loadBalancer:
+                          properties:
+                            hostname:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        nodePort:
+                          properties:
+                            address:
+                              description: The name or address by which clients reach the management cluster's nodes.
+                              type: string
+                            port:
+                              description: Used only while the Service has no port allocated.
+                              format: int32
+                              maximum: 65535
+                              minimum: 0
+                              type: integer
+                          required:
+                          - address
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        route:
+                          properties:
+                            hostname:
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type:
+                          enum:
+                          - LoadBalancer
+                          - NodePort
+                          - Route
+                          - None
+                          - S3
+                          type: string
+                      required:
+                      - type
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - service
+                  - servicePublishingStrategy
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 6
+                type: array
+              sshKey:
+                description: The Secret whose entry "id_rsa.pub" holds the workers' public SSH keys.
+                properties:
+                  name:
+                    default: ""
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            required:
+            - release
+            - pullSecret
+            - platform
+            - services
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-validations:
+            - message: services is immutable
+              rule: self.platform.type == "IBMCloud" || self.services == oldSelf.services
+          status:
+            description: It also holds the control plane's `version`, `controlPlaneVersion` and `platform`.
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - lastTransitionTime
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              controlPlaneEndpoint:
+                description: Where clients reach the API server.
+                properties:
+                  host:
+                    type: string
+                  port:
+                    format: int32
+                    maximum: 65535
+                    minimum: 0
+                    type: integer
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              ignitionEndpoint:
+                description: "Where booting workers fetch their configuration: HOST or HOST:PORT."
+                type: string
+              kubeconfig:
+                description: The Secret whose entry "kubeconfig" is the administrator's.
+                properties:
+                  name:
+                    default: ""
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              payloadArch:
+                description: The processor architecture of the release, or Multi.
+                type: string
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/v1beta1: v1beta1
   name: hostedcontrolplanes.hypershift.openshift.io
 spec:
   group: hypershift.openshift.io

@@ -1,4 +1,4 @@
-# One replica of everything, on a node port. `hostplane local up` creates this cluster.
+# A bare control plane for standalone/: one replica of everything, on a node port.
 apiVersion: v1
 kind: Secret
 metadata:

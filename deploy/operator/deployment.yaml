@@ -1,7 +1,7 @@
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: control-plane-operator
+  name: operator
 spec:
   replicas: 1
   # The old pod gives the lease back as it stops, so the new one leads at once.
@@ -9,13 +9,13 @@ spec:
     type: Recreate
   selector:
     matchLabels:
-      app: control-plane-operator
+      app: operator
   template:
     metadata:
       labels:
-        app: control-plane-operator
+        app: operator
     spec:
-      serviceAccountName: control-plane-operator
+      serviceAccountName: operator
       priorityClassName: hypershift-control-plane
       enableServiceLinks: false
       securityContext:
@@ -23,10 +23,10 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       containers:
-        - name: control-plane-operator
+        - name: operator
           image: hostplane:latest
           imagePullPolicy: IfNotPresent
-          command: [/usr/bin/control-plane-operator, run]
+          command: [/usr/bin/hostplane, operator]
           env:
             - name: MY_NAMESPACE
               valueFrom:
@@ -49,7 +49,7 @@ spec:
             httpGet: { path: /readyz, port: health }
             timeoutSeconds: 10
           resources:
-            requests: { cpu: 10m, memory: 16Mi }
+            requests: { cpu: 10m, memory: 32Mi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -1,8 +1,8 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-namespace: clusters-example
+namespace: hostplane
 resources:
-  - priority-classes.yaml
+  - ../priority-classes
   - namespace.yaml
   - rbac.yaml
   - deployment.yaml

@@ -1,51 +1,59 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: control-plane-operator
+  name: operator
 ---
-# The operator can delete no workload and no volume claim.
+# Whoever has this can read every Secret and run pods in every namespace.
 apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
+kind: ClusterRole
 metadata:
-  name: control-plane-operator
+  name: hostplane-operator
 rules:
   - apiGroups: [hypershift.openshift.io]
-    resources: [hostedcontrolplanes]
-    verbs: [list, watch, patch]
+    resources: [hostedclusters]
+    verbs: [get, list, watch, patch]
   - apiGroups: [hypershift.openshift.io]
-    resources: [hostedcontrolplanes/finalizers]
+    resources: [hostedcontrolplanes, controlplanecomponents, nodepools]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [hypershift.openshift.io]
+    resources: [hostedclusters/status, hostedcontrolplanes/status, controlplanecomponents/status, nodepools/status]
+    verbs: [update, patch]
+  - apiGroups: [hypershift.openshift.io]
+    resources: [hostedclusters/finalizers, hostedcontrolplanes/finalizers, nodepools/finalizers]
     verbs: [update]
-  - apiGroups: [hypershift.openshift.io]
-    resources: [controlplanecomponents]
-    verbs: [list, watch, create, delete]
-  - apiGroups: [hypershift.openshift.io]
-    resources: [hostedcontrolplanes/status, controlplanecomponents/status]
-    verbs: [patch]
   - apiGroups: [""]
-    resources: [secrets, configmaps, services]
+    resources: [namespaces, secrets, configmaps, services, serviceaccounts]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, persistentvolumeclaims]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [persistentvolumeclaims]
-    verbs: [list, watch]
-  - apiGroups: [""]
     resources: [events]
-    verbs: [list, create]
+    verbs: [list, create, patch]
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
     verbs: [get, list, watch, create, patch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [ignition-server]
+    verbs: [delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
     verbs: [get, list, watch, create, patch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [get, list, watch, create, patch, delete]
+  # OpenShift's operator needs rights in its namespace that this one has no use for.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles]
+    resourceNames: [control-plane-operator]
+    verbs: [escalate, bind]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [create]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [control-plane-operator-leader-elect]
-    verbs: [get, update]
+    verbs: [get, create, update]
   - apiGroups: [route.openshift.io]
     resources: [routes]
     verbs: [get, list, watch, create, patch, delete]
@@ -55,15 +63,31 @@ rules:
   - apiGroups: [monitoring.coreos.com, monitoring.rhobs]
     resources: [servicemonitors]
     verbs: [get, list, watch, create, patch]
+  - apiGroups: [cluster.x-k8s.io, infrastructure.cluster.x-k8s.io, capi-provider.agent-install.openshift.io]
+    resources: ["*"]
+    verbs: [get, list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
+kind: ClusterRoleBinding
 metadata:
-  name: control-plane-operator
+  name: hostplane-operator
 roleRef:
   apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: control-plane-operator
+  kind: ClusterRole
+  name: hostplane-operator
 subjects:
   - kind: ServiceAccount
-    name: control-plane-operator
+    name: operator
+    namespace: hostplane
+---
+# Lets Cluster API, where it is installed, take a HostedControlPlane as a Cluster's control plane.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hostplane-cluster-api
+  labels:
+    cluster.x-k8s.io/aggregate-to-manager: "true"
+rules:
+  - apiGroups: [hypershift.openshift.io]
+    resources: [hostedcontrolplanes]
+    verbs: [get, list, watch, update, patch, delete]

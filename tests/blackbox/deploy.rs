@@ -27,11 +27,13 @@ fn every_example_and_all_that_it_leads_to_is_accepted_as_restricted() {
         )
     };
     apply(&["-k"], project_file("deploy/operator"));
+    apply(&["-k"], project_file("deploy/standalone"));
+    apply(&["-f"], project_file("deploy/examples/cluster.yaml"));
     let folder = tempfile::tempdir().unwrap();
     let examples: Vec<_> =
         fs::read_dir(project_file("deploy/examples")).unwrap().map(|e| e.unwrap().path()).collect();
     assert!(examples.len() >= 3);
-    for example in examples {
+    for example in examples.into_iter().filter(|example| !example.ends_with("cluster.yaml")) {
         let rendered = folder.path().join("rendered.yaml");
         fs::write(&rendered, stdout_of(hostplane().arg("render").arg(&example))).unwrap();
         assert_contains(

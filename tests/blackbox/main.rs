@@ -6,6 +6,7 @@ mod cli;
 mod controller;
 mod deploy;
 mod etcd_defrag;
+mod hosted_cluster;
 mod konnectivity;
 mod local;
 mod prober;

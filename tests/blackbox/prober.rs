@@ -56,7 +56,14 @@ fn it_waits_for_each_check_in_turn() {
     let mut process = Process::start(command.arg("--wait-for-cluster-rolebinding=awaited"));
 
     process.wait_for_output("config.openshift.io/v1");
-    hosted.api.define_without_schema("Infrastructure", "config.openshift.io", "Cluster");
+    let (name, group, plural) = ("Infrastructure", "config.openshift.io", "infrastructures");
+    hosted.api.define_without_schema(&hostplane_reconcile::Kind {
+        name,
+        group,
+        version: "v1",
+        plural,
+        is_namespaced: false,
+    });
     let infrastructures = "/apis/config.openshift.io/v1/infrastructures";
     let object = json!({ "apiVersion": "config.openshift.io/v1", "kind": "Infrastructure", "metadata": { "name": "cluster" } });
     crate::support::wait_until("the kind to be served", || {

@@ -54,7 +54,7 @@ pub fn install_operator(dir: &StateDir, kubectl: &Kubectl, images: &Images) -> a
     let kustomization = yaml::to_string(&json!({
         "apiVersion": "kustomize.config.k8s.io/v1beta1",
         "kind": "Kustomization",
-        "resources": ["deploy"],
+        "resources": ["deploy/crds", "deploy/standalone"],
         "images": [{ "name": "hostplane", "newName": image.repository, "newTag": image.tag }],
     }))?;
     files::write(&overlay.join("kustomization.yaml"), Access::Everyone, kustomization)?;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
-use crate::{GROUP, VERSION, component, control_plane, node_pool, schema};
+use crate::{GROUP, VERSION, component, control_plane, hosted_cluster, node_pool, schema};
 
 pub fn all() -> Vec<Value> {
     let condition = |name: &str, part: &str| format!(r#".status.conditions[?(@.type=="{name}")].{part}"#);
@@ -18,7 +18,19 @@ pub fn all() -> Vec<Value> {
                 ("Message", condition("RolloutComplete", "message")),
             ],
         ),
-        define::<control_plane::Spec, control_plane::Status>(
+        define::<hosted_cluster::Spec, hosted_cluster::Status>(
+            "HostedCluster",
+            "hc",
+            &[
+                ("Version", r#".status.version.history[?(@.state=="Completed")].version"#.into()),
+                ("Kubeconfig", ".status.kubeconfig.name".into()),
+                ("Available", condition("Available", "status")),
+                ("Progressing", condition("Progressing", "status")),
+                ("Endpoint", ".status.controlPlaneEndpoint.host".into()),
+                ("Message", condition("Available", "message")),
+            ],
+        ),
+        for_cluster_api(define::<control_plane::Spec, control_plane::Status>(
             "HostedControlPlane",
             "hcp",
             &[
@@ -27,7 +39,7 @@ pub fn all() -> Vec<Value> {
                 ("Endpoint", ".status.controlPlaneEndpoint.host".into()),
                 ("Message", condition("Available", "message")),
             ],
-        ),
+        )),
         scalable(define::<node_pool::Spec, node_pool::Status>(
             "NodePool",
             "np",
@@ -43,6 +55,12 @@ pub fn all() -> Vec<Value> {
             ],
         )),
     ]
+}
+
+/// By this label Cluster API learns which version of a control plane's kind it can read.
+fn for_cluster_api(mut definition: Value) -> Value {
+    definition["metadata"]["labels"] = json!({ "cluster.x-k8s.io/v1beta1": VERSION });
+    definition
 }
 
 fn scalable(mut definition: Value) -> Value {

@@ -53,6 +53,15 @@ pub fn class_is_not_added_or_removed(schema: &mut Schema) {
     );
 }
 
+/// Kubeconfigs and workers hold the published addresses.
+pub fn services_stay(schema: &mut Schema) {
+    validate(
+        schema,
+        r#"self.platform.type == "IBMCloud" || self.services == oldSelf.services"#,
+        "services is immutable",
+    );
+}
+
 fn validate(schema: &mut Schema, rule: &str, message: &str) {
     schema.insert("x-kubernetes-validations".into(), json!([{ "rule": rule, "message": message }]));
 }

@@ -38,6 +38,9 @@ pub const CLUSTER_SIGNER: Signer = signer("cluster-signer-ca", "kube-csr-signer"
 
 pub const TUNNEL_SIGNER: Signer = signer("konnectivity-signer", "konnectivity-signer");
 
+/// User data trusts it, and nothing else does.
+pub const IGNITION_SIGNER: Signer = signer("ignition-server-ca-cert", "ignition-root-ca");
+
 /// Those that every control plane has.
 pub const KUBERNETES_SIGNERS: [Signer; 6] =
     [ROOT, AGGREGATOR_SIGNER, CONTROL_PLANE_SIGNER, KUBELET_SIGNER, ADMIN_SIGNER, CLUSTER_SIGNER];
@@ -120,6 +123,18 @@ pub const TUNNEL_CLUSTER: Certificate =
 pub const TUNNEL_CLIENT: Certificate =
     leaf("konnectivity-client", TUNNEL_SIGNER, "konnectivity-client", Client);
 pub const TUNNEL_AGENT: Certificate = leaf("konnectivity-agent", TUNNEL_SIGNER, "konnectivity-agent", Client);
+
+pub const IGNITION_SERVER: Certificate =
+    leaf("ignition-server-serving-cert", IGNITION_SIGNER, "ignition-server", Server);
+/// With it a new kubelet asks for a certificate of its own.
+pub const BOOTSTRAP_CLIENT: Certificate = Certificate {
+    organization: "system:bootstrappers",
+    ..leaf("kas-bootstrap-client", CLUSTER_SIGNER, "system:bootstrap:node", Client)
+};
+pub const GUEST_CONFIG_CLIENT: Certificate = Certificate {
+    organization: "system:masters",
+    ..leaf("hcco-client", CONTROL_PLANE_SIGNER, "system:hosted-cluster-config", Client)
+};
 
 impl Signer {
     pub fn id(&self) -> ObjectId {

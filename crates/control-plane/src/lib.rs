@@ -12,7 +12,9 @@ mod settings;
 mod workload;
 
 pub use components::{Observed, plan};
-pub use config::{Config, Invalid};
-pub use controller::ControlPlanes;
+pub use config::{Config, Invalid, Reference, annotations};
+pub use controller::{ControlPlanes, ignition_endpoint};
 use hostplane_api::hypershift;
-pub use settings::{MetricsSet, Monitoring, Settings};
+pub use recipes::signing_key::key as signing_key;
+pub use settings::{BaseUrl, MetricsSet, Monitoring, OwnImage, Settings};
+pub use workload::{Right, service_account};

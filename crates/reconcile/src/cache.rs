@@ -76,6 +76,10 @@ impl Entry {
         serde_json::from_str(&self.json).unwrap_or_default()
     }
 
+    pub fn holds(&self, text: &str) -> bool {
+        self.json.contains(text)
+    }
+
     fn inherit(&mut self, earlier: Option<&Self>) {
         let same = earlier.filter(|earlier| earlier.content == self.content);
         self.applied = self.applied.or(same.and_then(|earlier| earlier.applied));

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::cache::{Entry, Store};
-use crate::drift::Digest;
+use crate::drift::{Digest, first_difference};
 use crate::object::Fields;
 use crate::ownership::MANAGER;
 use crate::requests::{self, Request};
@@ -97,6 +97,14 @@ impl Namespace<'_> {
         self.cluster.with_store(kind, names).unwrap_or_default()
     }
 
+    /// The names of the objects whose JSON holds `text`. It is much cheaper than parsing them all.
+    pub fn mentioning(&self, kind: &Kind, text: &str) -> Vec<String> {
+        let names = |store: &mut Store| {
+            store.list(self.name).filter(|entry| entry.holds(text)).map(|entry| entry.name().into()).collect()
+        };
+        self.cluster.with_store(kind, names).unwrap_or_default()
+    }
+
     /// Reads from the API server, past the cache.
     pub async fn fetch(&self, id: &ObjectId) -> Result<Option<Value>, RequestError> {
         match self.cluster.send(&self.path(id)?, Request::Get).await {
@@ -140,6 +148,28 @@ impl Namespace<'_> {
         status: Value,
     ) -> Result<Value, RequestError> {
         self.merge(kind, read, "/status", json!({ "status": status })).await
+    }
+
+    /// Writes the status whole, nulls included. It fails with a conflict if `read` has changed.
+    pub async fn replace_status(
+        &self,
+        kind: &'static Kind,
+        read: &Value,
+        status: Value,
+    ) -> Result<Value, RequestError> {
+        let mut object = read.clone();
+        object["status"] = status;
+        let path = format!("{}/status?fieldManager={MANAGER}", self.path(&kind.named(read.name()))?);
+        Ok(self.remember(kind, self.write(kind, &path, Request::Replace(&object)).await?, None))
+    }
+
+    /// For an object that others write too: creates it, or patches it if it lacks part of `wanted`.
+    pub async fn ensure(&self, kind: &'static Kind, wanted: Value) -> Result<Value, RequestError> {
+        match self.get(&kind.named(wanted.name())) {
+            None => self.create(kind, wanted).await,
+            Some(live) if first_difference(&wanted, &live).is_none() => Ok(live),
+            Some(live) => self.patch(kind, &live, wanted).await,
+        }
     }
 
     /// Deletes the very object that was read, and no later one of its name.

@@ -95,12 +95,17 @@ pub mod kinds {
     // Cluster API and its providers.
     kinds! {
         namespaced: true;
+        AGENT_CLUSTER = "AgentCluster", AGENT_PROVIDER, "v1beta1", "agentclusters";
         AGENT_MACHINE_TEMPLATE = "AgentMachineTemplate", AGENT_PROVIDER, "v1beta1", "agentmachinetemplates";
+        AWS_CLUSTER = "AWSCluster", INFRASTRUCTURE, "v1beta2", "awsclusters";
         AWS_MACHINE = "AWSMachine", INFRASTRUCTURE, "v1beta2", "awsmachines";
         AWS_MACHINE_TEMPLATE = "AWSMachineTemplate", INFRASTRUCTURE, "v1beta2", "awsmachinetemplates";
+        AZURE_CLUSTER = "AzureCluster", INFRASTRUCTURE, "v1beta1", "azureclusters";
+        AZURE_IDENTITY = "AzureClusterIdentity", INFRASTRUCTURE, "v1beta1", "azureclusteridentities";
         AZURE_MACHINE_TEMPLATE = "AzureMachineTemplate", INFRASTRUCTURE, "v1beta1", "azuremachinetemplates";
         CAPI_CLUSTER = "Cluster", CLUSTER_API, "v1beta1", "clusters";
         DATA_VOLUME = "DataVolume", "cdi.kubevirt.io", "v1beta1", "datavolumes";
+        KUBEVIRT_CLUSTER = "KubevirtCluster", INFRASTRUCTURE, "v1alpha1", "kubevirtclusters";
         KUBEVIRT_MACHINE = "KubevirtMachine", INFRASTRUCTURE, "v1alpha1", "kubevirtmachines";
         KUBEVIRT_MACHINE_TEMPLATE =
             "KubevirtMachineTemplate", INFRASTRUCTURE, "v1alpha1", "kubevirtmachinetemplates";
@@ -109,8 +114,10 @@ pub mod kinds {
         MACHINE_HEALTH_CHECK = "MachineHealthCheck", CLUSTER_API, "v1beta1", "machinehealthchecks";
         MACHINE_SET = "MachineSet", CLUSTER_API, "v1beta1", "machinesets";
         OPENSTACK_IMAGE = "Image", "openstack.k-orc.cloud", "v1alpha1", "images";
+        OPENSTACK_CLUSTER = "OpenStackCluster", INFRASTRUCTURE, "v1beta1", "openstackclusters";
         OPENSTACK_MACHINE_TEMPLATE =
             "OpenStackMachineTemplate", INFRASTRUCTURE, "v1beta1", "openstackmachinetemplates";
+        POWERVS_CLUSTER = "IBMPowerVSCluster", INFRASTRUCTURE, "v1beta2", "ibmpowervsclusters";
         POWERVS_IMAGE = "IBMPowerVSImage", INFRASTRUCTURE, "v1beta2", "ibmpowervsimages";
         POWERVS_MACHINE_TEMPLATE =
             "IBMPowerVSMachineTemplate", INFRASTRUCTURE, "v1beta2", "ibmpowervsmachinetemplates";

@@ -65,6 +65,10 @@ impl Image {
         )
     }
 
+    pub fn runs_on_workers(self) -> bool {
+        matches!(self, Self::KonnectivityAgent | Self::KubeProxy | Self::CoreDns)
+    }
+
     /// The name by which an override finds the image.
     pub fn name(self) -> &'static str {
         match self {

@@ -53,7 +53,7 @@ fn only_the_holder_of_the_lease_works_and_it_hands_over_when_it_stops() {
 #[test]
 fn it_takes_the_parent_operators_command_line_and_finds_its_own_image() {
     let hosted = Hosted::on(&PLAIN);
-    hosted.create(kinds::DEPLOYMENT, &documents(&project_file("deploy/operator/deployment.yaml"))[0]);
+    hosted.create(kinds::DEPLOYMENT, &documents(&project_file("deploy/standalone/deployment.yaml"))[0]);
     hosted.create_control_plane(&json!({}));
     let mut command = hosted.operator_command();
     command.env_remove("CONTROL_PLANE_OPERATOR_IMAGE").env_remove("MY_NAMESPACE");

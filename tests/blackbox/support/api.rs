@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use hostplane_reconcile::Kind;
 use http::Method;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
@@ -57,10 +58,11 @@ impl Api {
     }
 
     /// A stand-in for another project's kind.
-    pub fn define_without_schema(&self, kind: &str, group: &str, scope: &str) {
-        let plural = format!("{}s", kind.to_lowercase());
+    pub fn define_without_schema(&self, kind: &Kind) {
+        let Kind { name: kind, group, version, plural, is_namespaced } = *kind;
+        let scope = if is_namespaced { "Namespaced" } else { "Cluster" };
         let version = json!({
-            "name": "v1",
+            "name": version,
             "served": true,
             "storage": true,
             "schema": { "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } },

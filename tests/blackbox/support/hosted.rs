@@ -16,11 +16,13 @@ use super::operator::{IMAGE, Operator};
 use super::server::{PLAIN, Server};
 use super::{documents, example, hostplane, project_file, wait_for, wait_until};
 
-pub const WORKLOADS: [(&Kind, &str); 4] = [
+pub const WORKLOADS: [(&Kind, &str); 6] = [
     (kinds::STATEFUL_SET, "etcd"),
     (kinds::DEPLOYMENT, "kube-apiserver"),
     (kinds::DEPLOYMENT, "kube-controller-manager"),
     (kinds::DEPLOYMENT, "kube-scheduler"),
+    (kinds::DEPLOYMENT, "hosted-cluster-config-operator"),
+    (kinds::DEPLOYMENT, "ignition-server"),
 ];
 const NAME: &str = "example";
 
@@ -28,11 +30,11 @@ pub struct Hosted {
     pub server: &'static Server,
     pub api: Api,
     pub namespace: String,
-    user: String,
-    kubeconfig: PathBuf,
+    pub user: String,
+    pub kubeconfig: PathBuf,
 }
 
-fn unique() -> u32 {
+pub fn unique() -> u32 {
     static NEXT: AtomicU32 = AtomicU32::new(0);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
@@ -59,7 +61,7 @@ impl Hosted {
     pub fn on(server: &'static Server) -> Self {
         let (api, namespace) = (server.api(), format!("test-{}", unique()));
         api.create("/api/v1/namespaces", &json!({ "metadata": { "name": namespace } }));
-        for object in documents(&project_file("deploy/operator/rbac.yaml")).iter().skip(1) {
+        for object in documents(&project_file("deploy/standalone/rbac.yaml")).iter().skip(1) {
             let plural = format!("{}s", object["kind"].text().to_lowercase());
             api.create(
                 &format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/{plural}"),
@@ -67,15 +69,15 @@ impl Hosted {
             );
         }
         let user = format!("system:serviceaccount:{namespace}:control-plane-operator");
-        let hosted = Self {
-            server,
-            api,
-            namespace,
-            kubeconfig: server.kubeconfig(&user, "system:serviceaccounts"),
-            user,
-        };
+        let hosted = Self::at(server, namespace, user);
         hosted.put_secret("pull-secret", &[]);
         hosted
+    }
+
+    /// A view of a namespace, which need not exist, and of the writes of `user`.
+    pub fn at(server: &'static Server, namespace: String, user: String) -> Self {
+        let kubeconfig = server.kubeconfig(&user, "system:serviceaccounts");
+        Self { server, api: server.api(), namespace, user, kubeconfig }
     }
 
     /// The local example, changed by `patch`, with its operator, once it is Available.
@@ -151,9 +153,14 @@ impl Hosted {
     /// Waits for a condition, as `Status/Reason`, whose message holds `text`.
     #[track_caller]
     pub fn expect_condition(&self, name: &str, state: &str, text: &str) {
+        self.expect_condition_of(kinds::CONTROL_PLANE, NAME, name, state, text);
+    }
+
+    #[track_caller]
+    pub fn expect_condition_of(&self, kind: &Kind, object: &str, name: &str, state: &str, text: &str) {
         let mut last = String::new();
         wait_until(&format!("{name} to be {state} with {text:?}"), || {
-            let condition = self.control_plane().condition(name).cloned().unwrap_or_default();
+            let condition = self.expect(kind, object).condition(name).cloned().unwrap_or_default();
             let now = format!(
                 "{}/{} {}",
                 condition["status"].text(),

@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod etcd;
+pub mod fleet;
 pub mod hosted;
 pub mod operator;
 pub mod process;

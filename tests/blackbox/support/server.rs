@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use hostplane_pki::{Authority, Leaf, SigningKey, Usage};
+use hostplane_reconcile::{Kind, kinds};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -14,11 +15,36 @@ use super::api::Api;
 use super::process::{Process, free_port, tool};
 use super::{project_file, stdout_of, wait_until};
 
-/// Has no Routes and no monitoring kinds.
+/// Has no Routes, no monitoring kinds and no Cluster API.
 pub static PLAIN: LazyLock<Server> = LazyLock::new(|| Server::start(&[]));
-pub static WITH_ADD_ONS: LazyLock<Server> = LazyLock::new(|| {
-    Server::start(&[("Route", "route.openshift.io"), ("ServiceMonitor", "monitoring.coreos.com")])
-});
+pub static WITH_ADD_ONS: LazyLock<Server> = LazyLock::new(|| Server::start(ADD_ONS));
+
+const OURS: [&Kind; 4] = [kinds::HOSTED_CLUSTER, kinds::CONTROL_PLANE, kinds::COMPONENT, kinds::NODE_POOL];
+const ADD_ONS: &[&Kind] = &[
+    kinds::ROUTE,
+    kinds::SERVICE_MONITOR,
+    kinds::AGENT_CLUSTER,
+    kinds::AGENT_MACHINE_TEMPLATE,
+    kinds::AWS_CLUSTER,
+    kinds::AWS_MACHINE,
+    kinds::AWS_MACHINE_TEMPLATE,
+    kinds::AZURE_CLUSTER,
+    kinds::AZURE_IDENTITY,
+    kinds::AZURE_MACHINE_TEMPLATE,
+    kinds::CAPI_CLUSTER,
+    kinds::KUBEVIRT_CLUSTER,
+    kinds::KUBEVIRT_MACHINE,
+    kinds::KUBEVIRT_MACHINE_TEMPLATE,
+    kinds::MACHINE,
+    kinds::MACHINE_DEPLOYMENT,
+    kinds::MACHINE_HEALTH_CHECK,
+    kinds::MACHINE_SET,
+    kinds::OPENSTACK_CLUSTER,
+    kinds::OPENSTACK_MACHINE_TEMPLATE,
+    kinds::POWERVS_CLUSTER,
+    kinds::POWERVS_IMAGE,
+    kinds::POWERVS_MACHINE_TEMPLATE,
+];
 
 /// A folder with other projects' own CRDs, which then take the place of ours and of the stand-ins.
 fn real_crds() -> Option<PathBuf> {
@@ -50,12 +76,16 @@ impl Server {
         server
     }
 
-    fn start(add_ons: &[(&str, &str)]) -> Self {
+    fn start(add_ons: &[&Kind]) -> Self {
         let mut server = Self::bare();
         server.define_kinds(add_ons);
         // No other controller runs, so the tests decide what a workload's status says.
         let mut collector = tool("kube-controller-manager");
-        collector.args(["--controllers=garbagecollector", "--leader-elect=false", "--secure-port=0"]);
+        collector.args([
+            "--controllers=garbagecollector,namespace",
+            "--leader-elect=false",
+            "--secure-port=0",
+        ]);
         server.keep(collector.arg("--kubeconfig").arg(&server.admin_kubeconfig));
         server
     }
@@ -110,18 +140,16 @@ impl Server {
         wait_until("kube-apiserver to be ready", || api.is_ready());
     }
 
-    fn define_kinds(&self, add_ons: &[(&str, &str)]) {
-        if let Some(folder) = real_crds() {
-            let ours =
-                ["HostedControlPlane", "ControlPlaneComponent"].map(|kind| (kind, "hypershift.openshift.io"));
-            for (kind, group) in ours.iter().chain(add_ons) {
-                let file = folder.join(format!("{}s.{group}.yaml", kind.to_lowercase()));
-                stdout_of(self.kubectl().args(["create", "-f"]).arg(file));
-            }
-        } else {
+    fn define_kinds(&self, add_ons: &[&Kind]) {
+        if real_crds().is_none() {
             stdout_of(self.kubectl().args(["apply", "-k"]).arg(project_file("deploy/crds")));
-            for (kind, group) in add_ons {
-                self.api().define_without_schema(kind, group, "Namespaced");
+        }
+        for kind in add_ons.iter().chain(&OURS) {
+            let file = real_crds().map(|folder| folder.join(format!("{}.{}.yaml", kind.plural, kind.group)));
+            match file.filter(|file| file.exists()) {
+                Some(file) => drop(stdout_of(self.kubectl().args(["create", "-f"]).arg(file))),
+                None if OURS.contains(kind) => {}
+                None => self.api().define_without_schema(kind),
             }
         }
         stdout_of(self.kubectl().args([
@@ -147,7 +175,7 @@ impl Server {
         let client = self.issue(&Leaf::new(user, group, Usage::Client));
         let (url, trusted) =
             (format!("https://127.0.0.1:{}", self.port), &self.authority.credential().certificate);
-        let path = self.folder.join(user.replace(':', "-"));
+        let path = self.folder.join(format!("{}-{}", user.replace(':', "-"), super::hosted::unique()));
         fs::write(&path, hostplane_pki::kubeconfig(&url, trusted, &client).unwrap()).unwrap();
         path
     }

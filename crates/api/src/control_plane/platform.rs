@@ -1,5 +1,5 @@
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::schema::immutable;
 
@@ -13,7 +13,7 @@ pub struct Platform {
     pub gcp: Option<Cloud>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub enum PlatformKind {
     #[serde(rename = "AWS")]
     Aws,

@@ -48,6 +48,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         waits_for_url: None,
         volume: None,
         sidecars: Vec::new(),
+        rights: &[],
     };
     tunnel::attach(config, observed, &mut workload, &mut component);
     workload.add_to(&mut component, config)?;

@@ -46,9 +46,14 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
 
     let in_pod = format!("https://localhost:{}", config.network.port);
     component.add(admin(in_pod).in_secret(secret("localhost-kubeconfig"), Scope::Local));
-    let in_namespace = || admin(infrastructure::internal_url());
-    component.add(in_namespace().in_secret(secret("service-network-admin-kubeconfig"), Scope::Service));
-    let mut for_cluster_api = Kubeconfig { entry: "value".into(), ..in_namespace() }
+    component.add(
+        admin(infrastructure::internal_url())
+            .in_secret(secret("service-network-admin-kubeconfig"), Scope::Service),
+    );
+    // Cluster API runs in a namespace of its own.
+    let (host, port) = (Entrance::ApiServer.service().name, Entrance::ApiServer.port().number);
+    let qualified = admin(format!("https://{host}.{}.svc:{port}", config.namespace));
+    let mut for_cluster_api = Kubeconfig { entry: "value".into(), ..qualified }
         .in_secret(cluster_api_kubeconfig(config), Scope::ClusterApi);
     for_cluster_api.labels.insert("cluster.x-k8s.io/cluster-name".into(), config.spec.infra_id.clone());
     component.add(for_cluster_api);

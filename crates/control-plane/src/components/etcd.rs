@@ -61,6 +61,7 @@ pub fn plan(config: &Config) -> Result<Option<Component>, FieldError> {
         highly_available_replicas: HIGHLY_AVAILABLE_MEMBERS.into(),
         serves_requests: false,
         waits_for_url: None,
+        rights: &[],
         sidecars: vec![defragmenter()],
         volume: Some(DataVolume {
             path: VOLUME_PATH,

@@ -1,10 +1,10 @@
-//! The ways from outside into the API server's pods.
+//! The ways from outside into the control plane's pods.
 
 use hostplane_api::control_plane::{Endpoint, PlatformKind};
 use hostplane_reconcile::{Component, ComponentName, ObjectId, Plain, kinds};
 use serde_json::json;
 
-use super::{Observed, api_server, tunnel};
+use super::{Observed, api_server, ignition, tunnel};
 use crate::Config;
 use crate::config::Publishing;
 use crate::workload::{Port, service};
@@ -19,18 +19,22 @@ pub enum Entrance {
     ApiServer,
     /// For the workers' konnectivity agents.
     Tunnel,
+    /// For machines that boot.
+    Ignition,
 }
 
 impl Entrance {
     pub fn published<'a>(config: &'a Config) -> impl Iterator<Item = (Self, &'a Publishing)> {
         std::iter::once((Self::ApiServer, &config.api_server))
             .chain(config.tunnel.as_ref().map(|way| (Self::Tunnel, way)))
+            .chain(config.ignition.as_ref().map(|way| (Self::Ignition, way)))
     }
 
     pub fn service(self) -> ObjectId {
         kinds::SERVICE.named(match self {
             Self::ApiServer => api_server::NAME.0,
             Self::Tunnel => tunnel::SERVER.0,
+            Self::Ignition => ignition::NAME.0,
         })
     }
 
@@ -43,6 +47,7 @@ impl Entrance {
         match self {
             Self::ApiServer => Port { name: api_server::PORT_NAME, number: 6443 },
             Self::Tunnel => tunnel::AGENT_PORT,
+            Self::Ignition => Port { number: 443, ..ignition::PORT },
         }
     }
 
@@ -63,8 +68,13 @@ pub fn internal_url() -> String {
 pub fn plan(config: &Config, observed: &Observed) -> Component {
     let mut component = Component::new(NAME);
     // `plan` strikes out whatever is in use.
-    component.unwanted =
-        vec![Entrance::ApiServer.route(), Entrance::Tunnel.route(), Entrance::Tunnel.service()];
+    component.unwanted = vec![
+        Entrance::ApiServer.route(),
+        Entrance::Tunnel.route(),
+        Entrance::Tunnel.service(),
+        Entrance::Ignition.route(),
+        Entrance::Ignition.service(),
+    ];
     for (entrance, publishing) in Entrance::published(config) {
         component.add(service(config, entrance, publishing, observed.node_ports.get(&entrance).copied()));
         if let Publishing::Route { hostname } = publishing {
@@ -75,7 +85,8 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
 }
 
 fn service(config: &Config, entrance: Entrance, publishing: &Publishing, known_port: Option<u16>) -> Plain {
-    let mut spec = service::spec(api_server::NAME, &[entrance.port()]);
+    let workload = if entrance == Entrance::Ignition { ignition::NAME } else { api_server::NAME };
+    let mut spec = service::spec(workload, &[entrance.port()]);
     let mut annotations = Vec::new();
     match publishing {
         Publishing::NodePort { port, .. } => {

@@ -6,6 +6,8 @@ mod controller_manager;
 pub mod credentials;
 pub mod etcd;
 mod etcd_pki;
+mod guest;
+mod ignition;
 pub mod infrastructure;
 pub mod monitors;
 mod pki;
@@ -24,8 +26,8 @@ use crate::config::Reference;
 use crate::{Config, Invalid};
 
 /// The components that run pods, and so have a ControlPlaneComponent.
-pub const WORKLOADS: [ComponentName; 4] =
-    [etcd::NAME, api_server::NAME, controller_manager::NAME, scheduler::NAME];
+pub const WORKLOADS: [ComponentName; 6] =
+    [etcd::NAME, api_server::NAME, controller_manager::NAME, scheduler::NAME, guest::NAME, ignition::NAME];
 
 /// Further programs in their pods.
 pub const SIDECARS: [ComponentName; 2] = [etcd::DEFRAG, tunnel::SERVER];
@@ -53,6 +55,8 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Vec<Component>, Inva
         Some(api_server::plan(config, observed)?),
         Some(controller_manager::plan(config)?),
         Some(scheduler::plan(config)?),
+        Some(guest::plan(config, observed)?),
+        Some(ignition::plan(config, observed)?),
         monitors::plan(config, observed),
     ];
     let mut components: Vec<_> = components.into_iter().flatten().collect();

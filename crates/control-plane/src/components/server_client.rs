@@ -57,6 +57,7 @@ impl ServerClient {
             waits_for_url: Some(format!("{}/readyz", infrastructure::internal_url())),
             volume: None,
             sidecars: Vec::new(),
+            rights: &[],
         };
         workload.add_to(&mut component, config)?;
         Ok(component)

@@ -1,6 +1,7 @@
 //! Every annotation that shapes a control plane, parsed in one place.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use hostplane_api::FieldError;
@@ -11,8 +12,10 @@ use serde_json::Value;
 
 use super::is_quantity;
 use crate::components::{SIDECARS, WORKLOADS};
-use crate::hypershift;
 use crate::workload::{ExtraFlag, Priority};
+use crate::{BaseUrl, hypershift};
+use hostplane_api::workers::AddOn;
+use hostplane_runtime::flags::parse_duration;
 
 pub const PREFIX: &str = "hostplane.dev/";
 /// The image of our own that this cluster's pods run. The operator writes it once.
@@ -24,7 +27,7 @@ pub const RESTART_DATE: &str = hypershift!("restart-date");
 const REQUEST_OVERRIDE: &str = "resource-request-override.hypershift.openshift.io/";
 
 #[derive(Default)]
-pub struct Annotations {
+pub(crate) struct Annotations {
     pub pinned_image: Option<String>,
     pub image_overrides: BTreeMap<Image, String>,
     pub flags: BTreeMap<ComponentName, Vec<ExtraFlag>>,
@@ -39,6 +42,12 @@ pub struct Annotations {
     pub requests: BTreeMap<(String, String), BTreeMap<String, String>>,
     pub user_manages_pki: bool,
     pub dedicated_request_serving: bool,
+    pub has_no_ignition_server: bool,
+    pub bootstrap_lifetime: Option<Duration>,
+    pub kubelet_base_url: Option<BaseUrl>,
+    pub cni_plugins_base_url: Option<BaseUrl>,
+    pub cni_plugins_version: Option<String>,
+    pub disabled_add_ons: BTreeSet<AddOn>,
 }
 
 pub fn field(key: &str) -> String {
@@ -69,6 +78,18 @@ impl Annotations {
                 ensure!(matches!(value, "required" | "preferred"), "expected required or preferred");
                 self.spread_is_optional = value == "preferred";
             }
+            "hostplane.dev/bootstrap-lifetime" => self.bootstrap_lifetime = Some(bootstrap_lifetime(value)?),
+            "hostplane.dev/kubelet-base-url" => self.kubelet_base_url = Some(value.parse()?),
+            "hostplane.dev/cni-plugins-base-url" => self.cni_plugins_base_url = Some(value.parse()?),
+            "hostplane.dev/cni-plugins-version" => {
+                ensure!(value.starts_with('v') && is_dns_name(value), "expected a version such as v1.8.0");
+                self.cni_plugins_version = Some(value.into());
+            }
+            "hostplane.dev/disabled-add-ons" => {
+                self.disabled_add_ons =
+                    items(value).map(|name| serde_json::from_value(name.into())).collect::<Result<_, _>>()?;
+            }
+            hypershift!("disable-ignition-server") => self.has_no_ignition_server = true,
             RESTART_DATE => self.restart_date = Some(value.into()),
             hypershift!("debug-deployments") => self.debugged = items(value).map(Into::into).collect(),
             hypershift!("disable-pki-reconciliation") => self.user_manages_pki = true,
@@ -130,6 +151,15 @@ fn image_override(item: &str) -> anyhow::Result<(Image, String)> {
     let image =
         image.with_context(|| format!("{name:?} is none of {}", Image::ALL.map(Image::name).join(", ")))?;
     Ok((image, reference.parse::<Reference>().context(image.name())?.to_string()))
+}
+
+fn bootstrap_lifetime(text: &str) -> anyhow::Result<Duration> {
+    let lifetime = parse_duration(text)?;
+    ensure!(
+        (Duration::from_secs(10)..=Duration::from_hours(720)).contains(&lifetime),
+        "expected between 10s and 720h"
+    );
+    Ok(lifetime)
 }
 
 fn request(item: &str) -> anyhow::Result<(String, String)> {

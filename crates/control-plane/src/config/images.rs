@@ -18,7 +18,7 @@ pub struct Images {
 }
 
 impl Images {
-    pub fn new(spec: &Spec, annotations: &Annotations, settings: &Settings) -> Result<Self, Invalid> {
+    pub(super) fn new(spec: &Spec, annotations: &Annotations, settings: &Settings) -> Result<Self, Invalid> {
         let (field, text) = match spec.control_plane_release_image.as_ref().filter(|image| !image.is_empty())
         {
             Some(image) => ("spec.controlPlaneReleaseImage", image),
@@ -37,8 +37,15 @@ impl Images {
             overridden.extend(chosen.map(|_| image));
             let own = Some(own_image).filter(|_| image.is_ours());
             let reference = chosen.or(own).cloned().or_else(|| release.image(image));
-            references
-                .extend(reference.map(|reference| (image, settings.overrides.rewrite_registry(&reference))));
+            // The management cluster's mirror is not the workers'.
+            let rewritten = |reference: String| {
+                if image.runs_on_workers() {
+                    reference
+                } else {
+                    settings.overrides.rewrite_registry(&reference)
+                }
+            };
+            references.extend(reference.map(|reference| (image, rewritten(reference))));
         }
         if spec.etcd.management_type == EtcdManagement::Managed && !references.contains_key(&Image::Etcd) {
             let problem =

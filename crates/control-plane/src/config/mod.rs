@@ -9,6 +9,7 @@ mod storage;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::time::Duration;
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{AvailabilityPolicy, EndpointAccess, SecretEntry, ServiceName, Spec};
@@ -34,6 +35,8 @@ pub struct Config<'a> {
     pub(crate) api_server: Publishing,
     /// Without it, the API server dials nodes and webhooks directly.
     pub(crate) tunnel: Option<Publishing>,
+    /// Without it, no worker can be booted from user data.
+    pub(crate) ignition: Option<Publishing>,
     pub(crate) storage: Storage,
     pub(crate) encryption: Encryption,
 }
@@ -78,7 +81,8 @@ impl<'a> Config<'a> {
             keep(Annotations::new(&object["metadata"]["annotations"]), &mut errors),
             keep(Network::new(&spec.networking), &mut errors),
             keep(Publishing::of_api_server(&spec), &mut errors),
-            keep(Publishing::of(&spec, ServiceName::Konnectivity), &mut errors),
+            keep(Publishing::of(&spec.services, ServiceName::Konnectivity), &mut errors),
+            keep(Publishing::of(&spec.services, ServiceName::Ignition), &mut errors),
             keep(Storage::new(&spec.etcd), &mut errors),
             keep(Encryption::new(spec.secret_encryption.as_ref()), &mut errors),
             keep(check_plain_fields(&name, &namespace, &spec), &mut errors),
@@ -88,6 +92,7 @@ impl<'a> Config<'a> {
             Some(network),
             Some(api_server),
             Some(tunnel),
+            Some(ignition),
             Some(storage),
             Some(encryption),
             Some(()),
@@ -95,7 +100,13 @@ impl<'a> Config<'a> {
         else {
             return Err(Invalid::Fields(errors));
         };
-        for (service, publishing) in [("APIServer", Some(&api_server)), ("Konnectivity", tunnel.as_ref())] {
+        let ignition = ignition.filter(|_| !annotations.has_no_ignition_server);
+        let published = [
+            ("APIServer", Some(&api_server)),
+            ("Konnectivity", tunnel.as_ref()),
+            ("Ignition", ignition.as_ref()),
+        ];
+        for (service, publishing) in published {
             if matches!(publishing, Some(Publishing::Route { .. })) && !settings.has_routes {
                 let problem = format!(
                     "{service} asks for a Route, but the management cluster has no route.openshift.io API"
@@ -114,6 +125,7 @@ impl<'a> Config<'a> {
             network,
             api_server,
             tunnel,
+            ignition,
             storage,
             encryption,
         };
@@ -130,6 +142,10 @@ impl<'a> Config<'a> {
     pub(crate) fn admin_kubeconfig(&self) -> SecretEntry {
         let usual = || SecretEntry { name: "admin-kubeconfig".into(), key: "kubeconfig".into() };
         self.spec.kubeconfig.clone().unwrap_or_else(usual)
+    }
+
+    pub(crate) fn bootstrap_lifetime(&self) -> Duration {
+        self.annotations.bootstrap_lifetime.unwrap_or(Duration::from_hours(24))
     }
 
     pub(crate) fn custom_dns_name(&self) -> Option<&str> {

@@ -59,6 +59,18 @@ impl Network {
         })
     }
 
+    /// The tenth of each range, as is the custom; in a smaller range, the last but one.
+    pub fn dns_addresses(&self) -> impl Iterator<Item = IpAddr> {
+        let usable = |range: &IpNet| {
+            range
+                .hosts()
+                .filter(|address| ![range.network(), range.broadcast()].contains(address))
+                .take(10)
+                .last()
+        };
+        self.services.iter().filter_map(usable)
+    }
+
     /// The addresses of the Service `kubernetes`.
     pub fn first_service_addresses(&self) -> impl Iterator<Item = IpAddr> {
         self.services.iter().filter_map(|range| range.hosts().find(|address| *address != range.network()))

@@ -1,7 +1,7 @@
 use std::net::IpAddr;
 
 use hostplane_api::FieldError;
-use hostplane_api::control_plane::{PublishingMethod, ServiceName, Spec};
+use hostplane_api::control_plane::{PublishedService, PublishingMethod, ServiceName, Spec};
 
 use super::check_name;
 
@@ -16,12 +16,12 @@ impl Publishing {
     pub fn of_api_server(spec: &Spec) -> Result<Self, FieldError> {
         let missing =
             || FieldError::new("spec.services", "expected APIServer, by NodePort, LoadBalancer or Route");
-        Self::of(spec, ServiceName::ApiServer)?.ok_or_else(missing)
+        Self::of(&spec.services, ServiceName::ApiServer)?.ok_or_else(missing)
     }
 
     /// `None` without an entry, or with one of type None.
-    pub fn of(spec: &Spec, service: ServiceName) -> Result<Option<Self>, FieldError> {
-        let mut entries = spec.services.iter().enumerate().filter(|(_, entry)| entry.service == service);
+    pub fn of(services: &[PublishedService], service: ServiceName) -> Result<Option<Self>, FieldError> {
+        let mut entries = services.iter().enumerate().filter(|(_, entry)| entry.service == service);
         let Some((index, entry)) = entries.next() else { return Ok(None) };
         if let Some((again, _)) = entries.next() {
             return Err(FieldError::new(

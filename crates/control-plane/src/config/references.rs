@@ -17,7 +17,7 @@ pub struct Reference {
 }
 
 impl Config<'_> {
-    pub(crate) fn references(&self) -> Vec<Reference> {
+    pub fn references(&self) -> Vec<Reference> {
         let mut references = Vec::new();
         let mut add = |field: &str, object: Option<ObjectId>, entries: &[&'static str]| {
             references.extend(object.map(|object| Reference {

@@ -55,6 +55,13 @@ impl Workloads {
         outcomes: &Outcomes,
     ) -> anyhow::Result<()> {
         let namespace = report.namespace;
+        for name in
+            WORKLOADS.into_iter().filter(|name| with_workload(plan).all(|planned| planned.name != *name))
+        {
+            if let Some(left) = namespace.get(&kinds::COMPONENT.named(name.0)) {
+                namespace.delete(kinds::COMPONENT, &left).await?;
+            }
+        }
         for component in with_workload(plan) {
             let id = kinds::COMPONENT.named(component.name.0);
             let live = match namespace.get(&id) {

@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 
 use super::Outcomes;
 use super::report::Report;
-use crate::certificates::{ETCD_SIGNER, KUBERNETES_SIGNERS, TUNNEL_SIGNER};
+use crate::certificates::{ETCD_SIGNER, IGNITION_SIGNER, KUBERNETES_SIGNERS, TUNNEL_SIGNER};
 use crate::config::annotations::{ESTABLISHED_KEYS, items};
 use crate::recipes::x509::load_authority;
 use hostplane_reconcile::object::Fields;
@@ -44,12 +44,15 @@ pub fn finding(report: &Report, outcomes: &Outcomes) -> Finding {
     if !lost.is_empty() {
         return Finding::new(false, "KeyLost", lost.join("; "));
     }
-    let expiring = KUBERNETES_SIGNERS.iter().chain([&ETCD_SIGNER, &TUNNEL_SIGNER]).filter_map(|signer| {
-        let secret = report.namespace.get(&signer.id())?;
-        let expires = load_authority(&object::data(kinds::SECRET, &secret)).ok()?.expires();
-        (expires.duration_since(report.now) < EXPIRY_WARNING)
-            .then(|| format!("{} expires at {expires}", signer.id()))
-    });
+    let expiring = KUBERNETES_SIGNERS
+        .iter()
+        .chain([&ETCD_SIGNER, &TUNNEL_SIGNER, &IGNITION_SIGNER])
+        .filter_map(|signer| {
+            let secret = report.namespace.get(&signer.id())?;
+            let expires = load_authority(&object::data(kinds::SECRET, &secret)).ok()?.expires();
+            (expires.duration_since(report.now) < EXPIRY_WARNING)
+                .then(|| format!("{} expires at {expires}", signer.id()))
+        });
     match expiring.collect::<Vec<_>>().join("; ") {
         message if message.is_empty() => Finding::as_expected(""),
         message => Finding::new(false, "AuthorityExpiring", message),

@@ -20,6 +20,7 @@ use hostplane_reconcile::{
 
 use self::components::Workloads;
 
+pub use self::observe::ignition_endpoint;
 use self::report::{Report, Topic};
 use crate::workload::COMPONENT_LABEL;
 use crate::{Config, Invalid, Settings};
@@ -41,8 +42,16 @@ impl Controller for ControlPlanes {
         };
         let always = [CONTROL_PLANE, COMPONENT, SECRET, CONFIG_MAP, SERVICE, CLAIM, DISRUPTION_BUDGET];
         let optional = [self.0.has_routes.then_some(kinds::ROUTE), self.0.monitoring.map(|m| m.kind)];
-        let whole =
-            always.into_iter().chain([DEPLOYMENT, kinds::STATEFUL_SET]).chain(optional.into_iter().flatten());
+        let whole = always
+            .into_iter()
+            .chain([
+                DEPLOYMENT,
+                kinds::STATEFUL_SET,
+                kinds::SERVICE_ACCOUNT,
+                kinds::ROLE,
+                kinds::ROLE_BINDING,
+            ])
+            .chain(optional.into_iter().flatten());
         let pods = Watch::labelled(kinds::POD, COMPONENT_LABEL);
         whole.map(Watch::all).chain([pods]).collect()
     }
@@ -97,6 +106,8 @@ impl ControlPlanes {
         }
 
         let usual = if report.status.ready { RECHECK_WHEN_READY } else { RECHECK_WHEN_WAITING };
+        // The bootstrap credential may last only seconds.
+        let usual = planned.as_ref().map_or(usual, |(config, _)| usual.min(config.bootstrap_lifetime() / 8));
         report.write().await?;
         recorded?;
         match outcomes.and_then(failures) {

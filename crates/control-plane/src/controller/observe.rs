@@ -1,7 +1,7 @@
 //! What the cache says about a control plane's surroundings.
 
 use hostplane_api::FieldError;
-use hostplane_api::control_plane::{Endpoint, Status};
+use hostplane_api::control_plane::{Endpoint, PublishedService, ServiceName, Status};
 use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{Namespace, kinds};
 use serde_json::Value;
@@ -44,6 +44,22 @@ pub fn endpoint(namespace: Namespace, entrance: Entrance, publishing: &Publishin
         }
     };
     Some(Endpoint { host, port })
+}
+
+/// Where machines reach the ignition server of either profile, as `HOST` or `HOST:PORT`.
+pub fn ignition_endpoint(namespace: Namespace, services: &[PublishedService]) -> Option<String> {
+    let publishing = Publishing::of(services, ServiceName::Ignition).ok()??;
+    let proxy = namespace.get(&kinds::SERVICE.named("ignition-server-proxy"));
+    let endpoint = match (&publishing, proxy) {
+        (Publishing::Route { hostname: Some(host) }, _) => return Some(host.clone()),
+        (Publishing::NodePort { address, .. }, Some(proxy)) => Endpoint {
+            host: address.clone(),
+            port: proxy["spec"]["ports"][0]["nodePort"].as_u64()?.try_into().ok()?,
+        },
+        _ => endpoint(namespace, Entrance::Ignition, &publishing)?,
+    };
+    let url = endpoint.url();
+    Some(url.trim_start_matches("https://").trim_end_matches(":443").into())
 }
 
 pub fn load_balancer(namespace: Namespace, entrance: Entrance) -> Option<Endpoint> {

@@ -23,6 +23,7 @@ pub enum Scope {
     Service,
     Local,
     ClusterApi,
+    Bootstrap,
 }
 
 impl Kubeconfig {
@@ -36,6 +37,7 @@ impl Kubeconfig {
             Scope::Service => "service",
             Scope::Local => "local",
             Scope::ClusterApi => "capi",
+            Scope::Bootstrap => "bootstrap",
         };
         Derived { labels: [(hypershift!("kubeconfig").into(), scope.into())].into(), ..derived(id, self) }
     }

@@ -17,9 +17,13 @@ pub fn bundle(bundle: Bundle) -> Derived {
 }
 
 pub fn leaf(config: &Config, certificate: Certificate, hosts: Vec<String>) -> Derived {
+    leaf_lasting(config.settings.leaf_lifetime, certificate, hosts)
+}
+
+pub fn leaf_lasting(lifetime: Lifetime, certificate: Certificate, hosts: Vec<String>) -> Derived {
     let Certificate { common_name, organization, usage, .. } = certificate;
     let leaf = Leaf::new(common_name, organization, usage).for_hosts(hosts);
-    derived(certificate.id(), Issued { certificate, leaf, lifetime: config.settings.leaf_lifetime })
+    derived(certificate.id(), Issued { certificate, leaf, lifetime })
 }
 
 pub fn load_authority(data: &Data) -> anyhow::Result<Authority> {

@@ -4,6 +4,7 @@ mod files;
 mod flags;
 mod placement;
 mod pod;
+mod rights;
 pub mod service;
 
 use std::collections::BTreeMap;
@@ -25,6 +26,7 @@ use serde_json::json;
 
 pub use self::files::Files;
 pub use self::flags::{ExtraFlag, Flags};
+pub use self::rights::{Right, service_account};
 use crate::{Config, hypershift};
 
 pub const MANAGED_BY: (&str, &str) = (hypershift!("managed-by"), "control-plane-operator");
@@ -53,6 +55,8 @@ pub struct Workload {
     /// Makes it a StatefulSet, whose pods have `$(POD_NAME)`.
     pub volume: Option<DataVolume>,
     pub sidecars: Vec<Sidecar>,
+    /// What it may do in its namespace of the management cluster. Without any, it gets no token.
+    pub rights: &'static [Right],
 }
 
 /// A small program beside the main one. It has no readiness probe, which would take the whole pod out.
@@ -123,6 +127,9 @@ impl Workload {
     pub fn add_to(mut self, component: &mut Component, config: &Config) -> Result<(), FieldError> {
         for source in config.annotations.files.get(&self.name).into_iter().flatten() {
             self.files.add_whole(source);
+        }
+        if !self.rights.is_empty() {
+            component.objects.extend(service_account(self.name.0, self.rights).map(Into::into));
         }
         let selector = LabelSelector { match_labels: Some(selector(self.name)), match_expressions: None };
         // Also for a single replica: a budget that allows no eviction would block every drain.

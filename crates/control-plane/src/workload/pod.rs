@@ -55,7 +55,8 @@ pub fn template(workload: &Workload, config: &Config) -> Result<PodTemplateSpec,
         init_containers: workload.waits_for_url.as_ref().map(|url| vec![prober(workload, config, url)]),
         containers,
         volumes: Some(volumes),
-        automount_service_account_token: Some(false),
+        automount_service_account_token: Some(!workload.rights.is_empty()),
+        service_account_name: (!workload.rights.is_empty()).then(|| workload.name.0.into()),
         // etcd would read the variables of its own Services as settings.
         enable_service_links: Some(false),
         image_pull_secrets: spec
@@ -81,6 +82,9 @@ fn metadata(workload: &Workload, config: &Config) -> ObjectMeta {
     if workload.serves_requests {
         labels.insert(REQUEST_SERVING_LABEL.into(), "true".into());
     }
+    if !workload.rights.is_empty() {
+        labels.insert(hypershift!("need-management-kas-access").into(), "true".into());
+    }
     let mut annotations = BTreeMap::from([
         (hypershift!("release-image").into(), config.images.release.image.clone()),
         ("cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes".into(), TEMPORARY_VOLUME.into()),
@@ -93,9 +97,13 @@ fn metadata(workload: &Workload, config: &Config) -> ObjectMeta {
 fn program(workload: &Workload, config: &Config) -> Result<Container, FieldError> {
     let name = workload.name;
     let mut container = Container {
-        command: Some(vec![name.0.into()]),
+        command: Some(match workload.image {
+            Image::GuestConfig => vec![links::path(links::CONTROL_PLANE_OPERATOR), name.0.into()],
+            Image::IgnitionServer => vec![links::path(name.0)],
+            _ => vec![name.0.into()],
+        }),
         args: Some(arguments(config, name, &workload.flags)?),
-        env: workload.volume.as_ref().map(|_| vec![pod_name_variable()]),
+        env: Some(variables(workload, config)).filter(|variables| !variables.is_empty()),
         ports: Some(ports(&workload.ports)),
         // Ten minutes, since a large database takes long to load.
         startup_probe: Some(probe(workload.alive, 2, 300)),
@@ -190,14 +198,28 @@ fn pod_security(workload: &Workload, config: &Config) -> PodSecurityContext {
     }
 }
 
-fn pod_name_variable() -> EnvVar {
-    let field_ref =
-        Some(ObjectFieldSelector { api_version: Some("v1".into()), field_path: "metadata.name".into() });
-    EnvVar {
-        name: "POD_NAME".into(),
-        value: None,
-        value_from: Some(EnvVarSource { field_ref, ..Default::default() }),
+fn variables(workload: &Workload, config: &Config) -> Vec<EnvVar> {
+    let own = |name: &str, path: &str| {
+        let field_ref = Some(ObjectFieldSelector { api_version: Some("v1".into()), field_path: path.into() });
+        EnvVar {
+            name: name.into(),
+            value: None,
+            value_from: Some(EnvVarSource { field_ref, ..Default::default() }),
+        }
+    };
+    let is_client = !workload.rights.is_empty();
+    let mut variables = Vec::new();
+    variables.extend((is_client || workload.volume.is_some()).then(|| own("POD_NAME", "metadata.name")));
+    variables.extend(is_client.then(|| own("MY_NAMESPACE", "metadata.namespace")));
+    if workload.image == Image::IgnitionServer {
+        let proxies = config.settings.inherited_variables.iter().filter(|(name, _)| name.ends_with("_PROXY"));
+        variables.extend(proxies.map(|(name, value)| EnvVar {
+            name: (*name).into(),
+            value: Some(value.clone()),
+            value_from: None,
+        }));
     }
+    variables
 }
 
 fn probe(check: Check, period_seconds: i32, failures: i32) -> Probe {

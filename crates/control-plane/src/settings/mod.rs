@@ -1,8 +1,15 @@
+mod base_url;
+mod environment;
+mod own_image;
+
 use std::str::FromStr;
 
 use hostplane_pki::Lifetime;
 use hostplane_reconcile::Kind;
 use hostplane_release::Overrides;
+
+pub use self::base_url::BaseUrl;
+pub use self::own_image::OwnImage;
 
 /// What the operator's flags and its cluster decide for every control plane.
 #[derive(Clone, Debug)]
@@ -19,6 +26,11 @@ pub struct Settings {
     /// Leave control planes of any other release to another operator.
     pub only_release_image: Option<String>,
     pub report_drift: bool,
+    /// For clusters that name no place of their own.
+    pub kubelet_base_url: BaseUrl,
+    pub cni_plugins_base_url: BaseUrl,
+    /// The operator's own, for pods that reach outside the management cluster.
+    pub inherited_variables: Vec<(&'static str, String)>,
 }
 
 impl Settings {
@@ -35,6 +47,9 @@ impl Settings {
             monitoring: None,
             only_release_image: None,
             report_drift: false,
+            kubelet_base_url: BaseUrl::of_kubelet(),
+            cni_plugins_base_url: BaseUrl::of_cni_plugins(),
+            inherited_variables: Vec::new(),
         }
     }
 }
@@ -52,6 +67,16 @@ pub enum MetricsSet {
     Telemetry,
     Sre,
     All,
+}
+
+impl MetricsSet {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Telemetry => "Telemetry",
+            Self::Sre => "SRE",
+            Self::All => "All",
+        }
+    }
 }
 
 impl FromStr for MetricsSet {

@@ -1,0 +1,114 @@
+//! hosted-cluster-config-operator, and the settings from which it and ignition-server work.
+
+use hostplane_api::FieldError;
+use hostplane_api::control_plane::{AvailabilityPolicy, LocalReference};
+use hostplane_api::workers::{AddOn, ClusterSettings, SETTINGS_ENTRY};
+use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
+use hostplane_release::Image;
+use serde_json::json;
+
+use super::infrastructure::{self, Entrance};
+use super::{Observed, api_server};
+use crate::Config;
+use crate::certificates::{ADMIN_CLIENT, GUEST_CONFIG_CLIENT};
+use crate::config::Publishing;
+use crate::recipes::kubeconfig::{self, Kubeconfig, Scope};
+use crate::recipes::x509;
+use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Right, Workload};
+
+pub const NAME: ComponentName = ComponentName("hosted-cluster-config-operator");
+const HEALTH: Port = Port { name: "health", number: 6060 };
+const METRICS: Port = Port { name: "metrics", number: 8080 };
+const CNI_PLUGINS_VERSION: &str = "v1.8.0";
+
+const RIGHTS: &[Right] = &[
+    ("", "configmaps secrets", "get list watch"),
+    ("", "events", "create"),
+    ("cluster.x-k8s.io", "machines", "get list watch"),
+    ("coordination.k8s.io", "leases", "get create update"),
+    ("hypershift.openshift.io", "hostedcontrolplanes", "get list watch"),
+    ("hypershift.openshift.io", "hostedcontrolplanes/status", "patch"),
+];
+
+pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldError> {
+    // kube-proxy must not be newer than the API server, so the settings too wait for its rollout.
+    let mut component = Component { needs: vec![api_server::NAME], ..Component::new(NAME) };
+    let settings = json!(settings(config, observed, &mut component)).to_string();
+    component.add(Plain::new(
+        kinds::CONFIG_MAP,
+        ClusterSettings::CONFIG_MAP,
+        json!({ "data": { SETTINGS_ENTRY: settings } }),
+    ));
+
+    let client = if config.annotations.user_manages_pki {
+        ADMIN_CLIENT
+    } else {
+        component.add(x509::leaf(config, GUEST_CONFIG_CLIENT, Vec::new()));
+        GUEST_CONFIG_CLIENT
+    };
+    let secret = kinds::SECRET.named("hcco-kubeconfig");
+    let (mut flags, mut files) = (Flags::default(), Files::default());
+    flags.fix("namespace", &config.namespace);
+    flags.fix("hosted-control-plane", &config.name);
+    flags.fix("platform-type", json!(config.spec.platform.kind).as_str().unwrap_or_default());
+    flags.fix("target-kubeconfig", files.read_once(&secret, kubeconfig::ENTRY));
+    component.add(Kubeconfig::new(infrastructure::internal_url(), client).in_secret(secret, Scope::Service));
+    let workload = Workload {
+        name: NAME,
+        image: Image::GuestConfig,
+        flags,
+        files,
+        ports: vec![HEALTH, METRICS],
+        alive: Check::Http(HEALTH, "/healthz"),
+        ready: Check::Http(HEALTH, "/readyz"),
+        requests: Requests { cpu: "5m", memory: "16Mi" },
+        priority: Priority::ControlPlane,
+        highly_available_replicas: 1,
+        serves_requests: false,
+        waits_for_url: None,
+        volume: None,
+        sidecars: Vec::new(),
+        rights: RIGHTS,
+    };
+    workload.add_to(&mut component, config)?;
+    Ok(component)
+}
+
+fn settings(config: &Config, observed: &Observed, component: &mut Component) -> ClusterSettings {
+    let Config { spec, annotations, settings: usual, .. } = config;
+    let images = [
+        (AddOn::CoreDns, Image::CoreDns),
+        (AddOn::KubeProxy, Image::KubeProxy),
+        (AddOn::TunnelAgent, Image::KonnectivityAgent),
+    ];
+    let is_wanted = |add_on| {
+        !annotations.disabled_add_ons.contains(&add_on)
+            && (add_on != AddOn::TunnelAgent || config.tunnel.is_some())
+    };
+    let add_ons = images.into_iter().filter(|(add_on, _)| is_wanted(*add_on));
+    let name = |reference: &LocalReference| reference.get().map(String::from);
+    ClusterSettings {
+        api_server: Entrance::ApiServer.awaited_by(component, observed),
+        api_server_is_routed: matches!(config.api_server, Publishing::Route { .. }),
+        tunnel: config.tunnel.as_ref().map(|_| Entrance::Tunnel.awaited_by(component, observed)),
+        dns_addresses: config.network.dns_addresses().collect(),
+        pod_networks: config.network.pods.iter().map(|(range, _)| range.to_string()).collect(),
+        ssh_key_secret: name(&spec.ssh_key),
+        pull_secret: name(&spec.pull_secret),
+        kubelet_base_url: annotations
+            .kubelet_base_url
+            .as_ref()
+            .unwrap_or(&usual.kubelet_base_url)
+            .to_string(),
+        cni_plugins_base_url: annotations
+            .cni_plugins_base_url
+            .as_ref()
+            .unwrap_or(&usual.cni_plugins_base_url)
+            .to_string(),
+        cni_plugins_version: annotations.cni_plugins_version.as_deref().unwrap_or(CNI_PLUGINS_VERSION).into(),
+        add_ons: add_ons.filter_map(|(add_on, image)| Some((add_on, config.images.get(image)?))).collect(),
+        tunnel_agent_is_overridden: config.images.is_overridden(Image::KonnectivityAgent),
+        highly_available: spec.infrastructure_availability_policy
+            == Some(AvailabilityPolicy::HighlyAvailable),
+    }
+}

@@ -1,0 +1,82 @@
+//! ignition-server, and the short-lived credential that it hands to new workers.
+
+use hostplane_api::FieldError;
+use hostplane_pki::Lifetime;
+use hostplane_reconcile::{Component, ComponentName, kinds};
+use hostplane_release::Image;
+
+use super::infrastructure::{self, Entrance};
+use super::{Observed, pki};
+use crate::Config;
+use crate::certificates::{BOOTSTRAP_CLIENT, IGNITION_SERVER, IGNITION_SIGNER};
+use crate::recipes::kubeconfig::{Kubeconfig, Scope};
+use crate::recipes::x509;
+use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Right, Workload, service};
+
+pub const NAME: ComponentName = ComponentName("ignition-server");
+pub const PORT: Port = Port { name: "https", number: 9090 };
+const METRICS: Port = Port { name: "metrics", number: 8080 };
+const BOOTSTRAP_KUBECONFIG: &str = "bootstrap-kubeconfig";
+
+const RIGHTS: &[Right] = &[
+    ("", "secrets", "get list watch patch delete"),
+    ("", "configmaps", "get list watch"),
+    ("", "events", "create patch"),
+];
+
+pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldError> {
+    let mut component = Component { needs: vec![infrastructure::NAME, pki::NAME], ..Component::new(NAME) };
+    if config.ignition.is_none() {
+        let own = [
+            kinds::DEPLOYMENT,
+            kinds::DISRUPTION_BUDGET,
+            kinds::ROLE_BINDING,
+            kinds::ROLE,
+            kinds::SERVICE_ACCOUNT,
+        ];
+        component.unwanted.extend(own.map(|kind| kind.named(NAME.0)));
+        component.unwanted.push(kinds::SECRET.named(BOOTSTRAP_KUBECONFIG));
+        if !config.annotations.user_manages_pki {
+            component.unwanted.extend([BOOTSTRAP_CLIENT.id(), IGNITION_SERVER.id()]);
+        }
+        return Ok(component);
+    }
+    let api_server = Entrance::ApiServer.awaited_by(&mut component, observed);
+    if !config.annotations.user_manages_pki {
+        let mut names = service::names(NAME.0, &config.namespace);
+        names.push(Entrance::Ignition.awaited_by(&mut component, observed).host);
+        component.add(x509::authority(IGNITION_SIGNER));
+        component.add(x509::leaf(config, IGNITION_SERVER, names));
+        // A machine that has just fetched it has at least half the lifetime to join.
+        let lifetime = Lifetime { validity: config.bootstrap_lifetime(), renew_at_fraction: Some(0.5) };
+        component.add(x509::leaf_lasting(lifetime, BOOTSTRAP_CLIENT, Vec::new()));
+    }
+    let also_trusted = config.named_certificates().map(|(secret, _)| secret).collect();
+    let kubeconfig = Kubeconfig { also_trusted, ..Kubeconfig::new(api_server.url(), BOOTSTRAP_CLIENT) };
+    component.add(kubeconfig.in_secret(kinds::SECRET.named(BOOTSTRAP_KUBECONFIG), Scope::Bootstrap));
+
+    let (mut flags, mut files) = (Flags::default(), Files::default());
+    flags.fix("addr", format!(":{}", PORT.number));
+    flags.fix("metrics-addr", format!(":{}", METRICS.number));
+    flags.fix_pair(["cert-file", "key-file"], files.pair(IGNITION_SERVER));
+    flags.fix("work-dir", "/tmp");
+    let workload = Workload {
+        name: NAME,
+        image: Image::IgnitionServer,
+        flags,
+        files,
+        ports: vec![PORT, METRICS],
+        alive: Check::Https(PORT, "/healthz"),
+        ready: Check::Https(PORT, "/healthz"),
+        requests: Requests { cpu: "5m", memory: "16Mi" },
+        priority: Priority::ControlPlane,
+        highly_available_replicas: 2,
+        serves_requests: true,
+        waits_for_url: None,
+        volume: None,
+        sidecars: Vec::new(),
+        rights: RIGHTS,
+    };
+    workload.add_to(&mut component, config)?;
+    Ok(component)
+}

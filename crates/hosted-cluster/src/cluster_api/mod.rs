@@ -1,0 +1,87 @@
+//! The Cluster that Machines belong to, and the provider's object behind it. Cluster API's
+//! controllers write to both, so they are patched and never applied.
+
+mod infrastructure;
+mod openstack;
+
+use anyhow::Context;
+use hostplane_api::hosted_cluster::CLUSTER;
+use hostplane_reconcile::conditions::Finding;
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Kind, Namespace, RequestError, Subject, kinds};
+use serde_json::{Value, json};
+
+use self::infrastructure::Infrastructure;
+
+pub const KINDS: [&Kind; 8] = [
+    kinds::CAPI_CLUSTER,
+    kinds::AGENT_CLUSTER,
+    kinds::AWS_CLUSTER,
+    kinds::AZURE_CLUSTER,
+    kinds::AZURE_IDENTITY,
+    kinds::KUBEVIRT_CLUSTER,
+    kinds::OPENSTACK_CLUSTER,
+    kinds::POWERVS_CLUSTER,
+];
+
+/// `None` on a platform that has no Machines.
+pub async fn ensure(inner: Namespace<'_>, hosted: &Value) -> anyhow::Result<Option<Finding>> {
+    let waiting = |reason, message: String| Ok(Some(Finding::new(false, reason, message)));
+    let Infrastructure { kind, name, spec, is_external, identity } =
+        match infrastructure::plan(hosted, inner.name) {
+            Ok(Some(infrastructure)) => infrastructure,
+            Ok(None) => return Ok(None),
+            Err(error) => return waiting("InvalidConfiguration", error.to_string()),
+        };
+    let needed =
+        [kinds::CAPI_CLUSTER, kind].into_iter().chain(identity.as_ref().map(|_| kinds::AZURE_IDENTITY));
+    let absent: Vec<_> = needed
+        .filter(|kind| !inner.cluster.has(kind))
+        .map(|kind| format!("{}.{}", kind.plural, kind.group))
+        .collect();
+    if !absent.is_empty() {
+        return waiting(
+            "ClusterAPIMissing",
+            format!("install Cluster API and its provider; there is no {}", absent.join(" or ")),
+        );
+    }
+    let status = &hosted["status"];
+    if status["controlPlaneEndpoint"]["host"].text().is_empty() {
+        return waiting("WaitingForEndpoint", "the API server has no address yet".into());
+    } else if kind == kinds::AGENT_CLUSTER && status["ignitionEndpoint"].text().is_empty() {
+        return waiting("WaitingForEndpoint", "the ignition server has no address yet".into());
+    }
+
+    let write = async |kind: &'static Kind, object: Value| {
+        let id = kind.named(object.name());
+        inner.ensure(kind, object).await.with_context(|| format!("cannot write {id}"))
+    };
+    let named = |name: &str, spec: Value| json!({ "metadata": { "name": name, "annotations": { CLUSTER: Subject::of(hosted).to_string() } }, "spec": spec });
+    if let Some(identity) = identity {
+        write(kinds::AZURE_IDENTITY, named(&name, identity)).await?;
+    }
+    let mut object = named(&name, spec);
+    if is_external {
+        object["metadata"]["annotations"]["cluster.x-k8s.io/managed-by"] = "external".into();
+    }
+    let live = write(kind, object).await?;
+    if is_external && live["status"]["ready"] != true {
+        inner.patch_status(kind, &live, json!({ "ready": true })).await?;
+    }
+    let reference = |kind: &Kind, name: &str| json!({ "apiVersion": kind.api_version(), "kind": kind.name, "namespace": inner.name, "name": name });
+    let spec = json!({
+        "paused": false,
+        "controlPlaneRef": reference(kinds::CONTROL_PLANE, hosted.name()),
+        "infrastructureRef": reference(kind, &name),
+    });
+    write(kinds::CAPI_CLUSTER, named(hosted["spec"]["infraID"].text(), spec)).await?;
+    Ok(Some(Finding::as_expected("")))
+}
+
+pub async fn pause(inner: Namespace<'_>, hosted: &Value) -> Result<(), RequestError> {
+    let live = inner.get(&kinds::CAPI_CLUSTER.named(hosted["spec"]["infraID"].text()));
+    if let Some(live) = live.filter(|live| live["spec"]["paused"] != true) {
+        inner.patch(kinds::CAPI_CLUSTER, &live, json!({ "spec": { "paused": true } })).await?;
+    }
+    Ok(())
+}

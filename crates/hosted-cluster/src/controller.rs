@@ -1,0 +1,312 @@
+//! One pass over a HostedCluster.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use hostplane_api::hosted_cluster::{CLUSTER, Spec, scope};
+use hostplane_control_plane::annotations::ESTABLISHED_KEYS;
+use hostplane_control_plane::{Config, Observed, Settings};
+use hostplane_reconcile::conditions::Finding;
+use hostplane_reconcile::object::{Fields, controller_reference};
+use hostplane_reconcile::{
+    Cluster, Component, ComponentName, Kind, Namespace, Object, ObjectId, Outcome, Pass, Pause, Reconciler,
+    RequestError, Subject, Watch, finalizer, kinds, tenancy,
+};
+use hostplane_registry::Registry;
+use hostplane_runtime::{describe, links};
+use serde_json::{Value, json};
+
+use crate::profile::Profile;
+use crate::references::Reference;
+use crate::refusal::Refusal;
+use crate::report::{ACTIVE, CLUSTER_API, Report, SUCCEEDED};
+use crate::{
+    cluster_api, control_plane, copies, deletion, namespace, network_policies, openshift, references,
+};
+
+const CONTROL_PLANE: ComponentName = ComponentName("control-plane");
+const RECHECK: Duration = Duration::from_secs(300);
+/// A registry, or a kind that is not installed yet, tells of no change.
+const RECHECK_WHEN_WAITING: Duration = Duration::from_secs(15);
+/// Leaves room in a label value for what Cluster API and the clouds append.
+const INFRA_ID_STEM: usize = 21;
+
+pub struct HostedClusters {
+    pub scope: String,
+    pub settings: Settings,
+    pub registry: Registry,
+}
+
+/// What a valid HostedCluster leads to in its control plane's namespace.
+struct Plan {
+    architecture: &'static str,
+    components: Vec<Component>,
+}
+
+impl Reconciler for HostedClusters {
+    const NAME: &'static str = "hostedcluster";
+
+    fn watches(&self) -> Vec<Watch> {
+        use kinds::*;
+        let own = [
+            HOSTED_CLUSTER,
+            NODE_POOL,
+            NAMESPACE,
+            CONTROL_PLANE,
+            NETWORK_POLICY,
+            SECRET,
+            CONFIG_MAP,
+            SERVICE,
+        ];
+        let openshift = [DEPLOYMENT, SERVICE_ACCOUNT, ROLE, ROLE_BINDING];
+        let always = own.into_iter().chain(openshift).chain(self.settings.has_routes.then_some(ROUTE));
+        always.map(Watch::all).chain(cluster_api::KINDS.map(Watch::optional)).collect()
+    }
+
+    fn affected(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+        if kind == kinds::HOSTED_CLUSTER {
+            return vec![Subject::of(object)];
+        } else if kind == kinds::NODE_POOL {
+            return vec![Subject::new(object.namespace(), object["spec"]["clusterName"].text())];
+        } else if kind == kinds::NAMESPACE {
+            return object.annotation(CLUSTER).and_then(Subject::parse).into_iter().collect();
+        }
+        let is_operators =
+            [kinds::DEPLOYMENT, kinds::SERVICE_ACCOUNT, kinds::ROLE, kinds::ROLE_BINDING].contains(&kind);
+        if is_operators && object.name() != links::CONTROL_PLANE_OPERATOR {
+            return Vec::new();
+        }
+        let mut subjects = Vec::from_iter(tenancy::owner(cluster, object.namespace()));
+        if [kinds::SECRET, kinds::CONFIG_MAP].contains(&kind) {
+            let owners = object["metadata"]["ownerReferences"].items().iter();
+            let owners = owners
+                .filter(|owner| owner["kind"] == kinds::HOSTED_CLUSTER.name)
+                .map(|owner| owner["name"].text().into());
+            // Whoever names it has its name somewhere in the spec or an annotation.
+            let users =
+                cluster.namespace(object.namespace()).mentioning(kinds::HOSTED_CLUSTER, object.name());
+            subjects.extend(owners.chain(users).map(|name: String| Subject::new(object.namespace(), name)));
+        }
+        subjects
+    }
+
+    async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+        let (home, inner) = (cluster.namespace(&subject.namespace), &namespace::name(subject));
+        let inner = cluster.namespace(inner);
+        let found = home.get(&kinds::HOSTED_CLUSTER.named(&subject.name));
+        let Some(object) = found.filter(|object| scope(object) == self.scope) else { return Ok(None) };
+        if object.is_being_deleted() {
+            return delete(home, inner, object).await;
+        }
+        let mut report = Report::new(home, finalizer::add(home, kinds::HOSTED_CLUSTER, object).await?)?;
+        let pause = Pause::of(&report.object, report.now);
+        report.set(ACTIVE, pause.finding());
+
+        let outcome = match pause.is_on() {
+            true => hold(inner, &report.object).await.map(|()| RECHECK),
+            false => self.converge(home, inner, &mut report).await,
+        };
+        match &outcome {
+            Err(error) if error.downcast_ref().is_some_and(RequestError::is_conflict) => {
+                return outcome.map(Some);
+            }
+            Err(error) => {
+                report.set(SUCCEEDED, Finding::new(false, "ReconciliationError", describe(&**error)))
+            }
+            Ok(_) => report.set(SUCCEEDED, Finding::as_expected("")),
+        }
+        let spec = hostplane_api::parse(&report.object, "spec").ok();
+        report.reflect(inner, spec.as_ref(), running(inner, &report.object).as_ref());
+        report.write().await?;
+        outcome.map(|due| Some(pause.remaining().map_or(due, |remaining| remaining.min(due))))
+    }
+}
+
+impl HostedClusters {
+    async fn converge(
+        &self,
+        home: Namespace<'_>,
+        inner: Namespace<'_>,
+        report: &mut Report<'_>,
+    ) -> anyhow::Result<Duration> {
+        let running = running(inner, &report.object);
+        complete(report, running.as_ref()).await?;
+        // A mistake in the spec must not keep a renewed kubeconfig from its user.
+        let delivered = deliver_credentials(home, inner, report, running.as_ref()).await;
+        let plan = self.plan(home, inner, &report.object, running.as_ref()).await;
+        report.set_validity(plan.as_ref().err());
+        let Ok(plan) = plan else { return delivered.map(|()| RECHECK_WHEN_WAITING) };
+        report.set_field("payloadArch", plan.architecture.into());
+
+        namespace::ensure(inner, &Subject::of(&report.object)).await.context("cannot write the namespace")?;
+        if running.is_none() {
+            recreate_with_keys(inner, &report.object, &plan).await?;
+        }
+        apply(inner, Value::Null, &plan.components, report).await?;
+        delivered?;
+        let Some(finding) = cluster_api::ensure(inner, &report.object).await? else { return Ok(RECHECK) };
+        let due = if finding.holds() { RECHECK } else { RECHECK_WHEN_WAITING };
+        report.set(CLUSTER_API, finding);
+        Ok(due)
+    }
+
+    async fn plan(
+        &self,
+        home: Namespace<'_>,
+        inner: Namespace<'_>,
+        hosted: &Value,
+        running: Option<&Value>,
+    ) -> Result<Plan, Refusal> {
+        let spec: Spec = hostplane_api::parse(hosted, "spec")?;
+        namespace::check(home.cluster, &Subject::of(hosted))?;
+        let profile = Profile::of(&spec, running)?;
+        let mut control_plane = control_plane::project(hosted);
+        let mut references = references::redirect(&mut control_plane.body["spec"]);
+        let reserved = match profile {
+            Profile::Kubernetes => self.validate(&control_plane.body, &mut references)?,
+            Profile::OpenShift => BTreeSet::new(),
+        };
+        let copies = copies::Inward { from: home, to: inner, profile, reserved: &reserved }.plan(&references);
+        let copies = copies.map_err(hostplane_control_plane::Invalid::Fields)?;
+
+        let mut last = Component {
+            needs: vec![copies::INWARD, network_policies::NAME],
+            ..Component::new(CONTROL_PLANE)
+        };
+        let mut plan =
+            Plan { architecture: "Multi", components: vec![copies, network_policies::plan(&spec, profile)] };
+        if profile == Profile::OpenShift {
+            let operator =
+                openshift::Operator::look_up(&self.registry, home, hosted, &spec, &self.settings).await?;
+            plan.architecture = operator.architecture;
+            plan.components.extend(operator.plan(hosted, &control_plane.body["spec"]));
+            last.needs.push(openshift::CREDENTIALS);
+        }
+        last.add(control_plane);
+        plan.components.push(last);
+        Ok(plan)
+    }
+
+    /// Returns what the control plane writes itself, and adds the files that annotations name.
+    fn validate(
+        &self,
+        control_plane: &Value,
+        references: &mut Vec<Reference>,
+    ) -> Result<BTreeSet<ObjectId>, Refusal> {
+        let config = Config::new(control_plane, &self.settings)?;
+        let components = hostplane_control_plane::plan(&config, &Observed::default())?;
+        let own: BTreeSet<_> =
+            components.iter().flat_map(|component| &component.objects).map(Object::id).cloned().collect();
+        for hostplane_control_plane::Reference { field, object, .. } in config.references() {
+            if !own.contains(&object) && references.iter().all(|known| known.copy != object) {
+                references.push(Reference {
+                    field,
+                    source: object.clone(),
+                    copy: object,
+                    entry: None,
+                    has_fixed_name: false,
+                });
+            }
+        }
+        Ok(own)
+    }
+}
+
+/// The control plane, if the namespace is this cluster's.
+fn running(inner: Namespace, hosted: &Value) -> Option<Value> {
+    inner
+        .get(&kinds::CONTROL_PLANE.named(hosted.name()))
+        .filter(|_| tenancy::belongs_to(inner, &Subject::of(hosted)))
+}
+
+/// Fills in the two IDs, and keeps the control plane's record of its keys where it outlives that.
+async fn complete(report: &mut Report<'_>, running: Option<&Value>) -> anyhow::Result<()> {
+    let hosted = &report.object;
+    let uuid = uuid::Builder::from_random_bytes(hostplane_pki::random_bytes()?).into_uuid().to_string();
+    let stem: String = hosted.name().replace('.', "-").chars().take(INFRA_ID_STEM).collect();
+    let infra_id = format!("{}-{}", stem.trim_end_matches('-'), &uuid[..5]);
+    let mut patch = Value::Null;
+    for (field, made_up) in [("infraID", &infra_id), ("clusterID", &uuid)] {
+        if hosted["spec"][field].text().is_empty() {
+            let kept = running.map(|running| running["spec"][field].text()).filter(|id| !id.is_empty());
+            patch["spec"][field] = kept.unwrap_or(made_up).into();
+        }
+    }
+    if let Some(keys) = running.map(|running| running.annotation(ESTABLISHED_KEYS))
+        && keys != hosted.annotation(ESTABLISHED_KEYS)
+    {
+        patch["metadata"]["annotations"][ESTABLISHED_KEYS] = keys.into();
+    }
+    if !patch.is_null() {
+        report.patch(patch).await?;
+    }
+    Ok(())
+}
+
+/// A control plane that takes the place of a deleted one must miss the keys, and not make new ones.
+/// This is no apply, because the next apply would then remove the annotation.
+async fn recreate_with_keys(inner: Namespace<'_>, hosted: &Value, plan: &Plan) -> Result<(), RequestError> {
+    let planned = plan.components.last().and_then(|component| component.objects.last());
+    if let (Some(keys), Some(Object::Plain(control_plane))) = (hosted.annotation(ESTABLISHED_KEYS), planned) {
+        let mut body = control_plane.body.clone();
+        body["metadata"]["annotations"][ESTABLISHED_KEYS] = keys.into();
+        inner.create(kinds::CONTROL_PLANE, body).await?;
+    }
+    Ok(())
+}
+
+async fn deliver_credentials(
+    home: Namespace<'_>,
+    inner: Namespace<'_>,
+    report: &Report<'_>,
+    running: Option<&Value>,
+) -> anyhow::Result<()> {
+    let Some(running) = running else { return Ok(()) };
+    let owner = controller_reference(kinds::HOSTED_CLUSTER, &report.object);
+    apply(home, owner, &[copies::outward(inner, home, &report.object, running)?], report).await
+}
+
+async fn apply(
+    namespace: Namespace<'_>,
+    owner: Value,
+    components: &[Component],
+    report: &Report<'_>,
+) -> anyhow::Result<()> {
+    let pass =
+        Pass { namespace, owner, established_keys: &BTreeSet::new(), report_drift: false, now: report.now };
+    let outcomes = pass.run(components).await;
+    let failures: Vec<_> = outcomes.values().flat_map(Outcome::failures).map(ToString::to_string).collect();
+    ensure!(failures.is_empty(), "{}", failures.join("; "));
+    Ok(())
+}
+
+/// Passes the pause on, and nothing else.
+async fn hold(inner: Namespace<'_>, hosted: &Value) -> anyhow::Result<()> {
+    if let Some(running) = running(inner, hosted) {
+        let spec = json!({ "pausedUntil": hosted["spec"]["pausedUntil"] });
+        inner
+            .ensure(kinds::CONTROL_PLANE, json!({ "metadata": { "name": running.name() }, "spec": spec }))
+            .await?;
+        cluster_api::pause(inner, hosted).await?;
+    }
+    Ok(())
+}
+
+async fn delete(
+    home: Namespace<'_>,
+    inner: Namespace<'_>,
+    hosted: Value,
+) -> anyhow::Result<Option<Duration>> {
+    if !finalizer::is_on(&hosted) {
+        return Ok(None);
+    }
+    let Some(awaited) = deletion::advance(home, inner, &hosted).await? else {
+        finalizer::remove(home, kinds::HOSTED_CLUSTER, &hosted).await?;
+        return Ok(None);
+    };
+    let mut report = Report::new(home, hosted)?;
+    report.set_deleting(&awaited);
+    report.write().await?;
+    Ok(Some(RECHECK_WHEN_WAITING))
+}

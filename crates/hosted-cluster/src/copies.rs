@@ -1,0 +1,156 @@
+//! Secrets and ConfigMaps that cross between a HostedCluster's namespace and its control plane's.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hostplane_api::FieldError;
+use hostplane_reconcile::object::{Fields, data};
+use hostplane_reconcile::{Component, ComponentName, Namespace, ObjectId, Plain, kinds};
+use serde_json::{Value, json};
+
+use crate::profile::Profile;
+use crate::references::{PULL_SECRET, Reference};
+
+pub const INWARD: ComponentName = ComponentName("references");
+const OUTWARD: ComponentName = ComponentName("kubeconfigs");
+/// Marks a copy, and names its source.
+const COPY_OF: &str = "hostplane.dev/copy-of";
+
+pub struct Inward<'a> {
+    pub from: Namespace<'a>,
+    pub to: Namespace<'a>,
+    pub profile: Profile,
+    /// What the control plane writes itself, as far as that is known here.
+    pub reserved: &'a BTreeSet<ObjectId>,
+}
+
+impl Inward<'_> {
+    /// A copy stays when its reference goes: pods of an older template may still mount it.
+    pub fn plan(&self, references: &[Reference]) -> Result<Component, Vec<FieldError>> {
+        let (mut copies, mut errors) = (BTreeMap::new(), Vec::new());
+        for reference in references {
+            let clashes =
+                |other: &&Reference| other.copy == reference.copy && other.source != reference.source;
+            let copy = match references.iter().find(clashes) {
+                Some(other) => {
+                    Err(format!("its copy and that of {} would both be {}", other.field, other.copy))
+                }
+                None => self.copy(reference),
+            };
+            match copy {
+                Ok(copy) => drop(copies.insert(&reference.copy, copy)),
+                Err(problem) => errors.push(FieldError::new(&reference.field, problem)),
+            }
+        }
+        let objects = copies.into_values().map(Into::into).collect();
+        if errors.is_empty() { Ok(Component { objects, ..Component::new(INWARD) }) } else { Err(errors) }
+    }
+
+    fn copy(
+        &self,
+        Reference { source, copy, entry, has_fixed_name, .. }: &Reference,
+    ) -> Result<Plain, String> {
+        let original = self
+            .from
+            .get(source)
+            .ok_or_else(|| format!("{source} does not exist in namespace {}", self.from.name))?;
+        let entries = data(source.kind, &original);
+        if let Some(entry) = entry.filter(|entry| entries.get(*entry).is_none_or(Vec::is_empty)) {
+            return Err(format!("{source} has no entry {entry}"));
+        }
+        let live = self.to.get(copy);
+        let may_replace = |live: &Value| {
+            *has_fixed_name
+                || live.annotation(COPY_OF).is_some()
+                || match self.profile {
+                    Profile::Kubernetes => data(copy.kind, live) == entries,
+                    // HyperShift's operator does not mark its copies. What the control plane made, it owns.
+                    Profile::OpenShift => live["metadata"]["ownerReferences"].items().is_empty(),
+                }
+        };
+        if self.reserved.contains(copy) || !live.as_ref().is_none_or(may_replace) {
+            return Err(format!("the control plane has a {copy} of its own; give yours another name"));
+        }
+
+        let mut body = json!({ "metadata": { "annotations": { COPY_OF: format!("{}/{}", self.from.name, source.name) } } });
+        for field in ["data", "binaryData"].into_iter().filter(|field| !original[field].is_null()) {
+            body[field] = original[field].clone();
+        }
+        if *copy == kinds::SECRET.named(PULL_SECRET) {
+            // The type cannot change, and a kubelet reads no other.
+            body["type"] =
+                live.map_or("kubernetes.io/dockerconfigjson".into(), |mut live| live["type"].take());
+        }
+        Ok(Plain::new(copy.kind, &copy.name, body))
+    }
+}
+
+/// A Secret of the control plane that the user gets a copy of.
+pub struct Credential {
+    /// In the HostedCluster's status.
+    pub field: &'static str,
+    control_plane_field: &'static str,
+    suffix: &'static str,
+    entry: &'static str,
+}
+
+pub const CREDENTIALS: [Credential; 3] = [
+    Credential {
+        field: "kubeconfig",
+        control_plane_field: "kubeConfig",
+        suffix: "admin-kubeconfig",
+        entry: "kubeconfig",
+    },
+    Credential {
+        field: "customKubeconfig",
+        control_plane_field: "customKubeconfig",
+        suffix: "custom-admin-kubeconfig",
+        entry: "kubeconfig",
+    },
+    Credential {
+        field: "kubeadminPassword",
+        control_plane_field: "kubeadminPassword",
+        suffix: "kubeadmin-password",
+        entry: "password",
+    },
+];
+
+impl Credential {
+    pub fn id(&self, hosted: &Value) -> ObjectId {
+        kinds::SECRET.named(format!("{}-{}", hosted.name(), self.suffix))
+    }
+
+    pub fn is_delivered(&self, home: Namespace, hosted: &Value) -> bool {
+        home.get(&self.id(hosted)).is_some_and(|secret| is_owned_by(&secret, hosted))
+    }
+}
+
+/// By name, so that a restored HostedCluster takes its Secrets back.
+fn is_owned_by(secret: &Value, hosted: &Value) -> bool {
+    let mut owners = secret["metadata"]["ownerReferences"].items().iter();
+    owners.any(|owner| owner["kind"] == kinds::HOSTED_CLUSTER.name && owner["name"] == hosted.name())
+}
+
+pub fn outward(
+    from: Namespace,
+    to: Namespace,
+    hosted: &Value,
+    control_plane: &Value,
+) -> anyhow::Result<Component> {
+    let mut component = Component::new(OUTWARD);
+    for credential in &CREDENTIALS {
+        let (id, named) = (credential.id(hosted), &control_plane["status"][credential.control_plane_field]);
+        let Some(name) = named["name"].as_str() else {
+            // While the control plane has no status, as after a restore, the copies stay.
+            component.unwanted.extend(control_plane["status"]["kubeConfig"].is_object().then_some(id));
+            continue;
+        };
+        let Some(source) = from.get(&kinds::SECRET.named(name)) else { continue };
+        let Some(content) = source["data"].get(named["key"].as_str().unwrap_or(credential.entry)) else {
+            continue;
+        };
+        let is_free = to.get(&id).is_none_or(|live| is_owned_by(&live, hosted));
+        anyhow::ensure!(is_free, "{id} exists and is not this cluster's; delete or rename it");
+        component.add(Plain::new(id.kind, &id.name, json!({ "data": { credential.entry: content } })));
+    }
+    Ok(component)
+}

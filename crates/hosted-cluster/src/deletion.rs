@@ -1,0 +1,64 @@
+//! Deleting a HostedCluster, one step in each pass. What a later step removes, an earlier one needs.
+
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Kind, Namespace, RequestError, Subject, kinds, tenancy};
+use serde_json::Value;
+
+use crate::namespace;
+
+/// What the deletion waits for, or `None` when nothing of the cluster is left.
+pub async fn advance(
+    home: Namespace<'_>,
+    inner: Namespace<'_>,
+    hosted: &Value,
+) -> Result<Option<String>, RequestError> {
+    let mut pools = home.list(kinds::NODE_POOL);
+    pools.retain(|pool| pool["spec"]["clusterName"] == hosted.name());
+    if let Some(awaited) = remove(home, kinds::NODE_POOL, &pools).await? {
+        return Ok(Some(awaited));
+    }
+    let (root, subject) = (home.cluster.root(), Subject::of(hosted));
+    // A cluster that was refused its namespace must not take the rightful owner's down.
+    let is_ours = |_: &Value| tenancy::belongs_to(inner, &subject);
+    let Some(live) = root.get(&kinds::NAMESPACE.named(inner.name)).filter(is_ours) else { return Ok(None) };
+    // The mark may be only on the control plane, which is about to go.
+    root.ensure(kinds::NAMESPACE, namespace::mark(inner, &subject)).await?;
+    for kind in [kinds::CAPI_CLUSTER, kinds::CONTROL_PLANE] {
+        if let Some(awaited) = remove(inner, kind, &inner.list(kind)).await? {
+            return Ok(Some(awaited));
+        }
+    }
+    remove(root, kinds::NAMESPACE, &[live]).await
+}
+
+async fn remove(
+    namespace: Namespace<'_>,
+    kind: &'static Kind,
+    objects: &[Value],
+) -> Result<Option<String>, RequestError> {
+    for object in objects.iter().filter(|object| !object.is_being_deleted()) {
+        namespace.delete(kind, object).await?;
+        tracing::info!(object = %kind.named(object.name()), "deleted");
+    }
+    // A delete drops the object from the cache even though a finalizer may hold it, so ask.
+    let mut awaited = Vec::new();
+    for id in objects.iter().map(|object| kind.named(object.name())) {
+        awaited.extend(namespace.fetch(&id).await?.map(|left| format!("{id}{}", hindrance(&left))));
+    }
+    Ok((!awaited.is_empty()).then(|| format!("waiting for the deletion of {}", awaited.join(", "))))
+}
+
+fn hindrance(object: &Value) -> String {
+    let remaining =
+        ["NamespaceFinalizersRemaining", "NamespaceContentRemaining", "NamespaceDeletionDiscoveryFailure"];
+    let reported = remaining
+        .iter()
+        .filter_map(|name| object.condition(name))
+        .find(|condition| condition["status"] == "True");
+    let finalizers: Vec<_> = object["metadata"]["finalizers"].items().iter().map(Fields::text).collect();
+    match reported {
+        Some(condition) => format!(" ({})", condition["message"].text()),
+        None if finalizers.is_empty() => String::new(),
+        None => format!(" (held by {})", finalizers.join(" and ")),
+    }
+}

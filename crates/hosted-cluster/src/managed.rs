@@ -1,0 +1,45 @@
+use std::time::Duration;
+
+use hostplane_api::hosted_cluster::{CLUSTER, scope};
+use hostplane_control_plane::ControlPlanes;
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Cluster, Controller, Kind, Namespace, Reconciler, Subject, Watch, kinds, tenancy};
+use serde_json::Value;
+
+use crate::profile::Profile;
+
+/// The HostedControlPlane controller, for the Kubernetes control planes that the HostedCluster
+/// controller of this scope made. Any other has an operator of its own, or none.
+pub struct ManagedControlPlanes {
+    pub scope: String,
+    pub controller: ControlPlanes,
+}
+
+impl ManagedControlPlanes {
+    fn has_one(&self, namespace: Namespace) -> bool {
+        namespace.list(kinds::CONTROL_PLANE).iter().any(|control_plane| {
+            let hosted = control_plane.annotation(CLUSTER).and_then(Subject::parse);
+            scope(control_plane) == self.scope
+                && Profile::of_control_plane(control_plane) == Profile::Kubernetes
+                && hosted.is_some_and(|hosted| tenancy::belongs_to(namespace, &hosted))
+        })
+    }
+}
+
+impl Reconciler for ManagedControlPlanes {
+    const NAME: &'static str = ControlPlanes::NAME;
+
+    fn watches(&self) -> Vec<Watch> {
+        [self.controller.watches(), vec![Watch::all(kinds::NAMESPACE)]].concat()
+    }
+
+    fn affected(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+        let name = if kind == kinds::NAMESPACE { object.name() } else { object.namespace() };
+        self.has_one(cluster.namespace(name)).then(|| Subject::new(name, "")).into_iter().collect()
+    }
+
+    async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+        let namespace = cluster.namespace(&subject.namespace);
+        if self.has_one(namespace) { self.controller.reconcile(namespace).await } else { Ok(None) }
+    }
+}

@@ -1,0 +1,41 @@
+//! Who may connect to a control plane's pods: its own pods, monitoring, and anybody on the ports
+//! that are published. So one control plane reaches no more of another than the internet does.
+
+use hostplane_api::hosted_cluster::Spec;
+use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
+use serde_json::{Value, json};
+
+use crate::profile::Profile;
+
+pub const NAME: ComponentName = ComponentName("network-policies");
+const USUAL_API_PORT: u16 = 6443;
+const TUNNEL_AGENT_PORT: u16 = 8091;
+/// As OpenShift labels the namespaces of its Prometheus.
+const MONITORING: (&str, &str) = ("network.openshift.io/policy-group", "monitoring");
+
+pub fn plan(spec: &Spec, profile: Profile) -> Component {
+    let api_port =
+        spec.networking.api_server.port.filter(|port| ![0, 443].contains(port)).unwrap_or(USUAL_API_PORT);
+    let monitoring = json!({ "namespaceSelector": { "matchLabels": { MONITORING.0: MONITORING.1 } } });
+    let mut component = Component::new(NAME);
+    component.add(policy("same-namespace", &json!({}), &json!({ "from": [{ "podSelector": {} }] })));
+    component.add(policy("openshift-monitoring", &json!({}), &json!({ "from": [monitoring] })));
+    component.add(published("kas", "kube-apiserver", &[api_port, TUNNEL_AGENT_PORT]));
+    component.add(published("ignition-server", "ignition-server", &[9090]));
+    if profile == Profile::OpenShift {
+        component.add(published("ignition-server-proxy", "ignition-server-proxy", &[8443]));
+        component.add(published("oauth-openshift", "oauth-openshift", &[6443]));
+        component.add(published("router", "private-router", &[8443]));
+    }
+    component
+}
+
+fn published(name: &str, app: &str, ports: &[u16]) -> Plain {
+    let ports: Vec<_> = ports.iter().map(|port| json!({ "port": port, "protocol": "TCP" })).collect();
+    policy(name, &json!({ "matchLabels": { "app": app } }), &json!({ "ports": ports }))
+}
+
+fn policy(name: &str, pods: &Value, rule: &Value) -> Plain {
+    let spec = json!({ "podSelector": pods, "policyTypes": ["Ingress"], "ingress": [rule] });
+    Plain::new(kinds::NETWORK_POLICY, name, json!({ "spec": spec }))
+}
