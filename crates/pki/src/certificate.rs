@@ -28,6 +28,11 @@ impl Der {
     }
 }
 
+/// When the first certificate of a PEM text expires.
+pub fn expiry(certificate: &str) -> Result<Timestamp, Error> {
+    Ok(timestamp(Der::from_pem(certificate)?.parse()?.validity().not_after))
+}
+
 pub(crate) fn key_of(certificate: &X509Certificate, key_pem: &str) -> Result<KeyPair, Error> {
     let key = key::parse(key_pem)?;
     if certificate.public_key().subject_public_key.data != key.public_key_raw() {

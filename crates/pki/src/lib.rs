@@ -10,6 +10,7 @@ mod kubeconfig;
 mod leaf;
 
 pub use authority::Authority;
+pub use certificate::expiry;
 pub use key::{SigningKey, random_bytes};
 pub use kubeconfig::kubeconfig;
 pub use leaf::{AltName, Leaf, Lifetime, Renewal, Usage};

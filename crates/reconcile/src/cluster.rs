@@ -174,7 +174,22 @@ impl Namespace<'_> {
 
     /// Deletes the very object that was read, and no later one of its name.
     pub async fn delete(&self, kind: &'static Kind, read: &Value) -> Result<(), RequestError> {
-        let options = json!({ "preconditions": { "uid": read.uid() }, "propagationPolicy": "Background" });
+        self.delete_if(kind, read, json!({ "uid": read.uid() })).await
+    }
+
+    /// As [`Self::delete`], but fails with a conflict if `read` has changed meanwhile.
+    pub async fn delete_unchanged(&self, kind: &'static Kind, read: &Value) -> Result<(), RequestError> {
+        let version = &read["metadata"]["resourceVersion"];
+        self.delete_if(kind, read, json!({ "uid": read.uid(), "resourceVersion": version })).await
+    }
+
+    async fn delete_if(
+        &self,
+        kind: &'static Kind,
+        read: &Value,
+        preconditions: Value,
+    ) -> Result<(), RequestError> {
+        let options = json!({ "preconditions": preconditions, "propagationPolicy": "Background" });
         match self.write(kind, &self.path(&kind.named(read.name()))?, Request::Delete(&options)).await {
             Err(error) if !error.is_not_found() => Err(error),
             _ => {

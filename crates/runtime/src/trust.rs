@@ -12,6 +12,9 @@ use crate::tls;
 /// Every file counts, since HyperShift mounts a proxy's authorities here one by one.
 const FOLDERS: &str = "/etc/ssl/certs:/etc/pki/tls/certs";
 
+/// Where HyperShift mounts the cluster's authorities in a pod.
+pub const POD_BUNDLE: &str = "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem";
+
 /// Trusts the system's authorities, and those in the files of `bundles` that exist.
 pub fn client(bundles: &[&str]) -> Result<ClientConfig, rustls::Error> {
     let builder =
@@ -20,7 +23,7 @@ pub fn client(bundles: &[&str]) -> Result<ClientConfig, rustls::Error> {
 }
 
 /// `SSL_CERT_FILE`, and every file in the folders of `SSL_CERT_DIR` or the usual ones.
-fn authorities(bundles: &[&str]) -> RootCertStore {
+pub fn authorities(bundles: &[&str]) -> RootCertStore {
     let folders = env::var_os("SSL_CERT_DIR").unwrap_or_else(|| FOLDERS.into());
     let in_folders =
         env::split_paths(&folders).filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
