@@ -137,6 +137,14 @@ fn a_refusal_names_the_object_and_the_field() {
             "MachineConfig m, once merged: storage.files: /etc/systemd/system/kubelet.service is also",
         ),
         (kubelet(json!({ "autoSizingReserved": true })), "KubeletConfig k: spec.autoSizingReserved: "),
+        (
+            kubelet(json!({ "kubeletConfig": { "maxPod": 1 } })),
+            "KubeletConfig k: spec.kubeletConfig.maxPod: unknown",
+        ),
+        (
+            kubelet(json!({ "kubeletConfig": { "maxPods": "1" } })),
+            "KubeletConfig k: spec.kubeletConfig.maxPods: expected",
+        ),
         (kubelet(json!({ "kubeletConfig": [] })), "KubeletConfig k: spec.kubeletConfig: expected an object"),
         (
             kubelet(json!({ "kubeletConfig": { "kind": "Pod" } })),
