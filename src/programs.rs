@@ -38,6 +38,7 @@ pub const PROGRAMS: &[Program] = &[
     program!(links::AVAILABILITY_PROBER, GoLinked, hostplane_availability_prober),
     program!(links::ETCD_DEFRAG, GoLinked, hostplane_etcd_defrag),
     program!(links::ETCD_DEFRAG_CONTROLLER, GoLinked, hostplane_etcd_defrag),
+    program!(links::IGNITION_SERVER, GoLinked, hostplane_ignition_server),
     program!(links::KONNECTIVITY_AGENT, GoLinked, hostplane_konnectivity::agent),
     program!(links::KONNECTIVITY_SERVER, GoLinked, hostplane_konnectivity::server),
     program!(links::PROXY_AGENT, GoLinked, hostplane_konnectivity::agent),

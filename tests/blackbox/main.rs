@@ -7,6 +7,7 @@ mod controller;
 mod deploy;
 mod etcd_defrag;
 mod hosted_cluster;
+mod ignition;
 mod konnectivity;
 mod local;
 mod prober;

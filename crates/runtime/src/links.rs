@@ -7,6 +7,7 @@ pub const AVAILABILITY_PROBER: &str = "availability-prober";
 pub const CONTROL_PLANE_OPERATOR: &str = "control-plane-operator";
 pub const ETCD_DEFRAG: &str = "etcd-defrag";
 pub const ETCD_DEFRAG_CONTROLLER: &str = "etcd-defrag-controller";
+pub const IGNITION_SERVER: &str = "ignition-server";
 pub const KONNECTIVITY_AGENT: &str = "konnectivity-agent";
 pub const KONNECTIVITY_HTTPS_PROXY: &str = "konnectivity-https-proxy";
 pub const KONNECTIVITY_SERVER: &str = "konnectivity-server";
@@ -20,6 +21,7 @@ pub const NAMES: &[&str] = &[
     CONTROL_PLANE_OPERATOR,
     ETCD_DEFRAG,
     ETCD_DEFRAG_CONTROLLER,
+    IGNITION_SERVER,
     KONNECTIVITY_AGENT,
     KONNECTIVITY_HTTPS_PROXY,
     KONNECTIVITY_SERVER,

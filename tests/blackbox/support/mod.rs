@@ -4,6 +4,7 @@ pub mod api;
 pub mod etcd;
 pub mod fleet;
 pub mod hosted;
+pub mod ignition;
 pub mod operator;
 pub mod process;
 pub mod registry;

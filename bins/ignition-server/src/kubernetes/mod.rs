@@ -1,0 +1,179 @@
+//! Gathering what a Kubernetes worker's payload is built from.
+
+mod checksums;
+mod credential;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, ensure};
+use hostplane_api::workers::token::ARCH;
+use hostplane_api::workers::{ClusterSettings, NODE_POOL, PoolSettings, SETTINGS_ENTRY};
+use hostplane_ignition::{Download, Worker};
+use hostplane_reconcile::object::{self, Fields, is_dns_name};
+use hostplane_reconcile::{Kind, Namespace, Subject, kinds};
+use hostplane_release::Release;
+use jiff::Timestamp;
+use pem::{EncodeConfig, LineEnding};
+use serde::de::DeserializeOwned;
+
+pub use self::checksums::Checksums;
+use self::credential::Credential;
+use crate::digest::Digest;
+use crate::tokens::TokenSecret;
+
+const ARCHITECTURES: [&str; 4] = ["amd64", "arm64", "ppc64le", "s390x"];
+const MAX_LABEL_BYTES: usize = 63;
+
+pub struct Inputs {
+    /// Without the hashes of its downloads.
+    pub worker: Worker,
+    /// When the bootstrap credential expires.
+    pub until: Timestamp,
+}
+
+impl Inputs {
+    pub fn gather(namespace: Namespace, secret: &TokenSecret, release: &Release) -> anyhow::Result<Self> {
+        let (objects, pool) = (Objects(namespace), pool(secret)?);
+        let arch = ARCHITECTURES.iter().find(|arch| arch.as_bytes() == secret.entry(ARCH));
+        let arch = arch.with_context(|| {
+            format!("the token Secret's entry {ARCH} is none of {}", ARCHITECTURES.join(", "))
+        })?;
+        let (cluster, credential) = (objects.cluster()?, objects.credential()?);
+        ensure!(
+            Timestamp::now() < credential.expires,
+            "the bootstrap credential expired at {}",
+            credential.expires
+        );
+
+        let download = |base: &str, path: String| Download {
+            url: format!("{}/{path}", base.trim_end_matches('/')),
+            sha256: String::new(),
+        };
+        let (version, cni) = (release.version(), &cluster.cni_plugins_version);
+        let worker = Worker {
+            taints: objects.pool(&pool)?.taints,
+            pool,
+            kubelet: download(&cluster.kubelet_base_url, format!("v{version}/bin/linux/{arch}/kubelet")),
+            cni_plugins: download(
+                &cluster.cni_plugins_base_url,
+                format!("{cni}/cni-plugins-linux-{arch}-{cni}.tgz"),
+            ),
+            has_ipv6_pods: cluster.pod_networks.iter().any(|network| network.contains(':')),
+            bootstrap_kubeconfig: credential.kubeconfig,
+            kubelet_client_ca: objects.client_ca()?,
+            ssh_keys: objects.ssh_keys(&cluster)?,
+            pull_secret: objects.pull_secret(&cluster)?,
+            trust_bundle: objects.trust_bundle()?,
+            dns_addresses: cluster.dns_addresses,
+        };
+        Ok(Self { worker, until: credential.expires })
+    }
+
+    pub async fn build(mut self, checksums: &Checksums, config: &str) -> anyhow::Result<Vec<u8>> {
+        let Worker { kubelet, cni_plugins, trust_bundle, .. } = &mut self.worker;
+        let trusted = trust_bundle.as_deref();
+        let sums = tokio::join!(checksums.of(&kubelet.url, trusted), checksums.of(&cni_plugins.url, trusted));
+        (kubelet.sha256, cni_plugins.sha256) = (sums.0?, sums.1?);
+        Ok(self.worker.payload(config)?)
+    }
+}
+
+/// With other values of these, a worker could not join, would let the wrong people in, or would
+/// take the wrong pods.
+pub fn essentials(namespace: Namespace, secret: &TokenSecret) -> [Option<Digest>; 5] {
+    let objects = Objects(namespace);
+    let values = [
+        Ok(secret.entry(ARCH).to_vec()),
+        objects.credential().map(|credential| credential.cluster.to_string().into()),
+        objects.client_ca().map(Into::into),
+        objects.cluster().and_then(|cluster| Ok(serde_json::to_vec(&objects.ssh_keys(&cluster)?)?)),
+        pool(secret).and_then(|pool| Ok(serde_json::to_vec(&objects.pool(&pool)?.taints)?)),
+    ];
+    values.map(|value| value.ok().map(|bytes| Digest::of(&[&bytes])))
+}
+
+/// The name goes into a unit, as a label's value.
+fn pool(secret: &TokenSecret) -> anyhow::Result<String> {
+    let pool = secret.object.annotation(NODE_POOL).and_then(Subject::parse).map(|pool| pool.name);
+    let pool = pool.filter(|name| is_dns_name(name) && name.len() <= MAX_LABEL_BYTES);
+    pool.with_context(|| {
+        format!("annotation {NODE_POOL} is not NAMESPACE/NAME, with a name of at most 63 bytes")
+    })
+}
+
+struct Objects<'a>(Namespace<'a>);
+
+impl Objects<'_> {
+    fn text(&self, kind: &'static Kind, name: &str, entry: &str) -> anyhow::Result<String> {
+        let id = kind.named(name);
+        let object = self.0.get(&id).with_context(|| format!("waiting for {id}"))?;
+        let bytes = object::data(kind, &object)
+            .remove(entry)
+            .with_context(|| format!("{id} has no entry {entry}"))?;
+        String::from_utf8(bytes).ok().with_context(|| format!("entry {entry} of {id} is not UTF-8"))
+    }
+
+    fn settings<T: DeserializeOwned>(&self, name: &str) -> anyhow::Result<T> {
+        let text = self.text(kinds::CONFIG_MAP, name, SETTINGS_ENTRY)?;
+        serde_json::from_str(&text)
+            .with_context(|| format!("cannot read {SETTINGS_ENTRY} of ConfigMap {name}"))
+    }
+
+    fn cluster(&self) -> anyhow::Result<ClusterSettings> {
+        self.settings(ClusterSettings::CONFIG_MAP)
+    }
+
+    fn pool(&self, name: &str) -> anyhow::Result<PoolSettings> {
+        self.settings(&PoolSettings::config_map(name))
+    }
+
+    fn credential(&self) -> anyhow::Result<Credential> {
+        let name = "bootstrap-kubeconfig";
+        Credential::read(self.text(kinds::SECRET, name, "kubeconfig")?)
+            .with_context(|| format!("Secret {name}"))
+    }
+
+    fn client_ca(&self) -> anyhow::Result<String> {
+        let name = "kubelet-client-ca";
+        let certificates = certificates(&self.text(kinds::CONFIG_MAP, name, "ca.crt")?);
+        certificates.with_context(|| format!("ConfigMap {name} holds no certificates in PEM"))
+    }
+
+    fn trust_bundle(&self) -> anyhow::Result<Option<String>> {
+        let name = "user-ca-bundle";
+        if self.0.get(&kinds::CONFIG_MAP.named(name)).is_none() {
+            return Ok(None);
+        }
+        let certificates = certificates(&self.text(kinds::CONFIG_MAP, name, "ca-bundle.crt")?);
+        certificates.map(Some).with_context(|| format!("ConfigMap {name} holds no certificates in PEM"))
+    }
+
+    fn ssh_keys(&self, cluster: &ClusterSettings) -> anyhow::Result<BTreeSet<String>> {
+        let Some(name) = &cluster.ssh_key_secret else { return Ok(BTreeSet::new()) };
+        let text = self.text(kinds::SECRET, name, "id_rsa.pub")?;
+        ensure!(!text.contains("PRIVATE KEY-----"), "entry id_rsa.pub of Secret {name} is a private key");
+        Ok(text
+            .lines()
+            .map(str::trim)
+            .filter(|key| !key.is_empty() && !key.starts_with('#'))
+            .map(Into::into)
+            .collect())
+    }
+
+    fn pull_secret(&self, cluster: &ClusterSettings) -> anyhow::Result<Option<String>> {
+        cluster
+            .pull_secret
+            .as_ref()
+            .map(|name| self.text(kinds::SECRET, name, ".dockerconfigjson"))
+            .transpose()
+    }
+}
+
+/// Nothing but the certificates: Ignition stops at a comment that follows the last one, and a key
+/// that has strayed into a bundle must not reach a file that everyone can read.
+fn certificates(text: &str) -> Option<String> {
+    let mut blocks = pem::parse_many(text).ok()?;
+    blocks.retain(|block| block.tag() == "CERTIFICATE");
+    let style = EncodeConfig::new().set_line_ending(LineEnding::LF);
+    (!blocks.is_empty()).then(|| blocks.iter().map(|block| pem::encode_config(block, style)).collect())
+}

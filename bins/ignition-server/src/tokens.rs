@@ -1,0 +1,150 @@
+//! Which tokens are live: rotation, expiry, and the mark that a machine has come.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use hostplane_api::workers::NODE_POOL;
+use hostplane_api::workers::token::{EXPIRES_AT, GENERATED_AT, IS_TOKEN, OLD_TOKEN, REACHED, TOKEN};
+use hostplane_reconcile::object::{self, Fields};
+use hostplane_reconcile::{Cluster, Data, Kind, Namespace, Reconciler, Subject, Watch, kinds};
+use jiff::{SignedDuration, Timestamp};
+use prometheus::IntCounter;
+use serde_json::{Value, json};
+
+use crate::table::{Access, Table, Token};
+
+/// A token is the current one for this long, and the old one for as long again.
+const ROTATION: SignedDuration = SignedDuration::from_mins(330);
+/// A timer does not follow the wall clock when that is set.
+const LONGEST_SLEEP: Duration = Duration::from_mins(10);
+
+/// A Secret that carries the annotation and is not on its way out.
+pub struct TokenSecret {
+    pub object: Value,
+    pub data: Data,
+}
+
+impl TokenSecret {
+    pub fn get(namespace: Namespace, name: &str) -> Option<Self> {
+        let object = namespace.get(&kinds::SECRET.named(name));
+        object.filter(|object| is_token(object) && !object.is_being_deleted()).map(Self::from)
+    }
+
+    pub fn entry(&self, key: &str) -> &[u8] {
+        self.data.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    /// A time that cannot be read has passed.
+    pub fn expires(&self) -> Timestamp {
+        self.object
+            .annotation(EXPIRES_AT)
+            .map_or(Timestamp::MAX, |time| time.parse().unwrap_or(Timestamp::MIN))
+    }
+
+    /// `None` if the Secret does not say how old its token is.
+    fn rotates(&self) -> anyhow::Result<Option<Timestamp>> {
+        let time = self.object.annotation(GENERATED_AT).map(str::parse).transpose().ok();
+        Ok(time
+            .with_context(|| format!("annotation {GENERATED_AT} is no RFC 3339 time"))?
+            .map(one_turn_after))
+    }
+
+    fn access(&self) -> Access {
+        let rotates = self.rotates().ok().flatten().unwrap_or(Timestamp::MAX);
+        let token = |key, until: Timestamp| Token::new(self.entry(key), until.min(self.expires()));
+        Access {
+            uid: self.object.uid().into(),
+            pool: self.object.annotation(NODE_POOL).unwrap_or_default().into(),
+            tokens: [token(TOKEN, one_turn_after(rotates)), token(OLD_TOKEN, rotates)]
+                .into_iter()
+                .flatten()
+                .collect(),
+            is_marked: self.object.annotation(REACHED).is_some(),
+        }
+    }
+}
+
+impl From<Value> for TokenSecret {
+    fn from(object: Value) -> Self {
+        Self { data: object::data(kinds::SECRET, &object), object }
+    }
+}
+
+pub fn is_token(secret: &Value) -> bool {
+    secret.annotation(IS_TOKEN).is_some()
+}
+
+fn one_turn_after(time: Timestamp) -> Timestamp {
+    time.checked_add(ROTATION).unwrap_or(Timestamp::MAX)
+}
+
+pub fn time_until(time: Timestamp) -> Duration {
+    Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default().min(LONGEST_SLEEP)
+}
+
+pub struct Tokens {
+    pub table: Arc<Table>,
+    pub rotations: IntCounter,
+}
+
+impl Reconciler for Tokens {
+    const NAME: &'static str = "token";
+
+    fn watches(&self) -> Vec<Watch> {
+        vec![Watch::all(kinds::SECRET)]
+    }
+
+    fn affected(&self, _: &Cluster, _: &'static Kind, secret: &Value) -> Vec<Subject> {
+        Vec::from_iter((is_token(secret) || self.table.knows(secret.name())).then(|| Subject::of(secret)))
+    }
+
+    async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+        let (namespace, name) = (cluster.namespace(&subject.namespace), subject.name.as_str());
+        let Some(mut secret) = TokenSecret::get(namespace, name) else {
+            self.table.set_access(name, None);
+            return Ok(None);
+        };
+        if secret.expires() <= Timestamp::now() {
+            self.table.set_access(name, None);
+            // The pool may have taken the Secret back into use since the cache heard of it.
+            namespace.delete_unchanged(kinds::SECRET, &secret.object).await?;
+            tracing::info!("deleted the expired token Secret");
+            return Ok(None);
+        }
+        self.table.set_access(name, Some(secret.access()));
+        if self.table.awaits_mark(name) {
+            let mark = json!({ "metadata": { "annotations": { REACHED: "True" } } });
+            secret = namespace.patch(kinds::SECRET, &secret.object, mark).await?.into();
+            self.table.set_access(name, Some(secret.access()));
+        }
+        if secret.rotates()?.is_none_or(|time| time <= Timestamp::now()) {
+            secret = self.rotate(namespace, &secret).await?;
+        }
+        Ok(Some(time_until(secret.rotates()?.unwrap_or(Timestamp::MAX).min(secret.expires()))))
+    }
+}
+
+impl Tokens {
+    /// Of several replicas one wins, since the patch holds only for the version that was read.
+    async fn rotate(&self, namespace: Namespace<'_>, secret: &TokenSecret) -> anyhow::Result<TokenSecret> {
+        let (name, now) = (secret.object.name(), Timestamp::now());
+        let token = uuid::Builder::from_random_bytes(hostplane_pki::random_bytes()?).into_uuid().to_string();
+        // A machine may come with the new token before the API server's answer does.
+        let mut early = secret.access();
+        early.tokens.extend(Token::new(token.as_bytes(), one_turn_after(now).min(secret.expires())));
+        self.table.set_access(name, Some(early));
+
+        let data = Data::from([(TOKEN.into(), token.into()), (OLD_TOKEN.into(), secret.entry(TOKEN).into())]);
+        let patch = json!({
+            "metadata": { "annotations": { GENERATED_AT: format!("{now:.9}") } },
+            "data": object::encode_data(kinds::SECRET, &data),
+        });
+        let rotated = namespace.patch(kinds::SECRET, &secret.object, patch).await.map(TokenSecret::from);
+        self.table.set_access(name, Some(rotated.as_ref().unwrap_or(secret).access()));
+        let rotated = rotated?;
+        self.rotations.inc();
+        tracing::info!("rotated the token");
+        Ok(rotated)
+    }
+}

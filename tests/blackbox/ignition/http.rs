@@ -1,0 +1,120 @@
+//! Requests, Events, TLS, and the start and end of the process.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use hostplane_api::workers::token::REACHED;
+use hostplane_pki::Authority;
+use hostplane_reconcile::kinds;
+use hostplane_reconcile::object::Fields;
+use jiff::Timestamp;
+use rustix::process::Signal;
+use rustls::{ClientConnection, StreamOwned};
+use serde_json::json;
+
+use crate::support::ignition::{Replica, Site, authorization, token_secret};
+use crate::support::process::Process;
+use crate::support::{assert_contains, error_of, stdout_of, wait_for, wait_until};
+
+/// Past the TLS handshake, with no request sent.
+fn connect(server: &Replica) -> StreamOwned<ClientConnection, TcpStream> {
+    let config = hostplane_runtime::tls::client(server.trusted.clone(), None, &[]).unwrap().current();
+    let connection = ClientConnection::new(config, "127.0.0.1".try_into().unwrap()).unwrap();
+    let mut stream = StreamOwned::new(connection, TcpStream::connect(("127.0.0.1", server.port)).unwrap());
+    stream.conn.complete_io(&mut stream.sock).unwrap();
+    stream
+}
+
+#[test]
+fn only_a_live_token_gets_a_payload_and_requests_become_few_events() {
+    let site = Site::new();
+    site.prepare_kubernetes();
+    let token = site.add_pool("a", "");
+    let server = site.start();
+    let mut idle = connect(&server);
+    wait_until("the payload", || site.entry("a", "reason") == "AsExpected");
+    assert_eq!(site.entry("a", "message"), "Payload generated successfully");
+    assert_eq!(site.secret("a").unwrap().annotation(REACHED), None);
+
+    let (good, unknown) = (authorization(&token), authorization("unknown"));
+    let lower_case = good.replace("Bearer", "bearer");
+    let (not_found, unauthorized) = ("404 page not found\n", "Unauthorized\n");
+    let cases = [
+        ("/healthz", "Accept: */*", 200, ""),
+        ("/", &good, 404, not_found),
+        ("/ignition/", &good, 404, not_found),
+        ("/ignition%20", &good, 404, not_found),
+        ("/ignition", "Accept: */*", 401, unauthorized),
+        ("/ignition", &lower_case, 401, unauthorized),
+        ("/ignition", "Authorization: Bearer ???", 401, unauthorized),
+        ("/ignition", &unknown, 511, "Token not found\n"),
+        ("/ignition", &format!("Filler: {}", "x".repeat(20_000)), 431, ""),
+    ];
+    let claim = ["NodePool: clusters/a", "TargetConfigVersionHash: 0a1b2c3d"];
+    for (path, header, status, body) in cases {
+        assert_eq!(server.request(path, &[header, claim[0], claim[1]]), (status, body.into()), "{path}");
+    }
+    assert_eq!(server.request("/ignition", &["NodePool: clusters/b", claim[1], &unknown]).0, 511);
+    // The headers name another pool, and only the token counts.
+    let mut curl = server.curl("/ignition-any?n=[1-40]");
+    curl.args(["-X", "POST", "-H", &good, "-H", "NodePool: clusters/b", "--tls-max", "1.2", "--http2"]);
+    let output = stdout_of(curl.args(["-w", "\n%{http_code} %{http_version} %{content_type}\n"]));
+    assert_eq!(output.matches("\n200 1.1 application/json; charset=utf-8\n").count(), 40);
+    assert_eq!(server.metric(r#"ign_server_get_request{nodePool="clusters/a"}"#), 40);
+    assert_eq!(server.metric("ign_server_payload_generation_seconds_count"), 1);
+
+    let expected = [
+        json!(["Normal", "GetPayload", null, 40]),
+        json!(["Warning", "GetPayloadFailed", "Bad header", 2]),
+        json!(["Warning", "GetPayloadFailed", "Token invalid", 1]),
+        json!(["Warning", "GetPayloadFailed", "Token not found in cache", 1]),
+    ];
+    let events = wait_for("every request to be in an Event", || {
+        let events = site.api.get(&site.path(kinds::EVENT, "")).unwrap()["items"].items().to_vec();
+        let told: Vec<_> =
+            events.iter().map(|e| json!([e["type"], e["reason"], e["message"], e["count"]])).collect();
+        expected.iter().all(|event| told.contains(event)).then_some(events)
+    });
+    assert_eq!(events.len(), expected.len());
+    for event in events {
+        assert_eq!(event["source"]["component"], "ignition-server");
+        assert_eq!(event["involvedObject"]["name"], token_secret("a"));
+    }
+    assert_eq!(site.secret("a").unwrap().annotation(REACHED), Some("True"));
+    let writes = site.writes();
+    assert_eq!(writes.iter().filter(|write| write.contains("/secrets/")).count(), 2, "{writes:?}");
+    assert!(writes.len() < 20, "{writes:?}");
+    assert!(!idle.read(&mut [0]).is_ok_and(|bytes| bytes > 0), "a silent client is sent away");
+}
+
+#[test]
+fn a_new_certificate_is_taken_up_and_open_connections_outlast_sigterm() {
+    let mut site = Site::new();
+    site.prepare_kubernetes();
+    let (token, mut server) = (site.add_pool("a", ""), site.start());
+    let payload = server.payload(&token);
+    site.authority = Authority::generate("second", "test", Timestamp::now()).unwrap();
+    site.issue_serving_certificate();
+    wait_until("the new certificate", || server.curl("/healthz").output().unwrap().status.success());
+
+    let mut client = connect(&server);
+    server.process.signal(Signal::TERM);
+    server.process.wait_for_output("stopping on a signal");
+    assert!(TcpStream::connect(("127.0.0.1", server.port)).is_err());
+    write!(client, "GET /ignition HTTP/1.1\r\nHost: a\r\n{}\r\n\r\n", authorization(&token)).unwrap();
+    let mut answer = String::new();
+    client.read_to_string(&mut answer).unwrap();
+    assert!(answer.starts_with("HTTP/1.1 200") && answer.ends_with(&payload));
+    assert!(server.process.wait().success());
+}
+
+#[test]
+fn a_server_that_cannot_work_exits() {
+    let site = Site::new();
+    assert_contains(error_of(site.command().env_remove("MY_NAMESPACE")), "MY_NAMESPACE is required");
+    assert_contains(error_of(site.command().arg("--key-file=absent")), "cannot read absent");
+    let mut without_rights = Process::start(site.command().env("MY_NAMESPACE", "default"));
+    assert_eq!(without_rights.wait().code(), Some(1));
+    assert_contains(without_rights.output(), "forbidden");
+    assert_contains(without_rights.output(), "cannot list Secrets and ConfigMaps");
+}
