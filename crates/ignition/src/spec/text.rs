@@ -113,6 +113,7 @@ fn data_url(text: &str) -> Checked {
         text.split_once('=').is_some_and(|(key, value)| consists_of(key, "-") && consists_of(value, "-._"))
     };
     let is_sound = parts.next().is_some_and(is_type) && parts.all(is_parameter);
+    demand(!data.contains(['[', ']']), "a data URL must have brackets percent-encoded")?;
     demand(is_sound, "expected data:[TYPE/SUBTYPE][;KEY=VALUE][;base64],CONTENT")?;
     if is_base64 {
         demand(BASE64_STANDARD.decode(data).is_ok(), "the content is not base64")
