@@ -1767,6 +1767,17 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              platform:
+                properties:
+                  kubeVirt:
+                    properties:
+                      cacheName:
+                        description: The DataVolume that caches the boot image.
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               replicas:
                 description: How many machines are available.
                 format: int32

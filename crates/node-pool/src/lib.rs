@@ -1,1 +1,19 @@
-//! The NodePool controller.
+//! The NodePool controller: from a pool to its user data, and to the objects of Cluster API.
+
+mod checks;
+mod config;
+mod controller;
+mod deletion;
+mod machines;
+mod names;
+mod pass;
+mod patch;
+mod pool;
+mod progress;
+mod release;
+mod report;
+mod secrets;
+mod triggers;
+mod versions;
+
+pub use controller::NodePools;

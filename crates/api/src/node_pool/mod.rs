@@ -125,6 +125,22 @@ pub struct Status {
     /// The version that all nodes have.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub platform: Option<PlatformStatus>,
     #[schemars(transform = keyed_by_type)]
     pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PlatformStatus {
+    pub kube_virt: KubeVirtStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct KubeVirtStatus {
+    /// The DataVolume that caches the boot image.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub cache_name: String,
 }

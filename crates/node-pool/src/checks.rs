@@ -1,0 +1,147 @@
+//! What can be wrong with a spec that a CRD has accepted.
+
+use hostplane_api::node_pool::{AutoScaling, Spec, Strategy, UpgradeType};
+use hostplane_reconcile::object::is_dns_name;
+use hostplane_runtime::flags::parse_duration;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
+use crate::pool::Profile;
+
+/// Of a label's value, and of the part of its key after the slash.
+const MAX_LABEL: usize = 63;
+
+pub fn scaling(spec: &Spec) -> Result<(), String> {
+    match (spec.replicas, spec.auto_scaling) {
+        (Some(_), Some(_)) => Err("spec.replicas and spec.autoScaling are both set".into()),
+        (Some(count), _) if count < 0 => Err(format!("spec.replicas: {count} is negative")),
+        (_, Some(AutoScaling { min, max })) if min < 1 || max < min => {
+            Err(format!("spec.autoScaling: min {min} and max {max} do not meet 1 <= min <= max"))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn management(spec: &Spec, profile: Profile) -> Result<(), String> {
+    let management = &spec.management;
+    let amount = |field: &str, value: &Option<IntOrString>| match value {
+        Some(IntOrString::Int(count)) if *count < 0 => {
+            Err(format!("spec.management.{field}: {count} is negative"))
+        }
+        Some(IntOrString::String(text)) if percentage(text).is_none() => {
+            Err(format!("spec.management.{field}: {text:?} is neither a number nor a percentage"))
+        }
+        _ => Ok(()),
+    };
+    let replace = management.replace.as_ref();
+    match (management.upgrade_type, replace.and_then(|replace| replace.strategy)) {
+        (UpgradeType::InPlace, _) if profile == Profile::Kubernetes => {
+            return Err(
+                "spec.management.upgradeType: InPlace needs OpenShift; make a pool with Replace".into()
+            );
+        }
+        (UpgradeType::InPlace, _) => {
+            amount(
+                "inPlace.maxUnavailable",
+                &management.in_place.clone().unwrap_or_default().max_unavailable,
+            )?;
+        }
+        (UpgradeType::Replace, Some(Strategy::RollingUpdate)) => {
+            let rolling = replace.and_then(|replace| replace.rolling_update.as_ref());
+            let rolling =
+                rolling.ok_or("spec.management.replace: strategy RollingUpdate needs rollingUpdate")?;
+            amount("replace.rollingUpdate.maxSurge", &rolling.max_surge)?;
+            amount("replace.rollingUpdate.maxUnavailable", &rolling.max_unavailable)?;
+        }
+        (UpgradeType::Replace, Some(Strategy::OnDelete)) => {}
+        (UpgradeType::Replace, None) => {
+            return Err("spec.management.replace.strategy: expected RollingUpdate or OnDelete".into());
+        }
+    }
+    // One duration that it cannot read stops Cluster API from listing any object of the kind.
+    let timeouts = [
+        ("nodeDrainTimeout", &spec.node_drain_timeout),
+        ("nodeVolumeDetachTimeout", &spec.node_volume_detach_timeout),
+    ];
+    for (field, text) in timeouts {
+        text.as_deref().map(parse_duration).transpose().map_err(|error| format!("spec.{field}: {error}"))?;
+    }
+    Ok(())
+}
+
+/// What ends up in the labels and taints of Nodes. The pool's name does too.
+pub fn labels(name: &str, spec: &Spec) -> Result<(), String> {
+    if name.len() > MAX_LABEL {
+        return Err(format!(
+            "metadata.name: it becomes a label, so it can have at most {MAX_LABEL} characters"
+        ));
+    }
+    let labels = spec.node_labels.iter().map(|(key, value)| ("nodeLabels", key, value));
+    for (field, key, value) in
+        labels.chain(spec.taints.iter().map(|taint| ("taints", &taint.key, &taint.value)))
+    {
+        if !is_label_key(key) {
+            return Err(format!("spec.{field}: {key:?} is not a valid key"));
+        }
+        if !value.is_empty() && !is_label_word(value) {
+            return Err(format!("spec.{field}: {value:?} is not a valid value for {key}"));
+        }
+    }
+    Ok(())
+}
+
+pub fn is_label_key(key: &str) -> bool {
+    key.split_once('/')
+        .map_or(is_label_word(key), |(prefix, name)| is_dns_name(prefix) && is_label_word(name))
+}
+
+fn is_label_word(word: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric();
+    word.len() <= MAX_LABEL
+        && word.starts_with(is_plain)
+        && word.ends_with(is_plain)
+        && word.chars().all(|c| is_plain(c) || "-_.".contains(c))
+}
+
+pub fn percentage(text: &str) -> Option<u32> {
+    text.strip_suffix('%')?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn each_fault_names_its_field() {
+        let replace =
+            |replace: Value| json!({ "management": { "upgradeType": "Replace", "replace": replace } });
+        let surge = json!({ "strategy": "RollingUpdate", "rollingUpdate": { "maxSurge": "3" } });
+        for (change, message) in [
+            (json!({ "replicas": -1 }), "spec.replicas: -1"),
+            (json!({ "replicas": 1, "autoScaling": { "min": 1, "max": 1 } }), "both set"),
+            (json!({ "autoScaling": { "min": 3, "max": 2 } }), "min 3 and max 2"),
+            (json!({ "management": { "upgradeType": "InPlace" } }), "InPlace needs OpenShift"),
+            (replace(json!({})), "replace.strategy"),
+            (replace(json!({ "strategy": "RollingUpdate" })), "needs rollingUpdate"),
+            (replace(surge), "maxSurge: \"3\""),
+            (json!({ "nodeDrainTimeout": "10" }), "spec.nodeDrainTimeout"),
+            (json!({ "nodeLabels": { "a/b/c": "" } }), "\"a/b/c\" is not a valid key"),
+            (
+                json!({ "taints": [{ "key": "a", "value": "b c", "effect": "NoSchedule" }] }),
+                "spec.taints: \"b c\"",
+            ),
+        ] {
+            let mut spec = replace(json!({ "strategy": "OnDelete" }));
+            let fields = spec.as_object_mut().unwrap();
+            fields.extend(change.as_object().unwrap().clone());
+            fields.insert("clusterName".into(), "one".into());
+            fields.insert("release".into(), json!({ "image": "x" }));
+            fields.insert("platform".into(), json!({ "type": "None" }));
+            let spec: Spec = serde_json::from_value(spec).unwrap();
+            let checked =
+                scaling(&spec).and(management(&spec, Profile::Kubernetes)).and(labels("pool", &spec));
+            assert!(checked.as_ref().unwrap_err().contains(message), "{checked:?}");
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Gathering a pool's configuration, and the hashes that tell when it has changed.
+
+mod documents;
+mod global;
+
+pub use documents::Document;
+pub use global::Proxy;
+use hostplane_api::hypershift;
+use hostplane_api::node_pool::{CURRENT_CONFIG_VERSION, USER_DATA};
+use hostplane_api::workers::{NODE_POOL, token};
+use hostplane_ignition::{MAX_INFLATED_MIB, check_for_kubernetes};
+use hostplane_reconcile::object::{self, Fields};
+use hostplane_reconcile::{hash, kinds};
+use serde_json::Value;
+
+use crate::pool::{Pool, Profile};
+use crate::release::Release;
+use crate::report::{Halt, Report, condition};
+use crate::{checks, machines, names};
+
+const ENTRY: &str = "config";
+const CORE: &str = hypershift!("core-ignition-config");
+const CORE_HAPROXY: &str = "ignition-config-apiserver-haproxy";
+const TUNING_OUTPUT: &str = hypershift!("nto-generated-machine-config");
+/// A Secret holds 1 MiB, and ignition-server needs room in it too.
+const MAX_ENCODED_KIB: usize = 768;
+
+pub struct Config {
+    /// Every document, as the token Secret holds them.
+    pub text: String,
+    /// Of all that makes a node what it is. It ends the names of the Secrets.
+    pub hash: String,
+    pub hash_without_version: String,
+}
+
+/// What is hashed beside the documents.
+struct Surroundings<'a> {
+    version: String,
+    pull_secret: &'a str,
+    trust_bundle: &'a str,
+    global: String,
+}
+
+impl Surroundings<'_> {
+    fn around(&self, text: String) -> Config {
+        let Self { version, pull_secret, trust_bundle, global } = self;
+        Config {
+            hash: hash::of_text(format!("{text}{version}{pull_secret}{trust_bundle}{global}")),
+            hash_without_version: hash::of_text(format!("{text}{pull_secret}{trust_bundle}")),
+            text,
+        }
+    }
+}
+
+/// `haproxy` is the MachineConfig that takes the place of the control plane's own, if there is one.
+pub fn gather(
+    pool: &Pool,
+    release: &Release,
+    haproxy: Option<Document>,
+    report: &mut Report,
+) -> Result<Config, Halt> {
+    let mut documents = Vec::new();
+    if pool.profile == Profile::OpenShift {
+        let core = core_config_maps(pool, haproxy.is_some()).map_err(|awaited| {
+            report.refuse(condition::MACHINE_CONFIG, format!("waiting for {awaited}"));
+            Halt::Waiting(awaited)
+        })?;
+        for config_map in core.iter().chain(&tuning_output(pool)) {
+            documents
+                .extend(read(config_map).map_err(|fault| report.refuse(condition::MACHINE_CONFIG, fault))?);
+        }
+    }
+    documents.extend(haproxy);
+    report.require(condition::MACHINE_CONFIG, complete(pool, release, documents))
+}
+
+fn complete(pool: &Pool, release: &Release, mut documents: Vec<Document>) -> Result<Config, String> {
+    checks::labels(pool.name(), pool.spec)?;
+    machines::check_labels(pool)?;
+    documents.extend(user_documents(pool)?);
+    let surroundings = Surroundings {
+        version: release.version.to_string(),
+        pull_secret: pool.pull_secret_name(),
+        trust_bundle: pool.trust_bundle_name(),
+        global: global::text(pool.hosted_cluster),
+    };
+    let ours = surroundings.around(documents::join(&documents));
+    if pool.profile == Profile::Kubernetes {
+        check_for_kubernetes(&ours.text).map_err(|conflict| format!("spec.config: {conflict}"))?;
+    }
+    check_size(&ours.text)?;
+    Ok(adopted(pool, &ours, &documents, &surroundings).unwrap_or(ours))
+}
+
+/// The documents of `spec.config`.
+pub fn user_documents(pool: &Pool) -> Result<Vec<Document>, String> {
+    let mut documents = Vec::new();
+    for reference in &pool.spec.config {
+        let id = kinds::CONFIG_MAP.named(&reference.name);
+        let config_map = pool.home.get(&id).ok_or_else(|| format!("spec.config: {id} is missing"))?;
+        // HyperShift takes this as empty, which strips the nodes of their config over a typing error.
+        if config_map["data"][ENTRY].is_null() {
+            return Err(format!("spec.config: {id} has no entry {ENTRY}"));
+        }
+        for document in read(&config_map)? {
+            if pool.profile == Profile::Kubernetes {
+                check_for_kubernetes(&document.text).map_err(|error| format!("{id}: {error}"))?;
+            }
+            documents.push(document);
+        }
+    }
+    Ok(documents)
+}
+
+fn read(config_map: &Value) -> Result<Vec<Document>, String> {
+    documents::read(config_map["data"][ENTRY].text())
+        .map_err(|fault| format!("ConfigMap {}: {fault}", config_map.name()))
+}
+
+/// A config from some of them would be rolled out, and replaced when the rest have come.
+fn core_config_maps(pool: &Pool, has_own_haproxy: bool) -> Result<Vec<Value>, String> {
+    let has_mirrors = !pool.hosted_cluster["spec"]["imageContentSources"].items().is_empty();
+    let expected = 3 + usize::from(has_mirrors) - usize::from(has_own_haproxy);
+    let mut found = pool.plane.list(kinds::CONFIG_MAP);
+    found.retain(|one| one.label(CORE) == Some("true") && !(has_own_haproxy && one.name() == CORE_HAPROXY));
+    match found.len() {
+        count if count == expected => Ok(found),
+        count => Err(format!("exactly {expected} ConfigMaps with the label {CORE}; there are {count}")),
+    }
+}
+
+fn tuning_output(pool: &Pool) -> Vec<Value> {
+    let mut found = if pool.has_node_tuning() { pool.plane.list(kinds::CONFIG_MAP) } else { Vec::new() };
+    found.retain(|one| one.label(TUNING_OUTPUT) == Some("true") && one.label(NODE_POOL) == Some(pool.name()));
+    found
+}
+
+fn check_size(text: &str) -> Result<(), String> {
+    let limit = MAX_ENCODED_KIB << 10;
+    if text.len() as u64 > MAX_INFLATED_MIB << 20 {
+        Err(format!("spec.config: the documents take more than {MAX_INFLATED_MIB} MiB"))
+    } else if text.len() > limit / 2 && hostplane_ignition::encode(text).len() > limit {
+        Err(format!("spec.config: the documents take more than {MAX_ENCODED_KIB} KiB as base64 of gzip"))
+    } else {
+        Ok(())
+    }
+}
+
+/// The live spelling of the same config, which keeps the live names and so the nodes.
+fn adopted(
+    pool: &Pool,
+    ours: &Config,
+    documents: &[Document],
+    surroundings: &Surroundings,
+) -> Option<Config> {
+    let group = machines::live_group(pool).unwrap_or_default();
+    let recorded =
+        [USER_DATA, CURRENT_CONFIG_VERSION].map(|key| pool.object.annotation(key).unwrap_or_default());
+    let hashes = [machines::user_data_of(&group)].into_iter().chain(recorded).map(names::hash_of);
+    hashes.take_while(|hash| *hash != ours.hash).find_map(|hash| {
+        let secret = pool.plane.get(&kinds::SECRET.named(names::token(pool.name(), hash)))?;
+        let text =
+            hostplane_ignition::decode(object::data(kinds::SECRET, &secret).get(token::CONFIG)?).ok()?;
+        let live = surroundings.around(text);
+        (live.hash == hash && documents::mean_the_same(documents, &live.text)).then_some(live)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_hashes_are_those_of_hypershift() {
+        let global = global::text(&Value::Null);
+        let surroundings =
+            Surroundings { version: "latest".into(), pull_secret: "pull-secret", trust_bundle: "", global };
+        let config = surroundings.around(String::new());
+        assert_eq!((config.hash_without_version.as_str(), config.hash.as_str()), ("0db5756d", "e1d8d58e"));
+    }
+
+    #[test]
+    fn a_config_must_fit_its_secret() {
+        assert_eq!(check_size(&"a".repeat(2 << 20)), Ok(()));
+        assert!(check_size(&"a".repeat(17 << 20)).unwrap_err().contains("16 MiB"));
+        let noise: String = (0..200_000).map(|i| hash::of_text(hash::of_text(i.to_string()))).collect();
+        assert!(check_size(&noise).unwrap_err().contains("768 KiB"));
+    }
+}

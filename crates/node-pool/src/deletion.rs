@@ -1,0 +1,96 @@
+//! Deleting a pool. It needs no HostedCluster, pull secret or release.
+
+use anyhow::Context;
+use hostplane_api::hosted_cluster;
+use hostplane_api::workers::NODE_POOL;
+use hostplane_machine_templates::{TEMPLATE_KINDS, is_image_cache_of};
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Cluster, Kind, Namespace, Subject, finalizer, kinds, tenancy};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::pool::{annotated, cluster_of, plane_of};
+use crate::report::Halt;
+use crate::secrets::Sweep;
+use crate::{machines, patch};
+
+/// Karpenter's operator makes Secrets in the name of a pool that does not exist.
+const KARPENTER: &str = "karpenter";
+
+/// Succeeds once nothing of the pool is left.
+pub async fn advance(cluster: &Cluster, pool: &Value) -> Result<(), Halt> {
+    let owner = cluster_of(pool);
+    let name = plane_of(&owner);
+    let exists = cluster.root().get(&kinds::NAMESPACE.named(&name)).is_some();
+    let holder = tenancy::owner(cluster, &name);
+    if !finalizer::is_on(pool) || !exists || holder.as_ref().is_some_and(|holder| *holder != owner) {
+        return Ok(());
+    }
+    // Once its control plane is gone, a namespace may say nothing of whose it is. Then only the
+    // annotation, which has the pool's namespace too, shows what is ours.
+    let (plane, key) = (cluster.namespace(&name), Subject::of(pool).to_string());
+    let is_ours = |kind: &Kind, object: &Value| match (kind, object.annotation(NODE_POOL)) {
+        (_, Some(annotation)) => annotation == key,
+        _ if holder.is_none() => false,
+        (kinds::MACHINE_HEALTH_CHECK, None) => object.name() == pool.name(),
+        (kinds::CONFIG_MAP, None) => object.label(NODE_POOL) == Some(pool.name()),
+        (kinds::DATA_VOLUME, None) => is_image_cache_of(pool, object),
+        _ => false,
+    };
+    let delete_all = async |kinds: &[&'static Kind]| -> anyhow::Result<()> {
+        for &kind in kinds {
+            for object in present(plane, kind).await?.iter().filter(|object| is_ours(kind, object)) {
+                // Cluster API does not let go of what is paused.
+                let object = patch::converge(plane, kind, object, &machines::pause_mark(false)).await?;
+                patch::delete(plane, kind, &object).await?;
+            }
+        }
+        Ok(())
+    };
+
+    delete_all(&[kinds::MACHINE_HEALTH_CHECK, kinds::MACHINE_DEPLOYMENT, kinds::MACHINE_SET]).await?;
+    delete_all(&TEMPLATE_KINDS).await?;
+    delete_all(&[kinds::CONFIG_MAP]).await?;
+    // In this order and past the cache, since each kind makes the next.
+    for kind in [kinds::MACHINE_DEPLOYMENT, kinds::MACHINE_SET, kinds::MACHINE] {
+        let left = annotated(fetch(plane, kind).await?, &key);
+        if !left.is_empty() {
+            let names: Vec<_> = left.iter().map(Fields::name).collect();
+            return Err(Halt::Waiting(format!("the deletion of {} {}", kind.name, names.join(", "))));
+        }
+    }
+    Ok(delete_all(&[kinds::SECRET, kinds::DATA_VOLUME]).await?)
+}
+
+/// Retires the Secrets of a pool that went without its finalizer, or that a restore has yet to bring.
+pub async fn sweep_orphans(
+    home: Namespace<'_>,
+    pool: &Subject,
+    scope: &str,
+    now: Timestamp,
+) -> anyhow::Result<()> {
+    let pool_key = pool.to_string();
+    for hosted_cluster in home.list(kinds::HOSTED_CLUSTER) {
+        let owner = Subject::of(&hosted_cluster);
+        let name = plane_of(&owner);
+        let plane = home.cluster.namespace(&name);
+        if pool.name != KARPENTER
+            && hosted_cluster::scope(&hosted_cluster) == scope
+            && tenancy::belongs_to(plane, &owner)
+            && !annotated(plane.list(kinds::SECRET), &pool_key).is_empty()
+            && home.fetch(&kinds::NODE_POOL.named(&pool.name)).await?.is_none()
+        {
+            Sweep { plane, pool_key: &pool_key, live: [].into(), spares_user_data: false, now }.run().await?;
+        }
+    }
+    Ok(())
+}
+
+/// A kind that was installed a moment ago is not in the cache yet.
+async fn present(plane: Namespace<'_>, kind: &Kind) -> anyhow::Result<Vec<Value>> {
+    if plane.cluster.has(kind) { Ok(plane.list(kind)) } else { fetch(plane, kind).await }
+}
+
+async fn fetch(plane: Namespace<'_>, kind: &Kind) -> anyhow::Result<Vec<Value>> {
+    plane.fetch_all(kind).await.with_context(|| format!("cannot list {}", kind.plural))
+}

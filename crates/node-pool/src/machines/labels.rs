@@ -1,0 +1,43 @@
+//! The labels and taints of Nodes, which travel on their Machines.
+
+use hostplane_api::control_plane::PlatformKind;
+use hostplane_api::hypershift;
+use hostplane_api::node_pool::UpgradeType;
+use serde_json::{Map, Value, json};
+
+use crate::checks::is_label_key;
+use crate::patch;
+use crate::pool::{Pool, Profile};
+
+const MANAGED: &str = "managed.hypershift.openshift.io.";
+const TAINTS: &str = hypershift!("nodePoolTaints");
+const GLOBAL_PULL_SECRET: &str = hypershift!("nodepool-globalps-enabled");
+
+/// A Kubernetes pool's labels reach its Nodes through a ConfigMap, where any key fits.
+pub fn check(pool: &Pool) -> Result<(), String> {
+    match pool.spec.node_labels.keys().find(|key| !is_label_key(&format!("{MANAGED}{key}"))) {
+        Some(key) if pool.profile == Profile::OpenShift && pool.has_machines() => Err(format!(
+            "spec.nodeLabels: {key:?} is too long for a Machine, where {MANAGED} comes before it"
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Our part of the metadata of a Machine, or of the template for one.
+pub fn metadata(pool: &Pool, live: &Value) -> Value {
+    let spec = pool.spec;
+    let mut labels = spec.node_labels.clone();
+    if pool.profile == Profile::OpenShift
+        && spec.management.upgrade_type == UpgradeType::Replace
+        && matches!(spec.platform.kind, PlatformKind::Aws | PlatformKind::Azure)
+    {
+        labels.insert(GLOBAL_PULL_SECRET.into(), "true".into());
+    }
+    let managed = labels.into_iter().map(|(key, value)| (format!("{MANAGED}{key}"), value.into()));
+    let managed: Map<_, _> = managed.filter(|(key, _)| is_label_key(key)).collect();
+    let taints = serde_json::to_string(&Some(&spec.taints).filter(|taints| !taints.is_empty()));
+    json!({
+        "labels": patch::exactly(managed, &live["labels"], |key| key.starts_with(MANAGED)),
+        "annotations": { TAINTS: taints.unwrap_or_default() },
+    })
+}

@@ -1,0 +1,94 @@
+//! How far the nodes are: conditions that follow from what is there, and change nothing.
+
+use hostplane_api::node_pool::{
+    CURRENT_CONFIG, CURRENT_CONFIG_VERSION, CURRENT_TEMPLATE, USER_DATA, UpgradeType,
+};
+use hostplane_api::workers::token;
+use hostplane_api::{AS_EXPECTED, hypershift};
+use hostplane_reconcile::conditions::Finding;
+use hostplane_reconcile::kinds;
+use hostplane_reconcile::object::Fields;
+use serde_json::Value;
+
+use crate::pass::Target;
+use crate::pool::{Pool, Profile};
+use crate::report::{NOT_FOUND, Report, condition};
+use crate::{machines, names, secrets};
+
+/// On a MachineSet, from the program that updates its nodes in place.
+const UPGRADE_RUNS: &str = hypershift!("nodePoolUpgradeInProgressTrue");
+const UPGRADE_FAILED: &str = hypershift!("nodePoolUpgradeInProgressFalse");
+
+/// Records that every node is at the target.
+pub fn complete(target: &Target, report: &mut Report) {
+    report.status.version = Some(target.release.version.to_string());
+    report.annotate(CURRENT_CONFIG, &target.config.hash_without_version);
+    report.annotate(CURRENT_CONFIG_VERSION, &target.config.hash);
+    if let Some(template) = &target.platform.template {
+        report.annotate(CURRENT_TEMPLATE, &template.name);
+    }
+}
+
+/// The conditions that say what still differs from the target.
+pub fn compare(pool: &Pool, target: &Target, report: &mut Report) {
+    let differs = |key, wanted: &str| report.annotation(pool.object, key) != Some(wanted);
+    let (config, version) = (&target.config, target.release.version.to_string());
+    let is_other_version = report.status.version.as_ref() != Some(&version);
+    // The proxy and the registries are only in the hash that has the version too.
+    let is_other_config = differs(CURRENT_CONFIG, &config.hash_without_version)
+        || !is_other_version && differs(CURRENT_CONFIG_VERSION, &config.hash);
+    let template = target.platform.template.as_ref().map(|template| &template.name);
+    let template =
+        template.map(|name| updating(differs(CURRENT_TEMPLATE, name), "template", name, &Value::Null));
+
+    let group = machines::live_group(pool).unwrap_or_default();
+    report.set(condition::UPDATING_CONFIG, updating(is_other_config, "config", &config.hash, &group));
+    report.set(condition::UPDATING_VERSION, updating(is_other_version, "version", &version, &group));
+    report.set_or_remove(condition::UPDATING_TEMPLATE, template);
+    of_token(pool, &config.hash, report);
+}
+
+fn updating(differs: bool, what: &str, target: &str, group: &Value) -> Finding {
+    match (group.annotation(UPGRADE_FAILED), group.annotation(UPGRADE_RUNS)) {
+        _ if !differs => Finding::new(false, AS_EXPECTED, ""),
+        (Some(failure), _) => Finding::new(false, "InplaceUpgradeFailed", failure),
+        (None, Some(progress)) => Finding::as_expected(progress),
+        (None, None) => Finding::as_expected(format!("updating to {what} {target}")),
+    }
+}
+
+pub fn of_token(pool: &Pool, hash: &str, report: &mut Report) {
+    let secret = token_secret(pool, hash);
+    report.set(condition::PAYLOAD, secrets::payload(secret.as_ref()));
+    // Nodes that are updated in place never come back to the endpoint.
+    let stays = pool.spec.management.upgrade_type == UpgradeType::InPlace && report.holds(condition::REACHED);
+    let reached = match secret.as_ref().map(|secret| secret.annotation(token::REACHED)) {
+        _ if stays => Finding::as_expected(""),
+        Some(Some(_)) => Finding::as_expected(""),
+        Some(None) => Finding::new(false, "ignitionNotReached", "no machine has fetched the payload yet"),
+        None => Finding::new(false, NOT_FOUND, secrets::NO_TOKEN),
+    };
+    report.set(condition::REACHED, reached);
+}
+
+/// What stays current even while the spec is invalid.
+pub fn observe(pool: &Pool, report: &mut Report) {
+    if pool.has_machines() {
+        return machines::observe(pool, report);
+    }
+    if pool.profile == Profile::Kubernetes
+        && let Some(name) = report.annotation(pool.object, USER_DATA)
+        && pool.plane.get(&kinds::SECRET.named(name)).is_some()
+    {
+        let payload = secrets::payload(token_secret(pool, names::hash_of(name)).as_ref());
+        report.judge_readiness(if payload.holds() {
+            Finding::as_expected("machines can boot with the user data")
+        } else {
+            Finding { status: false.into(), ..payload }
+        });
+    }
+}
+
+fn token_secret(pool: &Pool, hash: &str) -> Option<Value> {
+    pool.plane.get(&kinds::SECRET.named(names::token(pool.name(), hash)))
+}
