@@ -66,6 +66,13 @@ rules:
   - apiGroups: [cluster.x-k8s.io, infrastructure.cluster.x-k8s.io, capi-provider.agent-install.openshift.io]
     resources: ["*"]
     verbs: [get, list, watch, create, patch, delete]
+  # The boot images of KubeVirt and OpenStack pools.
+  - apiGroups: [cdi.kubevirt.io]
+    resources: [datavolumes]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [openstack.k-orc.cloud]
+    resources: [images]
+    verbs: [get, list, watch, create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -47,6 +47,7 @@ pub struct Flags {
 pub enum Controller {
     HostedCluster,
     HostedControlPlane,
+    NodePool,
 }
 
 impl Flags {

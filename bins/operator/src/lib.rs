@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use hostplane_control_plane::{ControlPlanes, OwnImage, Settings};
 use hostplane_hosted_cluster::{HostedClusters, ManagedControlPlanes};
+use hostplane_node_pool::NodePools;
 use hostplane_reconcile::leader::{self, Election, Timing};
 use hostplane_reconcile::{Cluster, Controllers, Metrics};
 use hostplane_registry::{Mirrors, Registry};
@@ -60,6 +61,7 @@ async fn operate(flags: Flags, mut settings: Settings, registry: Registry) -> an
                 Controller::HostedControlPlane => {
                     controllers.add(ManagedControlPlanes { scope, controller: ControlPlanes(settings) })
                 }
+                Controller::NodePool => controllers.add(NodePools { scope, registry }),
             };
         }
         election.lead(controllers.run(None)).await
