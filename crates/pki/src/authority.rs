@@ -20,7 +20,11 @@ pub struct Authority {
 impl Authority {
     /// Makes a self-signed authority that lasts ten years.
     pub fn generate(common_name: &str, unit: &str, now: Timestamp) -> Result<Self, Error> {
-        let mut params = certificate::params(common_name, now, VALIDITY)?;
+        Self::lasting(VALIDITY, common_name, unit, now)
+    }
+
+    pub fn lasting(validity: Duration, common_name: &str, unit: &str, now: Timestamp) -> Result<Self, Error> {
+        let mut params = certificate::params(common_name, now, validity)?;
         params.distinguished_name.push(DnType::OrganizationalUnitName, unit);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign];
