@@ -6,14 +6,17 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::net::TcpStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use hostplane_pki::{Authority, Leaf, Usage};
 use hostplane_registry::Digest;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use tar::EntryType;
 
@@ -120,9 +123,23 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// Another way in to the same images. `settings` are `auth`, and `tls` of `http`.
+    /// Another way in to the same images. `settings` are part of its configuration.
     pub fn front(&self, settings: Value) -> Self {
         Self::start(Some(self.storage.clone()), settings)
+    }
+
+    /// A front with TLS, and a certificate for `name` from the new authority in `folder/ca.crt`.
+    pub fn secure_front(&self, folder: &Path, name: &str) -> Self {
+        let authority = Authority::generate("registry", "test", Timestamp::now()).unwrap();
+        let leaf = Leaf::new("registry", "test", Usage::Server).for_hosts([name]);
+        let own = authority.issue(&leaf, Duration::from_hours(24), Timestamp::now()).unwrap();
+        let files = [
+            ("ca.crt", &authority.credential().certificate),
+            ("tls.crt", &own.certificate),
+            ("tls.key", &own.key),
+        ];
+        files.into_iter().for_each(|(name, pem)| fs::write(folder.join(name), pem).unwrap());
+        self.front(json!({ "http": { "tls": { "certificate": folder.join("tls.crt"), "key": folder.join("tls.key") } } }))
     }
 
     fn start(storage: Option<PathBuf>, mut config: Value) -> Self {
