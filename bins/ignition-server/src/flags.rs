@@ -1,6 +1,7 @@
 use std::path::PathBuf;
+use std::time::Duration;
 
-use hostplane_runtime::flags::Pairs;
+use hostplane_runtime::flags::{Pairs, parse_duration};
 
 /// Serves Ignition payloads to booting machines
 #[derive(clap::Args)]
@@ -36,4 +37,10 @@ pub struct OpenShiftFlags {
     /// The FeatureGate manifest, which is read for each OpenShift payload
     #[arg(long, default_value = "", hide_default_value = true, value_name = "FILE")]
     pub(crate) feature_gate_manifest: String,
+    /// How long each of OpenShift's programs may run
+    #[arg(long, default_value = "2m", value_parser = parse_duration, value_name = "DURATION")]
+    pub(crate) program_timeout: Duration,
+    /// How long the files of each image may take to fetch
+    #[arg(long, default_value = "10m", value_parser = parse_duration, value_name = "DURATION")]
+    pub(crate) download_timeout: Duration,
 }

@@ -9,6 +9,7 @@ mod flags;
 mod http;
 mod kubernetes;
 mod metrics;
+mod openshift;
 mod payloads;
 mod report;
 mod sources;
@@ -47,7 +48,7 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
 async fn serve(flags: Flags, namespace: String) -> anyhow::Result<()> {
     let mut terminated = std::pin::pin!(signals::termination()?);
     let listener = http::Listener::bind(&flags).await?;
-    let sources = Sources::new(&flags.openshift)?;
+    let sources = Sources::new(&flags.openshift);
     let registry = Registry::new();
     let metrics = Metrics::register(&registry)?;
     let client = kube_client::ambient(USER_AGENT).await?;

@@ -1,6 +1,7 @@
 //! The two sources of payloads, chosen by the release.
 
-use anyhow::{Context, bail};
+use anyhow::Context;
+use hostplane_api::workers::NODE_POOL;
 use hostplane_api::workers::token::{CONFIG, RELEASE};
 use hostplane_reconcile::Namespace;
 use hostplane_reconcile::object::Fields;
@@ -10,6 +11,7 @@ use jiff::Timestamp;
 use crate::digest::Digest;
 use crate::flags::OpenShiftFlags;
 use crate::kubernetes::{self, Checksums};
+use crate::openshift::Pipeline;
 use crate::tokens::TokenSecret;
 
 const CANNOT_DECODE: &str = "failed to decode and decompress config";
@@ -17,6 +19,7 @@ pub const CANNOT_GENERATE: &str = "failed to generate payload";
 
 pub struct Sources {
     checksums: Checksums,
+    openshift: Pipeline,
 }
 
 /// All that a payload is built from.
@@ -66,9 +69,8 @@ impl Order {
 }
 
 impl Sources {
-    pub fn new(flags: &OpenShiftFlags) -> anyhow::Result<Self> {
-        let _ = flags;
-        Ok(Self { checksums: Checksums::default() })
+    pub fn new(flags: &OpenShiftFlags) -> Self {
+        Self { checksums: Checksums::default(), openshift: Pipeline::new(flags.into()) }
     }
 
     pub async fn build(
@@ -80,18 +82,12 @@ impl Sources {
         let config = hostplane_ignition::decode(secret.entry(CONFIG)).context(CANNOT_DECODE)?;
         let payload = match order.profile {
             Profile::Kubernetes(inputs) => inputs.build(&self.checksums, &config).await,
-            Profile::OpenShift => self.openshift(namespace, &secret.data, &config).await,
+            Profile::OpenShift => {
+                let pool = secret.object.annotation(NODE_POOL).unwrap_or(secret.object.name());
+                self.openshift.generate(namespace, pool, &secret.data, &config).await
+            }
         };
         payload.context(CANNOT_GENERATE)
-    }
-
-    async fn openshift(
-        &self,
-        _namespace: Namespace<'_>,
-        _token: &hostplane_reconcile::Data,
-        _config: &str,
-    ) -> anyhow::Result<Vec<u8>> {
-        bail!(ReleaseError::Unknown)
     }
 }
 

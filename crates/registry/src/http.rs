@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::time::Duration;
 
+use hostplane_runtime::trust;
 use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderValue, LOCATION};
 use reqwest::{Client, Response, redirect};
 use url::{Host, Url};
@@ -12,8 +13,6 @@ use crate::Cause;
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const SILENCE_LIMIT: Duration = Duration::from_secs(20);
 const MAX_REDIRECTS: usize = 5;
-/// Where OpenShift mounts a cluster's authorities.
-const OPENSHIFT_BUNDLE: &str = "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem";
 
 /// Made for each image, so that an idle process holds no authorities and a changed bundle counts.
 #[derive(Clone)]
@@ -25,7 +24,7 @@ pub struct Http {
 
 impl Http {
     pub async fn new() -> Result<Self, Cause> {
-        let tls = tokio::task::spawn_blocking(|| hostplane_runtime::trust::client(&[OPENSHIFT_BUNDLE])).await;
+        let tls = tokio::task::spawn_blocking(|| trust::client(&[trust::POD_BUNDLE])).await;
         let tls = tls.map_err(|error| unavailable(&error))?.map_err(|error| unavailable(&error))?;
         let builder = || {
             Client::builder()

@@ -2,6 +2,7 @@
 
 mod http;
 mod kubernetes;
+mod openshift;
 mod tokens;
 mod validation;
 

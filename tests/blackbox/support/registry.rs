@@ -1,7 +1,5 @@
 //! A real `docker-registry` on loopback, and images to push to it.
 
-#![allow(dead_code, reason = "each module of tests uses its own part")]
-
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
