@@ -4,6 +4,7 @@ mod checks;
 mod config;
 mod controller;
 mod deletion;
+mod haproxy;
 mod machines;
 mod names;
 mod pass;
@@ -14,6 +15,7 @@ mod release;
 mod report;
 mod secrets;
 mod triggers;
+mod tuning;
 mod versions;
 
 pub use controller::NodePools;

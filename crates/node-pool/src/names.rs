@@ -36,7 +36,7 @@ pub fn selector(infra_id: &str, cluster: &str, pool: &str) -> String {
 }
 
 /// `base-suffix`, in which a hash stands for what does not fit.
-fn join(base: &str, suffix: &str, limit: usize) -> String {
+pub fn join(base: &str, suffix: &str, limit: usize) -> String {
     let whole = format!("{base}-{suffix}");
     let start = |length| &base[..base.floor_char_boundary(length)];
     match limit.saturating_sub(10 + suffix.len()) {

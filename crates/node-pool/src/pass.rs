@@ -16,13 +16,15 @@ use crate::pool::{Pool, Profile};
 use crate::release::{self, Release};
 use crate::report::{Halt, Report, condition};
 use crate::secrets::{self, Endpoint, Sweep};
+use crate::tuning::Tuning;
 use crate::versions::{self, Minor};
-use crate::{checks, names, patch, progress};
+use crate::{checks, haproxy, names, patch, progress};
 
 /// What the pool's nodes are to become.
 pub struct Target {
     pub release: Release,
     pub config: Config,
+    pub tuning: Tuning,
     pub platform: Platform,
     pub endpoint: Endpoint,
 }
@@ -60,16 +62,22 @@ async fn plan(pool: &Pool<'_>, registry: &Registry, report: &mut Report) -> Resu
     if pool.infra_id().is_empty() || pool.hosted_cluster["status"]["kubeconfig"].is_null() {
         return Err(Halt::Waiting("the HostedCluster's spec.infraID and status.kubeconfig".into()));
     }
-    let config = config::gather(pool, &release, None, report)?;
-    check_tuning(pool, report)?;
+    let mut refuse = |message| report.refuse(condition::MACHINE_CONFIG, message);
+    let haproxy = haproxy::document(pool, &release).map_err(&mut refuse)?;
+    let tuning = Tuning::mirroring(pool).map_err(refuse)?;
+    let config = config::gather(pool, &release, haproxy, report)?;
+    let tuning = report.require(condition::TUNING_CONFIG, tuning.with_tuning_config(pool))?;
+    tuning.report(report);
     let platform = Platform::plan(pool, &release, report)?;
-    Ok(Target { release, config, platform, endpoint })
+    Ok(Target { release, config, tuning, platform, endpoint })
 }
 
 async fn apply(pool: &Pool<'_>, target: &Target, report: &mut Report) -> Result<(), Halt> {
     if pool.profile == Profile::Kubernetes {
         write_settings(pool).await?;
     }
+    haproxy::delete_old_config_map(pool, &target.release).await?;
+    target.tuning.apply(pool).await?;
     let token = secrets::write(pool, target).await?;
     // Without this, a kubelet that cannot be downloaded would take the place of one that runs.
     let is_usable = pool.profile == Profile::OpenShift || secrets::payload(Some(&token)).holds();
@@ -108,15 +116,6 @@ fn check_arch(pool: &Pool, report: &mut Report) -> Result<(), Halt> {
         report.set(condition::ARCH, invalid(&message));
         return Err(Halt::Refused(message));
     }
-    Ok(())
-}
-
-fn check_tuning(pool: &Pool, report: &mut Report) -> Result<(), Halt> {
-    if pool.profile == Profile::Kubernetes && !pool.spec.tuning_config.is_empty() {
-        let message = "spec.tuningConfig: tuning needs OpenShift; use a MachineConfig in spec.config";
-        return Err(report.refuse(condition::TUNING_CONFIG, message));
-    }
-    report.tell(condition::TUNING_CONFIG, true, "");
     Ok(())
 }
 

@@ -27,6 +27,7 @@ pub struct OpenShift {
     pub payload: Arc<Payload>,
     /// Of the HostedCluster's release.
     pub cluster_version: Version,
+    pub operator_image: String,
     operator_labels: Arc<BTreeMap<String, String>>,
 }
 
@@ -98,6 +99,10 @@ async fn look_up(pool: &Pool<'_>, registry: &Registry) -> anyhow::Result<Release
     let operator_image = operator_image.context("the HostedCluster's release has no image `hypershift`")?;
     let operator_labels = registry.labels(operator_image, &pull_secret).await?;
 
+    let operator_image = operator_image.to_owned();
     let (version, cluster_version) = (version_of(&payload)?, version_of(&of_cluster)?);
-    Ok(Release { version, openshift: Some(OpenShift { payload, cluster_version, operator_labels }) })
+    Ok(Release {
+        version,
+        openshift: Some(OpenShift { payload, cluster_version, operator_image, operator_labels }),
+    })
 }

@@ -4,6 +4,7 @@ use hostplane_reconcile::object::Fields;
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 
+use crate::haproxy::forwards_alike;
 use crate::patch::{is_empty, without_empty_fields};
 
 const SEPARATOR: &str = "\n---\n";
@@ -22,6 +23,12 @@ pub struct Document {
     /// As it goes into the token Secret and the hashes.
     pub text: String,
     pub value: Value,
+}
+
+impl Document {
+    pub fn of(value: Value) -> Result<Self, String> {
+        for_workers(value.to_string(), value)
+    }
 }
 
 /// Reads the documents of a ConfigMap's entry, and aims each at the workers.
@@ -53,7 +60,9 @@ pub fn join(documents: &[Document]) -> String {
 pub fn mean_the_same(ours: &[Document], joined: &str) -> bool {
     let Ok(mut theirs) = read(joined) else { return false };
     let mut take_match = |ours: &Document| {
-        let place = theirs.iter().position(|theirs| theirs.value == ours.value);
+        let place = theirs
+            .iter()
+            .position(|theirs| theirs.value == ours.value || forwards_alike(&ours.value, &theirs.value));
         place.map(|place| theirs.swap_remove(place)).is_some()
     };
     ours.iter().all(&mut take_match) && theirs.is_empty()

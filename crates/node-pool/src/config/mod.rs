@@ -13,6 +13,7 @@ use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{hash, kinds};
 use serde_json::Value;
 
+use crate::haproxy::OLD_CONFIG_MAP;
 use crate::pool::{Pool, Profile};
 use crate::release::Release;
 use crate::report::{Halt, Report, condition};
@@ -20,8 +21,7 @@ use crate::{checks, machines, names};
 
 const ENTRY: &str = "config";
 const CORE: &str = hypershift!("core-ignition-config");
-const CORE_HAPROXY: &str = "ignition-config-apiserver-haproxy";
-const TUNING_OUTPUT: &str = hypershift!("nto-generated-machine-config");
+pub const TUNING_OUTPUT: &str = hypershift!("nto-generated-machine-config");
 /// A Secret holds 1 MiB, and ignition-server needs room in it too.
 const MAX_ENCODED_KIB: usize = 768;
 
@@ -112,7 +112,7 @@ pub fn user_documents(pool: &Pool) -> Result<Vec<Document>, String> {
     Ok(documents)
 }
 
-fn read(config_map: &Value) -> Result<Vec<Document>, String> {
+pub fn read(config_map: &Value) -> Result<Vec<Document>, String> {
     documents::read(config_map["data"][ENTRY].text())
         .map_err(|fault| format!("ConfigMap {}: {fault}", config_map.name()))
 }
@@ -122,7 +122,7 @@ fn core_config_maps(pool: &Pool, has_own_haproxy: bool) -> Result<Vec<Value>, St
     let has_mirrors = !pool.hosted_cluster["spec"]["imageContentSources"].items().is_empty();
     let expected = 3 + usize::from(has_mirrors) - usize::from(has_own_haproxy);
     let mut found = pool.plane.list(kinds::CONFIG_MAP);
-    found.retain(|one| one.label(CORE) == Some("true") && !(has_own_haproxy && one.name() == CORE_HAPROXY));
+    found.retain(|one| one.label(CORE) == Some("true") && !(has_own_haproxy && one.name() == OLD_CONFIG_MAP));
     match found.len() {
         count if count == expected => Ok(found),
         count => Err(format!("exactly {expected} ConfigMaps with the label {CORE}; there are {count}")),

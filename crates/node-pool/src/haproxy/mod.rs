@@ -1,0 +1,284 @@
+//! MachineConfig `20-apiserver-haproxy`, by which the pods of an OpenShift node reach the API server.
+//!
+//! The Service `kubernetes` leads to an address that every node has on its own loopback device. A
+//! static pod listens there and forwards to where the control plane is published.
+
+mod files;
+mod takeover;
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use hostplane_api::control_plane::DEFAULT_SERVICE_NETWORK;
+use hostplane_api::hypershift;
+use hostplane_reconcile::kinds;
+use hostplane_reconcile::object::Fields;
+use hostplane_runtime::yaml;
+use hostplane_tunnel::{Address, Host, NoProxy, Proxy};
+use ipnet::IpNet;
+use serde_json::Value;
+
+pub use self::takeover::forwards_alike;
+use crate::config::Document;
+use crate::patch;
+use crate::pool::{self, Pool};
+use crate::release::{OpenShift, Release};
+
+/// What a control plane makes when it does this itself.
+pub const OLD_CONFIG_MAP: &str = "ignition-config-apiserver-haproxy";
+const IMAGE_OVERRIDE: &str = hypershift!("haproxy-image");
+const PAYLOAD_IMAGE: &str = "haproxy-router";
+const USUAL_IPV4: Ipv4Addr = Ipv4Addr::new(172, 20, 0, 1);
+const USUAL_IPV6: Ipv6Addr = Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 1);
+const USUAL_PORT: u16 = 6443;
+
+/// All that the MachineConfig means.
+#[derive(Clone, PartialEq, Eq)]
+struct Forwarder {
+    listen: SocketAddr,
+    api_server: Address,
+    image: String,
+    way: Way,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+enum Way {
+    /// By HAProxy, whose pod restarts when a request for this path fails.
+    Direct { probe: String },
+    /// By `kubernetes-default-proxy`, through `[USER:PASSWORD@]HOST:PORT`.
+    Proxy(String),
+}
+
+struct Images<'a> {
+    /// Of the pool's release, by tag.
+    payload: &'a BTreeMap<String, String>,
+    control_plane_operator: &'a str,
+}
+
+/// None where the control plane makes it, or the nodes need none.
+pub fn document(pool: &Pool, release: &Release) -> Result<Option<Document>, String> {
+    let Some(openshift) = left_to_the_pool(release) else { return Ok(None) };
+    let images =
+        Images { payload: &openshift.payload.images, control_plane_operator: &openshift.operator_image };
+
+    let cluster = pool.hosted_cluster;
+    let api_server = match private_address(cluster)? {
+        Some(address) => address,
+        None => {
+            let secret = cluster["status"]["kubeconfig"]["name"].text();
+            let kubeconfig = pool::entry(pool.home, kinds::SECRET, secret, "kubeconfig")?;
+            server_of(&kubeconfig).ok_or_else(|| format!("Secret {secret} names no https:// server"))?
+        }
+    };
+    let config = Forwarder::new(pool.object, cluster, api_server, &images)?.machine_config()?;
+    Document::of(config).map(Some)
+}
+
+fn left_to_the_pool(release: &Release) -> Option<&OpenShift> {
+    release
+        .openshift
+        .as_ref()
+        .filter(|openshift| openshift.operator_has("control-plane-operator-skips-haproxy"))
+}
+
+pub async fn delete_old_config_map(pool: &Pool<'_>, release: &Release) -> anyhow::Result<()> {
+    match left_to_the_pool(release).and_then(|_| pool.plane.get(&kinds::CONFIG_MAP.named(OLD_CONFIG_MAP))) {
+        Some(old) => patch::delete(pool.plane, kinds::CONFIG_MAP, &old).await,
+        None => Ok(()),
+    }
+}
+
+impl Forwarder {
+    fn new(pool: &Value, cluster: &Value, api_server: Address, images: &Images) -> Result<Self, String> {
+        let listen = listen_address(&cluster["spec"]["networking"])?;
+        if let Some(proxy) = proxy_between(cluster, listen, &api_server)? {
+            let image = images.control_plane_operator.into();
+            return Ok(Self { listen, api_server, image, way: Way::Proxy(proxy) });
+        }
+        let image = pool.annotation(IMAGE_OVERRIDE).map(str::trim).filter(|image| !image.is_empty());
+        let image = image.or(images.payload.get(PAYLOAD_IMAGE).map(String::as_str));
+        let image = image.ok_or_else(|| format!("the release has no {PAYLOAD_IMAGE} image"))?.into();
+        // IBM Cloud lets no anonymous client read the version.
+        let is_ibm = cluster["spec"]["platform"]["type"] == "IBMCloud";
+        let probe = if is_ibm { "/livez?exclude=etcd&exclude=log" } else { "/version" }.into();
+        Ok(Self { listen, api_server, image, way: Way::Direct { probe } })
+    }
+}
+
+fn is_private(cluster: &Value) -> bool {
+    let platform = &cluster["spec"]["platform"];
+    let access = &platform[platform["type"].text().to_lowercase()]["endpointAccess"];
+    matches!(access.text(), "Private" | "PublicAndPrivate")
+}
+
+/// The name in the cloud's private zone, if the nodes use one.
+fn private_address(cluster: &Value) -> Result<Option<Address>, String> {
+    if !is_private(cluster) {
+        return Ok(None);
+    }
+    let has_balancer = cluster["spec"]["services"].items().iter().any(|entry| {
+        entry["service"] == "APIServer" && entry["servicePublishingStrategy"]["type"] == "LoadBalancer"
+    });
+    let name = format!("api.{}.hypershift.local", cluster.name());
+    let host: Host = name.parse().map_err(|error| format!("{name}: {error}"))?;
+    Ok(Some(host.at(if has_balancer { USUAL_PORT } else { 443 })))
+}
+
+/// The server of a kubeconfig's current context.
+fn server_of(kubeconfig: &[u8]) -> Option<Address> {
+    let config = yaml::documents(str::from_utf8(kubeconfig).ok()?).ok()?.pop()?;
+    let named = |list: &str, name: &Value| config[list].items().iter().find(|entry| entry["name"] == *name);
+    let context = named("contexts", &config["current-context"])?;
+    let url = named("clusters", &context["context"]["cluster"])?["cluster"]["server"].text();
+    Address::with_default_port(url.strip_prefix("https://")?.split('/').next()?, 443).ok()
+}
+
+fn listen_address(networking: &Value) -> Result<SocketAddr, String> {
+    let fault = |field, kind| format!("the HostedCluster's spec.networking.{field} is no {kind}");
+    let services = networking["serviceNetwork"][0]["cidr"].as_str().unwrap_or(DEFAULT_SERVICE_NETWORK);
+    let ip = match (networking["apiServer"]["advertiseAddress"].as_str(), services.parse()) {
+        (Some(text), _) => text.parse().map_err(|_| fault("apiServer.advertiseAddress", "IP address"))?,
+        (None, Ok(IpNet::V4(_))) => IpAddr::V4(USUAL_IPV4),
+        (None, Ok(IpNet::V6(_))) => IpAddr::V6(USUAL_IPV6),
+        (None, Err(_)) => return Err(fault("serviceNetwork[0].cidr", "CIDR")),
+    };
+    let port = networking["apiServer"]["port"].as_i64().map_or(Ok(USUAL_PORT), u16::try_from);
+    Ok(SocketAddr::new(
+        ip,
+        port.ok().filter(|port| *port > 0).ok_or_else(|| fault("apiServer.port", "port"))?,
+    ))
+}
+
+/// The cluster's HTTPS proxy, unless `noProxy` covers the API server under one of its addresses.
+fn proxy_between(
+    cluster: &Value,
+    listen: SocketAddr,
+    api_server: &Address,
+) -> Result<Option<String>, String> {
+    let settings = &cluster["spec"]["configuration"]["proxy"];
+    let url = settings["httpsProxy"].text();
+    if url.is_empty() || is_private(cluster) {
+        return Ok(None);
+    }
+    let proxy = proxy_flag(url)
+        .map_err(|problem| format!("the HostedCluster's spec.configuration.proxy.httpsProxy: {problem}"))?;
+    let no_proxy = NoProxy::new(settings["noProxy"].text());
+    let covers = |network: &str| {
+        let range = cluster["spec"]["networking"][network][0]["cidr"].text().parse::<IpNet>();
+        let exempts = |ip| no_proxy.exempts(&Host::from(ip).at(443));
+        range.is_ok_and(|range| exempts(range.network()) && exempts(range.broadcast()))
+    };
+    let is_exempt = no_proxy.exempts(api_server)
+        || no_proxy.exempts(&listen.into())
+        || "kubernetes:443".parse().is_ok_and(|service| no_proxy.exempts(&service))
+        || covers("serviceNetwork")
+        || covers("clusterNetwork");
+    Ok((!is_exempt).then_some(proxy))
+}
+
+/// The value of `--proxy-addr`. No error quotes the URL, which may hold a password.
+fn proxy_flag(url: &str) -> Result<String, String> {
+    let rest = url.strip_prefix("http://").or_else(|| url.strip_prefix("https://"));
+    let rest = rest.ok_or("the proxy's URL must begin with http:// or https://")?;
+    let address = url.parse::<Proxy>().map_err(|error| error.to_string())?.address;
+    Ok(format!("{}{address}", rest.rfind('@').map_or("", |at| &rest[..=at])))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    pub(super) fn forwarder(spec: Value) -> Result<Forwarder, String> {
+        let payload = BTreeMap::from([(PAYLOAD_IMAGE.into(), "router".into())]);
+        let images = Images { payload: &payload, control_plane_operator: "operator" };
+        Forwarder::new(
+            &Value::Null,
+            &json!({ "spec": spec }),
+            "api.example.com:443".parse().unwrap(),
+            &images,
+        )
+    }
+
+    pub(super) fn behind(proxy: &str, no_proxy: &str) -> Result<Forwarder, String> {
+        forwarder(json!({
+            "networking": { "serviceNetwork": [{ "cidr": "172.31.0.0/16" }], "clusterNetwork": [{ "cidr": "10.132.0.0/14" }] },
+            "configuration": { "proxy": { "httpsProxy": proxy, "noProxy": no_proxy } },
+        }))
+    }
+
+    #[test]
+    fn no_proxy_is_matched_by_suffix_and_range_and_not_by_substring() {
+        let is_direct = |no_proxy| behind("http://proxy", no_proxy).unwrap().image == "router";
+        for exempt in [
+            ".example.com",
+            "a,example.com",
+            "172.20.0.0/24",
+            "kubernetes",
+            "172.31.0.0/16",
+            "10.0.0.0/8",
+            "*",
+        ] {
+            assert!(is_direct(exempt), "{exempt}");
+        }
+        for other in [
+            "",
+            "myapi.example.com",
+            "api.example.com.cn",
+            "172.20.0.11",
+            "kubernetes.io",
+            "172.31.0.0/24",
+            ".svc",
+        ] {
+            assert!(!is_direct(other), "{other}");
+        }
+    }
+
+    #[test]
+    fn the_proxy_gets_its_usual_port_and_its_password_is_never_quoted() {
+        assert!(
+            behind("https://me:secret@Proxy/", "").unwrap().way == Way::Proxy("me:secret@proxy:443".into())
+        );
+        for bad in ["me:secret@proxy", "http://me:secret@proxy:port"] {
+            let problem = behind(bad, "").err().unwrap();
+            assert!(problem.contains("httpsProxy") && !problem.contains("secret"), "{problem}");
+        }
+    }
+
+    #[test]
+    fn the_local_address_follows_the_service_network_and_cannot_be_text() {
+        let listen = |networking| listen_address(&networking).map(|address| address.to_string());
+        assert_eq!(listen(json!({})).unwrap(), "172.20.0.1:6443");
+        assert_eq!(
+            listen(json!({ "serviceNetwork": [{ "cidr": "fd02::/112" }] })).unwrap(),
+            "[fd00::1]:6443"
+        );
+        assert_eq!(
+            listen(json!({ "apiServer": { "advertiseAddress": "10.0.0.1", "port": 443 } })).unwrap(),
+            "10.0.0.1:443"
+        );
+        assert!(
+            listen(json!({ "apiServer": { "advertiseAddress": "1; true" } }))
+                .unwrap_err()
+                .contains("advertiseAddress")
+        );
+    }
+
+    #[test]
+    fn a_private_cluster_is_reached_by_its_local_name_and_without_a_proxy() {
+        let cluster = |method| {
+            json!({ "metadata": { "name": "one" }, "spec": {
+                "platform": { "type": "AWS", "aws": { "endpointAccess": "PublicAndPrivate" } },
+                "services": [{ "service": "APIServer", "servicePublishingStrategy": { "type": method } }],
+                "configuration": { "proxy": { "httpsProxy": "http://proxy" } },
+            } })
+        };
+        let address = |method| private_address(&cluster(method)).unwrap().unwrap().to_string();
+        assert_eq!(
+            [address("LoadBalancer"), address("Route")],
+            ["api.one.hypershift.local:6443", "api.one.hypershift.local:443"]
+        );
+        assert_eq!(forwarder(cluster("Route")["spec"].take()).unwrap().image, "router");
+    }
+}
