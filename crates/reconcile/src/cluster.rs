@@ -255,7 +255,8 @@ impl Namespace<'_> {
         // The write that removes the last finalizer is answered with an object that is gone.
         if !object.is_being_deleted() {
             let mut entry = Entry::new(kind, object.clone());
-            entry.applied = applied;
+            // An object that the cache's selector had missed may hold fields that the next pass must take over.
+            entry.applied = applied.filter(|_| !entry.has_foreign_content);
             self.cluster.with_store(kind, |store| store.answered(entry));
         }
         object
