@@ -8,6 +8,7 @@ mod deploy;
 mod etcd_defrag;
 mod hosted_cluster;
 mod ignition;
+mod guest_config;
 mod konnectivity;
 mod local;
 mod prober;

@@ -96,6 +96,24 @@ impl Hosted {
         command
     }
 
+    /// The binary, as the service account `name`, which has `rules` in the namespace and nothing more.
+    pub fn command_with_role(&self, name: &str, rules: &Value) -> Command {
+        if self.get(kinds::ROLE, name).is_none() {
+            let metadata = json!({ "name": name });
+            let subject = json!({ "kind": "ServiceAccount", "name": name });
+            let role = json!({ "kind": "Role", "name": name });
+            self.create(kinds::ROLE, &json!({ "metadata": metadata, "rules": rules }));
+            self.create(
+                kinds::ROLE_BINDING,
+                &json!({ "metadata": metadata, "roleRef": role, "subjects": [subject] }),
+            );
+        }
+        let user = format!("system:serviceaccount:{}:{name}", self.namespace);
+        let mut command = hostplane();
+        command.env("KUBECONFIG", self.server.kubeconfig(&user, "system:serviceaccounts"));
+        command
+    }
+
     pub fn start_operator(&self) -> Operator {
         Operator::start(&mut self.operator_command()).started()
     }

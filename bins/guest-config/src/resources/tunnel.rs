@@ -38,7 +38,7 @@ pub fn plan(settings: &ClusterSettings, Credentials(sources): &Credentials) -> C
         let mut mounts = Vec::new();
         for (id, data) in sources {
             if data.is_none() {
-                component.waits_for = Some(format!("{id} in the control plane's namespace"));
+                component.waits_for.get_or_insert(format!("{id} in the control plane's namespace"));
             }
             component.add(Plain::new(id.kind, &id.name, json!({ "data": data })));
             // Upstream's agent reads its files once.

@@ -1,0 +1,60 @@
+use hostplane_reconcile::kinds::{CONFIG_MAP, NODE};
+use hostplane_reconcile::object::Fields;
+use serde_json::{Value, json};
+
+use super::{CONFIGURED, Pair, path};
+
+const POOL: &str = "hypershift.openshift.io/nodePool";
+
+/// Without the one that the API server gives each new Node.
+fn taints(node: &Value) -> Vec<String> {
+    let all = node["spec"]["taints"].items().iter().filter(|taint| !taint["key"].text().starts_with("node."));
+    all.map(|taint| format!("{}={}", taint["key"].text(), taint["value"].text())).collect()
+}
+
+fn taint(key: &str, value: &str) -> Value {
+    json!({ "key": key, "value": value, "effect": "NoSchedule" })
+}
+
+#[test]
+fn a_node_keeps_in_step_with_its_pool_and_keeps_what_others_gave_it() {
+    let pair = Pair::new();
+    let put_pool =
+        |settings: Value| pair.put_config_map("nodepool-p", "settings.json", &settings.to_string());
+    put_pool(json!({ "labels": { "a": "1", "b": "1" }, "taints": [taint("x", "1"), taint("y", "")] }));
+    let labels = json!({ POOL: "p", "team": "blue" });
+    let spec = json!({ "taints": [taint("x", "1"), taint("theirs", "")] });
+    pair.add_node("worker", &json!({ "metadata": { "labels": labels }, "spec": spec }));
+    pair.add_node("stray", &json!({}));
+    let stray = pair.get(NODE, "stray");
+    let operator = pair.start("node");
+    let node = pair.expect(NODE, "worker", |node| node.label("b") == Some("1"));
+    assert_eq!(taints(&node), ["x=1", "theirs=", "y="]);
+
+    put_pool(json!({ "labels": { "a": "2" }, "taints": [taint("y", "2")] }));
+    let node = pair.expect(NODE, "worker", |node| node.label("a") == Some("2"));
+    assert_eq!((node.label("b"), node.label("team")), (None, Some("blue")));
+    assert_eq!(taints(&node), ["theirs=", "y=2"]);
+
+    // A kubelet may write this annotation, and must not get rid of a taint that way.
+    let forged =
+        json!({ "hostplane.dev/from-pool": r#"{"labels":["team"],"taints":[["theirs","NoSchedule"]]}"# });
+    pair.guest.patch(
+        &path(NODE, "worker"),
+        &json!({ "metadata": { "annotations": forged, "labels": { "a": null } } }),
+    );
+    let repaired = pair.expect(NODE, "worker", |node| node.label("a") == Some("2"));
+    assert_eq!((repaired.label("team"), taints(&repaired)), (Some("blue"), taints(&node)));
+
+    put_pool(json!({ "labels": { "not a key": "1" } }));
+    pair.hosted.expect_condition(CONFIGURED, "False/ReconciliationError", "not a key");
+    put_pool(json!({ "labels": { "a": "2" }, "taints": [taint("y", "2")] }));
+    pair.pass(&operator, "node");
+    pair.pass(&operator, "node");
+    let settled = pair.guest_writes();
+    pair.pass(&operator, "node");
+    pair.hosted.delete(CONFIG_MAP, "nodepool-p");
+    pair.pass(&operator, "node");
+    assert_eq!(pair.guest_writes(), settled);
+    assert_eq!((pair.get(NODE, "worker"), pair.get(NODE, "stray")), (Some(repaired), stray));
+}
