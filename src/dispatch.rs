@@ -24,8 +24,9 @@ pub fn run(mut arguments: impl Iterator<Item = OsString>) -> anyhow::Result<Exit
         if name == Some(links::CONTROL_PLANE_OPERATOR) { links::CONTROL_PLANE_OPERATOR } else { "hostplane" };
     let (program, command, dashes) = if let Some(program) = linked {
         (program, with_version(command(program)), Dashes::OneOrTwo)
-    } else if let Some(program) = words.first().and_then(|word| word.to_str()).and_then(named) {
-        words.remove(0);
+    } else if let Some((place, program)) = PROGRAMS.iter().find_map(|one| Some((place_of(one, &words)?, one)))
+    {
+        words.remove(place);
         let command = command(program).bin_name(format!("{root_name} {}", program.name));
         (program, command, Dashes::Two)
     } else {
@@ -46,6 +47,30 @@ pub fn run(mut arguments: impl Iterator<Item = OsString>) -> anyhow::Result<Exit
         }
         Err(error) if error.use_stderr() && program.style != Style::Own => Err(on_one_line(&error)),
         Err(error) => Ok(report(&error)),
+    }
+}
+
+/// Where the program's name is among `words`. As in kubectl, global flags may come before it.
+fn place_of(program: &Program, words: &[OsString]) -> Option<usize> {
+    let mut place = 0;
+    loop {
+        let word = words.get(place)?.to_string_lossy();
+        if word == program.name {
+            return Some(place);
+        }
+        let flag = word.strip_prefix('-').filter(|_| program.style == Style::Own)?;
+        let command = command(program);
+        let (known, attached) =
+            command.get_arguments().filter(|known| known.is_global_set()).find_map(|known| {
+                let rest = match flag.strip_prefix('-') {
+                    Some(long) => long
+                        .strip_prefix(known.get_long()?)
+                        .filter(|rest| rest.is_empty() || rest.starts_with('=')),
+                    None => flag.strip_prefix(known.get_short()?),
+                };
+                Some((known, rest?))
+            })?;
+        place += if attached.is_empty() && known.get_action().takes_values() { 2 } else { 1 };
     }
 }
 
@@ -107,6 +132,16 @@ mod tests {
     #[test]
     fn every_program_has_well_formed_flags() {
         root("hostplane").debug_assert();
+    }
+
+    #[test]
+    fn global_flags_may_come_before_a_command() {
+        let get = PROGRAMS.iter().find(|program| program.name == "get").unwrap();
+        let place = |line: &str| place_of(get, &line.split(' ').map(Into::into).collect::<Vec<_>>());
+        assert_eq!(place("-n get -A -ojson --context=a --kubeconfig b get clusters"), Some(7));
+        for line in ["-n get", "--contexts a get", "--dry-run get", "status get", "- get"] {
+            assert_eq!(place(line), None, "{line}");
+        }
     }
 
     #[test]

@@ -1,1 +1,20 @@
-//! Commands for people, against a management cluster.
+//! Commands for people, against a management cluster. Each public module is one of them.
+
+pub mod create;
+pub mod delete;
+pub mod get;
+pub mod kubeconfig;
+pub mod status;
+pub mod user_data;
+
+mod management;
+mod options;
+mod output;
+mod progress;
+mod state;
+
+/// Runs a command. Its error may quote the cluster, and is made safe for a terminal.
+fn execute(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let safe = |error: anyhow::Error| anyhow::anyhow!(output::line(&hostplane_runtime::describe(&*error)));
+    hostplane_runtime::block_on(command).map_err(safe)
+}

@@ -69,7 +69,7 @@ fn a_node_gets_a_certificate_for_its_own_addresses_and_for_nothing_else() {
     expect_waiting(&early);
     pair.add_node("a", &addresses(&["a"]));
     expect_waiting(&early);
-    
+
     let claimed = [
         (API_ADDRESS, "the API server's"),
         ("API.example.test.", "the API server's"),

@@ -1,0 +1,188 @@
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use hostplane_api::hosted_cluster::control_plane_namespace;
+use hostplane_reconcile::kinds;
+use hostplane_reconcile::object::Fields;
+use hostplane_runtime::describe;
+use serde_json::{Value, json};
+
+use super::manifests::Design;
+use super::pool::{self, Workers};
+use super::secrets::{Files, Secret};
+use super::{object, owned_by, print_dry_run};
+use crate::management::{Management, refusal};
+use crate::options::{LONGEST_LABEL, Options, dns_label};
+use crate::output::tell;
+use crate::progress::{Patience, Step};
+use crate::state::{self, Phase, State};
+
+/// The operator may see a cluster a moment before its Secrets.
+const LASTING_REFUSAL: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The name of the HostedCluster, and of its NodePool
+    #[arg(value_parser = dns_label)]
+    name: String,
+    #[command(flatten)]
+    design: Design,
+    #[command(flatten)]
+    files: Files,
+    /// Create no NodePool
+    #[arg(long, conflicts_with = "Workers")]
+    no_node_pool: bool,
+    #[command(flatten)]
+    workers: Workers,
+    /// Print the objects, and ask no cluster
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    patience: Patience,
+}
+
+struct Objects {
+    namespace: Value,
+    secrets: Vec<Secret>,
+    cluster: Value,
+    pool: Option<Value>,
+}
+
+pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
+    let name = &flags.name;
+    let objects = Objects::new(flags, &options.namespace()?)?;
+    if flags.dry_run {
+        let Objects { namespace, secrets, cluster, pool } = objects;
+        let secrets = secrets.into_iter().map(|secret| secret.object);
+        return print_dry_run(
+            [namespace].into_iter().chain(secrets).chain([cluster]).chain(pool).collect(),
+            options,
+        );
+    }
+    let management = options.connect().await?;
+    let mut cluster = objects.create(&management).await?;
+    let same = options.repeated();
+    if flags.patience.no_wait {
+        tell(&format!("To follow it: hostplane status {name}{same}"));
+    } else {
+        cluster = await_available(&management, &cluster, &flags.patience).await?;
+        tell(&format!("Cluster {name} is available at {}", state::endpoint(&cluster)));
+        tell(&format!("To use it:       hostplane kubeconfig {name}{same} > {name}.kubeconfig"));
+        if !flags.no_node_pool {
+            tell(&format!("To add a worker: hostplane user-data {name}{same} > {name}.ign"));
+        }
+    }
+    options.output.map_or(Ok(()), |format| format.print_object(cluster))
+}
+
+impl Objects {
+    fn new(flags: &Flags, namespace: &str) -> anyhow::Result<Self> {
+        let name = &flags.name;
+        let inner = control_plane_namespace(namespace, name);
+        ensure!(
+            inner.len() <= LONGEST_LABEL,
+            "the control plane's namespace, {inner}, would be longer than {LONGEST_LABEL} characters"
+        );
+        let secrets = flags.files.secrets(namespace, name)?;
+        let mut cluster = flags.design.hosted_cluster(namespace, name)?;
+        for Secret { field, object, .. } in &secrets {
+            cluster["spec"][field] = json!({ "name": object.name() });
+        }
+        let pool = || flags.workers.node_pool(namespace, name, name, &flags.design.release_image);
+        let pool = (!flags.no_node_pool).then(pool);
+        Ok(Self { namespace: object(kinds::NAMESPACE, "", namespace, json!({})), secrets, cluster, pool })
+    }
+
+    /// All that can be found out by reading comes before the first write.
+    async fn create(self, management: &Management) -> anyhow::Result<Value> {
+        let (namespace, name) = (&management.namespace, self.cluster.name().to_owned());
+        let pool_kind = self.pool.as_ref().map(|_| kinds::NODE_POOL);
+        for id in [kinds::HOSTED_CLUSTER].into_iter().chain(pool_kind).map(|kind| kind.named(&name)) {
+            ensure!(
+                management.find(namespace, &id).await?.is_none(),
+                "{id} exists already in namespace {namespace}"
+            );
+        }
+        let mut needed = Vec::new();
+        for secret in self.secrets {
+            if secret.is_needed(management).await? {
+                needed.push(secret.object);
+            }
+        }
+        ensure_namespace(management, self.namespace).await?;
+
+        let mut made = Vec::new();
+        let creation = async {
+            for secret in needed {
+                made.push(management.create(kinds::SECRET, secret).await?);
+            }
+            management.create(kinds::HOSTED_CLUSTER, self.cluster).await
+        };
+        let cluster = match creation.await {
+            Ok(cluster) => cluster,
+            // After a conflict or a lost answer, a cluster may exist that needs the Secrets.
+            Err(error) if matches!(refusal(&error), None | Some(409 | 500..)) => return Err(error),
+            Err(error) => {
+                for secret in &made {
+                    warn_of(management.delete(kinds::SECRET, secret).await);
+                }
+                return Err(error);
+            }
+        };
+        tell(&format!("Created HostedCluster {name} in namespace {namespace}"));
+        for secret in &made {
+            let patch = json!({ "metadata": { "ownerReferences": owned_by(&cluster) } });
+            warn_of(management.patch(kinds::SECRET, secret, patch).await);
+        }
+        if let Some(object) = self.pool {
+            pool::add(management, object, &cluster).await.context("the cluster stands, without a pool")?;
+        }
+        Ok(cluster)
+    }
+}
+
+fn warn_of<T>(outcome: anyhow::Result<T>) {
+    if let Err(error) = outcome {
+        tell(&format!("Warning: a new Secret will have to be deleted by hand: {}", describe(&*error)));
+    }
+}
+
+/// Somebody who may use a namespace often may not read it.
+async fn ensure_namespace(management: &Management, object: Value) -> anyhow::Result<()> {
+    let outcome = match management.find("", &kinds::NAMESPACE.named(object.name())).await {
+        Ok(Some(_)) => return Ok(()),
+        Err(error) if refusal(&error) == Some(403) => return Ok(()),
+        Err(error) => return Err(error),
+        Ok(None) => management.create(kinds::NAMESPACE, object).await,
+    };
+    match outcome {
+        Err(error) if refusal(&error) != Some(409) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+async fn await_available(
+    management: &Management,
+    created: &Value,
+    patience: &Patience,
+) -> anyhow::Result<Value> {
+    let id = kinds::HOSTED_CLUSTER.named(created.name());
+    let mut invalid_since = None;
+    let check = async || {
+        let found = management.find(&management.namespace, &id).await?;
+        let Some(cluster) = found.filter(|found| found.uid() == created.uid() && !found.is_being_deleted())
+        else {
+            return Ok(Step::Failed(format!("{id} was deleted meanwhile")));
+        };
+        let State { phase, message } = State::of_cluster(&cluster);
+        invalid_since = (phase == Phase::Invalid).then(|| invalid_since.unwrap_or_else(Instant::now));
+        Ok(match invalid_since {
+            Some(since) if since.elapsed() > LASTING_REFUSAL => Step::Failed(format!(
+                "the operator refuses {id}, which stays for you to edit or delete: {message}"
+            )),
+            None if state::holds(&cluster, "Available") => Step::Done(cluster),
+            _ => Step::Waiting(message),
+        })
+    };
+    patience.wait_for(&format!("cluster {}", created.name()), check).await
+}

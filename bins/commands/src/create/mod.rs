@@ -1,0 +1,79 @@
+//! `hostplane create`.
+
+mod cluster;
+mod manifests;
+mod pool;
+mod secrets;
+
+use anyhow::Context;
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Kind, kinds};
+use hostplane_release::{Reference, Release, ReleaseError};
+use hostplane_runtime::yaml;
+use serde_json::{Value, json};
+
+use crate::options::Options;
+use crate::output::{self, Format};
+
+/// Create a cluster or a node pool
+#[derive(clap::Args)]
+#[command(arg_required_else_help = true)]
+pub struct Flags {
+    #[command(subcommand)]
+    what: What,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Subcommand)]
+enum What {
+    /// Create a HostedCluster with a NodePool, and wait until it is available
+    Cluster(Box<cluster::Flags>),
+    /// Create a NodePool for machines that you boot yourself
+    Nodepool(pool::Flags),
+}
+
+pub fn run(Flags { what, options }: Flags) -> anyhow::Result<()> {
+    match what {
+        What::Cluster(flags) => crate::execute(cluster::create(&flags, &options)),
+        What::Nodepool(flags) => crate::execute(pool::create(&flags, &options)),
+    }
+}
+
+fn object(kind: &Kind, namespace: &str, name: &str, mut body: Value) -> Value {
+    body["apiVersion"] = kind.api_version().into();
+    body["kind"] = kind.name.into();
+    body["metadata"]["name"] = name.into();
+    if kind.is_namespaced {
+        body["metadata"]["namespace"] = namespace.into();
+    }
+    body
+}
+
+/// The references that make an object go when `cluster` goes.
+fn owned_by(cluster: &Value) -> Value {
+    let kind = kinds::HOSTED_CLUSTER;
+    json!([{ "apiVersion": kind.api_version(), "kind": kind.name, "name": cluster.name(), "uid": cluster.uid() }])
+}
+
+fn print_dry_run(objects: Vec<Value>, options: &Options) -> anyhow::Result<()> {
+    match options.output {
+        Some(Format::Json) => Format::Json.print_list(objects),
+        Some(Format::Yaml) | None => output::print(&yaml::to_stream(&objects)?),
+    }
+}
+
+/// Any image that is not named as Kubernetes' API server is taken for a release of OpenShift.
+fn release_image(text: &str) -> anyhow::Result<String> {
+    let reference: Reference = text.parse()?;
+    match text.parse::<Release>() {
+        Err(ReleaseError::Unknown) if !reference.name().ends_with("kube-apiserver") => Ok(text.into()),
+        release => Ok(release.map(|_| text.into())?),
+    }
+}
+
+fn pair(text: &str) -> anyhow::Result<(String, String)> {
+    let (key, value) =
+        text.split_once('=').filter(|(key, _)| !key.is_empty()).context("expected KEY=VALUE")?;
+    Ok((key.into(), value.into()))
+}

@@ -1,0 +1,32 @@
+//! `hostplane kubeconfig`.
+
+use anyhow::Context;
+use hostplane_reconcile::kinds;
+
+use crate::options::Options;
+use crate::output;
+use crate::state::State;
+
+/// Print the administrator's kubeconfig of a cluster
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The HostedCluster
+    name: String,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(Flags { name, options }: Flags) -> anyhow::Result<()> {
+    crate::execute(async {
+        let management = options.connect().await?;
+        let cluster = management.get(&kinds::HOSTED_CLUSTER.named(&name)).await?;
+        let secret = cluster["status"]["kubeconfig"]["name"].as_str();
+        let secret = secret.with_context(|| {
+            format!("cluster {name} has no kubeconfig yet: {}", State::of_cluster(&cluster).message)
+        })?;
+        output::print_file(
+            &management.secret_entry(&management.namespace, secret, "kubeconfig").await?,
+            options.output,
+        )
+    })
+}

@@ -1,0 +1,60 @@
+//! Waiting, with a deadline and a line for each new reason.
+
+use std::time::Duration;
+
+use anyhow::bail;
+use hostplane_runtime::describe;
+use hostplane_runtime::flags::parse_duration;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::output::tell;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+pub struct Patience {
+    /// How long to wait
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "10m")]
+    timeout: Duration,
+    /// Return as soon as the request is made
+    #[arg(long, conflicts_with = "timeout")]
+    pub no_wait: bool,
+}
+
+pub enum Step<T> {
+    Done(T),
+    Waiting(String),
+    /// Waiting is of no use.
+    Failed(String),
+}
+
+impl Patience {
+    /// An error of `check` is a reason to wait, since an API server may be away for a moment.
+    pub async fn wait_for<T>(
+        &self,
+        what: &str,
+        mut check: impl AsyncFnMut() -> anyhow::Result<Step<T>>,
+    ) -> anyhow::Result<T> {
+        tell(&format!("Waiting for {what}"));
+        let (started, mut shown) = (Instant::now(), String::new());
+        let polling = async {
+            loop {
+                match check().await.unwrap_or_else(|error| Step::Waiting(describe(&*error))) {
+                    Step::Done(value) => return Ok(value),
+                    Step::Failed(why) => bail!(why),
+                    Step::Waiting(why) if why != shown => {
+                        tell(&format!("[{:>3} s] {why}", started.elapsed().as_secs()));
+                        shown = why;
+                    }
+                    Step::Waiting(_) => {}
+                }
+                sleep(POLL_INTERVAL).await;
+            }
+        };
+        let Ok(outcome) = timeout(self.timeout, polling).await else {
+            let why = if shown.is_empty() { "the API server has not answered" } else { &shown };
+            bail!("gave up waiting for {what} after {:?}, and the request stands: {why}", self.timeout)
+        };
+        outcome
+    }
+}

@@ -1,0 +1,141 @@
+//! `hostplane status`.
+
+use hostplane_api::hosted_cluster::CLUSTER;
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Subject, kinds};
+use hostplane_runtime::describe;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::management::Management;
+use crate::options::Options;
+use crate::output;
+use crate::state::{self, Phase, State};
+
+const CONTROL_PLANE: &str = "control plane";
+
+/// Show the parts of a cluster, and what each waits for
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The HostedCluster
+    name: String,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Serialize)]
+struct Part {
+    /// What sort of part it is.
+    kind: &'static str,
+    name: String,
+    #[serde(flatten)]
+    state: State,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    version: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    endpoint: String,
+    /// Of Nodes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    count: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    machines: Option<String>,
+    parts: Vec<Part>,
+}
+
+pub fn run(flags: Flags) -> anyhow::Result<()> {
+    crate::execute(async {
+        let tree = survey(&flags.options.connect().await?, &flags.name).await?;
+        if let Some(format) = flags.options.output {
+            return format.print(&json!(tree));
+        }
+        let mut rows = Vec::new();
+        tree.draw("", "", &mut rows);
+        output::print(&output::table(&rows))
+    })
+}
+
+/// A part that cannot be read says why, since a user may have rights in one namespace alone.
+async fn survey(management: &Management, name: &str) -> anyhow::Result<Part> {
+    let cluster = management.get(&kinds::HOSTED_CLUSTER.named(name)).await?;
+    let unreadable =
+        |kind, error: anyhow::Error| vec![Part::new(kind, "", State::new(Phase::Unknown, describe(&*error)))];
+    let mut parts =
+        inside(management, &cluster).await.unwrap_or_else(|error| unreadable(CONTROL_PLANE, error));
+    parts.extend(pools(management, name).await.unwrap_or_else(|error| unreadable("pool", error)));
+    Ok(Part {
+        version: state::version(&cluster).into(),
+        endpoint: state::endpoint(&cluster),
+        parts,
+        ..Part::new("cluster", name, State::of_cluster(&cluster))
+    })
+}
+
+async fn inside(management: &Management, cluster: &Value) -> anyhow::Result<Vec<Part>> {
+    let namespace = management.inside(cluster.name());
+    let found = management.find(&namespace, &kinds::CONTROL_PLANE.named(cluster.name())).await?;
+    // Another cluster's name can lead to the same namespace.
+    let is_its =
+        |object: &Value| object.annotation(CLUSTER).and_then(Subject::parse) == Some(Subject::of(cluster));
+    let Some(object) = found.filter(is_its) else {
+        let state = match cluster.is_being_deleted() {
+            true => State::new(Phase::Deleting, "it is gone"),
+            false => State::new(Phase::Waiting, "it has not been created"),
+        };
+        return Ok(vec![Part::new(CONTROL_PLANE, &namespace, state)]);
+    };
+    let component = |object: &Value| Part {
+        version: object["status"]["version"].text().into(),
+        ..Part::new("component", object.name(), State::of_component(object))
+    };
+    let components = management.list(&namespace, kinds::COMPONENT).await?.iter().map(component).collect();
+    let control_plane =
+        Part { parts: components, ..Part::new(CONTROL_PLANE, &namespace, State::of_cluster(&object)) };
+
+    let guest = State::of_condition(&object, "GuestConfigured");
+    let unreported = || State::new(Phase::Unknown, "hosted-cluster-config-operator has not reported");
+    let connection = State::of_condition(&object, "DataPlaneConnectionAvailable").unwrap_or_else(unreported);
+    let nodes = Part { count: object["status"]["nodeCount"].as_u64(), ..Part::new("nodes", "", connection) };
+    let guest = guest.map(|state| Part::new("guest configuration", "", state));
+    Ok([Some(control_plane), guest, Some(nodes)].into_iter().flatten().collect())
+}
+
+async fn pools(management: &Management, cluster: &str) -> anyhow::Result<Vec<Part>> {
+    let part = |pool: &Value| Part {
+        version: pool["status"]["version"].text().into(),
+        machines: state::machines(pool),
+        ..Part::new("pool", pool.name(), State::of_pool(pool))
+    };
+    let all = management.list(&management.namespace, kinds::NODE_POOL).await?;
+    Ok(all.iter().filter(|pool| pool["spec"]["clusterName"] == cluster).map(part).collect())
+}
+
+impl Part {
+    fn new(kind: &'static str, name: &str, state: State) -> Self {
+        let (version, endpoint, count, machines, parts) = Default::default();
+        Self { kind, name: name.into(), state, version, endpoint, count, machines, parts }
+    }
+
+    /// `branch` goes before this part, and `indent` before those under it.
+    fn draw(&self, branch: &str, indent: &str, rows: &mut Vec<Vec<String>>) {
+        let title = match (self.kind, self.count) {
+            ("component", _) => self.name.clone(),
+            (kind, Some(count)) => format!("{kind}: {count}"),
+            (kind, None) => format!("{kind} {}", self.name),
+        };
+        let machines =
+            self.machines.as_ref().map(|machines| format!("{machines} machines")).unwrap_or_default();
+        let notes = [&self.endpoint, &machines, &self.state.message].map(String::as_str);
+        let notes: Vec<_> = notes.into_iter().filter(|note| !note.is_empty()).collect();
+        rows.push(vec![
+            format!("{branch}{title}"),
+            format!("{:?}", self.state.phase),
+            self.version.clone(),
+            notes.join("; "),
+        ]);
+        for (index, part) in self.parts.iter().enumerate() {
+            let (fork, below) =
+                if index + 1 == self.parts.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+            part.draw(&format!("{indent}{fork}"), &format!("{indent}{below}"), rows);
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! `hostplane user-data`.
+
+use anyhow::Context;
+use hostplane_api::node_pool::{USER_DATA, USER_DATA_ENTRY};
+use hostplane_reconcile::kinds;
+use hostplane_reconcile::object::Fields;
+
+use crate::options::Options;
+use crate::output;
+use crate::state::{Phase, State};
+
+/// Print the Ignition config with which a machine joins a pool
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The NodePool
+    pool: String,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(Flags { pool: name, options }: Flags) -> anyhow::Result<()> {
+    crate::execute(async {
+        let management = options.connect().await?;
+        let pool = management.get(&kinds::NODE_POOL.named(&name)).await?;
+        let State { phase, message } = State::of_pool(&pool);
+        let secret = pool.annotation(USER_DATA).with_context(|| match message.as_str() {
+            "" => format!("pool {name} has no annotation {USER_DATA}, so its operator is not Hostplane"),
+            why => format!("pool {name} has no user data yet: {why}"),
+        })?;
+        let namespace = management.inside(pool["spec"]["clusterName"].text());
+        let user_data = management.secret_entry(&namespace, secret, USER_DATA_ENTRY).await?;
+        if phase != Phase::Ready {
+            output::tell(&format!("Warning: pool {name} is {phase:?}: {message}"));
+        }
+        output::print_file(&user_data, options.output)
+    })
+}
