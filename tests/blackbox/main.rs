@@ -3,12 +3,14 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a helper fails a test by panicking")]
 
 mod cli;
+mod commands;
 mod controller;
 mod deploy;
 mod etcd_defrag;
 mod hosted_cluster;
 mod ignition;
 mod guest_config;
+mod hosted_cluster;
 mod konnectivity;
 mod local;
 mod prober;

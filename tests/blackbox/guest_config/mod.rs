@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 use crate::support::api::Api;
 use crate::support::hosted::{Hosted, merge};
 use crate::support::operator::{Operator, curl};
-use crate::support::server::{PLAIN, Server};
-use crate::support::{assert_contains, error_of, hostplane, wait_for, wait_until};
+use crate::support::server::{BARE, PLAIN, Server};
+use crate::support::{assert_contains, error_of, hostplane, project_file, stdout_of, wait_for, wait_until};
 
 const PROGRAM: &str = "hosted-cluster-config-operator";
 const CONFIGURED: &str = "GuestConfigured";
@@ -26,10 +26,9 @@ const API_ADDRESS: &str = "192.0.2.10";
 /// The audit log has the writes of service accounts.
 const GUEST_USER: &str = "system:serviceaccount:test:guest-config";
 
-static GUEST: LazyLock<Server> = LazyLock::new(|| {
-    let server = Server::bare();
-    grant(&server.api(), GUEST_USER, "cluster-admin");
-    server
+static GUEST: LazyLock<&Server> = LazyLock::new(|| {
+    grant(&BARE.api(), GUEST_USER, "cluster-admin");
+    &BARE
 });
 
 fn grant(api: &Api, user: &str, role: &str) {
@@ -150,15 +149,10 @@ impl Pair {
 
 /// What the control plane's Role gives the program.
 fn rules() -> Value {
-    let rule = |group, resources: &[&str], verbs: &[&str]| json!({ "apiGroups": [group], "resources": resources, "verbs": verbs });
-    let read = ["get", "list", "watch"];
-    json!([
-        rule("", &["configmaps", "secrets"], &read),
-        rule("cluster.x-k8s.io", &["machines"], &read),
-        rule("hypershift.openshift.io", &["hostedcontrolplanes"], &read),
-        rule("hypershift.openshift.io", &["hostedcontrolplanes/status"], &["patch"]),
-        rule("coordination.k8s.io", &["leases"], &["get", "create", "update"]),
-    ])
+    let plan = stdout_of(hostplane().arg("render").arg(project_file("deploy/examples/local.yaml")));
+    let mut objects = hostplane_runtime::yaml::documents(&plan).unwrap().into_iter();
+    objects.find(|object| object["kind"] == "Role" && object["metadata"]["name"] == PROGRAM).unwrap()["rules"]
+        .take()
 }
 
 #[test]

@@ -1,8 +1,9 @@
-use hostplane_reconcile::kinds::{CONFIG_MAP, NODE};
+use hostplane_reconcile::kinds::{CONFIG_MAP, MACHINE, NODE};
 use hostplane_reconcile::object::Fields;
 use serde_json::{Value, json};
 
 use super::{CONFIGURED, Pair, path};
+use crate::support::server::WITH_ADD_ONS;
 
 const POOL: &str = "hypershift.openshift.io/nodePool";
 
@@ -57,4 +58,44 @@ fn a_node_keeps_in_step_with_its_pool_and_keeps_what_others_gave_it() {
     pair.pass(&operator, "node");
     assert_eq!(pair.guest_writes(), settled);
     assert_eq!((pair.get(NODE, "worker"), pair.get(NODE, "stray")), (Some(repaired), stray));
+}
+
+#[test]
+fn a_machine_speaks_for_the_node_that_it_names_and_for_no_other() {
+    const TAINTS: &str = "hypershift.openshift.io/nodePoolTaints";
+    let pair = Pair::on(&WITH_ADD_ONS);
+    let annotations = json!({ POOL: "clusters/p", TAINTS: json!([taint("x", "1")]).to_string() });
+    let labels = json!({ "managed.hypershift.openshift.io.example.test/a": "1", "unmanaged": "1" });
+    let template = json!({ "apiVersion": "example.test/v1", "kind": "Metal", "name": "m" });
+    let machine = json!({
+        "apiVersion": MACHINE.api_version(),
+        "kind": MACHINE.name,
+        "metadata": { "name": "m", "labels": labels, "annotations": annotations },
+        "spec": { "clusterName": "c", "bootstrap": {}, "infrastructureRef": template },
+    });
+    pair.hosted.create(MACHINE, &machine);
+    pair.put_config_map("nodepool-p", "settings.json", r#"{"labels":{"from-settings":"1"}}"#);
+    pair.add_node("worker", &json!({}));
+    pair.add_node(
+        "pretender",
+        &json!({ "metadata": { "annotations": { "cluster.x-k8s.io/machine": "m" } } }),
+    );
+    let pretender = pair.get(NODE, "pretender");
+    let operator = pair.start("node");
+
+    pair.hosted.patch_status(MACHINE, "m", &json!({ "nodeRef": { "name": "worker" } }));
+    let node = pair.expect(NODE, "worker", |node| node.label("example.test/a") == Some("1"));
+    assert_eq!(
+        (node.label(POOL), node.label("unmanaged"), taints(&node)),
+        (Some("p"), None, vec!["x=1".into()])
+    );
+    let annotate =
+        |text| pair.hosted.patch(MACHINE, "m", &json!({ "metadata": { "annotations": { TAINTS: text } } }));
+    annotate("[");
+    pair.hosted.expect_condition(CONFIGURED, "False/ReconciliationError", "Machine m: invalid annotation");
+    annotate("null");
+    let node = pair.expect(NODE, "worker", |node| taints(node).is_empty());
+    assert_eq!(node.label("from-settings"), None);
+    pair.pass(&operator, "node");
+    assert_eq!(pair.get(NODE, "pretender"), pretender);
 }

@@ -15,6 +15,8 @@ use super::api::Api;
 use super::process::{Process, free_port, tool};
 use super::{project_file, stdout_of, wait_until};
 
+/// Has Kubernetes' own kinds alone, and no controller.
+pub static BARE: LazyLock<Server> = LazyLock::new(Server::bare);
 /// Has no Routes, no monitoring kinds and no Cluster API.
 pub static PLAIN: LazyLock<Server> = LazyLock::new(|| Server::start(&[]));
 pub static WITH_ADD_ONS: LazyLock<Server> = LazyLock::new(|| Server::start(ADD_ONS));
@@ -62,8 +64,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// With Kubernetes' own kinds alone, and no controller.
-    pub fn bare() -> Self {
+    fn bare() -> Self {
         let folder = tempfile::tempdir().unwrap().keep();
         let authority = Authority::generate("test", "test", Timestamp::now()).unwrap();
         let mut server = Self {
