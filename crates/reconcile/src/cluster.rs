@@ -192,6 +192,11 @@ impl Namespace<'_> {
         let options = json!({ "preconditions": preconditions, "propagationPolicy": "Background" });
         match self.write(kind, &self.path(&kind.named(read.name()))?, Request::Delete(&options)).await {
             Err(error) if !error.is_not_found() => Err(error),
+            // A pass that missed it in the cache would take it for gone.
+            Ok(left) if is_held(&left) => {
+                self.cluster.with_store(kind, |store| store.answered(Entry::new(kind, left)));
+                Ok(())
+            }
             _ => {
                 self.cluster.with_store(kind, |store| store.forget(self.name, read.name()));
                 Ok(())
@@ -275,6 +280,12 @@ impl Namespace<'_> {
     fn path(&self, id: &ObjectId) -> Result<String, RequestError> {
         Ok(format!("{}/{}", self.collection(id.kind)?, segment(&id.name)?))
     }
+}
+
+/// A Namespace has finalizers in its spec too.
+fn is_held(object: &Value) -> bool {
+    let has_finalizers = |part: &str| !object[part]["finalizers"].items().is_empty();
+    object.is_being_deleted() && (has_finalizers("metadata") || has_finalizers("spec"))
 }
 
 /// A name may come from a user's spec, and must not lead out of its collection.
