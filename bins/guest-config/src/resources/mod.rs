@@ -18,7 +18,6 @@ use hostplane_reconcile::{
     Cluster, Component, ComponentName, Kind, Object, Outcome, Pass, Reconciler, Subject, Watch, conditions,
     kinds,
 };
-use hostplane_release::Release;
 use serde_json::Value;
 
 pub use self::tunnel::AGENT;
@@ -81,12 +80,12 @@ impl Resources {
                 ClusterSettings::CONFIG_MAP
             ))]);
         };
-        let release = control_plane["spec"]["releaseImage"].text().parse::<Release>().ok();
+
         let is_ipv4 = service_networks(control_plane)?.first().is_none_or(|range| range.addr().is_ipv4());
         let system = vec![
             access::plan(),
             tunnel::plan(&settings, &tunnel::Credentials::read(self.0.home())),
-            proxy::plan(&settings, release.as_ref().map(Release::minor)),
+            proxy::plan(&settings, control_plane["spec"]["releaseImage"].text()),
             dns::plan(&settings),
         ];
         let mut remarks = self.apply(SYSTEM_NAMESPACE, system).await;

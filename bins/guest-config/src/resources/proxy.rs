@@ -2,6 +2,7 @@
 
 use hostplane_api::workers::{AddOn, ClusterSettings};
 use hostplane_reconcile::{Component, Mount, Plain, kinds};
+use hostplane_release::Reference;
 use serde_json::{Value, json};
 
 use super::workload::{mounted, on_every_node, probe, requests, volume};
@@ -14,9 +15,9 @@ const HEALTH_PORT: u16 = 10256;
 /// The first minor version in which that mode needs no feature gate.
 const NFTABLES_SINCE: u32 = 31;
 
-pub fn plan(settings: &ClusterSettings, minor: Option<u32>) -> Component {
-    let has_nftables = minor.is_none_or(|minor| minor >= NFTABLES_SINCE);
+pub fn plan(settings: &ClusterSettings, release_image: &str) -> Component {
     add_on(settings, AddOn::KubeProxy, NAME, |component, image| {
+        let has_nftables = has_nftables(image, release_image);
         access::add_account(component, NAME, "system:node-proxier");
         let configuration = json!({
             "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
@@ -57,6 +58,14 @@ pub fn plan(settings: &ClusterSettings, minor: Option<u32>) -> Component {
     })
 }
 
+/// The image's own tag counts first: during an upgrade, the release is ahead of it.
+fn has_nftables(image: &str, release_image: &str) -> bool {
+    let minor = |image: &str| -> Option<u32> {
+        image.parse::<Reference>().ok()?.tag()?.strip_prefix("v1.")?.split('.').next()?.parse().ok()
+    };
+    minor(image).or(minor(release_image)).is_none_or(|minor| minor >= NFTABLES_SINCE)
+}
+
 /// The Service `kubernetes` works only once kube-proxy does, so this names the published address.
 fn kubeconfig(settings: &ClusterSettings) -> Value {
     let mut cluster = json!({
@@ -75,4 +84,16 @@ fn kubeconfig(settings: &ClusterSettings) -> Value {
         "contexts": [{ "name": NAME, "context": { "cluster": NAME, "user": NAME } }],
         "current-context": NAME,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::has_nftables;
+
+    #[test]
+    fn the_mode_is_one_that_the_running_image_has() {
+        assert!(!has_nftables("a.test/kube-proxy:v1.30.9", "a.test/kube-apiserver:v1.31.0"));
+        assert!(has_nftables("a.test/kube-proxy:v1.31.0", "a.test/kube-apiserver:v1.31.0"));
+        assert!(!has_nftables("a.test/own:latest", "a.test/kube-apiserver:v1.30.9"));
+    }
 }
