@@ -101,6 +101,8 @@ fn a_cluster_is_created_looked_at_and_deleted() {
     assert_contains(rows_of(&mut command(&fleet, "get nodepools")), "\nb a ");
     inside.patch_status(CONTROL_PLANE, "a", &json!({ "nodeCount": 2 }));
     let tree = rows_of(&mut command(&fleet, "status a"));
+    eprintln!("{}", stdout_of(&mut command(&fleet, "status a"))); // TEMP
+    eprintln!("{}", stdout_of(&mut command(&fleet, "get np"))); // TEMP
     for row in ["cluster a Ready 1.34.3", "─ etcd Ready 1.34.3", "├─ nodes: 2 ", "├─ pool a ", "└─ pool b "]
     {
         assert_contains(&tree, row);
@@ -220,11 +222,13 @@ fn the_kubeconfig_is_chosen_as_kubectl_does_and_each_obstacle_is_named() {
     let (admin, fresh) = (&fleet.server.admin_kubeconfig, format!("{}-fresh", fleet.namespace));
     let mut context = documents(admin)[0]["contexts"][0]["context"].take();
     let gone = json!({ "name": "gone", "context": { "cluster": "gone", "user": context["user"] } });
+    let plain =
+        json!({ "name": "plain", "context": { "cluster": context["cluster"], "user": context["user"] } });
     context["namespace"] = fresh.as_str().into();
     let port = free_port();
     let first = json!({
         "current-context": "mine",
-        "contexts": [{ "name": "mine", "context": context }, gone],
+        "contexts": [{ "name": "mine", "context": context }, plain, gone],
         "clusters": [{ "name": "gone", "cluster": { "server": format!("https://127.0.0.1:{port}"), "insecure-skip-tls-verify": true } }],
     });
     fs::write(folder.path().join("first"), first.to_string()).unwrap();
@@ -235,7 +239,8 @@ fn the_kubeconfig_is_chosen_as_kubectl_does_and_each_obstacle_is_named() {
     };
     let created = json_of(&mut listed(&format!("create cluster a --no-wait --scope={fresh}")));
     assert_eq!(created.namespace(), fresh);
-    assert_contains(error_of(listed("status a --kubeconfig").arg(admin)), "not found in namespace clusters");
+    assert_contains(error_of(listed("status a --kubeconfig").arg(admin)), "not found in namespace default");
+    assert_contains(error_of(&mut listed("status a --context=plain")), "not found in namespace clusters");
     let unreachable = error_of(&mut listed("--context gone get clusters"));
     assert_contains(&unreachable, &format!("cannot reach the API server at 127.0.0.1:{port}"));
     assert_contains(&unreachable, "refused");
