@@ -101,8 +101,6 @@ fn a_cluster_is_created_looked_at_and_deleted() {
     assert_contains(rows_of(&mut command(&fleet, "get nodepools")), "\nb a ");
     inside.patch_status(CONTROL_PLANE, "a", &json!({ "nodeCount": 2 }));
     let tree = rows_of(&mut command(&fleet, "status a"));
-    eprintln!("{}", stdout_of(&mut command(&fleet, "status a"))); // TEMP
-    eprintln!("{}", stdout_of(&mut command(&fleet, "get np"))); // TEMP
     for row in ["cluster a Ready 1.34.3", "─ etcd Ready 1.34.3", "├─ nodes: 2 ", "├─ pool a ", "└─ pool b "]
     {
         assert_contains(&tree, row);

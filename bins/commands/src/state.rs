@@ -2,6 +2,7 @@
 
 use hostplane_api::control_plane::Endpoint;
 use hostplane_api::hosted_cluster::scope;
+use hostplane_reconcile::finalizer;
 use hostplane_reconcile::object::Fields;
 use serde::Serialize;
 use serde_json::Value;
@@ -67,7 +68,7 @@ impl State {
             return Self::new(Phase::Deleting, deletion(object));
         }
         if object["status"]["conditions"].items().is_empty() {
-            return Self::new(Phase::Waiting, format!("no operator has taken it{}", scope_hint(object)));
+            return Self::new(Phase::Waiting, silence(object));
         }
         if let Some(why) = validity.iter().find_map(|name| complaint(object, name)) {
             return Self::new(Phase::Invalid, why);
@@ -109,10 +110,14 @@ fn deletion(object: &Value) -> String {
     }
 }
 
-fn scope_hint(object: &Value) -> String {
+/// Why there is no status. An operator's first write is its finalizer.
+fn silence(object: &Value) -> String {
     match scope(object) {
-        "" => "; is `hostplane operator` running?".into(),
-        scope => format!("; is one running with --scope {scope}?"),
+        _ if object["metadata"]["finalizers"].items().contains(&finalizer::FINALIZER.into()) => {
+            "its operator has not reported yet".into()
+        }
+        "" => "no operator has taken it; is `hostplane operator` running?".into(),
+        scope => format!("no operator has taken it; is one running with --scope {scope}?"),
     }
 }
 

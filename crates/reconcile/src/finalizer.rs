@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::object::Fields;
 use crate::{Kind, Namespace, RequestError};
 
-const FINALIZER: &str = hypershift!("finalizer");
+pub const FINALIZER: &str = hypershift!("finalizer");
 
 pub fn is_on(object: &Value) -> bool {
     object["metadata"]["finalizers"].items().iter().any(|name| name == FINALIZER)
