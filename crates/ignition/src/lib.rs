@@ -15,6 +15,8 @@ pub use worker::{Download, Worker};
 pub enum Error {
     #[error("a document is not YAML: {0}")]
     NotYaml(String),
+    #[error("the manifests exceed the limit of {0} {1}")]
+    Limit(usize, &'static str),
     #[error("{object}: a Kubernetes worker takes only MachineConfigs and KubeletConfigs")]
     Kind { object: String },
     #[error("{object}: {field}: {problem}")]

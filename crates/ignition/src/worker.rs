@@ -70,10 +70,9 @@ impl Worker {
         let mut config = self.config(&settings);
         spec::prune(&mut config);
         spec::check(&config).map_err(|fault| fault.of("the cluster's own config"))?;
-        for part in manifests.ignition {
-            spec::merge(&mut config, part.content);
-            spec::check(&config).map_err(|fault| fault.of(format!("{}, once merged", part.object)))?;
-        }
+        let objects = Vec::from_iter(manifests.ignition.iter().map(|part| &*part.object)).join(", ");
+        manifests.ignition.into_iter().for_each(|part| spec::merge(&mut config, part.content));
+        spec::check(&config).map_err(|fault| fault.of(format!("{objects}, once merged")))?;
         Ok(config.to_string().into_bytes())
     }
 

@@ -4,7 +4,7 @@ mod rules;
 mod table;
 mod text;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -41,13 +41,22 @@ enum Key {
     NumberOrLabel,
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Identity<'a> {
+    Text(&'a str),
+    Number(u64),
+}
+
 impl Key {
-    fn of(self, item: &Value) -> Option<&Value> {
+    fn of(self, item: &Value) -> Option<Identity<'_>> {
         match self {
             Self::None => None,
-            Self::Itself => Some(item),
-            Self::Field(name) => Some(&item[name]),
-            Self::NumberOrLabel => Some(item.get("number").filter(|n| **n != 0).unwrap_or(&item["label"])),
+            Self::Itself => item.as_str().map(Identity::Text),
+            Self::Field(name) => item[name].as_str().map(Identity::Text),
+            Self::NumberOrLabel => {
+                let number = item["number"].as_u64().filter(|number| *number != 0);
+                number.map(Identity::Number).or(item["label"].as_str().map(Identity::Text))
+            }
         }
     }
 }
@@ -135,12 +144,12 @@ impl Shape {
             (Self::List(shape, key), Value::Array(items)) => {
                 let mut seen = BTreeSet::new();
                 items.iter().enumerate().try_for_each(|(index, item)| {
-                    let checked = shape.check(item).and_then(|()| match (key, key.of(item)) {
-                        (Key::Field(name), Some(Value::Null)) => Err(Fault::at(name, "is required")),
-                        (_, Some(key)) if !seen.insert(key.to_string()) => {
-                            Err(Fault::new("repeats an earlier entry"))
+                    let checked = shape.check(item).and_then(|()| {
+                        match (key, key.of(item).map(|id| seen.insert(id))) {
+                            (Key::Field(name), None) => Err(Fault::at(name, "is required")),
+                            (_, Some(false)) => Err(Fault::new("repeats an earlier entry")),
+                            _ => Ok(()),
                         }
-                        _ => Ok(()),
                     });
                     checked.map_err(|fault| fault.under(&format!("[{index}]")))
                 })
@@ -163,15 +172,15 @@ impl Shape {
                 }
             }
             (Self::List(shape, key), Value::Array(parent), Value::Array(child)) => {
-                let identity = |item: &Value| key.of(item).map(Value::to_string);
-                let places: std::collections::BTreeMap<_, _> = parent
+                let known: BTreeMap<_, _> = parent
                     .iter()
                     .enumerate()
-                    .filter_map(|(index, item)| Some((identity(item)?, index)))
+                    .filter_map(|(index, item)| Some((key.of(item)?, index)))
                     .collect();
-                for item in child {
-                    match identity(&item).and_then(|key| places.get(&key)) {
-                        Some(&index) => shape.merge(&mut parent[index], item),
+                let places: Vec<_> = child.iter().map(|item| known.get(&key.of(item)?).copied()).collect();
+                for (item, place) in child.into_iter().zip(places) {
+                    match place {
+                        Some(index) => shape.merge(&mut parent[index], item),
                         None => parent.push(item),
                     }
                 }

@@ -46,6 +46,7 @@ pub fn name(text: &str) -> Checked {
 pub fn path(text: &str) -> Checked {
     let rest = text.strip_prefix('/').ok_or("expected an absolute path")?;
     demand(!text.contains('\0'), "cannot hold a NUL")?;
+    demand(text.len() <= 1024 && rest.split('/').count() <= 32, "expected at most 1024 bytes and 32 levels")?;
     let is_shortest = rest.is_empty() || rest.split('/').all(|part| !matches!(part, "" | "." | ".."));
     demand(is_shortest, "expected a path without ., .., // or a closing slash")
 }
