@@ -1,6 +1,6 @@
 //! Requests, Events, TLS, and the start and end of the process.
 
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 
 use hostplane_api::workers::token::REACHED;
@@ -9,21 +9,12 @@ use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
 use jiff::Timestamp;
 use rustix::process::Signal;
-use rustls::{ClientConnection, StreamOwned};
 use serde_json::json;
 
-use crate::support::ignition::{Replica, Site, authorization, token_secret};
+use super::machine_config;
+use crate::support::ignition::{Site, authorization, token_secret};
 use crate::support::process::Process;
 use crate::support::{assert_contains, error_of, stdout_of, wait_for, wait_until};
-
-/// Past the TLS handshake, with no request sent.
-fn connect(server: &Replica) -> StreamOwned<ClientConnection, TcpStream> {
-    let config = hostplane_runtime::tls::client(server.trusted.clone(), None, &[]).unwrap().current();
-    let connection = ClientConnection::new(config, "127.0.0.1".try_into().unwrap()).unwrap();
-    let mut stream = StreamOwned::new(connection, TcpStream::connect(("127.0.0.1", server.port)).unwrap());
-    stream.conn.complete_io(&mut stream.sock).unwrap();
-    stream
-}
 
 #[test]
 fn only_a_live_token_gets_a_payload_and_requests_become_few_events() {
@@ -31,7 +22,6 @@ fn only_a_live_token_gets_a_payload_and_requests_become_few_events() {
     site.prepare_kubernetes();
     let token = site.add_pool("a", "");
     let server = site.start();
-    let mut idle = connect(&server);
     wait_until("the payload", || site.entry("a", "reason") == "AsExpected");
     assert_eq!(site.entry("a", "message"), "Payload generated successfully");
     assert_eq!(site.secret("a").unwrap().annotation(REACHED), None);
@@ -84,7 +74,6 @@ fn only_a_live_token_gets_a_payload_and_requests_become_few_events() {
     let writes = site.writes();
     assert_eq!(writes.iter().filter(|write| write.contains("/secrets/")).count(), 2, "{writes:?}");
     assert!(writes.len() < 20, "{writes:?}");
-    assert!(!idle.read(&mut [0]).is_ok_and(|bytes| bytes > 0), "a silent client is sent away");
 }
 
 #[test]
@@ -97,7 +86,7 @@ fn a_new_certificate_is_taken_up_and_open_connections_outlast_sigterm() {
     site.issue_serving_certificate();
     wait_until("the new certificate", || server.curl("/healthz").output().unwrap().status.success());
 
-    let mut client = connect(&server);
+    let mut client = server.connect();
     server.process.signal(Signal::TERM);
     server.process.wait_for_output("stopping on a signal");
     assert!(TcpStream::connect(("127.0.0.1", server.port)).is_err());
@@ -106,6 +95,25 @@ fn a_new_certificate_is_taken_up_and_open_connections_outlast_sigterm() {
     client.read_to_string(&mut answer).unwrap();
     assert!(answer.starts_with("HTTP/1.1 200") && answer.ends_with(&payload));
     assert!(server.process.wait().success());
+}
+
+#[test]
+fn a_slow_machine_may_take_longer_than_a_silent_client() {
+    let site = Site::new();
+    site.prepare_kubernetes();
+    // More than the kernel's buffers hold.
+    let source = format!("data:,{}", "a".repeat(1 << 20));
+    let file = |i| json!({ "storage": { "files": [{ "path": format!("/{i}"), "contents": { "source": source } }] } });
+    let config = Vec::from_iter((0..8).map(|i| machine_config("m", file(i)))).join("\n---\n");
+    let (token, server) = (site.add_pool("a", &config), site.start());
+    let payload = server.payload(&token);
+
+    let mut slow = server.connect();
+    write!(slow, "GET /ignition HTTP/1.1\r\nHost: a\r\n{}\r\n\r\n", authorization(&token)).unwrap();
+    assert_eq!(server.connect().read(&mut [0]).unwrap_err().kind(), ErrorKind::UnexpectedEof);
+    let mut answer = String::new();
+    slow.read_to_string(&mut answer).unwrap();
+    assert!(answer.ends_with(&payload));
 }
 
 #[test]

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 
 use super::{machine_config, manifest, validated};
 use crate::support::ignition::{CNI_SUM, KUBELET_SUM, RELEASE, Replica, Site, file_in};
-use crate::support::{assert_contains, wait_for, wait_until};
+use crate::support::process::tool;
+use crate::support::{assert_contains, stdout_of, wait_for, wait_until};
 
 const BOOTSTRAP: &str = "/etc/kubernetes/bootstrap-kubeconfig";
 const KUBELET_CONFIG: &str = "/etc/kubernetes/kubelet.yaml";
@@ -44,6 +45,12 @@ fn a_payload_holds_what_a_worker_needs_and_follows_its_inputs() {
         payload["systemd"].to_string(),
         &format!("--node-labels={NODE_POOL}=a $KUBELET_EXTRA_ARGS"),
     );
+
+    let containerd = site.folder.path().join("containerd.toml");
+    std::fs::write(&containerd, file_in(&payload, "/etc/containerd/config.toml")).unwrap();
+    let understood = stdout_of(tool("containerd").arg("--config").arg(containerd).args(["config", "dump"]));
+    assert_contains(&understood, "SystemdCgroup = true");
+    assert_contains(&understood, "/opt/cni/bin");
 
     site.authority = Authority::generate("second", "test", Timestamp::now()).unwrap();
     let kubeconfig = site.issue_bootstrap_credential(Duration::from_hours(1));

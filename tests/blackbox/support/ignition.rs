@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -17,6 +17,7 @@ use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{Data, Kind, kinds};
 use http::Method;
 use jiff::Timestamp;
+use rustls::{ClientConnection, StreamOwned};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -24,7 +25,7 @@ use super::api::Api;
 use super::operator::curl;
 use super::process::{Process, free_port};
 use super::server::PLAIN;
-use super::{hostplane, stdout_of, wait_for};
+use super::{DEADLINE, hostplane, stdout_of, wait_for};
 
 pub const RELEASE: &str = "registry.example/kube-apiserver:v1.34.3";
 pub const KUBELET_SUM: &str = "1111111111111111111111111111111111111111111111111111111111111111";
@@ -256,6 +257,17 @@ impl Replica {
         curl.args(["-sS", "--noproxy", "*", "--cacert"]).arg(&self.trusted);
         curl.arg(format!("https://127.0.0.1:{}{path}", self.port));
         curl
+    }
+
+    /// Past the TLS handshake, with no request sent.
+    pub fn connect(&self) -> StreamOwned<ClientConnection, TcpStream> {
+        let config = hostplane_runtime::tls::client(self.trusted.clone(), None, &[]).unwrap().current();
+        let connection = ClientConnection::new(config, "127.0.0.1".try_into().unwrap()).unwrap();
+        let socket = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        socket.set_nodelay(true).and_then(|()| socket.set_read_timeout(Some(DEADLINE))).unwrap();
+        let mut stream = StreamOwned::new(connection, socket);
+        stream.conn.complete_io(&mut stream.sock).unwrap();
+        stream
     }
 
     /// The status and the body.
