@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a measurement that goes wrong must stop")]
 
 mod chain;
+mod ignition;
 mod small;
 #[allow(dead_code, unused_imports, unused_macros, reason = "the tests use all of it")]
 #[path = "../../tests/blackbox/support/mod.rs"]
@@ -45,6 +46,10 @@ enum Target {
 }
 
 impl Table {
+    fn outcome(&self) -> ExitCode {
+        if self.has_missed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    }
+
     fn row(&mut self, figure: &str, ours: f64, peer: Option<f64>, target: Target) {
         let (wanted, is_met) = match target {
             Target::None => (String::new(), true),
@@ -62,6 +67,10 @@ fn main() -> ExitCode {
     let peer = std::env::var_os("HOSTPLANE_BENCH_PEER").map(|folder| Programs::Peer(folder.into()));
     let mut table = Table::default();
     println!("{:<58} {:>9} {:>9} {:>11}", "", "ours", "peer", "target");
+    ignition::measure(&mut table);
+    if std::env::args().any(|argument| argument == "ignition") {
+        return table.outcome();
+    }
     let size = std::fs::metadata(HOSTPLANE).unwrap().len();
     table.row("binary, MiB", size as f64 / f64::from(1 << 20), None, Target::None);
     for (name, heap) in small::idle_heaps() {
@@ -106,5 +115,5 @@ fn main() -> ExitCode {
             small,
         );
     }
-    if table.has_missed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    table.outcome()
 }
