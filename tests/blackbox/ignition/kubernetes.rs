@@ -110,6 +110,17 @@ fn the_last_good_payload_is_served_only_while_it_is_sound() {
     }
     assert!(!server.process.output().contains("hunter2"));
 
+    // The server's own port stands in for a mirror with a private authority.
+    let kubelet_base_url = format!("https://127.0.0.1:{}", server.port);
+    site.put_settings(&ClusterSettings { kubelet_base_url, ..mirror.settings() });
+    site.failure("a", "UnknownIssuer");
+    site.put(
+        kinds::CONFIG_MAP,
+        "user-ca-bundle",
+        &[("ca-bundle.crt", &site.authority.credential().certificate)],
+    );
+    site.failure("a", "404");
+
     let other = Authority::generate("other", "test", Timestamp::now()).unwrap();
     site.put(kinds::CONFIG_MAP, "kubelet-client-ca", &[("ca.crt", &other.credential().certificate)]);
     wait_until("a payload with the old authority to go", || server.fetch(&token).0 == 511);

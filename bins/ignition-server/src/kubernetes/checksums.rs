@@ -1,15 +1,16 @@
 //! The `.sha256` files beside a worker's downloads.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
+use hostplane_ignition::Download;
 use hostplane_runtime::{tls, trust};
 use parking_lot::Mutex;
-use rustls::ClientConfig;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
 use tokio::sync::OnceCell;
 use url::{Position, Url};
 
@@ -22,8 +23,15 @@ const MAX_REMEMBERED: usize = 256;
 pub struct Checksums(Mutex<BTreeMap<String, Arc<OnceCell<String>>>>);
 
 impl Checksums {
-    /// In hex. `trusted` holds more authorities, in PEM.
-    pub async fn of(&self, download: &str, trusted: Option<&str>) -> anyhow::Result<String> {
+    /// Sets the hash of each download. `bundle` holds more authorities, in PEM.
+    pub async fn fill(&self, [a, b]: [&mut Download; 2], bundle: Option<&str>) -> anyhow::Result<()> {
+        let trusted = Trusted { bundle: bundle.unwrap_or_default(), all: OnceLock::new() };
+        let sums = tokio::join!(self.of(&a.url, &trusted), self.of(&b.url, &trusted));
+        (a.sha256, b.sha256) = (sums.0?, sums.1?);
+        Ok(())
+    }
+
+    async fn of(&self, download: &str, trusted: &Trusted<'_>) -> anyhow::Result<String> {
         let url = Url::parse(&format!("{download}.sha256")).ok();
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
         let url =
@@ -43,14 +51,29 @@ impl Checksums {
     }
 }
 
-async fn fetch(url: &Url, trusted: Option<&str>) -> anyhow::Result<String> {
-    let mut authorities = trust::authorities(&[trust::POD_BUNDLE]);
-    authorities.add_parsable_certificates(
-        CertificateDer::pem_slice_iter(trusted.unwrap_or_default().as_bytes()).map_while(Result::ok),
-    );
+/// Reading the system's authorities costs more than a request, so it is done late, and once for a build.
+struct Trusted<'a> {
+    bundle: &'a str,
+    all: OnceLock<Arc<RootCertStore>>,
+}
+
+impl Trusted<'_> {
+    fn authorities(&self) -> Arc<RootCertStore> {
+        let read = || {
+            let mut all = trust::authorities(&[trust::POD_BUNDLE]);
+            all.add_parsable_certificates(
+                CertificateDer::pem_slice_iter(self.bundle.as_bytes()).map_while(Result::ok),
+            );
+            all.into()
+        };
+        self.all.get_or_init(read).clone()
+    }
+}
+
+async fn fetch(url: &Url, trusted: &Trusted<'_>) -> anyhow::Result<String> {
     let tls = ClientConfig::builder_with_provider(tls::provider().into())
         .with_safe_default_protocol_versions()?
-        .with_root_certificates(authorities)
+        .with_root_certificates(trusted.authorities())
         .with_no_client_auth();
     // The sum is all that vouches for the program, so a redirect must not lead it off TLS.
     let client =

@@ -71,9 +71,7 @@ impl Inputs {
 
     pub async fn build(mut self, checksums: &Checksums, config: &str) -> anyhow::Result<Vec<u8>> {
         let Worker { kubelet, cni_plugins, trust_bundle, .. } = &mut self.worker;
-        let trusted = trust_bundle.as_deref();
-        let sums = tokio::join!(checksums.of(&kubelet.url, trusted), checksums.of(&cni_plugins.url, trusted));
-        (kubelet.sha256, cni_plugins.sha256) = (sums.0?, sums.1?);
+        checksums.fill([kubelet, cni_plugins], trust_bundle.as_deref()).await?;
         Ok(self.worker.payload(config)?)
     }
 }
