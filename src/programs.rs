@@ -44,6 +44,7 @@ pub const PROGRAMS: &[Program] = &[
     program!(links::PROXY_AGENT, GoLinked, hostplane_konnectivity::agent),
     program!(links::PROXY_SERVER, GoLinked, hostplane_konnectivity::server),
     program!(links::TOKEN_MINTER, GoLinked, hostplane_token_minter),
+    program!("run-local-ign-provider", Go, hostplane_ignition_server::run_local),
     program!("resolve-dns", Go, hostplane_resolve_dns),
     program!("kubernetes-default-proxy", Go, hostplane_proxies::kubernetes_default),
     program!(links::KONNECTIVITY_HTTPS_PROXY, GoLinked, hostplane_proxies::https),

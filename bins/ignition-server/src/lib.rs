@@ -12,6 +12,7 @@ mod metrics;
 mod openshift;
 mod payloads;
 mod report;
+pub mod run_local;
 mod sources;
 mod table;
 mod tokens;

@@ -16,10 +16,10 @@ use serde_json::{Value, json};
 use tar::EntryType;
 
 use super::validated;
-use crate::support::ignition::{Site, file_in};
+use crate::support::ignition::{Site, file_in, token_secret};
 use crate::support::process::tool;
 use crate::support::registry::{Image, Layer, OWN_ARCHITECTURE, Pushed, REGISTRY, Release, digest};
-use crate::support::{assert_contains, example, splice, stdout_of, wait_for, wait_until};
+use crate::support::{assert_contains, error_of, example, splice, stdout_of, wait_for, wait_until};
 
 const PULL_SECRET: &str = r#"{"auths":{}}"#;
 /// A shell would run it.
@@ -314,4 +314,32 @@ fn a_mirror_and_overrides_are_reached_by_tls_through_the_proxy() {
     assert_eq!(images_in(&validated(&server.payload(&token))), json!({ "release-image": mirrored }));
     let program = &release("4.21.3").components["cluster-config-api"].layers[0];
     front.process.wait_for_output(&format!("/cluster-config-api/blobs/{}", digest(&program.compressed())));
+}
+
+#[test]
+fn a_payload_can_be_made_once_without_a_server() {
+    let site = site();
+    let run = |pool: &str| {
+        let mut command = site.program("run-local-ign-provider");
+        command.args(["--namespace", &site.namespace, "--token-secret", &token_secret(pool)]);
+        command
+            .args(["--image", &CURRENT.image, "--feature-gate-manifest=gate.yaml", "--dir"])
+            .arg(site.folder.path());
+        command
+    };
+    site.add_token("a", "replaced by the flag", "custom", &[("pull-secret-hash", "stale")]);
+    let payload = fs::read_to_string(stdout_of(&mut run("a")).trim_end()).unwrap();
+    assert_eq!(file_in(&validated(&payload), "/mcc/custom.yaml"), "custom");
+    site.add_token("bad", "", "", &[("config", "plain")]);
+    assert_contains(error_of(&mut run("bad")), "neither gzip");
+    assert_contains(error_of(&mut run("absent")), "does not exist");
+}
+
+#[test]
+fn what_is_no_ignition_config_is_not_served() {
+    let site = site();
+    let server = site.start_with(&mut command(&site));
+    let token = site.add_token("a", &CURRENT.image, "machine-config-server: garble", &[]);
+    site.failure("a", "the outcome is no Ignition config");
+    assert_eq!(server.fetch(&token), (500, "Invalid ignition payload\n".into()));
 }

@@ -2,7 +2,7 @@
 
 It accepts exactly the arguments of its VERSION, which the test puts above this text, and
 checks its input files. The payload is a list of all that reached the last step. A line
-`PROGRAM: hang`, `fail`, `refuse` or `leave` in the pool's config makes that program misbehave.
+`PROGRAM: hang`, `fail`, `refuse`, `garble` or `leave` in the pool's config makes that program misbehave.
 """
 
 import base64
@@ -116,6 +116,8 @@ def server(refuses: bool) -> None:
         for path, text in seen.items()
     ]
     payload = json.dumps({"ignition": {"version": "3.2.0"}, "storage": {"files": files}}).encode()
+    if f"{NAME}: garble" in (WORK / "mcc/custom.yaml").read_text():
+        payload = b"<html>"
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
