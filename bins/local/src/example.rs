@@ -1,41 +1,42 @@
-//! Our operator, installed from `deploy/`, and the hosted cluster that it creates.
+//! The hosted cluster that `up` creates.
 
-use anyhow::{Context, bail};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_runtime::yaml;
-use serde_json::{Value, json};
+use anyhow::Context;
+use hostplane_api::hosted_cluster::{CLUSTER, control_plane_namespace};
+use hostplane_api::workers::{ClusterSettings, SETTINGS_ENTRY};
+use hostplane_runtime::{links, yaml};
+use serde_json::Value;
 
-use crate::files::{self, Access};
+use crate::hosted::HostedCluster;
 use crate::images::Images;
 use crate::kubectl::{self, Kubectl};
-use crate::logs;
 use crate::management::Published;
+use crate::network::MANAGEMENT;
+use crate::operator;
 use crate::progress::Check;
-use crate::state_dir::{self, StateDir};
 
 pub const NAME: &str = "example";
-const IN_NAMESPACE: &str = "--namespace=clusters-example";
-const OPERATOR: &str = "deployment/control-plane-operator";
-const OPERATOR_LEASE: &str = "control-plane-operator-leader-elect";
-const MANIFEST: &str = "examples/local.yaml";
-
-/// The files of `deploy/`, by relative path.
-const DEPLOY: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/deploy.rs"));
+pub const NAMESPACE: &str = "clusters";
+const MANIFEST: &str = "examples/cluster.yaml";
 
 fn manifest() -> anyhow::Result<Vec<Value>> {
     let (_, text) =
-        DEPLOY.iter().find(|(name, _)| *name == MANIFEST).context("the example is not built in")?;
+        operator::DEPLOY.iter().find(|(name, _)| *name == MANIFEST).context("the example is not built in")?;
     yaml::documents(text)
 }
 
-fn control_plane(objects: &mut [Value]) -> anyhow::Result<&mut Value> {
-    let found = objects.iter_mut().find(|object| object["kind"] == "HostedControlPlane");
-    found.with_context(|| format!("{MANIFEST} has no HostedControlPlane"))
+fn of_kind<'a>(objects: &'a mut [Value], kind: &str) -> anyhow::Result<&'a mut Value> {
+    let found = objects.iter_mut().find(|object| object["kind"] == kind);
+    found.with_context(|| format!("{MANIFEST} has no {kind}"))
+}
+
+fn in_control_plane() -> String {
+    format!("--namespace={}", control_plane_namespace(NAMESPACE, NAME))
 }
 
 pub fn published() -> anyhow::Result<Published> {
     let mut objects = manifest()?;
-    let mut services = control_plane(&mut objects)?["spec"]["services"].as_array().into_iter().flatten();
+    let mut services =
+        of_kind(&mut objects, "HostedCluster")?["spec"]["services"].as_array().into_iter().flatten();
     let node_port = services
         .find(|entry| entry["service"] == "APIServer")
         .and_then(|entry| entry["servicePublishingStrategy"]["nodePort"]["port"].as_u64()?.try_into().ok())
@@ -43,109 +44,67 @@ pub fn published() -> anyhow::Result<Published> {
     Ok(Published { cluster: NAME, node_port })
 }
 
-/// Applies `deploy/` as a user would: through an overlay that names the image.
-pub fn install_operator(dir: &StateDir, kubectl: &Kubectl, images: &Images) -> anyhow::Result<()> {
-    let overlay = dir.join(state_dir::MANIFESTS).join("operator");
-    files::remove(&overlay)?;
-    for (name, text) in DEPLOY {
-        files::write(&overlay.join("deploy").join(name), Access::Everyone, text)?;
-    }
-    let image = &images.hostplane;
-    let kustomization = yaml::to_string(&json!({
-        "apiVersion": "kustomize.config.k8s.io/v1beta1",
-        "kind": "Kustomization",
-        "resources": ["deploy/crds", "deploy/standalone"],
-        "images": [{ "name": "hostplane", "newName": image.repository, "newTag": image.tag }],
-    }))?;
-    files::write(&overlay.join("kustomization.yaml"), Access::Everyone, kustomization)?;
-    kubectl.apply_kustomization(&overlay).context("cannot install the operator")?;
-    kubectl
-        .run([
-            "wait",
-            "--for=condition=Established",
-            "--timeout=60s",
-            "crd/hostedcontrolplanes.hypershift.openshift.io",
-        ])
-        .context("the HostedControlPlane definition was not accepted")?;
-    Ok(())
-}
-
-/// Call this when the node has just started. Every operator died with it, and its successor would
-/// wait a minute for the lease to run out.
-pub fn free_operator_leases(kubectl: &Kubectl) -> anyhow::Result<()> {
-    let by_name = format!("--field-selector=metadata.name={OPERATOR_LEASE}");
-    kubectl.run(["delete", "leases", "--all-namespaces", "--wait=false", &by_name]).map(drop)
-}
-
 /// Server-side apply leaves alone what the operator and the user have added since the last time.
 pub fn create(kubectl: &Kubectl, images: &Images) -> anyhow::Result<()> {
     let mut objects = manifest()?;
-    let control_plane = control_plane(&mut objects)?;
-    control_plane["spec"]["releaseImage"] = images.api_server.to_string().into();
-    let annotations = &mut control_plane["metadata"]["annotations"];
-    annotations["hostplane.dev/image-overrides"] = format!("etcd={}", images.etcd).into();
+    for kind in ["HostedCluster", "NodePool"] {
+        of_kind(&mut objects, kind)?["spec"]["release"]["image"] = images.api_server.to_string().into();
+    }
+    let cluster = of_kind(&mut objects, "HostedCluster")?;
     // The operator would keep the pods on the build that first made them.
-    annotations["hostplane.dev/image"] = images.hostplane.to_string().into();
+    cluster["metadata"]["annotations"]["hostplane.dev/image"] = images.hostplane.to_string().into();
+    for service in cluster["spec"]["services"].as_array_mut().into_iter().flatten() {
+        if let Some(address) = service.pointer_mut("/servicePublishingStrategy/nodePort/address") {
+            *address = MANAGEMENT.to_string().into();
+        }
+    }
     kubectl.apply(NAME, &objects).context("cannot create the hosted cluster")
 }
 
-/// What the operator says of the control plane.
-pub fn is_available(management: &Kubectl) -> anyhow::Result<Check> {
-    let control_plane = management.get(&[IN_NAMESPACE, "hostedcontrolplane", NAME])?;
-    if control_plane["status"]["ready"] == true {
-        return Ok(Check::Ready);
+/// Retires the operator that a folder of format 1 has in the control plane's namespace, and leaves
+/// the control plane, with its data, for the HostedCluster to adopt.
+pub fn hand_over(kubectl: &Kubectl) -> anyhow::Result<()> {
+    let (namespace, inside) = (control_plane_namespace(NAMESPACE, NAME), in_control_plane());
+    if kubectl.find(&["namespace", &namespace])?.is_none() {
+        return Ok(());
     }
-    let message = kubectl::condition(&control_plane, "Available")["message"].as_str();
-    Ok(Check::Waiting(message.unwrap_or("the operator has not reported yet").to_owned()))
+    let old_operator = ["deployment,rolebinding,role,serviceaccount", links::CONTROL_PLANE_OPERATOR];
+    kubectl.run(["delete", &inside, "--ignore-not-found"].iter().chain(&old_operator))?;
+    let owner = format!("{CLUSTER}={NAMESPACE}/{NAME}");
+    kubectl.run(["annotate", "--overwrite", "namespace", &namespace, &owner])?;
+    // The overrides are now the operator's flags.
+    let changes = [&owner, "hostplane.dev/image-overrides-"];
+    kubectl
+        .run(["annotate", "--overwrite", &inside, "hostedcontrolplanes", "--all"].iter().chain(&changes))
+        .map(drop)
 }
 
-/// Whether the operator and every component run as last specified.
+pub fn find(management: &Kubectl) -> anyhow::Result<HostedCluster<'_>> {
+    HostedCluster::named(management, NAMESPACE, NAME)
+}
+
+/// Whether every component runs as last specified.
 pub fn is_rolled_out(management: &Kubectl) -> anyhow::Result<Check> {
-    let is_behind = |workload: &&Value| {
-        let count = |field: &str| workload["status"][field].as_u64().unwrap_or(0);
-        let wanted = workload["spec"]["replicas"].as_u64().unwrap_or(1);
-        workload["status"]["observedGeneration"] != workload["metadata"]["generation"]
-            || ["replicas", "updatedReplicas", "readyReplicas"]
-                .into_iter()
-                .any(|field| count(field) != wanted)
-    };
-    let workloads = management.list(&[IN_NAMESPACE, "deployments,statefulsets"])?;
-    let behind: Vec<_> = workloads
-        .iter()
-        .filter(is_behind)
-        .filter_map(|workload| workload["metadata"]["name"].as_str())
-        .collect();
-    Ok(if behind.is_empty() {
-        Check::Ready
-    } else {
-        Check::Waiting(format!("starting: {}", behind.join(", ")))
-    })
+    management.rolled_out(&[&in_control_plane(), "deployments,statefulsets"])
 }
 
-/// Copies the admin kubeconfig from its Secret, pointed at the host's port.
-pub fn write_kubeconfig(dir: &StateDir, management: &Kubectl) -> anyhow::Result<()> {
-    let secret = management.get(&[IN_NAMESPACE, "secret", "admin-kubeconfig"])?;
-    let text = secret["data"]["kubeconfig"]
-        .as_str()
-        .and_then(|encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok());
-    let mut config = text.and_then(|text| yaml::documents(&text).ok()?.pop()).unwrap_or_default();
-    let Some(server) = config.pointer_mut("/clusters/0/cluster/server") else {
-        bail!("the Secret admin-kubeconfig holds no kubeconfig");
+/// Whether each add-on that the cluster asks for is there, and runs as last specified.
+pub fn add_ons_run(management: &Kubectl, hosted: &Kubectl) -> anyhow::Result<Check> {
+    let settings = management.get(&[&in_control_plane(), "configmap", ClusterSettings::CONFIG_MAP])?;
+    let settings: ClusterSettings =
+        serde_json::from_str(settings["data"][SETTINGS_ENTRY].as_str().unwrap_or_default())?;
+    let wanted = serde_json::to_value(settings.add_ons.keys().collect::<Vec<_>>())?;
+    let workloads = hosted.list(&["--namespace=kube-system", "deployments,daemonsets"])?;
+    let runs = |name: &str| {
+        workloads
+            .iter()
+            .any(|workload| workload["metadata"]["name"] == name && kubectl::is_rolled_out(workload))
     };
-    *server = dir.server(NAME)?.into();
-    dir.write_kubeconfig(NAME, &yaml::to_string(&config)?)
+    let names = wanted.as_array().into_iter().flatten().filter_map(Value::as_str);
+    Ok(Check::starting(names.filter(|name| !runs(name))))
 }
 
-/// The pods, the latest warnings and the end of the operator's log, for an error message.
+/// The state of the control plane and of the operator, for an error message.
 pub fn diagnosis(management: &Kubectl) -> String {
-    let questions: [(&str, &[&str]); 3] = [
-        ("Pods", &["get", "pods"]),
-        ("Warnings", &["events", "--types=Warning"]),
-        ("The end of the operator's log", &["logs", "--tail=20", OPERATOR]),
-    ];
-    let answer = |(heading, question): (&str, &[&str])| {
-        let text = management.run([IN_NAMESPACE].iter().chain(question));
-        logs::excerpt(heading, &text.unwrap_or_else(|error| format!("{error:#}")))
-    };
-    questions.map(answer).concat()
+    management.diagnosis(&control_plane_namespace(NAMESPACE, NAME)) + &operator::diagnosis(management)
 }

@@ -18,6 +18,11 @@ pub enum Access {
     OwnerOnly,
 }
 
+/// Modes are set on purpose here, and a stricter mask would lock pods' users out of their files.
+pub fn use_standard_umask() {
+    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+}
+
 /// Makes a folder and those above it.
 pub fn make_dir(path: &Path, access: Access) -> anyhow::Result<()> {
     let mode = match access {

@@ -1,22 +1,28 @@
 //! Talking to a cluster as its user will: with kubectl, through the kubeconfig that we hand out.
 
 use std::ffi::OsStr;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Context;
 use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
 use crate::progress::Check;
 use crate::state_dir::{self, StateDir};
-use crate::{files, tools};
+use crate::{files, logs, tools};
 
-const APPLY: [&str; 4] = ["apply", "--server-side", "--force-conflicts", "--field-manager=hostplane-local"];
+/// The server checks the fields of an apply. To do so itself, kubectl would download every schema.
+const APPLY: [&str; 5] =
+    ["apply", "--server-side", "--force-conflicts", "--field-manager=hostplane-local", "--validate=false"];
 
 pub struct Kubectl {
     program: PathBuf,
     kubeconfig: PathBuf,
     manifests: PathBuf,
+    /// Keeps `kubeconfig` from being deleted, if it is ours.
+    _temporary: Option<NamedTempFile>,
 }
 
 impl Kubectl {
@@ -25,7 +31,15 @@ impl Kubectl {
             program: tools::KUBECTL.find()?,
             kubeconfig: dir.kubeconfig(cluster),
             manifests: dir.join(state_dir::MANIFESTS),
+            _temporary: None,
         })
+    }
+
+    pub fn with_kubeconfig(dir: &StateDir, text: &str) -> anyhow::Result<Self> {
+        let written =
+            NamedTempFile::new().and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
+        let file = written.context("cannot write a temporary kubeconfig")?;
+        Ok(Self { kubeconfig: file.path().to_owned(), _temporary: Some(file), ..Self::new(dir, "")? })
     }
 
     fn command(&self) -> Command {
@@ -43,6 +57,12 @@ impl Kubectl {
     pub fn get(&self, arguments: &[&str]) -> anyhow::Result<Value> {
         let text = self.run(["get", "--output=json"].iter().chain(arguments))?;
         serde_json::from_str(&text).context("kubectl printed no JSON")
+    }
+
+    /// `None` if there is no such object.
+    pub fn find(&self, arguments: &[&str]) -> anyhow::Result<Option<Value>> {
+        let text = self.run(["get", "--output=json", "--ignore-not-found"].iter().chain(arguments))?;
+        (!text.is_empty()).then(|| serde_json::from_str(&text)).transpose().context("kubectl printed no JSON")
     }
 
     pub fn list(&self, arguments: &[&str]) -> anyhow::Result<Vec<Value>> {
@@ -65,6 +85,24 @@ impl Kubectl {
         tools::output(self.command().current_dir(folder).args(APPLY).arg(source)).map(drop)
     }
 
+    /// Whether these Deployments, StatefulSets and DaemonSets run as last specified.
+    pub fn rolled_out(&self, arguments: &[&str]) -> anyhow::Result<Check> {
+        let workloads = self.list(arguments)?;
+        let behind = workloads.iter().filter(|workload| !is_rolled_out(workload));
+        Ok(Check::starting(behind.filter_map(|workload| workload["metadata"]["name"].as_str())))
+    }
+
+    /// A namespace's pods and latest warnings, for an error message.
+    pub fn diagnosis(&self, namespace: &str) -> String {
+        let flag = format!("--namespace={namespace}");
+        self.excerpt(&format!("Pods in {namespace}"), &[&flag, "get", "pods"])
+            + &self.excerpt("Warnings", &[&flag, "events", "--types=Warning"])
+    }
+
+    pub fn excerpt(&self, heading: &str, arguments: &[&str]) -> String {
+        logs::excerpt(heading, &self.run(arguments).unwrap_or_else(|error| format!("{error:#}")))
+    }
+
     /// Whether the API server says that it is ready.
     pub fn ping(&self) -> Check {
         match self.run(["get", "--raw=/readyz", "--request-timeout=3s"]) {
@@ -73,6 +111,17 @@ impl Kubectl {
             Err(cause) => Check::Waiting(format!("the API server is not ready\n{:.300}", cause.to_string())),
         }
     }
+}
+
+pub fn is_rolled_out(workload: &Value) -> bool {
+    let count = |field: &str| workload["status"][field].as_u64().unwrap_or(0);
+    let (wanted, counts) = if workload["kind"] == "DaemonSet" {
+        (count("desiredNumberScheduled"), ["currentNumberScheduled", "updatedNumberScheduled", "numberReady"])
+    } else {
+        (workload["spec"]["replicas"].as_u64().unwrap_or(1), ["replicas", "updatedReplicas", "readyReplicas"])
+    };
+    workload["status"]["observedGeneration"] == workload["metadata"]["generation"]
+        && counts.into_iter().all(|field| count(field) == wanted)
 }
 
 /// The entry of `status.conditions` that has this type; null if there is none.

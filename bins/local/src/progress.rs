@@ -1,4 +1,4 @@
-//! Telling the user what `up` is doing, and waiting with a deadline.
+//! Telling the user what a command is doing, and waiting with a deadline.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -22,6 +22,14 @@ impl Check {
     /// Takes a failure to find out as a reason to wait.
     pub fn or_waiting(attempt: anyhow::Result<Self>) -> Self {
         attempt.unwrap_or_else(|error| Self::Waiting(format!("{error:#}")))
+    }
+
+    /// Ready if there are no names.
+    pub fn starting<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+        match &names.collect::<Vec<_>>()[..] {
+            [] => Self::Ready,
+            names => Self::Waiting(format!("starting: {}", names.join(", "))),
+        }
     }
 
     /// Makes the next check only if this one is ready.

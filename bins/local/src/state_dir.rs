@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddrV4, TcpListener};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,10 @@ use serde::{Deserialize, Serialize};
 use crate::files::{self, Access};
 
 /// Raise this when an older Hostplane would misread the folder.
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
+
+/// In the place of a cluster's name: the proxy that leads to every node port.
+pub const NODE_PORT_PROXY: &str = "node-port-proxy";
 
 /// Its presence is what makes a folder ours.
 pub const MARKER: &str = "hostplane-local.json";
@@ -20,15 +23,17 @@ pub const MARKER: &str = "hostplane-local.json";
 pub const ETCD: &str = "etcd";
 pub const LOGS: &str = "logs";
 pub const MANIFESTS: &str = "manifests";
+pub const MIRROR: &str = "mirror";
 pub const NODES: &str = "nodes";
 pub const PKI: &str = "pki";
 pub const REGISTRY: &str = "registry";
 pub const VOLUMES: &str = "volumes";
 
-const FOLDERS: [(&str, Access); 7] = [
+const FOLDERS: [(&str, Access); 8] = [
     (ETCD, Access::OwnerOnly),
     (LOGS, Access::OwnerOnly),
     (MANIFESTS, Access::Everyone),
+    (MIRROR, Access::Everyone),
     (NODES, Access::Everyone),
     (PKI, Access::OwnerOnly),
     (REGISTRY, Access::Everyone),
@@ -72,6 +77,10 @@ impl StateDir {
         }
     }
 
+    pub fn existing(path: &Path) -> anyhow::Result<Self> {
+        Self::open(path)?.with_context(|| format!("there is no cluster in {}", path.display()))
+    }
+
     fn at(path: &Path) -> anyhow::Result<Option<Self>> {
         let opened = fs::canonicalize(path).and_then(|path| Ok(Self { handle: File::open(&path)?, path }));
         files::if_found(opened).with_context(|| format!("cannot open {}", path.display()))
@@ -112,6 +121,15 @@ impl StateDir {
         serde_json::from_value(marker).with_context(|| format!("{} is damaged", file.display()))
     }
 
+    /// Format 1 has a bare control plane with an operator of its own, and a node that takes no workers.
+    pub fn is_outdated(&self) -> anyhow::Result<bool> {
+        Ok(self.marker()?.format < FORMAT)
+    }
+
+    pub fn mark_current(&self) -> anyhow::Result<()> {
+        files::write_json(&self.join(MARKER), &Marker { format: FORMAT, ..self.marker()? })
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -143,9 +161,17 @@ impl StateDir {
 
     /// The URL of a cluster's API server, as the host reaches it.
     pub fn server(&self, cluster: &str) -> anyhow::Result<String> {
-        let port = self.marker()?.ports.remove(cluster);
-        let port = port.with_context(|| format!("{MARKER} has no port for the cluster {cluster}"))?;
-        Ok(format!("https://{}:{port}", Ipv4Addr::LOCALHOST))
+        Ok(format!("https://{}", self.address(cluster)?))
+    }
+
+    pub fn node_port_proxy(&self) -> anyhow::Result<String> {
+        Ok(format!("http://{}", self.address(NODE_PORT_PROXY)?))
+    }
+
+    fn address(&self, name: &str) -> anyhow::Result<SocketAddrV4> {
+        let port =
+            self.marker()?.ports.remove(name).with_context(|| format!("{MARKER} has no port for {name}"))?;
+        Ok(SocketAddrV4::new(Ipv4Addr::LOCALHOST, port))
     }
 
     /// Listens on the cluster's port of last time or, if that is taken, on a free one.

@@ -15,6 +15,9 @@ pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin
 /// Where distributions put CNI plug-ins.
 const CNI_PATH: &str = "/usr/lib/cni:/usr/libexec/cni:/opt/cni/bin";
 
+/// Distributions keep Ignition off PATH, for their initramfs.
+const IGNITION_PATH: &str = "/usr/lib/dracut/modules.d/30ignition";
+
 /// A program, by its file name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tool(&'static str);
@@ -23,36 +26,49 @@ pub const API_SERVER: Tool = Tool("kube-apiserver");
 pub const CONTAINERD: Tool = Tool("containerd");
 pub const CONTROLLER_MANAGER: Tool = Tool("kube-controller-manager");
 pub const COREDNS: Tool = Tool("coredns");
+pub const CURL: Tool = Tool("curl");
 pub const ETCD: Tool = Tool("etcd");
+/// The running binary.
+pub const HOSTPLANE: Tool = Tool("hostplane");
+pub const IGNITION: Tool = Tool("ignition");
 pub const IP: Tool = Tool("ip");
 pub const KUBECTL: Tool = Tool("kubectl");
 pub const KUBELET: Tool = Tool("kubelet");
 pub const KUBE_PROXY: Tool = Tool("kube-proxy");
+pub const NFT: Tool = Tool("nft");
+pub const NSENTER: Tool = Tool("nsenter");
 pub const REGISTRY: Tool = Tool("docker-registry");
 pub const SCHEDULER: Tool = Tool("kube-scheduler");
 pub const UNSHARE: Tool = Tool("unshare");
 
-const PROGRAMS: [Tool; 17] = [
-    API_SERVER,
+/// All that a worker is given. It downloads its kubelet and its CNI plug-ins.
+pub const ON_WORKERS: [Tool; 10] = [
     CONTAINERD,
-    CONTROLLER_MANAGER,
-    COREDNS,
-    ETCD,
+    IGNITION,
     IP,
-    KUBECTL,
-    KUBELET,
-    KUBE_PROXY,
-    REGISTRY,
-    SCHEDULER,
+    NFT,
     UNSHARE,
-    // Started by containerd, the kubelet and kube-proxy.
+    // Started by containerd, the kubelet and Ignition.
     Tool("containerd-shim-runc-v2"),
     Tool("runc"),
     Tool("mount"),
     Tool("umount"),
-    Tool("nft"),
+    Tool("setfiles"),
 ];
-const CNI_PLUGINS: [Tool; 3] = [Tool("ptp"), Tool("host-local"), Tool("loopback")];
+const OTHER_PROGRAMS: [Tool; 11] = [
+    API_SERVER,
+    CONTROLLER_MANAGER,
+    COREDNS,
+    CURL,
+    ETCD,
+    KUBECTL,
+    KUBELET,
+    KUBE_PROXY,
+    NSENTER,
+    REGISTRY,
+    SCHEDULER,
+];
+pub const CNI_PLUGINS: [Tool; 3] = [Tool("ptp"), Tool("host-local"), Tool("loopback")];
 
 impl Tool {
     pub fn name(self) -> &'static str {
@@ -84,7 +100,8 @@ impl Tools {
     pub fn find() -> anyhow::Result<Self> {
         let cni_folders = own_folder("cni").into_iter().chain(env::split_paths(CNI_PATH)).collect();
         let (mut found, mut absent) = (BTreeMap::new(), Vec::new());
-        for (tools, folders) in [(&PROGRAMS[..], program_folders()), (&CNI_PLUGINS[..], cni_folders)] {
+        let programs = [&ON_WORKERS[..], &OTHER_PROGRAMS].concat();
+        for (tools, folders) in [(&programs[..], program_folders()), (&CNI_PLUGINS[..], cni_folders)] {
             for tool in tools {
                 match tool.find_in(&folders) {
                     Some(path) => drop(found.insert(tool.0.to_owned(), path)),
@@ -93,7 +110,14 @@ impl Tools {
             }
         }
         ensure!(absent.is_empty(), missing(&absent));
+        found.insert(HOSTPLANE.0.to_owned(), env::current_exe().context("cannot find our own binary")?);
         Ok(Self(found))
+    }
+
+    pub fn only(&self, wanted: &[Tool]) -> Self {
+        let mut tools = self.clone();
+        tools.0.retain(|name, _| wanted.iter().any(|tool| tool.0 == name));
+        tools
     }
 
     pub fn path(&self, tool: Tool) -> anyhow::Result<&Path> {
@@ -116,7 +140,11 @@ fn program_folders() -> Vec<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     let searched = own_folder("bin").into_iter().chain(env::split_paths(&path));
     // An empty entry means the current folder, which is no place for root to take programs from.
-    searched.chain(env::split_paths(SYSTEM_PATH)).filter(|folder| !folder.as_os_str().is_empty()).collect()
+    searched
+        .chain(env::split_paths(SYSTEM_PATH))
+        .chain([IGNITION_PATH.into()])
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .collect()
 }
 
 fn missing(names: &[&str]) -> String {

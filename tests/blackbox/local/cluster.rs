@@ -1,5 +1,6 @@
 //! A state folder that purges itself, and the commands that act on it.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -41,16 +42,26 @@ impl Cluster {
         assert_contains(error_of(&mut self.command(arguments)), complaint);
     }
 
-    /// The host's ID for the first process of the node.
-    pub fn pid(&self) -> i32 {
+    /// The host's ID for the first process of each node that runs.
+    pub fn pids(&self) -> BTreeMap<String, i32> {
         let status = String::from_utf8(self.command(&["status"]).output().unwrap().stdout).unwrap();
-        let pid = status.lines().find_map(|line| line.strip_prefix("Node management: running as process "));
-        pid.unwrap_or_else(|| panic!("no process in: {status}")).parse().unwrap()
+        let nodes =
+            status.lines().filter_map(|line| line.strip_prefix("Node ")?.split_once(": running as process "));
+        nodes.map(|(name, pid)| (name.to_owned(), pid.parse().unwrap())).collect()
+    }
+
+    #[track_caller]
+    pub fn pid(&self, node: &str) -> i32 {
+        self.pids().remove(node).unwrap_or_else(|| panic!("{node} does not run"))
     }
 
     pub fn kubectl(&self, cluster: &str, namespace: &str) -> Kubectl {
+        self.kubectl_with(self.dir.join(format!("{cluster}.kubeconfig")), namespace)
+    }
+
+    pub fn kubectl_with(&self, kubeconfig: PathBuf, namespace: &str) -> Kubectl {
         Kubectl {
-            kubeconfig: self.dir.join(format!("{cluster}.kubeconfig")),
+            kubeconfig,
             cache: self.scratch.path().join("kubectl-cache"),
             namespace: namespace.to_owned(),
         }
@@ -81,6 +92,10 @@ impl Kubectl {
     #[track_caller]
     pub fn run(&self, words: &str) -> String {
         stdout_of(&mut self.command(words))
+    }
+
+    pub fn succeeds(&self, words: &str) -> bool {
+        self.command(words).output().unwrap().status.success()
     }
 
     #[track_caller]

@@ -29,7 +29,7 @@ fn folder_with(files: &[(&str, &str)]) -> Cluster {
 }
 
 fn stopped_cluster() -> Cluster {
-    folder_with(&[(MARKER, r#"{"format": 1, "ports": {}}"#)])
+    folder_with(&[(MARKER, r#"{"format": 2, "ports": {}}"#)])
 }
 
 /// `up`, with a containerd that exits at once.
@@ -49,7 +49,17 @@ fn without_a_cluster_down_succeeds_status_fails_and_neither_makes_the_folder() {
     let cluster = Cluster::new();
     assert_contains(cluster.succeeds(&["down", "--purge"]), "There is no cluster in");
     cluster.fails(&["status"], "there is no cluster in");
+    cluster.fails(&["add-node", "example"], "there is no cluster in");
     assert!(!cluster.dir.exists());
+}
+
+#[test]
+fn a_stopped_cluster_takes_no_worker_and_gives_no_kubeconfig() {
+    let cluster = stopped_cluster();
+    for command in ["add-node", "kubeconfig"] {
+        cluster.fails(&[command, "example"], "is stopped; `hostplane local up` starts it");
+    }
+    assert_eq!(names_in(&cluster.dir), [MARKER]);
 }
 
 #[test]
@@ -83,7 +93,7 @@ fn purge_keeps_files_that_the_user_added() {
 
 #[test]
 fn a_newer_or_damaged_format_is_refused() {
-    for (marker, complaint) in [(r#"{"format": 2}"#, "use a newer Hostplane"), ("{", "is damaged")] {
+    for (marker, complaint) in [(r#"{"format": 3}"#, "use a newer Hostplane"), ("{", "is damaged")] {
         let cluster = folder_with(&[(MARKER, marker)]);
         cluster.fails(&["status"], complaint);
         cluster.fails(&["down", "--purge"], complaint);
@@ -166,7 +176,7 @@ fn down_cleans_up_after_a_node_that_was_killed() {
     let cluster = Cluster::new();
     assert_contains(error_of(&mut up_that_fails(&cluster, &["--keep-on-failure"])), "is still running");
     let footprint = Footprint::of(&cluster);
-    kill_process(Pid::from_raw(cluster.pid()).unwrap(), Signal::KILL).unwrap();
+    kill_process(Pid::from_raw(cluster.pid("management")).unwrap(), Signal::KILL).unwrap();
     cluster.succeeds(&["down"]);
     footprint.assert_gone();
 }

@@ -17,18 +17,30 @@ pub fn settings() -> Vec<String> {
         ("nft", "--stateless list ruleset"),
     ];
     let files = [
+        "/etc/hosts",
+        "/etc/passwd",
+        "/etc/resolv.conf",
         "/proc/self/mounts",
         "/proc/net/ip_tables_names",
         "/proc/sys/kernel/hostname",
         "/proc/sys/kernel/panic",
         "/proc/sys/kernel/panic_on_oops",
         "/proc/sys/net/ipv4/ip_forward",
+        "/proc/sys/net/netfilter/nf_conntrack_max",
         "/proc/sys/vm/overcommit_memory",
     ];
     let folders = [
         "/etc/cni",
+        "/etc/default/kubelet",
+        "/etc/from-the-pool",
+        "/etc/kubernetes",
+        "/etc/selinux/config",
+        "/etc/systemd/system/kubelet.service",
+        "/opt/bin",
+        "/opt/cni",
         "/opt/containerd",
         "/run/containerd",
+        "/sysroot",
         "/usr/libexec/kubernetes",
         "/var/lib/cni",
         "/var/lib/kubelet",
@@ -48,16 +60,17 @@ pub struct Footprint {
 
 impl Footprint {
     pub fn of(cluster: &Cluster) -> Self {
-        let all = Process::all();
-        let init = cluster.pid();
-        let keeper = all.iter().find(|process| process.pid == init).unwrap().parent;
-        let mut processes: Vec<_> = all.iter().filter(|process| process.pid == keeper).copied().collect();
-        let mut next = 0;
-        while let Some(&Process { pid, .. }) = processes.get(next) {
-            processes.extend(all.iter().filter(|process| process.parent == pid));
-            next += 1;
-        }
-        let footprint = Self { processes, cgroups: cgroups(cluster) };
+        Self::new(cluster.pids().into_values().flat_map(Process::of_node).collect(), cgroups(cluster))
+    }
+
+    pub fn of_node(cluster: &Cluster, name: &str) -> Self {
+        let mut cgroups = cgroups(cluster);
+        cgroups.retain(|group| group.to_str().unwrap().ends_with(name));
+        Self::new(Process::of_node(cluster.pid(name)), cgroups)
+    }
+
+    fn new(processes: Vec<Process>, cgroups: Vec<PathBuf>) -> Self {
+        let footprint = Self { processes, cgroups };
         assert!(footprint.processes.len() > 2 && !footprint.cgroups.is_empty(), "the cluster is not running");
         footprint
     }
@@ -73,12 +86,36 @@ impl Footprint {
     }
 }
 
+/// Of all its nodes.
 pub fn cgroups(cluster: &Cluster) -> Vec<PathBuf> {
     let folder = fs::metadata(&cluster.dir).unwrap();
-    let name = format!("hostplane-{:x}-{:x}-management", folder.dev(), folder.ino());
+    let prefix = format!("/hostplane-{:x}-{:x}-", folder.dev(), folder.ino());
+    let below = |folder: &Path| fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
     let root = Path::new("/sys/fs/cgroup");
-    let hierarchies = fs::read_dir(root).unwrap().map(|entry| entry.unwrap().path()).chain([root.to_owned()]);
-    hierarchies.map(|hierarchy| hierarchy.join(&name)).filter(|group| group.exists()).collect()
+    let hierarchies =
+        below(root).filter(|path| !path.to_str().unwrap().contains(&prefix)).chain([root.to_owned()]);
+    let mut groups: Vec<_> = hierarchies.flat_map(|hierarchy| below(&hierarchy)).collect();
+    groups.retain(|group| group.to_string_lossy().contains(&prefix));
+    groups.sort();
+    groups
+}
+
+/// The interfaces that are up in a process's network namespace.
+pub fn links_of(pid: i32) -> Vec<String> {
+    let mut ip = tool("nsenter");
+    ip.args(["--net", "--target", &pid.to_string()]).arg(tool("ip").get_program());
+    let listing = stdout_of(ip.args(["-brief", "link", "show", "up"]));
+    listing.lines().map(|line| line.split([' ', '@']).next().unwrap().to_owned()).collect()
+}
+
+/// The ID of a process of that name in a pod of the management node.
+pub fn process_in_a_pod(cluster: &Cluster, name: &str) -> i32 {
+    let init = cluster.pid("management");
+    let network = |pid: i32| fs::read_link(format!("/proc/{pid}/ns/net")).ok();
+    let has_name =
+        |pid: i32| fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|found| found.trim() == name);
+    let mut pids = Process::of_node(init).into_iter().map(|process| process.pid);
+    pids.find(|&pid| has_name(pid) && network(pid) != network(init)).unwrap()
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -89,6 +126,19 @@ struct Process {
 }
 
 impl Process {
+    /// The `unshare` above a node's first process, and all below it.
+    fn of_node(init: i32) -> Vec<Self> {
+        let all = Self::all();
+        let keeper = all.iter().find(|process| process.pid == init).unwrap().parent;
+        let mut processes: Vec<_> = all.iter().filter(|process| process.pid == keeper).copied().collect();
+        let mut next = 0;
+        while let Some(&Self { pid, .. }) = processes.get(next) {
+            processes.extend(all.iter().filter(|process| process.parent == pid));
+            next += 1;
+        }
+        processes
+    }
+
     /// Without zombies: collecting those is up to the host's init.
     fn all() -> Vec<Self> {
         let read = |entry: fs::DirEntry| {

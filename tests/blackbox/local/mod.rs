@@ -4,3 +4,5 @@ mod cluster;
 mod errors;
 mod host;
 mod scenario;
+mod workers;
+mod workloads;

@@ -6,13 +6,10 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use serde_json::{Value, json};
-
 use super::cluster::{Cluster, Kubectl, names_in};
 use super::host::{self, Footprint};
-use crate::support::needs_root;
-use crate::support::process::tool;
-use crate::support::{assert_contains, error_of, stdout_of};
+use super::{workers, workloads};
+use crate::support::{assert_contains, error_of, hostplane, needs_root, stdout_of};
 
 const NAMESPACE: &str = "clusters-example";
 const SECRET_VALUE: &str = "known-only-to-the-api-server";
@@ -26,16 +23,33 @@ fn a_hosted_cluster_lives_from_up_to_purge() {
         (cluster.kubectl("management", NAMESPACE), cluster.kubectl("example", "default"));
 
     assert_contains(cluster.succeeds(&["up"]), "Both clusters are ready");
-    status_shows_both_clusters(&cluster);
-    the_hosted_controller_manager_makes_pods(&hosted, "first");
+    assert!(workers::is_ready(&hosted, "worker-1"));
+    status_shows_both_clusters_and_the_worker(&cluster);
+    workloads::a_deployment_runs_on_the_worker(&hosted);
+    workers::a_pools_label_taint_and_file_reach_its_worker(&cluster, &hosted);
+
+    // Meanwhile the second worker's bootstrap credential runs out.
+    workloads::the_service_answers_by_name(&hosted, "client");
+    workloads::a_pod_reaches_the_api_with_its_service_account(&hosted);
+    workloads::logs_and_port_forward_work(&hosted);
+    workloads::the_api_server_has_no_direct_way_to_the_worker(&cluster, &hosted);
+    workers::pods_on_two_workers_reach_each_other(&hosted);
+    workers::a_worker_runs_the_kubelet_that_it_downloaded_and_sees_no_key_of_the_host(&cluster);
+    workers::a_failed_add_node_says_why_and_leaves_nothing(&cluster);
     a_hosted_secret_is_encrypted_on_the_volume(&cluster, &management, &hosted);
-    the_api_server_reaches_a_node_only_through_the_tunnel(&management, &hosted);
     no_image_has_a_shell(&management);
-    the_node_has_no_way_out(&cluster);
+    no_node_has_a_way_out(&cluster);
     assert_eq!(host::settings(), untouched);
+    // Before the restart, which would have ignition-server build every payload anew.
+    workers::a_node_joins_after_the_first_credential_has_expired(&cluster, &hosted);
+    workers::remove_node_leaves_nothing(&cluster, &hosted, "worker-3");
+
     a_second_up_restarts_nothing(&cluster, &management);
-    down_and_up_keep_data_and_keys(&cluster, &management, &hosted);
+    down_and_up_keep_data_keys_and_workers(&cluster, &management, &hosted);
+
     three_members_become_available(&cluster);
+    a_second_cluster_has_its_own_worker_and_the_same_pod_network(&cluster, &hosted);
+    deleting_a_cluster_leaves_no_namespace(&cluster);
 
     let footprint = Footprint::of(&cluster);
     cluster.succeeds(&["down", "--purge"]);
@@ -44,16 +58,14 @@ fn a_hosted_cluster_lives_from_up_to_purge() {
     assert_eq!(host::settings(), untouched);
 }
 
-fn status_shows_both_clusters(cluster: &Cluster) {
+fn status_shows_both_clusters_and_the_worker(cluster: &Cluster) {
     let status = cluster.succeeds(&["status"]);
-    for part in ["Cluster management: ready", "Cluster example: ready", "https://127.0.0.1:", "kubelet"] {
+    let worker = "Worker worker-1 of clusters/example, pool example: ready";
+    for part in
+        [worker, "Cluster management: ready", "Cluster example: ready", "https://127.0.0.1:", "kubelet"]
+    {
         assert_contains(&status, part);
     }
-}
-
-fn the_hosted_controller_manager_makes_pods(hosted: &Kubectl, name: &str) {
-    hosted.run(&format!("create deployment {name} --image=registry.invalid/never-pulled --replicas=2"));
-    hosted.eventually("got two pods", || hosted.list(&format!("pods --selector=app={name}")).len() == 2);
 }
 
 fn a_hosted_secret_is_encrypted_on_the_volume(cluster: &Cluster, management: &Kubectl, hosted: &Kubectl) {
@@ -72,46 +84,6 @@ fn a_hosted_secret_is_encrypted_on_the_volume(cluster: &Cluster, management: &Ku
     assert!(!holds(SECRET_VALUE));
 }
 
-/// An agent in a pod stands in for a worker, and the operator's health port for its kubelet.
-fn the_api_server_reaches_a_node_only_through_the_tunnel(management: &Kubectl, hosted: &Kubectl) {
-    let operator = management.list("pods --selector=app=control-plane-operator").remove(0);
-    let addresses = json!([{ "type": "InternalIP", "address": operator["status"]["podIP"] }]);
-    let mut node = json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": "worker" } });
-    hosted.apply(&node);
-    node["status"] = json!({ "addresses": addresses });
-    hosted.run(&format!("patch node worker --subresource=status --type=merge --patch={node}"));
-    let health = || hosted.command("get --raw /api/v1/nodes/http:worker:6060/proxy/healthz");
-    assert_contains(error_of(&mut health()), "proxy error from 127.0.0.1:8090");
-
-    let container = &operator["spec"]["containers"][0];
-    management.apply(&json!({
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": { "name": "agent" },
-        "spec": {
-            "securityContext": operator["spec"]["securityContext"],
-            "volumes": [{ "name": "tls", "secret": { "secretName": "konnectivity-agent" } }],
-            "containers": [{
-                "name": "agent",
-                "image": container["image"],
-                "securityContext": container["securityContext"],
-                "volumeMounts": [{ "name": "tls", "mountPath": "/tls" }],
-                "command": [
-                    "/usr/bin/konnectivity-agent",
-                    "--proxy-server-host=konnectivity-server",
-                    "--agent-identifiers=default-route=true",
-                    "--ca-cert=/tls/ca.crt",
-                    "--agent-cert=/tls/tls.crt",
-                    "--agent-key=/tls/tls.key",
-                ],
-            }],
-        },
-    }));
-    management.eventually("reached the node", || health().output().unwrap().stdout == b"ok");
-    management.run("delete pod agent");
-    hosted.run("delete node worker");
-}
-
 /// With the sidecar's own flags, files and names, but at once and whatever the size.
 fn the_sidecar_defragments_every_member(management: &Kubectl) {
     let sidecar = management.get("pod etcd-0")["spec"]["containers"][1].take();
@@ -128,7 +100,7 @@ fn the_sidecar_defragments_every_member(management: &Kubectl) {
 
 fn no_image_has_a_shell(management: &Kubectl) {
     let pods = management.list("pods");
-    assert!(pods.len() >= 5, "the operator and four components should run");
+    assert!(pods.len() >= 6, "six components should run");
     for pod in pods {
         let name = pod["metadata"]["name"].as_str().unwrap();
         for (shell, complaint) in [("sh", "executable file not found"), ("/bin/sh", "no such file")] {
@@ -137,30 +109,27 @@ fn no_image_has_a_shell(management: &Kubectl) {
     }
 }
 
-fn the_node_has_no_way_out(cluster: &Cluster) {
-    let mut ip = tool("nsenter");
-    ip.args(["--net", "--target", &cluster.pid().to_string()])
-        .arg(tool("ip").get_program())
-        .args(["-json", "link"]);
-    let links: Vec<Value> = serde_json::from_str(&stdout_of(&mut ip)).unwrap();
-    let is_up = |link: &&Value| link["flags"].as_array().unwrap().contains(&json!("UP"));
-    // The host has no new interface, so every veth ends in a pod.
-    for name in links.iter().filter(is_up).map(|link| link["ifname"].as_str().unwrap()) {
-        assert!(["lo", "nodes"].contains(&name) || name.starts_with("veth"), "the node has {name}");
+fn no_node_has_a_way_out(cluster: &Cluster) {
+    // The host has no new interface, so every veth ends in a pod or in another node.
+    for (node, pid) in cluster.pids() {
+        for link in host::links_of(pid).iter().filter(|link| !link.starts_with("veth")) {
+            let known = ["lo", "nodes", "hosted1", "worker1", "worker2", "eth0"];
+            assert!(known.contains(&link.as_str()), "{node} has {link}");
+        }
     }
 }
 
 fn a_second_up_restarts_nothing(cluster: &Cluster, management: &Kubectl) {
     let state = || {
         let workloads = "get deployments,statefulsets --output=jsonpath={.items[*].metadata.generation}";
-        (cluster.pid(), management.run(workloads), management.run("get pods --output=name"))
+        (cluster.pids(), management.run(workloads), management.run("get pods --output=name"))
     };
     let before = state();
     cluster.succeeds(&["up"]);
     assert_eq!(state(), before);
 }
 
-fn down_and_up_keep_data_and_keys(cluster: &Cluster, management: &Kubectl, hosted: &Kubectl) {
+fn down_and_up_keep_data_keys_and_workers(cluster: &Cluster, management: &Kubectl, hosted: &Kubectl) {
     let key_record = || {
         management.get("hostedcontrolplane example")["metadata"]["annotations"]["hostplane.dev/keys"].clone()
     };
@@ -168,6 +137,8 @@ fn down_and_up_keep_data_and_keys(cluster: &Cluster, management: &Kubectl, hoste
     let server =
         |kubectl: &Kubectl| kubectl.run("config view --output=jsonpath={.clusters[0].cluster.server}");
     let servers = (server(management), server(hosted));
+    let identities = || ["worker-1", "worker-2"].map(|name| workers::identity(cluster, hosted, name));
+    let joined = identities();
 
     let footprint = Footprint::of(cluster);
     cluster.succeeds(&["down"]);
@@ -187,7 +158,8 @@ fn down_and_up_keep_data_and_keys(cluster: &Cluster, management: &Kubectl, hoste
     assert!(record.is_string() && key_record() == record);
     let stored = hosted.run("get secret sealed --output=go-template={{.data.value|base64decode}}");
     assert_eq!(stored, SECRET_VALUE);
-    the_hosted_controller_manager_makes_pods(hosted, "second");
+    assert!(identities() == joined, "a worker was provisioned again");
+    workloads::the_service_answers_by_name(hosted, "far");
 }
 
 /// The content of `pki/`, after checking that it and the kubeconfigs are closed to others.
@@ -203,28 +175,57 @@ fn private_files(cluster: &Cluster) -> BTreeMap<String, Vec<u8>> {
     keys.into_iter().map(|name| (name.clone(), fs::read(cluster.dir.join(name)).unwrap())).collect()
 }
 
+/// A command for people, on the management cluster. `words` are split at spaces.
+fn manage(cluster: &Cluster, words: &str) {
+    stdout_of(
+        hostplane().args(words.split(' ')).arg("--kubeconfig").arg(cluster.dir.join("management.kubeconfig")),
+    );
+}
+
 fn three_members_become_available(cluster: &Cluster) {
-    let namespace = "clusters-three";
-    let management = cluster.kubectl("management", namespace);
+    let release = cluster
+        .kubectl("management", "clusters")
+        .run("get hostedcluster example --output=jsonpath={.spec.release.image}");
+    let on_one_node = "--highly-available --annotation=hostplane.dev/spread=preferred";
+    manage(
+        cluster,
+        &format!("create cluster three --release-image={release} --address=10.250.0.1 {on_one_node}"),
+    );
 
-    let overlay = cluster.dir.join("manifests/three");
-    fs::create_dir(&overlay).unwrap();
-    let kustomization = json!({ "namespace": namespace, "resources": ["../operator"] });
-    fs::write(overlay.join("kustomization.yaml"), kustomization.to_string()).unwrap();
-    stdout_of(management.command("apply --server-side --kustomize=.").current_dir(overlay));
-
-    let example = fs::read_to_string(cluster.dir.join("manifests/example.json")).unwrap();
-    let mut objects: Value =
-        serde_json::from_str(&example.replace(NAMESPACE, namespace).replace("30443", "30444")).unwrap();
-    let mut items = objects["items"].as_array_mut().unwrap().iter_mut();
-    let control_plane = items.find(|object| object["kind"] == "HostedControlPlane").unwrap();
-    control_plane["spec"]["controllerAvailabilityPolicy"] = "HighlyAvailable".into();
-    control_plane["metadata"]["annotations"]["hostplane.dev/spread"] = "preferred".into();
-    management.apply(&objects);
-
-    management.eventually("became available with three etcd members", || {
-        management.get("hostedcontrolplane example")["status"]["ready"] == true
-            && management.get("statefulset etcd")["status"]["readyReplicas"] == 3
+    let inside = cluster.kubectl("management", "clusters-three");
+    inside.eventually("had three etcd members", || {
+        inside.get("statefulset etcd")["status"]["readyReplicas"] == 3
     });
-    the_sidecar_defragments_every_member(&management);
+    the_sidecar_defragments_every_member(&inside);
+}
+
+fn a_second_cluster_has_its_own_worker_and_the_same_pod_network(cluster: &Cluster, example: &Kubectl) {
+    workers::wait_for_user_data(&cluster.kubectl("management", "clusters"), "three");
+    cluster.succeeds(&["add-node", "three"]);
+    let kubeconfig = cluster.scratch.path().join("three.kubeconfig");
+    fs::write(&kubeconfig, cluster.succeeds(&["kubeconfig", "three"])).unwrap();
+    let three = cluster.kubectl_with(kubeconfig, "default");
+
+    assert_eq!(three.run("get nodes --output=name"), "node/worker-3\n");
+    assert_eq!(
+        three.get("node worker-3")["spec"]["podCIDR"],
+        example.get("node worker-1")["spec"]["podCIDR"]
+    );
+    workloads::start_pod(&three, "client", "worker-3");
+    workloads::a_pod_reaches_the_api_with_its_service_account(&three);
+    workloads::the_service_answers_by_name(example, "far");
+
+    let elsewhere = "get --raw=/readyz --server=https://10.250.0.1:6443";
+    assert_contains(error_of(&mut three.command(elsewhere)), "Not a node port");
+}
+
+fn deleting_a_cluster_leaves_no_namespace(cluster: &Cluster) {
+    let clusters = cluster.kubectl("management", "clusters");
+    manage(cluster, "delete cluster three --yes");
+    let left = clusters.run("get namespaces,hostedclusters,nodepools --output=name");
+    assert!(left.contains("namespace/clusters-example") && !left.contains("three"), "{left}");
+
+    assert_contains(cluster.succeeds(&["status"]), "its cluster was deleted");
+    cluster.succeeds(&["remove-node", "worker-3"]);
+    assert!(!host::links_of(cluster.pid("management")).contains(&"hosted2".to_owned()));
 }

@@ -10,10 +10,7 @@ pub fn down(path: &Path, purge: bool) -> anyhow::Result<()> {
     };
     require_root("down")?;
     dir.lock()?;
-    let mut was_running = false;
-    for node in Node::all(&dir)? {
-        was_running |= node.stop()?;
-    }
+    let was_running = Node::stop_all(&dir)?;
 
     let state = if was_running { "Stopped" } else { "Nothing was running" };
     let path = dir.path().display().to_string();

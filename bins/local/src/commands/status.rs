@@ -1,35 +1,35 @@
 use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 
-use super::print_line;
+use super::{print_line, running};
+use crate::hosted::HostedCluster;
 use crate::kubectl::Kubectl;
 use crate::node::{Node, ServiceState};
 use crate::progress::Check;
 use crate::state_dir::StateDir;
+use crate::workers::Worker;
 use crate::{example, management};
 
 /// Takes no lock, so that it can watch another command at work.
 pub fn status(path: &Path) -> anyhow::Result<()> {
-    let dir = StateDir::open(path)?.with_context(|| format!("there is no cluster in {}", path.display()))?;
+    let dir = running(path)?;
     let path = dir.path().display();
-    ensure!(
-        Node::new(&dir, management::NAME).runs()?,
-        "the cluster in {path} is stopped; `hostplane local up` starts it"
-    );
 
-    let mut healthy = true;
-    for node in Node::all(&dir)? {
-        healthy &= show_node(&node)?;
-    }
+    let mut healthy = show_node(&Node::new(&dir, management::NAME))?;
     let (outer, hosted) = (Kubectl::new(&dir, management::NAME)?, Kubectl::new(&dir, example::NAME)?);
     let outer_check = outer.ping().and_then(|| management::node_is_ready(&outer));
     healthy &= show_cluster(&dir, management::NAME, outer_check)?;
     let hosted_check = match outer.ping() {
-        Check::Ready => example::is_available(&outer).and_then(|check| check.and_then(|| Ok(hosted.ping()))),
+        Check::Ready => {
+            example::find(&outer).and_then(|cluster| cluster.is_available().and_then(|| Ok(hosted.ping())))
+        }
         Check::Waiting(_) => Ok(Check::Waiting("the management cluster does not answer".to_owned())),
     };
     healthy &= show_cluster(&dir, example::NAME, hosted_check)?;
+    for worker in Worker::all(&dir)? {
+        healthy &= show_worker(&dir, &outer, &worker)?;
+    }
     ensure!(healthy, "not everything is ready; the logs are in {path}/{}", crate::state_dir::LOGS);
     Ok(())
 }
@@ -50,11 +50,27 @@ fn show_node(node: &Node) -> anyhow::Result<bool> {
 /// True if it is ready.
 fn show_cluster(dir: &StateDir, name: &str, check: anyhow::Result<Check>) -> anyhow::Result<bool> {
     let check = Check::or_waiting(check);
-    let state = match &check {
-        Check::Ready => "ready".to_owned(),
-        Check::Waiting(reason) => format!("not ready: {}", reason.replace('\n', ": ")),
-    };
+    let state = state_of(&check);
     let (server, kubeconfig) = (dir.server(name)?, dir.kubeconfig(name));
     print_line(&format!("Cluster {name}: {state}\n  {server}\n  {}", kubeconfig.display()))?;
     Ok(matches!(check, Check::Ready))
+}
+
+/// True if it is ready, or has no cluster to be ready for.
+fn show_worker(dir: &StateDir, management: &Kubectl, worker: &Worker) -> anyhow::Result<bool> {
+    let heading = format!("Worker {} of {}, pool {}", worker.name(), worker.cluster(), worker.pool());
+    let Some(cluster) = HostedCluster::with_id(management, worker.cluster()).transpose() else {
+        print_line(&format!("{heading}: {}", worker.orphaned()))?;
+        return Ok(true);
+    };
+    let check = Check::or_waiting(cluster.and_then(|cluster| worker.is_ready(&cluster.kubectl(dir)?)));
+    print_line(&format!("{heading}: {}", state_of(&check)))?;
+    Ok(show_node(&worker.node)? && matches!(check, Check::Ready))
+}
+
+fn state_of(check: &Check) -> String {
+    match check {
+        Check::Ready => "ready".to_owned(),
+        Check::Waiting(reason) => format!("not ready: {}", reason.replace('\n', ": ")),
+    }
 }

@@ -1,54 +1,63 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 
 use super::{print_line, require_root};
+use crate::hosted::HostedCluster;
+use crate::images::Images;
 use crate::kubectl::Kubectl;
 use crate::node::Node;
 use crate::progress::{Check, Progress};
 use crate::state_dir::StateDir;
 use crate::tools::{self, Tool, Tools};
-use crate::{example, images, logs, management};
+use crate::workers::Worker;
+use crate::{example, files, images, logs, management, mirror, network, operator};
 
 // Several times what a slow machine needs: they are there to end a wait that is hopeless.
 const PROGRAM_LIMIT: Duration = Duration::from_mins(2);
 const HOSTED_CLUSTER_LIMIT: Duration = Duration::from_mins(5);
 
 /// Every step can be repeated, so on a running cluster this only brings it up to date.
-pub fn up(path: &Path, keep_on_failure: bool) -> anyhow::Result<()> {
+pub fn up(path: &Path, workers: u8, keep_on_failure: bool) -> anyhow::Result<()> {
     let tools = match (require_root("up"), Tools::find()) {
         (Err(root), Err(programs)) => bail!("{root}\nAlso, {programs}"),
         (root, tools) => root.and(tools)?,
     };
-    // Modes are set on purpose here, and a stricter mask would lock pods' users out of their files.
-    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+    files::use_standard_umask();
     let dir = StateDir::create_locked(path)?;
     let startup = Startup {
         dir: &dir,
         node: Node::new(&dir, management::NAME),
         kubectl: Kubectl::new(&dir, management::NAME)?,
         progress: Progress::start()?,
+        tools: &tools,
+        keep_on_failure,
     };
     let was_running = startup.node.runs()?;
 
-    if let Err(error) = startup.run(&tools, was_running) {
+    let images = startup.run(was_running, workers).or_else(|error| {
         let keep = (was_running || keep_on_failure) && startup.node.runs().unwrap_or(true);
         let left = if keep {
             "The management cluster is still running; `hostplane local down` stops it.".to_owned()
-        } else if let Err(error) = startup.node.stop() {
+        } else if let Err(error) = Node::stop_all(&dir) {
             format!("Stopping failed too, so run `hostplane local down`: {error:#}")
         } else {
             "Nothing is left running.".to_owned()
         };
-        bail!("{error:#}\n{left} Data and logs are in {}.", dir.path().display());
-    }
+        bail!("{error:#}\n{left} Data and logs are in {}.", dir.path().display())
+    })?;
 
+    let outer = quoted(&dir.kubeconfig(management::NAME));
     print_line(&format!(
-        "Both clusters are ready. To use one:\n  export KUBECONFIG={}\n  export KUBECONFIG={}\nkubectl is {}",
+        "Both clusters are ready. To use one:\n  export KUBECONFIG={}\n  export KUBECONFIG={outer}\nkubectl is {}\n\
+         To run a pod:\n  kubectl create deployment web --image {}\n\
+         To make a further cluster:\n  hostplane create cluster NAME --kubeconfig {outer} --release-image {} --address {}",
         quoted(&dir.kubeconfig(example::NAME)),
-        quoted(&dir.kubeconfig(management::NAME)),
         quoted(tools.path(tools::KUBECTL)?),
+        images::demo(),
+        images.api_server,
+        network::MANAGEMENT,
     ))
 }
 
@@ -58,48 +67,122 @@ struct Startup<'a> {
     /// For the management cluster.
     kubectl: Kubectl,
     progress: Progress,
+    tools: &'a Tools,
+    keep_on_failure: bool,
 }
 
-impl Startup<'_> {
-    fn run(&self, tools: &Tools, is_running: bool) -> anyhow::Result<()> {
-        let Self { dir, node, kubectl, progress } = self;
+impl<'a> Startup<'a> {
+    fn run(&self, was_running: bool, workers: u8) -> anyhow::Result<Images> {
+        let Self { dir, kubectl, progress, tools, .. } = self;
         progress.say("Building images from the local binaries");
-        let images = images::build(dir, tools, management::REGISTRY)?;
+        let images = images::build(dir, tools)?;
+        mirror::fill(dir, tools, &images.api_server.tag)?;
 
-        if is_running {
+        let keeps_running = was_running && !dir.is_outdated()?;
+        if keeps_running {
             progress.say("The management cluster is already running");
         } else {
             progress.say("Starting the management cluster");
-            // A crash or a power cut leaves cgroups and files behind.
-            node.stop()?;
-            management::start(dir, tools, &images.sandbox.to_string(), &example::published()?)?;
+            // A crash or a power cut leaves cgroups and files behind, and workers without their link.
+            Node::stop_all(dir)?;
+            management::start(dir, tools, &example::published()?)?;
         }
         management::write_kubeconfig(dir)?;
         self.wait_for_program("its API server", tools::API_SERVER, || Ok(kubectl.ping()))?;
-        if !is_running {
-            example::free_operator_leases(kubectl)?;
+        if !keeps_running {
+            operator::free_leases(kubectl)?;
+        }
+        if dir.is_outdated()? {
+            example::hand_over(kubectl).context("cannot hand the example over to the new operator")?;
+            dir.mark_current()?;
         }
         management::furnish(dir, kubectl)?;
         self.wait_for_program("its node", tools::KUBELET, || management::node_is_ready(kubectl))?;
 
         progress.say("Installing the operator");
-        example::install_operator(dir, kubectl, &images)?;
+        operator::install(dir, kubectl, &images)?;
         example::create(kubectl, &images)?;
-        self.wait_for_example()?;
+        let hosted = Kubectl::new(dir, example::NAME)?;
+        self.wait_for_example(&hosted)?;
+        self.bring_up_workers(&hosted, workers.into())?;
         progress.say("Ready");
+        Ok(images)
+    }
+
+    fn wait_for_example(&self, hosted: &Kubectl) -> anyhow::Result<()> {
+        let Self { dir, kubectl, .. } = self;
+        self.wait_for_cluster("the hosted cluster", || {
+            let cluster = example::find(kubectl)?;
+            cluster.is_available().and_then(|| operator::is_rolled_out(kubectl))?.and_then(|| {
+                // After a restart the status is still that of the last run, so ask the cluster itself.
+                dir.write_kubeconfig(example::NAME, &cluster.kubeconfig_at(&dir.server(example::NAME)?)?)?;
+                hosted.ping().and_then(|| example::is_rolled_out(kubectl))
+            })
+        })
+    }
+
+    /// Waits only for the example's: a fault in a user's own cluster must not fail `up`.
+    fn bring_up_workers(&self, hosted: &Kubectl, wanted: usize) -> anyhow::Result<()> {
+        let example = example::find(&self.kubectl)?;
+        let mut workers = self.restart_workers()?;
+        workers.retain(|worker| *worker.cluster() == example.id);
+        let known = workers.len();
+
+        let joined = self.add_workers(&example, &mut workers, wanted).and_then(|()| {
+            workers.iter().try_for_each(|worker| worker.wait_until_ready(hosted, &self.progress))
+        });
+        if joined.is_err() && !self.keep_on_failure {
+            // The credential of one that has not joined may have run out by the next `up`.
+            for worker in &workers[known..] {
+                if let Err(error) = worker.remove(self.tools).and_then(|()| worker.deregister(&self.kubectl))
+                {
+                    self.progress.say(&format!("Cannot remove {}: {error:#}", worker.name()));
+                }
+            }
+        }
+        joined?;
+        if workers.is_empty() {
+            return Ok(());
+        }
+        let check = || example::add_ons_run(&self.kubectl, hosted);
+        self.wait("the add-ons", HOSTED_CLUSTER_LIMIT, check, || hosted.diagnosis("kube-system"))
+    }
+
+    /// Starts the workers of earlier runs, and returns them.
+    fn restart_workers(&self) -> anyhow::Result<Vec<Worker<'a>>> {
+        let mut started = Vec::new();
+        for worker in Worker::all(self.dir)? {
+            if !worker.node.is_provisioned() {
+                self.progress.say(&format!("Removing {}, on which Ignition never finished", worker.name()));
+                worker.remove(self.tools)?;
+            } else if HostedCluster::with_id(&self.kubectl, worker.cluster())?.is_none() {
+                self.progress.say(&format!("Passing over {}: {}", worker.name(), worker.orphaned()));
+            } else {
+                worker.start(self.tools)?;
+                started.push(worker);
+            }
+        }
+        Ok(started)
+    }
+
+    fn add_workers(
+        &self,
+        example: &HostedCluster,
+        workers: &mut Vec<Worker<'a>>,
+        wanted: usize,
+    ) -> anyhow::Result<()> {
+        let user_data = || example.user_data(Some(example::NAME));
+        if workers.len() < wanted {
+            self.wait_for_cluster("the pool's user data", || user_data().map(|_| Check::Ready))?;
+        }
+        while workers.len() < wanted {
+            workers.push_mut(Worker::create(self.dir, &example.id, &user_data()?)?).start(self.tools)?;
+        }
         Ok(())
     }
 
-    fn wait_for_example(&self) -> anyhow::Result<()> {
-        let hosted = Kubectl::new(self.dir, example::NAME)?;
-        let check = || {
-            example::is_available(&self.kubectl)?.and_then(|| {
-                // After a restart the status is still that of the last run, so ask the cluster itself.
-                example::write_kubeconfig(self.dir, &self.kubectl)?;
-                hosted.ping().and_then(|| example::is_rolled_out(&self.kubectl))
-            })
-        };
-        self.wait("the hosted cluster", HOSTED_CLUSTER_LIMIT, check, || example::diagnosis(&self.kubectl))
+    fn wait_for_cluster(&self, what: &str, check: impl Fn() -> anyhow::Result<Check>) -> anyhow::Result<()> {
+        self.wait(what, HOSTED_CLUSTER_LIMIT, check, || example::diagnosis(&self.kubectl))
     }
 
     fn wait_for_program(

@@ -1,4 +1,4 @@
-//! An image's only layer. The same files always give the same bytes, and so the same digest.
+//! A layer of an image. The same files always give the same bytes, and so the same digest.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -30,17 +30,22 @@ impl Layer {
         layer.add("/tmp", Entry::Folder { mode: 0o1777 });
         layer.add("/etc/nsswitch.conf", Entry::Text("hosts: files dns\n".to_owned()));
         layer.add("/etc/passwd", Entry::Text(format!("nonroot:x:{USER}:{USER}::/tmp:/sbin/nologin\n")));
-        layer.add(target, Entry::Executable { source: source.to_owned() });
+        layer.add("/etc/protocols", Entry::Text(super::PROTOCOLS.to_owned()));
+        layer.add_program(source, target)?;
+        Ok(layer)
+    }
 
+    pub fn add_program(&mut self, source: &Path, target: &str) -> anyhow::Result<()> {
+        self.add(target, Entry::Executable { source: source.to_owned() });
         let needs = libraries::needed_by(source)
             .with_context(|| format!("cannot tell which libraries {} needs", source.display()))?;
         if let Some(needs) = needs {
-            layer.add(&needs.loader, Entry::Executable { source: needs.loader.clone() });
+            self.add(&needs.loader, Entry::Executable { source: needs.loader.clone() });
             for (name, source) in needs.libraries {
-                layer.add(Path::new(LIBRARY_FOLDER).join(name), Entry::Executable { source });
+                self.add(Path::new(LIBRARY_FOLDER).join(name), Entry::Executable { source });
             }
         }
-        Ok(layer)
+        Ok(())
     }
 
     pub fn link(&mut self, path: &str, target: &str) {

@@ -4,7 +4,6 @@ mod layer;
 mod libraries;
 mod store;
 
-use std::net::SocketAddrV4;
 use std::path::Path;
 use std::process::Command;
 
@@ -12,19 +11,30 @@ use anyhow::Context;
 use hostplane_runtime::links;
 
 use self::layer::Layer;
+pub use self::store::Measure;
 use self::store::{Blob, Store};
+use crate::network::REGISTRY;
 use crate::state_dir::{self, StateDir};
 use crate::tools::{self, Tool, Tools};
 
 const COMPONENT_FOLDER: &str = "/usr/local/bin";
+const ROOT: u32 = 0;
+
+const SANDBOX: &str = "pause";
+const DEMO: &str = "hello";
+/// For those two, whose names do not change with the build.
+const LATEST: &str = "latest";
+
+/// As `/etc/protocols`, through which nft reads and writes these names.
+pub const PROTOCOLS: &str = "icmp 1\ntcp 6\nudp 17\nipv6-icmp 58\nsctp 132\n";
 
 /// References by which the node can pull.
 pub struct Images {
     pub hostplane: Reference,
-    pub sandbox: Reference,
-    /// The controller manager and the scheduler sit beside it, under the same tag.
+    /// The controller manager, the scheduler and kube-proxy sit beside it, under the same tag.
     pub api_server: Reference,
     pub etcd: Reference,
+    pub coredns: Reference,
 }
 
 pub struct Reference {
@@ -38,55 +48,91 @@ impl std::fmt::Display for Reference {
     }
 }
 
-/// Builds every image into the folder that `registry` serves.
-pub fn build(dir: &StateDir, tools: &Tools, registry: SocketAddrV4) -> anyhow::Result<Images> {
-    let builder = Builder { store: Store::new(&dir.join(state_dir::REGISTRY)), tools, registry };
-    let api_server = builder.component(tools::API_SERVER)?;
-    for tool in [tools::CONTROLLER_MANAGER, tools::SCHEDULER] {
-        let (version, wanted) = (builder.component(tool)?.tag, &api_server.tag);
+impl Reference {
+    fn new(name: &str, tag: &str) -> Self {
+        Self { repository: format!("{REGISTRY}/{name}"), tag: tag.to_owned() }
+    }
+}
+
+/// A node forgets its images when it stops, so this tag never holds an old build for long.
+pub fn sandbox() -> Reference {
+    Reference::new(SANDBOX, LATEST)
+}
+
+/// A web server, and curl.
+pub fn demo() -> Reference {
+    Reference::new(DEMO, LATEST)
+}
+
+/// Builds every image into the folder that the registry serves.
+pub fn build(dir: &StateDir, tools: &Tools) -> anyhow::Result<Images> {
+    let builder = Builder { store: Store::new(&dir.join(state_dir::REGISTRY)), tools };
+    let api_server = builder.component(tools::API_SERVER, &[], layer::USER)?;
+    for tool in [tools::CONTROLLER_MANAGER, tools::SCHEDULER, tools::KUBE_PROXY, tools::KUBELET] {
+        let (version, wanted) = (version_of(tools.path(tool)?)?, &api_server.tag);
         anyhow::ensure!(
             version == *wanted,
             "{} is {version}, but kube-apiserver is {wanted}: a release needs one version",
             tools.path(tool)?.display()
         );
     }
-
-    let binary = format!("{}/hostplane", links::DIRECTORY);
-    let mut layer =
-        Layer::with_program(&std::env::current_exe().context("cannot find our own binary")?, &binary)?;
-    for name in links::NAMES {
-        layer.link(&format!("{}/{name}", links::DIRECTORY), "hostplane");
-    }
-    let layer = builder.store.add_layer(&layer)?;
-    // A version would not tell two builds apart, and the kubelet keeps an image whose tag it knows.
-    let tag: String = layer.sha256.chars().take(16).collect();
+    builder.component(tools::CONTROLLER_MANAGER, &[], layer::USER)?;
+    builder.component(tools::SCHEDULER, &[], layer::USER)?;
+    builder.component(tools::KUBE_PROXY, &[tools::NFT], ROOT)?;
     Ok(Images {
-        hostplane: builder.publish("hostplane", &tag, &layer, &[&binary])?,
-        sandbox: builder.publish("pause", &tag, &layer, &[&binary, "local", "pause"])?,
+        hostplane: builder.our_own()?,
         api_server,
-        etcd: builder.component(tools::ETCD)?,
+        etcd: builder.component(tools::ETCD, &[], layer::USER)?,
+        coredns: builder.component(tools::COREDNS, &[], layer::USER)?,
     })
 }
 
 struct Builder<'a> {
     store: Store,
     tools: &'a Tools,
-    registry: SocketAddrV4,
 }
 
 impl Builder<'_> {
-    fn component(&self, tool: Tool) -> anyhow::Result<Reference> {
-        let (source, target) = (self.tools.path(tool)?, format!("{COMPONENT_FOLDER}/{}", tool.name()));
-        let layer = self.store.add_layer(&Layer::with_program(source, &target)?)?;
-        self.publish(tool.name(), &version_of(source)?, &layer, &[&target])
+    fn component(&self, tool: Tool, helpers: &[Tool], user: u32) -> anyhow::Result<Reference> {
+        let layer = self.layer(tool, helpers)?;
+        self.publish(tool.name(), &version_of(self.tools.path(tool)?)?, &[&layer], &[&path_of(tool)], user)
     }
 
-    fn publish(&self, name: &str, tag: &str, layer: &Blob, entrypoint: &[&str]) -> anyhow::Result<Reference> {
+    fn layer(&self, tool: Tool, helpers: &[Tool]) -> anyhow::Result<Blob> {
+        let mut layer = Layer::with_program(self.tools.path(tool)?, &path_of(tool))?;
+        for &helper in helpers {
+            layer.add_program(self.tools.path(helper)?, &path_of(helper))?;
+        }
+        self.store.add_layer(&layer)
+    }
+
+    /// The running binary as itself, as the sandbox and as the demo.
+    fn our_own(&self) -> anyhow::Result<Reference> {
+        let binary = links::path(tools::HOSTPLANE.name());
+        let mut layer = Layer::with_program(self.tools.path(tools::HOSTPLANE)?, &binary)?;
+        for name in links::NAMES {
+            layer.link(&links::path(name), tools::HOSTPLANE.name());
+        }
+        let (layer, curl) = (self.store.add_layer(&layer)?, self.layer(tools::CURL, &[])?);
+        self.publish(SANDBOX, LATEST, &[&layer], &[&binary, "local", "pause"], layer::USER)?;
+        self.publish(DEMO, LATEST, &[&layer, &curl], &[&binary, "local", "hello"], layer::USER)?;
+        // A version would not tell two builds apart, and the kubelet keeps an image whose tag it knows.
+        self.publish("hostplane", &format!("{:.16}", layer.sha256), &[&layer], &[&binary], layer::USER)
+    }
+
+    fn publish(
+        &self,
+        name: &str,
+        tag: &str,
+        layers: &[&Blob],
+        entrypoint: &[&str],
+        user: u32,
+    ) -> anyhow::Result<Reference> {
         let config = serde_json::json!({
             "architecture": go_architecture(),
             "os": "linux",
             "config": {
-                "User": format!("{0}:{0}", layer::USER),
+                "User": format!("{user}:{user}"),
                 "Entrypoint": entrypoint,
                 "Env": [
                     format!("PATH={COMPONENT_FOLDER}:{}", links::DIRECTORY),
@@ -94,11 +140,15 @@ impl Builder<'_> {
                 ],
                 "WorkingDir": "/",
             },
-            "rootfs": { "type": "layers", "diff_ids": [layer.digest()] },
+            "rootfs": { "type": "layers", "diff_ids": layers.iter().map(|layer| layer.digest()).collect::<Vec<_>>() },
         });
-        self.store.add_image(name, tag, &config, layer)?;
-        Ok(Reference { repository: format!("{}/{name}", self.registry), tag: tag.to_owned() })
+        self.store.add_image(name, tag, &config, layers)?;
+        Ok(Reference::new(name, tag))
     }
+}
+
+fn path_of(tool: Tool) -> String {
+    format!("{COMPONENT_FOLDER}/{}", tool.name())
 }
 
 fn version_of(program: &Path) -> anyhow::Result<String> {
@@ -106,15 +156,17 @@ fn version_of(program: &Path) -> anyhow::Result<String> {
     version_tag(&printed).with_context(|| format!("`{} --version` printed no version", program.display()))
 }
 
-/// From `Kubernetes v1.34.3` or `etcd Version: 3.4.23`. A tag cannot hold `+`; kubeadm also writes `_`.
+/// From `Kubernetes v1.34.3`, `etcd Version: 3.4.23` or `CoreDNS-1.8.4`.
+/// A tag cannot hold `+`; kubeadm also writes `_`.
 fn version_tag(printed: &str) -> Option<String> {
-    let tag = printed.lines().next()?.split_whitespace().last()?.replace('+', "_");
+    let tag =
+        printed.lines().next()?.split_whitespace().last()?.trim_start_matches("CoreDNS-").replace('+', "_");
     let well_formed = tag.trim_start_matches('v').starts_with(|first: char| first.is_ascii_digit())
         && tag.chars().all(|character| character.is_ascii_alphanumeric() || "._-".contains(character));
     well_formed.then_some(tag)
 }
 
-fn go_architecture() -> &'static str {
+pub fn go_architecture() -> &'static str {
     match std::env::consts::ARCH {
         "x86_64" => "amd64",
         "aarch64" => "arm64",
@@ -134,6 +186,7 @@ mod tests {
             ("Kubernetes v1.34.3+vendor.1\n", Some("v1.34.3_vendor.1")),
             ("etcd Version: 3.4.23\nGo Version: go1.19.8\n", Some("3.4.23")),
             ("Kubernetes v0.0.0-master+$Format:%H$\n", None),
+            ("CoreDNS-1.8.4\nlinux/amd64, go1.16.4\n", Some("1.8.4")),
             ("unknown flag\n", None),
             ("", None),
         ] {

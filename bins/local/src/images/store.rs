@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 use super::layer::Layer;
 use crate::files::{self, Access};
 
+const LAYER: &str = "application/vnd.oci.image.layer.v1.tar";
+
 pub struct Store(PathBuf);
 
 pub struct Blob {
@@ -37,22 +39,21 @@ impl Store {
         self.add(|output| layer.write_to(output))
     }
 
-    pub fn add_image(&self, name: &str, tag: &str, config: &Value, layer: &Blob) -> anyhow::Result<()> {
+    pub fn add_image(&self, name: &str, tag: &str, config: &Value, layers: &[&Blob]) -> anyhow::Result<()> {
         let add_json = |value: &Value| self.add(|output| Ok(serde_json::to_writer(output, value)?));
         let config = add_json(config)?;
         let manifest = add_json(&json!({
             "schemaVersion": 2,
             "mediaType": "application/vnd.oci.image.manifest.v1+json",
             "config": config.descriptor("application/vnd.oci.image.config.v1+json"),
-            "layers": [layer.descriptor("application/vnd.oci.image.layer.v1.tar")],
+            "layers": layers.iter().map(|layer| layer.descriptor(LAYER)).collect::<Vec<_>>(),
         }))?;
+        let contents = layers.iter().copied().chain([&config]);
         // The tag comes last, so that a running registry never serves half an image.
-        for (folder, blob) in [
-            (format!("_layers/sha256/{}", layer.sha256), layer),
-            (format!("_layers/sha256/{}", config.sha256), &config),
+        for (folder, blob) in contents.map(|blob| (format!("_layers/sha256/{}", blob.sha256), blob)).chain([
             (format!("_manifests/revisions/sha256/{}", manifest.sha256), &manifest),
             (format!("_manifests/tags/{tag}/current"), &manifest),
-        ] {
+        ]) {
             let link = self.0.join("repositories").join(name).join(folder).join("link");
             files::write(&link, Access::Everyone, blob.digest())?;
         }
@@ -61,21 +62,27 @@ impl Store {
 
     /// Measures the content first, so that a blob from an earlier start is not written again.
     fn add(&self, content: impl Fn(&mut dyn Write) -> anyhow::Result<()>) -> anyhow::Result<Blob> {
-        let mut measure = Measure { hash: digest::Context::new(&digest::SHA256), size: 0 };
-        content(&mut measure)?;
-        let sha256: String =
-            measure.hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
-        let path = self.0.join(format!("blobs/sha256/{sha256:.2}/{sha256}/data"));
+        let blob = Measure::of(&content)?;
+        let path = self.0.join(format!("blobs/sha256/{0:.2}/{0}/data", blob.sha256));
         if !path.exists() {
             files::write_with(&path, Access::Everyone, |file| content(file))?;
         }
-        Ok(Blob { sha256, size: measure.size })
+        Ok(blob)
     }
 }
 
-struct Measure {
+pub struct Measure {
     hash: digest::Context,
     size: usize,
+}
+
+impl Measure {
+    pub fn of(content: impl FnOnce(&mut dyn Write) -> anyhow::Result<()>) -> anyhow::Result<Blob> {
+        let mut measure = Self { hash: digest::Context::new(&digest::SHA256), size: 0 };
+        content(&mut measure)?;
+        let sha256 = measure.hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        Ok(Blob { sha256, size: measure.size })
+    }
 }
 
 impl Write for Measure {

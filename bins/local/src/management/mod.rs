@@ -1,4 +1,4 @@
-//! The management cluster: one node that also runs the control plane, DNS and the registry.
+//! The management cluster: one node that also runs the control plane, DNS, the registry and the mirror.
 
 mod pki;
 mod services;
@@ -10,21 +10,19 @@ use serde_json::Value;
 
 use self::pki::Pki;
 use crate::kubectl::{self, Kubectl};
-use crate::node::{Node, Plan, agents};
+use crate::network::{MANAGEMENT as ADDRESS, Network};
+use crate::node::{Forward, Node, Plan, Root, agents};
 use crate::progress::Check;
-use crate::state_dir::StateDir;
+use crate::state_dir::{self, StateDir};
 use crate::tools::Tools;
 
 /// Of the cluster, and of its node.
 pub const NAME: &str = "management";
 
-// No packet with these addresses leaves the node, so they cannot clash with the host's.
-const ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 250, 0, 1);
 const POD_NETWORK: &str = "10.244.0.0/24";
 const SERVICE_NETWORK: &str = "10.96.0.0/16";
 const KUBERNETES_SERVICE: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 1);
 const API_SERVER: SocketAddrV4 = SocketAddrV4::new(ADDRESS, 6443);
-pub const REGISTRY: SocketAddrV4 = SocketAddrV4::new(ADDRESS, 5000);
 
 /// A hosted cluster whose API server the host should reach.
 pub struct Published {
@@ -33,7 +31,7 @@ pub struct Published {
 }
 
 /// Starts the stopped node, without waiting for it.
-pub fn start(dir: &StateDir, tools: &Tools, sandbox_image: &str, hosted: &Published) -> anyhow::Result<()> {
+pub fn start(dir: &StateDir, tools: &Tools, hosted: &Published) -> anyhow::Result<()> {
     let node = Node::new(dir, NAME);
     let pki = Pki::load(dir)?;
     let mut services = services::configure(&node, &pki)?;
@@ -43,8 +41,6 @@ pub fn start(dir: &StateDir, tools: &Tools, sandbox_image: &str, hosted: &Publis
             address: ADDRESS,
             pod_network: POD_NETWORK,
             dns: ADDRESS,
-            registry: REGISTRY,
-            sandbox_image,
             api_ready: &services::api_ready(),
             client_authority: pki.authority(),
             serving: &pki.server("kubelet-serving", [NAME, &ADDRESS.to_string()])?,
@@ -53,9 +49,20 @@ pub fn start(dir: &StateDir, tools: &Tools, sandbox_image: &str, hosted: &Publis
         },
     )?);
 
-    let listeners = [dir.listen(NAME)?, dir.listen(hosted.cluster)?];
-    let forwards = vec![API_SERVER.into(), (ADDRESS, hosted.node_port).into()];
-    node.start(&Plan { address: ADDRESS, tools: tools.clone(), services, forwards }, &listeners)
+    let listeners = [dir.listen(NAME)?, dir.listen(hosted.cluster)?, dir.listen(state_dir::NODE_PORT_PROXY)?];
+    let forwards = vec![
+        Forward::To(API_SERVER.into()),
+        Forward::To((ADDRESS, hosted.node_port).into()),
+        Forward::NodePorts,
+    ];
+    let plan = Plan {
+        root: Root::Host,
+        network: Network::of_management(),
+        tools: tools.clone(),
+        services,
+        forwards,
+    };
+    node.start(&plan, &listeners, |_| Ok(()))
 }
 
 pub fn write_kubeconfig(dir: &StateDir) -> anyhow::Result<()> {

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::pki::{AUTHORITY, Pki, TOKEN_SIGNER, certificate_path, key_path, public_key_path};
-use super::{ADDRESS, API_SERVER, KUBERNETES_SERVICE, REGISTRY, SERVICE_NETWORK};
+use super::{ADDRESS, API_SERVER, KUBERNETES_SERVICE, SERVICE_NETWORK};
+use crate::network::REGISTRY;
 use crate::node::{Gate, Node, Service, inside};
 use crate::state_dir;
 use crate::tools::{self, Tool};
@@ -37,6 +38,7 @@ pub fn configure(node: &Node, pki: &Pki) -> anyhow::Result<Vec<Service>> {
         after_api(sole_controller(node, pki, tools::SCHEDULER, &[])?),
         after_api(dns(node, pki)?),
         registry(node)?,
+        Service::new(tools::HOSTPLANE, &["local", "mirror"]).named("mirror"),
     ])
 }
 

@@ -1,26 +1,31 @@
-//! What makes a node a Kubernetes node, whichever cluster it joins: containerd, the kubelet and
-//! kube-proxy.
+//! What makes a node a Kubernetes node: containerd, the kubelet and kube-proxy. A worker has only
+//! the first from here, and the settings that this machine needs of any kubelet.
 
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::net::Ipv4Addr;
 
 use anyhow::Context;
 use hostplane_pki::Credential;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::plan::PROGRAMS;
 use super::{Gate, Node, Service};
-use crate::tools;
+use crate::network::REGISTRY;
+use crate::{images, tools};
 
-const CONTAINERD_SOCKET: &str = "/run/containerd/containerd.sock";
+pub const CONTAINERD_SOCKET: &str = "/run/containerd/containerd.sock";
+
+pub enum PodNetwork<'a> {
+    /// This range, with the plug-ins among the tools.
+    Fixed(&'a str),
+    /// The range that the cluster gives the Node, with the plug-ins that the node has downloaded.
+    OfNode,
+}
 
 /// What a node must know of its cluster.
 pub struct Membership<'a> {
     pub address: Ipv4Addr,
     pub pod_network: &'a str,
     pub dns: Ipv4Addr,
-    /// Speaks plain HTTP.
-    pub registry: SocketAddrV4,
-    pub sandbox_image: &'a str,
     /// The URL that answers once the API server is ready.
     pub api_ready: &'a str,
     /// The authority of the clients that may call the kubelet, in PEM.
@@ -34,26 +39,27 @@ pub struct Membership<'a> {
 pub fn configure(node: &Node, cluster: &Membership) -> anyhow::Result<[Service; 3]> {
     let api_ready = || Gate::Url(cluster.api_ready.to_owned());
     Ok([
-        containerd(node, cluster)?,
+        containerd(node, PodNetwork::Fixed(cluster.pod_network))?,
         kubelet(node, cluster)?.after(Gate::Path(CONTAINERD_SOCKET.to_owned())).after(api_ready()),
         kube_proxy(node, cluster)?.after(api_ready()),
     ])
 }
 
-fn containerd(node: &Node, cluster: &Membership) -> anyhow::Result<Service> {
-    // `ptp` routes between pods. A bridge would need br_netfilter, which changes the host's bridges too.
-    let network = json!({
-        "cniVersion": "0.4.0",
-        "name": "pods",
-        "plugins": [{
-            "type": "ptp",
-            "ipam": { "type": "host-local", "subnet": cluster.pod_network, "routes": [{ "dst": "0.0.0.0/0" }] },
-        }],
-    });
-    node.configure("cni/pods.conflist", &format!("{network:#}"))?;
-    let registry = cluster.registry;
-    let hosts = format!("server = \"http://{registry}\"\n[host.\"http://{registry}\"]\n");
-    node.configure(&format!("registries/{registry}/hosts.toml"), &hosts)?;
+pub fn containerd(node: &Node, pod_network: PodNetwork) -> anyhow::Result<Service> {
+    let (plugins, folder, template) = match pod_network {
+        PodNetwork::Fixed(range) => {
+            node.configure("cni/pods.conflist", &cni_config(range))?;
+            (PROGRAMS, node.config_inside("cni"), String::new())
+        }
+        // In /run, so that each start takes the range anew.
+        PodNetwork::OfNode => (
+            "/opt/cni/bin",
+            "/run/cni/net.d".to_owned(),
+            node.configure("cni.template", &cni_config("{{.PodCIDR}}"))?,
+        ),
+    };
+    let hosts = format!("server = \"http://{REGISTRY}\"\n[host.\"http://{REGISTRY}\"]\n");
+    node.configure(&format!("registries/{REGISTRY}/hosts.toml"), &hosts)?;
 
     let config = format!(
         r#"version = 2
@@ -73,16 +79,25 @@ restrict_oom_score_adj = true
 # A profile would be loaded into the host's kernel.
 disable_apparmor = true
 containerd.snapshotter = "{snapshotter}"
-cni.bin_dir = "{PROGRAMS}"
-cni.conf_dir = "{cni}"
+cni.bin_dir = "{plugins}"
+cni.conf_dir = "{folder}"
+cni.conf_template = "{template}"
 registry.config_path = "{registries}"
 "#,
-        sandbox_image = cluster.sandbox_image,
+        sandbox_image = images::sandbox(),
         snapshotter = snapshotter(node)?,
-        cni = node.config_inside("cni"),
         registries = node.config_inside("registries"),
     );
     Ok(Service::new(tools::CONTAINERD, &["--config", &node.configure("containerd.toml", &config)?]))
+}
+
+/// `ptp` routes between pods. A bridge would need br_netfilter, which changes the host's bridges too.
+fn cni_config(range: &str) -> String {
+    let addresses = json!({ "type": "host-local", "subnet": range, "dataDir": "/run/cni/networks", "routes": [{ "dst": "0.0.0.0/0" }] });
+    format!(
+        "{:#}",
+        json!({ "cniVersion": "0.4.0", "name": "pods", "plugins": [{ "type": "ptp", "ipam": addresses }] })
+    )
 }
 
 /// An overlay cannot keep its changes on another overlay, such as a container's root.
@@ -92,23 +107,16 @@ fn snapshotter(node: &Node) -> anyhow::Result<&'static str> {
     Ok(if found.f_type == OVERLAYFS { "native" } else { "overlayfs" })
 }
 
-fn kubelet(node: &Node, cluster: &Membership) -> anyhow::Result<Service> {
-    let config = json!({
+/// A KubeletConfiguration with what any kubelet needs in a node of ours.
+pub fn machine_settings(node: &Node) -> anyhow::Result<Value> {
+    Ok(json!({
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
-        "authentication": { "x509": { "clientCAFile": node.configure("client-ca.crt", cluster.client_authority)? } },
-        "tlsCertFile": node.configure("kubelet.crt", &cluster.serving.certificate)?,
-        "tlsPrivateKeyFile": node.configure("kubelet.key", &cluster.serving.key)?,
-        "containerRuntimeEndpoint": format!("unix://{CONTAINERD_SOCKET}"),
         "cgroupDriver": "cgroupfs",
         "cgroupRoot": format!("/{}", node.cgroup()?),
         "failCgroupV1": false,
         "failSwapOn": false,
         "oomScoreAdj": 0,
-        "clusterDNS": [cluster.dns],
-        "clusterDomain": "cluster.local",
-        // The host's resolvers are out of reach.
-        "resolvConf": "",
         "makeIPTablesUtilChains": false,
         "volumePluginDir": "/var/lib/kubelet/volume-plugins",
         "serializeImagePulls": false,
@@ -117,8 +125,32 @@ fn kubelet(node: &Node, cluster: &Membership) -> anyhow::Result<Service> {
         "containerLogMaxFiles": 2,
         // The disk is the host's: how full it is says nothing about our pods and images.
         "imageGCHighThresholdPercent": 100,
-        "evictionHard": { "nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%" },
-    });
+        "evictionHard": {
+            "nodefs.available": "0%",
+            "nodefs.inodesFree": "0%",
+            "imagefs.available": "0%",
+            "imagefs.inodesFree": "0%",
+        },
+    }))
+}
+
+fn kubelet(node: &Node, cluster: &Membership) -> anyhow::Result<Service> {
+    let mut config = machine_settings(node)?;
+    for (setting, value) in [
+        (
+            "authentication",
+            json!({ "x509": { "clientCAFile": node.configure("client-ca.crt", cluster.client_authority)? } }),
+        ),
+        ("tlsCertFile", node.configure("kubelet.crt", &cluster.serving.certificate)?.into()),
+        ("tlsPrivateKeyFile", node.configure("kubelet.key", &cluster.serving.key)?.into()),
+        ("containerRuntimeEndpoint", format!("unix://{CONTAINERD_SOCKET}").into()),
+        ("clusterDNS", json!([cluster.dns])),
+        ("clusterDomain", "cluster.local".into()),
+        // The host's resolvers are out of reach.
+        ("resolvConf", "".into()),
+    ] {
+        config[setting] = value;
+    }
     Ok(Service::new(
         tools::KUBELET,
         &[

@@ -8,11 +8,16 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use hostplane_tunnel::{HANDSHAKE_TIMEOUT, connect, within};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
     SendFlags, recvmsg, sendmsg,
 };
+use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
+
+use super::Forward;
+use crate::network::{MANAGEMENT, NODE_PORTS};
 
 const MAX_LISTENERS: usize = 16;
 const SPACE: usize = rustix::cmsg_space!(ScmRights(MAX_LISTENERS));
@@ -41,8 +46,8 @@ pub fn receive(channel: impl AsFd) -> anyhow::Result<Vec<TcpListener>> {
     Ok(handles.flatten().map(TcpListener::from).collect())
 }
 
-/// Relays the listener's connections to `target` from now on.
-pub fn spawn(listener: TcpListener, target: SocketAddr) -> anyhow::Result<()> {
+/// Relays the listener's connections from now on.
+pub fn spawn(listener: TcpListener, target: Forward) -> anyhow::Result<()> {
     listener.set_nonblocking(true)?;
     let listener = tokio::net::TcpListener::from_std(listener)?;
     tokio::spawn(async move {
@@ -58,9 +63,34 @@ pub fn spawn(listener: TcpListener, target: SocketAddr) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn relay(mut client: TcpStream, target: SocketAddr) -> std::io::Result<()> {
-    let mut server = tokio::time::timeout(CONNECT_LIMIT, TcpStream::connect(target)).await??;
+async fn relay(client: TcpStream, target: Forward) -> Result<(), connect::Error> {
     client.set_nodelay(true)?;
+    let mut client = BufReader::new(client);
+    let mut server = match target {
+        Forward::To(address) => dial(address).await?,
+        Forward::NodePorts => {
+            let asked = within(HANDSHAKE_TIMEOUT, "a request", connect::read_request(&mut client)).await?;
+            let allowed = asked.host.ip() == Some(MANAGEMENT.into()) && NODE_PORTS.contains(&asked.port);
+            if !allowed {
+                return Ok(client
+                    .write_all(b"HTTP/1.1 403 Not a node port of the local cluster\r\n\r\n")
+                    .await?);
+            }
+            let Ok(server) = dial((MANAGEMENT, asked.port).into()).await else {
+                return Ok(client
+                    .write_all(b"HTTP/1.1 502 Nothing answers at this node port\r\n\r\n")
+                    .await?);
+            };
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
+            server
+        }
+    };
+    tokio::io::copy_bidirectional(&mut client, &mut server).await?;
+    Ok(())
+}
+
+async fn dial(address: SocketAddr) -> std::io::Result<TcpStream> {
+    let server = tokio::time::timeout(CONNECT_LIMIT, TcpStream::connect(address)).await??;
     server.set_nodelay(true)?;
-    tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
+    Ok(server)
 }

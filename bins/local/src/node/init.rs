@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use hostplane_runtime::signals;
 
 use super::supervisor::Supervisor;
-use super::{PLAN, Plan, SCRATCH, SERVICES, forward, inside, seal};
+use super::{PLAN, Plan, Root, disk, forward, inside, seal};
 use crate::{files, state_dir};
 
 pub fn init(dir: &Path, name: &str) -> anyhow::Result<()> {
@@ -17,27 +17,25 @@ pub fn init(dir: &Path, name: &str) -> anyhow::Result<()> {
 
     let folder = format!("{}/{name}", state_dir::NODES);
     let plan: Plan = files::read_json(&dir.join(&folder).join(PLAN))?.context("the node has no plan")?;
-    seal::file_systems(
-        dir,
-        &format!("{folder}/{SCRATCH}"),
-        &format!("{}/{name}", state_dir::LOGS),
-        &plan.tools,
-    )?;
-    seal::network(name, plan.address)?;
+    match plan.root {
+        Root::Host => seal::cover_host(dir, name, &plan.tools)?,
+        Root::Disk(_) => disk::enter(dir, name, &plan.tools)?,
+    }
+    rustix::system::sethostname(name.as_bytes()).context("cannot set the host name")?;
+    plan.network.set_up(|tool| seal::command(tool.name()))?;
 
-    hostplane_runtime::block_on(async {
-        let terminated = signals::termination()?;
+    hostplane_runtime::block_on(signals::until_terminated(async {
         for (listener, target) in listeners.into_iter().zip(plan.forwards) {
             forward::spawn(listener, target)?;
         }
-        let report = PathBuf::from(inside(&format!("{folder}/{SERVICES}")));
-        let mut supervisor = Supervisor::new(plan.services, report);
-        tokio::select! {
-            () = supervisor.run() => tracing::info!("stopping, because the state folder was deleted"),
-            () = terminated => tracing::info!("stopping on a signal"),
+        let own = PathBuf::from(inside(&folder));
+        if let Root::Disk(image) = &plan.root {
+            disk::boot(&own, image).await?;
         }
-        // Returning has the kernel kill all that is left, the pods among it. That is a power cut to
-        // them, which etcd is built for; an orderly end would wait out every pod's grace period.
+        Supervisor::new(plan.services, own).run().await;
+        tracing::info!("stopping, because the state folder was deleted");
         Ok(())
-    })
+    }))
+    // Returning has the kernel kill all that is left, the pods among it. That is a power cut to
+    // them, which etcd is built for; an orderly end would wait out every pod's grace period.
 }

@@ -6,12 +6,14 @@
 
 pub mod agents;
 mod cgroups;
+mod disk;
 mod forward;
 mod init;
 mod plan;
 mod process;
 mod seal;
 mod supervisor;
+mod systemd;
 
 use std::net::TcpListener;
 use std::os::fd::OwnedFd;
@@ -21,12 +23,13 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use jiff::Timestamp;
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
 use self::cgroups::Cgroups;
 pub use self::init::init;
-pub use self::plan::{Gate, Plan, Service, inside};
+pub use self::plan::{Forward, Gate, MachineImage, Plan, Root, Service, Start, inside};
 use self::process::Process;
 pub use self::supervisor::{ServiceState, ServiceStates};
 use crate::files::{self, Access};
@@ -36,12 +39,17 @@ use crate::{logs, tools};
 
 // In a node's own folder.
 const CONFIG: &str = "config";
+const DISK: &str = "disk";
 const PLAN: &str = "plan.json";
+/// There once Ignition has run to its end.
+const PROVISIONED: &str = "provisioned";
 const RECORD: &str = "process.json";
 const SCRATCH: &str = "scratch";
 const SERVICES: &str = "services.json";
+const USER_DATA: &str = "user-data.ign";
 
 const INIT_LOG: &str = "init";
+const UNSHARE_LIMIT: Duration = Duration::from_secs(20);
 const STOP_LIMIT: Duration = Duration::from_secs(20);
 
 /// How to find a started node again.
@@ -51,6 +59,8 @@ struct Record {
     keeper: Process,
     /// A copy of the state folder has this record too, but must not stop the original's node.
     folder: String,
+    #[serde(default)]
+    started: Timestamp,
 }
 
 pub struct Node<'a> {
@@ -68,12 +78,37 @@ impl<'a> Node<'a> {
         Ok(files::list(&dir.join(state_dir::NODES))?.into_iter().map(|name| Self { dir, name }).collect())
     }
 
+    /// True if any was running. One that will not stop does not keep the others running.
+    pub fn stop_all(dir: &StateDir) -> anyhow::Result<bool> {
+        let outcomes: Vec<_> = Node::all(dir)?.iter().map(Node::stop).collect();
+        outcomes.into_iter().try_fold(false, |any, outcome| Ok(outcome? || any))
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    fn file(&self, name: &str) -> PathBuf {
-        self.dir.join(state_dir::NODES).join(&self.name).join(name)
+    fn folder(&self) -> PathBuf {
+        self.dir.join(state_dir::NODES).join(&self.name)
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.folder().join(name)
+    }
+
+    /// Where the host sees the files of a node that has a disk.
+    pub fn root(&self) -> PathBuf {
+        self.file(DISK).join(disk::ROOT)
+    }
+
+    /// Gives a new node an empty disk, and the Ignition config for its first start.
+    pub fn give_user_data(&self, config: &str) -> anyhow::Result<()> {
+        files::make_dir(&self.file(DISK), Access::OwnerOnly)?;
+        files::write(&self.file(USER_DATA), Access::OwnerOnly, config)
+    }
+
+    pub fn is_provisioned(&self) -> bool {
+        self.file(PROVISIONED).exists()
     }
 
     fn logs(&self) -> PathBuf {
@@ -100,10 +135,19 @@ impl<'a> Node<'a> {
         inside(&format!("{}/{}/{CONFIG}/{name}", state_dir::NODES, self.name))
     }
 
-    fn keeper(&self) -> anyhow::Result<Option<Process>> {
+    /// `None` unless it runs.
+    fn record(&self) -> anyhow::Result<Option<Record>> {
         let folder = self.dir.identity()?;
         let record: Option<Record> = files::read_json(&self.file(RECORD))?;
-        Ok(record.filter(|record| record.folder == folder).map(|record| record.keeper).filter(Process::runs))
+        Ok(record.filter(|record| record.folder == folder && record.keeper.runs()))
+    }
+
+    fn keeper(&self) -> anyhow::Result<Option<Process>> {
+        Ok(self.record()?.map(|record| record.keeper))
+    }
+
+    pub fn started(&self) -> anyhow::Result<Option<Timestamp>> {
+        Ok(self.record()?.map(|record| record.started))
     }
 
     pub fn runs(&self) -> anyhow::Result<bool> {
@@ -120,7 +164,13 @@ impl<'a> Node<'a> {
     }
 
     /// Starts a stopped node. Connections to each listener go to the plan's forward of that index.
-    pub fn start(&self, plan: &Plan, listeners: &[TcpListener]) -> anyhow::Result<()> {
+    /// `plug` gets the ID of the node's first process, before that sets up its network.
+    pub fn start(
+        &self,
+        plan: &Plan,
+        listeners: &[TcpListener],
+        plug: impl FnOnce(i32) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
         // No container outlives its node, so neither do its logs.
         files::remove(&self.logs())?;
         files::make_dir(&self.logs(), Access::OwnerOnly)?;
@@ -147,7 +197,11 @@ impl<'a> Node<'a> {
         // The node does nothing until it has the listeners, and ends if we die before sending them.
         // So no node ever runs without a record.
         let handed_over = Process::find(keeper.id()).context("unshare has ended").and_then(|keeper| {
-            files::write_json(&self.file(RECORD), &Record { keeper, folder: self.dir.identity()? })?;
+            let record = Record { keeper, folder: self.dir.identity()?, started: Timestamp::now() };
+            files::write_json(&self.file(RECORD), &record)?;
+            // Until `unshare` has a child, it may still be in the host's namespaces.
+            within(UNSHARE_LIMIT, || record.keeper.child().is_some() || !record.keeper.runs());
+            plug(record.keeper.child().context("unshare has started nothing")?.id())?;
             forward::send(&ours, listeners)
         });
         handed_over.map_err(|error| {
@@ -188,5 +242,12 @@ impl<'a> Node<'a> {
             files::remove(&self.file(name))?;
         }
         Ok(keeper.is_some())
+    }
+
+    /// Ends the node, and deletes all its files.
+    pub fn delete(&self) -> anyhow::Result<()> {
+        self.stop()?;
+        files::remove(&self.logs())?;
+        files::remove(&self.folder())
     }
 }

@@ -1,23 +1,23 @@
 //! Furnishing a node's fresh namespaces so that nothing in them touches the host.
 
-use std::fs::{self, File};
-use std::net::Ipv4Addr;
+use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::Context;
-use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_change};
+use rustix::mount::{
+    MountFlags, MountPropagationFlags, mount, mount_bind, mount_bind_recursive, mount_change,
+};
 
+use super::SCRATCH;
 use super::plan::{PROGRAMS, STATE, inside};
 use crate::files::{self, Access};
+use crate::state_dir;
 use crate::tools::{self, Tools};
 
 pub const LOGS: &str = "/var/log";
-pub const TEMPORARY: &str = "/run/tmp";
-
-/// The bridge that holds the node's address, and that further nodes can be plugged into.
-const BRIDGE: &str = "nodes";
+const TEMPORARY: &str = "/run/tmp";
 
 /// The kubelet insists on these values, and they belong to no namespace.
 const HOST_WIDE_SYSCTLS: [(&str, &str); 6] = [
@@ -29,29 +29,67 @@ const HOST_WIDE_SYSCTLS: [(&str, &str); 6] = [
     ("vm/panic_on_oom", "0"),
 ];
 
-/// Replaces the folders in which Kubernetes and containerd have paths that no setting moves.
-/// `scratch` and `logs` are relative to the state folder.
-pub fn file_systems(state: &Path, scratch: &str, logs: &str, tools: &Tools) -> anyhow::Result<()> {
-    // Opened first, because they may lie below a folder that is about to be covered.
-    let open = |path: &Path| File::open(path).with_context(|| format!("cannot open {}", path.display()));
-    let state = open(state)?;
-    let programs: Vec<_> =
-        tools.iter().map(|(name, path)| Ok((name, open(path)?))).collect::<anyhow::Result<_>>()?;
+/// Keeps the host's files, but for the folders in which Kubernetes and containerd have paths that
+/// no setting moves.
+pub fn cover_host(state: &Path, name: &str, tools: &Tools) -> anyhow::Result<()> {
+    let state = Source::open(state)?;
+    run_folder(Programs::open(tools)?)?;
+    state.bind(STATE)?;
+    Source::open(inside(&format!("{}/{name}/{SCRATCH}", state_dir::NODES)))?.bind("/var/lib")?;
+    Source::open(inside(&format!("{}/{name}", state_dir::LOGS)))?.bind(LOGS)?;
+    finish()
+}
 
+/// Something to mount. It is held open, because its path may be covered or gone by then.
+pub struct Source(File);
+
+impl Source {
+    pub fn open(path: impl AsRef<Path>) -> anyhow::Result<Self> {
+        let path = path.as_ref();
+        File::open(path).map(Self).with_context(|| format!("cannot open {}", path.display()))
+    }
+
+    pub fn bind(self, target: impl AsRef<Path>) -> anyhow::Result<()> {
+        self.mount(target.as_ref(), |source, target| mount_bind(source, target))
+    }
+
+    /// With all that is mounted below it.
+    pub fn bind_tree(self, target: impl AsRef<Path>) -> anyhow::Result<()> {
+        self.mount(target.as_ref(), |source, target| mount_bind_recursive(source, target))
+    }
+
+    fn mount(self, target: &Path, bind: fn(&str, &Path) -> rustix::io::Result<()>) -> anyhow::Result<()> {
+        if self.0.metadata()?.is_dir() {
+            files::make_dir(target, Access::Everyone)?;
+        } else if !target.exists() {
+            files::write(target, Access::OwnerOnly, "")?;
+        }
+        bind(&format!("/proc/self/fd/{}", self.0.as_raw_fd()), target)
+            .with_context(|| format!("cannot mount {}", target.display()))
+    }
+}
+
+pub struct Programs(Vec<(String, Source)>);
+
+impl Programs {
+    pub fn open(tools: &Tools) -> anyhow::Result<Self> {
+        let opened = tools.iter().map(|(name, path)| Ok((name.to_owned(), Source::open(path)?)));
+        opened.collect::<anyhow::Result<_>>().map(Self)
+    }
+}
+
+/// Mounts an empty `/run`, and the programs in it.
+pub fn run_folder(programs: Programs) -> anyhow::Result<()> {
     mount("tmpfs", "/run", "tmpfs", MountFlags::NOSUID, c"mode=755").context("cannot mount /run")?;
     for folder in [STATE, PROGRAMS, TEMPORARY] {
         files::make_dir(Path::new(folder), Access::OwnerOnly)?;
     }
-    bind(&path_of(&state), Path::new(STATE))?;
-    for (name, program) in programs {
-        let target = Path::new(PROGRAMS).join(name);
-        files::write(&target, Access::OwnerOnly, "")?;
-        bind(&path_of(&program), &target)?;
-    }
-    bind(Path::new(&inside(scratch)), Path::new("/var/lib"))?;
-    bind(Path::new(&inside(logs)), Path::new(LOGS))?;
-    shield_sysctls()?;
+    programs.0.into_iter().try_for_each(|(name, program)| program.bind(Path::new(PROGRAMS).join(name)))
+}
 
+/// The last step for either kind of root.
+pub fn finish() -> anyhow::Result<()> {
+    shield_sysctls()?;
     // The kubelet's mounts must reach the pods. `unshare` has already cut the link to the host's.
     mount_change("/", MountPropagationFlags::SHARED | MountPropagationFlags::REC)
         .context("cannot make the mounts shared")
@@ -63,33 +101,20 @@ fn shield_sysctls() -> anyhow::Result<()> {
         let (stand_in, real) = (Path::new("/run/sysctls").join(name), Path::new("/proc/sys").join(name));
         if real.exists() {
             files::write(&stand_in, Access::Everyone, format!("{value}\n"))?;
-            bind(&stand_in, &real)?;
+            Source::open(&stand_in)?.bind(&real)?;
         }
     }
     Ok(())
 }
 
-fn path_of(file: &File) -> PathBuf {
-    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+/// A program of the node. A bare name is looked up among the tools first.
+pub fn command(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.env("PATH", format!("{PROGRAMS}:{}", tools::SYSTEM_PATH)).env("TMPDIR", TEMPORARY);
+    command.stdin(Stdio::null());
+    command
 }
 
-fn bind(source: &Path, target: &Path) -> anyhow::Result<()> {
-    mount_bind(source, target).with_context(|| format!("cannot mount {}", target.display()))
-}
-
-/// Gives the node a name and an address. No interface leads to the host.
-pub fn network(name: &str, address: Ipv4Addr) -> anyhow::Result<()> {
-    rustix::system::sethostname(name.as_bytes()).context("cannot set the host name")?;
-    for change in [
-        "link set lo up".to_owned(),
-        format!("link add {BRIDGE} type bridge"),
-        format!("address add {address}/24 dev {BRIDGE}"),
-        format!("link set {BRIDGE} up"),
-        // It leads nowhere, but a packet to a Service needs some route before it is translated.
-        format!("route add default dev {BRIDGE}"),
-    ] {
-        tools::output(Command::new(Path::new(PROGRAMS).join(tools::IP.name())).args(change.split(' ')))
-            .with_context(|| format!("cannot run `ip {change}`"))?;
-    }
-    fs::write("/proc/sys/net/ipv4/ip_forward", "1").context("cannot turn on forwarding in the node")
+pub fn log_of(service: &str) -> PathBuf {
+    Path::new(LOGS).join(format!("{service}.log"))
 }

@@ -1,9 +1,8 @@
 //! Keeps a node's programs running, and reports how they are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -11,9 +10,9 @@ use hostplane_runtime::probe::Target;
 use rustix::process::{WaitOptions, WaitStatus, wait};
 use serde::{Deserialize, Serialize};
 
-use super::plan::PROGRAMS;
-use super::{Gate, INIT_LOG, Service, inside, seal};
-use crate::{files, logs, state_dir, tools};
+use super::systemd::{self, Step};
+use super::{Gate, INIT_LOG, PLAN, SERVICES, Service, Start, seal};
+use crate::{files, logs};
 
 const TICK: Duration = Duration::from_millis(200);
 const PROBE_LIMIT: Duration = Duration::from_secs(1);
@@ -22,7 +21,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A program that ran this long before it ended was not failing to start.
 const STEADY: Duration = Duration::from_secs(60);
 
-/// By program name.
+/// By service name.
 pub type ServiceStates = BTreeMap<String, ServiceState>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,7 +50,8 @@ impl fmt::Display for ServiceState {
 
 pub struct Supervisor {
     units: Vec<Unit>,
-    report: PathBuf,
+    /// The node's own folder.
+    folder: PathBuf,
     reported: ServiceStates,
 }
 
@@ -59,34 +59,36 @@ struct Unit {
     service: Service,
     state: ServiceState,
     pid: Option<u32>,
+    /// The command that runs, and those after it.
+    steps: VecDeque<Step>,
     /// When it last started or ended.
     since: Instant,
     failures: u32,
 }
 
 impl Supervisor {
-    pub fn new(services: Vec<Service>, report: PathBuf) -> Self {
+    pub fn new(services: Vec<Service>, folder: PathBuf) -> Self {
         let unit = |service| Unit {
             service,
             state: ServiceState::Waiting { gate: "its turn".to_owned() },
             pid: None,
+            steps: VecDeque::new(),
             since: Instant::now(),
             failures: 0,
         };
-        Self { units: services.into_iter().map(unit).collect(), report, reported: ServiceStates::new() }
+        Self { units: services.into_iter().map(unit).collect(), folder, reported: ServiceStates::new() }
     }
 
     /// Returns only if the state folder is deleted, after which no command could find the node.
     pub async fn run(&mut self) {
-        let marker = PathBuf::from(inside(state_dir::MARKER));
-        while marker.try_exists().unwrap_or(true) {
+        while self.folder.join(PLAN).try_exists().unwrap_or(true) {
             self.reap();
             for unit in &mut self.units {
                 unit.start_if_due().await;
             }
-            for name in self.units.iter().map(|unit| unit.service.program.as_str()).chain([INIT_LOG]) {
+            for name in self.units.iter().map(|unit| unit.service.name.as_str()).chain([INIT_LOG]) {
                 // A program that has not started yet has no log.
-                let _ = logs::limit(&log_of(name));
+                let _ = logs::limit(&seal::log_of(name));
             }
             self.publish();
             tokio::time::sleep(TICK).await;
@@ -98,16 +100,15 @@ impl Supervisor {
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
             let pid = Some(pid.as_raw_nonzero().get().cast_unsigned());
             if let Some(unit) = self.units.iter_mut().find(|unit| unit.pid == pid) {
-                unit.ended(describe(status));
+                unit.step_ended(status);
             }
         }
     }
 
     fn publish(&mut self) {
-        let states =
-            self.units.iter().map(|unit| (unit.service.program.clone(), unit.state.clone())).collect();
+        let states = self.units.iter().map(|unit| (unit.service.name.clone(), unit.state.clone())).collect();
         // A full disk must not stop the node; the next tick tries again.
-        if states != self.reported && files::write_json(&self.report, &states).is_ok() {
+        if states != self.reported && files::write_json(&self.folder.join(SERVICES), &states).is_ok() {
             self.reported = states;
         }
     }
@@ -127,38 +128,67 @@ impl Unit {
             }
         }
         self.since = Instant::now();
-        match self.spawn() {
-            Ok(pid) => {
-                tracing::info!(program = self.service.program, "started");
-                (self.pid, self.state) = (Some(pid), ServiceState::Running);
+        match self.read_steps() {
+            Ok(steps) => {
+                self.steps = steps.into();
+                self.start_step();
             }
-            Err(error) => self.ended(format!("{error:#}")),
+            Err(error) => self.could_not_start(&error),
         }
     }
 
-    fn spawn(&self) -> anyhow::Result<u32> {
-        let log = logs::open(&log_of(&self.service.program))?;
-        let child = Command::new(Path::new(PROGRAMS).join(&self.service.program))
-            .args(&self.service.arguments)
-            .env("PATH", format!("{PROGRAMS}:{}", tools::SYSTEM_PATH))
-            .env("TMPDIR", seal::TEMPORARY)
-            .stdin(Stdio::null())
-            .stdout(log.try_clone()?)
-            .stderr(log)
-            .spawn();
-        Ok(child.context("cannot be started")?.id())
+    fn read_steps(&self) -> anyhow::Result<Vec<Step>> {
+        match &self.service.start {
+            Start::Unit => systemd::steps(Path::new(systemd::UNITS), &self.service.name),
+            Start::Tool { program, arguments } => {
+                Ok(vec![Step { program: program.clone(), arguments: arguments.clone(), ..Step::default() }])
+            }
+        }
+    }
+
+    fn start_step(&mut self) {
+        let Some(step) = self.steps.front() else { return };
+        let is_last = self.steps.len() == 1;
+        match self.spawn(step) {
+            Ok(pid) => {
+                tracing::info!(service = self.service.name, program = step.program, "started");
+                let preparing = || ServiceState::Waiting { gate: step.program.clone() };
+                (self.pid, self.state) =
+                    (Some(pid), if is_last { ServiceState::Running } else { preparing() });
+            }
+            Err(_) if step.may_fail && !is_last => {
+                self.steps.pop_front();
+                self.start_step();
+            }
+            Err(error) => self.could_not_start(&error),
+        }
+    }
+
+    fn spawn(&self, step: &Step) -> anyhow::Result<u32> {
+        let log = logs::open(&seal::log_of(&self.service.name))?;
+        let mut command = seal::command(&step.program);
+        command.args(&step.arguments).envs(&step.environment).stdout(log.try_clone()?).stderr(log);
+        Ok(command.spawn().with_context(|| step.program.clone())?.id())
+    }
+
+    fn step_ended(&mut self, status: WaitStatus) {
+        match self.steps.pop_front().filter(|_| !self.steps.is_empty()) {
+            Some(step) if step.may_fail || status.exit_status() == Some(0) => self.start_step(),
+            Some(step) => self.ended(format!("cannot be started: {} {}", step.program, describe(status))),
+            None => self.ended(describe(status)),
+        }
+    }
+
+    fn could_not_start(&mut self, error: &anyhow::Error) {
+        self.ended(format!("cannot be started: {error:#}"));
     }
 
     fn ended(&mut self, how: String) {
-        tracing::warn!(program = self.service.program, "{how}");
+        tracing::warn!(service = self.service.name, "{how}");
         self.failures = if self.since.elapsed() < STEADY { self.failures.saturating_add(1) } else { 1 };
         (self.pid, self.since) = (None, Instant::now());
         self.state = ServiceState::Ended { how, times_in_a_row: self.failures };
     }
-}
-
-fn log_of(program: &str) -> PathBuf {
-    Path::new(seal::LOGS).join(format!("{program}.log"))
 }
 
 async fn is_open(gate: &Gate) -> bool {

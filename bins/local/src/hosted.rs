@@ -1,0 +1,173 @@
+//! Any HostedCluster of the management cluster: the way to its API server, and its pools' user data.
+
+use std::fmt;
+
+use anyhow::{Context, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hostplane_api::hosted_cluster::control_plane_namespace;
+use hostplane_api::node_pool::USER_DATA;
+use hostplane_runtime::yaml;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::kubectl::{self, Kubectl};
+use crate::network::MANAGEMENT;
+use crate::progress::Check;
+use crate::state_dir::StateDir;
+
+/// How the names of a pool's conditions begin that are False for a fault, and not for a state.
+const POOL_FAULTS: [&str; 5] =
+    ["Valid", "Supported", "Reconciliation", "IgnitionEndpoint", "UpdateManagement"];
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClusterId {
+    namespace: String,
+    name: String,
+    /// A new cluster of the same name has other keys, so the old one's workers cannot join it.
+    uid: String,
+}
+
+impl fmt::Display for ClusterId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+pub struct UserData {
+    pub pool: String,
+    pub config: String,
+}
+
+/// As it was when it was found.
+pub struct HostedCluster<'a> {
+    management: &'a Kubectl,
+    pub id: ClusterId,
+    object: Value,
+}
+
+impl<'a> HostedCluster<'a> {
+    fn all(management: &'a Kubectl) -> anyhow::Result<Vec<Self>> {
+        let cluster = |object: Value| {
+            let id = serde_json::from_value(object["metadata"].clone())?;
+            Ok(Self { management, id, object })
+        };
+        management.list(&["hostedclusters", "--all-namespaces"])?.into_iter().map(cluster).collect()
+    }
+
+    pub fn named(management: &'a Kubectl, namespace: &str, name: &str) -> anyhow::Result<Self> {
+        let all = Self::all(management)?;
+        let known = listed(all.iter().map(|cluster| cluster.id.to_string()));
+        let found =
+            all.into_iter().find(|cluster| cluster.id.namespace == namespace && cluster.id.name == name);
+        found.with_context(|| {
+            format!("there is no HostedCluster {namespace}/{name}; the clusters are: {known}")
+        })
+    }
+
+    /// `None` if it has been deleted.
+    pub fn with_id(management: &'a Kubectl, id: &ClusterId) -> anyhow::Result<Option<Self>> {
+        let is_live = |cluster: &Self| cluster.object["metadata"]["deletionTimestamp"].is_null();
+        Ok(Self::all(management)?.into_iter().find(|cluster| cluster.id == *id).filter(is_live))
+    }
+
+    /// What the operator says of it.
+    pub fn is_available(&self) -> Check {
+        let available = kubectl::condition(&self.object, "Available");
+        if available["status"] == "True" {
+            return Check::Ready;
+        }
+        Check::Waiting(
+            available["message"].as_str().unwrap_or("the operator has not reported yet").to_owned(),
+        )
+    }
+
+    /// The admin kubeconfig, with a way from the host that every client can take.
+    pub fn kubeconfig_at(&self, server: &str) -> anyhow::Result<String> {
+        self.kubeconfig_with("server", server)
+    }
+
+    /// The admin kubeconfig, with a way from the host that needs no port of its own.
+    pub fn kubeconfig(&self, dir: &StateDir) -> anyhow::Result<String> {
+        if let Some(host) = self.object["status"]["controlPlaneEndpoint"]["host"].as_str() {
+            ensure!(
+                host == MANAGEMENT.to_string(),
+                "{} is published at {host}, but only node ports at {MANAGEMENT} can be reached here",
+                self.id
+            );
+        }
+        self.kubeconfig_with("proxy-url", &dir.node_port_proxy()?)
+    }
+
+    pub fn kubectl(&self, dir: &StateDir) -> anyhow::Result<Kubectl> {
+        Kubectl::with_kubeconfig(dir, &self.kubeconfig(dir)?)
+    }
+
+    fn kubeconfig_with(&self, setting: &str, value: &str) -> anyhow::Result<String> {
+        let Some(secret) = self.object["status"]["kubeconfig"]["name"].as_str() else {
+            bail!(
+                "{} has no kubeconfig yet{}",
+                self.id,
+                complaints(&self.object, |kind| kind == "Available")
+            );
+        };
+        let text = self.secret_entry(&self.id.namespace, secret, "kubeconfig")?;
+        let mut config = yaml::documents(&text).ok().and_then(|mut all| all.pop()).unwrap_or_default();
+        let cluster = config.pointer_mut("/clusters/0/cluster").and_then(Value::as_object_mut);
+        let cluster = cluster.with_context(|| format!("the Secret {secret} holds no kubeconfig"))?;
+        cluster.insert(setting.to_owned(), value.into());
+        yaml::to_string(&config)
+    }
+
+    /// Without a name: of the cluster's only pool, or of the one that has the cluster's name.
+    pub fn user_data(&self, pool: Option<&str>) -> anyhow::Result<UserData> {
+        let id = &self.id;
+        let mut pools = self.management.list(&["nodepools", &format!("--namespace={}", id.namespace)])?;
+        pools.retain(|pool| pool["spec"]["clusterName"] == id.name);
+        let name_of = |pool: &Value| pool["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+        let known = listed(pools.iter().map(name_of));
+        let wanted = match (pool, &pools[..]) {
+            (None, []) => bail!("{id} has no NodePool; `hostplane create nodepool` makes one"),
+            (None, [only]) => name_of(only),
+            (named, _) => named.unwrap_or(&id.name).to_owned(),
+        };
+        let Some(found) = pools.iter().find(|pool| name_of(pool) == wanted) else {
+            bail!("{id} has no NodePool {wanted}; with --pool, choose one of: {known}");
+        };
+        let Some(secret) = found["metadata"]["annotations"][USER_DATA].as_str() else {
+            let matters = |kind: &str| POOL_FAULTS.iter().any(|start| kind.starts_with(start));
+            bail!("the NodePool {wanted} has no user data{}", complaints(found, matters));
+        };
+        Ok(UserData {
+            config: self.secret_entry(&control_plane_namespace(&id.namespace, &id.name), secret, "value")?,
+            pool: wanted,
+        })
+    }
+
+    fn secret_entry(&self, namespace: &str, name: &str, entry: &str) -> anyhow::Result<String> {
+        let secret =
+            self.management.get(&[&format!("--namespace={namespace}"), &format!("secret/{name}")])?;
+        let decoded = |encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok();
+        let text = secret["data"][entry].as_str().and_then(decoded);
+        text.with_context(|| format!("the Secret {namespace}/{name} has no text in {entry}"))
+    }
+}
+
+fn listed(names: impl Iterator<Item = String>) -> String {
+    names.reduce(|all, name| format!("{all}, {name}")).unwrap_or_else(|| "(none)".to_owned())
+}
+
+/// The False conditions that `matter`, for the end of an error message.
+fn complaints(object: &Value, matter: impl Fn(&str) -> bool) -> String {
+    let conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    let quoted: Vec<_> = conditions
+        .filter(|condition| condition["status"] == "False")
+        .filter_map(|condition| Some((condition["type"].as_str()?, condition["message"].as_str()?)))
+        .filter(|(kind, _)| matter(kind))
+        .map(|(kind, message)| format!("{kind} is False: {message}"))
+        .collect();
+    if quoted.is_empty() {
+        ", and no condition says why yet".to_owned()
+    } else {
+        format!(": {}", quoted.join("; "))
+    }
+}
