@@ -154,8 +154,10 @@ pub fn remove_node_leaves_nothing(cluster: &Cluster, hosted: &Kubectl, name: &st
 }
 
 /// What would change if a worker were provisioned, or joined, a second time.
-pub fn identity(cluster: &Cluster, hosted: &Kubectl, name: &str) -> (Value, Vec<u8>, Vec<u8>) {
-    let read = |path| fs::read(on_disk(cluster, name, path)).unwrap();
+pub fn identity(cluster: &Cluster, hosted: &Kubectl, name: &str) -> (Value, Vec<u8>, PathBuf) {
     let uid = hosted.get(&format!("node {name}"))["metadata"]["uid"].take();
-    (uid, read("/etc/.ignition-result.json"), read("/var/lib/kubelet/pki/kubelet-client-current.pem"))
+    let provisioning = fs::read(on_disk(cluster, name, "/etc/.ignition-result.json")).unwrap();
+    // The file that this leads to is named for the time at which it was issued.
+    let certificate = on_disk(cluster, name, "/var/lib/kubelet/pki/kubelet-client-current.pem");
+    (uid, provisioning, fs::read_link(certificate).unwrap())
 }

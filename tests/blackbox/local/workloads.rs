@@ -48,16 +48,18 @@ pub fn the_service_answers_by_name(hosted: &Kubectl, from: &str) {
 }
 
 pub fn a_pod_reaches_the_api_with_its_service_account(hosted: &Kubectl) {
-    let token = stdout_of(&mut curl_in(hosted, "client", &format!("file://{ACCOUNT}/token")));
+    let answer =
+        |words: &str| String::from_utf8(curl_in(hosted, "client", words).output().unwrap().stdout).unwrap();
     let review = json!({ "apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview" });
-    let request = format!(
-        "--cacert {ACCOUNT}/ca.crt --oauth2-bearer {token} --header Content-Type:application/json --data {review} \
-         https://kubernetes.default.svc/apis/authentication.k8s.io/v1/selfsubjectreviews"
-    );
-    assert_contains(
-        stdout_of(&mut curl_in(hosted, "client", &request)),
-        "system:serviceaccount:default:default",
-    );
+    // In a new cluster, CoreDNS may still be starting, and an API server may still lack its agent.
+    hosted.eventually("knew the service account", || {
+        let token = answer(&format!("file://{ACCOUNT}/token"));
+        let request = format!(
+            "--cacert {ACCOUNT}/ca.crt --oauth2-bearer {token} --header Content-Type:application/json \
+             --data {review} https://kubernetes.default.svc/apis/authentication.k8s.io/v1/selfsubjectreviews"
+        );
+        !token.is_empty() && answer(&request).contains("system:serviceaccount:default:default")
+    });
 }
 
 pub fn logs_and_port_forward_work(hosted: &Kubectl) {
