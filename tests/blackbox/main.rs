@@ -12,6 +12,7 @@ mod hosted_cluster;
 mod ignition;
 mod konnectivity;
 mod local;
+mod node_pool;
 mod prober;
 mod proxies;
 mod registry;

@@ -16,13 +16,12 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::pool::{Pool, cluster_of, find, plane_of};
-use crate::report::{Halt, Report, condition};
+use crate::report::{Halt, Report, WAITING, condition};
 use crate::{deletion, pass, patch, triggers};
 
 /// No watch tells of a kind that is installed, or of a tag that moves in a registry.
 const WHILE_WAITING: Duration = Duration::from_secs(10);
 const WHILE_SETTLED: Duration = Duration::from_mins(10);
-const WAITING: &str = "Waiting";
 const RECONCILE_ERROR: &str = "ReconcileError";
 
 pub struct NodePools {
@@ -52,7 +51,9 @@ impl Reconciler for NodePools {
         if hosted_cluster::scope(hosted_cluster.as_ref().unwrap_or(&pool)) != self.scope {
             return Ok(None);
         }
-        if let Some(hosted_cluster) = hosted_cluster.as_ref().filter(|_| !pool.is_being_deleted()) {
+        let is_ending =
+            pool.is_being_deleted() || hosted_cluster.as_ref().is_some_and(Fields::is_being_deleted);
+        if let Some(hosted_cluster) = hosted_cluster.as_ref().filter(|_| !is_ending) {
             pool = self.claim(home, pool, hosted_cluster).await?;
         }
         let mut report = Report::new(&pool, now);
@@ -64,6 +65,7 @@ impl Reconciler for NodePools {
                 halted => halted,
             },
             None => Err(Halt::Waiting(format!("HostedCluster {}, which does not exist", cluster_of(&pool)))),
+            Some(_) if is_ending => Err(Halt::Waiting("the deletion of the HostedCluster".into())),
             Some(hosted_cluster) => self.run(cluster, &pool, hosted_cluster, &mut report, now).await,
         };
         conclude(home, &pool, report, outcome, now).await

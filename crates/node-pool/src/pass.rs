@@ -95,7 +95,7 @@ async fn apply(pool: &Pool<'_>, target: &Target, report: &mut Report) -> Result<
     if is_complete {
         progress::complete(target, report);
     }
-    sweep(pool, target, report).await?;
+    sweep(pool, target).await?;
     if is_usable { Ok(()) } else { Err(secrets::lack_of_payload(&token)) }
 }
 
@@ -129,9 +129,10 @@ async fn write_settings(pool: &Pool<'_>) -> anyhow::Result<()> {
     patch::ensure(pool.plane, id.kind, &id.name, pool.plane.get(&id).as_ref(), &wanted).await.map(drop)
 }
 
-async fn sweep(pool: &Pool<'_>, target: &Target, report: &Report) -> anyhow::Result<()> {
+async fn sweep(pool: &Pool<'_>, target: &Target) -> anyhow::Result<()> {
     let group = machines::live_group(pool).unwrap_or_default();
-    let offered = report.annotation(pool.object, USER_DATA).unwrap_or_default();
+    // As it is saved, so that it never names a Secret that is gone.
+    let offered = pool.object.annotation(USER_DATA).unwrap_or_default();
     let live = [&target.config.hash, names::hash_of(offered), names::hash_of(machines::user_data_of(&group))];
     // Before 4.16, the AWS provider cannot delete a machine whose user data is gone.
     let spares_user_data = pool.profile == Profile::OpenShift

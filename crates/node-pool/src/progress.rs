@@ -4,7 +4,7 @@ use hostplane_api::node_pool::{
     CURRENT_CONFIG, CURRENT_CONFIG_VERSION, CURRENT_TEMPLATE, USER_DATA, UpgradeType,
 };
 use hostplane_api::workers::token;
-use hostplane_api::{AS_EXPECTED, hypershift};
+use hostplane_api::{AS_EXPECTED, ConditionStatus, hypershift};
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::pass::Target;
 use crate::pool::{Pool, Profile};
-use crate::report::{NOT_FOUND, Report, condition};
+use crate::report::{NOT_FOUND, Report, WAITING, condition};
 use crate::{machines, names, secrets};
 
 /// On a MachineSet, from the program that updates its nodes in place.
@@ -81,10 +81,10 @@ pub fn observe(pool: &Pool, report: &mut Report) {
         && pool.plane.get(&kinds::SECRET.named(name)).is_some()
     {
         let payload = secrets::payload(token_secret(pool, names::hash_of(name)).as_ref());
-        report.judge_readiness(if payload.holds() {
-            Finding::as_expected("machines can boot with the user data")
-        } else {
-            Finding { status: false.into(), ..payload }
+        report.judge_readiness(match payload.status {
+            ConditionStatus::True => Finding::as_expected("machines can boot with the user data"),
+            ConditionStatus::False => payload,
+            ConditionStatus::Unknown => Finding::new(false, WAITING, payload.message),
         });
     }
 }

@@ -14,6 +14,7 @@ use crate::patch;
 
 pub const VALIDATION_FAILED: &str = "ValidationFailed";
 pub const NOT_FOUND: &str = "NotFound";
+pub const WAITING: &str = "Waiting";
 /// What HyperShift's CRD allows.
 const MAX_REASON: usize = 1024;
 
