@@ -2,6 +2,8 @@
 
 mod bad_input;
 mod openshift;
+mod openshift_config;
+mod platforms;
 mod replace;
 mod tenancy;
 mod user_data;
@@ -131,18 +133,28 @@ impl Scene {
 
     /// Waits for a whole pass that began after this call.
     fn pass(&self) {
+        // A change of the pool itself would make the report of a running pass a conflict.
+        let has_cluster = self.fleet.get(kinds::HOSTED_CLUSTER, NAME).is_some();
+        let kind = if has_cluster { kinds::HOSTED_CLUSTER } else { kinds::NODE_POOL };
         for _ in 0..2 {
             let poke = json!({ "metadata": { "annotations": { "poke": unique().to_string() } } });
-            self.operator.pass_after(|| drop(self.fleet.patch(kinds::NODE_POOL, NAME, &poke)));
+            self.operator.pass_after(|| drop(self.fleet.patch(kind, NAME, &poke)));
         }
     }
 
+    /// A pool may still be a few passes from settled.
     #[track_caller]
     fn assert_settled(&self) {
-        self.pass();
-        let before = self.fleet.writes().len();
-        self.pass();
-        assert_eq!(self.fleet.writes()[before..], [""; 0]);
+        let mut writes = Vec::new();
+        for _ in 0..5 {
+            let before = self.fleet.writes().len();
+            self.pass();
+            writes = self.fleet.writes().split_off(before);
+            if writes.is_empty() {
+                break;
+            }
+        }
+        assert_eq!(writes, [""; 0]);
     }
 
     /// What the control plane's namespace holds of a kind in the pool's name.

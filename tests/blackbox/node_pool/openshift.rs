@@ -8,9 +8,9 @@ use super::*;
 use crate::support::assert_contains;
 use crate::support::registry::REGISTRY;
 
-const DECODES: (&str, &str) =
+pub const DECODES: (&str, &str) =
     ("io.openshift.hypershift.control-plane-operator-manages.decompress-decode-config", "true");
-const CORE: [&str; 3] = ["core-a", "core-b", "core-c"];
+pub const CORE: [&str; 3] = ["core-a", "core-b", "core-c"];
 const SET: &Kind = kinds::MACHINE_SET;
 const TARGET: &[&str] = &["metadata", "annotations", "hypershift.openshift.io/nodePoolTargetConfigVersion"];
 
@@ -18,13 +18,13 @@ fn release(version: &str, labels: &[(&str, &str)]) -> Value {
     json!({ "image": REGISTRY.release(version, labels, &json!({})).image })
 }
 
-fn openshift(release: &Value) -> Scene {
+pub fn openshift(release: &Value) -> Scene {
     let scene = Scene::new(&json!({ "spec": { "release": release } }));
     scene.fleet.patch_status(kinds::HOSTED_CLUSTER, NAME, &json!({ "payloadArch": "AMD64" }));
     scene
 }
 
-fn put_core_config(scene: &Scene, name: &str, text: &str) {
+pub fn put_core_config(scene: &Scene, name: &str, text: &str) {
     put_config(&scene.plane, name, &machine_config(name, text));
     let label =
         json!({ "metadata": { "labels": { "hypershift.openshift.io/core-ignition-config": "true" } } });

@@ -55,6 +55,12 @@ fn real_crds() -> Option<PathBuf> {
     std::env::var_os("HOSTPLANE_TEST_CRDS").map(PathBuf::from)
 }
 
+/// As [`WITH_ADD_ONS`], but never with HyperShift's CRDs, which lack OpenStack.
+pub fn with_our_crds() -> &'static Server {
+    static APART: LazyLock<Server> = LazyLock::new(|| Server::start_with(ADD_ONS, true));
+    if real_crds().is_some() { &APART } else { &WITH_ADD_ONS }
+}
+
 pub struct Server {
     pub port: u16,
     pub admin_kubeconfig: PathBuf,
@@ -80,8 +86,12 @@ impl Server {
     }
 
     fn start(add_ons: &[&Kind]) -> Self {
+        Self::start_with(add_ons, real_crds().is_none())
+    }
+
+    fn start_with(add_ons: &[&Kind], has_our_crds: bool) -> Self {
         let mut server = Self::bare();
-        server.define_kinds(add_ons);
+        server.define_kinds(add_ons, has_our_crds);
         // No other controller runs, so the tests decide what a workload's status says.
         let mut collector = tool("kube-controller-manager");
         collector.args([
@@ -143,11 +153,11 @@ impl Server {
         wait_until("kube-apiserver to be ready", || api.is_ready());
     }
 
-    fn define_kinds(&self, add_ons: &[&Kind]) {
-        if real_crds().is_none() {
+    fn define_kinds(&self, add_ons: &[&Kind], has_our_crds: bool) {
+        if has_our_crds {
             stdout_of(self.kubectl().args(["apply", "-k"]).arg(project_file("deploy/crds")));
         }
-        for kind in add_ons.iter().chain(&OURS) {
+        for kind in add_ons.iter().chain(OURS.iter().filter(|_| !has_our_crds)) {
             let file = real_crds().map(|folder| folder.join(format!("{}.{}.yaml", kind.plural, kind.group)));
             match file.filter(|file| file.exists()) {
                 Some(file) => drop(stdout_of(self.kubectl().args(["create", "-f"]).arg(file))),
