@@ -87,7 +87,7 @@ impl<'a> Startup<'a> {
             Node::stop_all(dir)?;
             management::start(dir, tools, &example::published()?)?;
         }
-        management::write_kubeconfig(dir)?;
+        management::write_kubeconfig(dir, example::NAMESPACE)?;
         self.wait_for_program("its API server", tools::API_SERVER, || Ok(kubectl.ping()))?;
         if !keeps_running {
             operator::free_leases(kubectl)?;

@@ -6,6 +6,8 @@ mod volumes;
 
 use std::net::{Ipv4Addr, SocketAddrV4};
 
+use anyhow::Context;
+use hostplane_runtime::yaml;
 use serde_json::Value;
 
 use self::pki::Pki;
@@ -65,8 +67,13 @@ pub fn start(dir: &StateDir, tools: &Tools, hosted: &Published) -> anyhow::Resul
     node.start(&plan, &listeners, |_| Ok(()))
 }
 
-pub fn write_kubeconfig(dir: &StateDir) -> anyhow::Result<()> {
-    dir.write_kubeconfig(NAME, &Pki::load(dir)?.admin_kubeconfig(&dir.server(NAME)?)?)
+/// Commands that use it find hosted clusters in `namespace` without being told.
+pub fn write_kubeconfig(dir: &StateDir, namespace: &str) -> anyhow::Result<()> {
+    let text = Pki::load(dir)?.admin_kubeconfig(&dir.server(NAME)?)?;
+    let mut config = yaml::documents(&text)?.pop().unwrap_or_default();
+    let context = config.pointer_mut("/contexts/0/context").context("the kubeconfig has no context")?;
+    context["namespace"] = namespace.into();
+    dir.write_kubeconfig(NAME, &yaml::to_string(&config)?)
 }
 
 /// Creates what pods expect a cluster to have: DNS, and volumes to claim.
