@@ -42,6 +42,10 @@ spec:
         type: NodePort
         nodePort:
           address: 127.0.0.1
+    - service: Ignition
+      servicePublishingStrategy:
+        type: NodePort
+        nodePort:
+          address: 127.0.0.1
     # HyperShift's CRD demands four entries. Ours does not.
     - { service: OAuthServer, servicePublishingStrategy: { type: None } }
-    - { service: Ignition, servicePublishingStrategy: { type: None } }

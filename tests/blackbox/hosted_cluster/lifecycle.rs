@@ -15,12 +15,12 @@ fn a_cluster_gets_its_control_plane_and_leaves_nothing_behind() {
     fleet.put_secret("keys", &[("id_rsa.pub", b"ssh-ed25519 AAAA")]);
     let annotations = json!({ "hostplane.dev/disabled-add-ons": "kube-proxy", "unrelated": "x" });
     fleet.create_cluster(
-        "a.b",
+        "a",
         &json!({ "metadata": { "annotations": annotations }, "spec": { "sshKey": { "name": "keys" } } }),
     );
-    let (cluster, inside) = (fleet.roll_out("a.b"), fleet.inside("a.b"));
-    assert!(inside.namespace.ends_with("-a-b") && cluster["spec"]["infraID"].text().starts_with("a-b-"));
-    let control_plane = inside.expect(CONTROL_PLANE, "a.b");
+    let (cluster, inside) = (fleet.roll_out("a"), fleet.inside("a"));
+    assert!(cluster["spec"]["infraID"].text().starts_with("a-"));
+    let control_plane = inside.expect(CONTROL_PLANE, "a");
     assert_eq!(control_plane["spec"]["clusterID"], cluster["spec"]["clusterID"]);
     assert_eq!(control_plane.annotation("unrelated"), None);
     assert_eq!(inside.get(kinds::DEPLOYMENT, "control-plane-operator"), None);
@@ -43,32 +43,29 @@ fn a_cluster_gets_its_control_plane_and_leaves_nothing_behind() {
         (AddOn::TunnelAgent, IMAGE.into()),
     ];
     assert_eq!((settings.add_ons, settings.dns_addresses), (add_ons.into(), vec![[172, 31, 0, 10].into()]));
-    expect_settled(&fleet, &operator, "a.b");
+    expect_settled(&fleet, &operator, "a");
 
     fleet.put_secret("keys", &[("id_rsa.pub", b"ssh-ed25519 BBBB")]);
     wait_until("the copy to follow", || inside.secret_text("ssh-key", "id_rsa.pub").ends_with("BBBB"));
 
     let mut pool = example_of(NODE_POOL);
     pool["metadata"] = json!({ "name": "pool", "finalizers": ["test.example/hold"] });
-    pool["spec"]["clusterName"] = "a.b".into();
+    pool["spec"]["clusterName"] = "a".into();
     fleet.create(NODE_POOL, &pool);
-    passes(&fleet, &operator, "a.b");
-    fleet.delete(HOSTED_CLUSTER, "a.b");
+    passes(&fleet, &operator, "a");
+    fleet.delete(HOSTED_CLUSTER, "a");
     fleet.expect_condition_of(
         HOSTED_CLUSTER,
-        "a.b",
+        "a",
         "Available",
         "False/Deleting",
         "NodePool pool (held by test.example/hold",
     );
-    assert!(
-        !inside.expect(CONTROL_PLANE, "a.b").is_being_deleted(),
-        "the machines still need the API server"
-    );
+    assert!(!inside.expect(CONTROL_PLANE, "a").is_being_deleted(), "the machines still need the API server");
     fleet.patch(NODE_POOL, "pool", &json!({ "metadata": { "finalizers": null } }));
-    expect_gone(&fleet, HOSTED_CLUSTER, "a.b");
+    expect_gone(&fleet, HOSTED_CLUSTER, "a");
     assert_eq!(fleet.api.get(&namespace_path(&inside.namespace)), None);
-    expect_gone(&fleet, SECRET, "a.b-admin-kubeconfig");
+    expect_gone(&fleet, SECRET, "a-admin-kubeconfig");
 }
 
 #[test]

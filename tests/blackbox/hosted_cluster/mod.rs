@@ -1,6 +1,8 @@
 //! `hostplane operator`, with only the rights of `deploy/`.
 
+mod cluster_api;
 mod lifecycle;
+mod openshift;
 mod tenancy;
 
 use hostplane_reconcile::kinds::HOSTED_CLUSTER;
