@@ -40,6 +40,7 @@ pub struct HostedClusters {
 
 /// What a valid HostedCluster leads to in its control plane's namespace.
 struct Plan {
+    pod_security: &'static str,
     architecture: &'static str,
     components: Vec<Component>,
 }
@@ -139,7 +140,9 @@ impl HostedClusters {
         let Ok(plan) = plan else { return delivered.map(|()| RECHECK_WHEN_WAITING) };
         report.set_field("payloadArch", plan.architecture.into());
 
-        namespace::ensure(inner, &Subject::of(&report.object)).await.context("cannot write the namespace")?;
+        namespace::ensure(inner, &Subject::of(&report.object), plan.pod_security)
+            .await
+            .context("cannot write the namespace")?;
         if running.is_none() {
             recreate_with_keys(inner, &report.object, &plan).await?;
         }
@@ -165,24 +168,41 @@ impl HostedClusters {
         let mut references = references::redirect(&mut control_plane.body["spec"]);
         let reserved = match profile {
             Profile::Kubernetes => self.validate(&control_plane.body, &mut references)?,
-            Profile::OpenShift => BTreeSet::new(),
+            Profile::OpenShift => {
+                openshift::check_keys_remain(inner, hosted, running)?;
+                openshift::own_secrets()
+            }
         };
-        let copies = copies::Inward { from: home, to: inner, profile, reserved: &reserved }.plan(&references);
+        let copies = copies::Inward { from: home, to: inner, reserved: &reserved }.plan(&references);
         let copies = copies.map_err(hostplane_control_plane::Invalid::Fields)?;
 
         let mut last = Component {
             needs: vec![copies::INWARD, network_policies::NAME],
             ..Component::new(CONTROL_PLANE)
         };
-        let mut plan =
-            Plan { architecture: "Multi", components: vec![copies, network_policies::plan(&spec, profile)] };
+        let mut plan = Plan {
+            pod_security: "restricted",
+            architecture: "Multi",
+            components: vec![copies, network_policies::plan(&spec, profile)],
+        };
         if profile == Profile::OpenShift {
             let operator =
                 openshift::Operator::look_up(&self.registry, home, hosted, &spec, &self.settings).await?;
             plan.architecture = operator.architecture;
+            // HyperShift's pods rely on OpenShift to fill in what `restricted` demands.
+            if self.settings.run_as_user.is_some() {
+                plan.pod_security = "baseline";
+            }
             plan.components.extend(operator.plan(hosted, &control_plane.body["spec"]));
             last.needs.push(openshift::CREDENTIALS);
         }
+        if let Some(running) = running {
+            // If it is gone meanwhile, the apply must fail and not make one that knows of no keys.
+            control_plane.body["metadata"]["uid"] = running.uid().into();
+        }
+        // Workers would go on trusting it.
+        let trusted = kinds::CONFIG_MAP.named(references::TRUST_BUNDLE);
+        last.unwanted.extend(references.iter().all(|reference| reference.copy != trusted).then_some(trusted));
         last.add(control_plane);
         plan.components.push(last);
         Ok(plan)
@@ -245,12 +265,14 @@ async fn complete(report: &mut Report<'_>, running: Option<&Value>) -> anyhow::R
 }
 
 /// A control plane that takes the place of a deleted one must miss the keys, and not make new ones.
-/// This is no apply, because the next apply would then remove the annotation.
+/// This is no apply, because the next apply would then remove the annotation. It brings
+/// the other annotations, and ends the pause.
 async fn recreate_with_keys(inner: Namespace<'_>, hosted: &Value, plan: &Plan) -> Result<(), RequestError> {
     let planned = plan.components.last().and_then(|component| component.objects.last());
     if let (Some(keys), Some(Object::Plain(control_plane))) = (hosted.annotation(ESTABLISHED_KEYS), planned) {
-        let mut body = control_plane.body.clone();
-        body["metadata"]["annotations"][ESTABLISHED_KEYS] = keys.into();
+        let annotations = json!({ CLUSTER: Subject::of(hosted).to_string(), ESTABLISHED_KEYS: keys });
+        let mut body = json!({ "metadata": { "name": hosted.name(), "annotations": annotations }, "spec": control_plane.body["spec"] });
+        body["spec"]["pausedUntil"] = "true".into();
         inner.create(kinds::CONTROL_PLANE, body).await?;
     }
     Ok(())
@@ -288,7 +310,7 @@ async fn hold(inner: Namespace<'_>, hosted: &Value) -> anyhow::Result<()> {
         inner
             .ensure(kinds::CONTROL_PLANE, json!({ "metadata": { "name": running.name() }, "spec": spec }))
             .await?;
-        cluster_api::pause(inner, hosted).await?;
+        cluster_api::set_paused(inner, hosted, true).await?;
     }
     Ok(())
 }

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use hostplane_api::FieldError;
 use hostplane_reconcile::object::{Fields, data};
 use hostplane_reconcile::{Component, ComponentName, Namespace, ObjectId, Plain, kinds};
+use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 
-use crate::profile::Profile;
-use crate::references::{PULL_SECRET, Reference};
+use crate::references::{KUBEVIRT_KUBECONFIG, PULL_SECRET, Reference};
 
 pub const INWARD: ComponentName = ComponentName("references");
 const OUTWARD: ComponentName = ComponentName("kubeconfigs");
@@ -18,13 +18,13 @@ const COPY_OF: &str = "hostplane.dev/copy-of";
 pub struct Inward<'a> {
     pub from: Namespace<'a>,
     pub to: Namespace<'a>,
-    pub profile: Profile,
+
     /// What the control plane writes itself, as far as that is known here.
     pub reserved: &'a BTreeSet<ObjectId>,
 }
 
 impl Inward<'_> {
-    /// A copy stays when its reference goes: pods of an older template may still mount it.
+    /// Most copies stay when their reference goes: pods of an older template may still mount it.
     pub fn plan(&self, references: &[Reference]) -> Result<Component, Vec<FieldError>> {
         let (mut copies, mut errors) = (BTreeMap::new(), Vec::new());
         for reference in references {
@@ -58,15 +58,19 @@ impl Inward<'_> {
             return Err(format!("{source} has no entry {entry}"));
         }
         let live = self.to.get(copy);
-        let may_replace = |live: &Value| {
-            *has_fixed_name
-                || live.annotation(COPY_OF).is_some()
-                || match self.profile {
-                    Profile::Kubernetes => data(copy.kind, live) == entries,
-                    // HyperShift's operator does not mark its copies. What the control plane made, it owns.
-                    Profile::OpenShift => live["metadata"]["ownerReferences"].items().is_empty(),
-                }
+        if copy.name == KUBEVIRT_KUBECONFIG {
+            entries
+                .values()
+                .try_for_each(|entry| check_self_contained(entry))
+                .map_err(|problem| format!("{source} {problem}"))?;
+        }
+        // HyperShift's operator does not mark its copies, and copies only the entries that it needs.
+        let is_unmarked_copy = |live: &Value| {
+            live["metadata"]["ownerReferences"].items().is_empty()
+                && data(copy.kind, live).iter().all(|(key, value)| entries.get(key) == Some(value))
         };
+        let may_replace =
+            |live: &Value| *has_fixed_name || live.annotation(COPY_OF).is_some() || is_unmarked_copy(live);
         if self.reserved.contains(copy) || !live.as_ref().is_none_or(may_replace) {
             return Err(format!("the control plane has a {copy} of its own; give yours another name"));
         }
@@ -82,6 +86,42 @@ impl Inward<'_> {
         }
         Ok(Plain::new(copy.kind, &copy.name, body))
     }
+}
+
+/// The provider uses a kubeconfig in its own pod, which all clusters share. There a file or a
+/// program would lend the provider's rights to one cluster.
+fn check_self_contained(kubeconfig: &[u8]) -> Result<(), String> {
+    let documents =
+        yaml::documents(&String::from_utf8_lossy(kubeconfig)).map_err(|_| "has an entry that is not YAML")?;
+    let sections = [
+        (
+            "users",
+            "user",
+            &["client-certificate-data", "client-key-data", "token", "username", "password"][..],
+        ),
+        (
+            "clusters",
+            "cluster",
+            &[
+                "server",
+                "certificate-authority-data",
+                "insecure-skip-tls-verify",
+                "tls-server-name",
+                "proxy-url",
+                "extensions",
+            ],
+        ),
+    ];
+    for (list, item, allowed) in sections {
+        let items = documents.iter().flat_map(|document| document[list].items());
+        let mut fields = items.filter_map(|entry| entry[item].as_object()).flat_map(|fields| fields.keys());
+        if let Some(field) = fields.find(|field| !allowed.contains(&field.as_str())) {
+            return Err(format!(
+                "has a {item} with {field:?}; a kubeconfig must hold its credentials itself"
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// A Secret of the control plane that the user gets a copy of.

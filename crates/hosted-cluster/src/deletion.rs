@@ -4,7 +4,7 @@ use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Kind, Namespace, RequestError, Subject, kinds, tenancy};
 use serde_json::Value;
 
-use crate::namespace;
+use crate::{cluster_api, namespace};
 
 /// What the deletion waits for, or `None` when nothing of the cluster is left.
 pub async fn advance(
@@ -12,19 +12,25 @@ pub async fn advance(
     inner: Namespace<'_>,
     hosted: &Value,
 ) -> Result<Option<String>, RequestError> {
+    let (root, subject) = (home.cluster.root(), Subject::of(hosted));
+    // A cluster that was refused its namespace must not take the rightful owner's down.
+    let is_ours = tenancy::belongs_to(inner, &subject);
+    if is_ours {
+        // Cluster API deletes no machine of a paused Cluster.
+        cluster_api::set_paused(inner, hosted, false).await?;
+    }
     let mut pools = home.list(kinds::NODE_POOL);
     pools.retain(|pool| pool["spec"]["clusterName"] == hosted.name());
     if let Some(awaited) = remove(home, kinds::NODE_POOL, &pools).await? {
         return Ok(Some(awaited));
     }
-    let (root, subject) = (home.cluster.root(), Subject::of(hosted));
-    // A cluster that was refused its namespace must not take the rightful owner's down.
-    let is_ours = |_: &Value| tenancy::belongs_to(inner, &subject);
-    let Some(live) = root.get(&kinds::NAMESPACE.named(inner.name)).filter(is_ours) else { return Ok(None) };
+    let Some(live) = root.get(&kinds::NAMESPACE.named(inner.name)).filter(|_| is_ours) else {
+        return Ok(None);
+    };
     // The mark may be only on the control plane, which is about to go.
     root.ensure(kinds::NAMESPACE, namespace::mark(inner, &subject)).await?;
     for kind in [kinds::CAPI_CLUSTER, kinds::CONTROL_PLANE] {
-        if let Some(awaited) = remove(inner, kind, &inner.list(kind)).await? {
+        if let Some(awaited) = remove(inner, kind, &inner.fetch_all(kind).await?).await? {
             return Ok(Some(awaited));
         }
     }
@@ -40,7 +46,7 @@ async fn remove(
         namespace.delete(kind, object).await?;
         tracing::info!(object = %kind.named(object.name()), "deleted");
     }
-    // A delete drops the object from the cache even though a finalizer may hold it, so ask.
+
     let mut awaited = Vec::new();
     for id in objects.iter().map(|object| kind.named(object.name())) {
         awaited.extend(namespace.fetch(&id).await?.map(|left| format!("{id}{}", hindrance(&left))));

@@ -32,7 +32,7 @@ pub fn check(cluster: &Cluster, hosted: &Subject) -> Result<(), FieldError> {
 }
 
 /// Of two clusters that race for one name, only one can create it; the other gets a conflict.
-pub async fn ensure(inner: Namespace<'_>, hosted: &Subject) -> Result<(), RequestError> {
+pub async fn ensure(inner: Namespace<'_>, hosted: &Subject, pod_security: &str) -> Result<(), RequestError> {
     let root = inner.cluster.root();
     let mut wanted = mark(inner, hosted);
     let labels = &mut wanted["metadata"]["labels"];
@@ -40,8 +40,9 @@ pub async fn ensure(inner: Namespace<'_>, hosted: &Subject) -> Result<(), Reques
     labels["security.openshift.io/scc.podSecurityLabelSync"] = "false".into();
     // A cluster's owner chooses its images, so only an administrator may let them have more.
     let live = root.get(&kinds::NAMESPACE.named(inner.name)).unwrap_or_default();
-    for key in ["enforce", "audit", "warn"].map(|mode| format!("pod-security.kubernetes.io/{mode}")) {
-        labels[&key] = live.label(&key).unwrap_or("restricted").into();
+    for (mode, level) in [("enforce", pod_security), ("audit", "restricted"), ("warn", "restricted")] {
+        let key = format!("pod-security.kubernetes.io/{mode}");
+        labels[&key] = live.label(&key).unwrap_or(level).into();
     }
     if tenancy::belongs_to(inner, hosted) {
         root.ensure(kinds::NAMESPACE, wanted).await.map(drop)

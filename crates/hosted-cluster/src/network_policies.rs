@@ -1,6 +1,7 @@
 //! Who may connect to a control plane's pods: its own pods, monitoring, and anybody on the ports
 //! that are published. So one control plane reaches no more of another than the internet does.
 
+use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hosted_cluster::Spec;
 use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
 use serde_json::{Value, json};
@@ -22,6 +23,11 @@ pub fn plan(spec: &Spec, profile: Profile) -> Component {
     component.add(policy("openshift-monitoring", &json!({}), &json!({ "from": [monitoring] })));
     component.add(published("kas", "kube-apiserver", &[api_port, TUNNEL_AGENT_PORT]));
     component.add(published("ignition-server", "ignition-server", &[9090]));
+    if spec.platform.kind == PlatformKind::KubeVirt {
+        // These pods are the workers, which serve the cluster's own Services.
+        let machines = json!({ "matchLabels": { "kubevirt.io": "virt-launcher" } });
+        component.add(policy("virt-launcher", &machines, &json!({})));
+    }
     if profile == Profile::OpenShift {
         component.add(published("ignition-server-proxy", "ignition-server-proxy", &[8443]));
         component.add(published("oauth-openshift", "oauth-openshift", &[6443]));

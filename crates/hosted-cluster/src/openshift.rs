@@ -1,10 +1,12 @@
 //! The operator that an OpenShift control plane has to itself, from its release's own image.
 
+use std::collections::BTreeSet;
+
 use hostplane_api::hosted_cluster::Spec;
 use hostplane_api::hypershift;
 use hostplane_control_plane::{MetricsSet, Settings, signing_key};
 use hostplane_reconcile::object::{Fields, data, encode_data};
-use hostplane_reconcile::{Component, ComponentName, Namespace, Plain, kinds};
+use hostplane_reconcile::{Component, ComponentName, Namespace, ObjectId, Plain, kinds};
 use hostplane_registry::Registry;
 use hostplane_runtime::describe;
 use hostplane_runtime::links::{self, CONTROL_PLANE_OPERATOR as NAME, TOKEN_MINTER};
@@ -66,6 +68,34 @@ const VARIABLES: [(&str, &str); 2] = [
     ("CERTIFICATE_VALIDITY", hypershift!("certificate-validity")),
     ("CERTIFICATE_RENEWAL_PERCENTAGE", hypershift!("certificate-renewal")),
 ];
+
+/// The Secrets that OpenShift's operator makes once, and takes for its own if they exist.
+const KEYS: &str = "root-ca cluster-signer-ca etcd-metrics-signer etcd-signer hcco-signer ignition-server-ca-cert \
+    kas-aggregator-client-signer konnectivity-signer kube-apiserver-to-kubelet-signer kube-control-plane-signer \
+    kubeadmin-password sa-signing-key system-admin-signer";
+
+pub fn own_secrets() -> BTreeSet<ObjectId> {
+    KEYS.split_whitespace()
+        .chain(AWS_ROLES.map(|(name, _)| name))
+        .map(|name| kinds::SECRET.named(name))
+        .collect()
+}
+
+/// That operator would make new keys for a control plane that comes back without them.
+pub fn check_keys_remain(inner: Namespace, hosted: &Value, running: Option<&Value>) -> Result<(), Refusal> {
+    let has_served =
+        hosted["status"]["version"]["history"].items().iter().any(|update| update["state"] == "Completed");
+    // With an owner, it is about to be collected.
+    let is_restored = |key: Value| key["metadata"]["ownerReferences"].items().is_empty();
+    if running.is_none() && has_served && !inner.get(&kinds::SECRET.named("root-ca")).is_some_and(is_restored)
+    {
+        return Err(Refusal::Configuration(format!(
+            "the control plane is gone from namespace {}; restore its Secrets there, without their owners",
+            inner.name
+        )));
+    }
+    Ok(())
+}
 
 pub struct Operator<'a> {
     settings: &'a Settings,
@@ -142,7 +172,9 @@ impl<'a> Operator<'a> {
                 .push(json!({ "name": "provider-creds", "secret": { "secretName": AWS_OPERATOR_SECRET } }));
         }
         if let Some(bundle) = spec["additionalTrustBundle"].get("name") {
-            volumes.push(json!({ "name": "trusted-ca", "configMap": { "name": bundle } }));
+            // Under its own name it would take the place of the public authorities.
+            let items = json!([{ "key": "ca-bundle.crt", "path": "user-ca-bundle.pem" }]);
+            volumes.push(json!({ "name": "trusted-ca", "configMap": { "name": bundle, "items": items } }));
         }
         let folders = [
             ("tmp-dir", "/tmp"),

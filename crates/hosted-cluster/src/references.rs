@@ -8,6 +8,8 @@ use serde_json::Value;
 
 pub const PULL_SECRET: &str = "pull-secret";
 pub const PULL_SECRET_ENTRY: &str = ".dockerconfigjson";
+pub const TRUST_BUNDLE: &str = "user-ca-bundle";
+pub const KUBEVIRT_KUBECONFIG: &str = "kubevirt-infra-credentials";
 pub const SIGNING_KEY: &str = "user-sa-signing-key";
 
 /// The kind, the path, the name of the copy, and an entry that must be there.
@@ -15,8 +17,8 @@ const RENAMED: [(&Kind, &str, &str, Option<&str>); 5] = [
     (SECRET, "pullSecret", PULL_SECRET, Some(PULL_SECRET_ENTRY)),
     (SECRET, "sshKey", "ssh-key", Some("id_rsa.pub")),
     (SECRET, "serviceAccountSigningKey", SIGNING_KEY, Some("key")),
-    (SECRET, "platform.kubevirt.credentials.infraKubeConfigSecret", "kubevirt-infra-credentials", None),
-    (CONFIG_MAP, "additionalTrustBundle", "user-ca-bundle", Some("ca-bundle.crt")),
+    (SECRET, "platform.kubevirt.credentials.infraKubeConfigSecret", KUBEVIRT_KUBECONFIG, None),
+    (CONFIG_MAP, "additionalTrustBundle", TRUST_BUNDLE, Some("ca-bundle.crt")),
 ];
 
 /// Copies of these keep their names. `*` is each item of a list, or each field of an object.

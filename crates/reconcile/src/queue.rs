@@ -1,11 +1,12 @@
 //! When a pass runs: after a change, when one asks for it, and with back-off after an error.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use futures::FutureExt;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use hostplane_runtime::describe;
 use serde_json::Value;
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
@@ -78,34 +79,34 @@ impl Controllers {
         let watches = Watch::united(self.list.iter().flat_map(|controller| &controller.watches));
         let mut followers = JoinSet::new();
         let (changed, mut changes) = mpsc::unbounded_channel();
-        let mut lists = Vec::new();
+        let mut lists = FuturesUnordered::new();
         for &watch in &watches {
             let (listed, list) = oneshot::channel();
             let namespace = only_namespace.clone().filter(|_| watch.kind.is_namespaced);
             followers.spawn(watch::follow(self.cluster.clone(), watch, namespace, changed.clone(), listed));
-            lists.push(list);
+            lists.push(list.map(move |listed| listed.map(|()| watch.kind)));
         }
-        // A pass over a partial cache would take objects for missing. The watches log what they wait for.
-        futures::future::try_join_all(lists).await.context("a watch ended")?;
-        self.cluster.is_listed.send_replace(true);
-        for controller in &self.list {
-            tracing::info!(controller = controller.name, "started");
-        }
-
-        let mut workers = Workers { list: &self.list, awake: BTreeMap::new(), tasks: JoinSet::new() };
-        for Watch { kind, .. } in watches {
-            for namespace in self.cluster.namespaces_with(kind) {
-                self.cluster
-                    .namespace(&namespace)
-                    .list(kind)
-                    .iter()
-                    .for_each(|one| workers.notice(kind, one));
-            }
-        }
+        let mut unlisted = watches;
+        let mut workers = Workers {
+            list: &self.list,
+            started: BTreeSet::new(),
+            awake: BTreeMap::new(),
+            tasks: JoinSet::new(),
+        };
         loop {
+            workers.start_those_without(&unlisted);
+            if unlisted.is_empty() {
+                self.cluster.is_listed.send_if_modified(|is_listed| !std::mem::replace(is_listed, true));
+            }
             tokio::select! {
-                Some((kind, object)) = changes.recv() => workers.notice(kind, &object),
-                Some(job) = self.requests.1.recv() => workers.wake(job),
+                Some(listed) = lists.next() => {
+                    let kind = listed.context("a watch ended")?;
+                    unlisted.retain(|watch| watch.kind != kind);
+                }
+                Some((kind, object)) = changes.recv() => {
+                    (0..self.list.len()).for_each(|controller| workers.notice(controller, kind, &object));
+                }
+                Some(job) = self.requests.1.recv(), if unlisted.is_empty() => workers.wake(job),
                 Some(done) = workers.tasks.join_next() => workers.retire(done.context("a pass crashed")?),
                 ended = followers.join_next() => bail!("a watch ended: {ended:?}"),
             }
@@ -116,17 +117,35 @@ impl Controllers {
 /// A task for each subject that has a pass running or due.
 struct Workers<'a> {
     list: &'a [Arc<Running>],
+    started: BTreeSet<usize>,
     awake: BTreeMap<Job, Arc<Notify>>,
     tasks: JoinSet<Job>,
 }
 
 impl Workers<'_> {
-    fn notice(&mut self, kind: &'static Kind, object: &Value) {
+    /// A pass over a partial cache would take objects for missing; the watches log what they wait for.
+    /// But an add-on that is broken holds up only the controllers that watch its kinds.
+    fn start_those_without(&mut self, unlisted: &[Watch]) {
         for (index, controller) in self.list.iter().enumerate() {
-            if controller.watches.iter().any(|watch| watch.kind == kind) {
-                for subject in controller.reconciler.concerned(&controller.cluster, kind, object) {
-                    self.wake((index, subject));
+            let is_awaited = |watch: &Watch| !watch.is_optional || controller.watches(watch.kind);
+            if unlisted.iter().any(is_awaited) || !self.started.insert(index) {
+                continue;
+            }
+            tracing::info!(controller = controller.name, "started");
+            for Watch { kind, .. } in &controller.watches {
+                for namespace in controller.cluster.namespaces_with(kind) {
+                    let objects = controller.cluster.namespace(&namespace).list(kind);
+                    objects.iter().for_each(|object| self.notice(index, kind, object));
                 }
+            }
+        }
+    }
+
+    fn notice(&mut self, index: usize, kind: &'static Kind, object: &Value) {
+        let controller = &self.list[index];
+        if self.started.contains(&index) && controller.watches(kind) {
+            for subject in controller.reconciler.concerned(&controller.cluster, kind, object) {
+                self.wake((index, subject));
             }
         }
     }
@@ -163,6 +182,10 @@ struct Running {
 }
 
 impl Running {
+    fn watches(&self, kind: &Kind) -> bool {
+        self.watches.iter().any(|watch| watch.kind == kind)
+    }
+
     /// Returns when no further pass is due.
     async fn work(&self, subject: &Subject, wake: &Notify) {
         let mut backoff = FIRST_BACKOFF;

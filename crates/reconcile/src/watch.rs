@@ -29,7 +29,7 @@ const SECRETS_OF_INTEREST: &str = "type!=helm.sh/release.v1";
 pub struct Watch {
     pub kind: &'static Kind,
     label_selector: Option<&'static str>,
-    is_optional: bool,
+    pub(crate) is_optional: bool,
 }
 
 impl Watch {

@@ -140,9 +140,12 @@ fn each_platform_gets_a_cluster_that_leads_to_its_providers_object() {
         expect_settled(&fleet, &operator, &name);
     }
 
+    fleet.put_secret("cloud", &[("kubeconfig", b"users: [{ name: a, user: { tokenFile: /token } }]")]);
+    super::expect_refusal(&fleet, "kubevirt", "has a user with \"tokenFile\"");
+
     let inside = fleet.inside("agent");
     assert_eq!(inside.expect(CONTROL_PLANE, "agent")["spec"]["platform"]["type"], "None");
-    for paused in [true, false] {
+    for paused in [true, false, true] {
         fleet.patch(HOSTED_CLUSTER, "agent", &json!({ "spec": { "pausedUntil": paused.to_string() } }));
         wait_until("the pause to follow", || {
             (inside.expect(CAPI_CLUSTER, "infra")["spec"]["paused"] == true) == paused
@@ -152,6 +155,7 @@ fn each_platform_gets_a_cluster_that_leads_to_its_providers_object() {
     fleet.delete(HOSTED_CLUSTER, "agent");
     fleet.expect_condition_of(HOSTED_CLUSTER, "agent", "Available", "False/Deleting", "Cluster infra");
     assert!(!inside.expect(CONTROL_PLANE, "agent").is_being_deleted());
+    assert_eq!(inside.expect(CAPI_CLUSTER, "infra")["spec"]["paused"], false);
     inside.patch(CAPI_CLUSTER, "infra", &json!({ "metadata": { "finalizers": null } }));
     expect_gone(&fleet, HOSTED_CLUSTER, "agent");
 }

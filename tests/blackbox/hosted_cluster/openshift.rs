@@ -76,6 +76,10 @@ fn an_openshift_control_plane_gets_an_operator_that_outlives_it() {
     expect_settled(&fleet, &operator, "a");
     assert_eq!(inside.get(SECRET, "root-ca"), None, "the control plane is not this process's");
 
+    fleet.put_secret("root-ca", &[("webhook-kubeconfig", b"{}")]);
+    fleet.patch(HOSTED_CLUSTER, "a", &json!({ "spec": { "auditWebhook": { "name": "root-ca" } } }));
+    super::expect_refusal(&fleet, "a", "has a Secret root-ca of its own");
+
     fleet.delete(HOSTED_CLUSTER, "a");
     fleet.expect_condition_of(HOSTED_CLUSTER, "a", "Available", "False/Deleting", "HostedControlPlane a");
     passes(&fleet, &operator, "a");

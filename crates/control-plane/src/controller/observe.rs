@@ -126,7 +126,7 @@ fn mismatched_volumes(report: &Report, config: &Config) -> Option<FieldError> {
     if kept == 0 && report.object.annotation(ESTABLISHED_KEYS).is_some() {
         let problem = format!(
             "the cluster has had data, but the namespace has no claim {prefix}0; restore the claims, \
-         or remove the annotation {ESTABLISHED_KEYS} to start with an empty etcd"
+         or remove the annotation {ESTABLISHED_KEYS} from the HostedControlPlane to start with an empty etcd"
         );
         return Some(FieldError::new("spec.etcd.managed", problem));
     }

@@ -6,6 +6,7 @@ use hostplane_reconcile::{Kind, kinds};
 use serde_json::{Value, json};
 
 use super::openstack;
+use crate::references::KUBEVIRT_KUBECONFIG;
 
 pub struct Infrastructure {
     pub kind: &'static Kind,
@@ -55,12 +56,13 @@ pub fn plan(hosted: &Value, namespace: &str) -> Result<Option<Infrastructure>, F
                 "allowedNamespaces": { "list": [namespace] },
             });
             let mut spec = azure(platform, infra_id)?;
-            spec["identityRef"] = json!({ "name": hosted.name(), "namespace": namespace });
+            spec["identityRef"] =
+                json!({ "kind": kinds::AZURE_IDENTITY.name, "name": hosted.name(), "namespace": namespace });
             Infrastructure { identity: Some(identity), ..with(kinds::AZURE_CLUSTER, spec) }
         }
         "KubeVirt" => {
             let credentials =
-                json!({ "kind": "Secret", "namespace": namespace, "name": "kubevirt-infra-credentials" });
+                json!({ "kind": "Secret", "namespace": namespace, "name": KUBEVIRT_KUBECONFIG });
             let is_elsewhere = platform["kubevirt"]["credentials"].is_object();
             let spec = json!({ "infraClusterSecretRef": is_elsewhere.then_some(credentials) });
             Infrastructure { name: infra_id.into(), ..with(kinds::KUBEVIRT_CLUSTER, spec) }

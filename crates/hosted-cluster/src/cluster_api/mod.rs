@@ -78,10 +78,10 @@ pub async fn ensure(inner: Namespace<'_>, hosted: &Value) -> anyhow::Result<Opti
     Ok(Some(Finding::as_expected("")))
 }
 
-pub async fn pause(inner: Namespace<'_>, hosted: &Value) -> Result<(), RequestError> {
+pub async fn set_paused(inner: Namespace<'_>, hosted: &Value, paused: bool) -> Result<(), RequestError> {
     let live = inner.get(&kinds::CAPI_CLUSTER.named(hosted["spec"]["infraID"].text()));
-    if let Some(live) = live.filter(|live| live["spec"]["paused"] != true) {
-        inner.patch(kinds::CAPI_CLUSTER, &live, json!({ "spec": { "paused": true } })).await?;
+    if let Some(live) = live.filter(|live| (live["spec"]["paused"] == true) != paused) {
+        inner.patch(kinds::CAPI_CLUSTER, &live, json!({ "spec": { "paused": paused } })).await?;
     }
     Ok(())
 }
