@@ -51,12 +51,16 @@ impl TokenSecret {
     }
 
     fn access(&self) -> Access {
-        let rotates = self.rotates().ok().flatten().unwrap_or(Timestamp::MAX);
+        // Without a time that can be read, nothing says that the old token is still good.
+        let (rotates, old_ends) = match self.rotates() {
+            Ok(Some(rotates)) => (rotates, rotates),
+            _ => (Timestamp::MAX, Timestamp::MIN),
+        };
         let token = |key, until: Timestamp| Token::new(self.entry(key), until.min(self.expires()));
         Access {
             uid: self.object.uid().into(),
             pool: self.object.annotation(NODE_POOL).unwrap_or_default().into(),
-            tokens: [token(TOKEN, one_turn_after(rotates)), token(OLD_TOKEN, rotates)]
+            tokens: [token(TOKEN, one_turn_after(rotates)), token(OLD_TOKEN, old_ends)]
                 .into_iter()
                 .flatten()
                 .collect(),
@@ -135,7 +139,10 @@ impl Tokens {
         early.tokens.extend(Token::new(token.as_bytes(), one_turn_after(now).min(secret.expires())));
         self.table.set_access(name, Some(early));
 
-        let data = Data::from([(TOKEN.into(), token.into()), (OLD_TOKEN.into(), secret.entry(TOKEN).into())]);
+        // A token that has ended while no server ran must not come back as the old one.
+        let has_ended = secret.rotates()?.is_some_and(|due| one_turn_after(due) <= now);
+        let old = if has_ended { &[] } else { secret.entry(TOKEN) };
+        let data = Data::from([(TOKEN.into(), token.into()), (OLD_TOKEN.into(), old.into())]);
         let patch = json!({
             "metadata": { "annotations": { GENERATED_AT: format!("{now:.9}") } },
             "data": object::encode_data(kinds::SECRET, &data),

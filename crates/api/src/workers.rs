@@ -44,6 +44,8 @@ pub struct ClusterSettings {
     pub add_ons: BTreeMap<AddOn, String>,
     /// The agent's image is the user's choice and not our own, so its entry point is the agent.
     pub tunnel_agent_is_overridden: bool,
+    /// Nodes get their provider ID, by which Cluster API finds them, from a cloud controller manager.
+    pub has_cloud_controller: bool,
     /// Whether add-ons should survive the loss of a worker.
     pub highly_available: bool,
 }

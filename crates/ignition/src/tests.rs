@@ -160,3 +160,14 @@ fn a_refusal_names_the_object_and_the_field() {
         assert!(error.starts_with(expected), "{error}");
     }
 }
+
+#[test]
+fn only_a_kubelet_in_a_cloud_waits_for_its_controller() {
+    for has_cloud_controller in [false, true] {
+        let payload = crate::Worker { has_cloud_controller, ..Default::default() }.payload("").unwrap();
+        assert_eq!(
+            String::from_utf8(payload).unwrap().contains(" --cloud-provider=external "),
+            has_cloud_controller
+        );
+    }
+}

@@ -24,6 +24,22 @@ const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
 const TRUST_ANCHORS: [&str; 2] =
     ["/etc/pki/ca-trust/source/anchors/user-ca-bundle.crt", "/etc/ssl/certs/user-ca-bundle.pem"];
 
+/// Machines that the network gives no name would all register as one Node. `%m` is the machine ID.
+const NAME_UNIT: &str = "[Unit]
+Description=A host name for a machine that has none
+Wants=network-online.target
+After=network-online.target
+Before=kubelet.service
+ConditionHost=localhost*
+
+[Service]
+Type=oneshot
+ExecStart=/usr/bin/hostnamectl set-hostname node-%m
+
+[Install]
+WantedBy=multi-user.target
+";
+
 const PUBLIC: u32 = 0o644;
 const PRIVATE: u32 = 0o600;
 const PROGRAM: u32 = 0o755;
@@ -38,6 +54,7 @@ pub struct Worker {
     pub cni_plugins: Download,
     pub dns_addresses: Vec<IpAddr>,
     pub has_ipv6_pods: bool,
+    pub has_cloud_controller: bool,
     pub bootstrap_kubeconfig: String,
     pub kubelet_client_ca: String,
     pub ssh_keys: BTreeSet<String>,
@@ -139,6 +156,7 @@ impl Worker {
                     "enabled": true,
                     "dropins": [{ "name": "50-kubernetes.conf", "contents": containerd }],
                 },
+                { "name": "node-name.service", "enabled": true, "contents": NAME_UNIT },
                 { "name": "kubelet.service", "enabled": true, "contents": self.kubelet_unit() },
             ] },
         })
@@ -157,6 +175,7 @@ impl Worker {
 
     fn kubelet_unit(&self) -> String {
         let pool = &self.pool;
+        let cloud = if self.has_cloud_controller { " --cloud-provider=external" } else { "" };
         format!(
             "[Unit]\n\
              Description=Kubernetes node agent\n\
@@ -170,7 +189,7 @@ impl Worker {
              ExecStartPre=/usr/bin/tar --no-same-owner -xzf {CNI_ARCHIVE} -C {CNI_PROGRAMS}\n\
              ExecStart={KUBELET} --config={KUBELET_CONFIG} --config-dir={KUBELET_DROP_INS} \
              --bootstrap-kubeconfig={BOOTSTRAP_KUBECONFIG} --kubeconfig=/var/lib/kubelet/kubeconfig \
-             --node-labels={NODE_POOL}={pool} $KUBELET_EXTRA_ARGS\n\
+             --node-labels={NODE_POOL}={pool}{cloud} $KUBELET_EXTRA_ARGS\n\
              Restart=always\n\
              RestartSec=5\n\
              \n\

@@ -103,10 +103,8 @@ impl From<reqwest::Error> for Cause {
 }
 
 fn unavailable(error: &(dyn Error + 'static)) -> Cause {
-    let root =
-        std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string();
-    // What rustls says of an expired certificate goes on with the present time.
-    Cause::Unavailable(root.split(": verification time").next().unwrap_or_default().into())
+    let root = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+    Cause::Unavailable(hostplane_runtime::describe(root))
 }
 
 #[cfg(test)]

@@ -34,6 +34,8 @@ pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
             text = format!("{text}: {cause}");
         }
     }
+    // rustls goes on with the present time, which would make a status differ at every attempt.
+    text.truncate(text.find(": verification time").unwrap_or(text.len()));
     text
 }
 

@@ -125,3 +125,14 @@ fn refused_writes_are_retried_and_a_settled_server_writes_nothing() {
     site.annotate("a", UPGRADE_TYPE, "Replace");
     wait_until("the stored payload to go", || site.entry("a", "payload").is_empty());
 }
+
+#[test]
+fn a_token_that_ended_while_no_server_ran_does_not_come_back_as_the_old_one() {
+    let site = Site::new();
+    site.prepare_kubernetes();
+    let ended = site.add_pool("a", "");
+    site.annotate("a", GENERATED_AT, (Timestamp::now() - ROTATION - ROTATION).to_string());
+    let server = site.start();
+    server.payload(&wait_for("a rotation", || Some(site.entry("a", "token")).filter(|now| *now != ended)));
+    assert_eq!(server.fetch(&ended).0, 511);
+}

@@ -59,6 +59,7 @@ impl Inputs {
                 format!("{cni}/cni-plugins-linux-{arch}-{cni}.tgz"),
             ),
             has_ipv6_pods: cluster.pod_networks.iter().any(|network| network.contains(':')),
+            has_cloud_controller: cluster.has_cloud_controller,
             bootstrap_kubeconfig: credential.kubeconfig,
             kubelet_client_ca: objects.client_ca()?,
             ssh_keys: objects.ssh_keys(&cluster)?,

@@ -1,7 +1,7 @@
 //! hosted-cluster-config-operator, and the settings from which it and ignition-server work.
 
 use hostplane_api::FieldError;
-use hostplane_api::control_plane::{AvailabilityPolicy, LocalReference};
+use hostplane_api::control_plane::{AvailabilityPolicy, LocalReference, PlatformKind};
 use hostplane_api::workers::{AddOn, ClusterSettings, SETTINGS_ENTRY};
 use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
 use hostplane_release::Image;
@@ -108,6 +108,10 @@ fn settings(config: &Config, observed: &Observed, component: &mut Component) -> 
         cni_plugins_version: annotations.cni_plugins_version.as_deref().unwrap_or(CNI_PLUGINS_VERSION).into(),
         add_ons: add_ons.filter_map(|(add_on, image)| Some((add_on, config.images.get(image)?))).collect(),
         tunnel_agent_is_overridden: config.images.is_overridden(Image::KonnectivityAgent),
+        has_cloud_controller: matches!(
+            spec.platform.kind,
+            PlatformKind::Aws | PlatformKind::Azure | PlatformKind::OpenStack | PlatformKind::PowerVs
+        ),
         highly_available: spec.infrastructure_availability_policy
             == Some(AvailabilityPolicy::HighlyAvailable),
     }
