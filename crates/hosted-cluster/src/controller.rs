@@ -17,13 +17,13 @@ use hostplane_registry::Registry;
 use hostplane_runtime::{describe, links};
 use serde_json::{Value, json};
 
-use crate::profile::Profile;
 use crate::references::Reference;
 use crate::refusal::Refusal;
 use crate::report::{ACTIVE, CLUSTER_API, Report, SUCCEEDED};
 use crate::{
     cluster_api, control_plane, copies, deletion, namespace, network_policies, openshift, references,
 };
+use hostplane_release::Profile;
 
 const CONTROL_PLANE: ComponentName = ComponentName("control-plane");
 const RECHECK: Duration = Duration::from_secs(300);
@@ -163,7 +163,7 @@ impl HostedClusters {
     ) -> Result<Plan, Refusal> {
         let spec: Spec = hostplane_api::parse(hosted, "spec")?;
         namespace::check(home.cluster, &Subject::of(hosted))?;
-        let profile = Profile::of(&spec, running)?;
+        let profile = crate::profile::of_cluster(&spec, running)?;
         let mut control_plane = control_plane::project(hosted);
         let mut references = references::redirect(&mut control_plane.body["spec"]);
         let reserved = match profile {

@@ -6,7 +6,7 @@ use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Cluster, Controller, Kind, Namespace, Reconciler, Subject, Watch, kinds, tenancy};
 use serde_json::Value;
 
-use crate::profile::Profile;
+use hostplane_release::Profile;
 
 /// The HostedControlPlane controller, for the Kubernetes control planes that the HostedCluster
 /// controller of this scope made. Any other has an operator of its own, or none.
@@ -20,7 +20,7 @@ impl ManagedControlPlanes {
         namespace.list(kinds::CONTROL_PLANE).iter().any(|control_plane| {
             let hosted = control_plane.annotation(CLUSTER).and_then(Subject::parse);
             scope(control_plane) == self.scope
-                && Profile::of_control_plane(control_plane) == Profile::Kubernetes
+                && crate::profile::of_control_plane(control_plane) == Profile::Kubernetes
                 && hosted.is_some_and(|hosted| tenancy::belongs_to(namespace, &hosted))
         })
     }

@@ -6,7 +6,7 @@ use hostplane_api::hosted_cluster::Spec;
 use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
 use serde_json::{Value, json};
 
-use crate::profile::Profile;
+use hostplane_release::Profile;
 
 pub const NAME: ComponentName = ComponentName("network-policies");
 const USUAL_API_PORT: u16 = 6443;

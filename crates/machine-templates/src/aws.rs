@@ -258,7 +258,7 @@ mod tests {
             json!({"cost": "7", "team": "cluster", "kubernetes.io/cluster/infra": "owned"})
         );
         assert_eq!(tagged.hashed(), plain.hashed());
-        assert_eq!(tagged.kept(&plain.spec), Some(tagged.spec));
+        assert!(tagged.is_like(&plain.spec));
         assert_ne!(pool(json!({"instanceType": "m5.xlarge"})).template().hashed(), plain.hashed());
     }
 

@@ -270,8 +270,8 @@ mod tests {
             "sshPublicKey": "b3RoZXI=",
         }}});
         let ours = pool(json!({})).template();
-        assert_eq!(ours.kept(&live).as_ref(), Some(&live));
+        assert!(ours.is_like(&live));
         live["template"]["spec"]["osDisk"]["diskSizeGB"] = 64.into();
-        assert_eq!(ours.kept(&live), None);
+        assert!(!ours.is_like(&live));
     }
 }

@@ -22,19 +22,10 @@ impl Template {
         self.meaning(&self.spec).to_string().into_bytes()
     }
 
-    /// If a live template's `spec` gives the same machines, the spec that it is to have: its own,
-    /// which providers hold immutable, with the AWS tags of today.
-    pub fn kept(&self, live: &Value) -> Option<Value> {
-        if self.meaning(live) != self.meaning(&self.spec) {
-            return None;
-        }
-        let mut kept = live.clone();
-        if let Some(tags) = self.spec["template"]["spec"].get("additionalTags") {
-            kept.pointer_mut("/template/spec")?
-                .as_object_mut()?
-                .insert("additionalTags".into(), tags.clone());
-        }
-        Some(kept)
+    /// Whether a live template's `spec` gives the same machines. Providers hold it immutable, so
+    /// newer AWS tags go only on the machines.
+    pub fn is_like(&self, live: &Value) -> bool {
+        self.meaning(live) == self.meaning(&self.spec)
     }
 
     fn meaning(&self, spec: &Value) -> Value {
@@ -120,9 +111,9 @@ mod tests {
         let ours = Template::new(kinds::KUBEVIRT_MACHINE_TEMPLATE, json!({"guest": "8192Mi", "bridge": {}}));
         let live = |machine| json!({"template": {"metadata": {}, "spec": machine}});
         let same = live(json!({"guest": "8Gi", "bridge": {}, "metadata": {"creationTimestamp": null}}));
-        assert_eq!(ours.kept(&same), Some(same));
-        assert_eq!(ours.kept(&live(json!({"guest": "8Gi", "masquerade": {}}))), None);
-        assert_eq!(ours.kept(&live(json!({"guest": "8G", "bridge": {}}))), None);
-        assert_eq!(ours.kept(&json!("garbage")), None);
+        assert!(ours.is_like(&same));
+        assert!(!ours.is_like(&live(json!({"guest": "8Gi", "masquerade": {}}))));
+        assert!(!ours.is_like(&live(json!({"guest": "8G", "bridge": {}}))));
+        assert!(!ours.is_like(&json!("garbage")));
     }
 }

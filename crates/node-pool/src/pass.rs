@@ -79,8 +79,11 @@ async fn apply(pool: &Pool<'_>, target: &Target, report: &mut Report) -> Result<
     haproxy::delete_old_config_map(pool, &target.release).await?;
     target.tuning.apply(pool).await?;
     let token = secrets::write(pool, target).await?;
-    // Without this, a kubelet that cannot be downloaded would take the place of one that runs.
-    let is_usable = pool.profile == Profile::OpenShift || secrets::payload(Some(&token)).holds();
+    // Without this, a machine that cannot boot would take the place of one that runs.
+    let would_move =
+        |group: serde_json::Value| names::hash_of(machines::user_data_of(&group)) != target.config.hash;
+    let must_wait = pool.profile == Profile::Kubernetes || machines::live_group(pool).is_some_and(would_move);
+    let is_usable = !must_wait || secrets::payload(Some(&token)).holds();
     let offered =
         pool.object.annotation(USER_DATA).and_then(|name| pool.plane.get(&kinds::SECRET.named(name)));
     if is_usable || offered.is_none() {

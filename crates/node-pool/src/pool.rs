@@ -5,7 +5,7 @@ use hostplane_api::node_pool::Spec;
 use hostplane_api::workers::NODE_POOL;
 use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{Cluster, Kind, Namespace, Subject, kinds};
-use hostplane_release::{Release, ReleaseError};
+pub use hostplane_release::Profile;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -22,22 +22,6 @@ pub struct Pool<'a> {
     /// `NAMESPACE/NAME`, as the annotation on all that is made says it.
     pub key: String,
     pub now: Timestamp,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Profile {
-    Kubernetes,
-    OpenShift,
-}
-
-impl Profile {
-    pub fn of(image: &str) -> Self {
-        if image.parse::<Release>() == Err(ReleaseError::Unknown) {
-            Self::OpenShift
-        } else {
-            Self::Kubernetes
-        }
-    }
 }
 
 impl<'a> Pool<'a> {

@@ -2,8 +2,10 @@
 
 mod kubernetes;
 mod overrides;
+mod profile;
 mod reference;
 
 pub use kubernetes::{Image, Release, ReleaseError};
 pub use overrides::Overrides;
+pub use profile::Profile;
 pub use reference::{Reference, ReferenceError};

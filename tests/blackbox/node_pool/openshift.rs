@@ -46,7 +46,7 @@ fn nodes_are_updated_in_place() {
     scene.expect("ValidMachineConfig", "False", "exactly 3 ConfigMaps");
     CORE.iter().for_each(|name| put_core_config(&scene, name, "one"));
 
-    let first = scene.offered();
+    let first = scene.generate_payload();
     let set = scene.expect_at(SET, NAME, TARGET, first.as_str());
     assert_eq!(set["spec"]["replicas"], 4);
     scene.expect("UpdatingVersion", "False", "");
@@ -82,7 +82,7 @@ fn nodes_are_updated_in_place() {
 
     scene.change(&json!({ "release": new }));
     scene.expect("UpdatingVersion", "True", "4.21.0");
-    let second = scene.offered();
+    let second = scene.generate_payload();
     assert_eq!(
         scene.expect_at(SET, NAME, TARGET, second.as_str()).annotation(CURRENT_CONFIG_VERSION).unwrap(),
         first
@@ -183,13 +183,23 @@ fn a_pool_of_hypershift_is_taken_over_without_replacing_a_node() {
     assert_eq!(scene.names(kinds::SECRET), [token(&hash), user_data(&hash)]);
     assert_eq!(plane.secret_text(&token(&hash), "token"), "theirs");
 
-    // A real change still replaces them. This release's operator reads plain gzip.
+    // Deleting the Secret revokes its token, and replaces nothing either.
+    plane.delete(kinds::SECRET, &token(&hash));
+    assert_eq!(scene.generate_payload(), hash);
+    scene.assert_settled();
+    assert_eq!(plane.expect(kinds::MACHINE_DEPLOYMENT, NAME)["spec"]["template"], template);
+
+    // A real change replaces them, once it has a payload. This release's operator reads plain gzip.
     put_config(fleet, "extra", &machine_config("extra", "one"));
     scene.change(
         &json!({ "config": [{ "name": "extra" }], "platform": { "agent": { "agentLabelSelector": null } } }),
     );
     scene.expect("UpdatingConfig", "True", "");
-    let moved = plane.expect(kinds::MACHINE_DEPLOYMENT, NAME)["spec"]["template"]["spec"].take();
+    assert_eq!(plane.expect(kinds::MACHINE_DEPLOYMENT, NAME)["spec"]["template"], template);
+    let path = ["spec", "template", "spec", "bootstrap", "dataSecretName"];
+    let moved = scene.expect_at(kinds::MACHINE_DEPLOYMENT, NAME, &path, user_data(&scene.generate_payload()))
+        ["spec"]["template"]["spec"]
+        .take();
     assert_ne!(moved["infrastructureRef"]["name"], "example-theirs");
     let secret = plane.expect(kinds::SECRET, &token(&hash_of(moved["bootstrap"]["dataSecretName"].text())));
     assert_ne!(secret.name(), token(&hash));

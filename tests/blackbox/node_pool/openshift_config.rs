@@ -221,7 +221,10 @@ fn tuning_reaches_the_control_plane_and_its_status_the_pool() {
     scene.expect(DEGRADED, "False", "");
     plane.patch(MAP, "status", &json!({ "data": data("True") }));
     scene.expect(DEGRADED, "True/Tuned", "why");
+    let labels = json!({ hypershift!("tuned-config"): "true", NODE_POOL: NAME });
+    plane.create(MAP, &json!({ "metadata": { "name": "tuned-fast-example", "labels": labels } }));
     scene.assert_settled();
+    plane.delete(MAP, "tuned-fast-example");
 
     let before = fleet.changes();
     for (names, message) in [

@@ -161,7 +161,7 @@ fn aws() {
     );
     assert_eq!(site.scene.pool().condition("ValidPlatformImage"), None);
 
-    // Tags reach the template and the running machines, and replace nothing.
+    // Tags reach the running machines, and replace nothing.
     let before = site.member();
     site.scene.create_machine("one", &plane.expect(kinds::MACHINE_DEPLOYMENT, NAME));
     let spec = json!({ "instanceType": "p5.48xlarge", "additionalTags": { "cost": "1" } });
@@ -169,8 +169,8 @@ fn aws() {
     site.scene
         .change(&json!({ "platform": { "aws": { "resourceTags": [{ "key": "site", "value": "2" }] } } }));
     let tags = json!({ "site": "2", "team": "cluster", "kubernetes.io/cluster/infra": "owned" });
-    site.scene.expect_at(kinds::AWS_MACHINE, "one", &["spec", "additionalTags"], tags.clone());
-    assert_eq!((&site.settled_machine()["additionalTags"], site.member()), (&tags, before));
+    site.scene.expect_at(kinds::AWS_MACHINE, "one", &["spec", "additionalTags"], tags);
+    assert_eq!((&site.settled_machine()["additionalTags"]["cost"], site.member()), (&json!("1"), before));
 }
 
 #[test]
@@ -313,7 +313,9 @@ fn kubevirt() {
     // The old cache stays until no machine is made from it.
     replace::roll_out(scene);
     let next = REGISTRY.release("4.21.1", &[], &json!({ "architectures": images("bb") })).image;
+    scene.generate_payload();
     scene.change(&json!({ "release": { "image": next } }));
+    scene.generate_payload();
     wait_until("another cache", || cache_name() != first);
     scene.assert_settled();
     assert_eq!(plane.list(kinds::DATA_VOLUME).len(), 2);

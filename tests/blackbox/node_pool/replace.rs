@@ -114,7 +114,7 @@ fn machines_are_replaced_for_a_new_version_or_template_and_for_nothing_else() {
     assert_eq!(taints, Some(r#"[{"key":"a","value":"b","effect":"NoExecute"}]"#));
     let old_template = template_of(&deployment);
     let template = plane.expect(kinds::AWS_MACHINE_TEMPLATE, &old_template);
-    assert_eq!(template["spec"]["template"]["spec"]["additionalTags"], tagged["spec"]["additionalTags"]);
+    assert_eq!(template["metadata"]["generation"], 1, "providers refuse a change to a template");
     scene.assert_settled();
     assert_eq!(plane.expect(DEPLOYMENT, NAME)["spec"], deployment["spec"]);
 

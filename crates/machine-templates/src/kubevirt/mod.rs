@@ -3,6 +3,8 @@ mod migration;
 mod patch;
 mod settings;
 
+use std::collections::BTreeSet;
+
 use hostplane_api::hypershift;
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
@@ -41,6 +43,7 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
     let pool: Pool = inputs.pool_block("kubevirt")?;
     let Cluster { credentials } = inputs.cluster_block("kubevirt")?;
     pool.check()?;
+    let has_own_rights = credentials.is_some();
     let source = image::source(inputs, &pool.root_volume, credentials.is_some(), planned)?;
     // An older pool changes how it spreads only when its machines are replaced anyway.
     let spreads = inputs.is_new_or_upgrading || inputs.pool.annotation(SPREADS_BY_TOPOLOGY).is_some();
@@ -69,7 +72,19 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
     }));
     for (owner, object) in [("HostedCluster", inputs.cluster), ("NodePool", inputs.pool)] {
         let Some(text) = object.annotation(JSON_PATCH) else { continue };
-        patch::apply(&mut machine, text).map_err(|problem| Problem {
+        let before = namespaces_in(&machine);
+        let patched =
+            patch::apply(&mut machine, text).map_err(|problem| problem.to_string()).and_then(|()| {
+                // The provider would reach into that namespace with its own rights.
+                match namespaces_in(&machine)
+                    .difference(&before)
+                    .find(|name| !has_own_rights && *name != inputs.namespace)
+                {
+                    Some(name) => Err(format!("it names the namespace {name:?}, which is not the cluster's")),
+                    None => Ok(()),
+                }
+            });
+        patched.map_err(|problem| Problem {
             condition: VALID_TEMPLATE,
             reason: "InvalidKubevirtMachineTemplate",
             message: format!("annotation {JSON_PATCH} of the {owner}: {problem}"),
@@ -80,6 +95,12 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
         json!({"virtualMachineTemplate": machine, "virtualMachineBootstrapCheck": {"checkStrategy": "none"}});
     planned.template = Some(Template::new(kinds::KUBEVIRT_MACHINE_TEMPLATE, machine));
     Ok(())
+}
+
+fn namespaces_in(value: &Value) -> BTreeSet<String> {
+    let own = value["namespace"].as_str().map(String::from);
+    let inner = value.as_object().into_iter().flat_map(|fields| fields.values()).chain(value.items());
+    inner.flat_map(namespaces_in).chain(own).collect()
 }
 
 fn instance(pool: &Pool, name: &str, spreads: bool) -> Value {
@@ -206,6 +227,16 @@ mod tests {
         pool.refuses("ValidMachineTemplate", "of the NodePool: operation 0");
         pool.cluster["metadata"]["annotations"] = patch("add", 3);
         assert_eq!(instance_of(&pool)["domain"]["cpu"], json!({"cores": 2, "sockets": 4}));
+    }
+
+    #[test]
+    fn a_patch_cannot_lead_into_another_namespace() {
+        for path in ["/metadata/namespace", "/spec/dataVolumeTemplates/0/spec/source/pvc/namespace"] {
+            let mut pool = pool(json!({}));
+            pool.pool["metadata"]["annotations"] =
+                json!({JSON_PATCH: json!([{"op": "add", "path": path, "value": "other"}]).to_string()});
+            pool.refuses("ValidMachineTemplate", "names the namespace \"other\"");
+        }
     }
 
     #[test]

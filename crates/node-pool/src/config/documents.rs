@@ -81,6 +81,7 @@ fn for_workers(text: String, mut value: Value) -> Result<Document, String> {
         }
     }
     drop_unset_fields(&mut value);
+    check_fields(&kind, &value["spec"])?;
     match kind.as_str() {
         "MachineConfig" => {
             value["metadata"]["labels"]["machineconfiguration.openshift.io/role"] = "worker".into()
@@ -92,6 +93,36 @@ fn for_workers(text: String, mut value: Value) -> Result<Document, String> {
         _ => return Ok(Document { text, value }),
     }
     Ok(Document { text: yaml::to_string(&value).map_err(|error| error.to_string())?, value })
+}
+
+/// A mistyped field would be dropped, or fail the payload, only after the nodes have begun to move.
+fn check_fields(kind: &str, spec: &Value) -> Result<(), String> {
+    let is_names = |value: &Value| value.as_array().is_some_and(|items| items.iter().all(Value::is_string));
+    for (field, value) in spec.as_object().into_iter().flatten() {
+        let (fits, expected) = match (kind, field.as_str()) {
+            ("MachineConfig", "config")
+            | ("KubeletConfig", "kubeletConfig" | "tlsSecurityProfile" | "machineConfigPoolSelector")
+            | ("ContainerRuntimeConfig", "containerRuntimeConfig" | "machineConfigPoolSelector") => {
+                (value.is_object(), "an object")
+            }
+            ("MachineConfig", "extensions" | "kernelArguments") => (is_names(value), "a list of strings"),
+            ("MachineConfig", "kernelType" | "osImageURL" | "baseOSExtensionsContainerImage") => {
+                (value.is_string(), "a string")
+            }
+            ("MachineConfig", "fips") | ("KubeletConfig", "autoSizingReserved") => {
+                (value.is_boolean(), "true or false")
+            }
+            ("KubeletConfig", "logLevel") => (value.is_u64(), "a number"),
+            ("MachineConfig" | "KubeletConfig" | "ContainerRuntimeConfig", _) => {
+                return Err(format!("a {kind} has no field spec.{field}"));
+            }
+            _ => continue,
+        };
+        if !fits {
+            return Err(format!("spec.{field} of a {kind} must be {expected}"));
+        }
+    }
+    Ok(())
 }
 
 /// Drops what Go's types add to a document. Inside an Ignition config or a kubelet's
@@ -168,6 +199,11 @@ spec:
             (UNIT.replace("/v1", "/v2"), "needs apiVersion"),
             (UNIT.replace("{name: unit}", "3"), "metadata must be"),
             (UNIT.replace("{name: unit}", "{labels: [a]}"), "metadata.labels must be"),
+            (
+                format!("{UNIT}  kernelArguments: nosmt"),
+                "spec.kernelArguments of a MachineConfig must be a list",
+            ),
+            (format!("{UNIT}  maxPods: 3"), "has no field spec.maxPods"),
         ] {
             assert!(read(&text).unwrap_err().contains(message), "{text}");
         }

@@ -22,6 +22,8 @@ use crate::{checks, machines, names};
 const ENTRY: &str = "config";
 const CORE: &str = hypershift!("core-ignition-config");
 pub const TUNING_OUTPUT: &str = hypershift!("nto-generated-machine-config");
+/// Our hash of a config, and the two that its nodes have from another spelling.
+const ADOPTED: &str = "hostplane.dev/adopted-hashes";
 /// A Secret holds 1 MiB, and ignition-server needs room in it too.
 const MAX_ENCODED_KIB: usize = 768;
 
@@ -71,10 +73,19 @@ pub fn gather(
         }
     }
     documents.extend(haproxy);
-    report.require(condition::MACHINE_CONFIG, complete(pool, release, documents))
+    let (config, own_hash) = report.require(condition::MACHINE_CONFIG, complete(pool, release, documents))?;
+    if config.hash != own_hash {
+        report.annotate(ADOPTED, format!("{own_hash} {} {}", config.hash, config.hash_without_version));
+    }
+    Ok(config)
 }
 
-fn complete(pool: &Pool, release: &Release, mut documents: Vec<Document>) -> Result<Config, String> {
+/// Also returns the hash of our own spelling.
+fn complete(
+    pool: &Pool,
+    release: &Release,
+    mut documents: Vec<Document>,
+) -> Result<(Config, String), String> {
     checks::labels(pool.name(), pool.spec)?;
     machines::check_labels(pool)?;
     documents.extend(user_documents(pool)?);
@@ -85,11 +96,12 @@ fn complete(pool: &Pool, release: &Release, mut documents: Vec<Document>) -> Res
         global: global::text(pool.hosted_cluster),
     };
     let ours = surroundings.around(documents::join(&documents));
+    check_size(&ours.text)?;
     if pool.profile == Profile::Kubernetes {
         check_for_kubernetes(&ours.text).map_err(|conflict| format!("spec.config: {conflict}"))?;
     }
-    check_size(&ours.text)?;
-    Ok(adopted(pool, &ours, &documents, &surroundings).unwrap_or(ours))
+    let own_hash = ours.hash.clone();
+    Ok((adopted(pool, &ours, &documents, &surroundings).unwrap_or_else(|| as_recorded(pool, ours)), own_hash))
 }
 
 /// The documents of `spec.config`.
@@ -164,6 +176,17 @@ fn adopted(
         let live = surroundings.around(text);
         (live.hash == hash && documents::mean_the_same(documents, &live.text)).then_some(live)
     })
+}
+
+/// Keeps adopted names when the token Secret that showed their spelling has been deleted.
+fn as_recorded(pool: &Pool, ours: Config) -> Config {
+    let in_use = |hash| pool.object.annotation(CURRENT_CONFIG_VERSION) == Some(hash);
+    match pool.object.annotation(ADOPTED).unwrap_or_default().split(' ').collect::<Vec<_>>()[..] {
+        [own, hash, short] if own == ours.hash && in_use(hash) => {
+            Config { hash: hash.into(), hash_without_version: short.into(), ..ours }
+        }
+        _ => ours,
+    }
 }
 
 #[cfg(test)]

@@ -91,7 +91,7 @@ fn name_for(pool: &Pool, planned: &templates::Template) -> (String, Value) {
     let ours = names::template(pool.name(), &hash::of_listing(&planned.hashed()));
     let kept = |name: &str| {
         let live = pool.plane.get(&planned.kind.named(name))?;
-        Some((name.to_owned(), planned.kept(&live["spec"])?))
+        planned.is_like(&live["spec"]).then(|| (name.to_owned(), live["spec"].clone()))
     };
     let candidates =
         [group::template_of(&group), pool.object.annotation(CURRENT_TEMPLATE).unwrap_or_default(), &ours];
@@ -109,11 +109,7 @@ impl Template {
             report.status.platform = Some(PlatformStatus { kube_virt: KubeVirtStatus { cache_name } });
         }
         let live = pool.plane.get(&self.kind.named(&self.name));
-        let mut wanted = json!({ "metadata": { "annotations": { NODE_POOL: pool.key } }, "spec": self.spec });
-        if let Some((live, tags)) = live.as_ref().zip(self.machine_tags.as_ref()) {
-            wanted["spec"]["template"]["spec"]["additionalTags"] =
-                exact_tags(tags, &live["spec"]["template"]);
-        }
+        let wanted = json!({ "metadata": { "annotations": { NODE_POOL: pool.key } }, "spec": self.spec });
         patch::ensure(pool.plane, self.kind, &self.name, live.as_ref(), &wanted).await.map(drop)
     }
 
@@ -142,7 +138,7 @@ impl Template {
     }
 }
 
-/// For `spec.additionalTags` of an AWSMachine, or of the template for one.
+/// For `spec.additionalTags` of an AWSMachine.
 pub fn exact_tags(tags: &BTreeMap<String, String>, machine: &Value) -> Value {
     let tags = tags.iter().map(|(key, value)| (key.clone(), value.as_str().into())).collect();
     patch::exactly(tags, &machine["spec"]["additionalTags"], |_| true)

@@ -1,10 +1,13 @@
 //! Auto-repair: a MachineHealthCheck named after the pool.
 
+use std::time::Duration;
+
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hypershift;
 use hostplane_api::workers::NODE_POOL;
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
+use hostplane_runtime::flags::parse_duration;
 use serde_json::{Value, json};
 
 use super::duration::respell;
@@ -16,6 +19,9 @@ use crate::{names, patch};
 const TIMEOUT: &str = hypershift!("machine-health-check-timeout");
 const STARTUP_TIMEOUT: &str = hypershift!("machine-health-check-node-startup-timeout");
 const MAX_UNHEALTHY: &str = hypershift!("machine-health-check-max-unhealthy");
+
+/// Cluster API refuses less.
+const SHORTEST_STARTUP: Duration = Duration::from_secs(30);
 
 pub fn live(pool: &Pool) -> Option<Value> {
     // HyperShift does not annotate its own.
@@ -45,6 +51,11 @@ fn plan(pool: &Pool) -> Value {
         [pool.object, pool.hosted_cluster].iter().find_map(|object| read(object.annotation(key)?))
     };
     let duration = |text: &str| respell(text).map(Value::from);
+    let startup = |text: &str| {
+        let is_accepted =
+            parse_duration(text).is_ok_and(|timeout| timeout.is_zero() || timeout >= SHORTEST_STARTUP);
+        respell(text).filter(|_| is_accepted).map(Value::from)
+    };
     let amount = |text: &str| match text.parse::<u16>() {
         Ok(count) => Some(count.into()),
         Err(_) => percentage(text).map(|_| text.into()),
@@ -61,7 +72,7 @@ fn plan(pool: &Pool) -> Value {
             "selector": { "matchLabels": { &selector: selector } },
             "unhealthyConditions": unready,
             "maxUnhealthy": setting(MAX_UNHEALTHY, amount).unwrap_or(2.into()),
-            "nodeStartupTimeout": setting(STARTUP_TIMEOUT, duration).unwrap_or("20m0s".into()),
+            "nodeStartupTimeout": setting(STARTUP_TIMEOUT, startup).unwrap_or("20m0s".into()),
         },
     })
 }

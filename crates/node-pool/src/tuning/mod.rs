@@ -54,6 +54,8 @@ impl Tuning {
         }
         let mut live = pool.plane.list(kinds::CONFIG_MAP);
         live.retain(|found| found.label(NODE_POOL) == Some(pool.name()));
+        // The Node Tuning Operator gives its own Tuned, from a PerformanceProfile, the same labels as ours.
+        live.retain(|found| !has(found, TUNED) || found.name() == tuned_name(pool));
         let generated = live.iter().filter(|found| has(found, config::TUNING_OUTPUT) && has(found, KUBELET));
         let mut kubelet_sources =
             Vec::from_iter(generated.map(|found| format!("{} (from the PerformanceProfile)", found.name())));
@@ -121,12 +123,7 @@ impl Tuning {
         }
         if !tuneds.is_empty() {
             tuneds.sort();
-            self.want(
-                pool,
-                format!("tuned-{}", pool.name()),
-                vec![TUNED],
-                json!({ ENTRY: tuneds.join("\n---\n") }),
-            )?;
+            self.want(pool, tuned_name(pool), vec![TUNED], json!({ ENTRY: tuneds.join("\n---\n") }))?;
         }
         match &profiles[..] {
             [] => {}
@@ -208,6 +205,10 @@ impl Tuning {
             }
         }
     }
+}
+
+fn tuned_name(pool: &Pool) -> String {
+    format!("tuned-{}", pool.name())
 }
 
 fn finding(condition: &Value) -> Option<Finding> {
