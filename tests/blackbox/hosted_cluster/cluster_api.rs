@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{expect_gone, expect_settled};
 use crate::support::fleet::Fleet;
-use crate::support::server::PLAIN;
+use crate::support::server::{PLAIN, with_our_crds};
 use crate::support::wait_until;
 
 /// What HyperShift's CRD demands of each platform.
@@ -87,7 +87,8 @@ pub fn platform(name: &str) -> Value {
 
 #[test]
 fn each_platform_gets_a_cluster_that_leads_to_its_providers_object() {
-    let fleet = Fleet::new();
+    // HyperShift's default CRDs lack OpenStack.
+    let fleet = Fleet::on(with_our_crds());
     let operator = fleet.start_operator();
     fleet.put_secret("cloud", &[("kubeconfig", b"{}")]);
     let cases = [
