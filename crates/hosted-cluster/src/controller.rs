@@ -4,28 +4,23 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use hostplane_api::hosted_cluster::{CLUSTER, Spec, scope};
+use hostplane_api::hosted_cluster::{CLUSTER, scope};
+use hostplane_control_plane::Settings;
 use hostplane_control_plane::annotations::ESTABLISHED_KEYS;
-use hostplane_control_plane::{Config, Observed, Settings};
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::{Fields, controller_reference};
 use hostplane_reconcile::{
-    Cluster, Component, ComponentName, Kind, Namespace, Object, ObjectId, Outcome, Pass, Pause, Reconciler,
-    RequestError, Subject, Watch, finalizer, kinds, tenancy,
+    Cluster, Component, Kind, Namespace, Object, Outcome, Pass, Pause, Reconciler, RequestError, Subject,
+    Watch, finalizer, kinds, tenancy,
 };
 use hostplane_registry::Registry;
 use hostplane_runtime::{describe, links};
 use serde_json::{Value, json};
 
-use crate::references::Reference;
-use crate::refusal::Refusal;
+use crate::plan::Plan;
 use crate::report::{ACTIVE, CLUSTER_API, Report, SUCCEEDED};
-use crate::{
-    cluster_api, control_plane, copies, deletion, namespace, network_policies, openshift, references,
-};
-use hostplane_release::Profile;
+use crate::{cluster_api, copies, deletion, namespace};
 
-const CONTROL_PLANE: ComponentName = ComponentName("control-plane");
 const RECHECK: Duration = Duration::from_secs(300);
 /// A registry, or a kind that is not installed yet, tells of no change.
 const RECHECK_WHEN_WAITING: Duration = Duration::from_secs(15);
@@ -36,13 +31,6 @@ pub struct HostedClusters {
     pub scope: String,
     pub settings: Settings,
     pub registry: Registry,
-}
-
-/// What a valid HostedCluster leads to in its control plane's namespace.
-struct Plan {
-    pod_security: &'static str,
-    architecture: &'static str,
-    components: Vec<Component>,
 }
 
 impl Reconciler for HostedClusters {
@@ -152,84 +140,6 @@ impl HostedClusters {
         let due = if finding.holds() { RECHECK } else { RECHECK_WHEN_WAITING };
         report.set(CLUSTER_API, finding);
         Ok(due)
-    }
-
-    async fn plan(
-        &self,
-        home: Namespace<'_>,
-        inner: Namespace<'_>,
-        hosted: &Value,
-        running: Option<&Value>,
-    ) -> Result<Plan, Refusal> {
-        let spec: Spec = hostplane_api::parse(hosted, "spec")?;
-        namespace::check(home.cluster, &Subject::of(hosted))?;
-        let profile = crate::profile::of_cluster(&spec, running)?;
-        let mut control_plane = control_plane::project(hosted);
-        let mut references = references::redirect(&mut control_plane.body["spec"]);
-        let reserved = match profile {
-            Profile::Kubernetes => self.validate(&control_plane.body, &mut references)?,
-            Profile::OpenShift => {
-                openshift::check_keys_remain(inner, hosted, running)?;
-                openshift::own_secrets()
-            }
-        };
-        let copies = copies::Inward { from: home, to: inner, reserved: &reserved }.plan(&references);
-        let copies = copies.map_err(hostplane_control_plane::Invalid::Fields)?;
-
-        let mut last = Component {
-            needs: vec![copies::INWARD, network_policies::NAME],
-            ..Component::new(CONTROL_PLANE)
-        };
-        let mut plan = Plan {
-            pod_security: "restricted",
-            architecture: "Multi",
-            components: vec![copies, network_policies::plan(&spec, profile)],
-        };
-        if profile == Profile::OpenShift {
-            let operator =
-                openshift::Operator::look_up(&self.registry, home, hosted, &spec, &self.settings).await?;
-            plan.architecture = operator.architecture;
-            // HyperShift's pods rely on OpenShift to fill in what `restricted` demands.
-            if self.settings.run_as_user.is_some() {
-                plan.pod_security = "baseline";
-            }
-            plan.components.extend(operator.plan(hosted, &control_plane.body["spec"]));
-            last.needs.push(openshift::CREDENTIALS);
-        }
-        if let Some(running) = running {
-            // If it is gone meanwhile, the apply must fail and not make one that knows of no keys.
-            control_plane.body["metadata"]["uid"] = running.uid().into();
-        }
-        // Workers would go on trusting it.
-        let trusted = kinds::CONFIG_MAP.named(references::TRUST_BUNDLE);
-        last.unwanted.extend(references.iter().all(|reference| reference.copy != trusted).then_some(trusted));
-        last.add(control_plane);
-        plan.components.push(last);
-        Ok(plan)
-    }
-
-    /// Returns what the control plane writes itself, and adds the files that annotations name.
-    fn validate(
-        &self,
-        control_plane: &Value,
-        references: &mut Vec<Reference>,
-    ) -> Result<BTreeSet<ObjectId>, Refusal> {
-        let config = Config::new(control_plane, &self.settings)?;
-        let components = hostplane_control_plane::plan(&config, &Observed::default())?;
-        let own: BTreeSet<_> =
-            components.iter().flat_map(|component| &component.objects).map(Object::id).cloned().collect();
-        for hostplane_control_plane::Reference { field, object, .. } in config.references() {
-            if !own.contains(&object) && references.iter().all(|known| known.copy != object) {
-                references.push(Reference {
-                    field,
-                    source: object.clone(),
-                    copy: object,
-                    entry: None,
-                    has_fixed_name: false,
-                });
-            }
-        }
-        Ok(own)
     }
 }
 

@@ -13,6 +13,7 @@ mod managed;
 mod namespace;
 mod network_policies;
 mod openshift;
+mod plan;
 mod profile;
 mod references;
 mod refusal;

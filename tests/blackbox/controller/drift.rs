@@ -222,7 +222,7 @@ fn changed_configuration_restarts_its_readers_and_a_renewed_certificate_nobody()
     assert_eq!(restarted_by(&renew), [""; 0]);
     assert_eq!(
         restarted_by(&|| hosted.annotate("hypershift.openshift.io/restart-date", Some("now"))).len(),
-        4
+        WORKLOADS.len()
     );
 }
 

@@ -1,0 +1,106 @@
+//! From a HostedCluster to the objects of its namespace. It reads the cache and the registry, and writes nothing.
+
+use std::collections::BTreeSet;
+
+use hostplane_api::hosted_cluster::Spec;
+use hostplane_control_plane::{Config, Observed};
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Component, ComponentName, Namespace, Object, ObjectId, Subject, kinds};
+use hostplane_release::Profile;
+use serde_json::Value;
+
+use crate::references::Reference;
+use crate::refusal::Refusal;
+use crate::{
+    HostedClusters, control_plane, copies, namespace, network_policies, openshift, profile, references,
+};
+
+const CONTROL_PLANE: ComponentName = ComponentName("control-plane");
+
+/// What a valid HostedCluster leads to in its control plane's namespace.
+pub struct Plan {
+    pub pod_security: &'static str,
+    pub architecture: &'static str,
+    /// The last object of the last one is the control plane.
+    pub components: Vec<Component>,
+}
+
+impl HostedClusters {
+    pub(crate) async fn plan(
+        &self,
+        home: Namespace<'_>,
+        inner: Namespace<'_>,
+        hosted: &Value,
+        running: Option<&Value>,
+    ) -> Result<Plan, Refusal> {
+        let spec: Spec = hostplane_api::parse(hosted, "spec")?;
+        namespace::check(home.cluster, &Subject::of(hosted))?;
+        let profile = profile::of_cluster(&spec, running)?;
+        let mut control_plane = control_plane::project(hosted);
+        let mut references = references::redirect(&mut control_plane.body["spec"]);
+        let reserved = match profile {
+            Profile::Kubernetes => self.validate(&control_plane.body, &mut references)?,
+            Profile::OpenShift => {
+                openshift::check_keys_remain(inner, hosted, running)?;
+                openshift::own_secrets()
+            }
+        };
+        let copies = copies::Inward { from: home, to: inner, reserved: &reserved }.plan(&references);
+        let copies = copies.map_err(hostplane_control_plane::Invalid::Fields)?;
+
+        let mut last = Component {
+            needs: vec![copies::INWARD, network_policies::NAME],
+            ..Component::new(CONTROL_PLANE)
+        };
+        let mut plan = Plan {
+            pod_security: "restricted",
+            architecture: "Multi",
+            components: vec![copies, network_policies::plan(&spec, profile)],
+        };
+        if profile == Profile::OpenShift {
+            let operator =
+                openshift::Operator::look_up(&self.registry, home, hosted, &spec, &self.settings).await?;
+            plan.architecture = operator.architecture;
+            // HyperShift's pods rely on OpenShift to fill in what `restricted` demands.
+            if self.settings.run_as_user.is_some() {
+                plan.pod_security = "baseline";
+            }
+            plan.components.extend(operator.plan(hosted, &control_plane.body["spec"]));
+            last.needs.push(openshift::CREDENTIALS);
+        }
+        if let Some(running) = running {
+            // If it is gone meanwhile, the apply must fail and not make one that knows of no keys.
+            control_plane.body["metadata"]["uid"] = running.uid().into();
+        }
+        // Workers would go on trusting it.
+        let trusted = kinds::CONFIG_MAP.named(references::TRUST_BUNDLE);
+        last.unwanted.extend(references.iter().all(|reference| reference.copy != trusted).then_some(trusted));
+        last.add(control_plane);
+        plan.components.push(last);
+        Ok(plan)
+    }
+
+    /// Returns what the control plane writes itself, and adds the files that annotations name.
+    fn validate(
+        &self,
+        control_plane: &Value,
+        references: &mut Vec<Reference>,
+    ) -> Result<BTreeSet<ObjectId>, Refusal> {
+        let config = Config::new(control_plane, &self.settings)?;
+        let components = hostplane_control_plane::plan(&config, &Observed::default())?;
+        let own: BTreeSet<_> =
+            components.iter().flat_map(|component| &component.objects).map(Object::id).cloned().collect();
+        for hostplane_control_plane::Reference { field, object, .. } in config.references() {
+            if !own.contains(&object) && references.iter().all(|known| known.copy != object) {
+                references.push(Reference {
+                    field,
+                    source: object.clone(),
+                    copy: object,
+                    entry: None,
+                    has_fixed_name: false,
+                });
+            }
+        }
+        Ok(own)
+    }
+}
