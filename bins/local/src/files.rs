@@ -100,3 +100,18 @@ pub fn if_found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
         outcome => outcome.map(Some),
     }
 }
+
+/// Deleting `folder` would go on into whatever the user has mounted there.
+pub fn refuse_mounts_inside(folder: &Path) -> anyhow::Result<()> {
+    let Ok(folder) = folder.canonicalize() else { return Ok(()) };
+    let table = fs::read("/proc/self/mountinfo").context("cannot list the mounts")?;
+    let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
+    for escaped in String::from_utf8_lossy(&table).lines().filter_map(|line| line.split(' ').nth(4)) {
+        let point = escapes.iter().fold(escaped.to_owned(), |point, (code, text)| point.replace(code, text));
+        anyhow::ensure!(
+            !Path::new(&point).starts_with(&folder),
+            "{point} is a mount point; unmount it first"
+        );
+    }
+    Ok(())
+}

@@ -189,7 +189,9 @@ impl StateDir {
     pub fn purge(self) -> anyhow::Result<Vec<String>> {
         let kubeconfigs: Vec<_> =
             self.marker()?.ports.keys().map(|cluster| self.kubeconfig(cluster)).collect();
-        self.refuse_mounts_inside()?;
+        for (folder, _) in FOLDERS {
+            files::refuse_mounts_inside(&self.join(folder))?;
+        }
         let mut others = Vec::new();
         for name in files::list(&self.path)? {
             let path = self.join(&name);
@@ -211,21 +213,6 @@ impl StateDir {
             }
             _ => Ok(others),
         }
-    }
-
-    /// Deleting would go on into whatever the user has mounted there.
-    fn refuse_mounts_inside(&self) -> anyhow::Result<()> {
-        let table = fs::read("/proc/self/mountinfo").context("cannot list the mounts")?;
-        let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
-        let root = self.path.canonicalize()?;
-        for escaped in String::from_utf8_lossy(&table).lines().filter_map(|line| line.split(' ').nth(4)) {
-            let point =
-                escapes.iter().fold(escaped.to_owned(), |point, (code, text)| point.replace(code, text));
-            let is_inside =
-                FOLDERS.iter().any(|(folder, _)| Path::new(&point).starts_with(root.join(folder)));
-            ensure!(!is_inside, "{point} is a mount point; unmount it first");
-        }
-        Ok(())
     }
 }
 

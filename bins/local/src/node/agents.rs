@@ -114,6 +114,13 @@ pub fn machine_settings(node: &Node) -> anyhow::Result<Value> {
         "kind": "KubeletConfiguration",
         "cgroupDriver": "cgroupfs",
         "cgroupRoot": format!("/{}", node.cgroup()?),
+        // The cgroups are the host's, so a pool's settings must not reach any outside our own.
+        "cgroupsPerQOS": true,
+        "enforceNodeAllocatable": ["pods"],
+        "kubeReservedCgroup": "",
+        "kubeletCgroups": "",
+        "systemCgroups": "",
+        "systemReservedCgroup": "",
         "failCgroupV1": false,
         "failSwapOn": false,
         "oomScoreAdj": 0,

@@ -24,8 +24,24 @@ const SYSROOT: &str = "/sysroot";
 const OLD_ROOT: &str = "/.host";
 const SYSTEM_FOLDERS: [&str; 5] = ["/usr", "/bin", "/sbin", "/lib", "/lib64"];
 
-/// Leaves the host's files for the disk of the node `name`. The root changes first, so that a link
-/// that Ignition made cannot lead a later step to the host.
+/// Made or mounted on while the host's files are in reach, to which a link of Ignition's could lead.
+const PREPARED: [&str; 13] = [
+    OLD_ROOT,
+    SYSROOT,
+    "/dev",
+    "/proc",
+    "/run",
+    "/sys",
+    "/tmp",
+    "/usr",
+    "/usr/local",
+    "/var",
+    "/var/lib",
+    "/var/lib/containerd",
+    "/var/log",
+];
+
+/// Leaves the host's files for the disk of the node `name`.
 pub fn enter(state: &Path, name: &str, tools: &Tools) -> anyhow::Result<()> {
     let folder = format!("{}/{name}", state_dir::NODES);
     let (own, logs) =
@@ -42,6 +58,12 @@ pub fn enter(state: &Path, name: &str, tools: &Tools) -> anyhow::Result<()> {
     links.push((Path::new("/var/run"), "../run".into()));
 
     let root = state.join(&folder).join(DISK).join(ROOT);
+    for path in PREPARED {
+        ensure!(
+            !root.join(&path[1..]).is_symlink(),
+            "{path} on the worker's disk is a link, and must be a folder"
+        );
+    }
     let old_root = root.join(&OLD_ROOT[1..]);
     files::make_dir(&old_root, Access::OwnerOnly)?;
     Source::open(&root)?.bind(&root)?;
@@ -71,7 +93,8 @@ pub fn enter(state: &Path, name: &str, tools: &Tools) -> anyhow::Result<()> {
     logs.bind(seal::LOGS)?;
     Source::open(inside(&format!("{folder}/{SCRATCH}")))?.bind("/var/lib/containerd")?;
     unmount(OLD_ROOT, UnmountFlags::DETACH).context("cannot let go of the host's files")?;
-    files::remove(Path::new(OLD_ROOT))?;
+    // Never recursively: if a further mount lay under that one, this would be the host's root.
+    fs::remove_dir(OLD_ROOT).context("the host's files are still mounted")?;
     seal::finish()
 }
 

@@ -244,8 +244,13 @@ impl<'a> Node<'a> {
         Ok(keeper.is_some())
     }
 
+    pub fn refuse_mounts(&self) -> anyhow::Result<()> {
+        [self.logs(), self.folder()].iter().try_for_each(|folder| files::refuse_mounts_inside(folder))
+    }
+
     /// Ends the node, and deletes all its files.
     pub fn delete(&self) -> anyhow::Result<()> {
+        self.refuse_mounts()?;
         self.stop()?;
         files::remove(&self.logs())?;
         files::remove(&self.folder())

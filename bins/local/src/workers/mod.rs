@@ -96,6 +96,7 @@ impl<'a> Worker<'a> {
 
     /// Ends it, and deletes its disk and its logs.
     pub fn remove(&self, tools: &Tools) -> anyhow::Result<()> {
+        self.node.refuse_mounts()?;
         self.node.stop()?;
         let port = self.record.port;
         if let Some(switch) = self.switch(tools)? {
