@@ -40,8 +40,8 @@ const MIRRORED_LABELS: &str = "api.openshift.com";
 /// Its references still have the names that they have beside the HostedCluster.
 pub fn project(hosted: &Value) -> Plain {
     let source = &hosted["spec"];
-    let mut spec =
-        json!({ "dns": { "baseDomain": "" }, "sshKey": {}, "releaseImage": source["release"]["image"] });
+    // An apply turns an object that it empties into null, which the schema refuses.
+    let mut spec = json!({ "dns": { "baseDomain": "" }, "sshKey": { "name": "" }, "releaseImage": source["release"]["image"] });
     for field in SHARED_FIELDS.split_whitespace().filter(|field| !source[field].is_null()) {
         spec[field] = source[field].clone();
     }
