@@ -1202,7 +1202,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               releaseImage:
-                description: REPOSITORY/kube-apiserver:vX.Y.Z. The other images sit beside it.
+                description: REPOSITORY/kube-apiserver:vX.Y.Z with the other images beside it, or a release of OpenShift.
                 type: string
               secretEncryption:
                 description: The keys that encrypt Secrets in etcd. Without it, a generated key does.
@@ -1464,6 +1464,17 @@ spec:
                 - key
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              kubeadminPassword:
+                description: OpenShift's first administrator has the entry "password" of this Secret.
+                properties:
+                  name:
+                    default: ""
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              oauthCallbackURLTemplate:
+                description: Where an identity provider sends users back to OpenShift's OAuth server.
+                type: string
               ready:
                 default: false
                 description: Whether the condition Available is True.

@@ -1,13 +1,7 @@
-use std::time::Duration;
-
-use anyhow::ensure;
 use hostplane_control_plane::Settings;
 use hostplane_release::Reference;
-use hostplane_runtime::flags::{parse_duration, variable};
+use hostplane_runtime::flags::variable;
 
-const LONGEST_ROTATION_SCALE: Duration = Duration::from_hours(24);
-
-/// The variables that bear on a Kubernetes control plane.
 pub struct Environment {
     pub pod_name: Option<String>,
     pub own_image: Option<String>,
@@ -17,13 +11,13 @@ pub struct Environment {
     pub token_minter_image: Option<String>,
     pub only_release_image: Option<String>,
     pub settings: Settings,
+    pub openshift: hostplane_openshift::Environment,
 }
 
 impl Environment {
     pub fn read() -> anyhow::Result<Self> {
         let text = |name| variable(name, str::parse::<String>);
         let image = |name| variable(name, |text| text.parse::<Reference>().map(|image| image.to_string()));
-        variable("CERT_ROTATION_SCALE", rotation_scale)?;
         Ok(Self {
             pod_name: text("POD_NAME")?,
             own_image: image("CONTROL_PLANE_OPERATOR_IMAGE")?,
@@ -32,12 +26,8 @@ impl Environment {
             socks5_proxy_image: text("SOCKS5_PROXY_IMAGE")?,
             token_minter_image: text("TOKEN_MINTER_IMAGE")?,
             only_release_image: text("OPERATE_ON_RELEASE_IMAGE")?,
+            openshift: hostplane_openshift::Environment::read()?,
             settings: Settings::from_environment()?,
         })
     }
-}
-
-fn rotation_scale(text: &str) -> anyhow::Result<()> {
-    ensure!(parse_duration(text)? <= LONGEST_ROTATION_SCALE, "expected at most 24h");
-    Ok(())
 }

@@ -2,11 +2,10 @@
 
 mod environment;
 mod flags;
-
-use std::sync::Arc;
+mod profiles;
 
 use anyhow::ensure;
-use hostplane_control_plane::{ControlPlanes, OwnImage, Settings};
+use hostplane_control_plane::{OwnImage, Settings};
 use hostplane_reconcile::leader::{self, Election, Timing};
 use hostplane_reconcile::object::is_dns_name;
 use hostplane_reconcile::{Cluster, Metrics};
@@ -31,7 +30,7 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
 async fn operate(flags: Flags, environment: Environment) -> anyhow::Result<()> {
     let registry = Registry::new();
     let metrics = Metrics::register(&registry)?;
-    let cluster = Arc::new(Cluster::new(kube_client::ambient(USER_AGENT).await?, metrics));
+    let cluster = Cluster::new(kube_client::ambient(USER_AGENT).await?, metrics);
     Routes::Health.serve_at(&flags.health_probe_addr).await?;
     Routes::Metrics(registry).serve_at(&flags.metrics_addr).await?;
 
@@ -42,10 +41,8 @@ async fn operate(flags: Flags, environment: Environment) -> anyhow::Result<()> {
         Timing::HYPERSHIFT,
     );
     let outcome = signals::until_terminated(async {
-        let controller = ControlPlanes(settings(&cluster, &flags, &environment).await?);
-        election
-            .lead(hostplane_reconcile::run(cluster.clone(), Some(flags.namespace.clone()), controller))
-            .await
+        let settings = settings(&cluster, &flags, &environment).await?;
+        election.lead(profiles::follow(&cluster, &flags.namespace, &settings, &environment.openshift)).await
     })
     .await;
     election.release().await;

@@ -133,7 +133,7 @@ impl Tokens {
     /// Of several replicas one wins, since the patch holds only for the version that was read.
     async fn rotate(&self, namespace: Namespace<'_>, secret: &TokenSecret) -> anyhow::Result<TokenSecret> {
         let (name, now) = (secret.object.name(), Timestamp::now());
-        let token = uuid::Builder::from_random_bytes(hostplane_pki::random_bytes()?).into_uuid().to_string();
+        let token = hostplane_reconcile::object::random_uuid()?;
         // A machine may come with the new token before the API server's answer does.
         let mut early = secret.access();
         early.tokens.extend(Token::new(token.as_bytes(), one_turn_after(now).min(secret.expires())));

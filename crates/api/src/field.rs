@@ -19,7 +19,12 @@ impl FieldError {
 
 /// Reads the top-level field `name` of an object. A missing one counts as empty.
 pub fn parse<T: for<'a> Deserialize<'a>>(object: &Value, name: &str) -> Result<T, FieldError> {
-    let mut value = object.get(name).filter(|value| !value.is_null()).cloned();
+    parse_at(&object[name], name)
+}
+
+/// Reads a value that errors call `name`. Null counts as empty.
+pub fn parse_at<T: for<'a> Deserialize<'a>>(value: &Value, name: &str) -> Result<T, FieldError> {
+    let mut value = Some(value).filter(|value| !value.is_null()).cloned();
     let value = value.get_or_insert_with(|| Value::Object(Default::default()));
     drop_nulls(value);
     serde_path_to_error::deserialize(&*value).map_err(|error| match error.path().to_string().as_str() {
@@ -29,7 +34,7 @@ pub fn parse<T: for<'a> Deserialize<'a>>(object: &Value, name: &str) -> Result<T
 }
 
 /// An API server reads `field:` with nothing after it as an absent field.
-fn drop_nulls(value: &mut Value) {
+pub fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());
@@ -38,4 +43,9 @@ fn drop_nulls(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         _ => {}
     }
+}
+
+pub fn without_nulls(mut value: Value) -> Value {
+    drop_nulls(&mut value);
+    value
 }

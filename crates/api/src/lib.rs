@@ -14,10 +14,11 @@ mod schema;
 pub mod workers;
 
 pub use condition::{AS_EXPECTED, Condition, ConditionStatus};
-pub use field::{FieldError, parse};
+pub use field::{FieldError, drop_nulls, parse, parse_at, without_nulls};
 
 pub const GROUP: &str = "hypershift.openshift.io";
 pub const VERSION: &str = "v1beta1";
+pub const PULL_SECRET_ENTRY: &str = ".dockerconfigjson";
 
 /// A label or annotation key of HyperShift's.
 #[macro_export]

@@ -6,15 +6,21 @@
 mod certificates;
 mod components;
 mod config;
-mod controller;
+pub mod controller;
+pub mod placement;
 mod recipes;
 mod settings;
+pub mod sre_metrics;
 mod workload;
 
 pub use components::{Observed, plan};
-pub use config::{Config, Invalid, Reference, annotations};
+pub use config::{Config, Invalid, Publishing, Reference, annotations};
 pub use controller::{ControlPlanes, ignition_endpoint};
 use hostplane_api::hypershift;
 pub use recipes::signing_key::key as signing_key;
 pub use settings::{BaseUrl, MetricsSet, Monitoring, OwnImage, Settings};
-pub use workload::{Right, service_account};
+pub use workload::{COMPONENT_LABEL, MANAGED_BY, Priority, Right, rule, service_account};
+
+/// The ports of the pods behind the services Konnectivity and Ignition.
+pub const TUNNEL_PORT: u16 = 8091;
+pub const IGNITION_PORT: u16 = 9090;

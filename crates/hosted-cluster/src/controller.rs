@@ -153,14 +153,20 @@ fn running(inner: Namespace, hosted: &Value) -> Option<Value> {
 /// Fills in the two IDs, and keeps the control plane's record of its keys where it outlives that.
 async fn complete(report: &mut Report<'_>, running: Option<&Value>) -> anyhow::Result<()> {
     let hosted = &report.object;
-    let uuid = uuid::Builder::from_random_bytes(hostplane_pki::random_bytes()?).into_uuid().to_string();
+
     let stem: String = hosted.name().replace('.', "-").chars().take(INFRA_ID_STEM).collect();
-    let infra_id = format!("{}-{}", stem.trim_end_matches('-'), &uuid[..5]);
+
     let mut patch = Value::Null;
-    for (field, made_up) in [("infraID", &infra_id), ("clusterID", &uuid)] {
+    for field in ["infraID", "clusterID"] {
         if hosted["spec"][field].text().is_empty() {
+            let uuid = hostplane_reconcile::object::random_uuid()?;
+            let made_up = if field == "infraID" {
+                format!("{}-{}", stem.trim_end_matches('-'), &uuid[..5])
+            } else {
+                uuid
+            };
             let kept = running.map(|running| running["spec"][field].text()).filter(|id| !id.is_empty());
-            patch["spec"][field] = kept.unwrap_or(made_up).into();
+            patch["spec"][field] = kept.unwrap_or(&made_up).into();
         }
     }
     if let Some(keys) = running.map(|running| running.annotation(ESTABLISHED_KEYS))

@@ -1,7 +1,7 @@
 //! Deleting a HostedCluster, one step in each pass. What a later step removes, an earlier one needs.
 
 use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, Namespace, RequestError, Subject, kinds, tenancy};
+use hostplane_reconcile::{Kind, Namespace, Subject, kinds, tenancy};
 use serde_json::Value;
 
 use crate::{cluster_api, namespace};
@@ -11,7 +11,7 @@ pub async fn advance(
     home: Namespace<'_>,
     inner: Namespace<'_>,
     hosted: &Value,
-) -> Result<Option<String>, RequestError> {
+) -> anyhow::Result<Option<String>> {
     let (root, subject) = (home.cluster.root(), Subject::of(hosted));
     // A cluster that was refused its namespace must not take the rightful owner's down.
     let is_ours = tenancy::belongs_to(inner, &subject);
@@ -41,10 +41,9 @@ async fn remove(
     namespace: Namespace<'_>,
     kind: &'static Kind,
     objects: &[Value],
-) -> Result<Option<String>, RequestError> {
-    for object in objects.iter().filter(|object| !object.is_being_deleted()) {
-        namespace.delete(kind, object).await?;
-        tracing::info!(object = %kind.named(object.name()), "deleted");
+) -> anyhow::Result<Option<String>> {
+    for object in objects {
+        hostplane_reconcile::patch::delete(namespace, kind, object).await?;
     }
 
     let mut awaited = Vec::new();

@@ -3,26 +3,24 @@
 
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hosted_cluster::Spec;
+use hostplane_control_plane::{IGNITION_PORT, TUNNEL_PORT};
 use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
 use serde_json::{Value, json};
 
 use hostplane_release::Profile;
 
 pub const NAME: ComponentName = ComponentName("network-policies");
-const USUAL_API_PORT: u16 = 6443;
-const TUNNEL_AGENT_PORT: u16 = 8091;
 /// As OpenShift labels the namespaces of its Prometheus.
 const MONITORING: (&str, &str) = ("network.openshift.io/policy-group", "monitoring");
 
 pub fn plan(spec: &Spec, profile: Profile) -> Component {
-    let api_port =
-        spec.networking.api_server.port.filter(|port| ![0, 443].contains(port)).unwrap_or(USUAL_API_PORT);
+    let api_port = spec.networking.api_server.pod_port();
     let monitoring = json!({ "namespaceSelector": { "matchLabels": { MONITORING.0: MONITORING.1 } } });
     let mut component = Component::new(NAME);
     component.add(policy("same-namespace", &json!({}), &json!({ "from": [{ "podSelector": {} }] })));
     component.add(policy("openshift-monitoring", &json!({}), &json!({ "from": [monitoring] })));
-    component.add(published("kas", "kube-apiserver", &[api_port, TUNNEL_AGENT_PORT]));
-    component.add(published("ignition-server", "ignition-server", &[9090]));
+    component.add(published("kas", "kube-apiserver", &[api_port, TUNNEL_PORT]));
+    component.add(published("ignition-server", "ignition-server", &[IGNITION_PORT]));
     if spec.platform.kind == PlatformKind::KubeVirt {
         // These pods are the workers, which serve the cluster's own Services.
         let machines = json!({ "matchLabels": { "kubevirt.io": "virt-launcher" } });

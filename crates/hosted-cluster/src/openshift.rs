@@ -13,7 +13,7 @@ use hostplane_runtime::links::{self, CONTROL_PLANE_OPERATOR as NAME, TOKEN_MINTE
 use serde_json::{Value, json};
 
 use crate::copies;
-use crate::references::{PULL_SECRET, PULL_SECRET_ENTRY, SIGNING_KEY};
+use crate::references::{PULL_SECRET, SIGNING_KEY};
 use crate::refusal::Refusal;
 
 pub const CREDENTIALS: ComponentName = ComponentName("credentials");
@@ -113,7 +113,8 @@ impl<'a> Operator<'a> {
         settings: &'a Settings,
     ) -> Result<Self, Refusal> {
         let secret = home.get(&kinds::SECRET.named(&spec.pull_secret.name)).unwrap_or_default();
-        let credentials = data(kinds::SECRET, &secret).remove(PULL_SECRET_ENTRY).unwrap_or_default();
+        let credentials =
+            data(kinds::SECRET, &secret).remove(hostplane_api::PULL_SECRET_ENTRY).unwrap_or_default();
         let payload = async |field: &str, image: &str| {
             let refused = |error| Refusal::Release(format!("spec.{field}.image: {}", describe(&error)));
             registry.payload(image, &credentials).await.map_err(refused)

@@ -7,14 +7,13 @@ use hostplane_reconcile::{Kind, ObjectId};
 use serde_json::Value;
 
 pub const PULL_SECRET: &str = "pull-secret";
-pub const PULL_SECRET_ENTRY: &str = ".dockerconfigjson";
 pub const TRUST_BUNDLE: &str = "user-ca-bundle";
 pub const KUBEVIRT_KUBECONFIG: &str = "kubevirt-infra-credentials";
 pub const SIGNING_KEY: &str = "user-sa-signing-key";
 
 /// The kind, the path, the name of the copy, and an entry that must be there.
 const RENAMED: [(&Kind, &str, &str, Option<&str>); 5] = [
-    (SECRET, "pullSecret", PULL_SECRET, Some(PULL_SECRET_ENTRY)),
+    (SECRET, "pullSecret", PULL_SECRET, Some(hostplane_api::PULL_SECRET_ENTRY)),
     (SECRET, "sshKey", "ssh-key", Some("id_rsa.pub")),
     (SECRET, "serviceAccountSigningKey", SIGNING_KEY, Some("key")),
     (SECRET, "platform.kubevirt.credentials.infraKubeConfigSecret", KUBEVIRT_KUBECONFIG, None),

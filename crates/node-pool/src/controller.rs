@@ -7,6 +7,7 @@ use hostplane_api::node_pool::Spec;
 use hostplane_reconcile::conditions::{self, Finding};
 use hostplane_reconcile::events::{self, Severity};
 use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::patch;
 use hostplane_reconcile::{
     Cluster, Kind, Namespace, Pause, Reconciler, RequestError, Subject, Watch, finalizer, kinds, tenancy,
 };
@@ -17,7 +18,7 @@ use serde_json::{Value, json};
 
 use crate::pool::{Pool, cluster_of, find, plane_of};
 use crate::report::{Halt, Report, WAITING, condition};
-use crate::{deletion, pass, patch, triggers};
+use crate::{deletion, pass, triggers};
 
 /// No watch tells of a kind that is installed, or of a tag that moves in a registry.
 const WHILE_WAITING: Duration = Duration::from_secs(10);

@@ -5,14 +5,15 @@ use hostplane_api::hosted_cluster;
 use hostplane_api::workers::NODE_POOL;
 use hostplane_machine_templates::{TEMPLATE_KINDS, is_image_cache_of};
 use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::patch;
 use hostplane_reconcile::{Cluster, Kind, Namespace, Subject, finalizer, kinds, tenancy};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::machines;
 use crate::pool::{annotated, cluster_of, plane_of};
 use crate::report::Halt;
 use crate::secrets::Sweep;
-use crate::{machines, patch};
 
 /// Karpenter's operator makes Secrets in the name of a pool that does not exist.
 const KARPENTER: &str = "karpenter";

@@ -8,7 +8,6 @@ mod haproxy;
 mod machines;
 mod names;
 mod pass;
-mod patch;
 mod pool;
 mod progress;
 mod release;

@@ -6,6 +6,7 @@ use hostplane_api::workers::{NODE_POOL, PoolSettings, SETTINGS_ENTRY};
 use hostplane_machine_templates::supports_arch;
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::patch;
 use hostplane_reconcile::{Pause, kinds};
 use hostplane_registry::Registry;
 use serde_json::json;
@@ -18,7 +19,7 @@ use crate::report::{Halt, Report, condition};
 use crate::secrets::{self, Endpoint, Sweep};
 use crate::tuning::Tuning;
 use crate::versions::{self, Minor};
-use crate::{checks, haproxy, names, patch, progress};
+use crate::{checks, haproxy, names, progress};
 
 /// What the pool's nodes are to become.
 pub struct Target {

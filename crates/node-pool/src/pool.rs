@@ -58,7 +58,7 @@ impl<'a> Pool<'a> {
 
     /// The HostedCluster's `.dockerconfigjson`.
     pub fn pull_secret(&self) -> Result<Vec<u8>, String> {
-        entry(self.home, kinds::SECRET, self.pull_secret_name(), ".dockerconfigjson")
+        entry(self.home, kinds::SECRET, self.pull_secret_name(), hostplane_api::PULL_SECRET_ENTRY)
     }
 
     /// The objects of a kind that were made for this pool.

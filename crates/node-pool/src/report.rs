@@ -10,7 +10,7 @@ use hostplane_reconcile::{Namespace, kinds};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::patch;
+use hostplane_reconcile::patch;
 
 pub const VALIDATION_FAILED: &str = "ValidationFailed";
 pub const NOT_FOUND: &str = "NotFound";

@@ -33,6 +33,11 @@ impl Cluster {
         Self { client, metrics, is_listed: Default::default(), stores: Mutex::default() }
     }
 
+    /// The same cluster with an empty cache.
+    pub fn afresh(&self) -> Self {
+        Self::new(self.client.clone(), self.metrics.clone())
+    }
+
     pub fn namespace<'a>(&'a self, name: &'a str) -> Namespace<'a> {
         Namespace { cluster: self, name }
     }

@@ -54,10 +54,12 @@ pub mod kinds {
 
     kinds! {
         namespaced: true;
+        AWS_ENDPOINT_SERVICE = "AWSEndpointService", GROUP, VERSION, "awsendpointservices";
         CLAIM = "PersistentVolumeClaim", "", "v1", "persistentvolumeclaims";
         COMPONENT = "ControlPlaneComponent", GROUP, VERSION, "controlplanecomponents";
         CONFIG_MAP = "ConfigMap", "", "v1", "configmaps";
         CONTROL_PLANE = "HostedControlPlane", GROUP, VERSION, "hostedcontrolplanes";
+        CRON_JOB = "CronJob", "batch", "v1", "cronjobs";
         DAEMON_SET = "DaemonSet", "apps", "v1", "daemonsets";
         DEPLOYMENT = "Deployment", "apps", "v1", "deployments";
         DISRUPTION_BUDGET = "PodDisruptionBudget", "policy", "v1", "poddisruptionbudgets";
@@ -65,20 +67,30 @@ pub mod kinds {
         ENDPOINT_SLICE = "EndpointSlice", "discovery.k8s.io", "v1", "endpointslices";
         EVENT = "Event", "", "v1", "events";
         HOSTED_CLUSTER = "HostedCluster", GROUP, VERSION, "hostedclusters";
+        IMAGE_STREAM = "ImageStream", "image.openshift.io", "v1", "imagestreams";
+        JOB = "Job", "batch", "v1", "jobs";
         LEASE = "Lease", "coordination.k8s.io", "v1", "leases";
         NETWORK_POLICY = "NetworkPolicy", "networking.k8s.io", "v1", "networkpolicies";
         NODE_POOL = "NodePool", GROUP, VERSION, "nodepools";
         POD = "Pod", "", "v1", "pods";
+        POD_MONITOR = "PodMonitor", "monitoring.coreos.com", "v1", "podmonitors";
+        PROMETHEUS_RULE = "PrometheusRule", "monitoring.coreos.com", "v1", "prometheusrules";
+        RHOBS_POD_MONITOR = "PodMonitor", "monitoring.rhobs", "v1", "podmonitors";
+        RHOBS_PROMETHEUS_RULE = "PrometheusRule", "monitoring.rhobs", "v1", "prometheusrules";
         RHOBS_SERVICE_MONITOR = "ServiceMonitor", "monitoring.rhobs", "v1", "servicemonitors";
         ROLE = "Role", RBAC, "v1", "roles";
         ROLE_BINDING = "RoleBinding", RBAC, "v1", "rolebindings";
         ROUTE = "Route", "route.openshift.io", "v1", "routes";
         SECRET = "Secret", "", "v1", "secrets";
+        SECRET_PROVIDER_CLASS = "SecretProviderClass", "secrets-store.csi.x-k8s.io", "v1", "secretproviderclasses";
         SERVICE = "Service", "", "v1", "services";
         SERVICE_ACCOUNT = "ServiceAccount", "", "v1", "serviceaccounts";
         SERVICE_MONITOR = "ServiceMonitor", "monitoring.coreos.com", "v1", "servicemonitors";
         STATEFUL_SET = "StatefulSet", "apps", "v1", "statefulsets";
     }
+
+    /// The kinds that run a component's pods.
+    pub const WORKLOADS: [&Kind; 4] = [STATEFUL_SET, DEPLOYMENT, JOB, CRON_JOB];
 
     kinds! {
         namespaced: false;

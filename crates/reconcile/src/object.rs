@@ -125,3 +125,22 @@ pub fn is_dns_name(text: &str) -> bool {
     };
     text.len() <= 253 && text.split('.').all(is_label)
 }
+
+pub fn pod_template<'a>(kind: &Kind, workload: &'a Value) -> &'a Value {
+    path_to_template(kind).iter().fold(workload, |value, key| &value[key])
+}
+
+/// For a planned object, whose fields on the way are objects or missing.
+pub fn pod_template_mut<'a>(kind: &Kind, workload: &'a mut Value) -> &'a mut Value {
+    path_to_template(kind).iter().fold(workload, |value, key| &mut value[key])
+}
+
+fn path_to_template(kind: &Kind) -> &'static [&'static str] {
+    if kind == kinds::CRON_JOB { &["spec", "jobTemplate", "spec", "template"] } else { &["spec", "template"] }
+}
+
+pub fn random_uuid() -> anyhow::Result<String> {
+    let mut bytes = [0; 16];
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| anyhow::anyhow!("the system gave no random bytes"))?;
+    Ok(uuid::Builder::from_random_bytes(bytes).into_uuid().to_string())
+}

@@ -40,10 +40,7 @@ impl Component {
     }
 
     pub fn workload(&self) -> Option<&ObjectId> {
-        self.objects
-            .iter()
-            .map(Object::id)
-            .find(|id| [kinds::DEPLOYMENT, kinds::STATEFUL_SET].contains(&id.kind))
+        self.objects.iter().map(Object::id).find(|id| kinds::WORKLOADS.contains(&id.kind))
     }
 }
 
@@ -68,6 +65,8 @@ pub struct Plain {
     pub id: ObjectId,
     pub body: Value,
     pub mounts: Vec<Mount>,
+    /// It carries the hash of its plan, so that a restarted operator can tell that it is current.
+    pub is_marked: bool,
 }
 
 impl Plain {
@@ -75,7 +74,12 @@ impl Plain {
         body["apiVersion"] = kind.api_version().into();
         body["kind"] = kind.name.into();
         body["metadata"]["name"] = name.into();
-        Self { id: kind.named(name), body, mounts: Vec::new() }
+        Self { id: kind.named(name), body, mounts: Vec::new(), is_marked: true }
+    }
+
+    /// Without the hash annotation. Each start of the operator then applies it once.
+    pub fn unmarked(self) -> Self {
+        Self { is_marked: false, ..self }
     }
 }
 

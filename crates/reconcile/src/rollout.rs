@@ -1,4 +1,4 @@
-//! How far a Deployment or StatefulSet has come, and why it is no further.
+//! How far a workload has come, and why it is no further.
 
 use serde_json::Value;
 
@@ -7,6 +7,7 @@ use crate::{Namespace, ObjectId, events, kinds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rollout {
+    /// Zero for a Job, which is updated once it has completed.
     pub wanted: u64,
     pub ready: u64,
     /// A Deployment's own condition. For a StatefulSet, that a majority is ready.
@@ -18,6 +19,14 @@ pub struct Rollout {
 impl Rollout {
     pub fn of(workload: &Value) -> Self {
         let status = &workload["status"];
+        if workload["kind"] == kinds::CRON_JOB.name {
+            return Self { wanted: 0, ready: 0, available: true, updated: true };
+        }
+        if workload["kind"] == kinds::JOB.name {
+            let is_done = workload.condition("Complete").is_some_and(|complete| complete["status"] == "True");
+            let updated = is_done && !workload.is_being_deleted();
+            return Self { wanted: 0, ready: 0, available: is_done || status["active"].count() > 0, updated };
+        }
         let wanted = workload["spec"]["replicas"].count();
         let ready = status["readyReplicas"].count();
         let available = if workload["kind"] == kinds::STATEFUL_SET.name {
@@ -42,7 +51,9 @@ impl Rollout {
         if rollout.is_complete() {
             return summary;
         }
-        if !rollout.updated {
+        if id.kind == kinds::JOB {
+            summary = format!("{id} has not completed");
+        } else if !rollout.updated {
             summary += &format!(" and {} updated", workload["status"]["updatedReplicas"].count());
         }
         match cause(namespace, workload).await {

@@ -25,8 +25,25 @@ pub struct Image {
     contents: Contents,
 }
 
+/// A reference that cannot move.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pinned {
+    /// The repository in which it was found: a mirror's, or its own.
+    pub name: String,
+    /// Of the list, if the image is one.
+    pub digest: String,
+}
+
+impl std::fmt::Display for Pinned {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}@{}", self.name, self.digest)
+    }
+}
+
 struct Contents {
     digest: Digest,
+    /// Of what the reference names, which may be a list.
+    named_digest: Digest,
     /// Of the list; none without one.
     architectures: BTreeSet<String>,
     config: Descriptor,
@@ -63,6 +80,10 @@ impl Image {
     /// Of the image's own manifest, and never of a list.
     pub fn digest(&self) -> &Digest {
         &self.contents.digest
+    }
+
+    pub(crate) fn pinned(&self) -> Pinned {
+        Pinned { name: self.source.reference.name().into(), digest: self.contents.named_digest.to_string() }
     }
 
     /// Fails unless its programs are built for this machine.
@@ -124,6 +145,7 @@ impl Contents {
         let pinned =
             source.reference.digest().map(|digest| Digest::try_from(digest.to_owned())).transpose()?;
         let (mut digest, mut manifest) = fetch_manifest(source, pinned.as_ref()).await?;
+        let named_digest = digest.clone();
         let mut architectures = BTreeSet::new();
         if let Some(list) = manifest.manifests.take() {
             architectures.extend(list.iter().filter_map(Descriptor::linux_architecture).map(String::from));
@@ -137,7 +159,7 @@ impl Contents {
             (_, layers) if layers.len() > MAX_LAYERS => {
                 Err(Cause::Invalid(format!("it has more than {MAX_LAYERS} layers")))
             }
-            (Some(config), layers) => Ok(Self { digest, architectures, config, layers }),
+            (Some(config), layers) => Ok(Self { digest, named_digest, architectures, config, layers }),
         }
     }
 }

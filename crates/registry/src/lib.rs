@@ -22,7 +22,7 @@ use cache::Cache;
 pub use digest::Digest;
 pub use error::{Cause, Error};
 pub use extract::Extracted;
-pub use image::Image;
+pub use image::{Image, Pinned};
 pub use layers::Selection;
 pub use mirrors::Mirrors;
 pub use payload::{IMAGE_REFERENCES, ImageReferences, Payload};
@@ -36,12 +36,18 @@ pub struct Registry(Arc<Shared>);
 struct Shared {
     mirrors: Mirrors,
     payloads: Cache<Payload>,
+    pins: Cache<Pinned>,
     labels: Cache<BTreeMap<String, String>>,
 }
 
 impl Registry {
     pub fn new(mirrors: Mirrors) -> Self {
-        Self(Arc::new(Shared { mirrors, payloads: Cache::new(64), labels: Cache::new(256) }))
+        Self(Arc::new(Shared {
+            mirrors,
+            payloads: Cache::new(64),
+            pins: Cache::new(256),
+            labels: Cache::new(256),
+        }))
     }
 
     /// What an OpenShift release image says of itself. Cached, and takes a minute at most.
@@ -57,6 +63,12 @@ impl Registry {
     ) -> Result<Arc<BTreeMap<String, String>>, Error> {
         let read = |image: Image| async move { Ok(image.config().await?.into_labels()) };
         self.0.labels.get(image, pull_secret, || self.lookup(image, pull_secret, read)).await
+    }
+
+    /// The digest that a reference stands for. Cached, and takes a minute at most.
+    pub async fn pin(&self, image: &str, pull_secret: &[u8]) -> Result<Arc<Pinned>, Error> {
+        let read = |image: Image| async move { Ok(image.pinned()) };
+        self.0.pins.get(image, pull_secret, || self.lookup(image, pull_secret, read)).await
     }
 
     /// Finds the image's manifest, without the cache. The caller sets the deadline.

@@ -163,7 +163,7 @@ impl Objects<'_> {
         cluster
             .pull_secret
             .as_ref()
-            .map(|name| self.text(kinds::SECRET, name, ".dockerconfigjson"))
+            .map(|name| self.text(kinds::SECRET, name, hostplane_api::PULL_SECRET_ENTRY))
             .transpose()
     }
 }

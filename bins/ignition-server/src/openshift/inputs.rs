@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 
 use anyhow::{Context, ensure};
+use hostplane_api::PULL_SECRET_ENTRY;
 use hostplane_api::workers::token;
 use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{Data, Kind, Namespace, hash, kinds};
@@ -23,7 +24,6 @@ const CONFIGURATION_HASH: &str = "configuration-hash";
 const USER_BUNDLE_FILE: &str = "user-ca-bundle-config.yaml";
 const MANAGED_BUNDLE: &str = "trusted-ca-bundle-managed";
 const BUNDLE_KEY: &str = "ca-bundle.crt";
-const DOCKER_CONFIG: &str = ".dockerconfigjson";
 const MAX_FEATURE_GATE_MIB: u64 = 1;
 
 pub struct Inputs {
@@ -38,7 +38,7 @@ pub struct Inputs {
 impl Inputs {
     /// Reads past the cache, since a payload keeps whatever it was made from.
     pub async fn read(namespace: Namespace<'_>, token: &Data, settings: &Settings) -> anyhow::Result<Self> {
-        let pull_secret = entry(namespace, kinds::SECRET, "pull-secret", DOCKER_CONFIG).await?;
+        let pull_secret = entry(namespace, kinds::SECRET, "pull-secret", PULL_SECRET_ENTRY).await?;
         guard(token, token::PULL_SECRET_HASH, &hash::of_listing(&pull_secret), "Secret pull-secret")?;
 
         let user_bundle = optional(namespace, kinds::CONFIG_MAP, "user-ca-bundle").await?;
@@ -86,7 +86,7 @@ impl Inputs {
             "kind": "Secret",
             "metadata": { "namespace": "default", "name": "pull-secret" },
             "type": "kubernetes.io/dockerconfigjson",
-            "data": object::encode_data(kinds::SECRET, &[(DOCKER_CONFIG.into(), self.pull_secret.clone())].into()),
+            "data": object::encode_data(kinds::SECRET, &[(PULL_SECRET_ENTRY.into(), self.pull_secret.clone())].into()),
         });
         work.write(PULL_SECRET, yaml::to_string(&pull_secret)?)?;
         let Some(cloud) = &self.cloud_config else { return Ok(()) };

@@ -22,7 +22,7 @@ use crate::schema::immutable;
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
-    /// REPOSITORY/kube-apiserver:vX.Y.Z. The other images sit beside it.
+    /// REPOSITORY/kube-apiserver:vX.Y.Z with the other images beside it, or a release of OpenShift.
     pub release_image: String,
     /// Replaces releaseImage for the pods of the control plane.
     pub control_plane_release_image: Option<String>,
@@ -89,7 +89,7 @@ pub struct Spec {
 }
 
 /// Names an object in the same namespace.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub struct LocalReference {
     #[serde(default)]
     #[schemars(extend("x-default" = ""))]

@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::SecretEntry;
+use super::{LocalReference, SecretEntry};
 use crate::Condition;
 use crate::schema::keyed_by_type;
 
@@ -23,6 +23,11 @@ pub struct Status {
     pub kube_config: Option<SecretEntry>,
     /// The same for kubeAPIServerDNSName.
     pub custom_kubeconfig: Option<SecretEntry>,
+    /// OpenShift's first administrator has the entry "password" of this Secret.
+    pub kubeadmin_password: Option<LocalReference>,
+    /// Where an identity provider sends users back to OpenShift's OAuth server.
+    #[serde(rename = "oauthCallbackURLTemplate")]
+    pub oauth_callback_url_template: Option<String>,
     /// The version of the last complete rollout.
     pub version: Option<String>,
     /// The release image of the last complete rollout.

@@ -14,7 +14,7 @@ use crate::recipes::x509;
 use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Right, Workload, service};
 
 pub const NAME: ComponentName = ComponentName("ignition-server");
-pub const PORT: Port = Port { name: "https", number: 9090 };
+pub const PORT: Port = Port { name: "https", number: crate::IGNITION_PORT };
 const METRICS: Port = Port { name: "metrics", number: 8080 };
 const BOOTSTRAP_KUBECONFIG: &str = "bootstrap-kubeconfig";
 

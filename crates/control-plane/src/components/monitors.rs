@@ -1,20 +1,15 @@
 //! ServiceMonitors, where the management cluster has them. Nothing waits for these.
 
-use hostplane_reconcile::{Component, ComponentName, ObjectId, Plain, kinds};
+use hostplane_reconcile::{Component, ComponentName, Plain};
 use serde_json::{Value, json};
 
 use super::{Observed, api_server, controller_manager, etcd, scheduler, server_client};
 use crate::certificates::{CA, METRICS_CLIENT, ROOT_BUNDLE, TLS};
 use crate::config::Storage;
 use crate::workload::selector;
-use crate::{Config, MetricsSet, Monitoring};
+use crate::{Config, MetricsSet, Monitoring, sre_metrics};
 
 const NAME: ComponentName = ComponentName("monitors");
-pub const SRE_ENTRY: &str = "config";
-
-pub fn sre_config_map() -> ObjectId {
-    kinds::CONFIG_MAP.named("sre-metric-set")
-}
 
 struct Target {
     workload: ComponentName,
@@ -67,13 +62,10 @@ pub fn plan(config: &Config, observed: &Observed) -> Option<Component> {
     let Monitoring { kind, set } = config.settings.monitoring?;
     let mut component = Component::new(NAME);
     let sre_text = observed.sre_metrics.as_deref().filter(|_| set == MetricsSet::Sre).unwrap_or_default();
-    let sre = match hostplane_runtime::yaml::documents(sre_text) {
-        Ok(documents) => documents.into_iter().next().unwrap_or_default(),
-        Err(error) => {
-            component.waits_for = Some(format!("valid YAML in {} ({error})", sre_config_map()));
-            Value::Null
-        }
-    };
+    let sre = sre_metrics::parse(sre_text).unwrap_or_else(|error| {
+        component.waits_for = Some(format!("valid YAML in {error} ({})", error.root_cause()));
+        Value::Null
+    });
     let has_etcd = matches!(config.storage, Storage::Managed { .. });
     for target in TARGETS.iter().filter(|target| has_etcd || target.workload != etcd::NAME) {
         let mut rules = match set {

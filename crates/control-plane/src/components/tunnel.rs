@@ -13,7 +13,7 @@ use crate::recipes::x509;
 use crate::workload::{Check, Files, Flags, Port, Sidecar, Workload, service};
 
 pub const SERVER: ComponentName = ComponentName("konnectivity-server");
-pub const AGENT_PORT: Port = Port { name: "agents", number: 8091 };
+pub const AGENT_PORT: Port = Port { name: "agents", number: crate::TUNNEL_PORT };
 const CLIENT_PORT: Port = Port { name: "tunnel", number: 8090 };
 const HEALTH_PORT: Port = Port { name: "tunnel-health", number: 2041 };
 /// For the proxies in other pods of the control plane.

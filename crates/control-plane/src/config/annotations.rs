@@ -27,7 +27,7 @@ pub const RESTART_DATE: &str = hypershift!("restart-date");
 const REQUEST_OVERRIDE: &str = "resource-request-override.hypershift.openshift.io/";
 
 #[derive(Default)]
-pub(crate) struct Annotations {
+pub struct Annotations {
     pub pinned_image: Option<String>,
     pub image_overrides: BTreeMap<Image, String>,
     pub flags: BTreeMap<ComponentName, Vec<ExtraFlag>>,
@@ -42,6 +42,8 @@ pub(crate) struct Annotations {
     pub requests: BTreeMap<(String, String), BTreeMap<String, String>>,
     pub user_manages_pki: bool,
     pub dedicated_request_serving: bool,
+    /// Further labels of the nodes that are dedicated to it.
+    pub dedicated_node_labels: BTreeMap<String, String>,
     pub has_no_ignition_server: bool,
     pub bootstrap_lifetime: Option<Duration>,
     pub kubelet_base_url: Option<BaseUrl>,
@@ -95,6 +97,10 @@ impl Annotations {
             hypershift!("disable-pki-reconciliation") => self.user_manages_pki = true,
             hypershift!("topology") => {
                 self.dedicated_request_serving = value == "dedicated-request-serving-components";
+            }
+            hypershift!("request-serving-node-additional-selector") => {
+                let pairs = items(value).filter_map(|item| item.split_once('='));
+                self.dedicated_node_labels = pairs.map(|(key, value)| (key.into(), value.into())).collect();
             }
             hypershift!("etcd-priority-class") => self.set_priority(Priority::Etcd, value)?,
             hypershift!("api-critical-priority-class") => self.set_priority(Priority::ApiCritical, value)?,

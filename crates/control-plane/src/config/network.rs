@@ -1,14 +1,13 @@
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 
 use hostplane_api::FieldError;
-use hostplane_api::control_plane::{DEFAULT_CLUSTER_NETWORK, DEFAULT_SERVICE_NETWORK, Networking, Range};
+use hostplane_api::control_plane::{
+    ApiServerNetworking, DEFAULT_CLUSTER_NETWORK, DEFAULT_SERVICE_NETWORK, Networking, Range,
+};
 use ipnet::IpNet;
 
 use super::require;
 
-const DEFAULT_PORT: u16 = 6443;
-const ADVERTISED_V4: IpAddr = IpAddr::V4(Ipv4Addr::new(172, 20, 0, 1));
-const ADVERTISED_V6: IpAddr = IpAddr::V6(Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 1));
 /// Beyond these, kube-apiserver or the controller manager refuses to start.
 const SERVICE_HOST_BITS: std::ops::RangeInclusive<u8> = 3..=20;
 const MAX_NODE_BITS: u8 = 16;
@@ -46,15 +45,14 @@ impl Network {
             .map(|(i, text)| parse(&format!("spec.networking.apiServer.allowedCIDRBlocks[{i}]"), text));
         let host_prefix = |i: usize| spec.cluster_network.get(i).and_then(|range| range.host_prefix);
         Ok(Self {
-            advertise_address: advertise_address(api_server.advertise_address.as_deref(), &pods, &services)?,
+            advertise_address: advertise_address(api_server, &pods, &services)?,
             pods: pods
                 .iter()
                 .enumerate()
                 .map(|(i, range)| node_share(i, range.1, host_prefix(i)))
                 .collect::<Result<_, _>>()?,
             services: services.into_iter().map(|(_, range)| range).collect(),
-            // Old clusters hold 443 as a former default, which HyperShift ignores.
-            port: api_server.port.filter(|port| ![0, 443].contains(port)).unwrap_or(DEFAULT_PORT),
+            port: api_server.pod_port(),
             allowed_sources: allowed.collect::<Result<_, _>>()?,
         })
     }
@@ -131,16 +129,14 @@ fn node_share(index: usize, range: IpNet, wanted: Option<u8>) -> Result<(IpNet, 
     require((shortest..=longest).contains(&prefix), &field, problem).map(|()| (range, prefix))
 }
 
-fn advertise_address(text: Option<&str>, pods: &[Named], services: &[Named]) -> Result<IpAddr, FieldError> {
-    const FIELD: &str = "spec.networking.apiServer.advertiseAddress";
+fn advertise_address(
+    spec: &ApiServerNetworking,
+    pods: &[Named],
+    services: &[Named],
+) -> Result<IpAddr, FieldError> {
+    const FIELD: &str = ApiServerNetworking::ADDRESS_FIELD;
     let is_ipv4 = services.first().is_some_and(|(_, range)| range.addr().is_ipv4());
-    let address = match text.filter(|text| !text.is_empty()) {
-        Some(text) => {
-            text.parse().map_err(|_| FieldError::new(FIELD, format!("{text:?} is not an IP address")))?
-        }
-        None if is_ipv4 => ADVERTISED_V4,
-        None => ADVERTISED_V6,
-    };
+    let address = spec.address(is_ipv4)?;
     require(address.is_ipv4() == is_ipv4, FIELD, "expected the IP family of the first serviceNetwork")?;
     for (field, range) in pods.iter().chain(services) {
         require(!range.contains(&address), FIELD, format!("{address} lies in {range} of {field}"))?;

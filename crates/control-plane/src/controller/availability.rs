@@ -1,10 +1,10 @@
 //! The conditions that say whether a control plane can be used, and why not.
 
 use hostplane_api::ConditionStatus;
-use hostplane_api::control_plane::SecretEntry;
+use hostplane_api::control_plane::{Endpoint, SecretEntry};
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, Outcome, events, kinds};
+use hostplane_reconcile::{Failure, Namespace, ObjectId, Outcome, events, kinds};
 use hostplane_runtime::describe;
 
 use super::components::Workloads;
@@ -18,7 +18,7 @@ use crate::config::Publishing;
 const WAITING_ON_INFRASTRUCTURE: &str = "WaitingOnInfrastructureReady";
 
 /// The endpoint and the kubeconfigs. These stay as they were while the spec is invalid.
-pub async fn report_infrastructure(
+pub(super) async fn report_infrastructure(
     report: &mut Report<'_>,
     config: &Config<'_>,
     outcomes: Option<&Outcomes>,
@@ -35,20 +35,9 @@ pub async fn report_infrastructure(
             None => waits.push(why_no_endpoint(namespace, entrance, publishing).await),
         }
     }
-    let finding = match failure {
-        _ if waits.is_empty() => Finding::as_expected(""),
-        Some(failure) => {
-            Finding { reason: "InfraStatusFailure".into(), ..Finding::unknown(failure.to_string()) }
-        }
-        None => Finding::new(false, WAITING_ON_INFRASTRUCTURE, waits.join("; ")),
-    };
-    report.set(Topic::InfrastructureReady, finding);
-    report.set(Topic::ExternalDnsReachable, reachability::external_dns(config.api_server.hostname()).await);
+    report_addresses(report, &waits, failure, config.api_server.hostname()).await;
 
-    // Readers copy the Secret as soon as they see its name.
-    let exists = |SecretEntry { name, key }: &SecretEntry| {
-        namespace.get(&kinds::SECRET.named(name)).is_some_and(|secret| !secret["data"][key].is_null())
-    };
+    let exists = |entry: &SecretEntry| holds(namespace, entry);
     let earlier = report.status.kube_config.take().filter(exists);
     let is_written =
         outcomes.is_some_and(|outcomes| outcomes.get(&credentials::NAME) == Some(&Outcome::Ready));
@@ -58,13 +47,41 @@ pub async fn report_infrastructure(
         config.custom_dns_name().map(|_| credentials::custom_kubeconfig()).filter(exists);
 }
 
+/// InfrastructureReady and ExternalDNSReachable.
+pub async fn report_addresses(
+    report: &mut Report<'_>,
+    waits: &[String],
+    failure: Option<&Failure>,
+    dns_name: Option<&str>,
+) {
+    let finding = match failure {
+        _ if waits.is_empty() => Finding::as_expected(""),
+        Some(failure) => {
+            Finding { reason: "InfraStatusFailure".into(), ..Finding::unknown(failure.to_string()) }
+        }
+        None => Finding::new(false, WAITING_ON_INFRASTRUCTURE, waits.join("; ")),
+    };
+    report.set(Topic::InfrastructureReady, finding);
+    report.set(Topic::ExternalDnsReachable, reachability::external_dns(dns_name).await);
+}
+
+/// Readers copy a Secret as soon as they see its name, so the status names none for which this fails.
+pub fn holds(namespace: Namespace<'_>, SecretEntry { name, key }: &SecretEntry) -> bool {
+    namespace.get(&kinds::SECRET.named(name)).is_some_and(|secret| !secret["data"][key].is_null())
+}
+
 async fn why_no_endpoint(namespace: Namespace<'_>, entrance: Entrance, publishing: &Publishing) -> String {
     let (id, lack) = match publishing {
         Publishing::NodePort { .. } => (entrance.service(), "has no node port"),
         Publishing::LoadBalancer { .. } => (entrance.service(), "has no load balancer"),
         Publishing::Route { .. } => (entrance.route(), "is admitted by no router"),
     };
-    let Some(live) = namespace.get(&id) else { return format!("{id} has not been created") };
+    why_no_address(namespace, &id, lack).await
+}
+
+/// With the cause that a router or an Event gives.
+pub async fn why_no_address(namespace: Namespace<'_>, id: &ObjectId, lack: &str) -> String {
+    let Some(live) = namespace.get(id) else { return format!("{id} has not been created") };
     let refusal = live["status"]["ingress"][0]["conditions"][0]["message"].as_str().map(String::from);
     match refusal.or(events::latest_message(namespace, &live).await) {
         Some(cause) => format!("{id} {lack}: {cause}"),
@@ -72,7 +89,7 @@ async fn why_no_endpoint(namespace: Namespace<'_>, entrance: Entrance, publishin
     }
 }
 
-pub async fn report(report: &mut Report<'_>, workloads: &Workloads) {
+pub async fn report(report: &mut Report<'_>, workloads: &Workloads, front_door: Option<Endpoint>) {
     let etcd = match workloads.get(etcd::NAME) {
         _ if report.object["spec"]["etcd"]["managementType"] == "Unmanaged" => {
             Finding::new(true, "EtcdRunning", "etcd is unmanaged")
@@ -92,7 +109,7 @@ pub async fn report(report: &mut Report<'_>, workloads: &Workloads) {
     };
     report.set(Topic::Degraded, degraded);
 
-    let available = match first_obstacle(report, [etcd, api_server]).await {
+    let available = match first_obstacle(report, [etcd, api_server], front_door).await {
         Some(obstacle) => with_root_cause(report, obstacle),
         None => Finding::as_expected(""),
     };
@@ -100,7 +117,11 @@ pub async fn report(report: &mut Report<'_>, workloads: &Workloads) {
     report.set(Topic::Available, available);
 }
 
-async fn first_obstacle(report: &Report<'_>, workloads: [Finding; 2]) -> Option<Finding> {
+async fn first_obstacle(
+    report: &Report<'_>,
+    workloads: [Finding; 2],
+    front_door: Option<Endpoint>,
+) -> Option<Finding> {
     if let Some(message) = report.complaint(Topic::InfrastructureReady) {
         return Some(Finding::new(false, WAITING_ON_INFRASTRUCTURE, message));
     }
@@ -114,7 +135,7 @@ async fn first_obstacle(report: &Report<'_>, workloads: [Finding; 2]) -> Option<
     if let Some(down) = workloads.into_iter().find(|finding| !finding.holds()) {
         return Some(down);
     }
-    if let Err(error) = reachability::front_door(report.namespace).await {
+    if let Err(error) = reachability::knock(front_door).await {
         return Some(Finding::new(false, "KASLoadBalancerNotReachable", describe(&*error)));
     }
     // Once the cluster serves, a component in trouble makes it Degraded and no less available.

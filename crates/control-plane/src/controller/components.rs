@@ -5,30 +5,49 @@ use std::collections::BTreeMap;
 use anyhow::Context;
 use hostplane_api::component::{Resource, Status};
 use hostplane_reconcile::conditions::{self, Finding};
-use hostplane_reconcile::{Component, ComponentName, Namespace, Object, Outcome, Rollout, kinds};
+use hostplane_reconcile::{ComponentName, Kind, Namespace, ObjectId, Outcome, RequestError, Rollout, kinds};
 use serde_json::json;
 
 use super::Outcomes;
 use super::report::Report;
-use crate::Config;
-use crate::components::{WORKLOADS, etcd};
 
 /// The workloads that exist, whatever the spec says now.
 pub struct Workloads(BTreeMap<ComponentName, Workload>);
 
 pub struct Workload {
+    kind: &'static Kind,
     pub rollout: Rollout,
     pub explanation: String,
 }
 
+/// What the plan says of one component.
+pub struct Record {
+    pub name: ComponentName,
+    /// `None` leaves the list as it is.
+    pub resources: Option<Vec<Resource>>,
+    /// It is an operator, and the workloads that it made are not rolled out.
+    pub awaited_operands: Option<String>,
+}
+
+impl Record {
+    pub fn new<'a>(name: ComponentName, objects: impl Iterator<Item = &'a ObjectId>) -> Self {
+        let resource = |id: &ObjectId| Resource {
+            group: id.kind.group.into(),
+            kind: id.kind.name.into(),
+            name: id.name.clone(),
+        };
+        Self { name, resources: Some(objects.map(resource).collect()), awaited_operands: None }
+    }
+}
+
 impl Workloads {
-    pub async fn observe(namespace: Namespace<'_>) -> Self {
+    pub async fn observe(namespace: Namespace<'_>, names: &[ComponentName]) -> Self {
         let mut workloads = BTreeMap::new();
-        for name in WORKLOADS {
-            let id = if name == etcd::NAME { kinds::STATEFUL_SET } else { kinds::DEPLOYMENT }.named(name.0);
-            if let Some(live) = namespace.get(&id) {
+        for &name in names {
+            let mut ids = kinds::WORKLOADS.into_iter().map(|kind| kind.named(name.0));
+            if let Some((live, id)) = ids.find_map(|id| Some((namespace.get(&id)?, id))) {
                 let explanation = Rollout::explain(namespace, &id, &live).await;
-                workloads.insert(name, Workload { rollout: Rollout::of(&live), explanation });
+                workloads.insert(name, Workload { kind: id.kind, rollout: Rollout::of(&live), explanation });
             }
         }
         Self(workloads)
@@ -42,27 +61,20 @@ impl Workloads {
         self.0.values().filter(|workload| workload.rollout.ready < workload.rollout.wanted)
     }
 
-    pub fn are_rolled_out(&self, plan: &[Component], outcomes: &Outcomes) -> bool {
-        with_workload(plan).all(|component| self.rollout(component.name, outcomes).holds())
-    }
-
-    /// Writes the ControlPlaneComponents that have changed.
+    /// Writes the ControlPlaneComponents that have changed, and deletes those of `all` that have no record.
     pub async fn record(
         &self,
         report: &Report<'_>,
-        config: &Config<'_>,
-        plan: &[Component],
+        all: &[ComponentName],
+        records: &[Record],
+        version: &str,
         outcomes: &Outcomes,
     ) -> anyhow::Result<()> {
         let namespace = report.namespace;
-        for name in
-            WORKLOADS.into_iter().filter(|name| with_workload(plan).all(|planned| planned.name != *name))
-        {
-            if let Some(left) = namespace.get(&kinds::COMPONENT.named(name.0)) {
-                namespace.delete(kinds::COMPONENT, &left).await?;
-            }
+        for name in all.iter().filter(|name| records.iter().all(|record| record.name != **name)) {
+            forget(namespace, *name).await?;
         }
-        for component in with_workload(plan) {
+        for component in records {
             let id = kinds::COMPONENT.named(component.name.0);
             let live = match namespace.get(&id) {
                 Some(live) => live,
@@ -72,11 +84,11 @@ impl Workloads {
                 }
             };
             let before: Status = hostplane_api::parse(&live, "status").unwrap_or_default();
-            let mut status =
-                Status { resources: component.objects.iter().map(resource).collect(), ..before.clone() };
-            let rollout = self.rollout(component.name, outcomes);
+            let resources = component.resources.as_ref().unwrap_or(&before.resources).clone();
+            let mut status = Status { resources, ..before.clone() };
+            let rollout = self.rollout(component, outcomes);
             if rollout.holds() {
-                status.version = Some(config.images.release.version.clone());
+                status.version = Some(version.into());
             }
             for (name, finding) in
                 [("Available", self.availability(component.name)), ("RolloutComplete", rollout)]
@@ -96,13 +108,14 @@ impl Workloads {
     pub fn availability(&self, name: ComponentName) -> Finding {
         match self.get(name) {
             None => Finding::new(false, "NotFound", format!("{name} has not been created")),
+            Some(job) if job.kind == kinds::JOB && job.rollout.available => job.progress(true),
             Some(workload) if workload.rollout.available => Finding::as_expected(""),
             Some(workload) => Finding::new(false, "WaitingForAvailable", &workload.explanation),
         }
     }
 
-    fn rollout(&self, name: ComponentName, outcomes: &Outcomes) -> Finding {
-        match (outcomes.get(&name), self.get(name)) {
+    pub fn rollout(&self, record: &Record, outcomes: &Outcomes) -> Finding {
+        match (outcomes.get(&record.name), self.get(record.name)) {
             (Some(Outcome::WaitingFor(awaited)), _) => {
                 Finding::new(false, "WaitingForDependencies", format!("waiting for {awaited}"))
             }
@@ -110,7 +123,13 @@ impl Workloads {
                 let failures: Vec<_> = failures.iter().map(ToString::to_string).collect();
                 Finding::new(false, "ReconciliationError", failures.join("; "))
             }
-            (_, Some(workload)) if workload.rollout.is_complete() => Finding::as_expected(""),
+            (_, Some(job)) if job.kind == kinds::JOB && job.rollout.available => {
+                job.progress(job.rollout.updated)
+            }
+            (_, Some(workload)) if workload.rollout.is_complete() => match &record.awaited_operands {
+                Some(operands) => Finding::new(false, "WaitingForOperands", operands),
+                None => Finding::as_expected(""),
+            },
             (_, workload) => {
                 let explanation = workload.map(|workload| workload.explanation.as_str());
                 Finding::new(false, "WaitingForRolloutComplete", explanation.unwrap_or_default())
@@ -119,11 +138,19 @@ impl Workloads {
     }
 }
 
-fn with_workload(plan: &[Component]) -> impl Iterator<Item = &Component> {
-    plan.iter().filter(|component| component.workload().is_some())
+impl Workload {
+    /// Of a Job that runs or has completed.
+    fn progress(&self, holds: bool) -> Finding {
+        match self.rollout.updated {
+            true => Finding::new(holds, "JobComplete", ""),
+            false => Finding::new(holds, "JobActive", &self.explanation),
+        }
+    }
 }
 
-fn resource(object: &Object) -> Resource {
-    let id = object.id();
-    Resource { group: id.kind.group.into(), kind: id.kind.name.into(), name: id.name.clone() }
+pub(super) async fn forget(namespace: Namespace<'_>, name: ComponentName) -> Result<(), RequestError> {
+    match namespace.get(&kinds::COMPONENT.named(name.0)) {
+        Some(record) => namespace.delete(kinds::COMPONENT, &record).await,
+        None => Ok(()),
+    }
 }

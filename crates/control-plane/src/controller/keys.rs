@@ -8,9 +8,9 @@ use jiff::SignedDuration;
 
 use super::Outcomes;
 use super::report::Report;
-use crate::certificates::{ETCD_SIGNER, IGNITION_SIGNER, KUBERNETES_SIGNERS, TUNNEL_SIGNER};
+
+use crate::certificates::{CA, TLS};
 use crate::config::annotations::{ESTABLISHED_KEYS, items};
-use crate::recipes::x509::load_authority;
 use hostplane_reconcile::object::Fields;
 
 const EXPIRY_WARNING: SignedDuration = SignedDuration::from_hours(90 * 24);
@@ -38,21 +38,18 @@ pub async fn establish(report: &mut Report<'_>, plan: &[Component]) -> Result<()
     Ok(())
 }
 
-pub fn finding(report: &Report, outcomes: &Outcomes) -> Finding {
+pub fn finding(report: &Report, plan: &[Component], outcomes: &Outcomes) -> Finding {
     let failures = outcomes.values().flat_map(Outcome::failures);
     let lost: Vec<_> = failures.filter(|failure| failure.is_lost_key).map(ToString::to_string).collect();
     if !lost.is_empty() {
         return Finding::new(false, "KeyLost", lost.join("; "));
     }
-    let expiring = KUBERNETES_SIGNERS
-        .iter()
-        .chain([&ETCD_SIGNER, &TUNNEL_SIGNER, &IGNITION_SIGNER])
-        .filter_map(|signer| {
-            let secret = report.namespace.get(&signer.id())?;
-            let expires = load_authority(&object::data(kinds::SECRET, &secret)).ok()?.expires();
-            (expires.duration_since(report.now) < EXPIRY_WARNING)
-                .then(|| format!("{} expires at {expires}", signer.id()))
-        });
+    let expiring = declared(plan).filter_map(|id| {
+        let entries = object::data(kinds::SECRET, &report.namespace.get(id)?);
+        let certificate = [CA, TLS].iter().find_map(|names| entries.get(names.certificate))?;
+        let expires = hostplane_pki::expiry(str::from_utf8(certificate).ok()?).ok()?;
+        (expires.duration_since(report.now) < EXPIRY_WARNING).then(|| format!("{id} expires at {expires}"))
+    });
     match expiring.collect::<Vec<_>>().join("; ") {
         message if message.is_empty() => Finding::as_expected(""),
         message => Finding::new(false, "AuthorityExpiring", message),

@@ -3,21 +3,55 @@
 use hostplane_api::FieldError;
 
 use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, RequestError, conditions, finalizer, kinds};
+use hostplane_reconcile::{ComponentName, Namespace, RequestError, conditions, finalizer, kinds};
+use hostplane_release::Profile;
 use serde_json::Value;
 
 use super::report::Report;
-use crate::components::WORKLOADS;
 use crate::config::annotations::PINNED_IMAGE;
-use crate::{Config, Invalid};
+use crate::{Config, Invalid, Settings};
 
-/// Objects have fixed names, so a namespace has room for one control plane. The first keeps it.
-pub async fn choose(namespace: Namespace<'_>) -> anyhow::Result<Option<Value>> {
-    let mut all = namespace.list(kinds::CONTROL_PLANE);
+/// What a pass has to deal with.
+pub enum Admission<'a> {
+    Nothing,
+    Deleted(Value),
+    /// It has the finalizer.
+    Current(Box<Report<'a>>),
+}
+
+pub async fn admit<'a>(namespace: Namespace<'a>, settings: &Settings) -> anyhow::Result<Admission<'a>> {
+    let Some(object) = choose(namespace).await? else { return Ok(Admission::Nothing) };
+    if object.is_being_deleted() {
+        return Ok(Admission::Deleted(object));
+    }
+    let object = finalizer::add(namespace, kinds::CONTROL_PLANE, object).await?;
+    if settings.only_release_image.as_deref().is_some_and(|image| image != release_image(&object)) {
+        tracing::info!(name = object.name(), "skipped: OPERATE_ON_RELEASE_IMAGE names another release");
+        return Ok(Admission::Nothing);
+    }
+    Ok(Admission::Current(Report::new(namespace, object, conditions::now())?.into()))
+}
+
+/// The profile of the namespace's control plane. Once that has had a release, no edit changes it.
+pub fn profile(control_planes: Vec<Value>) -> Option<Profile> {
+    let object = in_order_of_claim(control_planes).next()?;
+    let running = object["status"]["controlPlaneVersion"]["desired"]["image"].as_str();
+    Some(match object.annotation(PINNED_IMAGE) {
+        Some(_) if running.is_none() => Profile::Kubernetes,
+        _ => Profile::of(running.filter(|image| !image.is_empty()).unwrap_or(release_image(&object))),
+    })
+}
+
+fn in_order_of_claim(mut all: Vec<Value>) -> impl Iterator<Item = Value> {
     all.sort_by_key(|object| {
         (!finalizer::is_on(object), object["metadata"]["creationTimestamp"].text().to_owned())
     });
-    let mut all = all.into_iter();
+    all.into_iter()
+}
+
+/// Objects have fixed names, so a namespace has room for one control plane. The first keeps it.
+async fn choose(namespace: Namespace<'_>) -> anyhow::Result<Option<Value>> {
+    let mut all = in_order_of_claim(namespace.list(kinds::CONTROL_PLANE));
     let Some(first) = all.next() else { return Ok(None) };
     for other in all {
         if other.is_being_deleted() {
@@ -34,12 +68,14 @@ pub async fn choose(namespace: Namespace<'_>) -> anyhow::Result<Option<Value>> {
 
 /// Removes what has no owner. The garbage collector takes the rest, except etcd's volumes and the
 /// key that they need.
-pub async fn finalize(namespace: Namespace<'_>, object: &Value) -> Result<(), RequestError> {
+pub async fn finalize(
+    namespace: Namespace<'_>,
+    object: &Value,
+    components: &[ComponentName],
+) -> Result<(), RequestError> {
     if finalizer::is_on(object) {
-        for name in WORKLOADS {
-            if let Some(component) = namespace.get(&kinds::COMPONENT.named(name.0)) {
-                namespace.delete(kinds::COMPONENT, &component).await?;
-            }
+        for name in components {
+            super::components::forget(namespace, *name).await?;
         }
     }
     finalizer::remove(namespace, kinds::CONTROL_PLANE, object).await
@@ -53,7 +89,7 @@ pub fn release_image(object: &Value) -> &str {
 }
 
 /// Records the image of our own that the pods get, so that a newer operator restarts none of them.
-pub async fn pin_own_image(report: &mut Report<'_>, config: &Config<'_>) -> Result<(), RequestError> {
+pub(super) async fn pin_own_image(report: &mut Report<'_>, config: &Config<'_>) -> Result<(), RequestError> {
     if config.annotations.pinned_image.is_none() {
         report.annotate(PINNED_IMAGE, &config.settings.own_image).await?;
     }

@@ -1,27 +1,31 @@
 //! The HostedControlPlane controller: observe, plan, apply, report.
+//!
+//! The public modules serve OpenShift's controller as well.
 
-mod availability;
-mod components;
-mod keys;
-mod lifecycle;
+pub mod availability;
+pub mod components;
+pub mod keys;
+pub mod lifecycle;
 mod observe;
-mod reachability;
-mod report;
-mod version;
+pub mod reachability;
+pub mod report;
+pub mod version;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use hostplane_reconcile::conditions::{self, Finding};
-use hostplane_reconcile::object::{Fields, controller_reference};
+use hostplane_reconcile::conditions::Finding;
+use hostplane_reconcile::object::controller_reference;
 use hostplane_reconcile::{
-    Component, ComponentName, Controller, Namespace, Outcome, Pass, Pause, Watch, finalizer, kinds,
+    Component, ComponentName, Controller, Namespace, Object, Outcome, Pass, Pause, Watch, kinds,
 };
 
-use self::components::Workloads;
+use self::components::{Record, Workloads};
+use self::lifecycle::Admission;
 
-pub use self::observe::ignition_endpoint;
+pub use self::observe::{ignition_endpoint, mismatched_volumes};
 use self::report::{Report, Topic};
+use crate::components::WORKLOADS;
 use crate::workload::COMPONENT_LABEL;
 use crate::{Config, Invalid, Settings};
 
@@ -29,7 +33,7 @@ use crate::{Config, Invalid, Settings};
 const RECHECK_WHEN_READY: Duration = Duration::from_secs(60);
 const RECHECK_WHEN_WAITING: Duration = Duration::from_secs(15);
 
-type Outcomes = BTreeMap<ComponentName, Outcome>;
+pub type Outcomes = BTreeMap<ComponentName, Outcome>;
 
 pub struct ControlPlanes(pub Settings);
 
@@ -37,42 +41,17 @@ impl Controller for ControlPlanes {
     const NAME: &'static str = "hostedcontrolplane";
 
     fn watches(&self) -> Vec<Watch> {
-        use kinds::{
-            CLAIM, COMPONENT, CONFIG_MAP, CONTROL_PLANE, DEPLOYMENT, DISRUPTION_BUDGET, SECRET, SERVICE,
-        };
-        let always = [CONTROL_PLANE, COMPONENT, SECRET, CONFIG_MAP, SERVICE, CLAIM, DISRUPTION_BUDGET];
-        let optional = [self.0.has_routes.then_some(kinds::ROUTE), self.0.monitoring.map(|m| m.kind)];
-        let whole = always
-            .into_iter()
-            .chain([
-                DEPLOYMENT,
-                kinds::STATEFUL_SET,
-                kinds::SERVICE_ACCOUNT,
-                kinds::ROLE,
-                kinds::ROLE_BINDING,
-            ])
-            .chain(optional.into_iter().flatten());
-        let pods = Watch::labelled(kinds::POD, COMPONENT_LABEL);
-        whole.map(Watch::all).chain([pods]).collect()
+        watches(&self.0)
     }
 
     async fn reconcile(&self, namespace: Namespace<'_>) -> anyhow::Result<Option<Duration>> {
-        let Some(object) = lifecycle::choose(namespace).await? else { return Ok(None) };
-        if object.is_being_deleted() {
-            lifecycle::finalize(namespace, &object).await?;
-            return Ok(None);
+        match lifecycle::admit(namespace, &self.0).await? {
+            Admission::Nothing => Ok(None),
+            Admission::Deleted(object) => {
+                Ok(lifecycle::finalize(namespace, &object, &WORKLOADS).await.map(|()| None)?)
+            }
+            Admission::Current(report) => self.converge(*report).await,
         }
-        let object = finalizer::add(namespace, kinds::CONTROL_PLANE, object).await?;
-        if self
-            .0
-            .only_release_image
-            .as_deref()
-            .is_some_and(|image| image != lifecycle::release_image(&object))
-        {
-            tracing::info!(name = object.name(), "skipped: OPERATE_ON_RELEASE_IMAGE names another release");
-            return Ok(None);
-        }
-        self.converge(Report::new(namespace, object, conditions::now())?).await
     }
 }
 
@@ -88,32 +67,40 @@ impl ControlPlanes {
         if let (Ok((config, plan)), false) = (&planned, pause.is_on()) {
             applied = Some((config, plan, self.apply(&mut report, config, plan).await?));
         }
-        let workloads = Workloads::observe(namespace).await;
+        let workloads = Workloads::observe(namespace, &WORKLOADS).await;
         let mut recorded = Ok(());
         if let Some((config, plan, outcomes)) = &applied {
-            recorded = workloads.record(&report, config, plan, outcomes).await;
-            version::advance(&mut report, config, workloads.are_rolled_out(plan, outcomes));
+            let release = &config.images.release;
+            let with_workload = plan.iter().filter(|component| component.workload().is_some());
+            let records: Vec<_> = with_workload
+                .map(|component| Record::new(component.name, component.objects.iter().map(Object::id)))
+                .collect();
+            recorded = workloads.record(&report, &WORKLOADS, &records, &release.version, outcomes).await;
+            let is_rolled_out = records.iter().all(|record| workloads.rollout(record, outcomes).holds());
+            version::advance(&mut report, release, is_rolled_out);
+            if is_rolled_out {
+                report.status.version = Some(release.version.clone());
+                report.status.release_image = Some(release.image.clone());
+            }
         }
         let outcomes = applied.as_ref().map(|(_, _, outcomes)| outcomes);
         if let Ok((config, _)) = &planned {
             availability::report_infrastructure(&mut report, config, outcomes).await;
         }
-        availability::report(&mut report, &workloads).await;
+        availability::report(&mut report, &workloads, reachability::front_door(namespace)).await;
         if let Some((_, plan, _)) = &applied
             && report.status.ready
         {
             keys::establish(&mut report, plan).await?;
         }
 
-        let usual = if report.status.ready { RECHECK_WHEN_READY } else { RECHECK_WHEN_WAITING };
-        // The bootstrap credential may last only seconds.
-        let usual = planned.as_ref().map_or(usual, |(config, _)| usual.min(config.bootstrap_lifetime() / 8));
+        let next = next_pass(report.status.ready, &pause, outcomes);
         report.write().await?;
         recorded?;
-        match outcomes.and_then(failures) {
-            Some(failures) => Err(anyhow::anyhow!(failures)),
-            None => Ok(Some(pause.remaining().map_or(usual, |remaining| remaining.min(usual)))),
-        }
+        // The bootstrap credential may last only seconds.
+        Ok(Some(
+            next?.min(planned.as_ref().map_or(Duration::MAX, |(config, _)| config.bootstrap_lifetime() / 8)),
+        ))
     }
 
     fn plan(&self, report: &Report) -> Result<(Config<'_>, Vec<Component>), Invalid> {
@@ -134,16 +121,9 @@ impl ControlPlanes {
         plan: &[Component],
     ) -> anyhow::Result<Outcomes> {
         lifecycle::pin_own_image(report, config).await?;
-        let pass = Pass {
-            namespace: report.namespace,
-            owner: controller_reference(kinds::CONTROL_PLANE, &report.object),
-            established_keys: &keys::established(report, plan),
-            report_drift: self.0.report_drift,
-            now: report.now,
-        };
-        let outcomes = pass.run(plan).await;
+        let outcomes = apply(report, &self.0, plan).await;
         report.set(Topic::ReconciliationSucceeded, summary(&outcomes));
-        report.set(Topic::KeysAvailable, keys::finding(report, &outcomes));
+        report.set(Topic::KeysAvailable, keys::finding(report, plan, &outcomes));
         Ok(outcomes)
     }
 }
@@ -153,7 +133,7 @@ fn failures(outcomes: &Outcomes) -> Option<String> {
     Some(failed.map(ToString::to_string).collect::<Vec<_>>().join("; ")).filter(|text| !text.is_empty())
 }
 
-fn summary(outcomes: &Outcomes) -> Finding {
+pub fn summary(outcomes: &Outcomes) -> Finding {
     if let Some(failures) = failures(outcomes) {
         return Finding::new(false, "ReconciliationError", failures);
     }
@@ -162,4 +142,35 @@ fn summary(outcomes: &Outcomes) -> Finding {
         _ => None,
     });
     Finding::as_expected(waits.collect::<Vec<_>>().join("; "))
+}
+
+/// What both profiles watch.
+pub fn watches(settings: &Settings) -> Vec<Watch> {
+    use kinds::*;
+    let objects = [CONTROL_PLANE, COMPONENT, SECRET, CONFIG_MAP, SERVICE, CLAIM, DISRUPTION_BUDGET];
+    let workloads = [DEPLOYMENT, STATEFUL_SET, SERVICE_ACCOUNT, ROLE, ROLE_BINDING];
+    let optional =
+        [settings.has_routes.then_some(ROUTE), settings.monitoring.map(|monitoring| monitoring.kind)];
+    let whole = objects.into_iter().chain(workloads).chain(optional.into_iter().flatten());
+    whole.map(Watch::all).chain([Watch::labelled(POD, COMPONENT_LABEL)]).collect()
+}
+
+pub async fn apply(report: &mut Report<'_>, settings: &Settings, plan: &[Component]) -> Outcomes {
+    let pass = Pass {
+        namespace: report.namespace,
+        owner: controller_reference(kinds::CONTROL_PLANE, &report.object),
+        established_keys: &keys::established(report, plan),
+        report_drift: settings.report_drift,
+        now: report.now,
+    };
+    pass.run(plan).await
+}
+
+/// When the next pass is due. After a failure it is the queue's to say.
+pub fn next_pass(is_ready: bool, pause: &Pause, outcomes: Option<&Outcomes>) -> anyhow::Result<Duration> {
+    if let Some(failures) = outcomes.and_then(failures) {
+        anyhow::bail!(failures);
+    }
+    let usual = if is_ready { RECHECK_WHEN_READY } else { RECHECK_WHEN_WAITING };
+    Ok(pause.remaining().map_or(usual, |remaining| remaining.min(usual)))
 }

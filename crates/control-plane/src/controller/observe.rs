@@ -7,18 +7,18 @@ use hostplane_reconcile::{Namespace, kinds};
 use serde_json::Value;
 
 use super::report::Report;
+use crate::components::etcd;
 use crate::components::infrastructure::{Entrance, ROUTE_PORT};
-use crate::components::{etcd, monitors};
 use crate::config::annotations::ESTABLISHED_KEYS;
 use crate::config::{Publishing, Reference, Storage};
 use crate::workload::DATA_VOLUME;
-use crate::{Config, Observed};
+use crate::{Config, Observed, sre_metrics};
 
 pub fn for_plan(namespace: Namespace, config: &Config, status: &Status) -> Observed {
-    let sre_metrics = namespace.get(&monitors::sre_config_map());
+    let sre_metrics = namespace.get(&sre_metrics::config_map());
     let mut observed = Observed {
         published_kubeconfig: status.kube_config.as_ref().map(|entry| entry.name.clone()),
-        sre_metrics: sre_metrics.map(|config_map| config_map["data"][monitors::SRE_ENTRY].text().into()),
+        sre_metrics: sre_metrics.map(|config_map| config_map["data"][sre_metrics::ENTRY].text().into()),
         ..Default::default()
     };
     observed.node_ports.extend(port_to_ask_for_again(config, status).map(|port| (Entrance::ApiServer, port)));
@@ -109,14 +109,16 @@ pub fn unmet_requirements(report: &Report, config: &Config) -> Vec<FieldError> {
         let absent = entries.iter().find(|entry| data.get(**entry).is_none_or(Vec::is_empty))?;
         Some(FieldError::new(field, format!("{id} has no entry {absent}")))
     });
-    missing.chain(mismatched_volumes(report, config)).collect()
+    let is_managed = matches!(config.storage, Storage::Managed { .. });
+    missing
+        .chain(is_managed.then(|| mismatched_volumes(report, etcd::members(config).len())).flatten())
+        .collect()
 }
 
 /// Empty members beside a retained one would outvote it, and one member of three has no quorum.
-fn mismatched_volumes(report: &Report, config: &Config) -> Option<FieldError> {
+pub fn mismatched_volumes(report: &Report, members: usize) -> Option<FieldError> {
     let namespace = report.namespace;
-    let is_managed = matches!(config.storage, Storage::Managed { .. });
-    if !is_managed || namespace.get(&kinds::STATEFUL_SET.named(etcd::NAME.0)).is_some() {
+    if namespace.get(&kinds::STATEFUL_SET.named(etcd::NAME.0)).is_some() {
         return None;
     }
     let prefix = format!("{DATA_VOLUME}-{}-", etcd::NAME);
@@ -130,7 +132,6 @@ fn mismatched_volumes(report: &Report, config: &Config) -> Option<FieldError> {
         );
         return Some(FieldError::new("spec.etcd.managed", problem));
     }
-    let members = etcd::members(config).len();
     let problem = format!("it asks for {members} etcd members, but the namespace has the volumes of {kept}");
     (kept > 0 && (kept > members || kept <= members / 2))
         .then(|| FieldError::new("spec.controllerAvailabilityPolicy", problem))

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use hostplane_api::control_plane::Endpoint;
 use hostplane_reconcile::Namespace;
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::Fields;
@@ -15,19 +16,19 @@ use crate::components::infrastructure::Entrance;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Succeeds at once for a node port, which has no one address to try, and for a load balancer that
-/// may not let the operator through.
-pub async fn front_door(namespace: Namespace<'_>) -> anyhow::Result<()> {
+/// None for a node port, which has no one address to try, and for a load balancer that may not let
+/// the operator through.
+pub(super) fn front_door(namespace: Namespace<'_>) -> Option<Endpoint> {
     let entrance = Entrance::ApiServer;
     let service = namespace.get(&entrance.service()).unwrap_or_default();
     if !service["spec"]["loadBalancerSourceRanges"].items().is_empty() {
-        return Ok(());
+        return None;
     }
-    let Some(door) =
-        observe::load_balancer(namespace, entrance).or_else(|| observe::router(namespace, entrance))
-    else {
-        return Ok(());
-    };
+    observe::load_balancer(namespace, entrance).or_else(|| observe::router(namespace, entrance))
+}
+
+pub(super) async fn knock(door: Option<Endpoint>) -> anyhow::Result<()> {
+    let Some(door) = door else { return Ok(()) };
     let target: Target = format!("{}/healthz", door.url()).parse()?;
     let status = target.status(PROBE_TIMEOUT).await.with_context(|| format!("GET {target}"))?;
     ensure!(status.is_success(), "GET {target}: {status}");

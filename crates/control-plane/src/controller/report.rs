@@ -5,11 +5,15 @@ use hostplane_api::control_plane::Status;
 use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus};
 use hostplane_reconcile::conditions::{self, Finding};
 use hostplane_reconcile::events::{self, Severity};
+use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Namespace, RequestError, kinds};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::Invalid;
+
+/// hosted-cluster-config-operator writes the same status.
+const WRITE_ATTEMPTS: u8 = 4;
 
 /// The conditions that this controller owns. Others in the list are left as they are.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,8 +77,13 @@ impl<'a> Report<'a> {
     }
 
     pub fn set(&mut self, topic: Topic, finding: Finding) {
+        self.set_named(topic.name(), finding);
+    }
+
+    /// For a condition that only one profile has.
+    pub fn set_named(&mut self, name: &str, finding: Finding) {
         let generation = self.object["metadata"]["generation"].as_i64();
-        conditions::set(&mut self.status.conditions, topic.name(), finding, generation, self.now);
+        conditions::set(&mut self.status.conditions, name, finding, generation, self.now);
     }
 
     /// The message of a condition that is there and does not hold.
@@ -111,15 +120,42 @@ impl<'a> Report<'a> {
         if self.status == self.before {
             return Ok(());
         }
-        let (before, mut changes) = (json!(self.before), json!(self.status));
-        if let Some(fields) = changes.as_object_mut() {
-            fields.retain(|name, value| before[name] != *value);
+        let mut live = self.object.clone();
+        for attempts_left in (0..WRITE_ATTEMPTS).rev() {
+            match self.namespace.patch_status(kinds::CONTROL_PLANE, &live, self.changes(&live)).await {
+                Err(error) if error.is_conflict() && attempts_left > 0 => {
+                    let again = self.namespace.fetch(&kinds::CONTROL_PLANE.named(live.name())).await?;
+                    live = again.filter(|again| again.uid() == live.uid()).ok_or(error)?;
+                }
+                outcome => {
+                    outcome?;
+                    break;
+                }
+            }
         }
-        self.namespace.patch_status(kinds::CONTROL_PLANE, &self.object, changes).await?;
         for (severity, reason, note) in self.news() {
             events::publish(self.namespace, &self.object, severity, reason, note).await;
         }
         Ok(())
+    }
+
+    /// The list of conditions can only be sent whole, so ours go into the list that `live` has.
+    fn changes(&self, live: &Value) -> Value {
+        let (before, mut changes) = (json!(self.before), json!(self.status));
+        if let Some(fields) = changes.as_object_mut() {
+            fields.retain(|name, value| before[name] != *value);
+        }
+        if let Some(conditions) = changes.get_mut("conditions") {
+            let mut list = live["status"]["conditions"].items().to_vec();
+            for ours in self.status.conditions.iter().filter(|ours| !self.before.conditions.contains(ours)) {
+                match list.iter_mut().find(|present| present["type"] == ours.name.as_str()) {
+                    Some(present) => *present = json!(ours),
+                    None => list.push(json!(ours)),
+                }
+            }
+            *conditions = list.into();
+        }
+        changes
     }
 
     fn news(&self) -> Vec<(Severity, &str, &str)> {

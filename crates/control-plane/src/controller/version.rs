@@ -4,14 +4,13 @@ use hostplane_api::control_plane::{Release, UpdateState, VersionUpdate};
 use hostplane_reconcile::object::Fields;
 
 use super::report::Report;
-use crate::Config;
 
 const MAX_HISTORY: usize = 100;
 
-pub fn advance(report: &mut Report, config: &Config, is_rolled_out: bool) {
-    let Release { version, image } = config.images.release.clone();
+pub fn advance(report: &mut Report, release: &Release, is_rolled_out: bool) {
+    let Release { version, image } = release.clone();
     let versions = report.status.control_plane_version.get_or_insert_default();
-    versions.desired = config.images.release.clone();
+    versions.desired = release.clone();
     versions.observed_generation = report.object["metadata"]["generation"].count().cast_signed();
 
     let history = &mut versions.history;
@@ -28,7 +27,5 @@ pub fn advance(report: &mut Report, config: &Config, is_rolled_out: bool) {
     if let Some(newest) = history.first_mut().filter(|_| is_rolled_out) {
         newest.state = UpdateState::Completed;
         newest.completion_time.get_or_insert(report.now);
-        report.status.version = Some(newest.version.clone());
-        report.status.release_image = Some(newest.image.clone());
     }
 }

@@ -2,7 +2,6 @@
 
 mod files;
 mod flags;
-mod placement;
 mod pod;
 mod rights;
 pub mod service;
@@ -26,13 +25,12 @@ use serde_json::json;
 
 pub use self::files::Files;
 pub use self::flags::{ExtraFlag, Flags};
-pub use self::rights::{Right, service_account};
-use crate::{Config, hypershift};
+pub use self::rights::{Right, rule, service_account};
+use crate::annotations::Annotations;
+use crate::{Config, hypershift, placement};
 
 pub const MANAGED_BY: (&str, &str) = (hypershift!("managed-by"), "control-plane-operator");
 pub const COMPONENT_LABEL: &str = hypershift!("control-plane-component");
-const CONTROL_PLANE_LABEL: &str = hypershift!("hosted-control-plane");
-const REQUEST_SERVING_LABEL: &str = hypershift!("request-serving-component");
 pub const DATA_VOLUME: &str = "data";
 const REVISION_HISTORY: i32 = 2;
 
@@ -108,13 +106,13 @@ pub struct DataVolume {
 }
 
 impl Priority {
-    fn class(self, config: &Config) -> String {
+    pub fn class(self, annotations: &Annotations) -> String {
         let usual = match self {
             Self::Etcd => "hypershift-etcd",
             Self::ApiCritical => "hypershift-api-critical",
             Self::ControlPlane => "hypershift-control-plane",
         };
-        config.annotations.priority_classes.get(&self).map_or(usual, String::as_str).into()
+        annotations.priority_classes.get(&self).map_or(usual, String::as_str).into()
     }
 }
 
@@ -194,18 +192,14 @@ impl Workload {
         }
     }
 
-    /// With three replicas in three zones, or two on dedicated nodes, a further pod has no place.
     fn strategy(&self, config: &Config) -> DeploymentStrategy {
-        let (surge, unavailable) = match self.replicas(config) {
-            3.. => (0, 1),
-            2 if self.serves_requests => (1, 1),
-            _ => (1, 0),
-        };
+        let replicas = self.replicas(config).try_into().unwrap_or_default();
+        let (surge, unavailable) = placement::surge_and_unavailable(replicas, self.serves_requests);
         DeploymentStrategy {
             type_: Some("RollingUpdate".into()),
             rolling_update: Some(RollingUpdateDeployment {
-                max_surge: Some(IntOrString::Int(surge)),
-                max_unavailable: Some(IntOrString::Int(unavailable)),
+                max_surge: Some(IntOrString::Int(surge.into())),
+                max_unavailable: Some(IntOrString::Int(unavailable.into())),
             }),
         }
     }

@@ -16,11 +16,9 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::{
-    COMPONENT_LABEL, CONTROL_PLANE_LABEL, Check, DATA_VOLUME, Flags, Port, REQUEST_SERVING_LABEL, Requests,
-    Sidecar, Workload, placement, selector,
-};
+use super::{COMPONENT_LABEL, Check, DATA_VOLUME, Flags, Port, Requests, Sidecar, Workload, selector};
 use crate::config::annotations::{self, RESTART_DATE};
+use crate::placement::{CONTROL_PLANE_LABEL, HOST, Placement, REQUEST_SERVING_LABEL, ZONE};
 use crate::{Config, hypershift};
 
 const TEMPORARY_VOLUME: &str = "tmp-dir";
@@ -51,6 +49,14 @@ pub fn template(workload: &Workload, config: &Config) -> Result<PodTemplateSpec,
     }
 
     let spec = &config.spec;
+    let labels = selector(workload.name);
+    let placement = Placement {
+        namespace: &config.namespace,
+        spec,
+        annotations: &config.annotations,
+        serves_requests: workload.serves_requests,
+        spread: config.is_highly_available().then_some(([HOST, ZONE], &labels)),
+    };
     let pod = PodSpec {
         init_containers: workload.waits_for_url.as_ref().map(|url| vec![prober(workload, config, url)]),
         containers,
@@ -63,12 +69,12 @@ pub fn template(workload: &Workload, config: &Config) -> Result<PodTemplateSpec,
             .pull_secret
             .get()
             .map(|name| vec![LocalObjectReference { name: name.into() }]),
-        priority_class_name: Some(workload.priority.class(config)),
+        priority_class_name: Some(workload.priority.class(&config.annotations)),
         security_context: Some(pod_security(workload, config)),
         termination_grace_period_seconds: Some(GRACE_SECONDS),
         node_selector: Some(spec.node_selector.clone()).filter(|labels| !labels.is_empty()),
-        tolerations: Some(placement::tolerations(workload, config)),
-        affinity: Some(placement::affinity(workload, config)),
+        tolerations: Some(placement.tolerations()),
+        affinity: Some(placement.affinity()),
         ..Default::default()
     };
     Ok(PodTemplateSpec { metadata: Some(metadata(workload, config)), spec: Some(pod) })

@@ -4,10 +4,13 @@ use serde_json::{Value, json};
 /// API groups, resources and verbs, each with spaces between them. The core group is `""`.
 pub type Right = (&'static str, &'static str, &'static str);
 
+pub fn rule((groups, resources, verbs): &Right) -> Value {
+    let words = |text: &str| text.split(' ').collect::<Value>();
+    json!({ "apiGroups": words(groups), "resources": words(resources), "verbs": words(verbs) })
+}
+
 /// A ServiceAccount, and the Role and binding that give it `rights` in its own namespace.
 pub fn service_account(name: &str, rights: &[Right]) -> [Plain; 3] {
-    let words = |text: &str| text.split(' ').collect::<Value>();
-    let rule = |(groups, resources, verbs): &Right| json!({ "apiGroups": words(groups), "resources": words(resources), "verbs": words(verbs) });
     let binding = json!({
         "roleRef": { "apiGroup": kinds::ROLE.group, "kind": kinds::ROLE.name, "name": name },
         "subjects": [{ "kind": kinds::SERVICE_ACCOUNT.name, "name": name }],

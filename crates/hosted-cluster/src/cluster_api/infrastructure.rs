@@ -1,6 +1,7 @@
 //! Each provider's view of the cluster.
 
 use hostplane_api::FieldError;
+use hostplane_api::without_nulls;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Kind, kinds};
 use serde_json::{Value, json};
@@ -111,17 +112,5 @@ fn required<'a>(platform: &'a Value, path: &str) -> Result<&'a str, FieldError> 
         Err(FieldError::new(format!("spec.platform.{path}"), "it is required"))
     } else {
         Ok(text)
-    }
-}
-
-fn without_nulls(value: Value) -> Value {
-    match value {
-        Value::Object(fields) => fields
-            .into_iter()
-            .filter(|(_, field)| !field.is_null())
-            .map(|(name, field)| (name, without_nulls(field)))
-            .collect(),
-        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
-        other => other,
     }
 }

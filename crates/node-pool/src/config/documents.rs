@@ -5,7 +5,7 @@ use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 
 use crate::haproxy::forwards_alike;
-use crate::patch::{is_empty, without_empty_fields};
+use hostplane_reconcile::patch::{is_empty, without_empty_fields};
 
 const SEPARATOR: &str = "\n---\n";
 const MACHINE_CONFIGURATION: &str = "machineconfiguration.openshift.io/v1";

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use hostplane_reconcile::object::Fields;
 use serde_json::{Value, json};
 
-use crate::patch::is_empty;
+use hostplane_reconcile::patch::is_empty;
 
 /// The proxy as a node uses it.
 pub struct Proxy<'a> {

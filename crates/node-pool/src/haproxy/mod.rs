@@ -20,9 +20,9 @@ use serde_json::Value;
 
 pub use self::takeover::forwards_alike;
 use crate::config::Document;
-use crate::patch;
 use crate::pool::{self, Pool};
 use crate::release::{OpenShift, Release};
+use hostplane_reconcile::patch;
 
 /// What a control plane makes when it does this itself.
 pub const OLD_CONFIG_MAP: &str = "ignition-config-apiserver-haproxy";

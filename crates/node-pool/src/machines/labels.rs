@@ -6,8 +6,8 @@ use hostplane_api::node_pool::UpgradeType;
 use serde_json::{Map, Value, json};
 
 use crate::checks::is_label_key;
-use crate::patch;
 use crate::pool::{Pool, Profile};
+use hostplane_reconcile::patch;
 
 const MANAGED: &str = "managed.hypershift.openshift.io.";
 const TAINTS: &str = hypershift!("nodePoolTaints");

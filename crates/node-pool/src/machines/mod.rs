@@ -23,9 +23,9 @@ use serde_json::{Value, json};
 use self::group::Revision;
 use self::platform::Template;
 use crate::pass::Target;
-use crate::patch;
 use crate::pool::{Pool, Profile};
 use crate::report::{Halt, NOT_FOUND, Report, condition};
+use hostplane_reconcile::patch;
 
 const PAUSED: &str = "cluster.x-k8s.io/paused";
 

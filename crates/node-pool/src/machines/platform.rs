@@ -6,14 +6,15 @@ use hostplane_api::node_pool::{CURRENT_TEMPLATE, KubeVirtStatus, PlatformStatus}
 use hostplane_api::workers::NODE_POOL;
 use hostplane_machine_templates::{self as templates, Conditions, Inputs, Planned, is_image_cache_of};
 use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::patch;
 use hostplane_reconcile::{Kind, Plain, hash, kinds};
 use serde_json::{Value, json};
 
 use super::group;
+use crate::names;
 use crate::pool::Pool;
 use crate::release::Release;
 use crate::report::{Halt, Report, condition};
-use crate::{names, patch};
 
 const CREATES_SECURITY_GROUP: &str = "control-plane-operator-creates-aws-sg";
 

@@ -7,14 +7,15 @@ use hostplane_api::hypershift;
 use hostplane_api::workers::NODE_POOL;
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::patch;
 use hostplane_runtime::flags::parse_duration;
 use serde_json::{Value, json};
 
 use super::duration::respell;
 use crate::checks::percentage;
+use crate::names;
 use crate::pool::Pool;
 use crate::report::{Halt, Report, condition};
-use crate::{names, patch};
 
 const TIMEOUT: &str = hypershift!("machine-health-check-timeout");
 const STARTUP_TIMEOUT: &str = hypershift!("machine-health-check-node-startup-timeout");

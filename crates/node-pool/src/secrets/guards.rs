@@ -7,8 +7,8 @@ use hostplane_reconcile::{Data, hash, kinds};
 use hostplane_runtime::yaml;
 use serde_json::Value;
 
-use crate::patch::without_empty_fields;
 use crate::pool::{Pool, Profile, entry};
+use hostplane_reconcile::patch::without_empty_fields;
 
 /// They are kept current. Else no payload could be built again after a new pull secret.
 pub fn of(pool: &Pool) -> Result<Data, String> {

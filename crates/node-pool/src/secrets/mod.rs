@@ -4,22 +4,23 @@ mod guards;
 mod sweep;
 mod user_data;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::node_pool::CURRENT_CONFIG_VERSION;
 use hostplane_api::workers::{NODE_POOL, token};
 use hostplane_api::{AS_EXPECTED, hypershift};
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::{self, Fields};
+use hostplane_reconcile::patch;
 use hostplane_reconcile::{Data, kinds};
 use serde_json::{Value, json};
 pub use sweep::Sweep;
 pub use user_data::follow_tokens;
 
+use crate::names;
 use crate::pass::Target;
 use crate::pool::{Pool, entry};
 use crate::report::{Halt, NOT_FOUND, Report, condition};
-use crate::{names, patch};
 
 pub const AUTHORITY: &str = "ignition-server-ca-cert";
 pub const NO_TOKEN: &str = "there is no token Secret for this config";
@@ -82,9 +83,7 @@ pub async fn write(pool: &Pool<'_>, target: &Target) -> anyhow::Result<Value> {
 
 /// Written once. From then on the token is ignition-server's to rotate.
 fn first_entries(pool: &Pool, target: &Target) -> anyhow::Result<Data> {
-    let mut random = [0; 16];
-    aws_lc_rs::rand::fill(&mut random).ok().context("cannot make a random token")?;
-    let token = uuid::Builder::from_random_bytes(random).into_uuid().to_string();
+    let token = hostplane_reconcile::object::random_uuid()?;
     let encoded = hostplane_ignition::encode(&target.config.text);
     let mut data = Data::from([
         (token::TOKEN.into(), token.into()),

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use hostplane_api::workers::token::EXPIRES_AT;
 use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::patch;
 use hostplane_reconcile::{Namespace, kinds};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
+use crate::names;
 use crate::pool::annotated;
-use crate::{names, patch};
 
 /// Time for a machine that is already on its way to fetch its payload.
 const GRACE: SignedDuration = SignedDuration::from_hours(2);

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::{Endpoint, text_of};
 use crate::config::Proxy;
 use crate::names;
-use crate::patch::{self, without_empty_fields};
 use crate::pool::Pool;
+use hostplane_reconcile::patch::{self, without_empty_fields};
 
 const HEADERS: &str = "/ignition/config/merge/0/httpHeaders";
 

@@ -12,6 +12,7 @@ use hostplane_api::{AS_EXPECTED, ConditionStatus, hypershift};
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::patch;
 use hostplane_runtime::yaml;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -19,7 +20,7 @@ use serde_json::{Value, json};
 use self::manifests::Manifest;
 use crate::pool::{self, Pool, Profile};
 use crate::report::Report;
-use crate::{config, names, patch};
+use crate::{config, names};
 
 const ENTRY: &str = "tuning";
 const TUNED: &str = hypershift!("tuned-config");

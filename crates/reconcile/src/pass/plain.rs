@@ -4,12 +4,13 @@ use anyhow::Context;
 use serde_json::{Value, json};
 
 use super::Pass;
-use crate::drift::{digest_of, first_difference};
+use crate::drift::{Digest, digest_of, first_difference};
+use crate::object::Fields;
 use crate::{Mount, ObjectId, Plain, RequestError, hash, kinds, object, ownership};
 
 /// Changes when a field leaves the plan, which comparing the remaining fields cannot show.
 pub(super) const DESIRED_STATE_HASH: &str = "hypershift.openshift.io/desired-state-hash";
-const CONFIG_HASH: &str = "component.hypershift.openshift.io/config-hash";
+pub const CONFIG_HASH: &str = "component.hypershift.openshift.io/config-hash";
 
 impl Pass<'_> {
     pub(super) async fn apply_plain(&self, plain: &Plain) -> anyhow::Result<()> {
@@ -18,11 +19,17 @@ impl Pass<'_> {
         self.set_owner(&mut desired);
         if !plain.mounts.is_empty() {
             let hash = self.config_hash(&plain.mounts)?;
-            desired["spec"]["template"]["metadata"]["annotations"][CONFIG_HASH] = hash.into();
+            object::pod_template_mut(id.kind, &mut desired)["metadata"]["annotations"][CONFIG_HASH] =
+                hash.into();
         }
         let state = digest_of(&desired);
         let hash: String = state.iter().map(|byte| format!("{byte:02x}")).collect();
-        desired["metadata"]["annotations"][DESIRED_STATE_HASH] = hash.as_str().into();
+        if plain.is_marked {
+            desired["metadata"]["annotations"][DESIRED_STATE_HASH] = hash.as_str().into();
+        }
+        if id.kind == kinds::JOB {
+            return Ok(self.run_job(id, &desired, state).await?);
+        }
 
         let cached = self.place_of(id).with_entry(id, |entry| {
             (entry.applied != Some(state)).then(|| (entry.object(), entry.has_foreign_content))
@@ -33,13 +40,16 @@ impl Pass<'_> {
             None => (Value::Null, false),
         };
         let difference = first_difference(&desired, &live);
-        if difference.is_none() && !has_foreign_content {
+        if difference.is_none() && !has_foreign_content && plain.is_marked {
             return Ok(());
         }
         if has_foreign_content {
             self.take_over(id).await.context("cannot take over other managers' fields")?;
         }
         self.place_of(id).apply(id, &desired, state).await?;
+        if difference.is_none() && !has_foreign_content {
+            return Ok(());
+        }
 
         let field = difference.as_deref().unwrap_or("one that another manager set");
         match live["metadata"]["annotations"][DESIRED_STATE_HASH] == hash {
@@ -47,6 +57,25 @@ impl Pass<'_> {
             true => tracing::info!(object = %id, field, "put right"),
             false => tracing::info!(object = %id, "{}", if live.is_null() { "created" } else { "updated" }),
         }
+        Ok(())
+    }
+
+    /// A Job cannot be changed or retried, so another takes its place.
+    async fn run_job(&self, id: &ObjectId, desired: &Value, state: Digest) -> Result<(), RequestError> {
+        if let Some(live) = self.namespace.get(id) {
+            let has_failed = live.condition("Failed").is_some_and(|failed| failed["status"] == "True");
+            let is_current = live.annotation(DESIRED_STATE_HASH) == desired.annotation(DESIRED_STATE_HASH);
+            if is_current && !has_failed || live.is_being_deleted() {
+                return Ok(());
+            }
+            self.namespace.delete(id.kind, &live).await?;
+            tracing::info!(object = %id, has_failed, "deleted, to run it again");
+            if self.namespace.get(id).is_some() {
+                return Ok(());
+            }
+        }
+        self.namespace.apply(id, desired, state).await?;
+        tracing::info!(object = %id, "created");
         Ok(())
     }
 

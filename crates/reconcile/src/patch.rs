@@ -1,12 +1,12 @@
 //! Writing to objects that have other writers.
 //!
-//! Cluster API, the autoscaler and ignition-server all change the objects of a pool. So a plan
-//! holds our fields alone, with `null` for one that must be absent, and only what differs is sent.
+//! A plan for one holds our fields alone, with `null` for one that must be absent, and only what differs is sent.
 
 use anyhow::Context;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, Namespace};
 use serde_json::{Map, Value};
+
+use crate::object::Fields;
+use crate::{Kind, Namespace};
 
 /// Creates the object, or patches `live`. Returns it as it now is.
 pub async fn ensure(
@@ -19,7 +19,7 @@ pub async fn ensure(
     if let Some(live) = live {
         return converge(namespace, kind, live, wanted).await;
     }
-    let mut object = without_nulls(wanted);
+    let mut object = hostplane_api::without_nulls(wanted.clone());
     object["metadata"]["name"] = name.into();
     let id = kind.named(name);
     let created = namespace.create(kind, object).await.with_context(|| format!("cannot create {id}"))?;
@@ -70,17 +70,6 @@ pub fn needed(wanted: &Value, live: &Value) -> Option<Value> {
 pub fn exactly(wanted: Map<String, Value>, live: &Value, is_ours: impl Fn(&str) -> bool) -> Value {
     let keys = live.as_object().into_iter().flat_map(Map::keys);
     keys.filter(|key| is_ours(key)).map(|key| (key.clone(), Value::Null)).chain(wanted).collect()
-}
-
-pub fn without_nulls(value: &Value) -> Value {
-    match value {
-        Value::Object(fields) => {
-            let present = fields.iter().filter(|(_, field)| !field.is_null());
-            present.map(|(key, field)| (key.clone(), without_nulls(field))).collect()
-        }
-        Value::Array(items) => items.iter().map(without_nulls).collect(),
-        other => other.clone(),
-    }
 }
 
 /// Whether Go would write this for a field that nobody set.

@@ -1,0 +1,67 @@
+//! Which of the two controllers runs. They watch different kinds, and a Role may allow only one's.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hostplane_control_plane::Settings;
+use hostplane_control_plane::controller::lifecycle;
+use hostplane_openshift::Environment;
+use hostplane_reconcile::{Cluster, Controller, Controllers, Namespace, PerNamespace, Watch, kinds};
+use hostplane_release::Profile;
+use tokio::sync::watch;
+
+/// Ends only with an error.
+pub async fn follow(
+    cluster: &Cluster,
+    namespace: &str,
+    settings: &Settings,
+    environment: &Environment,
+) -> anyhow::Result<()> {
+    // If this fails, the watch will say why, and try again.
+    let present = cluster.namespace(namespace).fetch_all(kinds::CONTROL_PLANE).await.unwrap_or_default();
+    let (sender, mut wanted) = watch::channel(lifecycle::profile(present).unwrap_or(Profile::Kubernetes));
+    loop {
+        let profile = *wanted.borrow_and_update();
+        let mut controllers = Controllers::new(Arc::new(cluster.afresh()));
+        let (settings, other) = (settings.clone(), sender.clone());
+        match profile {
+            Profile::Kubernetes => {
+                let controller = hostplane_control_plane::ControlPlanes(settings);
+                controllers.add(PerNamespace(Only { profile, controller, other }))
+            }
+            Profile::OpenShift => {
+                let controller = hostplane_openshift::ControlPlanes::new(settings, environment.clone());
+                controllers.add(PerNamespace(Only { profile, controller, other }))
+            }
+        };
+        tokio::select! {
+            ended = controllers.run(Some(namespace.into())) => return ended,
+            _ = wanted.changed() => tracing::info!(profile = ?*wanted.borrow(), "the control plane has another profile"),
+        }
+    }
+}
+
+/// A controller that leaves a control plane of the other profile alone, and asks for the other controller.
+struct Only<C> {
+    profile: Profile,
+    controller: C,
+    other: watch::Sender<Profile>,
+}
+
+impl<C: Controller> Controller for Only<C> {
+    const NAME: &'static str = C::NAME;
+
+    fn watches(&self) -> Vec<Watch> {
+        self.controller.watches()
+    }
+
+    async fn reconcile(&self, namespace: Namespace<'_>) -> anyhow::Result<Option<Duration>> {
+        match lifecycle::profile(namespace.list(kinds::CONTROL_PLANE)) {
+            Some(profile) if profile != self.profile => {
+                self.other.send_replace(profile);
+                Ok(None)
+            }
+            _ => self.controller.reconcile(namespace).await,
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Steps on objects that have other writers.
+
+use anyhow::Context;
+use hostplane_reconcile::{Failure, Namespace, ObjectId, patch};
+use hostplane_runtime::describe;
+use serde_json::Value;
+
+use crate::component::Action;
+
+/// Takes them all, whichever fail.
+pub async fn take(namespace: Namespace<'_>, owner: &Value, actions: &[Action]) -> Vec<Failure> {
+    let mut failures = Vec::new();
+    for action in actions {
+        if let Err(error) = action.take(namespace, owner).await {
+            failures.push(Failure {
+                object: action.id().clone(),
+                cause: describe(&*error),
+                is_lost_key: false,
+            });
+        }
+    }
+    failures
+}
+
+impl Action {
+    fn id(&self) -> &ObjectId {
+        match self {
+            Self::Create(plain) => &plain.id,
+            Self::Patch(id, _) | Self::PatchStatus(id, _) | Self::Delete(id) => id,
+        }
+    }
+
+    async fn take(&self, namespace: Namespace<'_>, owner: &Value) -> anyhow::Result<()> {
+        let id = self.id();
+        match (self, namespace.get(id)) {
+            (Self::Create(plain), None) => {
+                let mut body = plain.body.clone();
+                body["metadata"]["ownerReferences"] = vec![owner.clone()].into();
+                patch::ensure(namespace, id.kind, &id.name, None, &body).await.map(drop)
+            }
+            (Self::Patch(_, wanted), Some(live)) => {
+                patch::converge(namespace, id.kind, &live, wanted).await.map(drop)
+            }
+            (Self::PatchStatus(_, wanted), Some(live)) => match patch::needed(wanted, &live["status"]) {
+                Some(status) => namespace
+                    .patch_status(id.kind, &live, status)
+                    .await
+                    .map(drop)
+                    .context("cannot update its status"),
+                None => Ok(()),
+            },
+            (Self::Delete(_), Some(live)) => patch::delete(namespace, id.kind, &live).await,
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! `spec.configuration.apiServer.tlsSecurityProfile`, in the names that Go programs take.
+
+use hostplane_api::FieldError;
+use hostplane_reconcile::object::Fields;
+use serde_json::Value;
+
+const FIELD: &str = "spec.configuration.apiServer.tlsSecurityProfile";
+const VERSIONS: [&str; 4] = ["VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"];
+
+/// OpenSSL's name and IANA's. Go cannot be told of others; those of TLS 1.3 are always on.
+const SUITES: [(&str, &str); 10] = [
+    ("ECDHE-ECDSA-AES128-GCM-SHA256", "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256"),
+    ("ECDHE-RSA-AES128-GCM-SHA256", "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"),
+    ("ECDHE-ECDSA-AES256-GCM-SHA384", "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384"),
+    ("ECDHE-RSA-AES256-GCM-SHA384", "TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384"),
+    ("ECDHE-ECDSA-CHACHA20-POLY1305", "TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256"),
+    ("ECDHE-RSA-CHACHA20-POLY1305", "TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256"),
+    ("ECDHE-ECDSA-AES128-SHA", "TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA"),
+    ("ECDHE-RSA-AES128-SHA", "TLS_ECDHE_RSA_WITH_AES_128_CBC_SHA"),
+    ("ECDHE-ECDSA-AES256-SHA", "TLS_ECDHE_ECDSA_WITH_AES_256_CBC_SHA"),
+    ("ECDHE-RSA-AES256-SHA", "TLS_ECDHE_RSA_WITH_AES_256_CBC_SHA"),
+];
+
+pub struct TlsProfile {
+    /// Such as `VersionTLS12`.
+    pub min_version: &'static str,
+    /// Empty with TLS 1.3 alone.
+    pub cipher_suites: Vec<&'static str>,
+}
+
+impl TlsProfile {
+    pub(super) fn new(profile: &Value) -> Result<Self, FieldError> {
+        let usual = |min_version, with_cbc: bool| {
+            let suites =
+                SUITES.iter().map(|(_, iana)| *iana).filter(|name| with_cbc || !name.contains("_CBC_"));
+            Self { min_version, cipher_suites: suites.collect() }
+        };
+        match profile["type"].text() {
+            "Old" => Ok(usual(VERSIONS[0], true)),
+            "" | "Intermediate" => Ok(usual(VERSIONS[2], false)),
+            "Modern" => Ok(Self { min_version: VERSIONS[3], cipher_suites: Vec::new() }),
+            "Custom" => Self::custom(&profile["custom"]),
+            _ => {
+                Err(FieldError::new(format!("{FIELD}.type"), "expected Old, Intermediate, Modern or Custom"))
+            }
+        }
+    }
+
+    fn custom(custom: &Value) -> Result<Self, FieldError> {
+        let expected = || format!("expected one of {}", VERSIONS.join(", "));
+        let min_version = VERSIONS.into_iter().find(|version| custom["minTLSVersion"] == *version);
+        let known = |name: &Value| SUITES.iter().find(|(openssl, _)| name == openssl).map(|(_, iana)| *iana);
+        Ok(Self {
+            min_version: min_version
+                .ok_or_else(|| FieldError::new(format!("{FIELD}.custom.minTLSVersion"), expected()))?,
+            cipher_suites: custom["ciphers"].items().iter().filter_map(known).collect(),
+        })
+    }
+
+    /// `--tls-min-version` and, if there are any, `--tls-cipher-suites`.
+    pub fn flags(&self) -> Vec<String> {
+        let suites = Some(self.cipher_suites.join(",")).filter(|suites| !suites.is_empty());
+        let suites = suites.map(|suites| format!("--tls-cipher-suites={suites}"));
+        std::iter::once(format!("--tls-min-version={}", self.min_version)).chain(suites).collect()
+    }
+}

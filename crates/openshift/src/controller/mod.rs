@@ -1,0 +1,182 @@
+//! The HostedControlPlane controller for OpenShift: observe, look up, plan, apply, report.
+
+mod deletion;
+mod releases;
+mod status;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use hostplane_control_plane::controller::components::Workloads;
+use hostplane_control_plane::controller::lifecycle::{self, Admission};
+use hostplane_control_plane::controller::report::{Report, Topic};
+use hostplane_control_plane::controller::{self as shared, Outcomes, availability, keys};
+use hostplane_control_plane::{Invalid, Priority, Settings};
+use hostplane_reconcile::events::{self, Severity};
+use hostplane_reconcile::object::{Fields, controller_reference};
+use hostplane_reconcile::{ComponentName, Controller, Failure, Namespace, Outcome, Pause, Watch, kinds};
+use hostplane_registry::{Mirrors, Registry};
+
+use self::releases::Releases;
+use crate::config::Config;
+use crate::context::Context;
+use crate::lookups::Sources;
+use crate::plan::Plan;
+use crate::{Environment, actions, components, workload};
+
+/// The parent operator's, which count towards Degraded too.
+const OF_THE_PARENT: [&str; 5] =
+    ["control-plane-operator", "cluster-api", "capi-provider", "karpenter", "karpenter-operator"];
+
+pub struct ControlPlanes {
+    settings: Settings,
+    environment: Environment,
+    sources: Sources,
+    has_warned_of_fips: AtomicBool,
+}
+
+impl Controller for ControlPlanes {
+    const NAME: &'static str = hostplane_control_plane::ControlPlanes::NAME;
+
+    fn watches(&self) -> Vec<Watch> {
+        use kinds::*;
+        let monitors = match self.settings.monitoring.map(|monitoring| monitoring.kind == SERVICE_MONITOR) {
+            Some(true) => &[POD_MONITOR, PROMETHEUS_RULE][..],
+            Some(false) => &[RHOBS_POD_MONITOR, RHOBS_PROMETHEUS_RULE],
+            None => &[],
+        };
+        // Only there does the parent's Role allow it.
+        let azure = self.environment.is_managed_azure.then_some(SECRET_PROVIDER_CLASS);
+        let optional =
+            [IMAGE_STREAM, AWS_ENDPOINT_SERVICE].into_iter().chain(azure).chain(monitors.iter().copied());
+        let own = [JOB, CRON_JOB].map(Watch::all).into_iter().chain(optional.map(Watch::optional));
+        shared::watches(&self.settings).into_iter().chain(own).collect()
+    }
+
+    async fn reconcile(&self, namespace: Namespace<'_>) -> anyhow::Result<Option<Duration>> {
+        match lifecycle::admit(namespace, &self.settings).await? {
+            Admission::Nothing => Ok(None),
+            Admission::Deleted(object) => deletion::advance(namespace, object).await,
+            Admission::Current(report) => self.converge(*report).await.map(Some),
+        }
+    }
+}
+
+impl ControlPlanes {
+    pub fn new(settings: Settings, environment: Environment) -> Self {
+        let mut mirrors = Mirrors::from_environment();
+        settings.overrides.registries.iter().for_each(|(source, mirror)| mirrors.add(source, mirror));
+        let sources = Sources::new(Registry::new(mirrors));
+        Self { settings, environment, sources, has_warned_of_fips: AtomicBool::new(false) }
+    }
+
+    async fn converge(&self, mut report: Report<'_>) -> anyhow::Result<Duration> {
+        let (namespace, object) = (report.namespace, report.object.clone());
+        let pause = Pause::of(&object, report.now);
+        report.set(Topic::ReconciliationActive, pause.finding());
+        let observe = || Config::new(&object, &self.settings, &self.environment, &namespace);
+        let config = observe().and_then(|config| check_volumes(&report, &config).map(|()| config));
+        report.set_validity(config.as_ref().err());
+
+        let (mut releases, mut applied) = (None, None);
+        if let Ok(config) = &config {
+            self.warn_of_fips(&report).await;
+            let found = Releases::find(&self.sources.registry, config).await;
+            let plan = self.plan(config, found.as_ref().ok()).await;
+            report.set(Topic::ValidReleaseInfo, releases::finding(&found, &plan.missing_images));
+            // Certificates are renewed while a registry is down, but no key is made for a mistyped release.
+            if !pause.is_on() && (found.is_ok() || report.status.control_plane_version.is_some()) {
+                applied = Some((self.apply(&mut report, &plan).await, plan));
+            }
+            releases = Some(found);
+        }
+
+        let names: Vec<_> = components::names().chain(OF_THE_PARENT.map(ComponentName)).collect();
+        let workloads = Workloads::observe(namespace, &names).await;
+        let mut recorded = Ok(());
+        if let Some(Ok(releases)) = &releases {
+            if let Some((outcomes, plan)) = &mut applied {
+                recorded = status::record(&report, &workloads, plan, outcomes, releases).await;
+            }
+            status::report_version(&mut report, releases);
+        }
+        let outcomes = applied.as_ref().map(|(outcomes, _)| outcomes);
+        // This pass may have brought addresses.
+        let config = config.and_then(|_| observe()).ok();
+        if let Some(config) = &config {
+            status::report_infrastructure(&mut report, config, outcomes).await;
+        }
+        availability::report(&mut report, &workloads, config.and_then(|config| config.addresses.front_door))
+            .await;
+        if let Some((_, plan)) = applied.as_ref().filter(|_| report.status.ready) {
+            keys::establish(&mut report, &plan.components).await?;
+        }
+
+        let next = shared::next_pass(report.status.ready, &pause, outcomes);
+        report.write().await?;
+        recorded?;
+        match releases {
+            Some(Err(trouble)) => Ok(next?.min(trouble.retry_after())),
+            _ => next,
+        }
+    }
+
+    async fn plan(&self, config: &Config<'_>, releases: Option<&Releases>) -> Plan {
+        let known: Vec<_> = self.watches().into_iter().map(|watch| watch.kind).collect();
+        let Some(Releases { control_plane, guest }) = releases else {
+            return Plan::new(config, None, &known);
+        };
+        let lookups = self.sources.look_up(config).await;
+        Plan::new(config, Some(&Context::new(config, control_plane, guest, &lookups)), &known)
+    }
+
+    async fn apply(&self, report: &mut Report<'_>, plan: &Plan) -> Outcomes {
+        let mut outcomes = shared::apply(report, &self.settings, &plan.components).await;
+        let owner = controller_reference(kinds::CONTROL_PLANE, &report.object);
+        for (name, steps) in &plan.actions {
+            let Some(outcome) = outcomes.get_mut(name) else { continue };
+            let failures = match (&*outcome, plan.faults.get(name)) {
+                (Outcome::WaitingFor(_), Some(cause)) => {
+                    vec![Failure {
+                        object: kinds::COMPONENT.named(name.0),
+                        cause: cause.clone(),
+                        is_lost_key: false,
+                    }]
+                }
+                (Outcome::WaitingFor(_), None) => continue,
+                _ => actions::take(report.namespace, &owner, steps).await,
+            };
+            match outcome {
+                Outcome::Failed(earlier) => earlier.extend(failures),
+                _ if failures.is_empty() => {}
+                _ => *outcome = Outcome::Failed(failures),
+            }
+        }
+        plan.findings.iter().for_each(|(name, finding)| report.set_named(name, finding.clone()));
+        report.set(Topic::ReconciliationSucceeded, shared::summary(&outcomes));
+        report.set(Topic::KeysAvailable, keys::finding(report, &plan.components, &outcomes));
+        outcomes
+    }
+
+    /// OpenShift's own programs follow the node's FIPS mode. Ours cannot.
+    async fn warn_of_fips(&self, report: &Report<'_>) {
+        let falls_short = report.object["spec"]["fips"] == true && aws_lc_rs::try_fips_mode().is_err();
+        if falls_short && !self.has_warned_of_fips.swap(true, Ordering::Relaxed) {
+            let note = "spec.fips is true, but this build of Hostplane lacks the feature fips: its keys, \
+                        certificates and proxies do not use a validated module";
+            tracing::warn!(name = report.object.name(), "{note}");
+            events::publish(report.namespace, &report.object, Severity::Warning, "FIPSNotSupported", note)
+                .await;
+        }
+    }
+}
+
+fn check_volumes(report: &Report, config: &Config) -> Result<(), Invalid> {
+    let is_restored = !config.spec.etcd.managed.storage.restore_snapshot_url.is_empty();
+    let members = workload::replicas(config, Priority::Etcd, false).into();
+    let is_checked = config.has_managed_etcd() && !is_restored;
+    is_checked
+        .then(|| shared::mismatched_volumes(report, members))
+        .flatten()
+        .map_or(Ok(()), |error| Err(error.into()))
+}

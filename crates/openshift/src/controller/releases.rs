@@ -1,0 +1,79 @@
+//! The two releases of a control plane, from the registry.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use hostplane_reconcile::conditions::Finding;
+use hostplane_registry::Registry;
+use hostplane_release::Reference;
+use hostplane_runtime::describe;
+
+use crate::config::Config;
+use crate::lookups::PATIENCE;
+use crate::release::Found;
+use crate::{MINOR_VERSION, plan};
+
+pub struct Releases {
+    pub control_plane: Found,
+    pub guest: Found,
+}
+
+pub enum Trouble {
+    /// The lookup goes on in the background.
+    Pending(String),
+    Unreadable(String),
+    OtherMinorVersion(String),
+}
+
+impl Releases {
+    pub async fn find(registry: &Registry, config: &Config<'_>) -> Result<Self, Trouble> {
+        let secret = config.pull_secret().map_err(|error| Trouble::Unreadable(describe(&*error)))?;
+        let control_plane = find(registry, config.release_image(), &secret).await?;
+        let version = &control_plane.payload.version;
+        if !version.strip_prefix(MINOR_VERSION).is_some_and(|rest| rest.starts_with('.')) {
+            return Err(Trouble::OtherMinorVersion(format!(
+                "{} is OpenShift {version}, and this operator knows only {MINOR_VERSION}; \
+                 hand the cluster to that release's own operator",
+                config.release_image()
+            )));
+        }
+        Ok(Self { guest: find(registry, &config.spec.release_image, &secret).await?, control_plane })
+    }
+}
+
+/// A payload is read by its digest, so a tag costs only its manifest each time that it is asked for again.
+async fn find(registry: &Registry, image: &str, secret: &[u8]) -> Result<Found, Trouble> {
+    let reference: Reference =
+        image.parse().map_err(|error| Trouble::Unreadable(format!("{image:?}: {error}")))?;
+    let lookup = async {
+        let pinned = registry.pin(image, secret).await?;
+        let payload = registry.payload(&format!("{}@{}", reference.name(), pinned.digest), secret).await?;
+        Ok::<_, hostplane_registry::Error>(Found { payload, pinned })
+    };
+    // The registry's cache itself waits that long before it gives an earlier answer.
+    match tokio::time::timeout(PATIENCE * 3 / 2, lookup).await {
+        Ok(found) => found.map_err(|error| Trouble::Unreadable(describe(&error))),
+        Err(_) => Err(Trouble::Pending(format!("waiting for the registry of {image}"))),
+    }
+}
+
+impl Trouble {
+    pub fn retry_after(&self) -> Duration {
+        match self {
+            Self::Pending(_) => Duration::from_secs(1),
+            Self::Unreadable(_) => Duration::from_secs(11),
+            Self::OtherMinorVersion(_) => Duration::MAX,
+        }
+    }
+}
+
+/// ValidReleaseInfo.
+pub fn finding(found: &Result<Releases, Trouble>, missing_images: &BTreeSet<String>) -> Finding {
+    match found {
+        Ok(_) if missing_images.is_empty() => Finding::as_expected(""),
+        Ok(_) => Finding::new(false, "MissingReleaseImages", plan::lacks(missing_images)),
+        Err(Trouble::Pending(what)) => Finding::unknown(what),
+        Err(Trouble::Unreadable(why)) => Finding::new(false, "InvalidImage", why),
+        Err(Trouble::OtherMinorVersion(why)) => Finding::new(false, "UnsupportedRelease", why),
+    }
+}

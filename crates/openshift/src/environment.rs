@@ -1,0 +1,45 @@
+//! The variables of `run` that only OpenShift needs.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use hostplane_runtime::flags::{parse_duration, variable};
+
+const LONGEST_ROTATION_SCALE: Duration = Duration::from_hours(24);
+
+#[derive(Clone, Debug, Default)]
+pub struct Environment {
+    /// For control-plane-pki-operator, as a Go duration.
+    pub(crate) rotation_scale: Option<String>,
+    /// For the Routes whose generated host name would be too long.
+    pub(crate) ingress_domain: Option<String>,
+    /// Azure Red Hat OpenShift, which has managed identities and a shared ingress.
+    pub(crate) is_managed_azure: bool,
+    pub(crate) key_vault_client_id: Option<String>,
+    pub(crate) version_operator_reads_metrics: bool,
+    pub(crate) prometheus_url: Option<String>,
+    pub(crate) tags_size: bool,
+    pub(crate) feature_set: Option<String>,
+}
+
+impl Environment {
+    pub fn read() -> anyhow::Result<Self> {
+        let text = |name| variable(name, str::parse::<String>);
+        let is = |name, expected: &str| text(name).map(|value| value.is_some_and(|value| value == expected));
+        Ok(Self {
+            rotation_scale: variable("CERT_ROTATION_SCALE", rotation_scale)?,
+            ingress_domain: text("DEFAULT_INGRESS_DOMAIN")?,
+            is_managed_azure: is("MANAGED_SERVICE", "ARO-HCP")?,
+            key_vault_client_id: text("ARO_HCP_KEY_VAULT_USER_CLIENT_ID")?,
+            version_operator_reads_metrics: is("ENABLE_CVO_MANAGEMENT_CLUSTER_METRICS_ACCESS", "1")?,
+            prometheus_url: text("CVO_PROMETHEUS_URL")?,
+            tags_size: is("ENABLE_SIZE_TAGGING", "1")?,
+            feature_set: text("HYPERSHIFT_FEATURESET")?,
+        })
+    }
+}
+
+fn rotation_scale(text: &str) -> anyhow::Result<String> {
+    ensure!(parse_duration(text)? <= LONGEST_ROTATION_SCALE, "expected at most 24h");
+    Ok(text.into())
+}

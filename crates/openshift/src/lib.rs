@@ -1,0 +1,33 @@
+//! What an OpenShift control plane consists of, and the controller that keeps it so.
+//!
+//! The objects are those of HyperShift 4.21, so that either operator can take over from the other.
+//! [`config::Config`] is a HostedControlPlane that has passed validation, and
+//! [`context::Context`] adds its releases. Each module of [`components`] turns these into objects
+//! without any I/O.
+
+#![allow(dead_code, unused_imports)] // Until every component is there.
+
+mod actions;
+mod component;
+mod components;
+mod config;
+mod context;
+mod controller;
+mod environment;
+mod live;
+mod lookups;
+mod objects;
+mod pki;
+mod plan;
+mod publishing;
+mod release;
+mod spelling;
+#[cfg(test)]
+mod testing;
+mod workload;
+
+pub use controller::ControlPlanes;
+pub use environment::Environment;
+
+/// The releases whose control plane this is.
+const MINOR_VERSION: &str = "4.21";

@@ -1,0 +1,31 @@
+//! What a plan needs to know from outside the management cluster.
+//!
+//! A pass waits only briefly for these. Each lookup goes on in the background and keeps its answer.
+
+use std::time::Duration;
+
+use hostplane_registry::Registry;
+
+use crate::config::Config;
+
+/// How long a pass waits for one answer before it goes on without.
+pub const PATIENCE: Duration = Duration::from_secs(2);
+
+/// The clients, and what they remember between passes.
+pub struct Sources {
+    pub registry: Registry,
+}
+
+/// The answers for one pass, beside the releases.
+#[derive(Default)]
+pub struct Lookups {}
+
+impl Sources {
+    pub fn new(registry: Registry) -> Self {
+        Self { registry }
+    }
+
+    pub async fn look_up(&self, _config: &Config<'_>) -> Lookups {
+        Lookups {}
+    }
+}
