@@ -18,12 +18,16 @@ pub const ETCD_CLIENT_ENTRIES: [&str; 3] =
 
 #[derive(Clone, Copy)]
 pub struct Signer {
-    secret: &'static str,
+    pub secret: &'static str,
     pub common_name: &'static str,
+    /// Its organizational unit in HyperShift's style.
+    pub unit: &'static str,
+    /// With `CA`, the Secret has a copy in `TLS` too.
+    pub entries: Entries,
 }
 
 const fn signer(secret: &'static str, common_name: &'static str) -> Signer {
-    Signer { secret, common_name }
+    Signer { secret, common_name, unit: "openshift", entries: CA }
 }
 
 pub const ROOT: Signer = signer("root-ca", "root-ca");
@@ -36,7 +40,12 @@ pub const ADMIN_SIGNER: Signer = signer("system-admin-signer", "admin-kubeconfig
 /// Signs the cluster's CertificateSigningRequests.
 pub const CLUSTER_SIGNER: Signer = signer("cluster-signer-ca", "kube-csr-signer");
 
-pub const TUNNEL_SIGNER: Signer = signer("konnectivity-signer", "konnectivity-signer");
+pub const TUNNEL_SIGNER: Signer =
+    Signer { unit: "kubernetes", ..signer("konnectivity-signer", "konnectivity-signer") };
+
+/// Only the OpenShift profile has these two.
+pub const ETCD_METRICS_SIGNER: Signer = signer("etcd-metrics-signer", "etcd-metrics-signer");
+pub const GUEST_CONFIG_SIGNER: Signer = signer("hcco-signer", "hcco-signer");
 
 /// User data trusts it, and nothing else does.
 pub const IGNITION_SIGNER: Signer = signer("ignition-server-ca-cert", "ignition-root-ca");
@@ -48,7 +57,7 @@ pub const KUBERNETES_SIGNERS: [Signer; 6] =
 /// A ConfigMap with the certificates of some authorities.
 #[derive(Clone, Copy)]
 pub struct Bundle {
-    config_map: &'static str,
+    pub config_map: &'static str,
     pub signers: &'static [Signer],
 }
 
@@ -66,16 +75,21 @@ pub const CLIENT_BUNDLE: Bundle = Bundle {
 
 #[derive(Clone, Copy)]
 pub struct Certificate {
-    secret: &'static str,
+    pub secret: &'static str,
     pub signer: Signer,
     pub common_name: &'static str,
-    pub organization: &'static str,
+    pub organizations: &'static [&'static str],
     pub usage: Usage,
     pub entries: Entries,
 }
 
-const fn leaf(secret: &'static str, signer: Signer, common_name: &'static str, usage: Usage) -> Certificate {
-    Certificate { secret, signer, common_name, organization: "kubernetes", usage, entries: TLS }
+pub const fn leaf(
+    secret: &'static str,
+    signer: Signer,
+    common_name: &'static str,
+    usage: Usage,
+) -> Certificate {
+    Certificate { secret, signer, common_name, organizations: &["kubernetes"], usage, entries: TLS }
 }
 
 pub const API_SERVER: Certificate = leaf("kas-server-crt", ROOT, "kubernetes", Server);
@@ -93,12 +107,12 @@ pub const CONTROLLER_MANAGER_SERVER: Certificate =
     leaf("kcm-server", ROOT, "kube-controller-manager", Server);
 pub const SCHEDULER_SERVER: Certificate = leaf("scheduler-server", ROOT, "kube-scheduler", Server);
 pub const ADMIN_CLIENT: Certificate = Certificate {
-    organization: "system:masters",
+    organizations: &["system:masters"],
     ..leaf("system-admin-client", ADMIN_SIGNER, "system:admin", Client)
 };
 /// Kubernetes lets this group read metrics, and nothing else.
 pub const METRICS_CLIENT: Certificate = Certificate {
-    organization: "system:monitoring",
+    organizations: &["system:monitoring"],
     ..leaf("metrics-client", CLUSTER_SIGNER, "system:serviceaccount:hypershift:prometheus", Client)
 };
 pub const ETCD_SERVER: Certificate = Certificate {
@@ -128,11 +142,11 @@ pub const IGNITION_SERVER: Certificate =
     leaf("ignition-server-serving-cert", IGNITION_SIGNER, "ignition-server", Server);
 /// With it a new kubelet asks for a certificate of its own.
 pub const BOOTSTRAP_CLIENT: Certificate = Certificate {
-    organization: "system:bootstrappers",
+    organizations: &["system:bootstrappers"],
     ..leaf("kas-bootstrap-client", CLUSTER_SIGNER, "system:bootstrap:node", Client)
 };
 pub const GUEST_CONFIG_CLIENT: Certificate = Certificate {
-    organization: "system:masters",
+    organizations: &["system:masters"],
     ..leaf("hcco-client", CONTROL_PLANE_SIGNER, "system:hosted-cluster-config", Client)
 };
 

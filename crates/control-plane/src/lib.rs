@@ -3,12 +3,12 @@
 //! [`Config`] is a HostedControlPlane that has passed validation. [`plan`] turns it into
 //! components without any I/O, and [`ControlPlanes`] applies them and reports the status.
 
-mod certificates;
+pub mod certificates;
 mod components;
 mod config;
 pub mod controller;
 pub mod placement;
-mod recipes;
+pub mod recipes;
 mod settings;
 pub mod sre_metrics;
 mod workload;

@@ -5,7 +5,7 @@ use rcgen::{BasicConstraints, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose};
 use x509_parser::prelude::X509Certificate;
 
 use crate::certificate::{self, Der};
-use crate::{Credential, Error, Leaf, key};
+use crate::{Credential, Error, Leaf, Style, key, proofs, subject};
 
 const VALIDITY: Duration = Duration::from_hours(10 * 365 * 24);
 
@@ -13,7 +13,6 @@ const VALIDITY: Duration = Duration::from_hours(10 * 365 * 24);
 pub struct Authority {
     credential: Credential,
     certificate: Der,
-    issuer: Issuer<'static, KeyPair>,
     expires: Timestamp,
 }
 
@@ -23,13 +22,27 @@ impl Authority {
         Self::lasting(VALIDITY, common_name, unit, now)
     }
 
+    pub fn generate_in(style: Style, common_name: &str, unit: &str, now: Timestamp) -> Result<Self, Error> {
+        Self::self_signed(style, VALIDITY, common_name, unit, now)
+    }
+
     pub fn lasting(validity: Duration, common_name: &str, unit: &str, now: Timestamp) -> Result<Self, Error> {
-        let mut params = certificate::params(common_name, now, validity)?;
-        params.distinguished_name.push(DnType::OrganizationalUnitName, unit);
+        Self::self_signed(Style::Kubernetes, validity, common_name, unit, now)
+    }
+
+    fn self_signed(
+        style: Style,
+        validity: Duration,
+        common_name: &str,
+        unit: &str,
+        now: Timestamp,
+    ) -> Result<Self, Error> {
+        let unit = Some((DnType::OrganizationalUnitName, unit));
+        let mut params = certificate::params(style, common_name, unit, now, validity)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyCertSign];
-        let key = key::generate()?;
-        Self::load(Credential { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() })
+        params.key_usages.push(KeyUsagePurpose::KeyCertSign);
+        let (pair, key) = key::generate(style)?;
+        Self::load(Credential { certificate: params.self_signed(&pair)?.pem(), key })
     }
 
     pub fn load(credential: Credential) -> Result<Self, Error> {
@@ -38,13 +51,11 @@ impl Authority {
         if !parsed.is_ca() {
             return Err(Error::NotAnAuthority);
         }
-        let key = certificate::key_of(&parsed, &credential.key)?;
-        Ok(Self {
-            expires: certificate::timestamp(parsed.validity().not_after),
-            issuer: Issuer::from_ca_cert_pem(&credential.certificate, key)?,
-            certificate: der,
-            credential,
-        })
+        let expires = certificate::timestamp(parsed.validity().not_after);
+        let authority = Self { expires, certificate: der, credential };
+        let Credential { certificate, key } = &authority.credential;
+        proofs::once(&["can issue", certificate, key], || authority.issuer().map(drop))?;
+        Ok(authority)
     }
 
     pub fn credential(&self) -> &Credential {
@@ -55,16 +66,28 @@ impl Authority {
         self.expires
     }
 
+    /// What HyperShift notes on a leaf to tell its authority by. Nothing trusts it.
+    pub fn fingerprint(&self) -> String {
+        format!("{:x}", md5::compute([&*self.credential.certificate, &self.credential.key].concat()))
+    }
+
     /// Makes a new key and a certificate for it.
     pub fn issue(&self, leaf: &Leaf, validity: Duration, now: Timestamp) -> Result<Credential, Error> {
-        let key = key::generate()?;
-        Ok(Credential {
-            certificate: leaf.params(now, validity)?.signed_by(&key, &self.issuer)?.pem(),
-            key: key.serialize_pem(),
-        })
+        let (params, issuer) = (leaf.params(now, validity)?, self.issuer()?);
+        let (pair, key) = key::generate(leaf.style)?;
+        let mut der = params.signed_by(&pair, &issuer)?.der().to_vec();
+        if leaf.organizations.len() > 1 {
+            der = subject::replace(&der, &leaf.common_name, &leaf.organizations, issuer.key())?;
+        }
+        Ok(Credential { certificate: key::encode("CERTIFICATE", der), key })
     }
 
     pub(crate) fn signed(&self, leaf: &X509Certificate) -> bool {
         self.certificate.parse().is_ok_and(|own| leaf.verify_signature(Some(own.public_key())).is_ok())
+    }
+
+    fn issuer(&self) -> Result<Issuer<'static, KeyPair>, Error> {
+        let key = certificate::key_of(&self.certificate.parse()?, &self.credential.key)?;
+        Ok(Issuer::from_ca_cert_pem(&self.credential.certificate, key)?)
     }
 }

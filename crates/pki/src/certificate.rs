@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair, SerialNumber};
+use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair, KeyUsagePurpose, SerialNumber};
 use time::OffsetDateTime;
 use x509_parser::prelude::{ASN1Time, FromDer, X509Certificate};
 
-use crate::{Error, key};
+use crate::{Error, Style, key};
 
 /// A new certificate is valid from this long ago, so a node whose clock is behind accepts it.
 pub(crate) const BACKDATE: Duration = Duration::from_mins(5);
@@ -46,8 +46,11 @@ pub(crate) fn timestamp(time: ASN1Time) -> Timestamp {
     Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX)
 }
 
+/// `group` is the part of the subject beside the common name.
 pub(crate) fn params(
+    style: Style,
     common_name: &str,
+    group: Option<(DnType, &str)>,
     now: Timestamp,
     validity: Duration,
 ) -> Result<CertificateParams, Error> {
@@ -59,10 +62,21 @@ pub(crate) fn params(
     let serial = u64::from_be_bytes(key::random_bytes()?) >> 1;
 
     let mut params = CertificateParams::default();
-    params.not_before = date(now.checked_sub(BACKDATE))?;
+    params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+    let mut subject: Vec<_> = [(DnType::CommonName, common_name)].into_iter().chain(group).collect();
+    match style {
+        Style::Kubernetes => params.not_before = date(now.checked_sub(BACKDATE))?,
+        Style::HyperShift => {
+            params.not_before = date(Ok(now))?;
+            params.key_usages.push(KeyUsagePurpose::KeyEncipherment);
+            subject.reverse();
+        }
+    }
     params.not_after = date(now.checked_add(validity))?;
     params.serial_number = Some(SerialNumber::from(serial.max(1)));
     params.distinguished_name = DistinguishedName::new();
-    params.distinguished_name.push(DnType::CommonName, common_name);
+    for (attribute, value) in subject {
+        params.distinguished_name.push(attribute, value);
+    }
     Ok(params)
 }

@@ -1,6 +1,9 @@
-use rcgen::KeyPair;
+use pem::{EncodeConfig, LineEnding, Pem};
+use rcgen::{KeyPair, PublicKeyData};
 
-use crate::Error;
+use crate::{Error, Style, supply};
+
+pub(crate) const PKCS1_LABEL: &str = "RSA PRIVATE KEY";
 
 /// A key that signs service account tokens, both halves in PEM.
 #[derive(Clone, PartialEq, Eq)]
@@ -11,7 +14,17 @@ pub struct SigningKey {
 
 impl SigningKey {
     pub fn generate() -> Result<Self, Error> {
-        Self::from_pem(&generate()?.serialize_pem())
+        Self::generate_in(Style::Kubernetes)
+    }
+
+    pub fn generate_in(style: Style) -> Result<Self, Error> {
+        let (key, private) = generate(style)?;
+        let public = match style {
+            Style::Kubernetes => key.public_key_pem(),
+            // The label says PKCS#1, and the programs that read it expect PKIX under it.
+            Style::HyperShift => encode("RSA PUBLIC KEY", key.subject_public_key_info()),
+        };
+        Ok(Self { private, public })
     }
 
     pub fn from_pem(private: &str) -> Result<Self, Error> {
@@ -29,8 +42,31 @@ pub fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {
     Ok(bytes)
 }
 
-pub(crate) fn generate() -> Result<KeyPair, Error> {
-    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
+/// A new key, and its PEM.
+pub(crate) fn generate(style: Style) -> Result<(KeyPair, String), Error> {
+    let key = match style {
+        Style::Kubernetes => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?,
+        Style::HyperShift => supply::take()?,
+    };
+    let text = match style {
+        Style::Kubernetes => key.serialize_pem(),
+        Style::HyperShift => encode(PKCS1_LABEL, unwrap_pkcs8(key.serialized_der())?),
+    };
+    Ok((key, text))
+}
+
+pub(crate) fn encode(label: &str, der: Vec<u8>) -> String {
+    pem::encode_config(&Pem::new(label, der), EncodeConfig::new().set_line_ending(LineEnding::LF))
+}
+
+fn unwrap_pkcs8(der: &[u8]) -> Result<Vec<u8>, Error> {
+    let inner = yasna::parse_der(der, |reader| {
+        reader.read_sequence(|fields| {
+            let (_version, _algorithm) = (fields.next().read_der()?, fields.next().read_der()?);
+            fields.next().read_bytes()
+        })
+    });
+    inner.map_err(|_| Error::UnreadableKey)
 }
 
 pub(crate) fn parse(text: &str) -> Result<KeyPair, Error> {

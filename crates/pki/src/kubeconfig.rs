@@ -5,30 +5,49 @@ use crate::{Credential, Error};
 
 /// A self-contained kubeconfig for the `server` URL, with HyperShift's cluster and context names.
 pub fn kubeconfig(server: &str, trusted_pem: &str, client: &Credential) -> Result<String, Error> {
-    let config = json!({
-        "apiVersion": "v1",
-        "kind": "Config",
-        "clusters": [{
-            "name": "cluster",
-            "cluster": {
-                "server": server,
-                "certificate-authority-data": BASE64_STANDARD.encode(trusted_pem),
-            },
-        }],
-        "users": [{
-            "name": "admin",
-            "user": {
-                "client-certificate-data": BASE64_STANDARD.encode(&client.certificate),
-                "client-key-data": BASE64_STANDARD.encode(&client.key),
-            },
-        }],
-        "contexts": [{
-            "name": "admin",
-            "context": { "cluster": "cluster", "user": "admin", "namespace": "default" },
-        }],
-        "current-context": "admin",
-    });
-    let one_line_values = serde_saphyr::ser_options! { prefer_block_scalars: false };
-    serde_saphyr::to_string_with_options(&config, one_line_values)
-        .map_err(|error| Error::Kubeconfig(error.to_string()))
+    KubeconfigNames::ADMIN.write(server, trusted_pem, client)
+}
+
+/// What a kubeconfig calls its parts.
+#[derive(Clone, Copy)]
+pub struct KubeconfigNames {
+    pub cluster: &'static str,
+    pub user: &'static str,
+    pub context: &'static str,
+    pub namespace: Option<&'static str>,
+}
+
+impl KubeconfigNames {
+    pub const ADMIN: Self =
+        Self { cluster: "cluster", user: "admin", context: "admin", namespace: Some("default") };
+
+    pub fn write(&self, server: &str, trusted_pem: &str, client: &Credential) -> Result<String, Error> {
+        let mut context = json!({ "cluster": self.cluster, "user": self.user });
+        if let Some(namespace) = self.namespace {
+            context["namespace"] = namespace.into();
+        }
+        let config = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{
+                "name": self.cluster,
+                "cluster": {
+                    "server": server,
+                    "certificate-authority-data": BASE64_STANDARD.encode(trusted_pem),
+                },
+            }],
+            "users": [{
+                "name": self.user,
+                "user": {
+                    "client-certificate-data": BASE64_STANDARD.encode(&client.certificate),
+                    "client-key-data": BASE64_STANDARD.encode(&client.key),
+                },
+            }],
+            "contexts": [{ "name": self.context, "context": context }],
+            "current-context": self.context,
+        });
+        let one_line_values = serde_saphyr::ser_options! { prefer_block_scalars: false };
+        serde_saphyr::to_string_with_options(&config, one_line_values)
+            .map_err(|error| Error::Kubeconfig(error.to_string()))
+    }
 }

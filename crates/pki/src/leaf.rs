@@ -3,20 +3,24 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, KeyUsagePurpose, SanType};
+use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, SanType};
 use x509_parser::prelude::{GeneralName, X509Certificate};
 
 use crate::certificate::{self, BACKDATE, Der};
-use crate::{Authority, Credential, Error};
+use crate::{Authority, Credential, Error, Style, key, proofs};
 
 /// What a leaf certificate must say.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Leaf {
     pub common_name: String,
-    /// Kubernetes reads this as the client's group.
-    pub organization: String,
+    /// Kubernetes reads these as the client's groups.
+    pub organizations: Vec<String>,
     pub usage: Usage,
-    pub names: BTreeSet<AltName>,
+    /// In HyperShift's style a name that is here twice is written twice, since its operator counts them.
+    pub names: Vec<AltName>,
+    pub style: Style,
+    /// Keep a certificate that lists its addresses as DNS names.
+    pub accepts_addresses_as_names: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +28,8 @@ pub enum Usage {
     Client,
     Server,
     ClientAndServer,
+    /// The certificate names no extended usage.
+    Unrestricted,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,9 +86,11 @@ impl Leaf {
     pub fn new(common_name: &str, organization: &str, usage: Usage) -> Self {
         Self {
             common_name: common_name.to_owned(),
-            organization: organization.to_owned(),
+            organizations: vec![organization.to_owned()],
             usage,
-            names: BTreeSet::new(),
+            names: Vec::new(),
+            style: Style::Kubernetes,
+            accepts_addresses_as_names: false,
         }
     }
 
@@ -103,11 +111,13 @@ impl Leaf {
     ) -> Result<(), Renewal> {
         let der = Der::from_pem(&current.certificate).map_err(|_| Renewal::Broken)?;
         let parsed = der.parse().map_err(|_| Renewal::Broken)?;
-        certificate::key_of(&parsed, &current.key).map_err(|_| Renewal::Broken)?;
-        if !authority.signed(&parsed) {
-            return Err(Renewal::OtherAuthority);
-        }
-        if Self::described_by(&parsed).as_ref() != Some(self) {
+        let claim = ["issued", &current.certificate, &current.key, &authority.credential().certificate];
+        proofs::once(&claim, || {
+            certificate::key_of(&parsed, &current.key).map_err(|_| Renewal::Broken)?;
+            authority.signed(&parsed).then_some(()).ok_or(Renewal::OtherAuthority)
+        })?;
+        let has_fit_key = self.style == Style::Kubernetes || current.key.contains(key::PKCS1_LABEL);
+        if !has_fit_key || self.describes(&parsed) != Some(true) {
             return Err(Renewal::Changed);
         }
 
@@ -126,41 +136,51 @@ impl Leaf {
         Ok(())
     }
 
-    fn described_by(certificate: &X509Certificate) -> Option<Self> {
+    /// `None` if the certificate says something that no leaf does.
+    fn describes(&self, certificate: &X509Certificate) -> Option<bool> {
         let subject = certificate.subject();
-        let usages = certificate.extended_key_usage().ok()??.value;
-        let names = certificate.subject_alternative_name().ok()?;
-        Some(Self {
-            common_name: subject.iter_common_name().next()?.as_str().ok()?.to_owned(),
-            organization: subject.iter_organization().next()?.as_str().ok()?.to_owned(),
-            usage: match (usages.client_auth, usages.server_auth) {
-                (true, true) => Usage::ClientAndServer,
-                (true, false) => Usage::Client,
-                (false, true) => Usage::Server,
-                (false, false) => return None,
-            },
-            names: names
-                .iter()
-                .flat_map(|extension| &extension.value.general_names)
-                .map(alt_name)
-                .collect::<Option<_>>()?,
-        })
+        let usages = certificate.extended_key_usage().ok()?;
+        let usage = match usages.map(|usages| (usages.value.client_auth, usages.value.server_auth)) {
+            None => Usage::Unrestricted,
+            Some((true, true)) => Usage::ClientAndServer,
+            Some((true, false)) => Usage::Client,
+            Some((false, true)) => Usage::Server,
+            Some((false, false)) => return None,
+        };
+        let organizations: BTreeSet<_> =
+            subject.iter_organization().map(|name| name.as_str().ok()).collect::<Option<_>>()?;
+        let names = alt_names(certificate)?.into_iter().map(|name| match name {
+            AltName::Dns(name) if self.accepts_addresses_as_names => AltName::from(name.as_str()),
+            name => name,
+        });
+        Some(
+            subject.iter_common_name().next()?.as_str().ok()? == self.common_name
+                && organizations == self.organizations.iter().map(String::as_str).collect()
+                && usage == self.usage
+                && names.collect::<BTreeSet<_>>() == self.names.iter().cloned().collect(),
+        )
     }
 
     pub(crate) fn params(&self, now: Timestamp, validity: Duration) -> Result<CertificateParams, Error> {
         use ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
 
-        let mut params = certificate::params(&self.common_name, now, validity)?;
-        params.distinguished_name.push(DnType::OrganizationName, &self.organization);
+        let organization = self.organizations.first().map(|name| (DnType::OrganizationName, name.as_str()));
+        let mut params = certificate::params(self.style, &self.common_name, organization, now, validity)?;
         params.is_ca = IsCa::ExplicitNoCa;
         params.use_authority_key_identifier_extension = true;
-        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+
         params.extended_key_usages = match self.usage {
             Usage::Client => vec![ClientAuth],
             Usage::Server => vec![ServerAuth],
             Usage::ClientAndServer => vec![ClientAuth, ServerAuth],
+            Usage::Unrestricted => Vec::new(),
         };
-        for name in &self.names {
+        let mut names: Vec<_> = self.names.iter().collect();
+        names.sort();
+        if self.style == Style::Kubernetes {
+            names.dedup();
+        }
+        for name in names {
             params.subject_alt_names.push(match name {
                 AltName::Dns(name) => SanType::DnsName(name.as_str().try_into()?),
                 AltName::Ip(address) => SanType::IpAddress(*address),
@@ -168,6 +188,11 @@ impl Leaf {
         }
         Ok(params)
     }
+}
+
+fn alt_names(certificate: &X509Certificate) -> Option<Vec<AltName>> {
+    let extension = certificate.subject_alternative_name().ok()?;
+    extension.iter().flat_map(|extension| &extension.value.general_names).map(alt_name).collect()
 }
 
 fn alt_name(name: &GeneralName) -> Option<AltName> {
@@ -238,8 +263,63 @@ mod tests {
     fn addresses_become_ip_names() {
         let issued = authority().issue(&server(), days(1), START).unwrap();
         let der = Der::from_pem(&issued.certificate).unwrap();
-        let names = Leaf::described_by(&der.parse().unwrap()).unwrap().names;
+        let names = alt_names(&der.parse().unwrap()).unwrap();
         assert_eq!(names.iter().filter(|name| matches!(name, AltName::Ip(_))).count(), 2);
+    }
+
+    #[test]
+    fn hypershifts_style_has_all_that_its_operator_checks() {
+        let signer = Authority::generate_in(Style::HyperShift, "root-ca", "openshift", START).unwrap();
+        let lifetime = Lifetime::default();
+        let subjects: [(&[&str], _, _); 3] = [
+            (&[], Usage::Unrestricted, "CN=api"),
+            (&["one"], Usage::Server, "O=one, CN=api"),
+            (&["longer", "one"], Usage::Client, "O=one + O=longer, CN=api"),
+        ];
+        for (organizations, usage, subject) in subjects {
+            let organizations = organizations.iter().map(ToString::to_string).collect();
+            let leaf =
+                Leaf { organizations, usage, style: Style::HyperShift, ..server().for_hosts(["10.0.0.1"]) };
+            let issued = signer.issue(&leaf, lifetime.validity, START).unwrap();
+            assert!(issued.key.starts_with("-----BEGIN RSA PRIVATE KEY-----\n"));
+            assert_eq!(leaf.check(&issued, &signer, &lifetime, START), Ok(()));
+
+            let der = Der::from_pem(&issued.certificate).unwrap();
+            let parsed = der.parse().unwrap();
+            assert_eq!(parsed.subject().to_string(), subject);
+            assert_eq!(parsed.issuer().to_string(), "OU=openshift, CN=root-ca");
+            assert_eq!(certificate::timestamp(parsed.validity().not_before), START);
+            assert_eq!(parsed.key_usage().unwrap().unwrap().value.flags, 0b101);
+            assert_eq!(alt_names(&parsed).unwrap().len(), 4);
+
+            let in_more_groups = Leaf { organizations: vec!["one".into(), "more".into()], ..leaf };
+            assert_eq!(in_more_groups.check(&issued, &signer, &lifetime, START), Err(Renewal::Changed));
+        }
+    }
+
+    #[test]
+    fn an_address_as_a_dns_name_is_kept_only_where_that_is_allowed() {
+        let (signer, lifetime) = (authority(), Lifetime::default());
+        let misspelt = Leaf { names: vec![AltName::Dns("::1".into())], ..server() };
+        let issued = signer.issue(&misspelt, lifetime.validity, START).unwrap();
+        for (accepts_addresses_as_names, verdict) in [(true, Ok(())), (false, Err(Renewal::Changed))] {
+            let leaf = Leaf { names: vec!["::1".into()], accepts_addresses_as_names, ..server() };
+            assert_eq!(leaf.check(&issued, &signer, &lifetime, START), verdict);
+        }
+    }
+
+    #[test]
+    fn each_leaf_has_its_own_key_id() {
+        let signer = authority();
+        let key_id = |text: &str| {
+            let der = Der::from_pem(text).unwrap();
+            let parsed = der.parse().unwrap();
+            let id =
+                parsed.get_extension_unique(&x509_parser::oid_registry::OID_X509_EXT_SUBJECT_KEY_IDENTIFIER);
+            id.unwrap().unwrap().value.to_vec()
+        };
+        let leaf = || key_id(&signer.issue(&server(), days(1), START).unwrap().certificate);
+        assert_eq!(BTreeSet::from([leaf(), leaf(), key_id(&signer.credential().certificate)]).len(), 3);
     }
 
     #[test]

@@ -1,19 +1,32 @@
 //! Authorities, leaf certificates, keys and kubeconfigs.
 //!
-//! Everything here works on PEM text and takes the time as an argument. New keys are ECDSA P-256;
-//! existing ones may also be RSA, in PKCS#1 or PKCS#8.
+//! Everything here works on PEM text and takes the time as an argument. A [`Style`] says what new
+//! keys are; existing ones may be ECDSA or RSA, in any of the usual forms.
 
 mod authority;
 mod certificate;
 mod key;
 mod kubeconfig;
 mod leaf;
+mod proofs;
+mod subject;
+mod supply;
 
 pub use authority::Authority;
 pub use certificate::expiry;
 pub use key::{SigningKey, random_bytes};
-pub use kubeconfig::kubeconfig;
+pub use kubeconfig::{KubeconfigNames, kubeconfig};
 pub use leaf::{AltName, Leaf, Lifetime, Renewal, Usage};
+pub use supply::{is_key_pending, order_keys};
+
+/// How keys and certificates are made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    /// ECDSA P-256 in PKCS#8, valid from a few minutes ago.
+    Kubernetes,
+    /// All that HyperShift's operator accepts: RSA 2048 in PKCS#1, fit for key encipherment.
+    HyperShift,
+}
 
 /// A certificate and its private key, both in PEM. Not `Debug`, so that it cannot reach a log.
 #[derive(Clone, PartialEq, Eq)]

@@ -34,7 +34,9 @@ pub use metrics::Metrics;
 pub use object::{Data, ObjectId};
 pub use pass::{CONFIG_HASH, Failure, Outcome, Pass};
 pub use pause::Pause;
-pub use plan::{Component, ComponentName, Derived, Inputs, Key, KeyRecipe, Mount, Object, Plain, Recipe};
+pub use plan::{
+    Component, ComponentName, Derived, Inputs, Key, KeyRecipe, Marks, Mount, Object, Plain, Recipe, Supply,
+};
 pub use queue::{Controllers, Waker, run};
 pub use requests::RequestError;
 pub use rollout::Rollout;

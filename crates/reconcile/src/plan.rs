@@ -103,6 +103,37 @@ pub struct Derived {
 pub trait Recipe: Send + Sync {
     /// The entries that the object should have. While `current` is good, they must be equal to it.
     fn derive(&self, current: &Data, inputs: &Inputs) -> anyhow::Result<Data>;
+
+    /// What goes with the entries that were derived.
+    fn marks(&self, _entries: &Data, _inputs: &Inputs) -> anyhow::Result<Marks> {
+        Ok(Marks::default())
+    }
+
+    /// Whether `live` is another writer's, and must be deleted to make room.
+    fn supersedes(&self, _live: &Value) -> bool {
+        false
+    }
+
+    fn supply(&self) -> Option<Supply> {
+        None
+    }
+}
+
+/// What a generated object has beside its entries.
+#[derive(Default)]
+pub struct Marks {
+    /// For a new Secret. One that exists keeps its type, which only deleting it could change.
+    pub secret_type: Option<&'static str>,
+    pub annotations: BTreeMap<&'static str, String>,
+}
+
+/// Something slow to make, of which a new object takes one. Other threads make it ahead.
+#[derive(Clone, Copy)]
+pub struct Supply {
+    /// Is told how many are needed in all.
+    pub order: fn(usize),
+    /// None is ready, and one soon will be.
+    pub is_pending: fn() -> bool,
 }
 
 /// A Secret that cannot be made again. It is created once, and its data never changes.
@@ -116,6 +147,15 @@ pub struct Key {
 pub trait KeyRecipe: Send + Sync {
     fn make(&self, inputs: &Inputs) -> anyhow::Result<Data>;
     fn check(&self, current: &Data) -> anyhow::Result<()>;
+
+    /// Only a new Secret gets them.
+    fn marks(&self, _entries: &Data) -> Marks {
+        Marks::default()
+    }
+
+    fn supply(&self) -> Option<Supply> {
+        None
+    }
 }
 
 /// What a recipe may read.

@@ -1,4 +1,5 @@
 use anyhow::Context;
+use hostplane_pki::KubeconfigNames;
 use hostplane_reconcile::{Data, Derived, Inputs, ObjectId, Recipe};
 
 use super::x509::credential;
@@ -14,6 +15,7 @@ pub struct Kubeconfig {
     pub client: Certificate,
     /// The user's own serving certificates, which the root authority did not sign.
     pub also_trusted: Vec<ObjectId>,
+    pub names: KubeconfigNames,
 }
 
 /// From where the server in a kubeconfig can be reached.
@@ -26,31 +28,42 @@ pub enum Scope {
     Bootstrap,
 }
 
+impl Scope {
+    pub fn label(self) -> (String, String) {
+        let scope = match self {
+            Self::External => "external",
+            Self::Service => "service",
+            Self::Local => "local",
+            Self::ClusterApi => "capi",
+            Self::Bootstrap => "bootstrap",
+        };
+        (hypershift!("kubeconfig").into(), scope.into())
+    }
+}
+
 impl Kubeconfig {
     pub fn new(server: String, client: Certificate) -> Self {
-        Self { entry: ENTRY.into(), server, client, also_trusted: Vec::new() }
+        Self { entry: ENTRY.into(), server, client, also_trusted: Vec::new(), names: KubeconfigNames::ADMIN }
     }
 
     pub fn in_secret(self, id: ObjectId, scope: Scope) -> Derived {
-        let scope = match scope {
-            Scope::External => "external",
-            Scope::Service => "service",
-            Scope::Local => "local",
-            Scope::ClusterApi => "capi",
-            Scope::Bootstrap => "bootstrap",
-        };
-        Derived { labels: [(hypershift!("kubeconfig").into(), scope.into())].into(), ..derived(id, self) }
+        Derived { labels: [scope.label()].into(), ..derived(id, self) }
     }
 }
 
 impl Recipe for Kubeconfig {
     fn derive(&self, _: &Data, inputs: &Inputs) -> anyhow::Result<Data> {
-        let root = input_text(inputs, &ROOT.id(), CA.certificate);
-        let others = self.also_trusted.iter().map(|secret| input_text(inputs, secret, TLS.certificate));
-        let trusted = join_pem(std::iter::once(root).chain(others))?;
+        let trusted = trusted(&self.also_trusted, inputs)?;
         let client = self.client.id();
         let client =
             credential(&inputs.data(&client)?, self.client.entries).with_context(|| client.to_string())?;
-        Ok(entries([(&self.entry, &hostplane_pki::kubeconfig(&self.server, &trusted, &client)?)]))
+        Ok(entries([(&self.entry, &self.names.write(&self.server, &trusted, &client)?)]))
     }
+}
+
+/// The root authority's certificate, then those in the Secrets `others`.
+pub fn trusted(others: &[ObjectId], inputs: &Inputs) -> anyhow::Result<String> {
+    let root = input_text(inputs, &ROOT.id(), CA.certificate);
+    let others = others.iter().map(|secret| input_text(inputs, secret, TLS.certificate));
+    join_pem(std::iter::once(root).chain(others))
 }

@@ -1,10 +1,10 @@
 //! The key that signs service account tokens.
 
 use anyhow::{Context, ensure};
-use hostplane_pki::SigningKey;
-use hostplane_reconcile::{Data, Inputs, Key, KeyRecipe, ObjectId, kinds};
+use hostplane_pki::{SigningKey, Style};
+use hostplane_reconcile::{Data, Inputs, Key, KeyRecipe, ObjectId, Supply, kinds};
 
-use super::{entries, input_text, text};
+use super::{entries, input_text, key_supply, text};
 use crate::config::KEY_ENTRY;
 
 pub const PRIVATE_ENTRY: &str = "service-account.key";
@@ -16,10 +16,15 @@ pub fn id() -> ObjectId {
 
 /// A copy of the user's `seed`, or a new key.
 pub fn key(seed: Option<ObjectId>) -> Key {
-    Key { id: id(), outlives_owner: false, recipe: Box::new(Signing { seed }) }
+    key_in(Style::Kubernetes, seed)
+}
+
+pub fn key_in(style: Style, seed: Option<ObjectId>) -> Key {
+    Key { id: id(), outlives_owner: false, recipe: Box::new(Signing { style, seed }) }
 }
 
 struct Signing {
+    style: Style,
     seed: Option<ObjectId>,
 }
 
@@ -28,7 +33,7 @@ impl KeyRecipe for Signing {
         let key = match &self.seed {
             Some(seed) => SigningKey::from_pem(&input_text(inputs, seed, KEY_ENTRY)?)
                 .with_context(|| format!("spec.serviceAccountSigningKey: {seed}"))?,
-            None => SigningKey::generate()?,
+            None => SigningKey::generate_in(self.style)?,
         };
         Ok(entries([(PRIVATE_ENTRY, &key.private), (PUBLIC_ENTRY, &key.public)]))
     }
@@ -37,5 +42,9 @@ impl KeyRecipe for Signing {
         SigningKey::from_pem(&text(current, PRIVATE_ENTRY)?)?;
         ensure!(text(current, PUBLIC_ENTRY)?.contains("-----BEGIN"), "{PUBLIC_ENTRY} is not PEM");
         Ok(())
+    }
+
+    fn supply(&self) -> Option<Supply> {
+        key_supply(self.style).filter(|_| self.seed.is_none())
     }
 }

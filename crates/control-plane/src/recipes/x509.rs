@@ -1,15 +1,24 @@
 //! Authorities, their trust bundles and their leaves.
 
 use anyhow::Context;
-use hostplane_pki::{Authority, Credential, Leaf, Lifetime};
-use hostplane_reconcile::{Data, Derived, Inputs, Key, KeyRecipe, Recipe};
+use hostplane_pki::{Authority, Credential, Leaf, Lifetime, Style};
+use hostplane_reconcile::{Data, Derived, Inputs, Key, KeyRecipe, Marks, ObjectId, Recipe, Supply};
 
-use super::{derived, entries, input_text, join_pem, text};
+use serde_json::Value;
+
+use super::{derived, entries, input_text, join_pem, key_supply, stamp, text};
 use crate::Config;
 use crate::certificates::{Bundle, CA, Certificate, Entries, Signer, TLS};
 
+pub const TLS_TYPE: &str = "kubernetes.io/tls";
+const AUTHORITY_HASH: &str = "hypershiftlite.openshift.io/ca-hash";
+
 pub fn authority(signer: Signer) -> Key {
-    Key { id: signer.id(), outlives_owner: false, recipe: Box::new(signer) }
+    authority_in(Style::Kubernetes, signer)
+}
+
+pub fn authority_in(style: Style, signer: Signer) -> Key {
+    Key { id: signer.id(), outlives_owner: false, recipe: Box::new(SelfSigned { style, signer }) }
 }
 
 pub fn bundle(bundle: Bundle) -> Derived {
@@ -21,33 +30,46 @@ pub fn leaf(config: &Config, certificate: Certificate, hosts: Vec<String>) -> De
 }
 
 pub fn leaf_lasting(lifetime: Lifetime, certificate: Certificate, hosts: Vec<String>) -> Derived {
-    let Certificate { common_name, organization, usage, .. } = certificate;
-    let leaf = Leaf::new(common_name, organization, usage).for_hosts(hosts);
-    derived(certificate.id(), Issued { certificate, leaf, lifetime })
+    Issued::new(Style::Kubernetes, lifetime, certificate, hosts).in_secret()
 }
 
-pub fn load_authority(data: &Data) -> anyhow::Result<Authority> {
-    Ok(Authority::load(credential(data, CA)?)?)
-}
-
-pub(super) fn credential(data: &Data, entries: Entries) -> anyhow::Result<Credential> {
+pub fn credential(data: &Data, entries: Entries) -> anyhow::Result<Credential> {
     Ok(Credential { certificate: text(data, entries.certificate)?, key: text(data, entries.key)? })
 }
 
-impl KeyRecipe for Signer {
+struct SelfSigned {
+    style: Style,
+    signer: Signer,
+}
+
+impl KeyRecipe for SelfSigned {
     fn make(&self, inputs: &Inputs) -> anyhow::Result<Data> {
-        let authority = Authority::generate(self.common_name, "hostplane", inputs.now)?;
+        let Signer { common_name, unit, entries: names, .. } = self.signer;
+        let unit = if self.style == Style::HyperShift { unit } else { "hostplane" };
+        let authority = Authority::generate_in(self.style, common_name, unit, inputs.now)?;
         let Credential { certificate, key } = authority.credential();
         Ok(entries([
-            (CA.certificate, certificate),
-            (CA.key, key),
+            (names.certificate, certificate),
+            (names.key, key),
             (TLS.certificate, certificate),
             (TLS.key, key),
         ]))
     }
 
     fn check(&self, current: &Data) -> anyhow::Result<()> {
-        load_authority(current).map(drop)
+        load_authority(self.signer, current).map(drop)
+    }
+
+    fn marks(&self, entries: &Data) -> Marks {
+        // HyperShift's one authority of this shape is a manifest of a component.
+        match self.signer.entries {
+            TLS => stamp(Marks { secret_type: Some(TLS_TYPE), ..Marks::default() }, entries),
+            _ => Marks::default(),
+        }
+    }
+
+    fn supply(&self) -> Option<Supply> {
+        key_supply(self.style)
     }
 }
 
@@ -55,40 +77,89 @@ impl Recipe for Bundle {
     fn derive(&self, _: &Data, inputs: &Inputs) -> anyhow::Result<Data> {
         // A damaged authority must not replace the good copy that running pods trust.
         let certificates = self.signers.iter().map(|signer| {
-            load_signer(*signer, inputs).and_then(|_| input_text(inputs, &signer.id(), CA.certificate))
+            load_signer(*signer, inputs)?;
+            input_text(inputs, &signer.id(), signer.entries.certificate)
         });
         Ok(entries([(CA.certificate, &join_pem(certificates)?)]))
     }
 }
 
-struct Issued {
-    certificate: Certificate,
-    leaf: Leaf,
-    lifetime: Lifetime,
+/// A Secret with a leaf and its key.
+pub struct Issued {
+    pub id: ObjectId,
+    pub signer: Signer,
+    pub entries: Entries,
+    pub leaf: Leaf,
+    pub lifetime: Lifetime,
+    pub secret_type: Option<&'static str>,
+    pub annotations: &'static [(&'static str, &'static str)],
+    /// Tells a Secret of this name that another issuer made, and that has to go.
+    pub supersedes: fn(&Value) -> bool,
+}
+
+impl Issued {
+    pub fn new(style: Style, lifetime: Lifetime, certificate: Certificate, hosts: Vec<String>) -> Self {
+        let Certificate { signer, common_name, organizations, usage, entries, .. } = certificate;
+        let organizations = organizations.iter().map(ToString::to_string).collect();
+        Self {
+            id: certificate.id(),
+            signer,
+            entries,
+            leaf: Leaf { organizations, style, ..Leaf::new(common_name, "", usage).for_hosts(hosts) },
+            lifetime,
+            secret_type: None,
+            annotations: &[],
+            supersedes: |_| false,
+        }
+    }
+
+    pub fn in_secret(self) -> Derived {
+        derived(self.id.clone(), self)
+    }
 }
 
 impl Recipe for Issued {
     fn derive(&self, current: &Data, inputs: &Inputs) -> anyhow::Result<Data> {
-        let Self { certificate: Certificate { signer, entries: names, .. }, leaf, lifetime } = self;
+        let Self { id, signer, entries: names, leaf, lifetime, .. } = self;
         let authority = load_signer(*signer, inputs)?;
         let kept = credential(current, *names).ok().filter(|current| {
             let verdict = leaf.check(current, &authority, lifetime, inputs.now);
-            verdict
-                .inspect_err(|reason| tracing::info!(object = %self.certificate.id(), %reason, "renewing"))
-                .is_ok()
+            verdict.inspect_err(|reason| tracing::info!(object = %id, %reason, "renewing")).is_ok()
         });
         let credential = match kept {
             Some(credential) => credential,
             None => authority.issue(leaf, lifetime.validity, inputs.now)?,
         };
         let mut data = entries([(names.certificate, &credential.certificate), (names.key, &credential.key)]);
-        if *names == TLS {
+        if *names == TLS && signer.entries == CA {
             data.append(&mut entries([(CA.certificate, &authority.credential().certificate)]));
         }
         Ok(data)
     }
+
+    fn marks(&self, _: &Data, inputs: &Inputs) -> anyhow::Result<Marks> {
+        let annotations = self.annotations.iter().map(|&(key, value)| (key, value.into())).collect();
+        let mut marks = Marks { secret_type: self.secret_type, annotations };
+        if self.leaf.style == Style::HyperShift {
+            marks.annotations.insert(AUTHORITY_HASH, load_signer(self.signer, inputs)?.fingerprint());
+        }
+        Ok(marks)
+    }
+
+    fn supersedes(&self, live: &Value) -> bool {
+        (self.supersedes)(live)
+    }
+
+    fn supply(&self) -> Option<Supply> {
+        key_supply(self.leaf.style)
+    }
+}
+
+fn load_authority(signer: Signer, data: &Data) -> anyhow::Result<Authority> {
+    Ok(Authority::load(credential(data, signer.entries)?)?)
 }
 
 fn load_signer(signer: Signer, inputs: &Inputs) -> anyhow::Result<Authority> {
-    load_authority(&inputs.data(&signer.id())?).with_context(|| format!("{} is unusable", signer.id()))
+    load_authority(signer, &inputs.data(&signer.id())?)
+        .with_context(|| format!("{} is unusable", signer.id()))
 }

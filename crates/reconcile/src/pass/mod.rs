@@ -71,6 +71,7 @@ impl Failure {
 impl Pass<'_> {
     /// Each component starts as soon as all that it needs are ready.
     pub async fn run(&self, components: &[Component]) -> BTreeMap<ComponentName, Outcome> {
+        self.order_supplies(components);
         let mut outcomes = BTreeMap::new();
         let mut pending: Vec<_> = components.iter().collect();
         let mut running = FuturesUnordered::new();
