@@ -161,7 +161,7 @@ impl Identity {
 
     /// Where [`Self::mount`] puts its credentials.
     pub fn credentials_path(self, config: &Config) -> anyhow::Result<String> {
-        Ok(format!("{}/{}", self.folder(), self.credentials_name(config)?))
+        Ok(format!("{CREDENTIALS_FOLDER}/{}", self.credentials_name(config)?))
     }
 
     pub fn mount(self, container: Container) -> Container {
@@ -170,7 +170,7 @@ impl Identity {
             json!({ "driver": "secrets-store.csi.k8s.io", "readOnly": true, "volumeAttributes": attributes });
         container.mount_read_only(
             Volume::of_kind(&format!("{}-cert", self.names().1), "csi", settings),
-            self.folder(),
+            CREDENTIALS_FOLDER,
         )
     }
 
@@ -179,10 +179,6 @@ impl Identity {
         Ok(self
             .mount(container)
             .env("MANAGED_AZURE_HCP_CREDENTIALS_FILE_PATH", self.credentials_path(config)?))
-    }
-
-    fn folder(self) -> &'static str {
-        if self == Self::Kms { "/mnt/kms" } else { CREDENTIALS_FOLDER }
     }
 
     fn vault_entry(self, config: &Config) -> anyhow::Result<VaultEntry> {

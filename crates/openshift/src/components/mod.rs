@@ -1,6 +1,7 @@
 //! The components of an OpenShift control plane. Adding one touches its own file and [`ALL`].
 
 pub mod api_server;
+mod audit;
 mod dns_operator;
 pub mod openshift_api_server;
 
@@ -17,7 +18,7 @@ pub const GROUNDWORK: &[&[Groundwork]] = &[
 
 pub const ALL: &[Declaration] = &[
     // Storage and the API server
-
+    api_server::COMPONENT,
     // Kubernetes' controllers, and the operators of machines
 
     // The clouds

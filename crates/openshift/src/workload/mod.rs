@@ -19,7 +19,7 @@ pub use hostplane_control_plane::Priority;
 
 /// `Parts::workload` adds what all share: labels, placement, replicas, security and the config hash.
 pub struct Workload<'a> {
-    cx: &'a Context<'a>,
+    pub cx: &'a Context<'a>,
     kind: &'static Kind,
     /// Fields of the object, without its template.
     body: Value,
