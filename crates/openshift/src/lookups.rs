@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use hostplane_registry::Registry;
 
+use crate::components::olm::catalogs::indexes::{self, Index};
 use crate::config::Config;
 
 /// How long a pass waits for one answer before it goes on without.
@@ -18,14 +19,16 @@ pub struct Sources {
 
 /// The answers for one pass, beside the releases.
 #[derive(Default)]
-pub struct Lookups {}
+pub struct Lookups {
+    pub catalogs: Vec<Index>,
+}
 
 impl Sources {
     pub fn new(registry: Registry) -> Self {
         Self { registry }
     }
 
-    pub async fn look_up(&self, _config: &Config<'_>) -> Lookups {
-        Lookups {}
+    pub async fn look_up(&self, config: &Config<'_>, guest_version: &str) -> Lookups {
+        Lookups { catalogs: indexes::look_up(&self.registry, config, guest_version).await }
     }
 }

@@ -23,19 +23,21 @@ pub struct Example {
     pub environment: Environment,
     pub live: BTreeMap<ObjectId, Value>,
     pub lookups: Lookups,
+    /// Kinds that the management cluster lacks.
+    pub unserved: Vec<&'static Kind>,
 }
 
-impl Live for BTreeMap<ObjectId, Value> {
+impl Live for Example {
     fn get(&self, id: &ObjectId) -> Option<Value> {
-        Self::get(self, id).cloned()
+        self.live.get(id).cloned()
     }
 
     fn list(&self, kind: &Kind) -> Vec<Value> {
-        self.iter().filter(|(id, _)| id.kind == kind).map(|(_, object)| object.clone()).collect()
+        self.live.iter().filter(|(id, _)| id.kind == kind).map(|(_, object)| object.clone()).collect()
     }
 
     fn serves(&self, kind: &Kind) -> bool {
-        kind.group != kinds::RHOBS_SERVICE_MONITOR.group
+        kind.group != kinds::RHOBS_SERVICE_MONITOR.group && !self.unserved.contains(&kind)
     }
 }
 
@@ -70,8 +72,8 @@ impl Example {
             Settings { has_routes: true, monitoring, ..Settings::new("images.test/hostplane:1".into()) };
         let gates =
             json!({ "status": { "featureGates": [{ "enabled": [{ "name": "Example" }] }] } }).to_string();
-        let (environment, live, lookups) = Default::default();
-        Self { object, settings, environment, live, lookups }
+        let (environment, live, lookups, unserved) = Default::default();
+        Self { object, settings, environment, live, lookups, unserved }
             .with(crate::objects::config_map(
                 &feature_gate_config_map().name,
                 &[("feature-gate.yaml", &gates)],
@@ -91,7 +93,7 @@ impl Example {
     }
 
     pub fn config(&self) -> Result<Config<'_>, Invalid> {
-        Config::new(&self.object, &self.settings, &self.environment, &self.live)
+        Config::new(&self.object, &self.settings, &self.environment, self)
     }
 
     /// The release has no images, so each is empty.

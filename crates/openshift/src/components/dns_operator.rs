@@ -1,15 +1,14 @@
 //! Runs CoreDNS on the workers.
 
-use super::{api_server, openshift_api_server};
+use super::guest_operators::{API_SERVERS, named_operator};
 use crate::component::{Declaration, Parts, Planned};
 use crate::context::Context;
-use crate::workload::{Container, GuestAccount, KUBECONFIG_VOLUME, Workload};
+use crate::workload::{Container, GuestAccount, KUBECONFIG_VOLUME};
 
 const NAME: &str = "dns-operator";
 const ACCOUNT: GuestAccount = GuestAccount { namespace: "openshift-dns-operator", name: NAME };
 
-pub const COMPONENT: Declaration =
-    Declaration::new(NAME, plan).after(&[api_server::NAME, openshift_api_server::NAME]);
+pub const COMPONENT: Declaration = Declaration::new(NAME, plan).after(API_SERVERS);
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let guest = &cx.guest_release;
@@ -24,9 +23,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     // An older release ran the operator on the workers, and two must not run at once.
     let predecessor = "--wait-for-labeled-pods-gone=openshift-dns-operator/name=dns-operator";
     parts.workload(
-        Workload::single(cx, operator)
-            .select_by("name", NAME)
-            .label("app", NAME)
+        named_operator(cx, NAME, operator)
             .on_management_cpus()
             .grace_seconds(2)
             .kubeconfig_of(ACCOUNT, "/etc/kubernetes")

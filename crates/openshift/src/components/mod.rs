@@ -3,6 +3,15 @@
 pub mod api_server;
 mod audit;
 mod dns_operator;
+mod guest_operators;
+mod ingress_operator;
+mod network_operator;
+mod node_tuning_operator;
+pub mod olm;
+mod registry_operator;
+mod storage_operators;
+mod version_operator;
+
 pub mod openshift_api_server;
 
 use hostplane_reconcile::ComponentName;
@@ -26,9 +35,23 @@ pub const ALL: &[Declaration] = &[
     // OpenShift's API servers and controllers
 
     // The operators of the guest
+    version_operator::COMPONENT,
+    network_operator::COMPONENT,
     dns_operator::COMPONENT,
+    ingress_operator::COMPONENT,
+    node_tuning_operator::COMPONENT,
+    registry_operator::COMPONENT,
+    storage_operators::STORAGE,
+    storage_operators::SNAPSHOTS,
     // Operator Lifecycle Manager
-
+    olm::OPERATOR,
+    olm::CATALOG_OPERATOR,
+    olm::PACKAGE_SERVER,
+    olm::profiles::COMPONENT,
+    olm::catalogs::CERTIFIED,
+    olm::catalogs::COMMUNITY,
+    olm::catalogs::RED_HAT,
+    olm::catalogs::MARKETPLACE,
     // The ways in
 ];
 

@@ -126,7 +126,7 @@ impl ControlPlanes {
         let Some(Releases { control_plane, guest }) = releases else {
             return Plan::new(config, None, &known);
         };
-        let lookups = self.sources.look_up(config).await;
+        let lookups = self.sources.look_up(config, &guest.payload.version).await;
         Plan::new(config, Some(&Context::new(config, control_plane, guest, &lookups)), &known)
     }
 

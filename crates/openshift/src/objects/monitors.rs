@@ -38,6 +38,12 @@ impl Monitor {
         Self { selects_pods: true, selector: json!({ key: value }), endpoint, series: None }
     }
 
+    /// A further label that they must have.
+    pub fn select(mut self, key: &str, value: &str) -> Self {
+        self.selector[key] = value.into();
+        self
+    }
+
     /// Scrapes over TLS, and trusts the root authority.
     pub fn https(self, server_name: &str) -> Self {
         let ca = json!({ "configMap": { "name": "root-ca", "key": "ca.crt" } });

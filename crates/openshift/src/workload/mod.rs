@@ -12,7 +12,9 @@ use serde_json::{Value, json};
 pub use self::container::Container;
 pub use self::finish::replicas;
 pub use self::probe::Probe;
-pub use self::sidecars::{CLOUD_TOKEN_FOLDER, GuestAccount, KUBECONFIG_VOLUME, Kubeconfig, TunnelProxy};
+pub use self::sidecars::{
+    API_TOKEN_FOLDER, CLOUD_TOKEN_FOLDER, GuestAccount, KUBECONFIG_VOLUME, Kubeconfig, TunnelProxy,
+};
 pub use self::volume::Volume;
 use crate::context::Context;
 pub use hostplane_control_plane::Priority;
