@@ -15,6 +15,7 @@ pub struct Environment {
     pub(crate) ingress_domain: Option<String>,
     /// Azure Red Hat OpenShift, which has managed identities and a shared ingress.
     pub(crate) is_managed_azure: bool,
+    pub(crate) managed_service: Option<String>,
     pub(crate) key_vault_client_id: Option<String>,
     pub(crate) version_operator_reads_metrics: bool,
     pub(crate) prometheus_url: Option<String>,
@@ -30,6 +31,7 @@ impl Environment {
             rotation_scale: variable("CERT_ROTATION_SCALE", rotation_scale)?,
             ingress_domain: text("DEFAULT_INGRESS_DOMAIN")?,
             is_managed_azure: is("MANAGED_SERVICE", "ARO-HCP")?,
+            managed_service: text("MANAGED_SERVICE")?,
             key_vault_client_id: text("ARO_HCP_KEY_VAULT_USER_CLIENT_ID")?,
             version_operator_reads_metrics: is("ENABLE_CVO_MANAGEMENT_CLUSTER_METRICS_ACCESS", "1")?,
             prometheus_url: text("CVO_PROMETHEUS_URL")?,

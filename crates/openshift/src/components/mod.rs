@@ -2,6 +2,8 @@
 
 pub mod api_server;
 mod audit;
+mod clouds;
+mod config_operator;
 mod dns_operator;
 mod guest_operators;
 mod ingress_operator;
@@ -12,7 +14,12 @@ mod registry_operator;
 mod storage_operators;
 mod version_operator;
 
+mod etcd;
+mod feature_gates;
+mod kubernetes;
+mod machines;
 pub mod openshift_api_server;
+mod pki_operator;
 
 use hostplane_reconcile::ComponentName;
 
@@ -22,16 +29,30 @@ use crate::{pki, publishing};
 pub const GROUNDWORK: &[&[Groundwork]] = &[
     &publishing::GROUNDWORK,
     &pki::GROUNDWORK,
+    &clouds::kms::GROUNDWORK,
     // For machines
 ];
 
 pub const ALL: &[Declaration] = &[
     // Storage and the API server
+    etcd::COMPONENT,
+    feature_gates::COMPONENT,
     api_server::COMPONENT,
     // Kubernetes' controllers, and the operators of machines
-
+    kubernetes::controller_manager::COMPONENT,
+    kubernetes::scheduler::COMPONENT,
+    pki_operator::COMPONENT,
+    config_operator::COMPONENT,
+    machines::autoscaler::COMPONENT,
+    machines::approver::COMPONENT,
     // The clouds
-
+    clouds::aws::COMPONENT,
+    clouds::azure::COMPONENT,
+    clouds::openstack::COMPONENT,
+    clouds::powervs::COMPONENT,
+    clouds::kubevirt::COMPONENT,
+    clouds::kubevirt_csi::COMPONENT,
+    clouds::credential_operator::COMPONENT,
     // OpenShift's API servers and controllers
 
     // The operators of the guest

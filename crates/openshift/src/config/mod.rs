@@ -1,6 +1,7 @@
 //! From a HostedControlPlane to a configuration that can work, and what follows from it.
 
 mod access;
+mod mirrors;
 mod network;
 mod tls;
 mod validation;

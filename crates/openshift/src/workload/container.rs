@@ -5,6 +5,15 @@ use serde_json::{Value, json};
 
 use super::{Probe, Volume, push};
 
+/// The flags with which a leader outlasts a minute without the API server.
+pub const PATIENT_ELECTION: &str =
+    "--leader-elect-lease-duration=137s --leader-elect-renew-deadline=107s --leader-elect-retry-period=26s";
+
+/// A user's text as a variable's value or an argument, where the kubelet would expand `$(NAME)` and `$$`.
+pub fn literal(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
 /// Methods that take `&'static str` split it at white space, so that no user's text is ever split.
 #[derive(Clone)]
 pub struct Container {
@@ -100,6 +109,15 @@ impl Container {
     /// One file or folder of the volume.
     pub fn mount_part(self, volume: Volume, part: &str, path: &str) -> Self {
         self.mounted(volume, path, Some(("subPath", part.into())))
+    }
+
+    /// The management cluster's authorities, where it has put them into the namespace, replace the image's.
+    pub fn trusts_management(self) -> Self {
+        let bundle = Volume::config_map("openshift-config-managed-trusted-ca-bundle").optional();
+        self.mount_read_only(
+            bundle.item("ca-bundle.crt", "tls-ca-bundle.pem"),
+            "/etc/pki/ca-trust/extracted/pem",
+        )
     }
 
     pub fn liveness(self, probe: Probe) -> Self {

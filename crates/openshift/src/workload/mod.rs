@@ -9,7 +9,7 @@ mod volume;
 use hostplane_reconcile::{Kind, kinds};
 use serde_json::{Value, json};
 
-pub use self::container::Container;
+pub use self::container::{Container, PATIENT_ELECTION, literal};
 pub use self::finish::replicas;
 pub use self::probe::Probe;
 pub use self::sidecars::{
@@ -114,6 +114,12 @@ impl<'a> Workload<'a> {
     /// The pods may run on the CPUs that a node keeps for management.
     pub fn on_management_cpus(self) -> Self {
         self.annotate("target.workload.openshift.io/management", r#"{"effect": "PreferredDuringScheduling"}"#)
+    }
+
+    /// It has no effect, except that a template without it would be another one.
+    pub fn name_template(mut self, name: &str) -> Self {
+        self.template["metadata"]["name"] = name.into();
+        self
     }
 
     pub fn label_object(mut self, key: &str, value: &str) -> Self {
