@@ -127,6 +127,11 @@ impl Parts {
         found.unwrap_or(&Value::Null)
     }
 
+    /// The `config.yaml` of a planned ConfigMap, which is in JSON.
+    pub fn config_file(&self, name: &str) -> Value {
+        self.body(kinds::CONFIG_MAP, name)["data"]["config.yaml"].text().parse().unwrap()
+    }
+
     /// A container or init container of the workload. Null if there is none.
     pub fn container(&self, name: &str) -> &Value {
         let pods = kinds::WORKLOADS.map(|kind| {

@@ -1,25 +1,29 @@
 //! The components of an OpenShift control plane. Adding one touches its own file and [`ALL`].
 
+mod aggregated;
 pub mod api_server;
 mod audit;
 mod clouds;
 mod config_operator;
 mod dns_operator;
+mod etcd;
+mod feature_gates;
 mod guest_operators;
 mod ingress_operator;
+mod kubernetes;
+mod machines;
 mod network_operator;
 mod node_tuning_operator;
+mod oauth_api_server;
+pub mod oauth_server;
 pub mod olm;
+pub mod openshift_api_server;
+mod openshift_config;
+mod openshift_controllers;
+mod pki_operator;
 mod registry_operator;
 mod storage_operators;
 mod version_operator;
-
-mod etcd;
-mod feature_gates;
-mod kubernetes;
-mod machines;
-pub mod openshift_api_server;
-mod pki_operator;
 
 use hostplane_reconcile::ComponentName;
 
@@ -54,7 +58,12 @@ pub const ALL: &[Declaration] = &[
     clouds::kubevirt_csi::COMPONENT,
     clouds::credential_operator::COMPONENT,
     // OpenShift's API servers and controllers
-
+    openshift_api_server::COMPONENT,
+    oauth_api_server::COMPONENT,
+    oauth_server::COMPONENT,
+    openshift_controllers::GENERAL,
+    openshift_controllers::ROUTES,
+    openshift_controllers::POLICY,
     // The operators of the guest
     version_operator::COMPONENT,
     network_operator::COMPONENT,
