@@ -1,44 +1,103 @@
 //! The ways from outside into the control plane's pods.
 
-use hostplane_api::control_plane::Endpoint;
-use hostplane_control_plane::Invalid;
-use hostplane_reconcile::{ComponentName, ObjectId};
+mod addresses;
+mod admission;
+mod private_link;
+pub mod routes;
+pub mod services;
+#[cfg(test)]
+pub mod tests;
 
-use crate::component::Groundwork;
+use hostplane_api::FieldError;
+use hostplane_api::control_plane::ServiceName;
+use hostplane_control_plane::{Invalid, Publishing};
+use hostplane_reconcile::ComponentName;
+
+pub use self::addresses::{Addresses, observe};
+pub use self::private_link::release_endpoint_services;
+use crate::component::{Groundwork, Parts, Planned};
 use crate::config::Config;
+use crate::objects::service_account;
 
 pub const NAME: ComponentName = ComponentName("infrastructure");
+const ROUTE_PORT: u16 = 443;
 
-pub const GROUNDWORK: [Groundwork; 1] = [Groundwork { name: NAME, needs: &[], plan: |_, _| Ok(()) }];
+/// The last two stand apart, so that a conflict with another writer does not count against the infrastructure.
+pub const GROUNDWORK: [Groundwork; 3] = [
+    Groundwork { name: NAME, needs: &[], plan },
+    Groundwork { name: ComponentName("route-admission"), needs: &[], plan: admission::plan },
+    Groundwork { name: ComponentName("private-link"), needs: &[], plan: private_link::plan },
+];
 
-/// Where the services are. Components that come after [`crate::pki::NAME`] are written only once
-/// nothing is awaited, so they can use these as they are.
-#[derive(Default)]
-pub struct Addresses {
-    pub api_server: Endpoint,
-    pub tunnel: Endpoint,
-    /// Empty without OAuth.
-    pub oauth: Endpoint,
-    /// The cluster IPs of the aggregated API servers.
-    pub openshift_api_server: String,
-    pub oauth_api_server: String,
-    pub package_server: String,
-    /// The load balancers of the dedicated router. Empty where there is none.
-    pub public_router: String,
-    pub private_router: String,
-    /// Where the operator checks that clients can reach the API server.
-    pub front_door: Option<Endpoint>,
-    /// The API server's name, if somebody has to put one into public DNS.
-    pub external_dns_name: Option<String>,
-    /// Each object that has no address yet, and what it lacks, as in "has no load balancer".
-    pub awaited: Vec<(ObjectId, &'static str)>,
-}
-
-/// Refuses `spec.services` that cannot work.
-pub fn check(_config: &Config) -> Result<(), Invalid> {
+fn plan(config: &Config, parts: &mut Parts) -> Planned {
+    // Most pods run under it, and take its pull secrets only when they are made.
+    parts.add(service_account(config, "default").unmarked());
+    services::add(config, parts);
+    routes::add(config, parts);
     Ok(())
 }
 
-pub fn observe(_config: &Config) -> Addresses {
-    Addresses::default()
+/// How a service is published. `None` if the cluster does not have it.
+pub fn way(config: &Config, service: ServiceName) -> Option<Publishing> {
+    Publishing::of(&config.spec.services, service).ok()?.filter(|_| is_needed(config, service))
+}
+
+fn is_needed(config: &Config, service: ServiceName) -> bool {
+    match service {
+        ServiceName::OAuthServer => config.has_oauth(),
+        ServiceName::Ignition => config.has_ignition_server(),
+        _ => true,
+    }
+}
+
+/// Refuses `spec.services` that cannot work.
+pub fn check(config: &Config) -> Result<(), Invalid> {
+    let services = [
+        (ServiceName::ApiServer, "APIServer"),
+        (ServiceName::Konnectivity, "Konnectivity"),
+        (ServiceName::OAuthServer, "OAuthServer"),
+        (ServiceName::Ignition, "Ignition"),
+    ];
+    let (mut errors, mut by_route) = (Vec::new(), None);
+    for (service, name) in services.into_iter().filter(|(service, _)| is_needed(config, *service)) {
+        let (methods, place) = possible_methods(config, service);
+        let method = Publishing::of(&config.spec.services, service).map(|way| match way? {
+            Publishing::NodePort { .. } => Some("NodePort"),
+            Publishing::LoadBalancer { .. } => Some("LoadBalancer"),
+            Publishing::Route { .. } => Some("Route"),
+        });
+        match method.map(|method| method.filter(|method| methods.contains(method))) {
+            Ok(Some("Route")) => by_route = by_route.or(Some(name)),
+            Ok(Some(_)) => {}
+            Ok(None) => {
+                let problem = format!("expected {name}, by {}{place}", methods.join(" or "));
+                errors.push(FieldError::new("spec.services", problem));
+            }
+            Err(error) => errors.push(error),
+        }
+    }
+    if !errors.is_empty() {
+        return Err(Invalid::Fields(errors));
+    }
+    by_route.filter(|_| !config.settings.has_routes).map_or(Ok(()), |name| {
+        let problem =
+            format!("{name} asks for a Route, but the management cluster has no route.openshift.io API");
+        Err(Invalid::Capability(FieldError::new("spec.services", problem)))
+    })
+}
+
+/// And the sort of cluster to which they are limited.
+fn possible_methods(config: &Config, service: ServiceName) -> (&'static [&'static str], &'static str) {
+    match service {
+        ServiceName::ApiServer if config.is_managed_azure() => (&["Route"], " on managed Azure"),
+        // No router would serve the API server's Route there.
+        ServiceName::ApiServer if config.is_self_managed_azure() => {
+            (&["NodePort", "LoadBalancer"], " on self-managed Azure")
+        }
+        ServiceName::ApiServer if !config.is_public() => {
+            (&["LoadBalancer", "Route"], " on a private cluster")
+        }
+        ServiceName::ApiServer | ServiceName::Konnectivity => (&["NodePort", "LoadBalancer", "Route"], ""),
+        _ => (&["NodePort", "Route"], ""),
+    }
 }
