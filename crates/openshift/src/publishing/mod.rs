@@ -89,7 +89,8 @@ pub fn check(config: &Config) -> Result<(), Invalid> {
 /// And the sort of cluster to which they are limited.
 fn possible_methods(config: &Config, service: ServiceName) -> (&'static [&'static str], &'static str) {
     match service {
-        ServiceName::ApiServer if config.is_managed_azure() => (&["Route"], " on managed Azure"),
+        // It has a shared ingress in place of load balancers.
+        ServiceName::ApiServer if config.is_managed_azure() => (&["NodePort", "Route"], " on managed Azure"),
         // No router would serve the API server's Route there.
         ServiceName::ApiServer if config.is_self_managed_azure() => {
             (&["NodePort", "LoadBalancer"], " on self-managed Azure")
