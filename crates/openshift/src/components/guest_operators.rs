@@ -78,6 +78,7 @@ pub mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::components::{ingress_operator, network_operator, registry_operator};
     use crate::testing::Example;
 
     /// The release has each tag as `source.test/TAG`, and the management cluster a mirror of those.
@@ -99,6 +100,37 @@ pub mod tests {
             format!(" '{}{}'", if is_moved { "." } else { "" }, word.text().replace('\'', r"'\''"))
         };
         format!("exec bash{}", container["args"].items().iter().map(quoted).collect::<String>())
+    }
+
+    /// Each program's credentials are named `for-FIELD` in the key vault.
+    pub fn on_managed_azure() -> Example {
+        let mut identities = json!({ "managedIdentitiesKeyVault": { "name": "vault", "tenantID": "t" } });
+        for field in ["disk", "file", "imageRegistry", "ingress", "network"] {
+            identities[field] =
+                json!({ "credentialsSecretName": format!("for-{field}"), "objectEncoding": "utf-8" });
+        }
+        let mut example = Example::new(json!({ "platform": { "type": "Azure", "azure": {
+            "vnetID": "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network/virtualNetworks/net",
+            "azureAuthenticationConfig": { "managedIdentities": { "controlPlane": identities } },
+        }}}));
+        example.environment.is_managed_azure = true;
+        example
+    }
+
+    #[test]
+    fn on_managed_azure_an_operator_signs_in_with_a_file_from_the_key_vault() {
+        for (declaration, class, path) in [
+            (ingress_operator::COMPONENT, "managed-azure-ingress", "/mnt/certs/for-ingress"),
+            (registry_operator::COMPONENT, "managed-azure-image-registry", "/mnt/certs/for-imageRegistry"),
+            (network_operator::COMPONENT, "managed-azure-network", "for-network"),
+        ] {
+            let parts = on_managed_azure().plan(&declaration).unwrap();
+            let operator = parts.container(declaration.name.0);
+            assert_eq!(variable(operator, "MANAGED_AZURE_HCP_CREDENTIALS_FILE_PATH"), Some(path));
+            assert!(!parts.body(kinds::SECRET_PROVIDER_CLASS, class).is_null());
+            assert!(parts.body(kinds::DEPLOYMENT, declaration.name.0).to_string().contains(class));
+            assert!(parts.container("cloud-token-minter").is_null());
+        }
     }
 
     #[test]

@@ -65,5 +65,6 @@ pub fn variables(cx: &Context) -> Vec<(String, String)> {
     add("TOOLS", ours, "tools", None);
     add("VMWARE_VSPHERE_SYNCER", ours, "vsphere-csi-driver-syncer", None);
     add("VOLUME_DATA_SOURCE_VALIDATOR", ours, "volume-data-source-validator", None);
+    add("VSPHERE_PROBLEM_DETECTOR_OPERATOR", ours, "vsphere-problem-detector", None);
     variables
 }

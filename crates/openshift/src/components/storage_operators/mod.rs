@@ -146,7 +146,7 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
-    use crate::components::guest_operators::tests::{mirrored, variable};
+    use crate::components::guest_operators::tests::{mirrored, on_managed_azure, variable};
     use crate::testing::Example;
 
     #[test]
@@ -174,18 +174,8 @@ mod tests {
 
     #[test]
     fn on_managed_azure_each_driver_has_credentials_of_its_own() {
-        let identities = json!({
-            "managedIdentitiesKeyVault": { "name": "vault", "tenantID": "t" },
-            "disk": { "credentialsSecretName": "for-disks", "objectEncoding": "utf-8" },
-            "file": { "credentialsSecretName": "for-files", "objectEncoding": "utf-8" },
-        });
-        let mut example = Example::new(json!({ "platform": { "type": "Azure", "azure": {
-            "vnetID": "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network/virtualNetworks/net",
-            "azureAuthenticationConfig": { "managedIdentities": { "controlPlane": identities } },
-        }}}));
-        example.environment.is_managed_azure = true;
-        let parts = example.plan(&STORAGE).unwrap();
-        for ((_, name, class), credentials) in AZURE_DRIVERS.into_iter().zip(["for-disks", "for-files"]) {
+        let parts = on_managed_azure().plan(&STORAGE).unwrap();
+        for ((_, name, class), credentials) in AZURE_DRIVERS.into_iter().zip(["for-disk", "for-file"]) {
             let file = &data(kinds::SECRET, parts.body(kinds::SECRET, name))[CONFIG_ENTRY];
             let file: Value = serde_json::from_slice(file).unwrap();
             assert_eq!(file["aadMSIDataPlaneIdentityPath"], format!("/mnt/certs/{credentials}"));
