@@ -7,7 +7,7 @@ use hostplane_runtime::links::{
 };
 use serde_json::{Value, json};
 
-use super::{Container, Probe, Volume, Workload};
+use super::{Container, Volume, Workload};
 use crate::context::Context;
 
 /// The volume that [`Workload::kubeconfig_of`] adds.
@@ -38,18 +38,6 @@ impl Workload<'_> {
     /// And once the guest serves `apis`, each `GROUP,VERSION,KIND`. `flags` are further ones of the prober.
     pub fn awaits_apis(self, kubeconfig_volume: &str, apis: &[&str], flags: &'static str) -> Self {
         self.prober(Some(kubeconfig_volume), apis, flags)
-    }
-
-    /// An aggregated API server cannot check a request without the main one, so it is not ready then.
-    pub fn ready_with_api_server(self) -> Self {
-        let url = format!("{}/livez", self.cx.api_service_url());
-        let ask = r#"exec curl --insecure --fail --silent --output /dev/null "$0""#;
-        let check = Container::new("kas-readiness-check", self.cx.image("cli"))
-            // Process 1 is deaf to a signal for which it has no handler.
-            .script("trap exit TERM; sleep infinity & wait")
-            .readiness(Probe::exec(&["/bin/bash", "-c", ask, &url]).timeout(5))
-            .requests("10m", "10Mi");
-        self.container(check)
     }
 
     /// Plans a kubeconfig of the account, and mounts it in each container that the pod has so far.

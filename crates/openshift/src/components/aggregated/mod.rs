@@ -67,7 +67,7 @@ pub fn pod<'a>(
 }
 
 /// Takes the pod out of its Service while it cannot reach kube-apiserver, and so can authorize nobody.
-fn api_server_watch(cx: &Context) -> Container {
+pub fn api_server_watch(cx: &Context) -> Container {
     let url = format!("{}/livez", cx.api_service_url());
     let probe = Probe::exec(&["curl", "--insecure", "--fail", "--silent", "--output", "/dev/null", &url]);
     Container::new("kas-readiness-check", cx.image("cli"))

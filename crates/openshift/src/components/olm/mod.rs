@@ -5,6 +5,7 @@ pub mod profiles;
 
 use hostplane_api::control_plane::PlatformKind;
 
+use super::aggregated::api_server_watch;
 use super::guest_operators::{admin_kubeconfig, has_metrics_services, series};
 use crate::component::{Declaration, Parts, Planned};
 use crate::context::Context;
@@ -82,7 +83,7 @@ fn plan_package_server(cx: &Context, parts: &mut Parts) -> Planned {
         .when(cx.is(PlatformKind::IbmCloud) && cx.is_highly_available(), |workload| workload.replicas(2))
         .spread()
         .with_token()
-        .ready_with_api_server();
+        .container(api_server_watch(cx));
     parts.workload(tunneled(workload, &[CATALOG_SOURCE]));
     Ok(())
 }
@@ -126,12 +127,11 @@ fn metrics(cx: &Context, parts: &mut Parts, series: Series) -> Planned {
 mod tests {
     use hostplane_api::hypershift;
     use hostplane_reconcile::kinds;
-    use hostplane_reconcile::object::Fields;
     use serde_json::json;
 
     use super::*;
-    use crate::components::guest_operators::tests::{invocation, variable};
-    use crate::testing::{Example, script};
+    use crate::components::guest_operators::tests::variable;
+    use crate::testing::Example;
 
     #[test]
     fn catalogs_on_the_workers_are_reached_through_the_tunnel() {
@@ -141,16 +141,6 @@ mod tests {
         };
         assert_eq!(direct("guest"), "kube-apiserver");
         assert!(direct("management").contains(",redhat-operators,"));
-    }
-
-    #[test]
-    fn the_package_server_is_ready_only_while_the_api_server_answers() {
-        let parts = Example::new(json!({})).plan(&PACKAGE_SERVER).unwrap();
-        let command = parts.container("kas-readiness-check")["readinessProbe"]["exec"]["command"].items();
-        let probe = invocation(&json!({ "args": command[1..] }), &[]);
-        let is_ready = |curl| script(&[("curl", curl)]).run(&probe, &[]).status.success();
-        assert!(is_ready("[[ $* == *' https://kube-apiserver:6443/livez' ]]"));
-        assert!(!is_ready("exit 22"));
     }
 
     #[test]
