@@ -1,6 +1,7 @@
 //! The keys of the login cookie. New ones would break every login that is under way.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use hostplane_control_plane::recipes::{derived, stamped};
 use hostplane_pki::random_bytes;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Data, Derived, Inputs, Recipe, kinds};
@@ -11,12 +12,7 @@ pub const SECRET: &str = "oauth-openshift-session";
 pub const ENTRY: &str = "v4-0-config-system-session";
 
 pub fn secret() -> Derived {
-    Derived {
-        id: kinds::SECRET.named(SECRET),
-        labels: Default::default(),
-        outlives_owner: false,
-        recipe: Box::new(SessionKeys),
-    }
+    stamped(derived(kinds::SECRET.named(SECRET), SessionKeys))
 }
 
 struct SessionKeys;
