@@ -8,7 +8,7 @@ mod validation;
 
 use hostplane_api::control_plane::{AvailabilityPolicy, EtcdManagement, PlatformKind, Spec};
 use hostplane_api::{FieldError, hypershift};
-use hostplane_control_plane::annotations::Annotations;
+use hostplane_control_plane::annotations::{Annotations, items};
 use hostplane_control_plane::{Invalid, Settings};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{ObjectId, kinds};
@@ -120,6 +120,12 @@ impl<'a> Config<'a> {
     pub fn has(&self, capability: Capability) -> bool {
         let name = format!("{capability:?}");
         self.spec.capabilities.as_ref().is_none_or(|capabilities| !capabilities.disabled.contains(&name))
+    }
+
+    /// Whether one of Kubernetes' programs may serve /debug/pprof.
+    pub fn allows_profiling(&self, program: &str) -> bool {
+        items(self.annotation(hypershift!("disable-profiling")).unwrap_or_default())
+            .all(|name| name != program)
     }
 
     pub fn cluster_id(&self) -> &str {

@@ -2,8 +2,6 @@
 
 use anyhow::Context;
 use hostplane_api::control_plane::PlatformKind;
-use hostplane_api::hypershift;
-use hostplane_control_plane::annotations;
 use hostplane_reconcile::object::Fields;
 use serde_json::{Map, Value};
 
@@ -198,8 +196,7 @@ impl Arguments {
         if let Some(lifetime) = tuning::TOKEN_LIFETIME.read(config)? {
             self.set("service-account-max-token-expiration", lifetime);
         }
-        let unprofiled = config.annotation(hypershift!("disable-profiling")).unwrap_or_default();
-        if annotations::items(unprofiled).any(|name| name == NAME.0) {
+        if !config.allows_profiling(NAME.0) {
             self.set("profiling", "false");
         }
         Ok(())

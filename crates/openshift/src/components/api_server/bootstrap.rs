@@ -5,6 +5,7 @@ use hostplane_runtime::yaml;
 use serde_json::json;
 
 use super::folders::{LOCAL_KUBECONFIG_FOLDER, local_kubeconfig};
+use crate::components::feature_gates;
 use crate::context::Context;
 use crate::workload::{Container, Volume, Workload};
 
@@ -15,13 +16,7 @@ const WORK: &str = "/work";
 
 pub fn add<'a>(cx: &Context, pod: Workload<'a>) -> anyhow::Result<Workload<'a>> {
     let manifests = Volume::empty("bootstrap-manifests");
-    let selection = cx.object["spec"]["configuration"].get("featureGate").cloned();
-    let gates = yaml::to_string(&json!({
-        "apiVersion": "config.openshift.io/v1",
-        "kind": "FeatureGate",
-        "metadata": { "name": "cluster" },
-        "spec": selection.unwrap_or_else(|| json!({})),
-    }))?;
+    let gates = feature_gates::selection(cx)?;
     let renderer = |name, tag, script| {
         Container::new(name, cx.image(tag))
             .script(script)

@@ -24,7 +24,7 @@ use serde_json::{Value, json};
 
 use self::encryption::Encryption;
 use self::folders::{AUDIT_POLICY, AUTHENTICATION, CONFIG, EGRESS, OAUTH_METADATA, TUNNEL_CA, TUNNEL_CLIENT};
-use super::audit;
+use super::{audit, etcd, feature_gates};
 use crate::component::{Declaration, Parts, Planned};
 use crate::config::Config;
 use crate::context::Context;
@@ -33,11 +33,8 @@ use crate::pki;
 
 pub const NAME: ComponentName = ComponentName("kube-apiserver");
 
-pub const COMPONENT: Declaration = Declaration::new(NAME.0, plan).after(&[
-    pki::NAME,
-    ComponentName("etcd"),
-    ComponentName("featuregate-generator"),
-]);
+pub const COMPONENT: Declaration =
+    Declaration::new(NAME.0, plan).after(&[pki::NAME, etcd::COMPONENT.name, feature_gates::COMPONENT.name]);
 
 /// Where the pods of the control plane enter the tunnel.
 const TUNNEL_SERVICE: &str = "konnectivity-server-local";

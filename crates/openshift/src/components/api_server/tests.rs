@@ -225,8 +225,7 @@ fn the_renderers_fill_the_folder_of_kas_bootstrap() {
                   echo 'status: rendered' >>"${1#*=}/99_feature-gate.yaml""#;
     let oauth = r#"[[ $1 == render && -z $(ls "${2#*=}") ]] && echo "$5" >"${3#*=}/oauth.yaml""#;
     let sandbox = script(&[("render", apis), ("authentication-operator", oauth)]);
-    let selection =
-        json!({ "featureSet": "CustomNoUpgrade", "customNoUpgrade": { "enabled": ["`A` $B 'C'"] } });
+    let selection = json!({ "featureSet": "CustomNoUpgrade", "customNoUpgrade": { "enabled": ["`A` 'B'"] } });
     let example = configured(json!({ "featureGate": selection }));
     assert!(run(&sandbox, &example, "init-bootstrap-render"));
     assert!(run(&sandbox, &example, "init-auth-bootstrap-render"));

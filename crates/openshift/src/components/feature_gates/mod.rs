@@ -6,7 +6,7 @@ use hostplane_runtime::{links, yaml};
 use serde_json::{Value, json};
 
 use crate::component::{Action, Declaration, Parts, Planned};
-use crate::config::feature_gate_config_map;
+use crate::config::{Config, feature_gate_config_map};
 use crate::context::Context;
 use crate::workload::{Container, Volume, Workload, literal};
 
@@ -14,21 +14,26 @@ const NAME: &str = "featuregate-generator";
 
 pub const COMPONENT: Declaration = Declaration::new(NAME, plan).after(&[]);
 
-fn plan(cx: &Context, parts: &mut Parts) -> Planned {
+/// The FeatureGate that the spec asks for, as the value of a renderer's variable.
+pub fn selection(config: &Config) -> anyhow::Result<String> {
     let gate = json!({
         "apiVersion": "config.openshift.io/v1",
         "kind": "FeatureGate",
         "metadata": { "name": "cluster" },
-        "spec": cx.parse::<Value>("configuration.featureGate")?,
+        "spec": config.parse::<Value>("configuration.featureGate")?,
         "status": {},
     });
+    Ok(literal(&yaml::to_string(&gate)?))
+}
+
+fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let step = |name, image| {
         Container::new(name, image).env("PAYLOAD_VERSION", cx.guest_release.version()).requests("30m", "50Mi")
     };
     let render = step("render-feature-gates", cx.image("cluster-config-api"))
         .script(include_str!("scripts/render.sh"))
         .args("render /work /output")
-        .env("FEATURE_GATE_YAML", literal(&yaml::to_string(&gate)?))
+        .env("FEATURE_GATE_YAML", selection(cx)?)
         .mount(Volume::empty("manifests"), "/output")
         .mount(Volume::empty("work"), "/work");
     let apply = step("apply", cx.own_image())

@@ -5,9 +5,6 @@ pub mod scheduler;
 #[cfg(test)]
 mod tests;
 
-use hostplane_api::hypershift;
-use hostplane_control_plane::annotations::items;
-
 use crate::context::Context;
 use crate::workload::{Container, Volume};
 
@@ -17,7 +14,6 @@ const CONFIG_ENTRY: &str = "config.json";
 
 /// What the two have in common. `kubeconfig` is the folder for the program's own.
 fn program(cx: &Context, name: &'static str, port: u16, kubeconfig: &str) -> anyhow::Result<Container> {
-    let unprofiled = cx.annotation(hypershift!("disable-profiling")).unwrap_or_default();
     let gates = cx.feature_gates()?.into_iter().map(|gate| format!("--feature-gates={gate}"));
     Ok(Container::new(name, cx.image("hyperkube"))
         .command("hyperkube")
@@ -26,7 +22,7 @@ fn program(cx: &Context, name: &'static str, port: u16, kubeconfig: &str) -> any
         .flag("cert-dir", CERTIFICATE_FOLDER)
         .arg_list(cx.tls.flags())
         .arg_list(gates.collect())
-        .when(items(unprofiled).any(|item| item == name), |program| program.flag("profiling", false))
+        .when(!cx.allows_profiling(name), |program| program.flag("profiling", false))
         .flag("authentication-kubeconfig", format!("{kubeconfig}/kubeconfig"))
         .flag("authorization-kubeconfig", format!("{kubeconfig}/kubeconfig"))
         .mount(Volume::secret(&format!("{name}-kubeconfig")).named("kubeconfig"), kubeconfig))
