@@ -6,19 +6,10 @@ use serde_json::{Value, json};
 
 use super::arguments;
 use super::folders::{self, OAUTH_METADATA, PRIVATE_SERVER, SERVER, TOKEN_SIGNER};
-use crate::config::{Capability, Config};
+use crate::components::openshift_config::{internal_registry, no_audit_section, serving, zeros};
+use crate::config::Config;
 
-/// Settings that stay unset. Go spells them out, and the two operators' files must mean the same.
-const ZEROS: &str = r#"{
-    "aggregatorConfig": { "proxyClientInfo": {} },
-    "auditConfig": {
-        "enabled": false, "maximumFileRetentionDays": 0, "maximumFileSizeMegabytes": 0, "maximumRetainedFiles": 0
-    },
-    "kubeClientConfig": { "connectionOverrides": { "burst": 0, "qps": 0 } },
-    "kubeletClientInfo": { "port": 0 }
-}"#;
 const LOCAL_ORIGINS: [&str; 2] = [r"//127\.0\.0\.1(:|$)", "//localhost(:|$)"];
-const REGISTRY: &str = "image-registry.openshift-image-registry.svc:5000";
 
 pub fn new(config: &Config) -> anyhow::Result<Value> {
     let gates = config.feature_gates()?;
@@ -31,9 +22,15 @@ pub fn new(config: &Config) -> anyhow::Result<Value> {
         config.base_domain()
     };
 
-    let mut file: Value = serde_json::from_str(ZEROS)?;
-    file["apiVersion"] = "kubecontrolplane.config.openshift.io/v1".into();
-    file["kind"] = "KubeAPIServerConfig".into();
+    let mut file = json!({
+        "apiVersion": "kubecontrolplane.config.openshift.io/v1",
+        "kind": "KubeAPIServerConfig",
+        // Flags take the place of these four.
+        "aggregatorConfig": { "proxyClientInfo": {} },
+        "auditConfig": no_audit_section(),
+        "kubeClientConfig": { "connectionOverrides": zeros(&["burst", "qps"]) },
+        "kubeletClientInfo": zeros(&["port"]),
+    });
     file["admission"]["pluginConfig"] = admission(config, &gates);
     file["apiServerArguments"] = arguments::all(config, gates)?;
     if matches!(setting("authentication.type").text(), "" | "IntegratedOAuth") {
@@ -42,7 +39,7 @@ pub fn new(config: &Config) -> anyhow::Result<Value> {
     file["consolePublicURL"] = format!("https://console-openshift-console.{domain}").into();
     file["corsAllowedOrigins"] = LOCAL_ORIGINS.into_iter().chain(origins).collect();
     file["imagePolicyConfig"] = json!({
-        "internalRegistryHostname": config.has(Capability::ImageRegistry).then_some(REGISTRY),
+        "internalRegistryHostname": internal_registry(config),
         "externalRegistryHostnames": setting("image.externalRegistryHostnames"),
     });
     file["projectConfig"]["defaultNodeSelector"] = setting("scheduler.defaultNodeSelector").clone();
@@ -59,17 +56,11 @@ fn serving_info(config: &Config) -> Value {
         json!({ "names": certificate.names, "certFile": file("crt"), "keyFile": file("key") })
     });
     let private = json!({ "certFile": PRIVATE_SERVER.path(), "keyFile": PRIVATE_SERVER.key_path() });
-    json!({
-        "bindAddress": format!("0.0.0.0:{}", config.network.api_port),
-        "bindNetwork": "tcp4",
-        "certFile": SERVER.path(),
-        "keyFile": SERVER.key_path(),
-        "namedCertificates": users.chain([private]).collect::<Value>(),
-        "minTLSVersion": config.tls.min_version,
-        "cipherSuites": config.tls.cipher_suites,
-        "maxRequestsInFlight": 0,
-        "requestTimeoutSeconds": 0,
-    })
+    let mut info = serving(config, &SERVER.folder());
+    info["bindAddress"] = format!("0.0.0.0:{}", config.network.api_port).into();
+    info["bindNetwork"] = "tcp4".into();
+    info["namedCertificates"] = users.chain([private]).collect();
+    info
 }
 
 fn admission(config: &Config, gates: &[String]) -> Value {

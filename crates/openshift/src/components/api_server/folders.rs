@@ -100,12 +100,16 @@ const fn secret(
 }
 
 impl Folder {
+    pub fn folder(&self) -> String {
+        format!("/etc/kubernetes/{}", self.place)
+    }
+
     pub fn path(&self) -> String {
-        format!("/etc/kubernetes/{}/{}", self.place, self.entry)
+        format!("{}/{}", self.folder(), self.entry)
     }
 
     pub fn key_path(&self) -> String {
-        format!("/etc/kubernetes/{}/{}.key", self.place, self.entry.split('.').next().unwrap_or_default())
+        format!("{}/{}.key", self.folder(), self.entry.split('.').next().unwrap_or_default())
     }
 
     pub fn volume(&self) -> Volume {
@@ -114,7 +118,7 @@ impl Folder {
     }
 
     pub fn mount(&self, server: Container) -> Container {
-        server.mount(self.volume(), &format!("/etc/kubernetes/{}", self.place))
+        server.mount(self.volume(), &self.folder())
     }
 
     pub fn config_map(&self, text: &str) -> Plain {

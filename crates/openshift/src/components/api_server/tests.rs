@@ -222,7 +222,7 @@ fn run(sandbox: &Sandbox, example: &Example, name: &str) -> bool {
 fn the_renderers_fill_the_folder_of_kas_bootstrap() {
     let apis = r#"mkdir "${2#*=}/manifests"; echo "$3 $4" >"${2#*=}/manifests/kinds.yaml"
                   echo stale >"${2#*=}/manifests/99_feature-gate.yaml"
-                  echo 'status: rendered' >>"${1#*=}/99_feature-gate.yaml""#;
+                  echo 'state: rendered' >>"${1#*=}/99_feature-gate.yaml""#;
     let oauth = r#"[[ $1 == render && -z $(ls "${2#*=}") ]] && echo "$5" >"${3#*=}/oauth.yaml""#;
     let sandbox = script(&[("render", apis), ("authentication-operator", oauth)]);
     let selection = json!({ "featureSet": "CustomNoUpgrade", "customNoUpgrade": { "enabled": ["`A` 'B'"] } });
@@ -234,7 +234,7 @@ fn the_renderers_fill_the_folder_of_kas_bootstrap() {
     assert_eq!(read("kinds"), "--cluster-profile=ibm-cloud-managed --payload-version=4.21.3\n");
     assert_eq!(read("oauth"), "--payload-version=4.21.3\n");
     let gates = &yaml::documents(&read("99_feature-gate")).unwrap()[0];
-    assert_eq!((&gates["spec"], gates["status"].text()), (&selection, "rendered"));
+    assert_eq!((&gates["spec"], gates["state"].text()), (&selection, "rendered"));
     let binding = &yaml::documents(&read("hcco-rolebinding")).unwrap()[0];
     assert_eq!(binding["subjects"][0]["name"], "system:hosted-cluster-config");
 
