@@ -24,7 +24,7 @@ pub fn add_api_server_kubeconfigs(config: &Config, parts: &mut Parts) -> Planned
     }
     let in_pod = format!("https://localhost:{}", config.network.api_port);
     parts.add(in_secret("localhost-kubeconfig", Kubeconfig::new(in_pod.clone(), ADMIN_CLIENT), Scope::Local));
-    parts.add(by_service(config, "service-network-admin-kubeconfig", ADMIN_CLIENT));
+    parts.add(by_service(config, super::SERVICE_KUBECONFIG, ADMIN_CLIENT));
     parts.add(by_service(config, "hcco-kubeconfig", GUEST_CONFIG_CLIENT));
     parts.add(for_cluster_api(config));
     parts.add(for_token_reviews(config));

@@ -31,6 +31,9 @@ pub const INNER: ComponentName = ComponentName("inner-pki");
 /// All the rest. It comes after [`INNER`] and the infrastructure.
 pub const NAME: ComponentName = ComponentName("pki");
 
+/// The Secret with which pods of the control plane act as the guest's administrator.
+pub const SERVICE_KUBECONFIG: &str = "service-network-admin-kubeconfig";
+
 pub const GROUNDWORK: [Groundwork; 2] = [
     Groundwork { name: INNER, needs: &[], plan: inner },
     Groundwork { name: NAME, needs: &[INNER, crate::publishing::NAME], plan: outer },

@@ -14,16 +14,17 @@ pub mod powervs;
 mod tests;
 
 use crate::context::Context;
+use crate::pki::SERVICE_KUBECONFIG;
 use crate::workload::{Container, PATIENT_ELECTION, Volume};
 
 /// The container's name, and on most platforms the pods' label.
 const MANAGER: &str = "cloud-controller-manager";
-const ADMIN_KUBECONFIG: &str = "service-network-admin-kubeconfig";
+
 const KUBECONFIG_FOLDER: &str = "/etc/kubernetes/kubeconfig";
 const KUBECONFIG: &str = "/etc/kubernetes/kubeconfig/kubeconfig";
 
 fn kubeconfig() -> Volume {
-    Volume::secret(ADMIN_KUBECONFIG).named("kubeconfig")
+    Volume::secret(SERVICE_KUBECONFIG).named("kubeconfig")
 }
 
 /// It reads `config`, a file of `/etc/cloud`, where `volume` is mounted.

@@ -1,10 +1,11 @@
 use hostplane_api::control_plane::{LocalReference, PlatformKind};
 use serde::Deserialize;
 
-use super::{ADMIN_KUBECONFIG, MANAGER, ini};
+use super::{MANAGER, ini};
 use crate::component::{Declaration, Parts, Planned};
 use crate::context::Context;
 use crate::objects::config_map;
+use crate::pki::SERVICE_KUBECONFIG;
 use crate::workload::{Container, PATIENT_ELECTION, Probe, Volume, Workload};
 
 const NAME: &str = "powervs-cloud-controller-manager";
@@ -75,7 +76,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .env_field("POD_IP_ADDRESS", "status.podIP")
         .env("VPCCTL_CLOUD_CONFIG", format!("/etc/ibm/{CONFIG}"))
         .env("ENABLE_VPC_PUBLIC_ENDPOINT", true)
-        .mount(Volume::secret(ADMIN_KUBECONFIG), "/etc/kubernetes")
+        .mount(Volume::secret(SERVICE_KUBECONFIG), "/etc/kubernetes")
         .mount(Volume::config_map(CONFIG), "/etc/ibm")
         .mount(Volume::secret(&cloud.kube_cloud_controller_creds.name).named("cloud-creds"), "/etc/vpc")
         .port("https", PORT)

@@ -3,14 +3,14 @@
 use crate::component::{Declaration, Parts, Planned};
 use crate::context::Context;
 use crate::objects::{config_map, rules};
+use crate::pki::SERVICE_KUBECONFIG;
 use crate::workload::{Container, Volume, Workload};
 
 const NAME: &str = "machine-approver";
 const CONFIG: &str = "machine-approver-config";
-const KUBECONFIG: &str = "service-network-admin-kubeconfig";
 
 pub const COMPONENT: Declaration =
-    Declaration::new(NAME, plan).only_if(|config| super::is_wanted(config, KUBECONFIG));
+    Declaration::new(NAME, plan).only_if(|config| super::is_wanted(config, SERVICE_KUBECONFIG));
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     parts.add(config_map(CONFIG, &[("config.yaml", r#"{"nodeclientcert":{"disabled":false}}"#)]));
@@ -22,7 +22,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         )
         .mount(Volume::config_map(CONFIG).named("config").optional(), "/var/run/configmaps/config")
         .args("--workload-cluster-kubeconfig=/etc/kubernetes/kubeconfig/kubeconfig")
-        .mount(Volume::secret(KUBECONFIG).named("kubeconfig"), "/etc/kubernetes/kubeconfig")
+        .mount(Volume::secret(SERVICE_KUBECONFIG).named("kubeconfig"), "/etc/kubernetes/kubeconfig")
         .args("--apigroup=cluster.x-k8s.io")
         .flag("machine-namespace", cx.namespace)
         .requests("10m", "50Mi");

@@ -21,6 +21,8 @@ pub struct Rig {
     /// The first three numbers of the members' addresses.
     network: String,
     first_host: usize,
+    search_path: String,
+
     running: [Option<Child>; 3],
 }
 
@@ -33,6 +35,7 @@ impl Rig {
             folder: tempfile::tempdir().unwrap(),
             network: format!("127.{high}.{low}"),
             first_host: 10 + 3 * usize::from(MADE.fetch_add(1, Ordering::Relaxed)),
+            search_path: std::env::var("PATH").unwrap(),
             running: Default::default(),
         }
     }
@@ -55,6 +58,11 @@ impl Rig {
 
     pub fn restore(&self, member: usize, url: &str) -> Result<String, String> {
         outcome(self.container(member, "etcd-init").env("RESTORE_URL_ETCD", url).env("no_proxy", "*"))
+    }
+
+    /// The containers look for programs in this folder first.
+    pub fn prefer_programs(&mut self, folder: &str) {
+        self.search_path = format!("{folder}:{}", self.search_path);
     }
 
     pub fn start(&mut self, member: usize) {
@@ -100,7 +108,8 @@ impl Rig {
         let words = container["args"].items().iter().map(Fields::text);
         let words = words.filter(|word| !word.starts_with("--") || word.starts_with("--endpoints="));
         let mut command = Command::new(container["command"][0].text());
-        command.args(words.map(|word| self.local(member, word))).env("HOSTNAME", format!("etcd-{member}"));
+        command.args(words.map(|word| self.local(member, word)));
+        command.env("HOSTNAME", format!("etcd-{member}")).env("PATH", &self.search_path);
         command
     }
 

@@ -3,6 +3,7 @@
 use std::fs;
 
 use super::rig::{Rig, eventually, serve};
+use crate::testing::script;
 
 /// Three members that hold `key=old`.
 fn cluster() -> Rig {
@@ -135,6 +136,20 @@ fn a_bad_download_leaves_the_volume_empty() {
     fs::create_dir_all(rig.path(0, "data.restoring/member")).unwrap();
     fs::create_dir(rig.path(0, "data")).unwrap();
     rig.restore(0, &serve(200, &good)).unwrap();
+    rig.start(0);
+    assert_eq!(value(&rig, 0), "old");
+}
+
+/// From 3.6 on, only etcdutl can. The stand-in hands the work to this machine's etcd, whichever that is.
+#[test]
+fn etcdutl_restores_where_the_image_has_it() {
+    let forward = r#"echo "etcdutl $3 $4"; PATH=${PATH#*:}; "$(command -v etcdutl || echo etcdctl)" "$1" "$2" "${@:5}""#;
+    let programs = script(&[("etcdutl", forward)]);
+    let mut rig = Rig::new("SingleReplica");
+    rig.prefer_programs(&programs.path("bin"));
+    rig.rejoin(0).unwrap();
+    let log = rig.restore(0, &serve(200, &snapshot())).unwrap();
+    assert!(log.contains("etcdutl --bump-revision=1000000000 --mark-compacted"), "{log}");
     rig.start(0);
     assert_eq!(value(&rig, 0), "old");
 }
