@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a helper fails a test by panicking")]
 
+mod aws;
 mod cli;
 mod commands;
 mod controller;

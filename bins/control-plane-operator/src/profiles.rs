@@ -23,6 +23,7 @@ pub async fn follow(
     loop {
         let profile = *wanted.borrow_and_update();
         let mut controllers = Controllers::new(Arc::new(cluster.afresh()));
+        hostplane_openshift::aws::add(&mut controllers, profile, settings, environment);
         let (settings, other) = (settings.clone(), sender.clone());
         match profile {
             Profile::Kubernetes => {

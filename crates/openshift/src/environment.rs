@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::ensure;
+use hostplane_aws::Variables;
 use hostplane_runtime::flags::{parse_duration, variable};
 
 const LONGEST_ROTATION_SCALE: Duration = Duration::from_hours(24);
@@ -21,6 +22,8 @@ pub struct Environment {
     pub(crate) prometheus_url: Option<String>,
     pub(crate) tags_size: bool,
     pub(crate) feature_set: Option<String>,
+    /// Only if they name credentials.
+    pub(crate) aws: Option<Variables>,
 }
 
 impl Environment {
@@ -37,6 +40,7 @@ impl Environment {
             prometheus_url: text("CVO_PROMETHEUS_URL")?,
             tags_size: is("ENABLE_SIZE_TAGGING", "1")?,
             feature_set: text("HYPERSHIFT_FEATURESET")?,
+            aws: Some(Variables::read()).filter(Variables::name_credentials),
         })
     }
 }

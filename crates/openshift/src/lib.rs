@@ -8,6 +8,7 @@
 #![allow(dead_code, unused_imports)] // Until every component is there.
 
 mod actions;
+pub mod aws;
 mod azure;
 mod component;
 mod components;

@@ -28,6 +28,7 @@ const ADD_ONS: &[&Kind] = &[
     kinds::AGENT_CLUSTER,
     kinds::AGENT_MACHINE_TEMPLATE,
     kinds::AWS_CLUSTER,
+    kinds::AWS_ENDPOINT_SERVICE,
     kinds::AWS_MACHINE,
     kinds::AWS_MACHINE_TEMPLATE,
     kinds::AZURE_CLUSTER,

@@ -13,7 +13,7 @@ use hostplane_reconcile::{Namespace, finalizer, kinds, patch};
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use crate::components;
+use crate::{Environment, aws, components};
 
 const SCALED_DOWN: &str = "CVOScaledDown";
 /// hosted-cluster-config-operator sets it.
@@ -22,7 +22,11 @@ const TIMED_OUT: &str = "CloudResourcesDeletionTimedOut";
 const LIMIT: SignedDuration = SignedDuration::from_mins(10);
 const RECHECK: Duration = Duration::from_secs(15);
 
-pub async fn advance(namespace: Namespace<'_>, object: Value) -> anyhow::Result<Option<Duration>> {
+pub async fn advance(
+    namespace: Namespace<'_>,
+    object: Value,
+    environment: &Environment,
+) -> anyhow::Result<Option<Duration>> {
     if finalizer::is_on(&object) && wants_cleanup(&object) {
         let mut report = Report::new(namespace, object.clone(), conditions::now())?;
         if !is_cleanup_over(&report) {
@@ -31,15 +35,19 @@ pub async fn advance(namespace: Namespace<'_>, object: Value) -> anyhow::Result<
             return Ok(Some(RECHECK));
         }
     }
+    // Its condition says what it waits for, and it gives up by itself.
+    if environment.aws.is_some() && finalizer::is_on(&object) && aws::holds_up_deletion(&object) {
+        return Ok(Some(RECHECK));
+    }
     lifecycle::finalize(namespace, &object, &components::names().collect::<Vec<_>>()).await?;
     Ok(None)
 }
 
-/// With an identity that AWS refuses, nothing could be deleted.
+/// With an identity that AWS refuses, nothing could be deleted. Any other fault of AWS may pass.
 fn wants_cleanup(object: &Value) -> bool {
     let identity = object.condition("ValidAWSIdentityProvider");
     let is_locked_out = object["spec"]["platform"]["type"] == json!(PlatformKind::Aws)
-        && identity.is_some_and(|valid| valid["status"] != "True");
+        && identity.is_some_and(|valid| valid["status"] != "True" && valid["reason"] != aws::AWS_ERROR);
     object.annotation(hypershift!("cleanup-cloud-resources")) == Some("true") && !is_locked_out
 }
 

@@ -56,7 +56,7 @@ impl Controller for ControlPlanes {
     async fn reconcile(&self, namespace: Namespace<'_>) -> anyhow::Result<Option<Duration>> {
         match lifecycle::admit(namespace, &self.settings).await? {
             Admission::Nothing => Ok(None),
-            Admission::Deleted(object) => deletion::advance(namespace, object).await,
+            Admission::Deleted(object) => deletion::advance(namespace, object, &self.environment).await,
             Admission::Current(report) => self.converge(*report).await.map(Some),
         }
     }

@@ -1,7 +1,6 @@
 //! On AWS, an AWSEndpointService asks the parent operator to offer an internal load balancer over PrivateLink.
 
 use hostplane_api::control_plane::PlatformKind;
-use hostplane_api::hypershift;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::patch::is_empty;
 use hostplane_reconcile::{Plain, kinds};
@@ -9,11 +8,11 @@ use serde_json::{Value, json};
 
 use super::addresses::load_balancer;
 use super::services::{PRIVATE_API_SERVER, PRIVATE_ROUTER};
+use crate::aws::endpoints::{FINALIZER, finalizers, is_held};
 use crate::component::{Action, Parts, Planned};
 use crate::config::Config;
 use crate::live::Live;
 
-const FINALIZER: &str = hypershift!("control-plane-operator-finalizer");
 /// The fields of the status that name something in the cluster's own AWS account.
 const RESOURCES: [&str; 3] = ["endpointID", "securityGroupID", "dnsNames"];
 
@@ -23,7 +22,10 @@ pub fn plan(config: &Config, parts: &mut Parts) -> Planned {
             .actions
             .extend([PRIVATE_API_SERVER, PRIVATE_ROUTER].into_iter().filter_map(|name| offer(config, name)));
     }
-    parts.actions.extend(release_endpoint_services(config.live));
+    // With credentials, `crate::aws` cleans up first: a resource may exist before the status records it.
+    if config.environment.aws.is_none() {
+        parts.actions.extend(release_endpoint_services(config.live));
+    }
     Ok(())
 }
 
@@ -68,18 +70,10 @@ pub fn release_endpoint_services(live: &dyn Live) -> Vec<Action> {
             tracing::warn!(
                 object = %id,
                 recorded = left.join(", "),
-                "it keeps the finalizer {FINALIZER}, since Hostplane cannot delete what its status records in AWS; \
-                 hand the cluster back to HyperShift's operator, or delete those yourself and remove the finalizer"
+                "it keeps the finalizer {FINALIZER}, since the operator has no credentials to delete what its status records \
+                 in AWS; give it some, or delete those yourself and remove the finalizer"
             );
         }
     }
     actions
-}
-
-fn is_held(endpoint: &Value) -> bool {
-    finalizers(endpoint).iter().any(|name| name == FINALIZER)
-}
-
-fn finalizers(endpoint: &Value) -> &[Value] {
-    endpoint["metadata"]["finalizers"].items()
 }
