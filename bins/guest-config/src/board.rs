@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::{Subject, Waker};
+use hostplane_reconcile::{RequestError, Subject, Waker};
 use hostplane_runtime::describe;
 use parking_lot::Mutex;
+use serde_json::Value;
 
 /// Ordered by weight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +37,9 @@ impl Remark {
 pub struct Posts {
     /// The objects in the guest have been looked at since the start.
     pub is_surveyed: bool,
-    pub data_plane: Option<Finding>,
+    pub conditions: BTreeMap<&'static str, Finding>,
+    /// Of the status. Each is replaced whole.
+    pub fields: BTreeMap<&'static str, Value>,
     pub node_count: Option<usize>,
     remarks: BTreeMap<String, Vec<Remark>>,
 }
@@ -78,6 +81,21 @@ impl Board {
             true => drop(posts.remarks.remove(source)),
             false => drop(posts.remarks.insert(source.into(), remarks)),
         });
+    }
+
+    pub fn set_condition(&self, name: &'static str, finding: Finding) {
+        self.change(|posts| drop(posts.conditions.insert(name, finding)));
+    }
+
+    pub fn set_field(&self, name: &'static str, value: Value) {
+        self.change(|posts| drop(posts.fields.insert(name, value)));
+    }
+
+    /// Shows the error of a pass, if there is one, in place of the earlier remarks of `source`.
+    pub fn post_outcome<T>(&self, source: &str, outcome: anyhow::Result<T>) -> anyhow::Result<T> {
+        let is_fault = |error: &&anyhow::Error| !error.downcast_ref().is_some_and(RequestError::is_conflict);
+        self.post(source, outcome.as_ref().err().filter(is_fault).map(Remark::error).into_iter().collect());
+        outcome
     }
 
     pub fn change(&self, change: impl FnOnce(&mut Posts)) {

@@ -6,20 +6,27 @@ use std::time::Duration;
 use anyhow::Context as _;
 use hostplane_api::control_plane::{DEFAULT_SERVICE_NETWORK, Networking};
 use hostplane_api::workers::{ClusterSettings, SETTINGS_ENTRY};
+use hostplane_control_plane::controller::lifecycle;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Cluster, Namespace, Pause, conditions, kinds};
+use hostplane_release::Profile;
 use ipnet::IpNet;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::sync::Notify;
 
 use crate::api_addresses::ApiAddresses;
 use crate::board::Board;
+use crate::openshift;
 
 /// On every object that we keep in the guest. Of most kinds, the cache holds only these.
 pub const MANAGED: &str = hostplane_api::hypershift!("managed");
 pub const MANAGED_SELECTOR: &str = hostplane_api::hypershift!("managed=true");
 
 pub struct Context {
+    /// Whose controllers run. They do not see a control plane of the other one.
+    pub profile: Profile,
+    pub profile_changed: Notify,
     pub management: Arc<Cluster>,
     pub guest: Arc<Cluster>,
     /// For requests that are not about objects.
@@ -30,6 +37,9 @@ pub struct Context {
     pub report_drift: bool,
     pub api_addresses: ApiAddresses,
     pub board: Board,
+    pub metrics: prometheus::Registry,
+    /// Empty in the Kubernetes profile.
+    pub openshift: openshift::Settings,
 }
 
 /// Whether the guest may be written to.
@@ -47,9 +57,13 @@ impl Context {
     }
 
     pub fn control_plane(&self) -> Option<Value> {
-        let all = self.home().list(kinds::CONTROL_PLANE).into_iter();
-        let named = all.filter(|object| self.name.as_ref().is_none_or(|name| name == object.name()));
-        named.min_by_key(|object| object["metadata"]["creationTimestamp"].text().to_owned())
+        let object = choose(self.home().list(kinds::CONTROL_PLANE), self.name.as_deref())?;
+        (lifecycle::profile(vec![object.clone()]) == Some(self.profile)).then_some(object)
+    }
+
+    /// `None` without a control plane.
+    pub fn current_profile(&self) -> Option<Profile> {
+        profile(self.home().list(kinds::CONTROL_PLANE), self.name.as_deref())
     }
 
     pub fn permit(&self) -> Permit {
@@ -74,6 +88,15 @@ impl Context {
     pub fn cluster_settings(&self) -> anyhow::Result<Option<ClusterSettings>> {
         self.settings(ClusterSettings::CONFIG_MAP)
     }
+}
+
+fn choose(control_planes: Vec<Value>, name: Option<&str>) -> Option<Value> {
+    let named = control_planes.into_iter().filter(|object| name.is_none_or(|name| name == object.name()));
+    named.min_by_key(|object| object["metadata"]["creationTimestamp"].text().to_owned())
+}
+
+pub fn profile(control_planes: Vec<Value>, name: Option<&str>) -> Option<Profile> {
+    lifecycle::profile(vec![choose(control_planes, name)?])
 }
 
 /// The guest's ranges for Services. The first holds the Service `kubernetes`.

@@ -55,7 +55,7 @@ impl Reconciler for DataPlane {
             false => self.probe().await.unwrap_or_else(|error| Finding::unknown(describe(&*error))),
         };
         let due = if finding.holds() { RECHECK_WHEN_GOOD } else { RECHECK_OTHERWISE };
-        self.0.board.change(|posts| posts.data_plane = Some(finding));
+        self.0.board.set_condition("DataPlaneConnectionAvailable", finding);
         Ok(Some(due))
     }
 }

@@ -30,30 +30,37 @@ pub struct Flags {
     /// Warn of each write that only undoes another writer's
     #[arg(long)]
     pub(crate) enable_ci_debug_output: bool,
-    /// Required, and has no effect
+    /// Required. It has an effect only on OpenShift
     #[arg(long, value_name = "TYPE", value_parser = NonEmptyStringValueParser::new())]
-    platform_type: String,
+    pub(crate) platform_type: String,
     #[command(flatten)]
-    _for_openshift: ForOpenShift,
+    pub(crate) for_openshift: ForOpenShift,
 }
 
 /// A Kubernetes cluster has no use for these, or has them in its settings.
 #[derive(clap::Args)]
-struct ForOpenShift {
-    #[arg(long, hide = true)]
-    kubevirt_infra_kubeconfig: Option<String>,
-    #[arg(long, hide = true)]
-    initial_ca_file: Option<String>,
-    #[arg(long, hide = true)]
-    cluster_signer_ca_file: Option<String>,
-    #[arg(long, hide = true)]
-    konnectivity_address: Option<String>,
-    #[arg(long, hide = true)]
-    konnectivity_port: Option<i32>,
-    #[arg(long, hide = true)]
-    oauth_address: Option<String>,
-    #[arg(long, hide = true)]
-    oauth_port: Option<i32>,
-    #[arg(long, hide = true)]
-    registry_overrides: Vec<Pairs>,
+#[command(next_help_heading = "For OpenShift")]
+pub struct ForOpenShift {
+    /// The kubeconfig of the cluster that runs the virtual machines [default: the management cluster]
+    #[arg(long, value_name = "FILE")]
+    pub kubevirt_infra_kubeconfig: Option<String>,
+    /// The root authority's certificate
+    #[arg(long, value_name = "FILE")]
+    pub initial_ca_file: Option<String>,
+    /// The authorities that sign for kubelets
+    #[arg(long, value_name = "FILE")]
+    pub cluster_signer_ca_file: Option<String>,
+    /// Where workers reach the tunnel
+    #[arg(long, value_name = "HOST")]
+    pub konnectivity_address: Option<String>,
+    #[arg(long, value_name = "PORT")]
+    pub konnectivity_port: Option<i32>,
+    /// Where users reach the OAuth server
+    #[arg(long, value_name = "HOST")]
+    pub oauth_address: Option<String>,
+    #[arg(long, value_name = "PORT")]
+    pub oauth_port: Option<i32>,
+    /// Mirrors to ask for the release. No image in the hosted cluster is renamed
+    #[arg(long, value_name = "SOURCE=MIRROR,...")]
+    pub registry_overrides: Vec<Pairs>,
 }

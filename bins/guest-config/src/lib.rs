@@ -3,6 +3,8 @@
 //! The controllers work on the guest. On the management side, `Relay` tells them when their input
 //! changes, and `Reporter` writes what they post on the `Board` to the HostedControlPlane.
 
+#![allow(dead_code)] // Until every controller of OpenShift is there.
+
 mod api_addresses;
 mod board;
 mod context;
@@ -10,6 +12,7 @@ mod controllers;
 mod data_plane;
 mod flags;
 mod nodes;
+mod openshift;
 mod reporter;
 mod resources;
 mod serving;
@@ -21,7 +24,8 @@ use anyhow::ensure;
 use futures::FutureExt;
 use hostplane_reconcile::leader::{self, Election, Timing};
 use hostplane_reconcile::object::is_dns_name;
-use hostplane_reconcile::{Cluster, Controllers, Metrics};
+use hostplane_reconcile::{Cluster, Controllers, Metrics, kinds};
+use hostplane_release::Profile;
 use hostplane_runtime::flags::variable;
 use hostplane_runtime::server::Routes;
 use hostplane_runtime::{kube_client, signals};
@@ -29,7 +33,7 @@ use prometheus::Registry;
 
 use crate::board::Remark;
 use crate::context::Context;
-use crate::controllers::{Choice, Relay};
+use crate::controllers::Relay;
 pub use crate::flags::Flags;
 use crate::reporter::Reporter;
 
@@ -40,46 +44,96 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
     ensure!(is_dns_name(&flags.namespace), "--namespace: {:?} is not a namespace", flags.namespace);
-    let chosen = controllers::choose(flags.controllers.as_deref())?;
-    hostplane_runtime::block_on(operate(flags, chosen))
+    controllers::check(flags.controllers.as_deref())?;
+    hostplane_runtime::block_on(operate(flags))
 }
 
-async fn operate(flags: Flags, chosen: Vec<&Choice>) -> anyhow::Result<()> {
+/// What lasts as long as the process.
+struct Process {
+    flags: Flags,
+    management: Cluster,
+    guest_client: kube::Client,
+    metrics: Metrics,
+    registry: Registry,
+    only_release_image: Option<String>,
+}
+
+async fn operate(flags: Flags) -> anyhow::Result<()> {
     let registry = Registry::new();
     let metrics = Metrics::register(&registry)?;
     let management = match &flags.kubeconfig {
         Some(path) => kube_client::from_file(path, USER_AGENT).await?,
         None => kube_client::ambient(USER_AGENT).await?,
     };
-    let guest_client = kube_client::from_file(&flags.target_kubeconfig, USER_AGENT).await?;
-    let context = Arc::new(Context {
-        management: Arc::new(Cluster::new(management, metrics.clone())),
-        guest: Arc::new(Cluster::new(guest_client.clone(), metrics)),
-        guest_client,
-        namespace: flags.namespace,
-        name: flags.hosted_control_plane.filter(|name| !name.is_empty()),
+    let process = Process {
+        management: Cluster::new(management, metrics.clone()),
+        guest_client: kube_client::from_file(&flags.target_kubeconfig, USER_AGENT).await?,
         only_release_image: variable("OPERATE_ON_RELEASE_IMAGE", str::parse::<String>)?,
-        report_drift: flags.enable_ci_debug_output,
-        api_addresses: Default::default(),
-        board: Default::default(),
-    });
-    Routes::Health.serve_at(&flags.health_probe_addr).await?;
-    Routes::Metrics(registry).serve_at(&flags.metrics_addr).await?;
+        registry: registry.clone(),
+        metrics,
+        flags,
+    };
+    Routes::Health.serve_at(&process.flags.health_probe_addr).await?;
+    Routes::Metrics(registry).serve_at(&process.flags.metrics_addr).await?;
 
     let identity = leader::identity(variable("POD_NAME", str::parse::<String>)?.as_deref())?;
-    let mut election = Election::new(context.home(), LEASE, identity, Timing::HYPERSHIFT);
-    let outcome = signals::until_terminated(election.lead(control(&context, &chosen))).await;
+    let home = process.management.namespace(&process.flags.namespace);
+    let mut election = Election::new(home, LEASE, identity, Timing::HYPERSHIFT);
+    let outcome = signals::until_terminated(election.lead(process.follow_profile())).await;
     election.release().await;
     outcome
 }
 
-async fn control(context: &Arc<Context>, chosen: &[&Choice]) -> anyhow::Result<()> {
-    let mut inside = Controllers::new(context.guest.clone());
-    let relay = Relay::start(context, chosen, &mut inside);
+impl Process {
+    /// Starts afresh whenever the namespace gets a control plane of the other profile.
+    async fn follow_profile(&self) -> anyhow::Result<()> {
+        // If this fails, so does the watch, which says why and later corrects the guess.
+        let all = self.management.namespace(&self.flags.namespace).fetch_all(kinds::CONTROL_PLANE).await;
+        let found = context::profile(all.unwrap_or_default(), self.name().as_deref());
+        let mut profile = found.unwrap_or(Profile::Kubernetes);
+        loop {
+            let context = Arc::new(self.context(profile).await?);
+            tokio::select! {
+                ended = control(&context, self.flags.controllers.as_deref()) => return ended,
+                () = context.profile_changed.notified() => {}
+            }
+            profile = context.current_profile().unwrap_or(profile);
+            tracing::info!(?profile, "starting the controllers of another profile");
+        }
+    }
+
+    fn name(&self) -> Option<String> {
+        self.flags.hosted_control_plane.clone().filter(|name| !name.is_empty())
+    }
+
+    async fn context(&self, profile: Profile) -> anyhow::Result<Context> {
+        Ok(Context {
+            profile,
+            profile_changed: Default::default(),
+            management: Arc::new(self.management.afresh()),
+            guest: Arc::new(Cluster::new(self.guest_client.clone(), self.metrics.clone())),
+            guest_client: self.guest_client.clone(),
+            namespace: self.flags.namespace.clone(),
+            name: self.name(),
+            only_release_image: self.only_release_image.clone(),
+            report_drift: self.flags.enable_ci_debug_output,
+            api_addresses: Default::default(),
+            board: Default::default(),
+            metrics: self.registry.clone(),
+            openshift: match profile {
+                Profile::OpenShift => openshift::Settings::read(&self.flags, &self.metrics).await?,
+                Profile::Kubernetes => openshift::Settings::default(),
+            },
+        })
+    }
+}
+
+async fn control(context: &Arc<Context>, names: Option<&[String]>) -> anyhow::Result<()> {
+    let (relay, inside) = Relay::start(context, names);
     let has_work = relay.has_listeners();
     let mut outside = Controllers::new(context.management.clone());
     outside.add(relay);
-    context.board.connect(outside.add(Reporter(context.clone())));
+    context.board.connect(outside.add(Reporter::new(context.clone())));
 
     let guest = async {
         if !has_work {
@@ -87,7 +141,7 @@ async fn control(context: &Arc<Context>, chosen: &[&Choice]) -> anyhow::Result<(
             return std::future::pending().await;
         }
         context.management.listed().await;
-        tokio::try_join!(inside.run(None), report_silence(context).map(Ok)).map(drop)
+        tokio::try_join!(inside.run(), report_silence(context).map(Ok)).map(drop)
     };
     tokio::select! {
         ended = outside.run(Some(context.namespace.clone())) => ended,
