@@ -14,6 +14,7 @@ mod ignition;
 mod konnectivity;
 mod local;
 mod node_pool;
+mod openshift;
 mod prober;
 mod proxies;
 mod registry;

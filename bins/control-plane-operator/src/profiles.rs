@@ -6,7 +6,9 @@ use std::time::Duration;
 use hostplane_control_plane::Settings;
 use hostplane_control_plane::controller::lifecycle;
 use hostplane_openshift::Environment;
-use hostplane_reconcile::{Cluster, Controller, Controllers, Namespace, PerNamespace, Watch, kinds};
+use hostplane_reconcile::{
+    Cluster, Controller, Controllers, Namespace, PerNamespace, RequestError, Watch, kinds,
+};
 use hostplane_release::Profile;
 use tokio::sync::watch;
 
@@ -17,8 +19,15 @@ pub async fn follow(
     settings: &Settings,
     environment: &Environment,
 ) -> anyhow::Result<()> {
+    let place = cluster.namespace(namespace);
+    if let Err(RequestError::Refused { code: 403, .. }) = place.fetch_all(kinds::JOB).await {
+        tracing::info!("this operator may not list Jobs, so it runs no OpenShift control plane");
+        let controller = hostplane_control_plane::ControlPlanes(settings.clone());
+        return hostplane_reconcile::run(Arc::new(cluster.afresh()), Some(namespace.into()), controller)
+            .await;
+    }
     // If this fails, the watch will say why, and try again.
-    let present = cluster.namespace(namespace).fetch_all(kinds::CONTROL_PLANE).await.unwrap_or_default();
+    let present = place.fetch_all(kinds::CONTROL_PLANE).await.unwrap_or_default();
     let (sender, mut wanted) = watch::channel(lifecycle::profile(present).unwrap_or(Profile::Kubernetes));
     loop {
         let profile = *wanted.borrow_and_update();

@@ -1,0 +1,5 @@
+//! `control-plane-operator run` with a release of OpenShift. No pod runs.
+
+mod lifecycle;
+mod releases;
+mod takeover;
