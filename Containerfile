@@ -1,6 +1,8 @@
 ARG BUILDER=docker.io/library/rust:1.95-bookworm
 # The same Debian release as the builder, for its C library. It has no shell.
 ARG BASE=gcr.io/distroless/cc-debian12
+# For the target `overlay`: the image `hypershift` of an OpenShift 4.21 release.
+ARG RELEASE_OPERATOR=scratch
 
 FROM $BUILDER AS build
 # What `--version` prints. The build context has no git history.
@@ -11,7 +13,29 @@ RUN cargo build --release --locked \
  && install -D target/release/hostplane /image/hostplane \
  && /image/hostplane install-links /image
 
-FROM $BASE
+# OpenShift's pods run bash and control-plane-pki-operator from the operator's image, so this one keeps them.
+FROM $RELEASE_OPERATOR AS overlay
+COPY --from=build /image/ /usr/bin/
+RUN ["/bin/bash", "-c", "test -x /usr/bin/control-plane-pki-operator && control-plane-operator --version"]
+# By these HyperShift's parent operator learns what it may leave to this one.
+LABEL io.openshift.hypershift.control-plane-operator-applies-management-kas-network-policy-label=true \
+      io.openshift.hypershift.control-plane-operator-creates-aws-sg=true \
+      io.openshift.hypershift.control-plane-operator-manages-ignition-server=true \
+      io.openshift.hypershift.control-plane-operator-manages.cluster-autoscaler=true \
+      io.openshift.hypershift.control-plane-operator-manages.cluster-machine-approver=true \
+      io.openshift.hypershift.control-plane-operator-manages.decompress-decode-config=true \
+      io.openshift.hypershift.control-plane-operator-skips-haproxy=true \
+      io.openshift.hypershift.control-plane-operator-subcommands=true \
+      io.openshift.hypershift.control-plane-operator-supports-kas-custom-kubeconfig=true \
+      io.openshift.hypershift.control-plane-operator.v2-isdefault=true \
+      io.openshift.hypershift.control-plane-pki-operator-signs-csrs=true \
+      io.openshift.hypershift.hosted-cluster-config-operator-reports-node-count=true \
+      io.openshift.hypershift.ignition-server-healthz-handler=true \
+      io.openshift.hypershift.restricted-psa=true \
+      io.openshift.release.operator=true
+ENTRYPOINT ["/usr/bin/control-plane-operator"]
+
+FROM $BASE AS hostplane
 COPY --from=build /image/ /usr/bin/
 LABEL org.opencontainers.image.title=hostplane \
       org.opencontainers.image.description="Runs Kubernetes control planes as pods of a management cluster"

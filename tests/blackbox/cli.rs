@@ -66,3 +66,12 @@ fn bash_completes_commands_and_flags() {
     assert_eq!(complete("hostplane", "ren"), "render\n");
     assert_eq!(complete("hostplane run", "--names"), "--namespace\n");
 }
+
+#[test]
+fn the_overlay_image_has_the_labels_of_its_list() {
+    let read = |path| std::fs::read_to_string(crate::support::project_file(path)).unwrap();
+    let (recipe, list) = (read("Containerfile"), read("images/overlay/labels"));
+    let stage = recipe.split("\nFROM ").find(|stage| stage.contains(" AS overlay")).unwrap();
+    let labels: Vec<_> = stage.split_whitespace().filter_map(|word| word.strip_suffix("=true")).collect();
+    assert_eq!(labels, list.lines().collect::<Vec<_>>());
+}

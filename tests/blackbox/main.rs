@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a helper fails a test by panicking")]
 
 mod aws;
+mod bootstrap;
 mod cli;
 mod commands;
 mod controller;
@@ -17,6 +18,7 @@ mod node_pool;
 mod openshift;
 mod prober;
 mod proxies;
+mod pull_secret;
 mod registry;
 mod render;
 mod resolve_dns;

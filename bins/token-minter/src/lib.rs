@@ -2,7 +2,6 @@
 
 mod api;
 mod credentials;
-mod file;
 mod flags;
 mod token;
 
@@ -38,7 +37,9 @@ async fn mint(flags: &Flags) -> anyhow::Result<Duration> {
     account.create_if_missing(&client).await?;
     let token = account.request_token(&client, &flags.token_audience).await?;
     let path = flags.token_file.display();
-    file::replace(&flags.token_file, &token.secret).with_context(|| format!("cannot write {path}"))?;
+    // The container that reads the token may run as another user.
+    hostplane_runtime::file::replace(&flags.token_file, token.secret.as_bytes(), 0o644)
+        .with_context(|| format!("cannot write {path}"))?;
     tracing::info!(file = %path, expires = %token.expires, "wrote a token");
     Ok(token.renew_after(Timestamp::now()))
 }

@@ -1,5 +1,6 @@
 //! What every Hostplane process needs.
 
+pub mod file;
 pub mod flags;
 pub mod kube_client;
 pub mod links;

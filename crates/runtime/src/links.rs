@@ -8,12 +8,15 @@ pub const CONTROL_PLANE_OPERATOR: &str = "control-plane-operator";
 pub const ETCD_DEFRAG: &str = "etcd-defrag";
 pub const ETCD_DEFRAG_CONTROLLER: &str = "etcd-defrag-controller";
 pub const IGNITION_SERVER: &str = "ignition-server";
+pub const KAS_BOOTSTRAP: &str = "kas-bootstrap";
 pub const KONNECTIVITY_AGENT: &str = "konnectivity-agent";
 pub const KONNECTIVITY_HTTPS_PROXY: &str = "konnectivity-https-proxy";
 pub const KONNECTIVITY_SERVER: &str = "konnectivity-server";
 pub const KONNECTIVITY_SOCKS5_PROXY: &str = "konnectivity-socks5-proxy";
 pub const PROXY_AGENT: &str = "proxy-agent";
 pub const PROXY_SERVER: &str = "proxy-server";
+pub const SYNC_FEATURE_GATE: &str = "sync-fg-configmap";
+pub const SYNC_PULL_SECRET: &str = "sync-global-pullsecret";
 pub const TOKEN_MINTER: &str = "token-minter";
 
 pub const NAMES: &[&str] = &[
@@ -22,12 +25,15 @@ pub const NAMES: &[&str] = &[
     ETCD_DEFRAG,
     ETCD_DEFRAG_CONTROLLER,
     IGNITION_SERVER,
+    KAS_BOOTSTRAP,
     KONNECTIVITY_AGENT,
     KONNECTIVITY_HTTPS_PROXY,
     KONNECTIVITY_SERVER,
     KONNECTIVITY_SOCKS5_PROXY,
     PROXY_AGENT,
     PROXY_SERVER,
+    SYNC_FEATURE_GATE,
+    SYNC_PULL_SECRET,
     TOKEN_MINTER,
 ];
 

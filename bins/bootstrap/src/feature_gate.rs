@@ -1,0 +1,56 @@
+//! `sync-fg-configmap`
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::ensure;
+use hostplane_reconcile::object::{Fields, is_dns_name};
+use hostplane_runtime::signals;
+use http::Method;
+use serde_json::json;
+
+use crate::api::Api;
+
+const VERSION: &str = hostplane_api::hypershift!("payload-version");
+const LIMIT: Duration = Duration::from_secs(30);
+
+/// Put a rendered FeatureGate into a ConfigMap
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The FeatureGate
+    #[arg(long, default_value = "/manifests/99_feature-gate.yaml")]
+    file: PathBuf,
+    /// The ConfigMap's namespace
+    #[arg(long, env = "NAMESPACE", default_value = "", hide_default_value = true)]
+    namespace: String,
+    /// The ConfigMap's name
+    #[arg(long, default_value = "feature-gate")]
+    name: String,
+    /// The release's version, for an annotation
+    #[arg(long, env = "PAYLOAD_VERSION", default_value = "", hide_default_value = true)]
+    payload_version: String,
+}
+
+pub fn run(Flags { file, namespace, name, payload_version }: Flags) -> anyhow::Result<()> {
+    ensure!(is_dns_name(&namespace), "--namespace or NAMESPACE: {namespace:?} is not a namespace");
+    ensure!(is_dns_name(&name), "--name: {name:?} is not the name of a ConfigMap");
+    let data = json!({ "feature-gate.yaml": crate::read(&file)? });
+    let collection = format!("/api/v1/namespaces/{namespace}/configmaps");
+    let path = format!("{collection}/{name}");
+    hostplane_runtime::block_on(signals::until_terminated(async {
+        let api = Api::connect("sync-fg-configmap").await?;
+        crate::persist("write the ConfigMap", LIMIT, async || {
+            let (method, path, mut object) = match api.get(&path).await? {
+                Some(live) if live["data"] == data && live.annotation(VERSION) == Some(&payload_version) => {
+                    return Ok(());
+                }
+                Some(live) => (Method::PUT, &path, live),
+                None => (Method::POST, &collection, json!({ "metadata": { "name": name } })),
+            };
+            object["metadata"]["annotations"][VERSION] = payload_version.as_str().into();
+            object["data"] = data.clone();
+            api.write(method, path, &object).await.inspect(|()| tracing::info!(name, "wrote the ConfigMap"))
+        })
+        .await
+    }))
+}

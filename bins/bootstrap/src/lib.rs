@@ -1,0 +1,46 @@
+//! What an OpenShift API server needs before anything else runs: its first objects and its feature gates.
+
+mod api;
+pub mod api_server;
+pub mod feature_gate;
+
+use std::io::Read;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use hostplane_runtime::describe;
+use tokio::time::{Instant, sleep, timeout_at};
+
+const MAX_FILE_MIB: u64 = 4;
+const PAUSE: Duration = Duration::from_millis(500);
+
+fn read(path: &Path) -> anyhow::Result<String> {
+    let mut text = String::new();
+    let limit = MAX_FILE_MIB << 20;
+    let size = std::fs::File::open(path).and_then(|file| file.take(limit + 1).read_to_string(&mut text));
+    let size = size.with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(size as u64 <= limit, "{} is larger than {MAX_FILE_MIB} MiB", path.display());
+    Ok(text)
+}
+
+/// Tries until `limit` is over, and logs each new cause. `goal` completes "cannot ...".
+async fn persist(
+    goal: &str,
+    limit: Duration,
+    attempt: impl AsyncFn() -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let mut cause = "no answer".to_owned();
+    let attempts = async {
+        while let Err(error) = attempt().await {
+            let error = describe(&*error);
+            if error != cause {
+                tracing::warn!(error, "cannot {goal}; trying again");
+                cause = error;
+            }
+            sleep(PAUSE).await;
+        }
+    };
+    let outcome = timeout_at(Instant::now() + limit, attempts).await;
+    outcome.ok().with_context(|| format!("cannot {goal} within {} s: {cause}", limit.as_secs()))
+}
