@@ -16,6 +16,7 @@ RUN cargo build --release --locked \
 # OpenShift's pods run bash and control-plane-pki-operator from the operator's image, so this one keeps them.
 FROM $RELEASE_OPERATOR AS overlay
 COPY --from=build /image/ /usr/bin/
+# This fails unless RELEASE_OPERATOR names such an image.
 RUN ["/bin/bash", "-c", "test -x /usr/bin/control-plane-pki-operator && control-plane-operator --version"]
 # By these HyperShift's parent operator learns what it may leave to this one.
 LABEL io.openshift.hypershift.control-plane-operator-applies-management-kas-network-policy-label=true \

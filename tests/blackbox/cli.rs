@@ -56,7 +56,9 @@ fn a_usage_error_exits_with_1() {
 
 #[test]
 fn bash_completes_commands_and_flags() {
-    let script = stdout_of(hostplane().args(["completions", "bash"]));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, stdout_of(hostplane().args(["completions", "bash"]))).unwrap();
+    let script = format!("source {}", file.path().display());
     let complete = |words: &str, word: &str| {
         let call = format!(
             "COMP_WORDS=({words} {word}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _hostplane hostplane {word} x"

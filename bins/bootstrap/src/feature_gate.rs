@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use hostplane_reconcile::object::{Fields, is_dns_name};
 use hostplane_runtime::signals;
 use http::Method;
@@ -37,7 +37,7 @@ pub fn run(Flags { file, namespace, name, payload_version }: Flags) -> anyhow::R
     let data = json!({ "feature-gate.yaml": crate::read(&file)? });
     let collection = format!("/api/v1/namespaces/{namespace}/configmaps");
     let path = format!("{collection}/{name}");
-    hostplane_runtime::block_on(signals::until_terminated(async {
+    let write = async {
         let api = Api::connect("sync-fg-configmap").await?;
         crate::persist("write the ConfigMap", LIMIT, async || {
             let (method, path, mut object) = match api.get(&path).await? {
@@ -52,5 +52,12 @@ pub fn run(Flags { file, namespace, name, payload_version }: Flags) -> anyhow::R
             api.write(method, path, &object).await.inspect(|()| tracing::info!(name, "wrote the ConfigMap"))
         })
         .await
-    }))
+    };
+    hostplane_runtime::block_on(async {
+        // It runs in a Job, for which an exit with 0 would mean that the ConfigMap is there.
+        tokio::select! {
+            () = signals::termination()? => bail!("stopped by a signal before the ConfigMap was written"),
+            written = write => written,
+        }
+    })
 }
