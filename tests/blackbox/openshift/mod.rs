@@ -1,5 +1,6 @@
 //! `control-plane-operator run` with a release of OpenShift. No pod runs.
 
+mod keys;
 mod lifecycle;
 mod releases;
 mod takeover;
