@@ -20,7 +20,7 @@ pub async fn follow(
     environment: &Environment,
 ) -> anyhow::Result<()> {
     let place = cluster.namespace(namespace);
-    if let Err(RequestError::Refused { code: 403, .. }) = place.fetch_all(kinds::JOB).await {
+    if !may_list_jobs(place).await {
         tracing::info!("this operator may not list Jobs, so it runs no OpenShift control plane");
         let controller = hostplane_control_plane::ControlPlanes(settings.clone());
         return hostplane_reconcile::run(Arc::new(cluster.afresh()), Some(namespace.into()), controller)
@@ -48,6 +48,19 @@ pub async fn follow(
             ended = controllers.run(Some(namespace.into())) => return ended,
             _ = wanted.changed() => tracing::info!(profile = ?*wanted.borrow(), "the control plane has another profile"),
         }
+    }
+}
+
+async fn may_list_jobs(namespace: Namespace<'_>) -> bool {
+    loop {
+        match namespace.fetch_all(kinds::JOB).await {
+            Ok(_) => return true,
+            Err(RequestError::Refused { code: 403, .. }) => return false,
+            Err(error) => {
+                tracing::warn!(error = hostplane_runtime::describe(&error), "cannot list Jobs; trying again")
+            }
+        }
+        tokio::time::sleep(Duration::from_secs(2)).await;
     }
 }
 

@@ -1,7 +1,7 @@
 //! Keeping what another operator wrote while it means the same, so that taking over restarts few pods.
 
 use hostplane_reconcile::object::{Fields, data, encode_data, pod_template, pod_template_mut};
-use hostplane_reconcile::patch::without_empty_fields;
+use hostplane_reconcile::patch::is_empty;
 use hostplane_reconcile::{Plain, kinds};
 use hostplane_runtime::yaml;
 use serde_json::Value;
@@ -27,9 +27,28 @@ fn means_the_same(ours: &[u8], theirs: &[u8]) -> bool {
         let json = serde_json::from_slice(text).map(|document| vec![document]).ok();
         let documents = json.or_else(|| yaml::documents(str::from_utf8(text).ok()?).ok())?;
         let is_structured = !documents.is_empty() && documents.iter().all(Value::is_object);
-        is_structured.then(|| without_empty_fields(&documents.into()))
+        is_structured.then(|| without_unset(&documents.into()))
     };
     meaning(ours).is_some_and(|ours| Some(ours) == meaning(theirs))
+}
+
+fn without_unset(value: &Value) -> Value {
+    // In these, a key counts even if its value is empty.
+    const MAPS: [&str; 5] =
+        ["annotations", "extraAuthorizeParameters", "labels", "matchLabels", "nodeSelector"];
+    let field = |(key, field): (&String, &Value)| {
+        if MAPS.contains(&key.as_str()) && field.as_object().is_some_and(|entries| !entries.is_empty()) {
+            return Some((key.clone(), field.clone()));
+        }
+        let field = without_unset(field);
+        let is_set = field.as_object().map_or(!is_empty(&field), |fields| !fields.is_empty());
+        is_set.then(|| (key.clone(), field))
+    };
+    match value {
+        Value::Object(fields) => fields.iter().filter_map(field).collect(),
+        Value::Array(items) => items.iter().map(without_unset).collect(),
+        other => other.clone(),
+    }
 }
 
 fn keep_order(pod: &mut Value, live: &Value) {
@@ -86,6 +105,7 @@ mod tests {
         };
         assert!(kept(r#"{"a":1,"b":[2]}"#, "b:\n- 2\nunset: ''\na: 1\n"));
         assert!(!kept(r#"{"a":1,"b":[2,3]}"#, "a: 1\nb: [3, 2]\n"));
+        assert!(!kept(r#"{"build":{"nodeSelector":{"builder":""}}}"#, "build: {}"));
         assert!(!kept("echo a # one", "echo a # other"));
     }
 

@@ -40,6 +40,12 @@ impl Rollout {
         Self { wanted, ready, available, updated }
     }
 
+    /// Also while the old pods serve and a new one does not come up.
+    pub fn lacks_replicas(workload: &Value) -> bool {
+        let rollout = Self::of(workload);
+        rollout.ready < rollout.wanted || workload["status"]["unavailableReplicas"].count() > 0
+    }
+
     pub fn is_complete(&self) -> bool {
         self.updated && self.ready == self.wanted
     }

@@ -22,6 +22,9 @@ fn versions(cluster: &OpenShift) -> BTreeMap<String, Value> {
 #[test]
 fn components_start_in_order_and_a_settled_control_plane_is_left_alone() {
     let cluster = OpenShift::new(&release(VERSION, &[]).image, &json!({ "spec": { "fips": true } }));
+    let mut services = cluster.control_plane()["spec"]["services"].take();
+    services[1]["servicePublishingStrategy"]["nodePort"]["address"] = "fd00::7".into();
+    cluster.change(&json!({ "spec": { "services": services } }));
     let mut operator = cluster.start_operator();
     let waits = |name, text| {
         cluster.expect_condition_of(
@@ -47,6 +50,11 @@ fn components_start_in_order_and_a_settled_control_plane_is_left_alone() {
     let status = cluster.control_plane()["status"].take();
     assert_eq!(status["kubeConfig"], json!({ "name": "admin-kubeconfig", "key": "kubeconfig" }));
     assert_eq!(status["kubeadminPassword"]["name"], "kubeadmin-password");
+    assert_contains(status["oauthCallbackURLTemplate"].text(), "https://[fd00::7]:");
+    let hash = json!({ "metadata": { "annotations": { hypershift!("kubeadmin-secret-hash"): "another" } } });
+    cluster.patch(kinds::SECRET, "kubeadmin-password", &hash);
+    cluster.settle(&operator);
+    assert_contains(cluster.pod_of("oauth-openshift")["metadata"].to_string(), "another");
     assert_eq!(status["controlPlaneVersion"]["desired"]["version"], VERSION);
     let components = cluster.list(kinds::COMPONENT);
     let conditions = components.iter().map(|component| &component["status"]).chain([&status]);
@@ -145,6 +153,8 @@ fn another_writers_conditions_survive_and_deletion_says_when_it_gives_up_on_the_
     let object = cluster.control_plane();
     assert!((0..20).all(|round| object.condition(&format!("Guest{round}")).is_some()));
 
+    let finalizers = [hypershift!("finalizer"), "hostplane.dev/test"];
+    cluster.change(&json!({ "metadata": { "finalizers": finalizers } }));
     cluster.delete(kinds::CONTROL_PLANE, "example");
     cluster.expect_condition("CVOScaledDown", "False", "cluster-version-operator");
     assert_eq!(cluster.expect(kinds::DEPLOYMENT, "cluster-version-operator")["spec"]["replicas"], 0);
@@ -152,11 +162,18 @@ fn another_writers_conditions_survive_and_deletion_says_when_it_gives_up_on_the_
     cluster.expect_condition("CVOScaledDown", "True/CVOScaledDown", "");
     set_condition(&cluster, &condition("CloudResourcesDestroyed", "False", "two load balancers", LONG_AGO));
     cluster.pass(&operator);
-    assert!(cluster.get(kinds::CONTROL_PLANE, "example").is_some());
+    assert_eq!(cluster.control_plane()["metadata"]["finalizers"], json!(finalizers));
 
     set_condition(&cluster, &condition("CVOScaledDown", "True", "", LONG_AGO));
     cluster.expect_warning("cloud resources may remain: two load balancers");
-    wait_until("the control plane to go", || cluster.get(kinds::CONTROL_PLANE, "example").is_none());
+    cluster.expect_condition(
+        "CloudResourcesDestroyed",
+        "False/CloudResourcesDeletionTimedOut",
+        "two load balancers",
+    );
+    wait_until("our finalizer to go", || {
+        cluster.control_plane()["metadata"]["finalizers"] == json!([finalizers[1]])
+    });
     assert_eq!(cluster.list(kinds::COMPONENT), [] as [Value; 0]);
     assert_contains(operator.process.output(), "gave up after 10 minutes");
 }

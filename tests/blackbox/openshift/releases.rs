@@ -19,6 +19,15 @@ fn a_release_that_does_not_fit_is_refused_with_the_reason() {
     let operator = cluster.start_operator();
     let move_to = |image: &str| cluster.change(&json!({ "spec": { "releaseImage": image } }));
     cluster.expect_condition(RELEASE, "False/UnsupportedRelease", "is OpenShift 4.22.0");
+    cluster.pass(&operator);
+    let (refused, writes) = (cluster.control_plane(), cluster.writes().len());
+    wait_until("the next second", || {
+        let since =
+            refused.condition(RELEASE).unwrap()["lastTransitionTime"].text().parse::<jiff::Timestamp>();
+        jiff::Timestamp::now().as_second() > since.unwrap().as_second()
+    });
+    cluster.pass(&operator);
+    assert_eq!(cluster.writes().len(), writes);
     move_to(&format!("{}/no/such:release", REGISTRY.host));
     cluster.expect_condition(RELEASE, "False/InvalidImage", "no/such:release");
     assert_eq!(cluster.changes().iter().filter(|write| !write.contains("hostedcontrolplanes")).count(), 0);

@@ -16,6 +16,7 @@ pub struct Workloads(BTreeMap<ComponentName, Workload>);
 
 pub struct Workload {
     kind: &'static Kind,
+    lacks_replicas: bool,
     pub rollout: Rollout,
     pub explanation: String,
 }
@@ -47,7 +48,8 @@ impl Workloads {
             let mut ids = kinds::WORKLOADS.into_iter().map(|kind| kind.named(name.0));
             if let Some((live, id)) = ids.find_map(|id| Some((namespace.get(&id)?, id))) {
                 let explanation = Rollout::explain(namespace, &id, &live).await;
-                workloads.insert(name, Workload { kind: id.kind, rollout: Rollout::of(&live), explanation });
+                let (rollout, lacks_replicas) = (Rollout::of(&live), Rollout::lacks_replicas(&live));
+                workloads.insert(name, Workload { kind: id.kind, lacks_replicas, rollout, explanation });
             }
         }
         Self(workloads)
@@ -58,7 +60,7 @@ impl Workloads {
     }
 
     pub fn short_of_replicas(&self) -> impl Iterator<Item = &Workload> {
-        self.0.values().filter(|workload| workload.rollout.ready < workload.rollout.wanted)
+        self.0.values().filter(|workload| workload.lacks_replicas)
     }
 
     /// Writes the ControlPlaneComponents that have changed, and deletes those of `all` that have no record.

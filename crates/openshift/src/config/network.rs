@@ -73,8 +73,8 @@ impl Config<'_> {
 
     /// The variables by which a pod uses the management cluster's proxy, except for the hosts in `direct`.
     pub fn management_proxy(&self, direct: &[&str]) -> Vec<(&'static str, String)> {
-        let proxies =
-            ["HTTP_PROXY", "HTTPS_PROXY"].map(|name| Some((name, self.inherited(name)?.to_owned())));
+        let proxies = ["HTTP_PROXY", "HTTPS_PROXY"]
+            .map(|name| Some((name, crate::workload::literal(self.inherited(name)?))));
         let mut variables: Vec<_> = proxies.into_iter().flatten().collect();
         if !variables.is_empty() {
             let inherited = self.inherited("NO_PROXY").into_iter().flat_map(|list| list.split(','));

@@ -3,8 +3,8 @@
 mod deletion;
 mod releases;
 mod status;
+mod warnings;
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use hostplane_control_plane::controller::components::Workloads;
@@ -12,12 +12,13 @@ use hostplane_control_plane::controller::lifecycle::{self, Admission};
 use hostplane_control_plane::controller::report::{Report, Topic};
 use hostplane_control_plane::controller::{self as shared, Outcomes, availability, keys};
 use hostplane_control_plane::{Invalid, Priority, Settings};
-use hostplane_reconcile::events::{self, Severity};
+use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::{Fields, controller_reference};
 use hostplane_reconcile::{ComponentName, Controller, Failure, Namespace, Outcome, Pause, Watch, kinds};
 use hostplane_registry::{Mirrors, Registry};
 
 use self::releases::Releases;
+use self::warnings::Warnings;
 use crate::config::Config;
 use crate::context::Context;
 use crate::lookups::Sources;
@@ -32,7 +33,7 @@ pub struct ControlPlanes {
     settings: Settings,
     environment: Environment,
     sources: Sources,
-    has_warned_of_fips: AtomicBool,
+    warnings: Warnings,
 }
 
 impl Controller for ControlPlanes {
@@ -67,7 +68,7 @@ impl ControlPlanes {
         let mut mirrors = Mirrors::from_environment();
         settings.overrides.registries.iter().for_each(|(source, mirror)| mirrors.add(source, mirror));
         let sources = Sources::new(Registry::new(mirrors));
-        Self { settings, environment, sources, has_warned_of_fips: AtomicBool::new(false) }
+        Self { settings, environment, sources, warnings: Warnings::default() }
     }
 
     async fn converge(&self, mut report: Report<'_>) -> anyhow::Result<Duration> {
@@ -76,16 +77,21 @@ impl ControlPlanes {
         report.set(Topic::ReconciliationActive, pause.finding());
         let observe = || Config::new(&object, &self.settings, &self.environment, &namespace);
         let config = observe().and_then(|config| check_volumes(&report, &config).map(|()| config));
-        report.set_validity(config.as_ref().err());
+        match &config {
+            Ok(_) => report.set(Topic::ValidConfiguration, Finding::as_expected("")),
+            Err(invalid) => report.set_validity(Some(invalid)),
+        }
 
         let (mut releases, mut applied) = (None, None);
         if let Ok(config) = &config {
-            self.warn_of_fips(&report).await;
+            self.warnings.give(&report, config).await;
             let found = Releases::find(&self.sources.registry, config).await;
             let plan = self.plan(config, found.as_ref().ok()).await;
             report.set(Topic::ValidReleaseInfo, releases::finding(&found, &plan.missing_images));
             // Certificates are renewed while a registry is down, but no key is made for a mistyped release.
-            if !pause.is_on() && (found.is_ok() || report.status.control_plane_version.is_some()) {
+            let running =
+                report.status.control_plane_version.as_ref().map(|versions| &*versions.desired.version);
+            if !pause.is_on() && (found.is_ok() || running.is_some_and(releases::is_known)) {
                 applied = Some((self.apply(&mut report, &plan).await, plan));
             }
             releases = Some(found);
@@ -157,24 +163,15 @@ impl ControlPlanes {
         report.set(Topic::KeysAvailable, keys::finding(report, &plan.components, &outcomes));
         outcomes
     }
-
-    /// OpenShift's own programs follow the node's FIPS mode. Ours cannot.
-    async fn warn_of_fips(&self, report: &Report<'_>) {
-        let falls_short = report.object["spec"]["fips"] == true && aws_lc_rs::try_fips_mode().is_err();
-        if falls_short && !self.has_warned_of_fips.swap(true, Ordering::Relaxed) {
-            let note = "spec.fips is true, but this build of Hostplane lacks the feature fips: its keys, \
-                        certificates and proxies do not use a validated module";
-            tracing::warn!(name = report.object.name(), "{note}");
-            events::publish(report.namespace, &report.object, Severity::Warning, "FIPSNotSupported", note)
-                .await;
-        }
-    }
 }
 
 fn check_volumes(report: &Report, config: &Config) -> Result<(), Invalid> {
-    let is_restored = !config.spec.etcd.managed.storage.restore_snapshot_url.is_empty();
+    let has_snapshot =
+        config.spec.etcd.managed.storage.restore_snapshot_url.iter().any(|url| !url.is_empty());
+    let is_restored =
+        config.object.condition("EtcdSnapshotRestored").is_some_and(|restored| restored["status"] == "True");
     let members = workload::replicas(config, Priority::Etcd, false).into();
-    let is_checked = config.has_managed_etcd() && !is_restored;
+    let is_checked = config.has_managed_etcd() && (is_restored || !has_snapshot);
     is_checked
         .then(|| shared::mismatched_volumes(report, members))
         .flatten()

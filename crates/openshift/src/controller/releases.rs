@@ -28,17 +28,25 @@ pub enum Trouble {
 impl Releases {
     pub async fn find(registry: &Registry, config: &Config<'_>) -> Result<Self, Trouble> {
         let secret = config.pull_secret().map_err(|error| Trouble::Unreadable(describe(&*error)))?;
-        let control_plane = find(registry, config.release_image(), &secret).await?;
-        let version = &control_plane.payload.version;
-        if !version.strip_prefix(MINOR_VERSION).is_some_and(|rest| rest.starts_with('.')) {
-            return Err(Trouble::OtherMinorVersion(format!(
-                "{} is OpenShift {version}, and this operator knows only {MINOR_VERSION}; \
-                 hand the cluster to that release's own operator",
-                config.release_image()
-            )));
-        }
-        Ok(Self { guest: find(registry, &config.spec.release_image, &secret).await?, control_plane })
+        let known = async |image: &str| {
+            let found = find(registry, image, &secret).await?;
+            match &found.payload.version {
+                version if is_known(version) => Ok(found),
+                version => Err(Trouble::OtherMinorVersion(format!(
+                    "{image} is OpenShift {version}, and this operator knows only {MINOR_VERSION}; \
+                     hand the cluster to that release's own operator"
+                ))),
+            }
+        };
+        Ok(Self {
+            control_plane: known(config.release_image()).await?,
+            guest: known(&config.spec.release_image).await?,
+        })
     }
+}
+
+pub fn is_known(version: &str) -> bool {
+    version.strip_prefix(MINOR_VERSION).is_some_and(|rest| rest.starts_with('.'))
 }
 
 /// A payload is read by its digest, so a tag costs only its manifest each time that it is asked for again.

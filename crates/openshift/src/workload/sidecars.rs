@@ -89,7 +89,7 @@ impl Workload<'_> {
 
     /// Lets the first container act as a pod of the guest would.
     pub fn api_token(self, account: GuestAccount, kubeconfig: Kubeconfig) -> Self {
-        let issuer = &self.cx.spec.issuer_url;
+        let issuer = &super::literal(&self.cx.spec.issuer_url);
         self.token("apiserver", issuer, API_TOKEN_FOLDER, account, kubeconfig)
     }
 

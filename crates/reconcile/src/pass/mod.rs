@@ -110,7 +110,9 @@ impl Pass<'_> {
         }
         let is_up = |id| {
             let rollout = self.namespace.get(id).map(|workload| Rollout::of(&workload));
-            rollout.is_some_and(|rollout| rollout.available && rollout.updated)
+            // A Deployment that may be short of its only replica calls itself available without one.
+            let serves = |rollout: &Rollout| rollout.ready > 0 || rollout.wanted == 0;
+            rollout.is_some_and(|rollout| rollout.available && rollout.updated && serves(&rollout))
         };
         if !failures.is_empty() {
             Outcome::Failed(failures)

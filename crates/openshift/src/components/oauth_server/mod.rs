@@ -48,7 +48,13 @@ pub const COMPONENT: Declaration = Declaration::new(NAME, plan)
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let providers = Providers::new(cx);
-    parts.findings.extend(providers.finding().map(|finding| ("ValidIDPConfiguration", finding)));
+    // That all are in use is true only if the rest of the plan stands too.
+    let (all_in_use, complaint): (Vec<_>, Vec<_>) = providers
+        .finding()
+        .map(|finding| ("ValidIDPConfiguration", finding))
+        .into_iter()
+        .partition(|(_, finding)| finding.holds());
+    parts.findings.extend(complaint);
     let Providers { usable, mut volumes, issuers, awaited, .. } = providers;
     if let Some(answer) = awaited {
         return Err(answer.into());
@@ -71,6 +77,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     }
     let server =
         volumes.into_iter().fold(server(cx), |server, (volume, folder)| server.mount(volume, &folder));
+    parts.findings.extend(all_in_use);
     let password = cx.live.get(&kinds::SECRET.named("kubeadmin-password"));
     let by_guest_dns = "--resolve-from-guest-cluster-dns=true --resolve-from-management-cluster-dns=true";
     parts.workload(

@@ -62,7 +62,9 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .args("--serving-cert-file=/etc/kubernetes/certs/server/tls.crt")
         .args("--serving-key-file=/etc/kubernetes/certs/server/tls.key")
         .flag("v", verbosity(cx)?)
-        .when(!update_service.is_empty(), |operator| operator.option("update-service", update_service))
+        .when(!update_service.is_empty(), |operator| {
+            operator.option("update-service", crate::workload::literal(update_service))
+        })
         .env("PAYLOAD_OVERRIDE", PAYLOAD)
         .env("CLUSTER_PROFILE", PROFILE)
         .env("RELEASE_IMAGE", cx.guest_release.pinned)

@@ -42,7 +42,7 @@ pub fn new(cx: &Context) -> anyhow::Result<Encryption> {
     let plugin = plugin("ibmcloud-kms", image, SOCKETS, Probe::http(HEALTH_PORT, "healthz/liveness"))
         .env_list(SETTINGS.map(|(name, value)| (name, value.into())).into())
         .env("HEALTHZ_PORT", format_args!(":{HEALTH_PORT}"))
-        .env("KP_DATA_JSON", keys(cx, credentials.is_none())?)
+        .env("KP_DATA_JSON", crate::workload::literal(&keys(cx, credentials.is_none())?.to_string()))
         .env("REGION", required(cx, &format!("{FIELD}.region"))?)
         .with(credentials, |plugin, name| {
             plugin.env_from("API_KEY", json!({ "secretKeyRef": { "name": name, "key": "iam_apikey" } }))

@@ -14,5 +14,5 @@ for pattern; do
   # shellcheck disable=SC2086 # The shell is to expand it.
   rm -f -- $pattern
 done
-# The operator goes by the files' names, so this comes before it waits for any other operator.
+# This name sorts before those of all operators.
 printf '%s' "$removals" >release-manifests/0000_01_cleanup.yaml
