@@ -57,13 +57,11 @@ impl Context {
     }
 
     pub fn control_plane(&self) -> Option<Value> {
-        let object = choose(self.home().list(kinds::CONTROL_PLANE), self.name.as_deref())?;
-        (lifecycle::profile(vec![object.clone()]) == Some(self.profile)).then_some(object)
+        self.control_plane_of_any_profile().filter(|object| profile(object) == Some(self.profile))
     }
 
-    /// `None` without a control plane.
-    pub fn current_profile(&self) -> Option<Profile> {
-        profile(self.home().list(kinds::CONTROL_PLANE), self.name.as_deref())
+    pub fn control_plane_of_any_profile(&self) -> Option<Value> {
+        choose(self.home().list(kinds::CONTROL_PLANE), self.name.as_deref())
     }
 
     pub fn permit(&self) -> Permit {
@@ -90,13 +88,13 @@ impl Context {
     }
 }
 
-fn choose(control_planes: Vec<Value>, name: Option<&str>) -> Option<Value> {
+pub fn choose(control_planes: Vec<Value>, name: Option<&str>) -> Option<Value> {
     let named = control_planes.into_iter().filter(|object| name.is_none_or(|name| name == object.name()));
     named.min_by_key(|object| object["metadata"]["creationTimestamp"].text().to_owned())
 }
 
-pub fn profile(control_planes: Vec<Value>, name: Option<&str>) -> Option<Profile> {
-    lifecycle::profile(vec![choose(control_planes, name)?])
+pub fn profile(control_plane: &Value) -> Option<Profile> {
+    lifecycle::profile(vec![control_plane.clone()])
 }
 
 /// The guest's ranges for Services. The first holds the Service `kubernetes`.

@@ -11,7 +11,7 @@ use hostplane_release::Profile;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::context::Context;
+use crate::context::{self, Context};
 use crate::data_plane::DataPlane;
 use crate::nodes::{NodeCount, Nodes};
 use crate::openshift;
@@ -45,7 +45,8 @@ pub trait GuestController: Reconciler {
     }
 }
 
-/// The cluster that one controller's passes get. Its watches neither widen nor hold up those of others.
+/// The cluster that one controller's passes get. Its watches, of which it needs one at least, neither
+/// widen nor hold up those of others.
 pub struct OwnCache {
     pub cluster: Cluster,
     pub only_namespace: Option<String>,
@@ -127,7 +128,7 @@ impl Relay {
         let is_named = |word: &str| names.map(|names| names.iter().any(|name| name == word));
         let parts = match context.profile {
             Profile::Kubernetes => parts_of(CHOICES, |word| is_named(word).unwrap_or(true)),
-            Profile::OpenShift => openshift::parts(&context.openshift, is_named),
+            Profile::OpenShift => openshift::parts(context, is_named),
         };
         let mut inside = Inside { sharing: Controllers::new(context.guest.clone()), apart: Vec::new() };
         let listeners = parts.iter().map(|add| add(context, &mut inside)).collect();
@@ -159,8 +160,8 @@ impl Reconciler for Relay {
     }
 
     fn affected(&self, _: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
-        let is_other = |profile| profile != self.context.profile;
-        if kind == kinds::CONTROL_PLANE && self.context.current_profile().is_some_and(is_other) {
+        let is_other = |object| context::profile(&object) != Some(self.context.profile);
+        if kind == kinds::CONTROL_PLANE && self.context.control_plane_of_any_profile().is_some_and(is_other) {
             self.context.profile_changed.notify_one();
         } else if kind != kinds::CONTROL_PLANE || self.has_input_changed() {
             for Listener { waker, affected } in &self.listeners {

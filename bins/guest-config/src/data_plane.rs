@@ -9,6 +9,7 @@ use hostplane_api::workers::AddOn;
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, kinds};
+use hostplane_release::Profile;
 use hostplane_runtime::describe;
 use serde_json::Value;
 
@@ -47,12 +48,12 @@ impl Reconciler for DataPlane {
     }
 
     async fn reconcile(&self, guest: &Cluster, _: &Subject) -> anyhow::Result<Option<Duration>> {
-        let finding = match guest.root().names(kinds::NODE).is_empty() {
-            true => Finding {
+        let finding = match self.lack_of_workers(guest) {
+            Some(message) => Finding {
                 status: ConditionStatus::Unknown,
-                ..Finding::new(false, "NoWorkerNodesAvailable", "the cluster has no node")
+                ..Finding::new(false, "NoWorkerNodesAvailable", message)
             },
-            false => self.probe().await.unwrap_or_else(|error| Finding::unknown(describe(&*error))),
+            None => self.probe().await.unwrap_or_else(|error| Finding::unknown(describe(&*error))),
         };
         let due = if finding.holds() { RECHECK_WHEN_GOOD } else { RECHECK_OTHERWISE };
         self.0.board.set_condition("DataPlaneConnectionAvailable", finding);
@@ -61,10 +62,35 @@ impl Reconciler for DataPlane {
 }
 
 impl DataPlane {
-    async fn probe(&self) -> anyhow::Result<Finding> {
+    /// Kubernetes' agents run before there is a pod network, and so on a Node that is not Ready.
+    fn lack_of_workers(&self, guest: &Cluster) -> Option<&'static str> {
+        let names = guest.root().names(kinds::NODE);
+        if names.is_empty() {
+            return Some("the cluster has no node");
+        }
+        let mut nodes = names.iter().filter_map(|name| guest.root().get(&kinds::NODE.named(name)));
+        let is_in_service = |node: Value| {
+            node["spec"]["unschedulable"] != true
+                && node.condition("Ready").is_some_and(|ready| ready["status"] == "True")
+        };
+        (self.0.profile == Profile::OpenShift && !nodes.any(is_in_service))
+            .then_some("no node is ready and schedulable")
+    }
+
+    /// The label that holds the agents' name, if the cluster has agents.
+    fn agents_label(&self) -> anyhow::Result<Option<&'static str>> {
+        if self.0.profile == Profile::OpenShift {
+            return Ok(Some("app"));
+        }
         let settings = self.0.cluster_settings()?.unwrap_or_default();
-        let has_agents = settings.tunnel.is_some() && settings.add_ons.contains_key(&AddOn::TunnelAgent);
-        let selector = if has_agents { format!("{APP_LABEL}={AGENT}") } else { MANAGED_SELECTOR.into() };
+        Ok((settings.tunnel.is_some() && settings.add_ons.contains_key(&AddOn::TunnelAgent))
+            .then_some(APP_LABEL))
+    }
+
+    async fn probe(&self) -> anyhow::Result<Finding> {
+        let label = self.agents_label()?;
+        let selector = label.map_or(MANAGED_SELECTOR.into(), |label| format!("{label}={AGENT}"));
+
         let pods = format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}/pods");
         let query =
             format!("labelSelector={selector}&fieldSelector=status.phase=Running&limit={PODS_TO_LIST}");
@@ -83,7 +109,7 @@ impl DataPlane {
         }
         Ok(match first_failure {
             Some(message) => Finding::new(false, "LogsAccessFailed", message),
-            None if has_agents => {
+            None if label.is_some() => {
                 Finding::new(false, "KonnectivityAgentPodsNotFound", format!("no pod of {AGENT} is running"))
             }
             None => Finding::unknown("no pod of an add-on is running, so there is no log to ask for"),

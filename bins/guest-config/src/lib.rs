@@ -3,8 +3,6 @@
 //! The controllers work on the guest. On the management side, `Relay` tells them when their input
 //! changes, and `Reporter` writes what they post on the `Board` to the HostedControlPlane.
 
-#![allow(dead_code)] // Until every controller of OpenShift is there.
-
 mod api_addresses;
 mod board;
 mod context;
@@ -30,6 +28,7 @@ use hostplane_runtime::flags::variable;
 use hostplane_runtime::server::Routes;
 use hostplane_runtime::{kube_client, signals};
 use prometheus::Registry;
+use serde_json::Value;
 
 use crate::board::Remark;
 use crate::context::Context;
@@ -89,16 +88,15 @@ impl Process {
     async fn follow_profile(&self) -> anyhow::Result<()> {
         // If this fails, so does the watch, which says why and later corrects the guess.
         let all = self.management.namespace(&self.flags.namespace).fetch_all(kinds::CONTROL_PLANE).await;
-        let found = context::profile(all.unwrap_or_default(), self.name().as_deref());
-        let mut profile = found.unwrap_or(Profile::Kubernetes);
+        let mut control_plane = context::choose(all.unwrap_or_default(), self.name().as_deref());
         loop {
-            let context = Arc::new(self.context(profile).await?);
+            let context = Arc::new(self.context(control_plane).await?);
             tokio::select! {
                 ended = control(&context, self.flags.controllers.as_deref()) => return ended,
                 () = context.profile_changed.notified() => {}
             }
-            profile = context.current_profile().unwrap_or(profile);
-            tracing::info!(?profile, "starting the controllers of another profile");
+            control_plane = context.control_plane_of_any_profile();
+            tracing::info!("starting the controllers of another profile");
         }
     }
 
@@ -106,13 +104,21 @@ impl Process {
         self.flags.hosted_control_plane.clone().filter(|name| !name.is_empty())
     }
 
-    async fn context(&self, profile: Profile) -> anyhow::Result<Context> {
+    async fn context(&self, control_plane: Option<Value>) -> anyhow::Result<Context> {
+        let profile = control_plane.as_ref().and_then(context::profile).unwrap_or(Profile::Kubernetes);
+        let (guest_client, openshift) = match control_plane.filter(|_| profile == Profile::OpenShift) {
+            Some(control_plane) => (
+                openshift::client_without_retries(&self.flags.target_kubeconfig).await?,
+                openshift::Settings::read(&self.flags, &self.metrics, &control_plane).await?,
+            ),
+            None => (self.guest_client.clone(), openshift::Settings::default()),
+        };
         Ok(Context {
             profile,
             profile_changed: Default::default(),
             management: Arc::new(self.management.afresh()),
             guest: Arc::new(Cluster::new(self.guest_client.clone(), self.metrics.clone())),
-            guest_client: self.guest_client.clone(),
+            guest_client,
             namespace: self.flags.namespace.clone(),
             name: self.name(),
             only_release_image: self.only_release_image.clone(),
@@ -120,10 +126,7 @@ impl Process {
             api_addresses: Default::default(),
             board: Default::default(),
             metrics: self.registry.clone(),
-            openshift: match profile {
-                Profile::OpenShift => openshift::Settings::read(&self.flags, &self.metrics).await?,
-                Profile::Kubernetes => openshift::Settings::default(),
-            },
+            openshift,
         })
     }
 }

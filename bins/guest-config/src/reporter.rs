@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 
 use crate::context::Context;
 use crate::controllers::whole_guest;
+use crate::openshift;
 
 pub struct Reporter {
     context: Arc<Context>,
@@ -66,6 +67,9 @@ impl Reconciler for Reporter {
         let mut list = before.clone();
         let configured = posts.configured().map(|finding| ("GuestConfigured", finding));
         for (name, finding) in configured.into_iter().chain(posts.conditions) {
+            if list.iter().any(|present| present.name == name && openshift::is_given_up(present)) {
+                continue;
+            }
             let generation = object["metadata"]["generation"].as_i64();
             conditions::set(&mut list, name, finding, generation, conditions::now());
         }

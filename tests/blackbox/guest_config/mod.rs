@@ -2,6 +2,7 @@
 
 mod add_ons;
 mod nodes;
+mod openshift;
 mod resources;
 mod serving;
 

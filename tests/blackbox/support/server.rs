@@ -71,7 +71,7 @@ pub struct Server {
 }
 
 impl Server {
-    fn bare() -> Self {
+    pub fn bare() -> Self {
         let folder = tempfile::tempdir().unwrap().keep();
         let authority = Authority::generate("test", "test", Timestamp::now()).unwrap();
         let mut server = Self {

@@ -58,6 +58,17 @@ pub fn patch(node: &Value, wanted: &PoolSettings) -> Option<Value> {
     })
 }
 
+/// As HyperShift has it: whoever takes a label or a taint off later, such as one that only holds
+/// pods back at the start, has the last word.
+pub fn first_patch(node: &Value, wanted: &PoolSettings) -> Value {
+    let taints = taints(node["spec"]["taints"].items(), &Record::default(), &wanted.taints);
+    json!({ "metadata": { "labels": wanted.labels, "annotations": { SYNCED: "true" } }, "spec": { "taints": taints } })
+}
+
+pub fn has_had_first_patch(node: &Value) -> bool {
+    node.annotation(SYNCED).is_some()
+}
+
 /// A Node has at most one taint for each key and effect.
 fn taints(present: &[Value], before: &Record, wanted: &[Taint]) -> Vec<Value> {
     let is = |taint: &Value, key: &str, effect| taint["key"] == key && taint["effect"] == json!(effect);

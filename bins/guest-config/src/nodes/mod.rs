@@ -11,6 +11,7 @@ use hostplane_api::hypershift;
 use hostplane_api::workers::{NODE_POOL, PoolSettings};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, kinds};
+use hostplane_release::Profile;
 use serde_json::Value;
 
 pub use self::count::NodeCount;
@@ -66,9 +67,15 @@ impl Reconciler for Nodes {
 
 impl Nodes {
     async fn converge(&self, node: &Value) -> anyhow::Result<()> {
-        let Some(patch) = self.wanted(node)?.and_then(|wanted| marks::patch(node, &wanted)) else {
-            return Ok(());
+        let patch = match self.0.profile {
+            Profile::Kubernetes => self.wanted(node)?.and_then(|wanted| marks::patch(node, &wanted)),
+            Profile::OpenShift if marks::has_had_first_patch(node) => None,
+            Profile::OpenShift => {
+                let wanted = self.machine(node).as_ref().map(of_machine).transpose()?;
+                wanted.map(|wanted| marks::first_patch(node, &wanted))
+            }
         };
+        let Some(patch) = patch else { return Ok(()) };
         match self.0.guest.root().patch(kinds::NODE, node, patch).await {
             Ok(_) => tracing::info!("set the pool's labels and taints"),
             // The write that came first starts the next pass.

@@ -19,6 +19,10 @@ const fn namespaced(name: &'static str, group: &'static str, plural: &'static st
     Kind { is_namespaced: true, ..global(name, group, plural) }
 }
 
+pub const ADMISSION_POLICY: &Kind =
+    &global("ValidatingAdmissionPolicy", ADMISSION, "validatingadmissionpolicies");
+pub const ADMISSION_POLICY_BINDING: &Kind =
+    &global("ValidatingAdmissionPolicyBinding", ADMISSION, "validatingadmissionpolicybindings");
 pub const AUTHENTICATION: &Kind = &global("Authentication", CONFIG, "authentications");
 pub const CLUSTER_VERSION: &Kind = &global("ClusterVersion", CONFIG, "clusterversions");
 pub const FEATURE_GATE: &Kind = &global("FeatureGate", CONFIG, "featuregates");

@@ -1,24 +1,47 @@
 //! The controllers of an OpenShift guest.
 
+mod authorities;
+mod drainer;
+mod gauges;
 pub mod kinds;
+mod machine_endpoints;
+mod pull_secret;
+mod requests;
 mod settings;
+mod teardown;
+mod upgrade;
+mod version_status;
+mod webhook_guard;
 
+use hostplane_api::control_plane::PlatformKind;
 use hostplane_reconcile::Watch;
 use hostplane_reconcile::object::Fields;
 use serde_json::{Value, json};
 
+pub use self::requests::client_without_retries;
 pub use self::settings::Settings;
+pub use self::teardown::is_given_up;
+use crate::context::Context;
 use crate::controllers::{Choice, Part, add, parts_of};
 use crate::data_plane::DataPlane;
 use crate::nodes::{NodeCount, Nodes};
 
-const NODE_COUNT: &str = "nodecount";
-
 /// Adding a controller touches its own module and this list.
 const CHOICES: &[Choice] = &[
-    Choice { name: "resources", parts: &[add::<DataPlane>] },
+    Choice {
+        name: "resources",
+        parts: &[add::<DataPlane>, add::<webhook_guard::WebhookGuard>, add::<teardown::Teardown>],
+    },
+    Choice { name: "controller-manager-ca", parts: &[add::<authorities::Authorities>] },
+    Choice { name: "drainer", parts: &[add::<drainer::Drainer>] },
+    Choice { name: "hcpstatus", parts: &[add::<version_status::VersionStatus>] },
+    Choice { name: "inplaceupgrader", parts: &[add::<upgrade::InPlaceUpgrader>] },
+    Choice { name: "machine", parts: &[add::<machine_endpoints::MachineEndpoints>] },
     Choice { name: "node", parts: &[add::<Nodes>] },
-    Choice { name: NODE_COUNT, parts: &[add::<NodeCount>] },
+    Choice { name: "nodecount", parts: &[add::<NodeCount>] },
+    // `--controllers` has no say in these.
+    Choice { name: "gauges", parts: &[add::<gauges::Gauges>] },
+    Choice { name: "globalps", parts: &[add::<pull_secret::GlobalPullSecret>] },
 ];
 
 /// In the control plane's namespace, beside the HostedControlPlane, ConfigMaps, Secrets and Machines.
@@ -26,8 +49,19 @@ pub const WATCHES: &[Watch] =
     &[Watch::all(kinds::SERVICE), Watch::all(kinds::DEPLOYMENT), Watch::optional(kinds::MACHINE_SET)];
 
 /// `is_named` answers `None` without `--controllers`.
-pub fn parts(settings: &Settings, is_named: impl Fn(&str) -> Option<bool>) -> Vec<Part> {
-    parts_of(CHOICES, |word| is_named(word).unwrap_or(word != NODE_COUNT || settings.tags_size))
+pub fn parts(context: &Context, is_named: impl Fn(&str) -> Option<bool>) -> Vec<Part> {
+    let Settings { platform, tags_size, .. } = context.openshift;
+    if is_named("resources") == Some(false) {
+        // There is no survey to wait for before the others' remarks are shown.
+        context.board.change(|posts| posts.is_surveyed = true);
+    }
+    parts_of(CHOICES, |word| match word {
+        "gauges" => true,
+        "globalps" => matches!(platform, PlatformKind::Aws | PlatformKind::Azure),
+        "machine" if platform != PlatformKind::KubeVirt => false,
+        "nodecount" => is_named(word).unwrap_or(tags_size),
+        _ => is_named(word).unwrap_or(true),
+    })
 }
 
 /// What the controllers read of a HostedControlPlane, beside its spec.

@@ -8,15 +8,18 @@ use hostplane_reconcile::{Cluster, Metrics};
 use hostplane_registry::{Mirrors, Registry};
 use hostplane_runtime::flags::{Pairs, variable};
 use hostplane_runtime::kube_client;
+use serde_json::Value;
 
 use crate::{Flags, USER_AGENT};
 
 #[derive(Default)]
+#[allow(dead_code)] // Until the objects in the guest are there.
 pub struct Address {
     pub host: String,
     pub port: u16,
 }
 
+#[allow(dead_code)] // Until the objects in the guest are there.
 pub struct Settings {
     pub platform: PlatformKind,
     /// In PEM. Empty without the flag, as is the next.
@@ -30,6 +33,7 @@ pub struct Settings {
     pub registry: Registry,
     /// Where KubeVirt's virtual machines are, if not in the management cluster. Its cache is empty.
     pub kubevirt_infra: Option<Cluster>,
+    pub kubevirt_namespace: String,
     pub own_image: Option<String>,
     pub managed_service: Option<String>,
     pub tags_size: bool,
@@ -47,6 +51,7 @@ impl Default for Settings {
             kubernetes_version: String::new(),
             registry: Registry::new(Mirrors::default()),
             kubevirt_infra: None,
+            kubevirt_namespace: String::new(),
             own_image: None,
             managed_service: None,
             tags_size: false,
@@ -55,7 +60,7 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub async fn read(flags: &Flags, metrics: &Metrics) -> anyhow::Result<Self> {
+    pub async fn read(flags: &Flags, metrics: &Metrics, control_plane: &Value) -> anyhow::Result<Self> {
         let (given, platform) = (&flags.for_openshift, flags.platform_type.as_str());
         let text = |name| variable(name, str::parse::<String>);
         let mut mirrors = Mirrors::from_environment();
@@ -66,6 +71,8 @@ impl Settings {
             }
             None => None,
         };
+        let external =
+            control_plane["spec"]["platform"]["kubevirt"]["credentials"]["infraNamespace"].as_str();
         Ok(Self {
             platform: serde_json::from_value(platform.into()).context("--platform-type")?,
             root_ca: file("--initial-ca-file", &given.initial_ca_file)?,
@@ -76,6 +83,8 @@ impl Settings {
             kubernetes_version: text("KUBERNETES_VERSION")?.unwrap_or("0.0.1-snapshot-kubernetes".into()),
             registry: Registry::new(mirrors),
             kubevirt_infra,
+            kubevirt_namespace: external.unwrap_or(&flags.namespace).into(),
+
             own_image: text("HOSTED_CLUSTER_CONFIG_OPERATOR_IMAGE")?,
             managed_service: text("MANAGED_SERVICE")?,
             tags_size: text("ENABLE_SIZE_TAGGING")?.is_some_and(|value| value == "1"),
