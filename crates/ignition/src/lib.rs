@@ -3,11 +3,13 @@
 mod codec;
 mod kubelet;
 mod manifests;
+mod proxy;
 mod spec;
 mod worker;
 
 pub use codec::{DecodeError, MAX_INFLATED_MIB, decode, encode};
 pub use manifests::split;
+pub use proxy::Proxy;
 pub use worker::{Download, Worker};
 
 /// Why manifests cannot go into a payload. It quotes no value, since one may be a secret.

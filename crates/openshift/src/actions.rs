@@ -3,15 +3,14 @@
 use anyhow::Context;
 use hostplane_reconcile::{Failure, Namespace, ObjectId, patch};
 use hostplane_runtime::describe;
-use serde_json::Value;
 
 use crate::component::Action;
 
 /// Takes them all, whichever fail.
-pub async fn take(namespace: Namespace<'_>, owner: &Value, actions: &[Action]) -> Vec<Failure> {
+pub async fn take(namespace: Namespace<'_>, actions: &[Action]) -> Vec<Failure> {
     let mut failures = Vec::new();
     for action in actions {
-        if let Err(error) = action.take(namespace, owner).await {
+        if let Err(error) = action.take(namespace).await {
             failures.push(Failure {
                 object: action.id().clone(),
                 cause: describe(&*error),
@@ -30,13 +29,11 @@ impl Action {
         }
     }
 
-    async fn take(&self, namespace: Namespace<'_>, owner: &Value) -> anyhow::Result<()> {
+    async fn take(&self, namespace: Namespace<'_>) -> anyhow::Result<()> {
         let id = self.id();
         match (self, namespace.get(id)) {
             (Self::Create(plain), None) => {
-                let mut body = plain.body.clone();
-                body["metadata"]["ownerReferences"] = vec![owner.clone()].into();
-                patch::ensure(namespace, id.kind, &id.name, None, &body).await.map(drop)
+                patch::ensure(namespace, id.kind, &id.name, None, &plain.body).await.map(drop)
             }
             (Self::Patch(_, wanted), Some(live)) => {
                 patch::converge(namespace, id.kind, &live, wanted).await.map(drop)

@@ -5,6 +5,7 @@
 
 use anyhow::{Context, ensure};
 use hostplane_api::FieldError;
+use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Plain, kinds};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -268,4 +269,14 @@ impl CloudConfig {
     pub fn text(&self) -> anyhow::Result<String> {
         Ok(serde_json::to_string_pretty(self)?)
     }
+}
+
+pub fn vault_host(config: &Config, vault: &str) -> anyhow::Result<String> {
+    let domain = match config.field("platform.azure.cloud").text().to_ascii_lowercase().as_str() {
+        "azurecloud" | "azurepubliccloud" => "vault.azure.net",
+        "azurechinacloud" => "vault.azure.cn",
+        "azureusgovernment" | "azureusgovernmentcloud" => "vault.usgovcloudapi.net",
+        _ => anyhow::bail!("spec.platform.azure.cloud: the domain of its key vaults is not known"),
+    };
+    Ok(format!("{vault}.{domain}"))
 }

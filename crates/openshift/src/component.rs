@@ -62,7 +62,7 @@ pub struct Parts {
 
 /// A step on an object that is not ours whole. It sends nothing if there is nothing to do.
 pub enum Action {
-    /// Only if it is missing. The HostedControlPlane owns it.
+    /// Only if it is missing. It gets no owner.
     Create(Plain),
     /// A merge patch.
     Patch(ObjectId, Value),

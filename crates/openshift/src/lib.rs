@@ -16,6 +16,7 @@ mod config;
 mod context;
 mod controller;
 mod environment;
+mod global_config;
 mod live;
 mod lookups;
 mod objects;

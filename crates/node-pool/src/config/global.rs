@@ -1,50 +1,11 @@
 //! The parts of a HostedCluster's configuration that reach the nodes: its proxy and its registries.
 
-use std::collections::BTreeSet;
+use hostplane_ignition::Proxy;
 
 use hostplane_reconcile::object::Fields;
 use serde_json::{Value, json};
 
 use hostplane_reconcile::patch::is_empty;
-
-/// The proxy as a node uses it.
-pub struct Proxy<'a> {
-    pub http: &'a str,
-    pub https: &'a str,
-    pub exempt: BTreeSet<String>,
-}
-
-impl<'a> Proxy<'a> {
-    pub fn of(hosted_cluster: &'a Value) -> Self {
-        let spec = &hosted_cluster["spec"];
-        let proxy = &spec["configuration"]["proxy"];
-        let (http, https) = (proxy["httpProxy"].text(), proxy["httpsProxy"].text());
-        if http.is_empty() && https.is_empty() {
-            return Self { http, https, exempt: BTreeSet::new() };
-        }
-        let mut exempt = vec!["127.0.0.1", "localhost", ".svc", ".cluster.local", ".local"];
-        exempt.extend(proxy["noProxy"].text().split(','));
-        for network in ["machineNetwork", "clusterNetwork", "serviceNetwork"] {
-            exempt.extend(spec["networking"][network].items().iter().map(|entry| entry["cidr"].text()));
-        }
-        let instance_domain = match spec["platform"]["aws"]["region"].text() {
-            "us-east-1" => ".ec2.internal".into(),
-            region => format!(".{region}.compute.internal"),
-        };
-        match spec["platform"]["type"].text() {
-            "AWS" => exempt.extend([INSTANCE_METADATA, &instance_domain]),
-            "Azure" => exempt.push(INSTANCE_METADATA),
-            _ => {}
-        }
-        Self {
-            http,
-            https,
-            exempt: exempt.into_iter().filter(|entry| !entry.is_empty()).map(Into::into).collect(),
-        }
-    }
-}
-
-const INSTANCE_METADATA: &str = "169.254.169.254";
 
 /// A Proxy and an Image, byte for byte as HyperShift hashes them.
 pub fn text(hosted_cluster: &Value) -> String {

@@ -4,7 +4,7 @@ mod documents;
 mod global;
 
 pub use documents::Document;
-pub use global::Proxy;
+
 use hostplane_api::hypershift;
 use hostplane_api::node_pool::{CURRENT_CONFIG_VERSION, USER_DATA};
 use hostplane_api::workers::{NODE_POOL, token};

@@ -3,12 +3,13 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::node_pool::USER_DATA_ENTRY;
 use hostplane_api::workers::{NODE_POOL, token};
+use hostplane_ignition::Proxy;
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
 use serde_json::{Value, json};
 
 use super::{Endpoint, text_of};
-use crate::config::Proxy;
+
 use crate::names;
 use crate::pool::Pool;
 use hostplane_reconcile::patch::{self, without_empty_fields};

@@ -9,8 +9,10 @@ mod dns_operator;
 mod etcd;
 mod feature_gates;
 mod guest_operators;
+mod ignition;
 mod ingress_operator;
 mod kubernetes;
+mod machine_configs;
 mod machines;
 mod network_operator;
 mod node_tuning_operator;
@@ -22,7 +24,9 @@ mod openshift_config;
 mod openshift_controllers;
 mod pki_operator;
 mod registry_operator;
+mod router;
 mod storage_operators;
+mod tunnel_agent;
 mod version_operator;
 
 use hostplane_reconcile::ComponentName;
@@ -35,6 +39,7 @@ pub const GROUNDWORK: &[&[Groundwork]] = &[
     &pki::GROUNDWORK,
     &clouds::kms::GROUNDWORK,
     // For machines
+    &machine_configs::GROUNDWORK,
 ];
 
 pub const ALL: &[Declaration] = &[
@@ -83,6 +88,10 @@ pub const ALL: &[Declaration] = &[
     olm::catalogs::RED_HAT,
     olm::catalogs::MARKETPLACE,
     // The ways in
+    ignition::SERVER,
+    ignition::PROXY,
+    router::COMPONENT,
+    tunnel_agent::COMPONENT,
 ];
 
 pub fn names() -> impl Iterator<Item = ComponentName> {

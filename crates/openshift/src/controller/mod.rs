@@ -13,7 +13,7 @@ use hostplane_control_plane::controller::report::{Report, Topic};
 use hostplane_control_plane::controller::{self as shared, Outcomes, availability, keys};
 use hostplane_control_plane::{Invalid, Priority, Settings};
 use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::{Fields, controller_reference};
+use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{ComponentName, Controller, Failure, Namespace, Outcome, Pause, Watch, kinds};
 use hostplane_registry::{Mirrors, Registry};
 
@@ -138,7 +138,7 @@ impl ControlPlanes {
 
     async fn apply(&self, report: &mut Report<'_>, plan: &Plan) -> Outcomes {
         let mut outcomes = shared::apply(report, &self.settings, &plan.components).await;
-        let owner = controller_reference(kinds::CONTROL_PLANE, &report.object);
+
         for (name, steps) in &plan.actions {
             let Some(outcome) = outcomes.get_mut(name) else { continue };
             let failures = match (&*outcome, plan.faults.get(name)) {
@@ -150,7 +150,7 @@ impl ControlPlanes {
                     }]
                 }
                 (Outcome::WaitingFor(_), None) => continue,
-                _ => actions::take(report.namespace, &owner, steps).await,
+                _ => actions::take(report.namespace, steps).await,
             };
             match outcome {
                 Outcome::Failed(earlier) => earlier.extend(failures),

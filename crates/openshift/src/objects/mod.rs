@@ -30,9 +30,13 @@ fn with_entries(kind: &'static Kind, name: &str, entries: &[(&str, &str)]) -> Pl
 impl Parts {
     /// For the pods labelled `app: NAME`.
     pub fn disruption_budget(&mut self, config: &Config) {
+        self.disruption_budget_of(config, self.name.0);
+    }
+
+    pub fn disruption_budget_of(&mut self, config: &Config, app: &str) {
         let limit = if config.is_highly_available() { "maxUnavailable" } else { "minAvailable" };
         let spec = json!({
-            "selector": { "matchLabels": { "app": self.name.0 } },
+            "selector": { "matchLabels": { "app": app } },
             "unhealthyPodEvictionPolicy": "AlwaysAllow",
             limit: 1,
         });

@@ -66,13 +66,8 @@ pub fn new(cx: &Context, version: &str) -> anyhow::Result<Encryption> {
 
 /// Only the private router is in the network where a private vault can be reached.
 fn through_router(config: &Config, vault: &str) -> anyhow::Result<Value> {
-    let domain = match config.field("platform.azure.cloud").text().to_ascii_lowercase().as_str() {
-        "azurecloud" | "azurepubliccloud" => "vault.azure.net",
-        "azurechinacloud" => "vault.azure.cn",
-        "azureusgovernment" | "azureusgovernmentcloud" => "vault.usgovcloudapi.net",
-        _ => anyhow::bail!("spec.platform.azure.cloud: the domain of its key vaults is not known"),
-    };
+    let host = crate::azure::vault_host(config, vault)?;
     let id = kinds::SERVICE.named("private-router");
     let router = config.live.get(&id).ok_or_else(|| waiting(&id))?;
-    Ok(json!({ "ip": router["spec"]["clusterIP"], "hostnames": [format!("{vault}.{domain}")] }))
+    Ok(json!({ "ip": router["spec"]["clusterIP"], "hostnames": [host] }))
 }
