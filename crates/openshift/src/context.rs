@@ -21,8 +21,8 @@ impl<'a> Context<'a> {
         let Settings { own_image, overrides, .. } = config.settings;
         Self {
             config,
-            release: Release::new(config.release_image(), control_plane, own_image, overrides),
-            guest_release: Release::new(&config.spec.release_image, guest, own_image, overrides).for_guest(),
+            release: Release::new(control_plane, own_image, overrides),
+            guest_release: Release::new(guest, own_image, overrides).for_guest(),
             lookups,
         }
     }

@@ -5,8 +5,6 @@
 //! [`context::Context`] adds its releases. Each module of [`components`] turns these into objects
 //! without any I/O.
 
-#![allow(dead_code, unused_imports)] // Until every component is there.
-
 mod actions;
 pub mod aws;
 mod azure;
@@ -17,6 +15,7 @@ mod context;
 mod controller;
 mod environment;
 mod global_config;
+pub mod guest;
 mod live;
 mod lookups;
 mod objects;
@@ -31,6 +30,7 @@ mod workload;
 
 pub use controller::ControlPlanes;
 pub use environment::Environment;
+pub use live::Live;
 
 /// The releases whose control plane this is.
 const MINOR_VERSION: &str = "4.21";

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hostplane_api::component::Status;
 use hostplane_control_plane::controller::components::Record;
 use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
+
 use hostplane_reconcile::{Component, ComponentName, Kind, Object, ObjectId, kinds};
 use hostplane_runtime::describe;
 

@@ -1,7 +1,7 @@
 //! The images of one release, after all overrides.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hostplane_registry::{Payload, Pinned};
@@ -26,8 +26,6 @@ pub struct Found {
 }
 
 pub struct Release<'a> {
-    /// As the spec names it.
-    pub reference: &'a str,
     pub pinned: &'a Pinned,
     payload: &'a Payload,
     own_image: &'a str,
@@ -38,17 +36,9 @@ pub struct Release<'a> {
 }
 
 impl<'a> Release<'a> {
-    pub fn new(reference: &'a str, found: &'a Found, own_image: &'a str, overrides: &'a Overrides) -> Self {
+    pub fn new(found: &'a Found, own_image: &'a str, overrides: &'a Overrides) -> Self {
         let (payload, pinned) = (&*found.payload, &*found.pinned);
-        Self {
-            reference,
-            pinned,
-            payload,
-            own_image,
-            overrides,
-            is_for_guest: false,
-            missing: RefCell::default(),
-        }
+        Self { pinned, payload, own_image, overrides, is_for_guest: false, missing: RefCell::default() }
     }
 
     pub fn for_guest(self) -> Self {
@@ -79,12 +69,6 @@ impl<'a> Release<'a> {
         image.filter(|image| !image.is_empty()).map(|image| {
             if self.is_for_guest { image.into() } else { self.overrides.rewrite_registry(image) }
         })
-    }
-
-    /// Every tag, with its image.
-    pub fn images(&self) -> BTreeMap<&'a str, String> {
-        let tags = self.payload.images.keys().chain(self.overrides.images.keys()).map(String::as_str);
-        tags.chain(OWN_TAGS).filter_map(|tag| Some((tag, self.optional_image(tag)?))).collect()
     }
 
     /// The tags that were asked for in vain since the last call.

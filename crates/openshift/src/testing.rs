@@ -13,9 +13,10 @@ use crate::Environment;
 use crate::component::{Declaration, Groundwork, Parts};
 use crate::config::{Config, feature_gate_config_map};
 use crate::context::Context;
+use crate::guest::merge;
 use crate::live::Live;
 use crate::lookups::Lookups;
-use crate::release::{Found, Release};
+use crate::release::Found;
 
 pub struct Example {
     pub object: Value,
@@ -141,15 +142,6 @@ impl Parts {
             .into_iter()
             .flat_map(|pod| pod["containers"].items().iter().chain(pod["initContainers"].items()));
         all.find(|container| container["name"] == name).unwrap_or(&Value::Null)
-    }
-}
-
-fn merge(target: &mut Value, patch: Value) {
-    match patch {
-        Value::Object(fields) if target.is_object() => {
-            fields.into_iter().for_each(|(key, field)| merge(&mut target[key], field));
-        }
-        patch => *target = patch,
     }
 }
 

@@ -35,7 +35,12 @@ impl Cluster {
 
     /// The same cluster with an empty cache.
     pub fn afresh(&self) -> Self {
-        Self::new(self.client.clone(), self.metrics.clone())
+        self.afresh_through(self.client.clone())
+    }
+
+    /// The same, for a client with other settings.
+    pub fn afresh_through(&self, client: kube::Client) -> Self {
+        Self::new(client, self.metrics.clone())
     }
 
     pub fn namespace<'a>(&'a self, name: &'a str) -> Namespace<'a> {

@@ -3,10 +3,11 @@
 mod authorities;
 mod drainer;
 mod gauges;
-pub mod kinds;
+
 mod machine_endpoints;
 mod pull_secret;
 mod requests;
+mod resources;
 mod settings;
 mod teardown;
 mod upgrade;
@@ -17,6 +18,8 @@ use hostplane_api::control_plane::PlatformKind;
 use hostplane_reconcile::Watch;
 use hostplane_reconcile::object::Fields;
 use serde_json::{Value, json};
+
+pub use hostplane_openshift::guest::kinds;
 
 pub use self::requests::client_without_retries;
 pub use self::settings::Settings;
@@ -30,7 +33,12 @@ use crate::nodes::{NodeCount, Nodes};
 const CHOICES: &[Choice] = &[
     Choice {
         name: "resources",
-        parts: &[add::<DataPlane>, add::<webhook_guard::WebhookGuard>, add::<teardown::Teardown>],
+        parts: &[
+            add::<resources::Resources>,
+            add::<DataPlane>,
+            add::<webhook_guard::WebhookGuard>,
+            add::<teardown::Teardown>,
+        ],
     },
     Choice { name: "controller-manager-ca", parts: &[add::<authorities::Authorities>] },
     Choice { name: "drainer", parts: &[add::<drainer::Drainer>] },

@@ -13,13 +13,11 @@ use serde_json::Value;
 use crate::{Flags, USER_AGENT};
 
 #[derive(Default)]
-#[allow(dead_code)] // Until the objects in the guest are there.
 pub struct Address {
     pub host: String,
     pub port: u16,
 }
 
-#[allow(dead_code)] // Until the objects in the guest are there.
 pub struct Settings {
     pub platform: PlatformKind,
     /// In PEM. Empty without the flag, as is the next.
@@ -35,7 +33,6 @@ pub struct Settings {
     pub kubevirt_infra: Option<Cluster>,
     pub kubevirt_namespace: String,
     pub own_image: Option<String>,
-    pub managed_service: Option<String>,
     pub tags_size: bool,
 }
 
@@ -53,7 +50,6 @@ impl Default for Settings {
             kubevirt_infra: None,
             kubevirt_namespace: String::new(),
             own_image: None,
-            managed_service: None,
             tags_size: false,
         }
     }
@@ -86,7 +82,6 @@ impl Settings {
             kubevirt_namespace: external.unwrap_or(&flags.namespace).into(),
 
             own_image: text("HOSTED_CLUSTER_CONFIG_OPERATOR_IMAGE")?,
-            managed_service: text("MANAGED_SERVICE")?,
             tags_size: text("ENABLE_SIZE_TAGGING")?.is_some_and(|value| value == "1"),
         })
     }

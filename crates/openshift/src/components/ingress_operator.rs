@@ -6,7 +6,7 @@ use crate::azure::Identity;
 use crate::component::{Declaration, Parts, Planned};
 use crate::config::Capability;
 use crate::context::Context;
-use crate::workload::{Container, GuestAccount, KUBECONFIG_VOLUME, Kubeconfig, TunnelProxy};
+use crate::workload::{Container, GuestAccount, KUBECONFIG_VOLUME, TunnelProxy};
 
 const NAME: &str = "ingress-operator";
 const ACCOUNT: GuestAccount = GuestAccount { namespace: "openshift-ingress-operator", name: NAME };
@@ -43,7 +43,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
             .volume(admin_kubeconfig(ADMIN))
             .kubeconfig_of(ACCOUNT, "/etc/kubernetes")
             .tunnel_proxy(TunnelProxy::Https, ADMIN, "--connect-directly-to-cloud-apis=true")
-            .cloud_token(ACCOUNT, Kubeconfig::Volume(ADMIN))
+            .cloud_token(ACCOUNT, ADMIN)
             .awaits_apis(KUBECONFIG_VOLUME, &["route.openshift.io,v1,Route"], ""),
     );
     // The SRE set has no rules of its own for this operator.

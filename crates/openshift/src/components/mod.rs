@@ -8,7 +8,7 @@ mod config_operator;
 mod dns_operator;
 mod etcd;
 mod feature_gates;
-mod guest_operators;
+pub mod guest_operators;
 mod ignition;
 mod ingress_operator;
 mod kubernetes;
@@ -27,7 +27,7 @@ mod registry_operator;
 mod router;
 mod storage_operators;
 mod tunnel_agent;
-mod version_operator;
+pub mod version_operator;
 
 use hostplane_reconcile::ComponentName;
 

@@ -57,8 +57,21 @@ impl<'a> Config<'a> {
         environment: &'a Environment,
         live: &'a dyn Live,
     ) -> Result<Self, Invalid> {
+        let mut config = Self::unchecked(object, settings, environment, live)?;
+        validation::check(&config)?;
+        config.addresses = publishing::observe(&config);
+        Ok(config)
+    }
+
+    /// Without validation, which is the operator's, and without addresses.
+    pub fn unchecked(
+        object: &'a Value,
+        settings: &'a Settings,
+        environment: &'a Environment,
+        live: &'a dyn Live,
+    ) -> Result<Self, Invalid> {
         let spec: Spec = hostplane_api::parse(object, "spec")?;
-        let mut config = Self {
+        Ok(Self {
             object,
             name: object.name(),
             namespace: object.namespace(),
@@ -71,10 +84,7 @@ impl<'a> Config<'a> {
             spec,
             live,
             addresses: Addresses::default(),
-        };
-        validation::check(&config)?;
-        config.addresses = publishing::observe(&config);
-        Ok(config)
+        })
     }
 
     /// A field of the spec, such as `configuration.proxy`. Null if it is not set.

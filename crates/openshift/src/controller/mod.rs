@@ -1,7 +1,7 @@
 //! The HostedControlPlane controller for OpenShift: observe, look up, plan, apply, report.
 
 mod deletion;
-mod releases;
+pub mod releases;
 mod status;
 mod warnings;
 
@@ -23,7 +23,7 @@ use crate::config::Config;
 use crate::context::Context;
 use crate::lookups::Sources;
 use crate::plan::Plan;
-use crate::{Environment, actions, components, workload};
+use crate::{Environment, actions, components, publishing, workload};
 
 /// The parent operator's, which count towards Degraded too.
 const OF_THE_PARENT: [&str; 5] =
@@ -55,7 +55,15 @@ impl Controller for ControlPlanes {
     }
 
     async fn reconcile(&self, namespace: Namespace<'_>) -> anyhow::Result<Option<Duration>> {
-        match lifecycle::admit(namespace, &self.settings).await? {
+        let admission = lifecycle::admit(namespace, &self.settings).await?;
+        if !matches!(admission, Admission::Current(_)) && self.environment.aws.is_none() {
+            // The parent waits for these before it deletes the namespace.
+            let failures = actions::take(namespace, &publishing::release_endpoint_services(&namespace)).await;
+            if let Some(Failure { object, cause, .. }) = failures.first() {
+                anyhow::bail!("{object}: {cause}");
+            }
+        }
+        match admission {
             Admission::Nothing => Ok(None),
             Admission::Deleted(object) => deletion::advance(namespace, object, &self.environment).await,
             Admission::Current(report) => self.converge(*report).await.map(Some),

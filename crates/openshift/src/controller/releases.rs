@@ -45,6 +45,13 @@ impl Releases {
     }
 }
 
+/// The release that the guest's nodes run, or why it is not known.
+pub async fn of_guest(registry: &Registry, config: &Config<'_>) -> Result<Found, String> {
+    let secret = config.pull_secret().map_err(|error| describe(&*error))?;
+    let found = find(registry, &config.spec.release_image, &secret).await;
+    found.map_err(|(Trouble::Pending(why) | Trouble::Unreadable(why) | Trouble::OtherMinorVersion(why))| why)
+}
+
 pub fn is_known(version: &str) -> bool {
     version.strip_prefix(MINOR_VERSION).is_some_and(|rest| rest.starts_with('.'))
 }

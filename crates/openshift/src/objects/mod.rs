@@ -6,7 +6,7 @@ mod service;
 
 use hostplane_reconcile::object::encode_data;
 use hostplane_reconcile::{Data, Kind, Plain, kinds};
-use serde_json::{Value, json};
+use serde_json::json;
 
 pub use self::monitors::{Monitor, Series};
 pub use self::rights::{Right, rule_for_names, rules, service_account};

@@ -19,6 +19,13 @@ pub struct Series {
     pub dropped: &'static [(&'static str, &'static str)],
 }
 
+impl Series {
+    /// The rules of the set All.
+    pub fn of_all(&self) -> Vec<Value> {
+        self.dropped.iter().map(|(labels, regex)| rule("drop", labels, regex)).collect()
+    }
+}
+
 pub struct Monitor {
     selects_pods: bool,
     selector: Value,
@@ -109,8 +116,11 @@ fn served(config: &Config, kinds: [&'static Kind; 2]) -> Option<&'static Kind> {
     kinds.into_iter().find(|kind| config.live.serves(kind))
 }
 
+fn rule(action: &str, labels: &str, regex: &str) -> Value {
+    json!({ "action": action, "sourceLabels": labels.split(' ').collect::<Value>(), "regex": regex })
+}
+
 fn relabelings(config: &Config, series: Series) -> anyhow::Result<Vec<Value>> {
-    let rule = |action: &str, labels: &str, regex: &str| json!({ "action": action, "sourceLabels": labels.split(' ').collect::<Value>(), "regex": regex });
     Ok(
         match (
             config.settings.monitoring.map(|monitoring| monitoring.set).unwrap_or_default(),
@@ -118,9 +128,7 @@ fn relabelings(config: &Config, series: Series) -> anyhow::Result<Vec<Value>> {
         ) {
             (MetricsSet::Telemetry, Some(names)) => vec![rule("keep", "__name__", names)],
             (MetricsSet::Telemetry, None) => vec![rule("drop", "__name__", "(.*)")],
-            (MetricsSet::All, _) => {
-                series.dropped.iter().map(|(labels, regex)| rule("drop", labels, regex)).collect()
-            }
+            (MetricsSet::All, _) => series.of_all(),
             (MetricsSet::Sre, _) => {
                 let text =
                     config.live.text(&sre_metrics::config_map(), sre_metrics::ENTRY).unwrap_or_default();

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use hostplane_runtime::links;
@@ -24,6 +25,14 @@ pub struct Container {
 impl Container {
     pub fn new(name: &str, image: String) -> Self {
         Self { body: json!({ "name": name, "image": image }), volumes: Vec::new() }
+    }
+
+    /// A pod's `containers` and `volumes`, for one outside the control plane.
+    pub fn with_volumes(containers: &[Self]) -> (Value, Value) {
+        let mut names = BTreeSet::new();
+        let volumes = containers.iter().flat_map(|container| &container.volumes);
+        let volumes = volumes.filter(|volume| names.insert(&volume.name)).map(Volume::to_json);
+        (containers.iter().map(|container| container.body.clone()).collect(), volumes.collect())
     }
 
     /// Adds to the command.
@@ -104,6 +113,11 @@ impl Container {
 
     pub fn mount_read_only(self, volume: Volume, path: &str) -> Self {
         self.mounted(volume, path, Some(("readOnly", true.into())))
+    }
+
+    /// What the container mounts below the path, the node sees too.
+    pub fn mount_shared(self, volume: Volume, path: &str) -> Self {
+        self.mounted(volume, path, Some(("mountPropagation", "Bidirectional".into())))
     }
 
     /// One file or folder of the volume.

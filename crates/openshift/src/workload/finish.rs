@@ -7,7 +7,7 @@ use hostplane_control_plane::annotations::RESTART_DATE;
 use hostplane_control_plane::placement::{self, Placement};
 use hostplane_control_plane::{COMPONENT_LABEL, MANAGED_BY};
 use hostplane_reconcile::object::{Fields, pod_template, pod_template_mut};
-use hostplane_reconcile::{CONFIG_HASH, Kind, Mount, Plain, kinds};
+use hostplane_reconcile::{CONFIG_HASH, Mount, Plain, kinds};
 use serde_json::{Value, json};
 
 use super::{Container, KUBECONFIG_VOLUME, Priority, Volume, Workload};

@@ -13,7 +13,7 @@ pub use self::container::{Container, PATIENT_ELECTION, literal};
 pub use self::finish::replicas;
 pub use self::probe::Probe;
 pub use self::sidecars::{
-    API_TOKEN_FOLDER, CLOUD_TOKEN_FOLDER, GuestAccount, KUBECONFIG_VOLUME, Kubeconfig, TunnelProxy,
+    API_TOKEN_FOLDER, CLOUD_TOKEN_FOLDER, GuestAccount, KUBECONFIG_VOLUME, TunnelProxy,
 };
 pub use self::volume::Volume;
 use crate::context::Context;

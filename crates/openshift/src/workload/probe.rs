@@ -14,12 +14,14 @@ impl Probe {
         Self::get("HTTP", port.into(), path)
     }
 
-    pub fn tcp(port: u16) -> Self {
-        Self(json!({ "tcpSocket": { "port": port } }))
-    }
-
     pub fn exec(command: &[&str]) -> Self {
         Self(json!({ "exec": { "command": command } }))
+    }
+
+    /// For an HTTP probe of a pod on the node's network.
+    pub fn at(mut self, host: &str) -> Self {
+        self.0["httpGet"]["host"] = host.into();
+        self
     }
 
     /// In seconds, as are the next two.

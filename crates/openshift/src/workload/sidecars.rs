@@ -82,15 +82,17 @@ impl Workload<'_> {
     }
 
     /// On the clouds that take one, keeps a token of the account in [`CLOUD_TOKEN_FOLDER`] of the first container.
-    pub fn cloud_token(self, account: GuestAccount, kubeconfig: Kubeconfig) -> Self {
+    pub fn cloud_token(self, account: GuestAccount, kubeconfig_volume: &str) -> Self {
         let is_taken = self.cx.is(PlatformKind::Aws) || self.cx.is_self_managed_azure();
-        self.when(is_taken, |pod| pod.token("cloud", "openshift", CLOUD_TOKEN_FOLDER, account, kubeconfig))
+        self.when(is_taken, |pod| {
+            pod.token("cloud", "openshift", CLOUD_TOKEN_FOLDER, account, kubeconfig_volume)
+        })
     }
 
     /// Lets the first container act as a pod of the guest would.
-    pub fn api_token(self, account: GuestAccount, kubeconfig: Kubeconfig) -> Self {
+    pub fn api_token(self, account: GuestAccount, kubeconfig_volume: &str) -> Self {
         let issuer = &super::literal(&self.cx.spec.issuer_url);
-        self.token("apiserver", issuer, API_TOKEN_FOLDER, account, kubeconfig)
+        self.token("apiserver", issuer, API_TOKEN_FOLDER, account, kubeconfig_volume)
     }
 
     fn token(
@@ -99,7 +101,7 @@ impl Workload<'_> {
         audience: &str,
         folder: &str,
         account: GuestAccount,
-        kubeconfig: Kubeconfig,
+        kubeconfig_volume: &str,
     ) -> Self {
         let volume = Volume::in_memory(&format!("{purpose}-token"));
         let minter = Container::new(&format!("{purpose}-token-minter"), self.cx.image(TOKEN_MINTER))
@@ -109,15 +111,9 @@ impl Workload<'_> {
             .flag("service-account-name", account.name)
             .flag("token-file", format_args!("{CLOUD_TOKEN_FOLDER}/token"))
             .requests("10m", "30Mi")
-            .mount(volume.clone(), CLOUD_TOKEN_FOLDER);
-        let minter = match kubeconfig {
-            Kubeconfig::Volume(name) => minter
-                .args("--kubeconfig=/etc/kubernetes/kubeconfig")
-                .mount(Volume::existing(name), "/etc/kubernetes"),
-            Kubeconfig::Secret(name) => minter
-                .flag("kubeconfig-secret-namespace", self.cx.namespace)
-                .flag("kubeconfig-secret-name", name),
-        };
+            .mount(volume.clone(), CLOUD_TOKEN_FOLDER)
+            .args("--kubeconfig=/etc/kubernetes/kubeconfig")
+            .mount(Volume::existing(kubeconfig_volume), "/etc/kubernetes");
         self.container(minter).change_main(|main| main.mount(Volume::existing(&volume.name), folder))
     }
 
@@ -135,14 +131,6 @@ impl Workload<'_> {
         self.init_containers.insert(0, prober.command(flags));
         self
     }
-}
-
-/// Where a token minter finds the kubeconfig with which it asks.
-#[derive(Clone, Copy)]
-pub enum Kubeconfig {
-    Volume(&'static str),
-    /// Read through the management cluster's API.
-    Secret(&'static str),
 }
 
 /// Puts the additional trust bundle and the proxy's authority beside the system's.

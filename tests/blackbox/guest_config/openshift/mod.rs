@@ -1,26 +1,29 @@
 //! The controllers of an OpenShift guest. Its kinds have no schema here, and the tests play its operators.
 
 mod kubevirt;
+mod objects;
 mod pull_secret;
 mod status;
 mod teardown;
 mod upgrade;
 
 use std::process::Command;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, Once, PoisonError};
 
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Kind, kinds};
 use http::Method;
 use serde_json::{Value, json};
 
-use super::{GUEST_USER, PROGRAM, Pair, grant};
+use super::{PROGRAM, Pair, grant};
 use crate::support::api::Api;
 use crate::support::hosted::{Hosted, merge};
 use crate::support::operator::Operator;
 use crate::support::server::{Server, WITH_ADD_ONS};
 use crate::support::{wait_for, wait_until};
 
+/// The admission policies let only this one change the configuration.
+const GUEST_USER: &str = "system:hosted-cluster-config";
 /// Nothing listens there.
 const RELEASE: &str = "127.0.0.1:1/ocp-release:4.21.0";
 
@@ -40,7 +43,11 @@ const REGISTRY_CONFIG: &Kind = &kind("Config", "imageregistry.operator.openshift
 const VIRTUAL_MACHINE: &Kind = &kind("VirtualMachine", "kubevirt.io", "virtualmachines", true);
 
 /// The Kubernetes profile's tests keep their guest without these kinds.
-static GUEST: LazyLock<Server> = LazyLock::new(|| {
+static GUEST: LazyLock<Server> = LazyLock::new(guest);
+/// For `resources`, whose admission policies would hinder the other tests.
+static FURNISHED_GUEST: LazyLock<Server> = LazyLock::new(guest);
+
+fn guest() -> Server {
     let server = Server::bare();
     grant(&server.api(), GUEST_USER, "cluster-admin");
     let all = [
@@ -53,9 +60,10 @@ static GUEST: LazyLock<Server> = LazyLock::new(|| {
         REGISTRY_CONFIG,
     ];
     define(&server.api(), &all);
-    define(&WITH_ADD_ONS.api(), &[VIRTUAL_MACHINE]);
+    static AT_HOME: Once = Once::new();
+    AT_HOME.call_once(|| define(&WITH_ADD_ONS.api(), &[VIRTUAL_MACHINE]));
     server
-});
+}
 
 fn define(api: &Api, kinds: &[&Kind]) {
     kinds.iter().for_each(|kind| api.define_without_schema(kind));
@@ -107,7 +115,7 @@ fn owner(object: &Value) -> Value {
 fn rules() -> Value {
     let rights = [
         ("", "configmaps", "get list watch create patch delete"),
-        ("", "secrets services", "get list watch"),
+        ("", "secrets services", "get list watch patch"),
         ("apps", "deployments", "get list watch"),
         ("cluster.x-k8s.io", "machinesets machines", "get list watch patch"),
         ("coordination.k8s.io", "leases", "create get list update"),
@@ -136,14 +144,26 @@ impl OpenShift {
         cluster
     }
 
+    fn furnished(patch: Value) -> Self {
+        let cluster = Self::inside(&FURNISHED_GUEST);
+        cluster.create_control_plane(patch);
+        cluster
+    }
+
     fn without_control_plane() -> Self {
+        let cluster = Self::inside(&GUEST);
+        for kind in [kinds::NODE, PROXY] {
+            cluster.0.guest.send(Method::DELETE, &path(kind, ""), &Value::Null).unwrap();
+        }
+        cluster
+    }
+
+    fn inside(server: &Server) -> Self {
         static TURN: Mutex<()> = Mutex::new(());
         let hosted = Hosted::on(&WITH_ADD_ONS);
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        let (guest, guest_kubeconfig) = (GUEST.api(), GUEST.kubeconfig(GUEST_USER, "system:serviceaccounts"));
-        for kind in [kinds::NODE, PROXY] {
-            guest.send(Method::DELETE, &path(kind, ""), &Value::Null).unwrap();
-        }
+        let (guest, guest_kubeconfig) =
+            (server.api(), server.kubeconfig(GUEST_USER, "system:serviceaccounts"));
         hosted.put_secret(
             "pull-secret",
             &[(".dockerconfigjson", br#"{"auths":{"a.test":{"auth":"b3duOjE="}}}"#)],

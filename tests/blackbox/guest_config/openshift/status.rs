@@ -10,8 +10,7 @@ use crate::support::{assert_contains, error_of, wait_until};
 fn a_control_plane_that_comes_later_gets_the_guests_status_authorities_and_gauges() {
     let cluster = OpenShift::without_control_plane();
     let hosted = &cluster.0.hosted;
-    let mut command = cluster.command("None");
-    let operator = Operator::start(command.env("ENABLE_SIZE_TAGGING", "1")).started();
+    let operator = cluster.start("None", "hcpstatus,controller-manager-ca");
     cluster.create_control_plane(json!({}));
     hosted.expect_condition("ClusterVersionAvailable", "Unknown/StatusUnknown", "no ClusterVersion");
 
@@ -44,13 +43,6 @@ fn a_control_plane_that_comes_later_gets_the_guests_status_authorities_and_gauge
     let status = status_has(&|status| status["version"] == "4.21.1");
     assert_eq!(status["versionStatus"]["desired"], json!({ "version": "4.21.1", "image": "a.test/release" }));
 
-    // A Node that is not ready is counted, and is no worker yet.
-    cluster.add(NODE, "worker", json!({}));
-    status_has(&|status| status["nodeCount"] == 1);
-    hosted.expect_condition("DataPlaneConnectionAvailable", "Unknown/NoWorkerNodesAvailable", "");
-    cluster.patch_status(NODE, "worker", json!({ "conditions": [{ "type": "Ready", "status": "True" }] }));
-    hosted.expect_condition("DataPlaneConnectionAvailable", "False/KonnectivityAgentPodsNotFound", "");
-
     for (source, copy, entry) in [
         ("service-ca", "service-serving-ca", "service-ca.crt"),
         ("default-ingress-cert", "observed-default-ingress-cert", "ca.crt"),
@@ -80,6 +72,19 @@ fn a_control_plane_that_comes_later_gets_the_guests_status_authorities_and_gauge
     wait_until("the gauges", || gauges.map(|name| operator.metric(name)) == [1; 3]);
     cluster.patch(FEATURE_GATE, "cluster", json!({ "spec": { "featureSet": "TechPreviewNoUpgrade" } }));
     wait_until("the default feature set to go", || operator.metric("cluster_feature_set") == 0);
+}
+
+#[test]
+fn a_node_that_is_not_ready_is_counted_and_is_no_worker_yet() {
+    let cluster = OpenShift::furnished(json!({}));
+    let hosted = &cluster.0.hosted;
+    let _operator = Operator::start(cluster.command("None").env("ENABLE_SIZE_TAGGING", "1")).started();
+    cluster.add(NODE, "worker", json!({}));
+    cluster.expect_at_home(CONTROL_PLANE, "example", |object| object["status"]["nodeCount"] == 1);
+    hosted.expect_condition("DataPlaneConnectionAvailable", "Unknown/NoWorkerNodesAvailable", "");
+    cluster.patch_status(NODE, "worker", json!({ "conditions": [{ "type": "Ready", "status": "True" }] }));
+    hosted.expect_condition("DataPlaneConnectionAvailable", "False/KonnectivityAgentPodsNotFound", "");
+    cluster.delete(NODE, "worker");
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn held(mut object: Value) -> Value {
 
 fn with_api_server(spec: Value) -> OpenShift {
     let wish = json!({ "hypershift.openshift.io/cleanup-cloud-resources": "true" });
-    let cluster = OpenShift::new(held(json!({ "metadata": { "annotations": wish }, "spec": spec })));
+    let cluster = OpenShift::furnished(held(json!({ "metadata": { "annotations": wish }, "spec": spec })));
     let template = pod(json!({ "metadata": { "labels": { "a": "b" } } }));
     let spec = json!({ "selector": { "matchLabels": { "a": "b" } }, "template": template });
     cluster.add_at_home(DEPLOYMENT, "kube-apiserver", json!({ "spec": spec }));
@@ -61,7 +61,7 @@ fn unblock(cluster: &OpenShift, operator: Operator) {
 
 #[test]
 fn a_webhook_that_calls_the_control_plane_is_deleted() {
-    let cluster = OpenShift::new(json!({}));
+    let cluster = OpenShift::furnished(json!({}));
     let add_service = |name, labels: Value| {
         cluster.add_at_home(
             SERVICE,
@@ -101,6 +101,8 @@ fn a_deleted_cluster_gives_back_its_cloud_resources_and_says_which_are_left() {
     cluster.add(SERVICE, "app/web", held(balancer(json!({}))));
     cluster.add(SERVICE, "openshift-ingress/router", balancer(of_ingress));
     cluster.add(INGRESS_CONTROLLER, "app/ingress", held(json!({})));
+    // An earlier test's operator may have made one.
+    cluster.0.guest.send(Method::DELETE, &path(REGISTRY_CONFIG, ""), &Value::Null).unwrap();
     cluster.add(
         REGISTRY_CONFIG,
         "cluster",
@@ -182,7 +184,7 @@ fn an_external_kubevirt_cluster_gets_the_endpoints_and_loses_the_passthrough() {
 #[test]
 fn a_guest_that_does_not_answer_is_reported_and_a_timeout_stands() {
     let mut cluster = with_api_server(json!({}));
-    let (file, port) = (tempfile::NamedTempFile::new().unwrap(), super::GUEST.port);
+    let (file, port) = (tempfile::NamedTempFile::new().unwrap(), super::FURNISHED_GUEST.port);
     let kubeconfig = std::fs::read_to_string(&cluster.0.guest_kubeconfig).unwrap();
     std::fs::write(&file, kubeconfig.replace(&format!(":{port}"), &format!(":{}", free_port()))).unwrap();
     cluster.0.guest_kubeconfig = file.path().into();

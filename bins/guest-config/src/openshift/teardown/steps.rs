@@ -71,9 +71,8 @@ impl Steps<'_> {
         }
         let root = self.context.guest.root();
         if self.context.openshift.platform == PlatformKind::Azure {
-            delete_named(root, kinds::ADMISSION_POLICY_BINDING, &format!("{REGISTRY_POLICY}-binding"))
-                .await?;
-            delete_named(root, kinds::ADMISSION_POLICY, REGISTRY_POLICY).await?;
+            delete_named(root, kinds::POLICY_BINDING, &format!("{REGISTRY_POLICY}-binding")).await?;
+            delete_named(root, kinds::POLICY, REGISTRY_POLICY).await?;
         }
         let config = root.fetch(&kinds::REGISTRY_CONFIG.named("cluster")).await?;
         // Storage that the registry's operator did not make stays.

@@ -6,7 +6,7 @@ mod cel;
 mod config_file;
 mod encryption;
 mod folders;
-mod monitoring;
+pub mod monitoring;
 mod oidc;
 mod pod;
 mod sidecars;

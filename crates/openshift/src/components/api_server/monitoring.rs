@@ -7,7 +7,7 @@ use crate::component::{Parts, Planned};
 use crate::config::Config;
 use crate::objects::{Monitor, Series};
 
-const SERIES: Series = Series {
+pub const SERIES: Series = Series {
     telemetry: Some(
         "(apiserver_storage_objects|apiserver_request_total|apiserver_current_inflight_requests)",
     ),

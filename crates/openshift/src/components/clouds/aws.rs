@@ -8,7 +8,7 @@ use crate::component::{Declaration, Parts, Planned};
 use crate::config::Config;
 use crate::context::Context;
 use crate::objects::config_map;
-use crate::workload::{GuestAccount, Kubeconfig, Volume, Workload};
+use crate::workload::{GuestAccount, Volume, Workload};
 
 const CONFIG: &str = "aws-cloud-config";
 const ENTRY: &str = "aws.conf";
@@ -32,7 +32,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .mount(Volume::secret(CREDENTIALS).named("cloud-creds"), "/etc/kubernetes/secrets/cloud-provider")
         .mount(Volume::secret(CREDENTIALS), "/etc/aws");
     let workload = Workload::single(cx, manager).select_by("app", MANAGER).recreate();
-    parts.workload(workload.cloud_token(ACCOUNT, Kubeconfig::Volume("kubeconfig")));
+    parts.workload(workload.cloud_token(ACCOUNT, "kubeconfig"));
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use crate::component::{Declaration, Parts, Planned};
 use crate::config::Config;
 use crate::context::Context;
 use crate::objects::{config_map, secret, service_account};
-use crate::workload::{GuestAccount, Kubeconfig, Volume, Workload};
+use crate::workload::{GuestAccount, Volume, Workload};
 
 const NAME: &str = "azure-cloud-controller-manager";
 /// A Secret for the manager, and a ConfigMap for the workers.
@@ -55,7 +55,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
             .select_by("app", MANAGER)
             .recreate()
             .when(!is_managed, |workload| workload.service_account(NAME))
-            .cloud_token(ACCOUNT, Kubeconfig::Volume("kubeconfig")),
+            .cloud_token(ACCOUNT, "kubeconfig"),
     );
     Ok(())
 }

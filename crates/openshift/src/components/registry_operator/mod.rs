@@ -6,7 +6,7 @@ use crate::component::{Declaration, Parts, Planned};
 use crate::config::Capability;
 use crate::context::Context;
 use crate::objects::{Monitor, Series};
-use crate::workload::{API_TOKEN_FOLDER, Container, GuestAccount, Kubeconfig, Volume};
+use crate::workload::{API_TOKEN_FOLDER, Container, GuestAccount, Volume};
 
 const NAME: &str = "cluster-image-registry-operator";
 const ACCOUNT: GuestAccount = GuestAccount { namespace: "openshift-image-registry", name: NAME };
@@ -44,8 +44,8 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         named_operator(cx, NAME, operator)
             .recreate()
             .volume(admin_kubeconfig(ADMIN))
-            .cloud_token(ACCOUNT, Kubeconfig::Volume(ADMIN))
-            .api_token(ACCOUNT, Kubeconfig::Volume(ADMIN)),
+            .cloud_token(ACCOUNT, ADMIN)
+            .api_token(ACCOUNT, ADMIN),
     );
     parts.monitor(cx, monitor(NAME).https(NAME))
 }

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::guest_operators::{API_SERVERS, admin_kubeconfig, has_metrics_services, series, uses_rhobs};
 use crate::component::{Declaration, Parts, Planned};
+use crate::config::Config;
 use crate::context::Context;
 use crate::objects::{Monitor, Service, rules};
 use crate::workload::{Container, Volume, Workload};
@@ -96,7 +97,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     Ok(())
 }
 
-fn cluster_version(cx: &Context) -> Value {
+pub fn cluster_version(cx: &Config) -> Value {
     let mut enabled: BTreeSet<_> = USUAL_CAPABILITIES.split(' ').collect();
     if let Some(wishes) = &cx.spec.capabilities {
         enabled.retain(|name| wishes.disabled.iter().all(|disabled| disabled != name));

@@ -1,6 +1,5 @@
 //! Azure Key Vault: a plug-in for each key.
 
-use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{hash, kinds};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -38,8 +38,12 @@ pub enum Index {
 
 /// In the order of [`ALL`]. Empty if nothing had to be asked.
 pub async fn look_up(registry: &Registry, config: &Config<'_>, version: &str) -> Vec<Index> {
-    let is_needed = are_hosted(config) && !are_named(config);
-    let Some(secret) = config.pull_secret().ok().filter(|_| is_needed) else { return Vec::new() };
+    if are_hosted(config) && !are_named(config) { ask(registry, config, version).await } else { Vec::new() }
+}
+
+/// The same wherever the catalogs run.
+pub async fn ask(registry: &Registry, config: &Config<'_>, version: &str) -> Vec<Index> {
+    let Ok(secret) = config.pull_secret() else { return Vec::new() };
     let pin = |image: String| {
         let secret = &secret;
         async move { registry.pin(&image, secret).await.map(|pinned| pinned.digest.clone()) }

@@ -24,7 +24,7 @@ const STREAM: &str = "catalogs";
 const SERVER: &str = "registry";
 const UNPACKER: &str = "extract-content";
 const SOURCE_LABEL: &str = "olm.catalogSource";
-const PORT: u16 = 50051;
+pub const PORT: u16 = 50051;
 
 pub struct Catalog {
     /// That of its Service, and of its CatalogSource in the guest.

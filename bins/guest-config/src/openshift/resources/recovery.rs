@@ -1,0 +1,59 @@
+//! After a restore from a backup, Prometheus waits for volumes that the new nodes do not have.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hostplane_api::hypershift;
+use hostplane_reconcile::conditions::Finding;
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Cluster, kinds, patch};
+use serde_json::Value;
+
+use crate::context::Context;
+
+const CONDITION: &str = "HostedClusterRestoredFromBackup";
+const REASON: &str = "RecoveryFinished";
+const PROMETHEUS: &str = "prometheus-k8s";
+
+#[derive(Default)]
+pub struct Recovery {
+    has_started_over: AtomicBool,
+}
+
+impl Recovery {
+    /// Once it has finished it never acts again, so that a later outage of Prometheus loses no metrics.
+    pub async fn advance(
+        &self,
+        context: &Context,
+        inside: &Cluster,
+        control_plane: &Value,
+    ) -> anyhow::Result<()> {
+        let is_over =
+            control_plane.condition(CONDITION).is_some_and(|recovered| recovered["status"] == "True");
+        if is_over || control_plane.annotation(hypershift!("restored-from-backup")).is_none() {
+            return Ok(());
+        }
+        let monitoring = inside.namespace("openshift-monitoring");
+        let prometheus = monitoring.fetch(&kinds::STATEFUL_SET.named(PROMETHEUS)).await?;
+        let is_up =
+            |set: &Value| set["status"]["availableReplicas"].count() >= set["spec"]["replicas"].count();
+        let finding = match &prometheus {
+            Some(set) if is_up(set) => Finding::new(true, REASON, ""),
+            _ => Finding::new(false, REASON, format!("waiting for the guest's StatefulSet {PROMETHEUS}")),
+        };
+        if prometheus.is_some() && !finding.holds() && !self.has_started_over.load(Ordering::Relaxed) {
+            for (kind, prefix) in [(kinds::CLAIM, ""), (kinds::POD, PROMETHEUS)] {
+                for object in monitoring
+                    .fetch_all(kind)
+                    .await?
+                    .iter()
+                    .filter(|object| object.name().starts_with(prefix))
+                {
+                    patch::delete(monitoring, kind, object).await?;
+                }
+            }
+            self.has_started_over.store(true, Ordering::Relaxed);
+        }
+        context.board.set_condition(CONDITION, finding);
+        Ok(())
+    }
+}
