@@ -51,7 +51,8 @@ pub fn plan(guest: &Guest, plan: &mut Plan) -> Planned {
     ];
     for (name, priority, groups) in servers.into_iter().flatten() {
         let id = kinds::SERVICE.named(name);
-        let address = guest.source(&id)?["spec"]["clusterIP"].text().parse();
+        let Some(service) = plan.awaits(guest.source(&id)) else { continue };
+        let address = service["spec"]["clusterIP"].text().parse();
         plan.add(endpoints(name, address.map_err(|_| waiting(format!("the address of {id}")))?, 443));
         plan.add(Want::new(kinds::SERVICE, NAMESPACE, name).spec(json!({ "ports": port(443) })));
         plan.wants.extend(groups.iter().map(|group| {

@@ -5,7 +5,7 @@ use hostplane_reconcile::object::{Fields, controller_reference};
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 
-use super::want::merge;
+use super::want::{merge, replacing};
 use super::{Guest, Place, Plan, SYSTEM_NAMESPACE, Want, kinds};
 use crate::component::{Planned, waiting};
 use crate::global_config::{self, ROLE_LABEL};
@@ -18,6 +18,10 @@ pub fn plan(guest: &Guest, plan: &mut Plan) -> Planned {
     // What the HostedCluster leaves unset stays as it is.
     let copied = |kind: &'static Kind, name: &str, ours: Value| {
         let mut spec = given(name).clone();
+        // Go writes it even when it is unset, and a guest knows it only behind a feature gate.
+        if spec["imageStreamImportMode"] == "" {
+            spec["imageStreamImportMode"] = Value::Null;
+        }
         merge(&mut spec, ours);
         if given(name).is_null() {
             Want::singleton(kind).spec(spec)
@@ -27,6 +31,11 @@ pub fn plan(guest: &Guest, plan: &mut Plan) -> Planned {
     };
     let domain = Some(given("ingress")["domain"].text()).filter(|domain| !domain.is_empty());
     let ingress = json!({ "domain": domain.map_or_else(|| guest.ingress_domain(), Into::into), "loadBalancer": { "platform": {} } });
+    // A domain cannot change under the routers, so it outlasts the section that named it.
+    let ingress = match given("ingress").is_null() {
+        true => Want::singleton(kinds::INGRESS).defaults(json!({ "spec": ingress })),
+        false => copied(kinds::INGRESS, "ingress", ingress),
+    };
     let mirrors = global_config::mirror_set(guest).map_or(json!({}), |mut set| set["spec"].take());
     let installed = yaml::to_string(&global_config::install_config(guest))?;
     plan.wants.extend([
@@ -37,9 +46,9 @@ pub fn plan(guest: &Guest, plan: &mut Plan) -> Planned {
             json!({ "serviceAccountIssuer": guest.spec.issuer_url }),
         ),
         copied(kinds::IMAGE, "image", json!({})),
-        copied(kinds::INGRESS, "ingress", ingress),
+        ingress,
         Want::singleton(kinds::DNS).spec(global_config::dns(guest)["spec"].take()),
-        Want::singleton(kinds::NETWORK).spec(global_config::network(guest)["spec"].take()),
+        network(guest, given("network")),
         Want::singleton(kinds::MIRROR_SET).label(ROLE_LABEL, "worker").exactly("spec", mirrors),
         Want::singleton(kinds::CLOUD_CREDENTIAL)
             .spec(json!({ "credentialsMode": "Manual" }))
@@ -63,6 +72,17 @@ pub fn plan(guest: &Guest, plan: &mut Plan) -> Planned {
             .status(infrastructure["status"].take()),
     );
     Ok(())
+}
+
+fn network(guest: &Guest, given: &Value) -> Want {
+    let (mut planned, live) = (global_config::network(guest), guest.singleton(kinds::NETWORK));
+    for field in ["externalIP", "serviceNodePortRange"].into_iter().filter(|_| !given.is_null()) {
+        planned["spec"][field] = replacing(&given[field], &live["spec"][field]);
+    }
+    // This kind's status is an ordinary field.
+    Want::singleton(kinds::NETWORK)
+        .spec(planned["spec"].take())
+        .defaults(json!({ "status": planned["status"] }))
 }
 
 fn proxy(guest: &Guest, spec: &Value) -> Want {

@@ -45,8 +45,14 @@ pub fn trust_bundles(guest: &Guest, plan: &mut Plan) -> Planned {
     if of_proxy.is_empty() {
         plan.add(Want::new(kinds::CONFIG_MAP, CONTROLLER_MANAGER, FOR_BUILDS).unwanted_if(true));
     }
+    // The guest's Proxy has the former name until this pass rewrites it.
+    let proxy = guest.singleton(kinds::PROXY);
+    let former = proxy["spec"]["trustedCA"]["name"].text();
+    if !former.is_empty() && !named.contains(&former) {
+        plan.add(Want::new(kinds::CONFIG_MAP, CONFIG_NAMESPACE, former).unwanted_if(true));
+    }
     for name in named.into_iter().filter(|name| !name.is_empty()) {
-        let source = guest.source(&kinds::CONFIG_MAP.named(name))?;
+        let Some(source) = plan.awaits(guest.source(&kinds::CONFIG_MAP.named(name))) else { continue };
         plan.add(Want::copy(kinds::CONFIG_MAP, CONFIG_NAMESPACE, name, &source));
         if name == of_proxy {
             plan.add(Want::copy(kinds::CONFIG_MAP, CONTROLLER_MANAGER, FOR_BUILDS, &source));
@@ -79,7 +85,7 @@ pub fn oidc(guest: &Guest, plan: &mut Plan) -> Planned {
         .map(|client| (kinds::SECRET, &client["clientSecret"], "clientSecret"));
     for (kind, reference, key) in std::iter::once(authority).chain(secrets).filter(|_| !guest.has_oauth()) {
         let Some(name) = reference["name"].as_str().filter(|name| !name.is_empty()) else { continue };
-        let source = guest.source(&kind.named(name))?;
+        let Some(source) = plan.awaits(guest.source(&kind.named(name))) else { continue };
         // There the guest's administrator supplies the real one.
         if !(guest.is_managed_azure()
             && source.annotation(hypershift!("hosted-cluster-sourced")) == Some("true"))

@@ -189,4 +189,9 @@ impl Plan {
     fn add(&mut self, want: Want) {
         self.wants.push(want);
     }
+
+    /// For a source whose absence must not hold up the rest of its topic.
+    fn awaits(&mut self, source: anyhow::Result<Value>) -> Option<Value> {
+        source.map_err(|awaited| self.waits.push(format!("waiting for {awaited}"))).ok()
+    }
 }

@@ -167,6 +167,13 @@ pub fn registry(guest: &Guest, plan: &mut Plan) -> Planned {
             .secret_at(&["spec", "httpSecret"]),
     );
 
+    // The registry's operator can leave a storage behind that it cannot work with.
+    if guest.is(PlatformKind::IbmCloud) && live["spec"]["storage"]["ibmcos"] == json!({}) {
+        let mut spec = live["spec"].clone();
+        (spec["replicas"], spec["managementState"]) = (1.into(), "Removed".into());
+        spec["storage"] = json!({ "emptyDir": {} });
+        plan.add(Want::singleton(kinds::REGISTRY_CONFIG).exactly("spec", spec));
+    }
     if live["spec"]["managementState"] == "Removed"
         && !matches!(guest.platform, PlatformKind::IbmCloud | PlatformKind::Azure)
     {

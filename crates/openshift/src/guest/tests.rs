@@ -182,3 +182,35 @@ fn a_guest_on_kubevirt_gets_volumes_a_way_in_and_advice_on_its_mtu() {
     );
     assert_eq!(plan.findings[0].1.reason, "KubeVirtSuboptimalMTUDetected");
 }
+
+#[test]
+fn a_lifted_restriction_goes_and_a_former_domain_stays() {
+    let proxy = json!({ "httpProxy": "http://p.test", "trustedCA": { "name": "absent" } });
+    let example = Example::new(
+        json!({ "configuration": { "network": { "externalIP": { "policy": {} } }, "proxy": proxy } }),
+    );
+    let policy = json!({ "policy": { "allowedCIDRs": ["10.0.0.0/8"] } });
+    let network = cluster(json!({ "externalIP": policy, "serviceNodePortRange": "1-2" }));
+    let former = cluster(json!({ "trustedCA": { "name": "former" } }));
+    let plan = planned(&example, &[(kinds::NETWORK, network.clone()), (kinds::PROXY, former)]);
+    let change = plan.want(kinds::NETWORK, "cluster").change(&network, "").unwrap();
+    assert_eq!(change["spec"]["externalIP"], json!({ "policy": { "allowedCIDRs": null } }));
+    assert_eq!(change["spec"].get("serviceNodePortRange"), Some(&Value::Null));
+    assert_eq!(change["status"]["serviceNetwork"], change["spec"]["serviceNetwork"]);
+    assert_eq!(
+        plan.want(kinds::INGRESS, "cluster").change(&cluster(json!({ "domain": "own.test" })), ""),
+        None
+    );
+    assert!(plan.want(kinds::CONFIG_MAP, "former").is_unwanted);
+    assert!(plan.waits.iter().any(|wait| wait.contains("waiting for ConfigMap absent")), "{:?}", plan.waits);
+}
+
+#[test]
+fn ibms_registry_is_reset_when_its_storage_is_blank() {
+    let live = cluster(json!({ "replicas": 2, "httpSecret": "s", "storage": { "ibmcos": {} } }));
+    let example = Example::new(json!({ "platform": { "type": "IBMCloud" } }));
+    let plan = planned(&example, &[(kinds::REGISTRY_CONFIG, live.clone())]);
+    let spec = plan.want(kinds::REGISTRY_CONFIG, "cluster").change(&live, "").unwrap()["spec"].take();
+    assert_eq!(spec["storage"], json!({ "ibmcos": null, "emptyDir": {} }));
+    assert_eq!((&spec["replicas"], spec["httpSecret"].text()), (&json!(1), "s"));
+}

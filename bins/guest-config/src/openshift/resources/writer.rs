@@ -46,8 +46,10 @@ impl Writer {
     async fn write(&self, namespace: Namespace<'_>, want: &Want) -> anyhow::Result<()> {
         let (id, kind) = (&want.id, want.id.kind);
         let is_watched = namespace.cluster.has(kind) && want.place != Place::Infrastructure;
-        let live = match namespace.get(id).filter(|_| is_watched) {
-            // One that lacks our label is not in the cache.
+        // Of these kinds only labelled objects are watched, so the cache's copy of another may be old.
+        let needs_label = want.place == Place::Guest && kinds::BUILT_IN.contains(&kind);
+        let is_current = |live: &Value| is_watched && (!needs_label || live.label(MANAGED).is_some());
+        let live = match namespace.get(id).filter(is_current) {
             None if !want.is_unwanted => namespace.fetch(id).await?,
             cached => cached,
         };
