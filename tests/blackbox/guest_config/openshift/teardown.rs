@@ -102,12 +102,10 @@ fn a_deleted_cluster_gives_back_its_cloud_resources_and_says_which_are_left() {
     cluster.add(SERVICE, "openshift-ingress/router", balancer(of_ingress));
     cluster.add(INGRESS_CONTROLLER, "app/ingress", held(json!({})));
     // An earlier test's operator may have made one.
-    cluster.0.guest.send(Method::DELETE, &path(REGISTRY_CONFIG, ""), &Value::Null).unwrap();
-    cluster.add(
-        REGISTRY_CONFIG,
-        "cluster",
-        json!({ "status": { "storage": { "managementState": "Managed" } } }),
-    );
+    if cluster.get(REGISTRY_CONFIG, "cluster").is_none() {
+        cluster.add(REGISTRY_CONFIG, "cluster", json!({}));
+    }
+    cluster.patch_status(REGISTRY_CONFIG, "cluster", json!({ "storage": { "managementState": "Managed" } }));
     let (modes, size) = (["ReadWriteOnce"], json!({ "storage": "1Gi" }));
     for (name, policy) in [("disk", "Delete"), ("kept", "Retain")] {
         let source = json!({ "driver": "a.test", "volumeHandle": name });
