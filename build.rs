@@ -1,4 +1,4 @@
-//! Records the revision that `--version` prints.
+//! Records the revision that `--version` prints, and says how a release is linked.
 
 use std::process::Command;
 
@@ -14,6 +14,13 @@ fn main() {
         .or_else(|| git(&["rev-parse", "HEAD"]))
         .unwrap_or_else(|| env!("CARGO_PKG_VERSION").to_owned());
     println!("cargo::rustc-env=HOSTPLANE_REVISION={revision}");
+
+    // At a fixed address, all processes share the tables that each would otherwise relocate in a copy of its own.
+    let is = |variable, value| std::env::var(variable).is_ok_and(|set| set == value);
+    println!("cargo::rerun-if-env-changed=HOSTPLANE_PIE");
+    if is("PROFILE", "release") && is("CARGO_CFG_TARGET_ENV", "gnu") && !is("HOSTPLANE_PIE", "1") {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
 }
 
 fn git(arguments: &[&str]) -> Option<String> {
