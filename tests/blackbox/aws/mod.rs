@@ -189,3 +189,24 @@ impl Deref for Cluster {
         &self.hosted
     }
 }
+
+#[test]
+fn without_credentials_an_unused_endpoint_service_is_let_go_after_the_control_plane() {
+    let cluster = Cluster::new(&json!({}));
+    let _operator = cluster.start_with(|command| command);
+    let finalizers = ["hypershift.openshift.io/control-plane-operator-finalizer"];
+    for name in ["used", "unused"] {
+        let metadata = json!({ "name": name, "finalizers": finalizers });
+        let spec = json!({ "networkLoadBalancerName": name });
+        let object = json!({ "apiVersion": LINK.api_version(), "kind": LINK.name, "metadata": metadata, "spec": spec });
+        cluster.create(LINK, &object);
+    }
+    cluster.patch_status(LINK, "used", &json!({ "endpointID": "vpce-1" }));
+    cluster.annotate("hypershift.openshift.io/cleanup-cloud-resources", None);
+    cluster.delete(kinds::CONTROL_PLANE, "example");
+    wait_until("the control plane to go", || cluster.get(kinds::CONTROL_PLANE, "example").is_none());
+    cluster.delete(LINK, "used");
+    cluster.delete(LINK, "unused");
+    wait_until("the unused one to go", || cluster.get(LINK, "unused").is_none());
+    assert!(cluster.get(LINK, "used").is_some());
+}

@@ -177,20 +177,3 @@ fn another_writers_conditions_survive_and_deletion_says_when_it_gives_up_on_the_
     assert_eq!(cluster.list(kinds::COMPONENT), [] as [Value; 0]);
     assert_contains(operator.process.output(), "gave up after 10 minutes");
 }
-
-#[test]
-fn without_credentials_an_unused_endpoint_service_is_let_go_after_the_control_plane() {
-    let (cluster, _operator) = OpenShift::available(&json!({}));
-    let (kind, finalizers) = (kinds::AWS_ENDPOINT_SERVICE, [hypershift!("control-plane-operator-finalizer")]);
-    for name in ["used", "unused"] {
-        let metadata = json!({ "name": name, "finalizers": finalizers });
-        cluster.create(kind, &json!({ "metadata": metadata, "spec": { "networkLoadBalancerName": name } }));
-    }
-    cluster.patch_status(kind, "used", &json!({ "endpointID": "vpce-1" }));
-    cluster.delete(kinds::CONTROL_PLANE, "example");
-    wait_until("the control plane to go", || cluster.get(kinds::CONTROL_PLANE, "example").is_none());
-    cluster.delete(kind, "used");
-    cluster.delete(kind, "unused");
-    wait_until("the unused one to go", || cluster.get(kind, "unused").is_none());
-    assert!(cluster.get(kind, "used").is_some());
-}
