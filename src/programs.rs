@@ -35,6 +35,7 @@ macro_rules! program {
 }
 
 pub const PROGRAMS: &[Program] = &[
+    program!(links::AGENT_SERVICE_OPERATOR, GoLinked, hostplane_agent_service_operator),
     program!(links::AVAILABILITY_PROBER, GoLinked, hostplane_availability_prober),
     program!(links::ETCD_DEFRAG, GoLinked, hostplane_etcd_defrag),
     program!(links::ETCD_DEFRAG_CONTROLLER, GoLinked, hostplane_etcd_defrag),

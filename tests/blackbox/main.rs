@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a helper fails a test by panicking")]
 
+mod agent_service;
 mod aws;
 mod bootstrap;
 mod cli;

@@ -5,20 +5,21 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, ensure};
 use hostplane_control_plane::{Config, Observed, Settings, plan};
 use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Object, kinds};
+use hostplane_reconcile::{Component, Kind, Object, kinds};
 use hostplane_release::{Overrides, Reference};
 use hostplane_runtime::flags::Pairs;
 use hostplane_runtime::{print, yaml};
 use serde_json::Value;
 
 const MAX_FILE_MIB: u64 = 16;
+const KINDS: [&Kind; 2] = [kinds::CONTROL_PLANE, kinds::AGENT_SERVICE_CONFIG];
 
-/// Print the objects for a HostedControlPlane, without its secrets and without a cluster
+/// Print the objects for a HostedControlPlane or an AgentServiceConfig, without its secrets and without a cluster
 #[derive(clap::Args)]
 pub struct Flags {
-    /// YAML or JSON with one or more HostedControlPlanes; - for stdin
+    /// YAML or JSON with one or more of them; - for stdin
     file: PathBuf,
-    /// The namespace of a HostedControlPlane that names none
+    /// The namespace of a HostedControlPlane that names none, and of the assisted installer
     #[arg(long, short, default_value = "default")]
     namespace: String,
     /// Hostplane's own image
@@ -30,6 +31,9 @@ pub struct Flags {
     /// Replace the images of components
     #[arg(long, value_name = "NAME=IMAGE,...")]
     image_overrides: Vec<Pairs>,
+    /// For an AgentServiceConfig: the management cluster is OpenShift
+    #[arg(long)]
+    openshift: bool,
 }
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
@@ -38,23 +42,40 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
 }
 
 fn render_file(flags: &Flags) -> anyhow::Result<String> {
+    let mut objects = Vec::new();
+    collect(yaml::documents(&read(&flags.file)?)?, &mut objects);
+    ensure!(!objects.is_empty(), "it holds no object of kind {} or {}", KINDS[0].name, KINDS[1].name);
+
+    let rendered = objects.into_iter().map(|(kind, object)| {
+        let expected = kind.api_version();
+        ensure!(object["apiVersion"] == expected, "apiVersion: expected {expected}");
+        ensure!(!object.name().is_empty(), "metadata.name: expected a name");
+        let id = kind.named(object.name());
+        let text = if kind == kinds::CONTROL_PLANE {
+            control_plane(object, flags)
+        } else {
+            installer(&object, flags)
+        };
+        text.with_context(|| id.to_string())
+    });
+    rendered.collect()
+}
+
+fn control_plane(mut object: Value, flags: &Flags) -> anyhow::Result<String> {
     let images = Pairs::merge(&flags.image_overrides);
     let overrides = Overrides { images, registries: Pairs::merge(&flags.registry_overrides) };
     let settings = Settings { overrides, has_routes: true, ..Settings::new(flags.image.to_string()) };
-    let mut control_planes = Vec::new();
-    collect_control_planes(yaml::documents(&read(&flags.file)?)?, &mut control_planes);
-    ensure!(!control_planes.is_empty(), "it holds no object of kind {}", kinds::CONTROL_PLANE.name);
+    if object["metadata"]["namespace"].is_null() {
+        object["metadata"]["namespace"] = flags.namespace.as_str().into();
+    }
+    let config = Config::new(&object, &settings)?;
+    render(plan(&config, &Observed::default())?, &config.namespace)
+}
 
-    let rendered = control_planes.into_iter().map(|mut object| {
-        let expected = kinds::CONTROL_PLANE.api_version();
-        ensure!(object["apiVersion"] == expected, "apiVersion: expected {expected}");
-        ensure!(!object.name().is_empty(), "metadata.name: expected a name");
-        if object["metadata"]["namespace"].is_null() {
-            object["metadata"]["namespace"] = flags.namespace.as_str().into();
-        }
-        render(&object, &settings).with_context(|| format!("{} {}", kinds::CONTROL_PLANE.name, object.name()))
-    });
-    rendered.collect()
+fn installer(object: &Value, flags: &Flags) -> anyhow::Result<String> {
+    let mut settings = hostplane_agent_service::Settings::from_environment(flags.namespace.clone())?;
+    settings.is_openshift = flags.openshift;
+    render(hostplane_agent_service::preview(object, &settings)?, &flags.namespace)
 }
 
 fn read(path: &Path) -> anyhow::Result<String> {
@@ -82,23 +103,23 @@ fn decode(bytes: Vec<u8>) -> anyhow::Result<String> {
     text.ok().filter(|_| odd_byte.is_empty()).context("it is not valid UTF-16")
 }
 
-fn collect_control_planes(documents: Vec<Value>, found: &mut Vec<Value>) {
+fn collect(documents: Vec<Value>, found: &mut Vec<(&'static Kind, Value)>) {
     for mut document in documents {
         if document["kind"].text().ends_with("List") {
             document = document["items"].take();
         }
         match document {
-            Value::Array(items) => collect_control_planes(items, found),
-            object if object["kind"] == kinds::CONTROL_PLANE.name => found.push(object),
-            _ => {}
+            Value::Array(items) => collect(items, found),
+            object => {
+                found.extend(KINDS.into_iter().find(|kind| object["kind"] == kind.name).zip(Some(object)))
+            }
         }
     }
 }
 
-fn render(object: &Value, settings: &Settings) -> anyhow::Result<String> {
-    let config = Config::new(object, settings)?;
+fn render(components: Vec<Component>, namespace: &str) -> anyhow::Result<String> {
     let mut output = String::new();
-    for component in plan(&config, &Observed::default())? {
+    for component in components {
         let needs: Vec<_> = component.needs.iter().map(|name| name.0).collect();
         let after = if needs.is_empty() { String::new() } else { format!(", after {}", needs.join(" and ")) };
         output += &format!("# Component {}{after}\n", component.name);
@@ -106,7 +127,9 @@ fn render(object: &Value, settings: &Settings) -> anyhow::Result<String> {
         for object in component.objects {
             match object {
                 Object::Plain(mut plain) => {
-                    plain.body["metadata"]["namespace"] = config.namespace.as_str().into();
+                    if plain.id.kind.is_namespaced {
+                        plain.body["metadata"]["namespace"] = namespace.into();
+                    }
                     bodies.push(plain.body);
                 }
                 Object::Key(key) => output += &format!("#   generated once: {}\n", key.id),

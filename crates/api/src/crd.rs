@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
-use crate::{GROUP, VERSION, component, control_plane, hosted_cluster, node_pool, schema};
+use crate::{GROUP, VERSION, agent_service, component, control_plane, hosted_cluster, node_pool, schema};
 
+/// Those of HyperShift's group.
 pub fn all() -> Vec<Value> {
-    let condition = |name: &str, part: &str| format!(r#".status.conditions[?(@.type=="{name}")].{part}"#);
     vec![
         define::<component::Spec, component::Status>(
             "ControlPlaneComponent",
@@ -55,6 +55,26 @@ pub fn all() -> Vec<Value> {
             ],
         )),
     ]
+}
+
+pub fn agent_service_config() -> Value {
+    let mut definition = define::<agent_service::Spec, agent_service::Status>(
+        "AgentServiceConfig",
+        "asc",
+        &[
+            ("Completed", condition(agent_service::COMPLETED, "status")),
+            ("Healthy", condition(agent_service::HEALTHY, "status")),
+            ("Message", condition(agent_service::COMPLETED, "message")),
+        ],
+    );
+    definition["metadata"]["name"] = format!("agentserviceconfigs.{}", agent_service::GROUP).into();
+    definition["spec"]["group"] = agent_service::GROUP.into();
+    definition["spec"]["scope"] = "Cluster".into();
+    definition
+}
+
+fn condition(name: &str, part: &str) -> String {
+    format!(r#".status.conditions[?(@.type=="{name}")].{part}"#)
 }
 
 /// By this label Cluster API learns which version of a control plane's kind it can read.

@@ -1,8 +1,9 @@
-//! Typed views of the custom resources in `hypershift.openshift.io/v1beta1`.
+//! Typed views of HyperShift's custom resources, and of AgentServiceConfig.
 //!
 //! A view holds the fields that Hostplane reads. It is never written back whole, so fields that it
 //! does not know survive.
 
+pub mod agent_service;
 pub mod component;
 mod condition;
 pub mod control_plane;
@@ -10,11 +11,14 @@ pub mod crd;
 mod field;
 pub mod hosted_cluster;
 pub mod node_pool;
+pub mod quantity;
 mod schema;
+mod tls_profile;
 pub mod workers;
 
 pub use condition::{AS_EXPECTED, Condition, ConditionStatus};
 pub use field::{FieldError, drop_nulls, parse, parse_at, without_nulls};
+pub use tls_profile::TlsProfile;
 
 pub const GROUP: &str = "hypershift.openshift.io";
 pub const VERSION: &str = "v1beta1";

@@ -13,7 +13,7 @@ mod inputs;
 mod kubevirt;
 mod openstack;
 mod powervs;
-mod quantity;
+
 mod template;
 
 use std::collections::BTreeMap;

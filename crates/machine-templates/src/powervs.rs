@@ -7,8 +7,8 @@ use serde_json::json;
 
 use crate::conditions::Problem;
 use crate::inputs::given;
-use crate::quantity::Quantity;
 use crate::{Inputs, Planned, Template};
+use hostplane_api::quantity::Quantity;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]

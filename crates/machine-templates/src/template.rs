@@ -3,7 +3,7 @@
 use hostplane_reconcile::{Kind, kinds};
 use serde_json::{Value, json};
 
-use crate::quantity;
+use hostplane_api::quantity;
 
 #[derive(Debug)]
 pub struct Template {

@@ -1,3 +1,5 @@
+use aws_lc_rs::encoding::{AsDer, EcPrivateKeyRfc5915Der};
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair};
 use pem::{EncodeConfig, LineEnding, Pem};
 use rcgen::{KeyPair, PublicKeyData};
 
@@ -25,6 +27,18 @@ impl SigningKey {
             Style::HyperShift => encode("RSA PUBLIC KEY", key.subject_public_key_info()),
         };
         Ok(Self { private, public })
+    }
+
+    /// P-256 as the assisted installer has it: SEC1, and PKIX under the label `EC PUBLIC KEY`.
+    pub fn generate_sec1() -> Result<Self, Error> {
+        let (key, _) = generate(Style::Kubernetes)?;
+        let pair = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_ASN1_SIGNING, key.serialized_der());
+        let private: Option<EcPrivateKeyRfc5915Der> =
+            pair.ok().and_then(|pair| pair.private_key().as_der().ok());
+        Ok(Self {
+            private: encode("EC PRIVATE KEY", private.ok_or(Error::UnreadableKey)?.as_ref().to_vec()),
+            public: encode("EC PUBLIC KEY", key.subject_public_key_info()),
+        })
     }
 
     pub fn from_pem(private: &str) -> Result<Self, Error> {

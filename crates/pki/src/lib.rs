@@ -4,6 +4,7 @@
 //! keys are; existing ones may be ECDSA or RSA, in any of the usual forms.
 
 mod authority;
+pub mod bundle;
 mod certificate;
 mod key;
 mod kubeconfig;

@@ -13,6 +13,7 @@ pub enum Severity {
     Warning,
 }
 
+/// Events about an object without a namespace belong in `default`.
 pub async fn publish(namespace: Namespace<'_>, about: &Value, severity: Severity, reason: &str, note: &str) {
     tracing::info!(name = about.name(), reason, ?severity, "{note}");
     let now = conditions::now();
@@ -21,7 +22,7 @@ pub async fn publish(namespace: Namespace<'_>, about: &Value, severity: Severity
         "involvedObject": {
             "apiVersion": about["apiVersion"],
             "kind": about["kind"],
-            "namespace": namespace.name,
+            "namespace": about.namespace(),
             "name": about.name(),
             "uid": about.uid(),
         },

@@ -1,4 +1,4 @@
-//! The finalizer that HyperShift puts on each of its kinds.
+//! Finalizers. The free functions are about the one that HyperShift puts on each of its kinds.
 
 use hostplane_api::hypershift;
 use serde_json::{Value, json};
@@ -8,8 +8,47 @@ use crate::{Kind, Namespace, RequestError};
 
 pub const FINALIZER: &str = hypershift!("finalizer");
 
+#[derive(Clone, Copy)]
+pub struct Finalizer(pub &'static str);
+
+impl Finalizer {
+    pub fn is_on(self, object: &Value) -> bool {
+        object["metadata"]["finalizers"].items().iter().any(|name| name == self.0)
+    }
+
+    pub async fn add(
+        self,
+        namespace: Namespace<'_>,
+        kind: &'static Kind,
+        object: Value,
+    ) -> Result<Value, RequestError> {
+        if self.is_on(&object) {
+            return Ok(object);
+        }
+        let finalizers = [object["metadata"]["finalizers"].items(), &[self.0.into()]].concat();
+        namespace.patch(kind, &object, json!({ "metadata": { "finalizers": finalizers } })).await
+    }
+
+    pub async fn remove(
+        self,
+        namespace: Namespace<'_>,
+        kind: &'static Kind,
+        object: &Value,
+    ) -> Result<(), RequestError> {
+        if !self.is_on(object) {
+            return Ok(());
+        }
+        let others: Vec<_> =
+            object["metadata"]["finalizers"].items().iter().filter(|name| *name != self.0).collect();
+        match namespace.patch(kind, object, json!({ "metadata": { "finalizers": others } })).await {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
+
 pub fn is_on(object: &Value) -> bool {
-    object["metadata"]["finalizers"].items().iter().any(|name| name == FINALIZER)
+    Finalizer(FINALIZER).is_on(object)
 }
 
 pub async fn add(
@@ -17,11 +56,7 @@ pub async fn add(
     kind: &'static Kind,
     object: Value,
 ) -> Result<Value, RequestError> {
-    if is_on(&object) {
-        return Ok(object);
-    }
-    let finalizers = [object["metadata"]["finalizers"].items(), &[FINALIZER.into()]].concat();
-    namespace.patch(kind, &object, json!({ "metadata": { "finalizers": finalizers } })).await
+    Finalizer(FINALIZER).add(namespace, kind, object).await
 }
 
 pub async fn remove(
@@ -29,13 +64,5 @@ pub async fn remove(
     kind: &'static Kind,
     object: &Value,
 ) -> Result<(), RequestError> {
-    if !is_on(object) {
-        return Ok(());
-    }
-    let others: Vec<_> =
-        object["metadata"]["finalizers"].items().iter().filter(|name| *name != FINALIZER).collect();
-    match namespace.patch(kind, object, json!({ "metadata": { "finalizers": others } })).await {
-        Err(error) if !error.is_not_found() => Err(error),
-        _ => Ok(()),
-    }
+    Finalizer(FINALIZER).remove(namespace, kind, object).await
 }

@@ -36,10 +36,11 @@ impl Kind {
 }
 
 pub mod kinds {
-    use hostplane_api::{GROUP, VERSION};
+    use hostplane_api::{GROUP, VERSION, agent_service};
 
     use super::Kind;
 
+    const ADMISSION: &str = "admissionregistration.k8s.io";
     const CLUSTER_API: &str = "cluster.x-k8s.io";
     const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";
     const AGENT_PROVIDER: &str = "capi-provider.agent-install.openshift.io";
@@ -55,6 +56,7 @@ pub mod kinds {
     kinds! {
         namespaced: true;
         AWS_ENDPOINT_SERVICE = "AWSEndpointService", GROUP, VERSION, "awsendpointservices";
+        CERTIFICATE = "Certificate", "cert-manager.io", "v1", "certificates";
         CLAIM = "PersistentVolumeClaim", "", "v1", "persistentvolumeclaims";
         COMPONENT = "ControlPlaneComponent", GROUP, VERSION, "controlplanecomponents";
         CONFIG_MAP = "ConfigMap", "", "v1", "configmaps";
@@ -68,8 +70,10 @@ pub mod kinds {
         EVENT = "Event", "", "v1", "events";
         HOSTED_CLUSTER = "HostedCluster", GROUP, VERSION, "hostedclusters";
         IMAGE_STREAM = "ImageStream", "image.openshift.io", "v1", "imagestreams";
+        ISSUER = "Issuer", "cert-manager.io", "v1", "issuers";
         JOB = "Job", "batch", "v1", "jobs";
         LEASE = "Lease", "coordination.k8s.io", "v1", "leases";
+        NETWORK_INGRESS = "Ingress", "networking.k8s.io", "v1", "ingresses";
         NETWORK_POLICY = "NetworkPolicy", "networking.k8s.io", "v1", "networkpolicies";
         NODE_POOL = "NodePool", GROUP, VERSION, "nodepools";
         POD = "Pod", "", "v1", "pods";
@@ -94,14 +98,21 @@ pub mod kinds {
 
     kinds! {
         namespaced: false;
+        AGENT_SERVICE_CONFIG = "AgentServiceConfig", agent_service::GROUP, VERSION, "agentserviceconfigs";
+        API_SERVER = "APIServer", "config.openshift.io", "v1", "apiservers";
+        API_SERVICE = "APIService", "apiregistration.k8s.io", "v1", "apiservices";
         CLUSTER_ROLE = "ClusterRole", RBAC, "v1", "clusterroles";
         CLUSTER_ROLE_BINDING = "ClusterRoleBinding", RBAC, "v1", "clusterrolebindings";
+        CLUSTER_VERSION = "ClusterVersion", "config.openshift.io", "v1", "clusterversions";
+        MUTATING_WEBHOOKS = "MutatingWebhookConfiguration", ADMISSION, "v1", "mutatingwebhookconfigurations";
         NAMESPACE = "Namespace", "", "v1", "namespaces";
         NODE = "Node", "", "v1", "nodes";
         SECURITY_CONSTRAINTS =
             "SecurityContextConstraints", "security.openshift.io", "v1", "securitycontextconstraints";
         SIGNING_REQUEST =
             "CertificateSigningRequest", "certificates.k8s.io", "v1", "certificatesigningrequests";
+        VALIDATING_WEBHOOKS =
+            "ValidatingWebhookConfiguration", ADMISSION, "v1", "validatingwebhookconfigurations";
     }
 
     // Cluster API and its providers.

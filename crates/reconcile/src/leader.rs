@@ -29,6 +29,13 @@ impl Timing {
         renew_deadline: Duration::from_secs(40),
         retry: Duration::from_secs(15),
     };
+
+    /// controller-runtime's defaults.
+    pub const USUAL: Self = Self {
+        duration: Duration::from_secs(15),
+        renew_deadline: Duration::from_secs(10),
+        retry: Duration::from_secs(2),
+    };
 }
 
 /// The pod's name, or a random one. A pod runs one operator at a time, so after a crash it can take

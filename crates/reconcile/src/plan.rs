@@ -67,6 +67,9 @@ pub struct Plain {
     pub mounts: Vec<Mount>,
     /// It carries the hash of its plan, so that a restarted operator can tell that it is current.
     pub is_marked: bool,
+    /// Others fill in parts of its content, such as a Route's host. Theirs are never taken over.
+    pub is_shared: bool,
+    pub has_owner: bool,
 }
 
 impl Plain {
@@ -74,12 +77,28 @@ impl Plain {
         body["apiVersion"] = kind.api_version().into();
         body["kind"] = kind.name.into();
         body["metadata"]["name"] = name.into();
-        Self { id: kind.named(name), body, mounts: Vec::new(), is_marked: true }
+        Self {
+            id: kind.named(name),
+            body,
+            mounts: Vec::new(),
+            is_marked: true,
+            is_shared: false,
+            has_owner: true,
+        }
     }
 
     /// Without the hash annotation. Each start of the operator then applies it once.
     pub fn unmarked(self) -> Self {
         Self { is_marked: false, ..self }
+    }
+
+    /// Written only while it lacks part of the plan, so the plan must always name the same fields.
+    pub fn shared(self) -> Self {
+        Self { is_shared: true, ..self.unmarked() }
+    }
+
+    pub fn ownerless(self) -> Self {
+        Self { has_owner: false, ..self }
     }
 }
 
@@ -125,6 +144,7 @@ pub struct Marks {
     /// For a new Secret. One that exists keeps its type, which only deleting it could change.
     pub secret_type: Option<&'static str>,
     pub annotations: BTreeMap<&'static str, String>,
+    pub labels: BTreeMap<&'static str, &'static str>,
 }
 
 /// Something slow to make, of which a new object takes one. Other threads make it ahead.

@@ -29,17 +29,23 @@ const SECRETS_OF_INTEREST: &str = "type!=helm.sh/release.v1";
 pub struct Watch {
     pub kind: &'static Kind,
     label_selector: Option<&'static str>,
+    name: Option<&'static str>,
     pub(crate) is_optional: bool,
 }
 
 impl Watch {
     pub const fn all(kind: &'static Kind) -> Self {
-        Self { kind, label_selector: None, is_optional: false }
+        Self { kind, label_selector: None, name: None, is_optional: false }
     }
 
     /// The cache holds more if another controller of the process asks for more.
     pub const fn labelled(kind: &'static Kind, selector: &'static str) -> Self {
         Self { label_selector: Some(selector), ..Self::all(kind) }
+    }
+
+    /// Only the object of this name, for which a Role with `resourceNames` is enough.
+    pub const fn named(self, name: &'static str) -> Self {
+        Self { name: Some(name), ..self }
     }
 
     /// A kind that may be installed later, or never. [`Cluster::has`] tells.
@@ -53,6 +59,7 @@ impl Watch {
         for watch in watches {
             let all = by_kind.entry(watch.kind).or_insert(*watch);
             all.is_optional &= watch.is_optional;
+            all.name = all.name.filter(|name| watch.name == Some(name));
             all.label_selector = all.label_selector.filter(|selector| watch.label_selector == Some(selector));
         }
         by_kind.into_values().collect()
@@ -62,7 +69,7 @@ impl Watch {
 /// Reports on `listed` that the cache is first whole, and then each object that changes.
 pub async fn follow(
     cluster: Arc<Cluster>,
-    Watch { kind, label_selector, is_optional }: Watch,
+    Watch { kind, label_selector, name, is_optional }: Watch,
     only_namespace: Option<String>,
     changed: UnboundedSender<(&'static Kind, Value)>,
     listed: oneshot::Sender<()>,
@@ -77,7 +84,10 @@ pub async fn follow(
     };
     let config = Config {
         label_selector: label_selector.map(Into::into),
-        field_selector: (kind == kinds::SECRET).then(|| SECRETS_OF_INTEREST.into()),
+        field_selector: match name {
+            Some(name) => Some(format!("metadata.name={name}")),
+            None => (kind == kinds::SECRET).then(|| SECRETS_OF_INTEREST.into()),
+        },
         ..Config::default()
     };
     let mut events = std::pin::pin!(watcher(api, config.page_size(PAGE_SIZE)).default_backoff());

@@ -3,6 +3,7 @@
 /// Where the image keeps the binary and its links.
 pub const DIRECTORY: &str = "/usr/bin";
 
+pub const AGENT_SERVICE_OPERATOR: &str = "agent-service-operator";
 pub const AVAILABILITY_PROBER: &str = "availability-prober";
 pub const CONTROL_PLANE_OPERATOR: &str = "control-plane-operator";
 pub const ETCD_DEFRAG: &str = "etcd-defrag";
@@ -20,6 +21,7 @@ pub const SYNC_PULL_SECRET: &str = "sync-global-pullsecret";
 pub const TOKEN_MINTER: &str = "token-minter";
 
 pub const NAMES: &[&str] = &[
+    AGENT_SERVICE_OPERATOR,
     AVAILABILITY_PROBER,
     CONTROL_PLANE_OPERATOR,
     ETCD_DEFRAG,

@@ -272,7 +272,9 @@ impl Hosted {
 
     pub fn path(&self, kind: &Kind, name: &str) -> String {
         let root = if kind.group.is_empty() { "api" } else { "apis" };
-        format!("/{root}/{}/namespaces/{}/{}/{name}", kind.api_version(), self.namespace, kind.plural)
+        let place =
+            if kind.is_namespaced { format!("/namespaces/{}", self.namespace) } else { String::new() };
+        format!("/{root}/{}{place}/{}/{name}", kind.api_version(), kind.plural)
     }
 
     pub fn get(&self, kind: &Kind, name: &str) -> Option<Value> {

@@ -15,9 +15,13 @@ pub struct Operator {
 
 impl Operator {
     pub fn start(command: &mut Command) -> Self {
+        Self::start_with(command, ["metrics-addr", "health-probe-addr"])
+    }
+
+    pub fn start_with(command: &mut Command, [metrics_flag, health_flag]: [&str; 2]) -> Self {
         let (metrics_port, health_port) = (free_port(), free_port());
-        command.arg(format!("--metrics-addr=127.0.0.1:{metrics_port}"));
-        command.arg(format!("--health-probe-addr=127.0.0.1:{health_port}"));
+        command.arg(format!("--{metrics_flag}=127.0.0.1:{metrics_port}"));
+        command.arg(format!("--{health_flag}=127.0.0.1:{health_port}"));
         Self { process: Process::start(command), metrics_port, health_port }
     }
 

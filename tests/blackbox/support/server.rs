@@ -92,16 +92,30 @@ impl Server {
 
     fn start_with(add_ons: &[&Kind], has_our_crds: bool) -> Self {
         let mut server = Self::bare();
-        server.define_kinds(add_ons, has_our_crds);
-        // No other controller runs, so the tests decide what a workload's status says.
+        if has_our_crds {
+            stdout_of(server.kubectl().args(["apply", "-k"]).arg(project_file("deploy/crds")));
+        } else {
+            OURS.iter().for_each(|kind| _ = server.define_real(kind));
+        }
+        server.define(add_ons);
+        server.collect_garbage();
+        server
+    }
+
+    /// No other controller runs, so the tests decide what a workload's status says.
+    pub fn collect_garbage(&mut self) {
         let mut collector = tool("kube-controller-manager");
         collector.args([
             "--controllers=garbagecollector,namespace",
             "--leader-elect=false",
             "--secure-port=0",
         ]);
-        server.keep(collector.arg("--kubeconfig").arg(&server.admin_kubeconfig));
-        server
+        self.keep(collector.arg("--kubeconfig").arg(&self.admin_kubeconfig));
+    }
+
+    /// For a server that one test had to itself.
+    pub fn stop(&self) {
+        self.processes.iter().for_each(|(process, _)| process.signal(rustix::process::Signal::KILL));
     }
 
     fn start_api_server(&mut self) {
@@ -154,18 +168,18 @@ impl Server {
         wait_until("kube-apiserver to be ready", || api.is_ready());
     }
 
-    fn define_kinds(&self, add_ons: &[&Kind], has_our_crds: bool) {
-        if has_our_crds {
-            stdout_of(self.kubectl().args(["apply", "-k"]).arg(project_file("deploy/crds")));
-        }
-        for kind in add_ons.iter().chain(OURS.iter().filter(|_| !has_our_crds)) {
-            let file = real_crds().map(|folder| folder.join(format!("{}.{}.yaml", kind.plural, kind.group)));
-            match file.filter(|file| file.exists()) {
-                Some(file) => drop(stdout_of(self.kubectl().args(["create", "-f"]).arg(file))),
-                None if OURS.contains(kind) => {}
-                None => self.api().define_without_schema(kind),
-            }
-        }
+    /// Returns whether this run has the kind's own CRD.
+    pub fn define_real(&self, kind: &Kind) -> bool {
+        let file = real_crds().map(|folder| folder.join(format!("{}.{}.yaml", kind.plural, kind.group)));
+        let file = file.filter(|file| file.exists());
+        file.map(|file| stdout_of(self.kubectl().args(["create", "-f"]).arg(file))).is_some()
+    }
+
+    pub fn define(&self, add_ons: &[&Kind]) {
+        add_ons
+            .iter()
+            .filter(|kind| !self.define_real(kind))
+            .for_each(|kind| self.api().define_without_schema(kind));
         stdout_of(self.kubectl().args([
             "wait",
             "crd",

@@ -139,7 +139,7 @@ impl Recipe for Issued {
 
     fn marks(&self, _: &Data, inputs: &Inputs) -> anyhow::Result<Marks> {
         let annotations = self.annotations.iter().map(|&(key, value)| (key, value.into())).collect();
-        let mut marks = Marks { secret_type: self.secret_type, annotations };
+        let mut marks = Marks { secret_type: self.secret_type, annotations, ..Marks::default() };
         if self.leaf.style == Style::HyperShift {
             marks.annotations.insert(AUTHORITY_HASH, load_signer(self.signer, inputs)?.fingerprint());
         }

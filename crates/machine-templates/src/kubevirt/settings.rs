@@ -7,7 +7,7 @@ use hostplane_api::FieldError;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::quantity::Quantity;
+use hostplane_api::quantity::Quantity;
 
 const MAX_HOST_DEVICES: usize = 256;
 

@@ -3,9 +3,9 @@
 mod access;
 mod mirrors;
 mod network;
-mod tls;
 mod validation;
 
+pub use hostplane_api::TlsProfile;
 use hostplane_api::control_plane::{AvailabilityPolicy, EtcdManagement, PlatformKind, Spec};
 use hostplane_api::{FieldError, hypershift};
 use hostplane_control_plane::annotations::{Annotations, items};
@@ -17,7 +17,6 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::network::Network;
-pub use self::tls::TlsProfile;
 use crate::component::waiting;
 use crate::live::Live;
 use crate::publishing::Addresses;
@@ -80,7 +79,10 @@ impl<'a> Config<'a> {
             environment,
             annotations: Annotations::new(&object["metadata"]["annotations"])?,
             network: Network::new(&spec.networking)?,
-            tls: TlsProfile::new(&object["spec"]["configuration"]["apiServer"]["tlsSecurityProfile"])?,
+            tls: TlsProfile::new(
+                &object["spec"]["configuration"]["apiServer"]["tlsSecurityProfile"],
+                "spec.configuration.apiServer.tlsSecurityProfile",
+            )?,
             spec,
             live,
             addresses: Addresses::default(),

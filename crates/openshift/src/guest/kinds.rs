@@ -21,25 +21,18 @@ const fn namespaced(name: &'static str, group: &'static str, plural: &'static st
     Kind { is_namespaced: true, ..global(name, group, plural) }
 }
 
-pub const API_SERVICE: &Kind = &global("APIService", "apiregistration.k8s.io", "apiservices");
 pub const CSI_DRIVER: &Kind = &global("CSIDriver", STORAGE_API, "csidrivers");
 pub const DEFINITION: &Kind =
     &global("CustomResourceDefinition", "apiextensions.k8s.io", "customresourcedefinitions");
-pub const MUTATING_WEBHOOKS: &Kind =
-    &global("MutatingWebhookConfiguration", ADMISSION, "mutatingwebhookconfigurations");
 pub const POLICY: &Kind = &global("ValidatingAdmissionPolicy", ADMISSION, "validatingadmissionpolicies");
 pub const POLICY_BINDING: &Kind =
     &global("ValidatingAdmissionPolicyBinding", ADMISSION, "validatingadmissionpolicybindings");
 pub const STORAGE_CLASS: &Kind = &global("StorageClass", STORAGE_API, "storageclasses");
-pub const VALIDATING_WEBHOOKS: &Kind =
-    &global("ValidatingWebhookConfiguration", ADMISSION, "validatingwebhookconfigurations");
 pub const VOLUME: &Kind = &global("PersistentVolume", "", "persistentvolumes");
 
-pub const API_SERVER: &Kind = &global("APIServer", CONFIG, "apiservers");
 pub const AUTHENTICATION: &Kind = &global("Authentication", CONFIG, "authentications");
 pub const BUILD: &Kind = &global("Build", CONFIG, "builds");
 pub const CLUSTER_OPERATOR: &Kind = &global("ClusterOperator", CONFIG, "clusteroperators");
-pub const CLUSTER_VERSION: &Kind = &global("ClusterVersion", CONFIG, "clusterversions");
 pub const DNS: &Kind = &global("DNS", CONFIG, "dnses");
 pub const FEATURE_GATE: &Kind = &global("FeatureGate", CONFIG, "featuregates");
 pub const IMAGE: &Kind = &global("Image", CONFIG, "images");

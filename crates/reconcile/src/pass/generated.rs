@@ -124,12 +124,15 @@ impl Pass<'_> {
     }
 }
 
-fn mark(object: &mut Value, Marks { secret_type, annotations }: Marks) {
+fn mark(object: &mut Value, Marks { secret_type, annotations, labels }: Marks) {
     if let Some(secret_type) = secret_type {
         object["type"] = secret_type.into();
     }
     for (key, value) in annotations {
         object["metadata"]["annotations"][key] = value.into();
+    }
+    for (key, value) in labels {
+        object["metadata"]["labels"][key] = value.into();
     }
 }
 

@@ -129,6 +129,10 @@ impl Pass<'_> {
         }
     }
 
+    fn is_owner_of(&self, live: &Value) -> bool {
+        live["metadata"]["ownerReferences"].items().iter().any(|owner| owner["uid"] == self.owner["uid"])
+    }
+
     /// A plan may hold objects without a namespace beside those of its own.
     fn place_of(&self, id: &ObjectId) -> Namespace<'_> {
         if id.kind.is_namespaced { self.namespace } else { self.namespace.cluster.root() }
@@ -136,10 +140,9 @@ impl Pass<'_> {
 
     async fn prune(&self, id: &ObjectId) -> Result<(), RequestError> {
         let is_ours = |live: &Value| {
-            let mut owners = live["metadata"]["ownerReferences"].items().iter();
             let is_owned = match &self.owner {
                 Value::Null => live.annotation(plain::DESIRED_STATE_HASH).is_some(),
-                ours => owners.any(|owner| owner["uid"] == ours["uid"]),
+                _ => self.is_owner_of(live),
             };
             is_owned && !live.is_being_deleted()
         };

@@ -16,7 +16,9 @@ impl Pass<'_> {
     pub(super) async fn apply_plain(&self, plain: &Plain) -> anyhow::Result<()> {
         let id = &plain.id;
         let mut desired = plain.body.clone();
-        self.set_owner(&mut desired);
+        if plain.has_owner {
+            self.set_owner(&mut desired);
+        }
         if !plain.mounts.is_empty() {
             let hash = self.config_hash(&plain.mounts)?;
             object::pod_template_mut(id.kind, &mut desired)["metadata"]["annotations"][CONFIG_HASH] =
@@ -29,6 +31,9 @@ impl Pass<'_> {
         }
         if id.kind == kinds::JOB {
             return Ok(self.run_job(id, &desired, state).await?);
+        }
+        if plain.is_shared {
+            return Ok(self.apply_shared(id, &desired, state).await?);
         }
 
         let cached = self.place_of(id).with_entry(id, |entry| {
@@ -56,6 +61,20 @@ impl Pass<'_> {
             true if self.report_drift => tracing::warn!(object = %id, field, "undid another writer's change"),
             true => tracing::info!(object = %id, field, "put right"),
             false => tracing::info!(object = %id, "{}", if live.is_null() { "created" } else { "updated" }),
+        }
+        Ok(())
+    }
+
+    async fn apply_shared(&self, id: &ObjectId, desired: &Value, state: Digest) -> Result<(), RequestError> {
+        let live = self.place_of(id).get(id).unwrap_or_default();
+        // Its owners may be more than ours.
+        let mut compared = desired.clone();
+        if self.is_owner_of(&live) {
+            compared["metadata"]["ownerReferences"] = live["metadata"]["ownerReferences"].clone();
+        }
+        if first_difference(&compared, &live).is_some() {
+            self.place_of(id).apply(id, desired, state).await?;
+            tracing::info!(object = %id, "{}", if live.is_null() { "created" } else { "updated" });
         }
         Ok(())
     }

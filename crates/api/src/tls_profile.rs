@@ -1,10 +1,9 @@
-//! `spec.configuration.apiServer.tlsSecurityProfile`, in the names that Go programs take.
+//! OpenShift's `tlsSecurityProfile`, in the names that Go programs take.
 
-use hostplane_api::FieldError;
-use hostplane_reconcile::object::Fields;
 use serde_json::Value;
 
-const FIELD: &str = "spec.configuration.apiServer.tlsSecurityProfile";
+use crate::FieldError;
+
 const VERSIONS: [&str; 4] = ["VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"];
 
 /// OpenSSL's name and IANA's. Go cannot be told of others; those of TLS 1.3 are always on.
@@ -29,31 +28,32 @@ pub struct TlsProfile {
 }
 
 impl TlsProfile {
-    pub(super) fn new(profile: &Value) -> Result<Self, FieldError> {
+    /// Errors call the profile `field`.
+    pub fn new(profile: &Value, field: &str) -> Result<Self, FieldError> {
         let usual = |min_version, with_cbc: bool| {
             let suites =
                 SUITES.iter().map(|(_, iana)| *iana).filter(|name| with_cbc || !name.contains("_CBC_"));
             Self { min_version, cipher_suites: suites.collect() }
         };
-        match profile["type"].text() {
+        match profile["type"].as_str().unwrap_or_default() {
             "Old" => Ok(usual(VERSIONS[0], true)),
             "" | "Intermediate" => Ok(usual(VERSIONS[2], false)),
             "Modern" => Ok(Self { min_version: VERSIONS[3], cipher_suites: Vec::new() }),
-            "Custom" => Self::custom(&profile["custom"]),
+            "Custom" => Self::custom(&profile["custom"], field),
             _ => {
-                Err(FieldError::new(format!("{FIELD}.type"), "expected Old, Intermediate, Modern or Custom"))
+                Err(FieldError::new(format!("{field}.type"), "expected Old, Intermediate, Modern or Custom"))
             }
         }
     }
 
-    fn custom(custom: &Value) -> Result<Self, FieldError> {
+    fn custom(custom: &Value, field: &str) -> Result<Self, FieldError> {
         let expected = || format!("expected one of {}", VERSIONS.join(", "));
         let min_version = VERSIONS.into_iter().find(|version| custom["minTLSVersion"] == *version);
         let known = |name: &Value| SUITES.iter().find(|(openssl, _)| name == openssl).map(|(_, iana)| *iana);
         Ok(Self {
             min_version: min_version
-                .ok_or_else(|| FieldError::new(format!("{FIELD}.custom.minTLSVersion"), expected()))?,
-            cipher_suites: custom["ciphers"].items().iter().filter_map(known).collect(),
+                .ok_or_else(|| FieldError::new(format!("{field}.custom.minTLSVersion"), expected()))?,
+            cipher_suites: custom["ciphers"].as_array().into_iter().flatten().filter_map(known).collect(),
         })
     }
 

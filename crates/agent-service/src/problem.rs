@@ -1,0 +1,57 @@
+//! Why a condition is False.
+
+use std::fmt::Display;
+
+use hostplane_reconcile::conditions::Finding;
+
+/// Tools match on these, so each is spelled as assisted-service spells it, a stray `Reason` included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reason(pub &'static str);
+
+impl Reason {
+    pub const ADMISSION_ACCOUNT: Self = Self("ReasonWebHookServiceAccountFailure");
+    pub const ADMISSION_API: Self = Self("ReasonWebHookAPIServiceFailure");
+    pub const ADMISSION_BINDING: Self = Self("ReasonWebHookClusterRoleBindingFailure");
+    pub const ADMISSION_DEPLOYMENT: Self = Self("ReasonWebHookDeploymentFailure");
+    pub const ADMISSION_ROLE: Self = Self("ReasonWebHookClusterRoleFailure");
+    pub const ADMISSION_SERVICE: Self = Self("ReasonWebHookServiceFailure");
+    pub const CERTIFICATES: Self = Self("CertificateConfigurationFailure");
+    pub const CONFIG: Self = Self("ConfigFailure");
+    pub const DATABASE_SECRET: Self = Self("PostgresSecretFailure");
+    pub const DEPLOYMENT: Self = Self("DeploymentFailure");
+    pub const IMAGES_ACCOUNT: Self = Self("ImageHandlerServiceAccountFailure");
+    pub const IMAGES_ROUTE: Self = Self("ImageHandlerRouteFailure");
+    pub const IMAGES_SERVICE: Self = Self("ImageHandlerServiceFailure");
+    pub const IMAGES_STATEFUL_SET: Self = Self("ImageHandlerStatefulSetFailure");
+    pub const IMMUTABLE_ANNOTATION: Self = Self("ImmutableAnnotationFailure");
+    pub const INGRESS_AUTHORITY: Self = Self("IngressCertFailure");
+    pub const INGRESS_MISSING: Self = Self("KubernetesIngressConfigMissing");
+    pub const KEY_PAIR: Self = Self("AgentLocalAuthSecretFailure");
+    pub const MONITOR: Self = Self("AgentServiceMonitorFailure");
+    pub const MUTATING_WEBHOOK: Self = Self("MutatingWebHookFailure");
+    pub const NETWORK_POLICY: Self = Self("NetworkPolicyFailure");
+    pub const OS_IMAGES_AUTHORITIES: Self = Self("OSImageCACertRefFailure");
+    pub const OS_IMAGES_PARAMETERS: Self = Self("ReasonOSImageAdditionalParamsRefFailure");
+    pub const OS_IMAGES_UNUSED: Self = Self("OSImagesShouldBeEmptyFailure");
+    pub const ROUTE: Self = Self("AgentRouteFailure");
+    pub const SERVICE: Self = Self("AgentServiceFailure");
+    pub const STORAGE: Self = Self("StorageFailure");
+    pub const UNREADABLE_WORKLOAD: Self = Self("MonitoringFailure");
+    pub const VALIDATING_WEBHOOK: Self = Self("ValidatingWebHookFailure");
+
+    pub fn because(self, message: impl Display) -> Problem {
+        Problem { reason: self, message: message.to_string() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl From<Problem> for Finding {
+    fn from(Problem { reason, message }: Problem) -> Self {
+        Self::new(false, reason.0, message)
+    }
+}
