@@ -10,7 +10,7 @@ BINARY := $(or $(CARGO_TARGET_DIR),target)/release/hostplane
 LOCAL := $(AS_ROOT) "$(BINARY)" local
 DIR_FLAG := $(if $(DIR),--dir "$(DIR)")
 
-.PHONY: build tools up down test bench
+.PHONY: build tools up down test bench chaos
 
 build:
 	cargo build --release --locked
@@ -18,7 +18,9 @@ build:
 tools:
 	scripts/install-tools
 
-up: tools build
+up:
+	scripts/install-tools --cluster-only
+	$(MAKE) build
 	$(LOCAL) up $(DIR_FLAG)
 
 # Stopping must work while the source does not compile.
@@ -32,3 +34,8 @@ test: tools
 # HOSTPLANE_BENCH_PEER=FOLDER measures another implementation beside ours; see docs/figures.md.
 bench: tools
 	cargo bench --locked --bench sidecars
+
+# `make chaos ONLY="kill wiped"` runs the events whose names hold one of the words.
+chaos: tools
+	CARGO_TARGET_$(shell rustc --print host-tuple | tr a-z- A-Z_)_RUNNER='$(if $(AS_ROOT),sudo --preserve-env,env)' \
+	  cargo bench --locked --bench chaos -- $(ONLY)

@@ -4,17 +4,20 @@
 
 mod agent_service;
 mod aws;
+mod backups;
 mod bootstrap;
 mod cli;
 mod commands;
 mod controller;
 mod deploy;
 mod etcd_defrag;
+mod etcd_member;
 mod guest_config;
 mod hosted_cluster;
 mod ignition;
 mod konnectivity;
 mod local;
+mod monitoring;
 mod node_pool;
 mod openshift;
 mod prober;

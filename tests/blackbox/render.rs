@@ -75,7 +75,7 @@ fn a_field_that_cannot_work_is_named() {
     let spec = |spec: Value| json!({ "spec": spec });
     let network = |name: &str, ranges: Value| spec(json!({ "networking": { name: ranges } }));
     let annotated = |key: &str, value: Value| json!({ "metadata": { "annotations": { key: value } } });
-    let restore = json!({ "managed": { "storage": { "restoreSnapshotURL": ["https://a.example"] } } });
+    let restore = json!({ "managed": { "storage": { "restoreSnapshotURL": ["ftp://a.example"] } } });
     let cases = [
         (
             spec(json!({ "auditWebhook": { "name": "kas-server-crt" } })),

@@ -1,17 +1,25 @@
 //! Commands for people, against a management cluster. Each public module is one of them.
 
+pub mod backup;
 pub mod create;
 pub mod delete;
+pub mod dump;
 pub mod get;
+pub mod hibernation;
 pub mod kubeconfig;
+pub mod repin;
+pub mod restore;
+pub mod rotate;
 pub mod status;
 pub mod user_data;
 
+mod launcher;
 mod management;
 mod options;
 mod output;
 mod progress;
 mod state;
+mod upkeep;
 
 /// Runs a command. Its error may quote the cluster, and is made safe for a terminal.
 fn execute(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {

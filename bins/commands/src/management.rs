@@ -3,8 +3,10 @@
 use anyhow::{Context, anyhow, ensure};
 use hostplane_api::hosted_cluster::control_plane_namespace;
 use hostplane_reconcile::object::{self, Fields};
-use hostplane_reconcile::{Cluster, Kind, Metrics, ObjectId, RequestError, kinds};
+use hostplane_reconcile::{Cluster, Kind, Metrics, Namespace, ObjectId, RequestError, kinds};
 use hostplane_runtime::kube_client::Selection;
+use k8s_openapi::api::core::v1::Pod;
+use kube::Api;
 use serde_json::Value;
 
 pub struct Management {
@@ -46,12 +48,30 @@ impl Management {
     }
 
     pub async fn create(&self, kind: &'static Kind, object: Value) -> anyhow::Result<Value> {
+        self.create_in(&self.namespace, kind, object).await
+    }
+
+    pub async fn create_in(
+        &self,
+        namespace: &str,
+        kind: &'static Kind,
+        object: Value,
+    ) -> anyhow::Result<Value> {
         let action = format!("create {}", kind.named(object.name()));
         self.cluster
-            .namespace(&self.namespace)
+            .namespace(namespace)
             .create(kind, object)
             .await
             .map_err(|error| self.explain(error, action))
+    }
+
+    /// The command's namespace.
+    pub fn home(&self) -> Namespace<'_> {
+        self.cluster.namespace(&self.namespace)
+    }
+
+    pub fn pods(&self, namespace: &str) -> Api<Pod> {
+        Api::namespaced(self.cluster.client(), namespace)
     }
 
     pub async fn patch(&self, kind: &'static Kind, read: &Value, patch: Value) -> anyhow::Result<Value> {

@@ -21,6 +21,20 @@ pub struct Patience {
     pub no_wait: bool,
 }
 
+/// For a command that has more to do after it has waited.
+#[derive(clap::Args)]
+pub struct Deadline {
+    /// How long to wait for each step
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "10m")]
+    timeout: Duration,
+}
+
+impl From<Deadline> for Patience {
+    fn from(Deadline { timeout }: Deadline) -> Self {
+        Self { timeout, no_wait: false }
+    }
+}
+
 pub enum Step<T> {
     Done(T),
     Waiting(String),

@@ -2,6 +2,7 @@
 
 use hostplane_api::control_plane::Endpoint;
 use hostplane_api::hosted_cluster::scope;
+use hostplane_api::upkeep::HIBERNATED;
 use hostplane_reconcile::finalizer;
 use hostplane_reconcile::object::Fields;
 use serde::Serialize;
@@ -16,6 +17,7 @@ pub enum Phase {
     /// Only the user can put it right.
     Invalid,
     Paused,
+    Hibernated,
     Deleting,
     Unknown,
 }
@@ -75,6 +77,9 @@ impl State {
         }
         if let Some(why) = complaint(object, "ReconciliationActive") {
             return Self::new(Phase::Paused, why);
+        }
+        if holds(object, HIBERNATED) {
+            return Self::new(Phase::Hibernated, "");
         }
         let failure = complaint(object, "ReconciliationSucceeded");
         if !holds(object, main) {

@@ -57,6 +57,7 @@ async fn settings(cluster: &Cluster, flags: &Flags, environment: &Environment) -
         ..environment.settings.clone()
     };
     settings.discover(cluster).await?;
+    settings.discover_rights(cluster.namespace(&flags.namespace)).await?;
     let place = OwnImage {
         pod: environment.pod_name.as_deref(),
         deployment: &flags.deployment_name,

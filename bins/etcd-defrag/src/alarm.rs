@@ -7,9 +7,9 @@ use http::header::HOST;
 use http_body_util::{BodyExt, Empty, Limited};
 use hyper_util::rt::TokioIo;
 
-use crate::connection::{Connection, REQUEST_TIMEOUT};
 use crate::survey::{Survey, Voter};
-use crate::tls::{Dialer, Endpoint, Protocol};
+use hostplane_etcd::{Connection, REQUEST_TIMEOUT};
+use hostplane_etcd::{Dialer, Endpoint, Protocol};
 
 /// etcd raises the alarm for the write that would cross the quota, so a full database may be just
 /// below it.

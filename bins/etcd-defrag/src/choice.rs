@@ -1,8 +1,8 @@
 //! Which member to defragment next.
 
-use crate::connection::MemberId;
 use crate::flags::Thresholds;
 use crate::survey::{Survey, Voter};
+use hostplane_etcd::MemberId;
 
 /// The first member that needs it and has not had its turn. The leader comes last.
 pub fn next<'a>(survey: &'a Survey, done: &[MemberId], thresholds: Thresholds) -> Option<&'a Voter> {

@@ -3,7 +3,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use hostplane_runtime::flags::parse_duration;
 
-use crate::tls::{Endpoint, TlsFiles};
+use hostplane_etcd::{Endpoint, TlsFiles};
 
 /// Give etcd's free space back, one member at a time
 #[derive(clap::Args)]

@@ -2,13 +2,11 @@
 
 mod alarm;
 mod choice;
-mod connection;
 mod flags;
 mod lease;
 mod metrics;
 mod pass;
 mod survey;
-mod tls;
 
 use hostplane_runtime::server::Routes;
 use hostplane_runtime::{describe, signals};

@@ -6,12 +6,12 @@ use anyhow::{Context, anyhow};
 use hostplane_runtime::describe;
 use tokio::time::{sleep, timeout};
 
-use crate::connection::Connection;
 use crate::flags::{Election, Flags};
 use crate::metrics::Metrics;
 use crate::survey::{Roster, Survey, Voter};
-use crate::tls::Dialer;
 use crate::{alarm, choice};
+use hostplane_etcd::Connection;
+use hostplane_etcd::Dialer;
 
 const HEALTH_POLL: Duration = Duration::from_secs(2);
 

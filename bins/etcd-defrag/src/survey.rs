@@ -3,8 +3,8 @@
 use anyhow::{Context, ensure};
 use futures::future::try_join_all;
 
-use crate::connection::{Connection, MemberId};
-use crate::tls::{Dialer, Endpoint};
+use hostplane_etcd::{Connection, MemberId};
+use hostplane_etcd::{Dialer, Endpoint};
 
 #[derive(Clone)]
 pub struct Member {

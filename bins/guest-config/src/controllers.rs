@@ -13,16 +13,17 @@ use serde_json::{Value, json};
 
 use crate::context::{self, Context};
 use crate::data_plane::DataPlane;
-use crate::nodes::{NodeCount, Nodes};
+use crate::nodes::{KubeletVersions, NodeCount, Nodes};
 use crate::openshift;
 use crate::resources::Resources;
+use crate::rotations::Rotations;
 use crate::serving::ServingCertificates;
 
 /// Adding a controller touches its own module and this list. An empty entry is one of OpenShift's.
 const CHOICES: &[Choice] = &[
-    Choice { name: "resources", parts: &[add::<Resources>, add::<DataPlane>] },
+    Choice { name: "resources", parts: &[add::<Resources>, add::<DataPlane>, add::<Rotations>] },
     Choice { name: "kubelet-serving", parts: &[add::<ServingCertificates>] },
-    Choice { name: "node", parts: &[add::<Nodes>] },
+    Choice { name: "node", parts: &[add::<Nodes>, add::<KubeletVersions>] },
     Choice { name: "nodecount", parts: &[add::<NodeCount>] },
     Choice { name: "controller-manager-ca", parts: &[] },
     Choice { name: "drainer", parts: &[] },

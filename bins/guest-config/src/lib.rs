@@ -13,6 +13,7 @@ mod nodes;
 mod openshift;
 mod reporter;
 mod resources;
+mod rotations;
 mod serving;
 
 use std::sync::Arc;

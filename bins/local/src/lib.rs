@@ -46,6 +46,9 @@ enum Command {
         /// Add workers to the example until it has this many
         #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(..=i64::from(network::MAX_WORKERS)))]
         nodes: u8,
+        /// Also offer the Kubernetes release whose programs are in this folder
+        #[arg(long, value_name = "FOLDER")]
+        also_release: Vec<PathBuf>,
         /// After a failure, leave the management cluster running for a look inside
         #[arg(long)]
         keep_on_failure: bool,
@@ -99,7 +102,9 @@ struct ClusterName {
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
     match flags.command {
-        Command::Up { nodes, keep_on_failure } => commands::up(&flags.dir, nodes, keep_on_failure),
+        Command::Up { nodes, also_release, keep_on_failure } => {
+            commands::up(&flags.dir, nodes, &also_release, keep_on_failure)
+        }
         Command::Down { purge } => commands::down(&flags.dir, purge),
         Command::Status => commands::status(&flags.dir),
         Command::AddNode { cluster, pool, keep_on_failure } => {

@@ -114,6 +114,17 @@ impl Tools {
         Ok(Self(found))
     }
 
+    pub fn with_release_in(&self, folder: &Path) -> anyhow::Result<Self> {
+        let mut tools = self.clone();
+        for tool in [API_SERVER, CONTROLLER_MANAGER, SCHEDULER, KUBE_PROXY, KUBELET] {
+            let path = tool
+                .find_in(&[folder.into()])
+                .with_context(|| format!("--also-release: {} has no {}", folder.display(), tool.0))?;
+            tools.0.insert(tool.0.to_owned(), path);
+        }
+        Ok(tools)
+    }
+
     pub fn only(&self, wanted: &[Tool]) -> Self {
         let mut tools = self.clone();
         tools.0.retain(|name, _| wanted.iter().any(|tool| tool.0 == name));

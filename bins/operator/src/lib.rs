@@ -40,6 +40,7 @@ async fn operate(flags: Flags, mut settings: Settings, registry: Registry) -> an
         Election::new(home, &flags.lease(), leader::identity(pod.as_deref())?, Timing::HYPERSHIFT);
     let outcome = signals::until_terminated(async {
         settings.discover(&cluster).await?;
+        settings.discover_rights(cluster.root()).await?;
         let place =
             OwnImage { pod: pod.as_deref(), deployment: NAME, container: NAME, remedy: "pass --image" };
         settings.own_image = match &flags.image {

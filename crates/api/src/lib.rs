@@ -14,6 +14,7 @@ pub mod node_pool;
 pub mod quantity;
 mod schema;
 mod tls_profile;
+pub mod upkeep;
 pub mod workers;
 
 pub use condition::{AS_EXPECTED, Condition, ConditionStatus};

@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 use crate::credentials::{self, Credentials};
 use crate::request::Request;
 use crate::sts::{self, Role};
-use crate::transport::{Transport, document};
+use crate::transport::{Answer, Transport, document};
 use crate::xml::Element;
 use crate::{Kind, Result, Variables};
 
@@ -79,6 +79,10 @@ impl Client<'_> {
     }
 
     pub(crate) async fn send(&self, request: &Request) -> Result<String> {
+        Ok(self.answer(request).await?.text())
+    }
+
+    pub(crate) async fn answer(&self, request: &Request) -> Result<Answer> {
         let credentials = match &self.identity {
             Identity::Renewed(role) => &self.session.credentials(self.region, role).await?,
             Identity::Fixed(credentials) => credentials,

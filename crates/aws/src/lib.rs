@@ -10,6 +10,7 @@ mod error;
 mod kms;
 mod request;
 pub mod route53;
+mod s3;
 mod service;
 mod sign;
 mod sts;
@@ -19,6 +20,7 @@ mod xml;
 
 pub use client::{Client, Session};
 pub use error::{Error, Kind, Result};
+pub use s3::Bucket;
 pub use variables::Variables;
 
 /// Of one list.

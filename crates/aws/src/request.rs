@@ -16,14 +16,14 @@ pub struct Request {
     pub query: Parameters,
     /// With names in lower case.
     pub headers: Vec<(&'static str, String)>,
-    pub body: String,
+    pub body: Vec<u8>,
 }
 
 impl Request {
     pub fn post(service: Service, action: &'static str, content_type: &str, body: String) -> Self {
         let (path, query, headers) =
             (String::new(), Parameters::default(), vec![("content-type", content_type.into())]);
-        Self { service, action, method: Method::POST, path, query, headers, body }
+        Self { service, action, method: Method::POST, path, query, headers, body: body.into() }
     }
 
     /// In the protocol of EC2 and STS.
@@ -67,4 +67,8 @@ impl Parameters {
 
 pub fn encode(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
+}
+
+pub fn encode_path(path: &str) -> String {
+    path.split('/').map(encode).collect::<Vec<_>>().join("/")
 }

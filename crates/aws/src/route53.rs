@@ -93,7 +93,7 @@ impl Client<'_> {
 }
 
 fn get(action: &'static str, path: &str, query: Parameters) -> Request {
-    let (path, headers, body) = (format!("{VERSION}/{path}"), Vec::new(), String::new());
+    let (path, headers, body) = (format!("{VERSION}/{path}"), Vec::new(), Vec::new());
     Request { service: Service::Route53, action, method: Method::GET, path, query, headers, body }
 }
 

@@ -9,6 +9,7 @@ pub enum Service {
     Ec2,
     Kms,
     Route53,
+    S3,
     Sts,
 }
 
@@ -30,6 +31,7 @@ impl Service {
             Self::Ec2 => "ec2",
             Self::Kms => "kms",
             Self::Route53 => "route53",
+            Self::S3 => "s3",
             Self::Sts => "sts",
         }
     }
@@ -39,6 +41,7 @@ impl Service {
             Self::Ec2 => "AWS_ENDPOINT_URL_EC2",
             Self::Kms => "AWS_ENDPOINT_URL_KMS",
             Self::Route53 => "AWS_ENDPOINT_URL_ROUTE_53",
+            Self::S3 => "AWS_ENDPOINT_URL_S3",
             Self::Sts => "AWS_ENDPOINT_URL_STS",
         }
     }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use url::{Position, Url};
 
 use crate::credentials::Credentials;
-use crate::request::{Request, encode};
+use crate::request::{Request, encode_path};
 
 const ALGORITHM: &str = "AWS4-HMAC-SHA256";
 
@@ -31,12 +31,12 @@ impl Signer<'_> {
         let names = headers.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(";");
         let lines: String = headers.iter().map(|(name, value)| format!("{name}:{value}\n")).collect();
         // Every service but S3 wants the path encoded a second time.
-        let path = url.path().split('/').map(encode).collect::<Vec<_>>().join("/");
+        let path = if *service == "s3" { url.path().into() } else { encode_path(url.path()) };
         let (query, body) = (url.query().unwrap_or_default(), sha256(&request.body));
         let canonical = format!("{}\n{path}\n{query}\n{lines}\n{names}\n{body}", request.method);
 
         let scope = format!("{}/{region}/{service}/aws4_request", now.strftime("%Y%m%d"));
-        let signed = format!("{ALGORITHM}\n{time}\n{scope}\n{}", sha256(&canonical));
+        let signed = format!("{ALGORITHM}\n{time}\n{scope}\n{}", sha256(canonical));
         let step = |key: Vec<u8>, text: &str| {
             hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes()).as_ref().to_vec()
         };
@@ -49,8 +49,8 @@ impl Signer<'_> {
     }
 }
 
-pub fn sha256(text: &str) -> String {
-    hex(digest::digest(&digest::SHA256, text.as_bytes()).as_ref())
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex(digest::digest(&digest::SHA256, bytes.as_ref()).as_ref())
 }
 
 fn hex(bytes: &[u8]) -> String {
@@ -71,7 +71,7 @@ mod tests {
             Credentials::lasting("AKIDEXAMPLE", "wJalrXUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY", None);
         let now = "2015-08-30T12:36:00Z".parse().unwrap();
         let form = Request::form(Service::Sts, "", "", &Parameters::default());
-        let request = Request { method: Method::GET, body: String::new(), ..form };
+        let request = Request { method: Method::GET, body: Vec::new(), ..form };
         let query = Parameters::of("Version", "2010-05-08").with("Action", "ListUsers").encode();
         let url = format!("https://iam.amazonaws.com/?{query}").parse().unwrap();
         let signer = Signer { credentials: &credentials, service: "iam", region: "us-east-1", now };

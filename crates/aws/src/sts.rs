@@ -54,7 +54,7 @@ async fn obtain(
     own: Option<&Credentials>,
 ) -> Result<Credentials> {
     let request = Request::form(Service::Sts, VERSION, action, parameters);
-    let answer = document(action, &transport.send(&request, region, own).await?)?;
+    let answer = document(action, &transport.send(&request, region, own).await?.text())?;
     let fields = answer.at(&format!("{action}Result/Credentials"));
     Credentials::issued(action, "SessionToken", &|name| fields.text_at(name))
 }

@@ -12,6 +12,7 @@ use url::{Host, Url};
 
 use crate::credentials::Credentials;
 use crate::request::Request;
+use crate::service::Service;
 use crate::sign::Signer;
 use crate::xml::Element;
 use crate::{Error, Kind, Result, Variables};
@@ -19,6 +20,8 @@ use crate::{Error, Kind, Result, Variables};
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const ATTEMPT_LIMIT: Duration = Duration::from_secs(20);
 const CALL_LIMIT: Duration = Duration::from_secs(60);
+/// S3's requests carry megabytes, so they may take this many times as long.
+const TRANSFER_FACTOR: u32 = 10;
 const MAX_ANSWER_MIB: usize = 8;
 const RETRIES: u32 = 5;
 /// The longest pause before the first retry. It doubles with each.
@@ -27,6 +30,21 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 pub struct Transport {
     pub variables: Variables,
     clients: OnceCell<Clients>,
+}
+
+pub struct Answer {
+    pub headers: reqwest::header::HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Answer {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into_owned()
+    }
+
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
 }
 
 pub struct Clients {
@@ -61,13 +79,13 @@ impl Transport {
         self.clients.get_or_try_init(make).await
     }
 
-    /// Returns the body of the answer. Each action that we use does no harm when it is sent twice.
+    /// Each action that we use does no harm when it is sent twice.
     pub async fn send(
         &self,
         request: &Request,
         region: &str,
         credentials: Option<&Credentials>,
-    ) -> Result<String> {
+    ) -> Result<Answer> {
         let Request { action, service, .. } = *request;
         let (mut url, region) =
             service.locate(region, &self.variables).map_err(|problem| Error::other(action, problem))?;
@@ -76,13 +94,17 @@ impl Transport {
         let clients = self.clients().await?;
         let client = if is_loopback(&url) { &clients.direct } else { &clients.remote };
 
+        let factor = if service == Service::S3 { TRANSFER_FACTOR } else { 1 };
         let attempt = || {
             let signer =
                 |credentials| Signer { credentials, service: service.name(), region, now: Timestamp::now() };
             let headers = credentials
                 .map_or_else(|| request.headers.clone(), |known| signer(known).headers(request, &url));
-            let bare = client.request(request.method.clone(), url.clone()).body(request.body.clone());
-            exchange(action, headers.into_iter().fold(bare, |http, (name, value)| http.header(name, value)))
+            let bare = client
+                .request(request.method.clone(), url.clone())
+                .body(request.body.clone())
+                .timeout(ATTEMPT_LIMIT * factor);
+            answer_to(action, headers.into_iter().fold(bare, |http, (name, value)| http.header(name, value)))
         };
         let attempts = async {
             for retry in 0..RETRIES {
@@ -93,7 +115,7 @@ impl Transport {
             }
             attempt().await
         };
-        timeout(CALL_LIMIT, attempts)
+        timeout(CALL_LIMIT * factor, attempts)
             .await
             .unwrap_or_else(|_| Err(Error::new(Kind::Unavailable, action, "timed out")))
     }
@@ -108,6 +130,10 @@ fn pause(retry: u32) -> Duration {
 
 /// One attempt.
 pub async fn exchange(action: &'static str, request: RequestBuilder) -> Result<String> {
+    Ok(answer_to(action, request).await?.text())
+}
+
+async fn answer_to(action: &'static str, request: RequestBuilder) -> Result<Answer> {
     let failed = |error: reqwest::Error| {
         let error = error.without_url();
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
@@ -121,11 +147,10 @@ pub async fn exchange(action: &'static str, request: RequestBuilder) -> Result<S
         }
         body.extend(chunk);
     }
-    let body = String::from_utf8_lossy(&body).into_owned();
     if answer.status().is_success() {
-        return Ok(body);
+        return Ok(Answer { headers: answer.headers().clone(), body });
     }
-    let (code, message) = complaint(&body);
+    let (code, message) = complaint(&String::from_utf8_lossy(&body));
     // Only these messages say more than their code. Others may quote a token.
     if code.starts_with("InvalidParameter") || code == "InvalidChangeBatch" {
         tracing::warn!(action, code, "{message:.500}");
@@ -143,8 +168,9 @@ fn complaint(body: &str) -> (String, String) {
     if root.name() == "InvalidChangeBatch" {
         return (root.name().into(), root.text_at("Messages/Message"));
     }
-    let error =
-        [root.at("Errors/Error"), root.at("Error")].into_iter().find(|error| !error.children.is_empty());
+    let error = [root.at("Errors/Error"), root.at("Error"), &root]
+        .into_iter()
+        .find(|error| !error.at("Code").text.is_empty());
     error.map(|error| (error.text_at("Code"), error.text_at("Message"))).unwrap_or_default()
 }
 

@@ -20,6 +20,16 @@ const CLUSTER_NODE: &str = hypershift!("cluster");
 pub const HOST: &str = "kubernetes.io/hostname";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 
+/// Whether replicas must be in different zones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ZoneSpread {
+    None,
+    Preferred,
+    /// As in HyperShift, which does not look for zones.
+    #[default]
+    Required,
+}
+
 pub struct Placement<'a> {
     pub namespace: &'a str,
     pub spec: &'a Spec,
@@ -66,6 +76,10 @@ impl Placement<'_> {
     }
 
     pub fn affinity(&self) -> Affinity {
+        self.affinity_with(ZoneSpread::Required)
+    }
+
+    pub fn affinity_with(&self, zones: ZoneSpread) -> Affinity {
         let own_nodes = (CLUSTER_NODE, self.namespace);
         let prefer = |weight, label| PreferredSchedulingTerm { weight, preference: nodes_with(&[label]) };
         let dedicated = || {
@@ -94,16 +108,22 @@ impl Placement<'_> {
                 ))]),
                 required_during_scheduling_ignored_during_execution: None,
             }),
-            pod_anti_affinity: self.spread.map(|(domains, labels)| self.apart(domains, labels)),
+            pod_anti_affinity: self.spread.map(|(domains, labels)| self.apart(domains, labels, zones)),
         }
     }
 
-    fn apart(&self, domains: [&str; 2], labels: &BTreeMap<String, String>) -> PodAntiAffinity {
-        let often_one_zone =
-            matches!(self.spec.platform.kind, PlatformKind::KubeVirt | PlatformKind::OpenStack);
-        let is_optional = |domain| self.annotations.spread_is_optional || domain == ZONE && often_one_zone;
+    fn apart(
+        &self,
+        domains: [&str; 2],
+        labels: &BTreeMap<String, String>,
+        zones: ZoneSpread,
+    ) -> PodAntiAffinity {
+        let has_few_zones = zones < ZoneSpread::Required
+            || matches!(self.spec.platform.kind, PlatformKind::KubeVirt | PlatformKind::OpenStack);
+        let is_optional = |domain| self.annotations.spread_is_optional || domain == ZONE && has_few_zones;
         let (preferred, required): (Vec<_>, Vec<_>) = domains
             .into_iter()
+            .filter(|domain| *domain != ZONE || zones != ZoneSpread::None)
             .map(|domain| pods_in(domain, labels.clone()))
             .partition(|term| is_optional(term.topology_key.clone()));
         let preferred: Vec<_> = preferred.into_iter().map(weighted).collect();

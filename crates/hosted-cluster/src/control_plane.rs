@@ -2,6 +2,7 @@
 
 use hostplane_api::hosted_cluster::{CLUSTER, SCOPE, control_plane_namespace};
 use hostplane_api::hypershift;
+use hostplane_api::upkeep::{BACKUP, RESTORE_STEP};
 use hostplane_control_plane::annotations::{ESTABLISHED_KEYS, PREFIX};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Plain, Subject, kinds};
@@ -67,7 +68,11 @@ fn is_mirrored(key: &str) -> bool {
     match key.strip_prefix(hypershift!("")) {
         Some(name) => key == SCOPE || MIRRORED.split_whitespace().any(|mirrored| mirrored == name),
         // The record of keys goes the other way.
-        None => key != ESTABLISHED_KEYS && MIRRORED_PREFIXES.iter().any(|prefix| key.starts_with(prefix)),
+        None => {
+            ![ESTABLISHED_KEYS, RESTORE_STEP].contains(&key)
+                && !key.starts_with(BACKUP)
+                && MIRRORED_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+        }
     }
 }
 

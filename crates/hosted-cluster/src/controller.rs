@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use hostplane_api::hosted_cluster::{CLUSTER, scope};
+use hostplane_api::hosted_cluster::{CLOUD_INFRASTRUCTURE, CLUSTER, scope};
 use hostplane_control_plane::Settings;
 use hostplane_control_plane::annotations::ESTABLISHED_KEYS;
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::{Fields, controller_reference};
 use hostplane_reconcile::{
-    Cluster, Component, Kind, Namespace, Object, Outcome, Pass, Pause, Reconciler, RequestError, Subject,
-    Watch, finalizer, kinds, tenancy,
+    Cluster, Component, Kind, Namespace, Object, ObjectId, Outcome, Pass, Pause, Reconciler, RequestError,
+    Subject, Watch, finalizer, kinds, tenancy,
 };
 use hostplane_registry::Registry;
 use hostplane_runtime::{describe, links};
@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use crate::plan::Plan;
 use crate::report::{ACTIVE, CLUSTER_API, Report, SUCCEEDED};
-use crate::{cluster_api, copies, deletion, namespace};
+use crate::{backups, cluster_api, copies, deletion, namespace};
 
 const RECHECK: Duration = Duration::from_secs(300);
 /// A registry, or a kind that is not installed yet, tells of no change.
@@ -39,6 +39,7 @@ impl Reconciler for HostedClusters {
     fn watches(&self) -> Vec<Watch> {
         use kinds::*;
         let own = [
+            CRON_JOB,
             HOSTED_CLUSTER,
             NODE_POOL,
             NAMESPACE,
@@ -63,7 +64,9 @@ impl Reconciler for HostedClusters {
         }
         let is_operators =
             [kinds::DEPLOYMENT, kinds::SERVICE_ACCOUNT, kinds::ROLE, kinds::ROLE_BINDING].contains(&kind);
-        if is_operators && object.name() != links::CONTROL_PLANE_OPERATOR {
+        if let Some(owner) = backups::cluster_of(object) {
+            return vec![owner];
+        } else if kind == kinds::CRON_JOB || is_operators && object.name() != links::CONTROL_PLANE_OPERATOR {
             return Vec::new();
         }
         let mut subjects = Vec::from_iter(tenancy::owner(cluster, object.namespace()));
@@ -86,6 +89,7 @@ impl Reconciler for HostedClusters {
         let found = home.get(&kinds::HOSTED_CLUSTER.named(&subject.name));
         let Some(object) = found.filter(|object| scope(object) == self.scope) else { return Ok(None) };
         if object.is_being_deleted() {
+            backups::withdraw_gauge(home, &object);
             return delete(home, inner, object).await;
         }
         let mut report = Report::new(home, finalizer::add(home, kinds::HOSTED_CLUSTER, object).await?)?;
@@ -134,12 +138,17 @@ impl HostedClusters {
         if running.is_none() {
             recreate_with_keys(inner, &report.object, &plan).await?;
         }
-        apply(inner, Value::Null, &plan.components, report).await?;
-        delivered?;
-        let Some(finding) = cluster_api::ensure(inner, &report.object).await? else { return Ok(RECHECK) };
-        let due = if finding.holds() { RECHECK } else { RECHECK_WHEN_WAITING };
-        report.set(CLUSTER_API, finding);
-        Ok(due)
+        apply(inner, Value::Null, &plan.components, &BTreeSet::new(), report).await?;
+        let scheduled = backups::keep(home, inner, plan.backups.as_ref(), &self.settings, report).await;
+        let finding = cluster_api::ensure(inner, &report.object).await?;
+        if let Some(infrastructure) = cluster_api::infrastructure_readiness(inner, &report.object) {
+            report.set(CLOUD_INFRASTRUCTURE, infrastructure);
+        }
+        let due = if finding.as_ref().is_none_or(Finding::holds) { RECHECK } else { RECHECK_WHEN_WAITING };
+        if let Some(finding) = finding {
+            report.set(CLUSTER_API, finding);
+        }
+        delivered.and(scheduled).map(|()| due)
     }
 }
 
@@ -202,17 +211,18 @@ async fn deliver_credentials(
 ) -> anyhow::Result<()> {
     let Some(running) = running else { return Ok(()) };
     let owner = controller_reference(kinds::HOSTED_CLUSTER, &report.object);
-    apply(home, owner, &[copies::outward(inner, home, &report.object, running)?], report).await
+    apply(home, owner, &[copies::outward(inner, home, &report.object, running)?], &BTreeSet::new(), report)
+        .await
 }
 
-async fn apply(
+pub(crate) async fn apply(
     namespace: Namespace<'_>,
     owner: Value,
     components: &[Component],
+    established_keys: &BTreeSet<ObjectId>,
     report: &Report<'_>,
 ) -> anyhow::Result<()> {
-    let pass =
-        Pass { namespace, owner, established_keys: &BTreeSet::new(), report_drift: false, now: report.now };
+    let pass = Pass { namespace, owner, established_keys, report_drift: false, now: report.now };
     let outcomes = pass.run(components).await;
     let failures: Vec<_> = outcomes.values().flat_map(Outcome::failures).map(ToString::to_string).collect();
     ensure!(failures.is_empty(), "{}", failures.join("; "));

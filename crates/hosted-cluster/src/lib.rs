@@ -4,6 +4,7 @@
 //! refers to. [`ManagedControlPlanes`] runs the control plane of a Kubernetes release in this
 //! process; one of OpenShift gets an operator of its own.
 
+mod backups;
 mod cluster_api;
 mod control_plane;
 mod controller;

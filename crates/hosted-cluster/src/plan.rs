@@ -9,6 +9,7 @@ use hostplane_reconcile::{Component, ComponentName, Namespace, Object, ObjectId,
 use hostplane_release::Profile;
 use serde_json::Value;
 
+use crate::backups::Schedule;
 use crate::references::Reference;
 use crate::refusal::Refusal;
 use crate::{
@@ -23,6 +24,7 @@ pub struct Plan {
     pub architecture: &'static str,
     /// The last object of the last one is the control plane.
     pub components: Vec<Component>,
+    pub backups: Option<Schedule>,
 }
 
 impl HostedClusters {
@@ -56,6 +58,7 @@ impl HostedClusters {
             pod_security: "restricted",
             architecture: "Multi",
             components: vec![copies, network_policies::plan(&spec, profile)],
+            backups: Schedule::of(hosted, profile)?,
         };
         if profile == Profile::OpenShift {
             let operator =

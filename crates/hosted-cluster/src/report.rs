@@ -62,6 +62,10 @@ impl<'a> Report<'a> {
         );
     }
 
+    pub fn remove(&mut self, name: &str) {
+        self.conditions.retain(|condition| condition.name != name);
+    }
+
     /// Null removes it.
     pub fn set_field(&mut self, name: &str, value: Value) {
         self.fields[name] = value;
@@ -157,13 +161,7 @@ impl<'a> Report<'a> {
 
     /// Sends the status whole, since a merge patch cannot carry the nulls that HyperShift's CRD demands.
     pub async fn write(mut self) -> Result<(), RequestError> {
-        // A condition that was set twice in this pass has not moved if it ends where it began.
-        for condition in &mut self.conditions {
-            let same =
-                self.before.iter().find(|old| (&old.name, old.status) == (&condition.name, condition.status));
-            condition.last_transition_time =
-                same.map_or(condition.last_transition_time, |old| old.last_transition_time);
-        }
+        conditions::keep_times(&mut self.conditions, &self.before);
         self.fields["conditions"] = json!(self.conditions);
         if self.fields == self.object["status"] {
             return Ok(());

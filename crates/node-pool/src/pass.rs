@@ -97,7 +97,7 @@ async fn apply(pool: &Pool<'_>, target: &Target, report: &mut Report) -> Result<
         None => is_usable,
     };
     if is_complete {
-        progress::complete(target, report);
+        progress::complete(pool, target, report);
     }
     sweep(pool, target).await?;
     if is_usable { Ok(()) } else { Err(secrets::lack_of_payload(&token)) }

@@ -3,7 +3,8 @@
 use hostplane_api::node_pool::{
     CURRENT_CONFIG, CURRENT_CONFIG_VERSION, CURRENT_TEMPLATE, USER_DATA, UpgradeType,
 };
-use hostplane_api::workers::token;
+use hostplane_api::upkeep::KUBELET_VERSIONS;
+use hostplane_api::workers::{PoolSettings, token};
 use hostplane_api::{AS_EXPECTED, ConditionStatus, hypershift};
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::kinds;
@@ -20,8 +21,10 @@ const UPGRADE_RUNS: &str = hypershift!("nodePoolUpgradeInProgressTrue");
 const UPGRADE_FAILED: &str = hypershift!("nodePoolUpgradeInProgressFalse");
 
 /// Records that every node is at the target.
-pub fn complete(target: &Target, report: &mut Report) {
-    report.status.version = Some(target.release.version.to_string());
+pub fn complete(pool: &Pool, target: &Target, report: &mut Report) {
+    if other_kubelets(pool, target).is_none() {
+        report.status.version = Some(target.release.version.to_string());
+    }
     report.annotate(CURRENT_CONFIG, &target.config.hash_without_version);
     report.annotate(CURRENT_CONFIG_VERSION, &target.config.hash);
     if let Some(template) = &target.platform.template {
@@ -43,9 +46,26 @@ pub fn compare(pool: &Pool, target: &Target, report: &mut Report) {
 
     let group = machines::live_group(pool).unwrap_or_default();
     report.set(condition::UPDATING_CONFIG, updating(is_other_config, "config", &config.hash, &group));
-    report.set(condition::UPDATING_VERSION, updating(is_other_version, "version", &version, &group));
+    let kubelets = other_kubelets(pool, target)
+        .map(|others| format!("; some kubelets have {others}"))
+        .unwrap_or_default();
+    report.set(
+        condition::UPDATING_VERSION,
+        updating(is_other_version, "version", &(version + &kubelets), &group),
+    );
     report.set_or_remove(condition::UPDATING_TEMPLATE, template);
     of_token(pool, &config.hash, report);
+}
+
+/// The versions of the pool's kubelets that are not the target's, as the Nodes themselves report them.
+fn other_kubelets(pool: &Pool, target: &Target) -> Option<String> {
+    let numbers = |version: &str| version.trim_start_matches('v').split(['-', '+']).next().map(String::from);
+    let wanted = numbers(&target.release.version.to_string());
+    let settings = pool.plane.get(&kinds::CONFIG_MAP.named(PoolSettings::config_map(pool.name())))?;
+    let versions = settings.annotation(KUBELET_VERSIONS)?.split(',');
+    let others: Vec<_> =
+        versions.filter(|version| !version.is_empty() && numbers(version) != wanted).collect();
+    (!others.is_empty()).then(|| others.join(" and "))
 }
 
 fn updating(differs: bool, what: &str, target: &str, group: &Value) -> Finding {

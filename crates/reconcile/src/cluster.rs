@@ -10,7 +10,7 @@ use crate::drift::{Digest, first_difference};
 use crate::object::Fields;
 use crate::ownership::MANAGER;
 use crate::requests::{self, Request};
-use crate::{Kind, Metrics, ObjectId, RequestError, kinds};
+use crate::{Kind, Metrics, ObjectId, RequestError, Sample, Subject, kinds};
 
 /// A field that the schema lacks is an error, as it is in an apply, and is not dropped in silence.
 const STRICT: &str = "fieldValidation=Strict";
@@ -50,6 +50,16 @@ impl Cluster {
     /// Where the objects of kinds without a namespace are.
     pub fn root(&self) -> Namespace<'_> {
         self.namespace("")
+    }
+
+    /// Replaces what `/metrics` says on one topic about one subject.
+    pub fn publish(&self, topic: &'static str, subject: Subject, samples: Vec<Sample>) {
+        self.metrics.samples.replace(topic, subject, samples);
+    }
+
+    /// For requests that are not about objects.
+    pub fn client(&self) -> kube::Client {
+        self.client.clone()
     }
 
     /// Returns once the cache is first whole.
@@ -121,6 +131,15 @@ impl Namespace<'_> {
             Ok(object) => Ok(Some(self.remember(id.kind, object, None))),
             Err(error) if error.is_not_found() => Ok(None),
             Err(error) => Err(error),
+        }
+    }
+
+    /// Whether our rights allow it, be the kind installed or not.
+    pub async fn may_list(&self, kind: &Kind) -> Result<bool, RequestError> {
+        match self.cluster.send(&format!("{}?limit=1", self.collection(kind)?), Request::Get).await {
+            Err(RequestError::Refused { code: 403, .. }) => Ok(false),
+            Err(error) if !error.is_not_found() && !matches!(error, RequestError::NotJson) => Err(error),
+            _ => Ok(true),
         }
     }
 

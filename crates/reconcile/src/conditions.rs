@@ -56,6 +56,17 @@ pub fn set(list: &mut Vec<Condition>, name: &str, finding: Finding, generation: 
     }
 }
 
+/// A condition that was set twice in a pass has not moved if it ends where it began.
+pub fn keep_times(list: &mut [Condition], before: &[Condition]) {
+    for condition in list {
+        if let Some(old) =
+            before.iter().find(|old| (&old.name, old.status) == (&condition.name, condition.status))
+        {
+            condition.last_transition_time = old.last_transition_time;
+        }
+    }
+}
+
 /// The time as an API server stores it, so that a status compares equal after the round trip.
 pub fn now() -> Timestamp {
     Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()

@@ -24,7 +24,7 @@ impl Kind {
         format!("/{}/{}", if self.group.is_empty() { "api" } else { "apis" }, self.api_version())
     }
 
-    pub(crate) fn resource(&self) -> ApiResource {
+    pub fn resource(&self) -> ApiResource {
         ApiResource {
             group: self.group.into(),
             version: self.version.into(),
@@ -55,6 +55,7 @@ pub mod kinds {
 
     kinds! {
         namespaced: true;
+        AUTOSCALER = "VerticalPodAutoscaler", "autoscaling.k8s.io", "v1", "verticalpodautoscalers";
         AWS_ENDPOINT_SERVICE = "AWSEndpointService", GROUP, VERSION, "awsendpointservices";
         CERTIFICATE = "Certificate", "cert-manager.io", "v1", "certificates";
         CLAIM = "PersistentVolumeClaim", "", "v1", "persistentvolumeclaims";

@@ -24,6 +24,7 @@ mod plan;
 mod queue;
 mod requests;
 mod rollout;
+mod samples;
 pub mod tenancy;
 mod watch;
 
@@ -40,4 +41,5 @@ pub use plan::{
 pub use queue::{Controllers, Waker, run};
 pub use requests::RequestError;
 pub use rollout::Rollout;
+pub use samples::Sample;
 pub use watch::Watch;

@@ -1,6 +1,8 @@
 use prometheus::core::Collector;
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry};
 
+use crate::samples::Samples;
+
 /// Named as controller-runtime names them, so that existing dashboards keep working.
 #[derive(Clone)]
 pub struct Metrics {
@@ -10,6 +12,7 @@ pub struct Metrics {
     pub(crate) requests: IntCounterVec,
     pub(crate) writes: IntCounterVec,
     pub(crate) leading: IntGaugeVec,
+    pub(crate) samples: Samples,
 }
 
 impl Metrics {
@@ -27,6 +30,7 @@ impl Metrics {
             writes: counter("hostplane_writes_total", "Requests that may change an object", &["kind"])?,
             seconds: add(registry, HistogramVec::new(seconds, &["controller"])?)?,
             leading: add(registry, IntGaugeVec::new(leading, &["name"])?)?,
+            samples: add(registry, Samples::default())?,
         })
     }
 }

@@ -189,6 +189,10 @@ impl Inputs<'_> {
         Ok(object::data(id.kind, &self.namespace.get(id).with_context(|| format!("{id} is missing"))?))
     }
 
+    pub fn annotation(&self, id: &ObjectId, key: &str) -> Option<String> {
+        object::Fields::annotation(&self.namespace.get(id)?, key).map(Into::into)
+    }
+
     pub fn entry(&self, id: &ObjectId, key: &str) -> anyhow::Result<Vec<u8>> {
         self.data(id)?.remove(key).with_context(|| format!("{id} has no entry {key}"))
     }

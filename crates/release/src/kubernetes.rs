@@ -24,6 +24,7 @@ pub enum Image {
     Scheduler,
     AvailabilityProber,
     EtcdDefrag,
+    EtcdMember,
     /// Ours, or an image whose entry point is upstream's server.
     KonnectivityServer,
     /// OpenShift's image of upstream's server and agent.
@@ -36,13 +37,14 @@ pub enum Image {
 }
 
 impl Image {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Etcd,
         Self::ApiServer,
         Self::ControllerManager,
         Self::Scheduler,
         Self::AvailabilityProber,
         Self::EtcdDefrag,
+        Self::EtcdMember,
         Self::KonnectivityServer,
         Self::NetworkProxy,
         Self::KonnectivityAgent,
@@ -58,6 +60,7 @@ impl Image {
             self,
             Self::AvailabilityProber
                 | Self::EtcdDefrag
+                | Self::EtcdMember
                 | Self::KonnectivityServer
                 | Self::KonnectivityAgent
                 | Self::IgnitionServer
@@ -78,6 +81,7 @@ impl Image {
             Self::Scheduler => "kube-scheduler",
             Self::AvailabilityProber => "availability-prober",
             Self::EtcdDefrag => "etcd-defrag",
+            Self::EtcdMember => "etcd-member",
             Self::KonnectivityServer => "konnectivity-server",
             Self::NetworkProxy => "apiserver-network-proxy",
             Self::KonnectivityAgent => "konnectivity-agent",
@@ -160,6 +164,7 @@ impl Release {
             }
             Image::AvailabilityProber
             | Image::EtcdDefrag
+            | Image::EtcdMember
             | Image::KonnectivityServer
             | Image::NetworkProxy
             | Image::KonnectivityAgent

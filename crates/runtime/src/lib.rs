@@ -3,6 +3,7 @@
 pub mod file;
 pub mod flags;
 pub mod kube_client;
+pub mod libraries;
 pub mod links;
 pub mod logs;
 pub mod probe;

@@ -204,3 +204,16 @@ fn a_cluster_whose_volumes_are_gone_does_not_start_again_empty() {
     hosted.create_claim("data-etcd-0");
     hosted.expect(kinds::STATEFUL_SET, "etcd");
 }
+
+#[test]
+fn a_cluster_whose_volumes_are_gone_can_hibernate_for_a_restore() {
+    let (hosted, _operator) = Hosted::available(&json!({}));
+    hosted.delete(kinds::STATEFUL_SET, "etcd");
+    hosted.expect_condition("ValidHostedControlPlaneConfiguration", "False", "the cluster has had data");
+    hosted.annotate("hostplane.dev/hibernate", Some("true"));
+    hosted.expect_condition("Hibernated", "False/Hibernating", "kube-apiserver");
+    assert_eq!(
+        hosted.expect(kinds::CONFIG_MAP, "etcd-member")["data"]["instructions.json"],
+        r#"{"isNew":false}"#
+    );
+}

@@ -8,6 +8,7 @@ mod process;
 mod programs;
 mod publishing;
 mod status;
+mod upkeep;
 
 use serde_json::{Value, json};
 

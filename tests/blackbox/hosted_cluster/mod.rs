@@ -4,6 +4,7 @@ mod cluster_api;
 mod lifecycle;
 mod openshift;
 mod tenancy;
+mod upkeep;
 
 use hostplane_reconcile::kinds::HOSTED_CLUSTER;
 use hostplane_reconcile::{Kind, kinds};

@@ -110,12 +110,21 @@ pub fn links_of(pid: i32) -> Vec<String> {
 
 /// The ID of a process of that name in a pod of the management node.
 pub fn process_in_a_pod(cluster: &Cluster, name: &str) -> i32 {
+    processes_in_pods(cluster, name, &[])[0]
+}
+
+/// Those whose command line holds all of `parts`.
+pub fn processes_in_pods(cluster: &Cluster, name: &str, parts: &[String]) -> Vec<i32> {
     let init = cluster.pid("management");
     let network = |pid: i32| fs::read_link(format!("/proc/{pid}/ns/net")).ok();
-    let has_name =
-        |pid: i32| fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|found| found.trim() == name);
-    let mut pids = Process::of_node(init).into_iter().map(|process| process.pid);
-    pids.find(|&pid| has_name(pid) && network(pid) != network(init)).unwrap()
+    let read = |pid: i32, file: &str| {
+        fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default().replace('\0', " ")
+    };
+    let fits = |pid: i32| {
+        read(pid, "comm").trim() == name && parts.iter().all(|part| read(pid, "cmdline").contains(part))
+    };
+    let pids = Process::of_node(init).into_iter().map(|process| process.pid);
+    pids.filter(|&pid| fits(pid) && network(pid) != network(init)).collect()
 }
 
 #[derive(Clone, Copy, Debug)]

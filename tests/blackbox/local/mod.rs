@@ -1,5 +1,7 @@
 //! `hostplane local`, with real programs and real pods.
 
+#[allow(dead_code, reason = "`make chaos` runs the rest")]
+mod chaos;
 mod cluster;
 mod errors;
 mod host;

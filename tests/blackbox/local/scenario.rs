@@ -6,10 +6,11 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use super::chaos::{self, Patient, faults, publishing, restores, upkeep};
 use super::cluster::{Cluster, Kubectl, names_in};
 use super::host::{self, Footprint};
 use super::{workers, workloads};
-use crate::support::{assert_contains, error_of, hostplane, needs_root, stdout_of};
+use crate::support::{assert_contains, error_of, needs_root};
 
 const NAMESPACE: &str = "clusters-example";
 const SECRET_VALUE: &str = "known-only-to-the-api-server";
@@ -47,9 +48,12 @@ fn a_hosted_cluster_lives_from_up_to_purge() {
     a_second_up_restarts_nothing(&cluster, &management);
     down_and_up_keep_data_keys_and_workers(&cluster, &management, &hosted);
 
-    three_members_become_available(&cluster);
-    a_second_cluster_has_its_own_worker_and_the_same_pod_network(&cluster, &hosted);
-    deleting_a_cluster_leaves_no_namespace(&cluster);
+    let three = Patient::create(&cluster, "three", &chaos::release(&cluster), true);
+    a_second_cluster_has_its_own_worker_and_the_same_pod_network(&three, &hosted);
+    three_members_lose_no_write(&three);
+    deleting_a_cluster_leaves_no_namespace_and_keeps_its_backups(&three);
+    a_leaked_kubeconfig_is_revoked(&cluster);
+    publishing::all_traffic_passes_through_one_load_balancer(&cluster);
 
     let footprint = Footprint::of(&cluster);
     cluster.succeeds(&["down", "--purge"]);
@@ -82,20 +86,6 @@ fn a_hosted_secret_is_encrypted_on_the_volume(cluster: &Cluster, management: &Ku
     assert!(holds("stored-in-the-clear"), "this is not etcd's volume");
     assert!(holds("(?s)/secrets/default/sealed.{1,32}k8s:enc:aescbc:v1:"));
     assert!(!holds(SECRET_VALUE));
-}
-
-/// With the sidecar's own flags, files and names, but at once and whatever the size.
-fn the_sidecar_defragments_every_member(management: &Kubectl) {
-    let sidecar = management.get("pod etcd-0")["spec"]["containers"][1].take();
-    let mut once = management.command("exec etcd-0 --container=etcd-defrag -- etcd-defrag");
-    once.args(sidecar["args"].as_array().unwrap().iter().map(|flag| flag.as_str().unwrap()));
-    once.args(["--once", "--min-db-bytes=0", "--min-fragmented-percent=0", "--settle-time=1s"]);
-    let output = once.output().unwrap();
-    let log = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        output.status.success() && ["etcd-0", "etcd-1", "etcd-2"].iter().all(|name| log.contains(name)),
-        "{log}"
-    );
 }
 
 fn no_image_has_a_shell(management: &Kubectl) {
@@ -175,53 +165,47 @@ fn private_files(cluster: &Cluster) -> BTreeMap<String, Vec<u8>> {
     keys.into_iter().map(|name| (name.clone(), fs::read(cluster.dir.join(name)).unwrap())).collect()
 }
 
-/// A command for people, on the management cluster. `words` are split at spaces.
-fn manage(cluster: &Cluster, words: &str) {
-    stdout_of(
-        hostplane().args(words.split(' ')).arg("--kubeconfig").arg(cluster.dir.join("management.kubeconfig")),
-    );
+/// A few of the events of `make chaos`. How long the API is away is not judged here.
+fn three_members_lose_no_write(three: &Patient) {
+    let tolls = [
+        upkeep::every_member_is_defragmented(three),
+        faults::the_etcd_leader_is_killed(three),
+        faults::a_volume_is_wiped(three),
+        restores::it_is_restored_under_a_running_worker(three, "worker-3"),
+    ];
+    assert!(tolls.iter().all(|toll| toll.lost == 0), "{tolls:?}");
+    upkeep::a_dump_holds_no_secret(three);
 }
 
-fn three_members_become_available(cluster: &Cluster) {
-    let release = cluster
-        .kubectl("management", "clusters")
-        .run("get hostedcluster example --output=jsonpath={.spec.release.image}");
-    let on_one_node = "--highly-available --annotation=hostplane.dev/spread=preferred";
-    manage(
-        cluster,
-        &format!("create cluster three --release-image={release} --address=10.250.0.1 {on_one_node}"),
-    );
-
-    let inside = cluster.kubectl("management", "clusters-three");
-    inside.eventually("had three etcd members", || {
-        inside.get("statefulset etcd")["status"]["readyReplicas"] == 3
-    });
-    the_sidecar_defragments_every_member(&inside);
+fn a_leaked_kubeconfig_is_revoked(cluster: &Cluster) {
+    let example = Patient::named(cluster, "example");
+    example.fetch_kubeconfig();
+    upkeep::a_rotated_out_admin_is_refused(&example);
 }
 
-fn a_second_cluster_has_its_own_worker_and_the_same_pod_network(cluster: &Cluster, example: &Kubectl) {
+fn a_second_cluster_has_its_own_worker_and_the_same_pod_network(patient: &Patient, example: &Kubectl) {
+    let (cluster, three) = (patient.local, &patient.hosted);
     workers::wait_for_user_data(&cluster.kubectl("management", "clusters"), "three");
     cluster.succeeds(&["add-node", "three"]);
-    let kubeconfig = cluster.scratch.path().join("three.kubeconfig");
-    fs::write(&kubeconfig, cluster.succeeds(&["kubeconfig", "three"])).unwrap();
-    let three = cluster.kubectl_with(kubeconfig, "default");
 
     assert_eq!(three.run("get nodes --output=name"), "node/worker-3\n");
     assert_eq!(
         three.get("node worker-3")["spec"]["podCIDR"],
         example.get("node worker-1")["spec"]["podCIDR"]
     );
-    workloads::start_pod(&three, "client", "worker-3");
-    workloads::a_pod_reaches_the_api_with_its_service_account(&three);
+    workloads::start_pod(three, "client", "worker-3");
+    workloads::a_pod_reaches_the_api_with_its_service_account(three);
     workloads::the_service_answers_by_name(example, "far");
 
     let elsewhere = "get --raw=/readyz --server=https://10.250.0.1:6443";
     assert_contains(error_of(&mut three.command(elsewhere)), "Not a node port");
 }
 
-fn deleting_a_cluster_leaves_no_namespace(cluster: &Cluster) {
-    let clusters = cluster.kubectl("management", "clusters");
-    manage(cluster, "delete cluster three --yes");
+fn deleting_a_cluster_leaves_no_namespace_and_keeps_its_backups(three: &Patient) {
+    let (cluster, clusters) = (three.local, &three.clusters);
+    three.manage("delete cluster NAME --yes");
+    clusters.eventually("lost the schedule", || clusters.list("cronjobs").is_empty());
+    clusters.run("get secret/three-backup-key persistentvolumeclaim/backups");
     let left = clusters.run("get namespaces,hostedclusters,nodepools --output=name");
     assert!(left.contains("namespace/clusters-example") && !left.contains("three"), "{left}");
 

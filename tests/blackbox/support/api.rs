@@ -70,7 +70,9 @@ impl Api {
         });
         let names = json!({ "kind": kind, "plural": plural });
         let spec = json!({ "group": group, "scope": scope, "names": names, "versions": [version] });
-        let crd = json!({ "metadata": { "name": format!("{plural}.{group}") }, "spec": spec });
+        // Groups under k8s.io need this.
+        let approval = json!({ "api-approved.kubernetes.io": "unapproved, a stand-in for tests" });
+        let crd = json!({ "metadata": { "name": format!("{plural}.{group}"), "annotations": approval }, "spec": spec });
         self.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &crd);
     }
 

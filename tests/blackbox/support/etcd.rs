@@ -33,6 +33,15 @@ impl Certificates {
     pub fn path(&self, file: &str) -> PathBuf {
         self.0.path().join(file)
     }
+
+    pub fn ctl(&self, url: &str) -> Command {
+        let mut command = tool("etcdctl");
+        command.env_clear().args(["--endpoints", url]);
+        for (flag, file) in [("--cert", "client.crt"), ("--key", "client.key"), ("--cacert", "ca.crt")] {
+            command.arg(flag).arg(self.path(file));
+        }
+        command
+    }
 }
 
 pub struct Member {
@@ -78,11 +87,8 @@ impl Etcd {
     }
 
     pub fn ctl(&self, member: &Member) -> Command {
-        let mut command = tool("etcdctl");
-        command.env_clear().args(["--endpoints", &member.url, "--command-timeout=60s"]);
-        for (flag, file) in [("--cert", "client.crt"), ("--key", "client.key"), ("--cacert", "ca.crt")] {
-            command.arg(flag).arg(self.certificates.path(file));
-        }
+        let mut command = self.certificates.ctl(&member.url);
+        command.arg("--command-timeout=60s");
         command
     }
 

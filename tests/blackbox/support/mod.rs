@@ -10,6 +10,7 @@ pub mod operator;
 pub mod process;
 pub mod registry;
 pub mod root;
+pub mod s3;
 pub mod server;
 pub mod tunnel;
 

@@ -25,6 +25,7 @@ const OURS: [&Kind; 4] = [kinds::HOSTED_CLUSTER, kinds::CONTROL_PLANE, kinds::CO
 const ADD_ONS: &[&Kind] = &[
     kinds::ROUTE,
     kinds::SERVICE_MONITOR,
+    kinds::AUTOSCALER,
     kinds::AGENT_CLUSTER,
     kinds::AGENT_MACHINE_TEMPLATE,
     kinds::AWS_CLUSTER,

@@ -2,6 +2,7 @@
 
 mod count;
 mod marks;
+mod versions;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,6 +16,7 @@ use hostplane_release::Profile;
 use serde_json::Value;
 
 pub use self::count::NodeCount;
+pub use self::versions::KubeletVersions;
 use crate::board::Remark;
 use crate::context::{Context, Permit};
 use crate::controllers::GuestController;

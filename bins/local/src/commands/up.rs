@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -19,11 +19,13 @@ const PROGRAM_LIMIT: Duration = Duration::from_mins(2);
 const HOSTED_CLUSTER_LIMIT: Duration = Duration::from_mins(5);
 
 /// Every step can be repeated, so on a running cluster this only brings it up to date.
-pub fn up(path: &Path, workers: u8, keep_on_failure: bool) -> anyhow::Result<()> {
+pub fn up(path: &Path, workers: u8, releases: &[PathBuf], keep_on_failure: bool) -> anyhow::Result<()> {
     let tools = match (require_root("up"), Tools::find()) {
         (Err(root), Err(programs)) => bail!("{root}\nAlso, {programs}"),
         (root, tools) => root.and(tools)?,
     };
+    let releases =
+        releases.iter().map(|folder| tools.with_release_in(folder)).collect::<Result<Vec<_>, _>>()?;
     files::use_standard_umask();
     let dir = StateDir::create_locked(path)?;
     let startup = Startup {
@@ -32,6 +34,7 @@ pub fn up(path: &Path, workers: u8, keep_on_failure: bool) -> anyhow::Result<()>
         kubectl: Kubectl::new(&dir, management::NAME)?,
         progress: Progress::start()?,
         tools: &tools,
+        releases: &releases,
         keep_on_failure,
     };
     let was_running = startup.node.runs()?;
@@ -68,6 +71,8 @@ struct Startup<'a> {
     kubectl: Kubectl,
     progress: Progress,
     tools: &'a Tools,
+    /// The tools again, with the programs of each further release.
+    releases: &'a [Tools],
     keep_on_failure: bool,
 }
 
@@ -77,6 +82,9 @@ impl<'a> Startup<'a> {
         progress.say("Building images from the local binaries");
         let images = images::build(dir, tools)?;
         mirror::fill(dir, tools, &images.api_server.tag)?;
+        for release in self.releases {
+            mirror::fill(dir, release, &images::build_release(dir, release)?.tag)?;
+        }
 
         let keeps_running = was_running && !dir.is_outdated()?;
         if keeps_running {

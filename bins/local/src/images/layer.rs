@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use tar::{EntryType, Header};
 
-use super::libraries;
+use hostplane_runtime::libraries;
 
 pub const USER: u32 = 1001;
 pub const LIBRARY_FOLDER: &str = "/usr/lib";

@@ -1,7 +1,6 @@
 //! Images made from the binaries on this machine, laid out like the official ones: no shell.
 
 mod layer;
-mod libraries;
 mod store;
 
 use std::path::Path;
@@ -67,6 +66,17 @@ pub fn demo() -> Reference {
 /// Builds every image into the folder that the registry serves.
 pub fn build(dir: &StateDir, tools: &Tools) -> anyhow::Result<Images> {
     let builder = Builder { store: Store::new(&dir.join(state_dir::REGISTRY)), tools };
+    Ok(Images {
+        api_server: build_release(dir, tools)?,
+        hostplane: builder.our_own()?,
+        etcd: builder.component(tools::ETCD, &[], layer::USER)?,
+        coredns: builder.component(tools::COREDNS, &[], layer::USER)?,
+    })
+}
+
+/// Kubernetes' own images. Returns the API server's, which names the release.
+pub fn build_release(dir: &StateDir, tools: &Tools) -> anyhow::Result<Reference> {
+    let builder = Builder { store: Store::new(&dir.join(state_dir::REGISTRY)), tools };
     let api_server = builder.component(tools::API_SERVER, &[], layer::USER)?;
     for tool in [tools::CONTROLLER_MANAGER, tools::SCHEDULER, tools::KUBE_PROXY, tools::KUBELET] {
         let (version, wanted) = (version_of(tools.path(tool)?)?, &api_server.tag);
@@ -79,12 +89,7 @@ pub fn build(dir: &StateDir, tools: &Tools) -> anyhow::Result<Images> {
     builder.component(tools::CONTROLLER_MANAGER, &[], layer::USER)?;
     builder.component(tools::SCHEDULER, &[], layer::USER)?;
     builder.component(tools::KUBE_PROXY, &[tools::NFT], ROOT)?;
-    Ok(Images {
-        hostplane: builder.our_own()?,
-        api_server,
-        etcd: builder.component(tools::ETCD, &[], layer::USER)?,
-        coredns: builder.component(tools::COREDNS, &[], layer::USER)?,
-    })
+    Ok(api_server)
 }
 
 struct Builder<'a> {

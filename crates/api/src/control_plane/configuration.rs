@@ -79,3 +79,16 @@ pub struct AesCbc {
     /// A Secret with the key that was active before, to read what it encrypted.
     pub backup_key: Option<LocalReference>,
 }
+
+impl Audit {
+    /// The rules of an audit policy: those of each group's profile, then those for everybody else.
+    pub fn rules(&self, of_profile: fn(AuditProfile) -> Vec<serde_json::Value>) -> Vec<serde_json::Value> {
+        let of_groups = self.custom_rules.iter().flat_map(|custom| {
+            of_profile(custom.profile).into_iter().map(|mut rule| {
+                rule["userGroups"] = [custom.group.as_str()].into();
+                rule
+            })
+        });
+        of_groups.chain(of_profile(self.profile)).collect()
+    }
+}

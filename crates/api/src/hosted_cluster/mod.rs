@@ -113,3 +113,6 @@ pub struct Status {
     #[schemars(transform = keyed_by_type)]
     pub conditions: Vec<Condition>,
 }
+
+/// A condition: the provider's cluster object says that the cloud is ready for machines.
+pub const CLOUD_INFRASTRUCTURE: &str = "CloudInfrastructureReady";

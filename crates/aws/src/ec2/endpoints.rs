@@ -71,7 +71,7 @@ impl Client<'_> {
             .with("SecurityGroupId.1", new.group)
             .with_list("SubnetId", new.subnets);
         // EC2 refuses a token that it has seen with other parameters.
-        let token = sha256(&format!("{}\n{}", new.occasion, parameters.encode()));
+        let token = sha256(format!("{}\n{}", new.occasion, parameters.encode()));
         let made =
             endpoint(self.ec2(ACTION, &parameters.with("ClientToken", &token)).await?.at("vpcEndpoint"));
         Ok(Endpoint { id: identified(ACTION, made.id)?, ..made })

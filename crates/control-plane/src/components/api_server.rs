@@ -1,4 +1,5 @@
 use hostplane_api::FieldError;
+use hostplane_api::upkeep::ROTATE_ADMIN;
 use hostplane_reconcile::{Component, ComponentName};
 use hostplane_release::Image;
 
@@ -19,7 +20,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
     let mut component = Component { needs: vec![credentials::NAME], ..Component::new(NAME) };
     let (mut flags, mut files) = (Flags::default(), Files::default());
     serve(config, &mut flags, &mut files);
-    store(config, &mut flags, &mut files, &mut component);
+    store(config, observed, &mut flags, &mut files, &mut component);
     authenticate(config, &mut flags, &mut files);
     reach_nodes_and_extensions(&mut flags, &mut files);
 
@@ -49,9 +50,12 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         volume: None,
         sidecars: Vec::new(),
         rights: &[],
+        launcher: None,
+        // Once these pods are in place, none accepts what the former authority signed.
+        annotations: observed.admin_rotation.iter().map(|request| (ROTATE_ADMIN, request.clone())).collect(),
     };
     tunnel::attach(config, observed, &mut workload, &mut component);
-    workload.add_to(&mut component, config)?;
+    workload.add_to(&mut component, config, observed)?;
     Ok(component)
 }
 
@@ -77,7 +81,13 @@ fn serve(config: &Config, flags: &mut Flags, files: &mut Files) {
     flags.prefer("shutdown-send-retry-after", true);
 }
 
-fn store(config: &Config, flags: &mut Flags, files: &mut Files, component: &mut Component) {
+fn store(
+    config: &Config,
+    observed: &Observed,
+    flags: &mut Flags,
+    files: &mut Files,
+    component: &mut Component,
+) {
     let (needed, servers, trusted) = match &config.storage {
         Storage::Managed { .. } => (etcd::NAME, etcd::client_urls(config), files.trust(ETCD_BUNDLE)),
         Storage::Unmanaged { endpoints, .. } => {
@@ -88,7 +98,7 @@ fn store(config: &Config, flags: &mut Flags, files: &mut Files, component: &mut 
     flags.fix("etcd-servers", servers);
     flags.fix("etcd-cafile", trusted);
     flags.fix_pair(["etcd-certfile", "etcd-keyfile"], files.pair(ETCD_CLIENT));
-    let encryption = encryption::configuration(&config.encryption);
+    let encryption = encryption::configuration(config, &observed.encryption);
     flags.fix("encryption-provider-config", files.read_once(&encryption.id, encryption::CONFIGURATION_ENTRY));
     component.add(encryption);
 }

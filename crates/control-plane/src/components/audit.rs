@@ -16,13 +16,7 @@ pub fn policy(audit: &Audit) -> Plain {
         // Heartbeats would be most of an idle cluster's log.
         json!({ "level": "None", "verbs": ["get", "update"], "resources": [{ "group": "coordination.k8s.io" }] }),
     ];
-    for custom in &audit.custom_rules {
-        rules.extend(profile_rules(custom.profile).into_iter().map(|mut rule| {
-            rule["userGroups"] = json!([custom.group]);
-            rule
-        }));
-    }
-    rules.extend(profile_rules(audit.profile));
+    rules.extend(audit.rules(profile_rules));
     let policy = json!({
         "apiVersion": "audit.k8s.io/v1",
         "kind": "Policy",

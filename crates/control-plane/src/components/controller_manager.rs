@@ -4,16 +4,16 @@ use hostplane_release::Image;
 
 use super::joined;
 use super::server_client::ServerClient;
-use crate::Config;
 use crate::certificates::{
     CA, CLUSTER_SIGNER, CONTROLLER_MANAGER_CLIENT, CONTROLLER_MANAGER_SERVER, ROOT_BUNDLE,
 };
 use crate::recipes::signing_key;
 use crate::workload::{Files, Flags, Requests};
+use crate::{Config, Observed};
 
 pub const NAME: ComponentName = ComponentName("kube-controller-manager");
 
-pub fn plan(config: &Config) -> Result<Component, FieldError> {
+pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldError> {
     let (mut flags, mut files) = (Flags::default(), Files::default());
     let network = &config.network;
     flags.fix("cluster-cidr", joined(network.pods.iter().map(|(range, _)| range)));
@@ -47,5 +47,5 @@ pub fn plan(config: &Config) -> Result<Component, FieldError> {
         flags,
         files,
     };
-    program.plan(config)
+    program.plan(config, observed)
 }

@@ -1,12 +1,15 @@
 //! A managed etcd. Every flag here exists in 3.4, 3.5 and 3.6.
 
 use hostplane_api::FieldError;
-use hostplane_reconcile::{Component, ComponentName};
+use hostplane_api::upkeep::{Instructions, LAUNCHER, RESTORE};
+use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
 use hostplane_release::Image;
 use hostplane_runtime::links;
 use k8s_openapi::api::core::v1::ServiceSpec;
 
-use super::{etcd_pki, joined};
+use serde_json::json;
+
+use super::{Observed, etcd_pki, joined};
 use crate::Config;
 use crate::certificates::{ETCD_BUNDLE, ETCD_CLIENT, ETCD_PEER, ETCD_SERVER};
 use crate::config::Storage;
@@ -25,10 +28,28 @@ pub const METRICS: Port = Port { name: "metrics", number: 2381 };
 const DEFRAG_METRICS: Port = Port { name: "defrag-metrics", number: 8080 };
 const VOLUME_PATH: &str = "/var/lib/etcd";
 const HIGHLY_AVAILABLE_MEMBERS: u8 = 3;
+const INSTRUCTIONS_ENTRY: &str = "instructions.json";
+
+#[derive(Clone, Copy, Default)]
+pub struct State {
+    /// The cluster is pinned to an image of ours from before `etcd-member`.
+    pub lacks_launcher: bool,
+    /// It has never had data, so it may start without.
+    pub is_new: bool,
+    /// The last restore that its pods were told of.
+    pub restore: Option<u64>,
+}
+
+pub fn size(config: &Config) -> u8 {
+    config.annotations.upkeep.etcd_members.unwrap_or(if config.is_highly_available() {
+        HIGHLY_AVAILABLE_MEMBERS
+    } else {
+        1
+    })
+}
 
 pub fn members(config: &Config) -> Vec<String> {
-    let count = if config.is_highly_available() { HIGHLY_AVAILABLE_MEMBERS } else { 1 };
-    (0..count).map(|ordinal| format!("{NAME}-{ordinal}")).collect()
+    (0..size(config)).map(|ordinal| format!("{NAME}-{ordinal}")).collect()
 }
 
 /// Each member by name, so that a client moves on at once when one fails.
@@ -36,8 +57,8 @@ pub fn client_urls(config: &Config) -> String {
     joined(members(config).iter().map(|member| url(config, member, CLIENT)))
 }
 
-pub fn plan(config: &Config) -> Result<Option<Component>, FieldError> {
-    let Storage::Managed { class, size } = &config.storage else { return Ok(None) };
+pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, FieldError> {
+    let Storage::Managed { class, size: capacity, snapshot_url } = &config.storage else { return Ok(None) };
     let mut component = Component { needs: vec![etcd_pki::NAME], ..Component::new(NAME) };
     // Members must find each other before any of them is ready.
     let discovery =
@@ -45,11 +66,21 @@ pub fn plan(config: &Config) -> Result<Option<Component>, FieldError> {
     component.add(service::object(DISCOVERY_SERVICE, &discovery));
     component.add(service::object(CLIENT_SERVICE, &service::headless(NAME, &[CLIENT, METRICS])));
 
-    let mut files = Files::default();
+    let (mut files, State { lacks_launcher, is_new, restore }) = (Files::default(), observed.etcd);
+    let mut flags = flags(config, &mut files);
+    let launcher = if lacks_launcher {
+        start_together(config, &mut flags);
+        None
+    } else {
+        let instructions = Instructions { is_new, snapshot_url: snapshot_url.clone().filter(|_| is_new) };
+        let data = json!({ "data": { INSTRUCTIONS_ENTRY: json!(instructions).to_string() } });
+        component.add(Plain::new(kinds::CONFIG_MAP, LAUNCHER, data));
+        Some(launcher(config, restore, &mut files))
+    };
     let workload = Workload {
         name: NAME,
         image: Image::Etcd,
-        flags: flags(config, &mut files),
+        flags,
         files,
         ports: vec![CLIENT, PEER, METRICS],
         // Restarting a member does not bring a lost quorum back.
@@ -58,19 +89,21 @@ pub fn plan(config: &Config) -> Result<Option<Component>, FieldError> {
         ready: Check::Http(METRICS, "/health?exclude=NOSPACE"),
         requests: Requests { cpu: "50m", memory: "128Mi" },
         priority: Priority::Etcd,
-        highly_available_replicas: HIGHLY_AVAILABLE_MEMBERS.into(),
+        highly_available_replicas: size(config).into(),
         serves_requests: false,
         waits_for_url: None,
         rights: &[],
+        launcher,
+        annotations: restore.iter().map(|request| (RESTORE, request.to_string())).collect(),
         sidecars: vec![defragmenter()],
         volume: Some(DataVolume {
             path: VOLUME_PATH,
             class: class.clone(),
-            size: size.clone(),
+            size: capacity.clone(),
             service: DISCOVERY_SERVICE,
         }),
     };
-    workload.add_to(&mut component, config)?;
+    workload.add_to(&mut component, config, observed)?;
     Ok(Some(component))
 }
 
@@ -80,11 +113,6 @@ fn flags(config: &Config, files: &mut Files) -> Flags {
     flags.fix_template("name", own_name.into());
     flags.fix_template("advertise-client-urls", url(config, own_name, CLIENT));
     flags.fix_template("initial-advertise-peer-urls", url(config, own_name, PEER));
-    let peers = members(config).into_iter().map(|member| format!("{member}={}", url(config, &member, PEER)));
-    flags.fix("initial-cluster", joined(peers));
-    flags.fix("initial-cluster-state", "new");
-    flags.fix("initial-cluster-token", &config.namespace);
-    flags.fix("data-dir", format!("{VOLUME_PATH}/data"));
     // Go listens on both IP families for this address.
     flags.fix("listen-client-urls", format!("https://0.0.0.0:{}", CLIENT.number));
     flags.fix("listen-peer-urls", format!("https://0.0.0.0:{}", PEER.number));
@@ -103,8 +131,34 @@ fn flags(config: &Config, files: &mut Files) -> Flags {
     flags.prefer("pre-vote", true);
     flags.prefer("snapshot-count", 10_000);
     // Each of these can lose data or split the cluster.
-    ["config-file", "force-new-cluster", "wal-dir"].into_iter().for_each(|name| flags.reserve(name));
+    let first_members = ["initial-cluster", "initial-cluster-state", "initial-cluster-token"];
+    ["config-file", "data-dir", "force-new-cluster", "wal-dir"]
+        .into_iter()
+        .chain(first_members)
+        .for_each(|name| flags.reserve(name));
     flags
+}
+
+fn launcher(config: &Config, restore: Option<u64>, files: &mut Files) -> Flags {
+    let mut flags = Flags::default();
+    flags.fix("volume", VOLUME_PATH);
+    flags.fix("client-url", url(config, "etcd-{}", CLIENT));
+    flags.fix("peer-url", url(config, "etcd-{}", PEER));
+    flags.fix("token", &config.namespace);
+    flags.fix("instructions", files.reloaded(&kinds::CONFIG_MAP.named(LAUNCHER), INSTRUCTIONS_ENTRY));
+    flags.fix_pair(["cert-file", "key-file"], files.pair(ETCD_CLIENT));
+    flags.fix("ca-file", files.trust(ETCD_BUNDLE));
+    restore.into_iter().for_each(|request| flags.fix("restore", request));
+    flags
+}
+
+/// Without the launcher, a fixed set of members founds the cluster.
+fn start_together(config: &Config, flags: &mut Flags) {
+    let peers = members(config).into_iter().map(|member| format!("{member}={}", url(config, &member, PEER)));
+    flags.fix("initial-cluster", joined(peers));
+    flags.fix("initial-cluster-state", "new");
+    flags.fix("initial-cluster-token", &config.namespace);
+    flags.fix("data-dir", format!("{VOLUME_PATH}/data"));
 }
 
 fn defragmenter() -> Sidecar {

@@ -2,6 +2,7 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{AvailabilityPolicy, LocalReference, PlatformKind};
+use hostplane_api::upkeep::rotated;
 use hostplane_api::workers::{AddOn, ClusterSettings, SETTINGS_ENTRY};
 use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
 use hostplane_release::Image;
@@ -23,6 +24,8 @@ const CNI_PLUGINS_VERSION: &str = "v1.8.0";
 
 const RIGHTS: &[Right] = &[
     ("", "configmaps secrets", "get list watch"),
+    // For the versions of each pool's kubelets.
+    ("", "configmaps", "patch"),
     ("", "events", "create"),
     ("cluster.x-k8s.io", "machines", "get list watch"),
     ("coordination.k8s.io", "leases", "get create update"),
@@ -39,6 +42,14 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         ClusterSettings::CONFIG_MAP,
         json!({ "data": { SETTINGS_ENTRY: settings } }),
     ));
+
+    if !observed.rotated.is_empty() {
+        component.add(Plain::new(
+            kinds::CONFIG_MAP,
+            rotated::CONFIG_MAP,
+            json!({ "data": observed.rotated }),
+        ));
+    }
 
     let client = if config.annotations.user_manages_pki {
         ADMIN_CLIENT
@@ -69,8 +80,10 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         volume: None,
         sidecars: Vec::new(),
         rights: RIGHTS,
+        launcher: None,
+        annotations: Vec::new(),
     };
-    workload.add_to(&mut component, config)?;
+    workload.add_to(&mut component, config, observed)?;
     Ok(component)
 }
 

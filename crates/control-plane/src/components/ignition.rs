@@ -76,7 +76,9 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         volume: None,
         sidecars: Vec::new(),
         rights: RIGHTS,
+        launcher: None,
+        annotations: Vec::new(),
     };
-    workload.add_to(&mut component, config)?;
+    workload.add_to(&mut component, config, observed)?;
     Ok(component)
 }

@@ -1,16 +1,22 @@
 //! The ways from outside into the control plane's pods.
 
+use std::collections::BTreeSet;
+
 use hostplane_api::control_plane::{Endpoint, PlatformKind};
 use hostplane_reconcile::{Component, ComponentName, ObjectId, Plain, kinds};
+use k8s_openapi::api::core::v1::ServiceSpec;
 use serde_json::json;
 
-use super::{Observed, api_server, ignition, tunnel};
+use super::{Observed, api_server, ignition, joined, tunnel};
 use crate::Config;
 use crate::config::Publishing;
+use crate::placement::REQUEST_SERVING_LABEL;
 use crate::workload::{Port, service};
 
 pub const NAME: ComponentName = ComponentName("infrastructure");
 pub const ROUTE_PORT: u16 = 443;
+/// The Service of the one load balancer for all entrances.
+pub const FRONT: &str = "front-loadbalancer";
 const EXTERNAL_DNS: &str = "external-dns.alpha.kubernetes.io/hostname";
 
 /// A port that is published outside the management cluster.
@@ -51,6 +57,10 @@ impl Entrance {
         }
     }
 
+    fn spec(self) -> ServiceSpec {
+        service::spec(if self == Self::Ignition { ignition::NAME } else { api_server::NAME }, &[self.port()])
+    }
+
     /// Its address. Until that is known, the component is held back and the result is never written.
     pub fn awaited_by(self, component: &mut Component, observed: &Observed) -> Endpoint {
         observed.endpoints.get(&self).cloned().unwrap_or_else(|| {
@@ -74,7 +84,15 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
         Entrance::Tunnel.service(),
         Entrance::Ignition.route(),
         Entrance::Ignition.service(),
+        kinds::SERVICE.named(FRONT),
     ];
+    if config.annotations.upkeep.has_single_load_balancer {
+        component.add(front(config));
+        for (entrance, _) in Entrance::published(config) {
+            component.add(service::object(&entrance.service().name, &entrance.spec()));
+        }
+        return component;
+    }
     for (entrance, publishing) in Entrance::published(config) {
         component.add(service(config, entrance, publishing, observed.node_ports.get(&entrance).copied()));
         if let Publishing::Route { hostname } = publishing {
@@ -85,9 +103,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
 }
 
 fn service(config: &Config, entrance: Entrance, publishing: &Publishing, known_port: Option<u16>) -> Plain {
-    let workload = if entrance == Entrance::Ignition { ignition::NAME } else { api_server::NAME };
-    let mut spec = service::spec(workload, &[entrance.port()]);
-    let mut annotations = Vec::new();
+    let (name, mut spec) = (entrance.service().name, entrance.spec());
     match publishing {
         Publishing::NodePort { port, .. } => {
             spec.type_ = Some("NodePort".into());
@@ -96,20 +112,47 @@ fn service(config: &Config, entrance: Entrance, publishing: &Publishing, known_p
             }
         }
         Publishing::LoadBalancer { hostname } => {
-            spec.type_ = Some("LoadBalancer".into());
-            let sources = &config.network.allowed_sources;
-            spec.load_balancer_source_ranges = (entrance == Entrance::ApiServer && !sources.is_empty())
-                .then(|| sources.iter().map(ToString::to_string).collect());
-            annotations.extend(hostname.as_deref().map(|hostname| (EXTERNAL_DNS, hostname)));
-            if config.spec.platform.kind == PlatformKind::Aws {
-                annotations.push(("service.beta.kubernetes.io/aws-load-balancer-type", "nlb"));
-            }
+            return load_balancer(config, &name, spec, entrance == Entrance::ApiServer, hostname.as_deref());
         }
         Publishing::Route { .. } => {}
     }
-    let mut service = service::object(&entrance.service().name, &spec);
-    for (key, value) in annotations {
-        service.body["metadata"]["annotations"][key] = value.into();
+    service::object(&name, &spec)
+}
+
+/// It needs no proxy. Each port names its target, and so leads only to the pods that have a port of that name.
+fn front(config: &Config) -> Plain {
+    let ports: Vec<_> = Entrance::published(config).map(|(entrance, _)| entrance.port()).collect();
+    let selector = Some([(REQUEST_SERVING_LABEL.into(), "true".into())].into());
+    let hostnames: BTreeSet<_> = Entrance::published(config).filter_map(|(_, way)| way.hostname()).collect();
+    let hostnames = Some(joined(hostnames)).filter(|names| !names.is_empty());
+    load_balancer(
+        config,
+        FRONT,
+        ServiceSpec { selector, ..service::spec(api_server::NAME, &ports) },
+        true,
+        hostnames.as_deref(),
+    )
+}
+
+fn load_balancer(
+    config: &Config,
+    name: &str,
+    mut spec: ServiceSpec,
+    has_api_server: bool,
+    hostnames: Option<&str>,
+) -> Plain {
+    let sources = &config.network.allowed_sources;
+    spec.type_ = Some("LoadBalancer".into());
+    spec.load_balancer_source_ranges =
+        (has_api_server && !sources.is_empty()).then(|| sources.iter().map(ToString::to_string).collect());
+    let on_aws = (config.spec.platform.kind == PlatformKind::Aws).then_some("nlb");
+    let mut service = service::object(name, &spec);
+    for (key, value) in
+        [(EXTERNAL_DNS, hostnames), ("service.beta.kubernetes.io/aws-load-balancer-type", on_aws)]
+    {
+        if let Some(value) = value {
+            service.body["metadata"]["annotations"][key] = value.into();
+        }
     }
     service
 }

@@ -10,6 +10,7 @@ mod guest;
 mod ignition;
 pub mod infrastructure;
 pub mod monitors;
+mod order;
 mod pki;
 mod scheduler;
 mod server_client;
@@ -23,6 +24,9 @@ use hostplane_reconcile::{Component, ComponentName, Object, ObjectId, kinds};
 
 use self::infrastructure::Entrance;
 use crate::config::Reference;
+use crate::placement::ZoneSpread;
+use crate::recipes::encryption;
+use crate::workload::autoscalers;
 use crate::{Config, Invalid};
 
 /// The components that run pods, and so have a ControlPlaneComponent.
@@ -43,23 +47,43 @@ pub struct Observed {
     pub published_kubeconfig: Option<String>,
     /// The text of the SRE metrics set.
     pub sre_metrics: Option<String>,
+    pub etcd: etcd::State,
+    pub encryption: encryption::State,
+    /// The request for which the administrator's authority was last replaced.
+    pub admin_rotation: Option<String>,
+    /// The rotations that every API server has loaded, for hosted-cluster-config-operator to finish.
+    pub rotated: BTreeMap<String, String>,
+    pub zone_spread: ZoneSpread,
+    pub has_autoscalers: bool,
+    /// Some pods have had another version than the spec's.
+    pub is_upgrading: bool,
+    /// It has a pod, or is to have one.
+    pub api_server_runs: bool,
 }
 
 pub fn plan(config: &Config, observed: &Observed) -> Result<Vec<Component>, Invalid> {
     let components = [
         Some(infrastructure::plan(config, observed)),
         Some(etcd_pki::plan(config)),
-        Some(pki::plan(config)),
+        Some(pki::plan(config, observed)),
         Some(credentials::plan(config, observed)),
-        etcd::plan(config)?,
+        etcd::plan(config, observed)?,
         Some(api_server::plan(config, observed)?),
-        Some(controller_manager::plan(config)?),
-        Some(scheduler::plan(config)?),
+        Some(controller_manager::plan(config, observed)?),
+        Some(scheduler::plan(config, observed)?),
         Some(guest::plan(config, observed)?),
         Some(ignition::plan(config, observed)?),
         monitors::plan(config, observed),
     ];
     let mut components: Vec<_> = components.into_iter().flatten().collect();
+    if observed.has_autoscalers {
+        components.push(autoscalers(config, &components));
+    }
+    if config.annotations.upkeep.hibernates {
+        order::stop(&mut components, observed);
+    } else if observed.is_upgrading {
+        order::upgrade(&mut components);
+    }
     check_names_are_free(config, &mut components)?;
     Ok(components)
 }

@@ -2,7 +2,7 @@
 
 use hostplane_reconcile::{Component, ComponentName};
 
-use super::{api_server, controller_manager, scheduler};
+use super::{Observed, api_server, controller_manager, scheduler};
 use crate::Config;
 use crate::certificates::{
     ADMIN_CLIENT, AGGREGATOR_BUNDLE, AGGREGATOR_CLIENT, API_SERVER_PRIVATE, CLIENT_BUNDLE,
@@ -14,9 +14,9 @@ use crate::workload::service;
 
 pub const NAME: ComponentName = ComponentName("pki");
 
-pub fn plan(config: &Config) -> Component {
+pub fn plan(config: &Config, observed: &Observed) -> Component {
     let mut component = Component::new(NAME);
-    component.add(encryption::generated_key());
+    component.objects.extend(encryption::generated_keys(config, &observed.encryption).map(Into::into));
     if config.annotations.user_manages_pki {
         return component;
     }

@@ -3,13 +3,13 @@ use hostplane_reconcile::{Component, ComponentName};
 use hostplane_release::Image;
 
 use super::server_client::ServerClient;
-use crate::Config;
 use crate::certificates::{SCHEDULER_CLIENT, SCHEDULER_SERVER};
 use crate::workload::{Files, Flags, Requests};
+use crate::{Config, Observed};
 
 pub const NAME: ComponentName = ComponentName("kube-scheduler");
 
-pub fn plan(config: &Config) -> Result<Component, FieldError> {
+pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldError> {
     let program = ServerClient {
         name: NAME,
         image: Image::Scheduler,
@@ -20,5 +20,5 @@ pub fn plan(config: &Config) -> Result<Component, FieldError> {
         flags: Flags::default(),
         files: Files::default(),
     };
-    program.plan(config)
+    program.plan(config, observed)
 }

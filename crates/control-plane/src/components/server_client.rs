@@ -5,7 +5,7 @@ use hostplane_api::FieldError;
 use hostplane_reconcile::{Component, ComponentName, kinds};
 use hostplane_release::Image;
 
-use super::{api_server, infrastructure};
+use super::{Observed, api_server, infrastructure};
 use crate::Config;
 use crate::certificates::Certificate;
 use crate::recipes::kubeconfig::{self, Kubeconfig, Scope};
@@ -25,7 +25,7 @@ pub struct ServerClient {
 }
 
 impl ServerClient {
-    pub fn plan(self, config: &Config) -> Result<Component, FieldError> {
+    pub fn plan(self, config: &Config, observed: &Observed) -> Result<Component, FieldError> {
         let Self { name, image, port, client, server, requests, mut flags, mut files } = self;
         // Neither may be newer than the API server, so both move only once all its pods have.
         let mut component = Component { needs: vec![api_server::NAME], ..Component::new(name) };
@@ -58,8 +58,10 @@ impl ServerClient {
             volume: None,
             sidecars: Vec::new(),
             rights: &[],
+            launcher: None,
+            annotations: Vec::new(),
         };
-        workload.add_to(&mut component, config)?;
+        workload.add_to(&mut component, config, observed)?;
         Ok(component)
     }
 }

@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use hostplane_api::FieldError;
+pub use hostplane_api::upkeep::{ESTABLISHED_KEYS, PINNED_IMAGE};
 use hostplane_reconcile::object::{Fields, is_dns_name};
 use hostplane_reconcile::{ComponentName, ObjectId, kinds};
 use hostplane_release::{Image, Reference};
 use serde_json::Value;
 
 use super::is_quantity;
+use super::upkeep::Upkeep;
 use crate::components::{SIDECARS, WORKLOADS};
 use crate::workload::{ExtraFlag, Priority};
 use crate::{BaseUrl, hypershift};
@@ -18,10 +20,6 @@ use hostplane_api::workers::AddOn;
 use hostplane_runtime::flags::parse_duration;
 
 pub const PREFIX: &str = "hostplane.dev/";
-/// The image of our own that this cluster's pods run. The operator writes it once.
-pub const PINNED_IMAGE: &str = "hostplane.dev/image";
-/// The Secrets that must never be made again. The operator writes it.
-pub const ESTABLISHED_KEYS: &str = "hostplane.dev/keys";
 pub const IMAGE_OVERRIDES: &str = "hostplane.dev/image-overrides";
 pub const RESTART_DATE: &str = hypershift!("restart-date");
 const REQUEST_OVERRIDE: &str = "resource-request-override.hypershift.openshift.io/";
@@ -50,6 +48,7 @@ pub struct Annotations {
     pub cni_plugins_base_url: Option<BaseUrl>,
     pub cni_plugins_version: Option<String>,
     pub disabled_add_ons: BTreeSet<AddOn>,
+    pub upkeep: Upkeep,
 }
 
 pub fn field(key: &str) -> String {
@@ -73,6 +72,7 @@ impl Annotations {
         match key {
             PINNED_IMAGE => self.pinned_image = Some(value.parse::<Reference>()?.to_string()),
             ESTABLISHED_KEYS => {}
+            _ if self.upkeep.take(key, value)? => {}
             IMAGE_OVERRIDES => {
                 self.image_overrides = items(value).map(image_override).collect::<Result<_, _>>()?
             }

@@ -58,17 +58,26 @@ impl Images {
     }
 
     /// Neither Kubernetes nor etcd can go back a minor version on the same data, or skip one.
-    pub fn check_step_from(&self, running: Option<&str>) -> Result<(), Invalid> {
-        match running.and_then(|version| version.split('.').nth(1)?.parse::<u32>().ok()) {
-            Some(from) if self.minor.checked_sub(from).is_none_or(|step| step > 1) => {
-                let problem = format!(
-                    "a cluster on 1.{from} can move only to the next minor version, not to 1.{}",
-                    self.minor
-                );
-                Err(Invalid::ReleaseImage(FieldError::new(self.field, problem)))
+    ///
+    /// Every pod has had the version `completed`. Some have had the versions `begun`.
+    pub fn check_step_from(&self, completed: Option<&str>, begun: &[String]) -> Result<(), Invalid> {
+        let minor = |version: &str| version.split('.').nth(1)?.parse::<u32>().ok();
+        let (completed, to) = (completed.and_then(minor), self.minor);
+        let problem = match (completed, begun.iter().filter_map(|version| minor(version)).max()) {
+            (Some(from), _) if to.checked_sub(from).is_none_or(|step| step > 1) => {
+                format!("a cluster on 1.{from} can move only to the next minor version, not to 1.{to}")
             }
-            _ => Ok(()),
-        }
+            (_, Some(newest)) if newest > to => {
+                format!("part of the cluster has run 1.{newest}, so it cannot go back to 1.{to}")
+            }
+            (None, Some(newest)) if to - newest > 1 => {
+                format!(
+                    "part of the cluster has run 1.{newest}, so it can move only to the next minor version, not to 1.{to}"
+                )
+            }
+            _ => return Ok(()),
+        };
+        Err(Invalid::ReleaseImage(FieldError::new(self.field, problem)))
     }
 
     pub fn is_overridden(&self, image: Image) -> bool {

@@ -6,6 +6,7 @@ mod network;
 mod publishing;
 mod references;
 mod storage;
+pub mod upkeep;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{AvailabilityPolicy, EndpointAccess, SecretEntry, ServiceName, Spec};
+use hostplane_api::upkeep::{ETCD_MEMBERS, RESTORE, ROTATE_ADMIN, ROTATE_CERTIFICATES};
 use hostplane_reconcile::object::{Fields, is_dns_name};
 use serde_json::Value;
 
@@ -23,6 +25,7 @@ pub use self::publishing::Publishing;
 pub use self::references::{AUDIT_WEBHOOK_ENTRY, KEY_ENTRY, Reference};
 pub use self::storage::{Encryption, Storage};
 use crate::Settings;
+use crate::components::infrastructure::Entrance;
 
 pub struct Config<'a> {
     pub(crate) name: String,
@@ -132,7 +135,34 @@ impl<'a> Config<'a> {
         for Reference { field, object, .. } in config.references() {
             check_name(&field, &object.name)?;
         }
+        config.check_upkeep()?;
         Ok(config)
+    }
+
+    /// A request that would have no effect is refused.
+    fn check_upkeep(&self) -> Result<(), FieldError> {
+        let Self { annotations: Annotations { upkeep, user_manages_pki, .. }, .. } = self;
+        let unless = |is_set: bool, key, holds: bool, problem| {
+            require(!is_set || holds, &annotations::field(key), problem)
+        };
+        let is_managed = matches!(self.storage, Storage::Managed { .. });
+        let unmanaged = "it needs a managed etcd";
+        unless(upkeep.etcd_members.is_some(), ETCD_MEMBERS, is_managed, unmanaged)?;
+        unless(upkeep.restore.is_some(), RESTORE, is_managed, unmanaged)?;
+        unless(
+            upkeep.etcd_members == Some(1),
+            ETCD_MEMBERS,
+            !self.is_highly_available(),
+            "a HighlyAvailable control plane has 3",
+        )?;
+        let theirs = "the certificates are yours, by disable-pki-reconciliation";
+        unless(upkeep.rotate_admin.is_some(), ROTATE_ADMIN, !user_manages_pki, theirs)?;
+        unless(upkeep.rotate_certificates.is_some(), ROTATE_CERTIFICATES, !user_manages_pki, theirs)?;
+        let are_balanced =
+            Entrance::published(self).all(|(_, way)| matches!(way, Publishing::LoadBalancer { .. }));
+        let problem =
+            "single needs the type LoadBalancer for APIServer, Konnectivity and Ignition in spec.services";
+        unless(upkeep.has_single_load_balancer, upkeep::LOAD_BALANCER, are_balanced, problem)
     }
 
     pub(crate) fn is_highly_available(&self) -> bool {

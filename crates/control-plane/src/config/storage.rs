@@ -7,7 +7,7 @@ use hostplane_reconcile::{ObjectId, kinds};
 use super::{is_https_url, is_quantity, require};
 
 pub enum Storage {
-    Managed { class: Option<String>, size: String },
+    Managed { class: Option<String>, size: String, snapshot_url: Option<String> },
     Unmanaged { endpoints: String, client: ObjectId },
 }
 
@@ -16,13 +16,19 @@ impl Storage {
         if spec.management_type == EtcdManagement::Managed {
             let storage = &spec.managed.storage;
             let field = |name: &str| format!("spec.etcd.managed.storage.{name}");
-            // Starting empty instead would look like a restore that lost everything.
-            let no_restore = storage.restore_snapshot_url.iter().all(String::is_empty);
-            require(no_restore, &field("restoreSnapshotURL"), "restoring from a URL is not supported")?;
+            let urls = Vec::from_iter(storage.restore_snapshot_url.iter().filter(|url| !url.is_empty()));
+            let is_usable =
+                |text: &str| url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+            let is_one = urls.len() <= 1 && urls.iter().all(|url| is_usable(url));
+            require(is_one, &field("restoreSnapshotURL"), "expected one http or https URL")?;
             let volume = &storage.persistent_volume;
             let size = volume.size.as_ref().map_or("8Gi", |size| &size.0);
             require(is_quantity(size), &field("persistentVolume.size"), "expected an amount such as 8Gi")?;
-            return Ok(Self::Managed { class: volume.storage_class_name.clone(), size: size.into() });
+            return Ok(Self::Managed {
+                class: volume.storage_class_name.clone(),
+                size: size.into(),
+                snapshot_url: urls.first().map(ToString::to_string),
+            });
         }
         let unmanaged = spec.unmanaged.as_ref();
         let unmanaged =

@@ -9,7 +9,7 @@ use hostplane_runtime::describe;
 
 use super::components::Workloads;
 use super::report::{Report, Topic};
-use super::{Outcomes, observe, reachability};
+use super::{Outcomes, observe, reachability, storage};
 use crate::Config;
 use crate::components::infrastructure::{self, Entrance};
 use crate::components::{api_server, credentials, etcd};
@@ -35,6 +35,7 @@ pub(super) async fn report_infrastructure(
             None => waits.push(why_no_endpoint(namespace, entrance, publishing).await),
         }
     }
+    waits.dedup();
     report_addresses(report, &waits, failure, config.api_server.hostname()).await;
 
     let exists = |entry: &SecretEntry| holds(namespace, entry);
@@ -73,7 +74,13 @@ pub fn holds(namespace: Namespace<'_>, SecretEntry { name, key }: &SecretEntry) 
 async fn why_no_endpoint(namespace: Namespace<'_>, entrance: Entrance, publishing: &Publishing) -> String {
     let (id, lack) = match publishing {
         Publishing::NodePort { .. } => (entrance.service(), "has no node port"),
-        Publishing::LoadBalancer { .. } => (entrance.service(), "has no load balancer"),
+        Publishing::LoadBalancer { .. } => {
+            let live = observe::balancing_service(namespace, entrance);
+            (
+                live.map_or(entrance.service(), |live| kinds::SERVICE.named(live.name())),
+                "has no load balancer",
+            )
+        }
         Publishing::Route { .. } => (entrance.route(), "is admitted by no router"),
     };
     why_no_address(namespace, &id, lack).await
@@ -96,7 +103,8 @@ pub async fn report(report: &mut Report<'_>, workloads: &Workloads, front_door: 
         }
         None => Finding::new(false, "StatefulSetNotFound", "etcd has not been created"),
         Some(etcd) if etcd.rollout.available => Finding::new(true, "QuorumAvailable", ""),
-        Some(etcd) => Finding::new(false, "EtcdWaitingForQuorum", &etcd.explanation),
+        Some(etcd) => storage::lack_of_quorum(report)
+            .unwrap_or_else(|| Finding::new(false, "EtcdWaitingForQuorum", &etcd.explanation)),
     };
     let api_server = workloads.availability(api_server::NAME);
     report.set(Topic::EtcdAvailable, etcd.clone());

@@ -55,6 +55,7 @@ async fn choose(namespace: Namespace<'_>) -> anyhow::Result<Option<Value>> {
     let Some(first) = all.next() else { return Ok(None) };
     for other in all {
         if other.is_being_deleted() {
+            super::gauges::withdraw(namespace, &other);
             finalizer::remove(namespace, kinds::CONTROL_PLANE, &other).await?;
             continue;
         }
@@ -73,6 +74,7 @@ pub async fn finalize(
     object: &Value,
     components: &[ComponentName],
 ) -> Result<(), RequestError> {
+    super::gauges::withdraw(namespace, object);
     if finalizer::is_on(object) {
         for name in components {
             super::components::forget(namespace, *name).await?;

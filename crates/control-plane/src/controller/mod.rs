@@ -4,11 +4,17 @@
 
 pub mod availability;
 pub mod components;
+mod gauges;
 pub mod keys;
 pub mod lifecycle;
 mod observe;
+mod pods;
+mod progress;
 pub mod reachability;
 pub mod report;
+mod rotation;
+mod spread;
+mod storage;
 pub mod version;
 
 use std::collections::BTreeMap;
@@ -23,9 +29,11 @@ use hostplane_reconcile::{
 use self::components::{Record, Workloads};
 use self::lifecycle::Admission;
 
-pub use self::observe::{ignition_endpoint, mismatched_volumes};
+pub use self::observe::ignition_endpoint;
 use self::report::{Report, Topic};
-use crate::components::WORKLOADS;
+pub use self::storage::mismatched_volumes;
+use crate::components::{WORKLOADS, api_server, etcd};
+use crate::placement::ZONE;
 use crate::workload::COMPONENT_LABEL;
 use crate::{Config, Invalid, Settings};
 
@@ -41,7 +49,9 @@ impl Controller for ControlPlanes {
     const NAME: &'static str = "hostedcontrolplane";
 
     fn watches(&self) -> Vec<Watch> {
-        watches(&self.0)
+        let autoscalers = self.0.may_autoscale.then_some(Watch::optional(kinds::AUTOSCALER));
+        let nodes = self.0.zones.as_ref().map(|_| Watch::labelled(kinds::NODE, ZONE));
+        watches(&self.0).into_iter().chain(autoscalers).chain(nodes).collect()
     }
 
     async fn reconcile(&self, namespace: Namespace<'_>) -> anyhow::Result<Option<Duration>> {
@@ -60,23 +70,47 @@ impl ControlPlanes {
         let namespace = report.namespace;
         let pause = Pause::of(&report.object, report.now);
         report.set(Topic::ReconciliationActive, pause.finding());
-        let planned = self.plan(&report);
+        let mut planned = self.plan(&report);
+        if let (Ok((config, _)), false) = (&planned, pause.is_on())
+            && rotation::replace_admin_authority(&report, config).await?
+        {
+            planned = self.plan(&report);
+        }
         report.set_validity(planned.as_ref().err());
 
         let mut applied = None;
         if let (Ok((config, plan)), false) = (&planned, pause.is_on()) {
             applied = Some((config, plan, self.apply(&mut report, config, plan).await?));
+        } else {
+            gauges::publish_expiry(&report, planned.as_ref().ok().map(|(_, plan)| &plan[..]));
         }
         let workloads = Workloads::observe(namespace, &WORKLOADS).await;
         let mut recorded = Ok(());
         if let Some((config, plan, outcomes)) = &applied {
             let release = &config.images.release;
             let with_workload = plan.iter().filter(|component| component.workload().is_some());
+            // No version may count as rolled out that no pod has run.
+            let asleep = config.annotations.upkeep.hibernates.then(|| "the cluster is hibernated".to_owned());
             let records: Vec<_> = with_workload
-                .map(|component| Record::new(component.name, component.objects.iter().map(Object::id)))
+                .map(|component| Record {
+                    awaited_operands: asleep.clone(),
+                    ..Record::new(component.name, component.objects.iter().map(Object::id))
+                })
                 .collect();
             recorded = workloads.record(&report, &WORKLOADS, &records, &release.version, outcomes).await;
-            let is_rolled_out = records.iter().all(|record| workloads.rollout(record, outcomes).holds());
+            let unfinished = records
+                .iter()
+                .map(|record| workloads.rollout(record, outcomes))
+                .find(|rollout| !rollout.holds());
+            let is_rolled_out = unfinished.is_none();
+            progress::report_rollout(&mut report, unfinished.map(|rollout| rollout.message));
+            let (is_new, etcd) = (storage::state(&report, config).is_new, workloads.get(etcd::NAME));
+            storage::report_snapshot(
+                &mut report,
+                config,
+                is_new,
+                etcd.is_some_and(|etcd| etcd.rollout.available),
+            );
             version::advance(&mut report, release, is_rolled_out);
             if is_rolled_out {
                 report.status.version = Some(release.version.clone());
@@ -87,7 +121,10 @@ impl ControlPlanes {
         if let Ok((config, _)) = &planned {
             availability::report_infrastructure(&mut report, config, outcomes).await;
         }
-        availability::report(&mut report, &workloads, reachability::front_door(namespace)).await;
+        let front_door = reachability::front_door(namespace)
+            .filter(|_| pods::runs(namespace, kinds::DEPLOYMENT, api_server::NAME));
+        availability::report(&mut report, &workloads, front_door).await;
+        progress::report_hibernation(&mut report, applied.is_some());
         if let Some((_, plan, _)) = &applied
             && report.status.ready
         {
@@ -105,12 +142,15 @@ impl ControlPlanes {
 
     fn plan(&self, report: &Report) -> Result<(Config<'_>, Vec<Component>), Invalid> {
         let config = Config::new(&report.object, &self.0)?;
-        config.images.check_step_from(report.status.version.as_deref())?;
+        config.images.check_step_from(
+            report.status.version.as_deref(),
+            &pods::versions_begun(report.namespace, &config),
+        )?;
         let missing = observe::unmet_requirements(report, &config);
         if !missing.is_empty() {
             return Err(Invalid::Fields(missing));
         }
-        let plan = crate::plan(&config, &observe::for_plan(report.namespace, &config, &report.status))?;
+        let plan = crate::plan(&config, &observe::for_plan(report, &config))?;
         Ok((config, plan))
     }
 
@@ -163,7 +203,9 @@ pub async fn apply(report: &mut Report<'_>, settings: &Settings, plan: &[Compone
         report_drift: settings.report_drift,
         now: report.now,
     };
-    pass.run(plan).await
+    let outcomes = pass.run(plan).await;
+    gauges::publish_expiry(report, Some(plan));
+    outcomes
 }
 
 /// When the next pass is due. After a failure it is the queue's to say.

@@ -7,20 +7,31 @@ use hostplane_reconcile::{Namespace, kinds};
 use serde_json::Value;
 
 use super::report::Report;
-use crate::components::etcd;
-use crate::components::infrastructure::{Entrance, ROUTE_PORT};
-use crate::config::annotations::ESTABLISHED_KEYS;
+use super::{pods, rotation, spread, storage};
+use crate::components::api_server;
+use crate::components::infrastructure::{Entrance, FRONT, ROUTE_PORT};
+use crate::config::annotations::{self, ESTABLISHED_KEYS};
+use crate::config::upkeep::LOAD_BALANCER;
 use crate::config::{Publishing, Reference, Storage};
-use crate::workload::DATA_VOLUME;
 use crate::{Config, Observed, sre_metrics};
 
-pub fn for_plan(namespace: Namespace, config: &Config, status: &Status) -> Observed {
+pub fn for_plan(report: &Report, config: &Config) -> Observed {
+    let (namespace, status) = (report.namespace, &report.status);
     let sre_metrics = namespace.get(&sre_metrics::config_map());
     let mut observed = Observed {
         published_kubeconfig: status.kube_config.as_ref().map(|entry| entry.name.clone()),
         sre_metrics: sre_metrics.map(|config_map| config_map["data"][sre_metrics::ENTRY].text().into()),
+        etcd: storage::state(report, config),
+        zone_spread: spread::of_zones(namespace, config),
+        has_autoscalers: config.settings.may_autoscale && namespace.cluster.has(kinds::AUTOSCALER),
+        is_upgrading: status
+            .version
+            .as_ref()
+            .is_some_and(|version| *version != config.images.release.version),
+        api_server_runs: pods::runs(namespace, kinds::DEPLOYMENT, api_server::NAME),
         ..Default::default()
     };
+    rotation::observe(report, config, &mut observed);
     observed.node_ports.extend(port_to_ask_for_again(config, status).map(|port| (Entrance::ApiServer, port)));
     for (entrance, publishing) in Entrance::published(config) {
         observed
@@ -62,9 +73,15 @@ pub fn ignition_endpoint(namespace: Namespace, services: &[PublishedService]) ->
     Some(url.trim_start_matches("https://").trim_end_matches(":443").into())
 }
 
+/// The one for all entrances, or else the entrance's own.
+pub fn balancing_service(namespace: Namespace, entrance: Entrance) -> Option<Value> {
+    let mut services =
+        [kinds::SERVICE.named(FRONT), entrance.service()].into_iter().filter_map(|id| namespace.get(&id));
+    services.find(|service| service["spec"]["type"] == "LoadBalancer" && !service.is_being_deleted())
+}
+
 pub fn load_balancer(namespace: Namespace, entrance: Entrance) -> Option<Endpoint> {
-    let service =
-        namespace.get(&entrance.service()).filter(|service| service["spec"]["type"] == "LoadBalancer")?;
+    let service = balancing_service(namespace, entrance)?;
     let ingress = &service["status"]["loadBalancer"]["ingress"][0];
     let host =
         [ingress["hostname"].text(), ingress["ip"].text()].into_iter().find(|host| !host.is_empty())?;
@@ -110,29 +127,16 @@ pub fn unmet_requirements(report: &Report, config: &Config) -> Vec<FieldError> {
         Some(FieldError::new(field, format!("{id} has no entry {absent}")))
     });
     let is_managed = matches!(config.storage, Storage::Managed { .. });
-    missing
-        .chain(is_managed.then(|| mismatched_volumes(report, etcd::members(config).len())).flatten())
-        .collect()
+    let of_etcd = is_managed.then(|| storage::obstacle(report, config)).flatten();
+    missing.chain(of_etcd).chain(moved_addresses(report, config)).collect()
 }
 
-/// Empty members beside a retained one would outvote it, and one member of three has no quorum.
-pub fn mismatched_volumes(report: &Report, members: usize) -> Option<FieldError> {
-    let namespace = report.namespace;
-    if namespace.get(&kinds::STATEFUL_SET.named(etcd::NAME.0)).is_some() {
-        return None;
-    }
-    let prefix = format!("{DATA_VOLUME}-{}-", etcd::NAME);
-    let is_members =
-        |claim: &&Value| claim.name().strip_prefix(&prefix).is_some_and(|n| n.parse::<u8>().is_ok());
-    let kept = namespace.list(kinds::CLAIM).iter().filter(is_members).count();
-    if kept == 0 && report.object.annotation(ESTABLISHED_KEYS).is_some() {
-        let problem = format!(
-            "the cluster has had data, but the namespace has no claim {prefix}0; restore the claims, \
-         or remove the annotation {ESTABLISHED_KEYS} from the HostedControlPlane to start with an empty etcd"
-        );
-        return Some(FieldError::new("spec.etcd.managed", problem));
-    }
-    let problem = format!("it asks for {members} etcd members, but the namespace has the volumes of {kept}");
-    (kept > 0 && (kept > members || kept <= members / 2))
-        .then(|| FieldError::new("spec.controllerAvailabilityPolicy", problem))
+/// A load balancer's address is in every kubeconfig and on every worker, and cannot be had back.
+fn moved_addresses(report: &Report, config: &Config) -> Option<FieldError> {
+    let is_single = balancing_service(report.namespace, Entrance::ApiServer)?.name() == FRONT;
+    let has_names = Entrance::published(config).all(|(_, way)| way.hostname().is_some());
+    let is_in_use = report.object.annotation(ESTABLISHED_KEYS).is_some();
+    let problem = "the cluster's addresses would change; that takes a loadBalancer.hostname for each service";
+    (is_single != config.annotations.upkeep.has_single_load_balancer && is_in_use && !has_names)
+        .then(|| FieldError::new(annotations::field(LOAD_BALANCER), problem))
 }

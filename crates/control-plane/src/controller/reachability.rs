@@ -20,7 +20,7 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 /// the operator through.
 pub(super) fn front_door(namespace: Namespace<'_>) -> Option<Endpoint> {
     let entrance = Entrance::ApiServer;
-    let service = namespace.get(&entrance.service()).unwrap_or_default();
+    let service = observe::balancing_service(namespace, entrance).unwrap_or_default();
     if !service["spec"]["loadBalancerSourceRanges"].items().is_empty() {
         return None;
     }

@@ -2,6 +2,7 @@
 
 use anyhow::Context;
 use hostplane_api::control_plane::Status;
+use hostplane_api::upkeep::HIBERNATE;
 use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus};
 use hostplane_reconcile::conditions::{self, Finding};
 use hostplane_reconcile::events::{self, Severity};
@@ -116,7 +117,9 @@ impl<'a> Report<'a> {
     }
 
     /// Sends the fields that changed, if any did.
-    pub async fn write(self) -> Result<(), RequestError> {
+    pub async fn write(mut self) -> Result<(), RequestError> {
+        conditions::keep_times(&mut self.status.conditions, &self.before.conditions);
+        super::gauges::publish_conditions(&self);
         if self.status == self.before {
             return Ok(());
         }
@@ -175,6 +178,9 @@ impl<'a> Report<'a> {
         match (self.before.ready, self.complaint(Topic::Available)) {
             (false, None) if self.status.ready => {
                 news.push((Severity::Normal, "Available", "the control plane is available"))
+            }
+            (true, Some(cause)) if self.object.annotation(HIBERNATE) == Some("true") => {
+                news.push((Severity::Normal, "Hibernating", cause))
             }
             (true, Some(cause)) => news.push((Severity::Warning, "Unavailable", cause)),
             _ => {}

@@ -1,30 +1,75 @@
 //! The encryption of Secrets in etcd.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use hostplane_api::upkeep::{DECRYPTION_KEY, ENCRYPTION_CONFIG, ENCRYPTION_KEY, rotated_encryption_key};
 use hostplane_reconcile::{Data, Derived, Inputs, Key, KeyRecipe, ObjectId, Recipe, kinds};
 use serde_json::{Value, json};
 
 use super::{derived, entries, text};
-use crate::config::{Encryption, KEY_ENTRY};
+use crate::config::{Config, Encryption, KEY_ENTRY};
 
 pub const CONFIGURATION_ENTRY: &str = "config.yaml";
 
-/// It has no owner: etcd's volumes outlive the control plane, and are unreadable without it.
-pub fn generated_key() -> Key {
-    Key { id: generated_key_id(), outlives_owner: true, recipe: Box::new(AesKey) }
+#[derive(Default)]
+pub struct State {
+    /// The Secrets of earlier rotations and restores, be they still there or lost.
+    pub further_keys: BTreeSet<String>,
+    /// The configuration, if every API server has loaded it.
+    pub loaded: Option<Data>,
 }
 
-/// The generated key is always listed, so that a cluster can move to the user's keys at any time.
-pub fn configuration(own: &Encryption) -> Derived {
-    let keys = own.active.iter().chain(&own.backup).cloned().chain([generated_key_id()]).collect();
-    let id = kinds::SECRET.named("kas-secret-encryption-config");
+/// Whether a Secret of this name holds a key that the operator must list.
+pub fn is_further_key(name: &str) -> bool {
+    rotation_of(name).is_some() || name.starts_with(DECRYPTION_KEY)
+}
+
+/// They have no owner: etcd's volumes outlive the control plane, and are unreadable without them.
+pub fn generated_keys(config: &Config, state: &State) -> impl Iterator<Item = Key> {
+    generated_ids(config, state).into_iter().map(|id| Key {
+        id,
+        outlives_owner: true,
+        recipe: Box::new(AesKey),
+    })
+}
+
+/// Every generated key stays listed, so that no value can become unreadable.
+pub fn configuration(config: &Config, state: &State) -> Derived {
+    let Encryption { active, backup } = &config.encryption;
+    let keys = active.iter().chain(backup).cloned().chain(generated_ids(config, state)).collect();
+    let recipe =
+        Configuration { keys, is_staged: active.is_none() && backup.is_none(), loaded: state.loaded.clone() };
     // It is the only record of which key encrypts a retained volume.
-    Derived { outlives_owner: true, ..derived(id, Configuration { keys }) }
+    Derived { outlives_owner: true, ..derived(kinds::SECRET.named(ENCRYPTION_CONFIG), recipe) }
 }
 
-fn generated_key_id() -> ObjectId {
-    kinds::SECRET.named("etcd-encryption-key")
+/// The newest rotation's Secret, once every API server encrypts with it.
+pub fn rotated_key(
+    config: &Config,
+    state: &State,
+    read: impl Fn(&ObjectId) -> Option<Data>,
+) -> Option<String> {
+    let newest =
+        generated_ids(config, state).into_iter().next().filter(|id| rotation_of(&id.name).is_some())?;
+    (listed_keys(state.loaded.as_ref()?).first() == Some(&listed_key(&read(&newest)?).ok()?))
+        .then_some(newest.name)
+}
+
+/// The newest first, and those that only decrypt last.
+fn generated_ids(config: &Config, state: &State) -> Vec<ObjectId> {
+    let requested = config.annotations.upkeep.rotate_encryption_key.map(rotated_encryption_key);
+    let mut names: BTreeSet<_> = state.further_keys.iter().cloned().chain(requested).collect();
+    names.insert(ENCRYPTION_KEY.into());
+    let mut names = Vec::from_iter(names);
+    names.sort_by_key(|name| Reverse((rotation_of(name), name == ENCRYPTION_KEY)));
+    names.into_iter().map(|name| kinds::SECRET.named(name)).collect()
+}
+
+fn rotation_of(name: &str) -> Option<u64> {
+    name.strip_prefix(ENCRYPTION_KEY)?.strip_prefix('-')?.parse().ok()
 }
 
 struct AesKey;
@@ -42,6 +87,9 @@ impl KeyRecipe for AesKey {
 struct Configuration {
     /// The first encrypts; all decrypt.
     keys: Vec<ObjectId>,
+    /// A new first key is the operator's own doing, so the operator must also see to the order of steps.
+    is_staged: bool,
+    loaded: Option<Data>,
 }
 
 impl Recipe for Configuration {
@@ -54,11 +102,18 @@ impl Recipe for Configuration {
                 keys.push(key);
             }
         }
+        let listed = listed_keys(current);
         ensure!(
-            active_key(current).is_none_or(|active| keys.contains(&active)),
+            listed.first().is_none_or(|active| keys.contains(active)),
             "spec.secretEncryption: this drops the key that encrypts the cluster's Secrets now; \
              keep that key as activeKey or backupKey"
         );
+        // No server may write with a key before all can read with it.
+        let all_know_the_first =
+            self.loaded.as_ref() == Some(current) && keys.first().is_some_and(|first| listed.contains(first));
+        if self.is_staged && !all_know_the_first {
+            keys.sort_by_key(|key| Some(key) != listed.first());
+        }
         let configuration = json!({
             "apiVersion": "apiserver.config.k8s.io/v1",
             "kind": "EncryptionConfiguration",
@@ -80,8 +135,9 @@ fn listed_key(secret: &Data) -> anyhow::Result<Value> {
     Ok(json!({ "name": format!("key-{hash}"), "secret": BASE64_STANDARD.encode(key) }))
 }
 
-fn active_key(configuration: &Data) -> Option<Value> {
-    let documents =
-        hostplane_runtime::yaml::documents(&text(configuration, CONFIGURATION_ENTRY).ok()?).ok()?;
-    documents.first()?.pointer("/resources/0/providers/0/aescbc/keys/0").cloned()
+/// As the API server lists them. The first encrypts.
+pub fn listed_keys(configuration: &Data) -> Vec<Value> {
+    let text = text(configuration, CONFIGURATION_ENTRY).unwrap_or_default();
+    let document = hostplane_runtime::yaml::documents(&text).unwrap_or_default().pop().unwrap_or_default();
+    document["resources"][0]["providers"][0]["aescbc"]["keys"].as_array().cloned().unwrap_or_default()
 }

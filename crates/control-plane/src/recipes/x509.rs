@@ -1,6 +1,7 @@
 //! Authorities, their trust bundles and their leaves.
 
 use anyhow::Context;
+use hostplane_api::upkeep::ROTATE_CERTIFICATES;
 use hostplane_pki::{Authority, Credential, Leaf, Lifetime, Style};
 use hostplane_reconcile::{Data, Derived, Inputs, Key, KeyRecipe, Marks, ObjectId, Recipe, Supply};
 
@@ -26,7 +27,12 @@ pub fn bundle(bundle: Bundle) -> Derived {
 }
 
 pub fn leaf(config: &Config, certificate: Certificate, hosts: Vec<String>) -> Derived {
-    leaf_lasting(config.settings.leaf_lifetime, certificate, hosts)
+    let issued = Issued::new(Style::Kubernetes, config.settings.leaf_lifetime, certificate, hosts);
+    Issued {
+        rotation: config.annotations.upkeep.rotate_certificates.map(|request| request.to_string()),
+        ..issued
+    }
+    .in_secret()
 }
 
 pub fn leaf_lasting(lifetime: Lifetime, certificate: Certificate, hosts: Vec<String>) -> Derived {
@@ -37,6 +43,19 @@ pub fn credential(data: &Data, entries: Entries) -> anyhow::Result<Credential> {
     Ok(Credential { certificate: text(data, entries.certificate)?, key: text(data, entries.key)? })
 }
 
+pub(crate) fn new_authority(style: Style, signer: Signer, now: jiff::Timestamp) -> anyhow::Result<Data> {
+    let Signer { common_name, unit, entries: names, .. } = signer;
+    let unit = if style == Style::HyperShift { unit } else { "hostplane" };
+    let authority = Authority::generate_in(style, common_name, unit, now)?;
+    let Credential { certificate, key } = authority.credential();
+    Ok(entries([
+        (names.certificate, certificate),
+        (names.key, key),
+        (TLS.certificate, certificate),
+        (TLS.key, key),
+    ]))
+}
+
 struct SelfSigned {
     style: Style,
     signer: Signer,
@@ -44,16 +63,7 @@ struct SelfSigned {
 
 impl KeyRecipe for SelfSigned {
     fn make(&self, inputs: &Inputs) -> anyhow::Result<Data> {
-        let Signer { common_name, unit, entries: names, .. } = self.signer;
-        let unit = if self.style == Style::HyperShift { unit } else { "hostplane" };
-        let authority = Authority::generate_in(self.style, common_name, unit, inputs.now)?;
-        let Credential { certificate, key } = authority.credential();
-        Ok(entries([
-            (names.certificate, certificate),
-            (names.key, key),
-            (TLS.certificate, certificate),
-            (TLS.key, key),
-        ]))
+        new_authority(self.style, self.signer, inputs.now)
     }
 
     fn check(&self, current: &Data) -> anyhow::Result<()> {
@@ -95,6 +105,8 @@ pub struct Issued {
     pub annotations: &'static [(&'static str, &'static str)],
     /// Tells a Secret of this name that another issuer made, and that has to go.
     pub supersedes: fn(&Value) -> bool,
+    /// A request for a new one. The Secret records the last that was met.
+    pub rotation: Option<String>,
 }
 
 impl Issued {
@@ -110,6 +122,7 @@ impl Issued {
             secret_type: None,
             annotations: &[],
             supersedes: |_| false,
+            rotation: None,
         }
     }
 
@@ -122,7 +135,9 @@ impl Recipe for Issued {
     fn derive(&self, current: &Data, inputs: &Inputs) -> anyhow::Result<Data> {
         let Self { id, signer, entries: names, leaf, lifetime, .. } = self;
         let authority = load_signer(*signer, inputs)?;
-        let kept = credential(current, *names).ok().filter(|current| {
+        let is_recent =
+            self.rotation.is_none() || inputs.annotation(id, ROTATE_CERTIFICATES) == self.rotation;
+        let kept = credential(current, *names).ok().filter(|_| is_recent).filter(|current| {
             let verdict = leaf.check(current, &authority, lifetime, inputs.now);
             verdict.inspect_err(|reason| tracing::info!(object = %id, %reason, "renewing")).is_ok()
         });
@@ -140,6 +155,7 @@ impl Recipe for Issued {
     fn marks(&self, _: &Data, inputs: &Inputs) -> anyhow::Result<Marks> {
         let annotations = self.annotations.iter().map(|&(key, value)| (key, value.into())).collect();
         let mut marks = Marks { secret_type: self.secret_type, annotations, ..Marks::default() };
+        marks.annotations.extend(self.rotation.clone().map(|request| (ROTATE_CERTIFICATES, request)));
         if self.leaf.style == Style::HyperShift {
             marks.annotations.insert(AUTHORITY_HASH, load_signer(self.signer, inputs)?.fingerprint());
         }

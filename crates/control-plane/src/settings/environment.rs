@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use hostplane_pki::Lifetime;
-use hostplane_reconcile::{Cluster, Kind, kinds};
+use hostplane_reconcile::{Cluster, Kind, Namespace, kinds};
 use hostplane_runtime::flags::{parse_duration, variable};
 
 use super::{Monitoring, Settings};
@@ -55,6 +55,27 @@ impl Settings {
         }
         if serves(kinds::SECURITY_CONSTRAINTS).await? {
             self.run_as_user = None;
+        }
+        Ok(())
+    }
+
+    /// Leaves out what the operator's rights in `place` do not cover, and says so once.
+    pub async fn discover_rights(&mut self, place: Namespace<'_>) -> anyhow::Result<()> {
+        let may_list = async |kind: &Kind| {
+            place
+                .may_list(kind)
+                .await
+                .with_context(|| format!("cannot find out whether {} may be listed", kind.plural))
+        };
+        self.may_autoscale = may_list(kinds::AUTOSCALER).await?;
+        if !self.may_autoscale {
+            tracing::info!("skipping VerticalPodAutoscalers, which the operator's role forbids");
+        }
+        self.zones = may_list(kinds::NODE).await?.then(Default::default);
+        if self.zones.is_none() {
+            tracing::info!(
+                "skipping the search for zones, since the operator's role forbids listing Nodes; three are assumed"
+            );
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 mod base_url;
 mod environment;
 mod own_image;
+mod zones;
 
 use std::str::FromStr;
 
@@ -10,6 +11,7 @@ use hostplane_release::Overrides;
 
 pub use self::base_url::BaseUrl;
 pub use self::own_image::OwnImage;
+pub use self::zones::Zones;
 
 /// What the operator's flags and its cluster decide for every control plane.
 #[derive(Clone, Debug)]
@@ -21,6 +23,10 @@ pub struct Settings {
     /// `None` where OpenShift assigns the user.
     pub run_as_user: Option<i64>,
     pub has_routes: bool,
+    /// The operator's rights cover VerticalPodAutoscalers.
+    pub may_autoscale: bool,
+    /// `None` where its rights do not cover Nodes.
+    pub zones: Option<Zones>,
     /// `None` where the cluster has no ServiceMonitors.
     pub monitoring: Option<Monitoring>,
     /// Leave control planes of any other release to another operator.
@@ -44,6 +50,8 @@ impl Settings {
             leaf_lifetime: Lifetime::default(),
             run_as_user: Some(Self::DEFAULT_USER),
             has_routes: false,
+            may_autoscale: false,
+            zones: None,
             monitoring: None,
             only_release_image: None,
             report_drift: false,

@@ -1,5 +1,6 @@
 //! From a short declaration to a Deployment or StatefulSet. What all workloads share is set here.
 
+mod autoscaler;
 mod files;
 mod flags;
 mod pod;
@@ -23,14 +24,16 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::json;
 
+pub use self::autoscaler::autoscalers;
 pub use self::files::Files;
 pub use self::flags::{ExtraFlag, Flags};
 pub use self::rights::{Right, rule, service_account};
 use crate::annotations::Annotations;
-use crate::{Config, hypershift, placement};
+use crate::{Config, Observed, hypershift, placement};
 
 pub const MANAGED_BY: (&str, &str) = (hypershift!("managed-by"), "control-plane-operator");
 pub const COMPONENT_LABEL: &str = hypershift!("control-plane-component");
+pub const RELEASE_IMAGE: &str = hypershift!("release-image");
 pub const DATA_VOLUME: &str = "data";
 const REVISION_HISTORY: i32 = 2;
 
@@ -45,6 +48,7 @@ pub struct Workload {
     pub ready: Check,
     pub requests: Requests,
     pub priority: Priority,
+    /// One with a volume has this many under either policy.
     pub highly_available_replicas: i32,
     /// Clients from outside connect to it.
     pub serves_requests: bool,
@@ -55,6 +59,10 @@ pub struct Workload {
     pub sidecars: Vec<Sidecar>,
     /// What it may do in its namespace of the management cluster. Without any, it gets no token.
     pub rights: &'static [Right],
+    /// The flags of `etcd-member`, which then starts the program.
+    pub launcher: Option<Flags>,
+    /// Of the pods, so a new value restarts them.
+    pub annotations: Vec<(&'static str, String)>,
 }
 
 /// A small program beside the main one. It has no readiness probe, which would take the whole pod out.
@@ -122,7 +130,12 @@ pub fn selector(name: ComponentName) -> BTreeMap<String, String> {
 
 impl Workload {
     /// Adds the disruption budget and, last, the workload itself.
-    pub fn add_to(mut self, component: &mut Component, config: &Config) -> Result<(), FieldError> {
+    pub fn add_to(
+        mut self,
+        component: &mut Component,
+        config: &Config,
+        observed: &Observed,
+    ) -> Result<(), FieldError> {
         for source in config.annotations.files.get(&self.name).into_iter().flatten() {
             self.files.add_whole(source);
         }
@@ -139,7 +152,7 @@ impl Workload {
         };
         component.add(Plain::new(kinds::DISRUPTION_BUDGET, self.name.0, json!({ "spec": budget })));
 
-        let template = pod::template(&self, config)?;
+        let template = pod::template(&self, config, observed)?;
         let replicas = Some(self.replicas(config));
         let revision_history_limit = Some(REVISION_HISTORY);
         let (kind, spec) = if let Some(volume) = &self.volume {
@@ -183,6 +196,8 @@ impl Workload {
     pub fn replicas(&self, config: &Config) -> i32 {
         if config.annotations.debugged.contains(self.name.0) {
             0
+        } else if self.volume.is_some() {
+            self.highly_available_replicas
         } else if !config.is_highly_available() {
             1
         } else if self.has_dedicated_nodes(config) {

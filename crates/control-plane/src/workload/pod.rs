@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hostplane_api::FieldError;
+use hostplane_api::upkeep::LAUNCHER;
 use hostplane_reconcile::ComponentName;
 use hostplane_release::Image;
 use hostplane_runtime::links;
@@ -16,17 +17,25 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::{COMPONENT_LABEL, Check, DATA_VOLUME, Flags, Port, Requests, Sidecar, Workload, selector};
+use super::{
+    COMPONENT_LABEL, Check, DATA_VOLUME, Flags, Port, RELEASE_IMAGE, Requests, Sidecar, Workload, selector,
+};
 use crate::config::annotations::{self, RESTART_DATE};
 use crate::placement::{CONTROL_PLANE_LABEL, HOST, Placement, REQUEST_SERVING_LABEL, ZONE};
-use crate::{Config, hypershift};
+use crate::{Config, Observed, hypershift};
 
 const TEMPORARY_VOLUME: &str = "tmp-dir";
+/// In that volume.
+const LAUNCHER_FOLDER: &str = "/tmp/launcher";
 const HELPER_REQUESTS: Requests = Requests { cpu: "5m", memory: "8Mi" };
 /// An API server takes up to a minute to finish its requests.
 const GRACE_SECONDS: i64 = 75;
 
-pub fn template(workload: &Workload, config: &Config) -> Result<PodTemplateSpec, FieldError> {
+pub fn template(
+    workload: &Workload,
+    config: &Config,
+    observed: &Observed,
+) -> Result<PodTemplateSpec, FieldError> {
     let files = workload.all_files();
     let (mut volumes, mut mounts) = (files.volumes(), workload.files.volume_mounts(&files));
     let writable = |name: &str, path: &str| VolumeMount {
@@ -55,10 +64,23 @@ pub fn template(workload: &Workload, config: &Config) -> Result<PodTemplateSpec,
         spec,
         annotations: &config.annotations,
         serves_requests: workload.serves_requests,
-        spread: config.is_highly_available().then_some(([HOST, ZONE], &labels)),
+        // A single etcd has the rule too, so that growing it changes no template and restarts no pod.
+        spread: (config.is_highly_available() || workload.launcher.is_some())
+            .then_some(([HOST, ZONE], &labels)),
     };
+    let installer = workload.launcher.as_ref().map(|_| Container {
+        volume_mounts: Some(vec![writable(TEMPORARY_VOLUME, "/tmp")]),
+        command: Some(vec![
+            links::path(links::CONTROL_PLANE_OPERATOR),
+            LAUNCHER.into(),
+            "install".into(),
+            LAUNCHER_FOLDER.into(),
+        ]),
+        ..container(workload, config, LAUNCHER, Image::EtcdMember, HELPER_REQUESTS)
+    });
+    let prober = workload.waits_for_url.as_ref().map(|url| prober(workload, config, url));
     let pod = PodSpec {
-        init_containers: workload.waits_for_url.as_ref().map(|url| vec![prober(workload, config, url)]),
+        init_containers: installer.or(prober).map(|container| vec![container]),
         containers,
         volumes: Some(volumes),
         automount_service_account_token: Some(!workload.rights.is_empty()),
@@ -74,7 +96,7 @@ pub fn template(workload: &Workload, config: &Config) -> Result<PodTemplateSpec,
         termination_grace_period_seconds: Some(GRACE_SECONDS),
         node_selector: Some(spec.node_selector.clone()).filter(|labels| !labels.is_empty()),
         tolerations: Some(placement.tolerations()),
-        affinity: Some(placement.affinity()),
+        affinity: Some(placement.affinity_with(observed.zone_spread)),
         ..Default::default()
     };
     Ok(PodTemplateSpec { metadata: Some(metadata(workload, config)), spec: Some(pod) })
@@ -92,10 +114,11 @@ fn metadata(workload: &Workload, config: &Config) -> ObjectMeta {
         labels.insert(hypershift!("need-management-kas-access").into(), "true".into());
     }
     let mut annotations = BTreeMap::from([
-        (hypershift!("release-image").into(), config.images.release.image.clone()),
+        (RELEASE_IMAGE.into(), config.images.release.image.clone()),
         ("cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes".into(), TEMPORARY_VOLUME.into()),
     ]);
     annotations.extend(config.annotations.restart_date.clone().map(|date| (RESTART_DATE.into(), date)));
+    annotations.extend(workload.annotations.iter().map(|(key, value)| ((*key).into(), value.clone())));
     annotations.insert("kubectl.kubernetes.io/default-container".into(), workload.name.0.into());
     ObjectMeta { labels: Some(labels), annotations: Some(annotations), ..Default::default() }
 }
@@ -117,6 +140,19 @@ fn program(workload: &Workload, config: &Config) -> Result<Container, FieldError
         readiness_probe: Some(probe(workload.ready, 2, 5)),
         ..container(workload, config, name.0, workload.image, workload.requests)
     };
+    if let Some(flags) = &workload.launcher {
+        let own = |file: &str| format!("{LAUNCHER_FOLDER}/{file}");
+        let program = [
+            own("ld.so"),
+            "--library-path".into(),
+            LAUNCHER_FOLDER.into(),
+            own("hostplane"),
+            LAUNCHER.into(),
+        ];
+        let job = ["run", "--", name.0].map(String::from);
+        container.command =
+            Some([&program[..], &arguments(config, ComponentName(LAUNCHER), flags)?, &job].concat());
+    }
     if workload.image == Image::ApiServer {
         // The official binary carries this as a file capability, and cannot be executed without it.
         let security = container.security_context.get_or_insert_default();

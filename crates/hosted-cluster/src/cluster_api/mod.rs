@@ -78,6 +78,23 @@ pub async fn ensure(inner: Namespace<'_>, hosted: &Value) -> anyhow::Result<Opti
     Ok(Some(Finding::as_expected("")))
 }
 
+/// Only machines wait for this. `None` without a provider's object.
+pub fn infrastructure_readiness(inner: Namespace<'_>, hosted: &Value) -> Option<Finding> {
+    let Infrastructure { kind, name, .. } = infrastructure::plan(hosted, inner.name).ok()??;
+    let id = kind.named(name);
+    let live = inner.get(&id)?;
+    if live["status"]["ready"] == true {
+        return Some(Finding::as_expected(""));
+    }
+    let complaints =
+        live["status"]["conditions"].items().iter().filter(|condition| condition["status"] == "False");
+    let mut causes = [&live["status"]["failureMessage"]]
+        .into_iter()
+        .chain(complaints.map(|condition| &condition["message"]));
+    let cause = causes.find_map(Value::as_str).map(|cause| format!(": {cause}")).unwrap_or_default();
+    Some(Finding::new(false, "WaitingForInfrastructure", format!("{id} has no status.ready yet{cause}")))
+}
+
 pub async fn set_paused(inner: Namespace<'_>, hosted: &Value, paused: bool) -> Result<(), RequestError> {
     let live = inner.get(&kinds::CAPI_CLUSTER.named(hosted["spec"]["infraID"].text()));
     if let Some(live) = live.filter(|live| (live["spec"]["paused"] == true) != paused) {

@@ -10,6 +10,7 @@ mod summary;
 use std::collections::BTreeSet;
 
 pub use group::{live as live_group, user_data_of};
+use hostplane_api::hosted_cluster::CLOUD_INFRASTRUCTURE;
 use hostplane_api::node_pool::UpgradeType;
 use hostplane_api::{AS_EXPECTED, ConditionStatus};
 use hostplane_machine_templates::live_migration;
@@ -49,6 +50,11 @@ pub async fn apply(
     template.write(pool, report).await?;
     if live.is_none() && !may_move {
         return Ok(false);
+    }
+    let cloud =
+        pool.hosted_cluster.condition(CLOUD_INFRASTRUCTURE).filter(|cloud| cloud["status"] == "False");
+    if let Some(cloud) = cloud.filter(|_| live.is_none()) {
+        return Err(Halt::Waiting(format!("the cloud: {}", cloud["message"].text())));
     }
     let prefix = if pool.profile == Profile::Kubernetes { "v" } else { "" };
     let revision = Revision {

@@ -13,7 +13,7 @@ const NAME: &str = "hosted-cluster-config-operator";
 const HEALTH_PORT: u16 = 6060;
 
 const CHANGE: &str = "get patch update list watch";
-const RIGHTS: &[Right] = &[
+pub const RIGHTS: &[Right] = &[
     ("", "configmaps", "get patch update create list watch delete"),
     ("", "pods", "get patch update create list watch"),
     ("", "secrets services", "get list watch patch update"),
@@ -25,7 +25,7 @@ const RIGHTS: &[Right] = &[
     ("hypershift.openshift.io", "hostedcontrolplanes/status", "patch update"),
 ];
 /// It leads the guest's ingress to virtual machines in its own namespace.
-const KUBEVIRT_RIGHTS: &[Right] = &[
+pub const KUBEVIRT_RIGHTS: &[Right] = &[
     ("", "services", "create get patch update list watch"),
     (
         "discovery.k8s.io",

@@ -4,7 +4,7 @@ mod aggregated;
 pub mod api_server;
 mod audit;
 mod clouds;
-mod config_operator;
+pub mod config_operator;
 mod dns_operator;
 mod etcd;
 mod feature_gates;

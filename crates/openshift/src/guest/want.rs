@@ -139,6 +139,10 @@ impl Want {
         json!([self.fields, self.defaults])
     }
 
+    pub fn has_secret(&self) -> bool {
+        !self.secret.is_empty()
+    }
+
     pub fn new_object(&self, secret: &str) -> Value {
         let mut object = self.first.clone();
         merge(&mut object, self.with_defaults(&self.first, secret));

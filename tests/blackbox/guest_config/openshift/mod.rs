@@ -111,27 +111,10 @@ fn owner(object: &Value) -> Value {
     json!([{ "apiVersion": version, "kind": kind, "name": object.name(), "uid": object.uid(), "controller": true }])
 }
 
-/// The parts of the program's Role that these controllers use.
+/// The program's Role on KubeVirt, which has the most rights.
 fn rules() -> Value {
-    let rights = [
-        ("", "configmaps", "get list watch create patch delete"),
-        ("", "secrets services", "get list watch patch"),
-        ("apps", "deployments", "get list watch"),
-        ("cluster.x-k8s.io", "machinesets machines", "get list watch patch"),
-        ("coordination.k8s.io", "leases", "create get list update"),
-        ("discovery.k8s.io", "endpointslices", "get list watch create patch delete"),
-        ("hypershift.openshift.io", "hostedcontrolplanes", "get list watch"),
-        (
-            "hypershift.openshift.io",
-            "hostedcontrolplanes/finalizers hostedcontrolplanes/status",
-            "update patch",
-        ),
-        ("kubevirt.io", "virtualmachines", "get list watch"),
-        ("kubevirt.io", "virtualmachines/finalizers", "update"),
-    ];
-    let words = |text: &str| text.split(' ').collect::<Value>();
-    let rule = |(group, resources, verbs)| json!({ "apiGroups": [group], "resources": words(resources), "verbs": words(verbs) });
-    rights.map(rule).into_iter().collect()
+    use hostplane_openshift::{GUEST_KUBEVIRT_RIGHTS, GUEST_RIGHTS};
+    GUEST_RIGHTS.iter().chain(GUEST_KUBEVIRT_RIGHTS).map(hostplane_control_plane::rule).collect()
 }
 
 struct OpenShift(Pair);

@@ -53,8 +53,12 @@ impl Writer {
             None if !want.is_unwanted => namespace.fetch(id).await?,
             cached => cached,
         };
-        let secret =
-            || anyhow::Ok(hostplane_pki::random_bytes::<32>()?.map(|byte| format!("{byte:02x}")).concat());
+        let secret = || match want.has_secret() {
+            true => {
+                anyhow::Ok(hostplane_pki::random_bytes::<32>()?.map(|byte| format!("{byte:02x}")).concat())
+            }
+            false => Ok(String::new()),
+        };
         let key = (want.place, want.namespace.clone(), id.clone());
         let written = match live {
             None if want.is_unwanted || want.is_foreign => return Ok(()),

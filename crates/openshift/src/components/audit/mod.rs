@@ -51,13 +51,7 @@ pub fn policy(config: &Config, name: &str) -> Plain {
             "namespaces": [""],
         }),
     ];
-    for custom in &audit.custom_rules {
-        rules.extend(profile_rules(custom.profile).into_iter().map(|mut rule| {
-            rule["userGroups"] = json!([custom.group]);
-            rule
-        }));
-    }
-    rules.extend(profile_rules(audit.profile));
+    rules.extend(audit.rules(profile_rules));
     let policy = json!({
         "metadata": { "name": "policy" },
         "omitManagedFields": true,

@@ -54,13 +54,13 @@ impl Endpoint {
 pub struct TlsFiles {
     /// The client certificate
     #[arg(long, value_name = "FILE", default_value = "/etc/etcd/tls/client/etcd-client.crt")]
-    cert_file: PathBuf,
+    pub cert_file: PathBuf,
     /// Its key
     #[arg(long, value_name = "FILE", default_value = "/etc/etcd/tls/client/etcd-client.key")]
-    key_file: PathBuf,
+    pub key_file: PathBuf,
     /// The authorities that sign the members' certificates
     #[arg(long, value_name = "FILE", default_value = "/etc/etcd/tls/etcd-ca/ca.crt")]
-    ca_file: PathBuf,
+    pub ca_file: PathBuf,
 }
 
 impl TlsFiles {

@@ -9,8 +9,6 @@ use std::process::Command;
 
 use anyhow::ensure;
 
-use crate::tools;
-
 pub struct Needs {
     pub loader: PathBuf,
     /// The name that the loader looks for, and the file that has it here.
@@ -21,7 +19,9 @@ pub struct Needs {
 pub fn needed_by(program: &Path) -> anyhow::Result<Option<Needs>> {
     // `ldd` would not do: it calls a Go program static that still cannot start without its loader.
     let Some(loader) = loader_of(&File::open(program)?)? else { return Ok(None) };
-    let listing = tools::output(Command::new(&loader).arg("--list").arg(program.canonicalize()?))?;
+    let listed = Command::new(&loader).arg("--list").arg(program.canonicalize()?).output()?;
+    ensure!(listed.status.success(), "its loader says: {}", String::from_utf8_lossy(&listed.stderr).trim());
+    let listing = String::from_utf8_lossy(&listed.stdout);
     Ok(Some(Needs { loader, libraries: listing.lines().filter_map(library).collect() }))
 }
 

@@ -1,14 +1,17 @@
 //! Calls to one member, each with a deadline.
 
+use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use etcd_client::{
-    AlarmAction, AlarmOptions, AlarmType, Channel, Client, GetOptions, MemberListResponse, StatusResponse,
+    AlarmAction, AlarmOptions, AlarmType, Channel, Client, GetOptions, Member, MemberAddOptions,
+    MemberListResponse, StatusResponse,
 };
 use hostplane_runtime::describe;
 use hyper_util::rt::TokioIo;
 
+use crate::snapshot::Verified;
 use crate::tls::{Dialer, Endpoint, Protocol};
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -75,6 +78,37 @@ impl Connection {
         options.with_member(raised_by);
         let clear = self.0.alarm(AlarmAction::Deactivate, AlarmType::Nospace, Some(options));
         call(REQUEST_TIMEOUT, clear).await.map(drop)
+    }
+
+    /// Returns all members, the new one included.
+    pub async fn add_learner(&mut self, peer_url: &str) -> anyhow::Result<Vec<Member>> {
+        let add = self.0.member_add([peer_url], Some(MemberAddOptions::new().with_is_learner()));
+        Ok(call(REQUEST_TIMEOUT, add).await.context("cannot add a member")?.member_list().to_vec())
+    }
+
+    /// etcd refuses until the learner has caught up.
+    pub async fn promote(&mut self, learner: MemberId) -> anyhow::Result<()> {
+        call(REQUEST_TIMEOUT, self.0.member_promote(learner))
+            .await
+            .map(drop)
+            .context("cannot promote a member")
+    }
+
+    pub async fn remove(&mut self, member: MemberId) -> anyhow::Result<()> {
+        call(REQUEST_TIMEOUT, self.0.member_remove(member)).await.map(drop).context("cannot remove a member")
+    }
+
+    /// Writes the member's database and its checksum, and fails unless the two agree.
+    pub async fn snapshot(&mut self, output: impl Write) -> anyhow::Result<()> {
+        let mut stream =
+            call(REQUEST_TIMEOUT, self.0.snapshot()).await.context("cannot ask for a snapshot")?;
+        let mut output = Verified::new(output);
+        while let Some(part) =
+            call(REQUEST_TIMEOUT, stream.message()).await.context("the snapshot broke off")?
+        {
+            output.write_all(part.blob()).context("cannot write the snapshot")?;
+        }
+        output.finish()
     }
 
     async fn read(&mut self, options: GetOptions) -> anyhow::Result<()> {

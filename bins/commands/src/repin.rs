@@ -1,0 +1,105 @@
+//! `hostplane repin`.
+
+use anyhow::{Context, bail};
+use futures::future::try_join_all;
+use hostplane_api::upkeep::PINNED_IMAGE;
+use hostplane_reconcile::kinds;
+use hostplane_reconcile::object::Fields;
+use hostplane_release::Reference;
+use serde_json::{Value, json};
+
+use crate::management::Management;
+use crate::options::Options;
+use crate::output::tell;
+use crate::progress::{Deadline, Patience};
+use crate::state::{Phase, State};
+use crate::upkeep::{Kept, is_kubernetes, unfinished_rollout};
+
+/// Move clusters to another image of Hostplane, a few at a time
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The HostedClusters
+    #[arg(required_unless_present = "all")]
+    names: Vec<String>,
+    /// Every Kubernetes cluster of the namespace
+    #[arg(long, conflicts_with = "names")]
+    all: bool,
+    /// The image [default: the operator's own]
+    #[arg(long)]
+    image: Option<Reference>,
+    /// How many clusters move at once. The next ones wait until these are rolled out.
+    #[arg(long, value_name = "COUNT", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    batch: u16,
+    #[command(flatten)]
+    deadline: Deadline,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(Flags { names, all, image, batch, deadline, options }: Flags) -> anyhow::Result<()> {
+    crate::execute(async {
+        let (management, patience) = (options.connect().await?, deadline.into());
+        let mut clusters = Vec::new();
+        if all {
+            clusters = management.list(&management.namespace, kinds::HOSTED_CLUSTER).await?;
+            clusters.retain(is_kubernetes);
+        }
+        for name in &names {
+            clusters.push(Kept::find(&management, name).await?.1);
+        }
+        let mut skipped = Vec::new();
+        clusters.retain(|hosted| {
+            let reason = reason_to_skip(hosted)
+                .inspect(|why| tell(&format!("Skipping cluster {}: {why}", hosted.name())));
+            skipped.extend(reason.as_ref().map(|_| hosted.name().to_owned()));
+            reason.is_none()
+        });
+        let image = image.map(|image| image.to_string());
+        for (index, some) in clusters.chunks(batch.into()).enumerate() {
+            let moves =
+                some.iter().map(|hosted| repin(&management, hosted.name(), image.as_deref(), &patience));
+            let untouched = clusters.len().saturating_sub((index + 1) * usize::from(batch));
+            try_join_all(moves)
+                .await
+                .with_context(|| format!("stopped, with {untouched} further clusters untouched"))?;
+        }
+        if !skipped.is_empty() {
+            bail!("{} moved, and these did not: {}", clusters.len(), skipped.join(", "));
+        }
+        Ok(())
+    })
+}
+
+/// A cluster that is unwell could not show whether the image is good.
+fn reason_to_skip(hosted: &Value) -> Option<String> {
+    let State { phase, message } = State::of_cluster(hosted);
+    match phase {
+        _ if hosted.annotation(PINNED_IMAGE).is_some() => {
+            Some(format!("its HostedCluster sets {PINNED_IMAGE} itself"))
+        }
+        Phase::Ready | Phase::Degraded => None,
+        _ => Some(format!("it is {phase:?}. {message}")),
+    }
+}
+
+/// Without a pin, the operator sets its own image.
+async fn repin(
+    management: &Management,
+    name: &str,
+    image: Option<&str>,
+    patience: &Patience,
+) -> anyhow::Result<()> {
+    let cluster = Kept { management, name };
+    cluster.annotate_in(&cluster.inside(), kinds::CONTROL_PLANE, json!({ PINNED_IMAGE: image })).await?;
+    let check = |control_plane: &Value| {
+        unfinished_rollout(
+            control_plane,
+            PINNED_IMAGE,
+            control_plane.annotation(PINNED_IMAGE).unwrap_or_default(),
+        )
+    };
+    cluster.wait(patience, "the rollout", check).await?;
+    let pinned = cluster.control_plane().await?;
+    tell(&format!("Cluster {name} runs {}.", pinned.annotation(PINNED_IMAGE).unwrap_or_default()));
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! Tells each pool which versions its kubelets have. Only the Nodes know.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use hostplane_api::upkeep::KUBELET_VERSIONS;
+use hostplane_api::workers::{NODE_POOL, PoolSettings};
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, kinds, patch};
+use serde_json::{Value, json};
+
+use crate::context::{Context, Permit};
+use crate::controllers::{GuestController, whole_guest};
+
+/// A kubelet writes its own version, and an annotation has a limit.
+const MAX_VERSIONS: usize = 16;
+const MAX_LENGTH: usize = 64;
+
+pub struct KubeletVersions(Arc<Context>);
+
+impl GuestController for KubeletVersions {
+    fn new(context: Arc<Context>) -> Self {
+        Self(context)
+    }
+
+    fn affected_from_outside(_: &Context, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+        whole_guest(
+            kind == kinds::CONTROL_PLANE || kind == kinds::CONFIG_MAP && object.label(NODE_POOL).is_some(),
+        )
+    }
+}
+
+impl Reconciler for KubeletVersions {
+    const NAME: &'static str = "kubeletversions";
+
+    fn watches(&self) -> Vec<Watch> {
+        vec![Watch::all(kinds::NODE)]
+    }
+
+    fn affected(&self, _: &Cluster, _: &'static Kind, _: &Value) -> Vec<Subject> {
+        whole_guest(true)
+    }
+
+    async fn reconcile(&self, guest: &Cluster, _: &Subject) -> anyhow::Result<Option<Duration>> {
+        if let Permit::Withheld(remaining) = self.0.permit() {
+            return Ok(remaining);
+        }
+        let mut by_pool = BTreeMap::<_, BTreeSet<String>>::new();
+        for node in guest.root().list(kinds::NODE) {
+            if let (Some(pool), Some(version)) =
+                (node.label(NODE_POOL), node["status"]["nodeInfo"]["kubeletVersion"].as_str())
+            {
+                by_pool
+                    .entry(PoolSettings::config_map(pool))
+                    .or_default()
+                    .insert(version.chars().take(MAX_LENGTH).collect());
+            }
+        }
+        let home = self.0.home();
+        let is_of_a_pool = |settings: &Value| {
+            settings.label(NODE_POOL).is_some_and(|pool| PoolSettings::config_map(pool) == settings.name())
+        };
+        for settings in home.list(kinds::CONFIG_MAP).into_iter().filter(is_of_a_pool) {
+            let versions = by_pool
+                .remove(settings.name())
+                .unwrap_or_default()
+                .into_iter()
+                .filter(|version| !version.is_empty());
+            let versions = Some(versions.take(MAX_VERSIONS).collect::<Vec<_>>().join(","))
+                .filter(|list| !list.is_empty());
+            let wanted = json!({ "metadata": { "annotations": { KUBELET_VERSIONS: versions } } });
+            patch::converge(home, kinds::CONFIG_MAP, &settings, &wanted).await?;
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,139 @@
+//! The objects in a backup. A field may be added here, and never removed or renamed.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, ensure};
+use hostplane_api::hosted_cluster::{CLUSTER, control_plane_namespace};
+use hostplane_api::hypershift;
+use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ESTABLISHED_KEYS};
+use hostplane_reconcile::object::{Fields, is_dns_name};
+use hostplane_reconcile::{Kind, Namespace, Subject, kinds};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+const KINDS: [&Kind; 2] = [kinds::SECRET, kinds::CONFIG_MAP];
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Contents {
+    pub taken_at: Timestamp,
+    /// The newest version of Kubernetes that may have written to this etcd.
+    pub version: String,
+    pub cluster: Value,
+    pub pools: Vec<Value>,
+    /// The Secrets and ConfigMaps that the cluster and its pools name.
+    pub referenced: Vec<Value>,
+    /// From the control plane's namespace: its keys, and what the user has put there.
+    pub keys: Vec<Value>,
+    /// Those with node ports, which kubeconfigs and workers hold.
+    pub services: Vec<Value>,
+    /// Keys that the cluster had lost by then.
+    #[serde(default)]
+    pub missing_keys: Vec<String>,
+    /// The HostedCluster's. A restored copy has another.
+    #[serde(default)]
+    pub uid: String,
+}
+
+impl Contents {
+    /// Call this before the snapshot is taken: a new encryption key exists long before it is used.
+    pub async fn collect(home: Namespace<'_>, name: &str) -> anyhow::Result<Self> {
+        let fetch = async |place: Namespace<'_>, kind: &'static Kind, name: &str| {
+            let id = kind.named(name);
+            place.fetch(&id).await.with_context(|| format!("cannot read {id} in namespace {}", place.name))
+        };
+        let list = async |place: Namespace<'_>, kind: &'static Kind| {
+            let all = place.fetch_all(kind).await;
+            all.with_context(|| format!("cannot list the {} of namespace {}", kind.plural, place.name))
+        };
+        let cluster = fetch(home, kinds::HOSTED_CLUSTER, name).await?;
+        let cluster =
+            cluster.with_context(|| format!("HostedCluster {name} not found in namespace {}", home.name))?;
+        let inside = control_plane_namespace(home.name, name);
+        let inside = home.cluster.namespace(&inside);
+        let control_plane = fetch(inside, kinds::CONTROL_PLANE, name).await?;
+        let control_plane = control_plane.filter(|object| {
+            object.annotation(CLUSTER).and_then(Subject::parse) == Some(Subject::of(&cluster))
+        });
+        let control_plane = control_plane.with_context(|| format!("cluster {name} has no control plane"))?;
+        let established = control_plane.annotation(ESTABLISHED_KEYS);
+        ensure!(
+            established.is_some(),
+            "cluster {name} has never been available, so it has nothing to back up"
+        );
+        let mut unseen: BTreeSet<_> = established.unwrap_or_default().split(',').collect();
+
+        let mut pools = list(home, kinds::NODE_POOL).await?;
+        pools.retain(|pool| pool["spec"]["clusterName"] == name);
+        let (mut referenced, mut keys) = (Vec::new(), Vec::new());
+        for kind in KINDS {
+            for name in named_by(&cluster, &pools) {
+                referenced.extend(fetch(home, kind, &name).await?.map(|object| portable(kind, &object)));
+            }
+            for object in list(inside, kind).await? {
+                let is_key = kind == kinds::SECRET
+                    && (unseen.remove(object.name()) || object.name() == ENCRYPTION_CONFIG);
+                keys.extend((is_key || is_users(&object)).then(|| portable(kind, &object)));
+            }
+        }
+        let services = list(inside, kinds::SERVICE).await?;
+        let with_node_port = services.iter().filter(|service| service["spec"]["type"] == "NodePort");
+        let service = |service: &Value| {
+            let spec = ["type", "selector", "ports"].map(|field| (field, service["spec"][field].clone()));
+            json!({ "metadata": { "name": service.name() }, "spec": Value::from_iter(spec) })
+        };
+        let (uid, mut cluster) = (cluster.uid().into(), portable(kinds::HOSTED_CLUSTER, &cluster));
+        cluster["metadata"]["namespace"] = home.name.into();
+        cluster["metadata"]["annotations"][ESTABLISHED_KEYS] = established.into();
+        Ok(Self {
+            taken_at: hostplane_reconcile::conditions::now(),
+            version: control_plane["status"]["controlPlaneVersion"]["desired"]["version"].text().into(),
+            cluster,
+            pools: pools.iter().map(|pool| portable(kinds::NODE_POOL, pool)).collect(),
+            referenced,
+            keys,
+            services: with_node_port.map(service).collect(),
+            missing_keys: unseen.into_iter().map(Into::into).collect(),
+            uid,
+        })
+    }
+}
+
+/// Every name that may be that of a Secret or ConfigMap beside the cluster.
+pub fn named_by(cluster: &Value, pools: &[Value]) -> BTreeSet<String> {
+    fn collect(value: &Value, names: &mut BTreeSet<String>) {
+        names.extend(value["name"].as_str().map(Into::into));
+        let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
+        fields.chain(value.items()).for_each(|inner| collect(inner, names));
+    }
+    let mut names = BTreeSet::new();
+    pools.iter().chain([cluster]).for_each(|object| collect(&object["spec"], &mut names));
+    let annotations = cluster["metadata"]["annotations"].as_object().into_iter().flatten();
+    let files = annotations.filter(|(key, _)| key.starts_with("hostplane.dev/") && key.ends_with("-files"));
+    let files = files.flat_map(|(_, list)| list.text().split([',', '\n']));
+    names.extend(files.filter_map(|file| Some(file.split_once('/')?.1.trim().into())));
+    names.retain(|name| is_dns_name(name));
+    names
+}
+
+/// Neither an operator nor Kubernetes would make it again.
+fn is_users(object: &Value) -> bool {
+    let marks = [
+        hypershift!("desired-state-hash"),
+        hostplane_api::workers::NODE_POOL,
+        "kubernetes.io/service-account.name",
+    ];
+    object["metadata"]["ownerReferences"].items().is_empty()
+        && marks.iter().all(|mark| object.annotation(mark).is_none())
+        && !["kube-root-ca.crt", "openshift-service-ca.crt"].contains(&object.name())
+}
+
+/// Without what ties it to one management cluster.
+fn portable(kind: &Kind, object: &Value) -> Value {
+    let metadata = ["name", "labels", "annotations"].map(|field| (field, object["metadata"][field].clone()));
+    let content = ["spec", "type", "data", "binaryData"].map(|field| (field, object[field].clone()));
+    let all =
+        [("kind", kind.name.into()), ("metadata", Value::from_iter(metadata))].into_iter().chain(content);
+    hostplane_api::without_nulls(all.collect())
+}

@@ -1,0 +1,10 @@
+//! A client of etcd whose every call has a deadline, and what Hostplane knows of etcd's files.
+
+mod bolt;
+mod connection;
+pub mod snapshot;
+mod tls;
+
+pub use connection::{Connection, MemberId, REQUEST_TIMEOUT};
+pub use etcd_client::Member;
+pub use tls::{Dialer, Endpoint, Protocol, TlsFiles};

@@ -1,0 +1,72 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: hostplane
+spec:
+  groups:
+    - name: hostplane
+      rules:
+        - alert: HostplaneOperatorDown
+          expr: absent(leader_election_master_status{name=~"hostplane-operator.*"} == 1)
+          for: 10m
+          labels: { severity: critical }
+          annotations:
+            summary: No Hostplane operator leads. Clusters run on, but nothing is renewed and no other alert can fire.
+        - alert: HostplaneControlPlaneUnavailable
+          expr: |
+            hostplane_control_plane_condition{type="Available"} == 0
+            unless on (control_plane) hostplane_control_plane_condition{type="Hibernated"} == 1
+          for: 5m
+          labels: { severity: critical }
+          annotations:
+            summary: "{{ $labels.control_plane }} does not serve."
+        - alert: HostplaneEtcdWithoutQuorum
+          expr: |
+            hostplane_control_plane_condition{type="EtcdAvailable"} == 0
+            unless on (control_plane) hostplane_control_plane_condition{type="Hibernated"} == 1
+          for: 5m
+          labels: { severity: critical }
+          annotations:
+            summary: "The etcd of {{ $labels.control_plane }} has no quorum."
+        - alert: HostplaneKeysUnavailable
+          expr: hostplane_control_plane_condition{type="KeysAvailable"} == 0
+          for: 5m
+          labels: { severity: critical }
+          annotations:
+            summary: "{{ $labels.control_plane }} has lost a key, or an authority expires within 90 days."
+        - alert: HostplaneControlPlaneDegraded
+          expr: hostplane_control_plane_condition{type="Degraded"} == 1
+          for: 30m
+          labels: { severity: warning }
+          annotations:
+            summary: "{{ $labels.control_plane }} is short of replicas."
+        - alert: HostplaneReconciliationFailing
+          expr: hostplane_control_plane_condition{type=~"ReconciliationSucceeded|Valid.*"} == 0
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: "{{ $labels.type }} is False for {{ $labels.control_plane }}, so its certificates may not be renewed."
+        - alert: HostplaneRolloutStuck
+          expr: |
+            hostplane_control_plane_condition{type="RolloutComplete"} == 0
+            unless on (control_plane) hostplane_control_plane_condition{type="Hibernated"} == 1
+          for: 1h
+          labels: { severity: warning }
+          annotations:
+            summary: "A rollout in {{ $labels.control_plane }} has not ended for an hour."
+        # A leaf is renewed 30 days ahead. Lower this if CERTIFICATE_VALIDITY is under six weeks.
+        - alert: HostplaneCertificateExpiring
+          expr: hostplane_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+          for: 1h
+          labels: { severity: critical }
+          annotations:
+            summary: "Secret {{ $labels.secret }} of {{ $labels.control_plane }} expires in {{ $value | humanizeDuration }}."
+        # Raise this if a schedule is less than daily.
+        - alert: HostplaneBackupStale
+          expr: |
+            time() - hostplane_backup_last_success_timestamp_seconds > 26 * 3600
+            unless on (control_plane) hostplane_control_plane_condition{type="Hibernated"} == 1
+          for: 1h
+          labels: { severity: warning }
+          annotations:
+            summary: "{{ $labels.control_plane }} has had no backup for {{ $value | humanizeDuration }}."

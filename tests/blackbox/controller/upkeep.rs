@@ -1,0 +1,220 @@
+//! The order of upgrades, hibernation and rotations. Here the test reports the rollouts.
+
+use hostplane_reconcile::kinds::{self, CONFIG_MAP, DEPLOYMENT, POD, SECRET, STATEFUL_SET};
+use hostplane_reconcile::object::Fields;
+use serde_json::{Value, json};
+
+use crate::support::hosted::{Hosted, WORKLOADS};
+use crate::support::operator::IMAGE;
+use crate::support::server::PLAIN;
+use crate::support::{assert_contains, wait_until};
+
+const SERVER: &str = "kube-apiserver";
+
+fn release(version: &str) -> Value {
+    json!({ "spec": { "releaseImage": format!("registry.example/kube-apiserver:v{version}") } })
+}
+
+fn create_pod(hosted: &Hosted, workload: &str, status: &Value) {
+    let mut pod = hosted.pod(workload);
+    pod["metadata"]["name"] = workload.into();
+    pod["spec"] = json!({ "containers": [{ "name": workload, "image": "any" }] });
+    hosted.create(POD, &pod);
+    let mut status = status.clone();
+    crate::support::hosted::merge(
+        &mut status,
+        &json!({ "name": workload, "image": "any", "imageID": "", "ready": false, "restartCount": 0 }),
+    );
+    hosted.patch_status(POD, workload, &json!({ "containerStatuses": [status] }));
+}
+
+#[test]
+fn an_upgrade_goes_in_the_order_of_skew_and_never_back() {
+    let (hosted, operator) = Hosted::available(&release("1.33.4"));
+    let moved = || -> Vec<_> {
+        hosted.pass(&operator);
+        let has_moved = |name: &&str| {
+            hosted.pod(name).annotation("hypershift.openshift.io/release-image").unwrap().ends_with("1.34.3")
+        };
+        WORKLOADS.into_iter().map(|(_, name)| name).filter(has_moved).collect()
+    };
+    let proxy =
+        || hosted.expect(CONFIG_MAP, "worker-settings")["data"].to_string().contains("kube-proxy:v1.34.3");
+    hosted.change(&release("1.35.0"));
+    hosted.expect_condition("ValidReleaseInfo", "False/InvalidImage", "only to the next minor version");
+    hosted.change(&release("1.34.3"));
+    assert_eq!(moved(), ["etcd"]);
+    hosted.report_ready(STATEFUL_SET, "etcd");
+    assert_eq!(moved(), ["etcd", SERVER]);
+
+    // Half way is too late to go back.
+    create_pod(&hosted, SERVER, &json!({ "containerID": "containerd://1" }));
+    hosted.change(&release("1.33.4"));
+    hosted.expect_condition("ValidReleaseInfo", "False/InvalidImage", "cannot go back to 1.33");
+    hosted.change(&release("1.34.3"));
+
+    hosted.report_ready(DEPLOYMENT, SERVER);
+    assert_eq!((moved().len(), proxy()), (5, false));
+    hosted.roll_out(&operator);
+    assert_eq!((moved().len(), proxy()), (6, true));
+}
+
+#[test]
+fn hibernation_stops_etcd_last_and_counts_no_version_as_run() {
+    let (hosted, operator) = Hosted::available(&release("1.33.4"));
+    let replicas = || WORKLOADS.map(|(kind, name)| hosted.expect(kind, name)["spec"]["replicas"].count());
+    let report_all = || WORKLOADS.iter().for_each(|(kind, name)| _ = hosted.report_ready(kind, name));
+    create_pod(&hosted, SERVER, &json!({}));
+    hosted.annotate("hostplane.dev/hibernate", Some("true"));
+    wait_until("the others to stop", || replicas() == [1, 0, 0, 0, 0, 0]);
+    report_all();
+    hosted.expect_condition("Available", "False/Hibernating", "waiting for etcd, kube-apiserver to stop");
+    hosted.delete(POD, SERVER);
+    wait_until("etcd to stop", || replicas() == [0; 6]);
+    report_all();
+    hosted.expect_condition("Hibernated", "True", "");
+
+    hosted.change(&release("1.34.3"));
+    hosted.pass(&operator);
+    report_all();
+    hosted.pass(&operator);
+    assert_eq!(hosted.control_plane()["status"]["version"], "1.33.4");
+    let writes = hosted.writes();
+    hosted.pass(&operator);
+    assert_eq!(hosted.writes(), writes);
+
+    hosted.annotate("hostplane.dev/hibernate", None);
+    wait_until("etcd to start", || replicas() == [1, 0, 0, 0, 0, 0]);
+    hosted.report_ready(STATEFUL_SET, "etcd");
+    hosted.expect_condition("Available", "False/Waking", SERVER);
+    hosted.roll_out(&operator);
+    assert_eq!(replicas(), [1; 6]);
+}
+
+#[test]
+fn a_new_encryption_key_is_read_by_every_server_before_any_writes_with_it() {
+    let (hosted, operator) = Hosted::available(&json!({}));
+    let keys = || {
+        let configuration: Value =
+            hosted.secret_text("kas-secret-encryption-config", "config.yaml").parse().unwrap();
+        let listed = configuration["resources"][0]["providers"][0]["aescbc"]["keys"].items().iter();
+        listed.map(|key| key["secret"].clone()).collect::<Vec<_>>()
+    };
+    let key = |name| hosted.expect(SECRET, name)["data"]["key"].take();
+    hosted.annotate("hostplane.dev/rotate-encryption-key", Some("5"));
+    let (old, new) = (key("etcd-encryption-key"), key("etcd-encryption-key-5"));
+    hosted.pass(&operator);
+    assert_eq!(keys(), [old.clone(), new.clone()]);
+
+    // Another process carries on.
+    drop(operator);
+    let operator = hosted.start_operator();
+    hosted.report_ready(DEPLOYMENT, SERVER);
+    wait_until("the new key to encrypt", || keys() == [new.clone(), old.clone()]);
+    hosted.pass(&operator);
+    assert!(hosted.get(CONFIG_MAP, "rotated-keys").is_none());
+    hosted.roll_out(&operator);
+    assert_eq!(hosted.expect(CONFIG_MAP, "rotated-keys")["data"]["encryption-key"], "etcd-encryption-key-5");
+
+    // A restore may bring back Secrets under the old key.
+    hosted.patch(STATEFUL_SET, "etcd", &json!({ "spec": { "template": { "metadata": { "annotations": { "hostplane.dev/restore": "9" } } } } }));
+    hosted.roll_out(&operator);
+    assert_eq!(hosted.expect(CONFIG_MAP, "rotated-keys")["data"]["restore"], "9");
+
+    hosted.annotate("hostplane.dev/rotate-encryption-key", None);
+    hosted.delete(SECRET, "etcd-encryption-key-5");
+    hosted.expect_condition("KeysAvailable", "False/KeyLost", "etcd-encryption-key-5");
+    assert_eq!(keys(), [new, old]);
+}
+
+#[test]
+fn the_admin_authority_is_replaced_once_and_expiry_is_a_metric() {
+    let (hosted, operator) = Hosted::available(&json!({}));
+    let authority = || hosted.secret_text("system-admin-signer", "ca.crt");
+    let (former, kubeconfig) = (authority(), hosted.secret_text("admin-kubeconfig", "kubeconfig"));
+    hosted.annotate("hostplane.dev/rotate-admin", Some("soon"));
+    hosted.expect_condition("ValidHostedControlPlaneConfiguration", "False", "expected a number");
+    hosted.annotate("hostplane.dev/rotate-admin", Some("1"));
+    hosted.expect_condition("RolloutComplete", "False", SERVER);
+    let new = authority();
+    hosted.roll_out(&operator);
+    hosted.expect_condition("RolloutComplete", "True", "hostplane.dev/rotate-admin=1");
+    let trusted = hosted.expect(CONFIG_MAP, "client-ca")["data"]["ca.crt"].text().to_owned();
+    assert!(authority() == new && trusted.contains(&new) && !trusted.contains(&former));
+    assert_ne!(hosted.secret_text("admin-kubeconfig", "kubeconfig"), kubeconfig);
+
+    let days_left = |kind: &str| {
+        let series = format!(
+            r#"hostplane_certificate_expiry_timestamp_seconds{{control_plane="{}",kind="{kind}""#,
+            hosted.namespace
+        );
+        (operator.metric(&series).cast_signed() - jiff::Timestamp::now().as_second()) / 86_400
+    };
+    assert!((364..=365).contains(&days_left("leaf")) && (3640..3660).contains(&days_left("authority")));
+    // An invalid spec stops the renewals, so the alert must not go blind.
+    hosted.annotate("hostplane.dev/rotate-admin", Some("soon"));
+    wait_until("the series without a plan", || days_left("authority") < 0);
+    assert!((364..=365).contains(&days_left("leaf")));
+    hosted.delete(kinds::CONTROL_PLANE, "example");
+    wait_until("the series to go", || {
+        operator.metric("hostplane_certificate_expiry") + operator.metric("hostplane_control_plane") == 0
+    });
+}
+
+#[test]
+fn etcd_grows_without_a_restart_never_shrinks_and_tells_of_lost_data() {
+    let (hosted, operator) = Hosted::available(&json!({}));
+    let template = hosted.pod("etcd");
+    hosted.annotate("hostplane.dev/etcd-members", Some("3"));
+    wait_until("three replicas", || hosted.expect(STATEFUL_SET, "etcd")["spec"]["replicas"] == 3);
+    assert!(hosted.pod("etcd") == template && !hosted.pod(SERVER).to_string().contains("etcd-2."));
+    hosted.roll_out(&operator);
+    assert_contains(hosted.pod(SERVER).to_string(), "etcd-2.");
+
+    hosted.create_claim("data-etcd-1");
+    hosted.patch_status(kinds::CLAIM, "data-etcd-1", &json!({ "phase": "Bound" }));
+    hosted.pass(&operator);
+    hosted.annotate("hostplane.dev/etcd-members", None);
+    hosted.expect_condition("ValidHostedControlPlaneConfiguration", "False", "cannot shrink");
+
+    create_pod(&hosted, "etcd", &json!({ "lastState": { "terminated": { "exitCode": 3 } } }));
+    hosted.patch_status(STATEFUL_SET, "etcd", &json!({ "readyReplicas": 1, "availableReplicas": 1 }));
+    hosted.expect_condition("EtcdAvailable", "False/EtcdQuorumLost", "no usable data on etcd");
+}
+
+#[test]
+fn a_snapshot_url_is_handed_on_only_until_the_cluster_has_served() {
+    let hosted = Hosted::on(&PLAIN);
+    let storage = json!({ "restoreSnapshotURL": ["https://snapshots.example/a.db"] });
+    hosted.create_control_plane(&json!({ "spec": { "etcd": { "managed": { "storage": storage } } } }));
+    let operator = hosted.start_operator();
+    let instructions = || hosted.expect(CONFIG_MAP, "etcd-member")["data"]["instructions.json"].take();
+    hosted.expect_condition("EtcdSnapshotRestored", "False/Restoring", "");
+    assert_eq!(instructions(), r#"{"isNew":true,"snapshotUrl":"https://snapshots.example/a.db"}"#);
+    let template = hosted.pod("etcd");
+    hosted.roll_out(&operator);
+    hosted.expect_condition("EtcdSnapshotRestored", "True", "");
+    assert!(instructions() == r#"{"isNew":false}"# && hosted.pod("etcd") == template);
+}
+
+#[test]
+fn a_cluster_whose_image_has_no_launcher_keeps_its_etcd_until_the_pin_moves() {
+    let (hosted, operator) = Hosted::available(&json!({}));
+    drop(operator);
+    hosted.patch(
+        STATEFUL_SET,
+        "etcd",
+        &json!({ "spec": { "template": { "spec": { "initContainers": null } } } }),
+    );
+    let operator = hosted.start_operator();
+    hosted.roll_out(&operator);
+    let pod = hosted.pod("etcd")["spec"].take();
+    assert!(pod["initContainers"].is_null() && pod["affinity"]["podAntiAffinity"].is_null());
+    assert_eq!(pod["containers"][0]["command"][0], "etcd");
+    assert!(pod["containers"][0]["args"].items().contains(&"--initial-cluster-state=new".into()));
+
+    hosted.annotate("hostplane.dev/etcd-members", Some("3"));
+    hosted.expect_condition("ValidHostedControlPlaneConfiguration", "False", "hostplane repin");
+    hosted.annotate("hostplane.dev/image", Some(&format!("{IMAGE}.1")));
+    wait_until("the launcher", || hosted.pod("etcd")["spec"]["initContainers"][0]["name"] == "etcd-member");
+}

@@ -1,0 +1,135 @@
+//! Events in the life of a cluster on real pods, each while a client writes to it.
+//!
+//! `make chaos` runs them all and judges the outages. The tests run a few, and count only lost writes.
+
+pub mod faults;
+pub mod publishing;
+pub mod restores;
+pub mod upkeep;
+mod writer;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use hostplane_reconcile::object::Fields;
+use serde_json::Value;
+
+pub use self::writer::{Toll, Writer};
+use super::cluster::{Cluster, Kubectl};
+use crate::support::{hostplane, stdout_of};
+
+/// A hosted cluster in the local one.
+pub struct Patient<'a> {
+    pub local: &'a Cluster,
+    pub name: &'static str,
+    /// For the namespace of HostedClusters, that of its control plane, and its own `default`.
+    pub clusters: Kubectl,
+    pub inside: Kubectl,
+    pub hosted: Kubectl,
+    pub kubeconfig: PathBuf,
+}
+
+/// A command for people, on the management cluster. `words` are split at spaces.
+pub fn manage(local: &Cluster, words: &str) -> Command {
+    let mut command = hostplane();
+    // Its flag goes first, so that the caller can add the value of the last.
+    let words: Vec<_> = words.split(' ').collect();
+    let (verb, flags) = words.split_at(words.iter().take_while(|word| !word.starts_with('-')).count());
+    command.args(verb).arg("--kubeconfig").arg(local.dir.join("management.kubeconfig")).args(flags);
+    command
+}
+
+/// That of the local cluster's own programs.
+pub fn release(local: &Cluster) -> String {
+    local.kubectl("management", "clusters").get("hostedcluster example")["spec"]["release"]["image"]
+        .text()
+        .into()
+}
+
+impl<'a> Patient<'a> {
+    /// On one node, so its replicas only prefer to be apart.
+    pub fn create(local: &'a Cluster, name: &'static str, release: &str, is_highly_available: bool) -> Self {
+        let mut create =
+            manage(local, &format!("create cluster {name} --release-image={release} --address=10.250.0.1"));
+        stdout_of(
+            create
+                .arg("--annotation=hostplane.dev/spread=preferred")
+                .args(is_highly_available.then_some("--highly-available")),
+        );
+        let patient = Self::named(local, name);
+        patient.fetch_kubeconfig();
+        patient.settle();
+        patient
+    }
+
+    pub fn named(local: &'a Cluster, name: &'static str) -> Self {
+        let kubeconfig = local.scratch.path().join(format!("{name}.kubeconfig"));
+        Self {
+            clusters: local.kubectl("management", "clusters"),
+            inside: local.kubectl("management", &format!("clusters-{name}")),
+            hosted: local.kubectl_with(kubeconfig.clone(), "default"),
+            local,
+            name,
+            kubeconfig,
+        }
+    }
+
+    pub fn fetch_kubeconfig(&self) {
+        fs::write(&self.kubeconfig, self.local.succeeds(&["kubeconfig", self.name])).unwrap();
+    }
+
+    /// `NAME` among the words stands for the cluster's.
+    pub fn command(&self, words: &str) -> Command {
+        manage(self.local, &words.replace("NAME", self.name))
+    }
+
+    #[track_caller]
+    pub fn manage(&self, words: &str) -> String {
+        stdout_of(&mut self.command(words))
+    }
+
+    pub fn annotate(&self, annotation: &str) {
+        self.clusters.run(&format!("annotate --overwrite hostedcluster {} {annotation}", self.name));
+    }
+
+    pub fn condition(&self, name: &str) -> Value {
+        self.inside
+            .get(&format!("hostedcontrolplane {}", self.name))
+            .condition(name)
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    pub fn pods(&self, app: &str) -> Vec<Value> {
+        self.inside.list(&format!("pods --selector=app={app}"))
+    }
+
+    /// Waits until every pod is current and ready.
+    #[track_caller]
+    pub fn settle(&self) {
+        let is_ready = |pod: &Value| {
+            !pod.is_being_deleted() && pod.condition("Ready").is_some_and(|ready| ready["status"] == "True")
+        };
+        self.inside.eventually("settled", || {
+            self.condition("RolloutComplete")["status"] == "True"
+                && self.inside.list("pods").iter().all(is_ready)
+        });
+    }
+
+    /// Runs `event` and waits until the cluster has settled, while a client writes.
+    pub fn endure(&self, event: impl FnOnce(&Writer)) -> Toll {
+        let writer = Writer::start(&self.kubeconfig);
+        event(&writer);
+        self.settle();
+        writer.finish()
+    }
+
+    /// The folder of a claim's volume.
+    pub fn volume(&self, place: &Kubectl, claim: &str) -> PathBuf {
+        self.local
+            .dir
+            .join("volumes")
+            .join(place.get(&format!("persistentvolumeclaim {claim}"))["spec"]["volumeName"].text())
+    }
+}
