@@ -1,5 +1,6 @@
 # `make up DIR=PATH` keeps the cluster somewhere other than /var/lib/hostplane.
 DIR = $(HOSTPLANE_DIR)
+PEER = $(HOSTPLANE_BENCH_PEER)
 
 HOSTPLANE_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hostplane/tools
 export HOSTPLANE_TOOLS
@@ -9,11 +10,17 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo env "HOSTPLANE_TOOLS=$(HOSTPLAN
 BINARY := $(or $(CARGO_TARGET_DIR),target)/release/hostplane
 LOCAL := $(AS_ROOT) "$(BINARY)" local
 DIR_FLAG := $(if $(DIR),--dir "$(DIR)")
+HOST = $(shell rustc --print host-tuple)
+# Both start a local cluster, which needs root.
+BENCH = CARGO_TARGET_$(shell echo $(HOST) | tr a-z- A-Z_)_RUNNER='$(if $(AS_ROOT),sudo --preserve-env,env)' cargo bench --locked --bench
 
-.PHONY: build tools up down test bench chaos
+.PHONY: build dist tools up down test bench chaos
 
 build:
 	cargo build --release --locked
+
+dist: build
+	scripts/dist "$(BINARY)" "$(HOST)"
 
 tools:
 	scripts/install-tools
@@ -31,11 +38,10 @@ down:
 test: tools
 	cargo test --workspace
 
-# HOSTPLANE_BENCH_PEER=FOLDER measures another implementation beside ours; see docs/figures.md.
+# `make bench ONLY="run fleet" PEER=PATH` runs those parts, with another binary beside ours; see docs/performance.md.
 bench: tools
-	cargo bench --locked --bench sidecars
+	HOSTPLANE_BENCH_PEER="$(PEER)" $(BENCH) figures -- $(ONLY)
 
 # `make chaos ONLY="kill wiped"` runs the events whose names hold one of the words.
 chaos: tools
-	CARGO_TARGET_$(shell rustc --print host-tuple | tr a-z- A-Z_)_RUNNER='$(if $(AS_ROOT),sudo --preserve-env,env)' \
-	  cargo bench --locked --bench chaos -- $(ONLY)
+	$(BENCH) chaos -- $(ONLY)

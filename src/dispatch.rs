@@ -97,7 +97,7 @@ fn command(program: &Program) -> Command {
     }
 }
 
-fn root(name: &'static str) -> Command {
+pub fn root(name: &'static str) -> Command {
     with_version(Command::new(name))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .bin_name(name)

@@ -4,6 +4,8 @@ mod dispatch;
 mod go_flags;
 mod install_links;
 mod programs;
+#[cfg(test)]
+mod reference;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -58,6 +58,7 @@ pub const PROGRAMS: &[Program] = &[
     program!("run", Go, hostplane_control_plane_operator),
     program!("hosted-cluster-config-operator", Go, hostplane_guest_config),
     program!("operator", Own, hostplane_operator),
+    program!("install", Own, hostplane_commands::install),
     program!("create", Own, hostplane_commands::create),
     program!("get", Own, hostplane_commands::get),
     program!("status", Own, hostplane_commands::status),

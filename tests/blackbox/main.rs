@@ -15,6 +15,7 @@ mod etcd_member;
 mod guest_config;
 mod hosted_cluster;
 mod ignition;
+mod install;
 mod konnectivity;
 mod local;
 mod monitoring;

@@ -6,6 +6,7 @@ pub mod delete;
 pub mod dump;
 pub mod get;
 pub mod hibernation;
+pub mod install;
 pub mod kubeconfig;
 pub mod repin;
 pub mod restore;

@@ -47,6 +47,18 @@ impl Management {
         Ok(list)
     }
 
+    /// The objects of this name, in every namespace.
+    pub async fn list_named(&self, kind: &Kind, name: &str) -> anyhow::Result<Vec<Value>> {
+        let list = self.cluster.root().fetch_named(kind, name).await;
+        list.map_err(|error| self.explain(error, format!("list {}s", kind.name)))
+    }
+
+    /// By server-side apply, in the command's namespace.
+    pub async fn apply(&self, kind: &'static Kind, object: &Value) -> anyhow::Result<()> {
+        let id = kind.named(object.name());
+        self.home().apply(&id, object, None).await.map_err(|error| self.explain(error, format!("apply {id}")))
+    }
+
     pub async fn create(&self, kind: &'static Kind, object: Value) -> anyhow::Result<Value> {
         self.create_in(&self.namespace, kind, object).await
     }

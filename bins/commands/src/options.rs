@@ -14,13 +14,26 @@ pub const LONGEST_LABEL: usize = 63;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "As in kubectl")]
-pub struct Options {
+pub struct Access {
     /// The management cluster's kubeconfig [default: the files in KUBECONFIG, or ~/.kube/config]
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context [default: its current one]
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
+}
+
+impl Access {
+    pub fn selection(&self) -> anyhow::Result<Selection> {
+        Selection::new(self.kubeconfig.as_deref(), self.context.as_deref())
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "As in kubectl")]
+pub struct Options {
+    #[command(flatten)]
+    access: Access,
     /// The namespace of the HostedCluster [default: the context's, or clusters]
     #[arg(long, short, global = true, value_parser = dns_label)]
     namespace: Option<String>,
@@ -31,7 +44,7 @@ pub struct Options {
 
 impl Options {
     pub async fn connect(&self) -> anyhow::Result<Management> {
-        let selection = self.selection()?;
+        let selection = self.access.selection()?;
         let namespace = self.namespace_in(&selection);
         Management::connect(selection, namespace).await
     }
@@ -40,21 +53,17 @@ impl Options {
     pub fn namespace(&self) -> anyhow::Result<String> {
         match &self.namespace {
             Some(namespace) => Ok(namespace.clone()),
-            None => Ok(self.namespace_in(&self.selection()?)),
+            None => Ok(self.namespace_in(&self.access.selection()?)),
         }
     }
 
     /// The flags with which another command finds the same cluster.
     pub fn repeated(&self) -> String {
-        let path = self.kubeconfig.as_ref().map(|path| path.display().to_string());
-        let given = [("--kubeconfig", &path), ("--context", &self.context), ("-n", &self.namespace)];
+        let path = self.access.kubeconfig.as_ref().map(|path| path.display().to_string());
+        let given = [("--kubeconfig", &path), ("--context", &self.access.context), ("-n", &self.namespace)];
         let flag =
             |(name, value): (&str, &Option<String>)| Some(format!(" {name} {}", quoted(value.as_ref()?)));
         given.into_iter().filter_map(flag).collect()
-    }
-
-    fn selection(&self) -> anyhow::Result<Selection> {
-        Selection::new(self.kubeconfig.as_deref(), self.context.as_deref())
     }
 
     fn namespace_in(&self, selection: &Selection) -> String {

@@ -87,4 +87,8 @@ impl<C: Controller> Controller for Only<C> {
             _ => self.controller.reconcile(namespace).await,
         }
     }
+
+    async fn may_rest(&self, namespace: Namespace<'_>, rested: Duration) -> bool {
+        self.controller.may_rest(namespace, rested).await
+    }
 }

@@ -162,7 +162,7 @@ fn missing(names: &[&str]) -> String {
     let own = own_folder("bin").map(|folder| format!("in {} or ", folder.display())).unwrap_or_default();
     let advice = match env::var_os("SUDO_UID") {
         Some(_) => "`make up` installs them and, as sudo changes HOME, names their folder in HOSTPLANE_TOOLS",
-        None => "`make tools` installs them",
+        None => "`make tools` installs them, as does `install-tools` of the tarball",
     };
     format!("missing programs: {} (not {own}on PATH); {advice}", names.join(", "))
 }

@@ -23,6 +23,8 @@ pub use tls_profile::TlsProfile;
 
 pub const GROUP: &str = "hypershift.openshift.io";
 pub const VERSION: &str = "v1beta1";
+/// In bytes: the longest reason that a condition may have.
+pub const MAX_REASON: usize = 1024;
 pub const PULL_SECRET_ENTRY: &str = ".dockerconfigjson";
 
 /// A label or annotation key of HyperShift's.

@@ -14,6 +14,17 @@ use crate::hypershift;
 /// As an annotation on what belongs to a pool: `NAMESPACE/NAME`. As a label on Nodes and
 /// ConfigMaps: the name alone.
 pub const NODE_POOL: &str = hypershift!("nodePool");
+/// On a Machine: the taints that its Node is to have. Its labels with the prefix go to the Node, without it.
+pub const MACHINE_TAINTS: &str = hypershift!("nodePoolTaints");
+pub const MACHINE_LABEL_PREFIX: &str = "managed.hypershift.openshift.io.";
+/// On a MachineSet, for the program that updates its nodes in place.
+pub const TARGET_CONFIG_VERSION: &str = hypershift!("nodePoolTargetConfigVersion");
+pub const MAX_UNAVAILABLE: &str = hypershift!("nodePoolMaxUnavailable");
+/// The same, from that program.
+pub const UPGRADE_RUNS: &str = hypershift!("nodePoolUpgradeInProgressTrue");
+pub const UPGRADE_FAILED: &str = hypershift!("nodePoolUpgradeInProgressFalse");
+/// On a HostedCluster: the image of OpenShift's control plane operator, in place of the release's.
+pub const OPERATOR_IMAGE: &str = hypershift!("control-plane-operator-image");
 /// The entry that holds either kind of settings, as JSON.
 pub const SETTINGS_ENTRY: &str = "settings.json";
 

@@ -69,15 +69,16 @@ impl Reconciler for HostedClusters {
         } else if kind == kinds::CRON_JOB || is_operators && object.name() != links::CONTROL_PLANE_OPERATOR {
             return Vec::new();
         }
-        let mut subjects = Vec::from_iter(tenancy::owner(cluster, object.namespace()));
+        let inner = cluster.namespace(object.namespace());
+        let mut subjects = Vec::from_iter(tenancy::owner(cluster, inner.name));
+        subjects.retain(|hosted| !copies::stays_inside(inner, &hosted.name, kind, object));
         if [kinds::SECRET, kinds::CONFIG_MAP].contains(&kind) {
             let owners = object["metadata"]["ownerReferences"].items().iter();
             let owners = owners
                 .filter(|owner| owner["kind"] == kinds::HOSTED_CLUSTER.name)
                 .map(|owner| owner["name"].text().into());
             // Whoever names it has its name somewhere in the spec or an annotation.
-            let users =
-                cluster.namespace(object.namespace()).mentioning(kinds::HOSTED_CLUSTER, object.name());
+            let users = cluster.namespace(object.namespace()).naming(kinds::HOSTED_CLUSTER, object.name());
             subjects.extend(owners.chain(users).map(|name: String| Subject::new(object.namespace(), name)));
         }
         subjects

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hostplane_api::FieldError;
 use hostplane_reconcile::object::{Fields, data};
-use hostplane_reconcile::{Component, ComponentName, Namespace, ObjectId, Plain, kinds};
+use hostplane_reconcile::{Component, ComponentName, Kind, Namespace, ObjectId, Plain, kinds};
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 
@@ -162,6 +162,19 @@ impl Credential {
     pub fn is_delivered(&self, home: Namespace, hosted: &Value) -> bool {
         home.get(&self.id(hosted)).is_some_and(|secret| is_owned_by(&secret, hosted))
     }
+}
+
+/// Whether it is one of the control plane's many own Secrets and ConfigMaps, which its HostedCluster never reads.
+pub fn stays_inside(inner: Namespace, cluster: &str, kind: &Kind, object: &Value) -> bool {
+    let owners = object["metadata"]["ownerReferences"].items();
+    let is_private = |control_plane: Value| {
+        let status = &control_plane["status"];
+        CREDENTIALS.iter().all(|credential| status[credential.control_plane_field]["name"] != object.name())
+    };
+    [kinds::SECRET, kinds::CONFIG_MAP].contains(&kind)
+        && object.annotation(COPY_OF).is_none()
+        && owners.iter().any(|owner| owner["kind"] == kinds::CONTROL_PLANE.name)
+        && inner.get(&kinds::CONTROL_PLANE.named(cluster)).is_some_and(is_private)
 }
 
 /// By name, so that a restored HostedCluster takes its Secrets back.

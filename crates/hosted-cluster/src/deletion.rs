@@ -19,9 +19,7 @@ pub async fn advance(
         // Cluster API deletes no machine of a paused Cluster.
         cluster_api::set_paused(inner, hosted, false).await?;
     }
-    let mut pools = home.list(kinds::NODE_POOL);
-    pools.retain(|pool| pool["spec"]["clusterName"] == hosted.name());
-    if let Some(awaited) = remove(home, kinds::NODE_POOL, &pools).await? {
+    if let Some(awaited) = remove(home, kinds::NODE_POOL, &home.pools_of(hosted.name())).await? {
         return Ok(Some(awaited));
     }
     let Some(live) = root.get(&kinds::NAMESPACE.named(inner.name)).filter(|_| is_ours) else {

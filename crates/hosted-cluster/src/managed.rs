@@ -42,4 +42,8 @@ impl Reconciler for ManagedControlPlanes {
         let namespace = cluster.namespace(&subject.namespace);
         if self.has_one(namespace) { self.controller.reconcile(namespace).await } else { Ok(None) }
     }
+
+    async fn may_rest(&self, cluster: &Cluster, subject: &Subject, rested: Duration) -> bool {
+        self.controller.may_rest(cluster.namespace(&subject.namespace), rested).await
+    }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use hostplane_api::hosted_cluster::Spec;
 use hostplane_api::hypershift;
+use hostplane_api::workers::OPERATOR_IMAGE;
 use hostplane_control_plane::{MetricsSet, Settings, signing_key};
 use hostplane_reconcile::object::{Fields, data, encode_data};
 use hostplane_reconcile::{Component, ComponentName, Namespace, ObjectId, Plain, kinds};
@@ -17,7 +18,6 @@ use crate::references::{PULL_SECRET, SIGNING_KEY};
 use crate::refusal::Refusal;
 
 pub const CREDENTIALS: ComponentName = ComponentName("credentials");
-const IMAGE_ANNOTATION: &str = hypershift!("control-plane-operator-image");
 const PAYLOAD_TAG: &str = "hypershift";
 const TOKEN_FOLDER: &str = "/var/run/secrets/openshift/serviceaccount";
 const AWS_OPERATOR_SECRET: &str = "control-plane-operator-creds";
@@ -137,9 +137,9 @@ impl<'a> Operator<'a> {
             .images
             .get(PAYLOAD_TAG)
             .map(|image| settings.overrides.rewrite_registry(image));
-        let image = hosted.annotation(IMAGE_ANNOTATION).map(String::from).or(own).ok_or_else(|| {
+        let image = hosted.annotation(OPERATOR_IMAGE).map(String::from).or(own).ok_or_else(|| {
             Refusal::Release(format!(
-                "spec.{field}.image: it has no image {PAYLOAD_TAG}; name one in {IMAGE_ANNOTATION}"
+                "spec.{field}.image: it has no image {PAYLOAD_TAG}; name one in {OPERATOR_IMAGE}"
             ))
         })?;
         Ok(Self { settings, image, release: release.clone(), architecture })

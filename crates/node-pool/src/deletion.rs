@@ -71,12 +71,14 @@ pub async fn sweep_orphans(
     now: Timestamp,
 ) -> anyhow::Result<()> {
     let pool_key = pool.to_string();
-    for hosted_cluster in home.list(kinds::HOSTED_CLUSTER) {
-        let owner = Subject::of(&hosted_cluster);
+    for cluster in home.names(kinds::HOSTED_CLUSTER) {
+        let owner = Subject::new(home.name, cluster);
         let name = plane_of(&owner);
         let plane = home.cluster.namespace(&name);
+        let is_ours = |hosted: Value| hosted_cluster::scope(&hosted) == scope;
         if pool.name != KARPENTER
-            && hosted_cluster::scope(&hosted_cluster) == scope
+            && plane.names(kinds::SECRET).iter().any(|secret| secret.contains(&pool.name))
+            && home.get(&kinds::HOSTED_CLUSTER.named(&owner.name)).is_some_and(is_ours)
             && tenancy::belongs_to(plane, &owner)
             && !annotated(plane.list(kinds::SECRET), &pool_key).is_empty()
             && home.fetch(&kinds::NODE_POOL.named(&pool.name)).await?.is_none()

@@ -4,8 +4,8 @@ use hostplane_api::node_pool::{
     CURRENT_CONFIG, CURRENT_CONFIG_VERSION, CURRENT_TEMPLATE, USER_DATA, UpgradeType,
 };
 use hostplane_api::upkeep::KUBELET_VERSIONS;
-use hostplane_api::workers::{PoolSettings, token};
-use hostplane_api::{AS_EXPECTED, ConditionStatus, hypershift};
+use hostplane_api::workers::{PoolSettings, UPGRADE_FAILED, UPGRADE_RUNS, token};
+use hostplane_api::{AS_EXPECTED, ConditionStatus};
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
@@ -15,10 +15,6 @@ use crate::pass::Target;
 use crate::pool::{Pool, Profile};
 use crate::report::{NOT_FOUND, Report, WAITING, condition};
 use crate::{machines, names, secrets};
-
-/// On a MachineSet, from the program that updates its nodes in place.
-const UPGRADE_RUNS: &str = hypershift!("nodePoolUpgradeInProgressTrue");
-const UPGRADE_FAILED: &str = hypershift!("nodePoolUpgradeInProgressFalse");
 
 /// Records that every node is at the target.
 pub fn complete(pool: &Pool, target: &Target, report: &mut Report) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 use hostplane_api::hypershift;
+use hostplane_api::workers::OPERATOR_IMAGE;
 use hostplane_reconcile::object::Fields;
 use hostplane_registry::{Payload, Registry};
 use hostplane_runtime::describe;
@@ -15,7 +16,6 @@ use crate::report::{Halt, Report, condition};
 use crate::versions::{self, Minor};
 
 const SKIP_VALIDATION: &str = hypershift!("skip-release-image-validation");
-const OPERATOR_IMAGE: &str = hypershift!("control-plane-operator-image");
 
 pub struct Release {
     /// Without a leading `v`.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hostplane_api::node_pool::Status;
-use hostplane_api::{AS_EXPECTED, Condition};
+use hostplane_api::{AS_EXPECTED, Condition, MAX_REASON};
 use hostplane_reconcile::conditions::{self, Finding};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Namespace, kinds};
@@ -15,8 +15,6 @@ use hostplane_reconcile::patch;
 pub const VALIDATION_FAILED: &str = "ValidationFailed";
 pub const NOT_FOUND: &str = "NotFound";
 pub const WAITING: &str = "Waiting";
-/// What HyperShift's CRD allows.
-const MAX_REASON: usize = 1024;
 
 macro_rules! conditions {
     ($($constant:ident = $name:literal,)*) => {

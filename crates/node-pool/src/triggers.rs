@@ -3,10 +3,9 @@
 use hostplane_api::workers::NODE_POOL;
 use hostplane_machine_templates::TEMPLATE_KINDS;
 use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Kind, Subject, Watch, kinds, tenancy};
+use hostplane_reconcile::{Cluster, Kind, Namespace, Subject, Watch, kinds, tenancy};
 use serde_json::Value;
 
-use crate::pool::{cluster_of, find};
 use crate::secrets::AUTHORITY;
 
 pub fn watches() -> Vec<Watch> {
@@ -34,11 +33,9 @@ pub fn watches() -> Vec<Watch> {
 }
 
 pub fn affected(cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
-    let pools = |namespace: &str, concerns: &dyn Fn(&Value) -> bool| -> Vec<_> {
-        let all = cluster.namespace(namespace).list(kinds::NODE_POOL);
-        all.iter().filter(|pool| concerns(pool)).map(Subject::of).collect()
+    let of_cluster = |owner: Subject| -> Vec<_> {
+        cluster.namespace(&owner.namespace).pools_of(&owner.name).iter().map(Subject::of).collect()
     };
-    let of_cluster = |owner: Subject| pools(&owner.namespace, &|pool| cluster_of(pool) == owner);
     let of_plane = |namespace| tenancy::owner(cluster, namespace).map(of_cluster).unwrap_or_default();
     let (namespace, name) = (object.namespace(), object.name());
 
@@ -51,17 +48,26 @@ pub fn affected(cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<S
         (_, None) => of_plane(namespace),
     };
     if [kinds::SECRET, kinds::CONFIG_MAP].contains(&kind) {
-        subjects.extend(pools(namespace, &|pool| refers_to(cluster, pool, name)));
+        let configured = those_with(cluster.namespace(namespace), kinds::NODE_POOL, name, |pool| {
+            ["config", "tuningConfig"].into_iter().flat_map(|list| pool["spec"][list].items()).collect()
+        });
+        let clusters = those_with(cluster.namespace(namespace), kinds::HOSTED_CLUSTER, name, |hosted| {
+            let (spec, status) = (&hosted["spec"], &hosted["status"]);
+            vec![&spec["pullSecret"], &spec["additionalTrustBundle"], &status["kubeconfig"]]
+        });
+        subjects.extend(configured.into_iter().chain(clusters.into_iter().flat_map(of_cluster)));
     }
     subjects
 }
 
-/// Whether the pool or its HostedCluster names a Secret or ConfigMap beside them.
-fn refers_to(cluster: &Cluster, pool: &Value, name: &str) -> bool {
-    let hosted_cluster = find(cluster, kinds::HOSTED_CLUSTER, &cluster_of(pool)).unwrap_or_default();
-    let (spec, status) = (&hosted_cluster["spec"], &hosted_cluster["status"]);
-    let configs = ["config", "tuningConfig"].into_iter().flat_map(|list| pool["spec"][list].items());
-    let mut references =
-        configs.chain([&spec["pullSecret"], &spec["additionalTrustBundle"], &status["kubeconfig"]]);
-    references.any(|reference| reference["name"] == name)
+/// The objects that have `name` among their `references` to Secrets or ConfigMaps beside them.
+fn those_with(
+    home: Namespace,
+    kind: &'static Kind,
+    name: &str,
+    references: fn(&Value) -> Vec<&Value>,
+) -> Vec<Subject> {
+    let candidates = home.naming(kind, name).into_iter().filter_map(|found| home.get(&kind.named(found)));
+    let refers = |object: &Value| references(object).iter().any(|reference| reference["name"] == name);
+    candidates.filter(refers).map(|object| Subject::of(&object)).collect()
 }

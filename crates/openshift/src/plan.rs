@@ -10,6 +10,7 @@ use hostplane_reconcile::{Component, ComponentName, Kind, Object, ObjectId, kind
 use hostplane_runtime::describe;
 
 use crate::component::{Action, Declaration, Parts, Planned, Waiting};
+use crate::components::api_server;
 use crate::config::Config;
 use crate::context::Context;
 use crate::{components, pki, spelling};
@@ -46,7 +47,31 @@ impl Plan {
             components::ALL.iter().for_each(|declaration| plan.declare(cx, declaration, known));
         }
         plan.fit_to_namespace(config);
+        plan.put_off_late_keys(config);
         plan
+    }
+
+    /// A pass ends only when its keys are made. So in a new cluster these are made ahead, while etcd and the
+    /// API server start.
+    fn put_off_late_keys(&mut self, config: &Config) {
+        let has_api_server = self.components.iter().any(|component| component.name == api_server::NAME);
+        let Some(late) = self.components.iter_mut().find(|component| component.name == pki::LATE) else {
+            return;
+        };
+        let keys: Vec<_> = late.objects.iter().map(Object::id).cloned().collect();
+        let workload = kinds::DEPLOYMENT.named(api_server::NAME.0);
+        if has_api_server
+            && !keys.is_empty()
+            && keys.iter().chain([&workload]).all(|id| config.live.get(id).is_none())
+        {
+            late.waits_for = Some(workload.to_string());
+        }
+        let mounts_one = |object: &Object| matches!(object, Object::Plain(plain) if plain.mounts.iter().any(|mount| keys.contains(&mount.source)));
+        for component in
+            self.components.iter_mut().filter(|component| component.objects.iter().any(mounts_one))
+        {
+            component.needs.push(pki::LATE);
+        }
     }
 
     fn declare(&mut self, cx: &Context, declaration: &Declaration, known: &[&'static Kind]) {

@@ -60,7 +60,8 @@ impl Default for Lifetime {
 }
 
 impl Lifetime {
-    fn renewal_margin(&self) -> Duration {
+    /// How long before its end a leaf is replaced.
+    pub fn renewal_margin(&self) -> Duration {
         self.renew_at_fraction
             .and_then(|part| Duration::try_from_secs_f64(self.validity.as_secs_f64() * part).ok())
             .unwrap_or_else(|| Duration::from_hours(30 * 24).min(self.validity / 3))

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use aws_lc_rs::digest::{Context, SHA256};
 use parking_lot::Mutex;
 
-const MOST_REMEMBERED: usize = 4096;
+/// Enough for about 3,000 control planes.
+const MOST_REMEMBERED: usize = 1 << 16;
 
 static PROVEN: Mutex<BTreeSet<[u8; 32]>> = Mutex::new(BTreeSet::new());
 

@@ -1,26 +1,37 @@
 //! What is known of one kind, as compact JSON.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::drift::{Digest, digest_of};
 use crate::object::Fields;
-use crate::{Kind, kinds, ownership};
+use crate::text::{Model, Text};
+use crate::{Kind, hash, kinds, ownership};
 
-/// Namespace, then name.
-type Address = (String, String);
+/// Up to this many objects of a kind are not worth the time that packing them takes.
+const FEW: usize = 64;
+/// A whole fleet of these may be in one namespace, and is searched at each change.
+const INDEXED: [&Kind; 2] = [kinds::HOSTED_CLUSTER, kinds::NODE_POOL];
+
+/// `NAMESPACE/NAME`.
+type Address = Arc<str>;
 
 #[derive(Default)]
 pub struct Store {
-    entries: BTreeMap<Address, Entry>,
+    entries: BTreeMap<Address, Box<Entry>>,
     /// The newest resource version that the watch has delivered.
     seen: u64,
+    model: Model,
 }
 
 pub struct Entry {
     address: Address,
-    json: Box<str>,
+    json: Text,
+    /// The sorted hashes of all that could be a name in it. Only indexed kinds have them.
+    words: Option<Box<[u32]>>,
     version: u64,
     /// Of everything that an apply can change.
     content: Digest,
@@ -32,8 +43,9 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(kind: &Kind, mut object: Value) -> Self {
-        let has_foreign_content = ownership::has_foreign_content(&object);
+    /// Leaves `object` as the cache has it.
+    pub fn new(kind: &Kind, object: &mut Value) -> Self {
+        let has_foreign_content = ownership::has_foreign_content(object);
         if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
             metadata.remove("managedFields");
         }
@@ -49,15 +61,16 @@ impl Entry {
             }
         }
         let metadata = &object["metadata"];
-        let content = json!([
-            [&metadata["uid"], &metadata["labels"], &metadata["annotations"], &metadata["ownerReferences"]],
+        let content = (
+            ["uid", "labels", "annotations", "ownerReferences"].map(|field| &metadata[field]),
             ownership::CONTENT.map(|field| &object[field]),
-        ]);
+        );
         Self {
-            address: (metadata["namespace"].text().into(), object.name().into()),
+            address: address(object.namespace(), object.name()).into(),
             version: metadata["resourceVersion"].text().parse().unwrap_or_default(),
             content: digest_of(&content),
-            json: object.to_string().into(),
+            words: INDEXED.contains(&kind).then(|| words_of(object)),
+            json: Text::Plain(object.to_string().into()),
             is_unannounced: false,
             has_foreign_content,
             applied: None,
@@ -65,19 +78,34 @@ impl Entry {
     }
 
     pub fn namespace(&self) -> &str {
-        &self.address.0
+        self.address.split_once('/').unwrap_or_default().0
     }
 
     pub fn name(&self) -> &str {
-        &self.address.1
+        self.address.split_once('/').unwrap_or_default().1
     }
 
     pub fn object(&self) -> Value {
-        serde_json::from_str(&self.json).unwrap_or_default()
+        serde_json::from_str(&self.json.read()).unwrap_or_default()
     }
 
     pub fn holds(&self, text: &str) -> bool {
-        self.json.contains(text)
+        self.json.read().contains(text)
+    }
+
+    /// It may say yes of an object that does not.
+    pub fn names(&self, name: &str) -> bool {
+        match &self.words {
+            Some(words) => words.binary_search(&hash::number(name.as_bytes())).is_ok(),
+            None => self.holds(name),
+        }
+    }
+
+    /// Before it is stored beside `others` of its kind.
+    pub fn pack_among(&mut self, others: usize, model: &mut Model) {
+        if others >= FEW {
+            self.json.pack(model);
+        }
     }
 
     fn inherit(&mut self, earlier: Option<&Self>) {
@@ -86,18 +114,40 @@ impl Entry {
     }
 }
 
+fn address(namespace: &str, name: &str) -> String {
+    [namespace, name].join("/")
+}
+
+fn words_of(object: &Value) -> Box<[u32]> {
+    let (mut words, mut unread) = (Vec::new(), vec![object]);
+    while let Some(value) = unread.pop() {
+        match value {
+            Value::Object(fields) => unread.extend(fields.values()),
+            Value::Array(items) => unread.extend(items),
+            _ => {
+                let parts = value.text().split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '.');
+                words.extend(parts.map(|word| hash::number(word.as_bytes())));
+            }
+        }
+    }
+    words.sort_unstable();
+    words.dedup();
+    words.as_slice().into()
+}
+
 impl Store {
     pub fn get(&self, namespace: &str, name: &str) -> Option<&Entry> {
-        self.entries.get(&(namespace.into(), name.into()))
+        self.entries.get(&*address(namespace, name)).map(Box::as_ref)
     }
 
     pub fn list<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Entry> {
-        let onwards = self.entries.range((namespace.to_owned(), String::new())..).map(|(_, entry)| entry);
-        onwards.take_while(move |entry| entry.namespace() == namespace)
+        let onwards =
+            self.entries.range::<str, _>((Bound::Included(&*address(namespace, "")), Bound::Unbounded));
+        onwards.map(|(_, entry)| &**entry).take_while(move |entry| entry.namespace() == namespace)
     }
 
     pub fn namespaces(&self) -> impl Iterator<Item = &str> {
-        self.entries.values().map(Entry::namespace)
+        self.entries.values().map(|entry| entry.namespace())
     }
 
     pub fn watched(&mut self, entry: Entry) {
@@ -121,10 +171,10 @@ impl Store {
             if before.as_ref().is_none_or(|before| before.version != entry.version || before.is_unannounced) {
                 changed(&entry);
             }
-            entry.inherit(before.as_ref());
+            entry.inherit(before.as_deref());
             self.watched(entry);
         }
-        earlier.values().for_each(changed);
+        earlier.values().for_each(|entry| changed(entry));
     }
 
     /// Takes in the answer to a request, so that the next read need not wait for the watch. If the
@@ -136,15 +186,26 @@ impl Store {
     }
 
     pub fn forget(&mut self, namespace: &str, name: &str) {
-        self.entries.remove(&(namespace.into(), name.into()));
+        self.entries.remove(&*address(namespace, name));
     }
 
     fn insert(&mut self, mut entry: Entry) {
+        let others = self.entries.len();
         match self.entries.get_mut(&entry.address) {
             Some(present) if present.version > entry.version => present.inherit(Some(&entry)),
-            present => {
-                entry.inherit(present.as_deref());
-                self.entries.insert(entry.address.clone(), entry);
+            // The watch tells of what an answer has brought already.
+            Some(present) if present.version == entry.version && entry.version > 0 => {
+                present.applied = entry.applied.or(present.applied);
+                present.is_unannounced = entry.is_unannounced;
+            }
+            Some(present) => {
+                entry.inherit(Some(present));
+                entry.pack_among(others, &mut self.model);
+                **present = Entry { address: present.address.clone(), ..entry };
+            }
+            None => {
+                entry.pack_among(others, &mut self.model);
+                self.entries.insert(entry.address.clone(), entry.into());
             }
         }
     }
@@ -152,11 +213,38 @@ impl Store {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn entry(version: u64, value: &str) -> Entry {
         let metadata = json!({ "namespace": "n", "name": "a", "resourceVersion": version.to_string() });
-        Entry::new(kinds::CONFIG_MAP, json!({ "metadata": metadata, "data": { "key": value } }))
+        Entry::new(kinds::CONFIG_MAP, &mut json!({ "metadata": metadata, "data": { "key": value } }))
+    }
+
+    #[test]
+    fn a_large_store_is_packed_and_reads_the_same() {
+        let object = |namespace: &str, number: usize| {
+            let metadata = json!({ "namespace": namespace, "name": format!("{number:03}") });
+            json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": { "key": "é".repeat(200) } })
+        };
+        let mut store = Store::default();
+        for namespace in ["n-a", "n", "n0"] {
+            (0..FEW).for_each(|number| {
+                store.watched(Entry::new(kinds::CONFIG_MAP, &mut object(namespace, number)))
+            });
+        }
+        assert!(store.list("n").all(|entry| matches!(entry.json, Text::Packed { .. }) && entry.holds("éé")));
+        assert!(store.list("n").map(Entry::object).eq((0..FEW).map(|number| object("n", number))));
+    }
+
+    #[test]
+    fn a_name_is_found_in_a_field_and_in_an_annotations_list() {
+        let metadata = json!({ "annotations": { "mounts": "secret/a.b\nconfigmap/c-d:/etc" } });
+        let mut object = json!({ "metadata": metadata, "spec": { "config": [{ "name": "pull-secret" }] } });
+        let entry = Entry::new(kinds::HOSTED_CLUSTER, &mut object);
+        assert!(["a.b", "c-d", "pull-secret"].iter().all(|name| entry.names(name)));
+        assert!(!entry.names("pull"));
     }
 
     #[test]

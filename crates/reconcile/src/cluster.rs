@@ -105,6 +105,11 @@ impl Namespace<'_> {
         self.with_entry(id, Entry::object)
     }
 
+    /// As [`Self::get`], without the cost of reading the object.
+    pub fn has(&self, id: &ObjectId) -> bool {
+        self.with_entry(id, |_| ()).is_some()
+    }
+
     /// Sorted by name.
     pub fn list(&self, kind: &Kind) -> Vec<Value> {
         let objects = |store: &mut Store| store.list(self.name).map(Entry::object).collect();
@@ -113,14 +118,29 @@ impl Namespace<'_> {
 
     /// As [`Self::list`], without the cost of reading each object.
     pub fn names(&self, kind: &Kind) -> Vec<String> {
-        let names = |store: &mut Store| store.list(self.name).map(|entry| entry.name().to_owned()).collect();
-        self.cluster.with_store(kind, names).unwrap_or_default()
+        self.names_where(kind, &|_| true)
     }
 
     /// The names of the objects whose JSON holds `text`. It is much cheaper than parsing them all.
     pub fn mentioning(&self, kind: &Kind, text: &str) -> Vec<String> {
+        self.names_where(kind, &|entry| entry.holds(text))
+    }
+
+    /// The names of the objects that may refer to `name`. For HostedClusters and NodePools it reads none of them.
+    pub fn naming(&self, kind: &Kind, name: &str) -> Vec<String> {
+        self.names_where(kind, &|entry| entry.names(name))
+    }
+
+    /// The NodePools of a HostedCluster in this namespace.
+    pub fn pools_of(&self, cluster: &str) -> Vec<Value> {
+        let candidates = self.naming(kinds::NODE_POOL, cluster).into_iter();
+        let pools = candidates.filter_map(|name| self.get(&kinds::NODE_POOL.named(name)));
+        pools.filter(|pool| pool["spec"]["clusterName"] == cluster).collect()
+    }
+
+    fn names_where(&self, kind: &Kind, is_wanted: &dyn Fn(&Entry) -> bool) -> Vec<String> {
         let names = |store: &mut Store| {
-            store.list(self.name).filter(|entry| entry.holds(text)).map(|entry| entry.name().into()).collect()
+            store.list(self.name).filter(|entry| is_wanted(entry)).map(|entry| entry.name().into()).collect()
         };
         self.cluster.with_store(kind, names).unwrap_or_default()
     }
@@ -145,7 +165,21 @@ impl Namespace<'_> {
 
     /// Lists from the API server, past the cache. An absent kind has no objects.
     pub async fn fetch_all(&self, kind: &Kind) -> Result<Vec<Value>, RequestError> {
-        match self.cluster.send(&self.collection(kind)?, Request::Get).await {
+        self.fetch_list(&self.collection(kind)?).await
+    }
+
+    /// The same, for those of one name.
+    pub async fn fetch_named(&self, kind: &Kind, name: &str) -> Result<Vec<Value>, RequestError> {
+        self.fetch_list(&format!(
+            "{}?fieldSelector=metadata.name%3D{}",
+            self.collection(kind)?,
+            segment(name)?
+        ))
+        .await
+    }
+
+    async fn fetch_list(&self, path: &str) -> Result<Vec<Value>, RequestError> {
+        match self.cluster.send(path, Request::Get).await {
             Ok(list) => Ok(list["items"].items().to_vec()),
             Err(error) if error.is_not_found() => Ok(Vec::new()),
             Err(error) => Err(error),
@@ -222,8 +256,8 @@ impl Namespace<'_> {
         match self.write(kind, &self.path(&kind.named(read.name()))?, Request::Delete(&options)).await {
             Err(error) if !error.is_not_found() => Err(error),
             // A pass that missed it in the cache would take it for gone.
-            Ok(left) if is_held(&left) => {
-                self.cluster.with_store(kind, |store| store.answered(Entry::new(kind, left)));
+            Ok(mut left) if is_held(&left) => {
+                self.cluster.with_store(kind, |store| store.answered(Entry::new(kind, &mut left)));
                 Ok(())
             }
             _ => {
@@ -233,14 +267,15 @@ impl Namespace<'_> {
         }
     }
 
-    pub(crate) async fn apply(
+    /// A server-side apply. The cache notes `state` as the plan that led to the answer.
+    pub async fn apply(
         &self,
         id: &ObjectId,
         object: &Value,
-        state: Digest,
+        state: Option<Digest>,
     ) -> Result<(), RequestError> {
         let path = format!("{}?fieldManager={MANAGER}&force=true", self.path(id)?);
-        self.remember(id.kind, self.write(id.kind, &path, Request::Apply(object)).await?, Some(state));
+        self.remember(id.kind, self.write(id.kind, &path, Request::Apply(object)).await?, state);
         Ok(())
     }
 
@@ -288,7 +323,7 @@ impl Namespace<'_> {
     fn remember(&self, kind: &Kind, object: Value, applied: Option<Digest>) -> Value {
         // The write that removes the last finalizer is answered with an object that is gone.
         if !object.is_being_deleted() {
-            let mut entry = Entry::new(kind, object.clone());
+            let mut entry = Entry::new(kind, &mut object.clone());
             // An object that the cache's selector had missed may hold fields that the next pass must take over.
             entry.applied = applied.filter(|_| !entry.has_foreign_content);
             self.cluster.with_store(kind, |store| store.answered(entry));

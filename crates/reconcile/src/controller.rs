@@ -53,6 +53,17 @@ pub trait Reconciler: Send + Sync + 'static {
         cluster: &Cluster,
         subject: &Subject,
     ) -> impl Future<Output = anyhow::Result<Option<Duration>>> + Send;
+
+    /// Whether the pass that the last one asked for, `rested` ago, would find nothing to do. It is
+    /// asked only while nothing has changed, and again after each further wait.
+    fn may_rest(
+        &self,
+        _cluster: &Cluster,
+        _subject: &Subject,
+        _rested: Duration,
+    ) -> impl Future<Output = bool> + Send {
+        async { false }
+    }
 }
 
 /// A controller whose subject is a whole namespace: any change in it starts a pass.
@@ -67,6 +78,11 @@ pub trait Controller: Send + Sync + 'static {
         &self,
         namespace: Namespace<'_>,
     ) -> impl Future<Output = anyhow::Result<Option<Duration>>> + Send;
+
+    /// As [`Reconciler::may_rest`].
+    fn may_rest(&self, _namespace: Namespace<'_>, _rested: Duration) -> impl Future<Output = bool> + Send {
+        async { false }
+    }
 }
 
 /// Runs a [`Controller`] beside [`Reconciler`]s.
@@ -86,6 +102,10 @@ impl<C: Controller> Reconciler for PerNamespace<C> {
     async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
         self.0.reconcile(cluster.namespace(&subject.namespace)).await
     }
+
+    async fn may_rest(&self, cluster: &Cluster, subject: &Subject, rested: Duration) -> bool {
+        self.0.may_rest(cluster.namespace(&subject.namespace), rested).await
+    }
 }
 
 pub(crate) type Due<'a> = BoxFuture<'a, anyhow::Result<Option<Duration>>>;
@@ -94,6 +114,12 @@ pub(crate) type Due<'a> = BoxFuture<'a, anyhow::Result<Option<Duration>>>;
 pub(crate) trait Erased: Send + Sync {
     fn concerned(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject>;
     fn pass<'a>(&'a self, cluster: &'a Cluster, subject: &'a Subject) -> Due<'a>;
+    fn rests<'a>(
+        &'a self,
+        cluster: &'a Cluster,
+        subject: &'a Subject,
+        rested: Duration,
+    ) -> BoxFuture<'a, bool>;
 }
 
 impl<R: Reconciler> Erased for R {
@@ -103,5 +129,14 @@ impl<R: Reconciler> Erased for R {
 
     fn pass<'a>(&'a self, cluster: &'a Cluster, subject: &'a Subject) -> Due<'a> {
         Box::pin(self.reconcile(cluster, subject))
+    }
+
+    fn rests<'a>(
+        &'a self,
+        cluster: &'a Cluster,
+        subject: &'a Subject,
+        rested: Duration,
+    ) -> BoxFuture<'a, bool> {
+        Box::pin(self.may_rest(cluster, subject, rested))
     }
 }

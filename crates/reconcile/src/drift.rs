@@ -1,6 +1,7 @@
 //! Telling whether a live object still is what was planned.
 
 use aws_lc_rs::digest::{SHA256, digest};
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::object::Fields;
@@ -8,8 +9,8 @@ use crate::object::Fields;
 pub type Digest = [u8; 32];
 
 /// Equal values have equal digests, because object keys are kept sorted.
-pub fn digest_of(value: &Value) -> Digest {
-    digest(&SHA256, value.to_string().as_bytes()).as_ref().try_into().unwrap_or_default()
+pub fn digest_of(value: &impl Serialize) -> Digest {
+    digest(&SHA256, &serde_json::to_vec(value).unwrap_or_default()).as_ref().try_into().unwrap_or_default()
 }
 
 /// The path of the first part of `wanted` that `live` lacks. What the server added does not count.

@@ -2,8 +2,11 @@
 
 /// 32-bit FNV-1a, as eight hex digits.
 pub fn of_text(bytes: impl AsRef<[u8]>) -> String {
-    let step = |hash: u32, byte: &u8| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193);
-    format!("{:08x}", bytes.as_ref().iter().fold(0x811c_9dc5, step))
+    format!("{:08x}", number(bytes.as_ref()))
+}
+
+pub(crate) fn number(bytes: &[u8]) -> u32 {
+    bytes.iter().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193))
 }
 
 /// The same over a byte slice as Go prints it: `{}` is hashed as `[123 125]`.

@@ -105,9 +105,11 @@ pub mod kinds {
         CLUSTER_ROLE = "ClusterRole", RBAC, "v1", "clusterroles";
         CLUSTER_ROLE_BINDING = "ClusterRoleBinding", RBAC, "v1", "clusterrolebindings";
         CLUSTER_VERSION = "ClusterVersion", "config.openshift.io", "v1", "clusterversions";
+        DEFINITION = "CustomResourceDefinition", "apiextensions.k8s.io", "v1", "customresourcedefinitions";
         MUTATING_WEBHOOKS = "MutatingWebhookConfiguration", ADMISSION, "v1", "mutatingwebhookconfigurations";
         NAMESPACE = "Namespace", "", "v1", "namespaces";
         NODE = "Node", "", "v1", "nodes";
+        PRIORITY_CLASS = "PriorityClass", "scheduling.k8s.io", "v1", "priorityclasses";
         SECURITY_CONSTRAINTS =
             "SecurityContextConstraints", "security.openshift.io", "v1", "securitycontextconstraints";
         SIGNING_REQUEST =

@@ -13,6 +13,7 @@ pub mod events;
 pub mod finalizer;
 pub mod hash;
 mod kind;
+mod lanes;
 pub mod leader;
 mod metrics;
 pub mod object;
@@ -26,6 +27,7 @@ mod requests;
 mod rollout;
 mod samples;
 pub mod tenancy;
+mod text;
 mod watch;
 
 pub use cluster::{Cluster, Namespace};

@@ -14,13 +14,15 @@ pub const CONTENT: [&str; 8] =
     ["spec", "data", "binaryData", "rules", "subjects", "subsets", "endpoints", "ports"];
 
 /// Parts of the content that are left to others.
-const LEFT_ALONE: [&[&str]; 4] = [
+const LEFT_ALONE: [&[&str]; 5] = [
     // `kubectl rollout restart` would restart twice if this were taken away again.
     &["f:spec", "f:template", "f:metadata", "f:annotations", "f:kubectl.kubernetes.io/restartedAt"],
     // Load balancer controllers write these into a Service, and would write them again.
     &["f:spec", "f:loadBalancerIP"],
     &["f:spec", "f:loadBalancerClass"],
     &["f:spec", "f:externalIPs"],
+    // A Route's host cannot be removed. Where the plan names one, the apply sets it anyway.
+    &["f:spec", "f:host"],
 ];
 
 pub fn has_foreign_content(object: &Value) -> bool {

@@ -7,18 +7,20 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use hostplane_runtime::describe;
+use hostplane_runtime::{describe, heap};
 use serde_json::Value;
-use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::Instrument;
 
 use crate::controller::Erased;
+use crate::lanes::{Cause, Lanes};
 use crate::{Cluster, Controller, Kind, PerNamespace, Reconciler, RequestError, Subject, Watch, watch};
 
-/// Of each controller.
-const CONCURRENT_PASSES: usize = 16;
+/// Changes that are read and not yet looked at. Beyond this, the watches wait.
+const BACKLOG: usize = 16;
+const RELEASE_HEAP_EVERY: Duration = Duration::from_secs(10);
 /// Lets a burst of changes lead to one pass.
 const PAUSE_BETWEEN_PASSES: Duration = Duration::from_millis(100);
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
@@ -69,7 +71,7 @@ impl Controllers {
             cluster: self.cluster.clone(),
             watches: reconciler.watches(),
             reconciler: Box::new(reconciler),
-            slots: Semaphore::new(CONCURRENT_PASSES),
+            lanes: Lanes::new(),
         }));
         Waker { controller: self.list.len() - 1, requests: self.requests.0.clone() }
     }
@@ -78,7 +80,7 @@ impl Controllers {
     pub async fn run(mut self, only_namespace: Option<String>) -> anyhow::Result<()> {
         let watches = Watch::united(self.list.iter().flat_map(|controller| &controller.watches));
         let mut followers = JoinSet::new();
-        let (changed, mut changes) = mpsc::unbounded_channel();
+        let (changed, mut changes) = mpsc::channel(BACKLOG);
         let mut lists = FuturesUnordered::new();
         for &watch in &watches {
             let (listed, list) = oneshot::channel();
@@ -93,6 +95,7 @@ impl Controllers {
             awake: BTreeMap::new(),
             tasks: JoinSet::new(),
         };
+        let mut next_release = Instant::now() + RELEASE_HEAP_EVERY;
         loop {
             workers.start_those_without(&unlisted);
             if unlisted.is_empty() {
@@ -104,10 +107,14 @@ impl Controllers {
                     unlisted.retain(|watch| watch.kind != kind);
                 }
                 Some((kind, object)) = changes.recv() => {
-                    (0..self.list.len()).for_each(|controller| workers.notice(controller, kind, &object));
+                    (0..self.list.len()).for_each(|controller| workers.notice(controller, kind, &object, Cause::Change));
                 }
-                Some(job) = self.requests.1.recv(), if unlisted.is_empty() => workers.wake(job),
+                Some(job) = self.requests.1.recv(), if unlisted.is_empty() => workers.wake(job, Cause::Change),
                 Some(done) = workers.tasks.join_next() => workers.retire(done.context("a pass crashed")?),
+                () = sleep_until(next_release) => {
+                    heap::release_free_pages();
+                    next_release = Instant::now() + RELEASE_HEAP_EVERY;
+                }
                 ended = followers.join_next() => bail!("a watch ended: {ended:?}"),
             }
         }
@@ -134,25 +141,30 @@ impl Workers<'_> {
             tracing::info!(controller = controller.name, "started");
             for Watch { kind, .. } in &controller.watches {
                 for namespace in controller.cluster.namespaces_with(kind) {
-                    let objects = controller.cluster.namespace(&namespace).list(kind);
-                    objects.iter().for_each(|object| self.notice(index, kind, object));
+                    let namespace = controller.cluster.namespace(&namespace);
+                    // One at a time, since a parsed object is ten times the size of a cached one.
+                    let objects =
+                        namespace.names(kind).into_iter().filter_map(|name| namespace.get(&kind.named(name)));
+                    objects.for_each(|object| self.notice(index, kind, &object, Cause::Routine));
                 }
             }
         }
     }
 
-    fn notice(&mut self, index: usize, kind: &'static Kind, object: &Value) {
+    fn notice(&mut self, index: usize, kind: &'static Kind, object: &Value, cause: Cause) {
         let controller = &self.list[index];
         if self.started.contains(&index) && controller.watches(kind) {
             for subject in controller.reconciler.concerned(&controller.cluster, kind, object) {
-                self.wake((index, subject));
+                self.wake((index, subject), cause);
             }
         }
     }
 
-    fn wake(&mut self, job: Job) {
-        if let Some(worker) = self.awake.get(&job) {
-            return worker.notify_one();
+    fn wake(&mut self, job: Job, cause: Cause) {
+        match self.awake.get(&job) {
+            Some(worker) if cause == Cause::Change => return worker.notify_one(),
+            Some(_) => return,
+            None => {}
         }
         let (controller, wake) = (self.list[job.0].clone(), Arc::new(Notify::new()));
         let Subject { namespace, name } = &job.1;
@@ -160,7 +172,7 @@ impl Workers<'_> {
         let span = tracing::info_span!("pass", controller = controller.name, namespace, subject);
         self.awake.insert(job.clone(), wake.clone());
         let work = async move {
-            controller.work(&job.1, &wake).await;
+            controller.work(&job.1, cause, &wake).await;
             job
         };
         self.tasks.spawn(work.instrument(span));
@@ -168,9 +180,20 @@ impl Workers<'_> {
 
     fn retire(&mut self, job: Job) {
         if self.awake.remove(&job).is_some_and(|wake| wake.notified().now_or_never().is_some()) {
-            self.wake(job);
+            self.wake(job, Cause::Change);
         }
     }
+}
+
+/// A pass that succeeded, and asked for another.
+#[derive(Clone, Copy)]
+struct Finished {
+    at: Instant,
+    due: Duration,
+}
+
+fn is_conflict(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(RequestError::is_conflict)
 }
 
 struct Running {
@@ -178,7 +201,7 @@ struct Running {
     cluster: Arc<Cluster>,
     watches: Vec<Watch>,
     reconciler: Box<dyn Erased>,
-    slots: Semaphore,
+    lanes: Lanes,
 }
 
 impl Running {
@@ -187,10 +210,10 @@ impl Running {
     }
 
     /// Returns when no further pass is due.
-    async fn work(&self, subject: &Subject, wake: &Notify) {
-        let mut backoff = FIRST_BACKOFF;
+    async fn work(&self, subject: &Subject, mut cause: Cause, wake: &Notify) {
+        let (mut backoff, mut last) = (FIRST_BACKOFF, None);
         loop {
-            let due = match self.measured_pass(subject, wake).await {
+            let due = match self.take_turn(subject, cause, wake, &mut last).await {
                 Ok(due) => {
                     backoff = FIRST_BACKOFF;
                     due
@@ -203,31 +226,48 @@ impl Running {
             };
             sleep(PAUSE_BETWEEN_PASSES).await;
             let Some(due) = due else { return };
-            let _ = timeout(due, wake.notified()).await;
+            cause = timeout(due, wake.notified()).await.map_or(Cause::Routine, |()| Cause::Change);
         }
     }
 
-    async fn measured_pass(&self, subject: &Subject, wake: &Notify) -> anyhow::Result<Option<Duration>> {
-        let _slot = self.slots.acquire().await?;
+    async fn take_turn(
+        &self,
+        subject: &Subject,
+        cause: Cause,
+        wake: &Notify,
+        last: &mut Option<Finished>,
+    ) -> anyhow::Result<Option<Duration>> {
+        let turn = self.lanes.turn(cause, wake).await?;
         // This pass sees every change so far.
-        let _ = wake.notified().now_or_never();
-        let started = Instant::now();
-        let outcome = match self.reconciler.pass(&self.cluster, subject).await {
-            // Somebody else wrote first, and that write starts the next pass.
-            Err(error) if error.downcast_ref().is_some_and(RequestError::is_conflict) => {
-                Ok(Some(FIRST_BACKOFF))
+        let has_changed = wake.notified().now_or_never().is_some() || turn.cause == Cause::Change;
+        let work = async {
+            if let Some(Finished { at, due }) = last.filter(|_| !has_changed)
+                && self.reconciler.rests(&self.cluster, subject, at.elapsed()).await
+            {
+                return Ok(Some(due));
             }
-            outcome => outcome,
+            *last = None;
+            match self.measured_pass(subject).await {
+                // Somebody else wrote first, and that write starts the next pass.
+                Err(error) if is_conflict(&error) => Ok(Some(FIRST_BACKOFF)),
+                outcome => outcome.inspect(|due| *last = due.map(|due| Finished { at: Instant::now(), due })),
+            }
         };
-        let result = match outcome {
+        turn.run(work).await
+    }
+
+    async fn measured_pass(&self, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+        let started = Instant::now();
+        let outcome = self.reconciler.pass(&self.cluster, subject).await;
+        let result = match &outcome {
             Ok(None) => "success",
-            Ok(Some(_)) => "requeue_after",
-            Err(_) => "error",
+            Err(error) if !is_conflict(error) => "error",
+            _ => "requeue_after",
         };
         let metrics = &self.cluster.metrics;
         metrics.seconds.with_label_values(&[self.name]).observe(started.elapsed().as_secs_f64());
         metrics.passes.with_label_values(&[self.name, result]).inc();
-        metrics.errors.with_label_values(&[self.name]).inc_by(outcome.is_err().into());
+        metrics.errors.with_label_values(&[self.name]).inc_by((result == "error").into());
         outcome
     }
 }

@@ -52,6 +52,17 @@ impl Rollout {
 
     /// One sentence for a condition's message, with the first cause that the cluster records.
     pub async fn explain(namespace: Namespace<'_>, id: &ObjectId, workload: &Value) -> String {
+        let pods = if Self::of(workload).is_complete() { Vec::new() } else { namespace.list(kinds::POD) };
+        Self::explain_among(namespace, id, workload, &pods).await
+    }
+
+    /// The same, for pods that are not in the cache.
+    pub async fn explain_among(
+        namespace: Namespace<'_>,
+        id: &ObjectId,
+        workload: &Value,
+        pods: &[Value],
+    ) -> String {
         let rollout = Self::of(workload);
         let mut summary = format!("{id} has {} of {} replicas ready", rollout.ready, rollout.wanted);
         if rollout.is_complete() {
@@ -62,14 +73,14 @@ impl Rollout {
         } else if !rollout.updated {
             summary += &format!(" and {} updated", workload["status"]["updatedReplicas"].count());
         }
-        match cause(namespace, workload).await {
+        match cause(namespace, workload, pods).await {
             Some(cause) => format!("{summary}: {cause}"),
             None => summary,
         }
     }
 }
 
-async fn cause(namespace: Namespace<'_>, workload: &Value) -> Option<String> {
+async fn cause(namespace: Namespace<'_>, workload: &Value, pods: &[Value]) -> Option<String> {
     if let Some(failure) = workload.condition("ReplicaFailure") {
         return Some(failure["message"].text().into());
     }
@@ -83,7 +94,7 @@ async fn cause(namespace: Namespace<'_>, workload: &Value) -> Option<String> {
         let why = events::latest_message(namespace, claim).await.map(|why| format!(": {why}"));
         return Some(format!("claim {} is not bound{}", claim.name(), why.unwrap_or_default()));
     }
-    let pods: Vec<_> = namespace.list(kinds::POD).into_iter().filter(selected).collect();
+    let pods: Vec<_> = pods.iter().filter(|pod| selected(pod)).collect();
     if pods.is_empty() && workload["kind"] == kinds::STATEFUL_SET.name {
         // A StatefulSet has no condition for a pod that was refused.
         return events::latest_message(namespace, workload).await;

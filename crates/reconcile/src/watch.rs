@@ -11,10 +11,10 @@ use kube::api::DynamicObject;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{Config, Event, watcher};
 use serde_json::Value;
-use tokio::sync::mpsc::UnboundedSender;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
 use crate::cache::Entry;
+use crate::text::Model;
 use crate::{Cluster, Kind, kinds};
 
 /// Objects in one answer while listing. It bounds the memory that a list takes.
@@ -71,7 +71,7 @@ pub async fn follow(
     cluster: Arc<Cluster>,
     Watch { kind, label_selector, name, is_optional }: Watch,
     only_namespace: Option<String>,
-    changed: UnboundedSender<(&'static Kind, Value)>,
+    changed: mpsc::Sender<(&'static Kind, Value)>,
     listed: oneshot::Sender<()>,
 ) {
     let mut listed = Some(listed);
@@ -91,14 +91,23 @@ pub async fn follow(
         ..Config::default()
     };
     let mut events = std::pin::pin!(watcher(api, config.page_size(PAGE_SIZE)).default_backoff());
-    let entry = |object| Entry::new(kind, serde_json::to_value::<DynamicObject>(object).unwrap_or_default());
-    let mut listing = Vec::new();
+    let read = |DynamicObject { metadata, data: mut object, .. }| {
+        if let Some(fields) = object.as_object_mut() {
+            fields.insert("metadata".into(), serde_json::to_value(metadata).unwrap_or_default());
+        }
+        (Entry::new(kind, &mut object), object)
+    };
+    let (mut listing, mut model) = (Vec::new(), Model::default());
 
     while let Some(event) = events.next().await {
         let mut touched = Vec::new();
         match event {
             Ok(Event::Init) => listing.clear(),
-            Ok(Event::InitApply(object)) => listing.push(entry(object)),
+            Ok(Event::InitApply(object)) => {
+                let (mut entry, _) = read(object);
+                entry.pack_among(listing.len(), &mut model);
+                listing.push(entry);
+            }
             Ok(Event::InitDone) => {
                 cluster.start_caching(kind);
                 let entries = std::mem::take(&mut listing);
@@ -114,19 +123,21 @@ pub async fn follow(
                 }
             }
             Ok(Event::Apply(object)) => {
-                let entry = entry(object);
-                touched.push(entry.object());
+                let (entry, object) = read(object);
+                touched.push(object);
                 cluster.with_store(kind, |store| store.watched(entry));
             }
             Ok(Event::Delete(object)) => {
-                let entry = entry(object);
-                touched.push(entry.object());
+                let (entry, object) = read(object);
+                touched.push(object);
                 cluster.with_store(kind, |store| store.watched_deletion(&entry));
             }
             Err(error) => tracing::warn!(%error, kind = kind.name, "cannot watch; trying again"),
         }
-        if touched.into_iter().any(|object| changed.send((kind, object)).is_err()) {
-            return;
+        for object in touched {
+            if changed.send((kind, object)).await.is_err() {
+                return;
+            }
         }
     }
 }

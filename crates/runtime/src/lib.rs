@@ -2,6 +2,7 @@
 
 pub mod file;
 pub mod flags;
+pub mod heap;
 pub mod kube_client;
 pub mod libraries;
 pub mod links;

@@ -57,6 +57,17 @@ pub fn published_by(strategy: &Value) -> Value {
     json!({ "spec": { "services": services } })
 }
 
+/// What its controller would say of a workload that is rolled out. `None` if the status is not behind.
+pub fn ready_status(workload: &Value) -> Option<Value> {
+    let (generation, count) = (&workload["metadata"]["generation"], &workload["spec"]["replicas"]);
+    let conditions = json!([{ "type": "Available", "status": "True" }]);
+    let mut status = json!({ "observedGeneration": generation, "conditions": conditions });
+    for field in ["replicas", "updatedReplicas", "readyReplicas", "availableReplicas"] {
+        status[field] = count.clone();
+    }
+    (workload["status"]["observedGeneration"] != *generation).then_some(status)
+}
+
 impl Hosted {
     pub fn on(server: &'static Server) -> Self {
         let (api, namespace) = (server.api(), format!("test-{}", unique()));
@@ -212,18 +223,8 @@ impl Hosted {
 
     /// Returns whether the status had to change.
     pub fn report_ready(&self, kind: &Kind, name: &str) -> bool {
-        let Some(workload) = self.get(kind, name) else { return false };
-        let (generation, count) = (&workload["metadata"]["generation"], &workload["spec"]["replicas"]);
-        let is_behind = workload["status"]["observedGeneration"] != *generation;
-        if is_behind {
-            let conditions = json!([{ "type": "Available", "status": "True" }]);
-            let mut status = json!({ "observedGeneration": generation, "conditions": conditions });
-            for field in ["replicas", "updatedReplicas", "readyReplicas", "availableReplicas"] {
-                status[field] = count.clone();
-            }
-            self.patch_status(kind, name, &status);
-        }
-        is_behind
+        let status = self.get(kind, name).and_then(|workload| ready_status(&workload));
+        status.inspect(|status| self.patch_status(kind, name, status)).is_some()
     }
 
     /// Waits for a whole pass that began after this call. The first one seen may have begun before.

@@ -8,8 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use hostplane_api::hypershift;
-use hostplane_api::workers::{NODE_POOL, PoolSettings};
+use hostplane_api::workers::{MACHINE_LABEL_PREFIX, MACHINE_TAINTS, NODE_POOL, PoolSettings};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, kinds};
 use hostplane_release::Profile;
@@ -21,8 +20,6 @@ use crate::board::Remark;
 use crate::context::{Context, Permit};
 use crate::controllers::GuestController;
 
-const MACHINE_LABEL_PREFIX: &str = "managed.hypershift.openshift.io.";
-const MACHINE_TAINTS: &str = hypershift!("nodePoolTaints");
 /// Cluster API puts it on a Node.
 const MACHINE_OF_NODE: &str = "cluster.x-k8s.io/machine";
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hostplane_api::ConditionStatus;
+use hostplane_api::{ConditionStatus, MAX_REASON};
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch};
@@ -23,7 +23,6 @@ const CONDITIONS: [&str; 6] = [
     "ClusterVersionUpgradeable",
 ];
 const USUAL_REASON: &str = "FromClusterVersion";
-const MAX_REASON: usize = 1024;
 
 pub struct VersionStatus(Arc<Context>);
 

@@ -85,6 +85,10 @@ impl Workloads {
                     namespace.create(id.kind, empty).await.with_context(|| format!("cannot create {id}"))?
                 }
             };
+            // Each would be out of date within the second.
+            if report.is_followed {
+                continue;
+            }
             let before: Status = hostplane_api::parse(&live, "status").unwrap_or_default();
             let resources = component.resources.as_ref().unwrap_or(&before.resources).clone();
             let mut status = Status { resources, ..before.clone() };

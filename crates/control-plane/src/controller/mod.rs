@@ -12,6 +12,7 @@ mod pods;
 mod progress;
 pub mod reachability;
 pub mod report;
+pub mod rest;
 mod rotation;
 mod spread;
 mod storage;
@@ -37,7 +38,6 @@ use crate::placement::ZONE;
 use crate::workload::COMPONENT_LABEL;
 use crate::{Config, Invalid, Settings};
 
-/// Also how late a certificate's renewal can be.
 const RECHECK_WHEN_READY: Duration = Duration::from_secs(60);
 const RECHECK_WHEN_WAITING: Duration = Duration::from_secs(15);
 
@@ -62,6 +62,14 @@ impl Controller for ControlPlanes {
             }
             Admission::Current(report) => self.converge(*report).await,
         }
+    }
+
+    async fn may_rest(&self, namespace: Namespace<'_>, rested: Duration) -> bool {
+        let Some(object) = rest::untroubled(namespace, &self.0, rested) else { return false };
+        let Ok(config) = Config::new(&object, &self.0) else { return false };
+        rested < config.bootstrap_lifetime() / 8
+            && rest::is_reached(&object, reachability::front_door(namespace), config.api_server.hostname())
+                .await
     }
 }
 
@@ -203,7 +211,11 @@ pub async fn apply(report: &mut Report<'_>, settings: &Settings, plan: &[Compone
         report_drift: settings.report_drift,
         now: report.now,
     };
+    let objects = || plan.iter().flat_map(|component| &component.objects);
+    let present = || objects().filter(|object| pass.namespace.has(object.id())).count();
+    let before = present();
     let outcomes = pass.run(plan).await;
+    report.is_followed = present() > before && failures(&outcomes).is_none();
     gauges::publish_expiry(report, Some(plan));
     outcomes
 }

@@ -68,13 +68,22 @@ pub struct Report<'a> {
     pub object: Value,
     pub status: Status,
     pub now: Timestamp,
+    /// This pass has created objects, and the watches' news of them will start another at once.
+    pub(super) is_followed: bool,
     before: Status,
 }
 
 impl<'a> Report<'a> {
     pub fn new(namespace: Namespace<'a>, object: Value, now: Timestamp) -> anyhow::Result<Self> {
         let before: Status = hostplane_api::parse(&object, "status").context("cannot read the status")?;
-        Ok(Self { namespace, object, status: Status { initialized: true, ..before.clone() }, now, before })
+        Ok(Self {
+            namespace,
+            object,
+            status: Status { initialized: true, ..before.clone() },
+            now,
+            is_followed: false,
+            before,
+        })
     }
 
     pub fn set(&mut self, topic: Topic, finding: Finding) {

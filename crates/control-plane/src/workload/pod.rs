@@ -135,7 +135,7 @@ fn program(workload: &Workload, config: &Config) -> Result<Container, FieldError
         env: Some(variables(workload, config)).filter(|variables| !variables.is_empty()),
         ports: Some(ports(&workload.ports)),
         // Ten minutes, since a large database takes long to load.
-        startup_probe: Some(probe(workload.alive, 2, 300)),
+        startup_probe: Some(probe(workload.alive, 1, 600)),
         liveness_probe: Some(probe(workload.alive, 10, 8)),
         readiness_probe: Some(probe(workload.ready, 2, 5)),
         ..container(workload, config, name.0, workload.image, workload.requests)

@@ -41,9 +41,7 @@ pub async fn keep(
     let cron_job = kinds::CRON_JOB.named(&name);
     let [mut beside, mut inside] = [NAME, NAME].map(Component::new);
     if let Some(schedule) = schedule {
-        let mut pools = home.list(kinds::NODE_POOL);
-        pools.retain(|pool| pool["spec"]["clusterName"] == hosted.name());
-        let names = named_by(hosted, &pools).into_iter().collect();
+        let names = named_by(hosted, &home.pools_of(hosted.name())).into_iter().collect();
         beside.add(Key { id: key.clone(), outlives_owner: true, recipe: Box::new(BackupKey) });
         beside.objects.extend(objects::beside_the_cluster(hosted, names, schedule, settings).map(Into::into));
         inside.objects.extend(objects::in_the_control_plane(hosted).map(Into::into));

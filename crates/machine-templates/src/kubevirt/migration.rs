@@ -1,11 +1,9 @@
 use std::collections::BTreeSet;
 
+use hostplane_api::MAX_REASON;
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::Fields;
 use serde_json::Value;
-
-/// The API's limit.
-const MAX_REASON: usize = 1024;
 
 /// Sums up the KubevirtMachines of one pool. With no machines there is nothing to say.
 pub fn live_migration(machines: &[&Value]) -> Option<Finding> {

@@ -1,8 +1,7 @@
 //! What holds a pool's Machines: a MachineDeployment for Replace, or a bare MachineSet for InPlace.
 
-use hostplane_api::hypershift;
 use hostplane_api::node_pool::{AutoScaling, CURRENT_CONFIG_VERSION, Spec, Strategy, UpgradeType};
-use hostplane_api::workers::NODE_POOL;
+use hostplane_api::workers::{MAX_UNAVAILABLE, NODE_POOL, TARGET_CONFIG_VERSION};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Kind, kinds};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
@@ -17,8 +16,6 @@ use crate::pool::Pool;
 const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 const MIN_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
 const MAX_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
-const TARGET_CONFIG_VERSION: &str = hypershift!("nodePoolTargetConfigVersion");
-const MAX_UNAVAILABLE: &str = hypershift!("nodePoolMaxUnavailable");
 
 /// What new machines are made from. A change of any part replaces or updates every node.
 pub struct Revision<'a> {

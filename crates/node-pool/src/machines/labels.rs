@@ -3,21 +3,20 @@
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hypershift;
 use hostplane_api::node_pool::UpgradeType;
+use hostplane_api::workers::{MACHINE_LABEL_PREFIX, MACHINE_TAINTS};
 use serde_json::{Map, Value, json};
 
 use crate::checks::is_label_key;
 use crate::pool::{Pool, Profile};
 use hostplane_reconcile::patch;
 
-const MANAGED: &str = "managed.hypershift.openshift.io.";
-const TAINTS: &str = hypershift!("nodePoolTaints");
 const GLOBAL_PULL_SECRET: &str = hypershift!("nodepool-globalps-enabled");
 
 /// A Kubernetes pool's labels reach its Nodes through a ConfigMap, where any key fits.
 pub fn check(pool: &Pool) -> Result<(), String> {
-    match pool.spec.node_labels.keys().find(|key| !is_label_key(&format!("{MANAGED}{key}"))) {
+    match pool.spec.node_labels.keys().find(|key| !is_label_key(&format!("{MACHINE_LABEL_PREFIX}{key}"))) {
         Some(key) if pool.profile == Profile::OpenShift && pool.has_machines() => Err(format!(
-            "spec.nodeLabels: {key:?} is too long for a Machine, where {MANAGED} comes before it"
+            "spec.nodeLabels: {key:?} is too long for a Machine, where {MACHINE_LABEL_PREFIX} comes before it"
         )),
         _ => Ok(()),
     }
@@ -33,11 +32,12 @@ pub fn metadata(pool: &Pool, live: &Value) -> Value {
     {
         labels.insert(GLOBAL_PULL_SECRET.into(), "true".into());
     }
-    let managed = labels.into_iter().map(|(key, value)| (format!("{MANAGED}{key}"), value.into()));
+    let managed =
+        labels.into_iter().map(|(key, value)| (format!("{MACHINE_LABEL_PREFIX}{key}"), value.into()));
     let managed: Map<_, _> = managed.filter(|(key, _)| is_label_key(key)).collect();
     let taints = serde_json::to_string(&Some(&spec.taints).filter(|taints| !taints.is_empty()));
     json!({
-        "labels": patch::exactly(managed, &live["labels"], |key| key.starts_with(MANAGED)),
-        "annotations": { TAINTS: taints.unwrap_or_default() },
+        "labels": patch::exactly(managed, &live["labels"], |key| key.starts_with(MACHINE_LABEL_PREFIX)),
+        "annotations": { MACHINE_TAINTS: taints.unwrap_or_default() },
     })
 }

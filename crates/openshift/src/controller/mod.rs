@@ -10,7 +10,7 @@ use std::time::Duration;
 use hostplane_control_plane::controller::components::Workloads;
 use hostplane_control_plane::controller::lifecycle::{self, Admission};
 use hostplane_control_plane::controller::report::{Report, Topic};
-use hostplane_control_plane::controller::{self as shared, Outcomes, availability, keys};
+use hostplane_control_plane::controller::{self as shared, Outcomes, availability, keys, rest};
 use hostplane_control_plane::{Invalid, Priority, Settings};
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::Fields;
@@ -68,6 +68,13 @@ impl Controller for ControlPlanes {
             Admission::Deleted(object) => deletion::advance(namespace, object, &self.environment).await,
             Admission::Current(report) => self.converge(*report).await.map(Some),
         }
+    }
+
+    async fn may_rest(&self, namespace: Namespace<'_>, rested: Duration) -> bool {
+        let Some(object) = rest::untroubled(namespace, &self.settings, rested) else { return false };
+        let config = Config::new(&object, &self.settings, &self.environment, &namespace);
+        let Ok(addresses) = config.map(|config| config.addresses) else { return false };
+        rest::is_reached(&object, addresses.front_door, addresses.external_dns_name.as_deref()).await
     }
 }
 

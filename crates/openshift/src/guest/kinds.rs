@@ -22,8 +22,7 @@ const fn namespaced(name: &'static str, group: &'static str, plural: &'static st
 }
 
 pub const CSI_DRIVER: &Kind = &global("CSIDriver", STORAGE_API, "csidrivers");
-pub const DEFINITION: &Kind =
-    &global("CustomResourceDefinition", "apiextensions.k8s.io", "customresourcedefinitions");
+pub const DEFINITION: &Kind = hostplane_reconcile::kinds::DEFINITION;
 pub const POLICY: &Kind = &global("ValidatingAdmissionPolicy", ADMISSION, "validatingadmissionpolicies");
 pub const POLICY_BINDING: &Kind =
     &global("ValidatingAdmissionPolicyBinding", ADMISSION, "validatingadmissionpolicybindings");

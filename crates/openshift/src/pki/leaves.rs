@@ -89,7 +89,24 @@ pub fn inner(config: &Config) -> Vec<Issued> {
     // It is copied into the guest, where OpenShift wants to know whose each certificate is.
     let annotations = &[("openshift.io/owning-component", "HyperShift")];
     leaves.push(Issued { annotations, ..issued(config, shared::TUNNEL_AGENT, Vec::new()) });
-    leaves.extend(operands(config));
+
+    let mut add = |certificate, hosts| leaves.push(issued(config, certificate, hosts));
+    add(shared::API_SERVER_PRIVATE, service("kube-apiserver", config.namespace, &[]));
+    let tunnel = shared::TUNNEL_SERVER;
+    add(tunnel, service(tunnel.common_name, config.namespace, &["localhost", "127.0.0.1"]));
+    let webhook = match config.platform {
+        PlatformKind::Aws => Some("aws-pod-identity-webhook-serving-cert"),
+        PlatformKind::Azure => Some("azure-workload-identity-webhook-serving-cert"),
+        _ => None,
+    };
+    if let Some(secret) = webhook {
+        add(Certificate { organizations: &[], ..serving(secret, "127.0.0.1") }, vec!["127.0.0.1".into()]);
+    }
+    leaves
+}
+
+pub fn late(config: &Config) -> Vec<Issued> {
+    let mut leaves = operands(config);
     if config.has(Capability::NodeTuning) {
         let server = serving("node-tuning-operator-tls", service_ca::NODE_TUNING);
         leaves.push(Issued { supersedes: service_ca::made, ..for_service(config, server, Also::Nothing) });
@@ -99,9 +116,6 @@ pub fn inner(config: &Config) -> Vec<Issued> {
     }
 
     let mut add = |certificate, hosts| leaves.push(issued(config, certificate, hosts));
-    add(shared::API_SERVER_PRIVATE, service("kube-apiserver", config.namespace, &[]));
-    let tunnel = shared::TUNNEL_SERVER;
-    add(tunnel, service(tunnel.common_name, config.namespace, &["localhost", "127.0.0.1"]));
     if config.has(Capability::ImageRegistry) {
         let name = "cluster-image-registry-operator";
         add(serving(name, name), vec![name.into(), "localhost".into()]);
@@ -112,14 +126,6 @@ pub fn inner(config: &Config) -> Vec<Issued> {
     if config.has_ignition_server() {
         let pods = format!("*.machine-config-server.{}.svc.cluster.local", config.namespace);
         add(Certificate { usage: Server, ..serving("mcs-crt", "machine-config-server") }, vec![pods]);
-    }
-    let webhook = match config.platform {
-        PlatformKind::Aws => Some("aws-pod-identity-webhook-serving-cert"),
-        PlatformKind::Azure => Some("azure-workload-identity-webhook-serving-cert"),
-        _ => None,
-    };
-    if let Some(secret) = webhook {
-        add(Certificate { organizations: &[], ..serving(secret, "127.0.0.1") }, vec!["127.0.0.1".into()]);
     }
     leaves
 }

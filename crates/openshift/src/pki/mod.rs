@@ -26,17 +26,20 @@ pub use self::kubeconfigs::{
 use crate::component::{Groundwork, Parts, Planned};
 use crate::config::Config;
 
-/// All that needs no external address, etcd's among them.
+/// The authorities, and the leaves for etcd and the API server that need no external address.
 pub const INNER: ComponentName = ComponentName("inner-pki");
+/// The leaves that neither etcd nor the API server needs. Whoever mounts one waits for it.
+pub const LATE: ComponentName = ComponentName("late-pki");
 /// All the rest. It comes after [`INNER`] and the infrastructure.
 pub const NAME: ComponentName = ComponentName("pki");
 
 /// The Secret with which pods of the control plane act as the guest's administrator.
 pub const SERVICE_KUBECONFIG: &str = "service-network-admin-kubeconfig";
 
-pub const GROUNDWORK: [Groundwork; 2] = [
+pub const GROUNDWORK: [Groundwork; 3] = [
     Groundwork { name: INNER, needs: &[], plan: inner },
     Groundwork { name: NAME, needs: &[INNER, crate::publishing::NAME], plan: outer },
+    Groundwork { name: LATE, needs: &[INNER], plan: late },
 ];
 
 fn inner(config: &Config, parts: &mut Parts) -> Planned {
@@ -50,7 +53,6 @@ fn inner(config: &Config, parts: &mut Parts) -> Planned {
         parts.add(signing_key::key_in(Style::HyperShift, seed));
         bundles::add_authorities(config, parts);
         add_leaves(parts, leaves::inner(config));
-        service_ca::release_node_tuning(config, parts);
     }
     if !config.has_managed_etcd() {
         let etcd = config.spec.etcd.unmanaged.as_ref();
@@ -59,6 +61,14 @@ fn inner(config: &Config, parts: &mut Parts) -> Planned {
         if client != ETCD_CLIENT.id() {
             parts.add(recipes::copy(ETCD_CLIENT.id(), client, &ETCD_CLIENT_ENTRIES));
         }
+    }
+    Ok(())
+}
+
+fn late(config: &Config, parts: &mut Parts) -> Planned {
+    if config.manages_pki() {
+        add_leaves(parts, leaves::late(config));
+        service_ca::release_node_tuning(config, parts);
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ fn has(parts: &Parts, name: &str) -> bool {
     parts.objects.iter().any(|object| object.id().name == name)
 }
 
-fn planned(example: &Example) -> [Parts; 2] {
+fn planned(example: &Example) -> [Parts; 3] {
     GROUNDWORK.each_ref().map(|groundwork| example.plan_groundwork(groundwork).unwrap())
 }
 
@@ -128,15 +128,15 @@ fn service_ca_keeps_a_secret_only_while_an_operands_service_asks_for_it() {
     let example = Example::new(json!({}))
         .with(asking_service("network-node-identity"))
         .with(asking_service("node-tuning-operator"));
-    let [inner, _] = planned(&example);
-    assert!(!has(&inner, "network-node-identity-secret"));
-    assert!(matches!(&inner.actions[..], [Action::Patch(id, _)] if id.name == "node-tuning-operator"));
+    let [.., late] = planned(&example);
+    assert!(!has(&late, "network-node-identity-secret"));
+    assert!(matches!(&late.actions[..], [Action::Patch(id, _)] if id.name == "node-tuning-operator"));
 
     let theirs = json!({ "metadata": { "annotations": { service_ca::ORIGINS[0]: "x" } } });
     let superseding = |live: &Value| {
         let replaces =
             |object: &&Object| matches!(object, Object::Derived(derived) if derived.recipe.supersedes(live));
-        Vec::from_iter(inner.objects.iter().filter(replaces).map(|object| object.id().name.as_str()))
+        Vec::from_iter(late.objects.iter().filter(replaces).map(|object| object.id().name.as_str()))
     };
     let replaced =
         ["multus-admission-controller-secret", "ovn-control-plane-metrics-cert", "node-tuning-operator-tls"];
@@ -147,7 +147,8 @@ fn service_ca_keeps_a_secret_only_while_an_operands_service_asks_for_it() {
 #[test]
 fn a_users_own_certificates_are_neither_written_nor_deleted() {
     let example = Example::new(json!({})).annotated(hypershift!("disable-pki-reconciliation"), "");
-    let [mut parts, outer] = planned(&example);
+    let [mut parts, outer, late] = planned(&example);
+    assert!(late.objects.is_empty());
     assert_eq!(Vec::from_iter(outer.objects.iter().map(|object| &object.id().name)), ["kubeadmin-password"]);
 
     let recorded = ["ignition-server-ca-cert", "ignition-server-serving-cert", "account", "other"];
@@ -161,7 +162,7 @@ fn a_users_own_certificates_are_neither_written_nor_deleted() {
 
 #[test]
 fn the_password_goes_once_oauth_is_configured() {
-    let [_, outer] = planned(&Example::new(json!({ "configuration": { "oauth": {} } })));
+    let [_, outer, _] = planned(&Example::new(json!({ "configuration": { "oauth": {} } })));
     assert!(!has(&outer, password::SECRET));
     assert!(matches!(&outer.actions[..], [Action::Delete(id)] if id.name == password::SECRET));
 }

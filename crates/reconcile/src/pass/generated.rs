@@ -30,7 +30,7 @@ impl Pass<'_> {
                 Object::Derived(derived) => derived.recipe.supply(),
                 Object::Key(key) => key.recipe.supply(),
             };
-            supply.filter(|_| self.namespace.with_entry(object.id(), |_| ()).is_none())
+            supply.filter(|_| !self.namespace.has(object.id()))
         });
         if let Some(supply) = needed.next() {
             (supply.order)(1 + needed.count());

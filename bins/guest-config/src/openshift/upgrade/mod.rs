@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use hostplane_api::hypershift;
+use hostplane_api::workers::{MAX_UNAVAILABLE, TARGET_CONFIG_VERSION, UPGRADE_FAILED, UPGRADE_RUNS};
 use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{Cluster, Kind, Namespace, Reconciler, Subject, Watch, patch};
 use serde_json::{Value, json};
@@ -21,11 +22,7 @@ use crate::board::{Concern, Remark};
 use crate::context::{Context, Permit};
 use crate::controllers::GuestController;
 
-const TARGET: &str = hypershift!("nodePoolTargetConfigVersion");
 const CURRENT: &str = hypershift!("nodePoolCurrentConfigVersion");
-const IN_PROGRESS: &str = hypershift!("nodePoolUpgradeInProgressTrue");
-const STUCK: &str = hypershift!("nodePoolUpgradeInProgressFalse");
-const MAX_UNAVAILABLE: &str = hypershift!("nodePoolMaxUnavailable");
 const DAEMON_IMAGE: &str = "machine-config-operator";
 /// Pods are not watched.
 const RECHECK: Duration = Duration::from_secs(30);
@@ -34,7 +31,7 @@ pub struct InPlaceUpgrader(Arc<Context>);
 
 /// The version that a MachineSet is to get and does not have.
 fn target(set: &Value) -> Option<&str> {
-    set.annotation(TARGET).filter(|target| set.annotation(CURRENT) != Some(target))
+    set.annotation(TARGET_CONFIG_VERSION).filter(|target| set.annotation(CURRENT) != Some(target))
 }
 
 fn upgrading_pools(context: &Context) -> Vec<Subject> {
@@ -109,15 +106,18 @@ impl InPlaceUpgrader {
         if upgraded == nodes.len() {
             remove_daemons(place, &[]).await?;
             return self
-                .tell(set, json!({ CURRENT: target, IN_PROGRESS: null, STUCK: null }))
+                .tell(set, json!({ CURRENT: target, UPGRADE_RUNS: null, UPGRADE_FAILED: null }))
                 .await
                 .map(|()| None);
         }
         if let Some(message) = nodes.iter().find_map(|node| Worker(node).degradation()) {
-            return self.tell(set, json!({ IN_PROGRESS: null, STUCK: message })).await.map(|()| None);
+            return self
+                .tell(set, json!({ UPGRADE_RUNS: null, UPGRADE_FAILED: message }))
+                .await
+                .map(|()| None);
         }
         let message = format!("{upgraded} of {} Nodes have configuration {target}", nodes.len());
-        self.tell(set, json!({ IN_PROGRESS: message, STUCK: null })).await?;
+        self.tell(set, json!({ UPGRADE_RUNS: message, UPGRADE_FAILED: null })).await?;
 
         // All that can fail for the whole pool comes before a Node is told to begin.
         let limit = set.annotation(MAX_UNAVAILABLE).unwrap_or("1");

@@ -9,7 +9,8 @@ use serde_json::json;
 
 use crate::support::DEADLINE;
 use crate::support::ignition::{RELEASE, Replica, Site, authorization};
-use crate::{Table, Target, usage};
+use crate::table::{Table, Target, median};
+use crate::usage;
 
 const RUNS: usize = 7;
 const NODES: usize = 500;
@@ -25,11 +26,10 @@ pub fn measure(table: &mut Table) {
         warm.push(milliseconds);
         last = Some((site, server, token));
     }
-    for (case, mut times) in [("fetching checksums", cold), ("checksums known", warm)] {
-        times.sort_by(f64::total_cmp);
+    for (case, times) in [("fetching checksums", cold), ("checksums known", warm)] {
         table.row(
             &format!("ignition-server: payload, {case}, ms"),
-            times[RUNS / 2],
+            median(times),
             None,
             Target::AtMost(200.0),
         );

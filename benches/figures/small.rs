@@ -12,12 +12,26 @@ use crate::support::process::{Process, free_port};
 use crate::support::server::PLAIN;
 use crate::support::tunnel::Tunnel;
 use crate::support::{hostplane, stdout_of, wait_until};
+use crate::table::{Table, Target};
 use crate::{Programs, usage};
 
 const PROBER_RUNS: u32 = 30;
+pub const PROBER: &str = "availability-prober: time, ms";
+
+pub fn measure(table: &mut Table, peer: Option<&Programs>) {
+    for (name, heap) in idle_heaps() {
+        table.row(&format!("idle heap of {name}, MiB"), heap, None, Target::AtMost(2.0));
+    }
+    table.row(
+        PROBER,
+        prober_milliseconds(&Programs::Ours),
+        peer.map(prober_milliseconds),
+        Target::AtMost(10.0),
+    );
+}
 
 /// In MiB. Each program has done its job at least once, so that nothing is left to set up.
-pub fn idle_heaps() -> Vec<(&'static str, f64)> {
+fn idle_heaps() -> Vec<(&'static str, f64)> {
     let (tunnel, etcd, folder) = (Tunnel::start(), Etcd::start(1, &[]), tempfile::tempdir().unwrap());
     let service = json!({ "metadata": { "name": "api" }, "spec": { "clusterIP": "127.80.0.2", "ports": [{ "port": 1 }] } });
     PLAIN.api().create("/api/v1/namespaces/default/services", &service);
@@ -74,7 +88,7 @@ pub fn idle_heaps() -> Vec<(&'static str, f64)> {
 }
 
 /// From start to exit, against a real kube-apiserver.
-pub fn prober_milliseconds(programs: &Programs) -> f64 {
+fn prober_milliseconds(programs: &Programs) -> f64 {
     let mut prober = programs.command("availability-prober");
     prober.arg(format!("--target=https://127.0.0.1:{}/readyz", PLAIN.port)).stderr(Stdio::null());
     let mut run = || assert!(prober.status().unwrap().success());

@@ -12,8 +12,10 @@ use crate::support::process::{Process, free_port};
 use crate::support::server::PLAIN;
 use crate::support::tunnel::{Agent, Pki, Server};
 use crate::support::wait_until;
+use crate::table::{Table, Target as Goal};
 use crate::{Programs, usage};
 
+pub const CPU_PER_GIB: &str = "CPU per GiB, s";
 pub const NAMES: [&str; 3] = ["konnectivity-socks5-proxy", "proxy-server", "proxy-agent"];
 const DOWNLOAD_MIB: usize = 512;
 const CONNECTIONS: u32 = 1000;
@@ -36,7 +38,38 @@ pub struct Costs {
     pub kib_per_open_connection: f64,
 }
 
-pub fn measure(programs: &Programs) -> Figures {
+pub fn measure(table: &mut Table, peer: Option<&Programs>) {
+    let (ours, theirs) = (figures_of(&Programs::Ours), peer.map(figures_of));
+    let speed = theirs.as_ref().map(|theirs| theirs.mib_per_second);
+    let faster = speed.map_or(Goal::None, |speed| Goal::AtLeast(3.0 * speed));
+    table.row("chain, MiB/s", ours.mib_per_second, speed, faster);
+    let rate = theirs.as_ref().map(|theirs| theirs.connections_per_second);
+    table.row("chain, connections/s", ours.connections_per_second, rate, Goal::None);
+    for (i, name) in NAMES.iter().enumerate() {
+        let (ours, theirs) = (ours.programs[i], theirs.as_ref().map(|theirs| theirs.programs[i]));
+        let is_proxy = i == 0;
+        let cheaper = |peer: Option<f64>| Goal::share_of(peer.filter(|_| is_proxy), 0.5);
+        let peer = theirs.map(|theirs| theirs.seconds_per_gib);
+        table.row(&format!("{name}: {CPU_PER_GIB}"), ours.seconds_per_gib, peer, cheaper(peer));
+        let peer = theirs.map(|theirs| theirs.milliseconds_per_connection);
+        table.row(
+            &format!("{name}: CPU per connection, ms"),
+            ours.milliseconds_per_connection,
+            peer,
+            cheaper(peer),
+        );
+        let peer = theirs.map(|theirs| theirs.kib_per_open_connection);
+        let small = if is_proxy { Goal::AtMost(25.0) } else { Goal::None };
+        table.row(
+            &format!("{name}: heap per open connection, KiB"),
+            ours.kib_per_open_connection,
+            peer,
+            small,
+        );
+    }
+}
+
+fn figures_of(programs: &Programs) -> Figures {
     let chain = Chain::start(programs);
     // First, while no earlier load has left free memory behind.
     let mut open = Vec::new();

@@ -6,8 +6,12 @@ use crate::support::process::Process;
 
 /// `RssAnon`: the pages that no other process shares.
 pub fn heap_kib(process: &Process) -> f64 {
+    kib(process, "RssAnon")
+}
+
+pub fn kib(process: &Process, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).unwrap();
     line.trim().trim_end_matches(" kB").parse().unwrap()
 }
 

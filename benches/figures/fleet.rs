@@ -1,0 +1,245 @@
+//! `hostplane operator` with hundreds of clusters, each with a NodePool, on a real API server.
+
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use hostplane_api::AS_EXPECTED;
+use hostplane_api::hosted_cluster::control_plane_namespace;
+use hostplane_api::node_pool::USER_DATA;
+use hostplane_api::workers::token;
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Kind, kinds};
+use kube::api::{DynamicObject, Patch, PatchParams};
+use kube::runtime::{WatchStreamExt, watcher};
+use serde_json::{Value, json};
+
+use crate::support::fleet::{Fleet, example_of};
+use crate::support::hosted::{merge, ready_status};
+use crate::support::operator::Operator;
+use crate::support::server::Server;
+use crate::support::{DEADLINE, project_file, stdout_of};
+use crate::table::{Table, Target, median};
+use crate::usage;
+
+const SMALL: usize = 100;
+const LARGE: usize = 1000;
+const IDLE: Duration = Duration::from_secs(120);
+const QUIET: Duration = Duration::from_secs(12);
+const LONGEST_SETTLING: Duration = Duration::from_mins(45);
+const EDITS: usize = 15;
+const BROKEN: usize = 20;
+
+/// In milliseconds of CPU for each control plane.
+struct Cost {
+    to_create: f64,
+    each_minute: f64,
+}
+
+struct Site {
+    fleet: Fleet,
+    operator: Operator,
+    size: usize,
+    /// Each edit takes a cluster of its own.
+    edited: usize,
+}
+
+fn name(index: usize) -> String {
+    format!("c{index}")
+}
+
+pub fn measure(table: &mut Table) {
+    let large = std::env::var("HOSTPLANE_BENCH_FLEET").map_or(LARGE, |size| size.parse().unwrap());
+    let server = Box::leak(Box::new(Server::bare()));
+    stdout_of(server.kubectl().args(["apply", "-k"]).arg(project_file("deploy/crds")));
+    server.define(&[]);
+    for kind in [kinds::DEPLOYMENT, kinds::STATEFUL_SET, kinds::NODE_POOL] {
+        let kubeconfig = server.admin_kubeconfig.clone();
+        std::thread::spawn(move || hostplane_runtime::block_on(stand_in(kubeconfig, kind)));
+    }
+    let fleet = Fleet::on(server);
+    let mut site = Site { operator: fleet.start_operator(), fleet, size: 0, edited: 0 };
+
+    let small = site.grow(table, SMALL, 40.0, None);
+    if large > SMALL {
+        site.grow(table, large, 200.0, Some(small));
+    }
+    site.edit_some(table, "fleet: from an edit to its Deployment");
+    let _listener = site.break_some();
+    site.edit_some(table, &format!("fleet: the same while {BROKEN} clusters hang"));
+    site.restart(table);
+    server.stop();
+}
+
+impl Site {
+    fn grow(&mut self, table: &mut Table, size: usize, most_mib: f64, smaller: Option<Cost>) -> Cost {
+        let (started, at_start) = (Instant::now(), usage::cpu_seconds(&self.operator.process));
+        for name in (self.size..size).map(name) {
+            self.fleet.create_cluster(&name, &json!({}));
+            let mut pool = example_of(kinds::NODE_POOL);
+            merge(
+                &mut pool,
+                &json!({ "metadata": { "name": name, "namespace": null }, "spec": { "clusterName": name } }),
+            );
+            self.fleet.create(kinds::NODE_POOL, &pool);
+        }
+        let added = size - std::mem::replace(&mut self.size, size);
+        self.settle(started);
+        let time = started.elapsed() - QUIET;
+        let process = &self.operator.process;
+        let (writes, settled) = (self.fleet.writes().len(), usage::cpu_seconds(process));
+        sleep(IDLE);
+        let cost = Cost {
+            to_create: (settled - at_start) * 1000.0 / added as f64,
+            each_minute: (usage::cpu_seconds(process) - settled) * 60_000.0
+                / IDLE.as_secs_f64()
+                / size as f64,
+        };
+        let scales = |part: fn(&Cost) -> f64| Target::share_of(smaller.as_ref().map(part), 1.5);
+        let rows = [
+            ("time until all are ready, s", time.as_secs_f64(), Target::None),
+            ("resident, MiB", usage::kib(process, "VmRSS") / 1024.0, Target::AtMost(most_mib)),
+            ("resident at the peak, MiB", usage::kib(process, "VmHWM") / 1024.0, Target::None),
+            ("heap, MiB", usage::heap_kib(process) / 1024.0, Target::None),
+            ("writes when settled", (self.fleet.writes().len() - writes) as f64, Target::AtMost(0.0)),
+            ("CPU to create one, ms", cost.to_create, scales(|cost| cost.to_create)),
+            ("CPU for a settled one, ms a minute", cost.each_minute, scales(|cost| cost.each_minute)),
+        ];
+        rows.into_iter().for_each(|(figure, value, target)| {
+            table.row(&format!("{size} clusters: {figure}"), value, None, target)
+        });
+        cost
+    }
+
+    /// Until every control plane is Available, and nothing has been written for a while.
+    fn settle(&self, started: Instant) {
+        let count = |prefix| self.operator.metric(prefix);
+        let writes = || count("hostplane_writes_total") - count(r#"hostplane_writes_total{kind="Lease"}"#);
+        let (mut before, mut changed) = (0, Instant::now());
+        while changed.elapsed() < QUIET {
+            assert!(started.elapsed() < LONGEST_SETTLING, "the operator still writes");
+            sleep(QUIET / 3);
+            let now = writes();
+            if now != before {
+                (before, changed) = (now, Instant::now());
+            }
+        }
+        for cluster in self.fleet.list(kinds::HOSTED_CLUSTER) {
+            let available = cluster.condition("Available").cloned().unwrap_or_default();
+            assert_eq!(available["status"], "True", "{}: {available}", cluster.name());
+        }
+    }
+
+    /// The audit profile is in a file of the API server, whose Deployment then gets a new template.
+    fn edit(&mut self) -> String {
+        self.edited += 1;
+        let name = name(self.edited);
+        let audit = json!({ "apiServer": { "audit": { "profile": "WriteRequestBodies" } } });
+        self.fleet.patch(kinds::HOSTED_CLUSTER, &name, &json!({ "spec": { "configuration": audit } }));
+        name
+    }
+
+    fn edit_some(&mut self, table: &mut Table, figure: &str) {
+        let time = |_| {
+            sleep(Duration::from_secs(4));
+            let inside = self.fleet.inside(&name(self.edited + 1));
+            let generation =
+                || inside.expect(kinds::DEPLOYMENT, "kube-apiserver")["metadata"]["generation"].take();
+            let (before, started) = (generation(), Instant::now());
+            self.edit();
+            while generation() == before {
+                assert!(started.elapsed() < DEADLINE, "the edit had no effect");
+                sleep(Duration::from_millis(10));
+            }
+            started.elapsed().as_secs_f64()
+        };
+        let times: Vec<_> = (0..EDITS).map(time).collect();
+        let longest = times.iter().copied().fold(0.0, f64::max);
+        table.row(&format!("{figure}, median, s"), median(times), None, Target::None);
+        table.row(&format!("{figure}, longest, s"), longest, None, Target::AtMost(1.0));
+    }
+
+    /// Edits clusters whose ConfigMaps are checked by a webhook that never answers.
+    fn break_some(&mut self) -> TcpListener {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let namespaces: Vec<_> =
+            (1..=BROKEN).map(|step| self.fleet.inside(&name(self.edited + step)).namespace).collect();
+        let selected =
+            json!({ "key": "kubernetes.io/metadata.name", "operator": "In", "values": namespaces });
+        let webhook = json!({
+            "name": "silent.hostplane.dev",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "timeoutSeconds": 30,
+            "clientConfig": { "url": format!("https://{}", listener.local_addr().unwrap()) },
+            "namespaceSelector": { "matchExpressions": [selected] },
+            "rules": [{ "apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["*"] }],
+        });
+        self.fleet.create(
+            kinds::VALIDATING_WEBHOOKS,
+            &json!({ "metadata": { "name": "silent" }, "webhooks": [webhook] }),
+        );
+        sleep(Duration::from_secs(2));
+        let last = (0..BROKEN).map(|_| self.edit()).last().unwrap();
+        let inside = self.fleet.inside(&last);
+        inside.expect_condition_of(kinds::CONTROL_PLANE, &last, "ReconciliationSucceeded", "False", "");
+        listener
+    }
+
+    /// A new operator has every cluster to look at, and an edit must not wait for that.
+    fn restart(&mut self, table: &mut Table) {
+        self.fleet.delete(kinds::VALIDATING_WEBHOOKS, "silent");
+        sleep(Duration::from_secs(30));
+        self.settle(Instant::now());
+        self.operator.process.end(rustix::process::Signal::TERM);
+        let started = Instant::now();
+        self.operator = self.fleet.start_operator();
+        table.row(
+            "fleet: from a restart to a whole cache, s",
+            started.elapsed().as_secs_f64(),
+            None,
+            Target::None,
+        );
+        self.edit_some(table, "fleet: an edit in the minute after that");
+        let process = &self.operator.process;
+        table.row(
+            "fleet: CPU of the new operator until then, s",
+            usage::cpu_seconds(process),
+            None,
+            Target::None,
+        );
+        table.row(
+            "fleet: its resident memory, MiB",
+            usage::kib(process, "VmRSS") / 1024.0,
+            None,
+            Target::None,
+        );
+    }
+}
+
+/// No pod runs. Each workload is reported as rolled out, and each pool's payload as generated, as soon as it is written.
+async fn stand_in(kubeconfig: PathBuf, kind: &'static Kind) -> anyhow::Result<()> {
+    let client = hostplane_runtime::kube_client::from_file(&kubeconfig, "bench").await?;
+    let api = |kind: &Kind, namespace: &str| {
+        kube::Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &kind.resource())
+    };
+    let answer = async |object: Value| {
+        let (namespace, name, plainly) = (object.namespace(), object.name(), PatchParams::default());
+        if let Some(user_data) = object.annotation(USER_DATA)
+            && object.condition("ValidGeneratedPayload").is_some_and(|payload| payload["status"] == "Unknown")
+        {
+            let patch = Patch::Merge(json!({ "stringData": { token::REASON: AS_EXPECTED } }));
+            let secrets = api(kinds::SECRET, &control_plane_namespace(namespace, name));
+            secrets.patch(&user_data.replace("user-data-", "token-"), &plainly, &patch).await.unwrap();
+        } else if let Some(status) = ready_status(&object).filter(|_| kind != kinds::NODE_POOL) {
+            let patch = Patch::Merge(json!({ "status": status }));
+            api(kind, namespace).patch_status(name, &plainly, &patch).await.unwrap();
+        }
+    };
+    let all = kube::Api::<DynamicObject>::all_with(client.clone(), &kind.resource());
+    let changes = watcher(all, watcher::Config::default()).default_backoff().applied_objects();
+    changes.for_each_concurrent(4, |object| answer(json!(object.ok()))).await;
+    Ok(())
+}

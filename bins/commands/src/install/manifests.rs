@@ -1,0 +1,75 @@
+//! The objects of `deploy/`, fitted to one installation.
+
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Kind, kinds};
+use hostplane_runtime::yaml;
+use serde_json::Value;
+
+pub const USUAL_NAMESPACE: &str = "hostplane";
+pub const OPERATOR: &str = "operator";
+
+const KINDS: [&Kind; 7] = [
+    kinds::DEFINITION,
+    kinds::PRIORITY_CLASS,
+    kinds::NAMESPACE,
+    kinds::SERVICE_ACCOUNT,
+    kinds::CLUSTER_ROLE,
+    kinds::CLUSTER_ROLE_BINDING,
+    kinds::DEPLOYMENT,
+];
+const FILES: [&str; 4] = [
+    include_str!("../../../../deploy/priority-classes/priority-classes.yaml"),
+    include_str!("../../../../deploy/operator/namespace.yaml"),
+    include_str!("../../../../deploy/operator/rbac.yaml"),
+    include_str!("../../../../deploy/operator/deployment.yaml"),
+];
+
+pub struct Installation {
+    pub namespace: String,
+    pub image: String,
+    pub arguments: Vec<String>,
+    pub has_crds: bool,
+}
+
+impl Installation {
+    /// In the order in which they must be applied.
+    pub fn objects(&self) -> anyhow::Result<Vec<(&'static Kind, Value)>> {
+        let mut objects = if self.has_crds { hostplane_api::crd::all() } else { Vec::new() };
+        for file in FILES {
+            objects.extend(yaml::documents(file)?);
+        }
+        let fitted = |mut object: Value| {
+            let kind = KINDS.into_iter().find(|kind| object["kind"] == kind.name);
+            let kind =
+                kind.ok_or_else(|| anyhow::anyhow!("deploy/ has the unknown kind {}", object["kind"]))?;
+            self.fit(kind, &mut object);
+            Ok((kind, object))
+        };
+        objects.into_iter().map(fitted).collect()
+    }
+
+    fn fit(&self, kind: &'static Kind, object: &mut Value) {
+        let namespace = Value::from(self.namespace.as_str());
+        if kind.is_namespaced {
+            object["metadata"]["namespace"] = namespace.clone();
+        }
+        match kind {
+            kinds::NAMESPACE => object["metadata"]["name"] = namespace,
+            kinds::CLUSTER_ROLE_BINDING => {
+                // A second installation must not take the first one's rights away.
+                if self.namespace != USUAL_NAMESPACE {
+                    object["metadata"]["name"] = format!("{}-{}", object.name(), self.namespace).into();
+                }
+                object["subjects"][0]["namespace"] = namespace;
+            }
+            kinds::DEPLOYMENT => {
+                let container = &mut object["spec"]["template"]["spec"]["containers"][0];
+                container["image"] = self.image.as_str().into();
+                if !self.arguments.is_empty() {
+                    container["args"] = self.arguments.clone().into();
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! `hostplane install`.
+
+mod manifests;
+mod neighbours;
+
+use anyhow::{Context, ensure};
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Kind, Rollout, kinds};
+use hostplane_release::Reference;
+use hostplane_runtime::yaml;
+use serde_json::Value;
+
+use self::manifests::{Installation, OPERATOR, USUAL_NAMESPACE};
+use self::neighbours::{Neighbour, SCOPE_FLAG};
+use crate::management::Management;
+use crate::options::{Access, dns_label};
+use crate::output::{self, tell};
+use crate::progress::{Patience, Step};
+
+/// Install the operator on a management cluster, or upgrade it
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Hostplane's image, in a registry that the cluster can reach
+    #[arg(long)]
+    image: Reference,
+    /// Take only HostedClusters whose annotation hypershift.openshift.io/scope has this value. It is
+    /// required beside HyperShift's operator [default: that of the installed operator]
+    #[arg(long, value_parser = dns_label)]
+    scope: Option<String>,
+    /// The operator's namespace
+    #[arg(long, short, default_value = USUAL_NAMESPACE, value_parser = dns_label)]
+    namespace: String,
+    /// Leave the CRDs out. HyperShift's are never replaced, but a dry run cannot see them
+    #[arg(long)]
+    no_crds: bool,
+    /// Print the YAML, and ask no cluster
+    #[arg(long)]
+    dry_run: bool,
+    /// Further flags of `hostplane operator` [default: those of the installed operator]
+    #[arg(last = true, value_name = "FLAG")]
+    operator_flags: Vec<String>,
+    #[command(flatten)]
+    patience: Patience,
+    #[command(flatten)]
+    access: Access,
+}
+
+pub fn run(flags: Flags) -> anyhow::Result<()> {
+    ensure!(neighbours::without_scope(&flags.operator_flags).0.is_none(), "{SCOPE_FLAG} goes before `--`");
+    if flags.dry_run {
+        let objects = flags.installation(flags.scope.as_deref().unwrap_or_default(), &[]).objects()?;
+        return output::print(&yaml::to_stream(&Vec::from_iter(
+            objects.into_iter().map(|(_, object)| object),
+        ))?);
+    }
+    crate::execute(install(&flags))
+}
+
+impl Flags {
+    fn installation(&self, scope: &str, installed_flags: &[String]) -> Installation {
+        let further = if self.operator_flags.is_empty() { installed_flags } else { &self.operator_flags };
+        let scope = (!scope.is_empty()).then(|| format!("{SCOPE_FLAG}={scope}"));
+        Installation {
+            namespace: self.namespace.clone(),
+            image: self.image.to_string(),
+            arguments: scope.into_iter().chain(further.iter().cloned()).collect(),
+            has_crds: !self.no_crds,
+        }
+    }
+}
+
+async fn install(flags: &Flags) -> anyhow::Result<()> {
+    let namespace = &flags.namespace;
+    let management = Management::connect(flags.access.selection()?, namespace.clone()).await?;
+    let deployments = management.list_named(kinds::DEPLOYMENT, OPERATOR).await?;
+    let neighbours: Vec<_> = deployments.iter().filter_map(Neighbour::of).collect();
+    let installed = neighbours.iter().find(|one| one.namespace == *namespace).and_then(Neighbour::settings);
+    let (installed_scope, installed_flags) = installed.unwrap_or_default();
+    let scope = flags.scope.as_deref().unwrap_or(installed_scope);
+    let advice: Vec<_> =
+        neighbours.iter().map(|one| one.admit(namespace, scope)).collect::<Result<_, _>>()?;
+    ensure!(
+        installed.is_some() || deployments.iter().all(|deployment| deployment.namespace() != namespace),
+        "namespace {namespace} has a Deployment {OPERATOR} that is not ours; choose another with --namespace"
+    );
+    if installed.is_some() && scope != installed_scope {
+        let abandoned = management.list("", kinds::HOSTED_CLUSTER).await?;
+        let is_its = |hosted: &&Value| hostplane_api::hosted_cluster::scope(hosted) == installed_scope;
+        if let Some(hosted) = abandoned.iter().find(is_its) {
+            anyhow::bail!(
+                "with another scope, the installed operator would abandon HostedCluster {}/{}; for a second operator, pass --namespace",
+                hosted.namespace(),
+                hosted.name()
+            );
+        }
+    }
+
+    for (kind, object) in flags.installation(scope, installed_flags).objects()? {
+        let id = kind.named(object.name());
+        if management.find(namespace, &id).await?.is_some_and(|live| is_left_alone(kind, &live)) {
+            tell(&format!("Kept {id}"));
+        } else {
+            management.apply(kind, &object).await?;
+            tell(&format!("Applied {id}"));
+        }
+    }
+    advice.iter().flatten().for_each(|advice| tell(advice));
+    if !flags.patience.no_wait {
+        flags.patience.wait_for("the operator", async || rollout(&management).await).await?;
+        tell("The operator runs. To make a cluster: hostplane create cluster NAME");
+    }
+    Ok(())
+}
+
+/// HyperShift's CRDs, which unlike ours drop unknown fields; and what an administrator may have set otherwise.
+fn is_left_alone(kind: &'static Kind, live: &Value) -> bool {
+    let spec = &live["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    match kind {
+        kinds::DEFINITION => spec["x-kubernetes-preserve-unknown-fields"] != true,
+        _ => [kinds::PRIORITY_CLASS, kinds::NAMESPACE].contains(&kind),
+    }
+}
+
+async fn rollout(management: &Management) -> anyhow::Result<Step<()>> {
+    let id = kinds::DEPLOYMENT.named(OPERATOR);
+    let deployment = management.get(&id).await.context("the operator has gone")?;
+    if Rollout::of(&deployment).is_complete() {
+        return Ok(Step::Done(()));
+    }
+    let pods = management.list(&management.namespace, kinds::POD).await?;
+    Ok(Step::Waiting(Rollout::explain_among(management.home(), &id, &deployment, &pods).await))
+}

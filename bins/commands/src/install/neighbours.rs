@@ -1,0 +1,106 @@
+//! The operators that a cluster has already. Two that take the same HostedCluster would fight over it.
+
+use anyhow::ensure;
+use hostplane_reconcile::object::Fields;
+use serde_json::Value;
+
+use super::manifests::OPERATOR;
+
+pub const SCOPE_FLAG: &str = "--scope";
+const THEIR_SWITCH: &str = "ENABLE_HOSTEDCLUSTERS_ANNOTATION_SCOPING";
+const THEIR_SCOPE: &str = "HOSTEDCLUSTERS_SCOPE_ANNOTATION";
+
+pub struct Neighbour {
+    pub namespace: String,
+    program: Program,
+    is_running: bool,
+}
+
+enum Program {
+    /// Without a scope, it takes every cluster.
+    HyperShift {
+        scope: Option<String>,
+    },
+    Hostplane {
+        scope: String,
+        flags: Vec<String>,
+    },
+}
+
+impl Neighbour {
+    pub fn of(deployment: &Value) -> Option<Self> {
+        let container = &deployment["spec"]["template"]["spec"]["containers"][0];
+        let words = container["command"].items().iter().chain(container["args"].items());
+        let words: Vec<_> = words.map(Fields::text).collect();
+        let variable =
+            |name| Some(container["env"].items().iter().find(|one| one["name"] == name)?["value"].text());
+        let program = match (words.first()?.rsplit('/').next()?, words.get(1)) {
+            ("hypershift-operator", Some(&"run")) => {
+                let scope = variable(THEIR_SCOPE).unwrap_or_default().into();
+                Program::HyperShift { scope: (variable(THEIR_SWITCH) == Some("true")).then_some(scope) }
+            }
+            ("hostplane", Some(&OPERATOR)) => {
+                let (scope, flags) = without_scope(&words[2..]);
+                Program::Hostplane { scope: scope.unwrap_or_default(), flags }
+            }
+            _ => return None,
+        };
+        Some(Self {
+            namespace: deployment.namespace().into(),
+            program,
+            is_running: deployment["spec"]["replicas"] != 0,
+        })
+    }
+
+    /// The scope and the other flags of ours.
+    pub fn settings(&self) -> Option<(&str, &[String])> {
+        let Program::Hostplane { scope, flags } = &self.program else { return None };
+        Some((scope, flags))
+    }
+
+    /// Whether ours may run in `namespace` with the scope `ours`. It returns what the user has yet to do.
+    pub fn admit(&self, namespace: &str, ours: &str) -> anyhow::Result<Option<String>> {
+        let place = &self.namespace;
+        match &self.program {
+            Program::HyperShift { .. } if place == namespace => {
+                anyhow::bail!(
+                    "namespace {place} is that of HyperShift's operator; choose another with --namespace"
+                )
+            }
+            Program::HyperShift { scope } if self.is_running => {
+                ensure!(
+                    !ours.is_empty(),
+                    "HyperShift's operator runs in namespace {place}, and both would take the same clusters; pass --scope NAME"
+                );
+                ensure!(
+                    scope.as_deref() != Some(ours),
+                    "HyperShift's operator in namespace {place} has the scope {ours} too; choose another"
+                );
+                Ok(scope.is_none().then(|| {
+                    format!("HyperShift's operator takes every cluster, ours too. Before you create one, set {THEIR_SWITCH}=true on it, in namespace {place}.")
+                }))
+            }
+            Program::Hostplane { scope, .. } if place != namespace && self.is_running => {
+                ensure!(
+                    scope != ours,
+                    "the operator in namespace {place} takes the same clusters; pass --namespace {place} to upgrade it, or another --scope"
+                );
+                Ok(None)
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
+/// The value of `--scope` among the operator's arguments, and the rest of them.
+pub fn without_scope(arguments: &[impl AsRef<str>]) -> (Option<String>, Vec<String>) {
+    let (mut scope, mut rest, mut words) = (None, Vec::new(), arguments.iter().map(AsRef::as_ref));
+    while let Some(word) = words.next() {
+        match word.split_once('=') {
+            Some((SCOPE_FLAG, value)) => scope = Some(value.into()),
+            None if word == SCOPE_FLAG => scope = Some(words.next().unwrap_or_default().into()),
+            _ => rest.push(word.into()),
+        }
+    }
+    (scope, rest)
+}

@@ -1,0 +1,80 @@
+//! How the cache keeps an object's JSON: as it is, or deflated to less than half.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress, Status};
+
+thread_local! {
+    // Setting one of these up takes longer than using it on a small object.
+    static DEFLATER: RefCell<Compress> = RefCell::new(Compress::new(Compression::new(4), false));
+    static INFLATER: RefCell<Decompress> = RefCell::new(Decompress::new(false));
+}
+
+/// The first text that was packed of a kind. What the others share with it takes no room in them.
+#[derive(Clone, Default)]
+pub struct Model(Option<Arc<String>>);
+
+/// Beyond this, zlib would take longer over the model than over the text.
+const LONGEST_MODEL: usize = 8 << 10;
+
+pub enum Text {
+    Plain(Box<str>),
+    Packed { bytes: Box<[u8]>, length: usize, model: Arc<String> },
+}
+
+impl Text {
+    /// Text that would not get smaller stays as it is.
+    pub fn pack(&mut self, Model(model): &mut Model) {
+        let Self::Plain(text) = self else { return };
+        let model = model
+            .get_or_insert_with(|| Arc::new(text[..text.floor_char_boundary(LONGEST_MODEL)].into()))
+            .clone();
+        let mut bytes = Vec::with_capacity(text.len());
+        let status = DEFLATER.with_borrow_mut(|deflater| {
+            deflater.reset();
+            deflater.set_dictionary(model.as_bytes())?;
+            deflater.compress_vec(text.as_bytes(), &mut bytes, FlushCompress::Finish)
+        });
+        if matches!(status, Ok(Status::StreamEnd)) {
+            // A copy, since shrinking in place would leave a hole beside each object.
+            *self = Self::Packed { bytes: bytes.as_slice().into(), length: text.len(), model };
+        }
+    }
+
+    pub fn read(&self) -> Cow<'_, str> {
+        let (bytes, length, model) = match self {
+            Self::Plain(text) => return Cow::Borrowed(text),
+            Self::Packed { bytes, length, model } => (bytes, length, model),
+        };
+        // With this much room beyond the end, the fast loop of zlib runs up to it.
+        let mut text = Vec::with_capacity(length + 300);
+        let _ = INFLATER.with_borrow_mut(|inflater| {
+            inflater.reset(false);
+            inflater.set_dictionary(model.as_bytes())?;
+            inflater.decompress_vec(bytes, &mut text, FlushDecompress::Finish)
+        });
+        String::from_utf8(text).unwrap_or_default().into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn what_is_packed_reads_the_same(part in ".{0,200}", repeats in 0..600_usize, first in ".{0,200}") {
+            let mut model = Model::default();
+            Text::Plain(first.repeat(repeats).into()).pack(&mut model);
+            let original = part.repeat(repeats);
+            let mut text = Text::Plain(original.as_str().into());
+            text.pack(&mut model);
+            prop_assert_eq!(text.read(), original.as_str());
+            prop_assert!(repeats < 10 || original.len() < 100 || matches!(text, Text::Packed { .. }));
+        }
+    }
+}
