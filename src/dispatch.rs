@@ -81,7 +81,7 @@ fn report(error: &clap::Error) -> ExitCode {
 }
 
 /// A pod's log is read line by line. The usage is kept only where something is missing.
-fn on_one_line(error: &clap::Error) -> anyhow::Error {
+pub fn on_one_line(error: &clap::Error) -> anyhow::Error {
     let text = error.to_string();
     let paragraphs = if error.kind() == ErrorKind::MissingRequiredArgument { 2 } else { 1 };
     let cause =

@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod go_flags;
+mod install;
 mod install_links;
 mod programs;
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use hostplane_runtime::links;
 
-use crate::{dispatch, install_links};
+use crate::{dispatch, install, install_links};
 
 pub struct Program {
     pub name: &'static str,
@@ -58,7 +58,7 @@ pub const PROGRAMS: &[Program] = &[
     program!("run", Go, hostplane_control_plane_operator),
     program!("hosted-cluster-config-operator", Go, hostplane_guest_config),
     program!("operator", Own, hostplane_operator),
-    program!("install", Own, hostplane_commands::install),
+    program!("install", Own, install),
     program!("create", Own, hostplane_commands::create),
     program!("get", Own, hostplane_commands::get),
     program!("status", Own, hostplane_commands::status),

@@ -26,7 +26,8 @@ use crate::usage;
 
 const SMALL: usize = 100;
 const LARGE: usize = 1000;
-const IDLE: Duration = Duration::from_secs(120);
+/// In this time each control plane has one full pass.
+const IDLE: Duration = Duration::from_secs(305);
 const QUIET: Duration = Duration::from_secs(12);
 const LONGEST_SETTLING: Duration = Duration::from_mins(45);
 const EDITS: usize = 15;
@@ -67,7 +68,7 @@ pub fn measure(table: &mut Table) {
         site.grow(table, large, 200.0, Some(small));
     }
     site.edit_some(table, "fleet: from an edit to its Deployment");
-    let _listener = site.break_some();
+    let _listener = site.break_some(table);
     site.edit_some(table, &format!("fleet: the same while {BROKEN} clusters hang"));
     site.restart(table);
     server.stop();
@@ -141,28 +142,29 @@ impl Site {
         name
     }
 
+    fn timed_edit(&mut self) -> f64 {
+        let inside = self.fleet.inside(&name(self.edited + 1));
+        let generation =
+            || inside.expect(kinds::DEPLOYMENT, "kube-apiserver")["metadata"]["generation"].take();
+        let (before, started) = (generation(), Instant::now());
+        self.edit();
+        while generation() == before {
+            assert!(started.elapsed() < DEADLINE, "the edit had no effect");
+            sleep(Duration::from_millis(10));
+        }
+        started.elapsed().as_secs_f64()
+    }
+
     fn edit_some(&mut self, table: &mut Table, figure: &str) {
-        let time = |_| {
-            sleep(Duration::from_secs(4));
-            let inside = self.fleet.inside(&name(self.edited + 1));
-            let generation =
-                || inside.expect(kinds::DEPLOYMENT, "kube-apiserver")["metadata"]["generation"].take();
-            let (before, started) = (generation(), Instant::now());
-            self.edit();
-            while generation() == before {
-                assert!(started.elapsed() < DEADLINE, "the edit had no effect");
-                sleep(Duration::from_millis(10));
-            }
-            started.elapsed().as_secs_f64()
-        };
-        let times: Vec<_> = (0..EDITS).map(time).collect();
+        let times: Vec<_> =
+            (0..EDITS).map(|_| self.timed_edit()).inspect(|_| sleep(Duration::from_secs(4))).collect();
         let longest = times.iter().copied().fold(0.0, f64::max);
         table.row(&format!("{figure}, median, s"), median(times), None, Target::None);
         table.row(&format!("{figure}, longest, s"), longest, None, Target::AtMost(1.0));
     }
 
     /// Edits clusters whose ConfigMaps are checked by a webhook that never answers.
-    fn break_some(&mut self) -> TcpListener {
+    fn break_some(&mut self, table: &mut Table) -> TcpListener {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let namespaces: Vec<_> =
             (1..=BROKEN).map(|step| self.fleet.inside(&name(self.edited + step)).namespace).collect();
@@ -183,6 +185,12 @@ impl Site {
         );
         sleep(Duration::from_secs(2));
         let last = (0..BROKEN).map(|_| self.edit()).last().unwrap();
+        table.row(
+            &format!("fleet: an edit just as {BROKEN} clusters begin to hang, s"),
+            self.timed_edit(),
+            None,
+            Target::None,
+        );
         let inside = self.fleet.inside(&last);
         inside.expect_condition_of(kinds::CONTROL_PLANE, &last, "ReconciliationSucceeded", "False", "");
         listener

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -9,33 +10,23 @@ use crate::support::{HOSTPLANE, project_file, stdout_of};
 use crate::table::{Table, Target, median};
 
 const RUNS: usize = 5;
-const IDLE_SECONDS: u32 = 120;
+/// Long enough for one full pass of ours.
+const IDLE_SECONDS: u32 = 300;
+const HEAD_START: Duration = Duration::from_secs(25);
 
 const TIME: &str = "run: time to the last object, s";
 const CPU: &str = "run: CPU until then, s";
 const REQUESTS: &str = "run: API requests";
 const HEAP: &str = "run: heap when settled, MiB";
 const RESIDENT: &str = "run: resident when settled, MiB";
-const IDLE_CPU: &str = "run: CPU when settled, s in 120 s";
+const IDLE_CPU: &str = "run: CPU when settled, s in 300 s";
 pub const CHARTED: [&str; 6] = [TIME, CPU, REQUESTS, HEAP, RESIDENT, IDLE_CPU];
 
-/// The first of them is watched while it idles.
-#[derive(Default)]
-struct Runs(Vec<Value>);
-
-impl Runs {
-    fn add(&mut self, parity: &Path, binary: &Path) {
-        let idle = format!("--idle={}", if self.0.is_empty() { IDLE_SECONDS } else { 0 });
-        let mut measure = Command::new(project_file("scripts/parity"));
-        let printed = stdout_of(measure.arg(parity).arg(binary).args(["measure", "none", &idle]));
-        self.0.push(serde_json::from_str(&printed).unwrap());
-    }
-
-    fn figure(&self, field: &str) -> Option<f64> {
-        let counted = self.0.iter().take(if field.starts_with("idle") { 1 } else { RUNS });
-        let values: Vec<_> = counted.map(|run| run[field].as_f64().unwrap()).collect();
-        (!values.is_empty()).then(|| median(values))
-    }
+fn run(parity: &Path, binary: &Path, idle_seconds: u32) -> Value {
+    let (mut measure, idle) =
+        (Command::new(project_file("scripts/parity")), format!("--idle={idle_seconds}"));
+    serde_json::from_str(&stdout_of(measure.arg(parity).arg(binary).args(["measure", "none", &idle])))
+        .unwrap()
 }
 
 pub fn measure(table: &mut Table, peer: Option<&Path>) {
@@ -43,26 +34,34 @@ pub fn measure(table: &mut Table, peer: Option<&Path>) {
     if !parity.is_dir() {
         return println!("SKIPPED: `run`, because {} does not exist", parity.display());
     }
-    let (mut ours, mut theirs) = (Runs::default(), Runs::default());
+    let measured = |binary: &Path, idle| run(&parity, binary, idle);
     // In turns, so that a slow minute of the machine falls on both.
-    for _ in 0..RUNS {
-        ours.add(&parity, Path::new(HOSTPLANE));
-        peer.inspect(|peer| theirs.add(&parity, peer));
-    }
-    let share = |field, share| Target::share_of(theirs.figure(field), share);
-    let rows = [
-        ("run: objects", "objects", Target::None),
-        (TIME, "seconds_to_last_object", share("seconds_to_last_object", 0.5)),
-        (CPU, "cpu_seconds", Target::None),
-        (REQUESTS, "requests", Target::AtMost(350.0)),
-        ("run: of those, writes", "writes", Target::None),
-        ("run: resident at the peak, MiB", "peak_rss_mib", Target::None),
-        (RESIDENT, "idle_rss_mib", Target::None),
-        (HEAP, "idle_heap_mib", Target::AtMost(8.0)),
-        ("run: writes when settled", "idle_writes", Target::AtMost(0.0)),
-        (IDLE_CPU, "idle_cpu_seconds", share("idle_cpu_seconds", 0.1)),
+    let busy: Vec<_> =
+        (0..RUNS).map(|_| (measured(Path::new(HOSTPLANE), 0), peer.map(|peer| measured(peer, 0)))).collect();
+    // Neither is in the other's way while they idle.
+    let idle = [std::thread::scope(|scope| {
+        let theirs = peer.map(|peer| scope.spawn(|| measured(peer, IDLE_SECONDS)));
+        std::thread::sleep(HEAD_START);
+        (measured(Path::new(HOSTPLANE), IDLE_SECONDS), theirs.map(|theirs| theirs.join().unwrap()))
+    })];
+
+    let rows: [(_, _, fn(Option<f64>) -> Target); 10] = [
+        ("run: objects", "objects", |_| Target::None),
+        (TIME, "seconds_to_last_object", |peer| Target::share_of(peer, 0.5)),
+        (CPU, "cpu_seconds", |_| Target::None),
+        (REQUESTS, "requests", |_| Target::AtMost(350.0)),
+        ("run: of those, writes", "writes", |_| Target::None),
+        ("run: resident at the peak, MiB", "peak_rss_mib", |_| Target::None),
+        (RESIDENT, "idle_rss_mib", |_| Target::None),
+        (HEAP, "idle_heap_mib", |_| Target::AtMost(8.0)),
+        ("run: writes when settled", "idle_writes", |_| Target::AtMost(0.0)),
+        (IDLE_CPU, "idle_cpu_seconds", |peer| Target::share_of(peer, 0.1)),
     ];
     for (name, field, target) in rows {
-        table.row(name, ours.figure(field).unwrap(), theirs.figure(field), target);
+        let runs = if field.starts_with("idle") { &idle[..] } else { &busy };
+        let ours = runs.iter().map(|(ours, _)| ours[field].as_f64().unwrap()).collect();
+        let theirs: Option<_> = runs.iter().map(|(_, theirs)| theirs.as_ref()?[field].as_f64()).collect();
+        let theirs = theirs.map(median);
+        table.row(name, median(ours), theirs, target(theirs));
     }
 }

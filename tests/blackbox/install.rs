@@ -65,6 +65,14 @@ fn it_installs_upgrades_and_keeps_out_of_other_operators_way() {
     refuses(&[], "pass --scope");
     refuses(&["--scope=ours", "-n", "hypershift"], "that of HyperShift's operator");
     refuses(&["--", "--scope", "ours"], "goes before");
+    refuses(&["--scope=ours", "--", "--controlers=nodepool"], "--controlers");
+    let bystander = json!({ "kind": "ServiceAccount", "name": "operator", "namespace": "overlay" });
+    let role = json!({ "kind": "ClusterRole", "name": "hostplane-operator" });
+    let binding =
+        json!({ "metadata": { "name": "hostplane-operator" }, "roleRef": role, "subjects": [bystander] });
+    home.create(kinds::CLUSTER_ROLE_BINDING, &binding);
+    refuses(&["--scope=ours"], r#"of namespace "overlay""#);
+    home.delete(kinds::CLUSTER_ROLE_BINDING, "hostplane-operator");
     assert!(home.get(kinds::NAMESPACE, "hostplane").is_none());
 
     let mut installing =
@@ -96,5 +104,7 @@ fn it_installs_upgrades_and_keeps_out_of_other_operators_way() {
         home.expect(kinds::CLUSTER_ROLE_BINDING, "hostplane-operator")["subjects"][0]["namespace"],
         "hostplane"
     );
+    stdout_of(&mut install(server, &["--reset-flags", "--no-wait"]));
+    assert_eq!(arguments(&home), json!(["--scope=ours"]));
     server.stop();
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 pub const USUAL_NAMESPACE: &str = "hostplane";
 pub const OPERATOR: &str = "operator";
+const ROLE: &str = "hostplane-operator";
 
 const KINDS: [&Kind; 7] = [
     kinds::DEFINITION,
@@ -48,6 +49,11 @@ impl Installation {
         objects.into_iter().map(fitted).collect()
     }
 
+    /// Of the ClusterRole and its binding. A second installation must not change the first one's rights.
+    pub fn role(&self) -> String {
+        if self.namespace == USUAL_NAMESPACE { ROLE.into() } else { format!("{ROLE}-{}", self.namespace) }
+    }
+
     fn fit(&self, kind: &'static Kind, object: &mut Value) {
         let namespace = Value::from(self.namespace.as_str());
         if kind.is_namespaced {
@@ -55,11 +61,10 @@ impl Installation {
         }
         match kind {
             kinds::NAMESPACE => object["metadata"]["name"] = namespace,
+            kinds::CLUSTER_ROLE if object.name() == ROLE => object["metadata"]["name"] = self.role().into(),
             kinds::CLUSTER_ROLE_BINDING => {
-                // A second installation must not take the first one's rights away.
-                if self.namespace != USUAL_NAMESPACE {
-                    object["metadata"]["name"] = format!("{}-{}", object.name(), self.namespace).into();
-                }
+                object["metadata"]["name"] = self.role().into();
+                object["roleRef"]["name"] = self.role().into();
                 object["subjects"][0]["namespace"] = namespace;
             }
             kinds::DEPLOYMENT => {

@@ -38,7 +38,10 @@ pub struct Flags {
     dry_run: bool,
     /// Further flags of `hostplane operator` [default: those of the installed operator]
     #[arg(last = true, value_name = "FLAG")]
-    operator_flags: Vec<String>,
+    pub operator_flags: Vec<String>,
+    /// Drop the further flags of the installed operator
+    #[arg(long)]
+    reset_flags: bool,
     #[command(flatten)]
     patience: Patience,
     #[command(flatten)]
@@ -58,7 +61,11 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
 
 impl Flags {
     fn installation(&self, scope: &str, installed_flags: &[String]) -> Installation {
-        let further = if self.operator_flags.is_empty() { installed_flags } else { &self.operator_flags };
+        let further = if self.operator_flags.is_empty() && !self.reset_flags {
+            installed_flags
+        } else {
+            &self.operator_flags
+        };
         let scope = (!scope.is_empty()).then(|| format!("{SCOPE_FLAG}={scope}"));
         Installation {
             namespace: self.namespace.clone(),
@@ -95,7 +102,18 @@ async fn install(flags: &Flags) -> anyhow::Result<()> {
         }
     }
 
-    for (kind, object) in flags.installation(scope, installed_flags).objects()? {
+    let installation = flags.installation(scope, installed_flags);
+    let binding = kinds::CLUSTER_ROLE_BINDING.named(installation.role());
+    for subject in management.find(namespace, &binding).await?.unwrap_or_default()["subjects"].items() {
+        ensure!(
+            subject["namespace"] == **namespace,
+            "{binding} is in use by {} of namespace {}; choose another --namespace",
+            subject["name"],
+            subject["namespace"]
+        );
+    }
+
+    for (kind, object) in installation.objects()? {
         let id = kind.named(object.name());
         if management.find(namespace, &id).await?.is_some_and(|live| is_left_alone(kind, &live)) {
             tell(&format!("Kept {id}"));

@@ -1,8 +1,9 @@
 //! The state of each workload, and its ControlPlaneComponent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Context;
+use hostplane_api::ConditionStatus;
 use hostplane_api::component::{Resource, Status};
 use hostplane_reconcile::conditions::{self, Finding};
 use hostplane_reconcile::{ComponentName, Kind, Namespace, ObjectId, Outcome, RequestError, Rollout, kinds};
@@ -85,10 +86,6 @@ impl Workloads {
                     namespace.create(id.kind, empty).await.with_context(|| format!("cannot create {id}"))?
                 }
             };
-            // Each would be out of date within the second.
-            if report.is_followed {
-                continue;
-            }
             let before: Status = hostplane_api::parse(&live, "status").unwrap_or_default();
             let resources = component.resources.as_ref().unwrap_or(&before.resources).clone();
             let mut status = Status { resources, ..before.clone() };
@@ -101,7 +98,7 @@ impl Workloads {
             {
                 conditions::set(&mut status.conditions, name, finding, None, report.now);
             }
-            if status != before {
+            if status != before && !(report.is_followed && can_wait(&before, &status)) {
                 namespace
                     .patch_status(id.kind, &live, json!(status))
                     .await
@@ -142,6 +139,17 @@ impl Workloads {
             }
         }
     }
+}
+
+/// Good news may be left to the next pass. Others act on a condition that holds, and on the list of objects.
+fn can_wait(before: &Status, after: &Status) -> bool {
+    let holding = |status: &Status| -> BTreeSet<_> {
+        let conditions =
+            status.conditions.iter().filter(|condition| condition.status == ConditionStatus::True);
+        conditions.map(|condition| condition.name.clone()).collect()
+    };
+    holding(before).is_subset(&holding(after))
+        && (before.resources.is_empty() || before.resources == after.resources)
 }
 
 impl Workload {

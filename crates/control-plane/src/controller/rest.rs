@@ -19,13 +19,6 @@ const LONGEST_REST: Duration = Duration::from_mins(5);
 /// The namespace's control plane, if all was well with it and nothing can have fallen due in `rested`.
 pub fn untroubled(namespace: Namespace, settings: &Settings, rested: Duration) -> Option<Value> {
     let [object] = <[_; 1]>::try_from(namespace.list(kinds::CONTROL_PLANE)).ok()?;
-    let is_trouble = |condition: &Value| match condition["type"].text() {
-        "Degraded" => condition["status"] == "True",
-        name if name.starts_with("Valid") || name.starts_with("Reconciliation") => {
-            condition["status"] == "False"
-        }
-        _ => false,
-    };
     let is_untroubled = rested < LONGEST_REST.min(settings.leaf_lifetime.renewal_margin() / 8)
         && object["status"]["ready"] == true
         && !object.is_being_deleted()
@@ -33,9 +26,41 @@ pub fn untroubled(namespace: Namespace, settings: &Settings, rested: Duration) -
     is_untroubled.then_some(object)
 }
 
+fn is_trouble(condition: &Value) -> bool {
+    match condition["type"].text() {
+        "Degraded" => condition["status"] == "True",
+        // These two also tell of a lookup that is under way, and whose end wakes nobody.
+        "ValidReleaseInfo" => condition["status"] != "True",
+        "ReconciliationSucceeded" => !condition["message"].text().is_empty(),
+        name => {
+            (name.starts_with("Valid") || name == "ReconciliationActive") && condition["status"] == "False"
+        }
+    }
+}
+
 /// Whether the API server still answers, and its name resolves as the status says.
 pub async fn is_reached(object: &Value, front_door: Option<Endpoint>, dns_name: Option<&str>) -> bool {
     let resolved = object.condition("ExternalDNSReachable").is_some_and(|found| found["status"] == "True");
     reachability::external_dns(dns_name).await.holds() == resolved
         && reachability::knock(front_door).await.is_ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn whatever_still_waits_is_trouble() {
+        let is = |name, status, message| {
+            is_trouble(&json!({ "type": name, "status": status, "message": message }))
+        };
+        assert!(is("ValidReleaseInfo", "Unknown", "") && is("ReconciliationActive", "False", ""));
+        assert!(is("ReconciliationSucceeded", "True", "oauth-openshift waits for a provider"));
+        assert!(
+            !is("ReconciliationSucceeded", "True", "")
+                && !is("ValidAWSKMSConfig", "Unknown", "not configured")
+        );
+    }
 }
