@@ -22,6 +22,9 @@ const RESIDENT: &str = "run: resident when settled, MiB";
 const IDLE_CPU: &str = "run: CPU when settled, s in 300 s";
 pub const CHARTED: [&str; 6] = [TIME, CPU, REQUESTS, HEAP, RESIDENT, IDLE_CPU];
 
+/// The figure, its field in parity's output, and its target given the peer's.
+type Row = (&'static str, &'static str, fn(Option<f64>) -> Target);
+
 fn run(parity: &Path, binary: &Path, idle_seconds: u32) -> Value {
     let (mut measure, idle) =
         (Command::new(project_file("scripts/parity")), format!("--idle={idle_seconds}"));
@@ -45,7 +48,7 @@ pub fn measure(table: &mut Table, peer: Option<&Path>) {
         (measured(Path::new(HOSTPLANE), IDLE_SECONDS), theirs.map(|theirs| theirs.join().unwrap()))
     })];
 
-    let rows: [(_, _, fn(Option<f64>) -> Target); 10] = [
+    let rows: [Row; 10] = [
         ("run: objects", "objects", |_| Target::None),
         (TIME, "seconds_to_last_object", |peer| Target::share_of(peer, 0.5)),
         (CPU, "cpu_seconds", |_| Target::None),

@@ -74,7 +74,8 @@ mod tests {
             let mut text = Text::Plain(original.as_str().into());
             text.pack(&mut model);
             prop_assert_eq!(text.read(), original.as_str());
-            prop_assert!(repeats < 10 || original.len() < 100 || matches!(text, Text::Packed { .. }));
+            let is_packed = matches!(text, Text::Packed { .. });
+            prop_assert!(is_packed || repeats < 10 || original.len() < 100);
         }
     }
 }
