@@ -17,9 +17,12 @@ fn cell(text: impl ToString) -> String {
 }
 
 fn row(argument: &Arg) -> String {
-    let value = argument.get_value_names().filter(|_| argument.get_action().takes_values());
+    // In Go's forms, a switch takes a value only after `=`.
+    let has_value = argument.get_action().takes_values() && !argument.is_require_equals_set();
+    let value = argument.get_value_names().filter(|_| has_value);
     let short = argument.get_short().map(|short| format!("-{short},"));
-    let words = short.into_iter().chain(argument.get_long().map(|long| format!("--{long}")));
+    let long = argument.get_long().or(argument.is_last_set().then_some(""));
+    let words = short.into_iter().chain(long.map(|long| format!("--{long}")));
     let words: Vec<_> = words.chain(value.into_iter().flatten().map(ToString::to_string)).collect();
 
     let defaults = argument.get_default_values().iter().map(|value| value.to_string_lossy().into_owned());

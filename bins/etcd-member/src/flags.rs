@@ -16,7 +16,10 @@ pub struct Flags {
 #[derive(clap::Subcommand)]
 pub enum Job {
     /// Copy this program and its libraries, so that it can run in another image
-    Install { folder: PathBuf },
+    Install {
+        /// Where the copies go
+        folder: PathBuf,
+    },
     /// Run etcd
     Run {
         /// etcd and its flags, without those for its data and its first members

@@ -53,11 +53,13 @@ pub struct ForOpenShift {
     /// Where workers reach the tunnel
     #[arg(long, value_name = "HOST")]
     pub konnectivity_address: Option<String>,
+    /// Its port
     #[arg(long, value_name = "PORT")]
     pub konnectivity_port: Option<i32>,
     /// Where users reach the OAuth server
     #[arg(long, value_name = "HOST")]
     pub oauth_address: Option<String>,
+    /// Its port
     #[arg(long, value_name = "PORT")]
     pub oauth_port: Option<i32>,
     /// Mirrors to ask for the release. No image in the hosted cluster is renamed

@@ -73,7 +73,10 @@ enum Command {
         keep_on_failure: bool,
     },
     /// End a worker, and delete its disk and its Node
-    RemoveNode { name: String },
+    RemoveNode {
+        /// As `status` shows it
+        name: String,
+    },
     /// Print a hosted cluster's admin kubeconfig, for use on this machine
     Kubeconfig(ClusterName),
     /// The first process of a node

@@ -22,6 +22,7 @@ use crate::{deletion, pass, triggers};
 
 /// No watch tells of a kind that is installed, or of a tag that moves in a registry.
 const WHILE_WAITING: Duration = Duration::from_secs(10);
+const WHILE_WATCHING: Duration = Duration::from_mins(2);
 const WHILE_SETTLED: Duration = Duration::from_mins(10);
 const RECONCILE_ERROR: &str = "ReconcileError";
 
@@ -105,7 +106,7 @@ impl NodePools {
         let name = plane_of(&owner);
         let plane = cluster.namespace(&name);
         if !tenancy::belongs_to(plane, &owner) {
-            return Err(Halt::Waiting(format!("HostedCluster {owner} to have namespace {name}")));
+            return Err(Halt::WaitingForCluster(format!("HostedCluster {owner} to have namespace {name}")));
         }
         pass::run(&Pool::new(plane, pool, &spec, hosted_cluster, now), &self.registry, report).await
     }
@@ -119,11 +120,11 @@ async fn conclude(
     now: Timestamp,
 ) -> anyhow::Result<Option<Duration>> {
     let is_conflict = |error: &anyhow::Error| error.downcast_ref().is_some_and(RequestError::is_conflict);
+    let waiting = |what| Finding::new(false, WAITING, format!("waiting for {what}"));
     let (finding, due) = match outcome {
         Ok(()) => (Finding::as_expected(""), Ok(WHILE_SETTLED)),
-        Err(Halt::Waiting(what)) => {
-            (Finding::new(false, WAITING, format!("waiting for {what}")), Ok(WHILE_WAITING))
-        }
+        Err(Halt::Waiting(what)) => (waiting(what), Ok(WHILE_WAITING)),
+        Err(Halt::WaitingForCluster(what)) => (waiting(what), Ok(WHILE_WATCHING)),
         Err(Halt::Refused(why)) => (Finding::new(false, RECONCILE_ERROR, why), Ok(WHILE_SETTLED)),
         // Somebody else wrote first, which is nothing to report.
         Err(Halt::Failed(error)) if is_conflict(&error) => return Err(error),

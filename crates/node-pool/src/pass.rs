@@ -61,7 +61,7 @@ async fn plan(pool: &Pool<'_>, registry: &Registry, report: &mut Report) -> Resu
     let endpoint = Endpoint::find(pool, report)?;
     check_arch(pool, report)?;
     if pool.infra_id().is_empty() || pool.hosted_cluster["status"]["kubeconfig"].is_null() {
-        return Err(Halt::Waiting("the HostedCluster's spec.infraID and status.kubeconfig".into()));
+        return Err(Halt::WaitingForCluster("the HostedCluster's spec.infraID and status.kubeconfig".into()));
     }
     let mut refuse = |message| report.refuse(condition::MACHINE_CONFIG, message);
     let haproxy = haproxy::document(pool, &release).map_err(&mut refuse)?;
@@ -113,7 +113,7 @@ fn check_arch(pool: &Pool, report: &mut Report) -> Result<(), Halt> {
         report.tell(condition::ARCH, true, "");
     } else if payload.is_empty() {
         report.set(condition::ARCH, invalid("the HostedCluster has no status.payloadArch yet"));
-        return Err(Halt::Waiting("the HostedCluster's status.payloadArch".into()));
+        return Err(Halt::WaitingForCluster("the HostedCluster's status.payloadArch".into()));
     } else {
         let message =
             format!("spec.arch: the HostedCluster's release is for {payload} alone, and not for {arch}");

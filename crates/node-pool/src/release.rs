@@ -64,7 +64,7 @@ pub async fn find(pool: &Pool<'_>, registry: &Registry, report: &mut Report) -> 
     report.set(condition::SKEW, versions::skew_finding(wanted, control_plane));
     let allowed = match (pool.profile, control_plane) {
         _ if hosted_cluster.annotation(SKIP_VALIDATION).is_some() => Ok(()),
-        (_, None) => return Err(Halt::Waiting("the version of the control plane".into())),
+        (_, None) => return Err(Halt::WaitingForCluster("the version of the control plane".into())),
         (Profile::Kubernetes, Some(control_plane)) => versions::skew(wanted, control_plane),
         (Profile::OpenShift, Some(control_plane)) => {
             let current = report.status.version.as_deref().and_then(Minor::of);

@@ -60,6 +60,8 @@ pub mod condition {
 pub enum Halt {
     /// For something that will come by itself, as in "waiting for ...".
     Waiting(String),
+    /// The same for a part of the cluster, of which a watch will tell.
+    WaitingForCluster(String),
     /// Only the user can put this right.
     Refused(String),
     /// Trying again may help.

@@ -48,7 +48,7 @@ impl Endpoint {
         };
         report
             .set(condition::IGNITION_ENDPOINT, Finding::new(false, reason, format!("waiting for {awaited}")));
-        Err(Halt::Waiting(awaited))
+        Err(Halt::WaitingForCluster(awaited))
     }
 }
 
@@ -116,7 +116,7 @@ pub fn payload(token_secret: Option<&Value>) -> Finding {
 pub fn lack_of_payload(token_secret: &Value) -> Halt {
     match payload(Some(token_secret)) {
         failure if failure.status == false.into() => Halt::Refused(failure.message),
-        _ => Halt::Waiting("ignition-server to generate the payload".into()),
+        _ => Halt::WaitingForCluster("ignition-server to generate the payload".into()),
     }
 }
 
