@@ -29,6 +29,8 @@ const LARGE: usize = 1000;
 /// In this time each control plane has one full pass.
 const IDLE: Duration = Duration::from_secs(305);
 const QUIET: Duration = Duration::from_secs(12);
+/// What one renewal of the lease adds to the audit log, at most.
+const LEASE_RENEWAL_BYTES: u64 = 1000;
 const LONGEST_SETTLING: Duration = Duration::from_mins(45);
 const EDITS: usize = 15;
 const BROKEN: usize = 20;
@@ -98,12 +100,16 @@ impl Site {
                 / IDLE.as_secs_f64()
                 / size as f64,
         };
+        let asked = Instant::now();
+        self.operator.metric("hostplane_writes_total");
+        let scrape = asked.elapsed();
         let scales = |part: fn(&Cost) -> f64| Target::share_of(smaller.as_ref().map(part), 1.5);
         let rows = [
             ("time until all are ready, s", time.as_secs_f64(), Target::None),
             ("resident, MiB", usage::kib(process, "VmRSS") / 1024.0, Target::AtMost(most_mib)),
             ("resident at the peak, MiB", usage::kib(process, "VmHWM") / 1024.0, Target::None),
             ("heap, MiB", usage::heap_kib(process) / 1024.0, Target::None),
+            ("time for /metrics, ms", scrape.as_secs_f64() * 1000.0, Target::None),
             ("writes when settled", (self.fleet.writes().len() - writes) as f64, Target::AtMost(0.0)),
             ("CPU to create one, ms", cost.to_create, scales(|cost| cost.to_create)),
             ("CPU for a settled one, ms a minute", cost.each_minute, scales(|cost| cost.each_minute)),
@@ -116,15 +122,13 @@ impl Site {
 
     /// Until every control plane is Available, and nothing has been written for a while.
     fn settle(&self, started: Instant) {
-        let count = |prefix| self.operator.metric(prefix);
-        let writes = || count("hostplane_writes_total") - count(r#"hostplane_writes_total{kind="Lease"}"#);
-        let (mut before, mut changed) = (0, Instant::now());
+        let (mut before, mut changed) = (self.fleet.server.audit_bytes(), Instant::now());
         while changed.elapsed() < QUIET {
             assert!(started.elapsed() < LONGEST_SETTLING, "the operator still writes");
-            sleep(QUIET / 3);
-            let now = writes();
-            if now != before {
-                (before, changed) = (now, Instant::now());
+            sleep(Duration::from_secs(1));
+            let now = self.fleet.server.audit_bytes();
+            if now - std::mem::replace(&mut before, now) > LEASE_RENEWAL_BYTES {
+                changed = Instant::now();
             }
         }
         for cluster in self.fleet.list(kinds::HOSTED_CLUSTER) {

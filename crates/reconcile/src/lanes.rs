@@ -1,11 +1,12 @@
 //! Whose turn it is. A change goes before routine, and a pass that hangs makes room.
 
+use std::cell::Cell;
 use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
 use tokio::sync::{Mutex, Notify, Semaphore, SemaphorePermit};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, sleep_until};
 
 /// Each holds its plan, about a MiB, while it runs.
 const CONCURRENT_PASSES: usize = 8;
@@ -16,6 +17,16 @@ const STALLED_AFTER: Duration = Duration::from_millis(500);
 const MOST_STALLED: usize = 64;
 /// A settled pass never waits for anything. Without a gap, a row of them would keep the thread from its sockets.
 const ROUTINE_GAP: Duration = Duration::from_millis(1);
+
+/// A change takes a dozen requests to carry out, and each answer would wait for a routine pass that has the thread.
+const RIGHT_OF_WAY: Duration = Duration::from_millis(50);
+/// So that a stream of changes slows routine, and does not stop it.
+const MOST_GIVING_WAY: usize = 4;
+
+thread_local! {
+    /// When a pass for a change, of any controller, last had this thread.
+    static LAST_URGENT: Cell<Option<Instant>> = const { Cell::new(None) };
+}
 
 /// Why a pass is due.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +77,10 @@ impl Lanes {
         let _gate = self.gate.lock().await;
         let permit = self.routine.acquire().await?;
         sleep(ROUTINE_GAP).await;
+        for _ in 0..MOST_GIVING_WAY {
+            let Some(last) = LAST_URGENT.get().filter(|last| last.elapsed() < RIGHT_OF_WAY) else { break };
+            sleep_until(last + RIGHT_OF_WAY).await;
+        }
         Ok(permit)
     }
 }
@@ -73,12 +88,18 @@ impl Lanes {
 impl Turn<'_> {
     pub async fn run<T>(self, pass: impl Future<Output = T>) -> T {
         let (mut pass, mut silence) = (pin!(pass), pin!(sleep(STALLED_AFTER)));
-        let while_lively = std::future::poll_fn(|context| match pass.as_mut().poll(context) {
-            Poll::Ready(outcome) => Poll::Ready(Some(outcome)),
-            Poll::Pending if silence.is_elapsed() => Poll::Ready(None),
-            Poll::Pending => {
-                silence.as_mut().reset(Instant::now() + STALLED_AFTER);
-                silence.as_mut().poll(context).map(|()| None)
+        let while_lively = std::future::poll_fn(|context| {
+            let progress = pass.as_mut().poll(context);
+            if self.cause == Cause::Change {
+                LAST_URGENT.set(Some(Instant::now()));
+            }
+            match progress {
+                Poll::Ready(outcome) => Poll::Ready(Some(outcome)),
+                Poll::Pending if silence.is_elapsed() => Poll::Ready(None),
+                Poll::Pending => {
+                    silence.as_mut().reset(Instant::now() + STALLED_AFTER);
+                    silence.as_mut().poll(context).map(|()| None)
+                }
             }
         });
         if let Some(outcome) = while_lively.await {

@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use prometheus::core::{Collector, Desc};
-use prometheus::proto::MetricFamily;
-use prometheus::{IntGaugeVec, Opts};
+use prometheus::proto::{Gauge, LabelPair, Metric, MetricFamily, MetricType};
 
 use crate::Subject;
 
 pub struct Sample {
     pub name: &'static str,
     pub help: &'static str,
-    /// All samples of a name have the same labels, in the same order.
+    /// No two samples of a name have the same values for them.
     pub labels: Vec<(&'static str, String)>,
     pub value: i64,
 }
@@ -41,16 +40,35 @@ impl Collector for Samples {
 
     fn collect(&self) -> Vec<MetricFamily> {
         let mut families = BTreeMap::new();
-        for Sample { name, help, labels, value } in self.0.lock().values().flatten() {
-            let (keys, values): (Vec<_>, Vec<_>) =
-                labels.iter().map(|(key, value)| (*key, value.as_str())).unzip();
-            let family =
-                families.entry(*name).or_insert_with(|| IntGaugeVec::new(Opts::new(*name, *help), &keys));
-            if let Ok(Ok(gauge)) = family.as_ref().map(|family| family.get_metric_with_label_values(&values))
-            {
-                gauge.set(*value);
-            }
+        for sample in self.0.lock().values().flatten() {
+            families.entry(sample.name).or_insert_with(|| sample.family()).mut_metric().push(sample.metric());
         }
-        families.values().flatten().flat_map(Collector::collect).collect()
+        families.into_values().collect()
+    }
+}
+
+// A fleet has ten thousand of them, and a `GaugeVec` takes several times as long for each.
+impl Sample {
+    fn family(&self) -> MetricFamily {
+        let mut family = MetricFamily::default();
+        family.set_name(self.name.into());
+        family.set_help(self.help.into());
+        family.set_field_type(MetricType::GAUGE);
+        family
+    }
+
+    fn metric(&self) -> Metric {
+        let pair = |(name, value): &(&str, String)| {
+            let mut pair = LabelPair::default();
+            pair.set_name((*name).into());
+            pair.set_value(value.clone());
+            pair
+        };
+        let mut labels: Vec<_> = self.labels.iter().map(pair).collect();
+        labels.sort();
+        let (mut metric, mut gauge) = (Metric::from_label(labels), Gauge::default());
+        gauge.set_value(self.value as f64);
+        metric.set_gauge(gauge);
+        metric
     }
 }

@@ -219,6 +219,12 @@ impl Server {
         events.map(|event| format!("{} {}", event["verb"], event["requestURI"]).replace('"', "")).collect()
     }
 
+    /// It grows with each of those writes.
+    #[allow(dead_code, reason = "for `make bench`")]
+    pub fn audit_bytes(&self) -> u64 {
+        self.folder.join("audit.log").metadata().unwrap().len()
+    }
+
     fn issue(&self, leaf: &Leaf) -> hostplane_pki::Credential {
         self.authority.issue(leaf, Duration::from_hours(24), Timestamp::now()).unwrap()
     }
