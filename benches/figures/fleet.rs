@@ -208,8 +208,9 @@ impl Site {
         self.operator.process.end(rustix::process::Signal::TERM);
         let started = Instant::now();
         self.operator = self.fleet.start_operator();
+        self.operator.process.wait_for_output(r#""msg":"started","controller":"nodepool""#);
         table.row(
-            "fleet: from a restart to a whole cache, s",
+            "fleet: from a restart until all controllers run, s",
             started.elapsed().as_secs_f64(),
             None,
             Target::None,

@@ -84,6 +84,10 @@ impl Reconciler for HostedClusters {
         subjects
     }
 
+    fn starts_from(&self, object: &ObjectId) -> bool {
+        object.kind == kinds::HOSTED_CLUSTER
+    }
+
     async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
         let (home, inner) = (cluster.namespace(&subject.namespace), &namespace::name(subject));
         let inner = cluster.namespace(inner);

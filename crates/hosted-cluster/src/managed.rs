@@ -3,7 +3,9 @@ use std::time::Duration;
 use hostplane_api::hosted_cluster::{CLUSTER, scope};
 use hostplane_control_plane::ControlPlanes;
 use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Controller, Kind, Namespace, Reconciler, Subject, Watch, kinds, tenancy};
+use hostplane_reconcile::{
+    Cluster, Controller, Kind, Namespace, ObjectId, Reconciler, Subject, Watch, kinds, tenancy,
+};
 use serde_json::Value;
 
 use hostplane_release::Profile;
@@ -36,6 +38,10 @@ impl Reconciler for ManagedControlPlanes {
     fn affected(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
         let name = if kind == kinds::NAMESPACE { object.name() } else { object.namespace() };
         self.has_one(cluster.namespace(name)).then(|| Subject::new(name, "")).into_iter().collect()
+    }
+
+    fn starts_from(&self, object: &ObjectId) -> bool {
+        object.kind == kinds::CONTROL_PLANE
     }
 
     async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {

@@ -9,7 +9,8 @@ use hostplane_reconcile::events::{self, Severity};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::patch;
 use hostplane_reconcile::{
-    Cluster, Kind, Namespace, Pause, Reconciler, RequestError, Subject, Watch, finalizer, kinds, tenancy,
+    Cluster, Kind, Namespace, ObjectId, Pause, Reconciler, RequestError, Subject, Watch, finalizer, kinds,
+    tenancy,
 };
 use hostplane_registry::Registry;
 use hostplane_runtime::describe;
@@ -18,7 +19,7 @@ use serde_json::{Value, json};
 
 use crate::pool::{Pool, cluster_of, find, plane_of};
 use crate::report::{Halt, Report, WAITING, condition};
-use crate::{deletion, pass, triggers};
+use crate::{deletion, names, pass, triggers};
 
 /// No watch tells of a kind that is installed, or of a tag that moves in a registry.
 const WHILE_WAITING: Duration = Duration::from_secs(10);
@@ -41,6 +42,12 @@ impl Reconciler for NodePools {
 
     fn affected(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
         triggers::affected(cluster, kind, object)
+    }
+
+    fn starts_from(&self, object: &ObjectId) -> bool {
+        // A pool that went while no operator ran has left these Secrets.
+        let is_left = names::is_token(&object.name) || names::is_user_data(&object.name);
+        object.kind == kinds::NODE_POOL || object.kind == kinds::SECRET && is_left
     }
 
     async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {

@@ -6,7 +6,7 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 
 use crate::object::Fields;
-use crate::{Cluster, Kind, Namespace, Watch};
+use crate::{Cluster, Kind, Namespace, ObjectId, Watch};
 
 /// What one pass is about. No two passes of a controller over one subject overlap.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,8 +44,13 @@ pub trait Reconciler: Send + Sync + 'static {
     fn watches(&self) -> Vec<Watch>;
 
     /// The passes that are due because `object`, of a watched kind, came, changed or went. At the
-    /// start, every cached object counts as changed.
+    /// start, every cached object that [`Self::starts_from`] counts as changed.
     fn affected(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject>;
+
+    /// Those objects must lead to every subject. To read all of a fleet's would take minutes.
+    fn starts_from(&self, _object: &ObjectId) -> bool {
+        true
+    }
 
     /// One pass. It returns how soon the next is due even if nothing changes.
     fn reconcile(
@@ -113,6 +118,7 @@ pub(crate) type Due<'a> = BoxFuture<'a, anyhow::Result<Option<Duration>>>;
 /// A [`Reconciler`] of any type, so that the queue is compiled once.
 pub(crate) trait Erased: Send + Sync {
     fn concerned(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject>;
+    fn reads_at_start(&self, object: &ObjectId) -> bool;
     fn pass<'a>(&'a self, cluster: &'a Cluster, subject: &'a Subject) -> Due<'a>;
     fn rests<'a>(
         &'a self,
@@ -125,6 +131,10 @@ pub(crate) trait Erased: Send + Sync {
 impl<R: Reconciler> Erased for R {
     fn concerned(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
         self.affected(cluster, kind, object)
+    }
+
+    fn reads_at_start(&self, object: &ObjectId) -> bool {
+        self.starts_from(object)
     }
 
     fn pass<'a>(&'a self, cluster: &'a Cluster, subject: &'a Subject) -> Due<'a> {

@@ -20,6 +20,8 @@ use crate::{Cluster, Controller, Kind, PerNamespace, Reconciler, RequestError, S
 
 /// Changes that are read and not yet looked at. Beyond this, the watches wait.
 const BACKLOG: usize = 16;
+/// The lease and the health port need the thread too.
+const LONGEST_STRETCH: Duration = Duration::from_millis(200);
 const RELEASE_HEAP_EVERY: Duration = Duration::from_secs(10);
 /// Lets a burst of changes lead to one pass.
 const PAUSE_BETWEEN_PASSES: Duration = Duration::from_millis(100);
@@ -97,7 +99,7 @@ impl Controllers {
         };
         let mut next_release = Instant::now() + RELEASE_HEAP_EVERY;
         loop {
-            workers.start_those_without(&unlisted);
+            workers.start_those_without(&unlisted).await;
             if unlisted.is_empty() {
                 self.cluster.is_listed.send_if_modified(|is_listed| !std::mem::replace(is_listed, true));
             }
@@ -132,22 +134,31 @@ struct Workers<'a> {
 impl Workers<'_> {
     /// A pass over a partial cache would take objects for missing; the watches log what they wait for.
     /// But an add-on that is broken holds up only the controllers that watch its kinds.
-    fn start_those_without(&mut self, unlisted: &[Watch]) {
+    async fn start_those_without(&mut self, unlisted: &[Watch]) {
         for (index, controller) in self.list.iter().enumerate() {
             let is_awaited = |watch: &Watch| !watch.is_optional || controller.watches(watch.kind);
             if unlisted.iter().any(is_awaited) || !self.started.insert(index) {
                 continue;
             }
-            tracing::info!(controller = controller.name, "started");
+            let mut since = Instant::now();
             for Watch { kind, .. } in &controller.watches {
                 for namespace in controller.cluster.namespaces_with(kind) {
                     let namespace = controller.cluster.namespace(&namespace);
                     // One at a time, since a parsed object is ten times the size of a cached one.
-                    let objects =
-                        namespace.names(kind).into_iter().filter_map(|name| namespace.get(&kind.named(name)));
-                    objects.for_each(|object| self.notice(index, kind, &object, Cause::Routine));
+                    for id in namespace.names(kind).into_iter().map(|name| kind.named(name)) {
+                        if controller.reconciler.reads_at_start(&id)
+                            && let Some(object) = namespace.get(&id)
+                        {
+                            self.notice(index, kind, &object, Cause::Routine);
+                        }
+                        if since.elapsed() > LONGEST_STRETCH {
+                            tokio::task::yield_now().await;
+                            since = Instant::now();
+                        }
+                    }
                 }
             }
+            tracing::info!(controller = controller.name, "started");
         }
     }
 

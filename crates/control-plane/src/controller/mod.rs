@@ -211,11 +211,7 @@ pub async fn apply(report: &mut Report<'_>, settings: &Settings, plan: &[Compone
         report_drift: settings.report_drift,
         now: report.now,
     };
-    let objects = || plan.iter().flat_map(|component| &component.objects);
-    let present = || objects().filter(|object| pass.namespace.has(object.id())).count();
-    let before = present();
     let outcomes = pass.run(plan).await;
-    report.is_followed = present() > before && failures(&outcomes).is_none();
     gauges::publish_expiry(report, Some(plan));
     outcomes
 }

@@ -69,7 +69,7 @@ pub struct Report<'a> {
     pub status: Status,
     pub now: Timestamp,
     /// This pass has created objects, and the watches' news of them will start another at once.
-    pub(super) is_followed: bool,
+    pub is_followed: bool,
     before: Status,
 }
 

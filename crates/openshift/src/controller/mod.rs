@@ -152,7 +152,13 @@ impl ControlPlanes {
     }
 
     async fn apply(&self, report: &mut Report<'_>, plan: &Plan) -> Outcomes {
+        let (namespace, objects) = (report.namespace, plan.components.iter().flat_map(|one| &one.objects));
+        let present = || objects.clone().filter(|object| namespace.has(object.id())).count();
+        let before = present();
         let mut outcomes = shared::apply(report, &self.settings, &plan.components).await;
+        // With three dozen components, to record each step of a start would be a quarter of all requests.
+        report.is_followed =
+            present() > before && outcomes.values().all(|outcome| outcome.failures().is_empty());
 
         for (name, steps) in &plan.actions {
             let Some(outcome) = outcomes.get_mut(name) else { continue };
