@@ -158,7 +158,7 @@ impl Server {
             // On loopback, so that a test can be the server behind a Service.
             "--service-cluster-ip-range=127.80.0.0/16",
             // The usual range is too small for a thousand clusters.
-            "--service-node-port-range=28000-32767",
+            "--service-node-port-range=30000-34999",
             "--service-account-issuer=https://test",
             "--authorization-mode=RBAC",
             "--allow-privileged",
