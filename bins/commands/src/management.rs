@@ -56,7 +56,7 @@ impl Management {
     /// By server-side apply, in the command's namespace.
     pub async fn apply(&self, kind: &'static Kind, object: &Value) -> anyhow::Result<()> {
         let id = kind.named(object.name());
-        self.home().apply(&id, object, None).await.map_err(|error| self.explain(error, format!("apply {id}")))
+        self.home().apply(&id, object).await.map_err(|error| self.explain(error, format!("apply {id}")))
     }
 
     pub async fn create(&self, kind: &'static Kind, object: Value) -> anyhow::Result<Value> {

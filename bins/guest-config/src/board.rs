@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::{RequestError, Subject, Waker};
+use hostplane_reconcile::{Subject, Waker, is_conflict};
 use hostplane_runtime::describe;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -93,7 +93,7 @@ impl Board {
 
     /// Shows the error of a pass, if there is one, in place of the earlier remarks of `source`.
     pub fn post_outcome<T>(&self, source: &str, outcome: anyhow::Result<T>) -> anyhow::Result<T> {
-        let is_fault = |error: &&anyhow::Error| !error.downcast_ref().is_some_and(RequestError::is_conflict);
+        let is_fault = |error: &&anyhow::Error| !is_conflict(error);
         self.post(source, outcome.as_ref().err().filter(is_fault).map(Remark::error).into_iter().collect());
         outcome
     }

@@ -11,7 +11,7 @@ use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::{Fields, controller_reference};
 use hostplane_reconcile::{
     Cluster, Component, Kind, Namespace, Object, ObjectId, Outcome, Pass, Pause, Reconciler, RequestError,
-    Subject, Watch, finalizer, kinds, tenancy,
+    Subject, Watch, finalizer, is_conflict, kinds, tenancy,
 };
 use hostplane_registry::Registry;
 use hostplane_runtime::{describe, links};
@@ -106,7 +106,7 @@ impl Reconciler for HostedClusters {
             false => self.converge(home, inner, &mut report).await,
         };
         match &outcome {
-            Err(error) if error.downcast_ref().is_some_and(RequestError::is_conflict) => {
+            Err(error) if is_conflict(error) => {
                 return outcome.map(Some);
             }
             Err(error) => {

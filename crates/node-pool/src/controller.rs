@@ -9,7 +9,7 @@ use hostplane_reconcile::events::{self, Severity};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::patch;
 use hostplane_reconcile::{
-    Cluster, Kind, Namespace, ObjectId, Pause, Reconciler, RequestError, Subject, Watch, finalizer, kinds,
+    Cluster, Kind, Namespace, ObjectId, Pause, Reconciler, Subject, Watch, finalizer, is_conflict, kinds,
     tenancy,
 };
 use hostplane_registry::Registry;
@@ -126,7 +126,6 @@ async fn conclude(
     outcome: Result<(), Halt>,
     now: Timestamp,
 ) -> anyhow::Result<Option<Duration>> {
-    let is_conflict = |error: &anyhow::Error| error.downcast_ref().is_some_and(RequestError::is_conflict);
     let waiting = |what| Finding::new(false, WAITING, format!("waiting for {what}"));
     let (finding, due) = match outcome {
         Ok(()) => (Finding::as_expected(""), Ok(WHILE_SETTLED)),

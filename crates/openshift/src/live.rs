@@ -7,6 +7,9 @@ use serde_json::Value;
 /// The cache, or a test's objects. Reading it is no I/O.
 pub trait Live: Sync {
     fn get(&self, id: &ObjectId) -> Option<Value>;
+    fn has(&self, id: &ObjectId) -> bool {
+        self.get(id).is_some()
+    }
     /// Sorted by name.
     fn list(&self, kind: &Kind) -> Vec<Value>;
     /// Whether the management cluster has the kind, and the controller watches it.
@@ -28,6 +31,10 @@ impl dyn Live + '_ {
 impl Live for Namespace<'_> {
     fn get(&self, id: &ObjectId) -> Option<Value> {
         Namespace::get(self, id)
+    }
+
+    fn has(&self, id: &ObjectId) -> bool {
+        Namespace::has(self, id)
     }
 
     fn list(&self, kind: &Kind) -> Vec<Value> {

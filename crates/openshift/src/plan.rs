@@ -60,9 +60,7 @@ impl Plan {
         };
         let keys: Vec<_> = late.objects.iter().map(Object::id).cloned().collect();
         let workload = kinds::DEPLOYMENT.named(api_server::NAME.0);
-        if has_api_server
-            && !keys.is_empty()
-            && keys.iter().chain([&workload]).all(|id| config.live.get(id).is_none())
+        if has_api_server && !keys.is_empty() && !keys.iter().chain([&workload]).any(|id| config.live.has(id))
         {
             late.waits_for = Some(workload.to_string());
         }

@@ -19,6 +19,7 @@ pub struct Cluster {
     pub(crate) client: kube::Client,
     pub(crate) metrics: Metrics,
     pub(crate) is_listed: tokio::sync::watch::Sender<bool>,
+    pub(crate) has_worked: tokio::sync::Notify,
     stores: Mutex<BTreeMap<&'static Kind, Store>>,
 }
 
@@ -30,7 +31,13 @@ pub struct Namespace<'a> {
 
 impl Cluster {
     pub fn new(client: kube::Client, metrics: Metrics) -> Self {
-        Self { client, metrics, is_listed: Default::default(), stores: Mutex::default() }
+        Self {
+            client,
+            metrics,
+            is_listed: Default::default(),
+            has_worked: Default::default(),
+            stores: Mutex::default(),
+        }
     }
 
     /// The same cluster with an empty cache.
@@ -267,8 +274,13 @@ impl Namespace<'_> {
         }
     }
 
-    /// A server-side apply. The cache notes `state` as the plan that led to the answer.
-    pub async fn apply(
+    /// A server-side apply.
+    pub async fn apply(&self, id: &ObjectId, object: &Value) -> Result<(), RequestError> {
+        self.apply_planned(id, object, None).await
+    }
+
+    /// The cache notes `state` as the plan that led to the answer.
+    pub(crate) async fn apply_planned(
         &self,
         id: &ObjectId,
         object: &Value,
@@ -280,8 +292,8 @@ impl Namespace<'_> {
     }
 
     /// Fails with a conflict if the object has changed since it was read.
-    pub(crate) async fn replace(&self, id: &ObjectId, object: &Value) -> Result<(), RequestError> {
-        self.write(id.kind, &self.path(id)?, Request::Replace(object)).await.map(drop)
+    pub(crate) async fn replace(&self, id: &ObjectId, object: &Value) -> Result<Value, RequestError> {
+        self.write(id.kind, &self.path(id)?, Request::Replace(object)).await
     }
 
     pub(crate) async fn events_about(&self, object: &Value) -> Result<Value, RequestError> {

@@ -41,7 +41,7 @@ pub use plan::{
     Component, ComponentName, Derived, Inputs, Key, KeyRecipe, Marks, Mount, Object, Plain, Recipe, Supply,
 };
 pub use queue::{Controllers, Waker, run};
-pub use requests::RequestError;
+pub use requests::{RequestError, is_conflict};
 pub use rollout::Rollout;
 pub use samples::Sample;
 pub use watch::Watch;

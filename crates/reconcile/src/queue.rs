@@ -11,18 +11,18 @@ use hostplane_runtime::{describe, heap};
 use serde_json::Value;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
 use crate::controller::Erased;
 use crate::lanes::{Cause, Lanes};
-use crate::{Cluster, Controller, Kind, PerNamespace, Reconciler, RequestError, Subject, Watch, watch};
+use crate::{Cluster, Controller, Kind, PerNamespace, Reconciler, Subject, Watch, is_conflict, watch};
 
 /// Changes that are read and not yet looked at. Beyond this, the watches wait.
 const BACKLOG: usize = 16;
 /// The lease and the health port need the thread too.
 const LONGEST_STRETCH: Duration = Duration::from_millis(200);
-const RELEASE_HEAP_EVERY: Duration = Duration::from_secs(10);
+const RELEASE_HEAP_AFTER: Duration = Duration::from_secs(10);
 /// Lets a burst of changes lead to one pass.
 const PAUSE_BETWEEN_PASSES: Duration = Duration::from_millis(100);
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
@@ -90,6 +90,7 @@ impl Controllers {
             followers.spawn(watch::follow(self.cluster.clone(), watch, namespace, changed.clone(), listed));
             lists.push(list.map(move |listed| listed.map(|()| watch.kind)));
         }
+        followers.spawn(release_heap_after_work(self.cluster.clone()));
         let mut unlisted = watches;
         let mut workers = Workers {
             list: &self.list,
@@ -97,7 +98,6 @@ impl Controllers {
             awake: BTreeMap::new(),
             tasks: JoinSet::new(),
         };
-        let mut next_release = Instant::now() + RELEASE_HEAP_EVERY;
         loop {
             workers.start_those_without(&unlisted).await;
             if unlisted.is_empty() {
@@ -109,17 +109,22 @@ impl Controllers {
                     unlisted.retain(|watch| watch.kind != kind);
                 }
                 Some((kind, object)) = changes.recv() => {
+                    self.cluster.has_worked.notify_one();
                     (0..self.list.len()).for_each(|controller| workers.notice(controller, kind, &object, Cause::Change));
                 }
                 Some(job) = self.requests.1.recv(), if unlisted.is_empty() => workers.wake(job, Cause::Change),
                 Some(done) = workers.tasks.join_next() => workers.retire(done.context("a pass crashed")?),
-                () = sleep_until(next_release) => {
-                    heap::release_free_pages();
-                    next_release = Instant::now() + RELEASE_HEAP_EVERY;
-                }
                 ended = followers.join_next() => bail!("a watch ended: {ended:?}"),
             }
         }
+    }
+}
+
+async fn release_heap_after_work(cluster: Arc<Cluster>) {
+    loop {
+        sleep(RELEASE_HEAP_AFTER).await;
+        heap::release_free_pages();
+        cluster.has_worked.notified().await;
     }
 }
 
@@ -203,10 +208,6 @@ struct Finished {
     due: Duration,
 }
 
-fn is_conflict(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(RequestError::is_conflict)
-}
-
 struct Running {
     name: &'static str,
     cluster: Arc<Cluster>,
@@ -270,6 +271,7 @@ impl Running {
     async fn measured_pass(&self, subject: &Subject) -> anyhow::Result<Option<Duration>> {
         let started = Instant::now();
         let outcome = self.reconciler.pass(&self.cluster, subject).await;
+        self.cluster.has_worked.notify_one();
         let result = match &outcome {
             Ok(None) => "success",
             Err(error) if !is_conflict(error) => "error",

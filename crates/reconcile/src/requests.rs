@@ -37,6 +37,11 @@ impl RequestError {
     }
 }
 
+/// As [`RequestError::is_conflict`], for an error that may be of any type.
+pub fn is_conflict(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(RequestError::is_conflict)
+}
+
 #[derive(Clone, Copy)]
 pub enum Request<'a> {
     Get,

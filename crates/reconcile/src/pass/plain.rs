@@ -51,7 +51,7 @@ impl Pass<'_> {
         if has_foreign_content {
             self.take_over(id).await.context("cannot take over other managers' fields")?;
         }
-        self.place_of(id).apply(id, &desired, Some(state)).await?;
+        self.place_of(id).apply_planned(id, &desired, Some(state)).await?;
         if difference.is_none() && !has_foreign_content {
             return Ok(());
         }
@@ -73,7 +73,7 @@ impl Pass<'_> {
             compared["metadata"]["ownerReferences"] = live["metadata"]["ownerReferences"].clone();
         }
         if first_difference(&compared, &live).is_some() {
-            self.place_of(id).apply(id, desired, Some(state)).await?;
+            self.place_of(id).apply_planned(id, desired, Some(state)).await?;
             tracing::info!(object = %id, "{}", if live.is_null() { "created" } else { "updated" });
         }
         Ok(())
@@ -93,7 +93,7 @@ impl Pass<'_> {
                 return Ok(());
             }
         }
-        self.namespace.apply(id, desired, Some(state)).await?;
+        self.namespace.apply_planned(id, desired, Some(state)).await?;
         tracing::info!(object = %id, "created");
         Ok(())
     }
