@@ -56,6 +56,8 @@ pub struct Election<'a> {
     timing: Timing,
     /// Another holder's record, and since when it has stood. Clocks are never compared.
     observed: Option<(Value, Instant)>,
+    /// As our last write left it. A renewal starts from this, and so is one request.
+    held: Option<Value>,
 }
 
 enum Attempt {
@@ -66,7 +68,7 @@ enum Attempt {
 impl<'a> Election<'a> {
     /// No two live processes may have the same `identity`.
     pub fn new(namespace: Namespace<'a>, lease: &str, identity: String, timing: Timing) -> Self {
-        Self { namespace, lease: kinds::LEASE.named(lease), identity, timing, observed: None }
+        Self { namespace, lease: kinds::LEASE.named(lease), identity, timing, observed: None, held: None }
     }
 
     /// Waits for the lease, then runs `work` while it is held. Losing it drops `work` and is an error.
@@ -88,7 +90,7 @@ impl<'a> Election<'a> {
         let release = async {
             let lease = self.namespace.fetch(&self.lease).await?;
             if let Some(lease) = lease.filter(|lease| lease["spec"]["holderIdentity"] == self.identity) {
-                self.update(lease, json!({ "holderIdentity": "", "leaseDurationSeconds": 1 })).await?;
+                self.update(lease, &json!({ "holderIdentity": "", "leaseDurationSeconds": 1 })).await?;
             }
             Ok(())
         };
@@ -138,6 +140,12 @@ impl<'a> Election<'a> {
             "leaseDurationSeconds": self.timing.duration.as_secs(),
             "renewTime": now,
         });
+        if let Some(lease) = self.held.take() {
+            match self.hold(lease, &spec).await {
+                Err(error) if error.is_conflict() || error.is_not_found() => {}
+                outcome => return outcome,
+            }
+        }
         let Some(lease) = self.namespace.fetch(&self.lease).await? else {
             spec["acquireTime"] = now.into();
             let lease = json!({ "metadata": { "name": self.lease.name }, "spec": spec });
@@ -154,11 +162,16 @@ impl<'a> Election<'a> {
             spec["acquireTime"] = now.into();
             spec["leaseTransitions"] = (record["leaseTransitions"].count() + 1).into();
         }
-        self.update(lease, spec).await.map(|()| Attempt::Held)
+        self.hold(lease, &spec).await
+    }
+
+    async fn hold(&mut self, lease: Value, spec: &Value) -> Result<Attempt, RequestError> {
+        self.held = Some(self.update(lease, spec).await?);
+        Ok(Attempt::Held)
     }
 
     /// Not a patch: some of HyperShift's Roles grant only what client-go uses.
-    async fn update(&self, mut lease: Value, changes: Value) -> Result<(), RequestError> {
+    async fn update(&self, mut lease: Value, changes: &Value) -> Result<Value, RequestError> {
         for (field, value) in changes.as_object().into_iter().flatten() {
             lease["spec"][field] = value.clone();
         }
