@@ -13,8 +13,8 @@ use serde_json::Value;
 use super::reachability;
 use crate::Settings;
 
-/// Also how late a certificate's renewal can be.
-const LONGEST_REST: Duration = Duration::from_mins(5);
+/// Also how late a certificate's renewal, or a catalog's new image, can be.
+const LONGEST_REST: Duration = Duration::from_mins(30);
 
 /// The namespace's control plane, if all was well with it and nothing can have fallen due in `rested`.
 pub fn untroubled(namespace: Namespace, settings: &Settings, rested: Duration) -> Option<Value> {

@@ -19,9 +19,10 @@ use hostplane_registry::{Mirrors, Registry};
 
 use self::releases::Releases;
 use self::warnings::Warnings;
+use crate::components::oauth_server;
 use crate::config::Config;
 use crate::context::Context;
-use crate::lookups::Sources;
+use crate::lookups::{Sources, open_id};
 use crate::plan::Plan;
 use crate::{Environment, actions, components, publishing, workload};
 
@@ -73,7 +74,9 @@ impl Controller for ControlPlanes {
     async fn may_rest(&self, namespace: Namespace<'_>, rested: Duration) -> bool {
         let Some(object) = rest::untroubled(namespace, &self.settings, rested) else { return false };
         let config = Config::new(&object, &self.settings, &self.environment, &namespace);
-        let Ok(addresses) = config.map(|config| config.addresses) else { return false };
+        let awaits_no_provider =
+            |config: &Config| rested < open_id::RENEWAL || oauth_server::questions(config).is_empty();
+        let Some(Config { addresses, .. }) = config.ok().filter(awaits_no_provider) else { return false };
         rest::is_reached(&object, addresses.front_door, addresses.external_dns_name.as_deref()).await
     }
 }

@@ -21,7 +21,7 @@ use crate::config::Config;
 
 /// For both requests together.
 const DEADLINE: Duration = Duration::from_secs(45);
-const RENEWAL: Duration = Duration::from_mins(10);
+pub const RENEWAL: Duration = Duration::from_mins(10);
 const RETRY: Duration = Duration::from_secs(30);
 /// Each probe is a failed login in the provider's log.
 const PROBE_RENEWAL: Duration = Duration::from_hours(7 * 24);
