@@ -26,7 +26,7 @@ use crate::usage;
 
 const SMALL: usize = 100;
 const LARGE: usize = 1000;
-/// In this time each control plane has one full pass.
+/// In this time each HostedCluster has a pass, and each control plane five checks.
 const IDLE: Duration = Duration::from_secs(305);
 const QUIET: Duration = Duration::from_secs(12);
 /// What one renewal of the lease adds to the audit log, at most.
@@ -200,6 +200,18 @@ impl Site {
         listener
     }
 
+    fn until_idle(&self) {
+        let (started, cpu) = (Instant::now(), || usage::cpu_seconds(&self.operator.process));
+        loop {
+            let before = cpu();
+            sleep(QUIET);
+            if cpu() - before < QUIET.as_secs_f64() / 4.0 {
+                return;
+            }
+            assert!(started.elapsed() < LONGEST_SETTLING, "the operator is still busy");
+        }
+    }
+
     /// A new operator has every cluster to look at, and an edit must not wait for that.
     fn restart(&mut self, table: &mut Table) {
         self.fleet.delete(kinds::VALIDATING_WEBHOOKS, "silent");
@@ -207,6 +219,7 @@ impl Site {
         self.settle(Instant::now());
         self.operator.process.end(rustix::process::Signal::TERM);
         let started = Instant::now();
+        let (earlier_writes, earlier_edits) = (self.fleet.writes().len(), self.edited);
         self.operator = self.fleet.start_operator();
         self.operator.process.wait_for_output(r#""msg":"started","controller":"nodepool""#);
         table.row(
@@ -216,9 +229,17 @@ impl Site {
             Target::None,
         );
         self.edit_some(table, "fleet: an edit in the minute after that");
+        self.until_idle();
+        let edited: Vec<_> = (earlier_edits + 1..=self.edited).map(name).collect();
+        let is_for_an_edit =
+            |write: &String| write.split(['/', '-', '?']).any(|word| edited.iter().any(|name| name == word));
+        let mut others = self.fleet.writes().split_off(earlier_writes);
+        others.retain(|write| !is_for_an_edit(write));
+        others.iter().take(5).for_each(|write| eprintln!("unasked: {write}"));
+        table.row("fleet: its writes to the other clusters", others.len() as f64, None, Target::AtMost(0.0));
         let process = &self.operator.process;
         table.row(
-            "fleet: CPU of the new operator until then, s",
+            "fleet: its CPU until it has looked at every cluster, s",
             usage::cpu_seconds(process),
             None,
             Target::None,

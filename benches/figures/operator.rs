@@ -10,7 +10,7 @@ use crate::support::{HOSTPLANE, project_file, stdout_of};
 use crate::table::{Table, Target, median};
 
 const RUNS: usize = 5;
-/// Long enough for one full pass of ours.
+/// Long enough for each watch to be renewed.
 const IDLE_SECONDS: u32 = 300;
 const HEAD_START: Duration = Duration::from_secs(25);
 

@@ -152,3 +152,19 @@ fn the_bootstrap_credential_is_renewed_and_restarts_nothing() {
     expect_gone(&inside, SECRET, "bootstrap-kubeconfig");
     assert!(inside.get(SECRET, "ignition-server-ca-cert").is_some());
 }
+
+#[test]
+fn what_was_lost_while_no_operator_ran_comes_back_at_the_next_start() {
+    let fleet = Fleet::new();
+    let mut operator = fleet.start_operator();
+    fleet.create_cluster("a", &json!({}));
+    let (cluster, inside) = (fleet.roll_out("a"), fleet.inside("a"));
+    operator.process.end(rustix::process::Signal::TERM);
+    let kubeconfig = cluster["status"]["kubeconfig"]["name"].text();
+    fleet.delete(SECRET, kubeconfig);
+    inside.delete(kinds::DEPLOYMENT, "kube-scheduler");
+
+    let _operator = fleet.start_operator();
+    fleet.expect(SECRET, kubeconfig);
+    inside.expect(kinds::DEPLOYMENT, "kube-scheduler");
+}

@@ -65,3 +65,15 @@ fn a_namespace_of_another_cluster_is_left_alone_and_orphans_are_swept_from_our_o
     assert!(plane.expect(kinds::SECRET, "token-gone-1").annotation(EXPIRES_AT).is_some());
     assert!(plane.get(kinds::SECRET, "user-data-karpenter-1").is_some());
 }
+
+#[test]
+fn what_a_pool_left_while_no_operator_ran_is_swept_at_the_next_start() {
+    let mut scene = Scene::new(&json!({}));
+    scene.operator.process.end(rustix::process::Signal::TERM);
+    let annotations = json!({ NODE_POOL: format!("{}/gone", scene.fleet.namespace) });
+    let metadata = json!({ "name": "user-data-gone-1", "annotations": annotations });
+    scene.plane.create(kinds::SECRET, &json!({ "metadata": metadata }));
+
+    let _operator = Operator::start(scene.fleet.operator_command().arg("--controllers=nodepool"));
+    scene.expect_gone(kinds::SECRET, "user-data-gone-1");
+}
