@@ -4,10 +4,10 @@ use hostplane_api::node_pool::{AutoScaling, CURRENT_CONFIG_VERSION, Spec, Strate
 use hostplane_api::workers::{MAX_UNAVAILABLE, NODE_POOL, TARGET_CONFIG_VERSION};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Kind, kinds};
+use hostplane_runtime::flags::respell_duration;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 
-use super::duration::respell;
 use super::labels;
 use crate::checks::percentage;
 use crate::names;
@@ -63,8 +63,8 @@ pub fn plan(pool: &Pool, live: &Value, revision: Option<&Revision>) -> Value {
             "selector": { "matchLabels": { &selector: selector } },
             "template": { "spec": {
                 "clusterName": pool.infra_id(),
-                "nodeDrainTimeout": spec.node_drain_timeout.as_deref().and_then(respell),
-                "nodeVolumeDetachTimeout": spec.node_volume_detach_timeout.as_deref().and_then(respell),
+                "nodeDrainTimeout": spec.node_drain_timeout.as_deref().and_then(|text| respell_duration(text).ok()),
+                "nodeVolumeDetachTimeout": spec.node_volume_detach_timeout.as_deref().and_then(|text| respell_duration(text).ok()),
             }},
         },
     });

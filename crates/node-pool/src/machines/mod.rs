@@ -1,6 +1,5 @@
 //! The objects of Cluster API.
 
-mod duration;
 mod group;
 mod labels;
 mod platform;

@@ -8,10 +8,9 @@ use hostplane_api::workers::NODE_POOL;
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::patch;
-use hostplane_runtime::flags::parse_duration;
+use hostplane_runtime::flags::{parse_duration, respell_duration};
 use serde_json::{Value, json};
 
-use super::duration::respell;
 use crate::checks::percentage;
 use crate::names;
 use crate::pool::Pool;
@@ -51,11 +50,11 @@ fn plan(pool: &Pool) -> Value {
     let setting = |key, read: fn(&str) -> Option<Value>| {
         [pool.object, pool.hosted_cluster].iter().find_map(|object| read(object.annotation(key)?))
     };
-    let duration = |text: &str| respell(text).map(Value::from);
+    let duration = |text: &str| respell_duration(text).ok().map(Value::from);
     let startup = |text: &str| {
         let is_accepted =
             parse_duration(text).is_ok_and(|timeout| timeout.is_zero() || timeout >= SHORTEST_STARTUP);
-        respell(text).filter(|_| is_accepted).map(Value::from)
+        respell_duration(text).ok().filter(|_| is_accepted).map(Value::from)
     };
     let amount = |text: &str| match text.parse::<u16>() {
         Ok(count) => Some(count.into()),

@@ -48,11 +48,34 @@ fn nanos(number: &str, unit: &str) -> anyhow::Result<u128> {
     Ok(u128::from(whole) * scale + fraction * scale / 10u128.pow(FRACTION_DIGITS as u32))
 }
 
+/// As Go prints it, so that `90m` and `1.5h` are no difference to a Go program's object.
+pub fn respell_duration(text: &str) -> anyhow::Result<String> {
+    let duration = parse_duration(text)?;
+    let whole = duration.as_secs();
+    let fraction = format!(".{:09}", duration.subsec_nanos());
+    let seconds = format!("{}{}s", whole % 60, fraction.trim_end_matches('0').trim_end_matches('.'));
+    Ok(match (whole / 3600, whole / 60 % 60) {
+        // Go's units below a second are those of `Debug`.
+        (0, 0) if whole == 0 && !duration.is_zero() => format!("{duration:?}"),
+        (0, 0) => seconds,
+        (0, minutes) => format!("{minutes}m{seconds}"),
+        (hours, minutes) => format!("{hours}h{minutes}m{seconds}"),
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_duration_is_spelled_as_go_spells_it() {
+        let texts = ["0", "10s", "300s", "1.5h", "48h", "1m500ms", "0.25s"];
+        let spelled = texts.map(|text| respell_duration(text).unwrap());
+        assert_eq!(spelled, ["0s", "10s", "5m0s", "1h30m0s", "48h0m0s", "1m0.5s", "250ms"]);
+        assert!(respell_duration("soon").is_err());
+    }
 
     #[test]
     fn reads_every_form_of_go() {
