@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::machines;
-use crate::pool::{annotated, cluster_of, plane_of};
+use crate::pool::{annotated, cluster_of, plane_of, secrets_of};
 use crate::report::Halt;
 use crate::secrets::Sweep;
 
@@ -80,7 +80,7 @@ pub async fn sweep_orphans(
             && plane.names(kinds::SECRET).iter().any(|secret| secret.contains(&pool.name))
             && home.get(&kinds::HOSTED_CLUSTER.named(&owner.name)).is_some_and(is_ours)
             && tenancy::belongs_to(plane, &owner)
-            && !annotated(plane.list(kinds::SECRET), &pool_key).is_empty()
+            && !secrets_of(plane, &pool_key).is_empty()
             && home.fetch(&kinds::NODE_POOL.named(&pool.name)).await?.is_none()
         {
             Sweep { plane, pool_key: &pool_key, live: [].into(), spares_user_data: false, now }.run().await?;

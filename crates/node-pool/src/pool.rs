@@ -9,6 +9,8 @@ pub use hostplane_release::Profile;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::names;
+
 /// A NodePool whose HostedCluster is ours and has its namespace.
 pub struct Pool<'a> {
     pub object: &'a Value,
@@ -101,4 +103,11 @@ pub fn entry(namespace: Namespace, kind: &'static Kind, name: &str, key: &str) -
     let found =
         namespace.get(&id).ok_or_else(|| format!("{id} is missing from namespace {}", namespace.name))?;
     object::data(kind, &found).remove(key).ok_or_else(|| format!("{id} has no entry {key}"))
+}
+
+/// A pool's tokens and user data. The control plane's many other Secrets are not read.
+pub fn secrets_of(plane: Namespace, key: &str) -> Vec<Value> {
+    let candidates = plane.names(kinds::SECRET).into_iter();
+    let ours = candidates.filter(|name| names::is_token(name) || names::is_user_data(name));
+    annotated(ours.filter_map(|name| plane.get(&kinds::SECRET.named(name))).collect(), key)
 }

@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use crate::names;
-use crate::pool::annotated;
+use crate::pool::secrets_of;
 
 /// Time for a machine that is already on its way to fetch its payload.
 const GRACE: SignedDuration = SignedDuration::from_hours(2);
@@ -26,7 +26,7 @@ pub struct Sweep<'a> {
 
 impl Sweep<'_> {
     pub async fn run(&self) -> anyhow::Result<()> {
-        let mut stale = annotated(self.plane.list(kinds::SECRET), self.pool_key);
+        let mut stale = secrets_of(self.plane, self.pool_key);
         stale.retain(|secret| !self.live.contains(names::hash_of(secret.name())));
         if stale.is_empty() {
             return Ok(());

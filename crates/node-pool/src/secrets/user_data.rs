@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Endpoint, text_of};
 
 use crate::names;
-use crate::pool::Pool;
+use crate::pool::{Pool, secrets_of};
 use hostplane_reconcile::patch::{self, without_empty_fields};
 
 const HEADERS: &str = "/ignition/config/merge/0/httpHeaders";
@@ -54,7 +54,7 @@ pub async fn write(
 /// Keeps each user data in step with its token, which ignition-server rotates. It needs nothing
 /// from the spec, so machines still boot while that is invalid or paused.
 pub async fn follow_tokens(pool: &Pool<'_>) -> anyhow::Result<()> {
-    let secrets = pool.own(kinds::SECRET);
+    let secrets = secrets_of(pool.plane, &pool.key);
     for user_data in secrets.iter().filter(|secret| names::is_user_data(secret.name())) {
         let name = names::token(pool.name(), names::hash_of(user_data.name()));
         let Some(bearer) = secrets.iter().find(|secret| secret.name() == name).and_then(bearer) else {
