@@ -58,7 +58,9 @@ async fn operate(flags: Flags, mut settings: Settings, registry: Registry) -> an
         for controller in flags.controllers() {
             let (scope, settings, registry) = (flags.scope.clone(), settings.clone(), registry.clone());
             match controller {
-                Controller::HostedCluster => controllers.add(HostedClusters { scope, settings, registry }),
+                Controller::HostedCluster => {
+                    controllers.add(HostedClusters { scope, settings, registry, trials: Default::default() })
+                }
                 Controller::HostedControlPlane => {
                     controllers.add(ManagedControlPlanes { scope, controller: ControlPlanes(settings) })
                 }

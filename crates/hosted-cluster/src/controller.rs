@@ -31,6 +31,7 @@ pub struct HostedClusters {
     pub scope: String,
     pub settings: Settings,
     pub registry: Registry,
+    pub trials: crate::Trials,
 }
 
 impl Reconciler for HostedClusters {

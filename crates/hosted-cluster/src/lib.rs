@@ -19,6 +19,8 @@ mod profile;
 mod references;
 mod refusal;
 mod report;
+mod trials;
 
 pub use controller::HostedClusters;
 pub use managed::ManagedControlPlanes;
+pub use trials::Trials;

@@ -1,11 +1,12 @@
 //! From a HostedCluster to the objects of its namespace. It reads the cache and the registry, and writes nothing.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use hostplane_api::hosted_cluster::Spec;
-use hostplane_control_plane::{Config, Observed};
+use hostplane_control_plane::Config;
 use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Component, ComponentName, Namespace, Object, ObjectId, Subject, kinds};
+use hostplane_reconcile::{Component, ComponentName, Namespace, ObjectId, Subject, kinds};
 use hostplane_release::Profile;
 use serde_json::Value;
 
@@ -44,7 +45,7 @@ impl HostedClusters {
             Profile::Kubernetes => self.validate(&control_plane.body, &mut references)?,
             Profile::OpenShift => {
                 openshift::check_keys_remain(inner, hosted, running)?;
-                openshift::own_secrets()
+                openshift::own_secrets().into()
             }
         };
         let copies = copies::Inward { from: home, to: inner, reserved: &reserved }.plan(&references);
@@ -88,11 +89,9 @@ impl HostedClusters {
         &self,
         control_plane: &Value,
         references: &mut Vec<Reference>,
-    ) -> Result<BTreeSet<ObjectId>, Refusal> {
+    ) -> Result<Arc<BTreeSet<ObjectId>>, Refusal> {
         let config = Config::new(control_plane, &self.settings)?;
-        let components = hostplane_control_plane::plan(&config, &Observed::default())?;
-        let own: BTreeSet<_> =
-            components.iter().flat_map(|component| &component.objects).map(Object::id).cloned().collect();
+        let own = self.trials.objects_of(control_plane, &config)?;
         for hostplane_control_plane::Reference { field, object, .. } in config.references() {
             if !own.contains(&object) && references.iter().all(|known| known.copy != object) {
                 references.push(Reference {
