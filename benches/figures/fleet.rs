@@ -26,8 +26,9 @@ use crate::usage;
 
 const SMALL: usize = 100;
 const LARGE: usize = 1000;
-/// In this time each HostedCluster has a pass, and each control plane five checks.
-const IDLE: Duration = Duration::from_secs(305);
+/// In this time each pool has a pass, each HostedCluster two, and each control plane ten checks.
+/// A shorter one would hold passes of the large fleet's pools, but none of the small one's.
+const IDLE: Duration = Duration::from_secs(600);
 const QUIET: Duration = Duration::from_secs(12);
 /// What one renewal of the lease adds to the audit log, at most.
 const LEASE_RENEWAL_BYTES: u64 = 1000;

@@ -23,6 +23,9 @@ const BACKLOG: usize = 16;
 /// The lease and the health port need the thread too.
 const LONGEST_STRETCH: Duration = Duration::from_millis(200);
 const RELEASE_HEAP_AFTER: Duration = Duration::from_secs(10);
+/// Releasing walks the whole heap, and in a fleet some pass has always just run.
+const PAUSE_PER_TIME_RELEASING: u32 = 2000;
+const LONGEST_RELEASE_PAUSE: Duration = Duration::from_mins(4);
 /// Lets a burst of changes lead to one pass.
 const PAUSE_BETWEEN_PASSES: Duration = Duration::from_millis(100);
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
@@ -123,7 +126,9 @@ impl Controllers {
 async fn release_heap_after_work(cluster: Arc<Cluster>) {
     loop {
         sleep(RELEASE_HEAP_AFTER).await;
+        let started = Instant::now();
         heap::release_free_pages();
+        sleep((started.elapsed() * PAUSE_PER_TIME_RELEASING).min(LONGEST_RELEASE_PAUSE)).await;
         cluster.has_worked.notified().await;
     }
 }
