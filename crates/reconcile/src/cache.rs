@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
+use hostplane_runtime::heap;
 use serde_json::Value;
 
 use crate::drift::{Digest, digest_of};
@@ -13,6 +14,9 @@ use crate::{Kind, hash, kinds, ownership};
 
 /// Up to this many objects of a kind are not worth the time that packing them takes.
 const FEW: usize = 64;
+/// Moving entries apart takes a thread and a walk over the store, so it waits for this many, and for one in [`MOVED_SHARE`].
+const FEWEST_MOVED: usize = 256;
+const MOVED_SHARE: usize = 32;
 /// A whole fleet of these may be in one namespace, and is searched at each change.
 const INDEXED: [&Kind; 2] = [kinds::HOSTED_CLUSTER, kinds::NODE_POOL];
 
@@ -25,8 +29,10 @@ pub struct Store {
     /// The newest resource version that the watch has delivered.
     seen: u64,
     model: Model,
+    stored_since_move: usize,
 }
 
+#[derive(Clone)]
 pub struct Entry {
     address: Address,
     json: Text,
@@ -36,6 +42,7 @@ pub struct Entry {
     /// Of everything that an apply can change.
     content: Digest,
     is_unannounced: bool,
+    is_apart: bool,
     pub has_foreign_content: bool,
     /// The desired state of which this content is the server's reading. A webhook or the server's
     /// own spelling can make the two differ for good, and applying again would not help.
@@ -72,6 +79,7 @@ impl Entry {
             words: INDEXED.contains(&kind).then(|| words_of(object)),
             json: Text::Plain(object.to_string().into()),
             is_unannounced: false,
+            is_apart: false,
             has_foreign_content,
             applied: None,
         }
@@ -98,13 +106,6 @@ impl Entry {
         match &self.words {
             Some(words) => words.binary_search(&hash::number(name.as_bytes())).is_ok(),
             None => self.holds(name),
-        }
-    }
-
-    /// Before it is stored beside `others` of its kind.
-    pub fn pack_among(&mut self, others: usize, model: &mut Model) {
-        if others >= FEW {
-            self.json.pack(model);
         }
     }
 
@@ -140,10 +141,11 @@ impl Store {
         self.entries.get(&*address(namespace, name)).map(Box::as_ref)
     }
 
-    pub fn list<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Entry> {
-        let onwards =
-            self.entries.range::<str, _>((Bound::Included(&*address(namespace, "")), Bound::Unbounded));
-        onwards.map(|(_, entry)| &**entry).take_while(move |entry| entry.namespace() == namespace)
+    pub fn list(&self, namespace: &str) -> impl Iterator<Item = &Entry> {
+        // `0` is the character after `/`.
+        let (first, beyond) = (address(namespace, ""), [namespace, "0"].concat());
+        let bounds = (Bound::Included(&*first), Bound::Excluded(&*beyond));
+        self.entries.range::<str, _>(bounds).map(|(_, entry)| &**entry)
     }
 
     pub fn namespaces(&self) -> impl Iterator<Item = &str> {
@@ -163,16 +165,15 @@ impl Store {
     }
 
     /// Tells `changed` of each object that came, changed or went since the last list.
-    pub fn listed(&mut self, entries: Vec<Entry>, mut changed: impl FnMut(&Entry)) {
-        let mut earlier = std::mem::take(self).entries;
-        for mut entry in entries {
+    pub fn listed(&mut self, listing: Self, mut changed: impl FnMut(&Entry)) {
+        let mut earlier = std::mem::replace(self, listing).entries;
+        for entry in self.entries.values_mut() {
             let before = earlier.remove(&entry.address);
             // Our own answers are in the cache before any watch has told of them.
             if before.as_ref().is_none_or(|before| before.version != entry.version || before.is_unannounced) {
-                changed(&entry);
+                changed(entry);
             }
             entry.inherit(before.as_deref());
-            self.watched(entry);
         }
         earlier.values().for_each(|entry| changed(entry));
     }
@@ -190,24 +191,51 @@ impl Store {
     }
 
     fn insert(&mut self, mut entry: Entry) {
-        let others = self.entries.len();
-        match self.entries.get_mut(&entry.address) {
-            Some(present) if present.version > entry.version => present.inherit(Some(&entry)),
+        let is_large = self.entries.len() >= FEW;
+        let present = self.entries.get_mut(&entry.address);
+        match present {
+            Some(present) if present.version > entry.version => return present.inherit(Some(&entry)),
             // The watch tells of what an answer has brought already.
             Some(present) if present.version == entry.version && entry.version > 0 => {
                 present.applied = entry.applied.or(present.applied);
                 present.is_unannounced = entry.is_unannounced;
+                return;
             }
-            Some(present) => {
-                entry.inherit(Some(present));
-                entry.pack_among(others, &mut self.model);
-                **present = Entry { address: present.address.clone(), ..entry };
-            }
-            None => {
-                entry.pack_among(others, &mut self.model);
-                self.entries.insert(entry.address.clone(), entry.into());
-            }
+            _ => {}
         }
+        if is_large {
+            entry.json.pack(&mut self.model);
+            self.stored_since_move += 1;
+        }
+        if let Some(present) = present {
+            entry.inherit(Some(present));
+            **present = Entry { address: present.address.clone(), ..entry };
+        } else {
+            self.entries.insert(entry.address.clone(), entry.into());
+        }
+        if self.stored_since_move >= FEWEST_MOVED.max(self.entries.len() / MOVED_SHARE) {
+            self.move_apart();
+        }
+    }
+
+    /// Entries outlive the passes that store them. Left where they were made, they would cut the
+    /// heap into so many holes that each allocation of each pass gets slower as the fleet grows.
+    fn move_apart(&mut self) {
+        self.stored_since_move = 0;
+        // The originals are freed on this thread; on the other, the next copy would take their place.
+        let _originals = heap::apart(|| {
+            let mut originals = Vec::new();
+            let moved = std::mem::take(&mut self.entries).into_values().map(|mut entry| {
+                if !entry.is_apart {
+                    let copy =
+                        Entry { address: (*entry.address).into(), is_apart: true, ..Entry::clone(&entry) };
+                    originals.push(std::mem::replace(&mut entry, copy.into()));
+                }
+                (entry.address.clone(), entry)
+            });
+            self.entries = moved.collect();
+            originals
+        });
     }
 }
 
@@ -236,6 +264,25 @@ mod tests {
         }
         assert!(store.list("n").all(|entry| matches!(entry.json, Text::Packed { .. }) && entry.holds("éé")));
         assert!(store.list("n").map(Entry::object).eq((0..FEW).map(|number| object("n", number))));
+    }
+
+    #[test]
+    fn entries_that_were_moved_apart_keep_all_they_knew() {
+        let pool = |number: usize, version: usize| {
+            let metadata = json!({ "namespace": "n", "name": format!("{number:04}"), "resourceVersion": version.to_string() });
+            let mut object =
+                json!({ "metadata": metadata, "spec": { "clusterName": format!("c{version}") } });
+            Entry { applied: Some([1; 32]), ..Entry::new(kinds::NODE_POOL, &mut object) }
+        };
+        let (mut store, size) = (Store::default(), 3 * FEWEST_MOVED);
+        (0..2 * size).for_each(|step| store.watched(pool(step % size, step + 1)));
+        assert!(store.list("n").filter(|entry| !entry.is_apart).count() < FEWEST_MOVED);
+        assert_eq!(store.list("n").count(), size);
+        for (number, entry) in store.list("n").enumerate() {
+            let version = size + number + 1;
+            assert_eq!(entry.object(), pool(number, version).object());
+            assert!(entry.names(&format!("c{version}")) && entry.applied == Some([1; 32]));
+        }
     }
 
     #[test]
@@ -270,7 +317,9 @@ mod tests {
         let mut store = Store::default();
         store.watched(entry(6, "x"));
         store.answered(Entry { applied: Some([1; 32]), ..entry(5, "x") });
-        store.listed(vec![entry(7, "x")], |_| {});
+        let mut listing = Store::default();
+        listing.watched(entry(7, "x"));
+        store.listed(listing, |_| {});
         assert_eq!(store.get("n", "a").unwrap().applied, Some([1; 32]));
         store.watched(entry(8, "edited"));
         assert_eq!(store.get("n", "a").unwrap().applied, None);

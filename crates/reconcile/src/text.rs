@@ -13,12 +13,13 @@ thread_local! {
 }
 
 /// The first text that was packed of a kind. What the others share with it takes no room in them.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Model(Option<Arc<String>>);
 
 /// Beyond this, zlib would take longer over the model than over the text.
 const LONGEST_MODEL: usize = 8 << 10;
 
+#[derive(Clone)]
 pub enum Text {
     Plain(Box<str>),
     Packed { bytes: Box<[u8]>, length: usize, model: Arc<String> },

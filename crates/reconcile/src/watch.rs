@@ -13,8 +13,7 @@ use kube::runtime::watcher::{Config, Event, watcher};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::cache::Entry;
-use crate::text::Model;
+use crate::cache::{Entry, Store};
 use crate::{Cluster, Kind, kinds};
 
 /// Objects in one answer while listing. It bounds the memory that a list takes.
@@ -97,17 +96,13 @@ pub async fn follow(
         }
         (Entry::new(kind, &mut object), object)
     };
-    let (mut listing, mut model) = (Vec::new(), Model::default());
+    let mut listing = Store::default();
 
     while let Some(event) = events.next().await {
         let mut touched = Vec::new();
         match event {
-            Ok(Event::Init) => listing.clear(),
-            Ok(Event::InitApply(object)) => {
-                let (mut entry, _) = read(object);
-                entry.pack_among(listing.len(), &mut model);
-                listing.push(entry);
-            }
+            Ok(Event::Init) => listing = Store::default(),
+            Ok(Event::InitApply(object)) => listing.watched(read(object).0),
             Ok(Event::InitDone) => {
                 cluster.start_caching(kind);
                 let entries = std::mem::take(&mut listing);

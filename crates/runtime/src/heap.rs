@@ -1,4 +1,13 @@
-//! Giving free heap back to the kernel.
+//! Keeping glibc's heap small and quick.
+
+/// Waits for `work` on a thread of its own, for which glibc allocates from another arena than the
+/// caller's. If no thread can be started, the work is not done.
+pub fn apart<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, work).ok()?;
+        Some(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
 
 /// glibc by itself returns only the end of its heap, so a process would stay at the size of its last burst.
 pub fn release_free_pages() {
