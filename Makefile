@@ -1,6 +1,8 @@
 # `make up DIR=PATH` keeps the cluster somewhere other than /var/lib/hostplane.
 DIR = $(HOSTPLANE_DIR)
 PEER = $(HOSTPLANE_BENCH_PEER)
+SEEDS = 1 2 3
+RELEASED = $(HOSTPLANE_RELEASED)
 
 HOSTPLANE_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/hostplane/tools
 export HOSTPLANE_TOOLS
@@ -14,7 +16,7 @@ HOST = $(shell rustc --print host-tuple)
 # Both start a local cluster, which needs root.
 BENCH = CARGO_TARGET_$(shell echo $(HOST) | tr a-z- A-Z_)_RUNNER='$(if $(AS_ROOT),sudo --preserve-env,env)' cargo bench --locked --bench
 
-.PHONY: build dist tools up down test bench chaos
+.PHONY: build dist tools up down test test-etcd bench chaos
 
 build:
 	cargo build --release --locked
@@ -38,10 +40,16 @@ down:
 test: tools
 	cargo test --workspace
 
+# `make test-etcd ETCD=FOLDER` runs the tests that depend on etcd's version with the programs in that folder.
+test-etcd: tools
+	"$(ETCD)/etcd" --version
+	PATH="$(ETCD):$(PATH)" cargo test --workspace --lib --test blackbox -- etcd backups::a_ backups::damage::
+
 # `make bench ONLY="run fleet" PEER=PATH` runs those parts, with another binary beside ours; see docs/performance.md.
 bench: tools
 	HOSTPLANE_BENCH_PEER="$(PEER)" $(BENCH) figures -- $(ONLY)
 
 # `make chaos ONLY="kill wiped"` runs the events whose names hold one of the words.
+# `SEEDS="4 5"` are those of the random mode. `RELEASED=PATH` spares building the last release.
 chaos: tools
-	$(BENCH) chaos -- $(ONLY)
+	HOSTPLANE_SEEDS="$(SEEDS)" HOSTPLANE_RELEASED="$(or $(RELEASED),$$(scripts/build-released))" $(BENCH) chaos -- $(ONLY)

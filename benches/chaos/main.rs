@@ -1,6 +1,7 @@
 //! `make chaos`: what each event costs a client of a three-replica cluster. `docs/performance.md` has the method.
 //!
-//! Words on the command line choose the events whose names hold one of them.
+//! Words on the command line choose the events whose names hold one of them. `HOSTPLANE_SEEDS` has the seeds
+//! of the random mode, and `HOSTPLANE_RELEASED` names a build of the last release.
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a measurement that goes wrong must stop")]
 #![allow(dead_code, unused_imports, unused_macros, reason = "the tests use the rest of the shared modules")]
@@ -11,6 +12,8 @@ mod chaos;
 mod cluster;
 #[path = "../../tests/blackbox/local/host.rs"]
 mod host;
+mod random;
+mod released;
 #[path = "../../tests/blackbox/support/mod.rs"]
 mod support;
 #[path = "../../tests/blackbox/local/workloads.rs"]
@@ -18,7 +21,7 @@ mod workloads;
 
 use std::process::ExitCode;
 
-use chaos::{Patient, Toll, faults, restores, upkeep};
+use chaos::{Patient, Toll, faults, recoveries, restores, upkeep};
 use cluster::Cluster;
 use support::process::tools_bin;
 use support::stdout_of;
@@ -28,7 +31,8 @@ type Event = (&'static str, u64, fn(&Patient) -> Toll);
 
 const UPGRADE: &str = "upgrade of Kubernetes by one minor version";
 const GROWTH: &str = "one etcd member grown to three";
-const EVENTS: [Event; 13] = [
+const RELEASED: &str = "from the released build, and repin";
+const EVENTS: [Event; 17] = [
     ("renewal of every leaf certificate", 2, upkeep::every_leaf_is_renewed),
     ("rotation of the encryption key", 2, upkeep::the_encryption_key_is_rotated),
     ("defragmentation", 2, upkeep::every_member_is_defragmented),
@@ -44,6 +48,10 @@ const EVENTS: [Event; 13] = [
         let worker = patient.local.pids().into_keys().find(|node| node.starts_with("worker-")).unwrap();
         restores::it_is_restored_under_a_running_worker(patient, &worker)
     }),
+    ("a restore, undone", 90, recoveries::a_restore_is_undone),
+    ("a restore, cancelled", 90, recoveries::a_restore_is_cancelled),
+    ("a restore that fails", 120, recoveries::a_failed_restore_returns_by_itself),
+    ("two etcd volumes lost, then recover", 240, recoveries::two_volumes_are_lost),
     ("restore into a new management cluster", 90, restores::it_is_restored_into_a_new_management_cluster),
 ];
 
@@ -59,13 +67,26 @@ fn main() -> ExitCode {
         println!("{name:<44} {acknowledged:>7} {lost:>5} {:>9.2} {limit:>9}{verdict}", outage.as_secs_f64());
     };
 
+    println!("{:<44} {:>7} {:>5} {:>9} {:>9}", "", "writes", "lost", "outage, s", "target, s");
+    if is_chosen(RELEASED) {
+        let binary = std::env::var_os("HOSTPLANE_RELEASED").expect("`make chaos` sets HOSTPLANE_RELEASED");
+        report(RELEASED, 2, released::run(binary.as_ref()));
+    }
+    let seeds = std::env::var("HOSTPLANE_SEEDS").unwrap_or("1 2 3".into());
+    let seeds = seeds
+        .split_whitespace()
+        .map(|seed| (format!("random: 30 faults of seed {seed}"), seed.parse().unwrap()));
+    let seeds: Vec<_> = seeds.filter(|(name, _)| is_chosen(name)).collect();
+    if seeds.is_empty() && !EVENTS.iter().map(|(name, ..)| *name).chain([UPGRADE, GROWTH]).any(is_chosen) {
+        return ExitCode::from(u8::from(has_missed));
+    }
+
     let (local, programs) = (Cluster::new(), tools_bin().with_file_name("earlier"));
     stdout_of(local.command(&["up", "--nodes=0"]).arg("--also-release").arg(&programs));
     let release = chaos::release(&local);
     let version = stdout_of(std::process::Command::new(programs.join("kube-apiserver")).arg("--version"));
     let earlier =
         format!("{}:{}", release.rsplit_once(':').unwrap().0, version.split_whitespace().last().unwrap());
-    println!("{:<44} {:>7} {:>5} {:>9} {:>9}", "", "writes", "lost", "outage, s", "target, s");
 
     if is_chosen(GROWTH) {
         let single = Patient::create(&local, "single", &release, false);
@@ -83,5 +104,9 @@ fn main() -> ExitCode {
     for (name, limit, event) in EVENTS.into_iter().filter(|(name, ..)| is_chosen(name)) {
         report(name, limit, event(&patient));
     }
-    if has_missed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    // A cluster that needs a person stops the run. How long one is away is not judged.
+    for (name, seed) in seeds {
+        report(&name, 360, random::run(&patient, seed));
+    }
+    ExitCode::from(u8::from(has_missed))
 }

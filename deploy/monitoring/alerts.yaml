@@ -28,6 +28,30 @@ spec:
           labels: { severity: critical }
           annotations:
             summary: "The etcd of {{ $labels.control_plane }} has no quorum."
+        - alert: HostplaneEtcdFull
+          expr: hostplane_control_plane_condition{type="EtcdWritable"} == 0
+          for: 1m
+          labels: { severity: critical }
+          annotations:
+            summary: "The etcd of {{ $labels.control_plane }} is full, and takes no writes."
+        - alert: HostplaneEtcdAlmostFull
+          expr: hostplane_control_plane_condition{type="EtcdHasRoom"} == 0
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: "The etcd of {{ $labels.control_plane }} is running out of quota or of room on its volume."
+        - alert: HostplaneEtcdMembersDiffer
+          expr: hostplane_control_plane_condition{type="EtcdConsistent"} == 0
+          for: 5m
+          labels: { severity: critical }
+          annotations:
+            summary: "Two etcd members of {{ $labels.control_plane }} hold different data."
+        - alert: HostplaneEtcdClaimBeingDeleted
+          expr: hostplane_control_plane_condition{type="EtcdVolumesKept"} == 0
+          for: 1m
+          labels: { severity: critical }
+          annotations:
+            summary: "A volume of {{ $labels.control_plane }} lasts only as long as its pod."
         - alert: HostplaneKeysUnavailable
           expr: hostplane_control_plane_condition{type="KeysAvailable"} == 0
           for: 5m
@@ -39,7 +63,7 @@ spec:
           for: 30m
           labels: { severity: warning }
           annotations:
-            summary: "{{ $labels.control_plane }} is short of replicas."
+            summary: "{{ $labels.control_plane }} is short of replicas, or its data is in danger."
         - alert: HostplaneReconciliationFailing
           expr: hostplane_control_plane_condition{type=~"ReconciliationSucceeded|Valid.*"} == 0
           for: 15m
@@ -54,6 +78,12 @@ spec:
           labels: { severity: warning }
           annotations:
             summary: "A rollout in {{ $labels.control_plane }} has not ended for an hour."
+        - alert: HostplaneUpdateWaiting
+          expr: hostplane_control_plane_condition{type="UpToDate"} == 0
+          for: 7d
+          labels: { severity: warning }
+          annotations:
+            summary: "{{ $labels.control_plane }} has waited a week for `hostplane repin`."
         # A leaf is renewed 30 days ahead. Lower this if CERTIFICATE_VALIDITY is under six weeks.
         - alert: HostplaneCertificateExpiring
           expr: hostplane_certificate_expiry_timestamp_seconds - time() < 14 * 86400
@@ -70,3 +100,9 @@ spec:
           labels: { severity: warning }
           annotations:
             summary: "{{ $labels.control_plane }} has had no backup for {{ $value | humanizeDuration }}."
+        - alert: HostplaneBackupKeyNotSaved
+          expr: hostplane_backup_key_saved == 0
+          for: 1h
+          labels: { severity: warning }
+          annotations:
+            summary: "Nobody is known to have the key of the backups of {{ $labels.control_plane }}."

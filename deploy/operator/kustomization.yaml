@@ -3,6 +3,8 @@ kind: Kustomization
 namespace: hostplane
 resources:
   - ../priority-classes
+  - crds.yaml
+  - admission.yaml
   - namespace.yaml
   - rbac.yaml
   - deployment.yaml

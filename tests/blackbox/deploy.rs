@@ -15,6 +15,11 @@ use crate::support::{assert_contains, hostplane, project_file, stdout_of};
 fn the_crds_are_those_of_the_types() {
     let stored = fs::read_to_string(project_file("deploy/crds/crds.yaml")).unwrap();
     assert!(stored == stdout_of(hostplane().arg("crds")), "run `cargo run -- crds > deploy/crds/crds.yaml`");
+    let own = fs::read_to_string(project_file("deploy/operator/crds.yaml")).unwrap();
+    assert!(
+        own == stdout_of(hostplane().args(["crds", "--own"])),
+        "run `cargo run -- crds --own > deploy/operator/crds.yaml`"
+    );
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::support::hosted::Hosted;
 use crate::support::operator::{IMAGE, Operator};
 use crate::support::process::Process;
 use crate::support::server::Server;
-use crate::support::{assert_contains, error_of, hostplane, project_file, stdout_of};
+use crate::support::{assert_contains, error_of, hostplane, project_file, stdout_of, wait_until};
 
 fn install(server: &Server, flags: &[&str]) -> Command {
     let mut command = hostplane();
@@ -32,6 +32,10 @@ fn arguments(home: &Hosted) -> Value {
 fn a_dry_run_prints_what_kustomize_makes_of_deploy() {
     let sorted = |text: String| {
         let mut objects = yaml::documents(&text).unwrap();
+        // kustomize does not know that these have no namespace. The API server drops it.
+        for policy in objects.iter_mut().filter(|object| object["kind"].text().contains("AdmissionPolicy")) {
+            policy["metadata"].as_object_mut().unwrap().remove("namespace");
+        }
         objects.sort_by_key(|object| format!("{} {}", object["kind"], object.name()));
         objects
     };
@@ -89,7 +93,7 @@ fn it_installs_upgrades_and_keeps_out_of_other_operators_way() {
     server.define(&[]);
     let mut command = hostplane();
     command.args(["operator", "--image", IMAGE]).args(arguments(&home).items().iter().map(Fields::text));
-    let _operator = Operator::start(command.env("KUBECONFIG", &home.kubeconfig)).started();
+    let operator = Operator::start(command.env("KUBECONFIG", &home.kubeconfig)).started();
     let mut cluster = example_of(kinds::HOSTED_CLUSTER);
     cluster["metadata"] = json!({ "name": "a", "annotations": { "hypershift.openshift.io/scope": "ours" } });
     home.put_secret("example-pull-secret", &[(".dockerconfigjson", br#"{"auths":{}}"#)]);
@@ -106,5 +110,42 @@ fn it_installs_upgrades_and_keeps_out_of_other_operators_way() {
     );
     stdout_of(&mut install(server, &["--reset-flags", "--no-wait"]));
     assert_eq!(arguments(&home), json!(["--scope=ours"]));
+
+    drop(operator);
+    uninstalling_leaves_the_cluster_and_what_guards_it(server);
     server.stop();
+}
+
+fn uninstalling_leaves_the_cluster_and_what_guards_it(server: &'static Server) {
+    let uninstall = |namespace: &str| {
+        let mut command = hostplane();
+        command.env("KUBECONFIG", &server.admin_kubeconfig).args(["uninstall", "-n", namespace]);
+        command
+    };
+    let (home, inside) = (view(server, "hostplane"), view(server, "hostplane-a"));
+    let guards = || home.list(kinds::ADMISSION_POLICY).len();
+    assert_contains(error_of(&mut uninstall("hypershift")), "is not ours");
+    for namespace in ["hostplane", "second"] {
+        stdout_of(&mut uninstall(namespace));
+        assert!(view(server, namespace).get(kinds::DEPLOYMENT, "operator").is_none());
+    }
+    assert!(home.get(kinds::CLUSTER_ROLE, "hostplane-operator").is_none() && guards() == 4);
+    assert!(
+        !home.expect(kinds::HOSTED_CLUSTER, "a").is_being_deleted()
+            && !inside.expect(kinds::CONTROL_PLANE, "a").is_being_deleted()
+    );
+
+    stdout_of(&mut install(server, &["--no-wait"]));
+    assert_eq!(arguments(&home), json!(["--scope=ours"]), "the arguments outlive the operator");
+
+    // With the last cluster and the last operator gone, so do the policies and the CRDs that are ours.
+    for (place, kind) in [(&home, kinds::HOSTED_CLUSTER), (&inside, kinds::CONTROL_PLANE)] {
+        place.confirm_deletion(kind, "a", "a");
+        place.patch(kind, "a", &json!({ "metadata": { "finalizers": null } }));
+        place.delete(kind, "a");
+    }
+    view(server, "hypershift").delete(kinds::DEPLOYMENT, "operator");
+    stdout_of(&mut uninstall("hostplane"));
+    wait_until("our CRDs to go", || home.list(kinds::DEFINITION).len() == 1);
+    assert_eq!(guards(), 0);
 }

@@ -1,19 +1,15 @@
 //! `hostplane delete`.
 
-use std::io::{BufRead, IsTerminal, Read};
-
-use anyhow::{Context, ensure};
+use hostplane_api::upkeep::CONFIRM_DELETION;
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
+use serde_json::json;
 
 use crate::management::Management;
 use crate::options::Options;
-use crate::output::tell;
+use crate::output::{confirm, tell};
 use crate::progress::{Patience, Step};
 use crate::state::State;
-
-/// Longer than any name.
-const LONGEST_ANSWER: u64 = 1024;
 
 /// Delete a cluster
 #[derive(clap::Args)]
@@ -44,11 +40,23 @@ pub fn run(Flags { what: What::Cluster { name, yes, patience }, options }: Flags
         let management = options.connect().await?;
         let id = kinds::HOSTED_CLUSTER.named(&name);
         let cluster = management.get(&id).await?;
-        if !cluster.is_being_deleted() {
+        if !(cluster.is_being_deleted() && cluster.annotation(CONFIRM_DELETION) == Some(&name)) {
             if !yes {
-                confirm(&management, &name)?;
+                let Management { namespace, server, .. } = &management;
+                let warning = format!(
+                    "destroys cluster {namespace}/{name} at {server}, with its pools and all data in its etcd"
+                );
+                confirm(&warning, &name)?;
             }
-            management.delete(id.kind, &cluster).await?;
+            // The uid makes it fail on a later cluster of that name.
+            let patch =
+                json!({ "metadata": { "uid": cluster.uid(), "annotations": { CONFIRM_DELETION: name } } });
+            management.change(&management.namespace, &id, patch).await?;
+            if let Err(error) = management.delete(id.kind, &cluster).await {
+                // Left there, it would let a later mistake through.
+                let patch = json!({ "metadata": { "annotations": { CONFIRM_DELETION: cluster.annotation(CONFIRM_DELETION) } } });
+                return management.change(&management.namespace, &id, patch).await.and(Err(error));
+            }
         }
         if patience.no_wait {
             tell(&format!("Cluster {name} is being deleted."));
@@ -65,17 +73,4 @@ pub fn run(Flags { what: What::Cluster { name, yes, patience }, options }: Flags
         }
         options.output.map_or(Ok(()), |format| format.print_object(cluster))
     })
-}
-
-fn confirm(management: &Management, name: &str) -> anyhow::Result<()> {
-    let stdin = std::io::stdin();
-    let Management { namespace, server, .. } = management;
-    let warning =
-        format!("destroys cluster {namespace}/{name} at {server}, with its pools and all data in its etcd");
-    ensure!(stdin.is_terminal(), "this {warning}; without a terminal to ask on, it needs --yes");
-    tell(&format!("This {warning}. Type its name to go on:"));
-    let mut answer = String::new();
-    stdin.lock().take(LONGEST_ANSWER).read_line(&mut answer).context("cannot read the answer")?;
-    ensure!(answer.trim() == name, "that is not its name, so nothing was deleted");
-    Ok(())
 }

@@ -1,15 +1,17 @@
 //! `hostplane get`.
 
+use hostplane_backup::{Listed, Location, Store};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Kind, kinds};
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::backup::scheduled_place;
 use crate::options::Options;
 use crate::output;
 use crate::state::{self, State};
 
-/// List clusters or node pools
+/// List clusters, node pools or backups
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true)]
 pub struct Flags {
@@ -30,6 +32,15 @@ enum What {
     /// List NodePools
     #[command(aliases = ["nodepool", "np"])]
     Nodepools(Only),
+    /// List a cluster's backups
+    #[command(alias = "backup")]
+    Backups {
+        /// The HostedCluster, which need not exist
+        name: String,
+        /// A folder, s3://BUCKET/PREFIX or pvc://CLAIM [default: that of its schedule, else this folder]
+        #[arg(long, value_name = "PLACE")]
+        from: Option<Location>,
+    },
 }
 
 #[derive(clap::Args)]
@@ -70,11 +81,46 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
         match &flags.what {
             What::Clusters(only) => flags.show(kinds::HOSTED_CLUSTER, only, CLUSTER_COLUMNS).await,
             What::Nodepools(only) => flags.show(kinds::NODE_POOL, only, POOL_COLUMNS).await,
+            What::Backups { name, from } => flags.show_backups(name, from.clone()).await,
         }
     })
 }
 
 impl Flags {
+    async fn show_backups(&self, name: &str, from: Option<Location>) -> anyhow::Result<()> {
+        anyhow::ensure!(!self.all_namespaces, "a name cannot be used with --all-namespaces");
+        let management = self.options.connect().await?;
+        let hosted = management
+            .find(&management.namespace, &kinds::HOSTED_CLUSTER.named(name))
+            .await?
+            .unwrap_or_default();
+        let folder = from.or_else(|| scheduled_place(&hosted)).unwrap_or(Location::Path(".".into()));
+        let backups = Store::beside(management.home()).backups(&folder, &management.namespace, name).await?;
+        let place = |backup: &Listed| folder.join(&backup.name).to_string();
+        if let Some(format) = self.options.output {
+            let item = |backup: &Listed| json!({ "place": place(backup), "uid": backup.uid, "origin": backup.origin, "takenAt": backup.taken_at });
+            return format.print(&backups.iter().map(item).collect());
+        } else if backups.is_empty() {
+            output::tell(&format!("{folder} holds no backup of cluster {}/{name}.", management.namespace));
+            return Ok(());
+        }
+        let row = |backup: &Listed| {
+            let cluster = if hosted.uid().starts_with(&backup.uid) { "present" } else { "other" };
+            let elapsed = age(Timestamp::now().duration_since(backup.taken_at).as_secs());
+            vec![
+                backup.taken_at.to_string(),
+                elapsed,
+                format!("{:?}", backup.origin),
+                cluster.into(),
+                place(backup),
+            ]
+        };
+        let heading = ["TAKEN", "AGE", "ORIGIN", "CLUSTER", "PLACE"].map(String::from).to_vec();
+        output::print(&output::table(
+            &[heading].into_iter().chain(backups.iter().map(row)).collect::<Vec<_>>(),
+        ))
+    }
+
     async fn show(&self, kind: &'static Kind, only: &Only, columns: &[Column]) -> anyhow::Result<()> {
         anyhow::ensure!(
             only.name.is_none() || !self.all_namespaces,

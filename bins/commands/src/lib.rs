@@ -8,17 +8,19 @@ pub mod get;
 pub mod hibernation;
 pub mod install;
 pub mod kubeconfig;
+pub mod recover;
 pub mod repin;
 pub mod restore;
 pub mod rotate;
 pub mod status;
 pub mod user_data;
 
-mod launcher;
+mod backup_key;
 mod management;
 mod options;
 mod output;
 mod progress;
+mod restoring;
 mod state;
 mod upkeep;
 

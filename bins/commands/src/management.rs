@@ -7,7 +7,7 @@ use hostplane_reconcile::{Cluster, Kind, Metrics, Namespace, ObjectId, RequestEr
 use hostplane_runtime::kube_client::Selection;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub struct Management {
     /// Where the command's HostedClusters and NodePools are.
@@ -82,8 +82,17 @@ impl Management {
         self.cluster.namespace(&self.namespace)
     }
 
+    pub fn place<'a>(&'a self, namespace: &'a str) -> Namespace<'a> {
+        self.cluster.namespace(namespace)
+    }
+
     pub fn pods(&self, namespace: &str) -> Api<Pod> {
         Api::namespaced(self.cluster.client(), namespace)
+    }
+
+    /// A merge patch, on whichever version of the object there is.
+    pub async fn change(&self, namespace: &str, id: &ObjectId, patch: Value) -> anyhow::Result<Value> {
+        self.patch(id.kind, &json!({ "metadata": { "namespace": namespace, "name": id.name } }), patch).await
     }
 
     pub async fn patch(&self, kind: &'static Kind, read: &Value, patch: Value) -> anyhow::Result<Value> {

@@ -1,7 +1,8 @@
 //! Printing. Whoever can write an object chooses its text, so none of it may steer the terminal.
 
-use std::io::Write;
+use std::io::{BufRead, IsTerminal, Read, Write};
 
+use anyhow::{Context, ensure};
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 
@@ -53,6 +54,18 @@ pub fn print_file(text: &str, format: Option<Format>) -> anyhow::Result<()> {
 /// To stderr. If nobody reads that, the command still does its work.
 pub fn tell(text: &str) {
     let _ = writeln!(std::io::stderr(), "{}", line(text));
+}
+
+/// Has the user type the cluster's name. `warning` follows the word "this".
+pub fn confirm(warning: &str, name: &str) -> anyhow::Result<()> {
+    /// Longer than any name.
+    const LONGEST_ANSWER: u64 = 1024;
+    let (stdin, mut answer) = (std::io::stdin(), String::new());
+    ensure!(stdin.is_terminal(), "this {warning}; without a terminal to ask on, it needs --yes");
+    tell(&format!("This {warning}. Type its name to go on:"));
+    stdin.lock().take(LONGEST_ANSWER).read_line(&mut answer).context("cannot read the answer")?;
+    ensure!(answer.trim() == name, "that is not its name, so nothing was deleted");
+    Ok(())
 }
 
 /// Text that stays on its line.

@@ -1,6 +1,7 @@
 //! `hostplane status`.
 
 use hostplane_api::hosted_cluster::CLUSTER;
+use hostplane_api::upkeep::{BACKUP_KEY_SAVED, ETCD_HAS_ROOM, UP_TO_DATE};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Subject, kinds};
 use hostplane_runtime::describe;
@@ -13,6 +14,13 @@ use crate::output;
 use crate::state::{self, Phase, State};
 
 const CONTROL_PLANE: &str = "control plane";
+/// Parts that show only while their condition is False.
+const CONCERNS: [(&str, &str); 4] = [
+    ("update", UP_TO_DATE),
+    ("room in etcd", ETCD_HAS_ROOM),
+    ("backups", "BackupSucceeded"),
+    ("key of the backups", BACKUP_KEY_SAVED),
+];
 
 /// Show the parts of a cluster, and what each waits for
 #[derive(clap::Args)]
@@ -62,6 +70,10 @@ async fn survey(management: &Management, name: &str) -> anyhow::Result<Part> {
     let mut parts =
         inside(management, &cluster).await.unwrap_or_else(|error| unreadable(CONTROL_PLANE, error));
     parts.extend(pools(management, name).await.unwrap_or_else(|error| unreadable("pool", error)));
+    for (kind, condition) in CONCERNS {
+        let state = state::complaint(&cluster, condition).map(|why| State::new(Phase::Waiting, why));
+        parts.extend(state.map(|state| Part::new(kind, "", state)));
+    }
     Ok(Part {
         version: state::version(&cluster).into(),
         endpoint: state::endpoint(&cluster),

@@ -1,6 +1,6 @@
 //! What the commands for a cluster's upkeep share: they annotate it, and watch its control plane.
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::{HIBERNATE, HIBERNATED, ROLLOUT_COMPLETE};
 use hostplane_reconcile::object::Fields;
@@ -8,11 +8,11 @@ use hostplane_reconcile::{Kind, Subject, kinds};
 use hostplane_release::Profile;
 use serde_json::{Value, json};
 
-use crate::management::{Management, refusal};
+use crate::management::Management;
 use crate::progress::{Patience, Step};
 use crate::state::{Phase, State, complaint, holds};
 
-/// The operator writes the status of the same object.
+/// How often a status must say the same before it counts.
 const ATTEMPTS: u8 = 10;
 
 /// A cluster of the Kubernetes profile.
@@ -25,8 +25,17 @@ pub struct Kept<'a> {
 impl<'a> Kept<'a> {
     /// Also returns the HostedCluster.
     pub async fn find(management: &'a Management, name: &'a str) -> anyhow::Result<(Self, Value)> {
-        let hosted = management.get(&kinds::HOSTED_CLUSTER.named(name)).await?;
+        let (cluster, hosted) = Self::find_even_if_deleted(management, name).await?;
         ensure!(!hosted.is_being_deleted(), "cluster {name} is being deleted");
+        Ok((cluster, hosted))
+    }
+
+    /// A deletion that is not confirmed leaves it running.
+    pub async fn find_even_if_deleted(
+        management: &'a Management,
+        name: &'a str,
+    ) -> anyhow::Result<(Self, Value)> {
+        let hosted = management.get(&kinds::HOSTED_CLUSTER.named(name)).await?;
         ensure!(
             is_kubernetes(&hosted),
             "cluster {name} is OpenShift, and this command is for Kubernetes clusters"
@@ -57,15 +66,8 @@ impl<'a> Kept<'a> {
         kind: &'static Kind,
         annotations: Value,
     ) -> anyhow::Result<()> {
-        let (id, patch) = (kind.named(self.name), json!({ "metadata": { "annotations": annotations } }));
-        for _ in 0..ATTEMPTS {
-            let Some(read) = self.management.find(namespace, &id).await? else { bail!("{id} is gone") };
-            match self.management.patch(kind, &read, patch.clone()).await {
-                Err(error) if refusal(&error) == Some(409) => {}
-                outcome => return outcome.map(drop),
-            }
-        }
-        bail!("another writer keeps changing {id}")
+        let patch = json!({ "metadata": { "annotations": annotations } });
+        self.management.change(namespace, &kind.named(self.name), patch).await.map(drop)
     }
 
     /// Waits until `check` has nothing to say about the control plane. Gives up if only the user can help.
@@ -77,7 +79,10 @@ impl<'a> Kept<'a> {
     ) -> anyhow::Result<()> {
         let mut obstacles = 0;
         let step = async || {
-            let hosted = self.management.get(&kinds::HOSTED_CLUSTER.named(self.name)).await?;
+            let id = kinds::HOSTED_CLUSTER.named(self.name);
+            let Some(hosted) = self.management.find(&self.management.namespace, &id).await? else {
+                return Ok(Step::Failed(format!("cluster {} was deleted", self.name)));
+            };
             let Some(why) = check(&self.control_plane().await?) else { return Ok(Step::Done(())) };
             let state = State::of_cluster(&hosted);
             let is_stuck = matches!(state.phase, Phase::Invalid | Phase::Paused | Phase::Deleting);
@@ -118,6 +123,15 @@ impl<'a> Kept<'a> {
 
 pub fn is_kubernetes(hosted: &Value) -> bool {
     Profile::of(hosted["spec"]["release"]["image"].text()) == Profile::Kubernetes
+}
+
+pub fn require_managed_etcd(hosted: &Value) -> anyhow::Result<()> {
+    ensure!(
+        hosted["spec"]["etcd"]["managementType"] != "Unmanaged",
+        "the etcd of cluster {} is unmanaged, so its backups are yours",
+        hosted.name()
+    );
+    Ok(())
 }
 
 pub fn is_hibernating(hosted: &Value) -> bool {

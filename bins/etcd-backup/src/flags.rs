@@ -9,7 +9,7 @@ use hostplane_runtime::flags::{Pairs, parse_duration};
 /// Save a snapshot of etcd, or a whole backup, to S3 or a folder
 #[derive(clap::Args)]
 pub struct Flags {
-    /// The member to take the snapshot from
+    /// A member, which also tells where the others are
     #[arg(long, value_name = "URL", value_parser = endpoint)]
     pub(crate) etcd_endpoint: Endpoint,
     /// The client certificate

@@ -1,19 +1,22 @@
 //! `etcd-backup`: saves a snapshot of etcd, or with `--cluster` a whole backup.
 
+mod endpoints;
 mod flags;
+pub mod folder;
 
 use std::fs::{self, File};
-use std::io::BufWriter;
+use std::io;
 use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
-use hostplane_backup::{Contents, Draft, Key, Series, Store, key_secret};
-use hostplane_etcd::{Connection, TlsFiles};
+use hostplane_backup::{Key, Series, Store, Taken, agreed_snapshot, key_secret};
+use hostplane_etcd::TlsFiles;
 use hostplane_reconcile::{Cluster, Metrics, Namespace, kinds, object};
 use hostplane_runtime::flags::Pairs;
 use hostplane_runtime::{kube_client, print, signals};
 use jiff::Timestamp;
 
+use crate::endpoints::Endpoints;
 pub use crate::flags::Flags;
 
 /// A file, and what it is to be called.
@@ -64,8 +67,11 @@ async fn save(flags: &Flags) -> anyhow::Result<()> {
 async fn snapshot(flags: &Flags) -> anyhow::Result<Made> {
     let path = flags.folder().join("snapshot.db");
     let file = tempfile::NamedTempFile::new_in(flags.folder());
-    let file = file.with_context(|| format!("cannot make a file in {}", flags.folder().display()))?;
-    connect(flags, &flags.tls_files()).await?.snapshot(BufWriter::new(file.as_file())).await?;
+    let mut file = file.with_context(|| format!("cannot make a file in {}", flags.folder().display()))?;
+    let members = Endpoints { first: &flags.etcd_endpoint, dialer: flags.tls_files().load()? };
+    let (mut snapshot, faults) = agreed_snapshot(&members, flags.folder()).await?;
+    warn_of(&faults);
+    io::copy(snapshot.reader(), &mut file).context("cannot write the snapshot")?;
     file.persist(&path).with_context(|| format!("cannot write {}", path.display()))?;
     let name = format!("{}.db", Timestamp::now().as_second());
     Ok(Made { file: File::open(path)?, series: Series::of_snapshots(), name, fault: None })
@@ -76,25 +82,23 @@ async fn backup(flags: &Flags, name: &str) -> anyhow::Result<Made> {
         Cluster::new(kube_client::ambient("etcd-backup").await?, Metrics::register(&Default::default())?);
     let home = cluster.namespace(&flags.namespace);
     let key = Key::fetch(home, name).await?.with_context(|| format!("{} is missing", key_secret(name)))?;
-    let contents = Contents::collect(home, name).await?;
 
     let credentials = tempfile::tempdir_in(flags.folder())?;
     let inside = hostplane_api::hosted_cluster::control_plane_namespace(home.name, name);
     let tls = copy_credentials(cluster.namespace(&inside), credentials.path()).await?;
-    let mut draft = Draft::new(flags.folder(), &key, &contents)?;
-    connect(flags, &tls).await?.snapshot(draft.snapshot()).await?;
+    let members = Endpoints { first: &flags.etcd_endpoint, dialer: tls.load()? };
+    let Taken { file, contents, faults } =
+        hostplane_backup::take(home, name, &key, &members, flags.folder()).await?;
+    warn_of(&faults);
 
     let (series, missing) = (Series::of_cluster(&contents), contents.missing_keys.join(", "));
     let fault = (!missing.is_empty())
         .then(|| format!("the cluster has lost {missing}, so no older backup was deleted"));
-    Ok(Made { file: draft.finish(&key)?, name: series.name_at(contents.taken_at), series, fault })
+    Ok(Made { file, name: series.name_at(contents.taken_at), series, fault })
 }
 
-/// After a read with quorum, the member has every write that was acknowledged.
-async fn connect(flags: &Flags, tls: &TlsFiles) -> anyhow::Result<Connection> {
-    let mut connection = Connection::open(&tls.load()?, &flags.etcd_endpoint).await?;
-    connection.read_with_quorum().await?;
-    Ok(connection)
+fn warn_of(faults: &[String]) {
+    faults.iter().for_each(|fault| tracing::warn!(fault, "passed over a member"));
 }
 
 async fn copy_credentials(inside: Namespace<'_>, folder: &Path) -> anyhow::Result<TlsFiles> {

@@ -1,8 +1,12 @@
+use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::Context;
-use hostplane_api::upkeep::Instructions;
+use hostplane_api::member::{HEALTH_PORT, Instructions};
 use hostplane_etcd::{Connection, TlsFiles};
+
+use crate::peers::Peers;
+use crate::volume::Volume;
 
 /// Start, repair and restore one member of a managed etcd
 #[derive(clap::Args)]
@@ -26,14 +30,32 @@ pub enum Job {
         #[arg(last = true, required = true)]
         command: Vec<String>,
     },
-    /// Write a snapshot of the running member to stdout
-    Snapshot {
-        /// Take what the member has, even if it cannot tell whether that is all
-        #[arg(long)]
-        without_quorum: bool,
+    /// Find out whether this etcd could take the running members' place, without their data
+    Try {
+        /// As for `run`
+        #[arg(last = true, required = true)]
+        command: Vec<String>,
     },
-    /// Read the snapshot for --restore from stdin, and hand it to the member that waits for it
-    Receive,
+    /// Write a snapshot of the running member to stdout
+    Snapshot,
+    /// Print whether the member has a quorum, and the data of a restore
+    Inspect { number: u64 },
+    /// Print how far the data of a member without a quorum goes
+    Survey,
+    /// Fail unless the volume has room to restore a snapshot of this size
+    CheckRoom { bytes: u64 },
+    /// Read the snapshot of a restore from stdin
+    Receive { number: u64 },
+    /// Load that snapshot, and keep the result for the member's start with --restore
+    Stage { number: u64 },
+    /// The same, with the member's own data in place of a snapshot
+    Salvage { number: u64 },
+    /// Make the backup of what a restore replaces, with the key and objects on stdin
+    Save { number: u64 },
+    /// Write that backup to stdout
+    Saved { number: u64 },
+    /// Remove what these jobs have made for a restore
+    Discard { number: u64 },
 }
 
 #[derive(clap::Args)]
@@ -43,7 +65,7 @@ pub struct Member {
     pub name: String,
     /// The folder of its volume
     #[arg(long, value_name = "FOLDER", default_value = "/var/lib/etcd")]
-    pub volume: PathBuf,
+    volume: PathBuf,
     /// A folder that lasts as long as the pod
     #[arg(long, value_name = "FOLDER", default_value = "/tmp")]
     pub scratch: PathBuf,
@@ -62,8 +84,14 @@ pub struct Member {
     /// Data from before the restore of this number is not used
     #[arg(long, value_name = "NUMBER", default_value_t = 0)]
     pub restore: u64,
+    /// Restores that were taken back. Their data gives way to what they replaced
+    #[arg(long, value_name = "NUMBER,...", value_delimiter = ',')]
+    pub undone: Vec<u64>,
+    /// Where to serve /healthz and /status; 0 for nowhere
+    #[arg(long, value_name = "ADDRESS", default_value_t = format!(":{HEALTH_PORT}"))]
+    pub health_addr: String,
     #[command(flatten)]
-    tls: TlsFiles,
+    pub tls: TlsFiles,
 }
 
 pub type Ordinal = u8;
@@ -82,8 +110,22 @@ impl Member {
     }
 
     /// A restored cluster gets another ID, so that no member of the old one can take part in it.
-    pub fn token(&self) -> String {
-        if self.restore == 0 { self.token.clone() } else { format!("{}-{}", self.token, self.restore) }
+    pub fn token(&self, restore: u64) -> String {
+        if restore == 0 { self.token.clone() } else { format!("{}-{restore}", self.token) }
+    }
+
+    pub fn volume(&self) -> Volume<'_> {
+        Volume(&self.volume)
+    }
+
+    pub fn peers(&self) -> anyhow::Result<Peers<'_>> {
+        Ok(Peers { member: self, own: self.ordinal()? })
+    }
+
+    /// A job goes on when its caller has gone, and the next call must wait for it.
+    pub fn take_turn(&self) -> anyhow::Result<File> {
+        let lock = File::create(self.scratch.join("etcd-job.lock"))?;
+        lock.lock().map(|()| lock).context("cannot wait for an earlier job")
     }
 
     pub fn instructions(&self) -> anyhow::Result<Instructions> {

@@ -2,31 +2,36 @@
 //!
 //! | The volume has | The others have | The member |
 //! |---|---|---|
-//! | A log and a database | Anything | Runs |
-//! | None, or an unusable one | A quorum | Is removed, and joins anew |
+//! | A log and a sound database | Anything | Runs |
+//! | None, or damaged ones | A quorum | Is removed, and joins anew |
 //! | The same | No quorum | Waits, and changes nothing |
 //!
-//! The one exception is `etcd-0` of a cluster that is new or being restored: it founds the cluster.
+//! A member starts a new etcd cluster in only two cases: it is `etcd-0` of a hosted cluster that is
+//! new, or a restore has staged its data on this volume. In both, the others then join it.
 
-use std::fmt;
 use std::pin::pin;
 use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use hostplane_api::member::{DATA_LOST, VOLUME_FULL_BYTES};
 use hostplane_runtime::{describe, signals};
 use tokio::time::{Instant, sleep};
 
-use crate::etcd::{Cluster, Etcd, POLL};
+use crate::etcd::{Cluster, Etcd, POLL, Program};
 use crate::flags::Member;
+use crate::health::Findings;
+use crate::open_files::OpenFiles;
 use crate::peers::Peers;
-use crate::restore;
-use crate::volume::{self, Volume};
+use crate::volume::{Note, Volume};
+use crate::{Exit, audit, damage, restore, watchdog};
 
 const FAILURES_BEFORE_REPLACEMENT: u32 = 3;
 /// A process that ran this long was not stopped by what it found at its start.
 const STABLE_AFTER: Duration = Duration::from_mins(10);
 const PAUSE: Duration = Duration::from_secs(1);
+/// Before etcd is tried again where nothing that the launcher could do would help.
+const LONG_PAUSE: Duration = Duration::from_secs(10);
 /// How long an empty member waits before it tells the operator.
 const REPORT_AFTER: Duration = Duration::from_secs(20);
 
@@ -34,59 +39,53 @@ const REPORT_AFTER: Duration = Duration::from_secs(20);
 const HAS_SERVED: &str = "etcd-has-served";
 const HAS_REPORTED: &str = "etcd-has-reported";
 
-#[derive(Debug)]
-pub struct DataLost;
-
-impl fmt::Display for DataLost {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("this member has no usable data, and the others have no quorum; it will not start empty")
-    }
-}
-
-impl std::error::Error for DataLost {}
-
 struct Life<'a> {
     member: &'a Member,
-    command: &'a [String],
+    program: &'a Program<'a>,
+    signature: String,
     volume: Volume<'a>,
     peers: Peers<'a>,
+    findings: &'a Findings,
 }
 
 enum End {
+    Terminated,
     Exited(ExitStatus),
-    /// Its files went while it ran, and it has left the cluster.
-    Wiped,
+    Frozen(String),
+    Damaged(String),
+    FilesGone,
 }
 
-pub async fn live(member: &Member, command: &[String]) -> anyhow::Result<()> {
-    let life = Life {
-        member,
-        command,
-        volume: Volume(&member.volume),
-        peers: Peers { member, own: member.ordinal()? },
-    };
-    let mut terminated = pin!(signals::termination()?);
+pub async fn live(program: &Program<'_>) -> anyhow::Result<()> {
+    let (member, mut terminated) = (program.member, pin!(signals::termination()?));
+    let findings = &Findings::serve(program)?;
+    program.leave_for_jobs()?;
+    let (volume, peers, signature) = (member.volume(), member.peers()?, program.signature().await?);
+    let life = Life { member, program, signature, volume, peers, findings };
     let (mut failures, mut was_replaced) = (0, false);
     loop {
-        let replaces = failures == FAILURES_BEFORE_REPLACEMENT;
+        let keeps_failing = failures == FAILURES_BEFORE_REPLACEMENT;
         let cluster = tokio::select! {
-            cluster = life.prepare(replaces) => cluster?,
-            () = &mut terminated => return life.while_waiting(),
+            cluster = life.prepare(keeps_failing) => cluster?,
+            () = &mut terminated => return Ok(()),
         };
-        if replaces {
-            (failures, was_replaced) = (0, true);
+        if keeps_failing {
+            (failures, was_replaced) = (0, !matches!(cluster, Cluster::Known));
         }
-        let (mut etcd, started) =
-            (Etcd::start(member, command, &life.volume.data(), &cluster)?, Instant::now());
+        let (mut etcd, started) = (program.start(&volume.data(), &cluster)?, Instant::now());
+        let (pid, mut files) = (etcd.pid(), OpenFiles::default());
         let end = tokio::select! {
             status = etcd.ended() => End::Exited(status?),
-            () = life.attend() => End::Wiped,
-            () = &mut terminated => return etcd.stop().await,
+            why = watchdog::until_frozen(member, pid, findings) => End::Frozen(why),
+            why = life.attend() => End::Damaged(why),
+            () = files.until_gone(volume) => End::FilesGone,
+            () = &mut terminated => End::Terminated,
         };
-        let End::Exited(status) = end else {
-            etcd.stop().await?;
-            life.volume.set_aside(member.restore)?;
-            continue;
+        life.finish(etcd, &end, files).await?;
+        let status = match end {
+            End::Terminated => return Ok(()),
+            End::Exited(status) => status,
+            _ => continue,
         };
         if started.elapsed() > STABLE_AFTER {
             (failures, was_replaced) = (0, false);
@@ -100,25 +99,34 @@ pub async fn live(member: &Member, command: &[String]) -> anyhow::Result<()> {
     }
 }
 
+fn data_lost() -> anyhow::Error {
+    let text = "this member has no usable data, and the others have no quorum; it will not start empty";
+    Exit(DATA_LOST, text.into()).into()
+}
+
 impl Life<'_> {
     async fn prepare(&self, keeps_failing: bool) -> anyhow::Result<Cluster> {
-        if keeps_failing && self.is_usable()? {
-            self.give_up_data().await?;
+        let Self { member, volume, .. } = *self;
+        member.undone.iter().try_for_each(|restore| volume.undo(*restore))?;
+        if volume.is_usable(member.restore)? {
+            match damage::before_start(&self.peers).await? {
+                Some(why) => self.condemn(&why)?,
+                None if keeps_failing => self.look_for_the_cause().await?,
+                None => {}
+            }
         }
-        if self.is_usable()? {
-            return self.volume.drop_incoming().map(|()| Cluster::Known);
+        if volume.is_usable(member.restore)? {
+            return volume.drop_arrivals(|number| number <= member.restore).map(|()| Cluster::Known);
         }
-        self.volume.drop_long_superseded(self.member.restore)?;
+        volume.drop_long_superseded(member.restore)?;
         let (started, mut told) = (Instant::now(), String::new());
         loop {
             let why = match self.obtain_data().await {
                 Ok(cluster) => return Ok(cluster),
                 Err(error) => error,
             };
-            // The exit code stays in the pod's status, where the operator reads it.
-            if why.is::<DataLost>() && started.elapsed() > REPORT_AFTER && !self.remembers(HAS_REPORTED) {
-                self.remember(HAS_REPORTED)?;
-                return Err(why);
+            if why.is::<Exit>() && started.elapsed() > REPORT_AFTER {
+                self.report_once()?;
             }
             let why = describe(&*why);
             if why != told {
@@ -129,102 +137,139 @@ impl Life<'_> {
         }
     }
 
-    fn is_usable(&self) -> anyhow::Result<bool> {
-        self.volume.is_usable(self.member.restore)
-    }
-
     /// An error is a reason to wait.
     async fn obtain_data(&self) -> anyhow::Result<Cluster> {
         let Self { member, volume, .. } = *self;
         let no_quorum = match self.peers.quorum().await {
             Ok(mut quorum) => {
+                ensure!(
+                    !audit::others_differ(&self.peers).await,
+                    "the others' data differs, so neither is copied"
+                );
                 let cluster = self.peers.join(&mut quorum).await?;
-                volume.set_aside(member.restore)?;
-                return volume.begin(&volume.data(), member.restore).map(|()| cluster);
+                return self.begin_empty().map(|()| cluster);
             }
             Err(error) => error,
         };
         let instructions = member.instructions()?;
         // The instructions reach a running pod late, but it knows what it has seen.
         let has_served = self.remembers(HAS_SERVED);
-        let (is_new, awaits_restore) =
-            (instructions.is_new && !has_served, volume.generation()? < member.restore && !has_served);
-        let has_snapshot = (is_new || awaits_restore) && volume.incoming(member.restore).try_exists()?;
-        if self.peers.own != 0 && (is_new || awaits_restore && volume.has_log()?) {
-            return Err(no_quorum.context("etcd-0 has not founded the cluster yet"));
-        } else if awaits_restore && !has_snapshot && (volume.has_log()? || restore::is_arriving(member)?) {
-            bail!("`hostplane restore` has not sent all of its snapshot yet");
-        } else if self.peers.own != 0 || !(is_new || has_snapshot) {
-            let awaited = if awaits_restore { "; nor has `hostplane restore` sent a snapshot" } else { "" };
-            return Err(
-                anyhow::Error::new(DataLost).context(format!("no other member has a quorum{awaited}"))
-            );
+        let awaits_restore = volume.generation()? < member.restore && !has_served;
+        let is_new = instructions.is_new && member.restore == 0 && !has_served;
+        let is_founder = if awaits_restore {
+            volume.staged(member.restore).try_exists()?
+        } else {
+            is_new && self.peers.own == 0
+        };
+        if !is_founder && (is_new || awaits_restore && volume.has_log()?) {
+            return Err(no_quorum.context("the first member has not started yet"));
+        } else if !is_founder {
+            return Err(data_lost().context("no other member has a quorum"));
         } else if self.peers.any_listens().await {
-            return Err(anyhow::Error::new(DataLost).context("another member has data"));
-        } else if !has_snapshot {
-            ensure!(!awaits_restore, "`hostplane restore` has not sent its snapshot yet");
+            return Err(data_lost().context("another member has data"));
+        } else if !awaits_restore {
             let Some(url) = &instructions.snapshot_url else {
                 tracing::info!("founding an empty cluster");
-                volume.set_aside(member.restore)?;
-                return volume.begin(&volume.data(), member.restore).map(|()| Cluster::Alone);
+                return self.begin_empty().map(|()| Cluster::Alone);
             };
             restore::download(member, url).await.context("cannot download restoreSnapshotURL")?;
+            restore::stage(self.program, 0).await.context("cannot restore the snapshot")?;
         }
-        restore::found_cluster(member, self.command).await.context("cannot restore the snapshot")?;
+        volume.set_aside(member.restore)?;
+        volume.rename(&volume.staged(member.restore), &volume.data())?;
+        tracing::info!("founding a cluster with the restored data");
         Ok(Cluster::Known)
     }
 
-    /// Only if the data is to blame, and the others have all of it.
-    async fn give_up_data(&self) -> anyhow::Result<()> {
+    fn begin_empty(&self) -> anyhow::Result<()> {
+        let Self { member, volume, .. } = *self;
+        volume.set_aside(member.restore)?;
+        volume.begin(&volume.data(), member.restore)?;
+        Note::ServedBy.write(&volume.data(), &self.signature)
+    }
+
+    fn condemn(&self, why: &str) -> anyhow::Result<()> {
+        tracing::error!(reason = why, "the member's data is damaged, and will not be served");
+        Note::Damage.write(&self.volume.data(), why)
+    }
+
+    /// Gives the data up only if nothing else can be why etcd keeps failing.
+    async fn look_for_the_cause(&self) -> anyhow::Result<()> {
+        let volume = self.volume;
+        if volume.free_bytes()? < VOLUME_FULL_BYTES {
+            tracing::error!("etcd keeps failing, and its volume is full");
+            sleep(LONG_PAUSE).await;
+            return Ok(());
+        } else if let Some(why) = damage::of_log(volume)? {
+            return self.condemn(&why);
+        }
         tracing::warn!(
             "etcd keeps failing; trying it with an empty folder, to see whether its data is the cause"
         );
-        let staging = self.volume.staging();
-        self.volume.begin(&staging, 0)?;
-        let trial = Etcd::start_in_private(self.member, self.command, &staging).await.map(drop);
-        sleep(POLL).await;
-        volume::remove(&staging)?;
+        let trial = crate::trial::version(self.program).await;
         trial.context("etcd fails without its data too, so look at its flags, certificates and disk")?;
-        if self.peers.quorum().await.is_err() {
-            bail!(DataLost);
+        if Note::ServedBy.read(&volume.data())?.as_ref() != Some(&self.signature) {
+            bail!(
+                "etcd fails on sound data that another version or other flags have served, so look at those"
+            );
+        } else if self.peers.quorum().await.is_ok() {
+            return volume.set_aside(self.member.restore);
         }
-        self.volume.set_aside(self.member.restore)
+        self.report_once()?;
+        sleep(LONG_PAUSE).await;
+        Ok(())
     }
 
-    /// Returns only if the member has left the cluster.
-    async fn attend(&self) {
+    /// Returns only if the data turns out to be damaged.
+    async fn attend(&self) -> String {
         let voters = loop {
             match self.peers.vote().await {
                 Ok(voters) => break voters,
                 Err(_) => sleep(POLL).await,
             }
         };
-        let tidy = || if voters == 3 { self.volume.drop_damaged() } else { Ok(()) };
-        if let Err(error) = self.remember(HAS_SERVED).and_then(|()| tidy()) {
+        let tidy = || {
+            self.remember(HAS_SERVED)?;
+            Note::ServedBy.write(&self.volume.data(), &self.signature)?;
+            if voters == 3 { self.volume.drop_damaged() } else { Ok(()) }
+        };
+        if let Err(error) = tidy() {
             tracing::warn!(error = describe(&*error), "cannot tidy up");
         }
-        while self.volume.has_log().unwrap_or(true) && self.volume.has_database() {
-            sleep(PAUSE * 2).await;
-        }
-        // etcd still has the files open. Stopping it would lose what may be the only copy.
-        tracing::error!(
-            "the member's files are gone; it runs on until two others can do without it, so back it up now"
-        );
-        loop {
-            if self.peers.can_do_without_us().await
-                && let Ok(mut quorum) = self.peers.quorum().await
-                && self.peers.leave(&mut quorum).await.is_ok()
-            {
-                return;
-            }
-            sleep(PAUSE * 2).await;
-        }
+        audit::until_damaged(&self.peers, self.findings).await
     }
 
-    /// The kubelet stops a container that waits too long, and the report must outlast that.
-    fn while_waiting(&self) -> anyhow::Result<()> {
-        ensure!(!self.remembers(HAS_REPORTED) || self.is_usable()?, DataLost);
+    /// Ends etcd, and leaves the volume as the next start needs it.
+    async fn finish(&self, etcd: Etcd, end: &End, files: OpenFiles) -> anyhow::Result<()> {
+        let is_replaced = matches!(end, End::FilesGone) && self.peers.leave_if_dispensable().await;
+        match end {
+            End::Frozen(why) => {
+                tracing::error!(reason = why, "etcd is frozen; killing it");
+                etcd.kill().await?;
+            }
+            // A clean stop would go on serving for a while.
+            End::Damaged(why) => return etcd.kill().await.and_then(|()| self.condemn(why)),
+            _ => etcd.stop().await?,
+        }
+        if is_replaced {
+            return self.volume.set_aside(self.member.restore);
+        } else if !self.volume.is_whole() {
+            files.put_back(self.volume, self.member.restore).await;
+        }
+        if matches!(end, End::Terminated)
+            && let Err(error) = damage::seal(self.volume)
+        {
+            tracing::warn!(error = describe(&*error), "cannot record the checksum of the data");
+        }
         Ok(())
+    }
+
+    /// The exit code stays in the pod's status, where the operator reads it. A member that went on exiting could run no job.
+    fn report_once(&self) -> anyhow::Result<()> {
+        if self.remembers(HAS_REPORTED) || self.volume.has_arrivals()? {
+            return Ok(());
+        }
+        self.remember(HAS_REPORTED).and(Err(data_lost()))
     }
 
     fn remembers(&self, fact: &str) -> bool {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use futures::future::{join_all, select_ok};
+use futures::future::{join_all, select_ok, try_join_all};
 use hostplane_etcd::{Connection, Endpoint};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -25,9 +25,21 @@ impl Peers<'_> {
         Ok(select_ok(self.others().map(|ordinal| Box::pin(self.healthy(ordinal)))).await?.0)
     }
 
-    /// Whether they would keep their quorum without this member, which is running.
-    pub async fn can_do_without_us(&self) -> bool {
-        join_all(self.others().map(|ordinal| self.healthy(ordinal))).await.iter().all(Result::is_ok)
+    /// To each of the two. It fails as soon as one does.
+    pub async fn both(&self) -> anyhow::Result<[Connection; 2]> {
+        let connections = try_join_all(self.others().map(|ordinal| self.healthy(ordinal))).await?;
+        connections.try_into().map_err(|_| anyhow!("there are not two others"))
+    }
+
+    /// To this member, if it is part of a quorum.
+    pub async fn itself(&self) -> anyhow::Result<Connection> {
+        self.healthy(self.own).await
+    }
+
+    /// Only if the others keep their quorum without this member, which is running.
+    pub async fn leave_if_dispensable(&self) -> bool {
+        let Ok([mut quorum, _]) = self.both().await else { return false };
+        self.leave(&mut quorum).await.is_ok()
     }
 
     /// Only a member that has data, or is being given some, listens.
@@ -40,7 +52,7 @@ impl Peers<'_> {
     }
 
     /// A member that has forgotten its log must never vote under its old ID.
-    pub async fn leave(&self, quorum: &mut Connection) -> anyhow::Result<()> {
+    async fn leave(&self, quorum: &mut Connection) -> anyhow::Result<()> {
         if let Some(former) = self.own_entry(quorum).await? {
             quorum.remove(former.id()).await?;
             tracing::info!(id = format!("{:x}", former.id()), "removed the former member");
@@ -75,11 +87,11 @@ impl Peers<'_> {
         Ok(own.members().await?.members().iter().filter(|listed| !listed.is_learner()).count())
     }
 
-    fn others(&self) -> impl Iterator<Item = Ordinal> {
+    pub fn others(&self) -> impl Iterator<Item = Ordinal> {
         (0..MAX_MEMBERS).filter(|ordinal| *ordinal != self.own)
     }
 
-    async fn healthy(&self, ordinal: Ordinal) -> anyhow::Result<Connection> {
+    pub async fn healthy(&self, ordinal: Ordinal) -> anyhow::Result<Connection> {
         let ask = async {
             let mut connection = self.member.connect(ordinal).await?;
             connection.read_with_quorum().await.map(|()| connection)

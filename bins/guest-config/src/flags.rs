@@ -21,6 +21,9 @@ pub struct Flags {
     /// The controllers to run [default: all]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     pub(crate) controllers: Option<Vec<String>>,
+    /// Where each member of a managed etcd tells of its health, with {} for its ordinal
+    #[arg(long, value_name = "URL")]
+    pub(crate) etcd_health_url: Option<String>,
     /// Where to serve /metrics; 0 for nowhere
     #[arg(long, value_name = "ADDRESS", default_value = "0.0.0.0:8080")]
     pub(crate) metrics_addr: String,

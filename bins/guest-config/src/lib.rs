@@ -8,6 +8,7 @@ mod board;
 mod context;
 mod controllers;
 mod data_plane;
+mod etcd_health;
 mod flags;
 mod nodes;
 mod openshift;
@@ -94,10 +95,18 @@ impl Process {
             let context = Arc::new(self.context(control_plane).await?);
             tokio::select! {
                 ended = control(&context, self.flags.controllers.as_deref()) => return ended,
+                ended = self.follow_etcd(&context) => return ended,
                 () = context.profile_changed.notified() => {}
             }
             control_plane = context.control_plane_of_any_profile();
             tracing::info!("starting the controllers of another profile");
+        }
+    }
+
+    async fn follow_etcd(&self, context: &Context) -> anyhow::Result<()> {
+        match &self.flags.etcd_health_url {
+            Some(url) => etcd_health::follow(url, &context.board).await,
+            None => std::future::pending().await,
         }
     }
 

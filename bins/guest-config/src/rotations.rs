@@ -61,6 +61,13 @@ impl Reconciler for Rotations {
                 let message = format!("nothing trusts the administrators from before request {request}");
                 self.0.board.set_condition(ADMIN_REVOKED, Finding::as_expected(message));
             }
+            if let Some(question) = done["data"][rotated::RETIRING].as_str()
+                && done.annotation(rotated::REWRITTEN) != Some(question)
+            {
+                self.rewrite_secrets().await.context("cannot encrypt the Secrets anew")?;
+                let answer = json!({ "metadata": { "annotations": { rotated::REWRITTEN: question } } });
+                self.0.home().patch(kinds::CONFIG_MAP, &done, answer).await?;
+            }
             match done["data"][rotated::ENCRYPTION_KEY].as_str() {
                 Some(key) => self
                     .encrypt_anew(&control_plane, key, done["data"][rotated::RESTORE].as_str())
@@ -94,7 +101,6 @@ impl Rotations {
         Ok(())
     }
 
-    /// An empty patch makes the API server write a value again if another key encrypts it.
     async fn encrypt_anew(
         &self,
         control_plane: &Value,
@@ -113,6 +119,13 @@ impl Rotations {
             SECRETS_ENCRYPTED,
             Finding::new(false, "Encrypting", format!("encrypting the Secrets with {key}")),
         );
+        self.rewrite_secrets().await?;
+        self.0.board.set_condition(SECRETS_ENCRYPTED, done);
+        Ok(())
+    }
+
+    /// An empty patch makes the API server write a value again if another key encrypts it.
+    async fn rewrite_secrets(&self) -> anyhow::Result<()> {
         let (client, resource) = (&self.0.guest_client, kinds::SECRET.resource());
         let (secrets, mut faults) = (self.list_secrets().await?, Vec::new());
         let (query, nothing) = (PatchParams::default(), Patch::Merge(json!({})));
@@ -130,8 +143,7 @@ impl Rotations {
         if let Some(first) = faults.first() {
             bail!("{} of {} were refused, such as {first}", faults.len(), secrets.len());
         }
-        tracing::info!(count = secrets.len(), key, "encrypted the Secrets anew");
-        self.0.board.set_condition(SECRETS_ENCRYPTED, done);
+        tracing::info!(count = secrets.len(), "encrypted the Secrets anew");
         Ok(())
     }
 

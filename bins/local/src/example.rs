@@ -1,9 +1,9 @@
 //! The hosted cluster that `up` creates.
 
 use anyhow::Context;
-use hostplane_api::hosted_cluster::{CLUSTER, control_plane_namespace};
+use hostplane_api::hosted_cluster::control_plane_namespace;
 use hostplane_api::workers::{ClusterSettings, SETTINGS_ENTRY};
-use hostplane_runtime::{links, yaml};
+use hostplane_runtime::yaml;
 use serde_json::Value;
 
 use crate::hosted::HostedCluster;
@@ -59,24 +59,6 @@ pub fn create(kubectl: &Kubectl, images: &Images) -> anyhow::Result<()> {
         }
     }
     kubectl.apply(NAME, &objects).context("cannot create the hosted cluster")
-}
-
-/// Retires the operator that a folder of format 1 has in the control plane's namespace, and leaves
-/// the control plane, with its data, for the HostedCluster to adopt.
-pub fn hand_over(kubectl: &Kubectl) -> anyhow::Result<()> {
-    let (namespace, inside) = (control_plane_namespace(NAMESPACE, NAME), in_control_plane());
-    if kubectl.find(&["namespace", &namespace])?.is_none() {
-        return Ok(());
-    }
-    let old_operator = ["deployment,rolebinding,role,serviceaccount", links::CONTROL_PLANE_OPERATOR];
-    kubectl.run(["delete", &inside, "--ignore-not-found"].iter().chain(&old_operator))?;
-    let owner = format!("{CLUSTER}={NAMESPACE}/{NAME}");
-    kubectl.run(["annotate", "--overwrite", "namespace", &namespace, &owner])?;
-    // The overrides are now the operator's flags.
-    let changes = [&owner, "hostplane.dev/image-overrides-"];
-    kubectl
-        .run(["annotate", "--overwrite", &inside, "hostedcontrolplanes", "--all"].iter().chain(&changes))
-        .map(drop)
 }
 
 pub fn find(management: &Kubectl) -> anyhow::Result<HostedCluster<'_>> {

@@ -112,22 +112,12 @@ impl StateDir {
         let marker: serde_json::Value = files::read_json(&file)?.with_context(|| {
             format!("{path} is not a folder of `hostplane local`: it has other files, and no {MARKER}")
         })?;
-        // A newer format may have any other shape, so the version is read first.
-        if let Some(format) = marker["format"].as_u64().filter(|&format| format > FORMAT) {
-            bail!(
-                "{path} has format {format}, and this Hostplane knows only {FORMAT}: use a newer Hostplane"
-            );
+        // Another format may have any other shape, so the version is read first.
+        if let Some(format) = marker["format"].as_u64().filter(|&format| format != FORMAT) {
+            let advice = if format > FORMAT { "use a newer Hostplane" } else { "choose another with --dir" };
+            bail!("{path} has format {format}, and this Hostplane knows only {FORMAT}: {advice}");
         }
         serde_json::from_value(marker).with_context(|| format!("{} is damaged", file.display()))
-    }
-
-    /// Format 1 has a bare control plane with an operator of its own, and a node that takes no workers.
-    pub fn is_outdated(&self) -> anyhow::Result<bool> {
-        Ok(self.marker()?.format < FORMAT)
-    }
-
-    pub fn mark_current(&self) -> anyhow::Result<()> {
-        files::write_json(&self.join(MARKER), &Marker { format: FORMAT, ..self.marker()? })
     }
 
     pub fn path(&self) -> &Path {

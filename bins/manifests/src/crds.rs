@@ -7,6 +7,9 @@ pub struct Flags {
     /// Print that of AgentServiceConfig instead
     #[arg(long)]
     agent_service: bool,
+    /// Print those of the group hostplane.dev instead, which are needed beside HyperShift's too
+    #[arg(long, conflicts_with = "agent_service")]
+    own: bool,
 }
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
@@ -15,6 +18,8 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
             "`hostplane crds --agent-service`. Do not apply it over assisted-service's own.",
             vec![crd::agent_service_config()],
         )
+    } else if flags.own {
+        ("`hostplane crds --own`.", crd::own())
     } else {
         ("`hostplane crds`. Do not apply these over HyperShift's own.", crd::all())
     };

@@ -10,6 +10,7 @@ use hostplane_node_pool::NodePools;
 use hostplane_reconcile::leader::{self, Election, Timing};
 use hostplane_reconcile::{Cluster, Controllers, Metrics};
 use hostplane_registry::{Mirrors, Registry};
+use hostplane_restore::Restores;
 use hostplane_runtime::flags::variable;
 use hostplane_runtime::server::Routes;
 use hostplane_runtime::{kube_client, signals};
@@ -62,6 +63,7 @@ async fn operate(flags: Flags, mut settings: Settings, registry: Registry) -> an
                     controllers.add(HostedClusters { scope, settings, registry, trials: Default::default() })
                 }
                 Controller::HostedControlPlane => {
+                    controllers.add(Restores { scope: scope.clone() });
                     controllers.add(ManagedControlPlanes { scope, controller: ControlPlanes(settings) })
                 }
                 Controller::NodePool => controllers.add(NodePools { scope, registry }),

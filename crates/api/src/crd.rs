@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
-use crate::{GROUP, VERSION, agent_service, component, control_plane, hosted_cluster, node_pool, schema};
+use crate::{
+    GROUP, VERSION, agent_service, component, control_plane, hosted_cluster, node_pool, restore, schema,
+};
 
 /// Those of HyperShift's group.
 pub fn all() -> Vec<Value> {
@@ -71,6 +73,18 @@ pub fn agent_service_config() -> Value {
     definition["spec"]["group"] = agent_service::GROUP.into();
     definition["spec"]["scope"] = "Cluster".into();
     definition
+}
+
+/// Those of our own group, which are installed beside HyperShift's too.
+pub fn own() -> Vec<Value> {
+    let columns = [("Phase", ".status.phase".into()), ("Message", ".status.message".into())];
+    let mut definition = define::<restore::Spec, restore::Status>(restore::KIND, "cpr", &columns);
+    definition["metadata"]["name"] = format!("controlplanerestores.{}", restore::GROUP).into();
+    definition["spec"]["group"] = restore::GROUP.into();
+    let version = &mut definition["spec"]["versions"][0];
+    version["name"] = restore::VERSION.into();
+    version["schema"]["openAPIV3Schema"]["required"] = json!(["spec"]);
+    vec![definition]
 }
 
 fn condition(name: &str, part: &str) -> String {

@@ -1,4 +1,4 @@
-//! Typed views of HyperShift's custom resources, and of AgentServiceConfig.
+//! Typed views of HyperShift's custom resources, of AgentServiceConfig, and of our own.
 //!
 //! A view holds the fields that Hostplane reads. It is never written back whole, so fields that it
 //! does not know survive.
@@ -10,8 +10,10 @@ pub mod control_plane;
 pub mod crd;
 mod field;
 pub mod hosted_cluster;
+pub mod member;
 pub mod node_pool;
 pub mod quantity;
+pub mod restore;
 mod schema;
 mod tls_profile;
 pub mod upkeep;

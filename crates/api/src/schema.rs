@@ -28,8 +28,8 @@ fn make_structural(schema: &mut Schema) {
     let text = |key| schema.get(key).and_then(Value::as_str);
     let is_struct = text("type") == Some("object") && schema.get("additionalProperties").is_none();
     // Kubernetes knows no unsigned formats; the bounds say the same.
-    if text("format").is_some_and(|format| format.starts_with("uint")) {
-        schema.insert("format".into(), "int32".into());
+    if let Some(format) = text("format").filter(|format| format.starts_with("uint")) {
+        schema.insert("format".into(), if format == "uint64" { "int64" } else { "int32" }.into());
     }
     if is_struct {
         schema.insert("x-kubernetes-preserve-unknown-fields".into(), true.into());
@@ -42,6 +42,10 @@ pub fn immutable(schema: &mut Schema) {
 
 pub fn immutable_once_set(schema: &mut Schema) {
     validate(schema, r#"oldSelf == "" || self == oldSelf"#, "the value is immutable once set");
+}
+
+pub fn never_unset(schema: &mut Schema) {
+    validate(schema, "self || !oldSelf", "it cannot be taken back");
 }
 
 /// A rule on the field itself is skipped when either side lacks it.

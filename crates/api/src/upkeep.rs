@@ -3,21 +3,26 @@
 //! A request is an annotation on the HostedCluster whose value is a number, by convention the Unix
 //! time. It is carried out once, and again only for another number.
 
-use serde::{Deserialize, Serialize};
-
 pub const HIBERNATE: &str = "hostplane.dev/hibernate";
 pub const ETCD_MEMBERS: &str = "hostplane.dev/etcd-members";
 pub const ROTATE_ADMIN: &str = "hostplane.dev/rotate-admin";
 pub const ROTATE_CERTIFICATES: &str = "hostplane.dev/rotate-certificates";
 pub const ROTATE_ENCRYPTION_KEY: &str = "hostplane.dev/rotate-encryption-key";
-/// Only `hostplane restore` sets it. etcd then waits for the snapshot of this number.
-pub const RESTORE: &str = "hostplane.dev/restore";
-/// What a stopped `hostplane restore` was about to replace. It stays on the HostedCluster.
-pub const RESTORE_STEP: &str = "hostplane.dev/restore-step";
 /// The image of our own that a cluster's pods run.
 pub const PINNED_IMAGE: &str = "hostplane.dev/image";
+/// While that is an older build: the operator that keeps the pods as they are, and a hash of what it would plan.
+pub const HELD_BY: &str = "hostplane.dev/held-by";
 /// The Secrets that must never be made again.
 pub const ESTABLISHED_KEYS: &str = "hostplane.dev/keys";
+
+/// `SERVICE=PORT,...`: the node ports that kubeconfigs and workers hold.
+pub const NODE_PORTS: &str = "hostplane.dev/node-ports";
+/// With the cluster's name as its value, it lets the object be deleted, and with it the data.
+pub const CONFIRM_DELETION: &str = "hostplane.dev/confirm-deletion";
+/// A label whose value is the cluster's name. The admission policies guard only what has it.
+pub const GUARDED: &str = "hostplane.dev/guarded";
+/// On the Secret with the key of the backups: the ID of the key of which the user has a copy.
+pub const KEY_SAVED: &str = "hostplane.dev/key-saved";
 
 /// The annotations of scheduled backups begin with this. They stay on the HostedCluster.
 pub const BACKUP: &str = "hostplane.dev/backup-";
@@ -25,6 +30,15 @@ pub const BACKUP: &str = "hostplane.dev/backup-";
 /// True once every pod is current. Its message then has `ANNOTATION=VALUE` for the pin and each request.
 pub const ROLLOUT_COMPLETE: &str = "RolloutComplete";
 pub const HIBERNATED: &str = "Hibernated";
+/// False while the pods keep the templates of the older build that they are pinned to.
+pub const UP_TO_DATE: &str = "UpToDate";
+/// False while a claim of etcd's is being deleted.
+pub const ETCD_VOLUMES_KEPT: &str = "EtcdVolumesKept";
+/// These three come from hosted-cluster-config-operator, which asks each member.
+pub const ETCD_WRITABLE: &str = "EtcdWritable";
+pub const ETCD_HAS_ROOM: &str = "EtcdHasRoom";
+pub const ETCD_CONSISTENT: &str = "EtcdConsistent";
+pub const BACKUP_KEY_SAVED: &str = "BackupKeySaved";
 /// From hosted-cluster-config-operator. Its message names the key.
 pub const SECRETS_ENCRYPTED: &str = "SecretsEncrypted";
 /// From the same. Its message ends with the number of the request.
@@ -43,22 +57,6 @@ pub fn rotated_encryption_key(request: u64) -> String {
     format!("{ENCRYPTION_KEY}-{request}")
 }
 
-/// The program that starts etcd in each of its pods.
-pub const LAUNCHER: &str = "etcd-member";
-/// Its exit code when its member has no usable data, and the others have no quorum to give it theirs.
-pub const DATA_LOST: i32 = 3;
-
-/// What the launcher cannot know by itself. A change restarts no pod.
-#[derive(Default, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Instructions {
-    /// The cluster has never had data.
-    pub is_new: bool,
-    /// A new cluster starts with this snapshot.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub snapshot_url: Option<String>,
-}
-
 /// The ConfigMap that tells hosted-cluster-config-operator what every API server has loaded.
 pub mod rotated {
     pub const CONFIG_MAP: &str = "rotated-keys";
@@ -68,4 +66,8 @@ pub mod rotated {
     pub const ADMIN: &str = "admin";
     /// The last restore, which may have brought back Secrets under older keys.
     pub const RESTORE: &str = "restore";
+    /// The resource version of an encryption configuration that lists keys which the spec has dropped.
+    pub const RETIRING: &str = "retiring";
+    /// An annotation, and the answer to that: every Secret was written anew under this version.
+    pub const REWRITTEN: &str = "hostplane.dev/rewritten";
 }

@@ -12,6 +12,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::Identity;
+
 const KINDS: [&Kind; 2] = [kinds::SECRET, kinds::CONFIG_MAP];
 
 #[derive(Deserialize, Serialize)]
@@ -37,7 +39,7 @@ pub struct Contents {
 }
 
 impl Contents {
-    /// Call this before the snapshot is taken: a new encryption key exists long before it is used.
+    /// Past the cache. While the cluster takes writes, use [`crate::take`], which sees that they fit the snapshot.
     pub async fn collect(home: Namespace<'_>, name: &str) -> anyhow::Result<Self> {
         let fetch = async |place: Namespace<'_>, kind: &'static Kind, name: &str| {
             let id = kind.named(name);
@@ -79,10 +81,6 @@ impl Contents {
         }
         let services = list(inside, kinds::SERVICE).await?;
         let with_node_port = services.iter().filter(|service| service["spec"]["type"] == "NodePort");
-        let service = |service: &Value| {
-            let spec = ["type", "selector", "ports"].map(|field| (field, service["spec"][field].clone()));
-            json!({ "metadata": { "name": service.name() }, "spec": Value::from_iter(spec) })
-        };
         let (uid, mut cluster) = (cluster.uid().into(), portable(kinds::HOSTED_CLUSTER, &cluster));
         cluster["metadata"]["namespace"] = home.name.into();
         cluster["metadata"]["annotations"][ESTABLISHED_KEYS] = established.into();
@@ -93,11 +91,26 @@ impl Contents {
             pools: pools.iter().map(|pool| portable(kinds::NODE_POOL, pool)).collect(),
             referenced,
             keys,
-            services: with_node_port.map(service).collect(),
+            services: with_node_port.map(portable_service).collect(),
             missing_keys: unseen.into_iter().map(Into::into).collect(),
             uid,
         })
     }
+
+    /// Whether it serves a snapshot from any moment since `earlier`.
+    pub(crate) fn has_the_keys_of(&self, earlier: &Self) -> bool {
+        let (now, before) = (Identity::of(self), Identity::of(earlier));
+        let present = now.encryption_keys();
+        let find = |name: &str| self.keys.iter().find(|key| key.name() == name).cloned();
+        self.uid == earlier.uid
+            && !before.is_contradicted(find)
+            && before.encryption_keys().iter().all(|key| present.contains(key))
+    }
+}
+
+/// Of a Secret or ConfigMap in a backup.
+pub fn kind_of(object: &Value) -> &'static Kind {
+    if object["kind"] == kinds::SECRET.name { kinds::SECRET } else { kinds::CONFIG_MAP }
 }
 
 /// Every name that may be that of a Secret or ConfigMap beside the cluster.
@@ -129,8 +142,13 @@ fn is_users(object: &Value) -> bool {
         && !["kube-root-ca.crt", "openshift-service-ca.crt"].contains(&object.name())
 }
 
+pub(crate) fn portable_service(service: &Value) -> Value {
+    let spec = ["type", "selector", "ports"].map(|field| (field, service["spec"][field].clone()));
+    json!({ "metadata": { "name": service.name() }, "spec": Value::from_iter(spec) })
+}
+
 /// Without what ties it to one management cluster.
-fn portable(kind: &Kind, object: &Value) -> Value {
+pub(crate) fn portable(kind: &Kind, object: &Value) -> Value {
     let metadata = ["name", "labels", "annotations"].map(|field| (field, object["metadata"][field].clone()));
     let content = ["spec", "type", "data", "binaryData"].map(|field| (field, object[field].clone()));
     let all =

@@ -4,6 +4,8 @@ use anyhow::{Context, anyhow};
 use hostplane_reconcile::{Data, Namespace, ObjectId, kinds, object};
 
 const ENTRY: &str = "key";
+/// Of the Secret's name, after the cluster's.
+pub const KEY_SUFFIX: &str = "-backup-key";
 
 /// Not `Debug`, so that it cannot reach a log.
 #[derive(PartialEq, Eq)]
@@ -11,7 +13,7 @@ pub struct Key(pub(crate) [u8; 32]);
 
 /// It is beside the HostedCluster and has no owner, so it outlasts the cluster.
 pub fn key_secret(cluster: &str) -> ObjectId {
-    kinds::SECRET.named(format!("{cluster}-backup-key"))
+    kinds::SECRET.named(format!("{cluster}{KEY_SUFFIX}"))
 }
 
 impl Key {
@@ -33,7 +35,12 @@ impl Key {
     }
 
     pub fn to_text(&self) -> String {
-        self.0.iter().map(|byte| format!("{byte:02x}")).collect()
+        hex(&self.0)
+    }
+
+    /// It names the key, and gives nothing of it away.
+    pub fn id(&self) -> String {
+        hex(&crate::sealed::key_id(self))
     }
 
     pub fn from_entries(entries: &Data) -> anyhow::Result<Self> {
@@ -51,4 +58,8 @@ impl Key {
             .map(|secret| Self::from_entries(&object::data(id.kind, &secret)).context(id.to_string()))
             .transpose()
     }
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

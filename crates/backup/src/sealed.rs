@@ -3,11 +3,14 @@
 //! It is the STREAM construction: each chunk's nonce holds its number and whether it is the last,
 //! so a file that is cut off, reordered or extended does not open.
 
+use std::cell::RefCell;
+use std::fs::File;
 use std::io::{self, Read, Write};
 
 use anyhow::{Context, anyhow, ensure};
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use aws_lc_rs::hmac;
+use hostplane_etcd::ReadAt;
 
 use crate::Key;
 
@@ -17,27 +20,19 @@ const KEY_ID: usize = 8;
 const SALT: usize = 32;
 const CHUNK: usize = 64 << 10;
 const TAG: usize = 16;
+const HEADER: usize = FORMAT.len() + VERSION.len() + KEY_ID + SALT;
 
-struct Cipher {
-    key: LessSafeKey,
-    chunks: u64,
+/// Each file has a key of its own, which depends on its whole header.
+fn cipher(key: &Key, header: &[u8]) -> anyhow::Result<LessSafeKey> {
+    let key = UnboundKey::new(&AES_256_GCM, derive(key, header).as_ref());
+    key.map(LessSafeKey::new).map_err(|_| anyhow!("cannot set up AES"))
 }
 
-impl Cipher {
-    /// Each file has a key of its own, which depends on its whole header.
-    fn new(key: &Key, header: &[u8]) -> anyhow::Result<Self> {
-        let key = UnboundKey::new(&AES_256_GCM, derive(key, header).as_ref())
-            .map_err(|_| anyhow!("cannot set up AES"))?;
-        Ok(Self { key: LessSafeKey::new(key), chunks: 0 })
-    }
-
-    fn next_nonce(&mut self, is_last: bool) -> Nonce {
-        let mut nonce = [0; 12];
-        nonce[3..11].copy_from_slice(&self.chunks.to_be_bytes());
-        nonce[11] = is_last.into();
-        self.chunks += 1;
-        Nonce::assume_unique_for_key(nonce)
-    }
+fn nonce(chunk: u64, is_last: bool) -> Nonce {
+    let mut nonce = [0; 12];
+    nonce[3..11].copy_from_slice(&chunk.to_be_bytes());
+    nonce[11] = is_last.into();
+    Nonce::assume_unique_for_key(nonce)
 }
 
 fn derive(key: &Key, purpose: &[u8]) -> hmac::Tag {
@@ -45,13 +40,14 @@ fn derive(key: &Key, purpose: &[u8]) -> hmac::Tag {
 }
 
 /// Tells a wrong key from a damaged file.
-fn key_id(key: &Key) -> Vec<u8> {
+pub(crate) fn key_id(key: &Key) -> Vec<u8> {
     derive(key, b"key id").as_ref()[..KEY_ID].into()
 }
 
 pub struct Sealer<W> {
     output: W,
-    cipher: Cipher,
+    cipher: LessSafeKey,
+    chunks: u64,
     pending: Vec<u8>,
 }
 
@@ -59,7 +55,7 @@ impl<W: Write> Sealer<W> {
     pub fn new(mut output: W, key: &Key) -> anyhow::Result<Self> {
         let header = [FORMAT.as_bytes(), VERSION.as_bytes(), &key_id(key), &Key::generate()?.0].concat();
         output.write_all(&header)?;
-        Ok(Self { output, cipher: Cipher::new(key, &header)?, pending: Vec::new() })
+        Ok(Self { output, cipher: cipher(key, &header)?, chunks: 0, pending: Vec::new() })
     }
 
     /// The last chunk is the only short one, and may be empty.
@@ -69,9 +65,9 @@ impl<W: Write> Sealer<W> {
     }
 
     fn seal(&mut self, is_last: bool) -> io::Result<()> {
-        let nonce = self.cipher.next_nonce(is_last);
+        let nonce = nonce(self.chunks, is_last);
+        self.chunks += 1;
         self.cipher
-            .key
             .seal_in_place_append_tag(nonce, Aad::empty(), &mut self.pending)
             .map_err(io::Error::other)?;
         self.output.write_all(self.pending.drain(..).as_slice())
@@ -93,56 +89,104 @@ impl<W: Write> Write for Sealer<W> {
     }
 }
 
-pub struct Opener<R> {
-    input: R,
-    cipher: Cipher,
-    chunk: io::Cursor<Vec<u8>>,
-    has_ended: bool,
+/// Refuses a file that is no backup, or one of another format.
+fn header(file: &File) -> anyhow::Result<Vec<u8>> {
+    let mut header = vec![0; file.size()?.min(HEADER as u64) as usize];
+    file.fill(&mut header, 0)?;
+    let versioned = header.strip_prefix(FORMAT.as_bytes()).context("it is not a backup of Hostplane's")?;
+    let version: String =
+        versioned.iter().take_while(|byte| byte.is_ascii_digit()).map(|byte| char::from(*byte)).collect();
+    ensure!(
+        version.is_empty() || version == VERSION.trim(),
+        "it has format version {version}, which takes a newer Hostplane"
+    );
+    let is_whole = versioned.starts_with(VERSION.as_bytes()) && header.len() == HEADER;
+    is_whole.then_some(header).context("it is cut off or damaged in its header")
 }
 
-impl<R: Read> Opener<R> {
-    pub fn new(mut input: R, key: &Key) -> anyhow::Result<Self> {
-        let mut header = Vec::new();
-        input
-            .by_ref()
-            .take((FORMAT.len() + VERSION.len() + KEY_ID + SALT) as u64)
-            .read_to_end(&mut header)?;
-        let versioned =
-            header.strip_prefix(FORMAT.as_bytes()).context("it is not a backup of Hostplane's")?;
-        let version: String =
-            versioned.iter().take_while(|byte| byte.is_ascii_digit()).map(|byte| char::from(*byte)).collect();
-        ensure!(
-            version.is_empty() || version == VERSION.trim(),
-            "it has format version {version}, which takes a newer Hostplane"
-        );
-        let rest = versioned.strip_prefix(VERSION.as_bytes()).filter(|rest| rest.len() == KEY_ID + SALT);
-        ensure!(
-            rest.context("it is cut off or damaged in its header")?.starts_with(&key_id(key)),
-            "it was made with another key"
-        );
-        Ok(Self { input, cipher: Cipher::new(key, &header)?, chunk: Default::default(), has_ended: false })
+/// The [`Key::id`] of the key that opens a backup.
+pub fn needed_key(file: &File) -> anyhow::Result<String> {
+    Ok(crate::key::hex(&header(file)?[HEADER - SALT - KEY_ID..][..KEY_ID]))
+}
+
+/// The plain text of a sealed file, which never touches a disk. Each chunk is checked as it is read.
+pub struct Opened {
+    file: File,
+    cipher: LessSafeKey,
+    last_chunk: u64,
+    size: u64,
+    /// What comes before this is left out.
+    start: u64,
+    position: u64,
+    chunk: RefCell<Option<(u64, Vec<u8>)>>,
+}
+
+impl Opened {
+    pub fn new(file: File, key: &Key) -> anyhow::Result<Self> {
+        ensure!(needed_key(&file)? == key.id(), "it was made with another key");
+        let (cipher, body) = (cipher(key, &header(&file)?)?, file.size()? - HEADER as u64);
+        let last_chunk = body / (CHUNK + TAG) as u64;
+        let size = body.saturating_sub((last_chunk + 1) * TAG as u64);
+        let opened = Self { file, cipher, last_chunk, size, start: 0, position: 0, chunk: None.into() };
+        // Only the last chunk proves the size.
+        opened.open(last_chunk)?;
+        Ok(opened)
     }
 
-    fn open_next(&mut self) -> io::Result<()> {
-        let mut chunk = Vec::with_capacity(CHUNK + TAG);
-        let is_last = self.input.by_ref().take((CHUNK + TAG) as u64).read_to_end(&mut chunk)? < CHUNK + TAG;
-        let (start, nonce) = (self.cipher.chunks * CHUNK as u64, self.cipher.next_nonce(is_last));
-        let opened = self.cipher.key.open_in_place(nonce, Aad::empty(), &mut chunk);
-        let size = opened
-            .map_err(|_| io::Error::other(format!("it is cut off or damaged after {start} bytes")))?
-            .len();
+    /// Leaves out what has been read.
+    pub(crate) fn rest(self) -> Self {
+        Self { start: self.start + self.position, position: 0, ..self }
+    }
+
+    /// From the beginning.
+    pub fn reader(&mut self) -> &mut Self {
+        self.position = 0;
+        self
+    }
+
+    fn open(&self, number: u64) -> io::Result<Vec<u8>> {
+        let offset = HEADER as u64 + number * (CHUNK + TAG) as u64;
+        let mut chunk = vec![0; self.file.size()?.saturating_sub(offset).min((CHUNK + TAG) as u64) as usize];
+        self.file.fill(&mut chunk, offset)?;
+        let opened =
+            self.cipher.open_in_place(nonce(number, number == self.last_chunk), Aad::empty(), &mut chunk);
+        let damaged =
+            |_| io::Error::other(format!("it is cut off or damaged after {} bytes", number * CHUNK as u64));
+        let size = opened.map_err(damaged)?.len();
         chunk.truncate(size);
-        (self.chunk, self.has_ended) = (io::Cursor::new(chunk), is_last);
+        Ok(chunk)
+    }
+}
+
+impl ReadAt for Opened {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.size - self.start)
+    }
+
+    fn fill(&self, mut buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        let (mut offset, mut cached) = (self.start + offset, self.chunk.borrow_mut());
+        if offset + buffer.len() as u64 > self.size {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        while !buffer.is_empty() {
+            let number = offset / CHUNK as u64;
+            let chunk = match cached.take() {
+                Some((known, chunk)) if known == number => chunk,
+                _ => self.open(number)?,
+            };
+            offset += buffer.write(chunk.get(offset as usize % CHUNK..).unwrap_or_default())? as u64;
+            *cached = Some((number, chunk));
+        }
         Ok(())
     }
 }
 
-impl<R: Read> Read for Opener<R> {
+impl Read for Opened {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.chunk.position() == self.chunk.get_ref().len() as u64 && !self.has_ended {
-            self.open_next()?;
-        }
-        self.chunk.read(buffer)
+        let count = (self.size()? - self.position).min(buffer.len() as u64);
+        self.fill(&mut buffer[..count as usize], self.position)?;
+        self.position += count;
+        Ok(count as usize)
     }
 }
 
@@ -164,7 +208,9 @@ mod tests {
 
     fn open(sealed: &[u8], key: &Key) -> Result<Vec<u8>, String> {
         let mut plain = Vec::new();
-        let mut read = || anyhow::Ok(Opener::new(sealed, key)?.read_to_end(&mut plain)?);
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(sealed).unwrap();
+        let read = || anyhow::Ok(Opened::new(file, key)?.read_to_end(&mut plain)?);
         read().map_err(|error| error.to_string())?;
         Ok(plain)
     }

@@ -1,136 +1,36 @@
-//! Where backups are kept: a folder, or a bucket.
+//! Reading, writing and listing backups, wherever they are kept.
 
-use std::fmt;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Seek};
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
+use std::io::{self, Read, Seek};
+use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use hostplane_aws::{Session, Variables};
-use hostplane_reconcile::object::Fields;
-use jiff::Timestamp;
+use hostplane_reconcile::Namespace;
 
-use crate::Contents;
-
-const SUFFIX: &str = ".backup";
-
-/// A file or a folder, or their like in a bucket.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Location {
-    Path(PathBuf),
-    S3 { bucket: String, key: String },
-}
-
-impl FromStr for Location {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> anyhow::Result<Self> {
-        let Some(address) = text.strip_prefix("s3://") else {
-            ensure!(!text.is_empty() && !text.contains("://"), "expected a path or s3://BUCKET/PREFIX");
-            return Ok(Self::Path(text.into()));
-        };
-        let (bucket, key) = address.split_once('/').unwrap_or((address, ""));
-        let is_name = bucket.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
-        ensure!(is_name, "{bucket:?} is not the name of a bucket");
-        // A URL cannot hold these.
-        ensure!(
-            key.split('/').all(|part| part != "." && part != ".."),
-            "a key cannot have the part `.` or `..`"
-        );
-        Ok(Self::S3 { bucket: bucket.into(), key: key.trim_end_matches('/').into() })
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Path(path) => path.display().fmt(f),
-            Self::S3 { bucket, key } => write!(f, "s3://{bucket}/{key}"),
-        }
-    }
-}
-
-impl Location {
-    /// Whether it names one backup, and not a place for many.
-    pub fn is_backup(&self) -> bool {
-        self.to_string().ends_with(SUFFIX) || matches!(self, Self::Path(path) if path.is_file())
-    }
-
-    pub fn join(&self, name: &str) -> Self {
-        match self {
-            Self::Path(folder) => Self::Path(folder.join(name)),
-            Self::S3 { bucket, key } if key.is_empty() => {
-                Self::S3 { bucket: bucket.clone(), key: name.into() }
-            }
-            Self::S3 { bucket, key } => Self::S3 { bucket: bucket.clone(), key: format!("{key}/{name}") },
-        }
-    }
-
-    pub fn parent(&self) -> Self {
-        match self {
-            Self::Path(path) => Self::Path(folder_of(path).into()),
-            Self::S3 { bucket, key } => {
-                Self::S3 { bucket: bucket.clone(), key: key.rsplit_once('/').unwrap_or_default().0.into() }
-            }
-        }
-    }
-}
-
-/// Files whose names differ only in a time, by which they sort.
-pub struct Series {
-    prefix: String,
-    suffix: &'static str,
-}
-
-impl Series {
-    /// With its UID, so that neither a restored copy nor a later cluster of the same name prunes these.
-    pub fn of_cluster(Contents { cluster, uid, .. }: &Contents) -> Self {
-        Self { prefix: format!("{}_{}_{uid:.8}_", cluster.namespace(), cluster.name()), suffix: SUFFIX }
-    }
-
-    /// Retention leaves those alone that a user has asked for.
-    pub fn manual(self) -> Self {
-        Self { prefix: self.prefix + "manual_", ..self }
-    }
-
-    pub fn of_snapshots() -> Self {
-        Self { prefix: String::new(), suffix: ".db" }
-    }
-
-    pub fn name_at(&self, time: Timestamp) -> String {
-        format!("{}{}{}", self.prefix, time.strftime("%Y%m%dT%H%M%SZ"), self.suffix)
-    }
-
-    /// No retention deletes it, and no restore picks it unasked.
-    pub fn name_before_restore(&self, time: Timestamp) -> String {
-        format!("before-restore_{}", self.name_at(time))
-    }
-
-    fn has(&self, name: &str) -> bool {
-        let time = name.strip_prefix(&self.prefix).and_then(|rest| rest.strip_suffix(self.suffix));
-        time.is_some_and(|time| time.len() >= 10 && time.chars().all(|c| matches!(c, '0'..='9' | 'T' | 'Z')))
-    }
-}
+use crate::location::folder_of;
+use crate::names::BEFORE_RESTORE;
+use crate::{Listed, Location, Origin, Series, claim};
 
 /// Takes its credentials and S3's address from the variables `AWS_*`.
-pub struct Store {
+pub struct Store<'a> {
     session: Session,
     region: String,
     tags: Vec<(String, String)>,
+    /// Where claims are.
+    home: Option<Namespace<'a>>,
 }
 
-impl Default for Store {
-    fn default() -> Self {
-        Self::new(String::new(), Vec::new())
+impl<'a> Store<'a> {
+    /// For a command, which also reaches the claims in `home`.
+    pub fn beside(home: Namespace<'a>) -> Self {
+        Self { home: Some(home), ..Self::new(String::new(), Vec::new()) }
     }
-}
 
-impl Store {
     /// An empty region stands for that of the variables.
     pub fn new(region: String, tags: Vec<(String, String)>) -> Self {
-        Self { session: Session::new(Variables::read()), region, tags }
+        Self { session: Session::new(Variables::read()), region, tags, home: None }
     }
 
     /// Not every S3 server can refuse to replace an object, so ask before a name that a user chose.
@@ -143,48 +43,89 @@ impl Store {
                 .await
                 .with_context(|| format!("cannot look for {place}"))?
                 .contains(key),
+            // Writing tells, and spares a pod.
+            Location::Claim { .. } => false,
         };
         ensure!(!is_taken, "{place} exists, and no backup is ever replaced");
         Ok(())
     }
 
     /// It appears whole, or not at all.
-    pub async fn put(&self, place: &Location, content: File) -> anyhow::Result<()> {
+    pub async fn put(&self, place: &Location, mut content: File) -> anyhow::Result<()> {
+        let size = content.metadata()?.len();
         let outcome = match place {
-            Location::Path(path) => write_new(path, content).map_err(anyhow::Error::from),
+            Location::Path(path) => write_new(path, content, size),
             Location::S3 { bucket, key } => {
                 self.bucket(bucket).put(key, content, &self.tags).await.map_err(Into::into)
+            }
+            Location::Claim { claim, path } => {
+                claim::run(
+                    self.home,
+                    claim,
+                    &["write", path, &size.to_string()],
+                    &mut content,
+                    &mut io::sink(),
+                )
+                .await
             }
         };
         outcome.with_context(|| format!("cannot write {place}"))
     }
 
     pub async fn get(&self, place: &Location) -> anyhow::Result<File> {
-        let read = async || match place {
-            Location::Path(path) => Ok(File::open(path)?),
-            Location::S3 { bucket, key } => {
-                let mut copy = tempfile::tempfile()?;
+        let read = async || {
+            let mut copy = match place {
+                Location::Path(path) => return Ok(File::open(path)?),
+                _ => tempfile::tempfile()?,
+            };
+            if let Location::S3 { bucket, key } = place {
                 self.bucket(bucket).get(key, &mut copy).await?;
-                copy.rewind()?;
-                anyhow::Ok(copy)
+            } else if let Location::Claim { claim, path } = place {
+                claim::run(self.home, claim, &["read", path], &mut io::empty(), &mut copy).await?;
             }
+            copy.rewind()?;
+            anyhow::Ok(copy)
         };
         read().await.with_context(|| format!("cannot read {place}"))
     }
 
-    /// Of whichever cluster has had this name.
+    /// Those of every cluster that has had this name, the oldest first.
+    pub async fn backups(
+        &self,
+        folder: &Location,
+        namespace: &str,
+        cluster: &str,
+    ) -> anyhow::Result<Vec<Listed>> {
+        let prefix = format!("{namespace}_{cluster}_");
+        let names = self.list(folder, &[&prefix, &format!("{BEFORE_RESTORE}{prefix}")]).await?;
+        let mut backups: Vec<_> = names.iter().filter_map(|name| Listed::parse(name, &prefix)).collect();
+        backups.sort_by_key(|backup| backup.taken_at);
+        Ok(backups)
+    }
+
+    /// It refuses to choose among clusters of one name: the newest may be an empty successor's.
     pub async fn newest(
         &self,
         folder: &Location,
         namespace: &str,
         cluster: &str,
     ) -> anyhow::Result<Location> {
-        let mut names = self.list(folder, &format!("{namespace}_{cluster}_")).await?;
-        names.retain(|name| name.ends_with(SUFFIX));
-        let newest = names.iter().max_by_key(|name| name.rsplit('_').next());
-        Ok(folder.join(
-            newest.with_context(|| format!("{folder} holds no backup of cluster {namespace}/{cluster}"))?,
-        ))
+        let backups = self.backups(folder, namespace, cluster).await?.into_iter();
+        let by_uid: BTreeMap<_, _> = backups
+            .filter(|backup| backup.origin != Origin::BeforeRestore)
+            .map(|backup| (backup.uid, backup.name))
+            .collect();
+        match &Vec::from_iter(by_uid.into_values())[..] {
+            [] => bail!(
+                "{folder} holds no backup of cluster {namespace}/{cluster}; one from before a restore is taken only by its name"
+            ),
+            [only] => Ok(folder.join(only)),
+            several => bail!(
+                "{folder} holds backups of {} clusters named {namespace}/{cluster}, so name a file; the newest of each: {}",
+                several.len(),
+                several.join(", ")
+            ),
+        }
     }
 
     /// Deletes all of the series but the newest `keep`, and never `spared`, whatever the clocks said.
@@ -195,7 +136,7 @@ impl Store {
         keep: usize,
         spared: &Location,
     ) -> anyhow::Result<Vec<Location>> {
-        let mut names = self.list(folder, &series.prefix).await?;
+        let mut names = self.list(folder, &[&series.prefix]).await?;
         names.retain(|name| series.has(name) && folder.join(name) != *spared);
         names.sort();
         let old: Vec<_> =
@@ -204,17 +145,21 @@ impl Store {
             let outcome = match place {
                 Location::Path(path) => fs::remove_file(path).map_err(anyhow::Error::from),
                 Location::S3 { bucket, key } => self.bucket(bucket).delete(key).await.map_err(Into::into),
+                Location::Claim { .. } => bail!("only the schedule's own pod deletes from a claim"),
             };
             outcome.with_context(|| format!("cannot delete {place}"))?;
         }
         Ok(old)
     }
 
-    /// The names in `folder` that begin with `prefix`.
-    async fn list(&self, folder: &Location, prefix: &str) -> anyhow::Result<Vec<String>> {
+    /// The names in `folder` that begin with one of `prefixes`.
+    async fn list(&self, folder: &Location, prefixes: &[&str]) -> anyhow::Result<Vec<String>> {
         let read = async || match folder.join("") {
             Location::S3 { bucket, key: inside } => {
-                let keys = self.bucket(&bucket).list(&format!("{inside}{prefix}")).await?;
+                let mut keys = Vec::new();
+                for prefix in prefixes {
+                    keys.extend(self.bucket(&bucket).list(&format!("{inside}{prefix}")).await?);
+                }
                 anyhow::Ok(
                     keys.iter().filter_map(|key| key.strip_prefix(&inside)).map(String::from).collect(),
                 )
@@ -222,27 +167,30 @@ impl Store {
             Location::Path(path) => fs::read_dir(path)?
                 .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
                 .collect(),
+            Location::Claim { claim, path } => {
+                let mut names = Vec::new();
+                claim::run(self.home, &claim, &["list", &path], &mut io::empty(), &mut names).await?;
+                Ok(serde_json::from_slice(&names)?)
+            }
         };
         let mut names: Vec<String> = read().await.with_context(|| format!("cannot list {folder}"))?;
-        names.retain(|name| name.starts_with(prefix) && !name.contains('/'));
+        names.retain(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)) && !name.contains('/'));
         Ok(names)
     }
 
-    fn bucket<'a>(&'a self, name: &'a str) -> hostplane_aws::Bucket<'a> {
+    fn bucket<'b>(&'b self, name: &'b str) -> hostplane_aws::Bucket<'b> {
         self.session.client(&self.region).bucket(name)
     }
 }
 
-fn write_new(path: &Path, mut content: File) -> io::Result<()> {
+/// The file appears only with all of its `size`, and never in the place of another.
+pub fn write_new(path: &Path, mut content: impl Read, size: u64) -> anyhow::Result<()> {
     let folder = folder_of(path);
     fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    io::copy(&mut content, file.as_file_mut())?;
+    let written = io::copy(&mut content, file.as_file_mut())?;
+    ensure!(written == size, "only {written} of {size} bytes arrived");
     file.as_file().sync_all()?;
-    file.persist_noclobber(path)?;
-    File::open(folder)?.sync_all()
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    file.persist_noclobber(path).map_err(|refusal| refusal.error)?;
+    Ok(File::open(folder)?.sync_all()?)
 }

@@ -7,6 +7,7 @@ pub mod certificates;
 mod components;
 mod config;
 pub mod controller;
+pub mod node_ports;
 pub mod placement;
 pub mod recipes;
 mod settings;

@@ -5,18 +5,38 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use etcd_client::{
-    AlarmAction, AlarmOptions, AlarmType, Channel, Client, GetOptions, Member, MemberAddOptions,
+    AlarmAction, AlarmOptions, AlarmType, Channel, Client, GetOptions, KeyValue, Member, MemberAddOptions,
     MemberListResponse, StatusResponse,
 };
 use hostplane_runtime::describe;
 use hyper_util::rt::TokioIo;
 
+use crate::records::Fingerprint;
 use crate::snapshot::Verified;
 use crate::tls::{Dialer, Endpoint, Protocol};
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub type MemberId = u64;
+
+/// A page of [`Connection::fingerprints`] is a few MiB, unless the caller's data is damaged.
+const MAX_PAGE_BYTES: usize = 256 << 20;
+/// etcd reads its whole database for a hash.
+const HASH_TIMEOUT: Duration = Duration::from_mins(5);
+
+/// Of a member's records up to one revision. Two can be compared only if they have the same [`Self::scope`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hash {
+    pub revision: i64,
+    compacted: i64,
+    value: u32,
+}
+
+impl Hash {
+    pub fn scope(self) -> (i64, i64) {
+        (self.compacted, self.revision)
+    }
+}
 
 pub struct Connection(Client);
 
@@ -96,6 +116,33 @@ impl Connection {
 
     pub async fn remove(&mut self, member: MemberId) -> anyhow::Result<()> {
         call(REQUEST_TIMEOUT, self.0.member_remove(member)).await.map(drop).context("cannot remove a member")
+    }
+
+    /// Up to `revision`, or else to the member's newest.
+    pub async fn hash(&mut self, revision: Option<i64>) -> anyhow::Result<Hash> {
+        let answer = call(HASH_TIMEOUT, self.0.hash_kv(revision.unwrap_or(0))).await;
+        let answer = answer.context("cannot ask for a hash")?;
+        let revision = revision.or(answer.header().map(|header| header.revision())).context("no revision")?;
+        Ok(Hash { revision, compacted: answer.compact_version(), value: answer.hash() })
+    }
+
+    /// The member's keys from `first` to before `end` that have not changed after `revision`.
+    pub async fn fingerprints(
+        &mut self,
+        first: &[u8],
+        end: &[u8],
+        revision: u64,
+    ) -> anyhow::Result<Vec<(Vec<u8>, Fingerprint)>> {
+        let options =
+            GetOptions::new().with_range(end).with_max_mod_revision(revision.try_into()?).with_serializable();
+        let mut client = self.0.kv_client().max_decoding_message_size(MAX_PAGE_BYTES);
+        let page =
+            call(REQUEST_TIMEOUT, client.get(first, Some(options))).await.context("cannot read its keys")?;
+        let fingerprint = |record: &KeyValue| {
+            let numbers = [record.create_revision(), record.mod_revision(), record.version(), record.lease()];
+            (record.key().into(), Fingerprint::new(numbers, record.value()))
+        };
+        Ok(page.kvs().iter().map(fingerprint).collect())
     }
 
     /// Writes the member's database and its checksum, and fails unless the two agree.

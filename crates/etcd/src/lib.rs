@@ -2,9 +2,12 @@
 
 mod bolt;
 mod connection;
+pub mod records;
 pub mod snapshot;
 mod tls;
+pub mod wal;
 
-pub use connection::{Connection, MemberId, REQUEST_TIMEOUT};
+pub use bolt::ReadAt;
+pub use connection::{Connection, Hash, MemberId, REQUEST_TIMEOUT};
 pub use etcd_client::Member;
 pub use tls::{Dialer, Endpoint, Protocol, TlsFiles};

@@ -1,12 +1,13 @@
 //! A snapshot is a member's database followed by its SHA-256, as `etcdctl snapshot save` writes it.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 
 use anyhow::{Context as _, ensure};
 use aws_lc_rs::digest::{Context, SHA256, SHA256_OUTPUT_LEN};
 
-use crate::bolt::{Database, Entry};
+use crate::bolt::{Database, Entry, Visited};
+use crate::records::{COMPACTED, Records};
 
 /// Twice the largest database that etcd recommends.
 pub const MAX_GIB: u64 = 16;
@@ -54,6 +55,16 @@ impl<W: Write> Write for Verified<W> {
     }
 }
 
+/// Turns a member's database into a snapshot.
+pub fn from_database(mut database: impl Read, mut output: impl Write) -> io::Result<()> {
+    let (mut hash, mut buffer) = (Context::new(&SHA256), vec![0; 1 << 16]);
+    while let count @ 1.. = database.read(&mut buffer)? {
+        hash.update(&buffer[..count]);
+        output.write_all(&buffer[..count])?;
+    }
+    output.write_all(hash.finish().as_ref())
+}
+
 /// Turns a verified snapshot into the database of a new cluster, and returns its revision.
 ///
 /// Keys and leases stay; members, alarms and the position in the old log go. The revision jumps
@@ -64,23 +75,17 @@ pub fn detach(file: &File, unix_seconds: u64) -> anyhow::Result<u64> {
     const LEAST_JUMP: u64 = 1_000_000_000;
     /// More than etcd can write, so a second restore of one snapshot also lands ahead of the first.
     const REVISIONS_PER_SECOND: u64 = 100_000;
-    const COMPACTED: [&[u8]; 2] = [b"finishedCompactRev", b"scheduledCompactRev"];
 
     file.set_len(file.metadata()?.len().saturating_sub(SHA256_OUTPUT_LEN as u64))?;
-    let database = Database::open(file)?;
-    let mut buckets = database.buckets()?;
-    let bucket = |name: &str| buckets.iter().find(|bucket| bucket.key == name.as_bytes());
-    let newest = database.last_key(bucket("key").context("it has no bucket of keys")?)?;
-    let meta = database.entries(bucket("meta").context("it has no bucket of metadata")?)?;
-    let compacted = meta.iter().find(|entry| entry.key == COMPACTED[0]).map(|entry| &entry.value);
-    let main_part = |revision: &Vec<u8>| revision.first_chunk().copied().map(u64::from_be_bytes);
-    let reached = newest.iter().chain(compacted).filter_map(main_part).max().unwrap_or_default();
+    let reached = Records::read(file)?.revision;
     let revision = reached.saturating_add(LEAST_JUMP).max(unix_seconds.saturating_mul(REVISIONS_PER_SECOND));
 
+    let database = Database::open(file)?;
+    let mut buckets = database.buckets(&mut Visited::default())?;
     let value = [&revision.to_be_bytes()[..], b"_", &[0; 8]].concat();
     buckets.retain(|bucket| [&b"key"[..], b"lease"].contains(&&bucket.key[..]));
     buckets.push(Entry::bucket(b"meta", &COMPACTED.map(|key| Entry::plain(key, &value))));
-    database.replace_buckets(&buckets)?;
+    database.replace_buckets(file, &buckets)?;
     Ok(revision)
 }
 

@@ -2,7 +2,7 @@
 
 use hostplane_api::hosted_cluster::{CLUSTER, SCOPE, control_plane_namespace};
 use hostplane_api::hypershift;
-use hostplane_api::upkeep::{BACKUP, RESTORE_STEP};
+use hostplane_api::upkeep::{BACKUP, CONFIRM_DELETION, GUARDED, NODE_PORTS};
 use hostplane_control_plane::annotations::{ESTABLISHED_KEYS, PREFIX};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Plain, Subject, kinds};
@@ -56,9 +56,11 @@ pub fn project(hosted: &Value) -> Plain {
 
     let mut annotations = selected(&hosted["metadata"]["annotations"], is_mirrored);
     annotations.insert(CLUSTER.into(), Subject::of(hosted).to_string().into());
+    let mut labels = selected(&hosted["metadata"]["labels"], |key| key.starts_with(MIRRORED_LABELS));
+    labels.insert(GUARDED.into(), hosted.name().into());
     let metadata = json!({
         "namespace": control_plane_namespace(hosted.namespace(), hosted.name()),
-        "labels": selected(&hosted["metadata"]["labels"], |key| key.starts_with(MIRRORED_LABELS)),
+        "labels": labels,
         "annotations": annotations,
     });
     Plain::new(kinds::CONTROL_PLANE, hosted.name(), json!({ "metadata": metadata, "spec": spec }))
@@ -67,9 +69,9 @@ pub fn project(hosted: &Value) -> Plain {
 fn is_mirrored(key: &str) -> bool {
     match key.strip_prefix(hypershift!("")) {
         Some(name) => key == SCOPE || MIRRORED.split_whitespace().any(|mirrored| mirrored == name),
-        // The record of keys goes the other way.
+        // The two records go the other way, and a confirmation counts only for the object that has it.
         None => {
-            ![ESTABLISHED_KEYS, RESTORE_STEP].contains(&key)
+            ![ESTABLISHED_KEYS, NODE_PORTS, CONFIRM_DELETION].contains(&key)
                 && !key.starts_with(BACKUP)
                 && MIRRORED_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use hostplane_api::hosted_cluster::{CLOUD_INFRASTRUCTURE, CLUSTER, scope};
+use hostplane_api::upkeep::NODE_PORTS;
 use hostplane_control_plane::Settings;
 use hostplane_control_plane::annotations::ESTABLISHED_KEYS;
 use hostplane_reconcile::conditions::Finding;
@@ -18,8 +19,8 @@ use hostplane_runtime::{describe, links};
 use serde_json::{Value, json};
 
 use crate::plan::Plan;
-use crate::report::{ACTIVE, CLUSTER_API, Report, SUCCEEDED};
-use crate::{backups, cluster_api, copies, deletion, namespace};
+use crate::report::{ACTIVE, CLUSTER_API, DESTROYED, Report, SUCCEEDED};
+use crate::{backups, cluster_api, copies, deletion, guard, namespace};
 
 const RECHECK: Duration = Duration::from_secs(300);
 /// A registry, or a kind that is not installed yet, tells of no change.
@@ -80,7 +81,13 @@ impl Reconciler for HostedClusters {
                 .map(|owner| owner["name"].text().into());
             // Whoever names it has its name somewhere in the spec or an annotation.
             let users = cluster.namespace(object.namespace()).naming(kinds::HOSTED_CLUSTER, object.name());
-            subjects.extend(owners.chain(users).map(|name: String| Subject::new(object.namespace(), name)));
+            let backed_up = object.name().strip_suffix(hostplane_backup::KEY_SUFFIX).map(String::from);
+            subjects.extend(
+                owners
+                    .chain(users)
+                    .chain(backed_up)
+                    .map(|name: String| Subject::new(object.namespace(), name)),
+            );
         }
         subjects
     }
@@ -106,6 +113,7 @@ impl Reconciler for HostedClusters {
             true => hold(inner, &report.object).await.map(|()| RECHECK),
             false => self.converge(home, inner, &mut report).await,
         };
+        let outcome = guard::mark(inner, &mut report).await.and(outcome);
         match &outcome {
             Err(error) if is_conflict(error) => {
                 return outcome.map(Some);
@@ -165,7 +173,7 @@ fn running(inner: Namespace, hosted: &Value) -> Option<Value> {
         .filter(|_| tenancy::belongs_to(inner, &Subject::of(hosted)))
 }
 
-/// Fills in the two IDs, and keeps the control plane's record of its keys where it outlives that.
+/// Fills in the two IDs, and keeps the control plane's records of its keys and node ports where they outlive that.
 async fn complete(report: &mut Report<'_>, running: Option<&Value>) -> anyhow::Result<()> {
     let hosted = &report.object;
 
@@ -189,19 +197,28 @@ async fn complete(report: &mut Report<'_>, running: Option<&Value>) -> anyhow::R
     {
         patch["metadata"]["annotations"][ESTABLISHED_KEYS] = keys.into();
     }
+    if let Some(ports) = running.and_then(|running| running.annotation(NODE_PORTS))
+        && Some(ports) != hosted.annotation(NODE_PORTS)
+    {
+        patch["metadata"]["annotations"][NODE_PORTS] = ports.into();
+    }
     if !patch.is_null() {
         report.patch(patch).await?;
     }
     Ok(())
 }
 
-/// A control plane that takes the place of a deleted one must miss the keys, and not make new ones.
+/// A control plane that takes the place of a deleted one must miss the keys, and not make new ones, and
+/// must ask for the same node ports.
 /// This is no apply, because the next apply would then remove the annotation. It brings
 /// the other annotations, and ends the pause.
 async fn recreate_with_keys(inner: Namespace<'_>, hosted: &Value, plan: &Plan) -> Result<(), RequestError> {
     let planned = plan.components.last().and_then(|component| component.objects.last());
     if let (Some(keys), Some(Object::Plain(control_plane))) = (hosted.annotation(ESTABLISHED_KEYS), planned) {
-        let annotations = json!({ CLUSTER: Subject::of(hosted).to_string(), ESTABLISHED_KEYS: keys });
+        let mut annotations = json!({ CLUSTER: Subject::of(hosted).to_string(), ESTABLISHED_KEYS: keys });
+        if let Some(ports) = hosted.annotation(NODE_PORTS) {
+            annotations[NODE_PORTS] = ports.into();
+        }
         let mut body = json!({ "metadata": { "name": hosted.name(), "annotations": annotations }, "spec": control_plane.body["spec"] });
         body["spec"]["pausedUntil"] = "true".into();
         inner.create(kinds::CONTROL_PLANE, body).await?;
@@ -254,6 +271,13 @@ async fn delete(
 ) -> anyhow::Result<Option<Duration>> {
     if !finalizer::is_on(&hosted) {
         return Ok(None);
+    }
+    if let Some(why) = deletion::unconfirmed(inner, &hosted) {
+        let (control_plane, mut report) = (running(inner, &hosted), Report::new(home, hosted)?);
+        report.reflect(inner, None, control_plane.as_ref());
+        report.set(DESTROYED, Finding::new(false, "DeletionNotConfirmed", why));
+        report.write().await?;
+        return Ok(Some(RECHECK));
     }
     let Some(awaited) = deletion::advance(home, inner, &hosted).await? else {
         finalizer::remove(home, kinds::HOSTED_CLUSTER, &hosted).await?;

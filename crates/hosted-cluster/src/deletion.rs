@@ -1,10 +1,21 @@
 //! Deleting a HostedCluster, one step in each pass. What a later step removes, an earlier one needs.
 
 use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, Namespace, Subject, kinds, tenancy};
+use hostplane_reconcile::{Kind, Namespace, Subject, kinds, patch, tenancy};
 use serde_json::Value;
 
-use crate::{cluster_api, namespace};
+use crate::{cluster_api, guard, namespace};
+
+/// Why nothing may be deleted yet. Admission refuses such a request, but the deletion of a CRD gets past it.
+pub fn unconfirmed(inner: Namespace, hosted: &Value) -> Option<String> {
+    let name = hosted.name();
+    (tenancy::belongs_to(inner, &Subject::of(hosted)) && !guard::is_confirmed(hosted)).then(|| {
+        format!(
+            "the deletion is not confirmed, so the cluster runs on; `hostplane delete cluster {name}` destroys it; \
+             to keep it, save this HostedCluster, remove its finalizer, and create it again"
+        )
+    })
+}
 
 /// What the deletion waits for, or `None` when nothing of the cluster is left.
 pub async fn advance(
@@ -26,7 +37,11 @@ pub async fn advance(
         return Ok(None);
     };
     // The mark may be only on the control plane, which is about to go.
-    root.ensure(kinds::NAMESPACE, namespace::mark(inner, &subject)).await?;
+    let live = patch::converge(root, kinds::NAMESPACE, &live, &namespace::mark(inner, &subject)).await?;
+    patch::converge(root, kinds::NAMESPACE, &live, &guard::confirmation(hosted)).await?;
+    if let Some(control_plane) = inner.get(&kinds::CONTROL_PLANE.named(hosted.name())) {
+        patch::converge(inner, kinds::CONTROL_PLANE, &control_plane, &guard::confirmation(hosted)).await?;
+    }
     for kind in [kinds::CAPI_CLUSTER, kinds::CONTROL_PLANE] {
         if let Some(awaited) = remove(inner, kind, &inner.fetch_all(kind).await?).await? {
             return Ok(Some(awaited));
@@ -41,7 +56,7 @@ async fn remove(
     objects: &[Value],
 ) -> anyhow::Result<Option<String>> {
     for object in objects {
-        hostplane_reconcile::patch::delete(namespace, kind, object).await?;
+        patch::delete(namespace, kind, object).await?;
     }
 
     let mut awaited = Vec::new();

@@ -10,6 +10,7 @@ mod control_plane;
 mod controller;
 mod copies;
 mod deletion;
+mod guard;
 mod managed;
 mod namespace;
 mod network_policies;

@@ -32,7 +32,8 @@ impl Reconciler for ManagedControlPlanes {
     const NAME: &'static str = ControlPlanes::NAME;
 
     fn watches(&self) -> Vec<Watch> {
-        [self.controller.watches(), vec![Watch::all(kinds::NAMESPACE)]].concat()
+        [self.controller.watches(), vec![Watch::all(kinds::NAMESPACE), Watch::optional(kinds::RESTORE)]]
+            .concat()
     }
 
     fn affected(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {

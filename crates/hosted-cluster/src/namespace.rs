@@ -1,6 +1,7 @@
 //! The namespace of a control plane.
 
 use hostplane_api::hosted_cluster::{CLUSTER, control_plane_namespace};
+use hostplane_api::upkeep::GUARDED;
 use hostplane_api::{FieldError, hypershift};
 use hostplane_reconcile::object::{Fields, is_dns_name};
 use hostplane_reconcile::{Cluster, Namespace, RequestError, Subject, kinds, tenancy};
@@ -36,6 +37,7 @@ pub async fn ensure(inner: Namespace<'_>, hosted: &Subject, pod_security: &str) 
     let root = inner.cluster.root();
     let mut wanted = mark(inner, hosted);
     let labels = &mut wanted["metadata"]["labels"];
+    labels[GUARDED] = hosted.name.as_str().into();
     labels[hypershift!("hosted-control-plane")] = "true".into();
     labels["security.openshift.io/scc.podSecurityLabelSync"] = "false".into();
     // A cluster's owner chooses its images, so only an administrator may let them have more.

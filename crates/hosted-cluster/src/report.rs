@@ -18,6 +18,7 @@ use crate::refusal::Refusal;
 pub const ACTIVE: &str = "ReconciliationActive";
 pub const SUCCEEDED: &str = "ReconciliationSucceeded";
 pub const CLUSTER_API: &str = "ClusterAPIReady";
+pub const DESTROYED: &str = "HostedClusterDestroyed";
 const AVAILABLE: &str = "Available";
 const PROGRESSING: &str = "Progressing";
 const VALID_CONFIGURATION: &str = "ValidConfiguration";
@@ -90,7 +91,7 @@ impl<'a> Report<'a> {
 
     pub fn set_deleting(&mut self, awaited: &str) {
         self.set(AVAILABLE, Finding::new(false, "Deleting", awaited));
-        self.set("HostedClusterDestroyed", Finding::new(false, "Deleting", awaited));
+        self.set(DESTROYED, Finding::new(false, "Deleting", awaited));
     }
 
     /// Call this last: it adds to the control plane's word what this controller found.

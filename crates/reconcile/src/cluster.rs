@@ -317,7 +317,9 @@ impl Namespace<'_> {
         subresource: &str,
         mut patch: Value,
     ) -> Result<Value, RequestError> {
-        patch["metadata"]["resourceVersion"] = read["metadata"]["resourceVersion"].clone();
+        if let Some(version) = read["metadata"].get("resourceVersion") {
+            patch["metadata"]["resourceVersion"] = version.clone();
+        }
         let mut path =
             format!("{}{subresource}?fieldManager={MANAGER}", self.path(&kind.named(read.name()))?);
         // An older CRD may lack a field of the status, and the rest of that is still worth having.

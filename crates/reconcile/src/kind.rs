@@ -36,7 +36,7 @@ impl Kind {
 }
 
 pub mod kinds {
-    use hostplane_api::{GROUP, VERSION, agent_service};
+    use hostplane_api::{GROUP, VERSION, agent_service, restore};
 
     use super::Kind;
 
@@ -80,6 +80,7 @@ pub mod kinds {
         POD = "Pod", "", "v1", "pods";
         POD_MONITOR = "PodMonitor", "monitoring.coreos.com", "v1", "podmonitors";
         PROMETHEUS_RULE = "PrometheusRule", "monitoring.coreos.com", "v1", "prometheusrules";
+        RESTORE = "ControlPlaneRestore", restore::GROUP, restore::VERSION, "controlplanerestores";
         RHOBS_POD_MONITOR = "PodMonitor", "monitoring.rhobs", "v1", "podmonitors";
         RHOBS_PROMETHEUS_RULE = "PrometheusRule", "monitoring.rhobs", "v1", "prometheusrules";
         RHOBS_SERVICE_MONITOR = "ServiceMonitor", "monitoring.rhobs", "v1", "servicemonitors";
@@ -99,6 +100,9 @@ pub mod kinds {
 
     kinds! {
         namespaced: false;
+        ADMISSION_POLICY = "ValidatingAdmissionPolicy", ADMISSION, "v1", "validatingadmissionpolicies";
+        ADMISSION_POLICY_BINDING =
+            "ValidatingAdmissionPolicyBinding", ADMISSION, "v1", "validatingadmissionpolicybindings";
         AGENT_SERVICE_CONFIG = "AgentServiceConfig", agent_service::GROUP, VERSION, "agentserviceconfigs";
         API_SERVER = "APIServer", "config.openshift.io", "v1", "apiservers";
         API_SERVICE = "APIService", "apiregistration.k8s.io", "v1", "apiservices";

@@ -10,6 +10,7 @@ pub mod conditions;
 mod controller;
 mod drift;
 pub mod events;
+mod exec;
 pub mod finalizer;
 pub mod hash;
 mod kind;
@@ -32,10 +33,12 @@ mod watch;
 
 pub use cluster::{Cluster, Namespace};
 pub use controller::{Controller, PerNamespace, Reconciler, Subject};
+pub use exec::{Exec, Verdict};
 pub use kind::{Kind, kinds};
 pub use metrics::Metrics;
 pub use object::{Data, ObjectId};
-pub use pass::{CONFIG_HASH, Failure, Outcome, Pass};
+pub use ownership::is_written_by_others;
+pub use pass::{CONFIG_HASH, Failure, Outcome, Pass, config_hash};
 pub use pause::Pause;
 pub use plan::{
     Component, ComponentName, Derived, Inputs, Key, KeyRecipe, Marks, Mount, Object, Plain, Recipe, Supply,

@@ -29,6 +29,14 @@ pub fn has_foreign_content(object: &Value) -> bool {
     object["metadata"]["managedFields"].items().iter().any(is_foreign)
 }
 
+/// Whether anybody but Hostplane has written to its content. The cache drops what this needs.
+pub fn is_written_by_others(fetched: &Value) -> bool {
+    fetched["metadata"]["managedFields"]
+        .items()
+        .iter()
+        .any(|entry| entry["manager"] != MANAGER && is_foreign(entry))
+}
+
 /// The object's `managedFields`, with all foreign content moved to our entry.
 pub fn taken_over(object: &Value) -> Vec<Value> {
     let mut ours = Map::new();

@@ -3,10 +3,10 @@
 //! A plan for one holds our fields alone, with `null` for one that must be absent, and only what differs is sent.
 
 use anyhow::Context;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::object::Fields;
-use crate::{Kind, Namespace};
+use crate::{Kind, Namespace, RequestError};
 
 /// Creates the object, or patches `live`. Returns it as it now is.
 pub async fn ensure(
@@ -45,6 +45,22 @@ pub async fn delete(namespace: Namespace<'_>, kind: &'static Kind, live: &Value)
         let id = kind.named(live.name());
         namespace.delete(kind, live).await.with_context(|| format!("cannot delete {id}"))?;
         tracing::info!(object = %id, "deleted");
+    }
+    Ok(())
+}
+
+/// Takes the object from its owners of one kind, so that it is not collected with them.
+pub async fn orphan(
+    namespace: Namespace<'_>,
+    kind: &'static Kind,
+    live: &Value,
+    owner_kind: &str,
+) -> Result<(), RequestError> {
+    let owners = live["metadata"]["ownerReferences"].items();
+    let others: Vec<_> = owners.iter().filter(|owner| owner["kind"] != owner_kind).collect();
+    if others.len() < owners.len() {
+        namespace.patch(kind, live, json!({ "metadata": { "ownerReferences": others } })).await?;
+        tracing::info!(object = %kind.named(live.name()), "now outlives its owner");
     }
     Ok(())
 }

@@ -17,6 +17,9 @@ pub struct Rollout {
 }
 
 impl Rollout {
+    /// The annotation of a StatefulSet that is available with any ready pod.
+    pub const ONE_IS_ENOUGH: &str = "hostplane.dev/one-is-enough";
+
     pub fn of(workload: &Value) -> Self {
         let status = &workload["status"];
         if workload["kind"] == kinds::CRON_JOB.name {
@@ -30,7 +33,7 @@ impl Rollout {
         let wanted = workload["spec"]["replicas"].count();
         let ready = status["readyReplicas"].count();
         let available = if workload["kind"] == kinds::STATEFUL_SET.name {
-            ready > wanted / 2
+            ready > if workload.annotation(Self::ONE_IS_ENOUGH).is_some() { 0 } else { wanted / 2 }
         } else {
             workload.condition("Available").is_some_and(|condition| condition["status"] == "True")
         };
@@ -48,6 +51,11 @@ impl Rollout {
 
     pub fn is_complete(&self) -> bool {
         self.updated && self.ready == self.wanted
+    }
+
+    /// Why a pod does not run, without anything from its log.
+    pub fn trouble_of(pod: &Value) -> Option<String> {
+        pod_trouble(pod)
     }
 
     /// One sentence for a condition's message, with the first cause that the cluster records.

@@ -1,4 +1,4 @@
-//! One HTTP GET that only asks whether a server answers: no proxy, no certificate check.
+//! One HTTP GET that asks whether a server answers, or how it is: no proxy, no certificate check.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http::header::{HOST, LOCATION, USER_AGENT};
 use http::response::Parts;
 use http::{Request, StatusCode};
-use http_body_util::Empty;
+use http_body_util::{BodyExt, Empty, Limited};
 use hyper_util::rt::TokioIo;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
@@ -19,6 +19,7 @@ use tokio_rustls::TlsConnector;
 use url::{Host, Position, Url};
 
 const MAX_REDIRECTS: usize = 10;
+const MAX_BODY_BYTES: usize = 64 << 10;
 
 /// An `http` or `https` URL with a host.
 #[derive(Clone, Debug)]
@@ -52,10 +53,18 @@ impl Target {
             .map_err(|_| anyhow!("no answer within {limit:?}"))?
     }
 
+    /// A small body, without redirects.
+    pub async fn body(&self, limit: Duration) -> anyhow::Result<Bytes> {
+        let answer = tokio::time::timeout(limit, self.get(true)).await;
+        let (answer, body) = answer.map_err(|_| anyhow!("no answer within {limit:?}"))??;
+        ensure!(answer.status.is_success(), "it answers {}", answer.status);
+        Ok(body)
+    }
+
     async fn follow_redirects(&self) -> anyhow::Result<StatusCode> {
         let mut target = self.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let answer = target.get().await?;
+            let (answer, _) = target.get(false).await?;
             let location = answer.headers.get(LOCATION).and_then(|value| value.to_str().ok());
             match location {
                 Some(location) if answer.status.is_redirection() => {
@@ -67,7 +76,7 @@ impl Target {
         bail!("more than {MAX_REDIRECTS} redirects")
     }
 
-    async fn get(&self) -> anyhow::Result<Parts> {
+    async fn get(&self, reads_body: bool) -> anyhow::Result<(Parts, Bytes)> {
         let host = match self.0.host().context("the URL has no host")? {
             Host::Ipv6(address) => address.to_string(),
             other => other.to_string(),
@@ -81,7 +90,7 @@ impl Target {
         let stream = TcpStream::connect((host.as_str(), port)).await?;
         stream.set_nodelay(true)?;
         if self.0.scheme() == "http" {
-            return exchange(stream, request).await;
+            return exchange(stream, request, reads_body).await;
         }
         let config = ClientConfig::builder_with_provider(crate::tls::provider().into())
             .with_safe_default_protocol_versions()?
@@ -89,25 +98,32 @@ impl Target {
             .with_custom_certificate_verifier(Arc::new(AnyServer))
             .with_no_client_auth();
         let connector = TlsConnector::from(Arc::new(config));
-        exchange(connector.connect(ServerName::try_from(host)?, stream).await?, request).await
+        exchange(connector.connect(ServerName::try_from(host)?, stream).await?, request, reads_body).await
     }
 }
 
 async fn exchange(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     request: Request<Empty<Bytes>>,
-) -> anyhow::Result<Parts> {
+    reads_body: bool,
+) -> anyhow::Result<(Parts, Bytes)> {
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-    let mut answer = std::pin::pin!(sender.send_request(request));
-    let answer = tokio::select! {
+    let mut answer = std::pin::pin!(async {
+        let (answer, body) = sender.send_request(request).await?.into_parts();
+        if !reads_body {
+            return Ok((answer, Bytes::new()));
+        }
+        let body = Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?;
+        Ok((answer, body.to_bytes()))
+    });
+    tokio::select! {
         answer = &mut answer => answer,
         // A connection that ends has already handed over its answer or its error.
         _ = connection => answer.await,
-    };
-    Ok(answer?.into_parts().0)
+    }
 }
 
-/// A probe sends no secret and trusts nothing in the answer but its status.
+/// A probe sends no secret, and its answer leads to nothing but a condition.
 #[derive(Debug)]
 struct AnyServer;
 

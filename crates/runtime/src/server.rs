@@ -39,6 +39,8 @@ pub enum Routes {
     /// `/healthz` and `/readyz`, which succeed while the process runs.
     Health,
     Metrics(Registry),
+    /// `/healthz`, and this text as `/status`.
+    Status(Box<dyn Fn() -> String + Send + Sync>),
     /// `/healthz`, `/metrics`, and readiness under both `/readyz` and `/ready`.
     All(Readiness, Registry),
 }
@@ -102,6 +104,8 @@ impl Routes {
             (Self::Health | Self::All(..), "/healthz" | "/readyz") | (Self::All(..), "/ready") => {
                 (StatusCode::OK, "ok".to_owned())
             }
+            (Self::Status(_), "/healthz") => (StatusCode::OK, "ok".to_owned()),
+            (Self::Status(status), "/status") => (StatusCode::OK, status()),
             (Self::Metrics(registry) | Self::All(_, registry), "/metrics") => {
                 match TextEncoder::new().encode_to_string(&registry.gather()) {
                     Ok(text) => (StatusCode::OK, text),

@@ -1,25 +1,30 @@
 //! Whole backups. The test plays the CronJob's pod, with the rights that the operator gives that.
 
+use std::os::unix::fs::PermissionsExt;
+
 use hostplane_reconcile::kinds::{self, CRON_JOB, HOSTED_CLUSTER, SECRET};
 use hostplane_reconcile::object::Fields;
 use serde_json::{Value, json};
 
 use super::*;
 use crate::support::fleet::Fleet;
+use crate::support::operator::Operator;
 use crate::support::process::Process;
-use crate::support::server::Server;
 use crate::support::{project_file, wait_until};
 
 const JOB: &str = "hostplane-backup-a";
 const KEY: &str = "a-backup-key";
+const ROTATED: &str = "etcd-encryption-key-5";
 
 fn annotate(fleet: &Fleet, annotations: Value) {
     fleet.patch(HOSTED_CLUSTER, "a", &json!({ "metadata": { "annotations": annotations } }));
 }
 
-fn restore(server: &Server, namespace: &str, name: &str) -> Command {
+/// With `home` as the user's home folder.
+fn command(fleet: &Fleet, home: &Path, words: &str) -> Command {
     let mut command = hostplane();
-    command.env("KUBECONFIG", &server.admin_kubeconfig).args(["restore", name, "-n", namespace]);
+    command.env("KUBECONFIG", &fleet.server.admin_kubeconfig).env("HOME", home);
+    command.args(words.split(' ')).args(["-n", &fleet.namespace]);
     command
 }
 
@@ -57,6 +62,7 @@ fn a_scheduled_backup_outlasts_its_cluster_and_brings_back_its_keys_and_ports() 
         &fleet,
         json!({ "hostplane.dev/backup-to": format!("s3://{BUCKET}/fleet"), "hostplane.dev/backup-credentials": "s3" }),
     );
+    let saved_key = a_schedule_starts_only_with_a_key_that_the_user_has(&fleet, &operator, folder.path());
     fleet.expect_condition_of(HOSTED_CLUSTER, "a", "BackupSucceeded", "Unknown", "");
     fleet.patch_status(CRON_JOB, JOB, &json!({ "lastScheduleTime": "2026-01-01T00:00:00Z" }));
     fleet.expect_condition_of(HOSTED_CLUSTER, "a", "BackupSucceeded", "False/BackupFailed", JOB);
@@ -80,15 +86,21 @@ fn a_scheduled_backup_outlasts_its_cluster_and_brings_back_its_keys_and_ports() 
         .args(container["args"].items().iter().map(Fields::text))
         .env("KUBECONFIG", &account);
     s3.reached_by(job.args(["--etcd-endpoint", &etcd.members[0].url, "--backup-dir"]).arg(folder.path()));
-    for _ in 0..3 {
+    for _ in 0..2 {
         stdout_of(&mut job);
         // A name has whole seconds.
         std::thread::sleep(std::time::Duration::from_secs(1));
     }
+    // A rotation makes its key while the snapshot is on its way.
+    let place = fleet.inside("a");
+    let rotate = move || {
+        place.put_secret(ROTATED, &[("key", &[7; 32])]);
+        false
+    };
+    stdout_of(job.args(["--etcd-endpoint", &super::damage::interrupting_proxy(&etcd, rotate)]));
     assert_eq!(s3.keys().len(), 2);
-    let mut by_hand = hostplane();
-    by_hand.env("KUBECONFIG", &fleet.server.admin_kubeconfig).args(["backup", "a", "-n", &fleet.namespace]);
-    by_hand.arg(format!("--to=s3://{BUCKET}/{}", s3.keys()[0]));
+    let mut by_hand =
+        command(&fleet, folder.path(), &format!("backup a --to=s3://{BUCKET}/{}", s3.keys()[0]));
     assert_contains(error_of(s3.reached_by(&mut by_hand)), "no backup is ever replaced");
     assert_eq!(
         crate::support::api::Api::new(&account)
@@ -101,16 +113,20 @@ fn a_scheduled_backup_outlasts_its_cluster_and_brings_back_its_keys_and_ports() 
     let file = folder.path().join("a.backup");
     stdout_of(s3.curl(&format!("/{}", s3.keys()[1])).arg("--output").arg(&file));
     bad_input_changes_nothing(&fleet, &file);
+    namesakes_are_listed_and_not_chosen_among(&fleet, &file, &s3.keys()[1]);
 
-    let (_operator, keys) = (fleet.start_operator(), ["root-ca", "sa-signing-key", "etcd-encryption-key"]);
+    let (_operator, keys) =
+        (fleet.start_operator(), ["root-ca", "sa-signing-key", "etcd-encryption-key", ROTATED]);
     let before = keys.map(|name| inside.expect(SECRET, name)["data"].take());
-    fleet.delete(HOSTED_CLUSTER, "a");
+    fleet.delete_cluster("a");
     wait_until("the cluster to go", || fleet.get(HOSTED_CLUSTER, "a").is_none());
     fleet.delete(SECRET, "example-pull-secret");
-    let mut command = restore(fleet.server, &fleet.namespace, "a");
-    let restoring = Process::start(s3.reached_by(command.arg(format!("--from=s3://{BUCKET}/fleet"))));
-    restoring.wait_for_output("Waiting for etcd");
-    assert!(inside.pod("etcd").annotation("hostplane.dev/restore").is_some());
+    // The copy in the home folder opens it.
+    fleet.delete(SECRET, KEY);
+    let mut restore = command(&fleet, folder.path(), &format!("restore a --from=s3://{BUCKET}/fleet"));
+    let mut restoring = Process::start(s3.reached_by(&mut restore));
+    restoring.wait_for_output("StatefulSet etcd has 0 of 1 replicas ready");
+    assert_eq!(fleet.secret_text(KEY, "key"), saved_key);
     assert_eq!(
         inside.expect(kinds::CONFIG_MAP, "etcd-member")["data"]["instructions.json"],
         r#"{"isNew":false}"#
@@ -127,6 +143,64 @@ fn a_scheduled_backup_outlasts_its_cluster_and_brings_back_its_keys_and_ports() 
         fleet.get(CRON_JOB, JOB).is_none() && inside.get(kinds::ROLE, JOB).is_none()
     });
     assert!(fleet.expect(SECRET, KEY)["metadata"]["ownerReferences"].is_null());
+
+    // No pod runs here, so the restore still waits for a member.
+    fleet.delete_cluster("a");
+    assert!(!restoring.wait().success());
+    assert_contains(restoring.output(), "cluster a was deleted");
+    wait_until("the cluster to go", || fleet.get(HOSTED_CLUSTER, "a").is_none());
+}
+
+/// Returns the key.
+fn a_schedule_starts_only_with_a_key_that_the_user_has(
+    fleet: &Fleet,
+    operator: &Operator,
+    home: &Path,
+) -> String {
+    let expect = |state, text| fleet.expect_condition_of(HOSTED_CLUSTER, "a", "BackupKeySaved", state, text);
+    expect("False/KeyNotSaved", "the schedule starts once you have its key");
+    assert!(fleet.get(CRON_JOB, JOB).is_none() && fleet.get(SECRET, KEY).is_none());
+    fleet.put_secret(KEY, &[("key", "ab".repeat(32).as_bytes())]);
+    expect("True", "");
+    fleet.expect(CRON_JOB, JOB);
+
+    // One that Hostplane made, as the first release did for each schedule.
+    fleet.delete(SECRET, KEY);
+    let made = json!({ "metadata": { "name": KEY }, "stringData": { "key": "cd".repeat(32) } });
+    fleet.api.create(&format!("{}?fieldManager=hostplane", fleet.path(SECRET, "")), &made);
+    wait_until("the operator to accept it", || {
+        fleet.expect(HOSTED_CLUSTER, "a").condition("ReconciliationSucceeded").unwrap()["status"] == "True"
+    });
+    expect("False/KeyNotSaved", "no backup opens without its key");
+    assert!(fleet.get(CRON_JOB, JOB).is_some() && operator.metric("hostplane_backup_key_saved{") == 0);
+
+    // The key is saved before the snapshot is taken, which fails here for want of pods.
+    let saving = Process::start(&mut command(fleet, home, "backup a --to=unused"));
+    expect("True", "");
+    drop(saving);
+    let file =
+        fs::read_dir(home.join(".local/share/hostplane/keys")).unwrap().next().unwrap().unwrap().path();
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(operator.metric("hostplane_backup_key_saved{"), 1);
+    fs::read_to_string(file).unwrap().trim().into()
+}
+
+fn namesakes_are_listed_and_not_chosen_among(fleet: &Fleet, file: &Path, stored_as: &str) {
+    let (folder, own) = (tempfile::tempdir().unwrap(), stored_as.rsplit('/').next().unwrap());
+    let namesake = format!("{}_a_00000000_manual_20991231T000000Z.backup", fleet.namespace);
+    for name in [own, &namesake] {
+        fs::copy(file, folder.path().join(name)).unwrap();
+    }
+    let refusal =
+        error_of(command(fleet, folder.path(), "restore a --force").arg("--from").arg(folder.path()));
+    assert!(
+        refusal.contains("name a file") && refusal.contains(own) && refusal.contains(&namesake),
+        "{refusal}"
+    );
+    let listed = stdout_of(command(fleet, folder.path(), "get backups a").arg("--from").arg(folder.path()));
+    let rows: Vec<Vec<_>> =
+        listed.lines().skip(1).map(|row| row.split_whitespace().skip(2).take(2).collect()).collect();
+    assert_eq!(rows, [["Schedule", "present"], ["Manual", "other"]]);
 }
 
 fn bad_input_changes_nothing(fleet: &Fleet, file: &Path) {
@@ -136,11 +210,12 @@ fn bad_input_changes_nothing(fleet: &Fleet, file: &Path) {
     flipped[whole.len() / 2] ^= 1;
     let attempt = |bytes: &[u8]| {
         fs::write(&bad, bytes).unwrap();
-        let mut command = restore(fleet.server, &fleet.namespace, "a");
+        let mut command = command(fleet, file.parent().unwrap(), "restore a");
         command.arg("--from").arg(&bad);
         command
     };
     assert_contains(error_of(&mut attempt(&whole)), "cluster a exists; --force");
+    assert_contains(error_of(attempt(&whole).args(["--force", "--save-to"]).arg(file)), "is ever replaced");
     for damaged in [&whole[..whole.len() - 1], &whole[..70_000], &flipped] {
         assert_contains(error_of(attempt(damaged).arg("--force")), "cut off or damaged");
     }

@@ -2,6 +2,7 @@
 //! `local` has restores on real pods.
 
 mod cluster;
+mod damage;
 
 use std::fs;
 use std::path::Path;
@@ -11,6 +12,12 @@ use crate::support::etcd::Etcd;
 use crate::support::process::tool;
 use crate::support::s3::{BUCKET, S3};
 use crate::support::{assert_contains, error_of, hostplane, stdout_of};
+
+/// From 3.6 on, only etcdutl restores.
+fn snapshot_tool() -> Command {
+    let beside = Path::new(tool("etcd").get_program()).with_file_name("etcdutl");
+    if beside.exists() { Command::new(beside) } else { tool("etcdctl") }
+}
 
 fn etcd_backup(etcd: &Etcd, folder: &Path) -> Command {
     let mut command = hostplane();
@@ -51,7 +58,12 @@ fn a_snapshot_goes_to_s3_in_parts_with_hypershifts_flags_and_old_ones_go() {
     stdout_of(s3.curl(&path).arg("--output").arg(&copy));
     assert!(copy.metadata().unwrap().len() > 10 << 20);
     // It checks the sum at the end.
-    stdout_of(tool("etcdctl").current_dir(&folder).args(["snapshot", "restore", "copy.db"]));
+    stdout_of(snapshot_tool().current_dir(&folder).args([
+        "snapshot",
+        "restore",
+        "--data-dir=restored",
+        "copy.db",
+    ]));
     assert_contains(
         stdout_of(&mut s3.curl(&format!("{path}?tagging="))),
         "<Key>team</Key><Value>a/b</Value>",
@@ -75,5 +87,7 @@ fn a_snapshot_goes_to_a_folder_and_a_failure_names_its_cause() {
     assert!(!volume.exists());
     stdout_of(etcd_backup(&etcd, folder.path()).arg("--to").arg(&volume));
     let saved = fs::read_dir(&volume).unwrap().next().unwrap().unwrap().path();
-    stdout_of(tool("etcdctl").current_dir(&folder).args(["snapshot", "restore"]).arg(saved));
+    stdout_of(
+        snapshot_tool().current_dir(&folder).args(["snapshot", "restore", "--data-dir=restored"]).arg(saved),
+    );
 }

@@ -230,13 +230,18 @@ fn changed_configuration_restarts_its_readers_and_a_renewed_certificate_nobody()
 fn a_newer_operator_restarts_nothing_until_the_pin_is_removed() {
     let (hosted, mut operator) = Hosted::available(&json!({}));
     let prober_image = || hosted.pod("kube-scheduler")["spec"]["initContainers"][0]["image"].take();
-    let before = hosted.writes();
+    let templates = || WORKLOADS.map(|(_, name)| hosted.pod(name));
+    let before = templates();
     operator.process.end(Signal::TERM);
     let newer = "registry.example/hostplane:2";
     let operator =
         Operator::start(hosted.operator_command().env("CONTROL_PLANE_OPERATOR_IMAGE", newer)).started();
+    hosted.expect_condition("UpToDate", "False/UpdateWaits", newer);
+    hosted.roll_out(&operator);
+    assert_eq!((prober_image(), templates()), (json!(IMAGE), before));
+    let writes = hosted.writes();
     hosted.pass(&operator);
-    assert_eq!((prober_image(), hosted.writes()), (json!(IMAGE), before));
+    assert_eq!(hosted.writes(), writes);
 
     hosted.annotate("hostplane.dev/image", None);
     hosted.roll_out(&operator);

@@ -108,7 +108,7 @@ fn kill_9_during_creation_leads_to_the_same_result_with_no_key_made_twice() {
 }
 
 #[test]
-fn an_encryption_key_can_be_rotated_but_not_dropped() {
+fn a_users_key_stays_readable_until_every_secret_is_written_anew() {
     let (hosted, operator) = Hosted::available(&json!({}));
     let keys = || {
         let configuration: Value =
@@ -129,8 +129,6 @@ fn an_encryption_key_can_be_rotated_but_not_dropped() {
     assert_eq!(with_old[1..], generated);
 
     let before = hosted.changes();
-    choose("new", None);
-    hosted.expect_condition("ReconciliationSucceeded", "False", "spec.secretEncryption: this drops the key");
     choose("short", Some("old"));
     hosted.expect_condition(
         "ReconciliationSucceeded",
@@ -139,9 +137,27 @@ fn an_encryption_key_can_be_rotated_but_not_dropped() {
     );
     assert_eq!(hosted.changes(), before);
 
+    // Every server reads with it before any writes with it.
     choose("new", Some("old"));
+    wait_until("the new key", || keys().len() == 3);
+    assert_eq!(keys()[0], with_old[0]);
+    choose("new", None);
+    hosted.delete(kinds::SECRET, "old");
     hosted.roll_out(&operator);
-    assert_eq!(keys()[1..], with_old);
+    assert_eq!(keys()[1..], [generated[0].clone(), with_old[0].clone()]);
+
+    let answer = |version: &str| {
+        hosted.patch(
+            kinds::CONFIG_MAP,
+            "rotated-keys",
+            &json!({ "metadata": { "annotations": { "hostplane.dev/rewritten": version } } }),
+        );
+        hosted.roll_out(&operator);
+        keys().len()
+    };
+    assert_eq!(answer("an earlier question"), 3);
+    assert_eq!(answer(hosted.expect(kinds::CONFIG_MAP, "rotated-keys")["data"]["retiring"].text()), 2);
+    assert_eq!(keys()[1..], generated);
 }
 
 #[test]
@@ -178,16 +194,13 @@ fn another_lifetime_renews_the_leaves_and_keeps_the_authorities() {
 }
 
 #[test]
-fn keys_of_a_predecessor_are_adopted_before_they_are_collected() {
+fn a_key_that_the_first_release_gave_an_owner_loses_it() {
     let (hosted, _operator) = Hosted::available(&json!({}));
-    // An owner that exists, so that the garbage collector does not race this test.
-    hosted.create_control_plane(&json!({ "metadata": { "name": "predecessor" } }));
-    let predecessor =
-        controller_reference(kinds::CONTROL_PLANE, &hosted.expect(kinds::CONTROL_PLANE, "predecessor"));
+    let owner = controller_reference(kinds::CONTROL_PLANE, &hosted.control_plane());
     let before =
-        hosted.patch(kinds::SECRET, "root-ca", &json!({ "metadata": { "ownerReferences": [predecessor] } }));
+        hosted.patch(kinds::SECRET, "root-ca", &json!({ "metadata": { "ownerReferences": [owner] } }));
     let key = || hosted.expect(kinds::SECRET, "root-ca");
-    wait_until("the adoption", || key()["metadata"]["ownerReferences"][0]["name"] == "example");
+    wait_until("the owner to go", || key()["metadata"]["ownerReferences"].is_null());
     assert!(key()["data"] == before["data"]);
 }
 
@@ -203,17 +216,4 @@ fn a_cluster_whose_volumes_are_gone_does_not_start_again_empty() {
     assert_eq!(hosted.get(kinds::STATEFUL_SET, "etcd"), None);
     hosted.create_claim("data-etcd-0");
     hosted.expect(kinds::STATEFUL_SET, "etcd");
-}
-
-#[test]
-fn a_cluster_whose_volumes_are_gone_can_hibernate_for_a_restore() {
-    let (hosted, _operator) = Hosted::available(&json!({}));
-    hosted.delete(kinds::STATEFUL_SET, "etcd");
-    hosted.expect_condition("ValidHostedControlPlaneConfiguration", "False", "the cluster has had data");
-    hosted.annotate("hostplane.dev/hibernate", Some("true"));
-    hosted.expect_condition("Hibernated", "False/Hibernating", "kube-apiserver");
-    assert_eq!(
-        hosted.expect(kinds::CONFIG_MAP, "etcd-member")["data"]["instructions.json"],
-        r#"{"isNew":false}"#
-    );
 }

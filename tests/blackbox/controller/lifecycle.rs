@@ -27,14 +27,14 @@ fn a_pause_stops_all_but_the_status_and_ends_by_itself() {
 }
 
 #[test]
-fn deletion_removes_all_but_the_volumes_and_their_key_also_while_paused() {
+fn deletion_removes_all_but_the_volumes_and_the_keys_also_while_paused() {
     let (hosted, _operator) = Hosted::available(&json!({}));
     assert_eq!(
         hosted.control_plane()["metadata"]["finalizers"],
         json!(["hypershift.openshift.io/finalizer"])
     );
     hosted.create_claim("data-etcd-0");
-    let key = hosted.expect(kinds::SECRET, "etcd-encryption-key");
+    let (key, control_plane) = (hosted.expect(kinds::SECRET, "root-ca"), hosted.control_plane());
     hosted.change(&json!({ "spec": { "pausedUntil": "true" } }));
     hosted.delete(kinds::CONTROL_PLANE, "example");
 
@@ -44,7 +44,9 @@ fn deletion_removes_all_but_the_volumes_and_their_key_also_while_paused() {
     for kind in emptied.into_iter().chain([kinds::DISRUPTION_BUDGET]) {
         wait_until(&format!("every {} to go", kind.name), || names(kind).is_empty());
     }
-    let kept = ["etcd-encryption-key", "kas-secret-encryption-config", "pull-secret"];
+    let mut kept = Vec::from_iter(control_plane.annotation("hostplane.dev/keys").unwrap().split(','));
+    kept.extend(["kas-secret-encryption-config", "pull-secret"]);
+    kept.sort_unstable();
     wait_until("the Secrets to go", || names(kinds::SECRET) == kept);
     wait_until("the ConfigMaps to go", || {
         names(kinds::CONFIG_MAP).iter().all(|name| name.starts_with("poke"))
@@ -53,7 +55,7 @@ fn deletion_removes_all_but_the_volumes_and_their_key_also_while_paused() {
 
     hosted.create_control_plane(&json!({}));
     hosted.expect(kinds::STATEFUL_SET, "etcd");
-    assert!(hosted.expect(kinds::SECRET, "etcd-encryption-key") == key);
+    assert!(hosted.expect(kinds::SECRET, "root-ca") == key);
 }
 
 #[test]

@@ -5,9 +5,8 @@ use hostplane_reconcile::object::Fields;
 use serde_json::{Value, json};
 
 use crate::support::hosted::{Hosted, WORKLOADS};
-use crate::support::operator::IMAGE;
 use crate::support::server::PLAIN;
-use crate::support::{assert_contains, wait_until};
+use crate::support::{assert_contains, wait_for, wait_until};
 
 const SERVER: &str = "kube-apiserver";
 
@@ -198,23 +197,42 @@ fn a_snapshot_url_is_handed_on_only_until_the_cluster_has_served() {
 }
 
 #[test]
-fn a_cluster_whose_image_has_no_launcher_keeps_its_etcd_until_the_pin_moves() {
+fn a_new_image_or_flag_for_etcd_is_tried_before_a_serving_member_stops_for_it() {
     let (hosted, operator) = Hosted::available(&json!({}));
-    drop(operator);
-    hosted.patch(
-        STATEFUL_SET,
-        "etcd",
-        &json!({ "spec": { "template": { "spec": { "initContainers": null } } } }),
-    );
-    let operator = hosted.start_operator();
-    hosted.roll_out(&operator);
-    let pod = hosted.pod("etcd")["spec"].take();
-    assert!(pod["initContainers"].is_null() && pod["affinity"]["podAntiAffinity"].is_null());
-    assert_eq!(pod["containers"][0]["command"][0], "etcd");
-    assert!(pod["containers"][0]["args"].items().contains(&"--initial-cluster-state=new".into()));
+    hosted.create_member("etcd-0", "any", ("Ready", "True"));
+    let (template, trials) = (hosted.pod("etcd"), || {
+        Vec::from_iter(hosted.list(POD).into_iter().filter(|pod| pod.name() != "etcd-0"))
+    });
+    let end_trial = |flag: &str, phase: &str, code: u8| {
+        hosted.annotate("hostplane.dev/etcd-flags", Some(flag));
+        let pod =
+            wait_for("the trial", || trials().into_iter().find(|pod| pod["spec"].to_string().contains(flag)));
+        assert!(pod.label("app").is_none() && !pod["spec"].to_string().contains("persistentVolumeClaim"));
+        hosted.pass(&operator);
+        assert_eq!(hosted.pod("etcd"), template);
+        let container = json!({ "name": "etcd", "image": "any", "imageID": "", "ready": false, "restartCount": 0, "state": { "terminated": { "exitCode": code } } });
+        hosted.patch_status(POD, pod.name(), &json!({ "phase": phase, "containerStatuses": [container] }));
+    };
+    end_trial("--quota-backend-byts=1", "Failed", 4);
+    hosted.expect_condition("ReconciliationSucceeded", "False/EtcdTrialFailed", "does not start with them");
+    assert_eq!(hosted.pod("etcd"), template);
+    end_trial("--quota-backend-bytes=1", "Succeeded", 0);
+    wait_until("the flag to reach the members", || hosted.pod("etcd") != template && trials().is_empty());
+}
 
-    hosted.annotate("hostplane.dev/etcd-members", Some("3"));
-    hosted.expect_condition("ValidHostedControlPlaneConfiguration", "False", "hostplane repin");
-    hosted.annotate("hostplane.dev/image", Some(&format!("{IMAGE}.1")));
-    wait_until("the launcher", || hosted.pod("etcd")["spec"]["initContainers"][0]["name"] == "etcd-member");
+#[test]
+fn only_a_member_that_no_quorum_needs_is_replaced_ahead_of_its_stateful_set() {
+    let (hosted, operator) = Hosted::available(&json!({}));
+    hosted.patch_status(STATEFUL_SET, "etcd", &json!({ "updateRevision": "new" }));
+    let left = || {
+        hosted.pass(&operator);
+        hosted.list(POD).iter().map(|pod| pod.name().to_owned()).collect::<Vec<_>>()
+    };
+    hosted.create_member("etcd-1", "old", ("Ready", "True"));
+    hosted.create_member("etcd-0", "old", ("Ready", "True"));
+    hosted.create_member("etcd-2", "new", ("PodScheduled", "False"));
+    assert_eq!(left(), ["etcd-0", "etcd-1", "etcd-2"]);
+    let down = json!({ "type": "Ready", "status": "False", "lastTransitionTime": "2026-01-01T00:00:00Z" });
+    hosted.patch_status(POD, "etcd-1", &json!({ "conditions": [down] }));
+    wait_until("the last one that keeps the new members away to go", || left() == ["etcd-2"]);
 }

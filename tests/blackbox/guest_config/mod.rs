@@ -185,6 +185,31 @@ fn it_takes_upstreams_flags_holds_the_lease_and_is_ready_with_nothing_to_do() {
 }
 
 #[test]
+fn it_tells_of_a_full_etcd_and_answers_once_every_secret_is_written_anew() {
+    let pair = Pair::new();
+    let member = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("--etcd-health-url=http://{}/{{}}", member.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut client in member.incoming().flatten() {
+            let _ = std::io::Read::read(&mut client, &mut [0; 1024]);
+            let health = json!({ "freeBytes": 1_u64 << 40, "hasSpaceAlarm": true });
+            let _ =
+                std::io::Write::write_all(&mut client, format!("HTTP/1.1 200 OK\r\n\r\n{health}").as_bytes());
+        }
+    });
+    let secret =
+        pair.guest.create(&path(kinds::SECRET, ""), &json!({ "metadata": { "generateName": "old-" } }));
+    pair.put_settings(&json!({}));
+    pair.put_config_map("rotated-keys", "retiring", "17");
+    let _operator = Operator::start(pair.command().args(["--controllers=resources", &url])).started();
+    pair.hosted.expect_condition("EtcdWritable", "False/EtcdNoSpace", "etcd-0 has reached its quota");
+
+    let answer = || pair.hosted.expect(kinds::CONFIG_MAP, "rotated-keys")["metadata"]["annotations"].take();
+    wait_until("the answer", || answer()["hostplane.dev/rewritten"] == "17");
+    assert_contains(pair.guest_writes().concat(), secret["metadata"]["name"].as_str().unwrap());
+}
+
+#[test]
 fn bad_flags_are_named() {
     let refusal = |flags: &[&str]| {
         error_of(hostplane().args([PROGRAM, "--namespace=a", "--target-kubeconfig=/none"]).args(flags))

@@ -153,7 +153,7 @@ fn each_platform_gets_a_cluster_that_leads_to_its_providers_object() {
         });
     }
     inside.patch(CAPI_CLUSTER, "infra", &json!({ "metadata": { "finalizers": ["test.example/hold"] } }));
-    fleet.delete(HOSTED_CLUSTER, "agent");
+    fleet.delete_cluster("agent");
     fleet.expect_condition_of(HOSTED_CLUSTER, "agent", "Available", "False/Deleting", "Cluster infra");
     assert!(!inside.expect(CONTROL_PLANE, "agent").is_being_deleted());
     assert_eq!(inside.expect(CAPI_CLUSTER, "infra")["spec"]["paused"], false);

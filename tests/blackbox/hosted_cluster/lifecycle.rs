@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{expect_gone, expect_refusal, expect_settled, namespace_path, passes};
 use crate::support::fleet::{Fleet, example_of};
 use crate::support::operator::IMAGE;
-use crate::support::{assert_contains, wait_until};
+use crate::support::wait_until;
 
 #[test]
 fn a_cluster_gets_its_control_plane_and_leaves_nothing_behind() {
@@ -53,7 +53,7 @@ fn a_cluster_gets_its_control_plane_and_leaves_nothing_behind() {
     pool["spec"]["clusterName"] = "a".into();
     fleet.create(NODE_POOL, &pool);
     passes(&fleet, &operator, "a");
-    fleet.delete(HOSTED_CLUSTER, "a");
+    fleet.delete_cluster("a");
     fleet.expect_condition_of(
         HOSTED_CLUSTER,
         "a",
@@ -102,30 +102,6 @@ fn a_mistake_or_a_pause_changes_nothing_that_runs() {
     expect_settled(&fleet, &operator, "a");
     change(json!({ "pausedUntil": null }));
     wait_until("the change to reach the pods", || inside.pod("etcd")["metadata"]["labels"]["a"] == "b");
-}
-
-#[test]
-fn a_deleted_control_plane_comes_back_without_new_keys() {
-    let fleet = Fleet::new();
-    let _operator = fleet.start_operator();
-    fleet.create_cluster("a", &json!({}));
-    assert_contains(fleet.roll_out("a").annotation("hostplane.dev/keys").unwrap(), "root-ca");
-    let inside = fleet.inside("a");
-    inside.create_claim("data-etcd-0");
-    let authority = inside.secret_text("root-ca", "ca.key");
-    let first = inside.expect(CONTROL_PLANE, "a");
-    inside.delete(CONTROL_PLANE, "a");
-    wait_until("the successor to have a verdict on its keys", || {
-        let successor = inside.get(CONTROL_PLANE, "a").filter(|live| live.uid() != first.uid());
-        successor.is_some_and(|live| live.condition("KeysAvailable").is_some())
-    });
-    // It either adopted the key before the garbage collector came, or misses it.
-    match inside.get(SECRET, "root-ca") {
-        Some(secret) => {
-            assert_eq!(hostplane_reconcile::object::data(SECRET, &secret)["ca.key"], authority.as_bytes())
-        }
-        None => fleet.expect_condition_of(HOSTED_CLUSTER, "a", "KeysAvailable", "False/KeyLost", "root-ca"),
-    }
 }
 
 #[test]

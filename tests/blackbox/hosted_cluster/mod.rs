@@ -1,8 +1,10 @@
 //! `hostplane operator`, with only the rights of `deploy/`.
 
 mod cluster_api;
+mod deletion;
 mod lifecycle;
 mod openshift;
+mod pin;
 mod tenancy;
 mod upkeep;
 

@@ -80,7 +80,7 @@ fn an_openshift_control_plane_gets_an_operator_that_outlives_it() {
     fleet.patch(HOSTED_CLUSTER, "a", &json!({ "spec": { "auditWebhook": { "name": "root-ca" } } }));
     super::expect_refusal(&fleet, "a", "has a Secret root-ca of its own");
 
-    fleet.delete(HOSTED_CLUSTER, "a");
+    fleet.delete_cluster("a");
     fleet.expect_condition_of(HOSTED_CLUSTER, "a", "Available", "False/Deleting", "HostedControlPlane a");
     passes(&fleet, &operator, "a");
     assert!(

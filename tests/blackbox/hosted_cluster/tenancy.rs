@@ -32,7 +32,7 @@ fn a_namespace_belongs_to_one_cluster() {
     expect_refusal(&fleet, &long, "longer than 63");
 
     for name in ["a.b", "system", &long] {
-        fleet.delete(HOSTED_CLUSTER, name);
+        fleet.delete_cluster(name);
         expect_gone(&fleet, HOSTED_CLUSTER, name);
     }
     for namespace in [&inside.namespace, &foreign] {

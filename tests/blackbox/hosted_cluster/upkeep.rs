@@ -1,17 +1,15 @@
 //! What appears only where it applies, and the commands that act on a fleet.
 
-use hostplane_reconcile::kinds::{AUTOSCALER, CONTROL_PLANE, DEPLOYMENT, NODE, SERVICE};
+use hostplane_reconcile::kinds::{AUTOSCALER, NODE, SERVICE};
 use hostplane_reconcile::object::Fields;
 use serde_json::Value;
 
 use super::*;
 use crate::support::hosted::Hosted;
-use crate::support::operator::IMAGE;
-use crate::support::process::Process;
 use crate::support::server::{PLAIN, WITH_ADD_ONS};
 use crate::support::{assert_contains, error_of, hostplane, stdout_of};
 
-fn command(fleet: &Fleet, line: &str) -> std::process::Command {
+pub(super) fn command(fleet: &Fleet, line: &str) -> std::process::Command {
     let mut command = hostplane();
     command
         .env("KUBECONFIG", &fleet.server.admin_kubeconfig)
@@ -20,7 +18,7 @@ fn command(fleet: &Fleet, line: &str) -> std::process::Command {
     command
 }
 
-fn annotated(annotations: Value) -> Value {
+pub(super) fn annotated(annotations: Value) -> Value {
     json!({ "metadata": { "annotations": annotations } })
 }
 
@@ -187,44 +185,6 @@ fn only_machines_wait_for_the_cloud() {
         &json!({ "ready": true }),
     );
     inside.expect(kinds::MACHINE_DEPLOYMENT, "example");
-}
-
-#[test]
-fn a_newer_operator_moves_no_pod_until_repin_does_one_batch_after_the_other() {
-    let (fleet, names) = (Fleet::new(), ["a", "b", "c"]);
-    let operator = fleet.start_operator();
-    names.iter().for_each(|name| drop(fleet.create_cluster(name, &json!({}))));
-    names.iter().for_each(|name| drop(fleet.roll_out(name)));
-    drop(operator);
-    let newer = format!("{IMAGE}.1");
-    let mut command_line: Vec<_> = fleet
-        .operator_command()
-        .get_args()
-        .map(|word| word.to_str().unwrap().replace(IMAGE, &newer))
-        .collect();
-    command_line.push("--controllers=hostedcluster,hostedcontrolplane,nodepool".into());
-    let operator = Operator::start(
-        hostplane().args(command_line).env("KUBECONFIG", &fleet.kubeconfig).env("POD_NAME", "operator"),
-    )
-    .started();
-    let has_moved = |name: &str| fleet.inside(name).pod("etcd").to_string().contains(&newer);
-    names.iter().for_each(|name| expect_settled(&fleet, &operator, name));
-    assert_eq!(names.map(has_moved), [false; 3]);
-
-    // The first batch does not become ready, so the last cluster is left alone.
-    assert_contains(
-        error_of(&mut command(&fleet, "repin --all --batch=2 --timeout=5s")),
-        "1 further clusters untouched",
-    );
-    wait_until("the first batch", || names.map(has_moved) == [true, true, false]);
-    let mut again = Process::start(&mut command(&fleet, "repin --all --batch=2"));
-    wait_until("the command to end", || {
-        names.iter().for_each(|name| drop(fleet.roll_out(name)));
-        !again.is_running()
-    });
-    assert!(again.wait().success(), "{}", again.output());
-    assert_eq!(fleet.inside("c").expect(CONTROL_PLANE, "c").annotation("hostplane.dev/image"), Some(&*newer));
-    assert_contains(fleet.inside("c").expect(DEPLOYMENT, "ignition-server").to_string(), &newer);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use super::chaos::{self, Patient, faults, publishing, restores, upkeep};
+use super::chaos::{self, Patient, faults, publishing, recoveries, restores, upkeep};
 use super::cluster::{Cluster, Kubectl, names_in};
 use super::host::{self, Footprint};
 use super::{workers, workloads};
@@ -54,6 +54,9 @@ fn a_hosted_cluster_lives_from_up_to_purge() {
     deleting_a_cluster_leaves_no_namespace_and_keeps_its_backups(&three);
     a_leaked_kubeconfig_is_revoked(&cluster);
     publishing::all_traffic_passes_through_one_load_balancer(&cluster);
+    let example = Patient::named(&cluster, "example");
+    upkeep::a_mistyped_flag_stops_no_member(&example);
+    upkeep::it_grows_and_may_share_a_node_in_one_edit(&example);
 
     let footprint = Footprint::of(&cluster);
     cluster.succeeds(&["down", "--purge"]);
@@ -172,6 +175,9 @@ fn three_members_lose_no_write(three: &Patient) {
         faults::the_etcd_leader_is_killed(three),
         faults::a_volume_is_wiped(three),
         restores::it_is_restored_under_a_running_worker(three, "worker-3"),
+        recoveries::a_restore_is_undone(three),
+        recoveries::a_failed_restore_returns_by_itself(three),
+        recoveries::two_volumes_are_lost(three),
     ];
     assert!(tolls.iter().all(|toll| toll.lost == 0), "{tolls:?}");
     upkeep::a_dump_holds_no_secret(three);

@@ -65,7 +65,7 @@ fn a_pool_gets_user_data_for_its_clusters_endpoint_and_goes_with_the_cluster() {
         ReachedIgnitionEndpoint ValidPlatformConfig Ready ReconciliationSucceeded";
     assert_eq!(conditions.join(" "), expected);
 
-    fleet.delete(kinds::HOSTED_CLUSTER, NAME);
+    fleet.delete_cluster(NAME);
     wait_until("the pool to go", || fleet.get(kinds::NODE_POOL, NAME).is_none());
 }
 

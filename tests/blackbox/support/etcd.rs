@@ -1,7 +1,8 @@
 //! A real etcd cluster with mutual TLS, driven through etcdctl.
 
 use std::fs;
-use std::path::PathBuf;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -105,8 +106,13 @@ impl Etcd {
         wait_for("a leader", || self.members.iter().find(leads))
     }
 
+    pub fn database(&self, member: &Member) -> PathBuf {
+        self.data.path().join(&member.name).join("member/snap/db")
+    }
+
+    /// On the disk. Since 3.5, a write extends the file by a hole of 16 MiB.
     pub fn file_bytes(&self, member: &Member) -> u64 {
-        self.data.path().join(&member.name).join("member/snap/db").metadata().unwrap().len()
+        std::os::unix::fs::MetadataExt::blocks(&self.database(member).metadata().unwrap()) * 512
     }
 
     /// Writes one MiB under `ballast/`, unless etcd refuses.
@@ -132,4 +138,19 @@ impl Etcd {
 
 pub fn succeeds(command: &mut Command) -> bool {
     command.output().unwrap().status.success()
+}
+
+/// Changes four bytes of every copy of `text` in a file, in place, as a failing disk would. Returns how many there were.
+pub fn change_on_disk(path: &Path, text: &str) -> usize {
+    let file = fs::File::options().read(true).write(true).open(path).unwrap();
+    let change = || {
+        let mut bytes = vec![0; file.metadata().unwrap().len().try_into().unwrap()];
+        file.read_exact_at(&mut bytes, 0).unwrap();
+        let places = bytes.windows(text.len()).zip(0..).filter(|(window, _)| *window == text.as_bytes());
+        places.inspect(|(_, offset)| file.write_all_at(b"XXXX", *offset).unwrap()).count()
+    };
+    // A running etcd may have been copying the page just then.
+    let first = change();
+    std::thread::sleep(Duration::from_millis(200));
+    first + change()
 }

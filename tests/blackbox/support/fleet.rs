@@ -90,6 +90,12 @@ impl Fleet {
         self.create(kinds::HOSTED_CLUSTER, &object)
     }
 
+    /// As `hostplane delete cluster` asks for it.
+    pub fn delete_cluster(&self, name: &str) {
+        self.confirm_deletion(kinds::HOSTED_CLUSTER, name, name);
+        self.delete(kinds::HOSTED_CLUSTER, name);
+    }
+
     /// The namespace of a cluster's control plane.
     pub fn inside(&self, name: &str) -> Hosted {
         Hosted::at(self.server, control_plane_namespace(&self.namespace, name), self.user.clone())

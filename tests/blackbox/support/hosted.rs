@@ -306,6 +306,26 @@ impl Hosted {
         self.patch(kind, &format!("{name}/status"), &json!({ "status": status }));
     }
 
+    pub fn confirm_deletion(&self, kind: &Kind, name: &str, cluster: &str) {
+        self.patch(
+            kind,
+            name,
+            &json!({ "metadata": { "annotations": { "hostplane.dev/confirm-deletion": cluster } } }),
+        );
+    }
+
+    /// A member's pod of the StatefulSet's present template, as its kubelet and the scheduler would report it.
+    pub fn create_member(&self, name: &str, revision: &str, condition: (&str, &str)) {
+        let mut pod = self.pod("etcd");
+        pod["metadata"]["name"] = name.into();
+        pod["metadata"]["labels"]["controller-revision-hash"] = revision.into();
+        let container = json!({ "name": "etcd", "image": "any", "securityContext": pod["spec"]["containers"][0]["securityContext"] });
+        pod["spec"] = json!({ "containers": [container], "securityContext": pod["spec"]["securityContext"] });
+        self.create(kinds::POD, &pod);
+        let condition = json!({ "type": condition.0, "status": condition.1, "lastTransitionTime": "2026-01-01T00:00:00Z" });
+        self.patch_status(kinds::POD, name, &json!({ "conditions": [condition] }));
+    }
+
     #[track_caller]
     pub fn delete(&self, kind: &Kind, name: &str) {
         self.api.send(Method::DELETE, &self.path(kind, name), &Value::Null).unwrap();

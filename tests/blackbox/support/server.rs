@@ -17,7 +17,7 @@ use super::{project_file, stdout_of, wait_until};
 
 /// Has Kubernetes' own kinds alone, and no controller.
 pub static BARE: LazyLock<Server> = LazyLock::new(Server::bare);
-/// Has no Routes, no monitoring kinds and no Cluster API.
+/// Has no Routes, no monitoring kinds, no Cluster API and no admission policies.
 pub static PLAIN: LazyLock<Server> = LazyLock::new(|| Server::start(&[]));
 pub static WITH_ADD_ONS: LazyLock<Server> = LazyLock::new(|| Server::start(ADD_ONS));
 
@@ -97,6 +97,11 @@ impl Server {
             stdout_of(server.kubectl().args(["apply", "-k"]).arg(project_file("deploy/crds")));
         } else {
             OURS.iter().for_each(|kind| _ = server.define_real(kind));
+        }
+        // With `PLAIN`, tests see what the operator does where admission is bypassed.
+        let policies = (!add_ons.is_empty()).then_some("admission.yaml");
+        for file in ["crds.yaml", "../priority-classes/priority-classes.yaml"].into_iter().chain(policies) {
+            stdout_of(server.kubectl().args(["apply", "-f"]).arg(project_file("deploy/operator").join(file)));
         }
         server.define(add_ons);
         server.collect_garbage();

@@ -9,8 +9,10 @@ pub const USUAL_NAMESPACE: &str = "hostplane";
 pub const OPERATOR: &str = "operator";
 const ROLE: &str = "hostplane-operator";
 
-const KINDS: [&Kind; 7] = [
+const KINDS: [&Kind; 9] = [
     kinds::DEFINITION,
+    kinds::ADMISSION_POLICY,
+    kinds::ADMISSION_POLICY_BINDING,
     kinds::PRIORITY_CLASS,
     kinds::NAMESPACE,
     kinds::SERVICE_ACCOUNT,
@@ -18,7 +20,8 @@ const KINDS: [&Kind; 7] = [
     kinds::CLUSTER_ROLE_BINDING,
     kinds::DEPLOYMENT,
 ];
-const FILES: [&str; 4] = [
+const FILES: [&str; 5] = [
+    include_str!("../../../../deploy/operator/admission.yaml"),
     include_str!("../../../../deploy/priority-classes/priority-classes.yaml"),
     include_str!("../../../../deploy/operator/namespace.yaml"),
     include_str!("../../../../deploy/operator/rbac.yaml"),
@@ -36,6 +39,7 @@ impl Installation {
     /// In the order in which they must be applied.
     pub fn objects(&self) -> anyhow::Result<Vec<(&'static Kind, Value)>> {
         let mut objects = if self.has_crds { hostplane_api::crd::all() } else { Vec::new() };
+        objects.extend(hostplane_api::crd::own());
         for file in FILES {
             objects.extend(yaml::documents(file)?);
         }

@@ -2,6 +2,7 @@
 
 mod manifests;
 mod neighbours;
+pub mod uninstall;
 
 use anyhow::{Context, ensure};
 use hostplane_reconcile::object::Fields;
@@ -17,6 +18,9 @@ use crate::options::{Access, dns_label};
 use crate::output::{self, tell};
 use crate::progress::{Patience, Step};
 
+/// On the namespace, from `uninstall` until the next `install`: the operator's arguments.
+const LAST_ARGUMENTS: &str = "hostplane.dev/operator-arguments";
+
 /// Install the operator on a management cluster, or upgrade it
 #[derive(clap::Args)]
 pub struct Flags {
@@ -30,7 +34,7 @@ pub struct Flags {
     /// The operator's namespace
     #[arg(long, short, default_value = USUAL_NAMESPACE, value_parser = dns_label)]
     namespace: String,
-    /// Leave the CRDs out. HyperShift's are never replaced, but a dry run cannot see them
+    /// Leave out the CRDs of HyperShift's group. HyperShift's own are never replaced, but a dry run cannot see them
     #[arg(long)]
     no_crds: bool,
     /// Print the YAML, and ask no cluster
@@ -82,7 +86,13 @@ async fn install(flags: &Flags) -> anyhow::Result<()> {
     let deployments = management.list_named(kinds::DEPLOYMENT, OPERATOR).await?;
     let neighbours: Vec<_> = deployments.iter().filter_map(Neighbour::of).collect();
     let installed = neighbours.iter().find(|one| one.namespace == *namespace).and_then(Neighbour::settings);
-    let (installed_scope, installed_flags) = installed.unwrap_or_default();
+    let home = kinds::NAMESPACE.named(namespace);
+    let noted = management.find("", &home).await?.unwrap_or_default();
+    let last: Vec<String> = serde_json::from_str(noted.annotation(LAST_ARGUMENTS).unwrap_or("[]"))
+        .with_context(|| format!("cannot read the annotation {LAST_ARGUMENTS} of {home}"))?;
+    let (last_scope, last_flags) = neighbours::without_scope(&last);
+    let (installed_scope, installed_flags) =
+        installed.unwrap_or((last_scope.as_deref().unwrap_or_default(), &last_flags));
     let scope = flags.scope.as_deref().unwrap_or(installed_scope);
     let advice: Vec<_> =
         neighbours.iter().map(|one| one.admit(namespace, scope)).collect::<Result<_, _>>()?;
@@ -121,6 +131,10 @@ async fn install(flags: &Flags) -> anyhow::Result<()> {
             management.apply(kind, &object).await?;
             tell(&format!("Applied {id}"));
         }
+    }
+    if noted.annotation(LAST_ARGUMENTS).is_some() {
+        let done = serde_json::json!({ "metadata": { "annotations": { LAST_ARGUMENTS: null } } });
+        management.change("", &home, done).await?;
     }
     advice.iter().flatten().for_each(|advice| tell(advice));
     if !flags.patience.no_wait {

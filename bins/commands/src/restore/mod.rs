@@ -1,161 +1,224 @@
-//! `hostplane restore`. Each step can be repeated, so running it again finishes one that was stopped.
+//! `hostplane restore`. It uploads the snapshot, and the operator does the rest.
 
 mod anew;
-mod over;
+mod fit;
+mod way_back;
 
+use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use hostplane_api::upkeep::RESTORE;
-use hostplane_backup::{Backup, Key, Location, Store, key_secret};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_api::restore::{self, Phase};
+use hostplane_backup::members::{Job, Pods};
+use hostplane_backup::{Backup, Key, Location, Store, key_secret, needed_key};
+use hostplane_etcd::ReadAt;
+use hostplane_reconcile::kinds;
+use hostplane_reconcile::object::{Fields, encode_data};
 use hostplane_runtime::describe;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::backup::{keep_key, read_key};
-use crate::launcher;
-use crate::management::{Management, refusal};
+use crate::backup_key;
+use crate::management::Management;
 use crate::options::Options;
 use crate::output::tell;
-use crate::progress::{Deadline, Patience, Step};
-use crate::state::State;
-use crate::upkeep::{Kept, request_after};
+use crate::progress::{Deadline, Patience};
+use crate::restoring::Restoring;
+use crate::upkeep::Kept;
 
-const UPLOAD_ATTEMPTS: u8 = 3;
+const UPLOAD_ATTEMPTS: u32 = 5;
+const PAUSE: Duration = Duration::from_secs(2);
 
 /// Bring a cluster back from a backup, here or in an empty management cluster
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("what").required(true))]
 pub struct Flags {
     /// The HostedCluster
     name: String,
-    /// A backup, or a folder or s3://BUCKET/PREFIX from which the cluster's newest is taken
-    #[arg(long, value_name = "PLACE")]
-    from: Location,
-    /// The backup's key [default: the Secret NAME-backup-key]
-    #[arg(long, value_name = "FILE")]
+    /// A backup, or a folder, s3://BUCKET/PREFIX or pvc://CLAIM from which the cluster's newest is taken
+    #[arg(long, value_name = "PLACE", group = "what")]
+    from: Option<Location>,
+    /// The backup's key [default: the Secret NAME-backup-key, or the copy that `hostplane backup` saved]
+    #[arg(long, value_name = "FILE", requires = "from")]
     key_file: Option<PathBuf>,
     /// Replace the data of a cluster that exists. That is backed up first.
-    #[arg(long)]
+    #[arg(long, requires = "from")]
     force: bool,
-    /// Where that backup goes [default: beside the one that is restored]
-    #[arg(long, value_name = "PLACE", requires = "force")]
+    /// Where that backup goes [default: beside the one that is restored; with --wait, this folder]
+    #[arg(long, value_name = "PLACE", conflicts_with = "cancel")]
     save_to: Option<Location>,
+    /// Follow the cluster's last restore to its end, and fetch the backup of what it replaced
+    #[arg(long, group = "what")]
+    wait: bool,
+    /// Take back the restore or recovery that is under way
+    #[arg(long, group = "what")]
+    cancel: bool,
     #[command(flatten)]
     deadline: Deadline,
     #[command(flatten)]
     options: Options,
 }
 
-struct Restore<'a> {
-    cluster: Kept<'a>,
-    backup: Backup<'a>,
-    key: &'a Key,
-    store: Store,
-    patience: Patience,
-    request: u64,
-}
-
-pub fn run(Flags { name, from, key_file, force, save_to, deadline, options }: Flags) -> anyhow::Result<()> {
+pub fn run(
+    Flags { name, from, key_file, force, save_to, wait: _, cancel, deadline, options }: Flags,
+) -> anyhow::Result<()> {
     crate::execute(async {
-        let (management, store) = (options.connect().await?, Store::default());
-        let key = match &key_file {
-            Some(path) => {
-                read_key(path).with_context(|| format!("cannot read the key in {}", path.display()))?
+        let (management, patience) = (options.connect().await?, deadline.into());
+        let (cluster, store) =
+            (Kept { management: &management, name: &name }, Store::beside(management.home()));
+        let Some(from) = from else {
+            Kept::find(&management, &name).await?;
+            let last = Restoring::all(cluster)
+                .await?
+                .pop()
+                .with_context(|| format!("cluster {name} has had no restore"))?;
+            if cancel {
+                return take_back(last, &patience).await;
             }
-            None => Key::fetch(management.home(), &name).await?.with_context(|| {
-                format!("there is no {}; give the key with --key-file", key_secret(&name))
-            })?,
+            ensure!(
+                last.spec.proceed || last.status.phase.has_ended(),
+                "{} still waits for its own command; run that again",
+                last.id()
+            );
+            return finish(last, &store, &save_to.unwrap_or(Location::Path(".".into())), &patience).await;
         };
+
         let from =
             if from.is_backup() { from } else { store.newest(&from, &management.namespace, &name).await? };
-        let backup = Backup::verify(store.get(&from).await?, &key)
-            .with_context(|| format!("nothing was changed, since {from} cannot be used"))?;
+        match &save_to {
+            Some(place) if place.is_backup() => store.check_is_free(place).await?,
+            Some(Location::Path(path)) => {
+                ensure!(!path.is_file(), "--save-to {} is a file; name a folder", path.display())
+            }
+            _ => {}
+        }
+        let file = store.get(&from).await?;
+        let open = async {
+            let key = find_key(&management, &name, &file, key_file.as_deref()).await?;
+            anyhow::Ok((Backup::verify(file, &key.0)?, key))
+        };
+        let (mut backup, (key, is_users)) =
+            open.await.with_context(|| format!("nothing was changed, since {from} cannot be used"))?;
         let saved = &backup.contents.cluster;
-        let (namespace, cluster) = (saved.namespace(), Kept { management: &management, name: &name });
         ensure!(
-            (namespace, saved.name()) == (&management.namespace, &name),
-            "{from} is a backup of cluster {} in namespace {namespace}",
-            saved.name()
+            (saved.namespace(), saved.name()) == (&management.namespace, &name),
+            "{from} is a backup of cluster {} in namespace {}",
+            saved.name(),
+            saved.namespace()
         );
         tell(&format!("{from} is whole, and from {}.", backup.contents.taken_at));
 
-        let etcd =
-            management.find(&cluster.inside(), &kinds::STATEFUL_SET.named("etcd")).await?.unwrap_or_default();
-        let request = request_after(
-            etcd["spec"]["template"].annotation(RESTORE).and_then(|earlier| earlier.parse().ok()),
-        );
-        let restore = Restore { cluster, backup, key: &key, store, patience: deadline.into(), request };
+        let (entries, left_out) = hostplane_restore::secret_entries(&backup.contents, &key)?;
         if management.find(&management.namespace, &kinds::HOSTED_CLUSTER.named(&name)).await?.is_some() {
             ensure!(force, "cluster {name} exists; --force backs it up, and then replaces its data");
-            restore.prepare_over_live_cluster(&save_to.unwrap_or_else(|| from.parent())).await?;
+            fit::check(cluster, &backup.contents).await?;
+            left_out
+                .iter()
+                .for_each(|id| tell(&format!("{id} is too large to come along, and stays as it is.")));
         } else {
-            restore.create_cluster().await?;
+            anew::create_cluster(cluster, &backup.contents).await?;
         }
-        keep_key(&management, &name, &key).await?;
-        restore.send_snapshot().await?;
-        cluster.wait_until_available(&restore.patience).await?;
-        cluster.annotate(json!({ RESTORE: null })).await?;
-        tell(&format!("Cluster {name} is as it was at {}.", restore.backup.contents.taken_at));
-        Ok(())
+        backup_key::keep(&management, &name, &key).await?;
+        if is_users {
+            backup_key::mark_as_saved(&management, &name, &key).await;
+        }
+
+        let described =
+            restore::Backup { taken_at: backup.contents.taken_at, snapshot_bytes: backup.snapshot.size()? };
+        let mut restoring = Restoring::create(cluster, Some(described), None).await?;
+        let hand_over = async {
+            let Restoring { object, .. } = &restoring;
+            let owner = json!({ "apiVersion": object["apiVersion"], "kind": object["kind"], "name": object.name(), "uid": object.uid() });
+            let metadata = json!({ "name": object.name(), "ownerReferences": [owner] });
+            let secret = json!({ "metadata": metadata, "data": encode_data(kinds::SECRET, &entries) });
+            management.create_in(&cluster.inside(), kinds::SECRET, secret).await?;
+            restoring.await_turn(&patience).await?;
+            upload(&restoring, &mut backup).await?;
+            restoring.proceed().await
+        };
+        if let Err(error) = hand_over.await {
+            // Nobody else has the snapshot. If this fails too, the operator gives up by itself.
+            let _ = restoring.cancel().await;
+            return Err(error.context("nothing was restored"));
+        }
+        tell(&format!(
+            "The snapshot is uploaded. From here on the operator needs no command; `hostplane restore {name} --wait` follows it."
+        ));
+        finish(restoring, &store, &save_to.unwrap_or_else(|| from.parent()), &patience).await
     })
 }
 
-impl Restore<'_> {
-    fn management(&self) -> &Management {
-        self.cluster.management
+/// With it comes whether it was in a file of the user's.
+async fn find_key(
+    management: &Management,
+    name: &str,
+    backup: &File,
+    named: Option<&Path>,
+) -> anyhow::Result<(Key, bool)> {
+    let id = needed_key(backup)?;
+    let usual = backup_key::usual_path(&management.namespace, name, &id).ok();
+    if let Some(path) = named.or(usual.as_deref().filter(|path| path.exists())) {
+        return Ok((backup_key::read(path)?, true));
     }
+    let key = Key::fetch(management.home(), name).await?.filter(|key| key.id() == id);
+    let copy = usual.map(|path| format!(", and there is no {}", path.display())).unwrap_or_default();
+    Ok((
+        key.with_context(|| {
+            format!("its key is not in {}{copy}; give it with --key-file", key_secret(name))
+        })?,
+        false,
+    ))
+}
 
-    async fn send_snapshot(&self) -> anyhow::Result<()> {
-        let (request, mut attempts) = (self.request.to_string(), 0);
-        let first_member = async || {
-            let is_it = |pod: &Value| pod.name() == "etcd-0" && pod.annotation(RESTORE) == Some(&request);
-            Ok(match launcher::members(self.cluster).await?.into_iter().find(is_it) {
-                Some(pod) => Step::Done(pod),
-                None => Step::Waiting(self.why_etcd_waits().await?),
-            })
-        };
-        loop {
-            let pod = self.patience.wait_for("etcd to be ready for the snapshot", first_member).await?;
-            attempts += 1;
-            match launcher::run(self.cluster, &pod, &["receive"], self.backup.snapshot()?, io::sink()).await {
-                Err(error) if attempts < UPLOAD_ATTEMPTS => tell(&format!("Sending the snapshot again: {}", describe(&*error))),
-                outcome => return outcome.context("cannot send the snapshot; the volumes still have their data, so run this again with --force"),
+async fn upload(restoring: &Restoring<'_>, backup: &mut Backup) -> anyhow::Result<()> {
+    let members = Pods(restoring.cluster.management.place(restoring.object.namespace()));
+    let founder = restoring.status.founder.as_deref().context("the operator has chosen no member")?;
+    let (job, mut attempts) = (Job::Receive { restore: restoring.spec.number }, 0);
+    loop {
+        attempts += 1;
+        match members.run(founder, job, backup.snapshot.reader(), &mut io::sink()).await {
+            Err(error) if attempts < UPLOAD_ATTEMPTS => {
+                tell(&format!("Sending the snapshot again: {}", describe(&*error)))
             }
-            tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+            outcome => return outcome.with_context(|| format!("cannot send the snapshot to {founder}")),
         }
-    }
-
-    async fn why_etcd_waits(&self) -> anyhow::Result<String> {
-        let record = self.management().find(&self.cluster.inside(), &kinds::COMPONENT.named("etcd")).await?;
-        let hosted = self.management().get(&kinds::HOSTED_CLUSTER.named(self.cluster.name)).await?;
-        Ok(record.as_ref().map_or_else(|| State::of_cluster(&hosted), State::of_component).message)
-    }
-
-    /// One that exists stays as it is.
-    async fn create_if_absent(
-        &self,
-        namespace: &str,
-        kind: &'static Kind,
-        object: &Value,
-    ) -> anyhow::Result<()> {
-        match self.management().create_in(namespace, kind, object.clone()).await {
-            Err(error) if refusal(&error) != Some(409) => Err(error),
-            _ => Ok(()),
-        }
+        tokio::time::sleep(PAUSE * attempts).await;
     }
 }
 
-/// Of a Secret or ConfigMap in a backup.
-fn kind_of(object: &Value) -> &'static Kind {
-    if object["kind"] == kinds::SECRET.name { kinds::SECRET } else { kinds::CONFIG_MAP }
+async fn finish(
+    mut restoring: Restoring<'_>,
+    store: &Store<'_>,
+    save_to: &Location,
+    patience: &Patience,
+) -> anyhow::Result<()> {
+    restoring.await_end(patience).await?;
+    restoring.check_success()?;
+    let fetched = way_back::fetch(&restoring, store, save_to).await;
+    restoring.cluster.wait_until_available(patience).await?;
+    let (name, warnings) = (restoring.cluster.name, restoring.status.warnings);
+    tell(&match (restoring.spec.backup, &warnings[..]) {
+        (Some(backup), []) => format!("Cluster {name} is as it was at {}.", backup.taken_at),
+        (Some(backup), _) => {
+            format!("Cluster {name} has the data of {}, but {}.", backup.taken_at, warnings.join("; "))
+        }
+        (None, _) => format!("Cluster {name} is recovered."),
+    });
+    fetched
 }
 
-fn tell_of_moved_port(service: &Value, error: &anyhow::Error) {
+async fn take_back(mut restoring: Restoring<'_>, patience: &Patience) -> anyhow::Result<()> {
+    let name = restoring.cluster.name;
+    ensure!(!restoring.status.phase.has_ended(), "cluster {name} has no restore under way");
+    restoring.cancel().await?;
+    restoring.await_end(patience).await?;
+    ensure!(
+        restoring.status.phase != Phase::Succeeded,
+        "it was too late to cancel; `hostplane restore {name} --wait` fetches the backup of what was replaced"
+    );
     tell(&format!(
-        "Service {} cannot have its port back, so its clients need the new one: {}",
-        service.name(),
-        describe(&**error)
+        "The restore is taken back, and cluster {name} keeps the data that it had. `hostplane status {name}` shows when it serves again."
     ));
+    Ok(())
 }

@@ -34,10 +34,6 @@ fn running(path: &Path) -> anyhow::Result<StateDir> {
         Node::new(&dir, management::NAME).runs()?,
         "the cluster in {path} is stopped; `hostplane local up` starts it"
     );
-    ensure!(
-        !dir.is_outdated()?,
-        "an older Hostplane started the cluster in {path}; `hostplane local up` updates it"
-    );
     Ok(dir)
 }
 

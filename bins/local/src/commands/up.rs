@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 
 use super::{print_line, require_root};
 use crate::hosted::HostedCluster;
@@ -86,8 +86,7 @@ impl<'a> Startup<'a> {
             mirror::fill(dir, release, &images::build_release(dir, release)?.tag)?;
         }
 
-        let keeps_running = was_running && !dir.is_outdated()?;
-        if keeps_running {
+        if was_running {
             progress.say("The management cluster is already running");
         } else {
             progress.say("Starting the management cluster");
@@ -97,12 +96,8 @@ impl<'a> Startup<'a> {
         }
         management::write_kubeconfig(dir, example::NAMESPACE)?;
         self.wait_for_program("its API server", tools::API_SERVER, || Ok(kubectl.ping()))?;
-        if !keeps_running {
+        if !was_running {
             operator::free_leases(kubectl)?;
-        }
-        if dir.is_outdated()? {
-            example::hand_over(kubectl).context("cannot hand the example over to the new operator")?;
-            dir.mark_current()?;
         }
         management::furnish(dir, kubectl)?;
         self.wait_for_program("its node", tools::KUBELET, || management::node_is_ready(kubectl))?;

@@ -1,8 +1,8 @@
 //! A managed etcd. Every flag here exists in 3.4, 3.5 and 3.6.
 
 use hostplane_api::FieldError;
-use hostplane_api::upkeep::{Instructions, LAUNCHER, RESTORE};
-use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
+use hostplane_api::member::{HEALTH_PORT, Instructions, LAUNCHER, RESTORE, UNDONE};
+use hostplane_reconcile::{Component, ComponentName, Object, Plain, Rollout, kinds};
 use hostplane_release::Image;
 use hostplane_runtime::links;
 use k8s_openapi::api::core::v1::ServiceSpec;
@@ -26,18 +26,19 @@ const PEER: Port = Port { name: "peer", number: 2380 };
 /// Plain HTTP, and only `/health` and `/metrics`: a kubelet's probe has no client certificate.
 pub const METRICS: Port = Port { name: "metrics", number: 2381 };
 const DEFRAG_METRICS: Port = Port { name: "defrag-metrics", number: 8080 };
+const HEALTH: Port = Port { name: "health", number: HEALTH_PORT };
 const VOLUME_PATH: &str = "/var/lib/etcd";
 const HIGHLY_AVAILABLE_MEMBERS: u8 = 3;
 const INSTRUCTIONS_ENTRY: &str = "instructions.json";
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct State {
-    /// The cluster is pinned to an image of ours from before `etcd-member`.
-    pub lacks_launcher: bool,
     /// It has never had data, so it may start without.
     pub is_new: bool,
-    /// The last restore that its pods were told of.
+    /// The restore whose data its members must have.
     pub restore: Option<u64>,
+    /// The last few restores that were taken back. A member that was away may still have their data.
+    pub undone: Vec<u64>,
 }
 
 pub fn size(config: &Config) -> u8 {
@@ -57,6 +58,11 @@ pub fn client_urls(config: &Config) -> String {
     joined(members(config).iter().map(|member| url(config, member, CLIENT)))
 }
 
+/// With `{}` for a member's ordinal.
+pub fn health_url(config: &Config) -> String {
+    url(config, "etcd-{}", HEALTH).replacen("https", "http", 1)
+}
+
 pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, FieldError> {
     let Storage::Managed { class, size: capacity, snapshot_url } = &config.storage else { return Ok(None) };
     let mut component = Component { needs: vec![etcd_pki::NAME], ..Component::new(NAME) };
@@ -66,25 +72,28 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
     component.add(service::object(DISCOVERY_SERVICE, &discovery));
     component.add(service::object(CLIENT_SERVICE, &service::headless(NAME, &[CLIENT, METRICS])));
 
-    let (mut files, State { lacks_launcher, is_new, restore }) = (Files::default(), observed.etcd);
-    let mut flags = flags(config, &mut files);
-    let launcher = if lacks_launcher {
-        start_together(config, &mut flags);
-        None
-    } else {
-        let instructions = Instructions { is_new, snapshot_url: snapshot_url.clone().filter(|_| is_new) };
-        let data = json!({ "data": { INSTRUCTIONS_ENTRY: json!(instructions).to_string() } });
-        component.add(Plain::new(kinds::CONFIG_MAP, LAUNCHER, data));
-        Some(launcher(config, restore, &mut files))
-    };
+    let (mut files, State { is_new, restore, undone }) = (Files::default(), &observed.etcd);
+    let instructions =
+        Instructions { is_new: *is_new, snapshot_url: snapshot_url.clone().filter(|_| *is_new) };
+    let data = json!({ "data": { INSTRUCTIONS_ENTRY: json!(instructions).to_string() } });
+    component.add(Plain::new(kinds::CONFIG_MAP, LAUNCHER, data));
+
+    let (flags, mut launcher, mut annotations) =
+        (flags(config, &mut files), launcher(config, &mut files), Vec::new());
+    for (flag, key, numbers) in [("restore", RESTORE, joined(restore)), ("undone", UNDONE, joined(undone))] {
+        if !numbers.is_empty() {
+            launcher.fix(flag, &numbers);
+            annotations.push((key, numbers));
+        }
+    }
     let workload = Workload {
         name: NAME,
         image: Image::Etcd,
         flags,
         files,
-        ports: vec![CLIENT, PEER, METRICS],
-        // Restarting a member does not bring a lost quorum back.
-        alive: Check::Listens(METRICS),
+        ports: vec![CLIENT, PEER, METRICS, HEALTH],
+        // The launcher's. It restarts a frozen etcd itself, and must stay while it waits for data.
+        alive: Check::Http(HEALTH, "/healthz"),
         // A full database still serves reads and deletions, which is how it gets smaller.
         ready: Check::Http(METRICS, "/health?exclude=NOSPACE"),
         requests: Requests { cpu: "50m", memory: "128Mi" },
@@ -93,8 +102,8 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
         serves_requests: false,
         waits_for_url: None,
         rights: &[],
-        launcher,
-        annotations: restore.iter().map(|request| (RESTORE, request.to_string())).collect(),
+        launcher: Some(launcher),
+        annotations,
         sidecars: vec![defragmenter()],
         volume: Some(DataVolume {
             path: VOLUME_PATH,
@@ -104,6 +113,10 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
         }),
     };
     workload.add_to(&mut component, config, observed)?;
+    // A restore leaves one voter, which the others join when they can. A member is ready only with a quorum.
+    if let (Some(_), Some(Object::Plain(set))) = (restore, component.objects.last_mut()) {
+        set.body["metadata"]["annotations"][Rollout::ONE_IS_ENOUGH] = "true".into();
+    }
     Ok(Some(component))
 }
 
@@ -139,7 +152,7 @@ fn flags(config: &Config, files: &mut Files) -> Flags {
     flags
 }
 
-fn launcher(config: &Config, restore: Option<u64>, files: &mut Files) -> Flags {
+fn launcher(config: &Config, files: &mut Files) -> Flags {
     let mut flags = Flags::default();
     flags.fix("volume", VOLUME_PATH);
     flags.fix("client-url", url(config, "etcd-{}", CLIENT));
@@ -148,17 +161,7 @@ fn launcher(config: &Config, restore: Option<u64>, files: &mut Files) -> Flags {
     flags.fix("instructions", files.reloaded(&kinds::CONFIG_MAP.named(LAUNCHER), INSTRUCTIONS_ENTRY));
     flags.fix_pair(["cert-file", "key-file"], files.pair(ETCD_CLIENT));
     flags.fix("ca-file", files.trust(ETCD_BUNDLE));
-    restore.into_iter().for_each(|request| flags.fix("restore", request));
     flags
-}
-
-/// Without the launcher, a fixed set of members founds the cluster.
-fn start_together(config: &Config, flags: &mut Flags) {
-    let peers = members(config).into_iter().map(|member| format!("{member}={}", url(config, &member, PEER)));
-    flags.fix("initial-cluster", joined(peers));
-    flags.fix("initial-cluster-state", "new");
-    flags.fix("initial-cluster-token", &config.namespace);
-    flags.fix("data-dir", format!("{VOLUME_PATH}/data"));
 }
 
 fn defragmenter() -> Sidecar {

@@ -9,10 +9,10 @@ use hostplane_release::Image;
 use serde_json::json;
 
 use super::infrastructure::{self, Entrance};
-use super::{Observed, api_server};
+use super::{Observed, api_server, etcd};
 use crate::Config;
 use crate::certificates::{ADMIN_CLIENT, GUEST_CONFIG_CLIENT};
-use crate::config::Publishing;
+use crate::config::{Publishing, Storage};
 use crate::recipes::kubeconfig::{self, Kubeconfig, Scope};
 use crate::recipes::x509;
 use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Right, Workload};
@@ -49,6 +49,8 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
             rotated::CONFIG_MAP,
             json!({ "data": observed.rotated }),
         ));
+    } else {
+        component.unwanted.push(kinds::CONFIG_MAP.named(rotated::CONFIG_MAP));
     }
 
     let client = if config.annotations.user_manages_pki {
@@ -63,6 +65,9 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
     flags.fix("hosted-control-plane", &config.name);
     flags.fix("platform-type", json!(config.spec.platform.kind).as_str().unwrap_or_default());
     flags.fix("target-kubeconfig", files.read_once(&secret, kubeconfig::ENTRY));
+    if matches!(config.storage, Storage::Managed { .. }) {
+        flags.fix("etcd-health-url", etcd::health_url(config));
+    }
     component.add(Kubeconfig::new(infrastructure::internal_url(), client).in_secret(secret, Scope::Service));
     let workload = Workload {
         name: NAME,

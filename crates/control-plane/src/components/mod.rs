@@ -23,6 +23,7 @@ use hostplane_api::control_plane::Endpoint;
 use hostplane_reconcile::{Component, ComponentName, Object, ObjectId, kinds};
 
 use self::infrastructure::Entrance;
+pub use self::order::Running;
 use crate::config::Reference;
 use crate::placement::ZoneSpread;
 use crate::recipes::encryption;
@@ -59,6 +60,18 @@ pub struct Observed {
     pub is_upgrading: bool,
     /// It has a pod, or is to have one.
     pub api_server_runs: bool,
+    /// What a restore under way needs. It comes before hibernation.
+    pub for_restore: Option<Running>,
+}
+
+impl Observed {
+    pub(crate) fn running(&self, config: &Config) -> Running {
+        self.for_restore.unwrap_or(if config.annotations.upkeep.hibernates {
+            Running::Nothing
+        } else {
+            Running::All
+        })
+    }
 }
 
 pub fn plan(config: &Config, observed: &Observed) -> Result<Vec<Component>, Invalid> {
@@ -79,10 +92,16 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Vec<Component>, Inva
     if observed.has_autoscalers {
         components.push(autoscalers(config, &components));
     }
-    if config.annotations.upkeep.hibernates {
-        order::stop(&mut components, observed);
-    } else if observed.is_upgrading {
-        order::upgrade(&mut components);
+    match observed.running(config) {
+        Running::All if observed.is_upgrading => order::upgrade(&mut components),
+        Running::All => {}
+        running => order::stop(&mut components, running, observed),
+    }
+    // etcd's volumes outlive the control plane, and are of little use under other keys.
+    for object in components.iter_mut().flat_map(|component| &mut component.objects) {
+        if let Object::Key(key) = object {
+            key.outlives_owner = true;
+        }
     }
     check_names_are_free(config, &mut components)?;
     Ok(components)

@@ -1,8 +1,16 @@
-//! The two times when workloads move in another order than at a start.
+//! The times when workloads move in another order than at a start.
 
 use hostplane_reconcile::{Component, Object};
 
 use super::{Observed, WORKLOADS, api_server, controller_manager, etcd, guest, ignition, scheduler};
+
+/// Which workloads are to have pods.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Running {
+    All,
+    OnlyEtcd,
+    Nothing,
+}
 
 /// etcd, the API server, the others, and last the add-ons. Nothing may be newer than what it is a client of.
 pub fn upgrade(components: &mut [Component]) {
@@ -16,11 +24,13 @@ pub fn upgrade(components: &mut [Component]) {
 }
 
 /// No replicas, whether or not the pods are healthy. etcd goes last, since an API server cannot end cleanly without it.
-pub fn stop(components: &mut [Component], observed: &Observed) {
+pub fn stop(components: &mut [Component], running: Running, observed: &Observed) {
     for component in components {
         let Some(workload) = component.workload().cloned() else { continue };
         component.needs.retain(|needed| !WORKLOADS.contains(needed));
-        if component.name == etcd::NAME && observed.api_server_runs {
+        if component.name == etcd::NAME && running == Running::OnlyEtcd {
+            continue;
+        } else if component.name == etcd::NAME && observed.api_server_runs {
             component.waits_for = Some(format!("{} to stop", api_server::NAME));
         }
         for object in &mut component.objects {

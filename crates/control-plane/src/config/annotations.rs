@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use hostplane_api::FieldError;
+use hostplane_api::upkeep::{CONFIRM_DELETION, HELD_BY, NODE_PORTS};
 pub use hostplane_api::upkeep::{ESTABLISHED_KEYS, PINNED_IMAGE};
 use hostplane_reconcile::object::{Fields, is_dns_name};
 use hostplane_reconcile::{ComponentName, ObjectId, kinds};
@@ -14,6 +15,7 @@ use serde_json::Value;
 use super::is_quantity;
 use super::upkeep::Upkeep;
 use crate::components::{SIDECARS, WORKLOADS};
+use crate::node_ports;
 use crate::workload::{ExtraFlag, Priority};
 use crate::{BaseUrl, hypershift};
 use hostplane_api::workers::AddOn;
@@ -71,7 +73,8 @@ impl Annotations {
     fn add(&mut self, key: &str, value: &str) -> anyhow::Result<()> {
         match key {
             PINNED_IMAGE => self.pinned_image = Some(value.parse::<Reference>()?.to_string()),
-            ESTABLISHED_KEYS => {}
+            ESTABLISHED_KEYS | CONFIRM_DELETION | HELD_BY => {}
+            NODE_PORTS => drop(node_ports::parse(value)?),
             _ if self.upkeep.take(key, value)? => {}
             IMAGE_OVERRIDES => {
                 self.image_overrides = items(value).map(image_override).collect::<Result<_, _>>()?

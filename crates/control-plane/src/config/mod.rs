@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{AvailabilityPolicy, EndpointAccess, SecretEntry, ServiceName, Spec};
-use hostplane_api::upkeep::{ETCD_MEMBERS, RESTORE, ROTATE_ADMIN, ROTATE_CERTIFICATES};
+use hostplane_api::upkeep::{ETCD_MEMBERS, ROTATE_ADMIN, ROTATE_CERTIFICATES};
 use hostplane_reconcile::object::{Fields, is_dns_name};
 use serde_json::Value;
 
@@ -148,7 +148,6 @@ impl<'a> Config<'a> {
         let is_managed = matches!(self.storage, Storage::Managed { .. });
         let unmanaged = "it needs a managed etcd";
         unless(upkeep.etcd_members.is_some(), ETCD_MEMBERS, is_managed, unmanaged)?;
-        unless(upkeep.restore.is_some(), RESTORE, is_managed, unmanaged)?;
         unless(
             upkeep.etcd_members == Some(1),
             ETCD_MEMBERS,

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, bail, ensure};
 use hostplane_api::upkeep::{
-    ETCD_MEMBERS, HIBERNATE, RESTORE, ROTATE_ADMIN, ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY,
+    ETCD_MEMBERS, HIBERNATE, ROTATE_ADMIN, ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY,
 };
 
 pub const LOAD_BALANCER: &str = "hostplane.dev/load-balancer";
@@ -16,7 +16,6 @@ pub struct Upkeep {
     pub rotate_admin: Option<u64>,
     pub rotate_certificates: Option<u64>,
     pub rotate_encryption_key: Option<u64>,
-    pub restore: Option<u64>,
     pub has_single_load_balancer: bool,
     update_mode: Option<&'static str>,
 }
@@ -40,7 +39,6 @@ impl Upkeep {
             ROTATE_ADMIN => self.rotate_admin = request()?,
             ROTATE_CERTIFICATES => self.rotate_certificates = request()?,
             ROTATE_ENCRYPTION_KEY => self.rotate_encryption_key = request()?,
-            RESTORE => self.restore = request()?,
             LOAD_BALANCER => {
                 ensure!(matches!(value, "single" | "each"), "expected single or each");
                 self.has_single_load_balancer = value == "single";

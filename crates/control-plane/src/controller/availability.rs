@@ -1,7 +1,8 @@
 //! The conditions that say whether a control plane can be used, and why not.
 
-use hostplane_api::ConditionStatus;
 use hostplane_api::control_plane::{Endpoint, SecretEntry};
+use hostplane_api::upkeep::{ETCD_CONSISTENT, ETCD_VOLUMES_KEPT, ETCD_WRITABLE};
+use hostplane_api::{Condition, ConditionStatus};
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Failure, Namespace, ObjectId, Outcome, events, kinds};
@@ -9,7 +10,7 @@ use hostplane_runtime::describe;
 
 use super::components::Workloads;
 use super::report::{Report, Topic};
-use super::{Outcomes, observe, reachability, storage};
+use super::{Outcomes, claims, observe, reachability, storage};
 use crate::Config;
 use crate::components::infrastructure::{self, Entrance};
 use crate::components::{api_server, credentials, etcd};
@@ -110,9 +111,15 @@ pub async fn report(report: &mut Report<'_>, workloads: &Workloads, front_door: 
     report.set(Topic::EtcdAvailable, etcd.clone());
     report.set(Topic::KubeApiServerAvailable, api_server.clone());
 
+    claims::report(report);
     let short: Vec<_> = workloads.short_of_replicas().map(|workload| workload.explanation.as_str()).collect();
-    let degraded = match short[..] {
-        [] => Finding { status: ConditionStatus::False, ..Finding::as_expected("") },
+    let is_endangered = |condition: &&Condition| {
+        [ETCD_VOLUMES_KEPT, ETCD_WRITABLE, ETCD_CONSISTENT].contains(&&*condition.name)
+            && condition.status == ConditionStatus::False
+    };
+    let degraded = match (report.status.conditions.iter().find(is_endangered), &short[..]) {
+        (Some(danger), _) => Finding::new(true, danger.reason.clone(), &danger.message),
+        (None, []) => Finding { status: ConditionStatus::False, ..Finding::as_expected("") },
         _ => Finding::new(true, "UnavailableReplicas", short.join("; ")),
     };
     report.set(Topic::Degraded, degraded);

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use hostplane_api::ConditionStatus;
-use hostplane_api::upkeep::{HIBERNATED, ROLLOUT_COMPLETE};
+use hostplane_api::upkeep::{
+    ETCD_CONSISTENT, ETCD_HAS_ROOM, ETCD_VOLUMES_KEPT, ETCD_WRITABLE, HIBERNATED, ROLLOUT_COMPLETE,
+    UP_TO_DATE,
+};
 use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{Component, Namespace, Object, Sample, Subject, kinds};
 use serde_json::Value;
@@ -14,7 +17,7 @@ use crate::certificates::{BOOTSTRAP_CLIENT, CA, TLS};
 const CONDITIONS: &str = "conditions";
 const CERTIFICATES: &str = "certificates";
 /// Each costs a series for every cluster, so only those that the alerts and the dashboard use.
-const EXPORTED: [&str; 9] = [
+const EXPORTED: [&str; 14] = [
     "Available",
     "Degraded",
     "EtcdAvailable",
@@ -22,8 +25,13 @@ const EXPORTED: [&str; 9] = [
     "ReconciliationSucceeded",
     "ValidHostedControlPlaneConfiguration",
     "ValidReleaseInfo",
+    ETCD_CONSISTENT,
+    ETCD_HAS_ROOM,
+    ETCD_VOLUMES_KEPT,
+    ETCD_WRITABLE,
     HIBERNATED,
     ROLLOUT_COMPLETE,
+    UP_TO_DATE,
 ];
 
 pub fn publish_conditions(report: &Report) {

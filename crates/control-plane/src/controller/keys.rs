@@ -1,16 +1,19 @@
-//! The record of keys that must never be made again, and the condition KeysAvailable.
+//! The records of keys that must never be made again and of node ports, and the condition KeysAvailable.
 
 use std::collections::BTreeSet;
 
+use hostplane_api::upkeep::NODE_PORTS;
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::{Component, Object, ObjectId, Outcome, RequestError, kinds, object};
 use jiff::SignedDuration;
+use serde_json::Value;
 
 use super::Outcomes;
 use super::report::Report;
 
 use crate::certificates::{CA, TLS};
 use crate::config::annotations::{ESTABLISHED_KEYS, items};
+use crate::node_ports;
 use hostplane_reconcile::object::Fields;
 
 const EXPIRY_WARNING: SignedDuration = SignedDuration::from_hours(90 * 24);
@@ -34,6 +37,20 @@ pub async fn establish(report: &mut Report<'_>, plan: &[Component]) -> Result<()
     let names = keys.iter().map(|id| id.name.as_str()).collect::<Vec<_>>().join(",");
     if report.object.annotation(ESTABLISHED_KEYS) != Some(&names) {
         report.annotate(ESTABLISHED_KEYS, &names).await?;
+    }
+    Ok(())
+}
+
+/// Call this before the status tells of an address. Only a cluster with node ports gets the record.
+pub async fn record_node_ports(report: &mut Report<'_>) -> Result<(), RequestError> {
+    let before = node_ports::recorded(&report.object);
+    let mut ports = before.clone();
+    let is_ours = |service: &&Value| service["metadata"]["ownerReferences"][0]["uid"] == report.object.uid();
+    ports.extend(
+        report.namespace.list(kinds::SERVICE).iter().filter(is_ours).filter_map(node_ports::of_service),
+    );
+    if ports != before {
+        report.annotate(NODE_PORTS, &node_ports::to_text(&ports)).await?;
     }
     Ok(())
 }

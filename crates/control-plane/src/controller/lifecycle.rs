@@ -1,15 +1,16 @@
-//! Which control plane a namespace has, its deletion and its pinned image.
+//! Which control plane a namespace has, and its deletion.
 
 use hostplane_api::FieldError;
-
+use hostplane_api::upkeep::{CONFIRM_DELETION, GUARDED};
 use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{ComponentName, Namespace, RequestError, conditions, finalizer, kinds};
+use hostplane_reconcile::{ComponentName, Namespace, RequestError, conditions, finalizer, kinds, patch};
 use hostplane_release::Profile;
 use serde_json::Value;
 
+use super::claims;
 use super::report::Report;
-use crate::config::annotations::PINNED_IMAGE;
-use crate::{Config, Invalid, Settings};
+use crate::config::annotations::{ESTABLISHED_KEYS, PINNED_IMAGE, items};
+use crate::{Invalid, Settings};
 
 /// What a pass has to deal with.
 pub enum Admission<'a> {
@@ -67,13 +68,29 @@ async fn choose(namespace: Namespace<'_>) -> anyhow::Result<Option<Value>> {
     Ok(Some(first))
 }
 
-/// Removes what has no owner. The garbage collector takes the rest, except etcd's volumes and the
-/// key that they need.
+/// Removes what has no owner. The garbage collector takes the rest, except etcd's volumes and the keys.
+///
+/// It waits while that would take a claim's last pod, unless the deletion is confirmed.
 pub async fn finalize(
     namespace: Namespace<'_>,
     object: &Value,
     components: &[ComponentName],
 ) -> Result<(), RequestError> {
+    // HyperShift's operator deletes its own clusters, and expects no key to stay.
+    let is_guarded =
+        object.label(GUARDED).is_some() || profile(vec![object.clone()]) == Some(Profile::Kubernetes);
+    if finalizer::is_on(object) && is_guarded {
+        let is_confirmed = object.annotation(CONFIRM_DELETION) == Some(object.name());
+        if let Some(obstacle) = claims::obstacle_to_stopping(namespace).filter(|_| !is_confirmed) {
+            tracing::warn!(name = object.name(), "the deletion waits, since {obstacle}");
+            return Ok(());
+        }
+        for name in items(object.annotation(ESTABLISHED_KEYS).unwrap_or_default()) {
+            if let Some(key) = namespace.get(&kinds::SECRET.named(name)) {
+                patch::orphan(namespace, kinds::SECRET, &key, kinds::CONTROL_PLANE.name).await?;
+            }
+        }
+    }
     super::gauges::withdraw(namespace, object);
     if finalizer::is_on(object) {
         for name in components {
@@ -88,12 +105,4 @@ pub fn release_image(object: &Value) -> &str {
     Some(spec["controlPlaneReleaseImage"].text())
         .filter(|image| !image.is_empty())
         .unwrap_or(spec["releaseImage"].text())
-}
-
-/// Records the image of our own that the pods get, so that a newer operator restarts none of them.
-pub(super) async fn pin_own_image(report: &mut Report<'_>, config: &Config<'_>) -> Result<(), RequestError> {
-    if config.annotations.pinned_image.is_none() {
-        report.annotate(PINNED_IMAGE, &config.settings.own_image).await?;
-    }
-    Ok(())
 }

@@ -3,19 +3,24 @@
 //! The public modules serve OpenShift's controller as well.
 
 pub mod availability;
+pub mod claims;
 pub mod components;
 mod gauges;
 pub mod keys;
 pub mod lifecycle;
 mod observe;
-mod pods;
+mod pin;
+pub mod pods;
 mod progress;
 pub mod reachability;
 pub mod report;
 pub mod rest;
+pub mod restores;
 mod rotation;
 mod spread;
 mod storage;
+mod stuck;
+pub mod trial;
 pub mod version;
 
 use std::collections::BTreeMap;
@@ -31,9 +36,10 @@ use self::components::{Record, Workloads};
 use self::lifecycle::Admission;
 
 pub use self::observe::ignition_endpoint;
+use self::pin::Pin;
 use self::report::{Report, Topic};
 pub use self::storage::mismatched_volumes;
-use crate::components::{WORKLOADS, api_server, etcd};
+use crate::components::{Running, WORKLOADS, api_server, etcd};
 use crate::placement::ZONE;
 use crate::workload::COMPONENT_LABEL;
 use crate::{Config, Invalid, Settings};
@@ -44,6 +50,13 @@ const RECHECK_WHEN_WAITING: Duration = Duration::from_secs(15);
 pub type Outcomes = BTreeMap<ComponentName, Outcome>;
 
 pub struct ControlPlanes(pub Settings);
+
+struct Planned<'a> {
+    config: Config<'a>,
+    components: Vec<Component>,
+    running: Running,
+    pin: Pin,
+}
 
 impl Controller for ControlPlanes {
     const NAME: &'static str = "hostedcontrolplane";
@@ -79,26 +92,33 @@ impl ControlPlanes {
         let pause = Pause::of(&report.object, report.now);
         report.set(Topic::ReconciliationActive, pause.finding());
         let mut planned = self.plan(&report);
-        if let (Ok((config, _)), false) = (&planned, pause.is_on())
+        if let (Ok(Planned { config, .. }), false) = (&planned, pause.is_on())
             && rotation::replace_admin_authority(&report, config).await?
         {
             planned = self.plan(&report);
         }
+        if let (Ok(Planned { pin: Pin::Due, .. }), false) = (&planned, pause.is_on()) {
+            pin::set(&mut report, &self.0.own_image).await?;
+            planned = self.plan(&report);
+        }
         report.set_validity(planned.as_ref().err());
 
-        let mut applied = None;
-        if let (Ok((config, plan)), false) = (&planned, pause.is_on()) {
-            applied = Some((config, plan, self.apply(&mut report, config, plan).await?));
-        } else {
-            gauges::publish_expiry(&report, planned.as_ref().ok().map(|(_, plan)| &plan[..]));
-        }
+        let outcomes = match (&mut planned, pause.is_on()) {
+            (Ok(planned), false) => Some(self.apply(&mut report, planned).await?),
+            (planned, _) => {
+                gauges::publish_expiry(&report, planned.as_ref().ok().map(|planned| &planned.components[..]));
+                None
+            }
+        };
+        let applied = planned.as_ref().ok().zip(outcomes.as_ref());
         let workloads = Workloads::observe(namespace, &WORKLOADS).await;
         let mut recorded = Ok(());
-        if let Some((config, plan, outcomes)) = &applied {
+        if let Some((Planned { config, components: plan, running, .. }, outcomes)) = applied {
             let release = &config.images.release;
             let with_workload = plan.iter().filter(|component| component.workload().is_some());
             // No version may count as rolled out that no pod has run.
-            let asleep = config.annotations.upkeep.hibernates.then(|| "the cluster is hibernated".to_owned());
+            let asleep =
+                (*running != Running::All).then(|| "the cluster is hibernated, or being restored".to_owned());
             let records: Vec<_> = with_workload
                 .map(|component| Record {
                     awaited_operands: asleep.clone(),
@@ -112,7 +132,7 @@ impl ControlPlanes {
                 .find(|rollout| !rollout.holds());
             let is_rolled_out = unfinished.is_none();
             progress::report_rollout(&mut report, unfinished.map(|rollout| rollout.message));
-            let (is_new, etcd) = (storage::state(&report, config).is_new, workloads.get(etcd::NAME));
+            let (is_new, etcd) = (storage::state(&report).is_new, workloads.get(etcd::NAME));
             storage::report_snapshot(
                 &mut report,
                 config,
@@ -125,18 +145,17 @@ impl ControlPlanes {
                 report.status.release_image = Some(release.image.clone());
             }
         }
-        let outcomes = applied.as_ref().map(|(_, _, outcomes)| outcomes);
-        if let Ok((config, _)) = &planned {
+        let outcomes = outcomes.as_ref();
+        if let Ok(Planned { config, .. }) = &planned {
             availability::report_infrastructure(&mut report, config, outcomes).await;
         }
         let front_door = reachability::front_door(namespace)
             .filter(|_| pods::runs(namespace, kinds::DEPLOYMENT, api_server::NAME));
         availability::report(&mut report, &workloads, front_door).await;
         progress::report_hibernation(&mut report, applied.is_some());
-        if let Some((_, plan, _)) = &applied
-            && report.status.ready
-        {
-            keys::establish(&mut report, plan).await?;
+        restores::report(&mut report);
+        if let Some((planned, _)) = applied.filter(|_| report.status.ready) {
+            keys::establish(&mut report, &planned.components).await?;
         }
 
         let next = next_pass(report.status.ready, &pause, outcomes);
@@ -144,11 +163,13 @@ impl ControlPlanes {
         recorded?;
         // The bootstrap credential may last only seconds.
         Ok(Some(
-            next?.min(planned.as_ref().map_or(Duration::MAX, |(config, _)| config.bootstrap_lifetime() / 8)),
+            next?.min(
+                planned.as_ref().map_or(Duration::MAX, |planned| planned.config.bootstrap_lifetime() / 8),
+            ),
         ))
     }
 
-    fn plan(&self, report: &Report) -> Result<(Config<'_>, Vec<Component>), Invalid> {
+    fn plan(&self, report: &Report) -> Result<Planned<'_>, Invalid> {
         let config = Config::new(&report.object, &self.0)?;
         config.images.check_step_from(
             report.status.version.as_deref(),
@@ -158,19 +179,21 @@ impl ControlPlanes {
         if !missing.is_empty() {
             return Err(Invalid::Fields(missing));
         }
-        let plan = crate::plan(&config, &observe::for_plan(report, &config))?;
-        Ok((config, plan))
+        let observed = observe::for_plan(report, &config);
+        let mut components = crate::plan(&config, &observed)?;
+        let pin = pin::follow(report, &config, &mut components)?;
+        Ok(Planned { running: observed.running(&config), config, components, pin })
     }
 
-    async fn apply(
-        &self,
-        report: &mut Report<'_>,
-        config: &Config<'_>,
-        plan: &[Component],
-    ) -> anyhow::Result<Outcomes> {
-        lifecycle::pin_own_image(report, config).await?;
+    async fn apply(&self, report: &mut Report<'_>, planned: &mut Planned<'_>) -> anyhow::Result<Outcomes> {
+        pin::record(report, &planned.pin, &self.0.own_image).await?;
+        let plan = &mut planned.components;
+        let failed_trial = trial::hold_until_passed(report, plan).await?;
+        claims::spare_last_pods(report.namespace, plan);
         let outcomes = apply(report, &self.0, plan).await;
-        report.set(Topic::ReconciliationSucceeded, summary(&outcomes));
+        keys::record_node_ports(report).await?;
+        stuck::replace_members(report.namespace, report.now).await?;
+        report.set(Topic::ReconciliationSucceeded, failed_trial.unwrap_or_else(|| summary(&outcomes)));
         report.set(Topic::KeysAvailable, keys::finding(report, plan, &outcomes));
         Ok(outcomes)
     }

@@ -1,19 +1,20 @@
 //! What the cache says about a control plane's surroundings.
 
 use hostplane_api::FieldError;
-use hostplane_api::control_plane::{Endpoint, PublishedService, ServiceName, Status};
+use hostplane_api::control_plane::{Endpoint, PublishedService, ServiceName};
+use hostplane_api::upkeep::HIBERNATE;
 use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{Namespace, kinds};
 use serde_json::Value;
 
 use super::report::Report;
-use super::{pods, rotation, spread, storage};
+use super::{claims, pods, restores, rotation, spread, storage};
 use crate::components::api_server;
 use crate::components::infrastructure::{Entrance, FRONT, ROUTE_PORT};
 use crate::config::annotations::{self, ESTABLISHED_KEYS};
 use crate::config::upkeep::LOAD_BALANCER;
 use crate::config::{Publishing, Reference, Storage};
-use crate::{Config, Observed, sre_metrics};
+use crate::{Config, Observed, node_ports, sre_metrics};
 
 pub fn for_plan(report: &Report, config: &Config) -> Observed {
     let (namespace, status) = (report.namespace, &report.status);
@@ -21,7 +22,7 @@ pub fn for_plan(report: &Report, config: &Config) -> Observed {
     let mut observed = Observed {
         published_kubeconfig: status.kube_config.as_ref().map(|entry| entry.name.clone()),
         sre_metrics: sre_metrics.map(|config_map| config_map["data"][sre_metrics::ENTRY].text().into()),
-        etcd: storage::state(report, config),
+        etcd: storage::state(report),
         zone_spread: spread::of_zones(namespace, config),
         has_autoscalers: config.settings.may_autoscale && namespace.cluster.has(kinds::AUTOSCALER),
         is_upgrading: status
@@ -29,15 +30,17 @@ pub fn for_plan(report: &Report, config: &Config) -> Observed {
             .as_ref()
             .is_some_and(|version| *version != config.images.release.version),
         api_server_runs: pods::runs(namespace, kinds::DEPLOYMENT, api_server::NAME),
+        for_restore: restores::running(namespace, config),
         ..Default::default()
     };
     rotation::observe(report, config, &mut observed);
-    observed.node_ports.extend(port_to_ask_for_again(config, status).map(|port| (Entrance::ApiServer, port)));
+    let recorded = node_ports::recorded(&report.object);
     for (entrance, publishing) in Entrance::published(config) {
         observed
             .endpoints
             .extend(endpoint(namespace, entrance, publishing).map(|endpoint| (entrance, endpoint)));
-        observed.node_ports.extend(allocated_port(namespace, entrance).map(|port| (entrance, port)));
+        let port = allocated_port(namespace, entrance).or(recorded.get(&entrance.service().name).copied());
+        observed.node_ports.extend(port.map(|port| (entrance, port)));
     }
     observed
 }
@@ -109,13 +112,6 @@ fn allocated_port(namespace: Namespace, entrance: Entrance) -> Option<u16> {
     port["nodePort"].as_u64()?.try_into().ok()
 }
 
-/// A deleted Service comes back on its old port, which every kubeconfig out there holds.
-fn port_to_ask_for_again(config: &Config, status: &Status) -> Option<u16> {
-    let Publishing::NodePort { address, port: None } = &config.api_server else { return None };
-    let Endpoint { host, port } = status.control_plane_endpoint.as_ref()?;
-    (host == address && ![ROUTE_PORT, Entrance::ApiServer.port().number].contains(port)).then_some(*port)
-}
-
 pub fn unmet_requirements(report: &Report, config: &Config) -> Vec<FieldError> {
     let namespace = report.namespace;
     let missing = config.references().into_iter().filter_map(|Reference { field, object: id, entries }| {
@@ -128,7 +124,10 @@ pub fn unmet_requirements(report: &Report, config: &Config) -> Vec<FieldError> {
     });
     let is_managed = matches!(config.storage, Storage::Managed { .. });
     let of_etcd = is_managed.then(|| storage::obstacle(report, config)).flatten();
-    missing.chain(of_etcd).chain(moved_addresses(report, config)).collect()
+    let hibernation =
+        claims::obstacle_to_stopping(namespace).filter(|_| config.annotations.upkeep.hibernates);
+    let hibernation = hibernation.map(|problem| FieldError::new(annotations::field(HIBERNATE), problem));
+    missing.chain(of_etcd).chain(hibernation).chain(moved_addresses(report, config)).collect()
 }
 
 /// A load balancer's address is in every kubeconfig and on every worker, and cannot be had back.

@@ -25,6 +25,10 @@ pub fn runs(namespace: Namespace, kind: &'static Kind, component: ComponentName)
         || of(namespace, component).next().is_some()
 }
 
+pub fn is_ready(pod: &Value) -> bool {
+    !pod.is_being_deleted() && pod.condition("Ready").is_some_and(|ready| ready["status"] == "True")
+}
+
 /// One that is ending still serves for a while, and our cache may not know yet that it is ending.
 pub fn former_api_server(namespace: Namespace) -> Option<Value> {
     let servers = namespace.get(&kinds::DEPLOYMENT.named(api_server::NAME.0)).unwrap_or_default();

@@ -52,6 +52,15 @@ pub fn observe(report: &Report, config: &Config, observed: &mut Observed) {
         .filter(|data| are_alike && data.values().all(is_in_template));
 
     let told = namespace.get(&kinds::CONFIG_MAP.named(rotated::CONFIG_MAP)).unwrap_or_default();
+    // Any write of the configuration changes its version, so an answer cannot be taken for a later question's.
+    let configuration = namespace.get(&kinds::SECRET.named(ENCRYPTION_CONFIG)).unwrap_or_default();
+    let version = configuration["metadata"]["resourceVersion"].text();
+    if encryption::is_retiring(config, &observed.encryption, read) {
+        let question = observed.etcd.restore.map_or(version.into(), |restore| format!("{version}-{restore}"));
+        let is_answered = told.annotation(rotated::REWRITTEN) == Some(&question);
+        observed.encryption.rewritten = observed.encryption.loaded.clone().filter(|_| is_answered);
+        observed.rotated.insert(rotated::RETIRING.into(), question);
+    }
     let admin = observed
         .admin_rotation
         .clone()

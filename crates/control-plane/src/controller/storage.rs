@@ -1,63 +1,42 @@
 //! What a managed etcd may do with its volumes.
 
 use hostplane_api::FieldError;
-use hostplane_api::upkeep::{DATA_LOST, ESTABLISHED_KEYS, ETCD_MEMBERS, LAUNCHER, RESTORE};
+use hostplane_api::member::DATA_LOST;
+use hostplane_api::upkeep::{ESTABLISHED_KEYS, ETCD_MEMBERS};
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Namespace, kinds};
-use hostplane_release::Image;
 use serde_json::Value;
 
-use super::pods;
 use super::report::Report;
+use super::{claims, pods, restores};
 use crate::Config;
-use crate::components::{api_server, etcd};
+use crate::components::etcd;
 use crate::config::{Storage, annotations};
-use crate::workload::DATA_VOLUME;
 
-pub fn state(report: &Report, config: &Config) -> etcd::State {
-    let namespace = report.namespace;
-    let live = namespace.get(&kinds::STATEFUL_SET.named(etcd::NAME.0));
-    let template = live.as_ref().map_or(&Value::Null, |live| &live["spec"]["template"]);
-    let image = |list, name| pods::named(&template["spec"][list], name)["image"].as_str().map(String::from);
-    let is_same_build = image("containers", etcd::DEFRAG.0) == config.images.get(Image::EtcdDefrag);
-
-    // Members of two generations must never run side by side, and an API server would keep its old cache.
-    let is_stopped = !pods::runs(namespace, kinds::STATEFUL_SET, etcd::NAME)
-        && !pods::runs(namespace, kinds::DEPLOYMENT, api_server::NAME);
-    let told = template.annotation(RESTORE).and_then(|request| request.parse().ok());
+pub fn state(report: &Report) -> etcd::State {
     // The first member's volume may be the one of three that was lost.
     let created = |object: &Value| object["metadata"]["creationTimestamp"].text().to_owned();
-    let has_inherited = further_claims(namespace).any(|claim| created(&claim) < created(&report.object));
+    let has_inherited =
+        further_claims(report.namespace).any(|claim| created(&claim) < created(&report.object));
+    let (restore, undone) = restores::to_tell(report.namespace);
     etcd::State {
-        lacks_launcher: is_same_build && image("initContainers", LAUNCHER).is_none(),
         is_new: report.object.annotation(ESTABLISHED_KEYS).is_none() && !has_inherited,
-        restore: told.max(config.annotations.upkeep.restore.filter(|_| is_stopped)),
+        restore,
+        undone,
     }
 }
 
 /// Why the plan must not be carried out.
 pub fn obstacle(report: &Report, config: &Config) -> Option<FieldError> {
-    let (members, upkeep) = (etcd::size(config), &config.annotations.upkeep);
-    let refuse = |key, problem| Some(FieldError::new(annotations::field(key), problem));
-    let grows = members > 1 && !config.is_highly_available();
-    let exists = report.namespace.get(&kinds::STATEFUL_SET.named(etcd::NAME.0)).is_some();
-    if (grows || upkeep.restore.is_some()) && state(report, config).lacks_launcher {
-        refuse(
-            if grows { ETCD_MEMBERS } else { RESTORE },
-            "the cluster's pinned image is too old for this; run `hostplane repin` first",
-        )
-    } else if exists
-        && members == 1
-        && further_claims(report.namespace).any(|claim| claim["status"]["phase"] == "Bound")
-    {
-        refuse(ETCD_MEMBERS, "etcd has grown to 3 members and cannot shrink, so this must be 3")
-    } else {
-        // A restore begins with hibernation. No member would start empty afterwards.
-        let may_be_restored =
-            upkeep.restore.is_some() || upkeep.hibernates && claims(report.namespace).is_empty();
-        mismatched_volumes(report, members.into()).filter(|_| !may_be_restored)
+    let (namespace, members) = (report.namespace, etcd::size(config));
+    let has_grown = further_claims(namespace).any(|claim| claim["status"]["phase"] == "Bound");
+    if members == 1 && has_grown && namespace.has(&kinds::STATEFUL_SET.named(etcd::NAME.0)) {
+        let problem = "etcd has grown to 3 members and cannot shrink, so this must be 3";
+        return Some(FieldError::new(annotations::field(ETCD_MEMBERS), problem));
     }
+    // A restore needs members to work in. None of them starts empty.
+    mismatched_volumes(report, members.into()).filter(|_| restores::active(namespace).is_none())
 }
 
 /// Empty members beside a retained one would outvote it, and one member of three has no quorum.
@@ -66,11 +45,11 @@ pub fn mismatched_volumes(report: &Report, members: usize) -> Option<FieldError>
     if namespace.get(&kinds::STATEFUL_SET.named(etcd::NAME.0)).is_some() {
         return None;
     }
-    let (prefix, kept) = (claim_prefix(), claims(namespace).len());
+    let (prefix, kept) = (claims::prefix(), claims::all(namespace).len());
     if kept == 0 && report.object.annotation(ESTABLISHED_KEYS).is_some() {
         let problem = format!(
-            "the cluster has had data, but the namespace has no claim {prefix}0; restore the claims, \
-         or remove the annotation {ESTABLISHED_KEYS} from the HostedControlPlane to start with an empty etcd"
+            "the cluster has had data, but the namespace has no claim {prefix}0; it waits for its claims, \
+             or for a backup from `hostplane restore --force`"
         );
         return Some(FieldError::new("spec.etcd.managed", problem));
     }
@@ -79,15 +58,8 @@ pub fn mismatched_volumes(report: &Report, members: usize) -> Option<FieldError>
         .then(|| FieldError::new("spec.controllerAvailabilityPolicy", problem))
 }
 
-/// For an etcd without a quorum: what waiting will not mend, or what it waits for beyond its pods.
+/// For an etcd without a quorum: what waiting will not mend.
 pub fn lack_of_quorum(report: &Report) -> Option<Finding> {
-    if report.object.annotation(RESTORE).is_some() {
-        return Some(Finding::new(
-            false,
-            "EtcdRestoring",
-            "etcd waits for `hostplane restore` to finish; run that again if it was stopped",
-        ));
-    }
     let has_lost_data = |pod: &Value| {
         let status = pods::named(&pod["status"]["containerStatuses"], etcd::NAME.0);
         let codes = ["state", "lastState"].map(|state| &status[state]["terminated"]["exitCode"]);
@@ -98,7 +70,7 @@ pub fn lack_of_quorum(report: &Report) -> Option<Finding> {
         .map(|pod| pod.name().to_owned())
         .collect();
     let message = format!(
-        "no usable data on {}, and no quorum to copy it from; nothing was deleted. Bring the volumes back, or run `hostplane restore`",
+        "no usable data on {}, and no quorum to copy it from; nothing was deleted. Bring the volumes back, or run `hostplane recover` or `hostplane restore`",
         lost.join(" and ")
     );
     (!lost.is_empty()).then(|| Finding::new(false, "EtcdQuorumLost", message))
@@ -113,17 +85,6 @@ pub fn report_snapshot(report: &mut Report, config: &Config, is_new: bool, is_av
     }
 }
 
-fn claim_prefix() -> String {
-    format!("{DATA_VOLUME}-{}-", etcd::NAME)
-}
-
-fn claims(namespace: Namespace) -> Vec<Value> {
-    let prefix = claim_prefix();
-    let is_members =
-        |claim: &Value| claim.name().strip_prefix(&prefix).is_some_and(|n| n.parse::<u8>().is_ok());
-    namespace.list(kinds::CLAIM).into_iter().filter(is_members).collect()
-}
-
 fn further_claims(namespace: Namespace) -> impl Iterator<Item = Value> {
-    claims(namespace).into_iter().filter(|claim| !claim.name().ends_with("-0"))
+    claims::all(namespace).into_iter().filter(|claim| !claim.name().ends_with("-0"))
 }

@@ -20,6 +20,8 @@ pub struct State {
     pub further_keys: BTreeSet<String>,
     /// The configuration, if every API server has loaded it.
     pub loaded: Option<Data>,
+    /// The same, if every Secret has been written anew since.
+    pub rewritten: Option<Data>,
 }
 
 /// Whether a Secret of this name holds a key that the operator must list.
@@ -36,12 +38,13 @@ pub fn generated_keys(config: &Config, state: &State) -> impl Iterator<Item = Ke
     })
 }
 
-/// Every generated key stays listed, so that no value can become unreadable.
+/// Every generated key stays listed, and any other until nothing needs it. So no value can become unreadable.
 pub fn configuration(config: &Config, state: &State) -> Derived {
-    let Encryption { active, backup } = &config.encryption;
-    let keys = active.iter().chain(backup).cloned().chain(generated_ids(config, state)).collect();
-    let recipe =
-        Configuration { keys, is_staged: active.is_none() && backup.is_none(), loaded: state.loaded.clone() };
+    let recipe = Configuration {
+        keys: wanted_ids(config, state),
+        loaded: state.loaded.clone(),
+        rewritten: state.rewritten.clone(),
+    };
     // It is the only record of which key encrypts a retained volume.
     Derived { outlives_owner: true, ..derived(kinds::SECRET.named(ENCRYPTION_CONFIG), recipe) }
 }
@@ -56,6 +59,21 @@ pub fn rotated_key(
         generated_ids(config, state).into_iter().next().filter(|id| rotation_of(&id.name).is_some())?;
     (listed_keys(state.loaded.as_ref()?).first() == Some(&listed_key(&read(&newest)?).ok()?))
         .then_some(newest.name)
+}
+
+/// Whether every API server encrypts with the right key, and also lists one that the spec has dropped.
+pub fn is_retiring(config: &Config, state: &State, read: impl Fn(&ObjectId) -> Option<Data>) -> bool {
+    let listed = state.loaded.as_ref().map(listed_keys).unwrap_or_default();
+    let wanted = wanted_ids(config, state).into_iter().map(|id| listed_key(&read(&id)?).ok());
+    let wanted = wanted.collect::<Option<Vec<_>>>();
+    wanted.is_some_and(|wanted| {
+        listed.first() == wanted.first() && listed.iter().any(|key| !wanted.contains(key))
+    })
+}
+
+fn wanted_ids(config: &Config, state: &State) -> Vec<ObjectId> {
+    let Encryption { active, backup } = &config.encryption;
+    active.iter().chain(backup).cloned().chain(generated_ids(config, state)).collect()
 }
 
 /// The newest first, and those that only decrypt last.
@@ -87,9 +105,8 @@ impl KeyRecipe for AesKey {
 struct Configuration {
     /// The first encrypts; all decrypt.
     keys: Vec<ObjectId>,
-    /// A new first key is the operator's own doing, so the operator must also see to the order of steps.
-    is_staged: bool,
     loaded: Option<Data>,
+    rewritten: Option<Data>,
 }
 
 impl Recipe for Configuration {
@@ -103,15 +120,14 @@ impl Recipe for Configuration {
             }
         }
         let listed = listed_keys(current);
-        ensure!(
-            listed.first().is_none_or(|active| keys.contains(active)),
-            "spec.secretEncryption: this drops the key that encrypts the cluster's Secrets now; \
-             keep that key as activeKey or backupKey"
-        );
+        let is_rewritten = self.rewritten.as_ref() == Some(current) && keys.first() == listed.first();
+        if !is_rewritten {
+            keys.extend(listed.iter().filter(|key| !keys.contains(key)).cloned().collect::<Vec<_>>());
+        }
         // No server may write with a key before all can read with it.
         let all_know_the_first =
             self.loaded.as_ref() == Some(current) && keys.first().is_some_and(|first| listed.contains(first));
-        if self.is_staged && !all_know_the_first {
+        if !all_know_the_first {
             keys.sort_by_key(|key| Some(key) != listed.first());
         }
         let configuration = json!({

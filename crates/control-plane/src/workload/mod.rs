@@ -89,7 +89,6 @@ pub struct Port {
 pub enum Check {
     Https(Port, &'static str),
     Http(Port, &'static str),
-    Listens(Port),
 }
 
 #[derive(Clone, Copy)]

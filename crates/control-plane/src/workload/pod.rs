@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 
 use hostplane_api::FieldError;
-use hostplane_api::upkeep::LAUNCHER;
+use hostplane_api::member::LAUNCHER;
 use hostplane_reconcile::ComponentName;
 use hostplane_release::Image;
 use hostplane_runtime::links;
 use k8s_openapi::api::core::v1::{
     Capabilities, Container, ContainerPort, EnvVar, EnvVarSource, HTTPGetAction, Lifecycle, LifecycleHandler,
     LocalObjectReference, ObjectFieldSelector, PodSecurityContext, PodSpec, PodTemplateSpec, Probe,
-    ResourceRequirements, SeccompProfile, SecurityContext, SleepAction, Sysctl, TCPSocketAction, Volume,
-    VolumeMount,
+    ResourceRequirements, SeccompProfile, SecurityContext, SleepAction, Sysctl, Volume, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -276,10 +275,6 @@ fn probe(check: Check, period_seconds: i32, failures: i32) -> Probe {
     let action = match check {
         Check::Https(port, path) => get("HTTPS", port, path),
         Check::Http(port, path) => get("HTTP", port, path),
-        Check::Listens(port) => Probe {
-            tcp_socket: Some(TCPSocketAction { host: None, port: named(port) }),
-            ..Default::default()
-        },
     };
     Probe {
         period_seconds: Some(period_seconds),

@@ -5,13 +5,14 @@ mod schedule;
 
 use std::collections::BTreeSet;
 
-use hostplane_api::hosted_cluster::CLUSTER;
+use hostplane_api::hosted_cluster::{CLUSTER, control_plane_namespace};
+use hostplane_api::upkeep::{BACKUP_KEY_SAVED, KEY_SAVED};
 use hostplane_backup::{key_secret, named_by};
 use hostplane_control_plane::Settings;
 use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::{Fields, controller_reference};
+use hostplane_reconcile::object::{Fields, controller_reference, data};
 use hostplane_reconcile::{
-    Component, ComponentName, Data, Inputs, Key, KeyRecipe, Namespace, Sample, Subject, kinds,
+    Component, ComponentName, Data, Inputs, Key, KeyRecipe, Namespace, ObjectId, Sample, Subject, kinds,
 };
 use jiff::Timestamp;
 use serde_json::Value;
@@ -40,7 +41,9 @@ pub async fn keep(
     let (name, key) = (objects::name(hosted), key_secret(hosted.name()));
     let cron_job = kinds::CRON_JOB.named(&name);
     let [mut beside, mut inside] = [NAME, NAME].map(Component::new);
-    if let Some(schedule) = schedule {
+    let is_saved = schedule.is_some() && is_key_saved(home, &key).await?;
+    // Backups under a key that dies with the management cluster would only look like backups.
+    if let Some(schedule) = schedule.filter(|_| is_saved || home.has(&cron_job)) {
         let names = named_by(hosted, &home.pools_of(hosted.name())).into_iter().collect();
         beside.add(Key { id: key.clone(), outlives_owner: true, recipe: Box::new(BackupKey) });
         beside.objects.extend(objects::beside_the_cluster(hosted, names, schedule, settings).map(Into::into));
@@ -49,26 +52,68 @@ pub async fn keep(
         beside.unwanted.extend(objects::BESIDE_THE_CLUSTER.map(|kind| kind.named(&name)));
         inside.unwanted.extend(objects::IN_THE_CONTROL_PLANE.map(|kind| kind.named(&name)));
     }
-    // A new key would hide that the backups so far can no longer be read.
-    let established = BTreeSet::from_iter(home.get(&cron_job).map(|_| key));
+    let established = BTreeSet::from([key.clone()]);
     apply(inner, Value::Null, &[inside], &BTreeSet::new(), report).await?;
-    apply(home, controller_reference(kinds::HOSTED_CLUSTER, hosted), &[beside], &established, report).await?;
+    let applied =
+        apply(home, controller_reference(kinds::HOSTED_CLUSTER, hosted), &[beside], &established, report)
+            .await;
 
-    match home.get(&cron_job) {
-        Some(live) => report_outcome(home, &live, report),
-        None => {
-            report.remove(SUCCEEDED);
-            withdraw_gauge(home, &report.object);
-        }
+    let (live, mut samples) = (home.get(&cron_job), Vec::new());
+    match &live {
+        Some(live) => samples.push(report_outcome(live, report)),
+        None => report.remove(SUCCEEDED),
     }
-    Ok(())
+    match schedule {
+        Some(_) => samples.push(report_key(&key, is_saved, live.is_some(), report)),
+        None => report.remove(BACKUP_KEY_SAVED),
+    }
+    home.cluster.publish(NAME.0, Subject::of(&report.object), samples);
+    applied
+}
+
+/// Whether the user has the key too: a command has saved it, or it was the user who wrote the Secret.
+async fn is_key_saved(home: Namespace<'_>, id: &ObjectId) -> anyhow::Result<bool> {
+    let secret = home.get(id).unwrap_or_default();
+    let Ok(key) = hostplane_backup::Key::from_entries(&data(id.kind, &secret)) else { return Ok(false) };
+    Ok(secret.annotation(KEY_SAVED) == Some(&key.id())
+        || home.fetch(id).await?.is_some_and(|fetched| hostplane_reconcile::is_written_by_others(&fetched)))
+}
+
+fn report_key(key: &ObjectId, is_saved: bool, is_running: bool, report: &mut Report) -> Sample {
+    let state = if is_running {
+        "no backup opens without its key"
+    } else {
+        "the schedule starts once you have its key"
+    };
+    let advice = format!(
+        "{state}; `hostplane backup {}` saves that on your machine, or create {key} with 64 hexadecimal digits as `key`",
+        report.object.name()
+    );
+    report.set(
+        BACKUP_KEY_SAVED,
+        if is_saved { Finding::as_expected("") } else { Finding::new(false, "KeyNotSaved", advice) },
+    );
+    let help = "1 if the key of the scheduled backups is known to exist outside the management cluster";
+    Sample {
+        name: "hostplane_backup_key_saved",
+        help,
+        labels: labels(&report.object),
+        value: is_saved.into(),
+    }
+}
+
+fn labels(hosted: &Value) -> Vec<(&'static str, String)> {
+    vec![
+        ("control_plane", control_plane_namespace(hosted.namespace(), hosted.name())),
+        ("name", hosted.name().into()),
+    ]
 }
 
 pub fn withdraw_gauge(home: Namespace, hosted: &Value) {
     home.cluster.publish(NAME.0, Subject::of(hosted), Vec::new());
 }
 
-fn report_outcome(home: Namespace, cron_job: &Value, report: &mut Report) {
+fn report_outcome(cron_job: &Value, report: &mut Report) -> Sample {
     let time = |value: &Value| value.text().parse::<Timestamp>().ok();
     let status = &cron_job["status"];
     let (started, succeeded) = (time(&status["lastScheduleTime"]), time(&status["lastSuccessfulTime"]));
@@ -84,23 +129,20 @@ fn report_outcome(home: Namespace, cron_job: &Value, report: &mut Report) {
         (_, None) => Finding::unknown("no backup has ended yet"),
     };
     report.set(SUCCEEDED, finding);
-
-    let hosted = &report.object;
-    let inside = hostplane_api::hosted_cluster::control_plane_namespace(hosted.namespace(), hosted.name());
-    let sample = Sample {
+    Sample {
         name: "hostplane_backup_last_success_timestamp_seconds",
         help: "When the last scheduled backup ended; before the first, when the schedule began",
-        labels: vec![("control_plane", inside), ("name", hosted.name().into())],
+        labels: labels(&report.object),
         value: succeeded.or(time(&cron_job["metadata"]["creationTimestamp"])).unwrap_or_default().as_second(),
-    };
-    home.cluster.publish(NAME.0, Subject::of(hosted), vec![sample]);
+    }
 }
 
+/// The operator only checks it. A new one would hide that the backups so far can no longer be read.
 struct BackupKey;
 
 impl KeyRecipe for BackupKey {
     fn make(&self, _: &Inputs) -> anyhow::Result<Data> {
-        Ok(hostplane_backup::Key::generate()?.to_entries())
+        anyhow::bail!("only a user makes it")
     }
 
     fn check(&self, current: &Data) -> anyhow::Result<()> {

@@ -2,6 +2,7 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::PlatformKind;
+use hostplane_api::upkeep::{CONFIRM_DELETION, NODE_PORTS};
 use hostplane_control_plane::Invalid;
 use hostplane_control_plane::annotations::{self, ESTABLISHED_KEYS};
 use hostplane_reconcile::patch::is_empty;
@@ -26,7 +27,7 @@ const KNOWN_FIELDS: [(&str, &str); 4] = [
     ("operatorConfiguration", "clusterNetworkOperator clusterVersionOperator ingressOperator"),
     ("networking", "apiServer clusterNetwork machineNetwork networkType serviceNetwork"),
 ];
-const OWN_ANNOTATIONS: [&str; 2] = [ESTABLISHED_KEYS, "hostplane.dev/spread"];
+const OWN_ANNOTATIONS: [&str; 4] = [ESTABLISHED_KEYS, NODE_PORTS, CONFIRM_DELETION, "hostplane.dev/spread"];
 
 pub fn check(config: &Config) -> Result<(), Invalid> {
     let mut errors: Vec<_> = unknown_fields(config).chain(foreign_annotations(config.object)).collect();

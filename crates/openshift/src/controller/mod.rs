@@ -10,7 +10,7 @@ use std::time::Duration;
 use hostplane_control_plane::controller::components::Workloads;
 use hostplane_control_plane::controller::lifecycle::{self, Admission};
 use hostplane_control_plane::controller::report::{Report, Topic};
-use hostplane_control_plane::controller::{self as shared, Outcomes, availability, keys, rest};
+use hostplane_control_plane::controller::{self as shared, Outcomes, availability, claims, keys, rest};
 use hostplane_control_plane::{Invalid, Priority, Settings};
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::Fields;
@@ -104,7 +104,8 @@ impl ControlPlanes {
         if let Ok(config) = &config {
             self.warnings.give(&report, config).await;
             let found = Releases::find(&self.sources.registry, config).await;
-            let plan = self.plan(config, found.as_ref().ok()).await;
+            let mut plan = self.plan(config, found.as_ref().ok()).await;
+            claims::spare_last_pods(namespace, &mut plan.components);
             report.set(Topic::ValidReleaseInfo, releases::finding(&found, &plan.missing_images));
             // Certificates are renewed while a registry is down, but no key is made for a mistyped release.
             let running =
@@ -125,6 +126,9 @@ impl ControlPlanes {
             status::report_version(&mut report, releases);
         }
         let outcomes = applied.as_ref().map(|(outcomes, _)| outcomes);
+        if outcomes.is_some() {
+            keys::record_node_ports(&mut report).await?;
+        }
         // This pass may have brought addresses.
         let config = config.and_then(|_| observe()).ok();
         if let Some(config) = &config {

@@ -52,11 +52,12 @@ pub(super) fn add(config: &Config, parts: &mut Parts) {
     parts.unwanted.extend(optional.map(|name| kinds::SERVICE.named(name)));
 }
 
-/// An allocated node port stays, since every kubeconfig out there holds it.
+/// An allocated node port stays or comes back, since every kubeconfig out there holds it.
 pub fn published(config: &Config, service: Service, way: &Publishing) -> Plain {
     let mut service = service.finish();
     let live = config.live.get(&service.id).unwrap_or_default();
     let had_node_port = live["spec"]["type"] == "NodePort";
+    let recorded = hostplane_control_plane::node_ports::recorded(config.object).remove(&service.id.name);
     let body = &mut service.body;
     let requested = match way {
         Publishing::NodePort { port, .. } => *port,
@@ -73,7 +74,7 @@ pub fn published(config: &Config, service: Service, way: &Publishing) -> Plain {
         }
     };
     body["spec"]["type"] = "NodePort".into();
-    if let Some(port) = node_port(&live).or(requested) {
+    if let Some(port) = node_port(&live).or(recorded).or(requested) {
         body["spec"]["ports"][0]["nodePort"] = port.into();
     }
     service

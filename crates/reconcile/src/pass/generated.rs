@@ -51,6 +51,9 @@ impl Pass<'_> {
 
     /// A key whose owner was deleted and made again is about to be collected, with us relying on it.
     async fn keep_from_collection(&self, key: &Key, live: &Value) -> Result<(), RequestError> {
+        if key.outlives_owner {
+            return crate::patch::orphan(self.namespace, key.id.kind, live, self.owner["kind"].text()).await;
+        }
         let is_predecessor =
             |owner: &Value| owner["kind"] == self.owner["kind"] && owner["uid"] != self.owner["uid"];
         if matches!(live["metadata"]["ownerReferences"].items(), [owner] if is_predecessor(owner)) {

@@ -12,7 +12,7 @@ use hostplane_runtime::describe;
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub use self::plain::CONFIG_HASH;
+pub use self::plain::{CONFIG_HASH, config_hash};
 use crate::object::Fields;
 use crate::{Component, ComponentName, Namespace, Object, ObjectId, RequestError, Rollout, kinds};
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::Pass;
 use crate::drift::{Digest, digest_of, first_difference};
 use crate::object::Fields;
-use crate::{Mount, ObjectId, Plain, RequestError, hash, kinds, object, ownership};
+use crate::{Mount, Namespace, ObjectId, Plain, RequestError, hash, kinds, object, ownership};
 
 /// Changes when a field leaves the plan, which comparing the remaining fields cannot show.
 pub(super) const DESIRED_STATE_HASH: &str = "hypershift.openshift.io/desired-state-hash";
@@ -20,7 +20,7 @@ impl Pass<'_> {
             self.set_owner(&mut desired);
         }
         if !plain.mounts.is_empty() {
-            let hash = self.config_hash(&plain.mounts)?;
+            let hash = config_hash(self.namespace, &plain.mounts)?;
             object::pod_template_mut(id.kind, &mut desired)["metadata"]["annotations"][CONFIG_HASH] =
                 hash.into();
         }
@@ -110,21 +110,21 @@ impl Pass<'_> {
             }
         }
     }
+}
 
-    fn config_hash(&self, mounts: &[Mount]) -> anyhow::Result<String> {
-        let mut hashes = Vec::new();
-        for Mount { source, reloaded } in mounts {
-            let mounted =
-                self.namespace.get(source).with_context(|| format!("its mount {source} is missing"))?;
-            if !reloaded {
-                // HyperShift's hash, so that a takeover restarts no pod.
-                let of = |value: Vec<u8>| {
-                    if source.kind == kinds::SECRET { hash::of_listing(&value) } else { hash::of_text(value) }
-                };
-                hashes.extend(object::data(source.kind, &mounted).into_values().map(of));
-            }
+/// Of the mounted files whose change restarts the pods.
+pub fn config_hash(namespace: Namespace, mounts: &[Mount]) -> anyhow::Result<String> {
+    let mut hashes = Vec::new();
+    for Mount { source, reloaded } in mounts {
+        let mounted = namespace.get(source).with_context(|| format!("its mount {source} is missing"))?;
+        if !reloaded {
+            // HyperShift's hash, so that a takeover restarts no pod.
+            let of = |value: Vec<u8>| {
+                if source.kind == kinds::SECRET { hash::of_listing(&value) } else { hash::of_text(value) }
+            };
+            hashes.extend(object::data(source.kind, &mounted).into_values().map(of));
         }
-        hashes.sort_unstable();
-        Ok(hashes.concat())
     }
+    hashes.sort_unstable();
+    Ok(hashes.concat())
 }

@@ -12,12 +12,6 @@ fn kill(pid: i32) {
     kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL).unwrap();
 }
 
-/// The one process of the patient's etcd that has this name.
-fn member_process(patient: &Patient, member: &str) -> i32 {
-    let words = [format!("--name={member}"), format!(".clusters-{}.svc", patient.name)];
-    host::processes_in_pods(patient.local, "etcd", &words)[0]
-}
-
 fn restarts(patient: &Patient, app: &str) -> u64 {
     let statuses =
         patient.pods(app).into_iter().flat_map(|pod| pod["status"]["containerStatuses"].items().to_vec());
@@ -63,7 +57,7 @@ fn leader(patient: &Patient) -> String {
 }
 
 pub fn the_etcd_leader_is_killed(patient: &Patient) -> Toll {
-    patient.endure(|_| kill_and_recover(patient, "etcd", member_process(patient, &leader(patient))))
+    patient.endure(|_| kill_and_recover(patient, "etcd", patient.etcd_processes(&leader(patient))[0]))
 }
 
 /// The leader's, while it runs.
@@ -79,7 +73,7 @@ pub fn a_volume_is_wiped(patient: &Patient) -> Toll {
 }
 
 pub fn all_of_etcd_is_killed(patient: &Patient) -> Toll {
-    let members: Vec<_> = (0..3).map(|ordinal| member_process(patient, &format!("etcd-{ordinal}"))).collect();
+    let members = patient.etcd_processes("etcd-");
     patient.endure(|writer| {
         members.into_iter().for_each(kill);
         patient.inside.run("delete pods --selector=app=etcd --grace-period=1");

@@ -4,6 +4,7 @@
 
 pub mod faults;
 pub mod publishing;
+pub mod recoveries;
 pub mod restores;
 pub mod upkeep;
 mod writer;
@@ -33,6 +34,7 @@ pub struct Patient<'a> {
 /// A command for people, on the management cluster. `words` are split at spaces.
 pub fn manage(local: &Cluster, words: &str) -> Command {
     let mut command = hostplane();
+    command.env("XDG_DATA_HOME", local.scratch.path());
     // Its flag goes first, so that the caller can add the value of the last.
     let words: Vec<_> = words.split(' ').collect();
     let (verb, flags) = words.split_at(words.iter().take_while(|word| !word.starts_with('-')).count());
@@ -123,6 +125,35 @@ impl<'a> Patient<'a> {
         event(&writer);
         self.settle();
         writer.finish()
+    }
+
+    /// Makes a backup in a folder of its own, and returns the file.
+    pub fn back_up(&self) -> PathBuf {
+        let folder = tempfile::tempdir_in(&self.local.scratch).unwrap().keep();
+        stdout_of(self.command("backup NAME --to").arg(folder)).trim().into()
+    }
+
+    /// Of the last ControlPlaneRestore.
+    pub fn restore_phase(&self) -> String {
+        self.inside.list("controlplanerestores").pop().unwrap_or_default()["status"]["phase"].text().into()
+    }
+
+    /// Those of the members whose names begin with this, and none that a job runs beside them.
+    pub fn etcd_processes(&self, member: &str) -> Vec<i32> {
+        let words = [format!("--name={member}"), format!(".clusters-{}.svc", self.name)];
+        let is_member = |pid: &i32| {
+            fs::read(format!("/proc/{pid}/cmdline"))
+                .is_ok_and(|line| String::from_utf8_lossy(&line).contains("/var/lib/etcd/data\0"))
+        };
+        super::host::processes_in_pods(self.local, "etcd", &words).into_iter().filter(is_member).collect()
+    }
+
+    /// Deletes all that is on a member's volume.
+    pub fn wipe(&self, member: &str) {
+        for entry in fs::read_dir(self.volume(&self.inside, &format!("data-{member}"))).unwrap().flatten() {
+            // A running etcd may add a file meanwhile.
+            let _ = fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path()));
+        }
     }
 
     /// The folder of a claim's volume.

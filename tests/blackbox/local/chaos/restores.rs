@@ -64,6 +64,8 @@ impl Informer {
 fn back_up_by_schedule(patient: &Patient) -> std::path::PathBuf {
     let spec = json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Gi" } } });
     patient.clusters.apply(&json!({ "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": { "name": "backups" }, "spec": spec }));
+    // It saves the key, without which no schedule starts.
+    patient.back_up();
     patient.annotate("hostplane.dev/backup-to=pvc://backups hostplane.dev/backup-schedule=@yearly");
     let cron_job = format!("cronjob/hostplane-backup-{}", patient.name);
     patient.clusters.eventually("had a CronJob", || patient.clusters.succeeds(&format!("get {cron_job}")));
@@ -95,8 +97,9 @@ pub fn it_is_restored_under_a_running_worker(patient: &Patient, worker: &str) ->
         patient.hosted.run("create configmap after");
         patient.hosted.eventually("saw the changes", || informer.knows("after") && !informer.knows("before"));
 
+        assert_contains(patient.manage("get backups NAME"), "pvc://backups/clusters_");
         assert_contains(error_of(patient.command("restore NAME --from").arg(&folder)), "--force");
-        stdout_of(patient.command("restore NAME --force --from").arg(&folder));
+        patient.manage("restore NAME --force --from=pvc://backups");
         writer.expect_no_more_undoing();
         assert_eq!(names_in(&folder).iter().filter(|name| name.starts_with("before-restore_")).count(), 1);
     });

@@ -13,7 +13,7 @@ use super::{Patient, Toll};
 use crate::support::process::tool;
 use crate::support::{HOSTPLANE, assert_contains, error_of, stdout_of};
 
-fn pod_ids(patient: &Patient, selector: &str) -> Vec<String> {
+pub fn pod_ids(patient: &Patient, selector: &str) -> Vec<String> {
     patient.inside.list(&format!("pods --selector={selector}")).iter().map(|pod| pod.uid().into()).collect()
 }
 
@@ -123,7 +123,7 @@ pub fn the_encryption_key_is_rotated(patient: &Patient) -> Toll {
     let configuration: Value = serde_json::from_slice(&configuration.unwrap()).unwrap();
     let keys = configuration["resources"][0]["providers"][0]["aescbc"]["keys"].items();
     assert_eq!(keys.len(), 2);
-    let mut stored = etcdctl(patient);
+    let mut stored = etcdctl(patient.etcd_processes("etcd-0")[0]);
     let stored = stored.args(["get", "--prefix", "/registry/secrets/default/older"]).output().unwrap();
     assert_contains(
         String::from_utf8_lossy(&stored.stdout),
@@ -132,10 +132,8 @@ pub fn the_encryption_key_is_rotated(patient: &Patient) -> Toll {
     toll
 }
 
-/// In the network of `etcd-0`, with the certificate of its pod.
-fn etcdctl(patient: &Patient) -> Command {
-    let words = ["--name=etcd-0".into(), format!(".clusters-{}.svc", patient.name)];
-    let pid = super::super::host::processes_in_pods(patient.local, "etcd", &words)[0];
+/// In the network of a member, with the certificate of its pod.
+pub fn etcdctl(pid: i32) -> Command {
     let file = |path: &str| format!("/proc/{pid}/root/etc/hostplane/{path}");
     let mut command = tool("nsenter");
     command.args(["--net", "--target", &pid.to_string()]).arg(tool("etcdctl").get_program()).env_clear();
@@ -215,7 +213,7 @@ pub fn one_member_grows_to_three(patient: &Patient) -> Toll {
         let servers = || patient.inside.get("deployment kube-apiserver")["spec"].to_string();
         patient.inside.eventually("knew three members", || servers().contains("etcd-2."));
     });
-    let members = stdout_of(etcdctl(patient).args(["member", "list"]));
+    let members = stdout_of(etcdctl(patient.etcd_processes("etcd-0")[0]).args(["member", "list"]));
     assert_eq!(
         members.lines().filter(|member| member.contains(", started,") && member.ends_with("false")).count(),
         3,
@@ -223,6 +221,24 @@ pub fn one_member_grows_to_three(patient: &Patient) -> Toll {
     );
     assert_eq!(pod_ids(patient, "app=etcd")[..1], first, "the first member was restarted");
     toll
+}
+
+/// On one node, from the default rule that members must be apart.
+pub fn it_grows_and_may_share_a_node_in_one_edit(patient: &Patient) {
+    patient.annotate("hostplane.dev/etcd-members=3 hostplane.dev/spread=preferred");
+    patient.inside.eventually("had three members", || {
+        patient.inside.get("statefulset etcd")["status"]["readyReplicas"] == 3
+    });
+}
+
+pub fn a_mistyped_flag_stops_no_member(patient: &Patient) {
+    let members = pod_ids(patient, "app=etcd");
+    patient.annotate("hostplane.dev/etcd-flags=--quota-backend-byts=1");
+    patient.inside.eventually("refused", || {
+        patient.condition("ReconciliationSucceeded")["reason"] == "EtcdTrialFailed"
+    });
+    assert_eq!(pod_ids(patient, "app=etcd"), members);
+    patient.annotate("hostplane.dev/etcd-flags-");
 }
 
 pub fn it_hibernates_and_wakes(patient: &Patient) -> Toll {

@@ -74,7 +74,7 @@ impl Writer {
         self.record.lock().unwrap().excused_until = Some(Instant::now());
     }
 
-    /// Call this before a backup begins.
+    /// Call this before a backup begins, or once a restore that is to be undone has stopped the API servers.
     pub fn expect_undoing(&self) {
         self.record.lock().unwrap().undone.0 = Some(Instant::now());
     }
@@ -82,6 +82,12 @@ impl Writer {
     /// Call this once that backup is restored.
     pub fn expect_no_more_undoing(&self) {
         self.record.lock().unwrap().undone.1 = Some(Instant::now());
+    }
+
+    /// Call this if that restore has not come about.
+    #[allow(dead_code, reason = "for `make chaos`")]
+    pub fn expect_no_undoing(&self) {
+        self.record.lock().unwrap().undone = (None, None);
     }
 
     pub fn finish(mut self) -> Toll {

@@ -5,8 +5,10 @@ mod restore;
 #[cfg(test)]
 mod tests;
 
+use hostplane_api::upkeep::ESTABLISHED_KEYS;
 use hostplane_api::without_nulls;
-use hostplane_reconcile::kinds;
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Plain, kinds};
 use serde_json::{Value, json};
 
 use crate::component::{Declaration, Parts, Planned};
@@ -23,6 +25,8 @@ const CLIENT_PORT: u16 = 2379;
 const PEER_PORT: u16 = 2380;
 const METRICS_PORT: u16 = 2381;
 const CLAIM: &str = "data";
+/// The ConfigMap, and its entry, that keep a member without data from starting a new cluster.
+const SERVED: &str = "etcd-has-served";
 
 const DEFRAGMENTER: &str = "etcd-defrag-controller";
 const DEFRAGMENTER_RIGHTS: &[Right] =
@@ -43,6 +47,13 @@ pub const COMPONENT: Declaration =
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let snapshot = restore::pending(cx, parts)?;
+    // One that is being taken over has no record of its keys yet.
+    let has_served = cx.object.annotation(ESTABLISHED_KEYS).is_some() || cx.object["status"]["ready"] == true;
+    if has_served && snapshot.is_none() {
+        parts.add(Plain::new(kinds::CONFIG_MAP, SERVED, json!({ "data": { SERVED: "true" } })));
+    } else {
+        parts.unwanted.push(kinds::CONFIG_MAP.named(SERVED));
+    }
     let headless = |service: Service| service.headless().port(CLIENT_SERVICE, CLIENT_PORT, "client");
     parts.add(headless(Service::of_app(CLIENT_SERVICE, NAME)).port("metrics", METRICS_PORT, "metrics"));
     // Members must find each other before any of them is ready.

@@ -1,8 +1,11 @@
 //! The containers of a member's pod.
 
 use hostplane_runtime::links;
+use serde_json::json;
 
-use super::{CLAIM, CLIENT_PORT, CLIENT_SERVICE, DISCOVERY_SERVICE, METRICS_PORT, NAME, PEER_PORT, members};
+use super::{
+    CLAIM, CLIENT_PORT, CLIENT_SERVICE, DISCOVERY_SERVICE, METRICS_PORT, NAME, PEER_PORT, SERVED, members,
+};
 use crate::config::Config;
 use crate::context::Context;
 use crate::workload::{Container, Probe, Volume, literal};
@@ -95,6 +98,11 @@ pub fn rejoin(cx: &Context) -> Container {
         .flag("cert", SERVER.certificate())
         .flag("key", SERVER.key())
         .env_field("NAMESPACE", "metadata.namespace")
+        // The kubelet reads it at each start of the container, so its coming restarts no pod.
+        .env_from(
+            "HAS_SERVED",
+            json!({ "configMapKeyRef": { "name": SERVED, "key": SERVED, "optional": true } }),
+        )
 }
 
 pub fn restore(cx: &Context, url: &str) -> Container {

@@ -12,6 +12,15 @@ start_as() {
     exit 0
 }
 
+# Empty members would serve an empty cluster to its workers, and two of them would outvote one with data.
+start_empty() {
+    if [[ ${HAS_SERVED-} ]]; then
+        echo "$1 This one has no data, and will not start empty in a cluster that has served." >&2
+        exit 1
+    fi
+    start_as new "$1"
+}
+
 declare -A expected
 own_url=
 for member in ${cluster//,/ }; do
@@ -21,9 +30,9 @@ done
 
 # etcd goes by the log too. Even a start that fails leaves a database behind.
 if compgen -G "$data/member/wal/*.wal" >/dev/null; then start_as new "This member has its data."; fi
-if [[ $cluster != *,* ]]; then start_as new "This is the only member."; fi
+if [[ $cluster != *,* ]]; then start_empty "This is the only member."; fi
 # A member answers this even while the quorum is lost, but only if it once had one.
-"${client[@]}" get --consistency=s --keys-only health >/dev/null || start_as new "No other member is serving."
+"${client[@]}" get --consistency=s --keys-only health >/dev/null || start_empty "No other member is serving."
 
 members=$("${client[@]}" member list)
 old_id=

@@ -6,7 +6,7 @@ use hostplane_reconcile::{Plain, kinds};
 use serde_json::{Value, json};
 
 use super::restore::CONDITION;
-use super::{COMPONENT, NAME};
+use super::{COMPONENT, NAME, SERVED};
 use crate::testing::Example;
 
 fn restoring(policy: &str, urls: &[&str]) -> Example {
@@ -27,6 +27,24 @@ fn what_cannot_be_changed_stays_as_it_is_live() {
     live["spec"]["podManagementPolicy"] = "OrderedReady".into();
     let later = set(with_volume(json!({})).with(Plain::new(kinds::STATEFUL_SET, NAME, live.clone())));
     assert_eq!(later["spec"], live["spec"]);
+}
+
+#[test]
+fn the_members_learn_that_the_cluster_has_served_without_a_restart() {
+    let plan = |urls: &[&str], has_served: bool| {
+        let mut example = restoring("SingleReplica", urls);
+        if has_served {
+            example.object["metadata"]["annotations"]["hostplane.dev/keys"] = "root-ca".into();
+        }
+        let parts = example.plan(&COMPONENT).unwrap();
+        (
+            !parts.unwanted.contains(&kinds::CONFIG_MAP.named(SERVED)),
+            parts.body(kinds::STATEFUL_SET, NAME).clone(),
+        )
+    };
+    let (new, served) = (plan(&[], false), plan(&[], true));
+    assert!(!new.0 && served.0 && new.1 == served.1 && new.1.to_string().contains(SERVED));
+    assert!(!plan(&["https://a.test"], true).0, "a snapshot is restored into empty volumes");
 }
 
 #[test]

@@ -56,6 +56,11 @@ impl Rig {
         outcome(&mut self.container(member, "reset-member"))
     }
 
+    /// With the variable that the kubelet then takes from the ConfigMap.
+    pub fn rejoin_after_serving(&self, member: usize) -> Result<String, String> {
+        outcome(self.container(member, "reset-member").env("HAS_SERVED", "true"))
+    }
+
     pub fn restore(&self, member: usize, url: &str) -> Result<String, String> {
         outcome(self.container(member, "etcd-init").env("RESTORE_URL_ETCD", url).env("no_proxy", "*"))
     }

@@ -80,6 +80,23 @@ fn without_a_quorum_an_empty_member_waits_and_does_not_start_a_cluster() {
 }
 
 #[test]
+fn in_a_cluster_that_has_served_no_member_starts_empty_while_the_others_are_down() {
+    let mut rig = cluster();
+    (0..2).for_each(|member| rig.stop(member));
+    rig.lose_volume(2);
+    assert!(rig.rejoin_after_serving(2).unwrap_err().contains("will not start empty"));
+    assert!(Rig::new("SingleReplica").rejoin_after_serving(0).unwrap_err().contains("will not start empty"));
+
+    for member in 0..2 {
+        rig.rejoin_after_serving(member).unwrap();
+        rig.start(member);
+    }
+    eventually(|| rig.rejoin_after_serving(2));
+    rig.start(2);
+    assert_eq!(value(&rig, 2), "old");
+}
+
+#[test]
 fn a_cluster_of_other_members_is_left_alone() {
     let rig = cluster();
     rig.ask(0, &format!("member remove {}", id(&rig, 1).unwrap()));

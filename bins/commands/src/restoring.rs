@@ -1,0 +1,163 @@
+//! What `restore` and `recover` share: they create a ControlPlaneRestore, and watch it.
+
+use anyhow::{Context, bail, ensure};
+use hostplane_api::member::{RESTORE, UNDONE};
+use hostplane_api::restore::{self, Backup, Phase, Spec, Status};
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{ObjectId, Pause, kinds};
+use serde_json::{Value, json};
+
+use crate::output::tell;
+use crate::progress::{Patience, Step};
+use crate::state::State;
+use crate::upkeep::{Kept, is_hibernating, request_after, require_managed_etcd};
+
+pub struct Restoring<'a> {
+    pub cluster: Kept<'a>,
+    pub object: Value,
+    pub spec: Spec,
+    pub status: Status,
+}
+
+/// For a cluster that exists.
+pub fn check_can_begin(hosted: &Value) -> anyhow::Result<()> {
+    require_managed_etcd(hosted)?;
+    ensure!(!is_hibernating(hosted), "cluster {} is hibernated; wake it first", hosted.name());
+    ensure!(
+        !Pause::of(hosted, jiff::Timestamp::now()).is_on(),
+        "spec.pausedUntil: a paused cluster cannot be restored"
+    );
+    Ok(())
+}
+
+impl<'a> Restoring<'a> {
+    fn read(cluster: Kept<'a>, object: Value) -> anyhow::Result<Self> {
+        let (spec, status) =
+            (hostplane_api::parse(&object, "spec")?, hostplane_api::parse(&object, "status")?);
+        Ok(Self { cluster, object, spec, status })
+    }
+
+    /// The oldest first.
+    pub async fn all(cluster: Kept<'a>) -> anyhow::Result<Vec<Self>> {
+        let objects = cluster.management.list(&cluster.inside(), kinds::RESTORE).await?;
+        let mut all = objects
+            .into_iter()
+            .map(|object| Self::read(cluster, object))
+            .collect::<anyhow::Result<Vec<_>>>()?;
+        all.sort_by_key(|restoring| restoring.spec.number);
+        Ok(all)
+    }
+
+    /// One that still waits for its command is given up. One that has been told to proceed is an error.
+    pub async fn create(
+        cluster: Kept<'a>,
+        backup: Option<Backup>,
+        member: Option<String>,
+    ) -> anyhow::Result<Self> {
+        let (management, inside, earlier) = (cluster.management, cluster.inside(), Self::all(cluster).await?);
+        for unfinished in earlier.iter().filter(|earlier| !earlier.status.phase.has_ended()) {
+            ensure!(
+                !unfinished.spec.proceed || unfinished.spec.cancel,
+                "{} is under way; `hostplane restore {}` follows it with --wait, and takes it back with --cancel",
+                unfinished.id(),
+                cluster.name
+            );
+            unfinished.cancel().await?;
+        }
+        let etcd = management.find(&inside, &kinds::STATEFUL_SET.named("etcd")).await?.unwrap_or_default();
+        let told = [RESTORE, UNDONE].into_iter().filter_map(|key| etcd["spec"]["template"].annotation(key));
+        let told = told.flat_map(|numbers| numbers.split(',')).flat_map(str::parse);
+        let number = request_after(told.chain(earlier.iter().map(|earlier| earlier.spec.number)));
+        let spec = Spec { number, backup, member, proceed: false, cancel: false };
+        let object = json!({ "metadata": { "name": restore::name(number) }, "spec": spec });
+        Self::read(cluster, management.create_in(&inside, kinds::RESTORE, object).await?)
+    }
+
+    pub fn id(&self) -> ObjectId {
+        kinds::RESTORE.named(self.object.name())
+    }
+
+    pub async fn proceed(&self) -> anyhow::Result<()> {
+        self.change(json!({ "spec": { "proceed": true } })).await
+    }
+
+    pub async fn cancel(&self) -> anyhow::Result<()> {
+        self.change(json!({ "spec": { "cancel": true } })).await
+    }
+
+    /// Until the operator needs the command.
+    pub async fn await_turn(&mut self, patience: &Patience) -> anyhow::Result<()> {
+        self.follow(patience, "etcd's members", |phase| phase >= Phase::AwaitingUser).await?;
+        if self.status.phase.has_ended() { self.check_success() } else { Ok(()) }
+    }
+
+    /// Each phase gets the whole of `patience`.
+    pub async fn await_end(&mut self, patience: &Patience) -> anyhow::Result<()> {
+        while !self.status.phase.has_ended() {
+            let present = self.status.phase;
+            self.follow(patience, awaited(present), |phase| phase != present).await?;
+        }
+        Ok(())
+    }
+
+    pub fn check_success(&self) -> anyhow::Result<()> {
+        let kept = format!("cluster {} keeps the data that it had", self.cluster.name);
+        match (self.status.phase, &self.status.failure) {
+            (Phase::Succeeded, _) => Ok(()),
+            (_, Some(failure)) => bail!("{failure}; {kept}"),
+            _ => bail!("{} was cancelled, and {kept}", self.id()),
+        }
+    }
+
+    async fn change(&self, patch: Value) -> anyhow::Result<()> {
+        self.cluster.management.change(self.object.namespace(), &self.id(), patch).await.map(drop)
+    }
+
+    async fn follow(
+        &mut self,
+        patience: &Patience,
+        what: &str,
+        is_reached: impl Fn(Phase) -> bool,
+    ) -> anyhow::Result<()> {
+        let Kept { management, name } = self.cluster;
+        let check = async || {
+            let hosted = management.find(&management.namespace, &kinds::HOSTED_CLUSTER.named(name)).await?;
+            let Some(hosted) = hosted.filter(|hosted| !hosted.is_being_deleted()) else {
+                return Ok(Step::Failed(format!("cluster {name} was deleted")));
+            };
+            let Some(object) = management.find(self.object.namespace(), &self.id()).await? else {
+                return Ok(Step::Failed(format!("{} was deleted, which takes it back", self.id())));
+            };
+            let now = Self::read(self.cluster, object).with_context(|| self.id().to_string())?;
+            Ok(match (is_reached(now.status.phase), now.status.since) {
+                (true, _) => Step::Done(now),
+                (false, Some(_)) if now.status.message.is_empty() => {
+                    Step::Waiting(format!("waiting for {what}"))
+                }
+                (false, Some(_)) => Step::Waiting(now.status.message),
+                (false, None) => Step::Waiting(match State::of_cluster(&hosted).message {
+                    why if why.is_empty() => "the operator has not begun".into(),
+                    why => why,
+                }),
+            })
+        };
+        *self = patience.wait_for(what, check).await?;
+        if let (Phase::RollingBack, Some(failure)) = (self.status.phase, &self.status.failure) {
+            tell(&format!("It has failed: {failure}"));
+        }
+        Ok(())
+    }
+}
+
+fn awaited(phase: Phase) -> &'static str {
+    match phase {
+        Phase::Proving => "etcd to load the snapshot beside its data",
+        Phase::StoppingWrites => "the API servers to stop",
+        Phase::Saving => "the present data to be saved",
+        Phase::Switching => "etcd to stop",
+        Phase::Loading => "etcd to start with the new data",
+        Phase::Starting => "the API servers to start",
+        Phase::RollingBack => "the return to the old data",
+        _ => "the operator",
+    }
+}

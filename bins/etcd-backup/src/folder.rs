@@ -1,0 +1,42 @@
+//! `backup-folder`: runs in a pod that has a claim mounted, and lets the commands reach the backups on it.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::PathBuf;
+
+use hostplane_runtime::signals;
+
+/// Reach the backups on a claim, for the commands that take pvc://CLAIM
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Where the claim is mounted
+    folder: PathBuf,
+    #[command(subcommand)]
+    job: Job,
+}
+
+#[derive(clap::Subcommand)]
+enum Job {
+    /// Do nothing until a signal comes
+    Wait,
+    /// Print the names in a folder as JSON
+    List { path: String },
+    /// Copy a file to stdout
+    Read { path: String },
+    /// Make a new file of this size from stdin
+    Write { path: String, size: u64 },
+}
+
+pub fn run(Flags { folder, job }: Flags) -> anyhow::Result<()> {
+    match job {
+        Job::Wait => hostplane_runtime::block_on(signals::until_terminated(std::future::pending())),
+        Job::List { path } => {
+            let name =
+                |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into_owned());
+            let names = fs::read_dir(folder.join(path))?.map(name).collect::<io::Result<Vec<_>>>()?;
+            hostplane_runtime::print(&serde_json::to_vec(&names)?)
+        }
+        Job::Read { path } => Ok(io::copy(&mut File::open(folder.join(path))?, &mut io::stdout()).map(drop)?),
+        Job::Write { path, size } => hostplane_backup::write_new(&folder.join(path), io::stdin(), size),
+    }
+}

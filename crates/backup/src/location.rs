@@ -1,0 +1,90 @@
+//! The places where backups can be, as users write them.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::ensure;
+use hostplane_reconcile::object::is_dns_name;
+
+use crate::names::SUFFIX;
+
+/// A file or a folder, or their like in a bucket or on a claim.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Location {
+    Path(PathBuf),
+    S3 {
+        bucket: String,
+        key: String,
+    },
+    /// A PersistentVolumeClaim beside the HostedCluster.
+    Claim {
+        claim: String,
+        path: String,
+    },
+}
+
+impl FromStr for Location {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        const EXPECTED: &str = "expected a path, s3://BUCKET/PREFIX or pvc://CLAIM";
+        ensure!(!text.is_empty(), EXPECTED);
+        let Some((scheme, address)) = text.split_once("://") else { return Ok(Self::Path(text.into())) };
+        ensure!(["s3", "pvc"].contains(&scheme), EXPECTED);
+        let (name, key) = address.split_once('/').unwrap_or((address, ""));
+        // A URL cannot hold these.
+        ensure!(
+            key.split('/').all(|part| part != "." && part != ".."),
+            "a key cannot have the part `.` or `..`"
+        );
+        if scheme == "pvc" {
+            ensure!(is_dns_name(name), "{name:?} is not the name of a claim");
+            return Ok(Self::Claim { claim: name.into(), path: key.trim_matches('/').into() });
+        }
+        let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+        ensure!(is_name, "{name:?} is not the name of a bucket");
+        Ok(Self::S3 { bucket: name.into(), key: key.trim_end_matches('/').into() })
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Path(path) => path.display().fmt(f),
+            Self::S3 { bucket, key } => write!(f, "s3://{bucket}/{key}"),
+            Self::Claim { claim, path } => write!(f, "pvc://{claim}/{path}"),
+        }
+    }
+}
+
+impl Location {
+    /// Whether it names one backup, and not a place for many.
+    pub fn is_backup(&self) -> bool {
+        self.to_string().ends_with(SUFFIX) || matches!(self, Self::Path(path) if path.is_file())
+    }
+
+    pub fn join(&self, name: &str) -> Self {
+        self.moved(
+            |folder| folder.join(name),
+            |key| if key.is_empty() { name.into() } else { format!("{key}/{name}") },
+        )
+    }
+
+    pub fn parent(&self) -> Self {
+        self.moved(|path| folder_of(path).into(), |key| key.rsplit_once('/').unwrap_or_default().0.into())
+    }
+
+    fn moved(&self, local: impl Fn(&Path) -> PathBuf, remote: impl Fn(&str) -> String) -> Self {
+        match self {
+            Self::Path(path) => Self::Path(local(path)),
+            Self::S3 { bucket, key } => Self::S3 { bucket: bucket.clone(), key: remote(key) },
+            Self::Claim { claim, path } => Self::Claim { claim: claim.clone(), path: remote(path) },
+        }
+    }
+}
+
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

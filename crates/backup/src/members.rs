@@ -1,0 +1,130 @@
+//! etcd's pods, and the jobs that `etcd-member` does in them.
+
+use std::io::{self, Read, Write};
+use std::time::Duration;
+
+use anyhow::Context;
+use hostplane_api::member::CONTAINER;
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Exec, Namespace, kinds};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Contents, Members};
+
+const LONGEST_ANSWER: usize = 16 << 10;
+
+#[derive(Clone, Copy)]
+pub enum Job {
+    Snapshot,
+    Inspect { restore: u64 },
+    Survey,
+    CheckRoom { snapshot_bytes: u64 },
+    Receive { restore: u64 },
+    Stage { restore: u64 },
+    Salvage { restore: u64 },
+    Save { restore: u64 },
+    Saved { restore: u64 },
+    Discard { restore: u64 },
+}
+
+/// The input of [`Job::Save`].
+#[derive(Deserialize, Serialize)]
+pub struct SaveOrder {
+    pub key: String,
+    pub contents: Contents,
+}
+
+impl Job {
+    fn words(self) -> impl Iterator<Item = String> {
+        let (name, number) = match self {
+            Self::Snapshot => ("snapshot", None),
+            Self::Inspect { restore } => ("inspect", Some(restore)),
+            Self::Survey => ("survey", None),
+            Self::CheckRoom { snapshot_bytes } => ("check-room", Some(snapshot_bytes)),
+            Self::Receive { restore } => ("receive", Some(restore)),
+            Self::Stage { restore } => ("stage", Some(restore)),
+            Self::Salvage { restore } => ("salvage", Some(restore)),
+            Self::Save { restore } => ("save", Some(restore)),
+            Self::Saved { restore } => ("saved", Some(restore)),
+            Self::Discard { restore } => ("discard", Some(restore)),
+        };
+        [name.to_owned()].into_iter().chain(number.map(|number| number.to_string()))
+    }
+
+    fn silence_limit(self) -> Duration {
+        match self {
+            Self::Inspect { .. } | Self::CheckRoom { .. } | Self::Discard { .. } => Duration::from_secs(30),
+            Self::Snapshot | Self::Receive { .. } | Self::Saved { .. } => Duration::from_mins(2),
+            // These load or read a whole database.
+            Self::Survey | Self::Stage { .. } | Self::Salvage { .. } | Self::Save { .. } => {
+                Duration::from_mins(20)
+            }
+        }
+    }
+}
+
+/// The members in a control plane's namespace.
+#[derive(Clone, Copy)]
+pub struct Pods<'a>(pub Namespace<'a>);
+
+impl Pods<'_> {
+    /// Runs the pod's own launcher, with the flags that it has there.
+    pub async fn run(
+        self,
+        member: &str,
+        job: Job,
+        input: &mut (dyn Read + Send),
+        output: &mut (dyn Write + Send),
+    ) -> anyhow::Result<()> {
+        let pod = self.0.fetch(&kinds::POD.named(member)).await?.filter(runs).context("it does not run")?;
+        let words = pod["spec"]["containers"][0]["command"].items().iter().map(Fields::text);
+        let command = words.take_while(|word| *word != "run").map(String::from).chain(job.words()).collect();
+        let exec = Exec { pod: member, container: CONTAINER, command, silence_limit: job.silence_limit() };
+        exec.run(self.0, input, output).await
+    }
+
+    /// For a job that answers in JSON.
+    pub async fn ask<T: DeserializeOwned>(
+        self,
+        member: &str,
+        job: Job,
+        mut input: &[u8],
+    ) -> anyhow::Result<T> {
+        let mut answer = io::Cursor::new(vec![0; LONGEST_ANSWER].into_boxed_slice());
+        self.run(member, job, &mut input, &mut answer).await?;
+        serde_json::from_slice(&answer.get_ref()[..answer.position() as usize])
+            .context("its answer is unreadable")
+    }
+
+    /// For one without input or answer.
+    pub async fn order(self, member: &str, job: Job) -> anyhow::Result<()> {
+        self.run(member, job, &mut io::empty(), &mut io::sink()).await
+    }
+}
+
+impl Members for Pods<'_> {
+    async fn names(&self) -> anyhow::Result<Vec<String>> {
+        let mut pods = self.0.fetch_all(kinds::POD).await.context("cannot list etcd's pods")?;
+        pods.retain(runs);
+        pods.sort_by_key(|pod| container(pod)["ready"] != true);
+        Ok(pods.iter().map(|pod| pod.name().into()).collect())
+    }
+
+    async fn snapshot(&self, name: &str, output: &mut (dyn Write + Send)) -> anyhow::Result<()> {
+        self.run(name, Job::Snapshot, &mut io::empty(), output).await
+    }
+}
+
+/// Whether it is a member's pod, in which a job can run.
+pub fn runs(pod: &Value) -> bool {
+    pod.label("app") == Some(CONTAINER)
+        && !pod.is_being_deleted()
+        && container(pod)["state"]["running"].is_object()
+}
+
+fn container(pod: &Value) -> &Value {
+    let mut statuses = pod["status"]["containerStatuses"].items().iter();
+    statuses.find(|status| status["name"] == CONTAINER).unwrap_or(&Value::Null)
+}

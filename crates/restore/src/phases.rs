@@ -1,0 +1,293 @@
+//! What each phase does. An error is a reason to wait, until the phase's deadline.
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use futures::future::join_all;
+use hostplane_api::member::{CONTAINER, Inspection};
+use hostplane_api::restore::{Phase, Spec, Status, WayBack};
+use hostplane_api::upkeep::{ESTABLISHED_KEYS, UP_TO_DATE};
+use hostplane_backup::members::{self, Job, Pods, SaveOrder};
+use hostplane_backup::{Contents, Series};
+use hostplane_control_plane::controller::{claims, pods, restores, trial};
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{ComponentName, Kind, Namespace, Rollout, Subject, Verdict, kinds};
+use hostplane_runtime::describe;
+use jiff::SignedDuration;
+use serde_json::Value;
+
+use crate::{identity, survivors};
+
+const ETCD: (&Kind, ComponentName) = (kinds::STATEFUL_SET, ComponentName(CONTAINER));
+const API_SERVER: (&Kind, ComponentName) = (kinds::DEPLOYMENT, ComponentName("kube-apiserver"));
+/// After this, a phase goes on with the members that it has.
+const PATIENCE: SignedDuration = SignedDuration::from_secs(60);
+/// Between attempts at a job that reads a whole database.
+const PAUSE: Duration = Duration::from_secs(2);
+
+pub enum Step {
+    Wait(String),
+    Next(Phase),
+    Fail(String),
+}
+
+pub struct Run<'a> {
+    pub namespace: Namespace<'a>,
+    pub hosted: Subject,
+    pub control_plane: Value,
+    pub spec: &'a Spec,
+    pub status: Status,
+    /// Of the phase.
+    pub age: SignedDuration,
+}
+
+pub fn running_members(namespace: Namespace) -> Vec<String> {
+    pods::of(namespace, ETCD.1).filter(members::runs).map(|pod| pod.name().into()).collect()
+}
+
+pub fn end_without_success(status: &Status) -> Phase {
+    if status.failure.is_some() { Phase::Failed } else { Phase::Cancelled }
+}
+
+/// A job's own refusal is final. If it could not run or was cut off, it is tried again.
+pub fn judged(member: &str, outcome: anyhow::Result<()>, next: Phase) -> anyhow::Result<Step> {
+    match outcome {
+        Ok(()) => Ok(Step::Next(next)),
+        Err(error) if error.is::<Verdict>() => Ok(Step::Fail(format!("{member}: {error}"))),
+        Err(error) => Err(error.context(member.to_owned())),
+    }
+}
+
+impl Run<'_> {
+    pub async fn step(&mut self) -> anyhow::Result<Step> {
+        let restore = self.spec.number;
+        match (self.status.phase, &self.spec.backup) {
+            (Phase::Preparing, _) => self.prepare().await,
+            (Phase::AwaitingUser, Some(_)) if self.spec.proceed => Ok(Step::Next(Phase::Proving)),
+            (Phase::AwaitingUser, None) if self.spec.proceed => Ok(Step::Next(Phase::StoppingWrites)),
+            (Phase::AwaitingUser, Some(_)) => Ok(Step::Wait("waiting for the upload of the snapshot".into())),
+            (Phase::AwaitingUser, None) => {
+                Ok(Step::Wait("waiting for a person to accept what may be lost".into()))
+            }
+            (Phase::Proving, _) => {
+                let founder = self.founder()?;
+                judged(
+                    founder,
+                    self.members().order(founder, Job::Stage { restore }).await,
+                    Phase::StoppingWrites,
+                )
+            }
+            (Phase::StoppingWrites, _) => self.await_stop(API_SERVER).map(|()| Step::Next(Phase::Saving)),
+            (Phase::Saving, Some(_)) => self.save().await,
+            (Phase::Saving, None) => survivors::salvage(self).await,
+            (Phase::Switching, _) => self.switch().await,
+            (Phase::Loading, _) => self.load().await,
+            (Phase::Starting, _) => Ok(match self.rollout(API_SERVER) {
+                (rollout, _) if rollout.ready > 0 => Step::Next(Phase::Succeeded),
+                _ => Step::Wait(self.explain(API_SERVER).await),
+            }),
+            (Phase::RollingBack, _) => self.roll_back().await,
+            (ended, _) => Ok(Step::Next(ended)),
+        }
+    }
+
+    pub fn members(&self) -> Pods<'_> {
+        Pods(self.namespace)
+    }
+
+    pub fn founder(&self) -> anyhow::Result<&str> {
+        self.status.founder.as_deref().context("the status names no founder")
+    }
+
+    pub async fn inspect(&self, member: &str) -> anyhow::Result<Inspection> {
+        self.members()
+            .ask(member, Job::Inspect { restore: self.spec.number }, &[])
+            .await
+            .context(member.to_owned())
+    }
+
+    pub async fn has_quorum(&self) -> bool {
+        let members = running_members(self.namespace);
+        join_all(members.iter().map(|member| self.inspect(member)))
+            .await
+            .iter()
+            .flatten()
+            .any(|found| found.has_quorum)
+    }
+
+    async fn prepare(&mut self) -> anyhow::Result<Step> {
+        let (namespace, number) = (self.namespace, self.spec.number);
+        if self.control_plane["spec"]["etcd"]["managementType"] == "Unmanaged" {
+            return Ok(Step::Fail("the cluster's etcd is unmanaged".into()));
+        } else if restores::told(namespace)
+            .1
+            .into_iter()
+            .chain([self.status.previous])
+            .any(|used| number <= used)
+        {
+            return Ok(Step::Fail(
+                "spec.number: an earlier restore has had this number or a higher one".into(),
+            ));
+        } else if let Some(obstacle) = claims::obstacle_to_stopping(namespace) {
+            return Ok(Step::Fail(obstacle));
+        } else if self.spec.backup.is_some()
+            && let Err(obstacle) = identity::return_lost_keys(namespace, &self.control_plane, number).await?
+        {
+            return Ok(Step::Fail(obstacle));
+        }
+
+        // The jobs need this build's launcher, and no other change of the members may be under way.
+        let (rollout, _) = self.rollout(ETCD);
+        let is_current =
+            self.control_plane.condition(UP_TO_DATE).is_some_and(|found| found["status"] == "True");
+        let running = running_members(namespace);
+        let are_enough = running.len() as u64 == rollout.wanted || self.age > PATIENCE;
+        let is_steady = is_current && rollout.updated && trial::pods(namespace).next().is_none();
+        let Some(first) = running.first().filter(|_| is_steady && are_enough) else {
+            return Ok(Step::Wait(self.explain(ETCD).await));
+        };
+        let Some(backup) = &self.spec.backup else { return survivors::choose(self, rollout.wanted).await };
+        for member in &running {
+            let room =
+                self.members().order(member, Job::CheckRoom { snapshot_bytes: backup.snapshot_bytes }).await;
+            if let refusal @ Step::Fail(_) = judged(member, room, Phase::AwaitingUser)? {
+                return Ok(refusal);
+            }
+        }
+        self.status.founder = Some(first.clone());
+        Ok(Step::Next(Phase::AwaitingUser))
+    }
+
+    /// On every member, so that the way back does not hang on one volume.
+    async fn save(&mut self) -> anyhow::Result<Step> {
+        if self.control_plane.annotation(ESTABLISHED_KEYS).is_none() {
+            return self.begin_switch().await;
+        }
+        let (namespace, restore) = (self.namespace, self.spec.number);
+        let contents =
+            Contents::collect(namespace.cluster.namespace(&self.hosted.namespace), &self.hosted.name).await?;
+        let file_name = Series::of_cluster(&contents).name_before_restore(contents.taken_at);
+        let order =
+            serde_json::to_vec(&SaveOrder { key: identity::backup_key(namespace, restore)?, contents })?;
+        let running = running_members(namespace);
+        let answers = join_all(
+            running.iter().map(|member| self.members().ask::<u64>(member, Job::Save { restore }, &order)),
+        )
+        .await;
+        let (mut saved, mut faults, mut are_final) =
+            (Vec::new(), Vec::new(), running.len() as u64 == self.rollout(ETCD).0.wanted);
+        for (member, answer) in running.into_iter().zip(answers) {
+            match answer {
+                Ok(revision) => saved.push((std::cmp::Reverse(revision), member)),
+                Err(error) => {
+                    are_final &= error.is::<Verdict>();
+                    faults.push(format!("{member}: {}", describe(&*error)));
+                }
+            }
+        }
+        saved.sort();
+        // Any majority has a member with every acknowledged write.
+        let is_whole = saved.len() as u64 > self.rollout(ETCD).0.wanted / 2;
+        let faults = format!("the present state cannot be saved: {}", faults.join("; "));
+        let must_save = !is_whole
+            && (self.has_quorum().await || saved.is_empty() && identity::replaces_keys(namespace, restore)?);
+        if !is_whole && (must_save || !are_final) && self.age <= PATIENCE {
+            tokio::time::sleep(PAUSE).await;
+            return Ok(Step::Wait(faults));
+        } else if must_save {
+            return Ok(Step::Fail(faults));
+        }
+        let members: Vec<_> = saved.into_iter().map(|(_, member)| member).collect();
+        self.status.way_back = (!members.is_empty()).then_some(WayBack { file_name, members });
+        self.begin_switch().await
+    }
+
+    /// The last moment at which giving up costs no restart of etcd.
+    pub async fn begin_switch(&self) -> anyhow::Result<Step> {
+        let founder = self.founder()?;
+        Ok(match claims::obstacle_to_stopping(self.namespace) {
+            Some(obstacle) => Step::Fail(obstacle),
+            None if self.inspect(founder).await?.has_restored_data => Step::Next(Phase::Switching),
+            None => Step::Fail(format!("{founder} has lost the new data")),
+        })
+    }
+
+    async fn switch(&mut self) -> anyhow::Result<Step> {
+        self.await_stop(ETCD)?;
+        ensure!(
+            restores::told(self.namespace).0 == Some(self.spec.number),
+            "waiting for the control plane's controller"
+        );
+        if self.spec.backup.is_some() {
+            self.status.warnings = identity::take_on(self.namespace, self.spec.number).await?;
+        }
+        Ok(Step::Next(Phase::Loading))
+    }
+
+    async fn load(&self) -> anyhow::Result<Step> {
+        let ((rollout, _), founder) = (self.rollout(ETCD), self.founder()?);
+        // After the loss of two nodes, the others may have no place for a long time.
+        if rollout.ready > rollout.wanted / 2 || rollout.ready > 0 && self.age > PATIENCE {
+            return Ok(Step::Next(Phase::Starting));
+        }
+        let is_late = rollout.ready == 0 && self.age > PATIENCE / 4;
+        if is_late
+            && self.inspect(founder).await.is_ok_and(|found| !found.has_restored_data)
+            && !self.has_quorum().await
+        {
+            return Ok(Step::Fail(format!("{founder} has lost the new data")));
+        }
+        Ok(Step::Wait(self.explain(ETCD).await))
+    }
+
+    /// The members move their data back as they start.
+    async fn roll_back(&mut self) -> anyhow::Result<Step> {
+        self.await_stop(API_SERVER)?;
+        self.await_stop(ETCD)?;
+        ensure!(
+            restores::told(self.namespace).1.contains(&self.spec.number),
+            "waiting for the control plane's controller"
+        );
+        self.status.warnings = identity::give_back(self.namespace, self.spec.number).await?;
+        Ok(Step::Next(end_without_success(&self.status)))
+    }
+
+    fn await_stop(&self, (kind, name): (&'static Kind, ComponentName)) -> anyhow::Result<()> {
+        let why = match (pods::of(self.namespace, name).next(), self.complaint()) {
+            (_, Some(complaint)) => format!("{name} cannot be stopped: {complaint}"),
+            (Some(pod), None) => format!("waiting for pod {} to end", pod.name()),
+            (None, None) => format!("waiting for {name} to stop"),
+        };
+        ensure!(!pods::runs(self.namespace, kind, name), why);
+        Ok(())
+    }
+
+    fn rollout(&self, (kind, name): (&'static Kind, ComponentName)) -> (Rollout, Value) {
+        let workload = self.namespace.get(&kind.named(name.0)).unwrap_or_default();
+        (Rollout::of(&workload), workload)
+    }
+
+    async fn explain(&self, workload: (&'static Kind, ComponentName)) -> String {
+        match self.complaint() {
+            Some(complaint) => complaint.into(),
+            None => {
+                Rollout::explain(self.namespace, &workload.0.named(workload.1.0), &self.rollout(workload).1)
+                    .await
+            }
+        }
+    }
+
+    /// Why the control plane's controller does not follow its plan.
+    fn complaint(&self) -> Option<&str> {
+        let names = [
+            "ValidHostedControlPlaneConfiguration",
+            "ValidReleaseInfo",
+            "ReconciliationActive",
+            "ReconciliationSucceeded",
+        ];
+        let mut conditions = names.into_iter().filter_map(|name| self.control_plane.condition(name));
+        conditions
+            .find(|condition| condition["status"] == "False")
+            .map(|condition| condition["message"].text())
+    }
+}
