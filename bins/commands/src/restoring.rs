@@ -1,8 +1,8 @@
 //! What `restore` and `recover` share: they create a ControlPlaneRestore, and watch it.
 
 use anyhow::{Context, bail, ensure};
-use hostplane_api::member::{RESTORE, UNDONE};
 use hostplane_api::restore::{self, Backup, Phase, Spec, Status};
+use hostplane_control_plane::controller::restores::told_by;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{ObjectId, Pause, kinds};
 use serde_json::{Value, json};
@@ -65,9 +65,9 @@ impl<'a> Restoring<'a> {
             unfinished.cancel().await?;
         }
         let etcd = management.find(&inside, &kinds::STATEFUL_SET.named("etcd")).await?.unwrap_or_default();
-        let told = [RESTORE, UNDONE].into_iter().filter_map(|key| etcd["spec"]["template"].annotation(key));
-        let told = told.flat_map(|numbers| numbers.split(',')).flat_map(str::parse);
-        let number = request_after(told.chain(earlier.iter().map(|earlier| earlier.spec.number)));
+        let (told, undone) = told_by(&etcd);
+        let number =
+            request_after(earlier.iter().map(|earlier| earlier.spec.number).chain(told).chain(undone));
         let spec = Spec { number, backup, member, proceed: false, cancel: false };
         let object = json!({ "metadata": { "name": restore::name(number) }, "spec": spec });
         Self::read(cluster, management.create_in(&inside, kinds::RESTORE, object).await?)

@@ -10,6 +10,7 @@ use hostplane_pki::bundle;
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, kinds};
+use hostplane_release::Profile;
 use kube::api::{Api, DynamicObject, ListParams, Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -19,6 +20,7 @@ use crate::controllers::{GuestController, whole_guest};
 use crate::resources::SYSTEM_NAMESPACE;
 
 const PAGE_SIZE: u32 = 250;
+const POD_POLL: Duration = Duration::from_secs(10);
 const REQUEST_LIMIT: Duration = Duration::from_secs(30);
 
 pub struct Rotations(Arc<Context>);
@@ -64,23 +66,34 @@ impl Reconciler for Rotations {
             if let Some(question) = done["data"][rotated::RETIRING].as_str()
                 && done.annotation(rotated::REWRITTEN) != Some(question)
             {
+                if self.has_former_api_server().await? {
+                    return Ok(Some(POD_POLL));
+                }
                 self.rewrite_secrets().await.context("cannot encrypt the Secrets anew")?;
                 let answer = json!({ "metadata": { "annotations": { rotated::REWRITTEN: question } } });
                 self.0.home().patch(kinds::CONFIG_MAP, &done, answer).await?;
             }
-            match done["data"][rotated::ENCRYPTION_KEY].as_str() {
-                Some(key) => self
-                    .encrypt_anew(&control_plane, key, done["data"][rotated::RESTORE].as_str())
+            if let Some(key) = done["data"][rotated::ENCRYPTION_KEY].as_str() {
+                self.encrypt_anew(&control_plane, key, done["data"][rotated::RESTORE].as_str())
                     .await
-                    .context("cannot encrypt the Secrets anew"),
-                None => Ok(()),
+                    .context("cannot encrypt the Secrets anew")?;
             }
+            Ok(None)
         };
-        self.0.board.post_outcome(Self::NAME, finish.await).map(|()| None)
+        self.0.board.post_outcome(Self::NAME, finish.await)
     }
 }
 
 impl Rotations {
+    /// One that is shutting down still writes with its old key. OpenShift's operator does not watch pods.
+    async fn has_former_api_server(&self) -> anyhow::Result<bool> {
+        if self.0.profile != Profile::OpenShift {
+            return Ok(false);
+        }
+        let pods = self.0.home().fetch_all(kinds::POD).await?;
+        Ok(pods.iter().any(|pod| pod.label("app") == Some("kube-apiserver") && pod.is_being_deleted()))
+    }
+
     /// Extension API servers, the scheduler and the controller manager trust this list. Kubernetes only ever adds to it.
     async fn withdraw_former_authority(&self, guest: &Cluster) -> anyhow::Result<()> {
         const ENTRY: &str = "client-ca-file";

@@ -24,6 +24,9 @@ pub const GUARDED: &str = "hostplane.dev/guarded";
 /// On the Secret with the key of the backups: the ID of the key of which the user has a copy.
 pub const KEY_SAVED: &str = "hostplane.dev/key-saved";
 
+/// Annotations that are no settings. Each is about the object that has it, and is not passed down.
+pub const RECORDS: [&str; 4] = [ESTABLISHED_KEYS, NODE_PORTS, HELD_BY, CONFIRM_DELETION];
+
 /// The annotations of scheduled backups begin with this. They stay on the HostedCluster.
 pub const BACKUP: &str = "hostplane.dev/backup-";
 

@@ -25,7 +25,8 @@ impl Key {
 
     /// White space around the digits is ignored.
     pub fn parse(text: &[u8]) -> anyhow::Result<Self> {
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii();
+        let text = str::from_utf8(text).ok().context("it is not UTF-8")?;
+        let text = text.trim_start_matches('\u{feff}').trim().as_bytes();
         let digit = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
         let (pairs, rest) = text.as_chunks();
         let bytes: Option<Vec<_>> =

@@ -2,8 +2,8 @@
 
 use hostplane_api::hosted_cluster::{CLUSTER, SCOPE, control_plane_namespace};
 use hostplane_api::hypershift;
-use hostplane_api::upkeep::{BACKUP, CONFIRM_DELETION, GUARDED, NODE_PORTS};
-use hostplane_control_plane::annotations::{ESTABLISHED_KEYS, PREFIX};
+use hostplane_api::upkeep::{BACKUP, GUARDED, RECORDS};
+use hostplane_control_plane::annotations::PREFIX;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Plain, Subject, kinds};
 use serde_json::{Map, Value, json};
@@ -69,9 +69,8 @@ pub fn project(hosted: &Value) -> Plain {
 fn is_mirrored(key: &str) -> bool {
     match key.strip_prefix(hypershift!("")) {
         Some(name) => key == SCOPE || MIRRORED.split_whitespace().any(|mirrored| mirrored == name),
-        // The two records go the other way, and a confirmation counts only for the object that has it.
         None => {
-            ![ESTABLISHED_KEYS, NODE_PORTS, CONFIRM_DELETION].contains(&key)
+            !RECORDS.contains(&key)
                 && !key.starts_with(BACKUP)
                 && MIRRORED_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
         }

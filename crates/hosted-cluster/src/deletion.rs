@@ -1,5 +1,6 @@
 //! Deleting a HostedCluster, one step in each pass. What a later step removes, an earlier one needs.
 
+use hostplane_control_plane::controller::lifecycle::is_deletion_confirmed;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Kind, Namespace, Subject, kinds, patch, tenancy};
 use serde_json::Value;
@@ -9,7 +10,7 @@ use crate::{cluster_api, guard, namespace};
 /// Why nothing may be deleted yet. Admission refuses such a request, but the deletion of a CRD gets past it.
 pub fn unconfirmed(inner: Namespace, hosted: &Value) -> Option<String> {
     let name = hosted.name();
-    (tenancy::belongs_to(inner, &Subject::of(hosted)) && !guard::is_confirmed(hosted)).then(|| {
+    (tenancy::belongs_to(inner, &Subject::of(hosted)) && !is_deletion_confirmed(hosted)).then(|| {
         format!(
             "the deletion is not confirmed, so the cluster runs on; `hostplane delete cluster {name}` destroys it; \
              to keep it, save this HostedCluster, remove its finalizer, and create it again"

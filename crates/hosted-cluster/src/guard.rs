@@ -23,10 +23,6 @@ pub async fn mark(inner: Namespace<'_>, report: &mut Report<'_>) -> anyhow::Resu
     patch::converge(root, kinds::NAMESPACE, &live, &marks).await.map(drop)
 }
 
-pub fn is_confirmed(hosted: &Value) -> bool {
-    hosted.annotation(CONFIRM_DELETION) == Some(hosted.name())
-}
-
 /// For an object of a cluster whose deletion is confirmed.
 pub fn confirmation(hosted: &Value) -> Value {
     json!({ "metadata": { "annotations": { CONFIRM_DELETION: hosted.name() } } })

@@ -28,6 +28,7 @@ use crate::context::Context;
 use crate::controllers::{Choice, Part, add, parts_of};
 use crate::data_plane::DataPlane;
 use crate::nodes::{NodeCount, Nodes};
+use crate::rotations::Rotations;
 
 /// Adding a controller touches its own module and this list.
 const CHOICES: &[Choice] = &[
@@ -36,6 +37,7 @@ const CHOICES: &[Choice] = &[
         parts: &[
             add::<resources::Resources>,
             add::<DataPlane>,
+            add::<Rotations>,
             add::<webhook_guard::WebhookGuard>,
             add::<teardown::Teardown>,
         ],

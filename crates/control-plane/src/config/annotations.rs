@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use hostplane_api::FieldError;
-use hostplane_api::upkeep::{CONFIRM_DELETION, HELD_BY, NODE_PORTS};
 pub use hostplane_api::upkeep::{ESTABLISHED_KEYS, PINNED_IMAGE};
+use hostplane_api::upkeep::{NODE_PORTS, RECORDS};
 use hostplane_reconcile::object::{Fields, is_dns_name};
 use hostplane_reconcile::{ComponentName, ObjectId, kinds};
 use hostplane_release::{Image, Reference};
@@ -23,6 +23,7 @@ use hostplane_runtime::flags::parse_duration;
 
 pub const PREFIX: &str = "hostplane.dev/";
 pub const IMAGE_OVERRIDES: &str = "hostplane.dev/image-overrides";
+pub const SPREAD: &str = "hostplane.dev/spread";
 pub const RESTART_DATE: &str = hypershift!("restart-date");
 const REQUEST_OVERRIDE: &str = "resource-request-override.hypershift.openshift.io/";
 
@@ -73,13 +74,12 @@ impl Annotations {
     fn add(&mut self, key: &str, value: &str) -> anyhow::Result<()> {
         match key {
             PINNED_IMAGE => self.pinned_image = Some(value.parse::<Reference>()?.to_string()),
-            ESTABLISHED_KEYS | CONFIRM_DELETION | HELD_BY => {}
             NODE_PORTS => drop(node_ports::parse(value)?),
-            _ if self.upkeep.take(key, value)? => {}
+            _ if RECORDS.contains(&key) || self.upkeep.take(key, value)? => {}
             IMAGE_OVERRIDES => {
                 self.image_overrides = items(value).map(image_override).collect::<Result<_, _>>()?
             }
-            "hostplane.dev/spread" => {
+            SPREAD => {
                 ensure!(matches!(value, "required" | "preferred"), "expected required or preferred");
                 self.spread_is_optional = value == "preferred";
             }

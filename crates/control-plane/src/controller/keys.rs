@@ -18,12 +18,18 @@ use hostplane_reconcile::object::Fields;
 
 const EXPIRY_WARNING: SignedDuration = SignedDuration::from_hours(90 * 24);
 
+/// Whether a control plane was ever Available. One that is being taken over has no record of its keys yet.
+pub fn has_served(object: &Value) -> bool {
+    let status = &object["status"];
+    object.annotation(ESTABLISHED_KEYS).is_some() || status["ready"] == true || status["version"].is_string()
+}
+
 /// The record is an annotation because a backup keeps those, and drops the status. It lists names,
 /// so that a later release can still add a key to a running cluster.
 pub fn established(report: &Report, plan: &[Component]) -> BTreeSet<ObjectId> {
     match report.object.annotation(ESTABLISHED_KEYS) {
         Some(names) => items(names).map(|name| kinds::SECRET.named(name)).collect(),
-        None if report.status.ready || report.status.version.is_some() => declared(plan).cloned().collect(),
+        None if report.status.ready || has_served(&report.object) => declared(plan).cloned().collect(),
         None => BTreeSet::new(),
     }
 }

@@ -80,8 +80,9 @@ pub async fn finalize(
     let is_guarded =
         object.label(GUARDED).is_some() || profile(vec![object.clone()]) == Some(Profile::Kubernetes);
     if finalizer::is_on(object) && is_guarded {
-        let is_confirmed = object.annotation(CONFIRM_DELETION) == Some(object.name());
-        if let Some(obstacle) = claims::obstacle_to_stopping(namespace).filter(|_| !is_confirmed) {
+        if let Some(obstacle) =
+            claims::obstacle_to_stopping(namespace).filter(|_| !is_deletion_confirmed(object))
+        {
             tracing::warn!(name = object.name(), "the deletion waits, since {obstacle}");
             return Ok(());
         }
@@ -98,6 +99,11 @@ pub async fn finalize(
         }
     }
     finalizer::remove(namespace, kinds::CONTROL_PLANE, object).await
+}
+
+/// Of a HostedCluster or a HostedControlPlane.
+pub fn is_deletion_confirmed(object: &Value) -> bool {
+    object.annotation(CONFIRM_DELETION) == Some(object.name())
 }
 
 pub fn release_image(object: &Value) -> &str {

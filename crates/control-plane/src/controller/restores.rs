@@ -41,7 +41,11 @@ pub fn active(namespace: Namespace) -> Option<Restore> {
 
 /// What etcd's pods are told now: the restore whose data they must have, and those that were taken back.
 pub fn told(namespace: Namespace) -> (Option<u64>, Vec<u64>) {
-    let live = namespace.get(&kinds::STATEFUL_SET.named(etcd::NAME.0)).unwrap_or_default();
+    told_by(&namespace.get(&kinds::STATEFUL_SET.named(etcd::NAME.0)).unwrap_or_default())
+}
+
+/// The same, from etcd's StatefulSet.
+pub fn told_by(live: &Value) -> (Option<u64>, Vec<u64>) {
     let numbers =
         |key| live["spec"]["template"].annotation(key).unwrap_or_default().split(',').flat_map(str::parse);
     (numbers(RESTORE).next(), numbers(UNDONE).collect())

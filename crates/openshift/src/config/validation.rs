@@ -2,9 +2,9 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::PlatformKind;
-use hostplane_api::upkeep::{CONFIRM_DELETION, NODE_PORTS};
+use hostplane_api::upkeep::RECORDS;
 use hostplane_control_plane::Invalid;
-use hostplane_control_plane::annotations::{self, ESTABLISHED_KEYS};
+use hostplane_control_plane::annotations::{self, SPREAD};
 use hostplane_reconcile::patch::is_empty;
 use serde_json::Value;
 
@@ -27,7 +27,6 @@ const KNOWN_FIELDS: [(&str, &str); 4] = [
     ("operatorConfiguration", "clusterNetworkOperator clusterVersionOperator ingressOperator"),
     ("networking", "apiServer clusterNetwork machineNetwork networkType serviceNetwork"),
 ];
-const OWN_ANNOTATIONS: [&str; 4] = [ESTABLISHED_KEYS, NODE_PORTS, CONFIRM_DELETION, "hostplane.dev/spread"];
 
 pub fn check(config: &Config) -> Result<(), Invalid> {
     let mut errors: Vec<_> = unknown_fields(config).chain(foreign_annotations(config.object)).collect();
@@ -53,7 +52,8 @@ fn unknown_fields(config: &Config) -> impl Iterator<Item = FieldError> {
 
 fn foreign_annotations(object: &Value) -> impl Iterator<Item = FieldError> {
     let keys = object["metadata"]["annotations"].as_object().into_iter().flatten().map(|(key, _)| key);
-    keys.filter(|key| key.starts_with(annotations::PREFIX) && !OWN_ANNOTATIONS.contains(&key.as_str())).map(
-        |key| FieldError::new(annotations::field(key), "only a Kubernetes control plane has this setting"),
-    )
+    keys.filter(|key| {
+        key.starts_with(annotations::PREFIX) && *key != SPREAD && !RECORDS.contains(&key.as_str())
+    })
+    .map(|key| FieldError::new(annotations::field(key), "only a Kubernetes control plane has this setting"))
 }

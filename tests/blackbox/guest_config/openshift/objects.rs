@@ -92,3 +92,21 @@ fn after_a_restore_prometheus_starts_over_once() {
     assert!(cluster.get(kinds::POD, POD).is_some());
     cluster.delete(kinds::POD, POD);
 }
+
+#[test]
+fn secrets_are_written_anew_once_no_former_api_server_can_use_a_dropped_key() {
+    let cluster = OpenShift::furnished(json!({}));
+    let hosted = &cluster.0.hosted;
+    let metadata = json!({ "labels": { "app": "kube-apiserver" }, "finalizers": ["example.test/shutdown"] });
+    cluster.add_at_home(kinds::POD, "former", pod(json!({ "metadata": metadata })));
+    hosted.delete(kinds::POD, "former");
+    cluster.0.put_config_map("rotated-keys", "retiring", "17");
+    let operator = cluster.start("None", "resources");
+    cluster.0.pass(&operator, "rotations");
+    let is_answered = |asked: &Value| asked.annotation("hostplane.dev/rewritten") == Some("17");
+    assert!(!is_answered(&hosted.expect(kinds::CONFIG_MAP, "rotated-keys")));
+
+    let former = path(kinds::POD, &format!("{}/former", hosted.namespace));
+    hosted.api.patch(&former, &json!({ "metadata": { "finalizers": null } }));
+    cluster.expect_at_home(kinds::CONFIG_MAP, "rotated-keys", is_answered);
+}

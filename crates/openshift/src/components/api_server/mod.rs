@@ -49,7 +49,12 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     parts.add(EGRESS.config_map(&egress_selection().to_string()));
     parts.add(OAUTH_METADATA.config_map(&oauth_metadata(cx)?));
     parts.add(audit::policy(cx, AUDIT_POLICY.source));
-    encryption.into_iter().flat_map(|encryption| encryption.objects).for_each(|object| parts.add(object));
+    let objects = encryption.map(|encryption| encryption.objects).unwrap_or_default();
+    let request = kinds::CONFIG_MAP.named(hostplane_api::upkeep::rotated::CONFIG_MAP);
+    if objects.iter().all(|object| object.id != request) {
+        parts.unwanted.push(request);
+    }
+    objects.into_iter().for_each(|object| parts.add(object));
     parts.add(Service::new(TUNNEL_SERVICE).select("app", NAME.0).port("", TUNNEL_PORT, TUNNEL_PORT));
     parts.disruption_budget(cx);
     pki::add_api_server_kubeconfigs(cx, parts)?;

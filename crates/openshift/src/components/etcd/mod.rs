@@ -5,9 +5,8 @@ mod restore;
 #[cfg(test)]
 mod tests;
 
-use hostplane_api::upkeep::ESTABLISHED_KEYS;
 use hostplane_api::without_nulls;
-use hostplane_reconcile::object::Fields;
+use hostplane_control_plane::controller::keys::has_served;
 use hostplane_reconcile::{Plain, kinds};
 use serde_json::{Value, json};
 
@@ -47,9 +46,7 @@ pub const COMPONENT: Declaration =
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let snapshot = restore::pending(cx, parts)?;
-    // One that is being taken over has no record of its keys yet.
-    let has_served = cx.object.annotation(ESTABLISHED_KEYS).is_some() || cx.object["status"]["ready"] == true;
-    if has_served && snapshot.is_none() {
+    if has_served(cx.object) && snapshot.is_none() {
         parts.add(Plain::new(kinds::CONFIG_MAP, SERVED, json!({ "data": { SERVED: "true" } })));
     } else {
         parts.unwanted.push(kinds::CONFIG_MAP.named(SERVED));

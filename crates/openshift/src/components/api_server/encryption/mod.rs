@@ -5,6 +5,7 @@
 mod aws;
 mod azure;
 mod ibm;
+mod retirement;
 #[cfg(test)]
 mod tests;
 
@@ -104,7 +105,12 @@ fn aes_cbc(config: &Config) -> anyhow::Result<Encryption> {
         keys.push(json!({ "name": format!("key-{}", fnv1(&key)), "secret": BASE64_STANDARD.encode(key) }));
     }
     keys.dedup();
-    Ok(Encryption { providers: vec![json!({ "aescbc": { "keys": keys } })], ..Encryption::default() })
+    let objects = retirement::keep_dropped_keys(config, &mut keys).into_iter().collect();
+    Ok(Encryption {
+        providers: vec![json!({ "aescbc": { "keys": keys } })],
+        objects,
+        ..Encryption::default()
+    })
 }
 
 fn by_key_service(cx: &Context, version: &str) -> anyhow::Result<Encryption> {

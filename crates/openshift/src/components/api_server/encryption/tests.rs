@@ -59,14 +59,41 @@ fn a_missing_or_blank_key_is_named_and_never_left_out() {
 #[test]
 fn the_key_that_encrypts_now_cannot_be_dropped() {
     let after = |earlier: &Example, later: Example| later.with(written(&earlier.plan(&COMPONENT).unwrap()));
+    assert!(fault(&after(&aws("old", ""), aws("new", ""))).contains("this drops the key"));
     for make in [aes, aws] {
-        for later in [make("new", ""), Example::new(json!({}))] {
-            assert!(fault(&after(&make("old", ""), later)).contains("this drops the key"));
-        }
+        assert!(fault(&after(&make("old", ""), Example::new(json!({})))).contains("this drops the key"));
         assert!(after(&make("old", ""), make("new", "old")).plan(&COMPONENT).is_ok());
         assert!(after(&make("new", "old"), make("new", "")).plan(&COMPONENT).is_ok());
     }
     assert!(fault(&after(&aes("old", ""), aws("old", ""))).contains("this drops the key"));
+}
+
+#[test]
+fn a_dropped_aes_key_stays_until_the_secrets_are_written_anew() {
+    use hostplane_api::upkeep::rotated::{CONFIG_MAP, RETIRING, REWRITTEN};
+    use hostplane_reconcile::{CONFIG_HASH, hash, object};
+
+    let mut file = written(&aes("new", "old").plan(&COMPONENT).unwrap());
+    file.body["metadata"]["resourceVersion"] = "7".into();
+    let loaded = hash::of_listing(&object::data(kinds::SECRET, &file.body)[ENCRYPTION.entry]);
+    // How many keys are listed, and what the guest's operator is asked.
+    let outcome = |hashes: &str, answer: &str| {
+        let template = json!({ "metadata": { "annotations": { CONFIG_HASH: hashes } } });
+        let status = json!({ "replicas": 1, "readyReplicas": 1, "updatedReplicas": 1 });
+        let servers = json!({ "spec": { "replicas": 1, "template": template }, "status": status });
+        let asked = json!({ "metadata": { "annotations": { REWRITTEN: answer } } });
+        let example = aes("new", "")
+            .with(Plain::new(kinds::SECRET, ENCRYPTION.source, file.body.clone()))
+            .with(Plain::new(kinds::DEPLOYMENT, NAME.0, servers))
+            .with(Plain::new(kinds::CONFIG_MAP, CONFIG_MAP, asked));
+        let parts = example.plan(&COMPONENT).unwrap();
+        let is_asked = !parts.unwanted.contains(&kinds::CONFIG_MAP.named(CONFIG_MAP));
+        let question = is_asked.then(|| parts.body(kinds::CONFIG_MAP, CONFIG_MAP)["data"][RETIRING].clone());
+        (providers(&parts)[0]["aescbc"]["keys"].items().len(), question)
+    };
+    assert_eq!(outcome("of-an-earlier-file", "7"), (2, None));
+    assert_eq!(outcome(&loaded, "6"), (2, Some("7".into())));
+    assert_eq!(outcome(&loaded, "7"), (1, None));
 }
 
 #[test]
