@@ -16,7 +16,7 @@ HOST = $(shell rustc --print host-tuple)
 # Both start a local cluster, which needs root.
 BENCH = CARGO_TARGET_$(shell echo $(HOST) | tr a-z- A-Z_)_RUNNER='$(if $(AS_ROOT),sudo --preserve-env,env)' cargo bench --locked --bench
 
-.PHONY: build dist tools up down test test-etcd bench chaos
+.PHONY: build dist tools up down test test-etcd bench chaos fuzz
 
 build:
 	cargo build --release --locked
@@ -53,3 +53,7 @@ bench: tools
 # `SEEDS="4 5"` are those of the random mode. `RELEASED=PATH` spares building the last release.
 chaos: tools
 	HOSTPLANE_SEEDS="$(SEEDS)" HOSTPLANE_RELEASED="$(or $(RELEASED),$$(scripts/build-released))" $(BENCH) chaos -- $(ONLY)
+
+# `make fuzz ONLY="packets" SECONDS=60` runs those targets for so long.
+fuzz:
+	scripts/fuzz $(or $(SECONDS),600) $(ONLY)

@@ -52,6 +52,7 @@ pub const PROGRAMS: &[Program] = &[
     program!("backup-folder", Own, hostplane_etcd_backup::folder),
     program!("etcd-member", Own, hostplane_etcd_member),
     program!("run-local-ign-provider", Go, hostplane_ignition_server::run_local),
+    program!(links::EGRESS_GUARD, Own, hostplane_proxies::egress_guard),
     program!("resolve-dns", Go, hostplane_resolve_dns),
     program!("kubernetes-default-proxy", Go, hostplane_proxies::kubernetes_default),
     program!(links::KONNECTIVITY_HTTPS_PROXY, GoLinked, hostplane_proxies::https),

@@ -7,4 +7,5 @@ resources:
   - admission.yaml
   - namespace.yaml
   - rbac.yaml
+  - privileges.yaml
   - deployment.yaml

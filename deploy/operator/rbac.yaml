@@ -90,6 +90,14 @@ rules:
   - apiGroups: [cluster.x-k8s.io, infrastructure.cluster.x-k8s.io, capi-provider.agent-install.openshift.io]
     resources: ["*"]
     verbs: [get, list, watch, create, patch, delete]
+  # To label each with its namespace.
+  - apiGroups: [agent-install.openshift.io]
+    resources: [agents]
+    verbs: [list, watch, patch]
+  # It passes on to a HostedControlPlane what was admitted for the HostedCluster.
+  - apiGroups: [admission.hostplane.dev]
+    resources: [privileges]
+    verbs: [use]
   # The boot images of KubeVirt and OpenStack pools.
   - apiGroups: [cdi.kubevirt.io]
     resources: [datavolumes]

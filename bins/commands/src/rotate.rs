@@ -2,10 +2,12 @@
 
 use anyhow::ensure;
 use hostplane_api::hypershift;
+use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::upkeep::{
     ADMIN_REVOKED, ENCRYPTION_KEY, ESTABLISHED_KEYS, ROLLOUT_COMPLETE, ROTATE_ADMIN, ROTATE_CERTIFICATES,
     ROTATE_ENCRYPTION_KEY, SECRETS_ENCRYPTED, rotated_encryption_key,
 };
+use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
 use serde_json::{Value, json};
 
@@ -18,7 +20,7 @@ use crate::upkeep::{Kept, is_hibernating, request_after, unfinished_rollout};
 /// Each stays in the API server's configuration.
 const MAX_ENCRYPTION_KEYS: usize = 200;
 
-/// Replace a cluster's administrator, its certificates or its encryption key, without an outage
+/// Replace a cluster's administrator, its certificates, its encryption key or its way to join, without an outage
 #[derive(clap::Args)]
 pub struct Flags {
     /// The HostedCluster
@@ -38,6 +40,8 @@ enum What {
     Certificates,
     /// Encrypt the cluster's Secrets with a new key
     EncryptionKey,
+    /// Revoke all user data so far, and the credentials for joining that it has led to. Nodes stay.
+    Join,
 }
 
 pub fn run(Flags { name, what, patience, options }: Flags) -> anyhow::Result<()> {
@@ -49,6 +53,7 @@ pub fn run(Flags { name, what, patience, options }: Flags) -> anyhow::Result<()>
             What::Admin => ROTATE_ADMIN,
             What::Certificates => ROTATE_CERTIFICATES,
             What::EncryptionKey => ROTATE_ENCRYPTION_KEY,
+            What::Join => ROTATE_JOIN,
         };
         let recorded = hosted.annotation(ESTABLISHED_KEYS).unwrap_or_default().split([',', '-']);
         let request = request_after(
@@ -62,7 +67,7 @@ pub fn run(Flags { name, what, patience, options }: Flags) -> anyhow::Result<()>
         }
         let check = |control_plane: &Value| match what {
             What::EncryptionKey => unfinished_in_guest(control_plane, SECRETS_ENCRYPTED, request),
-            What::Certificates => unfinished_rollout(control_plane, key, &request.to_string()),
+            What::Certificates | What::Join => unfinished_rollout(control_plane, key, &request.to_string()),
             What::Admin => unfinished_rollout(control_plane, key, &request.to_string())
                 .or_else(|| unfinished_in_guest(control_plane, ADMIN_REVOKED, request)),
         };
@@ -73,6 +78,12 @@ pub fn run(Flags { name, what, patience, options }: Flags) -> anyhow::Result<()>
                 format!(
                     "Earlier admin kubeconfigs are refused. The new one: hostplane kubeconfig {name}{}",
                     options.repeated()
+                )
+            }
+            What::Join => {
+                await_pools(cluster, &patience, &request.to_string()).await?;
+                format!(
+                    "Earlier user data of cluster {name} is refused. `hostplane user-data` prints the new."
                 )
             }
             What::Certificates => format!("Cluster {name} has new certificates."),
@@ -117,6 +128,21 @@ fn unfinished_in_guest(control_plane: &Value, condition: &str, request: u64) -> 
             Some(complaint(control_plane, ROLLOUT_COMPLETE).unwrap_or(idle).into())
         }
     }
+}
+
+async fn await_pools(cluster: Kept<'_>, patience: &Patience, request: &str) -> anyhow::Result<()> {
+    let management = cluster.management;
+    let check = async || {
+        let pools = management.list(&management.namespace, kinds::NODE_POOL).await?;
+        let is_behind = |pool: &&Value| {
+            pool["spec"]["clusterName"] == cluster.name && pool.annotation(ROTATE_JOIN) != Some(request)
+        };
+        Ok(match pools.iter().find(is_behind) {
+            Some(pool) => Step::Waiting(format!("pool {} still has its old token", pool.name())),
+            None => Step::Done(()),
+        })
+    };
+    patience.wait_for("the pools", check).await
 }
 
 async fn await_kubeconfig(cluster: Kept<'_>, patience: &Patience) -> anyhow::Result<()> {

@@ -31,7 +31,7 @@ async fn operate(flags: Flags, environment: Environment) -> anyhow::Result<()> {
     let registry = Registry::new();
     let metrics = Metrics::register(&registry)?;
     let cluster = Cluster::new(kube_client::ambient(USER_AGENT).await?, metrics);
-    Routes::Health.serve_at(&flags.health_probe_addr).await?;
+    cluster.health().serve_at(&flags.health_probe_addr).await?;
     Routes::Metrics(registry).serve_at(&flags.metrics_addr).await?;
 
     let mut election = Election::new(

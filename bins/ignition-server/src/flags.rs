@@ -9,7 +9,7 @@ pub struct Flags {
     /// Where to serve payloads, over HTTPS
     #[arg(long, default_value = "0.0.0.0:9090", value_name = "HOST:PORT")]
     pub(crate) addr: String,
-    /// Where to serve /metrics; 0 for nowhere
+    /// Where to serve /metrics, /healthz and /readyz; 0 for nowhere
     #[arg(long, default_value = "0.0.0.0:8080", value_name = "HOST:PORT")]
     pub(crate) metrics_addr: String,
     /// The serving certificate, which is read again when it changes

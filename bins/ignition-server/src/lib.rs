@@ -18,13 +18,14 @@ mod table;
 mod tokens;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use hostplane_reconcile::object::is_dns_name;
 use hostplane_reconcile::{Cluster, Controllers};
 use hostplane_runtime::flags::variable;
-use hostplane_runtime::server::Routes;
+use hostplane_runtime::server::{Readiness, Routes};
 use hostplane_runtime::{kube_client, signals};
 use prometheus::Registry;
 
@@ -54,7 +55,15 @@ async fn serve(flags: Flags, namespace: String) -> anyhow::Result<()> {
     let metrics = Metrics::register(&registry)?;
     let client = kube_client::ambient(USER_AGENT).await?;
     let cluster = Arc::new(Cluster::new(client, hostplane_reconcile::Metrics::register(&registry)?));
-    Routes::Metrics(registry).serve_at(&flags.metrics_addr).await?;
+    let is_serving = Arc::new(AtomicBool::new(false));
+    let readiness = Readiness {
+        holds: Box::new({
+            let is_serving = is_serving.clone();
+            move || is_serving.load(Ordering::Relaxed)
+        }),
+        otherwise: (::http::StatusCode::SERVICE_UNAVAILABLE, "the token Secrets are not listed yet"),
+    };
+    Routes::All(readiness, registry).serve_at(&flags.metrics_addr).await?;
 
     let (table, events) = (Arc::new(Table::new(metrics.cached.clone())), Arc::new(Events::default()));
     let mut controllers = Controllers::new(cluster.clone());
@@ -74,6 +83,7 @@ async fn serve(flags: Flags, namespace: String) -> anyhow::Result<()> {
             listed = listed(&cluster) => listed?,
             () = &mut terminated => return Ok(()),
         }
+        is_serving.store(true, Ordering::Relaxed);
         listener.serve(answers, terminated).await;
         Ok(())
     };

@@ -102,8 +102,7 @@ impl Payloads {
         self.metrics.misses.inc();
         let started = Instant::now();
         let body = Some(Bytes::from(self.sources.build(namespace, secret, order).await?)).filter(is_ignition);
-        self.table
-            .set_payload(name, Some(Payload { uid: secret.object.uid().into(), body: body.clone(), until }));
+        self.table.set_payload(name, Some(Payload { uid: secret.identity(), body: body.clone(), until }));
         let body = body.context("the outcome is no Ignition config").context(CANNOT_GENERATE)?;
         self.metrics.seconds.observe(started.elapsed().as_secs_f64());
         tracing::info!(bytes = body.len(), "built a payload");

@@ -92,7 +92,7 @@ impl Sources {
 }
 
 fn identity(secret: &TokenSecret) -> Digest {
-    Digest::of(&[secret.object.uid().as_bytes(), secret.entry(RELEASE), secret.entry(CONFIG)])
+    Digest::of(&[secret.identity().as_bytes(), secret.entry(RELEASE), secret.entry(CONFIG)])
 }
 
 fn kubernetes_release(secret: &TokenSecret) -> anyhow::Result<Option<Release>> {

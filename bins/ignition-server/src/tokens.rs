@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::workers::NODE_POOL;
 use hostplane_api::workers::token::{EXPIRES_AT, GENERATED_AT, IS_TOKEN, OLD_TOKEN, REACHED, TOKEN};
 use hostplane_reconcile::object::{self, Fields};
@@ -35,6 +36,16 @@ impl TokenSecret {
         self.data.get(key).map_or(&[], Vec::as_slice)
     }
 
+    /// The last request to revoke the way to join, or `0`.
+    pub fn generation(&self) -> &str {
+        self.object.annotation(ROTATE_JOIN).unwrap_or("0")
+    }
+
+    /// A payload is for the tokens of one Secret and one generation, so a revoked token never gets a new credential.
+    pub fn identity(&self) -> String {
+        format!("{}/{}", self.object.uid(), self.generation())
+    }
+
     /// A time that cannot be read has passed.
     pub fn expires(&self) -> Timestamp {
         self.object
@@ -58,7 +69,7 @@ impl TokenSecret {
         };
         let token = |key, until: Timestamp| Token::new(self.entry(key), until.min(self.expires()));
         Access {
-            uid: self.object.uid().into(),
+            uid: self.identity(),
             pool: self.object.annotation(NODE_POOL).unwrap_or_default().into(),
             tokens: [token(TOKEN, one_turn_after(rotates)), token(OLD_TOKEN, old_ends)]
                 .into_iter()

@@ -10,4 +10,4 @@ mod link;
 mod random;
 pub mod server;
 mod startup;
-mod wire;
+pub mod wire;

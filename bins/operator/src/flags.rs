@@ -40,6 +40,9 @@ pub struct Flags {
     /// The same for the CNI plug-ins
     #[arg(long, value_name = "URL")]
     cni_plugins_base_url: Option<BaseUrl>,
+    /// The management cluster's pod networks, which KubeVirt's machines may not reach [default: the Nodes' podCIDRs]
+    #[arg(long, value_name = "CIDR,...", value_delimiter = ',')]
+    pub(crate) pod_networks: Vec<ipnet::IpNet>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use hostplane_control_plane::{ControlPlanes, OwnImage, Settings};
 use hostplane_hosted_cluster::{HostedClusters, ManagedControlPlanes};
-use hostplane_node_pool::NodePools;
+use hostplane_node_pool::{AgentLabels, NodePools};
 use hostplane_reconcile::leader::{self, Election, Timing};
 use hostplane_reconcile::{Cluster, Controllers, Metrics};
 use hostplane_registry::{Mirrors, Registry};
@@ -32,7 +32,7 @@ async fn operate(flags: Flags, mut settings: Settings, registry: Registry) -> an
     let exported = prometheus::Registry::new();
     let cluster =
         Arc::new(Cluster::new(kube_client::ambient(USER_AGENT).await?, Metrics::register(&exported)?));
-    Routes::Health.serve_at(&flags.health_probe_addr).await?;
+    cluster.health().serve_at(&flags.health_probe_addr).await?;
     Routes::Metrics(exported).serve_at(&flags.metrics_addr).await?;
 
     let home = cluster.namespace(&flags.namespace);
@@ -59,14 +59,20 @@ async fn operate(flags: Flags, mut settings: Settings, registry: Registry) -> an
         for controller in flags.controllers() {
             let (scope, settings, registry) = (flags.scope.clone(), settings.clone(), registry.clone());
             match controller {
-                Controller::HostedCluster => {
-                    controllers.add(HostedClusters { scope, settings, registry, trials: Default::default() })
-                }
+                Controller::HostedCluster => controllers.add(HostedClusters::new(
+                    scope,
+                    settings,
+                    registry,
+                    flags.pod_networks.clone(),
+                )),
                 Controller::HostedControlPlane => {
                     controllers.add(Restores { scope: scope.clone() });
                     controllers.add(ManagedControlPlanes { scope, controller: ControlPlanes(settings) })
                 }
-                Controller::NodePool => controllers.add(NodePools { scope, registry }),
+                Controller::NodePool => {
+                    controllers.add(AgentLabels);
+                    controllers.add(NodePools { scope, registry })
+                }
             };
         }
         election.lead(controllers.run(None)).await

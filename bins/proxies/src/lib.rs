@@ -1,6 +1,7 @@
-//! The proxies: two that lead into the tunnel, and one that leads a node's pods to their API server.
+//! The proxies: three that lead into the tunnel, and one that leads a node's pods to their API server.
 
 mod dialer;
+pub mod egress_guard;
 mod front;
 pub mod https;
 pub mod kubernetes_default;

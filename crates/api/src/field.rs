@@ -27,9 +27,11 @@ pub fn parse_at<T: for<'a> Deserialize<'a>>(value: &Value, name: &str) -> Result
     let mut value = Some(value).filter(|value| !value.is_null()).cloned();
     let value = value.get_or_insert_with(|| Value::Object(Default::default()));
     drop_nulls(value);
-    serde_path_to_error::deserialize(&*value).map_err(|error| match error.path().to_string().as_str() {
-        "." => FieldError::new(name, error.inner()),
-        path => FieldError::new(format!("{name}.{path}"), error.inner()),
+    serde_path_to_error::deserialize(crate::strict::Strict(value)).map_err(|error| {
+        match error.path().to_string().as_str() {
+            "." => FieldError::new(name, error.inner()),
+            path => FieldError::new(format!("{name}.{path}"), error.inner()),
+        }
     })
 }
 

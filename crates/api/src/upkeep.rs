@@ -27,6 +27,9 @@ pub const KEY_SAVED: &str = "hostplane.dev/key-saved";
 /// Annotations that are no settings. Each is about the object that has it, and is not passed down.
 pub const RECORDS: [&str; 4] = [ESTABLISHED_KEYS, NODE_PORTS, HELD_BY, CONFIRM_DELETION];
 
+/// On a HostedCluster, where it stays: the Secrets that it names may run programs, and use the node's cloud role.
+pub const TRUSTED_SECRETS: &str = "hostplane.dev/trusted-secrets";
+
 /// The annotations of scheduled backups begin with this. They stay on the HostedCluster.
 pub const BACKUP: &str = "hostplane.dev/backup-";
 

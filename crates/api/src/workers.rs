@@ -59,6 +59,10 @@ pub struct ClusterSettings {
     pub has_cloud_controller: bool,
     /// Whether add-ons should survive the loss of a worker.
     pub highly_available: bool,
+    /// Each pool has a credential of its own for joining.
+    pub has_pool_credentials: bool,
+    /// Credentials of any other are revoked.
+    pub join_generation: u64,
 }
 
 impl ClusterSettings {

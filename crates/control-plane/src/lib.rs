@@ -7,6 +7,7 @@ pub mod certificates;
 mod components;
 mod config;
 pub mod controller;
+pub mod limits;
 pub mod node_ports;
 pub mod placement;
 pub mod recipes;
@@ -20,7 +21,7 @@ pub use controller::{ControlPlanes, ignition_endpoint};
 use hostplane_api::hypershift;
 pub use recipes::signing_key::key as signing_key;
 pub use settings::{BaseUrl, MetricsSet, Monitoring, OwnImage, Settings};
-pub use workload::{COMPONENT_LABEL, MANAGED_BY, Priority, Right, rule, service_account};
+pub use workload::{COMPONENT_LABEL, CONFINED_LABEL, MANAGED_BY, Priority, Right, rule, service_account};
 
 /// The ports of the pods behind the services Konnectivity and Ignition.
 pub const TUNNEL_PORT: u16 = 8091;

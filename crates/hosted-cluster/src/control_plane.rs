@@ -2,8 +2,10 @@
 
 use hostplane_api::hosted_cluster::{CLUSTER, SCOPE, control_plane_namespace};
 use hostplane_api::hypershift;
-use hostplane_api::upkeep::{BACKUP, GUARDED, RECORDS};
+use hostplane_api::providers::AWS_IDENTITY;
+use hostplane_api::upkeep::{BACKUP, GUARDED, RECORDS, TRUSTED_SECRETS};
 use hostplane_control_plane::annotations::PREFIX;
+use hostplane_control_plane::limits::{MEMORY_LIMITS, MemoryLimits};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Plain, Subject, kinds};
 use serde_json::{Map, Value, json};
@@ -66,11 +68,17 @@ pub fn project(hosted: &Value) -> Plain {
     Plain::new(kinds::CONTROL_PLANE, hosted.name(), json!({ "metadata": metadata, "spec": spec }))
 }
 
+/// For the pods that this controller plans. A bad value is for the control plane to refuse.
+pub fn memory_limits(hosted: &Value) -> MemoryLimits {
+    hosted.annotation(MEMORY_LIMITS).and_then(|text| text.parse().ok()).unwrap_or_default()
+}
+
 fn is_mirrored(key: &str) -> bool {
     match key.strip_prefix(hypershift!("")) {
         Some(name) => key == SCOPE || MIRRORED.split_whitespace().any(|mirrored| mirrored == name),
         None => {
             !RECORDS.contains(&key)
+                && ![AWS_IDENTITY, TRUSTED_SECRETS].contains(&key)
                 && !key.starts_with(BACKUP)
                 && MIRRORED_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
         }

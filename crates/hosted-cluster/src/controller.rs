@@ -16,10 +16,14 @@ use hostplane_reconcile::{
 };
 use hostplane_registry::Registry;
 use hostplane_runtime::{describe, links};
+use ipnet::IpNet;
 use serde_json::{Value, json};
 
+use crate::host_names::HostNames;
 use crate::plan::Plan;
+use crate::pod_networks::PodNetworks;
 use crate::report::{ACTIVE, CLUSTER_API, DESTROYED, Report, SUCCEEDED};
+use crate::trials::Trials;
 use crate::{backups, cluster_api, copies, deletion, guard, namespace};
 
 const RECHECK: Duration = Duration::from_secs(300);
@@ -29,10 +33,12 @@ const RECHECK_WHEN_WAITING: Duration = Duration::from_secs(15);
 const INFRA_ID_STEM: usize = 21;
 
 pub struct HostedClusters {
-    pub scope: String,
-    pub settings: Settings,
-    pub registry: Registry,
-    pub trials: crate::Trials,
+    scope: String,
+    pub(crate) settings: Settings,
+    pub(crate) registry: Registry,
+    pub(crate) trials: Trials,
+    pub(crate) host_names: HostNames,
+    pub(crate) pod_networks: PodNetworks,
 }
 
 impl Reconciler for HostedClusters {
@@ -63,6 +69,9 @@ impl Reconciler for HostedClusters {
             return vec![Subject::new(object.namespace(), object["spec"]["clusterName"].text())];
         } else if kind == kinds::NAMESPACE {
             return object.annotation(CLUSTER).and_then(Subject::parse).into_iter().collect();
+        }
+        if kind == kinds::CONTROL_PLANE {
+            self.host_names.note(cluster, object);
         }
         let is_operators =
             [kinds::DEPLOYMENT, kinds::SERVICE_ACCOUNT, kinds::ROLE, kinds::ROLE_BINDING].contains(&kind);
@@ -131,6 +140,12 @@ impl Reconciler for HostedClusters {
 }
 
 impl HostedClusters {
+    /// Without `pod_networks`, those of the management cluster are read from its Nodes.
+    pub fn new(scope: String, settings: Settings, registry: Registry, pod_networks: Vec<IpNet>) -> Self {
+        let (trials, host_names) = Default::default();
+        Self { scope, settings, registry, trials, host_names, pod_networks: PodNetworks::new(pod_networks) }
+    }
+
     async fn converge(
         &self,
         home: Namespace<'_>,

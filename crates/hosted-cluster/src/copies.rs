@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hostplane_api::FieldError;
+use hostplane_api::upkeep::TRUSTED_SECRETS;
 use hostplane_reconcile::object::{Fields, data};
 use hostplane_reconcile::{Component, ComponentName, Kind, Namespace, ObjectId, Plain, kinds};
 use hostplane_runtime::yaml;
@@ -21,6 +22,12 @@ pub struct Inward<'a> {
 
     /// What the control plane writes itself, as far as that is known here.
     pub reserved: &'a BTreeSet<ObjectId>,
+    pub is_trusted: bool,
+}
+
+/// Only an administrator can say so. Admission never sees what a Secret holds, or comes to hold later.
+pub fn trusts_secrets(hosted: &Value) -> bool {
+    hosted.annotation(TRUSTED_SECRETS) == Some("true")
 }
 
 impl Inward<'_> {
@@ -47,7 +54,7 @@ impl Inward<'_> {
 
     fn copy(
         &self,
-        Reference { source, copy, entry, has_fixed_name, .. }: &Reference,
+        Reference { field, source, copy, entry, has_fixed_name }: &Reference,
     ) -> Result<Plain, String> {
         let original = self
             .from
@@ -58,6 +65,10 @@ impl Inward<'_> {
             return Err(format!("{source} has no entry {entry}"));
         }
         let live = self.to.get(copy);
+        if field.starts_with("spec.auditWebhook") && !self.is_trusted {
+            let kubeconfig = entries.get("webhook-kubeconfig").map_or(&[][..], Vec::as_slice);
+            check_runs_nothing(kubeconfig).map_err(|problem| format!("{source} {problem}"))?;
+        }
         if copy.name == KUBEVIRT_KUBECONFIG {
             entries
                 .values()
@@ -85,6 +96,22 @@ impl Inward<'_> {
                 live.map_or("kubernetes.io/dockerconfigjson".into(), |mut live| live["type"].take());
         }
         Ok(Plain::new(copy.kind, &copy.name, body))
+    }
+}
+
+/// The API server would start the program in its own pod.
+fn check_runs_nothing(kubeconfig: &[u8]) -> Result<(), String> {
+    let text = str::from_utf8(kubeconfig).map_err(|_| "has an entry that is not UTF-8")?;
+    let documents = yaml::documents(text).map_err(|_| "has an entry that is not YAML")?;
+    let users = documents.iter().flat_map(|document| document["users"].items());
+    match users
+        .flat_map(|entry| ["exec", "auth-provider"].map(|field| (field, &entry["user"][field])))
+        .find(|(_, value)| !value.is_null())
+    {
+        Some((field, _)) => {
+            Err(format!("has a user with {field:?}, which takes an administrator's {TRUSTED_SECRETS}=true"))
+        }
+        None => Ok(()),
     }
 }
 

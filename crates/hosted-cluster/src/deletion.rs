@@ -37,6 +37,14 @@ pub async fn advance(
     let Some(live) = root.get(&kinds::NAMESPACE.named(inner.name)).filter(|_| is_ours) else {
         return Ok(None);
     };
+    // One that was refused, and so has no namespace of its own, has nothing to lose.
+    let has_data =
+        |nested: &Subject| tenancy::belongs_to(home.cluster.namespace(&namespace::name(nested)), nested);
+    if let Some(nested) = inner.list(kinds::HOSTED_CLUSTER).iter().map(Subject::of).find(has_data) {
+        return Ok(Some(format!(
+            "waiting for HostedCluster {nested} to leave the namespace, since it would go with it"
+        )));
+    }
     // The mark may be only on the control plane, which is about to go.
     let live = patch::converge(root, kinds::NAMESPACE, &live, &namespace::mark(inner, &subject)).await?;
     patch::converge(root, kinds::NAMESPACE, &live, &guard::confirmation(hosted)).await?;

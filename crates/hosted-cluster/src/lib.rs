@@ -11,11 +11,13 @@ mod controller;
 mod copies;
 mod deletion;
 mod guard;
+mod host_names;
 mod managed;
 mod namespace;
 mod network_policies;
 mod openshift;
 mod plan;
+mod pod_networks;
 mod profile;
 mod references;
 mod refusal;
@@ -24,4 +26,3 @@ mod trials;
 
 pub use controller::HostedClusters;
 pub use managed::ManagedControlPlanes;
-pub use trials::Trials;

@@ -15,6 +15,12 @@ pub fn name(hosted: &Subject) -> String {
 
 /// Whether the namespace is this cluster's, or can become so.
 pub fn check(cluster: &Cluster, hosted: &Subject) -> Result<(), FieldError> {
+    if let Some(owner) = tenancy::owner(cluster, &hosted.namespace) {
+        let problem = format!(
+            "it belongs to the control plane of HostedCluster {owner}, and goes with that; choose another"
+        );
+        return Err(FieldError::new("metadata.namespace", problem));
+    }
     let name = name(hosted);
     let live = cluster.root().get(&kinds::NAMESPACE.named(&name));
     let problem = match (live, tenancy::owner(cluster, &name)) {

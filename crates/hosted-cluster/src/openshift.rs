@@ -195,6 +195,7 @@ impl<'a> Operator<'a> {
             "containers": containers,
             "volumes": volumes,
         });
+        crate::control_plane::memory_limits(hosted).apply(&mut pod, "2Gi");
         if let Some(user) = self.settings.run_as_user {
             pod["securityContext"]["runAsUser"] = user.into();
         }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hosted_cluster::Spec;
+use hostplane_api::providers::KubeVirtCredentials;
 use hostplane_control_plane::Config;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Component, ComponentName, Namespace, ObjectId, Subject, kinds};
@@ -39,6 +41,10 @@ impl HostedClusters {
         let spec: Spec = hostplane_api::parse(hosted, "spec")?;
         namespace::check(home.cluster, &Subject::of(hosted))?;
         let profile = profile::of_cluster(&spec, running)?;
+        let has_machines_here =
+            spec.platform.kind == PlatformKind::KubeVirt && KubeVirtCredentials::of(hosted)?.is_none();
+        let pod_networks =
+            if has_machines_here { self.pod_networks.get(home.cluster).await } else { Vec::new() };
         let mut control_plane = control_plane::project(hosted);
         let mut references = references::redirect(&mut control_plane.body["spec"]);
         let reserved = match profile {
@@ -48,7 +54,13 @@ impl HostedClusters {
                 openshift::own_secrets().into()
             }
         };
-        let copies = copies::Inward { from: home, to: inner, reserved: &reserved }.plan(&references);
+        let copies = copies::Inward {
+            from: home,
+            to: inner,
+            reserved: &reserved,
+            is_trusted: copies::trusts_secrets(hosted),
+        }
+        .plan(&references);
         let copies = copies.map_err(hostplane_control_plane::Invalid::Fields)?;
 
         let mut last = Component {
@@ -58,7 +70,7 @@ impl HostedClusters {
         let mut plan = Plan {
             pod_security: "restricted",
             architecture: "Multi",
-            components: vec![copies, network_policies::plan(&spec, profile)],
+            components: vec![copies, network_policies::plan(&spec, profile, &pod_networks)],
             backups: Schedule::of(hosted, profile)?,
         };
         if profile == Profile::OpenShift {
@@ -72,6 +84,7 @@ impl HostedClusters {
             plan.components.extend(operator.plan(hosted, &control_plane.body["spec"]));
             last.needs.push(openshift::CREDENTIALS);
         }
+        self.host_names.claim(home.cluster, hosted, running)?;
         if let Some(running) = running {
             // If it is gone meanwhile, the apply must fail and not make one that knows of no keys.
             control_plane.body["metadata"]["uid"] = running.uid().into();

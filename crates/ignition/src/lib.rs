@@ -15,7 +15,7 @@ pub use worker::{Download, Worker};
 /// Why manifests cannot go into a payload. It quotes no value, since one may be a secret.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    #[error("a document is not YAML: {0}")]
+    #[error("a document cannot be read as YAML: {0}")]
     NotYaml(String),
     #[error("the manifests exceed the limit of {0} {1}")]
     Limit(usize, &'static str),

@@ -1,17 +1,16 @@
 //! A pool's MachineConfigs and KubeletConfigs.
 
 use hostplane_runtime::yaml;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::{Error, Fault, kubelet, spec};
 
 const API_VERSION: &str = "machineconfiguration.openshift.io/v1";
 const ONLY_OPENSHIFT: &str = "only OpenShift's machine-config daemon can apply this";
 
-/// These three bound the time and memory of a merge, which runs on a thread that others share.
+/// With the parser's budget, these bound the time and memory of a merge, which runs on a thread that others share.
 const MAX_DOCUMENTS: usize = 256;
 const MAX_DOCUMENT_MIB: usize = 2;
-const MAX_VALUES: usize = 100_000;
 
 /// The documents between lines of `---`, without the blank ones.
 pub fn split(raw: &str) -> Vec<&str> {
@@ -46,15 +45,16 @@ pub struct Manifests {
 impl Manifests {
     pub fn parse(raw: &str) -> Result<Self, Error> {
         let within = |size, limit, unit| if size <= limit { Ok(()) } else { Err(Error::Limit(limit, unit)) };
-        let (mut manifests, mut documents, mut values) = (Self::default(), 0, 0);
+        let (mut manifests, mut documents, mut budget) = (Self::default(), 0, yaml::Budget::default());
         let texts = split(raw);
         within(texts.len(), MAX_DOCUMENTS, "documents")?;
         for text in texts {
             within(text.len().div_ceil(1 << 20), MAX_DOCUMENT_MIB, "MiB for one document")?;
-            for document in yaml::documents(text).map_err(|error| Error::NotYaml(error.to_string()))? {
-                (documents, values) = (documents + 1, values + count_values(&document));
+            for document in yaml::documents_within(text, &mut budget)
+                .map_err(|error| Error::NotYaml(error.to_string()))?
+            {
+                documents += 1;
                 within(documents, MAX_DOCUMENTS, "documents")?;
-                within(values, MAX_VALUES, "values")?;
                 manifests.add(document)?;
             }
         }
@@ -77,12 +77,6 @@ impl Manifests {
         parts.push(Part { content: content.map_err(|fault| fault.of(&object))?, object });
         Ok(())
     }
-}
-
-fn count_values(value: &Value) -> usize {
-    let children =
-        value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values));
-    1 + children.map(count_values).sum::<usize>()
 }
 
 fn spec_of(mut document: Value) -> Result<Value, Fault> {

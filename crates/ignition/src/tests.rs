@@ -109,8 +109,11 @@ fn a_refusal_names_the_object_and_the_field() {
         (vec![machine(json!({})); 257].join("\n---\n"), "the manifests exceed the limit of 256 documents"),
         (machine(json!({})).repeat(257), "the manifests exceed the limit of 256 documents"),
         ("#".repeat(3 << 20), "the manifests exceed the limit of 2 MiB for one document"),
-        (machine(vec![0; 100_000].into()), "the manifests exceed the limit of 100000 values"),
-        ("a: [".into(), "a document is not YAML"),
+        (
+            machine(vec![0; 100_000].into()),
+            "a document cannot be read as YAML: it exceeds the limit of 100000",
+        ),
+        ("a: [".into(), "a document cannot be read as YAML"),
         (machine(json!("text")), "MachineConfig m: spec: expected an object"),
         (machine(json!({ "fips": true })), "MachineConfig m: spec.fips: only OpenShift"),
         (machine(json!({ "extensions": ["x"] })), "MachineConfig m: spec.extensions: "),

@@ -1,11 +1,21 @@
 use std::collections::BTreeMap;
 
+use hostplane_api::providers::AGENT_NAMESPACE;
 use hostplane_reconcile::kinds;
+use hostplane_reconcile::object::Fields;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::conditions::Problem;
+use crate::inputs::given;
 use crate::{Inputs, Planned, Template};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Cluster {
+    #[serde(default)]
+    agent_namespace: String,
+}
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -13,7 +23,7 @@ struct Pool {
     agent_label_selector: Option<Selector>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Selector {
     match_labels: Option<BTreeMap<String, String>>,
@@ -37,8 +47,18 @@ enum Operator {
 }
 
 pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
-    let pool: Pool = inputs.pool_block("agent")?;
-    planned.template = Some(Template::new(kinds::AGENT_MACHINE_TEMPLATE, json!(pool)));
+    let mut pool: Pool = inputs.pool_block("agent")?;
+    let Cluster { agent_namespace } = inputs.cluster_block("agent")?;
+    let template = |pool: &Pool| Template::new(kinds::AGENT_MACHINE_TEMPLATE, json!(pool));
+    // A new selector replaces every machine, so a pool that selects in all namespaces does so until its own changes.
+    let is_unchanged =
+        inputs.live_machine.is_some_and(|live| template(&pool).is_like(&json!({"template": {"spec": live}})));
+    if !is_unchanged {
+        let labels = pool.agent_label_selector.get_or_insert_default().match_labels.get_or_insert_default();
+        let namespace = given(&agent_namespace).unwrap_or(inputs.pool.namespace());
+        labels.insert(AGENT_NAMESPACE.into(), namespace.into());
+    }
+    planned.template = Some(template(&pool));
     Ok(())
 }
 
@@ -48,13 +68,18 @@ mod tests {
     use crate::fixture::Fixture;
 
     #[test]
-    fn the_selector_is_all_that_a_template_holds() {
-        assert_eq!(Fixture::new(json!({"type": "Agent"})).machine(), json!({}));
-        let agent = |operator| json!({"agentLabelSelector": {"matchLabels": {"rack": ""}, "matchExpressions": [{"key": "gpu", "operator": operator}]}});
-        assert_eq!(
-            Fixture::new(json!({"type": "Agent", "agent": agent("Exists")})).machine(),
-            agent("Exists")
-        );
+    fn a_template_selects_in_the_agents_namespace_unless_that_would_replace_machines() {
+        let agent = |operator| json!({"agentLabelSelector": {"matchLabels": {"rack": "", AGENT_NAMESPACE: "other"}, "matchExpressions": [{"key": "gpu", "operator": operator}]}});
+        let mut pool = Fixture::new(json!({"type": "Agent", "agent": agent("Exists")}))
+            .in_cluster(json!({"agent": {"agentNamespace": "own"}}));
+        let mut confined = agent("Exists");
+        confined["agentLabelSelector"]["matchLabels"][AGENT_NAMESPACE] = "own".into();
+        for (live, expected) in
+            [(None, &confined), (Some(agent("In")), &confined), (Some(agent("Exists")), &agent("Exists"))]
+        {
+            pool.live_machine = live;
+            assert_eq!(pool.machine(), *expected);
+        }
         Fixture::new(json!({"type": "Agent", "agent": agent("Maybe")})).refuses(
             "ValidPlatformConfig",
             "spec.platform.agent.agentLabelSelector.matchExpressions[0].operator",

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use hostplane_api::hypershift;
+use hostplane_api::{FieldError, hypershift};
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
@@ -12,6 +12,7 @@ use crate::inputs::given;
 use crate::{Inputs, Planned, Template};
 
 /// On the pool.
+const METADATA_HOPS: &str = "hostplane.dev/metadata-hops";
 const HTTP_TOKENS: &str = hypershift!("ec2-instance-metadata-http-tokens");
 /// On the HostedCluster.
 const PUBLIC_ADDRESSES: &str = hypershift!("aws-machine-public-ips");
@@ -155,17 +156,40 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
         // Ignition reads the user data as it is: not gzipped, and not by way of a secrets store.
         "uncompressedUserData": true,
         "cloudInit": {"insecureSkipSecretsManager": true, "secureSecretsBackend": "secrets-manager"},
-        "instanceMetadataOptions": {
-            "httpEndpoint": "enabled",
-            // A pod is one hop further away than its node.
-            "httpPutResponseHopLimit": 2,
-            "httpTokens": inputs.pool.annotation(HTTP_TOKENS).filter(|value| *value == "required").unwrap_or("optional"),
-            "instanceMetadataTags": "disabled",
-        },
+        "instanceMetadataOptions": metadata_options(inputs)?,
     });
     planned.template = Some(Template::new(kinds::AWS_MACHINE_TEMPLATE, machine));
     planned.machine_tags = Some(tags);
     Ok(())
+}
+
+/// A pod is one hop further from the metadata service than its node. OpenShift's own pods need it.
+/// In Kubernetes it would hand any pod the user data, so only a pool that has had it keeps it.
+fn metadata_options(inputs: &Inputs) -> Result<Value, FieldError> {
+    let (usual_hops, usual_tokens) =
+        match (inputs.stream, inputs.live_machine.map(|live| &live["instanceMetadataOptions"])) {
+            (Some(_), _) => (2, "optional"),
+            (None, Some(live)) => (
+                live["httpPutResponseHopLimit"].as_u64().unwrap_or(2),
+                live["httpTokens"].as_str().unwrap_or("optional"),
+            ),
+            (None, None) => (1, "required"),
+        };
+    let hops = match inputs.pool.annotation(METADATA_HOPS) {
+        None => usual_hops,
+        Some("1") => 1,
+        Some("2") => 2,
+        Some(_) => {
+            return Err(FieldError::new(format!("metadata.annotations[{METADATA_HOPS}]"), "expected 1 or 2"));
+        }
+    };
+    let tokens = inputs.pool.annotation(HTTP_TOKENS).filter(|value| ["required", "optional"].contains(value));
+    Ok(json!({
+        "httpEndpoint": "enabled",
+        "httpPutResponseHopLimit": hops,
+        "httpTokens": tokens.unwrap_or(usual_tokens),
+        "instanceMetadataTags": "disabled",
+    }))
 }
 
 fn ami(inputs: &Inputs, pool: &Pool, region: &str, planned: &mut Planned) -> Result<String, Problem> {
@@ -290,5 +314,24 @@ mod tests {
         pool(json!({}))
             .in_cluster(json!({}))
             .refuses("ValidPlatformConfig", "the HostedCluster's spec.platform.aws");
+    }
+
+    #[test]
+    fn pods_of_a_new_kubernetes_pool_cannot_read_the_user_data_and_a_pool_that_exists_keeps_its_machines() {
+        let block = json!({"instanceType": "m5.large", "ami": "ami-1", "subnet": {"id": "s"}});
+        let mut pool = Fixture::of("AWS", block, json!({})).in_cluster(json!({"aws": {"region": "r"}}));
+        let options = |pool: &Fixture| {
+            let options = &pool.machine()["instanceMetadataOptions"];
+            format!("{} {}", options["httpPutResponseHopLimit"], options["httpTokens"].text())
+        };
+        let (as_before, of_openshift) = (pool.machine(), options(&pool));
+        pool = pool.kubernetes();
+        assert_eq!([of_openshift, options(&pool)], ["2 optional", "1 required"]);
+        pool.live_machine = Some(pool.machine());
+        assert_eq!(options(&pool), "1 required");
+        pool.pool["metadata"]["annotations"] = json!({METADATA_HOPS: "2"});
+        assert_eq!(options(&pool), "2 required");
+        (pool.live_machine, pool.pool["metadata"]["annotations"]) = (Some(as_before.clone()), Value::Null);
+        assert_eq!(pool.machine(), as_before);
     }
 }

@@ -11,6 +11,7 @@ pub struct Fixture {
     pub version: Version,
     pub awaits_security_group: bool,
     pub is_new_or_upgrading: bool,
+    pub live_machine: Option<Value>,
     pub data_volume: Value,
     stream: Option<Value>,
 }
@@ -23,6 +24,7 @@ impl Fixture {
             version: Version::new(4, 21, 0),
             awaits_security_group: false,
             is_new_or_upgrading: false,
+            live_machine: None,
             data_volume: Value::Null,
             stream: Some(json!({})),
         }
@@ -57,6 +59,7 @@ impl Fixture {
             stream: self.stream.as_ref(),
             awaits_security_group: self.awaits_security_group,
             is_new_or_upgrading: self.is_new_or_upgrading,
+            live_machine: self.live_machine.as_ref(),
             data_volumes: &[&self.data_volume],
         })
     }

@@ -23,6 +23,8 @@ pub struct Inputs<'a> {
     pub awaits_security_group: bool,
     /// The pool has no `status.version` yet, or another than its release's.
     pub is_new_or_upgrading: bool,
+    /// `spec.template.spec` of the template that the pool's machines have now. A new pool has none.
+    pub live_machine: Option<&'a Value>,
     /// The DataVolumes in `namespace`. Only a KubeVirt pool that caches its image reads them.
     pub data_volumes: &'a [&'a Value],
 }

@@ -1,5 +1,6 @@
 //! The NodePool controller: from a pool to its user data, and to the objects of Cluster API.
 
+mod agents;
 mod checks;
 mod config;
 mod controller;
@@ -17,4 +18,5 @@ mod triggers;
 mod tuning;
 mod versions;
 
+pub use agents::AgentLabels;
 pub use controller::NodePools;

@@ -1,6 +1,7 @@
 //! One pass over a pool. Every input is checked before the first write that could change a node.
 
 use hostplane_api::control_plane::PlatformKind;
+use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::node_pool::USER_DATA;
 use hostplane_api::workers::{NODE_POOL, PoolSettings, SETTINGS_ENTRY};
 use hostplane_machine_templates::supports_arch;
@@ -40,9 +41,13 @@ async fn advance(pool: &Pool<'_>, registry: &Registry, report: &mut Report) -> R
     let pause = Pause::of(pool.object, pool.now);
     let active = Finding::new(true, condition::ACTIVE, "");
     report.set(condition::ACTIVE, if pause == Pause::Off { active } else { pause.finding() });
-    // These two must work however wrong the rest of the spec is.
+    // These must work however wrong the rest of the spec is.
     machines::set_paused(pool, pause.is_on()).await?;
+    secrets::revocation::revoke_tokens(pool).await?;
     secrets::follow_tokens(pool).await?;
+    if let Some(request) = secrets::revocation::request(pool) {
+        report.annotate(ROTATE_JOIN, request);
+    }
 
     let target = plan(pool, registry, report).await?;
     let outcome = if pause.is_on() { Ok(()) } else { apply(pool, &target, report).await };

@@ -1,7 +1,9 @@
 //! A cluster as a controller sees it: reads from a cache, and writes that keep the cache current.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use hostplane_runtime::server::{Readiness, Routes};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -20,6 +22,8 @@ pub struct Cluster {
     pub(crate) metrics: Metrics,
     pub(crate) is_listed: tokio::sync::watch::Sender<bool>,
     pub(crate) has_worked: tokio::sync::Notify,
+    /// Whether the first list of a kind, without which no pass starts, has only failed so far.
+    pub(crate) unlistable: Arc<Mutex<BTreeMap<&'static Kind, bool>>>,
     stores: Mutex<BTreeMap<&'static Kind, Store>>,
 }
 
@@ -36,13 +40,14 @@ impl Cluster {
             metrics,
             is_listed: Default::default(),
             has_worked: Default::default(),
+            unlistable: Default::default(),
             stores: Mutex::default(),
         }
     }
 
     /// The same cluster with an empty cache.
     pub fn afresh(&self) -> Self {
-        self.afresh_through(self.client.clone())
+        Self { unlistable: self.unlistable.clone(), ..self.afresh_through(self.client.clone()) }
     }
 
     /// The same, for a client with other settings.
@@ -72,6 +77,16 @@ impl Cluster {
     /// Returns once the cache is first whole.
     pub async fn listed(&self) {
         let _ = self.is_listed.subscribe().wait_for(|is_listed| *is_listed).await;
+    }
+
+    /// For `/healthz`, and a `/readyz` that fails while the controllers cannot start for want of a list.
+    pub fn health(&self) -> Routes {
+        let unlistable = self.unlistable.clone();
+        let otherwise = (http::StatusCode::SERVICE_UNAVAILABLE, "a kind cannot be listed; see the log");
+        Routes::Ready(Readiness {
+            holds: Box::new(move || !unlistable.lock().values().any(|is_failing| *is_failing)),
+            otherwise,
+        })
     }
 
     /// Whether the kind is in the cache. An optional one is once the cluster serves it.

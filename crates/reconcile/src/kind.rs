@@ -125,6 +125,7 @@ pub mod kinds {
     // Cluster API and its providers.
     kinds! {
         namespaced: true;
+        AGENT = "Agent", "agent-install.openshift.io", "v1beta1", "agents";
         AGENT_CLUSTER = "AgentCluster", AGENT_PROVIDER, "v1beta1", "agentclusters";
         AGENT_MACHINE_TEMPLATE = "AgentMachineTemplate", AGENT_PROVIDER, "v1beta1", "agentmachinetemplates";
         AWS_CLUSTER = "AWSCluster", INFRASTRUCTURE, "v1beta2", "awsclusters";

@@ -29,6 +29,7 @@ mod rollout;
 mod samples;
 pub mod tenancy;
 mod text;
+mod unread;
 mod watch;
 
 pub use cluster::{Cluster, Namespace};

@@ -16,7 +16,9 @@ use tracing::Instrument;
 
 use crate::controller::Erased;
 use crate::lanes::{Cause, Lanes};
-use crate::{Cluster, Controller, Kind, PerNamespace, Reconciler, Subject, Watch, is_conflict, watch};
+use crate::{
+    Cluster, Controller, Kind, PerNamespace, Reconciler, Subject, Watch, is_conflict, tenancy, watch,
+};
 
 /// Changes that are read and not yet looked at. Beyond this, the watches wait.
 const BACKLOG: usize = 16;
@@ -254,7 +256,9 @@ impl Running {
         wake: &Notify,
         last: &mut Option<Finished>,
     ) -> anyhow::Result<Option<Duration>> {
-        let turn = self.lanes.turn(cause, wake).await?;
+        // A control plane counts for the namespace of its HostedCluster.
+        let tenant = tenancy::owner(&self.cluster, &subject.namespace).map(|owner| owner.namespace);
+        let turn = self.lanes.turn(tenant.as_ref().unwrap_or(&subject.namespace), cause, wake).await?;
         // This pass sees every change so far.
         let has_changed = wake.notified().now_or_never().is_some() || turn.cause == Cause::Change;
         let work = async {

@@ -72,7 +72,7 @@ pub async fn send(
         .header(CONTENT_TYPE, content_type)
         .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())?;
     let answer = match tokio::time::timeout(TIMEOUT, client.request_text(request)).await {
-        Ok(Ok(text)) => serde_json::from_str(&text).map_err(|_| RequestError::NotJson),
+        Ok(Ok(text)) => hostplane_runtime::json::answer(&text).map_err(|_| RequestError::NotJson),
         Ok(Err(kube::Error::Api(status))) => {
             Err(RequestError::Refused { code: status.code, message: status.message })
         }

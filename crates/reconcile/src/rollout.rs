@@ -125,6 +125,9 @@ fn pod_trouble(pod: &Value) -> Option<String> {
     let ended = state.get("terminated").unwrap_or(&container["lastState"]["terminated"]);
     // The message of a terminated container is its log, which may hold what a status must not.
     Some(match (ended["exitCode"].as_i64(), &state["waiting"]) {
+        _ if ended["reason"] == "OOMKilled" => {
+            format!("container {name} was killed for lack of memory (OOMKilled)")
+        }
         (Some(code), _) if code != 0 => {
             format!("container {name} ended with code {code} ({}); see its log", ended["reason"].text())
         }

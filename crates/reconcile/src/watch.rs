@@ -7,13 +7,13 @@ use std::time::Duration;
 use futures::StreamExt;
 use hostplane_runtime::describe;
 use kube::Api;
-use kube::api::DynamicObject;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{Config, Event, watcher};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::cache::{Entry, Store};
+use crate::unread::Unread;
 use crate::{Cluster, Kind, kinds};
 
 /// Objects in one answer while listing. It bounds the memory that a list takes.
@@ -77,7 +77,7 @@ pub async fn follow(
     if is_optional {
         await_kind(&cluster, kind, &mut listed).await;
     }
-    let api: Api<DynamicObject> = match only_namespace {
+    let api: Api<Unread> = match only_namespace {
         Some(namespace) => Api::namespaced_with(cluster.client.clone(), &namespace, &kind.resource()),
         None => Api::all_with(cluster.client.clone(), &kind.resource()),
     };
@@ -90,16 +90,17 @@ pub async fn follow(
         ..Config::default()
     };
     let mut events = std::pin::pin!(watcher(api, config.page_size(PAGE_SIZE)).default_backoff());
-    let read = |DynamicObject { metadata, data: mut object, .. }| {
-        if let Some(fields) = object.as_object_mut() {
-            fields.insert("metadata".into(), serde_json::to_value(metadata).unwrap_or_default());
-        }
+    let read = |unread: Unread| {
+        let mut object = unread.read(kind);
         (Entry::new(kind, &mut object), object)
     };
     let mut listing = Store::default();
 
     while let Some(event) = events.next().await {
         let mut touched = Vec::new();
+        if listed.is_some() && !is_optional && matches!(event, Err(_) | Ok(Event::InitDone)) {
+            cluster.unlistable.lock().insert(kind, event.is_err());
+        }
         match event {
             Ok(Event::Init) => listing = Store::default(),
             Ok(Event::InitApply(object)) => listing.watched(read(object).0),

@@ -109,7 +109,10 @@ fn stream(config_map: &[u8]) -> Result<Value, Cause> {
     let json = documents.iter().find_map(|document| document["data"]["stream"].as_str());
     let json =
         json.ok_or_else(|| Cause::Invalid(format!("{BOOT_IMAGES} is no ConfigMap with a `stream`")))?;
-    parse_json(json.as_bytes(), "the stream of boot images")
+    let stream = hostplane_runtime::json::object(json).ok().filter(|(_, is_cut)| !is_cut);
+    stream
+        .map(|(stream, _)| stream)
+        .ok_or_else(|| Cause::Invalid("the stream of boot images is malformed, or too large".into()))
 }
 
 #[cfg(test)]

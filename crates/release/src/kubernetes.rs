@@ -23,6 +23,7 @@ pub enum Image {
     ControllerManager,
     Scheduler,
     AvailabilityProber,
+    EgressGuard,
     EtcdDefrag,
     EtcdMember,
     /// Ours, or an image whose entry point is upstream's server.
@@ -37,12 +38,13 @@ pub enum Image {
 }
 
 impl Image {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::Etcd,
         Self::ApiServer,
         Self::ControllerManager,
         Self::Scheduler,
         Self::AvailabilityProber,
+        Self::EgressGuard,
         Self::EtcdDefrag,
         Self::EtcdMember,
         Self::KonnectivityServer,
@@ -59,6 +61,7 @@ impl Image {
         matches!(
             self,
             Self::AvailabilityProber
+                | Self::EgressGuard
                 | Self::EtcdDefrag
                 | Self::EtcdMember
                 | Self::KonnectivityServer
@@ -80,6 +83,7 @@ impl Image {
             Self::ControllerManager => "kube-controller-manager",
             Self::Scheduler => "kube-scheduler",
             Self::AvailabilityProber => "availability-prober",
+            Self::EgressGuard => "egress-guard",
             Self::EtcdDefrag => "etcd-defrag",
             Self::EtcdMember => "etcd-member",
             Self::KonnectivityServer => "konnectivity-server",
@@ -163,6 +167,7 @@ impl Release {
                 Some(format!("{repository}{folder}{name}:{tag}"))
             }
             Image::AvailabilityProber
+            | Image::EgressGuard
             | Image::EtcdDefrag
             | Image::EtcdMember
             | Image::KonnectivityServer

@@ -1,8 +1,10 @@
 //! What every Hostplane process needs.
 
+pub mod connections;
 pub mod file;
 pub mod flags;
 pub mod heap;
+pub mod json;
 pub mod kube_client;
 pub mod libraries;
 pub mod links;

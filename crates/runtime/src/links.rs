@@ -6,6 +6,8 @@ pub const DIRECTORY: &str = "/usr/bin";
 pub const AGENT_SERVICE_OPERATOR: &str = "agent-service-operator";
 pub const AVAILABILITY_PROBER: &str = "availability-prober";
 pub const CONTROL_PLANE_OPERATOR: &str = "control-plane-operator";
+/// A subcommand, and no link.
+pub const EGRESS_GUARD: &str = "egress-guard";
 pub const ETCD_DEFRAG: &str = "etcd-defrag";
 pub const ETCD_DEFRAG_CONTROLLER: &str = "etcd-defrag-controller";
 pub const IGNITION_SERVER: &str = "ignition-server";

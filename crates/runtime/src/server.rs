@@ -15,7 +15,8 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use prometheus::{Registry, TextEncoder};
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
+
+use crate::connections::Connections;
 
 const MAX_CONNECTIONS: usize = 64;
 const MAX_HEADER_BYTES: usize = 16 * 1024;
@@ -38,6 +39,8 @@ pub async fn listen(address: &str) -> anyhow::Result<TcpListener> {
 pub enum Routes {
     /// `/healthz` and `/readyz`, which succeed while the process runs.
     Health,
+    /// The same, where `/readyz` depends on more.
+    Ready(Readiness),
     Metrics(Registry),
     /// `/healthz`, and this text as `/status`.
     Status(Box<dyn Fn() -> String + Send + Sync>),
@@ -67,10 +70,10 @@ impl Routes {
     }
 
     async fn accept(self: Arc<Self>, listener: TcpListener) {
-        let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-        while let Ok(slot) = slots.clone().acquire_owned().await {
-            let stream = match listener.accept().await {
-                Ok((stream, _)) => stream,
+        let connections = Connections::new(MAX_CONNECTIONS);
+        loop {
+            let (stream, place) = match listener.accept().await {
+                Ok((stream, peer)) => (stream, connections.admit(peer.ip())),
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
                     tokio::time::sleep(Duration::from_secs(1)).await;
@@ -86,24 +89,20 @@ impl Routes {
                 .max_buf_size(MAX_HEADER_BYTES)
                 .keep_alive(false)
                 .serve_connection(TokioIo::new(stream), service);
-            tokio::spawn(async move {
-                // A client that stalls or talks nonsense harms only itself.
-                let _ = tokio::time::timeout(CONNECTION_LIFETIME, connection).await;
-                drop(slot);
-            });
+            // A client that stalls or talks nonsense harms only itself.
+            tokio::spawn(place.hold(tokio::time::timeout(CONNECTION_LIFETIME, connection)));
         }
     }
 
     fn answer(&self, path: &str) -> Response<Full<Bytes>> {
         let (status, body) = match (self, path) {
-            (Self::All(Readiness { holds, otherwise: (status, reason) }, _), "/readyz" | "/ready")
-                if !holds() =>
-            {
-                (*status, (*reason).to_owned())
-            }
-            (Self::Health | Self::All(..), "/healthz" | "/readyz") | (Self::All(..), "/ready") => {
-                (StatusCode::OK, "ok".to_owned())
-            }
+            (
+                Self::All(Readiness { holds, otherwise: (status, reason) }, _)
+                | Self::Ready(Readiness { holds, otherwise: (status, reason) }),
+                "/readyz" | "/ready",
+            ) if !holds() => (*status, (*reason).to_owned()),
+            (Self::Health | Self::Ready(_) | Self::All(..), "/healthz" | "/readyz")
+            | (Self::All(..), "/ready") => (StatusCode::OK, "ok".to_owned()),
             (Self::Status(_), "/healthz") => (StatusCode::OK, "ok".to_owned()),
             (Self::Status(status), "/status") => (StatusCode::OK, status()),
             (Self::Metrics(registry) | Self::All(_, registry), "/metrics") => {

@@ -49,6 +49,39 @@ pub async fn read_request(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<Ad
     .await
 }
 
+/// The answer to a request whose target is reached.
+pub async fn accept(client: &mut dyn crate::Stream) -> io::Result<()> {
+    say(client, "HTTP/1.1 200 Connection Established\r\n\r\n").await
+}
+
+/// The answer to any other. It ends our side of the connection.
+pub async fn refuse(client: &mut dyn crate::Stream, status: u16, reason: &str) -> io::Result<()> {
+    let status = http::StatusCode::from_u16(status).unwrap_or(http::StatusCode::BAD_GATEWAY);
+    let headers =
+        format!("Content-Type: text/plain\r\nContent-Length: {}\r\nConnection: close", reason.len());
+    say(client, &format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{reason}")).await?;
+    crate::within(crate::HANDSHAKE_TIMEOUT, "a client to read", client.shutdown()).await
+}
+
+async fn say(client: &mut dyn crate::Stream, text: &str) -> io::Result<()> {
+    crate::within(crate::HANDSHAKE_TIMEOUT, "a client to read", async {
+        client.write_all(text.as_bytes()).await?;
+        client.flush().await
+    })
+    .await
+}
+
+impl Error {
+    /// With which a server answers this error of [`read_request`].
+    pub fn status(&self) -> u16 {
+        match self {
+            Self::NotConnect => 405,
+            Self::TooLarge => 431,
+            _ => 400,
+        }
+    }
+}
+
 /// The client's side. `authorization` is the value of `Proxy-Authorization`. Bytes that arrive
 /// with the answer stay in `stream`.
 pub async fn request(

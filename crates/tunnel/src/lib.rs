@@ -9,6 +9,7 @@ mod read_ahead;
 mod relay;
 pub mod tcp;
 pub mod trust;
+pub mod unix;
 
 use std::io;
 use std::time::Duration;

@@ -21,14 +21,25 @@ pub async fn serve<F>(listener: TcpListener, mut handle: impl FnMut(TcpStream) -
 where
     F: Future<Output = ()> + Send + 'static,
 {
+    serve_each(|| listener.accept(), |(stream, _)| handle(tuned(stream))).await
+}
+
+pub(crate) async fn serve_each<S, A, F>(
+    accept: impl Fn() -> A,
+    mut handle: impl FnMut(S) -> F,
+) -> anyhow::Result<()>
+where
+    A: Future<Output = io::Result<S>>,
+    F: Future<Output = ()> + Send + 'static,
+{
     raise_file_limit();
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     loop {
         let slot = slots.clone().acquire_owned().await?;
-        match listener.accept().await {
-            Ok((stream, _)) => {
+        match accept().await {
+            Ok(accepted) => {
                 // Boxed, or the task would hold the future twice.
-                let connection = Box::pin(handle(tuned(stream)));
+                let connection = Box::pin(handle(accepted));
                 tokio::spawn(async move {
                     connection.await;
                     drop(slot);

@@ -141,3 +141,23 @@ fn the_kubeconfig_moves_to_the_secret_that_the_spec_names() {
     assert!(hosted.secret_text("mine", "config") == before);
     assert_eq!(hosted.get(kinds::SECRET, "admin-kubeconfig"), None);
 }
+
+#[test]
+fn every_container_has_a_limit_and_a_kill_for_memory_is_told_even_after_its_restart() {
+    let (hosted, _operator) = Hosted::available(
+        &json!({ "metadata": { "annotations": { "hostplane.dev/memory-limits": "etcd=1Gi" } } }),
+    );
+    let etcd = &hosted.pod("etcd")["spec"]["containers"][0];
+    assert_eq!(etcd["resources"]["limits"]["memory"], "1Gi");
+    assert!(etcd["env"].as_array().unwrap().contains(&json!({ "name": "GOMEMLIMIT", "value": "921MiB" })));
+
+    hosted.create_member("etcd-0", "1", ("Ready", "True"));
+    let killed = json!({ "exitCode": 137, "reason": "OOMKilled", "finishedAt": format!("{:.0}", jiff::Timestamp::now()) });
+    let status = json!({ "name": "etcd", "image": "a", "imageID": "a", "ready": true, "restartCount": 1, "lastState": { "terminated": killed } });
+    hosted.patch_status(kinds::POD, "etcd-0", &json!({ "containerStatuses": [status] }));
+    hosted.expect_condition(
+        "Degraded",
+        "True/OutOfMemory",
+        "container etcd of pod etcd-0 was killed for lack of memory",
+    );
+}

@@ -1,6 +1,7 @@
 //! `hosted-cluster-config-operator`, between two real API servers.
 
 mod add_ons;
+mod joining;
 mod nodes;
 mod openshift;
 mod resources;

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::{CONFIGURED, Pair, path};
 use crate::support::server::WITH_ADD_ONS;
 
-const POOL: &str = "hypershift.openshift.io/nodePool";
+pub const POOL: &str = "hypershift.openshift.io/nodePool";
+pub const PROVEN: &str = "hostplane.node-restriction.kubernetes.io/pool";
 
 /// Without the one that the API server gives each new Node.
 fn taints(node: &Value) -> Vec<String> {
@@ -23,7 +24,7 @@ fn a_node_keeps_in_step_with_its_pool_and_keeps_what_others_gave_it() {
     let put_pool =
         |settings: Value| pair.put_config_map("nodepool-p", "settings.json", &settings.to_string());
     put_pool(json!({ "labels": { "a": "1", "b": "1" }, "taints": [taint("x", "1"), taint("y", "")] }));
-    let labels = json!({ POOL: "p", "team": "blue" });
+    let labels = json!({ PROVEN: "p", "team": "blue" });
     let spec = json!({ "taints": [taint("x", "1"), taint("theirs", "")] });
     pair.add_node("worker", &json!({ "metadata": { "labels": labels }, "spec": spec }));
     pair.add_node("stray", &json!({}));

@@ -59,7 +59,6 @@ fn the_guest_is_configured_kept_so_and_then_left_alone() {
     let account = |name| format!("system:serviceaccount:kube-system:{name}");
     for (user, group, verb, resource) in [
         ("new", "system:bootstrappers", "create", requests),
-        ("new", "system:bootstrappers", "create", &format!("{requests}/nodeclient")),
         ("system:node:a", "system:nodes", "create", &format!("{requests}/selfnodeclient")),
         ("system:kube-apiserver", "", "get", "nodes/proxy"),
         (&account("kube-proxy"), "", "watch", "endpointslices.discovery.k8s.io"),
@@ -67,7 +66,9 @@ fn the_guest_is_configured_kept_so_and_then_left_alone() {
     ] {
         wait_until(&format!("{user} to have {resource}"), || may(&pair, user, group, verb, resource));
     }
-    assert!(!may(&pair, "system:node:a", "system:nodes", "create", &format!("{requests}/nodeclient")));
+    for group in ["system:nodes", "system:bootstrappers"] {
+        assert!(!may(&pair, "system:node:a", group, "create", &format!("{requests}/nodeclient")));
+    }
 
     // Edits, additions, a deletion, and the loss of the label by which the cache finds an object.
     let pod = |object: &Value| object["spec"]["template"]["spec"].clone();

@@ -27,7 +27,7 @@ fn request(names: &[&str]) -> CertificateParams {
 }
 
 /// Returns the request's name.
-fn send(requester: &Api, params: &CertificateParams, patch: &Value) -> String {
+pub fn send(requester: &Api, params: &CertificateParams, patch: &Value) -> String {
     let pem = params.serialize_request(&KeyPair::generate().unwrap()).unwrap().pem().unwrap();
     let mut spec = json!({
         "signerName": "kubernetes.io/kubelet-serving",

@@ -3,8 +3,10 @@
 mod cluster_api;
 mod deletion;
 mod lifecycle;
+mod network;
 mod openshift;
 mod pin;
+mod privileges;
 mod tenancy;
 mod upkeep;
 

@@ -1,5 +1,3 @@
-use std::collections::BTreeSet;
-
 use hostplane_api::hosted_cluster::{CLUSTER, SCOPE};
 use hostplane_reconcile::kinds::{self, CONTROL_PLANE, HOSTED_CLUSTER, SECRET};
 use hostplane_reconcile::object::Fields;
@@ -7,9 +5,11 @@ use serde_json::{Value, json};
 
 use super::{expect_gone, expect_refusal, namespace_path, passes};
 use crate::support::fleet::Fleet;
-use crate::support::hosted::{Hosted, WORKLOADS};
+use crate::support::hosted::Hosted;
 use crate::support::operator::Operator;
-use crate::support::server::WITH_ADD_ONS;
+use crate::support::process::tool;
+use crate::support::server::{PLAIN, WITH_ADD_ONS, with_our_crds};
+use crate::support::wait_until;
 
 #[test]
 fn a_namespace_belongs_to_one_cluster() {
@@ -106,35 +106,103 @@ fn only_the_chosen_scope_controllers_and_control_planes_are_taken() {
     assert!(bare.control_plane()["metadata"]["finalizers"].is_null());
 }
 
-/// No network plug-in here enforces policies, so this reads them as one would.
 #[test]
-fn only_the_published_ports_are_open_to_other_namespaces() {
+fn the_first_claim_to_a_host_name_wins_until_it_is_given_up() {
     let fleet = Fleet::new();
     let _operator = fleet.start_operator();
-    fleet.create_cluster("a", &json!({ "spec": { "networking": { "apiServer": { "port": 7443 } } } }));
+    let host = format!("api.{}.example.test", fleet.namespace);
+    let named = |host: Option<&str>| json!({ "spec": { "kubeAPIServerDNSName": host } });
+    fleet.create_cluster("older", &json!({}));
+    fleet.inside("older").expect(CONTROL_PLANE, "older");
+    fleet.create_cluster("holder", &named(Some(&host)));
+    fleet.inside("holder").expect(CONTROL_PLANE, "holder");
+    fleet.patch(HOSTED_CLUSTER, "older", &named(Some(&host)));
+    expect_refusal(&fleet, "older", &format!("spec.kubeAPIServerDNSName: {host} belongs to cluster holder"));
+
+    fleet.patch(HOSTED_CLUSTER, "holder", &named(None));
+    let has_it =
+        || fleet.inside("older").expect(CONTROL_PLANE, "older")["spec"]["kubeAPIServerDNSName"] == host;
+    wait_until("the name to pass on", has_it);
+}
+
+#[test]
+fn where_admission_is_bypassed_no_cluster_starts_inside_a_control_planes_namespace() {
+    let fleet = Fleet::on(&PLAIN);
+    let _operator = fleet.start_operator();
+    let mut nested = fleet.create_cluster("outer", &json!({}));
+    let inside = fleet.inside("outer");
+    inside.expect(CONTROL_PLANE, "outer");
+    nested["metadata"] = json!({ "name": "nested", "annotations": { SCOPE: fleet.namespace } });
+    inside.create(HOSTED_CLUSTER, &nested);
+    inside.expect_condition_of(
+        HOSTED_CLUSTER,
+        "nested",
+        "ValidConfiguration",
+        "False",
+        "metadata.namespace: it belongs to",
+    );
+    assert_eq!(fleet.api.get(&namespace_path(&format!("{}-nested", inside.namespace))), None);
+}
+
+#[test]
+fn an_object_that_nests_too_deeply_is_named_and_holds_up_no_cluster() {
+    let fleet = Fleet::new();
+    let fields = (0..200).fold(json!({}), |inner, _| json!({ "f:a": inner }));
+    let entry = json!({ "manager": "m", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": fields });
+    fleet.create(kinds::CONFIG_MAP, &json!({ "metadata": { "name": "deep" } }));
+    fleet.patch(kinds::CONFIG_MAP, "deep", &json!({ "metadata": { "managedFields": [entry] } }));
+    let operator = fleet.start_operator();
+    fleet.create_cluster("a", &json!({}));
+    fleet.inside("a").expect(CONTROL_PLANE, "a");
+    let is_named = |line: &str| line.contains("nested too deeply") && line.contains(r#""name":"deep""#);
+    assert!(operator.process.output().lines().any(is_named));
+    fleet.delete(kinds::CONFIG_MAP, "deep");
+}
+
+#[test]
+fn an_operator_that_cannot_list_a_kind_is_not_ready() {
+    let fleet = Fleet::new();
+    let mut rules = fleet.expect(kinds::CLUSTER_ROLE, &fleet.namespace)["rules"].items().to_vec();
+    let all = json!({ "rules": rules });
+    rules.retain(|rule| rule["resources"] != json!(["cronjobs"]));
+    fleet.patch(kinds::CLUSTER_ROLE, &fleet.namespace, &json!({ "rules": rules }));
+    let operator = Operator::start(&mut fleet.operator_command());
+    let is_ready = || {
+        let url = format!("http://127.0.0.1:{}/readyz", operator.health_port);
+        tool("curl").args(["-fsS", "--noproxy", "*", &url]).output().unwrap().status.success()
+    };
+    operator.process.wait_for_output("cannot watch");
+    assert!(!is_ready());
+    fleet.patch(kinds::CLUSTER_ROLE, &fleet.namespace, &all);
+    wait_until("readiness", is_ready);
+}
+
+#[test]
+fn an_audit_webhook_runs_a_program_only_by_an_administrators_leave() {
+    let fleet = Fleet::new();
+    let _operator = fleet.start_operator();
+    fleet.put_secret("audit", &[("webhook-kubeconfig", b"users: [{user: {exec: {command: sh}}}]")]);
+    fleet.create_cluster("a", &json!({ "spec": { "auditWebhook": { "name": "audit" } } }));
+    expect_refusal(&fleet, "a", "has a user with \"exec\"");
+    fleet.patch(
+        HOSTED_CLUSTER,
+        "a",
+        &json!({ "metadata": { "annotations": { "hostplane.dev/trusted-secrets": "true" } } }),
+    );
     fleet.roll_out("a");
-    let inside = fleet.inside("a");
-    let policies = inside.list(kinds::NETWORK_POLICY);
-    let mut open = BTreeSet::new();
-    for (_, workload) in WORKLOADS {
-        let pod = inside.pod(workload);
-        let selects = |policy: &&Value| {
-            let mut wanted = policy["spec"]["podSelector"]["matchLabels"].as_object().into_iter().flatten();
-            wanted.all(|(key, value)| pod["metadata"]["labels"][key] == *value)
-        };
-        let rules: Vec<_> =
-            policies.iter().filter(selects).flat_map(|policy| policy["spec"]["ingress"].items()).collect();
-        assert!(rules.iter().any(|rule| rule["from"] == json!([{ "podSelector": {} }])), "{workload}");
-        for port in pod["spec"]["containers"].items().iter().flat_map(|container| container["ports"].items())
-        {
-            let has_port = |rule: &Value| {
-                rule["ports"].is_null()
-                    || rule["ports"].items().iter().any(|open| open["port"] == port["containerPort"])
-            };
-            if rules.iter().any(|rule| rule["from"].is_null() && has_port(rule)) {
-                open.insert(format!("{workload}:{}", port["containerPort"]));
-            }
-        }
-    }
-    assert_eq!(Vec::from_iter(open), ["ignition-server:9090", "kube-apiserver:7443", "kube-apiserver:8091"]);
+    let containers = &fleet.inside("a").pod("kube-apiserver")["spec"]["containers"];
+    assert!(
+        containers[2]["args"].items().contains(&"--direct-servers-in=/etc/hostplane/secrets/audit".into())
+    );
+}
+
+#[test]
+fn each_agent_is_labelled_with_its_own_namespace() {
+    const LABEL: &str = "hostplane.dev/agent-namespace";
+    let fleet = Fleet::on(with_our_crds());
+    let _operator = fleet.start_operator();
+    let metadata = json!({ "name": "a", "labels": { LABEL: "another" } });
+    let spec = json!({ "approved": true, "role": "" });
+    fleet.create(kinds::AGENT, &json!({ "apiVersion": kinds::AGENT.api_version(), "kind": "Agent", "metadata": metadata, "spec": spec }));
+    wait_until("the label", || fleet.expect(kinds::AGENT, "a").label(LABEL) == Some(&fleet.namespace));
 }

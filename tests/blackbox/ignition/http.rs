@@ -126,3 +126,20 @@ fn a_server_that_cannot_work_exits() {
     assert_contains(without_rights.output(), "forbidden");
     assert_contains(without_rights.output(), "cannot list Secrets and ConfigMaps");
 }
+
+#[test]
+fn idle_connections_keep_out_neither_a_machine_nor_a_probe() {
+    let site = Site::new();
+    site.prepare_kubernetes();
+    let (token, server) = (site.add_pool("a", ""), site.start());
+    let payload = server.payload(&token);
+    hostplane_tunnel::tcp::raise_file_limit();
+    let connect = |_| TcpStream::connect(("127.0.0.1", server.port)).unwrap();
+    let mut idle: Vec<_> = (0..4200).map(connect).collect();
+    assert_eq!((server.fetch(&token), server.request("/healthz", &[]).0), ((200, payload), 200));
+    let is_open = |stream: &mut TcpStream| {
+        stream.set_nonblocking(true).unwrap();
+        stream.read(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    };
+    assert!(idle.iter_mut().map(is_open).filter(|is_open| *is_open).count() <= 1024);
+}

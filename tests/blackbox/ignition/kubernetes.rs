@@ -187,3 +187,42 @@ fn checksums_are_fetched_through_the_proxy() {
     assert_contains(server.payload(&site.add_pool("a", "")), KUBELET_SUM);
     assert_contains(proxy.requests.lock().unwrap().concat(), "http://127.0.0.1:1/k8s/v1.34.3/");
 }
+
+#[test]
+fn a_token_gets_its_own_pools_credential_and_none_from_after_its_revocation() {
+    const ROTATE: &str = "hostplane.dev/rotate-join";
+    let site = Site::new();
+    let mirror = site.prepare_kubernetes();
+    site.put_settings(&hostplane_api::workers::ClusterSettings {
+        has_pool_credentials: true,
+        ..mirror.settings()
+    });
+    let put_credential = |generation: &str| {
+        let (name, kubeconfig) =
+            ("bootstrap-kubeconfig-a", site.issue_bootstrap_credential(Duration::from_hours(1)));
+        let own = format!("{kubeconfig}# of pool a, {generation}\n");
+        let secret = json!({ "metadata": { "name": name, "annotations": { ROTATE: generation } }, "stringData": { "kubeconfig": own } });
+        if site.api.get(&site.path(kinds::SECRET, name)).is_some() {
+            site.api.patch(&site.path(kinds::SECRET, name), &secret);
+        } else {
+            site.api.create(&site.path(kinds::SECRET, ""), &secret);
+        }
+    };
+    put_credential("0");
+    let (old, server) = (site.add_pool("a", ""), site.start());
+    let credential = |token: &str| {
+        file_in(
+            &serde_json::from_str(&server.payload(token)).unwrap(),
+            "/etc/kubernetes/bootstrap-kubeconfig",
+        )
+    };
+    assert_contains(credential(&old), "of pool a, 0");
+
+    put_credential("7");
+    site.failure("a", "to agree on");
+    assert_contains(credential(&old), "of pool a, 0");
+    let revocation = json!({ "metadata": { "annotations": { ROTATE: "7" } }, "stringData": { "token": "new", "old_token": "" } });
+    site.api.patch(&site.path(kinds::SECRET, &crate::support::ignition::token_secret("a")), &revocation);
+    assert_contains(credential("new"), "of pool a, 7");
+    assert_eq!(server.fetch(&old).0, 511);
+}

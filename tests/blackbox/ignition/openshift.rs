@@ -17,7 +17,6 @@ use tar::EntryType;
 
 use super::validated;
 use crate::support::ignition::{Site, file_in, token_secret};
-use crate::support::process::tool;
 use crate::support::registry::{Image, Layer, OWN_ARCHITECTURE, Pushed, REGISTRY, Release, digest};
 use crate::support::{assert_contains, error_of, example, splice, stdout_of, wait_for, wait_until};
 
@@ -30,9 +29,8 @@ const CONDITION: &str = "IgnitionServerValidReleaseInfo";
 static CURRENT: LazyLock<Pushed> = LazyLock::new(|| REGISTRY.push_release(&release("4.21.3")));
 
 fn release(version: &str) -> Release {
-    static PYTHON: LazyLock<String> =
-        LazyLock::new(|| stdout_of(tool("python3").args(["-c", "import sys; print(sys.executable)"])));
-    let script = format!("#!{}VERSION = {version:?}\n{}", *PYTHON, include_str!("stand_in.py"));
+    // The system's, since the programs can read nothing in a home folder.
+    let script = format!("#!/usr/bin/python3\nVERSION = {version:?}\n{}", include_str!("stand_in.py"));
     let programs = |names: &[&str]| {
         names.iter().fold(Layer::default(), |layer, name| layer.file(&format!("usr/bin/{name}"), &script))
     };
@@ -77,7 +75,7 @@ fn site() -> Site {
 
 fn command(site: &Site) -> Command {
     let mut command = site.command();
-    command.arg("--feature-gate-manifest=gate.yaml").env("STAND_IN_PIDS", site.folder.path().join("pids"));
+    command.arg("--feature-gate-manifest=gate.yaml");
     command
 }
 
@@ -92,8 +90,10 @@ fn folders(site: &Site, prefix: &str) -> Vec<PathBuf> {
 /// The first hung program, and its own child.
 fn hung_processes(site: &Site) -> Vec<String> {
     wait_for("a program to hang", || {
-        let pids =
-            fs::read_to_string(site.folder.path().join("pids")).ok().filter(|pids| pids.ends_with('\n'))?;
+        let mut files = folders(site, "get-payload")
+            .into_iter()
+            .flat_map(|work| fs::read_to_string(work.join("tmp/pids")));
+        let pids = files.find(|pids| pids.ends_with('\n'))?;
         Some(pids.lines().take(2).map(String::from).collect())
     })
 }

@@ -8,6 +8,7 @@ checks its input files. The payload is a list of all that reached the last step.
 import base64
 import json
 import os
+import socket
 import ssl
 import subprocess
 import sys
@@ -36,6 +37,22 @@ def bootstrap_flags(paths: dict[str, str], others: list[str]) -> dict[str, str]:
         expect((flags.pop(flag, None), (WORK / path).exists()), (str(WORK / path), True))
     expect(sorted(flags), sorted(others))
     return flags
+
+
+def expect_confinement() -> None:
+    """The server's key and kubeconfig lie above the work folder, and its environment names them."""
+    expect(sorted(set(os.environ) - {"LC_CTYPE"}), ["HOME", "PATH", "TMPDIR"])
+    attempts = [
+        lambda: (WORK.parent.parent / "gate.yaml").read_bytes(),
+        lambda: Path(f"/proc/{os.getppid()}/environ").read_bytes(),
+        lambda: (WORK / "tmp/link").symlink_to("/"),
+    ]
+    for number, attempt in enumerate(attempts):
+        try:
+            attempt()
+        except (PermissionError, FileNotFoundError):
+            continue
+        sys.exit(f"attempt {number} got out of the sandbox")
 
 
 def render() -> None:
@@ -127,16 +144,20 @@ def server(refuses: bool) -> None:
             self.end_headers()
             self.wfile.write(payload)
 
-    with TCPServer(("127.0.0.1", int(ports["secure-port"])), Handler):
-        TCPServer(("127.0.0.1", int(ports["insecure-port"])), Handler).serve_forever()
+    # On every address, as the real one listens.
+    secure, plain = (TCPServer(("", int(port)), Handler) for port in (ports["secure-port"], ports["insecure-port"]))
+    for listener in (secure, plain):
+        expect(listener.socket.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16), b"lo\0")
+    plain.serve_forever()
 
 
 def main() -> None:
+    expect_confinement()
     config = (WORK / "mcc/custom.yaml").read_text().splitlines()
     if f"{NAME}: hang" in config:
         helper = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
         print("stuck", flush=True)
-        with open(Path(os.environ["STAND_IN_PIDS"]), "a") as pids:
+        with open(WORK / "tmp/pids", "a") as pids:
             pids.write(f"{os.getpid()}\n{helper.pid}\n")
         time.sleep(600)
     if f"{NAME}: fail" in config:

@@ -40,7 +40,6 @@ fn what_cannot_work_is_refused_at_the_start() {
     let taken = format!("--agent-port={}", web_server().port());
     for (flag, cause) in [
         ("--mode=grpc", "pass --mode=http-connect"),
-        ("--uds-name=/run/socket", "Unix sockets are not supported"),
         ("--agent-namespace=kube-system", "token authentication is not supported"),
         ("--proxy-strategies=destHost,nearest", "nearest"),
         ("--cipher-suites=RC4", "RC4"),

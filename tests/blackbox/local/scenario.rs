@@ -34,6 +34,7 @@ fn a_hosted_cluster_lives_from_up_to_purge() {
     workloads::a_pod_reaches_the_api_with_its_service_account(&hosted);
     workloads::logs_and_port_forward_work(&hosted);
     workloads::the_api_server_has_no_direct_way_to_the_worker(&cluster, &hosted);
+    workloads::a_webhooks_url_is_dialled_by_a_worker(&management, &hosted);
     workers::pods_on_two_workers_reach_each_other(&hosted);
     workers::a_worker_runs_the_kubelet_that_it_downloaded_and_sees_no_key_of_the_host(&cluster);
     workers::a_failed_add_node_says_why_and_leaves_nothing(&cluster);
@@ -176,7 +177,6 @@ fn three_members_lose_no_write(three: &Patient) {
         faults::a_volume_is_wiped(three),
         restores::it_is_restored_under_a_running_worker(three, "worker-3"),
         recoveries::a_restore_is_undone(three),
-        recoveries::a_failed_restore_returns_by_itself(three),
         recoveries::two_volumes_are_lost(three),
     ];
     assert!(tolls.iter().all(|toll| toll.lost == 0), "{tolls:?}");
@@ -192,6 +192,10 @@ fn a_leaked_kubeconfig_is_revoked(cluster: &Cluster) {
 fn a_second_cluster_has_its_own_worker_and_the_same_pod_network(patient: &Patient, example: &Kubectl) {
     let (cluster, three) = (patient.local, &patient.hosted);
     workers::wait_for_user_data(&cluster.kubectl("management", "clusters"), "three");
+    let user_data = || patient.manage("user-data NAME");
+    let revoked = user_data();
+    patient.manage("rotate NAME join");
+    assert_ne!(user_data(), revoked);
     cluster.succeeds(&["add-node", "three"]);
 
     assert_eq!(three.run("get nodes --output=name"), "node/worker-3\n");

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::cluster::{Cluster, Kubectl};
 use super::host;
 use crate::support::process::{Process, free_port, tool};
-use crate::support::{assert_contains, stdout_of};
+use crate::support::{assert_contains, stdout_of, wait_for};
 
 const HELLO: &str = "10.250.0.1:5000/hello";
 const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -92,4 +92,31 @@ pub fn the_api_server_has_no_direct_way_to_the_worker(cluster: &Cluster, hosted:
         assert_eq!(exit_code(api_server, address), NO_CONNECTION, "{address}");
         assert_eq!(exit_code(cluster.pid("management"), address), NO_CONNECTION, "{address}");
     }
+}
+
+/// The API server's pod reaches etcd's, and only a worker reaches the web pod.
+pub fn a_webhooks_url_is_dialled_by_a_worker(management: &Kubectl, hosted: &Kubectl) {
+    let answer = |address: String| {
+        let rule = json!({ "operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["podtemplates"] });
+        let hook = json!({
+            "name": "probe.example.test", "clientConfig": { "url": format!("https://{address}/") }, "rules": [rule],
+            "sideEffects": "None", "admissionReviewVersions": ["v1"], "timeoutSeconds": 8,
+        });
+        let kind = "ValidatingWebhookConfiguration";
+        hosted.apply(&json!({ "apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": { "name": "probe" }, "webhooks": [hook] }));
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let template = json!({ "spec": { "containers": [{ "name": "a", "image": HELLO }] } });
+        let object = json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": "a" }, "template": template });
+        std::fs::write(&file, object.to_string()).unwrap();
+        let create =
+            || hosted.command("create --dry-run=server --filename").arg(file.path()).output().unwrap().stderr;
+        wait_for("the webhook's call", || {
+            String::from_utf8(create()).ok().filter(|said| said.contains(&address))
+        })
+    };
+    let web = answer(format!("{}:8080", web_pod(hosted)["status"]["podIP"].as_str().unwrap()));
+    assert!(web.contains("HTTP response to HTTPS") || web.contains("tls:"), "{web}");
+    let etcd = answer(format!("{}:2379", management.run("get pod etcd-0 --output=jsonpath={.status.podIP}")));
+    assert!(!etcd.contains("x509") && !etcd.contains("tls:"), "{etcd}");
+    hosted.run("delete validatingwebhookconfiguration probe");
 }

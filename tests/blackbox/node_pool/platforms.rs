@@ -342,11 +342,16 @@ fn kubevirt() {
 #[test]
 fn agent() {
     let site = Site::new(Fleet::new(), kinds::AGENT_MACHINE_TEMPLATE, &other_platform(), &json!({}));
-    assert_eq!(site.machine_of(&json!({ "platform": { "type": "Agent" } })), json!({}));
+    let confined = |mut machine: Value| {
+        let label = &mut machine["agentLabelSelector"]["matchLabels"]["hostplane.dev/agent-namespace"];
+        *label = site.scene.fleet.namespace.as_str().into();
+        machine
+    };
+    assert_eq!(site.machine_of(&json!({ "platform": { "type": "Agent" } })), confined(json!({})));
     let expressions = json!([{ "key": "zone", "operator": "In", "values": ["a"] }]);
     let agent =
         json!({ "agentLabelSelector": { "matchLabels": { "rack": "1" }, "matchExpressions": expressions } });
-    assert_eq!(site.machine_of(&json!({ "platform": { "type": "Agent", "agent": agent } })), agent);
+    assert_eq!(site.machine_of(&json!({ "platform": { "type": "Agent", "agent": agent } })), confined(agent));
     assert_eq!(site.scene.pool().condition("ValidPlatformImage"), None);
 }
 

@@ -1,5 +1,6 @@
 //! The proxies, with the real tunnel behind them and a real API server as the guest.
 
+mod egress_guard;
 mod https;
 mod kubernetes_default;
 mod names;
@@ -37,7 +38,7 @@ fn command(name: &str, tunnel: &Tunnel) -> Command {
     let mut command = hostplane();
     command.arg0(name).arg("run").env("KUBECONFIG", &PLAIN.admin_kubeconfig).env("HOSTPLANE_LOG", "debug");
     command.args(["--konnectivity-hostname=localhost", "--konnectivity-port", &tunnel.port().to_string()]);
-    command.arg("--ca-cert-path").arg(tunnel.pki.ca()).arg("--bind-address=127.0.0.1");
+    command.arg("--ca-cert-path").arg(tunnel.pki.ca());
     command.arg("--tls-cert-path").arg(tunnel.pki.client_certificate());
     command.arg("--tls-key-path").arg(tunnel.pki.client_key());
     command

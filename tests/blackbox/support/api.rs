@@ -33,7 +33,7 @@ impl Api {
         let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
         let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
         match self.runtime.block_on(self.client.request_text(request.body(body).unwrap())) {
-            Ok(text) => Ok(serde_json::from_str(&text).unwrap_or(text.into())),
+            Ok(text) => Ok(hostplane_runtime::json::answer(&text).unwrap_or(text.into())),
             Err(kube::Error::Api(status)) => Err(Refusal { code: status.code, message: status.message }),
             Err(error) => Err(Refusal { code: 0, message: error.to_string() }),
         }

@@ -26,6 +26,7 @@ const ADD_ONS: &[&Kind] = &[
     kinds::ROUTE,
     kinds::SERVICE_MONITOR,
     kinds::AUTOSCALER,
+    kinds::AGENT,
     kinds::AGENT_CLUSTER,
     kinds::AGENT_MACHINE_TEMPLATE,
     kinds::AWS_CLUSTER,
@@ -99,7 +100,7 @@ impl Server {
             OURS.iter().for_each(|kind| _ = server.define_real(kind));
         }
         // With `PLAIN`, tests see what the operator does where admission is bypassed.
-        let policies = (!add_ons.is_empty()).then_some("admission.yaml");
+        let policies = ["admission.yaml", "privileges.yaml"].into_iter().filter(|_| !add_ons.is_empty());
         for file in ["crds.yaml", "../priority-classes/priority-classes.yaml"].into_iter().chain(policies) {
             stdout_of(server.kubectl().args(["apply", "-f"]).arg(project_file("deploy/operator").join(file)));
         }

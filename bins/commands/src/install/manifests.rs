@@ -20,11 +20,12 @@ const KINDS: [&Kind; 9] = [
     kinds::CLUSTER_ROLE_BINDING,
     kinds::DEPLOYMENT,
 ];
-const FILES: [&str; 5] = [
+const FILES: [&str; 6] = [
     include_str!("../../../../deploy/operator/admission.yaml"),
     include_str!("../../../../deploy/priority-classes/priority-classes.yaml"),
     include_str!("../../../../deploy/operator/namespace.yaml"),
     include_str!("../../../../deploy/operator/rbac.yaml"),
+    include_str!("../../../../deploy/operator/privileges.yaml"),
     include_str!("../../../../deploy/operator/deployment.yaml"),
 ];
 

@@ -7,6 +7,8 @@ use hostplane_reconcile::object::Fields;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::serving::joining::PROVEN_POOL;
+
 /// An annotation with the [`Record`].
 const RECORD: &str = "hostplane.dev/from-pool";
 /// The record's hash. A kubelet can edit its Node's annotations, and could make us remove an
@@ -30,11 +32,20 @@ impl Record {
 
     fn of(wanted: &PoolSettings) -> Self {
         Self {
-            // The pool's own label stays when the Machine goes.
-            labels: wanted.labels.keys().filter(|key| *key != NODE_POOL).cloned().collect(),
+            // The pool's own labels stay when the Machine goes.
+            labels: wanted
+                .labels
+                .keys()
+                .filter(|key| ![NODE_POOL, PROVEN_POOL].contains(&key.as_str()))
+                .cloned()
+                .collect(),
             taints: wanted.taints.iter().map(|taint| (taint.key.clone(), taint.effect)).collect(),
         }
     }
+}
+
+pub fn is_sealed(node: &Value) -> bool {
+    node.label(SEAL).is_some()
 }
 
 fn seal(record: &str) -> String {

@@ -4,6 +4,7 @@ mod count;
 mod marks;
 mod versions;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use hostplane_api::workers::{MACHINE_LABEL_PREFIX, MACHINE_TAINTS, NODE_POOL, Po
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, kinds};
 use hostplane_release::Profile;
+use parking_lot::Mutex;
 use serde_json::Value;
 
 pub use self::count::NodeCount;
@@ -19,15 +21,21 @@ pub use self::versions::KubeletVersions;
 use crate::board::Remark;
 use crate::context::{Context, Permit};
 use crate::controllers::GuestController;
+use crate::serving::joining::{self, PROVEN_POOL};
 
 /// Cluster API puts it on a Node.
 const MACHINE_OF_NODE: &str = "cluster.x-k8s.io/machine";
 
-pub struct Nodes(Arc<Context>);
+/// Beyond this many names, those without a Node are forgotten.
+const MOST_REMEMBERED: usize = 20_000;
+
+/// With the pool of each node's credential, if that has one. A kubelet whose Node was deleted registers
+/// again without a new request, so a name stays after its Node.
+pub struct Nodes(Arc<Context>, Mutex<BTreeMap<String, Option<String>>>);
 
 impl GuestController for Nodes {
     fn new(context: Arc<Context>) -> Self {
-        Self(context)
+        Self(context, Mutex::default())
     }
 
     fn affected_from_outside(context: &Context, kind: &'static Kind, object: &Value) -> Vec<Subject> {
@@ -45,11 +53,25 @@ impl Reconciler for Nodes {
     const NAME: &'static str = "node";
 
     fn watches(&self) -> Vec<Watch> {
-        vec![Watch::all(kinds::NODE)]
+        let requests = (self.0.profile == Profile::Kubernetes).then_some(kinds::SIGNING_REQUEST);
+        requests.into_iter().chain([kinds::NODE]).map(Watch::all).collect()
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, node: &Value) -> Vec<Subject> {
-        vec![Subject::of(node)]
+    fn affected(&self, guest: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+        let proof = match kind == kinds::NODE {
+            true => object.label(PROVEN_POOL).map(|pool| (object.name().to_owned(), Some(pool.to_owned()))),
+            false => joining::outcome(object),
+        };
+        let name = proof
+            .as_ref()
+            .map(|(name, _)| name.clone())
+            .or((kind == kinds::NODE).then(|| object.name().into()));
+        let mut proofs = self.1.lock();
+        if proofs.len() >= MOST_REMEMBERED {
+            proofs.retain(|name, _| guest.root().has(&kinds::NODE.named(name)));
+        }
+        proofs.extend(proof);
+        name.map(|name| Subject::new("", name)).into_iter().collect()
     }
 
     async fn reconcile(&self, guest: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
@@ -86,11 +108,33 @@ impl Nodes {
 
     /// `None` for a Node of no pool, or of one that is gone. It stays as it is.
     fn wanted(&self, node: &Value) -> anyhow::Result<Option<PoolSettings>> {
-        if let Some(machine) = self.machine(node) {
-            return of_machine(&machine).map(Some);
-        }
-        let Some(pool) = node.label(NODE_POOL) else { return Ok(None) };
-        self.0.settings(&PoolSettings::config_map(pool))
+        let (claimed, joined) = (node.label(NODE_POOL), self.1.lock().get(node.name()).cloned());
+        let proven = node.label(PROVEN_POOL).map(String::from).or(joined.clone().flatten());
+        // A kubelet chooses its provider ID, and so its Machine.
+        let of_machine = self.machine(node).as_ref().map(of_machine).transpose()?;
+        let of_machine =
+            of_machine.filter(|wanted| proven.is_none() || wanted.labels.get(NODE_POOL) == proven.as_ref());
+        let (pool, wanted) = match (of_machine, proven, claimed) {
+            (Some(wanted), ..) => (wanted.labels.get(NODE_POOL).cloned(), Some(wanted)),
+            (None, Some(pool), _) => (Some(pool.clone()), self.0.settings(&PoolSettings::config_map(&pool))?),
+            (None, None, None) => return Ok(None),
+            // Its credential is of no pool, or it was given this one's labels before there were proofs.
+            (None, None, Some(pool)) if joined.is_some() || marks::is_sealed(node) => {
+                (Some(pool.into()), self.0.settings(&PoolSettings::config_map(pool))?)
+            }
+            (None, None, Some(pool)) => {
+                anyhow::bail!(
+                    "nothing shows that Node {} is of pool {pool}; if it is, label it {PROVEN_POOL}={pool}",
+                    node.name()
+                )
+            }
+        };
+        Ok(wanted.map(|mut wanted: PoolSettings| {
+            wanted.labels.extend(
+                pool.iter().flat_map(|pool| [NODE_POOL, PROVEN_POOL].map(|key| (key.into(), pool.clone()))),
+            );
+            wanted
+        }))
     }
 
     /// A kubelet can write its Node's annotation, so that only saves the search.

@@ -95,7 +95,7 @@ async fn send(
         http::Request::builder().method(method).uri(path).header("content-type", "application/json");
     let request = request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())?;
     match tokio::time::timeout(TIMEOUT, client.request_text(request)).await {
-        Ok(Ok(text)) => serde_json::from_str(&text).map_err(|_| RequestError::NotJson),
+        Ok(Ok(text)) => hostplane_runtime::json::answer(&text).map_err(|_| RequestError::NotJson),
         Ok(Err(kube::Error::Api(status))) => {
             // Only the cause names the budget.
             let cause = status.details.iter().flat_map(|details| &details.causes).next();

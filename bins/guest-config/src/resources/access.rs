@@ -8,17 +8,17 @@ use super::SYSTEM_NAMESPACE;
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// The roles are Kubernetes' own. Its controller manager approves a client certificate for whoever
-/// holds the matching one.
+/// holds the matching one. Newcomers have none, since it would approve any node's name for them.
 pub fn plan() -> Component {
     let named = |kind, name| json!({ "apiGroup": RBAC, "kind": kind, "name": name });
-    let (newcomers, nodes) = (named("Group", "system:bootstrappers"), named("Group", "system:nodes"));
-    let requests = |sort| format!("system:certificates.k8s.io:certificatesigningrequests:{sort}");
+    let (newcomers, nodes) = (named("Group", hostplane_api::join::GROUP), named("Group", "system:nodes"));
+    let renewal = "system:certificates.k8s.io:certificatesigningrequests:selfnodeclient";
     let api_server = named("User", "system:kube-apiserver");
 
     let mut component = Component::new(ComponentName("access"));
     component.add(binding("create-csrs-for-bootstrapping", "system:node-bootstrapper", &newcomers));
-    component.add(binding("hostplane:node-bootstrap-approval", &requests("nodeclient"), &newcomers));
-    component.add(binding("system-bootstrap-node-renewal", &requests("selfnodeclient"), &nodes));
+    component.unwanted.push(kinds::CLUSTER_ROLE_BINDING.named("hostplane:node-bootstrap-approval"));
+    component.add(binding("system-bootstrap-node-renewal", renewal, &nodes));
     component.add(binding("hostplane:kubelet-api", "system:kubelet-api-admin", &api_server));
     component
 }

@@ -1,5 +1,6 @@
-//! Approval of the kubelets' serving certificates, which Kubernetes leaves to others.
+//! Approval of the kubelets' serving certificates, which Kubernetes leaves to others, and of their first client ones.
 
+pub mod joining;
 mod names;
 mod request;
 
@@ -50,7 +51,7 @@ impl Reconciler for ServingCertificates {
     fn affected(&self, _: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
         match kind == kinds::NODE {
             true => whole_guest(self.has_pending.load(Ordering::Relaxed)),
-            false => whole_guest(object["spec"]["signerName"] == SIGNER),
+            false => whole_guest(is_for_us(object)),
         }
     }
 
@@ -60,24 +61,30 @@ impl Reconciler for ServingCertificates {
             Permit::Withheld(until) => return Ok(until),
         };
         let mut pending = guest.root().list(kinds::SIGNING_REQUEST);
-        pending.retain(|request| {
-            request["spec"]["signerName"] == SIGNER && request["status"]["conditions"].items().is_empty()
-        });
+        pending.retain(|request| is_for_us(request) && request["status"]["conditions"].items().is_empty());
         self.has_pending.store(!pending.is_empty(), Ordering::Relaxed);
         if pending.is_empty() {
             self.context.board.post(Self::NAME, Vec::new());
             return Ok(None);
         }
         let Some(reserved) = self.reserved(&control_plane).await? else { return Ok(None) };
+        let generation = self.context.cluster_settings()?.unwrap_or_default().join_generation;
         let claims = Claims::of(&guest.root().list(kinds::NODE));
 
         let (mut remarks, mut outcome) = (Vec::new(), Ok(Some(RECHECK)));
         for object in &pending {
-            let verdict = match request::check(&object["spec"]) {
-                Ok(request) => claims.judge(&request, &reserved),
-                Err(error) => Verdict::Deny(error.to_string()),
+            let is_joining = joining::is_newcomers(object);
+            let verdict = match is_joining {
+                true => joining::judge(&object["spec"], generation, guest.root()),
+                false => request::check(&object["spec"]).map_or_else(
+                    |error| Verdict::Deny(error.to_string()),
+                    |request| claims.judge(&request, &reserved),
+                ),
             };
             let (decision, reason, message) = match verdict {
+                Verdict::Approve if is_joining => {
+                    ("Approved", "NodeJoins", "no live Node has this name".into())
+                }
                 Verdict::Approve => {
                     ("Approved", "NodeAddresses", "every name is an address of the node".into())
                 }
@@ -119,6 +126,10 @@ impl ServingCertificates {
         api_server.extend(resolved.addresses.into_iter().map(Name::Address));
         Ok(Some(Reserved { api_server, service_networks: service_networks(control_plane)? }))
     }
+}
+
+fn is_for_us(request: &Value) -> bool {
+    request["spec"]["signerName"] == SIGNER || joining::is_newcomers(request)
 }
 
 fn is_overdue(request: &Value) -> bool {

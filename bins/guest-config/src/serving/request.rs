@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::object::{Fields, is_dns_name};
 use serde_json::Value;
 use x509_parser::cri_attributes::ParsedCriAttribute;
 use x509_parser::prelude::{
@@ -41,17 +41,32 @@ pub fn check(spec: &Value) -> anyhow::Result<Request> {
     );
 
     let der = decode(spec["request"].text())?;
-    let request = match X509CertificationRequest::from_der(&der) {
-        Ok(([], request)) => request,
-        _ => bail!("the request is not PKCS#10"),
-    };
-    request.verify_signature().map_err(|_| anyhow!("the request's signature is not valid"))?;
+    let request = parse(&der)?;
     let subject = &request.certification_request_info.subject;
     ensure!(is_only(subject.iter_common_name(), user), "the common name must be {user:?}");
     ensure!(is_only(subject.iter_organization(), NODES), "the organization must be {NODES:?}");
     let names = names(&request)?;
     ensure!(!names.is_empty(), "the request names no host or address");
     Ok(Request { node: node.into(), names })
+}
+
+/// The node for which a newcomer asks a client certificate. The signer checks the usages and extensions.
+pub fn joining_node(spec: &Value) -> anyhow::Result<String> {
+    let der = decode(spec["request"].text())?;
+    let subject = parse(&der)?.certification_request_info.subject;
+    ensure!(is_only(subject.iter_organization(), NODES), "the organization must be {NODES:?}");
+    let name = subject.iter_common_name().next().and_then(|name| name.as_str().ok());
+    let name = name.filter(|name| is_only(subject.iter_common_name(), name));
+    let node = name.and_then(|name| name.strip_prefix("system:node:")).filter(|node| is_dns_name(node));
+    node.map(Into::into).context("the common name must be system:node:NAME")
+}
+
+fn parse(der: &[u8]) -> anyhow::Result<X509CertificationRequest<'_>> {
+    let Ok(([], request)) = X509CertificationRequest::from_der(der) else {
+        bail!("the request is not PKCS#10")
+    };
+    request.verify_signature().map_err(|_| anyhow!("the request's signature is not valid"))?;
+    Ok(request)
 }
 
 /// The signer reads the first block that it understands, so there must be no other.

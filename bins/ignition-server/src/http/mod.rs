@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Context;
+use hostplane_runtime::connections::Connections;
 use hostplane_runtime::server::listen;
 use hostplane_runtime::tls::{self, Identity, Reloading};
 use hyper::server::conn::http1;
@@ -23,7 +24,6 @@ use tokio_rustls::TlsAcceptor;
 pub use self::answers::Answers;
 use crate::Flags;
 
-/// Open ones. As many again wait in the kernel's queue.
 const MAX_CONNECTIONS: u16 = 2048;
 const MAX_HEADER_BYTES: usize = 16 << 10;
 /// For all that happens before a client has shown a live token.
@@ -51,6 +51,7 @@ impl Listener {
     /// After `stop`, lets the open connections finish.
     pub async fn serve(self, answers: Answers, stop: impl Future<Output = ()>) {
         let (answers, mut stop, mut open) = (Arc::new(answers), pin!(stop), JoinSet::new());
+        let connections = Connections::new(MAX_CONNECTIONS.into());
         tracing::info!(
             address = self.socket.local_addr().ok().map(|address| address.to_string()),
             "listening"
@@ -59,8 +60,11 @@ impl Listener {
             tokio::select! {
                 () = &mut stop => break,
                 Some(_) = open.join_next() => {}
-                accepted = self.socket.accept(), if open.len() < MAX_CONNECTIONS.into() => match accepted {
-                    Ok((stream, _)) => drop(open.spawn(converse(stream, self.tls.current().into(), answers.clone()))),
+                accepted = self.socket.accept() => match accepted {
+                    Ok((stream, peer)) => {
+                        let exchange = converse(stream, self.tls.current().into(), answers.clone());
+                        open.spawn(connections.admit(peer.ip()).hold(exchange));
+                    }
                     Err(error) => {
                         tracing::warn!(%error, "cannot accept a connection");
                         sleep(Duration::from_secs(1)).await;

@@ -6,6 +6,7 @@ mod credential;
 use std::collections::BTreeSet;
 
 use anyhow::{Context, ensure};
+use hostplane_api::join::{self, ROTATE_JOIN};
 use hostplane_api::workers::token::ARCH;
 use hostplane_api::workers::{ClusterSettings, NODE_POOL, PoolSettings, SETTINGS_ENTRY};
 use hostplane_ignition::{Download, Worker};
@@ -38,7 +39,7 @@ impl Inputs {
         let arch = arch.with_context(|| {
             format!("the token Secret's entry {ARCH} is none of {}", ARCHITECTURES.join(", "))
         })?;
-        let (cluster, credential) = (objects.cluster()?, objects.credential()?);
+        let (cluster, credential) = (objects.cluster()?, objects.credential(secret)?);
         ensure!(
             Timestamp::now() < credential.expires,
             "the bootstrap credential expired at {}",
@@ -83,7 +84,7 @@ pub fn essentials(namespace: Namespace, secret: &TokenSecret) -> [Option<Digest>
     let objects = Objects(namespace);
     let values = [
         Ok(secret.entry(ARCH).to_vec()),
-        objects.credential().map(|credential| credential.cluster.to_string().into()),
+        objects.credential(secret).map(|credential| credential.cluster.to_string().into()),
         objects.client_ca().map(Into::into),
         objects.cluster().and_then(|cluster| Ok(serde_json::to_vec(&objects.ssh_keys(&cluster)?)?)),
         pool(secret).and_then(|pool| Ok(serde_json::to_vec(&objects.pool(&pool)?.taints)?)),
@@ -126,10 +127,16 @@ impl Objects<'_> {
         self.settings(&PoolSettings::config_map(name))
     }
 
-    fn credential(&self) -> anyhow::Result<Credential> {
-        let name = "bootstrap-kubeconfig";
-        Credential::read(self.text(kinds::SECRET, name, "kubeconfig")?)
-            .with_context(|| format!("Secret {name}"))
+    fn credential(&self, token: &TokenSecret) -> anyhow::Result<Credential> {
+        let is_of_pool = self.cluster()?.has_pool_credentials;
+        let name = if is_of_pool { join::kubeconfig_of(&pool(token)?) } else { join::KUBECONFIG.into() };
+        let text = self.text(kinds::SECRET, &name, "kubeconfig")?;
+        let secret = self.0.get(&kinds::SECRET.named(&name)).unwrap_or_default();
+        ensure!(
+            secret.annotation(ROTATE_JOIN).is_none_or(|generation| generation == token.generation()),
+            "waiting for Secret {name} and the token Secret to agree on {ROTATE_JOIN}"
+        );
+        Credential::read(text).with_context(|| format!("Secret {name}"))
     }
 
     fn client_ca(&self) -> anyhow::Result<String> {

@@ -15,6 +15,7 @@ use tokio::time::timeout;
 use super::folders::Work;
 use super::output::Scrubber;
 use super::release::Program;
+use super::sandbox::{self, Network};
 
 const KEPT_BYTES: usize = 16 << 10;
 /// For a killed program to end and close its output.
@@ -49,12 +50,11 @@ impl Child {
             let (reader, writer) = io::pipe()?;
             let pipe = pipe::Receiver::from_owned_fd(reader.into())?;
             let mut command = Command::new(work.path("bin").join(name));
-            command
-                .args(arguments)
-                .current_dir(work.path(folder))
-                .env("TMPDIR", work.path("tmp"))
-                .process_group(0);
-            let process = command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn()?;
+            command.args(arguments).current_dir(work.path(folder)).process_group(0);
+            command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+            let network =
+                if matches!(program, Program::Server) { Network::Loopback } else { Network::OfThePod };
+            let process = sandbox::spawn(command, work.root(), network)?;
             let group = process.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
             Ok(Self { name, process, group, output: Output { pipe, tail: Vec::new() }, scrubber })
         };

@@ -6,8 +6,10 @@ mod condition;
 mod folders;
 mod images;
 mod inputs;
+mod loopback;
 mod output;
 mod release;
+mod sandbox;
 mod serve;
 mod slots;
 

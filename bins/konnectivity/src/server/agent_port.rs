@@ -29,7 +29,10 @@ type Call = (Request<RecvStream>, SendResponse<Frame>);
 pub async fn serve(server: Arc<Server>, socket: TcpStream) {
     let peer = socket.peer_addr().map(|address| address.to_string()).unwrap_or_default();
     let outcome = async {
-        let (mut http2, call) = within(HANDSHAKE_TIMEOUT, "an agent's call", accept(&server, socket)).await?;
+        let place = server.strangers.admit(socket.peer_addr()?.ip());
+        let accepted =
+            place.hold(within(HANDSHAKE_TIMEOUT, "an agent's call", accept(&server, socket))).await;
+        let Some((mut http2, call)) = accepted.transpose()? else { return Ok(()) };
         let pings = http2.ping_pong().context("cannot send pings")?;
         let mut answering = std::pin::pin!(answer(&server, call, pings));
         let outcome = tokio::select! {

@@ -15,12 +15,15 @@ pub struct Flags {
     #[arg(long, default_value = "grpc", hide_default_value = true)]
     mode: String,
 
-    /// The certificate shown to CONNECT clients
-    #[arg(long, value_name = "FILE")]
-    pub(super) server_cert: PathBuf,
+    /// Take CONNECT requests on this Unix socket, without TLS, and open no port for them
+    #[arg(long, value_name = "FILE", default_value = "", hide_default_value = true)]
+    pub(super) uds_name: String,
+    /// The certificate shown to CONNECT clients on the port
+    #[arg(long, value_name = "FILE", required_unless_present = "uds_name")]
+    pub(super) server_cert: Option<PathBuf>,
     /// Its key
-    #[arg(long, value_name = "FILE")]
-    pub(super) server_key: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "uds_name")]
+    pub(super) server_key: Option<PathBuf>,
     /// Admit only clients with a certificate from these authorities
     #[arg(long, value_name = "FILE", default_value = "")]
     pub(super) server_ca_cert: String,
@@ -84,8 +87,9 @@ pub struct Flags {
     /// Upstream uses it only in gRPC mode.
     #[arg(long, hide = true, value_parser = parse_duration)]
     frontend_keepalive_time: Option<Duration>,
-    #[arg(long, hide = true, default_value = "")]
-    uds_name: String,
+    /// A socket that an earlier process left is always replaced.
+    #[arg(long, hide = true)]
+    delete_existing_uds_file: bool,
     #[arg(long, hide = true, default_value = "")]
     agent_namespace: String,
     #[arg(long, hide = true, default_value = "")]
@@ -103,7 +107,6 @@ impl Flags {
             "mode {:?} is not supported; pass --mode=http-connect",
             self.mode
         );
-        ensure!(self.uds_name.is_empty(), "--uds-name: Unix sockets are not supported; use --server-port");
         startup::refuse_tokens("--agent-namespace", &self.agent_namespace)?;
         startup::refuse_tokens("--agent-service-account", &self.agent_service_account)?;
         startup::refuse_tokens("--authentication-audience", &self.authentication_audience)

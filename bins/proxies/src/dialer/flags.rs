@@ -5,21 +5,15 @@ use hostplane_tunnel::Host;
 
 use crate::front::MetricsFlag;
 
-// What the two konnectivity proxies have in common. A doc comment would become their description.
+// How to reach a konnectivity server's port. A doc comment would become the programs' description.
 #[derive(clap::Args)]
-pub struct SharedFlags {
+pub struct TunnelFlags {
     /// The konnectivity server, and the name in its certificate
     #[arg(long, value_name = "HOST", default_value = "konnectivity-server-local")]
     pub konnectivity_hostname: Host,
     /// The konnectivity server's port
     #[arg(long, value_name = "PORT", default_value_t = 8090)]
     pub konnectivity_port: u16,
-    /// The port to listen on
-    #[arg(long, value_name = "PORT", default_value_t = 8090)]
-    serving_port: u16,
-    /// The address to listen on. Clients are not authenticated [default: all]
-    #[arg(long, value_name = "IP")]
-    bind_address: Option<IpAddr>,
     /// The authorities of the konnectivity server
     #[arg(long, value_name = "FILE", default_value = "/etc/konnectivity/proxy-ca/ca.crt")]
     pub ca_cert_path: PathBuf,
@@ -29,6 +23,19 @@ pub struct SharedFlags {
     /// Its key
     #[arg(long, value_name = "FILE", default_value = "/etc/konnectivity/proxy-client/tls.key")]
     pub tls_key_path: PathBuf,
+}
+
+// What the two konnectivity proxies have in common.
+#[derive(clap::Args)]
+pub struct SharedFlags {
+    #[command(flatten)]
+    pub tunnel: TunnelFlags,
+    /// The port to listen on
+    #[arg(long, value_name = "PORT", default_value_t = 8090)]
+    serving_port: u16,
+    /// The address to listen on, such as 0.0.0.0 for all. Clients are not authenticated.
+    #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
+    bind_address: IpAddr,
     /// Reach the APIs of AWS, Azure and IBM Cloud without the tunnel
     #[arg(long)]
     pub connect_directly_to_cloud_apis: bool,
@@ -38,7 +45,6 @@ pub struct SharedFlags {
 
 impl SharedFlags {
     pub fn listen_address(&self) -> String {
-        let host = self.bind_address.map(|ip| Host::from(ip).bracketed());
-        format!("{}:{}", host.unwrap_or_default(), self.serving_port)
+        format!("{}:{}", Host::from(self.bind_address).bracketed(), self.serving_port)
     }
 }

@@ -3,9 +3,9 @@
 mod cloud;
 mod dns;
 mod fallback;
-mod flags;
+pub mod flags;
 mod services;
-mod tunnel;
+pub mod tunnel;
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -64,7 +64,7 @@ impl Dialer {
     /// `users_proxies` are in the guest's network, whatever their names.
     pub async fn new(flags: &SharedFlags, names: Names, users_proxies: Vec<Host>) -> anyhow::Result<Self> {
         Ok(Self {
-            tunnel: Tunnel::new(flags)?,
+            tunnel: Tunnel::new(&flags.tunnel)?,
             cloud: flags
                 .connect_directly_to_cloud_apis
                 .then(|| Cloud::from_environment(users_proxies))

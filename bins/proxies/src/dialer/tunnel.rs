@@ -10,7 +10,7 @@ use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tokio_rustls::TlsConnector;
 
-use super::SharedFlags;
+use super::flags::TunnelFlags;
 
 /// For the connection and its handshake, and again for the answer to CONNECT.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -37,7 +37,7 @@ impl TunnelError {
 }
 
 impl Tunnel {
-    pub fn new(flags: &SharedFlags) -> anyhow::Result<Self> {
+    pub fn new(flags: &TunnelFlags) -> anyhow::Result<Self> {
         let identity = Identity { certificate: flags.tls_cert_path.clone(), key: flags.tls_key_path.clone() };
         let host = &flags.konnectivity_hostname;
         Ok(Self {

@@ -1,6 +1,6 @@
 //! `konnectivity-socks5-proxy`: SOCKS5 for clients that need to reach the guest's network.
 
-mod protocol;
+pub mod protocol;
 
 use std::sync::Arc;
 

@@ -176,12 +176,13 @@ fn defragmenter() -> Sidecar {
     Sidecar {
         name: DEFRAG,
         image: Image::EtcdDefrag,
-        command: Some(links::path(DEFRAG.0)),
+        command: vec![links::path(DEFRAG.0)],
         flags,
         files,
         ports: vec![DEFRAG_METRICS],
         alive: None,
         linger_seconds: None,
+        shares_tmp: false,
     }
 }
 

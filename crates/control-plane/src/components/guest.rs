@@ -2,6 +2,7 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{AvailabilityPolicy, LocalReference, PlatformKind};
+use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::upkeep::rotated;
 use hostplane_api::workers::{AddOn, ClusterSettings, SETTINGS_ENTRY};
 use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
@@ -86,7 +87,14 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         sidecars: Vec::new(),
         rights: RIGHTS,
         launcher: None,
-        annotations: Vec::new(),
+        // Once this pod is in place, no revoked credential gets a certificate.
+        annotations: config
+            .annotations
+            .upkeep
+            .rotate_join
+            .iter()
+            .map(|request| (ROTATE_JOIN, request.to_string()))
+            .collect(),
     };
     workload.add_to(&mut component, config, observed)?;
     Ok(component)
@@ -130,6 +138,12 @@ fn settings(config: &Config, observed: &Observed, component: &mut Component) -> 
             spec.platform.kind,
             PlatformKind::Aws | PlatformKind::Azure | PlatformKind::OpenStack | PlatformKind::PowerVs
         ),
+        has_pool_credentials: !annotations.user_manages_pki,
+        join_generation: annotations
+            .upkeep
+            .rotate_join
+            .filter(|_| !annotations.user_manages_pki)
+            .unwrap_or_default(),
         highly_available: spec.infrastructure_availability_policy
             == Some(AvailabilityPolicy::HighlyAvailable),
     }

@@ -1,7 +1,7 @@
 //! ignition-server, and the short-lived credential that it hands to new workers.
 
 use hostplane_api::FieldError;
-use hostplane_pki::Lifetime;
+use hostplane_api::join::{KUBECONFIG as BOOTSTRAP_KUBECONFIG, kubeconfig_of};
 use hostplane_reconcile::{Component, ComponentName, kinds};
 use hostplane_release::Image;
 
@@ -10,13 +10,12 @@ use super::{Observed, pki};
 use crate::Config;
 use crate::certificates::{BOOTSTRAP_CLIENT, IGNITION_SERVER, IGNITION_SIGNER};
 use crate::recipes::kubeconfig::{Kubeconfig, Scope};
-use crate::recipes::x509;
+use crate::recipes::{join, x509};
 use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Right, Workload, service};
 
 pub const NAME: ComponentName = ComponentName("ignition-server");
 pub const PORT: Port = Port { name: "https", number: crate::IGNITION_PORT };
 const METRICS: Port = Port { name: "metrics", number: 8080 };
-const BOOTSTRAP_KUBECONFIG: &str = "bootstrap-kubeconfig";
 
 const RIGHTS: &[Right] = &[
     ("", "secrets", "get list watch patch delete"),
@@ -26,6 +25,10 @@ const RIGHTS: &[Right] = &[
 
 pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldError> {
     let mut component = Component { needs: vec![infrastructure::NAME, pki::NAME], ..Component::new(NAME) };
+    // `plan` strikes out those of pools that exist.
+    component
+        .unwanted
+        .extend(observed.pools_with_credentials.iter().map(|pool| kinds::SECRET.named(kubeconfig_of(pool))));
     if config.ignition.is_none() {
         let own = [
             kinds::DEPLOYMENT,
@@ -47,13 +50,16 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         names.push(Entrance::Ignition.awaited_by(&mut component, observed).host);
         component.add(x509::authority(IGNITION_SIGNER));
         component.add(x509::leaf(config, IGNITION_SERVER, names));
-        // A machine that has just fetched it has at least half the lifetime to join.
-        let lifetime = Lifetime { validity: config.bootstrap_lifetime(), renew_at_fraction: Some(0.5) };
-        component.add(x509::leaf_lasting(lifetime, BOOTSTRAP_CLIENT, Vec::new()));
+        component.add(join::certificate(config, None).in_secret());
     }
-    let also_trusted = config.named_certificates().map(|(secret, _)| secret).collect();
-    let kubeconfig = Kubeconfig { also_trusted, ..Kubeconfig::new(api_server.url(), BOOTSTRAP_CLIENT) };
-    component.add(kubeconfig.in_secret(kinds::SECRET.named(BOOTSTRAP_KUBECONFIG), Scope::Bootstrap));
+    let kubeconfig = || {
+        let also_trusted = config.named_certificates().map(|(secret, _)| secret).collect();
+        Kubeconfig { also_trusted, ..Kubeconfig::new(api_server.url(), BOOTSTRAP_CLIENT) }
+    };
+    component.add(kubeconfig().in_secret(kinds::SECRET.named(BOOTSTRAP_KUBECONFIG), Scope::Bootstrap));
+    for pool in observed.pools.iter().filter(|_| !config.annotations.user_manages_pki) {
+        component.add(join::of_pool(config, pool, kubeconfig()));
+    }
 
     let (mut flags, mut files) = (Flags::default(), Files::default());
     flags.fix("addr", format!(":{}", PORT.number));
@@ -66,8 +72,9 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         flags,
         files,
         ports: vec![PORT, METRICS],
-        alive: Check::Https(PORT, "/healthz"),
-        ready: Check::Https(PORT, "/healthz"),
+        // Not on the published port, where anybody can crowd the probes.
+        alive: Check::Http(METRICS, "/healthz"),
+        ready: Check::Http(METRICS, "/readyz"),
         requests: Requests { cpu: "5m", memory: "16Mi" },
         priority: Priority::ControlPlane,
         highly_available_replicas: 2,

@@ -35,7 +35,7 @@ pub const WORKLOADS: [ComponentName; 6] =
     [etcd::NAME, api_server::NAME, controller_manager::NAME, scheduler::NAME, guest::NAME, ignition::NAME];
 
 /// Further programs in their pods.
-pub const SIDECARS: [ComponentName; 2] = [etcd::DEFRAG, tunnel::SERVER];
+pub const SIDECARS: [ComponentName; 3] = [etcd::DEFRAG, tunnel::SERVER, tunnel::GUARD];
 
 /// What a plan needs to know of the cluster, beyond the spec.
 #[derive(Default)]
@@ -54,6 +54,9 @@ pub struct Observed {
     pub admin_rotation: Option<String>,
     /// The rotations that every API server has loaded, for hosted-cluster-config-operator to finish.
     pub rotated: BTreeMap<String, String>,
+    pub pools: Vec<String>,
+    /// Also pools that are gone.
+    pub pools_with_credentials: Vec<String>,
     pub zone_spread: ZoneSpread,
     pub has_autoscalers: bool,
     /// Some pods have had another version than the spec's.
@@ -75,6 +78,7 @@ impl Observed {
 }
 
 pub fn plan(config: &Config, observed: &Observed) -> Result<Vec<Component>, Invalid> {
+    check_limited_containers(config)?;
     let components = [
         Some(infrastructure::plan(config, observed)),
         Some(etcd_pki::plan(config)),
@@ -139,6 +143,19 @@ fn check_names_are_free(config: &Config, components: &mut [Component]) -> Result
         component.unwanted.retain(|id| !in_use.contains(id));
     }
     Ok(())
+}
+
+/// Ignoring a misspelt name would leave the user believing that its limit holds.
+fn check_limited_containers(config: &Config) -> Result<(), FieldError> {
+    let programs = WORKLOADS.iter().chain(&SIDECARS).map(|name| name.0);
+    let known: Vec<_> = programs.chain(["availability-prober", "etcd-backup", "etcd-member"]).collect();
+    match config.annotations.memory_limits.containers().find(|name| !known.contains(name)) {
+        Some(name) => {
+            let field = crate::annotations::field(crate::limits::MEMORY_LIMITS);
+            Err(FieldError::new(field, format!("{name:?} is none of {}", known.join(", "))))
+        }
+        None => Ok(()),
+    }
 }
 
 fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {

@@ -15,6 +15,7 @@ use serde_json::Value;
 use super::is_quantity;
 use super::upkeep::Upkeep;
 use crate::components::{SIDECARS, WORKLOADS};
+use crate::limits::{MEMORY_LIMITS, MemoryLimits};
 use crate::node_ports;
 use crate::workload::{ExtraFlag, Priority};
 use crate::{BaseUrl, hypershift};
@@ -41,6 +42,7 @@ pub struct Annotations {
     pub priority_classes: BTreeMap<Priority, String>,
     /// By workload and container.
     pub requests: BTreeMap<(String, String), BTreeMap<String, String>>,
+    pub memory_limits: MemoryLimits,
     pub user_manages_pki: bool,
     pub dedicated_request_serving: bool,
     /// Further labels of the nodes that are dedicated to it.
@@ -79,6 +81,7 @@ impl Annotations {
             IMAGE_OVERRIDES => {
                 self.image_overrides = items(value).map(image_override).collect::<Result<_, _>>()?
             }
+            MEMORY_LIMITS => self.memory_limits = value.parse()?,
             SPREAD => {
                 ensure!(matches!(value, "required" | "preferred"), "expected required or preferred");
                 self.spread_is_optional = value == "preferred";

@@ -1,6 +1,7 @@
 //! The annotations that ask for upkeep.
 
 use anyhow::{Context, bail, ensure};
+use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::upkeep::{
     ETCD_MEMBERS, HIBERNATE, ROTATE_ADMIN, ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY,
 };
@@ -16,6 +17,7 @@ pub struct Upkeep {
     pub rotate_admin: Option<u64>,
     pub rotate_certificates: Option<u64>,
     pub rotate_encryption_key: Option<u64>,
+    pub rotate_join: Option<u64>,
     pub has_single_load_balancer: bool,
     update_mode: Option<&'static str>,
 }
@@ -39,6 +41,7 @@ impl Upkeep {
             ROTATE_ADMIN => self.rotate_admin = request()?,
             ROTATE_CERTIFICATES => self.rotate_certificates = request()?,
             ROTATE_ENCRYPTION_KEY => self.rotate_encryption_key = request()?,
+            ROTATE_JOIN => self.rotate_join = request()?,
             LOAD_BALANCER => {
                 ensure!(matches!(value, "single" | "each"), "expected single or each");
                 self.has_single_load_balancer = value == "single";

@@ -117,9 +117,11 @@ pub async fn report(report: &mut Report<'_>, workloads: &Workloads, front_door: 
         [ETCD_VOLUMES_KEPT, ETCD_WRITABLE, ETCD_CONSISTENT].contains(&&*condition.name)
             && condition.status == ConditionStatus::False
     };
-    let degraded = match (report.status.conditions.iter().find(is_endangered), &short[..]) {
-        (Some(danger), _) => Finding::new(true, danger.reason.clone(), &danger.message),
-        (None, []) => Finding { status: ConditionStatus::False, ..Finding::as_expected("") },
+    let danger = report.status.conditions.iter().find(is_endangered);
+    let degraded = match (danger, super::memory::recent_kill(report), &short[..]) {
+        (Some(danger), ..) => Finding::new(true, danger.reason.clone(), &danger.message),
+        (None, Some(kill), _) => kill,
+        (None, None, []) => Finding { status: ConditionStatus::False, ..Finding::as_expected("") },
         _ => Finding::new(true, "UnavailableReplicas", short.join("; ")),
     };
     report.set(Topic::Degraded, degraded);

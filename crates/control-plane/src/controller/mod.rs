@@ -8,6 +8,7 @@ pub mod components;
 mod gauges;
 pub mod keys;
 pub mod lifecycle;
+mod memory;
 mod observe;
 mod pin;
 pub mod pods;

@@ -2,7 +2,9 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{Endpoint, PublishedService, ServiceName};
+use hostplane_api::join;
 use hostplane_api::upkeep::HIBERNATE;
+use hostplane_api::workers::PoolSettings;
 use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{Namespace, kinds};
 use serde_json::Value;
@@ -19,7 +21,12 @@ use crate::{Config, Observed, node_ports, sre_metrics};
 pub fn for_plan(report: &Report, config: &Config) -> Observed {
     let (namespace, status) = (report.namespace, &report.status);
     let sre_metrics = namespace.get(&sre_metrics::config_map());
+    let after = |prefix: String, kind| {
+        namespace.names(kind).iter().filter_map(|name| name.strip_prefix(&prefix).map(String::from)).collect()
+    };
     let mut observed = Observed {
+        pools: after(PoolSettings::config_map(""), kinds::CONFIG_MAP),
+        pools_with_credentials: after(join::kubeconfig_of(""), kinds::SECRET),
         published_kubeconfig: status.kube_config.as_ref().map(|entry| entry.name.clone()),
         sre_metrics: sre_metrics.map(|config_map| config_map["data"][sre_metrics::ENTRY].text().into()),
         etcd: storage::state(report),

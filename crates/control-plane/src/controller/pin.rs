@@ -83,6 +83,13 @@ pub fn follow(report: &Report, config: &Config, plan: &mut [Component]) -> Resul
             plain.body["data"] = live["data"].clone();
         }
     }
+    // The older pods may mount what this build has no use for.
+    let templates: String = held.iter().map(|(.., live)| live["spec"]["template"].to_string()).collect();
+    for component in plan {
+        component
+            .unwanted
+            .retain(|id| id.kind != kinds::SECRET || !templates.contains(&json!(id.name).to_string()));
+    }
     Ok(Pin::Held(note))
 }
 

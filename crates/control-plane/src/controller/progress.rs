@@ -1,5 +1,6 @@
 //! The conditions that commands wait for.
 
+use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::upkeep::{
     HIBERNATE, HIBERNATED, PINNED_IMAGE, ROLLOUT_COMPLETE, ROTATE_ADMIN, ROTATE_CERTIFICATES,
 };
@@ -18,7 +19,7 @@ pub fn report_rollout(report: &mut Report, unfinished: Option<String>) {
     let finding = match unfinished.or_else(|| Some(format!("pod {} is ending", ending()?.name()))) {
         Some(why) => Finding::new(false, "WaitingForRolloutComplete", why),
         None => {
-            let met = [PINNED_IMAGE, ROTATE_ADMIN, ROTATE_CERTIFICATES]
+            let met = [PINNED_IMAGE, ROTATE_ADMIN, ROTATE_CERTIFICATES, ROTATE_JOIN]
                 .into_iter()
                 .filter_map(|key| Some(format!("{key}={}", report.object.annotation(key)?)));
             Finding::as_expected(met.collect::<Vec<_>>().join(" "))

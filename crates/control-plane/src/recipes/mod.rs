@@ -1,6 +1,7 @@
 //! Secrets and ConfigMaps that the plan declares and the engine generates.
 
 pub mod encryption;
+pub mod join;
 pub mod kubeconfig;
 pub mod signing_key;
 pub mod x509;

@@ -35,10 +35,6 @@ pub fn leaf(config: &Config, certificate: Certificate, hosts: Vec<String>) -> De
     .in_secret()
 }
 
-pub fn leaf_lasting(lifetime: Lifetime, certificate: Certificate, hosts: Vec<String>) -> Derived {
-    Issued::new(Style::Kubernetes, lifetime, certificate, hosts).in_secret()
-}
-
 pub fn credential(data: &Data, entries: Entries) -> anyhow::Result<Credential> {
     Ok(Credential { certificate: text(data, entries.certificate)?, key: text(data, entries.key)? })
 }

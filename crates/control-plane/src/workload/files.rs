@@ -44,9 +44,11 @@ impl Files {
         self.read_once(&bundle.id(), CA.certificate)
     }
 
-    pub(super) fn add_whole(&mut self, source: &ObjectId) {
+    /// The folder with every entry, which the program reads at its start.
+    pub fn whole(&mut self, source: &ObjectId) -> String {
         let usage = self.0.entry(source.clone()).or_default();
         (usage.is_whole, usage.needs_restart) = (true, true);
+        directory(source)
     }
 
     pub(super) fn mounts(&self) -> Vec<Mount> {

@@ -21,6 +21,10 @@ impl ExtraFlag {
         lines.map(parse).collect()
     }
 
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     fn parse(line: &str) -> Option<Self> {
         let line = line.strip_prefix("--").filter(|line| !line.contains('\0'))?;
         let (name, value) = line.split_once('=').map_or((line, None), |(name, value)| (name, Some(value)));

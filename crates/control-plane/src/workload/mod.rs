@@ -35,6 +35,9 @@ pub const MANAGED_BY: (&str, &str) = (hypershift!("managed-by"), "control-plane-
 pub const COMPONENT_LABEL: &str = hypershift!("control-plane-component");
 pub const RELEASE_IMAGE: &str = hypershift!("release-image");
 pub const DATA_VOLUME: &str = "data";
+/// On a pod that has no business outside its namespace. The NetworkPolicies go by it.
+pub const CONFINED_LABEL: &str = "hostplane.dev/confined";
+const TEMPORARY_SIZE: &str = "2Gi";
 const REVISION_HISTORY: i32 = 2;
 
 /// One program, whose command and container are named after the component.
@@ -69,14 +72,16 @@ pub struct Workload {
 pub struct Sidecar {
     pub name: ComponentName,
     pub image: Image,
-    /// `None` for the image's entry point.
-    pub command: Option<String>,
+    /// Empty for the image's entry point.
+    pub command: Vec<String>,
     pub flags: Flags,
     pub files: Files,
     pub ports: Vec<Port>,
     pub alive: Option<Check>,
     /// How long it goes on after the pod is told to stop, because the main program still needs it.
     pub linger_seconds: Option<i64>,
+    /// It has the main program's `/tmp`, for a socket.
+    pub shares_tmp: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -136,7 +141,7 @@ impl Workload {
         observed: &Observed,
     ) -> Result<(), FieldError> {
         for source in config.annotations.files.get(&self.name).into_iter().flatten() {
-            self.files.add_whole(source);
+            self.files.whole(source);
         }
         if !self.rights.is_empty() {
             component.objects.extend(service_account(self.name.0, self.rights).map(Into::into));
@@ -154,7 +159,7 @@ impl Workload {
         let template = pod::template(&self, config, observed)?;
         let replicas = Some(self.replicas(config));
         let revision_history_limit = Some(REVISION_HISTORY);
-        let (kind, spec) = if let Some(volume) = &self.volume {
+        let (kind, mut spec) = if let Some(volume) = &self.volume {
             let spec = StatefulSetSpec {
                 service_name: Some(volume.service.into()),
                 // No member becomes ready before a majority has started.
@@ -179,6 +184,7 @@ impl Workload {
             };
             (kinds::DEPLOYMENT, json!(spec))
         };
+        config.annotations.memory_limits.apply(&mut spec["template"]["spec"], TEMPORARY_SIZE);
         let body = json!({ "metadata": { "labels": { MANAGED_BY.0: MANAGED_BY.1 } }, "spec": spec });
         component.add(Plain { mounts: self.all_files().mounts(), ..Plain::new(kind, self.name.0, body) });
         Ok(())

@@ -17,8 +17,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::{
-    COMPONENT_LABEL, Check, DATA_VOLUME, Flags, Port, RELEASE_IMAGE, Requests, Sidecar, Workload, selector,
+    COMPONENT_LABEL, CONFINED_LABEL, Check, DATA_VOLUME, Flags, Port, RELEASE_IMAGE, Requests, Sidecar,
+    Workload, selector,
 };
+use crate::config::Storage;
 use crate::config::annotations::{self, RESTART_DATE};
 use crate::placement::{CONTROL_PLANE_LABEL, HOST, Placement, REQUEST_SERVING_LABEL, ZONE};
 use crate::{Config, Observed, hypershift};
@@ -52,8 +54,9 @@ pub fn template(
 
     let mut containers = vec![Container { volume_mounts: Some(mounts), ..program(workload, config)? }];
     for declared in &workload.sidecars {
-        let volume_mounts = Some(declared.files.volume_mounts(&files));
-        containers.push(Container { volume_mounts, ..sidecar(workload, config, declared)? });
+        let mut mounts = declared.files.volume_mounts(&files);
+        mounts.extend(declared.shares_tmp.then(|| writable(TEMPORARY_VOLUME, "/tmp")));
+        containers.push(Container { volume_mounts: Some(mounts), ..sidecar(workload, config, declared)? });
     }
 
     let spec = &config.spec;
@@ -112,6 +115,9 @@ fn metadata(workload: &Workload, config: &Config) -> ObjectMeta {
     if !workload.rights.is_empty() {
         labels.insert(hypershift!("need-management-kas-access").into(), "true".into());
     }
+    if is_confined(workload, config) {
+        labels.insert(CONFINED_LABEL.into(), "true".into());
+    }
     let mut annotations = BTreeMap::from([
         (RELEASE_IMAGE.into(), config.images.release.image.clone()),
         ("cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes".into(), TEMPORARY_VOLUME.into()),
@@ -120,6 +126,19 @@ fn metadata(workload: &Workload, config: &Config) -> ObjectMeta {
     annotations.extend(workload.annotations.iter().map(|(key, value)| ((*key).into(), value.clone())));
     annotations.insert("kubectl.kubernetes.io/default-container".into(), workload.name.0.into());
     ObjectMeta { labels: Some(labels), annotations: Some(annotations), ..Default::default() }
+}
+
+/// A user's flag may name an OpenID provider or an extender, anywhere.
+fn is_confined(workload: &Workload, config: &Config) -> bool {
+    let reaches_out = match (workload.image, &config.storage) {
+        (Image::ApiServer, Storage::Managed { .. }) => {
+            config.tunnel.is_none() || config.audit_webhook().is_some()
+        }
+        (Image::ApiServer, Storage::Unmanaged { .. }) => true,
+        (Image::Etcd, Storage::Managed { snapshot_url, .. }) => snapshot_url.is_some(),
+        _ => !workload.rights.is_empty(),
+    };
+    !reaches_out && !config.annotations.flags.contains_key(&workload.name)
 }
 
 fn program(workload: &Workload, config: &Config) -> Result<Container, FieldError> {
@@ -166,9 +185,9 @@ fn sidecar(workload: &Workload, config: &Config, sidecar: &Sidecar) -> Result<Co
         ..Default::default()
     };
     Ok(Container {
-        command: sidecar.command.clone().map(|command| vec![command]),
+        command: Some(sidecar.command.clone()).filter(|command| !command.is_empty()),
         args: Some(arguments(config, sidecar.name, &sidecar.flags)?),
-        ports: Some(ports(&sidecar.ports)),
+        ports: Some(ports(&sidecar.ports)).filter(|ports| !ports.is_empty()),
         liveness_probe: sidecar.alive.map(|check| probe(check, 10, 8)),
         lifecycle: sidecar.linger_seconds.map(linger),
         ..container(workload, config, sidecar.name.0, sidecar.image, HELPER_REQUESTS)

@@ -80,6 +80,15 @@ fn rights(hosted: &Value, rules: &[Value]) -> [Plain; 2] {
     [object(hosted, kinds::ROLE, json!({ "rules": rules })), object(hosted, kinds::ROLE_BINDING, binding)]
 }
 
+/// These win over the entries of the user's Secret, which could else load code or borrow the node's role.
+fn pinned_variables(hosted: &Value, schedule: &Schedule) -> Option<Value> {
+    let blank = ["GCONV_PATH", "KUBECONFIG", "LD_AUDIT", "LD_LIBRARY_PATH", "LD_PRELOAD"]
+        .map(|name| json!({ "name": name }));
+    let no_role = json!({ "name": "AWS_EC2_METADATA_DISABLED", "value": "true" });
+    (schedule.credentials.is_some() && !crate::copies::trusts_secrets(hosted))
+        .then(|| blank.into_iter().chain([no_role]).collect())
+}
+
 /// It runs beside the HostedCluster, where its key, credentials and volume outlast the control plane.
 fn cron_job(hosted: &Value, schedule: &Schedule, settings: &Settings) -> Plain {
     let (mut volumes, mut mounts) = (
@@ -111,6 +120,7 @@ fn cron_job(hosted: &Value, schedule: &Schedule, settings: &Settings) -> Plain {
         "imagePullPolicy": "IfNotPresent",
         "command": [links::path(links::CONTROL_PLANE_OPERATOR), "etcd-backup"],
         "args": flags,
+        "env": pinned_variables(hosted, schedule),
         "envFrom": schedule.credentials.as_ref().map(|name| json!([{ "secretRef": { "name": name } }])),
         "volumeMounts": mounts,
         "resources": { "requests": { "cpu": "10m", "memory": "64Mi" } },
@@ -118,7 +128,7 @@ fn cron_job(hosted: &Value, schedule: &Schedule, settings: &Settings) -> Plain {
         "terminationMessagePolicy": "FallbackToLogsOnError",
     });
     let (user, pull_secret) = (settings.run_as_user, hosted["spec"]["pullSecret"]["name"].text());
-    let pod = json!({
+    let mut pod = json!({
         "serviceAccountName": name(hosted),
         "restartPolicy": "Never",
         "enableServiceLinks": false,
@@ -129,6 +139,8 @@ fn cron_job(hosted: &Value, schedule: &Schedule, settings: &Settings) -> Plain {
         "containers": [container],
         "volumes": volumes,
     });
+    // Room for three of the largest snapshots.
+    crate::control_plane::memory_limits(hosted).apply(&mut pod, "50Gi");
     let template = json!({ "metadata": { "labels": { "app": name(hosted) } }, "spec": pod });
     let spec = json!({
         "schedule": schedule.cron,

@@ -1,6 +1,7 @@
 //! Each provider's view of the cluster.
 
 use hostplane_api::FieldError;
+use hostplane_api::providers::{AWS_IDENTITY, KubeVirtCredentials};
 use hostplane_api::without_nulls;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Kind, kinds};
@@ -40,9 +41,12 @@ pub fn plan(hosted: &Value, namespace: &str) -> Result<Option<Infrastructure>, F
                 .map(|tag| (tag["key"].text(), tag["value"].text()))
                 .collect();
             let network = json!({ "vpc": { "id": aws["cloudProviderConfig"]["vpc"] } });
+            let identity = hosted
+                .annotation(AWS_IDENTITY)
+                .map(|name| json!({ "kind": "AWSClusterRoleIdentity", "name": name }));
             with(
                 kinds::AWS_CLUSTER,
-                json!({ "region": required(platform, "aws.region")?, "network": network, "additionalTags": tags }),
+                json!({ "region": required(platform, "aws.region")?, "network": network, "additionalTags": tags, "identityRef": identity }),
             )
         }
         "Azure" => {
@@ -64,7 +68,7 @@ pub fn plan(hosted: &Value, namespace: &str) -> Result<Option<Infrastructure>, F
         "KubeVirt" => {
             let credentials =
                 json!({ "kind": "Secret", "namespace": namespace, "name": KUBEVIRT_KUBECONFIG });
-            let is_elsewhere = platform["kubevirt"]["credentials"].is_object();
+            let is_elsewhere = KubeVirtCredentials::of(hosted)?.is_some();
             let spec = json!({ "infraClusterSecretRef": is_elsewhere.then_some(credentials) });
             Infrastructure { name: infra_id.into(), ..with(kinds::KUBEVIRT_CLUSTER, spec) }
         }

@@ -5,10 +5,10 @@ mod settings;
 
 use std::collections::BTreeSet;
 
-use hostplane_api::hypershift;
+use hostplane_api::providers::KubeVirtCredentials;
+use hostplane_api::{FieldError, hypershift};
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::image::is_image_cache_of;
@@ -27,21 +27,10 @@ const ROOT_DISK: &str = "rhcos";
 const SCRATCH_VOLUMES: &str =
     "private,public,sockets,virt-bin-share-dir,libvirt-runtime,ephemeral-disks,container-disks,hotplug-disks";
 
-#[derive(Deserialize)]
-struct Cluster {
-    /// The machines run on another cluster.
-    credentials: Option<Credentials>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Credentials {
-    infra_namespace: String,
-}
-
 pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
     let pool: Pool = inputs.pool_block("kubevirt")?;
-    let Cluster { credentials } = inputs.cluster_block("kubevirt")?;
+    let credentials = KubeVirtCredentials::of(inputs.cluster)
+        .map_err(|error| FieldError { field: format!("the HostedCluster's {}", error.field), ..error })?;
     pool.check()?;
     let has_own_rights = credentials.is_some();
     let source = image::source(inputs, &pool.root_volume, credentials.is_some(), planned)?;
@@ -237,6 +226,16 @@ mod tests {
                 json!({JSON_PATCH: json!([{"op": "add", "path": path, "value": "other"}]).to_string()});
             pool.refuses("ValidMachineTemplate", "names the namespace \"other\"");
         }
+    }
+
+    #[test]
+    fn a_list_passes_neither_for_credentials_nor_for_an_operation() {
+        pool(json!({}))
+            .in_cluster(json!({"kubevirt": {"credentials": ["other"]}}))
+            .refuses("ValidPlatformConfig", "credentials: invalid type: a list");
+        let mut pool = pool(json!({}));
+        pool.pool["metadata"]["annotations"] = json!({JSON_PATCH: r#"[["add", "/spec/x", 1]]"#});
+        pool.refuses("ValidMachineTemplate", "not a JSON patch");
     }
 
     #[test]

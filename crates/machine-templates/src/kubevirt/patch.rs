@@ -11,8 +11,10 @@ const MAX_DEPTH: usize = 64;
 
 /// As in HyperShift, and unlike the RFC, `add` makes the parents that its path lacks.
 pub fn apply(document: &mut Value, patch: &str) -> Result<(), String> {
-    let operations: Vec<PatchOperation> =
-        serde_json::from_str(patch).map_err(|error| format!("not a JSON patch: {error}"))?;
+    // Objects first: admission finds the paths by their keys, and serde would take a list too.
+    let operations: Vec<PatchOperation> = serde_json::from_str::<Vec<serde_json::Map<String, Value>>>(patch)
+        .and_then(|objects| serde_json::from_value(objects.into()))
+        .map_err(|error| format!("not a JSON patch: {error}"))?;
     if operations.len() > MAX_OPERATIONS {
         return Err(format!("a patch can have at most {MAX_OPERATIONS} operations"));
     }

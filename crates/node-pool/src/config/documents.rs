@@ -33,11 +33,16 @@ impl Document {
 
 /// Reads the documents of a ConfigMap's entry, and aims each at the workers.
 pub fn read(entry: &str) -> Result<Vec<Document>, String> {
+    read_within(entry, &mut yaml::Budget::default())
+}
+
+pub fn read_within(entry: &str, budget: &mut yaml::Budget) -> Result<Vec<Document>, String> {
     let mut documents = Vec::new();
     for (index, text) in hostplane_ignition::split(entry).into_iter().enumerate() {
         let text = text.lines().flat_map(|line| [line, "\n"]).collect::<String>();
         let fault = |problem: String| format!("document {}: {problem}", index + 1);
-        let mut values = yaml::documents(&text).map_err(|error| fault(error.to_string()))?.into_iter();
+        let mut values =
+            yaml::documents_within(&text, budget).map_err(|error| fault(error.to_string()))?.into_iter();
         match (values.next(), values.next()) {
             (Some(value), None) => documents.push(for_workers(text, value).map_err(fault)?),
             (Some(_), Some(_)) => {

@@ -11,6 +11,7 @@ use hostplane_api::workers::{NODE_POOL, token};
 use hostplane_ignition::{MAX_INFLATED_MIB, check_for_kubernetes};
 use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{hash, kinds};
+use hostplane_runtime::yaml::Budget;
 use serde_json::Value;
 
 use crate::haproxy::OLD_CONFIG_MAP;
@@ -26,6 +27,8 @@ pub const TUNING_OUTPUT: &str = hypershift!("nto-generated-machine-config");
 const ADOPTED: &str = "hostplane.dev/adopted-hashes";
 /// A Secret holds 1 MiB, and ignition-server needs room in it too.
 const MAX_ENCODED_KIB: usize = 768;
+/// What an empty ConfigMap counts as, so that the list of them is bounded too.
+const LEAST_COST: usize = 16 << 10;
 
 pub struct Config {
     /// Every document, as the token Secret holds them.
@@ -106,7 +109,7 @@ fn complete(
 
 /// The documents of `spec.config`.
 pub fn user_documents(pool: &Pool) -> Result<Vec<Document>, String> {
-    let mut documents = Vec::new();
+    let (mut documents, mut budget, mut bytes) = (Vec::new(), Budget::default(), 0);
     for reference in &pool.spec.config {
         let id = kinds::CONFIG_MAP.named(&reference.name);
         let config_map = pool.home.get(&id).ok_or_else(|| format!("spec.config: {id} is missing"))?;
@@ -114,7 +117,12 @@ pub fn user_documents(pool: &Pool) -> Result<Vec<Document>, String> {
         if config_map["data"][ENTRY].is_null() {
             return Err(format!("spec.config: {id} has no entry {ENTRY}"));
         }
-        for document in read(&config_map)? {
+        let text = config_map["data"][ENTRY].text();
+        bytes += text.len().max(LEAST_COST);
+        if bytes as u64 > MAX_INFLATED_MIB << 20 {
+            return Err(format!("spec.config: the documents take more than {MAX_INFLATED_MIB} MiB"));
+        }
+        for document in documents::read_within(text, &mut budget).map_err(|fault| format!("{id}: {fault}"))? {
             if pool.profile == Profile::Kubernetes {
                 check_for_kubernetes(&document.text).map_err(|error| format!("{id}: {error}"))?;
             }

@@ -36,7 +36,12 @@ pub struct Template {
 impl Platform {
     pub fn plan(pool: &Pool, release: &Release, report: &mut Report) -> Result<Self, Halt> {
         let (openshift, volumes) = (release.openshift.as_ref(), pool.plane.list(kinds::DATA_VOLUME));
+        let group = group::live(pool).unwrap_or_default();
+        let live = templates::TEMPLATE_KINDS
+            .into_iter()
+            .find_map(|kind| pool.plane.get(&kind.named(group::template_of(&group))));
         let planned = templates::plan(&Inputs {
+            live_machine: live.as_ref().map(|live| &live["spec"]["template"]["spec"]),
             pool: pool.object,
             cluster: pool.hosted_cluster,
             namespace: pool.plane.name,

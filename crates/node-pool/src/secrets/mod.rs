@@ -1,6 +1,7 @@
 //! The two Secrets of each config: its token, and the user data that presents the token.
 
 mod guards;
+pub mod revocation;
 mod sweep;
 mod user_data;
 
@@ -67,6 +68,7 @@ pub async fn write(pool: &Pool<'_>, target: &Target) -> anyhow::Result<Value> {
     if live.as_ref().and_then(|live| text_of(live, token::TOKEN)).is_none() {
         data.extend(first_entries(pool, target)?);
         annotations[token::GENERATED_AT] = json!(pool.now);
+        annotations[hostplane_api::join::ROTATE_JOIN] = revocation::request(pool).into();
         // The nodes of a restored pool run already, and will not ask again.
         if pool.hosted_cluster.annotation(RESTORED).is_some()
             && pool.object.annotation(CURRENT_CONFIG_VERSION) == Some(hash)

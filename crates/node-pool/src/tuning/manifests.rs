@@ -16,8 +16,8 @@ pub enum Manifest {
     Profile(String),
 }
 
-pub fn read(entry: &str) -> Result<Vec<Manifest>, String> {
-    let documents = yaml::documents(entry).map_err(|error| error.to_string())?;
+pub fn read(entry: &str, budget: &mut yaml::Budget) -> Result<Vec<Manifest>, String> {
+    let documents = yaml::documents_within(entry, budget).map_err(|error| error.to_string())?;
     if documents.is_empty() {
         return Err("its entry tuning is empty".into());
     }
@@ -80,6 +80,10 @@ kind: Tuned
 metadata: {name: one}
 spec: {profile: [{name: p, data: \"[main]\\n\"}], recommend: [{profile: p, priority: 20}]}
 ";
+
+    fn read(entry: &str) -> Result<Vec<Manifest>, String> {
+        super::read(entry, &mut yaml::Budget::default())
+    }
 
     #[test]
     fn a_bad_manifest_is_named_with_its_field() {

@@ -111,10 +111,10 @@ impl Tuning {
         if !pool.has_node_tuning() {
             return Ok(self);
         }
-        let (mut tuneds, mut profiles) = (Vec::new(), Vec::new());
+        let (mut tuneds, mut profiles, mut budget) = (Vec::new(), Vec::new(), yaml::Budget::default());
         for name in pool.spec.tuning_config.iter().map(|reference| reference.name.as_str()) {
             let entry = pool::entry(pool.home, kinds::CONFIG_MAP, name, ENTRY)?;
-            let read = manifests::read(&String::from_utf8_lossy(&entry));
+            let read = manifests::read(&String::from_utf8_lossy(&entry), &mut budget);
             for manifest in read.map_err(|problem| format!("ConfigMap {name}: {problem}"))? {
                 match manifest {
                     Manifest::Tuned(text) => tuneds.push(text),

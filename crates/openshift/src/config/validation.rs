@@ -5,6 +5,7 @@ use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::upkeep::RECORDS;
 use hostplane_control_plane::Invalid;
 use hostplane_control_plane::annotations::{self, SPREAD};
+use hostplane_control_plane::limits::MEMORY_LIMITS;
 use hostplane_reconcile::patch::is_empty;
 use serde_json::Value;
 
@@ -33,6 +34,7 @@ pub fn check(config: &Config) -> Result<(), Invalid> {
     if config.is(PlatformKind::Gcp) {
         errors.push(FieldError::new("spec.platform.type", "GCP is not implemented"));
     }
+    errors.extend(hostplane_api::providers::KubeVirtCredentials::of(config.object).err());
     if !errors.is_empty() {
         return Err(Invalid::Fields(errors));
     }
@@ -53,7 +55,9 @@ fn unknown_fields(config: &Config) -> impl Iterator<Item = FieldError> {
 fn foreign_annotations(object: &Value) -> impl Iterator<Item = FieldError> {
     let keys = object["metadata"]["annotations"].as_object().into_iter().flatten().map(|(key, _)| key);
     keys.filter(|key| {
-        key.starts_with(annotations::PREFIX) && *key != SPREAD && !RECORDS.contains(&key.as_str())
+        key.starts_with(annotations::PREFIX)
+            && ![SPREAD, MEMORY_LIMITS].contains(&key.as_str())
+            && !RECORDS.contains(&key.as_str())
     })
     .map(|key| FieldError::new(annotations::field(key), "only a Kubernetes control plane has this setting"))
 }

@@ -16,8 +16,10 @@ use crate::pki;
 
 /// Kubernetes wants a limit equal to the request of this resource.
 const SWIFT_INTERFACE: &str = "aro.openshift.io/swift-nic";
-/// The API server reloads it, and it changes whenever a customer's signer does.
-const RELOADED: &str = "client-ca";
+/// The first changes whenever a customer's signer does, and the second with the Services.
+const RELOADED: [&str; 2] = ["client-ca", crate::components::api_server::DIRECT_HOSTS];
+/// Of an `emptyDir`: room for the largest snapshot.
+const FOLDER_SIZE: &str = "20Gi";
 
 impl Parts {
     pub fn workload(&mut self, mut workload: Workload) {
@@ -57,9 +59,10 @@ impl Workload<'_> {
         *pod_template_mut(self.kind, &mut self.body) = self.template;
 
         let sources: BTreeSet<_> = volumes.iter().flat_map(Volume::sources).collect();
-        let mounts = sources
-            .into_iter()
-            .map(|source| Mount { reloaded: source == kinds::CONFIG_MAP.named(RELOADED), source });
+        let mounts = sources.into_iter().map(|source| Mount {
+            reloaded: source.kind == kinds::CONFIG_MAP && RELOADED.contains(&&*source.name),
+            source,
+        });
         Plain { mounts: mounts.collect(), ..Plain::new(self.kind, name, self.body) }
     }
 
@@ -140,6 +143,7 @@ impl Workload<'_> {
                 self.init_containers.iter().map(|container| finished(container, true)).collect();
         }
         pod["volumes"] = volumes.iter().map(Volume::to_json).collect();
+        cx.annotations.memory_limits.apply(pod, FOLDER_SIZE);
         pod["automountServiceAccountToken"] = (pod["automountServiceAccountToken"] == true).into();
         pod["priorityClassName"] = self.priority.class(&cx.annotations).into();
         if let Some(user) = cx.settings.run_as_user {

@@ -4,6 +4,7 @@ mod arguments;
 mod bootstrap;
 mod cel;
 mod config_file;
+mod egress;
 mod encryption;
 mod folders;
 pub mod monitoring;
@@ -20,10 +21,11 @@ use hostplane_control_plane::Invalid;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::patch::is_empty;
 use hostplane_reconcile::{ComponentName, kinds};
-use serde_json::{Value, json};
+use serde_json::json;
 
+pub use self::egress::DIRECT_HOSTS;
 use self::encryption::Encryption;
-use self::folders::{AUDIT_POLICY, AUTHENTICATION, CONFIG, EGRESS, OAUTH_METADATA, TUNNEL_CA, TUNNEL_CLIENT};
+use self::folders::{AUDIT_POLICY, AUTHENTICATION, CONFIG, EGRESS, OAUTH_METADATA};
 use super::{audit, etcd, feature_gates};
 use crate::component::{Declaration, Parts, Planned};
 use crate::config::Config;
@@ -46,7 +48,8 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     parts.workload(pod::new(cx, encryption.as_ref())?);
     parts.add(CONFIG.config_map(&config_file::new(cx)?.to_string()));
     parts.add(AUTHENTICATION.config_map(&oidc::configuration(cx)?.to_string()));
-    parts.add(EGRESS.config_map(&egress_selection().to_string()));
+    parts.add(EGRESS.config_map(&egress::selection().to_string()));
+    parts.add(egress::direct_hosts(cx));
     parts.add(OAUTH_METADATA.config_map(&oauth_metadata(cx)?));
     parts.add(audit::policy(cx, AUDIT_POLICY.source));
     let objects = encryption.map(|encryption| encryption.objects).unwrap_or_default();
@@ -87,23 +90,6 @@ pub fn check(config: &Config) -> Result<(), Invalid> {
 /// That of service accounts' tokens.
 fn issuer<'a>(config: &'a Config) -> &'a str {
     Some(&*config.spec.issuer_url).filter(|url| !url.is_empty()).unwrap_or("https://kubernetes.default.svc")
-}
-
-/// Only what is meant for nodes, pods and Services goes through the tunnel.
-fn egress_selection() -> Value {
-    let direct = |name| json!({ "name": name, "connection": { "proxyProtocol": "Direct" } });
-    let tls = json!({
-        "caBundle": TUNNEL_CA.path(),
-        "clientCert": TUNNEL_CLIENT.path(),
-        "clientKey": TUNNEL_CLIENT.key_path(),
-    });
-    let tcp = json!({ "url": format!("https://{TUNNEL_SERVICE}:{TUNNEL_PORT}"), "tlsConfig": tls });
-    let tunnel = json!({ "proxyProtocol": "HTTPConnect", "transport": { "tcp": tcp } });
-    json!({
-        "apiVersion": "apiserver.k8s.io/v1beta1",
-        "kind": "EgressSelectorConfiguration",
-        "egressSelections": [direct("controlplane"), direct("etcd"), { "name": "cluster", "connection": tunnel }],
-    })
 }
 
 /// What clients read at `/.well-known/oauth-authorization-server`.

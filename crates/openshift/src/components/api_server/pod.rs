@@ -6,7 +6,7 @@ use hostplane_reconcile::kinds;
 
 use super::encryption::Encryption;
 use super::folders::{self, CONFIG, LOG_VOLUME, LOGS};
-use super::{NAME, PORT_NAME, bootstrap, sidecars, tuning};
+use super::{NAME, PORT_NAME, bootstrap, egress, sidecars, tuning};
 use crate::components::audit;
 use crate::context::Context;
 use crate::workload::{Container, Priority, Probe, Volume, Workload};
@@ -31,6 +31,7 @@ pub fn new<'a>(cx: &'a Context, encryption: Option<&Encryption>) -> anyhow::Resu
     let tunnel = sidecars::tunnel_server(cx, pod.wanted_replicas());
     Ok(bootstrap::add(cx, pod)?
         .container(tunnel)
+        .container(egress::guard(cx))
         .audit_logs(LOG_VOLUME, LOGS)
         .with(sidecars::portieris(cx), Workload::container)
         .with(sidecars::identity_webhook(cx), Workload::container)

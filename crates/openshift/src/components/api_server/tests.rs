@@ -1,3 +1,5 @@
+use serde_json::Value;
+
 use hostplane_reconcile::object::Fields;
 use hostplane_runtime::yaml;
 

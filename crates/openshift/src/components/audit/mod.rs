@@ -17,7 +17,7 @@ pub const WEBHOOK_SERVICE: &str = "audit-webhook";
 /// The entry of `spec.auditWebhook`.
 pub const WEBHOOK_KUBECONFIG: &str = "webhook-kubeconfig";
 
-const WEBHOOK_FOLDER: &str = "/etc/kubernetes/auditwebhook";
+pub const WEBHOOK_FOLDER: &str = "/etc/kubernetes/auditwebhook";
 const FOLLOW: &str = include_str!("scripts/follow.sh");
 
 /// An API group, and its resources with spaces between them. None stands for all.
@@ -106,7 +106,7 @@ fn settings<'a>(config: &'a Config) -> &'a Audit {
     &config.spec.configuration.api_server.audit
 }
 
-fn webhook_secret<'a>(config: &'a Config) -> Option<&'a str> {
+pub fn webhook_secret<'a>(config: &'a Config) -> Option<&'a str> {
     config.spec.audit_webhook.as_ref().and_then(LocalReference::get)
 }
 

@@ -34,7 +34,7 @@ struct Overrides {
 fn overrides(config: &Config, name: &str) -> anyhow::Result<Overrides> {
     let key = format!("{OVERRIDES}{name}");
     let read = |text| {
-        let overrides: Overrides = serde_json::from_str(text)?;
+        let overrides: Overrides = hostplane_api::parse_at(&serde_json::from_str(text)?, "its value")?;
         overrides.urls.iter().try_for_each(Urls::check).map(|()| overrides)
     };
     config.annotation(&key).map_or(Ok(Overrides::default()), read).context(format!("annotation {key}"))

@@ -1,0 +1,114 @@
+//! The first cluster to claim a host name keeps it. A second would take its DNS record or its Route.
+//!
+//! A claim stands in the HostedControlPlane, which only the operator writes. This index also holds those
+//! that a pass is about to write, so that two passes cannot both win.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Once;
+
+use hostplane_api::FieldError;
+use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::{Cluster, Subject, kinds, tenancy};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::namespace;
+
+pub struct HostNames {
+    holders: Mutex<BTreeMap<String, Subject>>,
+    filled: Once,
+}
+
+impl Default for HostNames {
+    fn default() -> Self {
+        Self { holders: Mutex::default(), filled: Once::new() }
+    }
+}
+
+impl HostNames {
+    /// For the control planes of any operator.
+    pub fn note(&self, cluster: &Cluster, control_plane: &Value) {
+        let names = names_in(control_plane);
+        let Some(owner) = tenancy::owner(cluster, control_plane.namespace()).filter(|_| !names.is_empty())
+        else {
+            return;
+        };
+        let mut holders = self.holders.lock();
+        for (_, name) in names {
+            if holders.get(&name).is_none_or(|holder| *holder != owner && !holds(cluster, holder, &name)) {
+                holders.insert(name, owner.clone());
+            }
+        }
+    }
+
+    /// Call this last, once nothing else can refuse the spec.
+    pub fn claim(
+        &self,
+        cluster: &Cluster,
+        hosted: &Value,
+        running: Option<&Value>,
+    ) -> Result<(), FieldError> {
+        // Two clusters that share a name already both keep running.
+        let had: BTreeSet<_> = running.into_iter().flat_map(names_in).map(|(_, name)| name).collect();
+        let wanted: Vec<_> = names_in(hosted).into_iter().filter(|(_, name)| !had.contains(name)).collect();
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        self.filled.call_once(|| {
+            for namespace in cluster.namespaces_with(kinds::CONTROL_PLANE) {
+                cluster
+                    .namespace(&namespace)
+                    .list(kinds::CONTROL_PLANE)
+                    .iter()
+                    .for_each(|one| self.note(cluster, one));
+            }
+        });
+        let (own, mut holders) = (Subject::of(hosted), self.holders.lock());
+        for (field, name) in &wanted {
+            if let Some(holder) =
+                holders.get(name).filter(|holder| **holder != own && holds(cluster, holder, name))
+            {
+                // Another tenant's name is none of this one's business.
+                let whose = match holder.namespace == own.namespace {
+                    true => format!("cluster {}", holder.name),
+                    false => "a cluster in another namespace".into(),
+                };
+                return Err(FieldError::new(field, format!("{name} belongs to {whose}")));
+            }
+        }
+        holders.extend(wanted.into_iter().map(|(_, name)| (name, own.clone())));
+        Ok(())
+    }
+}
+
+fn holds(cluster: &Cluster, holder: &Subject, name: &str) -> bool {
+    let hosted = cluster.namespace(&holder.namespace).get(&kinds::HOSTED_CLUSTER.named(&holder.name));
+    let control_plane =
+        cluster.namespace(&namespace::name(holder)).get(&kinds::CONTROL_PLANE.named(&holder.name));
+    hosted.iter().chain(&control_plane).flat_map(names_in).any(|(_, held)| held == name)
+}
+
+/// Each with its field. The address of a node port is shared by design.
+fn names_in(object: &Value) -> Vec<(String, String)> {
+    let spec = &object["spec"];
+    let mut names =
+        vec![("spec.kubeAPIServerDNSName".to_owned(), spec["kubeAPIServerDNSName"].text().to_owned())];
+    for (index, entry) in spec["services"].items().iter().enumerate() {
+        let strategy = &entry["servicePublishingStrategy"];
+        let block = match strategy["type"].text() {
+            "LoadBalancer" => "loadBalancer",
+            "Route" => "route",
+            _ => continue,
+        };
+        let field = format!("spec.services[{index}].servicePublishingStrategy.{block}.hostname");
+        names.push((field, strategy[block]["hostname"].text().into()));
+    }
+    if spec["platform"]["kubevirt"]["baseDomainPassthrough"] == true {
+        names.push((
+            "spec.dns.baseDomain".into(),
+            format!("*.apps.{}.{}", object.name(), spec["dns"]["baseDomain"].text()),
+        ));
+    }
+    names.retain(|(_, name)| !name.is_empty());
+    names.into_iter().map(|(field, name)| (field, name.trim_end_matches('.').to_ascii_lowercase())).collect()
+}
