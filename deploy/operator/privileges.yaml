@@ -28,29 +28,41 @@ spec:
     - name: patch
       expression: >-
         variables.annotations[?'hypershift.openshift.io/kubevirt-vm-jsonpatch'].orValue('')
+    - name: enabled
+      expression: >-
+        variables.changed.filter(key, variables.annotations[key] != (key == 'hostplane.dev/trusted-secrets' ? 'false' : ''))
     - name: code
       expression: >-
-        variables.changed.filter(key,
+        variables.enabled.filter(key,
         key.matches(r'^hypershift[.]openshift[.]io/(.*-image|image-overrides|olm-catalogs-is-registry-overrides)$')
         || key.matches(r'^hostplane[.]dev/(image|trusted-secrets|etcd-files)$')
         || key.matches(r'^hostplane[.]dev/(hosted-cluster-config-operator|ignition-server|konnectivity-server|etcd-defrag|egress-guard)-(flags|files)$')
         || key == 'hostplane.dev/image-overrides'
-        && !variables.annotations[key].matches(r'^[\s,]*((coredns|kube-proxy|konnectivity-agent)=[^\s,]*[\s,]*)*$')
-        || key.matches(r'^hostplane[.]dev/.*-flags$') && variables.annotations[key].matches(
-        r'--(config|master|([\w-]*(kubeconfig|webhook.config|authorization.config|admission.control.config|tracing|egress|plugin.dir|etcd.servers|peer)[\w-]*))(=|\s|$)'))
+        && !variables.annotations[key].matches(r'^[\s,]*((coredns|kube-proxy|konnectivity-agent)=[^\s,]*[\s,]*)*$'))
+    # For each annotation with flags, its new lines that name a kubeconfig, a plug-in or another server.
+    - name: flags
+      expression: >-
+        variables.changed.filter(key, key.matches(r'^hostplane[.]dev/.*-flags$')).map(key,
+        variables.annotations[key].split('\n').filter(line, line.matches(
+        r'^[^=]*--(config|master|[\w.-]*(kubeconfig|webhook.config|authorization.config|admission.control.config|tracing|egress|plugin.dir|etcd.servers|peer)[\w.-]*)([^\w.-]|$)')
+        && !(line in variables.former[?key].orValue('').split('\n')))).filter(lines, lines.size() > 0)
     - name: placement
       expression: >-
-        variables.changed.filter(key,
+        variables.enabled.filter(key,
         key.matches(r'^hypershift[.]openshift[.]io/(topology|request-serving-node-additional-selector)$')
         || key.matches(r'^hypershift[.]openshift[.]io/.*-priority-class$')
-        && !(variables.annotations[key] in ['', 'hypershift-etcd', 'hypershift-api-critical', 'hypershift-control-plane']))
+        && !(variables.annotations[key] in ['hypershift-etcd', 'hypershift-api-critical', 'hypershift-control-plane']))
+    # No exponent, since a huge one takes the API server very long to compare.
     - name: large
       expression: >-
         variables.changed.filter(key,
         (key.startsWith('resource-request-override.hypershift.openshift.io/') || key == 'hostplane.dev/memory-limits')
         && !variables.annotations[key].replace('\n', ',').split(',').map(item, item.split('=').map(part, part.trim())).all(pair,
-        pair == [''] || pair.size() == 2 && isQuantity(pair[1]) && !quantity(pair[1]).isGreaterThan(quantity(
+        pair == [''] || pair.size() == 2 && pair[1].matches('^[0-9.]{1,20}[a-zA-Z]{0,2}$')
+        && !quantity(pair[1]).isGreaterThan(quantity(
         key == 'hostplane.dev/memory-limits' ? '32Gi' : pair[0] == 'memory' ? '16Gi' : pair[0] == 'cpu' ? '4' : '0'))))
+    - name: volume
+      expression: string(object.spec.?etcd.?managed.?storage.?persistentVolume.?size.orValue('0'))
     - name: dialled
       expression: >-
         variables.changed.filter(key, key.matches(r'^hostplane[.]dev/(kubelet|cni-plugins)-base-url$'))
@@ -95,6 +107,12 @@ spec:
       messageExpression: >-
         'annotation ' + variables.code[0] + ' chooses what runs in the management cluster; that takes an administrator, or the privilege images'
     - expression: >-
+        variables.flags.size() == 0
+        || variables.privileges.name('images').check('use').allowed()
+      reason: Forbidden
+      messageExpression: >-
+        'the flag ' + variables.flags[0][0].split('=')[0].trim() + ' can name a program or another server; that takes an administrator, or the privilege images'
+    - expression: >-
         variables.placement.size() == 0
         || variables.privileges.name('placement').check('use').allowed()
       reason: Forbidden
@@ -111,10 +129,10 @@ spec:
         || variables.privileges.name('resources').check('use').allowed()
       reason: Forbidden
       messageExpression: >-
-        'annotation ' + variables.large[0] + ' is unreadable, or goes beyond requests of 4 cores and 16Gi, or a limit of 32Gi; that takes an administrator, or the privilege resources'
+        'annotation ' + variables.large[0] + ' must be NAME=AMOUNT, such as cpu=500m or etcd=2Gi, with requests up to 4 cores and 16Gi and limits up to 32Gi; more takes an administrator, or the privilege resources'
     - expression: >-
         object.spec.?etcd.?managed.?storage.?persistentVolume.?size == variables.old.?etcd.?managed.?storage.?persistentVolume.?size
-        || !quantity(string(object.spec.?etcd.?managed.?storage.?persistentVolume.?size.orValue('0'))).isGreaterThan(quantity('64Gi'))
+        || variables.volume.matches('^[0-9.]{1,20}[a-zA-Z]{0,2}$') && !quantity(variables.volume).isGreaterThan(quantity('64Gi'))
         || variables.privileges.name('resources').check('use').allowed()
       reason: Forbidden
       message: >-
@@ -228,7 +246,7 @@ spec:
   validations:
     - expression: >-
         !has(object.spec.release) || object.spec.release.?image == variables.old.?release.?image
-        || object.spec.release.image.matches('^[^@]*/kube-apiserver:v1[.][0-9]{1,3}[.][0-9]{1,3}$')
+        || object.spec.release.image.matches('^[^@]*/kube-apiserver:v1[.][0-9]{1,3}[.][0-9]{1,3}(-[0-9A-Za-z_.-]+)?(@sha256:[0-9a-f]+)?$')
         || variables.releaseRepository in ['registry.k8s.io/kube-apiserver', 'quay.io/openshift-release-dev/ocp-release']
         || authorizer.group('admission.hostplane.dev').resource('repositories').name(variables.releaseRepository).check('use').allowed()
         || variables.privileges.name('images').check('use').allowed()
@@ -298,7 +316,7 @@ spec:
   policyName: hostplane-privileges-control-planes
   validationActions: [Deny]
 ---
-# All that a cluster's owner needs in the namespace of their HostedClusters. Bind it there with a RoleBinding.
+# What a cluster's owner needs in the namespace of their HostedClusters. Bind it there with a RoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -310,3 +328,6 @@ rules:
   - apiGroups: [""]
     resources: [secrets, configmaps]
     verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [get, list, watch]

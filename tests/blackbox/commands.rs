@@ -259,10 +259,7 @@ fn the_kubeconfig_is_chosen_as_kubectl_does_and_each_obstacle_is_named() {
     };
     wait_until("the Role to count", || tenant("get clusters".into()).output().unwrap().status.success());
     stdout_of(&mut tenant(format!("create cluster b --no-wait --scope={fresh}")));
-    assert_contains(
-        rows_of(&mut tenant("status b".into())),
-        "control plane Unknown cannot read HostedControlPlane b",
-    );
+    assert_contains(rows_of(&mut tenant("status b".into())), "-b Waiting no operator has taken it");
     assert_contains(error_of(&mut tenant("get clusters -A".into())), "forbidden");
 }
 

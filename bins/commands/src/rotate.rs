@@ -11,6 +11,7 @@ use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
 use serde_json::{Value, json};
 
+use crate::management::refusal;
 use crate::options::Options;
 use crate::output::tell;
 use crate::progress::{Patience, Step};
@@ -148,7 +149,12 @@ async fn await_pools(cluster: Kept<'_>, patience: &Patience, request: &str) -> a
 async fn await_kubeconfig(cluster: Kept<'_>, patience: &Patience) -> anyhow::Result<()> {
     let management = cluster.management;
     let check = async || {
-        let original = management.secret_entry(&cluster.inside(), "admin-kubeconfig", "kubeconfig").await?;
+        let original =
+            match management.secret_entry(&cluster.inside(), "admin-kubeconfig", "kubeconfig").await {
+                // An owner has waited for the HostedCluster's conditions, which are written after the copy.
+                Err(error) if refusal(&error) == Some(403) => return Ok(Step::Done(())),
+                found => found?,
+            };
         let copy = format!("{}-admin-kubeconfig", cluster.name);
         let is_copied =
             management.secret_entry(&management.namespace, &copy, "kubeconfig").await? == original;

@@ -8,7 +8,7 @@ use hostplane_runtime::describe;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::management::Management;
+use crate::management::{Management, refusal};
 use crate::options::Options;
 use crate::output;
 use crate::state::{self, Phase, State};
@@ -84,7 +84,13 @@ async fn survey(management: &Management, name: &str) -> anyhow::Result<Part> {
 
 async fn inside(management: &Management, cluster: &Value) -> anyhow::Result<Vec<Part>> {
     let namespace = management.inside(cluster.name());
-    let found = management.find(&namespace, &kinds::CONTROL_PLANE.named(cluster.name())).await?;
+    let found = match management.find(&namespace, &kinds::CONTROL_PLANE.named(cluster.name())).await {
+        // An owner sees what the HostedCluster repeats.
+        Err(error) if refusal(&error) == Some(403) => {
+            return Ok(with_guest(Part::new(CONTROL_PLANE, &namespace, State::of_cluster(cluster)), cluster));
+        }
+        found => found?,
+    };
     // Another cluster's name can lead to the same namespace.
     let is_its =
         |object: &Value| object.annotation(CLUSTER).and_then(Subject::parse) == Some(Subject::of(cluster));
@@ -102,13 +108,16 @@ async fn inside(management: &Management, cluster: &Value) -> anyhow::Result<Vec<
     let components = management.list(&namespace, kinds::COMPONENT).await?.iter().map(component).collect();
     let control_plane =
         Part { parts: components, ..Part::new(CONTROL_PLANE, &namespace, State::of_cluster(&object)) };
+    Ok(with_guest(control_plane, &object))
+}
 
-    let guest = State::of_condition(&object, "GuestConfigured");
+fn with_guest(control_plane: Part, object: &Value) -> Vec<Part> {
+    let guest = State::of_condition(object, "GuestConfigured");
     let unreported = || State::new(Phase::Unknown, "hosted-cluster-config-operator has not reported");
-    let connection = State::of_condition(&object, "DataPlaneConnectionAvailable").unwrap_or_else(unreported);
+    let connection = State::of_condition(object, "DataPlaneConnectionAvailable").unwrap_or_else(unreported);
     let nodes = Part { count: object["status"]["nodeCount"].as_u64(), ..Part::new("nodes", "", connection) };
     let guest = guest.map(|state| Part::new("guest configuration", "", state));
-    Ok([Some(control_plane), guest, Some(nodes)].into_iter().flatten().collect())
+    [Some(control_plane), guest, Some(nodes)].into_iter().flatten().collect()
 }
 
 async fn pools(management: &Management, cluster: &str) -> anyhow::Result<Vec<Part>> {

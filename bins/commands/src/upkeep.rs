@@ -8,7 +8,7 @@ use hostplane_reconcile::{Kind, Subject, kinds};
 use hostplane_release::Profile;
 use serde_json::{Value, json};
 
-use crate::management::Management;
+use crate::management::{Management, refusal};
 use crate::progress::{Patience, Step};
 use crate::state::{Phase, State, complaint, holds};
 
@@ -83,7 +83,12 @@ impl<'a> Kept<'a> {
             let Some(hosted) = self.management.find(&self.management.namespace, &id).await? else {
                 return Ok(Step::Failed(format!("cluster {} was deleted", self.name)));
             };
-            let Some(why) = check(&self.control_plane().await?) else { return Ok(Step::Done(())) };
+            let control_plane = match self.control_plane().await {
+                // An owner may not read it. The HostedCluster has its conditions too, a moment later.
+                Err(error) if refusal(&error) == Some(403) => hosted.clone(),
+                found => found?,
+            };
+            let Some(why) = check(&control_plane) else { return Ok(Step::Done(())) };
             let state = State::of_cluster(&hosted);
             let is_stuck = matches!(state.phase, Phase::Invalid | Phase::Paused | Phase::Deleting);
             // The status may be that of a moment ago.

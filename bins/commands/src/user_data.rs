@@ -1,7 +1,7 @@
 //! `hostplane user-data`.
 
 use anyhow::Context;
-use hostplane_api::node_pool::{USER_DATA, USER_DATA_ENTRY};
+use hostplane_api::node_pool::{USER_DATA, USER_DATA_ENTRY, user_data_copy};
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
 
@@ -27,7 +27,13 @@ pub fn run(Flags { pool: name, options }: Flags) -> anyhow::Result<()> {
             "" => format!("pool {name} has no annotation {USER_DATA}, so its operator is not Hostplane"),
             why => format!("pool {name} has no user data yet: {why}"),
         })?;
-        let namespace = management.inside(pool["spec"]["clusterName"].text());
+        let copy =
+            management.find(&management.namespace, &kinds::SECRET.named(user_data_copy(&name))).await?;
+        let (namespace, secret) =
+            match copy.as_ref().filter(|copy| copy.annotation(USER_DATA) == Some(secret)) {
+                Some(copy) => (management.namespace.clone(), copy.name()),
+                None => (management.inside(pool["spec"]["clusterName"].text()), secret),
+            };
         let user_data = management.secret_entry(&namespace, secret, USER_DATA_ENTRY).await?;
         if phase != Phase::Ready {
             output::tell(&format!("Warning: pool {name} is {phase:?}: {message}"));

@@ -71,10 +71,14 @@ impl MemoryLimits {
             }
             return;
         };
-        // Kubernetes refuses a limit below the request.
-        let limit = limit.max(requested);
+        let is_chosen = self.0.contains_key(name);
+        let limit = if is_chosen { limit } else { limit.max(requested) };
         // In the API server's own spelling, or each apply would seem to differ.
         let spelled = if limit % 1024 == 0 { format!("{}Gi", limit >> 10) } else { format!("{limit}Mi") };
+        // Kubernetes refuses a request above the limit.
+        if requested > limit {
+            container["resources"]["requests"]["memory"] = spelled.as_str().into();
+        }
         container["resources"]["limits"]["memory"] = spelled.into();
         if container["env"].items().iter().all(|variable| variable["name"] != "GOMEMLIMIT") {
             let variable = json!({ "name": "GOMEMLIMIT", "value": format!("{}MiB", limit.saturating_mul(GO_PERCENT) / 100) });
@@ -100,15 +104,18 @@ mod tests {
             json!({ "containers": [{ "name": name, "resources": { "requests": { "memory": request } } }] });
         annotation.parse::<MemoryLimits>().unwrap().apply(&mut spec, "1Gi");
         let container = &spec["containers"][0];
+        let [request, limit] =
+            ["requests", "limits"].map(|which| mebibytes(&container["resources"][which]["memory"]));
+        assert!(limit.is_none() || request <= limit);
         (container["resources"]["limits"]["memory"].clone(), container["env"][0]["value"].clone())
     }
 
     #[test]
-    fn a_limit_is_the_users_or_else_generous_and_never_below_the_request() {
+    fn a_limit_is_the_users_or_else_generous() {
         assert_eq!(limited("", "etcd", "64Mi"), ("16Gi".into(), "14745MiB".into()));
         assert_eq!(limited("", "kube-scheduler", "3Gi"), ("6Gi".into(), "5529MiB".into()));
         assert_eq!(limited("a=1Gi,\n etcd = 1000Mi", "etcd", "64Mi"), ("1000Mi".into(), "900MiB".into()));
-        assert_eq!(limited("etcd=1Gi", "etcd", "2Gi").0, "2Gi");
+        assert_eq!(limited("etcd=1Gi", "etcd", "2Gi").0, "1Gi");
         assert_eq!(limited("etcd=none", "etcd", "2Gi"), (Value::Null, Value::Null));
         assert!(
             ["etcd", "etcd=8", "etcd=8GB", "etcd=-1Gi"]

@@ -34,6 +34,7 @@ pub struct Target {
 pub async fn run(pool: &Pool<'_>, registry: &Registry, report: &mut Report) -> Result<(), Halt> {
     let outcome = advance(pool, registry, report).await;
     progress::observe(pool, report);
+    secrets::copy_for_owner(pool, report.annotation(pool.object, USER_DATA)).await?;
     outcome
 }
 

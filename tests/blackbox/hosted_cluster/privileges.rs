@@ -10,8 +10,9 @@ use super::cluster_api::platform;
 use crate::support::api::Api;
 use crate::support::fleet::{Fleet, example_of};
 use crate::support::hosted::{Hosted, merge, unique};
+use crate::support::process::Process;
 use crate::support::server::with_our_crds;
-use crate::support::{assert_contains, wait_until};
+use crate::support::{assert_contains, hostplane, stdout_of, wait_for, wait_until};
 
 const PATCH: &str = "hypershift.openshift.io/kubevirt-vm-jsonpatch";
 
@@ -116,6 +117,7 @@ fn an_owner_chooses_no_code_no_node_and_no_address_of_the_management_cluster() {
         flags("--oidc-issuer-url=https://a.test\n--authentication-config=/a\n--v=4"),
         spec(json!({ "nodeSelector": { "a": "b" } })),
         volume("64Gi"),
+        annotated("hostplane.dev/trusted-secrets", "false"),
         vm_patch("/spec/template/spec/domain/cpu/sockets"),
         with_credentials,
     ];
@@ -136,6 +138,8 @@ fn an_owner_chooses_no_code_no_node_and_no_address_of_the_management_cluster() {
         (requests("example.test/gpu=1"), "resources"),
         (annotated("hostplane.dev/memory-limits", "etcd=none"), "resources"),
         (volume("1Ti"), "resources"),
+        (requests("memory=1e999999999"), "resources"),
+        (flags("\u{a0}--config\u{a0}"), "images"),
         (spec(json!({ "services": services })), "network"),
         (spec(json!({ "auditWebhook": { "name": "a" } })), "network"),
         (annotated("hostplane.dev/kubelet-base-url", "http://a.test"), "network"),
@@ -161,7 +165,7 @@ fn an_owner_chooses_no_code_no_node_and_no_address_of_the_management_cluster() {
     };
     let allowed = [
         json!({}),
-        release("a.test/kube-apiserver:v1.34.1"),
+        release(&format!("a.test/kube-apiserver:v1.34.1-rc.1@sha256:{}", "0".repeat(64))),
         network(&format!("{}/own", owner.fleet.namespace)),
     ];
     let refused = [
@@ -238,4 +242,43 @@ fn an_owner_edits_what_an_administrator_has_set_up_and_gets_past_no_rule_by_its_
     nested["metadata"] = json!({ "name": "nested" });
     let refusal = fleet.api.send(Method::POST, &inside.path(HOSTED_CLUSTER, ""), &nested).unwrap_err();
     assert_contains(refusal.message, "it belongs to a cluster's control plane");
+}
+
+#[test]
+fn an_owner_gets_user_data_a_status_and_a_rotation_without_a_right_in_the_control_planes_namespace() {
+    let owner = Owner::new();
+    let (fleet, _operator) = (&owner.fleet, owner.fleet.start_operator());
+    let kubeconfig = fleet.server.kubeconfig(&owner.name, "owners");
+    let command = |words: &str| {
+        let mut command = hostplane();
+        command.args(words.split(' ')).args(["--namespace", &fleet.namespace]).env("KUBECONFIG", &kubeconfig);
+        command
+    };
+    let flags = |more: &str| {
+        annotated("hostplane.dev/kube-apiserver-flags", &format!("--tracing-config-file=/a\n{more}"))
+    };
+    fleet.create_cluster("example", &flags(""));
+    owner.api.patch(&fleet.path(HOSTED_CLUSTER, "example"), &flags("--v=2"));
+    let mut pool = example_of(NODE_POOL);
+    pool["metadata"] = json!({ "name": "a" });
+    owner.api.create(&fleet.path(NODE_POOL, ""), &pool);
+    fleet.roll_out("example");
+    let user_data = || Some(command("user-data a").output().unwrap().stdout).filter(|text| !text.is_empty());
+    let before = wait_for("user data", user_data);
+    assert!(!stdout_of(&mut command("status example")).contains("forbidden"));
+
+    let mut rotation = Process::start(&mut command("rotate example join"));
+    wait_until("the rotation", || {
+        fleet.roll_out("example");
+        !rotation.is_running()
+    });
+    assert!(rotation.wait().success() && user_data().is_some_and(|after| after != before));
+    let inside = fleet.inside("example");
+    let request =
+        fleet.expect(HOSTED_CLUSTER, "example")["metadata"]["annotations"]["hostplane.dev/rotate-join"]
+            .take();
+    assert_eq!(
+        inside.expect(kinds::SECRET, "bootstrap-kubeconfig-a").annotation("hostplane.dev/rotate-join"),
+        request.as_str()
+    );
 }

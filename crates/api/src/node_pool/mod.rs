@@ -18,6 +18,12 @@ pub const USER_DATA: &str = "hostplane.dev/user-data";
 /// The entry of that Secret that holds the Ignition config.
 pub const USER_DATA_ENTRY: &str = "value";
 
+/// The Secret beside a pool without Machines that repeats its user data, and has [`USER_DATA`] too. An owner
+/// may read nothing in the control plane's namespace.
+pub fn user_data_copy(pool: &str) -> String {
+    format!("{pool}-user-data")
+}
+
 /// On a pool: the hash of the configuration, without the version, that all of its nodes have.
 pub const CURRENT_CONFIG: &str = hypershift!("nodePoolCurrentConfig");
 /// The same with the version. It ends the names of the token and the user data.

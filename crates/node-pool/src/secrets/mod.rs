@@ -16,7 +16,7 @@ use hostplane_reconcile::patch;
 use hostplane_reconcile::{Data, kinds};
 use serde_json::{Value, json};
 pub use sweep::Sweep;
-pub use user_data::follow_tokens;
+pub use user_data::{copy_for_owner, follow_tokens};
 
 use crate::names;
 use crate::pass::Target;

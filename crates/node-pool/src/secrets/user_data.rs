@@ -1,11 +1,11 @@
 //! The Ignition config with which a machine boots. It only points at ignition-server.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_api::node_pool::USER_DATA_ENTRY;
+use hostplane_api::node_pool::{USER_DATA, USER_DATA_ENTRY, user_data_copy};
 use hostplane_api::workers::{NODE_POOL, token};
 use hostplane_ignition::Proxy;
 use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_reconcile::object::{Fields, controller_reference};
 use serde_json::{Value, json};
 
 use super::{Endpoint, text_of};
@@ -69,6 +69,24 @@ pub async fn follow_tokens(pool: &Pool<'_>) -> anyhow::Result<()> {
             let wanted = json!({ "data": { USER_DATA_ENTRY: BASE64_STANDARD.encode(config.to_string()) } });
             patch::converge(pool.plane, kinds::SECRET, user_data, &wanted).await?;
         }
+    }
+    Ok(())
+}
+
+/// Keeps the owner's copy of the user data `offered`. A Secret of that name that is not ours stays.
+pub async fn copy_for_owner(pool: &Pool<'_>, offered: Option<&str>) -> anyhow::Result<()> {
+    let original =
+        offered.filter(|_| !pool.has_machines()).and_then(|name| pool.plane.get(&kinds::SECRET.named(name)));
+    let id = kinds::SECRET.named(user_data_copy(pool.name()));
+    let live = pool.home.get(&id);
+    let is_ours = live.as_ref().is_none_or(|live| live.annotation(NODE_POOL) == Some(&pool.key));
+    if let Some(original) = original.filter(|_| is_ours) {
+        let annotations = json!({ NODE_POOL: pool.key, USER_DATA: original.name() });
+        let owners = [controller_reference(kinds::NODE_POOL, pool.object)];
+        let data = json!({ USER_DATA_ENTRY: original["data"][USER_DATA_ENTRY] });
+        let wanted =
+            json!({ "metadata": { "annotations": annotations, "ownerReferences": owners }, "data": data });
+        patch::ensure(pool.home, id.kind, &id.name, live.as_ref(), &wanted).await?;
     }
     Ok(())
 }
