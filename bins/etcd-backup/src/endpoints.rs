@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use hostplane_backup::Members;
 use hostplane_etcd::{Connection, Dialer, Endpoint};
 
@@ -25,6 +25,12 @@ impl Endpoints<'_> {
         tokio::time::timeout(PATIENCE, connect).await.map_err(|_| anyhow!("no answer within {PATIENCE:?}"))?
     }
 
+    /// With or without a quorum.
+    async fn answers(&self, endpoint: &Endpoint) -> bool {
+        let ask = async { Connection::open(&self.dialer, endpoint).await?.status().await };
+        tokio::time::timeout(PATIENCE, ask).await.is_ok_and(|status| status.is_ok())
+    }
+
     async fn voters(&self) -> anyhow::Result<Vec<String>> {
         let list = self.connect(self.first).await?.members().await?;
         let voters = list.members().iter().filter(|member| !member.is_learner());
@@ -35,10 +41,11 @@ impl Endpoints<'_> {
 impl Members for Endpoints<'_> {
     /// The given address counts only where the members' own are of no use, since it may lead to any of them.
     async fn names(&self) -> anyhow::Result<Vec<String>> {
-        let voters = self.voters().await.unwrap_or_default();
+        // During an election there is no list. The given address alone would then be compared with nobody.
+        let voters = self.voters().await.with_context(|| format!("https://{}", self.first))?;
         for url in voters.iter().filter(|_| voters.len() > 1) {
             if let Ok(endpoint) = url.parse()
-                && self.connect(&endpoint).await.is_ok()
+                && self.answers(&endpoint).await
             {
                 return Ok(voters);
             }

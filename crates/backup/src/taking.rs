@@ -73,7 +73,13 @@ pub async fn agreed_snapshot(members: &impl Members, folder: &Path) -> anyhow::R
         if round > 0 {
             tokio::time::sleep(PAUSE * round).await;
         }
-        let mut names = members.names().await?;
+        let mut names = match members.names().await {
+            Ok(names) => names,
+            Err(error) => {
+                unanswered = vec![describe(&*error)];
+                continue;
+            }
+        };
         let has_none = names.is_empty() && copies.is_empty();
         names.retain(|name| {
             copies.iter().all(|copy| copy.member != *name) && damaged.iter().all(|(known, _)| known != name)
