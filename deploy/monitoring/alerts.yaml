@@ -106,3 +106,30 @@ spec:
           labels: { severity: warning }
           annotations:
             summary: "Nobody is known to have the key of the backups of {{ $labels.control_plane }}."
+        - alert: HostplaneSpecInvalid
+          expr: hostplane_hosted_cluster_invalid == 1
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: "{{ $labels.type }} is False for the HostedCluster of {{ $labels.control_plane }}, so no change of it is applied."
+    # From the ServiceMonitors of the control planes.
+    - name: hostplane-hosted-api
+      rules:
+        - alert: HostplaneHostedAPIErrors
+          expr: |
+            sum by (namespace) (rate(apiserver_request_total{job="kube-apiserver", code=~"5.."}[5m]))
+            / sum by (namespace) (rate(apiserver_request_total{job="kube-apiserver"}[5m])) > 0.05
+            and on (namespace) label_replace(hostplane_control_plane_condition{type="Available"}, "namespace", "$1", "control_plane", "(.*)")
+          for: 10m
+          labels: { severity: warning }
+          annotations:
+            summary: "The API server in {{ $labels.namespace }} fails {{ $value | humanizePercentage }} of its requests."
+        - alert: HostplaneHostedAPISlow
+          expr: |
+            1 - sum by (namespace) (rate(apiserver_request_sli_duration_seconds_bucket{job="kube-apiserver", le=~"1|1.0", verb!~"LIST|WATCH|CONNECT"}[5m]))
+            / sum by (namespace) (rate(apiserver_request_sli_duration_seconds_count{job="kube-apiserver", verb!~"LIST|WATCH|CONNECT"}[5m])) > 0.01
+            and on (namespace) label_replace(hostplane_control_plane_condition{type="Available"}, "namespace", "$1", "control_plane", "(.*)")
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: "The API server in {{ $labels.namespace }} takes over a second for {{ $value | humanizePercentage }} of its requests."

@@ -5,6 +5,7 @@ resources:
   - ../priority-classes
   - crds.yaml
   - admission.yaml
+  - annotations.yaml
   - namespace.yaml
   - rbac.yaml
   - privileges.yaml

@@ -9,6 +9,7 @@ use hostplane_reconcile::object::Fields;
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 
+use crate::create_files::SSH_KEY;
 use crate::support::fleet::Fleet;
 use crate::support::hosted::Hosted;
 use crate::support::process::{Process, free_port, tool};
@@ -16,8 +17,6 @@ use crate::support::server::BARE;
 use crate::support::{
     HOSTPLANE, assert_contains, documents, error_of, hostplane, stdout_of, wait_for, wait_until,
 };
-
-const SSH_KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 someone\n";
 
 fn offline(line: &str) -> Command {
     let mut command = hostplane();
@@ -88,7 +87,10 @@ fn a_cluster_is_created_looked_at_and_deleted() {
         stdout_of(&mut command(&fleet, "kubeconfig a")),
         fleet.secret_text("a-admin-kubeconfig", "kubeconfig")
     );
-    assert_eq!(json_of(&mut command(&fleet, "kubeconfig a"))["clusters"][0]["cluster"]["server"], endpoint);
+    let kubeconfig = json_of(&mut command(&fleet, "kubeconfig a"));
+    assert_eq!(kubeconfig["clusters"][0]["cluster"]["server"], endpoint);
+    let context = json!({ "cluster": inside.namespace, "user": format!("{}-admin", inside.namespace), "namespace": "default" });
+    assert_eq!(kubeconfig["contexts"], json!([{ "name": inside.namespace, "context": context }]));
 
     let pool =
         json_of(&mut command(&fleet, "create nodepool b --arch=arm64 --node-taint=gpu=yes:NoSchedule"));
@@ -144,8 +146,9 @@ fn a_creation_that_cannot_succeed_says_why_and_overwrites_nothing() {
     );
     assert_eq!(fleet.get(HOSTED_CLUSTER, "kept"), None);
     let _operator = fleet.start_operator();
-    let refusal = error_of(&mut create(&fleet, "kept --no-node-pool --annotation=hostplane.dev/nonsense=1"));
-    assert_contains(refusal.lines().last().unwrap(), "hostplane.dev/nonsense");
+    let refusal =
+        error_of(&mut create(&fleet, "kept --no-node-pool --annotation=hostplane.dev/bootstrap-lifetime=1s"));
+    assert_contains(refusal.lines().last().unwrap(), "hostplane.dev/bootstrap-lifetime");
     assert_eq!(fleet.get(SECRET, "kept-pull-secret"), before);
 }
 

@@ -13,13 +13,17 @@ use crate::support::{assert_contains, hostplane, project_file, stdout_of};
 
 #[test]
 fn the_crds_are_those_of_the_types() {
-    let stored = fs::read_to_string(project_file("deploy/crds/crds.yaml")).unwrap();
-    assert!(stored == stdout_of(hostplane().arg("crds")), "run `cargo run -- crds > deploy/crds/crds.yaml`");
-    let own = fs::read_to_string(project_file("deploy/operator/crds.yaml")).unwrap();
-    assert!(
-        own == stdout_of(hostplane().args(["crds", "--own"])),
-        "run `cargo run -- crds --own > deploy/operator/crds.yaml`"
-    );
+    for (line, file) in [
+        ("crds", "crds/crds.yaml"),
+        ("crds --own", "operator/crds.yaml"),
+        ("crds --annotations", "operator/annotations.yaml"),
+    ] {
+        let stored = fs::read_to_string(project_file("deploy").join(file)).unwrap();
+        assert!(
+            stored == stdout_of(hostplane().args(line.split(' '))),
+            "run `cargo run -- {line} > deploy/{file}`"
+        );
+    }
 }
 
 #[test]
@@ -85,6 +89,6 @@ fn the_crd_fills_in_defaults_and_keeps_immutable_fields() {
         assert_eq!(refusal.code, 422);
         assert_contains(refusal.message, "immutable");
     }
-    hosted.change(&json!({ "spec": { "channel": "a field that our types lack" } }));
+    hosted.change(&json!({ "spec": { "channel": "stable-4.21" } }));
     assert!(hosted.control_plane()["spec"]["channel"].is_string());
 }

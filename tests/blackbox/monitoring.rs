@@ -50,14 +50,46 @@ fn alerts_fire_for_the_clusters_in_trouble_and_not_for_a_hibernated_one() {
         condition("well", "Available", 1),
         expiry("expiring", 13),
         expiry("well", 29),
+        series("hosted_cluster_invalid", "invalid", r#"type="ValidConfiguration""#, 1),
     ];
     let firing = |alert: &str, cluster: &str| json!({ "labels": format!(r#"{{alertname="{alert}",control_plane="{cluster}"}}"#), "value": 1 });
     let expected = [
         firing("HostplaneControlPlaneUnavailable", "down"),
         firing("HostplaneCertificateExpiring", "expiring"),
+        firing("HostplaneSpecInvalid", "invalid"),
     ];
     let query = r#"count by (alertname, control_plane) (ALERTS{alertstate="firing",control_plane!=""})"#;
     let test = json!({ "interval": "1m", "input_series": input, "promql_expr_test": [{ "expr": query, "eval_time": "100m", "exp_samples": expected }] });
+    promtool("test rules test.json", &json!({ "rule_files": ["rules.json"], "tests": [test] }));
+}
+
+#[test]
+fn alerts_fire_for_a_hosted_api_that_fails_or_is_slow_and_for_no_other_api_server() {
+    let mut input = Vec::new();
+    for (namespace, failed, quick) in
+        [("well", 1, 999), ("failing", 100, 999), ("slow", 1, 900), ("foreign", 100, 900)]
+    {
+        let counters = [
+            ("total", r#"code="200""#, 1000),
+            ("total", r#"code="503""#, failed),
+            ("sli_duration_seconds_count", r#"verb="GET""#, 1000),
+            ("sli_duration_seconds_bucket", r#"verb="GET",le="1.0""#, quick),
+        ];
+        input.extend(counters.map(|(name, labels, step)| {
+            let series = format!(
+                r#"apiserver_request_{name}{{job="kube-apiserver",namespace="{namespace}",{labels}}}"#
+            );
+            json!({ "series": series, "values": format!("0+{step}x60") })
+        }));
+        let available =
+            format!(r#"hostplane_control_plane_condition{{type="Available",control_plane="{namespace}"}}"#);
+        input.extend((namespace != "foreign").then(|| json!({ "series": available, "values": "1+0x60" })));
+    }
+    let expected = [("Errors", "failing"), ("Slow", "slow")].map(|(alert, namespace)| {
+        json!({ "labels": format!(r#"{{alertname="HostplaneHostedAPI{alert}",namespace="{namespace}"}}"#), "value": 1 })
+    });
+    let query = r#"count by (alertname, namespace) (ALERTS{alertstate="firing",namespace!=""})"#;
+    let test = json!({ "interval": "1m", "input_series": input, "promql_expr_test": [{ "expr": query, "eval_time": "50m", "exp_samples": expected }] });
     promtool("test rules test.json", &json!({ "rule_files": ["rules.json"], "tests": [test] }));
 }
 

@@ -3,6 +3,9 @@
 use std::fs;
 use std::process::Command;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hostplane_api::workers::ClusterSettings;
+use hostplane_ignition::Worker;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -75,6 +78,8 @@ fn a_field_that_cannot_work_is_named() {
     let spec = |spec: Value| json!({ "spec": spec });
     let network = |name: &str, ranges: Value| spec(json!({ "networking": { name: ranges } }));
     let annotated = |key: &str, value: Value| json!({ "metadata": { "annotations": { key: value } } });
+    let configured = |settings: Value| spec(json!({ "configuration": settings }));
+    let only_rsa = json!({ "type": "Custom", "custom": { "minTLSVersion": "VersionTLS12", "ciphers": ["ECDHE-RSA-AES128-GCM-SHA256"] } });
     let restore = json!({ "managed": { "storage": { "restoreSnapshotURL": ["ftp://a.example"] } } });
     let cases = [
         (
@@ -131,6 +136,46 @@ fn a_field_that_cannot_work_is_named() {
             annotated("hostplane.dev/image-overrides", json!("etcd=A B")),
             "image-overrides]: etcd: an image path",
         ),
+        (spec(json!({ "fips": true })), "spec.fips: "),
+        (
+            spec(json!({ "nodeSelecter": { "a": "b" } })),
+            "spec.nodeSelecter: Hostplane does not know this field",
+        ),
+        (
+            spec(json!({ "platform": { "aws": { "region": "a" } } })),
+            "spec.platform.aws: spec.platform.type is another",
+        ),
+        (
+            configured(json!({ "featureGate": { "featureSet": "TechPreviewNoUpgrade" } })),
+            "featureGate.featureSet: ",
+        ),
+        (configured(json!({ "authentication": { "type": "OIDC" } })), "OIDC needs oidcProviders"),
+        (configured(json!({ "proxy": { "httpProxy": "http://a\nB=c" } })), "proxy.httpProxy: expected"),
+        (
+            configured(json!({ "image": { "registrySources": { "blockedRegistries": ["*.a.test"] } } })),
+            "blockedRegistries[0]: ",
+        ),
+        (
+            configured(json!({ "apiServer": { "tlsSecurityProfile": only_rsa } })),
+            "custom.ciphers: the server needs",
+        ),
+        (
+            spec(
+                json!({ "imageContentSources": [{ "source": "a.test/b", "mirrors": ["m.test/x/b", "m.test/c"] }] }),
+            ),
+            "example: spec.imageContentSources[0].mirrors[1]: containerd keeps",
+        ),
+        (
+            annotated(
+                "hostplane.dev/kube-apiserver-flags",
+                json!("--authorization-config=a\n--authorization-mode=RBAC"),
+            ),
+            "--authorization-config excludes --authorization-mode",
+        ),
+        (
+            annotated("resource-request-override.hypershift.openshift.io/etcd.etc", json!("cpu=1")),
+            "no such COMPONENT",
+        ),
         (annotated("hostplane.dev/spread", json!(true)), "put the value in quotes"),
         (
             annotated("resource-request-override.hypershift.openshift.io/etcd", json!("cpu=1")),
@@ -144,4 +189,44 @@ fn a_field_that_cannot_work_is_named() {
         assert_contains(&error, "cluster.yaml: HostedControlPlane example: ");
         assert_contains(&error, text);
     }
+}
+
+#[test]
+fn the_settings_for_workers_reach_their_payload() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut object = example("local");
+    let sources =
+        json!({ "allowedRegistries": ["docker.io", "m.test:5000"], "insecureRegistries": ["m.test:5000"] });
+    let settings = json!({
+        "imageContentSources": [{ "source": "quay.io/team", "mirrors": ["m.test:5000/cache/team"] }],
+        "configuration": { "image": { "registrySources": sources }, "proxy": { "httpsProxy": "http://me:p%24@proxy.test", "noProxy": "a.test, b.test" } },
+    });
+    merge(
+        &mut object,
+        &json!({ "spec": settings, "metadata": { "annotations": { "hostplane.dev/kube-apiserver-flags": "--authorization-config=a" } } }),
+    );
+    let plan = stdout_of(&mut render(&folder, object.to_string()));
+    assert!(!plan.contains("--authorization-mode"));
+    let objects = hostplane_runtime::yaml::documents(&plan).unwrap();
+    let text = objects.iter().find_map(|object| object["data"]["settings.json"].as_str()).unwrap();
+    let ClusterSettings { registries, proxy, .. } = serde_json::from_str(text).unwrap();
+    let worker = Worker {
+        registries,
+        proxy,
+        registry_authorities: [("c.test".into(), "PEM".into())].into(),
+        ..Worker::default()
+    };
+
+    let payload: Value = serde_json::from_slice(&worker.payload("").unwrap()).unwrap();
+    let shown = payload["storage"]["files"].as_array().unwrap().iter().filter_map(|file| {
+        let path = file["path"].as_str().filter(|path| path.contains("certs.d") || path.contains("proxy"))?;
+        let content =
+            BASE64_STANDARD.decode(file["contents"]["source"].as_str()?.split_once(',')?.1).unwrap();
+        Some(format!(
+            "# {path}, mode {:o}\n{}\n",
+            file["mode"].as_u64()?,
+            String::from_utf8(content).unwrap()
+        ))
+    });
+    insta::assert_snapshot!("worker-files", shown.collect::<String>());
 }

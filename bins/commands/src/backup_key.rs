@@ -1,7 +1,6 @@
 //! The key of a cluster's backups: in its Secret, in a file that the user names, and in the user's data folder.
 
 use std::fs::{DirBuilder, File};
-use std::io::Read;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -9,13 +8,13 @@ use anyhow::{Context, ensure};
 use hostplane_api::upkeep::KEY_SAVED;
 use hostplane_backup::{Key, key_secret};
 use hostplane_reconcile::object::{Fields, data, encode_data};
-use hostplane_runtime::{describe, file};
+use hostplane_runtime::{describe, file, text};
 use serde_json::json;
 
 use crate::management::{Management, refusal};
 use crate::output::tell;
 
-const LONGEST_FILE: u64 = 1024;
+const MAX_FILE_KIB: u64 = 1;
 
 /// Where this user's copy of a key is. Its ID keeps apart the keys of namesakes, and of other management clusters.
 pub fn usual_path(namespace: &str, cluster: &str, id: &str) -> anyhow::Result<PathBuf> {
@@ -27,11 +26,7 @@ pub fn usual_path(namespace: &str, cluster: &str, id: &str) -> anyhow::Result<Pa
 }
 
 pub fn read(path: &Path) -> anyhow::Result<Key> {
-    let read = || {
-        let mut text = Vec::new();
-        File::open(path)?.take(LONGEST_FILE).read_to_end(&mut text)?;
-        Key::parse(&text)
-    };
+    let read = || Key::parse(text::read(File::open(path)?, MAX_FILE_KIB)?.as_bytes());
     read().with_context(|| format!("cannot read the key in {}", path.display()))
 }
 

@@ -24,8 +24,10 @@ pub fn run(Flags { name, options }: Flags) -> anyhow::Result<()> {
         let secret = secret.with_context(|| {
             format!("cluster {name} has no kubeconfig yet: {}", State::of_cluster(&cluster).message)
         })?;
+        let text = management.secret_entry(&management.namespace, secret, "kubeconfig").await?;
+        // OpenShift's Secret keeps HyperShift's names, which are the same for every cluster.
         output::print_file(
-            &management.secret_entry(&management.namespace, secret, "kubeconfig").await?,
+            &hostplane_pki::kubeconfig_named(&text, &management.inside(&name))?,
             options.output,
         )
     })

@@ -15,6 +15,7 @@ pub mod rotate;
 pub mod status;
 pub mod user_data;
 
+mod access;
 mod backup_key;
 mod management;
 mod options;

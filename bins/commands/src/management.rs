@@ -4,10 +4,11 @@ use anyhow::{Context, anyhow, ensure};
 use hostplane_api::hosted_cluster::control_plane_namespace;
 use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{Cluster, Kind, Metrics, Namespace, ObjectId, RequestError, kinds};
-use hostplane_runtime::kube_client::Selection;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use serde_json::{Value, json};
+
+use crate::access::Selection;
 
 pub struct Management {
     /// Where the command's HostedClusters and NodePools are.
@@ -18,7 +19,7 @@ pub struct Management {
 
 impl Management {
     pub async fn connect(selection: Selection, namespace: String) -> anyhow::Result<Self> {
-        let (client, server) = selection.connect("hostplane").await?;
+        let (client, server) = selection.connect().await?;
         Ok(Self { namespace, cluster: Cluster::new(client, Metrics::register(&Default::default())?), server })
     }
 

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use hostplane_reconcile::object::is_dns_name;
-use hostplane_runtime::kube_client::Selection;
 
+use crate::access::Selection;
 use crate::management::Management;
 use crate::output::Format;
 

@@ -3,6 +3,7 @@
 use hostplane_api::control_plane::Endpoint;
 use hostplane_api::hosted_cluster::scope;
 use hostplane_api::upkeep::HIBERNATED;
+use hostplane_api::workers::NodeHealth;
 use hostplane_reconcile::finalizer;
 use hostplane_reconcile::object::Fields;
 use serde::Serialize;
@@ -90,7 +91,11 @@ impl State {
             return Self::new(Phase::Waiting, why);
         }
         let degraded = object.condition("Degraded").filter(|_| holds(object, "Degraded")).map(said);
-        failure.or(degraded).map_or(Self::new(Phase::Ready, ""), |why| Self::new(Phase::Degraded, why))
+        let nodes = complaint(object, NodeHealth::CONDITION);
+        failure
+            .or(degraded)
+            .or(nodes)
+            .map_or(Self::new(Phase::Ready, ""), |why| Self::new(Phase::Degraded, why))
     }
 }
 

@@ -1,7 +1,9 @@
 //! `hostplane status`.
 
+use hostplane_api::fields::ALL_APPLIED;
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::{BACKUP_KEY_SAVED, ETCD_HAS_ROOM, UP_TO_DATE};
+use hostplane_api::workers::NodeHealth;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Subject, kinds};
 use hostplane_runtime::describe;
@@ -15,7 +17,8 @@ use crate::state::{self, Phase, State};
 
 const CONTROL_PLANE: &str = "control plane";
 /// Parts that show only while their condition is False.
-const CONCERNS: [(&str, &str); 4] = [
+const CONCERNS: [(&str, &str); 5] = [
+    ("settings without effect", ALL_APPLIED),
     ("update", UP_TO_DATE),
     ("room in etcd", ETCD_HAS_ROOM),
     ("backups", "BackupSucceeded"),
@@ -115,7 +118,9 @@ fn with_guest(control_plane: Part, object: &Value) -> Vec<Part> {
     let guest = State::of_condition(object, "GuestConfigured");
     let unreported = || State::new(Phase::Unknown, "hosted-cluster-config-operator has not reported");
     let connection = State::of_condition(object, "DataPlaneConnectionAvailable").unwrap_or_else(unreported);
-    let nodes = Part { count: object["status"]["nodeCount"].as_u64(), ..Part::new("nodes", "", connection) };
+    let unready = state::complaint(object, NodeHealth::CONDITION).map(|why| State::new(Phase::Waiting, why));
+    let count = object["status"]["nodeCount"].as_u64();
+    let nodes = Part { count, ..Part::new("nodes", "", unready.unwrap_or(connection)) };
     let guest = guest.map(|state| Part::new("guest configuration", "", state));
     [Some(control_plane), guest, Some(nodes)].into_iter().flatten().collect()
 }
@@ -124,6 +129,10 @@ async fn pools(management: &Management, cluster: &str) -> anyhow::Result<Vec<Par
     let part = |pool: &Value| Part {
         version: pool["status"]["version"].text().into(),
         machines: state::machines(pool),
+        parts: Vec::from_iter(
+            state::complaint(pool, ALL_APPLIED)
+                .map(|why| Part::new(CONCERNS[0].0, "", State::new(Phase::Waiting, why))),
+        ),
         ..Part::new("pool", pool.name(), State::of_pool(pool))
     };
     let all = management.list(&management.namespace, kinds::NODE_POOL).await?;

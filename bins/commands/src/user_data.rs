@@ -7,7 +7,7 @@ use hostplane_reconcile::object::Fields;
 
 use crate::options::Options;
 use crate::output;
-use crate::state::{Phase, State};
+use crate::state::{self, Phase, State};
 
 /// Print the Ignition config with which a machine joins a pool
 #[derive(clap::Args)]
@@ -35,7 +35,9 @@ pub fn run(Flags { pool: name, options }: Flags) -> anyhow::Result<()> {
                 None => (management.inside(pool["spec"]["clusterName"].text()), secret),
             };
         let user_data = management.secret_entry(&namespace, secret, USER_DATA_ENTRY).await?;
-        if phase != Phase::Ready {
+        // Nodes that are not Ready say nothing against the user data.
+        let is_about_nodes = state::complaint(&pool, "AllNodesHealthy") == Some(&message);
+        if phase != Phase::Ready && !is_about_nodes {
             output::tell(&format!("Warning: pool {name} is {phase:?}: {message}"));
         }
         output::print_file(&user_data, options.output)

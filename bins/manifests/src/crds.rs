@@ -10,6 +10,9 @@ pub struct Flags {
     /// Print those of the group hostplane.dev instead, which are needed beside HyperShift's too
     #[arg(long, conflicts_with = "agent_service")]
     own: bool,
+    /// Print the admission policies for the annotations under hostplane.dev/ instead
+    #[arg(long, conflicts_with_all = ["agent_service", "own"])]
+    annotations: bool,
 }
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
@@ -18,6 +21,8 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
             "`hostplane crds --agent-service`. Do not apply it over assisted-service's own.",
             vec![crd::agent_service_config()],
         )
+    } else if flags.annotations {
+        ("`hostplane crds --annotations`.", hostplane_api::annotations::policy())
     } else if flags.own {
         ("`hostplane crds --own`.", crd::own())
     } else {

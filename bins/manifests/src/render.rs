@@ -2,16 +2,16 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
-use hostplane_control_plane::{Config, Observed, Settings, plan};
+use anyhow::{Context, ensure};
+use hostplane_control_plane::{Config, Invalid, Observed, Settings, plan};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Component, Kind, Object, kinds};
 use hostplane_release::{Overrides, Reference};
 use hostplane_runtime::flags::Pairs;
-use hostplane_runtime::{print, yaml};
+use hostplane_runtime::{print, text, yaml};
 use serde_json::Value;
 
-const MAX_FILE_MIB: u64 = 16;
+const MAX_FILE_KIB: u64 = 16 << 10;
 const KINDS: [&Kind; 2] = [kinds::CONTROL_PLANE, kinds::AGENT_SERVICE_CONFIG];
 
 /// Print the objects for a HostedControlPlane or an AgentServiceConfig, without its secrets and without a cluster
@@ -69,6 +69,8 @@ fn control_plane(mut object: Value, flags: &Flags) -> anyhow::Result<String> {
         object["metadata"]["namespace"] = flags.namespace.as_str().into();
     }
     let config = Config::new(&object, &settings)?;
+    let unused = config.unused_settings(&object);
+    ensure!(unused.is_empty(), Invalid::Fields(unused));
     render(plan(&config, &Observed::default())?, &config.namespace)
 }
 
@@ -81,26 +83,7 @@ fn installer(object: &Value, flags: &Flags) -> anyhow::Result<String> {
 fn read(path: &Path) -> anyhow::Result<String> {
     let source: Box<dyn Read> =
         if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
-    let limit = MAX_FILE_MIB << 20;
-    let mut bytes = Vec::new();
-    let size = source.take(limit + 1).read_to_end(&mut bytes)?;
-    ensure!(size as u64 <= limit, "it is larger than {MAX_FILE_MIB} MiB");
-    decode(bytes)
-}
-
-/// UTF-8, or UTF-16 with a byte-order mark, which is how Windows PowerShell saves output.
-fn decode(bytes: Vec<u8>) -> anyhow::Result<String> {
-    let (unit, rest): (fn([u8; 2]) -> u16, _) = match &bytes[..] {
-        [0xff, 0xfe, rest @ ..] => (u16::from_le_bytes, rest),
-        [0xfe, 0xff, rest @ ..] => (u16::from_be_bytes, rest),
-        _ => {
-            return String::from_utf8(bytes)
-                .map_err(|error| anyhow!("it is not UTF-8: {}", error.utf8_error()));
-        }
-    };
-    let (pairs, odd_byte) = rest.as_chunks();
-    let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>());
-    text.ok().filter(|_| odd_byte.is_empty()).context("it is not valid UTF-16")
+    text::read(source, MAX_FILE_KIB)
 }
 
 fn collect(documents: Vec<Value>, found: &mut Vec<(&'static Kind, Value)>) {

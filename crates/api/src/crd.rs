@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
+use crate::outline::{self, Shape};
 use crate::{
     GROUP, VERSION, agent_service, component, control_plane, hosted_cluster, node_pool, restore, schema,
 };
@@ -10,7 +11,8 @@ use crate::{
 /// Those of HyperShift's group.
 pub fn all() -> Vec<Value> {
     vec![
-        define::<component::Spec, component::Status>(
+        define::<component::Status>(
+            schema::of::<component::Spec>(),
             "ControlPlaneComponent",
             "cpc",
             &[
@@ -20,7 +22,8 @@ pub fn all() -> Vec<Value> {
                 ("Message", condition("RolloutComplete", "message")),
             ],
         ),
-        define::<hosted_cluster::Spec, hosted_cluster::Status>(
+        define::<hosted_cluster::Status>(
+            schema::whole::<hosted_cluster::Spec>(&outline::CLUSTER),
             "HostedCluster",
             "hc",
             &[
@@ -32,7 +35,8 @@ pub fn all() -> Vec<Value> {
                 ("Message", condition("Available", "message")),
             ],
         ),
-        for_cluster_api(define::<control_plane::Spec, control_plane::Status>(
+        for_cluster_api(define::<control_plane::Status>(
+            schema::whole::<control_plane::Spec>(&outline::CLUSTER),
             "HostedControlPlane",
             "hcp",
             &[
@@ -42,7 +46,8 @@ pub fn all() -> Vec<Value> {
                 ("Message", condition("Available", "message")),
             ],
         )),
-        scalable(define::<node_pool::Spec, node_pool::Status>(
+        scalable(define::<node_pool::Status>(
+            schema::whole::<node_pool::Spec>(&outline::POOL),
             "NodePool",
             "np",
             &[
@@ -60,7 +65,8 @@ pub fn all() -> Vec<Value> {
 }
 
 pub fn agent_service_config() -> Value {
-    let mut definition = define::<agent_service::Spec, agent_service::Status>(
+    let mut definition = define::<agent_service::Status>(
+        schema::of::<agent_service::Spec>(),
         "AgentServiceConfig",
         "asc",
         &[
@@ -78,7 +84,12 @@ pub fn agent_service_config() -> Value {
 /// Those of our own group, which are installed beside HyperShift's too.
 pub fn own() -> Vec<Value> {
     let columns = [("Phase", ".status.phase".into()), ("Message", ".status.message".into())];
-    let mut definition = define::<restore::Spec, restore::Status>(restore::KIND, "cpr", &columns);
+    let mut definition = define::<restore::Status>(
+        schema::whole::<restore::Spec>(&Shape::Object(&[])),
+        restore::KIND,
+        "cpr",
+        &columns,
+    );
     definition["metadata"]["name"] = format!("controlplanerestores.{}", restore::GROUP).into();
     definition["spec"]["group"] = restore::GROUP.into();
     let version = &mut definition["spec"]["versions"][0];
@@ -103,11 +114,7 @@ fn scalable(mut definition: Value) -> Value {
     definition
 }
 
-fn define<Spec: JsonSchema, Status: JsonSchema>(
-    kind: &str,
-    short: &str,
-    columns: &[(&str, String)],
-) -> Value {
+fn define<Status: JsonSchema>(spec: Value, kind: &str, short: &str, columns: &[(&str, String)]) -> Value {
     let singular = kind.to_lowercase();
     let column = |name, kind, path: &str| json!({ "name": name, "type": kind, "jsonPath": path });
     let mut columns: Vec<_> = columns.iter().map(|(name, path)| column(*name, "string", path)).collect();
@@ -133,7 +140,7 @@ fn define<Spec: JsonSchema, Status: JsonSchema>(
                 "additionalPrinterColumns": columns,
                 "schema": { "openAPIV3Schema": {
                     "type": "object",
-                    "properties": { "spec": schema::of::<Spec>(), "status": schema::of::<Status>() },
+                    "properties": { "spec": spec, "status": schema::of::<Status>() },
                 }},
             }],
         },

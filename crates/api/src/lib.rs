@@ -4,15 +4,18 @@
 //! does not know survive.
 
 pub mod agent_service;
+pub mod annotations;
 pub mod component;
 mod condition;
 pub mod control_plane;
 pub mod crd;
 mod field;
+pub mod fields;
 pub mod hosted_cluster;
 pub mod join;
 pub mod member;
 pub mod node_pool;
+mod outline;
 pub mod providers;
 pub mod quantity;
 pub mod restore;

@@ -5,14 +5,33 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
+use crate::outline::Shape;
+
+const OPEN: &str = "x-kubernetes-preserve-unknown-fields";
 /// Marks a default that the API server fills in. Other defaults only say how a view reads absence.
 const STORED_DEFAULT: &str = "x-default";
 
+/// Its objects keep the fields that the type lacks.
 pub fn of<T: JsonSchema>() -> Value {
     let mut settings = SchemaSettings::openapi3().with_transform(RecursiveTransform(make_structural));
     settings.inline_subschemas = true;
     settings.meta_schema = None;
     settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+/// With the fields of `outline`, and no others.
+pub fn whole<T: JsonSchema>(outline: &Shape) -> Value {
+    let mut schema = of::<T>();
+    outline.complete(&mut schema);
+    close(&mut schema);
+    schema
+}
+
+fn close(schema: &mut Value) {
+    if let Some(keywords) = schema.as_object_mut() {
+        keywords.remove(OPEN);
+        keywords.values_mut().for_each(close);
+    }
 }
 
 fn make_structural(schema: &mut Schema) {
@@ -32,7 +51,7 @@ fn make_structural(schema: &mut Schema) {
         schema.insert("format".into(), if format == "uint64" { "int64" } else { "int32" }.into());
     }
     if is_struct {
-        schema.insert("x-kubernetes-preserve-unknown-fields".into(), true.into());
+        schema.insert(OPEN.into(), true.into());
     }
 }
 

@@ -57,6 +57,18 @@ impl TlsProfile {
         })
     }
 
+    /// Go's servers do not start without this suite, which HTTP/2 demands, unless they speak TLS 1.3 alone.
+    pub fn check_serves_with_ecdsa(&self, field: &str) -> Result<(), FieldError> {
+        let (openssl, iana) = SUITES[0];
+        match self.min_version == VERSIONS[3] || self.cipher_suites.contains(&iana) {
+            true => Ok(()),
+            false => Err(FieldError::new(
+                format!("{field}.custom.ciphers"),
+                format!("the server needs {openssl} among them"),
+            )),
+        }
+    }
+
     /// `--tls-min-version` and, if there are any, `--tls-cipher-suites`.
     pub fn flags(&self) -> Vec<String> {
         let suites = Some(self.cipher_suites.join(",")).filter(|suites| !suites.is_empty());

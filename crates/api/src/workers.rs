@@ -63,6 +63,74 @@ pub struct ClusterSettings {
     pub has_pool_credentials: bool,
     /// Credentials of any other are revoked.
     pub join_generation: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub feature_gates: Option<FeatureGates>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<Proxy>,
+    /// By `HOST[:PORT]`, or [`Registry::OTHERS`].
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub registries: BTreeMap<String, Registry>,
+    /// The ConfigMap with the authorities of registries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub registry_authorities: Option<String>,
+    /// The ConfigMap with those of the proxy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy_authorities: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct FeatureGates {
+    /// Of the control plane's Kubernetes. A program of another may not know the gates, and would exit.
+    pub minor: u32,
+    pub gates: BTreeMap<String, bool>,
+}
+
+/// No text of it holds a quote or a control character. One of the URLs may be empty.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Proxy {
+    pub http: String,
+    pub https: String,
+    pub exempt: Vec<String>,
+}
+
+/// How workers pull the images of one registry.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Registry {
+    /// `HOST[:PORT][/PREFIX]`, under which an image has the same path as here.
+    pub mirrors: Vec<String>,
+    pub is_blocked: bool,
+    pub is_insecure: bool,
+}
+
+impl Registry {
+    /// As containerd names the settings of every registry that has none.
+    pub const OTHERS: &str = "_default";
+}
+
+/// What the Nodes of one Kubernetes pool report. It is the annotation [`Self::ANNOTATION`] of the pool's ConfigMap.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct NodeHealth {
+    pub total: u16,
+    pub ready: u16,
+    /// The first Node that is not Ready, and why.
+    pub cause: String,
+    /// That Node lacks a pod network.
+    pub lacks_network: bool,
+}
+
+impl NodeHealth {
+    pub const ANNOTATION: &str = "hostplane.dev/nodes";
+    /// A condition of a Kubernetes control plane, from hosted-cluster-config-operator.
+    pub const CONDITION: &str = "NodesReady";
+
+    /// The reason and the message of a condition, unless every Node is Ready.
+    pub fn complaint(&self) -> Option<(&'static str, String)> {
+        let Self { total, ready, cause, lacks_network } = self;
+        let reason = if *lacks_network { "NoPodNetwork" } else { "NodesNotReady" };
+        (ready < total).then(|| (reason, format!("{ready} of {total} Nodes are Ready; {cause}")))
+    }
 }
 
 impl ClusterSettings {

@@ -9,6 +9,7 @@ mod config;
 pub mod controller;
 pub mod limits;
 pub mod node_ports;
+pub mod oidc;
 pub mod placement;
 pub mod recipes;
 mod settings;

@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use crate::host_names::HostNames;
 use crate::plan::Plan;
 use crate::pod_networks::PodNetworks;
-use crate::report::{ACTIVE, CLUSTER_API, DESTROYED, Report, SUCCEEDED};
+use crate::report::{ACTIVE, CLUSTER_API, DESTROYED, GAUGE, Report, SUCCEEDED};
 use crate::trials::Trials;
 use crate::{backups, cluster_api, copies, deletion, guard, namespace};
 
@@ -109,7 +109,11 @@ impl Reconciler for HostedClusters {
         let (home, inner) = (cluster.namespace(&subject.namespace), &namespace::name(subject));
         let inner = cluster.namespace(inner);
         let found = home.get(&kinds::HOSTED_CLUSTER.named(&subject.name));
-        let Some(object) = found.filter(|object| scope(object) == self.scope) else { return Ok(None) };
+        let found = found.filter(|object| scope(object) == self.scope);
+        if found.as_ref().is_none_or(Fields::is_being_deleted) {
+            cluster.publish(GAUGE, subject.clone(), Vec::new());
+        }
+        let Some(object) = found else { return Ok(None) };
         if object.is_being_deleted() {
             backups::withdraw_gauge(home, &object);
             return delete(home, inner, object).await;

@@ -3,9 +3,9 @@
 //! They accept each other, monitoring, and anybody on the ports that are published. So one control plane
 //! reaches no more of another than the internet does, and KubeVirt's machines no more of their own.
 
-use hostplane_api::control_plane::PlatformKind;
+use hostplane_api::control_plane::{PlatformKind, ServiceName};
 use hostplane_api::hosted_cluster::Spec;
-use hostplane_control_plane::{COMPONENT_LABEL, CONFINED_LABEL, IGNITION_PORT, TUNNEL_PORT};
+use hostplane_control_plane::{COMPONENT_LABEL, CONFINED_LABEL, IGNITION_PORT, Publishing, TUNNEL_PORT};
 use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
 use hostplane_release::Profile;
 use ipnet::IpNet;
@@ -47,7 +47,13 @@ pub fn plan(spec: &Spec, profile: Profile, pod_networks: &[IpNet]) -> Component 
     component.add(incoming("same-namespace", &json!({}), json!({ "from": [{ "podSelector": no_machine }] })));
     component.add(incoming("openshift-monitoring", &json!({}), json!({ "from": [group("monitoring")] })));
     for (name, pods, ports) in &entrances {
-        component.add(incoming(name, &app(pods), json!({ "ports": tcp(ports) })));
+        let mut policy = incoming(name, &app(pods), json!({ "ports": tcp(ports) }));
+        if let Some(sources) = node_port_sources(spec, profile).filter(|_| *pods == "kube-apiserver") {
+            let (api, others) = ports.split_at(1);
+            policy.body["spec"]["ingress"] =
+                json!([{ "from": sources, "ports": tcp(api) }, { "ports": tcp(others) }]);
+        }
+        component.add(policy);
     }
 
     let ours = json!({ "key": COMPONENT_LABEL, "operator": "Exists" });
@@ -81,6 +87,17 @@ pub fn plan(spec: &Spec, profile: Profile, pod_networks: &[IpNet]) -> Component 
         component.add(outgoing("virt-launcher-egress", &machines, rules));
     }
     component
+}
+
+/// Who may reach the API server, where no load balancer or router is there to check. As behind those, the
+/// management cluster's own pods may.
+fn node_port_sources(spec: &Spec, profile: Profile) -> Option<Vec<Value>> {
+    let allowed = &spec.networking.api_server.allowed_cidr_blocks;
+    let way = Publishing::of(&spec.services, ServiceName::ApiServer).ok()??;
+    let ranges = allowed.iter().filter_map(|text| text.parse::<IpNet>().ok());
+    let blocks = ranges.map(|range| json!({ "ipBlock": { "cidr": range.trunc().to_string() } }));
+    (profile == Profile::Kubernetes && matches!(way, Publishing::NodePort { .. }) && !allowed.is_empty())
+        .then(|| blocks.chain([json!({ "namespaceSelector": {} })]).collect())
 }
 
 fn group(name: &str) -> Value {

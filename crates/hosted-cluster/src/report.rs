@@ -2,13 +2,14 @@
 
 use anyhow::Context;
 use hostplane_api::control_plane::{PublishingMethod, ServiceName};
-use hostplane_api::hosted_cluster::{Spec, Status};
+use hostplane_api::fields::{ALL_APPLIED, OF_CLUSTER};
+use hostplane_api::hosted_cluster::{Spec, Status, control_plane_namespace};
 use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus};
 use hostplane_control_plane::ignition_endpoint;
 use hostplane_reconcile::conditions::{self, Finding};
 use hostplane_reconcile::events::{self, Severity};
 use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, RequestError, kinds};
+use hostplane_reconcile::{Namespace, RequestError, Sample, Subject, kinds};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -19,6 +20,7 @@ pub const ACTIVE: &str = "ReconciliationActive";
 pub const SUCCEEDED: &str = "ReconciliationSucceeded";
 pub const CLUSTER_API: &str = "ClusterAPIReady";
 pub const DESTROYED: &str = "HostedClusterDestroyed";
+pub const GAUGE: &str = "validity";
 const AVAILABLE: &str = "Available";
 const PROGRESSING: &str = "Progressing";
 const VALID_CONFIGURATION: &str = "ValidConfiguration";
@@ -100,6 +102,7 @@ impl<'a> Report<'a> {
             FAULTS.into_iter().chain([ACTIVE]).find_map(|name| self.complaint(name)).map(str::to_owned);
         let theirs = control_plane.map_or(&Value::Null, |object| &object["status"]);
         let mut available = Finding::new(false, "WaitingForAvailable", "the control plane has no status yet");
+        self.remove(ALL_APPLIED);
         for condition in theirs["conditions"].items() {
             let Ok(Condition { name, status, reason, message, .. }) =
                 serde_json::from_value(condition.clone())
@@ -115,6 +118,7 @@ impl<'a> Report<'a> {
                 _ => self.set(&name, finding),
             }
         }
+        self.name_dropped_fields();
         for credential in &CREDENTIALS {
             let is_there = credential.is_delivered(self.home, &self.object);
             self.set_field(
@@ -127,11 +131,12 @@ impl<'a> Report<'a> {
                 Finding::new(false, "KubeconfigWaitingForCreate", "the kubeconfig has not been copied");
         }
         match (fault, control_plane) {
-            (Some(fault), None) => available.message = fault,
-            (Some(fault), _) if !available.holds() => {
+            (Some(fault), Some(_)) if !available.holds() => {
                 available.message = format!("{}; {fault}", available.message)
             }
-            _ => {}
+            // It is the one message that `kubectl get` shows.
+            (Some(fault), _) => available.message = fault,
+            (None, _) => {}
         }
         self.set(AVAILABLE, available);
 
@@ -154,6 +159,33 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// An unknown field at the top of the spec never reaches the control plane, which names the others.
+    fn name_dropped_fields(&mut self) {
+        let mut dropped = OF_CLUSTER.unknown_in(&self.object["spec"]);
+        dropped.retain(|error| error.field.matches('.').count() == 1);
+        if let Some(mut finding) = Finding::of_settings(&dropped, &[]) {
+            finding.message.extend(self.complaint(ALL_APPLIED).map(|theirs| format!("; {theirs}")));
+            self.set(ALL_APPLIED, finding);
+        }
+    }
+
+    fn publish_faults(&self) {
+        let sample = |name: &str| Sample {
+            name: "hostplane_hosted_cluster_invalid",
+            help: "1 while this condition of the HostedCluster is False, so that no change of it is applied",
+            labels: vec![
+                ("control_plane", control_plane_namespace(self.home.name, self.object.name())),
+                ("name", self.object.name().into()),
+                ("type", name.into()),
+            ],
+            value: 1,
+        };
+        let faults =
+            [VALID_CONFIGURATION, VALID_RELEASE].into_iter().filter(|name| self.complaint(name).is_some());
+        let samples = faults.filter(|_| !self.object.is_being_deleted()).map(sample).collect();
+        self.home.cluster.publish(GAUGE, Subject::of(&self.object), samples);
+    }
+
     fn complaint(&self, name: &str) -> Option<&str> {
         let is_it =
             |condition: &&Condition| condition.name == name && condition.status == ConditionStatus::False;
@@ -163,6 +195,7 @@ impl<'a> Report<'a> {
     /// Sends the status whole, since a merge patch cannot carry the nulls that HyperShift's CRD demands.
     pub async fn write(mut self) -> Result<(), RequestError> {
         conditions::keep_times(&mut self.conditions, &self.before);
+        self.publish_faults();
         self.fields["conditions"] = json!(self.conditions);
         if self.fields == self.object["status"] {
             return Ok(());

@@ -4,6 +4,7 @@ mod codec;
 mod kubelet;
 mod manifests;
 mod proxy;
+mod registries;
 mod spec;
 mod worker;
 
@@ -51,11 +52,14 @@ impl Fault {
     }
 }
 
-/// Whether a MachineConfig or a KubeletConfig can go into the payload of a Kubernetes worker.
-///
-/// Given several documents, it also finds the conflicts between them.
-pub fn check_for_kubernetes(document: &str) -> Result<(), Error> {
-    Worker::default().payload(document).map(drop)
+/// Whether MachineConfigs and KubeletConfigs can go into the payload of a Kubernetes worker together.
+pub fn check_for_kubernetes(documents: &str) -> Result<(), Error> {
+    Worker::default().payload(documents).map(drop)
+}
+
+/// The faults of a document that no other could mend.
+pub fn check_alone(document: &str) -> Result<(), Error> {
+    manifests::Manifests::parse(document).map(drop)
 }
 
 #[cfg(test)]

@@ -1,7 +1,11 @@
 //! A pool's MachineConfigs and KubeletConfigs.
 
+use std::collections::BTreeSet;
+
+use hostplane_api::TlsProfile;
 use hostplane_runtime::yaml;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::{Error, Fault, kubelet, spec};
 
@@ -40,6 +44,8 @@ pub struct Part {
 pub struct Manifests {
     pub ignition: Vec<Part>,
     pub kubelet: Vec<Part>,
+    /// A KubeletConfig has `autoSizingReserved`.
+    pub is_sized_at_boot: bool,
 }
 
 impl Manifests {
@@ -68,6 +74,7 @@ impl Manifests {
         let name = document["metadata"]["name"].as_str().unwrap_or("without a name");
         let kind = document["kind"].as_str().unwrap_or("a document of no kind,");
         let object = format!("{kind} {name}");
+        self.is_sized_at_boot |= document["spec"]["autoSizingReserved"] == true;
         let (parts, read): (_, fn(Value) -> _) = match kind {
             "MachineConfig" => (&mut self.ignition, machine_config),
             "KubeletConfig" => (&mut self.kubelet, kubelet_config),
@@ -97,13 +104,17 @@ fn machine_config(mut spec: Value) -> Result<Value, Fault> {
         ("baseOSExtensionsContainerImage", ONLY_OPENSHIFT),
         ("extensions", ONLY_OPENSHIFT),
         ("fips", ONLY_OPENSHIFT),
-        ("kernelArguments", "Ignition 3.2 cannot set kernel arguments"),
         ("kernelType", ONLY_OPENSHIFT),
         ("osImageURL", ONLY_OPENSHIFT),
     ];
-    refuse_others(&spec, &["config"], &unfit)?;
+    refuse_others(&spec, &["config", "kernelArguments"], &unfit)?;
     let config = spec.get_mut("config").map(Value::take).unwrap_or_default();
     let mut config = spec::read(config).map_err(|fault| fault.under("config"))?;
+    if !spec::is_blank(&spec["kernelArguments"]) {
+        let arguments =
+            kernel_arguments(&spec["kernelArguments"]).map_err(|fault| fault.under("kernelArguments"))?;
+        spec::merge(&mut config, spec::with_kernel_arguments(arguments));
+    }
     // A MachineConfig's file replaces the image's, where Ignition by itself would stop the boot.
     let files = config.pointer_mut("/storage/files").and_then(Value::as_array_mut);
     for file in files.into_iter().flatten().filter(|file| file["contents"]["source"].is_string()) {
@@ -114,21 +125,43 @@ fn machine_config(mut spec: Value) -> Result<Value, Fault> {
     Ok(config)
 }
 
+/// Ignition takes each argument once. Where one repeats, as `hugepages` does after each size, they stay together.
+fn kernel_arguments(list: &Value) -> Result<Vec<String>, Fault> {
+    let mut arguments =
+        Vec::<String>::deserialize(list).map_err(|_| Fault::new("expected a list of strings"))?;
+    arguments.retain(|argument| !argument.trim().is_empty());
+    if arguments.iter().any(|argument| argument.contains(char::is_control)) {
+        return Err(Fault::new("an argument cannot hold a line break"));
+    }
+    let repeats = BTreeSet::from_iter(&arguments).len() < arguments.len();
+    Ok(if repeats { vec![arguments.join(" ")] } else { arguments })
+}
+
 fn kubelet_config(mut spec: Value) -> Result<Value, Fault> {
-    let unfit = [
-        ("autoSizingReserved", "only OpenShift has this; set kubeletConfig.systemReserved"),
-        (
-            "tlsSecurityProfile",
-            "only OpenShift has this; set kubeletConfig.tlsMinVersion and tlsCipherSuites",
-        ),
+    let known = [
+        "autoSizingReserved",
+        "kubeletConfig",
+        "logLevel",
+        "machineConfigPoolSelector",
+        "tlsSecurityProfile",
     ];
-    refuse_others(&spec, &["kubeletConfig", "logLevel", "machineConfigPoolSelector"], &unfit)?;
+    refuse_others(&spec, &known, &[])?;
     let mut settings = spec.get_mut("kubeletConfig").map(Value::take).unwrap_or_default();
     kubelet::check(&settings).map_err(|fault| fault.under("kubeletConfig"))?;
+    if !spec::is_blank(&spec["tlsSecurityProfile"]) {
+        let field = "tlsSecurityProfile";
+        let tls = TlsProfile::new(&spec[field], field)
+            .and_then(|tls| tls.check_serves_with_ecdsa(field).map(|()| tls));
+        let tls = tls.map_err(|error| Fault::at(&error.field, error.problem))?;
+        kubelet::merge(
+            &mut settings,
+            json!({ "tlsMinVersion": tls.min_version, "tlsCipherSuites": tls.cipher_suites }),
+        );
+    }
     if !spec["logLevel"].is_null() {
         let level = spec["logLevel"].as_u64().filter(|level| *level <= 10);
         let level = level.ok_or_else(|| Fault::at("logLevel", "expected a number from 0 to 10"))?;
-        kubelet::merge(&mut settings, serde_json::json!({ "logging": { "verbosity": level } }));
+        kubelet::merge(&mut settings, json!({ "logging": { "verbosity": level } }));
     }
     Ok(settings)
 }

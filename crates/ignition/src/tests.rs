@@ -118,12 +118,12 @@ fn a_refusal_names_the_object_and_the_field() {
         (machine(json!({ "fips": true })), "MachineConfig m: spec.fips: only OpenShift"),
         (machine(json!({ "extensions": ["x"] })), "MachineConfig m: spec.extensions: "),
         (machine(json!({ "kernelType": "realtime" })), "MachineConfig m: spec.kernelType: "),
-        (machine(json!({ "kernelArguments": ["x"] })), "MachineConfig m: spec.kernelArguments: "),
+        (machine(json!({ "kernelArguments": ["x\ny"] })), "MachineConfig m: spec.kernelArguments: "),
         (machine(json!({ "osImageURL": "x" })), "MachineConfig m: spec.osImageURL: "),
         (machine(json!({ "konfig": {} })), "MachineConfig m: spec.konfig: unknown field"),
         (machine(json!({ "config": 1 })), "MachineConfig m: spec.config.ignition.version: "),
         (
-            machine(json!({ "config": { "ignition": { "version": "3.4.0" } } })),
+            machine(json!({ "config": { "ignition": { "version": "3.9.0" } } })),
             "MachineConfig m: spec.config.ignition.v",
         ),
         (
@@ -143,7 +143,6 @@ fn a_refusal_names_the_object_and_the_field() {
             storage(json!({ "files": [{ "path": "/etc/systemd/system/kubelet.service" }] })),
             "MachineConfig m, once merged: storage.files: /etc/systemd/system/kubelet.service is also",
         ),
-        (kubelet(json!({ "autoSizingReserved": true })), "KubeletConfig k: spec.autoSizingReserved: "),
         (
             kubelet(json!({ "kubeletConfig": { "maxPod": 1 } })),
             "KubeletConfig k: spec.kubeletConfig.maxPod: unknown",
@@ -173,4 +172,40 @@ fn only_a_kubelet_in_a_cloud_waits_for_its_controller() {
             has_cloud_controller
         );
     }
+}
+
+#[test]
+fn values_on_which_a_kubelet_exits_are_refused() {
+    let check = |settings: &Value| {
+        check_for_kubernetes(&manifest("KubeletConfig", "k", &json!({ "kubeletConfig": settings })))
+    };
+    let refused = [
+        (json!({ "systemReserved": { "memory": "500MB" } }), "systemReserved.memory"),
+        (json!({ "kubeReserved": { "disk": "1Gi" } }), "kubeReserved.disk"),
+        (json!({ "evictionHard": { "memory.available": "110%" } }), "evictionHard.memory.available"),
+        (json!({ "evictionSoft": { "memory.available": "1Gi" } }), "evictionSoft"),
+        (json!({ "containerLogMaxSize": "50MB" }), "containerLogMaxSize"),
+        (json!({ "cpuManagerPolicy": "Static" }), "cpuManagerPolicy"),
+        (json!({ "cpuManagerPolicy": "static" }), "cpuManagerPolicy"),
+        (json!({ "imageGCHighThresholdPercent": 70 }), "imageGCLowThresholdPercent"),
+        (json!({ "maxPods": -1 }), "maxPods"),
+        (json!({ "reservedSystemCPUs": "3-1" }), "reservedSystemCPUs"),
+    ];
+    for (settings, field) in refused {
+        let error = check(&settings).unwrap_err().to_string();
+        assert!(error.starts_with(&format!("KubeletConfig k: spec.kubeletConfig.{field}: ")), "{error}");
+    }
+    let usual = json!({
+        "cpuManagerPolicy": "static", "systemReserved": { "cpu": "500m", "memory": "1.5Gi" }, "podPidsLimit": -1,
+        "evictionSoft": { "nodefs.available": "7.5%" }, "evictionSoftGracePeriod": { "nodefs.available": "1m30s" },
+    });
+    assert_eq!(check(&usual), Ok(()));
+}
+
+#[test]
+fn auto_sizing_runs_before_the_kubelet() {
+    let config = merged(&[manifest("KubeletConfig", "k", &json!({ "autoSizingReserved": true }))]);
+    let drop_in = &entry(&config["systemd"]["units"], "name", "kubelet.service")["dropins"][0]["contents"];
+    let script = drop_in.as_str().unwrap().split(['=', ' ']).nth(1).unwrap();
+    assert_eq!(entry(&config["storage"]["files"], "path", script)["mode"], 0o755);
 }

@@ -1,15 +1,16 @@
 //! The payload of a Kubernetes worker, for Fedora CoreOS and Flatcar.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_api::workers::{NODE_POOL, Taint};
+use hostplane_api::workers::{NODE_POOL, Proxy, Registry, Taint};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::manifests::Manifests;
-use crate::{Error, kubelet, spec};
+use crate::kubelet::{reserved, values};
+use crate::manifests::{Manifests, Part};
+use crate::{Error, kubelet, registries, spec};
 
 const KUBELET: &str = "/opt/bin/kubelet";
 const KUBELET_CONFIG: &str = "/etc/kubernetes/kubelet.yaml";
@@ -20,6 +21,8 @@ const STATIC_PODS: &str = "/etc/kubernetes/manifests";
 const CNI_ARCHIVE: &str = "/opt/cni/cni-plugins.tgz";
 const CNI_PROGRAMS: &str = "/opt/cni/bin";
 const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
+/// Not in a unit, which every user can read: a proxy's URL may hold a password.
+const PROXY_VARIABLES: &str = "/etc/kubernetes/proxy.env";
 /// Where Fedora CoreOS and where Flatcar look for more authorities while they boot.
 const TRUST_ANCHORS: [&str; 2] =
     ["/etc/pki/ca-trust/source/anchors/user-ca-bundle.crt", "/etc/ssl/certs/user-ca-bundle.pem"];
@@ -61,6 +64,11 @@ pub struct Worker {
     pub pull_secret: Option<String>,
     /// Certificates in PEM, and nothing else.
     pub trust_bundle: Option<String>,
+    pub feature_gates: BTreeMap<String, bool>,
+    pub proxy: Option<Proxy>,
+    pub registries: BTreeMap<String, Registry>,
+    /// Certificates in PEM, by `HOST[:PORT]`.
+    pub registry_authorities: BTreeMap<String, String>,
 }
 
 #[derive(Serialize)]
@@ -82,19 +90,24 @@ impl Worker {
     pub fn payload(&self, raw: &str) -> Result<Vec<u8>, Error> {
         let manifests = Manifests::parse(raw)?;
         let mut settings = self.kubelet_settings();
+        let names = |parts: &[Part]| Vec::from_iter(parts.iter().map(|part| &*part.object)).join(", ");
+        let objects = names(&manifests.kubelet);
         manifests.kubelet.into_iter().for_each(|part| kubelet::merge(&mut settings, part.content));
+        let is_sized_at_boot = manifests.is_sized_at_boot;
+        values::check_together(&settings, is_sized_at_boot)
+            .map_err(|fault| fault.under("spec.kubeletConfig").of(objects))?;
 
-        let mut config = self.config(&settings);
+        let mut config = self.config(&settings, is_sized_at_boot);
         spec::prune(&mut config);
         spec::check(&config).map_err(|fault| fault.of("the cluster's own config"))?;
-        let objects = Vec::from_iter(manifests.ignition.iter().map(|part| &*part.object)).join(", ");
+        let objects = names(&manifests.ignition);
         manifests.ignition.into_iter().for_each(|part| spec::merge(&mut config, part.content));
         spec::check(&config).map_err(|fault| fault.of(format!("{objects}, once merged")))?;
         Ok(config.to_string().into_bytes())
     }
 
     fn kubelet_settings(&self) -> Value {
-        json!({
+        let mut settings = json!({
             "apiVersion": kubelet::API_VERSION,
             "kind": kubelet::KIND,
             "authentication": {
@@ -115,10 +128,14 @@ impl Worker {
             "staticPodPath": STATIC_PODS,
             // The default lies in /usr, which is read-only.
             "volumePluginDir": "/var/lib/kubelet/volume-plugins",
-        })
+        });
+        if !self.feature_gates.is_empty() {
+            settings["featureGates"] = json!(self.feature_gates);
+        }
+        settings
     }
 
-    fn config(&self, kubelet_settings: &Value) -> Value {
+    fn config(&self, kubelet_settings: &Value, is_sized_at_boot: bool) -> Value {
         let mut files = vec![
             self.kubelet.to(KUBELET, PROGRAM),
             self.cni_plugins.to(CNI_ARCHIVE, PUBLIC),
@@ -133,6 +150,22 @@ impl Worker {
         files.extend(
             self.pull_secret.iter().map(|secret| file("/var/lib/kubelet/config.json", PRIVATE, secret)),
         );
+        let of_registries = registries::files(&self.registries, &self.registry_authorities);
+        files.extend(of_registries.iter().map(|(path, content)| file(path, PUBLIC, content)));
+        let drop_in = |name: &str, contents: String| json!({ "name": name, "contents": contents });
+        let mut of_kubelet = Vec::new();
+        if let Some(Proxy { http, https, exempt }) = &self.proxy {
+            let variables =
+                format!("HTTP_PROXY='{http}'\nHTTPS_PROXY='{https}'\nNO_PROXY='{}'\n", exempt.join(","));
+            files.push(file(PROXY_VARIABLES, PRIVATE, &variables));
+            of_kubelet
+                .push(drop_in("40-proxy.conf", format!("[Service]\nEnvironmentFile={PROXY_VARIABLES}\n")));
+        }
+        let mut of_containerd = of_kubelet.clone();
+        if is_sized_at_boot {
+            files.push(file(reserved::PATH, PROGRAM, reserved::SCRIPT));
+            of_kubelet.push(drop_in("40-reserved.conf", reserved::drop_in(KUBELET_DROP_INS)));
+        }
         let mut authorities = Vec::new();
         if let Some(bundle) = &self.trust_bundle {
             files.extend(TRUST_ANCHORS.map(|path| file(path, PUBLIC, bundle)));
@@ -141,6 +174,7 @@ impl Worker {
         // Flatcar starts containerd with a file of its own in /usr.
         let containerd =
             format!("[Service]\nExecStart=\nExecStart=/usr/bin/containerd --config {CONTAINERD_CONFIG}\n");
+        of_containerd.push(drop_in("50-kubernetes.conf", containerd));
         let core = (!self.ssh_keys.is_empty())
             .then(|| [json!({ "name": "core", "sshAuthorizedKeys": self.ssh_keys })]);
         json!({
@@ -151,13 +185,9 @@ impl Worker {
                 "files": files,
             },
             "systemd": { "units": [
-                {
-                    "name": "containerd.service",
-                    "enabled": true,
-                    "dropins": [{ "name": "50-kubernetes.conf", "contents": containerd }],
-                },
+                { "name": "containerd.service", "enabled": true, "dropins": of_containerd },
                 { "name": "node-name.service", "enabled": true, "contents": NAME_UNIT },
-                { "name": "kubelet.service", "enabled": true, "contents": self.kubelet_unit() },
+                { "name": "kubelet.service", "enabled": true, "contents": self.kubelet_unit(), "dropins": of_kubelet },
             ] },
         })
     }
@@ -203,9 +233,11 @@ impl Worker {
 /// containerd 1 and 2 both read version 2.
 fn containerd_settings() -> String {
     let cri = r#"plugins."io.containerd.grpc.v1.cri""#;
+    let hosts = registries::FOLDER;
     format!(
         "version = 2\n\n\
          [{cri}.cni]\nbin_dir = \"{CNI_PROGRAMS}\"\nconf_dir = \"/etc/cni/net.d\"\n\n\
+         [{cri}.registry]\nconfig_path = \"{hosts}\"\n\n\
          [{cri}.containerd.runtimes.runc]\nruntime_type = \"io.containerd.runc.v2\"\n\n\
          [{cri}.containerd.runtimes.runc.options]\nSystemdCgroup = true\n"
     )

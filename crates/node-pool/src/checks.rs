@@ -1,14 +1,49 @@
 //! What can be wrong with a spec that a CRD has accepted.
 
+use hostplane_api::FieldError;
+use hostplane_api::annotations::{self, PREFIX};
+use hostplane_api::fields::{self, OF_POOL};
 use hostplane_api::node_pool::{AutoScaling, Spec, Strategy, UpgradeType};
-use hostplane_reconcile::object::is_dns_name;
+use hostplane_reconcile::object::{Fields, is_dns_name};
 use hostplane_runtime::flags::parse_duration;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use crate::pool::Profile;
+use crate::pool::{Pool, Profile};
 
 /// Of a label's value, and of the part of its key after the slash.
 const MAX_LABEL: usize = 63;
+
+/// The settings that have no effect on this pool.
+pub fn unused(pool: &Pool) -> Vec<FieldError> {
+    const OF_MACHINES: [&str; 5] =
+        ["autoScaling", "management.autoRepair", "nodeDrainTimeout", "nodeVolumeDetachTimeout", "replicas"];
+    let spec = &pool.object["spec"];
+    let mut unused = OF_POOL.unknown_in(spec);
+    fields::visit(spec, &mut |path, field, _| {
+        let problem = match path {
+            ["platform", block]
+                if *block != "type" && !block.eq_ignore_ascii_case(spec["platform"]["type"].text()) =>
+            {
+                "spec.platform.type is another"
+            }
+            _ if !pool.has_machines() && OF_MACHINES.contains(&&*path.join(".")) => {
+                "you boot this pool's machines yourself"
+            }
+            _ => return path.len() == 1,
+        };
+        unused.push(FieldError::new(field(), problem));
+        false
+    });
+    for (key, value) in pool.object["metadata"]["annotations"].as_object().into_iter().flatten() {
+        let checked = key.strip_prefix(PREFIX).map(|name| annotations::OF_POOL.check(name, value.text()));
+        unused.extend(
+            checked
+                .and_then(Result::err)
+                .map(|problem| FieldError::new(format!("metadata.annotations[{key}]"), problem)),
+        );
+    }
+    unused
+}
 
 pub fn scaling(spec: &Spec) -> Result<(), String> {
     match (spec.replicas, spec.auto_scaling) {

@@ -8,6 +8,7 @@ mod deletion;
 mod haproxy;
 mod machines;
 mod names;
+mod nodes;
 mod pass;
 mod pool;
 mod progress;

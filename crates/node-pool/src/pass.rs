@@ -1,6 +1,7 @@
 //! One pass over a pool. Every input is checked before the first write that could change a node.
 
 use hostplane_api::control_plane::PlatformKind;
+use hostplane_api::fields::ALL_APPLIED;
 use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::node_pool::USER_DATA;
 use hostplane_api::workers::{NODE_POOL, PoolSettings, SETTINGS_ENTRY};
@@ -32,6 +33,9 @@ pub struct Target {
 }
 
 pub async fn run(pool: &Pool<'_>, registry: &Registry, report: &mut Report) -> Result<(), Halt> {
+    progress::follow_kubelets(pool, report);
+    let unused = Finding::of_settings(&checks::unused(pool), &report.status.conditions);
+    report.set_or_remove(ALL_APPLIED, unused);
     let outcome = advance(pool, registry, report).await;
     progress::observe(pool, report);
     secrets::copy_for_owner(pool, report.annotation(pool.object, USER_DATA)).await?;

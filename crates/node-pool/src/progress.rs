@@ -3,22 +3,28 @@
 use hostplane_api::node_pool::{
     CURRENT_CONFIG, CURRENT_CONFIG_VERSION, CURRENT_TEMPLATE, USER_DATA, UpgradeType,
 };
-use hostplane_api::upkeep::KUBELET_VERSIONS;
-use hostplane_api::workers::{PoolSettings, UPGRADE_FAILED, UPGRADE_RUNS, token};
+use hostplane_api::workers::{UPGRADE_FAILED, UPGRADE_RUNS, token};
 use hostplane_api::{AS_EXPECTED, ConditionStatus};
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
 use serde_json::Value;
 
+use crate::nodes::Nodes;
 use crate::pass::Target;
 use crate::pool::{Pool, Profile};
 use crate::report::{NOT_FOUND, Report, WAITING, condition};
 use crate::{machines, names, secrets};
 
+/// A machine may join with older user data after the pool has moved on.
+pub fn follow_kubelets(pool: &Pool, report: &mut Report) {
+    let corrected = Nodes::of(pool).correct(report.status.version.as_deref().unwrap_or_default());
+    report.status.version = corrected.or(report.status.version.take());
+}
+
 /// Records that every node is at the target.
 pub fn complete(pool: &Pool, target: &Target, report: &mut Report) {
-    if other_kubelets(pool, target).is_none() {
+    if Nodes::of(pool).other_than(&target.release.version.to_string()).is_none() {
         report.status.version = Some(target.release.version.to_string());
     }
     report.annotate(CURRENT_CONFIG, &target.config.hash_without_version);
@@ -42,7 +48,8 @@ pub fn compare(pool: &Pool, target: &Target, report: &mut Report) {
 
     let group = machines::live_group(pool).unwrap_or_default();
     report.set(condition::UPDATING_CONFIG, updating(is_other_config, "config", &config.hash, &group));
-    let kubelets = other_kubelets(pool, target)
+    let kubelets = Nodes::of(pool)
+        .other_than(&version)
         .map(|others| format!("; some kubelets have {others}"))
         .unwrap_or_default();
     report.set(
@@ -51,17 +58,6 @@ pub fn compare(pool: &Pool, target: &Target, report: &mut Report) {
     );
     report.set_or_remove(condition::UPDATING_TEMPLATE, template);
     of_token(pool, &config.hash, report);
-}
-
-/// The versions of the pool's kubelets that are not the target's, as the Nodes themselves report them.
-fn other_kubelets(pool: &Pool, target: &Target) -> Option<String> {
-    let numbers = |version: &str| version.trim_start_matches('v').split(['-', '+']).next().map(String::from);
-    let wanted = numbers(&target.release.version.to_string());
-    let settings = pool.plane.get(&kinds::CONFIG_MAP.named(PoolSettings::config_map(pool.name())))?;
-    let versions = settings.annotation(KUBELET_VERSIONS)?.split(',');
-    let others: Vec<_> =
-        versions.filter(|version| !version.is_empty() && numbers(version) != wanted).collect();
-    (!others.is_empty()).then(|| others.join(" and "))
 }
 
 fn updating(differs: bool, what: &str, target: &str, group: &Value) -> Finding {
@@ -92,13 +88,20 @@ pub fn observe(pool: &Pool, report: &mut Report) {
     if pool.has_machines() {
         return machines::observe(pool, report);
     }
+    let health = Nodes::of(pool).health;
+    let unready = health.complaint().map(|(reason, message)| Finding::new(false, reason, message));
+    report.status.replicas = health.ready.into();
+    let healthy = (health.total > 0).then(|| Finding::as_expected(""));
+    report.set_or_remove(condition::NODES_HEALTHY, unready.clone().or(healthy));
     if pool.profile == Profile::Kubernetes
         && let Some(name) = report.annotation(pool.object, USER_DATA)
         && pool.plane.get(&kinds::SECRET.named(name)).is_some()
     {
         let payload = secrets::payload(token_secret(pool, names::hash_of(name)).as_ref());
         report.judge_readiness(match payload.status {
-            ConditionStatus::True => Finding::as_expected("machines can boot with the user data"),
+            ConditionStatus::True => {
+                unready.unwrap_or(Finding::as_expected("machines can boot with the user data"))
+            }
             ConditionStatus::False => payload,
             ConditionStatus::Unknown => Finding::new(false, WAITING, payload.message),
         });

@@ -152,7 +152,7 @@ impl Identity {
             "userAssignedIdentityID": config.environment.key_vault_client_id.as_deref().unwrap_or_default(),
         });
         let body = json!({ "spec": { "provider": "azure", "parameters": parameters } });
-        Ok(Plain::new(kinds::SECRET_PROVIDER_CLASS, &self.class_name(), body))
+        Ok(Plain { is_replaced: true, ..Plain::new(kinds::SECRET_PROVIDER_CLASS, &self.class_name(), body) })
     }
 
     /// The name of its credentials in the key vault, which is also that of their file.

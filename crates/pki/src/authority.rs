@@ -86,7 +86,7 @@ impl Authority {
         self.certificate.parse().is_ok_and(|own| leaf.verify_signature(Some(own.public_key())).is_ok())
     }
 
-    fn issuer(&self) -> Result<Issuer<'static, KeyPair>, Error> {
+    pub(crate) fn issuer(&self) -> Result<Issuer<'static, KeyPair>, Error> {
         let key = certificate::key_of(&self.certificate.parse()?, &self.credential.key)?;
         Ok(Issuer::from_ca_cert_pem(&self.credential.certificate, key)?)
     }

@@ -1,5 +1,5 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{Credential, Error};
 
@@ -46,8 +46,31 @@ impl KubeconfigNames {
             "contexts": [{ "name": self.context, "context": context }],
             "current-context": self.context,
         });
-        let one_line_values = serde_saphyr::ser_options! { prefer_block_scalars: false };
-        serde_saphyr::to_string_with_options(&config, one_line_values)
-            .map_err(|error| Error::Kubeconfig(error.to_string()))
+        to_text(&config)
     }
+}
+
+/// A kubeconfig of ours or of HyperShift's, with its parts named after a cluster, so that it can be merged with others.
+pub fn kubeconfig_named(text: &str, name: &str) -> Result<String, Error> {
+    let mut config: Value =
+        serde_saphyr::from_str(text).map_err(|_| Error::Kubeconfig("it is not YAML".into()))?;
+    let user = &format!("{name}-admin");
+    let names = [
+        ("/clusters/0/name", name),
+        ("/users/0/name", user),
+        ("/contexts/0/name", name),
+        ("/contexts/0/context/cluster", name),
+        ("/contexts/0/context/user", user),
+        ("/current-context", name),
+    ];
+    for (path, name) in names {
+        *config.pointer_mut(path).ok_or_else(|| Error::Kubeconfig(format!("it lacks {path}")))? = name.into();
+    }
+    to_text(&config)
+}
+
+fn to_text(config: &Value) -> Result<String, Error> {
+    let one_line_values = serde_saphyr::ser_options! { prefer_block_scalars: false };
+    serde_saphyr::to_string_with_options(config, one_line_values)
+        .map_err(|error| Error::Kubeconfig(error.to_string()))
 }

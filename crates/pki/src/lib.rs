@@ -10,14 +10,16 @@ mod key;
 mod kubeconfig;
 mod leaf;
 mod proofs;
+mod serving;
 mod subject;
 mod supply;
 
 pub use authority::Authority;
 pub use certificate::expiry;
 pub use key::{SigningKey, random_bytes};
-pub use kubeconfig::{KubeconfigNames, kubeconfig};
+pub use kubeconfig::{KubeconfigNames, kubeconfig, kubeconfig_named};
 pub use leaf::{AltName, Leaf, Lifetime, Renewal, Usage};
+pub use serving::ServingChain;
 pub use supply::{is_key_pending, order_keys};
 
 /// How keys and certificates are made.
@@ -48,6 +50,8 @@ pub enum Error {
     KeyMismatch,
     #[error("the certificate is not that of an authority")]
     NotAnAuthority,
+    #[error("the certificate of its issuer is neither after it nor in ca.crt")]
+    UnknownIssuer,
     #[error("a certificate cannot be valid for that long")]
     ValidityOutOfRange,
     #[error("the system gave no random bytes")]

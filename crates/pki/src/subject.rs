@@ -1,4 +1,4 @@
-//! A subject with several organizations, which rcgen cannot write.
+//! Subjects that rcgen cannot write: one with several organizations, or another certificate's.
 
 use rcgen::{KeyPair, SigningKey};
 use yasna::DERWriter;
@@ -24,6 +24,11 @@ pub(crate) fn replace(
             write_set(name.next(), &COMMON_NAME, &[common_name.to_owned()]);
         });
     });
+    sign_again(certificate, subject, signer)
+}
+
+/// The certificate with the `subject` that is given in DER.
+pub(crate) fn sign_again(certificate: &[u8], subject: Vec<u8>, signer: &KeyPair) -> Result<Vec<u8>, Error> {
     let Ok([body, algorithm, _]) = <[_; 3]>::try_from(fields(certificate)?) else {
         return Err(Error::UnreadableCertificate);
     };

@@ -311,6 +311,11 @@ impl Namespace<'_> {
         self.write(id.kind, &self.path(id)?, Request::Replace(object)).await
     }
 
+    pub(crate) async fn replace_planned(&self, id: &ObjectId, object: &Value) -> Result<(), RequestError> {
+        self.remember(id.kind, self.replace(id, object).await?, None);
+        Ok(())
+    }
+
     pub(crate) async fn events_about(&self, object: &Value) -> Result<Value, RequestError> {
         let (events, uid) = (self.collection(kinds::EVENT)?, object.uid());
         self.cluster.send(&format!("{events}?fieldSelector=involvedObject.uid%3D{uid}"), Request::Get).await

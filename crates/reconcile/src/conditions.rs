@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus};
+use hostplane_api::fields::ALL_APPLIED;
+use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus, FieldError};
 use jiff::Timestamp;
 
 /// In bytes. Well under the API's limit, and the limit of an Event's note.
@@ -27,6 +28,17 @@ impl Finding {
 
     pub fn unknown(message: impl Into<String>) -> Self {
         Self { status: ConditionStatus::Unknown, reason: "StatusUnknown".into(), message: message.into() }
+    }
+
+    /// For [`ALL_APPLIED`]. `None` while no setting has ever been without effect.
+    pub fn of_settings(unused: &[FieldError], present: &[Condition]) -> Option<Self> {
+        let message = unused.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
+        match unused {
+            [] => {
+                present.iter().any(|condition| condition.name == ALL_APPLIED).then(|| Self::as_expected(""))
+            }
+            _ => Some(Self::new(false, "SettingHasNoEffect", message)),
+        }
     }
 
     pub fn holds(&self) -> bool {

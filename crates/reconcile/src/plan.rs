@@ -70,6 +70,8 @@ pub struct Plain {
     /// Others fill in parts of its content, such as a Route's host. Theirs are never taken over.
     pub is_shared: bool,
     pub has_owner: bool,
+    /// Our Role may create and update it, but not patch it.
+    pub is_replaced: bool,
 }
 
 impl Plain {
@@ -84,6 +86,7 @@ impl Plain {
             is_marked: true,
             is_shared: false,
             has_owner: true,
+            is_replaced: false,
         }
     }
 

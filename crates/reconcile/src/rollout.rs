@@ -72,7 +72,9 @@ impl Rollout {
         pods: &[Value],
     ) -> String {
         let rollout = Self::of(workload);
-        let mut summary = format!("{id} has {} of {} replicas ready", rollout.ready, rollout.wanted);
+        // During a rollout, old pods and new ones may be ready together.
+        let ready = rollout.ready.min(rollout.wanted);
+        let mut summary = format!("{id} has {ready} of {} replicas ready", rollout.wanted);
         if rollout.is_complete() {
             return summary;
         }

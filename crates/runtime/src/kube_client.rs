@@ -1,12 +1,18 @@
 //! Finding a cluster's credentials.
 
-use std::path::{Path, PathBuf};
+use std::net::IpAddr;
+use std::path::Path;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use http::HeaderValue;
 use http::header::USER_AGENT;
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
+use secrecy::ExposeSecret;
+
+use crate::text;
+
+const MAX_TOKEN_KIB: u64 = 256;
 
 /// A client from `KUBECONFIG` if that is set, else the pod's service account, else `~/.kube/config`.
 pub async fn ambient(user_agent: &'static str) -> anyhow::Result<Client> {
@@ -40,77 +46,85 @@ pub async fn from_file(path: &Path, user_agent: &'static str) -> anyhow::Result<
     client(config.with_context(|| format!("cannot load kubeconfig {}", path.display()))?, user_agent)
 }
 
-/// The kubeconfig and context that kubectl would choose.
-pub struct Selection {
-    /// `None` if there is no file.
-    kubeconfig: Option<Kubeconfig>,
-    searched: Vec<PathBuf>,
-}
-
-impl Selection {
-    /// Without `path`, the files in `KUBECONFIG` that exist are merged, and the first to say something wins.
-    pub fn new(path: Option<&Path>, context: Option<&str>) -> anyhow::Result<Self> {
-        let searched: Vec<_> = match (path, std::env::var_os("KUBECONFIG")) {
-            (Some(path), _) => vec![path.into()],
-            (None, Some(list)) if !list.is_empty() => std::env::split_paths(&list).collect(),
-            (None, _) => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
-        };
-        let mut kubeconfig: Option<Kubeconfig> = None;
-        for file in searched.iter().filter(|file| path.is_some() || file.exists()) {
-            let merged = Kubeconfig::read_from(file).and_then(|mut next| {
-                next.current_context.take_if(|name| name.is_empty());
-                kubeconfig.take().unwrap_or_default().merge(next)
-            });
-            let failure = || format!("cannot load kubeconfig {}", file.display());
-            kubeconfig = Some(merged.map_err(without_content).with_context(failure)?);
-        }
-        if let Some(name) = context {
-            let all = kubeconfig.get_or_insert_default();
-            ensure!(
-                all.contexts.iter().any(|known| known.name == name),
-                "the kubeconfig has no context {name:?}"
-            );
-            all.current_context = Some(name.into());
-        }
-        Ok(Self { kubeconfig, searched })
-    }
-
-    /// The one that the context names.
-    pub fn namespace(&self) -> Option<&str> {
-        let all = self.kubeconfig.as_ref()?;
-        let current = all.contexts.iter().find(|named| Some(&named.name) == all.current_context.as_ref())?;
-        current.context.as_ref()?.namespace.as_deref().filter(|name| !name.is_empty())
-    }
-
-    /// Also returns the server's address. Without a file, a pod uses its service account.
-    pub async fn connect(self, user_agent: &'static str) -> anyhow::Result<(Client, String)> {
-        let config = match self.kubeconfig {
-            Some(kubeconfig) => load(Ok(kubeconfig)).await.context("cannot use the kubeconfig")?,
-            None if is_set("KUBERNETES_SERVICE_HOST") => service_account()?,
-            None => {
-                bail!("found no kubeconfig at {:?}; name one with --kubeconfig or KUBECONFIG", self.searched)
-            }
-        };
-        let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
-        let server = authority.rsplit('@').next().unwrap_or_default().to_owned();
-        Ok((client(config, user_agent)?, server))
-    }
-}
-
-fn is_set(variable: &str) -> bool {
+pub fn is_set(variable: &str) -> bool {
     std::env::var_os(variable).is_some_and(|value| !value.is_empty())
 }
 
-fn service_account() -> anyhow::Result<Config> {
+pub fn service_account() -> anyhow::Result<Config> {
     Config::incluster().context("cannot load the pod's service account")
 }
 
-async fn load(kubeconfig: Result<Kubeconfig, KubeconfigError>) -> anyhow::Result<Config> {
-    Ok(Config::from_custom_kubeconfig(kubeconfig.map_err(without_content)?, &KubeConfigOptions::default())
-        .await?)
+/// The current context, read as kubectl reads it where kube would not.
+pub async fn load(kubeconfig: Result<Kubeconfig, KubeconfigError>) -> anyhow::Result<Config> {
+    let mut kubeconfig = kubeconfig.map_err(without_content)?;
+    for cluster in kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
+        tidy([&mut cluster.certificate_authority, &mut cluster.proxy_url, &mut cluster.tls_server_name]);
+        tidy_base64(&mut cluster.certificate_authority_data);
+        if let Some(server) = cluster.server.as_mut().filter(|server| !server.contains("://")) {
+            server.insert_str(0, "https://");
+        }
+    }
+    let current =
+        kubeconfig.contexts.iter().find(|named| Some(&named.name) == kubeconfig.current_context.as_ref());
+    let name = current.and_then(|named| Some(&named.context.as_ref()?.cluster));
+    let cluster = kubeconfig.clusters.iter().find(|named| Some(&named.name) == name);
+    let names_proxy = cluster.and_then(|named| named.cluster.as_ref()?.proxy_url.as_ref()).is_some();
+
+    let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+    if !names_proxy && (host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())) {
+        config.proxy_url = None;
+    }
+    tidy_user(&mut config.auth_info)?;
+    Ok(config)
 }
 
-fn without_content(error: KubeconfigError) -> anyhow::Error {
+/// To Go, an empty text is none.
+fn tidy<const N: usize>(fields: [&mut Option<String>; N]) {
+    for field in fields {
+        field.take_if(|text| text.is_empty());
+    }
+}
+
+fn tidy_base64(field: &mut Option<String>) {
+    field.iter_mut().for_each(|text| text.retain(|c| !c.is_whitespace()));
+    tidy([field]);
+}
+
+fn tidy_user(user: &mut AuthInfo) -> anyhow::Result<()> {
+    tidy([
+        &mut user.client_certificate,
+        &mut user.client_key,
+        &mut user.token_file,
+        &mut user.username,
+        &mut user.impersonate,
+    ]);
+    let mut key = user.client_key_data.take().map(|key| key.expose_secret().to_owned());
+    tidy_base64(&mut user.client_certificate_data);
+    tidy_base64(&mut key);
+    user.client_key_data = key.map(Into::into);
+
+    let mut token = user.token.take().map(|token| token.expose_secret().trim().to_owned());
+    if let Some(path) = &user.token_file {
+        let read = || {
+            let file = std::fs::File::open(path)?;
+            anyhow::Ok((file.metadata()?.len(), text::read(file, MAX_TOKEN_KIB)?))
+        };
+        let (size, text) = read().with_context(|| format!("tokenFile {path}"))?;
+        // kube follows a file as it changes, but sends every byte of it.
+        token = Some(text.trim().to_owned()).filter(|token| token.len() as u64 != size);
+    }
+    tidy([&mut token]);
+    // kube panics at one that no header can hold.
+    ensure!(
+        token.as_ref().is_none_or(|token| HeaderValue::from_str(token).is_ok()),
+        "the token has several lines"
+    );
+    user.token = token.map(Into::into);
+    Ok(())
+}
+
+pub fn without_content(error: KubeconfigError) -> anyhow::Error {
     match error {
         // The parser's message quotes the lines around the fault, and those may hold a key.
         KubeconfigError::Parse(..) => anyhow!("it is not a kubeconfig in YAML"),

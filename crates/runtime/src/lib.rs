@@ -12,6 +12,7 @@ pub mod logs;
 pub mod probe;
 pub mod server;
 pub mod signals;
+pub mod text;
 pub mod tls;
 pub mod trust;
 pub mod yaml;

@@ -7,6 +7,7 @@ mod lifecycle;
 mod process;
 mod programs;
 mod publishing;
+mod settings;
 mod status;
 mod upkeep;
 

@@ -111,7 +111,7 @@ fn serves(pod_ranges: &[&str], service_ranges: &[&str], first_nodes_share: &Valu
 }
 
 /// A workload's command line, with its mounts written below `folder`.
-fn as_process(hosted: &Hosted, name: &str, folder: &Path, adapt: &dyn Fn(&str) -> String) -> Command {
+pub fn as_process(hosted: &Hosted, name: &str, folder: &Path, adapt: &dyn Fn(&str) -> String) -> Command {
     let pod = hosted.pod(name)["spec"].take();
     let container = &pod["containers"][0];
     let root = folder.join(name);
@@ -136,7 +136,7 @@ fn as_process(hosted: &Hosted, name: &str, folder: &Path, adapt: &dyn Fn(&str) -
     command
 }
 
-fn external_etcd(hosted: &Hosted, folder: &Path) -> (Process, String) {
+pub fn external_etcd(hosted: &Hosted, folder: &Path) -> (Process, String) {
     let authority = authority();
     let (trusted, own) = (&authority.credential().certificate, issue(&authority, "127.0.0.1"));
     let entries = [

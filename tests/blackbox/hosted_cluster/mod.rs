@@ -7,6 +7,7 @@ mod network;
 mod openshift;
 mod pin;
 mod privileges;
+mod status;
 mod tenancy;
 mod upkeep;
 

@@ -98,3 +98,22 @@ fn machines_and_other_namespaces_reach_only_the_published_ports_and_nobody_the_m
     let targets = ["192.0.2.1", "10.244.3.4", "169.254.169.254"];
     assert_eq!(targets.map(|address| leaves(&machine, address, 80)), [true, false, false]);
 }
+
+#[test]
+fn a_node_port_lets_only_the_allowed_sources_reach_the_api_server() {
+    let fleet = Fleet::new();
+    let _operator = fleet.start_operator();
+    let networking = json!({ "apiServer": { "allowedCIDRBlocks": ["192.0.2.0/24"] } });
+    fleet.create_cluster("a", &json!({ "spec": { "networking": networking } }));
+    fleet.roll_out("a");
+    let inside = fleet.inside("a");
+    let (policies, pod) = (inside.list(kinds::NETWORK_POLICY), inside.pod("kube-apiserver"));
+    let enters = |address, port| {
+        allows(&policies, &pod["metadata"]["labels"], "Ingress", Peer::Address(address), port)
+    };
+    assert_eq!(
+        [enters("192.0.2.9", 6443), enters("203.0.113.9", 6443), enters("203.0.113.9", 8091)],
+        [true, false, true]
+    );
+    assert_eq!(inside.expect(kinds::SERVICE, "kube-apiserver")["spec"]["externalTrafficPolicy"], "Local");
+}

@@ -140,3 +140,42 @@ proptest! {
         agree(&[json!({ "systemd": { "units": [{ "name": "a.service", "contents": format!("[Unit]\n{unit}") }] } })]);
     }
 }
+
+#[test]
+fn other_versions_and_kernel_arguments_give_a_payload_that_ignition_takes() {
+    let file = |path: &str| json!({ "filesystem": "root", "path": path, "mode": 420, "contents": { "source": "data:,1", "verification": {} } });
+    let mut appended = file("/b");
+    appended["append"] = true.into();
+    let old = json!({
+        "ignition": { "version": "2.2.0", "config": {}, "timeouts": {} },
+        "networkd": {},
+        "storage": { "files": [file("/a"), appended, file("/a"), { "filesystem": "root", "path": "/c" }] },
+        "systemd": { "units": [{ "name": "a.service", "enable": true }] },
+    });
+    let payload = |specs: &[Value]| {
+        let documents: Vec<_> = specs
+            .iter()
+            .zip(0..)
+            .map(|(spec, n)| super::manifest("MachineConfig", &format!("m{n}"), spec))
+            .collect();
+        validated(str::from_utf8(&Worker::default().payload(&documents.join("\n---\n")).unwrap()).unwrap())
+    };
+    let newer = json!({ "config": { "ignition": { "version": "3.5.0" }, "storage": { "files": [{ "path": "/d" }] } } });
+    let config = payload(&[json!({ "config": old }), newer.clone()]);
+    assert_eq!(config["ignition"]["version"], "3.2.0");
+    let files = config["storage"]["files"].as_array().unwrap();
+    let expected = [
+        json!({ "path": "/b", "mode": 420, "append": [{ "source": "data:,1" }] }),
+        json!({ "path": "/a", "mode": 420, "overwrite": true, "contents": { "source": "data:,1" } }),
+        json!({ "path": "/c", "overwrite": true, "contents": { "source": "data:," } }),
+        json!({ "path": "/d" }),
+    ];
+    assert_eq!(files[files.len() - 4..], expected);
+    assert_eq!(config["systemd"]["units"][3], json!({ "name": "a.service", "enabled": true }));
+
+    let pages = ["hugepagesz=1G", "hugepages=4", "hugepagesz=2M", "hugepages=4"];
+    let config =
+        payload(&[json!({ "kernelArguments": ["nosmt"] }), json!({ "kernelArguments": pages }), newer]);
+    assert_eq!(config["ignition"]["version"], "3.3.0");
+    assert_eq!(config["kernelArguments"], json!({ "shouldExist": ["nosmt", pages.join(" ")] }));
+}

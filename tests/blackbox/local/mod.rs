@@ -6,5 +6,6 @@ mod cluster;
 mod errors;
 mod host;
 mod scenario;
+mod settings;
 mod workers;
 mod workloads;

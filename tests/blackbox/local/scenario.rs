@@ -9,7 +9,7 @@ use std::process::Command;
 use super::chaos::{self, Patient, faults, publishing, recoveries, restores, upkeep};
 use super::cluster::{Cluster, Kubectl, names_in};
 use super::host::{self, Footprint};
-use super::{workers, workloads};
+use super::{settings, workers, workloads};
 use crate::support::{assert_contains, error_of, needs_root};
 
 const NAMESPACE: &str = "clusters-example";
@@ -49,8 +49,12 @@ fn a_hosted_cluster_lives_from_up_to_purge() {
     a_second_up_restarts_nothing(&cluster, &management);
     down_and_up_keep_data_keys_and_workers(&cluster, &management, &hosted);
 
-    let three = Patient::create(&cluster, "three", &chaos::release(&cluster), true);
+    let (issuer, patch) = settings::prepare(&cluster);
+    let three = Patient::create_with(&cluster, "three", &chaos::release(&cluster), true, &patch);
     a_second_cluster_has_its_own_worker_and_the_same_pod_network(&three, &hosted);
+    settings::the_api_server_follows_the_spec(&three, &issuer);
+    settings::a_worker_pulls_through_a_mirror(&three, "worker-3");
+    settings::a_node_without_a_pod_network_is_shown_with_that_cause(&three, "worker-3");
     three_members_lose_no_write(&three);
     deleting_a_cluster_leaves_no_namespace_and_keeps_its_backups(&three);
     a_leaked_kubeconfig_is_revoked(&cluster);

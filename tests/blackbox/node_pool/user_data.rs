@@ -141,3 +141,30 @@ fn secrets_follow_the_config_and_the_old_ones_are_retired() {
         plane.secret_text(&user_data(&first), "value").contains(&bearer("rotated"))
     });
 }
+
+#[test]
+fn a_pool_without_machines_shows_its_nodes_and_names_what_it_cannot_do() {
+    let scene = Scene::new(&json!({}));
+    scene.create_pool(&json!({}));
+    scene.generate_payload();
+    scene.expect("Ready", "True", "");
+    let report = |health: Value, versions: &str| {
+        let annotations =
+            json!({ "hostplane.dev/nodes": health.to_string(), "hostplane.dev/kubelet-versions": versions });
+        scene.plane.patch(
+            kinds::CONFIG_MAP,
+            &format!("nodepool-{NAME}"),
+            &json!({ "metadata": { "annotations": annotations } }),
+        );
+    };
+    report(json!({ "total": 2, "ready": 1, "cause": "b: it is off" }), "v1.33.4,v1.33.10");
+    scene.expect("Ready", "False/NodesNotReady", "1 of 2 Nodes are Ready; b: it is off");
+    let status = scene.pool()["status"].take();
+    assert_eq!((&status["replicas"], &status["version"]), (&json!(1), &json!("1.33.4")));
+    report(json!({ "total": 2, "ready": 2 }), "v1.34.3");
+    scene.expect("AllNodesHealthy", "True", "");
+    assert_eq!(scene.pool()["status"]["version"], "1.34.3");
+
+    scene.change(&json!({ "replicas": 3 }));
+    scene.expect("AllSettingsApplied", "False", "spec.replicas: you boot this pool's machines yourself");
+}

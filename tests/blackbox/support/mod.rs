@@ -5,6 +5,7 @@ pub mod etcd;
 pub mod fleet;
 pub mod hosted;
 pub mod ignition;
+pub mod issuer;
 pub mod openshift;
 pub mod operator;
 pub mod process;

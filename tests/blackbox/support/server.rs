@@ -68,7 +68,7 @@ pub struct Server {
     pub port: u16,
     pub admin_kubeconfig: PathBuf,
     folder: PathBuf,
-    authority: Authority,
+    pub authority: Authority,
     processes: Vec<(Process, Child)>,
 }
 
@@ -100,7 +100,9 @@ impl Server {
             OURS.iter().for_each(|kind| _ = server.define_real(kind));
         }
         // With `PLAIN`, tests see what the operator does where admission is bypassed.
-        let policies = ["admission.yaml", "privileges.yaml"].into_iter().filter(|_| !add_ons.is_empty());
+        let policies = ["admission.yaml", "annotations.yaml", "privileges.yaml"]
+            .into_iter()
+            .filter(|_| !add_ons.is_empty());
         for file in ["crds.yaml", "../priority-classes/priority-classes.yaml"].into_iter().chain(policies) {
             stdout_of(server.kubectl().args(["apply", "-f"]).arg(project_file("deploy/operator").join(file)));
         }

@@ -1,9 +1,11 @@
 //! `hostplane create`.
 
 mod cluster;
+mod docker_config;
 mod manifests;
 mod pool;
 mod secrets;
+mod ssh_keys;
 
 use anyhow::Context;
 use hostplane_reconcile::object::Fields;

@@ -1,14 +1,14 @@
 //! A new cluster's pull Secret and SSH keys.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::{Data, Fields, data, encode_data};
+use hostplane_runtime::text;
 use serde_json::{Value, json};
 
-use super::object;
+use super::{docker_config, object, ssh_keys};
 use crate::management::Management;
 
 /// Half of what a Secret can hold.
@@ -43,13 +43,13 @@ impl Files {
                 json!({ "type": sort, "data": data }),
             )
         };
-        let credentials = read("--pull-secret", self.pull_secret.as_deref(), check_credentials)?;
+        let credentials = read("--pull-secret", self.pull_secret.as_deref(), docker_config::check)?;
         let is_placeholder = credentials.is_none();
         let credentials = credentials.unwrap_or_else(|| r#"{"auths":{}}"#.into());
         let object =
             secret("pull-secret", "kubernetes.io/dockerconfigjson", ".dockerconfigjson", credentials);
         let mut secrets = vec![Secret { field: "pullSecret", object, is_placeholder }];
-        if let Some(keys) = read("--ssh-key", self.ssh_key.as_deref(), check_keys)? {
+        if let Some(keys) = read("--ssh-key", self.ssh_key.as_deref(), ssh_keys::check)? {
             let object = secret("ssh-key", "Opaque", "id_rsa.pub", keys);
             secrets.push(Secret { field: "sshKey", object, is_placeholder: false });
         }
@@ -75,34 +75,12 @@ impl Secret {
     }
 }
 
-/// No error quotes the content.
+/// `check` returns what is to be stored. No error quotes the content.
 fn read(
     flag: &str,
     path: Option<&Path>,
-    check: fn(&str) -> anyhow::Result<()>,
+    check: fn(&str) -> anyhow::Result<String>,
 ) -> anyhow::Result<Option<String>> {
-    let content = |path: &Path| {
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)?.take(MAX_FILE_KIB * 1024 + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MAX_FILE_KIB * 1024, "it is larger than {MAX_FILE_KIB} KiB");
-        let text = String::from_utf8(bytes).ok().context("it is not text")?;
-        check(&text).map(|()| text)
-    };
+    let content = |path: &Path| check(&text::read(std::fs::File::open(path)?, MAX_FILE_KIB)?);
     path.map(|path| content(path).with_context(|| format!("{flag} {}", path.display()))).transpose()
-}
-
-fn check_credentials(text: &str) -> anyhow::Result<()> {
-    let config: Value = serde_json::from_str(text).unwrap_or_default();
-    ensure!(config["auths"].is_object(), "expected JSON with the object \"auths\"");
-    Ok(())
-}
-
-fn check_keys(text: &str) -> anyhow::Result<()> {
-    ensure!(!text.contains("PRIVATE KEY"), "this is a private key; give the public one");
-    let mut keys =
-        text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).peekable();
-    // In base64, the length of the type's name with which every key begins.
-    let is_key = |line: &str| line.split_whitespace().skip(1).any(|word| word.starts_with("AAAA"));
-    ensure!(keys.peek().is_some() && keys.all(is_key), "expected a public SSH key on each line");
-    Ok(())
 }

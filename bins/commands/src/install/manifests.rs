@@ -41,6 +41,7 @@ impl Installation {
     pub fn objects(&self) -> anyhow::Result<Vec<(&'static Kind, Value)>> {
         let mut objects = if self.has_crds { hostplane_api::crd::all() } else { Vec::new() };
         objects.extend(hostplane_api::crd::own());
+        objects.extend(hostplane_api::annotations::policy());
         for file in FILES {
             objects.extend(yaml::documents(file)?);
         }

@@ -1,6 +1,7 @@
 //! The Nodes: their pool's labels and taints, and their number.
 
 mod count;
+mod health;
 mod marks;
 mod versions;
 

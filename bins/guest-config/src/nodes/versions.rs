@@ -1,15 +1,16 @@
-//! Tells each pool which versions its kubelets have. Only the Nodes know.
+//! Tells each pool which versions its kubelets have, and it and the cluster whether they are Ready. Only the Nodes know.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use hostplane_api::upkeep::KUBELET_VERSIONS;
-use hostplane_api::workers::{NODE_POOL, PoolSettings};
+use hostplane_api::workers::{NODE_POOL, NodeHealth, PoolSettings};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, kinds, patch};
 use serde_json::{Value, json};
 
+use super::health;
 use crate::context::{Context, Permit};
 use crate::controllers::{GuestController, whole_guest};
 
@@ -43,33 +44,33 @@ impl Reconciler for KubeletVersions {
     }
 
     async fn reconcile(&self, guest: &Cluster, _: &Subject) -> anyhow::Result<Option<Duration>> {
+        let (mut all, mut by_pool) =
+            (NodeHealth::default(), BTreeMap::<_, (NodeHealth, BTreeSet<String>)>::new());
+        for node in guest.root().list(kinds::NODE) {
+            health::add(&mut all, &node);
+            if let Some(pool) = node.label(NODE_POOL) {
+                let (of_pool, versions) = by_pool.entry(PoolSettings::config_map(pool)).or_default();
+                health::add(of_pool, &node);
+                versions.insert(
+                    node["status"]["nodeInfo"]["kubeletVersion"].text().chars().take(MAX_LENGTH).collect(),
+                );
+            }
+        }
+        self.0.board.set_condition(NodeHealth::CONDITION, health::finding(&all));
         if let Permit::Withheld(remaining) = self.0.permit() {
             return Ok(remaining);
-        }
-        let mut by_pool = BTreeMap::<_, BTreeSet<String>>::new();
-        for node in guest.root().list(kinds::NODE) {
-            if let (Some(pool), Some(version)) =
-                (node.label(NODE_POOL), node["status"]["nodeInfo"]["kubeletVersion"].as_str())
-            {
-                by_pool
-                    .entry(PoolSettings::config_map(pool))
-                    .or_default()
-                    .insert(version.chars().take(MAX_LENGTH).collect());
-            }
         }
         let home = self.0.home();
         let is_of_a_pool = |settings: &Value| {
             settings.label(NODE_POOL).is_some_and(|pool| PoolSettings::config_map(pool) == settings.name())
         };
         for settings in home.list(kinds::CONFIG_MAP).into_iter().filter(is_of_a_pool) {
-            let versions = by_pool
-                .remove(settings.name())
-                .unwrap_or_default()
-                .into_iter()
-                .filter(|version| !version.is_empty());
+            let (health, versions) = by_pool.remove(settings.name()).unwrap_or_default();
+            let health = (health.total > 0).then(|| json!(health).to_string());
+            let versions = versions.into_iter().filter(|version| !version.is_empty());
             let versions = Some(versions.take(MAX_VERSIONS).collect::<Vec<_>>().join(","))
                 .filter(|list| !list.is_empty());
-            let wanted = json!({ "metadata": { "annotations": { KUBELET_VERSIONS: versions } } });
+            let wanted = json!({ "metadata": { "annotations": { KUBELET_VERSIONS: versions, NodeHealth::ANNOTATION: health } } });
             patch::converge(home, kinds::CONFIG_MAP, &settings, &wanted).await?;
         }
         Ok(None)

@@ -1,6 +1,6 @@
 //! kube-proxy.
 
-use hostplane_api::workers::{AddOn, ClusterSettings};
+use hostplane_api::workers::{AddOn, ClusterSettings, FeatureGates};
 use hostplane_reconcile::{Component, Mount, Plain, kinds};
 use hostplane_release::Reference;
 use serde_json::{Value, json};
@@ -19,7 +19,7 @@ pub fn plan(settings: &ClusterSettings, release_image: &str) -> Component {
     add_on(settings, AddOn::KubeProxy, NAME, |component, image| {
         let has_nftables = has_nftables(image, release_image);
         access::add_account(component, NAME, "system:node-proxier");
-        let configuration = json!({
+        let mut configuration = json!({
             "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
             "kind": "KubeProxyConfiguration",
             "clientConnection": { "kubeconfig": format!("{FOLDER}/kubeconfig") },
@@ -28,6 +28,11 @@ pub fn plan(settings: &ClusterSettings, release_image: &str) -> Component {
             // The kernel's own size stays. A worker that is a container may not change it.
             "conntrack": { "maxPerCore": 0 },
         });
+        if let Some(FeatureGates { gates, .. }) =
+            settings.feature_gates.as_ref().filter(|set| minor(image) == Some(set.minor))
+        {
+            configuration["featureGates"] = json!(gates);
+        }
         let data = json!({
             "config.json": format!("{configuration:#}"),
             "kubeconfig": format!("{:#}", kubeconfig(settings)),
@@ -60,10 +65,11 @@ pub fn plan(settings: &ClusterSettings, release_image: &str) -> Component {
 
 /// The image's own tag counts first: during an upgrade, the release is ahead of it.
 fn has_nftables(image: &str, release_image: &str) -> bool {
-    let minor = |image: &str| -> Option<u32> {
-        image.parse::<Reference>().ok()?.tag()?.strip_prefix("v1.")?.split('.').next()?.parse().ok()
-    };
     minor(image).or(minor(release_image)).is_none_or(|minor| minor >= NFTABLES_SINCE)
+}
+
+fn minor(image: &str) -> Option<u32> {
+    image.parse::<Reference>().ok()?.tag()?.strip_prefix("v1.")?.split('.').next()?.parse().ok()
 }
 
 /// The Service `kubernetes` works only once kube-proxy does, so this names the published address.

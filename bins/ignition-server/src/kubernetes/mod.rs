@@ -3,7 +3,7 @@
 mod checksums;
 mod credential;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, ensure};
 use hostplane_api::join::{self, ROTATE_JOIN};
@@ -13,6 +13,7 @@ use hostplane_ignition::{Download, Worker};
 use hostplane_reconcile::object::{self, Fields, is_dns_name};
 use hostplane_reconcile::{Kind, Namespace, Subject, kinds};
 use hostplane_release::Release;
+use hostplane_runtime::text;
 use jiff::Timestamp;
 use pem::{EncodeConfig, LineEnding};
 use serde::de::DeserializeOwned;
@@ -65,7 +66,15 @@ impl Inputs {
             kubelet_client_ca: objects.client_ca()?,
             ssh_keys: objects.ssh_keys(&cluster)?,
             pull_secret: objects.pull_secret(&cluster)?,
-            trust_bundle: objects.trust_bundle()?,
+            trust_bundle: objects.trust_bundle(&cluster)?,
+            registry_authorities: objects.registry_authorities(&cluster)?,
+            registries: cluster.registries,
+            proxy: cluster.proxy,
+            feature_gates: cluster
+                .feature_gates
+                .filter(|set| set.minor == release.minor())
+                .map(|set| set.gates)
+                .unwrap_or_default(),
             dns_addresses: cluster.dns_addresses,
         };
         Ok(Self { worker, until: credential.expires })
@@ -110,7 +119,7 @@ impl Objects<'_> {
         let bytes = object::data(kind, &object)
             .remove(entry)
             .with_context(|| format!("{id} has no entry {entry}"))?;
-        String::from_utf8(bytes).ok().with_context(|| format!("entry {entry} of {id} is not UTF-8"))
+        text::decode(&bytes).with_context(|| format!("entry {entry} of {id}"))
     }
 
     fn settings<T: DeserializeOwned>(&self, name: &str) -> anyhow::Result<T> {
@@ -139,19 +148,33 @@ impl Objects<'_> {
         Credential::read(text).with_context(|| format!("Secret {name}"))
     }
 
-    fn client_ca(&self) -> anyhow::Result<String> {
-        let name = "kubelet-client-ca";
-        let certificates = certificates(&self.text(kinds::CONFIG_MAP, name, "ca.crt")?);
-        certificates.with_context(|| format!("ConfigMap {name} holds no certificates in PEM"))
+    fn certificates(&self, name: &str, entry: &str) -> anyhow::Result<String> {
+        let certificates = certificates(&self.text(kinds::CONFIG_MAP, name, entry)?);
+        certificates
+            .with_context(|| format!("ConfigMap {name} holds no certificates in PEM in its entry {entry}"))
     }
 
-    fn trust_bundle(&self) -> anyhow::Result<Option<String>> {
-        let name = "user-ca-bundle";
-        if self.0.get(&kinds::CONFIG_MAP.named(name)).is_none() {
-            return Ok(None);
-        }
-        let certificates = certificates(&self.text(kinds::CONFIG_MAP, name, "ca-bundle.crt")?);
-        certificates.map(Some).with_context(|| format!("ConfigMap {name} holds no certificates in PEM"))
+    fn client_ca(&self) -> anyhow::Result<String> {
+        self.certificates("kubelet-client-ca", "ca.crt")
+    }
+
+    fn trust_bundle(&self, cluster: &ClusterSettings) -> anyhow::Result<Option<String>> {
+        let additional = Some("user-ca-bundle").filter(|name| self.0.has(&kinds::CONFIG_MAP.named(*name)));
+        let names = BTreeSet::from_iter(additional.into_iter().chain(cluster.proxy_authorities.as_deref()));
+        let bundle: String =
+            names.iter().map(|name| self.certificates(name, "ca-bundle.crt")).collect::<Result<_, _>>()?;
+        Ok(Some(bundle).filter(|bundle| !bundle.is_empty()))
+    }
+
+    /// An entry's name cannot hold the colon before a port, so it has two dots there.
+    fn registry_authorities(&self, cluster: &ClusterSettings) -> anyhow::Result<BTreeMap<String, String>> {
+        let Some(name) = &cluster.registry_authorities else { return Ok(BTreeMap::new()) };
+        let id = kinds::CONFIG_MAP.named(name);
+        let entries = object::data(id.kind, &self.0.get(&id).with_context(|| format!("waiting for {id}"))?);
+        let of_host = |entry: &String| {
+            Ok((entry.to_ascii_lowercase().replacen("..", ":", 1), self.certificates(name, entry)?))
+        };
+        entries.keys().map(of_host).collect()
     }
 
     fn ssh_keys(&self, cluster: &ClusterSettings) -> anyhow::Result<BTreeSet<String>> {

@@ -46,6 +46,11 @@ pub fn configure(node: &Node, cluster: &Membership) -> anyhow::Result<[Service; 
 }
 
 pub fn containerd(node: &Node, pod_network: PodNetwork) -> anyhow::Result<Service> {
+    let mut registries = node.config_inside("registries");
+    if matches!(pod_network, PodNetwork::OfNode) {
+        // A worker's payload puts the cluster's mirrors there.
+        registries.insert_str(0, "/etc/containerd/certs.d:");
+    }
     let (plugins, folder, template) = match pod_network {
         PodNetwork::Fixed(range) => {
             node.configure("cni/pods.conflist", &cni_config(range))?;
@@ -86,7 +91,6 @@ registry.config_path = "{registries}"
 "#,
         sandbox_image = images::sandbox(),
         snapshotter = snapshotter(node)?,
-        registries = node.config_inside("registries"),
     );
     Ok(Service::new(tools::CONTAINERD, &["--config", &node.configure("containerd.toml", &config)?]))
 }

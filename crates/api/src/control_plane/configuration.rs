@@ -1,13 +1,34 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::LocalReference;
+use super::{ImageConfiguration, LocalReference, ProxyConfiguration};
 
 /// Settings of the cluster's own components.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Configuration {
     pub api_server: ApiServerConfiguration,
+    pub feature_gate: FeatureGate,
+    pub image: ImageConfiguration,
+    pub proxy: ProxyConfiguration,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FeatureGate {
+    /// CustomNoUpgrade, or for OpenShift also one of its sets, such as TechPreviewNoUpgrade.
+    pub feature_set: String,
+    /// Single feature gates, by their names.
+    pub custom_no_upgrade: CustomGates,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CustomGates {
+    /// Those to turn on.
+    pub enabled: Vec<String>,
+    /// Those to turn off.
+    pub disabled: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -5,6 +5,7 @@ mod etcd;
 mod network;
 mod platform;
 mod status;
+mod workers;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +16,7 @@ pub use platform::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use status::*;
+pub use workers::*;
 
 use crate::schema::immutable;
 
@@ -66,6 +68,9 @@ pub struct Spec {
     pub etcd: Etcd,
     #[serde(default)]
     pub configuration: Configuration,
+    /// Mirrors from which workers pull images.
+    #[serde(default)]
+    pub image_content_sources: Vec<ImageContentSource>,
     /// The keys that encrypt Secrets in etcd. Without it, a generated key does.
     pub secret_encryption: Option<SecretEncryption>,
     /// "true", or an RFC 3339 time until which nothing but the status is written.
@@ -91,6 +96,7 @@ pub struct Spec {
 /// Names an object in the same namespace.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub struct LocalReference {
+    /// Its name, in the same namespace.
     #[serde(default)]
     #[schemars(extend("x-default" = ""))]
     pub name: String,
@@ -105,7 +111,9 @@ impl LocalReference {
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub struct SecretEntry {
+    /// A Secret.
     pub name: String,
+    /// Its entry.
     pub key: String,
 }
 

@@ -51,7 +51,7 @@ pub struct ApiServerNetworking {
     /// The port on which the API server's pods listen.
     #[schemars(transform = immutable)]
     pub port: Option<u16>,
-    /// The only sources that a load balancer lets through.
+    /// The only sources from which the API server can be reached. The workers' must be among them.
     #[serde(rename = "allowedCIDRBlocks")]
     pub allowed_cidr_blocks: Vec<String>,
 }

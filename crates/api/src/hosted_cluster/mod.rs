@@ -95,6 +95,7 @@ pub struct Spec {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct ReleaseImage {
+    /// The image reference.
     pub image: String,
 }
 

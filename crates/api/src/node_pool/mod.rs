@@ -126,9 +126,9 @@ pub struct AutoScaling {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 pub struct Status {
-    /// How many machines are available.
+    /// How many machines are available. Where you boot them yourself: how many Nodes are Ready.
     pub replicas: i32,
-    /// The version that all nodes have.
+    /// The version that all nodes have reached.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,10 +1,10 @@
 use hostplane_api::FieldError;
 use hostplane_api::upkeep::ROTATE_ADMIN;
-use hostplane_reconcile::{Component, ComponentName};
+use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
 use hostplane_release::Image;
+use serde_json::json;
 
-use super::{Observed, audit, credentials, etcd, etcd_pki, joined, tunnel};
-use crate::Config;
+use super::{Observed, audit, credentials, etcd, etcd_pki, joined, named_certificates, tunnel};
 use crate::certificates::{
     AGGREGATOR_BUNDLE, AGGREGATOR_CLIENT, API_SERVER, API_SERVER_PRIVATE, CA, CLIENT_BUNDLE, ETCD_BUNDLE,
     ETCD_CLIENT, ETCD_CLIENT_CA_ENTRY, KUBELET_BUNDLE, KUBELET_CLIENT, TLS,
@@ -12,16 +12,23 @@ use crate::certificates::{
 use crate::config::{AUDIT_WEBHOOK_ENTRY, Storage};
 use crate::recipes::{encryption, signing_key};
 use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Workload};
+use crate::{Config, oidc};
 
 pub const NAME: ComponentName = ComponentName("kube-apiserver");
 pub const PORT_NAME: &str = "client";
+const AUTHENTICATION: (&str, &str) = ("auth-config", "auth.json");
 
 pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldError> {
     let mut component = Component { needs: vec![credentials::NAME], ..Component::new(NAME) };
+    component.needs.extend(config.named_certificates().next().map(|_| named_certificates::NAME));
+    component.unwanted = named_certificates::former_copies(observed);
     let (mut flags, mut files) = (Flags::default(), Files::default());
     serve(config, &mut flags, &mut files);
     store(config, observed, &mut flags, &mut files, &mut component);
     authenticate(config, &mut flags, &mut files);
+    trust_oidc_providers(config, observed, &mut flags, &mut files, &mut component)?;
+    authorize(config, &mut flags);
+    config.servers.add_to(&mut flags);
     reach_nodes_and_extensions(&mut flags, &mut files);
 
     let policy = audit::policy(&config.spec.configuration.api_server.audit);
@@ -69,7 +76,16 @@ fn serve(config: &Config, flags: &mut Flags, files: &mut Files) {
     flags.fix_pair(["tls-cert-file", "tls-private-key-file"], files.pair(API_SERVER));
     let (certificate, key) = files.pair(API_SERVER_PRIVATE);
     flags.fix("tls-sni-cert-key", format!("{certificate},{key}"));
-    for (secret, names) in config.named_certificates() {
+    // The first that has a name wins. Pods know the API server by these, and trust only our authority.
+    if config.named_certificates().next().is_some() {
+        let (certificate, key) = files.pair(API_SERVER);
+        flags.fix(
+            "tls-sni-cert-key",
+            format!("{certificate},{key}:{}", joined(credentials::inner_names(config))),
+        );
+    }
+    for (index, (_, names)) in config.named_certificates().enumerate() {
+        let secret = named_certificates::copy(index);
         let (certificate, key) = (files.reloaded(&secret, TLS.certificate), files.reloaded(&secret, TLS.key));
         let names = if names.is_empty() { String::new() } else { format!(":{}", joined(names)) };
         flags.fix("tls-sni-cert-key", format!("{certificate},{key}{names}"));
@@ -106,18 +122,60 @@ fn store(
 fn authenticate(config: &Config, flags: &mut Flags, files: &mut Files) {
     let issuer = &config.spec.issuer_url;
     flags.fix("client-ca-file", files.reloaded(&CLIENT_BUNDLE.id(), CA.certificate));
-    flags.fix("service-account-issuer", issuer);
+    flags.repeatable("service-account-issuer", issuer);
+    // Without the issuer among them, every token that a pod holds would be refused.
+    if config.annotations.has_flag(NAME, "api-audiences") {
+        flags.list("api-audiences", [issuer]);
+    }
     flags.prefer("service-account-jwks-uri", format!("{}/openid/v1/jwks", issuer.trim_end_matches('/')));
-    flags.fix("service-account-key-file", files.read_once(&signing_key::id(), signing_key::PUBLIC_ENTRY));
+    flags.repeatable(
+        "service-account-key-file",
+        files.read_once(&signing_key::id(), signing_key::PUBLIC_ENTRY),
+    );
     flags.fix(
         "service-account-signing-key-file",
         files.read_once(&signing_key::id(), signing_key::PRIVATE_ENTRY),
     );
     flags.prefer("enable-bootstrap-token-auth", true);
-    flags.prefer("authorization-mode", "Node,RBAC");
-    flags.prefer("enable-admission-plugins", "NodeRestriction");
     // The probes come without credentials.
     flags.reserve("anonymous-auth");
+}
+
+fn trust_oidc_providers(
+    config: &Config,
+    observed: &Observed,
+    flags: &mut Flags,
+    files: &mut Files,
+    component: &mut Component,
+) -> Result<(), FieldError> {
+    let (name, entry) = AUTHENTICATION;
+    let Some(list) = &config.oidc_providers else {
+        component.unwanted.push(kinds::CONFIG_MAP.named(name));
+        return Ok(());
+    };
+    let configuration = oidc::configuration(&oidc::Providers {
+        list,
+        version: "v1beta1",
+        service_account_issuer: &config.spec.issuer_url,
+        default_uid_claim: Some("sub"),
+        authority: &|id| Ok(observed.oidc_authorities.get(id).cloned().unwrap_or_default()),
+    })?;
+    let file = Plain::new(kinds::CONFIG_MAP, name, json!({ "data": { entry: configuration.to_string() } }));
+    // It would reload the file, but keep the former one in silence if it found a fault.
+    flags.fix("authentication-config", files.read_once(&file.id, entry));
+    component.add(file);
+    Ok(())
+}
+
+fn authorize(config: &Config, flags: &mut Flags) {
+    const RESTRICTION: &str = "NodeRestriction";
+    if !config.annotations.has_flag(NAME, "authorization-config") {
+        flags.list("authorization-mode", ["Node", "RBAC"]);
+    }
+    let mut disabling =
+        config.annotations.flags_of(NAME).iter().filter(|flag| flag.name() == "disable-admission-plugins");
+    let is_disabled = disabling.any(|flag| flag.items().any(|plugin| plugin == RESTRICTION));
+    flags.list("enable-admission-plugins", (!is_disabled).then_some(RESTRICTION));
 }
 
 fn reach_nodes_and_extensions(flags: &mut Flags, files: &mut Files) {

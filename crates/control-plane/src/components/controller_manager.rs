@@ -34,7 +34,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
     flags.fix("cluster-signing-key-file", files.reloaded(&CLUSTER_SIGNER.id(), CA.key));
     flags.fix("use-service-account-credentials", true);
     flags.prefer("cluster-name", &config.spec.infra_id);
-    flags.prefer("controllers", "*,bootstrapsigner,tokencleaner");
+    flags.list("controllers", ["*", "bootstrapsigner", "tokencleaner"]);
     // It creates this folder, and the root is read-only.
     flags.prefer("flex-volume-plugin-dir", "/tmp/flex-volume");
     let program = ServerClient {

@@ -32,8 +32,13 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
     let admin = |server| Kubeconfig::new(server, ADMIN_CLIENT);
     let external = |SecretEntry { name, key }, endpoint: &Endpoint| {
         let also_trusted = config.named_certificates().map(|(secret, _)| secret).collect();
-        Kubeconfig { entry: key, also_trusted, ..admin(endpoint.url()) }
-            .in_secret(secret(&name), Scope::External)
+        Kubeconfig {
+            entry: key,
+            also_trusted,
+            named_after: Some(config.namespace.clone()),
+            ..admin(endpoint.url())
+        }
+        .in_secret(secret(&name), Scope::External)
     };
     component.add(external(config.admin_kubeconfig(), &endpoint));
     component.unwanted.extend(observed.published_kubeconfig.as_deref().map(secret));
@@ -61,10 +66,16 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
 }
 
 fn public_names(config: &Config, endpoint: &Endpoint) -> Vec<String> {
-    let mut names = service::names("kubernetes", "default");
-    names.extend(["kubernetes.default", "localhost", "127.0.0.1", "::1", &endpoint.host].map(String::from));
-    names.push(format!("api.{}.hypershift.local", config.name));
+    let mut names = inner_names(config);
+    names.extend([endpoint.host.clone(), format!("api.{}.hypershift.local", config.name)]);
     names.extend(config.custom_dns_name().map(String::from));
+    names
+}
+
+/// Those by which pods know the API server.
+pub fn inner_names(config: &Config) -> Vec<String> {
+    let mut names = service::names("kubernetes", "default");
+    names.extend(["kubernetes.default", "localhost", "127.0.0.1", "::1"].map(String::from));
     let network = &config.network;
     names.extend(
         network.first_service_addresses().chain([network.advertise_address]).map(|ip| ip.to_string()),

@@ -4,7 +4,7 @@ use hostplane_api::FieldError;
 use hostplane_api::control_plane::{AvailabilityPolicy, LocalReference, PlatformKind};
 use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::upkeep::rotated;
-use hostplane_api::workers::{AddOn, ClusterSettings, SETTINGS_ENTRY};
+use hostplane_api::workers::{AddOn, ClusterSettings, FeatureGates, SETTINGS_ENTRY};
 use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
 use hostplane_release::Image;
 use serde_json::json;
@@ -113,8 +113,18 @@ fn settings(config: &Config, observed: &Observed, component: &mut Component) -> 
     };
     let add_ons = images.into_iter().filter(|(add_on, _)| is_wanted(*add_on));
     let name = |reference: &LocalReference| reference.get().map(String::from);
+    let api_server = Entrance::ApiServer.awaited_by(component, observed);
+    // Pods and the tunnel reach the control plane directly, and so does the kubelet.
+    let mut proxy = config.workers.proxy.clone();
+    proxy.iter_mut().for_each(|proxy| proxy.exempt.push(api_server.host.clone()));
+    let gates = Some(config.servers.feature_gates.clone()).filter(|gates| !gates.is_empty());
     ClusterSettings {
-        api_server: Entrance::ApiServer.awaited_by(component, observed),
+        api_server,
+        proxy,
+        proxy_authorities: name(&spec.configuration.proxy.trusted_ca),
+        registries: config.workers.registries.clone(),
+        registry_authorities: name(&spec.configuration.image.additional_trusted_ca),
+        feature_gates: gates.map(|gates| FeatureGates { minor: config.images.minor, gates }),
         api_server_is_routed: matches!(config.api_server, Publishing::Route { .. }),
         tunnel: config.tunnel.as_ref().map(|_| Entrance::Tunnel.awaited_by(component, observed)),
         dns_addresses: config.network.dns_addresses().collect(),

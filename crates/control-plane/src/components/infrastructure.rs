@@ -17,6 +17,9 @@ pub const NAME: ComponentName = ComponentName("infrastructure");
 pub const ROUTE_PORT: u16 = 443;
 /// The Service of the one load balancer for all entrances.
 pub const FRONT: &str = "front-loadbalancer";
+/// OpenShift's router reads the first, or before 4.18 the second.
+pub const ROUTE_SOURCES: [&str; 2] =
+    ["haproxy.router.openshift.io/ip_allowlist", "haproxy.router.openshift.io/ip_whitelist"];
 const EXTERNAL_DNS: &str = "external-dns.alpha.kubernetes.io/hostname";
 
 /// A port that is published outside the management cluster.
@@ -96,7 +99,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
     for (entrance, publishing) in Entrance::published(config) {
         component.add(service(config, entrance, publishing, observed.node_ports.get(&entrance).copied()));
         if let Publishing::Route { hostname } = publishing {
-            component.add(route(entrance, hostname.as_deref()));
+            component.add(route(config, entrance, hostname.as_deref()));
         }
     }
     component
@@ -107,6 +110,11 @@ fn service(config: &Config, entrance: Entrance, publishing: &Publishing, known_p
     match publishing {
         Publishing::NodePort { port, .. } => {
             spec.type_ = Some("NodePort".into());
+            // Otherwise the NetworkPolicy would see a node's address in place of the client's.
+            let is_limited = entrance == Entrance::ApiServer
+                && config.has_network_policies
+                && !config.network.allowed_sources.is_empty();
+            spec.external_traffic_policy = is_limited.then(|| "Local".into());
             for service_port in spec.ports.iter_mut().flatten() {
                 service_port.node_port = known_port.or(*port).map(Into::into);
             }
@@ -157,7 +165,7 @@ fn load_balancer(
     service
 }
 
-fn route(entrance: Entrance, hostname: Option<&str>) -> Plain {
+fn route(config: &Config, entrance: Entrance, hostname: Option<&str>) -> Plain {
     let mut route = json!({ "spec": {
         "to": { "kind": kinds::SERVICE.name, "name": entrance.service().name },
         "port": { "targetPort": entrance.port().name },
@@ -165,6 +173,10 @@ fn route(entrance: Entrance, hostname: Option<&str>) -> Plain {
     }});
     if let Some(hostname) = hostname {
         route["spec"]["host"] = hostname.into();
+    }
+    let sources: Vec<_> = config.network.allowed_sources.iter().map(ToString::to_string).collect();
+    for key in ROUTE_SOURCES.into_iter().filter(|_| entrance == Entrance::ApiServer && !sources.is_empty()) {
+        route["metadata"]["annotations"][key] = sources.join(" ").into();
     }
     if entrance == Entrance::Tunnel {
         // An agent redials until it has met every server, so it must not stick to one.

@@ -10,15 +10,17 @@ mod guest;
 mod ignition;
 pub mod infrastructure;
 pub mod monitors;
+pub mod named_certificates;
 mod order;
 mod pki;
 mod scheduler;
 mod server_client;
 mod tunnel;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hostplane_api::FieldError;
+use hostplane_api::annotations::CONTAINERS;
 use hostplane_api::control_plane::Endpoint;
 use hostplane_reconcile::{Component, ComponentName, Object, ObjectId, kinds};
 
@@ -57,6 +59,12 @@ pub struct Observed {
     pub pools: Vec<String>,
     /// Also pools that are gone.
     pub pools_with_credentials: Vec<String>,
+    /// The indices of the copies that exist.
+    pub named_certificates: Vec<String>,
+    /// The text of each ConfigMap that vouches for an OIDC provider.
+    pub oidc_authorities: BTreeMap<ObjectId, String>,
+    /// The image of etcd's present template, and the release with which that came.
+    pub etcd_release: Option<(String, String)>,
     pub zone_spread: ZoneSpread,
     pub has_autoscalers: bool,
     /// Some pods have had another version than the spec's.
@@ -84,6 +92,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Vec<Component>, Inva
         Some(etcd_pki::plan(config)),
         Some(pki::plan(config, observed)),
         Some(credentials::plan(config, observed)),
+        named_certificates::plan(config, observed),
         etcd::plan(config, observed)?,
         Some(api_server::plan(config, observed)?),
         Some(controller_manager::plan(config, observed)?),
@@ -128,7 +137,7 @@ fn check_names_are_free(config: &Config, components: &mut [Component]) -> Result
         }
     }
     let is_derived =
-        |id: &ObjectId| objects().any(|object| matches!(object, Object::Derived(_)) && object.id() == id);
+        |id: &ObjectId| objects().any(|object| !matches!(object, Object::Key(_)) && object.id() == id);
     // A further mount may well be one of ours.
     let mut supplied = references.iter().filter(|reference| reference.field.starts_with("spec."));
     if let Some(Reference { field, object, .. }) = supplied.find(|reference| is_derived(&reference.object)) {
@@ -147,8 +156,8 @@ fn check_names_are_free(config: &Config, components: &mut [Component]) -> Result
 
 /// Ignoring a misspelt name would leave the user believing that its limit holds.
 fn check_limited_containers(config: &Config) -> Result<(), FieldError> {
-    let programs = WORKLOADS.iter().chain(&SIDECARS).map(|name| name.0);
-    let known: Vec<_> = programs.chain(["availability-prober", "etcd-backup", "etcd-member"]).collect();
+    let programs = CONTAINERS.iter().flat_map(|(_, containers)| containers.iter().copied());
+    let known = Vec::from_iter(BTreeSet::from_iter(programs.chain(["etcd-backup"])));
     match config.annotations.memory_limits.containers().find(|name| !known.contains(name)) {
         Some(name) => {
             let field = crate::annotations::field(crate::limits::MEMORY_LIMITS);

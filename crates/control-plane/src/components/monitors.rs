@@ -11,6 +11,9 @@ use crate::{Config, MetricsSet, Monitoring, sre_metrics};
 
 const NAME: ComponentName = ComponentName("monitors");
 
+/// The one bucket of the API server's latency that the alerts use.
+const WITHIN_A_SECOND: &str = r"apiserver_request_sli_duration_seconds_bucket;1(\.0)?";
+
 struct Target {
     workload: ComponentName,
     port: &'static str,
@@ -40,6 +43,7 @@ const TARGETS: [Target; 4] = [
         sre_key: "kubeAPIServer",
         telemetry: &[
             "apiserver_current_inflight_requests",
+            "apiserver_request_sli_duration_seconds_count",
             "apiserver_request_total",
             "apiserver_storage_objects",
         ],
@@ -72,9 +76,8 @@ pub fn plan(config: &Config, observed: &Observed) -> Option<Component> {
             MetricsSet::All => Vec::new(),
             MetricsSet::Sre => sre[target.sre_key].as_array().cloned().unwrap_or_default(),
             MetricsSet::Telemetry => {
-                vec![
-                    json!({ "action": "keep", "sourceLabels": ["__name__"], "regex": target.telemetry.join("|") }),
-                ]
+                let regex = format!("({});.*|{WITHIN_A_SECOND}", target.telemetry.join("|"));
+                vec![json!({ "action": "keep", "sourceLabels": ["__name__", "le"], "regex": regex })]
             }
         };
         let cluster_id = config.spec.cluster_id.iter();

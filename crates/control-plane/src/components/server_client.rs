@@ -40,6 +40,7 @@ impl ServerClient {
         flags.fix_pair(["tls-cert-file", "tls-private-key-file"], files.pair(server));
         flags.fix("leader-elect", true);
         flags.prefer("profiling", false);
+        config.servers.add_to(&mut flags);
         let port = Port { name: PORT_NAME, number: port };
         component.add(service::object(name.0, &service::headless(name, &[port])));
         let workload = Workload {

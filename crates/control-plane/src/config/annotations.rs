@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use hostplane_api::FieldError;
+use hostplane_api::annotations::OF_CLUSTER;
+pub use hostplane_api::annotations::{PREFIX, REQUEST_OVERRIDE, items};
 pub use hostplane_api::upkeep::{ESTABLISHED_KEYS, PINNED_IMAGE};
 use hostplane_api::upkeep::{NODE_PORTS, RECORDS};
 use hostplane_reconcile::object::{Fields, is_dns_name};
@@ -22,11 +24,9 @@ use crate::{BaseUrl, hypershift};
 use hostplane_api::workers::AddOn;
 use hostplane_runtime::flags::parse_duration;
 
-pub const PREFIX: &str = "hostplane.dev/";
 pub const IMAGE_OVERRIDES: &str = "hostplane.dev/image-overrides";
 pub const SPREAD: &str = "hostplane.dev/spread";
 pub const RESTART_DATE: &str = hypershift!("restart-date");
-const REQUEST_OVERRIDE: &str = "resource-request-override.hypershift.openshift.io/";
 
 #[derive(Default)]
 pub struct Annotations {
@@ -74,6 +74,9 @@ impl Annotations {
     }
 
     fn add(&mut self, key: &str, value: &str) -> anyhow::Result<()> {
+        if let Some(name) = key.strip_prefix(PREFIX) {
+            OF_CLUSTER.check(name, value).map_err(anyhow::Error::msg)?;
+        }
         match key {
             PINNED_IMAGE => self.pinned_image = Some(value.parse::<Reference>()?.to_string()),
             NODE_PORTS => drop(node_ports::parse(value)?),
@@ -82,10 +85,7 @@ impl Annotations {
                 self.image_overrides = items(value).map(image_override).collect::<Result<_, _>>()?
             }
             MEMORY_LIMITS => self.memory_limits = value.parse()?,
-            SPREAD => {
-                ensure!(matches!(value, "required" | "preferred"), "expected required or preferred");
-                self.spread_is_optional = value == "preferred";
-            }
+            SPREAD => self.spread_is_optional = value == "preferred",
             "hostplane.dev/bootstrap-lifetime" => self.bootstrap_lifetime = Some(bootstrap_lifetime(value)?),
             "hostplane.dev/kubelet-base-url" => self.kubelet_base_url = Some(value.parse()?),
             "hostplane.dev/cni-plugins-base-url" => self.cni_plugins_base_url = Some(value.parse()?),
@@ -137,10 +137,18 @@ impl Annotations {
             ("files", Some(&workload), _) => {
                 self.files.insert(workload, items(value).map(file).collect::<Result<_, _>>()?);
             }
-            // Ignoring a misspelt setting would leave the user believing that it holds.
-            _ => bail!("no such setting"),
+            _ => bail!("only a HostedCluster has this setting"),
         }
         Ok(())
+    }
+
+    /// The user's flags for a program.
+    pub(crate) fn flags_of(&self, program: ComponentName) -> &[ExtraFlag] {
+        self.flags.get(&program).map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn has_flag(&self, program: ComponentName, name: &str) -> bool {
+        self.flags_of(program).iter().any(|flag| flag.name() == name)
     }
 
     fn set_priority(&mut self, priority: Priority, class: &str) -> anyhow::Result<()> {
@@ -150,11 +158,6 @@ impl Annotations {
         }
         Ok(())
     }
-}
-
-/// The items of a list with commas or line breaks between them.
-pub fn items(value: &str) -> impl Iterator<Item = &str> {
-    value.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty())
 }
 
 fn image_override(item: &str) -> anyhow::Result<(Image, String)> {

@@ -12,7 +12,7 @@ use crate::Settings;
 pub struct Images {
     pub release: control_plane::Release,
     field: &'static str,
-    minor: u32,
+    pub minor: u32,
     references: BTreeMap<Image, String>,
     overridden: BTreeSet<Image>,
 }

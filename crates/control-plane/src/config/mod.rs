@@ -5,8 +5,11 @@ mod images;
 mod network;
 mod publishing;
 mod references;
+mod servers;
 mod storage;
+mod unused;
 pub mod upkeep;
+mod workers;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -14,6 +17,7 @@ use std::time::Duration;
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{AvailabilityPolicy, EndpointAccess, SecretEntry, ServiceName, Spec};
+use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::{ETCD_MEMBERS, ROTATE_ADMIN, ROTATE_CERTIFICATES};
 use hostplane_reconcile::object::{Fields, is_dns_name};
 use serde_json::Value;
@@ -23,8 +27,11 @@ pub use self::images::Images;
 pub use self::network::Network;
 pub use self::publishing::Publishing;
 pub use self::references::{AUDIT_WEBHOOK_ENTRY, KEY_ENTRY, Reference};
+use self::servers::Servers;
 pub use self::storage::{Encryption, Storage};
+use self::workers::Workers;
 use crate::Settings;
+use crate::components::api_server;
 use crate::components::infrastructure::Entrance;
 
 pub struct Config<'a> {
@@ -42,6 +49,12 @@ pub struct Config<'a> {
     pub(crate) ignition: Option<Publishing>,
     pub(crate) storage: Storage,
     pub(crate) encryption: Encryption,
+    /// It is a HostedCluster's, whose controller writes them.
+    pub(crate) has_network_policies: bool,
+    pub(crate) servers: Servers,
+    pub(crate) workers: Workers,
+    /// Those of the spec, if they count.
+    pub(crate) oidc_providers: Option<Value>,
 }
 
 /// Why a HostedControlPlane cannot work.
@@ -88,6 +101,7 @@ impl<'a> Config<'a> {
             keep(Publishing::of(&spec.services, ServiceName::Ignition), &mut errors),
             keep(Storage::new(&spec.etcd), &mut errors),
             keep(Encryption::new(spec.secret_encryption.as_ref()), &mut errors),
+            keep(Servers::new(object, &spec), &mut errors),
             keep(check_plain_fields(&name, &namespace, &spec), &mut errors),
         );
         let (
@@ -98,6 +112,7 @@ impl<'a> Config<'a> {
             Some(ignition),
             Some(storage),
             Some(encryption),
+            Some(servers),
             Some(()),
         ) = parts
         else {
@@ -119,6 +134,10 @@ impl<'a> Config<'a> {
         }
         let images = Images::new(&spec, &annotations, settings)?;
         let config = Self {
+            workers: Workers::new(object, &spec),
+            oidc_providers: oidc_providers(object, &annotations),
+            has_network_policies: object.annotation(CLUSTER).is_some(),
+            servers,
             name,
             namespace,
             spec,
@@ -136,6 +155,7 @@ impl<'a> Config<'a> {
             check_name(&field, &object.name)?;
         }
         config.check_upkeep()?;
+        config.check_flags()?;
         Ok(config)
     }
 
@@ -164,6 +184,25 @@ impl<'a> Config<'a> {
         unless(upkeep.has_single_load_balancer, upkeep::LOAD_BALANCER, are_balanced, problem)
     }
 
+    /// The API server does not start with both of a pair.
+    fn check_flags(&self) -> Result<(), FieldError> {
+        let flags = self.annotations.flags_of(api_server::NAME);
+        let pairs = [
+            ("authorization-config", "authorization-mode"),
+            ("authorization-config", "authorization-webhook-"),
+            ("authentication-config", "oidc-"),
+        ];
+        for (file, start) in
+            pairs.into_iter().filter(|(file, _)| self.annotations.has_flag(api_server::NAME, file))
+        {
+            if let Some(other) = flags.iter().find(|flag| flag.name().starts_with(start)) {
+                let field = annotations::field("hostplane.dev/kube-apiserver-flags");
+                return Err(FieldError::new(field, format!("--{file} excludes --{}", other.name())));
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn is_highly_available(&self) -> bool {
         self.spec.controller_availability_policy == AvailabilityPolicy::HighlyAvailable
     }
@@ -180,6 +219,16 @@ impl<'a> Config<'a> {
     pub(crate) fn custom_dns_name(&self) -> Option<&str> {
         self.spec.api_server_dns_name.as_deref().filter(|name| !name.is_empty())
     }
+}
+
+/// The API server takes only one source of them, and the user's flags may be older than the effect of the field.
+fn oidc_providers(object: &Value, annotations: &Annotations) -> Option<Value> {
+    let authentication = &object["spec"]["configuration"]["authentication"];
+    let mut flags = annotations.flags_of(api_server::NAME).iter().map(|flag| flag.name());
+    let has_flags = flags.any(|name| name.starts_with("oidc-") || name == "authentication-config");
+    let providers = &authentication["oidcProviders"];
+    (authentication["type"] == "OIDC" && !providers.items().is_empty() && !has_flags)
+        .then(|| providers.clone())
 }
 
 fn keep<T>(outcome: Result<T, FieldError>, errors: &mut Vec<FieldError>) -> Option<T> {

@@ -1,10 +1,12 @@
 //! The user's own objects that a spec points to.
 
-use hostplane_api::control_plane::LocalReference;
+use hostplane_api::control_plane::{Configuration, LocalReference};
+use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{ObjectId, kinds};
 
 use super::{Config, Storage, annotations};
 use crate::certificates::{ETCD_CLIENT_ENTRIES, TLS};
+use crate::oidc::AUTHORITY_ENTRY;
 
 /// The entry that holds an encryption or signing key.
 pub const KEY_ENTRY: &str = "key";
@@ -38,11 +40,36 @@ impl Config<'_> {
             let field = format!("spec.configuration.apiServer.servingCerts.namedCertificates[{i}]");
             add(&field, Some(secret), &[TLS.certificate, TLS.key]);
         }
+        for (i, authority) in self.oidc_authorities() {
+            let field = format!(
+                "spec.configuration.authentication.oidcProviders[{i}].issuer.issuerCertificateAuthority.name"
+            );
+            add(&field, Some(authority), &[AUTHORITY_ENTRY]);
+        }
+        let config_map =
+            |reference: &LocalReference| reference.get().map(|name| kinds::CONFIG_MAP.named(name));
+        let Configuration { image, proxy, .. } = &self.spec.configuration;
+        add(
+            "spec.configuration.image.additionalTrustedCA.name",
+            config_map(&image.additional_trusted_ca),
+            &[],
+        );
+        add("spec.configuration.proxy.trustedCA.name", config_map(&proxy.trusted_ca), &[AUTHORITY_ENTRY]);
         for (workload, files) in &self.annotations.files {
             let field = annotations::field(&format!("{}{workload}-files", annotations::PREFIX));
             files.iter().for_each(|file| add(&field, Some(file.clone()), &[]));
         }
         references
+    }
+
+    /// Each ConfigMap with the index of its provider.
+    pub(crate) fn oidc_authorities(&self) -> impl Iterator<Item = (usize, ObjectId)> {
+        let providers = self.oidc_providers.iter().flat_map(Fields::items);
+        let names = providers.map(|provider| provider["issuer"]["issuerCertificateAuthority"]["name"].text());
+        names
+            .enumerate()
+            .filter(|(_, name)| !name.is_empty())
+            .map(|(i, name)| (i, kinds::CONFIG_MAP.named(name)))
     }
 
     pub(crate) fn own_signing_key(&self) -> Option<ObjectId> {

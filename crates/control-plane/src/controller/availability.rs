@@ -128,7 +128,7 @@ pub async fn report(report: &mut Report<'_>, workloads: &Workloads, front_door: 
 
     let available = match first_obstacle(report, [etcd, api_server], front_door).await {
         Some(obstacle) => with_root_cause(report, obstacle),
-        None => Finding::as_expected(""),
+        None => Finding::as_expected(report.concern().unwrap_or_default()),
     };
     report.status.ready = available.holds();
     report.set(Topic::Available, available);

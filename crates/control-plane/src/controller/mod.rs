@@ -27,8 +27,10 @@ pub mod version;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use hostplane_api::FieldError;
+use hostplane_api::upkeep::ESTABLISHED_KEYS;
 use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::controller_reference;
+use hostplane_reconcile::object::{Fields, controller_reference};
 use hostplane_reconcile::{
     Component, ComponentName, Controller, Namespace, Object, Outcome, Pass, Pause, Watch, kinds,
 };
@@ -40,6 +42,7 @@ pub use self::observe::ignition_endpoint;
 use self::pin::Pin;
 use self::report::{Report, Topic};
 pub use self::storage::mismatched_volumes;
+use crate::certificates::ROOT;
 use crate::components::{Running, WORKLOADS, api_server, etcd};
 use crate::placement::ZONE;
 use crate::workload::COMPONENT_LABEL;
@@ -57,6 +60,7 @@ struct Planned<'a> {
     components: Vec<Component>,
     running: Running,
     pin: Pin,
+    unused: Vec<FieldError>,
 }
 
 impl Controller for ControlPlanes {
@@ -103,6 +107,9 @@ impl ControlPlanes {
             planned = self.plan(&report);
         }
         report.set_validity(planned.as_ref().err());
+        if let Ok(planned) = &planned {
+            report.set_unused(&planned.unused);
+        }
 
         let outcomes = match (&mut planned, pause.is_on()) {
             (Ok(planned), false) => Some(self.apply(&mut report, planned).await?),
@@ -176,14 +183,19 @@ impl ControlPlanes {
             report.status.version.as_deref(),
             &pods::versions_begun(report.namespace, &config),
         )?;
-        let missing = observe::unmet_requirements(report, &config);
+        let unused = config.unused_settings(&report.object);
+        let mut missing = observe::unmet_requirements(report, &config);
+        // A restore brings the keys first, and is no new cluster.
+        if report.object.annotation(ESTABLISHED_KEYS).is_none() && !report.namespace.has(&ROOT.id()) {
+            missing.extend(unused.iter().cloned());
+        }
         if !missing.is_empty() {
             return Err(Invalid::Fields(missing));
         }
         let observed = observe::for_plan(report, &config);
         let mut components = crate::plan(&config, &observed)?;
         let pin = pin::follow(report, &config, &mut components)?;
-        Ok(Planned { running: observed.running(&config), config, components, pin })
+        Ok(Planned { running: observed.running(&config), config, components, pin, unused })
     }
 
     async fn apply(&self, report: &mut Report<'_>, planned: &mut Planned<'_>) -> anyhow::Result<Outcomes> {

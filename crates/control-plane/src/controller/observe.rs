@@ -6,16 +6,17 @@ use hostplane_api::join;
 use hostplane_api::upkeep::HIBERNATE;
 use hostplane_api::workers::PoolSettings;
 use hostplane_reconcile::object::{self, Fields};
-use hostplane_reconcile::{Namespace, kinds};
+use hostplane_reconcile::{Namespace, ObjectId, kinds};
 use serde_json::Value;
 
 use super::report::Report;
 use super::{claims, pods, restores, rotation, spread, storage};
-use crate::components::api_server;
 use crate::components::infrastructure::{Entrance, FRONT, ROUTE_PORT};
+use crate::components::{api_server, named_certificates};
 use crate::config::annotations::{self, ESTABLISHED_KEYS};
 use crate::config::upkeep::LOAD_BALANCER;
 use crate::config::{Publishing, Reference, Storage};
+use crate::oidc::AUTHORITY_ENTRY;
 use crate::{Config, Observed, node_ports, sre_metrics};
 
 pub fn for_plan(report: &Report, config: &Config) -> Observed {
@@ -24,7 +25,13 @@ pub fn for_plan(report: &Report, config: &Config) -> Observed {
     let after = |prefix: String, kind| {
         namespace.names(kind).iter().filter_map(|name| name.strip_prefix(&prefix).map(String::from)).collect()
     };
+    let authority = |(_, id): (_, ObjectId)| {
+        Some((id.clone(), namespace.get(&id)?["data"][AUTHORITY_ENTRY].text().into()))
+    };
     let mut observed = Observed {
+        named_certificates: after(named_certificates::COPY.into(), kinds::SECRET),
+        oidc_authorities: config.oidc_authorities().filter_map(authority).collect(),
+        etcd_release: pods::etcd_release(namespace),
         pools: after(PoolSettings::config_map(""), kinds::CONFIG_MAP),
         pools_with_credentials: after(join::kubeconfig_of(""), kinds::SECRET),
         published_kubeconfig: status.kube_config.as_ref().map(|entry| entry.name.clone()),

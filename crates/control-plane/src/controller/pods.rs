@@ -45,11 +45,16 @@ pub fn named<'a>(containers: &'a Value, name: &str) -> &'a Value {
     containers.items().iter().find(|container| container["name"] == name).unwrap_or(&Value::Null)
 }
 
+/// The image in etcd's template, and the release with which that came.
+pub fn etcd_release(namespace: Namespace) -> Option<(String, String)> {
+    let template = &namespace.get(&kinds::STATEFUL_SET.named(etcd::NAME.0))?["spec"]["template"];
+    let image = named(&template["spec"]["containers"], etcd::NAME.0)["image"].as_str()?;
+    Some((image.into(), template.annotation(RELEASE_IMAGE)?.into()))
+}
+
 /// The versions that may have written to etcd. One whose image could not be pulled has not.
 pub fn versions_begun(namespace: Namespace, config: &Config) -> Vec<String> {
-    let live = namespace.get(&kinds::STATEFUL_SET.named(etcd::NAME.0)).unwrap_or_default();
-    let etcd_image = named(&live["spec"]["template"]["spec"]["containers"], etcd::NAME.0)["image"].as_str();
-    let etcd_would_change = etcd_image != config.images.get(Image::Etcd).as_deref();
+    let etcd_would_change = etcd_release(namespace).map(|(image, _)| image) != config.images.get(Image::Etcd);
     let mut versions = Vec::new();
     for component in [api_server::NAME].into_iter().chain(etcd_would_change.then_some(etcd::NAME)) {
         let record = namespace.get(&kinds::COMPONENT.named(component.0)).unwrap_or_default();

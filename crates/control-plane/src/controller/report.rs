@@ -2,8 +2,10 @@
 
 use anyhow::Context;
 use hostplane_api::control_plane::Status;
+use hostplane_api::fields::ALL_APPLIED;
 use hostplane_api::upkeep::HIBERNATE;
-use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus};
+use hostplane_api::workers::NodeHealth;
+use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus, FieldError};
 use hostplane_reconcile::conditions::{self, Finding};
 use hostplane_reconcile::events::{self, Severity};
 use hostplane_reconcile::object::Fields;
@@ -117,6 +119,25 @@ impl<'a> Report<'a> {
         };
         self.set(Topic::ValidConfiguration, configuration);
         self.set(Topic::ValidReleaseInfo, release);
+    }
+
+    pub fn set_unused(&mut self, settings: &[FieldError]) {
+        if let Some(finding) = Finding::of_settings(settings, &self.status.conditions) {
+            self.set_named(ALL_APPLIED, finding);
+        }
+    }
+
+    /// What is wrong with a control plane that serves all the same, the weightiest first.
+    pub fn concern(&self) -> Option<&str> {
+        let is = |name: &str, status| {
+            let found = self.status.conditions.iter().find(|one| one.name == name && one.status == status);
+            found.map(|condition| condition.message.as_str())
+        };
+        let fault = Topic::FAULTS.into_iter().find_map(|topic| is(topic.name(), ConditionStatus::False));
+        let lesser = [NodeHealth::CONDITION, ALL_APPLIED]
+            .into_iter()
+            .find_map(|name| is(name, ConditionStatus::False));
+        fault.or(is(Topic::Degraded.name(), ConditionStatus::True)).or(lesser)
     }
 
     pub async fn annotate(&mut self, key: &str, value: &str) -> Result<(), RequestError> {

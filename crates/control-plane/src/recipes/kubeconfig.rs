@@ -1,5 +1,5 @@
 use anyhow::Context;
-use hostplane_pki::KubeconfigNames;
+use hostplane_pki::{KubeconfigNames, kubeconfig_named};
 use hostplane_reconcile::{Data, Derived, Inputs, ObjectId, Recipe};
 
 use super::x509::credential;
@@ -16,6 +16,8 @@ pub struct Kubeconfig {
     /// The user's own serving certificates, which the root authority did not sign.
     pub also_trusted: Vec<ObjectId>,
     pub names: KubeconfigNames,
+    /// Replaces the names in one that people merge with others.
+    pub named_after: Option<String>,
 }
 
 /// From where the server in a kubeconfig can be reached.
@@ -43,7 +45,14 @@ impl Scope {
 
 impl Kubeconfig {
     pub fn new(server: String, client: Certificate) -> Self {
-        Self { entry: ENTRY.into(), server, client, also_trusted: Vec::new(), names: KubeconfigNames::ADMIN }
+        Self {
+            entry: ENTRY.into(),
+            server,
+            client,
+            also_trusted: Vec::new(),
+            names: KubeconfigNames::ADMIN,
+            named_after: None,
+        }
     }
 
     pub fn in_secret(self, id: ObjectId, scope: Scope) -> Derived {
@@ -57,7 +66,11 @@ impl Recipe for Kubeconfig {
         let client = self.client.id();
         let client =
             credential(&inputs.data(&client)?, self.client.entries).with_context(|| client.to_string())?;
-        Ok(entries([(&self.entry, &self.names.write(&self.server, &trusted, &client)?)]))
+        let mut text = self.names.write(&self.server, &trusted, &client)?;
+        if let Some(name) = &self.named_after {
+            text = kubeconfig_named(&text, name)?;
+        }
+        Ok(entries([(&self.entry, &text)]))
     }
 }
 

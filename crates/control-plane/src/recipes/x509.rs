@@ -171,7 +171,7 @@ fn load_authority(signer: Signer, data: &Data) -> anyhow::Result<Authority> {
     Ok(Authority::load(credential(data, signer.entries)?)?)
 }
 
-fn load_signer(signer: Signer, inputs: &Inputs) -> anyhow::Result<Authority> {
+pub(crate) fn load_signer(signer: Signer, inputs: &Inputs) -> anyhow::Result<Authority> {
     load_authority(signer, &inputs.data(&signer.id())?)
         .with_context(|| format!("{} is unusable", signer.id()))
 }

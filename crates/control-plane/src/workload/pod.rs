@@ -101,10 +101,10 @@ pub fn template(
         affinity: Some(placement.affinity_with(observed.zone_spread)),
         ..Default::default()
     };
-    Ok(PodTemplateSpec { metadata: Some(metadata(workload, config)), spec: Some(pod) })
+    Ok(PodTemplateSpec { metadata: Some(metadata(workload, config, observed)), spec: Some(pod) })
 }
 
-fn metadata(workload: &Workload, config: &Config) -> ObjectMeta {
+fn metadata(workload: &Workload, config: &Config, observed: &Observed) -> ObjectMeta {
     let mut labels = config.spec.labels.clone();
     labels.extend(selector(workload.name));
     labels.insert(COMPONENT_LABEL.into(), workload.name.0.into());
@@ -118,8 +118,12 @@ fn metadata(workload: &Workload, config: &Config) -> ObjectMeta {
     if is_confined(workload, config) {
         labels.insert(CONFINED_LABEL.into(), "true".into());
     }
+    // A release with the same etcd must not restart it, which with one member is an outage.
+    let kept = observed.etcd_release.as_ref().filter(|(image, _)| {
+        workload.image == Image::Etcd && config.images.get(Image::Etcd).as_ref() == Some(image)
+    });
     let mut annotations = BTreeMap::from([
-        (RELEASE_IMAGE.into(), config.images.release.image.clone()),
+        (RELEASE_IMAGE.into(), kept.map_or(&config.images.release.image, |(_, release)| release).clone()),
         ("cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes".into(), TEMPORARY_VOLUME.into()),
     ]);
     annotations.extend(config.annotations.restart_date.clone().map(|date| (RESTART_DATE.into(), date)));
@@ -132,7 +136,7 @@ fn metadata(workload: &Workload, config: &Config) -> ObjectMeta {
 fn is_confined(workload: &Workload, config: &Config) -> bool {
     let reaches_out = match (workload.image, &config.storage) {
         (Image::ApiServer, Storage::Managed { .. }) => {
-            config.tunnel.is_none() || config.audit_webhook().is_some()
+            config.tunnel.is_none() || config.audit_webhook().is_some() || config.oidc_providers.is_some()
         }
         (Image::ApiServer, Storage::Unmanaged { .. }) => true,
         (Image::Etcd, Storage::Managed { snapshot_url, .. }) => snapshot_url.is_some(),
@@ -195,7 +199,7 @@ fn sidecar(workload: &Workload, config: &Config, sidecar: &Sidecar) -> Result<Co
 }
 
 fn arguments(config: &Config, program: ComponentName, flags: &Flags) -> Result<Vec<String>, FieldError> {
-    let extra = config.annotations.flags.get(&program).map_or(&[][..], Vec::as_slice);
+    let extra = config.annotations.flags_of(program);
     let field = || annotations::field(&format!("{}{program}-flags", annotations::PREFIX));
     flags.with(extra).map_err(|error| FieldError::new(field(), error))
 }

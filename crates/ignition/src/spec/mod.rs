@@ -1,18 +1,18 @@
-//! Ignition's specification 3.2: checking a config and merging two, both led by one table.
+//! Ignition's specification up to 3.5: checking a config and merging two, both led by one table.
 
 mod rules;
 mod table;
 mod text;
+mod v2;
+mod version;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+pub use self::version::OLDEST as VERSION;
 use crate::Fault;
 
-pub const VERSION: &str = "3.2.0";
-/// Each is a subset of the next.
-const READABLE_VERSIONS: [&str; 3] = ["3.0.0", "3.1.0", VERSION];
 /// These lists share one set of paths.
 const NODES: [&str; 3] = ["directories", "files", "links"];
 
@@ -61,17 +61,28 @@ impl Key {
     }
 }
 
-/// Checks a user's config, and returns it as one of [`VERSION`].
+/// Checks a user's config, and returns it in the oldest version from [`VERSION`] on that can say the same.
 pub fn read(mut config: Value) -> Result<Value, Fault> {
     prune(&mut config);
     if is_blank(&config) {
         return Ok(json!({}));
     }
-    if !READABLE_VERSIONS.iter().any(|version| config["ignition"]["version"] == *version) {
-        return Err(Fault::at("ignition.version", format!("expected {}", READABLE_VERSIONS.join(", "))));
+    let declared = config["ignition"]["version"].as_str().unwrap_or_default().to_owned();
+    if v2::VERSIONS.contains(&&*declared) {
+        v2::translate(&mut config)?;
+        prune(&mut config);
+    } else if !version::ALL.contains(&&*declared) {
+        return Err(Fault::at("ignition.version", "expected 2.2.0, 2.3.0, or 3.0.0 to 3.5.0"));
     }
-    config["ignition"]["version"] = VERSION.into();
-    check(&config).map(|()| config)
+    check(&config)?;
+    config["ignition"]["version"] = version::needed(&config, &declared).into();
+    Ok(config)
+}
+
+pub fn with_kernel_arguments(arguments: Vec<String>) -> Value {
+    let mut config = json!({ "kernelArguments": { "shouldExist": arguments } });
+    config["ignition"]["version"] = version::needed(&config, VERSION).into();
+    config
 }
 
 pub fn check(config: &Value) -> Checked {
@@ -79,7 +90,10 @@ pub fn check(config: &Value) -> Checked {
 }
 
 /// Both have passed [`check`]. The outcome may not, as when a file lies below the other's link.
-pub fn merge(parent: &mut Value, child: Value) {
+pub fn merge(parent: &mut Value, mut child: Value) {
+    if parent["ignition"]["version"].as_str() > child["ignition"]["version"].as_str() {
+        child["ignition"]["version"] = parent["ignition"]["version"].clone();
+    }
     for list in NODES {
         let others = NODES.iter().filter(|other| **other != list);
         let taken: BTreeSet<_> = others
@@ -135,7 +149,7 @@ impl Shape {
             (Self::Record(fields, rule), Value::Object(present)) => {
                 for (name, value) in present {
                     let shape =
-                        field(fields, name).ok_or_else(|| Fault::at(name, "unknown in Ignition 3.2"))?;
+                        field(fields, name).ok_or_else(|| Fault::at(name, "unknown in Ignition 3.5"))?;
                     shape.check(value).map_err(|fault| fault.under(name))?;
                 }
                 rule(value)

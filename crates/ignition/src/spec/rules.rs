@@ -10,7 +10,8 @@ use crate::Fault;
 
 const UNITS: &str = "/etc/systemd/system";
 /// With the longest label of each.
-const FORMATS: [(&str, usize); 5] = [("btrfs", 256), ("ext4", 16), ("swap", 15), ("vfat", 11), ("xfs", 12)];
+const FORMATS: [(&str, usize); 6] =
+    [("btrfs", 256), ("ext4", 16), ("none", 256), ("swap", 15), ("vfat", 11), ("xfs", 12)];
 const MAX_LUKS_LABEL: usize = 47;
 /// As many as a GPT holds.
 const MAX_PARTITIONS: usize = 128;
@@ -66,6 +67,12 @@ pub fn paths(config: &Value) -> Checked {
         }
     }
     Ok(())
+}
+
+pub fn kernel_arguments(lists: &Value) -> Checked {
+    let wanted: BTreeSet<_> = items(&lists["shouldExist"]).iter().map(text).collect();
+    let agree = items(&lists["shouldNotExist"]).iter().all(|argument| !wanted.contains(text(argument)));
+    demand(agree, "shouldNotExist", "it has an argument that is also to exist")
 }
 
 pub fn file(file: &Value) -> Checked {
@@ -135,7 +142,7 @@ pub fn disk(disk: &Value) -> Checked {
 pub fn filesystem(filesystem: &Value) -> Checked {
     let format = FORMATS.iter().find(|(name, _)| filesystem["format"] == *name);
     let (_, longest) =
-        format.ok_or_else(|| Fault::at("format", "expected btrfs, ext4, swap, vfat or xfs"))?;
+        format.ok_or_else(|| Fault::at("format", "expected btrfs, ext4, swap, vfat, xfs or none"))?;
     demand(text(&filesystem["label"]).len() <= *longest, "label", &format!("is longer than {longest} bytes"))
 }
 

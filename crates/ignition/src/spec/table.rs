@@ -1,4 +1,4 @@
-//! Every field of Ignition 3.2.
+//! Every field of Ignition 3.5.
 
 use super::Shape::{Flag, List, Number, Record, Refused, Text};
 use super::{Key, Shape, rules, text};
@@ -31,6 +31,7 @@ pub const CONFIG: Shape = record!({
         security: record!({ tls: record!({ certificateAuthorities: List(&RESOURCE, Key::Field("source")) }) }),
         timeouts: record!({ httpResponseHeaders: COUNT, httpTotal: COUNT }),
     }),
+    kernelArguments: record!({ shouldExist: SET, shouldNotExist: SET } where rules::kernel_arguments),
     passwd: record!({ groups: List(&GROUP, BY_NAME), users: List(&USER, BY_NAME) }),
     storage: record!({
         directories: List(&record!(NODE + { mode: MODE }), BY_PATH),
@@ -115,16 +116,19 @@ const RAID: Shape = record!({
 } where rules::raid);
 
 const LUKS: Shape = record!({
+    cex: record!({ enabled: Flag }),
     clevis: record!({
         custom: record!({ config: ANY, needsNetwork: Flag, pin: ANY } where rules::custom_pin),
-        tang: List(&record!({ thumbprint: ANY, url: Text(text::web_url) } where rules::tang), Key::Field("url")),
+        tang: List(&record!({ advertisement: ANY, thumbprint: ANY, url: Text(text::web_url) } where rules::tang), Key::Field("url")),
         threshold: COUNT,
         tpm2: Flag,
     } where rules::clevis),
     device: PATH,
+    discard: Flag,
     keyFile: RESOURCE,
     label: ANY,
     name: NAME,
+    openOptions: ARGUMENTS,
     options: ARGUMENTS,
     uuid: ANY,
     wipeVolume: Flag,

@@ -8,7 +8,7 @@ pub use documents::Document;
 use hostplane_api::hypershift;
 use hostplane_api::node_pool::{CURRENT_CONFIG_VERSION, USER_DATA};
 use hostplane_api::workers::{NODE_POOL, token};
-use hostplane_ignition::{MAX_INFLATED_MIB, check_for_kubernetes};
+use hostplane_ignition::{MAX_INFLATED_MIB, check_alone, check_for_kubernetes};
 use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{hash, kinds};
 use hostplane_runtime::yaml::Budget;
@@ -124,7 +124,7 @@ pub fn user_documents(pool: &Pool) -> Result<Vec<Document>, String> {
         }
         for document in documents::read_within(text, &mut budget).map_err(|fault| format!("{id}: {fault}"))? {
             if pool.profile == Profile::Kubernetes {
-                check_for_kubernetes(&document.text).map_err(|error| format!("{id}: {error}"))?;
+                check_alone(&document.text).map_err(|error| format!("{id}: {error}"))?;
             }
             documents.push(document);
         }

@@ -22,6 +22,12 @@ pub fn forwards_alike(ours: &Value, theirs: &Value) -> bool {
     // HyperShift matches `noProxy` by substring, and so may have chosen the other way for the same
     // settings. That waits for the next update: a change of the settings is one by itself.
     let is_other_way = discriminant(&wanted.way) != discriminant(&live.way);
+    // Any operator's image forwards through a proxy alike, so another operator replaces no node.
+    let live = if matches!(live.way, Way::Proxy(_)) {
+        Forwarder { image: wanted.image.clone(), ..live }
+    } else {
+        live
+    };
     wanted == live || is_other_way && (wanted.listen, wanted.api_server) == (live.listen, live.api_server)
 }
 

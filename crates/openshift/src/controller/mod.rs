@@ -102,7 +102,7 @@ impl ControlPlanes {
 
         let (mut releases, mut applied) = (None, None);
         if let Ok(config) = &config {
-            self.warnings.give(&report, config).await;
+            self.warnings.give(&mut report, config).await;
             let found = Releases::find(&self.sources.registry, config).await;
             let mut plan = self.plan(config, found.as_ref().ok()).await;
             claims::spare_last_pods(namespace, &mut plan.components);

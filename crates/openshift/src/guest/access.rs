@@ -105,7 +105,7 @@ pub fn rights(guest: &Guest, plan: &mut Plan) -> Planned {
     );
     plan.wants.extend(of_users.map(updated));
     policy_controllers(plan);
-    controller_managers(guest, plan);
+    controller_managers(plan);
     if guest.is_managed_azure() {
         managed_azure(plan);
     }
@@ -148,7 +148,7 @@ fn policy_controllers(plan: &mut Plan) {
 }
 
 /// Those of OpenShift's two controller managers.
-fn controller_managers(guest: &Guest, plan: &mut Plan) {
+fn controller_managers(plan: &mut Plan) {
     let controller = |name: &str, rights: &[Right]| {
         grant(
             "",
@@ -176,9 +176,7 @@ fn controller_managers(guest: &Guest, plan: &mut Plan) {
         ("batch", "cronjobs", EDIT),
     ];
     plan.wants.extend(controller("image-trigger-controller", &triggered));
-    if !guest.has(Capability::Ingress) {
-        return;
-    }
+    // route-controller-manager runs, and needs its lease, also without the capability Ingress.
     let routing = [
         ("", "secrets services", READ),
         ("networking.k8s.io", "ingress", READ),

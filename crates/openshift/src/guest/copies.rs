@@ -78,7 +78,7 @@ pub fn pull_secret(guest: &Guest, plan: &mut Plan) -> Planned {
 /// What the console needs to log users in with the first external provider.
 pub fn oidc(guest: &Guest, plan: &mut Plan) -> Planned {
     let provider = &guest.field("configuration.authentication.oidcProviders")[0];
-    let authority = (kinds::CONFIG_MAP, &provider["issuer"]["certificateAuthority"], "ca-bundle.crt");
+    let authority = (kinds::CONFIG_MAP, &provider["issuer"]["issuerCertificateAuthority"], "ca-bundle.crt");
     let secrets = provider["oidcClients"]
         .items()
         .iter()

@@ -32,6 +32,9 @@ impl Pass<'_> {
         if id.kind == kinds::JOB {
             return Ok(self.run_job(id, &desired, state).await?);
         }
+        if plain.is_replaced {
+            return Ok(self.replace(id, desired).await?);
+        }
         if plain.is_shared {
             return Ok(self.apply_shared(id, &desired, state).await?);
         }
@@ -76,6 +79,21 @@ impl Pass<'_> {
             self.place_of(id).apply_planned(id, desired, Some(state)).await?;
             tracing::info!(object = %id, "{}", if live.is_null() { "created" } else { "updated" });
         }
+        Ok(())
+    }
+
+    async fn replace(&self, id: &ObjectId, mut desired: Value) -> Result<(), RequestError> {
+        match self.place_of(id).get(id) {
+            None => drop(self.place_of(id).create(id.kind, desired).await?),
+            Some(live) if first_difference(&desired, &live).is_none() => return Ok(()),
+            Some(live) => {
+                for field in ["resourceVersion", "finalizers"] {
+                    desired["metadata"][field] = live["metadata"][field].clone();
+                }
+                self.place_of(id).replace_planned(id, &desired).await?;
+            }
+        }
+        tracing::info!(object = %id, "written");
         Ok(())
     }
 

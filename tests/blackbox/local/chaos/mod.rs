@@ -52,14 +52,30 @@ pub fn release(local: &Cluster) -> String {
 impl<'a> Patient<'a> {
     /// On one node, so its replicas only prefer to be apart.
     pub fn create(local: &'a Cluster, name: &'static str, release: &str, is_highly_available: bool) -> Self {
+        Self::create_with(local, name, release, is_highly_available, &serde_json::json!({}))
+    }
+
+    /// `patch` comes before the cluster has an API server to restart.
+    pub fn create_with(
+        local: &'a Cluster,
+        name: &'static str,
+        release: &str,
+        is_highly_available: bool,
+        patch: &Value,
+    ) -> Self {
         let mut create =
             manage(local, &format!("create cluster {name} --release-image={release} --address=10.250.0.1"));
         stdout_of(
             create
-                .arg("--annotation=hostplane.dev/spread=preferred")
+                .args(["--annotation=hostplane.dev/spread=preferred", "--no-wait"])
                 .args(is_highly_available.then_some("--highly-available")),
         );
         let patient = Self::named(local, name);
+        patient.clusters.run(&format!("patch hostedcluster {name} --type=merge --patch={patch}"));
+        patient.clusters.eventually("became available", || {
+            let cluster = patient.clusters.get(&format!("hostedcluster {name}"));
+            cluster.condition("Available").is_some_and(|available| available["status"] == "True")
+        });
         patient.fetch_kubeconfig();
         patient.settle();
         patient

@@ -2,13 +2,11 @@
 
 mod arguments;
 mod bootstrap;
-mod cel;
 mod config_file;
 mod egress;
 mod encryption;
 mod folders;
 pub mod monitoring;
-mod oidc;
 mod pod;
 mod sidecars;
 #[cfg(test)]
@@ -18,6 +16,7 @@ mod tuning;
 use anyhow::Context as _;
 use hostplane_api::FieldError;
 use hostplane_control_plane::Invalid;
+use hostplane_control_plane::oidc;
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::patch::is_empty;
 use hostplane_reconcile::{ComponentName, kinds};
@@ -47,7 +46,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let encryption = Encryption::new(cx)?;
     parts.workload(pod::new(cx, encryption.as_ref())?);
     parts.add(CONFIG.config_map(&config_file::new(cx)?.to_string()));
-    parts.add(AUTHENTICATION.config_map(&oidc::configuration(cx)?.to_string()));
+    parts.add(AUTHENTICATION.config_map(&authentication(cx)?.to_string()));
     parts.add(EGRESS.config_map(&egress::selection().to_string()));
     parts.add(egress::direct_hosts(cx));
     parts.add(OAUTH_METADATA.config_map(&oauth_metadata(cx)?));
@@ -81,7 +80,7 @@ pub fn check(config: &Config) -> Result<(), Invalid> {
         return refuse("authentication.serviceAccountIssuer", "the issuer is spec.issuerURL");
     }
     match field("authentication.type").text() {
-        "OIDC" => Ok(oidc::configuration(config).map(drop)?),
+        "OIDC" => Ok(authentication(config).map(drop)?),
         "" | "IntegratedOAuth" | "None" => Ok(()),
         _ => refuse("authentication.type", "expected IntegratedOAuth, OIDC or None"),
     }
@@ -90,6 +89,18 @@ pub fn check(config: &Config) -> Result<(), Invalid> {
 /// That of service accounts' tokens.
 fn issuer<'a>(config: &'a Config) -> &'a str {
     Some(&*config.spec.issuer_url).filter(|url| !url.is_empty()).unwrap_or("https://kubernetes.default.svc")
+}
+
+fn authentication(config: &Config) -> Result<serde_json::Value, FieldError> {
+    // HyperShift has no default under this one feature set.
+    let has_default = config.environment.feature_set.as_deref() != Some("DevPreviewNoUpgrade");
+    oidc::configuration(&oidc::Providers {
+        list: config.field("configuration.authentication.oidcProviders"),
+        version: "v1alpha1",
+        service_account_issuer: issuer(config),
+        default_uid_claim: has_default.then_some("sub"),
+        authority: &|id| config.live.text(id, oidc::AUTHORITY_ENTRY),
+    })
 }
 
 /// What clients read at `/.well-known/oauth-authorization-server`.

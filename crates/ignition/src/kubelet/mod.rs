@@ -1,5 +1,8 @@
 //! The kubelet's configuration file.
 
+pub mod reserved;
+pub mod values;
+
 use hostplane_runtime::flags::parse_duration;
 use serde_json::Value;
 
@@ -114,7 +117,7 @@ pub fn check(settings: &Value) -> Result<(), Fault> {
     }
     for (field, value) in settings.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
         let checked = match (field.as_str(), Type::of(field)) {
-            (_, Some(kind)) => kind.check(value),
+            (_, Some(kind)) => kind.check(value).and_then(|()| values::check(field, value)),
             ("apiVersion", _) if value != API_VERSION => Err(Fault::new(format!("expected {API_VERSION}"))),
             ("kind", _) if value != KIND => Err(Fault::new(format!("expected {KIND}"))),
             ("apiVersion" | "kind", _) => Ok(()),

@@ -2,23 +2,34 @@
 //!
 //! The API server does not start on a file with a fault, so its rules are checked here first.
 
+mod cel;
+
 use hostplane_api::FieldError;
-use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::{Fields, is_dns_name};
+use hostplane_reconcile::{ObjectId, kinds};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::cel;
-use crate::config::Config;
-
+pub const AUTHORITY_ENTRY: &str = "ca-bundle.crt";
 const MOST_PROVIDERS: usize = 64;
 const RESERVED_DOMAINS: [&str; 2] = [".k8s.io", ".kubernetes.io"];
 
 type Checked<T> = Result<T, FieldError>;
 
-pub fn configuration(config: &Config) -> Checked<Value> {
-    const PATH: &str = "configuration.authentication.oidcProviders";
-    let providers = Field { value: config.field(PATH), path: format!("spec.{PATH}") };
+/// `spec.configuration.authentication.oidcProviders`, and what they depend on.
+pub struct Providers<'a> {
+    pub list: &'a Value,
+    /// Of `apiserver.config.k8s.io`.
+    pub version: &'static str,
+    pub service_account_issuer: &'a str,
+    pub default_uid_claim: Option<&'static str>,
+    /// The [`AUTHORITY_ENTRY`] of a ConfigMap.
+    pub authority: &'a dyn Fn(&ObjectId) -> anyhow::Result<String>,
+}
+
+pub fn configuration(config: &Providers) -> Checked<Value> {
+    let providers =
+        Field { value: config.list, path: "spec.configuration.authentication.oidcProviders".into() };
     providers.ensure(providers.value.items().len() <= MOST_PROVIDERS, "expected at most 64")?;
     providers.distinct("issuer.issuerURL")?;
     let authenticator = |provider: Field| {
@@ -31,19 +42,19 @@ pub fn configuration(config: &Config) -> Checked<Value> {
         }))
     };
     Ok(hostplane_api::without_nulls(json!({
-        "apiVersion": "apiserver.config.k8s.io/v1alpha1",
+        "apiVersion": format!("apiserver.config.k8s.io/{}", config.version),
         "kind": "AuthenticationConfiguration",
         "jwt": providers.each(&authenticator)?,
     })))
 }
 
-fn issuer(config: &Config, issuer: &Field) -> Checked<Value> {
+fn issuer(config: &Providers, issuer: &Field) -> Checked<Value> {
     let url = issuer.at("issuerURL");
     let parsed = Url::parse(url.required()?).map_err(|error| url.error(&error.to_string()))?;
     let extras = [Some(parsed.username()), parsed.password(), parsed.query(), parsed.fragment()];
     let is_plain = parsed.scheme() == "https" && extras.into_iter().flatten().all(str::is_empty);
     url.ensure(is_plain, "expected an https URL without user, query or fragment")?;
-    url.ensure(url.text() != super::issuer(config), "it is the issuer of service accounts' tokens")?;
+    url.ensure(url.text() != config.service_account_issuer, "it is the issuer of service accounts' tokens")?;
 
     let audiences = issuer.at("audiences");
     audiences.ensure(!audiences.value.items().is_empty(), "expected at least one")?;
@@ -56,16 +67,16 @@ fn issuer(config: &Config, issuer: &Field) -> Checked<Value> {
     }))
 }
 
-fn authority(config: &Config, name: &Field) -> Checked<Option<String>> {
+fn authority(config: &Providers, name: &Field) -> Checked<Option<String>> {
     let Some(id) = name.optional().map(|name| kinds::CONFIG_MAP.named(name)) else { return Ok(None) };
-    let bundle = config.live.text(&id, "ca-bundle.crt").map_err(|error| name.error(&error.to_string()))?;
+    let bundle = (config.authority)(&id).map_err(|error| name.error(&error.to_string()))?;
     let first = bundle.find("-----BEGIN CERTIFICATE-----").map_or("", |start| &bundle[start..]);
     let is_usable = bundle.is_empty() || hostplane_pki::expiry(first).is_ok();
-    name.ensure(is_usable, &format!("ca-bundle.crt of {id} holds no certificate in PEM"))?;
+    name.ensure(is_usable, &format!("{AUTHORITY_ENTRY} of {id} holds no certificate in PEM"))?;
     Ok(Some(bundle))
 }
 
-fn mappings(config: &Config, provider: &Field) -> Checked<Value> {
+fn mappings(config: &Providers, provider: &Field) -> Checked<Value> {
     let mappings = provider.at("claimMappings");
     let (username, groups, extra) = (mappings.at("username"), mappings.at("groups"), mappings.at("extra"));
     let claim = username.at("claim").required()?;
@@ -86,11 +97,9 @@ fn mappings(config: &Config, provider: &Field) -> Checked<Value> {
     }))
 }
 
-fn uid(config: &Config, uid: &Field) -> Checked<Value> {
+fn uid(config: &Providers, uid: &Field) -> Checked<Value> {
     if uid.value.is_null() {
-        // HyperShift has no default under this one feature set.
-        let has_default = config.environment.feature_set.as_deref() != Some("DevPreviewNoUpgrade");
-        return Ok(json!({ "claim": has_default.then_some("sub") }));
+        return Ok(json!({ "claim": config.default_uid_claim }));
     }
     let expression = uid.at("expression");
     match (uid.at("claim").optional(), expression.optional()) {

@@ -1,0 +1,76 @@
+//! The API server's copies of the user's own serving certificates.
+//!
+//! It reloads these, and never the user's Secrets. So a broken renewal leaves the last good one in use, and
+//! workers, which trust only our authority for certain, accept the one for the published host.
+
+use anyhow::Context;
+use hostplane_pki::ServingChain;
+use hostplane_reconcile::{Component, ComponentName, Data, Inputs, ObjectId, Recipe, kinds};
+
+use super::infrastructure::{self, Entrance};
+use super::{Observed, pki};
+use crate::Config;
+use crate::certificates::{CA, ROOT, TLS};
+use crate::recipes::x509::load_signer;
+use crate::recipes::{derived, entries, text};
+
+pub const NAME: ComponentName = ComponentName("named-certificates");
+/// The index in the spec follows.
+pub const COPY: &str = "kas-named-crt-";
+
+pub fn copy(index: impl std::fmt::Display) -> ObjectId {
+    kinds::SECRET.named(format!("{COPY}{index}"))
+}
+
+/// `plan` strikes out those that are in use.
+pub fn former_copies(observed: &Observed) -> Vec<ObjectId> {
+    observed.named_certificates.iter().map(copy).collect()
+}
+
+pub fn plan(config: &Config, observed: &Observed) -> Option<Component> {
+    let mut component = Component { needs: vec![infrastructure::NAME, pki::NAME], ..Component::new(NAME) };
+    let host = Entrance::ApiServer.awaited_by(&mut component, observed).host;
+    let published = Some(host).filter(|_| !config.annotations.user_manages_pki);
+    for (index, (source, names)) in config.named_certificates().enumerate() {
+        component
+            .add(derived(copy(index), Served { source, names: names.into(), published: published.clone() }));
+    }
+    Some(component).filter(|component| !component.objects.is_empty())
+}
+
+struct Served {
+    source: ObjectId,
+    /// Empty for those in the certificate.
+    names: Vec<String>,
+    /// The host by which workers know the API server.
+    published: Option<String>,
+}
+
+impl Recipe for Served {
+    fn derive(&self, current: &Data, inputs: &Inputs) -> anyhow::Result<Data> {
+        let (id, source) = (&self.source, inputs.data(&self.source)?);
+        let key = text(&source, TLS.key)?;
+        let chain =
+            ServingChain::new(&text(&source, TLS.certificate)?, &key).with_context(|| id.to_string())?;
+        let names = if self.names.is_empty() { chain.names()? } else { self.names.clone() };
+        let certificates =
+            match self.published.as_deref().filter(|host| names.iter().any(|name| covers(name, host))) {
+                None => chain.to_pem(),
+                Some(host) => {
+                    let [others, current] = [(&source, CA), (current, TLS)]
+                        .map(|(data, entries)| text(data, entries.certificate).unwrap_or_default());
+                    let signed = chain.cross_signed(&load_signer(ROOT, inputs)?, &others, &current);
+                    signed.with_context(|| format!("workers could not verify {host} with {id}"))?
+                }
+            };
+        Ok(entries([(TLS.certificate, &certificates), (TLS.key, &key)]))
+    }
+}
+
+/// A client that dials an address names no server, and always gets our own certificate.
+fn covers(name: &str, host: &str) -> bool {
+    let is_below =
+        |domain: &str| host.split_once('.').is_some_and(|(_, parent)| parent.eq_ignore_ascii_case(domain));
+    host.parse::<std::net::IpAddr>().is_err()
+        && (name.eq_ignore_ascii_case(host) || name.strip_prefix("*.").is_some_and(is_below))
+}
