@@ -151,22 +151,99 @@ spec:
                 properties:
                   name:
                     default: ""
+                    description: Its name, in the same namespace.
                     type: string
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               auditWebhook:
                 description: A Secret whose entry "webhook-kubeconfig" says where to send audit events.
                 properties:
                   name:
                     default: ""
+                    description: Its name, in the same namespace.
                     type: string
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
+              autoNode:
+                description: "OpenShift: lets Karpenter make the workers. It takes HyperShift's parent operator."
+                properties:
+                  provisionerConfig:
+                    description: The program that makes them.
+                    properties:
+                      karpenter:
+                        description: Its settings.
+                        properties:
+                          aws:
+                            description: Those for AWS.
+                            properties:
+                              roleARN:
+                                description: The role under which it acts.
+                                type: string
+                            type: object
+                          platform:
+                            description: AWS.
+                            type: string
+                        type: object
+                      name:
+                        description: Karpenter.
+                        type: string
+                    type: object
+                type: object
+              autoscaling:
+                description: "OpenShift: the settings of the cluster autoscaler."
+                properties:
+                  balancingIgnoredLabels:
+                    description: Labels that do not count when pools are compared.
+                    items:
+                      type: string
+                    type: array
+                  expanders:
+                    description: "How a pool is chosen: LeastWaste, Priority or Random, in order."
+                    items:
+                      type: string
+                    type: array
+                  maxFreeDifferenceRatioPercent:
+                    description: How far the free resources of like pools may differ.
+                    type: integer
+                  maxNodeProvisionTime:
+                    description: How long a new node may take, such as 15m.
+                    type: string
+                  maxNodesTotal:
+                    description: The most nodes in the cluster.
+                    type: integer
+                  maxPodGracePeriod:
+                    description: Seconds that a pod gets to end when its node is removed.
+                    type: integer
+                  podPriorityThreshold:
+                    description: Pods of a lower priority cause no new node.
+                    type: integer
+                  scaleDown:
+                    description: When nodes are removed.
+                    properties:
+                      delayAfterAddSeconds:
+                        description: The wait after a node was added.
+                        type: integer
+                      delayAfterDeleteSeconds:
+                        description: The wait after a node was removed.
+                        type: integer
+                      delayAfterFailureSeconds:
+                        description: The wait after a removal failed.
+                        type: integer
+                      unneededDurationSeconds:
+                        description: How long a node must have been unneeded.
+                        type: integer
+                      utilizationThresholdPercent:
+                        description: Below this share of requests, a node is unneeded.
+                        type: integer
+                    type: object
+                  scaling:
+                    description: ScaleUpOnly or ScaleUpAndScaleDown.
+                    type: string
+                type: object
               capabilities:
                 default: {}
                 description: Optional parts of OpenShift.
                 properties:
                   disabled:
+                    description: Those to leave out, such as ImageRegistry or Ingress.
                     items:
                       maxLength: 64
                       type: string
@@ -176,6 +253,7 @@ spec:
                     - message: the value is immutable
                       rule: self == oldSelf
                   enabled:
+                    description: Those to add to the usual ones.
                     items:
                       maxLength: 64
                       type: string
@@ -185,10 +263,12 @@ spec:
                     - message: the value is immutable
                       rule: self == oldSelf
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - message: the value is immutable
                   rule: self == oldSelf
+              channel:
+                description: "OpenShift: the channel in which the cluster looks for updates."
+                type: string
               clusterID:
                 description: A UUID. The operator makes one up if it is missing.
                 type: string
@@ -199,16 +279,25 @@ spec:
                 description: Settings of the cluster's own components.
                 properties:
                   apiServer:
+                    description: The API server.
                     properties:
+                      additionalCORSAllowedOrigins:
+                        description: "OpenShift: patterns of further origins whose scripts may call it."
+                        items:
+                          type: string
+                        type: array
                       audit:
+                        description: What goes into the audit log.
                         properties:
                           customRules:
                             description: Other profiles for some groups of users. The first match wins.
                             items:
                               properties:
                                 group:
+                                  description: A group of users.
                                   type: string
                                 profile:
+                                  description: The profile for its requests.
                                   enum:
                                   - Default
                                   - WriteRequestBodies
@@ -219,7 +308,6 @@ spec:
                               - group
                               - profile
                               type: object
-                              x-kubernetes-preserve-unknown-fields: true
                             type: array
                           profile:
                             description: How much of a request goes into the audit log.
@@ -230,10 +318,25 @@ spec:
                             - None
                             type: string
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
+                      clientCA:
+                        description: "OpenShift: a ConfigMap with further authorities of client certificates."
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      encryption:
+                        description: It has no effect; see spec.secretEncryption.
+                        properties:
+                          type:
+                            description: The cipher.
+                            type: string
+                        type: object
                       servingCerts:
+                        description: Certificates of your own.
                         properties:
                           namedCertificates:
+                            description: Each is served to the clients that ask for one of its names.
                             items:
                               description: A certificate of the user's own, served to clients that ask for one of its names.
                               properties:
@@ -247,27 +350,938 @@ spec:
                                   properties:
                                     name:
                                       default: ""
+                                      description: Its name, in the same namespace.
                                       type: string
                                   type: object
-                                  x-kubernetes-preserve-unknown-fields: true
                               type: object
-                              x-kubernetes-preserve-unknown-fields: true
                             type: array
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
+                      tlsSecurityProfile:
+                        description: The versions and ciphers of TLS that the control plane's servers accept.
+                        properties:
+                          custom:
+                            description: For the type Custom.
+                            properties:
+                              ciphers:
+                                description: By OpenSSL's names. Those of TLS 1.3 are always on.
+                                items:
+                                  type: string
+                                type: array
+                              minTLSVersion:
+                                description: VersionTLS10 to VersionTLS13.
+                                type: string
+                            type: object
+                          intermediate:
+                            description: Empty, for the type Intermediate.
+                            type: object
+                          modern:
+                            description: Empty, for the type Modern.
+                            type: object
+                          old:
+                            description: Empty, for the type Old.
+                            type: object
+                          type:
+                            description: Old, Intermediate, Modern or Custom. Modern is TLS 1.3 alone.
+                            type: string
+                        type: object
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
+                  authentication:
+                    description: How people sign in.
+                    properties:
+                      oauthMetadata:
+                        description: "OpenShift: a ConfigMap with the OAuth metadata that the API server publishes."
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      oidcProviders:
+                        description: The issuers whose tokens the API server accepts.
+                        items:
+                          properties:
+                            claimMappings:
+                              description: From a token's claims to a user.
+                              properties:
+                                extra:
+                                  description: Further attributes of the user.
+                                  items:
+                                    properties:
+                                      key:
+                                        description: A domain and a path, such as example.com/team.
+                                        type: string
+                                      valueExpression:
+                                        description: CEL over the variable claims.
+                                        type: string
+                                    type: object
+                                  type: array
+                                groups:
+                                  description: The user's groups.
+                                  properties:
+                                    claim:
+                                      description: The claim that holds them.
+                                      type: string
+                                    prefix:
+                                      description: Goes before each.
+                                      type: string
+                                  type: object
+                                uid:
+                                  description: The user's ID. The default is the claim sub.
+                                  properties:
+                                    claim:
+                                      description: The claim that holds it.
+                                      type: string
+                                    expression:
+                                      description: "In place of a claim: CEL over the variable claims."
+                                      type: string
+                                  type: object
+                                username:
+                                  description: The user's name.
+                                  properties:
+                                    claim:
+                                      description: The claim that holds it.
+                                      type: string
+                                    prefix:
+                                      description: For Prefix.
+                                      properties:
+                                        prefixString:
+                                          description: Goes before the name.
+                                          type: string
+                                      type: object
+                                    prefixPolicy:
+                                      description: "Prefix or NoPrefix. Without it, a claim other than email gets the issuer's URL and # before it."
+                                      type: string
+                                  type: object
+                              type: object
+                            claimValidationRules:
+                              description: What a token must also meet.
+                              items:
+                                properties:
+                                  requiredClaim:
+                                    description: A claim that must have one value.
+                                    properties:
+                                      claim:
+                                        description: Its name.
+                                        type: string
+                                      requiredValue:
+                                        description: That value.
+                                        type: string
+                                    type: object
+                                  type:
+                                    description: RequiredClaim.
+                                    type: string
+                                type: object
+                              type: array
+                            issuer:
+                              description: Who signs the tokens.
+                              properties:
+                                audiences:
+                                  description: A token must be meant for one of these.
+                                  items:
+                                    type: string
+                                  type: array
+                                issuerCertificateAuthority:
+                                  description: A ConfigMap whose entry "ca-bundle.crt" vouches for its server. The default is the system's authorities.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                issuerURL:
+                                  description: An https URL, as the tokens have it in iss.
+                                  type: string
+                              type: object
+                            name:
+                              description: Tells the providers apart.
+                              type: string
+                            oidcClients:
+                              description: "OpenShift: how its console and its CLI sign users in there."
+                              items:
+                                properties:
+                                  clientID:
+                                    description: As the issuer knows the client.
+                                    type: string
+                                  clientSecret:
+                                    description: A Secret with the entry "clientSecret".
+                                    properties:
+                                      name:
+                                        description: Its name, in the same namespace.
+                                        type: string
+                                    type: object
+                                  componentName:
+                                    description: console or cli.
+                                    type: string
+                                  componentNamespace:
+                                    description: The component's namespace in the guest.
+                                    type: string
+                                  extraScopes:
+                                    description: Further scopes to ask for.
+                                    items:
+                                      type: string
+                                    type: array
+                                type: object
+                              type: array
+                          type: object
+                        type: array
+                      serviceAccountIssuer:
+                        description: It has no effect; see spec.issuerURL.
+                        type: string
+                      type:
+                        description: OIDC trusts the tokens of oidcProviders. For OpenShift the default is IntegratedOAuth.
+                        type: string
+                      webhookTokenAuthenticator:
+                        description: "OpenShift: a server that checks tokens."
+                        properties:
+                          kubeConfig:
+                            description: A Secret whose entry "kubeConfig" leads to it.
+                            properties:
+                              name:
+                                description: Its name, in the same namespace.
+                                type: string
+                            type: object
+                        type: object
+                      webhookTokenAuthenticators:
+                        description: It has no effect.
+                        items:
+                          properties:
+                            kubeConfig:
+                              description: A Secret whose entry "kubeConfig" leads to it.
+                              properties:
+                                name:
+                                  description: Its name, in the same namespace.
+                                  type: string
+                              type: object
+                          type: object
+                        type: array
+                    type: object
+                  featureGate:
+                    description: Features to turn on or off.
+                    properties:
+                      customNoUpgrade:
+                        description: Single feature gates, by their names.
+                        properties:
+                          disabled:
+                            description: Those to turn off.
+                            items:
+                              type: string
+                            type: array
+                          enabled:
+                            description: Those to turn on.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      featureSet:
+                        description: CustomNoUpgrade, or for OpenShift also one of its sets, such as TechPreviewNoUpgrade.
+                        type: string
+                    type: object
+                  image:
+                    description: The registries from which workers pull.
+                    properties:
+                      additionalTrustedCA:
+                        description: A ConfigMap with the authority of each registry, in an entry named HOST or HOST..PORT.
+                        properties:
+                          name:
+                            default: ""
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      allowedRegistriesForImport:
+                        description: "OpenShift: where users may import image streams from."
+                        items:
+                          properties:
+                            domainName:
+                              description: The registry.
+                              type: string
+                            insecure:
+                              description: Its certificate is not checked.
+                              type: boolean
+                          type: object
+                        type: array
+                      externalRegistryHostnames:
+                        description: "OpenShift: the public names of its own registry."
+                        items:
+                          type: string
+                        type: array
+                      registrySources:
+                        description: How workers treat each registry.
+                        properties:
+                          allowedRegistries:
+                            description: Workers pull from no others.
+                            items:
+                              type: string
+                            type: array
+                          blockedRegistries:
+                            description: Workers do not pull from these, but may from their mirrors.
+                            items:
+                              type: string
+                            type: array
+                          containerRuntimeSearchRegistries:
+                            description: "OpenShift: where an image without a registry is looked for."
+                            items:
+                              type: string
+                            type: array
+                          insecureRegistries:
+                            description: Their certificates are not checked, and they may speak plain HTTP.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                    type: object
+                  ingress:
+                    description: "OpenShift: its routes."
+                    properties:
+                      appsDomain:
+                        description: The domain of users' routes, in place of domain.
+                        type: string
+                      componentRoutes:
+                        description: Other names and certificates for OpenShift's own routes.
+                        items:
+                          properties:
+                            hostname:
+                              description: The route's name in DNS.
+                              type: string
+                            name:
+                              description: Which route.
+                              type: string
+                            namespace:
+                              description: Its namespace in the guest.
+                              type: string
+                            servingCertKeyPairSecret:
+                              description: A Secret with tls.crt and tls.key.
+                              properties:
+                                name:
+                                  description: Its name, in the same namespace.
+                                  type: string
+                              type: object
+                          type: object
+                        type: array
+                      domain:
+                        description: The domain of routes.
+                        type: string
+                      loadBalancer:
+                        description: The default for the routers' load balancers.
+                        properties:
+                          platform:
+                            description: By cloud.
+                            properties:
+                              aws:
+                                description: For AWS.
+                                properties:
+                                  type:
+                                    description: Classic or NLB.
+                                    type: string
+                                type: object
+                              type:
+                                description: Which cloud.
+                                type: string
+                            type: object
+                        type: object
+                      requiredHSTSPolicies:
+                        description: The HSTS header that routes must have. The first match counts.
+                        items:
+                          properties:
+                            domainPatterns:
+                              description: The host names that it is for.
+                              items:
+                                type: string
+                              type: array
+                            includeSubDomainsPolicy:
+                              description: RequireIncludeSubDomains, RequireNoIncludeSubDomains or NoOpinion.
+                              type: string
+                            maxAge:
+                              description: The range of its max-age, in seconds.
+                              properties:
+                                largestMaxAge:
+                                  description: The most.
+                                  type: integer
+                                smallestMaxAge:
+                                  description: The least.
+                                  type: integer
+                              type: object
+                            namespaceSelector:
+                              description: The namespaces that it is for.
+                              properties:
+                                matchExpressions:
+                                  description: Rules that must all hold.
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The label.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: For In and NotIn.
+                                        items:
+                                          type: string
+                                        type: array
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: Labels that must all be there.
+                                  type: object
+                              type: object
+                            preloadPolicy:
+                              description: RequirePreload, RequireNoPreload or NoOpinion.
+                              type: string
+                          type: object
+                        type: array
+                    type: object
+                  network:
+                    description: "OpenShift: its network."
+                    properties:
+                      clusterNetwork:
+                        description: See spec.networking.
+                        items:
+                          properties:
+                            cidr:
+                              description: A range.
+                              type: string
+                            hostPrefix:
+                              description: The prefix length of each node's share.
+                              type: integer
+                          type: object
+                        type: array
+                      externalIP:
+                        description: The externalIPs that Services may have.
+                        properties:
+                          autoAssignCIDRs:
+                            description: Ranges from which they are handed out.
+                            items:
+                              type: string
+                            type: array
+                          policy:
+                            description: Those that users may choose.
+                            properties:
+                              allowedCIDRs:
+                                description: These ranges.
+                                items:
+                                  type: string
+                                type: array
+                              rejectedCIDRs:
+                                description: But not these.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                        type: object
+                      networkDiagnostics:
+                        description: The pods that check the network.
+                        properties:
+                          mode:
+                            description: All or Disabled.
+                            type: string
+                          sourcePlacement:
+                            description: Those that connect.
+                            properties:
+                              nodeSelector:
+                                additionalProperties:
+                                  type: string
+                                description: The nodes on which they may run.
+                                type: object
+                              tolerations:
+                                description: The taints that they tolerate.
+                                items:
+                                  properties:
+                                    effect:
+                                      description: NoSchedule, PreferNoSchedule or NoExecute. Empty means any.
+                                      type: string
+                                    key:
+                                      description: The taint's key. Empty means any.
+                                      type: string
+                                    operator:
+                                      description: Equal or Exists.
+                                      type: string
+                                    tolerationSeconds:
+                                      description: How long the pod stays after a NoExecute taint appears.
+                                      type: integer
+                                    value:
+                                      description: The taint's value, for Equal.
+                                      type: string
+                                  type: object
+                                type: array
+                            type: object
+                          targetPlacement:
+                            description: Those that answer.
+                            properties:
+                              nodeSelector:
+                                additionalProperties:
+                                  type: string
+                                description: The nodes on which they may run.
+                                type: object
+                              tolerations:
+                                description: The taints that they tolerate.
+                                items:
+                                  properties:
+                                    effect:
+                                      description: NoSchedule, PreferNoSchedule or NoExecute. Empty means any.
+                                      type: string
+                                    key:
+                                      description: The taint's key. Empty means any.
+                                      type: string
+                                    operator:
+                                      description: Equal or Exists.
+                                      type: string
+                                    tolerationSeconds:
+                                      description: How long the pod stays after a NoExecute taint appears.
+                                      type: integer
+                                    value:
+                                      description: The taint's value, for Equal.
+                                      type: string
+                                  type: object
+                                type: array
+                            type: object
+                        type: object
+                      networkType:
+                        description: See spec.networking.
+                        type: string
+                      serviceNetwork:
+                        description: See spec.networking.
+                        items:
+                          type: string
+                        type: array
+                      serviceNodePortRange:
+                        description: Such as 30000-32767.
+                        type: string
+                    type: object
+                  oauth:
+                    description: "OpenShift: its OAuth server."
+                    properties:
+                      identityProviders:
+                        description: Where users sign in.
+                        items:
+                          properties:
+                            basicAuth:
+                              description: A server that checks passwords.
+                              properties:
+                                ca:
+                                  description: A ConfigMap whose entry "ca.crt" vouches for it.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                tlsClientCert:
+                                  description: A Secret with tls.crt.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                tlsClientKey:
+                                  description: A Secret with tls.key.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                url:
+                                  description: Its address.
+                                  type: string
+                              type: object
+                            github:
+                              description: GitHub.
+                              properties:
+                                ca:
+                                  description: A ConfigMap whose entry "ca.crt" vouches for that host.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                clientID:
+                                  description: The OAuth application.
+                                  type: string
+                                clientSecret:
+                                  description: A Secret with the entry "clientSecret".
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                hostname:
+                                  description: For GitHub Enterprise.
+                                  type: string
+                                organizations:
+                                  description: Only their members may sign in.
+                                  items:
+                                    type: string
+                                  type: array
+                                teams:
+                                  description: The same, as ORGANIZATION/TEAM.
+                                  items:
+                                    type: string
+                                  type: array
+                              type: object
+                            gitlab:
+                              description: GitLab.
+                              properties:
+                                ca:
+                                  description: A ConfigMap whose entry "ca.crt" vouches for it.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                clientID:
+                                  description: The OAuth application.
+                                  type: string
+                                clientSecret:
+                                  description: A Secret with the entry "clientSecret".
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                url:
+                                  description: Its address.
+                                  type: string
+                              type: object
+                            google:
+                              description: Google.
+                              properties:
+                                clientID:
+                                  description: The OAuth application.
+                                  type: string
+                                clientSecret:
+                                  description: A Secret with the entry "clientSecret".
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                hostedDomain:
+                                  description: Only accounts of this domain may sign in.
+                                  type: string
+                              type: object
+                            htpasswd:
+                              description: A file of passwords.
+                              properties:
+                                fileData:
+                                  description: A Secret with the entry "htpasswd".
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                              type: object
+                            keystone:
+                              description: OpenStack's Keystone.
+                              properties:
+                                ca:
+                                  description: A ConfigMap whose entry "ca.crt" vouches for it.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                domainName:
+                                  description: The domain of the users.
+                                  type: string
+                                tlsClientCert:
+                                  description: A Secret with tls.crt.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                tlsClientKey:
+                                  description: A Secret with tls.key.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                url:
+                                  description: Its address.
+                                  type: string
+                              type: object
+                            ldap:
+                              description: An LDAP directory.
+                              properties:
+                                attributes:
+                                  description: Where an entry has each fact. The first that is set counts.
+                                  properties:
+                                    email:
+                                      description: The address.
+                                      items:
+                                        type: string
+                                      type: array
+                                    id:
+                                      description: The user's ID.
+                                      items:
+                                        type: string
+                                      type: array
+                                    name:
+                                      description: The name to show.
+                                      items:
+                                        type: string
+                                      type: array
+                                    preferredUsername:
+                                      description: The user's name.
+                                      items:
+                                        type: string
+                                      type: array
+                                  type: object
+                                bindDN:
+                                  description: Who searches.
+                                  type: string
+                                bindPassword:
+                                  description: A Secret with the entry "bindPassword".
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                ca:
+                                  description: A ConfigMap whose entry "ca.crt" vouches for the server.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                insecure:
+                                  description: Without TLS.
+                                  type: boolean
+                                url:
+                                  description: The server and the search.
+                                  type: string
+                              type: object
+                            mappingMethod:
+                              description: "How an identity becomes a user: claim, lookup or add."
+                              type: string
+                            name:
+                              description: Goes before the names of its identities.
+                              type: string
+                            openID:
+                              description: An OpenID Connect issuer.
+                              properties:
+                                ca:
+                                  description: A ConfigMap whose entry "ca.crt" vouches for it.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                claims:
+                                  description: Where a token has each fact.
+                                  properties:
+                                    email:
+                                      description: The address.
+                                      items:
+                                        type: string
+                                      type: array
+                                    groups:
+                                      description: The groups.
+                                      items:
+                                        type: string
+                                      type: array
+                                    name:
+                                      description: The name to show.
+                                      items:
+                                        type: string
+                                      type: array
+                                    preferredUsername:
+                                      description: The user's name.
+                                      items:
+                                        type: string
+                                      type: array
+                                  type: object
+                                clientID:
+                                  description: As the issuer knows the client.
+                                  type: string
+                                clientSecret:
+                                  description: A Secret with the entry "clientSecret".
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                extraAuthorizeParameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Added to each request for a login.
+                                  type: object
+                                extraScopes:
+                                  description: Further scopes to ask for.
+                                  items:
+                                    type: string
+                                  type: array
+                                issuer:
+                                  description: Its https URL.
+                                  type: string
+                              type: object
+                            requestHeader:
+                              description: A proxy that signs users in, and names them in headers.
+                              properties:
+                                ca:
+                                  description: A ConfigMap whose entry "ca.crt" vouches for the proxy.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                challengeURL:
+                                  description: Where programs are sent to sign in.
+                                  type: string
+                                clientCommonNames:
+                                  description: The names that its certificate may have.
+                                  items:
+                                    type: string
+                                  type: array
+                                emailHeaders:
+                                  description: Those with the address.
+                                  items:
+                                    type: string
+                                  type: array
+                                headers:
+                                  description: Those with the user's ID.
+                                  items:
+                                    type: string
+                                  type: array
+                                loginURL:
+                                  description: Where browsers are sent.
+                                  type: string
+                                nameHeaders:
+                                  description: Those with the name to show.
+                                  items:
+                                    type: string
+                                  type: array
+                                preferredUsernameHeaders:
+                                  description: Those with the user's name.
+                                  items:
+                                    type: string
+                                  type: array
+                              type: object
+                            type:
+                              description: Which of the blocks below counts, such as HTPasswd or OpenID.
+                              type: string
+                          type: object
+                        type: array
+                      templates:
+                        description: Secrets with pages of your own.
+                        properties:
+                          error:
+                            description: With the entry "errors.html".
+                            properties:
+                              name:
+                                description: Its name, in the same namespace.
+                                type: string
+                            type: object
+                          login:
+                            description: With the entry "login.html".
+                            properties:
+                              name:
+                                description: Its name, in the same namespace.
+                                type: string
+                            type: object
+                          providerSelection:
+                            description: With the entry "providers.html".
+                            properties:
+                              name:
+                                description: Its name, in the same namespace.
+                                type: string
+                            type: object
+                        type: object
+                      tokenConfig:
+                        description: How long tokens last.
+                        properties:
+                          accessTokenInactivityTimeout:
+                            description: Without use, such as 10m.
+                            type: string
+                          accessTokenInactivityTimeoutSeconds:
+                            description: It has no effect.
+                            type: integer
+                          accessTokenMaxAgeSeconds:
+                            description: In all.
+                            type: integer
+                        type: object
+                    type: object
+                  operatorhub:
+                    description: "OpenShift: its operator catalogs."
+                    properties:
+                      disableAllDefaultSources:
+                        description: Leaves out all that sources does not turn on.
+                        type: boolean
+                      sources:
+                        description: Single catalogs.
+                        items:
+                          properties:
+                            disabled:
+                              description: Leaves it out.
+                              type: boolean
+                            name:
+                              description: Which one.
+                              type: string
+                          type: object
+                        type: array
+                    type: object
+                  proxy:
+                    description: The proxy through which workers reach other networks.
+                    properties:
+                      httpProxy:
+                        description: The URL of the proxy for HTTP.
+                        type: string
+                      httpsProxy:
+                        description: The URL of the proxy for HTTPS.
+                        type: string
+                      noProxy:
+                        description: Hosts, domains and ranges that are reached directly, with commas between them.
+                        type: string
+                      readinessEndpoints:
+                        description: "OpenShift: URLs by which it checks the proxy."
+                        items:
+                          type: string
+                        type: array
+                      trustedCA:
+                        description: A ConfigMap whose entry "ca-bundle.crt" holds the proxy's authorities.
+                        properties:
+                          name:
+                            default: ""
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                    type: object
+                  scheduler:
+                    description: "OpenShift: its scheduler."
+                    properties:
+                      defaultNodeSelector:
+                        description: For the pods of namespaces that have none.
+                        type: string
+                      mastersSchedulable:
+                        description: It has no effect where the control plane is hosted.
+                        type: boolean
+                      policy:
+                        description: A ConfigMap with a policy, which no scheduler reads any more.
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      profile:
+                        description: LowNodeUtilization, HighNodeUtilization or NoScoring.
+                        type: string
+                      profileCustomizations:
+                        description: Changes to that profile.
+                        properties:
+                          dynamicResourceAllocation:
+                            description: Enabled or Disabled.
+                            type: string
+                        type: object
+                    type: object
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               controlPlaneRelease:
                 description: Replaces release for the pods of the control plane.
                 properties:
                   image:
+                    description: The image reference.
                     type: string
                 required:
                 - image
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               controllerAvailabilityPolicy:
                 default: HighlyAvailable
                 description: HighlyAvailable runs three etcd members and API servers, and two of each other workload.
@@ -279,23 +1293,28 @@ spec:
                 - message: the value is immutable
                   rule: self == oldSelf
               dns:
+                description: "OpenShift: where the cluster's names are."
                 properties:
                   baseDomain:
+                    description: The domain under which they lie.
                     type: string
                     x-kubernetes-validations:
                     - message: the value is immutable once set
                       rule: oldSelf == "" || self == oldSelf
                   baseDomainPrefix:
+                    description: Goes before that domain. The default is the cluster's name.
                     type: string
                     x-kubernetes-validations:
                     - message: the value is immutable
                       rule: self == oldSelf
                   privateZoneID:
+                    description: The cloud's zone for names within the network.
                     type: string
                     x-kubernetes-validations:
                     - message: the value is immutable once set
                       rule: oldSelf == "" || self == oldSelf
                   publicZoneID:
+                    description: The cloud's zone for public names.
                     type: string
                     x-kubernetes-validations:
                     - message: the value is immutable once set
@@ -303,7 +1322,6 @@ spec:
                 required:
                 - baseDomain
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               etcd:
                 default:
                   managed:
@@ -315,11 +1333,14 @@ spec:
                 description: Where the cluster keeps its data.
                 properties:
                   managed:
+                    description: For Managed.
                     properties:
                       storage:
+                        description: Where its members keep their files.
                         properties:
                           persistentVolume:
                             default: {}
+                            description: Each member's volume.
                             properties:
                               size:
                                 default: 8Gi
@@ -329,28 +1350,29 @@ spec:
                                 - message: the value is immutable
                                   rule: self == oldSelf
                               storageClassName:
+                                description: The default is the management cluster's.
                                 type: string
                                 x-kubernetes-validations:
                                 - message: the value is immutable
                                   rule: self == oldSelf
                             type: object
-                            x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-validations:
                             - message: storageClassName is immutable
                               rule: has(self.storageClassName) == has(oldSelf.storageClassName)
                           restoreSnapshotURL:
+                            description: One HTTP or HTTPS URL of a snapshot from which a new etcd starts.
                             items:
                               type: string
                             type: array
                           type:
+                            description: PersistentVolume.
                             enum:
                             - PersistentVolume
                             type: string
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
                   managementType:
+                    description: Managed runs etcd beside the API server. Unmanaged uses one of yours.
                     enum:
                     - Managed
                     - Unmanaged
@@ -365,34 +1387,46 @@ spec:
                         description: An https URL, or several with commas between them.
                         type: string
                       tls:
+                        description: How the API server signs in there.
                         properties:
                           clientSecret:
                             description: A Secret with etcd-client.crt, etcd-client.key and etcd-client-ca.crt.
                             properties:
                               name:
                                 default: ""
+                                description: Its name, in the same namespace.
                                 type: string
                             type: object
-                            x-kubernetes-preserve-unknown-fields: true
                         required:
                         - clientSecret
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     required:
                     - endpoint
                     - tls
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
                 required:
                 - managementType
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               fips:
                 description: For OpenShift only.
                 type: boolean
                 x-kubernetes-validations:
                 - message: the value is immutable
                   rule: self == oldSelf
+              imageContentSources:
+                description: Mirrors from which workers pull images.
+                items:
+                  properties:
+                    mirrors:
+                      description: Where the same images are. They are tried in order, and the source last.
+                      items:
+                        type: string
+                      type: array
+                    source:
+                      description: A registry, or a repository in one.
+                      type: string
+                  type: object
+                type: array
               infraID:
                 description: A short name that is unique to the cluster. The operator makes one up if it is missing.
                 type: string
@@ -413,10 +1447,20 @@ spec:
                 x-kubernetes-validations:
                 - message: the value is immutable
                   rule: self == oldSelf
+              kubeAPIServerDNSName:
+                description: A further name of the API server, which gets a kubeconfig of its own.
+                type: string
+              labels:
+                additionalProperties:
+                  type: string
+                description: Added to every pod of the control plane.
+                type: object
               networking:
                 default: {}
+                description: The cluster's address ranges, and the way to its API server.
                 properties:
                   apiServer:
+                    description: The way to the API server.
                     properties:
                       advertiseAddress:
                         description: The address by which pods on the workers know the API server.
@@ -425,7 +1469,7 @@ spec:
                         - message: the value is immutable
                           rule: self == oldSelf
                       allowedCIDRBlocks:
-                        description: The only sources that a load balancer lets through.
+                        description: The only sources from which the API server can be reached. The workers' must be among them.
                         items:
                           type: string
                         type: array
@@ -439,7 +1483,6 @@ spec:
                         - message: the value is immutable
                           rule: self == oldSelf
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
                   clusterNetwork:
                     default:
                     - cidr: 10.132.0.0/14
@@ -447,6 +1490,7 @@ spec:
                     items:
                       properties:
                         cidr:
+                          description: A range, such as 10.0.0.0/16.
                           type: string
                         hostPrefix:
                           description: The prefix length of each node's share.
@@ -457,7 +1501,6 @@ spec:
                       required:
                       - cidr
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 2
                     type: array
                     x-kubernetes-validations:
@@ -468,11 +1511,11 @@ spec:
                     items:
                       properties:
                         cidr:
+                          description: A range, such as 10.0.0.0/16.
                           type: string
                       required:
                       - cidr
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 2
                     type: array
                     x-kubernetes-validations:
@@ -489,18 +1532,22 @@ spec:
                     items:
                       properties:
                         cidr:
+                          description: A range, such as 10.0.0.0/16.
                           type: string
                       required:
                       - cidr
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 2
                     type: array
                     x-kubernetes-validations:
                     - message: the value is immutable
                       rule: self == oldSelf
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: The nodes on which the control plane's pods may run.
+                type: object
               olmCatalogPlacement:
                 default: management
                 description: Where OpenShift's operator catalogs run.
@@ -508,33 +1555,986 @@ spec:
                 x-kubernetes-validations:
                 - message: the value is immutable
                   rule: self == oldSelf
+              operatorConfiguration:
+                description: "OpenShift: settings of its operators."
+                properties:
+                  clusterNetworkOperator:
+                    description: The network operator.
+                    properties:
+                      disableMultiNetwork:
+                        description: Leaves Multus out.
+                        type: boolean
+                      ovnKubernetesConfig:
+                        description: For the network type OVNKubernetes.
+                        properties:
+                          ipv4:
+                            description: Its own ranges, which no other network may overlap.
+                            properties:
+                              internalJoinSubnet:
+                                description: Between its routers.
+                                type: string
+                              internalTransitSwitchSubnet:
+                                description: Between the nodes.
+                                type: string
+                            type: object
+                        type: object
+                    type: object
+                  clusterVersionOperator:
+                    description: The version operator.
+                    properties:
+                      operatorLogLevel:
+                        description: Normal, Debug, Trace or TraceAll.
+                        type: string
+                    type: object
+                  ingressOperator:
+                    description: The ingress operator.
+                    properties:
+                      endpointPublishingStrategy:
+                        description: How the guest's default router is published.
+                        properties:
+                          hostNetwork:
+                            description: On the workers' own ports.
+                            properties:
+                              httpPort:
+                                description: The port for HTTP.
+                                type: integer
+                              httpsPort:
+                                description: The port for HTTPS.
+                                type: integer
+                              protocol:
+                                description: TCP, or PROXY to keep the client's address.
+                                type: string
+                              statsPort:
+                                description: The port for its statistics and health.
+                                type: integer
+                            type: object
+                          loadBalancer:
+                            description: Behind a load balancer.
+                            properties:
+                              allowedSourceRanges:
+                                description: The only sources that it lets through.
+                                items:
+                                  type: string
+                                type: array
+                              dnsManagementPolicy:
+                                description: Managed, or Unmanaged if you make the DNS record.
+                                type: string
+                              providerParameters:
+                                description: Settings of one cloud.
+                                properties:
+                                  aws:
+                                    description: For AWS.
+                                    properties:
+                                      classicLoadBalancer:
+                                        description: For Classic.
+                                        properties:
+                                          connectionIdleTimeout:
+                                            description: How long a silent connection is kept.
+                                            type: string
+                                          subnets:
+                                            description: Where it is.
+                                            properties:
+                                              ids:
+                                                description: By their IDs.
+                                                items:
+                                                  type: string
+                                                type: array
+                                              names:
+                                                description: By their names.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            type: object
+                                        type: object
+                                      networkLoadBalancer:
+                                        description: For NLB.
+                                        properties:
+                                          eipAllocations:
+                                            description: Its Elastic IPs, one for each subnet.
+                                            items:
+                                              type: string
+                                            type: array
+                                          subnets:
+                                            description: Where it is.
+                                            properties:
+                                              ids:
+                                                description: By their IDs.
+                                                items:
+                                                  type: string
+                                                type: array
+                                              names:
+                                                description: By their names.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            type: object
+                                        type: object
+                                      type:
+                                        description: Classic or NLB.
+                                        type: string
+                                    type: object
+                                  gcp:
+                                    description: For Google Cloud.
+                                    properties:
+                                      clientAccess:
+                                        description: Global or Local.
+                                        type: string
+                                    type: object
+                                  ibm:
+                                    description: For IBM Cloud.
+                                    properties:
+                                      protocol:
+                                        description: TCP, or PROXY to keep the client's address.
+                                        type: string
+                                    type: object
+                                  openstack:
+                                    description: For OpenStack.
+                                    properties:
+                                      floatingIP:
+                                        description: Its address.
+                                        type: string
+                                    type: object
+                                  type:
+                                    description: Which cloud.
+                                    type: string
+                                type: object
+                              scope:
+                                description: Internal or External.
+                                type: string
+                            type: object
+                          nodePort:
+                            description: On node ports.
+                            properties:
+                              protocol:
+                                description: TCP, or PROXY to keep the client's address.
+                                type: string
+                            type: object
+                          private:
+                            description: Within the cluster only.
+                            properties:
+                              protocol:
+                                description: TCP, or PROXY to keep the client's address.
+                                type: string
+                            type: object
+                          type:
+                            description: LoadBalancerService, HostNetwork, NodePortService or Private.
+                            type: string
+                        type: object
+                    type: object
+                type: object
               pausedUntil:
                 description: "\"true\", or an RFC 3339 time until which nothing but the status is written."
                 type: string
               platform:
                 description: The infrastructure on which the workers run.
                 properties:
+                  agent:
+                    description: Machines of the assisted installer.
+                    properties:
+                      agentNamespace:
+                        description: Where its Agents are.
+                        type: string
+                    type: object
                   aws:
+                    description: Amazon Web Services.
                     properties:
+                      additionalAllowedPrincipals:
+                        description: Further ARNs that may connect to the private endpoint.
+                        items:
+                          type: string
+                        type: array
+                      cloudProviderConfig:
+                        description: Where the cluster is.
+                        properties:
+                          subnet:
+                            description: "OpenShift: the subnet for its cloud controller."
+                            properties:
+                              filters:
+                                description: Or by EC2's filters.
+                                items:
+                                  properties:
+                                    name:
+                                      description: The filter.
+                                      type: string
+                                    values:
+                                      description: Any of these.
+                                      items:
+                                        type: string
+                                      type: array
+                                  type: object
+                                type: array
+                              id:
+                                description: By its ID.
+                                type: string
+                            type: object
+                          vpc:
+                            description: The VPC's ID.
+                            type: string
+                          zone:
+                            description: "OpenShift: that subnet's zone."
+                            type: string
+                        type: object
                       endpointAccess:
+                        description: Public, or for OpenShift also PublicAndPrivate or Private.
                         enum:
                         - Public
                         - PublicAndPrivate
                         - Private
                         type: string
+                      multiArch:
+                        description: It has no effect.
+                        type: boolean
+                      region:
+                        description: Such as eu-west-1.
+                        type: string
+                      resourceTags:
+                        description: Put on all that is made there.
+                        items:
+                          properties:
+                            key:
+                              description: Its key.
+                              type: string
+                            value:
+                              description: Its value.
+                              type: string
+                          type: object
+                        type: array
+                      rolesRef:
+                        description: "OpenShift: the ARN of each program's role."
+                        properties:
+                          controlPlaneOperatorARN:
+                            description: The control plane's operator.
+                            type: string
+                          imageRegistryARN:
+                            description: The image registry.
+                            type: string
+                          ingressARN:
+                            description: The ingress operator.
+                            type: string
+                          kubeCloudControllerARN:
+                            description: The cloud controller.
+                            type: string
+                          networkARN:
+                            description: The network operator.
+                            type: string
+                          nodePoolManagementARN:
+                            description: The provider that makes machines.
+                            type: string
+                          storageARN:
+                            description: The EBS driver.
+                            type: string
+                        type: object
+                      serviceEndpoints:
+                        description: "OpenShift: other addresses for AWS's services."
+                        items:
+                          properties:
+                            name:
+                              description: The service, such as ec2.
+                              type: string
+                            url:
+                              description: Its https URL.
+                              type: string
+                          type: object
+                        type: array
+                      sharedVPC:
+                        description: "OpenShift: the VPC is another account's."
+                        properties:
+                          localZoneID:
+                            description: That account's zone for hypershift.local.
+                            type: string
+                          rolesRef:
+                            description: The ARNs of roles in that account.
+                            properties:
+                              controlPlaneARN:
+                                description: For the control plane's operator.
+                                type: string
+                              ingressARN:
+                                description: For the ingress operator.
+                                type: string
+                            type: object
+                        type: object
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
+                  azure:
+                    description: Microsoft Azure.
+                    properties:
+                      azureAuthenticationConfig:
+                        description: Under which identity each program acts.
+                        properties:
+                          azureAuthenticationConfigType:
+                            description: ManagedIdentities or WorkloadIdentities.
+                            type: string
+                          managedIdentities:
+                            description: For Azure's managed OpenShift.
+                            properties:
+                              controlPlane:
+                                description: Those of the control plane.
+                                properties:
+                                  cloudProvider:
+                                    description: The cloud controller.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                  controlPlaneOperator:
+                                    description: The control plane's operator.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                  disk:
+                                    description: The disk driver.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                  file:
+                                    description: The file driver.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                  imageRegistry:
+                                    description: The image registry.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                  ingress:
+                                    description: The ingress operator.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                  managedIdentitiesKeyVault:
+                                    description: The vault with their credentials.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      tenantID:
+                                        description: Its tenant.
+                                        type: string
+                                    type: object
+                                  network:
+                                    description: The network operator.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                  nodePoolManagement:
+                                    description: The provider that makes machines.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                type: object
+                              dataPlane:
+                                description: The client IDs of those on the workers.
+                                properties:
+                                  diskMSIClientID:
+                                    description: The disk driver.
+                                    type: string
+                                  fileMSIClientID:
+                                    description: The file driver.
+                                    type: string
+                                  imageRegistryMSIClientID:
+                                    description: The image registry.
+                                    type: string
+                                type: object
+                            type: object
+                          workloadIdentities:
+                            description: For all other clusters.
+                            properties:
+                              cloudProvider:
+                                description: The cloud controller.
+                                properties:
+                                  clientID:
+                                    description: The identity's client ID.
+                                    type: string
+                                type: object
+                              disk:
+                                description: The disk driver.
+                                properties:
+                                  clientID:
+                                    description: The identity's client ID.
+                                    type: string
+                                type: object
+                              file:
+                                description: The file driver.
+                                properties:
+                                  clientID:
+                                    description: The identity's client ID.
+                                    type: string
+                                type: object
+                              imageRegistry:
+                                description: The image registry.
+                                properties:
+                                  clientID:
+                                    description: The identity's client ID.
+                                    type: string
+                                type: object
+                              ingress:
+                                description: The ingress operator.
+                                properties:
+                                  clientID:
+                                    description: The identity's client ID.
+                                    type: string
+                                type: object
+                              network:
+                                description: The network operator.
+                                properties:
+                                  clientID:
+                                    description: The identity's client ID.
+                                    type: string
+                                type: object
+                              nodePoolManagement:
+                                description: The provider that makes machines.
+                                properties:
+                                  clientID:
+                                    description: The identity's client ID.
+                                    type: string
+                                type: object
+                            type: object
+                        type: object
+                      cloud:
+                        description: Such as AzurePublicCloud.
+                        type: string
+                      location:
+                        description: The region.
+                        type: string
+                      resourceGroup:
+                        description: Where the machines are made.
+                        type: string
+                      securityGroupID:
+                        description: The ID of the subnet's network security group.
+                        type: string
+                      subnetID:
+                        description: The ID of the workers' subnet.
+                        type: string
+                      subscriptionID:
+                        description: The subscription.
+                        type: string
+                      tenantID:
+                        description: The tenant of the identities.
+                        type: string
+                      vnetID:
+                        description: The ID of the virtual network.
+                        type: string
+                    type: object
                   gcp:
+                    description: Google Cloud, which is not implemented.
                     properties:
                       endpointAccess:
+                        description: Who reaches the API server.
                         enum:
                         - Public
                         - PublicAndPrivate
                         - Private
                         type: string
+                      networkConfig:
+                        description: Where the cluster is.
+                        properties:
+                          network:
+                            description: The VPC.
+                            properties:
+                              name:
+                                description: Its name.
+                                type: string
+                            type: object
+                          privateServiceConnectSubnet:
+                            description: The subnet of the private endpoint.
+                            properties:
+                              name:
+                                description: Its name.
+                                type: string
+                            type: object
+                        type: object
+                      project:
+                        description: The project.
+                        type: string
+                      region:
+                        description: The region.
+                        type: string
+                      resourceLabels:
+                        description: Put on all that is made there.
+                        items:
+                          properties:
+                            key:
+                              description: Its key.
+                              type: string
+                            value:
+                              description: Its value.
+                              type: string
+                          type: object
+                        type: array
+                      workloadIdentity:
+                        description: How programs sign in.
+                        properties:
+                          poolID:
+                            description: The pool of identities.
+                            type: string
+                          projectNumber:
+                            description: Its project.
+                            type: string
+                          providerID:
+                            description: The provider in that pool.
+                            type: string
+                          serviceAccountsEmails:
+                            description: The accounts under which they act.
+                            properties:
+                              controlPlane:
+                                description: The control plane's operator.
+                                type: string
+                              nodePool:
+                                description: The provider that makes machines.
+                                type: string
+                            type: object
+                        type: object
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
+                  ibmcloud:
+                    description: IBM Cloud.
+                    properties:
+                      providerType:
+                        description: Classic, VPC, or UPI if you boot the workers yourself.
+                        type: string
+                    type: object
+                  kubevirt:
+                    description: Virtual machines in a Kubernetes cluster.
+                    properties:
+                      baseDomainPassthrough:
+                        description: "OpenShift: the guest's routes pass through the management cluster's router."
+                        type: boolean
+                      credentials:
+                        description: The machines run in another cluster.
+                        properties:
+                          infraKubeConfigSecret:
+                            description: The kubeconfig of that cluster.
+                            properties:
+                              key:
+                                description: Its entry.
+                                type: string
+                              name:
+                                description: A Secret.
+                                type: string
+                            type: object
+                          infraNamespace:
+                            description: The namespace there.
+                            type: string
+                        type: object
+                      generateID:
+                        description: Tells this cluster's objects from those of others in one namespace.
+                        type: string
+                      storageDriver:
+                        description: "OpenShift: how the guest gets volumes from that cluster."
+                        properties:
+                          manual:
+                            description: For Manual.
+                            properties:
+                              storageClassMapping:
+                                description: The StorageClasses that the guest gets.
+                                items:
+                                  properties:
+                                    group:
+                                      description: Joins it with the snapshot classes of this group.
+                                      type: string
+                                    guestStorageClassName:
+                                      description: Its name in the guest.
+                                      type: string
+                                    infraStorageClassName:
+                                      description: Its name outside.
+                                      type: string
+                                  type: object
+                                type: array
+                              volumeSnapshotClassMapping:
+                                description: The same for VolumeSnapshotClasses.
+                                items:
+                                  properties:
+                                    group:
+                                      description: Joins it with the StorageClasses of this group.
+                                      type: string
+                                    guestVolumeSnapshotClassName:
+                                      description: Its name in the guest.
+                                      type: string
+                                    infraVolumeSnapshotClassName:
+                                      description: Its name outside.
+                                      type: string
+                                  type: object
+                                type: array
+                            type: object
+                          type:
+                            description: Default, Manual or None.
+                            type: string
+                        type: object
+                    type: object
+                  openstack:
+                    description: OpenStack.
+                    properties:
+                      disableExternalNetwork:
+                        description: The workers' network leads to no other.
+                        type: boolean
+                      externalNetwork:
+                        description: The network to which it leads.
+                        properties:
+                          filter:
+                            description: Or by what it has.
+                            properties:
+                              description:
+                                description: Its description.
+                                type: string
+                              name:
+                                description: Its name.
+                                type: string
+                              notTags:
+                                description: Not all of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              notTagsAny:
+                                description: None of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              projectID:
+                                description: Its project.
+                                type: string
+                              tags:
+                                description: All of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              tagsAny:
+                                description: One of these tags.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          id:
+                            description: By its ID.
+                            type: string
+                        type: object
+                      identityRef:
+                        description: The credentials.
+                        properties:
+                          cloudName:
+                            description: The cloud in that file.
+                            type: string
+                          name:
+                            description: A Secret with the entry "clouds.yaml".
+                            type: string
+                        type: object
+                      ingressFloatingIP:
+                        description: "OpenShift: the address of the guest's router."
+                        type: string
+                      managedSubnets:
+                        description: The subnet of a new network.
+                        items:
+                          properties:
+                            allocationPools:
+                              description: The addresses that machines get.
+                              items:
+                                properties:
+                                  end:
+                                    description: The last.
+                                    type: string
+                                  start:
+                                    description: The first.
+                                    type: string
+                                type: object
+                              type: array
+                            dnsNameservers:
+                              description: Its name servers.
+                              items:
+                                type: string
+                              type: array
+                          type: object
+                        type: array
+                      network:
+                        description: A network that exists, in place of a new one.
+                        properties:
+                          filter:
+                            description: Or by what it has.
+                            properties:
+                              description:
+                                description: Its description.
+                                type: string
+                              name:
+                                description: Its name.
+                                type: string
+                              notTags:
+                                description: Not all of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              notTagsAny:
+                                description: None of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              projectID:
+                                description: Its project.
+                                type: string
+                              tags:
+                                description: All of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              tagsAny:
+                                description: One of these tags.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          id:
+                            description: By its ID.
+                            type: string
+                        type: object
+                      networkMTU:
+                        description: The MTU of a new network.
+                        type: integer
+                      router:
+                        description: A router that exists.
+                        properties:
+                          filter:
+                            description: Or by what it has.
+                            properties:
+                              description:
+                                description: Its description.
+                                type: string
+                              name:
+                                description: Its name.
+                                type: string
+                              notTags:
+                                description: Not all of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              notTagsAny:
+                                description: None of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              projectID:
+                                description: Its project.
+                                type: string
+                              tags:
+                                description: All of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              tagsAny:
+                                description: One of these tags.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          id:
+                            description: By its ID.
+                            type: string
+                        type: object
+                      subnets:
+                        description: Subnets that exist.
+                        items:
+                          properties:
+                            filter:
+                              description: Or by what it has.
+                              properties:
+                                cidr:
+                                  description: Its range.
+                                  type: string
+                                description:
+                                  description: Its description.
+                                  type: string
+                                gatewayIP:
+                                  description: Its gateway.
+                                  type: string
+                                ipVersion:
+                                  description: 4 or 6.
+                                  type: integer
+                                ipv6AddressMode:
+                                  description: How machines get IPv6 addresses in it.
+                                  type: string
+                                ipv6RAMode:
+                                  description: How its router advertises itself.
+                                  type: string
+                                name:
+                                  description: Its name.
+                                  type: string
+                                notTags:
+                                  description: Not all of these tags.
+                                  items:
+                                    type: string
+                                  type: array
+                                notTagsAny:
+                                  description: None of these tags.
+                                  items:
+                                    type: string
+                                  type: array
+                                projectID:
+                                  description: Its project.
+                                  type: string
+                                tags:
+                                  description: All of these tags.
+                                  items:
+                                    type: string
+                                  type: array
+                                tagsAny:
+                                  description: One of these tags.
+                                  items:
+                                    type: string
+                                  type: array
+                              type: object
+                            id:
+                              description: By its ID.
+                              type: string
+                          type: object
+                        type: array
+                      tags:
+                        description: Put on all that is made there.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  powervs:
+                    description: IBM Power Virtual Server.
+                    properties:
+                      accountID:
+                        description: The account.
+                        type: string
+                      cisInstanceCRN:
+                        description: The instance of Cloud Internet Services that holds the domain.
+                        type: string
+                      imageRegistryOperatorCloudCreds:
+                        description: A Secret with the image registry's API key.
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      ingressOperatorCloudCreds:
+                        description: The same for the ingress operator.
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      kubeCloudControllerCreds:
+                        description: The same for the cloud controller.
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      nodePoolManagementCreds:
+                        description: The same for the provider that makes machines.
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      region:
+                        description: The region.
+                        type: string
+                      resourceGroup:
+                        description: The resource group.
+                        type: string
+                      serviceInstanceID:
+                        description: The workspace in which machines are made.
+                        type: string
+                      storageOperatorCloudCreds:
+                        description: The same for the storage driver.
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      subnet:
+                        description: The workers' subnet.
+                        properties:
+                          id:
+                            description: By its ID.
+                            type: string
+                          name:
+                            description: Or by its name.
+                            type: string
+                        type: object
+                      vpc:
+                        description: The VPC of the load balancers.
+                        properties:
+                          name:
+                            description: Its name.
+                            type: string
+                          region:
+                            description: Its region.
+                            type: string
+                          subnet:
+                            description: Their subnet.
+                            type: string
+                          zone:
+                            description: Their zone.
+                            type: string
+                        type: object
+                      zone:
+                        description: The zone.
+                        type: string
+                    type: object
                   type:
+                    description: Which of the blocks below counts. With None, you boot the workers yourself.
                     enum:
                     - AWS
                     - Azure
@@ -552,50 +2552,180 @@ spec:
                 required:
                 - type
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               pullSecret:
                 description: The Secret with which pods and workers pull their images.
                 properties:
                   name:
                     default: ""
+                    description: Its name, in the same namespace.
                     type: string
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               release:
                 description: REPOSITORY/kube-apiserver:vX.Y.Z, or an OpenShift release.
                 properties:
                   image:
+                    description: The image reference.
                     type: string
                 required:
                 - image
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               secretEncryption:
                 description: The keys that encrypt Secrets in etcd. Without it, a generated key does.
                 properties:
                   aescbc:
+                    description: For aescbc.
                     properties:
                       activeKey:
                         description: A Secret whose entry "key" encrypts what is written.
                         properties:
                           name:
                             default: ""
+                            description: Its name, in the same namespace.
                             type: string
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
                       backupKey:
                         description: A Secret with the key that was active before, to read what it encrypted.
                         properties:
                           name:
                             default: ""
+                            description: Its name, in the same namespace.
                             type: string
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     required:
                     - activeKey
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
+                  kms:
+                    description: "OpenShift: keys in a cloud's key service."
+                    properties:
+                      aws:
+                        description: For AWS.
+                        properties:
+                          activeKey:
+                            description: Encrypts what is written.
+                            properties:
+                              arn:
+                                description: The key's ARN.
+                                type: string
+                            type: object
+                          auth:
+                            description: How the plug-in signs in.
+                            properties:
+                              awsKms:
+                                description: The ARN of its role.
+                                type: string
+                            type: object
+                          backupKey:
+                            description: The key that was active before.
+                            properties:
+                              arn:
+                                description: The key's ARN.
+                                type: string
+                            type: object
+                          region:
+                            description: Where the keys are.
+                            type: string
+                        type: object
+                      azure:
+                        description: For Azure.
+                        properties:
+                          activeKey:
+                            description: Encrypts what is written.
+                            properties:
+                              keyName:
+                                description: The key's name.
+                                type: string
+                              keyVaultName:
+                                description: The vault that holds it.
+                                type: string
+                              keyVersion:
+                                description: Its version.
+                                type: string
+                            type: object
+                          backupKey:
+                            description: The key that was active before.
+                            properties:
+                              keyName:
+                                description: The key's name.
+                                type: string
+                              keyVaultName:
+                                description: The vault that holds it.
+                                type: string
+                              keyVersion:
+                                description: Its version.
+                                type: string
+                            type: object
+                          keyVaultAccess:
+                            description: "Public or Private: how the vault is reached."
+                            type: string
+                          kms:
+                            description: The plug-in's identity.
+                            properties:
+                              clientID:
+                                description: The identity's client ID.
+                                type: string
+                              credentialsSecretName:
+                                description: The name of its credentials in the key vault.
+                                type: string
+                              objectEncoding:
+                                description: "How they are stored there: utf-8, hex or base64."
+                                type: string
+                            type: object
+                        type: object
+                      ibmcloud:
+                        description: For IBM Cloud.
+                        properties:
+                          auth:
+                            description: How the plug-in signs in.
+                            properties:
+                              managed:
+                                description: IBM Cloud supplies the credentials.
+                                type: object
+                              type:
+                                description: Managed or Unmanaged.
+                                type: string
+                              unmanaged:
+                                description: You supply them.
+                                properties:
+                                  credentials:
+                                    description: A Secret with the entry "iam_apikey".
+                                    properties:
+                                      name:
+                                        description: Its name, in the same namespace.
+                                        type: string
+                                    type: object
+                                type: object
+                            type: object
+                          keyList:
+                            description: Every key that is in use.
+                            items:
+                              properties:
+                                correlationID:
+                                  description: Marks the key's requests in the service's records.
+                                  type: string
+                                crkID:
+                                  description: The root key.
+                                  type: string
+                                instanceID:
+                                  description: The instance of Key Protect.
+                                  type: string
+                                keyVersion:
+                                  description: The highest one encrypts.
+                                  type: integer
+                                url:
+                                  description: The address of that instance.
+                                  type: string
+                              type: object
+                            type: array
+                          region:
+                            description: Where the keys are.
+                            type: string
+                        type: object
+                      provider:
+                        description: AWS, Azure or IBMCloud.
+                        type: string
+                    type: object
                   type:
+                    description: aescbc, or for OpenShift also kms.
                     enum:
                     - kms
                     - aescbc
@@ -603,15 +2733,14 @@ spec:
                 required:
                 - type
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               serviceAccountSigningKey:
                 description: A Secret whose entry "key" signs service account tokens. It is read once, at creation.
                 properties:
                   name:
                     default: ""
+                    description: Its name, in the same namespace.
                     type: string
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               services:
                 description: |-
                   How each service is published. APIServer is required; workers also need Ignition, and
@@ -619,6 +2748,7 @@ spec:
                 items:
                   properties:
                     service:
+                      description: Which one. Plain Kubernetes has APIServer, Konnectivity and Ignition.
                       enum:
                       - APIServer
                       - OAuthServer
@@ -628,14 +2758,17 @@ spec:
                       - OVNSbDb
                       type: string
                     servicePublishingStrategy:
+                      description: How clients reach it.
                       properties:
                         loadBalancer:
+                          description: For LoadBalancer.
                           properties:
                             hostname:
+                              description: The name that clients use. You put it into DNS.
                               type: string
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
                         nodePort:
+                          description: For NodePort.
                           properties:
                             address:
                               description: The name or address by which clients reach the management cluster's nodes.
@@ -649,14 +2782,15 @@ spec:
                           required:
                           - address
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
                         route:
+                          description: For Route.
                           properties:
                             hostname:
+                              description: The name that clients use. You put it into DNS.
                               type: string
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
                         type:
+                          description: LoadBalancer, NodePort or Route. None leaves it out.
                           enum:
                           - LoadBalancer
                           - NodePort
@@ -667,12 +2801,10 @@ spec:
                       required:
                       - type
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                   required:
                   - service
                   - servicePublishingStrategy
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
                 maxItems: 6
                 type: array
               sshKey:
@@ -680,16 +2812,39 @@ spec:
                 properties:
                   name:
                     default: ""
+                    description: Its name, in the same namespace.
                     type: string
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
+              tolerations:
+                description: Added to every pod of the control plane.
+                items:
+                  properties:
+                    effect:
+                      description: NoSchedule, PreferNoSchedule or NoExecute. Empty means any.
+                      type: string
+                    key:
+                      description: The taint's key. Empty means any.
+                      type: string
+                    operator:
+                      description: Equal or Exists.
+                      type: string
+                    tolerationSeconds:
+                      description: How long the pod stays after a NoExecute taint appears.
+                      type: integer
+                    value:
+                      description: The taint's value, for Equal.
+                      type: string
+                  type: object
+                type: array
+              updateService:
+                description: "OpenShift: the URL of the service that recommends updates."
+                type: string
             required:
             - release
             - pullSecret
             - platform
             - services
             type: object
-            x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
             - message: services is immutable
               rule: self.platform.type == "IBMCloud" || self.services == oldSelf.services
@@ -747,6 +2902,7 @@ spec:
                 properties:
                   name:
                     default: ""
+                    description: Its name, in the same namespace.
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -801,19 +2957,103 @@ spec:
           spec:
             description: The control plane that should run in this namespace.
             properties:
+              additionalTrustBundle:
+                description: A ConfigMap whose entry "ca-bundle.crt" holds further authorities for workers to trust.
+                properties:
+                  name:
+                    description: Its name, in the same namespace.
+                    type: string
+                type: object
               auditWebhook:
                 description: A Secret whose entry "webhook-kubeconfig" says where to send audit events.
                 properties:
                   name:
                     default: ""
+                    description: Its name, in the same namespace.
                     type: string
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
+              autoNode:
+                description: "OpenShift: lets Karpenter make the workers. It takes HyperShift's parent operator."
+                properties:
+                  provisionerConfig:
+                    description: The program that makes them.
+                    properties:
+                      karpenter:
+                        description: Its settings.
+                        properties:
+                          aws:
+                            description: Those for AWS.
+                            properties:
+                              roleARN:
+                                description: The role under which it acts.
+                                type: string
+                            type: object
+                          platform:
+                            description: AWS.
+                            type: string
+                        type: object
+                      name:
+                        description: Karpenter.
+                        type: string
+                    type: object
+                type: object
+              autoscaling:
+                description: "OpenShift: the settings of the cluster autoscaler."
+                properties:
+                  balancingIgnoredLabels:
+                    description: Labels that do not count when pools are compared.
+                    items:
+                      type: string
+                    type: array
+                  expanders:
+                    description: "How a pool is chosen: LeastWaste, Priority or Random, in order."
+                    items:
+                      type: string
+                    type: array
+                  maxFreeDifferenceRatioPercent:
+                    description: How far the free resources of like pools may differ.
+                    type: integer
+                  maxNodeProvisionTime:
+                    description: How long a new node may take, such as 15m.
+                    type: string
+                  maxNodesTotal:
+                    description: The most nodes in the cluster.
+                    type: integer
+                  maxPodGracePeriod:
+                    description: Seconds that a pod gets to end when its node is removed.
+                    type: integer
+                  podPriorityThreshold:
+                    description: Pods of a lower priority cause no new node.
+                    type: integer
+                  scaleDown:
+                    description: When nodes are removed.
+                    properties:
+                      delayAfterAddSeconds:
+                        description: The wait after a node was added.
+                        type: integer
+                      delayAfterDeleteSeconds:
+                        description: The wait after a node was removed.
+                        type: integer
+                      delayAfterFailureSeconds:
+                        description: The wait after a removal failed.
+                        type: integer
+                      unneededDurationSeconds:
+                        description: How long a node must have been unneeded.
+                        type: integer
+                      utilizationThresholdPercent:
+                        description: Below this share of requests, a node is unneeded.
+                        type: integer
+                    type: object
+                  scaling:
+                    description: ScaleUpOnly or ScaleUpAndScaleDown.
+                    type: string
+                type: object
               capabilities:
                 default: {}
                 description: Optional parts of OpenShift.
                 properties:
                   disabled:
+                    description: Those to leave out, such as ImageRegistry or Ingress.
                     items:
                       maxLength: 64
                       type: string
@@ -823,6 +3063,7 @@ spec:
                     - message: the value is immutable
                       rule: self == oldSelf
                   enabled:
+                    description: Those to add to the usual ones.
                     items:
                       maxLength: 64
                       type: string
@@ -832,10 +3073,12 @@ spec:
                     - message: the value is immutable
                       rule: self == oldSelf
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - message: the value is immutable
                   rule: self == oldSelf
+              channel:
+                description: "OpenShift: the channel in which the cluster looks for updates."
+                type: string
               clusterID:
                 description: Becomes the label _id of scraped metrics.
                 type: string
@@ -843,16 +3086,25 @@ spec:
                 description: Settings of the cluster's own components.
                 properties:
                   apiServer:
+                    description: The API server.
                     properties:
+                      additionalCORSAllowedOrigins:
+                        description: "OpenShift: patterns of further origins whose scripts may call it."
+                        items:
+                          type: string
+                        type: array
                       audit:
+                        description: What goes into the audit log.
                         properties:
                           customRules:
                             description: Other profiles for some groups of users. The first match wins.
                             items:
                               properties:
                                 group:
+                                  description: A group of users.
                                   type: string
                                 profile:
+                                  description: The profile for its requests.
                                   enum:
                                   - Default
                                   - WriteRequestBodies
@@ -863,7 +3115,6 @@ spec:
                               - group
                               - profile
                               type: object
-                              x-kubernetes-preserve-unknown-fields: true
                             type: array
                           profile:
                             description: How much of a request goes into the audit log.
@@ -874,10 +3125,25 @@ spec:
                             - None
                             type: string
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
+                      clientCA:
+                        description: "OpenShift: a ConfigMap with further authorities of client certificates."
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      encryption:
+                        description: It has no effect; see spec.secretEncryption.
+                        properties:
+                          type:
+                            description: The cipher.
+                            type: string
+                        type: object
                       servingCerts:
+                        description: Certificates of your own.
                         properties:
                           namedCertificates:
+                            description: Each is served to the clients that ask for one of its names.
                             items:
                               description: A certificate of the user's own, served to clients that ask for one of its names.
                               properties:
@@ -891,18 +3157,929 @@ spec:
                                   properties:
                                     name:
                                       default: ""
+                                      description: Its name, in the same namespace.
                                       type: string
                                   type: object
-                                  x-kubernetes-preserve-unknown-fields: true
                               type: object
-                              x-kubernetes-preserve-unknown-fields: true
                             type: array
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
+                      tlsSecurityProfile:
+                        description: The versions and ciphers of TLS that the control plane's servers accept.
+                        properties:
+                          custom:
+                            description: For the type Custom.
+                            properties:
+                              ciphers:
+                                description: By OpenSSL's names. Those of TLS 1.3 are always on.
+                                items:
+                                  type: string
+                                type: array
+                              minTLSVersion:
+                                description: VersionTLS10 to VersionTLS13.
+                                type: string
+                            type: object
+                          intermediate:
+                            description: Empty, for the type Intermediate.
+                            type: object
+                          modern:
+                            description: Empty, for the type Modern.
+                            type: object
+                          old:
+                            description: Empty, for the type Old.
+                            type: object
+                          type:
+                            description: Old, Intermediate, Modern or Custom. Modern is TLS 1.3 alone.
+                            type: string
+                        type: object
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
+                  authentication:
+                    description: How people sign in.
+                    properties:
+                      oauthMetadata:
+                        description: "OpenShift: a ConfigMap with the OAuth metadata that the API server publishes."
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      oidcProviders:
+                        description: The issuers whose tokens the API server accepts.
+                        items:
+                          properties:
+                            claimMappings:
+                              description: From a token's claims to a user.
+                              properties:
+                                extra:
+                                  description: Further attributes of the user.
+                                  items:
+                                    properties:
+                                      key:
+                                        description: A domain and a path, such as example.com/team.
+                                        type: string
+                                      valueExpression:
+                                        description: CEL over the variable claims.
+                                        type: string
+                                    type: object
+                                  type: array
+                                groups:
+                                  description: The user's groups.
+                                  properties:
+                                    claim:
+                                      description: The claim that holds them.
+                                      type: string
+                                    prefix:
+                                      description: Goes before each.
+                                      type: string
+                                  type: object
+                                uid:
+                                  description: The user's ID. The default is the claim sub.
+                                  properties:
+                                    claim:
+                                      description: The claim that holds it.
+                                      type: string
+                                    expression:
+                                      description: "In place of a claim: CEL over the variable claims."
+                                      type: string
+                                  type: object
+                                username:
+                                  description: The user's name.
+                                  properties:
+                                    claim:
+                                      description: The claim that holds it.
+                                      type: string
+                                    prefix:
+                                      description: For Prefix.
+                                      properties:
+                                        prefixString:
+                                          description: Goes before the name.
+                                          type: string
+                                      type: object
+                                    prefixPolicy:
+                                      description: "Prefix or NoPrefix. Without it, a claim other than email gets the issuer's URL and # before it."
+                                      type: string
+                                  type: object
+                              type: object
+                            claimValidationRules:
+                              description: What a token must also meet.
+                              items:
+                                properties:
+                                  requiredClaim:
+                                    description: A claim that must have one value.
+                                    properties:
+                                      claim:
+                                        description: Its name.
+                                        type: string
+                                      requiredValue:
+                                        description: That value.
+                                        type: string
+                                    type: object
+                                  type:
+                                    description: RequiredClaim.
+                                    type: string
+                                type: object
+                              type: array
+                            issuer:
+                              description: Who signs the tokens.
+                              properties:
+                                audiences:
+                                  description: A token must be meant for one of these.
+                                  items:
+                                    type: string
+                                  type: array
+                                issuerCertificateAuthority:
+                                  description: A ConfigMap whose entry "ca-bundle.crt" vouches for its server. The default is the system's authorities.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                issuerURL:
+                                  description: An https URL, as the tokens have it in iss.
+                                  type: string
+                              type: object
+                            name:
+                              description: Tells the providers apart.
+                              type: string
+                            oidcClients:
+                              description: "OpenShift: how its console and its CLI sign users in there."
+                              items:
+                                properties:
+                                  clientID:
+                                    description: As the issuer knows the client.
+                                    type: string
+                                  clientSecret:
+                                    description: A Secret with the entry "clientSecret".
+                                    properties:
+                                      name:
+                                        description: Its name, in the same namespace.
+                                        type: string
+                                    type: object
+                                  componentName:
+                                    description: console or cli.
+                                    type: string
+                                  componentNamespace:
+                                    description: The component's namespace in the guest.
+                                    type: string
+                                  extraScopes:
+                                    description: Further scopes to ask for.
+                                    items:
+                                      type: string
+                                    type: array
+                                type: object
+                              type: array
+                          type: object
+                        type: array
+                      serviceAccountIssuer:
+                        description: It has no effect; see spec.issuerURL.
+                        type: string
+                      type:
+                        description: OIDC trusts the tokens of oidcProviders. For OpenShift the default is IntegratedOAuth.
+                        type: string
+                      webhookTokenAuthenticator:
+                        description: "OpenShift: a server that checks tokens."
+                        properties:
+                          kubeConfig:
+                            description: A Secret whose entry "kubeConfig" leads to it.
+                            properties:
+                              name:
+                                description: Its name, in the same namespace.
+                                type: string
+                            type: object
+                        type: object
+                      webhookTokenAuthenticators:
+                        description: It has no effect.
+                        items:
+                          properties:
+                            kubeConfig:
+                              description: A Secret whose entry "kubeConfig" leads to it.
+                              properties:
+                                name:
+                                  description: Its name, in the same namespace.
+                                  type: string
+                              type: object
+                          type: object
+                        type: array
+                    type: object
+                  featureGate:
+                    description: Features to turn on or off.
+                    properties:
+                      customNoUpgrade:
+                        description: Single feature gates, by their names.
+                        properties:
+                          disabled:
+                            description: Those to turn off.
+                            items:
+                              type: string
+                            type: array
+                          enabled:
+                            description: Those to turn on.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      featureSet:
+                        description: CustomNoUpgrade, or for OpenShift also one of its sets, such as TechPreviewNoUpgrade.
+                        type: string
+                    type: object
+                  image:
+                    description: The registries from which workers pull.
+                    properties:
+                      additionalTrustedCA:
+                        description: A ConfigMap with the authority of each registry, in an entry named HOST or HOST..PORT.
+                        properties:
+                          name:
+                            default: ""
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      allowedRegistriesForImport:
+                        description: "OpenShift: where users may import image streams from."
+                        items:
+                          properties:
+                            domainName:
+                              description: The registry.
+                              type: string
+                            insecure:
+                              description: Its certificate is not checked.
+                              type: boolean
+                          type: object
+                        type: array
+                      externalRegistryHostnames:
+                        description: "OpenShift: the public names of its own registry."
+                        items:
+                          type: string
+                        type: array
+                      registrySources:
+                        description: How workers treat each registry.
+                        properties:
+                          allowedRegistries:
+                            description: Workers pull from no others.
+                            items:
+                              type: string
+                            type: array
+                          blockedRegistries:
+                            description: Workers do not pull from these, but may from their mirrors.
+                            items:
+                              type: string
+                            type: array
+                          containerRuntimeSearchRegistries:
+                            description: "OpenShift: where an image without a registry is looked for."
+                            items:
+                              type: string
+                            type: array
+                          insecureRegistries:
+                            description: Their certificates are not checked, and they may speak plain HTTP.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                    type: object
+                  ingress:
+                    description: "OpenShift: its routes."
+                    properties:
+                      appsDomain:
+                        description: The domain of users' routes, in place of domain.
+                        type: string
+                      componentRoutes:
+                        description: Other names and certificates for OpenShift's own routes.
+                        items:
+                          properties:
+                            hostname:
+                              description: The route's name in DNS.
+                              type: string
+                            name:
+                              description: Which route.
+                              type: string
+                            namespace:
+                              description: Its namespace in the guest.
+                              type: string
+                            servingCertKeyPairSecret:
+                              description: A Secret with tls.crt and tls.key.
+                              properties:
+                                name:
+                                  description: Its name, in the same namespace.
+                                  type: string
+                              type: object
+                          type: object
+                        type: array
+                      domain:
+                        description: The domain of routes.
+                        type: string
+                      loadBalancer:
+                        description: The default for the routers' load balancers.
+                        properties:
+                          platform:
+                            description: By cloud.
+                            properties:
+                              aws:
+                                description: For AWS.
+                                properties:
+                                  type:
+                                    description: Classic or NLB.
+                                    type: string
+                                type: object
+                              type:
+                                description: Which cloud.
+                                type: string
+                            type: object
+                        type: object
+                      requiredHSTSPolicies:
+                        description: The HSTS header that routes must have. The first match counts.
+                        items:
+                          properties:
+                            domainPatterns:
+                              description: The host names that it is for.
+                              items:
+                                type: string
+                              type: array
+                            includeSubDomainsPolicy:
+                              description: RequireIncludeSubDomains, RequireNoIncludeSubDomains or NoOpinion.
+                              type: string
+                            maxAge:
+                              description: The range of its max-age, in seconds.
+                              properties:
+                                largestMaxAge:
+                                  description: The most.
+                                  type: integer
+                                smallestMaxAge:
+                                  description: The least.
+                                  type: integer
+                              type: object
+                            namespaceSelector:
+                              description: The namespaces that it is for.
+                              properties:
+                                matchExpressions:
+                                  description: Rules that must all hold.
+                                  items:
+                                    properties:
+                                      key:
+                                        description: The label.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: For In and NotIn.
+                                        items:
+                                          type: string
+                                        type: array
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: Labels that must all be there.
+                                  type: object
+                              type: object
+                            preloadPolicy:
+                              description: RequirePreload, RequireNoPreload or NoOpinion.
+                              type: string
+                          type: object
+                        type: array
+                    type: object
+                  network:
+                    description: "OpenShift: its network."
+                    properties:
+                      clusterNetwork:
+                        description: See spec.networking.
+                        items:
+                          properties:
+                            cidr:
+                              description: A range.
+                              type: string
+                            hostPrefix:
+                              description: The prefix length of each node's share.
+                              type: integer
+                          type: object
+                        type: array
+                      externalIP:
+                        description: The externalIPs that Services may have.
+                        properties:
+                          autoAssignCIDRs:
+                            description: Ranges from which they are handed out.
+                            items:
+                              type: string
+                            type: array
+                          policy:
+                            description: Those that users may choose.
+                            properties:
+                              allowedCIDRs:
+                                description: These ranges.
+                                items:
+                                  type: string
+                                type: array
+                              rejectedCIDRs:
+                                description: But not these.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                        type: object
+                      networkDiagnostics:
+                        description: The pods that check the network.
+                        properties:
+                          mode:
+                            description: All or Disabled.
+                            type: string
+                          sourcePlacement:
+                            description: Those that connect.
+                            properties:
+                              nodeSelector:
+                                additionalProperties:
+                                  type: string
+                                description: The nodes on which they may run.
+                                type: object
+                              tolerations:
+                                description: The taints that they tolerate.
+                                items:
+                                  properties:
+                                    effect:
+                                      description: NoSchedule, PreferNoSchedule or NoExecute. Empty means any.
+                                      type: string
+                                    key:
+                                      description: The taint's key. Empty means any.
+                                      type: string
+                                    operator:
+                                      description: Equal or Exists.
+                                      type: string
+                                    tolerationSeconds:
+                                      description: How long the pod stays after a NoExecute taint appears.
+                                      type: integer
+                                    value:
+                                      description: The taint's value, for Equal.
+                                      type: string
+                                  type: object
+                                type: array
+                            type: object
+                          targetPlacement:
+                            description: Those that answer.
+                            properties:
+                              nodeSelector:
+                                additionalProperties:
+                                  type: string
+                                description: The nodes on which they may run.
+                                type: object
+                              tolerations:
+                                description: The taints that they tolerate.
+                                items:
+                                  properties:
+                                    effect:
+                                      description: NoSchedule, PreferNoSchedule or NoExecute. Empty means any.
+                                      type: string
+                                    key:
+                                      description: The taint's key. Empty means any.
+                                      type: string
+                                    operator:
+                                      description: Equal or Exists.
+                                      type: string
+                                    tolerationSeconds:
+                                      description: How long the pod stays after a NoExecute taint appears.
+                                      type: integer
+                                    value:
+                                      description: The taint's value, for Equal.
+                                      type: string
+                                  type: object
+                                type: array
+                            type: object
+                        type: object
+                      networkType:
+                        description: See spec.networking.
+                        type: string
+                      serviceNetwork:
+                        description: See spec.networking.
+                        items:
+                          type: string
+                        type: array
+                      serviceNodePortRange:
+                        description: Such as 30000-32767.
+                        type: string
+                    type: object
+                  oauth:
+                    description: "OpenShift: its OAuth server."
+                    properties:
+                      identityProviders:
+                        description: Where users sign in.
+                        items:
+                          properties:
+                            basicAuth:
+                              description: A server that checks passwords.
+                              properties:
+                                ca:
+                                  description: A ConfigMap whose entry "ca.crt" vouches for it.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                tlsClientCert:
+                                  description: A Secret with tls.crt.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                tlsClientKey:
+                                  description: A Secret with tls.key.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                url:
+                                  description: Its address.
+                                  type: string
+                              type: object
+                            github:
+                              description: GitHub.
+                              properties:
+                                ca:
+                                  description: A ConfigMap whose entry "ca.crt" vouches for that host.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                clientID:
+                                  description: The OAuth application.
+                                  type: string
+                                clientSecret:
+                                  description: A Secret with the entry "clientSecret".
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                hostname:
+                                  description: For GitHub Enterprise.
+                                  type: string
+                                organizations:
+                                  description: Only their members may sign in.
+                                  items:
+                                    type: string
+                                  type: array
+                                teams:
+                                  description: The same, as ORGANIZATION/TEAM.
+                                  items:
+                                    type: string
+                                  type: array
+                              type: object
+                            gitlab:
+                              description: GitLab.
+                              properties:
+                                ca:
+                                  description: A ConfigMap whose entry "ca.crt" vouches for it.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                clientID:
+                                  description: The OAuth application.
+                                  type: string
+                                clientSecret:
+                                  description: A Secret with the entry "clientSecret".
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                url:
+                                  description: Its address.
+                                  type: string
+                              type: object
+                            google:
+                              description: Google.
+                              properties:
+                                clientID:
+                                  description: The OAuth application.
+                                  type: string
+                                clientSecret:
+                                  description: A Secret with the entry "clientSecret".
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                hostedDomain:
+                                  description: Only accounts of this domain may sign in.
+                                  type: string
+                              type: object
+                            htpasswd:
+                              description: A file of passwords.
+                              properties:
+                                fileData:
+                                  description: A Secret with the entry "htpasswd".
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                              type: object
+                            keystone:
+                              description: OpenStack's Keystone.
+                              properties:
+                                ca:
+                                  description: A ConfigMap whose entry "ca.crt" vouches for it.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                domainName:
+                                  description: The domain of the users.
+                                  type: string
+                                tlsClientCert:
+                                  description: A Secret with tls.crt.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                tlsClientKey:
+                                  description: A Secret with tls.key.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                url:
+                                  description: Its address.
+                                  type: string
+                              type: object
+                            ldap:
+                              description: An LDAP directory.
+                              properties:
+                                attributes:
+                                  description: Where an entry has each fact. The first that is set counts.
+                                  properties:
+                                    email:
+                                      description: The address.
+                                      items:
+                                        type: string
+                                      type: array
+                                    id:
+                                      description: The user's ID.
+                                      items:
+                                        type: string
+                                      type: array
+                                    name:
+                                      description: The name to show.
+                                      items:
+                                        type: string
+                                      type: array
+                                    preferredUsername:
+                                      description: The user's name.
+                                      items:
+                                        type: string
+                                      type: array
+                                  type: object
+                                bindDN:
+                                  description: Who searches.
+                                  type: string
+                                bindPassword:
+                                  description: A Secret with the entry "bindPassword".
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                ca:
+                                  description: A ConfigMap whose entry "ca.crt" vouches for the server.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                insecure:
+                                  description: Without TLS.
+                                  type: boolean
+                                url:
+                                  description: The server and the search.
+                                  type: string
+                              type: object
+                            mappingMethod:
+                              description: "How an identity becomes a user: claim, lookup or add."
+                              type: string
+                            name:
+                              description: Goes before the names of its identities.
+                              type: string
+                            openID:
+                              description: An OpenID Connect issuer.
+                              properties:
+                                ca:
+                                  description: A ConfigMap whose entry "ca.crt" vouches for it.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                claims:
+                                  description: Where a token has each fact.
+                                  properties:
+                                    email:
+                                      description: The address.
+                                      items:
+                                        type: string
+                                      type: array
+                                    groups:
+                                      description: The groups.
+                                      items:
+                                        type: string
+                                      type: array
+                                    name:
+                                      description: The name to show.
+                                      items:
+                                        type: string
+                                      type: array
+                                    preferredUsername:
+                                      description: The user's name.
+                                      items:
+                                        type: string
+                                      type: array
+                                  type: object
+                                clientID:
+                                  description: As the issuer knows the client.
+                                  type: string
+                                clientSecret:
+                                  description: A Secret with the entry "clientSecret".
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                extraAuthorizeParameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Added to each request for a login.
+                                  type: object
+                                extraScopes:
+                                  description: Further scopes to ask for.
+                                  items:
+                                    type: string
+                                  type: array
+                                issuer:
+                                  description: Its https URL.
+                                  type: string
+                              type: object
+                            requestHeader:
+                              description: A proxy that signs users in, and names them in headers.
+                              properties:
+                                ca:
+                                  description: A ConfigMap whose entry "ca.crt" vouches for the proxy.
+                                  properties:
+                                    name:
+                                      description: Its name, in the same namespace.
+                                      type: string
+                                  type: object
+                                challengeURL:
+                                  description: Where programs are sent to sign in.
+                                  type: string
+                                clientCommonNames:
+                                  description: The names that its certificate may have.
+                                  items:
+                                    type: string
+                                  type: array
+                                emailHeaders:
+                                  description: Those with the address.
+                                  items:
+                                    type: string
+                                  type: array
+                                headers:
+                                  description: Those with the user's ID.
+                                  items:
+                                    type: string
+                                  type: array
+                                loginURL:
+                                  description: Where browsers are sent.
+                                  type: string
+                                nameHeaders:
+                                  description: Those with the name to show.
+                                  items:
+                                    type: string
+                                  type: array
+                                preferredUsernameHeaders:
+                                  description: Those with the user's name.
+                                  items:
+                                    type: string
+                                  type: array
+                              type: object
+                            type:
+                              description: Which of the blocks below counts, such as HTPasswd or OpenID.
+                              type: string
+                          type: object
+                        type: array
+                      templates:
+                        description: Secrets with pages of your own.
+                        properties:
+                          error:
+                            description: With the entry "errors.html".
+                            properties:
+                              name:
+                                description: Its name, in the same namespace.
+                                type: string
+                            type: object
+                          login:
+                            description: With the entry "login.html".
+                            properties:
+                              name:
+                                description: Its name, in the same namespace.
+                                type: string
+                            type: object
+                          providerSelection:
+                            description: With the entry "providers.html".
+                            properties:
+                              name:
+                                description: Its name, in the same namespace.
+                                type: string
+                            type: object
+                        type: object
+                      tokenConfig:
+                        description: How long tokens last.
+                        properties:
+                          accessTokenInactivityTimeout:
+                            description: Without use, such as 10m.
+                            type: string
+                          accessTokenInactivityTimeoutSeconds:
+                            description: It has no effect.
+                            type: integer
+                          accessTokenMaxAgeSeconds:
+                            description: In all.
+                            type: integer
+                        type: object
+                    type: object
+                  operatorhub:
+                    description: "OpenShift: its operator catalogs."
+                    properties:
+                      disableAllDefaultSources:
+                        description: Leaves out all that sources does not turn on.
+                        type: boolean
+                      sources:
+                        description: Single catalogs.
+                        items:
+                          properties:
+                            disabled:
+                              description: Leaves it out.
+                              type: boolean
+                            name:
+                              description: Which one.
+                              type: string
+                          type: object
+                        type: array
+                    type: object
+                  proxy:
+                    description: The proxy through which workers reach other networks.
+                    properties:
+                      httpProxy:
+                        description: The URL of the proxy for HTTP.
+                        type: string
+                      httpsProxy:
+                        description: The URL of the proxy for HTTPS.
+                        type: string
+                      noProxy:
+                        description: Hosts, domains and ranges that are reached directly, with commas between them.
+                        type: string
+                      readinessEndpoints:
+                        description: "OpenShift: URLs by which it checks the proxy."
+                        items:
+                          type: string
+                        type: array
+                      trustedCA:
+                        description: A ConfigMap whose entry "ca-bundle.crt" holds the proxy's authorities.
+                        properties:
+                          name:
+                            default: ""
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                    type: object
+                  scheduler:
+                    description: "OpenShift: its scheduler."
+                    properties:
+                      defaultNodeSelector:
+                        description: For the pods of namespaces that have none.
+                        type: string
+                      mastersSchedulable:
+                        description: It has no effect where the control plane is hosted.
+                        type: boolean
+                      policy:
+                        description: A ConfigMap with a policy, which no scheduler reads any more.
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      profile:
+                        description: LowNodeUtilization, HighNodeUtilization or NoScoring.
+                        type: string
+                      profileCustomizations:
+                        description: Changes to that profile.
+                        properties:
+                          dynamicResourceAllocation:
+                            description: Enabled or Disabled.
+                            type: string
+                        type: object
+                    type: object
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               controlPlaneReleaseImage:
                 description: Replaces releaseImage for the pods of the control plane.
                 type: string
@@ -917,23 +4094,28 @@ spec:
                 - message: the value is immutable
                   rule: self == oldSelf
               dns:
+                description: "OpenShift: where the cluster's names are."
                 properties:
                   baseDomain:
+                    description: The domain under which they lie.
                     type: string
                     x-kubernetes-validations:
                     - message: the value is immutable once set
                       rule: oldSelf == "" || self == oldSelf
                   baseDomainPrefix:
+                    description: Goes before that domain. The default is the cluster's name.
                     type: string
                     x-kubernetes-validations:
                     - message: the value is immutable
                       rule: self == oldSelf
                   privateZoneID:
+                    description: The cloud's zone for names within the network.
                     type: string
                     x-kubernetes-validations:
                     - message: the value is immutable once set
                       rule: oldSelf == "" || self == oldSelf
                   publicZoneID:
+                    description: The cloud's zone for public names.
                     type: string
                     x-kubernetes-validations:
                     - message: the value is immutable once set
@@ -941,16 +4123,18 @@ spec:
                 required:
                 - baseDomain
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               etcd:
                 description: Where the cluster keeps its data.
                 properties:
                   managed:
+                    description: For Managed.
                     properties:
                       storage:
+                        description: Where its members keep their files.
                         properties:
                           persistentVolume:
                             default: {}
+                            description: Each member's volume.
                             properties:
                               size:
                                 default: 8Gi
@@ -960,28 +4144,29 @@ spec:
                                 - message: the value is immutable
                                   rule: self == oldSelf
                               storageClassName:
+                                description: The default is the management cluster's.
                                 type: string
                                 x-kubernetes-validations:
                                 - message: the value is immutable
                                   rule: self == oldSelf
                             type: object
-                            x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-validations:
                             - message: storageClassName is immutable
                               rule: has(self.storageClassName) == has(oldSelf.storageClassName)
                           restoreSnapshotURL:
+                            description: One HTTP or HTTPS URL of a snapshot from which a new etcd starts.
                             items:
                               type: string
                             type: array
                           type:
+                            description: PersistentVolume.
                             enum:
                             - PersistentVolume
                             type: string
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
                   managementType:
+                    description: Managed runs etcd beside the API server. Unmanaged uses one of yours.
                     enum:
                     - Managed
                     - Unmanaged
@@ -996,28 +4181,43 @@ spec:
                         description: An https URL, or several with commas between them.
                         type: string
                       tls:
+                        description: How the API server signs in there.
                         properties:
                           clientSecret:
                             description: A Secret with etcd-client.crt, etcd-client.key and etcd-client-ca.crt.
                             properties:
                               name:
                                 default: ""
+                                description: Its name, in the same namespace.
                                 type: string
                             type: object
-                            x-kubernetes-preserve-unknown-fields: true
                         required:
                         - clientSecret
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     required:
                     - endpoint
                     - tls
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
                 required:
                 - managementType
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
+              fips:
+                description: "OpenShift: workers use validated cryptography only."
+                type: boolean
+              imageContentSources:
+                description: Mirrors from which workers pull images.
+                items:
+                  properties:
+                    mirrors:
+                      description: Where the same images are. They are tried in order, and the source last.
+                      items:
+                        type: string
+                      type: array
+                    source:
+                      description: A registry, or a repository in one.
+                      type: string
+                  type: object
+                type: array
               infraID:
                 description: A short name that is unique to the cluster.
                 type: string
@@ -1038,14 +4238,15 @@ spec:
                 description: Where to write the administrator's kubeconfig, in place of admin-kubeconfig.
                 properties:
                   key:
+                    description: Its entry.
                     type: string
                   name:
+                    description: A Secret.
                     type: string
                 required:
                 - name
                 - key
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               labels:
                 additionalProperties:
                   type: string
@@ -1053,8 +4254,10 @@ spec:
                 type: object
               networking:
                 default: {}
+                description: The cluster's address ranges, and the way to its API server.
                 properties:
                   apiServer:
+                    description: The way to the API server.
                     properties:
                       advertiseAddress:
                         description: The address by which pods on the workers know the API server.
@@ -1063,7 +4266,7 @@ spec:
                         - message: the value is immutable
                           rule: self == oldSelf
                       allowedCIDRBlocks:
-                        description: The only sources that a load balancer lets through.
+                        description: The only sources from which the API server can be reached. The workers' must be among them.
                         items:
                           type: string
                         type: array
@@ -1077,7 +4280,6 @@ spec:
                         - message: the value is immutable
                           rule: self == oldSelf
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
                   clusterNetwork:
                     default:
                     - cidr: 10.132.0.0/14
@@ -1085,6 +4287,7 @@ spec:
                     items:
                       properties:
                         cidr:
+                          description: A range, such as 10.0.0.0/16.
                           type: string
                         hostPrefix:
                           description: The prefix length of each node's share.
@@ -1095,7 +4298,6 @@ spec:
                       required:
                       - cidr
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 2
                     type: array
                     x-kubernetes-validations:
@@ -1106,11 +4308,11 @@ spec:
                     items:
                       properties:
                         cidr:
+                          description: A range, such as 10.0.0.0/16.
                           type: string
                       required:
                       - cidr
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 2
                     type: array
                     x-kubernetes-validations:
@@ -1127,18 +4329,17 @@ spec:
                     items:
                       properties:
                         cidr:
+                          description: A range, such as 10.0.0.0/16.
                           type: string
                       required:
                       - cidr
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 2
                     type: array
                     x-kubernetes-validations:
                     - message: the value is immutable
                       rule: self == oldSelf
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               nodeSelector:
                 additionalProperties:
                   type: string
@@ -1148,33 +4349,986 @@ spec:
                 default: management
                 description: Where OpenShift's operator catalogs run.
                 type: string
+              operatorConfiguration:
+                description: "OpenShift: settings of its operators."
+                properties:
+                  clusterNetworkOperator:
+                    description: The network operator.
+                    properties:
+                      disableMultiNetwork:
+                        description: Leaves Multus out.
+                        type: boolean
+                      ovnKubernetesConfig:
+                        description: For the network type OVNKubernetes.
+                        properties:
+                          ipv4:
+                            description: Its own ranges, which no other network may overlap.
+                            properties:
+                              internalJoinSubnet:
+                                description: Between its routers.
+                                type: string
+                              internalTransitSwitchSubnet:
+                                description: Between the nodes.
+                                type: string
+                            type: object
+                        type: object
+                    type: object
+                  clusterVersionOperator:
+                    description: The version operator.
+                    properties:
+                      operatorLogLevel:
+                        description: Normal, Debug, Trace or TraceAll.
+                        type: string
+                    type: object
+                  ingressOperator:
+                    description: The ingress operator.
+                    properties:
+                      endpointPublishingStrategy:
+                        description: How the guest's default router is published.
+                        properties:
+                          hostNetwork:
+                            description: On the workers' own ports.
+                            properties:
+                              httpPort:
+                                description: The port for HTTP.
+                                type: integer
+                              httpsPort:
+                                description: The port for HTTPS.
+                                type: integer
+                              protocol:
+                                description: TCP, or PROXY to keep the client's address.
+                                type: string
+                              statsPort:
+                                description: The port for its statistics and health.
+                                type: integer
+                            type: object
+                          loadBalancer:
+                            description: Behind a load balancer.
+                            properties:
+                              allowedSourceRanges:
+                                description: The only sources that it lets through.
+                                items:
+                                  type: string
+                                type: array
+                              dnsManagementPolicy:
+                                description: Managed, or Unmanaged if you make the DNS record.
+                                type: string
+                              providerParameters:
+                                description: Settings of one cloud.
+                                properties:
+                                  aws:
+                                    description: For AWS.
+                                    properties:
+                                      classicLoadBalancer:
+                                        description: For Classic.
+                                        properties:
+                                          connectionIdleTimeout:
+                                            description: How long a silent connection is kept.
+                                            type: string
+                                          subnets:
+                                            description: Where it is.
+                                            properties:
+                                              ids:
+                                                description: By their IDs.
+                                                items:
+                                                  type: string
+                                                type: array
+                                              names:
+                                                description: By their names.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            type: object
+                                        type: object
+                                      networkLoadBalancer:
+                                        description: For NLB.
+                                        properties:
+                                          eipAllocations:
+                                            description: Its Elastic IPs, one for each subnet.
+                                            items:
+                                              type: string
+                                            type: array
+                                          subnets:
+                                            description: Where it is.
+                                            properties:
+                                              ids:
+                                                description: By their IDs.
+                                                items:
+                                                  type: string
+                                                type: array
+                                              names:
+                                                description: By their names.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            type: object
+                                        type: object
+                                      type:
+                                        description: Classic or NLB.
+                                        type: string
+                                    type: object
+                                  gcp:
+                                    description: For Google Cloud.
+                                    properties:
+                                      clientAccess:
+                                        description: Global or Local.
+                                        type: string
+                                    type: object
+                                  ibm:
+                                    description: For IBM Cloud.
+                                    properties:
+                                      protocol:
+                                        description: TCP, or PROXY to keep the client's address.
+                                        type: string
+                                    type: object
+                                  openstack:
+                                    description: For OpenStack.
+                                    properties:
+                                      floatingIP:
+                                        description: Its address.
+                                        type: string
+                                    type: object
+                                  type:
+                                    description: Which cloud.
+                                    type: string
+                                type: object
+                              scope:
+                                description: Internal or External.
+                                type: string
+                            type: object
+                          nodePort:
+                            description: On node ports.
+                            properties:
+                              protocol:
+                                description: TCP, or PROXY to keep the client's address.
+                                type: string
+                            type: object
+                          private:
+                            description: Within the cluster only.
+                            properties:
+                              protocol:
+                                description: TCP, or PROXY to keep the client's address.
+                                type: string
+                            type: object
+                          type:
+                            description: LoadBalancerService, HostNetwork, NodePortService or Private.
+                            type: string
+                        type: object
+                    type: object
+                type: object
               pausedUntil:
                 description: "\"true\", or an RFC 3339 time until which nothing but the status is written."
                 type: string
               platform:
                 description: The infrastructure on which the workers run.
                 properties:
+                  agent:
+                    description: Machines of the assisted installer.
+                    properties:
+                      agentNamespace:
+                        description: Where its Agents are.
+                        type: string
+                    type: object
                   aws:
+                    description: Amazon Web Services.
                     properties:
+                      additionalAllowedPrincipals:
+                        description: Further ARNs that may connect to the private endpoint.
+                        items:
+                          type: string
+                        type: array
+                      cloudProviderConfig:
+                        description: Where the cluster is.
+                        properties:
+                          subnet:
+                            description: "OpenShift: the subnet for its cloud controller."
+                            properties:
+                              filters:
+                                description: Or by EC2's filters.
+                                items:
+                                  properties:
+                                    name:
+                                      description: The filter.
+                                      type: string
+                                    values:
+                                      description: Any of these.
+                                      items:
+                                        type: string
+                                      type: array
+                                  type: object
+                                type: array
+                              id:
+                                description: By its ID.
+                                type: string
+                            type: object
+                          vpc:
+                            description: The VPC's ID.
+                            type: string
+                          zone:
+                            description: "OpenShift: that subnet's zone."
+                            type: string
+                        type: object
                       endpointAccess:
+                        description: Public, or for OpenShift also PublicAndPrivate or Private.
                         enum:
                         - Public
                         - PublicAndPrivate
                         - Private
                         type: string
+                      multiArch:
+                        description: It has no effect.
+                        type: boolean
+                      region:
+                        description: Such as eu-west-1.
+                        type: string
+                      resourceTags:
+                        description: Put on all that is made there.
+                        items:
+                          properties:
+                            key:
+                              description: Its key.
+                              type: string
+                            value:
+                              description: Its value.
+                              type: string
+                          type: object
+                        type: array
+                      rolesRef:
+                        description: "OpenShift: the ARN of each program's role."
+                        properties:
+                          controlPlaneOperatorARN:
+                            description: The control plane's operator.
+                            type: string
+                          imageRegistryARN:
+                            description: The image registry.
+                            type: string
+                          ingressARN:
+                            description: The ingress operator.
+                            type: string
+                          kubeCloudControllerARN:
+                            description: The cloud controller.
+                            type: string
+                          networkARN:
+                            description: The network operator.
+                            type: string
+                          nodePoolManagementARN:
+                            description: The provider that makes machines.
+                            type: string
+                          storageARN:
+                            description: The EBS driver.
+                            type: string
+                        type: object
+                      serviceEndpoints:
+                        description: "OpenShift: other addresses for AWS's services."
+                        items:
+                          properties:
+                            name:
+                              description: The service, such as ec2.
+                              type: string
+                            url:
+                              description: Its https URL.
+                              type: string
+                          type: object
+                        type: array
+                      sharedVPC:
+                        description: "OpenShift: the VPC is another account's."
+                        properties:
+                          localZoneID:
+                            description: That account's zone for hypershift.local.
+                            type: string
+                          rolesRef:
+                            description: The ARNs of roles in that account.
+                            properties:
+                              controlPlaneARN:
+                                description: For the control plane's operator.
+                                type: string
+                              ingressARN:
+                                description: For the ingress operator.
+                                type: string
+                            type: object
+                        type: object
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
+                  azure:
+                    description: Microsoft Azure.
+                    properties:
+                      azureAuthenticationConfig:
+                        description: Under which identity each program acts.
+                        properties:
+                          azureAuthenticationConfigType:
+                            description: ManagedIdentities or WorkloadIdentities.
+                            type: string
+                          managedIdentities:
+                            description: For Azure's managed OpenShift.
+                            properties:
+                              controlPlane:
+                                description: Those of the control plane.
+                                properties:
+                                  cloudProvider:
+                                    description: The cloud controller.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                  controlPlaneOperator:
+                                    description: The control plane's operator.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                  disk:
+                                    description: The disk driver.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                  file:
+                                    description: The file driver.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                  imageRegistry:
+                                    description: The image registry.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                  ingress:
+                                    description: The ingress operator.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                  managedIdentitiesKeyVault:
+                                    description: The vault with their credentials.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      tenantID:
+                                        description: Its tenant.
+                                        type: string
+                                    type: object
+                                  network:
+                                    description: The network operator.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                  nodePoolManagement:
+                                    description: The provider that makes machines.
+                                    properties:
+                                      clientID:
+                                        description: The identity's client ID.
+                                        type: string
+                                      credentialsSecretName:
+                                        description: The name of its credentials in the key vault.
+                                        type: string
+                                      objectEncoding:
+                                        description: "How they are stored there: utf-8, hex or base64."
+                                        type: string
+                                    type: object
+                                type: object
+                              dataPlane:
+                                description: The client IDs of those on the workers.
+                                properties:
+                                  diskMSIClientID:
+                                    description: The disk driver.
+                                    type: string
+                                  fileMSIClientID:
+                                    description: The file driver.
+                                    type: string
+                                  imageRegistryMSIClientID:
+                                    description: The image registry.
+                                    type: string
+                                type: object
+                            type: object
+                          workloadIdentities:
+                            description: For all other clusters.
+                            properties:
+                              cloudProvider:
+                                description: The cloud controller.
+                                properties:
+                                  clientID:
+                                    description: The identity's client ID.
+                                    type: string
+                                type: object
+                              disk:
+                                description: The disk driver.
+                                properties:
+                                  clientID:
+                                    description: The identity's client ID.
+                                    type: string
+                                type: object
+                              file:
+                                description: The file driver.
+                                properties:
+                                  clientID:
+                                    description: The identity's client ID.
+                                    type: string
+                                type: object
+                              imageRegistry:
+                                description: The image registry.
+                                properties:
+                                  clientID:
+                                    description: The identity's client ID.
+                                    type: string
+                                type: object
+                              ingress:
+                                description: The ingress operator.
+                                properties:
+                                  clientID:
+                                    description: The identity's client ID.
+                                    type: string
+                                type: object
+                              network:
+                                description: The network operator.
+                                properties:
+                                  clientID:
+                                    description: The identity's client ID.
+                                    type: string
+                                type: object
+                              nodePoolManagement:
+                                description: The provider that makes machines.
+                                properties:
+                                  clientID:
+                                    description: The identity's client ID.
+                                    type: string
+                                type: object
+                            type: object
+                        type: object
+                      cloud:
+                        description: Such as AzurePublicCloud.
+                        type: string
+                      location:
+                        description: The region.
+                        type: string
+                      resourceGroup:
+                        description: Where the machines are made.
+                        type: string
+                      securityGroupID:
+                        description: The ID of the subnet's network security group.
+                        type: string
+                      subnetID:
+                        description: The ID of the workers' subnet.
+                        type: string
+                      subscriptionID:
+                        description: The subscription.
+                        type: string
+                      tenantID:
+                        description: The tenant of the identities.
+                        type: string
+                      vnetID:
+                        description: The ID of the virtual network.
+                        type: string
+                    type: object
                   gcp:
+                    description: Google Cloud, which is not implemented.
                     properties:
                       endpointAccess:
+                        description: Who reaches the API server.
                         enum:
                         - Public
                         - PublicAndPrivate
                         - Private
                         type: string
+                      networkConfig:
+                        description: Where the cluster is.
+                        properties:
+                          network:
+                            description: The VPC.
+                            properties:
+                              name:
+                                description: Its name.
+                                type: string
+                            type: object
+                          privateServiceConnectSubnet:
+                            description: The subnet of the private endpoint.
+                            properties:
+                              name:
+                                description: Its name.
+                                type: string
+                            type: object
+                        type: object
+                      project:
+                        description: The project.
+                        type: string
+                      region:
+                        description: The region.
+                        type: string
+                      resourceLabels:
+                        description: Put on all that is made there.
+                        items:
+                          properties:
+                            key:
+                              description: Its key.
+                              type: string
+                            value:
+                              description: Its value.
+                              type: string
+                          type: object
+                        type: array
+                      workloadIdentity:
+                        description: How programs sign in.
+                        properties:
+                          poolID:
+                            description: The pool of identities.
+                            type: string
+                          projectNumber:
+                            description: Its project.
+                            type: string
+                          providerID:
+                            description: The provider in that pool.
+                            type: string
+                          serviceAccountsEmails:
+                            description: The accounts under which they act.
+                            properties:
+                              controlPlane:
+                                description: The control plane's operator.
+                                type: string
+                              nodePool:
+                                description: The provider that makes machines.
+                                type: string
+                            type: object
+                        type: object
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
+                  ibmcloud:
+                    description: IBM Cloud.
+                    properties:
+                      providerType:
+                        description: Classic, VPC, or UPI if you boot the workers yourself.
+                        type: string
+                    type: object
+                  kubevirt:
+                    description: Virtual machines in a Kubernetes cluster.
+                    properties:
+                      baseDomainPassthrough:
+                        description: "OpenShift: the guest's routes pass through the management cluster's router."
+                        type: boolean
+                      credentials:
+                        description: The machines run in another cluster.
+                        properties:
+                          infraKubeConfigSecret:
+                            description: The kubeconfig of that cluster.
+                            properties:
+                              key:
+                                description: Its entry.
+                                type: string
+                              name:
+                                description: A Secret.
+                                type: string
+                            type: object
+                          infraNamespace:
+                            description: The namespace there.
+                            type: string
+                        type: object
+                      generateID:
+                        description: Tells this cluster's objects from those of others in one namespace.
+                        type: string
+                      storageDriver:
+                        description: "OpenShift: how the guest gets volumes from that cluster."
+                        properties:
+                          manual:
+                            description: For Manual.
+                            properties:
+                              storageClassMapping:
+                                description: The StorageClasses that the guest gets.
+                                items:
+                                  properties:
+                                    group:
+                                      description: Joins it with the snapshot classes of this group.
+                                      type: string
+                                    guestStorageClassName:
+                                      description: Its name in the guest.
+                                      type: string
+                                    infraStorageClassName:
+                                      description: Its name outside.
+                                      type: string
+                                  type: object
+                                type: array
+                              volumeSnapshotClassMapping:
+                                description: The same for VolumeSnapshotClasses.
+                                items:
+                                  properties:
+                                    group:
+                                      description: Joins it with the StorageClasses of this group.
+                                      type: string
+                                    guestVolumeSnapshotClassName:
+                                      description: Its name in the guest.
+                                      type: string
+                                    infraVolumeSnapshotClassName:
+                                      description: Its name outside.
+                                      type: string
+                                  type: object
+                                type: array
+                            type: object
+                          type:
+                            description: Default, Manual or None.
+                            type: string
+                        type: object
+                    type: object
+                  openstack:
+                    description: OpenStack.
+                    properties:
+                      disableExternalNetwork:
+                        description: The workers' network leads to no other.
+                        type: boolean
+                      externalNetwork:
+                        description: The network to which it leads.
+                        properties:
+                          filter:
+                            description: Or by what it has.
+                            properties:
+                              description:
+                                description: Its description.
+                                type: string
+                              name:
+                                description: Its name.
+                                type: string
+                              notTags:
+                                description: Not all of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              notTagsAny:
+                                description: None of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              projectID:
+                                description: Its project.
+                                type: string
+                              tags:
+                                description: All of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              tagsAny:
+                                description: One of these tags.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          id:
+                            description: By its ID.
+                            type: string
+                        type: object
+                      identityRef:
+                        description: The credentials.
+                        properties:
+                          cloudName:
+                            description: The cloud in that file.
+                            type: string
+                          name:
+                            description: A Secret with the entry "clouds.yaml".
+                            type: string
+                        type: object
+                      ingressFloatingIP:
+                        description: "OpenShift: the address of the guest's router."
+                        type: string
+                      managedSubnets:
+                        description: The subnet of a new network.
+                        items:
+                          properties:
+                            allocationPools:
+                              description: The addresses that machines get.
+                              items:
+                                properties:
+                                  end:
+                                    description: The last.
+                                    type: string
+                                  start:
+                                    description: The first.
+                                    type: string
+                                type: object
+                              type: array
+                            dnsNameservers:
+                              description: Its name servers.
+                              items:
+                                type: string
+                              type: array
+                          type: object
+                        type: array
+                      network:
+                        description: A network that exists, in place of a new one.
+                        properties:
+                          filter:
+                            description: Or by what it has.
+                            properties:
+                              description:
+                                description: Its description.
+                                type: string
+                              name:
+                                description: Its name.
+                                type: string
+                              notTags:
+                                description: Not all of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              notTagsAny:
+                                description: None of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              projectID:
+                                description: Its project.
+                                type: string
+                              tags:
+                                description: All of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              tagsAny:
+                                description: One of these tags.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          id:
+                            description: By its ID.
+                            type: string
+                        type: object
+                      networkMTU:
+                        description: The MTU of a new network.
+                        type: integer
+                      router:
+                        description: A router that exists.
+                        properties:
+                          filter:
+                            description: Or by what it has.
+                            properties:
+                              description:
+                                description: Its description.
+                                type: string
+                              name:
+                                description: Its name.
+                                type: string
+                              notTags:
+                                description: Not all of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              notTagsAny:
+                                description: None of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              projectID:
+                                description: Its project.
+                                type: string
+                              tags:
+                                description: All of these tags.
+                                items:
+                                  type: string
+                                type: array
+                              tagsAny:
+                                description: One of these tags.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          id:
+                            description: By its ID.
+                            type: string
+                        type: object
+                      subnets:
+                        description: Subnets that exist.
+                        items:
+                          properties:
+                            filter:
+                              description: Or by what it has.
+                              properties:
+                                cidr:
+                                  description: Its range.
+                                  type: string
+                                description:
+                                  description: Its description.
+                                  type: string
+                                gatewayIP:
+                                  description: Its gateway.
+                                  type: string
+                                ipVersion:
+                                  description: 4 or 6.
+                                  type: integer
+                                ipv6AddressMode:
+                                  description: How machines get IPv6 addresses in it.
+                                  type: string
+                                ipv6RAMode:
+                                  description: How its router advertises itself.
+                                  type: string
+                                name:
+                                  description: Its name.
+                                  type: string
+                                notTags:
+                                  description: Not all of these tags.
+                                  items:
+                                    type: string
+                                  type: array
+                                notTagsAny:
+                                  description: None of these tags.
+                                  items:
+                                    type: string
+                                  type: array
+                                projectID:
+                                  description: Its project.
+                                  type: string
+                                tags:
+                                  description: All of these tags.
+                                  items:
+                                    type: string
+                                  type: array
+                                tagsAny:
+                                  description: One of these tags.
+                                  items:
+                                    type: string
+                                  type: array
+                              type: object
+                            id:
+                              description: By its ID.
+                              type: string
+                          type: object
+                        type: array
+                      tags:
+                        description: Put on all that is made there.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  powervs:
+                    description: IBM Power Virtual Server.
+                    properties:
+                      accountID:
+                        description: The account.
+                        type: string
+                      cisInstanceCRN:
+                        description: The instance of Cloud Internet Services that holds the domain.
+                        type: string
+                      imageRegistryOperatorCloudCreds:
+                        description: A Secret with the image registry's API key.
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      ingressOperatorCloudCreds:
+                        description: The same for the ingress operator.
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      kubeCloudControllerCreds:
+                        description: The same for the cloud controller.
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      nodePoolManagementCreds:
+                        description: The same for the provider that makes machines.
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      region:
+                        description: The region.
+                        type: string
+                      resourceGroup:
+                        description: The resource group.
+                        type: string
+                      serviceInstanceID:
+                        description: The workspace in which machines are made.
+                        type: string
+                      storageOperatorCloudCreds:
+                        description: The same for the storage driver.
+                        properties:
+                          name:
+                            description: Its name, in the same namespace.
+                            type: string
+                        type: object
+                      subnet:
+                        description: The workers' subnet.
+                        properties:
+                          id:
+                            description: By its ID.
+                            type: string
+                          name:
+                            description: Or by its name.
+                            type: string
+                        type: object
+                      vpc:
+                        description: The VPC of the load balancers.
+                        properties:
+                          name:
+                            description: Its name.
+                            type: string
+                          region:
+                            description: Its region.
+                            type: string
+                          subnet:
+                            description: Their subnet.
+                            type: string
+                          zone:
+                            description: Their zone.
+                            type: string
+                        type: object
+                      zone:
+                        description: The zone.
+                        type: string
+                    type: object
                   type:
+                    description: Which of the blocks below counts. With None, you boot the workers yourself.
                     enum:
                     - AWS
                     - Azure
@@ -1192,15 +5346,14 @@ spec:
                 required:
                 - type
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               pullSecret:
                 description: The Secret with which the pods pull their images.
                 properties:
                   name:
                     default: ""
+                    description: Its name, in the same namespace.
                     type: string
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               releaseImage:
                 description: REPOSITORY/kube-apiserver:vX.Y.Z with the other images beside it, or a release of OpenShift.
                 type: string
@@ -1208,28 +5361,159 @@ spec:
                 description: The keys that encrypt Secrets in etcd. Without it, a generated key does.
                 properties:
                   aescbc:
+                    description: For aescbc.
                     properties:
                       activeKey:
                         description: A Secret whose entry "key" encrypts what is written.
                         properties:
                           name:
                             default: ""
+                            description: Its name, in the same namespace.
                             type: string
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
                       backupKey:
                         description: A Secret with the key that was active before, to read what it encrypted.
                         properties:
                           name:
                             default: ""
+                            description: Its name, in the same namespace.
                             type: string
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
                     required:
                     - activeKey
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
+                  kms:
+                    description: "OpenShift: keys in a cloud's key service."
+                    properties:
+                      aws:
+                        description: For AWS.
+                        properties:
+                          activeKey:
+                            description: Encrypts what is written.
+                            properties:
+                              arn:
+                                description: The key's ARN.
+                                type: string
+                            type: object
+                          auth:
+                            description: How the plug-in signs in.
+                            properties:
+                              awsKms:
+                                description: The ARN of its role.
+                                type: string
+                            type: object
+                          backupKey:
+                            description: The key that was active before.
+                            properties:
+                              arn:
+                                description: The key's ARN.
+                                type: string
+                            type: object
+                          region:
+                            description: Where the keys are.
+                            type: string
+                        type: object
+                      azure:
+                        description: For Azure.
+                        properties:
+                          activeKey:
+                            description: Encrypts what is written.
+                            properties:
+                              keyName:
+                                description: The key's name.
+                                type: string
+                              keyVaultName:
+                                description: The vault that holds it.
+                                type: string
+                              keyVersion:
+                                description: Its version.
+                                type: string
+                            type: object
+                          backupKey:
+                            description: The key that was active before.
+                            properties:
+                              keyName:
+                                description: The key's name.
+                                type: string
+                              keyVaultName:
+                                description: The vault that holds it.
+                                type: string
+                              keyVersion:
+                                description: Its version.
+                                type: string
+                            type: object
+                          keyVaultAccess:
+                            description: "Public or Private: how the vault is reached."
+                            type: string
+                          kms:
+                            description: The plug-in's identity.
+                            properties:
+                              clientID:
+                                description: The identity's client ID.
+                                type: string
+                              credentialsSecretName:
+                                description: The name of its credentials in the key vault.
+                                type: string
+                              objectEncoding:
+                                description: "How they are stored there: utf-8, hex or base64."
+                                type: string
+                            type: object
+                        type: object
+                      ibmcloud:
+                        description: For IBM Cloud.
+                        properties:
+                          auth:
+                            description: How the plug-in signs in.
+                            properties:
+                              managed:
+                                description: IBM Cloud supplies the credentials.
+                                type: object
+                              type:
+                                description: Managed or Unmanaged.
+                                type: string
+                              unmanaged:
+                                description: You supply them.
+                                properties:
+                                  credentials:
+                                    description: A Secret with the entry "iam_apikey".
+                                    properties:
+                                      name:
+                                        description: Its name, in the same namespace.
+                                        type: string
+                                    type: object
+                                type: object
+                            type: object
+                          keyList:
+                            description: Every key that is in use.
+                            items:
+                              properties:
+                                correlationID:
+                                  description: Marks the key's requests in the service's records.
+                                  type: string
+                                crkID:
+                                  description: The root key.
+                                  type: string
+                                instanceID:
+                                  description: The instance of Key Protect.
+                                  type: string
+                                keyVersion:
+                                  description: The highest one encrypts.
+                                  type: integer
+                                url:
+                                  description: The address of that instance.
+                                  type: string
+                              type: object
+                            type: array
+                          region:
+                            description: Where the keys are.
+                            type: string
+                        type: object
+                      provider:
+                        description: AWS, Azure or IBMCloud.
+                        type: string
+                    type: object
                   type:
+                    description: aescbc, or for OpenShift also kms.
                     enum:
                     - kms
                     - aescbc
@@ -1237,20 +5521,20 @@ spec:
                 required:
                 - type
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               serviceAccountSigningKey:
                 description: A Secret whose entry "key" signs service account tokens. It is read once, at creation.
                 properties:
                   name:
                     default: ""
+                    description: Its name, in the same namespace.
                     type: string
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               services:
                 description: How each service is published. APIServer is required.
                 items:
                   properties:
                     service:
+                      description: Which one. Plain Kubernetes has APIServer, Konnectivity and Ignition.
                       enum:
                       - APIServer
                       - OAuthServer
@@ -1260,14 +5544,17 @@ spec:
                       - OVNSbDb
                       type: string
                     servicePublishingStrategy:
+                      description: How clients reach it.
                       properties:
                         loadBalancer:
+                          description: For LoadBalancer.
                           properties:
                             hostname:
+                              description: The name that clients use. You put it into DNS.
                               type: string
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
                         nodePort:
+                          description: For NodePort.
                           properties:
                             address:
                               description: The name or address by which clients reach the management cluster's nodes.
@@ -1281,14 +5568,15 @@ spec:
                           required:
                           - address
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
                         route:
+                          description: For Route.
                           properties:
                             hostname:
+                              description: The name that clients use. You put it into DNS.
                               type: string
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
                         type:
+                          description: LoadBalancer, NodePort or Route. None leaves it out.
                           enum:
                           - LoadBalancer
                           - NodePort
@@ -1299,12 +5587,10 @@ spec:
                       required:
                       - type
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
                   required:
                   - service
                   - servicePublishingStrategy
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
                 maxItems: 6
                 type: array
               sshKey:
@@ -1312,28 +5598,35 @@ spec:
                 properties:
                   name:
                     default: ""
+                    description: Its name, in the same namespace.
                     type: string
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               tolerations:
                 description: Added to every pod.
                 items:
                   properties:
                     effect:
+                      description: NoSchedule, PreferNoSchedule or NoExecute. Empty means any.
                       type: string
                     key:
+                      description: The taint's key. Empty means any.
                       type: string
                     operator:
+                      description: Equal or Exists.
                       type: string
                     tolerationSeconds:
+                      description: How long the pod stays after a NoExecute taint appears.
                       format: int64
                       type: integer
                     value:
+                      description: The taint's value, for Equal.
                       type: string
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
                 maxItems: 25
                 type: array
+              updateService:
+                description: "OpenShift: the URL of the service that recommends updates."
+                type: string
             required:
             - releaseImage
             - pullSecret
@@ -1345,7 +5638,6 @@ spec:
             - services
             - etcd
             type: object
-            x-kubernetes-preserve-unknown-fields: true
           status:
             description: Written as a merge patch, in which `None` removes a field.
             properties:
@@ -1438,8 +5730,10 @@ spec:
                 description: The same for kubeAPIServerDNSName.
                 properties:
                   key:
+                    description: Its entry.
                     type: string
                   name:
+                    description: A Secret.
                     type: string
                 required:
                 - name
@@ -1456,8 +5750,10 @@ spec:
                 description: The administrator's kubeconfig.
                 properties:
                   key:
+                    description: Its entry.
                     type: string
                   name:
+                    description: A Secret.
                     type: string
                 required:
                 - name
@@ -1469,6 +5765,7 @@ spec:
                 properties:
                   name:
                     default: ""
+                    description: Its name, in the same namespace.
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -1545,6 +5842,7 @@ spec:
             properties:
               arch:
                 default: amd64
+                description: The workers' processor.
                 enum:
                 - amd64
                 - arm64
@@ -1558,10 +5856,12 @@ spec:
                 description: The range within which the cluster autoscaler sets the number of machines.
                 properties:
                   max:
+                    description: The most machines.
                     format: int32
                     minimum: 1
                     type: integer
                   min:
+                    description: The fewest machines.
                     format: int32
                     minimum: 1
                     type: integer
@@ -1569,7 +5869,6 @@ spec:
                 - min
                 - max
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - message: max must not be less than min
                   rule: self.max >= self.min
@@ -1588,9 +5887,9 @@ spec:
                   properties:
                     name:
                       default: ""
+                      description: Its name, in the same namespace.
                       type: string
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
                 maxItems: 10
                 type: array
               management:
@@ -1601,20 +5900,22 @@ spec:
                     description: Replaces a machine whose Node stays unready.
                     type: boolean
                   inPlace:
+                    description: For the upgradeType InPlace.
                     properties:
                       maxUnavailable:
                         description: "How many nodes are updated at once: a count or a percentage, and at least one."
                         x-kubernetes-int-or-string: true
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
                   replace:
                     default:
                       rollingUpdate:
                         maxSurge: 1
                         maxUnavailable: 0
                       strategy: RollingUpdate
+                    description: For the upgradeType Replace.
                     properties:
                       rollingUpdate:
+                        description: For the strategy RollingUpdate.
                         properties:
                           maxSurge:
                             description: "How many machines there may be beyond the wanted number: a count or a percentage."
@@ -1623,7 +5924,6 @@ spec:
                             description: "How many of the wanted number may be unavailable: a count or a percentage."
                             x-kubernetes-int-or-string: true
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
                       strategy:
                         description: With OnDelete, a machine is replaced only when somebody deletes it.
                         enum:
@@ -1631,7 +5931,6 @@ spec:
                         - OnDelete
                         type: string
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-validations:
                     - message: rollingUpdate needs strategy RollingUpdate
                       rule: "!has(self.rollingUpdate) || (has(self.strategy) && self.strategy == 'RollingUpdate')"
@@ -1647,7 +5946,6 @@ spec:
                 required:
                 - upgradeType
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - message: inPlace needs upgradeType InPlace
                   rule: "!has(self.inPlace) || self.upgradeType == 'InPlace'"
@@ -1668,7 +5966,428 @@ spec:
               platform:
                 description: Where the machines run. The settings are in a block named after the type, such as aws.
                 properties:
+                  agent:
+                    description: Machines of the assisted installer.
+                    properties:
+                      agentLabelSelector:
+                        description: The Agents that it may take.
+                        properties:
+                          matchExpressions:
+                            description: Rules that must all hold.
+                            items:
+                              properties:
+                                key:
+                                  description: The label.
+                                  type: string
+                                operator:
+                                  description: In, NotIn, Exists or DoesNotExist.
+                                  type: string
+                                values:
+                                  description: For In and NotIn.
+                                  items:
+                                    type: string
+                                  type: array
+                              type: object
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: Labels that must all be there.
+                            type: object
+                        type: object
+                    type: object
+                  aws:
+                    description: Amazon Web Services.
+                    properties:
+                      ami:
+                        description: The image. For OpenShift the default is the release's.
+                        type: string
+                      imageType:
+                        description: Linux or Windows.
+                        type: string
+                      instanceProfile:
+                        description: The machines' IAM instance profile.
+                        type: string
+                      instanceType:
+                        description: Such as m6i.large.
+                        type: string
+                      placement:
+                        description: On which hardware they run.
+                        properties:
+                          capacityReservation:
+                            description: Capacity that you have reserved.
+                            properties:
+                              id:
+                                description: The reservation.
+                                type: string
+                              marketType:
+                                description: OnDemand or CapacityBlocks.
+                                type: string
+                              preference:
+                                description: Open, None or CapacityReservationsOnly.
+                                type: string
+                            type: object
+                          tenancy:
+                            description: default, dedicated or host.
+                            type: string
+                        type: object
+                      resourceTags:
+                        description: Put on the machines, beside the cluster's.
+                        items:
+                          properties:
+                            key:
+                              description: Its key.
+                              type: string
+                            value:
+                              description: Its value.
+                              type: string
+                          type: object
+                        type: array
+                      rootVolume:
+                        description: The disk from which they boot.
+                        properties:
+                          encrypted:
+                            description: Whether it is encrypted.
+                            type: boolean
+                          encryptionKey:
+                            description: The ID or ARN of a KMS key.
+                            type: string
+                          iops:
+                            description: For the types that take it.
+                            type: integer
+                          size:
+                            description: In GiB.
+                            type: integer
+                          type:
+                            description: Such as gp3.
+                            type: string
+                        type: object
+                      securityGroups:
+                        description: Those that the machines are in.
+                        items:
+                          properties:
+                            filters:
+                              description: Or by EC2's filters.
+                              items:
+                                properties:
+                                  name:
+                                    description: The filter.
+                                    type: string
+                                  values:
+                                    description: Any of these.
+                                    items:
+                                      type: string
+                                    type: array
+                                type: object
+                              type: array
+                            id:
+                              description: By its ID.
+                              type: string
+                          type: object
+                        type: array
+                      subnet:
+                        description: Where the machines are.
+                        properties:
+                          filters:
+                            description: Or by EC2's filters.
+                            items:
+                              properties:
+                                name:
+                                  description: The filter.
+                                  type: string
+                                values:
+                                  description: Any of these.
+                                  items:
+                                    type: string
+                                  type: array
+                              type: object
+                            type: array
+                          id:
+                            description: By its ID.
+                            type: string
+                        type: object
+                    type: object
+                  azure:
+                    description: Microsoft Azure.
+                    properties:
+                      availabilityZone:
+                        description: Such as 1.
+                        type: string
+                      diagnostics:
+                        description: Where the logs of a boot go.
+                        properties:
+                          storageAccountType:
+                            description: Managed, UserManaged or Disabled.
+                            type: string
+                          userManaged:
+                            description: For UserManaged.
+                            properties:
+                              storageAccountURI:
+                                description: The storage account.
+                                type: string
+                            type: object
+                        type: object
+                      encryptionAtHost:
+                        description: Enabled or Disabled.
+                        type: string
+                      image:
+                        description: What the machines boot.
+                        properties:
+                          azureMarketplace:
+                            description: For AzureMarketplace.
+                            properties:
+                              imageGeneration:
+                                description: Gen1 or Gen2, where the release names the image.
+                                type: string
+                              offer:
+                                description: Its offer.
+                                type: string
+                              publisher:
+                                description: Its publisher.
+                                type: string
+                              sku:
+                                description: Its SKU.
+                                type: string
+                              version:
+                                description: Its version.
+                                type: string
+                            type: object
+                          imageID:
+                            description: For ImageID.
+                            type: string
+                          type:
+                            description: ImageID or AzureMarketplace.
+                            type: string
+                        type: object
+                      osDisk:
+                        description: The disk from which they boot.
+                        properties:
+                          diskStorageAccountType:
+                            description: Such as Premium_LRS.
+                            type: string
+                          encryptionSetID:
+                            description: The disk encryption set with a key of yours.
+                            type: string
+                          persistence:
+                            description: Persistent or Ephemeral.
+                            type: string
+                          sizeGiB:
+                            description: Its size.
+                            type: integer
+                        type: object
+                      subnetID:
+                        description: The ID of the machines' subnet.
+                        type: string
+                      vmSize:
+                        description: Such as Standard_D4s_v5.
+                        type: string
+                    type: object
+                  ibmcloud:
+                    description: IBM Cloud.
+                    properties:
+                      providerType:
+                        description: Classic, VPC, or UPI if you boot the workers yourself.
+                        type: string
+                    type: object
+                  kubevirt:
+                    description: Virtual machines in a Kubernetes cluster.
+                    properties:
+                      additionalNetworks:
+                        description: Further networks.
+                        items:
+                          properties:
+                            name:
+                              description: A NetworkAttachmentDefinition, as NAMESPACE/NAME.
+                              type: string
+                          type: object
+                        type: array
+                      attachDefaultNetwork:
+                        description: With false, the machines are not in the pod network.
+                        type: boolean
+                      compute:
+                        description: Each machine's size.
+                        properties:
+                          cores:
+                            description: Its cores.
+                            type: integer
+                          memory:
+                            description: Its memory, such as 8Gi.
+                            x-kubernetes-int-or-string: true
+                          qosClass:
+                            description: Burstable or Guaranteed.
+                            type: string
+                        type: object
+                      hostDevices:
+                        description: Devices of the node that each machine gets.
+                        items:
+                          properties:
+                            count:
+                              description: How many.
+                              type: integer
+                            deviceName:
+                              description: As KubeVirt knows it.
+                              type: string
+                          type: object
+                        type: array
+                      networkInterfaceMultiqueue:
+                        description: Enable or Disable.
+                        type: string
+                      nodeSelector:
+                        additionalProperties:
+                          type: string
+                        description: The nodes on which the machines may run.
+                        type: object
+                      rootVolume:
+                        description: The disk from which they boot.
+                        properties:
+                          cacheStrategy:
+                            description: Whether the image is fetched once.
+                            properties:
+                              type:
+                                description: None or PVC.
+                                type: string
+                            type: object
+                          diskImage:
+                            description: What it holds at first.
+                            properties:
+                              containerDiskImage:
+                                description: An image with the disk.
+                                type: string
+                            type: object
+                          persistent:
+                            description: Its claim.
+                            properties:
+                              accessModes:
+                                description: ReadWriteMany lets a machine migrate.
+                                items:
+                                  type: string
+                                type: array
+                              size:
+                                description: Such as 32Gi.
+                                x-kubernetes-int-or-string: true
+                              storageClass:
+                                description: Its StorageClass.
+                                type: string
+                              volumeMode:
+                                description: Filesystem or Block.
+                                type: string
+                            type: object
+                          type:
+                            description: Persistent.
+                            type: string
+                        type: object
+                    type: object
+                  openstack:
+                    description: OpenStack.
+                    properties:
+                      additionalPorts:
+                        description: Further ports of each machine.
+                        items:
+                          properties:
+                            allowedAddressPairs:
+                              description: Further addresses that may send from it.
+                              items:
+                                properties:
+                                  ipAddress:
+                                    description: An address or a range.
+                                    type: string
+                                type: object
+                              type: array
+                            description:
+                              description: Its description.
+                              type: string
+                            network:
+                              description: The port's network.
+                              properties:
+                                filter:
+                                  description: Or by what it has.
+                                  properties:
+                                    description:
+                                      description: Its description.
+                                      type: string
+                                    name:
+                                      description: Its name.
+                                      type: string
+                                    notTags:
+                                      description: Not all of these tags.
+                                      items:
+                                        type: string
+                                      type: array
+                                    notTagsAny:
+                                      description: None of these tags.
+                                      items:
+                                        type: string
+                                      type: array
+                                    projectID:
+                                      description: Its project.
+                                      type: string
+                                    tags:
+                                      description: All of these tags.
+                                      items:
+                                        type: string
+                                      type: array
+                                    tagsAny:
+                                      description: One of these tags.
+                                      items:
+                                        type: string
+                                      type: array
+                                  type: object
+                                id:
+                                  description: By its ID.
+                                  type: string
+                              type: object
+                            portSecurityPolicy:
+                              description: Enabled or Disabled. The default is the network's.
+                              type: string
+                            vnicType:
+                              description: Such as normal or direct.
+                              type: string
+                          type: object
+                        type: array
+                      availabilityZone:
+                        description: Where the machines run.
+                        type: string
+                      flavor:
+                        description: Each machine's size.
+                        type: string
+                      imageName:
+                        description: The image in Glance. For OpenShift the default is the release's.
+                        type: string
+                    type: object
+                  powervs:
+                    description: IBM Power Virtual Server.
+                    properties:
+                      image:
+                        description: What the machines boot. For OpenShift the default is the release's.
+                        properties:
+                          id:
+                            description: By its ID.
+                            type: string
+                          name:
+                            description: Or by its name.
+                            type: string
+                        type: object
+                      imageDeletePolicy:
+                        description: "delete or retain: what becomes of an imported image."
+                        type: string
+                      memoryGiB:
+                        description: Each machine's memory.
+                        type: integer
+                      processorType:
+                        description: shared, capped or dedicated.
+                        type: string
+                      processors:
+                        description: How many, such as 0.5.
+                        x-kubernetes-int-or-string: true
+                      storageType:
+                        description: tier1 or tier3.
+                        type: string
+                      systemType:
+                        description: Such as s922.
+                        type: string
+                    type: object
                   type:
+                    description: Which of the blocks below counts. With None, you boot the workers yourself.
                     enum:
                     - AWS
                     - Azure
@@ -1686,8 +6405,8 @@ spec:
                 required:
                 - type
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               release:
+                description: What the workers run.
                 properties:
                   image:
                     description: REPOSITORY/kube-apiserver:vX.Y.Z, whose tag is the kubelet's version, or an OpenShift release.
@@ -1697,7 +6416,6 @@ spec:
                 required:
                 - image
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
               replicas:
                 description: How many machines there are. Without this and autoScaling, there are none.
                 format: int32
@@ -1707,20 +6425,22 @@ spec:
                 items:
                   properties:
                     effect:
+                      description: What it does to pods that do not tolerate it.
                       enum:
                       - NoSchedule
                       - PreferNoSchedule
                       - NoExecute
                       type: string
                     key:
+                      description: Its key.
                       type: string
                     value:
+                      description: Its value.
                       type: string
                   required:
                   - key
                   - effect
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
                 maxItems: 50
                 type: array
               tuningConfig:
@@ -1730,9 +6450,9 @@ spec:
                   properties:
                     name:
                       default: ""
+                      description: Its name, in the same namespace.
                       type: string
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
                 maxItems: 10
                 type: array
             required:
@@ -1741,7 +6461,6 @@ spec:
             - platform
             - management
             type: object
-            x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
             - message: set replicas or autoScaling, never both
               rule: "!has(self.replicas) || !has(self.autoScaling)"
@@ -1790,11 +6509,11 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               replicas:
-                description: How many machines are available.
+                description: "How many machines are available. Where you boot them yourself: how many Nodes are Ready."
                 format: int32
                 type: integer
               version:
-                description: The version that all nodes have.
+                description: The version that all nodes have reached.
                 type: string
             type: object
             x-kubernetes-preserve-unknown-fields: true

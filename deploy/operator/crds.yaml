@@ -45,7 +45,6 @@ spec:
                 - takenAt
                 - snapshotBytes
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - message: the value is immutable
                   rule: self == oldSelf
@@ -78,7 +77,6 @@ spec:
             required:
             - number
             type: object
-            x-kubernetes-preserve-unknown-fields: true
           status:
             properties:
               failure:

@@ -119,7 +119,12 @@ fn where_admission_is_bypassed_keys_and_node_ports_outlast_each_deletion() {
     );
     assert!(keys() == before);
 
+    let lost = fleet.expect(NAMESPACE, &inside.namespace);
     fleet.delete(NAMESPACE, &inside.namespace);
+    // The claim's loss is reported already while the old namespace empties.
+    wait_until("a new namespace", || {
+        fleet.get(NAMESPACE, &inside.namespace).is_some_and(|live| live.uid() != lost.uid())
+    });
     fleet.expect_condition_of(
         HOSTED_CLUSTER,
         "a",

@@ -17,6 +17,8 @@ use crate::components::{api_server, credentials, etcd};
 use crate::config::Publishing;
 
 const WAITING_ON_INFRASTRUCTURE: &str = "WaitingOnInfrastructureReady";
+const NOT_REACHABLE: &str = "KASLoadBalancerNotReachable";
+const NOT_ADMITTED: &str = "is admitted by no router";
 
 /// The endpoint and the kubeconfigs. These stay as they were while the spec is invalid.
 pub(super) async fn report_infrastructure(
@@ -82,7 +84,7 @@ async fn why_no_endpoint(namespace: Namespace<'_>, entrance: Entrance, publishin
                 "has no load balancer",
             )
         }
-        Publishing::Route { .. } => (entrance.route(), "is admitted by no router"),
+        Publishing::Route { .. } => (entrance.route(), NOT_ADMITTED),
     };
     why_no_address(namespace, &id, lack).await
 }
@@ -97,7 +99,15 @@ pub async fn why_no_address(namespace: Namespace<'_>, id: &ObjectId, lack: &str)
     }
 }
 
-pub async fn report(report: &mut Report<'_>, workloads: &Workloads, front_door: Option<Endpoint>) {
+/// Where clients reach the API server, as far as the operator can try it.
+#[derive(Default)]
+pub struct FrontDoor {
+    pub endpoint: Option<Endpoint>,
+    /// The Route that leads there, until somebody else's router admits it.
+    pub unadmitted: Option<ObjectId>,
+}
+
+pub async fn report(report: &mut Report<'_>, workloads: &Workloads, front_door: FrontDoor) {
     let etcd = match workloads.get(etcd::NAME) {
         _ if report.object["spec"]["etcd"]["managementType"] == "Unmanaged" => {
             Finding::new(true, "EtcdRunning", "etcd is unmanaged")
@@ -137,7 +147,7 @@ pub async fn report(report: &mut Report<'_>, workloads: &Workloads, front_door: 
 async fn first_obstacle(
     report: &Report<'_>,
     workloads: [Finding; 2],
-    front_door: Option<Endpoint>,
+    front_door: FrontDoor,
 ) -> Option<Finding> {
     if let Some(message) = report.complaint(Topic::InfrastructureReady) {
         return Some(Finding::new(false, WAITING_ON_INFRASTRUCTURE, message));
@@ -152,8 +162,12 @@ async fn first_obstacle(
     if let Some(down) = workloads.into_iter().find(|finding| !finding.holds()) {
         return Some(down);
     }
-    if let Err(error) = reachability::knock(front_door).await {
-        return Some(Finding::new(false, "KASLoadBalancerNotReachable", describe(&*error)));
+    if let Some(route) = front_door.unadmitted {
+        let cause = why_no_address(report.namespace, &route, NOT_ADMITTED).await;
+        return Some(Finding::new(false, NOT_REACHABLE, cause));
+    }
+    if let Err(error) = reachability::knock(front_door.endpoint).await {
+        return Some(Finding::new(false, NOT_REACHABLE, describe(&*error)));
     }
     // Once the cluster serves, a component in trouble makes it Degraded and no less available.
     if report.status.ready {

@@ -157,9 +157,10 @@ impl ControlPlanes {
         if let Ok(Planned { config, .. }) = &planned {
             availability::report_infrastructure(&mut report, config, outcomes).await;
         }
-        let front_door = reachability::front_door(namespace)
+        let endpoint = reachability::front_door(namespace)
             .filter(|_| pods::runs(namespace, kinds::DEPLOYMENT, api_server::NAME));
-        availability::report(&mut report, &workloads, front_door).await;
+        availability::report(&mut report, &workloads, availability::FrontDoor { endpoint, unadmitted: None })
+            .await;
         progress::report_hibernation(&mut report, applied.is_some());
         restores::report(&mut report);
         if let Some((planned, _)) = applied.filter(|_| report.status.ready) {

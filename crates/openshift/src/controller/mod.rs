@@ -134,8 +134,11 @@ impl ControlPlanes {
         if let Some(config) = &config {
             status::report_infrastructure(&mut report, config, outcomes).await;
         }
-        availability::report(&mut report, &workloads, config.and_then(|config| config.addresses.front_door))
-            .await;
+        let front_door = config.map(|Config { addresses, .. }| availability::FrontDoor {
+            endpoint: addresses.front_door,
+            unadmitted: addresses.unadmitted_route,
+        });
+        availability::report(&mut report, &workloads, front_door.unwrap_or_default()).await;
         if let Some((_, plan)) = applied.as_ref().filter(|_| report.status.ready) {
             keys::establish(&mut report, &plan.components).await?;
         }

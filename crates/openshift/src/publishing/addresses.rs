@@ -27,6 +27,8 @@ pub struct Addresses {
     pub private_router: String,
     /// Where the operator checks that clients can reach the API server.
     pub front_door: Option<Endpoint>,
+    /// The API server's Route, while the provider's shared ingress has not admitted it.
+    pub unadmitted_route: Option<ObjectId>,
     /// The API server's name, if somebody has to put one into public DNS.
     pub external_dns_name: Option<String>,
     /// Each object that has no address yet, and what it lacks, as in "has no load balancer".
@@ -49,9 +51,17 @@ pub fn observe(config: &Config) -> Addresses {
         public_router: observer.router(PUBLIC_ROUTER, services::has_public_router(config)),
         private_router: observer.router(PRIVATE_ROUTER, has_balancers && config.is_private()),
         front_door,
+        unadmitted_route: unadmitted_route(config),
         external_dns_name: hostname.filter(|_| config.is_public()),
         awaited: observer.awaited,
     }
+}
+
+fn unadmitted_route(config: &Config) -> Option<ObjectId> {
+    let route = routes::of(config, ServiceName::ApiServer).into_iter().next();
+    let id = kinds::ROUTE.named(route.filter(|_| config.is_managed_azure() && config.is_public())?.name);
+    let live = config.live.get(&id).unwrap_or_default();
+    live["status"]["ingress"][0]["routerCanonicalHostname"].text().is_empty().then_some(id)
 }
 
 /// The name of a Service's load balancer, or else its address.

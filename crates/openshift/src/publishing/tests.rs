@@ -164,6 +164,15 @@ fn objects_are_planned_while_addresses_are_awaited() {
 }
 
 #[test]
+fn a_route_of_the_shared_ingress_is_awaited_until_it_is_admitted() {
+    let (mut example, route) = (managed_azure().published(), kinds::ROUTE.named("kube-apiserver"));
+    assert_eq!(example.addresses().unadmitted_route.as_ref(), Some(&route));
+    example.live.get_mut(&route).unwrap()["status"] =
+        json!({ "ingress": [{ "routerCanonicalHostname": "router.test" }] });
+    assert_eq!(example.addresses().unadmitted_route, None);
+}
+
+#[test]
 fn each_way_has_its_endpoint_and_front_door() {
     let ways = |api| [api, "Route", "Route", "Route"];
     let on =
