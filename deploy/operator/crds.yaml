@@ -35,10 +35,12 @@ spec:
                 description: The backup to restore. Without one, etcd is rebuilt from a surviving member's data.
                 properties:
                   snapshotBytes:
+                    description: The size of its snapshot of etcd.
                     format: int64
                     minimum: 0
                     type: integer
                   takenAt:
+                    description: When the backup was taken.
                     format: date-time
                     type: string
                 required:

@@ -129,7 +129,7 @@ fn uninstalling_leaves_the_cluster_and_what_guards_it(server: &'static Server) {
         stdout_of(&mut uninstall(namespace));
         assert!(view(server, namespace).get(kinds::DEPLOYMENT, "operator").is_none());
     }
-    assert!(home.get(kinds::CLUSTER_ROLE, "hostplane-operator").is_none() && guards() == 7);
+    assert!(home.get(kinds::CLUSTER_ROLE, "hostplane-operator").is_none() && guards() == 9);
     assert!(
         !home.expect(kinds::HOSTED_CLUSTER, "a").is_being_deleted()
             && !inside.expect(kinds::CONTROL_PLANE, "a").is_being_deleted()

@@ -1,10 +1,10 @@
 //! A kubeconfig that works with kubectl works with our commands. kubectl is the judge of each.
 
 use std::fs;
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -132,13 +132,26 @@ fn credentials_are_read_as_kubectl_reads_them() {
     }
 
     let wrapped = BASE64_STANDARD.encode(&authority.certificate).replace("A", "A\n");
-    desk.configure(
-        &json!({ "server": format!("127.0.0.1:{}", PLAIN.port), "certificate-authority-data": wrapped }),
-        None,
-    );
+    desk.configure(&json!({ "certificate-authority-data": wrapped }), None);
     desk.both_list(&[]);
     desk.configure(&json!({}), Some(json!({ "token": "two\nlines" })));
     assert_contains(error_of(&mut desk.commands()[1]), "the token has several lines");
+}
+
+#[test]
+fn a_server_without_tls_is_sent_no_token() {
+    let desk = Desk::new();
+    for mut command in desk.commands() {
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let cluster = json!({ "server": server.local_addr().unwrap().to_string() });
+        desk.configure(&cluster, Some(json!({ "token": "my-token" })));
+        let mut client = command.stderr(Stdio::null()).spawn().unwrap();
+        let lines = BufReader::new(server.accept().unwrap().0).lines().map(Result::unwrap);
+        let head: String = lines.take_while(|line| !line.is_empty()).collect();
+        client.kill().unwrap();
+        client.wait().unwrap();
+        assert!(head.starts_with("GET /") && !head.contains("my-token"), "{head}");
+    }
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn refusal(fleet: &Fleet, kind: &Kind, patch: &Value) -> Option<String> {
 fn a_misspelt_field_is_refused_by_kubectl_apply() {
     let fleet = Fleet::on(with_our_crds());
     for (kind, spec, field) in [
-        (kinds::HOSTED_CLUSTER, json!({ "secretEncrption": {} }), "spec.secretEncrption"),
+        (kinds::HOSTED_CLUSTER, json!({ "secretEncrption": { "type": "aescbc" } }), "spec.secretEncrption"),
         (kinds::HOSTED_CLUSTER, json!({ "nodeSelecter": { "a": "b" } }), "spec.nodeSelecter"),
         (
             kinds::HOSTED_CLUSTER,

@@ -46,8 +46,10 @@ pub struct Spec {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Backup {
+    /// When the backup was taken.
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub taken_at: Timestamp,
+    /// The size of its snapshot of etcd.
     pub snapshot_bytes: u64,
 }
 

@@ -61,19 +61,26 @@ pub async fn load(kubeconfig: Result<Kubeconfig, KubeconfigError>) -> anyhow::Re
         tidy([&mut cluster.certificate_authority, &mut cluster.proxy_url, &mut cluster.tls_server_name]);
         tidy_base64(&mut cluster.certificate_authority_data);
         if let Some(server) = cluster.server.as_mut().filter(|server| !server.contains("://")) {
-            server.insert_str(0, "https://");
+            server.insert_str(0, "http://");
         }
     }
     let current =
         kubeconfig.contexts.iter().find(|named| Some(&named.name) == kubeconfig.current_context.as_ref());
     let name = current.and_then(|named| Some(&named.context.as_ref()?.cluster));
     let cluster = kubeconfig.clusters.iter().find(|named| Some(&named.name) == name);
-    let names_proxy = cluster.and_then(|named| named.cluster.as_ref()?.proxy_url.as_ref()).is_some();
+    let own_proxy = cluster.and_then(|named| named.cluster.as_ref()?.proxy_url.clone());
 
     let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
     let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
-    if !names_proxy && (host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())) {
+    if let Some(proxy) = own_proxy {
+        // NO_PROXY limits only the environment's proxy.
+        config.proxy_url = Some(proxy.parse().context("proxy-url")?);
+    } else if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback()) {
         config.proxy_url = None;
+    }
+    if config.cluster_url.scheme_str() == Some("http") {
+        // Credentials never travel in the clear.
+        config.auth_info = AuthInfo::default();
     }
     tidy_user(&mut config.auth_info)?;
     Ok(config)

@@ -40,6 +40,7 @@ spec:
                 properties:
                   name:
                     default: ""
+                    description: Its name, in the same namespace.
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -48,6 +49,7 @@ spec:
                 properties:
                   name:
                     default: ""
+                    description: Its name, in the same namespace.
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -85,6 +87,7 @@ spec:
                 properties:
                   name:
                     default: ""
+                    description: Its name, in the same namespace.
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

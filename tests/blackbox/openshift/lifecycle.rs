@@ -39,7 +39,7 @@ fn components_start_in_order_and_a_settled_control_plane_is_left_alone() {
     waits("dns-operator", "kube-apiserver, openshift-apiserver");
     assert!(cluster.get(kinds::DEPLOYMENT, "kube-apiserver").is_none());
     assert!(cluster.control_plane()["status"]["kubeConfig"].is_null());
-    cluster.expect_warning("spec.fips is true");
+    cluster.expect_warning("spec.fips");
     operator.process.wait_for_output("lacks the feature fips");
 
     let failed = cluster.expect(kinds::JOB, "featuregate-generator");

@@ -21,8 +21,10 @@ const OF_BOTH: &[Right] = &[
     ("", "persistentvolumes", "create delete get list watch update patch"),
     ("", "persistentvolumeclaims", EDIT),
     ("", "events", "list watch create update patch"),
-    (STORAGE, "storageclasses csinodes", READ),
-    (STORAGE, "volumeattachments volumeattachments/status", EDIT),
+    (STORAGE, "storageclasses", READ),
+    (STORAGE, "csinodes", READ),
+    (STORAGE, "volumeattachments", EDIT),
+    (STORAGE, "volumeattachments/status", EDIT),
 ];
 const OF_NODES: &[Right] = &[("", "nodes", EDIT), ("csi.storage.k8s.io", "csinodeinfos", READ)];
 const OF_CONTROLLER: &[Right] = &[
@@ -101,7 +103,6 @@ fn node_plug_in(guest: &Guest) -> anyhow::Result<Want> {
     let sockets = host("plugin-dir", &format!("{KUBELET}/plugins/{DRIVER}/"), "DirectoryOrCreate");
     let container =
         |name, tag| anyhow::Ok(Container::new(name, guest.image(tag)?).mount(sockets.clone(), "/csi"));
-    let privileged = json!({ "privileged": true });
 
     let driver = container("csi-driver", "kubevirt-csi-driver")?
         .args("--endpoint=unix:/csi/csi.sock --node-name=$(KUBE_NODE_NAME) --run-node-service=true --run-controller-service=false --v=5")
@@ -111,18 +112,19 @@ fn node_plug_in(guest: &Guest) -> anyhow::Result<Want> {
         .mount(host("udev", "/run/udev", ""), "/run/udev")
         .port("healthz", HEALTH_PORT)
         .liveness(Probe::http("healthz", "/healthz").after(10).timeout(3).failures(5))
-        .set("securityContext", privileged.clone())
+        .set("securityContext", json!({ "privileged": true, "allowPrivilegeEscalation": true }))
         .requests("10m", "50Mi");
     let clean_up = ["rm", "-f", &format!("/registration/{DRIVER}-reg.sock"), "/csi/csi.sock"];
     let registrar = container("csi-node-driver-registrar", "csi-node-driver-registrar")?
-        .args("--csi-address=/csi/csi.sock --v=5")
-        .flag("kubelet-registration-path", format_args!("{KUBELET}/plugins/{DRIVER}/csi.sock"))
+        .args("--csi-address=$(ADDRESS) --kubelet-registration-path=$(DRIVER_REG_SOCK_PATH) --v=5")
+        .env("ADDRESS", "/csi/csi.sock")
+        .env("DRIVER_REG_SOCK_PATH", format_args!("{KUBELET}/plugins/{DRIVER}/csi.sock"))
         .mount(
             host("registration-dir", &format!("{KUBELET}/plugins_registry/"), "Directory"),
             "/registration",
         )
         .set("lifecycle", json!({ "preStop": { "exec": { "command": clean_up } } }))
-        .set("securityContext", privileged)
+        .set("securityContext", json!({ "privileged": true }))
         .requests("5m", "20Mi");
     let checker = container("csi-liveness-probe", "csi-livenessprobe")?
         .args("--csi-address=/csi/csi.sock --probe-timeout=3s")
