@@ -134,7 +134,11 @@ fn tidy_user(user: &mut AuthInfo) -> anyhow::Result<()> {
 pub fn without_content(error: KubeconfigError) -> anyhow::Error {
     match error {
         // The parser's message quotes the lines around the fault, and those may hold a key.
-        KubeconfigError::Parse(..) => anyhow!("it is not a kubeconfig in YAML"),
+        KubeconfigError::Parse(error) => {
+            let place =
+                error.location().map(|at| format!(": see line {}, column {}", at.line(), at.column()));
+            anyhow!("it is not a kubeconfig in YAML{}", place.unwrap_or_default())
+        }
         other => other.into(),
     }
 }

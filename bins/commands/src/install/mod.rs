@@ -144,11 +144,11 @@ async fn install(flags: &Flags) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// HyperShift's CRDs, which unlike ours drop unknown fields; and what an administrator may have set otherwise.
+/// HyperShift's CRDs, which unlike ours drop unknown fields of a status; and what an administrator may have set otherwise.
 fn is_left_alone(kind: &'static Kind, live: &Value) -> bool {
-    let spec = &live["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    let status = &live["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
     match kind {
-        kinds::DEFINITION => spec["x-kubernetes-preserve-unknown-fields"] != true,
+        kinds::DEFINITION => status["x-kubernetes-preserve-unknown-fields"] != true,
         _ => [kinds::PRIORITY_CLASS, kinds::NAMESPACE].contains(&kind),
     }
 }
