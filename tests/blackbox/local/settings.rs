@@ -58,11 +58,14 @@ pub fn prepare(cluster: &Cluster) -> (Arc<Issuer>, Value) {
 
 pub fn the_api_server_follows_the_spec(patient: &Patient, issuer: &Issuer) {
     let hosted = &patient.hosted;
-    let server = hosted.run("config view --output=jsonpath={.clusters[0].cluster.server}");
+    let [server, proxy] = ["server", "proxy-url"]
+        .map(|field| hosted.run(&format!("config view --output=jsonpath={{.clusters[0].cluster.{field}}}")));
     let stranger = patient.local.kubectl_with("/dev/null".into(), "default");
     let who = |audience| {
         let token = issuer.token("ada", audience, 600);
-        stranger.command(&format!("--server={server} --insecure-skip-tls-verify --token={token} auth whoami"))
+        let mut kubectl = stranger.command("auth whoami --insecure-skip-tls-verify");
+        kubectl.args(["--server", &server, "--token", &token]).env("HTTPS_PROXY", &proxy);
+        kubectl
     };
     hosted.eventually("knew the token", || {
         String::from_utf8_lossy(&who(AUDIENCE).output().unwrap().stdout).contains("staff:ada")
@@ -72,7 +75,7 @@ pub fn the_api_server_follows_the_spec(patient: &Patient, issuer: &Issuer) {
     let connects = |most: &str| {
         let mut curl = tool("curl");
         curl.env_clear()
-            .args(["--disable", "--silent", "--insecure", "--tls-max", most])
+            .args(["--disable", "--silent", "--insecure", "--proxy", &proxy, "--tls-max", most])
             .arg(format!("{server}/livez"));
         curl.output().unwrap().status.success()
     };
