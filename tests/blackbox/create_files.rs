@@ -46,6 +46,8 @@ fn ssh_keys_are_stored_clean_or_refused_with_the_cause() {
         (format!("{SSH_KEY}{}", &SSH_KEY[..60]), "line 2"),
         ("---- BEGIN SSH2 PUBLIC KEY ----\n".into(), "ssh-keygen -i"),
         ("PuTTY-User-Key-File-3: ssh-ed25519\n".into(), "this is a private key"),
+        (SSH_KEY.trim_end().repeat(2), "several keys"),
+        (format!("host.test {SSH_KEY}"), "known_hosts"),
         (String::new(), "it has none"),
     ] {
         assert_contains(stored("--ssh-key", content).unwrap_err(), cause);

@@ -123,6 +123,7 @@ fn credentials_are_read_as_kubectl_reads_them() {
     for user in [
         json!({ "tokenFile": "token" }),
         json!({ "tokenFile": "token", "token": "outdated" }),
+        json!({ "tokenFile": "absent", "token": token }),
         json!({ "client-certificate": "me.crt", "client-key": "me.key", "token": "" }),
         json!({ "token": token, "client-certificate-data": "", "client-key-data": "" }),
         json!({ "exec": plug_in }),
@@ -136,6 +137,21 @@ fn credentials_are_read_as_kubectl_reads_them() {
     desk.both_list(&[]);
     desk.configure(&json!({}), Some(json!({ "token": "two\nlines" })));
     assert_contains(error_of(&mut desk.commands()[1]), "the token has several lines");
+}
+
+#[test]
+fn a_servers_own_certificate_may_stand_as_its_authority() {
+    let (desk, address) = (Desk::new(), format!("127.0.0.1:{}", PLAIN.port));
+    let shown = stdout_of(tool("openssl").args(["s_client", "-connect", &address]).stdin(Stdio::null()));
+    let leaf = &shown[shown.find("-----BEGIN").unwrap()..shown.find("subject=").unwrap()];
+    let mut cluster = json!({ "certificate-authority-data": BASE64_STANDARD.encode(leaf) });
+    desk.configure(&cluster, None);
+    desk.both_list(&[]);
+    cluster["tls-server-name"] = "other.test".into();
+    desk.configure(&cluster, None);
+    for mut command in desk.commands() {
+        assert_contains(error_of(&mut command), "other.test");
+    }
 }
 
 #[test]

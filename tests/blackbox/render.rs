@@ -81,7 +81,17 @@ fn a_field_that_cannot_work_is_named() {
     let configured = |settings: Value| spec(json!({ "configuration": settings }));
     let only_rsa = json!({ "type": "Custom", "custom": { "minTLSVersion": "VersionTLS12", "ciphers": ["ECDHE-RSA-AES128-GCM-SHA256"] } });
     let restore = json!({ "managed": { "storage": { "restoreSnapshotURL": ["ftp://a.example"] } } });
+    let profile = |profile: Value| configured(json!({ "apiServer": { "tlsSecurityProfile": profile } }));
+    let misspelt =
+        json!({ "minTLSVersion": "VersionTLS13", "ciphers": ["DHE-RSA-AES256-GCM-SHA384", "AES256-SHA348"] });
     let cases = [
+        (profile(json!({ "modern": {} })), "tlsSecurityProfile.modern: the type is Intermediate"),
+        (profile(json!({ "type": "Custom", "custom": misspelt })), "\"AES256-SHA348\" is not"),
+        (annotated("hostplane.dev/etcd-flags", "--a=1 --b=2".into()), "line 1 is not --flag=value"),
+        (
+            annotated("resource-request-override.hypershift.openshift.io/etcd.etcd", "memroy=1Gi".into()),
+            "\"memroy=1Gi\" is not RESOURCE=AMOUNT",
+        ),
         (
             spec(json!({ "auditWebhook": { "name": "kas-server-crt" } })),
             "spec.auditWebhook.name: the operator writes",

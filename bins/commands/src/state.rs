@@ -153,7 +153,11 @@ pub fn machines(pool: &Value) -> Option<String> {
         Some(range) => format!("{}-{}", range["min"].count(), range["max"].count()),
         None => spec["replicas"].count().to_string(),
     };
-    (spec["platform"]["type"] != "None").then(|| format!("{}/{wanted}", pool["status"]["replicas"].count()))
+    let ready = pool["status"]["replicas"].count();
+    match spec["platform"]["type"].text() {
+        "None" => (ready > 0).then(|| ready.to_string()),
+        _ => Some(format!("{ready}/{wanted}")),
+    }
 }
 
 #[cfg(test)]

@@ -20,6 +20,10 @@ const SUITES: [(&str, &str); 10] = [
     ("ECDHE-RSA-AES256-SHA", "TLS_ECDHE_RSA_WITH_AES_256_CBC_SHA"),
 ];
 
+/// The parts of OpenSSL's names, for the suites above and for those that Go lacks.
+const WORDS: &str = "128 256 8 AES AES128 AES256 CBC3 CCM CCM8 CHACHA20 DES DHE ECDHE ECDSA GCM POLY1305 RSA \
+                     SHA SHA256 SHA384 TLS";
+
 pub struct TlsProfile {
     /// Such as `VersionTLS12`.
     pub min_version: &'static str,
@@ -55,6 +59,20 @@ impl TlsProfile {
                 .ok_or_else(|| FieldError::new(format!("{field}.custom.minTLSVersion"), expected()))?,
             cipher_suites: custom["ciphers"].as_array().into_iter().flatten().filter_map(known).collect(),
         })
+    }
+
+    /// What [`Self::new`] passes over: a block that the type does not choose, or a cipher that nobody has.
+    pub fn unused(profile: &Value, field: &str) -> Option<FieldError> {
+        let chosen = profile["type"].as_str().filter(|name| !name.is_empty()).unwrap_or("Intermediate");
+        let is_stray = |block: &&str| !profile[block].is_null() && !block.eq_ignore_ascii_case(chosen);
+        if let Some(block) = ["old", "intermediate", "modern", "custom"].into_iter().find(is_stray) {
+            return Some(FieldError::new(format!("{field}.{block}"), format!("the type is {chosen}")));
+        }
+        let is_cipher =
+            |name: &str| name.split(['-', '_']).all(|word| WORDS.split(' ').any(|one| one == word));
+        let mut names = profile["custom"]["ciphers"].as_array()?.iter().filter_map(Value::as_str);
+        let problem = format!("{:?} is not OpenSSL's name of a cipher", names.find(|name| !is_cipher(name))?);
+        Some(FieldError::new(format!("{field}.custom.ciphers"), problem))
     }
 
     /// Go's servers do not start without this suite, which HTTP/2 demands, unless they speak TLS 1.3 alone.

@@ -189,6 +189,10 @@ fn values_on_which_a_kubelet_exits_are_refused() {
         (json!({ "cpuManagerPolicy": "static" }), "cpuManagerPolicy"),
         (json!({ "imageGCHighThresholdPercent": 70 }), "imageGCLowThresholdPercent"),
         (json!({ "maxPods": -1 }), "maxPods"),
+        (json!({ "imageMaximumGCAge": "1m" }), "imageMaximumGCAge"),
+        (json!({ "systemCgroups": "/system.slice" }), "systemCgroups"),
+        (json!({ "logging": { "format": "xml" } }), "logging.format"),
+        (json!({ "memorySwap": { "swapBehaviour": "NoSwap" } }), "memorySwap.swapBehaviour"),
         (json!({ "reservedSystemCPUs": "3-1" }), "reservedSystemCPUs"),
     ];
     for (settings, field) in refused {
@@ -200,6 +204,17 @@ fn values_on_which_a_kubelet_exits_are_refused() {
         "evictionSoft": { "nodefs.available": "7.5%" }, "evictionSoftGracePeriod": { "nodefs.available": "1m30s" },
     });
     assert_eq!(check(&usual), Ok(()));
+}
+
+#[test]
+fn a_field_behind_a_gate_needs_that_gate() {
+    let check = |period: &str, gate: bool| {
+        let settings =
+            json!({ "cpuCFSQuotaPeriod": period, "featureGates": { "CustomCPUCFSQuotaPeriod": gate } });
+        let worker = crate::Worker { minor: Some(34), ..Default::default() };
+        worker.payload(&manifest("KubeletConfig", "k", &json!({ "kubeletConfig": settings }))).is_ok()
+    };
+    assert_eq!([check("10ms", false), check("10ms", true), check("100ms", false)], [false, true, true]);
 }
 
 #[test]

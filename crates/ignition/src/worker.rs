@@ -54,6 +54,8 @@ pub struct Worker {
     pub pool: String,
     pub taints: Vec<Taint>,
     pub kubelet: Download,
+    /// Of the kubelet's version, if it is known.
+    pub minor: Option<u64>,
     pub cni_plugins: Download,
     pub dns_addresses: Vec<IpAddr>,
     pub has_ipv6_pods: bool,
@@ -95,6 +97,7 @@ impl Worker {
         manifests.kubelet.into_iter().for_each(|part| kubelet::merge(&mut settings, part.content));
         let is_sized_at_boot = manifests.is_sized_at_boot;
         values::check_together(&settings, is_sized_at_boot)
+            .and_then(|()| self.minor.map_or(Ok(()), |minor| values::check_gates(&settings, minor)))
             .map_err(|fault| fault.under("spec.kubeletConfig").of(objects))?;
 
         let mut config = self.config(&settings, is_sized_at_boot);

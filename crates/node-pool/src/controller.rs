@@ -139,6 +139,13 @@ async fn conclude(
     // Ready is what `kubectl get` shows, so where there is nothing to judge yet, it says why.
     if !report.has_judged_readiness {
         report.set_or_remove(condition::READY, Some(finding.clone()).filter(|finding| !finding.holds()));
+    } else if report.holds(condition::READY) {
+        let payload = report.find(condition::PAYLOAD).filter(|found| found.status == false.into());
+        let fault = Some(&finding.message).filter(|_| finding.reason == RECONCILE_ERROR);
+        if let Some(fault) = fault.or(payload.map(|found| &found.message)) {
+            let message = format!("it stays as it was, since the latest spec cannot be applied: {fault}");
+            report.set(condition::READY, Finding::as_expected(message));
+        }
     }
     report.set(condition::SUCCEEDED, finding);
 

@@ -19,7 +19,7 @@ pub use certificate::expiry;
 pub use key::{SigningKey, random_bytes};
 pub use kubeconfig::{KubeconfigNames, kubeconfig, kubeconfig_named};
 pub use leaf::{AltName, Leaf, Lifetime, Renewal, Usage};
-pub use serving::ServingChain;
+pub use serving::{ServingChain, check_serves};
 pub use supply::{is_key_pending, order_keys};
 
 /// How keys and certificates are made.
@@ -52,6 +52,10 @@ pub enum Error {
     NotAnAuthority,
     #[error("the certificate of its issuer is neither after it nor in ca.crt")]
     UnknownIssuer,
+    #[error("the certificate has expired, or is not valid yet")]
+    OutOfDate,
+    #[error("the certificate's extended key usage lacks serverAuth")]
+    NotForServers,
     #[error("a certificate cannot be valid for that long")]
     ValidityOutOfRange,
     #[error("the system gave no random bytes")]

@@ -6,6 +6,7 @@
 
 use std::net::IpAddr;
 
+use jiff::Timestamp;
 use rcgen::{
     BasicConstraints, CertificateParams, CidrSubnet, ExtendedKeyUsagePurpose, GeneralSubtree, IsCa,
     KeyIdMethod, KeyUsagePurpose, NameConstraints, SubjectPublicKeyInfo,
@@ -13,6 +14,8 @@ use rcgen::{
 use x509_parser::prelude::{FromDer, GeneralName, ParsedExtension, X509Certificate};
 
 use crate::{Authority, Error, certificate, key, subject};
+
+const CLOCK_SKEW_SECONDS: i64 = 60;
 
 /// The leaf first.
 pub struct ServingChain(Vec<Vec<u8>>);
@@ -32,6 +35,10 @@ impl ServingChain {
     /// The host names of the leaf, wildcards included.
     pub fn names(&self) -> Result<Vec<String>, Error> {
         Ok(alternative_names(&self.leaf()?).0)
+    }
+
+    pub fn check_serves(&self, now: Timestamp) -> Result<(), Error> {
+        check_serves(self.0.first().ok_or(Error::UnreadableCertificate)?, now)
     }
 
     pub fn to_pem(&self) -> String {
@@ -62,6 +69,20 @@ impl ServingChain {
     fn leaf(&self) -> Result<X509Certificate<'_>, Error> {
         parse(self.0.first().ok_or(Error::UnreadableCertificate)?)
     }
+}
+
+/// Fails if clients would refuse this certificate, in DER, at `now`, whatever they trust.
+pub fn check_serves(leaf: &[u8], now: Timestamp) -> Result<(), Error> {
+    let leaf = parse(leaf)?;
+    let (validity, usage) = (leaf.validity(), leaf.extended_key_usage().ok().flatten());
+    let period = validity.not_before.timestamp() - CLOCK_SKEW_SECONDS..=validity.not_after.timestamp();
+    if !period.contains(&now.as_second()) {
+        return Err(Error::OutOfDate);
+    }
+    if usage.is_some_and(|usage| !usage.value.server_auth && !usage.value.any) {
+        return Err(Error::NotForServers);
+    }
+    Ok(())
 }
 
 /// Like Go, this skips blocks of other kinds.

@@ -80,6 +80,8 @@ impl Rollout {
         }
         if id.kind == kinds::JOB {
             summary = format!("{id} has not completed");
+        } else if ready == rollout.wanted && Self::lacks_replicas(workload) {
+            summary += ", and a new one that is not";
         } else if !rollout.updated {
             summary += &format!(" and {} updated", workload["status"]["updatedReplicas"].count());
         }
@@ -131,7 +133,8 @@ fn pod_trouble(pod: &Value) -> Option<String> {
             format!("container {name} was killed for lack of memory (OOMKilled)")
         }
         (Some(code), _) if code != 0 => {
-            format!("container {name} ended with code {code} ({}); see its log", ended["reason"].text())
+            let cause = unknown_setting(ended["message"].text()).unwrap_or("see its log");
+            format!("container {name} ended with code {code} ({}); {cause}", ended["reason"].text())
         }
         (_, Value::Null) => format!("container {name} is not ready"),
         (_, waiting) => {
@@ -139,6 +142,18 @@ fn pod_trouble(pod: &Value) -> Option<String> {
             format!("container {name} waits: {why}")
         }
     })
+}
+
+/// A Go program's complaint about a name that it does not know. It stops before any value.
+fn unknown_setting(log: &str) -> Option<&str> {
+    ["unrecognized feature gate: ", "unknown flag: ", "flag provided but not defined: "].iter().find_map(
+        |start| {
+            let rest = &log[log.find(start)?..];
+            let name =
+                rest[start.len()..].bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'-');
+            Some(&rest[..start.len() + name.take(80).count()])
+        },
+    )
 }
 
 #[cfg(test)]
@@ -168,5 +183,6 @@ mod tests {
         let container = json!({ "name": "etcd", "state": { "waiting": {} }, "lastState": ended });
         let trouble = pod_trouble(&json!({ "status": { "containerStatuses": [container] } }));
         assert_eq!(trouble.unwrap(), "container etcd ended with code 1 (Error); see its log");
+        assert_eq!(unknown_setting("Error: unknown flag: --tokn=abc\n"), Some("unknown flag: --tokn"));
     }
 }

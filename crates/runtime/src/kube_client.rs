@@ -112,6 +112,8 @@ fn tidy_user(user: &mut AuthInfo) -> anyhow::Result<()> {
     user.client_key_data = key.map(Into::into);
 
     let mut token = user.token.take().map(|token| token.expose_secret().trim().to_owned());
+    user.token_file
+        .take_if(|path| token.as_ref().is_some_and(|token| !token.is_empty()) && !Path::new(path).exists());
     if let Some(path) = &user.token_file {
         let read = || {
             let file = std::fs::File::open(path)?;

@@ -2,9 +2,12 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
+use hostplane_pki::{Authority, Leaf, Usage};
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::programs::{as_process, external_etcd};
@@ -48,8 +51,7 @@ fn a_users_certificate_and_flags_add_to_ours_and_break_no_worker() {
     };
     supply(&chain_through("first", folder.path()));
     let flags = "--bind-address=127.0.0.1\n--enable-admission-plugins=AlwaysPullImages\n--service-account-issuer=https://old.test";
-    let named =
-        json!({ "servingCerts": { "namedCertificates": [{ "servingCertificate": { "name": "own" } }] } });
+    let named = json!({ "servingCerts": { "namedCertificates": [{ "names": [HOST, "kubernetes.default.svc"], "servingCertificate": { "name": "own" } }] } });
     let mut patch = json!({
         "metadata": { "annotations": { "hostplane.dev/kube-apiserver-flags": flags } },
         "spec": { "networking": { "apiServer": { "port": port } }, "configuration": { "apiServer": named } },
@@ -70,9 +72,20 @@ fn a_users_certificate_and_flags_add_to_ours_and_break_no_worker() {
     wait_until("the renewal", || served().starts_with(&chain));
     let leaf = fs::read_to_string(folder.path().join("leaf.crt")).unwrap();
     let other_key = fs::read_to_string(folder.path().join("root.key")).unwrap();
-    for (broken, cause) in
-        [([leaf, key], "its issuer is neither"), ([chain.clone(), other_key], "does not belong")]
-    {
+    let issued = |usage, host: &str, age: i64| {
+        let then = Timestamp::now() - SignedDuration::from_hours(age);
+        let (issuer, leaf) =
+            (Authority::generate("ca", "test", then).unwrap(), Leaf::new("a", "test", usage));
+        let own = issuer.issue(&leaf.for_hosts([host]), Duration::from_hours(24), then).unwrap();
+        [own.certificate + &issuer.credential().certificate, own.key]
+    };
+    for (broken, cause) in [
+        ([leaf, key], "its issuer is neither"),
+        ([chain.clone(), other_key], "does not belong"),
+        (issued(Usage::Server, "other.test", 0), "lacks that name"),
+        (issued(Usage::Server, HOST, 48), "has expired"),
+        (issued(Usage::Client, HOST, 0), "lacks serverAuth"),
+    ] {
         supply(&broken);
         hosted.expect_condition("ReconciliationSucceeded", "False", cause);
         assert!(served().starts_with(&chain) && hosted.pod("kube-apiserver") == template);

@@ -3,6 +3,7 @@
 mod oidc;
 mod tls;
 mod transport;
+mod verifier;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::output::tell;
 
-const ADVICE: &str = "a kubelet needs them in the file; log in again with DOCKER_CONFIG set to an empty folder, or with `podman login --authfile FILE`";
+const ADVICE: &str = "a kubelet needs a password in the file, and knows no helper or identity token; log in again with DOCKER_CONFIG set to an empty folder, or with `podman login --authfile FILE`";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -56,6 +56,7 @@ impl Inputs {
             taints: objects.pool(&pool)?.taints,
             pool,
             kubelet: download(&cluster.kubelet_base_url, format!("v{version}/bin/linux/{arch}/kubelet")),
+            minor: Some(release.minor().into()),
             cni_plugins: download(
                 &cluster.cni_plugins_base_url,
                 format!("{cni}/cni-plugins-linux-{arch}-{cni}.tgz"),

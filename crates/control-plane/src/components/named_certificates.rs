@@ -3,7 +3,7 @@
 //! It reloads these, and never the user's Secrets. So a broken renewal leaves the last good one in use, and
 //! workers, which trust only our authority for certain, accept the one for the published host.
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use hostplane_pki::ServingChain;
 use hostplane_reconcile::{Component, ComponentName, Data, Inputs, ObjectId, Recipe, kinds};
 
@@ -53,16 +53,25 @@ impl Recipe for Served {
         let chain =
             ServingChain::new(&text(&source, TLS.certificate)?, &key).with_context(|| id.to_string())?;
         let names = if self.names.is_empty() { chain.names()? } else { self.names.clone() };
-        let certificates =
-            match self.published.as_deref().filter(|host| names.iter().any(|name| covers(name, host))) {
-                None => chain.to_pem(),
-                Some(host) => {
-                    let [others, current] = [(&source, CA), (current, TLS)]
-                        .map(|(data, entries)| text(data, entries.certificate).unwrap_or_default());
-                    let signed = chain.cross_signed(&load_signer(ROOT, inputs)?, &others, &current);
-                    signed.with_context(|| format!("workers could not verify {host} with {id}"))?
-                }
-            };
+        let [others, served] = [(&source, CA), (current, TLS)]
+            .map(|(data, entries)| text(data, entries.certificate).unwrap_or_default());
+        let covered = |host: &str, names: &[String]| names.iter().any(|name| covers(name, host));
+        let certificates = match self.published.as_deref().filter(|host| covered(host, &names)) {
+            // Only the user's own clients meet it, so it need not hold up the API server.
+            None if served.is_empty() || served == chain.to_pem() => chain.to_pem(),
+            None => {
+                chain.check_serves(inputs.now).with_context(|| id.to_string())?;
+                chain.to_pem()
+            }
+            Some(host) => {
+                let signed = || {
+                    ensure!(covered(host, &chain.names()?), "the certificate lacks that name");
+                    chain.check_serves(inputs.now)?;
+                    Ok(chain.cross_signed(&load_signer(ROOT, inputs)?, &others, &served)?)
+                };
+                signed().with_context(|| format!("workers could not verify {host} with {id}"))?
+            }
+        };
         Ok(entries([(TLS.certificate, &certificates), (TLS.key, &key)]))
     }
 }

@@ -178,8 +178,13 @@ fn bootstrap_lifetime(text: &str) -> anyhow::Result<Duration> {
 }
 
 fn request(item: &str) -> anyhow::Result<(String, String)> {
+    let is_resource = |name: &str| {
+        ["cpu", "memory", "ephemeral-storage"].contains(&name)
+            || name.starts_with("hugepages-")
+            || name.contains('/')
+    };
     match item.split_once('=').map(|(resource, amount)| (resource.trim(), amount.trim())) {
-        Some((resource, amount)) if !resource.is_empty() && is_quantity(amount) => {
+        Some((resource, amount)) if is_resource(resource) && is_quantity(amount) => {
             Ok((resource.into(), amount.into()))
         }
         _ => bail!("{item:?} is not RESOURCE=AMOUNT, such as memory=2Gi"),

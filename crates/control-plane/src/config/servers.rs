@@ -14,6 +14,7 @@ pub struct Servers {
     /// Without one, each has Go's defaults.
     tls: Option<TlsProfile>,
     pub feature_gates: BTreeMap<String, bool>,
+    pub unused: Option<FieldError>,
 }
 
 impl Servers {
@@ -36,7 +37,7 @@ impl Servers {
                 require(other != Some(!is_on), &field, format!("{name} is also enabled"))?;
             }
         }
-        Ok(Self { tls, feature_gates })
+        Ok(Self { tls, feature_gates, unused: TlsProfile::unused(profile, TLS) })
     }
 
     /// For the API server, the controller manager and the scheduler alike.

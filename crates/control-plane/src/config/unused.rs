@@ -79,7 +79,7 @@ const FIELDS: &[(Verdict, &str)] = &[
          platform.azure.azureAuthenticationConfig.managedIdentities platform.kubevirt.baseDomainPassthrough \
          platform.kubevirt.storageDriver platform.openstack.ingressFloatingIP",
     ),
-    (Unused("Kubernetes' own images have no FIPS mode"), "fips"),
+    (Unused("Kubernetes' own images have no FIPS mode; remove the field"), "fips"),
     (Unused("it is not implemented"), "platform.gcp"),
     (Unused("set the issuer in spec.issuerURL"), "configuration.authentication.serviceAccountIssuer"),
     (Unused("use the annotation hostplane.dev/kube-scheduler-flags"), "configuration.scheduler"),
@@ -126,7 +126,7 @@ impl Config<'_> {
             false
         });
         unused.extend(OF_CONTROL_PLANE.unknown_in(spec));
-        unused.extend(self.workers.unused.iter().cloned());
+        unused.extend(self.workers.unused.iter().chain(&self.servers.unused).cloned());
         unused.extend(self.displaced(object));
         for (workload, container) in self.annotations.requests.keys() {
             let target = format!("{workload}.{container}");

@@ -31,7 +31,7 @@ impl ExtraFlag {
     }
 
     fn parse(line: &str) -> Option<Self> {
-        let line = line.strip_prefix("--").filter(|line| !line.contains('\0'))?;
+        let line = line.strip_prefix("--").filter(|line| !line.contains('\0') && !line.contains(" --"))?;
         let (name, value) = line.split_once('=').map_or((line, None), |(name, value)| (name, Some(value)));
         let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));

@@ -1,5 +1,7 @@
 //! Values of the right type on which a kubelet exits all the same.
 
+use std::time::Duration;
+
 use hostplane_api::quantity::amount;
 use hostplane_runtime::flags::parse_duration;
 use serde_json::Value;
@@ -18,6 +20,22 @@ const CHOICES: [(&str, &[&str]); 8] = [
     ("topologyManagerPolicy", &["none", "best-effort", "restricted", "single-numa-node"]),
     ("topologyManagerScope", &["container", "pod"]),
 ];
+const INNER_FIELDS: [(&str, &[&str]); 7] = [
+    ("authentication", &["anonymous", "webhook", "x509"]),
+    ("authorization", &["mode", "webhook"]),
+    ("crashLoopBackOff", &["maxContainerRestartPeriod"]),
+    ("logging", &["flushFrequency", "format", "options", "verbosity", "vmodule"]),
+    ("memorySwap", &["swapBehavior"]),
+    ("tracing", &["endpoint", "samplingRatePerMillion"]),
+    ("userNamespaces", &["idsPerPod"]),
+];
+/// Fields that need a gate, which is off by default up to [`LAST_MINOR_WITH_GATES_OFF`].
+const GATED: [(&str, &str); 3] = [
+    ("cpuCFSQuotaPeriod", "CustomCPUCFSQuotaPeriod"),
+    ("crashLoopBackOff", "KubeletCrashLoopBackOffMax"),
+    ("enableSystemLogQuery", "NodeLogQuery"),
+];
+const LAST_MINOR_WITH_GATES_OFF: u64 = 34;
 const RESOURCES: [&str; 4] = ["cpu", "ephemeral-storage", "memory", "pid"];
 const SIGNALS: [&str; 9] = [
     "allocatableMemory.available",
@@ -69,6 +87,13 @@ pub fn check(field: &str, value: &Value) -> Checked {
             format!("expected {least} to {most}"),
         )
     };
+    if let Some((_, known)) = INNER_FIELDS.iter().find(|(name, _)| *name == field) {
+        entries(known, |_| true, "")?;
+    }
+    let inner_choice = |inner: &str, words: &[&str]| match text(&value[inner]) {
+        "" => Ok(()),
+        word => one_of(word, words).map_err(|fault| fault.under(inner)),
+    };
     let mut items = value.as_array().into_iter().flatten();
     let choices = CHOICES.iter().find(|(name, _)| *name == field);
     match (field, choices) {
@@ -100,10 +125,9 @@ pub fn check(field: &str, value: &Value) -> Checked {
                 |name: &Value| namespaced.iter().any(|start| text(name).replace('/', ".").starts_with(start));
             demand(items.all(is_allowed), format!("each must begin with one of {}", namespaced.join(", ")))
         }
-        ("memorySwap", _) => match text(&value["swapBehavior"]) {
-            "" => Ok(()),
-            word => one_of(word, &["NoSwap", "LimitedSwap"]).map_err(|fault| fault.under("swapBehavior")),
-        },
+        ("authorization", _) => inner_choice("mode", &["AlwaysAllow", "Webhook"]),
+        ("logging", _) => inner_choice("format", &["json", "text"]),
+        ("memorySwap", _) => inner_choice("swapBehavior", &["NoSwap", "LimitedSwap"]),
         ("memoryThrottlingFactor", _) => demand(
             value.as_f64().is_some_and(|factor| factor > 0.0 && factor <= 1.0),
             "expected above 0, and at most 1",
@@ -151,7 +175,14 @@ pub fn check_together(settings: &Value, is_sized_at_boot: bool) -> Checked {
     };
     let [low, high] = [("imageGCLowThresholdPercent", 80), ("imageGCHighThresholdPercent", 85)]
         .map(|(field, usual)| settings[field].as_i64().unwrap_or(usual));
+    let youngest = parse_duration(text(&settings["imageMinimumGCAge"])).unwrap_or(Duration::from_mins(2));
     let faults = [
+        (
+            !period("imageMaximumGCAge").is_zero() && period("imageMaximumGCAge") <= youngest,
+            "imageMaximumGCAge",
+            "it must be above imageMinimumGCAge, whose default is 2m",
+        ),
+        (has("systemCgroups") && !has("cgroupRoot"), "systemCgroups", "it needs cgroupRoot"),
         (
             low >= high,
             "imageGCLowThresholdPercent",
@@ -203,4 +234,17 @@ pub fn check_together(settings: &Value, is_sized_at_boot: bool) -> Checked {
         .into_iter()
         .find(|(holds, ..)| *holds)
         .map_or(Ok(()), |(_, field, problem)| Err(Fault::at(field, problem)))
+}
+
+/// For a kubelet of the version 1.`minor`.
+pub fn check_gates(settings: &Value, minor: u64) -> Checked {
+    let is_used = |field: &str| match field {
+        "cpuCFSQuotaPeriod" => {
+            parse_duration(text(&settings[field])).is_ok_and(|period| period != Duration::from_millis(100))
+        }
+        _ => hostplane_api::fields::is_set(&settings[field]),
+    };
+    let is_on = |gate: &str| minor > LAST_MINOR_WITH_GATES_OFF || settings["featureGates"][gate] == true;
+    let lacking = GATED.into_iter().find(|(field, gate)| is_used(field) && !is_on(gate));
+    lacking.map_or(Ok(()), |(field, gate)| Err(Fault::at(field, format!("it needs the feature gate {gate}"))))
 }

@@ -148,8 +148,8 @@ impl Shape {
             (Self::Text(_), _) => Err(Fault::new("expected a string")),
             (Self::Record(fields, rule), Value::Object(present)) => {
                 for (name, value) in present {
-                    let shape =
-                        field(fields, name).ok_or_else(|| Fault::at(name, "unknown in Ignition 3.5"))?;
+                    let shape = field(fields, name)
+                        .ok_or_else(|| Fault::at(name, "unknown in every Ignition from 3.0 to 3.5"))?;
                     shape.check(value).map_err(|fault| fault.under(name))?;
                 }
                 rule(value)
