@@ -85,7 +85,7 @@ fn a_field_that_cannot_work_is_named() {
     let misspelt =
         json!({ "minTLSVersion": "VersionTLS13", "ciphers": ["DHE-RSA-AES256-GCM-SHA384", "AES256-SHA348"] });
     let cases = [
-        (profile(json!({ "modern": {} })), "tlsSecurityProfile.modern: the type is Intermediate"),
+        (profile(json!({ "custom": misspelt })), "tlsSecurityProfile.custom: the type is Intermediate"),
         (profile(json!({ "type": "Custom", "custom": misspelt })), "\"AES256-SHA348\" is not"),
         (annotated("hostplane.dev/etcd-flags", "--a=1 --b=2".into()), "line 1 is not --flag=value"),
         (

@@ -1,6 +1,6 @@
 //! The image that this process runs from, which its pods' helpers then share.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use hostplane_reconcile::object::Fields;
@@ -10,6 +10,7 @@ use serde_json::Value;
 
 const ATTEMPTS: u32 = 7;
 const PAUSE: Duration = Duration::from_secs(5);
+const REPORT_PAUSE: Duration = Duration::from_millis(250);
 
 /// Where an operator finds its image.
 pub struct OwnImage<'a> {
@@ -37,10 +38,7 @@ impl OwnImage<'_> {
     }
 
     async fn look_up(&self, namespace: Namespace<'_>) -> Result<Option<String>, RequestError> {
-        if let Some(name) = self.pod
-            && let Some(pod) = namespace.fetch(&kinds::POD.named(name)).await?
-            && let Some(image) = by_digest(&pod, self.container)
-        {
+        if let Some(image) = by_digest(&self.reported_pod(namespace).await?, self.container) {
             return Ok(Some(image));
         }
         let deployment =
@@ -48,6 +46,30 @@ impl OwnImage<'_> {
         let containers = &deployment["spec"]["template"]["spec"]["containers"];
         Ok(reference(containers, self.container, "image").map(|image| image.to_string()))
     }
+
+    /// We may start before the kubelet reports the digest. Falling back to the tag then would make one
+    /// build pass for two, by the luck of each restart.
+    async fn reported_pod(&self, namespace: Namespace<'_>) -> Result<Value, RequestError> {
+        let Some(name) = self.pod else { return Ok(Value::Null) };
+        let deadline = Instant::now() + PAUSE * ATTEMPTS;
+        loop {
+            let pod = namespace.fetch(&kinds::POD.named(name)).await?.unwrap_or_default();
+            if !awaits_report(&pod, self.container) || Instant::now() > deadline {
+                return Ok(pod);
+            }
+            tokio::time::sleep(REPORT_PAUSE).await;
+        }
+    }
+}
+
+fn awaits_report(pod: &Value, container: &str) -> bool {
+    let has = |list: &Value, field: &str| {
+        list.items().iter().any(|one| one["name"] == container && !one[field].text().is_empty())
+    };
+    !pod["spec"]["nodeName"].is_null()
+        && has(&pod["spec"]["containers"], "image")
+        && !has(&pod["status"]["containerStatuses"], "imageID")
+        && by_digest(pod, container).is_none()
 }
 
 /// A digest cannot move under a running cluster, as a tag can.
@@ -68,6 +90,17 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_pod_on_a_node_is_awaited_until_it_reports_its_image() {
+        let spec =
+            json!({ "nodeName": "a", "containers": [{ "name": "ours", "image": "a.io/hostplane:1" }] });
+        let awaits = |id: &str| {
+            let status = json!({ "containerStatuses": [{ "name": "ours", "imageID": id }] });
+            awaits_report(&json!({ "spec": spec, "status": status }), "ours")
+        };
+        assert!(awaits("") && !awaits("sha256:0") && !awaits_report(&Value::Null, "ours"));
+    }
 
     #[test]
     fn a_pod_gives_its_image_only_by_a_digest_that_can_be_pulled() {
