@@ -62,5 +62,10 @@ pub fn check_alone(document: &str) -> Result<(), Error> {
     manifests::Manifests::parse(document).map(drop)
 }
 
+/// Empty for anything but a string.
+fn text(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests;

@@ -2,6 +2,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use crate::text;
+
 /// The proxy as a node uses it.
 pub struct Proxy<'a> {
     pub http: &'a str,
@@ -47,7 +49,3 @@ impl<'a> Proxy<'a> {
 }
 
 const INSTANCE_METADATA: &str = "169.254.169.254";
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}

@@ -6,7 +6,7 @@ use hostplane_api::quantity::amount;
 use hostplane_runtime::flags::parse_duration;
 use serde_json::Value;
 
-use crate::Fault;
+use crate::{Fault, text};
 
 type Checked = Result<(), Fault>;
 
@@ -64,10 +64,6 @@ fn demand(holds: bool, problem: impl Into<String>) -> Checked {
 
 fn one_of(word: &str, words: &[&str]) -> Checked {
     demand(words.contains(&word), format!("expected one of {}", words.join(", ")))
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 fn is_quantity(value: &Value) -> bool {

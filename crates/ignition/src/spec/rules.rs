@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Checked, NODES, items};
-use crate::Fault;
+use crate::{Fault, text};
 
 const UNITS: &str = "/etc/systemd/system";
 /// With the longest label of each.
@@ -15,10 +15,6 @@ const FORMATS: [(&str, usize); 6] =
 const MAX_LUKS_LABEL: usize = 47;
 /// As many as a GPT holds.
 const MAX_PARTITIONS: usize = 128;
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
 
 /// Go does not tell a zero from a missing field.
 fn is_set(value: &Value) -> bool {
