@@ -18,7 +18,11 @@ pub fn adopt(command: Command) -> Command {
         if !matches!(arg.get_action(), ArgAction::SetTrue) {
             return arg;
         }
-        let arg = if arg.get_default_values().is_empty() { arg.default_value("false") } else { arg };
+        let arg = if arg.get_default_values().is_empty() {
+            arg.default_value("false")
+        } else {
+            arg
+        };
         arg.action(ArgAction::Set)
             .value_parser(parse_bool)
             .value_name("BOOL")
@@ -70,7 +74,9 @@ pub fn normalize(command: &Command, words: Vec<OsString>, dashes: Dashes) -> Vec
 }
 
 fn find<'a>(command: &'a Command, name: &str) -> Option<&'a Arg> {
-    command.get_arguments().find(|arg| arg.get_long() == Some(name))
+    command
+        .get_arguments()
+        .find(|arg| arg.get_long() == Some(name))
 }
 
 fn takes_next_word(flag: &Arg) -> bool {
@@ -96,14 +102,22 @@ mod tests {
 
     fn parse(words: &[impl AsRef<str>], dashes: Dashes) -> Result<Sample, clap::Error> {
         let command = adopt(Sample::augment_args(Command::new("sample")).no_binary_name(true));
-        let words = normalize(&command, words.iter().map(|word| word.as_ref().into()).collect(), dashes);
+        let words = normalize(
+            &command,
+            words.iter().map(|word| word.as_ref().into()).collect(),
+            dashes,
+        );
         Sample::from_arg_matches(&command.try_get_matches_from(words)?)
     }
 
     #[test]
     fn a_switch_never_takes_the_next_word() {
         assert!(parse(&["--switch", "false"], Dashes::Two).unwrap().switch);
-        assert!(!parse(&["--switch", "--switch=F"], Dashes::Two).unwrap().switch);
+        assert!(
+            !parse(&["--switch", "--switch=F"], Dashes::Two)
+                .unwrap()
+                .switch
+        );
         assert!(parse(&["--switch=yes"], Dashes::Two).is_err());
     }
 
@@ -116,7 +130,10 @@ mod tests {
 
     #[test]
     fn two_dashes_end_the_flags_and_a_value_may_not_be_missing() {
-        assert_eq!(parse(&["--", "--switch", "--other"], Dashes::Two).unwrap(), Sample::default());
+        assert_eq!(
+            parse(&["--", "--switch", "--other"], Dashes::Two).unwrap(),
+            Sample::default()
+        );
         assert!(parse(&["--text"], Dashes::Two).is_err());
     }
 

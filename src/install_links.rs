@@ -17,13 +17,21 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
         .with_context(|| format!("cannot make the folder {}", flags.dir.display()))?;
     let binary = std::env::current_exe().context("cannot find this binary")?;
     // A link beside the binary is relative, so that the folder can be copied into an image.
-    let beside = binary.file_name().filter(|_| binary.parent() == Some(&directory));
+    let beside = binary
+        .file_name()
+        .filter(|_| binary.parent() == Some(&directory));
     let target = beside.map_or(binary.as_path(), Path::new);
 
     let paths = links::NAMES.iter().map(|name| directory.join(name));
     let paths: Vec<_> = paths.filter(|path| *path != binary).collect();
-    if let Some(file) = paths.iter().find(|path| path.exists() && !path.is_symlink()) {
-        bail!("{} exists and is not a link; move it away first", file.display());
+    if let Some(file) = paths
+        .iter()
+        .find(|path| path.exists() && !path.is_symlink())
+    {
+        bail!(
+            "{} exists and is not a link; move it away first",
+            file.display()
+        );
     }
     for path in &paths {
         link(target, path).with_context(|| format!("cannot make the link {}", path.display()))?;

@@ -15,7 +15,11 @@ fn main() -> ExitCode {
     match dispatch::run(std::env::args_os()) {
         Ok(code) => code,
         Err(error) => {
-            let _ = writeln!(std::io::stderr(), "Error: {}", hostplane_runtime::describe(&*error));
+            let _ = writeln!(
+                std::io::stderr(),
+                "Error: {}",
+                hostplane_runtime::describe(&*error)
+            );
             ExitCode::FAILURE
         }
     }

@@ -35,28 +35,80 @@ macro_rules! program {
 }
 
 pub const PROGRAMS: &[Program] = &[
-    program!(links::AGENT_SERVICE_OPERATOR, GoLinked, hostplane_agent_service_operator),
-    program!(links::AVAILABILITY_PROBER, GoLinked, hostplane_availability_prober),
+    program!(
+        links::AGENT_SERVICE_OPERATOR,
+        GoLinked,
+        hostplane_agent_service_operator
+    ),
+    program!(
+        links::AVAILABILITY_PROBER,
+        GoLinked,
+        hostplane_availability_prober
+    ),
     program!(links::ETCD_DEFRAG, GoLinked, hostplane_etcd_defrag),
-    program!(links::ETCD_DEFRAG_CONTROLLER, GoLinked, hostplane_etcd_defrag),
+    program!(
+        links::ETCD_DEFRAG_CONTROLLER,
+        GoLinked,
+        hostplane_etcd_defrag
+    ),
     program!(links::IGNITION_SERVER, GoLinked, hostplane_ignition_server),
-    program!(links::KAS_BOOTSTRAP, GoLinked, hostplane_bootstrap::api_server),
-    program!(links::KONNECTIVITY_AGENT, GoLinked, hostplane_konnectivity::agent),
-    program!(links::KONNECTIVITY_SERVER, GoLinked, hostplane_konnectivity::server),
+    program!(
+        links::KAS_BOOTSTRAP,
+        GoLinked,
+        hostplane_bootstrap::api_server
+    ),
+    program!(
+        links::KONNECTIVITY_AGENT,
+        GoLinked,
+        hostplane_konnectivity::agent
+    ),
+    program!(
+        links::KONNECTIVITY_SERVER,
+        GoLinked,
+        hostplane_konnectivity::server
+    ),
     program!(links::PROXY_AGENT, GoLinked, hostplane_konnectivity::agent),
-    program!(links::PROXY_SERVER, GoLinked, hostplane_konnectivity::server),
-    program!(links::SYNC_FEATURE_GATE, GoLinked, hostplane_bootstrap::feature_gate),
-    program!(links::SYNC_PULL_SECRET, GoLinked, hostplane_pull_secret_sync),
+    program!(
+        links::PROXY_SERVER,
+        GoLinked,
+        hostplane_konnectivity::server
+    ),
+    program!(
+        links::SYNC_FEATURE_GATE,
+        GoLinked,
+        hostplane_bootstrap::feature_gate
+    ),
+    program!(
+        links::SYNC_PULL_SECRET,
+        GoLinked,
+        hostplane_pull_secret_sync
+    ),
     program!(links::TOKEN_MINTER, GoLinked, hostplane_token_minter),
     program!("etcd-backup", Go, hostplane_etcd_backup),
     program!("backup-folder", Own, hostplane_etcd_backup::folder),
     program!("etcd-member", Own, hostplane_etcd_member),
-    program!("run-local-ign-provider", Go, hostplane_ignition_server::run_local),
+    program!(
+        "run-local-ign-provider",
+        Go,
+        hostplane_ignition_server::run_local
+    ),
     program!(links::EGRESS_GUARD, Own, hostplane_proxies::egress_guard),
     program!("resolve-dns", Go, hostplane_resolve_dns),
-    program!("kubernetes-default-proxy", Go, hostplane_proxies::kubernetes_default),
-    program!(links::KONNECTIVITY_HTTPS_PROXY, GoLinked, hostplane_proxies::https),
-    program!(links::KONNECTIVITY_SOCKS5_PROXY, GoLinked, hostplane_proxies::socks5),
+    program!(
+        "kubernetes-default-proxy",
+        Go,
+        hostplane_proxies::kubernetes_default
+    ),
+    program!(
+        links::KONNECTIVITY_HTTPS_PROXY,
+        GoLinked,
+        hostplane_proxies::https
+    ),
+    program!(
+        links::KONNECTIVITY_SOCKS5_PROXY,
+        GoLinked,
+        hostplane_proxies::socks5
+    ),
     program!("run", Go, hostplane_control_plane_operator),
     program!("hosted-cluster-config-operator", Go, hostplane_guest_config),
     program!("operator", Own, hostplane_operator),

@@ -12,7 +12,11 @@ the flag forms, the variables that have no flag, and links to the page of each.
 ";
 
 fn cell(text: impl ToString) -> String {
-    let text = text.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = text
+        .to_string()
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     text.replace('|', "\\|").replace('<', "&lt;")
 }
 
@@ -22,21 +26,46 @@ fn row(argument: &Arg) -> String {
     let value = argument.get_value_names().filter(|_| has_value);
     let short = argument.get_short().map(|short| format!("-{short},"));
     let long = argument.get_long().or(argument.is_last_set().then_some(""));
-    let words = short.into_iter().chain(long.map(|long| format!("--{long}")));
-    let words: Vec<_> = words.chain(value.into_iter().flatten().map(ToString::to_string)).collect();
+    let words = short
+        .into_iter()
+        .chain(long.map(|long| format!("--{long}")));
+    let words: Vec<_> = words
+        .chain(value.into_iter().flatten().map(ToString::to_string))
+        .collect();
 
-    let defaults = argument.get_default_values().iter().map(|value| value.to_string_lossy().into_owned());
-    let variable = argument.get_env().map(|name| format!("${}", name.display()));
-    let defaults = variable.into_iter().chain(defaults.filter(|value| !value.is_empty() && value != "false"));
+    let defaults = argument
+        .get_default_values()
+        .iter()
+        .map(|value| value.to_string_lossy().into_owned());
+    let variable = argument
+        .get_env()
+        .map(|name| format!("${}", name.display()));
+    let defaults = variable
+        .into_iter()
+        .chain(defaults.filter(|value| !value.is_empty() && value != "false"));
     let required = argument.is_required_set().then(|| "Required".to_owned());
-    let defaults: Vec<_> = defaults.map(|value| format!("`{value}`")).chain(required).collect();
+    let defaults: Vec<_> = defaults
+        .map(|value| format!("`{value}`"))
+        .chain(required)
+        .collect();
 
     let choices = argument.get_possible_values();
     let choices: Vec<_> = choices.iter().map(|choice| choice.get_name()).collect();
-    let choices =
-        (!choices.is_empty() && !choices.contains(&"true")).then(|| format!(" ({})", choices.join(", ")));
-    let help = cell(argument.get_long_help().or(argument.get_help()).cloned().unwrap_or_default());
-    format!("| `{}` | {} | {help}{} |\n", words.join(" "), defaults.join(", "), choices.unwrap_or_default())
+    let choices = (!choices.is_empty() && !choices.contains(&"true"))
+        .then(|| format!(" ({})", choices.join(", ")));
+    let help = cell(
+        argument
+            .get_long_help()
+            .or(argument.get_help())
+            .cloned()
+            .unwrap_or_default(),
+    );
+    format!(
+        "| `{}` | {} | {help}{} |\n",
+        words.join(" "),
+        defaults.join(", "),
+        choices.unwrap_or_default()
+    )
 }
 
 /// `shown` has each table so far, with its heading, so that none is printed twice.
@@ -48,10 +77,17 @@ fn describe(command: &Command, title: &str, page: &mut String, shown: &mut Vec<(
         cell(command.get_about().unwrap_or_default()).trim_end_matches('.')
     )
     .unwrap();
-    let arguments = command.get_arguments().filter(|argument| argument.get_id() != "help");
+    let arguments = command
+        .get_arguments()
+        .filter(|argument| argument.get_id() != "help");
     let (hidden, listed): (Vec<_>, Vec<_>) = arguments.partition(|argument| argument.is_hide_set());
-    let (global, own): (Vec<_>, Vec<_>) = listed.into_iter().partition(|argument| argument.is_global_set());
-    for (group, lead) in [(own, "It has the flags of"), (global, "It also has the shared flags of")] {
+    let (global, own): (Vec<_>, Vec<_>) = listed
+        .into_iter()
+        .partition(|argument| argument.is_global_set());
+    for (group, lead) in [
+        (own, "It has the flags of"),
+        (global, "It also has the shared flags of"),
+    ] {
         let rows: String = group.into_iter().map(row).collect();
         match shown.iter().find(|(known, _)| *known == rows) {
             _ if rows.is_empty() => {}
@@ -59,18 +95,31 @@ fn describe(command: &Command, title: &str, page: &mut String, shown: &mut Vec<(
                 writeln!(page, "\n{lead} [{first}](#{}).", first.replace(' ', "-")).unwrap();
             }
             _ => {
-                let heading = if lead.contains("shared") { "Shared flag" } else { "Flag" };
-                write!(page, "\n| {heading} | Default | Meaning |\n|---|---|---|\n{rows}").unwrap();
+                let heading = if lead.contains("shared") {
+                    "Shared flag"
+                } else {
+                    "Flag"
+                };
+                write!(
+                    page,
+                    "\n| {heading} | Default | Meaning |\n|---|---|---|\n{rows}"
+                )
+                .unwrap();
                 shown.push((rows, title.into()));
             }
         }
     }
-    let hidden: Vec<_> =
-        hidden.iter().filter_map(|argument| Some(format!("`--{}`", argument.get_long()?))).collect();
+    let hidden: Vec<_> = hidden
+        .iter()
+        .filter_map(|argument| Some(format!("`--{}`", argument.get_long()?)))
+        .collect();
     if !hidden.is_empty() {
         writeln!(page, "\nAlso accepted: {}.", hidden.join(", ")).unwrap();
     }
-    for inner in command.get_subcommands().filter(|inner| !inner.is_hide_set()) {
+    for inner in command
+        .get_subcommands()
+        .filter(|inner| !inner.is_hide_set())
+    {
         describe(inner, &format!("{title} {}", inner.get_name()), page, shown);
     }
 }
@@ -86,5 +135,8 @@ fn the_manual_has_the_flags_of_the_code() {
         std::fs::write(&path, &page).unwrap();
     }
     let stored = std::fs::read_to_string(path).unwrap_or_default();
-    assert!(stored == page, "run `INSTA_UPDATE=always cargo test --bin hostplane`");
+    assert!(
+        stored == page,
+        "run `INSTA_UPDATE=always cargo test --bin hostplane`"
+    );
 }

@@ -44,13 +44,21 @@ enum Operation {
 
 pub fn run(patient: &Patient, seed: u64) -> Toll {
     let (mut random, mut done, mut markers) = (Rng::with_seed(seed), 0, Vec::new());
-    let mut total = Toll { acknowledged: 0, lost: 0, outage: Duration::ZERO };
+    let mut total = Toll {
+        acknowledged: 0,
+        lost: 0,
+        outage: Duration::ZERO,
+    };
     while done < FAULTS {
         let (operation, faults) = draw(&mut random);
-        let (marker, started) = (format!("marker-{seed}-{}-end", markers.len()), Instant::now());
-        patient
-            .hosted
-            .run(&format!("create configmap seed-{seed}-{} --from-literal=value={marker}", markers.len()));
+        let (marker, started) = (
+            format!("marker-{seed}-{}-end", markers.len()),
+            Instant::now(),
+        );
+        patient.hosted.run(&format!(
+            "create configmap seed-{seed}-{} --from-literal=value={marker}",
+            markers.len()
+        ));
         let toll = patient.endure(|writer| {
             std::thread::scope(|scope| {
                 let strike = |(delay, fault): &(Duration, Fault)| {
@@ -64,9 +72,17 @@ pub fn run(patient: &Patient, seed: u64) -> Toll {
                     }
                     true
                 };
-                let threads: Vec<_> = faults.iter().map(|fault| scope.spawn(move || strike(fault))).collect();
-                operation.into_iter().for_each(|operation| carry_out(patient, operation, writer));
-                done += threads.into_iter().map(|thread| usize::from(thread.join().unwrap())).sum::<usize>();
+                let threads: Vec<_> = faults
+                    .iter()
+                    .map(|fault| scope.spawn(move || strike(fault)))
+                    .collect();
+                operation
+                    .into_iter()
+                    .for_each(|operation| carry_out(patient, operation, writer));
+                done += threads
+                    .into_iter()
+                    .map(|thread| usize::from(thread.join().unwrap()))
+                    .sum::<usize>();
             });
             markers.push(marker.clone());
             await_three_sound_members(patient, seed, &markers);
@@ -121,17 +137,23 @@ fn draw(random: &mut Rng) -> (Option<Operation>, Vec<(Duration, Fault)>) {
 /// Returns whether its target was there.
 fn inflict(patient: &Patient, fault: Fault, marker: &str) -> bool {
     let signal = |pids: &[i32], signal| {
-        pids.iter().filter(|pid| kill_process(Pid::from_raw(**pid).unwrap(), signal).is_ok()).count() > 0
+        pids.iter()
+            .filter(|pid| kill_process(Pid::from_raw(**pid).unwrap(), signal).is_ok())
+            .count()
+            > 0
     };
     let process = |member: u8| patient.etcd_processes(&format!("etcd-{member}"));
-    let data =
-        |member: u8| patient.volume(&patient.inside, &format!("data-etcd-{member}")).join("data/member");
+    let data = |member: u8| {
+        patient
+            .volume(&patient.inside, &format!("data-etcd-{member}"))
+            .join("data/member")
+    };
     match fault {
         Fault::KillMember(member) => signal(&process(member), Signal::KILL),
         Fault::KillAllMembers => signal(&patient.etcd_processes("etcd-"), Signal::KILL),
-        Fault::DeleteMembersPod(member) => {
-            patient.inside.succeeds(&format!("delete pod etcd-{member} --grace-period=1 --wait=false"))
-        }
+        Fault::DeleteMembersPod(member) => patient.inside.succeeds(&format!(
+            "delete pod etcd-{member} --grace-period=1 --wait=false"
+        )),
         Fault::FreezeMember(member) => signal(&process(member), Signal::STOP),
         Fault::KillApiServer => {
             let servers = processes_in_pods(
@@ -142,7 +164,11 @@ fn inflict(patient: &Patient, fault: Fault, marker: &str) -> bool {
             signal(&servers[..servers.len().min(1)], Signal::KILL)
         }
         Fault::KillOperator => signal(
-            &processes_in_pods(patient.local, "hostplane", &["/usr/bin/hostplane operator".into()]),
+            &processes_in_pods(
+                patient.local,
+                "hostplane",
+                &["/usr/bin/hostplane operator".into()],
+            ),
             Signal::KILL,
         ),
         Fault::WipeVolume(member) => {
@@ -159,7 +185,9 @@ fn inflict(patient: &Patient, fault: Fault, marker: &str) -> bool {
                 .flatten()
                 .flatten()
                 .map(|entry| entry.path());
-            let Some(log) = logs.filter(|path| path.extension().is_some_and(|suffix| suffix == "wal")).max()
+            let Some(log) = logs
+                .filter(|path| path.extension().is_some_and(|suffix| suffix == "wal"))
+                .max()
             else {
                 return false;
             };
@@ -180,9 +208,9 @@ fn carry_out(patient: &Patient, operation: Operation, writer: &Writer) {
         Operation::Backup => drop(back_up(patient)),
         Operation::RotateKey => drop(patient.manage("rotate NAME encryption-key")),
         Operation::RotateCertificates => drop(patient.manage("rotate NAME certificates")),
-        Operation::HibernateAndWake => {
-            ["hibernate NAME", "wake NAME"].iter().for_each(|words| drop(patient.manage(words)))
-        }
+        Operation::HibernateAndWake => ["hibernate NAME", "wake NAME"]
+            .iter()
+            .for_each(|words| drop(patient.manage(words))),
         Operation::CancelRestore(seconds) => restore_and_return(patient, writer, Some(seconds)),
         Operation::UndoRestore => restore_and_return(patient, writer, None),
     }
@@ -192,10 +220,19 @@ fn carry_out(patient: &Patient, operation: Operation, writer: &Writer) {
 fn back_up(patient: &Patient) -> std::path::PathBuf {
     let folder = tempfile::tempdir_in(&patient.local.scratch).unwrap().keep();
     let attempt = || {
-        Some(patient.command("backup NAME --to").arg(&folder).output().unwrap())
-            .filter(|output| output.status.success())
+        Some(
+            patient
+                .command("backup NAME --to")
+                .arg(&folder)
+                .output()
+                .unwrap(),
+        )
+        .filter(|output| output.status.success())
     };
-    String::from_utf8(crate::support::wait_for("a backup", attempt).stdout).unwrap().trim().into()
+    String::from_utf8(crate::support::wait_for("a backup", attempt).stdout)
+        .unwrap()
+        .trim()
+        .into()
 }
 
 /// Whether the restore fails, is cancelled or is undone, only what was written to the restored data may be gone.
@@ -247,8 +284,13 @@ fn await_three_sound_members(patient: &Patient, seed: u64, markers: &[String]) {
     let is_sound = |pid: i32| {
         let answers = |words: &[&str]| upkeep::etcdctl(pid).args(words).output().unwrap();
         let stored = answers(&["get", "--prefix", &prefix]);
-        let voters = String::from_utf8_lossy(&answers(&["member", "list"]).stdout).matches(", false").count();
-        voters == 3 && markers.iter().all(|marker| String::from_utf8_lossy(&stored.stdout).contains(marker))
+        let voters = String::from_utf8_lossy(&answers(&["member", "list"]).stdout)
+            .matches(", false")
+            .count();
+        voters == 3
+            && markers
+                .iter()
+                .all(|marker| String::from_utf8_lossy(&stored.stdout).contains(marker))
     };
     patient.inside.eventually("had three sound members", || {
         let members = patient.etcd_processes("etcd-");

@@ -22,7 +22,12 @@ pub fn run(released: &Path) -> Toll {
     std::os::unix::fs::symlink(local.dir.join("management.kubeconfig"), &kubeconfig).unwrap();
     let run = |words: &[&str]| {
         let mut command = Command::new(released);
-        stdout_of(command.args(words).env("KUBECONFIG", &kubeconfig).current_dir(&local.scratch))
+        stdout_of(
+            command
+                .args(words)
+                .env("KUBECONFIG", &kubeconfig)
+                .current_dir(&local.scratch),
+        )
     };
     let dir = local.dir.to_str().unwrap();
     run(&["local", "up", "--nodes=0", "--dir", dir]);
@@ -37,13 +42,23 @@ pub fn run(released: &Path) -> Toll {
         "--annotation=hostplane.dev/spread=preferred",
     ]);
     let patient = Patient::named(&local, NAME);
-    fs::write(&patient.kubeconfig, run(&["local", "kubeconfig", NAME, "--dir", dir])).unwrap();
+    fs::write(
+        &patient.kubeconfig,
+        run(&["local", "kubeconfig", NAME, "--dir", dir]),
+    )
+    .unwrap();
     patient.clusters.eventually("had user data", || {
-        patient.clusters.get(&format!("nodepool {NAME}")).annotation("hostplane.dev/user-data").is_some()
+        patient
+            .clusters
+            .get(&format!("nodepool {NAME}"))
+            .annotation("hostplane.dev/user-data")
+            .is_some()
     });
     run(&["local", "add-node", NAME, "--dir", dir]);
     start_pod(&patient.hosted, "before", "worker-1");
-    patient.hosted.run("create secret generic before --from-literal=value=kept");
+    patient
+        .hosted
+        .run("create secret generic before --from-literal=value=kept");
     patient.settle();
     let backup = local.scratch.path().join(run(&["backup", NAME]).trim());
     patient.hosted.run("create configmap after");
@@ -56,13 +71,22 @@ pub fn run(released: &Path) -> Toll {
                 .map(|status| status["restartCount"].count())
                 .sum::<u64>()
         };
-        pods.iter().map(|pod| (pod.uid().to_owned(), restarts(pod))).collect::<Vec<_>>()
+        pods.iter()
+            .map(|pod| (pod.uid().to_owned(), restarts(pod)))
+            .collect::<Vec<_>>()
     };
-    let all = || (lives(patient.inside.list("pods")), lives(patient.hosted.list("pods --all-namespaces")));
+    let all = || {
+        (
+            lives(patient.inside.list("pods")),
+            lives(patient.hosted.list("pods --all-namespaces")),
+        )
+    };
     let (before, worker) = (all(), patient.hosted.get("node worker-1").uid().to_owned());
     let is_intact = |pod: &str| {
         assert_eq!(
-            patient.hosted.run("get secret before --output=go-template={{.data.value|base64decode}}"),
+            patient
+                .hosted
+                .run("get secret before --output=go-template={{.data.value|base64decode}}"),
             "kept"
         );
         assert_eq!(patient.hosted.get("node worker-1").uid(), worker);
@@ -70,9 +94,9 @@ pub fn run(released: &Path) -> Toll {
     };
     let toll = patient.endure(|_| {
         local.succeeds(&["up", "--nodes=0"]);
-        patient
-            .inside
-            .eventually("told of the update", || patient.condition("UpToDate")["status"] == "False");
+        patient.inside.eventually("told of the update", || {
+            patient.condition("UpToDate")["status"] == "False"
+        });
         // The newer commands work with the older pods.
         patient.back_up();
         patient.settle();

@@ -6,7 +6,9 @@ use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, PKCS_RSA_SHA256};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, PKCS_RSA_SHA256,
+};
 
 use crate::support::process::{Process, free_port};
 use crate::support::server::PLAIN;
@@ -44,13 +46,26 @@ pub fn measure(table: &mut Table, peer: Option<&Programs>) {
     let faster = speed.map_or(Goal::None, |speed| Goal::AtLeast(3.0 * speed));
     table.row("chain, MiB/s", ours.mib_per_second, speed, faster);
     let rate = theirs.as_ref().map(|theirs| theirs.connections_per_second);
-    table.row("chain, connections/s", ours.connections_per_second, rate, Goal::None);
+    table.row(
+        "chain, connections/s",
+        ours.connections_per_second,
+        rate,
+        Goal::None,
+    );
     for (i, name) in NAMES.iter().enumerate() {
-        let (ours, theirs) = (ours.programs[i], theirs.as_ref().map(|theirs| theirs.programs[i]));
+        let (ours, theirs) = (
+            ours.programs[i],
+            theirs.as_ref().map(|theirs| theirs.programs[i]),
+        );
         let is_proxy = i == 0;
         let cheaper = |peer: Option<f64>| Goal::share_of(peer.filter(|_| is_proxy), 0.5);
         let peer = theirs.map(|theirs| theirs.seconds_per_gib);
-        table.row(&format!("{name}: {CPU_PER_GIB}"), ours.seconds_per_gib, peer, cheaper(peer));
+        table.row(
+            &format!("{name}: {CPU_PER_GIB}"),
+            ours.seconds_per_gib,
+            peer,
+            cheaper(peer),
+        );
         let peer = theirs.map(|theirs| theirs.milliseconds_per_connection);
         table.row(
             &format!("{name}: CPU per connection, ms"),
@@ -59,7 +74,11 @@ pub fn measure(table: &mut Table, peer: Option<&Programs>) {
             cheaper(peer),
         );
         let peer = theirs.map(|theirs| theirs.kib_per_open_connection);
-        let small = if is_proxy { Goal::AtMost(25.0) } else { Goal::None };
+        let small = if is_proxy {
+            Goal::AtMost(25.0)
+        } else {
+            Goal::None
+        };
         table.row(
             &format!("{name}: heap per open connection, KiB"),
             ours.kib_per_open_connection,
@@ -73,12 +92,14 @@ fn figures_of(programs: &Programs) -> Figures {
     let chain = Chain::start(programs);
     // First, while no earlier load has left free memory behind.
     let mut open = Vec::new();
-    let (_, heap) =
-        chain.during(usage::heap_kib, || open.extend((0..CONNECTIONS).map(|_| chain.greet().unwrap())));
+    let (_, heap) = chain.during(usage::heap_kib, || {
+        open.extend((0..CONNECTIONS).map(|_| chain.greet().unwrap()))
+    });
     drop(open);
     thread::sleep(Duration::from_secs(2));
-    let (short_time, short_cpu) =
-        chain.during(usage::cpu_seconds, || (0..CONNECTIONS).for_each(|_| drop(chain.greet().unwrap())));
+    let (short_time, short_cpu) = chain.during(usage::cpu_seconds, || {
+        (0..CONNECTIONS).for_each(|_| drop(chain.greet().unwrap()))
+    });
     let mut downloads = [(); 3].map(|()| chain.during(usage::cpu_seconds, || chain.download()));
     downloads.sort_by_key(|(time, _)| *time);
     let (time, cpu) = downloads[1];
@@ -132,11 +153,18 @@ impl Chain {
             port("admin-server", free_port()),
         ]);
         let mut proxy = programs.command(NAMES[0]);
-        proxy.args(proxy_flags(server_port, &pki)).arg(port("serving", proxy_port));
+        proxy
+            .args(proxy_flags(server_port, &pki))
+            .arg(port("serving", proxy_port));
         proxy.env("KUBECONFIG", &PLAIN.admin_kubeconfig);
 
         let processes = [proxy, server, agent].map(|mut command| Process::start(&mut command));
-        let chain = Self { processes, proxy_port, target: Target::start("127.0.0.1"), _pki: pki };
+        let chain = Self {
+            processes,
+            proxy_port,
+            target: Target::start("127.0.0.1"),
+            _pki: pki,
+        };
         wait_until("the chain", || chain.greet().is_ok());
         chain
     }
@@ -145,7 +173,10 @@ impl Chain {
     fn during(&self, gauge: fn(&Process) -> f64, work: impl FnOnce()) -> (Duration, [f64; 3]) {
         let (before, started) = (self.processes.each_ref().map(gauge), Instant::now());
         work();
-        (started.elapsed(), [0, 1, 2].map(|i| gauge(&self.processes[i]) - before[i]))
+        (
+            started.elapsed(),
+            [0, 1, 2].map(|i| gauge(&self.processes[i]) - before[i]),
+        )
     }
 
     fn open(&self, request: u8) -> std::io::Result<TcpStream> {
@@ -154,7 +185,11 @@ impl Chain {
         socket.write_all(&[5, 1, 0])?;
         socket.read_exact(&mut [0; 2])?;
         socket.write_all(
-            &[&[5, 1, 0, 1, 127, 0, 0, 1][..], &self.target.address.port().to_be_bytes()].concat(),
+            &[
+                &[5, 1, 0, 1, 127, 0, 0, 1][..],
+                &self.target.address.port().to_be_bytes(),
+            ]
+            .concat(),
         )?;
         socket.read_exact(&mut [0; 10])?;
         socket.write_all(&[request])?;
@@ -182,7 +217,10 @@ impl Target {
         let listener = TcpListener::bind((host, 0)).unwrap();
         let address = listener.local_addr().unwrap();
         thread::spawn(move || {
-            listener.incoming().flatten().for_each(|client| drop(thread::spawn(|| Self::answer(client))))
+            listener
+                .incoming()
+                .flatten()
+                .for_each(|client| drop(thread::spawn(|| Self::answer(client))))
         });
         Self { address }
     }
@@ -205,14 +243,21 @@ fn rsa_pki() -> Pki {
     let new_key = || KeyPair::generate_for(&PKCS_RSA_SHA256).unwrap();
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(DnType::CommonName, "konnectivity-signer");
+    params
+        .distinguished_name
+        .push(DnType::CommonName, "konnectivity-signer");
     let authority = CertifiedIssuer::self_signed(params, new_key()).unwrap();
     let pki = Pki::new();
     pki.write("ca.crt", &authority.pem());
     for name in ["server", "agent", "client"] {
-        let (key, params) =
-            (new_key(), CertificateParams::new(["localhost".into(), "127.0.0.1".into()]).unwrap());
-        pki.write(&format!("{name}.crt"), &params.signed_by(&key, &authority).unwrap().pem());
+        let (key, params) = (
+            new_key(),
+            CertificateParams::new(["localhost".into(), "127.0.0.1".into()]).unwrap(),
+        );
+        pki.write(
+            &format!("{name}.crt"),
+            &params.signed_by(&key, &authority).unwrap().pem(),
+        );
         pki.write(&format!("{name}.key"), &key.serialize_pem());
     }
     pki

@@ -57,14 +57,24 @@ fn name(index: usize) -> String {
 pub fn measure(table: &mut Table) {
     let large = std::env::var("HOSTPLANE_BENCH_FLEET").map_or(LARGE, |size| size.parse().unwrap());
     let server = Box::leak(Box::new(Server::bare()));
-    stdout_of(server.kubectl().args(["apply", "-k"]).arg(project_file("deploy/crds")));
+    stdout_of(
+        server
+            .kubectl()
+            .args(["apply", "-k"])
+            .arg(project_file("deploy/crds")),
+    );
     server.define(&[]);
     for kind in [kinds::DEPLOYMENT, kinds::STATEFUL_SET, kinds::NODE_POOL] {
         let kubeconfig = server.admin_kubeconfig.clone();
         std::thread::spawn(move || hostplane_runtime::block_on(stand_in(kubeconfig, kind)));
     }
     let fleet = Fleet::on(server);
-    let mut site = Site { operator: fleet.start_operator(), fleet, size: 0, edited: 0 };
+    let mut site = Site {
+        operator: fleet.start_operator(),
+        fleet,
+        size: 0,
+        edited: 0,
+    };
 
     let small = site.grow(table, SMALL, 40.0, None);
     if large > SMALL {
@@ -72,13 +82,22 @@ pub fn measure(table: &mut Table) {
     }
     site.edit_some(table, "fleet: from an edit to its Deployment");
     let _listener = site.break_some(table);
-    site.edit_some(table, &format!("fleet: the same while {BROKEN} clusters hang"));
+    site.edit_some(
+        table,
+        &format!("fleet: the same while {BROKEN} clusters hang"),
+    );
     site.restart(table);
     server.stop();
 }
 
 impl Site {
-    fn grow(&mut self, table: &mut Table, size: usize, most_mib: f64, smaller: Option<Cost>) -> Cost {
+    fn grow(
+        &mut self,
+        table: &mut Table,
+        size: usize,
+        most_mib: f64,
+        smaller: Option<Cost>,
+    ) -> Cost {
         let (started, at_start) = (Instant::now(), usage::cpu_seconds(&self.operator.process));
         for name in (self.size..size).map(name) {
             self.fleet.create_cluster(&name, &json!({}));
@@ -106,14 +125,42 @@ impl Site {
         let scrape = asked.elapsed();
         let scales = |part: fn(&Cost) -> f64| Target::share_of(smaller.as_ref().map(part), 1.5);
         let rows = [
-            ("time until all are ready, s", time.as_secs_f64(), Target::None),
-            ("resident, MiB", usage::kib(process, "VmRSS") / 1024.0, Target::AtMost(most_mib)),
-            ("resident at the peak, MiB", usage::kib(process, "VmHWM") / 1024.0, Target::None),
+            (
+                "time until all are ready, s",
+                time.as_secs_f64(),
+                Target::None,
+            ),
+            (
+                "resident, MiB",
+                usage::kib(process, "VmRSS") / 1024.0,
+                Target::AtMost(most_mib),
+            ),
+            (
+                "resident at the peak, MiB",
+                usage::kib(process, "VmHWM") / 1024.0,
+                Target::None,
+            ),
             ("heap, MiB", usage::heap_kib(process) / 1024.0, Target::None),
-            ("time for /metrics, ms", scrape.as_secs_f64() * 1000.0, Target::None),
-            ("writes when settled", (self.fleet.writes().len() - writes) as f64, Target::AtMost(0.0)),
-            ("CPU to create one, ms", cost.to_create, scales(|cost| cost.to_create)),
-            ("CPU for a settled one, ms a minute", cost.each_minute, scales(|cost| cost.each_minute)),
+            (
+                "time for /metrics, ms",
+                scrape.as_secs_f64() * 1000.0,
+                Target::None,
+            ),
+            (
+                "writes when settled",
+                (self.fleet.writes().len() - writes) as f64,
+                Target::AtMost(0.0),
+            ),
+            (
+                "CPU to create one, ms",
+                cost.to_create,
+                scales(|cost| cost.to_create),
+            ),
+            (
+                "CPU for a settled one, ms a minute",
+                cost.each_minute,
+                scales(|cost| cost.each_minute),
+            ),
         ];
         rows.into_iter().for_each(|(figure, value, target)| {
             table.row(&format!("{size} clusters: {figure}"), value, None, target)
@@ -125,7 +172,10 @@ impl Site {
     fn settle(&self, started: Instant) {
         let (mut before, mut changed) = (self.fleet.server.audit_bytes(), Instant::now());
         while changed.elapsed() < QUIET {
-            assert!(started.elapsed() < LONGEST_SETTLING, "the operator still writes");
+            assert!(
+                started.elapsed() < LONGEST_SETTLING,
+                "the operator still writes"
+            );
             sleep(Duration::from_secs(1));
             let now = self.fleet.server.audit_bytes();
             if now - std::mem::replace(&mut before, now) > LEASE_RENEWAL_BYTES {
@@ -134,7 +184,12 @@ impl Site {
         }
         for cluster in self.fleet.list(kinds::HOSTED_CLUSTER) {
             let available = cluster.condition("Available").cloned().unwrap_or_default();
-            assert_eq!(available["status"], "True", "{}: {available}", cluster.name());
+            assert_eq!(
+                available["status"],
+                "True",
+                "{}: {available}",
+                cluster.name()
+            );
         }
     }
 
@@ -143,7 +198,11 @@ impl Site {
         self.edited += 1;
         let name = name(self.edited);
         let audit = json!({ "apiServer": { "audit": { "profile": "WriteRequestBodies" } } });
-        self.fleet.patch(kinds::HOSTED_CLUSTER, &name, &json!({ "spec": { "configuration": audit } }));
+        self.fleet.patch(
+            kinds::HOSTED_CLUSTER,
+            &name,
+            &json!({ "spec": { "configuration": audit } }),
+        );
         name
     }
 
@@ -161,18 +220,31 @@ impl Site {
     }
 
     fn edit_some(&mut self, table: &mut Table, figure: &str) {
-        let times: Vec<_> =
-            (0..EDITS).map(|_| self.timed_edit()).inspect(|_| sleep(Duration::from_secs(4))).collect();
+        let times: Vec<_> = (0..EDITS)
+            .map(|_| self.timed_edit())
+            .inspect(|_| sleep(Duration::from_secs(4)))
+            .collect();
         let longest = times.iter().copied().fold(0.0, f64::max);
-        table.row(&format!("{figure}, median, s"), median(times), None, Target::None);
-        table.row(&format!("{figure}, longest, s"), longest, None, Target::AtMost(1.0));
+        table.row(
+            &format!("{figure}, median, s"),
+            median(times),
+            None,
+            Target::None,
+        );
+        table.row(
+            &format!("{figure}, longest, s"),
+            longest,
+            None,
+            Target::AtMost(1.0),
+        );
     }
 
     /// Edits clusters whose ConfigMaps are checked by a webhook that never answers.
     fn break_some(&mut self, table: &mut Table) -> TcpListener {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let namespaces: Vec<_> =
-            (1..=BROKEN).map(|step| self.fleet.inside(&name(self.edited + step)).namespace).collect();
+        let namespaces: Vec<_> = (1..=BROKEN)
+            .map(|step| self.fleet.inside(&name(self.edited + step)).namespace)
+            .collect();
         let selected =
             json!({ "key": "kubernetes.io/metadata.name", "operator": "In", "values": namespaces });
         let webhook = json!({
@@ -197,19 +269,30 @@ impl Site {
             Target::None,
         );
         let inside = self.fleet.inside(&last);
-        inside.expect_condition_of(kinds::CONTROL_PLANE, &last, "ReconciliationSucceeded", "False", "");
+        inside.expect_condition_of(
+            kinds::CONTROL_PLANE,
+            &last,
+            "ReconciliationSucceeded",
+            "False",
+            "",
+        );
         listener
     }
 
     fn until_idle(&self) {
-        let (started, cpu) = (Instant::now(), || usage::cpu_seconds(&self.operator.process));
+        let (started, cpu) = (Instant::now(), || {
+            usage::cpu_seconds(&self.operator.process)
+        });
         loop {
             let before = cpu();
             sleep(QUIET);
             if cpu() - before < QUIET.as_secs_f64() / 4.0 {
                 return;
             }
-            assert!(started.elapsed() < LONGEST_SETTLING, "the operator is still busy");
+            assert!(
+                started.elapsed() < LONGEST_SETTLING,
+                "the operator is still busy"
+            );
         }
     }
 
@@ -222,7 +305,9 @@ impl Site {
         let started = Instant::now();
         let (earlier_writes, earlier_edits) = (self.fleet.writes().len(), self.edited);
         self.operator = self.fleet.start_operator();
-        self.operator.process.wait_for_output(r#""msg":"started","controller":"nodepool""#);
+        self.operator
+            .process
+            .wait_for_output(r#""msg":"started","controller":"nodepool""#);
         table.row(
             "fleet: from a restart until all controllers run, s",
             started.elapsed().as_secs_f64(),
@@ -232,12 +317,23 @@ impl Site {
         self.edit_some(table, "fleet: an edit in the minute after that");
         self.until_idle();
         let edited: Vec<_> = (earlier_edits + 1..=self.edited).map(name).collect();
-        let is_for_an_edit =
-            |write: &String| write.split(['/', '-', '?']).any(|word| edited.iter().any(|name| name == word));
+        let is_for_an_edit = |write: &String| {
+            write
+                .split(['/', '-', '?'])
+                .any(|word| edited.iter().any(|name| name == word))
+        };
         let mut others = self.fleet.writes().split_off(earlier_writes);
         others.retain(|write| !is_for_an_edit(write));
-        others.iter().take(5).for_each(|write| eprintln!("unasked: {write}"));
-        table.row("fleet: its writes to the other clusters", others.len() as f64, None, Target::AtMost(0.0));
+        others
+            .iter()
+            .take(5)
+            .for_each(|write| eprintln!("unasked: {write}"));
+        table.row(
+            "fleet: its writes to the other clusters",
+            others.len() as f64,
+            None,
+            Target::AtMost(0.0),
+        );
         let process = &self.operator.process;
         table.row(
             "fleet: its CPU until it has looked at every cluster, s",
@@ -261,20 +357,33 @@ async fn stand_in(kubeconfig: PathBuf, kind: &'static Kind) -> anyhow::Result<()
         kube::Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &kind.resource())
     };
     let answer = async |object: Value| {
-        let (namespace, name, plainly) = (object.namespace(), object.name(), PatchParams::default());
+        let (namespace, name, plainly) =
+            (object.namespace(), object.name(), PatchParams::default());
         if let Some(user_data) = object.annotation(USER_DATA)
-            && object.condition("ValidGeneratedPayload").is_some_and(|payload| payload["status"] == "Unknown")
+            && object
+                .condition("ValidGeneratedPayload")
+                .is_some_and(|payload| payload["status"] == "Unknown")
         {
             let patch = Patch::Merge(json!({ "stringData": { token::REASON: AS_EXPECTED } }));
             let secrets = api(kinds::SECRET, &control_plane_namespace(namespace, name));
-            secrets.patch(&user_data.replace("user-data-", "token-"), &plainly, &patch).await.unwrap();
+            secrets
+                .patch(&user_data.replace("user-data-", "token-"), &plainly, &patch)
+                .await
+                .unwrap();
         } else if let Some(status) = ready_status(&object).filter(|_| kind != kinds::NODE_POOL) {
             let patch = Patch::Merge(json!({ "status": status }));
-            api(kind, namespace).patch_status(name, &plainly, &patch).await.unwrap();
+            api(kind, namespace)
+                .patch_status(name, &plainly, &patch)
+                .await
+                .unwrap();
         }
     };
     let all = kube::Api::<DynamicObject>::all_with(client.clone(), &kind.resource());
-    let changes = watcher(all, watcher::Config::default()).default_backoff().applied_objects();
-    changes.for_each_concurrent(4, |object| answer(json!(object.ok()))).await;
+    let changes = watcher(all, watcher::Config::default())
+        .default_backoff()
+        .applied_objects();
+    changes
+        .for_each_concurrent(4, |object| answer(json!(object.ok())))
+        .await;
     Ok(())
 }

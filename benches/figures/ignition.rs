@@ -53,7 +53,10 @@ pub fn measure(table: &mut Table) {
         let nodes: Vec<_> = (0..NODES).map(|_| scope.spawn(node)).collect();
         let started = Instant::now();
         start.wait();
-        let served = nodes.into_iter().filter_map(|node| node.join().ok()).filter(|is_served| *is_served);
+        let served = nodes
+            .into_iter()
+            .filter_map(|node| node.join().ok())
+            .filter(|is_served| *is_served);
         (served.count(), started.elapsed())
     });
     table.row(
@@ -62,7 +65,12 @@ pub fn measure(table: &mut Table) {
         None,
         Target::AtLeast(NODES as f64),
     );
-    table.row("ignition-server: time for all of them, ms", time.as_secs_f64() * 1000.0, None, Target::None);
+    table.row(
+        "ignition-server: time for all of them, ms",
+        time.as_secs_f64() * 1000.0,
+        None,
+        Target::None,
+    );
 }
 
 /// The milliseconds from the request that creates the token Secret to a whole payload, and the token.
@@ -80,7 +88,13 @@ fn first_payload(site: &Site, server: &Replica, pool: &str) -> (f64, String) {
 /// One attempt, on a connection of its own.
 fn fetch(server: &Replica, token: &str) -> Option<String> {
     let (mut stream, mut answer) = (server.connect(), String::new());
-    let request = format!("GET /ignition HTTP/1.1\r\nHost: a\r\n{}\r\n\r\n", authorization(token));
-    stream.write_all(request.as_bytes()).and_then(|()| stream.read_to_string(&mut answer)).ok()?;
+    let request = format!(
+        "GET /ignition HTTP/1.1\r\nHost: a\r\n{}\r\n\r\n",
+        authorization(token)
+    );
+    stream
+        .write_all(request.as_bytes())
+        .and_then(|()| stream.read_to_string(&mut answer))
+        .ok()?;
     answer.starts_with("HTTP/1.1 200").then_some(answer)
 }

@@ -2,7 +2,11 @@
 //!
 //! Words on the command line choose the parts.
 
-#![allow(clippy::unwrap_used, clippy::panic, reason = "a measurement that goes wrong must stop")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "a measurement that goes wrong must stop"
+)]
 
 mod chain;
 mod chart;
@@ -14,7 +18,12 @@ mod ignition;
 mod operator;
 mod small;
 mod start;
-#[allow(dead_code, unused_imports, unused_macros, reason = "the tests use all of it")]
+#[allow(
+    dead_code,
+    unused_imports,
+    unused_macros,
+    reason = "the tests use all of it"
+)]
 #[path = "../../tests/blackbox/support/mod.rs"]
 mod support;
 mod table;
@@ -39,17 +48,23 @@ pub enum Programs {
 impl Programs {
     /// `path` is the binary, or the folder that has it.
     fn peer(path: &Path) -> Self {
-        let path = path.canonicalize().unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-        Self::Peer(if path.is_dir() { path.join(CONTROL_PLANE_OPERATOR) } else { path })
+        let path = path
+            .canonicalize()
+            .unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+        Self::Peer(if path.is_dir() {
+            path.join(CONTROL_PLANE_OPERATOR)
+        } else {
+            path
+        })
     }
 
     /// A peer's program may be a file of its own, beside its binary.
     fn path(&self, name: &str) -> PathBuf {
         match self {
             Self::Ours => HOSTPLANE.into(),
-            Self::Peer(binary) => {
-                Some(binary.with_file_name(name)).filter(|own| own.exists()).unwrap_or(binary.clone())
-            }
+            Self::Peer(binary) => Some(binary.with_file_name(name))
+                .filter(|own| own.exists())
+                .unwrap_or(binary.clone()),
         }
     }
 
@@ -60,8 +75,12 @@ impl Programs {
     }
 
     fn binary(&self) -> Option<&Path> {
-        Some(if let Self::Peer(binary) = self { binary } else { Path::new(HOSTPLANE) })
-            .filter(|path| path.exists())
+        Some(if let Self::Peer(binary) = self {
+            binary
+        } else {
+            Path::new(HOSTPLANE)
+        })
+        .filter(|path| path.exists())
     }
 
     fn mebibytes(&self) -> Option<f64> {
@@ -73,32 +92,47 @@ type Part = (&'static str, fn(&mut Table, Option<&Programs>));
 
 const PARTS: [Part; 7] = [
     ("binary", |table, peer| {
-        let (ours, theirs) = (Programs::Ours.mebibytes().unwrap(), peer.and_then(Programs::mebibytes));
+        let (ours, theirs) = (
+            Programs::Ours.mebibytes().unwrap(),
+            peer.and_then(Programs::mebibytes),
+        );
         table.row(BINARY, ours, theirs, Target::AtMost(35.0));
     }),
     ("ignition", |table, _| ignition::measure(table)),
     ("sidecars", small::measure),
     ("tunnel", |table, peer| {
-        chain::measure(table, peer.filter(|peer| peer.path("proxy-server").ends_with("proxy-server")))
+        chain::measure(
+            table,
+            peer.filter(|peer| peer.path("proxy-server").ends_with("proxy-server")),
+        )
     }),
-    ("run", |table, peer| operator::measure(table, peer.and_then(Programs::binary))),
+    ("run", |table, peer| {
+        operator::measure(table, peer.and_then(Programs::binary))
+    }),
     ("start", |table, _| start::measure(table)),
     ("fleet", |table, _| fleet::measure(table)),
 ];
 
 fn main() -> ExitCode {
     hostplane_tunnel::tcp::raise_file_limit();
-    let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let words: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     let names = PARTS.map(|(name, _)| name);
     if let Some(word) = words.iter().find(|word| !names.contains(&word.as_str())) {
-        eprintln!("there is no part {word:?}; choose among {}", names.join(", "));
+        eprintln!(
+            "there is no part {word:?}; choose among {}",
+            names.join(", ")
+        );
         return ExitCode::FAILURE;
     }
     let peer = std::env::var_os("HOSTPLANE_BENCH_PEER").filter(|path| !path.is_empty());
     let peer = peer.map(|path| Programs::peer(path.as_ref()));
     let mut table = Table::new();
-    for (_, measure) in
-        PARTS.into_iter().filter(|(name, _)| words.is_empty() || words.contains(&(*name).into()))
+    for (_, measure) in PARTS
+        .into_iter()
+        .filter(|(name, _)| words.is_empty() || words.contains(&(*name).into()))
     {
         measure(&mut table, peer.as_ref());
     }

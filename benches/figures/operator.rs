@@ -26,44 +26,82 @@ pub const CHARTED: [&str; 6] = [TIME, CPU, REQUESTS, HEAP, RESIDENT, IDLE_CPU];
 type Row = (&'static str, &'static str, fn(Option<f64>) -> Target);
 
 fn run(parity: &Path, binary: &Path, idle_seconds: u32) -> Value {
-    let (mut measure, idle) =
-        (Command::new(project_file("scripts/parity")), format!("--idle={idle_seconds}"));
-    serde_json::from_str(&stdout_of(measure.arg(parity).arg(binary).args(["measure", "none", &idle])))
-        .unwrap()
+    let (mut measure, idle) = (
+        Command::new(project_file("scripts/parity")),
+        format!("--idle={idle_seconds}"),
+    );
+    serde_json::from_str(&stdout_of(
+        measure
+            .arg(parity)
+            .arg(binary)
+            .args(["measure", "none", &idle]),
+    ))
+    .unwrap()
 }
 
 pub fn measure(table: &mut Table, peer: Option<&Path>) {
-    let parity = std::env::var_os("HOSTPLANE_PARITY").map_or(project_file("../shared/parity"), PathBuf::from);
+    let parity = std::env::var_os("HOSTPLANE_PARITY")
+        .map_or(project_file("../shared/parity"), PathBuf::from);
     if !parity.is_dir() {
-        return println!("SKIPPED: `run`, because {} does not exist", parity.display());
+        return println!(
+            "SKIPPED: `run`, because {} does not exist",
+            parity.display()
+        );
     }
     let measured = |binary: &Path, idle| run(&parity, binary, idle);
     // In turns, so that a slow minute of the machine falls on both.
-    let busy: Vec<_> =
-        (0..RUNS).map(|_| (measured(Path::new(HOSTPLANE), 0), peer.map(|peer| measured(peer, 0)))).collect();
+    let busy: Vec<_> = (0..RUNS)
+        .map(|_| {
+            (
+                measured(Path::new(HOSTPLANE), 0),
+                peer.map(|peer| measured(peer, 0)),
+            )
+        })
+        .collect();
     // Neither is in the other's way while they idle.
     let idle = [std::thread::scope(|scope| {
         let theirs = peer.map(|peer| scope.spawn(|| measured(peer, IDLE_SECONDS)));
         std::thread::sleep(HEAD_START);
-        (measured(Path::new(HOSTPLANE), IDLE_SECONDS), theirs.map(|theirs| theirs.join().unwrap()))
+        (
+            measured(Path::new(HOSTPLANE), IDLE_SECONDS),
+            theirs.map(|theirs| theirs.join().unwrap()),
+        )
     })];
 
     let rows: [Row; 10] = [
         ("run: objects", "objects", |_| Target::None),
-        (TIME, "seconds_to_last_object", |peer| Target::share_of(peer, 0.5)),
+        (TIME, "seconds_to_last_object", |peer| {
+            Target::share_of(peer, 0.5)
+        }),
         (CPU, "cpu_seconds", |_| Target::None),
         (REQUESTS, "requests", |_| Target::AtMost(350.0)),
         ("run: of those, writes", "writes", |_| Target::None),
-        ("run: resident at the peak, MiB", "peak_rss_mib", |_| Target::None),
+        ("run: resident at the peak, MiB", "peak_rss_mib", |_| {
+            Target::None
+        }),
         (RESIDENT, "idle_rss_mib", |_| Target::None),
         (HEAP, "idle_heap_mib", |_| Target::AtMost(8.0)),
-        ("run: writes when settled", "idle_writes", |_| Target::AtMost(0.0)),
-        (IDLE_CPU, "idle_cpu_seconds", |peer| Target::share_of(peer, 0.1)),
+        ("run: writes when settled", "idle_writes", |_| {
+            Target::AtMost(0.0)
+        }),
+        (IDLE_CPU, "idle_cpu_seconds", |peer| {
+            Target::share_of(peer, 0.1)
+        }),
     ];
     for (name, field, target) in rows {
-        let runs = if field.starts_with("idle") { &idle[..] } else { &busy };
-        let ours = runs.iter().map(|(ours, _)| ours[field].as_f64().unwrap()).collect();
-        let theirs: Option<_> = runs.iter().map(|(_, theirs)| theirs.as_ref()?[field].as_f64()).collect();
+        let runs = if field.starts_with("idle") {
+            &idle[..]
+        } else {
+            &busy
+        };
+        let ours = runs
+            .iter()
+            .map(|(ours, _)| ours[field].as_f64().unwrap())
+            .collect();
+        let theirs: Option<_> = runs
+            .iter()
+            .map(|(_, theirs)| theirs.as_ref()?[field].as_f64())
+            .collect();
         let theirs = theirs.map(median);
         table.row(name, median(ours), theirs, target(theirs));
     }

@@ -37,8 +37,13 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 impl Table {
     pub fn new() -> Self {
         println!("{:<62} {:>9} {:>9} {:>11}", "", "ours", "peer", "target");
-        let earlier = fs::read(kept("figures.json")).ok().and_then(|text| serde_json::from_slice(&text).ok());
-        Self { has_missed: false, figures: earlier.unwrap_or_default() }
+        let earlier = fs::read(kept("figures.json"))
+            .ok()
+            .and_then(|text| serde_json::from_slice(&text).ok());
+        Self {
+            has_missed: false,
+            figures: earlier.unwrap_or_default(),
+        }
     }
 
     pub fn row(&mut self, figure: &str, ours: f64, peer: Option<f64>, target: Target) {
@@ -51,7 +56,10 @@ impl Table {
         self.figures[figure] = json!({ "ours": ours, "peer": peer });
         fs::write(kept("figures.json"), format!("{:#}\n", self.figures)).unwrap();
         let peer = peer.map(|peer| format!("{peer:.2}")).unwrap_or_default();
-        println!("{figure:<62} {ours:>9.2} {peer:>9} {wanted:>11}{}", if is_met { "" } else { "  MISSED" });
+        println!(
+            "{figure:<62} {ours:>9.2} {peer:>9} {wanted:>11}{}",
+            if is_met { "" } else { "  MISSED" }
+        );
     }
 
     pub fn finish(self) -> ExitCode {
@@ -59,6 +67,10 @@ impl Table {
             fs::write(kept("performance.svg"), chart).unwrap();
             println!("The chart is {}", kept("performance.svg").display());
         }
-        if self.has_missed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+        if self.has_missed {
+            ExitCode::FAILURE
+        } else {
+            ExitCode::SUCCESS
+        }
     }
 }

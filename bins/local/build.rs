@@ -4,7 +4,11 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
-    let variable = |name| env::var_os(name).map(PathBuf::from).ok_or_else(|| io::Error::other(name));
+    let variable = |name| {
+        env::var_os(name)
+            .map(PathBuf::from)
+            .ok_or_else(|| io::Error::other(name))
+    };
     let root = variable("CARGO_MANIFEST_DIR")?.join("../../deploy");
     println!("cargo::rerun-if-changed={}", root.display());
 
@@ -22,7 +26,10 @@ fn manifests(root: &Path, folder: &Path) -> io::Result<Vec<PathBuf>> {
         let name = folder.join(entry?.file_name());
         if root.join(&name).is_dir() {
             names.extend(manifests(root, &name)?);
-        } else if name.extension().is_some_and(|extension| extension == "yaml") {
+        } else if name
+            .extension()
+            .is_some_and(|extension| extension == "yaml")
+        {
             names.push(name);
         }
     }

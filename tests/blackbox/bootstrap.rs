@@ -23,8 +23,7 @@ fn put(folder: &Path, name: &str, object: &Value) {
 
 fn definition(kind: &str) -> Value {
     let plural = format!("{}s", kind.to_lowercase());
-    let schema =
-        json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
+    let schema = json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
     let version = json!({ "name": "v1", "served": true, "storage": true, "schema": schema, "subresources": { "status": {} } });
     let names = json!({ "kind": kind, "plural": plural });
     json!({
@@ -57,7 +56,12 @@ fn kas_bootstrap_creates_what_is_missing_and_keeps_the_gates_of_versions_in_use(
         put(
             folder,
             "99_feature-gate.yaml",
-            &singleton("FeatureGate", "cluster", &spec, &json!({ "featureGates": gates })),
+            &singleton(
+                "FeatureGate",
+                "cluster",
+                &spec,
+                &json!({ "featureGates": gates }),
+            ),
         );
     };
     let start_version = |version: &str| {
@@ -80,12 +84,19 @@ fn kas_bootstrap_creates_what_is_missing_and_keeps_the_gates_of_versions_in_use(
     put(folder, "ignored.json", &json!(1));
 
     let first = start_version("1");
-    assert_eq!(start_version("1")["metadata"]["resourceVersion"], first["metadata"]["resourceVersion"]);
+    assert_eq!(
+        start_version("1")["metadata"]["resourceVersion"],
+        first["metadata"]["resourceVersion"]
+    );
     start_version("2");
     assert_eq!(versions(&start_version("3")), "3 2 1");
 
     let update = |version, state| json!({ "version": version, "state": state });
-    let history = [update("3", "Partial"), update("2", "Completed"), update("1", "Completed")];
+    let history = [
+        update("3", "Partial"),
+        update("2", "Completed"),
+        update("1", "Completed"),
+    ];
     api.create(
         &format!("{CONFIG}/clusterversions"),
         &singleton("ClusterVersion", "version", &json!({}), &json!({})),
@@ -95,11 +106,18 @@ fn kas_bootstrap_creates_what_is_missing_and_keeps_the_gates_of_versions_in_use(
         &json!({ "status": { "history": history } }),
     );
     let last = start_version("4");
-    assert_eq!((versions(&last).as_str(), &last["spec"]), ("4 3 2", &first["spec"]));
+    assert_eq!(
+        (versions(&last).as_str(), &last["spec"]),
+        ("4 3 2", &first["spec"])
+    );
 
     render(json!([]));
     assert_contains(error_of(&mut command()), "status.featureGates is empty");
-    put(folder, "50_pod.yaml", &json!({ "apiVersion": "v1", "kind": "Pod" }));
+    put(
+        folder,
+        "50_pod.yaml",
+        &json!({ "apiVersion": "v1", "kind": "Pod" }),
+    );
     assert_contains(error_of(&mut command()), "50_pod.yaml: apiVersion");
 }
 
@@ -108,8 +126,7 @@ fn sync_fg_configmap_replaces_the_data_keeps_the_metadata_and_writes_only_a_chan
     let (hosted, file) = (Hosted::on(&PLAIN), tempfile::NamedTempFile::new().unwrap());
     let command = |text: &str| {
         fs::write(&file, text).unwrap();
-        let rules =
-            json!([{ "apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "create", "update"] }]);
+        let rules = json!([{ "apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "create", "update"] }]);
         let mut command = hosted.command_with_role("gates", &rules);
         command
             .arg("sync-fg-configmap")
@@ -128,11 +145,20 @@ fn sync_fg_configmap_replaces_the_data_keeps_the_metadata_and_writes_only_a_chan
 
     let written = hosted.expect(kinds::CONFIG_MAP, "feature-gate");
     assert_eq!(written["data"], json!({ "feature-gate.yaml": "two" }));
-    assert_eq!(written.annotation("hypershift.openshift.io/payload-version"), Some("4.21.7"));
+    assert_eq!(
+        written.annotation("hypershift.openshift.io/payload-version"),
+        Some("4.21.7")
+    );
     assert_eq!(written.label("team"), Some("a"));
     assert_eq!(
-        hosted.server.writes_of(&format!("system:serviceaccount:{}:gates", hosted.namespace)).len(),
+        hosted
+            .server
+            .writes_of(&format!("system:serviceaccount:{}:gates", hosted.namespace))
+            .len(),
         2
     );
-    assert_contains(error_of(command("two").env("NAMESPACE", "")), "is not a namespace");
+    assert_contains(
+        error_of(command("two").env("NAMESPACE", "")),
+        "is not a namespace",
+    );
 }

@@ -33,7 +33,10 @@ fn command(home: &Hosted, line: &str) -> Command {
 
 /// In the test's scope, which no other test's operator takes.
 fn create(home: &Hosted, line: &str) -> Command {
-    command(home, &format!("create cluster {line} --scope={}", home.namespace))
+    command(
+        home,
+        &format!("create cluster {line} --scope={}", home.namespace),
+    )
 }
 
 fn json_of(command: &mut Command) -> Value {
@@ -57,32 +60,62 @@ fn a_cluster_is_created_looked_at_and_deleted() {
     let (fleet, folder) = (Fleet::new(), tempfile::tempdir().unwrap());
     let (namespace, inside) = (&fleet.namespace, fleet.inside("a"));
     fs::write(folder.path().join("key"), SSH_KEY).unwrap();
-    let mut creation = create(&fleet, "a --address=127.0.0.1 --ssh-key=key --node-label=team=blue");
+    let mut creation = create(
+        &fleet,
+        "a --address=127.0.0.1 --ssh-key=key --node-label=team=blue",
+    );
     let mut creation = Process::start(creation.current_dir(&folder));
-    creation.wait_for_output(&format!("no operator has taken it; is one running with --scope {namespace}?"));
+    creation.wait_for_output(&format!(
+        "no operator has taken it; is one running with --scope {namespace}?"
+    ));
     assert_contains(
         error_of(&mut command(&fleet, "kubeconfig a")),
         "no kubeconfig yet: no operator has taken it",
     );
-    assert_contains(rows_of(&mut command(&fleet, "status a")), "Waiting it has not been created");
+    assert_contains(
+        rows_of(&mut command(&fleet, "status a")),
+        "Waiting it has not been created",
+    );
 
     let _operator = fleet.start_operator();
     creation.wait_for_output("etcd has 0 of 1 replicas ready");
     wait_until("the tree to say what waits", || {
-        rows_of(&mut command(&fleet, "status a")).contains("─ kube-apiserver Waiting waiting for etcd")
+        rows_of(&mut command(&fleet, "status a"))
+            .contains("─ kube-apiserver Waiting waiting for etcd")
     });
     let cluster = fleet.roll_out("a");
     assert!(creation.wait().success());
-    let endpoint = format!("https://127.0.0.1:{}", cluster["status"]["controlPlaneEndpoint"]["port"]);
+    let endpoint = format!(
+        "https://127.0.0.1:{}",
+        cluster["status"]["controlPlaneEndpoint"]["port"]
+    );
     assert_contains(creation.output(), &format!("is available at {endpoint}"));
     assert_eq!(inside.secret_text("ssh-key", "id_rsa.pub"), SSH_KEY);
-    assert_eq!(fleet.get(NODE_POOL, "a").unwrap()["spec"]["nodeLabels"], json!({ "team": "blue" }));
+    assert_eq!(
+        fleet.get(NODE_POOL, "a").unwrap()["spec"]["nodeLabels"],
+        json!({ "team": "blue" })
+    );
 
-    assert_contains(error_of(&mut create(&fleet, "a --highly-available")), "HostedCluster a exists already");
-    assert_eq!(fleet.get(HOSTED_CLUSTER, "a").unwrap()["spec"], cluster["spec"]);
-    assert_contains(rows_of(&mut command(&fleet, "get clusters")), &format!("\na Ready 1.34.3 {endpoint} "));
-    assert_contains(rows_of(&mut command(&fleet, "get -A hc")), &format!("\n{namespace} a Ready "));
-    assert_eq!(json_of(&mut command(&fleet, "get clusters"))["items"][0].uid(), cluster.uid());
+    assert_contains(
+        error_of(&mut create(&fleet, "a --highly-available")),
+        "HostedCluster a exists already",
+    );
+    assert_eq!(
+        fleet.get(HOSTED_CLUSTER, "a").unwrap()["spec"],
+        cluster["spec"]
+    );
+    assert_contains(
+        rows_of(&mut command(&fleet, "get clusters")),
+        &format!("\na Ready 1.34.3 {endpoint} "),
+    );
+    assert_contains(
+        rows_of(&mut command(&fleet, "get -A hc")),
+        &format!("\n{namespace} a Ready "),
+    );
+    assert_eq!(
+        json_of(&mut command(&fleet, "get clusters"))["items"][0].uid(),
+        cluster.uid()
+    );
     assert_eq!(
         stdout_of(&mut command(&fleet, "kubeconfig a")),
         fleet.secret_text("a-admin-kubeconfig", "kubeconfig")
@@ -90,37 +123,77 @@ fn a_cluster_is_created_looked_at_and_deleted() {
     let kubeconfig = json_of(&mut command(&fleet, "kubeconfig a"));
     assert_eq!(kubeconfig["clusters"][0]["cluster"]["server"], endpoint);
     let context = json!({ "cluster": inside.namespace, "user": format!("{}-admin", inside.namespace), "namespace": "default" });
-    assert_eq!(kubeconfig["contexts"], json!([{ "name": inside.namespace, "context": context }]));
+    assert_eq!(
+        kubeconfig["contexts"],
+        json!([{ "name": inside.namespace, "context": context }])
+    );
 
-    let pool =
-        json_of(&mut command(&fleet, "create nodepool b --arch=arm64 --node-taint=gpu=yes:NoSchedule"));
+    let pool = json_of(&mut command(
+        &fleet,
+        "create nodepool b --arch=arm64 --node-taint=gpu=yes:NoSchedule",
+    ));
     assert_eq!(
         (&pool["spec"]["clusterName"], &pool["spec"]["release"]),
         (&json!("a"), &cluster["spec"]["release"])
     );
-    assert_eq!(pool["spec"]["taints"], json!([{ "key": "gpu", "value": "yes", "effect": "NoSchedule" }]));
-    assert_contains(error_of(&mut command(&fleet, "create nodepool b")), "already exists");
+    assert_eq!(
+        pool["spec"]["taints"],
+        json!([{ "key": "gpu", "value": "yes", "effect": "NoSchedule" }])
+    );
+    assert_contains(
+        error_of(&mut command(&fleet, "create nodepool b")),
+        "already exists",
+    );
     assert_contains(rows_of(&mut command(&fleet, "get nodepools")), "\nb a ");
     inside.patch_status(CONTROL_PLANE, "a", &json!({ "nodeCount": 2 }));
     let tree = rows_of(&mut command(&fleet, "status a"));
-    for row in ["cluster a Ready 1.34.3", "─ etcd Ready 1.34.3", "├─ nodes: 2 ", "├─ pool a ", "└─ pool b "]
-    {
+    for row in [
+        "cluster a Ready 1.34.3",
+        "─ etcd Ready 1.34.3",
+        "├─ nodes: 2 ",
+        "├─ pool a ",
+        "└─ pool b ",
+    ] {
         assert_contains(&tree, row);
     }
     let etcd = json!({ "kind": "component", "name": "etcd", "state": "Ready", "message": "", "version": "1.34.3", "parts": [] });
-    assert_eq!(json_of(&mut command(&fleet, "status a"))["parts"][0]["parts"][0], etcd);
+    assert_eq!(
+        json_of(&mut command(&fleet, "status a"))["parts"][0]["parts"][0],
+        etcd
+    );
 
-    assert_contains(error_of(&mut command(&fleet, "delete cluster a")), "needs --yes");
+    assert_contains(
+        error_of(&mut command(&fleet, "delete cluster a")),
+        "needs --yes",
+    );
     assert!(!fleet.get(HOSTED_CLUSTER, "a").unwrap().is_being_deleted());
-    fleet.patch(NODE_POOL, "b", &json!({ "metadata": { "finalizers": ["example.test/hold"] } }));
+    fleet.patch(
+        NODE_POOL,
+        "b",
+        &json!({ "metadata": { "finalizers": ["example.test/hold"] } }),
+    );
     let mut deletion = Process::start(&mut command(&fleet, "delete cluster a --yes"));
     deletion.wait_for_output("example.test/hold");
-    fleet.patch(NODE_POOL, "b", &json!({ "metadata": { "finalizers": null } }));
+    fleet.patch(
+        NODE_POOL,
+        "b",
+        &json!({ "metadata": { "finalizers": null } }),
+    );
     assert!(deletion.wait().success());
-    assert_eq!(fleet.api.get(&format!("/api/v1/namespaces/{}", inside.namespace)), None);
-    assert_contains(error_of(&mut command(&fleet, "status a")), "HostedCluster a not found in namespace");
+    assert_eq!(
+        fleet
+            .api
+            .get(&format!("/api/v1/namespaces/{}", inside.namespace)),
+        None
+    );
+    assert_contains(
+        error_of(&mut command(&fleet, "status a")),
+        "HostedCluster a not found in namespace",
+    );
     wait_until("its Secrets to go", || {
-        ["a-pull-secret", "a-ssh-key"].iter().all(|name| fleet.get(SECRET, name).is_none())
+        ["a-pull-secret", "a-ssh-key"]
+            .iter()
+            .all(|name| fleet.get(SECRET, name).is_none())
     });
 }
 
@@ -134,10 +207,16 @@ fn a_creation_that_cannot_succeed_says_why_and_overwrites_nothing() {
     assert_eq!(fleet.get(NODE_POOL, "slow"), None);
     stdout_of(&mut command(&fleet, "delete cluster slow -y"));
 
-    assert_contains(error_of(&mut create(&fleet, "refused --annotation=no/such/key=1")), "no/such/key");
+    assert_contains(
+        error_of(&mut create(&fleet, "refused --annotation=no/such/key=1")),
+        "no/such/key",
+    );
     assert_eq!(fleet.get(SECRET, "refused-pull-secret"), None);
 
-    fleet.put_secret("kept-pull-secret", &[(".dockerconfigjson", br#"{"auths":{"mine":{}}}"#)]);
+    fleet.put_secret(
+        "kept-pull-secret",
+        &[(".dockerconfigjson", br#"{"auths":{"mine":{}}}"#)],
+    );
     let before = fleet.get(SECRET, "kept-pull-secret");
     fs::write(folder.path().join("other"), r#"{"auths":{}}"#).unwrap();
     assert_contains(
@@ -146,9 +225,14 @@ fn a_creation_that_cannot_succeed_says_why_and_overwrites_nothing() {
     );
     assert_eq!(fleet.get(HOSTED_CLUSTER, "kept"), None);
     let _operator = fleet.start_operator();
-    let refusal =
-        error_of(&mut create(&fleet, "kept --no-node-pool --annotation=hostplane.dev/bootstrap-lifetime=1s"));
-    assert_contains(refusal.lines().last().unwrap(), "hostplane.dev/bootstrap-lifetime");
+    let refusal = error_of(&mut create(
+        &fleet,
+        "kept --no-node-pool --annotation=hostplane.dev/bootstrap-lifetime=1s",
+    ));
+    assert_contains(
+        refusal.lines().last().unwrap(),
+        "hostplane.dev/bootstrap-lifetime",
+    );
     assert_eq!(fleet.get(SECRET, "kept-pull-secret"), before);
 }
 
@@ -169,7 +253,10 @@ fn a_dry_run_needs_no_cluster_and_what_it_prints_is_accepted() {
             "NodePool clusters/a"
         ]
     );
-    assert_eq!(json_of(&mut offline("create cluster a --dry-run"))["items"], json!(objects));
+    assert_eq!(
+        json_of(&mut offline("create cluster a --dry-run"))["items"],
+        json!(objects)
+    );
 
     let file = tempfile::NamedTempFile::new().unwrap();
     for line in [
@@ -179,9 +266,21 @@ fn a_dry_run_needs_no_cluster_and_what_it_prints_is_accepted() {
         "cluster a --release-image=registry.example/ocp-release:4.21.0",
         "nodepool b --cluster=a --release-image=a.test/kube-apiserver:v1.33.1 --node-taint=a:NoExecute",
     ] {
-        fs::write(&file, stdout_of(&mut offline(&format!("create {line} --dry-run -n {}", fleet.namespace))))
-            .unwrap();
-        stdout_of(fleet.server.kubectl().args(["apply", "--dry-run=server", "-f"]).arg(file.path()));
+        fs::write(
+            &file,
+            stdout_of(&mut offline(&format!(
+                "create {line} --dry-run -n {}",
+                fleet.namespace
+            ))),
+        )
+        .unwrap();
+        stdout_of(
+            fleet
+                .server
+                .kubectl()
+                .args(["apply", "--dry-run=server", "-f"])
+                .arg(file.path()),
+        );
     }
 }
 
@@ -194,15 +293,27 @@ fn bad_input_is_refused_before_any_request() {
     write("large", &vec![b' '; 600 * 1024]);
     for (line, cause) in [
         ("create cluster Upper", "lower-case"),
-        (&format!("create cluster {}", "a".repeat(60)), "longer than 63"),
+        (
+            &format!("create cluster {}", "a".repeat(60)),
+            "longer than 63",
+        ),
         ("create cluster a --publish=node-port", "needs --address"),
-        ("create cluster a --publish=load-balancer --address=b", "--address is for"),
-        ("create cluster a --release-image=a.test/kube-apiserver:latest", "v1.MINOR.PATCH"),
+        (
+            "create cluster a --publish=load-balancer --address=b",
+            "--address is for",
+        ),
+        (
+            "create cluster a --release-image=a.test/kube-apiserver:latest",
+            "v1.MINOR.PATCH",
+        ),
         ("create cluster a --ssh-key=private", "a private key"),
         ("create cluster a --ssh-key=broken", "a public SSH key"),
         ("create cluster a --pull-secret=broken", "auths"),
         ("create cluster a --pull-secret=large", "512 KiB"),
-        ("create cluster a --no-node-pool --arch=arm64", "cannot be used with"),
+        (
+            "create cluster a --no-node-pool --arch=arm64",
+            "cannot be used with",
+        ),
         ("create nodepool a --node-taint=a:Never", "NoSchedule"),
         ("get clusters a -A", "--all-namespaces"),
         ("get clusters -n ../a", "lower-case"),
@@ -213,18 +324,23 @@ fn bad_input_is_refused_before_any_request() {
         ("status a --context=other", "no context \"other\""),
     ] {
         let error = error_of(offline(line).current_dir(&folder));
-        assert!(error.contains(cause) && !error.contains("hush"), "{line}: {error}");
+        assert!(
+            error.contains(cause) && !error.contains("hush"),
+            "{line}: {error}"
+        );
     }
 }
 
 #[test]
 fn the_kubeconfig_is_chosen_as_kubectl_does_and_each_obstacle_is_named() {
     let (fleet, folder) = (Fleet::new(), tempfile::tempdir().unwrap());
-    let (admin, fresh) = (&fleet.server.admin_kubeconfig, format!("{}-fresh", fleet.namespace));
+    let (admin, fresh) = (
+        &fleet.server.admin_kubeconfig,
+        format!("{}-fresh", fleet.namespace),
+    );
     let mut context = documents(admin)[0]["contexts"][0]["context"].take();
     let gone = json!({ "name": "gone", "context": { "cluster": "gone", "user": context["user"] } });
-    let plain =
-        json!({ "name": "plain", "context": { "cluster": context["cluster"], "user": context["user"] } });
+    let plain = json!({ "name": "plain", "context": { "cluster": context["cluster"], "user": context["user"] } });
     context["namespace"] = fresh.as_str().into();
     let port = free_port();
     let first = json!({
@@ -235,34 +351,70 @@ fn the_kubeconfig_is_chosen_as_kubectl_does_and_each_obstacle_is_named() {
     fs::write(folder.path().join("first"), first.to_string()).unwrap();
     let listed = |line: &str| {
         let mut command = offline(line);
-        command.current_dir(&folder).env("KUBECONFIG", format!("missing::first:{}", admin.display()));
+        command
+            .current_dir(&folder)
+            .env("KUBECONFIG", format!("missing::first:{}", admin.display()));
         command
     };
-    let created = json_of(&mut listed(&format!("create cluster a --no-wait --scope={fresh}")));
+    let created = json_of(&mut listed(&format!(
+        "create cluster a --no-wait --scope={fresh}"
+    )));
     assert_eq!(created.namespace(), fresh);
-    assert_contains(error_of(listed("status a --kubeconfig").arg(admin)), "not found in namespace default");
-    assert_contains(error_of(&mut listed("status a --context=plain")), "not found in namespace clusters");
+    assert_contains(
+        error_of(listed("status a --kubeconfig").arg(admin)),
+        "not found in namespace default",
+    );
+    assert_contains(
+        error_of(&mut listed("status a --context=plain")),
+        "not found in namespace clusters",
+    );
     let unreachable = error_of(&mut listed("--context gone get clusters"));
-    assert_contains(&unreachable, &format!("cannot reach the API server at 127.0.0.1:{port}"));
+    assert_contains(
+        &unreachable,
+        &format!("cannot reach the API server at 127.0.0.1:{port}"),
+    );
     assert_contains(&unreachable, "refused");
-    for line in ["get clusters", "status a", "create cluster a", "user-data a"] {
-        assert_contains(error_of(offline(line).env("KUBECONFIG", &BARE.admin_kubeconfig)), "has no CRD for");
+    for line in [
+        "get clusters",
+        "status a",
+        "create cluster a",
+        "user-data a",
+    ] {
+        assert_contains(
+            error_of(offline(line).env("KUBECONFIG", &BARE.admin_kubeconfig)),
+            "has no CRD for",
+        );
     }
 
     // Somebody with rights in one namespace alone.
-    let rule = |group, resources| json!({ "apiGroups": [group], "resources": resources, "verbs": ["*"] });
+    let rule =
+        |group, resources| json!({ "apiGroups": [group], "resources": resources, "verbs": ["*"] });
     let rules = json!([
         rule("", json!(["secrets"])),
-        rule("hypershift.openshift.io", json!(["hostedclusters", "nodepools"]))
+        rule(
+            "hypershift.openshift.io",
+            json!(["hostedclusters", "nodepools"])
+        )
     ]);
     let tenant = |line: String| {
         let mut command = fleet.command_with_role("tenant", &rules);
         command.args(line.split(' ')).args(["-n", &fleet.namespace]);
         command
     };
-    wait_until("the Role to count", || tenant("get clusters".into()).output().unwrap().status.success());
-    stdout_of(&mut tenant(format!("create cluster b --no-wait --scope={fresh}")));
-    assert_contains(rows_of(&mut tenant("status b".into())), "-b Waiting no operator has taken it");
+    wait_until("the Role to count", || {
+        tenant("get clusters".into())
+            .output()
+            .unwrap()
+            .status
+            .success()
+    });
+    stdout_of(&mut tenant(format!(
+        "create cluster b --no-wait --scope={fresh}"
+    )));
+    assert_contains(
+        rows_of(&mut tenant("status b".into())),
+        "-b Waiting no operator has taken it",
+    );
     assert_contains(error_of(&mut tenant("get clusters -A".into())), "forbidden");
 }
 
@@ -281,7 +433,11 @@ fn user_data_is_printed_and_no_text_from_the_cluster_steers_the_terminal() {
         "a",
         &json!({ "conditions": [condition("Available", "False", hostile)] }),
     );
-    fleet.patch_status(NODE_POOL, "a", &json!({ "conditions": [condition("Ready", "False", hostile)] }));
+    fleet.patch_status(
+        NODE_POOL,
+        "a",
+        &json!({ "conditions": [condition("Ready", "False", hostile)] }),
+    );
     for line in [
         "get clusters",
         "get np -o json",
@@ -293,18 +449,30 @@ fn user_data_is_printed_and_no_text_from_the_cluster_steers_the_terminal() {
     ] {
         let output = command(&fleet, line).output().unwrap();
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert!(text.contains("forged") && !text.contains(['\u{1b}', '\u{9b}', '\r']), "{line}: {text:?}");
+        assert!(
+            text.contains("forged") && !text.contains(['\u{1b}', '\u{9b}', '\r']),
+            "{line}: {text:?}"
+        );
     }
-    assert_eq!(json_of(&mut command(&fleet, "status a"))["message"], hostile);
+    assert_eq!(
+        json_of(&mut command(&fleet, "status a"))["message"],
+        hostile
+    );
 
     let inside = fleet.inside("a");
-    fleet.api.create("/api/v1/namespaces", &json!({ "metadata": { "name": inside.namespace } }));
+    fleet.api.create(
+        "/api/v1/namespaces",
+        &json!({ "metadata": { "name": inside.namespace } }),
+    );
     fleet.patch(
         NODE_POOL,
         "a",
         &json!({ "metadata": { "annotations": { "hostplane.dev/user-data": "user-data-a-1" } } }),
     );
-    assert_contains(error_of(&mut command(&fleet, "user-data a")), "Secret user-data-a-1 not found");
+    assert_contains(
+        error_of(&mut command(&fleet, "user-data a")),
+        "Secret user-data-a-1 not found",
+    );
     let config = r#"{"ignition":{"version":"3.2.0"}}"#;
     inside.put_secret("user-data-a-1", &[("value", config.as_bytes())]);
     assert_eq!(stdout_of(&mut command(&fleet, "user-data a")), config);
@@ -312,7 +480,14 @@ fn user_data_is_printed_and_no_text_from_the_cluster_steers_the_terminal() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let mut unread = command(&fleet, "user-data a");
-    assert!(unread.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().success());
+    assert!(
+        unread
+            .stdout(writer.try_clone().unwrap())
+            .stderr(writer)
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 #[test]
@@ -321,13 +496,20 @@ fn on_a_terminal_a_deletion_asks_for_the_name() {
     stdout_of(&mut create(&fleet, "a --no-wait"));
     let answer = |text: &str| {
         let mut terminal = tool("script");
-        terminal.env_clear().env("KUBECONFIG", &fleet.server.admin_kubeconfig).env("PROGRAM", HOSTPLANE);
+        terminal
+            .env_clear()
+            .env("KUBECONFIG", &fleet.server.admin_kubeconfig)
+            .env("PROGRAM", HOSTPLANE);
         terminal.args([
             "-qec",
             &format!("\"$PROGRAM\" delete cluster a -n {}", fleet.namespace),
             "/dev/null",
         ]);
-        let mut child = terminal.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = terminal
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         writeln!(child.stdin.as_ref().unwrap(), "{text}").unwrap();
         wait_for("the command to end", || child.try_wait().unwrap());
         String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap()

@@ -21,8 +21,14 @@ fn stored(flag: &str, content: impl AsRef<[u8]>) -> Result<(String, String), Str
         .unwrap();
     let said = String::from_utf8(output.stderr).unwrap();
     let objects = yaml::documents(str::from_utf8(&output.stdout).unwrap()).unwrap();
-    let secret = objects.iter().rfind(|object| object["kind"] == "Secret").ok_or(&said)?;
-    Ok((String::from_utf8(data(kinds::SECRET, secret).into_values().next().unwrap()).unwrap(), said))
+    let secret = objects
+        .iter()
+        .rfind(|object| object["kind"] == "Secret")
+        .ok_or(&said)?;
+    Ok((
+        String::from_utf8(data(kinds::SECRET, secret).into_values().next().unwrap()).unwrap(),
+        said,
+    ))
 }
 
 fn as_saved(text: &str) -> [Vec<u8>; 4] {
@@ -42,10 +48,16 @@ fn ssh_keys_are_stored_clean_or_refused_with_the_cause() {
         assert_eq!(stored("--ssh-key", form).unwrap().0, two);
     }
     for (content, cause) in [
-        (SSH_KEY.replace("CAkK", "CAkK\n"), "line 1 is none, or only part of one"),
+        (
+            SSH_KEY.replace("CAkK", "CAkK\n"),
+            "line 1 is none, or only part of one",
+        ),
         (format!("{SSH_KEY}{}", &SSH_KEY[..60]), "line 2"),
         ("---- BEGIN SSH2 PUBLIC KEY ----\n".into(), "ssh-keygen -i"),
-        ("PuTTY-User-Key-File-3: ssh-ed25519\n".into(), "this is a private key"),
+        (
+            "PuTTY-User-Key-File-3: ssh-ed25519\n".into(),
+            "this is a private key",
+        ),
         (SSH_KEY.trim_end().repeat(2), "several keys"),
         (format!("host.test {SSH_KEY}"), "known_hosts"),
         (String::new(), "it has none"),
@@ -57,8 +69,7 @@ fn ssh_keys_are_stored_clean_or_refused_with_the_cause() {
 #[test]
 fn a_docker_config_gives_its_credentials_and_nothing_else() {
     let auths = json!({ "a.test": { "auth": "bWU6aHVudGVyMg==" }, "b.test": { "username": "me", "password": "hunter2" } });
-    let mut config =
-        json!({ "auths": auths, "proxies": { "default": { "httpProxy": "http://me:hunter2@proxy.test" } } });
+    let mut config = json!({ "auths": auths, "proxies": { "default": { "httpProxy": "http://me:hunter2@proxy.test" } } });
     let expected = config["auths"].clone();
     for form in as_saved(&format!("{config:#}\n")) {
         assert_eq!(
@@ -67,19 +78,37 @@ fn a_docker_config_gives_its_credentials_and_nothing_else() {
         );
     }
     config["credHelpers"] = json!({ "c.test": "cloud" });
-    assert_contains(stored("--pull-secret", config.to_string()).unwrap().1, "no credentials for c.test");
+    assert_contains(
+        stored("--pull-secret", config.to_string()).unwrap().1,
+        "no credentials for c.test",
+    );
 
     for (config, cause) in [
-        (json!({ "auths": { "a.test": {} }, "credsStore": "desktop" }), "the helper \"desktop\" keeps them"),
-        (json!({ "credHelpers": { "c.test": "cloud" } }), "no credentials for c.test"),
+        (
+            json!({ "auths": { "a.test": {} }, "credsStore": "desktop" }),
+            "the helper \"desktop\" keeps them",
+        ),
+        (
+            json!({ "credHelpers": { "c.test": "cloud" } }),
+            "no credentials for c.test",
+        ),
         (
             json!({ "auths": { "a.test": { "auth": "bWU6", "identitytoken": "hunter2" } } }),
             "no credentials for a.test",
         ),
-        (json!({ "auths": { "a.test": { "auth": "me:hunter2" } } }), "a.test: auth is not the base64"),
-        (json!({ "auths": "hunter2" }), "expected JSON with the object"),
+        (
+            json!({ "auths": { "a.test": { "auth": "me:hunter2" } } }),
+            "a.test: auth is not the base64",
+        ),
+        (
+            json!({ "auths": "hunter2" }),
+            "expected JSON with the object",
+        ),
     ] {
         let refusal = stored("--pull-secret", config.to_string()).unwrap_err();
-        assert!(refusal.contains(cause) && !refusal.contains("hunter2"), "{refusal}");
+        assert!(
+            refusal.contains(cause) && !refusal.contains("hunter2"),
+            "{refusal}"
+        );
     }
 }

@@ -32,24 +32,39 @@ fn every_example_and_all_that_it_leads_to_is_accepted_as_restricted() {
     let apply = |arguments: &[&str], path| {
         let mut kubectl = WITH_ADD_ONS.kubectl();
         stdout_of(
-            kubectl.args(["apply", "--validate=strict", "--warnings-as-errors"]).args(arguments).arg(path),
+            kubectl
+                .args(["apply", "--validate=strict", "--warnings-as-errors"])
+                .args(arguments)
+                .arg(path),
         )
     };
     apply(&["-k"], project_file("deploy/operator"));
     apply(&["-k"], project_file("deploy/standalone"));
     apply(&["-f"], project_file("deploy/examples/cluster.yaml"));
     let folder = tempfile::tempdir().unwrap();
-    let examples: Vec<_> =
-        fs::read_dir(project_file("deploy/examples")).unwrap().map(|e| e.unwrap().path()).collect();
+    let examples: Vec<_> = fs::read_dir(project_file("deploy/examples"))
+        .unwrap()
+        .map(|e| e.unwrap().path())
+        .collect();
     assert!(examples.len() >= 3);
-    for example in examples.into_iter().filter(|example| !example.ends_with("cluster.yaml")) {
+    for example in examples
+        .into_iter()
+        .filter(|example| !example.ends_with("cluster.yaml"))
+    {
         let rendered = folder.path().join("rendered.yaml");
-        fs::write(&rendered, stdout_of(hostplane().arg("render").arg(&example))).unwrap();
+        fs::write(
+            &rendered,
+            stdout_of(hostplane().arg("render").arg(&example)),
+        )
+        .unwrap();
         assert_contains(
             apply(&["--dry-run=server", "-f"], example),
             "hostedcontrolplane.hypershift.openshift.io/",
         );
-        assert_contains(apply(&["--dry-run=server", "-f"], rendered), "deployment.apps/kube-apiserver");
+        assert_contains(
+            apply(&["--dry-run=server", "-f"], rendered),
+            "deployment.apps/kube-apiserver",
+        );
     }
 }
 
@@ -58,14 +73,22 @@ fn the_crd_fills_in_defaults_and_keeps_immutable_fields() {
     let hosted = Hosted::on(&PLAIN);
     let volume = |class, size| json!({ "managed": { "storage": { "persistentVolume": { "storageClassName": class, "size": size } } } });
     let networking = json!({ "apiServer": { "port": 6443, "advertiseAddress": "172.20.0.1" } });
-    let spec =
-        json!({ "controllerAvailabilityPolicy": null, "networking": networking, "etcd": volume("a", None) });
+    let spec = json!({ "controllerAvailabilityPolicy": null, "networking": networking, "etcd": volume("a", None) });
     hosted.create_control_plane(&json!({ "spec": spec }));
     let spec = hosted.control_plane()["spec"].take();
     assert_eq!(spec["controllerAvailabilityPolicy"], "HighlyAvailable");
-    assert_eq!(spec["networking"]["clusterNetwork"], json!([{ "cidr": "10.132.0.0/14" }]));
-    assert_eq!(spec["networking"]["serviceNetwork"], json!([{ "cidr": "172.31.0.0/16" }]));
-    assert_eq!(spec["etcd"]["managed"]["storage"]["persistentVolume"]["size"].text(), "8Gi");
+    assert_eq!(
+        spec["networking"]["clusterNetwork"],
+        json!([{ "cidr": "10.132.0.0/14" }])
+    );
+    assert_eq!(
+        spec["networking"]["serviceNetwork"],
+        json!([{ "cidr": "172.31.0.0/16" }])
+    );
+    assert_eq!(
+        spec["etcd"]["managed"]["storage"]["persistentVolume"]["size"].text(),
+        "8Gi"
+    );
 
     let changes = [
         json!({ "controllerAvailabilityPolicy": "SingleReplica" }),

@@ -20,9 +20,17 @@ const ANY_MEMBER: [&str; 2] = ["--min-db-bytes=0", "--min-fragmented-percent=0"]
 
 fn defrag_at(url: &str, certificates: &Certificates) -> Command {
     let mut command = hostplane();
-    command.arg0("etcd-defrag-controller").args(["--endpoint", url, "--settle-time=0", "--metrics-addr=0"]);
-    for (flag, file) in [("--cert-file", "client.crt"), ("--key-file", "client.key"), ("--ca-file", "ca.crt")]
-    {
+    command.arg0("etcd-defrag-controller").args([
+        "--endpoint",
+        url,
+        "--settle-time=0",
+        "--metrics-addr=0",
+    ]);
+    for (flag, file) in [
+        ("--cert-file", "client.crt"),
+        ("--key-file", "client.key"),
+        ("--ca-file", "ca.crt"),
+    ] {
         command.arg(flag).arg(certificates.path(file));
     }
     command
@@ -41,9 +49,13 @@ fn log_of(command: &mut Command) -> String {
 
 /// The members that a log says were taken, in order.
 fn taken(log: &str) -> Vec<String> {
-    let lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let lines = log
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let starts = lines.filter(|line| line["msg"] == "defragmenting");
-    starts.map(|line| line["member"].as_str().unwrap().to_owned()).collect()
+    starts
+        .map(|line| line["member"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -53,7 +65,10 @@ fn three_members_shrink_with_the_leader_last_and_no_write_is_lost() {
     etcd.drop_ballast();
     let mut written = Vec::new();
     let mut write = || {
-        let (key, member) = (format!("kept/{}", written.len()), &etcd.members[written.len() % 3]);
+        let (key, member) = (
+            format!("kept/{}", written.len()),
+            &etcd.members[written.len() % 3],
+        );
         if succeeds(etcd.ctl(member).args(["put", &key, "value"])) {
             written.push(key);
         }
@@ -61,14 +76,26 @@ fn three_members_shrink_with_the_leader_last_and_no_write_is_lost() {
     // etcd counts its free pages only as it commits.
     wait_until("the pages to count as free", || {
         write();
-        etcd.members.iter().all(|member| etcd.status(member)["dbSizeInUse"].as_u64().unwrap() < MIB)
+        etcd.members
+            .iter()
+            .all(|member| etcd.status(member)["dbSizeInUse"].as_u64().unwrap() < MIB)
     });
-    assert!(taken(&log_of(defrag(&etcd).arg("--once"))).is_empty(), "it is below the default size");
-    assert!(etcd.members.iter().all(|member| etcd.file_bytes(member) > 12 * MIB));
+    assert!(
+        taken(&log_of(defrag(&etcd).arg("--once"))).is_empty(),
+        "it is below the default size"
+    );
+    assert!(
+        etcd.members
+            .iter()
+            .all(|member| etcd.file_bytes(member) > 12 * MIB)
+    );
 
     let leader = etcd.leader();
-    let mut process =
-        Process::start(defrag(&etcd).args(["--once", "--min-db-bytes=10000000", "--settle-time=500ms"]));
+    let mut process = Process::start(defrag(&etcd).args([
+        "--once",
+        "--min-db-bytes=10000000",
+        "--settle-time=500ms",
+    ]));
     wait_until("the pass to end", || {
         write();
         !process.is_running()
@@ -77,9 +104,19 @@ fn three_members_shrink_with_the_leader_last_and_no_write_is_lost() {
     let order = taken(&process.output());
     assert_eq!((order.len(), order.last()), (3, Some(&leader.name)));
     for member in &etcd.members {
-        assert!(etcd.file_bytes(member) < 4 * MIB, "{} did not shrink", member.name);
-        let keys = stdout_of(etcd.ctl(member).args(["get", "--prefix", "--keys-only", "kept/"]));
-        let lost: Vec<_> = written.iter().filter(|key| !keys.lines().any(|line| line == *key)).collect();
+        assert!(
+            etcd.file_bytes(member) < 4 * MIB,
+            "{} did not shrink",
+            member.name
+        );
+        let keys = stdout_of(
+            etcd.ctl(member)
+                .args(["get", "--prefix", "--keys-only", "kept/"]),
+        );
+        let lost: Vec<_> = written
+            .iter()
+            .filter(|key| !keys.lines().any(|line| line == *key))
+            .collect();
         assert!(lost.is_empty(), "{} lost {lost:?}", member.name);
     }
 }
@@ -94,7 +131,10 @@ fn an_unhealthy_member_stops_a_pass_and_keeps_the_next_from_starting() {
         "--health-timeout=5s",
     ]));
     process.wait_for_output(r#""msg":"defragmented""#);
-    let victim = etcd.members[1..].iter_mut().find(|member| member.name != leader).unwrap();
+    let victim = etcd.members[1..]
+        .iter_mut()
+        .find(|member| member.name != leader)
+        .unwrap();
     victim.process.end(Signal::KILL);
     let unhealthy = format!("member {} is unhealthy", victim.name);
 
@@ -118,23 +158,37 @@ fn a_member_that_has_not_started_ends_the_pass() {
         "--learner",
         &format!("--peer-urls=http://127.0.0.1:{}", free_port()),
     ]);
-    assert_contains(error_of(defrag(&etcd).args(ANY_MEMBER).arg("--once")), "has not started");
+    assert_contains(
+        error_of(defrag(&etcd).args(ANY_MEMBER).arg("--once")),
+        "has not started",
+    );
 }
 
 #[test]
 fn a_refused_client_certificate_is_named() {
     let (etcd, stranger) = (Etcd::start(1, &[]), Certificates::new());
     let mut command = defrag_at(&etcd.members[0].url, &stranger);
-    let error = error_of(command.args(["--once", "--ca-file"]).arg(etcd.certificates.path("ca.crt")));
+    let error = error_of(
+        command
+            .args(["--once", "--ca-file"])
+            .arg(etcd.certificates.path("ca.crt")),
+    );
     // Where etcd's TLS alert arrives, it says so itself.
-    assert!(error.contains("--cert-file") || error.contains("fatal alert"), "{error}");
+    assert!(
+        error.contains("--cert-file") || error.contains("fatal alert"),
+        "{error}"
+    );
 }
 
 #[test]
 fn a_defragmentation_that_outlasts_its_limit_ends_the_pass() {
     let etcd = Etcd::start(1, &[]);
     assert!((0..16).all(|index| etcd.add_ballast(index)));
-    let error = error_of(defrag(&etcd).args(ANY_MEMBER).args(["--once", "--defrag-timeout=1ns"]));
+    let error = error_of(
+        defrag(&etcd)
+            .args(ANY_MEMBER)
+            .args(["--once", "--defrag-timeout=1ns"]),
+    );
     assert_contains(error, "cannot defragment member etcd-0: no answer within");
 }
 
@@ -147,12 +201,17 @@ fn nospace_is_cleared_only_once_space_is_back() {
         indexes.find(|index| !etcd.add_ballast(*index));
         !succeeds(defrag(&etcd).arg("--once"))
     });
-    assert_contains(error_of(defrag(&etcd).arg("--once")), "of a quota of 33554432");
+    assert_contains(
+        error_of(defrag(&etcd).arg("--once")),
+        "of a quota of 33554432",
+    );
     assert_contains(etcd.run(&["alarm", "list"]), "NOSPACE");
 
     etcd.drop_ballast();
     // A follower may still be compacting, and then the next pass finishes the job.
-    wait_until("a pass to succeed", || succeeds(defrag(&etcd).arg("--once")));
+    wait_until("a pass to succeed", || {
+        succeeds(defrag(&etcd).arg("--once"))
+    });
     assert_eq!(etcd.run(&["alarm", "list"]), "");
     assert!(etcd.add_ballast(0));
 }
@@ -163,19 +222,30 @@ fn of_three_sidecars_only_the_first_members_works_and_it_rereads_its_files() {
     let mut sidecars = [0, 1, 2].map(|index| {
         let port = free_port();
         let mut command = defrag_at(&etcd.members[index].url, &etcd.certificates);
-        command.args(ANY_MEMBER).args(["--election=first-member", "--interval=500ms"]);
-        (Process::start(command.arg(format!("--metrics-addr=127.0.0.1:{port}"))), port)
+        command
+            .args(ANY_MEMBER)
+            .args(["--election=first-member", "--interval=500ms"]);
+        (
+            Process::start(command.arg(format!("--metrics-addr=127.0.0.1:{port}"))),
+            port,
+        )
     });
     let [(first, port), others @ ..] = &mut sidecars;
     first.wait_for_output("finished a pass");
     for (other, port) in others {
         other.wait_for_output("leaving the pass to the first member");
-        assert_contains(curl(*port, "/metrics"), "hostplane_etcd_defrag_members_total 0\n");
+        assert_contains(
+            curl(*port, "/metrics"),
+            "hostplane_etcd_defrag_members_total 0\n",
+        );
         assert!(other.end(Signal::INT).success());
     }
     assert!(!curl(*port, "/metrics").contains("hostplane_etcd_defrag_members_total 0\n"));
 
-    let (trusted, aside) = (etcd.certificates.path("ca.crt"), etcd.certificates.path("aside"));
+    let (trusted, aside) = (
+        etcd.certificates.path("ca.crt"),
+        etcd.certificates.path("aside"),
+    );
     fs::copy(&trusted, &aside).unwrap();
     fs::copy(Certificates::new().path("ca.crt"), &trusted).unwrap();
     first.wait_for_output("invalid peer certificate");
@@ -191,10 +261,17 @@ fn only_the_holder_of_the_lease_works_and_it_gives_the_lease_back() {
     let (etcd, hosted) = (Etcd::start(1, &[]), Hosted::on(&PLAIN));
     let start = || {
         let mut command = defrag(&etcd);
-        command.env("KUBECONFIG", &PLAIN.admin_kubeconfig).env("MY_NAMESPACE", &hosted.namespace);
-        Process::start(command.args(ANY_MEMBER).args(["--interval=100ms", "--settle-time=1h"]))
+        command
+            .env("KUBECONFIG", &PLAIN.admin_kubeconfig)
+            .env("MY_NAMESPACE", &hosted.namespace);
+        Process::start(
+            command
+                .args(ANY_MEMBER)
+                .args(["--interval=100ms", "--settle-time=1h"]),
+        )
     };
-    let lease = || hosted.expect(kinds::LEASE, "etcd-defrag-controller-leader-elect")["spec"].take();
+    let lease =
+        || hosted.expect(kinds::LEASE, "etcd-defrag-controller-leader-elect")["spec"].take();
     let mut holder = start();
     holder.wait_for_output(r#""msg":"defragmented""#);
     let held = lease();
@@ -216,10 +293,18 @@ fn only_the_holder_of_the_lease_works_and_it_gives_the_lease_back() {
 fn both_names_work_as_links_and_as_commands() {
     for name in ["etcd-defrag", "etcd-defrag-controller"] {
         assert_contains(
-            error_of(hostplane().arg0(name).arg("-cert-file=/nonexistent/a").arg("-ca-file=/nonexistent/a")),
+            error_of(
+                hostplane()
+                    .arg0(name)
+                    .arg("-cert-file=/nonexistent/a")
+                    .arg("-ca-file=/nonexistent/a"),
+            ),
             "/nonexistent/a",
         );
-        assert_contains(stdout_of(hostplane().args([name, "--help"])), "/etc/etcd/tls/etcd-ca/ca.crt");
+        assert_contains(
+            stdout_of(hostplane().args([name, "--help"])),
+            "/etc/etcd/tls/etcd-ca/ca.crt",
+        );
     }
 }
 
@@ -238,8 +323,14 @@ fn bad_flags_and_tls_files_are_refused_at_the_start() {
         ("--metrics-addr=127.0.0.1".into(), "cannot listen"),
         ("--once".into(), "refused"),
         (file("--ca-file", "missing"), "missing"),
-        (file("--cert-file", "client.key"), "client.key holds no certificate"),
-        (file("--key-file", "client.crt"), "client.crt holds no private key"),
+        (
+            file("--cert-file", "client.key"),
+            "client.key holds no certificate",
+        ),
+        (
+            file("--key-file", "client.crt"),
+            "client.crt holds no private key",
+        ),
         (file("--key-file", "member.key"), "member.key"),
     ];
     for (flag, text) in cases {

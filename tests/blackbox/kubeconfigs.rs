@@ -40,7 +40,10 @@ impl Desk {
     /// kubectl's, then ours.
     fn commands(&self) -> [Command; 2] {
         [tool("kubectl"), hostplane()].map(|mut command| {
-            command.env_clear().env("HOME", self.0.path()).env("KUBECONFIG", self.0.path().join("config"));
+            command
+                .env_clear()
+                .env("HOME", self.0.path())
+                .env("KUBECONFIG", self.0.path().join("config"));
             command.args(["get", "hostedclusters", "-n", "none", "-o", "json"]);
             command
         })
@@ -49,7 +52,10 @@ impl Desk {
     #[track_caller]
     fn both_list(&self, variables: &[(&str, &str)]) {
         for mut command in self.commands() {
-            assert_contains(stdout_of(command.envs(variables.iter().copied())), "\"items\"");
+            assert_contains(
+                stdout_of(command.envs(variables.iter().copied())),
+                "\"items\"",
+            );
         }
     }
 }
@@ -83,7 +89,10 @@ fn socks_proxy() -> u16 {
             assert_eq!(take(4, &[]), b"api.example.test");
             client.read_exact(&mut [0; 2]).unwrap();
             client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).unwrap();
-            splice(&client, &TcpStream::connect(("127.0.0.1", PLAIN.port)).unwrap());
+            splice(
+                &client,
+                &TcpStream::connect(("127.0.0.1", PLAIN.port)).unwrap(),
+            );
         }
     });
     port
@@ -96,7 +105,8 @@ fn a_proxy_is_used_where_kubectl_uses_it() {
     desk.both_list(&[("HTTPS_PROXY", &format!("http://127.0.0.1:{}", free_port()))]);
 
     let proxy = format!("socks5://me:p%40ss@127.0.0.1:{}", socks_proxy());
-    let mut cluster = json!({ "server": "https://api.example.test:6443", "tls-server-name": "127.0.0.1" });
+    let mut cluster =
+        json!({ "server": "https://api.example.test:6443", "tls-server-name": "127.0.0.1" });
     desk.configure(&cluster, None);
     desk.both_list(&[("HTTPS_PROXY", &proxy)]);
     cluster["proxy-url"] = proxy.into();
@@ -132,17 +142,26 @@ fn credentials_are_read_as_kubectl_reads_them() {
         desk.both_list(&[]);
     }
 
-    let wrapped = BASE64_STANDARD.encode(&authority.certificate).replace("A", "A\n");
+    let wrapped = BASE64_STANDARD
+        .encode(&authority.certificate)
+        .replace("A", "A\n");
     desk.configure(&json!({ "certificate-authority-data": wrapped }), None);
     desk.both_list(&[]);
     desk.configure(&json!({}), Some(json!({ "token": "two\nlines" })));
-    assert_contains(error_of(&mut desk.commands()[1]), "the token has several lines");
+    assert_contains(
+        error_of(&mut desk.commands()[1]),
+        "the token has several lines",
+    );
 }
 
 #[test]
 fn a_servers_own_certificate_may_stand_as_its_authority() {
     let (desk, address) = (Desk::new(), format!("127.0.0.1:{}", PLAIN.port));
-    let shown = stdout_of(tool("openssl").args(["s_client", "-connect", &address]).stdin(Stdio::null()));
+    let shown = stdout_of(
+        tool("openssl")
+            .args(["s_client", "-connect", &address])
+            .stdin(Stdio::null()),
+    );
     let leaf = &shown[shown.find("-----BEGIN").unwrap()..shown.find("subject=").unwrap()];
     let mut cluster = json!({ "certificate-authority-data": BASE64_STANDARD.encode(leaf) });
     desk.configure(&cluster, None);
@@ -162,17 +181,25 @@ fn a_server_without_tls_is_sent_no_token() {
         let cluster = json!({ "server": server.local_addr().unwrap().to_string() });
         desk.configure(&cluster, Some(json!({ "token": "my-token" })));
         let mut client = command.stderr(Stdio::null()).spawn().unwrap();
-        let lines = BufReader::new(server.accept().unwrap().0).lines().map(Result::unwrap);
+        let lines = BufReader::new(server.accept().unwrap().0)
+            .lines()
+            .map(Result::unwrap);
         let head: String = lines.take_while(|line| !line.is_empty()).collect();
         client.kill().unwrap();
         client.wait().unwrap();
-        assert!(head.starts_with("GET /") && !head.contains("my-token"), "{head}");
+        assert!(
+            head.starts_with("GET /") && !head.contains("my-token"),
+            "{head}"
+        );
     }
 }
 
 #[test]
 fn an_oidc_token_is_renewed_and_kubectl_stays_signed_in() {
-    let issuer = Issuer::start(TcpListener::bind("127.0.0.1:0").unwrap(), &token_of_an_administrator());
+    let issuer = Issuer::start(
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        &token_of_an_administrator(),
+    );
     let (desk, ended) = (Desk::new(), issuer.token("me", AUDIENCE, -60));
     let path = desk.0.path().join("config");
     let sign_in = |refresh_token: &str| {
@@ -180,10 +207,15 @@ fn an_oidc_token_is_renewed_and_kubectl_stays_signed_in() {
             "idp-issuer-url": issuer.url, "idp-certificate-authority-data": BASE64_STANDARD.encode(&issuer.authority),
             "client-id": AUDIENCE, "id-token": ended, "refresh-token": refresh_token,
         });
-        desk.configure(&json!({}), Some(json!({ "auth-provider": { "name": "oidc", "config": config } })));
+        desk.configure(
+            &json!({}),
+            Some(json!({ "auth-provider": { "name": "oidc", "config": config } })),
+        );
     };
     let stored = || {
-        documents(&path)[0]["users"][0]["user"]["auth-provider"]["config"]["refresh-token"].text().to_owned()
+        documents(&path)[0]["users"][0]["user"]["auth-provider"]["config"]["refresh-token"]
+            .text()
+            .to_owned()
     };
     let [mut kubectl, mut ours] = desk.commands();
 
@@ -191,7 +223,10 @@ fn an_oidc_token_is_renewed_and_kubectl_stays_signed_in() {
     fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
     stdout_of(&mut ours);
     desk.both_list(&[]);
-    assert_eq!((issuer.refreshes.load(Ordering::SeqCst), stored()), (1, "refresh-1".into()));
+    assert_eq!(
+        (issuer.refreshes.load(Ordering::SeqCst), stored()),
+        (1, "refresh-1".into())
+    );
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     sign_in(&stored());
     stdout_of(&mut kubectl);

@@ -1,6 +1,10 @@
 //! Tests of the built binary, against real programs.
 
-#![allow(clippy::unwrap_used, clippy::panic, reason = "a helper fails a test by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "a helper fails a test by panicking"
+)]
 
 mod agent_service;
 mod aws;

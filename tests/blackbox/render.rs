@@ -22,8 +22,11 @@ fn render(folder: &TempDir, content: impl AsRef<[u8]>) -> Command {
 #[test]
 fn the_plan_of_each_example_is_its_snapshot() {
     for name in ["local", "highly-available", "unmanaged-etcd"] {
-        let plan =
-            stdout_of(hostplane().arg("render").arg(project_file(&format!("deploy/examples/{name}.yaml"))));
+        let plan = stdout_of(
+            hostplane()
+                .arg("render")
+                .arg(project_file(&format!("deploy/examples/{name}.yaml"))),
+        );
         assert!(!plan.contains("kind: Secret"));
         insta::assert_snapshot!(name, plan);
     }
@@ -35,19 +38,23 @@ fn every_way_to_save_a_file_gives_the_same_plan() {
     let yaml = fs::read_to_string(project_file("deploy/examples/local.yaml")).unwrap();
     let expected = stdout_of(&mut render(&folder, &yaml));
     let windows = format!("\u{feff}{}", yaml.replace('\n', "\r\n"));
-    let list =
-        json!({ "apiVersion": "v1", "kind": "List", "items": [{ "kind": "Namespace" }, example("local")] });
+    let list = json!({ "apiVersion": "v1", "kind": "List", "items": [{ "kind": "Namespace" }, example("local")] });
     let forms: [Vec<u8>; 7] = [
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         windows.into(),
         format!("---\n# nothing\n---\n{yaml}\n---\n").into(),
-        yaml.replace("sshKey: {}", "sshKey: {}\n  nodeSelector:").into(),
+        yaml.replace("sshKey: {}", "sshKey: {}\n  nodeSelector:")
+            .into(),
         format!("{:#}", example("local")).replace("  ", "\t").into(),
         list.to_string().into(),
         hostplane_runtime::yaml::to_string(&list).unwrap().into(),
     ];
     for form in forms {
-        assert!(stdout_of(&mut render(&folder, &form)) == expected, "{}", String::from_utf8_lossy(&form));
+        assert!(
+            stdout_of(&mut render(&folder, &form)) == expected,
+            "{}",
+            String::from_utf8_lossy(&form)
+        );
     }
 }
 
@@ -58,7 +65,10 @@ fn a_file_that_cannot_be_read_is_named() {
         (b"", "it holds no object of kind HostedControlPlane"),
         (b"kind: a\n  b: [", "line 2"),
         (b"kind: \xe9", "it is not UTF-8"),
-        (b"kind: HostedControlPlane", "apiVersion: expected hypershift.openshift.io/v1beta1"),
+        (
+            b"kind: HostedControlPlane",
+            "apiVersion: expected hypershift.openshift.io/v1beta1",
+        ),
         (&vec![b' '; 17 << 20], "it is larger than 16 MiB"),
     ];
     for (content, text) in cases {
@@ -77,34 +87,69 @@ fn a_field_that_cannot_work_is_named() {
     let folder = tempfile::tempdir().unwrap();
     let spec = |spec: Value| json!({ "spec": spec });
     let network = |name: &str, ranges: Value| spec(json!({ "networking": { name: ranges } }));
-    let annotated = |key: &str, value: Value| json!({ "metadata": { "annotations": { key: value } } });
+    let annotated =
+        |key: &str, value: Value| json!({ "metadata": { "annotations": { key: value } } });
     let configured = |settings: Value| spec(json!({ "configuration": settings }));
     let only_rsa = json!({ "type": "Custom", "custom": { "minTLSVersion": "VersionTLS12", "ciphers": ["ECDHE-RSA-AES128-GCM-SHA256"] } });
-    let restore = json!({ "managed": { "storage": { "restoreSnapshotURL": ["ftp://a.example"] } } });
-    let profile = |profile: Value| configured(json!({ "apiServer": { "tlsSecurityProfile": profile } }));
-    let misspelt =
-        json!({ "minTLSVersion": "VersionTLS13", "ciphers": ["DHE-RSA-AES256-GCM-SHA384", "AES256-SHA348"] });
+    let restore =
+        json!({ "managed": { "storage": { "restoreSnapshotURL": ["ftp://a.example"] } } });
+    let profile =
+        |profile: Value| configured(json!({ "apiServer": { "tlsSecurityProfile": profile } }));
+    let misspelt = json!({ "minTLSVersion": "VersionTLS13", "ciphers": ["DHE-RSA-AES256-GCM-SHA384", "AES256-SHA348"] });
     let cases = [
-        (profile(json!({ "custom": misspelt })), "tlsSecurityProfile.custom: the type is Intermediate"),
-        (profile(json!({ "type": "Custom", "custom": misspelt })), "\"AES256-SHA348\" is not"),
-        (annotated("hostplane.dev/etcd-flags", "--a=1 --b=2".into()), "line 1 is not --flag=value"),
         (
-            annotated("resource-request-override.hypershift.openshift.io/etcd.etcd", "memroy=1Gi".into()),
+            profile(json!({ "custom": misspelt })),
+            "tlsSecurityProfile.custom: the type is Intermediate",
+        ),
+        (
+            profile(json!({ "type": "Custom", "custom": misspelt })),
+            "\"AES256-SHA348\" is not",
+        ),
+        (
+            annotated("hostplane.dev/etcd-flags", "--a=1 --b=2".into()),
+            "line 1 is not --flag=value",
+        ),
+        (
+            annotated(
+                "resource-request-override.hypershift.openshift.io/etcd.etcd",
+                "memroy=1Gi".into(),
+            ),
             "\"memroy=1Gi\" is not RESOURCE=AMOUNT",
         ),
         (
             spec(json!({ "auditWebhook": { "name": "kas-server-crt" } })),
             "spec.auditWebhook.name: the operator writes",
         ),
-        (spec(json!({ "infraID": null })), "spec: missing field `infraID`"),
-        (spec(json!({ "platform": { "type": "Mars" } })), "spec.platform.type: unknown variant `Mars`"),
-        (spec(json!({ "issuerURL": "example.com" })), "spec.issuerURL: expected an https URL"),
+        (
+            spec(json!({ "infraID": null })),
+            "spec: missing field `infraID`",
+        ),
+        (
+            spec(json!({ "platform": { "type": "Mars" } })),
+            "spec.platform.type: unknown variant `Mars`",
+        ),
+        (
+            spec(json!({ "issuerURL": "example.com" })),
+            "spec.issuerURL: expected an https URL",
+        ),
         (spec(json!({ "labels": { "a": "b c" } })), "spec.labels: "),
-        (spec(json!({ "pullSecret": { "name": "../other" } })), "spec.pullSecret.name: "),
+        (
+            spec(json!({ "pullSecret": { "name": "../other" } })),
+            "spec.pullSecret.name: ",
+        ),
         (spec(json!({ "infraID": "admin" })), "which has another use"),
-        (spec(json!({ "secretEncryption": { "type": "kms" } })), "spec.secretEncryption.type: only aescbc"),
-        (spec(json!({ "etcd": restore })), "spec.etcd.managed.storage.restoreSnapshotURL: "),
-        (spec(json!({ "etcd": { "managementType": "Unmanaged" } })), "spec.etcd.unmanaged: "),
+        (
+            spec(json!({ "secretEncryption": { "type": "kms" } })),
+            "spec.secretEncryption.type: only aescbc",
+        ),
+        (
+            spec(json!({ "etcd": restore })),
+            "spec.etcd.managed.storage.restoreSnapshotURL: ",
+        ),
+        (
+            spec(json!({ "etcd": { "managementType": "Unmanaged" } })),
+            "spec.etcd.unmanaged: ",
+        ),
         (
             published_by(&json!({ "type": "NodePort" })),
             "spec.services[0].servicePublishingStrategy.nodePort.address",
@@ -121,7 +166,10 @@ fn a_field_that_cannot_work_is_named() {
             network("clusterNetwork", json!([{ "cidr": "10.0.0.1/16" }])),
             "has host bits set; write 10.0.0.0/16",
         ),
-        (network("clusterNetwork", json!([{ "cidr": "10.0.0.0/25" }])), "clusterNetwork[0].hostPrefix: "),
+        (
+            network("clusterNetwork", json!([{ "cidr": "10.0.0.0/25" }])),
+            "clusterNetwork[0].hostPrefix: ",
+        ),
         (
             network("clusterNetwork", json!([{ "cidr": "fd01::/48" }])),
             "serviceNetwork: expected the IP families",
@@ -159,10 +207,18 @@ fn a_field_that_cannot_work_is_named() {
             configured(json!({ "featureGate": { "featureSet": "TechPreviewNoUpgrade" } })),
             "featureGate.featureSet: ",
         ),
-        (configured(json!({ "authentication": { "type": "OIDC" } })), "OIDC needs oidcProviders"),
-        (configured(json!({ "proxy": { "httpProxy": "http://a\nB=c" } })), "proxy.httpProxy: expected"),
         (
-            configured(json!({ "image": { "registrySources": { "blockedRegistries": ["*.a.test"] } } })),
+            configured(json!({ "authentication": { "type": "OIDC" } })),
+            "OIDC needs oidcProviders",
+        ),
+        (
+            configured(json!({ "proxy": { "httpProxy": "http://a\nB=c" } })),
+            "proxy.httpProxy: expected",
+        ),
+        (
+            configured(
+                json!({ "image": { "registrySources": { "blockedRegistries": ["*.a.test"] } } }),
+            ),
             "blockedRegistries[0]: ",
         ),
         (
@@ -183,12 +239,21 @@ fn a_field_that_cannot_work_is_named() {
             "--authorization-config excludes --authorization-mode",
         ),
         (
-            annotated("resource-request-override.hypershift.openshift.io/etcd.etc", json!("cpu=1")),
+            annotated(
+                "resource-request-override.hypershift.openshift.io/etcd.etc",
+                json!("cpu=1"),
+            ),
             "no such COMPONENT",
         ),
-        (annotated("hostplane.dev/spread", json!(true)), "put the value in quotes"),
         (
-            annotated("resource-request-override.hypershift.openshift.io/etcd", json!("cpu=1")),
+            annotated("hostplane.dev/spread", json!(true)),
+            "put the value in quotes",
+        ),
+        (
+            annotated(
+                "resource-request-override.hypershift.openshift.io/etcd",
+                json!("cpu=1"),
+            ),
             "COMPONENT.CONTAINER",
         ),
     ];
@@ -205,8 +270,7 @@ fn a_field_that_cannot_work_is_named() {
 fn the_settings_for_workers_reach_their_payload() {
     let folder = tempfile::tempdir().unwrap();
     let mut object = example("local");
-    let sources =
-        json!({ "allowedRegistries": ["docker.io", "m.test:5000"], "insecureRegistries": ["m.test:5000"] });
+    let sources = json!({ "allowedRegistries": ["docker.io", "m.test:5000"], "insecureRegistries": ["m.test:5000"] });
     let settings = json!({
         "imageContentSources": [{ "source": "quay.io/team", "mirrors": ["m.test:5000/cache/team"] }],
         "configuration": { "image": { "registrySources": sources }, "proxy": { "httpsProxy": "http://me:p%24@proxy.test", "noProxy": "a.test, b.test" } },
@@ -218,8 +282,13 @@ fn the_settings_for_workers_reach_their_payload() {
     let plan = stdout_of(&mut render(&folder, object.to_string()));
     assert!(!plan.contains("--authorization-mode"));
     let objects = hostplane_runtime::yaml::documents(&plan).unwrap();
-    let text = objects.iter().find_map(|object| object["data"]["settings.json"].as_str()).unwrap();
-    let ClusterSettings { registries, proxy, .. } = serde_json::from_str(text).unwrap();
+    let text = objects
+        .iter()
+        .find_map(|object| object["data"]["settings.json"].as_str())
+        .unwrap();
+    let ClusterSettings {
+        registries, proxy, ..
+    } = serde_json::from_str(text).unwrap();
     let worker = Worker {
         registries,
         proxy,
@@ -228,15 +297,22 @@ fn the_settings_for_workers_reach_their_payload() {
     };
 
     let payload: Value = serde_json::from_slice(&worker.payload("").unwrap()).unwrap();
-    let shown = payload["storage"]["files"].as_array().unwrap().iter().filter_map(|file| {
-        let path = file["path"].as_str().filter(|path| path.contains("certs.d") || path.contains("proxy"))?;
-        let content =
-            BASE64_STANDARD.decode(file["contents"]["source"].as_str()?.split_once(',')?.1).unwrap();
-        Some(format!(
-            "# {path}, mode {:o}\n{}\n",
-            file["mode"].as_u64()?,
-            String::from_utf8(content).unwrap()
-        ))
-    });
+    let shown = payload["storage"]["files"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(|file| {
+            let path = file["path"]
+                .as_str()
+                .filter(|path| path.contains("certs.d") || path.contains("proxy"))?;
+            let content = BASE64_STANDARD
+                .decode(file["contents"]["source"].as_str()?.split_once(',')?.1)
+                .unwrap();
+            Some(format!(
+                "# {path}, mode {:o}\n{}\n",
+                file["mode"].as_u64()?,
+                String::from_utf8(content).unwrap()
+            ))
+        });
     insta::assert_snapshot!("worker-files", shown.collect::<String>());
 }

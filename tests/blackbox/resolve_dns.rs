@@ -16,7 +16,10 @@ fn resolve(name: &str) -> Command {
 
 #[test]
 fn a_known_name_takes_one_try() {
-    assert_eq!(stdout_of(resolve("localhost").arg("stray")).lines().count(), 1);
+    assert_eq!(
+        stdout_of(resolve("localhost").arg("stray")).lines().count(),
+        1
+    );
 }
 
 /// In namespaces of its own, where the only network is loopback and `/etc/resolv.conf` is ours.
@@ -24,8 +27,14 @@ fn a_known_name_takes_one_try() {
 fn it_follows_search_domains_until_the_name_appears() {
     let folder = tempfile::tempdir().unwrap();
     let write = |file: &str, text: &str| fs::write(folder.path().join(file), text).unwrap();
-    write("resolv.conf", "nameserver 127.0.0.1\nsearch a.svc.cluster.test cluster.test\noptions ndots:5\n");
-    write("Corefile", ". {\n  log\n  hosts hosts {\n    reload 1s\n  }\n}\n");
+    write(
+        "resolv.conf",
+        "nameserver 127.0.0.1\nsearch a.svc.cluster.test cluster.test\noptions ndots:5\n",
+    );
+    write(
+        "Corefile",
+        ". {\n  log\n  hosts hosts {\n    reload 1s\n  }\n}\n",
+    );
     write("hosts", "");
     let script = r#"
         "$1" link set lo up && mount --bind resolv.conf /etc/resolv.conf || exit
@@ -33,13 +42,29 @@ fn it_follows_search_domains_until_the_name_appears() {
         exec "$3" resolve-dns etcd-0.etcd-discovery.a.svc
     "#;
     let mut command = tool("unshare");
-    command.args(["--map-root-user", "--net", "--mount", "--pid", "--kill-child", "sh", "-c", script, "sh"]);
-    command.arg(tool("ip").get_program()).arg(tool("coredns").get_program()).arg(HOSTPLANE);
+    command.args([
+        "--map-root-user",
+        "--net",
+        "--mount",
+        "--pid",
+        "--kill-child",
+        "sh",
+        "-c",
+        script,
+        "sh",
+    ]);
+    command
+        .arg(tool("ip").get_program())
+        .arg(tool("coredns").get_program())
+        .arg(HOSTPLANE);
     let mut process = Process::start(command.current_dir(&folder));
 
     process.wait_for_output("IN etcd-0.etcd-discovery.a.svc.");
     process.wait_for_output("waiting for etcd-0");
-    write("hosts", "192.0.2.7 etcd-0.etcd-discovery.a.svc.cluster.test\n");
+    write(
+        "hosts",
+        "192.0.2.7 etcd-0.etcd-discovery.a.svc.cluster.test\n",
+    );
     assert!(process.wait().success());
     assert_contains(process.output(), "resolves to 192.0.2.7");
 }

@@ -19,8 +19,13 @@ fn refusal(fleet: &Fleet, kind: &Kind, patch: &Value) -> Option<String> {
     merge(&mut object, patch);
     object["metadata"]["namespace"] = fleet.namespace.as_str().into();
     std::fs::write(&file, object.to_string()).unwrap();
-    let output =
-        fleet.server.kubectl().args(["apply", "--dry-run=server", "-f"]).arg(file.path()).output().unwrap();
+    let output = fleet
+        .server
+        .kubectl()
+        .args(["apply", "--dry-run=server", "-f"])
+        .arg(file.path())
+        .output()
+        .unwrap();
     (!output.status.success()).then(|| String::from_utf8(output.stderr).unwrap())
 }
 
@@ -28,25 +33,45 @@ fn refusal(fleet: &Fleet, kind: &Kind, patch: &Value) -> Option<String> {
 fn a_misspelt_field_is_refused_by_kubectl_apply() {
     let fleet = Fleet::on(with_our_crds());
     for (kind, spec, field) in [
-        (kinds::HOSTED_CLUSTER, json!({ "secretEncrption": { "type": "aescbc" } }), "spec.secretEncrption"),
-        (kinds::HOSTED_CLUSTER, json!({ "nodeSelecter": { "a": "b" } }), "spec.nodeSelecter"),
+        (
+            kinds::HOSTED_CLUSTER,
+            json!({ "secretEncrption": { "type": "aescbc" } }),
+            "spec.secretEncrption",
+        ),
+        (
+            kinds::HOSTED_CLUSTER,
+            json!({ "nodeSelecter": { "a": "b" } }),
+            "spec.nodeSelecter",
+        ),
         (
             kinds::HOSTED_CLUSTER,
             json!({ "configuration": { "proxy": { "httpProxi": "a" } } }),
             "proxy.httpProxi",
         ),
-        (kinds::NODE_POOL, json!({ "nodeLables": { "a": "b" } }), "spec.nodeLables"),
+        (
+            kinds::NODE_POOL,
+            json!({ "nodeLables": { "a": "b" } }),
+            "spec.nodeLables",
+        ),
         (
             kinds::NODE_POOL,
             json!({ "platform": { "aws": { "rootVolume": { "sizes": 1 } } } }),
             "rootVolume.sizes",
         ),
     ] {
-        assert_contains(refusal(&fleet, kind, &json!({ "spec": spec })).unwrap(), field);
+        assert_contains(
+            refusal(&fleet, kind, &json!({ "spec": spec })).unwrap(),
+            field,
+        );
     }
     let field = "hostedcluster.spec.configuration.authentication.oidcProviders.issuer";
     wait_until("the explanation", || {
-        let output = fleet.server.kubectl().args(["explain", field]).output().unwrap();
+        let output = fleet
+            .server
+            .kubectl()
+            .args(["explain", field])
+            .output()
+            .unwrap();
         String::from_utf8_lossy(&output.stdout).contains("Who signs the tokens")
     });
 }
@@ -54,7 +79,8 @@ fn a_misspelt_field_is_refused_by_kubectl_apply() {
 #[test]
 fn admission_and_the_operator_agree_on_annotations() {
     let fleet = Fleet::new();
-    let annotated = |key: &str, value: &str| json!({ "metadata": { "annotations": { key: value } } });
+    let annotated =
+        |key: &str, value: &str| json!({ "metadata": { "annotations": { key: value } } });
     let cases = [
         ("hibernat", "true"),
         ("hibernate", "yes"),
@@ -71,8 +97,10 @@ fn admission_and_the_operator_agree_on_annotations() {
     ];
     for (name, value) in cases {
         let key = format!("hostplane.dev/{name}");
-        match (OF_CLUSTER.check(name, value), refusal(&fleet, kinds::HOSTED_CLUSTER, &annotated(&key, value)))
-        {
+        match (
+            OF_CLUSTER.check(name, value),
+            refusal(&fleet, kinds::HOSTED_CLUSTER, &annotated(&key, value)),
+        ) {
             (Ok(()), None) => {}
             (Err(problem), Some(said)) => {
                 assert_contains(said, &format!("metadata.annotations[{key}]: {problem}"))
@@ -81,7 +109,12 @@ fn admission_and_the_operator_agree_on_annotations() {
         }
     }
     assert_contains(
-        refusal(&fleet, kinds::NODE_POOL, &annotated("hostplane.dev/metadata-hop", "2")).unwrap(),
+        refusal(
+            &fleet,
+            kinds::NODE_POOL,
+            &annotated("hostplane.dev/metadata-hop", "2"),
+        )
+        .unwrap(),
         "no such",
     );
     let request = |target: &str| {
@@ -89,7 +122,10 @@ fn admission_and_the_operator_agree_on_annotations() {
         refusal(&fleet, kinds::HOSTED_CLUSTER, &annotated(&key, "cpu=1"))
     };
     assert_eq!(request("kube-apiserver.konnectivity-server"), None);
-    assert_contains(request("kube-apiserver.apiserver").unwrap(), "no such COMPONENT.CONTAINER");
+    assert_contains(
+        request("kube-apiserver.apiserver").unwrap(),
+        "no such COMPONENT.CONTAINER",
+    );
 }
 
 #[test]
@@ -99,13 +135,22 @@ fn the_tables_have_every_container_and_the_manual_every_annotation() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, object.to_string()).unwrap();
     let plan = yaml::documents(&stdout_of(hostplane().arg("render").arg(file.path()))).unwrap();
-    let workloads: Vec<_> = plan.iter().filter(|object| object["spec"]["template"].is_object()).collect();
+    let workloads: Vec<_> = plan
+        .iter()
+        .filter(|object| object["spec"]["template"].is_object())
+        .collect();
     assert_eq!(workloads.len(), CONTAINERS.len());
     for (workload, (name, containers)) in workloads.into_iter().zip(CONTAINERS) {
         let pod = &workload["spec"]["template"]["spec"];
-        let planned = pod["containers"].items().iter().chain(pod["initContainers"].items());
+        let planned = pod["containers"]
+            .items()
+            .iter()
+            .chain(pod["initContainers"].items());
         assert_eq!(
-            (workload.name(), &planned.map(|one| one["name"].text()).collect::<Vec<_>>()[..]),
+            (
+                workload.name(),
+                &planned.map(|one| one["name"].text()).collect::<Vec<_>>()[..]
+            ),
             (name, containers)
         );
     }
@@ -125,19 +170,26 @@ fn the_tables_have_every_container_and_the_manual_every_annotation() {
 fn our_crds_have_every_field_of_hypershifts() {
     fn compare(ours: &Value, theirs: &Value, path: &str) {
         assert_eq!(ours["type"], theirs["type"], "{path}");
-        for part in ["items", "additionalProperties"].into_iter().filter(|part| theirs[part].is_object()) {
+        for part in ["items", "additionalProperties"]
+            .into_iter()
+            .filter(|part| theirs[part].is_object())
+        {
             compare(&ours[part], &theirs[part], path);
         }
         for (name, field) in theirs["properties"].as_object().into_iter().flatten() {
-            assert!(ours["properties"][name].is_object(), "{path}.{name} is missing");
+            assert!(
+                ours["properties"][name].is_object(),
+                "{path}.{name} is missing"
+            );
             compare(&ours["properties"][name], field, &format!("{path}.{name}"));
         }
     }
     let Some(folder) = std::env::var_os("HOSTPLANE_TEST_CRDS") else {
         return eprintln!("SKIPPED: HOSTPLANE_TEST_CRDS is not set");
     };
-    let spec =
-        |crd: &Value| crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].clone();
+    let spec = |crd: &Value| {
+        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].clone()
+    };
     for ours in hostplane_api::crd::all() {
         let theirs = documents(&Path::new(&folder).join(format!("{}.yaml", ours.name()))).remove(0);
         compare(&spec(&ours), &spec(&theirs), ours.name());
@@ -148,7 +200,11 @@ fn our_crds_have_every_field_of_hypershifts() {
 fn a_takeover_that_would_replace_nodes_is_refused_until_that_is_accepted() {
     let fleet = Fleet::new();
     stdout_of(
-        fleet.server.kubectl().args(["apply", "-f"]).arg(project_file("deploy/takeover/admission.yaml")),
+        fleet
+            .server
+            .kubectl()
+            .args(["apply", "-f"])
+            .arg(project_file("deploy/takeover/admission.yaml")),
     );
     let take_over = |name: &str| {
         let patch = json!({ "metadata": { "annotations": { "hypershift.openshift.io/control-plane-operator-image": "a.test/b:1" } } });
@@ -167,8 +223,7 @@ fn a_takeover_that_would_replace_nodes_is_refused_until_that_is_accepted() {
         take_over("behind").is_err_and(|refusal| refusal.message.contains("replace the nodes"))
     });
     take_over("direct").unwrap();
-    let accepted =
-        json!({ "metadata": { "annotations": { "takeover.hostplane.dev/replace-nodes": "behind" } } });
+    let accepted = json!({ "metadata": { "annotations": { "takeover.hostplane.dev/replace-nodes": "behind" } } });
     fleet.patch(kinds::HOSTED_CLUSTER, "behind", &accepted);
     take_over("behind").unwrap();
 }

@@ -39,8 +39,12 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
-    let namespace = variable("NAMESPACE", str::parse::<String>)?.context("NAMESPACE is required")?;
-    ensure!(is_dns_name(&namespace), "NAMESPACE: {namespace:?} is not a namespace");
+    let namespace =
+        variable("NAMESPACE", str::parse::<String>)?.context("NAMESPACE is required")?;
+    ensure!(
+        is_dns_name(&namespace),
+        "NAMESPACE: {namespace:?} is not a namespace"
+    );
     let settings = Settings::from_environment(namespace)?;
     ensure!(settings.os_images.is_some(), "OS_IMAGES is required");
     hostplane_runtime::block_on(operate(flags, settings))
@@ -53,17 +57,32 @@ async fn operate(flags: Flags, mut settings: Settings) -> anyhow::Result<()> {
     };
     let exported = prometheus::Registry::new();
     let cluster = Arc::new(Cluster::new(client, Metrics::register(&exported)?));
-    Routes::Health.serve_at(&flags.health_probe_bind_address).await?;
-    Routes::Metrics(exported).serve_at(&flags.metrics_bind_address).await?;
+    Routes::Health
+        .serve_at(&flags.health_probe_bind_address)
+        .await?;
+    Routes::Metrics(exported)
+        .serve_at(&flags.metrics_bind_address)
+        .await?;
 
-    let (home, pod) = (settings.namespace.clone(), variable("POD_NAME", str::parse::<String>)?);
+    let (home, pod) = (
+        settings.namespace.clone(),
+        variable("POD_NAME", str::parse::<String>)?,
+    );
     let identity = leader::identity(pod.as_deref())?;
     let mut election = Election::new(cluster.namespace(&home), LEASE, identity, Timing::USUAL);
     let outcome = signals::until_terminated(async {
         settings.discover(&cluster, pod.as_deref()).await?;
-        tracing::info!(namespace = home, openshift = settings.is_openshift, "starting");
+        tracing::info!(
+            namespace = home,
+            openshift = settings.is_openshift,
+            "starting"
+        );
         let work = hostplane_agent_service::run(cluster.clone(), settings);
-        if flags.leader_elect { election.lead(work).await } else { work.await }
+        if flags.leader_elect {
+            election.lead(work).await
+        } else {
+            work.await
+        }
     })
     .await;
     if flags.leader_elect {

@@ -33,31 +33,71 @@ impl Check {
     pub async fn run(&self, client: &Client) -> anyhow::Result<()> {
         match self {
             Self::Served { api_version, kinds } => {
-                let root = if api_version.contains('/') { "apis" } else { "api" };
-                let list = read(client, &format!("/{root}/{api_version}")).await?.unwrap_or_default();
-                let is_served = |kind: &str| items(&list["resources"]).any(|served| served["kind"] == kind);
-                let missing: Vec<_> =
-                    kinds.iter().map(String::as_str).filter(|kind| !is_served(kind)).collect();
-                ensure!(missing.is_empty(), "{api_version} does not serve {}", missing.join(", "));
+                let root = if api_version.contains('/') {
+                    "apis"
+                } else {
+                    "api"
+                };
+                let list = read(client, &format!("/{root}/{api_version}"))
+                    .await?
+                    .unwrap_or_default();
+                let is_served =
+                    |kind: &str| items(&list["resources"]).any(|served| served["kind"] == kind);
+                let missing: Vec<_> = kinds
+                    .iter()
+                    .map(String::as_str)
+                    .filter(|kind| !is_served(kind))
+                    .collect();
+                ensure!(
+                    missing.is_empty(),
+                    "{api_version} does not serve {}",
+                    missing.join(", ")
+                );
             }
             Self::InfrastructureNamed => {
-                let object = read(client, "/apis/config.openshift.io/v1/infrastructures/cluster").await?;
+                let object = read(
+                    client,
+                    "/apis/config.openshift.io/v1/infrastructures/cluster",
+                )
+                .await?;
                 let object = object.context("Infrastructure cluster does not exist")?;
-                let name = object["status"]["infrastructureName"].as_str().unwrap_or_default();
-                ensure!(!name.is_empty(), "Infrastructure cluster has no status.infrastructureName");
+                let name = object["status"]["infrastructureName"]
+                    .as_str()
+                    .unwrap_or_default();
+                ensure!(
+                    !name.is_empty(),
+                    "Infrastructure cluster has no status.infrastructureName"
+                );
             }
-            Self::PodsGone { namespace, selector } => {
-                let scope =
-                    if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
+            Self::PodsGone {
+                namespace,
+                selector,
+            } => {
+                let scope = if namespace.is_empty() {
+                    String::new()
+                } else {
+                    format!("/namespaces/{namespace}")
+                };
                 let path = format!("/api/v1{scope}/pods?labelSelector={}", escape(selector));
                 let list = read(client, &path).await?.unwrap_or_default();
                 let now = Timestamp::now();
-                let remaining = items(&list["items"]).filter(|pod| !is_abandoned(pod, now)).count();
-                ensure!(remaining == 0, "pods labelled {selector} remain: {remaining}");
+                let remaining = items(&list["items"])
+                    .filter(|pod| !is_abandoned(pod, now))
+                    .count();
+                ensure!(
+                    remaining == 0,
+                    "pods labelled {selector} remain: {remaining}"
+                );
             }
             Self::ClusterRoleBinding(name) => {
-                let path = format!("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/{}", escape(name));
-                ensure!(read(client, &path).await?.is_some(), "ClusterRoleBinding {name} does not exist");
+                let path = format!(
+                    "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/{}",
+                    escape(name)
+                );
+                ensure!(
+                    read(client, &path).await?.is_some(),
+                    "ClusterRoleBinding {name} does not exist"
+                );
             }
         }
         Ok(())
@@ -65,7 +105,9 @@ impl Check {
 }
 
 fn is_abandoned(pod: &Value, now: Timestamp) -> bool {
-    let deleted = pod["metadata"]["deletionTimestamp"].as_str().and_then(|time| time.parse().ok());
+    let deleted = pod["metadata"]["deletionTimestamp"]
+        .as_str()
+        .and_then(|time| time.parse().ok());
     deleted.is_some_and(|deleted| now.duration_since(deleted) >= ABANDONED_AFTER)
 }
 
@@ -74,7 +116,9 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn escape(text: &str) -> String {
-    byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+    byte_serialize(text.as_bytes())
+        .collect::<String>()
+        .replace('+', "%20")
 }
 
 async fn read(client: &Client, path: &str) -> anyhow::Result<Option<Value>> {

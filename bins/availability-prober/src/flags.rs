@@ -14,7 +14,12 @@ pub struct Flags {
     #[arg(long, value_name = "URL")]
     pub(crate) target: Target,
     /// The cluster for the checks below
-    #[arg(long, value_name = "FILE", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "",
+        hide_default_value = true
+    )]
     kubeconfig: OsString,
     /// A kind that must be served; may be repeated. The core group is empty
     #[arg(long, value_name = "GROUP,VERSION,KIND")]
@@ -23,10 +28,20 @@ pub struct Flags {
     #[arg(long)]
     wait_for_infrastructure_resource: bool,
     /// Wait until no pod has these labels
-    #[arg(long, value_name = "NAMESPACE/KEY=VALUE,...", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "NAMESPACE/KEY=VALUE,...",
+        default_value = "",
+        hide_default_value = true
+    )]
     wait_for_labeled_pods_gone: String,
     /// Wait until this ClusterRoleBinding can be read
-    #[arg(long, value_name = "NAME", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "NAME",
+        default_value = "",
+        hide_default_value = true
+    )]
     wait_for_cluster_rolebinding: String,
 }
 
@@ -46,7 +61,9 @@ impl Flags {
             checks.push(check.context("invalid --wait-for-labeled-pods-gone")?);
         }
         if !self.wait_for_cluster_rolebinding.is_empty() {
-            checks.push(Check::ClusterRoleBinding(self.wait_for_cluster_rolebinding.clone()));
+            checks.push(Check::ClusterRoleBinding(
+                self.wait_for_cluster_rolebinding.clone(),
+            ));
         }
         Ok(checks)
     }
@@ -62,21 +79,36 @@ fn required_apis(values: &[String]) -> anyhow::Result<Vec<Check>> {
             }
             _ => bail!("invalid --required-api {value:?}: expected GROUP,VERSION,KIND"),
         };
-        wanted.entry(api_version).or_default().insert(kind.to_owned());
+        wanted
+            .entry(api_version)
+            .or_default()
+            .insert(kind.to_owned());
     }
-    Ok(wanted.into_iter().map(|(api_version, kinds)| Check::Served { api_version, kinds }).collect())
+    Ok(wanted
+        .into_iter()
+        .map(|(api_version, kinds)| Check::Served { api_version, kinds })
+        .collect())
 }
 
 fn pods_gone(value: &str) -> anyhow::Result<Check> {
-    let (namespace, selector) = value.split_once('/').context("expected NAMESPACE/KEY=VALUE")?;
-    ensure!(namespace.is_empty() || is_word(namespace), "{namespace:?} is not a namespace");
+    let (namespace, selector) = value
+        .split_once('/')
+        .context("expected NAMESPACE/KEY=VALUE")?;
+    ensure!(
+        namespace.is_empty() || is_word(namespace),
+        "{namespace:?} is not a namespace"
+    );
     for label in selector.split(',') {
         let valid = label.split_once('=').is_some_and(|(key, value)| {
-            key.trim().splitn(2, '/').all(is_word) && (value.trim().is_empty() || is_word(value.trim()))
+            key.trim().splitn(2, '/').all(is_word)
+                && (value.trim().is_empty() || is_word(value.trim()))
         });
         ensure!(valid, "{label:?} is not KEY=VALUE");
     }
-    Ok(Check::PodsGone { namespace: namespace.to_owned(), selector: selector.to_owned() })
+    Ok(Check::PodsGone {
+        namespace: namespace.to_owned(),
+        selector: selector.to_owned(),
+    })
 }
 
 /// What names, versions and label parts have in common.

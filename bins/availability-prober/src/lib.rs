@@ -37,8 +37,15 @@ async fn wait(flags: Flags) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn attempt(target: &Target, client: Option<&kube::Client>, checks: &[Check]) -> anyhow::Result<()> {
-    let status = target.status(TARGET_TIMEOUT).await.with_context(|| format!("GET {target}"))?;
+async fn attempt(
+    target: &Target,
+    client: Option<&kube::Client>,
+    checks: &[Check],
+) -> anyhow::Result<()> {
+    let status = target
+        .status(TARGET_TIMEOUT)
+        .await
+        .with_context(|| format!("GET {target}"))?;
     ensure!(status.is_success(), "GET {target}: {status}");
     if let Some(client) = client {
         for check in checks {

@@ -11,8 +11,11 @@ use serde_json::{Value, json};
 
 use crate::api::Api;
 
-const API_VERSIONS: [&str; 3] =
-    ["config.openshift.io/v1", "apiextensions.k8s.io/v1", "rbac.authorization.k8s.io/v1"];
+const API_VERSIONS: [&str; 3] = [
+    "config.openshift.io/v1",
+    "apiextensions.k8s.io/v1",
+    "rbac.authorization.k8s.io/v1",
+];
 const FEATURE_GATE: &str = "/apis/config.openshift.io/v1/featuregates/cluster";
 const CLUSTER_VERSION: &str = "/apis/config.openshift.io/v1/clusterversions/version";
 /// The API server beside it starts at the same time, and can take minutes.
@@ -23,17 +26,32 @@ const GATES_LIMIT: Duration = Duration::from_secs(50);
 #[derive(clap::Args)]
 pub struct Flags {
     /// The folder of manifests, with 99_feature-gate.yaml
-    #[arg(long, value_name = "FOLDER", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "FOLDER",
+        default_value = "",
+        hide_default_value = true
+    )]
     resources_path: String,
 }
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
-    ensure!(!flags.resources_path.is_empty(), "--resources-path is required");
+    ensure!(
+        !flags.resources_path.is_empty(),
+        "--resources-path is required"
+    );
     let folder = Path::new(&flags.resources_path);
-    let objects: Vec<_> = manifests(folder)?.iter().map(|file| object_in(file)).collect::<Result<_, _>>()?;
+    let objects: Vec<_> = manifests(folder)?
+        .iter()
+        .map(|file| object_in(file))
+        .collect::<Result<_, _>>()?;
     let file = folder.join("99_feature-gate.yaml");
     let rendered = object_in(&file)?["status"]["featureGates"].items().to_vec();
-    ensure!(!rendered.is_empty(), "{}: status.featureGates is empty", file.display());
+    ensure!(
+        !rendered.is_empty(),
+        "{}: status.featureGates is empty",
+        file.display()
+    );
 
     hostplane_runtime::block_on(signals::until_terminated(async {
         let api = Api::connect("kas-bootstrap").await?;
@@ -41,8 +59,10 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
             create_missing(&api, &objects).await
         })
         .await?;
-        crate::persist("publish the feature gates", GATES_LIMIT, async || publish(&api, &rendered).await)
-            .await?;
+        crate::persist("publish the feature gates", GATES_LIMIT, async || {
+            publish(&api, &rendered).await
+        })
+        .await?;
         tracing::info!("done; staying, since the pod would start this container again");
         std::future::pending().await
     }))
@@ -55,7 +75,11 @@ fn manifests(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
     for entry in entries.with_context(|| format!("cannot read the folder {}", folder.display()))? {
         if entry.file_type()?.is_dir() {
             files.append(&mut manifests(&entry.path())?);
-        } else if entry.path().extension().is_some_and(|extension| extension == "yaml") {
+        } else if entry
+            .path()
+            .extension()
+            .is_some_and(|extension| extension == "yaml")
+        {
             files.push(entry.path());
         }
     }
@@ -64,7 +88,10 @@ fn manifests(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
 }
 
 fn object_in(file: &Path) -> anyhow::Result<Value> {
-    let is_safe = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-.:_".contains(c));
+    let is_safe = |name: &str| {
+        name.chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-.:_".contains(c))
+    };
     let object = |text: &str| {
         let Ok([object]) = <[Value; 1]>::try_from(yaml::documents(text)?) else {
             bail!("expected one object")
@@ -74,7 +101,8 @@ fn object_in(file: &Path) -> anyhow::Result<Value> {
             "apiVersion: expected {}",
             API_VERSIONS.join(" or ")
         );
-        let has_name = !object.name().is_empty() && is_safe(object.name()) && is_safe(object.namespace());
+        let has_name =
+            !object.name().is_empty() && is_safe(object.name()) && is_safe(object.namespace());
         ensure!(has_name, "metadata: expected a name");
         Ok(object)
     };
@@ -85,9 +113,17 @@ fn object_in(file: &Path) -> anyhow::Result<Value> {
 async fn create_missing(api: &Api, objects: &[Value]) -> anyhow::Result<()> {
     for object in objects {
         let collection = collection_of(api, object).await?;
-        if api.get(&format!("{collection}/{}", object.name())).await?.is_none() {
+        if api
+            .get(&format!("{collection}/{}", object.name()))
+            .await?
+            .is_none()
+        {
             api.write(Method::POST, &collection, object).await?;
-            tracing::info!(kind = object["kind"].text(), name = object.name(), "created");
+            tracing::info!(
+                kind = object["kind"].text(),
+                name = object.name(),
+                "created"
+            );
         }
     }
     Ok(())
@@ -96,38 +132,62 @@ async fn create_missing(api: &Api, objects: &[Value]) -> anyhow::Result<()> {
 async fn collection_of(api: &Api, object: &Value) -> anyhow::Result<String> {
     let group = format!("/apis/{}", object["apiVersion"].text());
     let served = api.get(&group).await?.unwrap_or_default();
-    let is_it =
-        |resource: &&Value| resource["kind"] == object["kind"] && !resource["name"].text().contains('/');
+    let is_it = |resource: &&Value| {
+        resource["kind"] == object["kind"] && !resource["name"].text().contains('/')
+    };
     let resource = served["resources"].items().iter().find(is_it);
-    let resource =
-        resource.with_context(|| format!("the API server does not serve {} yet", object["kind"]))?;
+    let resource = resource
+        .with_context(|| format!("the API server does not serve {} yet", object["kind"]))?;
     Ok(match resource["namespaced"] == true {
-        true => format!("{group}/namespaces/{}/{}", object.namespace(), resource["name"].text()),
+        true => format!(
+            "{group}/namespaces/{}/{}",
+            object.namespace(),
+            resource["name"].text()
+        ),
         false => format!("{group}/{}", resource["name"].text()),
     })
 }
 
 /// Operators of the version before still read their own entry while an update is under way.
 async fn publish(api: &Api, rendered: &[Value]) -> anyhow::Result<()> {
-    let live = api.get(FEATURE_GATE).await?.context("FeatureGate cluster does not exist")?;
+    let live = api
+        .get(FEATURE_GATE)
+        .await?
+        .context("FeatureGate cluster does not exist")?;
     let cluster_version = api.get(CLUSTER_VERSION).await.ok().flatten();
     let is_kept = |entry: &&Value| {
-        rendered.iter().all(|ours| ours["version"] != entry["version"])
-            && cluster_version.as_ref().is_none_or(|known| is_in_use(&known["status"], &entry["version"]))
+        rendered
+            .iter()
+            .all(|ours| ours["version"] != entry["version"])
+            && cluster_version
+                .as_ref()
+                .is_none_or(|known| is_in_use(&known["status"], &entry["version"]))
     };
     let present = live["status"]["featureGates"].items();
-    let wanted: Vec<_> = rendered.iter().chain(present.iter().filter(is_kept)).cloned().collect();
+    let wanted: Vec<_> = rendered
+        .iter()
+        .chain(present.iter().filter(is_kept))
+        .cloned()
+        .collect();
     let wanted = hostplane_api::without_nulls(wanted.into());
     if wanted.items() == present {
         return Ok(());
     }
     let metadata = json!({ "resourceVersion": live["metadata"]["resourceVersion"] });
     let patch = json!({ "metadata": metadata, "status": { "featureGates": wanted } });
-    api.write(Method::PATCH, &format!("{FEATURE_GATE}/status"), &patch).await
+    api.write(Method::PATCH, &format!("{FEATURE_GATE}/status"), &patch)
+        .await
 }
 
 /// The desired version is, and so is each back to the last update that was completed.
 fn is_in_use(status: &Value, version: &Value) -> bool {
-    let recent = status["history"].items().split_inclusive(|update| update["state"] == "Completed").next();
-    recent.into_iter().flatten().chain([&status["desired"]]).any(|update| update["version"] == *version)
+    let recent = status["history"]
+        .items()
+        .split_inclusive(|update| update["state"] == "Completed")
+        .next();
+    recent
+        .into_iter()
+        .flatten()
+        .chain([&status["desired"]])
+        .any(|update| update["version"] == *version)
 }

@@ -27,13 +27,31 @@ pub struct Flags {
     #[arg(long, default_value = "feature-gate")]
     name: String,
     /// The release's version, for an annotation
-    #[arg(long, env = "PAYLOAD_VERSION", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        env = "PAYLOAD_VERSION",
+        default_value = "",
+        hide_default_value = true
+    )]
     payload_version: String,
 }
 
-pub fn run(Flags { file, namespace, name, payload_version }: Flags) -> anyhow::Result<()> {
-    ensure!(is_dns_name(&namespace), "--namespace or NAMESPACE: {namespace:?} is not a namespace");
-    ensure!(is_dns_name(&name), "--name: {name:?} is not the name of a ConfigMap");
+pub fn run(
+    Flags {
+        file,
+        namespace,
+        name,
+        payload_version,
+    }: Flags,
+) -> anyhow::Result<()> {
+    ensure!(
+        is_dns_name(&namespace),
+        "--namespace or NAMESPACE: {namespace:?} is not a namespace"
+    );
+    ensure!(
+        is_dns_name(&name),
+        "--name: {name:?} is not the name of a ConfigMap"
+    );
     let data = json!({ "feature-gate.yaml": crate::read(&file)? });
     let collection = format!("/api/v1/namespaces/{namespace}/configmaps");
     let path = format!("{collection}/{name}");
@@ -41,15 +59,24 @@ pub fn run(Flags { file, namespace, name, payload_version }: Flags) -> anyhow::R
         let api = Api::connect("sync-fg-configmap").await?;
         crate::persist("write the ConfigMap", LIMIT, async || {
             let (method, path, mut object) = match api.get(&path).await? {
-                Some(live) if live["data"] == data && live.annotation(VERSION) == Some(&payload_version) => {
+                Some(live)
+                    if live["data"] == data
+                        && live.annotation(VERSION) == Some(&payload_version) =>
+                {
                     return Ok(());
                 }
                 Some(live) => (Method::PUT, &path, live),
-                None => (Method::POST, &collection, json!({ "metadata": { "name": name } })),
+                None => (
+                    Method::POST,
+                    &collection,
+                    json!({ "metadata": { "name": name } }),
+                ),
             };
             object["metadata"]["annotations"][VERSION] = payload_version.as_str().into();
             object["data"] = data.clone();
-            api.write(method, path, &object).await.inspect(|()| tracing::info!(name, "wrote the ConfigMap"))
+            api.write(method, path, &object)
+                .await
+                .inspect(|()| tracing::info!(name, "wrote the ConfigMap"))
         })
         .await
     };

@@ -18,9 +18,14 @@ const PAUSE: Duration = Duration::from_millis(500);
 fn read(path: &Path) -> anyhow::Result<String> {
     let mut text = String::new();
     let limit = MAX_FILE_MIB << 20;
-    let size = std::fs::File::open(path).and_then(|file| file.take(limit + 1).read_to_string(&mut text));
+    let size =
+        std::fs::File::open(path).and_then(|file| file.take(limit + 1).read_to_string(&mut text));
     let size = size.with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(size as u64 <= limit, "{} is larger than {MAX_FILE_MIB} MiB", path.display());
+    ensure!(
+        size as u64 <= limit,
+        "{} is larger than {MAX_FILE_MIB} MiB",
+        path.display()
+    );
     Ok(text)
 }
 
@@ -42,5 +47,7 @@ async fn persist(
         }
     };
     let outcome = timeout_at(Instant::now() + limit, attempts).await;
-    outcome.ok().with_context(|| format!("cannot {goal} within {} s: {cause}", limit.as_secs()))
+    outcome
+        .ok()
+        .with_context(|| format!("cannot {goal} within {} s: {cause}", limit.as_secs()))
 }

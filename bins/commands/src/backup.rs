@@ -29,41 +29,76 @@ pub struct Flags {
     options: Options,
 }
 
-pub fn run(Flags { name, to, save_key, options }: Flags) -> anyhow::Result<()> {
+pub fn run(
+    Flags {
+        name,
+        to,
+        save_key,
+        options,
+    }: Flags,
+) -> anyhow::Result<()> {
     crate::execute(async {
         let management = options.connect().await?;
         let (cluster, hosted) = Kept::find_even_if_deleted(&management, &name).await?;
         require_managed_etcd(&hosted)?;
-        ensure!(!is_hibernating(&hosted), "cluster {name} is hibernated; wake it first");
+        ensure!(
+            !is_hibernating(&hosted),
+            "cluster {name} is hibernated; wake it first"
+        );
         // It refuses a cluster that has nothing to back up, before a key is made for it.
         Contents::collect(management.home(), &name).await?;
-        let key =
-            backup_key::of_cluster(&management, &name, hosted.condition("BackupSucceeded").is_some()).await?;
+        let key = backup_key::of_cluster(
+            &management,
+            &name,
+            hosted.condition("BackupSucceeded").is_some(),
+        )
+        .await?;
         let key_file = backup_key::save(&management, &name, &key, save_key.as_deref())?;
         backup_key::mark_as_saved(&management, &name, &key).await;
 
         let bucket = scheduled_place(&hosted).filter(|place| matches!(place, Location::S3 { .. }));
-        let (mut place, store) =
-            (to.or(bucket).unwrap_or(Location::Path(".".into())), Store::beside(management.home()));
+        let (mut place, store) = (
+            to.or(bucket).unwrap_or(Location::Path(".".into())),
+            Store::beside(management.home()),
+        );
         if place.is_backup() {
             store.check_is_free(&place).await?;
         }
         let inside = cluster.inside();
         let members = Pods(management.place(&inside));
-        let Taken { file, contents, faults } =
-            hostplane_backup::take(management.home(), &name, &key, &members, &std::env::temp_dir()).await?;
+        let Taken {
+            file,
+            contents,
+            faults,
+        } = hostplane_backup::take(
+            management.home(),
+            &name,
+            &key,
+            &members,
+            &std::env::temp_dir(),
+        )
+        .await?;
         if !place.is_backup() {
-            place = place.join(&Series::of_cluster(&contents).manual().name_at(contents.taken_at));
+            place = place.join(
+                &Series::of_cluster(&contents)
+                    .manual()
+                    .name_at(contents.taken_at),
+            );
         }
         store.put(&place, file).await?;
-        faults.iter().for_each(|fault| tell(&format!("Passed over {fault}")));
+        faults
+            .iter()
+            .for_each(|fault| tell(&format!("Passed over {fault}")));
         if !contents.missing_keys.is_empty() {
             tell(&format!(
                 "The cluster has lost {}, so the backup lacks it too.",
                 contents.missing_keys.join(", ")
             ));
         }
-        tell(&format!("Its key is in {}. No backup opens without it.", key_file.display()));
+        tell(&format!(
+            "Its key is in {}. No backup opens without it.",
+            key_file.display()
+        ));
         output::print(&format!("{place}\n"))
     })
 }

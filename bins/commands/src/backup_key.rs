@@ -18,7 +18,9 @@ const MAX_FILE_KIB: u64 = 1;
 
 /// Where this user's copy of a key is. Its ID keeps apart the keys of namesakes, and of other management clusters.
 pub fn usual_path(namespace: &str, cluster: &str, id: &str) -> anyhow::Result<PathBuf> {
-    let named = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let named = std::env::var_os("XDG_DATA_HOME")
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
     let folder = named.or_else(|| Some(std::env::home_dir()?.join(".local/share")));
     Ok(folder
         .context("there is no home folder; name a file")?
@@ -37,8 +39,10 @@ pub fn save(
     key: &Key,
     chosen: Option<&Path>,
 ) -> anyhow::Result<PathBuf> {
-    let path = chosen
-        .map_or_else(|| usual_path(&management.namespace, cluster, &key.id()), |path| Ok(path.into()))?;
+    let path = chosen.map_or_else(
+        || usual_path(&management.namespace, cluster, &key.id()),
+        |path| Ok(path.into()),
+    )?;
     let write = || {
         if path.try_exists()? {
             ensure!(
@@ -50,12 +54,19 @@ pub fn save(
         let path = std::path::absolute(&path)?;
         let folder = path.parent().context("it is no file")?;
         if chosen.is_none() {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(folder)?;
         }
         file::replace(&path, (key.to_text() + "\n").as_bytes(), 0o600)?;
         Ok(File::open(folder)?.sync_all()?)
     };
-    let advice = if chosen.is_none() { " (--save-key names another file)" } else { "" };
+    let advice = if chosen.is_none() {
+        " (--save-key names another file)"
+    } else {
+        ""
+    };
     write().with_context(|| format!("cannot save the key in {}{advice}", path.display()))?;
     Ok(path)
 }
@@ -70,18 +81,24 @@ pub async fn of_cluster(
         return Ok(key);
     }
     let id = key_secret(cluster);
-    ensure!(!has_scheduled_backups, "{id} is missing; restore it, since the scheduled backups need it");
+    ensure!(
+        !has_scheduled_backups,
+        "{id} is missing; restore it, since the scheduled backups need it"
+    );
     keep(management, cluster, &Key::generate()?).await?;
     tell(&format!(
         "Made a new key, since there was no {id}. Any earlier backup needs the key that it was made with."
     ));
-    Key::fetch(management.home(), cluster).await?.with_context(|| format!("{id} came and went"))
+    Key::fetch(management.home(), cluster)
+        .await?
+        .with_context(|| format!("{id} came and went"))
 }
 
 /// A Secret that exists stays.
 pub async fn keep(management: &Management, cluster: &str, key: &Key) -> anyhow::Result<()> {
     let id = key_secret(cluster);
-    let secret = json!({ "metadata": { "name": id.name }, "data": encode_data(id.kind, &key.to_entries()) });
+    let secret =
+        json!({ "metadata": { "name": id.name }, "data": encode_data(id.kind, &key.to_entries()) });
     match management.create(id.kind, secret).await {
         Err(error) if refusal(&error) != Some(409) => Err(error),
         _ => Ok(()),
@@ -97,12 +114,19 @@ pub async fn mark_as_saved(management: &Management, cluster: &str, key: &Key) {
             && secret.annotation(KEY_SAVED) != Some(&key.id())
         {
             management
-                .patch(id.kind, &secret, json!({ "metadata": { "annotations": { KEY_SAVED: key.id() } } }))
+                .patch(
+                    id.kind,
+                    &secret,
+                    json!({ "metadata": { "annotations": { KEY_SAVED: key.id() } } }),
+                )
                 .await?;
         }
         anyhow::Ok(())
     };
     if let Err(error) = mark.await {
-        tell(&format!("The operator does not learn that you have the key: {}", describe(&*error)));
+        tell(&format!(
+            "The operator does not learn that you have the key: {}",
+            describe(&*error)
+        ));
     }
 }

@@ -35,27 +35,40 @@ enum What {
     },
 }
 
-pub fn run(Flags { what: What::Cluster { name, yes, patience }, options }: Flags) -> anyhow::Result<()> {
+pub fn run(
+    Flags {
+        what: What::Cluster {
+            name,
+            yes,
+            patience,
+        },
+        options,
+    }: Flags,
+) -> anyhow::Result<()> {
     crate::execute(async {
         let management = options.connect().await?;
         let id = kinds::HOSTED_CLUSTER.named(&name);
         let cluster = management.get(&id).await?;
         if !(cluster.is_being_deleted() && cluster.annotation(CONFIRM_DELETION) == Some(&name)) {
             if !yes {
-                let Management { namespace, server, .. } = &management;
+                let Management {
+                    namespace, server, ..
+                } = &management;
                 let warning = format!(
                     "destroys cluster {namespace}/{name} at {server}, with its pools and all data in its etcd"
                 );
                 confirm(&warning, &name)?;
             }
             // The uid makes it fail on a later cluster of that name.
-            let patch =
-                json!({ "metadata": { "uid": cluster.uid(), "annotations": { CONFIRM_DELETION: name } } });
+            let patch = json!({ "metadata": { "uid": cluster.uid(), "annotations": { CONFIRM_DELETION: name } } });
             management.change(&management.namespace, &id, patch).await?;
             if let Err(error) = management.delete(id.kind, &cluster).await {
                 // Left there, it would let a later mistake through.
                 let patch = json!({ "metadata": { "annotations": { CONFIRM_DELETION: cluster.annotation(CONFIRM_DELETION) } } });
-                return management.change(&management.namespace, &id, patch).await.and(Err(error));
+                return management
+                    .change(&management.namespace, &id, patch)
+                    .await
+                    .and(Err(error));
             }
         }
         if patience.no_wait {
@@ -68,9 +81,13 @@ pub fn run(Flags { what: What::Cluster { name, yes, patience }, options }: Flags
                     None => Step::Done(()),
                 })
             };
-            patience.wait_for(&format!("the deletion of cluster {name}"), check).await?;
+            patience
+                .wait_for(&format!("the deletion of cluster {name}"), check)
+                .await?;
             tell(&format!("Cluster {name} is deleted."));
         }
-        options.output.map_or(Ok(()), |format| format.print_object(cluster))
+        options
+            .output
+            .map_or(Ok(()), |format| format.print_object(cluster))
     })
 }

@@ -54,12 +54,18 @@ type Column = (&'static str, fn(&Value) -> String);
 const NAMESPACE: Column = ("NAMESPACE", |object| object.namespace().into());
 const NAME: Column = ("NAME", |object| object.name().into());
 const AGE: Column = ("AGE", |object| {
-    let created = object["metadata"]["creationTimestamp"].text().parse::<Timestamp>();
-    created.map(|created| age(Timestamp::now().duration_since(created).as_secs())).unwrap_or_default()
+    let created = object["metadata"]["creationTimestamp"]
+        .text()
+        .parse::<Timestamp>();
+    created
+        .map(|created| age(Timestamp::now().duration_since(created).as_secs()))
+        .unwrap_or_default()
 });
 const CLUSTER_COLUMNS: &[Column] = &[
     NAME,
-    ("STATE", |cluster| format!("{:?}", State::of_cluster(cluster).phase)),
+    ("STATE", |cluster| {
+        format!("{:?}", State::of_cluster(cluster).phase)
+    }),
     ("VERSION", |cluster| state::version(cluster).into()),
     ("ENDPOINT", state::endpoint),
     AGE,
@@ -70,7 +76,9 @@ const POOL_COLUMNS: &[Column] = &[
     ("CLUSTER", |pool| pool["spec"]["clusterName"].text().into()),
     ("STATE", |pool| format!("{:?}", State::of_pool(pool).phase)),
     ("VERSION", |pool| pool["status"]["version"].text().into()),
-    ("PLATFORM", |pool| pool["spec"]["platform"]["type"].text().into()),
+    ("PLATFORM", |pool| {
+        pool["spec"]["platform"]["type"].text().into()
+    }),
     ("MACHINES", |pool| state::machines(pool).unwrap_or_default()),
     AGE,
     ("MESSAGE", |pool| State::of_pool(pool).message),
@@ -79,7 +87,11 @@ const POOL_COLUMNS: &[Column] = &[
 pub fn run(flags: Flags) -> anyhow::Result<()> {
     crate::execute(async {
         match &flags.what {
-            What::Clusters(only) => flags.show(kinds::HOSTED_CLUSTER, only, CLUSTER_COLUMNS).await,
+            What::Clusters(only) => {
+                flags
+                    .show(kinds::HOSTED_CLUSTER, only, CLUSTER_COLUMNS)
+                    .await
+            }
             What::Nodepools(only) => flags.show(kinds::NODE_POOL, only, POOL_COLUMNS).await,
             What::Backups { name, from } => flags.show_backups(name, from.clone()).await,
         }
@@ -88,24 +100,38 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
 
 impl Flags {
     async fn show_backups(&self, name: &str, from: Option<Location>) -> anyhow::Result<()> {
-        anyhow::ensure!(!self.all_namespaces, "a name cannot be used with --all-namespaces");
+        anyhow::ensure!(
+            !self.all_namespaces,
+            "a name cannot be used with --all-namespaces"
+        );
         let management = self.options.connect().await?;
         let hosted = management
             .find(&management.namespace, &kinds::HOSTED_CLUSTER.named(name))
             .await?
             .unwrap_or_default();
-        let folder = from.or_else(|| scheduled_place(&hosted)).unwrap_or(Location::Path(".".into()));
-        let backups = Store::beside(management.home()).backups(&folder, &management.namespace, name).await?;
+        let folder = from
+            .or_else(|| scheduled_place(&hosted))
+            .unwrap_or(Location::Path(".".into()));
+        let backups = Store::beside(management.home())
+            .backups(&folder, &management.namespace, name)
+            .await?;
         let place = |backup: &Listed| folder.join(&backup.name).to_string();
         if let Some(format) = self.options.output {
             let item = |backup: &Listed| json!({ "place": place(backup), "uid": backup.uid, "origin": backup.origin, "takenAt": backup.taken_at });
             return format.print(&backups.iter().map(item).collect());
         } else if backups.is_empty() {
-            output::tell(&format!("{folder} holds no backup of cluster {}/{name}.", management.namespace));
+            output::tell(&format!(
+                "{folder} holds no backup of cluster {}/{name}.",
+                management.namespace
+            ));
             return Ok(());
         }
         let row = |backup: &Listed| {
-            let cluster = if hosted.uid().starts_with(&backup.uid) { "present" } else { "other" };
+            let cluster = if hosted.uid().starts_with(&backup.uid) {
+                "present"
+            } else {
+                "other"
+            };
             let elapsed = age(Timestamp::now().duration_since(backup.taken_at).as_secs());
             vec![
                 backup.taken_at.to_string(),
@@ -115,41 +141,74 @@ impl Flags {
                 place(backup),
             ]
         };
-        let heading = ["TAKEN", "AGE", "ORIGIN", "CLUSTER", "PLACE"].map(String::from).to_vec();
+        let heading = ["TAKEN", "AGE", "ORIGIN", "CLUSTER", "PLACE"]
+            .map(String::from)
+            .to_vec();
         output::print(&output::table(
-            &[heading].into_iter().chain(backups.iter().map(row)).collect::<Vec<_>>(),
+            &[heading]
+                .into_iter()
+                .chain(backups.iter().map(row))
+                .collect::<Vec<_>>(),
         ))
     }
 
-    async fn show(&self, kind: &'static Kind, only: &Only, columns: &[Column]) -> anyhow::Result<()> {
+    async fn show(
+        &self,
+        kind: &'static Kind,
+        only: &Only,
+        columns: &[Column],
+    ) -> anyhow::Result<()> {
         anyhow::ensure!(
             only.name.is_none() || !self.all_namespaces,
             "a name cannot be used with --all-namespaces"
         );
         let management = self.options.connect().await?;
-        let namespace = if self.all_namespaces { "" } else { &management.namespace };
+        let namespace = if self.all_namespaces {
+            ""
+        } else {
+            &management.namespace
+        };
         let objects = match (&only.name, self.options.output) {
             (Some(name), Some(format)) => {
                 return format.print_object(management.get(&kind.named(name)).await?);
             }
-            (None, Some(format)) => return format.print_list(management.list(namespace, kind).await?),
+            (None, Some(format)) => {
+                return format.print_list(management.list(namespace, kind).await?);
+            }
             (Some(name), None) => vec![management.get(&kind.named(name)).await?],
             (None, None) => management.list(namespace, kind).await?,
         };
         if objects.is_empty() {
-            let place =
-                if self.all_namespaces { "any namespace".into() } else { format!("namespace {namespace}") };
+            let place = if self.all_namespaces {
+                "any namespace".into()
+            } else {
+                format!("namespace {namespace}")
+            };
             output::tell(&format!("There is no {} in {place}.", kind.name));
             return Ok(());
         }
-        let columns: Vec<_> = self.all_namespaces.then_some(&NAMESPACE).into_iter().chain(columns).collect();
+        let columns: Vec<_> = self
+            .all_namespaces
+            .then_some(&NAMESPACE)
+            .into_iter()
+            .chain(columns)
+            .collect();
         // A dash keeps the columns apart for awk.
         let cell = |(heading, read): &&Column, object| match read(object) {
             text if text.is_empty() && *heading != "MESSAGE" => "-".into(),
             text => text,
         };
-        let mut rows = vec![columns.iter().map(|(heading, _)| heading.to_string()).collect()];
-        rows.extend(objects.iter().map(|object| columns.iter().map(|column| cell(column, object)).collect()));
+        let mut rows = vec![
+            columns
+                .iter()
+                .map(|(heading, _)| heading.to_string())
+                .collect(),
+        ];
+        rows.extend(
+            objects
+                .iter()
+                .map(|object| columns.iter().map(|column| cell(column, object)).collect()),
+        );
         output::print(&output::table(&rows))
     }
 }
@@ -157,7 +216,10 @@ impl Flags {
 /// In the largest unit of which there are two.
 fn age(seconds: i64) -> String {
     let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
-    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, 's'));
+    let (size, unit) = units
+        .into_iter()
+        .find(|(size, _)| seconds >= 2 * size)
+        .unwrap_or((1, 's'));
     format!("{}{unit}", seconds.max(0) / size)
 }
 

@@ -20,16 +20,28 @@ struct Request {
 
 impl Request {
     fn carry_out(self, sleeps: bool) -> anyhow::Result<()> {
-        let Self { name, patience, options } = self;
+        let Self {
+            name,
+            patience,
+            options,
+        } = self;
         crate::execute(async {
             let management = options.connect().await?;
             let (cluster, _) = Kept::find(&management, &name).await?;
-            cluster.annotate(json!({ HIBERNATE: sleeps.then_some("true") })).await?;
+            cluster
+                .annotate(json!({ HIBERNATE: sleeps.then_some("true") }))
+                .await?;
             let state = match (sleeps, patience.no_wait) {
                 (true, true) => "going into hibernation",
                 (false, true) => "waking",
-                (true, false) => cluster.wait_until_hibernated(&patience).await.map(|()| "hibernated")?,
-                (false, false) => cluster.wait_until_available(&patience).await.map(|()| "awake")?,
+                (true, false) => cluster
+                    .wait_until_hibernated(&patience)
+                    .await
+                    .map(|()| "hibernated")?,
+                (false, false) => cluster
+                    .wait_until_available(&patience)
+                    .await
+                    .map(|()| "awake")?,
             };
             tell(&format!("Cluster {name} is {state}."));
             Ok(())

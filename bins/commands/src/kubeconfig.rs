@@ -22,9 +22,14 @@ pub fn run(Flags { name, options }: Flags) -> anyhow::Result<()> {
         let cluster = management.get(&kinds::HOSTED_CLUSTER.named(&name)).await?;
         let secret = cluster["status"]["kubeconfig"]["name"].as_str();
         let secret = secret.with_context(|| {
-            format!("cluster {name} has no kubeconfig yet: {}", State::of_cluster(&cluster).message)
+            format!(
+                "cluster {name} has no kubeconfig yet: {}",
+                State::of_cluster(&cluster).message
+            )
         })?;
-        let text = management.secret_entry(&management.namespace, secret, "kubeconfig").await?;
+        let text = management
+            .secret_entry(&management.namespace, secret, "kubeconfig")
+            .await?;
         // OpenShift's Secret keeps HyperShift's names, which are the same for every cluster.
         output::print_file(
             &hostplane_pki::kubeconfig_named(&text, &management.inside(&name))?,

@@ -27,6 +27,7 @@ mod upkeep;
 
 /// Runs a command. Its error may quote the cluster, and is made safe for a terminal.
 fn execute(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
-    let safe = |error: anyhow::Error| anyhow::anyhow!(output::line(&hostplane_runtime::describe(&*error)));
+    let safe =
+        |error: anyhow::Error| anyhow::anyhow!(output::line(&hostplane_runtime::describe(&*error)));
     hostplane_runtime::block_on(command).map_err(safe)
 }

@@ -20,7 +20,11 @@ pub struct Management {
 impl Management {
     pub async fn connect(selection: Selection, namespace: String) -> anyhow::Result<Self> {
         let (client, server) = selection.connect().await?;
-        Ok(Self { namespace, cluster: Cluster::new(client, Metrics::register(&Default::default())?), server })
+        Ok(Self {
+            namespace,
+            cluster: Cluster::new(client, Metrics::register(&Default::default())?),
+            server,
+        })
     }
 
     pub async fn find(&self, namespace: &str, id: &ObjectId) -> anyhow::Result<Option<Value>> {
@@ -35,7 +39,9 @@ impl Management {
     /// From the command's namespace.
     pub async fn get(&self, id: &ObjectId) -> anyhow::Result<Value> {
         let namespace = &self.namespace;
-        self.find(namespace, id).await?.with_context(|| format!("{id} not found in namespace {namespace}"))
+        self.find(namespace, id)
+            .await?
+            .with_context(|| format!("{id} not found in namespace {namespace}"))
     }
 
     /// The namespace `""` stands for all of them.
@@ -57,7 +63,10 @@ impl Management {
     /// By server-side apply, in the command's namespace.
     pub async fn apply(&self, kind: &'static Kind, object: &Value) -> anyhow::Result<()> {
         let id = kind.named(object.name());
-        self.home().apply(&id, object).await.map_err(|error| self.explain(error, format!("apply {id}")))
+        self.home()
+            .apply(&id, object)
+            .await
+            .map_err(|error| self.explain(error, format!("apply {id}")))
     }
 
     pub async fn create(&self, kind: &'static Kind, object: Value) -> anyhow::Result<Value> {
@@ -92,22 +101,50 @@ impl Management {
     }
 
     /// A merge patch, on whichever version of the object there is.
-    pub async fn change(&self, namespace: &str, id: &ObjectId, patch: Value) -> anyhow::Result<Value> {
-        self.patch(id.kind, &json!({ "metadata": { "namespace": namespace, "name": id.name } }), patch).await
+    pub async fn change(
+        &self,
+        namespace: &str,
+        id: &ObjectId,
+        patch: Value,
+    ) -> anyhow::Result<Value> {
+        self.patch(
+            id.kind,
+            &json!({ "metadata": { "namespace": namespace, "name": id.name } }),
+            patch,
+        )
+        .await
     }
 
-    pub async fn patch(&self, kind: &'static Kind, read: &Value, patch: Value) -> anyhow::Result<Value> {
-        let patched = self.cluster.namespace(read.namespace()).patch(kind, read, patch).await;
+    pub async fn patch(
+        &self,
+        kind: &'static Kind,
+        read: &Value,
+        patch: Value,
+    ) -> anyhow::Result<Value> {
+        let patched = self
+            .cluster
+            .namespace(read.namespace())
+            .patch(kind, read, patch)
+            .await;
         patched.map_err(|error| self.explain(error, format!("change {}", kind.named(read.name()))))
     }
 
     pub async fn delete(&self, kind: &'static Kind, read: &Value) -> anyhow::Result<()> {
-        let deleted = self.cluster.namespace(read.namespace()).delete(kind, read).await;
+        let deleted = self
+            .cluster
+            .namespace(read.namespace())
+            .delete(kind, read)
+            .await;
         deleted.map_err(|error| self.explain(error, format!("delete {}", kind.named(read.name()))))
     }
 
     /// One entry of a Secret, as text.
-    pub async fn secret_entry(&self, namespace: &str, name: &str, entry: &str) -> anyhow::Result<String> {
+    pub async fn secret_entry(
+        &self,
+        namespace: &str,
+        name: &str,
+        entry: &str,
+    ) -> anyhow::Result<String> {
         let id = kinds::SECRET.named(name);
         let secret = self.find(namespace, &id).await?;
         let secret = secret.with_context(|| format!("{id} not found in namespace {namespace}"))?;
@@ -143,7 +180,9 @@ impl Management {
         let context = match &error {
             RequestError::Transport(_) => format!("cannot reach the API server at {server}"),
             RequestError::Timeout | RequestError::NotJson => format!("cannot {action} at {server}"),
-            RequestError::Refused { code: 401, .. } => format!("{server} does not accept the credentials"),
+            RequestError::Refused { code: 401, .. } => {
+                format!("{server} does not accept the credentials")
+            }
             _ => format!("cannot {action}"),
         };
         anyhow::Error::new(error).context(context)

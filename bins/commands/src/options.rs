@@ -59,22 +59,41 @@ impl Options {
 
     /// The flags with which another command finds the same cluster.
     pub fn repeated(&self) -> String {
-        let path = self.access.kubeconfig.as_ref().map(|path| path.display().to_string());
-        let given = [("--kubeconfig", &path), ("--context", &self.access.context), ("-n", &self.namespace)];
-        let flag =
-            |(name, value): (&str, &Option<String>)| Some(format!(" {name} {}", quoted(value.as_ref()?)));
+        let path = self
+            .access
+            .kubeconfig
+            .as_ref()
+            .map(|path| path.display().to_string());
+        let given = [
+            ("--kubeconfig", &path),
+            ("--context", &self.access.context),
+            ("-n", &self.namespace),
+        ];
+        let flag = |(name, value): (&str, &Option<String>)| {
+            Some(format!(" {name} {}", quoted(value.as_ref()?)))
+        };
         given.into_iter().filter_map(flag).collect()
     }
 
     fn namespace_in(&self, selection: &Selection) -> String {
-        self.namespace.as_deref().or(selection.namespace()).unwrap_or(DEFAULT_NAMESPACE).into()
+        self.namespace
+            .as_deref()
+            .or(selection.namespace())
+            .unwrap_or(DEFAULT_NAMESPACE)
+            .into()
     }
 }
 
 /// As one word of a shell.
 fn quoted(text: &str) -> String {
-    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    let is_plain = text
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
+    if is_plain {
+        text.into()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }
 
 pub fn dns_label(text: &str) -> anyhow::Result<String> {

@@ -40,14 +40,18 @@ fn tidied(mut object: Value) -> Value {
 
 /// To stdout. In JSON, the escapes leave the meaning as it is.
 pub fn print(text: &str) -> anyhow::Result<()> {
-    hostplane_runtime::print(escaped(&text.replace("\r\n", "\n"), |c| matches!(c, '\n' | '\t')).as_bytes())
+    hostplane_runtime::print(
+        escaped(&text.replace("\r\n", "\n"), |c| matches!(c, '\n' | '\t')).as_bytes(),
+    )
 }
 
 /// A stored file: as it is, or in another format.
 pub fn print_file(text: &str, format: Option<Format>) -> anyhow::Result<()> {
     match format {
         None => print(text),
-        Some(format) => yaml::documents(text)?.iter().try_for_each(|document| format.print(document)),
+        Some(format) => yaml::documents(text)?
+            .iter()
+            .try_for_each(|document| format.print(document)),
     }
 }
 
@@ -61,10 +65,20 @@ pub fn confirm(warning: &str, name: &str) -> anyhow::Result<()> {
     /// Longer than any name.
     const LONGEST_ANSWER: u64 = 1024;
     let (stdin, mut answer) = (std::io::stdin(), String::new());
-    ensure!(stdin.is_terminal(), "this {warning}; without a terminal to ask on, it needs --yes");
+    ensure!(
+        stdin.is_terminal(),
+        "this {warning}; without a terminal to ask on, it needs --yes"
+    );
     tell(&format!("This {warning}. Type its name to go on:"));
-    stdin.lock().take(LONGEST_ANSWER).read_line(&mut answer).context("cannot read the answer")?;
-    ensure!(answer.trim() == name, "that is not its name, so nothing was deleted");
+    stdin
+        .lock()
+        .take(LONGEST_ANSWER)
+        .read_line(&mut answer)
+        .context("cannot read the answer")?;
+    ensure!(
+        answer.trim() == name,
+        "that is not its name, so nothing was deleted"
+    );
     Ok(())
 }
 
@@ -84,8 +98,15 @@ fn escaped(text: &str, is_allowed: impl Fn(char) -> bool) -> String {
 
 /// Aligns the cells in columns.
 pub fn table(rows: &[Vec<String>]) -> String {
-    let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|cell| line(cell)).collect()).collect();
-    let width = |column: usize| rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max();
+    let rows: Vec<Vec<_>> = rows
+        .iter()
+        .map(|row| row.iter().map(|cell| line(cell)).collect())
+        .collect();
+    let width = |column: usize| {
+        rows.iter()
+            .filter_map(|row| Some(row.get(column)?.chars().count()))
+            .max()
+    };
     let widths: Vec<_> = (0..).map_while(width).collect();
     let joined = |row: &Vec<String>| {
         let padded = row
@@ -103,8 +124,13 @@ mod tests {
 
     #[test]
     fn a_cell_can_neither_steer_the_terminal_nor_start_a_row() {
-        let rows =
-            [vec!["é".into(), "a\nb\r\u{1b}[2J\u{9b}\u{202e}".into()], vec!["long".into(), String::new()]];
-        assert_eq!(table(&rows), "é      a b\\u000d\\u001b[2J\\u009b\\u202e\nlong\n");
+        let rows = [
+            vec!["é".into(), "a\nb\r\u{1b}[2J\u{9b}\u{202e}".into()],
+            vec!["long".into(), String::new()],
+        ];
+        assert_eq!(
+            table(&rows),
+            "é      a b\\u000d\\u001b[2J\\u009b\\u202e\nlong\n"
+        );
     }
 }

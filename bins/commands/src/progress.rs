@@ -31,7 +31,10 @@ pub struct Deadline {
 
 impl From<Deadline> for Patience {
     fn from(Deadline { timeout }: Deadline) -> Self {
-        Self { timeout, no_wait: false }
+        Self {
+            timeout,
+            no_wait: false,
+        }
     }
 }
 
@@ -53,7 +56,10 @@ impl Patience {
         let (started, mut shown) = (Instant::now(), String::new());
         let polling = async {
             loop {
-                match check().await.unwrap_or_else(|error| Step::Waiting(describe(&*error))) {
+                match check()
+                    .await
+                    .unwrap_or_else(|error| Step::Waiting(describe(&*error)))
+                {
                     Step::Done(value) => return Ok(value),
                     Step::Failed(why) => bail!(why),
                     Step::Waiting(why) if why != shown => {
@@ -66,8 +72,15 @@ impl Patience {
             }
         };
         let Ok(outcome) = timeout(self.timeout, polling).await else {
-            let why = if shown.is_empty() { "the API server has not answered" } else { &shown };
-            bail!("gave up waiting for {what} after {:?}, and the request stands: {why}", self.timeout)
+            let why = if shown.is_empty() {
+                "the API server has not answered"
+            } else {
+                &shown
+            };
+            bail!(
+                "gave up waiting for {what} after {:?}, and the request stands: {why}",
+                self.timeout
+            )
         };
         outcome
     }

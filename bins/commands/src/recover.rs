@@ -26,7 +26,15 @@ pub struct Flags {
     options: Options,
 }
 
-pub fn run(Flags { name, yes, member, deadline, options }: Flags) -> anyhow::Result<()> {
+pub fn run(
+    Flags {
+        name,
+        yes,
+        member,
+        deadline,
+        options,
+    }: Flags,
+) -> anyhow::Result<()> {
     crate::execute(async {
         let (management, patience) = (options.connect().await?, deadline.into());
         let (cluster, hosted) = Kept::find(&management, &name).await?;
@@ -34,12 +42,20 @@ pub fn run(Flags { name, yes, member, deadline, options }: Flags) -> anyhow::Res
         let mut recovery = Restoring::create(cluster, None, member).await?;
         recovery.await_turn(&patience).await?;
 
-        let founder = recovery.status.founder.clone().context("the operator has chosen no member")?;
+        let founder = recovery
+            .status
+            .founder
+            .clone()
+            .context("the operator has chosen no member")?;
         output::print(&survey(&recovery.status, &founder))?;
         let warning = format!(
             "rebuilds the etcd of cluster {name} from {founder}, and keeps the old data on each volume"
         );
-        if let Err(refusal) = if yes { Ok(()) } else { confirm(&warning, &name) } {
+        if let Err(refusal) = if yes {
+            Ok(())
+        } else {
+            confirm(&warning, &name)
+        } {
             return recovery.cancel().await.and(Err(refusal));
         }
         recovery.proceed().await?;
@@ -53,23 +69,49 @@ pub fn run(Flags { name, yes, member, deadline, options }: Flags) -> anyhow::Res
 
 /// What each member has, and what may be lost.
 fn survey(status: &Status, founder: &str) -> String {
-    let row = |MemberState { name, data, problem }: &MemberState| match data {
+    let row = |MemberState {
+                   name,
+                   data,
+                   problem,
+               }: &MemberState| match data {
         Some(data) => {
-            let (position, state) =
-                (format!("{} of term {}", data.index, data.term), data.flaw.as_deref().unwrap_or("sound"));
-            vec![name.clone(), position, data.written_at.to_string(), state.into()]
+            let (position, state) = (
+                format!("{} of term {}", data.index, data.term),
+                data.flaw.as_deref().unwrap_or("sound"),
+            );
+            vec![
+                name.clone(),
+                position,
+                data.written_at.to_string(),
+                state.into(),
+            ]
         }
-        None => vec![name.clone(), "-".into(), "-".into(), problem.clone().unwrap_or_default()],
+        None => vec![
+            name.clone(),
+            "-".into(),
+            "-".into(),
+            problem.clone().unwrap_or_default(),
+        ],
     };
-    let heading = ["MEMBER", "LAST ENTRY", "WRITTEN", "DATA"].map(String::from).to_vec();
-    let table =
-        output::table(&[heading].into_iter().chain(status.members.iter().map(row)).collect::<Vec<_>>());
+    let heading = ["MEMBER", "LAST ENTRY", "WRITTEN", "DATA"]
+        .map(String::from)
+        .to_vec();
+    let table = output::table(
+        &[heading]
+            .into_iter()
+            .chain(status.members.iter().map(row))
+            .collect::<Vec<_>>(),
+    );
     format!("{table}{}\n", output::line(&risk(&status.members, founder)))
 }
 
 fn risk(members: &[MemberState], founder: &str) -> String {
     let of = |member: &MemberState| member.data.clone();
-    let Some(chosen) = members.iter().find(|member| member.name == founder).and_then(of) else {
+    let Some(chosen) = members
+        .iter()
+        .find(|member| member.name == founder)
+        .and_then(of)
+    else {
         return String::new();
     };
     // A write is acknowledged once a majority has it, so any majority of logs has them all.
@@ -84,9 +126,9 @@ fn risk(members: &[MemberState], founder: &str) -> String {
             chosen.written_at
         ),
     };
-    let flaw = chosen
-        .flaw
-        .map(|flaw| format!(" Its data is flawed, and stays so: {flaw}. A backup may be the better choice."));
+    let flaw = chosen.flaw.map(|flaw| {
+        format!(" Its data is flawed, and stays so: {flaw}. A backup may be the better choice.")
+    });
     loss + &flaw.unwrap_or_default()
 }
 
@@ -99,14 +141,26 @@ mod tests {
     #[test]
     fn no_write_is_said_to_be_safe_unless_a_majority_of_logs_shows_it() {
         let told = |indices: [Option<u64>; 3]| {
-            let data = |index| Survivor { term: 2, index, written_at: Default::default(), flaw: None };
+            let data = |index| Survivor {
+                term: 2,
+                index,
+                written_at: Default::default(),
+                flaw: None,
+            };
             let member = |(ordinal, index): (usize, Option<u64>)| MemberState {
                 name: format!("etcd-{ordinal}"),
                 data: index.map(data),
                 problem: None,
             };
-            risk(&indices.into_iter().enumerate().map(member).collect::<Vec<_>>(), "etcd-0")
-                .contains("has every")
+            risk(
+                &indices
+                    .into_iter()
+                    .enumerate()
+                    .map(member)
+                    .collect::<Vec<_>>(),
+                "etcd-0",
+            )
+            .contains("has every")
         };
         assert!(told([Some(9), Some(8), None]));
         assert!(!told([Some(9), None, None]) && !told([Some(8), Some(9), None]));

@@ -36,12 +36,23 @@ pub struct Flags {
     options: Options,
 }
 
-pub fn run(Flags { names, all, image, batch, deadline, options }: Flags) -> anyhow::Result<()> {
+pub fn run(
+    Flags {
+        names,
+        all,
+        image,
+        batch,
+        deadline,
+        options,
+    }: Flags,
+) -> anyhow::Result<()> {
     crate::execute(async {
         let (management, patience) = (options.connect().await?, deadline.into());
         let mut clusters = Vec::new();
         if all {
-            clusters = management.list(&management.namespace, kinds::HOSTED_CLUSTER).await?;
+            clusters = management
+                .list(&management.namespace, kinds::HOSTED_CLUSTER)
+                .await?;
             clusters.retain(is_kubernetes);
         }
         for name in &names {
@@ -56,15 +67,22 @@ pub fn run(Flags { names, all, image, batch, deadline, options }: Flags) -> anyh
         });
         let image = image.map(|image| image.to_string());
         for (index, some) in clusters.chunks(batch.into()).enumerate() {
-            let moves =
-                some.iter().map(|hosted| repin(&management, hosted.name(), image.as_deref(), &patience));
-            let untouched = clusters.len().saturating_sub((index + 1) * usize::from(batch));
+            let moves = some
+                .iter()
+                .map(|hosted| repin(&management, hosted.name(), image.as_deref(), &patience));
+            let untouched = clusters
+                .len()
+                .saturating_sub((index + 1) * usize::from(batch));
             try_join_all(moves)
                 .await
                 .with_context(|| format!("stopped, with {untouched} further clusters untouched"))?;
         }
         if !skipped.is_empty() {
-            bail!("{} moved, and these did not: {}", clusters.len(), skipped.join(", "));
+            bail!(
+                "{} moved, and these did not: {}",
+                clusters.len(),
+                skipped.join(", ")
+            );
         }
         Ok(())
     })
@@ -90,7 +108,13 @@ async fn repin(
     patience: &Patience,
 ) -> anyhow::Result<()> {
     let cluster = Kept { management, name };
-    cluster.annotate_in(&cluster.inside(), kinds::CONTROL_PLANE, json!({ PINNED_IMAGE: image })).await?;
+    cluster
+        .annotate_in(
+            &cluster.inside(),
+            kinds::CONTROL_PLANE,
+            json!({ PINNED_IMAGE: image }),
+        )
+        .await?;
     let check = |control_plane: &Value| {
         unfinished_rollout(
             control_plane,
@@ -100,6 +124,9 @@ async fn repin(
     };
     cluster.wait(patience, "the rollout", check).await?;
     let pinned = cluster.control_plane().await?;
-    tell(&format!("Cluster {name} runs {}.", pinned.annotation(PINNED_IMAGE).unwrap_or_default()));
+    tell(&format!(
+        "Cluster {name} runs {}.",
+        pinned.annotation(PINNED_IMAGE).unwrap_or_default()
+    ));
     Ok(())
 }

@@ -22,7 +22,11 @@ pub struct Restoring<'a> {
 /// For a cluster that exists.
 pub fn check_can_begin(hosted: &Value) -> anyhow::Result<()> {
     require_managed_etcd(hosted)?;
-    ensure!(!is_hibernating(hosted), "cluster {} is hibernated; wake it first", hosted.name());
+    ensure!(
+        !is_hibernating(hosted),
+        "cluster {} is hibernated; wake it first",
+        hosted.name()
+    );
     ensure!(
         !Pause::of(hosted, jiff::Timestamp::now()).is_on(),
         "spec.pausedUntil: a paused cluster cannot be restored"
@@ -32,14 +36,24 @@ pub fn check_can_begin(hosted: &Value) -> anyhow::Result<()> {
 
 impl<'a> Restoring<'a> {
     fn read(cluster: Kept<'a>, object: Value) -> anyhow::Result<Self> {
-        let (spec, status) =
-            (hostplane_api::parse(&object, "spec")?, hostplane_api::parse(&object, "status")?);
-        Ok(Self { cluster, object, spec, status })
+        let (spec, status) = (
+            hostplane_api::parse(&object, "spec")?,
+            hostplane_api::parse(&object, "status")?,
+        );
+        Ok(Self {
+            cluster,
+            object,
+            spec,
+            status,
+        })
     }
 
     /// The oldest first.
     pub async fn all(cluster: Kept<'a>) -> anyhow::Result<Vec<Self>> {
-        let objects = cluster.management.list(&cluster.inside(), kinds::RESTORE).await?;
+        let objects = cluster
+            .management
+            .list(&cluster.inside(), kinds::RESTORE)
+            .await?;
         let mut all = objects
             .into_iter()
             .map(|object| Self::read(cluster, object))
@@ -54,8 +68,15 @@ impl<'a> Restoring<'a> {
         backup: Option<Backup>,
         member: Option<String>,
     ) -> anyhow::Result<Self> {
-        let (management, inside, earlier) = (cluster.management, cluster.inside(), Self::all(cluster).await?);
-        for unfinished in earlier.iter().filter(|earlier| !earlier.status.phase.has_ended()) {
+        let (management, inside, earlier) = (
+            cluster.management,
+            cluster.inside(),
+            Self::all(cluster).await?,
+        );
+        for unfinished in earlier
+            .iter()
+            .filter(|earlier| !earlier.status.phase.has_ended())
+        {
             ensure!(
                 !unfinished.spec.proceed || unfinished.spec.cancel,
                 "{} is under way; `hostplane restore {}` follows it with --wait, and takes it back with --cancel",
@@ -64,13 +85,32 @@ impl<'a> Restoring<'a> {
             );
             unfinished.cancel().await?;
         }
-        let etcd = management.find(&inside, &kinds::STATEFUL_SET.named("etcd")).await?.unwrap_or_default();
+        let etcd = management
+            .find(&inside, &kinds::STATEFUL_SET.named("etcd"))
+            .await?
+            .unwrap_or_default();
         let (told, undone) = told_by(&etcd);
-        let number =
-            request_after(earlier.iter().map(|earlier| earlier.spec.number).chain(told).chain(undone));
-        let spec = Spec { number, backup, member, proceed: false, cancel: false };
+        let number = request_after(
+            earlier
+                .iter()
+                .map(|earlier| earlier.spec.number)
+                .chain(told)
+                .chain(undone),
+        );
+        let spec = Spec {
+            number,
+            backup,
+            member,
+            proceed: false,
+            cancel: false,
+        };
         let object = json!({ "metadata": { "name": restore::name(number) }, "spec": spec });
-        Self::read(cluster, management.create_in(&inside, kinds::RESTORE, object).await?)
+        Self::read(
+            cluster,
+            management
+                .create_in(&inside, kinds::RESTORE, object)
+                .await?,
+        )
     }
 
     pub fn id(&self) -> ObjectId {
@@ -87,15 +127,23 @@ impl<'a> Restoring<'a> {
 
     /// Until the operator needs the command.
     pub async fn await_turn(&mut self, patience: &Patience) -> anyhow::Result<()> {
-        self.follow(patience, "etcd's members", |phase| phase >= Phase::AwaitingUser).await?;
-        if self.status.phase.has_ended() { self.check_success() } else { Ok(()) }
+        self.follow(patience, "etcd's members", |phase| {
+            phase >= Phase::AwaitingUser
+        })
+        .await?;
+        if self.status.phase.has_ended() {
+            self.check_success()
+        } else {
+            Ok(())
+        }
     }
 
     /// Each phase gets the whole of `patience`.
     pub async fn await_end(&mut self, patience: &Patience) -> anyhow::Result<()> {
         while !self.status.phase.has_ended() {
             let present = self.status.phase;
-            self.follow(patience, awaited(present), |phase| phase != present).await?;
+            self.follow(patience, awaited(present), |phase| phase != present)
+                .await?;
         }
         Ok(())
     }
@@ -110,7 +158,11 @@ impl<'a> Restoring<'a> {
     }
 
     async fn change(&self, patch: Value) -> anyhow::Result<()> {
-        self.cluster.management.change(self.object.namespace(), &self.id(), patch).await.map(drop)
+        self.cluster
+            .management
+            .change(self.object.namespace(), &self.id(), patch)
+            .await
+            .map(drop)
     }
 
     async fn follow(
@@ -121,12 +173,17 @@ impl<'a> Restoring<'a> {
     ) -> anyhow::Result<()> {
         let Kept { management, name } = self.cluster;
         let check = async || {
-            let hosted = management.find(&management.namespace, &kinds::HOSTED_CLUSTER.named(name)).await?;
+            let hosted = management
+                .find(&management.namespace, &kinds::HOSTED_CLUSTER.named(name))
+                .await?;
             let Some(hosted) = hosted.filter(|hosted| !hosted.is_being_deleted()) else {
                 return Ok(Step::Failed(format!("cluster {name} was deleted")));
             };
             let Some(object) = management.find(self.object.namespace(), &self.id()).await? else {
-                return Ok(Step::Failed(format!("{} was deleted, which takes it back", self.id())));
+                return Ok(Step::Failed(format!(
+                    "{} was deleted, which takes it back",
+                    self.id()
+                )));
             };
             let now = Self::read(self.cluster, object).with_context(|| self.id().to_string())?;
             Ok(match (is_reached(now.status.phase), now.status.since) {

@@ -4,8 +4,8 @@ use anyhow::ensure;
 use hostplane_api::hypershift;
 use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::upkeep::{
-    ADMIN_REVOKED, ENCRYPTION_KEY, ESTABLISHED_KEYS, ROLLOUT_COMPLETE, ROTATE_ADMIN, ROTATE_CERTIFICATES,
-    ROTATE_ENCRYPTION_KEY, SECRETS_ENCRYPTED, rotated_encryption_key,
+    ADMIN_REVOKED, ENCRYPTION_KEY, ESTABLISHED_KEYS, ROLLOUT_COMPLETE, ROTATE_ADMIN,
+    ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY, SECRETS_ENCRYPTED, rotated_encryption_key,
 };
 use hostplane_reconcile::kinds;
 use hostplane_reconcile::object::Fields;
@@ -45,7 +45,14 @@ enum What {
     Join,
 }
 
-pub fn run(Flags { name, what, patience, options }: Flags) -> anyhow::Result<()> {
+pub fn run(
+    Flags {
+        name,
+        what,
+        patience,
+        options,
+    }: Flags,
+) -> anyhow::Result<()> {
     crate::execute(async {
         let management = options.connect().await?;
         let (cluster, hosted) = Kept::find(&management, &name).await?;
@@ -56,19 +63,36 @@ pub fn run(Flags { name, what, patience, options }: Flags) -> anyhow::Result<()>
             What::EncryptionKey => ROTATE_ENCRYPTION_KEY,
             What::Join => ROTATE_JOIN,
         };
-        let recorded = hosted.annotation(ESTABLISHED_KEYS).unwrap_or_default().split([',', '-']);
+        let recorded = hosted
+            .annotation(ESTABLISHED_KEYS)
+            .unwrap_or_default()
+            .split([',', '-']);
         let request = request_after(
-            hosted.annotation(key).into_iter().chain(recorded).filter_map(|number| number.parse().ok()),
+            hosted
+                .annotation(key)
+                .into_iter()
+                .chain(recorded)
+                .filter_map(|number| number.parse().ok()),
         );
-        cluster.annotate(json!({ key: request.to_string() })).await?;
+        cluster
+            .annotate(json!({ key: request.to_string() }))
+            .await?;
         if patience.no_wait || is_hibernating(&hosted) {
-            let when = if is_hibernating(&hosted) { ", and ends once it is woken" } else { "" };
-            tell(&format!("The rotation is requested for cluster {name}{when}."));
+            let when = if is_hibernating(&hosted) {
+                ", and ends once it is woken"
+            } else {
+                ""
+            };
+            tell(&format!(
+                "The rotation is requested for cluster {name}{when}."
+            ));
             return Ok(());
         }
         let check = |control_plane: &Value| match what {
             What::EncryptionKey => unfinished_in_guest(control_plane, SECRETS_ENCRYPTED, request),
-            What::Certificates | What::Join => unfinished_rollout(control_plane, key, &request.to_string()),
+            What::Certificates | What::Join => {
+                unfinished_rollout(control_plane, key, &request.to_string())
+            }
             What::Admin => unfinished_rollout(control_plane, key, &request.to_string())
                 .or_else(|| unfinished_in_guest(control_plane, ADMIN_REVOKED, request)),
         };
@@ -104,7 +128,11 @@ fn check(hosted: &Value, what: What) -> anyhow::Result<()> {
             !has_own,
             "spec.secretEncryption names a key of yours, so change it there; docs/keys.md has the steps"
         );
-        let count = hosted.annotation(ESTABLISHED_KEYS).unwrap_or_default().matches(ENCRYPTION_KEY).count();
+        let count = hosted
+            .annotation(ESTABLISHED_KEYS)
+            .unwrap_or_default()
+            .matches(ENCRYPTION_KEY)
+            .count();
         ensure!(
             count < MAX_ENCRYPTION_KEYS,
             "the cluster has {count} encryption keys; docs/keys.md says how to retire some"
@@ -120,13 +148,23 @@ fn check(hosted: &Value, what: What) -> anyhow::Result<()> {
 }
 
 fn unfinished_in_guest(control_plane: &Value, condition: &str, request: u64) -> Option<String> {
-    let said = control_plane.condition(condition).map(|condition| condition["message"].text());
+    let said = control_plane
+        .condition(condition)
+        .map(|condition| condition["message"].text());
     match said.filter(|said| said.ends_with(&request.to_string())) {
         Some(_) if holds(control_plane, condition) => None,
-        Some(said) => Some(complaint(control_plane, "GuestConfigured").unwrap_or(said).into()),
+        Some(said) => Some(
+            complaint(control_plane, "GuestConfigured")
+                .unwrap_or(said)
+                .into(),
+        ),
         None => {
             let idle = "waiting for the next step; if this lasts, the pinned image is too old, and `hostplane repin` helps";
-            Some(complaint(control_plane, ROLLOUT_COMPLETE).unwrap_or(idle).into())
+            Some(
+                complaint(control_plane, ROLLOUT_COMPLETE)
+                    .unwrap_or(idle)
+                    .into(),
+            )
         }
     }
 }
@@ -134,9 +172,12 @@ fn unfinished_in_guest(control_plane: &Value, condition: &str, request: u64) -> 
 async fn await_pools(cluster: Kept<'_>, patience: &Patience, request: &str) -> anyhow::Result<()> {
     let management = cluster.management;
     let check = async || {
-        let pools = management.list(&management.namespace, kinds::NODE_POOL).await?;
+        let pools = management
+            .list(&management.namespace, kinds::NODE_POOL)
+            .await?;
         let is_behind = |pool: &&Value| {
-            pool["spec"]["clusterName"] == cluster.name && pool.annotation(ROTATE_JOIN) != Some(request)
+            pool["spec"]["clusterName"] == cluster.name
+                && pool.annotation(ROTATE_JOIN) != Some(request)
         };
         Ok(match pools.iter().find(is_behind) {
             Some(pool) => Step::Waiting(format!("pool {} still has its old token", pool.name())),
@@ -149,15 +190,19 @@ async fn await_pools(cluster: Kept<'_>, patience: &Patience, request: &str) -> a
 async fn await_kubeconfig(cluster: Kept<'_>, patience: &Patience) -> anyhow::Result<()> {
     let management = cluster.management;
     let check = async || {
-        let original =
-            match management.secret_entry(&cluster.inside(), "admin-kubeconfig", "kubeconfig").await {
-                // An owner has waited for the HostedCluster's conditions, which are written after the copy.
-                Err(error) if refusal(&error) == Some(403) => return Ok(Step::Done(())),
-                found => found?,
-            };
+        let original = match management
+            .secret_entry(&cluster.inside(), "admin-kubeconfig", "kubeconfig")
+            .await
+        {
+            // An owner has waited for the HostedCluster's conditions, which are written after the copy.
+            Err(error) if refusal(&error) == Some(403) => return Ok(Step::Done(())),
+            found => found?,
+        };
         let copy = format!("{}-admin-kubeconfig", cluster.name);
-        let is_copied =
-            management.secret_entry(&management.namespace, &copy, "kubeconfig").await? == original;
+        let is_copied = management
+            .secret_entry(&management.namespace, &copy, "kubeconfig")
+            .await?
+            == original;
         Ok(if is_copied {
             Step::Done(())
         } else {

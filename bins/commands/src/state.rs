@@ -32,7 +32,10 @@ pub struct State {
 
 impl State {
     pub fn new(phase: Phase, message: impl Into<String>) -> Self {
-        Self { phase, message: message.into() }
+        Self {
+            phase,
+            message: message.into(),
+        }
     }
 
     /// Of a HostedCluster or a HostedControlPlane.
@@ -47,11 +50,23 @@ impl State {
     }
 
     pub fn of_pool(pool: &Value) -> Self {
-        Self::of(pool, "Ready", &["ValidReleaseImage", "ValidMachineConfig", "ValidTuningConfig"])
+        Self::of(
+            pool,
+            "Ready",
+            &[
+                "ValidReleaseImage",
+                "ValidMachineConfig",
+                "ValidTuningConfig",
+            ],
+        )
     }
 
     pub fn of_component(component: &Value) -> Self {
-        let phase = if holds(component, "Available") { Phase::Degraded } else { Phase::Waiting };
+        let phase = if holds(component, "Available") {
+            Phase::Degraded
+        } else {
+            Phase::Waiting
+        };
         match complaint(component, "RolloutComplete").or(complaint(component, "Available")) {
             Some(why) => Self::new(phase, why),
             None if phase == Phase::Waiting => Self::new(phase, "it has no status yet"),
@@ -62,7 +77,11 @@ impl State {
     /// From one condition. `None` if it is absent.
     pub fn of_condition(object: &Value, name: &str) -> Option<Self> {
         let condition = object.condition(name)?;
-        let phase = if holds(object, name) { Phase::Ready } else { Phase::Waiting };
+        let phase = if holds(object, name) {
+            Phase::Ready
+        } else {
+            Phase::Waiting
+        };
         Some(Self::new(phase, condition["message"].text()))
     }
 
@@ -90,40 +109,63 @@ impl State {
             };
             return Self::new(Phase::Waiting, why);
         }
-        let degraded = object.condition("Degraded").filter(|_| holds(object, "Degraded")).map(said);
+        let degraded = object
+            .condition("Degraded")
+            .filter(|_| holds(object, "Degraded"))
+            .map(said);
         let nodes = complaint(object, NodeHealth::CONDITION);
         failure
             .or(degraded)
             .or(nodes)
-            .map_or(Self::new(Phase::Ready, ""), |why| Self::new(Phase::Degraded, why))
+            .map_or(Self::new(Phase::Ready, ""), |why| {
+                Self::new(Phase::Degraded, why)
+            })
     }
 }
 
 pub fn holds(object: &Value, name: &str) -> bool {
-    object.condition(name).is_some_and(|condition| condition["status"] == "True")
+    object
+        .condition(name)
+        .is_some_and(|condition| condition["status"] == "True")
 }
 
 /// What a False condition says.
 pub fn complaint<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
-    object.condition(name).filter(|condition| condition["status"] == "False").map(said)
+    object
+        .condition(name)
+        .filter(|condition| condition["status"] == "False")
+        .map(said)
 }
 
 fn said(condition: &Value) -> &str {
-    condition["message"].as_str().filter(|text| !text.is_empty()).unwrap_or(condition["reason"].text())
+    condition["message"]
+        .as_str()
+        .filter(|text| !text.is_empty())
+        .unwrap_or(condition["reason"].text())
 }
 
 fn deletion(object: &Value) -> String {
-    let finalizers: Vec<_> = object["metadata"]["finalizers"].items().iter().map(Fields::text).collect();
+    let finalizers: Vec<_> = object["metadata"]["finalizers"]
+        .items()
+        .iter()
+        .map(Fields::text)
+        .collect();
     match complaint(object, "HostedClusterDestroyed") {
         Some(awaited) => awaited.into(),
-        None => format!("waiting for an operator to release {}", finalizers.join(" and ")),
+        None => format!(
+            "waiting for an operator to release {}",
+            finalizers.join(" and ")
+        ),
     }
 }
 
 /// Why there is no status. An operator's first write is its finalizer.
 fn silence(object: &Value) -> String {
     match scope(object) {
-        _ if object["metadata"]["finalizers"].items().contains(&finalizer::FINALIZER.into()) => {
+        _ if object["metadata"]["finalizers"]
+            .items()
+            .contains(&finalizer::FINALIZER.into()) =>
+        {
             "its operator has not reported yet".into()
         }
         "" => "no operator has taken it; is `hostplane operator` running?".into(),
@@ -134,7 +176,9 @@ fn silence(object: &Value) -> String {
 /// Of a HostedCluster: that of the last complete rollout.
 pub fn version(cluster: &Value) -> &str {
     let mut history = cluster["status"]["version"]["history"].items().iter();
-    history.find(|update| update["state"] == "Completed").map_or("", |update| update["version"].text())
+    history
+        .find(|update| update["state"] == "Completed")
+        .map_or("", |update| update["version"].text())
 }
 
 pub fn endpoint(cluster: &Value) -> String {
@@ -169,19 +213,41 @@ mod tests {
     fn state(conditions: &[(&str, bool, &str)]) -> (Phase, String) {
         let condition = |(name, holds, message): &(&str, bool, &str)| json!({ "type": name, "status": if *holds { "True" } else { "False" }, "reason": "Why", "message": message });
         let conditions: Value = conditions.iter().map(condition).collect();
-        let State { phase, message } = State::of_cluster(&json!({ "status": { "conditions": conditions } }));
+        let State { phase, message } =
+            State::of_cluster(&json!({ "status": { "conditions": conditions } }));
         (phase, message)
     }
 
     #[test]
     fn the_weightiest_condition_speaks() {
-        let (available, failed) = (("Available", true, ""), ("ReconciliationSucceeded", false, "quota"));
-        assert_eq!(state(&[available, ("Degraded", false, "fine")]), (Phase::Ready, String::new()));
-        assert_eq!(state(&[available, ("Degraded", true, "")]), (Phase::Degraded, "Why".into()));
-        assert_eq!(state(&[available, failed]), (Phase::Degraded, "quota".into()));
-        assert_eq!(state(&[("Available", false, "etcd"), failed]), (Phase::Waiting, "etcd; quota".into()));
-        assert_eq!(state(&[("Available", false, "a; quota"), failed]), (Phase::Waiting, "a; quota".into()));
-        assert_eq!(state(&[available, ("ReconciliationActive", false, "p")]), (Phase::Paused, "p".into()));
+        let (available, failed) = (
+            ("Available", true, ""),
+            ("ReconciliationSucceeded", false, "quota"),
+        );
+        assert_eq!(
+            state(&[available, ("Degraded", false, "fine")]),
+            (Phase::Ready, String::new())
+        );
+        assert_eq!(
+            state(&[available, ("Degraded", true, "")]),
+            (Phase::Degraded, "Why".into())
+        );
+        assert_eq!(
+            state(&[available, failed]),
+            (Phase::Degraded, "quota".into())
+        );
+        assert_eq!(
+            state(&[("Available", false, "etcd"), failed]),
+            (Phase::Waiting, "etcd; quota".into())
+        );
+        assert_eq!(
+            state(&[("Available", false, "a; quota"), failed]),
+            (Phase::Waiting, "a; quota".into())
+        );
+        assert_eq!(
+            state(&[available, ("ReconciliationActive", false, "p")]),
+            (Phase::Paused, "p".into())
+        );
         assert_eq!(
             state(&[available, failed, ("ValidReleaseImage", false, "r")]),
             (Phase::Invalid, "r".into())

@@ -68,13 +68,24 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
 /// A part that cannot be read says why, since a user may have rights in one namespace alone.
 async fn survey(management: &Management, name: &str) -> anyhow::Result<Part> {
     let cluster = management.get(&kinds::HOSTED_CLUSTER.named(name)).await?;
-    let unreadable =
-        |kind, error: anyhow::Error| vec![Part::new(kind, "", State::new(Phase::Unknown, describe(&*error)))];
-    let mut parts =
-        inside(management, &cluster).await.unwrap_or_else(|error| unreadable(CONTROL_PLANE, error));
-    parts.extend(pools(management, name).await.unwrap_or_else(|error| unreadable("pool", error)));
+    let unreadable = |kind, error: anyhow::Error| {
+        vec![Part::new(
+            kind,
+            "",
+            State::new(Phase::Unknown, describe(&*error)),
+        )]
+    };
+    let mut parts = inside(management, &cluster)
+        .await
+        .unwrap_or_else(|error| unreadable(CONTROL_PLANE, error));
+    parts.extend(
+        pools(management, name)
+            .await
+            .unwrap_or_else(|error| unreadable("pool", error)),
+    );
     for (kind, condition) in CONCERNS {
-        let state = state::complaint(&cluster, condition).map(|why| State::new(Phase::Waiting, why));
+        let state =
+            state::complaint(&cluster, condition).map(|why| State::new(Phase::Waiting, why));
         parts.extend(state.map(|state| Part::new(kind, "", state)));
     }
     Ok(Part {
@@ -87,16 +98,23 @@ async fn survey(management: &Management, name: &str) -> anyhow::Result<Part> {
 
 async fn inside(management: &Management, cluster: &Value) -> anyhow::Result<Vec<Part>> {
     let namespace = management.inside(cluster.name());
-    let found = match management.find(&namespace, &kinds::CONTROL_PLANE.named(cluster.name())).await {
+    let found = match management
+        .find(&namespace, &kinds::CONTROL_PLANE.named(cluster.name()))
+        .await
+    {
         // An owner sees what the HostedCluster repeats.
         Err(error) if refusal(&error) == Some(403) => {
-            return Ok(with_guest(Part::new(CONTROL_PLANE, &namespace, State::of_cluster(cluster)), cluster));
+            return Ok(with_guest(
+                Part::new(CONTROL_PLANE, &namespace, State::of_cluster(cluster)),
+                cluster,
+            ));
         }
         found => found?,
     };
     // Another cluster's name can lead to the same namespace.
-    let is_its =
-        |object: &Value| object.annotation(CLUSTER).and_then(Subject::parse) == Some(Subject::of(cluster));
+    let is_its = |object: &Value| {
+        object.annotation(CLUSTER).and_then(Subject::parse) == Some(Subject::of(cluster))
+    };
     let Some(object) = found.filter(is_its) else {
         let state = match cluster.is_being_deleted() {
             true => State::new(Phase::Deleting, "it is gone"),
@@ -108,21 +126,41 @@ async fn inside(management: &Management, cluster: &Value) -> anyhow::Result<Vec<
         version: object["status"]["version"].text().into(),
         ..Part::new("component", object.name(), State::of_component(object))
     };
-    let components = management.list(&namespace, kinds::COMPONENT).await?.iter().map(component).collect();
-    let control_plane =
-        Part { parts: components, ..Part::new(CONTROL_PLANE, &namespace, State::of_cluster(&object)) };
+    let components = management
+        .list(&namespace, kinds::COMPONENT)
+        .await?
+        .iter()
+        .map(component)
+        .collect();
+    let control_plane = Part {
+        parts: components,
+        ..Part::new(CONTROL_PLANE, &namespace, State::of_cluster(&object))
+    };
     Ok(with_guest(control_plane, &object))
 }
 
 fn with_guest(control_plane: Part, object: &Value) -> Vec<Part> {
     let guest = State::of_condition(object, "GuestConfigured");
-    let unreported = || State::new(Phase::Unknown, "hosted-cluster-config-operator has not reported");
-    let connection = State::of_condition(object, "DataPlaneConnectionAvailable").unwrap_or_else(unreported);
-    let unready = state::complaint(object, NodeHealth::CONDITION).map(|why| State::new(Phase::Waiting, why));
+    let unreported = || {
+        State::new(
+            Phase::Unknown,
+            "hosted-cluster-config-operator has not reported",
+        )
+    };
+    let connection =
+        State::of_condition(object, "DataPlaneConnectionAvailable").unwrap_or_else(unreported);
+    let unready =
+        state::complaint(object, NodeHealth::CONDITION).map(|why| State::new(Phase::Waiting, why));
     let count = object["status"]["nodeCount"].as_u64();
-    let nodes = Part { count, ..Part::new("nodes", "", unready.unwrap_or(connection)) };
+    let nodes = Part {
+        count,
+        ..Part::new("nodes", "", unready.unwrap_or(connection))
+    };
     let guest = guest.map(|state| Part::new("guest configuration", "", state));
-    [Some(control_plane), guest, Some(nodes)].into_iter().flatten().collect()
+    [Some(control_plane), guest, Some(nodes)]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 async fn pools(management: &Management, cluster: &str) -> anyhow::Result<Vec<Part>> {
@@ -135,14 +173,29 @@ async fn pools(management: &Management, cluster: &str) -> anyhow::Result<Vec<Par
         ),
         ..Part::new("pool", pool.name(), State::of_pool(pool))
     };
-    let all = management.list(&management.namespace, kinds::NODE_POOL).await?;
-    Ok(all.iter().filter(|pool| pool["spec"]["clusterName"] == cluster).map(part).collect())
+    let all = management
+        .list(&management.namespace, kinds::NODE_POOL)
+        .await?;
+    Ok(all
+        .iter()
+        .filter(|pool| pool["spec"]["clusterName"] == cluster)
+        .map(part)
+        .collect())
 }
 
 impl Part {
     fn new(kind: &'static str, name: &str, state: State) -> Self {
         let (version, endpoint, count, machines, parts) = Default::default();
-        Self { kind, name: name.into(), state, version, endpoint, count, machines, parts }
+        Self {
+            kind,
+            name: name.into(),
+            state,
+            version,
+            endpoint,
+            count,
+            machines,
+            parts,
+        }
     }
 
     /// `branch` goes before this part, and `indent` before those under it.
@@ -152,8 +205,11 @@ impl Part {
             (kind, Some(count)) => format!("{kind}: {count}"),
             (kind, None) => format!("{kind} {}", self.name),
         };
-        let machines =
-            self.machines.as_ref().map(|machines| format!("{machines} machines")).unwrap_or_default();
+        let machines = self
+            .machines
+            .as_ref()
+            .map(|machines| format!("{machines} machines"))
+            .unwrap_or_default();
         let notes = [&self.endpoint, &machines, &self.state.message].map(String::as_str);
         let notes: Vec<_> = notes.into_iter().filter(|note| !note.is_empty()).collect();
         rows.push(vec![
@@ -163,9 +219,16 @@ impl Part {
             notes.join("; "),
         ]);
         for (index, part) in self.parts.iter().enumerate() {
-            let (fork, below) =
-                if index + 1 == self.parts.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-            part.draw(&format!("{indent}{fork}"), &format!("{indent}{below}"), rows);
+            let (fork, below) = if index + 1 == self.parts.len() {
+                ("└─ ", "   ")
+            } else {
+                ("├─ ", "│  ")
+            };
+            part.draw(
+                &format!("{indent}{fork}"),
+                &format!("{indent}{below}"),
+                rows,
+            );
         }
     }
 }

@@ -26,7 +26,10 @@ impl<'a> Kept<'a> {
     /// Also returns the HostedCluster.
     pub async fn find(management: &'a Management, name: &'a str) -> anyhow::Result<(Self, Value)> {
         let (cluster, hosted) = Self::find_even_if_deleted(management, name).await?;
-        ensure!(!hosted.is_being_deleted(), "cluster {name} is being deleted");
+        ensure!(
+            !hosted.is_being_deleted(),
+            "cluster {name} is being deleted"
+        );
         Ok((cluster, hosted))
     }
 
@@ -50,14 +53,24 @@ impl<'a> Kept<'a> {
 
     /// Null while there is none. Another cluster's, in a namespace of the same name, does not count.
     pub async fn control_plane(self) -> anyhow::Result<Value> {
-        let found = self.management.find(&self.inside(), &kinds::CONTROL_PLANE.named(self.name)).await?;
+        let found = self
+            .management
+            .find(&self.inside(), &kinds::CONTROL_PLANE.named(self.name))
+            .await?;
         let owner = Subject::new(&self.management.namespace, self.name).to_string();
-        Ok(found.filter(|object| object.annotation(CLUSTER) == Some(&owner)).unwrap_or_default())
+        Ok(found
+            .filter(|object| object.annotation(CLUSTER) == Some(&owner))
+            .unwrap_or_default())
     }
 
     /// Of the HostedCluster. Null removes one.
     pub async fn annotate(self, annotations: Value) -> anyhow::Result<()> {
-        self.annotate_in(&self.management.namespace, kinds::HOSTED_CLUSTER, annotations).await
+        self.annotate_in(
+            &self.management.namespace,
+            kinds::HOSTED_CLUSTER,
+            annotations,
+        )
+        .await
     }
 
     pub async fn annotate_in(
@@ -67,7 +80,10 @@ impl<'a> Kept<'a> {
         annotations: Value,
     ) -> anyhow::Result<()> {
         let patch = json!({ "metadata": { "annotations": annotations } });
-        self.management.change(namespace, &kind.named(self.name), patch).await.map(drop)
+        self.management
+            .change(namespace, &kind.named(self.name), patch)
+            .await
+            .map(drop)
     }
 
     /// Waits until `check` has nothing to say about the control plane. Gives up if only the user can help.
@@ -80,7 +96,11 @@ impl<'a> Kept<'a> {
         let mut obstacles = 0;
         let step = async || {
             let id = kinds::HOSTED_CLUSTER.named(self.name);
-            let Some(hosted) = self.management.find(&self.management.namespace, &id).await? else {
+            let Some(hosted) = self
+                .management
+                .find(&self.management.namespace, &id)
+                .await?
+            else {
                 return Ok(Step::Failed(format!("cluster {} was deleted", self.name)));
             };
             let control_plane = match self.control_plane().await {
@@ -88,26 +108,34 @@ impl<'a> Kept<'a> {
                 Err(error) if refusal(&error) == Some(403) => hosted.clone(),
                 found => found?,
             };
-            let Some(why) = check(&control_plane) else { return Ok(Step::Done(())) };
+            let Some(why) = check(&control_plane) else {
+                return Ok(Step::Done(()));
+            };
             let state = State::of_cluster(&hosted);
-            let is_stuck = matches!(state.phase, Phase::Invalid | Phase::Paused | Phase::Deleting);
+            let is_stuck = matches!(
+                state.phase,
+                Phase::Invalid | Phase::Paused | Phase::Deleting
+            );
             // The status may be that of a moment ago.
             obstacles = if is_stuck { obstacles + 1 } else { 0 };
             Ok(match obstacles {
                 0 => Step::Waiting(why),
                 1..ATTEMPTS => Step::Waiting(state.message),
-                _ => {
-                    Step::Failed(format!("the request stands, but cannot be carried out: {}", state.message))
-                }
+                _ => Step::Failed(format!(
+                    "the request stands, but cannot be carried out: {}",
+                    state.message
+                )),
             })
         };
-        patience.wait_for(&format!("{what} of cluster {}", self.name), step).await
+        patience
+            .wait_for(&format!("{what} of cluster {}", self.name), step)
+            .await
     }
 
     pub async fn wait_until_hibernated(self, patience: &Patience) -> anyhow::Result<()> {
         let check = |control_plane: &Value| {
-            let is_asleep =
-                holds(control_plane, HIBERNATED) && control_plane.annotation(HIBERNATE) == Some("true");
+            let is_asleep = holds(control_plane, HIBERNATED)
+                && control_plane.annotation(HIBERNATE) == Some("true");
             (!is_asleep).then(|| awaited(control_plane, HIBERNATED))
         };
         self.wait(patience, "the last pod", check).await
@@ -120,7 +148,8 @@ impl<'a> Kept<'a> {
                 && control_plane
                     .condition(HIBERNATED)
                     .is_none_or(|state| state["reason"] == hostplane_api::AS_EXPECTED);
-            (!(is_awake && holds(control_plane, "Available"))).then(|| awaited(control_plane, "Available"))
+            (!(is_awake && holds(control_plane, "Available")))
+                .then(|| awaited(control_plane, "Available"))
         };
         self.wait(patience, "the API server", check).await
     }
@@ -145,15 +174,21 @@ pub fn is_hibernating(hosted: &Value) -> bool {
 
 /// What a condition says while it does not hold.
 pub fn awaited(control_plane: &Value, condition: &str) -> String {
-    let said = complaint(control_plane, condition).filter(|said| *said != hostplane_api::AS_EXPECTED);
+    let said =
+        complaint(control_plane, condition).filter(|said| *said != hostplane_api::AS_EXPECTED);
     said.unwrap_or("the operator has not begun").into()
 }
 
 /// `None` once every pod is as it should be for this value of the annotation.
 pub fn unfinished_rollout(control_plane: &Value, key: &str, value: &str) -> Option<String> {
-    let met = control_plane.condition(ROLLOUT_COMPLETE).filter(|_| holds(control_plane, ROLLOUT_COMPLETE));
+    let met = control_plane
+        .condition(ROLLOUT_COMPLETE)
+        .filter(|_| holds(control_plane, ROLLOUT_COMPLETE));
     let is_met = met.is_some_and(|met| {
-        met["message"].text().split(' ').any(|word| word.split_once('=') == Some((key, value)))
+        met["message"]
+            .text()
+            .split(' ')
+            .any(|word| word.split_once('=') == Some((key, value)))
     });
     (!is_met).then(|| awaited(control_plane, ROLLOUT_COMPLETE))
 }

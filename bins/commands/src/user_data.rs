@@ -18,23 +18,43 @@ pub struct Flags {
     options: Options,
 }
 
-pub fn run(Flags { pool: name, options }: Flags) -> anyhow::Result<()> {
+pub fn run(
+    Flags {
+        pool: name,
+        options,
+    }: Flags,
+) -> anyhow::Result<()> {
     crate::execute(async {
         let management = options.connect().await?;
         let pool = management.get(&kinds::NODE_POOL.named(&name)).await?;
         let State { phase, message } = State::of_pool(&pool);
-        let secret = pool.annotation(USER_DATA).with_context(|| match message.as_str() {
-            "" => format!("pool {name} has no annotation {USER_DATA}, so its operator is not Hostplane"),
-            why => format!("pool {name} has no user data yet: {why}"),
-        })?;
-        let copy =
-            management.find(&management.namespace, &kinds::SECRET.named(user_data_copy(&name))).await?;
-        let (namespace, secret) =
-            match copy.as_ref().filter(|copy| copy.annotation(USER_DATA) == Some(secret)) {
-                Some(copy) => (management.namespace.clone(), copy.name()),
-                None => (management.inside(pool["spec"]["clusterName"].text()), secret),
-            };
-        let user_data = management.secret_entry(&namespace, secret, USER_DATA_ENTRY).await?;
+        let secret = pool
+            .annotation(USER_DATA)
+            .with_context(|| match message.as_str() {
+                "" => format!(
+                    "pool {name} has no annotation {USER_DATA}, so its operator is not Hostplane"
+                ),
+                why => format!("pool {name} has no user data yet: {why}"),
+            })?;
+        let copy = management
+            .find(
+                &management.namespace,
+                &kinds::SECRET.named(user_data_copy(&name)),
+            )
+            .await?;
+        let (namespace, secret) = match copy
+            .as_ref()
+            .filter(|copy| copy.annotation(USER_DATA) == Some(secret))
+        {
+            Some(copy) => (management.namespace.clone(), copy.name()),
+            None => (
+                management.inside(pool["spec"]["clusterName"].text()),
+                secret,
+            ),
+        };
+        let user_data = management
+            .secret_entry(&namespace, secret, USER_DATA_ENTRY)
+            .await?;
         // Nodes that are not Ready say nothing against the user data.
         let is_about_nodes = state::complaint(&pool, "AllNodesHealthy") == Some(&message);
         if phase != Phase::Ready && !is_about_nodes {

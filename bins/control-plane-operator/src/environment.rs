@@ -17,7 +17,11 @@ pub struct Environment {
 impl Environment {
     pub fn read() -> anyhow::Result<Self> {
         let text = |name| variable(name, str::parse::<String>);
-        let image = |name| variable(name, |text| text.parse::<Reference>().map(|image| image.to_string()));
+        let image = |name| {
+            variable(name, |text| {
+                text.parse::<Reference>().map(|image| image.to_string())
+            })
+        };
         Ok(Self {
             pod_name: text("POD_NAME")?,
             own_image: image("CONTROL_PLANE_OPERATOR_IMAGE")?,

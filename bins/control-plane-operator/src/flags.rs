@@ -7,7 +7,12 @@ use crate::environment::Environment;
 #[derive(clap::Args)]
 pub struct Flags {
     /// The namespace to watch, which also holds the lease
-    #[arg(long, env = "MY_NAMESPACE", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        env = "MY_NAMESPACE",
+        default_value = "",
+        hide_default_value = true
+    )]
     pub(crate) namespace: String,
     /// The operator's Deployment, where it looks last for its own image
     #[arg(long, value_name = "NAME", default_value = "control-plane-operator")]
@@ -48,21 +53,40 @@ impl Flags {
     /// For one image: `--image-overrides`, then its variable, then its flag.
     pub(crate) fn overrides(&self, environment: &Environment) -> Overrides {
         let roles = [
-            (Image::AvailabilityProber.name(), &environment.prober_image, &self.availability_prober_image),
+            (
+                Image::AvailabilityProber.name(),
+                &environment.prober_image,
+                &self.availability_prober_image,
+            ),
             (
                 "hosted-cluster-config-operator",
                 &environment.config_operator_image,
                 &self.hosted_cluster_config_operator_image,
             ),
-            ("socks5-proxy", &environment.socks5_proxy_image, &self.socks5_proxy_image),
-            ("token-minter", &environment.token_minter_image, &self.token_minter_image),
+            (
+                "socks5-proxy",
+                &environment.socks5_proxy_image,
+                &self.socks5_proxy_image,
+            ),
+            (
+                "token-minter",
+                &environment.token_minter_image,
+                &self.token_minter_image,
+            ),
         ];
         let mut images = Pairs::merge(&self.image_overrides);
         for (name, variable, flag) in roles {
-            if let Some(image) = variable.as_ref().or(flag.as_ref()).filter(|image| !image.is_empty()) {
+            if let Some(image) = variable
+                .as_ref()
+                .or(flag.as_ref())
+                .filter(|image| !image.is_empty())
+            {
                 images.entry(name.into()).or_insert_with(|| image.clone());
             }
         }
-        Overrides { images, registries: Pairs::merge(&self.registry_overrides) }
+        Overrides {
+            images,
+            registries: Pairs::merge(&self.registry_overrides),
+        }
     }
 }

@@ -21,8 +21,15 @@ const USER_AGENT: &str = "hypershift-controlplane-manager";
 const LEASE: &str = "control-plane-operator-leader-elect";
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
-    ensure!(!flags.namespace.is_empty(), "--namespace or MY_NAMESPACE is required");
-    ensure!(is_dns_name(&flags.namespace), "--namespace: {:?} is not a namespace", flags.namespace);
+    ensure!(
+        !flags.namespace.is_empty(),
+        "--namespace or MY_NAMESPACE is required"
+    );
+    ensure!(
+        is_dns_name(&flags.namespace),
+        "--namespace: {:?} is not a namespace",
+        flags.namespace
+    );
     let environment = Environment::read()?;
     hostplane_runtime::block_on(operate(flags, environment))
 }
@@ -32,7 +39,9 @@ async fn operate(flags: Flags, environment: Environment) -> anyhow::Result<()> {
     let metrics = Metrics::register(&registry)?;
     let cluster = Cluster::new(kube_client::ambient(USER_AGENT).await?, metrics);
     cluster.health().serve_at(&flags.health_probe_addr).await?;
-    Routes::Metrics(registry).serve_at(&flags.metrics_addr).await?;
+    Routes::Metrics(registry)
+        .serve_at(&flags.metrics_addr)
+        .await?;
 
     let mut election = Election::new(
         cluster.namespace(&flags.namespace),
@@ -42,14 +51,25 @@ async fn operate(flags: Flags, environment: Environment) -> anyhow::Result<()> {
     );
     let outcome = signals::until_terminated(async {
         let settings = settings(&cluster, &flags, &environment).await?;
-        election.lead(profiles::follow(&cluster, &flags.namespace, &settings, &environment.openshift)).await
+        election
+            .lead(profiles::follow(
+                &cluster,
+                &flags.namespace,
+                &settings,
+                &environment.openshift,
+            ))
+            .await
     })
     .await;
     election.release().await;
     outcome
 }
 
-async fn settings(cluster: &Cluster, flags: &Flags, environment: &Environment) -> anyhow::Result<Settings> {
+async fn settings(
+    cluster: &Cluster,
+    flags: &Flags,
+    environment: &Environment,
+) -> anyhow::Result<Settings> {
     let mut settings = Settings {
         overrides: flags.overrides(environment),
         only_release_image: environment.only_release_image.clone(),
@@ -57,7 +77,9 @@ async fn settings(cluster: &Cluster, flags: &Flags, environment: &Environment) -
         ..environment.settings.clone()
     };
     settings.discover(cluster).await?;
-    settings.discover_rights(cluster.namespace(&flags.namespace)).await?;
+    settings
+        .discover_rights(cluster.namespace(&flags.namespace))
+        .await?;
     let place = OwnImage {
         pod: environment.pod_name.as_deref(),
         deployment: &flags.deployment_name,
@@ -68,7 +90,10 @@ async fn settings(cluster: &Cluster, flags: &Flags, environment: &Environment) -
         Some(image) => image.clone(),
         None => {
             place
-                .find(cluster.namespace(&flags.namespace), settings.overrides.images.get(AVAILABILITY_PROBER))
+                .find(
+                    cluster.namespace(&flags.namespace),
+                    settings.overrides.images.get(AVAILABILITY_PROBER),
+                )
                 .await?
         }
     };

@@ -23,12 +23,20 @@ pub async fn follow(
     if !may_list_jobs(place).await {
         tracing::info!("this operator may not list Jobs, so it runs no OpenShift control plane");
         let controller = hostplane_control_plane::ControlPlanes(settings.clone());
-        return hostplane_reconcile::run(Arc::new(cluster.afresh()), Some(namespace.into()), controller)
-            .await;
+        return hostplane_reconcile::run(
+            Arc::new(cluster.afresh()),
+            Some(namespace.into()),
+            controller,
+        )
+        .await;
     }
     // If this fails, the watch will say why, and try again.
-    let present = place.fetch_all(kinds::CONTROL_PLANE).await.unwrap_or_default();
-    let (sender, mut wanted) = watch::channel(lifecycle::profile(present).unwrap_or(Profile::Kubernetes));
+    let present = place
+        .fetch_all(kinds::CONTROL_PLANE)
+        .await
+        .unwrap_or_default();
+    let (sender, mut wanted) =
+        watch::channel(lifecycle::profile(present).unwrap_or(Profile::Kubernetes));
     loop {
         let profile = *wanted.borrow_and_update();
         let mut controllers = Controllers::new(Arc::new(cluster.afresh()));
@@ -37,11 +45,20 @@ pub async fn follow(
         match profile {
             Profile::Kubernetes => {
                 let controller = hostplane_control_plane::ControlPlanes(settings);
-                controllers.add(PerNamespace(Only { profile, controller, other }))
+                controllers.add(PerNamespace(Only {
+                    profile,
+                    controller,
+                    other,
+                }))
             }
             Profile::OpenShift => {
-                let controller = hostplane_openshift::ControlPlanes::new(settings, environment.clone());
-                controllers.add(PerNamespace(Only { profile, controller, other }))
+                let controller =
+                    hostplane_openshift::ControlPlanes::new(settings, environment.clone());
+                controllers.add(PerNamespace(Only {
+                    profile,
+                    controller,
+                    other,
+                }))
             }
         };
         tokio::select! {
@@ -57,7 +74,10 @@ async fn may_list_jobs(namespace: Namespace<'_>) -> bool {
             Ok(_) => return true,
             Err(RequestError::Refused { code: 403, .. }) => return false,
             Err(error) => {
-                tracing::warn!(error = hostplane_runtime::describe(&error), "cannot list Jobs; trying again")
+                tracing::warn!(
+                    error = hostplane_runtime::describe(&error),
+                    "cannot list Jobs; trying again"
+                )
             }
         }
         tokio::time::sleep(Duration::from_secs(2)).await;

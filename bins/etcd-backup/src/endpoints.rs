@@ -22,19 +22,30 @@ impl Endpoints<'_> {
             let mut connection = Connection::open(&self.dialer, endpoint).await?;
             connection.read_with_quorum().await.map(|()| connection)
         };
-        tokio::time::timeout(PATIENCE, connect).await.map_err(|_| anyhow!("no answer within {PATIENCE:?}"))?
+        tokio::time::timeout(PATIENCE, connect)
+            .await
+            .map_err(|_| anyhow!("no answer within {PATIENCE:?}"))?
     }
 
     /// With or without a quorum.
     async fn answers(&self, endpoint: &Endpoint) -> bool {
-        let ask = async { Connection::open(&self.dialer, endpoint).await?.status().await };
-        tokio::time::timeout(PATIENCE, ask).await.is_ok_and(|status| status.is_ok())
+        let ask = async {
+            Connection::open(&self.dialer, endpoint)
+                .await?
+                .status()
+                .await
+        };
+        tokio::time::timeout(PATIENCE, ask)
+            .await
+            .is_ok_and(|status| status.is_ok())
     }
 
     async fn voters(&self) -> anyhow::Result<Vec<String>> {
         let list = self.connect(self.first).await?.members().await?;
         let voters = list.members().iter().filter(|member| !member.is_learner());
-        Ok(voters.filter_map(|member| member.client_urls().first().cloned()).collect())
+        Ok(voters
+            .filter_map(|member| member.client_urls().first().cloned())
+            .collect())
     }
 }
 
@@ -42,7 +53,10 @@ impl Members for Endpoints<'_> {
     /// The given address counts only where the members' own are of no use, since it may lead to any of them.
     async fn names(&self) -> anyhow::Result<Vec<String>> {
         // During an election there is no list. The given address alone would then be compared with nobody.
-        let voters = self.voters().await.with_context(|| format!("https://{}", self.first))?;
+        let voters = self
+            .voters()
+            .await
+            .with_context(|| format!("https://{}", self.first))?;
         for url in voters.iter().filter(|_| voters.len() > 1) {
             if let Ok(endpoint) = url.parse()
                 && self.answers(&endpoint).await

@@ -13,13 +13,25 @@ pub struct Flags {
     #[arg(long, value_name = "URL", value_parser = endpoint)]
     pub(crate) etcd_endpoint: Endpoint,
     /// The client certificate
-    #[arg(long, value_name = "FILE", default_value = "/etc/etcd/tls/client/etcd-client.crt")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "/etc/etcd/tls/client/etcd-client.crt"
+    )]
     etcd_client_cert: PathBuf,
     /// Its key
-    #[arg(long, value_name = "FILE", default_value = "/etc/etcd/tls/client/etcd-client.key")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "/etc/etcd/tls/client/etcd-client.key"
+    )]
     etcd_client_key: PathBuf,
     /// The authorities that sign the members' certificates
-    #[arg(long, value_name = "FILE", default_value = "/etc/etcd/tls/etcd-ca/ca.crt")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "/etc/etcd/tls/etcd-ca/ca.crt"
+    )]
     etcd_ca_cert: PathBuf,
     /// Where the file is put together [default: the current folder]
     #[arg(long, value_name = "FOLDER")]
@@ -31,7 +43,12 @@ pub struct Flags {
     #[arg(long, value_name = "PREFIX")]
     s3_key_prefix: Option<String>,
     /// The bucket's region [default: $AWS_REGION]
-    #[arg(long, value_name = "REGION", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "REGION",
+        default_value = "",
+        hide_default_value = true
+    )]
     pub(crate) s3_bucket_region: String,
     /// Tags of the object
     #[arg(long, value_name = "KEY=VALUE,...")]
@@ -57,15 +74,20 @@ impl Flags {
     pub(crate) fn destination(&self) -> anyhow::Result<Location> {
         match (&self.to, &self.s3_bucket_name, &self.s3_key_prefix) {
             (Some(place), None, None) => Ok(place.clone()),
-            (None, Some(bucket), Some(prefix)) => {
-                format!("s3://{bucket}/{prefix}").parse().context("--s3-bucket-name and --s3-key-prefix")
-            }
+            (None, Some(bucket), Some(prefix)) => format!("s3://{bucket}/{prefix}")
+                .parse()
+                .context("--s3-bucket-name and --s3-key-prefix"),
             _ => bail!("give --s3-bucket-name and --s3-key-prefix, or else --to"),
         }
     }
 
     pub(crate) fn folder(&self) -> &Path {
-        Path::new(self.backup_dir.as_deref().filter(|folder| !folder.is_empty()).unwrap_or("."))
+        Path::new(
+            self.backup_dir
+                .as_deref()
+                .filter(|folder| !folder.is_empty())
+                .unwrap_or("."),
+        )
     }
 
     pub(crate) fn tls_files(&self) -> TlsFiles {
@@ -79,5 +101,9 @@ impl Flags {
 
 /// As in etcdctl, the scheme may be left out.
 fn endpoint(text: &str) -> anyhow::Result<Endpoint> {
-    if text.contains("://") { text.parse() } else { format!("https://{text}").parse() }
+    if text.contains("://") {
+        text.parse()
+    } else {
+        format!("https://{text}").parse()
+    }
 }

@@ -31,12 +31,19 @@ pub fn run(Flags { folder, job }: Flags) -> anyhow::Result<()> {
     match job {
         Job::Wait => hostplane_runtime::block_on(signals::until_terminated(std::future::pending())),
         Job::List { path } => {
-            let name =
-                |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into_owned());
-            let names = fs::read_dir(folder.join(path))?.map(name).collect::<io::Result<Vec<_>>>()?;
+            let name = |entry: io::Result<fs::DirEntry>| {
+                Ok(entry?.file_name().to_string_lossy().into_owned())
+            };
+            let names = fs::read_dir(folder.join(path))?
+                .map(name)
+                .collect::<io::Result<Vec<_>>>()?;
             hostplane_runtime::print(&serde_json::to_vec(&names)?)
         }
-        Job::Read { path } => Ok(io::copy(&mut File::open(folder.join(path))?, &mut io::stdout()).map(drop)?),
-        Job::Write { path, size } => hostplane_backup::write_new(&folder.join(path), io::stdin(), size),
+        Job::Read { path } => {
+            Ok(io::copy(&mut File::open(folder.join(path))?, &mut io::stdout()).map(drop)?)
+        }
+        Job::Write { path, size } => {
+            hostplane_backup::write_new(&folder.join(path), io::stdin(), size)
+        }
     }
 }

@@ -22,7 +22,10 @@ pub async fn clear(dialer: &Dialer, survey: &Survey) -> anyhow::Result<()> {
     for voter in &survey.voters {
         check_room(dialer, voter).await?;
     }
-    let any = survey.voters.first().context("etcd lists no voting member")?;
+    let any = survey
+        .voters
+        .first()
+        .context("etcd lists no voting member")?;
     let mut connection = Connection::open(dialer, &any.member.endpoint).await?;
     for raised_by in &survey.space_alarms {
         connection.clear_space_alarm(*raised_by).await?;
@@ -31,12 +34,19 @@ pub async fn clear(dialer: &Dialer, survey: &Survey) -> anyhow::Result<()> {
 }
 
 async fn check_room(dialer: &Dialer, voter: &Voter) -> anyhow::Result<()> {
-    let Voter { member, db_bytes, .. } = voter;
+    let Voter {
+        member, db_bytes, ..
+    } = voter;
     let quota = match voter.quota_bytes {
         Some(quota) => quota,
         None => quota_from_metrics(dialer, &member.endpoint)
             .await
-            .with_context(|| format!("cannot read the quota of member {} from its /metrics", member.name))?,
+            .with_context(|| {
+                format!(
+                    "cannot read the quota of member {} from its /metrics",
+                    member.name
+                )
+            })?,
     };
     ensure!(
         *db_bytes <= quota / 100 * MAX_PERCENT_OF_QUOTA,
@@ -55,11 +65,19 @@ async fn quota_from_metrics(dialer: &Dialer, endpoint: &Endpoint) -> anyhow::Res
 async fn metrics_page(dialer: &Dialer, endpoint: &Endpoint) -> anyhow::Result<Bytes> {
     let stream = TokioIo::new(dialer.dial(endpoint, Protocol::Http1).await?);
     let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
-    let request = Request::get("/metrics").header(HOST, endpoint.to_string()).body(Empty::<Bytes>::new())?;
+    let request = Request::get("/metrics")
+        .header(HOST, endpoint.to_string())
+        .body(Empty::<Bytes>::new())?;
     let mut page = std::pin::pin!(async {
         let answer = sender.send_request(request).await?;
-        ensure!(answer.status().is_success(), "it answers {}", answer.status());
-        let body = Limited::new(answer.into_body(), MAX_METRICS_BYTES).collect().await;
+        ensure!(
+            answer.status().is_success(),
+            "it answers {}",
+            answer.status()
+        );
+        let body = Limited::new(answer.into_body(), MAX_METRICS_BYTES)
+            .collect()
+            .await;
         Ok(body.map_err(anyhow::Error::from_boxed)?.to_bytes())
     });
     tokio::select! {
@@ -70,7 +88,9 @@ async fn metrics_page(dialer: &Dialer, endpoint: &Endpoint) -> anyhow::Result<By
 }
 
 fn quota_in(page: &str) -> Option<u64> {
-    let value = page.lines().find_map(|line| line.strip_prefix(QUOTA_METRIC)?.strip_prefix(' '))?;
+    let value = page
+        .lines()
+        .find_map(|line| line.strip_prefix(QUOTA_METRIC)?.strip_prefix(' '))?;
     let bytes: f64 = value.parse().ok()?;
     // A negative quota is none at all.
     Some(if bytes < 0.0 { u64::MAX } else { bytes as u64 })
@@ -82,8 +102,9 @@ mod tests {
 
     #[test]
     fn the_quota_is_read_as_prometheus_writes_it() {
-        let page =
-            |value| format!("# TYPE {QUOTA_METRIC} gauge\n{QUOTA_METRIC}_other 1\n{QUOTA_METRIC} {value}\n");
+        let page = |value| {
+            format!("# TYPE {QUOTA_METRIC} gauge\n{QUOTA_METRIC}_other 1\n{QUOTA_METRIC} {value}\n")
+        };
         assert_eq!(quota_in(&page("2.147483648e+09")), Some(2 << 30));
         assert_eq!(quota_in(&page("-1")), Some(u64::MAX));
         assert_eq!(quota_in(&page("much")), None);

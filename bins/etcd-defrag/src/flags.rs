@@ -34,10 +34,19 @@ pub struct Flags {
     #[arg(long, value_enum, default_value_t = Election::Lease)]
     pub(crate) election: Election,
     /// The namespace of the lease
-    #[arg(long, env = "MY_NAMESPACE", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        env = "MY_NAMESPACE",
+        default_value = "",
+        hide_default_value = true
+    )]
     pub(crate) namespace: String,
     /// The name of the lease
-    #[arg(long, value_name = "NAME", default_value = "etcd-defrag-controller-leader-elect")]
+    #[arg(
+        long,
+        value_name = "NAME",
+        default_value = "etcd-defrag-controller-leader-elect"
+    )]
     pub(crate) leader_election_id: String,
     /// Where to serve /metrics; 0 for nowhere
     #[arg(long, value_name = "ADDRESS", default_value = ":8080")]
@@ -70,6 +79,9 @@ fn positive_duration(text: &str) -> anyhow::Result<Duration> {
 
 fn percentage(text: &str) -> anyhow::Result<f64> {
     let percent = text.parse()?;
-    ensure!((0.0..=100.0).contains(&percent), "expected a number from 0 to 100");
+    ensure!(
+        (0.0..=100.0).contains(&percent),
+        "expected a number from 0 to 100"
+    );
     Ok(percent)
 }

@@ -26,11 +26,23 @@ pub async fn hold(
     work: impl Future<Output = anyhow::Result<()>>,
 ) -> anyhow::Result<()> {
     let (namespace, lease) = (&flags.namespace, &flags.leader_election_id);
-    ensure!(!namespace.is_empty(), "the lease needs --namespace or MY_NAMESPACE");
-    ensure!(is_dns_name(namespace), "--namespace: {namespace:?} is not a namespace");
-    ensure!(is_dns_name(lease), "--leader-election-id: {lease:?} cannot be the name of a Lease");
+    ensure!(
+        !namespace.is_empty(),
+        "the lease needs --namespace or MY_NAMESPACE"
+    );
+    ensure!(
+        is_dns_name(namespace),
+        "--namespace: {namespace:?} is not a namespace"
+    );
+    ensure!(
+        is_dns_name(lease),
+        "--leader-election-id: {lease:?} cannot be the name of a Lease"
+    );
 
-    let cluster = Cluster::new(kube_client::ambient(USER_AGENT).await?, Metrics::register(registry)?);
+    let cluster = Cluster::new(
+        kube_client::ambient(USER_AGENT).await?,
+        Metrics::register(registry)?,
+    );
     let mut election = Election::new(cluster.namespace(namespace), lease, identity()?, TIMING);
     let outcome = signals::until_terminated(election.lead(work)).await;
     election.release().await;
@@ -40,5 +52,8 @@ pub async fn hold(
 /// The pod's name for people, and a random part so that no two processes are the same.
 fn identity() -> anyhow::Result<String> {
     let pod = std::env::var("HOSTNAME").unwrap_or_else(|_| "hostplane".into());
-    Ok(format!("{pod}_{:032x}", u128::from_le_bytes(hostplane_pki::random_bytes()?)))
+    Ok(format!(
+        "{pod}_{:032x}",
+        u128::from_le_bytes(hostplane_pki::random_bytes()?)
+    ))
 }

@@ -27,9 +27,12 @@ async fn operate(flags: &Flags) -> anyhow::Result<()> {
     let registry = Registry::new();
     let metrics = Metrics::register(&registry)?;
     if flags.once {
-        return signals::until_terminated(async { pass::run(flags, &metrics).await.map(drop) }).await;
+        return signals::until_terminated(async { pass::run(flags, &metrics).await.map(drop) })
+            .await;
     }
-    Routes::Metrics(registry.clone()).serve_at(&flags.metrics_addr).await?;
+    Routes::Metrics(registry.clone())
+        .serve_at(&flags.metrics_addr)
+        .await?;
     let passes = repeat_passes(flags, &metrics);
     match flags.election {
         Election::Lease => lease::hold(flags, &registry, passes).await,

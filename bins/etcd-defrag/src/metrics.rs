@@ -11,12 +11,18 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn register(registry: &Registry) -> prometheus::Result<Self> {
-        let options = |name: &str, help: &str| Opts::new(name, help).namespace("hostplane_etcd_defrag");
+        let options =
+            |name: &str, help: &str| Opts::new(name, help).namespace("hostplane_etcd_defrag");
         let counter = |name, help| {
             let counter = IntCounter::with_opts(options(name, help))?;
-            registry.register(Box::new(counter.clone())).map(|()| counter)
+            registry
+                .register(Box::new(counter.clone()))
+                .map(|()| counter)
         };
-        let passes = IntCounterVec::new(options("passes_total", "Passes over the members"), &["result"])?;
+        let passes = IntCounterVec::new(
+            options("passes_total", "Passes over the members"),
+            &["result"],
+        )?;
         registry.register(Box::new(passes.clone()))?;
         Ok(Self {
             passes_done: passes.get_metric_with_label_values(&["success"])?,

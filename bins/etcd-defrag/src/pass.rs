@@ -29,7 +29,13 @@ struct Pass<'a> {
 
 /// Reads the TLS files anew, since they may have been rotated. No connection outlives the call.
 pub async fn run(flags: &Flags, metrics: &Metrics) -> anyhow::Result<Outcome> {
-    Pass { flags, metrics, dialer: flags.tls.load()? }.run().await
+    Pass {
+        flags,
+        metrics,
+        dialer: flags.tls.load()?,
+    }
+    .run()
+    .await
 }
 
 impl Pass<'_> {
@@ -44,15 +50,26 @@ impl Pass<'_> {
         while let Some(voter) = choice::next(&survey, &done, self.flags.thresholds) {
             done.push(voter.member.id);
             let name = &voter.member.name;
-            self.defragment(voter).await.with_context(|| format!("cannot defragment member {name}"))?;
-            survey = self.recover().await.with_context(|| format!("stopping after member {name}"))?;
+            self.defragment(voter)
+                .await
+                .with_context(|| format!("cannot defragment member {name}"))?;
+            survey = self
+                .recover()
+                .await
+                .with_context(|| format!("stopping after member {name}"))?;
         }
         if !survey.space_alarms.is_empty() {
-            alarm::clear(&self.dialer, &survey).await.context("the NOSPACE alarm stays")?;
+            alarm::clear(&self.dialer, &survey)
+                .await
+                .context("the NOSPACE alarm stays")?;
             self.metrics.alarms_cleared.inc();
             tracing::info!("cleared the NOSPACE alarm");
         }
-        tracing::info!(defragmented = done.len(), members = survey.voters.len(), "finished a pass");
+        tracing::info!(
+            defragmented = done.len(),
+            members = survey.voters.len(),
+            "finished a pass"
+        );
         Ok(Outcome::Done)
     }
 
@@ -61,14 +78,28 @@ impl Pass<'_> {
     }
 
     async fn defragment(&self, voter: &Voter) -> anyhow::Result<()> {
-        let Voter { member, is_leader, db_bytes, used_bytes, .. } = voter;
-        tracing::info!(member = member.name, is_leader, db_bytes, used_bytes, "defragmenting");
+        let Voter {
+            member,
+            is_leader,
+            db_bytes,
+            used_bytes,
+            ..
+        } = voter;
+        tracing::info!(
+            member = member.name,
+            is_leader,
+            db_bytes,
+            used_bytes,
+            "defragmenting"
+        );
         let mut connection = Connection::open(&self.dialer, &member.endpoint).await?;
         connection.defragment(self.flags.defrag_timeout).await?;
         self.metrics.defragmentations.inc();
 
         let left = u64::try_from(connection.status().await?.db_size()).unwrap_or(*db_bytes);
-        self.metrics.reclaimed_bytes.inc_by(db_bytes.saturating_sub(left));
+        self.metrics
+            .reclaimed_bytes
+            .inc_by(db_bytes.saturating_sub(left));
         tracing::info!(member = member.name, db_bytes = left, "defragmented");
         Ok(())
     }

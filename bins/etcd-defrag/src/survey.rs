@@ -39,9 +39,19 @@ impl Member {
     fn read(listed: &etcd_client::Member) -> anyhow::Result<Self> {
         let (id, name) = (listed.id(), listed.name().to_owned());
         ensure!(!name.is_empty(), "member {id:x} has not started");
-        let url = listed.client_urls().first().with_context(|| format!("member {name} has no client URL"))?;
-        let endpoint = url.parse().with_context(|| format!("member {name} has the client URL {url}"))?;
-        Ok(Self { id, name, endpoint, is_learner: listed.is_learner() })
+        let url = listed
+            .client_urls()
+            .first()
+            .with_context(|| format!("member {name} has no client URL"))?;
+        let endpoint = url
+            .parse()
+            .with_context(|| format!("member {name} has the client URL {url}"))?;
+        Ok(Self {
+            id,
+            name,
+            endpoint,
+            is_learner: listed.is_learner(),
+        })
     }
 
     /// `None` for a healthy learner, which etcd does not let a client defragment.
@@ -54,7 +64,11 @@ impl Member {
         let status = connection.status().await?;
         // Members that share a URL, such as a Service's, cannot be taken one at a time.
         let answered = status.header().map(|header| header.member_id());
-        ensure!(answered == Some(self.id), "another member answers at {}", self.endpoint);
+        ensure!(
+            answered == Some(self.id),
+            "another member answers at {}",
+            self.endpoint
+        );
         let bytes = |count: i64| u64::try_from(count).unwrap_or_default();
         Ok(Some(Voter {
             member: self.clone(),
@@ -70,24 +84,46 @@ impl Roster {
     pub async fn read(dialer: &Dialer, endpoint: &Endpoint) -> anyhow::Result<Self> {
         let list = Connection::open(dialer, endpoint).await?.members().await?;
         Ok(Self {
-            members: list.members().iter().map(Member::read).collect::<Result<_, _>>()?,
-            asked: list.header().context("the list of members has no header")?.member_id(),
+            members: list
+                .members()
+                .iter()
+                .map(Member::read)
+                .collect::<Result<_, _>>()?,
+            asked: list
+                .header()
+                .context("the list of members has no header")?
+                .member_id(),
         })
     }
 
     /// Whether the member that was asked is the voter with the lowest name.
     pub fn asked_is_first(&self) -> bool {
         let voters = self.members.iter().filter(|member| !member.is_learner);
-        voters.min_by_key(|member| (&member.name, member.id)).is_some_and(|first| first.id == self.asked)
+        voters
+            .min_by_key(|member| (&member.name, member.id))
+            .is_some_and(|first| first.id == self.asked)
     }
 
     pub async fn survey(&self, dialer: &Dialer) -> anyhow::Result<Survey> {
         let examinations = self.members.iter().map(|member| async move {
-            member.examine(dialer).await.with_context(|| format!("member {} is unhealthy", member.name))
+            member
+                .examine(dialer)
+                .await
+                .with_context(|| format!("member {} is unhealthy", member.name))
         });
-        let voters: Vec<_> = try_join_all(examinations).await?.into_iter().flatten().collect();
+        let voters: Vec<_> = try_join_all(examinations)
+            .await?
+            .into_iter()
+            .flatten()
+            .collect();
         let any = voters.first().context("etcd lists no voting member")?;
-        let space_alarms = Connection::open(dialer, &any.member.endpoint).await?.space_alarms().await?;
-        Ok(Survey { voters, space_alarms })
+        let space_alarms = Connection::open(dialer, &any.member.endpoint)
+            .await?
+            .space_alarms()
+            .await?;
+        Ok(Survey {
+            voters,
+            space_alarms,
+        })
     }
 }

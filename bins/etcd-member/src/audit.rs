@@ -30,7 +30,14 @@ struct Audit<'a> {
 
 /// Returns why the data is damaged, once two rounds in a row say so.
 pub async fn until_damaged(peers: &Peers<'_>, findings: &Findings) -> String {
-    let (mut audit, mut is_suspect) = (Audit { peers, baseline: None, cost: Duration::ZERO }, false);
+    let (mut audit, mut is_suspect) = (
+        Audit {
+            peers,
+            baseline: None,
+            cost: Duration::ZERO,
+        },
+        false,
+    );
     loop {
         let verdict = audit.round().await;
         match verdict {
@@ -41,7 +48,12 @@ pub async fn until_damaged(peers: &Peers<'_>, findings: &Findings) -> String {
         }
         is_suspect = matches!(verdict, Ok(Verdict::Damaged(_)));
         let rest = (audit.cost * REST_FOR_EACH_HASH).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL);
-        sleep(if is_suspect { BEFORE_CONFIRMATION } else { rest }).await;
+        sleep(if is_suspect {
+            BEFORE_CONFIRMATION
+        } else {
+            rest
+        })
+        .await;
     }
 }
 
@@ -50,23 +62,42 @@ pub async fn others_differ(peers: &Peers<'_>) -> bool {
     let compare = async {
         let [mut one, other] = peers.both().await?;
         let (hash, status) = (one.hash(None).await?, one.status().await?);
-        anyhow::Ok(comparable(other, hash, status.version()).await.is_some_and(|theirs| theirs != hash))
+        anyhow::Ok(
+            comparable(other, hash, status.version())
+                .await
+                .is_some_and(|theirs| theirs != hash),
+        )
     };
     compare.await.unwrap_or_default()
 }
 
 impl Audit<'_> {
     async fn round(&mut self) -> anyhow::Result<Verdict> {
-        let (mut own, started) = (self.peers.member.connect(self.peers.own).await?, Instant::now());
+        let (mut own, started) = (
+            self.peers.member.connect(self.peers.own).await?,
+            Instant::now(),
+        );
         let hash = own.hash(None).await?;
         self.cost = started.elapsed();
         let status = own.status().await?;
-        let ask =
-            async |ordinal| comparable(self.peers.healthy(ordinal).await.ok()?, hash, status.version()).await;
-        let theirs: Vec<_> = join_all(self.peers.others().map(ask)).await.into_iter().flatten().collect();
+        let ask = async |ordinal| {
+            comparable(
+                self.peers.healthy(ordinal).await.ok()?,
+                hash,
+                status.version(),
+            )
+            .await
+        };
+        let theirs: Vec<_> = join_all(self.peers.others().map(ask))
+            .await
+            .into_iter()
+            .flatten()
+            .collect();
         if !theirs.contains(&hash) {
             if matches!(theirs[..], [one, other] if one == other) {
-                return Ok(Verdict::Damaged("its records differ from those of both other members"));
+                return Ok(Verdict::Damaged(
+                    "its records differ from those of both other members",
+                ));
             } else if self.has_changed(&mut own).await {
                 return Ok(Verdict::Damaged("its records have changed without a write"));
             } else if !theirs.is_empty() {
@@ -85,15 +116,25 @@ impl Audit<'_> {
 
     /// The past never changes, until it is compacted.
     async fn has_changed(&self, own: &mut Connection) -> bool {
-        let Some(then) = self.baseline else { return false };
-        own.hash(Some(then.revision)).await.is_ok_and(|now| now.scope() == then.scope() && now != then)
+        let Some(then) = self.baseline else {
+            return false;
+        };
+        own.hash(Some(then.revision))
+            .await
+            .is_ok_and(|now| now.scope() == then.scope() && now != then)
     }
 }
 
 /// Versions of etcd differ in what they hash.
 async fn comparable(mut peer: Connection, ours: Hash, version: &str) -> Option<Hash> {
-    peer.status().await.ok().filter(|status| status.version() == version)?;
+    peer.status()
+        .await
+        .ok()
+        .filter(|status| status.version() == version)?;
     // It may be behind ours by now.
     peer.read_with_quorum().await.ok()?;
-    peer.hash(Some(ours.revision)).await.ok().filter(|theirs| theirs.scope() == ours.scope())
+    peer.hash(Some(ours.revision))
+        .await
+        .ok()
+        .filter(|theirs| theirs.scope() == ours.scope())
 }

@@ -30,9 +30,15 @@ pub async fn before_start(peers: &Peers<'_>) -> anyhow::Result<Option<String>> {
         Ok(records) => records,
         Err(why) => return Ok(Some(why)),
     };
-    let seal = Note::Seal.read(&volume.data())?.and_then(|text| serde_json::from_str::<Seal>(&text).ok());
-    if seal.is_some_and(|seal| seal.revision == records.revision && seal.checksum != records.checksum()) {
-        return Ok(Some("its records have changed since etcd last stopped".into()));
+    let seal = Note::Seal
+        .read(&volume.data())?
+        .and_then(|text| serde_json::from_str::<Seal>(&text).ok());
+    if seal.is_some_and(|seal| {
+        seal.revision == records.revision && seal.checksum != records.checksum()
+    }) {
+        return Ok(Some(
+            "its records have changed since etcd last stopped".into(),
+        ));
     }
     // If they cannot tell, they need this member for their quorum, and the audit compares as soon as they have it.
     let is_odd = is_the_odd_one(peers, &records).await.unwrap_or_default();
@@ -46,7 +52,10 @@ pub fn of_log(volume: Volume) -> anyhow::Result<Option<String>> {
 /// Call this once etcd has stopped.
 pub fn seal(volume: Volume) -> anyhow::Result<()> {
     let records = read(volume)?;
-    let seal = Seal { revision: records.revision, checksum: records.checksum() };
+    let seal = Seal {
+        revision: records.revision,
+        checksum: records.checksum(),
+    };
     Note::Seal.write(&volume.data(), &serde_json::to_string(&seal)?)
 }
 
@@ -57,7 +66,9 @@ pub fn read(volume: Volume) -> anyhow::Result<Records> {
 /// Tells data that is damaged from a disk that fails.
 pub fn verdict<T>(outcome: anyhow::Result<T>) -> anyhow::Result<Result<T, String>> {
     match outcome {
-        Err(error) if error.is::<io::Error>() => Err(error.context("cannot read the member's data")),
+        Err(error) if error.is::<io::Error>() => {
+            Err(error.context("cannot read the member's data"))
+        }
         outcome => Ok(outcome.map_err(|error| describe(&*error))),
     }
 }
@@ -69,7 +80,10 @@ async fn is_the_odd_one(peers: &Peers<'_>, records: &Records) -> anyhow::Result<
 }
 
 /// Among the keys that have not changed since our revision. Unlike a hash, this holds across a compaction.
-async fn differences(peer: &mut Connection, records: &Records) -> anyhow::Result<BTreeSet<Vec<u8>>> {
+async fn differences(
+    peer: &mut Connection,
+    records: &Records,
+) -> anyhow::Result<BTreeSet<Vec<u8>>> {
     // To etcd, a zero byte is before the first key, and as an end is beyond the last.
     let (mut bounds, mut bytes) = (vec![&[0][..]], 0);
     for (key, fingerprint) in &records.keys {
@@ -83,9 +97,15 @@ async fn differences(peer: &mut Connection, records: &Records) -> anyhow::Result
     let mut differing = BTreeSet::new();
     // To etcd, revision 0 is no limit.
     for range in bounds.windows(2).filter(|_| records.revision > 0) {
-        let theirs = peer.fingerprints(range[0], range[1], records.revision).await?.into_iter();
-        differing
-            .extend(theirs.filter(|(key, theirs)| records.keys.get(key) != Some(theirs)).map(|(key, _)| key));
+        let theirs = peer
+            .fingerprints(range[0], range[1], records.revision)
+            .await?
+            .into_iter();
+        differing.extend(
+            theirs
+                .filter(|(key, theirs)| records.keys.get(key) != Some(theirs))
+                .map(|(key, _)| key),
+        );
     }
     Ok(differing)
 }

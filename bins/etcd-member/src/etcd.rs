@@ -45,7 +45,11 @@ pub struct Etcd(Child);
 
 impl<'a> Program<'a> {
     pub fn new(member: &'a Member, words: Vec<String>) -> Self {
-        Self { member, words, log: None }
+        Self {
+            member,
+            words,
+            log: None,
+        }
     }
 
     /// For the jobs that run beside the member. Only the kubelet can fill in the pod's command.
@@ -59,22 +63,32 @@ impl<'a> Program<'a> {
         let words = serde_json::from_slice(
             &fs::read(member.scratch.join(COMMAND)).context("the member has not started")?,
         )?;
-        Ok(Self { member, words, log: Some(member.scratch.join(JOB_LOG)) })
+        Ok(Self {
+            member,
+            words,
+            log: Some(member.scratch.join(JOB_LOG)),
+        })
     }
 
     /// It changes with etcd's version and with its flags.
     pub async fn signature(&self) -> anyhow::Result<String> {
-        let version =
-            Command::new(&self.words[0]).arg("--version").output().await.context("cannot start etcd")?;
-        Ok(hostplane_reconcile::hash::of_text([version.stdout, serde_json::to_vec(&self.words)?].concat()))
+        let version = Command::new(&self.words[0])
+            .arg("--version")
+            .output()
+            .await
+            .context("cannot start etcd")?;
+        Ok(hostplane_reconcile::hash::of_text(
+            [version.stdout, serde_json::to_vec(&self.words)?].concat(),
+        ))
     }
 
     /// Of a flag that is given twice, etcd takes the last.
     pub fn flag(&self, name: &str) -> Option<&str> {
-        self.words
-            .iter()
-            .rev()
-            .find_map(|word| word.strip_prefix("--")?.strip_prefix(name)?.strip_prefix('='))
+        self.words.iter().rev().find_map(|word| {
+            word.strip_prefix("--")?
+                .strip_prefix(name)?
+                .strip_prefix('=')
+        })
     }
 
     pub fn start(&self, data: &Path, cluster: &Cluster) -> anyhow::Result<Etcd> {
@@ -82,16 +96,23 @@ impl<'a> Program<'a> {
     }
 
     /// Runs it as a cluster of its own on ports that nobody knows, and returns once it answers.
-    pub async fn start_in_private(&self, data: &Path, flags: &[&str]) -> anyhow::Result<(Etcd, Connection)> {
+    pub async fn start_in_private(
+        &self,
+        data: &Path,
+        flags: &[&str],
+    ) -> anyhow::Result<(Etcd, Connection)> {
         let listen = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-        let [clients, peers, metrics] = [listen()?, listen()?, listen()?].map(|held| held.local_addr());
+        let [clients, peers, metrics] =
+            [listen()?, listen()?, listen()?].map(|held| held.local_addr());
         let url = format!("https://{}", clients?);
         let mut etcd = self.command(data, &Cluster::Alone)?;
         etcd.arg(format!("--listen-client-urls={url}"))
             .arg(format!("--listen-metrics-urls=http://{}", metrics?));
-        etcd.arg(format!("--listen-peer-urls=https://{}", peers?)).args(flags);
+        etcd.arg(format!("--listen-peer-urls=https://{}", peers?))
+            .args(flags);
         // A copy of a member's data knows the real peers. This certificate signs nothing, so it trusts none of them.
-        etcd.arg("--peer-trusted-ca-file").arg(&self.member.tls.cert_file);
+        etcd.arg("--peer-trusted-ca-file")
+            .arg(&self.member.tls.cert_file);
         let mut etcd = Etcd::spawn(&mut etcd)?;
         let answers = async {
             loop {
@@ -117,8 +138,14 @@ impl<'a> Program<'a> {
             level: String,
             msg: String,
         }
-        let log = self.log.as_ref().and_then(|log| fs::read_to_string(log).ok()).unwrap_or_default();
-        let mut lines = log.lines().filter_map(|line| serde_json::from_str::<Line>(line).ok());
+        let log = self
+            .log
+            .as_ref()
+            .and_then(|log| fs::read_to_string(log).ok())
+            .unwrap_or_default();
+        let mut lines = log
+            .lines()
+            .filter_map(|line| serde_json::from_str::<Line>(line).ok());
         lines
             .find(|line| ["fatal", "panic"].contains(&&*line.level))
             .map(|line| format!(": {}", line.msg))
@@ -134,7 +161,12 @@ impl<'a> Program<'a> {
             Cluster::Existing(members) => ("existing", members.clone()),
         };
         etcd.args(&self.words[1..]).arg("--data-dir").arg(data);
-        etcd.args(["--initial-cluster", &members, "--initial-cluster-state", state]);
+        etcd.args([
+            "--initial-cluster",
+            &members,
+            "--initial-cluster-state",
+            state,
+        ]);
         etcd.args(["--initial-cluster-token", &member.token(member.restore)]);
         if let Some(path) = &self.log {
             let log = File::create(path)?;
@@ -170,6 +202,11 @@ impl Etcd {
     }
 
     fn spawn(command: &mut Command) -> anyhow::Result<Self> {
-        command.stdin(Stdio::null()).kill_on_drop(true).spawn().map(Self).context("cannot start etcd")
+        command
+            .stdin(Stdio::null())
+            .kill_on_drop(true)
+            .spawn()
+            .map(Self)
+            .context("cannot start etcd")
     }
 }

@@ -99,7 +99,10 @@ pub const MAX_MEMBERS: Ordinal = 3;
 
 impl Member {
     pub fn ordinal(&self) -> anyhow::Result<Ordinal> {
-        let ordinal = self.name.strip_prefix("etcd-").and_then(|number| number.parse().ok());
+        let ordinal = self
+            .name
+            .strip_prefix("etcd-")
+            .and_then(|number| number.parse().ok());
         ordinal
             .filter(|ordinal| *ordinal < MAX_MEMBERS)
             .with_context(|| format!("--name: {:?} is not etcd-0, etcd-1 or etcd-2", self.name))
@@ -111,7 +114,11 @@ impl Member {
 
     /// A restored cluster gets another ID, so that no member of the old one can take part in it.
     pub fn token(&self, restore: u64) -> String {
-        if restore == 0 { self.token.clone() } else { format!("{}-{restore}", self.token) }
+        if restore == 0 {
+            self.token.clone()
+        } else {
+            format!("{}-{restore}", self.token)
+        }
     }
 
     pub fn volume(&self) -> Volume<'_> {
@@ -119,23 +126,31 @@ impl Member {
     }
 
     pub fn peers(&self) -> anyhow::Result<Peers<'_>> {
-        Ok(Peers { member: self, own: self.ordinal()? })
+        Ok(Peers {
+            member: self,
+            own: self.ordinal()?,
+        })
     }
 
     /// A job goes on when its caller has gone, and the next call must wait for it.
     pub fn take_turn(&self) -> anyhow::Result<File> {
         let lock = File::create(self.scratch.join("etcd-job.lock"))?;
-        lock.lock().map(|()| lock).context("cannot wait for an earlier job")
+        lock.lock()
+            .map(|()| lock)
+            .context("cannot wait for an earlier job")
     }
 
     pub fn instructions(&self) -> anyhow::Result<Instructions> {
-        let Some(path) = &self.instructions else { return Ok(Instructions::default()) };
+        let Some(path) = &self.instructions else {
+            return Ok(Instructions::default());
+        };
         let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(path)?)?);
         read().with_context(|| format!("cannot read {}", path.display()))
     }
 
     pub async fn connect(&self, ordinal: Ordinal) -> anyhow::Result<Connection> {
-        self.connect_to(&self.client_url.replace("{}", &ordinal.to_string())).await
+        self.connect_to(&self.client_url.replace("{}", &ordinal.to_string()))
+            .await
     }
 
     /// The certificates are read anew, since they may have been renewed.

@@ -23,12 +23,14 @@ pub struct Findings {
 impl Findings {
     /// On a thread of its own, since checking a large database takes the other for a while.
     pub fn serve(program: &Program) -> anyhow::Result<Arc<Self>> {
-        let quota_bytes =
-            match program.flag("quota-backend-bytes").and_then(|quota| quota.parse::<i64>().ok()) {
-                None | Some(0) => USUAL_QUOTA,
-                // A negative quota is none at all.
-                Some(quota) => quota.try_into().unwrap_or(u64::MAX),
-            };
+        let quota_bytes = match program
+            .flag("quota-backend-bytes")
+            .and_then(|quota| quota.parse::<i64>().ok())
+        {
+            None | Some(0) => USUAL_QUOTA,
+            // A negative quota is none at all.
+            Some(quota) => quota.try_into().unwrap_or(u64::MAX),
+        };
         let (findings, path) = (Arc::<Self>::default(), program.member.volume().0.to_owned());
         let (known, address) = (findings.clone(), program.member.health_addr.clone());
         let status = move || {
@@ -47,7 +49,10 @@ impl Findings {
                 std::future::pending::<anyhow::Result<()>>().await
             };
             if let Err(error) = hostplane_runtime::block_on(serve) {
-                tracing::error!(error = describe(&*error), "cannot tell of the member's health");
+                tracing::error!(
+                    error = describe(&*error),
+                    "cannot tell of the member's health"
+                );
             }
         })?;
         Ok(findings)
@@ -59,7 +64,9 @@ impl Findings {
 
     pub fn set_dispute(&self, is_in_dispute: bool) {
         if self.is_in_dispute.swap(is_in_dispute, Relaxed) != is_in_dispute && is_in_dispute {
-            tracing::error!("this member's records differ from another's, and no third tells which is right");
+            tracing::error!(
+                "this member's records differ from another's, and no third tells which is right"
+            );
         }
     }
 }

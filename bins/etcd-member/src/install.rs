@@ -11,12 +11,14 @@ pub fn into(folder: &Path) -> anyhow::Result<()> {
     let Needs { loader, libraries } =
         needed_by(&program)?.context("this build is static, and pods expect glibc's loader")?;
     fs::create_dir_all(folder)?;
-    for (name, source) in
-        [("hostplane".into(), program), ("ld.so".into(), loader)].into_iter().chain(libraries)
+    for (name, source) in [("hostplane".into(), program), ("ld.so".into(), loader)]
+        .into_iter()
+        .chain(libraries)
     {
         // An earlier copy may be read-only.
         let _ = fs::remove_file(folder.join(&name));
-        fs::copy(&source, folder.join(name)).with_context(|| format!("cannot copy {}", source.display()))?;
+        fs::copy(&source, folder.join(name))
+            .with_context(|| format!("cannot copy {}", source.display()))?;
     }
     Ok(())
 }

@@ -58,9 +58,8 @@ pub fn run(Flags { member, job }: Flags) -> anyhow::Result<()> {
 
 async fn work(member: &Member, job: Job) -> anyhow::Result<()> {
     match job {
-        Job::Install { folder } => {
-            install::into(&folder).with_context(|| format!("cannot install into {}", folder.display()))
-        }
+        Job::Install { folder } => install::into(&folder)
+            .with_context(|| format!("cannot install into {}", folder.display())),
         Job::Run { command } => life::live(&Program::new(member, command)).await,
         Job::Try { command } => trial::run(&Program::new(member, command)).await,
         Job::Snapshot => {
@@ -82,7 +81,9 @@ async fn work(member: &Member, job: Job) -> anyhow::Result<()> {
         }
         Job::Save { number } => {
             let _turn = member.take_turn()?;
-            answer(&way_back::save(&Program::of_the_pod(member)?, number, io::stdin().lock()).await?)
+            answer(
+                &way_back::save(&Program::of_the_pod(member)?, number, io::stdin().lock()).await?,
+            )
         }
         Job::Saved { number } => way_back::copy(member, number, io::stdout().lock()),
         Job::Discard { number } => {

@@ -61,7 +61,14 @@ pub async fn live(program: &Program<'_>) -> anyhow::Result<()> {
     let findings = &Findings::serve(program)?;
     program.leave_for_jobs()?;
     let (volume, peers, signature) = (member.volume(), member.peers()?, program.signature().await?);
-    let life = Life { member, program, signature, volume, peers, findings };
+    let life = Life {
+        member,
+        program,
+        signature,
+        volume,
+        peers,
+        findings,
+    };
     let (mut failures, mut was_replaced) = (0, false);
     loop {
         let keeps_failing = failures == FAILURES_BEFORE_REPLACEMENT;
@@ -93,21 +100,28 @@ pub async fn live(program: &Program<'_>) -> anyhow::Result<()> {
         failures += 1;
         // The kubelet records a kill, and slows down what keeps failing.
         let gives_up = was_replaced && failures == FAILURES_BEFORE_REPLACEMENT;
-        ensure!(status.code().is_some() && !gives_up, "etcd ended with {status}");
+        ensure!(
+            status.code().is_some() && !gives_up,
+            "etcd ended with {status}"
+        );
         tracing::warn!(%status, failures, "etcd ended by itself");
         sleep(PAUSE).await;
     }
 }
 
 fn data_lost() -> anyhow::Error {
-    let text = "this member has no usable data, and the others have no quorum; it will not start empty";
+    let text =
+        "this member has no usable data, and the others have no quorum; it will not start empty";
     Exit(DATA_LOST, text.into()).into()
 }
 
 impl Life<'_> {
     async fn prepare(&self, keeps_failing: bool) -> anyhow::Result<Cluster> {
         let Self { member, volume, .. } = *self;
-        member.undone.iter().try_for_each(|restore| volume.undo(*restore))?;
+        member
+            .undone
+            .iter()
+            .try_for_each(|restore| volume.undo(*restore))?;
         if volume.is_usable(member.restore)? {
             match damage::before_start(&self.peers).await? {
                 Some(why) => self.condemn(&why)?,
@@ -116,7 +130,9 @@ impl Life<'_> {
             }
         }
         if volume.is_usable(member.restore)? {
-            return volume.drop_arrivals(|number| number <= member.restore).map(|()| Cluster::Known);
+            return volume
+                .drop_arrivals(|number| number <= member.restore)
+                .map(|()| Cluster::Known);
         }
         volume.drop_long_superseded(member.restore)?;
         let (started, mut told) = (Instant::now(), String::new());
@@ -133,7 +149,12 @@ impl Life<'_> {
                 tracing::info!(reason = why, "waiting");
                 told = why;
             }
-            sleep(if started.elapsed() > REPORT_AFTER { PAUSE * 2 } else { POLL }).await;
+            sleep(if started.elapsed() > REPORT_AFTER {
+                PAUSE * 2
+            } else {
+                POLL
+            })
+            .await;
         }
     }
 
@@ -172,8 +193,12 @@ impl Life<'_> {
                 tracing::info!("founding an empty cluster");
                 return self.begin_empty().map(|()| Cluster::Alone);
             };
-            restore::download(member, url).await.context("cannot download restoreSnapshotURL")?;
-            restore::stage(self.program, 0).await.context("cannot restore the snapshot")?;
+            restore::download(member, url)
+                .await
+                .context("cannot download restoreSnapshotURL")?;
+            restore::stage(self.program, 0)
+                .await
+                .context("cannot restore the snapshot")?;
         }
         volume.set_aside(member.restore)?;
         volume.rename(&volume.staged(member.restore), &volume.data())?;
@@ -189,7 +214,10 @@ impl Life<'_> {
     }
 
     fn condemn(&self, why: &str) -> anyhow::Result<()> {
-        tracing::error!(reason = why, "the member's data is damaged, and will not be served");
+        tracing::error!(
+            reason = why,
+            "the member's data is damaged, and will not be served"
+        );
         Note::Damage.write(&self.volume.data(), why)
     }
 
@@ -207,7 +235,9 @@ impl Life<'_> {
             "etcd keeps failing; trying it with an empty folder, to see whether its data is the cause"
         );
         let trial = crate::trial::version(self.program).await;
-        trial.context("etcd fails without its data too, so look at its flags, certificates and disk")?;
+        trial.context(
+            "etcd fails without its data too, so look at its flags, certificates and disk",
+        )?;
         if Note::ServedBy.read(&volume.data())?.as_ref() != Some(&self.signature) {
             bail!(
                 "etcd fails on sound data that another version or other flags have served, so look at those"
@@ -231,7 +261,11 @@ impl Life<'_> {
         let tidy = || {
             self.remember(HAS_SERVED)?;
             Note::ServedBy.write(&self.volume.data(), &self.signature)?;
-            if voters == 3 { self.volume.drop_damaged() } else { Ok(()) }
+            if voters == 3 {
+                self.volume.drop_damaged()
+            } else {
+                Ok(())
+            }
         };
         if let Err(error) = tidy() {
             tracing::warn!(error = describe(&*error), "cannot tidy up");
@@ -259,7 +293,10 @@ impl Life<'_> {
         if matches!(end, End::Terminated)
             && let Err(error) = damage::seal(self.volume)
         {
-            tracing::warn!(error = describe(&*error), "cannot record the checksum of the data");
+            tracing::warn!(
+                error = describe(&*error),
+                "cannot record the checksum of the data"
+            );
         }
         Ok(())
     }

@@ -69,10 +69,12 @@ fn open_all(data: &Path) -> anyhow::Result<Files> {
 fn write_all(files: &Files, volume: Volume, restore: u64) -> anyhow::Result<()> {
     let staging = volume.staging();
     volume.begin(&staging, restore)?;
-    [SNAPSHOTS, LOG].iter().try_for_each(|folder| fs::create_dir_all(staging.join(folder)))?;
+    [SNAPSHOTS, LOG]
+        .iter()
+        .try_for_each(|folder| fs::create_dir_all(staging.join(folder)))?;
     for (name, mut file) in files {
-        let mut copy =
-            File::create(staging.join(name)).with_context(|| format!("cannot make {}", name.display()))?;
+        let mut copy = File::create(staging.join(name))
+            .with_context(|| format!("cannot make {}", name.display()))?;
         file.rewind()?;
         io::copy(&mut file, &mut copy)?;
         copy.sync_all()?;

@@ -22,13 +22,19 @@ pub struct Peers<'a> {
 impl Peers<'_> {
     /// A connection to one that is part of a quorum.
     pub async fn quorum(&self) -> anyhow::Result<Connection> {
-        Ok(select_ok(self.others().map(|ordinal| Box::pin(self.healthy(ordinal)))).await?.0)
+        Ok(
+            select_ok(self.others().map(|ordinal| Box::pin(self.healthy(ordinal))))
+                .await?
+                .0,
+        )
     }
 
     /// To each of the two. It fails as soon as one does.
     pub async fn both(&self) -> anyhow::Result<[Connection; 2]> {
         let connections = try_join_all(self.others().map(|ordinal| self.healthy(ordinal))).await?;
-        connections.try_into().map_err(|_| anyhow!("there are not two others"))
+        connections
+            .try_into()
+            .map_err(|_| anyhow!("there are not two others"))
     }
 
     /// To this member, if it is part of a quorum.
@@ -38,15 +44,22 @@ impl Peers<'_> {
 
     /// Only if the others keep their quorum without this member, which is running.
     pub async fn leave_if_dispensable(&self) -> bool {
-        let Ok([mut quorum, _]) = self.both().await else { return false };
+        let Ok([mut quorum, _]) = self.both().await else {
+            return false;
+        };
         self.leave(&mut quorum).await.is_ok()
     }
 
     /// Only a member that has data, or is being given some, listens.
     pub async fn any_listens(&self) -> bool {
         let listens = async |ordinal| {
-            let Ok(address) = self.member.peer_url(ordinal).parse::<Endpoint>() else { return false };
-            matches!(timeout(PATIENCE, TcpStream::connect(address.to_string())).await, Ok(Ok(_)))
+            let Ok(address) = self.member.peer_url(ordinal).parse::<Endpoint>() else {
+                return false;
+            };
+            matches!(
+                timeout(PATIENCE, TcpStream::connect(address.to_string())).await,
+                Ok(Ok(_))
+            )
         };
         join_all(self.others().map(listens)).await.contains(&true)
     }
@@ -55,7 +68,10 @@ impl Peers<'_> {
     async fn leave(&self, quorum: &mut Connection) -> anyhow::Result<()> {
         if let Some(former) = self.own_entry(quorum).await? {
             quorum.remove(former.id()).await?;
-            tracing::info!(id = format!("{:x}", former.id()), "removed the former member");
+            tracing::info!(
+                id = format!("{:x}", former.id()),
+                "removed the former member"
+            );
         }
         Ok(())
     }
@@ -67,9 +83,15 @@ impl Peers<'_> {
         tracing::info!("joining as a learner");
         let entries = members.iter().flat_map(|listed| {
             // One that has not started has no name yet.
-            let name =
-                if self.is_us(listed) { self.member.name.clone() } else { format!("{:x}", listed.id()) };
-            listed.peer_urls().iter().map(move |url| format!("{name}={url}"))
+            let name = if self.is_us(listed) {
+                self.member.name.clone()
+            } else {
+                format!("{:x}", listed.id())
+            };
+            listed
+                .peer_urls()
+                .iter()
+                .map(move |url| format!("{name}={url}"))
         });
         Ok(Cluster::Existing(entries.collect::<Vec<_>>().join(",")))
     }
@@ -79,12 +101,21 @@ impl Peers<'_> {
         let mut own = self.member.connect(self.own).await?;
         if own.status().await?.is_learner() {
             let mut quorum = self.quorum().await?;
-            let learner = self.own_entry(&mut quorum).await?.context("this member is not in the list")?;
+            let learner = self
+                .own_entry(&mut quorum)
+                .await?
+                .context("this member is not in the list")?;
             quorum.promote(learner.id()).await?;
             tracing::info!("caught up, and now votes");
         }
         own.read_with_quorum().await?;
-        Ok(own.members().await?.members().iter().filter(|listed| !listed.is_learner()).count())
+        Ok(own
+            .members()
+            .await?
+            .members()
+            .iter()
+            .filter(|listed| !listed.is_learner())
+            .count())
     }
 
     pub fn others(&self) -> impl Iterator<Item = Ordinal> {
@@ -101,8 +132,17 @@ impl Peers<'_> {
             .map_err(|_| anyhow!("etcd-{ordinal} gave no answer within {PATIENCE:?}"))?
     }
 
-    async fn own_entry(&self, quorum: &mut Connection) -> anyhow::Result<Option<hostplane_etcd::Member>> {
-        Ok(quorum.members().await?.members().iter().find(|listed| self.is_us(listed)).cloned())
+    async fn own_entry(
+        &self,
+        quorum: &mut Connection,
+    ) -> anyhow::Result<Option<hostplane_etcd::Member>> {
+        Ok(quorum
+            .members()
+            .await?
+            .members()
+            .iter()
+            .find(|listed| self.is_us(listed))
+            .cloned())
     }
 
     fn is_us(&self, listed: &hostplane_etcd::Member) -> bool {

@@ -23,14 +23,18 @@ pub async fn inspect(member: &Member, number: u64) -> anyhow::Result<Inspection>
     let volume = member.volume();
     // In this order, since the one becomes the other.
     let has_restored_data = volume.staged(number).try_exists()? || volume.generation()? == number;
-    Ok(Inspection { has_quorum: member.peers()?.itself().await.is_ok(), has_restored_data })
+    Ok(Inspection {
+        has_quorum: member.peers()?.itself().await.is_ok(),
+        has_restored_data,
+    })
 }
 
 /// A restore needs the snapshot twice, or else once beside the backup of the present data.
 pub fn check_room(member: &Member, snapshot_bytes: u64) -> anyhow::Result<()> {
     let volume = member.volume();
-    let needed =
-        snapshot_bytes.saturating_add(snapshot_bytes.max(volume.database_bytes())).saturating_add(LOG_BYTES);
+    let needed = snapshot_bytes
+        .saturating_add(snapshot_bytes.max(volume.database_bytes()))
+        .saturating_add(LOG_BYTES);
     if volume.free_bytes()? < needed {
         volume.drop_arrivals(|_| true)?;
         volume.drop_long_superseded(jiff::Timestamp::now().as_second().unsigned_abs())?;
@@ -51,12 +55,26 @@ pub fn receive(member: &Member, number: u64, mut input: impl Read) -> anyhow::Re
 
 /// The URL may hold a signature, so no error quotes it.
 pub async fn download(member: &Member, url: &str) -> anyhow::Result<()> {
-    let client = reqwest::Client::builder().tls_backend_preconfigured(trust::client(&[trust::POD_BUNDLE])?);
-    let client = client.connect_timeout(SILENCE_LIMIT).read_timeout(SILENCE_LIMIT).build()?;
-    let answer = client.get(url).send().await.and_then(reqwest::Response::error_for_status);
-    let (mut answer, mut arrival) = (answer.map_err(reqwest::Error::without_url)?, Arrival::new(member, 0)?);
+    let client =
+        reqwest::Client::builder().tls_backend_preconfigured(trust::client(&[trust::POD_BUNDLE])?);
+    let client = client
+        .connect_timeout(SILENCE_LIMIT)
+        .read_timeout(SILENCE_LIMIT)
+        .build()?;
+    let answer = client
+        .get(url)
+        .send()
+        .await
+        .and_then(reqwest::Response::error_for_status);
+    let (mut answer, mut arrival) = (
+        answer.map_err(reqwest::Error::without_url)?,
+        Arrival::new(member, 0)?,
+    );
     while let Some(chunk) = answer.chunk().await.map_err(reqwest::Error::without_url)? {
-        arrival.output.write_all(&chunk).context("cannot save the snapshot")?;
+        arrival
+            .output
+            .write_all(&chunk)
+            .context("cannot save the snapshot")?;
     }
     arrival.finish()
 }
@@ -80,15 +98,25 @@ impl<'a> Arrival<'a> {
         );
         // An attempt that failed may have filled the volume.
         volume.drop_arrivals(|_| true)?;
-        let path = volume.incoming(number).with_extension(format!("{}.part", std::process::id()));
-        let file = File::create(&path).with_context(|| format!("cannot make {}", path.display()))?;
-        Ok(Self { output: Verified::new(file.try_clone()?), volume, number, file, path })
+        let path = volume
+            .incoming(number)
+            .with_extension(format!("{}.part", std::process::id()));
+        let file =
+            File::create(&path).with_context(|| format!("cannot make {}", path.display()))?;
+        Ok(Self {
+            output: Verified::new(file.try_clone()?),
+            volume,
+            number,
+            file,
+            path,
+        })
     }
 
     pub fn finish(self) -> anyhow::Result<()> {
         self.output.finish()?;
         self.file.sync_all()?;
-        self.volume.rename(&self.path, &self.volume.incoming(self.number))
+        self.volume
+            .rename(&self.path, &self.volume.incoming(self.number))
     }
 }
 
@@ -105,18 +133,30 @@ pub async fn stage(program: &Program<'_>, number: u64) -> anyhow::Result<()> {
 
 async fn load(program: &Program<'_>, number: u64) -> anyhow::Result<()> {
     let (volume, work) = (program.member.volume(), program.member.volume().work());
-    ensure!(volume.incoming(number).try_exists()?, "the snapshot is not on its volume");
+    ensure!(
+        volume.incoming(number).try_exists()?,
+        "the snapshot is not on its volume"
+    );
     volume.begin(&work, number)?;
     Note::ServedBy.write(&work, &program.signature().await?)?;
     fs::create_dir_all(work.join(SNAPSHOTS))?;
     // A copy, so that a crash halfway can start over.
     fs::copy(volume.incoming(number), work.join(DATABASE)).context("cannot copy the snapshot")?;
-    let database = File::options().read(true).write(true).open(work.join(DATABASE))?;
+    let database = File::options()
+        .read(true)
+        .write(true)
+        .open(work.join(DATABASE))?;
     let revision = snapshot::detach(&database, jiff::Timestamp::now().as_second().unsigned_abs())?;
 
     let token = format!("--initial-cluster-token={}", program.member.token(number));
-    let (etcd, mut connection) = program.start_in_private(&work, &["--snapshot-count=1", &token]).await?;
-    let served = connection.status().await?.header().map(|header| header.revision().unsigned_abs());
+    let (etcd, mut connection) = program
+        .start_in_private(&work, &["--snapshot-count=1", &token])
+        .await?;
+    let served = connection
+        .status()
+        .await?
+        .header()
+        .map(|header| header.revision().unsigned_abs());
     ensure!(served >= Some(revision), "etcd has not loaded the snapshot");
     await_cut_log(&work.join(SNAPSHOTS)).await?;
     drop(connection);

@@ -19,17 +19,27 @@ use crate::volume::{self, DATABASE, LOG, Note, SNAPSHOTS, files_in};
 pub fn survey(member: &Member) -> anyhow::Result<Survivor> {
     let (volume, data) = (member.volume(), member.volume().data());
     ensure!(volume.has_database(), "it has no data");
-    ensure!(volume.generation()? >= member.restore, "its data is from before the last restore");
+    ensure!(
+        volume.generation()? >= member.restore,
+        "its data is from before the last restore"
+    );
     let records = damage::read(volume).context("its database does not load")?;
     let (term, index, newest, of_log) = match log(member)? {
         Ok(log) => (log.term, log.index, log.last_file, None),
         Err(why) => {
-            let flaw = format!("only its database counts, which may lack the last writes, since {why}");
+            let flaw =
+                format!("only its database counts, which may lack the last writes, since {why}");
             (0, records.applied_index, data.join(DATABASE), Some(flaw))
         }
     };
-    let written_at = jiff::Timestamp::try_from(newest.metadata()?.modified()?)?.round(jiff::Unit::Second)?;
-    Ok(Survivor { term, index, written_at, flaw: of_log.or(Note::Damage.read(&data)?) })
+    let written_at =
+        jiff::Timestamp::try_from(newest.metadata()?.modified()?)?.round(jiff::Unit::Second)?;
+    Ok(Survivor {
+        term,
+        index,
+        written_at,
+        flaw: of_log.or(Note::Damage.read(&data)?),
+    })
 }
 
 /// Makes the data of a new cluster from the member's own, which stays as it is.
@@ -47,7 +57,10 @@ pub async fn snapshot(program: &Program<'_>, output: impl Write) -> anyhow::Resu
     let volume = program.member.volume();
     survey(program.member)?;
     if log(program.member)?.is_err() {
-        return Ok(snapshot::from_database(File::open(volume.data().join(DATABASE))?, output)?);
+        return Ok(snapshot::from_database(
+            File::open(volume.data().join(DATABASE))?,
+            output,
+        )?);
     }
     let outcome = replay(program, output).await;
     volume::remove(&volume.work())?;
@@ -75,7 +88,9 @@ async fn replay(program: &Program<'_>, output: impl Write) -> anyhow::Result<()>
         }
     }
     Log::read(&work.join(LOG))?.commit_all()?;
-    let (etcd, mut connection) = program.start_in_private(&work, &["--force-new-cluster"]).await?;
+    let (etcd, mut connection) = program
+        .start_in_private(&work, &["--force-new-cluster"])
+        .await?;
     connection.snapshot(output).await?;
     etcd.kill().await
 }

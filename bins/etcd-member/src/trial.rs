@@ -14,16 +14,41 @@ use crate::{Exit, volume};
 const START_LIMIT: Duration = Duration::from_mins(1);
 
 pub async fn run(program: &Program<'_>) -> anyhow::Result<()> {
-    let refusal = Exit(DOES_NOT_START, "etcd does not start with this image and these flags".into());
-    let (version, peers) = (version(program).await.context(refusal)?, program.member.peers()?);
-    let ask =
-        async |ordinal| Some(peers.healthy(ordinal).await.ok()?.status().await.ok()?.version().to_owned());
-    let running = join_all((0..MAX_MEMBERS).map(ask)).await.into_iter().flatten();
+    let refusal = Exit(
+        DOES_NOT_START,
+        "etcd does not start with this image and these flags".into(),
+    );
+    let (version, peers) = (
+        version(program).await.context(refusal)?,
+        program.member.peers()?,
+    );
+    let ask = async |ordinal| {
+        Some(
+            peers
+                .healthy(ordinal)
+                .await
+                .ok()?
+                .status()
+                .await
+                .ok()?
+                .version()
+                .to_owned(),
+        )
+    };
+    let running = join_all((0..MAX_MEMBERS).map(ask))
+        .await
+        .into_iter()
+        .flatten();
     // The data has the format of the oldest.
-    let Some(oldest) = running.min_by_key(|version| minor(version)) else { return Ok(()) };
+    let Some(oldest) = running.min_by_key(|version| minor(version)) else {
+        return Ok(());
+    };
     ensure!(
         can_follow(&oldest, &version),
-        Exit(WRONG_VERSION, format!("etcd {version} cannot take over the data of etcd {oldest}"))
+        Exit(
+            WRONG_VERSION,
+            format!("etcd {version} cannot take over the data of etcd {oldest}")
+        )
     );
     Ok(())
 }
@@ -58,7 +83,8 @@ fn minor(version: &str) -> Option<(u32, u32)> {
 mod tests {
     #[test]
     fn etcd_takes_any_patch_and_the_next_minor_version() {
-        let verdicts = ["3.4.30", "3.5.0", "3.6.5", "3.7.0"].map(|next| super::can_follow("3.5.16", next));
+        let verdicts =
+            ["3.4.30", "3.5.0", "3.6.5", "3.7.0"].map(|next| super::can_follow("3.5.16", next));
         assert_eq!(verdicts, [false, true, true, false]);
     }
 }

@@ -53,7 +53,9 @@ impl Note {
     pub fn read(self, folder: &Path) -> anyhow::Result<Option<String>> {
         match fs::read_to_string(self.path(folder)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            text => text.map(Some).with_context(|| format!("cannot read {}", self.path(folder).display())),
+            text => text
+                .map(Some)
+                .with_context(|| format!("cannot read {}", self.path(folder).display())),
         }
     }
 
@@ -114,25 +116,37 @@ impl Volume<'_> {
     }
 
     pub fn database_bytes(self) -> u64 {
-        self.data().join(DATABASE).metadata().map_or(0, |database| database.len())
+        self.data()
+            .join(DATABASE)
+            .metadata()
+            .map_or(0, |database| database.len())
     }
 
     pub fn free_bytes(self) -> anyhow::Result<u64> {
-        let system =
-            rustix::fs::statvfs(self.0).with_context(|| format!("cannot measure {}", self.0.display()))?;
+        let system = rustix::fs::statvfs(self.0)
+            .with_context(|| format!("cannot measure {}", self.0.display()))?;
         Ok(system.f_bavail.saturating_mul(system.f_frsize))
     }
 
     pub fn generation(self) -> anyhow::Result<u64> {
         let text = Note::Generation.read(&self.data())?;
-        text.map_or(Ok(0), |text| text.trim().parse().context("the data's file `restore` holds no number"))
+        text.map_or(Ok(0), |text| {
+            text.trim()
+                .parse()
+                .context("the data's file `restore` holds no number")
+        })
     }
 
     /// Makes room for other data, and keeps the present one.
     pub fn set_aside(self, restore: u64) -> anyhow::Result<()> {
-        let is_superseded = self.generation().is_ok_and(|generation| generation < restore);
-        let aside =
-            if is_superseded { self.0.join(format!("{SUPERSEDED}{restore}")) } else { self.damaged() };
+        let is_superseded = self
+            .generation()
+            .is_ok_and(|generation| generation < restore);
+        let aside = if is_superseded {
+            self.0.join(format!("{SUPERSEDED}{restore}"))
+        } else {
+            self.damaged()
+        };
         // Until a replacement has worked, the first data is the one worth having.
         if files_in(&self.data().join("member"), "")?.is_empty() || aside.try_exists()? {
             return remove(&self.data());
@@ -143,7 +157,10 @@ impl Volume<'_> {
 
     /// Returns to the data from before a restore, if this member had left it.
     pub fn undo(self, restore: u64) -> anyhow::Result<()> {
-        if self.generation().is_ok_and(|generation| generation == restore) {
+        if self
+            .generation()
+            .is_ok_and(|generation| generation == restore)
+        {
             let aside = self.0.join(format!("{UNDONE}{restore}"));
             remove(&aside)?;
             self.rename(&self.data(), &aside)?;
@@ -159,7 +176,9 @@ impl Volume<'_> {
 
     /// Restores are numbered by their time. A second attempt must not cost the data from before the first.
     pub fn drop_long_superseded(self, now: u64) -> anyhow::Result<()> {
-        self.drop_numbered(&[SUPERSEDED, UNDONE, WAY_BACK], |then| now.saturating_sub(then) >= KEPT_SECONDS)
+        self.drop_numbered(&[SUPERSEDED, UNDONE, WAY_BACK], |then| {
+            now.saturating_sub(then) >= KEPT_SECONDS
+        })
     }
 
     /// What was on its way to becoming the data. Left there, it could found a second cluster one day.
@@ -206,9 +225,18 @@ impl Volume<'_> {
     fn numbered(self, prefixes: &[&str]) -> anyhow::Result<Vec<(u64, PathBuf)>> {
         let number = |path: &Path| {
             let name = path.file_name()?.to_str()?;
-            prefixes.iter().find_map(|prefix| name.strip_prefix(prefix))?.split('.').next()?.parse().ok()
+            prefixes
+                .iter()
+                .find_map(|prefix| name.strip_prefix(prefix))?
+                .split('.')
+                .next()?
+                .parse()
+                .ok()
         };
-        Ok(files_in(self.0, "")?.into_iter().filter_map(|path| Some((number(&path)?, path))).collect())
+        Ok(files_in(self.0, "")?
+            .into_iter()
+            .filter_map(|path| Some((number(&path)?, path)))
+            .collect())
     }
 
     fn drop_numbered(self, prefixes: &[&str], is_over: impl Fn(u64) -> bool) -> anyhow::Result<()> {
@@ -221,17 +249,25 @@ impl Volume<'_> {
 
 /// Those whose names end with `suffix`. A folder that is missing has none.
 pub fn files_in(folder: &Path, suffix: &str) -> anyhow::Result<Vec<PathBuf>> {
-    let listed = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let listed =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let all: Vec<PathBuf> = match listed {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         listed => listed.with_context(|| format!("cannot list {}", folder.display()))?,
     };
-    Ok(all.into_iter().filter(|path| path.to_string_lossy().ends_with(suffix)).collect())
+    Ok(all
+        .into_iter()
+        .filter(|path| path.to_string_lossy().ends_with(suffix))
+        .collect())
 }
 
 /// A file, or a folder with all in it.
 pub fn remove(path: &Path) -> anyhow::Result<()> {
-    match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+    match if path.is_dir() {
+        fs::remove_dir_all(path)
+    } else {
+        fs::remove_file(path)
+    } {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         outcome => outcome.with_context(|| format!("cannot remove {}", path.display())),
     }

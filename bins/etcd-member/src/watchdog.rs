@@ -33,7 +33,11 @@ pub async fn until_frozen(member: &Member, pid: Option<Pid>, findings: &Findings
             // It serves no client before it has loaded its data and had a quorum.
             Err(_) if is_first => connection = None,
             Err(_) => {
-                let limit = if is_defragmenting(member) { DEFRAGMENTATION_LIMIT } else { SILENCE_LIMIT };
+                let limit = if is_defragmenting(member) {
+                    DEFRAGMENTATION_LIMIT
+                } else {
+                    SILENCE_LIMIT
+                };
                 if answered.elapsed() > limit {
                     return format!("it has answered no read for {limit:?}");
                 }
@@ -53,18 +57,30 @@ async fn ask(
         Some(connection) => connection,
         None => connection.insert(member.connect(member.ordinal()?).await?),
     };
-    findings
-        .set_space_alarm(connection.status().await?.errors().iter().any(|error| error.contains("NOSPACE")));
+    findings.set_space_alarm(
+        connection
+            .status()
+            .await?
+            .errors()
+            .iter()
+            .any(|error| error.contains("NOSPACE")),
+    );
     connection.read_locally().await
 }
 
 fn is_stopped(pid: Pid) -> bool {
-    let state = std::fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).unwrap_or_default();
-    state.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with('T'))
+    let state =
+        std::fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).unwrap_or_default();
+    state
+        .rsplit_once(") ")
+        .is_some_and(|(_, fields)| fields.starts_with('T'))
 }
 
 /// It writes the new database beside the old.
 fn is_defragmenting(member: &Member) -> bool {
     let files = files_in(&member.volume().data().join(SNAPSHOTS), "").unwrap_or_default();
-    files.iter().any(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("db.tmp")))
+    files.iter().any(|path| {
+        path.file_name()
+            .is_some_and(|name| name.to_string_lossy().starts_with("db.tmp"))
+    })
 }

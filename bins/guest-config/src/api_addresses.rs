@@ -38,16 +38,29 @@ struct Memory {
 impl ApiAddresses {
     pub async fn of(&self, host: &str) -> Resolved {
         if let Ok(address) = host.parse::<IpAddr>() {
-            return Resolved { addresses: vec![address.to_canonical()], failure: None };
+            return Resolved {
+                addresses: vec![address.to_canonical()],
+                failure: None,
+            };
         }
         let mut memory = self.0.lock().await;
         if memory.host != host {
-            *memory = Memory { host: host.into(), ..Memory::default() };
+            *memory = Memory {
+                host: host.into(),
+                ..Memory::default()
+            };
         }
         let started = Instant::now();
         if memory.next_lookup.is_none_or(|due| due <= started) {
             memory.learn(look_up(host).await);
-            memory.next_lookup = Some(started + if memory.misses.is_empty() { RETRY } else { LOOK_UP_EVERY });
+            memory.next_lookup = Some(
+                started
+                    + if memory.misses.is_empty() {
+                        RETRY
+                    } else {
+                        LOOK_UP_EVERY
+                    },
+            );
         }
         memory.resolved()
     }
@@ -55,7 +68,8 @@ impl ApiAddresses {
     /// How soon [`Self::of`] would ask again, at the latest in [`LOOK_UP_EVERY`].
     pub async fn next_lookup(&self) -> Duration {
         let due = self.0.lock().await.next_lookup;
-        due.and_then(|due| due.checked_duration_since(Instant::now())).unwrap_or(LOOK_UP_EVERY)
+        due.and_then(|due| due.checked_duration_since(Instant::now()))
+            .unwrap_or(LOOK_UP_EVERY)
     }
 }
 
@@ -72,16 +86,25 @@ impl Memory {
         self.failure = answer.as_ref().err().cloned();
         let Ok(answer) = answer else { return };
         // The two families are separate queries, and one of them can fail unnoticed.
-        let was_answered = |known: &IpAddr| answer.iter().any(|new| new.is_ipv4() == known.is_ipv4());
+        let was_answered =
+            |known: &IpAddr| answer.iter().any(|new| new.is_ipv4() == known.is_ipv4());
         self.misses.retain(|known, misses| {
             *misses += u8::from(was_answered(known));
             *misses < MISSES_BEFORE_FORGETTING || answer.contains(known)
         });
-        self.misses.extend(answer.into_iter().take(MAX_ADDRESSES).map(|address| (address, 0)));
+        self.misses.extend(
+            answer
+                .into_iter()
+                .take(MAX_ADDRESSES)
+                .map(|address| (address, 0)),
+        );
     }
 
     fn resolved(&self) -> Resolved {
-        Resolved { addresses: self.misses.keys().copied().collect(), failure: self.failure.clone() }
+        Resolved {
+            addresses: self.misses.keys().copied().collect(),
+            failure: self.failure.clone(),
+        }
     }
 }
 
@@ -90,8 +113,16 @@ mod tests {
     use super::*;
 
     fn after(memory: &mut Memory, answer: &[&str]) -> Vec<String> {
-        memory.learn(Ok(answer.iter().map(|text| text.parse().unwrap()).collect()));
-        memory.resolved().addresses.iter().map(ToString::to_string).collect()
+        memory.learn(Ok(answer
+            .iter()
+            .map(|text| text.parse().unwrap())
+            .collect()));
+        memory
+            .resolved()
+            .addresses
+            .iter()
+            .map(ToString::to_string)
+            .collect()
     }
 
     #[test]
@@ -99,7 +130,13 @@ mod tests {
         let mut memory = Memory::default();
         let both = ["192.0.2.1", "192.0.2.2"];
         assert_eq!(after(&mut memory, &["192.0.2.2", "192.0.2.1"]), both);
-        for answer in ["192.0.2.1", "192.0.2.2", "192.0.2.1", "192.0.2.2", "192.0.2.2"] {
+        for answer in [
+            "192.0.2.1",
+            "192.0.2.2",
+            "192.0.2.1",
+            "192.0.2.2",
+            "192.0.2.2",
+        ] {
             assert_eq!(after(&mut memory, &[answer]), both);
         }
         assert_eq!(after(&mut memory, &["192.0.2.2"]), ["192.0.2.2"]);
@@ -112,7 +149,10 @@ mod tests {
         for _ in 0..10 {
             memory.learn(Err("timeout".into()));
             assert_eq!(memory.resolved().failure.as_deref(), Some("timeout"));
-            assert_eq!(after(&mut memory, &["2001:db8::1"]), ["192.0.2.1", "2001:db8::1"]);
+            assert_eq!(
+                after(&mut memory, &["2001:db8::1"]),
+                ["192.0.2.1", "2001:db8::1"]
+            );
         }
         assert_eq!(memory.resolved().failure, None);
     }

@@ -49,12 +49,18 @@ impl Posts {
         let mut remarks: Vec<_> = self.remarks.values().flatten().collect();
         remarks.sort_by_key(|Remark(concern, _)| *concern);
         remarks.dedup();
-        let message = remarks.iter().map(|Remark(_, text)| text.as_str()).collect::<Vec<_>>().join("; ");
+        let message = remarks
+            .iter()
+            .map(|Remark(_, text)| text.as_str())
+            .collect::<Vec<_>>()
+            .join("; ");
         let reason = match remarks.first().map(|Remark(concern, _)| concern) {
             Some(Concern::Error) => "ReconciliationError",
             Some(Concern::UnusableAddress) => "UnusableAPIServerAddress",
             Some(Concern::Waiting) => "Waiting",
-            Some(Concern::Note) | None => return self.is_surveyed.then(|| Finding::as_expected(message)),
+            Some(Concern::Note) | None => {
+                return self.is_surveyed.then(|| Finding::as_expected(message));
+            }
         };
         Some(Finding::new(false, reason, message))
     }
@@ -94,7 +100,16 @@ impl Board {
     /// Shows the error of a pass, if there is one, in place of the earlier remarks of `source`.
     pub fn post_outcome<T>(&self, source: &str, outcome: anyhow::Result<T>) -> anyhow::Result<T> {
         let is_fault = |error: &&anyhow::Error| !is_conflict(error);
-        self.post(source, outcome.as_ref().err().filter(is_fault).map(Remark::error).into_iter().collect());
+        self.post(
+            source,
+            outcome
+                .as_ref()
+                .err()
+                .filter(is_fault)
+                .map(Remark::error)
+                .into_iter()
+                .collect(),
+        );
         outcome
     }
 

@@ -57,7 +57,8 @@ impl Context {
     }
 
     pub fn control_plane(&self) -> Option<Value> {
-        self.control_plane_of_any_profile().filter(|object| profile(object) == Some(self.profile))
+        self.control_plane_of_any_profile()
+            .filter(|object| profile(object) == Some(self.profile))
     }
 
     pub fn control_plane_of_any_profile(&self) -> Option<Value> {
@@ -67,9 +68,15 @@ impl Context {
     pub fn permit(&self) -> Permit {
         let is_ours = |object: &Value| {
             let image = &object["spec"]["releaseImage"];
-            !object.is_being_deleted() && self.only_release_image.as_ref().is_none_or(|only| image == only)
+            !object.is_being_deleted()
+                && self
+                    .only_release_image
+                    .as_ref()
+                    .is_none_or(|only| image == only)
         };
-        let Some(control_plane) = self.control_plane().filter(is_ours) else { return Permit::Withheld(None) };
+        let Some(control_plane) = self.control_plane().filter(is_ours) else {
+            return Permit::Withheld(None);
+        };
         match Pause::of(&control_plane, conditions::now()) {
             pause if pause.is_on() => Permit::Withheld(pause.remaining()),
             _ => Permit::Granted(control_plane),
@@ -80,7 +87,11 @@ impl Context {
     pub fn settings<T: DeserializeOwned>(&self, config_map: &str) -> anyhow::Result<Option<T>> {
         let id = kinds::CONFIG_MAP.named(config_map);
         let read = |object: Value| serde_json::from_str(object["data"][SETTINGS_ENTRY].text());
-        self.home().get(&id).map(read).transpose().with_context(|| format!("{id}: invalid {SETTINGS_ENTRY}"))
+        self.home()
+            .get(&id)
+            .map(read)
+            .transpose()
+            .with_context(|| format!("{id}: invalid {SETTINGS_ENTRY}"))
     }
 
     pub fn cluster_settings(&self) -> anyhow::Result<Option<ClusterSettings>> {
@@ -89,7 +100,9 @@ impl Context {
 }
 
 pub fn choose(control_planes: Vec<Value>, name: Option<&str>) -> Option<Value> {
-    let named = control_planes.into_iter().filter(|object| name.is_none_or(|name| name == object.name()));
+    let named = control_planes
+        .into_iter()
+        .filter(|object| name.is_none_or(|name| name == object.name()));
     named.min_by_key(|object| object["metadata"]["creationTimestamp"].text().to_owned())
 }
 
@@ -100,11 +113,17 @@ pub fn profile(control_plane: &Value) -> Option<Profile> {
 /// The guest's ranges for Services. The first holds the Service `kubernetes`.
 pub fn service_networks(control_plane: &Value) -> anyhow::Result<Vec<IpNet>> {
     let networking: Networking = hostplane_api::parse(&control_plane["spec"], "networking")?;
-    let mut ranges: Vec<_> = networking.service_network.iter().map(|range| range.cidr.as_str()).collect();
+    let mut ranges: Vec<_> = networking
+        .service_network
+        .iter()
+        .map(|range| range.cidr.as_str())
+        .collect();
     if ranges.is_empty() {
         ranges.push(DEFAULT_SERVICE_NETWORK);
     }
-    let parse =
-        |text: &str| text.parse().with_context(|| format!("spec.networking.serviceNetwork: {text:?}"));
+    let parse = |text: &str| {
+        text.parse()
+            .with_context(|| format!("spec.networking.serviceNetwork: {text:?}"))
+    };
     ranges.into_iter().map(parse).collect()
 }

@@ -39,7 +39,10 @@ impl Reconciler for DataPlane {
     const NAME: &'static str = "dataplane";
 
     fn watches(&self) -> Vec<Watch> {
-        vec![Watch::all(kinds::NODE), Watch::labelled(kinds::DAEMON_SET, MANAGED_SELECTOR)]
+        vec![
+            Watch::all(kinds::NODE),
+            Watch::labelled(kinds::DAEMON_SET, MANAGED_SELECTOR),
+        ]
     }
 
     /// The agents' DaemonSet changes when a worker comes or goes, and Nodes change all the time.
@@ -53,10 +56,19 @@ impl Reconciler for DataPlane {
                 status: ConditionStatus::Unknown,
                 ..Finding::new(false, "NoWorkerNodesAvailable", message)
             },
-            None => self.probe().await.unwrap_or_else(|error| Finding::unknown(describe(&*error))),
+            None => self
+                .probe()
+                .await
+                .unwrap_or_else(|error| Finding::unknown(describe(&*error))),
         };
-        let due = if finding.holds() { RECHECK_WHEN_GOOD } else { RECHECK_OTHERWISE };
-        self.0.board.set_condition("DataPlaneConnectionAvailable", finding);
+        let due = if finding.holds() {
+            RECHECK_WHEN_GOOD
+        } else {
+            RECHECK_OTHERWISE
+        };
+        self.0
+            .board
+            .set_condition("DataPlaneConnectionAvailable", finding);
         Ok(Some(due))
     }
 }
@@ -68,10 +80,14 @@ impl DataPlane {
         if names.is_empty() {
             return Some("the cluster has no node");
         }
-        let mut nodes = names.iter().filter_map(|name| guest.root().get(&kinds::NODE.named(name)));
+        let mut nodes = names
+            .iter()
+            .filter_map(|name| guest.root().get(&kinds::NODE.named(name)));
         let is_in_service = |node: Value| {
             node["spec"]["unschedulable"] != true
-                && node.condition("Ready").is_some_and(|ready| ready["status"] == "True")
+                && node
+                    .condition("Ready")
+                    .is_some_and(|ready| ready["status"] == "True")
         };
         (self.0.profile == Profile::OpenShift && !nodes.any(is_in_service))
             .then_some("no node is ready and schedulable")
@@ -83,8 +99,10 @@ impl DataPlane {
             return Ok(Some("app"));
         }
         let settings = self.0.cluster_settings()?.unwrap_or_default();
-        Ok((settings.tunnel.is_some() && settings.add_ons.contains_key(&AddOn::TunnelAgent))
-            .then_some(APP_LABEL))
+        Ok(
+            (settings.tunnel.is_some() && settings.add_ons.contains_key(&AddOn::TunnelAgent))
+                .then_some(APP_LABEL),
+        )
     }
 
     async fn probe(&self) -> anyhow::Result<Finding> {
@@ -92,32 +110,52 @@ impl DataPlane {
         let selector = label.map_or(MANAGED_SELECTOR.into(), |label| format!("{label}={AGENT}"));
 
         let pods = format!("/api/v1/namespaces/{SYSTEM_NAMESPACE}/pods");
-        let query =
-            format!("labelSelector={selector}&fieldSelector=status.phase=Running&limit={PODS_TO_LIST}");
-        let list = self.get(&format!("{pods}?{query}")).await.context("cannot list pods")?;
+        let query = format!(
+            "labelSelector={selector}&fieldSelector=status.phase=Running&limit={PODS_TO_LIST}"
+        );
+        let list = self
+            .get(&format!("{pods}?{query}"))
+            .await
+            .context("cannot list pods")?;
         let list: Value = serde_json::from_str(&list)?;
 
         let mut running: Vec<_> = list["items"].items().iter().collect();
-        running.sort_by_key(|pod| pod.condition("Ready").is_none_or(|ready| ready["status"] != "True"));
+        running.sort_by_key(|pod| {
+            pod.condition("Ready")
+                .is_none_or(|ready| ready["status"] != "True")
+        });
         let mut first_failure = None;
         for pod in running.iter().take(PODS_TO_TRY) {
-            let Err(error) = self.get(&format!("{pods}/{}/log?limitBytes=1", pod.name())).await else {
+            let Err(error) = self
+                .get(&format!("{pods}/{}/log?limitBytes=1", pod.name()))
+                .await
+            else {
                 return Ok(Finding::as_expected(""));
             };
             let node = pod["spec"]["nodeName"].text();
-            first_failure.get_or_insert(format!("cannot read a log on node {node}: {}", describe(&*error)));
+            first_failure.get_or_insert(format!(
+                "cannot read a log on node {node}: {}",
+                describe(&*error)
+            ));
         }
         Ok(match first_failure {
             Some(message) => Finding::new(false, "LogsAccessFailed", message),
-            None if label.is_some() => {
-                Finding::new(false, "KonnectivityAgentPodsNotFound", format!("no pod of {AGENT} is running"))
+            None if label.is_some() => Finding::new(
+                false,
+                "KonnectivityAgentPodsNotFound",
+                format!("no pod of {AGENT} is running"),
+            ),
+            None => {
+                Finding::unknown("no pod of an add-on is running, so there is no log to ask for")
             }
-            None => Finding::unknown("no pod of an add-on is running, so there is no log to ask for"),
         })
     }
 
     async fn get(&self, path: &str) -> anyhow::Result<String> {
-        let answer = self.0.guest_client.request_text(http::Request::get(path).body(Vec::new())?);
+        let answer = self
+            .0
+            .guest_client
+            .request_text(http::Request::get(path).body(Vec::new())?);
         match tokio::time::timeout(TIMEOUT, answer).await {
             Ok(Ok(text)) => Ok(text),
             // A log's first byte need not be a whole character.

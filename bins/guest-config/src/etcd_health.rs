@@ -17,15 +17,26 @@ const WARNING_PERCENT: u64 = 80;
 
 /// A condition, a reason for which it is False, what the message says of a member, and the test.
 /// No message has a figure, which would make a write of each change.
-type Rule = (&'static str, &'static str, &'static str, fn(&Health) -> bool);
+type Rule = (
+    &'static str,
+    &'static str,
+    &'static str,
+    fn(&Health) -> bool,
+);
 
 const RULES: [Rule; 5] = [
-    (ETCD_WRITABLE, "EtcdVolumeFull", "has a full volume; enlarge its claim", |health| {
-        health.free_bytes < VOLUME_FULL_BYTES
-    }),
-    (ETCD_WRITABLE, "EtcdNoSpace", "has reached its quota, and takes only deletions", |health| {
-        health.has_space_alarm
-    }),
+    (
+        ETCD_WRITABLE,
+        "EtcdVolumeFull",
+        "has a full volume; enlarge its claim",
+        |health| health.free_bytes < VOLUME_FULL_BYTES,
+    ),
+    (
+        ETCD_WRITABLE,
+        "EtcdNoSpace",
+        "has reached its quota, and takes only deletions",
+        |health| health.has_space_alarm,
+    ),
     // A defragmentation writes the database a second time.
     (
         ETCD_HAS_ROOM,
@@ -33,9 +44,15 @@ const RULES: [Rule; 5] = [
         "has less free on its volume than a second database takes",
         |health| health.free_bytes < health.database_bytes.saturating_add(LOG_BYTES),
     ),
-    (ETCD_HAS_ROOM, "EtcdAlmostFull", "has used more than four fifths of its quota", |health| {
-        health.has_space_alarm || health.database_bytes > health.quota_bytes / 100 * WARNING_PERCENT
-    }),
+    (
+        ETCD_HAS_ROOM,
+        "EtcdAlmostFull",
+        "has used more than four fifths of its quota",
+        |health| {
+            health.has_space_alarm
+                || health.database_bytes > health.quota_bytes / 100 * WARNING_PERCENT
+        },
+    ),
     (
         ETCD_CONSISTENT,
         "EtcdMembersDiffer",
@@ -46,17 +63,27 @@ const RULES: [Rule; 5] = [
 
 /// `url` has `{}` for a member's ordinal. While no member answers, the conditions stay as they are.
 pub async fn follow(url: &str, board: &Board) -> anyhow::Result<()> {
-    let target =
-        |ordinal: u8| format!("{}/status", url.replace("{}", &ordinal.to_string())).parse::<Target>();
-    let targets = (0..MAX_MEMBERS).map(target).collect::<anyhow::Result<Vec<_>>>()?;
+    let target = |ordinal: u8| {
+        format!("{}/status", url.replace("{}", &ordinal.to_string())).parse::<Target>()
+    };
+    let targets = (0..MAX_MEMBERS)
+        .map(target)
+        .collect::<anyhow::Result<Vec<_>>>()?;
     loop {
         let ask = async |(ordinal, target): (usize, &Target)| {
-            Some((ordinal, serde_json::from_slice(&target.body(PATIENCE).await.ok()?).ok()?))
+            Some((
+                ordinal,
+                serde_json::from_slice(&target.body(PATIENCE).await.ok()?).ok()?,
+            ))
         };
-        let members: Vec<_> =
-            join_all(targets.iter().enumerate().map(ask)).await.into_iter().flatten().collect();
-        for name in
-            [ETCD_WRITABLE, ETCD_HAS_ROOM, ETCD_CONSISTENT].into_iter().filter(|_| !members.is_empty())
+        let members: Vec<_> = join_all(targets.iter().enumerate().map(ask))
+            .await
+            .into_iter()
+            .flatten()
+            .collect();
+        for name in [ETCD_WRITABLE, ETCD_HAS_ROOM, ETCD_CONSISTENT]
+            .into_iter()
+            .filter(|_| !members.is_empty())
         {
             board.set_condition(name, finding(name, &members));
         }
@@ -65,10 +92,16 @@ pub async fn follow(url: &str, board: &Board) -> anyhow::Result<()> {
 }
 
 fn finding(condition: &str, members: &[(usize, Health)]) -> Finding {
-    let broken =
-        RULES.iter().filter(|(name, ..)| *name == condition).find_map(|(_, reason, says, is_broken)| {
+    let broken = RULES
+        .iter()
+        .filter(|(name, ..)| *name == condition)
+        .find_map(|(_, reason, says, is_broken)| {
             let (ordinal, _) = members.iter().find(|(_, health)| is_broken(health))?;
-            Some(Finding::new(false, *reason, format!("etcd-{ordinal} {says}")))
+            Some(Finding::new(
+                false,
+                *reason,
+                format!("etcd-{ordinal} {says}"),
+            ))
         });
     broken.unwrap_or_else(|| Finding::as_expected(""))
 }
@@ -93,7 +126,13 @@ mod tests {
         assert_eq!(reasons(1600, 6000, false), ["AsExpected", "AsExpected"]);
         assert_eq!(reasons(1700, 6000, false), ["EtcdAlmostFull", "AsExpected"]);
         assert_eq!(reasons(2040, 6000, true), ["EtcdAlmostFull", "EtcdNoSpace"]);
-        assert_eq!(reasons(500, 700, false), ["EtcdVolumeAlmostFull", "AsExpected"]);
-        assert_eq!(reasons(500, 10, false), ["EtcdVolumeAlmostFull", "EtcdVolumeFull"]);
+        assert_eq!(
+            reasons(500, 700, false),
+            ["EtcdVolumeAlmostFull", "AsExpected"]
+        );
+        assert_eq!(
+            reasons(500, 10, false),
+            ["EtcdVolumeAlmostFull", "EtcdVolumeFull"]
+        );
     }
 }

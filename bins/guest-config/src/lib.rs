@@ -44,7 +44,11 @@ const LEASE: &str = "hosted-cluster-config-operator-leader-elect";
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
-    ensure!(is_dns_name(&flags.namespace), "--namespace: {:?} is not a namespace", flags.namespace);
+    ensure!(
+        is_dns_name(&flags.namespace),
+        "--namespace: {:?} is not a namespace",
+        flags.namespace
+    );
     controllers::check(flags.controllers.as_deref())?;
     hostplane_runtime::block_on(operate(flags))
 }
@@ -74,8 +78,12 @@ async fn operate(flags: Flags) -> anyhow::Result<()> {
         metrics,
         flags,
     };
-    Routes::Health.serve_at(&process.flags.health_probe_addr).await?;
-    Routes::Metrics(registry).serve_at(&process.flags.metrics_addr).await?;
+    Routes::Health
+        .serve_at(&process.flags.health_probe_addr)
+        .await?;
+    Routes::Metrics(registry)
+        .serve_at(&process.flags.metrics_addr)
+        .await?;
 
     let identity = leader::identity(variable("POD_NAME", str::parse::<String>)?.as_deref())?;
     let home = process.management.namespace(&process.flags.namespace);
@@ -89,7 +97,11 @@ impl Process {
     /// Starts afresh whenever the namespace gets a control plane of the other profile.
     async fn follow_profile(&self) -> anyhow::Result<()> {
         // If this fails, so does the watch, which says why and later corrects the guess.
-        let all = self.management.namespace(&self.flags.namespace).fetch_all(kinds::CONTROL_PLANE).await;
+        let all = self
+            .management
+            .namespace(&self.flags.namespace)
+            .fetch_all(kinds::CONTROL_PLANE)
+            .await;
         let mut control_plane = context::choose(all.unwrap_or_default(), self.name().as_deref());
         loop {
             let context = Arc::new(self.context(control_plane).await?);
@@ -111,23 +123,33 @@ impl Process {
     }
 
     fn name(&self) -> Option<String> {
-        self.flags.hosted_control_plane.clone().filter(|name| !name.is_empty())
+        self.flags
+            .hosted_control_plane
+            .clone()
+            .filter(|name| !name.is_empty())
     }
 
     async fn context(&self, control_plane: Option<Value>) -> anyhow::Result<Context> {
-        let profile = control_plane.as_ref().and_then(context::profile).unwrap_or(Profile::Kubernetes);
-        let (guest_client, openshift) = match control_plane.filter(|_| profile == Profile::OpenShift) {
-            Some(control_plane) => (
-                openshift::client_without_retries(&self.flags.target_kubeconfig).await?,
-                openshift::Settings::read(&self.flags, &self.metrics, &control_plane).await?,
-            ),
-            None => (self.guest_client.clone(), openshift::Settings::default()),
-        };
+        let profile = control_plane
+            .as_ref()
+            .and_then(context::profile)
+            .unwrap_or(Profile::Kubernetes);
+        let (guest_client, openshift) =
+            match control_plane.filter(|_| profile == Profile::OpenShift) {
+                Some(control_plane) => (
+                    openshift::client_without_retries(&self.flags.target_kubeconfig).await?,
+                    openshift::Settings::read(&self.flags, &self.metrics, &control_plane).await?,
+                ),
+                None => (self.guest_client.clone(), openshift::Settings::default()),
+            };
         Ok(Context {
             profile,
             profile_changed: Default::default(),
             management: Arc::new(self.management.afresh()),
-            guest: Arc::new(Cluster::new(self.guest_client.clone(), self.metrics.clone())),
+            guest: Arc::new(Cluster::new(
+                self.guest_client.clone(),
+                self.metrics.clone(),
+            )),
             guest_client,
             namespace: self.flags.namespace.clone(),
             name: self.name(),
@@ -146,7 +168,9 @@ async fn control(context: &Arc<Context>, names: Option<&[String]>) -> anyhow::Re
     let has_work = relay.has_listeners();
     let mut outside = Controllers::new(context.management.clone());
     outside.add(relay);
-    context.board.connect(outside.add(Reporter::new(context.clone())));
+    context
+        .board
+        .connect(outside.add(Reporter::new(context.clone())));
 
     let guest = async {
         if !has_work {
@@ -163,9 +187,15 @@ async fn control(context: &Arc<Context>, names: Option<&[String]>) -> anyhow::Re
 }
 
 async fn report_silence(context: &Context) {
-    if tokio::time::timeout(PATIENCE, context.guest.listed()).await.is_err() {
-        let message = "waiting for the hosted cluster's API server; the operator's log has the error";
-        context.board.post("connection", vec![Remark::waiting(message)]);
+    if tokio::time::timeout(PATIENCE, context.guest.listed())
+        .await
+        .is_err()
+    {
+        let message =
+            "waiting for the hosted cluster's API server; the operator's log has the error";
+        context
+            .board
+            .post("connection", vec![Remark::waiting(message)]);
         context.guest.listed().await;
         context.board.post("connection", Vec::new());
     }

@@ -32,7 +32,8 @@ impl GuestController for Rotations {
 
     fn affected_from_outside(_: &Context, kind: &'static Kind, object: &Value) -> Vec<Subject> {
         whole_guest(
-            kind == kinds::CONTROL_PLANE || kind == kinds::CONFIG_MAP && object.name() == rotated::CONFIG_MAP,
+            kind == kinds::CONTROL_PLANE
+                || kind == kinds::CONFIG_MAP && object.name() == rotated::CONFIG_MAP,
         )
     }
 }
@@ -54,14 +55,21 @@ impl Reconciler for Rotations {
             Permit::Granted(control_plane) => control_plane,
             Permit::Withheld(remaining) => return Ok(remaining),
         };
-        let done = self.0.home().get(&kinds::CONFIG_MAP.named(rotated::CONFIG_MAP)).unwrap_or_default();
+        let done = self
+            .0
+            .home()
+            .get(&kinds::CONFIG_MAP.named(rotated::CONFIG_MAP))
+            .unwrap_or_default();
         let finish = async {
             if let Some(request) = done["data"][rotated::ADMIN].as_str() {
                 self.withdraw_former_authority(guest)
                     .await
                     .context("cannot withdraw the former authority")?;
-                let message = format!("nothing trusts the administrators from before request {request}");
-                self.0.board.set_condition(ADMIN_REVOKED, Finding::as_expected(message));
+                let message =
+                    format!("nothing trusts the administrators from before request {request}");
+                self.0
+                    .board
+                    .set_condition(ADMIN_REVOKED, Finding::as_expected(message));
             }
             if let Some(question) = done["data"][rotated::RETIRING].as_str()
                 && done.annotation(rotated::REWRITTEN) != Some(question)
@@ -69,9 +77,15 @@ impl Reconciler for Rotations {
                 if self.has_former_api_server().await? {
                     return Ok(Some(POD_POLL));
                 }
-                self.rewrite_secrets().await.context("cannot encrypt the Secrets anew")?;
-                let answer = json!({ "metadata": { "annotations": { rotated::REWRITTEN: question } } });
-                self.0.home().patch(kinds::CONFIG_MAP, &done, answer).await?;
+                self.rewrite_secrets()
+                    .await
+                    .context("cannot encrypt the Secrets anew")?;
+                let answer =
+                    json!({ "metadata": { "annotations": { rotated::REWRITTEN: question } } });
+                self.0
+                    .home()
+                    .patch(kinds::CONFIG_MAP, &done, answer)
+                    .await?;
             }
             if let Some(key) = done["data"][rotated::ENCRYPTION_KEY].as_str() {
                 self.encrypt_anew(&control_plane, key, done["data"][rotated::RESTORE].as_str())
@@ -91,7 +105,9 @@ impl Rotations {
             return Ok(false);
         }
         let pods = self.0.home().fetch_all(kinds::POD).await?;
-        Ok(pods.iter().any(|pod| pod.label("app") == Some("kube-apiserver") && pod.is_being_deleted()))
+        Ok(pods
+            .iter()
+            .any(|pod| pod.label("app") == Some("kube-apiserver") && pod.is_being_deleted()))
     }
 
     /// Extension API servers, the scheduler and the controller manager trust this list. Kubernetes only ever adds to it.
@@ -103,12 +119,17 @@ impl Rotations {
             .get(&CLIENT_BUNDLE.id())
             .with_context(|| format!("{} is missing", CLIENT_BUNDLE.id()))?;
         let ours = bundle::united(&[ours["data"][CA.certificate].text()])?;
-        let (unwatched, id) = (guest.afresh(), kinds::CONFIG_MAP.named("extension-apiserver-authentication"));
+        let (unwatched, id) = (
+            guest.afresh(),
+            kinds::CONFIG_MAP.named("extension-apiserver-authentication"),
+        );
         let system = unwatched.namespace(SYSTEM_NAMESPACE);
         if let Some(live) = system.fetch(&id).await?
             && bundle::united(&[&ours, live["data"][ENTRY].text()])? != ours
         {
-            system.patch(id.kind, &live, json!({ "data": { ENTRY: ours } })).await?;
+            system
+                .patch(id.kind, &live, json!({ "data": { ENTRY: ours } }))
+                .await?;
             tracing::info!(object = %id, "withdrew the former authority");
         }
         Ok(())
@@ -120,7 +141,9 @@ impl Rotations {
         key: &str,
         restore: Option<&str>,
     ) -> anyhow::Result<()> {
-        let since = restore.map(|restore| format!("since restore {restore}, ")).unwrap_or_default();
+        let since = restore
+            .map(|restore| format!("since restore {restore}, "))
+            .unwrap_or_default();
         let done = Finding::as_expected(format!("{since}every Secret is encrypted with {key}"));
         let is_recorded = control_plane
             .condition(SECRETS_ENCRYPTED)
@@ -130,7 +153,11 @@ impl Rotations {
         }
         self.0.board.set_condition(
             SECRETS_ENCRYPTED,
-            Finding::new(false, "Encrypting", format!("encrypting the Secrets with {key}")),
+            Finding::new(
+                false,
+                "Encrypting",
+                format!("encrypting the Secrets with {key}"),
+            ),
         );
         self.rewrite_secrets().await?;
         self.0.board.set_condition(SECRETS_ENCRYPTED, done);
@@ -154,7 +181,11 @@ impl Rotations {
             }
         }
         if let Some(first) = faults.first() {
-            bail!("{} of {} were refused, such as {first}", faults.len(), secrets.len());
+            bail!(
+                "{} of {} were refused, such as {first}",
+                faults.len(),
+                secrets.len()
+            );
         }
         tracing::info!(count = secrets.len(), "encrypted the Secrets anew");
         Ok(())
@@ -162,12 +193,16 @@ impl Rotations {
 
     /// All before the first write, since a list can be continued only for minutes.
     async fn list_secrets(&self) -> anyhow::Result<Vec<Subject>> {
-        let all = Api::<DynamicObject>::all_with(self.0.guest_client.clone(), &kinds::SECRET.resource());
+        let all =
+            Api::<DynamicObject>::all_with(self.0.guest_client.clone(), &kinds::SECRET.resource());
         let (mut query, mut secrets) = (ListParams::default().limit(PAGE_SIZE), Vec::new());
         loop {
             let page = timeout(REQUEST_LIMIT, all.list_metadata(&query)).await??;
             secrets.extend(page.items.into_iter().filter_map(|secret| {
-                Some(Subject { namespace: secret.metadata.namespace?, name: secret.metadata.name? })
+                Some(Subject {
+                    namespace: secret.metadata.namespace?,
+                    name: secret.metadata.name?,
+                })
             }));
             query.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if query.continue_token.is_none() {

@@ -66,10 +66,22 @@ impl Events {
             for (topic, requests) in counts {
                 let [_, reason, cause] = topic.1.wording();
                 tracing::info!(secret = topic.0, reason, cause, requests, "answered");
-                let Some(about) = topic.0.as_ref().and_then(secret) else { continue };
-                match write(namespace, &about, topic.1, requests, published.remove(&topic)).await {
+                let Some(about) = topic.0.as_ref().and_then(secret) else {
+                    continue;
+                };
+                match write(
+                    namespace,
+                    &about,
+                    topic.1,
+                    requests,
+                    published.remove(&topic),
+                )
+                .await
+                {
                     Ok(event) => drop(published.insert(topic, event)),
-                    Err(error) => tracing::warn!(error = describe(&error), "cannot publish an Event"),
+                    Err(error) => {
+                        tracing::warn!(error = describe(&error), "cannot publish an Event")
+                    }
                 }
             }
             tokio::time::sleep(INTERVAL).await;

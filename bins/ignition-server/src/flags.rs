@@ -13,10 +13,18 @@ pub struct Flags {
     #[arg(long, default_value = "0.0.0.0:8080", value_name = "HOST:PORT")]
     pub(crate) metrics_addr: String,
     /// The serving certificate, which is read again when it changes
-    #[arg(long, default_value = "/var/run/secrets/ignition/serving-cert/tls.crt", value_name = "FILE")]
+    #[arg(
+        long,
+        default_value = "/var/run/secrets/ignition/serving-cert/tls.crt",
+        value_name = "FILE"
+    )]
     pub(crate) cert_file: PathBuf,
     /// Its key
-    #[arg(long, default_value = "/var/run/secrets/ignition/serving-cert/tls.key", value_name = "FILE")]
+    #[arg(
+        long,
+        default_value = "/var/run/secrets/ignition/serving-cert/tls.key",
+        value_name = "FILE"
+    )]
     pub(crate) key_file: PathBuf,
     #[command(flatten)]
     pub(crate) openshift: OpenShiftFlags,
@@ -35,7 +43,12 @@ pub struct OpenShiftFlags {
     #[arg(long, default_value = "/payloads", value_name = "FOLDER")]
     pub(crate) work_dir: String,
     /// The FeatureGate manifest, which is read for each OpenShift payload
-    #[arg(long, default_value = "", hide_default_value = true, value_name = "FILE")]
+    #[arg(
+        long,
+        default_value = "",
+        hide_default_value = true,
+        value_name = "FILE"
+    )]
     pub(crate) feature_gate_manifest: String,
     /// How long each of OpenShift's programs may run
     #[arg(long, default_value = "2m", value_parser = parse_duration, value_name = "DURATION")]

@@ -41,8 +41,12 @@ const USER_AGENT: &str = "ignition-server-manager";
 const FIRST_LIST_DEADLINE: Duration = Duration::from_secs(20);
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
-    let namespace = variable("MY_NAMESPACE", str::parse::<String>)?.context("MY_NAMESPACE is required")?;
-    ensure!(is_dns_name(&namespace), "MY_NAMESPACE: {namespace:?} is not a namespace");
+    let namespace =
+        variable("MY_NAMESPACE", str::parse::<String>)?.context("MY_NAMESPACE is required")?;
+    ensure!(
+        is_dns_name(&namespace),
+        "MY_NAMESPACE: {namespace:?} is not a namespace"
+    );
     hostplane_tunnel::tcp::raise_file_limit();
     hostplane_runtime::block_on(serve(flags, namespace))
 }
@@ -54,20 +58,34 @@ async fn serve(flags: Flags, namespace: String) -> anyhow::Result<()> {
     let registry = Registry::new();
     let metrics = Metrics::register(&registry)?;
     let client = kube_client::ambient(USER_AGENT).await?;
-    let cluster = Arc::new(Cluster::new(client, hostplane_reconcile::Metrics::register(&registry)?));
+    let cluster = Arc::new(Cluster::new(
+        client,
+        hostplane_reconcile::Metrics::register(&registry)?,
+    ));
     let is_serving = Arc::new(AtomicBool::new(false));
     let readiness = Readiness {
         holds: Box::new({
             let is_serving = is_serving.clone();
             move || is_serving.load(Ordering::Relaxed)
         }),
-        otherwise: (::http::StatusCode::SERVICE_UNAVAILABLE, "the token Secrets are not listed yet"),
+        otherwise: (
+            ::http::StatusCode::SERVICE_UNAVAILABLE,
+            "the token Secrets are not listed yet",
+        ),
     };
-    Routes::All(readiness, registry).serve_at(&flags.metrics_addr).await?;
+    Routes::All(readiness, registry)
+        .serve_at(&flags.metrics_addr)
+        .await?;
 
-    let (table, events) = (Arc::new(Table::new(metrics.cached.clone())), Arc::new(Events::default()));
+    let (table, events) = (
+        Arc::new(Table::new(metrics.cached.clone())),
+        Arc::new(Events::default()),
+    );
     let mut controllers = Controllers::new(cluster.clone());
-    let tokens = controllers.add(Tokens { table: table.clone(), rotations: metrics.rotations.clone() });
+    let tokens = controllers.add(Tokens {
+        table: table.clone(),
+        rotations: metrics.rotations.clone(),
+    });
     controllers.add(Payloads::new(table.clone(), sources, metrics.clone()));
     let answers = http::Answers {
         namespace: namespace.clone(),
@@ -95,6 +113,10 @@ async fn serve(flags: Flags, namespace: String) -> anyhow::Result<()> {
 }
 
 async fn listed(cluster: &Cluster) -> anyhow::Result<()> {
-    let listed = tokio::time::timeout(FIRST_LIST_DEADLINE, cluster.listed()).await.ok();
-    listed.with_context(|| format!("cannot list Secrets and ConfigMaps within {FIRST_LIST_DEADLINE:?}"))
+    let listed = tokio::time::timeout(FIRST_LIST_DEADLINE, cluster.listed())
+        .await
+        .ok();
+    listed.with_context(|| {
+        format!("cannot list Secrets and ConfigMaps within {FIRST_LIST_DEADLINE:?}")
+    })
 }

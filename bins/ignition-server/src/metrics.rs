@@ -12,7 +12,10 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn register(registry: &Registry) -> prometheus::Result<Self> {
-        let seconds = HistogramOpts::new("ign_server_payload_generation_seconds", "Time to build a payload");
+        let seconds = HistogramOpts::new(
+            "ign_server_payload_generation_seconds",
+            "Time to build a payload",
+        );
         let metrics = Self {
             served: IntCounterVec::new(
                 Opts::new("ign_server_get_request", "Payloads served"),
@@ -22,8 +25,14 @@ impl Metrics {
                 "ign_server_token_rotation_total",
                 "Tokens that this replica rotated",
             )?,
-            misses: IntCounter::new("ign_server_payload_cache_miss_total", "Attempts to build a payload")?,
-            cached: IntGauge::new("ign_server_payload_cache_total", "Tokens that have a payload")?,
+            misses: IntCounter::new(
+                "ign_server_payload_cache_miss_total",
+                "Attempts to build a payload",
+            )?,
+            cached: IntGauge::new(
+                "ign_server_payload_cache_total",
+                "Tokens that have a payload",
+            )?,
             seconds: Histogram::with_opts(seconds.buckets(vec![5.0, 15.0, 30.0, 45.0, 60.0]))?,
         };
         registry.register(Box::new(metrics.served.clone()))?;

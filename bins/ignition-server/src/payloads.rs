@@ -53,12 +53,21 @@ impl Reconciler for Payloads {
         if kind == kinds::SECRET && is_token(object) {
             return vec![Subject::of(object)];
         }
-        self.states.lock().keys().map(|name| Subject::new(object.namespace(), name)).collect()
+        self.states
+            .lock()
+            .keys()
+            .map(|name| Subject::new(object.namespace(), name))
+            .collect()
     }
 
-    async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+    async fn reconcile(
+        &self,
+        cluster: &Cluster,
+        subject: &Subject,
+    ) -> anyhow::Result<Option<Duration>> {
         let (namespace, name) = (cluster.namespace(&subject.namespace), subject.name.as_str());
-        let secret = TokenSecret::get(namespace, name).filter(|secret| Timestamp::now() < secret.expires());
+        let secret =
+            TokenSecret::get(namespace, name).filter(|secret| Timestamp::now() < secret.expires());
         let Some(secret) = secret else {
             self.states.lock().remove(name);
             self.table.set_payload(name, None);
@@ -66,7 +75,10 @@ impl Reconciler for Payloads {
         };
         let mut state = std::mem::take(self.states.lock().entry(name.into()).or_default());
         let outcome = self.refresh(namespace, &secret, &mut state.built).await;
-        let told = outcome.as_ref().map(|(body, _)| &body[..]).map_err(|error| describe(&**error));
+        let told = outcome
+            .as_ref()
+            .map(|(body, _)| &body[..])
+            .map_err(|error| describe(&**error));
         let reported = state.reporter.report(namespace, &secret, told).await;
         self.states.lock().insert(name.into(), state);
         reported?;
@@ -76,7 +88,12 @@ impl Reconciler for Payloads {
 
 impl Payloads {
     pub fn new(table: Arc<Table>, sources: Sources, metrics: Metrics) -> Self {
-        Self { table, sources, metrics, states: Mutex::default() }
+        Self {
+            table,
+            sources,
+            metrics,
+            states: Mutex::default(),
+        }
     }
 
     /// Returns the current payload, and when it expires.
@@ -88,7 +105,9 @@ impl Payloads {
     ) -> anyhow::Result<(Bytes, Timestamp)> {
         let (name, essentials) = (secret.object.name(), Essentials::of(namespace, secret));
         if built
-            .take_if(|built| essentials.contradict(&built.essentials) || built.until <= Timestamp::now())
+            .take_if(|built| {
+                essentials.contradict(&built.essentials) || built.until <= Timestamp::now()
+            })
             .is_some()
         {
             self.table.set_payload(name, None);
@@ -101,12 +120,31 @@ impl Payloads {
 
         self.metrics.misses.inc();
         let started = Instant::now();
-        let body = Some(Bytes::from(self.sources.build(namespace, secret, order).await?)).filter(is_ignition);
-        self.table.set_payload(name, Some(Payload { uid: secret.identity(), body: body.clone(), until }));
-        let body = body.context("the outcome is no Ignition config").context(CANNOT_GENERATE)?;
-        self.metrics.seconds.observe(started.elapsed().as_secs_f64());
+        let body = Some(Bytes::from(
+            self.sources.build(namespace, secret, order).await?,
+        ))
+        .filter(is_ignition);
+        self.table.set_payload(
+            name,
+            Some(Payload {
+                uid: secret.identity(),
+                body: body.clone(),
+                until,
+            }),
+        );
+        let body = body
+            .context("the outcome is no Ignition config")
+            .context(CANNOT_GENERATE)?;
+        self.metrics
+            .seconds
+            .observe(started.elapsed().as_secs_f64());
         tracing::info!(bytes = body.len(), "built a payload");
-        *built = Some(Built { order: digest, essentials, body: body.clone(), until });
+        *built = Some(Built {
+            order: digest,
+            essentials,
+            body: body.clone(),
+            until,
+        });
         Ok((body, until))
     }
 }

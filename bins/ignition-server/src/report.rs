@@ -40,12 +40,15 @@ impl Reporter {
     ) -> Result<(), RequestError> {
         // A build may take long, and the token may have been rotated meanwhile.
         let secret = TokenSecret::get(namespace, built_for.object.name());
-        let Some(secret) = secret.filter(|secret| secret.object.uid() == built_for.object.uid()) else {
+        let Some(secret) = secret.filter(|secret| secret.object.uid() == built_for.object.uid())
+        else {
             return Ok(());
         };
         let (changes, after) = self.changes(&secret, outcome, Instant::now());
         if !changes.is_empty() {
-            namespace.patch(kinds::SECRET, &secret.object, json!({ "data": changes })).await?;
+            namespace
+                .patch(kinds::SECRET, &secret.object, json!({ "data": changes }))
+                .await?;
         }
         *self = after;
         Ok(())
@@ -58,7 +61,13 @@ impl Reporter {
         mut outcome: Result<&[u8], String>,
         now: Instant,
     ) -> (Map<String, Value>, Self) {
-        let (mut changes, mut after) = (Map::new(), Self { failure: None, payload: self.payload });
+        let (mut changes, mut after) = (
+            Map::new(),
+            Self {
+                failure: None,
+                payload: self.payload,
+            },
+        );
         let mut set = |key: &str, value: &str| {
             if secret.entry(key) != value.as_bytes() {
                 changes.insert(key.into(), BASE64_STANDARD.encode(value).into());
@@ -67,10 +76,13 @@ impl Reporter {
         let upgrade_type = secret.object.annotation(UPGRADE_TYPE);
         if let (Some("InPlace"), Ok(body)) = (upgrade_type, outcome.as_ref().copied()) {
             let (digest, stored) = (Some(Digest::of(&[body])), secret.entry(PAYLOAD));
-            let is_news = digest != self.payload && !decode(stored).is_ok_and(|text| text.as_bytes() == body);
+            let is_news =
+                digest != self.payload && !decode(stored).is_ok_and(|text| text.as_bytes() == body);
             match (stored.is_empty() || is_news).then(|| encode(body)) {
                 Some(encoded) if encoded.len() > room_for_payload(secret) => {
-                    outcome = Err("the payload is served, but does not fit into the Secret's 1 MiB".into());
+                    outcome = Err(
+                        "the payload is served, but does not fit into the Secret's 1 MiB".into(),
+                    );
                 }
                 encoded => {
                     encoded.inspect(|encoded| set(PAYLOAD, encoded));
@@ -85,10 +97,13 @@ impl Reporter {
             }
             Err(mut message) => {
                 message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
-                let is_recent =
-                    |(said, at): &(String, Instant)| *said == message && now < *at + REPEAT_FAILURE_AFTER;
-                after.failure =
-                    self.failure.clone().filter(|said| is_recent(said) && !secret.entry(REASON).is_empty());
+                let is_recent = |(said, at): &(String, Instant)| {
+                    *said == message && now < *at + REPEAT_FAILURE_AFTER
+                };
+                after.failure = self
+                    .failure
+                    .clone()
+                    .filter(|said| is_recent(said) && !secret.entry(REASON).is_empty());
                 if after.failure.is_none() {
                     set(REASON, FAILURE);
                     set(MESSAGE, &message);
@@ -104,8 +119,12 @@ impl Reporter {
 }
 
 fn room_for_payload(secret: &TokenSecret) -> usize {
-    let others = secret.data.iter().filter(|(key, _)| ![PAYLOAD, MESSAGE].contains(&key.as_str()));
-    (MAX_SECRET_BYTES - MAX_MESSAGE_BYTES).saturating_sub(others.map(|(_, value)| value.len()).sum())
+    let others = secret
+        .data
+        .iter()
+        .filter(|(key, _)| ![PAYLOAD, MESSAGE].contains(&key.as_str()));
+    (MAX_SECRET_BYTES - MAX_MESSAGE_BYTES)
+        .saturating_sub(others.map(|(_, value)| value.len()).sum())
 }
 
 #[cfg(test)]
@@ -125,29 +144,54 @@ mod tests {
     ) -> bool {
         let (changes, after) = replica.changes(secret, outcome.map_err(Into::into), now);
         *replica = after;
-        changes.iter().for_each(|(key, value)| secret.object["data"][key] = value.clone());
+        changes
+            .iter()
+            .for_each(|(key, value)| secret.object["data"][key] = value.clone());
         *secret = secret.object.take().into();
         !changes.is_empty()
     }
 
     #[test]
     fn replicas_that_disagree_come_to_rest() {
-        let outcomes: [Result<&[u8], _>; 4] = [Ok(b"one"), Ok(b"two"), Err("no route"), Err("no disk")];
-        let (mut secret, mut replicas, now) =
-            (in_place(), outcomes.map(|_| Reporter::default()), Instant::now());
+        let outcomes: [Result<&[u8], _>; 4] =
+            [Ok(b"one"), Ok(b"two"), Err("no route"), Err("no disk")];
+        let (mut secret, mut replicas, now) = (
+            in_place(),
+            outcomes.map(|_| Reporter::default()),
+            Instant::now(),
+        );
         let mut round = |now| {
             let all = replicas.iter_mut().zip(outcomes);
-            all.map(|(replica, outcome)| usize::from(pass(replica, &mut secret, outcome, now))).sum::<usize>()
+            all.map(|(replica, outcome)| usize::from(pass(replica, &mut secret, outcome, now)))
+                .sum::<usize>()
         };
-        assert_eq!([round(now), round(now), round(now), round(now + REPEAT_FAILURE_AFTER)], [4, 1, 0, 2]);
+        assert_eq!(
+            [
+                round(now),
+                round(now),
+                round(now),
+                round(now + REPEAT_FAILURE_AFTER)
+            ],
+            [4, 1, 0, 2]
+        );
         assert_eq!(decode(secret.entry(PAYLOAD)).unwrap(), "two");
     }
 
     #[test]
     fn a_payload_that_does_not_fit_is_reported() {
         let mut secret = in_place();
-        secret.data.insert("config".into(), vec![0; MAX_SECRET_BYTES - 100]);
-        pass(&mut Reporter::default(), &mut secret, Ok(b"{}"), Instant::now());
-        assert_eq!((secret.entry(REASON), secret.entry(PAYLOAD)), (FAILURE.as_bytes(), &[][..]));
+        secret
+            .data
+            .insert("config".into(), vec![0; MAX_SECRET_BYTES - 100]);
+        pass(
+            &mut Reporter::default(),
+            &mut secret,
+            Ok(b"{}"),
+            Instant::now(),
+        );
+        assert_eq!(
+            (secret.entry(REASON), secret.entry(PAYLOAD)),
+            (FAILURE.as_bytes(), &[][..])
+        );
     }
 }

@@ -27,10 +27,20 @@ pub struct Flags {
     #[arg(long, default_value = "", hide_default_value = true)]
     image: String,
     /// Where to work and to write the payload, if not in the temporary folder
-    #[arg(long, default_value = "", hide_default_value = true, value_name = "FOLDER")]
+    #[arg(
+        long,
+        default_value = "",
+        hide_default_value = true,
+        value_name = "FOLDER"
+    )]
     dir: String,
     /// The FeatureGate manifest
-    #[arg(long, default_value = "", hide_default_value = true, value_name = "FILE")]
+    #[arg(
+        long,
+        default_value = "",
+        hide_default_value = true,
+        value_name = "FILE"
+    )]
     feature_gate_manifest: String,
 }
 
@@ -41,12 +51,22 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
 async fn generate(flags: Flags) -> anyhow::Result<()> {
     let client = kube_client::ambient(crate::USER_AGENT).await?;
     let cluster = Cluster::new(client, Metrics::register(&prometheus::Registry::new())?);
-    let (namespace, id) = (cluster.namespace(&flags.namespace), kinds::SECRET.named(flags.token_secret));
-    let secret = namespace.fetch(&id).await.with_context(|| format!("cannot read {id}"))?;
+    let (namespace, id) = (
+        cluster.namespace(&flags.namespace),
+        kinds::SECRET.named(flags.token_secret),
+    );
+    let secret = namespace
+        .fetch(&id)
+        .await
+        .with_context(|| format!("cannot read {id}"))?;
     let secret = TokenSecret::from(secret.with_context(|| format!("{id} does not exist"))?);
-    let config =
-        hostplane_ignition::decode(secret.entry(CONFIG)).with_context(|| format!("the config of {id}"))?;
-    let release = if flags.image.is_empty() { secret.entry(RELEASE) } else { flags.image.as_bytes() };
+    let config = hostplane_ignition::decode(secret.entry(CONFIG))
+        .with_context(|| format!("the config of {id}"))?;
+    let release = if flags.image.is_empty() {
+        secret.entry(RELEASE)
+    } else {
+        flags.image.as_bytes()
+    };
     // Without the Secret's hashes, the inputs are taken as they are.
     let token = Data::from([(RELEASE.into(), release.into())]);
 
@@ -59,9 +79,13 @@ async fn generate(flags: Flags) -> anyhow::Result<()> {
     });
     let folder = settings.work_dir.clone();
     let cannot_write = || format!("cannot write to {}", folder.display());
-    let mut file =
-        tempfile::Builder::new().prefix("payload-").tempfile_in(&folder).with_context(cannot_write)?;
-    let payload = Pipeline::new(settings).generate(namespace, &id.name, &token, &config).await?;
+    let mut file = tempfile::Builder::new()
+        .prefix("payload-")
+        .tempfile_in(&folder)
+        .with_context(cannot_write)?;
+    let payload = Pipeline::new(settings)
+        .generate(namespace, &id.name, &token, &config)
+        .await?;
     file.write_all(&payload).with_context(cannot_write)?;
     let (_, path) = file.keep().with_context(cannot_write)?;
     hostplane_runtime::print(format!("{}\n", path.display()).as_bytes())

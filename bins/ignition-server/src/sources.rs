@@ -50,14 +50,21 @@ impl Essentials {
     }
 
     pub fn contradict(&self, earlier: &Self) -> bool {
-        self.0.iter().zip(&earlier.0).any(|(now, then)| now.is_some() && now != then)
+        self.0
+            .iter()
+            .zip(&earlier.0)
+            .any(|(now, then)| now.is_some() && now != then)
     }
 }
 
 impl Order {
     pub fn gather(namespace: Namespace, secret: &TokenSecret) -> anyhow::Result<Self> {
         let Some(release) = kubernetes_release(secret)? else {
-            return Ok(Self { digest: identity(secret), until: Timestamp::MAX, profile: Profile::OpenShift });
+            return Ok(Self {
+                digest: identity(secret),
+                until: Timestamp::MAX,
+                profile: Profile::OpenShift,
+            });
         };
         let inputs = kubernetes::Inputs::gather(namespace, secret, &release)?;
         Ok(Self {
@@ -70,7 +77,10 @@ impl Order {
 
 impl Sources {
     pub fn new(flags: &OpenShiftFlags) -> Self {
-        Self { checksums: Checksums::default(), openshift: Pipeline::new(flags.into()) }
+        Self {
+            checksums: Checksums::default(),
+            openshift: Pipeline::new(flags.into()),
+        }
     }
 
     pub async fn build(
@@ -83,8 +93,13 @@ impl Sources {
         let payload = match order.profile {
             Profile::Kubernetes(inputs) => inputs.build(&self.checksums, &config).await,
             Profile::OpenShift => {
-                let pool = secret.object.annotation(NODE_POOL).unwrap_or(secret.object.name());
-                self.openshift.generate(namespace, pool, &secret.data, &config).await
+                let pool = secret
+                    .object
+                    .annotation(NODE_POOL)
+                    .unwrap_or(secret.object.name());
+                self.openshift
+                    .generate(namespace, pool, &secret.data, &config)
+                    .await
             }
         };
         payload.context(CANNOT_GENERATE)
@@ -92,7 +107,11 @@ impl Sources {
 }
 
 fn identity(secret: &TokenSecret) -> Digest {
-    Digest::of(&[secret.identity().as_bytes(), secret.entry(RELEASE), secret.entry(CONFIG)])
+    Digest::of(&[
+        secret.identity().as_bytes(),
+        secret.entry(RELEASE),
+        secret.entry(CONFIG),
+    ])
 }
 
 fn kubernetes_release(secret: &TokenSecret) -> anyhow::Result<Option<Release>> {

@@ -19,7 +19,10 @@ pub struct Token {
 impl Token {
     /// An empty token is none.
     pub fn new(token: &[u8], until: Timestamp) -> Option<Self> {
-        (!token.is_empty()).then(|| Self { digest: Digest::of(&[token]), until })
+        (!token.is_empty()).then(|| Self {
+            digest: Digest::of(&[token]),
+            until,
+        })
     }
 }
 
@@ -62,7 +65,10 @@ struct Row {
 
 impl Row {
     fn offer(&self) -> Option<(&Access, &Payload)> {
-        self.access.as_ref().zip(self.payload.as_ref()).filter(|(access, payload)| access.uid == payload.uid)
+        self.access
+            .as_ref()
+            .zip(self.payload.as_ref())
+            .filter(|(access, payload)| access.uid == payload.uid)
     }
 }
 
@@ -74,12 +80,19 @@ pub struct Table {
 
 impl Table {
     pub fn new(size: IntGauge) -> Self {
-        Self { rows: Mutex::default(), size }
+        Self {
+            rows: Mutex::default(),
+            size,
+        }
     }
 
     pub fn set_access(&self, secret: &str, access: Option<Access>) {
         self.change(secret, |row| {
-            let is_same = row.access.as_ref().zip(access.as_ref()).is_some_and(|(a, b)| a.uid == b.uid);
+            let is_same = row
+                .access
+                .as_ref()
+                .zip(access.as_ref())
+                .is_some_and(|(a, b)| a.uid == b.uid);
             row.awaits_mark &= is_same && access.as_ref().is_some_and(|access| !access.is_marked);
             row.access = access;
         });
@@ -94,14 +107,20 @@ impl Table {
     }
 
     pub fn awaits_mark(&self, secret: &str) -> bool {
-        self.rows.lock().get(secret).is_some_and(|row| row.awaits_mark)
+        self.rows
+            .lock()
+            .get(secret)
+            .is_some_and(|row| row.awaits_mark)
     }
 
     pub fn redeem(&self, token: &[u8], now: Timestamp) -> Option<Grant> {
         let digest = Digest::of(&[token]);
         self.rows.lock().iter_mut().find_map(|(secret, row)| {
             let (access, payload) = row.offer().filter(|(_, payload)| now < payload.until)?;
-            access.tokens.iter().find(|token| token.digest == digest && now < token.until)?;
+            access
+                .tokens
+                .iter()
+                .find(|token| token.digest == digest && now < token.until)?;
             let grant = Grant {
                 secret: secret.clone(),
                 pool: access.pool.clone(),
@@ -117,7 +136,11 @@ impl Table {
         let mut rows = self.rows.lock();
         change(rows.entry(secret.into()).or_default());
         rows.retain(|_, row| row.access.is_some() || row.payload.is_some());
-        let tokens: usize = rows.values().filter_map(Row::offer).map(|(access, _)| access.tokens.len()).sum();
+        let tokens: usize = rows
+            .values()
+            .filter_map(Row::offer)
+            .map(|(access, _)| access.tokens.len())
+            .sum();
         self.size.set(tokens as i64);
     }
 }
@@ -133,12 +156,25 @@ mod tests {
     fn table(payload_uid: &str) -> Table {
         let table = Table::new(IntGauge::new("size", "size").unwrap());
         let tokens = [("new", 30), ("old", 10), ("", 30)];
-        let tokens =
-            tokens.iter().filter_map(|(token, until)| Token::new(token.as_bytes(), at(*until))).collect();
-        table.set_access("s", Some(Access { uid: "1".into(), tokens, ..Access::default() }));
+        let tokens = tokens
+            .iter()
+            .filter_map(|(token, until)| Token::new(token.as_bytes(), at(*until)))
+            .collect();
+        table.set_access(
+            "s",
+            Some(Access {
+                uid: "1".into(),
+                tokens,
+                ..Access::default()
+            }),
+        );
         table.set_payload(
             "s",
-            Some(Payload { uid: payload_uid.into(), body: Some("{}".into()), until: at(20) }),
+            Some(Payload {
+                uid: payload_uid.into(),
+                body: Some("{}".into()),
+                until: at(20),
+            }),
         );
         table
     }

@@ -6,7 +6,9 @@ use std::time::Duration;
 use anyhow::Context;
 use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::workers::NODE_POOL;
-use hostplane_api::workers::token::{EXPIRES_AT, GENERATED_AT, IS_TOKEN, OLD_TOKEN, REACHED, TOKEN};
+use hostplane_api::workers::token::{
+    EXPIRES_AT, GENERATED_AT, IS_TOKEN, OLD_TOKEN, REACHED, TOKEN,
+};
 use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{Cluster, Data, Kind, Namespace, Reconciler, Subject, Watch, kinds};
 use jiff::{SignedDuration, Timestamp};
@@ -29,7 +31,9 @@ pub struct TokenSecret {
 impl TokenSecret {
     pub fn get(namespace: Namespace, name: &str) -> Option<Self> {
         let object = namespace.get(&kinds::SECRET.named(name));
-        object.filter(|object| is_token(object) && !object.is_being_deleted()).map(Self::from)
+        object
+            .filter(|object| is_token(object) && !object.is_being_deleted())
+            .map(Self::from)
     }
 
     pub fn entry(&self, key: &str) -> &[u8] {
@@ -50,12 +54,19 @@ impl TokenSecret {
     pub fn expires(&self) -> Timestamp {
         self.object
             .annotation(EXPIRES_AT)
-            .map_or(Timestamp::MAX, |time| time.parse().unwrap_or(Timestamp::MIN))
+            .map_or(Timestamp::MAX, |time| {
+                time.parse().unwrap_or(Timestamp::MIN)
+            })
     }
 
     /// `None` if the Secret does not say how old its token is.
     fn rotates(&self) -> anyhow::Result<Option<Timestamp>> {
-        let time = self.object.annotation(GENERATED_AT).map(str::parse).transpose().ok();
+        let time = self
+            .object
+            .annotation(GENERATED_AT)
+            .map(str::parse)
+            .transpose()
+            .ok();
         Ok(time
             .with_context(|| format!("annotation {GENERATED_AT} is no RFC 3339 time"))?
             .map(one_turn_after))
@@ -71,10 +82,13 @@ impl TokenSecret {
         Access {
             uid: self.identity(),
             pool: self.object.annotation(NODE_POOL).unwrap_or_default().into(),
-            tokens: [token(TOKEN, one_turn_after(rotates)), token(OLD_TOKEN, old_ends)]
-                .into_iter()
-                .flatten()
-                .collect(),
+            tokens: [
+                token(TOKEN, one_turn_after(rotates)),
+                token(OLD_TOKEN, old_ends),
+            ]
+            .into_iter()
+            .flatten()
+            .collect(),
             is_marked: self.object.annotation(REACHED).is_some(),
         }
     }
@@ -82,7 +96,10 @@ impl TokenSecret {
 
 impl From<Value> for TokenSecret {
     fn from(object: Value) -> Self {
-        Self { data: object::data(kinds::SECRET, &object), object }
+        Self {
+            data: object::data(kinds::SECRET, &object),
+            object,
+        }
     }
 }
 
@@ -95,7 +112,9 @@ fn one_turn_after(time: Timestamp) -> Timestamp {
 }
 
 pub fn time_until(time: Timestamp) -> Duration {
-    Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default().min(LONGEST_SLEEP)
+    Duration::try_from(time.duration_since(Timestamp::now()))
+        .unwrap_or_default()
+        .min(LONGEST_SLEEP)
 }
 
 pub struct Tokens {
@@ -111,10 +130,16 @@ impl Reconciler for Tokens {
     }
 
     fn affected(&self, _: &Cluster, _: &'static Kind, secret: &Value) -> Vec<Subject> {
-        Vec::from_iter((is_token(secret) || self.table.knows(secret.name())).then(|| Subject::of(secret)))
+        Vec::from_iter(
+            (is_token(secret) || self.table.knows(secret.name())).then(|| Subject::of(secret)),
+        )
     }
 
-    async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+    async fn reconcile(
+        &self,
+        cluster: &Cluster,
+        subject: &Subject,
+    ) -> anyhow::Result<Option<Duration>> {
         let (namespace, name) = (cluster.namespace(&subject.namespace), subject.name.as_str());
         let Some(mut secret) = TokenSecret::get(namespace, name) else {
             self.table.set_access(name, None);
@@ -123,43 +148,69 @@ impl Reconciler for Tokens {
         if secret.expires() <= Timestamp::now() {
             self.table.set_access(name, None);
             // The pool may have taken the Secret back into use since the cache heard of it.
-            namespace.delete_unchanged(kinds::SECRET, &secret.object).await?;
+            namespace
+                .delete_unchanged(kinds::SECRET, &secret.object)
+                .await?;
             tracing::info!("deleted the expired token Secret");
             return Ok(None);
         }
         self.table.set_access(name, Some(secret.access()));
         if self.table.awaits_mark(name) {
             let mark = json!({ "metadata": { "annotations": { REACHED: "True" } } });
-            secret = namespace.patch(kinds::SECRET, &secret.object, mark).await?.into();
+            secret = namespace
+                .patch(kinds::SECRET, &secret.object, mark)
+                .await?
+                .into();
             self.table.set_access(name, Some(secret.access()));
         }
-        if secret.rotates()?.is_none_or(|time| time <= Timestamp::now()) {
+        if secret
+            .rotates()?
+            .is_none_or(|time| time <= Timestamp::now())
+        {
             secret = self.rotate(namespace, &secret).await?;
         }
-        Ok(Some(time_until(secret.rotates()?.unwrap_or(Timestamp::MAX).min(secret.expires()))))
+        Ok(Some(time_until(
+            secret
+                .rotates()?
+                .unwrap_or(Timestamp::MAX)
+                .min(secret.expires()),
+        )))
     }
 }
 
 impl Tokens {
     /// Of several replicas one wins, since the patch holds only for the version that was read.
-    async fn rotate(&self, namespace: Namespace<'_>, secret: &TokenSecret) -> anyhow::Result<TokenSecret> {
+    async fn rotate(
+        &self,
+        namespace: Namespace<'_>,
+        secret: &TokenSecret,
+    ) -> anyhow::Result<TokenSecret> {
         let (name, now) = (secret.object.name(), Timestamp::now());
         let token = hostplane_reconcile::object::random_uuid()?;
         // A machine may come with the new token before the API server's answer does.
         let mut early = secret.access();
-        early.tokens.extend(Token::new(token.as_bytes(), one_turn_after(now).min(secret.expires())));
+        early.tokens.extend(Token::new(
+            token.as_bytes(),
+            one_turn_after(now).min(secret.expires()),
+        ));
         self.table.set_access(name, Some(early));
 
         // A token that has ended while no server ran must not come back as the old one.
-        let has_ended = secret.rotates()?.is_some_and(|due| one_turn_after(due) <= now);
+        let has_ended = secret
+            .rotates()?
+            .is_some_and(|due| one_turn_after(due) <= now);
         let old = if has_ended { &[] } else { secret.entry(TOKEN) };
         let data = Data::from([(TOKEN.into(), token.into()), (OLD_TOKEN.into(), old.into())]);
         let patch = json!({
             "metadata": { "annotations": { GENERATED_AT: format!("{now:.9}") } },
             "data": object::encode_data(kinds::SECRET, &data),
         });
-        let rotated = namespace.patch(kinds::SECRET, &secret.object, patch).await.map(TokenSecret::from);
-        self.table.set_access(name, Some(rotated.as_ref().unwrap_or(secret).access()));
+        let rotated = namespace
+            .patch(kinds::SECRET, &secret.object, patch)
+            .await
+            .map(TokenSecret::from);
+        self.table
+            .set_access(name, Some(rotated.as_ref().unwrap_or(secret).access()));
         let rotated = rotated?;
         self.rotations.inc();
         tracing::info!("rotated the token");

@@ -24,7 +24,9 @@ impl Identifiers {
     /// For our own flag, where a slip would leave the agent silently unused.
     pub fn check(query: &str) -> anyhow::Result<()> {
         form_urlencoded::parse(query.as_bytes()).try_for_each(|(key, value)| {
-            Self::default().add(&key, &value).with_context(|| format!("{key:?} is {value:?}"))
+            Self::default()
+                .add(&key, &value)
+                .with_context(|| format!("{key:?} is {value:?}"))
         })
     }
 
@@ -47,9 +49,22 @@ mod tests {
     #[test]
     fn a_peer_may_say_more_than_our_flag() {
         let query = "ipv4=10.0.0.1&ipv4=fd00::1&ipv4=&host=API.example&rack=7&default-route=true";
-        let hosts = ["10.0.0.1", "[fd00:0::1]", "api.example"].map(|host| host.parse().unwrap()).into();
-        assert_eq!(Identifiers::lenient(query.as_bytes()), Identifiers { hosts, default_route: true });
-        assert!(Identifiers::check(query).unwrap_err().to_string().contains("rack"));
+        let hosts = ["10.0.0.1", "[fd00:0::1]", "api.example"]
+            .map(|host| host.parse().unwrap())
+            .into();
+        assert_eq!(
+            Identifiers::lenient(query.as_bytes()),
+            Identifiers {
+                hosts,
+                default_route: true
+            }
+        );
+        assert!(
+            Identifiers::check(query)
+                .unwrap_err()
+                .to_string()
+                .contains("rack")
+        );
         assert!(Identifiers::check(&query.replace("&rack=7", "")).is_ok());
     }
 }

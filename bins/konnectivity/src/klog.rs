@@ -27,7 +27,9 @@ pub struct Ignored;
 impl clap::Args for Ignored {
     fn augment_args(command: Command) -> Command {
         let hidden = |name: &&'static str| Arg::new(*name).long(*name).hide(true);
-        let switches = SWITCHES.iter().map(|name| hidden(name).action(ArgAction::SetTrue));
+        let switches = SWITCHES
+            .iter()
+            .map(|name| hidden(name).action(ArgAction::SetTrue));
         command.args(switches).args(VALUES.iter().map(hidden))
     }
 

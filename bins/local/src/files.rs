@@ -48,9 +48,12 @@ pub fn write_with(
     let replace = || {
         let folder = path.parent().context("it has no folder")?;
         fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new().prefix(UNFINISHED_PREFIX).tempfile_in(folder)?;
+        let mut file = tempfile::Builder::new()
+            .prefix(UNFINISHED_PREFIX)
+            .tempfile_in(folder)?;
         fill(file.as_file_mut())?;
-        file.as_file().set_permissions(Permissions::from_mode(mode))?;
+        file.as_file()
+            .set_permissions(Permissions::from_mode(mode))?;
         file.as_file().sync_all()?;
         file.persist(path)?;
         anyhow::Ok(())
@@ -63,7 +66,11 @@ pub fn write(path: &Path, access: Access, content: impl AsRef<[u8]>) -> anyhow::
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
-    write(path, Access::Everyone, serde_json::to_string_pretty(value)? + "\n")
+    write(
+        path,
+        Access::Everyone,
+        serde_json::to_string_pretty(value)? + "\n",
+    )
 }
 
 /// `None` if there is no such file.
@@ -73,23 +80,35 @@ pub fn read(path: &Path) -> anyhow::Result<Option<String>> {
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
     let parsed = read(path)?.map(|text| serde_json::from_str(&text));
-    parsed.transpose().with_context(|| format!("{} is damaged", path.display()))
+    parsed
+        .transpose()
+        .with_context(|| format!("{} is damaged", path.display()))
 }
 
 /// Removes a file or a whole folder, if it is there. Links are not followed.
 pub fn remove(path: &Path) -> anyhow::Result<()> {
-    let removal = fs::symlink_metadata(path)
-        .and_then(|found| if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) });
-    if_found(removal).map(drop).with_context(|| format!("cannot remove {}", path.display()))
+    let removal = fs::symlink_metadata(path).and_then(|found| {
+        if found.is_dir() {
+            fs::remove_dir_all(path)
+        } else {
+            fs::remove_file(path)
+        }
+    });
+    if_found(removal)
+        .map(drop)
+        .with_context(|| format!("cannot remove {}", path.display()))
 }
 
 /// The names in a folder, sorted; none if there is no such folder.
 pub fn list(folder: &Path) -> anyhow::Result<Vec<String>> {
     let names = fs::read_dir(folder).and_then(|entries| {
-        entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+        entries
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+            .collect()
     });
-    let mut names: Vec<String> =
-        if_found(names).with_context(|| format!("cannot list {}", folder.display()))?.unwrap_or_default();
+    let mut names: Vec<String> = if_found(names)
+        .with_context(|| format!("cannot list {}", folder.display()))?
+        .unwrap_or_default();
     names.sort();
     Ok(names)
 }
@@ -103,11 +122,25 @@ pub fn if_found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
 
 /// Deleting `folder` would go on into whatever the user has mounted there.
 pub fn refuse_mounts_inside(folder: &Path) -> anyhow::Result<()> {
-    let Ok(folder) = folder.canonicalize() else { return Ok(()) };
+    let Ok(folder) = folder.canonicalize() else {
+        return Ok(());
+    };
     let table = fs::read("/proc/self/mountinfo").context("cannot list the mounts")?;
-    let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
-    for escaped in String::from_utf8_lossy(&table).lines().filter_map(|line| line.split(' ').nth(4)) {
-        let point = escapes.iter().fold(escaped.to_owned(), |point, (code, text)| point.replace(code, text));
+    let escapes = [
+        ("\\040", " "),
+        ("\\011", "\t"),
+        ("\\012", "\n"),
+        ("\\134", "\\"),
+    ];
+    for escaped in String::from_utf8_lossy(&table)
+        .lines()
+        .filter_map(|line| line.split(' ').nth(4))
+    {
+        let point = escapes
+            .iter()
+            .fold(escaped.to_owned(), |point, (code, text)| {
+                point.replace(code, text)
+            });
         anyhow::ensure!(
             !Path::new(&point).starts_with(&folder),
             "{point} is a mount point; unmount it first"

@@ -4,6 +4,12 @@ const PORT: u16 = 8080;
 
 pub fn run() -> anyhow::Result<()> {
     crate::web::serve(&format!(":{PORT}"), |_| {
-        Some(format!("Hello from {}\n", rustix::system::uname().nodename().to_string_lossy()).into_bytes())
+        Some(
+            format!(
+                "Hello from {}\n",
+                rustix::system::uname().nodename().to_string_lossy()
+            )
+            .into_bytes(),
+        )
     })
 }

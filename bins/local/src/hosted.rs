@@ -16,8 +16,13 @@ use crate::progress::Check;
 use crate::state_dir::StateDir;
 
 /// How the names of a pool's conditions begin that are False for a fault, and not for a state.
-const POOL_FAULTS: [&str; 5] =
-    ["Valid", "Supported", "Reconciliation", "IgnitionEndpoint", "UpdateManagement"];
+const POOL_FAULTS: [&str; 5] = [
+    "Valid",
+    "Supported",
+    "Reconciliation",
+    "IgnitionEndpoint",
+    "UpdateManagement",
+];
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ClusterId {
@@ -49,16 +54,25 @@ impl<'a> HostedCluster<'a> {
     fn all(management: &'a Kubectl) -> anyhow::Result<Vec<Self>> {
         let cluster = |object: Value| {
             let id = serde_json::from_value(object["metadata"].clone())?;
-            Ok(Self { management, id, object })
+            Ok(Self {
+                management,
+                id,
+                object,
+            })
         };
-        management.list(&["hostedclusters", "--all-namespaces"])?.into_iter().map(cluster).collect()
+        management
+            .list(&["hostedclusters", "--all-namespaces"])?
+            .into_iter()
+            .map(cluster)
+            .collect()
     }
 
     pub fn named(management: &'a Kubectl, namespace: &str, name: &str) -> anyhow::Result<Self> {
         let all = Self::all(management)?;
         let known = listed(all.iter().map(|cluster| cluster.id.to_string()));
-        let found =
-            all.into_iter().find(|cluster| cluster.id.namespace == namespace && cluster.id.name == name);
+        let found = all
+            .into_iter()
+            .find(|cluster| cluster.id.namespace == namespace && cluster.id.name == name);
         found.with_context(|| {
             format!("there is no HostedCluster {namespace}/{name}; the clusters are: {known}")
         })
@@ -67,7 +81,10 @@ impl<'a> HostedCluster<'a> {
     /// `None` if it has been deleted.
     pub fn with_id(management: &'a Kubectl, id: &ClusterId) -> anyhow::Result<Option<Self>> {
         let is_live = |cluster: &Self| cluster.object["metadata"]["deletionTimestamp"].is_null();
-        Ok(Self::all(management)?.into_iter().find(|cluster| cluster.id == *id).filter(is_live))
+        Ok(Self::all(management)?
+            .into_iter()
+            .find(|cluster| cluster.id == *id)
+            .filter(is_live))
     }
 
     /// What the operator says of it.
@@ -77,7 +94,10 @@ impl<'a> HostedCluster<'a> {
             return Check::Ready;
         }
         Check::Waiting(
-            available["message"].as_str().unwrap_or("the operator has not reported yet").to_owned(),
+            available["message"]
+                .as_str()
+                .unwrap_or("the operator has not reported yet")
+                .to_owned(),
         )
     }
 
@@ -111,9 +131,15 @@ impl<'a> HostedCluster<'a> {
             );
         };
         let text = self.secret_entry(&self.id.namespace, secret, "kubeconfig")?;
-        let mut config = yaml::documents(&text).ok().and_then(|mut all| all.pop()).unwrap_or_default();
-        let cluster = config.pointer_mut("/clusters/0/cluster").and_then(Value::as_object_mut);
-        let cluster = cluster.with_context(|| format!("the Secret {secret} holds no kubeconfig"))?;
+        let mut config = yaml::documents(&text)
+            .ok()
+            .and_then(|mut all| all.pop())
+            .unwrap_or_default();
+        let cluster = config
+            .pointer_mut("/clusters/0/cluster")
+            .and_then(Value::as_object_mut);
+        let cluster =
+            cluster.with_context(|| format!("the Secret {secret} holds no kubeconfig"))?;
         cluster.insert(setting.to_owned(), value.into());
         yaml::to_string(&config)
     }
@@ -121,9 +147,16 @@ impl<'a> HostedCluster<'a> {
     /// Without a name: of the cluster's only pool, or of the one that has the cluster's name.
     pub fn user_data(&self, pool: Option<&str>) -> anyhow::Result<UserData> {
         let id = &self.id;
-        let mut pools = self.management.list(&["nodepools", &format!("--namespace={}", id.namespace)])?;
+        let mut pools = self
+            .management
+            .list(&["nodepools", &format!("--namespace={}", id.namespace)])?;
         pools.retain(|pool| pool["spec"]["clusterName"] == id.name);
-        let name_of = |pool: &Value| pool["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+        let name_of = |pool: &Value| {
+            pool["metadata"]["name"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned()
+        };
         let known = listed(pools.iter().map(name_of));
         let wanted = match (pool, &pools[..]) {
             (None, []) => bail!("{id} has no NodePool; `hostplane create nodepool` makes one"),
@@ -135,17 +168,26 @@ impl<'a> HostedCluster<'a> {
         };
         let Some(secret) = found["metadata"]["annotations"][USER_DATA].as_str() else {
             let matters = |kind: &str| POOL_FAULTS.iter().any(|start| kind.starts_with(start));
-            bail!("the NodePool {wanted} has no user data{}", complaints(found, matters));
+            bail!(
+                "the NodePool {wanted} has no user data{}",
+                complaints(found, matters)
+            );
         };
         Ok(UserData {
-            config: self.secret_entry(&control_plane_namespace(&id.namespace, &id.name), secret, "value")?,
+            config: self.secret_entry(
+                &control_plane_namespace(&id.namespace, &id.name),
+                secret,
+                "value",
+            )?,
             pool: wanted,
         })
     }
 
     fn secret_entry(&self, namespace: &str, name: &str, entry: &str) -> anyhow::Result<String> {
-        let secret =
-            self.management.get(&[&format!("--namespace={namespace}"), &format!("secret/{name}")])?;
+        let secret = self.management.get(&[
+            &format!("--namespace={namespace}"),
+            &format!("secret/{name}"),
+        ])?;
         let decoded = |encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok();
         let text = secret["data"][entry].as_str().and_then(decoded);
         text.with_context(|| format!("the Secret {namespace}/{name} has no text in {entry}"))
@@ -153,12 +195,17 @@ impl<'a> HostedCluster<'a> {
 }
 
 fn listed(names: impl Iterator<Item = String>) -> String {
-    names.reduce(|all, name| format!("{all}, {name}")).unwrap_or_else(|| "(none)".to_owned())
+    names
+        .reduce(|all, name| format!("{all}, {name}"))
+        .unwrap_or_else(|| "(none)".to_owned())
 }
 
 /// The False conditions that `matter`, for the end of an error message.
 fn complaints(object: &Value, matter: impl Fn(&str) -> bool) -> String {
-    let conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    let conditions = object["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
     let quoted: Vec<_> = conditions
         .filter(|condition| condition["status"] == "False")
         .filter_map(|condition| Some((condition["type"].as_str()?, condition["message"].as_str()?)))

@@ -14,8 +14,13 @@ use crate::state_dir::{self, StateDir};
 use crate::{files, logs, tools};
 
 /// The server checks the fields of an apply. To do so itself, kubectl would download every schema.
-const APPLY: [&str; 5] =
-    ["apply", "--server-side", "--force-conflicts", "--field-manager=hostplane-local", "--validate=false"];
+const APPLY: [&str; 5] = [
+    "apply",
+    "--server-side",
+    "--force-conflicts",
+    "--field-manager=hostplane-local",
+    "--validate=false",
+];
 
 pub struct Kubectl {
     program: PathBuf,
@@ -36,21 +41,33 @@ impl Kubectl {
     }
 
     pub fn with_kubeconfig(dir: &StateDir, text: &str) -> anyhow::Result<Self> {
-        let written =
-            NamedTempFile::new().and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
+        let written = NamedTempFile::new()
+            .and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
         let file = written.context("cannot write a temporary kubeconfig")?;
-        Ok(Self { kubeconfig: file.path().to_owned(), _temporary: Some(file), ..Self::new(dir, "")? })
+        Ok(Self {
+            kubeconfig: file.path().to_owned(),
+            _temporary: Some(file),
+            ..Self::new(dir, "")?
+        })
     }
 
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         // The user's proxy and kubectl preferences do not apply, and nothing is cached in their home.
-        command.env_clear().env("KUBECACHEDIR", self.manifests.join("kubectl-cache"));
-        command.arg("--kubeconfig").arg(&self.kubeconfig).arg("--request-timeout=20s");
+        command
+            .env_clear()
+            .env("KUBECACHEDIR", self.manifests.join("kubectl-cache"));
+        command
+            .arg("--kubeconfig")
+            .arg(&self.kubeconfig)
+            .arg("--request-timeout=20s");
         command
     }
 
-    pub fn run(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> anyhow::Result<String> {
+    pub fn run(
+        &self,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> anyhow::Result<String> {
         tools::output(self.command().args(arguments))
     }
 
@@ -61,18 +78,29 @@ impl Kubectl {
 
     /// `None` if there is no such object.
     pub fn find(&self, arguments: &[&str]) -> anyhow::Result<Option<Value>> {
-        let text = self.run(["get", "--output=json", "--ignore-not-found"].iter().chain(arguments))?;
-        (!text.is_empty()).then(|| serde_json::from_str(&text)).transpose().context("kubectl printed no JSON")
+        let text = self.run(
+            ["get", "--output=json", "--ignore-not-found"]
+                .iter()
+                .chain(arguments),
+        )?;
+        (!text.is_empty())
+            .then(|| serde_json::from_str(&text))
+            .transpose()
+            .context("kubectl printed no JSON")
     }
 
     pub fn list(&self, arguments: &[&str]) -> anyhow::Result<Vec<Value>> {
-        serde_json::from_value(self.get(arguments)?["items"].take()).context("kubectl printed no list")
+        serde_json::from_value(self.get(arguments)?["items"].take())
+            .context("kubectl printed no list")
     }
 
     /// Applies objects, and keeps them as `NAME.json` for people to read.
     pub fn apply(&self, name: &str, objects: &[Value]) -> anyhow::Result<()> {
         let file = self.manifests.join(format!("{name}.json"));
-        files::write_json(&file, &json!({ "apiVersion": "v1", "kind": "List", "items": objects }))?;
+        files::write_json(
+            &file,
+            &json!({ "apiVersion": "v1", "kind": "List", "items": objects }),
+        )?;
         // As a flag's value, the path would be split at its commas.
         self.apply_in(&self.manifests, &format!("--filename={name}.json"))
     }
@@ -89,7 +117,9 @@ impl Kubectl {
     pub fn rolled_out(&self, arguments: &[&str]) -> anyhow::Result<Check> {
         let workloads = self.list(arguments)?;
         let behind = workloads.iter().filter(|workload| !is_rolled_out(workload));
-        Ok(Check::starting(behind.filter_map(|workload| workload["metadata"]["name"].as_str())))
+        Ok(Check::starting(behind.filter_map(|workload| {
+            workload["metadata"]["name"].as_str()
+        })))
     }
 
     /// A namespace's pods and latest warnings, for an error message.
@@ -100,7 +130,12 @@ impl Kubectl {
     }
 
     pub fn excerpt(&self, heading: &str, arguments: &[&str]) -> String {
-        logs::excerpt(heading, &self.run(arguments).unwrap_or_else(|error| format!("{error:#}")))
+        logs::excerpt(
+            heading,
+            &self
+                .run(arguments)
+                .unwrap_or_else(|error| format!("{error:#}")),
+        )
     }
 
     /// Whether the API server says that it is ready.
@@ -108,7 +143,10 @@ impl Kubectl {
         match self.run(["get", "--raw=/readyz", "--request-timeout=3s"]) {
             Ok(_) => Check::Ready,
             // The cause differs with each try, so it stays out of the first line, which progress shows.
-            Err(cause) => Check::Waiting(format!("the API server is not ready\n{:.300}", cause.to_string())),
+            Err(cause) => Check::Waiting(format!(
+                "the API server is not ready\n{:.300}",
+                cause.to_string()
+            )),
         }
     }
 }
@@ -116,9 +154,19 @@ impl Kubectl {
 pub fn is_rolled_out(workload: &Value) -> bool {
     let count = |field: &str| workload["status"][field].as_u64().unwrap_or(0);
     let (wanted, counts) = if workload["kind"] == "DaemonSet" {
-        (count("desiredNumberScheduled"), ["currentNumberScheduled", "updatedNumberScheduled", "numberReady"])
+        (
+            count("desiredNumberScheduled"),
+            [
+                "currentNumberScheduled",
+                "updatedNumberScheduled",
+                "numberReady",
+            ],
+        )
     } else {
-        (workload["spec"]["replicas"].as_u64().unwrap_or(1), ["replicas", "updatedReplicas", "readyReplicas"])
+        (
+            workload["spec"]["replicas"].as_u64().unwrap_or(1),
+            ["replicas", "updatedReplicas", "readyReplicas"],
+        )
     };
     workload["status"]["observedGeneration"] == workload["metadata"]["generation"]
         && counts.into_iter().all(|field| count(field) == wanted)
@@ -126,6 +174,11 @@ pub fn is_rolled_out(workload: &Value) -> bool {
 
 /// The entry of `status.conditions` that has this type; null if there is none.
 pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+    let mut conditions = object["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    conditions
+        .find(|condition| condition["type"] == kind)
+        .unwrap_or(&Value::Null)
 }

@@ -32,7 +32,12 @@ use std::path::PathBuf;
 #[command(arg_required_else_help = true)]
 pub struct Flags {
     /// The folder for data, keys, logs and kubeconfigs
-    #[arg(long, global = true, env = "HOSTPLANE_DIR", default_value = "/var/lib/hostplane")]
+    #[arg(
+        long,
+        global = true,
+        env = "HOSTPLANE_DIR",
+        default_value = "/var/lib/hostplane"
+    )]
     dir: PathBuf,
 
     #[command(subcommand)]
@@ -105,14 +110,18 @@ struct ClusterName {
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
     match flags.command {
-        Command::Up { nodes, also_release, keep_on_failure } => {
-            commands::up(&flags.dir, nodes, &also_release, keep_on_failure)
-        }
+        Command::Up {
+            nodes,
+            also_release,
+            keep_on_failure,
+        } => commands::up(&flags.dir, nodes, &also_release, keep_on_failure),
         Command::Down { purge } => commands::down(&flags.dir, purge),
         Command::Status => commands::status(&flags.dir),
-        Command::AddNode { cluster, pool, keep_on_failure } => {
-            commands::add_node(&flags.dir, &cluster, pool.as_deref(), keep_on_failure)
-        }
+        Command::AddNode {
+            cluster,
+            pool,
+            keep_on_failure,
+        } => commands::add_node(&flags.dir, &cluster, pool.as_deref(), keep_on_failure),
         Command::RemoveNode { name } => commands::remove_node(&flags.dir, &name),
         Command::Kubeconfig(cluster) => commands::kubeconfig(&flags.dir, &cluster),
         Command::NodeInit { name } => node::init(&flags.dir, &name),

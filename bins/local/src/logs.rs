@@ -32,12 +32,17 @@ pub fn limit(path: &Path) -> io::Result<()> {
 pub fn tail(path: &Path) -> String {
     let read = || {
         let mut file = File::open(path)?;
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
+        file.seek(SeekFrom::Start(
+            file.metadata()?.len().saturating_sub(TAIL_BYTES),
+        ))?;
         let mut bytes = Vec::new();
         file.take(TAIL_BYTES).read_to_end(&mut bytes).map(|_| bytes)
     };
     match read() {
-        Ok(bytes) => excerpt(&format!("The end of {}", path.display()), &String::from_utf8_lossy(&bytes)),
+        Ok(bytes) => excerpt(
+            &format!("The end of {}", path.display()),
+            &String::from_utf8_lossy(&bytes),
+        ),
         Err(error) => format!("\nCannot read {}: {error}", path.display()),
     }
 }
@@ -67,6 +72,11 @@ mod tests {
         writer.write_all(b"next\n").unwrap();
         limit(&path).unwrap();
         assert_eq!(fs::read(&path).unwrap(), b"next\n");
-        assert_eq!(fs::metadata(folder.path().join("etcd.log.1")).unwrap().len(), SIZE_LIMIT + 1);
+        assert_eq!(
+            fs::metadata(folder.path().join("etcd.log.1"))
+                .unwrap()
+                .len(),
+            SIZE_LIMIT + 1
+        );
     }
 }

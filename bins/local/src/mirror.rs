@@ -50,9 +50,15 @@ fn kubelet_file(version: &str) -> String {
     format!("kubelet-{version}")
 }
 
-fn publish(path: &Path, content: impl Fn(&mut dyn Write) -> anyhow::Result<()>) -> anyhow::Result<()> {
+fn publish(
+    path: &Path,
+    content: impl Fn(&mut dyn Write) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     let blob = Measure::of(&content).with_context(|| format!("cannot make {}", path.display()))?;
-    let (checksum, line) = (path.with_added_extension(&CHECKSUM[1..]), format!("{}\n", blob.sha256));
+    let (checksum, line) = (
+        path.with_added_extension(&CHECKSUM[1..]),
+        format!("{}\n", blob.sha256),
+    );
     if !path.exists() || files::read(&checksum)?.as_ref() != Some(&line) {
         files::write_with(path, Access::Everyone, |file| content(file))?;
         files::write(&checksum, Access::Everyone, line)?;
@@ -62,12 +68,17 @@ fn publish(path: &Path, content: impl Fn(&mut dyn Write) -> anyhow::Result<()>) 
 
 pub fn serve() -> anyhow::Result<()> {
     crate::web::serve(&MIRROR.to_string(), |path| {
-        std::fs::read(Path::new(&inside(state_dir::MIRROR)).join(file_for(path, go_architecture())?)).ok()
+        std::fs::read(
+            Path::new(&inside(state_dir::MIRROR)).join(file_for(path, go_architecture())?),
+        )
+        .ok()
     })
 }
 
 fn file_for(path: &str, architecture: &str) -> Option<String> {
-    let (path, suffix) = path.strip_suffix(CHECKSUM).map_or((path, ""), |path| (path, CHECKSUM));
+    let (path, suffix) = path
+        .strip_suffix(CHECKSUM)
+        .map_or((path, ""), |path| (path, CHECKSUM));
     let file = match path.split('/').collect::<Vec<_>>()[..] {
         ["", KUBERNETES, version, "bin", "linux", asked, "kubelet"] if asked == architecture => {
             kubelet_file(&version.replace('+', "_"))
@@ -90,11 +101,23 @@ mod tests {
     #[test]
     fn only_the_paths_of_a_release_for_this_architecture_name_a_file() {
         for (path, file) in [
-            ("/kubernetes/v1.34.3/bin/linux/amd64/kubelet", Some("kubelet-v1.34.3")),
-            ("/kubernetes/v1.34.3/bin/linux/amd64/kubelet.sha256", Some("kubelet-v1.34.3.sha256")),
-            ("/cni-plugins/v1.8.0/cni-plugins-linux-amd64-v1.8.0.tgz.sha256", Some("cni-plugins.tgz.sha256")),
+            (
+                "/kubernetes/v1.34.3/bin/linux/amd64/kubelet",
+                Some("kubelet-v1.34.3"),
+            ),
+            (
+                "/kubernetes/v1.34.3/bin/linux/amd64/kubelet.sha256",
+                Some("kubelet-v1.34.3.sha256"),
+            ),
+            (
+                "/cni-plugins/v1.8.0/cni-plugins-linux-amd64-v1.8.0.tgz.sha256",
+                Some("cni-plugins.tgz.sha256"),
+            ),
             ("/kubernetes/v1.34.3/bin/linux/arm64/kubelet", None),
-            ("/cni-plugins/v1.8.0/cni-plugins-linux-arm64-v1.8.0.tgz", None),
+            (
+                "/cni-plugins/v1.8.0/cni-plugins-linux-arm64-v1.8.0.tgz",
+                None,
+            ),
             ("/kubernetes/../../pki/ca.key", None),
         ] {
             assert_eq!(file_for(path, "amd64").as_deref(), file, "{path}");

@@ -52,7 +52,8 @@ impl Network {
             ("ipv4/conf/default/arp_ignore", 1),
         ];
         // Workers are as if behind NAT: they get answers, and nothing else.
-        let unasked = format!(r#"oifname "{BRIDGE}*" ct state != {{ established, related }} reject"#);
+        let unasked =
+            format!(r#"oifname "{BRIDGE}*" ct state != {{ established, related }} reject"#);
         let firewall = format!(
             r#"table inet hostplane {{
                 chain forward {{ type filter hook forward priority filter; iifname != "{BRIDGE}*" {unasked}; }}
@@ -66,12 +67,18 @@ impl Network {
     /// that has the pod answers.
     pub fn of_worker(port: Port) -> Self {
         let links = vec![
-            format!("link set eth0 address {} up", hardware_address(port.address())),
+            format!(
+                "link set eth0 address {} up",
+                hardware_address(port.address())
+            ),
             format!("address add {}/24 dev eth0", port.address()),
             format!("route add {MANAGEMENT} via {}", port.gateway()),
             "route add default dev eth0".to_owned(),
         ];
-        let sysctls = [("ipv4/conf/eth0/proxy_arp", 1), ("ipv4/neigh/eth0/proxy_delay", 0)];
+        let sysctls = [
+            ("ipv4/conf/eth0/proxy_arp", 1),
+            ("ipv4/neigh/eth0/proxy_delay", 0),
+        ];
         let firewall = format!(
             "table ip hostplane {{
                 chain postrouting {{ type nat hook postrouting priority srcnat; ip daddr {MANAGEMENT} masquerade; }}
@@ -83,16 +90,24 @@ impl Network {
     fn new(mut links: Vec<String>, sysctls: &[(&str, u8)], firewall: String) -> Self {
         links.insert(0, "link set lo up".to_owned());
         let sysctls = [("ipv4/ip_forward", 1)].iter().chain(sysctls);
-        Self { links, sysctls: sysctls.map(|&(name, value)| (name.to_owned(), value)).collect(), firewall }
+        Self {
+            links,
+            sysctls: sysctls
+                .map(|&(name, value)| (name.to_owned(), value))
+                .collect(),
+            firewall,
+        }
     }
 
     /// Acts on the caller's own namespace. `program` finds a tool.
     pub fn set_up(&self, program: impl Fn(tools::Tool) -> Command) -> anyhow::Result<()> {
         for (name, value) in &self.sysctls {
-            let file = fs::File::options().write(true).open(format!("/proc/sys/net/{name}"));
-            files::if_found(
-                file.and_then(|mut file| std::io::Write::write_all(&mut file, value.to_string().as_bytes())),
-            )
+            let file = fs::File::options()
+                .write(true)
+                .open(format!("/proc/sys/net/{name}"));
+            files::if_found(file.and_then(|mut file| {
+                std::io::Write::write_all(&mut file, value.to_string().as_bytes())
+            }))
             .with_context(|| format!("cannot set net/{name}"))?;
         }
         for change in &self.links {
@@ -140,12 +155,17 @@ impl Switch<'_> {
     pub fn plug(&self, port: Port, worker_pid: i32) -> anyhow::Result<()> {
         let (bridge, link, gateway) = (port.bridge_name(), port.link_name(), port.gateway());
         if !self.has(&bridge)? {
-            self.ip(&format!("link add {bridge} address {} up type bridge", hardware_address(gateway)))?;
+            self.ip(&format!(
+                "link add {bridge} address {} up type bridge",
+                hardware_address(gateway)
+            ))?;
         }
         self.ip(&format!("address replace {gateway}/24 dev {bridge}"))?;
         self.unplug(port)?;
-        self.ip(&format!("link add {link} master {bridge} up type veth peer name eth0 netns {worker_pid}"))
-            .map(drop)
+        self.ip(&format!(
+            "link add {link} master {bridge} up type veth peer name eth0 netns {worker_pid}"
+        ))
+        .map(drop)
     }
 
     /// The kernel does this too when a worker ends, but in its own time.
@@ -165,7 +185,10 @@ impl Switch<'_> {
     }
 
     fn has(&self, link: &str) -> anyhow::Result<bool> {
-        Ok(self.ip("-brief link")?.lines().any(|line| line.split([' ', '@']).next() == Some(link)))
+        Ok(self
+            .ip("-brief link")?
+            .lines()
+            .any(|line| line.split([' ', '@']).next() == Some(link)))
     }
 
     fn ip(&self, words: &str) -> anyhow::Result<String> {
@@ -178,7 +201,8 @@ impl Switch<'_> {
 }
 
 fn ip(mut command: Command, words: &str) -> anyhow::Result<String> {
-    tools::output(command.args(words.split(' '))).with_context(|| format!("cannot run `ip {words}`"))
+    tools::output(command.args(words.split(' ')))
+        .with_context(|| format!("cannot run `ip {words}`"))
 }
 
 /// Fixed, so that what the neighbours remember stays true when a node restarts.

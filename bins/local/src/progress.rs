@@ -49,7 +49,9 @@ pub struct Progress {
 impl Progress {
     /// From now on Ctrl-C and SIGTERM fail the current wait, so that the caller can clean up.
     pub fn start() -> anyhow::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_io()
+            .build();
         let runtime = runtime.context("cannot start the async runtime")?;
         let termination = {
             let _context = runtime.enter();
@@ -61,12 +63,19 @@ impl Progress {
             runtime.block_on(termination);
             flag.store(true, Ordering::Relaxed);
         });
-        Ok(Self { started: Instant::now(), interrupted })
+        Ok(Self {
+            started: Instant::now(),
+            interrupted,
+        })
     }
 
     pub fn say(&self, text: &str) {
         // A closed stderr is no reason to abandon a half-started cluster.
-        let _ = writeln!(std::io::stderr(), "[{:>3} s] {text}", self.started.elapsed().as_secs());
+        let _ = writeln!(
+            std::io::stderr(),
+            "[{:>3} s] {text}",
+            self.started.elapsed().as_secs()
+        );
     }
 
     /// Repeats `check` until it is ready, and now and then shows why it is not. If time runs out,
@@ -84,10 +93,19 @@ impl Progress {
         loop {
             let outcome = check();
             // Ctrl-C also ends the kubectl of a check, whose failure is then beside the point.
-            ensure!(!self.interrupted.load(Ordering::Relaxed), "interrupted while waiting for {what}");
-            let Check::Waiting(reason) = outcome? else { return Ok(()) };
+            ensure!(
+                !self.interrupted.load(Ordering::Relaxed),
+                "interrupted while waiting for {what}"
+            );
+            let Check::Waiting(reason) = outcome? else {
+                return Ok(());
+            };
             if Instant::now() >= deadline {
-                bail!("gave up waiting for {what} after {} s: {reason}{}", limit.as_secs(), diagnosis());
+                bail!(
+                    "gave up waiting for {what} after {} s: {reason}{}",
+                    limit.as_secs(),
+                    diagnosis()
+                );
             }
             let headline = reason.lines().next().unwrap_or_default();
             if headline != shown && shown_at.elapsed() >= QUIET_TIME {

@@ -60,7 +60,13 @@ impl StateDir {
         let dir = Self::at(path)?.with_context(|| format!("{} has vanished", path.display()))?;
         dir.lock()?;
         if dir.is_empty()? {
-            files::write_json(&dir.join(MARKER), &Marker { format: FORMAT, ports: BTreeMap::new() })?;
+            files::write_json(
+                &dir.join(MARKER),
+                &Marker {
+                    format: FORMAT,
+                    ports: BTreeMap::new(),
+                },
+            )?;
         }
         dir.marker()?;
         for (name, access) in FOLDERS {
@@ -82,7 +88,12 @@ impl StateDir {
     }
 
     fn at(path: &Path) -> anyhow::Result<Option<Self>> {
-        let opened = fs::canonicalize(path).and_then(|path| Ok(Self { handle: File::open(&path)?, path }));
+        let opened = fs::canonicalize(path).and_then(|path| {
+            Ok(Self {
+                handle: File::open(&path)?,
+                path,
+            })
+        });
         files::if_found(opened).with_context(|| format!("cannot open {}", path.display()))
     }
 
@@ -90,7 +101,10 @@ impl StateDir {
     pub fn lock(&self) -> anyhow::Result<()> {
         let path = self.path.display();
         // Root runs programs as this folder's files describe them.
-        let found = self.handle.metadata().with_context(|| format!("cannot inspect {path}"))?;
+        let found = self
+            .handle
+            .metadata()
+            .with_context(|| format!("cannot inspect {path}"))?;
         let trusted = found.uid() == 0 || sudo_user().is_some_and(|(user, _)| user == found.uid());
         ensure!(
             trusted && found.mode() & 0o002 == 0,
@@ -98,23 +112,35 @@ impl StateDir {
         );
         match self.handle.try_lock() {
             Ok(()) => Ok(()),
-            Err(TryLockError::WouldBlock) => bail!("another `hostplane local` command is working on {path}"),
-            Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {path}")),
+            Err(TryLockError::WouldBlock) => {
+                bail!("another `hostplane local` command is working on {path}")
+            }
+            Err(TryLockError::Error(error)) => {
+                Err(error).with_context(|| format!("cannot lock {path}"))
+            }
         }
     }
 
     fn is_empty(&self) -> anyhow::Result<bool> {
-        Ok(files::list(&self.path)?.iter().all(|name| name.starts_with(files::UNFINISHED_PREFIX)))
+        Ok(files::list(&self.path)?
+            .iter()
+            .all(|name| name.starts_with(files::UNFINISHED_PREFIX)))
     }
 
     fn marker(&self) -> anyhow::Result<Marker> {
         let (path, file) = (self.path.display(), self.join(MARKER));
         let marker: serde_json::Value = files::read_json(&file)?.with_context(|| {
-            format!("{path} is not a folder of `hostplane local`: it has other files, and no {MARKER}")
+            format!(
+                "{path} is not a folder of `hostplane local`: it has other files, and no {MARKER}"
+            )
         })?;
         // Another format may have any other shape, so the version is read first.
         if let Some(format) = marker["format"].as_u64().filter(|&format| format != FORMAT) {
-            let advice = if format > FORMAT { "use a newer Hostplane" } else { "choose another with --dir" };
+            let advice = if format > FORMAT {
+                "use a newer Hostplane"
+            } else {
+                "choose another with --dir"
+            };
             bail!("{path} has format {format}, and this Hostplane knows only {FORMAT}: {advice}");
         }
         serde_json::from_value(marker).with_context(|| format!("{} is damaged", file.display()))
@@ -130,8 +156,10 @@ impl StateDir {
 
     /// Unique on this machine. A renamed folder keeps it, and a copy gets its own.
     pub fn identity(&self) -> anyhow::Result<String> {
-        let found =
-            self.handle.metadata().with_context(|| format!("cannot inspect {}", self.path.display()))?;
+        let found = self
+            .handle
+            .metadata()
+            .with_context(|| format!("cannot inspect {}", self.path.display()))?;
         Ok(format!("{:x}-{:x}", found.dev(), found.ino()))
     }
 
@@ -159,8 +187,11 @@ impl StateDir {
     }
 
     fn address(&self, name: &str) -> anyhow::Result<SocketAddrV4> {
-        let port =
-            self.marker()?.ports.remove(name).with_context(|| format!("{MARKER} has no port for {name}"))?;
+        let port = self
+            .marker()?
+            .ports
+            .remove(name)
+            .with_context(|| format!("{MARKER} has no port for {name}"))?;
         Ok(SocketAddrV4::new(Ipv4Addr::LOCALHOST, port))
     }
 
@@ -169,16 +200,24 @@ impl StateDir {
         let mut marker = self.marker()?;
         let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
         let remembered = marker.ports.get(cluster).and_then(|&port| bind(port).ok());
-        let listener = remembered.map_or_else(|| bind(0), Ok).context("cannot listen on loopback")?;
-        marker.ports.insert(cluster.to_owned(), listener.local_addr()?.port());
+        let listener = remembered
+            .map_or_else(|| bind(0), Ok)
+            .context("cannot listen on loopback")?;
+        marker
+            .ports
+            .insert(cluster.to_owned(), listener.local_addr()?.port());
         files::write_json(&self.join(MARKER), &marker)?;
         Ok(listener)
     }
 
     /// Deletes what is ours, and then the folder. Returns the names of other files, which keep it.
     pub fn purge(self) -> anyhow::Result<Vec<String>> {
-        let kubeconfigs: Vec<_> =
-            self.marker()?.ports.keys().map(|cluster| self.kubeconfig(cluster)).collect();
+        let kubeconfigs: Vec<_> = self
+            .marker()?
+            .ports
+            .keys()
+            .map(|cluster| self.kubeconfig(cluster))
+            .collect();
         for (folder, _) in FOLDERS {
             files::refuse_mounts_inside(&self.join(folder))?;
         }

@@ -76,12 +76,14 @@ impl Tool {
     }
 
     pub fn find(self) -> anyhow::Result<PathBuf> {
-        self.find_in(&program_folders()).with_context(|| missing(&[self.0]))
+        self.find_in(&program_folders())
+            .with_context(|| missing(&[self.0]))
     }
 
     fn find_in(self, folders: &[PathBuf]) -> Option<PathBuf> {
         let executable = |path: &PathBuf| {
-            path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+            path.metadata()
+                .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
         };
         folders
             .iter()
@@ -98,10 +100,16 @@ pub struct Tools(BTreeMap<String, PathBuf>);
 impl Tools {
     /// Finds them all, or names all that are missing.
     pub fn find() -> anyhow::Result<Self> {
-        let cni_folders = own_folder("cni").into_iter().chain(env::split_paths(CNI_PATH)).collect();
+        let cni_folders = own_folder("cni")
+            .into_iter()
+            .chain(env::split_paths(CNI_PATH))
+            .collect();
         let (mut found, mut absent) = (BTreeMap::new(), Vec::new());
         let programs = [&ON_WORKERS[..], &OTHER_PROGRAMS].concat();
-        for (tools, folders) in [(&programs[..], program_folders()), (&CNI_PLUGINS[..], cni_folders)] {
+        for (tools, folders) in [
+            (&programs[..], program_folders()),
+            (&CNI_PLUGINS[..], cni_folders),
+        ] {
             for tool in tools {
                 match tool.find_in(&folders) {
                     Some(path) => drop(found.insert(tool.0.to_owned(), path)),
@@ -110,16 +118,25 @@ impl Tools {
             }
         }
         ensure!(absent.is_empty(), missing(&absent));
-        found.insert(HOSTPLANE.0.to_owned(), env::current_exe().context("cannot find our own binary")?);
+        found.insert(
+            HOSTPLANE.0.to_owned(),
+            env::current_exe().context("cannot find our own binary")?,
+        );
         Ok(Self(found))
     }
 
     pub fn with_release_in(&self, folder: &Path) -> anyhow::Result<Self> {
         let mut tools = self.clone();
-        for tool in [API_SERVER, CONTROLLER_MANAGER, SCHEDULER, KUBE_PROXY, KUBELET] {
-            let path = tool
-                .find_in(&[folder.into()])
-                .with_context(|| format!("--also-release: {} has no {}", folder.display(), tool.0))?;
+        for tool in [
+            API_SERVER,
+            CONTROLLER_MANAGER,
+            SCHEDULER,
+            KUBE_PROXY,
+            KUBELET,
+        ] {
+            let path = tool.find_in(&[folder.into()]).with_context(|| {
+                format!("--also-release: {} has no {}", folder.display(), tool.0)
+            })?;
             tools.0.insert(tool.0.to_owned(), path);
         }
         Ok(tools)
@@ -127,24 +144,39 @@ impl Tools {
 
     pub fn only(&self, wanted: &[Tool]) -> Self {
         let mut tools = self.clone();
-        tools.0.retain(|name, _| wanted.iter().any(|tool| tool.0 == name));
+        tools
+            .0
+            .retain(|name, _| wanted.iter().any(|tool| tool.0 == name));
         tools
     }
 
     pub fn path(&self, tool: Tool) -> anyhow::Result<&Path> {
-        self.0.get(tool.0).map(PathBuf::as_path).with_context(|| missing(&[tool.0]))
+        self.0
+            .get(tool.0)
+            .map(PathBuf::as_path)
+            .with_context(|| missing(&[tool.0]))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Path)> {
-        self.0.iter().map(|(name, path)| (name.as_str(), path.as_path()))
+        self.0
+            .iter()
+            .map(|(name, path)| (name.as_str(), path.as_path()))
     }
 }
 
 /// A folder of `scripts/install-tools`.
 fn own_folder(name: &str) -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let variable = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     let cache = || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    Some(variable("HOSTPLANE_TOOLS").or_else(|| Some(cache()?.join("hostplane/tools")))?.join(name))
+    Some(
+        variable("HOSTPLANE_TOOLS")
+            .or_else(|| Some(cache()?.join("hostplane/tools")))?
+            .join(name),
+    )
 }
 
 fn program_folders() -> Vec<PathBuf> {
@@ -159,20 +191,38 @@ fn program_folders() -> Vec<PathBuf> {
 }
 
 fn missing(names: &[&str]) -> String {
-    let own = own_folder("bin").map(|folder| format!("in {} or ", folder.display())).unwrap_or_default();
+    let own = own_folder("bin")
+        .map(|folder| format!("in {} or ", folder.display()))
+        .unwrap_or_default();
     let advice = match env::var_os("SUDO_UID") {
-        Some(_) => "`make up` installs them and, as sudo changes HOME, names their folder in HOSTPLANE_TOOLS",
+        Some(_) => {
+            "`make up` installs them and, as sudo changes HOME, names their folder in HOSTPLANE_TOOLS"
+        }
         None => "`make tools` installs them, as does `install-tools` of the tarball",
     };
-    format!("missing programs: {} (not {own}on PATH); {advice}", names.join(", "))
+    format!(
+        "missing programs: {} (not {own}on PATH); {advice}",
+        names.join(", ")
+    )
 }
 
 /// Runs a short-lived command, and returns what it printed or how it complained.
 pub fn output(command: &mut Command) -> anyhow::Result<String> {
-    let program = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
-    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {program}"))?;
+    let program = Path::new(command.get_program())
+        .file_name()
+        .unwrap_or_default()
+        .display()
+        .to_string();
+    let output = command
+        .stdin(Stdio::null())
+        .output()
+        .with_context(|| format!("cannot run {program}"))?;
     if !output.status.success() {
-        bail!("{program} failed ({}): {}", output.status, String::from_utf8_lossy(&output.stderr).trim());
+        bail!(
+            "{program} failed ({}): {}",
+            output.status,
+            String::from_utf8_lossy(&output.stderr).trim()
+        );
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

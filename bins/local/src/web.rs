@@ -20,8 +20,16 @@ const CONNECTION_LIFETIME: Duration = Duration::from_mins(2);
 pub fn serve(address: &str, content: fn(&str) -> Option<Vec<u8>>) -> anyhow::Result<()> {
     let answer = move |request: Request<_>| async move {
         let body = content(request.uri().path());
-        let status = if body.is_some() { StatusCode::OK } else { StatusCode::NOT_FOUND };
-        tracing::info!(path = request.uri().path(), status = status.as_u16(), "answered");
+        let status = if body.is_some() {
+            StatusCode::OK
+        } else {
+            StatusCode::NOT_FOUND
+        };
+        tracing::info!(
+            path = request.uri().path(),
+            status = status.as_u16(),
+            "answered"
+        );
         let mut response = Response::new(Full::<Bytes>::from(body.unwrap_or_default()));
         *response.status_mut() = status;
         Ok::<_, Infallible>(response)

@@ -44,11 +44,19 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
 fn render_file(flags: &Flags) -> anyhow::Result<String> {
     let mut objects = Vec::new();
     collect(yaml::documents(&read(&flags.file)?)?, &mut objects);
-    ensure!(!objects.is_empty(), "it holds no object of kind {} or {}", KINDS[0].name, KINDS[1].name);
+    ensure!(
+        !objects.is_empty(),
+        "it holds no object of kind {} or {}",
+        KINDS[0].name,
+        KINDS[1].name
+    );
 
     let rendered = objects.into_iter().map(|(kind, object)| {
         let expected = kind.api_version();
-        ensure!(object["apiVersion"] == expected, "apiVersion: expected {expected}");
+        ensure!(
+            object["apiVersion"] == expected,
+            "apiVersion: expected {expected}"
+        );
         ensure!(!object.name().is_empty(), "metadata.name: expected a name");
         let id = kind.named(object.name());
         let text = if kind == kinds::CONTROL_PLANE {
@@ -63,8 +71,15 @@ fn render_file(flags: &Flags) -> anyhow::Result<String> {
 
 fn control_plane(mut object: Value, flags: &Flags) -> anyhow::Result<String> {
     let images = Pairs::merge(&flags.image_overrides);
-    let overrides = Overrides { images, registries: Pairs::merge(&flags.registry_overrides) };
-    let settings = Settings { overrides, has_routes: true, ..Settings::new(flags.image.to_string()) };
+    let overrides = Overrides {
+        images,
+        registries: Pairs::merge(&flags.registry_overrides),
+    };
+    let settings = Settings {
+        overrides,
+        has_routes: true,
+        ..Settings::new(flags.image.to_string())
+    };
     if object["metadata"]["namespace"].is_null() {
         object["metadata"]["namespace"] = flags.namespace.as_str().into();
     }
@@ -75,14 +90,21 @@ fn control_plane(mut object: Value, flags: &Flags) -> anyhow::Result<String> {
 }
 
 fn installer(object: &Value, flags: &Flags) -> anyhow::Result<String> {
-    let mut settings = hostplane_agent_service::Settings::from_environment(flags.namespace.clone())?;
+    let mut settings =
+        hostplane_agent_service::Settings::from_environment(flags.namespace.clone())?;
     settings.is_openshift = flags.openshift;
-    render(hostplane_agent_service::preview(object, &settings)?, &flags.namespace)
+    render(
+        hostplane_agent_service::preview(object, &settings)?,
+        &flags.namespace,
+    )
 }
 
 fn read(path: &Path) -> anyhow::Result<String> {
-    let source: Box<dyn Read> =
-        if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
+    let source: Box<dyn Read> = if path == "-" {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(File::open(path)?)
+    };
     text::read(source, MAX_FILE_KIB)
 }
 
@@ -93,9 +115,12 @@ fn collect(documents: Vec<Value>, found: &mut Vec<(&'static Kind, Value)>) {
         }
         match document {
             Value::Array(items) => collect(items, found),
-            object => {
-                found.extend(KINDS.into_iter().find(|kind| object["kind"] == kind.name).zip(Some(object)))
-            }
+            object => found.extend(
+                KINDS
+                    .into_iter()
+                    .find(|kind| object["kind"] == kind.name)
+                    .zip(Some(object)),
+            ),
         }
     }
 }
@@ -104,7 +129,11 @@ fn render(components: Vec<Component>, namespace: &str) -> anyhow::Result<String>
     let mut output = String::new();
     for component in components {
         let needs: Vec<_> = component.needs.iter().map(|name| name.0).collect();
-        let after = if needs.is_empty() { String::new() } else { format!(", after {}", needs.join(" and ")) };
+        let after = if needs.is_empty() {
+            String::new()
+        } else {
+            format!(", after {}", needs.join(" and "))
+        };
         output += &format!("# Component {}{after}\n", component.name);
         let mut bodies = Vec::new();
         for object in component.objects {

@@ -55,8 +55,11 @@ pub enum Controller {
 
 impl Flags {
     pub(crate) fn controllers(&self) -> BTreeSet<Controller> {
-        let chosen =
-            if self.controllers.is_empty() { Controller::value_variants() } else { &self.controllers };
+        let chosen = if self.controllers.is_empty() {
+            Controller::value_variants()
+        } else {
+            &self.controllers
+        };
         chosen.iter().copied().collect()
     }
 
@@ -67,7 +70,11 @@ impl Flags {
             lease = format!("{lease}-{}", self.scope);
         }
         if self.controllers().len() < Controller::value_variants().len() {
-            for controller in self.controllers().iter().filter_map(ValueEnum::to_possible_value) {
+            for controller in self
+                .controllers()
+                .iter()
+                .filter_map(ValueEnum::to_possible_value)
+            {
                 lease = format!("{lease}.{}", controller.get_name());
             }
         }
@@ -80,8 +87,14 @@ impl Flags {
                 images: Pairs::merge(&self.image_overrides),
                 registries: Pairs::merge(&self.registry_overrides),
             },
-            kubelet_base_url: self.kubelet_base_url.clone().unwrap_or(usual.kubelet_base_url),
-            cni_plugins_base_url: self.cni_plugins_base_url.clone().unwrap_or(usual.cni_plugins_base_url),
+            kubelet_base_url: self
+                .kubelet_base_url
+                .clone()
+                .unwrap_or(usual.kubelet_base_url),
+            cni_plugins_base_url: self
+                .cni_plugins_base_url
+                .clone()
+                .unwrap_or(usual.cni_plugins_base_url),
             ..usual
         }
     }
@@ -89,9 +102,15 @@ impl Flags {
 
 fn name(text: &str) -> Result<String, &'static str> {
     let is_label = is_dns_name(text) && text.len() <= 63 && !text.contains('.');
-    is_label.then(|| text.into()).ok_or("expected at most 63 lower-case letters, digits and `-`")
+    is_label
+        .then(|| text.into())
+        .ok_or("expected at most 63 lower-case letters, digits and `-`")
 }
 
 fn scope(text: &str) -> Result<String, &'static str> {
-    if text.is_empty() { Ok(String::new()) } else { name(text) }
+    if text.is_empty() {
+        Ok(String::new())
+    } else {
+        name(text)
+    }
 }

@@ -30,20 +30,32 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
 
 async fn operate(flags: Flags, mut settings: Settings, registry: Registry) -> anyhow::Result<()> {
     let exported = prometheus::Registry::new();
-    let cluster =
-        Arc::new(Cluster::new(kube_client::ambient(USER_AGENT).await?, Metrics::register(&exported)?));
+    let cluster = Arc::new(Cluster::new(
+        kube_client::ambient(USER_AGENT).await?,
+        Metrics::register(&exported)?,
+    ));
     cluster.health().serve_at(&flags.health_probe_addr).await?;
-    Routes::Metrics(exported).serve_at(&flags.metrics_addr).await?;
+    Routes::Metrics(exported)
+        .serve_at(&flags.metrics_addr)
+        .await?;
 
     let home = cluster.namespace(&flags.namespace);
     let pod = variable("POD_NAME", str::parse::<String>)?;
-    let mut election =
-        Election::new(home, &flags.lease(), leader::identity(pod.as_deref())?, Timing::HYPERSHIFT);
+    let mut election = Election::new(
+        home,
+        &flags.lease(),
+        leader::identity(pod.as_deref())?,
+        Timing::HYPERSHIFT,
+    );
     let outcome = signals::until_terminated(async {
         settings.discover(&cluster).await?;
         settings.discover_rights(cluster.root()).await?;
-        let place =
-            OwnImage { pod: pod.as_deref(), deployment: NAME, container: NAME, remedy: "pass --image" };
+        let place = OwnImage {
+            pod: pod.as_deref(),
+            deployment: NAME,
+            container: NAME,
+            remedy: "pass --image",
+        };
         settings.own_image = match &flags.image {
             Some(image) => image.to_string(),
             None => place.find(home, None).await?,
@@ -57,7 +69,8 @@ async fn operate(flags: Flags, mut settings: Settings, registry: Registry) -> an
 
         let mut controllers = Controllers::new(cluster.clone());
         for controller in flags.controllers() {
-            let (scope, settings, registry) = (flags.scope.clone(), settings.clone(), registry.clone());
+            let (scope, settings, registry) =
+                (flags.scope.clone(), settings.clone(), registry.clone());
             match controller {
                 Controller::HostedCluster => controllers.add(HostedClusters::new(
                     scope,
@@ -66,8 +79,13 @@ async fn operate(flags: Flags, mut settings: Settings, registry: Registry) -> an
                     flags.pod_networks.clone(),
                 )),
                 Controller::HostedControlPlane => {
-                    controllers.add(Restores { scope: scope.clone() });
-                    controllers.add(ManagedControlPlanes { scope, controller: ControlPlanes(settings) })
+                    controllers.add(Restores {
+                        scope: scope.clone(),
+                    });
+                    controllers.add(ManagedControlPlanes {
+                        scope,
+                        controller: ControlPlanes(settings),
+                    })
                 }
                 Controller::NodePool => {
                     controllers.add(AgentLabels);

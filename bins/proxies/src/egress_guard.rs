@@ -11,7 +11,9 @@ use std::time::Duration;
 use anyhow::Context;
 use hostplane_runtime::{describe, signals, yaml};
 use hostplane_tunnel::connect::{self, HostHeader};
-use hostplane_tunnel::{Address, BoxStream, HANDSHAKE_TIMEOUT, Host, ReadAhead, relay, tcp, unix, within};
+use hostplane_tunnel::{
+    Address, BoxStream, HANDSHAKE_TIMEOUT, Host, ReadAhead, relay, tcp, unix, within,
+};
 use serde_json::Value;
 use tokio::net::UnixStream;
 use url::Url;
@@ -57,21 +59,35 @@ enum WayIn {
 pub fn run(flags: Flags) -> anyhow::Result<()> {
     let mut direct = flags.direct;
     for folder in &flags.direct_servers_in {
-        direct.extend(servers_in(folder).with_context(|| format!("cannot read {}", folder.display()))?);
+        direct.extend(
+            servers_in(folder).with_context(|| format!("cannot read {}", folder.display()))?,
+        );
     }
     // The API server reaches those servers by way of these.
-    let proxies = ["HTTP_PROXY", "HTTPS_PROXY"].into_iter().flat_map(std::env::var);
+    let proxies = ["HTTP_PROXY", "HTTPS_PROXY"]
+        .into_iter()
+        .flat_map(std::env::var);
     direct.extend(proxies.filter_map(|proxy| address_of(&proxy)));
     let way_in = match flags.konnectivity_socket {
         Some(path) => WayIn::Socket(path),
         None => WayIn::Port(Tunnel::new(&flags.tunnel)?),
     };
-    let guard = Arc::new(Guard { direct, direct_hosts_file: flags.direct_hosts_file, way_in });
+    let guard = Arc::new(Guard {
+        direct,
+        direct_hosts_file: flags.direct_hosts_file,
+        way_in,
+    });
     hostplane_runtime::block_on(signals::until_terminated(async {
         let path = &flags.socket;
-        let listener = unix::listen(path).with_context(|| format!("cannot listen on {}", path.display()))?;
+        let listener =
+            unix::listen(path).with_context(|| format!("cannot listen on {}", path.display()))?;
         tracing::info!(
-            direct = guard.direct.iter().map(|one| format!("{one} ")).collect::<String>().trim_end(),
+            direct = guard
+                .direct
+                .iter()
+                .map(|one| format!("{one} "))
+                .collect::<String>()
+                .trim_end(),
             "listening"
         );
         unix::serve(listener, |client| guard.clone().serve(client)).await
@@ -81,7 +97,13 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
 impl Guard {
     async fn serve(self: Arc<Self>, client: UnixStream) {
         let mut client = ReadAhead::new(client);
-        let outcome = match within(HANDSHAKE_TIMEOUT, "a request", connect::read_request(&mut client)).await {
+        let outcome = match within(
+            HANDSHAKE_TIMEOUT,
+            "a request",
+            connect::read_request(&mut client),
+        )
+        .await
+        {
             Err(error) => connect::refuse(&mut client, error.status(), &error.to_string()).await,
             Ok(target) => match self.open(&target).await {
                 Ok(mut server) => match connect::accept(&mut client).await {
@@ -104,19 +126,31 @@ impl Guard {
             _ if self.is_direct(target) => Box::new(tcp::dial(target, DIAL_TIMEOUT).await?),
             WayIn::Port(tunnel) => tunnel.open(target).await?,
             WayIn::Socket(path) => {
-                let mut stream =
-                    ReadAhead::new(UnixStream::connect(path).await.context("the tunnel's socket")?);
+                let mut stream = ReadAhead::new(
+                    UnixStream::connect(path)
+                        .await
+                        .context("the tunnel's socket")?,
+                );
                 let request = connect::request(&mut stream, target, HostHeader::WithoutPort, None);
-                within(DIAL_TIMEOUT, "the answer to CONNECT", request).await.context("the tunnel")?;
+                within(DIAL_TIMEOUT, "the answer to CONNECT", request)
+                    .await
+                    .context("the tunnel")?;
                 Box::new(stream)
             }
         })
     }
 
     fn is_direct(&self, target: &Address) -> bool {
-        let hosts = self.direct_hosts_file.iter().flat_map(std::fs::read_to_string).collect::<String>();
+        let hosts = self
+            .direct_hosts_file
+            .iter()
+            .flat_map(std::fs::read_to_string)
+            .collect::<String>();
         self.direct.contains(target)
-            || hosts.split_whitespace().flat_map(str::parse::<Host>).any(|host| host == target.host)
+            || hosts
+                .split_whitespace()
+                .flat_map(str::parse::<Host>)
+                .any(|host| host == target.host)
     }
 }
 
@@ -126,10 +160,16 @@ fn servers_in(folder: &Path) -> std::io::Result<Vec<Address>> {
     for entry in std::fs::read_dir(folder)? {
         let text = std::fs::read_to_string(entry?.path()).unwrap_or_default();
         for document in yaml::documents(&text).unwrap_or_default() {
-            let clusters =
-                document["clusters"].as_array().into_iter().flatten().map(|entry| &entry["cluster"]);
-            let traces = Some(&document["endpoint"]).filter(|_| document["kind"] == "TracingConfiguration");
-            let urls = clusters.flat_map(|cluster| [&cluster["server"], &cluster["proxy-url"]]).chain(traces);
+            let clusters = document["clusters"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|entry| &entry["cluster"]);
+            let traces =
+                Some(&document["endpoint"]).filter(|_| document["kind"] == "TracingConfiguration");
+            let urls = clusters
+                .flat_map(|cluster| [&cluster["server"], &cluster["proxy-url"]])
+                .chain(traces);
             servers.extend(urls.filter_map(Value::as_str).filter_map(address_of));
         }
     }
@@ -142,6 +182,11 @@ fn servers_in(folder: &Path) -> std::io::Result<Vec<Address>> {
 fn address_of(text: &str) -> Option<Address> {
     text.parse().ok().or_else(|| {
         let url = Url::parse(text).ok()?;
-        Some(url.host_str()?.parse::<Host>().ok()?.at(url.port_or_known_default()?))
+        Some(
+            url.host_str()?
+                .parse::<Host>()
+                .ok()?
+                .at(url.port_or_known_default()?),
+        )
     })
 }

@@ -31,15 +31,26 @@ where
     F: Future<Output = ()> + Send + 'static,
 {
     let front = Arc::new(Front {
-        requests: IntCounterVec::new(Opts::new("hostplane_proxy_requests_total", "Requests"), &["result"])?,
-        open: IntGauge::new("hostplane_proxy_open_connections", "Connections that are being relayed")?,
-        bytes: IntCounter::new("hostplane_proxy_bytes_total", "Bytes relayed, in both directions")?,
+        requests: IntCounterVec::new(
+            Opts::new("hostplane_proxy_requests_total", "Requests"),
+            &["result"],
+        )?,
+        open: IntGauge::new(
+            "hostplane_proxy_open_connections",
+            "Connections that are being relayed",
+        )?,
+        bytes: IntCounter::new(
+            "hostplane_proxy_bytes_total",
+            "Bytes relayed, in both directions",
+        )?,
     });
     let registry = Registry::new();
     registry.register(Box::new(front.requests.clone()))?;
     registry.register(Box::new(front.open.clone()))?;
     registry.register(Box::new(front.bytes.clone()))?;
-    Routes::Metrics(registry).serve_at(&metrics.metrics_addr).await?;
+    Routes::Metrics(registry)
+        .serve_at(&metrics.metrics_addr)
+        .await?;
     let listener = listen(address).await?;
     tracing::info!(address = %listener.local_addr()?, "listening");
     tcp::serve(listener, |client| handle(front.clone(), client)).await

@@ -29,7 +29,8 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
-    let proxy = crate::parse_proxy("proxy-addr", &flags.proxy_addr)?.context("--proxy-addr is empty")?;
+    let proxy =
+        crate::parse_proxy("proxy-addr", &flags.proxy_addr)?.context("--proxy-addr is empty")?;
     anyhow::ensure!(!flags.listen_addr.is_empty(), "--listen-addr is empty");
     let path = Arc::new((proxy, flags.apiserver_addr));
     let forward = |front, client| forward(front, path.clone(), client);
@@ -43,7 +44,9 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
 async fn forward(front: Arc<Front>, path: Arc<(Proxy, Address)>, mut client: TcpStream) {
     let (proxy, api_server) = &*path;
     let open = async {
-        let stream = tcp::dial(&proxy.address, DIAL_TIMEOUT).await.map_err(connect::Error::Io)?;
+        let stream = tcp::dial(&proxy.address, DIAL_TIMEOUT)
+            .await
+            .map_err(connect::Error::Io)?;
         proxy.open(Box::new(stream), api_server).await
     };
     match Box::pin(open).await.with_context(|| proxy.to_string()) {

@@ -12,5 +12,8 @@ use hostplane_tunnel::Proxy;
 
 /// Not a parser for clap, whose error would quote the URL and so its password.
 fn parse_proxy(flag: &str, url: &str) -> anyhow::Result<Option<Proxy>> {
-    (!url.is_empty()).then(|| url.parse()).transpose().with_context(|| format!("invalid --{flag}"))
+    (!url.is_empty())
+        .then(|| url.parse())
+        .transpose()
+        .with_context(|| format!("invalid --{flag}"))
 }

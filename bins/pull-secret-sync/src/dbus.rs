@@ -43,14 +43,22 @@ pub struct Connection {
 impl Connection {
     pub async fn open(socket: &Path) -> anyhow::Result<Self> {
         let stream = UnixStream::connect(socket).await;
-        let mut stream =
-            BufReader::new(stream.with_context(|| format!("cannot connect to {}", socket.display()))?);
+        let mut stream = BufReader::new(
+            stream.with_context(|| format!("cannot connect to {}", socket.display()))?,
+        );
         let user = rustix::process::geteuid().as_raw().to_string();
         let user: String = user.bytes().map(|digit| format!("{digit:02x}")).collect();
-        stream.write_all(format!("\0AUTH EXTERNAL {user}\r\n").as_bytes()).await?;
+        stream
+            .write_all(format!("\0AUTH EXTERNAL {user}\r\n").as_bytes())
+            .await?;
         let mut answer = String::new();
         (&mut stream).take(512).read_line(&mut answer).await?;
-        ensure!(answer.starts_with("OK "), "{} refuses this user: {}", socket.display(), answer.trim());
+        ensure!(
+            answer.starts_with("OK "),
+            "{} refuses this user: {}",
+            socket.display(),
+            answer.trim()
+        );
         stream.write_all(b"BEGIN\r\n").await?;
         Ok(Self { stream, serial: 0 })
     }
@@ -64,11 +72,15 @@ impl Connection {
         mut other: impl FnMut(Message),
     ) -> anyhow::Result<Message> {
         self.serial += 1;
-        self.stream.write_all(&encode(self.serial, object, method, arguments)).await?;
+        self.stream
+            .write_all(&encode(self.serial, object, method, arguments))
+            .await?;
         loop {
             match self.receive().await? {
                 message if message.answers != Some(self.serial) => other(message),
-                error if error.is_error => bail!("{method}: {}: {}", error.name, error.texts.join(" ")),
+                error if error.is_error => {
+                    bail!("{method}: {}: {}", error.name, error.texts.join(" "))
+                }
                 answer => return Ok(answer),
             }
         }
@@ -76,12 +88,25 @@ impl Connection {
 
     pub async fn receive(&mut self) -> anyhow::Result<Message> {
         let mut bytes = vec![0; FIXED_HEADER];
-        self.stream.read_exact(&mut bytes).await.context("the connection ended")?;
-        let length_at = |position| Reader { bytes: &bytes, position }.number().map_or(0, u64::from);
+        self.stream
+            .read_exact(&mut bytes)
+            .await
+            .context("the connection ended")?;
+        let length_at = |position| {
+            Reader {
+                bytes: &bytes,
+                position,
+            }
+            .number()
+            .map_or(0, u64::from)
+        };
         let size = FIXED_HEADER as u64 + length_at(12).next_multiple_of(8) + length_at(4);
         ensure!(size <= MAX_MESSAGE as u64, "a message is larger than 1 MiB");
         bytes.resize(size as usize, 0);
-        self.stream.read_exact(&mut bytes[FIXED_HEADER..]).await.context("the connection ended")?;
+        self.stream
+            .read_exact(&mut bytes[FIXED_HEADER..])
+            .await
+            .context("the connection ended")?;
         decode(&bytes).context("a message is malformed")
     }
 }
@@ -112,7 +137,11 @@ fn encode(serial: u32, object: &Object, method: &str, arguments: &[&str]) -> Vec
         put(&mut fields, kind, text);
     }
     let mut message = vec![b'l', CALL, 0, 1];
-    message.extend([body.len() as u32, serial, fields.len() as u32].into_iter().flat_map(u32::to_le_bytes));
+    message.extend(
+        [body.len() as u32, serial, fields.len() as u32]
+            .into_iter()
+            .flat_map(u32::to_le_bytes),
+    );
     message.append(&mut fields);
     pad(&mut message, 8);
     message.append(&mut body);
@@ -120,12 +149,22 @@ fn encode(serial: u32, object: &Object, method: &str, arguments: &[&str]) -> Vec
 }
 
 fn decode(bytes: &[u8]) -> Option<Message> {
-    let mut reader = Reader { bytes, position: 12 };
+    let mut reader = Reader {
+        bytes,
+        position: 12,
+    };
     let fields_end = FIXED_HEADER + reader.number()? as usize;
-    let (mut message, mut signature) =
-        (Message { is_error: bytes[1] == ERROR, ..Default::default() }, String::new());
+    let (mut message, mut signature) = (
+        Message {
+            is_error: bytes[1] == ERROR,
+            ..Default::default()
+        },
+        String::new(),
+    );
     while reader.position < fields_end {
-        let &[code, _, kind, _] = reader.take(8, 4)? else { return None };
+        let &[code, _, kind, _] = reader.take(8, 4)? else {
+            return None;
+        };
         match (code, kind) {
             (REPLY_SERIAL, b'u') => message.answers = Some(reader.number()?),
             (_, b'u') => drop(reader.number()?),
@@ -160,11 +199,19 @@ impl<'a> Reader<'a> {
 
     fn number(&mut self) -> Option<u32> {
         let bytes = self.take(4, 4)?.try_into().ok()?;
-        Some(if self.bytes[0] == b'B' { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) })
+        Some(if self.bytes[0] == b'B' {
+            u32::from_be_bytes(bytes)
+        } else {
+            u32::from_le_bytes(bytes)
+        })
     }
 
     fn text(&mut self, kind: u8) -> Option<String> {
-        let length = if kind == b'g' { self.take(1, 1)?[0].into() } else { self.number()? as usize };
+        let length = if kind == b'g' {
+            self.take(1, 1)?[0].into()
+        } else {
+            self.number()? as usize
+        };
         let text = String::from_utf8_lossy(self.take(1, length)?).into();
         self.take(1, 1).map(|_| text)
     }

@@ -13,8 +13,10 @@ use hostplane_runtime::{describe, file, signals};
 use serde_json::Value;
 
 /// The first that has content counts.
-const SOURCES: [&str; 2] =
-    ["etc/global-pull-secret/.dockerconfigjson", "etc/original-pull-secret/.dockerconfigjson"];
+const SOURCES: [&str; 2] = [
+    "etc/global-pull-secret/.dockerconfigjson",
+    "etc/original-pull-secret/.dockerconfigjson",
+];
 const TARGET: &str = "var/lib/kubelet/config.json";
 /// There from before a change until the kubelet has taken it up, so that a crash loses no restart.
 const RESTART_IS_DUE: &str = "var/lib/kubelet/.config.json.restart-is-due";
@@ -39,7 +41,9 @@ pub fn run(Flags { root }: Flags) -> anyhow::Result<()> {
             match sync(&root).await {
                 Ok(()) if is_first => tracing::info!("the kubelet has the cluster's pull secret"),
                 Ok(()) => {}
-                Err(error) => tracing::error!(error = describe(&*error), "cannot sync the pull secret"),
+                Err(error) => {
+                    tracing::error!(error = describe(&*error), "cannot sync the pull secret")
+                }
             }
             is_first = false;
             tokio::time::sleep(INTERVAL).await;
@@ -50,7 +54,9 @@ pub fn run(Flags { root }: Flags) -> anyhow::Result<()> {
 async fn sync(root: &Path) -> anyhow::Result<()> {
     let (target, marker) = (root.join(TARGET), root.join(RESTART_IS_DUE));
     let (wanted, before) = (source(root)?, read(&target)?);
-    let differs = before.as_ref().is_none_or(|before| before.trim_ascii_end() != wanted.trim_ascii_end());
+    let differs = before
+        .as_ref()
+        .is_none_or(|before| before.trim_ascii_end() != wanted.trim_ascii_end());
     let was_due = marker.exists();
     if differs {
         write(&marker, b"")?;
@@ -63,7 +69,8 @@ async fn sync(root: &Path) -> anyhow::Result<()> {
     match before {
         _ if restarted.is_ok() || !differs => {}
         Some(before) => write(&target, &before)?,
-        None => fs::remove_file(&target).with_context(|| format!("cannot remove {}", target.display()))?,
+        None => fs::remove_file(&target)
+            .with_context(|| format!("cannot remove {}", target.display()))?,
     }
     if restarted.is_ok() || !was_due {
         fs::remove_file(&marker).with_context(|| format!("cannot remove {}", marker.display()))?;
@@ -75,9 +82,13 @@ fn source(root: &Path) -> anyhow::Result<Vec<u8>> {
     for path in SOURCES.map(|path| root.join(path)) {
         if let Some(content) = read(&path)?.filter(|content| !content.is_empty()) {
             // A parser's error might quote the secret.
-            let is_valid =
-                serde_json::from_slice(&content).is_ok_and(|json: Value| json.get("auths").is_some());
-            ensure!(is_valid, "{} is not a JSON object with `auths`", path.display());
+            let is_valid = serde_json::from_slice(&content)
+                .is_ok_and(|json: Value| json.get("auths").is_some());
+            ensure!(
+                is_valid,
+                "{} is not a JSON object with `auths`",
+                path.display()
+            );
             return Ok(content);
         }
     }
@@ -87,8 +98,13 @@ fn source(root: &Path) -> anyhow::Result<Vec<u8>> {
 async fn restart_kubelet(root: &Path) -> anyhow::Result<()> {
     let restart = || systemd::restart(root, "kubelet.service");
     for seconds in PAUSES_BETWEEN_RESTARTS {
-        let Err(error) = restart().await else { return Ok(()) };
-        tracing::warn!(error = describe(&*error), "cannot restart the kubelet; trying again");
+        let Err(error) = restart().await else {
+            return Ok(());
+        };
+        tracing::warn!(
+            error = describe(&*error),
+            "cannot restart the kubelet; trying again"
+        );
         tokio::time::sleep(Duration::from_secs(seconds)).await;
     }
     restart().await
@@ -100,7 +116,11 @@ fn read(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         outcome => outcome.with_context(|| format!("cannot read {}", path.display()))?,
     };
-    ensure!(content.len() as u64 <= MAX_BYTES, "{} is larger than 1 MiB", path.display());
+    ensure!(
+        content.len() as u64 <= MAX_BYTES,
+        "{} is larger than 1 MiB",
+        path.display()
+    );
     Ok(Some(content))
 }
 

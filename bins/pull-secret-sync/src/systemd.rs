@@ -23,7 +23,9 @@ const LIMIT: Duration = Duration::from_secs(200);
 /// Returns once the unit runs again.
 pub async fn restart(root: &Path, unit: &str) -> anyhow::Result<()> {
     let result = tokio::time::timeout(LIMIT, job_result(root, unit)).await;
-    let result = result.ok().with_context(|| format!("systemd gave no result within {LIMIT:?}"))??;
+    let result = result
+        .ok()
+        .with_context(|| format!("systemd gave no result within {LIMIT:?}"))??;
     ensure!(result == "done", "systemd's job ended as {result:?}");
     tracing::info!(unit, "restarted");
     Ok(())
@@ -39,7 +41,9 @@ async fn job_result(root: &Path, unit: &str) -> anyhow::Result<String> {
         }
     };
     let answer = connection
-        .call(&MANAGER, "RestartUnit", &[unit, "replace"], |signal| note(&mut results, signal))
+        .call(&MANAGER, "RestartUnit", &[unit, "replace"], |signal| {
+            note(&mut results, signal)
+        })
         .await?;
     let job = answer.texts.first().context("systemd named no job")?;
     loop {
@@ -54,7 +58,11 @@ async fn job_result(root: &Path, unit: &str) -> anyhow::Result<String> {
 async fn connect(root: &Path) -> anyhow::Result<Connection> {
     let mut bus = match Connection::open(&root.join("var/run/dbus/system_bus_socket")).await {
         Ok(bus) => bus,
-        Err(error) => return Connection::open(&root.join("run/systemd/private")).await.map_err(|_| error),
+        Err(error) => {
+            return Connection::open(&root.join("run/systemd/private"))
+                .await
+                .map_err(|_| error);
+        }
     };
     let rule = format!(
         "type='signal',sender='{}',interface='{}',member='{JOB_ENDED}'",

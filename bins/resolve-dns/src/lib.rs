@@ -22,7 +22,10 @@ pub struct Flags {
 }
 
 pub fn run(Flags { name, timeout }: Flags) -> anyhow::Result<()> {
-    ensure!(!name.contains(|c: char| c.is_whitespace() || c.is_control()), "{name:?} is not a host name");
+    ensure!(
+        !name.contains(|c: char| c.is_whitespace() || c.is_control()),
+        "{name:?} is not a host name"
+    );
     hostplane_runtime::block_on(signals::until_terminated(async {
         let outcome = tokio::time::timeout(timeout, wait_for(&name)).await;
         outcome.map_err(|_| anyhow!("{name} did not resolve within {timeout:?}"))?
@@ -42,5 +45,7 @@ async fn wait_for(name: &str) -> anyhow::Result<()> {
 /// The C library's resolver follows the pod's search domains, and remembers no failure.
 async fn look_up(name: &str) -> anyhow::Result<IpAddr> {
     let first = tokio::net::lookup_host((name, 0)).await?.next();
-    first.map(|address| address.ip()).ok_or_else(|| anyhow!("it has no address"))
+    first
+        .map(|address| address.ip())
+        .ok_or_else(|| anyhow!("it has no address"))
 }

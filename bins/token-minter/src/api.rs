@@ -36,7 +36,10 @@ pub async fn post(client: &Client, path: &str, body: &Value) -> Result<Value, Er
 }
 
 async fn send(client: &Client, method: Method, path: &str, body: Vec<u8>) -> Result<Value, Error> {
-    let request = Request::builder().method(method).uri(path).header(CONTENT_TYPE, "application/json");
+    let request = Request::builder()
+        .method(method)
+        .uri(path)
+        .header(CONTENT_TYPE, "application/json");
     let answer = tokio::time::timeout(TIMEOUT, client.request_text(request.body(body)?));
     match answer.await.map_err(|_| Error::Timeout)? {
         Ok(text) => serde_json::from_str(&text).map_err(|_| Error::NotJson),

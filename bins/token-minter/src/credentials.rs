@@ -25,17 +25,28 @@ impl Credentials<'_> {
     pub async fn client(&self) -> anyhow::Result<Client> {
         match self {
             Self::File(path) => kube_client::from_file(path, USER_AGENT).await,
-            Self::Secret { namespace, name } => from_secret(namespace, name)
-                .await
-                .with_context(|| format!("cannot load the kubeconfig in Secret {namespace}/{name}")),
+            Self::Secret { namespace, name } => {
+                from_secret(namespace, name).await.with_context(|| {
+                    format!("cannot load the kubeconfig in Secret {namespace}/{name}")
+                })
+            }
         }
     }
 }
 
 async fn from_secret(namespace: &str, name: &str) -> anyhow::Result<Client> {
     let own_cluster = kube_client::own_cluster(USER_AGENT).await?;
-    let secret = api::get(&own_cluster, &format!("/api/v1/namespaces/{namespace}/secrets/{name}")).await?;
-    let encoded = secret["data"]["kubeconfig"].as_str().context("it has no entry named kubeconfig")?;
-    let text = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    let secret = api::get(
+        &own_cluster,
+        &format!("/api/v1/namespaces/{namespace}/secrets/{name}"),
+    )
+    .await?;
+    let encoded = secret["data"]["kubeconfig"]
+        .as_str()
+        .context("it has no entry named kubeconfig")?;
+    let text = BASE64_STANDARD
+        .decode(encoded)
+        .ok()
+        .and_then(|bytes| String::from_utf8(bytes).ok());
     kube_client::from_yaml(&text.context("it is not text")?, USER_AGENT).await
 }

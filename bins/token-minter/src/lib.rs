@@ -22,7 +22,10 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
         }
         loop {
             let pause = mint(&flags).await.unwrap_or_else(|error| {
-                tracing::warn!(error = describe(&*error), "no new token; trying again in {RETRY:?}");
+                tracing::warn!(
+                    error = describe(&*error),
+                    "no new token; trying again in {RETRY:?}"
+                );
                 RETRY
             });
             tokio::time::sleep(pause).await;
@@ -35,7 +38,9 @@ async fn mint(flags: &Flags) -> anyhow::Result<Duration> {
     let client = flags.credentials().client().await?;
     let account = flags.service_account();
     account.create_if_missing(&client).await?;
-    let token = account.request_token(&client, &flags.token_audience).await?;
+    let token = account
+        .request_token(&client, &flags.token_audience)
+        .await?;
     let path = flags.token_file.display();
     // The container that reads the token may run as another user.
     hostplane_runtime::file::replace(&flags.token_file, token.secret.as_bytes(), 0o644)

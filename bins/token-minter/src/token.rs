@@ -30,10 +30,13 @@ impl ServiceAccount<'_> {
     pub async fn create_if_missing(&self, client: &Client) -> anyhow::Result<()> {
         match api::get(client, &self.path()).await {
             Err(api::Error::NotFound(_)) => {}
-            answer => return answer.map(drop).with_context(|| format!("cannot read {self}")),
+            answer => {
+                return answer
+                    .map(drop)
+                    .with_context(|| format!("cannot read {self}"));
+            }
         }
-        let object =
-            json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": self.name } });
+        let object = json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": self.name } });
         match api::post(client, &self.collection(), &object).await {
             Ok(_) => tracing::info!("created {self}"),
             // Another replica was faster.
@@ -49,9 +52,12 @@ impl ServiceAccount<'_> {
             "kind": "TokenRequest",
             "spec": { "audiences": [audience] },
         });
-        let token =
-            async { Token::read(&api::post(client, &format!("{}/token", self.path()), &request).await?) };
-        token.await.with_context(|| format!("cannot get a token for {self}"))
+        let token = async {
+            Token::read(&api::post(client, &format!("{}/token", self.path()), &request).await?)
+        };
+        token
+            .await
+            .with_context(|| format!("cannot get a token for {self}"))
     }
 
     fn collection(&self) -> String {
@@ -72,10 +78,13 @@ impl fmt::Display for ServiceAccount<'_> {
 impl Token {
     fn read(answer: &Value) -> anyhow::Result<Self> {
         let time = |value: &Value| value.as_str()?.parse().ok();
-        let secret = answer["status"]["token"].as_str().filter(|secret| !secret.is_empty());
+        let secret = answer["status"]["token"]
+            .as_str()
+            .filter(|secret| !secret.is_empty());
         Ok(Self {
             secret: secret.context("the answer holds no token")?.to_owned(),
-            expires: time(&answer["status"]["expirationTimestamp"]).context("the answer holds no expiry")?,
+            expires: time(&answer["status"]["expirationTimestamp"])
+                .context("the answer holds no expiry")?,
             issued: time(&answer["metadata"]["creationTimestamp"]),
         })
     }
@@ -108,7 +117,8 @@ mod tests {
 
     #[test]
     fn an_answer_without_a_token_or_an_expiry_is_refused() {
-        let empty = json!({ "status": { "token": "", "expirationTimestamp": "2026-01-01T11:00:00Z" } });
+        let empty =
+            json!({ "status": { "token": "", "expirationTimestamp": "2026-01-01T11:00:00Z" } });
         for answer in [empty, json!({ "status": { "token": "a" } }), json!([])] {
             assert!(Token::read(&answer).is_err());
         }

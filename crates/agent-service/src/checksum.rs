@@ -14,7 +14,11 @@ pub fn checksum(data: &Data) -> String {
         hash.update((BASE64_STANDARD.encode(groups) + ":").as_bytes());
     }
     hash.update(BASE64_STANDARD.encode(pending).as_bytes());
-    hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+    hash.finish()
+        .as_ref()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 #[cfg(test)]
@@ -32,9 +36,15 @@ mod tests {
             (&[("cd", "efg"), ("a", "b")], "::YWJj:ZGVm:Zw=="),
         ];
         for (entries, text) in cases {
-            let data = entries.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect();
-            let hex: String =
-                digest(&SHA256, text.as_bytes()).as_ref().iter().map(|b| format!("{b:02x}")).collect();
+            let data = entries
+                .iter()
+                .map(|(key, value)| ((*key).into(), (*value).into()))
+                .collect();
+            let hex: String = digest(&SHA256, text.as_bytes())
+                .as_ref()
+                .iter()
+                .map(|b| format!("{b:02x}"))
+                .collect();
             assert_eq!(checksum(&data), hex, "{text}");
         }
     }

@@ -19,7 +19,8 @@ macro_rules! unsupported {
 
 pub const USER_CONFIG: &str = unsupported!("assisted-service-configmap");
 pub const SKIP_VERIFY: &str = unsupported!("assisted-image-service-skip-verify-tls");
-pub const UNRESTRICTED_PULLS: &str = unsupported!("assisted-service-allow-unrestricted-image-pulls");
+pub const UNRESTRICTED_PULLS: &str =
+    unsupported!("assisted-service-allow-unrestricted-image-pulls");
 pub const CLAIM_PREFIX: &str = unsupported!("assisted-service-pvc-prefix");
 pub const SECRET_PREFIX: &str = unsupported!("assisted-service-secrets-prefix");
 pub const ENABLE_IMAGE_SERVICE: &str = agent_install!("enable-image-service");
@@ -36,14 +37,21 @@ impl<'a> Config<'a> {
     pub fn new(object: &'a Value) -> Result<Self, Problem> {
         let spec = hostplane_api::parse(object, "spec").map_err(|error| {
             let is_about_storage = error.to_string().contains("Storage");
-            if is_about_storage { Reason::STORAGE } else { Reason::CONFIG }.because(error)
+            if is_about_storage {
+                Reason::STORAGE
+            } else {
+                Reason::CONFIG
+            }
+            .because(error)
         })?;
         Ok(Self { object, spec })
     }
 
     /// An empty one counts as absent.
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.object.annotation(key).filter(|value| !value.is_empty())
+        self.object
+            .annotation(key)
+            .filter(|value| !value.is_empty())
     }
 
     pub fn has_image_service(&self) -> bool {
@@ -56,7 +64,11 @@ impl<'a> Config<'a> {
 
     /// Those that machines talk to.
     pub fn servers(&self) -> &'static [Server] {
-        if self.has_image_service() { &[SERVICE, IMAGES] } else { &[SERVICE] }
+        if self.has_image_service() {
+            &[SERVICE, IMAGES]
+        } else {
+            &[SERVICE]
+        }
     }
 
     pub fn filesystem_claim(&self) -> ObjectId {
@@ -84,7 +96,8 @@ impl<'a> Config<'a> {
     }
 
     pub fn user_config(&self) -> Option<ObjectId> {
-        self.annotation(USER_CONFIG).map(|name| kinds::CONFIG_MAP.named(name))
+        self.annotation(USER_CONFIG)
+            .map(|name| kinds::CONFIG_MAP.named(name))
     }
 
     pub fn os_image_authorities(&self) -> Option<ObjectId> {
@@ -97,9 +110,14 @@ impl<'a> Config<'a> {
 
     /// The user's own objects.
     pub fn references(&self) -> impl Iterator<Item = ObjectId> {
-        [self.mirror(), self.user_config(), self.os_image_authorities(), self.os_image_parameters()]
-            .into_iter()
-            .flatten()
+        [
+            self.mirror(),
+            self.user_config(),
+            self.os_image_authorities(),
+            self.os_image_parameters(),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     fn prefixed(&self, prefix: &str, name: &str) -> String {
@@ -112,7 +130,10 @@ pub fn enables_image_service(annotation: &str) -> bool {
 }
 
 pub fn fixed_annotations(object: &Value) -> BTreeMap<&'static str, &str> {
-    FIXED.into_iter().map(|key| (key, object.annotation(key).unwrap_or_default())).collect()
+    FIXED
+        .into_iter()
+        .map(|key| (key, object.annotation(key).unwrap_or_default()))
+        .collect()
 }
 
 fn name_in(reference: &Option<LocalReference>) -> Option<&str> {

@@ -52,12 +52,21 @@ impl Observed {
     /// Placeholders for what only a cluster can tell.
     fn assumed(config: &Config, namespace: &str) -> Self {
         let entries = |key: &str| json!({ "data": { key: "# placeholder" } });
-        let mut objects: BTreeMap<_, _> = config.references().map(|id| (id, entries(BUNDLE_ENTRY))).collect();
+        let mut objects: BTreeMap<_, _> = config
+            .references()
+            .map(|id| (id, entries(BUNDLE_ENTRY)))
+            .collect();
         objects.extend(config.mirror().map(|id| (id, entries(REGISTRIES_ENTRY))));
-        objects.insert(kinds::CONFIG_MAP.named(CLUSTER_BUNDLE), entries(BUNDLE_ENTRY));
+        objects.insert(
+            kinds::CONFIG_MAP.named(CLUSTER_BUNDLE),
+            entries(BUNDLE_ENTRY),
+        );
         for server in config.servers() {
             let host = format!("{}-{namespace}.apps.example", server.name);
-            objects.insert(kinds::ROUTE.named(server.name), json!({ "spec": { "host": host } }));
+            objects.insert(
+                kinds::ROUTE.named(server.name),
+                json!({ "spec": { "host": host } }),
+            );
         }
         Self {
             objects,
@@ -75,7 +84,8 @@ impl Context<'_> {
 
     /// The entries of a ConfigMap or Secret. Like assisted-service's hash, they leave out `binaryData`.
     pub fn entries(&self, id: &ObjectId) -> Option<Data> {
-        self.live(id).map(|live| object::data(id.kind, &json!({ "data": live["data"] })))
+        self.live(id)
+            .map(|live| object::data(id.kind, &json!({ "data": live["data"] })))
     }
 
     /// An empty one counts as absent.
@@ -101,20 +111,36 @@ impl Context<'_> {
     /// `None` on plain Kubernetes.
     pub fn tls_profile(&self) -> Result<Option<TlsProfile>, Problem> {
         let id = kinds::API_SERVER.named(API_SERVER);
-        let profile = self.live(&id).map_or(&Value::Null, |live| &live["spec"]["tlsSecurityProfile"]);
-        let profile = self.settings.is_openshift.then(|| TlsProfile::new(profile, "spec.tlsSecurityProfile"));
-        profile.transpose().map_err(|error| Reason::CONFIG.because(format!("{id}: {error}")))
+        let profile = self
+            .live(&id)
+            .map_or(&Value::Null, |live| &live["spec"]["tlsSecurityProfile"]);
+        let profile = self
+            .settings
+            .is_openshift
+            .then(|| TlsProfile::new(profile, "spec.tlsSecurityProfile"));
+        profile
+            .transpose()
+            .map_err(|error| Reason::CONFIG.because(format!("{id}: {error}")))
     }
 }
 
 /// The components of an AgentServiceConfig, without a cluster.
 pub fn preview(object: &Value, settings: &Settings) -> anyhow::Result<Vec<Component>> {
-    ensure!(object.name() == NAME, "metadata.name: only the name {NAME} is handled");
+    ensure!(
+        object.name() == NAME,
+        "metadata.name: only the name {NAME} is handled"
+    );
     let planned = Config::new(object).and_then(|config| {
         let observed = Observed::assumed(&config, &settings.namespace);
-        let context = Context { config, settings, observed };
+        let context = Context {
+            config,
+            settings,
+            observed,
+        };
         validation::check_spec(&context)?;
         plan::plan(&context)
     });
-    Ok(planned.map_err(|Problem { reason, message }| anyhow!("{message} ({})", reason.0))?.components)
+    Ok(planned
+        .map_err(|Problem { reason, message }| anyhow!("{message} ({})", reason.0))?
+        .components)
 }

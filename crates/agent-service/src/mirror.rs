@@ -27,19 +27,43 @@ struct Mirror {
 /// The registries to search, then the host of each source whose releases come from a mirror.
 pub fn hosts(text: &str) -> Result<Vec<String>, String> {
     let file: File = toml::from_str(text).map_err(|error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        format!("line {}: {}", before.matches('\n').count() + 1, error.message())
+        let before = error
+            .span()
+            .and_then(|span| text.get(..span.start))
+            .unwrap_or_default();
+        format!(
+            "line {}: {}",
+            before.matches('\n').count() + 1,
+            error.message()
+        )
     })?;
     // A release is pulled by digest, so a mirror for tags alone does not spare its source.
     let serves_digests = |mirror: &Mirror| mirror.pull_from_mirror != "tag-only";
-    let mirrored = file.registry.iter().filter(|registry| registry.mirror.iter().any(serves_digests));
+    let mirrored = file
+        .registry
+        .iter()
+        .filter(|registry| registry.mirror.iter().any(serves_digests));
     let sources = mirrored.filter_map(|registry| host_of(&registry.location));
-    Ok(file.unqualified_search_registries.iter().map(String::as_str).chain(sources).map(Into::into).collect())
+    Ok(file
+        .unqualified_search_registries
+        .iter()
+        .map(String::as_str)
+        .chain(sources)
+        .map(Into::into)
+        .collect())
 }
 
 fn host_of(location: &str) -> Option<&str> {
-    let first = location.trim().split('/').next().filter(|first| !first.is_empty())?;
-    Some(if first.contains(['.', ':']) || first == "localhost" { first } else { "docker.io" })
+    let first = location
+        .trim()
+        .split('/')
+        .next()
+        .filter(|first| !first.is_empty())?;
+    Some(if first.contains(['.', ':']) || first == "localhost" {
+        first
+    } else {
+        "docker.io"
+    })
 }
 
 #[cfg(test)]
@@ -62,12 +86,23 @@ mod tests {
             location = "library/busybox"
             mirror = [{ location = "mirror.example/c" }]
         "#;
-        assert_eq!(hosts(text).unwrap(), ["search.example", "a.example:5000", "docker.io"]);
+        assert_eq!(
+            hosts(text).unwrap(),
+            ["search.example", "a.example:5000", "docker.io"]
+        );
     }
 
     #[test]
     fn a_fault_is_told_by_its_line() {
-        assert!(hosts("# fine\n[[registry\n").unwrap_err().starts_with("line 2: "));
-        assert!(hosts("\n\nregistry = 1").unwrap_err().starts_with("line 3: "));
+        assert!(
+            hosts("# fine\n[[registry\n")
+                .unwrap_err()
+                .starts_with("line 2: ")
+        );
+        assert!(
+            hosts("\n\nregistry = 1")
+                .unwrap_err()
+                .starts_with("line 3: ")
+        );
     }
 }

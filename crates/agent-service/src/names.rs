@@ -19,8 +19,16 @@ impl Server {
     }
 }
 
-pub const SERVICE: Server = Server { name: "assisted-service", port: 8090, http_port: 8091 };
-pub const IMAGES: Server = Server { name: "assisted-image-service", port: 8080, http_port: 8081 };
+pub const SERVICE: Server = Server {
+    name: "assisted-service",
+    port: 8090,
+    http_port: 8091,
+};
+pub const IMAGES: Server = Server {
+    name: "assisted-image-service",
+    port: 8080,
+    http_port: 8081,
+};
 pub const ADMISSION: &str = "agentinstalladmission";
 pub const ADMISSION_PORT: u16 = 9443;
 pub const DATABASE: &str = "postgres";

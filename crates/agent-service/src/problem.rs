@@ -40,7 +40,10 @@ impl Reason {
     pub const VALIDATING_WEBHOOK: Self = Self("ValidatingWebHookFailure");
 
     pub fn because(self, message: impl Display) -> Problem {
-        Problem { reason: self, message: message.to_string() }
+        Problem {
+            reason: self,
+            message: message.to_string(),
+        }
     }
 }
 

@@ -40,7 +40,12 @@ impl Settings {
     pub fn from_environment(namespace: String) -> anyhow::Result<Self> {
         let text = |name: &str| variable(name, str::parse::<String>);
         let or = |name, usual: &str| anyhow::Ok(text(name)?.unwrap_or_else(|| usual.into()));
-        let image = |name, usual| or(name, &format!("quay.io/edge-infrastructure/assisted-{usual}:latest"));
+        let image = |name, usual| {
+            or(
+                name,
+                &format!("quay.io/edge-infrastructure/assisted-{usual}:latest"),
+            )
+        };
         let mut proxy = Vec::new();
         for name in ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"] {
             proxy.extend(text(name)?.map(|value| (name, value)));
@@ -68,12 +73,21 @@ impl Settings {
     }
 
     pub async fn discover(&mut self, cluster: &Cluster, pod: Option<&str>) -> anyhow::Result<()> {
-        self.is_openshift =
-            cluster.serves(kinds::CLUSTER_VERSION).await.context("cannot tell whether this is OpenShift")?;
+        self.is_openshift = cluster
+            .serves(kinds::CLUSTER_VERSION)
+            .await
+            .context("cannot tell whether this is OpenShift")?;
         if let Some(name) = pod {
-            let pod = cluster.namespace(&self.namespace).fetch(&kinds::POD.named(name)).await;
+            let pod = cluster
+                .namespace(&self.namespace)
+                .fetch(&kinds::POD.named(name))
+                .await;
             let pod = pod.with_context(|| format!("POD_NAME: cannot read pod {name}"))?;
-            ensure!(pod.is_some(), "POD_NAME: there is no pod {name} in namespace {}", self.namespace);
+            ensure!(
+                pod.is_some(),
+                "POD_NAME: there is no pod {name} in namespace {}",
+                self.namespace
+            );
             self.own_pod = json!(pod)["spec"].take();
         }
         Ok(())
@@ -81,6 +95,7 @@ impl Settings {
 }
 
 fn list_of_objects(text: &str) -> anyhow::Result<String> {
-    serde_json::from_str::<Vec<Map<String, Value>>>(text).context("expected a JSON list of objects")?;
+    serde_json::from_str::<Vec<Map<String, Value>>>(text)
+        .context("expected a JSON list of objects")?;
     Ok(text.into())
 }

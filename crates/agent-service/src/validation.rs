@@ -40,21 +40,30 @@ pub fn check_spec(context: &Context) -> Result<(), Problem> {
 
 /// What deserves an Event, whether or not it stops the pass.
 pub fn warnings(context: &Context) -> Vec<Problem> {
-    let mut warnings: Vec<_> =
-        small_volumes(context).map(|(_, message)| Reason::STORAGE.because(message)).collect();
-    if let Some(value) = context.config.annotation(UNRESTRICTED_PULLS).filter(|value| *value != "true") {
-        let message =
-            format!("annotation {UNRESTRICTED_PULLS} is {value:?}, and only \"true\" has an effect");
+    let mut warnings: Vec<_> = small_volumes(context)
+        .map(|(_, message)| Reason::STORAGE.because(message))
+        .collect();
+    if let Some(value) = context
+        .config
+        .annotation(UNRESTRICTED_PULLS)
+        .filter(|value| *value != "true")
+    {
+        let message = format!(
+            "annotation {UNRESTRICTED_PULLS} is {value:?}, and only \"true\" has an effect"
+        );
         warnings.push(Reason("ForceInsecurePolicyInvalidValue").because(message));
     }
     if let Err(fault) = must_gather_images(&context.config.spec) {
-        warnings.push(Reason::CONFIG.because(format!("{fault}, so the operator's own list is used")));
+        warnings
+            .push(Reason::CONFIG.because(format!("{fault}, so the operator's own list is used")));
     }
     warnings
 }
 
 fn first_broken(rules: &[Rule], context: &Context) -> Result<(), Problem> {
-    rules.iter().try_for_each(|(reason, rule)| rule(context).map_err(|message| reason.because(message)))
+    rules
+        .iter()
+        .try_for_each(|(reason, rule)| rule(context).map_err(|message| reason.because(message)))
 }
 
 fn require(holds: bool, message: impl FnOnce() -> String) -> Result<(), String> {
@@ -62,32 +71,49 @@ fn require(holds: bool, message: impl FnOnce() -> String) -> Result<(), String> 
 }
 
 fn authorities_are_certificates(context: &Context) -> Result<(), String> {
-    let Some(id) = context.config.os_image_authorities() else { return Ok(()) };
+    let Some(id) = context.config.os_image_authorities() else {
+        return Ok(());
+    };
     let fault = |what: &str| format!("spec.OSImageCACertRef: {id} {what}");
     match Vec::from_iter(context.entries(&id).ok_or_else(|| fault("is missing"))?).as_slice() {
         [(key, text)] => hostplane_pki::bundle::check(&String::from_utf8_lossy(text))
             .map_err(|_| fault(&format!("must hold only PEM certificates in {key}"))),
-        entries => Err(fault(&format!("must have exactly one entry, and has {}", entries.len()))),
+        entries => Err(fault(&format!(
+            "must have exactly one entry, and has {}",
+            entries.len()
+        ))),
     }
 }
 
 fn fixed_annotations_stay(context: &Context) -> Result<(), String> {
     let object = context.config.object;
-    fixed_annotations(object).into_iter().try_for_each(|(key, value)| {
-        let first = object["status"]["immutableAnnotations"][key].text();
-        require(value == first, || {
-            format!("annotation {key} was {first:?} at first, and cannot become {value:?}")
+    fixed_annotations(object)
+        .into_iter()
+        .try_for_each(|(key, value)| {
+            let first = object["status"]["immutableAnnotations"][key].text();
+            require(value == first, || {
+                format!("annotation {key} was {first:?} at first, and cannot become {value:?}")
+            })
         })
-    })
 }
 
 fn parameters_are_known(context: &Context) -> Result<(), String> {
-    let Some(id) = context.config.os_image_parameters() else { return Ok(()) };
+    let Some(id) = context.config.os_image_parameters() else {
+        return Ok(());
+    };
     let fault = |what: &str| format!("spec.OSImageAdditionalParamsRef: {id} {what}");
-    context.entries(&id).ok_or_else(|| fault("is missing"))?.keys().try_for_each(|key| {
-        let is_known = PARAMETERS.iter().any(|(_, entry)| entry == key);
-        require(is_known, || fault(&format!("may have only headers and query_params, and has {key}")))
-    })
+    context
+        .entries(&id)
+        .ok_or_else(|| fault("is missing"))?
+        .keys()
+        .try_for_each(|key| {
+            let is_known = PARAMETERS.iter().any(|(_, entry)| entry == key);
+            require(is_known, || {
+                fault(&format!(
+                    "may have only headers and query_params, and has {key}"
+                ))
+            })
+        })
 }
 
 /// One that exists is let be, since it may be older than the limit.
@@ -103,41 +129,74 @@ fn new_volumes_are_large_enough(context: &Context) -> Result<(), String> {
 
 fn small_volumes(Context { config, .. }: &Context) -> impl Iterator<Item = (ObjectId, String)> {
     let volumes = [
-        ("databaseStorage", Some(&config.spec.database_storage), 1, config.database_claim()),
-        ("filesystemStorage", Some(&config.spec.filesystem_storage), 1, config.filesystem_claim()),
-        ("imageStorage", config.spec.image_storage.as_ref(), 10, kinds::STATEFUL_SET.named(IMAGES.name)),
+        (
+            "databaseStorage",
+            Some(&config.spec.database_storage),
+            1,
+            config.database_claim(),
+        ),
+        (
+            "filesystemStorage",
+            Some(&config.spec.filesystem_storage),
+            1,
+            config.filesystem_claim(),
+        ),
+        (
+            "imageStorage",
+            config.spec.image_storage.as_ref(),
+            10,
+            kinds::STATEFUL_SET.named(IMAGES.name),
+        ),
     ];
-    volumes.into_iter().filter_map(|(field, spec, least, holder)| {
-        let ClaimSpec(spec) = spec?;
-        let size = spec.get("resources").map_or(&Value::Null, |resources| &resources["requests"]["storage"]);
-        let is_enough = amount(size).is_some_and(|bytes| bytes >= f64::from(least) * f64::from(1 << 30));
-        let message =
-            format!("spec.{field}.resources.requests.storage: expected at least {least}Gi, found {size}");
-        (!is_enough).then_some((holder, message))
-    })
+    volumes
+        .into_iter()
+        .filter_map(|(field, spec, least, holder)| {
+            let ClaimSpec(spec) = spec?;
+            let size = spec
+                .get("resources")
+                .map_or(&Value::Null, |resources| &resources["requests"]["storage"]);
+            let is_enough =
+                amount(size).is_some_and(|bytes| bytes >= f64::from(least) * f64::from(1 << 30));
+            let message = format!(
+                "spec.{field}.resources.requests.storage: expected at least {least}Gi, found {size}"
+            );
+            (!is_enough).then_some((holder, message))
+        })
 }
 
 fn hosts_are_given(context: &Context) -> Result<(), String> {
-    let fields = [(SERVICE, "assistedServiceHostname"), (IMAGES, "imageServiceHostname")];
+    let fields = [
+        (SERVICE, "assistedServiceHostname"),
+        (IMAGES, "imageServiceHostname"),
+    ];
     fields.into_iter().try_for_each(|(server, field)| {
-        let is_given = context.settings.is_openshift || context.host(server).is_some_and(is_dns_name);
-        require(is_given, || format!("spec.ingress.{field}: plain Kubernetes needs a host name here"))
+        let is_given =
+            context.settings.is_openshift || context.host(server).is_some_and(is_dns_name);
+        require(is_given, || {
+            format!("spec.ingress.{field}: plain Kubernetes needs a host name here")
+        })
     })
 }
 
 fn cert_manager_is_there(context: &Context) -> Result<(), String> {
-    require(context.settings.is_openshift || context.observed.has_cert_manager, || {
-        "plain Kubernetes needs cert-manager, and the cluster does not serve certificates.cert-manager.io"
+    require(
+        context.settings.is_openshift || context.observed.has_cert_manager,
+        || {
+            "plain Kubernetes needs cert-manager, and the cluster does not serve certificates.cert-manager.io"
             .into()
-    })
+        },
+    )
 }
 
 fn os_images_have_a_server(Context { config, .. }: &Context) -> Result<(), String> {
-    require(config.has_image_service() || config.spec.os_images.is_empty(), || {
-        format!(
-            "spec.osImages: must be empty, since annotation {ENABLE_IMAGE_SERVICE} turns the image service off"
-        )
-    })
+    require(
+        config.has_image_service() || config.spec.os_images.is_empty(),
+        || {
+            format!(
+                "spec.osImages: must be empty, since annotation {ENABLE_IMAGE_SERVICE} turns the image service off"
+            )
+        },
+    )
 }
 
 fn prefixes_make_names(Context { config, .. }: &Context) -> Result<(), String> {

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use crate::outline::{self, Shape};
 use crate::{
-    GROUP, VERSION, agent_service, component, control_plane, hosted_cluster, node_pool, restore, schema,
+    GROUP, VERSION, agent_service, component, control_plane, hosted_cluster, node_pool, restore,
+    schema,
 };
 
 /// Those of HyperShift's group.
@@ -27,7 +28,10 @@ pub fn all() -> Vec<Value> {
             "HostedCluster",
             "hc",
             &[
-                ("Version", r#".status.version.history[?(@.state=="Completed")].version"#.into()),
+                (
+                    "Version",
+                    r#".status.version.history[?(@.state=="Completed")].version"#.into(),
+                ),
                 ("Kubeconfig", ".status.kubeconfig.name".into()),
                 ("Available", condition("Available", "status")),
                 ("Progressing", condition("Progressing", "status")),
@@ -83,7 +87,10 @@ pub fn agent_service_config() -> Value {
 
 /// Those of our own group, which are installed beside HyperShift's too.
 pub fn own() -> Vec<Value> {
-    let columns = [("Phase", ".status.phase".into()), ("Message", ".status.message".into())];
+    let columns = [
+        ("Phase", ".status.phase".into()),
+        ("Message", ".status.message".into()),
+    ];
     let mut definition = define::<restore::Status>(
         schema::whole::<restore::Spec>(&Shape::Object(&[])),
         restore::KIND,
@@ -114,10 +121,18 @@ fn scalable(mut definition: Value) -> Value {
     definition
 }
 
-fn define<Status: JsonSchema>(spec: Value, kind: &str, short: &str, columns: &[(&str, String)]) -> Value {
+fn define<Status: JsonSchema>(
+    spec: Value,
+    kind: &str,
+    short: &str,
+    columns: &[(&str, String)],
+) -> Value {
     let singular = kind.to_lowercase();
     let column = |name, kind, path: &str| json!({ "name": name, "type": kind, "jsonPath": path });
-    let mut columns: Vec<_> = columns.iter().map(|(name, path)| column(*name, "string", path)).collect();
+    let mut columns: Vec<_> = columns
+        .iter()
+        .map(|(name, path)| column(*name, "string", path))
+        .collect();
     columns.push(column("Age", "date", ".metadata.creationTimestamp"));
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",

@@ -36,24 +36,34 @@ impl Fields {
     pub fn leaves(&self) -> Vec<String> {
         let below = |(name, fields): (&str, &Self)| match fields.0.is_empty() {
             true => vec![name.to_owned()],
-            false => fields.leaves().iter().map(|path| format!("{name}.{path}")).collect(),
+            false => fields
+                .leaves()
+                .iter()
+                .map(|path| format!("{name}.{path}"))
+                .collect(),
         };
-        self.0.iter().flat_map(|(name, fields)| below((name, fields))).collect()
+        self.0
+            .iter()
+            .flat_map(|(name, fields)| below((name, fields)))
+            .collect()
     }
 
     /// Those that `spec` sets and this build does not know. A newer CRD of HyperShift's lets them in.
     pub fn unknown_in(&self, spec: &Value) -> Vec<FieldError> {
         let mut found = Vec::new();
-        visit(
-            spec,
-            &mut |path, field, _| match path.iter().try_fold(self, |known, name| known.0.get(*name)) {
-                Some(known) => !known.0.is_empty(),
-                None => {
-                    found.push(FieldError::new(field(), "Hostplane does not know this field"));
-                    false
-                }
-            },
-        );
+        visit(spec, &mut |path, field, _| match path
+            .iter()
+            .try_fold(self, |known, name| known.0.get(*name))
+        {
+            Some(known) => !known.0.is_empty(),
+            None => {
+                found.push(FieldError::new(
+                    field(),
+                    "Hostplane does not know this field",
+                ));
+                false
+            }
+        });
         found
     }
 }
@@ -75,7 +85,12 @@ fn visit_below<'a>(
     for (index, item) in value.as_array().into_iter().flatten().enumerate() {
         visit_below(item, path, &|| format!("{}[{index}]", field()), visitor);
     }
-    for (name, inner) in value.as_object().into_iter().flatten().filter(|(_, inner)| is_set(inner)) {
+    for (name, inner) in value
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, inner)| is_set(inner))
+    {
         let field = || format!("{}.{name}", field());
         path.push(name);
         if visitor(path, &field, inner) {
@@ -109,25 +124,45 @@ mod tests {
             "platform": { "azure": { "location": "a", "topology": "Private" } },
             "services": [{ "service": "APIServer" }, { "port": 1 }],
         });
-        let fields: Vec<_> =
-            OF_CONTROL_PLANE.unknown_in(&spec).into_iter().map(|error| error.field).collect();
-        assert_eq!(fields, ["spec.monitoring", "spec.platform.azure.topology", "spec.services[1].port"]);
+        let fields: Vec<_> = OF_CONTROL_PLANE
+            .unknown_in(&spec)
+            .into_iter()
+            .map(|error| error.field)
+            .collect();
+        assert_eq!(
+            fields,
+            [
+                "spec.monitoring",
+                "spec.platform.azure.topology",
+                "spec.services[1].port"
+            ]
+        );
     }
 
     #[test]
     fn every_field_of_a_spec_has_a_description() {
         fn undescribed(schema: &Value, path: &str) -> Vec<String> {
-            let fields =
-                schema.get("items").unwrap_or(schema)["properties"].as_object().into_iter().flatten();
+            let fields = schema.get("items").unwrap_or(schema)["properties"]
+                .as_object()
+                .into_iter()
+                .flatten();
             let below = |(name, field): (&String, &Value)| {
                 let path = format!("{path}.{name}");
-                undescribed(field, &path).into_iter().chain(field["description"].is_null().then_some(path))
+                undescribed(field, &path)
+                    .into_iter()
+                    .chain(field["description"].is_null().then_some(path))
             };
             fields.flat_map(below).collect()
         }
         for definition in crate::crd::all().into_iter().chain(crate::crd::own()) {
-            let spec = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
-            assert_eq!(undescribed(spec, "spec"), [""; 0], "{}", definition["metadata"]["name"]);
+            let spec = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
+                ["spec"];
+            assert_eq!(
+                undescribed(spec, "spec"),
+                [""; 0],
+                "{}",
+                definition["metadata"]["name"]
+            );
         }
     }
 }

@@ -27,7 +27,10 @@ impl Joiner {
         let mut parts = user.strip_prefix(USER)?.splitn(3, ':');
         parts.next().filter(|rest| rest.is_empty())?;
         let generation = parts.next().map_or(Some(0), |number| number.parse().ok())?;
-        Some(Self { generation, pool: parts.next().map(Into::into) })
+        Some(Self {
+            generation,
+            pool: parts.next().map(Into::into),
+        })
     }
 }
 

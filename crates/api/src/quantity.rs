@@ -18,9 +18,11 @@ impl TryFrom<Value> for Quantity {
     fn try_from(value: Value) -> Result<Self, String> {
         match amount(&value) {
             // A schema takes a whole number or a string, and no other number.
-            Some(amount) if amount > 0.0 => {
-                Ok(Self(if value.is_f64() { value.to_string().into() } else { value }))
-            }
+            Some(amount) if amount > 0.0 => Ok(Self(if value.is_f64() {
+                value.to_string().into()
+            } else {
+                value
+            })),
             _ => Err(format!("{value} is not a quantity above zero")),
         }
     }
@@ -29,10 +31,18 @@ impl TryFrom<Value> for Quantity {
 /// The number that a quantity stands for, however it is spelled.
 pub fn amount(value: &Value) -> Option<f64> {
     const UNITS: [char; 6] = ['K', 'M', 'G', 'T', 'P', 'E'];
-    let Some(text) = value.as_str() else { return value.as_f64() };
+    let Some(text) = value.as_str() else {
+        return value.as_f64();
+    };
     let (number, suffix) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
     let number: f64 = number.parse().ok()?;
-    let power = |unit| UNITS.iter().zip(1..).find(|(known, _)| **known == unit).map(|(_, power)| power);
+    let power = |unit| {
+        UNITS
+            .iter()
+            .zip(1..)
+            .find(|(known, _)| **known == unit)
+            .map(|(_, power)| power)
+    };
     let amount = match Vec::from_iter(suffix.chars())[..] {
         [] => number,
         ['m'] => number / 1000.0,
@@ -52,9 +62,12 @@ mod tests {
 
     #[test]
     fn spellings_of_one_amount_are_equal() {
-        for (one, other) in
-            [("8Gi", json!("8192Mi")), ("1.5Gi", json!("1536Mi")), ("2000m", json!(2)), ("1k", json!("1e3"))]
-        {
+        for (one, other) in [
+            ("8Gi", json!("8192Mi")),
+            ("1.5Gi", json!("1536Mi")),
+            ("2000m", json!(2)),
+            ("1k", json!("1e3")),
+        ] {
             assert_eq!(amount(&json!(one)).unwrap(), amount(&other).unwrap());
         }
         for bad in ["", "Gi", "8GB", "8K", "-1Gi", "0", "inf", "1e999", "8é"] {

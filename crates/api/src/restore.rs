@@ -99,7 +99,9 @@ pub struct WayBack {
 }
 
 /// Until Switching the old data is untouched, and until StoppingWrites the cluster serves.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
+)]
 pub enum Phase {
     #[default]
     Preparing,

@@ -13,10 +13,14 @@ const STORED_DEFAULT: &str = "x-default";
 
 /// Its objects keep the fields that the type lacks.
 pub fn of<T: JsonSchema>() -> Value {
-    let mut settings = SchemaSettings::openapi3().with_transform(RecursiveTransform(make_structural));
+    let mut settings =
+        SchemaSettings::openapi3().with_transform(RecursiveTransform(make_structural));
     settings.inline_subschemas = true;
     settings.meta_schema = None;
-    settings.into_generator().into_root_schema_for::<T>().to_value()
+    settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value()
 }
 
 /// With the fields of `outline`, and no others.
@@ -48,7 +52,10 @@ fn make_structural(schema: &mut Schema) {
     let is_struct = text("type") == Some("object") && schema.get("additionalProperties").is_none();
     // Kubernetes knows no unsigned formats; the bounds say the same.
     if let Some(format) = text("format").filter(|format| format.starts_with("uint")) {
-        schema.insert("format".into(), if format == "uint64" { "int64" } else { "int32" }.into());
+        schema.insert(
+            "format".into(),
+            if format == "uint64" { "int64" } else { "int32" }.into(),
+        );
     }
     if is_struct {
         schema.insert(OPEN.into(), true.into());
@@ -60,7 +67,11 @@ pub fn immutable(schema: &mut Schema) {
 }
 
 pub fn immutable_once_set(schema: &mut Schema) {
-    validate(schema, r#"oldSelf == "" || self == oldSelf"#, "the value is immutable once set");
+    validate(
+        schema,
+        r#"oldSelf == "" || self == oldSelf"#,
+        "the value is immutable once set",
+    );
 }
 
 pub fn never_unset(schema: &mut Schema) {
@@ -86,7 +97,10 @@ pub fn services_stay(schema: &mut Schema) {
 }
 
 fn validate(schema: &mut Schema, rule: &str, message: &str) {
-    schema.insert("x-kubernetes-validations".into(), json!([{ "rule": rule, "message": message }]));
+    schema.insert(
+        "x-kubernetes-validations".into(),
+        json!([{ "rule": rule, "message": message }]),
+    );
 }
 
 pub fn keyed_by_type(schema: &mut Schema) {

@@ -12,7 +12,11 @@ pub struct Strict<'a>(pub &'a Value);
 fn entries<'a>(
     fields: &'a Map<String, Value>,
 ) -> MapDeserializer<'a, impl Iterator<Item = (&'a str, Strict<'a>)>, Error> {
-    MapDeserializer::new(fields.iter().map(|(key, value)| (key.as_str(), Strict(value))))
+    MapDeserializer::new(
+        fields
+            .iter()
+            .map(|(key, value)| (key.as_str(), Strict(value))),
+    )
 }
 
 impl<'a> IntoDeserializer<'a, Error> for Strict<'a> {
@@ -28,7 +32,9 @@ impl<'a> Deserializer<'a> for Strict<'a> {
 
     fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.0 {
-            Value::Array(items) => SeqDeserializer::new(items.iter().map(Strict)).deserialize_any(visitor),
+            Value::Array(items) => {
+                SeqDeserializer::new(items.iter().map(Strict)).deserialize_any(visitor)
+            }
             Value::Object(fields) => entries(fields).deserialize_any(visitor),
             scalar => scalar.deserialize_any(visitor),
         }
@@ -41,13 +47,20 @@ impl<'a> Deserializer<'a> for Strict<'a> {
         visitor: V,
     ) -> Result<V::Value, Error> {
         match self.0 {
-            Value::Array(_) => Err(Error::invalid_type(Unexpected::Other("a list"), &"an object")),
+            Value::Array(_) => Err(Error::invalid_type(
+                Unexpected::Other("a list"),
+                &"an object",
+            )),
             _ => self.deserialize_any(visitor),
         }
     }
 
     fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.0.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.0.is_null() {
+            visitor.visit_none()
+        } else {
+            visitor.visit_some(self)
+        }
     }
 
     fn deserialize_newtype_struct<V: Visitor<'a>>(
@@ -66,7 +79,10 @@ impl<'a> Deserializer<'a> for Strict<'a> {
     ) -> Result<V::Value, Error> {
         match self.0 {
             // No enum of ours has content, and `{"None": null}` must not be a second spelling.
-            Value::Object(_) => Err(Error::invalid_type(Unexpected::Other("an object"), &"a string")),
+            Value::Object(_) => Err(Error::invalid_type(
+                Unexpected::Other("an object"),
+                &"a string",
+            )),
             other => other.deserialize_enum(name, variants, visitor),
         }
     }
@@ -91,7 +107,10 @@ mod tests {
     #[test]
     fn a_list_is_no_struct_at_any_depth() {
         let parse = |value| crate::parse_at::<Networking>(&value, "networking").map(drop);
-        assert_eq!(parse(json!({ "serviceNetwork": [{ "cidr": "10.0.0.0/24" }] })), Ok(()));
+        assert_eq!(
+            parse(json!({ "serviceNetwork": [{ "cidr": "10.0.0.0/24" }] })),
+            Ok(())
+        );
         let error = parse(json!({ "serviceNetwork": [["10.0.0.0/24"]] })).unwrap_err();
         assert_eq!(
             error.to_string(),

@@ -4,19 +4,48 @@ use serde_json::Value;
 
 use crate::FieldError;
 
-const VERSIONS: [&str; 4] = ["VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"];
+const VERSIONS: [&str; 4] = [
+    "VersionTLS10",
+    "VersionTLS11",
+    "VersionTLS12",
+    "VersionTLS13",
+];
 
 /// OpenSSL's name and IANA's. Go cannot be told of others; those of TLS 1.3 are always on.
 const SUITES: [(&str, &str); 10] = [
-    ("ECDHE-ECDSA-AES128-GCM-SHA256", "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256"),
-    ("ECDHE-RSA-AES128-GCM-SHA256", "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"),
-    ("ECDHE-ECDSA-AES256-GCM-SHA384", "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384"),
-    ("ECDHE-RSA-AES256-GCM-SHA384", "TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384"),
-    ("ECDHE-ECDSA-CHACHA20-POLY1305", "TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256"),
-    ("ECDHE-RSA-CHACHA20-POLY1305", "TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256"),
-    ("ECDHE-ECDSA-AES128-SHA", "TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA"),
+    (
+        "ECDHE-ECDSA-AES128-GCM-SHA256",
+        "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256",
+    ),
+    (
+        "ECDHE-RSA-AES128-GCM-SHA256",
+        "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",
+    ),
+    (
+        "ECDHE-ECDSA-AES256-GCM-SHA384",
+        "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384",
+    ),
+    (
+        "ECDHE-RSA-AES256-GCM-SHA384",
+        "TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384",
+    ),
+    (
+        "ECDHE-ECDSA-CHACHA20-POLY1305",
+        "TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256",
+    ),
+    (
+        "ECDHE-RSA-CHACHA20-POLY1305",
+        "TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256",
+    ),
+    (
+        "ECDHE-ECDSA-AES128-SHA",
+        "TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA",
+    ),
     ("ECDHE-RSA-AES128-SHA", "TLS_ECDHE_RSA_WITH_AES_128_CBC_SHA"),
-    ("ECDHE-ECDSA-AES256-SHA", "TLS_ECDHE_ECDSA_WITH_AES_256_CBC_SHA"),
+    (
+        "ECDHE-ECDSA-AES256-SHA",
+        "TLS_ECDHE_ECDSA_WITH_AES_256_CBC_SHA",
+    ),
     ("ECDHE-RSA-AES256-SHA", "TLS_ECDHE_RSA_WITH_AES_256_CBC_SHA"),
 ];
 
@@ -35,43 +64,83 @@ impl TlsProfile {
     /// Errors call the profile `field`.
     pub fn new(profile: &Value, field: &str) -> Result<Self, FieldError> {
         let usual = |min_version, with_cbc: bool| {
-            let suites =
-                SUITES.iter().map(|(_, iana)| *iana).filter(|name| with_cbc || !name.contains("_CBC_"));
-            Self { min_version, cipher_suites: suites.collect() }
+            let suites = SUITES
+                .iter()
+                .map(|(_, iana)| *iana)
+                .filter(|name| with_cbc || !name.contains("_CBC_"));
+            Self {
+                min_version,
+                cipher_suites: suites.collect(),
+            }
         };
         match profile["type"].as_str().unwrap_or_default() {
             "Old" => Ok(usual(VERSIONS[0], true)),
             "" | "Intermediate" => Ok(usual(VERSIONS[2], false)),
-            "Modern" => Ok(Self { min_version: VERSIONS[3], cipher_suites: Vec::new() }),
+            "Modern" => Ok(Self {
+                min_version: VERSIONS[3],
+                cipher_suites: Vec::new(),
+            }),
             "Custom" => Self::custom(&profile["custom"], field),
-            _ => {
-                Err(FieldError::new(format!("{field}.type"), "expected Old, Intermediate, Modern or Custom"))
-            }
+            _ => Err(FieldError::new(
+                format!("{field}.type"),
+                "expected Old, Intermediate, Modern or Custom",
+            )),
         }
     }
 
     fn custom(custom: &Value, field: &str) -> Result<Self, FieldError> {
         let expected = || format!("expected one of {}", VERSIONS.join(", "));
-        let min_version = VERSIONS.into_iter().find(|version| custom["minTLSVersion"] == *version);
-        let known = |name: &Value| SUITES.iter().find(|(openssl, _)| name == openssl).map(|(_, iana)| *iana);
+        let min_version = VERSIONS
+            .into_iter()
+            .find(|version| custom["minTLSVersion"] == *version);
+        let known = |name: &Value| {
+            SUITES
+                .iter()
+                .find(|(openssl, _)| name == openssl)
+                .map(|(_, iana)| *iana)
+        };
         Ok(Self {
-            min_version: min_version
-                .ok_or_else(|| FieldError::new(format!("{field}.custom.minTLSVersion"), expected()))?,
-            cipher_suites: custom["ciphers"].as_array().into_iter().flatten().filter_map(known).collect(),
+            min_version: min_version.ok_or_else(|| {
+                FieldError::new(format!("{field}.custom.minTLSVersion"), expected())
+            })?,
+            cipher_suites: custom["ciphers"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(known)
+                .collect(),
         })
     }
 
     /// What [`Self::new`] passes over: a block that the type does not choose, or a cipher that nobody has.
     pub fn unused(profile: &Value, field: &str) -> Option<FieldError> {
-        let chosen = profile["type"].as_str().filter(|name| !name.is_empty()).unwrap_or("Intermediate");
-        let is_stray = |block: &&str| !profile[block].is_null() && !block.eq_ignore_ascii_case(chosen);
-        if let Some(block) = ["old", "intermediate", "modern", "custom"].into_iter().find(is_stray) {
-            return Some(FieldError::new(format!("{field}.{block}"), format!("the type is {chosen}")));
+        let chosen = profile["type"]
+            .as_str()
+            .filter(|name| !name.is_empty())
+            .unwrap_or("Intermediate");
+        let is_stray =
+            |block: &&str| !profile[block].is_null() && !block.eq_ignore_ascii_case(chosen);
+        if let Some(block) = ["old", "intermediate", "modern", "custom"]
+            .into_iter()
+            .find(is_stray)
+        {
+            return Some(FieldError::new(
+                format!("{field}.{block}"),
+                format!("the type is {chosen}"),
+            ));
         }
-        let is_cipher =
-            |name: &str| name.split(['-', '_']).all(|word| WORDS.split(' ').any(|one| one == word));
-        let mut names = profile["custom"]["ciphers"].as_array()?.iter().filter_map(Value::as_str);
-        let problem = format!("{:?} is not OpenSSL's name of a cipher", names.find(|name| !is_cipher(name))?);
+        let is_cipher = |name: &str| {
+            name.split(['-', '_'])
+                .all(|word| WORDS.split(' ').any(|one| one == word))
+        };
+        let mut names = profile["custom"]["ciphers"]
+            .as_array()?
+            .iter()
+            .filter_map(Value::as_str);
+        let problem = format!(
+            "{:?} is not OpenSSL's name of a cipher",
+            names.find(|name| !is_cipher(name))?
+        );
         Some(FieldError::new(format!("{field}.custom.ciphers"), problem))
     }
 
@@ -91,6 +160,8 @@ impl TlsProfile {
     pub fn flags(&self) -> Vec<String> {
         let suites = Some(self.cipher_suites.join(",")).filter(|suites| !suites.is_empty());
         let suites = suites.map(|suites| format!("--tls-cipher-suites={suites}"));
-        std::iter::once(format!("--tls-min-version={}", self.min_version)).chain(suites).collect()
+        std::iter::once(format!("--tls-min-version={}", self.min_version))
+            .chain(suites)
+            .collect()
     }
 }

@@ -127,9 +127,23 @@ impl NodeHealth {
 
     /// The reason and the message of a condition, unless every Node is Ready.
     pub fn complaint(&self) -> Option<(&'static str, String)> {
-        let Self { total, ready, cause, lacks_network } = self;
-        let reason = if *lacks_network { "NoPodNetwork" } else { "NodesNotReady" };
-        (ready < total).then(|| (reason, format!("{ready} of {total} Nodes are Ready; {cause}")))
+        let Self {
+            total,
+            ready,
+            cause,
+            lacks_network,
+        } = self;
+        let reason = if *lacks_network {
+            "NoPodNetwork"
+        } else {
+            "NodesNotReady"
+        };
+        (ready < total).then(|| {
+            (
+                reason,
+                format!("{ready} of {total} Nodes are Ready; {cause}"),
+            )
+        })
     }
 }
 

@@ -32,15 +32,24 @@ enum Identity {
 
 impl Session {
     pub fn new(variables: Variables) -> Self {
-        Self { transport: Transport::new(variables), credentials: Mutex::default() }
+        Self {
+            transport: Transport::new(variables),
+            credentials: Mutex::default(),
+        }
     }
 
     /// An empty region stands for that of the variables.
     pub fn client<'a>(&'a self, region: &'a str) -> Client<'a> {
         let variables = &self.transport.variables;
-        let usual = variables.get("AWS_REGION").or(variables.get("AWS_DEFAULT_REGION"));
+        let usual = variables
+            .get("AWS_REGION")
+            .or(variables.get("AWS_DEFAULT_REGION"));
         let region = usual.filter(|_| region.is_empty()).unwrap_or(region);
-        Client { session: self, region, identity: Identity::Renewed(None) }
+        Client {
+            session: self,
+            region,
+            identity: Identity::Renewed(None),
+        }
     }
 
     async fn credentials(&self, region: &str, role: &Option<String>) -> Result<Credentials> {
@@ -64,18 +73,33 @@ impl Session {
 impl Client<'_> {
     /// An empty ARN leaves the process's own identity.
     pub fn assuming(self, role: &str) -> Self {
-        Self { identity: Identity::Renewed((!role.is_empty()).then(|| role.into())), ..self }
+        Self {
+            identity: Identity::Renewed((!role.is_empty()).then(|| role.into())),
+            ..self
+        }
     }
 
     /// With credentials that are made now. Older ones would hide that no new ones can be had.
     pub async fn afresh(self) -> Result<Self> {
         let credentials = credentials::find(&self.session.transport, self.region).await?;
-        Ok(Self { identity: Identity::Fixed(credentials), ..self })
+        Ok(Self {
+            identity: Identity::Fixed(credentials),
+            ..self
+        })
     }
 
     pub async fn with_web_identity(self, role: &str, token: &str) -> Result<Self> {
-        let credentials = sts::redeem(&self.session.transport, self.region, &Role::new(role), token).await?;
-        Ok(Self { identity: Identity::Fixed(credentials), ..self })
+        let credentials = sts::redeem(
+            &self.session.transport,
+            self.region,
+            &Role::new(role),
+            token,
+        )
+        .await?;
+        Ok(Self {
+            identity: Identity::Fixed(credentials),
+            ..self
+        })
     }
 
     pub(crate) async fn send(&self, request: &Request) -> Result<String> {
@@ -87,8 +111,15 @@ impl Client<'_> {
             Identity::Renewed(role) => &self.session.credentials(self.region, role).await?,
             Identity::Fixed(credentials) => credentials,
         };
-        let outcome = self.session.transport.send(request, self.region, Some(credentials)).await;
-        if outcome.as_ref().is_err_and(|error| error.kind == Kind::Expired) {
+        let outcome = self
+            .session
+            .transport
+            .send(request, self.region, Some(credentials))
+            .await;
+        if outcome
+            .as_ref()
+            .is_err_and(|error| error.kind == Kind::Expired)
+        {
             self.session.credentials.lock().await.clear();
         }
         outcome

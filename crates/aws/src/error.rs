@@ -35,7 +35,11 @@ pub enum Kind {
 
 impl Error {
     pub(crate) fn new(kind: Kind, action: &'static str, cause: impl Into<String>) -> Self {
-        Self { kind, action, cause: cause.into() }
+        Self {
+            kind,
+            action,
+            cause: cause.into(),
+        }
     }
 
     pub(crate) fn other(action: &'static str, cause: impl Into<String>) -> Self {
@@ -43,13 +47,26 @@ impl Error {
     }
 
     pub(crate) fn endless(action: &'static str) -> Self {
-        Self::other(action, format!("the answer has more than {MAX_PAGES} pages"))
+        Self::other(
+            action,
+            format!("the answer has more than {MAX_PAGES} pages"),
+        )
     }
 
     pub(crate) fn refused(action: &'static str, status: u16, code: &str) -> Self {
         let is_code = (1..=MAX_CODE).contains(&code.len())
-            && code.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c));
-        Self::new(kind_of(status, code), action, if is_code { code.into() } else { format!("HTTP {status}") })
+            && code
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "._".contains(c));
+        Self::new(
+            kind_of(status, code),
+            action,
+            if is_code {
+                code.into()
+            } else {
+                format!("HTTP {status}")
+            },
+        )
     }
 
     /// Whether the same call may well work a moment later.
@@ -62,7 +79,9 @@ fn kind_of(status: u16, code: &str) -> Kind {
     match code {
         "AccessDenied" | "AccessDeniedException" | "UnauthorizedOperation" => Kind::Denied,
         "DependencyViolation" => Kind::InUse,
-        "AuthFailure" | "ExpiredToken" | "ExpiredTokenException" | "RequestExpired" => Kind::Expired,
+        "AuthFailure" | "ExpiredToken" | "ExpiredTokenException" | "RequestExpired" => {
+            Kind::Expired
+        }
         "IDPCommunicationError" | "RequestTimeout" => Kind::Unavailable,
         "NoSuchHostedZone" => Kind::NotFound,
         "PriorRequestNotComplete" | "RequestLimitExceeded" => Kind::Throttled,
@@ -89,16 +108,39 @@ mod tests {
     #[test]
     fn the_code_decides_before_the_status_and_only_a_code_is_quoted() {
         let cases = [
-            (503, "RequestLimitExceeded", Kind::Throttled, "RequestLimitExceeded"),
-            (400, "ThrottlingException", Kind::Throttled, "ThrottlingException"),
-            (400, "InvalidGroup.NotFound", Kind::NotFound, "InvalidGroup.NotFound"),
-            (403, "UnauthorizedOperation", Kind::Denied, "UnauthorizedOperation"),
+            (
+                503,
+                "RequestLimitExceeded",
+                Kind::Throttled,
+                "RequestLimitExceeded",
+            ),
+            (
+                400,
+                "ThrottlingException",
+                Kind::Throttled,
+                "ThrottlingException",
+            ),
+            (
+                400,
+                "InvalidGroup.NotFound",
+                Kind::NotFound,
+                "InvalidGroup.NotFound",
+            ),
+            (
+                403,
+                "UnauthorizedOperation",
+                Kind::Denied,
+                "UnauthorizedOperation",
+            ),
             (502, "", Kind::Unavailable, "HTTP 502"),
             (404, "<b>request 17</b>", Kind::Other, "HTTP 404"),
         ];
         for (status, code, kind, cause) in cases {
             let error = Error::refused("Act", status, code);
-            assert_eq!((error.kind, error.to_string()), (kind, format!("Act: {cause}")));
+            assert_eq!(
+                (error.kind, error.to_string()),
+                (kind, format!("Act: {cause}"))
+            );
         }
     }
 }

@@ -5,7 +5,11 @@ use reqwest::Method;
 
 use crate::service::Service;
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
 pub struct Request {
     pub service: Service,
@@ -21,14 +25,34 @@ pub struct Request {
 
 impl Request {
     pub fn post(service: Service, action: &'static str, content_type: &str, body: String) -> Self {
-        let (path, query, headers) =
-            (String::new(), Parameters::default(), vec![("content-type", content_type.into())]);
-        Self { service, action, method: Method::POST, path, query, headers, body: body.into() }
+        let (path, query, headers) = (
+            String::new(),
+            Parameters::default(),
+            vec![("content-type", content_type.into())],
+        );
+        Self {
+            service,
+            action,
+            method: Method::POST,
+            path,
+            query,
+            headers,
+            body: body.into(),
+        }
     }
 
     /// In the protocol of EC2 and STS.
-    pub fn form(service: Service, version: &str, action: &'static str, parameters: &Parameters) -> Self {
-        let body = parameters.clone().with("Action", action).with("Version", version).encode();
+    pub fn form(
+        service: Service,
+        version: &str,
+        action: &'static str,
+        parameters: &Parameters,
+    ) -> Self {
+        let body = parameters
+            .clone()
+            .with("Action", action)
+            .with("Version", version)
+            .encode();
         // A form spells a space otherwise than a signed query does.
         Self::post(
             service,
@@ -54,14 +78,20 @@ impl Parameters {
 
     /// As `NAME.1`, `NAME.2` and so on.
     pub fn with_list(self, name: &str, values: &[&str]) -> Self {
-        (1..).zip(values).fold(self, |all, (number, value)| all.with(&format!("{name}.{number}"), value))
+        (1..).zip(values).fold(self, |all, (number, value)| {
+            all.with(&format!("{name}.{number}"), value)
+        })
     }
 
     /// Sorted, as a signature needs it.
     pub fn encode(&self) -> String {
         let mut pairs: Vec<_> = self.0.iter().collect();
         pairs.sort();
-        pairs.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("&")
+        pairs
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect::<Vec<_>>()
+            .join("&")
     }
 }
 

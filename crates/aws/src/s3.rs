@@ -33,11 +33,22 @@ impl<'a> Client<'a> {
 
 impl Bucket<'_> {
     /// The object appears whole, or not at all.
-    pub async fn put(&self, key: &str, mut content: impl Read, tags: &[(String, String)]) -> Result<()> {
-        let tags =
-            tags.iter().fold(Parameters::default(), |all, (name, value)| all.with(name, value)).encode();
+    pub async fn put(
+        &self,
+        key: &str,
+        mut content: impl Read,
+        tags: &[(String, String)],
+    ) -> Result<()> {
+        let tags = tags
+            .iter()
+            .fold(Parameters::default(), |all, (name, value)| {
+                all.with(name, value)
+            })
+            .encode();
         let tagged = |mut request: Request| {
-            request.headers.extend((!tags.is_empty()).then(|| ("x-amz-tagging", tags.clone())));
+            request
+                .headers
+                .extend((!tags.is_empty()).then(|| ("x-amz-tagging", tags.clone())));
             request
         };
         let first = next_part(&mut content)?;
@@ -52,13 +63,24 @@ impl Bucket<'_> {
             Parameters::of("uploads", ""),
             Vec::new(),
         );
-        let upload =
-            result("CreateMultipartUpload", &self.client.answer(&tagged(start)).await?)?.text_at("UploadId");
+        let upload = result(
+            "CreateMultipartUpload",
+            &self.client.answer(&tagged(start)).await?,
+        )?
+        .text_at("UploadId");
         let upload = Parameters::of("uploadId", &upload);
         let outcome = self.put_parts(key, &upload, first, content).await;
         if outcome.is_err() {
             // The parts would be paid for until somebody found them.
-            let _ = self.send("AbortMultipartUpload", Method::DELETE, key, upload, Vec::new()).await;
+            let _ = self
+                .send(
+                    "AbortMultipartUpload",
+                    Method::DELETE,
+                    key,
+                    upload,
+                    Vec::new(),
+                )
+                .await;
         }
         outcome
     }
@@ -76,28 +98,47 @@ impl Bucket<'_> {
                 break;
             }
             let query = upload.clone().with("partNumber", &number.to_string());
-            let tag = escape(self.send("UploadPart", Method::PUT, key, query, part).await?.header("etag"));
+            let tag = escape(
+                self.send("UploadPart", Method::PUT, key, query, part)
+                    .await?
+                    .header("etag"),
+            );
             list += &format!("<Part><PartNumber>{number}</PartNumber><ETag>{tag}</ETag></Part>");
             part = next_part(&mut rest)?;
         }
-        let (action, body) =
-            ("CompleteMultipartUpload", format!("<CompleteMultipartUpload>{list}</CompleteMultipartUpload>"));
-        result(action, &self.send(action, Method::POST, key, upload.clone(), body.into()).await?).map(drop)
+        let (action, body) = (
+            "CompleteMultipartUpload",
+            format!("<CompleteMultipartUpload>{list}</CompleteMultipartUpload>"),
+        );
+        result(
+            action,
+            &self
+                .send(action, Method::POST, key, upload.clone(), body.into())
+                .await?,
+        )
+        .map(drop)
     }
 
     pub async fn get(&self, key: &str, mut output: impl Write) -> Result<()> {
         const ACTION: &str = "GetObject";
         let mut done = 0;
         loop {
-            let mut request = self.request(ACTION, Method::GET, key, Parameters::default(), Vec::new());
-            request.headers.push(("range", format!("bytes={done}-{}", done + PART_BYTES - 1)));
+            let mut request =
+                self.request(ACTION, Method::GET, key, Parameters::default(), Vec::new());
+            request
+                .headers
+                .push(("range", format!("bytes={done}-{}", done + PART_BYTES - 1)));
             let answer = self.client.answer(&request).await?;
             output
                 .write_all(&answer.body)
                 .map_err(|error| Error::other(ACTION, format!("cannot save it: {error}")))?;
             done += answer.body.len() as u64;
             // Without this header, the answer is the whole object.
-            let size = answer.header("content-range").rsplit('/').next().and_then(|size| size.parse().ok());
+            let size = answer
+                .header("content-range")
+                .rsplit('/')
+                .next()
+                .and_then(|size| size.parse().ok());
             if answer.body.is_empty() || size.is_none_or(|size: u64| done >= size) {
                 return Ok(());
             }
@@ -109,7 +150,12 @@ impl Bucket<'_> {
         let first = Parameters::of("list-type", "2").with("prefix", prefix);
         let (mut keys, mut query) = (Vec::new(), first.clone());
         for _ in 0..MAX_PAGES {
-            let page = result(ACTION, &self.send(ACTION, Method::GET, "", query, Vec::new()).await?)?;
+            let page = result(
+                ACTION,
+                &self
+                    .send(ACTION, Method::GET, "", query, Vec::new())
+                    .await?,
+            )?;
             keys.extend(
                 page.children
                     .iter()
@@ -119,13 +165,23 @@ impl Bucket<'_> {
             if page.text_at("IsTruncated") != "true" {
                 return Ok(keys);
             }
-            query = first.clone().with("continuation-token", &page.text_at("NextContinuationToken"));
+            query = first
+                .clone()
+                .with("continuation-token", &page.text_at("NextContinuationToken"));
         }
         Err(Error::endless(ACTION))
     }
 
     pub async fn delete(&self, key: &str) -> Result<()> {
-        self.send("DeleteObject", Method::DELETE, key, Parameters::default(), Vec::new()).await.map(drop)
+        self.send(
+            "DeleteObject",
+            Method::DELETE,
+            key,
+            Parameters::default(),
+            Vec::new(),
+        )
+        .await
+        .map(drop)
     }
 
     async fn send(
@@ -136,7 +192,9 @@ impl Bucket<'_> {
         query: Parameters,
         body: Vec<u8>,
     ) -> Result<Answer> {
-        self.client.answer(&self.request(action, method, key, query, body)).await
+        self.client
+            .answer(&self.request(action, method, key, query, body))
+            .await
     }
 
     fn request(
@@ -153,21 +211,32 @@ impl Bucket<'_> {
             headers.push(("content-md5", BASE64_STANDARD.encode(md5::compute(&body).0)));
         }
         let path = encode_path(format!("{}/{key}", self.name).trim_end_matches('/'));
-        Request { service: Service::S3, action, method, path, query, headers, body }
+        Request {
+            service: Service::S3,
+            action,
+            method,
+            path,
+            query,
+            headers,
+            body,
+        }
     }
 }
 
 fn next_part(content: &mut impl Read) -> Result<Vec<u8>> {
     let mut part = Vec::new();
     let read = content.take(PART_BYTES).read_to_end(&mut part);
-    read.map(|_| part).map_err(|error| Error::other("PutObject", format!("cannot read the file: {error}")))
+    read.map(|_| part)
+        .map_err(|error| Error::other("PutObject", format!("cannot read the file: {error}")))
 }
 
 /// S3 may send an error under the status 200.
 fn result(action: &'static str, answer: &Answer) -> Result<Element> {
     match Element::parse(&answer.text()) {
         Some(root) if root.name().ends_with("Result") => Ok(root),
-        Some(root) if root.name() == "Error" => Err(Error::refused(action, 500, &root.text_at("Code"))),
+        Some(root) if root.name() == "Error" => {
+            Err(Error::refused(action, 500, &root.text_at("Code")))
+        }
         _ => Err(Error::other(action, "the answer is not S3's XML")),
     }
 }

@@ -20,30 +20,62 @@ pub struct Signer<'a> {
 impl Signer<'_> {
     /// All the headers of the request. The query of `url` is sorted already.
     pub fn headers(&self, request: &Request, url: &Url) -> Vec<(&'static str, String)> {
-        let Self { credentials, service, region, now } = self;
+        let Self {
+            credentials,
+            service,
+            region,
+            now,
+        } = self;
         let time = now.strftime("%Y%m%dT%H%M%SZ").to_string();
         let mut headers = request.headers.clone();
-        headers.push(("host", url[Position::BeforeHost..Position::AfterPort].into()));
+        headers.push((
+            "host",
+            url[Position::BeforeHost..Position::AfterPort].into(),
+        ));
         headers.push(("x-amz-date", time.clone()));
-        headers.extend(credentials.token.clone().map(|token| ("x-amz-security-token", token)));
+        headers.extend(
+            credentials
+                .token
+                .clone()
+                .map(|token| ("x-amz-security-token", token)),
+        );
         headers.sort();
 
-        let names = headers.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(";");
-        let lines: String = headers.iter().map(|(name, value)| format!("{name}:{value}\n")).collect();
+        let names = headers
+            .iter()
+            .map(|(name, _)| *name)
+            .collect::<Vec<_>>()
+            .join(";");
+        let lines: String = headers
+            .iter()
+            .map(|(name, value)| format!("{name}:{value}\n"))
+            .collect();
         // Every service but S3 wants the path encoded a second time.
-        let path = if *service == "s3" { url.path().into() } else { encode_path(url.path()) };
+        let path = if *service == "s3" {
+            url.path().into()
+        } else {
+            encode_path(url.path())
+        };
         let (query, body) = (url.query().unwrap_or_default(), sha256(&request.body));
-        let canonical = format!("{}\n{path}\n{query}\n{lines}\n{names}\n{body}", request.method);
+        let canonical = format!(
+            "{}\n{path}\n{query}\n{lines}\n{names}\n{body}",
+            request.method
+        );
 
         let scope = format!("{}/{region}/{service}/aws4_request", now.strftime("%Y%m%d"));
         let signed = format!("{ALGORITHM}\n{time}\n{scope}\n{}", sha256(canonical));
         let step = |key: Vec<u8>, text: &str| {
-            hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes()).as_ref().to_vec()
+            hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes())
+                .as_ref()
+                .to_vec()
         };
-        let key = scope.split('/').fold(format!("AWS4{}", credentials.secret).into_bytes(), step);
+        let key = scope
+            .split('/')
+            .fold(format!("AWS4{}", credentials.secret).into_bytes(), step);
         let (id, signature) = (&credentials.id, hex(&step(key, &signed)));
-        let proof =
-            format!("{ALGORITHM} Credential={id}/{scope}, SignedHeaders={names}, Signature={signature}");
+        let proof = format!(
+            "{ALGORITHM} Credential={id}/{scope}, SignedHeaders={names}, Signature={signature}"
+        );
         headers.push(("authorization", proof));
         headers
     }
@@ -67,14 +99,30 @@ mod tests {
 
     #[test]
     fn the_example_of_the_iam_user_guide_gets_its_published_signature() {
-        let credentials =
-            Credentials::lasting("AKIDEXAMPLE", "wJalrXUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY", None);
+        let credentials = Credentials::lasting(
+            "AKIDEXAMPLE",
+            "wJalrXUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY",
+            None,
+        );
         let now = "2015-08-30T12:36:00Z".parse().unwrap();
         let form = Request::form(Service::Sts, "", "", &Parameters::default());
-        let request = Request { method: Method::GET, body: Vec::new(), ..form };
-        let query = Parameters::of("Version", "2010-05-08").with("Action", "ListUsers").encode();
-        let url = format!("https://iam.amazonaws.com/?{query}").parse().unwrap();
-        let signer = Signer { credentials: &credentials, service: "iam", region: "us-east-1", now };
+        let request = Request {
+            method: Method::GET,
+            body: Vec::new(),
+            ..form
+        };
+        let query = Parameters::of("Version", "2010-05-08")
+            .with("Action", "ListUsers")
+            .encode();
+        let url = format!("https://iam.amazonaws.com/?{query}")
+            .parse()
+            .unwrap();
+        let signer = Signer {
+            credentials: &credentials,
+            service: "iam",
+            region: "us-east-1",
+            now,
+        };
         assert_eq!(
             signer.headers(&request, &url).pop().unwrap().1,
             "AWS4-HMAC-SHA256 Credential=AKIDEXAMPLE/20150830/us-east-1/iam/aws4_request, \

@@ -16,11 +16,18 @@ pub struct Role {
 
 impl Role {
     pub fn new(arn: &str) -> Self {
-        Self { arn: arn.into(), session_name: None, external_id: None }
+        Self {
+            arn: arn.into(),
+            session_name: None,
+            external_id: None,
+        }
     }
 
     fn parameters(&self) -> Parameters {
-        let session_name = self.session_name.as_deref().unwrap_or("control-plane-operator");
+        let session_name = self
+            .session_name
+            .as_deref()
+            .unwrap_or("control-plane-operator");
         Parameters::of("RoleArn", &self.arn).with("RoleSessionName", session_name)
     }
 }
@@ -31,14 +38,30 @@ pub async fn assume(
     role: &Role,
     own: &Credentials,
 ) -> Result<Credentials> {
-    let parameters = role.external_id.iter().fold(role.parameters(), |all, id| all.with("ExternalId", id));
+    let parameters = role
+        .external_id
+        .iter()
+        .fold(role.parameters(), |all, id| all.with("ExternalId", id));
     obtain(transport, region, "AssumeRole", &parameters, Some(own)).await
 }
 
 /// The token takes the place of a signature.
-pub async fn redeem(transport: &Transport, region: &str, role: &Role, token: &str) -> Result<Credentials> {
+pub async fn redeem(
+    transport: &Transport,
+    region: &str,
+    role: &Role,
+    token: &str,
+) -> Result<Credentials> {
     let parameters = role.parameters().with("WebIdentityToken", token);
-    obtain(transport, region, "AssumeRoleWithWebIdentity", &parameters, None).await.map_err(|mut error| {
+    obtain(
+        transport,
+        region,
+        "AssumeRoleWithWebIdentity",
+        &parameters,
+        None,
+    )
+    .await
+    .map_err(|mut error| {
         if !error.is_passing() {
             error.kind = Kind::InvalidIdentity;
         }

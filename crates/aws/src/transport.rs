@@ -43,7 +43,10 @@ impl Answer {
     }
 
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+        self.headers
+            .get(name)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
     }
 }
 
@@ -55,16 +58,28 @@ pub struct Clients {
 
 impl Transport {
     pub fn new(variables: Variables) -> Self {
-        Self { variables, clients: OnceCell::new() }
+        Self {
+            variables,
+            clients: OnceCell::new(),
+        }
     }
 
     pub async fn clients(&self) -> Result<&Clients> {
-        let failed =
-            |error: &(dyn std::error::Error + 'static)| Error::other("setting up TLS", describe(error));
+        let failed = |error: &(dyn std::error::Error + 'static)| {
+            Error::other("setting up TLS", describe(error))
+        };
         let make = || async {
-            let bundle = self.variables.get("AWS_CA_BUNDLE").unwrap_or(trust::POD_BUNDLE).to_owned();
-            let tls = tokio::task::spawn_blocking(move || trust::client(&[trust::POD_BUNDLE, &bundle])).await;
-            let tls = tls.map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
+            let bundle = self
+                .variables
+                .get("AWS_CA_BUNDLE")
+                .unwrap_or(trust::POD_BUNDLE)
+                .to_owned();
+            let tls =
+                tokio::task::spawn_blocking(move || trust::client(&[trust::POD_BUNDLE, &bundle]))
+                    .await;
+            let tls = tls
+                .map_err(|error| failed(&error))?
+                .map_err(|error| failed(&error))?;
             let builder = || {
                 reqwest::Client::builder()
                     .tls_backend_preconfigured(tls.clone())
@@ -73,8 +88,12 @@ impl Transport {
                     .connect_timeout(CONNECT_LIMIT)
                     .timeout(ATTEMPT_LIMIT)
             };
-            let build = |builder: reqwest::ClientBuilder| builder.build().map_err(|error| failed(&error));
-            Ok(Clients { remote: build(builder())?, direct: build(builder().no_proxy())? })
+            let build =
+                |builder: reqwest::ClientBuilder| builder.build().map_err(|error| failed(&error));
+            Ok(Clients {
+                remote: build(builder())?,
+                direct: build(builder().no_proxy())?,
+            })
         };
         self.clients.get_or_try_init(make).await
     }
@@ -86,25 +105,55 @@ impl Transport {
         region: &str,
         credentials: Option<&Credentials>,
     ) -> Result<Answer> {
-        let Request { action, service, .. } = *request;
-        let (mut url, region) =
-            service.locate(region, &self.variables).map_err(|problem| Error::other(action, problem))?;
-        url.set_path(&format!("{}/{}", url.path().trim_end_matches('/'), request.path));
-        url.set_query(Some(request.query.encode()).filter(|query| !query.is_empty()).as_deref());
+        let Request {
+            action, service, ..
+        } = *request;
+        let (mut url, region) = service
+            .locate(region, &self.variables)
+            .map_err(|problem| Error::other(action, problem))?;
+        url.set_path(&format!(
+            "{}/{}",
+            url.path().trim_end_matches('/'),
+            request.path
+        ));
+        url.set_query(
+            Some(request.query.encode())
+                .filter(|query| !query.is_empty())
+                .as_deref(),
+        );
         let clients = self.clients().await?;
-        let client = if is_loopback(&url) { &clients.direct } else { &clients.remote };
+        let client = if is_loopback(&url) {
+            &clients.direct
+        } else {
+            &clients.remote
+        };
 
-        let factor = if service == Service::S3 { TRANSFER_FACTOR } else { 1 };
+        let factor = if service == Service::S3 {
+            TRANSFER_FACTOR
+        } else {
+            1
+        };
         let attempt = || {
-            let signer =
-                |credentials| Signer { credentials, service: service.name(), region, now: Timestamp::now() };
-            let headers = credentials
-                .map_or_else(|| request.headers.clone(), |known| signer(known).headers(request, &url));
+            let signer = |credentials| Signer {
+                credentials,
+                service: service.name(),
+                region,
+                now: Timestamp::now(),
+            };
+            let headers = credentials.map_or_else(
+                || request.headers.clone(),
+                |known| signer(known).headers(request, &url),
+            );
             let bare = client
                 .request(request.method.clone(), url.clone())
                 .body(request.body.clone())
                 .timeout(ATTEMPT_LIMIT * factor);
-            answer_to(action, headers.into_iter().fold(bare, |http, (name, value)| http.header(name, value)))
+            answer_to(
+                action,
+                headers
+                    .into_iter()
+                    .fold(bare, |http, (name, value)| http.header(name, value)),
+            )
         };
         let attempts = async {
             for retry in 0..RETRIES {
@@ -136,19 +185,38 @@ pub async fn exchange(action: &'static str, request: RequestBuilder) -> Result<S
 async fn answer_to(action: &'static str, request: RequestBuilder) -> Result<Answer> {
     let failed = |error: reqwest::Error| {
         let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
-        let cause = causes.last().filter(|_| !error.is_timeout()).map_or("timed out".into(), describe);
-        Error::new(if error.is_builder() { Kind::Other } else { Kind::Unavailable }, action, cause)
+        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| {
+            cause.source()
+        });
+        let cause = causes
+            .last()
+            .filter(|_| !error.is_timeout())
+            .map_or("timed out".into(), describe);
+        Error::new(
+            if error.is_builder() {
+                Kind::Other
+            } else {
+                Kind::Unavailable
+            },
+            action,
+            cause,
+        )
     };
     let (mut answer, mut body) = (request.send().await.map_err(failed)?, Vec::new());
     while let Some(chunk) = answer.chunk().await.map_err(failed)? {
         if body.len() + chunk.len() > MAX_ANSWER_MIB << 20 {
-            return Err(Error::other(action, format!("the answer is larger than {MAX_ANSWER_MIB} MiB")));
+            return Err(Error::other(
+                action,
+                format!("the answer is larger than {MAX_ANSWER_MIB} MiB"),
+            ));
         }
         body.extend(chunk);
     }
     if answer.status().is_success() {
-        return Ok(Answer { headers: answer.headers().clone(), body });
+        return Ok(Answer {
+            headers: answer.headers().clone(),
+            body,
+        });
     }
     let (code, message) = complaint(&String::from_utf8_lossy(&body));
     // Only these messages say more than their code. Others may quote a token.
@@ -161,7 +229,9 @@ async fn answer_to(action: &'static str, request: RequestBuilder) -> Result<Answ
 /// The code and the message, in any of the services' forms.
 fn complaint(body: &str) -> (String, String) {
     if let Ok(error) = serde_json::from_str::<Value>(body) {
-        let name = error["__type"].as_str().and_then(|name| name.rsplit('#').next());
+        let name = error["__type"]
+            .as_str()
+            .and_then(|name| name.rsplit('#').next());
         return (name.unwrap_or_default().into(), String::new());
     }
     let root = Element::parse(body).unwrap_or_default();
@@ -171,7 +241,9 @@ fn complaint(body: &str) -> (String, String) {
     let error = [root.at("Errors/Error"), root.at("Error"), &root]
         .into_iter()
         .find(|error| !error.at("Code").text.is_empty());
-    error.map(|error| (error.text_at("Code"), error.text_at("Message"))).unwrap_or_default()
+    error
+        .map(|error| (error.text_at("Code"), error.text_at("Message")))
+        .unwrap_or_default()
 }
 
 /// A portal's page must not pass for an empty list, after which we would make everything again.
@@ -195,10 +267,22 @@ mod tests {
     #[test]
     fn each_service_words_its_errors_in_its_own_way() {
         let cases = [
-            ("<Response><Errors><Error><Code>A.B</Code></Error></Errors></Response>", "A.B"),
-            ("<ErrorResponse><Error><Type>Sender</Type><Code>C</Code></Error></ErrorResponse>", "C"),
-            ("<InvalidChangeBatch><Messages/></InvalidChangeBatch>", "InvalidChangeBatch"),
-            (r#"{"__type":"com.amazonaws.kms#DisabledException"}"#, "DisabledException"),
+            (
+                "<Response><Errors><Error><Code>A.B</Code></Error></Errors></Response>",
+                "A.B",
+            ),
+            (
+                "<ErrorResponse><Error><Type>Sender</Type><Code>C</Code></Error></ErrorResponse>",
+                "C",
+            ),
+            (
+                "<InvalidChangeBatch><Messages/></InvalidChangeBatch>",
+                "InvalidChangeBatch",
+            ),
+            (
+                r#"{"__type":"com.amazonaws.kms#DisabledException"}"#,
+                "DisabledException",
+            ),
             ("<html>Bad Gateway", ""),
         ];
         for (body, code) in cases {

@@ -20,28 +20,42 @@ pub struct Variables(BTreeMap<String, String>);
 
 impl Variables {
     pub fn read() -> Self {
-        let text = std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        Self(text.filter(|(name, _)| name.starts_with("AWS_") || name == "HOME").collect())
+        let text = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        Self(
+            text.filter(|(name, _)| name.starts_with("AWS_") || name == "HOME")
+                .collect(),
+        )
     }
 
     /// Whether somebody meant this process to call AWS. A node's role or a stray `~/.aws` does not show that.
     pub fn name_credentials(&self) -> bool {
-        SOURCES.iter().any(|name| self.get(name).is_some()) || self.is("AWS_EC2_METADATA_DISABLED", "false")
+        SOURCES.iter().any(|name| self.get(name).is_some())
+            || self.is("AWS_EC2_METADATA_DISABLED", "false")
     }
 
     /// Empty counts as not set.
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+        self.0
+            .get(name)
+            .map(String::as_str)
+            .filter(|value| !value.is_empty())
     }
 
     pub(crate) fn is(&self, name: &str, expected: &str) -> bool {
-        self.get(name).is_some_and(|value| value.eq_ignore_ascii_case(expected))
+        self.get(name)
+            .is_some_and(|value| value.eq_ignore_ascii_case(expected))
     }
 
     #[cfg(test)]
     pub(crate) fn of(pairs: &[(&str, &str)]) -> Self {
-        Self(pairs.iter().map(|&(name, value)| (name.into(), value.into())).collect())
+        Self(
+            pairs
+                .iter()
+                .map(|&(name, value)| (name.into(), value.into()))
+                .collect(),
+        )
     }
 }
 
@@ -58,9 +72,16 @@ mod tests {
 
     #[test]
     fn a_region_alone_names_no_credentials() {
-        let names = |name, value| Variables::of(&[("HOME", "/root"), (name, value)]).name_credentials();
+        let names =
+            |name, value| Variables::of(&[("HOME", "/root"), (name, value)]).name_credentials();
         assert!(!names("AWS_REGION", "us-east-1") && !names("AWS_PROFILE", ""));
-        assert!(!names("AWS_EC2_METADATA_DISABLED", "true") && names("AWS_EC2_METADATA_DISABLED", "false"));
-        assert!(names("AWS_SHARED_CREDENTIALS_FILE", "/etc/provider/credentials"));
+        assert!(
+            !names("AWS_EC2_METADATA_DISABLED", "true")
+                && names("AWS_EC2_METADATA_DISABLED", "false")
+        );
+        assert!(names(
+            "AWS_SHARED_CREDENTIALS_FILE",
+            "/etc/provider/credentials"
+        ));
     }
 }

@@ -22,8 +22,11 @@ impl Draft {
     pub fn new(file: File, key: &Key, contents: &Contents) -> anyhow::Result<Self> {
         let mut sealer = Sealer::new(BufWriter::new(file.try_clone()?), key)?;
         let json = serde_json::to_vec(contents)?;
-        let size = u32::try_from(json.len()).ok().filter(|size| *size <= MAX_CONTENTS_MIB << 20);
-        let size = size.with_context(|| format!("the cluster's objects exceed {MAX_CONTENTS_MIB} MiB"))?;
+        let size = u32::try_from(json.len())
+            .ok()
+            .filter(|size| *size <= MAX_CONTENTS_MIB << 20);
+        let size =
+            size.with_context(|| format!("the cluster's objects exceed {MAX_CONTENTS_MIB} MiB"))?;
         sealer.write_all(&size.to_be_bytes())?;
         sealer.write_all(&json)?;
         Ok(Self { file, sealer })
@@ -54,15 +57,26 @@ impl Backup {
         let (mut opened, mut size) = (Opened::new(file, key)?, [0; 4]);
         opened.read_exact(&mut size)?;
         let size = u32::from_be_bytes(size);
-        ensure!(size <= MAX_CONTENTS_MIB << 20, "its objects exceed {MAX_CONTENTS_MIB} MiB");
+        ensure!(
+            size <= MAX_CONTENTS_MIB << 20,
+            "its objects exceed {MAX_CONTENTS_MIB} MiB"
+        );
         let mut json = vec![0; size as usize];
         opened.read_exact(&mut json)?;
         // serde's error could quote a Secret.
-        let contents = serde_json::from_slice(&json).ok().context("its list of objects is unreadable")?;
+        let contents = serde_json::from_slice(&json)
+            .ok()
+            .context("its list of objects is unreadable")?;
         let mut snapshot = opened.rest();
         check_sum(&mut snapshot)?;
-        let revision = Records::read(&snapshot).context("etcd could not load its snapshot")?.revision;
-        Ok(Self { contents, snapshot, revision })
+        let revision = Records::read(&snapshot)
+            .context("etcd could not load its snapshot")?
+            .revision;
+        Ok(Self {
+            contents,
+            snapshot,
+            revision,
+        })
     }
 }
 

@@ -25,19 +25,31 @@ pub(crate) async fn run(
     input: &mut (dyn Read + Send),
     output: &mut (dyn Write + Send),
 ) -> anyhow::Result<()> {
-    let home = home.context("only the commands reach a claim by its name; mount it, and give its folder")?;
+    let home =
+        home.context("only the commands reach a claim by its name; mount it, and give its folder")?;
     let id = kinds::CLAIM.named(claim);
-    ensure!(home.fetch(&id).await?.is_some(), "namespace {} has no {id}", home.name);
-    let pod =
-        home.create(kinds::POD, pod(home, claim).await?).await.context("cannot start a pod to reach it")?;
+    ensure!(
+        home.fetch(&id).await?.is_some(),
+        "namespace {} has no {id}",
+        home.name
+    );
+    let pod = home
+        .create(kinds::POD, pod(home, claim).await?)
+        .await
+        .context("cannot start a pod to reach it")?;
     let exec = Exec {
         pod: pod.name(),
         container: PROGRAM,
         command: command(words),
         silence_limit: Duration::from_mins(2),
     };
-    let outcome =
-        async { await_start(home, &pod).await.map(|()| exec.run(home, input, output))?.await }.await;
+    let outcome = async {
+        await_start(home, &pod)
+            .await
+            .map(|()| exec.run(home, input, output))?
+            .await
+    }
+    .await;
     // If this fails, the pod's deadline ends it.
     let _ = home.delete(kinds::POD, &pod).await;
     outcome
@@ -55,12 +67,18 @@ fn command(words: &[&str]) -> Vec<String> {
 async fn await_start(home: Namespace<'_>, pod: &Value) -> anyhow::Result<()> {
     let started = Instant::now();
     loop {
-        let live = home.fetch(&kinds::POD.named(pod.name())).await?.context("its pod was deleted")?;
+        let live = home
+            .fetch(&kinds::POD.named(pod.name()))
+            .await?
+            .context("its pod was deleted")?;
         match live["status"]["phase"].text() {
             "Running" => return Ok(()),
             "Pending" if started.elapsed() < START_LIMIT => sleep(Duration::from_millis(250)).await,
             phase => {
-                bail!("its pod is {phase}: {}", events::latest_message(home, pod).await.unwrap_or_default())
+                bail!(
+                    "its pod is {phase}: {}",
+                    events::latest_message(home, pod).await.unwrap_or_default()
+                )
             }
         }
     }
@@ -68,8 +86,13 @@ async fn await_start(home: Namespace<'_>, pod: &Value) -> anyhow::Result<()> {
 
 /// As the schedule's pod, whose user owns the files. Without a schedule, as the operator would make that.
 async fn pod(home: Namespace<'_>, claim: &str) -> anyhow::Result<Value> {
-    let schedules = home.fetch_all(kinds::CRON_JOB).await.context("cannot list the schedules")?;
-    let mut specs = schedules.iter().map(|schedule| &pod_template(kinds::CRON_JOB, schedule)["spec"]);
+    let schedules = home
+        .fetch_all(kinds::CRON_JOB)
+        .await
+        .context("cannot list the schedules")?;
+    let mut specs = schedules
+        .iter()
+        .map(|schedule| &pod_template(kinds::CRON_JOB, schedule)["spec"]);
     let writes_to_it = |spec: &&Value| {
         spec["containers"][0]["name"] == "etcd-backup"
             && spec["volumes"]
@@ -98,7 +121,12 @@ async fn pod(home: Namespace<'_>, claim: &str) -> anyhow::Result<Value> {
         "containers": [container],
         "volumes": [{ "name": "backups", "persistentVolumeClaim": { "claimName": claim } }],
     });
-    for field in ["securityContext", "imagePullSecrets", "nodeSelector", "tolerations"] {
+    for field in [
+        "securityContext",
+        "imagePullSecrets",
+        "nodeSelector",
+        "tolerations",
+    ] {
         spec[field] = model[field].clone();
     }
     Ok(hostplane_api::without_nulls(
@@ -107,13 +135,20 @@ async fn pod(home: Namespace<'_>, claim: &str) -> anyhow::Result<Value> {
 }
 
 async fn as_the_operator_would(home: Namespace<'_>) -> anyhow::Result<Value> {
-    let deployments = home.cluster.root().fetch_named(kinds::DEPLOYMENT, "operator").await;
-    let deployments =
-        deployments.context("no schedule uses the claim, and the operator's image cannot be looked up")?;
-    let mut containers =
-        deployments.iter().map(|deployment| &deployment["spec"]["template"]["spec"]["containers"][0]);
-    let container = containers.find(|container| container["command"][0].text().ends_with("/hostplane"));
-    let user = (!home.cluster.serves(kinds::SECURITY_CONSTRAINTS).await?).then_some(Settings::DEFAULT_USER);
+    let deployments = home
+        .cluster
+        .root()
+        .fetch_named(kinds::DEPLOYMENT, "operator")
+        .await;
+    let deployments = deployments
+        .context("no schedule uses the claim, and the operator's image cannot be looked up")?;
+    let mut containers = deployments
+        .iter()
+        .map(|deployment| &deployment["spec"]["template"]["spec"]["containers"][0]);
+    let container =
+        containers.find(|container| container["command"][0].text().ends_with("/hostplane"));
+    let user = (!home.cluster.serves(kinds::SECURITY_CONSTRAINTS).await?)
+        .then_some(Settings::DEFAULT_USER);
     Ok(json!({
         "containers": [container.context("Hostplane's operator is not installed")?],
         "securityContext": { "runAsNonRoot": true, "runAsUser": user, "fsGroup": user, "seccompProfile": { "type": "RuntimeDefault" } },

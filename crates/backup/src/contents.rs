@@ -43,22 +43,32 @@ impl Contents {
     pub async fn collect(home: Namespace<'_>, name: &str) -> anyhow::Result<Self> {
         let fetch = async |place: Namespace<'_>, kind: &'static Kind, name: &str| {
             let id = kind.named(name);
-            place.fetch(&id).await.with_context(|| format!("cannot read {id} in namespace {}", place.name))
+            place
+                .fetch(&id)
+                .await
+                .with_context(|| format!("cannot read {id} in namespace {}", place.name))
         };
         let list = async |place: Namespace<'_>, kind: &'static Kind| {
             let all = place.fetch_all(kind).await;
-            all.with_context(|| format!("cannot list the {} of namespace {}", kind.plural, place.name))
+            all.with_context(|| {
+                format!(
+                    "cannot list the {} of namespace {}",
+                    kind.plural, place.name
+                )
+            })
         };
         let cluster = fetch(home, kinds::HOSTED_CLUSTER, name).await?;
-        let cluster =
-            cluster.with_context(|| format!("HostedCluster {name} not found in namespace {}", home.name))?;
+        let cluster = cluster.with_context(|| {
+            format!("HostedCluster {name} not found in namespace {}", home.name)
+        })?;
         let inside = control_plane_namespace(home.name, name);
         let inside = home.cluster.namespace(&inside);
         let control_plane = fetch(inside, kinds::CONTROL_PLANE, name).await?;
         let control_plane = control_plane.filter(|object| {
             object.annotation(CLUSTER).and_then(Subject::parse) == Some(Subject::of(&cluster))
         });
-        let control_plane = control_plane.with_context(|| format!("cluster {name} has no control plane"))?;
+        let control_plane =
+            control_plane.with_context(|| format!("cluster {name} has no control plane"))?;
         let established = control_plane.annotation(ESTABLISHED_KEYS);
         ensure!(
             established.is_some(),
@@ -71,7 +81,11 @@ impl Contents {
         let (mut referenced, mut keys) = (Vec::new(), Vec::new());
         for kind in KINDS {
             for name in named_by(&cluster, &pools) {
-                referenced.extend(fetch(home, kind, &name).await?.map(|object| portable(kind, &object)));
+                referenced.extend(
+                    fetch(home, kind, &name)
+                        .await?
+                        .map(|object| portable(kind, &object)),
+                );
             }
             for object in list(inside, kind).await? {
                 let is_key = kind == kinds::SECRET
@@ -80,15 +94,25 @@ impl Contents {
             }
         }
         let services = list(inside, kinds::SERVICE).await?;
-        let with_node_port = services.iter().filter(|service| service["spec"]["type"] == "NodePort");
-        let (uid, mut cluster) = (cluster.uid().into(), portable(kinds::HOSTED_CLUSTER, &cluster));
+        let with_node_port = services
+            .iter()
+            .filter(|service| service["spec"]["type"] == "NodePort");
+        let (uid, mut cluster) = (
+            cluster.uid().into(),
+            portable(kinds::HOSTED_CLUSTER, &cluster),
+        );
         cluster["metadata"]["namespace"] = home.name.into();
         cluster["metadata"]["annotations"][ESTABLISHED_KEYS] = established.into();
         Ok(Self {
             taken_at: hostplane_reconcile::conditions::now(),
-            version: control_plane["status"]["controlPlaneVersion"]["desired"]["version"].text().into(),
+            version: control_plane["status"]["controlPlaneVersion"]["desired"]["version"]
+                .text()
+                .into(),
             cluster,
-            pools: pools.iter().map(|pool| portable(kinds::NODE_POOL, pool)).collect(),
+            pools: pools
+                .iter()
+                .map(|pool| portable(kinds::NODE_POOL, pool))
+                .collect(),
             referenced,
             keys,
             services: with_node_port.map(portable_service).collect(),
@@ -104,26 +128,45 @@ impl Contents {
         let find = |name: &str| self.keys.iter().find(|key| key.name() == name).cloned();
         self.uid == earlier.uid
             && !before.is_contradicted(find)
-            && before.encryption_keys().iter().all(|key| present.contains(key))
+            && before
+                .encryption_keys()
+                .iter()
+                .all(|key| present.contains(key))
     }
 }
 
 /// Of a Secret or ConfigMap in a backup.
 pub fn kind_of(object: &Value) -> &'static Kind {
-    if object["kind"] == kinds::SECRET.name { kinds::SECRET } else { kinds::CONFIG_MAP }
+    if object["kind"] == kinds::SECRET.name {
+        kinds::SECRET
+    } else {
+        kinds::CONFIG_MAP
+    }
 }
 
 /// Every name that may be that of a Secret or ConfigMap beside the cluster.
 pub fn named_by(cluster: &Value, pools: &[Value]) -> BTreeSet<String> {
     fn collect(value: &Value, names: &mut BTreeSet<String>) {
         names.extend(value["name"].as_str().map(Into::into));
-        let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
-        fields.chain(value.items()).for_each(|inner| collect(inner, names));
+        let fields = value
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.values());
+        fields
+            .chain(value.items())
+            .for_each(|inner| collect(inner, names));
     }
     let mut names = BTreeSet::new();
-    pools.iter().chain([cluster]).for_each(|object| collect(&object["spec"], &mut names));
-    let annotations = cluster["metadata"]["annotations"].as_object().into_iter().flatten();
-    let files = annotations.filter(|(key, _)| key.starts_with("hostplane.dev/") && key.ends_with("-files"));
+    pools
+        .iter()
+        .chain([cluster])
+        .for_each(|object| collect(&object["spec"], &mut names));
+    let annotations = cluster["metadata"]["annotations"]
+        .as_object()
+        .into_iter()
+        .flatten();
+    let files =
+        annotations.filter(|(key, _)| key.starts_with("hostplane.dev/") && key.ends_with("-files"));
     let files = files.flat_map(|(_, list)| list.text().split([',', '\n']));
     names.extend(files.filter_map(|file| Some(file.split_once('/')?.1.trim().into())));
     names.retain(|name| is_dns_name(name));
@@ -149,9 +192,15 @@ pub(crate) fn portable_service(service: &Value) -> Value {
 
 /// Without what ties it to one management cluster.
 pub(crate) fn portable(kind: &Kind, object: &Value) -> Value {
-    let metadata = ["name", "labels", "annotations"].map(|field| (field, object["metadata"][field].clone()));
-    let content = ["spec", "type", "data", "binaryData"].map(|field| (field, object[field].clone()));
-    let all =
-        [("kind", kind.name.into()), ("metadata", Value::from_iter(metadata))].into_iter().chain(content);
+    let metadata =
+        ["name", "labels", "annotations"].map(|field| (field, object["metadata"][field].clone()));
+    let content =
+        ["spec", "type", "data", "binaryData"].map(|field| (field, object[field].clone()));
+    let all = [
+        ("kind", kind.name.into()),
+        ("metadata", Value::from_iter(metadata)),
+    ]
+    .into_iter()
+    .chain(content);
     hostplane_api::without_nulls(all.collect())
 }

@@ -27,7 +27,10 @@ pub struct Identity {
 
 impl Identity {
     pub fn of(contents: &Contents) -> Self {
-        let established = contents.cluster.annotation(ESTABLISHED_KEYS).unwrap_or_default();
+        let established = contents
+            .cluster
+            .annotation(ESTABLISHED_KEYS)
+            .unwrap_or_default();
         Self {
             established: established.split(',').map(Into::into).collect(),
             objects: contents.keys.clone(),
@@ -38,10 +41,16 @@ impl Identity {
     /// What the namespace has now in the place of each of these.
     pub fn counterpart(&self, namespace: Namespace) -> Self {
         let object = |saved: &Value| {
-            Some(portable(kind_of(saved), &namespace.get(&kind_of(saved).named(saved.name()))?))
+            Some(portable(
+                kind_of(saved),
+                &namespace.get(&kind_of(saved).named(saved.name()))?,
+            ))
         };
-        let service =
-            |saved: &Value| Some(portable_service(&namespace.get(&kinds::SERVICE.named(saved.name()))?));
+        let service = |saved: &Value| {
+            Some(portable_service(
+                &namespace.get(&kinds::SERVICE.named(saved.name()))?,
+            ))
+        };
         Self {
             established: self.established.clone(),
             objects: self.objects.iter().filter_map(object).collect(),
@@ -51,15 +60,21 @@ impl Identity {
 
     /// All but the keys that encrypt, of which a cluster can have any number side by side.
     pub fn exclusive(&self) -> impl Iterator<Item = &Value> {
-        let encrypts =
-            |name: &str| [ENCRYPTION_KEY, ENCRYPTION_CONFIG].contains(&name) || is_further_key(name);
-        self.objects.iter().filter(move |object| !encrypts(object.name()))
+        let encrypts = |name: &str| {
+            [ENCRYPTION_KEY, ENCRYPTION_CONFIG].contains(&name) || is_further_key(name)
+        };
+        self.objects
+            .iter()
+            .filter(move |object| !encrypts(object.name()))
     }
 
     /// Whether the Secrets that `find` gives are another cluster's.
     pub fn is_contradicted(&self, find: impl Fn(&str) -> Option<Value>) -> bool {
-        let differs = |key: &Value| find(key.name()).is_some_and(|other| other["data"] != key["data"]);
-        self.exclusive().filter(|object| self.is_lasting(object)).any(differs)
+        let differs =
+            |key: &Value| find(key.name()).is_some_and(|other| other["data"] != key["data"]);
+        self.exclusive()
+            .filter(|object| self.is_lasting(object))
+            .any(differs)
     }
 
     /// Whether it is a key that never changes in a cluster's life. The administrator's authority may be rotated.
@@ -69,8 +84,13 @@ impl Identity {
 
     /// As the API server lists them.
     pub fn encryption_keys(&self) -> Vec<Value> {
-        let configuration = self.objects.iter().find(|object| object.name() == ENCRYPTION_CONFIG);
-        configuration.map(|secret| listed_keys(&data(kinds::SECRET, secret))).unwrap_or_default()
+        let configuration = self
+            .objects
+            .iter()
+            .find(|object| object.name() == ENCRYPTION_CONFIG);
+        configuration
+            .map(|secret| listed_keys(&data(kinds::SECRET, secret)))
+            .unwrap_or_default()
     }
 
     /// For a Secret. If they do not fit, the user's own objects are left out, and named.
@@ -78,25 +98,39 @@ impl Identity {
         let mut left_out = Vec::new();
         if serde_json::to_vec(&self)?.len() > MAX_BYTES {
             let objects = std::mem::take(&mut self.objects).into_iter();
-            (self.objects, left_out) =
-                objects.partition(|object| self.is_key(object) || object.name() == ENCRYPTION_CONFIG);
+            (self.objects, left_out) = objects
+                .partition(|object| self.is_key(object) || object.name() == ENCRYPTION_CONFIG);
         }
         let json = serde_json::to_vec(&self)?;
-        ensure!(json.len() <= MAX_BYTES, "the cluster's keys exceed {MAX_BYTES} bytes");
-        let names = left_out.iter().map(|object| kind_of(object).named(object.name()).to_string());
+        ensure!(
+            json.len() <= MAX_BYTES,
+            "the cluster's keys exceed {MAX_BYTES} bytes"
+        );
+        let names = left_out
+            .iter()
+            .map(|object| kind_of(object).named(object.name()).to_string());
         Ok(([(ENTRY.into(), json)].into(), names.collect()))
     }
 
     pub fn from_entries(entries: &Data) -> anyhow::Result<Self> {
         // serde's error could quote a key.
-        let identity = entries.get(ENTRY).and_then(|json| serde_json::from_slice::<Self>(json).ok());
+        let identity = entries
+            .get(ENTRY)
+            .and_then(|json| serde_json::from_slice::<Self>(json).ok());
         let are_objects = |identity: &Self| {
-            identity.objects.iter().chain(&identity.services).all(|object| !object.name().is_empty())
+            identity
+                .objects
+                .iter()
+                .chain(&identity.services)
+                .all(|object| !object.name().is_empty())
         };
-        identity.filter(are_objects).with_context(|| format!("its entry {ENTRY} is unreadable"))
+        identity
+            .filter(are_objects)
+            .with_context(|| format!("its entry {ENTRY} is unreadable"))
     }
 
     fn is_key(&self, object: &Value) -> bool {
-        kind_of(object) == kinds::SECRET && self.established.iter().any(|name| name == object.name())
+        kind_of(object) == kinds::SECRET
+            && self.established.iter().any(|name| name == object.name())
     }
 }

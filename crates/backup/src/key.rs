@@ -19,7 +19,8 @@ pub fn key_secret(cluster: &str) -> ObjectId {
 impl Key {
     pub fn generate() -> anyhow::Result<Self> {
         let mut bytes = [0; 32];
-        aws_lc_rs::rand::fill(&mut bytes).map_err(|_| anyhow!("the system gave no random bytes"))?;
+        aws_lc_rs::rand::fill(&mut bytes)
+            .map_err(|_| anyhow!("the system gave no random bytes"))?;
         Ok(Self(bytes))
     }
 
@@ -29,10 +30,16 @@ impl Key {
         let text = text.trim_start_matches('\u{feff}').trim().as_bytes();
         let digit = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
         let (pairs, rest) = text.as_chunks();
-        let bytes: Option<Vec<_>> =
-            pairs.iter().map(|&[high, low]| Some(digit(high)? << 4 | digit(low)?)).collect();
-        let bytes = bytes.filter(|_| rest.is_empty()).and_then(|bytes| bytes.try_into().ok());
-        bytes.map(Self).context("a backup key is 64 hexadecimal digits")
+        let bytes: Option<Vec<_>> = pairs
+            .iter()
+            .map(|&[high, low]| Some(digit(high)? << 4 | digit(low)?))
+            .collect();
+        let bytes = bytes
+            .filter(|_| rest.is_empty())
+            .and_then(|bytes| bytes.try_into().ok());
+        bytes
+            .map(Self)
+            .context("a backup key is 64 hexadecimal digits")
     }
 
     pub fn to_text(&self) -> String {
@@ -45,7 +52,11 @@ impl Key {
     }
 
     pub fn from_entries(entries: &Data) -> anyhow::Result<Self> {
-        Self::parse(entries.get(ENTRY).with_context(|| format!("it has no entry {ENTRY}"))?)
+        Self::parse(
+            entries
+                .get(ENTRY)
+                .with_context(|| format!("it has no entry {ENTRY}"))?,
+        )
     }
 
     pub fn to_entries(&self) -> Data {
@@ -54,9 +65,14 @@ impl Key {
 
     pub async fn fetch(home: Namespace<'_>, cluster: &str) -> anyhow::Result<Option<Self>> {
         let id = key_secret(cluster);
-        let secret = home.fetch(&id).await.with_context(|| format!("cannot read {id}"))?;
+        let secret = home
+            .fetch(&id)
+            .await
+            .with_context(|| format!("cannot read {id}"))?;
         secret
-            .map(|secret| Self::from_entries(&object::data(id.kind, &secret)).context(id.to_string()))
+            .map(|secret| {
+                Self::from_entries(&object::data(id.kind, &secret)).context(id.to_string())
+            })
             .transpose()
     }
 }

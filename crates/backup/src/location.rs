@@ -30,7 +30,9 @@ impl FromStr for Location {
     fn from_str(text: &str) -> anyhow::Result<Self> {
         const EXPECTED: &str = "expected a path, s3://BUCKET/PREFIX or pvc://CLAIM";
         ensure!(!text.is_empty(), EXPECTED);
-        let Some((scheme, address)) = text.split_once("://") else { return Ok(Self::Path(text.into())) };
+        let Some((scheme, address)) = text.split_once("://") else {
+            return Ok(Self::Path(text.into()));
+        };
         ensure!(["s3", "pvc"].contains(&scheme), EXPECTED);
         let (name, key) = address.split_once('/').unwrap_or((address, ""));
         // A URL cannot hold these.
@@ -40,12 +42,20 @@ impl FromStr for Location {
         );
         if scheme == "pvc" {
             ensure!(is_dns_name(name), "{name:?} is not the name of a claim");
-            return Ok(Self::Claim { claim: name.into(), path: key.trim_matches('/').into() });
+            return Ok(Self::Claim {
+                claim: name.into(),
+                path: key.trim_matches('/').into(),
+            });
         }
         let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
         ensure!(is_name, "{name:?} is not the name of a bucket");
-        Ok(Self::S3 { bucket: name.into(), key: key.trim_end_matches('/').into() })
+        Ok(Self::S3 {
+            bucket: name.into(),
+            key: key.trim_end_matches('/').into(),
+        })
     }
 }
 
@@ -68,23 +78,40 @@ impl Location {
     pub fn join(&self, name: &str) -> Self {
         self.moved(
             |folder| folder.join(name),
-            |key| if key.is_empty() { name.into() } else { format!("{key}/{name}") },
+            |key| {
+                if key.is_empty() {
+                    name.into()
+                } else {
+                    format!("{key}/{name}")
+                }
+            },
         )
     }
 
     pub fn parent(&self) -> Self {
-        self.moved(|path| folder_of(path).into(), |key| key.rsplit_once('/').unwrap_or_default().0.into())
+        self.moved(
+            |path| folder_of(path).into(),
+            |key| key.rsplit_once('/').unwrap_or_default().0.into(),
+        )
     }
 
     fn moved(&self, local: impl Fn(&Path) -> PathBuf, remote: impl Fn(&str) -> String) -> Self {
         match self {
             Self::Path(path) => Self::Path(local(path)),
-            Self::S3 { bucket, key } => Self::S3 { bucket: bucket.clone(), key: remote(key) },
-            Self::Claim { claim, path } => Self::Claim { claim: claim.clone(), path: remote(path) },
+            Self::S3 { bucket, key } => Self::S3 {
+                bucket: bucket.clone(),
+                key: remote(key),
+            },
+            Self::Claim { claim, path } => Self::Claim {
+                claim: claim.clone(),
+                path: remote(path),
+            },
         }
     }
 }
 
 pub(crate) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }

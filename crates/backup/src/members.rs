@@ -50,12 +50,16 @@ impl Job {
             Self::Saved { restore } => ("saved", Some(restore)),
             Self::Discard { restore } => ("discard", Some(restore)),
         };
-        [name.to_owned()].into_iter().chain(number.map(|number| number.to_string()))
+        [name.to_owned()]
+            .into_iter()
+            .chain(number.map(|number| number.to_string()))
     }
 
     fn silence_limit(self) -> Duration {
         match self {
-            Self::Inspect { .. } | Self::CheckRoom { .. } | Self::Discard { .. } => Duration::from_secs(30),
+            Self::Inspect { .. } | Self::CheckRoom { .. } | Self::Discard { .. } => {
+                Duration::from_secs(30)
+            }
             Self::Snapshot | Self::Receive { .. } | Self::Saved { .. } => Duration::from_mins(2),
             // These load or read a whole database.
             Self::Survey | Self::Stage { .. } | Self::Salvage { .. } | Self::Save { .. } => {
@@ -78,10 +82,27 @@ impl Pods<'_> {
         input: &mut (dyn Read + Send),
         output: &mut (dyn Write + Send),
     ) -> anyhow::Result<()> {
-        let pod = self.0.fetch(&kinds::POD.named(member)).await?.filter(runs).context("it does not run")?;
-        let words = pod["spec"]["containers"][0]["command"].items().iter().map(Fields::text);
-        let command = words.take_while(|word| *word != "run").map(String::from).chain(job.words()).collect();
-        let exec = Exec { pod: member, container: CONTAINER, command, silence_limit: job.silence_limit() };
+        let pod = self
+            .0
+            .fetch(&kinds::POD.named(member))
+            .await?
+            .filter(runs)
+            .context("it does not run")?;
+        let words = pod["spec"]["containers"][0]["command"]
+            .items()
+            .iter()
+            .map(Fields::text);
+        let command = words
+            .take_while(|word| *word != "run")
+            .map(String::from)
+            .chain(job.words())
+            .collect();
+        let exec = Exec {
+            pod: member,
+            container: CONTAINER,
+            command,
+            silence_limit: job.silence_limit(),
+        };
         exec.run(self.0, input, output).await
     }
 
@@ -100,20 +121,26 @@ impl Pods<'_> {
 
     /// For one without input or answer.
     pub async fn order(self, member: &str, job: Job) -> anyhow::Result<()> {
-        self.run(member, job, &mut io::empty(), &mut io::sink()).await
+        self.run(member, job, &mut io::empty(), &mut io::sink())
+            .await
     }
 }
 
 impl Members for Pods<'_> {
     async fn names(&self) -> anyhow::Result<Vec<String>> {
-        let mut pods = self.0.fetch_all(kinds::POD).await.context("cannot list etcd's pods")?;
+        let mut pods = self
+            .0
+            .fetch_all(kinds::POD)
+            .await
+            .context("cannot list etcd's pods")?;
         pods.retain(runs);
         pods.sort_by_key(|pod| container(pod)["ready"] != true);
         Ok(pods.iter().map(|pod| pod.name().into()).collect())
     }
 
     async fn snapshot(&self, name: &str, output: &mut (dyn Write + Send)) -> anyhow::Result<()> {
-        self.run(name, Job::Snapshot, &mut io::empty(), output).await
+        self.run(name, Job::Snapshot, &mut io::empty(), output)
+            .await
     }
 }
 
@@ -126,5 +153,7 @@ pub fn runs(pod: &Value) -> bool {
 
 fn container(pod: &Value) -> &Value {
     let mut statuses = pod["status"]["containerStatuses"].items().iter();
-    statuses.find(|status| status["name"] == CONTAINER).unwrap_or(&Value::Null)
+    statuses
+        .find(|status| status["name"] == CONTAINER)
+        .unwrap_or(&Value::Null)
 }

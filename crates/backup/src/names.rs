@@ -22,16 +22,25 @@ pub struct Series {
 impl Series {
     /// With its UID, so that neither a restored copy nor a later cluster of the same name prunes these.
     pub fn of_cluster(Contents { cluster, uid, .. }: &Contents) -> Self {
-        Self { prefix: format!("{}_{}_{uid:.8}_", cluster.namespace(), cluster.name()), suffix: SUFFIX }
+        Self {
+            prefix: format!("{}_{}_{uid:.8}_", cluster.namespace(), cluster.name()),
+            suffix: SUFFIX,
+        }
     }
 
     /// Retention leaves those alone that a user has asked for.
     pub fn manual(self) -> Self {
-        Self { prefix: self.prefix + MANUAL, ..self }
+        Self {
+            prefix: self.prefix + MANUAL,
+            ..self
+        }
     }
 
     pub fn of_snapshots() -> Self {
-        Self { prefix: String::new(), suffix: ".db" }
+        Self {
+            prefix: String::new(),
+            suffix: ".db",
+        }
     }
 
     pub fn name_at(&self, time: Timestamp) -> String {
@@ -44,8 +53,12 @@ impl Series {
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
-        let time = name.strip_prefix(&self.prefix).and_then(|rest| rest.strip_suffix(self.suffix));
-        time.is_some_and(|time| time.len() >= 10 && time.chars().all(|c| matches!(c, '0'..='9' | 'T' | 'Z')))
+        let time = name
+            .strip_prefix(&self.prefix)
+            .and_then(|rest| rest.strip_suffix(self.suffix));
+        time.is_some_and(|time| {
+            time.len() >= 10 && time.chars().all(|c| matches!(c, '0'..='9' | 'T' | 'Z'))
+        })
     }
 }
 
@@ -71,14 +84,24 @@ impl Listed {
     /// `None` unless it is a backup of a cluster whose names begin with `prefix`.
     pub(crate) fn parse(name: &str, prefix: &str) -> Option<Self> {
         let superseded = name.strip_prefix(BEFORE_RESTORE);
-        let (uid, time) =
-            superseded.unwrap_or(name).strip_prefix(prefix)?.strip_suffix(SUFFIX)?.split_once('_')?;
+        let (uid, time) = superseded
+            .unwrap_or(name)
+            .strip_prefix(prefix)?
+            .strip_suffix(SUFFIX)?
+            .split_once('_')?;
         let (origin, time) = match (superseded, time.strip_prefix(MANUAL)) {
             (Some(_), _) => (Origin::BeforeRestore, time),
             (None, Some(time)) => (Origin::Manual, time),
             (None, None) => (Origin::Schedule, time),
         };
-        let taken_at = Offset::UTC.to_timestamp(DateTime::strptime(TIME, time).ok()?).ok()?;
-        Some(Self { name: name.into(), uid: uid.into(), origin, taken_at })
+        let taken_at = Offset::UTC
+            .to_timestamp(DateTime::strptime(TIME, time).ok()?)
+            .ok()?;
+        Some(Self {
+            name: name.into(),
+            uid: uid.into(),
+            origin,
+            taken_at,
+        })
     }
 }

@@ -25,7 +25,8 @@ const HEADER: usize = FORMAT.len() + VERSION.len() + KEY_ID + SALT;
 /// Each file has a key of its own, which depends on its whole header.
 fn cipher(key: &Key, header: &[u8]) -> anyhow::Result<LessSafeKey> {
     let key = UnboundKey::new(&AES_256_GCM, derive(key, header).as_ref());
-    key.map(LessSafeKey::new).map_err(|_| anyhow!("cannot set up AES"))
+    key.map(LessSafeKey::new)
+        .map_err(|_| anyhow!("cannot set up AES"))
 }
 
 fn nonce(chunk: u64, is_last: bool) -> Nonce {
@@ -53,9 +54,20 @@ pub struct Sealer<W> {
 
 impl<W: Write> Sealer<W> {
     pub fn new(mut output: W, key: &Key) -> anyhow::Result<Self> {
-        let header = [FORMAT.as_bytes(), VERSION.as_bytes(), &key_id(key), &Key::generate()?.0].concat();
+        let header = [
+            FORMAT.as_bytes(),
+            VERSION.as_bytes(),
+            &key_id(key),
+            &Key::generate()?.0,
+        ]
+        .concat();
         output.write_all(&header)?;
-        Ok(Self { output, cipher: cipher(key, &header)?, chunks: 0, pending: Vec::new() })
+        Ok(Self {
+            output,
+            cipher: cipher(key, &header)?,
+            chunks: 0,
+            pending: Vec::new(),
+        })
     }
 
     /// The last chunk is the only short one, and may be empty.
@@ -93,20 +105,29 @@ impl<W: Write> Write for Sealer<W> {
 fn header(file: &File) -> anyhow::Result<Vec<u8>> {
     let mut header = vec![0; file.size()?.min(HEADER as u64) as usize];
     file.fill(&mut header, 0)?;
-    let versioned = header.strip_prefix(FORMAT.as_bytes()).context("it is not a backup of Hostplane's")?;
-    let version: String =
-        versioned.iter().take_while(|byte| byte.is_ascii_digit()).map(|byte| char::from(*byte)).collect();
+    let versioned = header
+        .strip_prefix(FORMAT.as_bytes())
+        .context("it is not a backup of Hostplane's")?;
+    let version: String = versioned
+        .iter()
+        .take_while(|byte| byte.is_ascii_digit())
+        .map(|byte| char::from(*byte))
+        .collect();
     ensure!(
         version.is_empty() || version == VERSION.trim(),
         "it has format version {version}, which takes a newer Hostplane"
     );
     let is_whole = versioned.starts_with(VERSION.as_bytes()) && header.len() == HEADER;
-    is_whole.then_some(header).context("it is cut off or damaged in its header")
+    is_whole
+        .then_some(header)
+        .context("it is cut off or damaged in its header")
 }
 
 /// The [`Key::id`] of the key that opens a backup.
 pub fn needed_key(file: &File) -> anyhow::Result<String> {
-    Ok(crate::key::hex(&header(file)?[HEADER - SALT - KEY_ID..][..KEY_ID]))
+    Ok(crate::key::hex(
+        &header(file)?[HEADER - SALT - KEY_ID..][..KEY_ID],
+    ))
 }
 
 /// The plain text of a sealed file, which never touches a disk. Each chunk is checked as it is read.
@@ -123,11 +144,22 @@ pub struct Opened {
 
 impl Opened {
     pub fn new(file: File, key: &Key) -> anyhow::Result<Self> {
-        ensure!(needed_key(&file)? == key.id(), "it was made with another key");
+        ensure!(
+            needed_key(&file)? == key.id(),
+            "it was made with another key"
+        );
         let (cipher, body) = (cipher(key, &header(&file)?)?, file.size()? - HEADER as u64);
         let last_chunk = body / (CHUNK + TAG) as u64;
         let size = body.saturating_sub((last_chunk + 1) * TAG as u64);
-        let opened = Self { file, cipher, last_chunk, size, start: 0, position: 0, chunk: None.into() };
+        let opened = Self {
+            file,
+            cipher,
+            last_chunk,
+            size,
+            start: 0,
+            position: 0,
+            chunk: None.into(),
+        };
         // Only the last chunk proves the size.
         opened.open(last_chunk)?;
         Ok(opened)
@@ -135,7 +167,11 @@ impl Opened {
 
     /// Leaves out what has been read.
     pub(crate) fn rest(self) -> Self {
-        Self { start: self.start + self.position, position: 0, ..self }
+        Self {
+            start: self.start + self.position,
+            position: 0,
+            ..self
+        }
     }
 
     /// From the beginning.
@@ -146,12 +182,25 @@ impl Opened {
 
     fn open(&self, number: u64) -> io::Result<Vec<u8>> {
         let offset = HEADER as u64 + number * (CHUNK + TAG) as u64;
-        let mut chunk = vec![0; self.file.size()?.saturating_sub(offset).min((CHUNK + TAG) as u64) as usize];
+        let mut chunk = vec![
+            0;
+            self.file
+                .size()?
+                .saturating_sub(offset)
+                .min((CHUNK + TAG) as u64) as usize
+        ];
         self.file.fill(&mut chunk, offset)?;
-        let opened =
-            self.cipher.open_in_place(nonce(number, number == self.last_chunk), Aad::empty(), &mut chunk);
-        let damaged =
-            |_| io::Error::other(format!("it is cut off or damaged after {} bytes", number * CHUNK as u64));
+        let opened = self.cipher.open_in_place(
+            nonce(number, number == self.last_chunk),
+            Aad::empty(),
+            &mut chunk,
+        );
+        let damaged = |_| {
+            io::Error::other(format!(
+                "it is cut off or damaged after {} bytes",
+                number * CHUNK as u64
+            ))
+        };
         let size = opened.map_err(damaged)?.len();
         chunk.truncate(size);
         Ok(chunk)
@@ -174,7 +223,8 @@ impl ReadAt for Opened {
                 Some((known, chunk)) if known == number => chunk,
                 _ => self.open(number)?,
             };
-            offset += buffer.write(chunk.get(offset as usize % CHUNK..).unwrap_or_default())? as u64;
+            offset +=
+                buffer.write(chunk.get(offset as usize % CHUNK..).unwrap_or_default())? as u64;
             *cached = Some((number, chunk));
         }
         Ok(())
@@ -220,8 +270,14 @@ mod tests {
         let sealed = seal(&[1; 2 * CHUNK]);
         assert_eq!(open(&sealed, &KEY).unwrap().len(), 2 * CHUNK);
         let fault = |sealed: &[u8], key| open(sealed, key).unwrap_err();
-        assert_eq!(fault(&sealed, &Key([8; 32])), "it was made with another key");
-        assert_eq!(fault(&sealed[..sealed.len() - TAG], &KEY), "it is cut off or damaged after 131072 bytes");
+        assert_eq!(
+            fault(&sealed, &Key([8; 32])),
+            "it was made with another key"
+        );
+        assert_eq!(
+            fault(&sealed[..sealed.len() - TAG], &KEY),
+            "it is cut off or damaged after 131072 bytes"
+        );
         assert_eq!(
             fault(b"hostplane-backup 12\n", &KEY),
             "it has format version 12, which takes a newer Hostplane"

@@ -25,12 +25,20 @@ pub struct Store<'a> {
 impl<'a> Store<'a> {
     /// For a command, which also reaches the claims in `home`.
     pub fn beside(home: Namespace<'a>) -> Self {
-        Self { home: Some(home), ..Self::new(String::new(), Vec::new()) }
+        Self {
+            home: Some(home),
+            ..Self::new(String::new(), Vec::new())
+        }
     }
 
     /// An empty region stands for that of the variables.
     pub fn new(region: String, tags: Vec<(String, String)>) -> Self {
-        Self { session: Session::new(Variables::read()), region, tags, home: None }
+        Self {
+            session: Session::new(Variables::read()),
+            region,
+            tags,
+            home: None,
+        }
     }
 
     /// Not every S3 server can refuse to replace an object, so ask before a name that a user chose.
@@ -55,9 +63,11 @@ impl<'a> Store<'a> {
         let size = content.metadata()?.len();
         let outcome = match place {
             Location::Path(path) => write_new(path, content, size),
-            Location::S3 { bucket, key } => {
-                self.bucket(bucket).put(key, content, &self.tags).await.map_err(Into::into)
-            }
+            Location::S3 { bucket, key } => self
+                .bucket(bucket)
+                .put(key, content, &self.tags)
+                .await
+                .map_err(Into::into),
             Location::Claim { claim, path } => {
                 claim::run(
                     self.home,
@@ -81,7 +91,14 @@ impl<'a> Store<'a> {
             if let Location::S3 { bucket, key } = place {
                 self.bucket(bucket).get(key, &mut copy).await?;
             } else if let Location::Claim { claim, path } = place {
-                claim::run(self.home, claim, &["read", path], &mut io::empty(), &mut copy).await?;
+                claim::run(
+                    self.home,
+                    claim,
+                    &["read", path],
+                    &mut io::empty(),
+                    &mut copy,
+                )
+                .await?;
             }
             copy.rewind()?;
             anyhow::Ok(copy)
@@ -97,8 +114,13 @@ impl<'a> Store<'a> {
         cluster: &str,
     ) -> anyhow::Result<Vec<Listed>> {
         let prefix = format!("{namespace}_{cluster}_");
-        let names = self.list(folder, &[&prefix, &format!("{BEFORE_RESTORE}{prefix}")]).await?;
-        let mut backups: Vec<_> = names.iter().filter_map(|name| Listed::parse(name, &prefix)).collect();
+        let names = self
+            .list(folder, &[&prefix, &format!("{BEFORE_RESTORE}{prefix}")])
+            .await?;
+        let mut backups: Vec<_> = names
+            .iter()
+            .filter_map(|name| Listed::parse(name, &prefix))
+            .collect();
         backups.sort_by_key(|backup| backup.taken_at);
         Ok(backups)
     }
@@ -139,12 +161,18 @@ impl<'a> Store<'a> {
         let mut names = self.list(folder, &[&series.prefix]).await?;
         names.retain(|name| series.has(name) && folder.join(name) != *spared);
         names.sort();
-        let old: Vec<_> =
-            names.iter().rev().skip(keep.saturating_sub(1)).map(|name| folder.join(name)).collect();
+        let old: Vec<_> = names
+            .iter()
+            .rev()
+            .skip(keep.saturating_sub(1))
+            .map(|name| folder.join(name))
+            .collect();
         for place in &old {
             let outcome = match place {
                 Location::Path(path) => fs::remove_file(path).map_err(anyhow::Error::from),
-                Location::S3 { bucket, key } => self.bucket(bucket).delete(key).await.map_err(Into::into),
+                Location::S3 { bucket, key } => {
+                    self.bucket(bucket).delete(key).await.map_err(Into::into)
+                }
                 Location::Claim { .. } => bail!("only the schedule's own pod deletes from a claim"),
             };
             outcome.with_context(|| format!("cannot delete {place}"))?;
@@ -155,13 +183,23 @@ impl<'a> Store<'a> {
     /// The names in `folder` that begin with one of `prefixes`.
     async fn list(&self, folder: &Location, prefixes: &[&str]) -> anyhow::Result<Vec<String>> {
         let read = async || match folder.join("") {
-            Location::S3 { bucket, key: inside } => {
+            Location::S3 {
+                bucket,
+                key: inside,
+            } => {
                 let mut keys = Vec::new();
                 for prefix in prefixes {
-                    keys.extend(self.bucket(&bucket).list(&format!("{inside}{prefix}")).await?);
+                    keys.extend(
+                        self.bucket(&bucket)
+                            .list(&format!("{inside}{prefix}"))
+                            .await?,
+                    );
                 }
                 anyhow::Ok(
-                    keys.iter().filter_map(|key| key.strip_prefix(&inside)).map(String::from).collect(),
+                    keys.iter()
+                        .filter_map(|key| key.strip_prefix(&inside))
+                        .map(String::from)
+                        .collect(),
                 )
             }
             Location::Path(path) => fs::read_dir(path)?
@@ -169,12 +207,23 @@ impl<'a> Store<'a> {
                 .collect(),
             Location::Claim { claim, path } => {
                 let mut names = Vec::new();
-                claim::run(self.home, &claim, &["list", &path], &mut io::empty(), &mut names).await?;
+                claim::run(
+                    self.home,
+                    &claim,
+                    &["list", &path],
+                    &mut io::empty(),
+                    &mut names,
+                )
+                .await?;
                 Ok(serde_json::from_slice(&names)?)
             }
         };
-        let mut names: Vec<String> = read().await.with_context(|| format!("cannot list {folder}"))?;
-        names.retain(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)) && !name.contains('/'));
+        let mut names: Vec<String> = read()
+            .await
+            .with_context(|| format!("cannot list {folder}"))?;
+        names.retain(|name| {
+            prefixes.iter().any(|prefix| name.starts_with(prefix)) && !name.contains('/')
+        });
         Ok(names)
     }
 
@@ -191,6 +240,7 @@ pub fn write_new(path: &Path, mut content: impl Read, size: u64) -> anyhow::Resu
     let written = io::copy(&mut content, file.as_file_mut())?;
     ensure!(written == size, "only {written} of {size} bytes arrived");
     file.as_file().sync_all()?;
-    file.persist_noclobber(path).map_err(|refusal| refusal.error)?;
+    file.persist_noclobber(path)
+        .map_err(|refusal| refusal.error)?;
     Ok(File::open(folder)?.sync_all()?)
 }

@@ -49,11 +49,18 @@ pub async fn take(
         let before = Contents::collect(home, name).await?;
         let (mut snapshot, faults) = agreed_snapshot(members, folder).await?;
         // The snapshot may need a key that came meanwhile, or one that went.
-        let contents = Contents { taken_at: before.taken_at, ..Contents::collect(home, name).await? };
+        let contents = Contents {
+            taken_at: before.taken_at,
+            ..Contents::collect(home, name).await?
+        };
         if contents.has_the_keys_of(&before) {
             let mut draft = Draft::new(scratch(folder)?, key, &contents)?;
             io::copy(snapshot.reader(), draft.snapshot()).context("cannot write the backup")?;
-            return Ok(Taken { file: draft.finish(key)?.0, contents, faults });
+            return Ok(Taken {
+                file: draft.finish(key)?.0,
+                contents,
+                faults,
+            });
         }
     }
     bail!("the cluster's keys keep changing")
@@ -67,7 +74,10 @@ struct Copy {
 
 /// A snapshot in which every record is sound and, if another member gives one too, the same as there.
 /// With it comes what was wrong with other members.
-pub async fn agreed_snapshot(members: &impl Members, folder: &Path) -> anyhow::Result<(Opened, Vec<String>)> {
+pub async fn agreed_snapshot(
+    members: &impl Members,
+    folder: &Path,
+) -> anyhow::Result<(Opened, Vec<String>)> {
     let (mut copies, mut damaged, mut unanswered) = (Vec::<Copy>::new(), Vec::new(), Vec::new());
     for round in 0..ROUNDS {
         if round > 0 {
@@ -82,7 +92,8 @@ pub async fn agreed_snapshot(members: &impl Members, folder: &Path) -> anyhow::R
         };
         let has_none = names.is_empty() && copies.is_empty();
         names.retain(|name| {
-            copies.iter().all(|copy| copy.member != *name) && damaged.iter().all(|(known, _)| known != name)
+            copies.iter().all(|copy| copy.member != *name)
+                && damaged.iter().all(|(known, _)| known != name)
         });
         unanswered = Vec::from_iter(has_none.then(|| "no member of etcd runs".to_owned()));
         for member in names {
@@ -94,15 +105,20 @@ pub async fn agreed_snapshot(members: &impl Members, folder: &Path) -> anyhow::R
                 }
             };
             let copy = match Records::read(&snapshot) {
-                Ok(records) => Copy { member, snapshot, records },
+                Ok(records) => Copy {
+                    member,
+                    snapshot,
+                    records,
+                },
                 Err(error) => {
                     damaged.push((member, describe(&*error)));
                     continue;
                 }
             };
             // One from before the last compaction can no longer be compared, and is taken again.
-            for outdated in copies.extract_if(.., |earlier| earlier.records.revision < copy.records.compacted)
-            {
+            for outdated in copies.extract_if(.., |earlier| {
+                earlier.records.revision < copy.records.compacted
+            }) {
                 unanswered.push(format!("{}: its snapshot took too long", outdated.member));
             }
             for index in 0..copies.len() {
@@ -129,19 +145,31 @@ pub async fn agreed_snapshot(members: &impl Members, folder: &Path) -> anyhow::R
         "the data of {} differs, and no other member tells which is right",
         names.join(" and ")
     );
-    let copy = copies.pop().with_context(|| format!("no snapshot could be taken: {}", faults.join("; ")))?;
+    let copy = copies
+        .pop()
+        .with_context(|| format!("no snapshot could be taken: {}", faults.join("; ")))?;
     Ok((copy.snapshot, faults))
 }
 
 fn told(damaged: Vec<(String, String)>, unanswered: Vec<String>) -> Vec<String> {
-    damaged.into_iter().map(|(member, why)| format!("{member}: {why}")).chain(unanswered).collect()
+    damaged
+        .into_iter()
+        .map(|(member, why)| format!("{member}: {why}"))
+        .chain(unanswered)
+        .collect()
 }
 
 /// At the last revision that both have.
 fn agree(one: &Copy, other: &Copy) -> anyhow::Result<bool> {
-    let (earlier, later) =
-        if one.records.revision <= other.records.revision { (one, other) } else { (other, one) };
-    Ok(Records::read_until(&later.snapshot, earlier.records.revision)?.keys == earlier.records.keys)
+    let (earlier, later) = if one.records.revision <= other.records.revision {
+        (one, other)
+    } else {
+        (other, one)
+    };
+    Ok(
+        Records::read_until(&later.snapshot, earlier.records.revision)?.keys
+            == earlier.records.keys,
+    )
 }
 
 /// Under a key that is never stored, so that no plain copy stays on this machine's disk.
@@ -155,5 +183,6 @@ async fn fetch(members: &impl Members, name: &str, folder: &Path) -> anyhow::Res
 }
 
 fn scratch(folder: &Path) -> anyhow::Result<File> {
-    tempfile::tempfile_in(folder).with_context(|| format!("cannot make a file in {}", folder.display()))
+    tempfile::tempfile_in(folder)
+        .with_context(|| format!("cannot make a file in {}", folder.display()))
 }

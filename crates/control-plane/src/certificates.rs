@@ -10,11 +10,20 @@ pub struct Entries {
     pub key: &'static str,
 }
 
-pub const CA: Entries = Entries { certificate: "ca.crt", key: "ca.key" };
-pub const TLS: Entries = Entries { certificate: "tls.crt", key: "tls.key" };
+pub const CA: Entries = Entries {
+    certificate: "ca.crt",
+    key: "ca.key",
+};
+pub const TLS: Entries = Entries {
+    certificate: "tls.crt",
+    key: "tls.key",
+};
 pub const ETCD_CLIENT_CA_ENTRY: &str = "etcd-client-ca.crt";
-pub const ETCD_CLIENT_ENTRIES: [&str; 3] =
-    [ETCD_CLIENT.entries.certificate, ETCD_CLIENT.entries.key, ETCD_CLIENT_CA_ENTRY];
+pub const ETCD_CLIENT_ENTRIES: [&str; 3] = [
+    ETCD_CLIENT.entries.certificate,
+    ETCD_CLIENT.entries.key,
+    ETCD_CLIENT_CA_ENTRY,
+];
 
 #[derive(Clone, Copy)]
 pub struct Signer {
@@ -27,21 +36,31 @@ pub struct Signer {
 }
 
 const fn signer(secret: &'static str, common_name: &'static str) -> Signer {
-    Signer { secret, common_name, unit: "openshift", entries: CA }
+    Signer {
+        secret,
+        common_name,
+        unit: "openshift",
+        entries: CA,
+    }
 }
 
 pub const ROOT: Signer = signer("root-ca", "root-ca");
 pub const ETCD_SIGNER: Signer = signer("etcd-signer", "etcd-signer");
 pub const AGGREGATOR_SIGNER: Signer = signer("kas-aggregator-client-signer", "aggregator-signer");
-pub const CONTROL_PLANE_SIGNER: Signer = signer("kube-control-plane-signer", "kube-control-plane-signer");
-pub const KUBELET_SIGNER: Signer =
-    signer("kube-apiserver-to-kubelet-signer", "kube-apiserver-to-kubelet-signer");
+pub const CONTROL_PLANE_SIGNER: Signer =
+    signer("kube-control-plane-signer", "kube-control-plane-signer");
+pub const KUBELET_SIGNER: Signer = signer(
+    "kube-apiserver-to-kubelet-signer",
+    "kube-apiserver-to-kubelet-signer",
+);
 pub const ADMIN_SIGNER: Signer = signer("system-admin-signer", "admin-kubeconfig-signer");
 /// Signs the cluster's CertificateSigningRequests.
 pub const CLUSTER_SIGNER: Signer = signer("cluster-signer-ca", "kube-csr-signer");
 
-pub const TUNNEL_SIGNER: Signer =
-    Signer { unit: "kubernetes", ..signer("konnectivity-signer", "konnectivity-signer") };
+pub const TUNNEL_SIGNER: Signer = Signer {
+    unit: "kubernetes",
+    ..signer("konnectivity-signer", "konnectivity-signer")
+};
 
 /// Only the OpenShift profile has these two.
 pub const ETCD_METRICS_SIGNER: Signer = signer("etcd-metrics-signer", "etcd-metrics-signer");
@@ -51,8 +70,14 @@ pub const GUEST_CONFIG_SIGNER: Signer = signer("hcco-signer", "hcco-signer");
 pub const IGNITION_SIGNER: Signer = signer("ignition-server-ca-cert", "ignition-root-ca");
 
 /// Those that every control plane has.
-pub const KUBERNETES_SIGNERS: [Signer; 6] =
-    [ROOT, AGGREGATOR_SIGNER, CONTROL_PLANE_SIGNER, KUBELET_SIGNER, ADMIN_SIGNER, CLUSTER_SIGNER];
+pub const KUBERNETES_SIGNERS: [Signer; 6] = [
+    ROOT,
+    AGGREGATOR_SIGNER,
+    CONTROL_PLANE_SIGNER,
+    KUBELET_SIGNER,
+    ADMIN_SIGNER,
+    CLUSTER_SIGNER,
+];
 
 /// A ConfigMap with the certificates of some authorities.
 #[derive(Clone, Copy)]
@@ -61,16 +86,34 @@ pub struct Bundle {
     pub signers: &'static [Signer],
 }
 
-pub const ROOT_BUNDLE: Bundle = Bundle { config_map: "root-ca", signers: &[ROOT] };
-pub const ETCD_BUNDLE: Bundle = Bundle { config_map: "etcd-ca", signers: &[ETCD_SIGNER] };
-pub const AGGREGATOR_BUNDLE: Bundle =
-    Bundle { config_map: "aggregator-client-ca", signers: &[AGGREGATOR_SIGNER] };
-pub const KUBELET_BUNDLE: Bundle =
-    Bundle { config_map: "kubelet-client-ca", signers: &[KUBELET_SIGNER, CLUSTER_SIGNER] };
-pub const TUNNEL_BUNDLE: Bundle = Bundle { config_map: "konnectivity-ca-bundle", signers: &[TUNNEL_SIGNER] };
+pub const ROOT_BUNDLE: Bundle = Bundle {
+    config_map: "root-ca",
+    signers: &[ROOT],
+};
+pub const ETCD_BUNDLE: Bundle = Bundle {
+    config_map: "etcd-ca",
+    signers: &[ETCD_SIGNER],
+};
+pub const AGGREGATOR_BUNDLE: Bundle = Bundle {
+    config_map: "aggregator-client-ca",
+    signers: &[AGGREGATOR_SIGNER],
+};
+pub const KUBELET_BUNDLE: Bundle = Bundle {
+    config_map: "kubelet-client-ca",
+    signers: &[KUBELET_SIGNER, CLUSTER_SIGNER],
+};
+pub const TUNNEL_BUNDLE: Bundle = Bundle {
+    config_map: "konnectivity-ca-bundle",
+    signers: &[TUNNEL_SIGNER],
+};
 pub const CLIENT_BUNDLE: Bundle = Bundle {
     config_map: "client-ca",
-    signers: &[CONTROL_PLANE_SIGNER, KUBELET_SIGNER, ADMIN_SIGNER, CLUSTER_SIGNER],
+    signers: &[
+        CONTROL_PLANE_SIGNER,
+        KUBELET_SIGNER,
+        ADMIN_SIGNER,
+        CLUSTER_SIGNER,
+    ],
 };
 
 #[derive(Clone, Copy)]
@@ -89,20 +132,43 @@ pub const fn leaf(
     common_name: &'static str,
     usage: Usage,
 ) -> Certificate {
-    Certificate { secret, signer, common_name, organizations: &["kubernetes"], usage, entries: TLS }
+    Certificate {
+        secret,
+        signer,
+        common_name,
+        organizations: &["kubernetes"],
+        usage,
+        entries: TLS,
+    }
 }
 
 pub const API_SERVER: Certificate = leaf("kas-server-crt", ROOT, "kubernetes", Server);
 pub const API_SERVER_PRIVATE: Certificate =
     leaf("kas-server-private-crt", ROOT, "kubernetes-private", Server);
-pub const AGGREGATOR_CLIENT: Certificate =
-    leaf("kas-aggregator-crt", AGGREGATOR_SIGNER, "system:openshift-aggregator", Client);
-pub const KUBELET_CLIENT: Certificate =
-    leaf("kas-kubelet-client-crt", KUBELET_SIGNER, "system:kube-apiserver", Client);
-pub const CONTROLLER_MANAGER_CLIENT: Certificate =
-    leaf("kube-controller-manager", CONTROL_PLANE_SIGNER, "system:kube-controller-manager", Client);
-pub const SCHEDULER_CLIENT: Certificate =
-    leaf("kube-scheduler-client", CONTROL_PLANE_SIGNER, "system:kube-scheduler", Client);
+pub const AGGREGATOR_CLIENT: Certificate = leaf(
+    "kas-aggregator-crt",
+    AGGREGATOR_SIGNER,
+    "system:openshift-aggregator",
+    Client,
+);
+pub const KUBELET_CLIENT: Certificate = leaf(
+    "kas-kubelet-client-crt",
+    KUBELET_SIGNER,
+    "system:kube-apiserver",
+    Client,
+);
+pub const CONTROLLER_MANAGER_CLIENT: Certificate = leaf(
+    "kube-controller-manager",
+    CONTROL_PLANE_SIGNER,
+    "system:kube-controller-manager",
+    Client,
+);
+pub const SCHEDULER_CLIENT: Certificate = leaf(
+    "kube-scheduler-client",
+    CONTROL_PLANE_SIGNER,
+    "system:kube-scheduler",
+    Client,
+);
 pub const CONTROLLER_MANAGER_SERVER: Certificate =
     leaf("kcm-server", ROOT, "kube-controller-manager", Server);
 pub const SCHEDULER_SERVER: Certificate = leaf("scheduler-server", ROOT, "kube-scheduler", Server);
@@ -113,41 +179,96 @@ pub const ADMIN_CLIENT: Certificate = Certificate {
 /// Kubernetes lets this group read metrics, and nothing else.
 pub const METRICS_CLIENT: Certificate = Certificate {
     organizations: &["system:monitoring"],
-    ..leaf("metrics-client", CLUSTER_SIGNER, "system:serviceaccount:hypershift:prometheus", Client)
+    ..leaf(
+        "metrics-client",
+        CLUSTER_SIGNER,
+        "system:serviceaccount:hypershift:prometheus",
+        Client,
+    )
 };
 pub const ETCD_SERVER: Certificate = Certificate {
-    entries: Entries { certificate: "server.crt", key: "server.key" },
-    ..leaf("etcd-server-tls", ETCD_SIGNER, "etcd-server", ClientAndServer)
+    entries: Entries {
+        certificate: "server.crt",
+        key: "server.key",
+    },
+    ..leaf(
+        "etcd-server-tls",
+        ETCD_SIGNER,
+        "etcd-server",
+        ClientAndServer,
+    )
 };
 pub const ETCD_PEER: Certificate = Certificate {
-    entries: Entries { certificate: "peer.crt", key: "peer.key" },
-    ..leaf("etcd-peer-tls", ETCD_SIGNER, "etcd-discovery", ClientAndServer)
+    entries: Entries {
+        certificate: "peer.crt",
+        key: "peer.key",
+    },
+    ..leaf(
+        "etcd-peer-tls",
+        ETCD_SIGNER,
+        "etcd-discovery",
+        ClientAndServer,
+    )
 };
 pub const ETCD_CLIENT: Certificate = Certificate {
-    entries: Entries { certificate: "etcd-client.crt", key: "etcd-client.key" },
+    entries: Entries {
+        certificate: "etcd-client.crt",
+        key: "etcd-client.key",
+    },
     ..leaf("etcd-client-tls", ETCD_SIGNER, "etcd-client", Client)
 };
 
 /// What the konnectivity server shows to the API server and the proxies.
-pub const TUNNEL_SERVER: Certificate =
-    leaf("konnectivity-server", TUNNEL_SIGNER, "konnectivity-server-local", Server);
+pub const TUNNEL_SERVER: Certificate = leaf(
+    "konnectivity-server",
+    TUNNEL_SIGNER,
+    "konnectivity-server-local",
+    Server,
+);
 /// What it shows to agents.
-pub const TUNNEL_CLUSTER: Certificate =
-    leaf("konnectivity-cluster", TUNNEL_SIGNER, "konnectivity-server", Server);
-pub const TUNNEL_CLIENT: Certificate =
-    leaf("konnectivity-client", TUNNEL_SIGNER, "konnectivity-client", Client);
-pub const TUNNEL_AGENT: Certificate = leaf("konnectivity-agent", TUNNEL_SIGNER, "konnectivity-agent", Client);
+pub const TUNNEL_CLUSTER: Certificate = leaf(
+    "konnectivity-cluster",
+    TUNNEL_SIGNER,
+    "konnectivity-server",
+    Server,
+);
+pub const TUNNEL_CLIENT: Certificate = leaf(
+    "konnectivity-client",
+    TUNNEL_SIGNER,
+    "konnectivity-client",
+    Client,
+);
+pub const TUNNEL_AGENT: Certificate = leaf(
+    "konnectivity-agent",
+    TUNNEL_SIGNER,
+    "konnectivity-agent",
+    Client,
+);
 
-pub const IGNITION_SERVER: Certificate =
-    leaf("ignition-server-serving-cert", IGNITION_SIGNER, "ignition-server", Server);
+pub const IGNITION_SERVER: Certificate = leaf(
+    "ignition-server-serving-cert",
+    IGNITION_SIGNER,
+    "ignition-server",
+    Server,
+);
 /// With it a new kubelet asks for a certificate of its own.
 pub const BOOTSTRAP_CLIENT: Certificate = Certificate {
     organizations: &["system:bootstrappers"],
-    ..leaf("kas-bootstrap-client", CLUSTER_SIGNER, "system:bootstrap:node", Client)
+    ..leaf(
+        "kas-bootstrap-client",
+        CLUSTER_SIGNER,
+        "system:bootstrap:node",
+        Client,
+    )
 };
 pub const GUEST_CONFIG_CLIENT: Certificate = Certificate {
     organizations: &["system:masters"],
-    ..leaf("hcco-client", CONTROL_PLANE_SIGNER, "system:hosted-cluster-config", Client)
+    ..leaf(
+        "hcco-client",
+        CONTROL_PLANE_SIGNER,
+        "system:hosted-cluster-config",
+        Client,
+    )
 };
 
 impl Signer {

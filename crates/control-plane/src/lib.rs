@@ -22,7 +22,9 @@ pub use controller::{ControlPlanes, ignition_endpoint};
 use hostplane_api::hypershift;
 pub use recipes::signing_key::key as signing_key;
 pub use settings::{BaseUrl, MetricsSet, Monitoring, OwnImage, Settings};
-pub use workload::{COMPONENT_LABEL, CONFINED_LABEL, MANAGED_BY, Priority, Right, rule, service_account};
+pub use workload::{
+    COMPONENT_LABEL, CONFINED_LABEL, MANAGED_BY, Priority, Right, rule, service_account,
+};
 
 /// The ports of the pods behind the services Konnectivity and Ignition.
 pub const TUNNEL_PORT: u16 = 8091;

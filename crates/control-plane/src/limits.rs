@@ -30,13 +30,19 @@ impl FromStr for MemoryLimits {
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
         let read = |item: &str| {
-            let (container, size) = item.split_once('=').map(|(name, size)| (name.trim(), size.trim()))?;
+            let (container, size) = item
+                .split_once('=')
+                .map(|(name, size)| (name.trim(), size.trim()))?;
             let limit = mebibytes(&size.into()).filter(|size| *size >= LEAST_MIB);
             (size == "none" || limit.is_some()).then(|| (container.to_owned(), limit))
         };
-        let expected =
-            |item| format!("{item:?} is not CONTAINER=AMOUNT with {LEAST_MIB}Mi or more, such as etcd=8Gi");
-        items(text).map(|item| read(item).with_context(|| expected(item))).collect::<Result<_, _>>().map(Self)
+        let expected = |item| {
+            format!("{item:?} is not CONTAINER=AMOUNT with {LEAST_MIB}Mi or more, such as etcd=8Gi")
+        };
+        items(text)
+            .map(|item| read(item).with_context(|| expected(item)))
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 }
 
@@ -52,17 +58,26 @@ impl MemoryLimits {
         }
         for folder in items_of(spec, "volumes").filter_map(|volume| volume.get_mut("emptyDir")) {
             if folder["sizeLimit"].is_null() {
-                folder["sizeLimit"] =
-                    if folder["medium"] == "Memory" { IN_MEMORY_FOLDER } else { folder_size }.into();
+                folder["sizeLimit"] = if folder["medium"] == "Memory" {
+                    IN_MEMORY_FOLDER
+                } else {
+                    folder_size
+                }
+                .into();
             }
         }
     }
 
     fn limit(&self, container: &mut Value) {
         let name = container["name"].text();
-        let requested = mebibytes(&container["resources"]["requests"]["memory"]).unwrap_or_default();
-        let generous =
-            (if LARGE.contains(&name) { LARGE_MIB } else { USUAL_MIB }).max(requested.saturating_mul(2));
+        let requested =
+            mebibytes(&container["resources"]["requests"]["memory"]).unwrap_or_default();
+        let generous = (if LARGE.contains(&name) {
+            LARGE_MIB
+        } else {
+            USUAL_MIB
+        })
+        .max(requested.saturating_mul(2));
         // In OpenShift, what an administrator has tuned in place stays.
         let usual = mebibytes(&container["resources"]["limits"]["memory"]).unwrap_or(generous);
         let Some(limit) = self.0.get(name).copied().unwrap_or(Some(usual)) else {
@@ -72,15 +87,27 @@ impl MemoryLimits {
             return;
         };
         let is_chosen = self.0.contains_key(name);
-        let limit = if is_chosen { limit } else { limit.max(requested) };
+        let limit = if is_chosen {
+            limit
+        } else {
+            limit.max(requested)
+        };
         // In the API server's own spelling, or each apply would seem to differ.
-        let spelled = if limit % 1024 == 0 { format!("{}Gi", limit >> 10) } else { format!("{limit}Mi") };
+        let spelled = if limit % 1024 == 0 {
+            format!("{}Gi", limit >> 10)
+        } else {
+            format!("{limit}Mi")
+        };
         // Kubernetes refuses a request above the limit.
         if requested > limit {
             container["resources"]["requests"]["memory"] = spelled.as_str().into();
         }
         container["resources"]["limits"]["memory"] = spelled.into();
-        if container["env"].items().iter().all(|variable| variable["name"] != "GOMEMLIMIT") {
+        if container["env"]
+            .items()
+            .iter()
+            .all(|variable| variable["name"] != "GOMEMLIMIT")
+        {
             let variable = json!({ "name": "GOMEMLIMIT", "value": format!("{}MiB", limit.saturating_mul(GO_PERCENT) / 100) });
             container["env"] = [container["env"].items(), &[variable]].concat().into();
         }
@@ -92,7 +119,10 @@ fn mebibytes(quantity: &Value) -> Option<u64> {
 }
 
 fn items_of<'a>(spec: &'a mut Value, list: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten()
+    spec.get_mut(list)
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
 }
 
 #[cfg(test)]
@@ -100,23 +130,40 @@ mod tests {
     use super::*;
 
     fn limited(annotation: &str, name: &str, request: &str) -> (Value, Value) {
-        let mut spec =
-            json!({ "containers": [{ "name": name, "resources": { "requests": { "memory": request } } }] });
-        annotation.parse::<MemoryLimits>().unwrap().apply(&mut spec, "1Gi");
+        let mut spec = json!({ "containers": [{ "name": name, "resources": { "requests": { "memory": request } } }] });
+        annotation
+            .parse::<MemoryLimits>()
+            .unwrap()
+            .apply(&mut spec, "1Gi");
         let container = &spec["containers"][0];
         let [request, limit] =
             ["requests", "limits"].map(|which| mebibytes(&container["resources"][which]["memory"]));
         assert!(limit.is_none() || request <= limit);
-        (container["resources"]["limits"]["memory"].clone(), container["env"][0]["value"].clone())
+        (
+            container["resources"]["limits"]["memory"].clone(),
+            container["env"][0]["value"].clone(),
+        )
     }
 
     #[test]
     fn a_limit_is_the_users_or_else_generous() {
-        assert_eq!(limited("", "etcd", "64Mi"), ("16Gi".into(), "14745MiB".into()));
-        assert_eq!(limited("", "kube-scheduler", "3Gi"), ("6Gi".into(), "5529MiB".into()));
-        assert_eq!(limited("a=1Gi,\n etcd = 1000Mi", "etcd", "64Mi"), ("1000Mi".into(), "900MiB".into()));
+        assert_eq!(
+            limited("", "etcd", "64Mi"),
+            ("16Gi".into(), "14745MiB".into())
+        );
+        assert_eq!(
+            limited("", "kube-scheduler", "3Gi"),
+            ("6Gi".into(), "5529MiB".into())
+        );
+        assert_eq!(
+            limited("a=1Gi,\n etcd = 1000Mi", "etcd", "64Mi"),
+            ("1000Mi".into(), "900MiB".into())
+        );
         assert_eq!(limited("etcd=1Gi", "etcd", "2Gi").0, "1Gi");
-        assert_eq!(limited("etcd=none", "etcd", "2Gi"), (Value::Null, Value::Null));
+        assert_eq!(
+            limited("etcd=none", "etcd", "2Gi"),
+            (Value::Null, Value::Null)
+        );
         assert!(
             ["etcd", "etcd=8", "etcd=8GB", "etcd=-1Gi"]
                 .iter()

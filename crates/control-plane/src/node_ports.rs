@@ -15,22 +15,36 @@ pub fn parse(text: &str) -> anyhow::Result<NodePorts> {
         let (service, port) = item.split_once('=')?;
         Some((service.into(), port.parse().ok().filter(|port| *port > 0)?))
     };
-    let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
-    items.map(entry).collect::<Option<_>>().context("expected SERVICE=PORT,...")
+    let items = text
+        .split(',')
+        .map(str::trim)
+        .filter(|item| !item.is_empty());
+    items
+        .map(entry)
+        .collect::<Option<_>>()
+        .context("expected SERVICE=PORT,...")
 }
 
 pub fn to_text(ports: &NodePorts) -> String {
-    ports.iter().map(|(service, port)| format!("{service}={port}")).collect::<Vec<_>>().join(",")
+    ports
+        .iter()
+        .map(|(service, port)| format!("{service}={port}"))
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 /// On a HostedCluster or a HostedControlPlane.
 pub fn recorded(object: &Value) -> NodePorts {
-    object.annotation(NODE_PORTS).and_then(|text| parse(text).ok()).unwrap_or_default()
+    object
+        .annotation(NODE_PORTS)
+        .and_then(|text| parse(text).ok())
+        .unwrap_or_default()
 }
 
 /// Each published Service has one port.
 pub fn of_service(service: &Value) -> Option<(String, u16)> {
-    let port =
-        service["spec"]["ports"][0]["nodePort"].as_u64().filter(|_| service["spec"]["type"] == "NodePort")?;
+    let port = service["spec"]["ports"][0]["nodePort"]
+        .as_u64()
+        .filter(|_| service["spec"]["type"] == "NodePort")?;
     Some((service.name().into(), port.try_into().ok()?))
 }

@@ -65,13 +65,18 @@ impl Placement<'_> {
             effect: Some("NoSchedule".into()),
             toleration_seconds: None,
         });
-        let users = self.spec.tolerations.iter().cloned().map(|toleration| Toleration {
-            key: toleration.key,
-            operator: toleration.operator,
-            value: toleration.value,
-            effect: toleration.effect,
-            toleration_seconds: toleration.toleration_seconds,
-        });
+        let users = self
+            .spec
+            .tolerations
+            .iter()
+            .cloned()
+            .map(|toleration| Toleration {
+                key: toleration.key,
+                operator: toleration.operator,
+                value: toleration.value,
+                effect: toleration.effect,
+                toleration_seconds: toleration.toleration_seconds,
+            });
         ours.chain(users).collect()
     }
 
@@ -81,13 +86,23 @@ impl Placement<'_> {
 
     pub fn affinity_with(&self, zones: ZoneSpread) -> Affinity {
         let own_nodes = (CLUSTER_NODE, self.namespace);
-        let prefer = |weight, label| PreferredSchedulingTerm { weight, preference: nodes_with(&[label]) };
+        let prefer = |weight, label| PreferredSchedulingTerm {
+            weight,
+            preference: nodes_with(&[label]),
+        };
         let dedicated = || {
-            let further =
-                self.annotations.dedicated_node_labels.iter().map(|(key, value)| (&**key, &**value));
-            let labels: Vec<_> =
-                [(REQUEST_SERVING_LABEL, "true"), own_nodes].into_iter().chain(further).collect();
-            NodeSelector { node_selector_terms: vec![nodes_with(&labels)] }
+            let further = self
+                .annotations
+                .dedicated_node_labels
+                .iter()
+                .map(|(key, value)| (&**key, &**value));
+            let labels: Vec<_> = [(REQUEST_SERVING_LABEL, "true"), own_nodes]
+                .into_iter()
+                .chain(further)
+                .collect();
+            NodeSelector {
+                node_selector_terms: vec![nodes_with(&labels)],
+            }
         };
         let same_control_plane = [(CONTROL_PLANE_LABEL.into(), self.namespace.into())].into();
         Affinity {
@@ -102,13 +117,14 @@ impl Placement<'_> {
             }),
             // A lost node then harms few control planes.
             pod_affinity: Some(PodAffinity {
-                preferred_during_scheduling_ignored_during_execution: Some(vec![weighted(pods_in(
-                    HOST,
-                    same_control_plane,
-                ))]),
+                preferred_during_scheduling_ignored_during_execution: Some(vec![weighted(
+                    pods_in(HOST, same_control_plane),
+                )]),
                 required_during_scheduling_ignored_during_execution: None,
             }),
-            pod_anti_affinity: self.spread.map(|(domains, labels)| self.apart(domains, labels, zones)),
+            pod_anti_affinity: self
+                .spread
+                .map(|(domains, labels)| self.apart(domains, labels, zones)),
         }
     }
 
@@ -119,8 +135,12 @@ impl Placement<'_> {
         zones: ZoneSpread,
     ) -> PodAntiAffinity {
         let has_few_zones = zones < ZoneSpread::Required
-            || matches!(self.spec.platform.kind, PlatformKind::KubeVirt | PlatformKind::OpenStack);
-        let is_optional = |domain| self.annotations.spread_is_optional || domain == ZONE && has_few_zones;
+            || matches!(
+                self.spec.platform.kind,
+                PlatformKind::KubeVirt | PlatformKind::OpenStack
+            );
+        let is_optional =
+            |domain| self.annotations.spread_is_optional || domain == ZONE && has_few_zones;
         let (preferred, required): (Vec<_>, Vec<_>) = domains
             .into_iter()
             .filter(|domain| *domain != ZONE || zones != ZoneSpread::None)
@@ -142,14 +162,27 @@ fn nodes_with(labels: &[(&str, &str)]) -> NodeSelectorTerm {
         operator: "In".into(),
         values: Some(vec![value.into()]),
     };
-    NodeSelectorTerm { match_expressions: Some(labels.iter().map(requirement).collect()), match_fields: None }
+    NodeSelectorTerm {
+        match_expressions: Some(labels.iter().map(requirement).collect()),
+        match_fields: None,
+    }
 }
 
 fn pods_in(domain: &str, labels: BTreeMap<String, String>) -> PodAffinityTerm {
-    let label_selector = Some(LabelSelector { match_labels: Some(labels), match_expressions: None });
-    PodAffinityTerm { topology_key: domain.into(), label_selector, ..Default::default() }
+    let label_selector = Some(LabelSelector {
+        match_labels: Some(labels),
+        match_expressions: None,
+    });
+    PodAffinityTerm {
+        topology_key: domain.into(),
+        label_selector,
+        ..Default::default()
+    }
 }
 
 fn weighted(pod_affinity_term: PodAffinityTerm) -> WeightedPodAffinityTerm {
-    WeightedPodAffinityTerm { weight: 100, pod_affinity_term }
+    WeightedPodAffinityTerm {
+        weight: 100,
+        pod_affinity_term,
+    }
 }

@@ -12,6 +12,7 @@ pub fn config_map() -> ObjectId {
 
 /// A list of relabelings for each component. An empty text has none.
 pub fn parse(text: &str) -> anyhow::Result<Value> {
-    let documents = hostplane_runtime::yaml::documents(text).with_context(|| config_map().to_string())?;
+    let documents =
+        hostplane_runtime::yaml::documents(text).with_context(|| config_map().to_string())?;
     Ok(documents.into_iter().next().unwrap_or_default())
 }

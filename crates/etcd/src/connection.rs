@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use etcd_client::{
-    AlarmAction, AlarmOptions, AlarmType, Channel, Client, GetOptions, KeyValue, Member, MemberAddOptions,
-    MemberListResponse, StatusResponse,
+    AlarmAction, AlarmOptions, AlarmType, Channel, Client, GetOptions, KeyValue, Member,
+    MemberAddOptions, MemberListResponse, StatusResponse,
 };
 use hostplane_runtime::describe;
 use hyper_util::rt::TokioIo;
@@ -48,7 +48,12 @@ impl Connection {
         let peer = (dialer.clone(), endpoint.clone());
         let connector = tower::service_fn(move |_| {
             let (dialer, endpoint) = peer.clone();
-            async move { dialer.dial(&endpoint, Protocol::Grpc).await.map(TokioIo::new) }
+            async move {
+                dialer
+                    .dial(&endpoint, Protocol::Grpc)
+                    .await
+                    .map(TokioIo::new)
+            }
         });
         let connect = async {
             let channel = target.connect_with_connector(connector).await?;
@@ -77,7 +82,9 @@ impl Connection {
     }
 
     pub async fn status(&mut self) -> anyhow::Result<StatusResponse> {
-        call(REQUEST_TIMEOUT, self.0.status()).await.context("cannot read its status")
+        call(REQUEST_TIMEOUT, self.0.status())
+            .await
+            .context("cannot read its status")
     }
 
     /// etcd goes on with it after the limit, or after we have gone.
@@ -88,22 +95,35 @@ impl Connection {
     /// The members that have raised NOSPACE. While there is one, the whole cluster refuses to grow.
     pub async fn space_alarms(&mut self) -> anyhow::Result<Vec<MemberId>> {
         let list = self.0.alarm(AlarmAction::Get, AlarmType::Nospace, None);
-        let list = call(REQUEST_TIMEOUT, list).await.context("cannot list the alarms")?;
-        let raised = list.alarms().iter().filter(|alarm| alarm.alarm() == AlarmType::Nospace);
+        let list = call(REQUEST_TIMEOUT, list)
+            .await
+            .context("cannot list the alarms")?;
+        let raised = list
+            .alarms()
+            .iter()
+            .filter(|alarm| alarm.alarm() == AlarmType::Nospace);
         Ok(raised.map(|alarm| alarm.member_id()).collect())
     }
 
     pub async fn clear_space_alarm(&mut self, raised_by: MemberId) -> anyhow::Result<()> {
         let mut options = AlarmOptions::new();
         options.with_member(raised_by);
-        let clear = self.0.alarm(AlarmAction::Deactivate, AlarmType::Nospace, Some(options));
+        let clear = self
+            .0
+            .alarm(AlarmAction::Deactivate, AlarmType::Nospace, Some(options));
         call(REQUEST_TIMEOUT, clear).await.map(drop)
     }
 
     /// Returns all members, the new one included.
     pub async fn add_learner(&mut self, peer_url: &str) -> anyhow::Result<Vec<Member>> {
-        let add = self.0.member_add([peer_url], Some(MemberAddOptions::new().with_is_learner()));
-        Ok(call(REQUEST_TIMEOUT, add).await.context("cannot add a member")?.member_list().to_vec())
+        let add = self
+            .0
+            .member_add([peer_url], Some(MemberAddOptions::new().with_is_learner()));
+        Ok(call(REQUEST_TIMEOUT, add)
+            .await
+            .context("cannot add a member")?
+            .member_list()
+            .to_vec())
     }
 
     /// etcd refuses until the learner has caught up.
@@ -115,15 +135,24 @@ impl Connection {
     }
 
     pub async fn remove(&mut self, member: MemberId) -> anyhow::Result<()> {
-        call(REQUEST_TIMEOUT, self.0.member_remove(member)).await.map(drop).context("cannot remove a member")
+        call(REQUEST_TIMEOUT, self.0.member_remove(member))
+            .await
+            .map(drop)
+            .context("cannot remove a member")
     }
 
     /// Up to `revision`, or else to the member's newest.
     pub async fn hash(&mut self, revision: Option<i64>) -> anyhow::Result<Hash> {
         let answer = call(HASH_TIMEOUT, self.0.hash_kv(revision.unwrap_or(0))).await;
         let answer = answer.context("cannot ask for a hash")?;
-        let revision = revision.or(answer.header().map(|header| header.revision())).context("no revision")?;
-        Ok(Hash { revision, compacted: answer.compact_version(), value: answer.hash() })
+        let revision = revision
+            .or(answer.header().map(|header| header.revision()))
+            .context("no revision")?;
+        Ok(Hash {
+            revision,
+            compacted: answer.compact_version(),
+            value: answer.hash(),
+        })
     }
 
     /// The member's keys from `first` to before `end` that have not changed after `revision`.
@@ -133,34 +162,52 @@ impl Connection {
         end: &[u8],
         revision: u64,
     ) -> anyhow::Result<Vec<(Vec<u8>, Fingerprint)>> {
-        let options =
-            GetOptions::new().with_range(end).with_max_mod_revision(revision.try_into()?).with_serializable();
+        let options = GetOptions::new()
+            .with_range(end)
+            .with_max_mod_revision(revision.try_into()?)
+            .with_serializable();
         let mut client = self.0.kv_client().max_decoding_message_size(MAX_PAGE_BYTES);
-        let page =
-            call(REQUEST_TIMEOUT, client.get(first, Some(options))).await.context("cannot read its keys")?;
+        let page = call(REQUEST_TIMEOUT, client.get(first, Some(options)))
+            .await
+            .context("cannot read its keys")?;
         let fingerprint = |record: &KeyValue| {
-            let numbers = [record.create_revision(), record.mod_revision(), record.version(), record.lease()];
-            (record.key().into(), Fingerprint::new(numbers, record.value()))
+            let numbers = [
+                record.create_revision(),
+                record.mod_revision(),
+                record.version(),
+                record.lease(),
+            ];
+            (
+                record.key().into(),
+                Fingerprint::new(numbers, record.value()),
+            )
         };
         Ok(page.kvs().iter().map(fingerprint).collect())
     }
 
     /// Writes the member's database and its checksum, and fails unless the two agree.
     pub async fn snapshot(&mut self, output: impl Write) -> anyhow::Result<()> {
-        let mut stream =
-            call(REQUEST_TIMEOUT, self.0.snapshot()).await.context("cannot ask for a snapshot")?;
+        let mut stream = call(REQUEST_TIMEOUT, self.0.snapshot())
+            .await
+            .context("cannot ask for a snapshot")?;
         let mut output = Verified::new(output);
-        while let Some(part) =
-            call(REQUEST_TIMEOUT, stream.message()).await.context("the snapshot broke off")?
+        while let Some(part) = call(REQUEST_TIMEOUT, stream.message())
+            .await
+            .context("the snapshot broke off")?
         {
-            output.write_all(part.blob()).context("cannot write the snapshot")?;
+            output
+                .write_all(part.blob())
+                .context("cannot write the snapshot")?;
         }
         output.finish()
     }
 
     async fn read(&mut self, options: GetOptions) -> anyhow::Result<()> {
         let read = self.0.get("health", Some(options.with_count_only()));
-        call(REQUEST_TIMEOUT, read).await.map(drop).context("cannot read from it")
+        call(REQUEST_TIMEOUT, read)
+            .await
+            .map(drop)
+            .context("cannot read from it")
     }
 }
 
@@ -168,8 +215,9 @@ async fn call<T>(
     limit: Duration,
     request: impl Future<Output = Result<T, etcd_client::Error>>,
 ) -> anyhow::Result<T> {
-    let answer =
-        tokio::time::timeout(limit, request).await.map_err(|_| anyhow!("no answer within {limit:?}"))?;
+    let answer = tokio::time::timeout(limit, request)
+        .await
+        .map_err(|_| anyhow!("no answer within {limit:?}"))?;
     // etcd-client's own text dumps whole structures, and hides the causes.
     answer.map_err(|error| match error {
         etcd_client::Error::GRpcStatus(status) => match std::error::Error::source(&status) {

@@ -47,7 +47,10 @@ impl Fingerprint {
     /// The numbers are its revisions of creation and of change, its version and its lease.
     pub(crate) fn new(numbers: [i64; 4], value: &[u8]) -> Self {
         let numbers = crc32c::crc32c(numbers.map(i64::to_be_bytes).as_flattened());
-        Self { value_bytes: value.len(), checksum: crc32c::crc32c_append(numbers, value) }
+        Self {
+            value_bytes: value.len(),
+            checksum: crc32c::crc32c_append(numbers, value),
+        }
     }
 }
 
@@ -80,9 +83,12 @@ impl Records {
         for bucket in &buckets {
             database.scan(bucket, &mut visited, |key, value| match &bucket.key[..] {
                 b"key" => records.add(key, value, last),
-                b"meta" => records.add_metadata(key, value).context("its metadata is damaged"),
+                b"meta" => records
+                    .add_metadata(key, value)
+                    .context("its metadata is damaged"),
                 b"lease" => {
-                    let is_sound = Lease::decode(value).is_ok_and(|lease| lease.id.to_be_bytes() == key);
+                    let is_sound =
+                        Lease::decode(value).is_ok_and(|lease| lease.id.to_be_bytes() == key);
                     is_sound.then_some(()).context("a lease is damaged")
                 }
                 _ => Ok(()),
@@ -94,7 +100,10 @@ impl Records {
 
     pub fn checksum(&self) -> u32 {
         self.keys.iter().fold(0, |sum, (key, fingerprint)| {
-            crc32c::crc32c_append(crc32c::crc32c_append(sum, key), &fingerprint.checksum.to_be_bytes())
+            crc32c::crc32c_append(
+                crc32c::crc32c_append(sum, key),
+                &fingerprint.checksum.to_be_bytes(),
+            )
         })
     }
 
@@ -110,15 +119,22 @@ impl Records {
                 && revisions.contains(&record.create_revision);
             record.encoded_len() == bytes.len() && !record.key.is_empty() && (is_deletion || is_put)
         });
-        let KeyValue { key, create_revision, mod_revision, version, value, lease } =
-            record.with_context(|| format!("the record of revision {revision} is damaged"))?;
+        let KeyValue {
+            key,
+            create_revision,
+            mod_revision,
+            version,
+            value,
+            lease,
+        } = record.with_context(|| format!("the record of revision {revision} is damaged"))?;
         if revision <= last {
             self.revision = revision;
             match is_deletion {
                 true => self.keys.remove(&key),
-                false => self
-                    .keys
-                    .insert(key, Fingerprint::new([create_revision, mod_revision, version, lease], &value)),
+                false => self.keys.insert(
+                    key,
+                    Fingerprint::new([create_revision, mod_revision, version, lease], &value),
+                ),
             };
         }
         Ok(())
@@ -137,6 +153,9 @@ impl Records {
 fn revision_in(place: &[u8]) -> Option<u64> {
     let (revision, rest) = place.split_first_chunk()?;
     let revision = i64::from_be_bytes(*revision).try_into().ok()?;
-    matches!(rest, [b'_', 0..0x80, _, _, _, _, _, _, _] | [b'_', 0..0x80, _, _, _, _, _, _, _, b't'])
-        .then_some(revision)
+    matches!(
+        rest,
+        [b'_', 0..0x80, _, _, _, _, _, _, _] | [b'_', 0..0x80, _, _, _, _, _, _, _, b't']
+    )
+    .then_some(revision)
 }

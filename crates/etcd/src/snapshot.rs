@@ -23,11 +23,17 @@ pub struct Verified<W> {
 
 impl<W: Write> Verified<W> {
     pub fn new(output: W) -> Self {
-        Self { output, hash: Context::new(&SHA256), tail: Vec::new(), size: 0 }
+        Self {
+            output,
+            hash: Context::new(&SHA256),
+            tail: Vec::new(),
+            size: 0,
+        }
     }
 
     pub fn finish(mut self) -> anyhow::Result<()> {
-        let is_whole = self.size > SHA256_OUTPUT_LEN as u64 && self.hash.finish().as_ref() == self.tail;
+        let is_whole =
+            self.size > SHA256_OUTPUT_LEN as u64 && self.hash.finish().as_ref() == self.tail;
         ensure!(
             is_whole,
             "the snapshot of {} bytes does not end with its checksum: it is cut off or damaged",
@@ -41,7 +47,9 @@ impl<W: Write> Write for Verified<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.size += bytes.len() as u64;
         if self.size > MAX_GIB << 30 {
-            return Err(io::Error::other(format!("the snapshot is larger than {MAX_GIB} GiB")));
+            return Err(io::Error::other(format!(
+                "the snapshot is larger than {MAX_GIB} GiB"
+            )));
         }
         self.output.write_all(bytes)?;
         self.tail.extend_from_slice(bytes);
@@ -76,15 +84,24 @@ pub fn detach(file: &File, unix_seconds: u64) -> anyhow::Result<u64> {
     /// More than etcd can write, so a second restore of one snapshot also lands ahead of the first.
     const REVISIONS_PER_SECOND: u64 = 100_000;
 
-    file.set_len(file.metadata()?.len().saturating_sub(SHA256_OUTPUT_LEN as u64))?;
+    file.set_len(
+        file.metadata()?
+            .len()
+            .saturating_sub(SHA256_OUTPUT_LEN as u64),
+    )?;
     let reached = Records::read(file)?.revision;
-    let revision = reached.saturating_add(LEAST_JUMP).max(unix_seconds.saturating_mul(REVISIONS_PER_SECOND));
+    let revision = reached
+        .saturating_add(LEAST_JUMP)
+        .max(unix_seconds.saturating_mul(REVISIONS_PER_SECOND));
 
     let database = Database::open(file)?;
     let mut buckets = database.buckets(&mut Visited::default())?;
     let value = [&revision.to_be_bytes()[..], b"_", &[0; 8]].concat();
     buckets.retain(|bucket| [&b"key"[..], b"lease"].contains(&&bucket.key[..]));
-    buckets.push(Entry::bucket(b"meta", &COMPACTED.map(|key| Entry::plain(key, &value))));
+    buckets.push(Entry::bucket(
+        b"meta",
+        &COMPACTED.map(|key| Entry::plain(key, &value)),
+    ));
     database.replace_buckets(file, &buckets)?;
     Ok(revision)
 }
@@ -96,13 +113,23 @@ mod tests {
     #[test]
     fn only_a_whole_snapshot_passes_however_it_is_split() {
         let data = vec![7; 1000];
-        let whole = [&data[..], aws_lc_rs::digest::digest(&SHA256, &data).as_ref()].concat();
+        let whole = [
+            &data[..],
+            aws_lc_rs::digest::digest(&SHA256, &data).as_ref(),
+        ]
+        .concat();
         let verify = |bytes: &[u8], size| {
             let mut output = Verified::new(io::sink());
-            bytes.chunks(size).for_each(|chunk| output.write_all(chunk).unwrap());
+            bytes
+                .chunks(size)
+                .for_each(|chunk| output.write_all(chunk).unwrap());
             output.finish().is_ok()
         };
-        assert!([1, 31, 33, 2000].into_iter().all(|size| verify(&whole, size)));
+        assert!(
+            [1, 31, 33, 2000]
+                .into_iter()
+                .all(|size| verify(&whole, size))
+        );
         assert!(!verify(&whole[1..], 64) && !verify(&whole[..1031], 64) && !verify(&[], 1));
     }
 }

@@ -29,8 +29,14 @@ impl std::str::FromStr for Endpoint {
     fn from_str(text: &str) -> anyhow::Result<Self> {
         let url = Url::parse(text).context("expected https://HOST:PORT")?;
         ensure!(url.scheme() == "https", "expected https://HOST:PORT");
-        let (host, port) = url.host().zip(url.port_or_known_default()).context("the URL has no host")?;
-        Ok(Self { host: host.to_owned(), port })
+        let (host, port) = url
+            .host()
+            .zip(url.port_or_known_default())
+            .context("the URL has no host")?;
+        Ok(Self {
+            host: host.to_owned(),
+            port,
+        })
     }
 }
 
@@ -53,20 +59,37 @@ impl Endpoint {
 #[derive(clap::Args)]
 pub struct TlsFiles {
     /// The client certificate
-    #[arg(long, value_name = "FILE", default_value = "/etc/etcd/tls/client/etcd-client.crt")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "/etc/etcd/tls/client/etcd-client.crt"
+    )]
     pub cert_file: PathBuf,
     /// Its key
-    #[arg(long, value_name = "FILE", default_value = "/etc/etcd/tls/client/etcd-client.key")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "/etc/etcd/tls/client/etcd-client.key"
+    )]
     pub key_file: PathBuf,
     /// The authorities that sign the members' certificates
-    #[arg(long, value_name = "FILE", default_value = "/etc/etcd/tls/etcd-ca/ca.crt")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "/etc/etcd/tls/etcd-ca/ca.crt"
+    )]
     pub ca_file: PathBuf,
 }
 
 impl TlsFiles {
     pub fn load(&self) -> anyhow::Result<Dialer> {
-        let identity = Identity { certificate: self.cert_file.clone(), key: self.key_file.clone() };
-        Ok(Dialer(tls::client(self.ca_file.clone(), Some(identity), &[])?.current()))
+        let identity = Identity {
+            certificate: self.cert_file.clone(),
+            key: self.key_file.clone(),
+        };
+        Ok(Dialer(
+            tls::client(self.ca_file.clone(), Some(identity), &[])?.current(),
+        ))
     }
 }
 
@@ -94,7 +117,9 @@ impl Dialer {
         let connect = async {
             let stream = TcpStream::connect(endpoint.to_string()).await?;
             stream.set_nodelay(true)?;
-            TlsConnector::from(Arc::new(config)).connect(name, stream).await
+            TlsConnector::from(Arc::new(config))
+                .connect(name, stream)
+                .await
         };
         let outcome = tokio::time::timeout(DIAL_TIMEOUT, connect).await;
         Ok(outcome.map_err(|_| anyhow!("no connection within {DIAL_TIMEOUT:?}"))??)

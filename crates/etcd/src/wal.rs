@@ -69,14 +69,22 @@ pub struct Log {
 impl Log {
     /// A last record that a crash has torn is no damage: nobody was told that it was written.
     pub fn read(folder: &Path) -> anyhow::Result<Self> {
-        let mut files =
-            fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+        let mut files = fs::read_dir(folder)?
+            .map(|entry| Ok(entry?.path()))
+            .collect::<std::io::Result<Vec<_>>>()?;
         files.retain(|path| path.extension().is_some_and(|suffix| suffix == "wal"));
         files.sort();
-        let mut log = Self { last_file: files.last().context("there is no log")?.clone(), ..Self::default() };
+        let mut log = Self {
+            last_file: files.last().context("there is no log")?.clone(),
+            ..Self::default()
+        };
         for path in &files {
             let is_torn = log.read_file(path)?;
-            ensure!(!is_torn || *path == log.last_file, "{} is cut off", path.display());
+            ensure!(
+                !is_torn || *path == log.last_file,
+                "{} is cut off",
+                path.display()
+            );
         }
         Ok(log)
     }
@@ -86,17 +94,32 @@ impl Log {
     /// A member learns only later that an entry is committed, and is slow to write that down. So the end
     /// of its log holds acknowledged writes, which `--force-new-cluster` alone would drop.
     pub fn commit_all(self) -> anyhow::Result<()> {
-        let data = HardState { term: self.state.term.max(self.term), commit: self.index, ..self.state }
-            .encode_to_vec();
-        let mut record =
-            Record { kind: STATE, crc: crc32c::crc32c_append(self.crc, &data), data }.encode_to_vec();
+        let data = HardState {
+            term: self.state.term.max(self.term),
+            commit: self.index,
+            ..self.state
+        }
+        .encode_to_vec();
+        let mut record = Record {
+            kind: STATE,
+            crc: crc32c::crc32c_append(self.crc, &data),
+            data,
+        }
+        .encode_to_vec();
         let length = record.len() as u64;
         let padding = length.next_multiple_of(FRAME) - length;
-        let marks = if padding == 0 { 0 } else { (0x80 | padding) << 56 };
+        let marks = if padding == 0 {
+            0
+        } else {
+            (0x80 | padding) << 56
+        };
         record.resize(record.len().next_multiple_of(FRAME as usize), 0);
         let file = File::options().write(true).open(&self.last_file)?;
         file.set_len(self.end)?;
-        Ok(file.write_all_at(&[&(length | marks).to_le_bytes()[..], &record].concat(), self.end)?)
+        Ok(file.write_all_at(
+            &[&(length | marks).to_le_bytes()[..], &record].concat(),
+            self.end,
+        )?)
     }
 
     /// Returns whether it ends with a torn record.
@@ -132,7 +155,12 @@ impl Log {
         (kind != 0 && (is_first || crc == crc32c::crc32c_append(self.crc, &data))).then_some(())?;
         match kind {
             // It replaces any entries from its index on.
-            ENTRY => Entry { term: self.term, index: self.index } = Entry::decode(&data[..]).ok()?,
+            ENTRY => {
+                Entry {
+                    term: self.term,
+                    index: self.index,
+                } = Entry::decode(&data[..]).ok()?
+            }
             STATE => self.state = HardState::decode(&data[..]).ok()?,
             SNAPSHOT => {
                 let Snapshot { index, term } = Snapshot::decode(&data[..]).ok()?;
@@ -150,5 +178,8 @@ impl Log {
 /// The files are made ahead, full of zeros.
 fn has_unwritten_sector(bytes: &[u8], offset: u64) -> bool {
     let (first, rest) = bytes.split_at(bytes.len().min((SECTOR - offset % SECTOR) as usize));
-    [first].into_iter().chain(rest.chunks(SECTOR as usize)).any(|sector| sector.iter().all(|byte| *byte == 0))
+    [first]
+        .into_iter()
+        .chain(rest.chunks(SECTOR as usize))
+        .any(|sector| sector.iter().all(|byte| *byte == 0))
 }

@@ -45,7 +45,10 @@ pub fn project(hosted: &Value) -> Plain {
     let source = &hosted["spec"];
     // An apply turns an object that it empties into null, which the schema refuses.
     let mut spec = json!({ "dns": { "baseDomain": "" }, "sshKey": { "name": "" }, "releaseImage": source["release"]["image"] });
-    for field in SHARED_FIELDS.split_whitespace().filter(|field| !source[field].is_null()) {
+    for field in SHARED_FIELDS
+        .split_whitespace()
+        .filter(|field| !source[field].is_null())
+    {
         spec[field] = source[field].clone();
     }
     if let Some(image) = source["controlPlaneRelease"].get("image") {
@@ -58,19 +61,28 @@ pub fn project(hosted: &Value) -> Plain {
 
     let mut annotations = selected(&hosted["metadata"]["annotations"], is_mirrored);
     annotations.insert(CLUSTER.into(), Subject::of(hosted).to_string().into());
-    let mut labels = selected(&hosted["metadata"]["labels"], |key| key.starts_with(MIRRORED_LABELS));
+    let mut labels = selected(&hosted["metadata"]["labels"], |key| {
+        key.starts_with(MIRRORED_LABELS)
+    });
     labels.insert(GUARDED.into(), hosted.name().into());
     let metadata = json!({
         "namespace": control_plane_namespace(hosted.namespace(), hosted.name()),
         "labels": labels,
         "annotations": annotations,
     });
-    Plain::new(kinds::CONTROL_PLANE, hosted.name(), json!({ "metadata": metadata, "spec": spec }))
+    Plain::new(
+        kinds::CONTROL_PLANE,
+        hosted.name(),
+        json!({ "metadata": metadata, "spec": spec }),
+    )
 }
 
 /// For the pods that this controller plans. A bad value is for the control plane to refuse.
 pub fn memory_limits(hosted: &Value) -> MemoryLimits {
-    hosted.annotation(MEMORY_LIMITS).and_then(|text| text.parse().ok()).unwrap_or_default()
+    hosted
+        .annotation(MEMORY_LIMITS)
+        .and_then(|text| text.parse().ok())
+        .unwrap_or_default()
 }
 
 fn is_mirrored(key: &str) -> bool {
@@ -80,12 +92,17 @@ fn is_mirrored(key: &str) -> bool {
             !RECORDS.contains(&key)
                 && ![AWS_IDENTITY, TRUSTED_SECRETS].contains(&key)
                 && !key.starts_with(BACKUP)
-                && MIRRORED_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+                && MIRRORED_PREFIXES
+                    .iter()
+                    .any(|prefix| key.starts_with(prefix))
         }
     }
 }
 
 fn selected(map: &Value, is_wanted: impl Fn(&str) -> bool) -> Map<String, Value> {
     let entries = map.as_object().into_iter().flatten();
-    entries.filter(|(key, _)| is_wanted(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
+    entries
+        .filter(|(key, _)| is_wanted(key))
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
 }

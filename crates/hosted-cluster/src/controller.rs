@@ -11,8 +11,8 @@ use hostplane_control_plane::annotations::ESTABLISHED_KEYS;
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::{Fields, controller_reference};
 use hostplane_reconcile::{
-    Cluster, Component, Kind, Namespace, Object, ObjectId, Outcome, Pass, Pause, Reconciler, RequestError,
-    Subject, Watch, finalizer, is_conflict, kinds, tenancy,
+    Cluster, Component, Kind, Namespace, Object, ObjectId, Outcome, Pass, Pause, Reconciler,
+    RequestError, Subject, Watch, finalizer, is_conflict, kinds, tenancy,
 };
 use hostplane_registry::Registry;
 use hostplane_runtime::{describe, links};
@@ -58,26 +58,46 @@ impl Reconciler for HostedClusters {
             SERVICE,
         ];
         let openshift = [DEPLOYMENT, SERVICE_ACCOUNT, ROLE, ROLE_BINDING];
-        let always = own.into_iter().chain(openshift).chain(self.settings.has_routes.then_some(ROUTE));
-        always.map(Watch::all).chain(cluster_api::KINDS.map(Watch::optional)).collect()
+        let always = own
+            .into_iter()
+            .chain(openshift)
+            .chain(self.settings.has_routes.then_some(ROUTE));
+        always
+            .map(Watch::all)
+            .chain(cluster_api::KINDS.map(Watch::optional))
+            .collect()
     }
 
     fn affected(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
         if kind == kinds::HOSTED_CLUSTER {
             return vec![Subject::of(object)];
         } else if kind == kinds::NODE_POOL {
-            return vec![Subject::new(object.namespace(), object["spec"]["clusterName"].text())];
+            return vec![Subject::new(
+                object.namespace(),
+                object["spec"]["clusterName"].text(),
+            )];
         } else if kind == kinds::NAMESPACE {
-            return object.annotation(CLUSTER).and_then(Subject::parse).into_iter().collect();
+            return object
+                .annotation(CLUSTER)
+                .and_then(Subject::parse)
+                .into_iter()
+                .collect();
         }
         if kind == kinds::CONTROL_PLANE {
             self.host_names.note(cluster, object);
         }
-        let is_operators =
-            [kinds::DEPLOYMENT, kinds::SERVICE_ACCOUNT, kinds::ROLE, kinds::ROLE_BINDING].contains(&kind);
+        let is_operators = [
+            kinds::DEPLOYMENT,
+            kinds::SERVICE_ACCOUNT,
+            kinds::ROLE,
+            kinds::ROLE_BINDING,
+        ]
+        .contains(&kind);
         if let Some(owner) = backups::cluster_of(object) {
             return vec![owner];
-        } else if kind == kinds::CRON_JOB || is_operators && object.name() != links::CONTROL_PLANE_OPERATOR {
+        } else if kind == kinds::CRON_JOB
+            || is_operators && object.name() != links::CONTROL_PLANE_OPERATOR
+        {
             return Vec::new();
         }
         let inner = cluster.namespace(object.namespace());
@@ -89,8 +109,13 @@ impl Reconciler for HostedClusters {
                 .filter(|owner| owner["kind"] == kinds::HOSTED_CLUSTER.name)
                 .map(|owner| owner["name"].text().into());
             // Whoever names it has its name somewhere in the spec or an annotation.
-            let users = cluster.namespace(object.namespace()).naming(kinds::HOSTED_CLUSTER, object.name());
-            let backed_up = object.name().strip_suffix(hostplane_backup::KEY_SUFFIX).map(String::from);
+            let users = cluster
+                .namespace(object.namespace())
+                .naming(kinds::HOSTED_CLUSTER, object.name());
+            let backed_up = object
+                .name()
+                .strip_suffix(hostplane_backup::KEY_SUFFIX)
+                .map(String::from);
             subjects.extend(
                 owners
                     .chain(users)
@@ -105,8 +130,15 @@ impl Reconciler for HostedClusters {
         object.kind == kinds::HOSTED_CLUSTER
     }
 
-    async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
-        let (home, inner) = (cluster.namespace(&subject.namespace), &namespace::name(subject));
+    async fn reconcile(
+        &self,
+        cluster: &Cluster,
+        subject: &Subject,
+    ) -> anyhow::Result<Option<Duration>> {
+        let (home, inner) = (
+            cluster.namespace(&subject.namespace),
+            &namespace::name(subject),
+        );
         let inner = cluster.namespace(inner);
         let found = home.get(&kinds::HOSTED_CLUSTER.named(&subject.name));
         let found = found.filter(|object| scope(object) == self.scope);
@@ -118,7 +150,10 @@ impl Reconciler for HostedClusters {
             backups::withdraw_gauge(home, &object);
             return delete(home, inner, object).await;
         }
-        let mut report = Report::new(home, finalizer::add(home, kinds::HOSTED_CLUSTER, object).await?)?;
+        let mut report = Report::new(
+            home,
+            finalizer::add(home, kinds::HOSTED_CLUSTER, object).await?,
+        )?;
         let pause = Pause::of(&report.object, report.now);
         report.set(ACTIVE, pause.finding());
 
@@ -131,23 +166,46 @@ impl Reconciler for HostedClusters {
             Err(error) if is_conflict(error) => {
                 return outcome.map(Some);
             }
-            Err(error) => {
-                report.set(SUCCEEDED, Finding::new(false, "ReconciliationError", describe(&**error)))
-            }
+            Err(error) => report.set(
+                SUCCEEDED,
+                Finding::new(false, "ReconciliationError", describe(&**error)),
+            ),
             Ok(_) => report.set(SUCCEEDED, Finding::as_expected("")),
         }
         let spec = hostplane_api::parse(&report.object, "spec").ok();
-        report.reflect(inner, spec.as_ref(), running(inner, &report.object).as_ref());
+        report.reflect(
+            inner,
+            spec.as_ref(),
+            running(inner, &report.object).as_ref(),
+        );
         report.write().await?;
-        outcome.map(|due| Some(pause.remaining().map_or(due, |remaining| remaining.min(due))))
+        outcome.map(|due| {
+            Some(
+                pause
+                    .remaining()
+                    .map_or(due, |remaining| remaining.min(due)),
+            )
+        })
     }
 }
 
 impl HostedClusters {
     /// Without `pod_networks`, those of the management cluster are read from its Nodes.
-    pub fn new(scope: String, settings: Settings, registry: Registry, pod_networks: Vec<IpNet>) -> Self {
+    pub fn new(
+        scope: String,
+        settings: Settings,
+        registry: Registry,
+        pod_networks: Vec<IpNet>,
+    ) -> Self {
         let (trials, host_names) = Default::default();
-        Self { scope, settings, registry, trials, host_names, pod_networks: PodNetworks::new(pod_networks) }
+        Self {
+            scope,
+            settings,
+            registry,
+            trials,
+            host_names,
+            pod_networks: PodNetworks::new(pod_networks),
+        }
     }
 
     async fn converge(
@@ -160,9 +218,13 @@ impl HostedClusters {
         complete(report, running.as_ref()).await?;
         // A mistake in the spec must not keep a renewed kubeconfig from its user.
         let delivered = deliver_credentials(home, inner, report, running.as_ref()).await;
-        let plan = self.plan(home, inner, &report.object, running.as_ref()).await;
+        let plan = self
+            .plan(home, inner, &report.object, running.as_ref())
+            .await;
         report.set_validity(plan.as_ref().err());
-        let Ok(plan) = plan else { return delivered.map(|()| RECHECK_WHEN_WAITING) };
+        let Ok(plan) = plan else {
+            return delivered.map(|()| RECHECK_WHEN_WAITING);
+        };
         report.set_field("payloadArch", plan.architecture.into());
 
         namespace::ensure(inner, &Subject::of(&report.object), plan.pod_security)
@@ -171,13 +233,25 @@ impl HostedClusters {
         if running.is_none() {
             recreate_with_keys(inner, &report.object, &plan).await?;
         }
-        apply(inner, Value::Null, &plan.components, &BTreeSet::new(), report).await?;
-        let scheduled = backups::keep(home, inner, plan.backups.as_ref(), &self.settings, report).await;
+        apply(
+            inner,
+            Value::Null,
+            &plan.components,
+            &BTreeSet::new(),
+            report,
+        )
+        .await?;
+        let scheduled =
+            backups::keep(home, inner, plan.backups.as_ref(), &self.settings, report).await;
         let finding = cluster_api::ensure(inner, &report.object).await?;
         if let Some(infrastructure) = cluster_api::infrastructure_readiness(inner, &report.object) {
             report.set(CLOUD_INFRASTRUCTURE, infrastructure);
         }
-        let due = if finding.as_ref().is_none_or(Finding::holds) { RECHECK } else { RECHECK_WHEN_WAITING };
+        let due = if finding.as_ref().is_none_or(Finding::holds) {
+            RECHECK
+        } else {
+            RECHECK_WHEN_WAITING
+        };
         if let Some(finding) = finding {
             report.set(CLUSTER_API, finding);
         }
@@ -196,7 +270,12 @@ fn running(inner: Namespace, hosted: &Value) -> Option<Value> {
 async fn complete(report: &mut Report<'_>, running: Option<&Value>) -> anyhow::Result<()> {
     let hosted = &report.object;
 
-    let stem: String = hosted.name().replace('.', "-").chars().take(INFRA_ID_STEM).collect();
+    let stem: String = hosted
+        .name()
+        .replace('.', "-")
+        .chars()
+        .take(INFRA_ID_STEM)
+        .collect();
 
     let mut patch = Value::Null;
     for field in ["infraID", "clusterID"] {
@@ -207,7 +286,9 @@ async fn complete(report: &mut Report<'_>, running: Option<&Value>) -> anyhow::R
             } else {
                 uuid
             };
-            let kept = running.map(|running| running["spec"][field].text()).filter(|id| !id.is_empty());
+            let kept = running
+                .map(|running| running["spec"][field].text())
+                .filter(|id| !id.is_empty());
             patch["spec"][field] = kept.unwrap_or(&made_up).into();
         }
     }
@@ -231,10 +312,20 @@ async fn complete(report: &mut Report<'_>, running: Option<&Value>) -> anyhow::R
 /// must ask for the same node ports.
 /// This is no apply, because the next apply would then remove the annotation. It brings
 /// the other annotations, and ends the pause.
-async fn recreate_with_keys(inner: Namespace<'_>, hosted: &Value, plan: &Plan) -> Result<(), RequestError> {
-    let planned = plan.components.last().and_then(|component| component.objects.last());
-    if let (Some(keys), Some(Object::Plain(control_plane))) = (hosted.annotation(ESTABLISHED_KEYS), planned) {
-        let mut annotations = json!({ CLUSTER: Subject::of(hosted).to_string(), ESTABLISHED_KEYS: keys });
+async fn recreate_with_keys(
+    inner: Namespace<'_>,
+    hosted: &Value,
+    plan: &Plan,
+) -> Result<(), RequestError> {
+    let planned = plan
+        .components
+        .last()
+        .and_then(|component| component.objects.last());
+    if let (Some(keys), Some(Object::Plain(control_plane))) =
+        (hosted.annotation(ESTABLISHED_KEYS), planned)
+    {
+        let mut annotations =
+            json!({ CLUSTER: Subject::of(hosted).to_string(), ESTABLISHED_KEYS: keys });
         if let Some(ports) = hosted.annotation(NODE_PORTS) {
             annotations[NODE_PORTS] = ports.into();
         }
@@ -251,10 +342,18 @@ async fn deliver_credentials(
     report: &Report<'_>,
     running: Option<&Value>,
 ) -> anyhow::Result<()> {
-    let Some(running) = running else { return Ok(()) };
+    let Some(running) = running else {
+        return Ok(());
+    };
     let owner = controller_reference(kinds::HOSTED_CLUSTER, &report.object);
-    apply(home, owner, &[copies::outward(inner, home, &report.object, running)?], &BTreeSet::new(), report)
-        .await
+    apply(
+        home,
+        owner,
+        &[copies::outward(inner, home, &report.object, running)?],
+        &BTreeSet::new(),
+        report,
+    )
+    .await
 }
 
 pub(crate) async fn apply(
@@ -264,9 +363,19 @@ pub(crate) async fn apply(
     established_keys: &BTreeSet<ObjectId>,
     report: &Report<'_>,
 ) -> anyhow::Result<()> {
-    let pass = Pass { namespace, owner, established_keys, report_drift: false, now: report.now };
+    let pass = Pass {
+        namespace,
+        owner,
+        established_keys,
+        report_drift: false,
+        now: report.now,
+    };
     let outcomes = pass.run(components).await;
-    let failures: Vec<_> = outcomes.values().flat_map(Outcome::failures).map(ToString::to_string).collect();
+    let failures: Vec<_> = outcomes
+        .values()
+        .flat_map(Outcome::failures)
+        .map(ToString::to_string)
+        .collect();
     ensure!(failures.is_empty(), "{}", failures.join("; "));
     Ok(())
 }
@@ -276,7 +385,10 @@ async fn hold(inner: Namespace<'_>, hosted: &Value) -> anyhow::Result<()> {
     if let Some(running) = running(inner, hosted) {
         let spec = json!({ "pausedUntil": hosted["spec"]["pausedUntil"] });
         inner
-            .ensure(kinds::CONTROL_PLANE, json!({ "metadata": { "name": running.name() }, "spec": spec }))
+            .ensure(
+                kinds::CONTROL_PLANE,
+                json!({ "metadata": { "name": running.name() }, "spec": spec }),
+            )
             .await?;
         cluster_api::set_paused(inner, hosted, true).await?;
     }

@@ -35,12 +35,14 @@ impl Inward<'_> {
     pub fn plan(&self, references: &[Reference]) -> Result<Component, Vec<FieldError>> {
         let (mut copies, mut errors) = (BTreeMap::new(), Vec::new());
         for reference in references {
-            let clashes =
-                |other: &&Reference| other.copy == reference.copy && other.source != reference.source;
+            let clashes = |other: &&Reference| {
+                other.copy == reference.copy && other.source != reference.source
+            };
             let copy = match references.iter().find(clashes) {
-                Some(other) => {
-                    Err(format!("its copy and that of {} would both be {}", other.field, other.copy))
-                }
+                Some(other) => Err(format!(
+                    "its copy and that of {} would both be {}",
+                    other.field, other.copy
+                )),
                 None => self.copy(reference),
             };
             match copy {
@@ -49,12 +51,25 @@ impl Inward<'_> {
             }
         }
         let objects = copies.into_values().map(Into::into).collect();
-        if errors.is_empty() { Ok(Component { objects, ..Component::new(INWARD) }) } else { Err(errors) }
+        if errors.is_empty() {
+            Ok(Component {
+                objects,
+                ..Component::new(INWARD)
+            })
+        } else {
+            Err(errors)
+        }
     }
 
     fn copy(
         &self,
-        Reference { field, source, copy, entry, has_fixed_name }: &Reference,
+        Reference {
+            field,
+            source,
+            copy,
+            entry,
+            has_fixed_name,
+        }: &Reference,
     ) -> Result<Plain, String> {
         let original = self
             .from
@@ -66,7 +81,9 @@ impl Inward<'_> {
         }
         let live = self.to.get(copy);
         if field.starts_with("spec.auditWebhook") && !self.is_trusted {
-            let kubeconfig = entries.get("webhook-kubeconfig").map_or(&[][..], Vec::as_slice);
+            let kubeconfig = entries
+                .get("webhook-kubeconfig")
+                .map_or(&[][..], Vec::as_slice);
             check_runs_nothing(kubeconfig).map_err(|problem| format!("{source} {problem}"))?;
         }
         if copy.name == KUBEVIRT_KUBECONFIG {
@@ -78,22 +95,31 @@ impl Inward<'_> {
         // HyperShift's operator does not mark its copies, and copies only the entries that it needs.
         let is_unmarked_copy = |live: &Value| {
             live["metadata"]["ownerReferences"].items().is_empty()
-                && data(copy.kind, live).iter().all(|(key, value)| entries.get(key) == Some(value))
+                && data(copy.kind, live)
+                    .iter()
+                    .all(|(key, value)| entries.get(key) == Some(value))
         };
-        let may_replace =
-            |live: &Value| *has_fixed_name || live.annotation(COPY_OF).is_some() || is_unmarked_copy(live);
+        let may_replace = |live: &Value| {
+            *has_fixed_name || live.annotation(COPY_OF).is_some() || is_unmarked_copy(live)
+        };
         if self.reserved.contains(copy) || !live.as_ref().is_none_or(may_replace) {
-            return Err(format!("the control plane has a {copy} of its own; give yours another name"));
+            return Err(format!(
+                "the control plane has a {copy} of its own; give yours another name"
+            ));
         }
 
         let mut body = json!({ "metadata": { "annotations": { COPY_OF: format!("{}/{}", self.from.name, source.name) } } });
-        for field in ["data", "binaryData"].into_iter().filter(|field| !original[field].is_null()) {
+        for field in ["data", "binaryData"]
+            .into_iter()
+            .filter(|field| !original[field].is_null())
+        {
             body[field] = original[field].clone();
         }
         if *copy == kinds::SECRET.named(PULL_SECRET) {
             // The type cannot change, and a kubelet reads no other.
-            body["type"] =
-                live.map_or("kubernetes.io/dockerconfigjson".into(), |mut live| live["type"].take());
+            body["type"] = live.map_or("kubernetes.io/dockerconfigjson".into(), |mut live| {
+                live["type"].take()
+            });
         }
         Ok(Plain::new(copy.kind, &copy.name, body))
     }
@@ -103,14 +129,16 @@ impl Inward<'_> {
 fn check_runs_nothing(kubeconfig: &[u8]) -> Result<(), String> {
     let text = str::from_utf8(kubeconfig).map_err(|_| "has an entry that is not UTF-8")?;
     let documents = yaml::documents(text).map_err(|_| "has an entry that is not YAML")?;
-    let users = documents.iter().flat_map(|document| document["users"].items());
+    let users = documents
+        .iter()
+        .flat_map(|document| document["users"].items());
     match users
         .flat_map(|entry| ["exec", "auth-provider"].map(|field| (field, &entry["user"][field])))
         .find(|(_, value)| !value.is_null())
     {
-        Some((field, _)) => {
-            Err(format!("has a user with {field:?}, which takes an administrator's {TRUSTED_SECRETS}=true"))
-        }
+        Some((field, _)) => Err(format!(
+            "has a user with {field:?}, which takes an administrator's {TRUSTED_SECRETS}=true"
+        )),
         None => Ok(()),
     }
 }
@@ -118,13 +146,19 @@ fn check_runs_nothing(kubeconfig: &[u8]) -> Result<(), String> {
 /// The provider uses a kubeconfig in its own pod, which all clusters share. There a file or a
 /// program would lend the provider's rights to one cluster.
 fn check_self_contained(kubeconfig: &[u8]) -> Result<(), String> {
-    let documents =
-        yaml::documents(&String::from_utf8_lossy(kubeconfig)).map_err(|_| "has an entry that is not YAML")?;
+    let documents = yaml::documents(&String::from_utf8_lossy(kubeconfig))
+        .map_err(|_| "has an entry that is not YAML")?;
     let sections = [
         (
             "users",
             "user",
-            &["client-certificate-data", "client-key-data", "token", "username", "password"][..],
+            &[
+                "client-certificate-data",
+                "client-key-data",
+                "token",
+                "username",
+                "password",
+            ][..],
         ),
         (
             "clusters",
@@ -141,7 +175,9 @@ fn check_self_contained(kubeconfig: &[u8]) -> Result<(), String> {
     ];
     for (list, item, allowed) in sections {
         let items = documents.iter().flat_map(|document| document[list].items());
-        let mut fields = items.filter_map(|entry| entry[item].as_object()).flat_map(|fields| fields.keys());
+        let mut fields = items
+            .filter_map(|entry| entry[item].as_object())
+            .flat_map(|fields| fields.keys());
         if let Some(field) = fields.find(|field| !allowed.contains(&field.as_str())) {
             return Err(format!(
                 "has a {item} with {field:?}; a kubeconfig must hold its credentials itself"
@@ -187,7 +223,8 @@ impl Credential {
     }
 
     pub fn is_delivered(&self, home: Namespace, hosted: &Value) -> bool {
-        home.get(&self.id(hosted)).is_some_and(|secret| is_owned_by(&secret, hosted))
+        home.get(&self.id(hosted))
+            .is_some_and(|secret| is_owned_by(&secret, hosted))
     }
 }
 
@@ -196,18 +233,25 @@ pub fn stays_inside(inner: Namespace, cluster: &str, kind: &Kind, object: &Value
     let owners = object["metadata"]["ownerReferences"].items();
     let is_private = |control_plane: Value| {
         let status = &control_plane["status"];
-        CREDENTIALS.iter().all(|credential| status[credential.control_plane_field]["name"] != object.name())
+        CREDENTIALS
+            .iter()
+            .all(|credential| status[credential.control_plane_field]["name"] != object.name())
     };
     [kinds::SECRET, kinds::CONFIG_MAP].contains(&kind)
         && object.annotation(COPY_OF).is_none()
-        && owners.iter().any(|owner| owner["kind"] == kinds::CONTROL_PLANE.name)
-        && inner.get(&kinds::CONTROL_PLANE.named(cluster)).is_some_and(is_private)
+        && owners
+            .iter()
+            .any(|owner| owner["kind"] == kinds::CONTROL_PLANE.name)
+        && inner
+            .get(&kinds::CONTROL_PLANE.named(cluster))
+            .is_some_and(is_private)
 }
 
 /// By name, so that a restored HostedCluster takes its Secrets back.
 fn is_owned_by(secret: &Value, hosted: &Value) -> bool {
     let mut owners = secret["metadata"]["ownerReferences"].items().iter();
-    owners.any(|owner| owner["kind"] == kinds::HOSTED_CLUSTER.name && owner["name"] == hosted.name())
+    owners
+        .any(|owner| owner["kind"] == kinds::HOSTED_CLUSTER.name && owner["name"] == hosted.name())
 }
 
 pub fn outward(
@@ -218,19 +262,36 @@ pub fn outward(
 ) -> anyhow::Result<Component> {
     let mut component = Component::new(OUTWARD);
     for credential in &CREDENTIALS {
-        let (id, named) = (credential.id(hosted), &control_plane["status"][credential.control_plane_field]);
+        let (id, named) = (
+            credential.id(hosted),
+            &control_plane["status"][credential.control_plane_field],
+        );
         let Some(name) = named["name"].as_str() else {
             // While the control plane has no status, as after a restore, the copies stay.
-            component.unwanted.extend(control_plane["status"]["kubeConfig"].is_object().then_some(id));
+            component.unwanted.extend(
+                control_plane["status"]["kubeConfig"]
+                    .is_object()
+                    .then_some(id),
+            );
             continue;
         };
-        let Some(source) = from.get(&kinds::SECRET.named(name)) else { continue };
-        let Some(content) = source["data"].get(named["key"].as_str().unwrap_or(credential.entry)) else {
+        let Some(source) = from.get(&kinds::SECRET.named(name)) else {
+            continue;
+        };
+        let Some(content) = source["data"].get(named["key"].as_str().unwrap_or(credential.entry))
+        else {
             continue;
         };
         let is_free = to.get(&id).is_none_or(|live| is_owned_by(&live, hosted));
-        anyhow::ensure!(is_free, "{id} exists and is not this cluster's; delete or rename it");
-        component.add(Plain::new(id.kind, &id.name, json!({ "data": { credential.entry: content } })));
+        anyhow::ensure!(
+            is_free,
+            "{id} exists and is not this cluster's; delete or rename it"
+        );
+        component.add(Plain::new(
+            id.kind,
+            &id.name,
+            json!({ "data": { credential.entry: content } }),
+        ));
     }
     Ok(component)
 }

@@ -34,22 +34,43 @@ pub async fn advance(
     if let Some(awaited) = remove(home, kinds::NODE_POOL, &home.pools_of(hosted.name())).await? {
         return Ok(Some(awaited));
     }
-    let Some(live) = root.get(&kinds::NAMESPACE.named(inner.name)).filter(|_| is_ours) else {
+    let Some(live) = root
+        .get(&kinds::NAMESPACE.named(inner.name))
+        .filter(|_| is_ours)
+    else {
         return Ok(None);
     };
     // One that was refused, and so has no namespace of its own, has nothing to lose.
-    let has_data =
-        |nested: &Subject| tenancy::belongs_to(home.cluster.namespace(&namespace::name(nested)), nested);
-    if let Some(nested) = inner.list(kinds::HOSTED_CLUSTER).iter().map(Subject::of).find(has_data) {
+    let has_data = |nested: &Subject| {
+        tenancy::belongs_to(home.cluster.namespace(&namespace::name(nested)), nested)
+    };
+    if let Some(nested) = inner
+        .list(kinds::HOSTED_CLUSTER)
+        .iter()
+        .map(Subject::of)
+        .find(has_data)
+    {
         return Ok(Some(format!(
             "waiting for HostedCluster {nested} to leave the namespace, since it would go with it"
         )));
     }
     // The mark may be only on the control plane, which is about to go.
-    let live = patch::converge(root, kinds::NAMESPACE, &live, &namespace::mark(inner, &subject)).await?;
+    let live = patch::converge(
+        root,
+        kinds::NAMESPACE,
+        &live,
+        &namespace::mark(inner, &subject),
+    )
+    .await?;
     patch::converge(root, kinds::NAMESPACE, &live, &guard::confirmation(hosted)).await?;
     if let Some(control_plane) = inner.get(&kinds::CONTROL_PLANE.named(hosted.name())) {
-        patch::converge(inner, kinds::CONTROL_PLANE, &control_plane, &guard::confirmation(hosted)).await?;
+        patch::converge(
+            inner,
+            kinds::CONTROL_PLANE,
+            &control_plane,
+            &guard::confirmation(hosted),
+        )
+        .await?;
     }
     for kind in [kinds::CAPI_CLUSTER, kinds::CONTROL_PLANE] {
         if let Some(awaited) = remove(inner, kind, &inner.fetch_all(kind).await?).await? {
@@ -70,19 +91,34 @@ async fn remove(
 
     let mut awaited = Vec::new();
     for id in objects.iter().map(|object| kind.named(object.name())) {
-        awaited.extend(namespace.fetch(&id).await?.map(|left| format!("{id}{}", hindrance(&left))));
+        awaited.extend(
+            namespace
+                .fetch(&id)
+                .await?
+                .map(|left| format!("{id}{}", hindrance(&left))),
+        );
     }
-    Ok((!awaited.is_empty()).then(|| format!("waiting for the deletion of {}", awaited.join(", "))))
+    Ok(
+        (!awaited.is_empty())
+            .then(|| format!("waiting for the deletion of {}", awaited.join(", "))),
+    )
 }
 
 fn hindrance(object: &Value) -> String {
-    let remaining =
-        ["NamespaceFinalizersRemaining", "NamespaceContentRemaining", "NamespaceDeletionDiscoveryFailure"];
+    let remaining = [
+        "NamespaceFinalizersRemaining",
+        "NamespaceContentRemaining",
+        "NamespaceDeletionDiscoveryFailure",
+    ];
     let reported = remaining
         .iter()
         .filter_map(|name| object.condition(name))
         .find(|condition| condition["status"] == "True");
-    let finalizers: Vec<_> = object["metadata"]["finalizers"].items().iter().map(Fields::text).collect();
+    let finalizers: Vec<_> = object["metadata"]["finalizers"]
+        .items()
+        .iter()
+        .map(Fields::text)
+        .collect();
     match reported {
         Some(condition) => format!(" ({})", condition["message"].text()),
         None if finalizers.is_empty() => String::new(),

@@ -11,16 +11,20 @@ use crate::report::Report;
 pub async fn mark(inner: Namespace<'_>, report: &mut Report<'_>) -> anyhow::Result<()> {
     let (root, name) = (inner.cluster.root(), report.object.name().to_owned());
     let live = root.get(&kinds::NAMESPACE.named(inner.name));
-    let Some(live) = live.filter(|_| tenancy::belongs_to(inner, &Subject::of(&report.object))) else {
+    let Some(live) = live.filter(|_| tenancy::belongs_to(inner, &Subject::of(&report.object)))
+    else {
         return Ok(());
     };
     if report.object.label(GUARDED) != Some(&name) {
-        report.patch(json!({ "metadata": { "labels": { GUARDED: name } } })).await?;
+        report
+            .patch(json!({ "metadata": { "labels": { GUARDED: name } } }))
+            .await?;
     }
     let keys = report.object.annotation(ESTABLISHED_KEYS);
-    let marks =
-        json!({ "metadata": { "labels": { GUARDED: name }, "annotations": { ESTABLISHED_KEYS: keys } } });
-    patch::converge(root, kinds::NAMESPACE, &live, &marks).await.map(drop)
+    let marks = json!({ "metadata": { "labels": { GUARDED: name }, "annotations": { ESTABLISHED_KEYS: keys } } });
+    patch::converge(root, kinds::NAMESPACE, &live, &marks)
+        .await
+        .map(drop)
 }
 
 /// For an object of a cluster whose deletion is confirmed.

@@ -21,7 +21,10 @@ pub struct HostNames {
 
 impl Default for HostNames {
     fn default() -> Self {
-        Self { holders: Mutex::default(), filled: Once::new() }
+        Self {
+            holders: Mutex::default(),
+            filled: Once::new(),
+        }
     }
 }
 
@@ -29,13 +32,17 @@ impl HostNames {
     /// For the control planes of any operator.
     pub fn note(&self, cluster: &Cluster, control_plane: &Value) {
         let names = names_in(control_plane);
-        let Some(owner) = tenancy::owner(cluster, control_plane.namespace()).filter(|_| !names.is_empty())
+        let Some(owner) =
+            tenancy::owner(cluster, control_plane.namespace()).filter(|_| !names.is_empty())
         else {
             return;
         };
         let mut holders = self.holders.lock();
         for (_, name) in names {
-            if holders.get(&name).is_none_or(|holder| *holder != owner && !holds(cluster, holder, &name)) {
+            if holders
+                .get(&name)
+                .is_none_or(|holder| *holder != owner && !holds(cluster, holder, &name))
+            {
                 holders.insert(name, owner.clone());
             }
         }
@@ -49,8 +56,15 @@ impl HostNames {
         running: Option<&Value>,
     ) -> Result<(), FieldError> {
         // Two clusters that share a name already both keep running.
-        let had: BTreeSet<_> = running.into_iter().flat_map(names_in).map(|(_, name)| name).collect();
-        let wanted: Vec<_> = names_in(hosted).into_iter().filter(|(_, name)| !had.contains(name)).collect();
+        let had: BTreeSet<_> = running
+            .into_iter()
+            .flat_map(names_in)
+            .map(|(_, name)| name)
+            .collect();
+        let wanted: Vec<_> = names_in(hosted)
+            .into_iter()
+            .filter(|(_, name)| !had.contains(name))
+            .collect();
         if wanted.is_empty() {
             return Ok(());
         }
@@ -65,8 +79,9 @@ impl HostNames {
         });
         let (own, mut holders) = (Subject::of(hosted), self.holders.lock());
         for (field, name) in &wanted {
-            if let Some(holder) =
-                holders.get(name).filter(|holder| **holder != own && holds(cluster, holder, name))
+            if let Some(holder) = holders
+                .get(name)
+                .filter(|holder| **holder != own && holds(cluster, holder, name))
             {
                 // Another tenant's name is none of this one's business.
                 let whose = match holder.namespace == own.namespace {
@@ -82,17 +97,26 @@ impl HostNames {
 }
 
 fn holds(cluster: &Cluster, holder: &Subject, name: &str) -> bool {
-    let hosted = cluster.namespace(&holder.namespace).get(&kinds::HOSTED_CLUSTER.named(&holder.name));
-    let control_plane =
-        cluster.namespace(&namespace::name(holder)).get(&kinds::CONTROL_PLANE.named(&holder.name));
-    hosted.iter().chain(&control_plane).flat_map(names_in).any(|(_, held)| held == name)
+    let hosted = cluster
+        .namespace(&holder.namespace)
+        .get(&kinds::HOSTED_CLUSTER.named(&holder.name));
+    let control_plane = cluster
+        .namespace(&namespace::name(holder))
+        .get(&kinds::CONTROL_PLANE.named(&holder.name));
+    hosted
+        .iter()
+        .chain(&control_plane)
+        .flat_map(names_in)
+        .any(|(_, held)| held == name)
 }
 
 /// Each with its field. The address of a node port is shared by design.
 fn names_in(object: &Value) -> Vec<(String, String)> {
     let spec = &object["spec"];
-    let mut names =
-        vec![("spec.kubeAPIServerDNSName".to_owned(), spec["kubeAPIServerDNSName"].text().to_owned())];
+    let mut names = vec![(
+        "spec.kubeAPIServerDNSName".to_owned(),
+        spec["kubeAPIServerDNSName"].text().to_owned(),
+    )];
     for (index, entry) in spec["services"].items().iter().enumerate() {
         let strategy = &entry["servicePublishingStrategy"];
         let block = match strategy["type"].text() {
@@ -106,9 +130,16 @@ fn names_in(object: &Value) -> Vec<(String, String)> {
     if spec["platform"]["kubevirt"]["baseDomainPassthrough"] == true {
         names.push((
             "spec.dns.baseDomain".into(),
-            format!("*.apps.{}.{}", object.name(), spec["dns"]["baseDomain"].text()),
+            format!(
+                "*.apps.{}.{}",
+                object.name(),
+                spec["dns"]["baseDomain"].text()
+            ),
         ));
     }
     names.retain(|(_, name)| !name.is_empty());
-    names.into_iter().map(|(field, name)| (field, name.trim_end_matches('.').to_ascii_lowercase())).collect()
+    names
+        .into_iter()
+        .map(|(field, name)| (field, name.trim_end_matches('.').to_ascii_lowercase()))
+        .collect()
 }

@@ -19,12 +19,15 @@ pub struct ManagedControlPlanes {
 
 impl ManagedControlPlanes {
     fn has_one(&self, namespace: Namespace) -> bool {
-        namespace.list(kinds::CONTROL_PLANE).iter().any(|control_plane| {
-            let hosted = control_plane.annotation(CLUSTER).and_then(Subject::parse);
-            scope(control_plane) == self.scope
-                && crate::profile::of_control_plane(control_plane) == Profile::Kubernetes
-                && hosted.is_some_and(|hosted| tenancy::belongs_to(namespace, &hosted))
-        })
+        namespace
+            .list(kinds::CONTROL_PLANE)
+            .iter()
+            .any(|control_plane| {
+                let hosted = control_plane.annotation(CLUSTER).and_then(Subject::parse);
+                scope(control_plane) == self.scope
+                    && crate::profile::of_control_plane(control_plane) == Profile::Kubernetes
+                    && hosted.is_some_and(|hosted| tenancy::belongs_to(namespace, &hosted))
+            })
     }
 }
 
@@ -32,25 +35,48 @@ impl Reconciler for ManagedControlPlanes {
     const NAME: &'static str = ControlPlanes::NAME;
 
     fn watches(&self) -> Vec<Watch> {
-        [self.controller.watches(), vec![Watch::all(kinds::NAMESPACE), Watch::optional(kinds::RESTORE)]]
-            .concat()
+        [
+            self.controller.watches(),
+            vec![
+                Watch::all(kinds::NAMESPACE),
+                Watch::optional(kinds::RESTORE),
+            ],
+        ]
+        .concat()
     }
 
     fn affected(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
-        let name = if kind == kinds::NAMESPACE { object.name() } else { object.namespace() };
-        self.has_one(cluster.namespace(name)).then(|| Subject::new(name, "")).into_iter().collect()
+        let name = if kind == kinds::NAMESPACE {
+            object.name()
+        } else {
+            object.namespace()
+        };
+        self.has_one(cluster.namespace(name))
+            .then(|| Subject::new(name, ""))
+            .into_iter()
+            .collect()
     }
 
     fn starts_from(&self, object: &ObjectId) -> bool {
         object.kind == kinds::CONTROL_PLANE
     }
 
-    async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+    async fn reconcile(
+        &self,
+        cluster: &Cluster,
+        subject: &Subject,
+    ) -> anyhow::Result<Option<Duration>> {
         let namespace = cluster.namespace(&subject.namespace);
-        if self.has_one(namespace) { self.controller.reconcile(namespace).await } else { Ok(None) }
+        if self.has_one(namespace) {
+            self.controller.reconcile(namespace).await
+        } else {
+            Ok(None)
+        }
     }
 
     async fn may_rest(&self, cluster: &Cluster, subject: &Subject, rested: Duration) -> bool {
-        self.controller.may_rest(cluster.namespace(&subject.namespace), rested).await
+        self.controller
+            .may_rest(cluster.namespace(&subject.namespace), rested)
+            .await
     }
 }

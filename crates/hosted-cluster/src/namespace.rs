@@ -35,11 +35,18 @@ pub fn check(cluster: &Cluster, hosted: &Subject) -> Result<(), FieldError> {
             "exists already; choose another name, or hand it over with the annotation {CLUSTER}={hosted}"
         ),
     };
-    Err(FieldError::new("metadata.name", format!("the control plane's namespace, {name}, {problem}")))
+    Err(FieldError::new(
+        "metadata.name",
+        format!("the control plane's namespace, {name}, {problem}"),
+    ))
 }
 
 /// Of two clusters that race for one name, only one can create it; the other gets a conflict.
-pub async fn ensure(inner: Namespace<'_>, hosted: &Subject, pod_security: &str) -> Result<(), RequestError> {
+pub async fn ensure(
+    inner: Namespace<'_>,
+    hosted: &Subject,
+    pod_security: &str,
+) -> Result<(), RequestError> {
     let root = inner.cluster.root();
     let mut wanted = mark(inner, hosted);
     let labels = &mut wanted["metadata"]["labels"];
@@ -47,8 +54,14 @@ pub async fn ensure(inner: Namespace<'_>, hosted: &Subject, pod_security: &str) 
     labels[hypershift!("hosted-control-plane")] = "true".into();
     labels["security.openshift.io/scc.podSecurityLabelSync"] = "false".into();
     // A cluster's owner chooses its images, so only an administrator may let them have more.
-    let live = root.get(&kinds::NAMESPACE.named(inner.name)).unwrap_or_default();
-    for (mode, level) in [("enforce", pod_security), ("audit", "restricted"), ("warn", "restricted")] {
+    let live = root
+        .get(&kinds::NAMESPACE.named(inner.name))
+        .unwrap_or_default();
+    for (mode, level) in [
+        ("enforce", pod_security),
+        ("audit", "restricted"),
+        ("warn", "restricted"),
+    ] {
         let key = format!("pod-security.kubernetes.io/{mode}");
         labels[&key] = live.label(&key).unwrap_or(level).into();
     }

@@ -24,12 +24,24 @@ const AWS_OPERATOR_SECRET: &str = "control-plane-operator-creds";
 
 /// Each Secret, and where the spec has its role.
 const AWS_ROLES: [(&str, &str); 6] = [
-    (AWS_OPERATOR_SECRET, "/platform/aws/rolesRef/controlPlaneOperatorARN"),
-    ("cloud-controller-creds", "/platform/aws/rolesRef/kubeCloudControllerARN"),
-    ("cloud-network-config-controller-creds", "/platform/aws/rolesRef/networkARN"),
+    (
+        AWS_OPERATOR_SECRET,
+        "/platform/aws/rolesRef/controlPlaneOperatorARN",
+    ),
+    (
+        "cloud-controller-creds",
+        "/platform/aws/rolesRef/kubeCloudControllerARN",
+    ),
+    (
+        "cloud-network-config-controller-creds",
+        "/platform/aws/rolesRef/networkARN",
+    ),
     ("ebs-cloud-credentials", "/platform/aws/rolesRef/storageARN"),
     ("kms-creds", "/secretEncryption/kms/aws/auth/awsKms"),
-    ("node-management-creds", "/platform/aws/rolesRef/nodePoolManagementARN"),
+    (
+        "node-management-creds",
+        "/platform/aws/rolesRef/nodePoolManagementARN",
+    ),
 ];
 
 /// Groups, resources and verbs. The operator hands parts of these on to its own components.
@@ -50,11 +62,31 @@ const RIGHTS: [(&str, &str, &str); 12] = [
     ("batch", "cronjobs jobs", "*"),
     ("policy", "poddisruptionbudgets", "*"),
     ("coordination.k8s.io", "leases", "*"),
-    ("discovery.k8s.io", "endpointslices endpointslices/restricted", "*"),
-    ("rbac.authorization.k8s.io", "rolebindings roles", "get list watch create update patch delete"),
-    ("apiextensions.k8s.io", "customresourcedefinitions", "get list watch"),
-    ("kubevirt.io", "virtualmachineinstances virtualmachines virtualmachines/finalizers", "*"),
-    ("cdi.kubevirt.io snapshot.storage.k8s.io", "datavolumes volumesnapshots", "get create delete"),
+    (
+        "discovery.k8s.io",
+        "endpointslices endpointslices/restricted",
+        "*",
+    ),
+    (
+        "rbac.authorization.k8s.io",
+        "rolebindings roles",
+        "get list watch create update patch delete",
+    ),
+    (
+        "apiextensions.k8s.io",
+        "customresourcedefinitions",
+        "get list watch",
+    ),
+    (
+        "kubevirt.io",
+        "virtualmachineinstances virtualmachines virtualmachines/finalizers",
+        "*",
+    ),
+    (
+        "cdi.kubevirt.io snapshot.storage.k8s.io",
+        "datavolumes volumesnapshots",
+        "get create delete",
+    ),
     (
         "subresources.kubevirt.io",
         "virtualmachineinstances/addvolume virtualmachineinstances/removevolume virtualmachines/addvolume \
@@ -66,7 +98,10 @@ const RIGHTS: [(&str, &str, &str); 12] = [
 /// Annotations of the HostedCluster that the operator takes as variables.
 const VARIABLES: [(&str, &str); 2] = [
     ("CERTIFICATE_VALIDITY", hypershift!("certificate-validity")),
-    ("CERTIFICATE_RENEWAL_PERCENTAGE", hypershift!("certificate-renewal")),
+    (
+        "CERTIFICATE_RENEWAL_PERCENTAGE",
+        hypershift!("certificate-renewal"),
+    ),
 ];
 
 /// The Secrets that OpenShift's operator makes once, and takes for its own if they exist.
@@ -82,12 +117,22 @@ pub fn own_secrets() -> BTreeSet<ObjectId> {
 }
 
 /// That operator would make new keys for a control plane that comes back without them.
-pub fn check_keys_remain(inner: Namespace, hosted: &Value, running: Option<&Value>) -> Result<(), Refusal> {
-    let has_served =
-        hosted["status"]["version"]["history"].items().iter().any(|update| update["state"] == "Completed");
+pub fn check_keys_remain(
+    inner: Namespace,
+    hosted: &Value,
+    running: Option<&Value>,
+) -> Result<(), Refusal> {
+    let has_served = hosted["status"]["version"]["history"]
+        .items()
+        .iter()
+        .any(|update| update["state"] == "Completed");
     // With an owner, it is about to be collected.
     let is_restored = |key: Value| key["metadata"]["ownerReferences"].items().is_empty();
-    if running.is_none() && has_served && !inner.get(&kinds::SECRET.named("root-ca")).is_some_and(is_restored)
+    if running.is_none()
+        && has_served
+        && !inner
+            .get(&kinds::SECRET.named("root-ca"))
+            .is_some_and(is_restored)
     {
         return Err(Refusal::Configuration(format!(
             "the control plane is gone from namespace {}; restore its Secrets there, without their owners",
@@ -112,11 +157,15 @@ impl<'a> Operator<'a> {
         spec: &Spec,
         settings: &'a Settings,
     ) -> Result<Self, Refusal> {
-        let secret = home.get(&kinds::SECRET.named(&spec.pull_secret.name)).unwrap_or_default();
-        let credentials =
-            data(kinds::SECRET, &secret).remove(hostplane_api::PULL_SECRET_ENTRY).unwrap_or_default();
+        let secret = home
+            .get(&kinds::SECRET.named(&spec.pull_secret.name))
+            .unwrap_or_default();
+        let credentials = data(kinds::SECRET, &secret)
+            .remove(hostplane_api::PULL_SECRET_ENTRY)
+            .unwrap_or_default();
         let payload = async |field: &str, image: &str| {
-            let refused = |error| Refusal::Release(format!("spec.{field}.image: {}", describe(&error)));
+            let refused =
+                |error| Refusal::Release(format!("spec.{field}.image: {}", describe(&error)));
             registry.payload(image, &credentials).await.map_err(refused)
         };
         let architecture = match &payload("release", &spec.release.image).await?.architectures[..] {
@@ -124,7 +173,9 @@ impl<'a> Operator<'a> {
                 .into_iter()
                 .find(|known| known.eq_ignore_ascii_case(one))
                 .ok_or_else(|| {
-                    Refusal::Release(format!("spec.release.image: {one:?} is no known architecture"))
+                    Refusal::Release(format!(
+                        "spec.release.image: {one:?} is no known architecture"
+                    ))
                 })?,
             _ => "Multi",
         };
@@ -142,23 +193,39 @@ impl<'a> Operator<'a> {
                 "spec.{field}.image: it has no image {PAYLOAD_TAG}; name one in {OPERATOR_IMAGE}"
             ))
         })?;
-        Ok(Self { settings, image, release: release.clone(), architecture })
+        Ok(Self {
+            settings,
+            image,
+            release: release.clone(),
+            architecture,
+        })
     }
 
     /// The Deployment has no owner, since it must outlive the control plane to finalize it.
     pub fn plan(&self, hosted: &Value, spec: &Value) -> [Component; 2] {
-        let mut credentials = Component { needs: vec![copies::INWARD], ..Component::new(CREDENTIALS) };
+        let mut credentials = Component {
+            needs: vec![copies::INWARD],
+            ..Component::new(CREDENTIALS)
+        };
         if !spec["serviceAccountSigningKey"]["name"].text().is_empty() {
             credentials.add(signing_key(Some(kinds::SECRET.named(SIGNING_KEY))));
         }
         for (name, role) in AWS_ROLES {
-            let role = spec.pointer(role).and_then(Value::as_str).filter(|role| !role.is_empty());
-            credentials.objects.extend(
-                role.map(|role| aws_credentials(name, role, spec["platform"]["aws"]["region"].text()).into()),
-            );
+            let role = spec
+                .pointer(role)
+                .and_then(Value::as_str)
+                .filter(|role| !role.is_empty());
+            credentials.objects.extend(role.map(|role| {
+                aws_credentials(name, role, spec["platform"]["aws"]["region"].text()).into()
+            }));
         }
-        let mut operator = Component { needs: vec![CREDENTIALS], ..Component::new(ComponentName(NAME)) };
-        operator.objects.extend(hostplane_control_plane::service_account(NAME, &RIGHTS).map(Into::into));
+        let mut operator = Component {
+            needs: vec![CREDENTIALS],
+            ..Component::new(ComponentName(NAME))
+        };
+        operator
+            .objects
+            .extend(hostplane_control_plane::service_account(NAME, &RIGHTS).map(Into::into));
         operator.add(self.deployment(hosted, spec));
         [credentials, operator]
     }
@@ -175,7 +242,9 @@ impl<'a> Operator<'a> {
         if let Some(bundle) = spec["additionalTrustBundle"].get("name") {
             // Under its own name it would take the place of the public authorities.
             let items = json!([{ "key": "ca-bundle.crt", "path": "user-ca-bundle.pem" }]);
-            volumes.push(json!({ "name": "trusted-ca", "configMap": { "name": bundle, "items": items } }));
+            volumes.push(
+                json!({ "name": "trusted-ca", "configMap": { "name": bundle, "items": items } }),
+            );
         }
         let folders = [
             ("tmp-dir", "/tmp"),
@@ -183,9 +252,15 @@ impl<'a> Operator<'a> {
             ("provider-creds", "/etc/provider"),
             ("trusted-ca", "/etc/pki/tls/certs"),
         ];
-        let mounted = folders.iter().filter(|(name, _)| volumes.iter().any(|volume| volume["name"] == *name));
-        let mounts: Value = mounted.map(|(name, path)| json!({ "name": name, "mountPath": path })).collect();
-        containers.iter_mut().for_each(|container| container["volumeMounts"] = mounts.clone());
+        let mounted = folders
+            .iter()
+            .filter(|(name, _)| volumes.iter().any(|volume| volume["name"] == *name));
+        let mounts: Value = mounted
+            .map(|(name, path)| json!({ "name": name, "mountPath": path }))
+            .collect();
+        containers
+            .iter_mut()
+            .for_each(|container| container["volumeMounts"] = mounts.clone());
 
         let mut pod = json!({
             "serviceAccountName": NAME,
@@ -199,7 +274,10 @@ impl<'a> Operator<'a> {
         if let Some(user) = self.settings.run_as_user {
             pod["securityContext"]["runAsUser"] = user.into();
         }
-        for field in ["nodeSelector", "tolerations"].into_iter().filter(|field| !spec[field].is_null()) {
+        for field in ["nodeSelector", "tolerations"]
+            .into_iter()
+            .filter(|field| !spec[field].is_null())
+        {
             pod[field] = spec[field].clone();
         }
         let labels = json!({
@@ -221,8 +299,14 @@ impl<'a> Operator<'a> {
     }
 
     fn operator(&self, hosted: &Value, spec: &Value) -> Value {
-        let registries = self.settings.overrides.registries.iter().map(|(from, to)| format!("{from}={to}"));
-        let registries = Some(registries.collect::<Vec<_>>().join(",")).filter(|pairs| !pairs.is_empty());
+        let registries = self
+            .settings
+            .overrides
+            .registries
+            .iter()
+            .map(|(from, to)| format!("{from}={to}"));
+        let registries =
+            Some(registries.collect::<Vec<_>>().join(",")).filter(|pairs| !pairs.is_empty());
         let mut args = [
             "run",
             "--namespace",
@@ -234,7 +318,10 @@ impl<'a> Operator<'a> {
         ]
         .map(String::from)
         .to_vec();
-        args.push(format!("--registry-overrides={}", registries.as_deref().unwrap_or("=")));
+        args.push(format!(
+            "--registry-overrides={}",
+            registries.as_deref().unwrap_or("=")
+        ));
         args.extend(
             hosted
                 .annotation(hypershift!("image-overrides"))
@@ -249,18 +336,33 @@ impl<'a> Operator<'a> {
             "TOKEN_MINTER",
         ];
         let own = |name, field| json!({ "name": name, "valueFrom": { "fieldRef": { "apiVersion": "v1", "fieldPath": field } } });
-        let mut env = vec![own("MY_NAMESPACE", "metadata.namespace"), own("POD_NAME", "metadata.name")];
+        let mut env = vec![
+            own("MY_NAMESPACE", "metadata.namespace"),
+            own("POD_NAME", "metadata.name"),
+        ];
         let mut set = |name: &str, value: &str| env.push(json!({ "name": name, "value": value }));
-        roles.iter().for_each(|role| set(&format!("{role}_IMAGE"), &self.image));
+        roles
+            .iter()
+            .for_each(|role| set(&format!("{role}_IMAGE"), &self.image));
         set("OPERATE_ON_RELEASE_IMAGE", &self.release);
         set(
             "METRICS_SET",
-            self.settings.monitoring.map_or(MetricsSet::default(), |monitoring| monitoring.set).name(),
+            self.settings
+                .monitoring
+                .map_or(MetricsSet::default(), |monitoring| monitoring.set)
+                .name(),
         );
-        self.settings.run_as_user.inspect(|user| set("DEFAULT_SECURITY_CONTEXT_UID", &user.to_string()));
-        self.settings.inherited_variables.iter().for_each(|(name, value)| set(name, value));
+        self.settings
+            .run_as_user
+            .inspect(|user| set("DEFAULT_SECURITY_CONTEXT_UID", &user.to_string()));
+        self.settings
+            .inherited_variables
+            .iter()
+            .for_each(|(name, value)| set(name, value));
         for (name, annotation) in VARIABLES {
-            hosted.annotation(annotation).inspect(|value| set(name, value));
+            hosted
+                .annotation(annotation)
+                .inspect(|value| set(name, value));
         }
         if spec["platform"]["type"] == "AWS" {
             set("AWS_SHARED_CREDENTIALS_FILE", "/etc/provider/credentials");
@@ -271,8 +373,10 @@ impl<'a> Operator<'a> {
         let probe = |path| json!({ "httpGet": { "path": path, "port": 6060 }, "timeoutSeconds": 10, "failureThreshold": 12 });
         let mut container = self.container(NAME, args, "80Mi");
         container["env"] = env.into();
-        container["ports"] = json!([{ "name": "metrics", "containerPort": 8080, "protocol": "TCP" }]);
-        (container["livenessProbe"], container["readinessProbe"]) = (probe("/healthz"), probe("/readyz"));
+        container["ports"] =
+            json!([{ "name": "metrics", "containerPort": 8080, "protocol": "TCP" }]);
+        (container["livenessProbe"], container["readinessProbe"]) =
+            (probe("/healthz"), probe("/readyz"));
         container
     }
 
@@ -312,6 +416,9 @@ fn aws_credentials(name: &str, role: &str, region: &str) -> Plain {
     let profile = format!(
         "[default]\nrole_arn = {role}\nweb_identity_token_file = {TOKEN_FOLDER}/token\nsts_regional_endpoints = regional\nregion = {region}\n"
     );
-    let entries = encode_data(kinds::SECRET, &[("credentials".into(), profile.into_bytes())].into());
+    let entries = encode_data(
+        kinds::SECRET,
+        &[("credentials".into(), profile.into_bytes())].into(),
+    );
     Plain::new(kinds::SECRET, name, json!({ "data": entries }))
 }

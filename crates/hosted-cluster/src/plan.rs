@@ -16,7 +16,8 @@ use crate::backups::Schedule;
 use crate::references::Reference;
 use crate::refusal::Refusal;
 use crate::{
-    HostedClusters, control_plane, copies, namespace, network_policies, openshift, profile, references,
+    HostedClusters, control_plane, copies, namespace, network_policies, openshift, profile,
+    references,
 };
 
 const CONTROL_PLANE: ComponentName = ComponentName("control-plane");
@@ -41,10 +42,13 @@ impl HostedClusters {
         let spec: Spec = hostplane_api::parse(hosted, "spec")?;
         namespace::check(home.cluster, &Subject::of(hosted))?;
         let profile = profile::of_cluster(&spec, running)?;
-        let has_machines_here =
-            spec.platform.kind == PlatformKind::KubeVirt && KubeVirtCredentials::of(hosted)?.is_none();
-        let pod_networks =
-            if has_machines_here { self.pod_networks.get(home.cluster).await } else { Vec::new() };
+        let has_machines_here = spec.platform.kind == PlatformKind::KubeVirt
+            && KubeVirtCredentials::of(hosted)?.is_none();
+        let pod_networks = if has_machines_here {
+            self.pod_networks.get(home.cluster).await
+        } else {
+            Vec::new()
+        };
         let mut control_plane = control_plane::project(hosted);
         let mut references = references::redirect(&mut control_plane.body["spec"]);
         let reserved = match profile {
@@ -70,18 +74,23 @@ impl HostedClusters {
         let mut plan = Plan {
             pod_security: "restricted",
             architecture: "Multi",
-            components: vec![copies, network_policies::plan(&spec, profile, &pod_networks)],
+            components: vec![
+                copies,
+                network_policies::plan(&spec, profile, &pod_networks),
+            ],
             backups: Schedule::of(hosted, profile)?,
         };
         if profile == Profile::OpenShift {
             let operator =
-                openshift::Operator::look_up(&self.registry, home, hosted, &spec, &self.settings).await?;
+                openshift::Operator::look_up(&self.registry, home, hosted, &spec, &self.settings)
+                    .await?;
             plan.architecture = operator.architecture;
             // HyperShift's pods rely on OpenShift to fill in what `restricted` demands.
             if self.settings.run_as_user.is_some() {
                 plan.pod_security = "baseline";
             }
-            plan.components.extend(operator.plan(hosted, &control_plane.body["spec"]));
+            plan.components
+                .extend(operator.plan(hosted, &control_plane.body["spec"]));
             last.needs.push(openshift::CREDENTIALS);
         }
         self.host_names.claim(home.cluster, hosted, running)?;
@@ -91,7 +100,12 @@ impl HostedClusters {
         }
         // Workers would go on trusting it.
         let trusted = kinds::CONFIG_MAP.named(references::TRUST_BUNDLE);
-        last.unwanted.extend(references.iter().all(|reference| reference.copy != trusted).then_some(trusted));
+        last.unwanted.extend(
+            references
+                .iter()
+                .all(|reference| reference.copy != trusted)
+                .then_some(trusted),
+        );
         last.add(control_plane);
         plan.components.push(last);
         Ok(plan)

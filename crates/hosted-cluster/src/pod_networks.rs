@@ -18,14 +18,21 @@ pub struct PodNetworks {
 
 impl PodNetworks {
     pub fn new(given: Vec<IpNet>) -> Self {
-        Self { given: given.iter().map(IpNet::trunc).collect(), found: Mutex::default() }
+        Self {
+            given: given.iter().map(IpNet::trunc).collect(),
+            found: Mutex::default(),
+        }
     }
 
     pub async fn get(&self, cluster: &Cluster) -> Vec<IpNet> {
         if !self.given.is_empty() {
             return self.given.clone();
         }
-        let is_due = self.found.lock().0.is_none_or(|read| read.elapsed() > REREAD_AFTER);
+        let is_due = self
+            .found
+            .lock()
+            .0
+            .is_none_or(|read| read.elapsed() > REREAD_AFTER);
         if is_due {
             let ranges = |node: &Value| {
                 node["spec"]["podCIDRs"]
@@ -36,8 +43,10 @@ impl PodNetworks {
             };
             match cluster.root().fetch_all(kinds::NODE).await {
                 Ok(nodes) => {
-                    *self.found.lock() =
-                        (Some(Instant::now()), IpNet::aggregate(&nodes.iter().flat_map(ranges).collect()))
+                    *self.found.lock() = (
+                        Some(Instant::now()),
+                        IpNet::aggregate(&nodes.iter().flat_map(ranges).collect()),
+                    )
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot read the Nodes' pod networks; --pod-networks names them")

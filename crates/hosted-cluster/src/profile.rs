@@ -14,15 +14,23 @@ pub fn of_control_plane(control_plane: &Value) -> Profile {
 /// A mistyped image must not hand a running cluster to the other profile's operator.
 pub fn of_cluster(spec: &Spec, running: Option<&Value>) -> Result<Profile, Refusal> {
     let profile = running.map_or(Profile::of(&spec.release.image), of_control_plane);
-    let images =
-        [("release", Some(&spec.release)), ("controlPlaneRelease", spec.control_plane_release.as_ref())];
-    for (field, image) in images.into_iter().filter_map(|(field, release)| Some((field, &release?.image))) {
-        let refused = |problem: String| Refusal::Release(format!("spec.{field}.image: {image:?}: {problem}"));
+    let images = [
+        ("release", Some(&spec.release)),
+        ("controlPlaneRelease", spec.control_plane_release.as_ref()),
+    ];
+    for (field, image) in images
+        .into_iter()
+        .filter_map(|(field, release)| Some((field, &release?.image)))
+    {
+        let refused =
+            |problem: String| Refusal::Release(format!("spec.{field}.image: {image:?}: {problem}"));
         match image.parse::<Release>() {
             Err(error) if error != ReleaseError::Unknown => return Err(refused(error.to_string())),
             _ if Profile::of(image) == profile => {}
             Err(error) => {
-                return Err(refused(format!("the cluster runs Kubernetes, and this is an {error}")));
+                return Err(refused(format!(
+                    "the cluster runs Kubernetes, and this is an {error}"
+                )));
             }
             Ok(_) => {
                 return Err(refused(

@@ -13,11 +13,26 @@ pub const SIGNING_KEY: &str = "user-sa-signing-key";
 
 /// The kind, the path, the name of the copy, and an entry that must be there.
 const RENAMED: [(&Kind, &str, &str, Option<&str>); 5] = [
-    (SECRET, "pullSecret", PULL_SECRET, Some(hostplane_api::PULL_SECRET_ENTRY)),
+    (
+        SECRET,
+        "pullSecret",
+        PULL_SECRET,
+        Some(hostplane_api::PULL_SECRET_ENTRY),
+    ),
     (SECRET, "sshKey", "ssh-key", Some("id_rsa.pub")),
     (SECRET, "serviceAccountSigningKey", SIGNING_KEY, Some("key")),
-    (SECRET, "platform.kubevirt.credentials.infraKubeConfigSecret", KUBEVIRT_KUBECONFIG, None),
-    (CONFIG_MAP, "additionalTrustBundle", TRUST_BUNDLE, Some("ca-bundle.crt")),
+    (
+        SECRET,
+        "platform.kubevirt.credentials.infraKubeConfigSecret",
+        KUBEVIRT_KUBECONFIG,
+        None,
+    ),
+    (
+        CONFIG_MAP,
+        "additionalTrustBundle",
+        TRUST_BUNDLE,
+        Some("ca-bundle.crt"),
+    ),
 ];
 
 /// Copies of these keep their names. `*` is each item of a list, or each field of an object.
@@ -72,15 +87,26 @@ pub fn redirect(spec: &mut Value) -> Vec<Reference> {
     let config_maps = CONFIG_MAPS.map(|path| (CONFIG_MAP, path, None, None));
     let mut found = Vec::new();
     for (kind, path, fixed_name, entry) in renamed.into_iter().chain(secrets).chain(config_maps) {
-        visit(spec, "spec", &path.split('.').collect::<Vec<_>>(), &mut |field, reference| {
-            let name = reference["name"].text().to_owned();
-            if !name.is_empty() {
-                let copy = kind.named(fixed_name.unwrap_or(&name));
-                reference["name"] = copy.name.as_str().into();
-                let (field, has_fixed_name) = (format!("{field}.name"), fixed_name.is_some());
-                found.push(Reference { field, source: kind.named(name), copy, entry, has_fixed_name });
-            }
-        });
+        visit(
+            spec,
+            "spec",
+            &path.split('.').collect::<Vec<_>>(),
+            &mut |field, reference| {
+                let name = reference["name"].text().to_owned();
+                if !name.is_empty() {
+                    let copy = kind.named(fixed_name.unwrap_or(&name));
+                    reference["name"] = copy.name.as_str().into();
+                    let (field, has_fixed_name) = (format!("{field}.name"), fixed_name.is_some());
+                    found.push(Reference {
+                        field,
+                        source: kind.named(name),
+                        copy,
+                        entry,
+                        has_fixed_name,
+                    });
+                }
+            },
+        );
     }
     found
 }
@@ -94,7 +120,10 @@ fn visit(value: &mut Value, field: &str, path: &[&str], found: &mut dyn FnMut(&s
             }
         }
         ([step, rest @ ..], Value::Object(fields)) => {
-            for (name, inner) in fields.iter_mut().filter(|(name, _)| *step == "*" || name == step) {
+            for (name, inner) in fields
+                .iter_mut()
+                .filter(|(name, _)| *step == "*" || name == step)
+            {
                 visit(inner, &format!("{field}.{name}"), rest, found);
             }
         }
@@ -110,11 +139,12 @@ mod tests {
 
     #[test]
     fn references_are_found_in_lists_and_pointed_at_their_copies() {
-        let providers =
-            json!([{ "name": "a", "ldap": { "ca": { "name": "ca" }, "bindPassword": { "name": "" } } }, 7]);
+        let providers = json!([{ "name": "a", "ldap": { "ca": { "name": "ca" }, "bindPassword": { "name": "" } } }, 7]);
         let mut spec = json!({ "pullSecret": { "name": "mine" }, "configuration": { "oauth": { "identityProviders": providers } } });
-        let found: Vec<_> =
-            redirect(&mut spec).iter().map(|r| format!("{} {} {}", r.field, r.source, r.copy.name)).collect();
+        let found: Vec<_> = redirect(&mut spec)
+            .iter()
+            .map(|r| format!("{} {} {}", r.field, r.source, r.copy.name))
+            .collect();
         let expected = [
             "spec.pullSecret.name Secret mine pull-secret",
             "spec.configuration.oauth.identityProviders[0].ldap.ca.name ConfigMap ca ca",

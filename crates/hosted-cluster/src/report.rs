@@ -29,8 +29,13 @@ const VALID_RELEASE: &str = "ValidReleaseImage";
 const FAULTS: [&str; 3] = [VALID_CONFIGURATION, VALID_RELEASE, SUCCEEDED];
 
 /// The same in both statuses.
-const SHARED_FIELDS: [&str; 5] =
-    ["configuration", "controlPlaneEndpoint", "controlPlaneVersion", "oauthCallbackURLTemplate", "platform"];
+const SHARED_FIELDS: [&str; 5] = [
+    "configuration",
+    "controlPlaneEndpoint",
+    "controlPlaneVersion",
+    "oauthCallbackURLTemplate",
+    "platform",
+];
 
 pub struct Report<'a> {
     home: Namespace<'a>,
@@ -46,12 +51,26 @@ impl<'a> Report<'a> {
     pub fn new(home: Namespace<'a>, object: Value) -> anyhow::Result<Self> {
         let Status { conditions, .. } =
             hostplane_api::parse(&object, "status").context("cannot read the status")?;
-        let fields = object["status"].as_object().cloned().unwrap_or_default().into();
-        Ok(Self { home, object, now: conditions::now(), fields, before: conditions.clone(), conditions })
+        let fields = object["status"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default()
+            .into();
+        Ok(Self {
+            home,
+            object,
+            now: conditions::now(),
+            fields,
+            before: conditions.clone(),
+            conditions,
+        })
     }
 
     pub async fn patch(&mut self, patch: Value) -> Result<(), RequestError> {
-        self.object = self.home.patch(kinds::HOSTED_CLUSTER, &self.object, patch).await?;
+        self.object = self
+            .home
+            .patch(kinds::HOSTED_CLUSTER, &self.object, patch)
+            .await?;
         Ok(())
     }
 
@@ -85,7 +104,9 @@ impl<'a> Report<'a> {
                 Finding::new(false, "InvalidConfiguration", message),
                 Finding::unknown("the configuration is invalid"),
             ),
-            Some(Refusal::Release(message)) => (valid(), Finding::new(false, "InvalidImage", message)),
+            Some(Refusal::Release(message)) => {
+                (valid(), Finding::new(false, "InvalidImage", message))
+            }
         };
         self.set(VALID_CONFIGURATION, configuration);
         self.set(VALID_RELEASE, release);
@@ -97,20 +118,45 @@ impl<'a> Report<'a> {
     }
 
     /// Call this last: it adds to the control plane's word what this controller found.
-    pub fn reflect(&mut self, inner: Namespace, spec: Option<&Spec>, control_plane: Option<&Value>) {
-        let fault =
-            FAULTS.into_iter().chain([ACTIVE]).find_map(|name| self.complaint(name)).map(str::to_owned);
+    pub fn reflect(
+        &mut self,
+        inner: Namespace,
+        spec: Option<&Spec>,
+        control_plane: Option<&Value>,
+    ) {
+        let fault = FAULTS
+            .into_iter()
+            .chain([ACTIVE])
+            .find_map(|name| self.complaint(name))
+            .map(str::to_owned);
         let theirs = control_plane.map_or(&Value::Null, |object| &object["status"]);
-        let mut available = Finding::new(false, "WaitingForAvailable", "the control plane has no status yet");
+        let mut available = Finding::new(
+            false,
+            "WaitingForAvailable",
+            "the control plane has no status yet",
+        );
         self.remove(ALL_APPLIED);
         for condition in theirs["conditions"].items() {
-            let Ok(Condition { name, status, reason, message, .. }) =
-                serde_json::from_value(condition.clone())
+            let Ok(Condition {
+                name,
+                status,
+                reason,
+                message,
+                ..
+            }) = serde_json::from_value(condition.clone())
             else {
                 continue;
             };
-            let reason = if reason.is_empty() { AS_EXPECTED.into() } else { reason.into() };
-            let finding = Finding { status, reason, message };
+            let reason = if reason.is_empty() {
+                AS_EXPECTED.into()
+            } else {
+                reason.into()
+            };
+            let finding = Finding {
+                status,
+                reason,
+                message,
+            };
             match name.as_str() {
                 AVAILABLE => available = finding,
                 SUCCEEDED if fault.is_none() => self.set(SUCCEEDED, finding),
@@ -127,8 +173,11 @@ impl<'a> Report<'a> {
             );
         }
         if available.holds() && self.fields["kubeconfig"].is_null() {
-            available =
-                Finding::new(false, "KubeconfigWaitingForCreate", "the kubeconfig has not been copied");
+            available = Finding::new(
+                false,
+                "KubeconfigWaitingForCreate",
+                "the kubeconfig has not been copied",
+            );
         }
         match (fault, control_plane) {
             (Some(fault), Some(_)) if !available.holds() => {
@@ -141,7 +190,10 @@ impl<'a> Report<'a> {
         self.set(AVAILABLE, available);
 
         // Pools depend on these, so they stay while the control plane has nothing to say.
-        for field in SHARED_FIELDS.into_iter().filter(|field| !theirs[field].is_null()) {
+        for field in SHARED_FIELDS
+            .into_iter()
+            .filter(|field| !theirs[field].is_null())
+        {
             self.set_field(field, theirs[field].clone());
         }
         if let Some(version) = version(theirs) {
@@ -150,9 +202,15 @@ impl<'a> Report<'a> {
         self.set(PROGRESSING, progress(&self.fields["version"]));
         if let (Some(spec), Some(_)) = (spec, control_plane) {
             let is_published = |entry: &&hostplane_api::control_plane::PublishedService| {
-                entry.service == ServiceName::Ignition && entry.strategy.method != PublishingMethod::None
+                entry.service == ServiceName::Ignition
+                    && entry.strategy.method != PublishingMethod::None
             };
-            match spec.services.iter().find(is_published).map(|_| ignition_endpoint(inner, &spec.services)) {
+            match spec
+                .services
+                .iter()
+                .find(is_published)
+                .map(|_| ignition_endpoint(inner, &spec.services))
+            {
                 Some(None) => {}
                 endpoint => self.set_field("ignitionEndpoint", endpoint.flatten().into()),
             }
@@ -164,7 +222,10 @@ impl<'a> Report<'a> {
         let mut dropped = OF_CLUSTER.unknown_in(&self.object["spec"]);
         dropped.retain(|error| error.field.matches('.').count() == 1);
         if let Some(mut finding) = Finding::of_settings(&dropped, &[]) {
-            finding.message.extend(self.complaint(ALL_APPLIED).map(|theirs| format!("; {theirs}")));
+            finding.message.extend(
+                self.complaint(ALL_APPLIED)
+                    .map(|theirs| format!("; {theirs}")),
+            );
             self.set(ALL_APPLIED, finding);
         }
     }
@@ -174,22 +235,35 @@ impl<'a> Report<'a> {
             name: "hostplane_hosted_cluster_invalid",
             help: "1 while this condition of the HostedCluster is False, so that no change of it is applied",
             labels: vec![
-                ("control_plane", control_plane_namespace(self.home.name, self.object.name())),
+                (
+                    "control_plane",
+                    control_plane_namespace(self.home.name, self.object.name()),
+                ),
                 ("name", self.object.name().into()),
                 ("type", name.into()),
             ],
             value: 1,
         };
-        let faults =
-            [VALID_CONFIGURATION, VALID_RELEASE].into_iter().filter(|name| self.complaint(name).is_some());
-        let samples = faults.filter(|_| !self.object.is_being_deleted()).map(sample).collect();
-        self.home.cluster.publish(GAUGE, Subject::of(&self.object), samples);
+        let faults = [VALID_CONFIGURATION, VALID_RELEASE]
+            .into_iter()
+            .filter(|name| self.complaint(name).is_some());
+        let samples = faults
+            .filter(|_| !self.object.is_being_deleted())
+            .map(sample)
+            .collect();
+        self.home
+            .cluster
+            .publish(GAUGE, Subject::of(&self.object), samples);
     }
 
     fn complaint(&self, name: &str) -> Option<&str> {
-        let is_it =
-            |condition: &&Condition| condition.name == name && condition.status == ConditionStatus::False;
-        self.conditions.iter().find(is_it).map(|condition| condition.message.as_str())
+        let is_it = |condition: &&Condition| {
+            condition.name == name && condition.status == ConditionStatus::False
+        };
+        self.conditions
+            .iter()
+            .find(is_it)
+            .map(|condition| condition.message.as_str())
     }
 
     /// Sends the status whole, since a merge patch cannot carry the nulls that HyperShift's CRD demands.
@@ -200,15 +274,20 @@ impl<'a> Report<'a> {
         if self.fields == self.object["status"] {
             return Ok(());
         }
-        self.home.replace_status(kinds::HOSTED_CLUSTER, &self.object, self.fields.take()).await?;
+        self.home
+            .replace_status(kinds::HOSTED_CLUSTER, &self.object, self.fields.take())
+            .await?;
         for new in &self.conditions {
             let old = self.before.iter().find(|old| old.name == new.name);
             let severity = match (new.name.as_str(), new.status) {
-                (AVAILABLE, ConditionStatus::True) if old.is_none_or(|old| old.status != new.status) => {
+                (AVAILABLE, ConditionStatus::True)
+                    if old.is_none_or(|old| old.status != new.status) =>
+                {
                     Severity::Normal
                 }
                 (name, ConditionStatus::False)
-                    if FAULTS.contains(&name) && old.is_none_or(|old| old.message != new.message) =>
+                    if FAULTS.contains(&name)
+                        && old.is_none_or(|old| old.message != new.message) =>
                 {
                     Severity::Warning
                 }
@@ -247,6 +326,10 @@ fn progress(version: &Value) -> Finding {
     match &version["history"][0] {
         newest if newest["state"] == "Completed" => Finding::new(false, AS_EXPECTED, ""),
         Value::Null => Finding::new(true, "Progressing", "no version has been rolled out yet"),
-        newest => Finding::new(true, "Progressing", format!("rolling out {}", newest["version"].text())),
+        newest => Finding::new(
+            true,
+            "Progressing",
+            format!("rolling out {}", newest["version"].text()),
+        ),
     }
 }

@@ -20,17 +20,29 @@ pub struct Trials(Mutex<HashMap<u64, Objects>>);
 
 impl Trials {
     /// The objects that the control plane writes itself. `config` is that of `control_plane`.
-    pub(crate) fn objects_of(&self, control_plane: &Value, config: &Config) -> Result<Objects, Invalid> {
+    pub(crate) fn objects_of(
+        &self,
+        control_plane: &Value,
+        config: &Config,
+    ) -> Result<Objects, Invalid> {
         let mut kept = self.0.lock();
         let key = kept.hasher().hash_one(control_plane);
         if let Some(objects) = kept.get(&key) {
             return Ok(objects.clone());
         }
         let components = hostplane_control_plane::plan(config, &Observed::default())?;
-        let planned = components.iter().flat_map(|component| &component.objects).map(Object::id);
+        let planned = components
+            .iter()
+            .flat_map(|component| &component.objects)
+            .map(Object::id);
         let objects: Objects = Arc::new(planned.cloned().collect());
         // Most clusters have the same ones.
-        let objects = kept.values().take(8).find(|known| **known == objects).cloned().unwrap_or(objects);
+        let objects = kept
+            .values()
+            .take(8)
+            .find(|known| **known == objects)
+            .cloned()
+            .unwrap_or(objects);
         if kept.len() >= MOST_KEPT {
             kept.clear();
         }

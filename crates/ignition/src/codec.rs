@@ -24,7 +24,9 @@ pub enum DecodeError {
 pub fn encode(content: impl AsRef<[u8]>) -> String {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     // Writing to memory cannot fail.
-    let compressed = encoder.write_all(content.as_ref()).and_then(|()| encoder.finish());
+    let compressed = encoder
+        .write_all(content.as_ref())
+        .and_then(|()| encoder.finish());
     BASE64_STANDARD.encode(compressed.unwrap_or_default())
 }
 
@@ -34,16 +36,27 @@ pub fn decode(entry: impl AsRef<[u8]>) -> Result<String, DecodeError> {
     if entry.starts_with(GZIP_MAGIC) {
         return inflate(entry);
     }
-    let letters: Vec<u8> = entry.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+    let letters: Vec<u8> = entry
+        .iter()
+        .copied()
+        .filter(|byte| !byte.is_ascii_whitespace())
+        .collect();
     if letters.is_empty() {
         return Ok(String::new());
     }
-    inflate(&BASE64_STANDARD.decode(letters).map_err(|_| DecodeError::NotGzip)?)
+    inflate(
+        &BASE64_STANDARD
+            .decode(letters)
+            .map_err(|_| DecodeError::NotGzip)?,
+    )
 }
 
 fn inflate(compressed: &[u8]) -> Result<String, DecodeError> {
     let (limit, mut content) = (MAX_INFLATED_MIB << 20, Vec::new());
-    match MultiGzDecoder::new(compressed).take(limit + 1).read_to_end(&mut content) {
+    match MultiGzDecoder::new(compressed)
+        .take(limit + 1)
+        .read_to_end(&mut content)
+    {
         Ok(size) if size as u64 > limit => Err(DecodeError::TooLarge),
         Ok(_) => String::from_utf8(content).map_err(|_| DecodeError::NotText),
         Err(_) => Err(DecodeError::NotGzip),
@@ -58,8 +71,14 @@ mod tests {
     fn every_form_of_an_entry_is_read() {
         let encoded = encode("kind: é");
         assert_eq!(decode(&encoded).unwrap(), "kind: é");
-        assert_eq!(decode(format!("{}\n{}\n", &encoded[..9], &encoded[9..])).unwrap(), "kind: é");
-        assert_eq!(decode(BASE64_STANDARD.decode(&encoded).unwrap()).unwrap(), "kind: é");
+        assert_eq!(
+            decode(format!("{}\n{}\n", &encoded[..9], &encoded[9..])).unwrap(),
+            "kind: é"
+        );
+        assert_eq!(
+            decode(BASE64_STANDARD.decode(&encoded).unwrap()).unwrap(),
+            "kind: é"
+        );
         assert_eq!(decode("").unwrap(), "");
         assert_eq!(decode(encode("")).unwrap(), "");
     }

@@ -23,7 +23,11 @@ pub enum Error {
     #[error("{object}: a Kubernetes worker takes only MachineConfigs and KubeletConfigs")]
     Kind { object: String },
     #[error("{object}: {field}: {problem}")]
-    Field { object: String, field: String, problem: String },
+    Field {
+        object: String,
+        field: String,
+        problem: String,
+    },
 }
 
 /// What is wrong, and where below the value at hand.
@@ -35,7 +39,10 @@ struct Fault {
 
 impl Fault {
     fn new(problem: impl Into<String>) -> Self {
-        Self { field: String::new(), problem: problem.into() }
+        Self {
+            field: String::new(),
+            problem: problem.into(),
+        }
     }
 
     fn at(field: &str, problem: impl Into<String>) -> Self {
@@ -43,12 +50,23 @@ impl Fault {
     }
 
     fn under(self, parent: &str) -> Self {
-        let dot = if self.field.is_empty() || self.field.starts_with('[') { "" } else { "." };
-        Self { field: format!("{parent}{dot}{}", self.field), ..self }
+        let dot = if self.field.is_empty() || self.field.starts_with('[') {
+            ""
+        } else {
+            "."
+        };
+        Self {
+            field: format!("{parent}{dot}{}", self.field),
+            ..self
+        }
     }
 
     fn of(self, object: impl Into<String>) -> Error {
-        Error::Field { object: object.into(), field: self.field, problem: self.problem }
+        Error::Field {
+            object: object.into(),
+            field: self.field,
+            problem: self.problem,
+        }
     }
 }
 

@@ -50,12 +50,23 @@ pub struct Manifests {
 
 impl Manifests {
     pub fn parse(raw: &str) -> Result<Self, Error> {
-        let within = |size, limit, unit| if size <= limit { Ok(()) } else { Err(Error::Limit(limit, unit)) };
-        let (mut manifests, mut documents, mut budget) = (Self::default(), 0, yaml::Budget::default());
+        let within = |size, limit, unit| {
+            if size <= limit {
+                Ok(())
+            } else {
+                Err(Error::Limit(limit, unit))
+            }
+        };
+        let (mut manifests, mut documents, mut budget) =
+            (Self::default(), 0, yaml::Budget::default());
         let texts = split(raw);
         within(texts.len(), MAX_DOCUMENTS, "documents")?;
         for text in texts {
-            within(text.len().div_ceil(1 << 20), MAX_DOCUMENT_MIB, "MiB for one document")?;
+            within(
+                text.len().div_ceil(1 << 20),
+                MAX_DOCUMENT_MIB,
+                "MiB for one document",
+            )?;
             for document in yaml::documents_within(text, &mut budget)
                 .map_err(|error| Error::NotYaml(error.to_string()))?
             {
@@ -71,8 +82,12 @@ impl Manifests {
     }
 
     fn add(&mut self, document: Value) -> Result<(), Error> {
-        let name = document["metadata"]["name"].as_str().unwrap_or("without a name");
-        let kind = document["kind"].as_str().unwrap_or("a document of no kind,");
+        let name = document["metadata"]["name"]
+            .as_str()
+            .unwrap_or("without a name");
+        let kind = document["kind"]
+            .as_str()
+            .unwrap_or("a document of no kind,");
         let object = format!("{kind} {name}");
         self.is_sized_at_boot |= document["spec"]["autoSizingReserved"] == true;
         let (parts, read): (_, fn(Value) -> _) = match kind {
@@ -80,8 +95,12 @@ impl Manifests {
             "KubeletConfig" => (&mut self.kubelet, kubelet_config),
             _ => return Err(Error::Kind { object }),
         };
-        let content = spec_of(document).and_then(|spec| read(spec).map_err(|fault| fault.under("spec")));
-        parts.push(Part { content: content.map_err(|fault| fault.of(&object))?, object });
+        let content =
+            spec_of(document).and_then(|spec| read(spec).map_err(|fault| fault.under("spec")));
+        parts.push(Part {
+            content: content.map_err(|fault| fault.of(&object))?,
+            object,
+        });
         Ok(())
     }
 }
@@ -90,13 +109,21 @@ fn spec_of(mut document: Value) -> Result<Value, Fault> {
     if document["apiVersion"] != API_VERSION {
         return Err(Fault::at("apiVersion", format!("expected {API_VERSION}")));
     }
-    refuse_others(&document, &["apiVersion", "kind", "metadata", "spec", "status"], &[])?;
-    Ok(document.get_mut("spec").map(Value::take).unwrap_or_default())
+    refuse_others(
+        &document,
+        &["apiVersion", "kind", "metadata", "spec", "status"],
+        &[],
+    )?;
+    Ok(document
+        .get_mut("spec")
+        .map(Value::take)
+        .unwrap_or_default())
 }
 
 fn machine_config(mut spec: Value) -> Result<Value, Fault> {
-    if let Some(fields) =
-        spec.as_object_mut().filter(|spec| spec.get("kernelType") == Some(&"default".into()))
+    if let Some(fields) = spec
+        .as_object_mut()
+        .filter(|spec| spec.get("kernelType") == Some(&"default".into()))
     {
         fields.remove("kernelType");
     }
@@ -111,13 +138,19 @@ fn machine_config(mut spec: Value) -> Result<Value, Fault> {
     let config = spec.get_mut("config").map(Value::take).unwrap_or_default();
     let mut config = spec::read(config).map_err(|fault| fault.under("config"))?;
     if !spec::is_blank(&spec["kernelArguments"]) {
-        let arguments =
-            kernel_arguments(&spec["kernelArguments"]).map_err(|fault| fault.under("kernelArguments"))?;
+        let arguments = kernel_arguments(&spec["kernelArguments"])
+            .map_err(|fault| fault.under("kernelArguments"))?;
         spec::merge(&mut config, spec::with_kernel_arguments(arguments));
     }
     // A MachineConfig's file replaces the image's, where Ignition by itself would stop the boot.
-    let files = config.pointer_mut("/storage/files").and_then(Value::as_array_mut);
-    for file in files.into_iter().flatten().filter(|file| file["contents"]["source"].is_string()) {
+    let files = config
+        .pointer_mut("/storage/files")
+        .and_then(Value::as_array_mut);
+    for file in files
+        .into_iter()
+        .flatten()
+        .filter(|file| file["contents"]["source"].is_string())
+    {
         if file["overwrite"].is_null() {
             file["overwrite"] = true.into();
         }
@@ -130,11 +163,18 @@ fn kernel_arguments(list: &Value) -> Result<Vec<String>, Fault> {
     let mut arguments =
         Vec::<String>::deserialize(list).map_err(|_| Fault::new("expected a list of strings"))?;
     arguments.retain(|argument| !argument.trim().is_empty());
-    if arguments.iter().any(|argument| argument.contains(char::is_control)) {
+    if arguments
+        .iter()
+        .any(|argument| argument.contains(char::is_control))
+    {
         return Err(Fault::new("an argument cannot hold a line break"));
     }
     let repeats = BTreeSet::from_iter(&arguments).len() < arguments.len();
-    Ok(if repeats { vec![arguments.join(" ")] } else { arguments })
+    Ok(if repeats {
+        vec![arguments.join(" ")]
+    } else {
+        arguments
+    })
 }
 
 fn kubelet_config(mut spec: Value) -> Result<Value, Fault> {
@@ -146,7 +186,10 @@ fn kubelet_config(mut spec: Value) -> Result<Value, Fault> {
         "tlsSecurityProfile",
     ];
     refuse_others(&spec, &known, &[])?;
-    let mut settings = spec.get_mut("kubeletConfig").map(Value::take).unwrap_or_default();
+    let mut settings = spec
+        .get_mut("kubeletConfig")
+        .map(Value::take)
+        .unwrap_or_default();
     kubelet::check(&settings).map_err(|fault| fault.under("kubeletConfig"))?;
     if !spec::is_blank(&spec["tlsSecurityProfile"]) {
         let field = "tlsSecurityProfile";

@@ -18,7 +18,11 @@ impl<'a> Proxy<'a> {
         let proxy = &spec["configuration"]["proxy"];
         let (http, https) = (text(&proxy["httpProxy"]), text(&proxy["httpsProxy"]));
         if http.is_empty() && https.is_empty() {
-            return Self { http, https, exempt: BTreeSet::new() };
+            return Self {
+                http,
+                https,
+                exempt: BTreeSet::new(),
+            };
         }
         let mut exempt = vec!["127.0.0.1", "localhost", ".svc", ".cluster.local", ".local"];
         exempt.extend(text(&proxy["noProxy"]).split(','));
@@ -43,7 +47,11 @@ impl<'a> Proxy<'a> {
         Self {
             http,
             https,
-            exempt: exempt.into_iter().filter(|entry| !entry.is_empty()).map(Into::into).collect(),
+            exempt: exempt
+                .into_iter()
+                .filter(|entry| !entry.is_empty())
+                .map(Into::into)
+                .collect(),
         }
     }
 }

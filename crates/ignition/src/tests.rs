@@ -5,7 +5,8 @@ use crate::{Worker, check_for_kubernetes, split};
 
 fn manifest(kind: &str, name: &str, spec: &Value) -> String {
     let api_version = "machineconfiguration.openshift.io/v1";
-    json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": name }, "spec": spec }).to_string()
+    json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": name }, "spec": spec })
+        .to_string()
 }
 
 fn machine_config(name: &str, mut config: Value) -> String {
@@ -14,11 +15,20 @@ fn machine_config(name: &str, mut config: Value) -> String {
 }
 
 fn merged(documents: &[String]) -> Value {
-    serde_json::from_slice(&Worker::default().payload(&documents.join("\n---\n")).unwrap()).unwrap()
+    serde_json::from_slice(
+        &Worker::default()
+            .payload(&documents.join("\n---\n"))
+            .unwrap(),
+    )
+    .unwrap()
 }
 
 fn entry<'a>(list: &'a Value, key: &str, value: &str) -> &'a Value {
-    list.as_array().unwrap().iter().find(|item| item[key] == value).unwrap_or(&Value::Null)
+    list.as_array()
+        .unwrap()
+        .iter()
+        .find(|item| item[key] == value)
+        .unwrap_or(&Value::Null)
 }
 
 #[test]
@@ -29,8 +39,7 @@ fn documents_end_only_at_whole_lines_of_dashes() {
 
 #[test]
 fn later_names_win_field_by_field() {
-    let unit =
-        |drop_in: &str| json!({ "units": [{ "name": "kubelet.service", "dropins": [{ "name": drop_in }] }] });
+    let unit = |drop_in: &str| json!({ "units": [{ "name": "kubelet.service", "dropins": [{ "name": drop_in }] }] });
     let first = json!({
         "storage": { "files": [
             { "path": "/a", "mode": 384, "contents": { "source": "data:,1" }, "append": [{ "source": "data:,x" }] },
@@ -50,17 +59,35 @@ fn later_names_win_field_by_field() {
         "systemd": unit("2.conf"),
         "passwd": { "users": [{ "name": "core", "sshAuthorizedKeys": ["k2", "k3"] }] },
     });
-    let config = merged(&[machine_config("20-b", second), machine_config("10-a", first)]);
+    let config = merged(&[
+        machine_config("20-b", second),
+        machine_config("10-a", first),
+    ]);
 
     let file = |path| entry(&config["storage"]["files"], "path", path);
-    let twice = [json!({ "source": "data:,x" }), json!({ "source": "data:,x" })];
+    let twice = [
+        json!({ "source": "data:,x" }),
+        json!({ "source": "data:,x" }),
+    ];
     let expected = json!({ "path": "/a", "mode": 384, "overwrite": true, "contents": { "source": "data:,2" }, "append": twice });
     assert_eq!(*file("/a"), expected);
-    assert_eq!((file("/b"), &config["storage"]["links"][0]["path"]), (&Value::Null, &json!("/b")));
-    assert_eq!(file("/opt/bin/kubelet")["contents"], json!({ "source": "https://mirror.invalid/kubelet" }));
-    assert_eq!(config["passwd"]["users"][0]["sshAuthorizedKeys"], json!(["k1", "k2", "k3"]));
+    assert_eq!(
+        (file("/b"), &config["storage"]["links"][0]["path"]),
+        (&Value::Null, &json!("/b"))
+    );
+    assert_eq!(
+        file("/opt/bin/kubelet")["contents"],
+        json!({ "source": "https://mirror.invalid/kubelet" })
+    );
+    assert_eq!(
+        config["passwd"]["users"][0]["sshAuthorizedKeys"],
+        json!(["k1", "k2", "k3"])
+    );
     let kubelet = entry(&config["systemd"]["units"], "name", "kubelet.service");
-    assert_eq!(kubelet["dropins"], json!([{ "name": "1.conf" }, { "name": "2.conf" }]));
+    assert_eq!(
+        kubelet["dropins"],
+        json!([{ "name": "1.conf" }, { "name": "2.conf" }])
+    );
     assert!(kubelet["contents"].is_string());
     assert_eq!(config["ignition"], json!({ "version": "3.2.0" }));
 }
@@ -68,29 +95,43 @@ fn later_names_win_field_by_field() {
 #[test]
 fn kubelet_configs_are_merged_into_the_kubelets_file() {
     let webhook = json!({ "webhook": { "cacheTTL": "5s" } });
-    let first = json!({ "logLevel": 4, "kubeletConfig": { "maxPods": 50, "authentication": webhook } });
+    let first =
+        json!({ "logLevel": 4, "kubeletConfig": { "maxPods": 50, "authentication": webhook } });
     let second = json!({ "kubeletConfig": { "maxPods": 60, "cgroupDriver": null } });
-    let config = merged(&[manifest("KubeletConfig", "b", &second), manifest("KubeletConfig", "a", &first)]);
-    let source =
-        &entry(&config["storage"]["files"], "path", "/etc/kubernetes/kubelet.yaml")["contents"]["source"];
-    let text = BASE64_STANDARD.decode(source.as_str().unwrap().split_once(',').unwrap().1).unwrap();
+    let config = merged(&[
+        manifest("KubeletConfig", "b", &second),
+        manifest("KubeletConfig", "a", &first),
+    ]);
+    let source = &entry(
+        &config["storage"]["files"],
+        "path",
+        "/etc/kubernetes/kubelet.yaml",
+    )["contents"]["source"];
+    let text = BASE64_STANDARD
+        .decode(source.as_str().unwrap().split_once(',').unwrap().1)
+        .unwrap();
     let settings: Value = serde_json::from_slice(&text).unwrap();
     assert_eq!(settings["maxPods"], 60);
     assert_eq!(settings["cgroupDriver"], "systemd");
     assert_eq!(settings["logging"]["verbosity"], 4);
-    assert_eq!(settings["authentication"]["webhook"], json!({ "enabled": true, "cacheTTL": "5s" }));
+    assert_eq!(
+        settings["authentication"]["webhook"],
+        json!({ "enabled": true, "cacheTTL": "5s" })
+    );
 }
 
 #[test]
 fn the_zero_values_that_go_writes_are_accepted() {
-    let ignition =
-        json!({ "version": "3.2.0", "config": { "replace": { "source": null, "verification": {} } } });
+    let ignition = json!({ "version": "3.2.0", "config": { "replace": { "source": null, "verification": {} } } });
     let spec = json!({
         "config": { "ignition": ignition, "passwd": {} },
         "baseOSExtensionsContainerImage": "", "extensions": null, "fips": false,
         "kernelArguments": [], "kernelType": "default", "osImageURL": "",
     });
-    assert_eq!(check_for_kubernetes(&manifest("MachineConfig", "m", &spec)), Ok(()));
+    assert_eq!(
+        check_for_kubernetes(&manifest("MachineConfig", "m", &spec)),
+        Ok(())
+    );
     assert_eq!(check_for_kubernetes("# only a comment\n"), Ok(()));
 }
 
@@ -104,37 +145,79 @@ fn a_refusal_names_the_object_and_the_field() {
             manifest("ContainerRuntimeConfig", "c", &json!({})),
             "ContainerRuntimeConfig c: a Kubernetes worker",
         ),
-        (manifest("ImageDigestMirrorSet", "i", &json!({})), "ImageDigestMirrorSet i: a Kubernetes worker"),
+        (
+            manifest("ImageDigestMirrorSet", "i", &json!({})),
+            "ImageDigestMirrorSet i: a Kubernetes worker",
+        ),
         ("[1]".into(), "a document of no kind"),
-        (vec![machine(json!({})); 257].join("\n---\n"), "the manifests exceed the limit of 256 documents"),
-        (machine(json!({})).repeat(257), "the manifests exceed the limit of 256 documents"),
-        ("#".repeat(3 << 20), "the manifests exceed the limit of 2 MiB for one document"),
+        (
+            vec![machine(json!({})); 257].join("\n---\n"),
+            "the manifests exceed the limit of 256 documents",
+        ),
+        (
+            machine(json!({})).repeat(257),
+            "the manifests exceed the limit of 256 documents",
+        ),
+        (
+            "#".repeat(3 << 20),
+            "the manifests exceed the limit of 2 MiB for one document",
+        ),
         (
             machine(vec![0; 100_000].into()),
             "a document cannot be read as YAML: it exceeds the limit of 100000",
         ),
         ("a: [".into(), "a document cannot be read as YAML"),
-        (machine(json!("text")), "MachineConfig m: spec: expected an object"),
-        (machine(json!({ "fips": true })), "MachineConfig m: spec.fips: only OpenShift"),
-        (machine(json!({ "extensions": ["x"] })), "MachineConfig m: spec.extensions: "),
-        (machine(json!({ "kernelType": "realtime" })), "MachineConfig m: spec.kernelType: "),
-        (machine(json!({ "kernelArguments": ["x\ny"] })), "MachineConfig m: spec.kernelArguments: "),
-        (machine(json!({ "osImageURL": "x" })), "MachineConfig m: spec.osImageURL: "),
-        (machine(json!({ "konfig": {} })), "MachineConfig m: spec.konfig: unknown field"),
-        (machine(json!({ "config": 1 })), "MachineConfig m: spec.config.ignition.version: "),
+        (
+            machine(json!("text")),
+            "MachineConfig m: spec: expected an object",
+        ),
+        (
+            machine(json!({ "fips": true })),
+            "MachineConfig m: spec.fips: only OpenShift",
+        ),
+        (
+            machine(json!({ "extensions": ["x"] })),
+            "MachineConfig m: spec.extensions: ",
+        ),
+        (
+            machine(json!({ "kernelType": "realtime" })),
+            "MachineConfig m: spec.kernelType: ",
+        ),
+        (
+            machine(json!({ "kernelArguments": ["x\ny"] })),
+            "MachineConfig m: spec.kernelArguments: ",
+        ),
+        (
+            machine(json!({ "osImageURL": "x" })),
+            "MachineConfig m: spec.osImageURL: ",
+        ),
+        (
+            machine(json!({ "konfig": {} })),
+            "MachineConfig m: spec.konfig: unknown field",
+        ),
+        (
+            machine(json!({ "config": 1 })),
+            "MachineConfig m: spec.config.ignition.version: ",
+        ),
         (
             machine(json!({ "config": { "ignition": { "version": "3.9.0" } } })),
             "MachineConfig m: spec.config.ignition.v",
         ),
         (
-            machine_config("m", json!({ "ignition": { "config": { "replace": { "source": "data:,1" } } } })),
+            machine_config(
+                "m",
+                json!({ "ignition": { "config": { "replace": { "source": "data:,1" } } } }),
+            ),
             "MachineConfig m: spec.config.ignition.config: ",
         ),
         (
             storage(json!({ "files": [{ "path": "a" }] })),
             "MachineConfig m: spec.config.storage.files[0].path: ",
         ),
-        (storage(json!({ "filez": [1] })), "MachineConfig m: spec.config.storage.filez: unknown"),
+        (
+            storage(json!({ "filez": [1] })),
+            "MachineConfig m: spec.config.storage.filez: unknown",
+        ),
         (
             storage(json!({ "links": [{ "path": "/opt", "target": "/x" }] })),
             "MachineConfig m, once merged: storage.files: /opt/bin/kubelet lies below /opt",
@@ -151,7 +234,10 @@ fn a_refusal_names_the_object_and_the_field() {
             kubelet(json!({ "kubeletConfig": { "maxPods": "1" } })),
             "KubeletConfig k: spec.kubeletConfig.maxPods: expected",
         ),
-        (kubelet(json!({ "kubeletConfig": [] })), "KubeletConfig k: spec.kubeletConfig: expected an object"),
+        (
+            kubelet(json!({ "kubeletConfig": [] })),
+            "KubeletConfig k: spec.kubeletConfig: expected an object",
+        ),
         (
             kubelet(json!({ "kubeletConfig": { "kind": "Pod" } })),
             "KubeletConfig k: spec.kubeletConfig.kind: ",
@@ -166,9 +252,16 @@ fn a_refusal_names_the_object_and_the_field() {
 #[test]
 fn only_a_kubelet_in_a_cloud_waits_for_its_controller() {
     for has_cloud_controller in [false, true] {
-        let payload = crate::Worker { has_cloud_controller, ..Default::default() }.payload("").unwrap();
+        let payload = crate::Worker {
+            has_cloud_controller,
+            ..Default::default()
+        }
+        .payload("")
+        .unwrap();
         assert_eq!(
-            String::from_utf8(payload).unwrap().contains(" --cloud-provider=external "),
+            String::from_utf8(payload)
+                .unwrap()
+                .contains(" --cloud-provider=external "),
             has_cloud_controller
         );
     }
@@ -177,27 +270,55 @@ fn only_a_kubelet_in_a_cloud_waits_for_its_controller() {
 #[test]
 fn values_on_which_a_kubelet_exits_are_refused() {
     let check = |settings: &Value| {
-        check_for_kubernetes(&manifest("KubeletConfig", "k", &json!({ "kubeletConfig": settings })))
+        check_for_kubernetes(&manifest(
+            "KubeletConfig",
+            "k",
+            &json!({ "kubeletConfig": settings }),
+        ))
     };
     let refused = [
-        (json!({ "systemReserved": { "memory": "500MB" } }), "systemReserved.memory"),
-        (json!({ "kubeReserved": { "disk": "1Gi" } }), "kubeReserved.disk"),
-        (json!({ "evictionHard": { "memory.available": "110%" } }), "evictionHard.memory.available"),
-        (json!({ "evictionSoft": { "memory.available": "1Gi" } }), "evictionSoft"),
-        (json!({ "containerLogMaxSize": "50MB" }), "containerLogMaxSize"),
+        (
+            json!({ "systemReserved": { "memory": "500MB" } }),
+            "systemReserved.memory",
+        ),
+        (
+            json!({ "kubeReserved": { "disk": "1Gi" } }),
+            "kubeReserved.disk",
+        ),
+        (
+            json!({ "evictionHard": { "memory.available": "110%" } }),
+            "evictionHard.memory.available",
+        ),
+        (
+            json!({ "evictionSoft": { "memory.available": "1Gi" } }),
+            "evictionSoft",
+        ),
+        (
+            json!({ "containerLogMaxSize": "50MB" }),
+            "containerLogMaxSize",
+        ),
         (json!({ "cpuManagerPolicy": "Static" }), "cpuManagerPolicy"),
         (json!({ "cpuManagerPolicy": "static" }), "cpuManagerPolicy"),
-        (json!({ "imageGCHighThresholdPercent": 70 }), "imageGCLowThresholdPercent"),
+        (
+            json!({ "imageGCHighThresholdPercent": 70 }),
+            "imageGCLowThresholdPercent",
+        ),
         (json!({ "maxPods": -1 }), "maxPods"),
         (json!({ "imageMaximumGCAge": "1m" }), "imageMaximumGCAge"),
         (json!({ "systemCgroups": "/system.slice" }), "systemCgroups"),
         (json!({ "logging": { "format": "xml" } }), "logging.format"),
-        (json!({ "memorySwap": { "swapBehaviour": "NoSwap" } }), "memorySwap.swapBehaviour"),
+        (
+            json!({ "memorySwap": { "swapBehaviour": "NoSwap" } }),
+            "memorySwap.swapBehaviour",
+        ),
         (json!({ "reservedSystemCPUs": "3-1" }), "reservedSystemCPUs"),
     ];
     for (settings, field) in refused {
         let error = check(&settings).unwrap_err().to_string();
-        assert!(error.starts_with(&format!("KubeletConfig k: spec.kubeletConfig.{field}: ")), "{error}");
+        assert!(
+            error.starts_with(&format!("KubeletConfig k: spec.kubeletConfig.{field}: ")),
+            "{error}"
+        );
     }
     let usual = json!({
         "cpuManagerPolicy": "static", "systemReserved": { "cpu": "500m", "memory": "1.5Gi" }, "podPidsLimit": -1,
@@ -209,18 +330,41 @@ fn values_on_which_a_kubelet_exits_are_refused() {
 #[test]
 fn a_field_behind_a_gate_needs_that_gate() {
     let check = |period: &str, gate: bool| {
-        let settings =
-            json!({ "cpuCFSQuotaPeriod": period, "featureGates": { "CustomCPUCFSQuotaPeriod": gate } });
-        let worker = crate::Worker { minor: Some(34), ..Default::default() };
-        worker.payload(&manifest("KubeletConfig", "k", &json!({ "kubeletConfig": settings }))).is_ok()
+        let settings = json!({ "cpuCFSQuotaPeriod": period, "featureGates": { "CustomCPUCFSQuotaPeriod": gate } });
+        let worker = crate::Worker {
+            minor: Some(34),
+            ..Default::default()
+        };
+        worker
+            .payload(&manifest(
+                "KubeletConfig",
+                "k",
+                &json!({ "kubeletConfig": settings }),
+            ))
+            .is_ok()
     };
-    assert_eq!([check("10ms", false), check("10ms", true), check("100ms", false)], [false, true, true]);
+    assert_eq!(
+        [
+            check("10ms", false),
+            check("10ms", true),
+            check("100ms", false)
+        ],
+        [false, true, true]
+    );
 }
 
 #[test]
 fn auto_sizing_runs_before_the_kubelet() {
-    let config = merged(&[manifest("KubeletConfig", "k", &json!({ "autoSizingReserved": true }))]);
-    let drop_in = &entry(&config["systemd"]["units"], "name", "kubelet.service")["dropins"][0]["contents"];
+    let config = merged(&[manifest(
+        "KubeletConfig",
+        "k",
+        &json!({ "autoSizingReserved": true }),
+    )]);
+    let drop_in =
+        &entry(&config["systemd"]["units"], "name", "kubelet.service")["dropins"][0]["contents"];
     let script = drop_in.as_str().unwrap().split(['=', ' ']).nth(1).unwrap();
-    assert_eq!(entry(&config["storage"]["files"], "path", script)["mode"], 0o755);
+    assert_eq!(
+        entry(&config["storage"]["files"], "path", script)["mode"],
+        0o755
+    );
 }

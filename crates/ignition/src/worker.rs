@@ -24,8 +24,10 @@ const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
 /// Not in a unit, which every user can read: a proxy's URL may hold a password.
 const PROXY_VARIABLES: &str = "/etc/kubernetes/proxy.env";
 /// Where Fedora CoreOS and where Flatcar look for more authorities while they boot.
-const TRUST_ANCHORS: [&str; 2] =
-    ["/etc/pki/ca-trust/source/anchors/user-ca-bundle.crt", "/etc/ssl/certs/user-ca-bundle.pem"];
+const TRUST_ANCHORS: [&str; 2] = [
+    "/etc/pki/ca-trust/source/anchors/user-ca-bundle.crt",
+    "/etc/ssl/certs/user-ca-bundle.pem",
+];
 
 /// Machines that the network gives no name would all register as one Node. `%m` is the machine ID.
 const NAME_UNIT: &str = "[Unit]
@@ -83,7 +85,10 @@ pub struct Download {
 /// A stand-in, for checking manifests.
 impl Default for Download {
     fn default() -> Self {
-        Self { url: "https://download.invalid/".into(), sha256: "0".repeat(64) }
+        Self {
+            url: "https://download.invalid/".into(),
+            sha256: "0".repeat(64),
+        }
     }
 }
 
@@ -92,19 +97,29 @@ impl Worker {
     pub fn payload(&self, raw: &str) -> Result<Vec<u8>, Error> {
         let manifests = Manifests::parse(raw)?;
         let mut settings = self.kubelet_settings();
-        let names = |parts: &[Part]| Vec::from_iter(parts.iter().map(|part| &*part.object)).join(", ");
+        let names =
+            |parts: &[Part]| Vec::from_iter(parts.iter().map(|part| &*part.object)).join(", ");
         let objects = names(&manifests.kubelet);
-        manifests.kubelet.into_iter().for_each(|part| kubelet::merge(&mut settings, part.content));
+        manifests
+            .kubelet
+            .into_iter()
+            .for_each(|part| kubelet::merge(&mut settings, part.content));
         let is_sized_at_boot = manifests.is_sized_at_boot;
         values::check_together(&settings, is_sized_at_boot)
-            .and_then(|()| self.minor.map_or(Ok(()), |minor| values::check_gates(&settings, minor)))
+            .and_then(|()| {
+                self.minor
+                    .map_or(Ok(()), |minor| values::check_gates(&settings, minor))
+            })
             .map_err(|fault| fault.under("spec.kubeletConfig").of(objects))?;
 
         let mut config = self.config(&settings, is_sized_at_boot);
         spec::prune(&mut config);
         spec::check(&config).map_err(|fault| fault.of("the cluster's own config"))?;
         let objects = names(&manifests.ignition);
-        manifests.ignition.into_iter().for_each(|part| spec::merge(&mut config, part.content));
+        manifests
+            .ignition
+            .into_iter()
+            .for_each(|part| spec::merge(&mut config, part.content));
         spec::check(&config).map_err(|fault| fault.of(format!("{objects}, once merged")))?;
         Ok(config.to_string().into_bytes())
     }
@@ -147,27 +162,53 @@ impl Worker {
             file(BOOTSTRAP_KUBECONFIG, PRIVATE, &self.bootstrap_kubeconfig),
             file(CLIENT_CA, PUBLIC, &self.kubelet_client_ca),
             file(CONTAINERD_CONFIG, PUBLIC, &containerd_settings()),
-            file("/etc/modules-load.d/kubernetes.conf", PUBLIC, "br_netfilter\noverlay\n"),
-            file("/etc/sysctl.d/80-kubernetes.conf", PUBLIC, &self.kernel_settings()),
+            file(
+                "/etc/modules-load.d/kubernetes.conf",
+                PUBLIC,
+                "br_netfilter\noverlay\n",
+            ),
+            file(
+                "/etc/sysctl.d/80-kubernetes.conf",
+                PUBLIC,
+                &self.kernel_settings(),
+            ),
         ];
         files.extend(
-            self.pull_secret.iter().map(|secret| file("/var/lib/kubelet/config.json", PRIVATE, secret)),
+            self.pull_secret
+                .iter()
+                .map(|secret| file("/var/lib/kubelet/config.json", PRIVATE, secret)),
         );
         let of_registries = registries::files(&self.registries, &self.registry_authorities);
-        files.extend(of_registries.iter().map(|(path, content)| file(path, PUBLIC, content)));
+        files.extend(
+            of_registries
+                .iter()
+                .map(|(path, content)| file(path, PUBLIC, content)),
+        );
         let drop_in = |name: &str, contents: String| json!({ "name": name, "contents": contents });
         let mut of_kubelet = Vec::new();
-        if let Some(Proxy { http, https, exempt }) = &self.proxy {
-            let variables =
-                format!("HTTP_PROXY='{http}'\nHTTPS_PROXY='{https}'\nNO_PROXY='{}'\n", exempt.join(","));
+        if let Some(Proxy {
+            http,
+            https,
+            exempt,
+        }) = &self.proxy
+        {
+            let variables = format!(
+                "HTTP_PROXY='{http}'\nHTTPS_PROXY='{https}'\nNO_PROXY='{}'\n",
+                exempt.join(",")
+            );
             files.push(file(PROXY_VARIABLES, PRIVATE, &variables));
-            of_kubelet
-                .push(drop_in("40-proxy.conf", format!("[Service]\nEnvironmentFile={PROXY_VARIABLES}\n")));
+            of_kubelet.push(drop_in(
+                "40-proxy.conf",
+                format!("[Service]\nEnvironmentFile={PROXY_VARIABLES}\n"),
+            ));
         }
         let mut of_containerd = of_kubelet.clone();
         if is_sized_at_boot {
             files.push(file(reserved::PATH, PROGRAM, reserved::SCRIPT));
-            of_kubelet.push(drop_in("40-reserved.conf", reserved::drop_in(KUBELET_DROP_INS)));
+            of_kubelet.push(drop_in(
+                "40-reserved.conf",
+                reserved::drop_in(KUBELET_DROP_INS),
+            ));
         }
         let mut authorities = Vec::new();
         if let Some(bundle) = &self.trust_bundle {
@@ -175,8 +216,9 @@ impl Worker {
             authorities.push(json!({ "source": data_url(bundle) }));
         }
         // Flatcar starts containerd with a file of its own in /usr.
-        let containerd =
-            format!("[Service]\nExecStart=\nExecStart=/usr/bin/containerd --config {CONTAINERD_CONFIG}\n");
+        let containerd = format!(
+            "[Service]\nExecStart=\nExecStart=/usr/bin/containerd --config {CONTAINERD_CONFIG}\n"
+        );
         of_containerd.push(drop_in("50-kubernetes.conf", containerd));
         let core = (!self.ssh_keys.is_empty())
             .then(|| [json!({ "name": "core", "sshAuthorizedKeys": self.ssh_keys })]);
@@ -203,12 +245,19 @@ impl Worker {
         ];
         // Only where it is needed, since the kernel then ignores router advertisements.
         switches.extend(self.has_ipv6_pods.then_some("net.ipv6.conf.all.forwarding"));
-        switches.iter().map(|name| format!("{name} = 1\n")).collect()
+        switches
+            .iter()
+            .map(|name| format!("{name} = 1\n"))
+            .collect()
     }
 
     fn kubelet_unit(&self) -> String {
         let pool = &self.pool;
-        let cloud = if self.has_cloud_controller { " --cloud-provider=external" } else { "" };
+        let cloud = if self.has_cloud_controller {
+            " --cloud-provider=external"
+        } else {
+            ""
+        };
         format!(
             "[Unit]\n\
              Description=Kubernetes node agent\n\
@@ -248,8 +297,7 @@ fn containerd_settings() -> String {
 
 impl Download {
     fn to(&self, path: &str, mode: u32) -> Value {
-        let contents =
-            json!({ "source": self.url, "verification": { "hash": format!("sha256-{}", self.sha256) } });
+        let contents = json!({ "source": self.url, "verification": { "hash": format!("sha256-{}", self.sha256) } });
         json!({ "path": path, "mode": mode, "overwrite": true, "contents": contents })
     }
 }

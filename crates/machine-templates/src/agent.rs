@@ -51,10 +51,15 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
     let Cluster { agent_namespace } = inputs.cluster_block("agent")?;
     let template = |pool: &Pool| Template::new(kinds::AGENT_MACHINE_TEMPLATE, json!(pool));
     // A new selector replaces every machine, so a pool that selects in all namespaces does so until its own changes.
-    let is_unchanged =
-        inputs.live_machine.is_some_and(|live| template(&pool).is_like(&json!({"template": {"spec": live}})));
+    let is_unchanged = inputs
+        .live_machine
+        .is_some_and(|live| template(&pool).is_like(&json!({"template": {"spec": live}})));
     if !is_unchanged {
-        let labels = pool.agent_label_selector.get_or_insert_default().match_labels.get_or_insert_default();
+        let labels = pool
+            .agent_label_selector
+            .get_or_insert_default()
+            .match_labels
+            .get_or_insert_default();
         let namespace = given(&agent_namespace).unwrap_or(inputs.pool.namespace());
         labels.insert(AGENT_NAMESPACE.into(), namespace.into());
     }
@@ -74,9 +79,11 @@ mod tests {
             .in_cluster(json!({"agent": {"agentNamespace": "own"}}));
         let mut confined = agent("Exists");
         confined["agentLabelSelector"]["matchLabels"][AGENT_NAMESPACE] = "own".into();
-        for (live, expected) in
-            [(None, &confined), (Some(agent("In")), &confined), (Some(agent("Exists")), &agent("Exists"))]
-        {
+        for (live, expected) in [
+            (None, &confined),
+            (Some(agent("In")), &confined),
+            (Some(agent("Exists")), &agent("Exists")),
+        ] {
             pool.live_machine = live;
             assert_eq!(pool.machine(), *expected);
         }

@@ -117,7 +117,9 @@ impl Placement {
     fn market(&self) -> Option<Market> {
         let reservation = self.capacity_reservation.as_ref()?;
         let is_block = reservation.id.is_some() && self.tenancy != Some(Tenancy::Host);
-        reservation.market_type.or(is_block.then_some(Market::CapacityBlock))
+        reservation
+            .market_type
+            .or(is_block.then_some(Market::CapacityBlock))
     }
 }
 
@@ -126,7 +128,9 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
     let cluster: Cluster = inputs.cluster_block("aws")?;
     let reservation = pool.placement.capacity_reservation.as_ref();
     if reservation.is_some()
-        && inputs.cluster_version.is_some_and(|version| version.major == 4 && version.minor < 19)
+        && inputs
+            .cluster_version
+            .is_some_and(|version| version.major == 4 && version.minor < 19)
     {
         planned.warn(
             "AWSError",
@@ -134,11 +138,20 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
         );
     }
     let ami = ami(inputs, &pool, &cluster.region, planned)?;
-    pool.security_groups.extend(default_security_group(inputs, planned)?);
+    pool.security_groups
+        .extend(default_security_group(inputs, planned)?);
 
     // The later of two tags with one key wins.
-    let mut tags = BTreeMap::from([(format!("kubernetes.io/cluster/{}", inputs.infra_id()), "owned".into())]);
-    tags.extend(pool.resource_tags.into_iter().chain(cluster.resource_tags).map(|tag| (tag.key, tag.value)));
+    let mut tags = BTreeMap::from([(
+        format!("kubernetes.io/cluster/{}", inputs.infra_id()),
+        "owned".into(),
+    )]);
+    tags.extend(
+        pool.resource_tags
+            .into_iter()
+            .chain(cluster.resource_tags)
+            .map(|tag| (tag.key, tag.value)),
+    );
     let default_profile = format!("{}-worker-profile", inputs.infra_id());
     let machine = json!({
         "instanceType": pool.instance_type,
@@ -166,24 +179,34 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
 /// A pod is one hop further from the metadata service than its node. OpenShift's own pods need it.
 /// In Kubernetes it would hand any pod the user data, so only a pool that has had it keeps it.
 fn metadata_options(inputs: &Inputs) -> Result<Value, FieldError> {
-    let (usual_hops, usual_tokens) =
-        match (inputs.stream, inputs.live_machine.map(|live| &live["instanceMetadataOptions"])) {
-            (Some(_), _) => (2, "optional"),
-            (None, Some(live)) => (
-                live["httpPutResponseHopLimit"].as_u64().unwrap_or(2),
-                live["httpTokens"].as_str().unwrap_or("optional"),
-            ),
-            (None, None) => (1, "required"),
-        };
+    let (usual_hops, usual_tokens) = match (
+        inputs.stream,
+        inputs
+            .live_machine
+            .map(|live| &live["instanceMetadataOptions"]),
+    ) {
+        (Some(_), _) => (2, "optional"),
+        (None, Some(live)) => (
+            live["httpPutResponseHopLimit"].as_u64().unwrap_or(2),
+            live["httpTokens"].as_str().unwrap_or("optional"),
+        ),
+        (None, None) => (1, "required"),
+    };
     let hops = match inputs.pool.annotation(METADATA_HOPS) {
         None => usual_hops,
         Some("1") => 1,
         Some("2") => 2,
         Some(_) => {
-            return Err(FieldError::new(format!("metadata.annotations[{METADATA_HOPS}]"), "expected 1 or 2"));
+            return Err(FieldError::new(
+                format!("metadata.annotations[{METADATA_HOPS}]"),
+                "expected 1 or 2",
+            ));
         }
     };
-    let tokens = inputs.pool.annotation(HTTP_TOKENS).filter(|value| ["required", "optional"].contains(value));
+    let tokens = inputs
+        .pool
+        .annotation(HTTP_TOKENS)
+        .filter(|value| ["required", "optional"].contains(value));
     Ok(json!({
         "httpEndpoint": "enabled",
         "httpPutResponseHopLimit": hops,
@@ -192,13 +215,24 @@ fn metadata_options(inputs: &Inputs) -> Result<Value, FieldError> {
     }))
 }
 
-fn ami(inputs: &Inputs, pool: &Pool, region: &str, planned: &mut Planned) -> Result<String, Problem> {
+fn ami(
+    inputs: &Inputs,
+    pool: &Pool,
+    region: &str,
+    planned: &mut Planned,
+) -> Result<String, Problem> {
     if let Some(ami) = given(&pool.ami) {
         // Only AWS can tell whether it exists, so no condition says that it does.
         return Ok(ami.into());
     }
     let path = match pool.image_type {
-        Some(ImageType::Windows) => ["rhel-coreos-extensions", "aws-winli", "regions", region, "image"],
+        Some(ImageType::Windows) => [
+            "rhel-coreos-extensions",
+            "aws-winli",
+            "regions",
+            region,
+            "image",
+        ],
         Some(ImageType::Linux) | None => ["images", "aws", "regions", region, "image"],
     };
     let ami = inputs.boot_image("spec.platform.aws.ami", inputs.stream_arch(), &path)?;
@@ -206,20 +240,29 @@ fn ami(inputs: &Inputs, pool: &Pool, region: &str, planned: &mut Planned) -> Res
     Ok(ami.into())
 }
 
-fn default_security_group(inputs: &Inputs, planned: &mut Planned) -> Result<Option<Reference>, Problem> {
+fn default_security_group(
+    inputs: &Inputs,
+    planned: &mut Planned,
+) -> Result<Option<Reference>, Problem> {
     if !inputs.awaits_security_group {
         return Ok(None);
     }
-    let id = given(inputs.cluster["status"]["platform"]["aws"]["defaultWorkerSecurityGroupID"].text());
+    let id =
+        given(inputs.cluster["status"]["platform"]["aws"]["defaultWorkerSecurityGroupID"].text());
     let id = id.ok_or_else(|| Problem {
         condition: SECURITY_GROUP,
         reason: "DefaultSGNotReady",
-        message: "Waiting for the HostedCluster's status.platform.aws.defaultWorkerSecurityGroupID".into(),
+        message: "Waiting for the HostedCluster's status.platform.aws.defaultWorkerSecurityGroupID"
+            .into(),
     })?;
-    planned
-        .conditions
-        .insert(SECURITY_GROUP, Finding::as_expected(format!("The default security group is {id}")));
-    Ok(Some(Reference { id: Some(id.into()), filters: None }))
+    planned.conditions.insert(
+        SECURITY_GROUP,
+        Finding::as_expected(format!("The default security group is {id}")),
+    );
+    Ok(Some(Reference {
+        id: Some(id.into()),
+        filters: None,
+    }))
 }
 
 fn root_volume(volume: Volume) -> Value {
@@ -251,14 +294,22 @@ mod tests {
     #[test]
     fn the_ami_comes_from_the_pool_or_else_the_release() {
         assert_eq!(pool(json!({})).machine()["ami"]["id"], "ami-linux");
-        assert_eq!(pool(json!({"imageType": "Windows"})).machine()["ami"]["id"], "ami-windows");
+        assert_eq!(
+            pool(json!({"imageType": "Windows"})).machine()["ami"]["id"],
+            "ami-windows"
+        );
         let own = pool(json!({"ami": "ami-own"})).kubernetes();
         assert_eq!(own.machine()["ami"]["id"], "ami-own");
         assert!(!own.plan().conditions.contains_key("ValidPlatformImage"));
-        pool(json!({})).kubernetes().refuses("ValidPlatformImage", "spec.platform.aws.ami: is required");
+        pool(json!({}))
+            .kubernetes()
+            .refuses("ValidPlatformImage", "spec.platform.aws.ami: is required");
         let mut arm = pool(json!({}));
         arm.pool["spec"]["arch"] = "arm64".into();
-        arm.refuses("ValidPlatformImage", "no aarch64 boot image at images.aws.regions.eu-west-1");
+        arm.refuses(
+            "ValidPlatformImage",
+            "no aarch64 boot image at images.aws.regions.eu-west-1",
+        );
     }
 
     #[test]
@@ -266,7 +317,8 @@ mod tests {
         let mut pool = pool(json!({"securityGroups": [{"id": "sg-own"}]}));
         pool.awaits_security_group = true;
         pool.refuses("AWSSecurityGroupAvailable", "defaultWorkerSecurityGroupID");
-        pool.cluster["status"] = json!({"platform": {"aws": {"defaultWorkerSecurityGroupID": "sg-default"}}});
+        pool.cluster["status"] =
+            json!({"platform": {"aws": {"defaultWorkerSecurityGroupID": "sg-default"}}});
         assert_eq!(
             pool.machine()["additionalSecurityGroups"],
             json!([{"id": "sg-own"}, {"id": "sg-default"}])
@@ -276,14 +328,22 @@ mod tests {
     #[test]
     fn tags_change_a_template_but_not_its_name() {
         let tags = json!([{"key": "team", "value": "pool"}, {"key": "cost", "value": "7"}]);
-        let (plain, tagged) = (pool(json!({})).template(), pool(json!({"resourceTags": tags})).template());
+        let (plain, tagged) = (
+            pool(json!({})).template(),
+            pool(json!({"resourceTags": tags})).template(),
+        );
         assert_eq!(
             tagged.spec["template"]["spec"]["additionalTags"],
             json!({"cost": "7", "team": "cluster", "kubernetes.io/cluster/infra": "owned"})
         );
         assert_eq!(tagged.hashed(), plain.hashed());
         assert!(tagged.is_like(&plain.spec));
-        assert_ne!(pool(json!({"instanceType": "m5.xlarge"})).template().hashed(), plain.hashed());
+        assert_ne!(
+            pool(json!({"instanceType": "m5.xlarge"}))
+                .template()
+                .hashed(),
+            plain.hashed()
+        );
     }
 
     #[test]
@@ -299,8 +359,9 @@ mod tests {
 
     #[test]
     fn a_reservation_is_a_capacity_block_except_on_a_host() {
-        let reserved =
-            |tenancy| pool(json!({"placement": {"tenancy": tenancy, "capacityReservation": {"id": "cr-1"}}}));
+        let reserved = |tenancy| {
+            pool(json!({"placement": {"tenancy": tenancy, "capacityReservation": {"id": "cr-1"}}}))
+        };
         assert_eq!(reserved("default").machine()["marketType"], "CapacityBlock");
         assert_eq!(reserved("host").machine().get("marketType"), None);
         let mut old = reserved("default");
@@ -311,18 +372,25 @@ mod tests {
     #[test]
     fn an_unknown_field_or_a_cluster_elsewhere_is_named() {
         pool(json!({"spot": true})).refuses("ValidPlatformConfig", "spec.platform.aws.spot");
-        pool(json!({}))
-            .in_cluster(json!({}))
-            .refuses("ValidPlatformConfig", "the HostedCluster's spec.platform.aws");
+        pool(json!({})).in_cluster(json!({})).refuses(
+            "ValidPlatformConfig",
+            "the HostedCluster's spec.platform.aws",
+        );
     }
 
     #[test]
-    fn pods_of_a_new_kubernetes_pool_cannot_read_the_user_data_and_a_pool_that_exists_keeps_its_machines() {
+    fn pods_of_a_new_kubernetes_pool_cannot_read_the_user_data_and_a_pool_that_exists_keeps_its_machines()
+     {
         let block = json!({"instanceType": "m5.large", "ami": "ami-1", "subnet": {"id": "s"}});
-        let mut pool = Fixture::of("AWS", block, json!({})).in_cluster(json!({"aws": {"region": "r"}}));
+        let mut pool =
+            Fixture::of("AWS", block, json!({})).in_cluster(json!({"aws": {"region": "r"}}));
         let options = |pool: &Fixture| {
             let options = &pool.machine()["instanceMetadataOptions"];
-            format!("{} {}", options["httpPutResponseHopLimit"], options["httpTokens"].text())
+            format!(
+                "{} {}",
+                options["httpPutResponseHopLimit"],
+                options["httpTokens"].text()
+            )
         };
         let (as_before, of_openshift) = (pool.machine(), options(&pool));
         pool = pool.kubernetes();
@@ -331,7 +399,8 @@ mod tests {
         assert_eq!(options(&pool), "1 required");
         pool.pool["metadata"]["annotations"] = json!({METADATA_HOPS: "2"});
         assert_eq!(options(&pool), "2 required");
-        (pool.live_machine, pool.pool["metadata"]["annotations"]) = (Some(as_before.clone()), Value::Null);
+        (pool.live_machine, pool.pool["metadata"]["annotations"]) =
+            (Some(as_before.clone()), Value::Null);
         assert_eq!(pool.machine(), as_before);
     }
 }

@@ -117,7 +117,10 @@ struct UserManaged {
 
 pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
     let pool: Pool = inputs.pool_block("azure")?;
-    if let Some(Diagnostics { storage_account_type, user_managed }) = &pool.diagnostics
+    if let Some(Diagnostics {
+        storage_account_type,
+        user_managed,
+    }) = &pool.diagnostics
         && (*storage_account_type == Account::UserManaged) != user_managed.is_some()
     {
         let problem = "must be set when storageAccountType is UserManaged, and only then";
@@ -164,8 +167,17 @@ pub fn unsaid() -> Vec<Unsaid> {
 
 fn image(inputs: &Inputs, image: &Image, planned: &mut Planned) -> Result<Value, Problem> {
     let refuse = |field, problem| Err(Problem::with_image(FieldError::new(field, problem)));
-    let Marketplace { publisher, offer, sku, version, image_generation } = &image.azure_marketplace;
-    let parts = [publisher, offer, sku, version].iter().filter(|part| !part.is_empty()).count();
+    let Marketplace {
+        publisher,
+        offer,
+        sku,
+        version,
+        image_generation,
+    } = &image.azure_marketplace;
+    let parts = [publisher, offer, sku, version]
+        .iter()
+        .filter(|part| !part.is_empty())
+        .count();
     match (&image.id, parts) {
         (Some(id), 0) if image.kind == ImageKind::Id => return Ok(json!({"id": id})),
         (Some(_), _) => {
@@ -175,22 +187,47 @@ fn image(inputs: &Inputs, image: &Image, planned: &mut Planned) -> Result<Value,
             );
         }
         (None, _) if image.kind == ImageKind::Id => {
-            return refuse("spec.platform.azure.image.imageID", "is required by type ImageID");
+            return refuse(
+                "spec.platform.azure.image.imageID",
+                "is required by type ImageID",
+            );
         }
         (None, 4) => return Ok(json!({"marketplace": Listing { publisher, offer, sku, version }})),
         (None, 0) => {}
-        (None, _) => return refuse(MARKETPLACE, "needs all of publisher, offer, sku and version, or none"),
+        (None, _) => {
+            return refuse(
+                MARKETPLACE,
+                "needs all of publisher, offer, sku and version, or none",
+            );
+        }
     }
     if inputs.stream.is_some() && (inputs.version.major, inputs.version.minor) < (4, 20) {
-        return refuse(MARKETPLACE, "is required, because a release has a default only from 4.20");
+        return refuse(
+            MARKETPLACE,
+            "is required, because a release has a default only from 4.20",
+        );
     }
     let generation = match image_generation {
         Some(Generation::Gen1) => "hyperVGen1",
         Some(Generation::Gen2) | None => "hyperVGen2",
     };
-    let path = ["rhel-coreos-extensions", "marketplace", "azure", "no-purchase-plan", generation];
+    let path = [
+        "rhel-coreos-extensions",
+        "marketplace",
+        "azure",
+        "no-purchase-plan",
+        generation,
+    ];
     let listing: Listing = inputs.boot_image(MARKETPLACE, inputs.stream_arch(), &path)?;
-    planned.found_image(&[listing.publisher, listing.offer, listing.sku, listing.version].join(":"));
+    planned.found_image(
+        &[
+            listing.publisher,
+            listing.offer,
+            listing.sku,
+            listing.version,
+        ]
+        .join(":"),
+    );
     Ok(json!({"marketplace": listing}))
 }
 
@@ -219,8 +256,7 @@ mod tests {
     }
 
     fn pool(more: Value) -> Fixture {
-        let subnet =
-            "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network/virtualNetworks/n/subnets/nodes";
+        let subnet = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network/virtualNetworks/n/subnets/nodes";
         let plans = json!({"hyperVGen1": listing("one"), "hyperVGen2": listing("two")});
         Fixture::of("Azure", json!({"vmSize": "D4", "subnetID": subnet, "image": {"type": "AzureMarketplace"}}), more)
             .with_images(json!({"x86_64": {"rhel-coreos-extensions": {"marketplace": {"azure": {"no-purchase-plan": plans}}}}}))
@@ -232,7 +268,10 @@ mod tests {
 
     #[test]
     fn the_marketplace_image_has_a_default_from_4_20() {
-        assert_eq!(pool(json!({})).machine()["image"]["marketplace"], listing("two"));
+        assert_eq!(
+            pool(json!({})).machine()["image"]["marketplace"],
+            listing("two")
+        );
         assert_eq!(
             marketplace(json!({"imageGeneration": "Gen1"})).machine()["image"]["marketplace"],
             listing("one")
@@ -244,7 +283,9 @@ mod tests {
         let mut old = pool(json!({}));
         old.version.minor = 19;
         old.refuses("ValidPlatformImage", "only from 4.20");
-        pool(json!({})).kubernetes().refuses("ValidPlatformImage", "azureMarketplace: is required");
+        pool(json!({}))
+            .kubernetes()
+            .refuses("ValidPlatformImage", "azureMarketplace: is required");
     }
 
     #[test]

@@ -32,31 +32,49 @@ pub(crate) struct Problem {
 
 impl Problem {
     pub fn with_image(error: FieldError) -> Self {
-        Self { condition: VALID_IMAGE, ..error.into() }
+        Self {
+            condition: VALID_IMAGE,
+            ..error.into()
+        }
     }
 }
 
 impl From<FieldError> for Problem {
     fn from(error: FieldError) -> Self {
-        Self { condition: VALID_CONFIG, reason: VALIDATION_FAILED, message: error.to_string() }
+        Self {
+            condition: VALID_CONFIG,
+            reason: VALIDATION_FAILED,
+            message: error.to_string(),
+        }
     }
 }
 
 impl Planned {
     pub(crate) fn found_image(&mut self, image: &str) {
-        self.conditions.insert(VALID_IMAGE, Finding::as_expected(format!("The boot image is {image}")));
+        self.conditions.insert(
+            VALID_IMAGE,
+            Finding::as_expected(format!("The boot image is {image}")),
+        );
     }
 
     /// Names a field that has no effect. HyperShift runs such a pool, so it is not stopped.
     pub(crate) fn ignore(&mut self, field: &str, because: &str) {
-        self.warn(VALIDATION_FAILED, format!("{field}: has no effect, because {because}"));
+        self.warn(
+            VALIDATION_FAILED,
+            format!("{field}: has no effect, because {because}"),
+        );
     }
 
     pub(crate) fn warn(&mut self, reason: &'static str, mut message: String) {
-        if let Some(earlier) = self.conditions.get(VALID_CONFIG).filter(|finding| !finding.holds()) {
+        if let Some(earlier) = self
+            .conditions
+            .get(VALID_CONFIG)
+            .filter(|finding| !finding.holds())
+        {
             message = format!("{}; {message}", earlier.message);
         }
-        self.conditions.insert(VALID_CONFIG, Finding::new(false, reason, message));
+        self.conditions
+            .insert(VALID_CONFIG, Finding::new(false, reason, message));
     }
 }
 
@@ -72,7 +90,10 @@ pub fn supports_arch(platform: PlatformKind, arch: &str) -> Result<(), String> {
     if supported.contains(&arch) {
         return Ok(());
     }
-    Err(format!("spec.arch: this platform has no {arch} machines, only {}", supported.join(", ")))
+    Err(format!(
+        "spec.arch: this platform has no {arch} machines, only {}",
+        supported.join(", ")
+    ))
 }
 
 #[cfg(test)]
@@ -82,6 +103,10 @@ mod tests {
     #[test]
     fn an_unsupported_architecture_is_answered_with_the_supported_ones() {
         assert_eq!(supports_arch(PlatformKind::KubeVirt, "s390x"), Ok(()));
-        assert!(supports_arch(PlatformKind::PowerVs, "amd64").unwrap_err().ends_with("only ppc64le"));
+        assert!(
+            supports_arch(PlatformKind::PowerVs, "amd64")
+                .unwrap_err()
+                .ends_with("only ppc64le")
+        );
     }
 }

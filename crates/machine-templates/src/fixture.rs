@@ -42,11 +42,18 @@ impl Fixture {
     }
 
     pub fn with_images(self, architectures: Value) -> Self {
-        Self { stream: Some(json!({"architectures": architectures})), ..self }
+        Self {
+            stream: Some(json!({"architectures": architectures})),
+            ..self
+        }
     }
 
     pub fn kubernetes(self) -> Self {
-        Self { stream: None, version: Version::new(1, 34, 1), ..self }
+        Self {
+            stream: None,
+            version: Version::new(1, 34, 1),
+            ..self
+        }
     }
 
     fn try_plan(&self) -> Result<Planned, Refusal> {
@@ -80,12 +87,18 @@ impl Fixture {
     pub fn refuses(&self, condition: &str, text: &str) {
         let refusal = self.try_plan().err().expect("a refusal");
         let finding = &refusal.conditions[condition];
-        assert!(!finding.holds() && finding.message.contains(text), "{refusal:?}");
+        assert!(
+            !finding.holds() && finding.message.contains(text),
+            "{refusal:?}"
+        );
     }
 
     #[track_caller]
     pub fn ignores(&self, text: &str) {
         let finding = &self.plan().conditions["ValidPlatformConfig"];
-        assert!(!finding.holds() && finding.message.contains(text), "{finding:?}");
+        assert!(
+            !finding.holds() && finding.message.contains(text),
+            "{finding:?}"
+        );
     }
 }

@@ -59,22 +59,35 @@ impl<'a> Inputs<'a> {
         path: &[&str],
     ) -> Result<T, Problem> {
         let problem = |text: String| Problem::with_image(FieldError::new(field, text));
-        let stream = self
-            .stream
-            .ok_or_else(|| problem("is required, because a Kubernetes release has no boot images".into()))?;
-        let entry = path.iter().fold(&stream["architectures"][arch], |entry, key| &entry[key]);
+        let stream = self.stream.ok_or_else(|| {
+            problem("is required, because a Kubernetes release has no boot images".into())
+        })?;
+        let entry = path
+            .iter()
+            .fold(&stream["architectures"][arch], |entry, key| &entry[key]);
         let place = format!("{arch} boot image at {}", path.join("."));
         if entry.is_null() || entry == "" {
-            return Err(problem(format!("is not set, and the release has no {place}")));
+            return Err(problem(format!(
+                "is not set, and the release has no {place}"
+            )));
         }
-        T::deserialize(entry)
-            .map_err(|error| problem(format!("is not set, and the release's {place} is unusable: {error}")))
+        T::deserialize(entry).map_err(|error| {
+            problem(format!(
+                "is not set, and the release's {place} is unusable: {error}"
+            ))
+        })
     }
 }
 
-fn platform_block<T: DeserializeOwned>(object: &Value, name: &str, owner: &str) -> Result<T, FieldError> {
-    hostplane_api::parse(&object["spec"]["platform"], name)
-        .map_err(|error| FieldError { field: format!("{owner}spec.platform.{}", error.field), ..error })
+fn platform_block<T: DeserializeOwned>(
+    object: &Value,
+    name: &str,
+    owner: &str,
+) -> Result<T, FieldError> {
+    hostplane_api::parse(&object["spec"]["platform"], name).map_err(|error| FieldError {
+        field: format!("{owner}spec.platform.{}", error.field),
+        ..error
+    })
 }
 
 /// HyperShift's API reads an empty string as an absent one.

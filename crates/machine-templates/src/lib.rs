@@ -66,12 +66,23 @@ pub struct Refusal {
 
 pub fn plan(inputs: &Inputs) -> Result<Planned, Refusal> {
     let mut planned = Planned::default();
-    planned.conditions.insert(conditions::VALID_CONFIG, Finding::as_expected(""));
+    planned
+        .conditions
+        .insert(conditions::VALID_CONFIG, Finding::as_expected(""));
     match plan_platform(inputs, &mut planned) {
         Ok(()) => Ok(planned),
-        Err(Problem { condition, reason, message }) => {
-            planned.conditions.insert(condition, Finding::new(false, reason, &message));
-            Err(Refusal { message, conditions: planned.conditions })
+        Err(Problem {
+            condition,
+            reason,
+            message,
+        }) => {
+            planned
+                .conditions
+                .insert(condition, Finding::new(false, reason, &message));
+            Err(Refusal {
+                message,
+                conditions: planned.conditions,
+            })
         }
     }
 }
@@ -90,9 +101,11 @@ fn plan_platform(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> 
             ("ibmcloud", |_, _| Ok(()))
         }
         PlatformKind::IbmCloud => {
-            return Err(
-                FieldError::new("spec.platform.ibmcloud.providerType", "only UPI is supported").into()
-            );
+            return Err(FieldError::new(
+                "spec.platform.ibmcloud.providerType",
+                "only UPI is supported",
+            )
+            .into());
         }
         PlatformKind::Gcp => {
             return Err(FieldError::new("spec.platform.type", "GCP has no node pools").into());
@@ -102,7 +115,10 @@ fn plan_platform(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> 
     for (name, _) in
         fields.filter(|(name, value)| !["type", block].contains(&name.as_str()) && !value.is_null())
     {
-        planned.ignore(&format!("spec.platform.{name}"), "the pool is of another platform");
+        planned.ignore(
+            &format!("spec.platform.{name}"),
+            "the pool is of another platform",
+        );
     }
     plan(inputs, planned)
 }
@@ -115,17 +131,22 @@ mod tests {
 
     #[test]
     fn only_none_and_upi_go_without_a_template() {
-        for platform in
-            [json!({"type": "None"}), json!({"type": "IBMCloud", "ibmcloud": {"providerType": "UPI"}})]
-        {
+        for platform in [
+            json!({"type": "None"}),
+            json!({"type": "IBMCloud", "ibmcloud": {"providerType": "UPI"}}),
+        ] {
             let planned = Fixture::new(platform).plan();
             assert!(planned.template.is_none());
             // No boot image is needed, so none is reported as found.
-            assert_eq!(Vec::from_iter(planned.conditions.into_keys()), ["ValidPlatformConfig"]);
+            assert_eq!(
+                Vec::from_iter(planned.conditions.into_keys()),
+                ["ValidPlatformConfig"]
+            );
         }
         let vpc = json!({"type": "IBMCloud", "ibmcloud": {"providerType": "VPC"}});
         Fixture::new(vpc).refuses("ValidPlatformConfig", "spec.platform.ibmcloud.providerType");
-        Fixture::new(json!({"type": "Mainframe"})).refuses("ValidPlatformConfig", "spec.platform.type");
+        Fixture::new(json!({"type": "Mainframe"}))
+            .refuses("ValidPlatformConfig", "spec.platform.type");
     }
 
     #[test]

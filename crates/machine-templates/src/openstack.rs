@@ -92,7 +92,11 @@ pub struct Download<'a> {
 
 impl<'a> Download<'a> {
     pub fn of(inputs: &Inputs<'a>, field: &str) -> Result<Self, Problem> {
-        inputs.boot_image(field, "x86_64", &["artifacts", "openstack", "formats", "qcow2.gz", "disk"])
+        inputs.boot_image(
+            field,
+            "x86_64",
+            &["artifacts", "openstack", "formats", "qcow2.gz", "disk"],
+        )
     }
 }
 
@@ -114,9 +118,9 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
     let ports = match (&pool.additional_ports[..], &cluster.subnets[..]) {
         ([], _) => Vec::new(),
         // The provider puts an empty port on the cluster's own network.
-        (more, []) => {
-            iter::once(json!({})).chain(more.iter().map(|more| port(more, inputs.pool.name()))).collect()
-        }
+        (more, []) => iter::once(json!({}))
+            .chain(more.iter().map(|more| port(more, inputs.pool.name())))
+            .collect(),
         _ => {
             planned.ignore(
                 "spec.platform.openstack.additionalPorts",
@@ -146,7 +150,8 @@ fn port(port: &Port, pool: &str) -> Value {
 /// The object that has the OpenStack Resource Controller put the release's image into Glance.
 fn upload(inputs: &Inputs, identity: &Identity) -> Result<Plain, Problem> {
     const FIELD: &str = "spec.platform.openstack.imageName";
-    let release: &str = inputs.boot_image(FIELD, "x86_64", &["artifacts", "openstack", "release"])?;
+    let release: &str =
+        inputs.boot_image(FIELD, "x86_64", &["artifacts", "openstack", "release"])?;
     let Download { location, sha256 } = Download::of(inputs, FIELD)?;
     let name = format!("rhcos-{release}");
     let spec = json!({
@@ -160,7 +165,11 @@ fn upload(inputs: &Inputs, identity: &Identity) -> Result<Plain, Problem> {
             },
         },
     });
-    Ok(Plain::new(kinds::OPENSTACK_IMAGE, &name, json!({"spec": spec})))
+    Ok(Plain::new(
+        kinds::OPENSTACK_IMAGE,
+        &name,
+        json!({"spec": spec}),
+    ))
 }
 
 #[cfg(test)]
@@ -183,10 +192,18 @@ mod tests {
         );
         let upload = pool(json!({})).plan().image.unwrap().body;
         assert_eq!(upload["spec"]["resource"]["name"], "demo-rhcos-9.6");
-        assert_eq!(upload["spec"]["resource"]["content"]["download"]["hash"]["value"], "abc");
+        assert_eq!(
+            upload["spec"]["resource"]["content"]["download"]["hash"]["value"],
+            "abc"
+        );
         let own = pool(json!({"imageName": "flatcar"})).kubernetes();
-        assert_eq!(own.machine()["image"], json!({"filter": {"name": "flatcar"}}));
-        pool(json!({})).kubernetes().refuses("ValidPlatformImage", "openstack.imageName: is required");
+        assert_eq!(
+            own.machine()["image"],
+            json!({"filter": {"name": "flatcar"}})
+        );
+        pool(json!({}))
+            .kubernetes()
+            .refuses("ValidPlatformImage", "openstack.imageName: is required");
         pool(json!({"flavor": 1})).refuses("ValidMachineTemplate", "openstack.flavor");
     }
 
@@ -195,8 +212,14 @@ mod tests {
         let pairs = json!([{"ipAddress": "192.0.2.1"}, {"ipAddress": "192.0.2.2"}]);
         let ports = |text| json!({"additionalPorts": [{"allowedAddressPairs": pairs, "description": text}]});
         let mut one = pool(ports("one"));
-        assert_eq!(one.machine()["ports"], json!([{}, {"allowedAddressPairs": pairs, "description": "one"}]));
-        assert_eq!(one.template().hashed(), pool(ports("two")).template().hashed());
+        assert_eq!(
+            one.machine()["ports"],
+            json!([{}, {"allowedAddressPairs": pairs, "description": "one"}])
+        );
+        assert_eq!(
+            one.template().hashed(),
+            pool(ports("two")).template().hashed()
+        );
         one.cluster["spec"]["platform"]["openstack"]["subnets"] = json!([{"id": "own"}]);
         one.ignores("openstack.additionalPorts");
     }

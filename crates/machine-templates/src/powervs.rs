@@ -100,7 +100,12 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
 }
 
 /// The object that has the provider import the release's image into the service instance.
-fn import(inputs: &Inputs, pool: &Pool, cluster: &Cluster, planned: &mut Planned) -> Result<Plain, Problem> {
+fn import(
+    inputs: &Inputs,
+    pool: &Pool,
+    cluster: &Cluster,
+    planned: &mut Planned,
+) -> Result<Plain, Problem> {
     let region = storage_region(&cluster.region);
     let stored: Stored = inputs.boot_image(
         "spec.platform.powervs.image",
@@ -167,10 +172,17 @@ mod tests {
         );
         let image = pool.plan().image.unwrap().body;
         assert_eq!(
-            (image.name(), image["spec"]["region"].text(), image["spec"]["storageType"].text()),
+            (
+                image.name(),
+                image["spec"]["region"].text(),
+                image["spec"]["storageType"].text()
+            ),
             ("9-6-1", "eu-gb", "tier3")
         );
-        pool.kubernetes().refuses("ValidPlatformImage", "spec.platform.powervs.image: is required");
+        pool.kubernetes().refuses(
+            "ValidPlatformImage",
+            "spec.platform.powervs.image: is required",
+        );
     }
 
     #[test]

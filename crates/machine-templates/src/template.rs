@@ -14,7 +14,10 @@ pub struct Template {
 
 impl Template {
     pub(crate) fn new(kind: &'static Kind, machine: Value) -> Self {
-        Self { kind, spec: json!({"template": {"spec": tidy(machine)}}) }
+        Self {
+            kind,
+            spec: json!({"template": {"spec": tidy(machine)}}),
+        }
     }
 
     /// What the template's name is a hash of. It changes when machines have to be replaced.
@@ -44,7 +47,11 @@ impl Template {
             }
         }
         // A port's description is no reason to replace a machine.
-        let ports = machine.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten();
+        let ports = machine
+            .get_mut("ports")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten();
         for port in ports.filter_map(Value::as_object_mut) {
             port.remove("description");
         }
@@ -74,7 +81,9 @@ fn normalize(value: &mut Value) {
         Value::Object(fields) => {
             fields.retain(|key, field| {
                 normalize(field);
-                if let Some(amount) = quantity::amount(field).filter(|_| AMOUNTS.contains(&key.as_str())) {
+                if let Some(amount) =
+                    quantity::amount(field).filter(|_| AMOUNTS.contains(&key.as_str()))
+                {
                     *field = amount.into();
                 }
                 !(is_absent(field) || *field == json!({}) && MAY_BE_EMPTY.contains(&key.as_str()))
@@ -108,9 +117,13 @@ mod tests {
 
     #[test]
     fn spelling_is_no_difference_but_an_empty_choice_is() {
-        let ours = Template::new(kinds::KUBEVIRT_MACHINE_TEMPLATE, json!({"guest": "8192Mi", "bridge": {}}));
+        let ours = Template::new(
+            kinds::KUBEVIRT_MACHINE_TEMPLATE,
+            json!({"guest": "8192Mi", "bridge": {}}),
+        );
         let live = |machine| json!({"template": {"metadata": {}, "spec": machine}});
-        let same = live(json!({"guest": "8Gi", "bridge": {}, "metadata": {"creationTimestamp": null}}));
+        let same =
+            live(json!({"guest": "8Gi", "bridge": {}, "metadata": {"creationTimestamp": null}}));
         assert!(ours.is_like(&same));
         assert!(!ours.is_like(&live(json!({"guest": "8Gi", "masquerade": {}}))));
         assert!(!ours.is_like(&live(json!({"guest": "8G", "bridge": {}}))));

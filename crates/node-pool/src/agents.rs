@@ -18,10 +18,16 @@ impl Reconciler for AgentLabels {
     }
 
     fn affected(&self, _: &Cluster, _: &'static Kind, agent: &Value) -> Vec<Subject> {
-        Vec::from_iter((agent.label(AGENT_NAMESPACE) != Some(agent.namespace())).then(|| Subject::of(agent)))
+        Vec::from_iter(
+            (agent.label(AGENT_NAMESPACE) != Some(agent.namespace())).then(|| Subject::of(agent)),
+        )
     }
 
-    async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+    async fn reconcile(
+        &self,
+        cluster: &Cluster,
+        subject: &Subject,
+    ) -> anyhow::Result<Option<Duration>> {
         let namespace = cluster.namespace(&subject.namespace);
         if let Some(agent) = namespace.get(&kinds::AGENT.named(&subject.name)) {
             let label = json!({ "metadata": { "labels": { AGENT_NAMESPACE: namespace.name } } });

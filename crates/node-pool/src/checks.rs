@@ -15,14 +15,20 @@ const MAX_LABEL: usize = 63;
 
 /// The settings that have no effect on this pool.
 pub fn unused(pool: &Pool) -> Vec<FieldError> {
-    const OF_MACHINES: [&str; 5] =
-        ["autoScaling", "management.autoRepair", "nodeDrainTimeout", "nodeVolumeDetachTimeout", "replicas"];
+    const OF_MACHINES: [&str; 5] = [
+        "autoScaling",
+        "management.autoRepair",
+        "nodeDrainTimeout",
+        "nodeVolumeDetachTimeout",
+        "replicas",
+    ];
     let spec = &pool.object["spec"];
     let mut unused = OF_POOL.unknown_in(spec);
     fields::visit(spec, &mut |path, field, _| {
         let problem = match path {
             ["platform", block]
-                if *block != "type" && !block.eq_ignore_ascii_case(spec["platform"]["type"].text()) =>
+                if *block != "type"
+                    && !block.eq_ignore_ascii_case(spec["platform"]["type"].text()) =>
             {
                 "spec.platform.type is another"
             }
@@ -34,8 +40,14 @@ pub fn unused(pool: &Pool) -> Vec<FieldError> {
         unused.push(FieldError::new(field(), problem));
         false
     });
-    for (key, value) in pool.object["metadata"]["annotations"].as_object().into_iter().flatten() {
-        let checked = key.strip_prefix(PREFIX).map(|name| annotations::OF_POOL.check(name, value.text()));
+    for (key, value) in pool.object["metadata"]["annotations"]
+        .as_object()
+        .into_iter()
+        .flatten()
+    {
+        let checked = key
+            .strip_prefix(PREFIX)
+            .map(|name| annotations::OF_POOL.check(name, value.text()));
         unused.extend(
             checked
                 .and_then(Result::err)
@@ -49,9 +61,9 @@ pub fn scaling(spec: &Spec) -> Result<(), String> {
     match (spec.replicas, spec.auto_scaling) {
         (Some(_), Some(_)) => Err("spec.replicas and spec.autoScaling are both set".into()),
         (Some(count), _) if count < 0 => Err(format!("spec.replicas: {count} is negative")),
-        (_, Some(AutoScaling { min, max })) if min < 1 || max < min => {
-            Err(format!("spec.autoScaling: min {min} and max {max} do not meet 1 <= min <= max"))
-        }
+        (_, Some(AutoScaling { min, max })) if min < 1 || max < min => Err(format!(
+            "spec.autoScaling: min {min} and max {max} do not meet 1 <= min <= max"
+        )),
         _ => Ok(()),
     }
 }
@@ -62,34 +74,47 @@ pub fn management(spec: &Spec, profile: Profile) -> Result<(), String> {
         Some(IntOrString::Int(count)) if *count < 0 => {
             Err(format!("spec.management.{field}: {count} is negative"))
         }
-        Some(IntOrString::String(text)) if percentage(text).is_none() => {
-            Err(format!("spec.management.{field}: {text:?} is neither a number nor a percentage"))
-        }
+        Some(IntOrString::String(text)) if percentage(text).is_none() => Err(format!(
+            "spec.management.{field}: {text:?} is neither a number nor a percentage"
+        )),
         _ => Ok(()),
     };
     let replace = management.replace.as_ref();
-    match (management.upgrade_type, replace.and_then(|replace| replace.strategy)) {
+    match (
+        management.upgrade_type,
+        replace.and_then(|replace| replace.strategy),
+    ) {
         (UpgradeType::InPlace, _) if profile == Profile::Kubernetes => {
             return Err(
-                "spec.management.upgradeType: InPlace needs OpenShift; make a pool with Replace".into()
+                "spec.management.upgradeType: InPlace needs OpenShift; make a pool with Replace"
+                    .into(),
             );
         }
         (UpgradeType::InPlace, _) => {
             amount(
                 "inPlace.maxUnavailable",
-                &management.in_place.clone().unwrap_or_default().max_unavailable,
+                &management
+                    .in_place
+                    .clone()
+                    .unwrap_or_default()
+                    .max_unavailable,
             )?;
         }
         (UpgradeType::Replace, Some(Strategy::RollingUpdate)) => {
             let rolling = replace.and_then(|replace| replace.rolling_update.as_ref());
-            let rolling =
-                rolling.ok_or("spec.management.replace: strategy RollingUpdate needs rollingUpdate")?;
+            let rolling = rolling
+                .ok_or("spec.management.replace: strategy RollingUpdate needs rollingUpdate")?;
             amount("replace.rollingUpdate.maxSurge", &rolling.max_surge)?;
-            amount("replace.rollingUpdate.maxUnavailable", &rolling.max_unavailable)?;
+            amount(
+                "replace.rollingUpdate.maxUnavailable",
+                &rolling.max_unavailable,
+            )?;
         }
         (UpgradeType::Replace, Some(Strategy::OnDelete)) => {}
         (UpgradeType::Replace, None) => {
-            return Err("spec.management.replace.strategy: expected RollingUpdate or OnDelete".into());
+            return Err(
+                "spec.management.replace.strategy: expected RollingUpdate or OnDelete".into(),
+            );
         }
     }
     // One duration that it cannot read stops Cluster API from listing any object of the kind.
@@ -98,7 +123,10 @@ pub fn management(spec: &Spec, profile: Profile) -> Result<(), String> {
         ("nodeVolumeDetachTimeout", &spec.node_volume_detach_timeout),
     ];
     for (field, text) in timeouts {
-        text.as_deref().map(parse_duration).transpose().map_err(|error| format!("spec.{field}: {error}"))?;
+        text.as_deref()
+            .map(parse_duration)
+            .transpose()
+            .map_err(|error| format!("spec.{field}: {error}"))?;
     }
     Ok(())
 }
@@ -110,15 +138,22 @@ pub fn labels(name: &str, spec: &Spec) -> Result<(), String> {
             "metadata.name: it becomes a label, so it can have at most {MAX_LABEL} characters"
         ));
     }
-    let labels = spec.node_labels.iter().map(|(key, value)| ("nodeLabels", key, value));
-    for (field, key, value) in
-        labels.chain(spec.taints.iter().map(|taint| ("taints", &taint.key, &taint.value)))
-    {
+    let labels = spec
+        .node_labels
+        .iter()
+        .map(|(key, value)| ("nodeLabels", key, value));
+    for (field, key, value) in labels.chain(
+        spec.taints
+            .iter()
+            .map(|taint| ("taints", &taint.key, &taint.value)),
+    ) {
         if !is_label_key(key) {
             return Err(format!("spec.{field}: {key:?} is not a valid key"));
         }
         if !value.is_empty() && !is_label_word(value) {
-            return Err(format!("spec.{field}: {value:?} is not a valid value for {key}"));
+            return Err(format!(
+                "spec.{field}: {value:?} is not a valid value for {key}"
+            ));
         }
     }
     Ok(())
@@ -126,7 +161,9 @@ pub fn labels(name: &str, spec: &Spec) -> Result<(), String> {
 
 pub fn is_label_key(key: &str) -> bool {
     key.split_once('/')
-        .map_or(is_label_word(key), |(prefix, name)| is_dns_name(prefix) && is_label_word(name))
+        .map_or(is_label_word(key), |(prefix, name)| {
+            is_dns_name(prefix) && is_label_word(name)
+        })
 }
 
 fn is_label_word(word: &str) -> bool {
@@ -149,19 +186,33 @@ mod tests {
 
     #[test]
     fn each_fault_names_its_field() {
-        let replace =
-            |replace: Value| json!({ "management": { "upgradeType": "Replace", "replace": replace } });
+        let replace = |replace: Value| json!({ "management": { "upgradeType": "Replace", "replace": replace } });
         let surge = json!({ "strategy": "RollingUpdate", "rollingUpdate": { "maxSurge": "3" } });
         for (change, message) in [
             (json!({ "replicas": -1 }), "spec.replicas: -1"),
-            (json!({ "replicas": 1, "autoScaling": { "min": 1, "max": 1 } }), "both set"),
-            (json!({ "autoScaling": { "min": 3, "max": 2 } }), "min 3 and max 2"),
-            (json!({ "management": { "upgradeType": "InPlace" } }), "InPlace needs OpenShift"),
+            (
+                json!({ "replicas": 1, "autoScaling": { "min": 1, "max": 1 } }),
+                "both set",
+            ),
+            (
+                json!({ "autoScaling": { "min": 3, "max": 2 } }),
+                "min 3 and max 2",
+            ),
+            (
+                json!({ "management": { "upgradeType": "InPlace" } }),
+                "InPlace needs OpenShift",
+            ),
             (replace(json!({})), "replace.strategy"),
-            (replace(json!({ "strategy": "RollingUpdate" })), "needs rollingUpdate"),
+            (
+                replace(json!({ "strategy": "RollingUpdate" })),
+                "needs rollingUpdate",
+            ),
             (replace(surge), "maxSurge: \"3\""),
             (json!({ "nodeDrainTimeout": "10" }), "spec.nodeDrainTimeout"),
-            (json!({ "nodeLabels": { "a/b/c": "" } }), "\"a/b/c\" is not a valid key"),
+            (
+                json!({ "nodeLabels": { "a/b/c": "" } }),
+                "\"a/b/c\" is not a valid key",
+            ),
             (
                 json!({ "taints": [{ "key": "a", "value": "b c", "effect": "NoSchedule" }] }),
                 "spec.taints: \"b c\"",
@@ -174,9 +225,13 @@ mod tests {
             fields.insert("release".into(), json!({ "image": "x" }));
             fields.insert("platform".into(), json!({ "type": "None" }));
             let spec: Spec = serde_json::from_value(spec).unwrap();
-            let checked =
-                scaling(&spec).and(management(&spec, Profile::Kubernetes)).and(labels("pool", &spec));
-            assert!(checked.as_ref().unwrap_err().contains(message), "{checked:?}");
+            let checked = scaling(&spec)
+                .and(management(&spec, Profile::Kubernetes))
+                .and(labels("pool", &spec));
+            assert!(
+                checked.as_ref().unwrap_err().contains(message),
+                "{checked:?}"
+            );
         }
     }
 }

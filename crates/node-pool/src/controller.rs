@@ -9,8 +9,8 @@ use hostplane_reconcile::events::{self, Severity};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::patch;
 use hostplane_reconcile::{
-    Cluster, Kind, Namespace, ObjectId, Pause, Reconciler, Subject, Watch, finalizer, is_conflict, kinds,
-    tenancy,
+    Cluster, Kind, Namespace, ObjectId, Pause, Reconciler, Subject, Watch, finalizer, is_conflict,
+    kinds, tenancy,
 };
 use hostplane_registry::Registry;
 use hostplane_runtime::describe;
@@ -50,7 +50,11 @@ impl Reconciler for NodePools {
         object.kind == kinds::NODE_POOL || object.kind == kinds::SECRET && is_left
     }
 
-    async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+    async fn reconcile(
+        &self,
+        cluster: &Cluster,
+        subject: &Subject,
+    ) -> anyhow::Result<Option<Duration>> {
         let (home, now) = (cluster.namespace(&subject.namespace), conditions::now());
         let Some(mut pool) = find(cluster, kinds::NODE_POOL, subject) else {
             deletion::sweep_orphans(home, subject, &self.scope, now).await?;
@@ -60,8 +64,10 @@ impl Reconciler for NodePools {
         if hosted_cluster::scope(hosted_cluster.as_ref().unwrap_or(&pool)) != self.scope {
             return Ok(None);
         }
-        let is_ending =
-            pool.is_being_deleted() || hosted_cluster.as_ref().is_some_and(Fields::is_being_deleted);
+        let is_ending = pool.is_being_deleted()
+            || hosted_cluster
+                .as_ref()
+                .is_some_and(Fields::is_being_deleted);
         if let Some(hosted_cluster) = hosted_cluster.as_ref().filter(|_| !is_ending) {
             pool = self.claim(home, pool, hosted_cluster).await?;
         }
@@ -69,13 +75,21 @@ impl Reconciler for NodePools {
         let outcome = match &hosted_cluster {
             _ if pool.is_being_deleted() => match deletion::advance(cluster, &pool).await {
                 Ok(()) => {
-                    return Ok(finalizer::remove(home, kinds::NODE_POOL, &pool).await.map(|()| None)?);
+                    return Ok(finalizer::remove(home, kinds::NODE_POOL, &pool)
+                        .await
+                        .map(|()| None)?);
                 }
                 halted => halted,
             },
-            None => Err(Halt::Waiting(format!("HostedCluster {}, which does not exist", cluster_of(&pool)))),
+            None => Err(Halt::Waiting(format!(
+                "HostedCluster {}, which does not exist",
+                cluster_of(&pool)
+            ))),
             Some(_) if is_ending => Err(Halt::Waiting("the deletion of the HostedCluster".into())),
-            Some(hosted_cluster) => self.run(cluster, &pool, hosted_cluster, &mut report, now).await,
+            Some(hosted_cluster) => {
+                self.run(cluster, &pool, hosted_cluster, &mut report, now)
+                    .await
+            }
         };
         conclude(home, &pool, report, outcome, now).await
     }
@@ -83,10 +97,18 @@ impl Reconciler for NodePools {
 
 impl NodePools {
     /// The scope goes on the pool, so that its deletion finds an operator once the cluster is gone.
-    async fn claim(&self, home: Namespace<'_>, pool: Value, hosted_cluster: &Value) -> anyhow::Result<Value> {
+    async fn claim(
+        &self,
+        home: Namespace<'_>,
+        pool: Value,
+        hosted_cluster: &Value,
+    ) -> anyhow::Result<Value> {
         let kind = kinds::HOSTED_CLUSTER;
         let mut owners = pool["metadata"]["ownerReferences"].items().to_vec();
-        if !owners.iter().any(|owner| owner["uid"] == hosted_cluster.uid()) {
+        if !owners
+            .iter()
+            .any(|owner| owner["uid"] == hosted_cluster.uid())
+        {
             owners.retain(|owner| owner["kind"] != kind.name);
             let (name, uid) = (hosted_cluster.name(), hosted_cluster.uid());
             owners.push(
@@ -94,7 +116,8 @@ impl NodePools {
             );
         }
         let scope = Some(&self.scope).filter(|scope| !scope.is_empty());
-        let wanted = json!({ "metadata": { "annotations": { SCOPE: scope }, "ownerReferences": owners } });
+        let wanted =
+            json!({ "metadata": { "annotations": { SCOPE: scope }, "ownerReferences": owners } });
         let pool = patch::converge(home, kinds::NODE_POOL, &pool, &wanted).await?;
         Ok(finalizer::add(home, kinds::NODE_POOL, pool).await?)
     }
@@ -113,9 +136,16 @@ impl NodePools {
         let name = plane_of(&owner);
         let plane = cluster.namespace(&name);
         if !tenancy::belongs_to(plane, &owner) {
-            return Err(Halt::WaitingForCluster(format!("HostedCluster {owner} to have namespace {name}")));
+            return Err(Halt::WaitingForCluster(format!(
+                "HostedCluster {owner} to have namespace {name}"
+            )));
         }
-        pass::run(&Pool::new(plane, pool, &spec, hosted_cluster, now), &self.registry, report).await
+        pass::run(
+            &Pool::new(plane, pool, &spec, hosted_cluster, now),
+            &self.registry,
+            report,
+        )
+        .await
     }
 }
 
@@ -134,28 +164,47 @@ async fn conclude(
         Err(Halt::Refused(why)) => (Finding::new(false, RECONCILE_ERROR, why), Ok(WHILE_SETTLED)),
         // Somebody else wrote first, which is nothing to report.
         Err(Halt::Failed(error)) if is_conflict(&error) => return Err(error),
-        Err(Halt::Failed(error)) => (Finding::new(false, RECONCILE_ERROR, describe(&*error)), Err(error)),
+        Err(Halt::Failed(error)) => (
+            Finding::new(false, RECONCILE_ERROR, describe(&*error)),
+            Err(error),
+        ),
     };
     // Ready is what `kubectl get` shows, so where there is nothing to judge yet, it says why.
     if !report.has_judged_readiness {
-        report.set_or_remove(condition::READY, Some(finding.clone()).filter(|finding| !finding.holds()));
+        report.set_or_remove(
+            condition::READY,
+            Some(finding.clone()).filter(|finding| !finding.holds()),
+        );
     } else if report.holds(condition::READY) {
-        let payload = report.find(condition::PAYLOAD).filter(|found| found.status == false.into());
+        let payload = report
+            .find(condition::PAYLOAD)
+            .filter(|found| found.status == false.into());
         let fault = Some(&finding.message).filter(|_| finding.reason == RECONCILE_ERROR);
         if let Some(fault) = fault.or(payload.map(|found| &found.message)) {
-            let message = format!("it stays as it was, since the latest spec cannot be applied: {fault}");
+            let message =
+                format!("it stays as it was, since the latest spec cannot be applied: {fault}");
             report.set(condition::READY, Finding::as_expected(message));
         }
     }
     report.set(condition::SUCCEEDED, finding);
 
-    let fault = report.find(condition::SUCCEEDED).filter(|found| found.reason == RECONCILE_ERROR);
-    let known = pool.condition(condition::SUCCEEDED).map(|known| known["message"].text());
-    let news = fault.map(|fault| fault.message.clone()).filter(|message| Some(message.as_str()) != known);
+    let fault = report
+        .find(condition::SUCCEEDED)
+        .filter(|found| found.reason == RECONCILE_ERROR);
+    let known = pool
+        .condition(condition::SUCCEEDED)
+        .map(|known| known["message"].text());
+    let news = fault
+        .map(|fault| fault.message.clone())
+        .filter(|message| Some(message.as_str()) != known);
     report.save(home, pool).await?;
     if let Some(message) = news {
         events::publish(home, pool, Severity::Warning, RECONCILE_ERROR, &message).await;
     }
     let due = due?;
-    Ok(Some(Pause::of(pool, now).remaining().map_or(due, |remaining| remaining.min(due))))
+    Ok(Some(
+        Pause::of(pool, now)
+            .remaining()
+            .map_or(due, |remaining| remaining.min(due)),
+    ))
 }

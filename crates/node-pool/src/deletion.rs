@@ -24,7 +24,8 @@ pub async fn advance(cluster: &Cluster, pool: &Value) -> Result<(), Halt> {
     let name = plane_of(&owner);
     let exists = cluster.root().get(&kinds::NAMESPACE.named(&name)).is_some();
     let holder = tenancy::owner(cluster, &name);
-    if !finalizer::is_on(pool) || !exists || holder.as_ref().is_some_and(|holder| *holder != owner) {
+    if !finalizer::is_on(pool) || !exists || holder.as_ref().is_some_and(|holder| *holder != owner)
+    {
         return Ok(());
     }
     // Once its control plane is gone, a namespace may say nothing of whose it is. Then only the
@@ -40,24 +41,42 @@ pub async fn advance(cluster: &Cluster, pool: &Value) -> Result<(), Halt> {
     };
     let delete_all = async |kinds: &[&'static Kind]| -> anyhow::Result<()> {
         for &kind in kinds {
-            for object in present(plane, kind).await?.iter().filter(|object| is_ours(kind, object)) {
+            for object in present(plane, kind)
+                .await?
+                .iter()
+                .filter(|object| is_ours(kind, object))
+            {
                 // Cluster API does not let go of what is paused.
-                let object = patch::converge(plane, kind, object, &machines::pause_mark(false)).await?;
+                let object =
+                    patch::converge(plane, kind, object, &machines::pause_mark(false)).await?;
                 patch::delete(plane, kind, &object).await?;
             }
         }
         Ok(())
     };
 
-    delete_all(&[kinds::MACHINE_HEALTH_CHECK, kinds::MACHINE_DEPLOYMENT, kinds::MACHINE_SET]).await?;
+    delete_all(&[
+        kinds::MACHINE_HEALTH_CHECK,
+        kinds::MACHINE_DEPLOYMENT,
+        kinds::MACHINE_SET,
+    ])
+    .await?;
     delete_all(&TEMPLATE_KINDS).await?;
     delete_all(&[kinds::CONFIG_MAP]).await?;
     // In this order and past the cache, since each kind makes the next.
-    for kind in [kinds::MACHINE_DEPLOYMENT, kinds::MACHINE_SET, kinds::MACHINE] {
+    for kind in [
+        kinds::MACHINE_DEPLOYMENT,
+        kinds::MACHINE_SET,
+        kinds::MACHINE,
+    ] {
         let left = annotated(fetch(plane, kind).await?, &key);
         if !left.is_empty() {
             let names: Vec<_> = left.iter().map(Fields::name).collect();
-            return Err(Halt::Waiting(format!("the deletion of {} {}", kind.name, names.join(", "))));
+            return Err(Halt::Waiting(format!(
+                "the deletion of {} {}",
+                kind.name,
+                names.join(", ")
+            )));
         }
     }
     Ok(delete_all(&[kinds::SECRET, kinds::DATA_VOLUME]).await?)
@@ -77,13 +96,29 @@ pub async fn sweep_orphans(
         let plane = home.cluster.namespace(&name);
         let is_ours = |hosted: Value| hosted_cluster::scope(&hosted) == scope;
         if pool.name != KARPENTER
-            && plane.names(kinds::SECRET).iter().any(|secret| secret.contains(&pool.name))
-            && home.get(&kinds::HOSTED_CLUSTER.named(&owner.name)).is_some_and(is_ours)
+            && plane
+                .names(kinds::SECRET)
+                .iter()
+                .any(|secret| secret.contains(&pool.name))
+            && home
+                .get(&kinds::HOSTED_CLUSTER.named(&owner.name))
+                .is_some_and(is_ours)
             && tenancy::belongs_to(plane, &owner)
             && !secrets_of(plane, &pool_key).is_empty()
-            && home.fetch(&kinds::NODE_POOL.named(&pool.name)).await?.is_none()
+            && home
+                .fetch(&kinds::NODE_POOL.named(&pool.name))
+                .await?
+                .is_none()
         {
-            Sweep { plane, pool_key: &pool_key, live: [].into(), spares_user_data: false, now }.run().await?;
+            Sweep {
+                plane,
+                pool_key: &pool_key,
+                live: [].into(),
+                spares_user_data: false,
+                now,
+            }
+            .run()
+            .await?;
         }
     }
     Ok(())
@@ -91,9 +126,16 @@ pub async fn sweep_orphans(
 
 /// A kind that was installed a moment ago is not in the cache yet.
 async fn present(plane: Namespace<'_>, kind: &Kind) -> anyhow::Result<Vec<Value>> {
-    if plane.cluster.has(kind) { Ok(plane.list(kind)) } else { fetch(plane, kind).await }
+    if plane.cluster.has(kind) {
+        Ok(plane.list(kind))
+    } else {
+        fetch(plane, kind).await
+    }
 }
 
 async fn fetch(plane: Namespace<'_>, kind: &Kind) -> anyhow::Result<Vec<Value>> {
-    plane.fetch_all(kind).await.with_context(|| format!("cannot list {}", kind.plural))
+    plane
+        .fetch_all(kind)
+        .await
+        .with_context(|| format!("cannot list {}", kind.plural))
 }

@@ -55,7 +55,10 @@ mod tests {
         assert_eq!(selector("infra", "one", "pool"), "infra-one-pool");
 
         let (infra, base) = ("i".repeat(40), format!("{}-one", "i".repeat(40)));
-        assert_eq!(selector(&infra, "one", "pool"), format!("{}-{}-pool", &infra[..29], hash::of_text(base)));
+        assert_eq!(
+            selector(&infra, "one", "pool"),
+            format!("{}-{}-pool", &infra[..29], hash::of_text(base))
+        );
 
         let pool = "p".repeat(40);
         let hash = hash::of_text(format!("infra-one-{pool}"));

@@ -35,11 +35,29 @@ impl<'a> Pool<'a> {
         now: Timestamp,
     ) -> Self {
         // A mistyped image on the HostedCluster does not reach the control plane.
-        let running = plane.get(&kinds::CONTROL_PLANE.named(hosted_cluster.name())).unwrap_or_default();
+        let running = plane
+            .get(&kinds::CONTROL_PLANE.named(hosted_cluster.name()))
+            .unwrap_or_default();
         let specified = hosted_cluster["spec"]["release"]["image"].text();
-        let profile = Profile::of(running["spec"]["releaseImage"].as_str().unwrap_or(specified));
-        let (home, key) = (plane.cluster.namespace(object.namespace()), Subject::of(object).to_string());
-        Self { object, spec, hosted_cluster, profile, home, plane, key, now }
+        let profile = Profile::of(
+            running["spec"]["releaseImage"]
+                .as_str()
+                .unwrap_or(specified),
+        );
+        let (home, key) = (
+            plane.cluster.namespace(object.namespace()),
+            Subject::of(object).to_string(),
+        );
+        Self {
+            object,
+            spec,
+            hosted_cluster,
+            profile,
+            home,
+            plane,
+            key,
+            now,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -60,7 +78,12 @@ impl<'a> Pool<'a> {
 
     /// The HostedCluster's `.dockerconfigjson`.
     pub fn pull_secret(&self) -> Result<Vec<u8>, String> {
-        entry(self.home, kinds::SECRET, self.pull_secret_name(), hostplane_api::PULL_SECRET_ENTRY)
+        entry(
+            self.home,
+            kinds::SECRET,
+            self.pull_secret_name(),
+            hostplane_api::PULL_SECRET_ENTRY,
+        )
     }
 
     /// The objects of a kind that were made for this pool.
@@ -69,7 +92,9 @@ impl<'a> Pool<'a> {
     }
 
     pub fn has_node_tuning(&self) -> bool {
-        !self.hosted_cluster["spec"]["capabilities"]["disabled"].items().contains(&"NodeTuning".into())
+        !self.hosted_cluster["spec"]["capabilities"]["disabled"]
+            .items()
+            .contains(&"NodeTuning".into())
     }
 
     /// Whether Cluster API makes the machines. Otherwise the user boots them with the user data.
@@ -89,7 +114,9 @@ pub fn plane_of(hosted_cluster: &Subject) -> String {
 }
 
 pub fn find(cluster: &Cluster, kind: &'static Kind, subject: &Subject) -> Option<Value> {
-    cluster.namespace(&subject.namespace).get(&kind.named(&subject.name))
+    cluster
+        .namespace(&subject.namespace)
+        .get(&kind.named(&subject.name))
 }
 
 pub fn annotated(mut objects: Vec<Value>, key: &str) -> Vec<Value> {
@@ -98,16 +125,28 @@ pub fn annotated(mut objects: Vec<Value>, key: &str) -> Vec<Value> {
 }
 
 /// One entry of a Secret or ConfigMap, or a message that says what is missing.
-pub fn entry(namespace: Namespace, kind: &'static Kind, name: &str, key: &str) -> Result<Vec<u8>, String> {
+pub fn entry(
+    namespace: Namespace,
+    kind: &'static Kind,
+    name: &str,
+    key: &str,
+) -> Result<Vec<u8>, String> {
     let id = kind.named(name);
-    let found =
-        namespace.get(&id).ok_or_else(|| format!("{id} is missing from namespace {}", namespace.name))?;
-    object::data(kind, &found).remove(key).ok_or_else(|| format!("{id} has no entry {key}"))
+    let found = namespace
+        .get(&id)
+        .ok_or_else(|| format!("{id} is missing from namespace {}", namespace.name))?;
+    object::data(kind, &found)
+        .remove(key)
+        .ok_or_else(|| format!("{id} has no entry {key}"))
 }
 
 /// A pool's tokens and user data. The control plane's many other Secrets are not read.
 pub fn secrets_of(plane: Namespace, key: &str) -> Vec<Value> {
     let candidates = plane.names(kinds::SECRET).into_iter();
     let ours = candidates.filter(|name| names::is_token(name) || names::is_user_data(name));
-    annotated(ours.filter_map(|name| plane.get(&kinds::SECRET.named(name))).collect(), key)
+    annotated(
+        ours.filter_map(|name| plane.get(&kinds::SECRET.named(name)))
+            .collect(),
+        key,
+    )
 }

@@ -24,7 +24,10 @@ pub fn follow_kubelets(pool: &Pool, report: &mut Report) {
 
 /// Records that every node is at the target.
 pub fn complete(pool: &Pool, target: &Target, report: &mut Report) {
-    if Nodes::of(pool).other_than(&target.release.version.to_string()).is_none() {
+    if Nodes::of(pool)
+        .other_than(&target.release.version.to_string())
+        .is_none()
+    {
         report.status.version = Some(target.release.version.to_string());
     }
     report.annotate(CURRENT_CONFIG, &target.config.hash_without_version);
@@ -42,12 +45,25 @@ pub fn compare(pool: &Pool, target: &Target, report: &mut Report) {
     // The proxy and the registries are only in the hash that has the version too.
     let is_other_config = differs(CURRENT_CONFIG, &config.hash_without_version)
         || !is_other_version && differs(CURRENT_CONFIG_VERSION, &config.hash);
-    let template = target.platform.template.as_ref().map(|template| &template.name);
-    let template =
-        template.map(|name| updating(differs(CURRENT_TEMPLATE, name), "template", name, &Value::Null));
+    let template = target
+        .platform
+        .template
+        .as_ref()
+        .map(|template| &template.name);
+    let template = template.map(|name| {
+        updating(
+            differs(CURRENT_TEMPLATE, name),
+            "template",
+            name,
+            &Value::Null,
+        )
+    });
 
     let group = machines::live_group(pool).unwrap_or_default();
-    report.set(condition::UPDATING_CONFIG, updating(is_other_config, "config", &config.hash, &group));
+    report.set(
+        condition::UPDATING_CONFIG,
+        updating(is_other_config, "config", &config.hash, &group),
+    );
     let kubelets = Nodes::of(pool)
         .other_than(&version)
         .map(|others| format!("; some kubelets have {others}"))
@@ -61,7 +77,10 @@ pub fn compare(pool: &Pool, target: &Target, report: &mut Report) {
 }
 
 fn updating(differs: bool, what: &str, target: &str, group: &Value) -> Finding {
-    match (group.annotation(UPGRADE_FAILED), group.annotation(UPGRADE_RUNS)) {
+    match (
+        group.annotation(UPGRADE_FAILED),
+        group.annotation(UPGRADE_RUNS),
+    ) {
         _ if !differs => Finding::new(false, AS_EXPECTED, ""),
         (Some(failure), _) => Finding::new(false, "InplaceUpgradeFailed", failure),
         (None, Some(progress)) => Finding::as_expected(progress),
@@ -73,11 +92,19 @@ pub fn of_token(pool: &Pool, hash: &str, report: &mut Report) {
     let secret = token_secret(pool, hash);
     report.set(condition::PAYLOAD, secrets::payload(secret.as_ref()));
     // Nodes that are updated in place never come back to the endpoint.
-    let stays = pool.spec.management.upgrade_type == UpgradeType::InPlace && report.holds(condition::REACHED);
-    let reached = match secret.as_ref().map(|secret| secret.annotation(token::REACHED)) {
+    let stays = pool.spec.management.upgrade_type == UpgradeType::InPlace
+        && report.holds(condition::REACHED);
+    let reached = match secret
+        .as_ref()
+        .map(|secret| secret.annotation(token::REACHED))
+    {
         _ if stays => Finding::as_expected(""),
         Some(Some(_)) => Finding::as_expected(""),
-        Some(None) => Finding::new(false, "ignitionNotReached", "no machine has fetched the payload yet"),
+        Some(None) => Finding::new(
+            false,
+            "ignitionNotReached",
+            "no machine has fetched the payload yet",
+        ),
         None => Finding::new(false, NOT_FOUND, secrets::NO_TOKEN),
     };
     report.set(condition::REACHED, reached);
@@ -89,7 +116,9 @@ pub fn observe(pool: &Pool, report: &mut Report) {
         return machines::observe(pool, report);
     }
     let health = Nodes::of(pool).health;
-    let unready = health.complaint().map(|(reason, message)| Finding::new(false, reason, message));
+    let unready = health
+        .complaint()
+        .map(|(reason, message)| Finding::new(false, reason, message));
     report.status.replicas = health.ready.into();
     let healthy = (health.total > 0).then(|| Finding::as_expected(""));
     report.set_or_remove(condition::NODES_HEALTHY, unready.clone().or(healthy));
@@ -109,5 +138,6 @@ pub fn observe(pool: &Pool, report: &mut Report) {
 }
 
 fn token_secret(pool: &Pool, hash: &str) -> Option<Value> {
-    pool.plane.get(&kinds::SECRET.named(names::token(pool.name(), hash)))
+    pool.plane
+        .get(&kinds::SECRET.named(names::token(pool.name(), hash)))
 }

@@ -34,23 +34,34 @@ pub struct OpenShift {
 impl OpenShift {
     /// Whether the image of the control plane's operator has the label `io.openshift.hypershift.NAME`.
     pub fn operator_has(&self, name: &str) -> bool {
-        self.operator_labels.contains_key(&format!("io.openshift.hypershift.{name}"))
+        self.operator_labels
+            .contains_key(&format!("io.openshift.hypershift.{name}"))
     }
 }
 
-pub async fn find(pool: &Pool<'_>, registry: &Registry, report: &mut Report) -> Result<Release, Halt> {
+pub async fn find(
+    pool: &Pool<'_>,
+    registry: &Registry,
+    report: &mut Report,
+) -> Result<Release, Halt> {
     let image = &pool.spec.release.image;
-    let fault = |problem: &dyn ToString| format!("spec.release.image: {image}: {}", problem.to_string());
+    let fault =
+        |problem: &dyn ToString| format!("spec.release.image: {image}: {}", problem.to_string());
     let release = match (pool.profile, Profile::of(image)) {
         (Profile::Kubernetes, _) => {
             kubernetes(image).map_err(|error| report.refuse(condition::RELEASE, fault(&error)))?
         }
         (Profile::OpenShift, Profile::Kubernetes) => {
-            return Err(report.refuse(condition::RELEASE, fault(&"the cluster needs an OpenShift release")));
+            return Err(report.refuse(
+                condition::RELEASE,
+                fault(&"the cluster needs an OpenShift release"),
+            ));
         }
-        (Profile::OpenShift, Profile::OpenShift) => look_up(pool, registry).await.inspect_err(|error| {
-            report.refuse(condition::RELEASE, describe(&**error));
-        })?,
+        (Profile::OpenShift, Profile::OpenShift) => {
+            look_up(pool, registry).await.inspect_err(|error| {
+                report.refuse(condition::RELEASE, describe(&**error));
+            })?
+        }
     };
 
     let (hosted_cluster, wanted) = (pool.hosted_cluster, Minor::from(&release.version));
@@ -61,10 +72,17 @@ pub async fn find(pool: &Pool<'_>, registry: &Registry, report: &mut Report) -> 
             .map(|own| (&own.version).into()),
     };
     let control_plane = versions::reported(hosted_cluster).or(specified);
-    report.set(condition::SKEW, versions::skew_finding(wanted, control_plane));
+    report.set(
+        condition::SKEW,
+        versions::skew_finding(wanted, control_plane),
+    );
     let allowed = match (pool.profile, control_plane) {
         _ if hosted_cluster.annotation(SKIP_VALIDATION).is_some() => Ok(()),
-        (_, None) => return Err(Halt::WaitingForCluster("the version of the control plane".into())),
+        (_, None) => {
+            return Err(Halt::WaitingForCluster(
+                "the version of the control plane".into(),
+            ));
+        }
         (Profile::Kubernetes, Some(control_plane)) => versions::skew(wanted, control_plane),
         (Profile::OpenShift, Some(control_plane)) => {
             let current = report.status.version.as_deref().and_then(Minor::of);
@@ -72,37 +90,64 @@ pub async fn find(pool: &Pool<'_>, registry: &Registry, report: &mut Report) -> 
             versions::openshift(wanted, current, control_plane, network)
         }
     };
-    report.require(condition::RELEASE, allowed.map_err(|problem| fault(&problem)))?;
+    report.require(
+        condition::RELEASE,
+        allowed.map_err(|problem| fault(&problem)),
+    )?;
     Ok(release)
 }
 
 fn kubernetes(image: &str) -> anyhow::Result<Release> {
     let release: hostplane_release::Release = image.parse()?;
-    Ok(Release { version: release.version().parse()?, openshift: None })
+    Ok(Release {
+        version: release.version().parse()?,
+        openshift: None,
+    })
 }
 
 async fn look_up(pool: &Pool<'_>, registry: &Registry) -> anyhow::Result<Release> {
-    let pull_secret = pool.pull_secret().map_err(|message| anyhow!("the pull secret: {message}"))?;
+    let pull_secret = pool
+        .pull_secret()
+        .map_err(|message| anyhow!("the pull secret: {message}"))?;
     let version_of = |payload: &Payload| {
-        payload.version.parse::<Version>().with_context(|| format!("{:?} is no version", payload.version))
+        payload
+            .version
+            .parse::<Version>()
+            .with_context(|| format!("{:?} is no version", payload.version))
     };
-    let payload = registry.payload(&pool.spec.release.image, &pull_secret).await?;
+    let payload = registry
+        .payload(&pool.spec.release.image, &pull_secret)
+        .await?;
 
     let spec = &pool.hosted_cluster["spec"];
-    let of_cluster = registry.payload(spec["release"]["image"].text(), &pull_secret).await?;
+    let of_cluster = registry
+        .payload(spec["release"]["image"].text(), &pull_secret)
+        .await?;
     let of_control_plane = match spec["controlPlaneRelease"]["image"].as_str() {
         Some(image) => registry.payload(image, &pull_secret).await?,
         None => of_cluster.clone(),
     };
-    let own_operator = of_control_plane.images.get("hypershift").map(String::as_str);
-    let operator_image = pool.hosted_cluster.annotation(OPERATOR_IMAGE).or(own_operator);
-    let operator_image = operator_image.context("the HostedCluster's release has no image `hypershift`")?;
+    let own_operator = of_control_plane
+        .images
+        .get("hypershift")
+        .map(String::as_str);
+    let operator_image = pool
+        .hosted_cluster
+        .annotation(OPERATOR_IMAGE)
+        .or(own_operator);
+    let operator_image =
+        operator_image.context("the HostedCluster's release has no image `hypershift`")?;
     let operator_labels = registry.labels(operator_image, &pull_secret).await?;
 
     let operator_image = operator_image.to_owned();
     let (version, cluster_version) = (version_of(&payload)?, version_of(&of_cluster)?);
     Ok(Release {
         version,
-        openshift: Some(OpenShift { payload, cluster_version, operator_image, operator_labels }),
+        openshift: Some(OpenShift {
+            payload,
+            cluster_version,
+            operator_image,
+            operator_labels,
+        }),
     })
 }

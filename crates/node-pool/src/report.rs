@@ -98,7 +98,13 @@ impl Report {
     pub fn set(&mut self, name: &str, mut finding: Finding) {
         let end = finding.reason.floor_char_boundary(MAX_REASON);
         finding.reason.to_mut().truncate(end);
-        conditions::set(&mut self.status.conditions, name, finding, self.generation, self.now);
+        conditions::set(
+            &mut self.status.conditions,
+            name,
+            finding,
+            self.generation,
+            self.now,
+        );
     }
 
     /// For a condition that tells a state, in which False is no fault.
@@ -107,7 +113,9 @@ impl Report {
     }
 
     pub fn remove(&mut self, name: &str) {
-        self.status.conditions.retain(|condition| condition.name != name);
+        self.status
+            .conditions
+            .retain(|condition| condition.name != name);
     }
 
     pub fn set_or_remove(&mut self, name: &str, finding: Option<Finding>) {
@@ -123,11 +131,15 @@ impl Report {
     }
 
     pub fn find(&self, name: &str) -> Option<&Condition> {
-        self.status.conditions.iter().find(|condition| condition.name == name)
+        self.status
+            .conditions
+            .iter()
+            .find(|condition| condition.name == name)
     }
 
     pub fn holds(&self, name: &str) -> bool {
-        self.find(name).is_some_and(|found| found.status == true.into())
+        self.find(name)
+            .is_some_and(|found| found.status == true.into())
     }
 
     /// Makes the condition False. The pass is to end with what this returns.
@@ -150,18 +162,28 @@ impl Report {
 
     /// The annotation as it will be once the report is saved.
     pub fn annotation<'a>(&'a self, pool: &'a Value, key: &str) -> Option<&'a str> {
-        self.annotations.get(key).map(String::as_str).or(pool.annotation(key))
+        self.annotations
+            .get(key)
+            .map(String::as_str)
+            .or(pool.annotation(key))
     }
 
     /// Annotations go first, so that whoever waits for a condition finds them.
     pub async fn save(mut self, home: Namespace<'_>, pool: &Value) -> anyhow::Result<()> {
         let annotations = json!({ "metadata": { "annotations": self.annotations } });
         let pool = patch::converge(home, kinds::NODE_POOL, pool, &annotations).await?;
-        let place =
-            |name: &str| condition::ORDER.iter().position(|known| *known == name).unwrap_or(usize::MAX);
-        self.status.conditions.sort_by_key(|condition| place(&condition.name));
+        let place = |name: &str| {
+            condition::ORDER
+                .iter()
+                .position(|known| *known == name)
+                .unwrap_or(usize::MAX)
+        };
+        self.status
+            .conditions
+            .sort_by_key(|condition| place(&condition.name));
         if self.status != status_of(&pool) {
-            home.patch_status(kinds::NODE_POOL, &pool, json!(self.status)).await?;
+            home.patch_status(kinds::NODE_POOL, &pool, json!(self.status))
+                .await?;
         }
         Ok(())
     }
@@ -175,6 +197,10 @@ fn status_of(pool: &Value) -> Status {
         replicas: status["replicas"].count().try_into().unwrap_or_default(),
         version: status["version"].as_str().map(Into::into),
         platform: serde_json::from_value(status["platform"].clone()).unwrap_or_default(),
-        conditions: status["conditions"].items().iter().filter_map(readable).collect(),
+        conditions: status["conditions"]
+            .items()
+            .iter()
+            .filter_map(readable)
+            .collect(),
     }
 }

@@ -28,15 +28,31 @@ pub fn watches() -> Vec<Watch> {
         kinds::OPENSTACK_IMAGE,
         kinds::POWERVS_IMAGE,
     ];
-    let optional = optional.into_iter().chain(TEMPLATE_KINDS).map(Watch::optional);
-    required.into_iter().map(Watch::all).chain(optional).collect()
+    let optional = optional
+        .into_iter()
+        .chain(TEMPLATE_KINDS)
+        .map(Watch::optional);
+    required
+        .into_iter()
+        .map(Watch::all)
+        .chain(optional)
+        .collect()
 }
 
 pub fn affected(cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
     let of_cluster = |owner: Subject| -> Vec<_> {
-        cluster.namespace(&owner.namespace).pools_of(&owner.name).iter().map(Subject::of).collect()
+        cluster
+            .namespace(&owner.namespace)
+            .pools_of(&owner.name)
+            .iter()
+            .map(Subject::of)
+            .collect()
     };
-    let of_plane = |namespace| tenancy::owner(cluster, namespace).map(of_cluster).unwrap_or_default();
+    let of_plane = |namespace| {
+        tenancy::owner(cluster, namespace)
+            .map(of_cluster)
+            .unwrap_or_default()
+    };
     let (namespace, name) = (object.namespace(), object.name());
 
     let mut subjects = match (kind, object.annotation(NODE_POOL).and_then(Subject::parse)) {
@@ -48,14 +64,35 @@ pub fn affected(cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<S
         (_, None) => of_plane(namespace),
     };
     if [kinds::SECRET, kinds::CONFIG_MAP].contains(&kind) {
-        let configured = those_with(cluster.namespace(namespace), kinds::NODE_POOL, name, |pool| {
-            ["config", "tuningConfig"].into_iter().flat_map(|list| pool["spec"][list].items()).collect()
-        });
-        let clusters = those_with(cluster.namespace(namespace), kinds::HOSTED_CLUSTER, name, |hosted| {
-            let (spec, status) = (&hosted["spec"], &hosted["status"]);
-            vec![&spec["pullSecret"], &spec["additionalTrustBundle"], &status["kubeconfig"]]
-        });
-        subjects.extend(configured.into_iter().chain(clusters.into_iter().flat_map(of_cluster)));
+        let configured = those_with(
+            cluster.namespace(namespace),
+            kinds::NODE_POOL,
+            name,
+            |pool| {
+                ["config", "tuningConfig"]
+                    .into_iter()
+                    .flat_map(|list| pool["spec"][list].items())
+                    .collect()
+            },
+        );
+        let clusters = those_with(
+            cluster.namespace(namespace),
+            kinds::HOSTED_CLUSTER,
+            name,
+            |hosted| {
+                let (spec, status) = (&hosted["spec"], &hosted["status"]);
+                vec![
+                    &spec["pullSecret"],
+                    &spec["additionalTrustBundle"],
+                    &status["kubeconfig"],
+                ]
+            },
+        );
+        subjects.extend(
+            configured
+                .into_iter()
+                .chain(clusters.into_iter().flat_map(of_cluster)),
+        );
     }
     subjects
 }
@@ -67,7 +104,17 @@ fn those_with(
     name: &str,
     references: fn(&Value) -> Vec<&Value>,
 ) -> Vec<Subject> {
-    let candidates = home.naming(kind, name).into_iter().filter_map(|found| home.get(&kind.named(found)));
-    let refers = |object: &Value| references(object).iter().any(|reference| reference["name"] == name);
-    candidates.filter(refers).map(|object| Subject::of(&object)).collect()
+    let candidates = home
+        .naming(kind, name)
+        .into_iter()
+        .filter_map(|found| home.get(&kind.named(found)));
+    let refers = |object: &Value| {
+        references(object)
+            .iter()
+            .any(|reference| reference["name"] == name)
+    };
+    candidates
+        .filter(refers)
+        .map(|object| Subject::of(&object))
+        .collect()
 }

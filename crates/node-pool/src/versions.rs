@@ -16,7 +16,10 @@ pub struct Minor(pub u64, pub u64);
 
 impl Minor {
     pub fn of(version: &str) -> Option<Self> {
-        let mut numbers = version.trim_start_matches('v').split('.').map(|number| number.parse().ok());
+        let mut numbers = version
+            .trim_start_matches('v')
+            .split('.')
+            .map(|number| number.parse().ok());
         Some(Self(numbers.next()??, numbers.next()??))
     }
 }
@@ -35,7 +38,9 @@ impl fmt::Display for Minor {
 
 /// The version of the HostedCluster's last complete rollout.
 fn completed(hosted_cluster: &Value) -> Option<Minor> {
-    let mut history = hosted_cluster["status"]["version"]["history"].items().iter();
+    let mut history = hosted_cluster["status"]["version"]["history"]
+        .items()
+        .iter();
     Minor::of(history.find(|update| update["state"] == "Completed")?["version"].text())
 }
 
@@ -43,13 +48,18 @@ fn completed(hosted_cluster: &Value) -> Option<Minor> {
 pub fn reported(hosted_cluster: &Value) -> Option<Minor> {
     let status = &hosted_cluster["status"]["version"];
     let underway = [&status["history"][0], &status["desired"]];
-    completed(hosted_cluster)
-        .or_else(|| underway.iter().find_map(|update| Minor::of(update["version"].text())))
+    completed(hosted_cluster).or_else(|| {
+        underway
+            .iter()
+            .find_map(|update| Minor::of(update["version"].text()))
+    })
 }
 
 pub fn skew(pool: Minor, control_plane: Minor) -> Result<(), String> {
     if pool > control_plane {
-        Err(format!("the pool's version {pool} is newer than the control plane's {control_plane}"))
+        Err(format!(
+            "the pool's version {pool} is newer than the control plane's {control_plane}"
+        ))
     } else if pool.0 != control_plane.0 || pool.1.saturating_add(MAX_SKEW) < control_plane.1 {
         Err(format!(
             "the pool's version {pool} is more than {MAX_SKEW} minor versions older than the control plane's \
@@ -80,14 +90,18 @@ pub fn openshift(
 ) -> Result<(), String> {
     let newest = control_plane.min(NEWEST_OPENSHIFT);
     match current {
-        _ if wanted < OLDEST_OPENSHIFT => {
-            Err(format!("{wanted} is too old; the oldest supported is {OLDEST_OPENSHIFT}"))
+        _ if wanted < OLDEST_OPENSHIFT => Err(format!(
+            "{wanted} is too old; the oldest supported is {OLDEST_OPENSHIFT}"
+        )),
+        _ if wanted > newest => Err(format!(
+            "{wanted} is too new; the newest for this cluster is {newest}"
+        )),
+        Some(current) if wanted < current => {
+            Err(format!("nodes cannot go back from {current} to {wanted}"))
         }
-        _ if wanted > newest => Err(format!("{wanted} is too new; the newest for this cluster is {newest}")),
-        Some(current) if wanted < current => Err(format!("nodes cannot go back from {current} to {wanted}")),
-        Some(current) if wanted > current && network == "OpenShiftSDN" => {
-            Err(format!("nodes cannot go from {current} to {wanted} while the network is OpenShiftSDN"))
-        }
+        Some(current) if wanted > current && network == "OpenShiftSDN" => Err(format!(
+            "nodes cannot go from {current} to {wanted} while the network is OpenShiftSDN"
+        )),
         _ => Ok(()),
     }
 }
@@ -100,7 +114,9 @@ mod tests {
 
     #[test]
     fn a_pool_is_no_newer_than_its_control_plane_and_at_most_three_minors_older() {
-        let allowed: Vec<_> = (28..38).filter(|minor| skew(Minor(1, *minor), Minor(1, 34)).is_ok()).collect();
+        let allowed: Vec<_> = (28..38)
+            .filter(|minor| skew(Minor(1, *minor), Minor(1, 34)).is_ok())
+            .collect();
         assert_eq!(allowed, [31, 32, 33, 34]);
         assert!(skew(Minor(4, 21), Minor(5, 0)).is_err());
     }
@@ -108,9 +124,13 @@ mod tests {
     #[test]
     fn an_upgrade_counts_once_it_is_complete() {
         let update = |state, version| json!({ "state": state, "version": version });
-        let cluster = |history: &[Value]| json!({ "status": { "version": { "history": history } } });
+        let cluster =
+            |history: &[Value]| json!({ "status": { "version": { "history": history } } });
         let (partial, done) = (update("Partial", "1.35.0"), update("Completed", "1.34.3"));
-        assert_eq!(reported(&cluster(&[partial.clone(), done])), Some(Minor(1, 34)));
+        assert_eq!(
+            reported(&cluster(&[partial.clone(), done])),
+            Some(Minor(1, 34))
+        );
         assert_eq!(reported(&cluster(&[partial])), Some(Minor(1, 35)));
     }
 
@@ -130,6 +150,10 @@ mod tests {
         assert!(check(21, None, 20, "").unwrap_err().contains("is 4.20"));
         assert!(check(22, None, 22, "").unwrap_err().contains("is 4.21"));
         assert!(check(19, Some(20), 21, "").unwrap_err().contains("go back"));
-        assert!(check(20, Some(19), 21, "OpenShiftSDN").unwrap_err().contains("OpenShiftSDN"));
+        assert!(
+            check(20, Some(19), 21, "OpenShiftSDN")
+                .unwrap_err()
+                .contains("OpenShiftSDN")
+        );
     }
 }

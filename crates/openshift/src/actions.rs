@@ -33,19 +33,25 @@ impl Action {
         let id = self.id();
         match (self, namespace.get(id)) {
             (Self::Create(plain), None) => {
-                patch::ensure(namespace, id.kind, &id.name, None, &plain.body).await.map(drop)
-            }
-            (Self::Patch(_, wanted), Some(live)) => {
-                patch::converge(namespace, id.kind, &live, wanted).await.map(drop)
-            }
-            (Self::PatchStatus(_, wanted), Some(live)) => match patch::needed(wanted, &live["status"]) {
-                Some(status) => namespace
-                    .patch_status(id.kind, &live, status)
+                patch::ensure(namespace, id.kind, &id.name, None, &plain.body)
                     .await
                     .map(drop)
-                    .context("cannot update its status"),
-                None => Ok(()),
-            },
+            }
+            (Self::Patch(_, wanted), Some(live)) => {
+                patch::converge(namespace, id.kind, &live, wanted)
+                    .await
+                    .map(drop)
+            }
+            (Self::PatchStatus(_, wanted), Some(live)) => {
+                match patch::needed(wanted, &live["status"]) {
+                    Some(status) => namespace
+                        .patch_status(id.kind, &live, status)
+                        .await
+                        .map(drop)
+                        .context("cannot update its status"),
+                    None => Ok(()),
+                }
+            }
             (Self::Delete(_), Some(live)) => patch::delete(namespace, id.kind, &live).await,
             _ => Ok(()),
         }

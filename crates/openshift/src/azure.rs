@@ -59,21 +59,34 @@ impl Azure {
     }
 
     pub fn security_group(&self) -> Result<Resource, FieldError> {
-        Resource::new("securityGroupID", &self.security_group_id, &["networkSecurityGroups"])
+        Resource::new(
+            "securityGroupID",
+            &self.security_group_id,
+            &["networkSecurityGroups"],
+        )
     }
 }
 
 impl Resource {
     /// An ID is a path of pairs: a sort of resource, in any case, and a name.
     fn new(field: &str, id: &str, sorts: &[&str]) -> Result<Self, FieldError> {
-        let expected: Vec<_> =
-            ["subscriptions", "resourceGroups", "providers"].iter().chain(sorts).copied().collect();
+        let expected: Vec<_> = ["subscriptions", "resourceGroups", "providers"]
+            .iter()
+            .chain(sorts)
+            .copied()
+            .collect();
         let words: Vec<_> = id.split('/').filter(|word| !word.is_empty()).collect();
-        let has_sorts =
-            words.iter().step_by(2).zip(&expected).all(|(word, sort)| word.eq_ignore_ascii_case(sort));
+        let has_sorts = words
+            .iter()
+            .step_by(2)
+            .zip(&expected)
+            .all(|(word, sort)| word.eq_ignore_ascii_case(sort));
         match words[..] {
             [_, _, _, group, .., name] if has_sorts && words.len() == 2 * expected.len() => {
-                Ok(Self { name: name.into(), group: group.into() })
+                Ok(Self {
+                    name: name.into(),
+                    group: group.into(),
+                })
             }
             _ => {
                 let problem = format!("{id:?} is not of the form /{}/...", expected.join("/.../"));
@@ -128,7 +141,10 @@ impl Identity {
     /// That of its workload identity, where Azure is not managed.
     pub fn client_id<'a>(self, config: &Config<'a>) -> anyhow::Result<&'a str> {
         let field = format!("{FEDERATED}.{}.clientID", self.names().0);
-        config.field(&field).as_str().with_context(|| format!("spec.{field} is not set"))
+        config
+            .field(&field)
+            .as_str()
+            .with_context(|| format!("spec.{field} is not set"))
     }
 
     pub fn class_name(self) -> String {
@@ -138,8 +154,10 @@ impl Identity {
     /// The SecretProviderClass that tells the CSI driver what to fetch.
     pub fn provider_class(self, config: &Config) -> anyhow::Result<Plain> {
         let vault: Vault = config.parse(&format!("{MANAGED}.managedIdentitiesKeyVault"))?;
-        let VaultEntry { credentials_secret_name: name, object_encoding: encoding } =
-            self.vault_entry(config)?;
+        let VaultEntry {
+            credentials_secret_name: name,
+            object_encoding: encoding,
+        } = self.vault_entry(config)?;
         let objects = format!(
             "\narray:\n  - |\n    objectName: {name}\n    objectEncoding: {encoding}\n    objectType: secret\n"
         );
@@ -152,7 +170,10 @@ impl Identity {
             "userAssignedIdentityID": config.environment.key_vault_client_id.as_deref().unwrap_or_default(),
         });
         let body = json!({ "spec": { "provider": "azure", "parameters": parameters } });
-        Ok(Plain { is_replaced: true, ..Plain::new(kinds::SECRET_PROVIDER_CLASS, &self.class_name(), body) })
+        Ok(Plain {
+            is_replaced: true,
+            ..Plain::new(kinds::SECRET_PROVIDER_CLASS, &self.class_name(), body)
+        })
     }
 
     /// The name of its credentials in the key vault, which is also that of their file.
@@ -162,13 +183,15 @@ impl Identity {
 
     /// Where [`Self::mount`] puts its credentials.
     pub fn credentials_path(self, config: &Config) -> anyhow::Result<String> {
-        Ok(format!("{CREDENTIALS_FOLDER}/{}", self.credentials_name(config)?))
+        Ok(format!(
+            "{CREDENTIALS_FOLDER}/{}",
+            self.credentials_name(config)?
+        ))
     }
 
     pub fn mount(self, container: Container) -> Container {
         let attributes = json!({ "secretProviderClass": self.class_name() });
-        let settings =
-            json!({ "driver": "secrets-store.csi.k8s.io", "readOnly": true, "volumeAttributes": attributes });
+        let settings = json!({ "driver": "secrets-store.csi.k8s.io", "readOnly": true, "volumeAttributes": attributes });
         container.mount_read_only(
             Volume::of_kind(&format!("{}-cert", self.names().1), "csi", settings),
             CREDENTIALS_FOLDER,
@@ -176,14 +199,23 @@ impl Identity {
     }
 
     /// As [`Self::mount`], with the variable in which OpenShift's operators look for the file.
-    pub fn mount_for_operator(self, config: &Config, container: Container) -> anyhow::Result<Container> {
-        Ok(self
-            .mount(container)
-            .env("MANAGED_AZURE_HCP_CREDENTIALS_FILE_PATH", self.credentials_path(config)?))
+    pub fn mount_for_operator(
+        self,
+        config: &Config,
+        container: Container,
+    ) -> anyhow::Result<Container> {
+        Ok(self.mount(container).env(
+            "MANAGED_AZURE_HCP_CREDENTIALS_FILE_PATH",
+            self.credentials_path(config)?,
+        ))
     }
 
     fn vault_entry(self, config: &Config) -> anyhow::Result<VaultEntry> {
-        let parent = if self == Self::Kms { "secretEncryption.kms.azure" } else { MANAGED };
+        let parent = if self == Self::Kms {
+            "secretEncryption.kms.azure"
+        } else {
+            MANAGED
+        };
         let field = format!("{parent}.{}", self.names().0);
         let entry: VaultEntry = config.parse(&field)?;
         // They become lines of YAML, and the name a part of a path.
@@ -243,9 +275,22 @@ pub struct CloudConfig {
 impl CloudConfig {
     /// Where the cluster is, and how the program signs in.
     pub fn new(config: &Config, identity: Identity) -> anyhow::Result<Self> {
-        let Azure { cloud, location, resource_group, subscription_id, tenant_id, .. } = Azure::new(config)?;
-        let mut file =
-            Self { cloud, location, resource_group, subscription_id, tenant_id, ..Self::default() };
+        let Azure {
+            cloud,
+            location,
+            resource_group,
+            subscription_id,
+            tenant_id,
+            ..
+        } = Azure::new(config)?;
+        let mut file = Self {
+            cloud,
+            location,
+            resource_group,
+            subscription_id,
+            tenant_id,
+            ..Self::default()
+        };
         if config.is_managed_azure() || identity == Identity::Kms {
             file.credentials_path = identity.credentials_path(config)?;
         } else {
@@ -272,7 +317,12 @@ impl CloudConfig {
 }
 
 pub fn vault_host(config: &Config, vault: &str) -> anyhow::Result<String> {
-    let domain = match config.field("platform.azure.cloud").text().to_ascii_lowercase().as_str() {
+    let domain = match config
+        .field("platform.azure.cloud")
+        .text()
+        .to_ascii_lowercase()
+        .as_str()
+    {
         "azurecloud" | "azurepubliccloud" => "vault.azure.net",
         "azurechinacloud" => "vault.azure.cn",
         "azureusgovernment" | "azureusgovernmentcloud" => "vault.usgovcloudapi.net",

@@ -32,7 +32,12 @@ pub struct Declaration {
 impl Declaration {
     /// One that every cluster has, and that waits for the API server.
     pub const fn new(name: &'static str, plan: fn(&Context, &mut Parts) -> Planned) -> Self {
-        Self { name: ComponentName(name), needs: &[api_server::NAME], is_enabled: |_| true, plan }
+        Self {
+            name: ComponentName(name),
+            needs: &[api_server::NAME],
+            is_enabled: |_| true,
+            plan,
+        }
     }
 
     /// It waits for these instead.

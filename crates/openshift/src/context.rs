@@ -17,8 +17,17 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(config: &'a Config, control_plane: &'a Found, guest: &'a Found, lookups: &'a Lookups) -> Self {
-        let Settings { own_image, overrides, .. } = config.settings;
+    pub fn new(
+        config: &'a Config,
+        control_plane: &'a Found,
+        guest: &'a Found,
+        lookups: &'a Lookups,
+    ) -> Self {
+        let Settings {
+            own_image,
+            overrides,
+            ..
+        } = config.settings;
         Self {
             config,
             release: Release::new(control_plane, own_image, overrides),

@@ -29,14 +29,19 @@ pub struct Environment {
 impl Environment {
     pub fn read() -> anyhow::Result<Self> {
         let text = |name| variable(name, str::parse::<String>);
-        let is = |name, expected: &str| text(name).map(|value| value.is_some_and(|value| value == expected));
+        let is = |name, expected: &str| {
+            text(name).map(|value| value.is_some_and(|value| value == expected))
+        };
         Ok(Self {
             rotation_scale: variable("CERT_ROTATION_SCALE", rotation_scale)?,
             ingress_domain: text("DEFAULT_INGRESS_DOMAIN")?,
             is_managed_azure: is("MANAGED_SERVICE", "ARO-HCP")?,
             managed_service: text("MANAGED_SERVICE")?,
             key_vault_client_id: text("ARO_HCP_KEY_VAULT_USER_CLIENT_ID")?,
-            version_operator_reads_metrics: is("ENABLE_CVO_MANAGEMENT_CLUSTER_METRICS_ACCESS", "1")?,
+            version_operator_reads_metrics: is(
+                "ENABLE_CVO_MANAGEMENT_CLUSTER_METRICS_ACCESS",
+                "1",
+            )?,
             prometheus_url: text("CVO_PROMETHEUS_URL")?,
             tags_size: is("ENABLE_SIZE_TAGGING", "1")?,
             feature_set: text("HYPERSHIFT_FEATURESET")?,
@@ -46,6 +51,9 @@ impl Environment {
 }
 
 fn rotation_scale(text: &str) -> anyhow::Result<String> {
-    ensure!(parse_duration(text)? <= LONGEST_ROTATION_SCALE, "expected at most 24h");
+    ensure!(
+        parse_duration(text)? <= LONGEST_ROTATION_SCALE,
+        "expected at most 24h"
+    );
     Ok(text.into())
 }

@@ -28,7 +28,9 @@ mod spelling;
 mod testing;
 mod workload;
 
-pub use components::config_operator::{KUBEVIRT_RIGHTS as GUEST_KUBEVIRT_RIGHTS, RIGHTS as GUEST_RIGHTS};
+pub use components::config_operator::{
+    KUBEVIRT_RIGHTS as GUEST_KUBEVIRT_RIGHTS, RIGHTS as GUEST_RIGHTS,
+};
 pub use controller::ControlPlanes;
 pub use environment::Environment;
 pub use live::Live;

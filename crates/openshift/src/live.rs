@@ -19,12 +19,18 @@ pub trait Live: Sync {
 impl dyn Live + '_ {
     /// An entry of a Secret or a ConfigMap. The error names what is missing.
     pub fn entry(&self, id: &ObjectId, key: &str) -> anyhow::Result<Vec<u8>> {
-        let live = self.get(id).with_context(|| format!("{id} does not exist"))?;
-        object::data(id.kind, &live).remove(key).with_context(|| format!("{id} has no entry {key}"))
+        let live = self
+            .get(id)
+            .with_context(|| format!("{id} does not exist"))?;
+        object::data(id.kind, &live)
+            .remove(key)
+            .with_context(|| format!("{id} has no entry {key}"))
     }
 
     pub fn text(&self, id: &ObjectId, key: &str) -> anyhow::Result<String> {
-        String::from_utf8(self.entry(id, key)?).ok().with_context(|| format!("{key} of {id} is not UTF-8"))
+        String::from_utf8(self.entry(id, key)?)
+            .ok()
+            .with_context(|| format!("{key} of {id} is not UTF-8"))
     }
 }
 

@@ -30,13 +30,17 @@ pub struct Lookups {
 
 impl Sources {
     pub fn new(registry: Registry) -> Self {
-        Self { registry, open_id: open_id::Providers::default() }
+        Self {
+            registry,
+            open_id: open_id::Providers::default(),
+        }
     }
 
     pub async fn look_up(&self, config: &Config<'_>, guest_version: &str) -> Lookups {
         let (catalogs, open_id) = tokio::join!(
             indexes::look_up(&self.registry, config, guest_version),
-            self.open_id.look_up(config, oauth_server::questions(config)),
+            self.open_id
+                .look_up(config, oauth_server::questions(config)),
         );
         Lookups { catalogs, open_id }
     }

@@ -38,11 +38,21 @@ pub struct Release<'a> {
 impl<'a> Release<'a> {
     pub fn new(found: &'a Found, own_image: &'a str, overrides: &'a Overrides) -> Self {
         let (payload, pinned) = (&*found.payload, &*found.pinned);
-        Self { pinned, payload, own_image, overrides, is_for_guest: false, missing: RefCell::default() }
+        Self {
+            pinned,
+            payload,
+            own_image,
+            overrides,
+            is_for_guest: false,
+            missing: RefCell::default(),
+        }
     }
 
     pub fn for_guest(self) -> Self {
-        Self { is_for_guest: true, ..self }
+        Self {
+            is_for_guest: true,
+            ..self
+        }
     }
 
     pub fn version(&self) -> &'a str {
@@ -51,7 +61,10 @@ impl<'a> Release<'a> {
 
     /// Such as `kubernetes`. Empty if the release does not say.
     pub fn version_of(&self, component: &str) -> &'a str {
-        self.payload.component_versions.get(component).map_or("", String::as_str)
+        self.payload
+            .component_versions
+            .get(component)
+            .map_or("", String::as_str)
     }
 
     /// If the release lacks it, the component that asked is not written and ValidReleaseInfo says so.
@@ -65,9 +78,15 @@ impl<'a> Release<'a> {
     pub fn optional_image(&self, tag: &str) -> Option<String> {
         let overridden = self.overrides.images.get(tag).map(String::as_str);
         let own = OWN_TAGS.contains(&tag).then_some(self.own_image);
-        let image = overridden.or(own).or(self.payload.images.get(tag).map(String::as_str));
+        let image = overridden
+            .or(own)
+            .or(self.payload.images.get(tag).map(String::as_str));
         image.filter(|image| !image.is_empty()).map(|image| {
-            if self.is_for_guest { image.into() } else { self.overrides.rewrite_registry(image) }
+            if self.is_for_guest {
+                image.into()
+            } else {
+                self.overrides.rewrite_registry(image)
+            }
         })
     }
 

@@ -34,7 +34,11 @@ impl Live for Example {
     }
 
     fn list(&self, kind: &Kind) -> Vec<Value> {
-        self.live.iter().filter(|(id, _)| id.kind == kind).map(|(_, object)| object.clone()).collect()
+        self.live
+            .iter()
+            .filter(|(id, _)| id.kind == kind)
+            .map(|(_, object)| object.clone())
+            .collect()
     }
 
     fn serves(&self, kind: &Kind) -> bool {
@@ -68,18 +72,35 @@ impl Example {
             "services": (["APIServer", "OAuthServer", "Konnectivity", "Ignition"].map(by_node_port)),
         }});
         merge(&mut object["spec"], spec);
-        let monitoring = Some(Monitoring { kind: kinds::SERVICE_MONITOR, set: Default::default() });
-        let settings =
-            Settings { has_routes: true, monitoring, ..Settings::new("images.test/hostplane:1".into()) };
+        let monitoring = Some(Monitoring {
+            kind: kinds::SERVICE_MONITOR,
+            set: Default::default(),
+        });
+        let settings = Settings {
+            has_routes: true,
+            monitoring,
+            ..Settings::new("images.test/hostplane:1".into())
+        };
         let gates =
-            json!({ "status": { "featureGates": [{ "enabled": [{ "name": "Example" }] }] } }).to_string();
+            json!({ "status": { "featureGates": [{ "enabled": [{ "name": "Example" }] }] } })
+                .to_string();
         let (environment, live, lookups, unserved) = Default::default();
-        Self { object, settings, environment, live, lookups, unserved }
-            .with(crate::objects::config_map(
-                &feature_gate_config_map().name,
-                &[("feature-gate.yaml", &gates)],
-            ))
-            .with(crate::objects::secret("pull-secret", &[(hostplane_api::PULL_SECRET_ENTRY, "{}")]))
+        Self {
+            object,
+            settings,
+            environment,
+            live,
+            lookups,
+            unserved,
+        }
+        .with(crate::objects::config_map(
+            &feature_gate_config_map().name,
+            &[("feature-gate.yaml", &gates)],
+        ))
+        .with(crate::objects::secret(
+            "pull-secret",
+            &[(hostplane_api::PULL_SECRET_ENTRY, "{}")],
+        ))
     }
 
     pub fn annotated(mut self, key: &str, value: &str) -> Self {
@@ -100,16 +121,25 @@ impl Example {
     /// The release has no images, so each is empty.
     pub fn in_context<T>(&self, work: impl FnOnce(&Context) -> T) -> T {
         let config = self.config().unwrap();
-        let payload = Payload { version: "4.21.3".into(), ..Default::default() };
-        let pinned =
-            Pinned { name: "images.test/release".into(), digest: format!("sha256:{}", "0".repeat(64)) };
-        let found = Found { payload: Arc::new(payload), pinned: Arc::new(pinned) };
+        let payload = Payload {
+            version: "4.21.3".into(),
+            ..Default::default()
+        };
+        let pinned = Pinned {
+            name: "images.test/release".into(),
+            digest: format!("sha256:{}", "0".repeat(64)),
+        };
+        let found = Found {
+            payload: Arc::new(payload),
+            pinned: Arc::new(pinned),
+        };
         work(&Context::new(&config, &found, &found, &self.lookups))
     }
 
     pub fn plan(&self, declaration: &Declaration) -> anyhow::Result<Parts> {
         let mut parts = Parts::new(declaration.name);
-        self.in_context(|cx| (declaration.plan)(cx, &mut parts)).map(|()| parts)
+        self.in_context(|cx| (declaration.plan)(cx, &mut parts))
+            .map(|()| parts)
     }
 
     pub fn plan_groundwork(&self, groundwork: &Groundwork) -> anyhow::Result<Parts> {
@@ -130,7 +160,10 @@ impl Parts {
 
     /// The `config.yaml` of a planned ConfigMap, which is in JSON.
     pub fn config_file(&self, name: &str) -> Value {
-        self.body(kinds::CONFIG_MAP, name)["data"]["config.yaml"].text().parse().unwrap()
+        self.body(kinds::CONFIG_MAP, name)["data"]["config.yaml"]
+            .text()
+            .parse()
+            .unwrap()
     }
 
     /// A container or init container of the workload. Null if there is none.
@@ -138,10 +171,14 @@ impl Parts {
         let pods = kinds::WORKLOADS.map(|kind| {
             &hostplane_reconcile::object::pod_template(kind, self.body(kind, self.name.0))["spec"]
         });
-        let mut all = pods
-            .into_iter()
-            .flat_map(|pod| pod["containers"].items().iter().chain(pod["initContainers"].items()));
-        all.find(|container| container["name"] == name).unwrap_or(&Value::Null)
+        let mut all = pods.into_iter().flat_map(|pod| {
+            pod["containers"]
+                .items()
+                .iter()
+                .chain(pod["initContainers"].items())
+        });
+        all.find(|container| container["name"] == name)
+            .unwrap_or(&Value::Null)
     }
 }
 
@@ -153,9 +190,13 @@ pub fn script(stand_ins: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox(tempfile::tempdir().unwrap());
     for (name, body) in stand_ins {
         // Another test's child could hold a file open that this process wrote, and it could not be run.
-        let install =
-            r#"mkdir -p bin && printf '#!/bin/bash\n%s\n' "$BODY" >"bin/$NAME" && chmod +x "bin/$NAME""#;
-        assert!(sandbox.run(install, &[("NAME", name), ("BODY", body)]).status.success());
+        let install = r#"mkdir -p bin && printf '#!/bin/bash\n%s\n' "$BODY" >"bin/$NAME" && chmod +x "bin/$NAME""#;
+        assert!(
+            sandbox
+                .run(install, &[("NAME", name), ("BODY", body)])
+                .status
+                .success()
+        );
     }
     sandbox
 }
@@ -179,7 +220,13 @@ impl Sandbox {
     pub fn run(&self, script: &str, variables: &[(&str, &str)]) -> std::process::Output {
         let path = format!("{}:{}", self.path("bin"), std::env::var("PATH").unwrap());
         let mut command = std::process::Command::new("timeout");
-        command.args(["60", "bash", "-c", script]).current_dir(self.0.path());
-        command.env("PATH", path).envs(variables.iter().copied()).output().unwrap()
+        command
+            .args(["60", "bash", "-c", script])
+            .current_dir(self.0.path());
+        command
+            .env("PATH", path)
+            .envs(variables.iter().copied())
+            .output()
+            .unwrap()
     }
 }

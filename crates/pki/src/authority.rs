@@ -22,11 +22,21 @@ impl Authority {
         Self::lasting(VALIDITY, common_name, unit, now)
     }
 
-    pub fn generate_in(style: Style, common_name: &str, unit: &str, now: Timestamp) -> Result<Self, Error> {
+    pub fn generate_in(
+        style: Style,
+        common_name: &str,
+        unit: &str,
+        now: Timestamp,
+    ) -> Result<Self, Error> {
         Self::self_signed(style, VALIDITY, common_name, unit, now)
     }
 
-    pub fn lasting(validity: Duration, common_name: &str, unit: &str, now: Timestamp) -> Result<Self, Error> {
+    pub fn lasting(
+        validity: Duration,
+        common_name: &str,
+        unit: &str,
+        now: Timestamp,
+    ) -> Result<Self, Error> {
         Self::self_signed(Style::Kubernetes, validity, common_name, unit, now)
     }
 
@@ -42,7 +52,10 @@ impl Authority {
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages.push(KeyUsagePurpose::KeyCertSign);
         let (pair, key) = key::generate(style)?;
-        Self::load(Credential { certificate: params.self_signed(&pair)?.pem(), key })
+        Self::load(Credential {
+            certificate: params.self_signed(&pair)?.pem(),
+            key,
+        })
     }
 
     pub fn load(credential: Credential) -> Result<Self, Error> {
@@ -52,9 +65,15 @@ impl Authority {
             return Err(Error::NotAnAuthority);
         }
         let expires = certificate::timestamp(parsed.validity().not_after);
-        let authority = Self { expires, certificate: der, credential };
+        let authority = Self {
+            expires,
+            certificate: der,
+            credential,
+        };
         let Credential { certificate, key } = &authority.credential;
-        proofs::once(&["can issue", certificate, key], || authority.issuer().map(drop))?;
+        proofs::once(&["can issue", certificate, key], || {
+            authority.issuer().map(drop)
+        })?;
         Ok(authority)
     }
 
@@ -68,22 +87,35 @@ impl Authority {
 
     /// What HyperShift notes on a leaf to tell its authority by. Nothing trusts it.
     pub fn fingerprint(&self) -> String {
-        format!("{:x}", md5::compute([&*self.credential.certificate, &self.credential.key].concat()))
+        format!(
+            "{:x}",
+            md5::compute([&*self.credential.certificate, &self.credential.key].concat())
+        )
     }
 
     /// Makes a new key and a certificate for it.
-    pub fn issue(&self, leaf: &Leaf, validity: Duration, now: Timestamp) -> Result<Credential, Error> {
+    pub fn issue(
+        &self,
+        leaf: &Leaf,
+        validity: Duration,
+        now: Timestamp,
+    ) -> Result<Credential, Error> {
         let (params, issuer) = (leaf.params(now, validity)?, self.issuer()?);
         let (pair, key) = key::generate(leaf.style)?;
         let mut der = params.signed_by(&pair, &issuer)?.der().to_vec();
         if leaf.organizations.len() > 1 {
             der = subject::replace(&der, &leaf.common_name, &leaf.organizations, issuer.key())?;
         }
-        Ok(Credential { certificate: key::encode("CERTIFICATE", der), key })
+        Ok(Credential {
+            certificate: key::encode("CERTIFICATE", der),
+            key,
+        })
     }
 
     pub(crate) fn signed(&self, leaf: &X509Certificate) -> bool {
-        self.certificate.parse().is_ok_and(|own| leaf.verify_signature(Some(own.public_key())).is_ok())
+        self.certificate
+            .parse()
+            .is_ok_and(|own| leaf.verify_signature(Some(own.public_key())).is_ok())
     }
 
     pub(crate) fn issuer(&self) -> Result<Issuer<'static, KeyPair>, Error> {

@@ -8,9 +8,13 @@ use crate::{Error, key};
 /// Succeeds if `text` is one or more X.509 certificates. Comments may stand before each.
 pub fn check(text: &str) -> Result<(), Error> {
     let blocks = blocks(text)?;
-    let are_readable = blocks.iter().all(|block| X509Certificate::from_der(block.contents()).is_ok());
+    let are_readable = blocks
+        .iter()
+        .all(|block| X509Certificate::from_der(block.contents()).is_ok());
     let is_whole = text.trim_end().ends_with("-----END CERTIFICATE-----");
-    (are_readable && is_whole).then_some(()).ok_or(Error::UnreadableCertificate)
+    (are_readable && is_whole)
+        .then_some(())
+        .ok_or(Error::UnreadableCertificate)
 }
 
 /// Each certificate of the texts once, in their order.
@@ -23,7 +27,10 @@ pub fn united(texts: &[&str]) -> Result<String, Error> {
             }
         }
     }
-    Ok(distinct.into_iter().map(|der| key::encode("CERTIFICATE", der)).collect())
+    Ok(distinct
+        .into_iter()
+        .map(|der| key::encode("CERTIFICATE", der))
+        .collect())
 }
 
 fn blocks(text: &str) -> Result<Vec<Pem>, Error> {
@@ -31,7 +38,9 @@ fn blocks(text: &str) -> Result<Vec<Pem>, Error> {
     // The parser skips a block that has no end.
     let are_all = blocks.len() == text.matches("-----BEGIN ").count();
     let are_certificates = blocks.iter().all(|block| block.tag() == "CERTIFICATE");
-    (are_all && are_certificates).then_some(blocks).ok_or(Error::UnreadableCertificate)
+    (are_all && are_certificates)
+        .then_some(blocks)
+        .ok_or(Error::UnreadableCertificate)
 }
 
 #[cfg(test)]
@@ -41,8 +50,12 @@ mod tests {
 
     #[test]
     fn a_bundle_holds_whole_certificates_and_each_once() {
-        let made =
-            |name| Authority::generate(name, "test", jiff::Timestamp::now()).unwrap().credential().clone();
+        let made = |name| {
+            Authority::generate(name, "test", jiff::Timestamp::now())
+                .unwrap()
+                .credential()
+                .clone()
+        };
         let (one, other) = (made("one"), made("other"));
         let both = format!("# one\n{}# other\n{}", one.certificate, other.certificate);
         check(&both).unwrap();
@@ -52,9 +65,14 @@ mod tests {
         );
 
         let not_x509 = key::encode("CERTIFICATE", vec![1, 2, 3]);
-        for bad in
-            ["", "text", &both[..both.len() - 40], &(one.key + &both), &format!("{both}text"), &not_x509]
-        {
+        for bad in [
+            "",
+            "text",
+            &both[..both.len() - 40],
+            &(one.key + &both),
+            &format!("{both}text"),
+            &not_x509,
+        ] {
             assert!(check(bad).is_err(), "{bad}");
         }
     }

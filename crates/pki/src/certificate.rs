@@ -30,7 +30,9 @@ impl Der {
 
 /// When the first certificate of a PEM text expires.
 pub fn expiry(certificate: &str) -> Result<Timestamp, Error> {
-    Ok(timestamp(Der::from_pem(certificate)?.parse()?.validity().not_after))
+    Ok(timestamp(
+        Der::from_pem(certificate)?.parse()?.validity().not_after,
+    ))
 }
 
 pub(crate) fn key_of(certificate: &X509Certificate, key_pem: &str) -> Result<KeyPair, Error> {
@@ -63,7 +65,10 @@ pub(crate) fn params(
 
     let mut params = CertificateParams::default();
     params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-    let mut subject: Vec<_> = [(DnType::CommonName, common_name)].into_iter().chain(group).collect();
+    let mut subject: Vec<_> = [(DnType::CommonName, common_name)]
+        .into_iter()
+        .chain(group)
+        .collect();
     match style {
         Style::Kubernetes => params.not_before = date(now.checked_sub(BACKDATE))?,
         Style::HyperShift => {

@@ -36,7 +36,10 @@ impl SigningKey {
         let private: Option<EcPrivateKeyRfc5915Der> =
             pair.ok().and_then(|pair| pair.private_key().as_der().ok());
         Ok(Self {
-            private: encode("EC PRIVATE KEY", private.ok_or(Error::UnreadableKey)?.as_ref().to_vec()),
+            private: encode(
+                "EC PRIVATE KEY",
+                private.ok_or(Error::UnreadableKey)?.as_ref().to_vec(),
+            ),
             public: encode("EC PUBLIC KEY", key.subject_public_key_info()),
         })
     }
@@ -46,7 +49,10 @@ impl SigningKey {
         if key.algorithm() == &rcgen::PKCS_ED25519 {
             return Err(Error::UnfitForTokens);
         }
-        Ok(Self { public: key.public_key_pem(), private: private.to_owned() })
+        Ok(Self {
+            public: key.public_key_pem(),
+            private: private.to_owned(),
+        })
     }
 }
 
@@ -70,7 +76,10 @@ pub(crate) fn generate(style: Style) -> Result<(KeyPair, String), Error> {
 }
 
 pub(crate) fn encode(label: &str, der: Vec<u8>) -> String {
-    pem::encode_config(&Pem::new(label, der), EncodeConfig::new().set_line_ending(LineEnding::LF))
+    pem::encode_config(
+        &Pem::new(label, der),
+        EncodeConfig::new().set_line_ending(LineEnding::LF),
+    )
 }
 
 fn unwrap_pkcs8(der: &[u8]) -> Result<Vec<u8>, Error> {

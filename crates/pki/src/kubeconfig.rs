@@ -18,10 +18,19 @@ pub struct KubeconfigNames {
 }
 
 impl KubeconfigNames {
-    pub const ADMIN: Self =
-        Self { cluster: "cluster", user: "admin", context: "admin", namespace: Some("default") };
+    pub const ADMIN: Self = Self {
+        cluster: "cluster",
+        user: "admin",
+        context: "admin",
+        namespace: Some("default"),
+    };
 
-    pub fn write(&self, server: &str, trusted_pem: &str, client: &Credential) -> Result<String, Error> {
+    pub fn write(
+        &self,
+        server: &str,
+        trusted_pem: &str,
+        client: &Credential,
+    ) -> Result<String, Error> {
         let mut context = json!({ "cluster": self.cluster, "user": self.user });
         if let Some(namespace) = self.namespace {
             context["namespace"] = namespace.into();
@@ -64,7 +73,9 @@ pub fn kubeconfig_named(text: &str, name: &str) -> Result<String, Error> {
         ("/current-context", name),
     ];
     for (path, name) in names {
-        *config.pointer_mut(path).ok_or_else(|| Error::Kubeconfig(format!("it lacks {path}")))? = name.into();
+        *config
+            .pointer_mut(path)
+            .ok_or_else(|| Error::Kubeconfig(format!("it lacks {path}")))? = name.into();
     }
     to_text(&config)
 }

@@ -40,7 +40,8 @@ pub enum AltName {
 
 impl From<&str> for AltName {
     fn from(host: &str) -> Self {
-        host.parse().map_or_else(|_| Self::Dns(host.to_owned()), Self::Ip)
+        host.parse()
+            .map_or_else(|_| Self::Dns(host.to_owned()), Self::Ip)
     }
 }
 
@@ -55,7 +56,10 @@ pub struct Lifetime {
 
 impl Default for Lifetime {
     fn default() -> Self {
-        Self { validity: Duration::from_hours(365 * 24), renew_at_fraction: None }
+        Self {
+            validity: Duration::from_hours(365 * 24),
+            renew_at_fraction: None,
+        }
     }
 }
 
@@ -98,7 +102,8 @@ impl Leaf {
     /// Adds DNS names and IP addresses, each as what it is.
     #[must_use]
     pub fn for_hosts(mut self, hosts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.names.extend(hosts.into_iter().map(|host| AltName::from(host.as_ref())));
+        self.names
+            .extend(hosts.into_iter().map(|host| AltName::from(host.as_ref())));
         self
     }
 
@@ -112,10 +117,18 @@ impl Leaf {
     ) -> Result<(), Renewal> {
         let der = Der::from_pem(&current.certificate).map_err(|_| Renewal::Broken)?;
         let parsed = der.parse().map_err(|_| Renewal::Broken)?;
-        let claim = ["issued", &current.certificate, &current.key, &authority.credential().certificate];
+        let claim = [
+            "issued",
+            &current.certificate,
+            &current.key,
+            &authority.credential().certificate,
+        ];
         proofs::once(&claim, || {
             certificate::key_of(&parsed, &current.key).map_err(|_| Renewal::Broken)?;
-            authority.signed(&parsed).then_some(()).ok_or(Renewal::OtherAuthority)
+            authority
+                .signed(&parsed)
+                .then_some(())
+                .ok_or(Renewal::OtherAuthority)
         })?;
         let has_fit_key = self.style == Style::Kubernetes || current.key.contains(key::PKCS1_LABEL);
         if !has_fit_key || self.describes(&parsed) != Some(true) {
@@ -141,15 +154,18 @@ impl Leaf {
     fn describes(&self, certificate: &X509Certificate) -> Option<bool> {
         let subject = certificate.subject();
         let usages = certificate.extended_key_usage().ok()?;
-        let usage = match usages.map(|usages| (usages.value.client_auth, usages.value.server_auth)) {
+        let usage = match usages.map(|usages| (usages.value.client_auth, usages.value.server_auth))
+        {
             None => Usage::Unrestricted,
             Some((true, true)) => Usage::ClientAndServer,
             Some((true, false)) => Usage::Client,
             Some((false, true)) => Usage::Server,
             Some((false, false)) => return None,
         };
-        let organizations: BTreeSet<_> =
-            subject.iter_organization().map(|name| name.as_str().ok()).collect::<Option<_>>()?;
+        let organizations: BTreeSet<_> = subject
+            .iter_organization()
+            .map(|name| name.as_str().ok())
+            .collect::<Option<_>>()?;
         let names = alt_names(certificate)?.into_iter().map(|name| match name {
             AltName::Dns(name) if self.accepts_addresses_as_names => AltName::from(name.as_str()),
             name => name,
@@ -162,11 +178,19 @@ impl Leaf {
         )
     }
 
-    pub(crate) fn params(&self, now: Timestamp, validity: Duration) -> Result<CertificateParams, Error> {
+    pub(crate) fn params(
+        &self,
+        now: Timestamp,
+        validity: Duration,
+    ) -> Result<CertificateParams, Error> {
         use ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
 
-        let organization = self.organizations.first().map(|name| (DnType::OrganizationName, name.as_str()));
-        let mut params = certificate::params(self.style, &self.common_name, organization, now, validity)?;
+        let organization = self
+            .organizations
+            .first()
+            .map(|name| (DnType::OrganizationName, name.as_str()));
+        let mut params =
+            certificate::params(self.style, &self.common_name, organization, now, validity)?;
         params.is_ca = IsCa::ExplicitNoCa;
         params.use_authority_key_identifier_extension = true;
 
@@ -193,7 +217,11 @@ impl Leaf {
 
 fn alt_names(certificate: &X509Certificate) -> Option<Vec<AltName>> {
     let extension = certificate.subject_alternative_name().ok()?;
-    extension.iter().flat_map(|extension| &extension.value.general_names).map(alt_name).collect()
+    extension
+        .iter()
+        .flat_map(|extension| &extension.value.general_names)
+        .map(alt_name)
+        .collect()
 }
 
 fn alt_name(name: &GeneralName) -> Option<AltName> {
@@ -229,10 +257,16 @@ mod tests {
     #[test]
     fn a_leaf_is_kept_until_its_renewal_margin() {
         let authority = authority();
-        for (validity, renew_at_fraction, last_kept) in [(365, None, 334), (9, None, 5), (100, Some(0.5), 49)]
+        for (validity, renew_at_fraction, last_kept) in
+            [(365, None, 334), (9, None, 5), (100, Some(0.5), 49)]
         {
-            let lifetime = Lifetime { validity: days(validity), renew_at_fraction };
-            let issued = authority.issue(&server(), lifetime.validity, START).unwrap();
+            let lifetime = Lifetime {
+                validity: days(validity),
+                renew_at_fraction,
+            };
+            let issued = authority
+                .issue(&server(), lifetime.validity, START)
+                .unwrap();
             let on_day = |day| server().check(&issued, &authority, &lifetime, START + days(day));
             assert_eq!(on_day(0), Ok(()));
             assert_eq!(on_day(last_kept), Ok(()));
@@ -247,16 +281,33 @@ mod tests {
         let issued = signer.issue(&server(), lifetime.validity, START).unwrap();
         let check = |leaf: Leaf, current| leaf.check(current, &signer, &lifetime, START);
 
-        assert_eq!(check(server().for_hosts(["more.test"]), &issued), Err(Renewal::Changed));
-        assert_eq!(check(Leaf { usage: Usage::Client, ..server() }, &issued), Err(Renewal::Changed));
+        assert_eq!(
+            check(server().for_hosts(["more.test"]), &issued),
+            Err(Renewal::Changed)
+        );
+        assert_eq!(
+            check(
+                Leaf {
+                    usage: Usage::Client,
+                    ..server()
+                },
+                &issued
+            ),
+            Err(Renewal::Changed)
+        );
 
-        let foreign = authority().issue(&server(), lifetime.validity, START).unwrap();
+        let foreign = authority()
+            .issue(&server(), lifetime.validity, START)
+            .unwrap();
         assert_eq!(check(server(), &foreign), Err(Renewal::OtherAuthority));
 
         let longer = signer.issue(&server(), days(400), START).unwrap();
         assert_eq!(check(server(), &longer), Err(Renewal::OtherLifetime));
 
-        let wrong_key = Credential { key: longer.key.clone(), ..issued.clone() };
+        let wrong_key = Credential {
+            key: longer.key.clone(),
+            ..issued.clone()
+        };
         assert_eq!(check(server(), &wrong_key), Err(Renewal::Broken));
     }
 
@@ -265,22 +316,37 @@ mod tests {
         let issued = authority().issue(&server(), days(1), START).unwrap();
         let der = Der::from_pem(&issued.certificate).unwrap();
         let names = alt_names(&der.parse().unwrap()).unwrap();
-        assert_eq!(names.iter().filter(|name| matches!(name, AltName::Ip(_))).count(), 2);
+        assert_eq!(
+            names
+                .iter()
+                .filter(|name| matches!(name, AltName::Ip(_)))
+                .count(),
+            2
+        );
     }
 
     #[test]
     fn hypershifts_style_has_all_that_its_operator_checks() {
-        let signer = Authority::generate_in(Style::HyperShift, "root-ca", "openshift", START).unwrap();
+        let signer =
+            Authority::generate_in(Style::HyperShift, "root-ca", "openshift", START).unwrap();
         let lifetime = Lifetime::default();
         let subjects: [(&[&str], _, _); 3] = [
             (&[], Usage::Unrestricted, "CN=api"),
             (&["one"], Usage::Server, "O=one, CN=api"),
-            (&["longer", "one"], Usage::Client, "O=one + O=longer, CN=api"),
+            (
+                &["longer", "one"],
+                Usage::Client,
+                "O=one + O=longer, CN=api",
+            ),
         ];
         for (organizations, usage, subject) in subjects {
             let organizations = organizations.iter().map(ToString::to_string).collect();
-            let leaf =
-                Leaf { organizations, usage, style: Style::HyperShift, ..server().for_hosts(["10.0.0.1"]) };
+            let leaf = Leaf {
+                organizations,
+                usage,
+                style: Style::HyperShift,
+                ..server().for_hosts(["10.0.0.1"])
+            };
             let issued = signer.issue(&leaf, lifetime.validity, START).unwrap();
             assert!(issued.key.starts_with("-----BEGIN RSA PRIVATE KEY-----\n"));
             assert_eq!(leaf.check(&issued, &signer, &lifetime, START), Ok(()));
@@ -293,18 +359,33 @@ mod tests {
             assert_eq!(parsed.key_usage().unwrap().unwrap().value.flags, 0b101);
             assert_eq!(alt_names(&parsed).unwrap().len(), 4);
 
-            let in_more_groups = Leaf { organizations: vec!["one".into(), "more".into()], ..leaf };
-            assert_eq!(in_more_groups.check(&issued, &signer, &lifetime, START), Err(Renewal::Changed));
+            let in_more_groups = Leaf {
+                organizations: vec!["one".into(), "more".into()],
+                ..leaf
+            };
+            assert_eq!(
+                in_more_groups.check(&issued, &signer, &lifetime, START),
+                Err(Renewal::Changed)
+            );
         }
     }
 
     #[test]
     fn an_address_as_a_dns_name_is_kept_only_where_that_is_allowed() {
         let (signer, lifetime) = (authority(), Lifetime::default());
-        let misspelt = Leaf { names: vec![AltName::Dns("::1".into())], ..server() };
+        let misspelt = Leaf {
+            names: vec![AltName::Dns("::1".into())],
+            ..server()
+        };
         let issued = signer.issue(&misspelt, lifetime.validity, START).unwrap();
-        for (accepts_addresses_as_names, verdict) in [(true, Ok(())), (false, Err(Renewal::Changed))] {
-            let leaf = Leaf { names: vec!["::1".into()], accepts_addresses_as_names, ..server() };
+        for (accepts_addresses_as_names, verdict) in
+            [(true, Ok(())), (false, Err(Renewal::Changed))]
+        {
+            let leaf = Leaf {
+                names: vec!["::1".into()],
+                accepts_addresses_as_names,
+                ..server()
+            };
             assert_eq!(leaf.check(&issued, &signer, &lifetime, START), verdict);
         }
     }
@@ -315,19 +396,26 @@ mod tests {
         let key_id = |text: &str| {
             let der = Der::from_pem(text).unwrap();
             let parsed = der.parse().unwrap();
-            let id =
-                parsed.get_extension_unique(&x509_parser::oid_registry::OID_X509_EXT_SUBJECT_KEY_IDENTIFIER);
+            let id = parsed.get_extension_unique(
+                &x509_parser::oid_registry::OID_X509_EXT_SUBJECT_KEY_IDENTIFIER,
+            );
             id.unwrap().unwrap().value.to_vec()
         };
         let leaf = || key_id(&signer.issue(&server(), days(1), START).unwrap().certificate);
-        assert_eq!(BTreeSet::from([leaf(), leaf(), key_id(&signer.credential().certificate)]).len(), 3);
+        assert_eq!(
+            BTreeSet::from([leaf(), leaf(), key_id(&signer.credential().certificate)]).len(),
+            3
+        );
     }
 
     #[test]
     fn only_an_authority_with_its_own_key_loads() {
         let signer = authority();
         let leaf = signer.issue(&server(), days(1), START).unwrap();
-        let mixed = Credential { key: leaf.key.clone(), ..signer.credential().clone() };
+        let mixed = Credential {
+            key: leaf.key.clone(),
+            ..signer.credential().clone()
+        };
         assert!(matches!(Authority::load(mixed), Err(Error::KeyMismatch)));
         assert!(matches!(Authority::load(leaf), Err(Error::NotAnAuthority)));
     }

@@ -17,7 +17,9 @@ pub(crate) fn once<E>(claim: &[&str], check: impl FnOnce() -> Result<(), E>) -> 
         hash.update(&part.len().to_be_bytes());
         hash.update(part.as_bytes());
     }
-    let Ok(digest) = hash.finish().as_ref().try_into() else { return check() };
+    let Ok(digest) = hash.finish().as_ref().try_into() else {
+        return check();
+    };
     if !PROVEN.lock().contains(&digest) {
         check()?;
         let mut proven = PROVEN.lock();

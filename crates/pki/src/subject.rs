@@ -28,15 +28,22 @@ pub(crate) fn replace(
 }
 
 /// The certificate with the `subject` that is given in DER.
-pub(crate) fn sign_again(certificate: &[u8], subject: Vec<u8>, signer: &KeyPair) -> Result<Vec<u8>, Error> {
+pub(crate) fn sign_again(
+    certificate: &[u8],
+    subject: Vec<u8>,
+    signer: &KeyPair,
+) -> Result<Vec<u8>, Error> {
     let Ok([body, algorithm, _]) = <[_; 3]>::try_from(fields(certificate)?) else {
         return Err(Error::UnreadableCertificate);
     };
     let mut body = fields(&body)?;
-    *body.get_mut(SUBJECT_FIELD).ok_or(Error::UnreadableCertificate)? = subject;
+    *body
+        .get_mut(SUBJECT_FIELD)
+        .ok_or(Error::UnreadableCertificate)? = subject;
     let body = sequence(&body);
     let signature = signer.sign(&body)?;
-    let signature = yasna::construct_der(|writer| writer.write_bitvec_bytes(&signature, signature.len() * 8));
+    let signature =
+        yasna::construct_der(|writer| writer.write_bitvec_bytes(&signature, signature.len() * 8));
     Ok(sequence(&[body, algorithm, signature]))
 }
 
@@ -44,7 +51,8 @@ fn write_set(writer: DERWriter, attribute: &[u64], values: &[String]) {
     writer.write_set_of(|set| {
         for value in values {
             set.next().write_sequence(|pair| {
-                pair.next().write_oid(&ObjectIdentifier::from_slice(attribute));
+                pair.next()
+                    .write_oid(&ObjectIdentifier::from_slice(attribute));
                 pair.next().write_utf8_string(value);
             });
         }
@@ -52,12 +60,18 @@ fn write_set(writer: DERWriter, attribute: &[u64], values: &[String]) {
 }
 
 fn fields(sequence: &[u8]) -> Result<Vec<Vec<u8>>, Error> {
-    yasna::parse_der(sequence, |reader| reader.collect_sequence_of(|field| field.read_der()))
-        .map_err(|_| Error::UnreadableCertificate)
+    yasna::parse_der(sequence, |reader| {
+        reader.collect_sequence_of(|field| field.read_der())
+    })
+    .map_err(|_| Error::UnreadableCertificate)
 }
 
 fn sequence(fields: &[Vec<u8>]) -> Vec<u8> {
     yasna::construct_der(|writer| {
-        writer.write_sequence(|sequence| fields.iter().for_each(|field| sequence.next().write_der(field)));
+        writer.write_sequence(|sequence| {
+            fields
+                .iter()
+                .for_each(|field| sequence.next().write_der(field))
+        });
     })
 }

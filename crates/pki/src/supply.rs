@@ -12,7 +12,11 @@ const MOST_KEYS: usize = 256;
 /// A pod without a CPU limit sees all of its node's cores, which it shares with other clusters.
 const MOST_THREADS: usize = 16;
 
-static STOCK: Mutex<Stock> = Mutex::new(Stock { ready: Vec::new(), ordered: 0, threads: 0 });
+static STOCK: Mutex<Stock> = Mutex::new(Stock {
+    ready: Vec::new(),
+    ordered: 0,
+    threads: 0,
+});
 
 struct Stock {
     ready: Vec<KeyPair>,
@@ -24,9 +28,13 @@ struct Stock {
 
 /// Sees to it that `count` keys are ready or on their way. The threads end when that is done.
 pub fn order_keys(count: usize) {
-    let cores = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
+    let cores = thread::available_parallelism()
+        .map_or(1, NonZero::get)
+        .min(MOST_THREADS);
     let mut stock = STOCK.lock();
-    stock.ordered = count.min(MOST_KEYS).saturating_sub(stock.ready.len() + stock.threads);
+    stock.ordered = count
+        .min(MOST_KEYS)
+        .saturating_sub(stock.ready.len() + stock.threads);
     while stock.ordered > 0 && stock.threads < cores && thread::Builder::new().spawn(work).is_ok() {
         stock.ordered -= 1;
         stock.threads += 1;
@@ -60,7 +68,10 @@ fn work() {
 }
 
 fn generate() -> Result<KeyPair, Error> {
-    Ok(KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, RsaKeySize::_2048)?)
+    Ok(KeyPair::generate_rsa_for(
+        &rcgen::PKCS_RSA_SHA256,
+        RsaKeySize::_2048,
+    )?)
 }
 
 #[cfg(test)]

@@ -63,7 +63,9 @@ impl Entry {
             if kind == kinds::POD {
                 fields.remove("spec");
             }
-            if let Some(Value::Object(status)) = fields.get_mut("status").filter(|_| kind == kinds::NODE) {
+            if let Some(Value::Object(status)) =
+                fields.get_mut("status").filter(|_| kind == kinds::NODE)
+            {
                 status.remove("images");
             }
         }
@@ -74,7 +76,10 @@ impl Entry {
         );
         Self {
             address: address(object.namespace(), object.name()).into(),
-            version: metadata["resourceVersion"].text().parse().unwrap_or_default(),
+            version: metadata["resourceVersion"]
+                .text()
+                .parse()
+                .unwrap_or_default(),
             content: digest_of(&content),
             words: INDEXED.contains(&kind).then(|| words_of(object)),
             json: Text::Plain(object.to_string().into()),
@@ -126,7 +131,9 @@ fn words_of(object: &Value) -> Box<[u32]> {
             Value::Object(fields) => unread.extend(fields.values()),
             Value::Array(items) => unread.extend(items),
             _ => {
-                let parts = value.text().split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '.');
+                let parts = value
+                    .text()
+                    .split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '.');
                 words.extend(parts.map(|word| hash::number(word.as_bytes())));
             }
         }
@@ -138,14 +145,18 @@ fn words_of(object: &Value) -> Box<[u32]> {
 
 impl Store {
     pub fn get(&self, namespace: &str, name: &str) -> Option<&Entry> {
-        self.entries.get(&*address(namespace, name)).map(Box::as_ref)
+        self.entries
+            .get(&*address(namespace, name))
+            .map(Box::as_ref)
     }
 
     pub fn list(&self, namespace: &str) -> impl Iterator<Item = &Entry> {
         // `0` is the character after `/`.
         let (first, beyond) = (address(namespace, ""), [namespace, "0"].concat());
         let bounds = (Bound::Included(&*first), Bound::Excluded(&*beyond));
-        self.entries.range::<str, _>(bounds).map(|(_, entry)| &**entry)
+        self.entries
+            .range::<str, _>(bounds)
+            .map(|(_, entry)| &**entry)
     }
 
     pub fn namespaces(&self) -> impl Iterator<Item = &str> {
@@ -159,7 +170,11 @@ impl Store {
 
     pub fn watched_deletion(&mut self, entry: &Entry) {
         self.seen = self.seen.max(entry.version);
-        if self.entries.get(&entry.address).is_some_and(|present| present.version <= entry.version) {
+        if self
+            .entries
+            .get(&entry.address)
+            .is_some_and(|present| present.version <= entry.version)
+        {
             self.entries.remove(&entry.address);
         }
     }
@@ -170,7 +185,10 @@ impl Store {
         for entry in self.entries.values_mut() {
             let before = earlier.remove(&entry.address);
             // Our own answers are in the cache before any watch has told of them.
-            if before.as_ref().is_none_or(|before| before.version != entry.version || before.is_unannounced) {
+            if before
+                .as_ref()
+                .is_none_or(|before| before.version != entry.version || before.is_unannounced)
+            {
                 changed(entry);
             }
             entry.inherit(before.as_deref());
@@ -182,7 +200,10 @@ impl Store {
     /// watch is already past it, the object may since have been deleted, and is not brought back.
     pub fn answered(&mut self, entry: Entry) {
         if entry.version >= self.seen || self.entries.contains_key(&entry.address) {
-            self.insert(Entry { is_unannounced: true, ..entry });
+            self.insert(Entry {
+                is_unannounced: true,
+                ..entry
+            });
         }
     }
 
@@ -194,7 +215,9 @@ impl Store {
         let is_large = self.entries.len() >= FEW;
         let present = self.entries.get_mut(&entry.address);
         match present {
-            Some(present) if present.version > entry.version => return present.inherit(Some(&entry)),
+            Some(present) if present.version > entry.version => {
+                return present.inherit(Some(&entry));
+            }
             // The watch tells of what an answer has brought already.
             Some(present) if present.version == entry.version && entry.version > 0 => {
                 present.applied = entry.applied.or(present.applied);
@@ -209,7 +232,10 @@ impl Store {
         }
         if let Some(present) = present {
             entry.inherit(Some(present));
-            **present = Entry { address: present.address.clone(), ..entry };
+            **present = Entry {
+                address: present.address.clone(),
+                ..entry
+            };
         } else {
             self.entries.insert(entry.address.clone(), entry.into());
         }
@@ -225,14 +251,19 @@ impl Store {
         // The originals are freed on this thread; on the other, the next copy would take their place.
         let _originals = heap::apart(|| {
             let mut originals = Vec::new();
-            let moved = std::mem::take(&mut self.entries).into_values().map(|mut entry| {
-                if !entry.is_apart {
-                    let copy =
-                        Entry { address: (*entry.address).into(), is_apart: true, ..Entry::clone(&entry) };
-                    originals.push(std::mem::replace(&mut entry, copy.into()));
-                }
-                (entry.address.clone(), entry)
-            });
+            let moved = std::mem::take(&mut self.entries)
+                .into_values()
+                .map(|mut entry| {
+                    if !entry.is_apart {
+                        let copy = Entry {
+                            address: (*entry.address).into(),
+                            is_apart: true,
+                            ..Entry::clone(&entry)
+                        };
+                        originals.push(std::mem::replace(&mut entry, copy.into()));
+                    }
+                    (entry.address.clone(), entry)
+                });
             self.entries = moved.collect();
             originals
         });
@@ -246,8 +277,12 @@ mod tests {
     use super::*;
 
     fn entry(version: u64, value: &str) -> Entry {
-        let metadata = json!({ "namespace": "n", "name": "a", "resourceVersion": version.to_string() });
-        Entry::new(kinds::CONFIG_MAP, &mut json!({ "metadata": metadata, "data": { "key": value } }))
+        let metadata =
+            json!({ "namespace": "n", "name": "a", "resourceVersion": version.to_string() });
+        Entry::new(
+            kinds::CONFIG_MAP,
+            &mut json!({ "metadata": metadata, "data": { "key": value } }),
+        )
     }
 
     #[test]
@@ -259,11 +294,23 @@ mod tests {
         let mut store = Store::default();
         for namespace in ["n-a", "n", "n0"] {
             (0..FEW).for_each(|number| {
-                store.watched(Entry::new(kinds::CONFIG_MAP, &mut object(namespace, number)))
+                store.watched(Entry::new(
+                    kinds::CONFIG_MAP,
+                    &mut object(namespace, number),
+                ))
             });
         }
-        assert!(store.list("n").all(|entry| matches!(entry.json, Text::Packed { .. }) && entry.holds("éé")));
-        assert!(store.list("n").map(Entry::object).eq((0..FEW).map(|number| object("n", number))));
+        assert!(
+            store
+                .list("n")
+                .all(|entry| matches!(entry.json, Text::Packed { .. }) && entry.holds("éé"))
+        );
+        assert!(
+            store
+                .list("n")
+                .map(Entry::object)
+                .eq((0..FEW).map(|number| object("n", number)))
+        );
     }
 
     #[test]
@@ -272,7 +319,10 @@ mod tests {
             let metadata = json!({ "namespace": "n", "name": format!("{number:04}"), "resourceVersion": version.to_string() });
             let mut object =
                 json!({ "metadata": metadata, "spec": { "clusterName": format!("c{version}") } });
-            Entry { applied: Some([1; 32]), ..Entry::new(kinds::NODE_POOL, &mut object) }
+            Entry {
+                applied: Some([1; 32]),
+                ..Entry::new(kinds::NODE_POOL, &mut object)
+            }
         };
         let (mut store, size) = (Store::default(), 3 * FEWEST_MOVED);
         (0..2 * size).for_each(|step| store.watched(pool(step % size, step + 1)));
@@ -288,9 +338,14 @@ mod tests {
     #[test]
     fn a_name_is_found_in_a_field_and_in_an_annotations_list() {
         let metadata = json!({ "annotations": { "mounts": "secret/a.b\nconfigmap/c-d:/etc" } });
-        let mut object = json!({ "metadata": metadata, "spec": { "config": [{ "name": "pull-secret" }] } });
+        let mut object =
+            json!({ "metadata": metadata, "spec": { "config": [{ "name": "pull-secret" }] } });
         let entry = Entry::new(kinds::HOSTED_CLUSTER, &mut object);
-        assert!(["a.b", "c-d", "pull-secret"].iter().all(|name| entry.names(name)));
+        assert!(
+            ["a.b", "c-d", "pull-secret"]
+                .iter()
+                .all(|name| entry.names(name))
+        );
         assert!(!entry.names("pull"));
     }
 
@@ -316,7 +371,10 @@ mod tests {
     fn an_apply_is_remembered_until_the_content_changes() {
         let mut store = Store::default();
         store.watched(entry(6, "x"));
-        store.answered(Entry { applied: Some([1; 32]), ..entry(5, "x") });
+        store.answered(Entry {
+            applied: Some([1; 32]),
+            ..entry(5, "x")
+        });
         let mut listing = Store::default();
         listing.watched(entry(7, "x"));
         store.listed(listing, |_| {});

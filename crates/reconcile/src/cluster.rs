@@ -47,7 +47,10 @@ impl Cluster {
 
     /// The same cluster with an empty cache.
     pub fn afresh(&self) -> Self {
-        Self { unlistable: self.unlistable.clone(), ..self.afresh_through(self.client.clone()) }
+        Self {
+            unlistable: self.unlistable.clone(),
+            ..self.afresh_through(self.client.clone())
+        }
     }
 
     /// The same, for a client with other settings.
@@ -56,7 +59,10 @@ impl Cluster {
     }
 
     pub fn namespace<'a>(&'a self, name: &'a str) -> Namespace<'a> {
-        Namespace { cluster: self, name }
+        Namespace {
+            cluster: self,
+            name,
+        }
     }
 
     /// Where the objects of kinds without a namespace are.
@@ -76,13 +82,20 @@ impl Cluster {
 
     /// Returns once the cache is first whole.
     pub async fn listed(&self) {
-        let _ = self.is_listed.subscribe().wait_for(|is_listed| *is_listed).await;
+        let _ = self
+            .is_listed
+            .subscribe()
+            .wait_for(|is_listed| *is_listed)
+            .await;
     }
 
     /// For `/healthz`, and a `/readyz` that fails while the controllers cannot start for want of a list.
     pub fn health(&self) -> Routes {
         let unlistable = self.unlistable.clone();
-        let otherwise = (http::StatusCode::SERVICE_UNAVAILABLE, "a kind cannot be listed; see the log");
+        let otherwise = (
+            http::StatusCode::SERVICE_UNAVAILABLE,
+            "a kind cannot be listed; see the log",
+        );
         Routes::Ready(Readiness {
             holds: Box::new(move || !unlistable.lock().values().any(|is_failing| *is_failing)),
             otherwise,
@@ -96,13 +109,19 @@ impl Cluster {
 
     /// The namespaces in which the cache has objects of the kind.
     pub fn namespaces_with(&self, kind: &Kind) -> BTreeSet<String> {
-        self.with_store(kind, |store| store.namespaces().map(str::to_owned).collect()).unwrap_or_default()
+        self.with_store(kind, |store| {
+            store.namespaces().map(str::to_owned).collect()
+        })
+        .unwrap_or_default()
     }
 
     /// Asks discovery whether the kind exists.
     pub async fn serves(&self, kind: &Kind) -> Result<bool, RequestError> {
         match self.send(&kind.discovery_path(), Request::Get).await {
-            Ok(list) => Ok(list["resources"].items().iter().any(|resource| resource["name"] == kind.plural)),
+            Ok(list) => Ok(list["resources"]
+                .items()
+                .iter()
+                .any(|resource| resource["name"] == kind.plural)),
             Err(error) if error.is_not_found() => Ok(false),
             Err(error) => Err(error),
         }
@@ -113,7 +132,11 @@ impl Cluster {
     }
 
     /// `None` for a kind that is not watched.
-    pub(crate) fn with_store<T>(&self, kind: &Kind, work: impl FnOnce(&mut Store) -> T) -> Option<T> {
+    pub(crate) fn with_store<T>(
+        &self,
+        kind: &Kind,
+        work: impl FnOnce(&mut Store) -> T,
+    ) -> Option<T> {
         self.stores.lock().get_mut(kind).map(work)
     }
 
@@ -157,12 +180,18 @@ impl Namespace<'_> {
     pub fn pools_of(&self, cluster: &str) -> Vec<Value> {
         let candidates = self.naming(kinds::NODE_POOL, cluster).into_iter();
         let pools = candidates.filter_map(|name| self.get(&kinds::NODE_POOL.named(name)));
-        pools.filter(|pool| pool["spec"]["clusterName"] == cluster).collect()
+        pools
+            .filter(|pool| pool["spec"]["clusterName"] == cluster)
+            .collect()
     }
 
     fn names_where(&self, kind: &Kind, is_wanted: &dyn Fn(&Entry) -> bool) -> Vec<String> {
         let names = |store: &mut Store| {
-            store.list(self.name).filter(|entry| is_wanted(entry)).map(|entry| entry.name().into()).collect()
+            store
+                .list(self.name)
+                .filter(|entry| is_wanted(entry))
+                .map(|entry| entry.name().into())
+                .collect()
         };
         self.cluster.with_store(kind, names).unwrap_or_default()
     }
@@ -178,9 +207,15 @@ impl Namespace<'_> {
 
     /// Whether our rights allow it, be the kind installed or not.
     pub async fn may_list(&self, kind: &Kind) -> Result<bool, RequestError> {
-        match self.cluster.send(&format!("{}?limit=1", self.collection(kind)?), Request::Get).await {
+        match self
+            .cluster
+            .send(&format!("{}?limit=1", self.collection(kind)?), Request::Get)
+            .await
+        {
             Err(RequestError::Refused { code: 403, .. }) => Ok(false),
-            Err(error) if !error.is_not_found() && !matches!(error, RequestError::NotJson) => Err(error),
+            Err(error) if !error.is_not_found() && !matches!(error, RequestError::NotJson) => {
+                Err(error)
+            }
             _ => Ok(true),
         }
     }
@@ -208,11 +243,19 @@ impl Namespace<'_> {
         }
     }
 
-    pub async fn create(&self, kind: &'static Kind, mut object: Value) -> Result<Value, RequestError> {
+    pub async fn create(
+        &self,
+        kind: &'static Kind,
+        mut object: Value,
+    ) -> Result<Value, RequestError> {
         object["apiVersion"] = kind.api_version().into();
         object["kind"] = kind.name.into();
         let path = format!("{}?fieldManager={MANAGER}&{STRICT}", self.collection(kind)?);
-        Ok(self.remember(kind, self.write(kind, &path, Request::Create(&object)).await?, None))
+        Ok(self.remember(
+            kind,
+            self.write(kind, &path, Request::Create(&object)).await?,
+            None,
+        ))
     }
 
     /// Sends a JSON merge patch, which fails with a conflict if `read` has changed meanwhile.
@@ -232,7 +275,8 @@ impl Namespace<'_> {
         read: &Value,
         status: Value,
     ) -> Result<Value, RequestError> {
-        self.merge(kind, read, "/status", json!({ "status": status })).await
+        self.merge(kind, read, "/status", json!({ "status": status }))
+            .await
     }
 
     /// Writes the status whole, nulls included. It fails with a conflict if `read` has changed.
@@ -244,8 +288,15 @@ impl Namespace<'_> {
     ) -> Result<Value, RequestError> {
         let mut object = read.clone();
         object["status"] = status;
-        let path = format!("{}/status?fieldManager={MANAGER}", self.path(&kind.named(read.name()))?);
-        Ok(self.remember(kind, self.write(kind, &path, Request::Replace(&object)).await?, None))
+        let path = format!(
+            "{}/status?fieldManager={MANAGER}",
+            self.path(&kind.named(read.name()))?
+        );
+        Ok(self.remember(
+            kind,
+            self.write(kind, &path, Request::Replace(&object)).await?,
+            None,
+        ))
     }
 
     /// For an object that others write too: creates it, or patches it if it lacks part of `wanted`.
@@ -259,13 +310,23 @@ impl Namespace<'_> {
 
     /// Deletes the very object that was read, and no later one of its name.
     pub async fn delete(&self, kind: &'static Kind, read: &Value) -> Result<(), RequestError> {
-        self.delete_if(kind, read, json!({ "uid": read.uid() })).await
+        self.delete_if(kind, read, json!({ "uid": read.uid() }))
+            .await
     }
 
     /// As [`Self::delete`], but fails with a conflict if `read` has changed meanwhile.
-    pub async fn delete_unchanged(&self, kind: &'static Kind, read: &Value) -> Result<(), RequestError> {
+    pub async fn delete_unchanged(
+        &self,
+        kind: &'static Kind,
+        read: &Value,
+    ) -> Result<(), RequestError> {
         let version = &read["metadata"]["resourceVersion"];
-        self.delete_if(kind, read, json!({ "uid": read.uid(), "resourceVersion": version })).await
+        self.delete_if(
+            kind,
+            read,
+            json!({ "uid": read.uid(), "resourceVersion": version }),
+        )
+        .await
     }
 
     async fn delete_if(
@@ -275,15 +336,24 @@ impl Namespace<'_> {
         preconditions: Value,
     ) -> Result<(), RequestError> {
         let options = json!({ "preconditions": preconditions, "propagationPolicy": "Background" });
-        match self.write(kind, &self.path(&kind.named(read.name()))?, Request::Delete(&options)).await {
+        match self
+            .write(
+                kind,
+                &self.path(&kind.named(read.name()))?,
+                Request::Delete(&options),
+            )
+            .await
+        {
             Err(error) if !error.is_not_found() => Err(error),
             // A pass that missed it in the cache would take it for gone.
             Ok(mut left) if is_held(&left) => {
-                self.cluster.with_store(kind, |store| store.answered(Entry::new(kind, &mut left)));
+                self.cluster
+                    .with_store(kind, |store| store.answered(Entry::new(kind, &mut left)));
                 Ok(())
             }
             _ => {
-                self.cluster.with_store(kind, |store| store.forget(self.name, read.name()));
+                self.cluster
+                    .with_store(kind, |store| store.forget(self.name, read.name()));
                 Ok(())
             }
         }
@@ -302,27 +372,47 @@ impl Namespace<'_> {
         state: Option<Digest>,
     ) -> Result<(), RequestError> {
         let path = format!("{}?fieldManager={MANAGER}&force=true", self.path(id)?);
-        self.remember(id.kind, self.write(id.kind, &path, Request::Apply(object)).await?, state);
+        self.remember(
+            id.kind,
+            self.write(id.kind, &path, Request::Apply(object)).await?,
+            state,
+        );
         Ok(())
     }
 
     /// Fails with a conflict if the object has changed since it was read.
-    pub(crate) async fn replace(&self, id: &ObjectId, object: &Value) -> Result<Value, RequestError> {
-        self.write(id.kind, &self.path(id)?, Request::Replace(object)).await
+    pub(crate) async fn replace(
+        &self,
+        id: &ObjectId,
+        object: &Value,
+    ) -> Result<Value, RequestError> {
+        self.write(id.kind, &self.path(id)?, Request::Replace(object))
+            .await
     }
 
-    pub(crate) async fn replace_planned(&self, id: &ObjectId, object: &Value) -> Result<(), RequestError> {
+    pub(crate) async fn replace_planned(
+        &self,
+        id: &ObjectId,
+        object: &Value,
+    ) -> Result<(), RequestError> {
         self.remember(id.kind, self.replace(id, object).await?, None);
         Ok(())
     }
 
     pub(crate) async fn events_about(&self, object: &Value) -> Result<Value, RequestError> {
         let (events, uid) = (self.collection(kinds::EVENT)?, object.uid());
-        self.cluster.send(&format!("{events}?fieldSelector=involvedObject.uid%3D{uid}"), Request::Get).await
+        self.cluster
+            .send(
+                &format!("{events}?fieldSelector=involvedObject.uid%3D{uid}"),
+                Request::Get,
+            )
+            .await
     }
 
     pub(crate) fn with_entry<T>(&self, id: &ObjectId, read: impl FnOnce(&Entry) -> T) -> Option<T> {
-        self.cluster.with_store(id.kind, |store| store.get(self.name, &id.name).map(read)).flatten()
+        self.cluster
+            .with_store(id.kind, |store| store.get(self.name, &id.name).map(read))
+            .flatten()
     }
 
     pub(crate) fn metrics(&self) -> &Metrics {
@@ -340,17 +430,32 @@ impl Namespace<'_> {
         if let Some(version) = read["metadata"].get("resourceVersion") {
             patch["metadata"]["resourceVersion"] = version.clone();
         }
-        let mut path =
-            format!("{}{subresource}?fieldManager={MANAGER}", self.path(&kind.named(read.name()))?);
+        let mut path = format!(
+            "{}{subresource}?fieldManager={MANAGER}",
+            self.path(&kind.named(read.name()))?
+        );
         // An older CRD may lack a field of the status, and the rest of that is still worth having.
         if subresource.is_empty() {
             path = format!("{path}&{STRICT}");
         }
-        Ok(self.remember(kind, self.write(kind, &path, Request::Merge(&patch)).await?, None))
+        Ok(self.remember(
+            kind,
+            self.write(kind, &path, Request::Merge(&patch)).await?,
+            None,
+        ))
     }
 
-    async fn write(&self, kind: &Kind, path: &str, request: Request<'_>) -> Result<Value, RequestError> {
-        self.cluster.metrics.writes.with_label_values(&[kind.name]).inc();
+    async fn write(
+        &self,
+        kind: &Kind,
+        path: &str,
+        request: Request<'_>,
+    ) -> Result<Value, RequestError> {
+        self.cluster
+            .metrics
+            .writes
+            .with_label_values(&[kind.name])
+            .inc();
         self.cluster.send(path, request).await
     }
 
@@ -371,12 +476,21 @@ impl Namespace<'_> {
             name if name.is_empty() || !kind.is_namespaced => {
                 Ok(format!("{}/{}", kind.discovery_path(), kind.plural))
             }
-            name => Ok(format!("{}/namespaces/{}/{}", kind.discovery_path(), segment(name)?, kind.plural)),
+            name => Ok(format!(
+                "{}/namespaces/{}/{}",
+                kind.discovery_path(),
+                segment(name)?,
+                kind.plural
+            )),
         }
     }
 
     fn path(&self, id: &ObjectId) -> Result<String, RequestError> {
-        Ok(format!("{}/{}", self.collection(id.kind)?, segment(&id.name)?))
+        Ok(format!(
+            "{}/{}",
+            self.collection(id.kind)?,
+            segment(&id.name)?
+        ))
     }
 }
 
@@ -389,6 +503,12 @@ fn is_held(object: &Value) -> bool {
 /// A name may come from a user's spec, and must not lead out of its collection.
 fn segment(name: &str) -> Result<&str, RequestError> {
     let is_safe = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.:_".contains(c));
-    if is_safe { Ok(name) } else { Err(RequestError::Name(name.into())) }
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-.:_".contains(c));
+    if is_safe {
+        Ok(name)
+    } else {
+        Err(RequestError::Name(name.into()))
+    }
 }

@@ -18,8 +18,16 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn new(holds: bool, reason: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
-        Self { status: holds.into(), reason: reason.into(), message: message.into() }
+    pub fn new(
+        holds: bool,
+        reason: impl Into<Cow<'static, str>>,
+        message: impl Into<String>,
+    ) -> Self {
+        Self {
+            status: holds.into(),
+            reason: reason.into(),
+            message: message.into(),
+        }
     }
 
     pub fn as_expected(message: impl Into<String>) -> Self {
@@ -27,16 +35,25 @@ impl Finding {
     }
 
     pub fn unknown(message: impl Into<String>) -> Self {
-        Self { status: ConditionStatus::Unknown, reason: "StatusUnknown".into(), message: message.into() }
+        Self {
+            status: ConditionStatus::Unknown,
+            reason: "StatusUnknown".into(),
+            message: message.into(),
+        }
     }
 
     /// For [`ALL_APPLIED`]. `None` while no setting has ever been without effect.
     pub fn of_settings(unused: &[FieldError], present: &[Condition]) -> Option<Self> {
-        let message = unused.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
+        let message = unused
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join("; ");
         match unused {
-            [] => {
-                present.iter().any(|condition| condition.name == ALL_APPLIED).then(|| Self::as_expected(""))
-            }
+            [] => present
+                .iter()
+                .any(|condition| condition.name == ALL_APPLIED)
+                .then(|| Self::as_expected("")),
             _ => Some(Self::new(false, "SettingHasNoEffect", message)),
         }
     }
@@ -47,8 +64,18 @@ impl Finding {
 }
 
 /// Sets one condition and leaves the others. Its time moves only when its status does.
-pub fn set(list: &mut Vec<Condition>, name: &str, finding: Finding, generation: Option<i64>, now: Timestamp) {
-    let Finding { status, reason, mut message } = finding;
+pub fn set(
+    list: &mut Vec<Condition>,
+    name: &str,
+    finding: Finding,
+    generation: Option<i64>,
+    now: Timestamp,
+) {
+    let Finding {
+        status,
+        reason,
+        mut message,
+    } = finding;
     if message.len() > MAX_MESSAGE {
         message.truncate(message.floor_char_boundary(MAX_MESSAGE - 3));
         message.push_str("...");
@@ -62,7 +89,9 @@ pub fn set(list: &mut Vec<Condition>, name: &str, finding: Finding, generation: 
         observed_generation: generation,
     };
     match list.iter_mut().find(|present| present.name == name) {
-        Some(present) if present.status == status => *present = condition(present.last_transition_time),
+        Some(present) if present.status == status => {
+            *present = condition(present.last_transition_time)
+        }
         Some(present) => *present = condition(now),
         None => list.push(condition(now)),
     }
@@ -71,8 +100,9 @@ pub fn set(list: &mut Vec<Condition>, name: &str, finding: Finding, generation: 
 /// A condition that was set twice in a pass has not moved if it ends where it began.
 pub fn keep_times(list: &mut [Condition], before: &[Condition]) {
     for condition in list {
-        if let Some(old) =
-            before.iter().find(|old| (&old.name, old.status) == (&condition.name, condition.status))
+        if let Some(old) = before
+            .iter()
+            .find(|old| (&old.name, old.status) == (&condition.name, condition.status))
         {
             condition.last_transition_time = old.last_transition_time;
         }
@@ -92,9 +122,24 @@ mod tests {
     fn the_time_moves_only_with_the_status() {
         let at = |second| Timestamp::from_second(second).unwrap();
         let mut list = Vec::new();
-        set(&mut list, "Ready", Finding::new(false, "A", "a"), Some(1), at(1));
-        set(&mut list, "Ready", Finding::new(false, "B", "b"), Some(2), at(2));
-        assert_eq!((list[0].reason.as_str(), list[0].last_transition_time), ("B", at(1)));
+        set(
+            &mut list,
+            "Ready",
+            Finding::new(false, "A", "a"),
+            Some(1),
+            at(1),
+        );
+        set(
+            &mut list,
+            "Ready",
+            Finding::new(false, "B", "b"),
+            Some(2),
+            at(2),
+        );
+        assert_eq!(
+            (list[0].reason.as_str(), list[0].last_transition_time),
+            ("B", at(1))
+        );
         set(&mut list, "Ready", Finding::as_expected(""), Some(2), at(3));
         assert_eq!((list.len(), list[0].last_transition_time), (1, at(3)));
     }
@@ -102,7 +147,13 @@ mod tests {
     #[test]
     fn a_long_message_is_cut_between_characters() {
         let mut list = Vec::new();
-        set(&mut list, "Ready", Finding::unknown("é".repeat(MAX_MESSAGE)), None, now());
+        set(
+            &mut list,
+            "Ready",
+            Finding::unknown("é".repeat(MAX_MESSAGE)),
+            None,
+            now(),
+        );
         assert!(list[0].message.len() <= MAX_MESSAGE && list[0].message.ends_with("é..."));
     }
 }

@@ -17,7 +17,10 @@ pub struct Subject {
 
 impl Subject {
     pub fn new(namespace: impl Into<String>, name: impl Into<String>) -> Self {
-        Self { namespace: namespace.into(), name: name.into() }
+        Self {
+            namespace: namespace.into(),
+            name: name.into(),
+        }
     }
 
     pub fn of(object: &Value) -> Self {
@@ -26,7 +29,8 @@ impl Subject {
 
     /// From `NAMESPACE/NAME`, as annotations point to objects in other namespaces.
     pub fn parse(text: &str) -> Option<Self> {
-        text.split_once('/').map(|(namespace, name)| Self::new(namespace, name))
+        text.split_once('/')
+            .map(|(namespace, name)| Self::new(namespace, name))
     }
 }
 
@@ -85,7 +89,11 @@ pub trait Controller: Send + Sync + 'static {
     ) -> impl Future<Output = anyhow::Result<Option<Duration>>> + Send;
 
     /// As [`Reconciler::may_rest`].
-    fn may_rest(&self, _namespace: Namespace<'_>, _rested: Duration) -> impl Future<Output = bool> + Send {
+    fn may_rest(
+        &self,
+        _namespace: Namespace<'_>,
+        _rested: Duration,
+    ) -> impl Future<Output = bool> + Send {
         async { false }
     }
 }
@@ -104,12 +112,20 @@ impl<C: Controller> Reconciler for PerNamespace<C> {
         vec![Subject::new(object.namespace(), "")]
     }
 
-    async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
-        self.0.reconcile(cluster.namespace(&subject.namespace)).await
+    async fn reconcile(
+        &self,
+        cluster: &Cluster,
+        subject: &Subject,
+    ) -> anyhow::Result<Option<Duration>> {
+        self.0
+            .reconcile(cluster.namespace(&subject.namespace))
+            .await
     }
 
     async fn may_rest(&self, cluster: &Cluster, subject: &Subject, rested: Duration) -> bool {
-        self.0.may_rest(cluster.namespace(&subject.namespace), rested).await
+        self.0
+            .may_rest(cluster.namespace(&subject.namespace), rested)
+            .await
     }
 }
 

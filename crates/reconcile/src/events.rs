@@ -14,7 +14,13 @@ pub enum Severity {
 }
 
 /// Events about an object without a namespace belong in `default`.
-pub async fn publish(namespace: Namespace<'_>, about: &Value, severity: Severity, reason: &str, note: &str) {
+pub async fn publish(
+    namespace: Namespace<'_>,
+    about: &Value,
+    severity: Severity,
+    reason: &str,
+    note: &str,
+) {
     tracing::info!(name = about.name(), reason, ?severity, "{note}");
     let now = conditions::now();
     let event = json!({
@@ -42,7 +48,15 @@ pub async fn publish(namespace: Namespace<'_>, about: &Value, severity: Severity
 /// The newest Event's message. It often is the only record of why an object waits.
 pub async fn latest_message(namespace: Namespace<'_>, about: &Value) -> Option<String> {
     let events = namespace.events_about(about).await.ok()?;
-    let time =
-        |event: &&Value| event["lastTimestamp"].as_str().unwrap_or(event["eventTime"].text()).to_owned();
-    Some(events["items"].items().iter().max_by_key(time)?["message"].text().to_owned())
+    let time = |event: &&Value| {
+        event["lastTimestamp"]
+            .as_str()
+            .unwrap_or(event["eventTime"].text())
+            .to_owned()
+    };
+    Some(
+        events["items"].items().iter().max_by_key(time)?["message"]
+            .text()
+            .to_owned(),
+    )
 }

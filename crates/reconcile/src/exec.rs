@@ -44,8 +44,15 @@ impl Exec<'_> {
             .max_stdout_buf_size(BUFFER);
         let pods = Api::<Pod>::namespaced(namespace.cluster.client(), namespace.name);
         let connect = pods.exec(self.pod, self.command.clone(), &parameters);
-        let mut process = within(CONNECT_LIMIT, connect).await?.context("cannot exec")?;
-        let streams = (process.stdin(), process.stdout(), process.stderr(), process.take_status());
+        let mut process = within(CONNECT_LIMIT, connect)
+            .await?
+            .context("cannot exec")?;
+        let streams = (
+            process.stdin(),
+            process.stdout(),
+            process.stderr(),
+            process.take_status(),
+        );
         let (Some(mut stdin), Some(mut stdout), Some(stderr), Some(status)) = streams else {
             bail!("a stream is missing")
         };
@@ -72,17 +79,31 @@ impl Exec<'_> {
             never = listen => never,
         };
         let ended = timeout(STATUS_LIMIT, status).await.ok().flatten();
-        let _ = timeout(Duration::from_millis(100), stderr.read_to_end(&mut complaint)).await;
+        let _ = timeout(
+            Duration::from_millis(100),
+            stderr.read_to_end(&mut complaint),
+        )
+        .await;
         process.abort();
 
-        let Some(ended) = ended else { return transferred.and(Err(anyhow!("the connection broke off"))) };
+        let Some(ended) = ended else {
+            return transferred.and(Err(anyhow!("the connection broke off")));
+        };
         if ended.status.as_deref() == Some("Success") {
             return transferred;
         }
-        let causes = ended.details.and_then(|details| details.causes).unwrap_or_default();
-        let code = causes.iter().find(|cause| cause.reason.as_deref() == Some("ExitCode"));
+        let causes = ended
+            .details
+            .and_then(|details| details.causes)
+            .unwrap_or_default();
+        let code = causes
+            .iter()
+            .find(|cause| cause.reason.as_deref() == Some("ExitCode"));
         let complaint = String::from_utf8_lossy(&complaint);
-        match (code.and_then(|code| code.message.as_deref()), complaint.rsplit_once("Error: ")) {
+        match (
+            code.and_then(|code| code.message.as_deref()),
+            complaint.rsplit_once("Error: "),
+        ) {
             (Some("1"), Some((_, verdict))) => Err(Verdict(verdict.trim().into()).into()),
             _ => Err(anyhow!(ended.message.unwrap_or_default())),
         }
@@ -90,5 +111,7 @@ impl Exec<'_> {
 }
 
 async fn within<T>(limit: Duration, step: impl Future<Output = T>) -> anyhow::Result<T> {
-    timeout(limit, step).await.map_err(|_| anyhow!("nothing moved for {limit:?}"))
+    timeout(limit, step)
+        .await
+        .map_err(|_| anyhow!("nothing moved for {limit:?}"))
 }

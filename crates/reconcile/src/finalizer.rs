@@ -13,7 +13,10 @@ pub struct Finalizer(pub &'static str);
 
 impl Finalizer {
     pub fn is_on(self, object: &Value) -> bool {
-        object["metadata"]["finalizers"].items().iter().any(|name| name == self.0)
+        object["metadata"]["finalizers"]
+            .items()
+            .iter()
+            .any(|name| name == self.0)
     }
 
     pub async fn add(
@@ -26,7 +29,13 @@ impl Finalizer {
             return Ok(object);
         }
         let finalizers = [object["metadata"]["finalizers"].items(), &[self.0.into()]].concat();
-        namespace.patch(kind, &object, json!({ "metadata": { "finalizers": finalizers } })).await
+        namespace
+            .patch(
+                kind,
+                &object,
+                json!({ "metadata": { "finalizers": finalizers } }),
+            )
+            .await
     }
 
     pub async fn remove(
@@ -38,9 +47,19 @@ impl Finalizer {
         if !self.is_on(object) {
             return Ok(());
         }
-        let others: Vec<_> =
-            object["metadata"]["finalizers"].items().iter().filter(|name| *name != self.0).collect();
-        match namespace.patch(kind, object, json!({ "metadata": { "finalizers": others } })).await {
+        let others: Vec<_> = object["metadata"]["finalizers"]
+            .items()
+            .iter()
+            .filter(|name| *name != self.0)
+            .collect();
+        match namespace
+            .patch(
+                kind,
+                object,
+                json!({ "metadata": { "finalizers": others } }),
+            )
+            .await
+        {
             Err(error) if !error.is_not_found() => Err(error),
             _ => Ok(()),
         }

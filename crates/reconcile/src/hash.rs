@@ -6,7 +6,9 @@ pub fn of_text(bytes: impl AsRef<[u8]>) -> String {
 }
 
 pub(crate) fn number(bytes: &[u8]) -> u32 {
-    bytes.iter().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193))
+    bytes.iter().fold(0x811c_9dc5, |hash, byte| {
+        (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193)
+    })
 }
 
 /// The same over a byte slice as Go prints it: `{}` is hashed as `[123 125]`.

@@ -13,15 +13,26 @@ pub struct Kind {
 
 impl Kind {
     pub fn named(&'static self, name: impl Into<String>) -> ObjectId {
-        ObjectId { kind: self, name: name.into() }
+        ObjectId {
+            kind: self,
+            name: name.into(),
+        }
     }
 
     pub fn api_version(&self) -> String {
-        if self.group.is_empty() { self.version.into() } else { format!("{}/{}", self.group, self.version) }
+        if self.group.is_empty() {
+            self.version.into()
+        } else {
+            format!("{}/{}", self.group, self.version)
+        }
     }
 
     pub(crate) fn discovery_path(&self) -> String {
-        format!("/{}/{}", if self.group.is_empty() { "api" } else { "apis" }, self.api_version())
+        format!(
+            "/{}/{}",
+            if self.group.is_empty() { "api" } else { "apis" },
+            self.api_version()
+        )
     }
 
     pub fn resource(&self) -> ApiResource {

@@ -75,12 +75,20 @@ impl Lanes {
         }
     }
 
-    pub async fn turn(&self, tenant: &str, mut cause: Cause, changed: &Notify) -> anyhow::Result<Turn<'_>> {
+    pub async fn turn(
+        &self,
+        tenant: &str,
+        mut cause: Cause,
+        changed: &Notify,
+    ) -> anyhow::Result<Turn<'_>> {
         let (share, mut as_routine) = (self.share(tenant), None);
         if cause == Cause::Routine {
             let permits = async {
                 let _gate = share.routine_gate.lock().await;
-                anyhow::Ok((share.passes.clone().acquire_owned().await?, self.routine_permit().await?))
+                anyhow::Ok((
+                    share.passes.clone().acquire_owned().await?,
+                    self.routine_permit().await?,
+                ))
             };
             tokio::select! {
                 biased;
@@ -93,23 +101,39 @@ impl Lanes {
             None => (share.passes.clone().acquire_owned().await?, None),
         };
         // One that has a routine permit must not sit on it behind its tenant's changes.
-        let gate = if routine.is_none() { Some(share.slot_gate.lock().await) } else { None };
+        let gate = if routine.is_none() {
+            Some(share.slot_gate.lock().await)
+        } else {
+            None
+        };
         let slot = self.slots.acquire().await?;
         drop(gate);
-        Ok(Turn { cause, permits: (slot, routine), stalled: &self.stalled, _share: (share, pass) })
+        Ok(Turn {
+            cause,
+            permits: (slot, routine),
+            stalled: &self.stalled,
+            _share: (share, pass),
+        })
     }
 
     fn share(&self, tenant: &str) -> Arc<Share> {
         let mut shares = self.shares.lock();
-        shares.get(tenant).and_then(Weak::upgrade).unwrap_or_else(|| {
-            if shares.len().is_power_of_two() {
-                shares.retain(|_, share| share.strong_count() > 0);
-            }
-            let passes = Arc::new(Semaphore::new(MOST_OF_A_TENANT));
-            let share = Arc::new(Share { passes, routine_gate: Mutex::new(()), slot_gate: Mutex::new(()) });
-            shares.insert(tenant.into(), Arc::downgrade(&share));
-            share
-        })
+        shares
+            .get(tenant)
+            .and_then(Weak::upgrade)
+            .unwrap_or_else(|| {
+                if shares.len().is_power_of_two() {
+                    shares.retain(|_, share| share.strong_count() > 0);
+                }
+                let passes = Arc::new(Semaphore::new(MOST_OF_A_TENANT));
+                let share = Arc::new(Share {
+                    passes,
+                    routine_gate: Mutex::new(()),
+                    slot_gate: Mutex::new(()),
+                });
+                shares.insert(tenant.into(), Arc::downgrade(&share));
+                share
+            })
     }
 
     async fn routine_permit(&self) -> anyhow::Result<SemaphorePermit<'_>> {
@@ -117,7 +141,12 @@ impl Lanes {
         let permit = self.routine.acquire().await?;
         sleep(ROUTINE_GAP).await;
         for _ in 0..MOST_GIVING_WAY {
-            let Some(last) = LAST_URGENT.get().filter(|last| last.elapsed() < RIGHT_OF_WAY) else { break };
+            let Some(last) = LAST_URGENT
+                .get()
+                .filter(|last| last.elapsed() < RIGHT_OF_WAY)
+            else {
+                break;
+            };
             sleep_until(last + RIGHT_OF_WAY).await;
         }
         Ok(permit)
@@ -167,7 +196,12 @@ mod tests {
     async fn start_hanging(lanes: &Arc<Lanes>, count: usize, cause: Cause) {
         for lanes in std::iter::repeat_n(lanes.clone(), count) {
             tokio::spawn(async move {
-                lanes.turn("a", cause, &Notify::new()).await.unwrap().run(pending::<()>()).await
+                lanes
+                    .turn("a", cause, &Notify::new())
+                    .await
+                    .unwrap()
+                    .run(pending::<()>())
+                    .await
             });
         }
         tokio::task::yield_now().await;
@@ -178,7 +212,11 @@ mod tests {
         let lanes = Arc::new(Lanes::new());
         start_hanging(&lanes, 2 * CONCURRENT_PASSES, Cause::Change).await;
         assert_eq!(lanes.slots.available_permits(), 0);
-        assert!(timeout(DEADLINE, lanes.turn("a", Cause::Change, &Notify::new())).await.is_ok());
+        assert!(
+            timeout(DEADLINE, lanes.turn("a", Cause::Change, &Notify::new()))
+                .await
+                .is_ok()
+        );
     }
 
     #[tokio::test]
@@ -189,7 +227,10 @@ mod tests {
         let mut turn = pin!(lanes.turn("a", Cause::Routine, &changed));
         assert!(timeout(Duration::from_millis(50), &mut turn).await.is_err());
         changed.notify_one();
-        assert_eq!(timeout(DEADLINE, turn).await.unwrap().unwrap().cause, Cause::Change);
+        assert_eq!(
+            timeout(DEADLINE, turn).await.unwrap().unwrap().cause,
+            Cause::Change
+        );
     }
 
     #[tokio::test]
@@ -199,6 +240,9 @@ mod tests {
         let changed = Notify::new();
         let turn = timeout(DEADLINE, lanes.turn("b", Cause::Change, &changed)).await;
         let stalled = MOST_STALLED - lanes.stalled.available_permits();
-        assert!(turn.is_ok() && stalled <= CONCURRENT_PASSES, "it waited for {stalled}");
+        assert!(
+            turn.is_ok() && stalled <= CONCURRENT_PASSES,
+            "it waited for {stalled}"
+        );
     }
 }

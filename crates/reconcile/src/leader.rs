@@ -68,12 +68,26 @@ enum Attempt {
 impl<'a> Election<'a> {
     /// No two live processes may have the same `identity`.
     pub fn new(namespace: Namespace<'a>, lease: &str, identity: String, timing: Timing) -> Self {
-        Self { namespace, lease: kinds::LEASE.named(lease), identity, timing, observed: None, held: None }
+        Self {
+            namespace,
+            lease: kinds::LEASE.named(lease),
+            identity,
+            timing,
+            observed: None,
+            held: None,
+        }
     }
 
     /// Waits for the lease, then runs `work` while it is held. Losing it drops `work` and is an error.
-    pub async fn lead(&mut self, work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
-        let leading = self.namespace.metrics().leading.with_label_values(&[&self.lease.name]);
+    pub async fn lead(
+        &mut self,
+        work: impl Future<Output = anyhow::Result<()>>,
+    ) -> anyhow::Result<()> {
+        let leading = self
+            .namespace
+            .metrics()
+            .leading
+            .with_label_values(&[&self.lease.name]);
         let acquired = self.acquire().await;
         leading.set(1);
         tracing::info!(lease = self.lease.name, identity = self.identity, "leading");
@@ -89,12 +103,21 @@ impl<'a> Election<'a> {
     pub async fn release(&self) {
         let release = async {
             let lease = self.namespace.fetch(&self.lease).await?;
-            if let Some(lease) = lease.filter(|lease| lease["spec"]["holderIdentity"] == self.identity) {
-                self.update(lease, &json!({ "holderIdentity": "", "leaseDurationSeconds": 1 })).await?;
+            if let Some(lease) =
+                lease.filter(|lease| lease["spec"]["holderIdentity"] == self.identity)
+            {
+                self.update(
+                    lease,
+                    &json!({ "holderIdentity": "", "leaseDurationSeconds": 1 }),
+                )
+                .await?;
             }
             Ok(())
         };
-        if let Err(error) = timeout(RELEASE_TIMEOUT, release).await.unwrap_or(Err(RequestError::Timeout)) {
+        if let Err(error) = timeout(RELEASE_TIMEOUT, release)
+            .await
+            .unwrap_or(Err(RequestError::Timeout))
+        {
             tracing::warn!(error = describe(&error), "cannot release the lease");
         }
     }
@@ -114,7 +137,11 @@ impl<'a> Election<'a> {
     }
 
     async fn keep(&mut self, mut renewed: Instant) -> anyhow::Error {
-        let Timing { renew_deadline, retry, .. } = self.timing;
+        let Timing {
+            renew_deadline,
+            retry,
+            ..
+        } = self.timing;
         let mut pause = retry;
         loop {
             let next = async {
@@ -123,7 +150,9 @@ impl<'a> Election<'a> {
             };
             match timeout_at(renewed + renew_deadline, next).await {
                 Ok((started, Ok(Attempt::Held))) => (renewed, pause) = (started, retry),
-                Ok((_, Ok(Attempt::HeldBy(holder)))) => return anyhow!("{holder} took {}", self.lease),
+                Ok((_, Ok(Attempt::HeldBy(holder)))) => {
+                    return anyhow!("{holder} took {}", self.lease);
+                }
                 Ok((_, Err(error))) => {
                     tracing::warn!(error = describe(&error), "cannot renew the lease");
                     pause = retry / 5;
@@ -149,14 +178,22 @@ impl<'a> Election<'a> {
         let Some(lease) = self.namespace.fetch(&self.lease).await? else {
             spec["acquireTime"] = now.into();
             let lease = json!({ "metadata": { "name": self.lease.name }, "spec": spec });
-            return self.namespace.create(kinds::LEASE, lease).await.map(|_| Attempt::Held);
+            return self
+                .namespace
+                .create(kinds::LEASE, lease)
+                .await
+                .map(|_| Attempt::Held);
         };
         let record = &lease["spec"];
         let holder = record["holderIdentity"].text();
         if holder != self.identity {
             self.observed.take_if(|(earlier, _)| earlier != record);
-            let (_, since) = self.observed.get_or_insert_with(|| (record.clone(), Instant::now()));
-            if !holder.is_empty() && since.elapsed().as_secs() < record["leaseDurationSeconds"].count() {
+            let (_, since) = self
+                .observed
+                .get_or_insert_with(|| (record.clone(), Instant::now()));
+            if !holder.is_empty()
+                && since.elapsed().as_secs() < record["leaseDurationSeconds"].count()
+            {
                 return Ok(Attempt::HeldBy(holder.into()));
             }
             spec["acquireTime"] = now.into();

@@ -42,7 +42,8 @@ pub use ownership::is_written_by_others;
 pub use pass::{CONFIG_HASH, Failure, Outcome, Pass, config_hash};
 pub use pause::Pause;
 pub use plan::{
-    Component, ComponentName, Derived, Inputs, Key, KeyRecipe, Marks, Mount, Object, Plain, Recipe, Supply,
+    Component, ComponentName, Derived, Inputs, Key, KeyRecipe, Marks, Mount, Object, Plain, Recipe,
+    Supply,
 };
 pub use queue::{Controllers, Waker, run};
 pub use requests::{RequestError, is_conflict};

@@ -76,20 +76,32 @@ impl Fields for Value {
     }
 
     fn condition(&self, name: &str) -> Option<&Value> {
-        self["status"]["conditions"].items().iter().find(|condition| condition["type"] == name)
+        self["status"]["conditions"]
+            .items()
+            .iter()
+            .find(|condition| condition["type"] == name)
     }
 }
 
 pub fn data(kind: &Kind, object: &Value) -> Data {
     let entries = |field: &str, is_base64: bool| {
-        object[field].as_object().into_iter().flatten().map(move |(key, value)| {
-            let text = value.text();
-            let bytes =
-                if is_base64 { BASE64_STANDARD.decode(text).unwrap_or_default() } else { text.into() };
-            (key.clone(), bytes)
-        })
+        object[field]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(move |(key, value)| {
+                let text = value.text();
+                let bytes = if is_base64 {
+                    BASE64_STANDARD.decode(text).unwrap_or_default()
+                } else {
+                    text.into()
+                };
+                (key.clone(), bytes)
+            })
     };
-    entries("data", kind == kinds::SECRET).chain(entries("binaryData", true)).collect()
+    entries("data", kind == kinds::SECRET)
+        .chain(entries("binaryData", true))
+        .collect()
 }
 
 /// The field `data` of a Secret or a ConfigMap.
@@ -101,7 +113,9 @@ pub fn encode_data(kind: &Kind, data: &Data) -> Value {
             String::from_utf8_lossy(bytes).into()
         }
     };
-    data.iter().map(|(key, bytes)| (key.clone(), encode(bytes))).collect()
+    data.iter()
+        .map(|(key, bytes)| (key.clone(), encode(bytes)))
+        .collect()
 }
 
 /// The reference by which `owner` controls other objects, which then go when it goes.
@@ -121,26 +135,39 @@ pub fn is_dns_name(text: &str) -> bool {
     let is_label = |label: &str| {
         !label.is_empty()
             && label.trim_matches('-') == label
-            && label.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+            && label
+                .chars()
+                .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
     };
     text.len() <= 253 && text.split('.').all(is_label)
 }
 
 pub fn pod_template<'a>(kind: &Kind, workload: &'a Value) -> &'a Value {
-    path_to_template(kind).iter().fold(workload, |value, key| &value[key])
+    path_to_template(kind)
+        .iter()
+        .fold(workload, |value, key| &value[key])
 }
 
 /// For a planned object, whose fields on the way are objects or missing.
 pub fn pod_template_mut<'a>(kind: &Kind, workload: &'a mut Value) -> &'a mut Value {
-    path_to_template(kind).iter().fold(workload, |value, key| &mut value[key])
+    path_to_template(kind)
+        .iter()
+        .fold(workload, |value, key| &mut value[key])
 }
 
 fn path_to_template(kind: &Kind) -> &'static [&'static str] {
-    if kind == kinds::CRON_JOB { &["spec", "jobTemplate", "spec", "template"] } else { &["spec", "template"] }
+    if kind == kinds::CRON_JOB {
+        &["spec", "jobTemplate", "spec", "template"]
+    } else {
+        &["spec", "template"]
+    }
 }
 
 pub fn random_uuid() -> anyhow::Result<String> {
     let mut bytes = [0; 16];
-    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| anyhow::anyhow!("the system gave no random bytes"))?;
-    Ok(uuid::Builder::from_random_bytes(bytes).into_uuid().to_string())
+    aws_lc_rs::rand::fill(&mut bytes)
+        .map_err(|_| anyhow::anyhow!("the system gave no random bytes"))?;
+    Ok(uuid::Builder::from_random_bytes(bytes)
+        .into_uuid()
+        .to_string())
 }

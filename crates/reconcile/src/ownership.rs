@@ -10,13 +10,27 @@ use crate::object::Fields;
 pub const MANAGER: &str = "hostplane";
 
 /// Labels, annotations and finalizers are shared with others. The content is ours alone.
-pub const CONTENT: [&str; 8] =
-    ["spec", "data", "binaryData", "rules", "subjects", "subsets", "endpoints", "ports"];
+pub const CONTENT: [&str; 8] = [
+    "spec",
+    "data",
+    "binaryData",
+    "rules",
+    "subjects",
+    "subsets",
+    "endpoints",
+    "ports",
+];
 
 /// Parts of the content that are left to others.
 const LEFT_ALONE: [&[&str]; 5] = [
     // `kubectl rollout restart` would restart twice if this were taken away again.
-    &["f:spec", "f:template", "f:metadata", "f:annotations", "f:kubectl.kubernetes.io/restartedAt"],
+    &[
+        "f:spec",
+        "f:template",
+        "f:metadata",
+        "f:annotations",
+        "f:kubectl.kubernetes.io/restartedAt",
+    ],
     // Load balancer controllers write these into a Service, and would write them again.
     &["f:spec", "f:loadBalancerIP"],
     &["f:spec", "f:loadBalancerClass"],
@@ -26,7 +40,10 @@ const LEFT_ALONE: [&[&str]; 5] = [
 ];
 
 pub fn has_foreign_content(object: &Value) -> bool {
-    object["metadata"]["managedFields"].items().iter().any(is_foreign)
+    object["metadata"]["managedFields"]
+        .items()
+        .iter()
+        .any(is_foreign)
 }
 
 /// Whether anybody but Hostplane has written to its content. The cache drops what this needs.
@@ -42,7 +59,11 @@ pub fn taken_over(object: &Value) -> Vec<Value> {
     let mut ours = Map::new();
     let mut entries = Vec::new();
     for entry in object["metadata"]["managedFields"].items() {
-        let (taken, left) = if is_ours(entry) { (fields_of(entry), Map::new()) } else { divide(entry) };
+        let (taken, left) = if is_ours(entry) {
+            (fields_of(entry), Map::new())
+        } else {
+            divide(entry)
+        };
         unite(&mut ours, taken);
         if !left.is_empty() {
             let mut entry = entry.clone();
@@ -75,7 +96,10 @@ fn fields_of(entry: &Value) -> Map<String, Value> {
 /// Another manager's fields: those to take, and those to leave.
 fn divide(entry: &Value) -> (Map<String, Value>, Map<String, Value>) {
     let mut left = fields_of(entry);
-    let mut taken = CONTENT.iter().filter_map(|key| left.remove_entry(&format!("f:{key}"))).collect();
+    let mut taken = CONTENT
+        .iter()
+        .filter_map(|key| left.remove_entry(&format!("f:{key}")))
+        .collect();
     for path in LEFT_ALONE {
         unite(&mut left, extract(&mut taken, path));
     }
@@ -89,7 +113,9 @@ fn extract(set: &mut Map<String, Value>, path: &[&str]) -> Map<String, Value> {
         [key] => return set.remove_entry(*key).into_iter().collect(),
         [key, rest @ ..] => (*key, rest),
     };
-    let Some(Value::Object(children)) = set.get_mut(key) else { return Map::new() };
+    let Some(Value::Object(children)) = set.get_mut(key) else {
+        return Map::new();
+    };
     let extracted = extract(children, rest);
     if extracted.is_empty() {
         return extracted;
@@ -125,9 +151,15 @@ mod tests {
 
     #[test]
     fn labels_and_a_restart_request_are_not_foreign_content() {
-        let restart = LEFT_ALONE[0].iter().rev().fold(json!({}), |set, key| json!({ *key: set }));
+        let restart = LEFT_ALONE[0]
+            .iter()
+            .rev()
+            .fold(json!({}), |set, key| json!({ *key: set }));
         let labels = json!({ "f:metadata": { "f:labels": { "f:team": {} } } });
-        assert!(!has_foreign_content(&managed_by(&[("a", "Update", restart), ("b", "Update", labels)])));
+        assert!(!has_foreign_content(&managed_by(&[
+            ("a", "Update", restart),
+            ("b", "Update", labels)
+        ])));
     }
 
     #[test]
@@ -135,11 +167,18 @@ mod tests {
         let labels = json!({ "f:labels": { "f:team": {} } });
         let object = managed_by(&[
             (MANAGER, "Apply", json!({ "f:spec": { "f:replicas": {} } })),
-            ("edit", "Update", json!({ "f:spec": { "f:paused": {} }, "f:metadata": labels })),
+            (
+                "edit",
+                "Update",
+                json!({ "f:spec": { "f:paused": {} }, "f:metadata": labels }),
+            ),
         ]);
         assert!(has_foreign_content(&object));
         let entries = taken_over(&object);
         assert_eq!(entries[0]["fieldsV1"], json!({ "f:metadata": labels }));
-        assert_eq!(entries[1]["fieldsV1"], json!({ "f:spec": { "f:replicas": {}, "f:paused": {} } }));
+        assert_eq!(
+            entries[1]["fieldsV1"],
+            json!({ "f:spec": { "f:replicas": {}, "f:paused": {} } })
+        );
     }
 }

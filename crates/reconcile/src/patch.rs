@@ -22,7 +22,10 @@ pub async fn ensure(
     let mut object = hostplane_api::without_nulls(wanted.clone());
     object["metadata"]["name"] = name.into();
     let id = kind.named(name);
-    let created = namespace.create(kind, object).await.with_context(|| format!("cannot create {id}"))?;
+    let created = namespace
+        .create(kind, object)
+        .await
+        .with_context(|| format!("cannot create {id}"))?;
     tracing::info!(object = %id, "created");
     Ok(created)
 }
@@ -33,17 +36,29 @@ pub async fn converge(
     live: &Value,
     wanted: &Value,
 ) -> anyhow::Result<Value> {
-    let Some(patch) = needed(wanted, live) else { return Ok(live.clone()) };
+    let Some(patch) = needed(wanted, live) else {
+        return Ok(live.clone());
+    };
     let id = kind.named(live.name());
-    let patched = namespace.patch(kind, live, patch).await.with_context(|| format!("cannot update {id}"))?;
+    let patched = namespace
+        .patch(kind, live, patch)
+        .await
+        .with_context(|| format!("cannot update {id}"))?;
     tracing::info!(object = %id, "updated");
     Ok(patched)
 }
 
-pub async fn delete(namespace: Namespace<'_>, kind: &'static Kind, live: &Value) -> anyhow::Result<()> {
+pub async fn delete(
+    namespace: Namespace<'_>,
+    kind: &'static Kind,
+    live: &Value,
+) -> anyhow::Result<()> {
     if !live.is_being_deleted() {
         let id = kind.named(live.name());
-        namespace.delete(kind, live).await.with_context(|| format!("cannot delete {id}"))?;
+        namespace
+            .delete(kind, live)
+            .await
+            .with_context(|| format!("cannot delete {id}"))?;
         tracing::info!(object = %id, "deleted");
     }
     Ok(())
@@ -57,9 +72,18 @@ pub async fn orphan(
     owner_kind: &str,
 ) -> Result<(), RequestError> {
     let owners = live["metadata"]["ownerReferences"].items();
-    let others: Vec<_> = owners.iter().filter(|owner| owner["kind"] != owner_kind).collect();
+    let others: Vec<_> = owners
+        .iter()
+        .filter(|owner| owner["kind"] != owner_kind)
+        .collect();
     if others.len() < owners.len() {
-        namespace.patch(kind, live, json!({ "metadata": { "ownerReferences": others } })).await?;
+        namespace
+            .patch(
+                kind,
+                live,
+                json!({ "metadata": { "ownerReferences": others } }),
+            )
+            .await?;
         tracing::info!(object = %kind.named(live.name()), "now outlives its owner");
     }
     Ok(())
@@ -69,13 +93,17 @@ pub async fn orphan(
 pub fn needed(wanted: &Value, live: &Value) -> Option<Value> {
     match wanted {
         Value::Object(fields) => {
-            let differing =
-                fields.iter().filter_map(|(key, field)| Some((key.clone(), needed(field, &live[key])?)));
-            Some(differing.collect::<Map<_, _>>()).filter(|patch| !patch.is_empty()).map(Value::Object)
+            let differing = fields
+                .iter()
+                .filter_map(|(key, field)| Some((key.clone(), needed(field, &live[key])?)));
+            Some(differing.collect::<Map<_, _>>())
+                .filter(|patch| !patch.is_empty())
+                .map(Value::Object)
         }
         Value::Array(items) => {
             let holds = |(wanted, live)| needed(wanted, live).is_none();
-            let is_same = items.len() == live.items().len() && items.iter().zip(live.items()).all(holds);
+            let is_same =
+                items.len() == live.items().len() && items.iter().zip(live.items()).all(holds);
             (!is_same).then(|| wanted.clone())
         }
         _ => (wanted != live).then(|| wanted.clone()),
@@ -85,7 +113,10 @@ pub fn needed(wanted: &Value, live: &Value) -> Option<Value> {
 /// A plan for a map in which every key that `is_ours` and is not in `wanted` must go.
 pub fn exactly(wanted: Map<String, Value>, live: &Value, is_ours: impl Fn(&str) -> bool) -> Value {
     let keys = live.as_object().into_iter().flat_map(Map::keys);
-    keys.filter(|key| is_ours(key)).map(|key| (key.clone(), Value::Null)).chain(wanted).collect()
+    keys.filter(|key| is_ours(key))
+        .map(|key| (key.clone(), Value::Null))
+        .chain(wanted)
+        .collect()
 }
 
 /// Whether Go would write this for a field that nobody set.
@@ -101,7 +132,9 @@ pub fn without_empty_fields(value: &Value) -> Value {
     match value {
         Value::Object(fields) => {
             let present = fields.iter().filter(|(_, field)| !is_empty(field));
-            present.map(|(key, field)| (key.clone(), without_empty_fields(field))).collect()
+            present
+                .map(|(key, field)| (key.clone(), without_empty_fields(field)))
+                .collect()
         }
         Value::Array(items) => items.iter().map(without_empty_fields).collect(),
         other => other.clone(),
@@ -116,10 +149,15 @@ mod tests {
 
     #[test]
     fn only_our_fields_that_differ_are_sent() {
-        let live = json!({ "spec": { "a": 1, "b": 2, "theirs": 3, "list": [{ "x": 1, "default": 2 }] } });
-        let settled = json!({ "spec": { "a": 1, "absent": null, "list": [{ "x": 1 }] }, "labels": {} });
+        let live =
+            json!({ "spec": { "a": 1, "b": 2, "theirs": 3, "list": [{ "x": 1, "default": 2 }] } });
+        let settled =
+            json!({ "spec": { "a": 1, "absent": null, "list": [{ "x": 1 }] }, "labels": {} });
         assert_eq!(needed(&settled, &live), None);
         let changed = json!({ "spec": { "a": 1, "b": null, "blank": "", "list": [] } });
-        assert_eq!(needed(&changed, &live), Some(json!({ "spec": { "b": null, "blank": "", "list": [] } })));
+        assert_eq!(
+            needed(&changed, &live),
+            Some(json!({ "spec": { "b": null, "blank": "", "list": [] } }))
+        );
     }
 }

@@ -19,7 +19,9 @@ pub enum Pause {
 
 impl Pause {
     pub fn of(object: &Value, now: Timestamp) -> Self {
-        let Some(text) = object["spec"]["pausedUntil"].as_str() else { return Self::Off };
+        let Some(text) = object["spec"]["pausedUntil"].as_str() else {
+            return Self::Off;
+        };
         match (parse_bool(text), text.parse::<Timestamp>()) {
             (Ok(true), _) => Self::Indefinite,
             (_, Ok(end)) if end > now => Self::Until(end, end.duration_since(now).unsigned_abs()),
@@ -33,7 +35,11 @@ impl Pause {
     }
 
     pub fn remaining(&self) -> Option<Duration> {
-        if let Self::Until(_, remaining) = self { Some(*remaining) } else { None }
+        if let Self::Until(_, remaining) = self {
+            Some(*remaining)
+        } else {
+            None
+        }
     }
 
     pub fn finding(&self) -> Finding {
@@ -43,7 +49,8 @@ impl Pause {
             Self::Indefinite => paused("paused until spec.pausedUntil is removed".into()),
             Self::Until(end, _) => paused(format!("paused until {end} by spec.pausedUntil")),
             Self::Unreadable(text) => {
-                let message = format!("spec.pausedUntil: {text:?} is neither a boolean nor an RFC 3339 time");
+                let message =
+                    format!("spec.pausedUntil: {text:?} is neither a boolean nor an RFC 3339 time");
                 Finding::new(true, "InvalidPausedUntilValue", message)
             }
         }
@@ -63,7 +70,10 @@ mod tests {
         assert_eq!(pause("true"), Pause::Indefinite);
         assert_eq!(pause("false"), Pause::Off);
         assert_eq!(pause("2029-12-31T00:00:00Z"), Pause::Off);
-        assert_eq!(pause("2030-01-01T01:01:00+01:00").remaining(), Some(Duration::from_secs(60)));
+        assert_eq!(
+            pause("2030-01-01T01:01:00+01:00").remaining(),
+            Some(Duration::from_secs(60))
+        );
         assert_eq!(pause("soon"), Pause::Unreadable("soon".into()));
     }
 }

@@ -32,7 +32,13 @@ pub struct Component {
 
 impl Component {
     pub fn new(name: ComponentName) -> Self {
-        Self { name, needs: Vec::new(), waits_for: None, objects: Vec::new(), unwanted: Vec::new() }
+        Self {
+            name,
+            needs: Vec::new(),
+            waits_for: None,
+            objects: Vec::new(),
+            unwanted: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, object: impl Into<Object>) {
@@ -40,7 +46,10 @@ impl Component {
     }
 
     pub fn workload(&self) -> Option<&ObjectId> {
-        self.objects.iter().map(Object::id).find(|id| kinds::WORKLOADS.contains(&id.kind))
+        self.objects
+            .iter()
+            .map(Object::id)
+            .find(|id| kinds::WORKLOADS.contains(&id.kind))
     }
 }
 
@@ -53,9 +62,9 @@ pub enum Object {
 impl Object {
     pub fn id(&self) -> &ObjectId {
         match self {
-            Self::Plain(Plain { id, .. }) | Self::Derived(Derived { id, .. }) | Self::Key(Key { id, .. }) => {
-                id
-            }
+            Self::Plain(Plain { id, .. })
+            | Self::Derived(Derived { id, .. })
+            | Self::Key(Key { id, .. }) => id,
         }
     }
 }
@@ -92,16 +101,25 @@ impl Plain {
 
     /// Without the hash annotation. Each start of the operator then applies it once.
     pub fn unmarked(self) -> Self {
-        Self { is_marked: false, ..self }
+        Self {
+            is_marked: false,
+            ..self
+        }
     }
 
     /// Written only while it lacks part of the plan, so the plan must always name the same fields.
     pub fn shared(self) -> Self {
-        Self { is_shared: true, ..self.unmarked() }
+        Self {
+            is_shared: true,
+            ..self.unmarked()
+        }
     }
 
     pub fn ownerless(self) -> Self {
-        Self { has_owner: false, ..self }
+        Self {
+            has_owner: false,
+            ..self
+        }
     }
 }
 
@@ -189,7 +207,13 @@ pub struct Inputs<'a> {
 
 impl Inputs<'_> {
     pub fn data(&self, id: &ObjectId) -> anyhow::Result<Data> {
-        Ok(object::data(id.kind, &self.namespace.get(id).with_context(|| format!("{id} is missing"))?))
+        Ok(object::data(
+            id.kind,
+            &self
+                .namespace
+                .get(id)
+                .with_context(|| format!("{id} is missing"))?,
+        ))
     }
 
     pub fn annotation(&self, id: &ObjectId, key: &str) -> Option<String> {
@@ -197,7 +221,9 @@ impl Inputs<'_> {
     }
 
     pub fn entry(&self, id: &ObjectId, key: &str) -> anyhow::Result<Vec<u8>> {
-        self.data(id)?.remove(key).with_context(|| format!("{id} has no entry {key}"))
+        self.data(id)?
+            .remove(key)
+            .with_context(|| format!("{id} has no entry {key}"))
     }
 }
 

@@ -17,7 +17,8 @@ use tracing::Instrument;
 use crate::controller::Erased;
 use crate::lanes::{Cause, Lanes};
 use crate::{
-    Cluster, Controller, Kind, PerNamespace, Reconciler, Subject, Watch, is_conflict, tenancy, watch,
+    Cluster, Controller, Kind, PerNamespace, Reconciler, Subject, Watch, is_conflict, tenancy,
+    watch,
 };
 
 /// Changes that are read and not yet looked at. Beyond this, the watches wait.
@@ -69,7 +70,11 @@ impl Waker {
 
 impl Controllers {
     pub fn new(cluster: Arc<Cluster>) -> Self {
-        Self { cluster, list: Vec::new(), requests: mpsc::unbounded_channel() }
+        Self {
+            cluster,
+            list: Vec::new(),
+            requests: mpsc::unbounded_channel(),
+        }
     }
 
     pub fn add<R: Reconciler>(&mut self, reconciler: R) -> Waker {
@@ -80,7 +85,10 @@ impl Controllers {
             reconciler: Box::new(reconciler),
             lanes: Lanes::new(),
         }));
-        Waker { controller: self.list.len() - 1, requests: self.requests.0.clone() }
+        Waker {
+            controller: self.list.len() - 1,
+            requests: self.requests.0.clone(),
+        }
     }
 
     /// Ends only with an error. Dropping the future stops every pass.
@@ -92,7 +100,13 @@ impl Controllers {
         for &watch in &watches {
             let (listed, list) = oneshot::channel();
             let namespace = only_namespace.clone().filter(|_| watch.kind.is_namespaced);
-            followers.spawn(watch::follow(self.cluster.clone(), watch, namespace, changed.clone(), listed));
+            followers.spawn(watch::follow(
+                self.cluster.clone(),
+                watch,
+                namespace,
+                changed.clone(),
+                listed,
+            ));
             lists.push(list.map(move |listed| listed.map(|()| watch.kind)));
         }
         followers.spawn(release_heap_after_work(self.cluster.clone()));
@@ -106,7 +120,9 @@ impl Controllers {
         loop {
             workers.start_those_without(&unlisted).await;
             if unlisted.is_empty() {
-                self.cluster.is_listed.send_if_modified(|is_listed| !std::mem::replace(is_listed, true));
+                self.cluster
+                    .is_listed
+                    .send_if_modified(|is_listed| !std::mem::replace(is_listed, true));
             }
             tokio::select! {
                 Some(listed) = lists.next() => {
@@ -157,7 +173,11 @@ impl Workers<'_> {
                 for namespace in controller.cluster.namespaces_with(kind) {
                     let namespace = controller.cluster.namespace(&namespace);
                     // One at a time, since a parsed object is ten times the size of a cached one.
-                    for id in namespace.names(kind).into_iter().map(|name| kind.named(name)) {
+                    for id in namespace
+                        .names(kind)
+                        .into_iter()
+                        .map(|name| kind.named(name))
+                    {
                         if controller.reconciler.reads_at_start(&id)
                             && let Some(object) = namespace.get(&id)
                         {
@@ -177,7 +197,10 @@ impl Workers<'_> {
     fn notice(&mut self, index: usize, kind: &'static Kind, object: &Value, cause: Cause) {
         let controller = &self.list[index];
         if self.started.contains(&index) && controller.watches(kind) {
-            for subject in controller.reconciler.concerned(&controller.cluster, kind, object) {
+            for subject in controller
+                .reconciler
+                .concerned(&controller.cluster, kind, object)
+            {
                 self.wake((index, subject), cause);
             }
         }
@@ -202,7 +225,11 @@ impl Workers<'_> {
     }
 
     fn retire(&mut self, job: Job) {
-        if self.awake.remove(&job).is_some_and(|wake| wake.notified().now_or_never().is_some()) {
+        if self
+            .awake
+            .remove(&job)
+            .is_some_and(|wake| wake.notified().now_or_never().is_some())
+        {
             self.wake(job, Cause::Change);
         }
     }
@@ -245,7 +272,9 @@ impl Running {
             };
             sleep(PAUSE_BETWEEN_PASSES).await;
             let Some(due) = due else { return };
-            cause = timeout(due, wake.notified()).await.map_or(Cause::Routine, |()| Cause::Change);
+            cause = timeout(due, wake.notified())
+                .await
+                .map_or(Cause::Routine, |()| Cause::Change);
         }
     }
 
@@ -258,12 +287,18 @@ impl Running {
     ) -> anyhow::Result<Option<Duration>> {
         // A control plane counts for the namespace of its HostedCluster.
         let tenant = tenancy::owner(&self.cluster, &subject.namespace).map(|owner| owner.namespace);
-        let turn = self.lanes.turn(tenant.as_ref().unwrap_or(&subject.namespace), cause, wake).await?;
+        let turn = self
+            .lanes
+            .turn(tenant.as_ref().unwrap_or(&subject.namespace), cause, wake)
+            .await?;
         // This pass sees every change so far.
         let has_changed = wake.notified().now_or_never().is_some() || turn.cause == Cause::Change;
         let work = async {
             if let Some(Finished { at, due }) = last.filter(|_| !has_changed)
-                && self.reconciler.rests(&self.cluster, subject, at.elapsed()).await
+                && self
+                    .reconciler
+                    .rests(&self.cluster, subject, at.elapsed())
+                    .await
             {
                 return Ok(Some(due));
             }
@@ -271,7 +306,12 @@ impl Running {
             match self.measured_pass(subject).await {
                 // Somebody else wrote first, and that write starts the next pass.
                 Err(error) if is_conflict(&error) => Ok(Some(FIRST_BACKOFF)),
-                outcome => outcome.inspect(|due| *last = due.map(|due| Finished { at: Instant::now(), due })),
+                outcome => outcome.inspect(|due| {
+                    *last = due.map(|due| Finished {
+                        at: Instant::now(),
+                        due,
+                    })
+                }),
             }
         };
         turn.run(work).await
@@ -287,9 +327,15 @@ impl Running {
             _ => "requeue_after",
         };
         let metrics = &self.cluster.metrics;
-        metrics.seconds.with_label_values(&[self.name]).observe(started.elapsed().as_secs_f64());
+        metrics
+            .seconds
+            .with_label_values(&[self.name])
+            .observe(started.elapsed().as_secs_f64());
         metrics.passes.with_label_values(&[self.name, result]).inc();
-        metrics.errors.with_label_values(&[self.name]).inc_by((result == "error").into());
+        metrics
+            .errors
+            .with_label_values(&[self.name])
+            .inc_by((result == "error").into());
         outcome
     }
 }

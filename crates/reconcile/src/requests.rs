@@ -70,12 +70,16 @@ pub async fn send(
         .method(&method)
         .uri(path)
         .header(CONTENT_TYPE, content_type)
-        .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())?;
+        .body(
+            body.map(|body| body.to_string().into_bytes())
+                .unwrap_or_default(),
+        )?;
     let answer = match tokio::time::timeout(TIMEOUT, client.request_text(request)).await {
         Ok(Ok(text)) => hostplane_runtime::json::answer(&text).map_err(|_| RequestError::NotJson),
-        Ok(Err(kube::Error::Api(status))) => {
-            Err(RequestError::Refused { code: status.code, message: status.message })
-        }
+        Ok(Err(kube::Error::Api(status))) => Err(RequestError::Refused {
+            code: status.code,
+            message: status.message,
+        }),
         Ok(Err(error)) => Err(RequestError::Transport(error.into())),
         Err(_) => Err(RequestError::Timeout),
     };
@@ -85,6 +89,9 @@ pub async fn send(
         Err(RequestError::Refused { code, .. }) => code.to_string(),
         Err(_) => "<error>".into(),
     };
-    metrics.requests.with_label_values(&[code.as_str(), method.as_str()]).inc();
+    metrics
+        .requests
+        .with_label_values(&[code.as_str(), method.as_str()])
+        .inc();
     answer
 }

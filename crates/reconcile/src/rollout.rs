@@ -23,24 +23,49 @@ impl Rollout {
     pub fn of(workload: &Value) -> Self {
         let status = &workload["status"];
         if workload["kind"] == kinds::CRON_JOB.name {
-            return Self { wanted: 0, ready: 0, available: true, updated: true };
+            return Self {
+                wanted: 0,
+                ready: 0,
+                available: true,
+                updated: true,
+            };
         }
         if workload["kind"] == kinds::JOB.name {
-            let is_done = workload.condition("Complete").is_some_and(|complete| complete["status"] == "True");
+            let is_done = workload
+                .condition("Complete")
+                .is_some_and(|complete| complete["status"] == "True");
             let updated = is_done && !workload.is_being_deleted();
-            return Self { wanted: 0, ready: 0, available: is_done || status["active"].count() > 0, updated };
+            return Self {
+                wanted: 0,
+                ready: 0,
+                available: is_done || status["active"].count() > 0,
+                updated,
+            };
         }
         let wanted = workload["spec"]["replicas"].count();
         let ready = status["readyReplicas"].count();
         let available = if workload["kind"] == kinds::STATEFUL_SET.name {
-            ready > if workload.annotation(Self::ONE_IS_ENOUGH).is_some() { 0 } else { wanted / 2 }
+            ready
+                > if workload.annotation(Self::ONE_IS_ENOUGH).is_some() {
+                    0
+                } else {
+                    wanted / 2
+                }
         } else {
-            workload.condition("Available").is_some_and(|condition| condition["status"] == "True")
+            workload
+                .condition("Available")
+                .is_some_and(|condition| condition["status"] == "True")
         };
-        let updated = status["observedGeneration"].count() >= workload["metadata"]["generation"].count()
+        let updated = status["observedGeneration"].count()
+            >= workload["metadata"]["generation"].count()
             && status["updatedReplicas"].count() == wanted
             && status["replicas"].count() == wanted;
-        Self { wanted, ready, available, updated }
+        Self {
+            wanted,
+            ready,
+            available,
+            updated,
+        }
     }
 
     /// Also while the old pods serve and a new one does not come up.
@@ -60,7 +85,11 @@ impl Rollout {
 
     /// One sentence for a condition's message, with the first cause that the cluster records.
     pub async fn explain(namespace: Namespace<'_>, id: &ObjectId, workload: &Value) -> String {
-        let pods = if Self::of(workload).is_complete() { Vec::new() } else { namespace.list(kinds::POD) };
+        let pods = if Self::of(workload).is_complete() {
+            Vec::new()
+        } else {
+            namespace.list(kinds::POD)
+        };
         Self::explain_among(namespace, id, workload, &pods).await
     }
 
@@ -83,7 +112,10 @@ impl Rollout {
         } else if ready == rollout.wanted && Self::lacks_replicas(workload) {
             summary += ", and a new one that is not";
         } else if !rollout.updated {
-            summary += &format!(" and {} updated", workload["status"]["updatedReplicas"].count());
+            summary += &format!(
+                " and {} updated",
+                workload["status"]["updatedReplicas"].count()
+            );
         }
         match cause(namespace, workload, pods).await {
             Some(cause) => format!("{summary}: {cause}"),
@@ -97,36 +129,53 @@ async fn cause(namespace: Namespace<'_>, workload: &Value, pods: &[Value]) -> Op
         return Some(failure["message"].text().into());
     }
     let selected = |object: &Value| {
-        let mut selector = workload["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
+        let mut selector = workload["spec"]["selector"]["matchLabels"]
+            .as_object()
+            .into_iter()
+            .flatten();
         selector.all(|(key, value)| object["metadata"]["labels"][key] == *value)
     };
     let claims = namespace.list(kinds::CLAIM);
-    if let Some(claim) = claims.iter().find(|claim| selected(claim) && claim["status"]["phase"] == "Pending")
+    if let Some(claim) = claims
+        .iter()
+        .find(|claim| selected(claim) && claim["status"]["phase"] == "Pending")
     {
-        let why = events::latest_message(namespace, claim).await.map(|why| format!(": {why}"));
-        return Some(format!("claim {} is not bound{}", claim.name(), why.unwrap_or_default()));
+        let why = events::latest_message(namespace, claim)
+            .await
+            .map(|why| format!(": {why}"));
+        return Some(format!(
+            "claim {} is not bound{}",
+            claim.name(),
+            why.unwrap_or_default()
+        ));
     }
     let pods: Vec<_> = pods.iter().filter(|pod| selected(pod)).collect();
     if pods.is_empty() && workload["kind"] == kinds::STATEFUL_SET.name {
         // A StatefulSet has no condition for a pod that was refused.
         return events::latest_message(namespace, workload).await;
     }
-    pods.iter().find_map(|pod| Some(format!("pod {}: {}", pod.name(), pod_trouble(pod)?)))
+    pods.iter()
+        .find_map(|pod| Some(format!("pod {}: {}", pod.name(), pod_trouble(pod)?)))
 }
 
 fn pod_trouble(pod: &Value) -> Option<String> {
-    if let Some(unscheduled) =
-        pod.condition("PodScheduled").filter(|condition| condition["status"] == "False")
+    if let Some(unscheduled) = pod
+        .condition("PodScheduled")
+        .filter(|condition| condition["status"] == "False")
     {
         return Some(unscheduled["message"].text().into());
     }
     let status = &pod["status"];
-    let mut containers =
-        status["initContainerStatuses"].items().iter().chain(status["containerStatuses"].items());
+    let mut containers = status["initContainerStatuses"]
+        .items()
+        .iter()
+        .chain(status["containerStatuses"].items());
     let container = containers.find(|container| container["ready"] != true)?;
     let name = container["name"].text();
     let state = &container["state"];
-    let ended = state.get("terminated").unwrap_or(&container["lastState"]["terminated"]);
+    let ended = state
+        .get("terminated")
+        .unwrap_or(&container["lastState"]["terminated"]);
     // The message of a terminated container is its log, which may hold what a status must not.
     Some(match (ended["exitCode"].as_i64(), &state["waiting"]) {
         _ if ended["reason"] == "OOMKilled" => {
@@ -134,11 +183,16 @@ fn pod_trouble(pod: &Value) -> Option<String> {
         }
         (Some(code), _) if code != 0 => {
             let cause = unknown_setting(ended["message"].text()).unwrap_or("see its log");
-            format!("container {name} ended with code {code} ({}); {cause}", ended["reason"].text())
+            format!(
+                "container {name} ended with code {code} ({}); {cause}",
+                ended["reason"].text()
+            )
         }
         (_, Value::Null) => format!("container {name} is not ready"),
         (_, waiting) => {
-            let why = waiting["message"].as_str().unwrap_or(waiting["reason"].text());
+            let why = waiting["message"]
+                .as_str()
+                .unwrap_or(waiting["reason"].text());
             format!("container {name} waits: {why}")
         }
     })
@@ -146,14 +200,19 @@ fn pod_trouble(pod: &Value) -> Option<String> {
 
 /// A Go program's complaint about a name that it does not know. It stops before any value.
 fn unknown_setting(log: &str) -> Option<&str> {
-    ["unrecognized feature gate: ", "unknown flag: ", "flag provided but not defined: "].iter().find_map(
-        |start| {
-            let rest = &log[log.find(start)?..];
-            let name =
-                rest[start.len()..].bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'-');
-            Some(&rest[..start.len() + name.take(80).count()])
-        },
-    )
+    [
+        "unrecognized feature gate: ",
+        "unknown flag: ",
+        "flag provided but not defined: ",
+    ]
+    .iter()
+    .find_map(|start| {
+        let rest = &log[log.find(start)?..];
+        let name = rest[start.len()..]
+            .bytes()
+            .take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'-');
+        Some(&rest[..start.len() + name.take(80).count()])
+    })
 }
 
 #[cfg(test)]
@@ -164,8 +223,7 @@ mod tests {
 
     #[test]
     fn a_status_from_before_the_last_change_is_not_updated() {
-        let status =
-            json!({ "observedGeneration": 1, "replicas": 3, "updatedReplicas": 3, "readyReplicas": 2 });
+        let status = json!({ "observedGeneration": 1, "replicas": 3, "updatedReplicas": 3, "readyReplicas": 2 });
         let rollout = |generation| {
             let metadata = json!({ "generation": generation });
             let spec = json!({ "replicas": 3 });
@@ -173,16 +231,31 @@ mod tests {
                 &json!({ "kind": "StatefulSet", "metadata": metadata, "spec": spec, "status": status }),
             )
         };
-        assert_eq!(rollout(1), Rollout { wanted: 3, ready: 2, available: true, updated: true });
+        assert_eq!(
+            rollout(1),
+            Rollout {
+                wanted: 3,
+                ready: 2,
+                available: true,
+                updated: true
+            }
+        );
         assert!(!rollout(2).updated);
     }
 
     #[test]
     fn a_crash_is_told_without_the_containers_output() {
-        let ended = json!({ "terminated": { "exitCode": 1, "reason": "Error", "message": "token=abc" } });
+        let ended =
+            json!({ "terminated": { "exitCode": 1, "reason": "Error", "message": "token=abc" } });
         let container = json!({ "name": "etcd", "state": { "waiting": {} }, "lastState": ended });
         let trouble = pod_trouble(&json!({ "status": { "containerStatuses": [container] } }));
-        assert_eq!(trouble.unwrap(), "container etcd ended with code 1 (Error); see its log");
-        assert_eq!(unknown_setting("Error: unknown flag: --tokn=abc\n"), Some("unknown flag: --tokn"));
+        assert_eq!(
+            trouble.unwrap(),
+            "container etcd ended with code 1 (Error); see its log"
+        );
+        assert_eq!(
+            unknown_setting("Error: unknown flag: --tokn=abc\n"),
+            Some("unknown flag: --tokn")
+        );
     }
 }

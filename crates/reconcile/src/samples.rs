@@ -41,7 +41,11 @@ impl Collector for Samples {
     fn collect(&self) -> Vec<MetricFamily> {
         let mut families = BTreeMap::new();
         for sample in self.0.lock().values().flatten() {
-            families.entry(sample.name).or_insert_with(|| sample.family()).mut_metric().push(sample.metric());
+            families
+                .entry(sample.name)
+                .or_insert_with(|| sample.family())
+                .mut_metric()
+                .push(sample.metric());
         }
         families.into_values().collect()
     }

@@ -14,7 +14,9 @@ pub fn owner(cluster: &Cluster, namespace: &str) -> Option<Subject> {
         Some(owner) => Subject::parse(owner),
         None => {
             let control_planes = cluster.namespace(namespace).list(kinds::CONTROL_PLANE);
-            control_planes.iter().find_map(|control_plane| Subject::parse(control_plane.annotation(CLUSTER)?))
+            control_planes
+                .iter()
+                .find_map(|control_plane| Subject::parse(control_plane.annotation(CLUSTER)?))
         }
     };
     named.filter(|owner| control_plane_namespace(&owner.namespace, &owner.name) == namespace)

@@ -22,7 +22,11 @@ const LONGEST_MODEL: usize = 8 << 10;
 #[derive(Clone)]
 pub enum Text {
     Plain(Box<str>),
-    Packed { bytes: Box<[u8]>, length: usize, model: Arc<String> },
+    Packed {
+        bytes: Box<[u8]>,
+        length: usize,
+        model: Arc<String>,
+    },
 }
 
 impl Text {
@@ -40,14 +44,22 @@ impl Text {
         });
         if matches!(status, Ok(Status::StreamEnd)) {
             // A copy, since shrinking in place would leave a hole beside each object.
-            *self = Self::Packed { bytes: bytes.as_slice().into(), length: text.len(), model };
+            *self = Self::Packed {
+                bytes: bytes.as_slice().into(),
+                length: text.len(),
+                model,
+            };
         }
     }
 
     pub fn read(&self) -> Cow<'_, str> {
         let (bytes, length, model) = match self {
             Self::Plain(text) => return Cow::Borrowed(text),
-            Self::Packed { bytes, length, model } => (bytes, length, model),
+            Self::Packed {
+                bytes,
+                length,
+                model,
+            } => (bytes, length, model),
         };
         // With this much room beyond the end, the fast loop of zlib runs up to it.
         let mut text = Vec::with_capacity(length + 300);

@@ -33,7 +33,9 @@ struct Names {
 
 impl Unread {
     pub fn read(self, kind: &Kind) -> Value {
-        let ObjectMeta { name, namespace, .. } = &self.metadata;
+        let ObjectMeta {
+            name, namespace, ..
+        } = &self.metadata;
         let (object, is_cut) = json::object(self.text.get())
             .unwrap_or_else(|_| (serde_json::json!({ "metadata": self.metadata }), true));
         if is_cut {
@@ -51,9 +53,23 @@ impl Unread {
 impl<'de> Deserialize<'de> for Unread {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let text = Box::<RawValue>::deserialize(input)?;
-        let Head { metadata: Names { name, namespace, resource_version } } =
-            serde_json::from_str(text.get()).map_err(serde::de::Error::custom)?;
-        Ok(Self { metadata: ObjectMeta { name, namespace, resource_version, ..Default::default() }, text })
+        let Head {
+            metadata:
+                Names {
+                    name,
+                    namespace,
+                    resource_version,
+                },
+        } = serde_json::from_str(text.get()).map_err(serde::de::Error::custom)?;
+        Ok(Self {
+            metadata: ObjectMeta {
+                name,
+                namespace,
+                resource_version,
+                ..Default::default()
+            },
+            text,
+        })
     }
 }
 

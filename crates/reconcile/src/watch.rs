@@ -34,22 +34,36 @@ pub struct Watch {
 
 impl Watch {
     pub const fn all(kind: &'static Kind) -> Self {
-        Self { kind, label_selector: None, name: None, is_optional: false }
+        Self {
+            kind,
+            label_selector: None,
+            name: None,
+            is_optional: false,
+        }
     }
 
     /// The cache holds more if another controller of the process asks for more.
     pub const fn labelled(kind: &'static Kind, selector: &'static str) -> Self {
-        Self { label_selector: Some(selector), ..Self::all(kind) }
+        Self {
+            label_selector: Some(selector),
+            ..Self::all(kind)
+        }
     }
 
     /// Only the object of this name, for which a Role with `resourceNames` is enough.
     pub const fn named(self, name: &'static str) -> Self {
-        Self { name: Some(name), ..self }
+        Self {
+            name: Some(name),
+            ..self
+        }
     }
 
     /// A kind that may be installed later, or never. [`Cluster::has`] tells.
     pub const fn optional(kind: &'static Kind) -> Self {
-        Self { is_optional: true, ..Self::all(kind) }
+        Self {
+            is_optional: true,
+            ..Self::all(kind)
+        }
     }
 
     /// One watch for each kind, which covers all that were asked for.
@@ -59,7 +73,9 @@ impl Watch {
             let all = by_kind.entry(watch.kind).or_insert(*watch);
             all.is_optional &= watch.is_optional;
             all.name = all.name.filter(|name| watch.name == Some(name));
-            all.label_selector = all.label_selector.filter(|selector| watch.label_selector == Some(selector));
+            all.label_selector = all
+                .label_selector
+                .filter(|selector| watch.label_selector == Some(selector));
         }
         by_kind.into_values().collect()
     }
@@ -68,7 +84,12 @@ impl Watch {
 /// Reports on `listed` that the cache is first whole, and then each object that changes.
 pub async fn follow(
     cluster: Arc<Cluster>,
-    Watch { kind, label_selector, name, is_optional }: Watch,
+    Watch {
+        kind,
+        label_selector,
+        name,
+        is_optional,
+    }: Watch,
     only_namespace: Option<String>,
     changed: mpsc::Sender<(&'static Kind, Value)>,
     listed: oneshot::Sender<()>,
@@ -78,7 +99,9 @@ pub async fn follow(
         await_kind(&cluster, kind, &mut listed).await;
     }
     let api: Api<Unread> = match only_namespace {
-        Some(namespace) => Api::namespaced_with(cluster.client.clone(), &namespace, &kind.resource()),
+        Some(namespace) => {
+            Api::namespaced_with(cluster.client.clone(), &namespace, &kind.resource())
+        }
         None => Api::all_with(cluster.client.clone(), &kind.resource()),
     };
     let config = Config {
@@ -148,7 +171,11 @@ async fn await_kind(cluster: &Cluster, kind: &Kind, listed: &mut Option<oneshot:
                 LOOK_FOR_KIND_EVERY
             }
             Err(error) => {
-                tracing::warn!(error = describe(&error), kind = kind.name, "cannot discover; trying again");
+                tracing::warn!(
+                    error = describe(&error),
+                    kind = kind.name,
+                    "cannot discover; trying again"
+                );
                 RETRY_DISCOVERY
             }
         };

@@ -34,7 +34,10 @@ struct Answer<T> {
 
 impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, entries: Mutex::default() }
+        Self {
+            capacity,
+            entries: Mutex::default(),
+        }
     }
 
     /// A fetch runs as a task of its own, so it serves the next caller if this one gives up.
@@ -55,9 +58,14 @@ impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
         } else {
             fetched.await;
         }
-        let outcome = answer.borrow().as_ref().map(|answer| answer.outcome.clone());
+        let outcome = answer
+            .borrow()
+            .as_ref()
+            .map(|answer| answer.outcome.clone());
         let interrupted = || Err(Cause::Unavailable("the lookup was interrupted".into()));
-        outcome.unwrap_or_else(interrupted).map_err(|cause| cause.of(image))
+        outcome
+            .unwrap_or_else(interrupted)
+            .map_err(|cause| cause.of(image))
     }
 
     fn subscribe<F>(
@@ -76,31 +84,54 @@ impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
             entry.used = now;
             let is_fetching = entry.answer.has_changed().is_ok();
             let answer = entry.answer.borrow();
-            if is_fetching || answer.as_ref().is_some_and(|answer| answer.expires.is_none_or(|end| now < end))
+            if is_fetching
+                || answer
+                    .as_ref()
+                    .is_some_and(|answer| answer.expires.is_none_or(|end| now < end))
             {
                 return (entry.answer.clone(), entry.asked);
             }
             previous = answer.as_ref().map(|answer| answer.outcome.clone());
         } else if entries.len() >= self.capacity
-            && let Some(oldest) =
-                entries.iter().min_by_key(|(_, entry)| entry.used).map(|(key, _)| key.clone())
+            && let Some(oldest) = entries
+                .iter()
+                .min_by_key(|(_, entry)| entry.used)
+                .map(|(key, _)| key.clone())
         {
             entries.remove(&oldest);
         }
         // Clusters of one release often differ in their pull secrets alone, and can share the memory.
         let of_image = entries.iter().filter(|((name, _), _)| name == image);
-        let known: Vec<_> =
-            of_image.filter_map(|(_, entry)| entry.answer.borrow().as_ref()?.outcome.clone().ok()).collect();
+        let known: Vec<_> = of_image
+            .filter_map(|(_, entry)| entry.answer.borrow().as_ref()?.outcome.clone().ok())
+            .collect();
 
-        let (sender, answer) =
-            watch::channel(previous.clone().map(|outcome| Answer { outcome, expires: Some(now) }));
+        let (sender, answer) = watch::channel(previous.clone().map(|outcome| Answer {
+            outcome,
+            expires: Some(now),
+        }));
         let (fetch, image) = (fetch(), image.to_owned());
         tokio::spawn(async move {
-            let share =
-                |value| known.into_iter().find(|known| **known == value).unwrap_or_else(|| Arc::new(value));
-            sender.send_replace(Some(settle(&image, fetch.await.map(share), previous.and_then(Result::ok))));
+            let share = |value| {
+                known
+                    .into_iter()
+                    .find(|known| **known == value)
+                    .unwrap_or_else(|| Arc::new(value))
+            };
+            sender.send_replace(Some(settle(
+                &image,
+                fetch.await.map(share),
+                previous.and_then(Result::ok),
+            )));
         });
-        entries.insert(key, Entry { answer: answer.clone(), asked: now, used: now });
+        entries.insert(
+            key,
+            Entry {
+                answer: answer.clone(),
+                asked: now,
+                used: now,
+            },
+        );
         (answer, now)
     }
 }
@@ -117,7 +148,10 @@ fn settle<T>(image: &str, fetched: Result<Arc<T>, Cause>, stale: Option<Arc<T>>)
         }
         (fetched, _) => fetched,
     };
-    Answer { outcome, expires: lifetime.map(|lifetime| Instant::now() + lifetime) }
+    Answer {
+        outcome,
+        expires: lifetime.map(|lifetime| Instant::now() + lifetime),
+    }
 }
 
 #[cfg(test)]
@@ -137,7 +171,11 @@ mod tests {
             sleep(Duration::from_secs(seconds)).await;
             outcome
         };
-        cache.get(image, b"", fetch).await.map(|value| *value).map_err(|error| error.cause)
+        cache
+            .get(image, b"", fetch)
+            .await
+            .map(|value| *value)
+            .map_err(|error| error.cause)
     }
 
     fn outage() -> Result<u8, Cause> {
@@ -147,7 +185,10 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn callers_share_a_fetch_and_only_a_tag_expires() {
         let cache = Cache::new(8);
-        assert_eq!(tokio::join!(ask(&cache, "a:1", 30, Ok(1)), ask(&cache, "a:1", 0, Ok(2))), (Ok(1), Ok(1)));
+        assert_eq!(
+            tokio::join!(ask(&cache, "a:1", 30, Ok(1)), ask(&cache, "a:1", 0, Ok(2))),
+            (Ok(1), Ok(1))
+        );
         assert_eq!(ask(&cache, "a@digest", 0, Ok(1)).await, Ok(1));
         sleep(TAG_LIFETIME).await;
         assert_eq!(ask(&cache, "a:1", 0, Ok(2)).await, Ok(2));
@@ -161,7 +202,10 @@ mod tests {
         sleep(TAG_LIFETIME).await;
         assert_eq!(ask(&cache, "a:1", 0, outage()).await, Ok(1));
         sleep(FAILURE_LIFETIME).await;
-        assert_eq!(ask(&cache, "a:1", 0, Err(Cause::Denied)).await, Err(Cause::Denied));
+        assert_eq!(
+            ask(&cache, "a:1", 0, Err(Cause::Denied)).await,
+            Err(Cause::Denied)
+        );
     }
 
     #[tokio::test(start_paused = true)]

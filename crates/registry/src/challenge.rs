@@ -3,7 +3,10 @@
 #[derive(Debug, PartialEq, Eq)]
 pub enum Challenge {
     Basic,
-    Bearer { realm: String, service: Option<String> },
+    Bearer {
+        realm: String,
+        service: Option<String>,
+    },
 }
 
 impl Challenge {
@@ -40,10 +43,17 @@ mod tests {
 
     #[test]
     fn a_comma_or_an_equals_sign_in_quotes_stays_in_its_value() {
-        let header = r#"bearer scope="repository:a:pull,push", Realm="https://a.io/t?x=1",service=a.io"#;
-        let expected = Challenge::Bearer { realm: "https://a.io/t?x=1".into(), service: Some("a.io".into()) };
+        let header =
+            r#"bearer scope="repository:a:pull,push", Realm="https://a.io/t?x=1",service=a.io"#;
+        let expected = Challenge::Bearer {
+            realm: "https://a.io/t?x=1".into(),
+            service: Some("a.io".into()),
+        };
         assert_eq!(Challenge::parse(header), Some(expected));
-        assert_eq!(Challenge::parse(r#"Basic realm="x""#), Some(Challenge::Basic));
+        assert_eq!(
+            Challenge::parse(r#"Basic realm="x""#),
+            Some(Challenge::Basic)
+        );
         for header in ["", "Negotiate", "Bearer", r#"Bearer realm="open"#] {
             assert_eq!(Challenge::parse(header), None, "{header}");
         }

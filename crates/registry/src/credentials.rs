@@ -35,9 +35,17 @@ impl PullSecret {
     /// The Basic header of the entry that names most of `host/path`.
     pub fn basic(&self, host: &str, path: &str) -> Result<Option<HeaderValue>, Cause> {
         let name = format!("{}/{path}/", host.to_ascii_lowercase());
-        let entries = self.auths.iter().flatten().map(|(key, entry)| (scope(key), entry));
-        let best = entries.filter(|(scope, _)| name.starts_with(scope)).max_by_key(|(scope, _)| scope.len());
-        let Some((_, entry)) = best else { return Ok(None) };
+        let entries = self
+            .auths
+            .iter()
+            .flatten()
+            .map(|(key, entry)| (scope(key), entry));
+        let best = entries
+            .filter(|(scope, _)| name.starts_with(scope))
+            .max_by_key(|(scope, _)| scope.len());
+        let Some((_, entry)) = best else {
+            return Ok(None);
+        };
         let pair = match (entry.auth.as_deref().unwrap_or_default(), &entry.username) {
             ("", None) => return Ok(None),
             ("", Some(user)) => {
@@ -48,7 +56,9 @@ impl PullSecret {
                 .ok()
                 .filter(|pair| pair.contains(&b':'))
                 .ok_or_else(|| {
-                    Cause::PullSecret(format!("has an `auth` for {host} that is not USER:PASSWORD in base64"))
+                    Cause::PullSecret(format!(
+                        "has an `auth` for {host} that is not USER:PASSWORD in base64"
+                    ))
                 })?,
         };
         Ok(header("Basic", &BASE64_STANDARD.encode(pair)))
@@ -63,13 +73,22 @@ pub fn header(scheme: &str, value: &str) -> Option<HeaderValue> {
 
 /// The host that serves a registry's name.
 pub fn host_of(registry: &str) -> &str {
-    if matches!(registry, "docker.io" | "index.docker.io") { DOCKER_HUB } else { registry }
+    if matches!(registry, "docker.io" | "index.docker.io") {
+        DOCKER_HUB
+    } else {
+        registry
+    }
 }
 
 /// A key as `host/` or `host/path/`. Old clients wrote the API's URL.
 fn scope(key: &str) -> String {
-    let in_url = key.strip_prefix("https://").or_else(|| key.strip_prefix("http://"));
-    let name = in_url.unwrap_or(key).trim_end_matches('/').to_ascii_lowercase();
+    let in_url = key
+        .strip_prefix("https://")
+        .or_else(|| key.strip_prefix("http://"));
+    let name = in_url
+        .unwrap_or(key)
+        .trim_end_matches('/')
+        .to_ascii_lowercase();
     match name.split_once('/') {
         Some((host, "v1" | "v2")) if in_url.is_some() => format!("{}/", host_of(host)),
         Some((host, path)) => format!("{}/{path}/", host_of(host)),
@@ -85,15 +104,27 @@ mod tests {
 
     #[test]
     fn the_longest_entry_that_ends_at_a_boundary_is_used() {
-        let keys = ["a.io", "a.io/team", "a.io/team/app", "a.io:5000", "https://index.docker.io/v1/"];
-        let auths: BTreeMap<_, _> = keys.map(|key| (key, json!({ "username": key, "password": "p" }))).into();
+        let keys = [
+            "a.io",
+            "a.io/team",
+            "a.io/team/app",
+            "a.io:5000",
+            "https://index.docker.io/v1/",
+        ];
+        let auths: BTreeMap<_, _> = keys
+            .map(|key| (key, json!({ "username": key, "password": "p" })))
+            .into();
         let secret = PullSecret::parse(json!({ "auths": auths }).to_string().as_bytes()).unwrap();
         let cases = [
             ("a.io", "team/app", Some("a.io/team/app")),
             ("a.io", "team/apple", Some("a.io/team")),
             ("A.io", "teams/app", Some("a.io")),
             ("a.io:5000", "team/app", Some("a.io:5000")),
-            (DOCKER_HUB, "library/etcd", Some("https://index.docker.io/v1/")),
+            (
+                DOCKER_HUB,
+                "library/etcd",
+                Some("https://index.docker.io/v1/"),
+            ),
             ("a.io.example", "team", None),
             ("a.io:5001", "team", None),
         ];
@@ -106,10 +137,17 @@ mod tests {
 
     #[test]
     fn an_error_does_not_quote_the_secret() {
-        for json in [r#"{"auths":"hunter2"}"#, r#"{"auths":{"a.io":{"auth":"hunter2"}}}"#] {
-            let error =
-                PullSecret::parse(json.as_bytes()).and_then(|secret| secret.basic("a.io", "x")).unwrap_err();
-            assert!(matches!(&error, Cause::PullSecret(text) if !text.contains("hunter2")), "{error}");
+        for json in [
+            r#"{"auths":"hunter2"}"#,
+            r#"{"auths":{"a.io":{"auth":"hunter2"}}}"#,
+        ] {
+            let error = PullSecret::parse(json.as_bytes())
+                .and_then(|secret| secret.basic("a.io", "x"))
+                .unwrap_err();
+            assert!(
+                matches!(&error, Cause::PullSecret(text) if !text.contains("hunter2")),
+                "{error}"
+            );
         }
     }
 }

@@ -26,7 +26,11 @@ impl Digest {
     }
 
     pub(crate) fn hasher(&self) -> Hasher {
-        if self.0.starts_with("sha512:") { Hasher("sha512", Context::new(&SHA512)) } else { Hasher::sha256() }
+        if self.0.starts_with("sha512:") {
+            Hasher("sha512", Context::new(&SHA512))
+        } else {
+            Hasher::sha256()
+        }
     }
 
     pub(crate) fn verify(&self, content: &[u8], what: &str) -> Result<(), Cause> {
@@ -47,7 +51,9 @@ impl TryFrom<String> for Digest {
     type Error = hostplane_release::ReferenceError;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        format!("image@{text}").parse::<hostplane_release::Reference>().map(|_| Self(text))
+        format!("image@{text}")
+            .parse::<hostplane_release::Reference>()
+            .map(|_| Self(text))
     }
 }
 

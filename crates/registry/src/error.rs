@@ -34,7 +34,10 @@ pub enum Cause {
 
 impl Cause {
     pub(crate) fn of(self, image: &str) -> Error {
-        Error { image: image.into(), cause: self }
+        Error {
+            image: image.into(),
+            cause: self,
+        }
     }
 
     pub(crate) fn invalid(text: impl Into<String>) -> Self {
@@ -59,8 +62,15 @@ impl Cause {
 }
 
 /// The parser's own message may quote any amount of the input, so only the place is named.
-pub(crate) fn parse_json<T: serde::de::DeserializeOwned>(json: &[u8], what: &str) -> Result<T, Cause> {
+pub(crate) fn parse_json<T: serde::de::DeserializeOwned>(
+    json: &[u8],
+    what: &str,
+) -> Result<T, Cause> {
     serde_json::from_slice(json).map_err(|error| {
-        Cause::Invalid(format!("{what} is malformed at line {}, column {}", error.line(), error.column()))
+        Cause::Invalid(format!(
+            "{what} is malformed at line {}, column {}",
+            error.line(),
+            error.column()
+        ))
     })
 }

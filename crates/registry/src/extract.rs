@@ -25,8 +25,14 @@ pub struct Extracted {
 impl Extracted {
     pub(crate) fn new_in(parent: &Path) -> Result<Self, Cause> {
         let mut builder = tempfile::Builder::new();
-        let folder = builder.prefix("cache-").permissions(Permissions::from_mode(MODE)).tempdir_in(parent);
-        Ok(Self { folder: folder.map_err(disk)?, files: BTreeMap::new() })
+        let folder = builder
+            .prefix("cache-")
+            .permissions(Permissions::from_mode(MODE))
+            .tempdir_in(parent);
+        Ok(Self {
+            folder: folder.map_err(disk)?,
+            files: BTreeMap::new(),
+        })
     }
 
     pub fn folder(&self) -> &Path {
@@ -47,8 +53,13 @@ impl Sink for Extracted {
             .mode(MODE)
             .create(target.parent().unwrap_or(self.folder()))
             .map_err(disk)?;
-        let mut file =
-            File::options().write(true).create(true).truncate(true).mode(MODE).open(target).map_err(disk)?;
+        let mut file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(MODE)
+            .open(target)
+            .map_err(disk)?;
         let (mut hasher, mut buffer) = (Hasher::sha256(), vec![0; 64 << 10]);
         while let count @ 1.. = content.read(&mut buffer).map_err(unreadable)? {
             hasher.update(&buffer[..count]);

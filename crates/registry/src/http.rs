@@ -25,7 +25,9 @@ pub struct Http {
 impl Http {
     pub async fn new() -> Result<Self, Cause> {
         let tls = tokio::task::spawn_blocking(|| trust::client(&[trust::POD_BUNDLE])).await;
-        let tls = tls.map_err(|error| unavailable(&error))?.map_err(|error| unavailable(&error))?;
+        let tls = tls
+            .map_err(|error| unavailable(&error))?
+            .map_err(|error| unavailable(&error))?;
         let builder = || {
             Client::builder()
                 .tls_backend_preconfigured(tls.clone())
@@ -34,7 +36,10 @@ impl Http {
                 .connect_timeout(CONNECT_LIMIT)
                 .read_timeout(SILENCE_LIMIT)
         };
-        Ok(Self { remote: builder().build()?, loopback: builder().no_proxy().build()? })
+        Ok(Self {
+            remote: builder().build()?,
+            loopback: builder().no_proxy().build()?,
+        })
     }
 
     /// Follows redirects. `authorization` goes to the scheme, host and port of `url` alone.
@@ -46,17 +51,28 @@ impl Http {
     ) -> Result<Response, Cause> {
         let mut next = url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let client = if is_loopback(&next) { &self.loopback } else { &self.remote };
+            let client = if is_loopback(&next) {
+                &self.loopback
+            } else {
+                &self.remote
+            };
             let mut request = client.get(next.clone()).header(ACCEPT, accept);
             if let Some(authorization) = authorization.filter(|_| next.origin() == url.origin()) {
                 request = request.header(AUTHORIZATION, authorization);
             }
             let response = request.send().await?;
-            let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
-            let Some(location) = location else { return Ok(response) };
+            let location = response
+                .headers()
+                .get(LOCATION)
+                .filter(|_| response.status().is_redirection());
+            let Some(location) = location else {
+                return Ok(response);
+            };
             next = follow(&next, location.to_str().unwrap_or_default())?;
         }
-        Err(Cause::Invalid(format!("the registry redirects more than {MAX_REDIRECTS} times")))
+        Err(Cause::Invalid(format!(
+            "the registry redirects more than {MAX_REDIRECTS} times"
+        )))
     }
 }
 
@@ -67,7 +83,9 @@ pub fn follow(from: &Url, to: &str) -> Result<Url, Cause> {
             Err(Cause::invalid("the registry points to a loopback address"))
         }
         Ok(to) if to.scheme() == "https" || to.scheme() == "http" && is_loopback(&to) => Ok(to),
-        _ => Err(Cause::invalid("the registry points to an address that is not HTTPS")),
+        _ => Err(Cause::invalid(
+            "the registry points to an address that is not HTTPS",
+        )),
     }
 }
 
@@ -84,7 +102,9 @@ pub async fn body(mut response: Response, max_mib: usize, what: &str) -> Result<
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > max_mib << 20 {
-            return Err(Cause::Invalid(format!("{what} is larger than {max_mib} MiB")));
+            return Err(Cause::Invalid(format!(
+                "{what} is larger than {max_mib} MiB"
+            )));
         }
         body.extend(chunk);
     }
@@ -103,7 +123,9 @@ impl From<reqwest::Error> for Cause {
 }
 
 fn unavailable(error: &(dyn Error + 'static)) -> Cause {
-    let root = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+    let root = std::iter::successors(Some(error), |&error| error.source())
+        .last()
+        .unwrap_or(error);
     Cause::Unavailable(hostplane_runtime::describe(root))
 }
 
@@ -124,7 +146,11 @@ mod tests {
             ("http://127.0.0.1:5000", "http://b.example/x", false),
         ];
         for (from, to, allowed) in cases {
-            assert_eq!(follow(&from.parse().unwrap(), to).is_ok(), allowed, "{from} to {to}");
+            assert_eq!(
+                follow(&from.parse().unwrap(), to).is_ok(),
+                allowed,
+                "{from} to {to}"
+            );
         }
     }
 }

@@ -51,7 +51,11 @@ struct Contents {
 }
 
 impl Image {
-    pub(crate) async fn open(name: &str, pull_secret: &[u8], mirrors: &Mirrors) -> Result<Self, Cause> {
+    pub(crate) async fn open(
+        name: &str,
+        pull_secret: &[u8],
+        mirrors: &Mirrors,
+    ) -> Result<Self, Cause> {
         let (secret, http) = (PullSecret::parse(pull_secret)?, Http::new().await?);
         let mut candidates = mirrors.candidates(name).into_iter();
         let mut failures = Vec::new();
@@ -62,9 +66,15 @@ impl Image {
             };
             match attempt.await {
                 Ok((contents, source)) => {
-                    let fallbacks =
-                        candidates.flat_map(|name| Repository::new(&http, &name, &secret)).collect();
-                    return Ok(Self { name: name.into(), source, fallbacks, contents });
+                    let fallbacks = candidates
+                        .flat_map(|name| Repository::new(&http, &name, &secret))
+                        .collect();
+                    return Ok(Self {
+                        name: name.into(),
+                        source,
+                        fallbacks,
+                        contents,
+                    });
                 }
                 Err(cause) => failures.push((candidate, cause)),
             }
@@ -83,18 +93,28 @@ impl Image {
     }
 
     pub(crate) fn pinned(&self) -> Pinned {
-        Pinned { name: self.source.reference.name().into(), digest: self.contents.named_digest.to_string() }
+        Pinned {
+            name: self.source.reference.name().into(),
+            digest: self.contents.named_digest.to_string(),
+        }
     }
 
     /// Fails unless its programs are built for this machine.
     pub async fn require_own_architecture(&self) -> Result<(), Error> {
-        let (offered, own) =
-            (self.architectures().await.map_err(|cause| cause.of(&self.name))?, own_architecture());
+        let (offered, own) = (
+            self.architectures()
+                .await
+                .map_err(|cause| cause.of(&self.name))?,
+            own_architecture(),
+        );
         if offered.iter().any(|architecture| architecture == own) {
             return Ok(());
         }
-        Err(Cause::Invalid(format!("it is built for {}, and this machine is {own}", offered.join(", ")))
-            .of(&self.name))
+        Err(Cause::Invalid(format!(
+            "it is built for {}, and this machine is {own}",
+            offered.join(", ")
+        ))
+        .of(&self.name))
     }
 
     /// Writes the selected files to a new folder in `parent`. The caller sets the deadline.
@@ -131,7 +151,10 @@ impl Image {
     async fn blob(&self, blob: &Descriptor) -> Result<Response, Cause> {
         let mut failures = Vec::new();
         for repository in std::iter::once(&self.source).chain(&self.fallbacks) {
-            match repository.get(&format!("blobs/{}", blob.digest), "*/*").await {
+            match repository
+                .get(&format!("blobs/{}", blob.digest), "*/*")
+                .await
+            {
                 Ok(response) => return Ok(response),
                 Err(cause) => failures.push((repository.reference.to_string(), cause)),
             }
@@ -142,32 +165,58 @@ impl Image {
 
 impl Contents {
     async fn read(source: &Repository) -> Result<Self, Cause> {
-        let pinned =
-            source.reference.digest().map(|digest| Digest::try_from(digest.to_owned())).transpose()?;
+        let pinned = source
+            .reference
+            .digest()
+            .map(|digest| Digest::try_from(digest.to_owned()))
+            .transpose()?;
         let (mut digest, mut manifest) = fetch_manifest(source, pinned.as_ref()).await?;
         let named_digest = digest.clone();
         let mut architectures = BTreeSet::new();
         if let Some(list) = manifest.manifests.take() {
-            architectures.extend(list.iter().filter_map(Descriptor::linux_architecture).map(String::from));
-            let linux = list.iter().filter(|entry| entry.linux_architecture().is_some());
-            let chosen = linux.min_by_key(|entry| entry.linux_architecture() != Some(own_architecture()));
+            architectures.extend(
+                list.iter()
+                    .filter_map(Descriptor::linux_architecture)
+                    .map(String::from),
+            );
+            let linux = list
+                .iter()
+                .filter(|entry| entry.linux_architecture().is_some());
+            let chosen =
+                linux.min_by_key(|entry| entry.linux_architecture() != Some(own_architecture()));
             let chosen = chosen.ok_or_else(|| Cause::invalid("its list has no image for Linux"))?;
             (digest, manifest) = fetch_manifest(source, Some(&chosen.digest)).await?;
         }
         match (manifest.config, manifest.layers.unwrap_or_default()) {
-            (None, _) => Err(Cause::invalid("its manifest is neither Docker's schema 2 nor OCI's")),
-            (_, layers) if layers.len() > MAX_LAYERS => {
-                Err(Cause::Invalid(format!("it has more than {MAX_LAYERS} layers")))
-            }
-            (Some(config), layers) => Ok(Self { digest, named_digest, architectures, config, layers }),
+            (None, _) => Err(Cause::invalid(
+                "its manifest is neither Docker's schema 2 nor OCI's",
+            )),
+            (_, layers) if layers.len() > MAX_LAYERS => Err(Cause::Invalid(format!(
+                "it has more than {MAX_LAYERS} layers"
+            ))),
+            (Some(config), layers) => Ok(Self {
+                digest,
+                named_digest,
+                architectures,
+                config,
+                layers,
+            }),
         }
     }
 }
 
 /// By `digest`, or else by the repository's tag.
-async fn fetch_manifest(source: &Repository, digest: Option<&Digest>) -> Result<(Digest, Manifest), Cause> {
-    let name = digest.map_or_else(|| source.reference.tag().unwrap_or("latest").into(), Digest::to_string);
-    let response = source.get(&format!("manifests/{name}"), MEDIA_TYPES).await?;
+async fn fetch_manifest(
+    source: &Repository,
+    digest: Option<&Digest>,
+) -> Result<(Digest, Manifest), Cause> {
+    let name = digest.map_or_else(
+        || source.reference.tag().unwrap_or("latest").into(),
+        Digest::to_string,
+    );
+    let response = source
+        .get(&format!("manifests/{name}"), MEDIA_TYPES)
+        .await?;
     let what = "its manifest";
     let json = http::body(response, MAX_MANIFEST_MIB, what).await?;
     digest.map_or(Ok(()), |digest| digest.verify(&json, what))?;

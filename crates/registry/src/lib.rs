@@ -52,7 +52,12 @@ impl Registry {
 
     /// What an OpenShift release image says of itself. Cached, and takes a minute at most.
     pub async fn payload(&self, image: &str, pull_secret: &[u8]) -> Result<Arc<Payload>, Error> {
-        self.0.payloads.get(image, pull_secret, || self.lookup(image, pull_secret, Payload::read)).await
+        self.0
+            .payloads
+            .get(image, pull_secret, || {
+                self.lookup(image, pull_secret, Payload::read)
+            })
+            .await
     }
 
     /// Cached, and takes a minute at most.
@@ -62,18 +67,26 @@ impl Registry {
         pull_secret: &[u8],
     ) -> Result<Arc<BTreeMap<String, String>>, Error> {
         let read = |image: Image| async move { Ok(image.config().await?.into_labels()) };
-        self.0.labels.get(image, pull_secret, || self.lookup(image, pull_secret, read)).await
+        self.0
+            .labels
+            .get(image, pull_secret, || self.lookup(image, pull_secret, read))
+            .await
     }
 
     /// The digest that a reference stands for. Cached, and takes a minute at most.
     pub async fn pin(&self, image: &str, pull_secret: &[u8]) -> Result<Arc<Pinned>, Error> {
         let read = |image: Image| async move { Ok(image.pinned()) };
-        self.0.pins.get(image, pull_secret, || self.lookup(image, pull_secret, read)).await
+        self.0
+            .pins
+            .get(image, pull_secret, || self.lookup(image, pull_secret, read))
+            .await
     }
 
     /// Finds the image's manifest, without the cache. The caller sets the deadline.
     pub async fn open(&self, image: &str, pull_secret: &[u8]) -> Result<Image, Error> {
-        Image::open(image, pull_secret, &self.0.mirrors).await.map_err(|cause| cause.of(image))
+        Image::open(image, pull_secret, &self.0.mirrors)
+            .await
+            .map_err(|cause| cause.of(image))
     }
 
     fn lookup<T, F: Future<Output = Result<T, Cause>>, R: FnOnce(Image) -> F>(
@@ -84,9 +97,13 @@ impl Registry {
     ) -> impl Future<Output = Result<T, Cause>> + use<T, F, R> {
         let (shared, image, pull_secret) = (self.0.clone(), image.to_owned(), pull_secret.to_vec());
         async move {
-            let lookup = async { read(Image::open(&image, &pull_secret, &shared.mirrors).await?).await };
-            let late = || Cause::Unavailable(format!("no answer within {} s", LOOKUP_LIMIT.as_secs()));
-            tokio::time::timeout(LOOKUP_LIMIT, lookup).await.unwrap_or_else(|_| Err(late()))
+            let lookup =
+                async { read(Image::open(&image, &pull_secret, &shared.mirrors).await?).await };
+            let late =
+                || Cause::Unavailable(format!("no answer within {} s", LOOKUP_LIMIT.as_secs()));
+            tokio::time::timeout(LOOKUP_LIMIT, lookup)
+                .await
+                .unwrap_or_else(|_| Err(late()))
         }
     }
 }

@@ -57,7 +57,9 @@ struct Container {
 
 impl Config {
     pub fn into_labels(self) -> BTreeMap<String, String> {
-        self.config.and_then(|container| container.labels).unwrap_or_default()
+        self.config
+            .and_then(|container| container.labels)
+            .unwrap_or_default()
     }
 }
 

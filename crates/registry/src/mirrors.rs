@@ -10,7 +10,9 @@ pub struct Mirrors(Vec<(String, String)>);
 impl Mirrors {
     /// Those of `OPENSHIFT_IMG_OVERRIDES`.
     pub fn from_environment() -> Self {
-        let Ok(mirrors) = std::env::var("OPENSHIFT_IMG_OVERRIDES").unwrap_or_default().parse();
+        let Ok(mirrors) = std::env::var("OPENSHIFT_IMG_OVERRIDES")
+            .unwrap_or_default()
+            .parse();
         mirrors
     }
 
@@ -25,8 +27,11 @@ impl Mirrors {
     pub(crate) fn candidates(&self, image: &str) -> Vec<String> {
         let mut names = Vec::new();
         for pair in &self.0 {
-            let name =
-                Overrides { registries: [pair.clone()].into(), ..Default::default() }.rewrite_registry(image);
+            let name = Overrides {
+                registries: [pair.clone()].into(),
+                ..Default::default()
+            }
+            .rewrite_registry(image);
             if name != image && !names.contains(&name) {
                 names.push(name);
             }
@@ -38,7 +43,9 @@ impl Mirrors {
 
 impl<S: AsRef<str>> Extend<(S, S)> for Mirrors {
     fn extend<I: IntoIterator<Item = (S, S)>>(&mut self, pairs: I) {
-        pairs.into_iter().for_each(|(source, mirror)| self.add(source.as_ref(), mirror.as_ref()));
+        pairs
+            .into_iter()
+            .for_each(|(source, mirror)| self.add(source.as_ref(), mirror.as_ref()));
     }
 }
 
@@ -48,7 +55,9 @@ impl FromStr for Mirrors {
 
     fn from_str(text: &str) -> Result<Self, Infallible> {
         let mut mirrors = Self::default();
-        let pairs = text.split(',').filter_map(|pair| pair.trim().split_once('='));
+        let pairs = text
+            .split(',')
+            .filter_map(|pair| pair.trim().split_once('='));
         mirrors.extend(pairs.filter(|(_, mirror)| !mirror.contains('=')));
         Ok(mirrors)
     }
@@ -61,8 +70,12 @@ mod tests {
     #[test]
     fn mirrors_that_match_at_a_boundary_come_in_order_and_then_the_source() {
         let Ok(mirrors) =
-            "a.io/x=z.io/1,=,odd,a=b=c,a.io/xy=no.io,a.i=no.io,a.io=b.io,a.io/x=z.io/1,".parse::<Mirrors>();
-        assert_eq!(mirrors.candidates("a.io/x/y:1"), ["z.io/1/y:1", "b.io/x/y:1", "a.io/x/y:1"]);
+            "a.io/x=z.io/1,=,odd,a=b=c,a.io/xy=no.io,a.i=no.io,a.io=b.io,a.io/x=z.io/1,"
+                .parse::<Mirrors>();
+        assert_eq!(
+            mirrors.candidates("a.io/x/y:1"),
+            ["z.io/1/y:1", "b.io/x/y:1", "a.io/x/y:1"]
+        );
         assert_eq!(mirrors.candidates("c.io/a.io/x:1"), ["c.io/a.io/x:1"]);
         assert_eq!("=".parse(), Ok(Mirrors::default()));
     }

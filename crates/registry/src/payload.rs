@@ -29,15 +29,24 @@ pub struct Payload {
 impl Payload {
     pub(crate) async fn read(image: Image) -> Result<Self, Cause> {
         let files = vec![IMAGE_REFERENCES.into(), BOOT_IMAGES.into()];
-        let selection = Selection { files, trees: Vec::new(), max_mib: MAX_MIB };
-        let files = image.unpack(selection, BTreeMap::<String, Vec<u8>>::new()).await?;
-        let file = |path| {
-            files
-                .get(path)
-                .ok_or_else(|| Cause::Invalid(format!("it is no OpenShift release: it lacks {path}")))
+        let selection = Selection {
+            files,
+            trees: Vec::new(),
+            max_mib: MAX_MIB,
         };
-        let ImageReferences { version, images, component_versions } =
-            ImageReferences::parse(file(IMAGE_REFERENCES)?)?;
+        let files = image
+            .unpack(selection, BTreeMap::<String, Vec<u8>>::new())
+            .await?;
+        let file = |path| {
+            files.get(path).ok_or_else(|| {
+                Cause::Invalid(format!("it is no OpenShift release: it lacks {path}"))
+            })
+        };
+        let ImageReferences {
+            version,
+            images,
+            component_versions,
+        } = ImageReferences::parse(file(IMAGE_REFERENCES)?)?;
         let boot_images = stream(file(BOOT_IMAGES)?)?;
         Ok(Self {
             version,
@@ -82,37 +91,61 @@ struct Named {
 impl ImageReferences {
     pub fn parse(json: &[u8]) -> Result<Self, Cause> {
         let stream: ImageStream = parse_json(json, IMAGE_REFERENCES)?;
-        let (mut images, mut component_versions) = (BTreeMap::new(), BTreeMap::<String, String>::new());
-        for Tag { name, annotations, from } in stream.spec.tags.unwrap_or_default() {
-            let versions = annotations.and_then(|mut all| all.remove(VERSIONS)).unwrap_or_default();
-            for (component, version) in versions.split(',').filter_map(|pair| pair.trim().split_once('=')) {
+        let (mut images, mut component_versions) =
+            (BTreeMap::new(), BTreeMap::<String, String>::new());
+        for Tag {
+            name,
+            annotations,
+            from,
+        } in stream.spec.tags.unwrap_or_default()
+        {
+            let versions = annotations
+                .and_then(|mut all| all.remove(VERSIONS))
+                .unwrap_or_default();
+            for (component, version) in versions
+                .split(',')
+                .filter_map(|pair| pair.trim().split_once('='))
+            {
                 // Images built on the client's inherit its label, which may then be out of date.
                 if component == "kubectl" && !matches!(&*name, "cli" | "cli-artifacts") {
                     continue;
                 }
                 // A release may have two of `machine-os`. HyperShift reports the first in order of text.
-                if component_versions.get(component).is_none_or(|known| version < known.as_str()) {
+                if component_versions
+                    .get(component)
+                    .is_none_or(|known| version < known.as_str())
+                {
                     component_versions.insert(component.into(), version.into());
                 }
             }
             images.extend(from.map(|from| (name, from.name)));
         }
         let version = stream.metadata.name;
-        component_versions.entry("release".into()).or_insert_with(|| version.clone());
-        Ok(Self { version, images, component_versions })
+        component_versions
+            .entry("release".into())
+            .or_insert_with(|| version.clone());
+        Ok(Self {
+            version,
+            images,
+            component_versions,
+        })
     }
 }
 
 fn stream(config_map: &[u8]) -> Result<Value, Cause> {
-    let documents =
-        hostplane_runtime::yaml::documents(&String::from_utf8_lossy(config_map)).unwrap_or_default();
-    let json = documents.iter().find_map(|document| document["data"]["stream"].as_str());
-    let json =
-        json.ok_or_else(|| Cause::Invalid(format!("{BOOT_IMAGES} is no ConfigMap with a `stream`")))?;
-    let stream = hostplane_runtime::json::object(json).ok().filter(|(_, is_cut)| !is_cut);
-    stream
-        .map(|(stream, _)| stream)
-        .ok_or_else(|| Cause::Invalid("the stream of boot images is malformed, or too large".into()))
+    let documents = hostplane_runtime::yaml::documents(&String::from_utf8_lossy(config_map))
+        .unwrap_or_default();
+    let json = documents
+        .iter()
+        .find_map(|document| document["data"]["stream"].as_str());
+    let json = json
+        .ok_or_else(|| Cause::Invalid(format!("{BOOT_IMAGES} is no ConfigMap with a `stream`")))?;
+    let stream = hostplane_runtime::json::object(json)
+        .ok()
+        .filter(|(_, is_cut)| !is_cut);
+    stream.map(|(stream, _)| stream).ok_or_else(|| {
+        Cause::Invalid("the stream of boot images is malformed, or too large".into())
+    })
 }
 
 #[cfg(test)]
@@ -131,7 +164,8 @@ mod tests {
             tag("next-os", "machine-os=9.8.0"),
             json!({ "name": "pod", "annotations": null, "from": { "name": "a.io/pod:1" } }),
         ];
-        let json = json!({ "metadata": { "name": "4.21.0" }, "spec": { "tags": tags } }).to_string();
+        let json =
+            json!({ "metadata": { "name": "4.21.0" }, "spec": { "tags": tags } }).to_string();
         let parsed = ImageReferences::parse(json.as_bytes()).unwrap();
         let expected = json!({ "kubectl": "1.34.1", "kubernetes": "1.34.2", "machine-os": "9.6.2", "release": "4.21.0" });
         assert_eq!(json!(parsed.component_versions), expected);

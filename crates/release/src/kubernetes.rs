@@ -11,7 +11,12 @@ const API_SERVER: &str = "kube-apiserver";
 const ETCD_TAGS: &[(u32, &str)] = &[(33, "3.5.24-0"), (34, "3.6.5-0"), (35, "3.6.6-0")];
 
 /// The tag of CoreDNS from each minor version on.
-const COREDNS_TAGS: &[(u32, &str)] = &[(30, "v1.11.3"), (33, "v1.12.0"), (34, "v1.12.1"), (35, "v1.13.1")];
+const COREDNS_TAGS: &[(u32, &str)] = &[
+    (30, "v1.11.3"),
+    (33, "v1.12.0"),
+    (34, "v1.12.1"),
+    (35, "v1.13.1"),
+];
 
 /// The oldest minor version that has every flag which we pass.
 const OLDEST_MINOR: u32 = 30;
@@ -72,7 +77,10 @@ impl Image {
     }
 
     pub fn runs_on_workers(self) -> bool {
-        matches!(self, Self::KonnectivityAgent | Self::KubeProxy | Self::CoreDns)
+        matches!(
+            self,
+            Self::KonnectivityAgent | Self::KubeProxy | Self::CoreDns
+        )
     }
 
     /// The name by which an override finds the image.
@@ -127,13 +135,26 @@ impl FromStr for Release {
         let (Some(repository), Some(version)) = (repository, version) else {
             return Err(ReleaseError::Unknown);
         };
-        let numbers = version.split_once('-').map_or(version, |(numbers, _suffix)| numbers);
-        let minor = match numbers.split('.').map(str::parse::<u32>).collect::<Vec<_>>()[..] {
-            [Ok(1), Ok(minor), Ok(_)] if minor < OLDEST_MINOR => return Err(ReleaseError::TooOld(minor)),
+        let numbers = version
+            .split_once('-')
+            .map_or(version, |(numbers, _suffix)| numbers);
+        let minor = match numbers
+            .split('.')
+            .map(str::parse::<u32>)
+            .collect::<Vec<_>>()[..]
+        {
+            [Ok(1), Ok(minor), Ok(_)] if minor < OLDEST_MINOR => {
+                return Err(ReleaseError::TooOld(minor));
+            }
             [Ok(1), Ok(minor), Ok(_)] => minor,
             _ => return Err(ReleaseError::Unknown),
         };
-        Ok(Self { repository: repository.into(), version: version.into(), minor, api_server })
+        Ok(Self {
+            repository: repository.into(),
+            version: version.into(),
+            minor,
+            api_server,
+        })
     }
 }
 
@@ -149,7 +170,11 @@ impl Release {
 
     /// `None` for an image that the release does not bring.
     pub fn image(&self, image: Image) -> Option<String> {
-        let Self { repository, version, .. } = self;
+        let Self {
+            repository,
+            version,
+            ..
+        } = self;
         let name = image.name();
         match image {
             Image::ApiServer => Some(self.api_server.to_string()),
@@ -161,9 +186,16 @@ impl Release {
                 Some(format!("{repository}{name}:{tag}"))
             }
             Image::CoreDns => {
-                let (_, tag) = COREDNS_TAGS.iter().rev().find(|(minor, _)| *minor <= self.minor)?;
+                let (_, tag) = COREDNS_TAGS
+                    .iter()
+                    .rev()
+                    .find(|(minor, _)| *minor <= self.minor)?;
                 // Only the project's own registry keeps it in a folder of its own.
-                let folder = if repository == "registry.k8s.io/" { "coredns/" } else { "" };
+                let folder = if repository == "registry.k8s.io/" {
+                    "coredns/"
+                } else {
+                    ""
+                };
                 Some(format!("{repository}{folder}{name}:{tag}"))
             }
             Image::AvailabilityProber
@@ -185,12 +217,21 @@ mod tests {
 
     #[test]
     fn the_other_images_sit_beside_the_api_server_and_do_not_take_its_digest() {
-        let text = format!("mirror:5000/k8s/kube-apiserver:v1.34.3-rc.1@sha256:{}", "a".repeat(64));
+        let text = format!(
+            "mirror:5000/k8s/kube-apiserver:v1.34.3-rc.1@sha256:{}",
+            "a".repeat(64)
+        );
         let release: Release = text.parse().unwrap();
         assert_eq!(release.version(), "1.34.3-rc.1");
         assert_eq!(release.image(Image::ApiServer), Some(text));
-        assert_eq!(release.image(Image::Scheduler).unwrap(), "mirror:5000/k8s/kube-scheduler:v1.34.3-rc.1");
-        assert_eq!(release.image(Image::Etcd).unwrap(), "mirror:5000/k8s/etcd:3.6.5-0");
+        assert_eq!(
+            release.image(Image::Scheduler).unwrap(),
+            "mirror:5000/k8s/kube-scheduler:v1.34.3-rc.1"
+        );
+        assert_eq!(
+            release.image(Image::Etcd).unwrap(),
+            "mirror:5000/k8s/etcd:3.6.5-0"
+        );
     }
 
     #[test]
@@ -201,9 +242,20 @@ mod tests {
 
     #[test]
     fn other_images_are_no_release() {
-        for text in ["a.io/release:4.21.0", "a.io/my-kube-apiserver:v1.34.0", "a.io/kube-apiserver:v1.34"] {
-            assert_eq!(text.parse::<Release>(), Err(ReleaseError::Unknown), "{text}");
+        for text in [
+            "a.io/release:4.21.0",
+            "a.io/my-kube-apiserver:v1.34.0",
+            "a.io/kube-apiserver:v1.34",
+        ] {
+            assert_eq!(
+                text.parse::<Release>(),
+                Err(ReleaseError::Unknown),
+                "{text}"
+            );
         }
-        assert_eq!("kube-apiserver:v1.20.0".parse::<Release>(), Err(ReleaseError::TooOld(20)));
+        assert_eq!(
+            "kube-apiserver:v1.20.0".parse::<Release>(),
+            Err(ReleaseError::TooOld(20))
+        );
     }
 }

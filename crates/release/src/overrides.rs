@@ -34,9 +34,17 @@ mod tests {
 
     #[test]
     fn the_longest_source_that_ends_at_a_boundary_is_replaced_once() {
-        let pairs = [("a.io", "a.io/mirror"), ("a.io/x/etcd", "b.io/etcd"), ("c.io/", "a.io/"), ("", "d.io")];
+        let pairs = [
+            ("a.io", "a.io/mirror"),
+            ("a.io/x/etcd", "b.io/etcd"),
+            ("c.io/", "a.io/"),
+            ("", "d.io"),
+        ];
         let registries = pairs.map(|(from, to)| (from.into(), to.into())).into();
-        let overrides = Overrides { registries, ..Default::default() };
+        let overrides = Overrides {
+            registries,
+            ..Default::default()
+        };
         let cases = [
             ("a.io/y:1", "a.io/mirror/y:1"),
             ("a.io/x/etcd:1", "b.io/etcd:1"),

@@ -18,9 +18,13 @@ pub enum ReferenceError {
     TooLong,
     #[error("the registry is not HOST or HOST:PORT")]
     Registry,
-    #[error("an image path is lower-case letters and digits, with `.`, `_`, `-` or `/` between them")]
+    #[error(
+        "an image path is lower-case letters and digits, with `.`, `_`, `-` or `/` between them"
+    )]
     Path,
-    #[error("a tag is 1 to {MAX_TAG_BYTES} letters, digits, `_`, `.` or `-`, the last two not first")]
+    #[error(
+        "a tag is 1 to {MAX_TAG_BYTES} letters, digits, `_`, `.` or `-`, the last two not first"
+    )]
     Tag,
     #[error("a digest is sha256: and 64 hex digits, or sha512: and 128")]
     Digest,
@@ -49,7 +53,9 @@ impl FromStr for Reference {
     type Err = ReferenceError;
 
     fn from_str(text: &str) -> Result<Self, ReferenceError> {
-        let (rest, digest) = text.split_once('@').map_or((text, None), |(rest, digest)| (rest, Some(digest)));
+        let (rest, digest) = text
+            .split_once('@')
+            .map_or((text, None), |(rest, digest)| (rest, Some(digest)));
         let (name, tag) = match rest.rsplit_once(':') {
             Some((name, tag)) if !tag.contains('/') => (name, Some(tag)),
             _ => (rest, None),
@@ -64,7 +70,11 @@ impl FromStr for Reference {
         ];
         match checks.into_iter().find(|(passed, _)| !passed) {
             Some((_, error)) => Err(error),
-            None => Ok(Self { name: name.into(), tag: tag.map(Into::into), digest: digest.map(Into::into) }),
+            None => Ok(Self {
+                name: name.into(),
+                tag: tag.map(Into::into),
+                digest: digest.map(Into::into),
+            }),
         }
     }
 }
@@ -73,13 +83,17 @@ impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.name)?;
         self.tag.iter().try_for_each(|tag| write!(f, ":{tag}"))?;
-        self.digest.iter().try_for_each(|digest| write!(f, "@{digest}"))
+        self.digest
+            .iter()
+            .try_for_each(|digest| write!(f, "@{digest}"))
     }
 }
 
 fn split_registry(name: &str) -> (Option<&str>, &str) {
     match name.split_once('/') {
-        Some((first, path)) if first == "localhost" || first.contains(['.', ':']) => (Some(first), path),
+        Some((first, path)) if first == "localhost" || first.contains(['.', ':']) => {
+            (Some(first), path)
+        }
         _ => (None, name),
     }
 }
@@ -94,7 +108,10 @@ fn is_registry(text: &str) -> bool {
             && label.trim_matches('-') == label
             && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
     };
-    let is_host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
+    let is_host = match host
+        .strip_prefix('[')
+        .and_then(|host| host.strip_suffix(']'))
+    {
         Some(address) => address.parse::<std::net::Ipv6Addr>().is_ok(),
         None => host.split('.').all(is_label),
     };
@@ -110,7 +127,9 @@ fn is_path_part(part: &str) -> bool {
 fn is_tag(tag: &str) -> bool {
     (1..=MAX_TAG_BYTES).contains(&tag.len())
         && !tag.starts_with(['.', '-'])
-        && tag.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+        && tag
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
 }
 
 fn is_digest(digest: &str) -> bool {

@@ -27,7 +27,12 @@ fn former(number: u64) -> ObjectId {
 }
 
 fn entries(namespace: Namespace, id: &ObjectId) -> anyhow::Result<Data> {
-    Ok(data(id.kind, &namespace.get(id).with_context(|| format!("waiting for {id}"))?))
+    Ok(data(
+        id.kind,
+        &namespace
+            .get(id)
+            .with_context(|| format!("waiting for {id}"))?,
+    ))
 }
 
 fn read(namespace: Namespace, id: &ObjectId) -> anyhow::Result<Identity> {
@@ -40,7 +45,8 @@ pub(crate) fn backup_key(namespace: Namespace, number: u64) -> anyhow::Result<St
 
 /// Whether the backup is of an earlier cluster of the same name.
 pub(crate) fn replaces_keys(namespace: Namespace, number: u64) -> anyhow::Result<bool> {
-    Ok(read(namespace, &given(number))?.is_contradicted(|name| namespace.get(&kinds::SECRET.named(name))))
+    Ok(read(namespace, &given(number))?
+        .is_contradicted(|name| namespace.get(&kinds::SECRET.named(name))))
 }
 
 /// The operator starts and stops no pod of a cluster that has lost a key. The inner error says why one cannot come back.
@@ -49,14 +55,25 @@ pub(crate) async fn return_lost_keys(
     control_plane: &Value,
     number: u64,
 ) -> anyhow::Result<Result<(), String>> {
-    let (saved, is_other) = (read(namespace, &given(number))?, replaces_keys(namespace, number)?);
-    let established = control_plane.annotation(ESTABLISHED_KEYS).unwrap_or_default().split_terminator(',');
-    let lost: Vec<_> = established.filter(|name| !namespace.has(&kinds::SECRET.named(*name))).collect();
-    if let Some(name) =
-        lost.iter().find(|name| is_other || saved.objects.iter().all(|key| key.name() != **name))
+    let (saved, is_other) = (
+        read(namespace, &given(number))?,
+        replaces_keys(namespace, number)?,
+    );
+    let established = control_plane
+        .annotation(ESTABLISHED_KEYS)
+        .unwrap_or_default()
+        .split_terminator(',');
+    let lost: Vec<_> = established
+        .filter(|name| !namespace.has(&kinds::SECRET.named(*name)))
+        .collect();
+    if let Some(name) = lost
+        .iter()
+        .find(|name| is_other || saved.objects.iter().all(|key| key.name() != **name))
     {
         let advice = "take a backup that has it, or delete the cluster and restore without --force";
-        return Ok(Err(format!("the cluster has lost Secret {name}, which this backup lacks; {advice}")));
+        return Ok(Err(format!(
+            "the cluster has lost Secret {name}, which this backup lacks; {advice}"
+        )));
     }
     // What the user had put beside them may have gone the same way.
     for object in saved.objects.iter().filter(|_| !lost.is_empty()) {
@@ -72,9 +89,12 @@ pub(crate) async fn take_on(namespace: Namespace<'_>, number: u64) -> anyhow::Re
     let (saved, id) = (read(namespace, &given(number))?, former(number));
     if !namespace.has(&id) {
         // No owner, so that it outlasts any way of deleting the restore; the mark keeps it out of backups.
-        let metadata = json!({ "name": id.name, "annotations": { hypershift!("desired-state-hash"): "" } });
+        let metadata =
+            json!({ "name": id.name, "annotations": { hypershift!("desired-state-hash"): "" } });
         let entries = encode_data(id.kind, &saved.counterpart(namespace).into_entries()?.0);
-        namespace.create(id.kind, json!({ "metadata": metadata, "data": entries })).await?;
+        namespace
+            .create(id.kind, json!({ "metadata": metadata, "data": entries }))
+            .await?;
     }
     let before = read(namespace, &id)?;
     if is_other(&saved, &before) {
@@ -82,11 +102,21 @@ pub(crate) async fn take_on(namespace: Namespace<'_>, number: u64) -> anyhow::Re
     }
     // The cluster goes on encrypting with its own key, and reads the snapshot's Secrets with these.
     let present = before.encryption_keys();
-    for key in saved.encryption_keys().iter().filter(|key| !present.contains(key)) {
-        let id = kinds::SECRET.named(format!("{DECRYPTION_KEY}{}", hash::of_text(key["name"].text())));
+    for key in saved
+        .encryption_keys()
+        .iter()
+        .filter(|key| !present.contains(key))
+    {
+        let id = kinds::SECRET.named(format!(
+            "{DECRYPTION_KEY}{}",
+            hash::of_text(key["name"].text())
+        ));
         if !namespace.has(&id) {
             namespace
-                .create(id.kind, json!({ "metadata": { "name": id.name }, "data": { "key": key["secret"] } }))
+                .create(
+                    id.kind,
+                    json!({ "metadata": { "name": id.name }, "data": { "key": key["secret"] } }),
+                )
                 .await?;
         }
     }
@@ -94,7 +124,10 @@ pub(crate) async fn take_on(namespace: Namespace<'_>, number: u64) -> anyhow::Re
 }
 
 /// The reverse. Keys that only decrypt stay.
-pub(crate) async fn give_back(namespace: Namespace<'_>, number: u64) -> anyhow::Result<Vec<String>> {
+pub(crate) async fn give_back(
+    namespace: Namespace<'_>,
+    number: u64,
+) -> anyhow::Result<Vec<String>> {
     if !namespace.has(&former(number)) {
         return Ok(Vec::new());
     }
@@ -106,8 +139,10 @@ pub(crate) async fn give_back(namespace: Namespace<'_>, number: u64) -> anyhow::
 }
 
 pub(crate) async fn remove_secrets(namespace: Namespace<'_>, number: u64) -> anyhow::Result<()> {
-    for secret in
-        [given(number), former(number)].iter().filter_map(|id| namespace.get(id)).collect::<Vec<_>>()
+    for secret in [given(number), former(number)]
+        .iter()
+        .filter_map(|id| namespace.get(id))
+        .collect::<Vec<_>>()
     {
         patch::delete(namespace, kinds::SECRET, &secret).await?;
     }
@@ -115,7 +150,13 @@ pub(crate) async fn remove_secrets(namespace: Namespace<'_>, number: u64) -> any
 }
 
 fn is_other(saved: &Identity, before: &Identity) -> bool {
-    saved.is_contradicted(|name| before.objects.iter().find(|key| key.name() == name).cloned())
+    saved.is_contradicted(|name| {
+        before
+            .objects
+            .iter()
+            .find(|key| key.name() == name)
+            .cloned()
+    })
 }
 
 /// Those that tell one cluster from another go last, so that an attempt that is cut off is seen to be unfinished.
@@ -123,11 +164,14 @@ async fn replace_keys(namespace: Namespace<'_>, identity: &Identity) -> anyhow::
     let mut objects: Vec<_> = identity.exclusive().collect();
     objects.sort_by_key(|object| identity.is_lasting(object));
     for object in objects {
-        let (kind, live) = (kind_of(object), namespace.get(&kind_of(object).named(object.name())));
+        let (kind, live) = (
+            kind_of(object),
+            namespace.get(&kind_of(object).named(object.name())),
+        );
         match live {
-            Some(live) => {
-                drop(patch::converge(namespace, kind, &live, &json!({ "data": object["data"] })).await?)
-            }
+            Some(live) => drop(
+                patch::converge(namespace, kind, &live, &json!({ "data": object["data"] })).await?,
+            ),
             None => drop(namespace.create(kind, object.clone()).await?),
         }
     }
@@ -137,8 +181,12 @@ async fn replace_keys(namespace: Namespace<'_>, identity: &Identity) -> anyhow::
 async fn move_ports(namespace: Namespace<'_>, identity: &Identity) -> anyhow::Result<Vec<String>> {
     let (mut refusals, mut has_moved) = (Vec::new(), false);
     for (name, port) in identity.services.iter().filter_map(node_ports::of_service) {
-        let live = namespace.get(&kinds::SERVICE.named(&name)).unwrap_or_default();
-        let Some((_, present)) = node_ports::of_service(&live).filter(|(_, present)| *present != port) else {
+        let live = namespace
+            .get(&kinds::SERVICE.named(&name))
+            .unwrap_or_default();
+        let Some((_, present)) =
+            node_ports::of_service(&live).filter(|(_, present)| *present != port)
+        else {
             continue;
         };
         let mut ports = live["spec"]["ports"].clone();

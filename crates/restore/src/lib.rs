@@ -39,11 +39,23 @@ impl Reconciler for Restores {
 
     fn watches(&self) -> Vec<Watch> {
         use kinds::*;
-        let whole = [NAMESPACE, CONTROL_PLANE, SECRET, CONFIG_MAP, SERVICE, CLAIM, DEPLOYMENT, STATEFUL_SET];
+        let whole = [
+            NAMESPACE,
+            CONTROL_PLANE,
+            SECRET,
+            CONFIG_MAP,
+            SERVICE,
+            CLAIM,
+            DEPLOYMENT,
+            STATEFUL_SET,
+        ];
         whole
             .map(Watch::all)
             .into_iter()
-            .chain([Watch::labelled(POD, COMPONENT_LABEL), Watch::optional(RESTORE)])
+            .chain([
+                Watch::labelled(POD, COMPONENT_LABEL),
+                Watch::optional(RESTORE),
+            ])
             .collect()
     }
 
@@ -56,19 +68,34 @@ impl Reconciler for Restores {
         object.kind == kinds::RESTORE
     }
 
-    async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+    async fn reconcile(
+        &self,
+        cluster: &Cluster,
+        subject: &Subject,
+    ) -> anyhow::Result<Option<Duration>> {
         let namespace = cluster.namespace(&subject.namespace);
         let is_doomed = cluster
             .root()
             .get(&kinds::NAMESPACE.named(namespace.name))
             .is_some_and(|live| live.is_being_deleted());
         let all = restores::all(namespace);
-        for restore in all.iter().filter(|restore| is_doomed || restore.status.phase.has_ended()) {
+        for restore in all
+            .iter()
+            .filter(|restore| is_doomed || restore.status.phase.has_ended())
+        {
             procedure::release(namespace, restore, &all).await?;
         }
-        let next = || all.into_iter().find(|restore| !restore.status.phase.has_ended());
-        match restores::active(namespace).or_else(next).filter(|_| !is_doomed) {
-            Some(restore) => procedure::advance(namespace, &self.scope, restore).await.map(Some),
+        let next = || {
+            all.into_iter()
+                .find(|restore| !restore.status.phase.has_ended())
+        };
+        match restores::active(namespace)
+            .or_else(next)
+            .filter(|_| !is_doomed)
+        {
+            Some(restore) => procedure::advance(namespace, &self.scope, restore)
+                .await
+                .map(Some),
             None => Ok(None),
         }
     }

@@ -42,11 +42,18 @@ pub struct Run<'a> {
 }
 
 pub fn running_members(namespace: Namespace) -> Vec<String> {
-    pods::of(namespace, ETCD.1).filter(members::runs).map(|pod| pod.name().into()).collect()
+    pods::of(namespace, ETCD.1)
+        .filter(members::runs)
+        .map(|pod| pod.name().into())
+        .collect()
 }
 
 pub fn end_without_success(status: &Status) -> Phase {
-    if status.failure.is_some() { Phase::Failed } else { Phase::Cancelled }
+    if status.failure.is_some() {
+        Phase::Failed
+    } else {
+        Phase::Cancelled
+    }
 }
 
 /// A job's own refusal is final. If it could not run or was cut off, it is tried again.
@@ -64,11 +71,15 @@ impl Run<'_> {
         match (self.status.phase, &self.spec.backup) {
             (Phase::Preparing, _) => self.prepare().await,
             (Phase::AwaitingUser, Some(_)) if self.spec.proceed => Ok(Step::Next(Phase::Proving)),
-            (Phase::AwaitingUser, None) if self.spec.proceed => Ok(Step::Next(Phase::StoppingWrites)),
-            (Phase::AwaitingUser, Some(_)) => Ok(Step::Wait("waiting for the upload of the snapshot".into())),
-            (Phase::AwaitingUser, None) => {
-                Ok(Step::Wait("waiting for a person to accept what may be lost".into()))
+            (Phase::AwaitingUser, None) if self.spec.proceed => {
+                Ok(Step::Next(Phase::StoppingWrites))
             }
+            (Phase::AwaitingUser, Some(_)) => {
+                Ok(Step::Wait("waiting for the upload of the snapshot".into()))
+            }
+            (Phase::AwaitingUser, None) => Ok(Step::Wait(
+                "waiting for a person to accept what may be lost".into(),
+            )),
             (Phase::Proving, _) => {
                 let founder = self.founder()?;
                 judged(
@@ -77,7 +88,9 @@ impl Run<'_> {
                     Phase::StoppingWrites,
                 )
             }
-            (Phase::StoppingWrites, _) => self.await_stop(API_SERVER).map(|()| Step::Next(Phase::Saving)),
+            (Phase::StoppingWrites, _) => self
+                .await_stop(API_SERVER)
+                .map(|()| Step::Next(Phase::Saving)),
             (Phase::Saving, Some(_)) => self.save().await,
             (Phase::Saving, None) => survivors::salvage(self).await,
             (Phase::Switching, _) => self.switch().await,
@@ -96,12 +109,21 @@ impl Run<'_> {
     }
 
     pub fn founder(&self) -> anyhow::Result<&str> {
-        self.status.founder.as_deref().context("the status names no founder")
+        self.status
+            .founder
+            .as_deref()
+            .context("the status names no founder")
     }
 
     pub async fn inspect(&self, member: &str) -> anyhow::Result<Inspection> {
         self.members()
-            .ask(member, Job::Inspect { restore: self.spec.number }, &[])
+            .ask(
+                member,
+                Job::Inspect {
+                    restore: self.spec.number,
+                },
+                &[],
+            )
             .await
             .context(member.to_owned())
     }
@@ -131,25 +153,37 @@ impl Run<'_> {
         } else if let Some(obstacle) = claims::obstacle_to_stopping(namespace) {
             return Ok(Step::Fail(obstacle));
         } else if self.spec.backup.is_some()
-            && let Err(obstacle) = identity::return_lost_keys(namespace, &self.control_plane, number).await?
+            && let Err(obstacle) =
+                identity::return_lost_keys(namespace, &self.control_plane, number).await?
         {
             return Ok(Step::Fail(obstacle));
         }
 
         // The jobs need this build's launcher, and no other change of the members may be under way.
         let (rollout, _) = self.rollout(ETCD);
-        let is_current =
-            self.control_plane.condition(UP_TO_DATE).is_some_and(|found| found["status"] == "True");
+        let is_current = self
+            .control_plane
+            .condition(UP_TO_DATE)
+            .is_some_and(|found| found["status"] == "True");
         let running = running_members(namespace);
         let are_enough = running.len() as u64 == rollout.wanted || self.age > PATIENCE;
         let is_steady = is_current && rollout.updated && trial::pods(namespace).next().is_none();
         let Some(first) = running.first().filter(|_| is_steady && are_enough) else {
             return Ok(Step::Wait(self.explain(ETCD).await));
         };
-        let Some(backup) = &self.spec.backup else { return survivors::choose(self, rollout.wanted).await };
+        let Some(backup) = &self.spec.backup else {
+            return survivors::choose(self, rollout.wanted).await;
+        };
         for member in &running {
-            let room =
-                self.members().order(member, Job::CheckRoom { snapshot_bytes: backup.snapshot_bytes }).await;
+            let room = self
+                .members()
+                .order(
+                    member,
+                    Job::CheckRoom {
+                        snapshot_bytes: backup.snapshot_bytes,
+                    },
+                )
+                .await;
             if let refusal @ Step::Fail(_) = judged(member, room, Phase::AwaitingUser)? {
                 return Ok(refusal);
             }
@@ -164,18 +198,27 @@ impl Run<'_> {
             return self.begin_switch().await;
         }
         let (namespace, restore) = (self.namespace, self.spec.number);
-        let contents =
-            Contents::collect(namespace.cluster.namespace(&self.hosted.namespace), &self.hosted.name).await?;
-        let file_name = Series::of_cluster(&contents).name_before_restore(contents.taken_at);
-        let order =
-            serde_json::to_vec(&SaveOrder { key: identity::backup_key(namespace, restore)?, contents })?;
-        let running = running_members(namespace);
-        let answers = join_all(
-            running.iter().map(|member| self.members().ask::<u64>(member, Job::Save { restore }, &order)),
+        let contents = Contents::collect(
+            namespace.cluster.namespace(&self.hosted.namespace),
+            &self.hosted.name,
         )
+        .await?;
+        let file_name = Series::of_cluster(&contents).name_before_restore(contents.taken_at);
+        let order = serde_json::to_vec(&SaveOrder {
+            key: identity::backup_key(namespace, restore)?,
+            contents,
+        })?;
+        let running = running_members(namespace);
+        let answers = join_all(running.iter().map(|member| {
+            self.members()
+                .ask::<u64>(member, Job::Save { restore }, &order)
+        }))
         .await;
-        let (mut saved, mut faults, mut are_final) =
-            (Vec::new(), Vec::new(), running.len() as u64 == self.rollout(ETCD).0.wanted);
+        let (mut saved, mut faults, mut are_final) = (
+            Vec::new(),
+            Vec::new(),
+            running.len() as u64 == self.rollout(ETCD).0.wanted,
+        );
         for (member, answer) in running.into_iter().zip(answers) {
             match answer {
                 Ok(revision) => saved.push((std::cmp::Reverse(revision), member)),
@@ -190,7 +233,8 @@ impl Run<'_> {
         let is_whole = saved.len() as u64 > self.rollout(ETCD).0.wanted / 2;
         let faults = format!("the present state cannot be saved: {}", faults.join("; "));
         let must_save = !is_whole
-            && (self.has_quorum().await || saved.is_empty() && identity::replaces_keys(namespace, restore)?);
+            && (self.has_quorum().await
+                || saved.is_empty() && identity::replaces_keys(namespace, restore)?);
         if !is_whole && (must_save || !are_final) && self.age <= PATIENCE {
             tokio::time::sleep(PAUSE).await;
             return Ok(Step::Wait(faults));
@@ -232,7 +276,10 @@ impl Run<'_> {
         }
         let is_late = rollout.ready == 0 && self.age > PATIENCE / 4;
         if is_late
-            && self.inspect(founder).await.is_ok_and(|found| !found.has_restored_data)
+            && self
+                .inspect(founder)
+                .await
+                .is_ok_and(|found| !found.has_restored_data)
             && !self.has_quorum().await
         {
             return Ok(Step::Fail(format!("{founder} has lost the new data")));
@@ -271,8 +318,12 @@ impl Run<'_> {
         match self.complaint() {
             Some(complaint) => complaint.into(),
             None => {
-                Rollout::explain(self.namespace, &workload.0.named(workload.1.0), &self.rollout(workload).1)
-                    .await
+                Rollout::explain(
+                    self.namespace,
+                    &workload.0.named(workload.1.0),
+                    &self.rollout(workload).1,
+                )
+                .await
             }
         }
     }
@@ -285,7 +336,9 @@ impl Run<'_> {
             "ReconciliationActive",
             "ReconciliationSucceeded",
         ];
-        let mut conditions = names.into_iter().filter_map(|name| self.control_plane.condition(name));
+        let mut conditions = names
+            .into_iter()
+            .filter_map(|name| self.control_plane.condition(name));
         conditions
             .find(|condition| condition["status"] == "False")
             .map(|condition| condition["message"].text())

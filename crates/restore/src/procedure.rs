@@ -31,24 +31,48 @@ pub async fn advance(
     own_scope: &str,
     mut restore: Restore,
 ) -> anyhow::Result<Duration> {
-    let Some(hosted) = tenancy::owner(namespace.cluster, namespace.name) else { return Ok(SLOW_POLL) };
+    let Some(hosted) = tenancy::owner(namespace.cluster, namespace.name) else {
+        return Ok(SLOW_POLL);
+    };
     let control_plane = namespace.get(&kinds::CONTROL_PLANE.named(&hosted.name));
     let Some(control_plane) = control_plane.filter(|object| scope(object) == own_scope) else {
         return Ok(POLL * 2);
     };
     if !restore.object.is_being_deleted() {
-        restore.object = FINALIZER.add(namespace, kinds::RESTORE, restore.object).await?;
+        restore.object = FINALIZER
+            .add(namespace, kinds::RESTORE, restore.object)
+            .await?;
     }
-    let Restore { object, spec, status: before } = &restore;
+    let Restore {
+        object,
+        spec,
+        status: before,
+    } = &restore;
     let (phase, now) = (before.phase, conditions::now());
     let Some(since) = before.since else {
         let previous = restores::told(namespace).0.unwrap_or_default();
-        write(namespace, &restore, Status { since: Some(now), previous, ..before.clone() }).await?;
+        write(
+            namespace,
+            &restore,
+            Status {
+                since: Some(now),
+                previous,
+                ..before.clone()
+            },
+        )
+        .await?;
         return Ok(POLL);
     };
 
     let age = now.duration_since(since);
-    let mut run = Run { namespace, hosted, control_plane, spec, status: before.clone(), age };
+    let mut run = Run {
+        namespace,
+        hosted,
+        control_plane,
+        spec,
+        status: before.clone(),
+        age,
+    };
     let step = tokio::select! {
         biased;
         () = cancellation(namespace, object), if phase < Phase::Starting => None,
@@ -57,14 +81,19 @@ pub async fn advance(
     let mut status = run.status;
     let give_up = |status: &mut Status, failure: Option<String>| {
         status.failure = failure;
-        if phase >= Phase::Switching { Phase::RollingBack } else { phases::end_without_success(status) }
+        if phase >= Phase::Switching {
+            Phase::RollingBack
+        } else {
+            phases::end_without_success(status)
+        }
     };
     status.message.clear();
     status.phase = match step {
         Some(Step::Next(next)) => next,
-        Some(Step::Wait(why)) if limit(phase).is_some_and(|limit| age > limit) => {
-            give_up(&mut status, Some(format!("phase {phase:?} took too long: {why}")))
-        }
+        Some(Step::Wait(why)) if limit(phase).is_some_and(|limit| age > limit) => give_up(
+            &mut status,
+            Some(format!("phase {phase:?} took too long: {why}")),
+        ),
         Some(Step::Wait(why)) => {
             status.message = why;
             phase
@@ -80,7 +109,11 @@ pub async fn advance(
         status.way_back = None;
     }
     write(namespace, &restore, status).await?;
-    Ok(if phase == Phase::AwaitingUser { SLOW_POLL } else { POLL })
+    Ok(if phase == Phase::AwaitingUser {
+        SLOW_POLL
+    } else {
+        POLL
+    })
 }
 
 fn limit(phase: Phase) -> Option<SignedDuration> {
@@ -96,36 +129,65 @@ fn limit(phase: Phase) -> Option<SignedDuration> {
 /// A step may take minutes, and need not end first.
 async fn cancellation(namespace: Namespace<'_>, object: &Value) {
     let id = kinds::RESTORE.named(object.name());
-    while namespace.get(&id).is_some_and(|live| !live.is_being_deleted() && live["spec"]["cancel"] != true) {
+    while namespace
+        .get(&id)
+        .is_some_and(|live| !live.is_being_deleted() && live["spec"]["cancel"] != true)
+    {
         tokio::time::sleep(POLL).await;
     }
 }
 
 async fn write(namespace: Namespace<'_>, restore: &Restore, status: Status) -> anyhow::Result<()> {
     if status != restore.status {
-        namespace.replace_status(kinds::RESTORE, &restore.object, json!(status)).await?;
+        namespace
+            .replace_status(kinds::RESTORE, &restore.object, json!(status))
+            .await?;
     }
     if status.phase != restore.status.phase {
-        let severity = if status.failure.is_some() { Severity::Warning } else { Severity::Normal };
+        let severity = if status.failure.is_some() {
+            Severity::Warning
+        } else {
+            Severity::Normal
+        };
         let phase = format!("{:?}", status.phase);
-        let note = status.failure.unwrap_or_else(|| format!("the restore is in phase {phase}"));
+        let note = status
+            .failure
+            .unwrap_or_else(|| format!("the restore is in phase {phase}"));
         events::publish(namespace, &restore.object, severity, &phase, &note).await;
     }
     Ok(())
 }
 
 /// Removes what a restore that is over has left, and the oldest of `all`.
-pub async fn release(namespace: Namespace<'_>, restore: &Restore, all: &[Restore]) -> anyhow::Result<()> {
+pub async fn release(
+    namespace: Namespace<'_>,
+    restore: &Restore,
+    all: &[Restore],
+) -> anyhow::Result<()> {
     if FINALIZER.is_on(&restore.object) {
         if matches!(restore.status.phase, Phase::Failed | Phase::Cancelled) {
             // A member that misses this does it at the next restore.
-            let job = Job::Discard { restore: restore.spec.number };
+            let job = Job::Discard {
+                restore: restore.spec.number,
+            };
             let members = phases::running_members(namespace);
-            join_all(members.iter().map(|member| Pods(namespace).order(member, job))).await;
+            join_all(
+                members
+                    .iter()
+                    .map(|member| Pods(namespace).order(member, job)),
+            )
+            .await;
         }
         identity::remove_secrets(namespace, restore.spec.number).await?;
-        FINALIZER.remove(namespace, kinds::RESTORE, &restore.object).await?;
-    } else if all.iter().filter(|other| other.spec.number > restore.spec.number).count() >= HISTORY {
+        FINALIZER
+            .remove(namespace, kinds::RESTORE, &restore.object)
+            .await?;
+    } else if all
+        .iter()
+        .filter(|other| other.spec.number > restore.spec.number)
+        .count()
+        >= HISTORY
+    {
         patch::delete(namespace, kinds::RESTORE, &restore.object).await?;
     }
     Ok(())

@@ -8,26 +8,30 @@ use hostplane_runtime::describe;
 
 use crate::phases::{Run, Step, judged};
 
-const HAS_QUORUM: &str =
-    "etcd has a quorum, so there is nothing to recover; a member without data is replaced by itself";
+const HAS_QUORUM: &str = "etcd has a quorum, so there is nothing to recover; a member without data is replaced by itself";
 
 /// Tells in the status what each member has, and which of them is to found the new cluster.
 pub async fn choose(run: &mut Run<'_>, members: u64) -> anyhow::Result<Step> {
     if run.has_quorum().await {
         return Ok(Step::Fail(HAS_QUORUM.into()));
     }
-    run.status.members = survey(run, (0..members).map(|ordinal| format!("{CONTAINER}-{ordinal}"))).await;
+    run.status.members = survey(
+        run,
+        (0..members).map(|ordinal| format!("{CONTAINER}-{ordinal}")),
+    )
+    .await;
     let Some((founder, _)) = best(&run.status.members, run.spec.member.as_deref()) else {
-        let problems = run
-            .status
-            .members
-            .iter()
-            .filter_map(|member| Some(format!("{}: {}", member.name, member.problem.as_ref()?)));
+        let problems =
+            run.status.members.iter().filter_map(|member| {
+                Some(format!("{}: {}", member.name, member.problem.as_ref()?))
+            });
         let which = run
             .spec
             .member
             .as_ref()
-            .map_or("no member has data".into(), |name| format!("{name} has no data"));
+            .map_or("no member has data".into(), |name| {
+                format!("{name} has no data")
+            });
         return Ok(Step::Fail(format!(
             "{which} to rebuild from, so restore a backup; {}",
             problems.collect::<Vec<_>>().join("; ")
@@ -42,17 +46,32 @@ pub async fn salvage(run: &Run<'_>) -> anyhow::Result<Step> {
     if run.has_quorum().await {
         return Ok(Step::Fail(HAS_QUORUM.into()));
     }
-    let (founder, now) =
-        (run.founder()?, survey(run, run.status.members.iter().map(|member| member.name.clone())).await);
+    let (founder, now) = (
+        run.founder()?,
+        survey(
+            run,
+            run.status.members.iter().map(|member| member.name.clone()),
+        )
+        .await,
+    );
     let own = best(&now, Some(founder)).map(|(_, data)| data.rank());
-    if let Some((other, _)) =
-        best(&now, run.spec.member.as_deref()).filter(|(_, data)| own.is_some_and(|own| data.rank() > own))
+    if let Some((other, _)) = best(&now, run.spec.member.as_deref())
+        .filter(|(_, data)| own.is_some_and(|own| data.rank() > own))
     {
-        return Ok(Step::Fail(format!("by now {other} has more than {founder}; recover again")));
+        return Ok(Step::Fail(format!(
+            "by now {other} has more than {founder}; recover again"
+        )));
     }
     match judged(
         founder,
-        run.members().order(founder, Job::Salvage { restore: run.spec.number }).await,
+        run.members()
+            .order(
+                founder,
+                Job::Salvage {
+                    restore: run.spec.number,
+                },
+            )
+            .await,
         Phase::Switching,
     )? {
         Step::Next(_) => run.begin_switch().await,
@@ -63,15 +82,26 @@ pub async fn salvage(run: &Run<'_>) -> anyhow::Result<Step> {
 async fn survey(run: &Run<'_>, names: impl Iterator<Item = String>) -> Vec<MemberState> {
     let ask = |name: String| async {
         match run.members().ask(&name, Job::Survey, &[]).await {
-            Ok(data) => MemberState { name, data: Some(data), problem: None },
-            Err(error) => MemberState { name, data: None, problem: Some(describe(&*error)) },
+            Ok(data) => MemberState {
+                name,
+                data: Some(data),
+                problem: None,
+            },
+            Err(error) => MemberState {
+                name,
+                data: None,
+                problem: Some(describe(&*error)),
+            },
         }
     };
     join_all(names.map(ask).collect::<Vec<_>>()).await
 }
 
 fn best<'a>(members: &'a [MemberState], only: Option<&str>) -> Option<(&'a str, &'a Survivor)> {
-    let candidates = members.iter().rev().filter(|member| only.is_none_or(|only| only == member.name));
+    let candidates = members
+        .iter()
+        .rev()
+        .filter(|member| only.is_none_or(|only| only == member.name));
     candidates
         .filter_map(|member| Some((&*member.name, member.data.as_ref()?)))
         .max_by_key(|(_, data)| data.rank())

@@ -35,7 +35,10 @@ pub struct Place {
 impl Connections {
     /// One address may have half of them.
     pub fn new(most: usize) -> Self {
-        Self { most, open: Arc::default() }
+        Self {
+            most,
+            open: Arc::default(),
+        }
     }
 
     pub fn admit(&self, peer: IpAddr) -> Place {
@@ -45,23 +48,41 @@ impl Connections {
             ip => ip,
         };
         let mut open = self.open.lock();
-        let own = open.by_address.get_key_value(&address).filter(|(_, own)| own.len() >= self.most / 2);
+        let own = open
+            .by_address
+            .get_key_value(&address)
+            .filter(|(_, own)| own.len() >= self.most / 2);
         let is_full = open.count >= self.most;
-        let greediest =
-            own.or_else(|| open.by_address.iter().filter(|_| is_full).max_by_key(|(_, all)| all.len()));
-        if let Some(oldest) = greediest.and_then(|(address, all)| Some((*address, *all.keys().next()?))) {
+        let greediest = own.or_else(|| {
+            open.by_address
+                .iter()
+                .filter(|_| is_full)
+                .max_by_key(|(_, all)| all.len())
+        });
+        if let Some(oldest) =
+            greediest.and_then(|(address, all)| Some((*address, *all.keys().next()?)))
+        {
             open.remove(oldest);
         }
         (open.count, open.last_number) = (open.count + 1, open.last_number + 1);
         let ((kept, evicted), number) = (oneshot::channel(), open.last_number);
-        open.by_address.entry(address).or_default().insert(number, kept);
-        Place { open: self.open.clone(), key: (address, number), evicted }
+        open.by_address
+            .entry(address)
+            .or_default()
+            .insert(number, kept);
+        Place {
+            open: self.open.clone(),
+            key: (address, number),
+            evicted,
+        }
     }
 }
 
 impl Open {
     fn remove(&mut self, (address, number): (IpAddr, u64)) {
-        let Some(own) = self.by_address.get_mut(&address) else { return };
+        let Some(own) = self.by_address.get_mut(&address) else {
+            return;
+        };
         self.count -= usize::from(own.remove(&number).is_some());
         if own.is_empty() {
             self.by_address.remove(&address);
@@ -92,16 +113,29 @@ mod tests {
     #[test]
     fn whoever_has_the_most_makes_room() {
         let connections = Connections::new(6);
-        let peers = ["192.0.2.1", "2001:db8::1", "2001:db8::2", "2001:db8::3", "2001:db8::4"];
-        let peers = peers.into_iter().chain(["192.0.2.2", "192.0.2.3", "192.0.2.4"]);
-        let mut places: Vec<_> = peers.map(|peer| connections.admit(peer.parse().unwrap())).collect();
-        let is_open =
-            |place: &mut Place| place.evicted.try_recv() == Err(oneshot::error::TryRecvError::Empty);
+        let peers = [
+            "192.0.2.1",
+            "2001:db8::1",
+            "2001:db8::2",
+            "2001:db8::3",
+            "2001:db8::4",
+        ];
+        let peers = peers
+            .into_iter()
+            .chain(["192.0.2.2", "192.0.2.3", "192.0.2.4"]);
+        let mut places: Vec<_> = peers
+            .map(|peer| connections.admit(peer.parse().unwrap()))
+            .collect();
+        let is_open = |place: &mut Place| {
+            place.evicted.try_recv() == Err(oneshot::error::TryRecvError::Empty)
+        };
         assert_eq!(
             places.iter_mut().map(is_open).collect::<Vec<_>>(),
             [true, false, false, true, true, true, true, true]
         );
         drop(places);
-        assert!(connections.open.lock().count == 0 && connections.open.lock().by_address.is_empty());
+        assert!(
+            connections.open.lock().count == 0 && connections.open.lock().by_address.is_empty()
+        );
     }
 }

@@ -5,7 +5,11 @@
 pub fn apart<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().spawn_scoped(scope, work).ok()?;
-        Some(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        Some(
+            thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        )
     })
 }
 
@@ -13,7 +17,10 @@ pub fn apart<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
 pub fn release_free_pages() {
     #[cfg(target_env = "gnu")]
     {
-        #[allow(unsafe_code, reason = "the standard library has no way to ask for this")]
+        #[allow(
+            unsafe_code,
+            reason = "the standard library has no way to ask for this"
+        )]
         // SAFETY: it takes no pointer, locks each arena itself, and touches only memory that is free.
         unsafe extern "C" {
             safe fn malloc_trim(spare_bytes: usize) -> std::ffi::c_int;

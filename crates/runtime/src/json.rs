@@ -29,7 +29,10 @@ pub struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { values: MAX_VALUES, bytes: MAX_MIB << 20 }
+        Self {
+            values: MAX_VALUES,
+            bytes: MAX_MIB << 20,
+        }
     }
 }
 
@@ -41,13 +44,25 @@ pub fn object(text: &str) -> serde_json::Result<(Value, bool)> {
 
 /// The same for an answer that may be a list of any length. Only the depth is limited.
 pub fn answer(text: &str) -> serde_json::Result<Value> {
-    cutting(text, Budget { values: usize::MAX, bytes: usize::MAX }).map(|(value, _)| value)
+    cutting(
+        text,
+        Budget {
+            values: usize::MAX,
+            bytes: usize::MAX,
+        },
+    )
+    .map(|(value, _)| value)
 }
 
 fn cutting(text: &str, budget: Budget) -> serde_json::Result<(Value, bool)> {
     let (budget, is_cut) = (Cell::new(budget), Cell::new(false));
     let mut input = serde_json::Deserializer::from_str(text);
-    let value = Builder { budget: &budget, depth: 0, is_cut: Some(&is_cut) }.deserialize(&mut input)?;
+    let value = Builder {
+        budget: &budget,
+        depth: 0,
+        is_cut: Some(&is_cut),
+    }
+    .deserialize(&mut input)?;
     input.end().map(|()| (value, is_cut.get()))
 }
 
@@ -61,7 +76,11 @@ pub(crate) struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub(crate) fn refusing(budget: &'a Cell<Budget>) -> Self {
-        Self { budget, depth: 0, is_cut: None }
+        Self {
+            budget,
+            depth: 0,
+            is_cut: None,
+        }
     }
 
     fn spend<E: Error>(self, values: usize, bytes: usize) -> Result<(), E> {
@@ -71,12 +90,12 @@ impl<'a> Builder<'a> {
             bytes: left.bytes.saturating_sub(bytes),
         });
         match self.is_cut {
-            None if values > left.values => {
-                Err(E::custom(format_args!("it exceeds the limit of {MAX_VALUES} values")))
-            }
-            None if bytes > left.bytes => {
-                Err(E::custom(format_args!("it exceeds the limit of {MAX_MIB} MiB of text")))
-            }
+            None if values > left.values => Err(E::custom(format_args!(
+                "it exceeds the limit of {MAX_VALUES} values"
+            ))),
+            None if bytes > left.bytes => Err(E::custom(format_args!(
+                "it exceeds the limit of {MAX_MIB} MiB of text"
+            ))),
             _ => Ok(()),
         }
     }
@@ -86,16 +105,22 @@ impl<'a> Builder<'a> {
         let Some(is_cut) = self.is_cut else {
             return match self.depth < MAX_DEPTH {
                 true => Ok(false),
-                false => Err(E::custom(format_args!("it exceeds the limit of {MAX_DEPTH} levels"))),
+                false => Err(E::custom(format_args!(
+                    "it exceeds the limit of {MAX_DEPTH} levels"
+                ))),
             };
         };
-        let must = self.depth >= MAX_DEPTH || self.depth >= FIRST_CUT_DEPTH && self.budget.get().values == 0;
+        let must = self.depth >= MAX_DEPTH
+            || self.depth >= FIRST_CUT_DEPTH && self.budget.get().values == 0;
         is_cut.set(is_cut.get() || must);
         Ok(must)
     }
 
     fn inner(self) -> Self {
-        Self { depth: self.depth + 1, ..self }
+        Self {
+            depth: self.depth + 1,
+            ..self
+        }
     }
 }
 
@@ -146,7 +171,9 @@ impl<'de> Visitor<'de> for Builder<'_> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
         while !self.must_cut()? {
-            let Some(item) = input.next_element_seed(self.inner())? else { return Ok(items.into()) };
+            let Some(item) = input.next_element_seed(self.inner())? else {
+                return Ok(items.into());
+            };
             items.push(item);
         }
         // serde_json skips without recursion, at any depth.
@@ -156,7 +183,9 @@ impl<'de> Visitor<'de> for Builder<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
         let mut fields = Map::new();
         while !self.must_cut()? {
-            let Some(key) = input.next_key::<String>()? else { return Ok(fields.into()) };
+            let Some(key) = input.next_key::<String>()? else {
+                return Ok(fields.into());
+            };
             self.spend(0, key.len())?;
             let value = input.next_value_seed(self.inner())?;
             if !key.starts_with(PRIVATE_KEY) {
@@ -178,11 +207,15 @@ mod tests {
         let deep = format!("{}1{}", r#"{"a":"#.repeat(9000), "}".repeat(9000));
         let long = json!(vec![0; MAX_VALUES]).to_string();
         for excess in [deep, long] {
-            let text =
-                format!(r#"{{"metadata":{{"managedFields":{excess},"name":"n"}},"data":{{"k":"v"}}}}"#);
+            let text = format!(
+                r#"{{"metadata":{{"managedFields":{excess},"name":"n"}},"data":{{"k":"v"}}}}"#
+            );
             let (object, is_cut) = object(&text).unwrap();
             assert!(is_cut && object["metadata"]["name"] == "n" && object["data"]["k"] == "v");
-            assert_eq!(serde_json::from_str::<Value>(&object.to_string()).unwrap(), object);
+            assert_eq!(
+                serde_json::from_str::<Value>(&object.to_string()).unwrap(),
+                object
+            );
         }
     }
 
@@ -195,6 +228,9 @@ mod tests {
     #[test]
     fn text_cannot_pose_as_an_object_that_admission_never_saw() {
         let posing = json!({ "release": { "$serde_json::private::RawValue": r#"{"image":"x"}"# } });
-        assert_eq!(object(&posing.to_string()).unwrap().0, json!({ "release": {} }));
+        assert_eq!(
+            object(&posing.to_string()).unwrap().0,
+            json!({ "release": {} })
+        );
     }
 }

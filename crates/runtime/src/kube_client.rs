@@ -17,7 +17,9 @@ const MAX_TOKEN_KIB: u64 = 256;
 /// A client from `KUBECONFIG` if that is set, else the pod's service account, else `~/.kube/config`.
 pub async fn ambient(user_agent: &'static str) -> anyhow::Result<Client> {
     let config = if is_set("KUBECONFIG") {
-        load(Kubeconfig::read()).await.context("cannot load the kubeconfig that KUBECONFIG names")?
+        load(Kubeconfig::read())
+            .await
+            .context("cannot load the kubeconfig that KUBECONFIG names")?
     } else if is_set("KUBERNETES_SERVICE_HOST") {
         service_account()?
     } else {
@@ -43,7 +45,10 @@ pub async fn from_yaml(kubeconfig: &str, user_agent: &'static str) -> anyhow::Re
 
 pub async fn from_file(path: &Path, user_agent: &'static str) -> anyhow::Result<Client> {
     let config = load(Kubeconfig::read_from(path)).await;
-    client(config.with_context(|| format!("cannot load kubeconfig {}", path.display()))?, user_agent)
+    client(
+        config.with_context(|| format!("cannot load kubeconfig {}", path.display()))?,
+        user_agent,
+    )
 }
 
 pub fn is_set(variable: &str) -> bool {
@@ -57,21 +62,43 @@ pub fn service_account() -> anyhow::Result<Config> {
 /// The current context, read as kubectl reads it where kube would not.
 pub async fn load(kubeconfig: Result<Kubeconfig, KubeconfigError>) -> anyhow::Result<Config> {
     let mut kubeconfig = kubeconfig.map_err(without_content)?;
-    for cluster in kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
-        tidy([&mut cluster.certificate_authority, &mut cluster.proxy_url, &mut cluster.tls_server_name]);
+    for cluster in kubeconfig
+        .clusters
+        .iter_mut()
+        .filter_map(|named| named.cluster.as_mut())
+    {
+        tidy([
+            &mut cluster.certificate_authority,
+            &mut cluster.proxy_url,
+            &mut cluster.tls_server_name,
+        ]);
         tidy_base64(&mut cluster.certificate_authority_data);
-        if let Some(server) = cluster.server.as_mut().filter(|server| !server.contains("://")) {
+        if let Some(server) = cluster
+            .server
+            .as_mut()
+            .filter(|server| !server.contains("://"))
+        {
             server.insert_str(0, "http://");
         }
     }
-    let current =
-        kubeconfig.contexts.iter().find(|named| Some(&named.name) == kubeconfig.current_context.as_ref());
+    let current = kubeconfig
+        .contexts
+        .iter()
+        .find(|named| Some(&named.name) == kubeconfig.current_context.as_ref());
     let name = current.and_then(|named| Some(&named.context.as_ref()?.cluster));
-    let cluster = kubeconfig.clusters.iter().find(|named| Some(&named.name) == name);
+    let cluster = kubeconfig
+        .clusters
+        .iter()
+        .find(|named| Some(&named.name) == name);
     let own_proxy = cluster.and_then(|named| named.cluster.as_ref()?.proxy_url.clone());
 
-    let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
-    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+    let mut config =
+        Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+    let host = config
+        .cluster_url
+        .host()
+        .unwrap_or_default()
+        .trim_matches(['[', ']']);
     if let Some(proxy) = own_proxy {
         // NO_PROXY limits only the environment's proxy.
         config.proxy_url = Some(proxy.parse().context("proxy-url")?);
@@ -94,7 +121,9 @@ fn tidy<const N: usize>(fields: [&mut Option<String>; N]) {
 }
 
 fn tidy_base64(field: &mut Option<String>) {
-    field.iter_mut().for_each(|text| text.retain(|c| !c.is_whitespace()));
+    field
+        .iter_mut()
+        .for_each(|text| text.retain(|c| !c.is_whitespace()));
     tidy([field]);
 }
 
@@ -106,14 +135,21 @@ fn tidy_user(user: &mut AuthInfo) -> anyhow::Result<()> {
         &mut user.username,
         &mut user.impersonate,
     ]);
-    let mut key = user.client_key_data.take().map(|key| key.expose_secret().to_owned());
+    let mut key = user
+        .client_key_data
+        .take()
+        .map(|key| key.expose_secret().to_owned());
     tidy_base64(&mut user.client_certificate_data);
     tidy_base64(&mut key);
     user.client_key_data = key.map(Into::into);
 
-    let mut token = user.token.take().map(|token| token.expose_secret().trim().to_owned());
-    user.token_file
-        .take_if(|path| token.as_ref().is_some_and(|token| !token.is_empty()) && !Path::new(path).exists());
+    let mut token = user
+        .token
+        .take()
+        .map(|token| token.expose_secret().trim().to_owned());
+    user.token_file.take_if(|path| {
+        token.as_ref().is_some_and(|token| !token.is_empty()) && !Path::new(path).exists()
+    });
     if let Some(path) = &user.token_file {
         let read = || {
             let file = std::fs::File::open(path)?;
@@ -126,7 +162,9 @@ fn tidy_user(user: &mut AuthInfo) -> anyhow::Result<()> {
     tidy([&mut token]);
     // kube panics at one that no header can hold.
     ensure!(
-        token.as_ref().is_none_or(|token| HeaderValue::from_str(token).is_ok()),
+        token
+            .as_ref()
+            .is_none_or(|token| HeaderValue::from_str(token).is_ok()),
         "the token has several lines"
     );
     user.token = token.map(Into::into);
@@ -137,15 +175,21 @@ pub fn without_content(error: KubeconfigError) -> anyhow::Error {
     match error {
         // The parser's message quotes the lines around the fault, and those may hold a key.
         KubeconfigError::Parse(error) => {
-            let place =
-                error.location().map(|at| format!(": see line {}, column {}", at.line(), at.column()));
-            anyhow!("it is not a kubeconfig in YAML{}", place.unwrap_or_default())
+            let place = error
+                .location()
+                .map(|at| format!(": see line {}, column {}", at.line(), at.column()));
+            anyhow!(
+                "it is not a kubeconfig in YAML{}",
+                place.unwrap_or_default()
+            )
         }
         other => other.into(),
     }
 }
 
 fn client(mut config: Config, user_agent: &'static str) -> anyhow::Result<Client> {
-    config.headers.push((USER_AGENT, HeaderValue::from_static(user_agent)));
+    config
+        .headers
+        .push((USER_AGENT, HeaderValue::from_static(user_agent)));
     Client::try_from(config).context("cannot make a Kubernetes client")
 }

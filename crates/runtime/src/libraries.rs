@@ -18,11 +18,23 @@ pub struct Needs {
 /// `None` for a static program.
 pub fn needed_by(program: &Path) -> anyhow::Result<Option<Needs>> {
     // `ldd` would not do: it calls a Go program static that still cannot start without its loader.
-    let Some(loader) = loader_of(&File::open(program)?)? else { return Ok(None) };
-    let listed = Command::new(&loader).arg("--list").arg(program.canonicalize()?).output()?;
-    ensure!(listed.status.success(), "its loader says: {}", String::from_utf8_lossy(&listed.stderr).trim());
+    let Some(loader) = loader_of(&File::open(program)?)? else {
+        return Ok(None);
+    };
+    let listed = Command::new(&loader)
+        .arg("--list")
+        .arg(program.canonicalize()?)
+        .output()?;
+    ensure!(
+        listed.status.success(),
+        "its loader says: {}",
+        String::from_utf8_lossy(&listed.stderr).trim()
+    );
     let listing = String::from_utf8_lossy(&listed.stdout);
-    Ok(Some(Needs { loader, libraries: listing.lines().filter_map(library).collect() }))
+    Ok(Some(Needs {
+        loader,
+        libraries: listing.lines().filter_map(library).collect(),
+    }))
 }
 
 /// Reads `libc.so.6 => /lib/libc.so.6 (0x00007f...)`.
@@ -38,7 +50,10 @@ fn loader_of(file: &File) -> anyhow::Result<Option<PathBuf>> {
     const PT_INTERP: u32 = 3;
     const LONGEST_PATH: u64 = 4096;
 
-    ensure!(bytes(file, 0).is_ok_and(|start| start == *b"\x7fELF\x02"), "it is not a 64-bit ELF program");
+    ensure!(
+        bytes(file, 0).is_ok_and(|start| start == *b"\x7fELF\x02"),
+        "it is not a 64-bit ELF program"
+    );
     let table = u64::from_ne_bytes(bytes(file, 32)?);
     let entry_size = u64::from(u16::from_ne_bytes(bytes(file, 54)?));
     for index in 0..u64::from(u16::from_ne_bytes(bytes(file, 56)?)) {
@@ -70,13 +85,19 @@ mod tests {
                        \tlibc.so.6 => /my tools (old)/libc.so.6 (0x7f02)\n\
                        \t/lib64/ld-linux-x86-64.so.2 => /usr/lib64/ld-linux-x86-64.so.2 (0x7f03)\n";
         let libraries: Vec<_> = listing.lines().filter_map(library).collect();
-        assert_eq!(libraries, [("libc.so.6".to_owned(), "/my tools (old)/libc.so.6".into())]);
+        assert_eq!(
+            libraries,
+            [("libc.so.6".to_owned(), "/my tools (old)/libc.so.6".into())]
+        );
     }
 
     #[test]
     fn a_wrapper_script_is_refused() {
         let script = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&script, "#!/bin/sh\nexec etcd \"$@\"\n").unwrap();
-        assert_eq!(needed_by(script.path()).err().unwrap().to_string(), "it is not a 64-bit ELF program");
+        assert_eq!(
+            needed_by(script.path()).err().unwrap().to_string(),
+            "it is not a 64-bit ELF program"
+        );
     }
 }

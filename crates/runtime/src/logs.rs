@@ -13,9 +13,13 @@ use tracing_subscriber::registry::LookupSpan;
 /// Starts logging. `HOSTPLANE_LOG` sets the level of our own code; libraries stay silent, because
 /// they may quote request bodies.
 pub fn init(logger: &'static str) {
-    let level = std::env::var("HOSTPLANE_LOG").ok().and_then(|level| level.parse().ok());
+    let level = std::env::var("HOSTPLANE_LOG")
+        .ok()
+        .and_then(|level| level.parse().ok());
     let ours = Targets::new().with_target("hostplane", level.unwrap_or(Level::INFO));
-    let subscriber = tracing_subscriber::registry().with(JsonLines { logger }).with(ours);
+    let subscriber = tracing_subscriber::registry()
+        .with(JsonLines { logger })
+        .with(ours);
     // Fails only if logging has been started already.
     let _ = tracing::subscriber::set_global_default(subscriber);
 }
@@ -66,7 +70,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for JsonLines {
                 fields.0.extend(inherited.iter().cloned());
             }
         }
-        fields.0.sort_by_key(|(name, _)| (*name != "message", *name != "error"));
+        fields
+            .0
+            .sort_by_key(|(name, _)| (*name != "message", *name != "error"));
 
         let mut line = format!(
             r#"{{"level":"{}","ts":"{:.0}","logger":"{}""#,

@@ -36,13 +36,21 @@ impl std::str::FromStr for Target {
 impl std::fmt::Display for Target {
     /// Leaves out credentials and the query, which may hold a token.
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{}://{}", self.0.scheme(), &self.0[Position::BeforeHost..Position::AfterPath])
+        write!(
+            f,
+            "{}://{}",
+            self.0.scheme(),
+            &self.0[Position::BeforeHost..Position::AfterPath]
+        )
     }
 }
 
 impl Target {
     fn new(url: Url) -> anyhow::Result<Self> {
-        ensure!(matches!(url.scheme(), "http" | "https"), "the URL must begin with http:// or https://");
+        ensure!(
+            matches!(url.scheme(), "http" | "https"),
+            "the URL must begin with http:// or https://"
+        );
         Ok(Self(url))
     }
 
@@ -65,7 +73,10 @@ impl Target {
         let mut target = self.clone();
         for _ in 0..=MAX_REDIRECTS {
             let (answer, _) = target.get(false).await?;
-            let location = answer.headers.get(LOCATION).and_then(|value| value.to_str().ok());
+            let location = answer
+                .headers
+                .get(LOCATION)
+                .and_then(|value| value.to_str().ok());
             match location {
                 Some(location) if answer.status.is_redirection() => {
                     target = Self::new(target.0.join(location).context("bad redirect")?)?;
@@ -81,7 +92,10 @@ impl Target {
             Host::Ipv6(address) => address.to_string(),
             other => other.to_string(),
         };
-        let port = self.0.port_or_known_default().context("the URL has no port")?;
+        let port = self
+            .0
+            .port_or_known_default()
+            .context("the URL has no port")?;
         let request = Request::get(&self.0[Position::BeforePath..Position::AfterQuery])
             .header(HOST, &self.0[Position::BeforeHost..Position::AfterPort])
             .header(USER_AGENT, "hostplane-probe")
@@ -98,7 +112,14 @@ impl Target {
             .with_custom_certificate_verifier(Arc::new(AnyServer))
             .with_no_client_auth();
         let connector = TlsConnector::from(Arc::new(config));
-        exchange(connector.connect(ServerName::try_from(host)?, stream).await?, request, reads_body).await
+        exchange(
+            connector
+                .connect(ServerName::try_from(host)?, stream)
+                .await?,
+            request,
+            reads_body,
+        )
+        .await
     }
 }
 
@@ -107,13 +128,17 @@ async fn exchange(
     request: Request<Empty<Bytes>>,
     reads_body: bool,
 ) -> anyhow::Result<(Parts, Bytes)> {
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+    let (mut sender, connection) =
+        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
     let mut answer = std::pin::pin!(async {
         let (answer, body) = sender.send_request(request).await?.into_parts();
         if !reads_body {
             return Ok((answer, Bytes::new()));
         }
-        let body = Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?;
+        let body = Limited::new(body, MAX_BODY_BYTES)
+            .collect()
+            .await
+            .map_err(anyhow::Error::from_boxed)?;
         Ok((answer, body.to_bytes()))
     });
     tokio::select! {
@@ -159,6 +184,8 @@ impl ServerCertVerifier for AnyServer {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         let provider = rustls::crypto::aws_lc_rs::default_provider();
-        provider.signature_verification_algorithms.supported_schemes()
+        provider
+            .signature_verification_algorithms
+            .supported_schemes()
     }
 }

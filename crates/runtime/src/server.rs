@@ -24,7 +24,9 @@ const CONNECTION_LIFETIME: Duration = Duration::from_secs(10);
 
 /// Listens on a Go-style address. As in Go, `:PORT` and `0.0.0.0:PORT` take both IP families.
 pub async fn listen(address: &str) -> anyhow::Result<TcpListener> {
-    let every_address = address.strip_prefix("0.0.0.0:").or_else(|| address.strip_prefix(':'));
+    let every_address = address
+        .strip_prefix("0.0.0.0:")
+        .or_else(|| address.strip_prefix(':'));
     let listener = match every_address.and_then(|port| port.parse::<u16>().ok()) {
         Some(port) => match TcpListener::bind((Ipv6Addr::UNSPECIFIED, port)).await {
             Ok(listener) => Ok(listener),
@@ -97,8 +99,17 @@ impl Routes {
     fn answer(&self, path: &str) -> Response<Full<Bytes>> {
         let (status, body) = match (self, path) {
             (
-                Self::All(Readiness { holds, otherwise: (status, reason) }, _)
-                | Self::Ready(Readiness { holds, otherwise: (status, reason) }),
+                Self::All(
+                    Readiness {
+                        holds,
+                        otherwise: (status, reason),
+                    },
+                    _,
+                )
+                | Self::Ready(Readiness {
+                    holds,
+                    otherwise: (status, reason),
+                }),
                 "/readyz" | "/ready",
             ) if !holds() => (*status, (*reason).to_owned()),
             (Self::Health | Self::Ready(_) | Self::All(..), "/healthz" | "/readyz")
@@ -115,7 +126,10 @@ impl Routes {
         };
         let mut response = Response::new(Full::from(body));
         *response.status_mut() = status;
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(prometheus::TEXT_FORMAT));
+        response.headers_mut().insert(
+            CONTENT_TYPE,
+            HeaderValue::from_static(prometheus::TEXT_FORMAT),
+        );
         response
     }
 }

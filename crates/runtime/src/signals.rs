@@ -16,7 +16,9 @@ pub fn termination() -> anyhow::Result<impl Future<Output = ()>> {
 }
 
 /// Runs `work` until it ends. A termination signal drops it, and counts as success.
-pub async fn until_terminated(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+pub async fn until_terminated(
+    work: impl Future<Output = anyhow::Result<()>>,
+) -> anyhow::Result<()> {
     let terminated = termination()?;
     tokio::select! {
         outcome = work => outcome,

@@ -15,7 +15,11 @@ pub fn decode(bytes: &[u8]) -> anyhow::Result<String> {
 pub fn read(source: impl Read, most_kib: u64) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
     let size = source.take((most_kib << 10) + 1).read_to_end(&mut bytes)?;
-    let limit = if most_kib < 1024 { format!("{most_kib} KiB") } else { format!("{} MiB", most_kib >> 10) };
+    let limit = if most_kib < 1024 {
+        format!("{most_kib} KiB")
+    } else {
+        format!("{} MiB", most_kib >> 10)
+    };
     ensure!(size as u64 <= most_kib << 10, "it is larger than {limit}");
     decode(&bytes)
 }

@@ -41,9 +41,9 @@ pub fn client(
             .with_safe_default_protocol_versions()?
             .with_root_certificates(files.authorities(&trusted)?);
         let mut config = match &identity {
-            Some(identity) => {
-                files.identity(identity, |chain, key| builder.with_client_auth_cert(chain, key))?
-            }
+            Some(identity) => files.identity(identity, |chain, key| {
+                builder.with_client_auth_cert(chain, key)
+            })?,
             None => builder.with_no_client_auth(),
         };
         config.alpn_protocols = protocols.iter().map(|protocol| protocol.to_vec()).collect();
@@ -71,7 +71,8 @@ pub fn server(
         let builder = ServerConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(verifier);
-        let mut config = files.identity(&identity, |chain, key| builder.with_single_cert(chain, key))?;
+        let mut config =
+            files.identity(&identity, |chain, key| builder.with_single_cert(chain, key))?;
         config.alpn_protocols = protocols.iter().map(|protocol| protocol.to_vec()).collect();
         Ok(config)
     })
@@ -94,12 +95,18 @@ struct State<T> {
 }
 
 impl<T> Reloading<T> {
-    fn new(build: impl Fn(&mut Files) -> anyhow::Result<T> + Send + Sync + 'static) -> anyhow::Result<Self> {
+    fn new(
+        build: impl Fn(&mut Files) -> anyhow::Result<T> + Send + Sync + 'static,
+    ) -> anyhow::Result<Self> {
         let mut files = Files::default();
         let value = Arc::new(build(&mut files)?);
         Ok(Self {
             build: Box::new(build),
-            state: Mutex::new(State { value, files, checked: Instant::now() }),
+            state: Mutex::new(State {
+                value,
+                files,
+                checked: Instant::now(),
+            }),
         })
     }
 
@@ -131,7 +138,9 @@ struct Files(Vec<(PathBuf, Option<Vec<u8>>)>);
 
 impl Files {
     fn have_changed(&self) -> bool {
-        self.0.iter().any(|(path, content)| read(path).ok() != *content)
+        self.0
+            .iter()
+            .any(|(path, content)| read(path).ok() != *content)
     }
 
     fn read(&mut self, path: &Path) -> anyhow::Result<Vec<u8>> {
@@ -141,8 +150,9 @@ impl Files {
     }
 
     fn certificates(&mut self, path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-        let certificates: Option<Vec<_>> =
-            CertificateDer::pem_slice_iter(&self.read(path)?).map(Result::ok).collect();
+        let certificates: Option<Vec<_>> = CertificateDer::pem_slice_iter(&self.read(path)?)
+            .map(Result::ok)
+            .collect();
         let certificates = certificates.filter(|certificates| !certificates.is_empty());
         certificates.with_context(|| format!("{} holds no certificates in PEM", path.display()))
     }
@@ -150,28 +160,42 @@ impl Files {
     fn authorities(&mut self, path: &Path) -> anyhow::Result<RootCertStore> {
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(self.certificates(path)?);
-        ensure!(!store.is_empty(), "{} holds no usable certificate", path.display());
+        ensure!(
+            !store.is_empty(),
+            "{} holds no usable certificate",
+            path.display()
+        );
         Ok(store)
     }
 
     fn identity<T>(
         &mut self,
         Identity { certificate, key }: &Identity,
-        apply: impl FnOnce(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>) -> Result<T, rustls::Error>,
+        apply: impl FnOnce(
+            Vec<CertificateDer<'static>>,
+            PrivateKeyDer<'static>,
+        ) -> Result<T, rustls::Error>,
     ) -> anyhow::Result<T> {
         let chain = self.certificates(certificate)?;
         // The parser's own message may quote a line of the key.
         let private = PrivateKeyDer::from_pem_slice(&self.read(key)?)
             .map_err(|_| anyhow!("{} holds no private key in PEM", key.display()))?;
-        apply(chain, private)
-            .with_context(|| format!("cannot use {} with {}", certificate.display(), key.display()))
+        apply(chain, private).with_context(|| {
+            format!(
+                "cannot use {} with {}",
+                certificate.display(),
+                key.display()
+            )
+        })
     }
 }
 
 fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     let limit = MAX_FILE_MIB << 20;
     let mut content = Vec::new();
-    let size = File::open(path)?.take(limit + 1).read_to_end(&mut content)?;
+    let size = File::open(path)?
+        .take(limit + 1)
+        .read_to_end(&mut content)?;
     ensure!(size as u64 <= limit, "it is larger than {MAX_FILE_MIB} MiB");
     Ok(content)
 }

@@ -17,22 +17,34 @@ pub const POD_BUNDLE: &str = "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"
 
 /// Trusts the system's authorities, and those in the files of `bundles` that exist.
 pub fn client(bundles: &[&str]) -> Result<ClientConfig, rustls::Error> {
-    let builder =
-        ClientConfig::builder_with_provider(tls::provider().into()).with_safe_default_protocol_versions()?;
-    Ok(builder.with_root_certificates(authorities(bundles)).with_no_client_auth())
+    let builder = ClientConfig::builder_with_provider(tls::provider().into())
+        .with_safe_default_protocol_versions()?;
+    Ok(builder
+        .with_root_certificates(authorities(bundles))
+        .with_no_client_auth())
 }
 
 /// `SSL_CERT_FILE`, and every file in the folders of `SSL_CERT_DIR` or the usual ones.
 pub fn authorities(bundles: &[&str]) -> RootCertStore {
     let folders = env::var_os("SSL_CERT_DIR").unwrap_or_else(|| FOLDERS.into());
-    let in_folders =
-        env::split_paths(&folders).filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
-    let files = in_folders.map(|entry| entry.path()).chain(env::var_os("SSL_CERT_FILE").map(PathBuf::from));
+    let in_folders = env::split_paths(&folders)
+        .filter_map(|folder| fs::read_dir(folder).ok())
+        .flatten()
+        .flatten();
+    let files = in_folders
+        .map(|entry| entry.path())
+        .chain(env::var_os("SSL_CERT_FILE").map(PathBuf::from));
     let mut store = RootCertStore::empty();
-    for file in files.chain(bundles.iter().map(PathBuf::from)).filter(|file| file.is_file()) {
+    for file in files
+        .chain(bundles.iter().map(PathBuf::from))
+        .filter(|file| file.is_file())
+    {
         let mut more = RootCertStore::empty();
         more.add_parsable_certificates(
-            CertificateDer::pem_file_iter(file).into_iter().flatten().map_while(Result::ok),
+            CertificateDer::pem_file_iter(file)
+                .into_iter()
+                .flatten()
+                .map_while(Result::ok),
         );
         // A folder holds each authority several times: in a bundle, by name and by hash.
         more.roots.retain(|root| !store.roots.contains(root));

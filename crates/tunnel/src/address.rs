@@ -30,21 +30,36 @@ pub enum AddressError {
 
 impl Host {
     pub fn ip(&self) -> Option<IpAddr> {
-        if let Inner::Ip(ip) = self.0 { Some(ip) } else { None }
+        if let Inner::Ip(ip) = self.0 {
+            Some(ip)
+        } else {
+            None
+        }
     }
 
     /// In lower case.
     pub fn name(&self) -> Option<&str> {
-        if let Inner::Name(name) = &self.0 { Some(name) } else { None }
+        if let Inner::Name(name) = &self.0 {
+            Some(name)
+        } else {
+            None
+        }
     }
 
     pub fn at(&self, port: u16) -> Address {
-        Address { host: self.clone(), port }
+        Address {
+            host: self.clone(),
+            port,
+        }
     }
 
     /// As a URL or a `Host` header has it: an IPv6 address in brackets.
     pub fn bracketed(&self) -> String {
-        if let Inner::Ip(IpAddr::V6(ip)) = self.0 { format!("[{ip}]") } else { self.to_string() }
+        if let Inner::Ip(IpAddr::V6(ip)) = self.0 {
+            format!("[{ip}]")
+        } else {
+            self.to_string()
+        }
     }
 }
 
@@ -59,7 +74,10 @@ impl FromStr for Host {
     type Err = AddressError;
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
-        if let Some(inner) = text.strip_prefix('[').and_then(|text| text.strip_suffix(']')) {
+        if let Some(inner) = text
+            .strip_prefix('[')
+            .and_then(|text| text.strip_suffix(']'))
+        {
             return inner
                 .parse::<Ipv6Addr>()
                 .map(|ip| IpAddr::from(ip).into())
@@ -69,8 +87,12 @@ impl FromStr for Host {
             return Ok(ip.into());
         }
         let is_name = (1..=MAX_NAME_BYTES).contains(&text.len())
-            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
-        is_name.then(|| Self(Inner::Name(text.to_ascii_lowercase()))).ok_or(AddressError::Host)
+            && text
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
+        is_name
+            .then(|| Self(Inner::Name(text.to_ascii_lowercase())))
+            .ok_or(AddressError::Host)
     }
 }
 
@@ -106,7 +128,10 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
         let (host, port) = text.rsplit_once(':').ok_or(AddressError::Port)?;
-        let port = port.parse().ok().filter(|number| *number != 0 && !port.starts_with('+'));
+        let port = port
+            .parse()
+            .ok()
+            .filter(|number| *number != 0 && !port.starts_with('+'));
         let port = port.ok_or(AddressError::Port)?;
         if host.contains(':') && !host.starts_with('[') {
             return Err(AddressError::Host);
@@ -130,9 +155,15 @@ mod tests {
     #[test]
     fn an_ipv6_address_is_bracketed_exactly_once() {
         for host in ["fd00::1", "[fd00::1]"] {
-            assert_eq!(host.parse::<Host>().unwrap().at(1).to_string(), "[fd00::1]:1");
+            assert_eq!(
+                host.parse::<Host>().unwrap().at(1).to_string(),
+                "[fd00::1]:1"
+            );
         }
-        assert_eq!(Address::with_default_port("[::1]", 80).unwrap().to_string(), "[::1]:80");
+        assert_eq!(
+            Address::with_default_port("[::1]", 80).unwrap().to_string(),
+            "[::1]:80"
+        );
         assert_eq!("fd00::1:443".parse::<Address>(), Err(AddressError::Host));
     }
 

@@ -17,8 +17,14 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn take() -> Self {
-        let bytes = SPARE.with_borrow_mut(Vec::pop).unwrap_or_else(|| vec![0; CAPACITY].into());
-        Self { bytes, start: 0, end: 0 }
+        let bytes = SPARE
+            .with_borrow_mut(Vec::pop)
+            .unwrap_or_else(|| vec![0; CAPACITY].into());
+        Self {
+            bytes,
+            start: 0,
+            end: 0,
+        }
     }
 
     pub fn unread(&self) -> &[u8] {

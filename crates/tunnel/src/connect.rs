@@ -31,7 +31,11 @@ pub enum Error {
 
 impl From<httparse::Error> for Error {
     fn from(error: httparse::Error) -> Self {
-        if error == httparse::Error::TooManyHeaders { Self::TooLarge } else { Self::NotHttp }
+        if error == httparse::Error::TooManyHeaders {
+            Self::TooLarge
+        } else {
+            Self::NotHttp
+        }
     }
 }
 
@@ -57,10 +61,21 @@ pub async fn accept(client: &mut dyn crate::Stream) -> io::Result<()> {
 /// The answer to any other. It ends our side of the connection.
 pub async fn refuse(client: &mut dyn crate::Stream, status: u16, reason: &str) -> io::Result<()> {
     let status = http::StatusCode::from_u16(status).unwrap_or(http::StatusCode::BAD_GATEWAY);
-    let headers =
-        format!("Content-Type: text/plain\r\nContent-Length: {}\r\nConnection: close", reason.len());
-    say(client, &format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{reason}")).await?;
-    crate::within(crate::HANDSHAKE_TIMEOUT, "a client to read", client.shutdown()).await
+    let headers = format!(
+        "Content-Type: text/plain\r\nContent-Length: {}\r\nConnection: close",
+        reason.len()
+    );
+    say(
+        client,
+        &format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{reason}"),
+    )
+    .await?;
+    crate::within(
+        crate::HANDSHAKE_TIMEOUT,
+        "a client to read",
+        client.shutdown(),
+    )
+    .await
 }
 
 async fn say(client: &mut dyn crate::Stream, text: &str) -> io::Result<()> {
@@ -94,10 +109,13 @@ pub async fn request(
         HostHeader::WithPort => target.to_string(),
         HostHeader::WithoutPort => target.host.bracketed(),
     };
-    let authorization =
-        authorization.map(|value| format!("Proxy-Authorization: {value}\r\n")).unwrap_or_default();
+    let authorization = authorization
+        .map(|value| format!("Proxy-Authorization: {value}\r\n"))
+        .unwrap_or_default();
     stream
-        .write_all(format!("CONNECT {target} HTTP/1.1\r\nHost: {host}\r\n{authorization}\r\n").as_bytes())
+        .write_all(
+            format!("CONNECT {target} HTTP/1.1\r\nHost: {host}\r\n{authorization}\r\n").as_bytes(),
+        )
         .await?;
     stream.flush().await?;
 
@@ -108,7 +126,10 @@ pub async fn request(
     let mut body = Vec::new();
     let mut limited = stream.take(length.unwrap_or(usize::MAX).min(MAX_REASON_BYTES) as u64);
     let _ = tokio::time::timeout(REASON_TIMEOUT, limited.read_to_end(&mut body)).await;
-    let reason = String::from_utf8_lossy(&body).replace(char::is_control, " ").trim().to_owned();
+    let reason = String::from_utf8_lossy(&body)
+        .replace(char::is_control, " ")
+        .trim()
+        .to_owned();
     Err(Error::Refused { status, reason })
 }
 
@@ -125,7 +146,10 @@ fn parse_answer(head: &[u8]) -> Result<Option<(u16, Option<usize>)>, Error> {
     if answer.parse(head)?.is_partial() {
         return Ok(None);
     }
-    let length = answer.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"));
+    let length = answer
+        .headers
+        .iter()
+        .find(|header| header.name.eq_ignore_ascii_case("content-length"));
     let length = length.and_then(|header| str::from_utf8(header.value).ok()?.parse().ok());
     Ok(answer.code.map(|status| (status, length)))
 }
@@ -140,9 +164,16 @@ async fn read_head<T>(
     loop {
         let unread = stream.fill_buf().await?;
         if unread.is_empty() {
-            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the peer closed the connection").into());
+            return Err(io::Error::new(
+                io::ErrorKind::UnexpectedEof,
+                "the peer closed the connection",
+            )
+            .into());
         }
-        let line = unread.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
+        let line = unread
+            .split_inclusive(|byte| *byte == b'\n')
+            .next()
+            .unwrap_or_default();
         if head.len() + line.len() > MAX_HEAD_BYTES {
             return Err(Error::TooLarge);
         }
@@ -166,7 +197,11 @@ mod tests {
     use super::*;
 
     fn run<T>(work: impl Future<Output = T>) -> T {
-        tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(work)
+        tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()
+            .unwrap()
+            .block_on(work)
     }
 
     /// The outcome, and what is left in the stream.
@@ -180,10 +215,16 @@ mod tests {
     fn answered(answer: &[u8]) -> (Result<(), Error>, Vec<u8>, String) {
         let mut stream = BufReader::new(tokio::io::join(answer, Vec::new()));
         let target = "[fd00::1]:443".parse().unwrap();
-        let (outcome, mut rest) =
-            (run(request(&mut stream, &target, HostHeader::WithoutPort, None)), Vec::new());
+        let (outcome, mut rest) = (
+            run(request(&mut stream, &target, HostHeader::WithoutPort, None)),
+            Vec::new(),
+        );
         run(stream.read_to_end(&mut rest)).unwrap();
-        (outcome, rest, String::from_utf8(stream.into_inner().into_inner().1).unwrap())
+        (
+            outcome,
+            rest,
+            String::from_utf8(stream.into_inner().into_inner().1).unwrap(),
+        )
     }
 
     #[test]
@@ -191,23 +232,36 @@ mod tests {
         let (outcome, rest, sent) = answered(b"HTTP/1.1 200\r\n\r\nSSH-2.0");
         assert!(outcome.is_ok());
         assert_eq!(rest, b"SSH-2.0");
-        assert_eq!(sent, "CONNECT [fd00::1]:443 HTTP/1.1\r\nHost: [fd00::1]\r\n\r\n");
+        assert_eq!(
+            sent,
+            "CONNECT [fd00::1]:443 HTTP/1.1\r\nHost: [fd00::1]\r\n\r\n"
+        );
     }
 
     #[test]
     fn a_refusal_carries_its_text_on_one_line() {
-        let (outcome, ..) = answered(b"HTTP/1.1 502 Bad Gateway\r\nContent-Length: 9\r\n\r\nno\nroute\nmore");
-        assert_eq!(outcome.unwrap_err().to_string(), "CONNECT was answered with 502: no route");
+        let (outcome, ..) =
+            answered(b"HTTP/1.1 502 Bad Gateway\r\nContent-Length: 9\r\n\r\nno\nroute\nmore");
+        assert_eq!(
+            outcome.unwrap_err().to_string(),
+            "CONNECT was answered with 502: no route"
+        );
     }
 
     #[test]
     fn each_bad_request_has_its_error() {
         let error = |text: &str| served(text.as_bytes(), 4096).0.unwrap_err();
         assert!(matches!(error("GET / HTTP/1.1\r\n\r\n"), Error::NotConnect));
-        assert!(matches!(error("CONNECT a HTTP/1.1\r\n\r\n"), Error::Target(_)));
+        assert!(matches!(
+            error("CONNECT a HTTP/1.1\r\n\r\n"),
+            Error::Target(_)
+        ));
         assert!(matches!(error("\x16\x03\x01"), Error::NotHttp));
         assert!(matches!(
-            error(&format!("CONNECT a:1 HTTP/1.1\r\nA: {}", "a".repeat(MAX_HEAD_BYTES))),
+            error(&format!(
+                "CONNECT a:1 HTTP/1.1\r\nA: {}",
+                "a".repeat(MAX_HEAD_BYTES)
+            )),
             Error::TooLarge
         ));
     }

@@ -38,7 +38,12 @@ pub async fn within<T, E: From<io::Error>>(
     work: impl Future<Output = Result<T, E>>,
 ) -> Result<T, E> {
     let late = || {
-        io::Error::new(io::ErrorKind::TimedOut, format!("timed out after {limit:?} waiting for {awaited}"))
+        io::Error::new(
+            io::ErrorKind::TimedOut,
+            format!("timed out after {limit:?} waiting for {awaited}"),
+        )
     };
-    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(late().into()))
+    tokio::time::timeout(limit, work)
+        .await
+        .unwrap_or_else(|_| Err(late().into()))
 }

@@ -24,7 +24,11 @@ enum Rule {
 impl NoProxy {
     /// Like Go, this skips an entry that it cannot read.
     pub fn new(list: &str) -> Self {
-        Self(list.split(',').filter_map(|entry| Rule::parse(entry.trim())).collect())
+        Self(
+            list.split(',')
+                .filter_map(|entry| Rule::parse(entry.trim()))
+                .collect(),
+        )
     }
 
     pub fn from_environment() -> Self {
@@ -33,7 +37,8 @@ impl NoProxy {
 
     /// Loopback is always exempt.
     pub fn exempts(&self, target: &Address) -> bool {
-        let is_local = target.host.name() == Some("localhost") || target.host.ip().is_some_and(is_loopback);
+        let is_local =
+            target.host.name() == Some("localhost") || target.host.ip().is_some_and(is_loopback);
         is_local || self.0.iter().any(|rule| rule.matches(target))
     }
 }
@@ -56,18 +61,29 @@ impl Rule {
             Ok(Address { host, port }) => (host, Some(port)),
             Err(_) => (text.parse().ok()?, None),
         };
-        Some(Self::Host { host, port, only_below: below.is_some() })
+        Some(Self::Host {
+            host,
+            port,
+            only_below: below.is_some(),
+        })
     }
 
     fn matches(&self, target: &Address) -> bool {
         match self {
             Self::All => true,
             Self::Range(range) => target.host.ip().is_some_and(|ip| range.contains(&ip)),
-            Self::Host { host, port, only_below } => {
-                let rest =
-                    target.host.name().zip(host.name()).and_then(|(name, domain)| name.strip_suffix(domain));
-                let is_named =
-                    rest.is_some_and(|rest| rest.ends_with('.')) || !only_below && target.host == *host;
+            Self::Host {
+                host,
+                port,
+                only_below,
+            } => {
+                let rest = target
+                    .host
+                    .name()
+                    .zip(host.name())
+                    .and_then(|(name, domain)| name.strip_suffix(domain));
+                let is_named = rest.is_some_and(|rest| rest.ends_with('.'))
+                    || !only_below && target.host == *host;
                 is_named && port.is_none_or(|port| port == target.port)
             }
         }
@@ -84,15 +100,30 @@ mod tests {
             "a.example, .b.example,*.c.example,D.example:443,10.0.0.0/8,fd00::1,192.0.2.1:80,,?",
         );
         let exempts = |target: &str| rules.exempts(&target.parse().unwrap());
-        let exempt = ["a.example:1", "x.a.example:1", "x.b.example:1", "x.c.example:1", "d.example:443"];
-        for target in
-            exempt.into_iter().chain(["10.1.2.3:1", "[fd00::1]:1", "192.0.2.1:80", "localhost:1", "[::1]:1"])
-        {
+        let exempt = [
+            "a.example:1",
+            "x.a.example:1",
+            "x.b.example:1",
+            "x.c.example:1",
+            "d.example:443",
+        ];
+        for target in exempt.into_iter().chain([
+            "10.1.2.3:1",
+            "[fd00::1]:1",
+            "192.0.2.1:80",
+            "localhost:1",
+            "[::1]:1",
+        ]) {
             assert!(exempts(target), "{target}");
         }
-        for target in
-            ["xa.example:1", "b.example:1", "c.example:1", "d.example:80", "11.0.0.1:1", "192.0.2.1:81"]
-        {
+        for target in [
+            "xa.example:1",
+            "b.example:1",
+            "c.example:1",
+            "d.example:80",
+            "11.0.0.1:1",
+            "192.0.2.1:81",
+        ] {
             assert!(!exempts(target), "{target}");
         }
         assert!(NoProxy::new("*").exempts(&"any.example:1".parse().unwrap()));

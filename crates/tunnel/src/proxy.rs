@@ -46,8 +46,11 @@ impl FromStr for Proxy {
     type Err = ProxyError;
 
     fn from_str(text: &str) -> Result<Self, ProxyError> {
-        let url =
-            if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) }?;
+        let url = if text.contains("://") {
+            Url::parse(text)
+        } else {
+            Url::parse(&format!("http://{text}"))
+        }?;
         // Else a part of the credentials would pass for the host, and be logged.
         if url[Position::BeforePath..].contains('@') {
             return Err(ProxyError::Unescaped);
@@ -58,11 +61,22 @@ impl FromStr for Proxy {
             "socks5" | "socks5h" => (Protocol::Socks5, 1080),
             _ => return Err(ProxyError::Scheme),
         };
-        let host: Host = url.host_str().and_then(|host| host.parse().ok()).ok_or(ProxyError::Host)?;
+        let host: Host = url
+            .host_str()
+            .and_then(|host| host.parse().ok())
+            .ok_or(ProxyError::Host)?;
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let credentials = (!url.username().is_empty() || url.password().is_some())
-            .then(|| (decode(url.username()), decode(url.password().unwrap_or_default())));
-        Ok(Self { address: host.at(url.port().unwrap_or(usual_port)), protocol, credentials })
+        let credentials = (!url.username().is_empty() || url.password().is_some()).then(|| {
+            (
+                decode(url.username()),
+                decode(url.password().unwrap_or_default()),
+            )
+        });
+        Ok(Self {
+            address: host.at(url.port().unwrap_or(usual_port)),
+            protocol,
+            credentials,
+        })
     }
 }
 
@@ -75,7 +89,9 @@ impl fmt::Display for Proxy {
 impl Proxy {
     /// The proxy that `HTTPS_PROXY` names.
     pub fn from_environment() -> anyhow::Result<Option<Self>> {
-        let parsed = variable("HTTPS_PROXY").map(|text| text.parse::<Self>()).transpose();
+        let parsed = variable("HTTPS_PROXY")
+            .map(|text| text.parse::<Self>())
+            .transpose();
         parsed.map_err(|error| anyhow::Error::new(error).context("invalid HTTPS_PROXY"))
     }
 
@@ -86,18 +102,30 @@ impl Proxy {
     /// The value of `Proxy-Authorization`.
     pub fn authorization(&self) -> Option<String> {
         let (user, password) = self.credentials.as_ref()?;
-        Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
+        Some(format!(
+            "Basic {}",
+            BASE64_STANDARD.encode(format!("{user}:{password}"))
+        ))
     }
 
     /// Turns a connection to the proxy into one to `target`, which the proxy resolves.
-    pub async fn open(&self, stream: BoxStream, target: &Address) -> Result<BoxStream, connect::Error> {
+    pub async fn open(
+        &self,
+        stream: BoxStream,
+        target: &Address,
+    ) -> Result<BoxStream, connect::Error> {
         within(TIMEOUT, "the proxy's answer", async {
             if self.is_socks() {
                 return Ok(self.open_by_socks(stream, target).await?);
             }
             let mut stream = ReadAhead::new(self.secure(stream).await?);
-            connect::request(&mut stream, target, HostHeader::WithPort, self.authorization().as_deref())
-                .await?;
+            connect::request(
+                &mut stream,
+                target,
+                HostHeader::WithPort,
+                self.authorization().as_deref(),
+            )
+            .await?;
             Ok(Box::new(stream) as BoxStream)
         })
         .await
@@ -120,7 +148,9 @@ impl Proxy {
             }
             None => Socks5Stream::connect_with_socket(stream, target).await,
         };
-        opened.map(Socks5Stream::into_inner).map_err(io::Error::other)
+        opened
+            .map(Socks5Stream::into_inner)
+            .map_err(io::Error::other)
     }
 }
 
@@ -139,14 +169,23 @@ mod tests {
     fn credentials_are_decoded_for_the_proxy_and_never_printed() {
         let proxy: Proxy = "user:p%40ss@Proxy.example".parse().unwrap();
         assert_eq!(proxy.to_string(), "proxy proxy.example:80");
-        assert_eq!(proxy.authorization().unwrap(), format!("Basic {}", BASE64_STANDARD.encode("user:p@ss")));
+        assert_eq!(
+            proxy.authorization().unwrap(),
+            format!("Basic {}", BASE64_STANDARD.encode("user:p@ss"))
+        );
         for bad in [
             "ftp://user:hunter2@a",
             "http://user:hunter2@a:port",
             "socks5://user:hunter2@",
             "user:1/hunter2@a",
         ] {
-            assert!(!bad.parse::<Proxy>().err().unwrap().to_string().contains("hunter2"));
+            assert!(
+                !bad.parse::<Proxy>()
+                    .err()
+                    .unwrap()
+                    .to_string()
+                    .contains("hunter2")
+            );
         }
     }
 
@@ -154,7 +193,11 @@ mod tests {
     fn a_missing_port_is_the_schemes() {
         let address = |url: &str| url.parse::<Proxy>().unwrap().address.to_string();
         assert_eq!(
-            [address("https://a"), address("socks5://[::1]"), address("a:443")],
+            [
+                address("https://a"),
+                address("socks5://[::1]"),
+                address("a:443")
+            ],
             ["a:443", "[::1]:1080", "a:443"]
         );
     }

@@ -17,7 +17,10 @@ pub struct ReadAhead<S> {
 
 impl<S> ReadAhead<S> {
     pub fn new(stream: S) -> Self {
-        Self { stream, buffer: None }
+        Self {
+            stream,
+            buffer: None,
+        }
     }
 }
 
@@ -61,7 +64,11 @@ impl<S: AsyncRead + Unpin> AsyncRead for ReadAhead<S> {
 }
 
 impl<S: AsyncWrite + Unpin> AsyncWrite for ReadAhead<S> {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         Pin::new(&mut self.stream).poll_write(context, bytes)
     }
 

@@ -24,7 +24,10 @@ pub async fn relay(a: &mut dyn Stream, b: &mut dyn Stream, count: impl Fn(u64)) 
     // any progress after a half-close.
     let mut advance = |context: &mut Context, ended: usize| {
         let mut moved = 0;
-        let states = [there.poll(context, a, b, &mut moved), back.poll(context, b, a, &mut moved)];
+        let states = [
+            there.poll(context, a, b, &mut moved),
+            back.poll(context, b, a, &mut moved),
+        ];
         count(moved);
         let mut now_ended = 0;
         for state in states {
@@ -38,7 +41,10 @@ pub async fn relay(a: &mut dyn Stream, b: &mut dyn Stream, count: impl Fn(u64)) 
     };
     let mut ended = poll_fn(|context| advance(context, 0)).await?;
     while ended < 2 {
-        let progress = Box::pin(timeout(HALF_CLOSED_SILENCE, poll_fn(|context| advance(context, 1))));
+        let progress = Box::pin(timeout(
+            HALF_CLOSED_SILENCE,
+            poll_fn(|context| advance(context, 1)),
+        ));
         ended = progress.await??;
     }
     Ok(())
@@ -63,7 +69,9 @@ impl Direction {
     ) -> Poll<io::Result<()>> {
         while !self.is_done {
             if let Some(buffer) = &mut self.unsent {
-                let Ok(count @ 1..) = ready!(Pin::new(&mut *to).poll_write(context, buffer.unread())) else {
+                let Ok(count @ 1..) =
+                    ready!(Pin::new(&mut *to).poll_write(context, buffer.unread()))
+                else {
                     self.give_up();
                     break;
                 };
@@ -100,7 +108,9 @@ impl Direction {
         let mut buffer = Buffer::take();
         while self.end.is_none() && !buffer.room().is_empty() {
             let mut room = ReadBuf::new(buffer.room());
-            let Poll::Ready(outcome) = Pin::new(&mut *from).poll_read(context, &mut room) else { break };
+            let Poll::Ready(outcome) = Pin::new(&mut *from).poll_read(context, &mut room) else {
+                break;
+            };
             let count = room.filled().len();
             buffer.filled(count);
             self.end = match outcome {
@@ -111,7 +121,11 @@ impl Direction {
             };
         }
         self.unsent = Some(buffer).filter(|buffer| !buffer.unread().is_empty());
-        if self.unsent.is_some() || self.end.is_some() { Poll::Ready(()) } else { Poll::Pending }
+        if self.unsent.is_some() || self.end.is_some() {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
     }
 }
 
@@ -124,7 +138,11 @@ mod tests {
 
     fn relayed() -> (DuplexStream, DuplexStream, JoinHandle<io::Result<()>>) {
         let ((client, mut a), (mut b, server)) = (duplex(100), duplex(100));
-        (client, server, tokio::spawn(async move { relay(&mut a, &mut b, drop).await }))
+        (
+            client,
+            server,
+            tokio::spawn(async move { relay(&mut a, &mut b, drop).await }),
+        )
     }
 
     #[tokio::test(start_paused = true)]
@@ -148,7 +166,10 @@ mod tests {
         tokio::time::sleep(HALF_CLOSED_SILENCE * 10).await;
         assert!(!relay.is_finished());
         client.shutdown().await.unwrap();
-        assert_eq!(relay.await.unwrap().unwrap_err().kind(), ErrorKind::TimedOut);
+        assert_eq!(
+            relay.await.unwrap().unwrap_err().kind(),
+            ErrorKind::TimedOut
+        );
     }
 
     #[tokio::test]

@@ -17,7 +17,10 @@ const KEEPALIVE: Duration = Duration::from_secs(15);
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
 /// Hands each connection to a task of its own, for as long as the future is polled.
-pub async fn serve<F>(listener: TcpListener, mut handle: impl FnMut(TcpStream) -> F) -> anyhow::Result<()>
+pub async fn serve<F>(
+    listener: TcpListener,
+    mut handle: impl FnMut(TcpStream) -> F,
+) -> anyhow::Result<()>
 where
     F: Future<Output = ()> + Send + 'static,
 {
@@ -58,9 +61,14 @@ pub async fn dial(address: &Address, limit: Duration) -> io::Result<TcpStream> {
     within(limit, "a connection", async {
         let candidates: Vec<_> = match address.host.ip() {
             Some(ip) => vec![(ip, address.port).into()],
-            None => tokio::net::lookup_host((address.host.to_string(), address.port)).await?.collect(),
+            None => tokio::net::lookup_host((address.host.to_string(), address.port))
+                .await?
+                .collect(),
         };
-        let share = limit / u32::try_from(candidates.len()).unwrap_or(u32::MAX).clamp(1, 4);
+        let share = limit
+            / u32::try_from(candidates.len())
+                .unwrap_or(u32::MAX)
+                .clamp(1, 4);
         let mut first_error = None;
         for candidate in candidates {
             match within(share, "a connection", TcpStream::connect(candidate)).await {
@@ -68,7 +76,8 @@ pub async fn dial(address: &Address, limit: Duration) -> io::Result<TcpStream> {
                 Err(error) => drop(first_error.get_or_insert(error)),
             }
         }
-        Err(first_error.unwrap_or_else(|| io::Error::new(io::ErrorKind::NotFound, "the name has no address")))
+        Err(first_error
+            .unwrap_or_else(|| io::Error::new(io::ErrorKind::NotFound, "the name has no address")))
     })
     .await
 }
@@ -77,13 +86,22 @@ pub async fn dial(address: &Address, limit: Duration) -> io::Result<TcpStream> {
 pub fn raise_file_limit() {
     let maximum = getrlimit(Resource::Nofile).maximum;
     // At worst the lower limit stays.
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    );
 }
 
 /// An option fails only on a connection that is broken already, which the next read reports.
 fn tuned(stream: TcpStream) -> TcpStream {
     let _ = stream.set_nodelay(true);
-    let _ = SockRef::from(&stream)
-        .set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE));
+    let _ = SockRef::from(&stream).set_tcp_keepalive(
+        &TcpKeepalive::new()
+            .with_time(KEEPALIVE)
+            .with_interval(KEEPALIVE),
+    );
     stream
 }

@@ -20,5 +20,12 @@ static CONFIG: LazyLock<Result<Arc<ClientConfig>, rustls::Error>> =
 pub async fn secure(stream: BoxStream, host: &Host) -> io::Result<BoxStream> {
     let name = ServerName::try_from(host.to_string()).map_err(io::Error::other)?;
     let connector = TlsConnector::from(CONFIG.clone().map_err(io::Error::other)?);
-    Ok(Box::new(within(TIMEOUT, "the TLS handshake", connector.connect(name, ReadAhead::new(stream))).await?))
+    Ok(Box::new(
+        within(
+            TIMEOUT,
+            "the TLS handshake",
+            connector.connect(name, ReadAhead::new(stream)),
+        )
+        .await?,
+    ))
 }

@@ -10,7 +10,8 @@ use tokio::net::{UnixListener, UnixStream};
 pub fn listen(path: &Path) -> io::Result<UnixListener> {
     match UnixListener::bind(path) {
         Err(error)
-            if error.kind() == ErrorKind::AddrInUse && path.symlink_metadata()?.file_type().is_socket() =>
+            if error.kind() == ErrorKind::AddrInUse
+                && path.symlink_metadata()?.file_type().is_socket() =>
         {
             std::fs::remove_file(path)?;
             UnixListener::bind(path)
@@ -20,7 +21,10 @@ pub fn listen(path: &Path) -> io::Result<UnixListener> {
 }
 
 /// As [`crate::tcp::serve`].
-pub async fn serve<F>(listener: UnixListener, mut handle: impl FnMut(UnixStream) -> F) -> anyhow::Result<()>
+pub async fn serve<F>(
+    listener: UnixListener,
+    mut handle: impl FnMut(UnixStream) -> F,
+) -> anyhow::Result<()>
 where
     F: Future<Output = ()> + Send + 'static,
 {

@@ -18,7 +18,10 @@ fn render(patch: &Value) -> (Command, tempfile::NamedTempFile) {
 fn the_crd_is_that_of_the_types() {
     let stored = fs::read_to_string(project_file("deploy/agent-service/crd/crd.yaml")).unwrap();
     let printed = stdout_of(hostplane().args(["crds", "--agent-service"]));
-    assert!(stored == printed, "run `cargo run -- crds --agent-service > deploy/agent-service/crd/crd.yaml`");
+    assert!(
+        stored == printed,
+        "run `cargo run -- crds --agent-service > deploy/agent-service/crd/crd.yaml`"
+    );
 }
 
 #[test]
@@ -34,7 +37,9 @@ fn render_prints_what_an_api_server_accepts_and_no_secret() {
     assert_contains(&plain, "generated once: Secret postgres");
     assert_contains(
         &plain,
-        r#"{"4.21":{"cnv":"b","ocp":"a"},"4.21.3-arm64":{"ocp":"c"}}"#.replace('"', "\\\"").as_str(),
+        r#"{"4.21":{"cnv":"b","ocp":"a"},"4.21.3-arm64":{"ocp":"c"}}"#
+            .replace('"', "\\\"")
+            .as_str(),
     );
     assert!(
         plain.contains("\nkind: Ingress")
@@ -49,16 +54,31 @@ fn render_prints_what_an_api_server_accepts_and_no_secret() {
             .args(["apply", "--validate=strict", "--dry-run=server", "-f"])
             .arg(file.path()),
     );
-    assert_contains(accepted, "route.route.openshift.io/assisted-image-service-ipxe");
+    assert_contains(
+        accepted,
+        "route.route.openshift.io/assisted-image-service-ipxe",
+    );
 }
 
 #[test]
 fn render_refuses_what_the_operator_would() {
     let cases = [
-        (json!({ "metadata": { "name": "other" } }), "only the name agent"),
-        (json!({ "spec": { "databaseStorage": null } }), "databaseStorage"),
-        (json!({ "spec": { "databaseStorage": { "resources": "many" } } }), "expected at least 1Gi"),
-        (json!({ "spec": { "iPXEHTTPRoute": "on" } }), "spec.iPXEHTTPRoute"),
+        (
+            json!({ "metadata": { "name": "other" } }),
+            "only the name agent",
+        ),
+        (
+            json!({ "spec": { "databaseStorage": null } }),
+            "databaseStorage",
+        ),
+        (
+            json!({ "spec": { "databaseStorage": { "resources": "many" } } }),
+            "expected at least 1Gi",
+        ),
+        (
+            json!({ "spec": { "iPXEHTTPRoute": "on" } }),
+            "spec.iPXEHTTPRoute",
+        ),
         (
             json!({ "spec": { "ingress": { "imageServiceHostname": "https://a" } } }),
             "spec.ingress.imageServiceHostname",
@@ -73,9 +93,16 @@ fn render_refuses_what_the_operator_would() {
 #[test]
 fn the_operator_names_the_variable_that_it_cannot_use() {
     let start = |variables: &[(&str, &str)]| {
-        error_of(hostplane().arg("agent-service-operator").envs(variables.to_vec()))
+        error_of(
+            hostplane()
+                .arg("agent-service-operator")
+                .envs(variables.to_vec()),
+        )
     };
     assert_contains(start(&[]), "NAMESPACE is required");
     assert_contains(start(&[("NAMESPACE", "a")]), "OS_IMAGES is required");
-    assert_contains(start(&[("NAMESPACE", "a"), ("OS_IMAGES", "{")]), "invalid OS_IMAGES");
+    assert_contains(
+        start(&[("NAMESPACE", "a"), ("OS_IMAGES", "{")]),
+        "invalid OS_IMAGES",
+    );
 }

@@ -52,7 +52,11 @@ fn example(patch: &Value) -> Value {
 }
 
 fn certificate() -> String {
-    Authority::generate("test", "test", jiff::Timestamp::now()).unwrap().credential().certificate.clone()
+    Authority::generate("test", "test", jiff::Timestamp::now())
+        .unwrap()
+        .credential()
+        .certificate
+        .clone()
 }
 
 fn volume(size: &str) -> Value {
@@ -60,7 +64,10 @@ fn volume(size: &str) -> Value {
 }
 
 fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
-    list.items().iter().find(|item| item["name"] == name).unwrap_or(&Value::Null)
+    list.items()
+        .iter()
+        .find(|item| item["name"] == name)
+        .unwrap_or(&Value::Null)
 }
 
 fn variable(pod: &Value, name: &str) -> Value {
@@ -71,13 +78,21 @@ impl Site {
     fn with(add_ons: &[&Kind]) -> Self {
         let server = Box::leak(Box::new(Server::bare()));
         if !server.define_real(KIND) {
-            stdout_of(server.kubectl().args(["apply", "-k"]).arg(project_file("deploy/agent-service/crd")));
+            stdout_of(
+                server
+                    .kubectl()
+                    .args(["apply", "-k"])
+                    .arg(project_file("deploy/agent-service/crd")),
+            );
         }
         server.define(add_ons);
         server.collect_garbage();
         let overlay = project_file("deploy/agent-service/operator");
         stdout_of(
-            server.kubectl().args(["apply", "--validate=strict", "--warnings-as-errors", "-k"]).arg(overlay),
+            server
+                .kubectl()
+                .args(["apply", "--validate=strict", "--warnings-as-errors", "-k"])
+                .arg(overlay),
         );
         let user = format!("system:serviceaccount:{NAMESPACE}:agent-service-operator");
         Self(Hosted::at(server, NAMESPACE.into(), user))
@@ -85,7 +100,11 @@ impl Site {
 
     fn command(&self) -> Command {
         let mut command = hostplane();
-        command.args(["agent-service-operator", "--leader-elect", "--zap-log-level=info"]);
+        command.args([
+            "agent-service-operator",
+            "--leader-elect",
+            "--zap-log-level=info",
+        ]);
         command
             .env("KUBECONFIG", &self.kubeconfig)
             .env("NAMESPACE", NAMESPACE)
@@ -94,7 +113,11 @@ impl Site {
     }
 
     fn start(command: &mut Command) -> Operator {
-        Operator::start_with(command, ["metrics-bind-address", "health-probe-bind-address"]).started()
+        Operator::start_with(
+            command,
+            ["metrics-bind-address", "health-probe-bind-address"],
+        )
+        .started()
     }
 
     fn edit(&self, patch: &Value) {
@@ -135,25 +158,39 @@ impl Site {
     /// Events about an object without a namespace are in `default`.
     fn warnings(&self, text: &str) -> usize {
         let events = self.api.get("/api/v1/namespaces/default/events").unwrap();
-        let says = |event: &&Value| event["type"] == "Warning" && event["message"].text().contains(text);
+        let says =
+            |event: &&Value| event["type"] == "Warning" && event["message"].text().contains(text);
         events["items"].items().iter().filter(says).count()
     }
 
     #[track_caller]
     fn await_field(&self, kind: &Kind, name: &str, pointer: &str, wanted: impl Into<Value>) {
         let wanted = wanted.into();
-        wait_until(&format!("{} {name} to have {wanted} at {pointer}", kind.name), || {
-            *self.expect(kind, name).pointer(pointer).unwrap_or(&Value::Null) == wanted
-        });
+        wait_until(
+            &format!("{} {name} to have {wanted} at {pointer}", kind.name),
+            || {
+                *self
+                    .expect(kind, name)
+                    .pointer(pointer)
+                    .unwrap_or(&Value::Null)
+                    == wanted
+            },
+        );
     }
 
     #[track_caller]
     fn await_gone(&self, kind: &Kind, name: &str) {
-        wait_until(&format!("{} {name} to go", kind.name), || self.get(kind, name).is_none());
+        wait_until(&format!("{} {name} to go", kind.name), || {
+            self.get(kind, name).is_none()
+        });
     }
 
     fn template(&self, name: &str) -> Value {
-        let kind = if name == IMAGES { kinds::STATEFUL_SET } else { kinds::DEPLOYMENT };
+        let kind = if name == IMAGES {
+            kinds::STATEFUL_SET
+        } else {
+            kinds::DEPLOYMENT
+        };
         self.expect(kind, name)["spec"]["template"].take()
     }
 
@@ -169,7 +206,11 @@ impl Site {
     fn report_healthy(&self) {
         self.report_ready(kinds::DEPLOYMENT, SERVICE);
         self.report_ready(kinds::STATEFUL_SET, IMAGES);
-        self.patch_status(kinds::STATEFUL_SET, IMAGES, &json!({ "currentReplicas": 1 }));
+        self.patch_status(
+            kinds::STATEFUL_SET,
+            IMAGES,
+            &json!({ "currentReplicas": 1 }),
+        );
     }
 
     fn poke(&self, operator: &Operator) {
@@ -184,7 +225,12 @@ impl Site {
         self.poke(&operator);
         let before = self.writes();
         self.poke(&operator);
-        assert!(operator.process.end(rustix::process::Signal::TERM).success());
+        assert!(
+            operator
+                .process
+                .end(rustix::process::Signal::TERM)
+                .success()
+        );
         let operator = Self::start(command);
         self.poke(&operator);
         assert_eq!(self.writes()[before.len()..], [""; 0]);

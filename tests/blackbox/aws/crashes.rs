@@ -17,12 +17,22 @@ fn crash_at(cluster: &Cluster, number: usize, is_done: impl Fn() -> bool) -> boo
             return forward(call);
         }
         calls += 1;
-        let answer = if calls <= number { forward(call) } else { Answer::Withheld };
+        let answer = if calls <= number {
+            forward(call)
+        } else {
+            Answer::Withheld
+        };
         cut.store(calls >= number, Ordering::SeqCst);
-        if calls < number { answer } else { Answer::Withheld }
+        if calls < number {
+            answer
+        } else {
+            Answer::Withheld
+        }
     });
     let operator = cluster.start();
-    wait_until("the call, or the end of the work", || is_cut.load(Ordering::SeqCst) || is_done());
+    wait_until("the call, or the end of the work", || {
+        is_cut.load(Ordering::SeqCst) || is_done()
+    });
     drop(operator);
     cluster.gate.open();
     is_cut.load(Ordering::SeqCst)
@@ -69,7 +79,9 @@ fn a_half_made_link_that_is_deleted_leaves_nothing() {
     let (cluster, zone) = with_zone();
     for number in 1.. {
         cluster.offer(API, &[]);
-        let was_cut = crash_at(&cluster, number, || cluster.is_true(LINK, API, "AWSEndpointAvailable"));
+        let was_cut = crash_at(&cluster, number, || {
+            cluster.is_true(LINK, API, "AWSEndpointAvailable")
+        });
         cluster.delete(LINK, API);
         finish(&cluster, || cluster.get(LINK, API).is_none());
         assert_eq!(cluster.count(&zone), [0, 0, 0], "call {number}");
@@ -88,7 +100,15 @@ fn the_workers_group_is_made_once_and_removed_wherever_the_operator_dies() {
     for number in 1.. {
         let cut_making = crash_at(&cluster, number, is_made);
         finish(&cluster, is_made);
-        assert_eq!(cluster.account.groups().iter().map(|group| rules(group).len()).collect::<Vec<_>>(), [12]);
+        assert_eq!(
+            cluster
+                .account
+                .groups()
+                .iter()
+                .map(|group| rules(group).len())
+                .collect::<Vec<_>>(),
+            [12]
+        );
 
         cluster.delete_control_plane();
         let cut_removing = crash_at(&cluster, number, is_gone);

@@ -35,29 +35,45 @@ pub struct Gate {
 
 impl Call {
     pub fn parameter(&self, name: &str) -> Option<String> {
-        let form = self.target.split_once('?').map_or(self.body.as_str(), |(_, query)| query);
+        let form = self
+            .target
+            .split_once('?')
+            .map_or(self.body.as_str(), |(_, query)| query);
         url::form_urlencoded::parse(form.as_bytes())
             .find(|(key, _)| key == name)
             .map(|(_, value)| value.into())
     }
 
     pub fn header(&self, name: &str) -> &str {
-        self.headers.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap_or_default()
+        self.headers
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+            .unwrap_or_default()
     }
 
     pub fn access_key(&self) -> &str {
-        self.header("authorization").split(['=', '/']).nth(1).unwrap_or_default()
+        self.header("authorization")
+            .split(['=', '/'])
+            .nth(1)
+            .unwrap_or_default()
     }
 
     pub fn is_write(&self) -> bool {
-        !["Describe", "List", "Assume", "Encrypt"].iter().any(|verb| self.action.starts_with(verb))
+        !["Describe", "List", "Assume", "Encrypt"]
+            .iter()
+            .any(|verb| self.action.starts_with(verb))
     }
 
     /// In the form of the call's service, with a request ID that is never the same.
     pub fn refused(&self, status: u16, code: &str) -> Answer {
-        let (id, error) = (unique(), format!("<Error><Code>{code}</Code><Message>No.</Message></Error>"));
+        let (id, error) = (
+            unique(),
+            format!("<Error><Code>{code}</Code><Message>No.</Message></Error>"),
+        );
         let body = match self.header("authorization").contains("/ec2/") {
-            true => format!("<Response><Errors>{error}</Errors><RequestID>{id}</RequestID></Response>"),
+            true => {
+                format!("<Response><Errors>{error}</Errors><RequestID>{id}</RequestID></Response>")
+            }
             false => format!("<ErrorResponse>{error}<RequestId>{id}</RequestId></ErrorResponse>"),
         };
         Answer::Text(status, body)
@@ -65,17 +81,31 @@ impl Call {
 
     fn read(stream: &TcpStream) -> Option<Self> {
         let mut reader = BufReader::new(stream);
-        let mut lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let mut lines = reader
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty());
         let first = lines.next()?;
-        let (lengths, others): (Vec<_>, Vec<_>) = lines.partition(|line| line.starts_with("content-length"));
-        let mut body =
-            vec![0; lengths.first().map_or(0, |line| line["content-length: ".len()..].parse().unwrap())];
+        let (lengths, others): (Vec<_>, Vec<_>) =
+            lines.partition(|line| line.starts_with("content-length"));
+        let mut body = vec![
+            0;
+            lengths
+                .first()
+                .map_or(0, |line| line["content-length: ".len()..].parse().unwrap())
+        ];
         reader.read_exact(&mut body).ok()?;
         let (method, target) = first.strip_suffix(" HTTP/1.1")?.split_once(' ')?;
         let headers = others.iter().map(|line| format!("{line}\r\n")).collect();
         let body = String::from_utf8(body).unwrap();
-        let call =
-            Self { action: String::new(), method: method.into(), target: target.into(), headers, body };
+        let call = Self {
+            action: String::new(),
+            method: method.into(),
+            target: target.into(),
+            headers,
+            body,
+        };
         let action = match (method, target.split('?').next()?) {
             (_, "/") => &call
                 .parameter("Action")
@@ -86,7 +116,10 @@ impl Call {
             (_, path) if path.ends_with("/rrset") => "ChangeResourceRecordSets",
             (_, path) => path,
         };
-        Some(Self { action: action.into(), ..call })
+        Some(Self {
+            action: action.into(),
+            ..call
+        })
     }
 }
 
@@ -108,7 +141,10 @@ impl Gate {
         gate
     }
 
-    pub fn set(&self, rule: impl FnMut(&Call, &dyn Fn(&Call) -> Answer) -> Answer + Send + 'static) {
+    pub fn set(
+        &self,
+        rule: impl FnMut(&Call, &dyn Fn(&Call) -> Answer) -> Answer + Send + 'static,
+    ) {
         self.state.lock().unwrap().1 = Box::new(rule);
     }
 
@@ -117,11 +153,13 @@ impl Gate {
     }
 
     pub fn refuse(&self, action: &'static str, status: u16, code: &'static str) {
-        self.set(
-            move |call, forward| {
-                if call.action == action { call.refused(status, code) } else { forward(call) }
-            },
-        );
+        self.set(move |call, forward| {
+            if call.action == action {
+                call.refused(status, code)
+            } else {
+                forward(call)
+            }
+        });
     }
 
     pub fn calls(&self) -> Vec<Call> {
@@ -129,7 +167,10 @@ impl Gate {
     }
 
     pub fn calls_of(&self, action: &str) -> Vec<Call> {
-        self.calls().into_iter().filter(|call| call.action == action).collect()
+        self.calls()
+            .into_iter()
+            .filter(|call| call.action == action)
+            .collect()
     }
 
     pub fn forget_calls(&self) {
@@ -138,14 +179,23 @@ impl Gate {
 }
 
 fn serve(mut stream: TcpStream, state: &Mutex<(Vec<Call>, Rule)>, account: &Account) {
-    let Some(call) = Call::read(&stream) else { return };
+    let Some(call) = Call::read(&stream) else {
+        return;
+    };
     let forward = |call: &Call| {
         // The key of an assumed role leads moto to the role's account.
         let is_assumed = call.access_key().starts_with("ASIA");
-        let account_line =
-            if is_assumed { String::new() } else { format!("x-moto-account-id: {}\r\n", account.id) };
-        let (status, body) =
-            MOTO.exchange(&call.method, &call.target, &(account_line + &call.headers), &call.body);
+        let account_line = if is_assumed {
+            String::new()
+        } else {
+            format!("x-moto-account-id: {}\r\n", account.id)
+        };
+        let (status, body) = MOTO.exchange(
+            &call.method,
+            &call.target,
+            &(account_line + &call.headers),
+            &call.body,
+        );
         Answer::Text(status, body)
     };
     let answer = {
@@ -155,8 +205,10 @@ fn serve(mut stream: TcpStream, state: &Mutex<(Vec<Call>, Rule)>, account: &Acco
     };
     match answer {
         Answer::Text(status, body) => {
-            let head =
-                format!("HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len());
+            let head = format!(
+                "HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
+                body.len()
+            );
             drop(stream.write_all((head + &body).as_bytes()));
         }
         Answer::Lost => {}

@@ -41,9 +41,20 @@ impl Cluster {
     fn new(patch: &Value) -> Self {
         let (hosted, account) = (Hosted::on(&WITH_ADD_ONS), Account::new());
         let everything = json!([{ "apiGroups": ["*"], "resources": ["*"], "verbs": ["*"] }]);
-        hosted.patch(kinds::ROLE, "control-plane-operator", &json!({ "rules": everything }));
-        hosted.put_secret("pull-secret", &[(hostplane_api::PULL_SECRET_ENTRY, br#"{"auths":{}}"#)]);
-        let cluster = Self { hosted, gate: Gate::new(account.clone()), account };
+        hosted.patch(
+            kinds::ROLE,
+            "control-plane-operator",
+            &json!({ "rules": everything }),
+        );
+        hosted.put_secret(
+            "pull-secret",
+            &[(hostplane_api::PULL_SECRET_ENTRY, br#"{"auths":{}}"#)],
+        );
+        let cluster = Self {
+            hosted,
+            gate: Gate::new(account.clone()),
+            account,
+        };
         cluster.create_control_plane(patch);
         cluster
     }
@@ -54,7 +65,10 @@ impl Cluster {
             json!({ "service": service, "servicePublishingStrategy": { "type": "Route", "route": route } })
         };
         let roles = "ingress imageRegistry storage network kubeCloudController nodePoolManagement controlPlaneOperator";
-        let roles: Value = roles.split(' ').map(|name| (format!("{name}ARN"), self.role(name))).collect();
+        let roles: Value = roles
+            .split(' ')
+            .map(|name| (format!("{name}ARN"), self.role(name)))
+            .collect();
         let aws = json!({
             "region": REGION,
             "endpointAccess": "Private",
@@ -89,7 +103,9 @@ impl Cluster {
 
     fn start(&self) -> Operator {
         self.start_with(|command| {
-            command.env("AWS_ACCESS_KEY_ID", "own").env("AWS_SECRET_ACCESS_KEY", "hush")
+            command
+                .env("AWS_ACCESS_KEY_ID", "own")
+                .env("AWS_SECRET_ACCESS_KEY", "hush")
         })
     }
 
@@ -98,7 +114,9 @@ impl Cluster {
         let lease = self.path(kinds::LEASE, "control-plane-operator-leader-elect");
         let _ = self.api.send(Method::DELETE, &lease, &Value::Null);
         let mut command = self.operator_command();
-        command.env("AWS_EC2_METADATA_DISABLED", "true").env("AWS_ENDPOINT_URL", &self.gate.url);
+        command
+            .env("AWS_EC2_METADATA_DISABLED", "true")
+            .env("AWS_ENDPOINT_URL", &self.gate.url);
         // Reading the system's authorities is most of a start's work.
         command.env("SSL_CERT_DIR", "/nonexistent");
         Operator::start(credentials(&mut command)).started()
@@ -109,7 +127,10 @@ impl Cluster {
         let labels = json!({ "app": "kube-apiserver" });
         let pod = json!({ "metadata": { "labels": labels }, "spec": { "containers": [{ "name": "a", "image": "a" }] } });
         let spec = json!({ "selector": { "matchLabels": labels }, "template": pod });
-        self.create(kinds::DEPLOYMENT, &json!({ "metadata": { "name": "kube-apiserver" }, "spec": spec }));
+        self.create(
+            kinds::DEPLOYMENT,
+            &json!({ "metadata": { "name": "kube-apiserver" }, "spec": spec }),
+        );
         self.report_ready(kinds::DEPLOYMENT, "kube-apiserver");
     }
 
@@ -139,7 +160,9 @@ impl Cluster {
     }
 
     fn is_true(&self, kind: &Kind, name: &str, condition: &str) -> bool {
-        self.expect(kind, name).condition(condition).is_some_and(|it| it["status"] == "True")
+        self.expect(kind, name)
+            .condition(condition)
+            .is_some_and(|it| it["status"] == "True")
     }
 
     /// After the guest has given back what it had.
@@ -154,12 +177,21 @@ impl Cluster {
         let condition = json!({ "type": name, "status": status, "reason": reason, "message": "", "lastTransitionTime": time });
         wait_until("a write without a conflict", || {
             let live = self.control_plane();
-            let others = live["status"]["conditions"].items().iter().filter(|it| it["type"] != name);
+            let others = live["status"]["conditions"]
+                .items()
+                .iter()
+                .filter(|it| it["type"] != name);
             let patch = json!({
                 "metadata": { "resourceVersion": live["metadata"]["resourceVersion"] },
                 "status": { "conditions": others.chain([&condition]).collect::<Vec<_>>() },
             });
-            self.api.send(Method::PATCH, &self.path(kinds::CONTROL_PLANE, "example/status"), &patch).is_ok()
+            self.api
+                .send(
+                    Method::PATCH,
+                    &self.path(kinds::CONTROL_PLANE, "example/status"),
+                    &patch,
+                )
+                .is_ok()
         });
     }
 
@@ -170,7 +202,11 @@ impl Cluster {
 
     /// How many groups, endpoints and records there are.
     fn count(&self, zone: &str) -> [usize; 3] {
-        [self.account.groups().len(), self.account.endpoints().len(), self.account.records(zone).len()]
+        [
+            self.account.groups().len(),
+            self.account.endpoints().len(),
+            self.account.records(zone).len(),
+        ]
     }
 }
 
@@ -204,9 +240,13 @@ fn without_credentials_an_unused_endpoint_service_is_let_go_after_the_control_pl
     cluster.patch_status(LINK, "used", &json!({ "endpointID": "vpce-1" }));
     cluster.annotate("hypershift.openshift.io/cleanup-cloud-resources", None);
     cluster.delete(kinds::CONTROL_PLANE, "example");
-    wait_until("the control plane to go", || cluster.get(kinds::CONTROL_PLANE, "example").is_none());
+    wait_until("the control plane to go", || {
+        cluster.get(kinds::CONTROL_PLANE, "example").is_none()
+    });
     cluster.delete(LINK, "used");
     cluster.delete(LINK, "unused");
-    wait_until("the unused one to go", || cluster.get(LINK, "unused").is_none());
+    wait_until("the unused one to go", || {
+        cluster.get(LINK, "unused").is_none()
+    });
     assert!(cluster.get(LINK, "used").is_some());
 }

@@ -26,23 +26,38 @@ fn the_group_is_made_retagged_repaired_and_deleted() {
                     tcp 22-22 10.0.0.0/16,tcp 22-22 fd00:1::/64,tcp 30000-32767 self,tcp 9000-9999 self,\
                     udp 30000-32767 self,udp 4500-4500 self,udp 4789-4789 self,udp 500-500 self,\
                     udp 6081-6081 self,udp 9000-9999 self";
-    assert_eq!((rules(&group).join(",").as_str(), &recorded(&cluster)), (expected, &group["groupId"]));
+    assert_eq!(
+        (rules(&group).join(",").as_str(), &recorded(&cluster)),
+        (expected, &group["groupId"])
+    );
     let (id, name_tag) = (group["groupId"].text(), &*format!("Name={WORKERS}"));
     assert_eq!(tags(&group), [name_tag, CLUSTER_TAG, "team=a+b:c"]);
 
-    account.ec2("CreateTags", &format!("ResourceId.1={id}&Tag.1.Key=theirs&Tag.1.Value=1"));
-    account.ec2("DeleteTags", &format!("ResourceId.1={id}&Tag.1.Key=kubernetes.io/cluster/example-x1"));
-    let kubelet =
-        "IpPermissions.1.IpProtocol=tcp&IpPermissions.1.FromPort=10250&IpPermissions.1.ToPort=10250";
-    let rule_for = |peer: &str| format!("GroupId={id}&{kubelet}&IpPermissions.1.Groups.1.GroupId={peer}");
+    account.ec2(
+        "CreateTags",
+        &format!("ResourceId.1={id}&Tag.1.Key=theirs&Tag.1.Value=1"),
+    );
+    account.ec2(
+        "DeleteTags",
+        &format!("ResourceId.1={id}&Tag.1.Key=kubernetes.io/cluster/example-x1"),
+    );
+    let kubelet = "IpPermissions.1.IpProtocol=tcp&IpPermissions.1.FromPort=10250&IpPermissions.1.ToPort=10250";
+    let rule_for =
+        |peer: &str| format!("GroupId={id}&{kubelet}&IpPermissions.1.Groups.1.GroupId={peer}");
     account.ec2("RevokeSecurityGroupIngress", &rule_for(id));
-    cluster.change(&with_aws(json!({ "resourceTags": [{ "key": "cost", "value": "7" }] })));
+    cluster.change(&with_aws(
+        json!({ "resourceTags": [{ "key": "cost", "value": "7" }] }),
+    ));
     let retagged = [name_tag, "cost=7", CLUSTER_TAG, "theirs=1"];
     wait_until("the new tags", || tags(&account.group(WORKERS)) == retagged);
     assert_eq!(rules(&account.group(WORKERS)), rules(&group));
 
-    cluster.gate.refuse("CreateTags", 403, "UnauthorizedOperation");
-    cluster.change(&with_aws(json!({ "resourceTags": [{ "key": "cost", "value": "8" }] })));
+    cluster
+        .gate
+        .refuse("CreateTags", 403, "UnauthorizedOperation");
+    cluster.change(&with_aws(
+        json!({ "resourceTags": [{ "key": "cost", "value": "8" }] }),
+    ));
     operator.process.wait_for_output("keeps its old tags");
     let applied = cluster
         .control_plane()
@@ -54,8 +69,13 @@ fn the_group_is_made_retagged_repaired_and_deleted() {
     );
 
     drop(operator);
-    account.ec2("AuthorizeSecurityGroupIngress", &rule_for(&account.new_group("balancer")));
-    cluster.gate.refuse("DeleteSecurityGroup", 400, "DependencyViolation");
+    account.ec2(
+        "AuthorizeSecurityGroupIngress",
+        &rule_for(&account.new_group("balancer")),
+    );
+    cluster
+        .gate
+        .refuse("DeleteSecurityGroup", 400, "DependencyViolation");
     cluster.delete_control_plane();
     let _operator = cluster.start();
     let waiting = format!(
@@ -71,7 +91,9 @@ fn the_group_is_made_retagged_repaired_and_deleted() {
 #[test]
 fn a_deletion_that_cannot_succeed_ends_and_says_so() {
     let (cluster, _operator) = with_group(&json!({}));
-    cluster.gate.refuse("DeleteSecurityGroup", 403, "UnauthorizedOperation");
+    cluster
+        .gate
+        .refuse("DeleteSecurityGroup", 403, "UnauthorizedOperation");
     cluster.delete_control_plane();
     cluster.expect_gone(kinds::CONTROL_PLANE, "example");
     cluster.expect_warning(&format!(
@@ -84,7 +106,9 @@ fn a_deletion_that_cannot_succeed_ends_and_says_so() {
         cluster.expect_condition(CREATED, "True", "");
     };
     again(&json!({}));
-    cluster.gate.refuse("DeleteSecurityGroup", 400, "DependencyViolation");
+    cluster
+        .gate
+        .refuse("DeleteSecurityGroup", 400, "DependencyViolation");
     cluster.put_condition(DELETED, "False", "AWSError");
     cluster.delete_control_plane();
     cluster.expect_gone(kinds::CONTROL_PLANE, "example");
@@ -95,7 +119,13 @@ fn a_deletion_that_cannot_succeed_ends_and_says_so() {
     again(&json!({ "metadata": { "annotations": null } }));
     cluster.delete_control_plane();
     cluster.expect_gone(kinds::CONTROL_PLANE, "example");
-    assert_eq!((cluster.account.groups().len(), cluster.gate.calls_of("CreateSecurityGroup").len()), (1, 1));
+    assert_eq!(
+        (
+            cluster.account.groups().len(),
+            cluster.gate.calls_of("CreateSecurityGroup").len()
+        ),
+        (1, 1)
+    );
 }
 
 #[test]
@@ -103,11 +133,25 @@ fn faults_show_in_the_condition_and_silence_delays_nothing_else() {
     let cluster = Cluster::new(&json!({ "spec": { "networking": { "machineNetwork": null } } }));
     cluster.run_api_server();
     let _operator = cluster.start();
-    cluster.expect_condition(CREATED, "False/AWSError", "spec.networking.machineNetwork: is required");
+    cluster.expect_condition(
+        CREATED,
+        "False/AWSError",
+        "spec.networking.machineNetwork: is required",
+    );
 
-    cluster.gate.refuse("AuthorizeSecurityGroupIngress", 400, "RulesPerSecurityGroupLimitExceeded");
-    cluster.change(&json!({ "spec": { "networking": { "machineNetwork": [{ "cidr": "10.0.0.0/16" }] } } }));
-    cluster.expect_condition(CREATED, "False/AWSError", "Ingress: RulesPerSecurityGroupLimitExceeded");
+    cluster.gate.refuse(
+        "AuthorizeSecurityGroupIngress",
+        400,
+        "RulesPerSecurityGroupLimitExceeded",
+    );
+    cluster.change(
+        &json!({ "spec": { "networking": { "machineNetwork": [{ "cidr": "10.0.0.0/16" }] } } }),
+    );
+    cluster.expect_condition(
+        CREATED,
+        "False/AWSError",
+        "Ingress: RulesPerSecurityGroupLimitExceeded",
+    );
     assert!(recorded(&cluster).is_null());
 
     cluster.gate.set(|_, _| Answer::Withheld);

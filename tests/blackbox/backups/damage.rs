@@ -14,9 +14,14 @@ use crate::support::wait_until;
 const VALUE: &str = "precious-value";
 
 /// Leads to the first member. `on_snapshot` is called once, when a connection has carried a megabyte, and says whether to cut it.
-pub fn interrupting_proxy(etcd: &Etcd, on_snapshot: impl FnOnce() -> bool + Send + 'static) -> String {
-    let (listener, member) =
-        (TcpListener::bind("127.0.0.1:0").unwrap(), etcd.members[0].url.replace("https://", ""));
+pub fn interrupting_proxy(
+    etcd: &Etcd,
+    on_snapshot: impl FnOnce() -> bool + Send + 'static,
+) -> String {
+    let (listener, member) = (
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        etcd.members[0].url.replace("https://", ""),
+    );
     let (url, hook) = (
         format!("https://{}", listener.local_addr().unwrap()),
         std::sync::Arc::new(std::sync::Mutex::new(Some(on_snapshot))),
@@ -26,7 +31,8 @@ pub fn interrupting_proxy(etcd: &Etcd, on_snapshot: impl FnOnce() -> bool + Send
             let (server, hook) = (TcpStream::connect(&member).unwrap(), hook.clone());
             let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());
             std::thread::spawn(move || {
-                std::io::copy(&mut from, &mut to).and_then(|_| to.shutdown(std::net::Shutdown::Both))
+                std::io::copy(&mut from, &mut to)
+                    .and_then(|_| to.shutdown(std::net::Shutdown::Both))
             });
             std::thread::spawn(move || {
                 let is_snapshot = std::io::copy(&mut (&server).take(1 << 20), &mut &client)
@@ -44,8 +50,11 @@ pub fn interrupting_proxy(etcd: &Etcd, on_snapshot: impl FnOnce() -> bool + Send
 
 fn store_value(etcd: &Etcd) {
     etcd.run(&["put", "precious", VALUE]);
-    let has_it = |member| String::from_utf8_lossy(&fs::read(etcd.database(member)).unwrap()).contains(VALUE);
-    wait_until("the value to be on disk", || etcd.members.iter().all(has_it));
+    let has_it =
+        |member| String::from_utf8_lossy(&fs::read(etcd.database(member)).unwrap()).contains(VALUE);
+    wait_until("the value to be on disk", || {
+        etcd.members.iter().all(has_it)
+    });
 }
 
 #[test]
@@ -56,17 +65,25 @@ fn a_damaged_member_is_passed_over_and_two_that_differ_give_no_backup() {
         store_value(&etcd);
         let backup = |etcd: &Etcd| {
             let mut command = etcd_backup(etcd, folder.path());
-            command.arg("--to").arg(tempfile::tempdir_in(&folder).unwrap().keep());
+            command
+                .arg("--to")
+                .arg(tempfile::tempdir_in(&folder).unwrap().keep());
             command
         };
         change_on_disk(&etcd.database(&etcd.members[index]), VALUE);
         stdout_of(&mut backup(&etcd));
-        let saved =
-            String::from_utf8_lossy(&fs::read(folder.path().join("snapshot.db")).unwrap()).into_owned();
-        assert!(saved.contains(VALUE) && !saved.contains("XXXX"), "with member {index} damaged");
+        let saved = String::from_utf8_lossy(&fs::read(folder.path().join("snapshot.db")).unwrap())
+            .into_owned();
+        assert!(
+            saved.contains(VALUE) && !saved.contains("XXXX"),
+            "with member {index} damaged"
+        );
         if index == 0 {
             drop(etcd.members.pop());
-            assert_contains(error_of(&mut backup(&etcd)), "no other member tells which is right");
+            assert_contains(
+                error_of(&mut backup(&etcd)),
+                "no other member tells which is right",
+            );
         }
     }
 }
@@ -79,7 +96,10 @@ fn a_cut_stream_is_taken_again_and_a_lone_member_that_would_not_load_gives_no_ba
     let (cut, was_cut) = std::sync::mpsc::channel();
     let mut backup = etcd_backup(&etcd, folder.path());
     backup.arg("--to").arg(folder.path().join("to"));
-    stdout_of(backup.args(["--etcd-endpoint", &interrupting_proxy(&etcd, move || cut.send(()).is_ok())]));
+    stdout_of(backup.args([
+        "--etcd-endpoint",
+        &interrupting_proxy(&etcd, move || cut.send(()).is_ok()),
+    ]));
     was_cut.try_recv().unwrap();
 
     // The tag and the length of the record's key.
@@ -91,9 +111,20 @@ fn a_cut_stream_is_taken_again_and_a_lone_member_that_would_not_load_gives_no_ba
 #[test]
 fn whatever_byte_changes_etcd_loads_what_passes_the_check() {
     let (etcd, folder) = (Etcd::start(1, &[]), tempfile::tempdir().unwrap());
-    let lease = etcd.run(&["lease", "grant", "600"]).split(' ').nth(1).unwrap().to_owned();
+    let lease = etcd
+        .run(&["lease", "grant", "600"])
+        .split(' ')
+        .nth(1)
+        .unwrap()
+        .to_owned();
     for index in 0..12 {
-        etcd.run(&["put", &format!("key-{}", index % 8), &"v".repeat(index * 90), "--lease", &lease]);
+        etcd.run(&[
+            "put",
+            &format!("key-{}", index % 8),
+            &"v".repeat(index * 90),
+            "--lease",
+            &lease,
+        ]);
     }
     etcd.run(&["del", "key-3"]);
     let path = folder.path().join("snapshot.db");
@@ -117,7 +148,10 @@ fn whatever_byte_changes_etcd_loads_what_passes_the_check() {
             Ok(_) => {}
         }
     });
-    assert!(refused.get() > 50 && loaded.get() > 0, "{refused:?} {loaded:?}");
+    assert!(
+        refused.get() > 50 && loaded.get() > 0,
+        "{refused:?} {loaded:?}"
+    );
 }
 
 fn assert_loads(snapshot: &Path) {
@@ -125,9 +159,17 @@ fn assert_loads(snapshot: &Path) {
     let database = data.path().join("member/snap/db");
     fs::create_dir_all(database.parent().unwrap()).unwrap();
     fs::copy(snapshot, &database).unwrap();
-    hostplane_etcd::snapshot::detach(&fs::File::options().read(true).write(true).open(database).unwrap(), 0)
-        .unwrap();
-    let [clients, peers] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+    hostplane_etcd::snapshot::detach(
+        &fs::File::options()
+            .read(true)
+            .write(true)
+            .open(database)
+            .unwrap(),
+        0,
+    )
+    .unwrap();
+    let [clients, peers] =
+        [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
     let mut etcd = tool("etcd");
     etcd.args([
         "--listen-client-urls",
@@ -140,6 +182,12 @@ fn assert_loads(snapshot: &Path) {
     let mut etcd = Process::start(etcd.arg("--data-dir").arg(data.path()));
     wait_until("etcd to serve", || {
         assert!(etcd.is_running(), "etcd cannot load it");
-        crate::support::etcd::succeeds(tool("etcdctl").args(["--endpoints", &clients, "get", "--prefix", ""]))
+        crate::support::etcd::succeeds(tool("etcdctl").args([
+            "--endpoints",
+            &clients,
+            "get",
+            "--prefix",
+            "",
+        ]))
     });
 }

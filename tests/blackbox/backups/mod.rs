@@ -16,12 +16,23 @@ use crate::support::{assert_contains, error_of, hostplane, stdout_of};
 /// From 3.6 on, only etcdutl restores.
 fn snapshot_tool() -> Command {
     let beside = Path::new(tool("etcd").get_program()).with_file_name("etcdutl");
-    if beside.exists() { Command::new(beside) } else { tool("etcdctl") }
+    if beside.exists() {
+        Command::new(beside)
+    } else {
+        tool("etcdctl")
+    }
 }
 
 fn etcd_backup(etcd: &Etcd, folder: &Path) -> Command {
     let mut command = hostplane();
-    command.args(["etcd-backup", "--etcd-endpoint", &etcd.members[0].url, "--backup-dir"]).arg(folder);
+    command
+        .args([
+            "etcd-backup",
+            "--etcd-endpoint",
+            &etcd.members[0].url,
+            "--backup-dir",
+        ])
+        .arg(folder);
     for (flag, file) in [
         ("--etcd-client-cert", "client.crt"),
         ("--etcd-client-key", "client.key"),
@@ -34,27 +45,50 @@ fn etcd_backup(etcd: &Etcd, folder: &Path) -> Command {
 
 #[test]
 fn a_snapshot_goes_to_s3_in_parts_with_hypershifts_flags_and_old_ones_go() {
-    let (etcd, s3, folder) = (Etcd::start(1, &[]), S3::start(), tempfile::tempdir().unwrap());
+    let (etcd, s3, folder) = (
+        Etcd::start(1, &[]),
+        S3::start(),
+        tempfile::tempdir().unwrap(),
+    );
     assert!((0..10).all(|index| etcd.add_ballast(index)));
     for older in ["1700000000.db", "1700000001.db", "notes.db"] {
-        stdout_of(s3.curl(&format!("/a%20b/{older}")).args(["--request", "PUT", "--data", "older"]));
+        stdout_of(s3.curl(&format!("/a%20b/{older}")).args([
+            "--request",
+            "PUT",
+            "--data",
+            "older",
+        ]));
     }
     let upload = || {
         let mut command = etcd_backup(&etcd, folder.path());
-        command.args(["--s3-bucket-name", BUCKET, "--s3-key-prefix=a b/", "--s3-bucket-region=us-east-1"]);
+        command.args([
+            "--s3-bucket-name",
+            BUCKET,
+            "--s3-key-prefix=a b/",
+            "--s3-bucket-region=us-east-1",
+        ]);
         s3.reached_by(command.args(["--s3-object-tags=team=a/b,tier=gold", "--keep=2"]));
         command
     };
-    assert_contains(error_of(upload().env("AWS_SECRET_ACCESS_KEY", "wrong")), "SignatureDoesNotMatch");
+    assert_contains(
+        error_of(upload().env("AWS_SECRET_ACCESS_KEY", "wrong")),
+        "SignatureDoesNotMatch",
+    );
     assert_eq!(s3.keys().len(), 3);
 
-    assert_contains(stdout_of(&mut upload()), "snapshot successfully uploaded to s3://backups/a b/");
+    assert_contains(
+        stdout_of(&mut upload()),
+        "snapshot successfully uploaded to s3://backups/a b/",
+    );
     let keys = s3.keys();
     assert!(
         matches!(&keys[..], [kept, _, other] if kept == "a b/1700000001.db" && other == "a b/notes.db"),
         "{keys:?}"
     );
-    let (path, copy) = (format!("/{}", keys[1].replace(' ', "%20")), folder.path().join("copy.db"));
+    let (path, copy) = (
+        format!("/{}", keys[1].replace(' ', "%20")),
+        folder.path().join("copy.db"),
+    );
     stdout_of(s3.curl(&path).arg("--output").arg(&copy));
     assert!(copy.metadata().unwrap().len() > 10 << 20);
     // It checks the sum at the end.
@@ -81,13 +115,27 @@ fn a_snapshot_goes_to_a_folder_and_a_failure_names_its_cause() {
     let strangers = crate::support::etcd::Certificates::new();
     let mut distrustful = etcd_backup(&etcd, folder.path());
     assert_contains(
-        error_of(distrustful.arg("--to").arg(&volume).arg("--etcd-ca-cert").arg(strangers.path("ca.crt"))),
+        error_of(
+            distrustful
+                .arg("--to")
+                .arg(&volume)
+                .arg("--etcd-ca-cert")
+                .arg(strangers.path("ca.crt")),
+        ),
         "invalid peer certificate",
     );
     assert!(!volume.exists());
     stdout_of(etcd_backup(&etcd, folder.path()).arg("--to").arg(&volume));
-    let saved = fs::read_dir(&volume).unwrap().next().unwrap().unwrap().path();
+    let saved = fs::read_dir(&volume)
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
     stdout_of(
-        snapshot_tool().current_dir(&folder).args(["snapshot", "restore", "--data-dir=restored"]).arg(saved),
+        snapshot_tool()
+            .current_dir(&folder)
+            .args(["snapshot", "restore", "--data-dir=restored"])
+            .arg(saved),
     );
 }

@@ -12,10 +12,12 @@ fn a_spec_that_cannot_work_is_named_and_touches_nothing_that_runs() {
     let (hosted, mut operator) = Hosted::available(&json!({}));
     let good = hosted.control_plane();
     let before = hosted.changes();
-    let annotated = |key: &str, value: &str| json!({ "metadata": { "annotations": { key: value } } });
+    let annotated =
+        |key: &str, value: &str| json!({ "metadata": { "annotations": { key: value } } });
     let mut no_api_server = good["spec"]["services"].clone();
     no_api_server[0]["service"] = "OIDC".into();
-    let route = published_by(&json!({ "type": "Route", "route": { "hostname": "api.example.com" } }));
+    let route =
+        published_by(&json!({ "type": "Route", "route": { "hostname": "api.example.com" } }));
     let release = |image: &str| json!({ "spec": { "releaseImage": image } });
     let cases = [
         (
@@ -67,7 +69,10 @@ fn a_spec_that_cannot_work_is_named_and_touches_nothing_that_runs() {
             "spec.kubeconfig.name: it would put a kubeconfig into Secret root-ca",
         ),
         (
-            annotated("resource-request-override.hypershift.openshift.io/etcd.etcd", "memory"),
+            annotated(
+                "resource-request-override.hypershift.openshift.io/etcd.etcd",
+                "memory",
+            ),
             CONFIGURATION,
             "InvalidConfiguration",
             "metadata.annotations[resource-request-override.hypershift.openshift.io/etcd.etcd]",
@@ -102,7 +107,13 @@ fn overlapping_networks_create_nothing_and_available_says_why() {
     hosted.expect_condition(CONFIGURATION, "False/InvalidConfiguration", text);
     hosted.expect_condition("Available", "False", text);
     hosted.expect_warning(text);
-    assert_eq!((hosted.list(kinds::SERVICE).len(), hosted.list(kinds::SECRET).len()), (0, 1));
+    assert_eq!(
+        (
+            hosted.list(kinds::SERVICE).len(),
+            hosted.list(kinds::SECRET).len()
+        ),
+        (0, 1)
+    );
 }
 
 #[test]
@@ -113,7 +124,10 @@ fn creation_goes_on_as_soon_as_a_missing_secret_appears() {
     hosted.expect_condition(CONFIGURATION, "False", "Secret late does not exist");
     hosted.put_secret("late", &[]);
     hosted.roll_out(&operator);
-    assert_eq!(hosted.pod("etcd")["spec"]["imagePullSecrets"], json!([{ "name": "late" }]));
+    assert_eq!(
+        hosted.pod("etcd")["spec"]["imagePullSecrets"],
+        json!([{ "name": "late" }])
+    );
 }
 
 #[test]

@@ -14,23 +14,42 @@ use crate::support::server::PLAIN;
 use crate::support::{assert_contains, wait_until};
 
 fn secrets(hosted: &Hosted) -> BTreeMap<String, Value> {
-    hosted.list(kinds::SECRET).into_iter().map(|secret| (secret.name().to_owned(), secret)).collect()
+    hosted
+        .list(kinds::SECRET)
+        .into_iter()
+        .map(|secret| (secret.name().to_owned(), secret))
+        .collect()
 }
 
 #[test]
 fn a_deleted_key_is_reported_and_not_replaced_until_it_is_restored() {
     let (hosted, operator) = Hosted::available(&json!({}));
-    for name in ["root-ca", "etcd-signer", "cluster-signer-ca", "sa-signing-key", "etcd-encryption-key"] {
+    for name in [
+        "root-ca",
+        "etcd-signer",
+        "cluster-signer-ca",
+        "sa-signing-key",
+        "etcd-encryption-key",
+    ] {
         let backup = hosted.expect(kinds::SECRET, name);
         let before = hosted.changes();
         hosted.delete(kinds::SECRET, name);
-        hosted.expect_condition("KeysAvailable", "False/KeyLost", &format!("Secret {name}: it is missing"));
-        hosted.expect_warning(&format!("Secret {name}: it is missing; a new one would cut the cluster off"));
+        hosted.expect_condition(
+            "KeysAvailable",
+            "False/KeyLost",
+            &format!("Secret {name}: it is missing"),
+        );
+        hosted.expect_warning(&format!(
+            "Secret {name}: it is missing; a new one would cut the cluster off"
+        ));
         hosted.pass(&operator);
         assert_eq!(hosted.get(kinds::SECRET, name), None);
         assert_eq!(hosted.control_plane()["status"]["ready"], true);
 
-        hosted.create(kinds::SECRET, &json!({ "metadata": { "name": name }, "data": backup["data"] }));
+        hosted.create(
+            kinds::SECRET,
+            &json!({ "metadata": { "name": name }, "data": backup["data"] }),
+        );
         hosted.expect_condition("KeysAvailable", "True", "");
         assert_eq!(hosted.changes(), before);
     }
@@ -40,7 +59,13 @@ fn a_deleted_key_is_reported_and_not_replaced_until_it_is_restored() {
 fn a_damaged_authority_is_reported_and_spreads_nowhere() {
     let (hosted, operator) = Hosted::available(&json!({}));
     let before = hosted.changes();
-    hosted.put_secret("root-ca", &[("ca.crt", hosted.secret_text("etcd-signer", "ca.crt").as_bytes())]);
+    hosted.put_secret(
+        "root-ca",
+        &[(
+            "ca.crt",
+            hosted.secret_text("etcd-signer", "ca.crt").as_bytes(),
+        )],
+    );
     hosted.expect_condition(
         "KeysAvailable",
         "False/KeyLost",
@@ -52,7 +77,8 @@ fn a_damaged_authority_is_reported_and_spreads_nowhere() {
 
 #[test]
 fn the_record_of_keys_survives_the_loss_of_either_the_status_or_the_annotation() {
-    let lose_status = |hosted: &Hosted| hosted.patch_status(kinds::CONTROL_PLANE, "example", &Value::Null);
+    let lose_status =
+        |hosted: &Hosted| hosted.patch_status(kinds::CONTROL_PLANE, "example", &Value::Null);
     let lose_annotation = |hosted: &Hosted| hosted.annotate("hostplane.dev/keys", None);
     for lose in [lose_status, lose_annotation] {
         let (hosted, mut operator) = Hosted::available(&json!({}));
@@ -95,14 +121,21 @@ fn kill_9_during_creation_leads_to_the_same_result_with_no_key_made_twice() {
     hosted.roll_out(&hosted.start_operator());
 
     let end = secrets(&hosted);
-    assert!(counts_at_kill[0] < end.len(), "no kill came in the middle: {counts_at_kill:?}");
+    assert!(
+        counts_at_kill[0] < end.len(),
+        "no kill came in the middle: {counts_at_kill:?}"
+    );
     for (name, secret) in &first_seen {
         assert!(end[name] == *secret, "{name} was written again");
     }
     let (undisturbed, _operator) = Hosted::available(&json!({}));
     assert!(end.keys().eq(secrets(&undisturbed).keys()));
     for (_, name) in WORKLOADS {
-        let pod = |hosted: &Hosted| hosted.pod(name)["spec"].to_string().replace(&hosted.namespace, "");
+        let pod = |hosted: &Hosted| {
+            hosted.pod(name)["spec"]
+                .to_string()
+                .replace(&hosted.namespace, "")
+        };
         assert_eq!(pod(&hosted), pod(&undisturbed));
     }
 }
@@ -111,13 +144,19 @@ fn kill_9_during_creation_leads_to_the_same_result_with_no_key_made_twice() {
 fn a_users_key_stays_readable_until_every_secret_is_written_anew() {
     let (hosted, operator) = Hosted::available(&json!({}));
     let keys = || {
-        let configuration: Value =
-            serde_json::from_str(&hosted.secret_text("kas-secret-encryption-config", "config.yaml")).unwrap();
-        configuration["resources"][0]["providers"][0]["aescbc"]["keys"].items().to_vec()
+        let configuration: Value = serde_json::from_str(
+            &hosted.secret_text("kas-secret-encryption-config", "config.yaml"),
+        )
+        .unwrap();
+        configuration["resources"][0]["providers"][0]["aescbc"]["keys"]
+            .items()
+            .to_vec()
     };
     let choose = |active: &str, backup: Option<&str>| {
         let aescbc = json!({ "activeKey": { "name": active }, "backupKey": backup.map(|name| json!({ "name": name })) });
-        hosted.change(&json!({ "spec": { "secretEncryption": { "type": "aescbc", "aescbc": aescbc } } }));
+        hosted.change(
+            &json!({ "spec": { "secretEncryption": { "type": "aescbc", "aescbc": aescbc } } }),
+        );
     };
     let generated = keys();
     for (name, key) in [("old", &[1; 32][..]), ("new", &[2; 32]), ("short", &[3; 5])] {
@@ -156,7 +195,10 @@ fn a_users_key_stays_readable_until_every_secret_is_written_anew() {
         keys().len()
     };
     assert_eq!(answer("an earlier question"), 3);
-    assert_eq!(answer(hosted.expect(kinds::CONFIG_MAP, "rotated-keys")["data"]["retiring"].text()), 2);
+    assert_eq!(
+        answer(hosted.expect(kinds::CONFIG_MAP, "rotated-keys")["data"]["retiring"].text()),
+        2
+    );
     assert_eq!(keys()[1..], generated);
 }
 
@@ -165,18 +207,31 @@ fn the_users_signing_key_is_used_and_no_key_reaches_a_log_or_an_event() {
     let hosted = Hosted::on(&PLAIN);
     let key = SigningKey::generate().unwrap();
     hosted.put_secret("own-key", &[("key", key.private.as_bytes())]);
-    hosted.create_control_plane(&json!({ "spec": { "serviceAccountSigningKey": { "name": "own-key" } } }));
-    let operator = Operator::start(hosted.operator_command().env("HOSTPLANE_LOG", "trace")).started();
+    hosted.create_control_plane(
+        &json!({ "spec": { "serviceAccountSigningKey": { "name": "own-key" } } }),
+    );
+    let operator =
+        Operator::start(hosted.operator_command().env("HOSTPLANE_LOG", "trace")).started();
     hosted.roll_out(&operator);
-    assert_eq!(hosted.secret_text("sa-signing-key", "service-account.pub"), key.public);
+    assert_eq!(
+        hosted.secret_text("sa-signing-key", "service-account.pub"),
+        key.public
+    );
 
-    let public =
-        format!("{}{:?}{}", operator.process.output(), hosted.list(kinds::EVENT), hosted.control_plane());
+    let public = format!(
+        "{}{:?}{}",
+        operator.process.output(),
+        hosted.list(kinds::EVENT),
+        hosted.control_plane()
+    );
     assert_contains(&public, "Secret sa-signing-key");
     assert!(!public.contains("PRIVATE KEY"));
     for (name, secret) in secrets(&hosted) {
         let mut entries = secret["data"].as_object().into_iter().flatten();
-        assert!(entries.all(|(_, value)| !public.contains(value.text())), "{name} has leaked");
+        assert!(
+            entries.all(|(_, value)| !public.contains(value.text())),
+            "{name} has leaked"
+        );
     }
 }
 
@@ -185,8 +240,11 @@ fn another_lifetime_renews_the_leaves_and_keeps_the_authorities() {
     let (hosted, mut operator) = Hosted::available(&json!({}));
     let before = secrets(&hosted);
     operator.process.end(Signal::TERM);
-    let operator = Operator::start(hosted.operator_command().env("CERTIFICATE_VALIDITY", "24h")).started();
-    wait_until("a renewal", || secrets(&hosted)["etcd-peer-tls"] != before["etcd-peer-tls"]);
+    let operator =
+        Operator::start(hosted.operator_command().env("CERTIFICATE_VALIDITY", "24h")).started();
+    wait_until("a renewal", || {
+        secrets(&hosted)["etcd-peer-tls"] != before["etcd-peer-tls"]
+    });
     hosted.roll_out(&operator);
     let after = secrets(&hosted);
     assert!(after["admin-kubeconfig"] != before["admin-kubeconfig"]);
@@ -197,10 +255,15 @@ fn another_lifetime_renews_the_leaves_and_keeps_the_authorities() {
 fn a_key_that_the_first_release_gave_an_owner_loses_it() {
     let (hosted, _operator) = Hosted::available(&json!({}));
     let owner = controller_reference(kinds::CONTROL_PLANE, &hosted.control_plane());
-    let before =
-        hosted.patch(kinds::SECRET, "root-ca", &json!({ "metadata": { "ownerReferences": [owner] } }));
+    let before = hosted.patch(
+        kinds::SECRET,
+        "root-ca",
+        &json!({ "metadata": { "ownerReferences": [owner] } }),
+    );
     let key = || hosted.expect(kinds::SECRET, "root-ca");
-    wait_until("the owner to go", || key()["metadata"]["ownerReferences"].is_null());
+    wait_until("the owner to go", || {
+        key()["metadata"]["ownerReferences"].is_null()
+    });
     assert!(key()["data"] == before["data"]);
 }
 

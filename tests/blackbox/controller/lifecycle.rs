@@ -14,14 +14,21 @@ fn a_pause_stops_all_but_the_status_and_ends_by_itself() {
     let (hosted, operator) = Hosted::available(&json!({}));
     let pause = |until: &str| hosted.change(&json!({ "spec": { "pausedUntil": until } }));
     pause("true");
-    hosted.expect_condition("ReconciliationActive", "False/ReconciliationPaused", "spec.pausedUntil");
+    hosted.expect_condition(
+        "ReconciliationActive",
+        "False/ReconciliationPaused",
+        "spec.pausedUntil",
+    );
     let before = hosted.changes();
     hosted.delete(kinds::DEPLOYMENT, "kube-apiserver");
     hosted.expect_condition("Available", "False/NotFound", "paused");
     hosted.pass(&operator);
     assert_eq!(hosted.changes(), before);
 
-    pause(&format!("{:.0}", jiff::Timestamp::now() + jiff::SignedDuration::from_secs(3)));
+    pause(&format!(
+        "{:.0}",
+        jiff::Timestamp::now() + jiff::SignedDuration::from_secs(3)
+    ));
     hosted.expect_condition("ReconciliationActive", "True/AsExpected", "");
     hosted.expect(kinds::DEPLOYMENT, "kube-apiserver");
 }
@@ -34,22 +41,45 @@ fn deletion_removes_all_but_the_volumes_and_the_keys_also_while_paused() {
         json!(["hypershift.openshift.io/finalizer"])
     );
     hosted.create_claim("data-etcd-0");
-    let (key, control_plane) = (hosted.expect(kinds::SECRET, "root-ca"), hosted.control_plane());
+    let (key, control_plane) = (
+        hosted.expect(kinds::SECRET, "root-ca"),
+        hosted.control_plane(),
+    );
     hosted.change(&json!({ "spec": { "pausedUntil": "true" } }));
     hosted.delete(kinds::CONTROL_PLANE, "example");
 
-    let names = |kind| hosted.list(kind).iter().map(|object| object.name().to_owned()).collect::<Vec<_>>();
-    let emptied =
-        [kinds::CONTROL_PLANE, kinds::COMPONENT, kinds::DEPLOYMENT, kinds::STATEFUL_SET, kinds::SERVICE];
+    let names = |kind| {
+        hosted
+            .list(kind)
+            .iter()
+            .map(|object| object.name().to_owned())
+            .collect::<Vec<_>>()
+    };
+    let emptied = [
+        kinds::CONTROL_PLANE,
+        kinds::COMPONENT,
+        kinds::DEPLOYMENT,
+        kinds::STATEFUL_SET,
+        kinds::SERVICE,
+    ];
     for kind in emptied.into_iter().chain([kinds::DISRUPTION_BUDGET]) {
-        wait_until(&format!("every {} to go", kind.name), || names(kind).is_empty());
+        wait_until(&format!("every {} to go", kind.name), || {
+            names(kind).is_empty()
+        });
     }
-    let mut kept = Vec::from_iter(control_plane.annotation("hostplane.dev/keys").unwrap().split(','));
+    let mut kept = Vec::from_iter(
+        control_plane
+            .annotation("hostplane.dev/keys")
+            .unwrap()
+            .split(','),
+    );
     kept.extend(["kas-secret-encryption-config", "pull-secret"]);
     kept.sort_unstable();
     wait_until("the Secrets to go", || names(kinds::SECRET) == kept);
     wait_until("the ConfigMaps to go", || {
-        names(kinds::CONFIG_MAP).iter().all(|name| name.starts_with("poke"))
+        names(kinds::CONFIG_MAP)
+            .iter()
+            .all(|name| name.starts_with("poke"))
     });
     assert_eq!(names(kinds::CLAIM), ["data-etcd-0"]);
 
@@ -63,7 +93,9 @@ fn a_second_control_plane_in_the_namespace_is_refused() {
     let (hosted, operator) = Hosted::available(&json!({}));
     let before = hosted.changes();
     hosted.create_control_plane(&json!({ "metadata": { "name": "another" } }));
-    hosted.expect_warning("metadata.namespace: HostedControlPlane example has this namespace already");
+    hosted.expect_warning(
+        "metadata.namespace: HostedControlPlane example has this namespace already",
+    );
     hosted.delete(kinds::CONTROL_PLANE, "another");
     hosted.pass(&operator);
     assert_eq!(hosted.changes(), before);
@@ -73,8 +105,12 @@ fn a_second_control_plane_in_the_namespace_is_refused() {
 fn another_release_than_the_operators_gets_only_the_finalizer() {
     let hosted = Hosted::on(&PLAIN);
     hosted.create_control_plane(&json!({}));
-    let operator =
-        Operator::start(hosted.operator_command().env("OPERATE_ON_RELEASE_IMAGE", "other")).started();
+    let operator = Operator::start(
+        hosted
+            .operator_command()
+            .env("OPERATE_ON_RELEASE_IMAGE", "other"),
+    )
+    .started();
     hosted.pass(&operator);
     let finalizer = format!(
         "patch {}?fieldManager=hostplane&fieldValidation=Strict",

@@ -14,7 +14,8 @@ mod upkeep;
 use serde_json::{Value, json};
 
 pub fn unmanaged_etcd(endpoint: &str) -> Value {
-    let unmanaged = json!({ "endpoint": endpoint, "tls": { "clientSecret": { "name": "external-etcd" } } });
+    let unmanaged =
+        json!({ "endpoint": endpoint, "tls": { "clientSecret": { "name": "external-etcd" } } });
     json!({ "spec": { "etcd": { "managementType": "Unmanaged", "managed": null, "unmanaged": unmanaged } } })
 }
 

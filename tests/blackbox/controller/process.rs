@@ -16,16 +16,28 @@ const LEASE: &str = "control-plane-operator-leader-elect";
 fn it_starts_with_no_control_plane_no_routes_and_no_monitoring() {
     let hosted = Hosted::on(&PLAIN);
     let mut operator = hosted.start_operator();
-    assert_eq!([curl(operator.health_port, "/healthz"), curl(operator.health_port, "/readyz")], ["ok", "ok"]);
+    assert_eq!(
+        [
+            curl(operator.health_port, "/healthz"),
+            curl(operator.health_port, "/readyz")
+        ],
+        ["ok", "ok"]
+    );
     assert_eq!(operator.metric("leader_election_master_status"), 1);
     hosted.create_control_plane(&json!({}));
     hosted.roll_out(&operator);
-    assert_eq!(operator.metric("hostplane_writes_total{kind=\"StatefulSet\"}"), 1);
+    assert_eq!(
+        operator.metric("hostplane_writes_total{kind=\"StatefulSet\"}"),
+        1
+    );
 
     assert!(operator.process.end(Signal::TERM).success());
     for line in operator.process.output().lines() {
         let entry: Value = serde_json::from_str(line).unwrap();
-        assert!(entry["level"] == "info" && entry["msg"].is_string(), "{line}");
+        assert!(
+            entry["level"] == "info" && entry["msg"].is_string(),
+            "{line}"
+        );
         entry["ts"].text().parse::<jiff::Timestamp>().unwrap();
     }
 }
@@ -38,14 +50,24 @@ fn only_the_holder_of_the_lease_works_and_it_hands_over_when_it_stops() {
     second.process.wait_for_output("waiting for the lease");
     hosted.create_control_plane(&json!({}));
     hosted.roll_out(&first);
-    assert_eq!(second.metric("controller_runtime_reconcile_total") + second.metric("leader_election"), 0);
+    assert_eq!(
+        second.metric("controller_runtime_reconcile_total") + second.metric("leader_election"),
+        0
+    );
 
     first.process.end(Signal::TERM);
-    assert_ne!(hosted.expect(kinds::LEASE, LEASE)["spec"]["holderIdentity"], "operator");
+    assert_ne!(
+        hosted.expect(kinds::LEASE, LEASE)["spec"]["holderIdentity"],
+        "operator"
+    );
     let mut second = second.started();
     hosted.pass(&second);
 
-    hosted.patch(kinds::LEASE, LEASE, &json!({ "spec": { "holderIdentity": "third" } }));
+    hosted.patch(
+        kinds::LEASE,
+        LEASE,
+        &json!({ "spec": { "holderIdentity": "third" } }),
+    );
     assert_eq!(second.process.wait().code(), Some(1));
     assert_contains(second.process.output(), "third took Lease");
 }
@@ -53,17 +75,32 @@ fn only_the_holder_of_the_lease_works_and_it_hands_over_when_it_stops() {
 #[test]
 fn it_takes_the_parent_operators_command_line_and_finds_its_own_image() {
     let hosted = Hosted::on(&PLAIN);
-    hosted.create(kinds::DEPLOYMENT, &documents(&project_file("deploy/standalone/deployment.yaml"))[0]);
+    hosted.create(
+        kinds::DEPLOYMENT,
+        &documents(&project_file("deploy/standalone/deployment.yaml"))[0],
+    );
     hosted.create_control_plane(&json!({}));
     let mut command = hosted.operator_command();
-    command.env_remove("CONTROL_PLANE_OPERATOR_IMAGE").env_remove("MY_NAMESPACE");
+    command
+        .env_remove("CONTROL_PLANE_OPERATOR_IMAGE")
+        .env_remove("MY_NAMESPACE");
     command.envs([
         ("DEFAULT_SECURITY_CONTEXT_UID", "2000"),
         ("CERT_ROTATION_SCALE", "1h"),
         ("METRICS_SET", "all"),
     ]);
-    command.args(["--namespace", &hosted.namespace, "--deployment-name", "control-plane-operator"]);
-    command.args(["--in-cluster=false", "--enable-ci-debug-output", "--registry-overrides", "="]);
+    command.args([
+        "--namespace",
+        &hosted.namespace,
+        "--deployment-name",
+        "control-plane-operator",
+    ]);
+    command.args([
+        "--in-cluster=false",
+        "--enable-ci-debug-output",
+        "--registry-overrides",
+        "=",
+    ]);
     command.args([
         "--socks5-proxy-image=a",
         "--token-minter-image=b",
@@ -77,12 +114,24 @@ fn it_takes_the_parent_operators_command_line_and_finds_its_own_image() {
     hosted.roll_out(&operator);
 
     let scheduler = hosted.pod("kube-scheduler")["spec"].take();
-    assert_eq!(scheduler["containers"][0]["image"], "mirror.example/k8s/kube-scheduler:v1.34.3");
+    assert_eq!(
+        scheduler["containers"][0]["image"],
+        "mirror.example/k8s/kube-scheduler:v1.34.3"
+    );
     assert_eq!(scheduler["initContainers"][0]["image"], "hostplane:latest");
     assert_eq!(scheduler["securityContext"]["runAsUser"], 2000);
-    assert_eq!(hosted.pod("etcd")["spec"]["containers"][0]["image"], "own.example/etcd:1");
-    hosted.patch(kinds::DEPLOYMENT, "kube-scheduler", &json!({ "spec": { "replicas": 2 } }));
-    operator.process.wait_for_output("undid another writer's change");
+    assert_eq!(
+        hosted.pod("etcd")["spec"]["containers"][0]["image"],
+        "own.example/etcd:1"
+    );
+    hosted.patch(
+        kinds::DEPLOYMENT,
+        "kube-scheduler",
+        &json!({ "spec": { "replicas": 2 } }),
+    );
+    operator
+        .process
+        .wait_for_output("undid another writer's change");
 }
 
 #[test]
@@ -112,10 +161,15 @@ fn monitors_follow_the_metrics_set_where_their_kind_exists() {
     assert_eq!(hosted.list(kinds::SERVICE_MONITOR).len(), 4);
 
     let set = |text: &str| json!({ "metadata": { "name": "sre-metric-set" }, "data": { "config": text } });
-    hosted.create(kinds::CONFIG_MAP, &set("etcd:\n- {action: drop, regex: go_.*}"));
+    hosted.create(
+        kinds::CONFIG_MAP,
+        &set("etcd:\n- {action: drop, regex: go_.*}"),
+    );
     hosted.roll_out(&operator);
-    let rules =
-        || hosted.expect(kinds::SERVICE_MONITOR, "etcd")["spec"]["endpoints"][0]["metricRelabelings"].take();
+    let rules = || {
+        hosted.expect(kinds::SERVICE_MONITOR, "etcd")["spec"]["endpoints"][0]["metricRelabelings"]
+            .take()
+    };
     assert_eq!(rules(), json!([{ "action": "drop", "regex": "go_.*" }]));
 
     hosted.patch(kinds::CONFIG_MAP, "sre-metric-set", &set("etcd: ["));

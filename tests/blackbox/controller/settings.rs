@@ -24,7 +24,8 @@ const APPLIED: &str = "AllSettingsApplied";
 fn chain_through(issuer: &str, folder: &Path) -> [String; 2] {
     let issue = |name: &str, subject: &str, rest: &str| {
         let new = "req -x509 -config /dev/null -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1";
-        let line = format!("{new} -keyout {name}.key -out {name}.crt -subj {subject} -addext {rest}");
+        let line =
+            format!("{new} -keyout {name}.key -out {name}.crt -subj {subject} -addext {rest}");
         stdout_of(tool("openssl").current_dir(folder).args(line.split(' ')));
     };
     let authority = "basicConstraints=critical,CA:true";
@@ -39,15 +40,25 @@ fn chain_through(issuer: &str, folder: &Path) -> [String; 2] {
     );
     issue("leaf", "/CN=leaf", &names);
     let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap();
-    [read("leaf.crt") + &read(&format!("{issuer}.crt")), read("leaf.key")]
+    [
+        read("leaf.crt") + &read(&format!("{issuer}.crt")),
+        read("leaf.key"),
+    ]
 }
 
 #[test]
 fn a_users_certificate_and_flags_add_to_ours_and_break_no_worker() {
-    let (folder, hosted, port) = (tempfile::tempdir().unwrap(), Hosted::on(&PLAIN), free_port());
+    let (folder, hosted, port) = (
+        tempfile::tempdir().unwrap(),
+        Hosted::on(&PLAIN),
+        free_port(),
+    );
     let (_etcd, etcd_url) = external_etcd(&hosted, folder.path());
     let supply = |[chain, key]: &[String; 2]| {
-        hosted.put_secret("own", &[("tls.crt", chain.as_bytes()), ("tls.key", key.as_bytes())])
+        hosted.put_secret(
+            "own",
+            &[("tls.crt", chain.as_bytes()), ("tls.key", key.as_bytes())],
+        )
     };
     supply(&chain_through("first", folder.path()));
     let flags = "--bind-address=127.0.0.1\n--enable-admission-plugins=AlwaysPullImages\n--service-account-issuer=https://old.test";
@@ -57,16 +68,28 @@ fn a_users_certificate_and_flags_add_to_ours_and_break_no_worker() {
         "spec": { "networking": { "apiServer": { "port": port } }, "configuration": { "apiServer": named } },
     });
     merge(&mut patch, &unmanaged_etcd(&etcd_url));
-    merge(&mut patch, &published_by(&json!({ "type": "NodePort", "nodePort": { "address": HOST } })));
+    merge(
+        &mut patch,
+        &published_by(&json!({ "type": "NodePort", "nodePort": { "address": HOST } })),
+    );
     hosted.create_control_plane(&patch);
     let operator = hosted.start_operator();
     hosted.roll_out(&operator);
-    for (name, secret) in [("worker", "bootstrap-kubeconfig"), ("pod", "localhost-kubeconfig")] {
-        fs::write(folder.path().join(name), hosted.secret_text(secret, "kubeconfig")).unwrap();
+    for (name, secret) in [
+        ("worker", "bootstrap-kubeconfig"),
+        ("pod", "localhost-kubeconfig"),
+    ] {
+        fs::write(
+            folder.path().join(name),
+            hosted.secret_text(secret, "kubeconfig"),
+        )
+        .unwrap();
     }
 
-    let (served, template) =
-        (|| hosted.secret_text("kas-named-crt-0", "tls.crt"), hosted.pod("kube-apiserver"));
+    let (served, template) = (
+        || hosted.secret_text("kas-named-crt-0", "tls.crt"),
+        hosted.pod("kube-apiserver"),
+    );
     let [chain, key] = chain_through("second", folder.path());
     supply(&[chain.clone(), key.clone()]);
     wait_until("the renewal", || served().starts_with(&chain));
@@ -74,9 +97,13 @@ fn a_users_certificate_and_flags_add_to_ours_and_break_no_worker() {
     let other_key = fs::read_to_string(folder.path().join("root.key")).unwrap();
     let issued = |usage, host: &str, age: i64| {
         let then = Timestamp::now() - SignedDuration::from_hours(age);
-        let (issuer, leaf) =
-            (Authority::generate("ca", "test", then).unwrap(), Leaf::new("a", "test", usage));
-        let own = issuer.issue(&leaf.for_hosts([host]), Duration::from_hours(24), then).unwrap();
+        let (issuer, leaf) = (
+            Authority::generate("ca", "test", then).unwrap(),
+            Leaf::new("a", "test", usage),
+        );
+        let own = issuer
+            .issue(&leaf.for_hosts([host]), Duration::from_hours(24), then)
+            .unwrap();
         [own.certificate + &issuer.credential().certificate, own.key]
     };
     for (broken, cause) in [
@@ -91,8 +118,12 @@ fn a_users_certificate_and_flags_add_to_ours_and_break_no_worker() {
         assert!(served().starts_with(&chain) && hosted.pod("kube-apiserver") == template);
     }
 
-    let _server =
-        Process::start(&mut as_process(&hosted, "kube-apiserver", folder.path(), &|text| text.into()));
+    let _server = Process::start(&mut as_process(
+        &hosted,
+        "kube-apiserver",
+        folder.path(),
+        &|text| text.into(),
+    ));
     let kubectl = |kubeconfig: &str, name: &str, line: &str| {
         let mut kubectl = tool("kubectl");
         kubectl.env_clear().current_dir(&folder).args([
@@ -101,30 +132,62 @@ fn a_users_certificate_and_flags_add_to_ours_and_break_no_worker() {
             "--tls-server-name",
             name,
         ]);
-        kubectl.arg(format!("--server=https://127.0.0.1:{port}")).args(line.split(' '));
+        kubectl
+            .arg(format!("--server=https://127.0.0.1:{port}"))
+            .args(line.split(' '));
         kubectl
     };
     let as_pod = |line: &str| kubectl("pod", "kubernetes.default.svc", line);
-    wait_until("the API server", || as_pod("get --raw /readyz").output().unwrap().status.success());
-    assert_contains(stdout_of(&mut kubectl("worker", HOST, "auth whoami")), "system:bootstrap:node");
+    wait_until("the API server", || {
+        as_pod("get --raw /readyz")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    });
+    assert_contains(
+        stdout_of(&mut kubectl("worker", HOST, "auth whoami")),
+        "system:bootstrap:node",
+    );
     let mut outsider = tool("curl");
-    outsider.current_dir(&folder).args(["-sSf", "--noproxy", "*", "--cacert", "root.crt", "--resolve"]);
-    stdout_of(outsider.arg(format!("{HOST}:{port}:127.0.0.1")).arg(format!("https://{HOST}:{port}/livez")));
+    outsider.current_dir(&folder).args([
+        "-sSf",
+        "--noproxy",
+        "*",
+        "--cacert",
+        "root.crt",
+        "--resolve",
+    ]);
+    stdout_of(
+        outsider
+            .arg(format!("{HOST}:{port}:127.0.0.1"))
+            .arg(format!("https://{HOST}:{port}/livez")),
+    );
 
     let node = json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": "a", "labels": { "node-restriction.kubernetes.io/a": "b" } } });
     fs::write(folder.path().join("node"), node.to_string()).unwrap();
-    let refusal =
-        error_of(&mut as_pod("create -f node --validate=false --as=system:node:a --as-group=system:nodes"));
+    let refusal = error_of(&mut as_pod(
+        "create -f node --validate=false --as=system:node:a --as-group=system:nodes",
+    ));
     assert_contains(refusal, "is not allowed to set the following labels");
     stdout_of(&mut as_pod("create serviceaccount default"));
     assert_contains(
-        stdout_of(&mut as_pod("run a --image=a.test/a:1 --dry-run=server -o yaml")),
+        stdout_of(&mut as_pod(
+            "run a --image=a.test/a:1 --dry-run=server -o yaml",
+        )),
         "imagePullPolicy: Always",
     );
     let arguments = template["spec"]["containers"][0]["args"].items().iter();
-    let issuers: Vec<_> =
-        arguments.filter_map(|one| one.text().strip_prefix("--service-account-issuer=")).collect();
-    assert_eq!(issuers, [hosted.control_plane()["spec"]["issuerURL"].text(), "https://old.test"]);
+    let issuers: Vec<_> = arguments
+        .filter_map(|one| one.text().strip_prefix("--service-account-issuer="))
+        .collect();
+    assert_eq!(
+        issuers,
+        [
+            hosted.control_plane()["spec"]["issuerURL"].text(),
+            "https://old.test"
+        ]
+    );
 }
 
 #[test]
@@ -132,14 +195,22 @@ fn a_setting_without_effect_stops_a_new_cluster_and_is_named_on_one_that_runs() 
     let hosted = Hosted::on(&PLAIN);
     hosted.create_control_plane(&json!({ "spec": { "fips": true } }));
     let operator = hosted.start_operator();
-    hosted.expect_condition("ValidHostedControlPlaneConfiguration", "False", "spec.fips: ");
+    hosted.expect_condition(
+        "ValidHostedControlPlaneConfiguration",
+        "False",
+        "spec.fips: ",
+    );
     assert_eq!(hosted.get(kinds::SECRET, "root-ca"), None);
     hosted.change(&json!({ "spec": { "fips": null } }));
     hosted.roll_out(&operator);
     assert_eq!(hosted.control_plane().condition(APPLIED), None);
 
     hosted.change(&json!({ "spec": { "channel": "stable-4.21", "labels": { "team": "blue" } } }));
-    hosted.expect_condition(APPLIED, "False/SettingHasNoEffect", "spec.channel: only OpenShift has this");
+    hosted.expect_condition(
+        APPLIED,
+        "False/SettingHasNoEffect",
+        "spec.channel: only OpenShift has this",
+    );
     hosted.roll_out(&operator);
     hosted.expect_condition("Available", "True", "spec.channel");
     assert_eq!(hosted.pod("kube-apiserver").label("team"), Some("blue"));
@@ -153,9 +224,15 @@ fn a_release_with_the_same_etcd_restarts_no_member() {
     let (etcd, release) = (hosted.pod("etcd"), "registry.k8s.io/kube-apiserver:v1.34.9");
     hosted.change(&json!({ "spec": { "releaseImage": release } }));
     hosted.roll_out(&operator);
-    assert_eq!(hosted.pod("kube-apiserver")["spec"]["containers"][0]["image"], release);
     assert_eq!(
-        (hosted.pod("etcd"), hosted.control_plane()["status"]["version"].take()),
+        hosted.pod("kube-apiserver")["spec"]["containers"][0]["image"],
+        release
+    );
+    assert_eq!(
+        (
+            hosted.pod("etcd"),
+            hosted.control_plane()["status"]["version"].take()
+        ),
         (etcd, Value::from("1.34.9"))
     );
 }

@@ -22,9 +22,15 @@ fn each_step_of_creation_says_what_it_waits_for() {
         "False/EtcdWaitingForQuorum",
         "claim data-etcd-0 is not bound: no storage class",
     );
-    let waiting =
-        hosted.expect(kinds::COMPONENT, "kube-apiserver").condition("RolloutComplete").cloned().unwrap();
-    assert_eq!([&waiting["reason"], &waiting["message"]], ["WaitingForDependencies", "waiting for etcd"]);
+    let waiting = hosted
+        .expect(kinds::COMPONENT, "kube-apiserver")
+        .condition("RolloutComplete")
+        .cloned()
+        .unwrap();
+    assert_eq!(
+        [&waiting["reason"], &waiting["message"]],
+        ["WaitingForDependencies", "waiting for etcd"]
+    );
     assert_eq!(hosted.get(kinds::DEPLOYMENT, "kube-apiserver"), None);
 
     hosted.report_ready(kinds::STATEFUL_SET, "etcd");
@@ -53,17 +59,31 @@ fn each_step_of_creation_says_what_it_waits_for() {
     hosted.roll_out(&operator);
 
     let status = hosted.control_plane()["status"].take();
-    assert_eq!(status["kubeConfig"], json!({ "name": "admin-kubeconfig", "key": "kubeconfig" }));
-    assert_eq!((&status["initialized"], &status["version"]), (&json!(true), &json!("1.34.3")));
-    let not_true = status["conditions"].items().iter().filter(|condition| condition["status"] != "True");
     assert_eq!(
-        not_true.map(|condition| &condition["type"]).collect::<Vec<_>>(),
+        status["kubeConfig"],
+        json!({ "name": "admin-kubeconfig", "key": "kubeconfig" })
+    );
+    assert_eq!(
+        (&status["initialized"], &status["version"]),
+        (&json!(true), &json!("1.34.3"))
+    );
+    let not_true = status["conditions"]
+        .items()
+        .iter()
+        .filter(|condition| condition["status"] != "True");
+    assert_eq!(
+        not_true
+            .map(|condition| &condition["type"])
+            .collect::<Vec<_>>(),
         ["ExternalDNSReachable", "Degraded"]
     );
     for component in hosted.list(kinds::COMPONENT) {
         assert_eq!(component["status"]["version"], "1.34.3");
         assert!(
-            component["status"]["conditions"].items().iter().all(|condition| condition["status"] == "True")
+            component["status"]["conditions"]
+                .items()
+                .iter()
+                .all(|condition| condition["status"] == "True")
         );
     }
 }
@@ -93,7 +113,11 @@ fn one_lost_member_degrades_and_two_end_availability() {
 #[test]
 fn the_controllers_get_a_new_release_only_after_the_api_server() {
     let (hosted, operator) = Hosted::available(&json!({}));
-    let image = |name| hosted.pod(name)["spec"]["containers"][0]["image"].text().to_owned();
+    let image = |name| {
+        hosted.pod(name)["spec"]["containers"][0]["image"]
+            .text()
+            .to_owned()
+    };
     let history = || {
         let history = hosted.control_plane()["status"]["controlPlaneVersion"]["history"].take();
         history
@@ -105,7 +129,9 @@ fn the_controllers_get_a_new_release_only_after_the_api_server() {
     hosted.change(&json!({ "spec": { "releaseImage": "registry.k8s.io/kube-apiserver:v1.34.4" } }));
     hosted.pass(&operator);
     hosted.report_ready(kinds::STATEFUL_SET, "etcd");
-    wait_until("the API server's new image", || image("kube-apiserver").ends_with("v1.34.4"));
+    wait_until("the API server's new image", || {
+        image("kube-apiserver").ends_with("v1.34.4")
+    });
     hosted.pass(&operator);
     assert!(image("kube-scheduler").ends_with("v1.34.3"));
     assert_eq!(history(), ["1.34.4 Partial", "1.34.3 Completed"]);
@@ -122,7 +148,11 @@ fn other_writers_conditions_and_fields_survive() {
         "type": "ClusterVersionAvailable", "status": "False", "reason": "Theirs", "message": "m",
         "lastTransitionTime": "2020-01-01T00:00:00Z",
     });
-    hosted.patch_status(kinds::CONTROL_PLANE, "example", &json!({ "conditions": [theirs], "nodeCount": 7 }));
+    hosted.patch_status(
+        kinds::CONTROL_PLANE,
+        "example",
+        &json!({ "conditions": [theirs], "nodeCount": 7 }),
+    );
     hosted.expect_condition("Available", "True", "");
     hosted.roll_out(&operator);
     let object: Value = hosted.control_plane();
@@ -149,12 +179,21 @@ fn every_container_has_a_limit_and_a_kill_for_memory_is_told_even_after_its_rest
     );
     let etcd = &hosted.pod("etcd")["spec"]["containers"][0];
     assert_eq!(etcd["resources"]["limits"]["memory"], "1Gi");
-    assert!(etcd["env"].as_array().unwrap().contains(&json!({ "name": "GOMEMLIMIT", "value": "921MiB" })));
+    assert!(
+        etcd["env"]
+            .as_array()
+            .unwrap()
+            .contains(&json!({ "name": "GOMEMLIMIT", "value": "921MiB" }))
+    );
 
     hosted.create_member("etcd-0", "1", ("Ready", "True"));
     let killed = json!({ "exitCode": 137, "reason": "OOMKilled", "finishedAt": format!("{:.0}", jiff::Timestamp::now()) });
     let status = json!({ "name": "etcd", "image": "a", "imageID": "a", "ready": true, "restartCount": 1, "lastState": { "terminated": killed } });
-    hosted.patch_status(kinds::POD, "etcd-0", &json!({ "containerStatuses": [status] }));
+    hosted.patch_status(
+        kinds::POD,
+        "etcd-0",
+        &json!({ "containerStatuses": [status] }),
+    );
     hosted.expect_condition(
         "Degraded",
         "True/OutOfMemory",

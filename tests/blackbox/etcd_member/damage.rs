@@ -16,8 +16,9 @@ fn database(members: &Members, ordinal: u8) -> std::path::PathBuf {
 
 fn store(members: &Members, count: u8) {
     stdout_of(&mut members.ctl(0, &format!("put precious {VALUE}")));
-    let has_it =
-        |ordinal| String::from_utf8_lossy(&fs::read(database(members, ordinal)).unwrap()).contains(VALUE);
+    let has_it = |ordinal| {
+        String::from_utf8_lossy(&fs::read(database(members, ordinal)).unwrap()).contains(VALUE)
+    };
     wait_until("the value to be on disk", || (0..count).all(has_it));
     // A member serves its newest records from memory.
     members.put("a");
@@ -25,8 +26,14 @@ fn store(members: &Members, count: u8) {
 
 /// From the member's own database, once it answers.
 fn read(members: &Members, ordinal: u8) -> Option<String> {
-    let output = members.ctl(ordinal, "get precious --consistency=s --print-value-only").output().unwrap();
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
+    let output = members
+        .ctl(ordinal, "get precious --consistency=s --print-value-only")
+        .output()
+        .unwrap();
+    output
+        .status
+        .success()
+        .then(|| String::from_utf8_lossy(&output.stdout).trim().into())
 }
 
 #[test]
@@ -35,7 +42,9 @@ fn the_odd_one_of_three_is_replaced_while_it_runs_and_before_it_starts() {
     store(&members, 3);
     change_on_disk(&database(&members, 1), VALUE);
     second.0.wait_for_output("the member's data is damaged");
-    wait_until("the replacement", || second.0.output().matches(JOINED).count() == 2);
+    wait_until("the replacement", || {
+        second.0.output().matches(JOINED).count() == 2
+    });
     assert_eq!(read(&members, 1).unwrap(), VALUE);
 
     // After a crash it has no checksum of its own, and the others have compacted their history since.
@@ -67,7 +76,8 @@ fn a_single_member_stops_serving_what_has_changed_under_it() {
         member.0.wait_for_output("will not start empty");
         assert_contains(member.0.output(), "its records have changed");
         assert!(!succeeds(&mut members.ctl(0, "get precious")));
-        let survivor: Survivor = serde_json::from_str(&stdout_of(&mut members.job(0, "survey"))).unwrap();
+        let survivor: Survivor =
+            serde_json::from_str(&stdout_of(&mut members.job(0, "survey"))).unwrap();
         assert_contains(survivor.flaw.unwrap(), "its records have changed");
     }
 }

@@ -18,14 +18,21 @@ use crate::support::{assert_contains, error_of, project_file, stdout_of};
 /// Answers one request, and returns the URL.
 fn serve_once(body: Vec<u8>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}/snapshot.db?signature=hidden", listener.local_addr().unwrap());
+    let url = format!(
+        "http://{}/snapshot.db?signature=hidden",
+        listener.local_addr().unwrap()
+    );
     std::thread::spawn(move || {
         let (mut client, _) = listener.accept().unwrap();
         assert!(client.read(&mut [0; 4096]).unwrap() > 0);
         client
             .write_all(
-                &[format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", body.len()).into_bytes(), body]
-                    .concat(),
+                &[
+                    format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n", body.len())
+                        .into_bytes(),
+                    body,
+                ]
+                .concat(),
             )
             .unwrap();
     });
@@ -59,7 +66,8 @@ fn a_cluster_starts_from_a_url_once_and_is_restored_over_its_data() {
     members.put("c");
     let revision = |members: &Members| {
         let answer: Value =
-            serde_json::from_str(&stdout_of(&mut members.ctl(0, "get a --write-out=json"))).unwrap();
+            serde_json::from_str(&stdout_of(&mut members.ctl(0, "get a --write-out=json")))
+                .unwrap();
         answer["header"]["revision"].count()
     };
     let seen = revision(&members);
@@ -78,11 +86,18 @@ fn a_cluster_starts_from_a_url_once_and_is_restored_over_its_data() {
         command.stdin(fs::File::open(&file).unwrap());
         command
     };
-    assert_contains(error_of(&mut receive(&members, 7, &snapshot[1..])), "cut off or damaged");
+    assert_contains(
+        error_of(&mut receive(&members, 7, &snapshot[1..])),
+        "cut off or damaged",
+    );
     let mut unloadable = Vec::new();
-    hostplane_etcd::snapshot::from_database(&snapshot[..snapshot.len() / 2], &mut unloadable).unwrap();
+    hostplane_etcd::snapshot::from_database(&snapshot[..snapshot.len() / 2], &mut unloadable)
+        .unwrap();
     stdout_of(&mut receive(&members, 7, &unloadable));
-    assert_contains(error_of(&mut members.job(0, "stage 7")), "the database is cut off");
+    assert_contains(
+        error_of(&mut members.job(0, "stage 7")),
+        "the database is cut off",
+    );
     stdout_of(&mut receive(&members, 7, &snapshot));
     stdout_of(&mut members.job(0, "stage 7"));
     members.put("d");
@@ -92,13 +107,22 @@ fn a_cluster_starts_from_a_url_once_and_is_restored_over_its_data() {
     members.restore = 7;
     let (first, second) = (members.start(0), members.join(1));
     members.expect_keys(1, &["a"]);
-    assert!(
-        (0..2).all(|ordinal| members.volume(ordinal).join("data.before-restore-7/member/snap/db").exists())
-    );
+    assert!((0..2).all(|ordinal| {
+        members
+            .volume(ordinal)
+            .join("data.before-restore-7/member/snap/db")
+            .exists()
+    }));
     assert!(revision(&members) > seen);
-    assert_contains(error_of(&mut members.ctl(1, &format!("get a --rev={seen}"))), "compacted");
+    assert_contains(
+        error_of(&mut members.ctl(1, &format!("get a --rev={seen}"))),
+        "compacted",
+    );
     // A snapshot that is sent late must not stay, to found another cluster one day.
-    assert_contains(error_of(&mut receive(&members, 7, &snapshot)), "restore 7 is over");
+    assert_contains(
+        error_of(&mut receive(&members, 7, &snapshot)),
+        "restore 7 is over",
+    );
 
     drop((first, second));
     (members.restore, members.undone) = (0, Some(7));
@@ -115,15 +139,46 @@ fn a_cluster_starts_from_a_url_once_and_is_restored_over_its_data() {
 
 /// Has the member save its state, and reads that as a restore would.
 fn keys_in_the_way_back(members: &Members, ordinal: u8, number: u64) -> String {
-    let [sample, key] =
-        ["backup", "key"].map(|suffix| project_file(&format!("tests/blackbox/backups/format-1.{suffix}")));
-    let (key, file) = (Key::parse(&fs::read(key).unwrap()).unwrap(), members.folder.path().join("way-back"));
-    let contents = Backup::verify(fs::File::open(sample).unwrap(), &key).unwrap().contents;
-    fs::write(&file, serde_json::to_vec(&SaveOrder { key: key.to_text(), contents }).unwrap()).unwrap();
-    stdout_of(members.job(ordinal, &format!("save {number}")).stdin(fs::File::open(&file).unwrap()));
-    stdout_of(members.job(ordinal, &format!("saved {number}")).stdout(fs::File::create(&file).unwrap()));
-    let snapshot = Backup::verify(fs::File::open(&file).unwrap(), &key).unwrap().snapshot;
-    String::from_utf8(Records::read(&snapshot).unwrap().keys.into_keys().flatten().collect()).unwrap()
+    let [sample, key] = ["backup", "key"]
+        .map(|suffix| project_file(&format!("tests/blackbox/backups/format-1.{suffix}")));
+    let (key, file) = (
+        Key::parse(&fs::read(key).unwrap()).unwrap(),
+        members.folder.path().join("way-back"),
+    );
+    let contents = Backup::verify(fs::File::open(sample).unwrap(), &key)
+        .unwrap()
+        .contents;
+    fs::write(
+        &file,
+        serde_json::to_vec(&SaveOrder {
+            key: key.to_text(),
+            contents,
+        })
+        .unwrap(),
+    )
+    .unwrap();
+    stdout_of(
+        members
+            .job(ordinal, &format!("save {number}"))
+            .stdin(fs::File::open(&file).unwrap()),
+    );
+    stdout_of(
+        members
+            .job(ordinal, &format!("saved {number}"))
+            .stdout(fs::File::create(&file).unwrap()),
+    );
+    let snapshot = Backup::verify(fs::File::open(&file).unwrap(), &key)
+        .unwrap()
+        .snapshot;
+    String::from_utf8(
+        Records::read(&snapshot)
+            .unwrap()
+            .keys
+            .into_keys()
+            .flatten()
+            .collect(),
+    )
+    .unwrap()
 }
 
 #[test]
@@ -136,8 +191,9 @@ fn a_survivor_gives_up_even_the_writes_that_it_did_not_know_to_be_committed() {
     third.crash();
     first.crash();
     fs::remove_dir_all(members.volume(0)).unwrap();
-    let survey =
-        |ordinal| serde_json::from_str::<Survivor>(&stdout_of(&mut members.job(ordinal, "survey"))).unwrap();
+    let survey = |ordinal| {
+        serde_json::from_str::<Survivor>(&stdout_of(&mut members.job(ordinal, "survey"))).unwrap()
+    };
     assert!(survey(2).rank() > survey(1).rank());
     assert_contains(error_of(&mut members.job(0, "survey")), "it has no data");
     fs::remove_dir_all(members.volume(1)).unwrap();
@@ -151,11 +207,19 @@ fn a_survivor_gives_up_even_the_writes_that_it_did_not_know_to_be_committed() {
     let (first, third) = (members.start(0), members.start(2));
     first.0.wait_for_output(JOINED);
     members.expect_keys(0, &["a", "b", "c"]);
-    assert!(members.volume(2).join("data.before-restore-9/member/wal").exists());
+    assert!(
+        members
+            .volume(2)
+            .join("data.before-restore-9/member/wal")
+            .exists()
+    );
 
     // With its log damaged, a member still has its database to offer.
     drop((first, third));
     members.damage_log(2);
-    assert_contains(stdout_of(&mut members.job(2, "survey")), "only its database counts");
+    assert_contains(
+        stdout_of(&mut members.job(2, "survey")),
+        "only its database counts",
+    );
     assert_eq!(keys_in_the_way_back(&members, 2, 10), "abc");
 }

@@ -24,8 +24,13 @@ pub struct Running(pub Process);
 
 impl Running {
     pub fn signal_etcd(&self, signal: Signal) {
-        let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.0.id())).unwrap();
-        kill_process(Pid::from_raw(children.trim().parse().unwrap()).unwrap(), signal).unwrap();
+        let children =
+            fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.0.id())).unwrap();
+        kill_process(
+            Pid::from_raw(children.trim().parse().unwrap()).unwrap(),
+            signal,
+        )
+        .unwrap();
     }
 
     /// As a power cut would.
@@ -73,7 +78,11 @@ impl Members {
     pub fn running<const SIZE: usize>() -> (Self, [Running; SIZE]) {
         let members = Self::new(&json!({ "isNew": true }));
         let running = std::array::from_fn(|ordinal| {
-            let member = if ordinal == 0 { members.start(0) } else { members.join(ordinal as u8) };
+            let member = if ordinal == 0 {
+                members.start(0)
+            } else {
+                members.join(ordinal as u8)
+            };
             members.put("a");
             member
         });
@@ -82,7 +91,11 @@ impl Members {
     }
 
     pub fn instruct(&self, instructions: &Value) {
-        fs::write(self.folder.path().join("instructions"), instructions.to_string()).unwrap();
+        fs::write(
+            self.folder.path().join("instructions"),
+            instructions.to_string(),
+        )
+        .unwrap();
     }
 
     pub fn volume(&self, ordinal: u8) -> PathBuf {
@@ -115,10 +128,15 @@ impl Members {
             .arg(self.scratch(ordinal))
             .arg(format!("--restore={}", self.restore))
             .args(self.undone.map(|number| format!("--undone={number}")))
-            .arg(format!("--health-addr=127.0.0.1:{}", self.health_port(ordinal)));
-        for (flag, file) in
-            [("--cert-file", "client.crt"), ("--key-file", "client.key"), ("--ca-file", "ca.crt")]
-        {
+            .arg(format!(
+                "--health-addr=127.0.0.1:{}",
+                self.health_port(ordinal)
+            ));
+        for (flag, file) in [
+            ("--cert-file", "client.crt"),
+            ("--key-file", "client.key"),
+            ("--ca-file", "ca.crt"),
+        ] {
             command.arg(flag).arg(self.certificates.path(file));
         }
         command
@@ -152,8 +170,12 @@ impl Members {
 
     /// For `run` and `try`.
     pub fn with_etcd(&self, ordinal: u8, job: &str) -> Command {
-        let ([clients, peers], mut command) = (self.urls(&ordinal.to_string()), self.launcher(ordinal));
-        command.args([job, "--"]).arg(&self.etcd).arg(format!("--name=etcd-{ordinal}"));
+        let ([clients, peers], mut command) =
+            (self.urls(&ordinal.to_string()), self.launcher(ordinal));
+        command
+            .args([job, "--"])
+            .arg(&self.etcd)
+            .arg(format!("--name=etcd-{ordinal}"));
         command.args([
             "--listen-client-urls",
             &clients,
@@ -162,12 +184,21 @@ impl Members {
             "--logger=zap",
             "--pre-vote",
         ]);
-        command.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
+        command.args([
+            "--listen-peer-urls",
+            &peers,
+            "--initial-advertise-peer-urls",
+            &peers,
+        ]);
         for side in ["", "peer-"] {
-            for (flag, file) in
-                [("cert-file", "member.crt"), ("key-file", "member.key"), ("trusted-ca-file", "ca.crt")]
-            {
-                command.arg(format!("--{side}{flag}")).arg(self.certificates.path(file));
+            for (flag, file) in [
+                ("cert-file", "member.crt"),
+                ("key-file", "member.key"),
+                ("trusted-ca-file", "ca.crt"),
+            ] {
+                command
+                    .arg(format!("--{side}{flag}"))
+                    .arg(self.certificates.path(file));
             }
         }
         command
@@ -190,30 +221,51 @@ impl Members {
     }
 
     pub fn put(&self, key: &str) {
-        wait_until("a write", || succeeds(&mut self.ctl(0, &format!("put {key} value"))));
+        wait_until("a write", || {
+            succeeds(&mut self.ctl(0, &format!("put {key} value")))
+        });
     }
 
     /// From the member's own database.
     #[track_caller]
     pub fn expect_keys(&self, ordinal: u8, keys: &[&str]) {
-        let read =
-            || self.ctl(ordinal, "get --consistency=s --keys-only --from-key a").output().unwrap().stdout;
+        let read = || {
+            self.ctl(ordinal, "get --consistency=s --keys-only --from-key a")
+                .output()
+                .unwrap()
+                .stdout
+        };
         wait_until(&format!("etcd-{ordinal} to have {keys:?}"), || {
-            String::from_utf8_lossy(&read()).split_whitespace().eq(keys.iter().copied())
+            String::from_utf8_lossy(&read())
+                .split_whitespace()
+                .eq(keys.iter().copied())
         });
     }
 
     pub fn ids(&self) -> Vec<u64> {
         let list: Value =
-            serde_json::from_str(&stdout_of(&mut self.ctl(0, "member list --write-out=json"))).unwrap();
-        list["members"].items().iter().map(|member| member["ID"].count()).collect()
+            serde_json::from_str(&stdout_of(&mut self.ctl(0, "member list --write-out=json")))
+                .unwrap();
+        list["members"]
+            .items()
+            .iter()
+            .map(|member| member["ID"].count())
+            .collect()
     }
 
     pub fn damage_log(&self, ordinal: u8) {
         let logs = fs::read_dir(self.volume(ordinal).join("data/member/wal"))
             .unwrap()
             .map(|entry| entry.unwrap().path());
-        let log = logs.filter(|path| path.extension().is_some_and(|suffix| suffix == "wal")).min().unwrap();
-        fs::File::options().write(true).open(log).unwrap().write_all_at(&[0xAA; 16], 100).unwrap();
+        let log = logs
+            .filter(|path| path.extension().is_some_and(|suffix| suffix == "wal"))
+            .min()
+            .unwrap();
+        fs::File::options()
+            .write(true)
+            .open(log)
+            .unwrap()
+            .write_all_at(&[0xAA; 16], 100)
+            .unwrap();
     }
 }

@@ -3,7 +3,8 @@ use std::net::UdpSocket;
 use std::time::Duration;
 
 use hostplane_reconcile::kinds::{
-    CLUSTER_ROLE, CONFIG_MAP, DAEMON_SET, DEPLOYMENT, DISRUPTION_BUDGET, SECRET, SERVICE, SERVICE_ACCOUNT,
+    CLUSTER_ROLE, CONFIG_MAP, DAEMON_SET, DEPLOYMENT, DISRUPTION_BUDGET, SECRET, SERVICE,
+    SERVICE_ACCOUNT,
 };
 use hostplane_reconcile::object::{self, Fields};
 use serde_json::{Value, json};
@@ -25,27 +26,42 @@ fn add_ons_follow_the_settings_and_only_our_own_are_removed() {
     pair.put_settings(&json!({ "highlyAvailable": true }));
     let operator = pair.start("resources");
     pair.hosted.expect_condition(CONFIGURED, "True", "");
-    assert_eq!(pair.get(DEPLOYMENT, "coredns").unwrap()["spec"]["replicas"], 2);
+    assert_eq!(
+        pair.get(DEPLOYMENT, "coredns").unwrap()["spec"]["replicas"],
+        2
+    );
     assert!(pair.get(DISRUPTION_BUDGET, "coredns").is_some());
-    assert_eq!(pair.get(SERVICE, "kube-dns").unwrap()["spec"]["clusterIP"], "127.80.0.10");
+    assert_eq!(
+        pair.get(SERVICE, "kube-dns").unwrap()["spec"]["clusterIP"],
+        "127.80.0.10"
+    );
 
     // Our agent takes up a new key, and upstream's has to be restarted for it.
     let agent = || pair.get(DAEMON_SET, AGENT).unwrap();
     let restarts_for = |key: &str| {
         let before = agent()["spec"].take();
         pair.put_agent_files(key);
-        pair.expect(SECRET, AGENT, |copy| object::data(SECRET, copy)["tls.key"] == key.as_bytes());
+        pair.expect(SECRET, AGENT, |copy| {
+            object::data(SECRET, copy)["tls.key"] == key.as_bytes()
+        });
         pair.pass(&operator, "resources");
         agent()["spec"] != before
     };
-    assert_eq!(container(&agent())["command"], json!(["/usr/bin/konnectivity-agent"]));
+    assert_eq!(
+        container(&agent())["command"],
+        json!(["/usr/bin/konnectivity-agent"])
+    );
     assert!(!restarts_for("second"));
     pair.put_settings(&json!({ "tunnelAgentIsOverridden": true }));
-    pair.expect(DAEMON_SET, AGENT, |agent| container(agent)["command"].is_null());
+    pair.expect(DAEMON_SET, AGENT, |agent| {
+        container(agent)["command"].is_null()
+    });
     assert!(restarts_for("third"));
     assert_eq!(pair.get(DISRUPTION_BUDGET, "coredns"), None);
 
-    pair.put_settings(&json!({ "addOns": { "coredns": null, "kube-proxy": null }, "tunnel": null }));
+    pair.put_settings(
+        &json!({ "addOns": { "coredns": null, "kube-proxy": null }, "tunnel": null }),
+    );
     let made = [
         (DEPLOYMENT, "coredns"),
         (SERVICE, "kube-dns"),
@@ -55,9 +71,14 @@ fn add_ons_follow_the_settings_and_only_our_own_are_removed() {
         (DAEMON_SET, AGENT),
         (SECRET, AGENT),
     ];
-    wait_until("the add-ons to go", || made.iter().all(|(kind, name)| pair.get(kind, name).is_none()));
-    let metadata = json!({ "name": "coredns", "labels": { "hypershift.openshift.io/managed": "true" } });
-    pair.guest.create(&path(CONFIG_MAP, ""), &json!({ "metadata": metadata }));
+    wait_until("the add-ons to go", || {
+        made.iter()
+            .all(|(kind, name)| pair.get(kind, name).is_none())
+    });
+    let metadata =
+        json!({ "name": "coredns", "labels": { "hypershift.openshift.io/managed": "true" } });
+    pair.guest
+        .create(&path(CONFIG_MAP, ""), &json!({ "metadata": metadata }));
     pair.pass(&operator, "resources");
     assert!(pair.get(CONFIG_MAP, "coredns").is_some());
 }
@@ -71,7 +92,9 @@ fn look_up(port: u16, name: &str) -> Option<[u8; 4]> {
     }
     query.extend(b"\0\0\x01\0\x01");
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
-    socket.set_read_timeout(Some(Duration::from_millis(500))).unwrap();
+    socket
+        .set_read_timeout(Some(Duration::from_millis(500)))
+        .unwrap();
     socket.send_to(&query, ("127.0.0.1", port)).unwrap();
     let mut answer = [0; 512];
     let length = socket.recv(&mut answer).ok()?;
@@ -89,11 +112,16 @@ fn coredns_serves_the_cluster_and_a_users_additions_with_our_corefile_and_rights
     // Only the places change: no pod is around it, and it must stay on loopback.
     let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
     let kubeconfig = GUEST.kubeconfig("system:serviceaccount:kube-system:coredns", "none");
-    let mut corefile = pair.get(CONFIG_MAP, "coredns").unwrap()["data"]["Corefile"].text().to_owned();
+    let mut corefile = pair.get(CONFIG_MAP, "coredns").unwrap()["data"]["Corefile"]
+        .text()
+        .to_owned();
     for (in_pod, here) in [
         ("/etc/coredns-custom", folder.path().display().to_string()),
         ("/etc/resolv.conf", format!("127.0.0.1:{}", free_port())),
-        ("pods insecure", format!("pods insecure\nkubeconfig {}", kubeconfig.display())),
+        (
+            "pods insecure",
+            format!("pods insecure\nkubeconfig {}", kubeconfig.display()),
+        ),
         (":9153", format!("127.0.0.1:{}", free_port())),
         (":8181", format!("127.0.0.1:{}", free_port())),
         (":8080", format!("127.0.0.1:{}", free_port())),
@@ -103,9 +131,19 @@ fn coredns_serves_the_cluster_and_a_users_additions_with_our_corefile_and_rights
     }
     let write = |name, text: &str| fs::write(folder.path().join(name), text).unwrap();
     write("Corefile", &corefile);
-    write("a.override", "bind 127.0.0.1\nhosts {\n192.0.2.5 extra.test\nfallthrough\n}\n");
-    write("b.server", "zone.test {\nbind 127.0.0.1\nhosts {\n192.0.2.6 a.zone.test\n}\n}\n");
-    let _coredns = Process::start(tool("coredns").current_dir(&folder).arg(format!("-dns.port={port}")));
+    write(
+        "a.override",
+        "bind 127.0.0.1\nhosts {\n192.0.2.5 extra.test\nfallthrough\n}\n",
+    );
+    write(
+        "b.server",
+        "zone.test {\nbind 127.0.0.1\nhosts {\n192.0.2.6 a.zone.test\n}\n}\n",
+    );
+    let _coredns = Process::start(
+        tool("coredns")
+            .current_dir(&folder)
+            .arg(format!("-dns.port={port}")),
+    );
     for (name, address) in [
         ("kube-dns.kube-system.svc.cluster.local", [127, 80, 0, 10]),
         ("extra.test", [192, 0, 2, 5]),

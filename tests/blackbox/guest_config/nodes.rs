@@ -10,8 +10,12 @@ pub const PROVEN: &str = "hostplane.node-restriction.kubernetes.io/pool";
 
 /// Without the one that the API server gives each new Node.
 fn taints(node: &Value) -> Vec<String> {
-    let all = node["spec"]["taints"].items().iter().filter(|taint| !taint["key"].text().starts_with("node."));
-    all.map(|taint| format!("{}={}", taint["key"].text(), taint["value"].text())).collect()
+    let all = node["spec"]["taints"]
+        .items()
+        .iter()
+        .filter(|taint| !taint["key"].text().starts_with("node."));
+    all.map(|taint| format!("{}={}", taint["key"].text(), taint["value"].text()))
+        .collect()
 }
 
 fn taint(key: &str, value: &str) -> Value {
@@ -23,10 +27,15 @@ fn a_node_keeps_in_step_with_its_pool_and_keeps_what_others_gave_it() {
     let pair = Pair::new();
     let put_pool =
         |settings: Value| pair.put_config_map("nodepool-p", "settings.json", &settings.to_string());
-    put_pool(json!({ "labels": { "a": "1", "b": "1" }, "taints": [taint("x", "1"), taint("y", "")] }));
+    put_pool(
+        json!({ "labels": { "a": "1", "b": "1" }, "taints": [taint("x", "1"), taint("y", "")] }),
+    );
     let labels = json!({ PROVEN: "p", "team": "blue" });
     let spec = json!({ "taints": [taint("x", "1"), taint("theirs", "")] });
-    pair.add_node("worker", &json!({ "metadata": { "labels": labels }, "spec": spec }));
+    pair.add_node(
+        "worker",
+        &json!({ "metadata": { "labels": labels }, "spec": spec }),
+    );
     pair.add_node("stray", &json!({}));
     let stray = pair.get(NODE, "stray");
     let operator = pair.start("node");
@@ -39,17 +48,20 @@ fn a_node_keeps_in_step_with_its_pool_and_keeps_what_others_gave_it() {
     assert_eq!(taints(&node), ["theirs=", "y=2"]);
 
     // A kubelet may write this annotation, and must not get rid of a taint that way.
-    let forged =
-        json!({ "hostplane.dev/from-pool": r#"{"labels":["team"],"taints":[["theirs","NoSchedule"]]}"# });
+    let forged = json!({ "hostplane.dev/from-pool": r#"{"labels":["team"],"taints":[["theirs","NoSchedule"]]}"# });
     pair.guest.patch(
         &path(NODE, "worker"),
         &json!({ "metadata": { "annotations": forged, "labels": { "a": null } } }),
     );
     let repaired = pair.expect(NODE, "worker", |node| node.label("a") == Some("2"));
-    assert_eq!((repaired.label("team"), taints(&repaired)), (Some("blue"), taints(&node)));
+    assert_eq!(
+        (repaired.label("team"), taints(&repaired)),
+        (Some("blue"), taints(&node))
+    );
 
     put_pool(json!({ "labels": { "not a key": "1" } }));
-    pair.hosted.expect_condition(CONFIGURED, "False/ReconciliationError", "not a key");
+    pair.hosted
+        .expect_condition(CONFIGURED, "False/ReconciliationError", "not a key");
     put_pool(json!({ "labels": { "a": "2" }, "taints": [taint("y", "2")] }));
     pair.pass(&operator, "node");
     pair.pass(&operator, "node");
@@ -58,7 +70,10 @@ fn a_node_keeps_in_step_with_its_pool_and_keeps_what_others_gave_it() {
     pair.hosted.delete(CONFIG_MAP, "nodepool-p");
     pair.pass(&operator, "node");
     assert_eq!(pair.guest_writes(), settled);
-    assert_eq!((pair.get(NODE, "worker"), pair.get(NODE, "stray")), (Some(repaired), stray));
+    assert_eq!(
+        (pair.get(NODE, "worker"), pair.get(NODE, "stray")),
+        (Some(repaired), stray)
+    );
 }
 
 #[test]
@@ -75,7 +90,11 @@ fn a_machine_speaks_for_the_node_that_it_names_and_for_no_other() {
         "spec": { "clusterName": "c", "bootstrap": {}, "infrastructureRef": template },
     });
     pair.hosted.create(MACHINE, &machine);
-    pair.put_config_map("nodepool-p", "settings.json", r#"{"labels":{"from-settings":"1"}}"#);
+    pair.put_config_map(
+        "nodepool-p",
+        "settings.json",
+        r#"{"labels":{"from-settings":"1"}}"#,
+    );
     pair.add_node("worker", &json!({}));
     pair.add_node(
         "pretender",
@@ -84,16 +103,28 @@ fn a_machine_speaks_for_the_node_that_it_names_and_for_no_other() {
     let pretender = pair.get(NODE, "pretender");
     let operator = pair.start("node");
 
-    pair.hosted.patch_status(MACHINE, "m", &json!({ "nodeRef": { "name": "worker" } }));
-    let node = pair.expect(NODE, "worker", |node| node.label("example.test/a") == Some("1"));
+    pair.hosted
+        .patch_status(MACHINE, "m", &json!({ "nodeRef": { "name": "worker" } }));
+    let node = pair.expect(NODE, "worker", |node| {
+        node.label("example.test/a") == Some("1")
+    });
     assert_eq!(
         (node.label(POOL), node.label("unmanaged"), taints(&node)),
         (Some("p"), None, vec!["x=1".into()])
     );
-    let annotate =
-        |text| pair.hosted.patch(MACHINE, "m", &json!({ "metadata": { "annotations": { TAINTS: text } } }));
+    let annotate = |text| {
+        pair.hosted.patch(
+            MACHINE,
+            "m",
+            &json!({ "metadata": { "annotations": { TAINTS: text } } }),
+        )
+    };
     annotate("[");
-    pair.hosted.expect_condition(CONFIGURED, "False/ReconciliationError", "Machine m: invalid annotation");
+    pair.hosted.expect_condition(
+        CONFIGURED,
+        "False/ReconciliationError",
+        "Machine m: invalid annotation",
+    );
     annotate("null");
     let node = pair.expect(NODE, "worker", |node| taints(node).is_empty());
     assert_eq!(node.label("from-settings"), None);

@@ -20,8 +20,10 @@ pub fn platform(name: &str) -> Value {
                 "nodePoolManagement",
                 "storage",
             ];
-            let mut roles: Value =
-                others.iter().map(|role| (format!("{role}ARN"), "arn:aws:iam::1:role/other")).collect();
+            let mut roles: Value = others
+                .iter()
+                .map(|role| (format!("{role}ARN"), "arn:aws:iam::1:role/other"))
+                .collect();
             roles["controlPlaneOperatorARN"] = "arn:aws:iam::1:role/operator".into();
             let tags = json!([{ "key": "team", "value": "a" }]);
             (
@@ -62,7 +64,8 @@ pub fn platform(name: &str) -> Value {
         }
         _ => {
             let id = "00000000-0000-0000-0000-000000000001";
-            let group = format!("/subscriptions/{id}/resourceGroups/networks/providers/Microsoft.Network");
+            let group =
+                format!("/subscriptions/{id}/resourceGroups/networks/providers/Microsoft.Network");
             let users = [
                 "cloudProvider",
                 "disk",
@@ -72,7 +75,10 @@ pub fn platform(name: &str) -> Value {
                 "network",
                 "nodePoolManagement",
             ];
-            let identities: Value = users.iter().map(|user| (*user, json!({ "clientID": id }))).collect();
+            let identities: Value = users
+                .iter()
+                .map(|user| (*user, json!({ "clientID": id })))
+                .collect();
             let block = json!({
                 "location": "westeurope", "resourceGroup": "workers", "subscriptionID": id, "tenantID": id,
                 "vnetID": format!("{group}/virtualNetworks/net"), "subnetID": format!("{group}/virtualNetworks/net/subnets/a"),
@@ -93,15 +99,30 @@ fn each_platform_gets_a_cluster_that_leads_to_its_providers_object() {
     fleet.put_secret("cloud", &[("kubeconfig", b"{}")]);
     let cases = [
         ("AWS", kinds::AWS_CLUSTER, "/spec/network/vpc/id", "vpc-1"),
-        ("Azure", kinds::AZURE_CLUSTER, "/spec/networkSpec/vnet/resourceGroup", "networks"),
+        (
+            "Azure",
+            kinds::AZURE_CLUSTER,
+            "/spec/networkSpec/vnet/resourceGroup",
+            "networks",
+        ),
         (
             "KubeVirt",
             kinds::KUBEVIRT_CLUSTER,
             "/spec/infraClusterSecretRef/name",
             "kubevirt-infra-credentials",
         ),
-        ("OpenStack", kinds::OPENSTACK_CLUSTER, "/spec/externalNetwork/filter/name", "public"),
-        ("PowerVS", kinds::POWERVS_CLUSTER, "/spec/serviceInstanceID", "instance"),
+        (
+            "OpenStack",
+            kinds::OPENSTACK_CLUSTER,
+            "/spec/externalNetwork/filter/name",
+            "public",
+        ),
+        (
+            "PowerVS",
+            kinds::POWERVS_CLUSTER,
+            "/spec/serviceInstanceID",
+            "instance",
+        ),
         (
             "Agent",
             kinds::AGENT_CLUSTER,
@@ -112,13 +133,16 @@ fn each_platform_gets_a_cluster_that_leads_to_its_providers_object() {
     for (name, ..) in cases {
         let mut spec = json!({ "infraID": "infra", "platform": platform(name) });
         if name == "Azure" {
-            let routed = ["OAuthServer", "Konnectivity", "Ignition"]
-                .map(|name| json!({ "service": name, "servicePublishingStrategy": { "type": "Route" } }));
+            let routed = ["OAuthServer", "Konnectivity", "Ignition"].map(
+                |name| json!({ "service": name, "servicePublishingStrategy": { "type": "Route" } }),
+            );
             let strategy = json!({ "type": "NodePort", "nodePort": { "address": "127.0.0.1" } });
-            spec["services"] =
-                [&routed[..], &[json!({ "service": "APIServer", "servicePublishingStrategy": strategy })]]
-                    .concat()
-                    .into();
+            spec["services"] = [
+                &routed[..],
+                &[json!({ "service": "APIServer", "servicePublishingStrategy": strategy })],
+            ]
+            .concat()
+            .into();
         }
         fleet.create_cluster(&name.to_lowercase(), &json!({ "spec": spec }));
     }
@@ -128,36 +152,74 @@ fn each_platform_gets_a_cluster_that_leads_to_its_providers_object() {
         let inside = fleet.inside(&name);
         let cluster = inside.expect(CAPI_CLUSTER, "infra")["spec"].take();
         assert_eq!(
-            (cluster["controlPlaneRef"]["name"].text(), cluster["infrastructureRef"]["kind"].text()),
+            (
+                cluster["controlPlaneRef"]["name"].text(),
+                cluster["infrastructureRef"]["kind"].text()
+            ),
             (&*name, kind.name)
         );
         let infrastructure = inside.expect(kind, cluster["infrastructureRef"]["name"].text());
         assert_eq!(infrastructure.pointer(path).unwrap(), expected);
-        assert_eq!(infrastructure["spec"]["controlPlaneEndpoint"]["host"], "127.0.0.1");
+        assert_eq!(
+            infrastructure["spec"]["controlPlaneEndpoint"]["host"],
+            "127.0.0.1"
+        );
         assert_eq!(
             infrastructure["status"]["ready"] == true,
-            infrastructure.annotation("cluster.x-k8s.io/managed-by").is_some()
+            infrastructure
+                .annotation("cluster.x-k8s.io/managed-by")
+                .is_some()
         );
         expect_settled(&fleet, &operator, &name);
     }
 
-    fleet.put_secret("cloud", &[("kubeconfig", b"users: [{ name: a, user: { tokenFile: /token } }]")]);
+    fleet.put_secret(
+        "cloud",
+        &[(
+            "kubeconfig",
+            b"users: [{ name: a, user: { tokenFile: /token } }]",
+        )],
+    );
     super::expect_refusal(&fleet, "kubevirt", "has a user with \"tokenFile\"");
 
     let inside = fleet.inside("agent");
-    assert_eq!(inside.expect(CONTROL_PLANE, "agent")["spec"]["platform"]["type"], "None");
+    assert_eq!(
+        inside.expect(CONTROL_PLANE, "agent")["spec"]["platform"]["type"],
+        "None"
+    );
     for paused in [true, false, true] {
-        fleet.patch(HOSTED_CLUSTER, "agent", &json!({ "spec": { "pausedUntil": paused.to_string() } }));
+        fleet.patch(
+            HOSTED_CLUSTER,
+            "agent",
+            &json!({ "spec": { "pausedUntil": paused.to_string() } }),
+        );
         wait_until("the pause to follow", || {
             (inside.expect(CAPI_CLUSTER, "infra")["spec"]["paused"] == true) == paused
         });
     }
-    inside.patch(CAPI_CLUSTER, "infra", &json!({ "metadata": { "finalizers": ["test.example/hold"] } }));
+    inside.patch(
+        CAPI_CLUSTER,
+        "infra",
+        &json!({ "metadata": { "finalizers": ["test.example/hold"] } }),
+    );
     fleet.delete_cluster("agent");
-    fleet.expect_condition_of(HOSTED_CLUSTER, "agent", "Available", "False/Deleting", "Cluster infra");
+    fleet.expect_condition_of(
+        HOSTED_CLUSTER,
+        "agent",
+        "Available",
+        "False/Deleting",
+        "Cluster infra",
+    );
     assert!(!inside.expect(CONTROL_PLANE, "agent").is_being_deleted());
-    assert_eq!(inside.expect(CAPI_CLUSTER, "infra")["spec"]["paused"], false);
-    inside.patch(CAPI_CLUSTER, "infra", &json!({ "metadata": { "finalizers": null } }));
+    assert_eq!(
+        inside.expect(CAPI_CLUSTER, "infra")["spec"]["paused"],
+        false
+    );
+    inside.patch(
+        CAPI_CLUSTER,
+        "infra",
+        &json!({ "metadata": { "finalizers": null } }),
+    );
     expect_gone(&fleet, HOSTED_CLUSTER, "agent");
 }
 

@@ -1,7 +1,8 @@
 //! No single mistake destroys a cluster.
 
 use hostplane_reconcile::kinds::{
-    CLAIM, CONTROL_PLANE, DEFINITION, DISRUPTION_BUDGET, NAMESPACE, POD, SECRET, SERVICE, STATEFUL_SET,
+    CLAIM, CONTROL_PLANE, DEFINITION, DISRUPTION_BUDGET, NAMESPACE, POD, SECRET, SERVICE,
+    STATEFUL_SET,
 };
 use hostplane_reconcile::object::Fields;
 use http::Method;
@@ -25,11 +26,18 @@ fn admission_refuses_each_deletion_that_would_take_data_and_says_what_to_do() {
     let (cluster, inside) = (fleet.roll_out("a"), fleet.inside("a"));
     let keys = cluster.annotation("hostplane.dev/keys").unwrap();
     wait_until("the list of keys", || {
-        fleet.expect(NAMESPACE, &inside.namespace).annotation("hostplane.dev/keys") == Some(keys)
+        fleet
+            .expect(NAMESPACE, &inside.namespace)
+            .annotation("hostplane.dev/keys")
+            == Some(keys)
     });
     inside.create_claim("data-etcd-0");
-    let refusal =
-        |path: &str| fleet.api.send(Method::DELETE, &format!("{path}?dryRun=All"), &Value::Null).err();
+    let refusal = |path: &str| {
+        fleet
+            .api
+            .send(Method::DELETE, &format!("{path}?dryRun=All"), &Value::Null)
+            .err()
+    };
 
     let mut guarded = vec![
         fleet.path(HOSTED_CLUSTER, "a"),
@@ -80,7 +88,11 @@ fn where_admission_is_bypassed_keys_and_node_ports_outlast_each_deletion() {
     inside.create_claim("data-etcd-0");
     let keys = || {
         Vec::from_iter(
-            cluster.annotation("hostplane.dev/keys").unwrap().split(',').map(|name| inside.get(SECRET, name)),
+            cluster
+                .annotation("hostplane.dev/keys")
+                .unwrap()
+                .split(',')
+                .map(|name| inside.get(SECRET, name)),
         )
     };
     let (before, ports) = (keys(), node_ports(&inside));
@@ -90,8 +102,9 @@ fn where_admission_is_bypassed_keys_and_node_ports_outlast_each_deletion() {
     inside.delete(CONTROL_PLANE, "a");
     wait_until("its objects to be made again", || {
         let is_successors = |kind, name| {
-            let owner =
-                inside.get(kind, name).map(|object| object["metadata"]["ownerReferences"][0]["uid"].clone());
+            let owner = inside
+                .get(kind, name)
+                .map(|object| object["metadata"]["ownerReferences"][0]["uid"].clone());
             owner.is_some_and(|owner| owner != first["metadata"]["ownerReferences"][0]["uid"])
         };
         is_successors(SERVICE, "ignition-server") && is_successors(STATEFUL_SET, "etcd")
@@ -110,7 +123,11 @@ fn where_admission_is_bypassed_keys_and_node_ports_outlast_each_deletion() {
     passes(&fleet, &operator, "a");
     assert!(!inside.expect(CONTROL_PLANE, "a").is_being_deleted() && keys() == before);
     // The way back that the condition tells of.
-    fleet.patch(HOSTED_CLUSTER, "a", &json!({ "metadata": { "finalizers": null } }));
+    fleet.patch(
+        HOSTED_CLUSTER,
+        "a",
+        &json!({ "metadata": { "finalizers": null } }),
+    );
     expect_gone(&fleet, HOSTED_CLUSTER, "a");
     fleet.create_cluster("a", &json!({}));
     assert_eq!(
@@ -123,7 +140,9 @@ fn where_admission_is_bypassed_keys_and_node_ports_outlast_each_deletion() {
     fleet.delete(NAMESPACE, &inside.namespace);
     // The claim's loss is reported already while the old namespace empties.
     wait_until("a new namespace", || {
-        fleet.get(NAMESPACE, &inside.namespace).is_some_and(|live| live.uid() != lost.uid())
+        fleet
+            .get(NAMESPACE, &inside.namespace)
+            .is_some_and(|live| live.uid() != lost.uid())
     });
     fleet.expect_condition_of(
         HOSTED_CLUSTER,
@@ -166,10 +185,20 @@ fn nothing_of_ours_stops_the_last_pod_of_a_claim_that_is_being_deleted() {
 
     let held = inside.expect(STATEFUL_SET, "etcd")["spec"].take();
     let annotate = |key: &str| {
-        fleet.patch(HOSTED_CLUSTER, "a", &json!({ "metadata": { "annotations": { key: "true" } } }))
+        fleet.patch(
+            HOSTED_CLUSTER,
+            "a",
+            &json!({ "metadata": { "annotations": { key: "true" } } }),
+        )
     };
     annotate("hypershift.openshift.io/restart-date");
-    fleet.expect_condition_of(HOSTED_CLUSTER, "a", "RolloutComplete", "False", "is being deleted");
+    fleet.expect_condition_of(
+        HOSTED_CLUSTER,
+        "a",
+        "RolloutComplete",
+        "False",
+        "is being deleted",
+    );
     annotate("hostplane.dev/hibernate");
     fleet.expect_condition_of(
         HOSTED_CLUSTER,
@@ -188,6 +217,8 @@ fn nothing_of_ours_stops_the_last_pod_of_a_claim_that_is_being_deleted() {
 
     inside.delete(POD, "etcd-0");
     wait_until("the deletion to go on", || {
-        inside.get(CONTROL_PLANE, "a").is_none_or(|live| live.uid() != control_plane.uid())
+        inside
+            .get(CONTROL_PLANE, "a")
+            .is_none_or(|live| live.uid() != control_plane.uid())
     });
 }

@@ -21,12 +21,24 @@ fn a_cluster_gets_its_control_plane_and_leaves_nothing_behind() {
     let (cluster, inside) = (fleet.roll_out("a"), fleet.inside("a"));
     assert!(cluster["spec"]["infraID"].text().starts_with("a-"));
     let control_plane = inside.expect(CONTROL_PLANE, "a");
-    assert_eq!(control_plane["spec"]["clusterID"], cluster["spec"]["clusterID"]);
+    assert_eq!(
+        control_plane["spec"]["clusterID"],
+        cluster["spec"]["clusterID"]
+    );
     assert_eq!(control_plane.annotation("unrelated"), None);
-    assert_eq!(inside.get(kinds::DEPLOYMENT, "control-plane-operator"), None);
-    assert_eq!(inside.secret_text("ssh-key", "id_rsa.pub"), "ssh-ed25519 AAAA");
+    assert_eq!(
+        inside.get(kinds::DEPLOYMENT, "control-plane-operator"),
+        None
+    );
+    assert_eq!(
+        inside.secret_text("ssh-key", "id_rsa.pub"),
+        "ssh-ed25519 AAAA"
+    );
     let namespace = fleet.api.get(&namespace_path(&inside.namespace)).unwrap();
-    assert_eq!(namespace.label("pod-security.kubernetes.io/enforce"), Some("restricted"));
+    assert_eq!(
+        namespace.label("pod-security.kubernetes.io/enforce"),
+        Some("restricted")
+    );
 
     let status = &cluster["status"];
     assert_eq!(
@@ -37,16 +49,27 @@ fn a_cluster_gets_its_control_plane_and_leaves_nothing_behind() {
     assert_eq!(status["ignitionEndpoint"], format!("127.0.0.1:{port}"));
     assert_eq!(status["version"]["history"][0]["version"], "1.34.3");
     let settings = inside.expect(kinds::CONFIG_MAP, ClusterSettings::CONFIG_MAP);
-    let settings: ClusterSettings = serde_json::from_str(settings["data"][SETTINGS_ENTRY].text()).unwrap();
+    let settings: ClusterSettings =
+        serde_json::from_str(settings["data"][SETTINGS_ENTRY].text()).unwrap();
     let add_ons = [
-        (AddOn::CoreDns, "registry.k8s.io/coredns/coredns:v1.12.1".into()),
+        (
+            AddOn::CoreDns,
+            "registry.k8s.io/coredns/coredns:v1.12.1".into(),
+        ),
         (AddOn::TunnelAgent, IMAGE.into()),
     ];
-    assert_eq!((settings.add_ons, settings.dns_addresses), (add_ons.into(), vec![[172, 31, 0, 10].into()]));
+    assert_eq!(
+        (settings.add_ons, settings.dns_addresses),
+        (add_ons.into(), vec![[172, 31, 0, 10].into()])
+    );
     expect_settled(&fleet, &operator, "a");
 
     fleet.put_secret("keys", &[("id_rsa.pub", b"ssh-ed25519 BBBB")]);
-    wait_until("the copy to follow", || inside.secret_text("ssh-key", "id_rsa.pub").ends_with("BBBB"));
+    wait_until("the copy to follow", || {
+        inside
+            .secret_text("ssh-key", "id_rsa.pub")
+            .ends_with("BBBB")
+    });
 
     let mut pool = example_of(NODE_POOL);
     pool["metadata"] = json!({ "name": "pool", "finalizers": ["test.example/hold"] });
@@ -61,8 +84,15 @@ fn a_cluster_gets_its_control_plane_and_leaves_nothing_behind() {
         "False/Deleting",
         "NodePool pool (held by test.example/hold",
     );
-    assert!(!inside.expect(CONTROL_PLANE, "a").is_being_deleted(), "the machines still need the API server");
-    fleet.patch(NODE_POOL, "pool", &json!({ "metadata": { "finalizers": null } }));
+    assert!(
+        !inside.expect(CONTROL_PLANE, "a").is_being_deleted(),
+        "the machines still need the API server"
+    );
+    fleet.patch(
+        NODE_POOL,
+        "pool",
+        &json!({ "metadata": { "finalizers": null } }),
+    );
     expect_gone(&fleet, HOSTED_CLUSTER, "a");
     assert_eq!(fleet.api.get(&namespace_path(&inside.namespace)), None);
     expect_gone(&fleet, SECRET, "a-admin-kubeconfig");
@@ -72,8 +102,15 @@ fn a_cluster_gets_its_control_plane_and_leaves_nothing_behind() {
 fn a_mistake_or_a_pause_changes_nothing_that_runs() {
     let fleet = Fleet::new();
     let operator = fleet.start_operator();
-    fleet.create_cluster("a", &json!({ "spec": { "auditWebhook": { "name": "absent" } } }));
-    expect_refusal(&fleet, "a", "spec.auditWebhook.name: Secret absent does not exist");
+    fleet.create_cluster(
+        "a",
+        &json!({ "spec": { "auditWebhook": { "name": "absent" } } }),
+    );
+    expect_refusal(
+        &fleet,
+        "a",
+        "spec.auditWebhook.name: Secret absent does not exist",
+    );
     fleet.expect_condition_of(HOSTED_CLUSTER, "a", "Available", "False", "Secret absent");
     fleet.expect_warning("Secret absent");
     let inside = fleet.inside("a");
@@ -101,7 +138,9 @@ fn a_mistake_or_a_pause_changes_nothing_that_runs() {
     assert_eq!(inside.expect(CONTROL_PLANE, "a")["spec"], paused);
     expect_settled(&fleet, &operator, "a");
     change(json!({ "pausedUntil": null }));
-    wait_until("the change to reach the pods", || inside.pod("etcd")["metadata"]["labels"]["a"] == "b");
+    wait_until("the change to reach the pods", || {
+        inside.pod("etcd")["metadata"]["labels"]["a"] == "b"
+    });
 }
 
 #[test]
@@ -114,15 +153,23 @@ fn the_bootstrap_credential_is_renewed_and_restarts_nothing() {
     );
     fleet.roll_out("a");
     let inside = fleet.inside("a");
-    let (first, pod) =
-        (inside.secret_text("bootstrap-kubeconfig", "kubeconfig"), inside.pod("ignition-server"));
-    wait_until("a new credential", || inside.secret_text("bootstrap-kubeconfig", "kubeconfig") != first);
+    let (first, pod) = (
+        inside.secret_text("bootstrap-kubeconfig", "kubeconfig"),
+        inside.pod("ignition-server"),
+    );
+    wait_until("a new credential", || {
+        inside.secret_text("bootstrap-kubeconfig", "kubeconfig") != first
+    });
     assert_eq!(inside.pod("ignition-server"), pod);
 
-    let off =
-        json!({ "metadata": { "annotations": { "hypershift.openshift.io/disable-ignition-server": "" } } });
+    let off = json!({ "metadata": { "annotations": { "hypershift.openshift.io/disable-ignition-server": "" } } });
     fleet.patch(HOSTED_CLUSTER, "a", &off);
-    for kind in [kinds::DEPLOYMENT, kinds::SERVICE, kinds::ROLE, kinds::COMPONENT] {
+    for kind in [
+        kinds::DEPLOYMENT,
+        kinds::SERVICE,
+        kinds::ROLE,
+        kinds::COMPONENT,
+    ] {
         expect_gone(&inside, kind, "ignition-server");
     }
     expect_gone(&inside, SECRET, "bootstrap-kubeconfig");

@@ -22,7 +22,8 @@ use crate::support::wait_until;
 
 /// Waits for whole passes of the HostedCluster controller that began after this call.
 fn passes(fleet: &Fleet, operator: &Operator, name: &str) {
-    let count = || operator.metric(r#"controller_runtime_reconcile_total{controller="hostedcluster""#);
+    let count =
+        || operator.metric(r#"controller_runtime_reconcile_total{controller="hostedcluster""#);
     for _ in 0..3 {
         let before = count();
         fleet.patch(
@@ -49,7 +50,13 @@ fn expect_settled(fleet: &Fleet, operator: &Operator, name: &str) {
 
 #[track_caller]
 fn expect_refusal(fleet: &Fleet, name: &str, text: &str) {
-    fleet.expect_condition_of(HOSTED_CLUSTER, name, "ValidConfiguration", "False/InvalidConfiguration", text);
+    fleet.expect_condition_of(
+        HOSTED_CLUSTER,
+        name,
+        "ValidConfiguration",
+        "False/InvalidConfiguration",
+        text,
+    );
 }
 
 fn namespace_path(name: &str) -> String {
@@ -58,5 +65,7 @@ fn namespace_path(name: &str) -> String {
 
 #[track_caller]
 fn expect_gone(place: &crate::support::hosted::Hosted, kind: &Kind, name: &str) {
-    wait_until(&format!("{} {name} to go", kind.name), || place.get(kind, name).is_none());
+    wait_until(&format!("{} {name} to go", kind.name), || {
+        place.get(kind, name).is_none()
+    });
 }

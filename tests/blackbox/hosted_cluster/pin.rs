@@ -18,7 +18,10 @@ fn start_newer_operator(fleet: &Fleet) -> (Operator, String) {
         .map(|word| word.to_str().unwrap().replace(IMAGE, &newer))
         .collect::<Vec<_>>();
     let mut command = crate::support::hostplane();
-    command.args(words).env("KUBECONFIG", &fleet.kubeconfig).env("POD_NAME", "operator");
+    command
+        .args(words)
+        .env("KUBECONFIG", &fleet.kubeconfig)
+        .env("POD_NAME", "operator");
     (Operator::start(&mut command).started(), newer)
 }
 
@@ -26,12 +29,16 @@ fn start_newer_operator(fleet: &Fleet) -> (Operator, String) {
 fn a_newer_operator_moves_no_pod_until_repin_does_one_batch_after_the_other() {
     let (fleet, names) = (Fleet::new(), ["a", "b", "c"]);
     let operator = fleet.start_operator();
-    names.iter().for_each(|name| drop(fleet.create_cluster(name, &json!({}))));
+    names
+        .iter()
+        .for_each(|name| drop(fleet.create_cluster(name, &json!({}))));
     names.iter().for_each(|name| drop(fleet.roll_out(name)));
     drop(operator);
     let (operator, newer) = start_newer_operator(&fleet);
     let has_moved = |name: &str| fleet.inside(name).pod("etcd").to_string().contains(&newer);
-    names.iter().for_each(|name| expect_settled(&fleet, &operator, name));
+    names
+        .iter()
+        .for_each(|name| expect_settled(&fleet, &operator, name));
     assert_eq!(names.map(has_moved), [false; 3]);
 
     // The first batch does not become ready, so the last cluster is left alone.
@@ -39,15 +46,29 @@ fn a_newer_operator_moves_no_pod_until_repin_does_one_batch_after_the_other() {
         error_of(&mut command(&fleet, "repin --all --batch=2 --timeout=5s")),
         "1 further clusters untouched",
     );
-    wait_until("the first batch", || names.map(has_moved) == [true, true, false]);
+    wait_until("the first batch", || {
+        names.map(has_moved) == [true, true, false]
+    });
     let mut again = Process::start(&mut command(&fleet, "repin --all --batch=2"));
     wait_until("the command to end", || {
         names.iter().for_each(|name| drop(fleet.roll_out(name)));
         !again.is_running()
     });
     assert!(again.wait().success(), "{}", again.output());
-    assert_eq!(fleet.inside("c").expect(CONTROL_PLANE, "c").annotation("hostplane.dev/image"), Some(&*newer));
-    assert_contains(fleet.inside("c").expect(DEPLOYMENT, "ignition-server").to_string(), &newer);
+    assert_eq!(
+        fleet
+            .inside("c")
+            .expect(CONTROL_PLANE, "c")
+            .annotation("hostplane.dev/image"),
+        Some(&*newer)
+    );
+    assert_contains(
+        fleet
+            .inside("c")
+            .expect(DEPLOYMENT, "ignition-server")
+            .to_string(),
+        &newer,
+    );
 }
 
 #[test]
@@ -56,7 +77,9 @@ fn an_older_builds_templates_and_files_stay_until_pods_have_to_restart_anyway() 
     let operator = fleet.start_operator();
     fleet.create_cluster("a", &json!({}));
     fleet.create_cluster("fixed", &annotated(json!({ "hostplane.dev/image": IMAGE })));
-    ["a", "fixed"].iter().for_each(|name| drop(fleet.roll_out(name)));
+    ["a", "fixed"]
+        .iter()
+        .for_each(|name| drop(fleet.roll_out(name)));
     drop(operator);
     // As an older build would have planned them.
     let inside = fleet.inside("a");
@@ -67,11 +90,22 @@ fn an_older_builds_templates_and_files_stay_until_pods_have_to_restart_anyway() 
         guest,
         &json!({ "spec": { "template": { "spec": { "containers": containers } } } }),
     );
-    let policy = inside.list(CONFIG_MAP).into_iter().find(|file| file.name().contains("audit")).unwrap();
+    let policy = inside
+        .list(CONFIG_MAP)
+        .into_iter()
+        .find(|file| file.name().contains("audit"))
+        .unwrap();
     let entry = policy["data"].as_object().unwrap().keys().next().unwrap();
-    inside.patch(CONFIG_MAP, policy.name(), &json!({ "data": { entry: "older" } }));
+    inside.patch(
+        CONFIG_MAP,
+        policy.name(),
+        &json!({ "data": { entry: "older" } }),
+    );
     let state = || {
-        (WORKLOADS.map(|(_, name)| inside.pod(name)), inside.expect(CONFIG_MAP, policy.name())["data"].take())
+        (
+            WORKLOADS.map(|(_, name)| inside.pod(name)),
+            inside.expect(CONFIG_MAP, policy.name())["data"].take(),
+        )
     };
     let older = state();
 
@@ -80,10 +114,22 @@ fn an_older_builds_templates_and_files_stay_until_pods_have_to_restart_anyway() 
     fleet.roll_out("a");
     expect_settled(&fleet, &operator, "a");
     assert!(state() == older);
-    fleet.patch(HOSTED_CLUSTER, "a", &annotated(json!({ "hostplane.dev/hibernate": "true" })));
-    wait_until("the pods to stop", || inside.expect(DEPLOYMENT, guest)["spec"]["replicas"] == 0);
-    fleet.patch(HOSTED_CLUSTER, "a", &annotated(json!({ "hostplane.dev/hibernate": null })));
-    wait_until("the pods to start", || inside.expect(DEPLOYMENT, "kube-apiserver")["spec"]["replicas"] == 1);
+    fleet.patch(
+        HOSTED_CLUSTER,
+        "a",
+        &annotated(json!({ "hostplane.dev/hibernate": "true" })),
+    );
+    wait_until("the pods to stop", || {
+        inside.expect(DEPLOYMENT, guest)["spec"]["replicas"] == 0
+    });
+    fleet.patch(
+        HOSTED_CLUSTER,
+        "a",
+        &annotated(json!({ "hostplane.dev/hibernate": null })),
+    );
+    wait_until("the pods to start", || {
+        inside.expect(DEPLOYMENT, "kube-apiserver")["spec"]["replicas"] == 1
+    });
     fleet.roll_out("a");
     assert!(state() == older);
 

@@ -15,7 +15,11 @@ fn an_invalid_spec_and_a_crashing_api_server_show_in_the_message_and_the_metrics
     let invalid = || operator.metric("hostplane_hosted_cluster_invalid{");
     let shows = |text| fleet.expect_condition_of(HOSTED_CLUSTER, "a", "Available", "True", text);
 
-    fleet.patch(HOSTED_CLUSTER, "a", &json!({ "spec": { "sshKey": { "name": "absent" } } }));
+    fleet.patch(
+        HOSTED_CLUSTER,
+        "a",
+        &json!({ "spec": { "sshKey": { "name": "absent" } } }),
+    );
     shows("Secret absent does not exist");
     assert_eq!(invalid(), 1);
     fleet.patch(HOSTED_CLUSTER, "a", &json!({ "spec": { "sshKey": null } }));

@@ -21,10 +21,17 @@ fn a_namespace_belongs_to_one_cluster() {
     let control_plane = inside.expect(CONTROL_PLANE, "a-b");
 
     fleet.create_cluster("a.b", &json!({}));
-    expect_refusal(&fleet, "a.b", &format!("belongs to HostedCluster {}/a-b", fleet.namespace));
+    expect_refusal(
+        &fleet,
+        "a.b",
+        &format!("belongs to HostedCluster {}/a-b", fleet.namespace),
+    );
     assert_eq!(fleet.get(SECRET, "a.b-admin-kubeconfig"), None);
     let foreign = fleet.inside("system").namespace;
-    fleet.api.create(&namespace_path(""), &json!({ "metadata": { "name": foreign } }));
+    fleet.api.create(
+        &namespace_path(""),
+        &json!({ "metadata": { "name": foreign } }),
+    );
     fleet.create_cluster("system", &json!({}));
     expect_refusal(&fleet, "system", "exists already");
     let long = "x".repeat(60);
@@ -36,9 +43,22 @@ fn a_namespace_belongs_to_one_cluster() {
         expect_gone(&fleet, HOSTED_CLUSTER, name);
     }
     for namespace in [&inside.namespace, &foreign] {
-        assert!(!fleet.api.get(&namespace_path(namespace)).unwrap().is_being_deleted());
+        assert!(
+            !fleet
+                .api
+                .get(&namespace_path(namespace))
+                .unwrap()
+                .is_being_deleted()
+        );
     }
-    assert_eq!(inside.list(CONTROL_PLANE).iter().map(Fields::uid).collect::<Vec<_>>(), [control_plane.uid()]);
+    assert_eq!(
+        inside
+            .list(CONTROL_PLANE)
+            .iter()
+            .map(Fields::uid)
+            .collect::<Vec<_>>(),
+        [control_plane.uid()]
+    );
 }
 
 #[test]
@@ -62,7 +82,11 @@ fn a_reference_reaches_no_other_namespace_and_overwrites_no_key() {
         ("bystander", "has a Secret bystander of its own"),
     ];
     for (name, complaint) in cases {
-        fleet.patch(HOSTED_CLUSTER, "a", &json!({ "spec": { "auditWebhook": { "name": name } } }));
+        fleet.patch(
+            HOSTED_CLUSTER,
+            "a",
+            &json!({ "spec": { "auditWebhook": { "name": name } } }),
+        );
         expect_refusal(&fleet, "a", complaint);
     }
     assert_eq!(inside.secret_text("root-ca", "ca.key"), authority);
@@ -78,7 +102,10 @@ fn a_reference_reaches_no_other_namespace_and_overwrites_no_key() {
         "False",
         "is not this cluster's",
     );
-    assert_eq!(fleet.secret_text("b-admin-kubeconfig", "kubeconfig"), "precious");
+    assert_eq!(
+        fleet.secret_text("b-admin-kubeconfig", "kubeconfig"),
+        "precious"
+    );
 }
 
 #[test]
@@ -86,11 +113,16 @@ fn only_the_chosen_scope_controllers_and_control_planes_are_taken() {
     let (fleet, bare) = (Fleet::new(), Hosted::on(&WITH_ADD_ONS));
     let claims = json!({ SCOPE: fleet.namespace, CLUSTER: format!("{}/mine", fleet.namespace) });
     bare.create_control_plane(&json!({ "metadata": { "annotations": claims } }));
-    let others = [("elsewhere", json!("another")), ("unscoped", Value::Null)].map(|(name, scope)| {
-        fleet.create_cluster(name, &json!({ "metadata": { "annotations": { SCOPE: scope } } }))
-    });
-    let start =
-        |controller| Operator::start(fleet.operator_command().args(["--controllers", controller])).started();
+    let others =
+        [("elsewhere", json!("another")), ("unscoped", Value::Null)].map(|(name, scope)| {
+            fleet.create_cluster(
+                name,
+                &json!({ "metadata": { "annotations": { SCOPE: scope } } }),
+            )
+        });
+    let start = |controller| {
+        Operator::start(fleet.operator_command().args(["--controllers", controller])).started()
+    };
     let first = start("hostedcluster");
     fleet.create_cluster("mine", &json!({}));
     let inside = fleet.inside("mine");
@@ -117,11 +149,16 @@ fn the_first_claim_to_a_host_name_wins_until_it_is_given_up() {
     fleet.create_cluster("holder", &named(Some(&host)));
     fleet.inside("holder").expect(CONTROL_PLANE, "holder");
     fleet.patch(HOSTED_CLUSTER, "older", &named(Some(&host)));
-    expect_refusal(&fleet, "older", &format!("spec.kubeAPIServerDNSName: {host} belongs to cluster holder"));
+    expect_refusal(
+        &fleet,
+        "older",
+        &format!("spec.kubeAPIServerDNSName: {host} belongs to cluster holder"),
+    );
 
     fleet.patch(HOSTED_CLUSTER, "holder", &named(None));
-    let has_it =
-        || fleet.inside("older").expect(CONTROL_PLANE, "older")["spec"]["kubeAPIServerDNSName"] == host;
+    let has_it = || {
+        fleet.inside("older").expect(CONTROL_PLANE, "older")["spec"]["kubeAPIServerDNSName"] == host
+    };
     wait_until("the name to pass on", has_it);
 }
 
@@ -141,7 +178,12 @@ fn where_admission_is_bypassed_no_cluster_starts_inside_a_control_planes_namespa
         "False",
         "metadata.namespace: it belongs to",
     );
-    assert_eq!(fleet.api.get(&namespace_path(&format!("{}-nested", inside.namespace))), None);
+    assert_eq!(
+        fleet
+            .api
+            .get(&namespace_path(&format!("{}-nested", inside.namespace))),
+        None
+    );
 }
 
 #[test]
@@ -149,12 +191,20 @@ fn an_object_that_nests_too_deeply_is_named_and_holds_up_no_cluster() {
     let fleet = Fleet::new();
     let fields = (0..200).fold(json!({}), |inner, _| json!({ "f:a": inner }));
     let entry = json!({ "manager": "m", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": fields });
-    fleet.create(kinds::CONFIG_MAP, &json!({ "metadata": { "name": "deep" } }));
-    fleet.patch(kinds::CONFIG_MAP, "deep", &json!({ "metadata": { "managedFields": [entry] } }));
+    fleet.create(
+        kinds::CONFIG_MAP,
+        &json!({ "metadata": { "name": "deep" } }),
+    );
+    fleet.patch(
+        kinds::CONFIG_MAP,
+        "deep",
+        &json!({ "metadata": { "managedFields": [entry] } }),
+    );
     let operator = fleet.start_operator();
     fleet.create_cluster("a", &json!({}));
     fleet.inside("a").expect(CONTROL_PLANE, "a");
-    let is_named = |line: &str| line.contains("nested too deeply") && line.contains(r#""name":"deep""#);
+    let is_named =
+        |line: &str| line.contains("nested too deeply") && line.contains(r#""name":"deep""#);
     assert!(operator.process.output().lines().any(is_named));
     fleet.delete(kinds::CONFIG_MAP, "deep");
 }
@@ -162,14 +212,25 @@ fn an_object_that_nests_too_deeply_is_named_and_holds_up_no_cluster() {
 #[test]
 fn an_operator_that_cannot_list_a_kind_is_not_ready() {
     let fleet = Fleet::new();
-    let mut rules = fleet.expect(kinds::CLUSTER_ROLE, &fleet.namespace)["rules"].items().to_vec();
+    let mut rules = fleet.expect(kinds::CLUSTER_ROLE, &fleet.namespace)["rules"]
+        .items()
+        .to_vec();
     let all = json!({ "rules": rules });
     rules.retain(|rule| rule["resources"] != json!(["cronjobs"]));
-    fleet.patch(kinds::CLUSTER_ROLE, &fleet.namespace, &json!({ "rules": rules }));
+    fleet.patch(
+        kinds::CLUSTER_ROLE,
+        &fleet.namespace,
+        &json!({ "rules": rules }),
+    );
     let operator = Operator::start(&mut fleet.operator_command());
     let is_ready = || {
         let url = format!("http://127.0.0.1:{}/readyz", operator.health_port);
-        tool("curl").args(["-fsS", "--noproxy", "*", &url]).output().unwrap().status.success()
+        tool("curl")
+            .args(["-fsS", "--noproxy", "*", &url])
+            .output()
+            .unwrap()
+            .status
+            .success()
     };
     operator.process.wait_for_output("cannot watch");
     assert!(!is_ready());
@@ -181,8 +242,17 @@ fn an_operator_that_cannot_list_a_kind_is_not_ready() {
 fn an_audit_webhook_runs_a_program_only_by_an_administrators_leave() {
     let fleet = Fleet::new();
     let _operator = fleet.start_operator();
-    fleet.put_secret("audit", &[("webhook-kubeconfig", b"users: [{user: {exec: {command: sh}}}]")]);
-    fleet.create_cluster("a", &json!({ "spec": { "auditWebhook": { "name": "audit" } } }));
+    fleet.put_secret(
+        "audit",
+        &[(
+            "webhook-kubeconfig",
+            b"users: [{user: {exec: {command: sh}}}]",
+        )],
+    );
+    fleet.create_cluster(
+        "a",
+        &json!({ "spec": { "auditWebhook": { "name": "audit" } } }),
+    );
     expect_refusal(&fleet, "a", "has a user with \"exec\"");
     fleet.patch(
         HOSTED_CLUSTER,
@@ -192,7 +262,9 @@ fn an_audit_webhook_runs_a_program_only_by_an_administrators_leave() {
     fleet.roll_out("a");
     let containers = &fleet.inside("a").pod("kube-apiserver")["spec"]["containers"];
     assert!(
-        containers[2]["args"].items().contains(&"--direct-servers-in=/etc/hostplane/secrets/audit".into())
+        containers[2]["args"]
+            .items()
+            .contains(&"--direct-servers-in=/etc/hostplane/secrets/audit".into())
     );
 }
 
@@ -204,5 +276,7 @@ fn each_agent_is_labelled_with_its_own_namespace() {
     let metadata = json!({ "name": "a", "labels": { LABEL: "another" } });
     let spec = json!({ "approved": true, "role": "" });
     fleet.create(kinds::AGENT, &json!({ "apiVersion": kinds::AGENT.api_version(), "kind": "Agent", "metadata": metadata, "spec": spec }));
-    wait_until("the label", || fleet.expect(kinds::AGENT, "a").label(LABEL) == Some(&fleet.namespace));
+    wait_until("the label", || {
+        fleet.expect(kinds::AGENT, "a").label(LABEL) == Some(&fleet.namespace)
+    });
 }

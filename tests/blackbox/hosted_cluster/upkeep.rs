@@ -30,13 +30,25 @@ fn autoscalers_need_their_api_and_the_right_to_use_it() {
     fleet.roll_out("a");
     let inside = fleet.inside("a");
     let spec = inside.expect(AUTOSCALER, "etcd")["spec"].take();
-    assert_eq!([&spec["targetRef"]["kind"], &spec["updatePolicy"]["updateMode"]], ["StatefulSet", "Off"]);
-    assert_eq!(spec["resourcePolicy"]["containerPolicies"][0]["minAllowed"]["memory"], "128Mi");
+    assert_eq!(
+        [
+            &spec["targetRef"]["kind"],
+            &spec["updatePolicy"]["updateMode"]
+        ],
+        ["StatefulSet", "Off"]
+    );
+    assert_eq!(
+        spec["resourcePolicy"]["containerPolicies"][0]["minAllowed"]["memory"],
+        "128Mi"
+    );
     assert_eq!(inside.list(AUTOSCALER).len(), 6);
     let change = json!({ "hostplane.dev/vertical-autoscaling": "Recreate", "hypershift.openshift.io/disable-ignition-server": "true" });
     fleet.patch(HOSTED_CLUSTER, "a", &annotated(change));
     expect_gone(&inside, AUTOSCALER, "ignition-server");
-    assert_eq!(inside.expect(AUTOSCALER, "etcd")["spec"]["updatePolicy"]["updateMode"], "Recreate");
+    assert_eq!(
+        inside.expect(AUTOSCALER, "etcd")["spec"]["updatePolicy"]["updateMode"],
+        "Recreate"
+    );
     expect_settled(&fleet, &operator, "a");
 
     let without_api = Fleet::on(&PLAIN);
@@ -55,8 +67,11 @@ fn autoscalers_need_their_api_and_the_right_to_use_it() {
     assert!(without_right.list(AUTOSCALER).is_empty());
     let log = operator.process.output();
     assert_eq!(
-        ["skipping VerticalPodAutoscalers", "skipping the search for zones"]
-            .map(|line| log.matches(line).count()),
+        [
+            "skipping VerticalPodAutoscalers",
+            "skipping the search for zones"
+        ]
+        .map(|line| log.matches(line).count()),
         [1, 1]
     );
 }
@@ -65,14 +80,22 @@ fn autoscalers_need_their_api_and_the_right_to_use_it() {
 fn replicas_are_spread_as_far_as_their_nodes_have_zones() {
     let fleet = Fleet::new();
     let add_node = |pool: &str, zone: &str| {
-        let labels =
-            json!({ "pool": format!("{}-{pool}", fleet.namespace), "topology.kubernetes.io/zone": zone });
-        fleet.create(NODE, &json!({ "metadata": { "name": format!("node-{}", unique()), "labels": labels } }))
+        let labels = json!({ "pool": format!("{}-{pool}", fleet.namespace), "topology.kubernetes.io/zone": zone });
+        fleet.create(
+            NODE,
+            &json!({ "metadata": { "name": format!("node-{}", unique()), "labels": labels } }),
+        )
     };
-    let nodes: Vec<_> =
-        [("one", "a"), ("two", "a"), ("two", "b"), ("three", "a"), ("three", "b"), ("three", "c")]
-            .map(|(pool, zone)| add_node(pool, zone))
-            .into();
+    let nodes: Vec<_> = [
+        ("one", "a"),
+        ("two", "a"),
+        ("two", "b"),
+        ("three", "a"),
+        ("three", "b"),
+        ("three", "c"),
+    ]
+    .map(|(pool, zone)| add_node(pool, zone))
+    .into();
     let operator = fleet.start_operator();
     for pool in ["none", "one", "two", "three"] {
         let selector = json!({ "pool": format!("{}-{pool}", fleet.namespace) });
@@ -81,7 +104,9 @@ fn replicas_are_spread_as_far_as_their_nodes_have_zones() {
     let spread = |pool: &str| {
         let rules = fleet.inside(pool).pod("etcd")["spec"]["affinity"]["podAntiAffinity"].take();
         let has_zone = |strength: &&str| {
-            rules[format!("{strength}DuringSchedulingIgnoredDuringExecution")].to_string().contains("/zone")
+            rules[format!("{strength}DuringSchedulingIgnoredDuringExecution")]
+                .to_string()
+                .contains("/zone")
         };
         ["required", "preferred"].into_iter().find(has_zone)
     };
@@ -92,14 +117,19 @@ fn replicas_are_spread_as_far_as_their_nodes_have_zones() {
 
     // Its volumes are where they are, so a running cluster only comes to prefer new zones. None is given up.
     let added = ["b", "c"].map(|zone| add_node("one", zone));
-    nodes[3..].iter().for_each(|node| fleet.delete(NODE, node.name()));
+    nodes[3..]
+        .iter()
+        .for_each(|node| fleet.delete(NODE, node.name()));
     wait_until("the new zones to count", || {
         fleet.inside("one").pass(&operator);
         spread("one") == Some("preferred")
     });
     fleet.inside("three").pass(&operator);
     assert_eq!(spread("three"), Some("required"));
-    nodes[..3].iter().chain(&added).for_each(|node| fleet.delete(NODE, node.name()));
+    nodes[..3]
+        .iter()
+        .chain(&added)
+        .for_each(|node| fleet.delete(NODE, node.name()));
 }
 
 #[test]
@@ -111,11 +141,15 @@ fn a_single_load_balancer_needs_every_service_and_is_not_swapped_under_a_running
     expect_refusal(&fleet, "ports", "single needs the type LoadBalancer");
 
     let mut patch = single;
-    let balanced =
-        |service| json!({ "service": service, "servicePublishingStrategy": { "type": "LoadBalancer" } });
-    let unused = json!({ "service": "OAuthServer", "servicePublishingStrategy": { "type": "Route" } });
-    patch["spec"]["services"] =
-        json!([balanced("APIServer"), balanced("Konnectivity"), balanced("Ignition"), unused]);
+    let balanced = |service| json!({ "service": service, "servicePublishingStrategy": { "type": "LoadBalancer" } });
+    let unused =
+        json!({ "service": "OAuthServer", "servicePublishingStrategy": { "type": "Route" } });
+    patch["spec"]["services"] = json!([
+        balanced("APIServer"),
+        balanced("Konnectivity"),
+        balanced("Ignition"),
+        unused
+    ]);
     // With these the operator does not knock at the balancer.
     patch["spec"]["networking"]["apiServer"]["allowedCIDRBlocks"] = json!(["127.0.0.0/8"]);
     fleet.create_cluster("a", &patch);
@@ -134,9 +168,19 @@ fn a_single_load_balancer_needs_every_service_and_is_not_swapped_under_a_running
         &json!({ "loadBalancer": { "ingress": [{ "hostname": "localhost" }] } }),
     );
     let status = fleet.roll_out("a")["status"].take();
-    assert_eq!([&status["controlPlaneEndpoint"]["host"], &status["ignitionEndpoint"]], ["localhost"; 2]);
+    assert_eq!(
+        [
+            &status["controlPlaneEndpoint"]["host"],
+            &status["ignitionEndpoint"]
+        ],
+        ["localhost"; 2]
+    );
 
-    fleet.patch(HOSTED_CLUSTER, "a", &annotated(json!({ "hostplane.dev/load-balancer": null })));
+    fleet.patch(
+        HOSTED_CLUSTER,
+        "a",
+        &annotated(json!({ "hostplane.dev/load-balancer": null })),
+    );
     fleet.expect_condition_of(
         HOSTED_CLUSTER,
         "a",
@@ -144,7 +188,10 @@ fn a_single_load_balancer_needs_every_service_and_is_not_swapped_under_a_running
         "False",
         "addresses would change",
     );
-    assert_eq!(inside.expect(SERVICE, "kube-apiserver")["spec"]["type"], "ClusterIP");
+    assert_eq!(
+        inside.expect(SERVICE, "kube-apiserver")["spec"]["type"],
+        "ClusterIP"
+    );
 }
 
 #[test]
@@ -160,7 +207,12 @@ fn only_machines_wait_for_the_cloud() {
     pool["metadata"] = json!({ "name": "example" });
     pool["spec"]["platform"] = json!({ "type": "Agent" });
     fleet.create(kinds::NODE_POOL, &pool);
-    assert!(fleet.roll_out("bare").condition("CloudInfrastructureReady").is_none());
+    assert!(
+        fleet
+            .roll_out("bare")
+            .condition("CloudInfrastructureReady")
+            .is_none()
+    );
     fleet.roll_out("example");
     fleet.expect_condition_of(
         HOSTED_CLUSTER,
@@ -172,11 +224,16 @@ fn only_machines_wait_for_the_cloud() {
 
     let inside = fleet.inside("example");
     let token = crate::support::wait_for("a token", || {
-        inside.list(kinds::SECRET).into_iter().find(|secret| secret.name().starts_with("token-"))
+        inside
+            .list(kinds::SECRET)
+            .into_iter()
+            .find(|secret| secret.name().starts_with("token-"))
     });
     inside.put_secret(token.name(), &[("reason", b"AsExpected")]);
     wait_until("the pool to say why", || {
-        fleet.expect(kinds::NODE_POOL, "example")["status"].to_string().contains("the cloud: AgentCluster")
+        fleet.expect(kinds::NODE_POOL, "example")["status"]
+            .to_string()
+            .contains("the cloud: AgentCluster")
     });
     assert!(inside.list(kinds::MACHINE_DEPLOYMENT).is_empty());
     inside.patch_status(
@@ -193,27 +250,43 @@ fn a_dump_holds_no_credential_wherever_a_user_has_put_it() {
     let _operator = fleet.start_operator();
     fleet.put_secret(
         "example-pull-secret",
-        &[(".dockerconfigjson", br#"{"auths":{"a.example":{"auth":"aGlkZGVuOm9uZQ=="}}}"#)],
+        &[(
+            ".dockerconfigjson",
+            br#"{"auths":{"a.example":{"auth":"aGlkZGVuOm9uZQ=="}}}"#,
+        )],
     );
-    let mut patch =
-        annotated(json!({ "hostplane.dev/kube-apiserver-flags": "--some-client-secret=hidden-two" }));
+    let mut patch = annotated(
+        json!({ "hostplane.dev/kube-apiserver-flags": "--some-client-secret=hidden-two" }),
+    );
     let storage = json!({ "type": "PersistentVolume", "restoreSnapshotURL": ["https://user:hidden-three@a.example/b?signature=hidden-four"] });
-    patch["spec"]["etcd"] = json!({ "managementType": "Managed", "managed": { "storage": storage } });
+    patch["spec"]["etcd"] =
+        json!({ "managementType": "Managed", "managed": { "storage": storage } });
     fleet.create_cluster("a", &patch);
     fleet.roll_out("a");
     let inside = fleet.inside("a");
     let key = inside.secret_text("root-ca", "ca.key");
     let pasted = json!({ "auth": "it says aGlkZGVuOm9uZQ==", "key": json!(key).to_string() });
-    inside.create(kinds::CONFIG_MAP, &json!({ "metadata": { "name": "careless" }, "data": pasted }));
+    inside.create(
+        kinds::CONFIG_MAP,
+        &json!({ "metadata": { "name": "careless" }, "data": pasted }),
+    );
 
     let archive = folder.path().join("a.tar.gz");
     stdout_of(command(&fleet, "dump a").arg("--to").arg(&archive));
     let text = stdout_of(std::process::Command::new("tar").arg("-xOzf").arg(&archive));
-    for part in ["name: careless", "it says <redacted>", "ca.key: ", "kind: StatefulSet"] {
+    for part in [
+        "name: careless",
+        "it says <redacted>",
+        "ca.key: ",
+        "kind: StatefulSet",
+    ] {
         assert!(text.contains(part), "{part}");
     }
     for secret in ["hidden-", "aGlkZGVu", key.lines().nth(1).unwrap()] {
         assert!(!text.contains(secret), "{secret}");
     }
-    assert_contains(error_of(command(&fleet, "dump a").arg("--to").arg(&archive)), "File exists");
+    assert_contains(
+        error_of(command(&fleet, "dump a").arg("--to").arg(&archive)),
+        "File exists",
+    );
 }

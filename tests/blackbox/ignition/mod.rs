@@ -14,7 +14,8 @@ use crate::support::process::tool;
 
 fn manifest(kind: &str, name: &str, spec: &Value) -> String {
     let api_version = "machineconfiguration.openshift.io/v1";
-    json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": name }, "spec": spec }).to_string()
+    json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": name }, "spec": spec })
+        .to_string()
 }
 
 fn machine_config(name: &str, mut config: Value) -> String {
@@ -31,7 +32,11 @@ fn ignition_validate(payload: &[u8]) -> Output {
 /// Not even a warning is allowed.
 #[track_caller]
 fn validated(payload: &str) -> Value {
-    let Output { status, stdout, stderr } = ignition_validate(payload.as_bytes());
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = ignition_validate(payload.as_bytes());
     let said = String::from_utf8([stdout, stderr].concat()).unwrap();
     assert!(status.success() && said.trim().is_empty(), "{said}");
     serde_json::from_str(payload).unwrap()

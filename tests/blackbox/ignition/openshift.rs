@@ -30,30 +30,56 @@ static CURRENT: LazyLock<Pushed> = LazyLock::new(|| REGISTRY.push_release(&relea
 
 fn release(version: &str) -> Release {
     // The system's, since the programs can read nothing in a home folder.
-    let script = format!("#!/usr/bin/python3\nVERSION = {version:?}\n{}", include_str!("stand_in.py"));
+    let script = format!(
+        "#!/usr/bin/python3\nVERSION = {version:?}\n{}",
+        include_str!("stand_in.py")
+    );
     let programs = |names: &[&str]| {
-        names.iter().fold(Layer::default(), |layer, name| layer.file(&format!("usr/bin/{name}"), &script))
+        names.iter().fold(Layer::default(), |layer, name| {
+            layer.file(&format!("usr/bin/{name}"), &script)
+        })
     };
     let base = Layer::default()
         .file("usr/bin/machine-config-server", "replaced")
         .file("etc/mcc/templates/worker/kept", format!("of {version}"))
         .file("etc/mcc/templates/deleted", "");
-    let top = programs(&[MACHINE_CONFIG, "machine-config-controller", "machine-config-server"])
-        .file("etc/mcc/templates/.wh.deleted", "");
-    let list = Image { architectures: vec!["s390x", OWN_ARCHITECTURE], ..Image::of([base, top]) };
+    let top = programs(&[
+        MACHINE_CONFIG,
+        "machine-config-controller",
+        "machine-config-server",
+    ])
+    .file("etc/mcc/templates/.wh.deleted", "");
+    let list = Image {
+        architectures: vec!["s390x", OWN_ARCHITECTURE],
+        ..Image::of([base, top])
+    };
     let components = [
         (MACHINE_CONFIG, list),
         ("cluster-config-api", Image::of([programs(&["render"])])),
-        ("cluster-config-operator", Image::of([programs(&["cluster-config-operator"])])),
+        (
+            "cluster-config-operator",
+            Image::of([programs(&["cluster-config-operator"])]),
+        ),
     ];
-    Release { components: components.into(), ..Release::new(version, &[], &json!({})) }
+    Release {
+        components: components.into(),
+        ..Release::new(version, &[], &json!({}))
+    }
 }
 
 /// A namespace with what an OpenShift control plane writes for the server.
 fn site() -> Site {
     let site = Site::new();
-    site.put(kinds::SECRET, "pull-secret", &[(".dockerconfigjson", PULL_SECRET)]);
-    site.put(kinds::SECRET, "bootstrap-kubeconfig", &[("kubeconfig", "the bootstrap kubeconfig")]);
+    site.put(
+        kinds::SECRET,
+        "pull-secret",
+        &[(".dockerconfigjson", PULL_SECRET)],
+    );
+    site.put(
+        kinds::SECRET,
+        "bootstrap-kubeconfig",
+        &[("kubeconfig", "the bootstrap kubeconfig")],
+    );
     let files = [
         "root-ca.crt",
         "signer-ca.crt",
@@ -68,7 +94,11 @@ fn site() -> Site {
         "master.machineconfigpool.yaml",
         "configuration-hash",
     ];
-    site.put(kinds::CONFIG_MAP, "machine-config-server", &files.map(|name| (name, name)));
+    site.put(
+        kinds::CONFIG_MAP,
+        "machine-config-server",
+        &files.map(|name| (name, name)),
+    );
     fs::write(site.folder.path().join("gate.yaml"), FEATURE_GATE).unwrap();
     site
 }
@@ -81,10 +111,21 @@ fn command(site: &Site) -> Command {
 
 /// Those that the server keeps in its work dir.
 fn folders(site: &Site, prefix: &str) -> Vec<PathBuf> {
-    let inside =
-        |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let inside = |folder: &Path| {
+        fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+    };
     let all = inside(site.folder.path()).flat_map(|home| inside(&home));
-    all.filter(|path| path.file_name().unwrap().to_string_lossy().starts_with(prefix)).collect()
+    all.filter(|path| {
+        path.file_name()
+            .unwrap()
+            .to_string_lossy()
+            .starts_with(prefix)
+    })
+    .collect()
 }
 
 /// The first hung program, and its own child.
@@ -110,15 +151,26 @@ fn images_in(payload: &Value) -> Value {
 #[test]
 fn every_input_reaches_the_payload_and_programs_are_fetched_again_only_when_damaged() {
     let site = site();
-    site.put(kinds::CONFIG_MAP, "azure-cloud-config", &[("cloud.conf", "{}")]);
+    site.put(
+        kinds::CONFIG_MAP,
+        "azure-cloud-config",
+        &[("cloud.conf", "{}")],
+    );
     let server = site.start_with(command(&site).arg("--platform=Azure"));
-    let generate = |pool: &str| validated(&server.payload(&site.add_token(pool, &CURRENT.image, pool, &[])));
+    let generate =
+        |pool: &str| validated(&server.payload(&site.add_token(pool, &CURRENT.image, pool, &[])));
 
     let payload = generate("first");
     let expected = [
         ("/mcc/custom.yaml", "first"),
-        ("/mcc/99_feature-gate.yaml", &format!("{FEATURE_GATE} rendered")),
-        ("/mcc/master.machineconfigpool.yaml", "master.machineconfigpool.yaml"),
+        (
+            "/mcc/99_feature-gate.yaml",
+            &format!("{FEATURE_GATE} rendered"),
+        ),
+        (
+            "/mcc/master.machineconfigpool.yaml",
+            "master.machineconfigpool.yaml",
+        ),
         ("/mcc/image-config.yaml", "image-config.yaml"),
         ("/mcc/etc/mcc/templates/worker/kept", "of 4.21.3"),
         ("/kubeconfig", "the bootstrap kubeconfig"),
@@ -127,22 +179,46 @@ fn every_input_reaches_the_payload_and_programs_are_fetched_again_only_when_dama
         assert_eq!(file_in(&payload, path), content);
     }
     assert!(!payload.to_string().contains("deleted"));
-    assert_eq!(images_in(&payload), json!({ "release-image": CURRENT.image }));
+    assert_eq!(
+        images_in(&payload),
+        json!({ "release-image": CURRENT.image })
+    );
     let object = |path| yaml::documents(&file_in(&payload, path)).unwrap().remove(0);
-    let (secret, cloud) = (object("/mcc/machineconfigcontroller-pull-secret"), object("/mcc/cloud"));
-    assert_eq!((secret.namespace(), secret["type"].text()), ("default", "kubernetes.io/dockerconfigjson"));
-    assert_eq!(secret["data"][".dockerconfigjson"], BASE64_STANDARD.encode(PULL_SECRET));
-    assert_eq!((cloud["kind"].text(), &cloud["data"]), ("ConfigMap", &json!({ "cloud.conf": "{}" })));
+    let (secret, cloud) = (
+        object("/mcc/machineconfigcontroller-pull-secret"),
+        object("/mcc/cloud"),
+    );
+    assert_eq!(
+        (secret.namespace(), secret["type"].text()),
+        ("default", "kubernetes.io/dockerconfigjson")
+    );
+    assert_eq!(
+        secret["data"][".dockerconfigjson"],
+        BASE64_STANDARD.encode(PULL_SECRET)
+    );
+    assert_eq!(
+        (cloud["kind"].text(), &cloud["data"]),
+        ("ConfigMap", &json!({ "cloud.conf": "{}" }))
+    );
 
     let cached = folders(&site, "cache-");
     assert_eq!(file_in(&generate("second"), "/mcc/custom.yaml"), "second");
     assert_eq!((cached.len(), &cached), (3, &folders(&site, "cache-")));
-    let render =
-        cached.iter().map(|folder| folder.join("usr/bin/render")).find(|file| file.exists()).unwrap();
+    let render = cached
+        .iter()
+        .map(|folder| folder.join("usr/bin/render"))
+        .find(|file| file.exists())
+        .unwrap();
     fs::write(&render, "damaged").unwrap();
     generate("third");
     assert_eq!(cached.iter().filter(|folder| folder.exists()).count(), 2);
-    assert_eq!((folders(&site, "cache-").len(), folders(&site, "get-payload").len()), (3, 0));
+    assert_eq!(
+        (
+            folders(&site, "cache-").len(),
+            folders(&site, "get-payload").len()
+        ),
+        (3, 0)
+    );
 }
 
 #[test]
@@ -157,36 +233,72 @@ fn each_version_gets_its_own_arguments_and_missing_images_are_reported() {
     let other = json!({
         "type": "Other", "status": "False", "reason": "Kept", "message": "", "lastTransitionTime": "2026-01-02T03:04:05Z",
     });
-    site.api.patch(&site.path(kind, "a/status"), &json!({ "status": { "conditions": [other] } }));
+    site.api.patch(
+        &site.path(kind, "a/status"),
+        &json!({ "status": { "conditions": [other] } }),
+    );
     let condition = || {
         let control_plane = site.api.get(&site.path(kind, "a")).unwrap();
         assert_eq!(control_plane.condition("Other"), Some(&other));
-        ["status", "reason", "message"]
-            .map(|field| control_plane.condition(CONDITION).unwrap()[field].text().to_owned())
+        ["status", "reason", "message"].map(|field| {
+            control_plane.condition(CONDITION).unwrap()[field]
+                .text()
+                .to_owned()
+        })
     };
     let server = site.start_with(&mut command(&site));
     let generate = |release: &Release| {
         let pushed = REGISTRY.push_release(release);
         let token = site.add_token(&release.version, &pushed.pinned, "", &[]);
-        (images_in(&validated(&server.payload(&token))), pushed.components)
+        (
+            images_in(&validated(&server.payload(&token))),
+            pushed.components,
+        )
     };
 
     for version in ["4.13.9", "4.14.0", "4.15.0-rc.1", "5.0.0"] {
         generate(&release(version));
     }
     assert_eq!(condition(), ["True", "AsExpected", "All is well"]);
-    assert_eq!(site.writes().iter().filter(|write| write.contains("/status")).count(), 1);
+    assert_eq!(
+        site.writes()
+            .iter()
+            .filter(|write| write.contains("/status"))
+            .count(),
+        1
+    );
 
     let mut old = release("4.12.7");
-    let present = ["pod", "haproxy-router", "keepalived-ipfailover", "machine-os-content", "mdns-publisher"];
-    old.components.extend(present.map(|tag| (tag, Image::default())));
+    let present = [
+        "pod",
+        "haproxy-router",
+        "keepalived-ipfailover",
+        "machine-os-content",
+        "mdns-publisher",
+    ];
+    old.components
+        .extend(present.map(|tag| (tag, Image::default())));
     let (flags, images) = generate(&old);
-    for (flag, tag) in [("infra", "pod"), ("haproxy", "haproxy-router"), ("mdns-publisher", "mdns-publisher")]
-    {
+    for (flag, tag) in [
+        ("infra", "pod"),
+        ("haproxy", "haproxy-router"),
+        ("mdns-publisher", "mdns-publisher"),
+    ] {
         assert_eq!(flags[format!("{flag}-image")], images[tag]);
     }
-    assert_eq!(condition(), ["False", "MissingReleaseImages", "baremetal-runtimecfg, coredns"]);
-    assert_eq!(folders(&site, "cache-").len(), 12, "five releases have fifteen images");
+    assert_eq!(
+        condition(),
+        [
+            "False",
+            "MissingReleaseImages",
+            "baremetal-runtimecfg, coredns"
+        ]
+    );
+    assert_eq!(
+        folders(&site, "cache-").len(),
+        12,
+        "five releases have fifteen images"
+    );
 }
 
 #[test]
@@ -196,9 +308,13 @@ fn a_hung_program_holds_up_no_other_pool_and_ends_with_the_server() {
     let hung = site.add_token("hung", &CURRENT.image, "machine-config-server: hang", &[]);
     let processes = hung_processes(&site);
 
-    let tokens = ["a", "b", "c"].map(|pool| (pool, site.add_token(pool, &CURRENT.image, pool, &[])));
+    let tokens =
+        ["a", "b", "c"].map(|pool| (pool, site.add_token(pool, &CURRENT.image, pool, &[])));
     for (pool, token) in tokens {
-        assert_eq!(file_in(&validated(&server.payload(&token)), "/mcc/custom.yaml"), pool);
+        assert_eq!(
+            file_in(&validated(&server.payload(&token)), "/mcc/custom.yaml"),
+            pool
+        );
     }
     assert!(processes.iter().all(is_running));
     assert_eq!(server.fetch(&hung).0, 511);
@@ -212,14 +328,28 @@ fn a_hung_program_holds_up_no_other_pool_and_ends_with_the_server() {
 fn a_program_or_a_registry_that_hangs_is_given_up() {
     let (site, silent) = (site(), TcpListener::bind("127.0.0.1:0").unwrap());
     // On a slow machine a good step may miss these too. The next attempt follows.
-    let _server = site.start_with(command(&site).args(["--program-timeout=2s", "--download-timeout=3s"]));
+    let _server =
+        site.start_with(command(&site).args(["--program-timeout=2s", "--download-timeout=3s"]));
     site.add_token("hung", &CURRENT.image, "cluster-config-api: hang", &[]);
-    site.add_token("refusing", &CURRENT.image, "machine-config-server: refuse", &[]);
-    site.add_token("silent", &format!("{}/release:1", silent.local_addr().unwrap()), "", &[]);
+    site.add_token(
+        "refusing",
+        &CURRENT.image,
+        "machine-config-server: refuse",
+        &[],
+    );
+    site.add_token(
+        "silent",
+        &format!("{}/release:1", silent.local_addr().unwrap()),
+        "",
+        &[],
+    );
     site.failure("hung", "cluster-config-api did not end within 2s: stuck");
     let processes = hung_processes(&site);
     wait_until("the programs to end", || !processes.iter().any(is_running));
-    site.failure("refusing", "machine-config-server served no payload within 2s, after answering 500");
+    site.failure(
+        "refusing",
+        "machine-config-server served no payload within 2s, after answering 500",
+    );
     site.failure("silent", "/release:1: it takes longer than 3s");
 }
 
@@ -233,10 +363,22 @@ fn a_failure_names_its_cause_and_no_layer_writes_outside() {
         site.delete(kinds::SECRET, site.secret(pool).unwrap().name());
         message
     };
-    let message =
-        check("fail", &CURRENT.image, "machine-config-operator: fail", "operator failed with exit status: 1");
-    assert!(message.ends_with("more than a pipe holds | bad WORK/mcc at sha256:..."), "{message}");
-    check("leave", &CURRENT.image, "machine-config-server: leave", "machine-config-server ended early");
+    let message = check(
+        "fail",
+        &CURRENT.image,
+        "machine-config-operator: fail",
+        "operator failed with exit status: 1",
+    );
+    assert!(
+        message.ends_with("more than a pipe holds | bad WORK/mcc at sha256:..."),
+        "{message}"
+    );
+    check(
+        "leave",
+        &CURRENT.image,
+        "machine-config-server: leave",
+        "machine-config-server ended early",
+    );
 
     let outside = tempfile::tempdir().unwrap();
     let out = outside.path().to_str().unwrap();
@@ -245,17 +387,39 @@ fn a_failure_names_its_cause_and_no_layer_writes_outside() {
         change(release.components.get_mut(MACHINE_CONFIG).unwrap());
         REGISTRY.push_release(&release).image
     };
-    let climbing = Layer::default().file(&format!("etc/mcc/templates/{}{out}/x", "../".repeat(8)), "");
-    check("dots", &with_image(&|image| image.layers.push(climbing.clone())), "", "a path with `..`");
+    let climbing =
+        Layer::default().file(&format!("etc/mcc/templates/{}{out}/x", "../".repeat(8)), "");
+    check(
+        "dots",
+        &with_image(&|image| image.layers.push(climbing.clone())),
+        "",
+        "a path with `..`",
+    );
     let links = Layer::default()
         .link(EntryType::Symlink, "etc/mcc/templates/out", out)
         .file("etc/mcc/templates/out/x", "")
-        .link(EntryType::Symlink, "usr/bin/machine-config-server", &format!("{out}/x"));
+        .link(
+            EntryType::Symlink,
+            "usr/bin/machine-config-server",
+            &format!("{out}/x"),
+        );
     let cause = "no regular file usr/bin/machine-config-server";
-    check("links", &with_image(&|image| image.layers.push(links.clone())), "", cause);
+    check(
+        "links",
+        &with_image(&|image| image.layers.push(links.clone())),
+        "",
+        cause,
+    );
     assert_eq!(fs::read_dir(&outside).unwrap().count(), 0);
-    check("foreign", &with_image(&|image| image.architectures = vec!["s390x"]), "", "it is built for s390x");
-    wait_until("the work folders to go", || folders(&site, "get-payload").is_empty());
+    check(
+        "foreign",
+        &with_image(&|image| image.architectures = vec!["s390x"]),
+        "",
+        "it is built for s390x",
+    );
+    wait_until("the work folders to go", || {
+        folders(&site, "get-payload").is_empty()
+    });
 }
 
 #[test]
@@ -263,26 +427,58 @@ fn a_payload_waits_for_the_inputs_that_its_token_was_made_for() {
     let site = site();
     let pull_secret = r#"{"auths":{"a.example":{}}}"#;
     let guards = [
-        ("pull-secret-hash", &*hash::of_listing(pull_secret.as_bytes())),
+        (
+            "pull-secret-hash",
+            &*hash::of_listing(pull_secret.as_bytes()),
+        ),
         ("additional-trust-bundle-hash", &hash::of_text("a bundle")),
         ("hc-configuration-hash", "0a0b0c0d"),
     ];
-    site.put(kinds::CONFIG_MAP, "trusted-ca-bundle-managed", &[("ca-bundle.crt", "all bundles")]);
-    let (token, server) =
-        (site.add_token("a", &CURRENT.image, "", &guards), site.start_with(&mut command(&site)));
+    site.put(
+        kinds::CONFIG_MAP,
+        "trusted-ca-bundle-managed",
+        &[("ca-bundle.crt", "all bundles")],
+    );
+    let (token, server) = (
+        site.add_token("a", &CURRENT.image, "", &guards),
+        site.start_with(&mut command(&site)),
+    );
     let held = "data: {ca-bundle.crt: all bundles}";
     let steps = [
-        ("Secret pull-secret to match", kinds::SECRET, "pull-secret", (".dockerconfigjson", pull_secret)),
-        ("user-ca-bundle to match", kinds::CONFIG_MAP, "user-ca-bundle", ("ca-bundle.crt", "a bundle")),
-        ("hash 0a0b0c0d", kinds::CONFIG_MAP, "machine-config-server", ("configuration-hash", "0a0b0c0d")),
-        ("bundle-managed", kinds::CONFIG_MAP, "machine-config-server", ("user-ca-bundle-config.yaml", held)),
+        (
+            "Secret pull-secret to match",
+            kinds::SECRET,
+            "pull-secret",
+            (".dockerconfigjson", pull_secret),
+        ),
+        (
+            "user-ca-bundle to match",
+            kinds::CONFIG_MAP,
+            "user-ca-bundle",
+            ("ca-bundle.crt", "a bundle"),
+        ),
+        (
+            "hash 0a0b0c0d",
+            kinds::CONFIG_MAP,
+            "machine-config-server",
+            ("configuration-hash", "0a0b0c0d"),
+        ),
+        (
+            "bundle-managed",
+            kinds::CONFIG_MAP,
+            "machine-config-server",
+            ("user-ca-bundle-config.yaml", held),
+        ),
     ];
     for (cause, kind, name, entry) in steps {
         site.failure("a", cause);
         assert_eq!(server.fetch(&token).0, 511);
         site.put(kind, name, &[entry]);
     }
-    let secret = file_in(&validated(&server.payload(&token)), "/mcc/machineconfigcontroller-pull-secret");
+    let secret = file_in(
+        &validated(&server.payload(&token)),
+        "/mcc/machineconfigcontroller-pull-secret",
+    );
     assert_contains(secret, &BASE64_STANDARD.encode(pull_secret));
 }
 
@@ -290,30 +486,56 @@ fn a_payload_waits_for_the_inputs_that_its_token_was_made_for() {
 fn a_mirror_and_overrides_are_reached_by_tls_through_the_proxy() {
     let (site, trust) = (site(), tempfile::tempdir().unwrap());
     let front = REGISTRY.secure_front(trust.path(), "mirror.test");
-    let (proxy, behind) = (TcpListener::bind("127.0.0.1:0").unwrap(), front.host.clone());
+    let (proxy, behind) = (
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        front.host.clone(),
+    );
     let mut command = command(&site);
     command
-        .env("HTTPS_PROXY", format!("http://{}", proxy.local_addr().unwrap()))
+        .env(
+            "HTTPS_PROXY",
+            format!("http://{}", proxy.local_addr().unwrap()),
+        )
         .env("NO_PROXY", "127.0.0.1");
     std::thread::spawn(move || {
         for mut client in proxy.incoming().flatten() {
             let lines = BufReader::new(&client).lines().map_while(Result::ok);
             let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-            if head.first().is_some_and(|line| line.starts_with("CONNECT mirror.test:443 ")) {
+            if head
+                .first()
+                .is_some_and(|line| line.starts_with("CONNECT mirror.test:443 "))
+            {
                 client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
                 splice(&client, &TcpStream::connect(&behind).unwrap());
             }
         }
     });
     command.env("SSL_CERT_FILE", trust.path().join("ca.crt"));
-    command.env("OPENSHIFT_IMG_OVERRIDES", "source.test=down.test,source.test=mirror.test");
-    let server = site.start_with(command.arg(format!("--registry-overrides={}=mirror.test", REGISTRY.host)));
+    command.env(
+        "OPENSHIFT_IMG_OVERRIDES",
+        "source.test=down.test,source.test=mirror.test",
+    );
+    let server = site.start_with(command.arg(format!(
+        "--registry-overrides={}=mirror.test",
+        REGISTRY.host
+    )));
 
-    let token = site.add_token("a", &CURRENT.image.replace(&REGISTRY.host, "source.test"), "", &[]);
+    let token = site.add_token(
+        "a",
+        &CURRENT.image.replace(&REGISTRY.host, "source.test"),
+        "",
+        &[],
+    );
     let mirrored = CURRENT.image.replace(&REGISTRY.host, "mirror.test");
-    assert_eq!(images_in(&validated(&server.payload(&token))), json!({ "release-image": mirrored }));
+    assert_eq!(
+        images_in(&validated(&server.payload(&token))),
+        json!({ "release-image": mirrored })
+    );
     let program = &release("4.21.3").components["cluster-config-api"].layers[0];
-    front.process.wait_for_output(&format!("/cluster-config-api/blobs/{}", digest(&program.compressed())));
+    front.process.wait_for_output(&format!(
+        "/cluster-config-api/blobs/{}",
+        digest(&program.compressed())
+    ));
 }
 
 #[test]
@@ -321,13 +543,28 @@ fn a_payload_can_be_made_once_without_a_server() {
     let site = site();
     let run = |pool: &str| {
         let mut command = site.program("run-local-ign-provider");
-        command.args(["--namespace", &site.namespace, "--token-secret", &token_secret(pool)]);
+        command.args([
+            "--namespace",
+            &site.namespace,
+            "--token-secret",
+            &token_secret(pool),
+        ]);
         command
-            .args(["--image", &CURRENT.image, "--feature-gate-manifest=gate.yaml", "--dir"])
+            .args([
+                "--image",
+                &CURRENT.image,
+                "--feature-gate-manifest=gate.yaml",
+                "--dir",
+            ])
             .arg(site.folder.path());
         command
     };
-    site.add_token("a", "replaced by the flag", "custom", &[("pull-secret-hash", "stale")]);
+    site.add_token(
+        "a",
+        "replaced by the flag",
+        "custom",
+        &[("pull-secret-hash", "stale")],
+    );
     let payload = fs::read_to_string(stdout_of(&mut run("a")).trim_end()).unwrap();
     assert_eq!(file_in(&validated(&payload), "/mcc/custom.yaml"), "custom");
     site.add_token("bad", "", "", &[("config", "plain")]);
@@ -341,5 +578,8 @@ fn what_is_no_ignition_config_is_not_served() {
     let server = site.start_with(&mut command(&site));
     let token = site.add_token("a", &CURRENT.image, "machine-config-server: garble", &[]);
     site.failure("a", "the outcome is no Ignition config");
-    assert_eq!(server.fetch(&token), (500, "Invalid ignition payload\n".into()));
+    assert_eq!(
+        server.fetch(&token),
+        (500, "Invalid ignition payload\n".into())
+    );
 }

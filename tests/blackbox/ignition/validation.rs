@@ -64,10 +64,15 @@ fn whole_config() -> Value {
 /// The JSON pointer of every value below `value`.
 fn pointers(value: &Value, own: &str) -> Vec<String> {
     let children: Vec<_> = match value {
-        Value::Object(fields) => fields.iter().map(|(key, child)| (format!("{own}/{key}"), child)).collect(),
-        Value::Array(items) => {
-            items.iter().enumerate().map(|(i, child)| (format!("{own}/{i}"), child)).collect()
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, child)| (format!("{own}/{key}"), child))
+            .collect(),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .map(|(i, child)| (format!("{own}/{i}"), child))
+            .collect(),
         _ => Vec::new(),
     };
     children
@@ -78,10 +83,19 @@ fn pointers(value: &Value, own: &str) -> Vec<String> {
 
 /// Returns whether we accepted the configs.
 fn agree(configs: &[Value]) -> bool {
-    let documents: Vec<_> = configs.iter().map(|config| machine_config("m", config.clone())).collect();
-    let Ok(payload) = Worker::default().payload(&documents.join("\n---\n")) else { return false };
+    let documents: Vec<_> = configs
+        .iter()
+        .map(|config| machine_config("m", config.clone()))
+        .collect();
+    let Ok(payload) = Worker::default().payload(&documents.join("\n---\n")) else {
+        return false;
+    };
     let output = ignition_validate(&payload);
-    assert!(output.status.success(), "{}{documents:?}", String::from_utf8_lossy(&output.stdout));
+    assert!(
+        output.status.success(),
+        "{}{documents:?}",
+        String::from_utf8_lossy(&output.stdout)
+    );
     true
 }
 
@@ -93,7 +107,9 @@ fn with(pointer: &str, value: Value) -> Value {
 
 #[test]
 fn every_field_is_known_and_any_may_be_missing_or_empty() {
-    let payload = Worker::default().payload(&machine_config("m", whole_config())).unwrap();
+    let payload = Worker::default()
+        .payload(&machine_config("m", whole_config()))
+        .unwrap();
     assert_eq!(
         validated(str::from_utf8(&payload).unwrap())["storage"]["luks"],
         whole_config()["storage"]["luks"]
@@ -158,7 +174,14 @@ fn other_versions_and_kernel_arguments_give_a_payload_that_ignition_takes() {
             .zip(0..)
             .map(|(spec, n)| super::manifest("MachineConfig", &format!("m{n}"), spec))
             .collect();
-        validated(str::from_utf8(&Worker::default().payload(&documents.join("\n---\n")).unwrap()).unwrap())
+        validated(
+            str::from_utf8(
+                &Worker::default()
+                    .payload(&documents.join("\n---\n"))
+                    .unwrap(),
+            )
+            .unwrap(),
+        )
     };
     let newer = json!({ "config": { "ignition": { "version": "3.5.0" }, "storage": { "files": [{ "path": "/d" }] } } });
     let config = payload(&[json!({ "config": old }), newer.clone()]);
@@ -171,11 +194,25 @@ fn other_versions_and_kernel_arguments_give_a_payload_that_ignition_takes() {
         json!({ "path": "/d" }),
     ];
     assert_eq!(files[files.len() - 4..], expected);
-    assert_eq!(config["systemd"]["units"][3], json!({ "name": "a.service", "enabled": true }));
+    assert_eq!(
+        config["systemd"]["units"][3],
+        json!({ "name": "a.service", "enabled": true })
+    );
 
-    let pages = ["hugepagesz=1G", "hugepages=4", "hugepagesz=2M", "hugepages=4"];
-    let config =
-        payload(&[json!({ "kernelArguments": ["nosmt"] }), json!({ "kernelArguments": pages }), newer]);
+    let pages = [
+        "hugepagesz=1G",
+        "hugepages=4",
+        "hugepagesz=2M",
+        "hugepages=4",
+    ];
+    let config = payload(&[
+        json!({ "kernelArguments": ["nosmt"] }),
+        json!({ "kernelArguments": pages }),
+        newer,
+    ]);
     assert_eq!(config["ignition"]["version"], "3.3.0");
-    assert_eq!(config["kernelArguments"], json!({ "shouldExist": ["nosmt", pages.join(" ")] }));
+    assert_eq!(
+        config["kernelArguments"],
+        json!({ "shouldExist": ["nosmt", pages.join(" ")] })
+    );
 }

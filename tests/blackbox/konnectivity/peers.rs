@@ -32,7 +32,10 @@ pub fn target(serve: impl Fn(TcpStream) + Clone + Send + 'static) -> SocketAddr 
 /// Answers any HTTP request with `hello`.
 pub fn web_server() -> SocketAddr {
     target(|mut socket| {
-        BufReader::new(&socket).lines().map_while(Result::ok).find(String::is_empty);
+        BufReader::new(&socket)
+            .lines()
+            .map_while(Result::ok)
+            .find(String::is_empty);
         let _ = socket.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nhello");
     })
 }
@@ -40,9 +43,22 @@ pub fn web_server() -> SocketAddr {
 /// A GET of `target` through the server at `port`.
 pub fn curl(pki: &Pki, port: u16, target: impl std::fmt::Display) -> Command {
     let mut curl = tool("curl");
-    curl.env_clear().args(["--disable", "--silent", "--show-error", "--max-time", "180", "--proxytunnel"]);
-    curl.arg("--proxy").arg(format!("https://localhost:{port}")).arg("--proxy-cacert").arg(pki.ca());
-    curl.arg("--proxy-cert").arg(pki.client_certificate()).arg("--proxy-key").arg(pki.client_key());
+    curl.env_clear().args([
+        "--disable",
+        "--silent",
+        "--show-error",
+        "--max-time",
+        "180",
+        "--proxytunnel",
+    ]);
+    curl.arg("--proxy")
+        .arg(format!("https://localhost:{port}"))
+        .arg("--proxy-cacert")
+        .arg(pki.ca());
+    curl.arg("--proxy-cert")
+        .arg(pki.client_certificate())
+        .arg("--proxy-key")
+        .arg(pki.client_key());
     curl.arg(format!("http://{target}/"));
     curl
 }
@@ -50,13 +66,20 @@ pub fn curl(pki: &Pki, port: u16, target: impl std::fmt::Display) -> Command {
 /// Passes each connection on to the next of `ports`, as a Service does.
 pub fn balancer(ports: Vec<u16>) -> u16 {
     let turn = Arc::new(AtomicUsize::new(0));
-    let balance = move |socket| splice(socket, ports[turn.fetch_add(1, Ordering::Relaxed) % ports.len()]);
+    let balance = move |socket| {
+        splice(
+            socket,
+            ports[turn.fetch_add(1, Ordering::Relaxed) % ports.len()],
+        )
+    };
     target(balance).port()
 }
 
 /// Joins `front` to a port on loopback, until either closes.
 pub fn splice(front: TcpStream, port: u16) {
-    let Ok(back) = TcpStream::connect(("127.0.0.1", port)) else { return };
+    let Ok(back) = TcpStream::connect(("127.0.0.1", port)) else {
+        return;
+    };
     let copy = |mut from: &TcpStream, mut to: &TcpStream| {
         let _ = io::copy(&mut from, &mut to);
         let _ = to.shutdown(std::net::Shutdown::Both);
@@ -78,9 +101,17 @@ fn with_deadline(socket: TcpStream) -> TcpStream {
 }
 
 pub fn secured(pki: &Pki, port: u16) -> Client {
-    let identity = Identity { certificate: pki.client_certificate(), key: pki.client_key() };
-    let config = tls::client(pki.ca(), Some(identity), &[]).unwrap().current();
-    StreamOwned::new(ClientConnection::new(config, "localhost".try_into().unwrap()).unwrap(), socket(port))
+    let identity = Identity {
+        certificate: pki.client_certificate(),
+        key: pki.client_key(),
+    };
+    let config = tls::client(pki.ca(), Some(identity), &[])
+        .unwrap()
+        .current();
+    StreamOwned::new(
+        ClientConnection::new(config, "localhost".try_into().unwrap()).unwrap(),
+        socket(port),
+    )
 }
 
 /// All that the server at `port` says to `request` before it closes.
@@ -94,14 +125,20 @@ pub fn answer(pki: &Pki, port: u16, request: impl AsRef<[u8]>) -> String {
 pub fn until_closed(stream: &mut impl Read) -> Vec<u8> {
     let mut bytes = Vec::new();
     let outcome = stream.read_to_end(&mut bytes);
-    assert_ne!(outcome.err().map(|error| error.kind()), Some(io::ErrorKind::WouldBlock), "it stayed open");
+    assert_ne!(
+        outcome.err().map(|error| error.kind()),
+        Some(io::ErrorKind::WouldBlock),
+        "it stayed open"
+    );
     bytes
 }
 
 /// Sends `early` together with the request.
 pub fn connect(pki: &Pki, port: u16, target: SocketAddr, early: &str) -> Client {
     let mut client = secured(pki, port);
-    client.write_all(format!("CONNECT {target} HTTP/1.1\r\nHost: x\r\n\r\n{early}").as_bytes()).unwrap();
+    client
+        .write_all(format!("CONNECT {target} HTTP/1.1\r\nHost: x\r\n\r\n{early}").as_bytes())
+        .unwrap();
     expect(&mut client, "HTTP/1.1 200 Connection Established\r\n\r\n");
     client
 }

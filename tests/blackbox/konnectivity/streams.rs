@@ -16,7 +16,10 @@ const PERIOD: usize = 65_521;
 
 /// Two periods, so that one can be cut from any offset.
 fn pattern() -> Vec<u8> {
-    (0..PERIOD).map(|at| (at % 251) as u8).collect::<Vec<_>>().repeat(2)
+    (0..PERIOD)
+        .map(|at| (at % 251) as u8)
+        .collect::<Vec<_>>()
+        .repeat(2)
 }
 
 /// Writes the pattern until `limit`, or until a write times out. Returns how much it wrote.
@@ -37,7 +40,10 @@ fn read_pattern(reader: &mut impl Read, length: usize) {
     for start in (0..length).step_by(PERIOD) {
         let block = &mut block[..PERIOD.min(length - start)];
         reader.read_exact(block).unwrap();
-        assert!(*block == pattern[..block.len()], "the bytes from {start} differ");
+        assert!(
+            *block == pattern[..block.len()],
+            "the bytes from {start} differ"
+        );
     }
 }
 
@@ -53,7 +59,12 @@ fn transfer(writer: &mut (impl Write + Send), reader: &mut impl Read) {
 }
 
 /// Fills a connection whose `reader` does not read, works beside it, and then reads it all.
-fn stall(tunnel: &Tunnel, socket: TcpStream, writer: &mut (impl Write + Send), reader: &mut impl Read) {
+fn stall(
+    tunnel: &Tunnel,
+    socket: TcpStream,
+    writer: &mut (impl Write + Send),
+    reader: &mut impl Read,
+) {
     // rustls turns to reading when a write blocks.
     let give_up_after = |limit| {
         socket.set_write_timeout(Some(limit)).unwrap();
@@ -79,14 +90,22 @@ fn wait_until_nothing_is_held(tunnel: &Tunnel) {
     wait_until("both ends to let go", || {
         server.metric("established_connections") + agent.metric("open_endpoint_connections") == 0
     });
-    assert_eq!(server.metric("reserved_bytes") + agent.metric("reserved_bytes"), 0);
+    assert_eq!(
+        server.metric("reserved_bytes") + agent.metric("reserved_bytes"),
+        0
+    );
 }
 
 #[test]
 fn a_stalled_client_loses_nothing_and_holds_up_only_its_target() {
     let tunnel = Tunnel::start();
     let (mut client, mut target) = pair(&tunnel.pki, tunnel.port());
-    stall(&tunnel, target.try_clone().unwrap(), &mut target, &mut client);
+    stall(
+        &tunnel,
+        target.try_clone().unwrap(),
+        &mut target,
+        &mut client,
+    );
     converse(&mut (client, target));
     wait_until_nothing_is_held(&tunnel);
 }
@@ -95,7 +114,12 @@ fn a_stalled_client_loses_nothing_and_holds_up_only_its_target() {
 fn a_stalled_target_loses_nothing_and_holds_up_only_its_client() {
     let tunnel = Tunnel::start();
     let (mut client, mut target) = pair(&tunnel.pki, tunnel.port());
-    stall(&tunnel, client.sock.try_clone().unwrap(), &mut client, &mut target);
+    stall(
+        &tunnel,
+        client.sock.try_clone().unwrap(),
+        &mut client,
+        &mut target,
+    );
     converse(&mut (client, target));
     wait_until_nothing_is_held(&tunnel);
 }
@@ -104,7 +128,9 @@ fn a_stalled_target_loses_nothing_and_holds_up_only_its_client() {
 fn a_stalled_client_that_leaves_frees_its_target() {
     let tunnel = Tunnel::start();
     let (client, mut target) = pair(&tunnel.pki, tunnel.port());
-    target.set_write_timeout(Some(Duration::from_secs(1))).unwrap();
+    target
+        .set_write_timeout(Some(Duration::from_secs(1)))
+        .unwrap();
     write_pattern(&mut target, TOO_MUCH);
     drop(client);
     until_closed(&mut target);
@@ -118,8 +144,14 @@ fn either_side_may_speak_first() {
         (&socket).write_all(b"220 ready\n").unwrap();
         let _ = std::io::copy(&mut &socket, &mut &socket);
     });
-    expect(&mut connect(&tunnel.pki, tunnel.port(), greeter, ""), "220 ready\n");
-    expect(&mut connect(&tunnel.pki, tunnel.port(), greeter, "early"), "220 ready\nearly");
+    expect(
+        &mut connect(&tunnel.pki, tunnel.port(), greeter, ""),
+        "220 ready\n",
+    );
+    expect(
+        &mut connect(&tunnel.pki, tunnel.port(), greeter, "early"),
+        "220 ready\nearly",
+    );
 }
 
 #[test]

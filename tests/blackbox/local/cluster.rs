@@ -22,13 +22,20 @@ impl Cluster {
     pub fn new() -> Self {
         let scratch = tempfile::tempdir().unwrap();
         // Longer than a socket's path may be, and with what trips up quoting and mount options.
-        let dir = scratch.path().join(format!("it's a, b: {}", "long ".repeat(24))).join("state");
+        let dir = scratch
+            .path()
+            .join(format!("it's a, b: {}", "long ".repeat(24)))
+            .join("state");
         Self { dir, scratch }
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(HOSTPLANE);
-        command.arg("local").args(arguments).arg("--dir").arg(&self.dir);
+        command
+            .arg("local")
+            .args(arguments)
+            .arg("--dir")
+            .arg(&self.dir);
         command
     }
 
@@ -45,14 +52,20 @@ impl Cluster {
     /// The host's ID for the first process of each node that runs.
     pub fn pids(&self) -> BTreeMap<String, i32> {
         let status = String::from_utf8(self.command(&["status"]).output().unwrap().stdout).unwrap();
-        let nodes =
-            status.lines().filter_map(|line| line.strip_prefix("Node ")?.split_once(": running as process "));
-        nodes.map(|(name, pid)| (name.to_owned(), pid.parse().unwrap())).collect()
+        let nodes = status.lines().filter_map(|line| {
+            line.strip_prefix("Node ")?
+                .split_once(": running as process ")
+        });
+        nodes
+            .map(|(name, pid)| (name.to_owned(), pid.parse().unwrap()))
+            .collect()
     }
 
     #[track_caller]
     pub fn pid(&self, node: &str) -> i32 {
-        self.pids().remove(node).unwrap_or_else(|| panic!("{node} does not run"))
+        self.pids()
+            .remove(node)
+            .unwrap_or_else(|| panic!("{node} does not run"))
     }
 
     pub fn kubectl(&self, cluster: &str, namespace: &str) -> Kubectl {
@@ -84,8 +97,14 @@ impl Kubectl {
     /// `words` are split at spaces.
     pub fn command(&self, words: &str) -> Command {
         let mut command = tool("kubectl");
-        command.env_clear().env("KUBECACHEDIR", &self.cache).arg("--kubeconfig").arg(&self.kubeconfig);
-        command.args(["--request-timeout=30s", "--namespace", &self.namespace]).args(words.split(' '));
+        command
+            .env_clear()
+            .env("KUBECACHEDIR", &self.cache)
+            .arg("--kubeconfig")
+            .arg(&self.kubeconfig);
+        command
+            .args(["--request-timeout=30s", "--namespace", &self.namespace])
+            .args(words.split(' '));
         command
     }
 
@@ -110,9 +129,21 @@ impl Kubectl {
 
     pub fn apply(&self, objects: &Value) {
         let mut command = self.command("apply --server-side --filename=-");
-        let mut kubectl = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
-        kubectl.stdin.take().unwrap().write_all(objects.to_string().as_bytes()).unwrap();
-        assert!(kubectl.wait().unwrap().success(), "kubectl refused the objects");
+        let mut kubectl = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        kubectl
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(objects.to_string().as_bytes())
+            .unwrap();
+        assert!(
+            kubectl.wait().unwrap().success(),
+            "kubectl refused the objects"
+        );
     }
 
     /// Polls until `holds`; on giving up, shows the namespace's pods and events.
@@ -133,7 +164,9 @@ impl Kubectl {
 
 pub fn names_in(folder: &Path) -> Vec<String> {
     let entries = std::fs::read_dir(folder).unwrap();
-    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let mut names: Vec<_> = entries
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect();
     names.sort();
     names
 }

@@ -38,7 +38,12 @@ fn up_that_fails(cluster: &Cluster, flags: &[&str]) -> Command {
     fs::create_dir_all(tools.join("bin")).unwrap();
     symlink(tool("false").get_program(), tools.join("bin/containerd")).unwrap();
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let path = std::env::join_paths([tools_bin()].into_iter().chain(std::env::split_paths(&path))).unwrap();
+    let path = std::env::join_paths(
+        [tools_bin()]
+            .into_iter()
+            .chain(std::env::split_paths(&path)),
+    )
+    .unwrap();
     let mut command = cluster.command(&[&["up"], flags].concat());
     command.env("HOSTPLANE_TOOLS", tools).env("PATH", path);
     command
@@ -47,7 +52,10 @@ fn up_that_fails(cluster: &Cluster, flags: &[&str]) -> Command {
 #[test]
 fn without_a_cluster_down_succeeds_status_fails_and_neither_makes_the_folder() {
     let cluster = Cluster::new();
-    assert_contains(cluster.succeeds(&["down", "--purge"]), "There is no cluster in");
+    assert_contains(
+        cluster.succeeds(&["down", "--purge"]),
+        "There is no cluster in",
+    );
     cluster.fails(&["status"], "there is no cluster in");
     cluster.fails(&["add-node", "example"], "there is no cluster in");
     assert!(!cluster.dir.exists());
@@ -57,7 +65,10 @@ fn without_a_cluster_down_succeeds_status_fails_and_neither_makes_the_folder() {
 fn a_stopped_cluster_takes_no_worker_and_gives_no_kubeconfig() {
     let cluster = stopped_cluster();
     for command in ["add-node", "kubeconfig"] {
-        cluster.fails(&[command, "example"], "is stopped; `hostplane local up` starts it");
+        cluster.fails(
+            &[command, "example"],
+            "is stopped; `hostplane local up` starts it",
+        );
     }
     assert_eq!(names_in(&cluster.dir), [MARKER]);
 }
@@ -87,13 +98,19 @@ fn purge_keeps_files_that_the_user_added() {
     let cluster = stopped_cluster();
     fs::create_dir(cluster.dir.join("etcd")).unwrap();
     fs::write(cluster.dir.join("my.kubeconfig"), "mine").unwrap();
-    assert_contains(cluster.succeeds(&["down", "--purge"]), "not ours: my.kubeconfig");
+    assert_contains(
+        cluster.succeeds(&["down", "--purge"]),
+        "not ours: my.kubeconfig",
+    );
     assert_eq!(names_in(&cluster.dir), ["my.kubeconfig"]);
 }
 
 #[test]
 fn a_newer_or_damaged_format_is_refused() {
-    for (marker, complaint) in [(r#"{"format": 3}"#, "use a newer Hostplane"), ("{", "is damaged")] {
+    for (marker, complaint) in [
+        (r#"{"format": 3}"#, "use a newer Hostplane"),
+        ("{", "is damaged"),
+    ] {
         let cluster = folder_with(&[(MARKER, marker)]);
         cluster.fails(&["status"], complaint);
         cluster.fails(&["down", "--purge"], complaint);
@@ -123,7 +140,10 @@ fn without_root_up_says_so() {
     if rustix::process::geteuid().is_root() {
         up.uid(NOBODY).gid(NOBODY);
     }
-    assert_contains(error_of(up.args(["local", "up", "--dir"]).arg(&cluster.dir)), "needs root");
+    assert_contains(
+        error_of(up.args(["local", "up", "--dir"]).arg(&cluster.dir)),
+        "needs root",
+    );
     assert!(!cluster.dir.exists());
 }
 
@@ -131,12 +151,19 @@ fn without_root_up_says_so() {
 fn up_names_every_missing_program() {
     let programs = ["kube-apiserver", "kube-scheduler"];
     let system = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin"].map(Path::new);
-    if programs.iter().any(|program| system.iter().any(|folder| folder.join(program).exists())) {
+    if programs
+        .iter()
+        .any(|program| system.iter().any(|folder| folder.join(program).exists()))
+    {
         return skip("Kubernetes is installed for the whole system, so it cannot be hidden");
     }
     let cluster = Cluster::new();
-    let complaint =
-        error_of(cluster.command(&["up"]).env("HOSTPLANE_TOOLS", cluster.scratch.path()).env("PATH", ""));
+    let complaint = error_of(
+        cluster
+            .command(&["up"])
+            .env("HOSTPLANE_TOOLS", cluster.scratch.path())
+            .env("PATH", ""),
+    );
     for part in programs.into_iter().chain(["installs them"]) {
         assert_contains(&complaint, part);
     }
@@ -148,7 +175,11 @@ fn a_failed_up_shows_the_log_and_leaves_nothing_running() {
     needs_root!();
     let cluster = Cluster::new();
     let complaint = error_of(&mut up_that_fails(&cluster, &[]));
-    for part in ["containerd exited with status 1", "containerd.log", "Nothing is left running"] {
+    for part in [
+        "containerd exited with status 1",
+        "containerd.log",
+        "Nothing is left running",
+    ] {
         assert_contains(&complaint, part);
     }
     cluster.fails(&["status"], "is stopped");
@@ -159,8 +190,14 @@ fn a_failed_up_shows_the_log_and_leaves_nothing_running() {
 fn an_interrupted_up_leaves_nothing_running() {
     needs_root!();
     let cluster = Cluster::new();
-    let mut up = cluster.command(&["up"]).stderr(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(up.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let mut up = cluster
+        .command(&["up"])
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(up.stderr.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
     lines.find(|line| line.contains("Waiting for")).unwrap();
     kill_process(Pid::from_child(&up), Signal::INT).unwrap();
     let rest = lines.collect::<String>();
@@ -174,9 +211,16 @@ fn an_interrupted_up_leaves_nothing_running() {
 fn down_cleans_up_after_a_node_that_was_killed() {
     needs_root!();
     let cluster = Cluster::new();
-    assert_contains(error_of(&mut up_that_fails(&cluster, &["--keep-on-failure"])), "is still running");
+    assert_contains(
+        error_of(&mut up_that_fails(&cluster, &["--keep-on-failure"])),
+        "is still running",
+    );
     let footprint = Footprint::of(&cluster);
-    kill_process(Pid::from_raw(cluster.pid("management")).unwrap(), Signal::KILL).unwrap();
+    kill_process(
+        Pid::from_raw(cluster.pid("management")).unwrap(),
+        Signal::KILL,
+    )
+    .unwrap();
     cluster.succeeds(&["down"]);
     footprint.assert_gone();
 }
@@ -185,7 +229,10 @@ fn down_cleans_up_after_a_node_that_was_killed() {
 fn purge_does_not_reach_into_a_users_mount() {
     needs_root!();
     let cluster = stopped_cluster();
-    let (mine, point) = (cluster.scratch.path().join("mine"), cluster.dir.join("volumes/a b"));
+    let (mine, point) = (
+        cluster.scratch.path().join("mine"),
+        cluster.dir.join("volumes/a b"),
+    );
     fs::create_dir_all(&point).unwrap();
     fs::create_dir_all(mine.join("data")).unwrap();
     let mut purge = tool("unshare");

@@ -47,7 +47,8 @@ pub fn settings() -> Vec<String> {
         "/var/log/pods",
     ];
     let outputs = commands.map(|(program, words)| stdout_of(tool(program).args(words.split(' '))));
-    let contents = files.map(|file| format!("{file}: {}", fs::read_to_string(file).unwrap_or_default()));
+    let contents =
+        files.map(|file| format!("{file}: {}", fs::read_to_string(file).unwrap_or_default()));
     let presence = folders.map(|folder| format!("{folder}: {}", Path::new(folder).exists()));
     [&outputs[..], &contents, &presence].concat()
 }
@@ -60,7 +61,14 @@ pub struct Footprint {
 
 impl Footprint {
     pub fn of(cluster: &Cluster) -> Self {
-        Self::new(cluster.pids().into_values().flat_map(Process::of_node).collect(), cgroups(cluster))
+        Self::new(
+            cluster
+                .pids()
+                .into_values()
+                .flat_map(Process::of_node)
+                .collect(),
+            cgroups(cluster),
+        )
     }
 
     pub fn of_node(cluster: &Cluster, name: &str) -> Self {
@@ -71,7 +79,10 @@ impl Footprint {
 
     fn new(processes: Vec<Process>, cgroups: Vec<PathBuf>) -> Self {
         let footprint = Self { processes, cgroups };
-        assert!(footprint.processes.len() > 2 && !footprint.cgroups.is_empty(), "the cluster is not running");
+        assert!(
+            footprint.processes.len() > 2 && !footprint.cgroups.is_empty(),
+            "the cluster is not running"
+        );
         footprint
     }
 
@@ -90,11 +101,19 @@ impl Footprint {
 pub fn cgroups(cluster: &Cluster) -> Vec<PathBuf> {
     let folder = fs::metadata(&cluster.dir).unwrap();
     let prefix = format!("/hostplane-{:x}-{:x}-", folder.dev(), folder.ino());
-    let below = |folder: &Path| fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let below = |folder: &Path| {
+        fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .map(|entry| entry.unwrap().path())
+    };
     let root = Path::new("/sys/fs/cgroup");
-    let hierarchies =
-        below(root).filter(|path| !path.to_str().unwrap().contains(&prefix)).chain([root.to_owned()]);
-    let mut groups: Vec<_> = hierarchies.flat_map(|hierarchy| below(&hierarchy)).collect();
+    let hierarchies = below(root)
+        .filter(|path| !path.to_str().unwrap().contains(&prefix))
+        .chain([root.to_owned()]);
+    let mut groups: Vec<_> = hierarchies
+        .flat_map(|hierarchy| below(&hierarchy))
+        .collect();
     groups.retain(|group| group.to_string_lossy().contains(&prefix));
     groups.sort();
     groups
@@ -103,9 +122,13 @@ pub fn cgroups(cluster: &Cluster) -> Vec<PathBuf> {
 /// The interfaces that are up in a process's network namespace.
 pub fn links_of(pid: i32) -> Vec<String> {
     let mut ip = tool("nsenter");
-    ip.args(["--net", "--target", &pid.to_string()]).arg(tool("ip").get_program());
+    ip.args(["--net", "--target", &pid.to_string()])
+        .arg(tool("ip").get_program());
     let listing = stdout_of(ip.args(["-brief", "link", "show", "up"]));
-    listing.lines().map(|line| line.split([' ', '@']).next().unwrap().to_owned()).collect()
+    listing
+        .lines()
+        .map(|line| line.split([' ', '@']).next().unwrap().to_owned())
+        .collect()
 }
 
 /// The ID of a process of that name in a pod of the management node.
@@ -118,13 +141,19 @@ pub fn processes_in_pods(cluster: &Cluster, name: &str, parts: &[String]) -> Vec
     let init = cluster.pid("management");
     let network = |pid: i32| fs::read_link(format!("/proc/{pid}/ns/net")).ok();
     let read = |pid: i32, file: &str| {
-        fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default().replace('\0', " ")
+        fs::read_to_string(format!("/proc/{pid}/{file}"))
+            .unwrap_or_default()
+            .replace('\0', " ")
     };
     let fits = |pid: i32| {
-        read(pid, "comm").trim() == name && parts.iter().all(|part| read(pid, "cmdline").contains(part))
+        read(pid, "comm").trim() == name
+            && parts.iter().all(|part| read(pid, "cmdline").contains(part))
     };
-    let pids = Process::of_node(init).into_iter().map(|process| process.pid);
-    pids.filter(|&pid| fits(pid) && network(pid) != network(init)).collect()
+    let pids = Process::of_node(init)
+        .into_iter()
+        .map(|process| process.pid);
+    pids.filter(|&pid| fits(pid) && network(pid) != network(init))
+        .collect()
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -138,8 +167,16 @@ impl Process {
     /// The `unshare` above a node's first process, and all below it.
     fn of_node(init: i32) -> Vec<Self> {
         let all = Self::all();
-        let keeper = all.iter().find(|process| process.pid == init).unwrap().parent;
-        let mut processes: Vec<_> = all.iter().filter(|process| process.pid == keeper).copied().collect();
+        let keeper = all
+            .iter()
+            .find(|process| process.pid == init)
+            .unwrap()
+            .parent;
+        let mut processes: Vec<_> = all
+            .iter()
+            .filter(|process| process.pid == keeper)
+            .copied()
+            .collect();
         let mut next = 0;
         while let Some(&Self { pid, .. }) = processes.get(next) {
             processes.extend(all.iter().filter(|process| process.parent == pid));
@@ -160,6 +197,9 @@ impl Process {
                 started: fields[19].parse().ok()?,
             })
         };
-        fs::read_dir("/proc").unwrap().filter_map(|entry| read(entry.ok()?)).collect()
+        fs::read_dir("/proc")
+            .unwrap()
+            .filter_map(|entry| read(entry.ok()?))
+            .collect()
     }
 }

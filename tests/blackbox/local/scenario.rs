@@ -20,8 +20,10 @@ fn a_hosted_cluster_lives_from_up_to_purge() {
     needs_root!();
     let untouched = host::settings();
     let cluster = Cluster::new();
-    let (management, hosted) =
-        (cluster.kubectl("management", NAMESPACE), cluster.kubectl("example", "default"));
+    let (management, hosted) = (
+        cluster.kubectl("management", NAMESPACE),
+        cluster.kubectl("example", "default"),
+    );
 
     assert_contains(cluster.succeeds(&["up"]), "Both clusters are ready");
     assert!(workers::is_ready(&hosted, "worker-1"));
@@ -73,26 +75,47 @@ fn a_hosted_cluster_lives_from_up_to_purge() {
 fn status_shows_both_clusters_and_the_worker(cluster: &Cluster) {
     let status = cluster.succeeds(&["status"]);
     let worker = "Worker worker-1 of clusters/example, pool example: ready";
-    for part in
-        [worker, "Cluster management: ready", "Cluster example: ready", "https://127.0.0.1:", "kubelet"]
-    {
+    for part in [
+        worker,
+        "Cluster management: ready",
+        "Cluster example: ready",
+        "https://127.0.0.1:",
+        "kubelet",
+    ] {
         assert_contains(&status, part);
     }
 }
 
-fn a_hosted_secret_is_encrypted_on_the_volume(cluster: &Cluster, management: &Kubectl, hosted: &Kubectl) {
-    hosted.run(&format!("create secret generic sealed --from-literal=value={SECRET_VALUE}"));
+fn a_hosted_secret_is_encrypted_on_the_volume(
+    cluster: &Cluster,
+    management: &Kubectl,
+    hosted: &Kubectl,
+) {
+    hosted.run(&format!(
+        "create secret generic sealed --from-literal=value={SECRET_VALUE}"
+    ));
     hosted.run("create configmap open --from-literal=value=stored-in-the-clear");
 
     let claim = management.get("persistentvolumeclaim data-etcd-0");
-    let volume = cluster.dir.join("volumes").join(claim["spec"]["volumeName"].as_str().unwrap());
+    let volume = cluster
+        .dir
+        .join("volumes")
+        .join(claim["spec"]["volumeName"].as_str().unwrap());
     let holds = |pattern: &str| {
         let mut grep = Command::new("grep");
-        grep.env("LC_ALL", "C").args(["--quiet", "--recursive", "--null-data", "--perl-regexp", pattern]);
+        grep.env("LC_ALL", "C").args([
+            "--quiet",
+            "--recursive",
+            "--null-data",
+            "--perl-regexp",
+            pattern,
+        ]);
         grep.arg(&volume).status().unwrap().success()
     };
     assert!(holds("stored-in-the-clear"), "this is not etcd's volume");
-    assert!(holds("(?s)/secrets/default/sealed.{1,32}k8s:enc:aescbc:v1:"));
+    assert!(holds(
+        "(?s)/secrets/default/sealed.{1,32}k8s:enc:aescbc:v1:"
+    ));
     assert!(!holds(SECRET_VALUE));
 }
 
@@ -101,8 +124,14 @@ fn no_image_has_a_shell(management: &Kubectl) {
     assert!(pods.len() >= 6, "six components should run");
     for pod in pods {
         let name = pod["metadata"]["name"].as_str().unwrap();
-        for (shell, complaint) in [("sh", "executable file not found"), ("/bin/sh", "no such file")] {
-            assert_contains(error_of(&mut management.command(&format!("exec {name} -- {shell}"))), complaint);
+        for (shell, complaint) in [
+            ("sh", "executable file not found"),
+            ("/bin/sh", "no such file"),
+        ] {
+            assert_contains(
+                error_of(&mut management.command(&format!("exec {name} -- {shell}"))),
+                complaint,
+            );
         }
     }
 }
@@ -110,7 +139,10 @@ fn no_image_has_a_shell(management: &Kubectl) {
 fn no_node_has_a_way_out(cluster: &Cluster) {
     // The host has no new interface, so every veth ends in a pod or in another node.
     for (node, pid) in cluster.pids() {
-        for link in host::links_of(pid).iter().filter(|link| !link.starts_with("veth")) {
+        for link in host::links_of(pid)
+            .iter()
+            .filter(|link| !link.starts_with("veth"))
+        {
             let known = ["lo", "nodes", "hosted1", "worker1", "worker2", "eth0"];
             assert!(known.contains(&link.as_str()), "{node} has {link}");
         }
@@ -119,23 +151,34 @@ fn no_node_has_a_way_out(cluster: &Cluster) {
 
 fn a_second_up_restarts_nothing(cluster: &Cluster, management: &Kubectl) {
     let state = || {
-        let workloads = "get deployments,statefulsets --output=jsonpath={.items[*].metadata.generation}";
-        (cluster.pids(), management.run(workloads), management.run("get pods --output=name"))
+        let workloads =
+            "get deployments,statefulsets --output=jsonpath={.items[*].metadata.generation}";
+        (
+            cluster.pids(),
+            management.run(workloads),
+            management.run("get pods --output=name"),
+        )
     };
     let before = state();
     cluster.succeeds(&["up"]);
     assert_eq!(state(), before);
 }
 
-fn down_and_up_keep_data_keys_and_workers(cluster: &Cluster, management: &Kubectl, hosted: &Kubectl) {
+fn down_and_up_keep_data_keys_and_workers(
+    cluster: &Cluster,
+    management: &Kubectl,
+    hosted: &Kubectl,
+) {
     let key_record = || {
         management.get("hostedcontrolplane example")["metadata"]["annotations"]["hostplane.dev/keys"].clone()
     };
     let (keys, record) = (private_files(cluster), key_record());
-    let server =
-        |kubectl: &Kubectl| kubectl.run("config view --output=jsonpath={.clusters[0].cluster.server}");
+    let server = |kubectl: &Kubectl| {
+        kubectl.run("config view --output=jsonpath={.clusters[0].cluster.server}")
+    };
     let servers = (server(management), server(hosted));
-    let identities = || ["worker-1", "worker-2"].map(|name| workers::identity(cluster, hosted, name));
+    let identities =
+        || ["worker-1", "worker-2"].map(|name| workers::identity(cluster, hosted, name));
     let joined = identities();
 
     let footprint = Footprint::of(cluster);
@@ -143,7 +186,10 @@ fn down_and_up_keep_data_keys_and_workers(cluster: &Cluster, management: &Kubect
     footprint.assert_gone();
     cluster.fails(&["status"], "is stopped");
 
-    let (authority, aside) = (cluster.dir.join("pki/ca.key"), cluster.scratch.path().join("ca.key"));
+    let (authority, aside) = (
+        cluster.dir.join("pki/ca.key"),
+        cluster.scratch.path().join("ca.key"),
+    );
     fs::rename(&authority, &aside).unwrap();
     cluster.fails(&["up"], "ca.key is missing");
     fs::rename(&aside, &authority).unwrap();
@@ -151,7 +197,11 @@ fn down_and_up_keep_data_keys_and_workers(cluster: &Cluster, management: &Kubect
     let _squatter = TcpListener::bind(servers.1.trim_start_matches("https://")).unwrap();
     cluster.succeeds(&["up"]);
     assert_eq!(server(management), servers.0, "a free port is used again");
-    assert_ne!(server(hosted), servers.1, "a port that is taken is replaced");
+    assert_ne!(
+        server(hosted),
+        servers.1,
+        "a port that is taken is replaced"
+    );
     assert!(private_files(cluster) == keys, "a key was made again");
     assert!(record.is_string() && key_record() == record);
     let stored = hosted.run("get secret sealed --output=go-template={{.data.value|base64decode}}");
@@ -162,15 +212,28 @@ fn down_and_up_keep_data_keys_and_workers(cluster: &Cluster, management: &Kubect
 
 /// The content of `pki/`, after checking that it and the kubeconfigs are closed to others.
 fn private_files(cluster: &Cluster) -> BTreeMap<String, Vec<u8>> {
-    let keys: Vec<_> = names_in(&cluster.dir.join("pki")).iter().map(|name| format!("pki/{name}")).collect();
-    for name in keys.iter().map(String::as_str).chain(["management.kubeconfig", "example.kubeconfig"]) {
+    let keys: Vec<_> = names_in(&cluster.dir.join("pki"))
+        .iter()
+        .map(|name| format!("pki/{name}"))
+        .collect();
+    for name in keys
+        .iter()
+        .map(String::as_str)
+        .chain(["management.kubeconfig", "example.kubeconfig"])
+    {
         assert_eq!(
-            fs::metadata(cluster.dir.join(name)).unwrap().permissions().mode() & 0o777,
+            fs::metadata(cluster.dir.join(name))
+                .unwrap()
+                .permissions()
+                .mode()
+                & 0o777,
             0o600,
             "{name}"
         );
     }
-    keys.into_iter().map(|name| (name.clone(), fs::read(cluster.dir.join(name)).unwrap())).collect()
+    keys.into_iter()
+        .map(|name| (name.clone(), fs::read(cluster.dir.join(name)).unwrap()))
+        .collect()
 }
 
 /// A few of the events of `make chaos`. How long the API is away is not judged here.
@@ -193,7 +256,10 @@ fn a_leaked_kubeconfig_is_revoked(cluster: &Cluster) {
     upkeep::a_rotated_out_admin_is_refused(&example);
 }
 
-fn a_second_cluster_has_its_own_worker_and_the_same_pod_network(patient: &Patient, example: &Kubectl) {
+fn a_second_cluster_has_its_own_worker_and_the_same_pod_network(
+    patient: &Patient,
+    example: &Kubectl,
+) {
     let (cluster, three) = (patient.local, &patient.hosted);
     workers::wait_for_user_data(&cluster.kubectl("management", "clusters"), "three");
     let user_data = || patient.manage("user-data NAME");
@@ -221,7 +287,10 @@ fn deleting_a_cluster_leaves_no_namespace_and_keeps_its_backups(three: &Patient)
     clusters.eventually("lost the schedule", || clusters.list("cronjobs").is_empty());
     clusters.run("get secret/three-backup-key persistentvolumeclaim/backups");
     let left = clusters.run("get namespaces,hostedclusters,nodepools --output=name");
-    assert!(left.contains("namespace/clusters-example") && !left.contains("three"), "{left}");
+    assert!(
+        left.contains("namespace/clusters-example") && !left.contains("three"),
+        "{left}"
+    );
 
     assert_contains(cluster.succeeds(&["status"]), "its cluster was deleted");
     cluster.succeeds(&["remove-node", "worker-3"]);

@@ -43,19 +43,26 @@ fn give_pool_a_file(clusters: &Kubectl, pool: &str, source: &str) {
         "metadata": { "name": pool },
         "spec": { "config": { "ignition": { "version": "3.2.0" }, "storage": { "files": [file] } } },
     });
-    clusters.run(&format!("create configmap {pool} --from-literal=config={config}"));
+    clusters.run(&format!(
+        "create configmap {pool} --from-literal=config={config}"
+    ));
     wait_for_user_data(clusters, pool);
 }
 
 pub fn wait_for_user_data(clusters: &Kubectl, pool: &str) {
-    let annotations = || clusters.get(&format!("nodepool {pool}"))["metadata"]["annotations"].take();
-    clusters.eventually("had user data", || annotations()["hostplane.dev/user-data"].is_string());
+    let annotations =
+        || clusters.get(&format!("nodepool {pool}"))["metadata"]["annotations"].take();
+    clusters.eventually("had user data", || {
+        annotations()["hostplane.dev/user-data"].is_string()
+    });
 }
 
 /// Adds `worker-2`, with a bootstrap credential that is about to expire.
 pub fn a_pools_label_taint_and_file_reach_its_worker(cluster: &Cluster, hosted: &Kubectl) {
-    let (clusters, inside) =
-        (cluster.kubectl("management", "clusters"), cluster.kubectl("management", "clusters-example"));
+    let (clusters, inside) = (
+        cluster.kubectl("management", "clusters"),
+        cluster.kubectl("management", "clusters-example"),
+    );
     let credential = || inside.get("secret bootstrap-kubeconfig")["data"].take();
     let long_lived = credential();
     clusters.run(&format!(
@@ -64,15 +71,29 @@ pub fn a_pools_label_taint_and_file_reach_its_worker(cluster: &Cluster, hosted: 
     inside.eventually("got a short credential", || credential() != long_lived);
 
     let taint = json!({ "key": "dedicated", "value": "special", "effect": "NoSchedule" });
-    create_pool(&clusters, "special", json!({ "nodeLabels": { "size": "large" }, "taints": [taint] }));
+    create_pool(
+        &clusters,
+        "special",
+        json!({ "nodeLabels": { "size": "large" }, "taints": [taint] }),
+    );
     give_pool_a_file(&clusters, "special", "data:,written");
     let added = cluster.succeeds(&["add-node", "example", "--pool=special"]);
-    assert_contains(added, "worker-2 has joined clusters/example in the pool special");
+    assert_contains(
+        added,
+        "worker-2 has joined clusters/example in the pool special",
+    );
 
     assert!(is_ready(hosted, "worker-2"));
     let node = || hosted.get("node worker-2");
-    assert!(node()["spec"]["taints"].as_array().unwrap().contains(&taint));
-    hosted.eventually("got the label", || node()["metadata"]["labels"]["size"] == "large");
+    assert!(
+        node()["spec"]["taints"]
+            .as_array()
+            .unwrap()
+            .contains(&taint)
+    );
+    hosted.eventually("got the label", || {
+        node()["metadata"]["labels"]["size"] == "large"
+    });
     assert_eq!(
         fs::read_to_string(format!("/proc/{}/root{POOL_FILE}", cluster.pid("worker-2"))).unwrap(),
         "written"
@@ -91,7 +112,11 @@ pub fn pods_on_two_workers_reach_each_other(hosted: &Kubectl) {
     workloads::start_pod(hosted, "far", "worker-2");
     workloads::the_service_answers_by_name(hosted, "far");
     let address = hosted.run("get pod far --output=jsonpath={.status.podIP}");
-    let answer = stdout_of(&mut workloads::curl_in(hosted, "client", &format!("http://{address}:8080")));
+    let answer = stdout_of(&mut workloads::curl_in(
+        hosted,
+        "client",
+        &format!("http://{address}:8080"),
+    ));
     assert_eq!(answer, "Hello from far\n");
 }
 
@@ -108,24 +133,38 @@ pub fn a_failed_add_node_says_why_and_leaves_nothing(cluster: &Cluster) {
         &["add-node", "nope"],
         "there is no HostedCluster clusters/nope; the clusters are: clusters/example",
     );
-    cluster.fails(&["add-node", "example", "-n", "other"], "there is no HostedCluster other/example");
+    cluster.fails(
+        &["add-node", "example", "-n", "other"],
+        "there is no HostedCluster other/example",
+    );
     cluster.fails(
         &["add-node", "example", "--pool=nope"],
         "has no NodePool nope; with --pool, choose one of: example",
     );
-    cluster.fails(&["remove-node", "management"], "there is no worker management");
+    cluster.fails(
+        &["remove-node", "management"],
+        "there is no worker management",
+    );
 
     create_pool(&clusters, "broken", json!({}));
     let add = || error_of(&mut cluster.command(&["add-node", "example", "--pool=broken"]));
-    clusters
-        .eventually("quoted the condition", || add().contains("no user data: ValidMachineConfig is False"));
+    clusters.eventually("quoted the condition", || {
+        add().contains("no user data: ValidMachineConfig is False")
+    });
 
     give_pool_a_file(&clusters, "broken", "http://10.250.0.1:8000/absent");
     let complaint = add();
-    for part in ["Ignition failed on worker-3", "10.250.0.1:8000/absent", "Nothing is left of worker-3"] {
+    for part in [
+        "Ignition failed on worker-3",
+        "10.250.0.1:8000/absent",
+        "Nothing is left of worker-3",
+    ] {
         assert_contains(&complaint, part);
     }
-    assert!(!complaint.contains("base64"), "the config is shown: {complaint}");
+    assert!(
+        !complaint.contains("base64"),
+        "the config is shown: {complaint}"
+    );
     assert_eq!(state(), before);
 }
 
@@ -134,11 +173,16 @@ pub fn a_node_joins_after_the_first_credential_has_expired(cluster: &Cluster, ho
     let server = hosted.run("config view --output=jsonpath={.clusters[0].cluster.server}");
     let answer = |worker| {
         let kubectl = cluster.kubectl_with(credential(worker), "default");
-        let output = kubectl.command(&format!("--server={server} auth whoami")).output().unwrap();
+        let output = kubectl
+            .command(&format!("--server={server} auth whoami"))
+            .output()
+            .unwrap();
         String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
     };
     assert_contains(answer("worker-1"), "system:bootstrap:node");
-    hosted.eventually("refused the old credential", || answer("worker-2").contains("Unauthorized"));
+    hosted.eventually("refused the old credential", || {
+        answer("worker-2").contains("Unauthorized")
+    });
 
     cluster.succeeds(&["add-node", "example", "--pool=special"]);
     assert!(is_ready(hosted, "worker-3") && is_ready(hosted, "worker-2"));
@@ -147,7 +191,10 @@ pub fn a_node_joins_after_the_first_credential_has_expired(cluster: &Cluster, ho
 
 pub fn remove_node_leaves_nothing(cluster: &Cluster, hosted: &Kubectl, name: &str) {
     let footprint = Footprint::of_node(cluster, name);
-    assert_eq!(cluster.succeeds(&["remove-node", name]), format!("Removed {name}.\n"));
+    assert_eq!(
+        cluster.succeeds(&["remove-node", name]),
+        format!("Removed {name}.\n")
+    );
     footprint.assert_gone();
     assert!(!cluster.dir.join("nodes").join(name).exists());
     assert!(!hosted.run("get nodes --output=name").contains(name));
@@ -158,6 +205,10 @@ pub fn identity(cluster: &Cluster, hosted: &Kubectl, name: &str) -> (Value, Vec<
     let uid = hosted.get(&format!("node {name}"))["metadata"]["uid"].take();
     let provisioning = fs::read(on_disk(cluster, name, "/etc/.ignition-result.json")).unwrap();
     // The file that this leads to is named for the time at which it was issued.
-    let certificate = on_disk(cluster, name, "/var/lib/kubelet/pki/kubelet-client-current.pem");
+    let certificate = on_disk(
+        cluster,
+        name,
+        "/var/lib/kubelet/pki/kubelet-client-current.pem",
+    );
     (uid, provisioning, fs::read_link(certificate).unwrap())
 }

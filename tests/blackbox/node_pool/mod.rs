@@ -40,21 +40,31 @@ impl Scene {
         let mut patch = json!({ "spec": { "infraID": INFRA_ID } });
         merge(&mut patch, cluster);
         fleet.create_cluster(NAME, &patch);
-        let status = json!({ "ignitionEndpoint": "127.0.0.1:9090", "kubeconfig": { "name": "kubeconfig" } });
+        let status =
+            json!({ "ignitionEndpoint": "127.0.0.1:9090", "kubeconfig": { "name": "kubeconfig" } });
         fleet.patch_status(kinds::HOSTED_CLUSTER, NAME, &status);
         let kubeconfig = json!({
             "current-context": "admin",
             "contexts": [{ "name": "admin", "context": { "cluster": "cluster" } }],
             "clusters": [{ "name": "cluster", "cluster": { "server": "https://127.0.0.1:6443" } }],
         });
-        fleet.put_secret("kubeconfig", &[("kubeconfig", kubeconfig.to_string().as_bytes())]);
+        fleet.put_secret(
+            "kubeconfig",
+            &[("kubeconfig", kubeconfig.to_string().as_bytes())],
+        );
         let plane = fleet.inside(NAME);
         let annotations = json!({ CLUSTER: format!("{}/{NAME}", fleet.namespace) });
-        let namespace = json!({ "metadata": { "name": plane.namespace, "annotations": annotations } });
+        let namespace =
+            json!({ "metadata": { "name": plane.namespace, "annotations": annotations } });
         fleet.api.create("/api/v1/namespaces", &namespace);
         plane.put_secret("ignition-server-ca-cert", &[("tls.crt", b"authority")]);
-        let operator = Operator::start(fleet.operator_command().arg("--controllers=nodepool")).started();
-        Self { fleet, plane, operator }
+        let operator =
+            Operator::start(fleet.operator_command().arg("--controllers=nodepool")).started();
+        Self {
+            fleet,
+            plane,
+            operator,
+        }
     }
 
     fn create_pool(&self, patch: &Value) {
@@ -70,33 +80,47 @@ impl Scene {
     }
 
     fn change(&self, spec: &Value) {
-        self.fleet.patch(kinds::NODE_POOL, NAME, &json!({ "spec": spec }));
+        self.fleet
+            .patch(kinds::NODE_POOL, NAME, &json!({ "spec": spec }));
     }
 
     #[track_caller]
     fn expect(&self, condition: &str, state: &str, text: &str) {
-        self.fleet.expect_condition_of(kinds::NODE_POOL, NAME, condition, state, text);
+        self.fleet
+            .expect_condition_of(kinds::NODE_POOL, NAME, condition, state, text);
     }
 
     /// The hash of the user data that the pool offers.
     #[track_caller]
     fn offered(&self) -> String {
-        wait_for("user data", || self.pool().annotation(USER_DATA).map(hash_of))
+        wait_for("user data", || {
+            self.pool().annotation(USER_DATA).map(hash_of)
+        })
     }
 
     /// Waits for a token Secret of which ignition-server has said nothing, and returns its hash.
     #[track_caller]
     fn new_token(&self) -> String {
-        let is_new =
-            |secret: &&Value| secret.name().starts_with("token-") && secret["data"]["reason"].is_null();
+        let is_new = |secret: &&Value| {
+            secret.name().starts_with("token-") && secret["data"]["reason"].is_null()
+        };
         wait_for("a new token", || {
-            self.plane.list(kinds::SECRET).iter().find(is_new).map(|new| hash_of(new.name()))
+            self.plane
+                .list(kinds::SECRET)
+                .iter()
+                .find(is_new)
+                .map(|new| hash_of(new.name()))
         })
     }
 
     fn report_payload(&self, hash: &str, reason: &str, message: &str) {
-        self.plane
-            .put_secret(&token(hash), &[("reason", reason.as_bytes()), ("message", message.as_bytes())]);
+        self.plane.put_secret(
+            &token(hash),
+            &[
+                ("reason", reason.as_bytes()),
+                ("message", message.as_bytes()),
+            ],
+        );
     }
 
     #[track_caller]
@@ -121,24 +145,32 @@ impl Scene {
     fn expect_at(&self, kind: &Kind, name: &str, path: &[&str], value: impl Into<Value>) -> Value {
         let value = value.into();
         let has_it = |object: &Value| *path.iter().fold(object, |found, key| &found[key]) == value;
-        wait_for(&format!("{path:?} of {} {name} to be {value}", kind.name), || {
-            self.plane.get(kind, name).filter(has_it)
-        })
+        wait_for(
+            &format!("{path:?} of {} {name} to be {value}", kind.name),
+            || self.plane.get(kind, name).filter(has_it),
+        )
     }
 
     #[track_caller]
     fn expect_gone(&self, kind: &Kind, name: &str) {
-        wait_until(&format!("{} {name} to go", kind.name), || self.plane.get(kind, name).is_none());
+        wait_until(&format!("{} {name} to go", kind.name), || {
+            self.plane.get(kind, name).is_none()
+        });
     }
 
     /// Waits for a whole pass that began after this call.
     fn pass(&self) {
         // A change of the pool itself would make the report of a running pass a conflict.
         let has_cluster = self.fleet.get(kinds::HOSTED_CLUSTER, NAME).is_some();
-        let kind = if has_cluster { kinds::HOSTED_CLUSTER } else { kinds::NODE_POOL };
+        let kind = if has_cluster {
+            kinds::HOSTED_CLUSTER
+        } else {
+            kinds::NODE_POOL
+        };
         for _ in 0..2 {
             let poke = json!({ "metadata": { "annotations": { "poke": unique().to_string() } } });
-            self.operator.pass_after(|| drop(self.fleet.patch(kind, NAME, &poke)));
+            self.operator
+                .pass_after(|| drop(self.fleet.patch(kind, NAME, &poke)));
         }
     }
 
@@ -160,7 +192,9 @@ impl Scene {
     /// What the control plane's namespace holds of a kind in the pool's name.
     fn names(&self, kind: &Kind) -> Vec<String> {
         let all = self.plane.list(kind);
-        let own = all.iter().filter(|object| object.annotation(NODE_POOL) == Some(&self.key()));
+        let own = all
+            .iter()
+            .filter(|object| object.annotation(NODE_POOL) == Some(&self.key()));
         own.map(|object| object.name().into()).collect()
     }
 }
@@ -173,7 +207,10 @@ fn pool(patch: &Value) -> Value {
 }
 
 fn create(namespace: &Hosted, kind: &Kind, mut object: Value) {
-    merge(&mut object, &json!({ "apiVersion": kind.api_version(), "kind": kind.name }));
+    merge(
+        &mut object,
+        &json!({ "apiVersion": kind.api_version(), "kind": kind.name }),
+    );
     namespace.create(kind, &object);
 }
 
@@ -210,7 +247,10 @@ fn condition(name: &str, status: &str, reason: &str, message: &str) -> Value {
         ("message", message),
         ("lastTransitionTime", time),
     ];
-    fields.into_iter().filter(|(_, text)| !text.is_empty()).collect()
+    fields
+        .into_iter()
+        .filter(|(_, text)| !text.is_empty())
+        .collect()
 }
 
 fn hash_of(secret: &str) -> String {

@@ -8,11 +8,17 @@ use super::*;
 use crate::support::assert_contains;
 use crate::support::registry::REGISTRY;
 
-pub const DECODES: (&str, &str) =
-    ("io.openshift.hypershift.control-plane-operator-manages.decompress-decode-config", "true");
+pub const DECODES: (&str, &str) = (
+    "io.openshift.hypershift.control-plane-operator-manages.decompress-decode-config",
+    "true",
+);
 pub const CORE: [&str; 3] = ["core-a", "core-b", "core-c"];
 const SET: &Kind = kinds::MACHINE_SET;
-const TARGET: &[&str] = &["metadata", "annotations", "hypershift.openshift.io/nodePoolTargetConfigVersion"];
+const TARGET: &[&str] = &[
+    "metadata",
+    "annotations",
+    "hypershift.openshift.io/nodePoolTargetConfigVersion",
+];
 
 fn release(version: &str, labels: &[(&str, &str)]) -> Value {
     json!({ "image": REGISTRY.release(version, labels, &json!({})).image })
@@ -20,14 +26,17 @@ fn release(version: &str, labels: &[(&str, &str)]) -> Value {
 
 pub fn openshift(release: &Value) -> Scene {
     let scene = Scene::new(&json!({ "spec": { "release": release } }));
-    scene.fleet.patch_status(kinds::HOSTED_CLUSTER, NAME, &json!({ "payloadArch": "AMD64" }));
+    scene.fleet.patch_status(
+        kinds::HOSTED_CLUSTER,
+        NAME,
+        &json!({ "payloadArch": "AMD64" }),
+    );
     scene
 }
 
 pub fn put_core_config(scene: &Scene, name: &str, text: &str) {
     put_config(&scene.plane, name, &machine_config(name, text));
-    let label =
-        json!({ "metadata": { "labels": { "hypershift.openshift.io/core-ignition-config": "true" } } });
+    let label = json!({ "metadata": { "labels": { "hypershift.openshift.io/core-ignition-config": "true" } } });
     scene.plane.patch(kinds::CONFIG_MAP, name, &label);
 }
 
@@ -44,29 +53,57 @@ fn nodes_are_updated_in_place() {
         "nodeLabels": { "old": "x" },
     }}));
     scene.expect("ValidMachineConfig", "False", "exactly 3 ConfigMaps");
-    CORE.iter().for_each(|name| put_core_config(&scene, name, "one"));
+    CORE.iter()
+        .for_each(|name| put_core_config(&scene, name, "one"));
 
     let first = scene.generate_payload();
     let set = scene.expect_at(SET, NAME, TARGET, first.as_str());
     assert_eq!(set["spec"]["replicas"], 4);
     scene.expect("UpdatingVersion", "False", "");
     let entry = |key| plane.secret_text(&token(&first), key);
-    assert_contains(hostplane_ignition::decode(entry("config")).unwrap(), "/etc/core-c");
-    let guards = ["pull-secret-hash", "additional-trust-bundle-hash", "hc-configuration-hash"].map(entry);
-    assert_eq!(guards, [hash::of_listing(br#"{"auths":{}}"#), "811c9dc5".into(), hash::of_text("null")]);
+    assert_contains(
+        hostplane_ignition::decode(entry("config")).unwrap(),
+        "/etc/core-c",
+    );
+    let guards = [
+        "pull-secret-hash",
+        "additional-trust-bundle-hash",
+        "hc-configuration-hash",
+    ]
+    .map(entry);
+    assert_eq!(
+        guards,
+        [
+            hash::of_listing(br#"{"auths":{}}"#),
+            "811c9dc5".into(),
+            hash::of_text("null")
+        ]
+    );
     fleet.put_secret("example-pull-secret", &[(".dockerconfigjson", b"{}")]);
-    wait_until("the guard to follow", || entry("pull-secret-hash") == "829b997b");
+    wait_until("the guard to follow", || {
+        entry("pull-secret-hash") == "829b997b"
+    });
 
     // The percentage is of what the autoscaler has chosen.
     plane.patch(SET, NAME, &json!({ "spec": { "replicas": 10 } }));
     scene.expect_at(
         SET,
         NAME,
-        &["metadata", "annotations", "hypershift.openshift.io/nodePoolMaxUnavailable"],
+        &[
+            "metadata",
+            "annotations",
+            "hypershift.openshift.io/nodePoolMaxUnavailable",
+        ],
         "3",
     );
     scene.change(&json!({ "nodeLabels": { "old": null, "new": "y" } }));
-    let label = ["spec", "template", "metadata", "labels", "managed.hypershift.openshift.io.new"];
+    let label = [
+        "spec",
+        "template",
+        "metadata",
+        "labels",
+        "managed.hypershift.openshift.io.new",
+    ];
     assert_eq!(
         scene.expect_at(SET, NAME, &label, "y")["spec"]["template"]
             .label("managed.hypershift.openshift.io.old"),
@@ -84,14 +121,26 @@ fn nodes_are_updated_in_place() {
     scene.expect("UpdatingVersion", "True", "4.21.0");
     let second = scene.generate_payload();
     assert_eq!(
-        scene.expect_at(SET, NAME, TARGET, second.as_str()).annotation(CURRENT_CONFIG_VERSION).unwrap(),
+        scene
+            .expect_at(SET, NAME, TARGET, second.as_str())
+            .annotation(CURRENT_CONFIG_VERSION)
+            .unwrap(),
         first
     );
-    let annotate =
-        |annotations: Value| plane.patch(SET, NAME, &json!({ "metadata": { "annotations": annotations } }));
+    let annotate = |annotations: Value| {
+        plane.patch(
+            SET,
+            NAME,
+            &json!({ "metadata": { "annotations": annotations } }),
+        )
+    };
     let failed = "hypershift.openshift.io/nodePoolUpgradeInProgressFalse";
     annotate(json!({ failed: "node one is degraded" }));
-    scene.expect("UpdatingVersion", "False/InplaceUpgradeFailed", "node one is degraded");
+    scene.expect(
+        "UpdatingVersion",
+        "False/InplaceUpgradeFailed",
+        "node one is degraded",
+    );
     annotate(json!({ failed: null, CURRENT_CONFIG_VERSION: second }));
     scene.expect("UpdatingVersion", "False/AsExpected", "");
     assert_eq!(scene.pool()["status"]["version"], "4.21.0");
@@ -101,11 +150,23 @@ fn nodes_are_updated_in_place() {
     scene.expect("UpdatingConfig", "True", "");
 
     scene.change(&json!({ "release": old }));
-    scene.expect("ValidReleaseImage", "False/ValidationFailed", "cannot go back from 4.21 to 4.20");
+    scene.expect(
+        "ValidReleaseImage",
+        "False/ValidationFailed",
+        "cannot go back from 4.21 to 4.20",
+    );
     scene.change(&json!({ "release": { "image": format!("{}/absent:1", REGISTRY.host) } }));
-    scene.expect("ValidReleaseImage", "False/ValidationFailed", "the registry does not have it");
+    scene.expect(
+        "ValidReleaseImage",
+        "False/ValidationFailed",
+        "the registry does not have it",
+    );
     scene.change(&json!({ "release": new }));
-    fleet.patch_status(kinds::HOSTED_CLUSTER, NAME, &json!({ "payloadArch": "ARM64" }));
+    fleet.patch_status(
+        kinds::HOSTED_CLUSTER,
+        NAME,
+        &json!({ "payloadArch": "ARM64" }),
+    );
     scene.expect("ValidArchPlatform", "False/InvalidArchPlatform", "ARM64");
 }
 
@@ -114,7 +175,8 @@ fn a_pool_of_hypershift_is_taken_over_without_replacing_a_node() {
     let release = release("4.21.0", &[]);
     let scene = openshift(&release);
     let Scene { fleet, plane, .. } = &scene;
-    CORE.iter().for_each(|name| put_core_config(&scene, name, "one"));
+    CORE.iter()
+        .for_each(|name| put_core_config(&scene, name, "one"));
     let selector = json!({ "matchLabels": { "rack": "1" } });
     let platform = json!({ "type": "Agent", "agent": { "agentLabelSelector": selector } });
     scene.create_pool(&json!({ "spec": { "release": release, "platform": platform, "replicas": 2, "pausedUntil": "true" } }));
@@ -122,21 +184,26 @@ fn a_pool_of_hypershift_is_taken_over_without_replacing_a_node() {
 
     // The same documents as Go's types spell them, under the names that this spelling gives.
     let as_go = |name| {
-        let metadata =
-            "  creationTimestamp: null\n  labels:\n    machineconfiguration.openshift.io/role: worker\n";
+        let metadata = "  creationTimestamp: null\n  labels:\n    machineconfiguration.openshift.io/role: worker\n";
         let unset = "  extensions: null\n  fips: false\n  kernelType: \"\"\n  osImageURL: \"\"\n";
-        machine_config(name, "one").replace("metadata:\n", &format!("metadata:\n{metadata}")) + unset
+        machine_config(name, "one").replace("metadata:\n", &format!("metadata:\n{metadata}"))
+            + unset
     };
     let raw = CORE.map(as_go).join("\n---\n");
     let global = |spec| {
-        format!(r#"{{"metadata":{{"name":"cluster","creationTimestamp":null}},"spec":{spec},"status":{{}}}}"#)
+        format!(
+            r#"{{"metadata":{{"name":"cluster","creationTimestamp":null}},"spec":{spec},"status":{{}}}}"#
+        )
     };
     let proxy = global(r#"{"trustedCA":{"name":""}}"#);
     let image = global(r#"{"additionalTrustedCA":{"name":""},"registrySources":{}}"#);
     let hash = hash::of_text(format!("{raw}4.21.0example-pull-secret{proxy}\n{image}\n"));
     plane.put_secret(
         &token(&hash),
-        &[("token", b"theirs"), ("config", hostplane_ignition::encode(&raw).as_bytes())],
+        &[
+            ("token", b"theirs"),
+            ("config", hostplane_ignition::encode(&raw).as_bytes()),
+        ],
     );
     let annotations = json!({ NODE_POOL: scene.key() });
     create(
@@ -179,7 +246,10 @@ fn a_pool_of_hypershift_is_taken_over_without_replacing_a_node() {
     scene.assert_settled();
     let pool = scene.pool();
     assert_eq!(pool.annotation(CURRENT_TEMPLATE), Some("example-theirs"));
-    assert_eq!(pool.annotation(CURRENT_CONFIG).unwrap(), hash::of_text(format!("{raw}example-pull-secret")));
+    assert_eq!(
+        pool.annotation(CURRENT_CONFIG).unwrap(),
+        hash::of_text(format!("{raw}example-pull-secret"))
+    );
     assert_eq!(scene.names(kinds::SECRET), [token(&hash), user_data(&hash)]);
     assert_eq!(plane.secret_text(&token(&hash), "token"), "theirs");
 
@@ -187,7 +257,10 @@ fn a_pool_of_hypershift_is_taken_over_without_replacing_a_node() {
     plane.delete(kinds::SECRET, &token(&hash));
     assert_eq!(scene.generate_payload(), hash);
     scene.assert_settled();
-    assert_eq!(plane.expect(kinds::MACHINE_DEPLOYMENT, NAME)["spec"]["template"], template);
+    assert_eq!(
+        plane.expect(kinds::MACHINE_DEPLOYMENT, NAME)["spec"]["template"],
+        template
+    );
 
     // A real change replaces them, once it has a payload. This release's operator reads plain gzip.
     put_config(fleet, "extra", &machine_config("extra", "one"));
@@ -195,13 +268,23 @@ fn a_pool_of_hypershift_is_taken_over_without_replacing_a_node() {
         &json!({ "config": [{ "name": "extra" }], "platform": { "agent": { "agentLabelSelector": null } } }),
     );
     scene.expect("UpdatingConfig", "True", "");
-    assert_eq!(plane.expect(kinds::MACHINE_DEPLOYMENT, NAME)["spec"]["template"], template);
+    assert_eq!(
+        plane.expect(kinds::MACHINE_DEPLOYMENT, NAME)["spec"]["template"],
+        template
+    );
     let path = ["spec", "template", "spec", "bootstrap", "dataSecretName"];
-    let moved = scene.expect_at(kinds::MACHINE_DEPLOYMENT, NAME, &path, user_data(&scene.generate_payload()))
-        ["spec"]["template"]["spec"]
+    let moved = scene.expect_at(
+        kinds::MACHINE_DEPLOYMENT,
+        NAME,
+        &path,
+        user_data(&scene.generate_payload()),
+    )["spec"]["template"]["spec"]
         .take();
     assert_ne!(moved["infrastructureRef"]["name"], "example-theirs");
-    let secret = plane.expect(kinds::SECRET, &token(&hash_of(moved["bootstrap"]["dataSecretName"].text())));
+    let secret = plane.expect(
+        kinds::SECRET,
+        &token(&hash_of(moved["bootstrap"]["dataSecretName"].text())),
+    );
     assert_ne!(secret.name(), token(&hash));
     assert!(object::data(kinds::SECRET, &secret)["config"].starts_with(&[0x1f, 0x8b]));
 }

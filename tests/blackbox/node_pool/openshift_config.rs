@@ -17,7 +17,10 @@ use crate::support::process::{Process, tool};
 use crate::support::registry::{Pushed, REGISTRY};
 use crate::support::{assert_contains, documents, stdout_of};
 
-const SKIPS_HAPROXY: (&str, &str) = ("io.openshift.hypershift.control-plane-operator-skips-haproxy", "true");
+const SKIPS_HAPROXY: (&str, &str) = (
+    "io.openshift.hypershift.control-plane-operator-skips-haproxy",
+    "true",
+);
 const OLD_CONFIG: &str = "ignition-config-apiserver-haproxy";
 const MAP: &Kind = kinds::CONFIG_MAP;
 
@@ -26,11 +29,21 @@ fn forwarding(networking: &Value) -> (Scene, Pushed) {
     let pushed = REGISTRY.release("4.21.0", &[SKIPS_HAPROXY, DECODES], &json!({}));
     let release = json!({ "image": pushed.image });
     let scene = Scene::new(&json!({ "spec": { "release": release, "networking": networking } }));
-    scene.fleet.patch_status(kinds::HOSTED_CLUSTER, NAME, &json!({ "payloadArch": "AMD64" }));
-    let kubeconfig =
-        scene.fleet.secret_text("kubeconfig", "kubeconfig").replace("127.0.0.1:6443", "192.0.2.10:30443");
-    scene.fleet.put_secret("kubeconfig", &[("kubeconfig", kubeconfig.as_bytes())]);
-    [CORE[0], CORE[1], OLD_CONFIG].iter().for_each(|name| put_core_config(&scene, name, "one"));
+    scene.fleet.patch_status(
+        kinds::HOSTED_CLUSTER,
+        NAME,
+        &json!({ "payloadArch": "AMD64" }),
+    );
+    let kubeconfig = scene
+        .fleet
+        .secret_text("kubeconfig", "kubeconfig")
+        .replace("127.0.0.1:6443", "192.0.2.10:30443");
+    scene
+        .fleet
+        .put_secret("kubeconfig", &[("kubeconfig", kubeconfig.as_bytes())]);
+    [CORE[0], CORE[1], OLD_CONFIG]
+        .iter()
+        .for_each(|name| put_core_config(&scene, name, "one"));
     scene.create_pool(&json!({ "spec": { "release": release } }));
     (scene, pushed)
 }
@@ -42,17 +55,35 @@ fn config_of(scene: &Scene, hash: &str) -> String {
 /// The MachineConfig's files, side by side, once Ignition has accepted it.
 fn unpack(config: &str) -> TempDir {
     let all = yaml::documents(config).unwrap();
-    let generated = all.iter().find(|document| document.name() == "20-apiserver-haproxy").unwrap();
-    assert_eq!(generated.label("machineconfiguration.openshift.io/role"), Some("worker"));
+    let generated = all
+        .iter()
+        .find(|document| document.name() == "20-apiserver-haproxy")
+        .unwrap();
+    assert_eq!(
+        generated.label("machineconfiguration.openshift.io/role"),
+        Some("worker")
+    );
     let (ignition, folder) = (&generated["spec"]["config"], tempfile::tempdir().unwrap());
     fs::write(folder.path().join("config.ign"), ignition.to_string()).unwrap();
-    assert_eq!(stdout_of(tool("ignition-validate").arg("config.ign").current_dir(&folder)), "");
+    assert_eq!(
+        stdout_of(
+            tool("ignition-validate")
+                .arg("config.ign")
+                .current_dir(&folder)
+        ),
+        ""
+    );
     for file in ignition["storage"]["files"].items() {
-        let path = folder.path().join(Path::new(file["path"].text()).file_name().unwrap());
+        let path = folder
+            .path()
+            .join(Path::new(file["path"].text()).file_name().unwrap());
         let (_, encoded) = file["contents"]["source"].text().split_once(',').unwrap();
         fs::write(&path, BASE64_STANDARD.decode(encoded).unwrap()).unwrap();
-        fs::set_permissions(path, fs::Permissions::from_mode(file["mode"].count().try_into().unwrap()))
-            .unwrap();
+        fs::set_permissions(
+            path,
+            fs::Permissions::from_mode(file["mode"].count().try_into().unwrap()),
+        )
+        .unwrap();
     }
     folder
 }
@@ -84,9 +115,11 @@ fn haproxy_forwards_the_local_address_in_either_family() {
         [ "$(state)" = "$before" ]
     "#;
     const SERVER: &str = "frontend api\n mode http\n timeout client 1m\n bind 192.0.2.10:30443\n http-request return content-type text/plain string reached\n";
-    let ipv6 =
-        json!({ "serviceNetwork": [{ "cidr": "fd02::/112" }], "clusterNetwork": [{ "cidr": "fd01::/48" }] });
-    for (networking, url) in [(json!({}), "http://172.20.0.1:6443"), (ipv6, "http://[fd00::1]:6443")] {
+    let ipv6 = json!({ "serviceNetwork": [{ "cidr": "fd02::/112" }], "clusterNetwork": [{ "cidr": "fd01::/48" }] });
+    for (networking, url) in [
+        (json!({}), "http://172.20.0.1:6443"),
+        (ipv6, "http://[fd00::1]:6443"),
+    ] {
         let (scene, release) = forwarding(&networking);
         let config = config_of(&scene, &scene.offered());
         assert!(!config.contains(OLD_CONFIG));
@@ -94,7 +127,10 @@ fn haproxy_forwards_the_local_address_in_either_family() {
         scene.assert_settled();
 
         let folder = unpack(&config);
-        assert_eq!(container(&scene, &folder)["image"], release.components["haproxy-router"]);
+        assert_eq!(
+            container(&scene, &folder)["image"],
+            release.components["haproxy-router"]
+        );
         stdout_of(
             tool("shellcheck")
                 .args(["setup-apiserver-ip.sh", "teardown-apiserver-ip.sh"])
@@ -102,8 +138,20 @@ fn haproxy_forwards_the_local_address_in_either_family() {
         );
         fs::write(folder.path().join("server.cfg"), SERVER).unwrap();
         let mut command = tool("unshare");
-        command.args(["--map-root-user", "--net", "--pid", "--kill-child", "sh", "-c", NODE, "sh"]);
-        command.arg(tool("haproxy").get_program()).arg(url).env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin");
+        command.args([
+            "--map-root-user",
+            "--net",
+            "--pid",
+            "--kill-child",
+            "sh",
+            "-c",
+            NODE,
+            "sh",
+        ]);
+        command
+            .arg(tool("haproxy").get_program())
+            .arg(url)
+            .env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin");
         let mut node = Process::start(command.current_dir(&folder));
         assert!(node.wait().success());
         assert_contains(node.output(), "reached");
@@ -115,26 +163,38 @@ fn a_foreign_spelling_is_kept_and_another_image_or_a_proxy_is_rolled_out() {
     let (scene, release) = forwarding(&json!({}));
     let ours = scene.offered();
     let config = config_of(&scene, &ours);
-    let encoded = BASE64_STANDARD.encode(fs::read(unpack(&config).path().join("haproxy.cfg")).unwrap());
+    let encoded =
+        BASE64_STANDARD.encode(fs::read(unpack(&config).path().join("haproxy.cfg")).unwrap());
     let reworded = "frontend in\n  bind 172.20.0.1:6443\n  default_backend out\nbackend out\n  server one 192.0.2.10:30443\n";
     let config = config.replace(&encoded, &BASE64_STANDARD.encode(reworded));
     let global = |spec| {
-        format!(r#"{{"metadata":{{"name":"cluster","creationTimestamp":null}},"spec":{spec},"status":{{}}}}"#)
+        format!(
+            r#"{{"metadata":{{"name":"cluster","creationTimestamp":null}},"spec":{spec},"status":{{}}}}"#
+        )
     };
     let (proxy, image) = (
         global(r#"{"trustedCA":{"name":""}}"#),
         global(r#"{"additionalTrustedCA":{"name":""},"registrySources":{}}"#),
     );
-    let theirs = hash::of_text(format!("{config}4.21.0example-pull-secret{proxy}\n{image}\n"));
+    let theirs = hash::of_text(format!(
+        "{config}4.21.0example-pull-secret{proxy}\n{image}\n"
+    ));
     assert_ne!(theirs, ours);
     scene.assert_settled();
     scene.plane.put_secret(
         &token(&theirs),
-        &[("token", b"theirs"), ("config", hostplane_ignition::encode(&config).as_bytes())],
+        &[
+            ("token", b"theirs"),
+            ("config", hostplane_ignition::encode(&config).as_bytes()),
+        ],
     );
     scene.pass();
     let annotate = |annotations: Value| {
-        scene.fleet.patch(kinds::NODE_POOL, NAME, &json!({ "metadata": { "annotations": annotations } }))
+        scene.fleet.patch(
+            kinds::NODE_POOL,
+            NAME,
+            &json!({ "metadata": { "annotations": annotations } }),
+        )
     };
     annotate(json!({ USER_DATA: null, CURRENT_CONFIG_VERSION: theirs }));
     scene.assert_settled();
@@ -143,7 +203,9 @@ fn a_foreign_spelling_is_kept_and_another_image_or_a_proxy_is_rolled_out() {
     let after = |change: &dyn Fn() -> Value| {
         let before = scene.offered();
         change();
-        let hash = wait_for("other user data", || Some(scene.offered()).filter(|hash| *hash != before));
+        let hash = wait_for("other user data", || {
+            Some(scene.offered()).filter(|hash| *hash != before)
+        });
         container(&scene, &unpack(&config_of(&scene, &hash)))
     };
     assert_eq!(
@@ -186,7 +248,8 @@ fn references(names: &[&str]) -> Value {
 fn scene_with_pool() -> Scene {
     let release = json!({ "image": REGISTRY.release("4.21.0", &[], &json!({})).image });
     let scene = openshift(&release);
-    CORE.iter().for_each(|name| put_core_config(&scene, name, "one"));
+    CORE.iter()
+        .for_each(|name| put_core_config(&scene, name, "one"));
     scene.create_pool(&json!({ "spec": { "release": release } }));
     scene
 }
@@ -197,9 +260,12 @@ fn tuning_reaches_the_control_plane_and_its_status_the_pool() {
     let scene = scene_with_pool();
     let Scene { fleet, plane, .. } = &scene;
     let hash = scene.offered();
-    for (name, manifest) in
-        [("b", tuned("b")), ("a", tuned("a")), ("fast", profile("1-3")), ("bad", profile("0-3"))]
-    {
+    for (name, manifest) in [
+        ("b", tuned("b")),
+        ("a", tuned("a")),
+        ("fast", profile("1-3")),
+        ("bad", profile("0-3")),
+    ] {
         fleet.create(
             MAP,
             &json!({ "metadata": { "name": name }, "data": { "tuning": manifest.to_string() } }),
@@ -207,28 +273,47 @@ fn tuning_reaches_the_control_plane_and_its_status_the_pool() {
     }
     let copy = |name, label| {
         let copy = plane.expect(MAP, name);
-        assert_eq!([copy.label(label), copy.label(NODE_POOL)], [Some("true"), Some(NAME)]);
+        assert_eq!(
+            [copy.label(label), copy.label(NODE_POOL)],
+            [Some("true"), Some(NAME)]
+        );
         yaml::documents(copy["data"]["tuning"].text()).unwrap()
     };
     scene.change(&json!({ "tuningConfig": references(&["b", "fast", "a"]) }));
-    assert_eq!(copy("tuned-example", hypershift!("tuned-config")), [tuned("a"), tuned("b")]);
-    assert_eq!(copy("fast-example", hypershift!("performanceprofile-config")), [profile("1-3")]);
+    assert_eq!(
+        copy("tuned-example", hypershift!("tuned-config")),
+        [tuned("a"), tuned("b")]
+    );
+    assert_eq!(
+        copy("fast-example", hypershift!("performanceprofile-config")),
+        [profile("1-3")]
+    );
 
     // As the Node Tuning Operator answers. A change must show without a change of the pool.
     let data = |status| json!({ "status": json!({ "conditions": [condition("Degraded", status, "Tuned", "why")] }).to_string() });
-    let labels = json!({ hypershift!("nto-generated-performance-profile-status"): "true", NODE_POOL: NAME });
-    plane.create(MAP, &json!({ "metadata": { "name": "status", "labels": labels }, "data": data("False") }));
+    let labels =
+        json!({ hypershift!("nto-generated-performance-profile-status"): "true", NODE_POOL: NAME });
+    plane.create(
+        MAP,
+        &json!({ "metadata": { "name": "status", "labels": labels }, "data": data("False") }),
+    );
     scene.expect(DEGRADED, "False", "");
     plane.patch(MAP, "status", &json!({ "data": data("True") }));
     scene.expect(DEGRADED, "True/Tuned", "why");
     let labels = json!({ hypershift!("tuned-config"): "true", NODE_POOL: NAME });
-    plane.create(MAP, &json!({ "metadata": { "name": "tuned-fast-example", "labels": labels } }));
+    plane.create(
+        MAP,
+        &json!({ "metadata": { "name": "tuned-fast-example", "labels": labels } }),
+    );
     scene.assert_settled();
     plane.delete(MAP, "tuned-fast-example");
 
     let before = fleet.changes();
     for (names, message) in [
-        (&["bad"][..], "ConfigMap bad: PerformanceProfile fast: spec.cpu"),
+        (
+            &["bad"][..],
+            "ConfigMap bad: PerformanceProfile fast: spec.cpu",
+        ),
         (&["absent"], "ConfigMap absent is missing"),
         (&["fast", "fast"], "one PerformanceProfile"),
     ] {
@@ -243,8 +328,14 @@ fn tuning_reaches_the_control_plane_and_its_status_the_pool() {
     scene.change(&json!({ "pausedUntil": null }));
     scene.expect_gone(MAP, "fast-example");
     scene.assert_settled();
-    assert_eq!(copy("tuned-example", hypershift!("tuned-config")), [tuned("a")]);
-    assert_eq!((scene.pool().condition(DEGRADED), scene.offered()), (None, hash));
+    assert_eq!(
+        copy("tuned-example", hypershift!("tuned-config")),
+        [tuned("a")]
+    );
+    assert_eq!(
+        (scene.pool().condition(DEGRADED), scene.offered()),
+        (None, hash)
+    );
 }
 
 #[test]
@@ -252,7 +343,9 @@ fn kubelet_and_runtime_configs_are_mirrored_over_nothing_else() {
     let scene = scene_with_pool();
     let Scene { fleet, plane, .. } = &scene;
     let manifest = |kind| {
-        format!("apiVersion: machineconfiguration.openshift.io/v1\nkind: {kind}\nmetadata: {{name: one}}\n")
+        format!(
+            "apiVersion: machineconfiguration.openshift.io/v1\nkind: {kind}\nmetadata: {{name: one}}\n"
+        )
     };
     for (name, kind) in [
         ("kubelet", "KubeletConfig"),
@@ -269,11 +362,22 @@ fn kubelet_and_runtime_configs_are_mirrored_over_nothing_else() {
     plane.create(MAP, &json!({ "metadata": { "name": "kubelet-example", "labels": labels }, "immutable": true, "data": { "config": "old" } }));
     scene.change(&json!({ "config": references(&["kubelet", "runtime"]), "pausedUntil": null }));
     for (name, kind, label) in [
-        ("kubelet-example", "KubeletConfig", hypershift!("kubeletconfig-config")),
-        ("runtime-example", "ContainerRuntimeConfig", hypershift!("containerruntimeconfig-config")),
+        (
+            "kubelet-example",
+            "KubeletConfig",
+            hypershift!("kubeletconfig-config"),
+        ),
+        (
+            "runtime-example",
+            "ContainerRuntimeConfig",
+            hypershift!("containerruntimeconfig-config"),
+        ),
     ] {
         let mirror = scene.expect_at(MAP, name, &["data", "config"], manifest(kind));
-        assert_eq!((mirror.label(label), &mirror["immutable"]), (Some("true"), &Value::Null));
+        assert_eq!(
+            (mirror.label(label), &mirror["immutable"]),
+            (Some("true"), &Value::Null)
+        );
     }
     scene.assert_settled();
 

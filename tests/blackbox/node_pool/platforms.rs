@@ -8,7 +8,10 @@ use super::*;
 use crate::support::registry::REGISTRY;
 use crate::support::server::with_our_crds;
 
-const CREATES_GROUP: (&str, &str) = ("io.openshift.hypershift.control-plane-operator-creates-aws-sg", "true");
+const CREATES_GROUP: (&str, &str) = (
+    "io.openshift.hypershift.control-plane-operator-creates-aws-sg",
+    "true",
+);
 
 struct Site {
     scene: Scene,
@@ -20,11 +23,24 @@ impl Site {
     /// `architectures` are the release's boot images.
     fn new(fleet: Fleet, template: &'static Kind, platform: &Value, architectures: &Value) -> Self {
         let stream = json!({ "architectures": architectures });
-        let release = json!({ "image": REGISTRY.release("4.21.0", &[CREATES_GROUP], &stream).image });
-        let scene = Scene::of(fleet, &json!({ "spec": { "release": release, "platform": platform } }));
-        scene.fleet.patch_status(kinds::HOSTED_CLUSTER, NAME, &json!({ "payloadArch": "Multi" }));
-        CORE.iter().for_each(|name| put_core_config(&scene, name, "one"));
-        Self { scene, release, template }
+        let release =
+            json!({ "image": REGISTRY.release("4.21.0", &[CREATES_GROUP], &stream).image });
+        let scene = Scene::of(
+            fleet,
+            &json!({ "spec": { "release": release, "platform": platform } }),
+        );
+        scene.fleet.patch_status(
+            kinds::HOSTED_CLUSTER,
+            NAME,
+            &json!({ "payloadArch": "Multi" }),
+        );
+        CORE.iter()
+            .for_each(|name| put_core_config(&scene, name, "one"));
+        Self {
+            scene,
+            release,
+            template,
+        }
     }
 
     /// Deletes the pool before it, which must leave no template.
@@ -32,7 +48,9 @@ impl Site {
         let Scene { fleet, plane, .. } = &self.scene;
         if fleet.get(kinds::NODE_POOL, NAME).is_some() {
             fleet.delete(kinds::NODE_POOL, NAME);
-            wait_until("the pool to go", || fleet.get(kinds::NODE_POOL, NAME).is_none());
+            wait_until("the pool to go", || {
+                fleet.get(kinds::NODE_POOL, NAME).is_none()
+            });
             assert_eq!(plane.list(self.template), [Value::Null; 0]);
         }
         let mut pool = json!({ "spec": { "release": self.release, "replicas": 1 } });
@@ -51,7 +69,10 @@ impl Site {
             (reference["kind"].text(), reference["apiVersion"].text()),
             (self.template.name, &*self.template.api_version())
         );
-        self.scene.plane.expect(self.template, reference["name"].text())["spec"]["template"]["spec"].take()
+        self.scene
+            .plane
+            .expect(self.template, reference["name"].text())["spec"]["template"]["spec"]
+            .take()
     }
 
     #[track_caller]
@@ -75,7 +96,10 @@ fn assert_has(found: &Value, expected: &Value) {
 
 /// What HyperShift's CRD demands and no pool reads.
 fn filled(fields: &str, value: &Value) -> Value {
-    fields.split(' ').map(|field| (field, value.clone())).collect()
+    fields
+        .split(' ')
+        .map(|field| (field, value.clone()))
+        .collect()
 }
 
 fn other_platform() -> Value {
@@ -86,8 +110,7 @@ fn other_platform() -> Value {
 fn aws() {
     let roles = "controlPlaneOperatorARN imageRegistryARN ingressARN kubeCloudControllerARN networkARN nodePoolManagementARN storageARN";
     let tags = json!([{ "key": "team", "value": "cluster" }]);
-    let cluster =
-        json!({ "region": "eu-west-1", "resourceTags": tags, "rolesRef": filled(roles, &json!("arn")) });
+    let cluster = json!({ "region": "eu-west-1", "resourceTags": tags, "rolesRef": filled(roles, &json!("arn")) });
     let images = json!({ "aarch64": { "images": { "aws": { "regions": { "eu-west-1": { "image": "ami-release" } } } } } });
     let site = Site::new(
         Fleet::new(),
@@ -98,8 +121,11 @@ fn aws() {
     let Scene { fleet, plane, .. } = &site.scene;
 
     let aws = json!({ "instanceType": "m7g.large", "subnet": { "id": "subnet-1" } });
-    site.create_pool(&json!({ "spec": { "arch": "arm64", "platform": { "type": "AWS", "aws": aws } } }));
-    site.scene.expect("AWSSecurityGroupAvailable", "False/DefaultSGNotReady", "");
+    site.create_pool(
+        &json!({ "spec": { "arch": "arm64", "platform": { "type": "AWS", "aws": aws } } }),
+    );
+    site.scene
+        .expect("AWSSecurityGroupAvailable", "False/DefaultSGNotReady", "");
     assert_eq!(plane.get(kinds::MACHINE_DEPLOYMENT, NAME), None);
     let group = json!({ "platform": { "aws": { "defaultWorkerSecurityGroupID": "sg-default" } } });
     fleet.patch_status(kinds::HOSTED_CLUSTER, NAME, &group);
@@ -119,11 +145,11 @@ fn aws() {
             "instanceMetadataOptions": metadata("optional"),
         })
     );
-    site.scene.expect("ValidPlatformImage", "True", "ami-release");
+    site.scene
+        .expect("ValidPlatformImage", "True", "ami-release");
 
     let filtered = json!({ "filters": [{ "name": "tag:role", "values": ["node"] }] });
-    let volume =
-        json!({ "size": 120, "type": "io2", "iops": 3000, "encrypted": true, "encryptionKey": "key" });
+    let volume = json!({ "size": 120, "type": "io2", "iops": 3000, "encrypted": true, "encryptionKey": "key" });
     let reservation = json!({ "id": "cr-0123456789abcdef0", "marketType": "CapacityBlocks", "preference": "CapacityReservationsOnly" });
     let aws = json!({
         "instanceType": "p5.48xlarge",
@@ -136,7 +162,8 @@ fn aws() {
         "placement": { "tenancy": "dedicated", "capacityReservation": reservation },
         "resourceTags": [{ "key": "cost", "value": "1" }],
     });
-    let public = json!({ "metadata": { "annotations": { hypershift!("aws-machine-public-ips"): "true" } } });
+    let public =
+        json!({ "metadata": { "annotations": { hypershift!("aws-machine-public-ips"): "true" } } });
     fleet.patch(kinds::HOSTED_CLUSTER, NAME, &public);
     site.create_pool(&json!({
         "metadata": { "annotations": { hypershift!("ec2-instance-metadata-http-tokens"): "required" } },
@@ -163,23 +190,43 @@ fn aws() {
 
     // Tags reach the running machines, and replace nothing.
     let before = site.member();
-    site.scene.create_machine("one", &plane.expect(kinds::MACHINE_DEPLOYMENT, NAME));
-    let spec = json!({ "instanceType": "p5.48xlarge", "additionalTags": { "cost": "1" } });
-    create(plane, kinds::AWS_MACHINE, json!({ "metadata": { "name": "one" }, "spec": spec }));
     site.scene
-        .change(&json!({ "platform": { "aws": { "resourceTags": [{ "key": "site", "value": "2" }] } } }));
+        .create_machine("one", &plane.expect(kinds::MACHINE_DEPLOYMENT, NAME));
+    let spec = json!({ "instanceType": "p5.48xlarge", "additionalTags": { "cost": "1" } });
+    create(
+        plane,
+        kinds::AWS_MACHINE,
+        json!({ "metadata": { "name": "one" }, "spec": spec }),
+    );
+    site.scene.change(
+        &json!({ "platform": { "aws": { "resourceTags": [{ "key": "site", "value": "2" }] } } }),
+    );
     let tags = json!({ "site": "2", "team": "cluster", "kubernetes.io/cluster/infra": "owned" });
-    site.scene.expect_at(kinds::AWS_MACHINE, "one", &["spec", "additionalTags"], tags);
-    assert_eq!((&site.settled_machine()["additionalTags"]["cost"], site.member()), (&json!("1"), before));
+    site.scene
+        .expect_at(kinds::AWS_MACHINE, "one", &["spec", "additionalTags"], tags);
+    assert_eq!(
+        (
+            &site.settled_machine()["additionalTags"]["cost"],
+            site.member()
+        ),
+        (&json!("1"), before)
+    );
 }
 
 #[test]
 fn azure() {
-    const GROUP: &str = "/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/group/providers";
+    const GROUP: &str =
+        "/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/group/providers";
     let listing = json!({ "publisher": "someone", "offer": "os", "sku": "v2", "version": "9.6.1" });
-    let plans = json!({ "marketplace": { "azure": { "no-purchase-plan": { "hyperVGen2": listing } } } });
+    let plans =
+        json!({ "marketplace": { "azure": { "no-purchase-plan": { "hyperVGen2": listing } } } });
     let images = json!({ "x86_64": { "rhel-coreos-extensions": plans } });
-    let site = Site::new(Fleet::new(), kinds::AZURE_MACHINE_TEMPLATE, &other_platform(), &images);
+    let site = Site::new(
+        Fleet::new(),
+        kinds::AZURE_MACHINE_TEMPLATE,
+        &other_platform(),
+        &images,
+    );
     let spec = |azure: &Value| json!({ "platform": { "type": "Azure", "azure": azure } });
 
     let subnet = format!("{GROUP}/Microsoft.Network/virtualNetworks/network/subnets/nodes");
@@ -227,13 +274,20 @@ fn azure() {
 #[test]
 fn kubevirt() {
     let images = |digest| json!({ "x86_64": { "images": { "kubevirt": { "digest-ref": format!("images.example/os@sha256:{digest}") } } } });
-    let site = Site::new(Fleet::new(), kinds::KUBEVIRT_MACHINE_TEMPLATE, &other_platform(), &images("aa"));
+    let site = Site::new(
+        Fleet::new(),
+        kinds::KUBEVIRT_MACHINE_TEMPLATE,
+        &other_platform(),
+        &images("aa"),
+    );
     let (scene, plane) = (&site.scene, &site.scene.plane);
-    let source =
-        json!({ "registry": { "url": "docker://images.example/os@sha256:aa", "pullMethod": "node" } });
+    let source = json!({ "registry": { "url": "docker://images.example/os@sha256:aa", "pullMethod": "node" } });
     let parts = |machine: Value| {
         let spec = &machine["virtualMachineTemplate"]["spec"];
-        (spec["dataVolumeTemplates"][0]["spec"].clone(), spec["template"]["spec"].clone())
+        (
+            spec["dataVolumeTemplates"][0]["spec"].clone(),
+            spec["template"]["spec"].clone(),
+        )
     };
 
     let (volume, instance) =
@@ -242,8 +296,7 @@ fn kubevirt() {
         volume,
         json!({ "source": source, "storage": { "resources": { "requests": { "storage": "32Gi" } } } })
     );
-    let devices =
-        json!({ "interfaces": [{ "name": "default", "bridge": {} }], "networkInterfaceMultiqueue": true });
+    let devices = json!({ "interfaces": [{ "name": "default", "bridge": {} }], "networkInterfaceMultiqueue": true });
     assert_has(
         &instance,
         &json!({
@@ -255,7 +308,10 @@ fn kubevirt() {
     // The pool keeps its way of spreading once it is no longer new.
     let before = replace::roll_out(scene)["spec"].take();
     scene.expect("UpdatingVersion", "False", "");
-    assert_eq!(parts(site.settled_machine()).1["topologySpreadConstraints"][0]["maxSkew"], 1);
+    assert_eq!(
+        parts(site.settled_machine()).1["topologySpreadConstraints"][0]["maxSkew"],
+        1
+    );
     assert_eq!(site.member(), before["template"]["spec"]);
 
     let storage = json!({ "size": "64Gi", "storageClass": "fast", "accessModes": ["ReadWriteMany"], "volumeMode": "Block" });
@@ -273,8 +329,16 @@ fn kubevirt() {
         json!({ "annotations": { hypershift!("kubevirt-vm-jsonpatch"): patch.to_string() } })
     };
     site.create_pool(&json!({ "metadata": patched("replace"), "spec": { "platform": { "type": "KubeVirt", "kubevirt": kubevirt } } }));
-    scene.expect("ValidMachineTemplate", "False/InvalidKubevirtMachineTemplate", "domain/machine/type");
-    scene.fleet.patch(kinds::NODE_POOL, NAME, &json!({ "metadata": patched("add") }));
+    scene.expect(
+        "ValidMachineTemplate",
+        "False/InvalidKubevirtMachineTemplate",
+        "domain/machine/type",
+    );
+    scene.fleet.patch(
+        kinds::NODE_POOL,
+        NAME,
+        &json!({ "metadata": patched("add") }),
+    );
     let (volume, instance) = parts(site.settled_machine());
     let amounts = json!({ "cpu": "4", "memory": "16Gi" });
     assert_has(
@@ -293,7 +357,11 @@ fn kubevirt() {
             "nodeSelector": { "rack": "1" },
         }),
     );
-    let cache_name = || scene.pool()["status"]["platform"]["kubeVirt"]["cacheName"].text().to_owned();
+    let cache_name = || {
+        scene.pool()["status"]["platform"]["kubeVirt"]["cacheName"]
+            .text()
+            .to_owned()
+    };
     let first = cache_name();
     let storage = json!({
         "resources": { "requests": { "storage": "64Gi" } },
@@ -312,7 +380,9 @@ fn kubevirt() {
 
     // The old cache stays until no machine is made from it.
     replace::roll_out(scene);
-    let next = REGISTRY.release("4.21.1", &[], &json!({ "architectures": images("bb") })).image;
+    let next = REGISTRY
+        .release("4.21.1", &[], &json!({ "architectures": images("bb") }))
+        .image;
     scene.generate_payload();
     scene.change(&json!({ "release": { "image": next } }));
     scene.generate_payload();
@@ -328,30 +398,55 @@ fn kubevirt() {
 
     scene.create_machine("one", &group);
     for name in ["one", "of-another-pool"] {
-        create(plane, kinds::KUBEVIRT_MACHINE, json!({ "metadata": { "name": name } }));
+        create(
+            plane,
+            kinds::KUBEVIRT_MACHINE,
+            json!({ "metadata": { "name": name } }),
+        );
         let stuck = condition("VMLiveMigratable", "False", "HostDevice", "it has a GPU");
-        plane.patch_status(kinds::KUBEVIRT_MACHINE, name, &json!({ "conditions": [stuck] }));
+        plane.patch_status(
+            kinds::KUBEVIRT_MACHINE,
+            name,
+            &json!({ "conditions": [stuck] }),
+        );
     }
     scene.pass();
-    scene.expect("KubeVirtNodesLiveMigratable", "False/HostDevice", "1 of 1 machines");
+    scene.expect(
+        "KubeVirtNodesLiveMigratable",
+        "False/HostDevice",
+        "1 of 1 machines",
+    );
     plane.delete(kinds::MACHINE, "one");
     scene.fleet.delete(kinds::NODE_POOL, NAME);
-    wait_until("the cache to go with the pool", || plane.list(kinds::DATA_VOLUME).is_empty());
+    wait_until("the cache to go with the pool", || {
+        plane.list(kinds::DATA_VOLUME).is_empty()
+    });
 }
 
 #[test]
 fn agent() {
-    let site = Site::new(Fleet::new(), kinds::AGENT_MACHINE_TEMPLATE, &other_platform(), &json!({}));
+    let site = Site::new(
+        Fleet::new(),
+        kinds::AGENT_MACHINE_TEMPLATE,
+        &other_platform(),
+        &json!({}),
+    );
     let confined = |mut machine: Value| {
-        let label = &mut machine["agentLabelSelector"]["matchLabels"]["hostplane.dev/agent-namespace"];
+        let label =
+            &mut machine["agentLabelSelector"]["matchLabels"]["hostplane.dev/agent-namespace"];
         *label = site.scene.fleet.namespace.as_str().into();
         machine
     };
-    assert_eq!(site.machine_of(&json!({ "platform": { "type": "Agent" } })), confined(json!({})));
+    assert_eq!(
+        site.machine_of(&json!({ "platform": { "type": "Agent" } })),
+        confined(json!({}))
+    );
     let expressions = json!([{ "key": "zone", "operator": "In", "values": ["a"] }]);
-    let agent =
-        json!({ "agentLabelSelector": { "matchLabels": { "rack": "1" }, "matchExpressions": expressions } });
-    assert_eq!(site.machine_of(&json!({ "platform": { "type": "Agent", "agent": agent } })), confined(agent));
+    let agent = json!({ "agentLabelSelector": { "matchLabels": { "rack": "1" }, "matchExpressions": expressions } });
+    assert_eq!(
+        site.machine_of(&json!({ "platform": { "type": "Agent", "agent": agent } })),
+        confined(agent)
+    );
     assert_eq!(site.scene.pool().condition("ValidPlatformImage"), None);
 }
 
@@ -361,13 +456,25 @@ fn openstack() {
     let disk = json!({ "location": "https://images.example/os.qcow2.gz", "sha256": "aa" });
     let artifact = json!({ "release": "9.6.1", "formats": { "qcow2.gz": { "disk": disk } } });
     let images = json!({ "x86_64": { "artifacts": { "openstack": artifact } } });
-    let site = Site::new(Fleet::on(with_our_crds()), kinds::OPENSTACK_MACHINE_TEMPLATE, &cluster, &images);
-    let spec = |openstack: Value| json!({ "platform": { "type": "OpenStack", "openstack": openstack } });
+    let site = Site::new(
+        Fleet::on(with_our_crds()),
+        kinds::OPENSTACK_MACHINE_TEMPLATE,
+        &cluster,
+        &images,
+    );
+    let spec =
+        |openstack: Value| json!({ "platform": { "type": "OpenStack", "openstack": openstack } });
 
     let machine = site.machine_of(&spec(json!({ "flavor": "small" })));
-    assert_eq!(machine, json!({ "flavor": "small", "image": { "imageRef": { "name": "rhcos-9.6.1" } } }));
+    assert_eq!(
+        machine,
+        json!({ "flavor": "small", "image": { "imageRef": { "name": "rhcos-9.6.1" } } })
+    );
     assert_has(
-        &site.scene.plane.expect(kinds::OPENSTACK_IMAGE, "rhcos-9.6.1")["spec"],
+        &site
+            .scene
+            .plane
+            .expect(kinds::OPENSTACK_IMAGE, "rhcos-9.6.1")["spec"],
         &json!({
             "cloudCredentialsRef": { "secretName": "clouds", "cloudName": "one" },
             "resource": { "name": "example-rhcos-9.6.1", "content": { "download": { "url": disk["location"] } } },
@@ -375,7 +482,10 @@ fn openstack() {
     );
 
     let mut filter = filled("tags tagsAny notTags notTagsAny", &json!(["tag"]));
-    merge(&mut filter, &filled("name description projectID", &json!("text")));
+    merge(
+        &mut filter,
+        &filled("name description projectID", &json!("text")),
+    );
     let by_id = json!({ "id": "00000000-0000-0000-0000-000000000000" });
     let pairs = json!([{ "ipAddress": "192.0.2.1" }, { "ipAddress": "192.0.2.2" }]);
     let ports = json!([
@@ -403,18 +513,29 @@ fn openstack() {
 fn powervs() {
     let secrets = "imageRegistryOperatorCloudCreds ingressOperatorCloudCreds kubeCloudControllerCreds nodePoolManagementCreds storageOperatorCloudCreds";
     let mut cluster = filled(secrets, &json!({ "name": "secret" }));
-    merge(&mut cluster, &filled("accountID cisInstanceCRN resourceGroup zone", &json!("crn:unused")));
+    merge(
+        &mut cluster,
+        &filled(
+            "accountID cisInstanceCRN resourceGroup zone",
+            &json!("crn:unused"),
+        ),
+    );
     let vpc = json!({ "name": "vpc", "region": "jp-tok" });
     merge(
         &mut cluster,
         &json!({ "region": "tok", "serviceInstanceID": "instance", "subnet": { "id": "net" }, "vpc": vpc }),
     );
     let stored = json!({ "release": "9.6.1", "bucket": "images", "object": "os.ova.gz" });
-    let images = json!({ "ppc64le": { "images": { "powervs": { "regions": { "jp-tok": stored } } } } });
+    let images =
+        json!({ "ppc64le": { "images": { "powervs": { "regions": { "jp-tok": stored } } } } });
     let cluster = json!({ "type": "PowerVS", "powervs": cluster });
-    let site = Site::new(Fleet::new(), kinds::POWERVS_MACHINE_TEMPLATE, &cluster, &images);
-    let spec =
-        |powervs: Value| json!({ "arch": "ppc64le", "platform": { "type": "PowerVS", "powervs": powervs } });
+    let site = Site::new(
+        Fleet::new(),
+        kinds::POWERVS_MACHINE_TEMPLATE,
+        &cluster,
+        &images,
+    );
+    let spec = |powervs: Value| json!({ "arch": "ppc64le", "platform": { "type": "PowerVS", "powervs": powervs } });
 
     let import = json!({ "storageType": "tier3", "imageDeletePolicy": "retain" });
     assert_eq!(
@@ -443,12 +564,21 @@ fn powervs() {
         })
     );
     // Pools share the import, so a later one leaves it as it is.
-    assert_eq!(site.machine_of(&spec(json!({})))["imageRef"]["name"], "9-6-1");
-    assert_eq!(site.scene.plane.expect(kinds::POWERVS_IMAGE, "9-6-1"), image);
+    assert_eq!(
+        site.machine_of(&spec(json!({})))["imageRef"]["name"],
+        "9-6-1"
+    );
+    assert_eq!(
+        site.scene.plane.expect(kinds::POWERVS_IMAGE, "9-6-1"),
+        image
+    );
 
     let own = json!({ "image": { "name": "own" }, "systemType": "e980", "processorType": "dedicated", "processors": 2, "memoryGiB": 64 });
     let mut expected = own.clone();
-    merge(&mut expected, &json!({ "processorType": "Dedicated", "imageRef": null }));
+    merge(
+        &mut expected,
+        &json!({ "processorType": "Dedicated", "imageRef": null }),
+    );
     assert_has(&site.machine_of(&spec(own)), &expected);
 }
 
@@ -456,7 +586,11 @@ fn powervs() {
 fn a_kubernetes_pool_brings_its_own_boot_image() {
     let scene = Scene::new(&json!({}));
     scene.create_pool(&json!({ "spec": { "platform": { "type": "KubeVirt", "kubevirt": {} } } }));
-    scene.expect("ValidPlatformImage", "False/ValidationFailed", "containerDiskImage: is required");
+    scene.expect(
+        "ValidPlatformImage",
+        "False/ValidationFailed",
+        "containerDiskImage: is required",
+    );
     let volume = json!({ "diskImage": { "containerDiskImage": "images.example/flatcar" } });
     scene.change(&json!({ "platform": { "kubevirt": { "rootVolume": volume } } }));
     scene.expect("ValidPlatformImage", "True", "images.example/flatcar");

@@ -14,14 +14,20 @@ const CONFIGURATION: &str = "ValidHostedControlPlaneConfiguration";
 
 fn versions(cluster: &OpenShift) -> BTreeMap<String, Value> {
     let version = |(kind, mut object): (&'static hostplane_reconcile::Kind, Value)| {
-        (kind.named(object.name()).to_string(), object["metadata"]["resourceVersion"].take())
+        (
+            kind.named(object.name()).to_string(),
+            object["metadata"]["resourceVersion"].take(),
+        )
     };
     cluster.objects().into_iter().map(version).collect()
 }
 
 #[test]
 fn components_start_in_order_and_a_settled_control_plane_is_left_alone() {
-    let cluster = OpenShift::new(&release(VERSION, &[]).image, &json!({ "spec": { "fips": true } }));
+    let cluster = OpenShift::new(
+        &release(VERSION, &[]).image,
+        &json!({ "spec": { "fips": true } }),
+    );
     let mut services = cluster.control_plane()["spec"]["services"].take();
     services[1]["servicePublishingStrategy"]["nodePort"]["address"] = "fd00::7".into();
     cluster.change(&json!({ "spec": { "services": services } }));
@@ -44,24 +50,45 @@ fn components_start_in_order_and_a_settled_control_plane_is_left_alone() {
 
     let failed = cluster.expect(kinds::JOB, "featuregate-generator");
     cluster.end_job(failed.name(), ["FailureTarget", "Failed"]);
-    wait_until("another Job", || cluster.expect(kinds::JOB, failed.name()).uid() != failed.uid());
+    wait_until("another Job", || {
+        cluster.expect(kinds::JOB, failed.name()).uid() != failed.uid()
+    });
 
     cluster.settle(&operator);
     let status = cluster.control_plane()["status"].take();
-    assert_eq!(status["kubeConfig"], json!({ "name": "admin-kubeconfig", "key": "kubeconfig" }));
+    assert_eq!(
+        status["kubeConfig"],
+        json!({ "name": "admin-kubeconfig", "key": "kubeconfig" })
+    );
     assert_eq!(status["kubeadminPassword"]["name"], "kubeadmin-password");
-    assert_contains(status["oauthCallbackURLTemplate"].text(), "https://[fd00::7]:");
+    assert_contains(
+        status["oauthCallbackURLTemplate"].text(),
+        "https://[fd00::7]:",
+    );
     let hash = json!({ "metadata": { "annotations": { hypershift!("kubeadmin-secret-hash"): "another" } } });
     cluster.patch(kinds::SECRET, "kubeadmin-password", &hash);
     cluster.settle(&operator);
-    assert_contains(cluster.pod_of("oauth-openshift")["metadata"].to_string(), "another");
+    assert_contains(
+        cluster.pod_of("oauth-openshift")["metadata"].to_string(),
+        "another",
+    );
     assert_eq!(status["controlPlaneVersion"]["desired"]["version"], VERSION);
     let components = cluster.list(kinds::COMPONENT);
-    let conditions = components.iter().map(|component| &component["status"]).chain([&status]);
+    let conditions = components
+        .iter()
+        .map(|component| &component["status"])
+        .chain([&status]);
     assert!(
-        conditions.flat_map(|status| status["conditions"].items()).all(|condition| condition["reason"] != "")
+        conditions
+            .flat_map(|status| status["conditions"].items())
+            .all(|condition| condition["reason"] != "")
     );
-    assert!(!operator.process.output().contains(&cluster.secret_text("kubeadmin-password", "password")));
+    assert!(
+        !operator
+            .process
+            .output()
+            .contains(&cluster.secret_text("kubeadmin-password", "password"))
+    );
 
     let before = versions(&cluster);
     operator.process.end(Signal::TERM);
@@ -72,18 +99,39 @@ fn components_start_in_order_and_a_settled_control_plane_is_left_alone() {
 #[test]
 fn what_leaves_the_spec_leaves_the_namespace_and_bad_input_changes_nothing() {
     let toleration = json!({ "key": "reserved", "operator": "Exists" });
-    let (cluster, mut operator) = OpenShift::available(&json!({ "spec": { "tolerations": [toleration] } }));
-    let tolerates = || cluster.pod_of("dns-operator")["spec"]["tolerations"].items().contains(&toleration);
+    let (cluster, mut operator) =
+        OpenShift::available(&json!({ "spec": { "tolerations": [toleration] } }));
+    let tolerates = || {
+        cluster.pod_of("dns-operator")["spec"]["tolerations"]
+            .items()
+            .contains(&toleration)
+    };
     assert!(tolerates());
 
     let (good, before) = (cluster.control_plane(), cluster.changes());
-    let annotated = |key: &str, value: &str| json!({ "metadata": { "annotations": { key: value } } });
+    let annotated =
+        |key: &str, value: &str| json!({ "metadata": { "annotations": { key: value } } });
     let mut services = good["spec"]["services"].clone();
     services[2]["service"] = "OIDC".into();
     let cases = [
-        (annotated("resource-request-override.hypershift.openshift.io/etcd", "cpu=1"), "COMPONENT.CONTAINER"),
-        (annotated("resource-request-override.hypershift.openshift.io/etcd.etcd", "cpu"), "RESOURCE=AMOUNT"),
-        (annotated("hostplane.dev/etcd-flags", "--log-level=debug"), "only a Kubernetes control plane"),
+        (
+            annotated(
+                "resource-request-override.hypershift.openshift.io/etcd",
+                "cpu=1",
+            ),
+            "COMPONENT.CONTAINER",
+        ),
+        (
+            annotated(
+                "resource-request-override.hypershift.openshift.io/etcd.etcd",
+                "cpu",
+            ),
+            "RESOURCE=AMOUNT",
+        ),
+        (
+            annotated("hostplane.dev/etcd-flags", "--log-level=debug"),
+            "only a Kubernetes control plane",
+        ),
         (json!({ "spec": { "services": services } }), "Konnectivity"),
     ];
     for (patch, cause) in cases {
@@ -112,7 +160,9 @@ fn what_leaves_the_spec_leaves_the_namespace_and_bad_input_changes_nothing() {
     let left: Vec<_> = versions(&cluster).into_keys().collect();
     let is_gone = |name: &str| left.iter().all(|id| !id.contains(name));
     assert!(
-        is_gone("machine-approver") && is_gone("cluster-autoscaler") && is_gone("kubeadmin-password"),
+        is_gone("machine-approver")
+            && is_gone("cluster-autoscaler")
+            && is_gone("kubeadmin-password"),
         "{left:?}"
     );
     assert!(cluster.control_plane()["status"]["kubeadminPassword"].is_null());
@@ -130,7 +180,14 @@ fn set_condition(cluster: &OpenShift, condition: &Value) {
         list.retain(|present| present["type"] != condition["type"]);
         list.push(condition.clone());
         object["status"]["conditions"] = list.into();
-        cluster.api.send(Method::PUT, &cluster.path(kinds::CONTROL_PLANE, "example/status"), &object).ok()
+        cluster
+            .api
+            .send(
+                Method::PUT,
+                &cluster.path(kinds::CONTROL_PLANE, "example/status"),
+                &object,
+            )
+            .ok()
     });
 }
 
@@ -141,12 +198,14 @@ fn condition(name: &str, status: &str, message: &str, time: &str) -> Value {
 #[test]
 fn another_writers_conditions_survive_and_deletion_says_when_it_gives_up_on_the_cloud() {
     const LONG_AGO: &str = "2020-01-01T00:00:00Z";
-    let cleanup =
-        json!({ "metadata": { "annotations": { hypershift!("cleanup-cloud-resources"): "true" } } });
+    let cleanup = json!({ "metadata": { "annotations": { hypershift!("cleanup-cloud-resources"): "true" } } });
     let (cluster, operator) = OpenShift::available(&cleanup);
     for round in 0..20 {
         cluster.change(&json!({ "spec": { "pausedUntil": (round % 2 == 0).to_string() } }));
-        set_condition(&cluster, &condition(&format!("Guest{round}"), "True", "", LONG_AGO));
+        set_condition(
+            &cluster,
+            &condition(&format!("Guest{round}"), "True", "", LONG_AGO),
+        );
     }
     cluster.settle(&operator);
     cluster.expect_condition("ReconciliationActive", "True", "");
@@ -157,12 +216,26 @@ fn another_writers_conditions_survive_and_deletion_says_when_it_gives_up_on_the_
     cluster.change(&json!({ "metadata": { "finalizers": finalizers } }));
     cluster.delete(kinds::CONTROL_PLANE, "example");
     cluster.expect_condition("CVOScaledDown", "False", "cluster-version-operator");
-    assert_eq!(cluster.expect(kinds::DEPLOYMENT, "cluster-version-operator")["spec"]["replicas"], 0);
+    assert_eq!(
+        cluster.expect(kinds::DEPLOYMENT, "cluster-version-operator")["spec"]["replicas"],
+        0
+    );
     cluster.report_workloads();
     cluster.expect_condition("CVOScaledDown", "True/CVOScaledDown", "");
-    set_condition(&cluster, &condition("CloudResourcesDestroyed", "False", "two load balancers", LONG_AGO));
+    set_condition(
+        &cluster,
+        &condition(
+            "CloudResourcesDestroyed",
+            "False",
+            "two load balancers",
+            LONG_AGO,
+        ),
+    );
     cluster.pass(&operator);
-    assert_eq!(cluster.control_plane()["metadata"]["finalizers"], json!(finalizers));
+    assert_eq!(
+        cluster.control_plane()["metadata"]["finalizers"],
+        json!(finalizers)
+    );
 
     set_condition(&cluster, &condition("CVOScaledDown", "True", "", LONG_AGO));
     cluster.expect_warning("cloud resources may remain: two load balancers");

@@ -19,18 +19,33 @@ pub fn serve(host: &str, handle: impl Fn(TcpStream) + Send + Sync + 'static) -> 
 
 /// Reads no byte past the header.
 pub fn read_head(socket: &TcpStream) -> String {
-    let lines = BufReader::with_capacity(1, socket).lines().map_while(Result::ok);
-    lines.take_while(|line| !line.is_empty()).map(|line| line + "\n").collect()
+    let lines = BufReader::with_capacity(1, socket)
+        .lines()
+        .map_while(Result::ok);
+    lines
+        .take_while(|line| !line.is_empty())
+        .map(|line| line + "\n")
+        .collect()
 }
 
 /// Answers each HTTP request with its header and body.
 pub fn mirror(host: &str) -> SocketAddr {
     serve(host, |mut client| {
         let mut text = read_head(&client);
-        let length =
-            text.lines().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
-        let _ = (&client).take(length.unwrap_or(0)).read_to_string(&mut text);
-        let _ = write!(client, "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{text}", text.len());
+        let length = text.lines().find_map(|line| {
+            line.to_lowercase()
+                .strip_prefix("content-length: ")?
+                .parse()
+                .ok()
+        });
+        let _ = (&client)
+            .take(length.unwrap_or(0))
+            .read_to_string(&mut text);
+        let _ = write!(
+            client,
+            "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{text}",
+            text.len()
+        );
     })
 }
 

@@ -13,7 +13,9 @@ use crate::support::{assert_contains, wait_until};
 fn open(proxy: &Proxy, host: &str, port: u16) -> (TcpStream, u8) {
     let mut socket = proxy.connect();
     let head = [5, 1, 0, 5, 1, 0, 3, host.len().try_into().unwrap()];
-    socket.write_all(&[&head, host.as_bytes(), &port.to_be_bytes()].concat()).unwrap();
+    socket
+        .write_all(&[&head, host.as_bytes(), &port.to_be_bytes()].concat())
+        .unwrap();
     let mut answers = [0; 12];
     socket.read_exact(&mut answers).unwrap();
     (socket, answers[3])
@@ -30,7 +32,11 @@ fn a_peer_may_speak_first_and_a_half_close_is_passed_on() {
     let tunnel = Tunnel::start();
     let proxy = Proxy::start(SOCKS5, &tunnel, &[]);
     exchange_with_counter(opened(&proxy, counter()));
-    wait_until("both sockets to be freed", || proxy.metrics().contains("hostplane_proxy_open_connections 0"));
+    wait_until("both sockets to be freed", || {
+        proxy
+            .metrics()
+            .contains("hostplane_proxy_open_connections 0")
+    });
     assert_contains(proxy.metrics(), "hostplane_proxy_bytes_total 1048589");
 }
 
@@ -41,7 +47,10 @@ fn each_failure_has_its_reply() {
     assert_eq!(open(&proxy, "127.0.0.1", free_port()).1, 5);
     assert_eq!(open(&proxy, "refused.invalid", 80).1, 4);
     assert_eq!(open(&proxy, "a\r\nX: y", 80).1, 4);
-    assert_contains(proxy.metrics(), "hostplane_proxy_requests_total{result=\"bad_request\"} 1");
+    assert_contains(
+        proxy.metrics(),
+        "hostplane_proxy_requests_total{result=\"bad_request\"} 1",
+    );
 }
 
 #[test]

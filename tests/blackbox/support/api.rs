@@ -20,22 +20,48 @@ pub struct Refusal {
 
 impl Api {
     pub fn new(kubeconfig: &Path) -> Self {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
         Self {
-            client: runtime.block_on(hostplane_runtime::kube_client::from_file(kubeconfig, "test")).unwrap(),
+            client: runtime
+                .block_on(hostplane_runtime::kube_client::from_file(
+                    kubeconfig, "test",
+                ))
+                .unwrap(),
             runtime,
         }
     }
 
     pub fn send(&self, method: Method, path: &str, body: &Value) -> Result<Value, Refusal> {
-        let content_type =
-            if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
-        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
-        let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
-        match self.runtime.block_on(self.client.request_text(request.body(body).unwrap())) {
+        let content_type = if method == Method::PATCH {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
+        let body = if body.is_null() {
+            Vec::new()
+        } else {
+            body.to_string().into_bytes()
+        };
+        let request = http::Request::builder()
+            .method(method)
+            .uri(path)
+            .header("content-type", content_type);
+        match self
+            .runtime
+            .block_on(self.client.request_text(request.body(body).unwrap()))
+        {
             Ok(text) => Ok(hostplane_runtime::json::answer(&text).unwrap_or(text.into())),
-            Err(kube::Error::Api(status)) => Err(Refusal { code: status.code, message: status.message }),
-            Err(error) => Err(Refusal { code: 0, message: error.to_string() }),
+            Err(kube::Error::Api(status)) => Err(Refusal {
+                code: status.code,
+                message: status.message,
+            }),
+            Err(error) => Err(Refusal {
+                code: 0,
+                message: error.to_string(),
+            }),
         }
     }
 
@@ -59,8 +85,18 @@ impl Api {
 
     /// A stand-in for another project's kind.
     pub fn define_without_schema(&self, kind: &Kind) {
-        let Kind { name: kind, group, version, plural, is_namespaced } = *kind;
-        let scope = if is_namespaced { "Namespaced" } else { "Cluster" };
+        let Kind {
+            name: kind,
+            group,
+            version,
+            plural,
+            is_namespaced,
+        } = *kind;
+        let scope = if is_namespaced {
+            "Namespaced"
+        } else {
+            "Cluster"
+        };
         let version = json!({
             "name": version,
             "served": true,
@@ -73,7 +109,10 @@ impl Api {
         // Groups under k8s.io need this.
         let approval = json!({ "api-approved.kubernetes.io": "unapproved, a stand-in for tests" });
         let crd = json!({ "metadata": { "name": format!("{plural}.{group}"), "annotations": approval }, "spec": spec });
-        self.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &crd);
+        self.create(
+            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+            &crd,
+        );
     }
 
     pub fn is_ready(&self) -> bool {

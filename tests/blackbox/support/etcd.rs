@@ -21,11 +21,21 @@ impl Certificates {
     pub fn new() -> Self {
         let certificates = Self(tempfile::tempdir().unwrap());
         let authority = Authority::generate("etcd", "test", Timestamp::now()).unwrap();
-        fs::write(certificates.path("ca.crt"), &authority.credential().certificate).unwrap();
+        fs::write(
+            certificates.path("ca.crt"),
+            &authority.credential().certificate,
+        )
+        .unwrap();
         for name in ["member", "client"] {
             let leaf = Leaf::new(name, "test", Usage::ClientAndServer).for_hosts(["127.0.0.1"]);
-            let issued = authority.issue(&leaf, Duration::from_hours(24), Timestamp::now()).unwrap();
-            fs::write(certificates.path(&format!("{name}.crt")), issued.certificate).unwrap();
+            let issued = authority
+                .issue(&leaf, Duration::from_hours(24), Timestamp::now())
+                .unwrap();
+            fs::write(
+                certificates.path(&format!("{name}.crt")),
+                issued.certificate,
+            )
+            .unwrap();
             fs::write(certificates.path(&format!("{name}.key")), issued.key).unwrap();
         }
         certificates
@@ -38,7 +48,11 @@ impl Certificates {
     pub fn ctl(&self, url: &str) -> Command {
         let mut command = tool("etcdctl");
         command.env_clear().args(["--endpoints", url]);
-        for (flag, file) in [("--cert", "client.crt"), ("--key", "client.key"), ("--cacert", "ca.crt")] {
+        for (flag, file) in [
+            ("--cert", "client.crt"),
+            ("--key", "client.key"),
+            ("--cacert", "ca.crt"),
+        ] {
             command.arg(flag).arg(self.path(file));
         }
         command
@@ -61,28 +75,64 @@ impl Etcd {
     pub fn start(size: usize, flags: &[&str]) -> Self {
         let (certificates, data) = (Certificates::new(), tempfile::tempdir().unwrap());
         let peers: Vec<_> = (0..size)
-            .map(|index| (format!("etcd-{index}"), format!("http://127.0.0.1:{}", free_port())))
+            .map(|index| {
+                (
+                    format!("etcd-{index}"),
+                    format!("http://127.0.0.1:{}", free_port()),
+                )
+            })
             .collect();
-        let cluster: Vec<_> = peers.iter().map(|(name, url)| format!("{name}={url}")).collect();
+        let cluster: Vec<_> = peers
+            .iter()
+            .map(|(name, url)| format!("{name}={url}"))
+            .collect();
         let members = peers.into_iter().map(|(name, peer_url)| {
             let url = format!("https://127.0.0.1:{}", free_port());
             let mut etcd = tool("etcd");
-            etcd.current_dir(&data).args(["--name", &name, "--data-dir", &name]);
-            etcd.args(["--listen-client-urls", &url, "--advertise-client-urls", &url]);
-            etcd.args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url]);
-            etcd.args(["--initial-cluster", &cluster.join(","), "--client-cert-auth"]);
+            etcd.current_dir(&data)
+                .args(["--name", &name, "--data-dir", &name]);
+            etcd.args([
+                "--listen-client-urls",
+                &url,
+                "--advertise-client-urls",
+                &url,
+            ]);
+            etcd.args([
+                "--listen-peer-urls",
+                &peer_url,
+                "--initial-advertise-peer-urls",
+                &peer_url,
+            ]);
+            etcd.args([
+                "--initial-cluster",
+                &cluster.join(","),
+                "--client-cert-auth",
+            ]);
             // A busy test machine must not cause an election.
-            etcd.args(["--election-timeout=5000", "--pre-vote"]).args(flags);
-            for (flag, file) in
-                [("--cert-file", "member.crt"), ("--key-file", "member.key"), ("--trusted-ca-file", "ca.crt")]
-            {
+            etcd.args(["--election-timeout=5000", "--pre-vote"])
+                .args(flags);
+            for (flag, file) in [
+                ("--cert-file", "member.crt"),
+                ("--key-file", "member.key"),
+                ("--trusted-ca-file", "ca.crt"),
+            ] {
                 etcd.arg(flag).arg(certificates.path(file));
             }
-            Member { name, url, process: Process::start(&mut etcd) }
+            Member {
+                name,
+                url,
+                process: Process::start(&mut etcd),
+            }
         });
-        let etcd = Self { members: members.collect(), certificates, data };
+        let etcd = Self {
+            members: members.collect(),
+            certificates,
+            data,
+        };
         for member in &etcd.members {
-            wait_until("etcd to be ready", || succeeds(etcd.ctl(member).args(["get", "any"])));
+            wait_until("etcd to be ready", || {
+                succeeds(etcd.ctl(member).args(["get", "any"]))
+            });
         }
         etcd
     }
@@ -120,7 +170,10 @@ impl Etcd {
         let value = self.data.path().join("ballast");
         fs::write(&value, "x".repeat(1 << 20)).unwrap();
         let mut put = self.ctl(&self.members[0]);
-        succeeds(put.args(["put", &format!("ballast/{index}")]).stdin(fs::File::open(value).unwrap()))
+        succeeds(
+            put.args(["put", &format!("ballast/{index}")])
+                .stdin(fs::File::open(value).unwrap()),
+        )
     }
 
     /// Leaves free pages in every member's file.
@@ -131,7 +184,10 @@ impl Etcd {
     }
 
     pub fn status(&self, member: &Member) -> Value {
-        let text = stdout_of(self.ctl(member).args(["endpoint", "status", "--write-out=json"]));
+        let text = stdout_of(
+            self.ctl(member)
+                .args(["endpoint", "status", "--write-out=json"]),
+        );
         serde_json::from_str::<Value>(&text).unwrap()[0]["Status"].take()
     }
 }
@@ -142,12 +198,21 @@ pub fn succeeds(command: &mut Command) -> bool {
 
 /// Changes four bytes of every copy of `text` in a file, in place, as a failing disk would. Returns how many there were.
 pub fn change_on_disk(path: &Path, text: &str) -> usize {
-    let file = fs::File::options().read(true).write(true).open(path).unwrap();
+    let file = fs::File::options()
+        .read(true)
+        .write(true)
+        .open(path)
+        .unwrap();
     let change = || {
         let mut bytes = vec![0; file.metadata().unwrap().len().try_into().unwrap()];
         file.read_exact_at(&mut bytes, 0).unwrap();
-        let places = bytes.windows(text.len()).zip(0..).filter(|(window, _)| *window == text.as_bytes());
-        places.inspect(|(_, offset)| file.write_all_at(b"XXXX", *offset).unwrap()).count()
+        let places = bytes
+            .windows(text.len())
+            .zip(0..)
+            .filter(|(window, _)| *window == text.as_bytes());
+        places
+            .inspect(|(_, offset)| file.write_all_at(b"XXXX", *offset).unwrap())
+            .count()
     };
     // A running etcd may have been copying the page just then.
     let first = change();

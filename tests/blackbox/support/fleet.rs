@@ -29,7 +29,10 @@ impl Deref for Fleet {
 /// An object of `deploy/examples/cluster.yaml`.
 pub fn example_of(kind: &Kind) -> Value {
     let objects = documents(&project_file("deploy/examples/cluster.yaml"));
-    objects.into_iter().find(|object| object["kind"] == kind.name).unwrap()
+    objects
+        .into_iter()
+        .find(|object| object["kind"] == kind.name)
+        .unwrap()
 }
 
 impl Fleet {
@@ -40,7 +43,10 @@ impl Fleet {
 
     pub fn on(server: &'static Server) -> Self {
         let (api, namespace) = (server.api(), format!("fleet-{}", unique()));
-        api.create("/api/v1/namespaces", &json!({ "metadata": { "name": namespace } }));
+        api.create(
+            "/api/v1/namespaces",
+            &json!({ "metadata": { "name": namespace } }),
+        );
         for mut object in documents(&project_file("deploy/operator/rbac.yaml")).drain(1..3) {
             object["metadata"]["name"] = namespace.as_str().into();
             if object["kind"] == "ClusterRoleBinding" {
@@ -48,13 +54,19 @@ impl Fleet {
                 object["subjects"][0]["namespace"] = namespace.as_str().into();
             }
             api.create(
-                &format!("/apis/rbac.authorization.k8s.io/v1/{}s", object["kind"].text().to_lowercase()),
+                &format!(
+                    "/apis/rbac.authorization.k8s.io/v1/{}s",
+                    object["kind"].text().to_lowercase()
+                ),
                 &object,
             );
         }
         let user = format!("system:serviceaccount:{namespace}:operator");
         let home = Hosted::at(server, namespace, user);
-        home.put_secret("example-pull-secret", &[(".dockerconfigjson", br#"{"auths":{}}"#)]);
+        home.put_secret(
+            "example-pull-secret",
+            &[(".dockerconfigjson", br#"{"auths":{}}"#)],
+        );
         Self { home }
     }
 
@@ -69,7 +81,9 @@ impl Fleet {
             "--namespace",
             &self.namespace,
         ]);
-        command.env("KUBECONFIG", &self.kubeconfig).env("POD_NAME", "operator");
+        command
+            .env("KUBECONFIG", &self.kubeconfig)
+            .env("POD_NAME", "operator");
         command
     }
 
@@ -98,7 +112,11 @@ impl Fleet {
 
     /// The namespace of a cluster's control plane.
     pub fn inside(&self, name: &str) -> Hosted {
-        Hosted::at(self.server, control_plane_namespace(&self.namespace, name), self.user.clone())
+        Hosted::at(
+            self.server,
+            control_plane_namespace(&self.namespace, name),
+            self.user.clone(),
+        )
     }
 
     /// Reports every workload of a Kubernetes cluster as rolled out, until the cluster has its version.
@@ -107,9 +125,16 @@ impl Fleet {
         let inside = self.inside(name);
         let cluster = || self.get(kinds::HOSTED_CLUSTER, name).unwrap();
         wait_until("the cluster to be rolled out", || {
-            let reported = WORKLOADS.iter().filter(|(kind, name)| inside.report_ready(kind, name)).count();
+            let reported = WORKLOADS
+                .iter()
+                .filter(|(kind, name)| inside.report_ready(kind, name))
+                .count();
             let cluster = cluster();
-            let status = |name| cluster.condition(name).map_or("", |condition| condition["status"].text());
+            let status = |name| {
+                cluster
+                    .condition(name)
+                    .map_or("", |condition| condition["status"].text())
+            };
             reported == 0 && (status("Available"), status("Progressing")) == ("True", "False")
         });
         cluster()

@@ -41,7 +41,9 @@ pub fn unique() -> u32 {
 
 /// RFC 7386, as the API server would do it.
 pub fn merge(target: &mut Value, patch: &Value) {
-    let Value::Object(fields) = patch else { return *target = patch.clone() };
+    let Value::Object(fields) = patch else {
+        return *target = patch.clone();
+    };
     for (key, value) in fields {
         match target.as_object_mut() {
             Some(target) if value.is_null() => drop(target.remove(key)),
@@ -59,10 +61,18 @@ pub fn published_by(strategy: &Value) -> Value {
 
 /// What its controller would say of a workload that is rolled out. `None` if the status is not behind.
 pub fn ready_status(workload: &Value) -> Option<Value> {
-    let (generation, count) = (&workload["metadata"]["generation"], &workload["spec"]["replicas"]);
+    let (generation, count) = (
+        &workload["metadata"]["generation"],
+        &workload["spec"]["replicas"],
+    );
     let conditions = json!([{ "type": "Available", "status": "True" }]);
     let mut status = json!({ "observedGeneration": generation, "conditions": conditions });
-    for field in ["replicas", "updatedReplicas", "readyReplicas", "availableReplicas"] {
+    for field in [
+        "replicas",
+        "updatedReplicas",
+        "readyReplicas",
+        "availableReplicas",
+    ] {
         status[field] = count.clone();
     }
     (workload["status"]["observedGeneration"] != *generation).then_some(status)
@@ -71,8 +81,14 @@ pub fn ready_status(workload: &Value) -> Option<Value> {
 impl Hosted {
     pub fn on(server: &'static Server) -> Self {
         let (api, namespace) = (server.api(), format!("test-{}", unique()));
-        api.create("/api/v1/namespaces", &json!({ "metadata": { "name": namespace } }));
-        for object in documents(&project_file("deploy/standalone/rbac.yaml")).iter().skip(1) {
+        api.create(
+            "/api/v1/namespaces",
+            &json!({ "metadata": { "name": namespace } }),
+        );
+        for object in documents(&project_file("deploy/standalone/rbac.yaml"))
+            .iter()
+            .skip(1)
+        {
             let plural = format!("{}s", object["kind"].text().to_lowercase());
             api.create(
                 &format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/{plural}"),
@@ -88,7 +104,13 @@ impl Hosted {
     /// A view of a namespace, which need not exist, and of the writes of `user`.
     pub fn at(server: &'static Server, namespace: String, user: String) -> Self {
         let kubeconfig = server.kubeconfig(&user, "system:serviceaccounts");
-        Self { server, api: server.api(), namespace, user, kubeconfig }
+        Self {
+            server,
+            api: server.api(),
+            namespace,
+            user,
+            kubeconfig,
+        }
     }
 
     /// The local example, changed by `patch`, with its operator, once it is Available.
@@ -102,8 +124,13 @@ impl Hosted {
 
     pub fn operator_command(&self) -> Command {
         let mut command = hostplane();
-        command.arg("run").env("KUBECONFIG", &self.kubeconfig).env("MY_NAMESPACE", &self.namespace);
-        command.env("POD_NAME", "operator").env("CONTROL_PLANE_OPERATOR_IMAGE", IMAGE);
+        command
+            .arg("run")
+            .env("KUBECONFIG", &self.kubeconfig)
+            .env("MY_NAMESPACE", &self.namespace);
+        command
+            .env("POD_NAME", "operator")
+            .env("CONTROL_PLANE_OPERATOR_IMAGE", IMAGE);
         command
     }
 
@@ -113,7 +140,10 @@ impl Hosted {
             let metadata = json!({ "name": name });
             let subject = json!({ "kind": "ServiceAccount", "name": name });
             let role = json!({ "kind": "Role", "name": name });
-            self.create(kinds::ROLE, &json!({ "metadata": metadata, "rules": rules }));
+            self.create(
+                kinds::ROLE,
+                &json!({ "metadata": metadata, "rules": rules }),
+            );
             self.create(
                 kinds::ROLE_BINDING,
                 &json!({ "metadata": metadata, "roleRef": role, "subjects": [subject] }),
@@ -121,7 +151,10 @@ impl Hosted {
         }
         let user = format!("system:serviceaccount:{}:{name}", self.namespace);
         let mut command = hostplane();
-        command.env("KUBECONFIG", self.server.kubeconfig(&user, "system:serviceaccounts"));
+        command.env(
+            "KUBECONFIG",
+            self.server.kubeconfig(&user, "system:serviceaccounts"),
+        );
         command
     }
 
@@ -135,7 +168,10 @@ impl Hosted {
             &mut object,
             &published_by(&json!({ "type": "NodePort", "nodePort": { "address": "127.0.0.1" } })),
         );
-        merge(&mut object, &json!({ "metadata": { "namespace": self.namespace } }));
+        merge(
+            &mut object,
+            &json!({ "metadata": { "namespace": self.namespace } }),
+        );
         merge(&mut object, patch);
         self.create(kinds::CONTROL_PLANE, &object);
     }
@@ -154,13 +190,14 @@ impl Hosted {
             let mut object = self.control_plane();
             object["spec"] = earlier["spec"].clone();
             object["metadata"]["annotations"] = earlier["metadata"]["annotations"].clone();
-            self.api.send(Method::PUT, &self.path(kinds::CONTROL_PLANE, NAME), &object).is_ok()
+            self.api
+                .send(Method::PUT, &self.path(kinds::CONTROL_PLANE, NAME), &object)
+                .is_ok()
         });
     }
 
     pub fn create_claim(&self, name: &str) -> Value {
-        let spec =
-            json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Gi" } } });
+        let spec = json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Gi" } } });
         self.create(
             kinds::CLAIM,
             &json!({ "metadata": { "name": name, "labels": { "app": "etcd" } }, "spec": spec }),
@@ -169,9 +206,9 @@ impl Hosted {
 
     /// As a controller of the management cluster would.
     pub fn publish_event(&self, about: &Value, message: &str) {
-        let object = json!({ "namespace": self.namespace, "name": about.name(), "uid": about.uid() });
-        let event =
-            json!({ "metadata": { "generateName": "event-" }, "involvedObject": object, "message": message });
+        let object =
+            json!({ "namespace": self.namespace, "name": about.name(), "uid": about.uid() });
+        let event = json!({ "metadata": { "generateName": "event-" }, "involvedObject": object, "message": message });
         self.create(kinds::EVENT, &event);
     }
 
@@ -186,10 +223,21 @@ impl Hosted {
     }
 
     #[track_caller]
-    pub fn expect_condition_of(&self, kind: &Kind, object: &str, name: &str, state: &str, text: &str) {
+    pub fn expect_condition_of(
+        &self,
+        kind: &Kind,
+        object: &str,
+        name: &str,
+        state: &str,
+        text: &str,
+    ) {
         let mut last = String::new();
         wait_until(&format!("{name} to be {state} with {text:?}"), || {
-            let condition = self.expect(kind, object).condition(name).cloned().unwrap_or_default();
+            let condition = self
+                .expect(kind, object)
+                .condition(name)
+                .cloned()
+                .unwrap_or_default();
             let now = format!(
                 "{}/{} {}",
                 condition["status"].text(),
@@ -206,8 +254,11 @@ impl Hosted {
 
     #[track_caller]
     pub fn expect_warning(&self, text: &str) {
-        let says = |event: &Value| event["type"] == "Warning" && event["message"].text().contains(text);
-        wait_until(&format!("a Warning with {text:?}"), || self.list(kinds::EVENT).iter().any(says));
+        let says =
+            |event: &Value| event["type"] == "Warning" && event["message"].text().contains(text);
+        wait_until(&format!("a Warning with {text:?}"), || {
+            self.list(kinds::EVENT).iter().any(says)
+        });
     }
 
     /// Reports every workload as rolled out, as its controller would, until nothing changes any more.
@@ -216,15 +267,24 @@ impl Hosted {
         wait_until("the control plane to settle", || {
             let before = self.writes().len();
             self.pass(operator);
-            let reported = WORKLOADS.iter().filter(|(kind, name)| self.report_ready(kind, name)).count();
-            reported == 0 && self.writes().len() == before && self.control_plane()["status"]["ready"] == true
+            let reported = WORKLOADS
+                .iter()
+                .filter(|(kind, name)| self.report_ready(kind, name))
+                .count();
+            reported == 0
+                && self.writes().len() == before
+                && self.control_plane()["status"]["ready"] == true
         });
     }
 
     /// Returns whether the status had to change.
     pub fn report_ready(&self, kind: &Kind, name: &str) -> bool {
-        let status = self.get(kind, name).and_then(|workload| ready_status(&workload));
-        status.inspect(|status| self.patch_status(kind, name, status)).is_some()
+        let status = self
+            .get(kind, name)
+            .and_then(|workload| ready_status(&workload));
+        status
+            .inspect(|status| self.patch_status(kind, name, status))
+            .is_some()
     }
 
     /// Waits for a whole pass that began after this call. The first one seen may have begun before.
@@ -239,7 +299,11 @@ impl Hosted {
 
     /// The operator's writes so far, without those that keep its lease.
     pub fn writes(&self) -> Vec<String> {
-        self.server.writes_of(&self.user).into_iter().filter(|write| !write.contains("/leases")).collect()
+        self.server
+            .writes_of(&self.user)
+            .into_iter()
+            .filter(|write| !write.contains("/leases"))
+            .collect()
     }
 
     /// The same without those that only report.
@@ -251,13 +315,18 @@ impl Hosted {
     }
 
     pub fn pod(&self, workload: &str) -> Value {
-        let (kind, name) = WORKLOADS.into_iter().find(|(_, name)| *name == workload).unwrap();
+        let (kind, name) = WORKLOADS
+            .into_iter()
+            .find(|(_, name)| *name == workload)
+            .unwrap();
         self.expect(kind, name)["spec"]["template"].take()
     }
 
     pub fn put_secret(&self, name: &str, entries: &[(&str, &[u8])]) {
-        let data: BTreeMap<_, _> =
-            entries.iter().map(|(key, bytes)| (*key, BASE64_STANDARD.encode(bytes))).collect();
+        let data: BTreeMap<_, _> = entries
+            .iter()
+            .map(|(key, bytes)| (*key, BASE64_STANDARD.encode(bytes)))
+            .collect();
         let secret = json!({ "metadata": { "name": name }, "data": data });
         match self.get(kinds::SECRET, name) {
             Some(_) => self.patch(kinds::SECRET, name, &secret),
@@ -267,15 +336,24 @@ impl Hosted {
 
     #[track_caller]
     pub fn secret_text(&self, name: &str, entry: &str) -> String {
-        String::from_utf8(object::data(kinds::SECRET, &self.expect(kinds::SECRET, name))[entry].clone())
-            .unwrap()
+        String::from_utf8(
+            object::data(kinds::SECRET, &self.expect(kinds::SECRET, name))[entry].clone(),
+        )
+        .unwrap()
     }
 
     pub fn path(&self, kind: &Kind, name: &str) -> String {
         let root = if kind.group.is_empty() { "api" } else { "apis" };
-        let place =
-            if kind.is_namespaced { format!("/namespaces/{}", self.namespace) } else { String::new() };
-        format!("/{root}/{}{place}/{}/{name}", kind.api_version(), kind.plural)
+        let place = if kind.is_namespaced {
+            format!("/namespaces/{}", self.namespace)
+        } else {
+            String::new()
+        };
+        format!(
+            "/{root}/{}{place}/{}/{name}",
+            kind.api_version(),
+            kind.plural
+        )
     }
 
     pub fn get(&self, kind: &Kind, name: &str) -> Option<Value> {
@@ -303,7 +381,11 @@ impl Hosted {
 
     #[track_caller]
     pub fn patch_status(&self, kind: &Kind, name: &str, status: &Value) {
-        self.patch(kind, &format!("{name}/status"), &json!({ "status": status }));
+        self.patch(
+            kind,
+            &format!("{name}/status"),
+            &json!({ "status": status }),
+        );
     }
 
     pub fn confirm_deletion(&self, kind: &Kind, name: &str, cluster: &str) {
@@ -320,7 +402,8 @@ impl Hosted {
         pod["metadata"]["name"] = name.into();
         pod["metadata"]["labels"]["controller-revision-hash"] = revision.into();
         let container = json!({ "name": "etcd", "image": "any", "securityContext": pod["spec"]["containers"][0]["securityContext"] });
-        pod["spec"] = json!({ "containers": [container], "securityContext": pod["spec"]["securityContext"] });
+        pod["spec"] =
+            json!({ "containers": [container], "securityContext": pod["spec"]["securityContext"] });
         self.create(kinds::POD, &pod);
         let condition = json!({ "type": condition.0, "status": condition.1, "lastTransitionTime": "2026-01-01T00:00:00Z" });
         self.patch_status(kinds::POD, name, &json!({ "conditions": [condition] }));
@@ -328,6 +411,8 @@ impl Hosted {
 
     #[track_caller]
     pub fn delete(&self, kind: &Kind, name: &str) {
-        self.api.send(Method::DELETE, &self.path(kind, name), &Value::Null).unwrap();
+        self.api
+            .send(Method::DELETE, &self.path(kind, name), &Value::Null)
+            .unwrap();
     }
 }

@@ -45,8 +45,14 @@ pub struct Site {
 impl Site {
     pub fn new() -> Self {
         static NEXT: AtomicU32 = AtomicU32::new(0);
-        let (api, namespace) = (PLAIN.api(), format!("ignition-{}", NEXT.fetch_add(1, Ordering::Relaxed)));
-        api.create("/api/v1/namespaces", &json!({ "metadata": { "name": namespace } }));
+        let (api, namespace) = (
+            PLAIN.api(),
+            format!("ignition-{}", NEXT.fetch_add(1, Ordering::Relaxed)),
+        );
+        api.create(
+            "/api/v1/namespaces",
+            &json!({ "metadata": { "name": namespace } }),
+        );
         let user = format!("system:serviceaccount:{namespace}:ignition-server");
         let site = Self {
             kubeconfig: PLAIN.kubeconfig(&user, "system:serviceaccounts"),
@@ -67,23 +73,31 @@ impl Site {
     pub fn grant(&self, group: &str, resource: &str, verbs: &[&str]) {
         let name = resource.replace('/', "-");
         let rules = json!([{ "apiGroups": [group], "resources": [resource], "verbs": verbs }]);
-        self.api
-            .create(&self.path(kinds::ROLE, ""), &json!({ "metadata": { "name": name }, "rules": rules }));
+        self.api.create(
+            &self.path(kinds::ROLE, ""),
+            &json!({ "metadata": { "name": name }, "rules": rules }),
+        );
         let binding = json!({
             "metadata": { "name": name },
             "roleRef": { "kind": "Role", "name": name },
             "subjects": [{ "kind": "User", "name": self.user }],
         });
-        self.api.create(&self.path(kinds::ROLE_BINDING, ""), &binding);
+        self.api
+            .create(&self.path(kinds::ROLE_BINDING, ""), &binding);
     }
 
     pub fn issue_serving_certificate(&self) {
         let leaf = Leaf::new("ignition-server", "test", Usage::Server).for_hosts(["127.0.0.1"]);
-        let serving = self.authority.issue(&leaf, Duration::from_hours(1), Timestamp::now()).unwrap();
+        let serving = self
+            .authority
+            .issue(&leaf, Duration::from_hours(1), Timestamp::now())
+            .unwrap();
         let trusted = &self.authority.credential().certificate;
-        for (name, content) in
-            [("tls.crt", &serving.certificate), ("tls.key", &serving.key), ("ca.crt", trusted)]
-        {
+        for (name, content) in [
+            ("tls.crt", &serving.certificate),
+            ("tls.key", &serving.key),
+            ("ca.crt", trusted),
+        ] {
             fs::write(self.folder.path().join(name), content).unwrap();
         }
     }
@@ -91,29 +105,55 @@ impl Site {
     /// An empty name stands for the collection.
     pub fn path(&self, kind: &Kind, name: &str) -> String {
         let root = if kind.group.is_empty() { "api" } else { "apis" };
-        let path =
-            format!("/{root}/{}/namespaces/{}/{}/{name}", kind.api_version(), self.namespace, kind.plural);
+        let path = format!(
+            "/{root}/{}/namespaces/{}/{}/{name}",
+            kind.api_version(),
+            self.namespace,
+            kind.plural
+        );
         path.trim_end_matches('/').into()
     }
 
     /// Creates a Secret or a ConfigMap, or sets these entries in it.
     pub fn put(&self, kind: &Kind, name: &str, entries: &[(&str, &str)]) {
         let object = json!({ "metadata": { "name": name }, "data": encoded(kind, entries) });
-        if self.api.send(Method::PATCH, &self.path(kind, name), &object).is_err() {
+        if self
+            .api
+            .send(Method::PATCH, &self.path(kind, name), &object)
+            .is_err()
+        {
             self.api.create(&self.path(kind, ""), &object);
         }
     }
 
     pub fn delete(&self, kind: &Kind, name: &str) {
-        self.api.send(Method::DELETE, &self.path(kind, name), &Value::Null).unwrap();
+        self.api
+            .send(Method::DELETE, &self.path(kind, name), &Value::Null)
+            .unwrap();
     }
 
     /// Creates the pool's token Secret, and returns the token. `more` adds or replaces entries.
-    pub fn add_token(&self, pool: &str, release: &str, config: &str, more: &[(&str, &str)]) -> String {
-        let token = format!("{:032x}", u128::from_le_bytes(hostplane_pki::random_bytes().unwrap()));
+    pub fn add_token(
+        &self,
+        pool: &str,
+        release: &str,
+        config: &str,
+        more: &[(&str, &str)],
+    ) -> String {
+        let token = format!(
+            "{:032x}",
+            u128::from_le_bytes(hostplane_pki::random_bytes().unwrap())
+        );
         let config = hostplane_ignition::encode(config);
-        let entries =
-            [&[("token", &*token), ("release", release), ("config", &config), ("arch", "amd64")], more];
+        let entries = [
+            &[
+                ("token", &*token),
+                ("release", release),
+                ("config", &config),
+                ("arch", "amd64"),
+            ],
+            more,
+        ];
         let annotations = json!({
             IS_TOKEN: "true",
             NODE_POOL: format!("clusters/{pool}"),
@@ -141,15 +181,17 @@ impl Site {
     /// Waits for a failure that mentions `cause`, and returns its message.
     #[track_caller]
     pub fn failure(&self, pool: &str, cause: &str) -> String {
-        let message =
-            wait_for(cause, || Some(self.entry(pool, "message")).filter(|text| text.contains(cause)));
+        let message = wait_for(cause, || {
+            Some(self.entry(pool, "message")).filter(|text| text.contains(cause))
+        });
         assert_eq!(self.entry(pool, "reason"), "InvalidConfig");
         message
     }
 
     pub fn annotate(&self, pool: &str, key: &str, value: impl Into<Value>) {
         let patch = json!({ "metadata": { "annotations": { key: value.into() } } });
-        self.api.patch(&self.path(kinds::SECRET, &token_secret(pool)), &patch);
+        self.api
+            .patch(&self.path(kinds::SECRET, &token_secret(pool)), &patch);
     }
 
     pub fn writes(&self) -> Vec<String> {
@@ -159,13 +201,19 @@ impl Site {
     /// Another program of the binary, with the server's credentials.
     pub fn program(&self, name: &str) -> Command {
         let mut command = hostplane();
-        command.arg(name).env("KUBECONFIG", &self.kubeconfig).current_dir(self.folder.path());
+        command
+            .arg(name)
+            .env("KUBECONFIG", &self.kubeconfig)
+            .current_dir(self.folder.path());
         command
     }
 
     pub fn command(&self) -> Command {
         let mut command = self.program("ignition-server");
-        command.env("MY_NAMESPACE", &self.namespace).arg("--work-dir").arg(self.folder.path());
+        command
+            .env("MY_NAMESPACE", &self.namespace)
+            .arg("--work-dir")
+            .arg(self.folder.path());
         command.args([
             "--cert-file=tls.crt",
             "--key-file=tls.key",
@@ -189,7 +237,12 @@ impl Site {
             .arg(format!("--metrics-addr=127.0.0.1:{metrics_port}"));
         let process = Process::start(command);
         process.wait_for_output("listening");
-        Replica { process, port, metrics_port, trusted: self.folder.path().join("ca.crt") }
+        Replica {
+            process,
+            port,
+            metrics_port,
+            trusted: self.folder.path().join("ca.crt"),
+        }
     }
 
     /// Writes what the control plane's controller writes for Kubernetes workers.
@@ -207,16 +260,32 @@ impl Site {
 
     pub fn put_settings(&self, settings: &ClusterSettings) {
         let text = serde_json::to_string(settings).unwrap();
-        self.put(kinds::CONFIG_MAP, ClusterSettings::CONFIG_MAP, &[(SETTINGS_ENTRY, &text)]);
+        self.put(
+            kinds::CONFIG_MAP,
+            ClusterSettings::CONFIG_MAP,
+            &[(SETTINGS_ENTRY, &text)],
+        );
     }
 
     /// Returns the kubeconfig.
     pub fn issue_bootstrap_credential(&self, lifetime: Duration) -> String {
-        let leaf = Leaf::new("system:bootstrap:node", "system:bootstrappers", Usage::Client);
-        let client = self.authority.issue(&leaf, lifetime, Timestamp::now()).unwrap();
+        let leaf = Leaf::new(
+            "system:bootstrap:node",
+            "system:bootstrappers",
+            Usage::Client,
+        );
+        let client = self
+            .authority
+            .issue(&leaf, lifetime, Timestamp::now())
+            .unwrap();
         let trusted = &self.authority.credential().certificate;
-        let kubeconfig = hostplane_pki::kubeconfig("https://api.invalid:6443", trusted, &client).unwrap();
-        self.put(kinds::SECRET, "bootstrap-kubeconfig", &[("kubeconfig", &kubeconfig)]);
+        let kubeconfig =
+            hostplane_pki::kubeconfig("https://api.invalid:6443", trusted, &client).unwrap();
+        self.put(
+            kinds::SECRET,
+            "bootstrap-kubeconfig",
+            &[("kubeconfig", &kubeconfig)],
+        );
         kubeconfig
     }
 
@@ -227,7 +296,11 @@ impl Site {
     }
 
     pub fn put_pool_settings(&self, pool: &str, settings: &Value) {
-        self.put(kinds::CONFIG_MAP, &format!("nodepool-{pool}"), &[(SETTINGS_ENTRY, &settings.to_string())]);
+        self.put(
+            kinds::CONFIG_MAP,
+            &format!("nodepool-{pool}"),
+            &[(SETTINGS_ENTRY, &settings.to_string())],
+        );
     }
 }
 
@@ -240,7 +313,10 @@ pub fn authorization(token: &str) -> String {
 }
 
 fn encoded(kind: &Kind, entries: &[(&str, &str)]) -> Value {
-    let data: Data = entries.iter().map(|(key, value)| ((*key).into(), value.as_bytes().into())).collect();
+    let data: Data = entries
+        .iter()
+        .map(|(key, value)| ((*key).into(), value.as_bytes().into()))
+        .collect();
     object::encode_data(kind, &data)
 }
 
@@ -254,17 +330,23 @@ pub struct Replica {
 impl Replica {
     pub fn curl(&self, path: &str) -> Command {
         let mut curl = Command::new("curl");
-        curl.args(["-sS", "--noproxy", "*", "--cacert"]).arg(&self.trusted);
+        curl.args(["-sS", "--noproxy", "*", "--cacert"])
+            .arg(&self.trusted);
         curl.arg(format!("https://127.0.0.1:{}{path}", self.port));
         curl
     }
 
     /// Past the TLS handshake, with no request sent.
     pub fn connect(&self) -> StreamOwned<ClientConnection, TcpStream> {
-        let config = hostplane_runtime::tls::client(self.trusted.clone(), None, &[]).unwrap().current();
+        let config = hostplane_runtime::tls::client(self.trusted.clone(), None, &[])
+            .unwrap()
+            .current();
         let connection = ClientConnection::new(config, "127.0.0.1".try_into().unwrap()).unwrap();
         let socket = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
-        socket.set_nodelay(true).and_then(|()| socket.set_read_timeout(Some(DEADLINE))).unwrap();
+        socket
+            .set_nodelay(true)
+            .and_then(|()| socket.set_read_timeout(Some(DEADLINE)))
+            .unwrap();
         let mut stream = StreamOwned::new(connection, socket);
         stream.conn.complete_io(&mut stream.sock).unwrap();
         stream
@@ -286,22 +368,34 @@ impl Replica {
     /// Waits for the token to work.
     #[track_caller]
     pub fn payload(&self, token: &str) -> String {
-        wait_for("a payload", || Some(self.fetch(token)).filter(|(status, _)| *status == 200)).1
+        wait_for("a payload", || {
+            Some(self.fetch(token)).filter(|(status, _)| *status == 200)
+        })
+        .1
     }
 
     /// The sum of the series that begin with `prefix`.
     pub fn metric(&self, prefix: &str) -> u64 {
         let text = curl(self.metrics_port, "/metrics");
         let series = text.lines().filter(|line| line.starts_with(prefix));
-        series.map(|line| line.rsplit_once(' ').unwrap().1.parse::<u64>().unwrap()).sum()
+        series
+            .map(|line| line.rsplit_once(' ').unwrap().1.parse::<u64>().unwrap())
+            .sum()
     }
 }
 
 /// The content of a file that a payload holds inline.
 #[track_caller]
 pub fn file_in(payload: &Value, path: &str) -> String {
-    let file = payload["storage"]["files"].items().iter().find(|file| file["path"] == path).expect(path);
-    let (_, encoded) = file["contents"]["source"].text().split_once(";base64,").unwrap();
+    let file = payload["storage"]["files"]
+        .items()
+        .iter()
+        .find(|file| file["path"] == path)
+        .expect(path);
+    let (_, encoded) = file["contents"]["source"]
+        .text()
+        .split_once(";base64,")
+        .unwrap();
     String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap()
 }
 
@@ -315,15 +409,19 @@ pub struct Mirror {
 impl Mirror {
     fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mirror =
-            Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let mirror = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+        };
         let requests = mirror.requests.clone();
         std::thread::spawn(move || {
             let mut unanswered = Vec::new();
             for mut stream in listener.incoming().flatten() {
                 let lines = BufReader::new(&stream).lines().map_while(Result::ok);
                 let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-                let Some(target) = head.first().and_then(|line| line.split(' ').nth(1)) else { continue };
+                let Some(target) = head.first().and_then(|line| line.split(' ').nth(1)) else {
+                    continue;
+                };
                 requests.lock().unwrap().push(target.into());
                 let (status, body) = match target {
                     _ if target.contains("-silent") => {
@@ -336,7 +434,11 @@ impl Mirror {
                     _ if target.contains("/cni/") => (200, format!("{CNI_SUM}  cni-plugins.tgz\n")),
                     _ => (404, String::new()),
                 };
-                let _ = write!(stream, "HTTP/1.0 {status} \r\nContent-Length: {}\r\n\r\n{body}", body.len());
+                let _ = write!(
+                    stream,
+                    "HTTP/1.0 {status} \r\nContent-Length: {}\r\n\r\n{body}",
+                    body.len()
+                );
             }
         });
         mirror

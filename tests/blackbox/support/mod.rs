@@ -45,13 +45,23 @@ pub fn documents(path: &Path) -> Vec<Value> {
 
 /// The HostedControlPlane of a file in `deploy/examples`.
 pub fn example(name: &str) -> Value {
-    documents(&project_file(&format!("deploy/examples/{name}.yaml"))).pop().unwrap()
+    documents(&project_file(&format!("deploy/examples/{name}.yaml")))
+        .pop()
+        .unwrap()
 }
 
 #[track_caller]
 pub fn stdout_of(command: &mut Command) -> String {
-    let Output { status, stdout, stderr } = command.output().unwrap();
-    assert!(status.success(), "{command:?}: {status}: {}", String::from_utf8_lossy(&stderr));
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = command.output().unwrap();
+    assert!(
+        status.success(),
+        "{command:?}: {status}: {}",
+        String::from_utf8_lossy(&stderr)
+    );
     String::from_utf8(stdout).unwrap()
 }
 
@@ -66,7 +76,11 @@ pub fn error_of(command: &mut Command) -> String {
 
 #[track_caller]
 pub fn assert_contains(text: impl AsRef<str>, part: &str) {
-    assert!(text.as_ref().contains(part), "{part:?} is not in: {}", text.as_ref());
+    assert!(
+        text.as_ref().contains(part),
+        "{part:?} is not in: {}",
+        text.as_ref()
+    );
 }
 
 #[track_caller]

@@ -41,12 +41,22 @@ pub fn release(version: &str, without: &[&str]) -> Pushed {
         let annotations = json!({ "io.openshift.build.versions": "kubernetes=1.34.2" });
         json!({ "name": name, "annotations": annotations, "from": { "name": format!("{IMAGES}/{name}:{version}") } })
     };
-    let tags: Vec<_> = TAGS.split_whitespace().filter(|name| !without.contains(name)).map(tag).collect();
+    let tags: Vec<_> = TAGS
+        .split_whitespace()
+        .filter(|name| !without.contains(name))
+        .map(tag)
+        .collect();
     let references = json!({ "metadata": { "name": version }, "spec": { "tags": tags } });
     let manifests = Layer::default()
         .file("release-manifests/image-references", references.to_string())
-        .file("release-manifests/0000_50_installer_coreos-bootimages.yaml", "data:\n  stream: '{}'\n");
-    let image = Image { architectures: vec!["amd64", "arm64"], ..Image::of([manifests]) };
+        .file(
+            "release-manifests/0000_50_installer_coreos-bootimages.yaml",
+            "data:\n  stream: '{}'\n",
+        );
+    let image = Image {
+        architectures: vec!["amd64", "arm64"],
+        ..Image::of([manifests])
+    };
     REGISTRY.push(&format!("openshift{}/release:{version}", unique()), &image)
 }
 
@@ -55,15 +65,26 @@ impl OpenShift {
     pub fn new(release: &str, patch: &Value) -> Self {
         let hosted = Hosted::on(&PLAIN);
         let everything = json!([{ "apiGroups": ["*"], "resources": ["*"], "verbs": ["*"] }]);
-        hosted.patch(kinds::ROLE, "control-plane-operator", &json!({ "rules": everything }));
-        hosted.put_secret("pull-secret", &[(hostplane_api::PULL_SECRET_ENTRY, br#"{"auths":{}}"#)]);
+        hosted.patch(
+            kinds::ROLE,
+            "control-plane-operator",
+            &json!({ "rules": everything }),
+        );
+        hosted.put_secret(
+            "pull-secret",
+            &[(hostplane_api::PULL_SECRET_ENTRY, br#"{"auths":{}}"#)],
+        );
         hosted.put_secret("ssh-key", &[("id_rsa.pub", b"ssh-ed25519 AAAA someone")]);
         let gates = json!({ "status": { "featureGates": [{ "version": VERSION, "enabled": [{ "name": "Example" }] }] } });
         let data = json!({ "feature-gate.yaml": gates.to_string() });
-        hosted.create(kinds::CONFIG_MAP, &json!({ "metadata": { "name": "feature-gate" }, "data": data }));
+        hosted.create(
+            kinds::CONFIG_MAP,
+            &json!({ "metadata": { "name": "feature-gate" }, "data": data }),
+        );
 
         let strategy = json!({ "type": "NodePort", "nodePort": { "address": "127.0.0.1" } });
-        let published = |service| json!({ "service": service, "servicePublishingStrategy": strategy });
+        let published =
+            |service| json!({ "service": service, "servicePublishingStrategy": strategy });
         let mut object = json!({
             "apiVersion": kinds::CONTROL_PLANE.api_version(),
             "kind": kinds::CONTROL_PLANE.name,
@@ -83,10 +104,14 @@ impl OpenShift {
             },
         });
         // Without these, the operator would ask Red Hat's registry which catalogs there are.
-        for catalog in
-            ["certified-operators", "community-operators", "redhat-marketplace", "redhat-operators"]
-        {
-            object["metadata"]["annotations"][format!("hypershift.openshift.io/{catalog}-catalog-image")] =
+        for catalog in [
+            "certified-operators",
+            "community-operators",
+            "redhat-marketplace",
+            "redhat-operators",
+        ] {
+            object["metadata"]["annotations"]
+                [format!("hypershift.openshift.io/{catalog}-catalog-image")] =
                 format!("{IMAGES}/catalog@sha256:{}", "0".repeat(64)).into();
         }
         merge(&mut object, patch);
@@ -131,7 +156,11 @@ impl OpenShift {
                 .filter(|workload| self.report_ready(kind, workload.name()))
                 .count();
         }
-        for job in self.list(kinds::JOB).iter().filter(|job| job["status"]["conditions"].is_null()) {
+        for job in self
+            .list(kinds::JOB)
+            .iter()
+            .filter(|job| job["status"]["conditions"].is_null())
+        {
             self.end_job(job.name(), ["SuccessCriteriaMet", "Complete"]);
             reported += 1;
         }
@@ -143,7 +172,8 @@ impl OpenShift {
         let time = "2026-01-01T00:00:00Z";
         let completed = (conditions[1] == "Complete").then_some(time);
         let conditions = conditions.map(|name| json!({ "type": name, "status": "True" }));
-        let status = json!({ "startTime": time, "completionTime": completed, "conditions": conditions });
+        let status =
+            json!({ "startTime": time, "completionTime": completed, "conditions": conditions });
         self.patch_status(kinds::JOB, name, &status);
     }
 
@@ -153,9 +183,13 @@ impl OpenShift {
 
     /// Each object with its kind, but for those by which [`Hosted::pass`] starts a pass.
     pub fn objects(&self) -> Vec<(&'static Kind, Value)> {
-        let all =
-            KINDS.into_iter().flat_map(|kind| self.list(kind).into_iter().map(move |object| (kind, object)));
-        all.filter(|(_, object)| !object.name().starts_with("poke-")).collect()
+        let all = KINDS.into_iter().flat_map(|kind| {
+            self.list(kind)
+                .into_iter()
+                .map(move |object| (kind, object))
+        });
+        all.filter(|(_, object)| !object.name().starts_with("poke-"))
+            .collect()
     }
 }
 

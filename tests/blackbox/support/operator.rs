@@ -22,7 +22,11 @@ impl Operator {
         let (metrics_port, health_port) = (free_port(), free_port());
         command.arg(format!("--{metrics_flag}=127.0.0.1:{metrics_port}"));
         command.arg(format!("--{health_flag}=127.0.0.1:{health_port}"));
-        Self { process: Process::start(command), metrics_port, health_port }
+        Self {
+            process: Process::start(command),
+            metrics_port,
+            health_port,
+        }
     }
 
     pub fn started(self) -> Self {
@@ -34,7 +38,9 @@ impl Operator {
     pub fn metric(&self, prefix: &str) -> u64 {
         let text = curl(self.metrics_port, "/metrics");
         let series = text.lines().filter(|line| line.starts_with(prefix));
-        series.map(|line| line.rsplit_once(' ').unwrap().1.parse::<u64>().unwrap()).sum()
+        series
+            .map(|line| line.rsplit_once(' ').unwrap().1.parse::<u64>().unwrap())
+            .sum()
     }
 
     /// Waits for a pass that `cause` starts.

@@ -20,8 +20,15 @@ impl Process {
     pub fn start(command: &mut Command) -> Self {
         let output = NamedTempFile::new().unwrap();
         let file = || File::options().append(true).open(output.path()).unwrap();
-        let child = command.stdin(Stdio::null()).stdout(file()).stderr(file()).spawn();
-        Self { child: child.unwrap_or_else(|error| panic!("{command:?}: {error}")), output }
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(file())
+            .stderr(file())
+            .spawn();
+        Self {
+            child: child.unwrap_or_else(|error| panic!("{command:?}: {error}")),
+            output,
+        }
     }
 
     pub fn id(&self) -> u32 {
@@ -59,9 +66,21 @@ impl Process {
     /// once this process has gone, however that happens.
     pub fn end_with_the_test_run(&self, folder: &Path) -> Child {
         let mut shell = Command::new("sh");
-        shell.args(["-c", r#"read -r _; kill -9 "$1"; sleep 1; rm -rf "$2" "$3""#, "sh"]);
-        shell.arg(self.id().to_string()).arg(folder).arg(self.output.path());
-        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+        shell.args([
+            "-c",
+            r#"read -r _; kill -9 "$1"; sleep 1; rm -rf "$2" "$3""#,
+            "sh",
+        ]);
+        shell
+            .arg(self.id().to_string())
+            .arg(folder)
+            .arg(self.output.path());
+        shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap()
     }
 }
 
@@ -83,15 +102,27 @@ impl Drop for Process {
 
 /// Where `scripts/install-tools` puts its programs.
 pub fn tools_bin() -> PathBuf {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let cache = || variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
-    variable("HOSTPLANE_TOOLS").unwrap_or_else(|| cache().join("hostplane/tools")).join("bin")
+    let variable = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    let cache =
+        || variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
+    variable("HOSTPLANE_TOOLS")
+        .unwrap_or_else(|| cache().join("hostplane/tools"))
+        .join("bin")
 }
 
 pub fn tool(name: &str) -> Command {
     let path = env::var_os("PATH").unwrap_or_default();
-    let folders = [tools_bin()].into_iter().chain(env::split_paths(&path)).chain(["/usr/sbin".into()]);
-    let found = folders.map(|folder| folder.join(name)).find(|program| program.is_file());
+    let folders = [tools_bin()]
+        .into_iter()
+        .chain(env::split_paths(&path))
+        .chain(["/usr/sbin".into()]);
+    let found = folders
+        .map(|folder| folder.join(name))
+        .find(|program| program.is_file());
     Command::new(found.unwrap_or_else(|| panic!("{name} is missing; `make tools` installs it")))
 }
 
@@ -100,5 +131,8 @@ pub fn free_port() -> u16 {
     static TAKEN: AtomicU16 = AtomicU16::new(0);
     let first = 12_000 + u16::try_from(std::process::id() % 40).unwrap() * 400;
     let ports = std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed));
-    ports.take(1000).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+    ports
+        .take(1000)
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .unwrap()
 }

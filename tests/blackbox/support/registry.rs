@@ -25,7 +25,11 @@ use super::{stdout_of, wait_until};
 pub static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::start(None, json!({})));
 
 /// As Go names it.
-pub const OWN_ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+pub const OWN_ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") {
+    "arm64"
+} else {
+    "amd64"
+};
 
 /// Its entries are written as given, however wrong.
 #[derive(Clone, Default)]
@@ -55,7 +59,9 @@ impl Layer {
 
     pub fn compressed(&self) -> Vec<u8> {
         let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-        encoder.write_all(&[&self.0[..], &[0; 1024]].concat()).unwrap();
+        encoder
+            .write_all(&[&self.0[..], &[0; 1024]].concat())
+            .unwrap();
         encoder.finish().unwrap()
     }
 }
@@ -73,12 +79,21 @@ pub struct Image {
 
 impl Image {
     pub fn of(layers: impl IntoIterator<Item = Layer>) -> Self {
-        Self { layers: layers.into_iter().collect(), ..Self::default() }
+        Self {
+            layers: layers.into_iter().collect(),
+            ..Self::default()
+        }
     }
 
     pub fn labelled(labels: &[(&str, &str)]) -> Self {
-        let labels = labels.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-        Self { labels, ..Self::of([Layer::default().file("name", "stand-in")]) }
+        let labels = labels
+            .iter()
+            .map(|(name, value)| (name.to_string(), value.to_string()))
+            .collect();
+        Self {
+            labels,
+            ..Self::of([Layer::default().file("name", "stand-in")])
+        }
     }
 }
 
@@ -96,10 +111,20 @@ pub struct Release {
 impl Release {
     /// `labels` are those of the `hypershift` image, and `stream` is the CoreOS stream.
     pub fn new(version: &str, labels: &[(&str, &str)], stream: &Value) -> Self {
-        let others = ["haproxy-router", "machine-config-operator", "cluster-config-api"];
-        let mut components = BTreeMap::from(others.map(|name| (name, Image::labelled(&[("name", name)]))));
+        let others = [
+            "haproxy-router",
+            "machine-config-operator",
+            "cluster-config-api",
+        ];
+        let mut components =
+            BTreeMap::from(others.map(|name| (name, Image::labelled(&[("name", name)]))));
         components.insert("hypershift", Image::labelled(labels));
-        Self { version: version.into(), components, stream: stream.clone(), architectures: Vec::new() }
+        Self {
+            version: version.into(),
+            components,
+            stream: stream.clone(),
+            architectures: Vec::new(),
+        }
     }
 }
 
@@ -130,32 +155,55 @@ impl Registry {
     pub fn secure_front(&self, folder: &Path, name: &str) -> Self {
         let authority = Authority::generate("registry", "test", Timestamp::now()).unwrap();
         let leaf = Leaf::new("registry", "test", Usage::Server).for_hosts([name]);
-        let own = authority.issue(&leaf, Duration::from_hours(24), Timestamp::now()).unwrap();
+        let own = authority
+            .issue(&leaf, Duration::from_hours(24), Timestamp::now())
+            .unwrap();
         let files = [
             ("ca.crt", &authority.credential().certificate),
             ("tls.crt", &own.certificate),
             ("tls.key", &own.key),
         ];
-        files.into_iter().for_each(|(name, pem)| fs::write(folder.join(name), pem).unwrap());
+        files
+            .into_iter()
+            .for_each(|(name, pem)| fs::write(folder.join(name), pem).unwrap());
         self.front(json!({ "http": { "tls": { "certificate": folder.join("tls.crt"), "key": folder.join("tls.key") } } }))
     }
 
     fn start(storage: Option<PathBuf>, mut config: Value) -> Self {
-        let (folder, host) = (tempfile::tempdir().unwrap().keep(), format!("127.0.0.1:{}", free_port()));
+        let (folder, host) = (
+            tempfile::tempdir().unwrap().keep(),
+            format!("127.0.0.1:{}", free_port()),
+        );
         let storage = storage.unwrap_or_else(|| folder.join("storage"));
         config["version"] = json!("0.1");
         config["storage"] = json!({ "filesystem": { "rootdirectory": storage } });
         config["http"]["addr"] = json!(host);
         fs::write(folder.join("config.yml"), config.to_string()).unwrap();
-        let process =
-            Process::start(tool("docker-registry").env_clear().arg("serve").arg(folder.join("config.yml")));
+        let process = Process::start(
+            tool("docker-registry")
+                .env_clear()
+                .arg("serve")
+                .arg(folder.join("config.yml")),
+        );
         let _guard = process.end_with_the_test_run(&folder);
-        wait_until("the registry to listen", || TcpStream::connect(&host).is_ok());
-        Self { host, storage, process, _guard }
+        wait_until("the registry to listen", || {
+            TcpStream::connect(&host).is_ok()
+        });
+        Self {
+            host,
+            storage,
+            process,
+            _guard,
+        }
     }
 
     /// Pushes a release of `version` with a [`Release::new`]'s four components, under a new name.
-    pub fn release(&self, version: &str, hypershift_labels: &[(&str, &str)], stream: &Value) -> Pushed {
+    pub fn release(
+        &self,
+        version: &str,
+        hypershift_labels: &[(&str, &str)],
+        stream: &Value,
+    ) -> Pushed {
         self.push_release(&Release::new(version, hypershift_labels, stream))
     }
 
@@ -163,7 +211,10 @@ impl Registry {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let folder = format!("ocp{}", COUNT.fetch_add(1, Ordering::Relaxed));
         let push = |(name, image): (&&'static str, _)| {
-            (*name, self.push(&format!("{folder}/{name}:1"), image).pinned)
+            (
+                *name,
+                self.push(&format!("{folder}/{name}:1"), image).pinned,
+            )
         };
         let components: BTreeMap<_, _> = release.components.iter().map(push).collect();
         let tag = |(name, image)| {
@@ -176,21 +227,37 @@ impl Registry {
             "metadata": { "name": release.version },
             "spec": { "tags": components.iter().map(tag).collect::<Vec<_>>() },
         });
-        let boot_images =
-            format!("apiVersion: v1\nkind: ConfigMap\ndata:\n  stream: |\n    {}\n", release.stream);
+        let boot_images = format!(
+            "apiVersion: v1\nkind: ConfigMap\ndata:\n  stream: |\n    {}\n",
+            release.stream
+        );
         let manifests = Layer::default()
             .file("release-manifests/image-references", references.to_string())
-            .file("release-manifests/0000_50_installer_coreos-bootimages.yaml", boot_images);
-        let image = Image { architectures: release.architectures.clone(), ..Image::of([manifests]) };
-        Pushed { components, ..self.push(&format!("{folder}/release:{}", release.version), &image) }
+            .file(
+                "release-manifests/0000_50_installer_coreos-bootimages.yaml",
+                boot_images,
+            );
+        let image = Image {
+            architectures: release.architectures.clone(),
+            ..Image::of([manifests])
+        };
+        Pushed {
+            components,
+            ..self.push(&format!("{folder}/release:{}", release.version), &image)
+        }
     }
 
     /// `name` is `PATH:TAG`.
     pub fn push(&self, name: &str, image: &Image) -> Pushed {
         let (path, tag) = name.split_once(':').unwrap();
         let [list_type, manifest_type, config_type, layer_type] = if image.oci {
-            ["index.v1+json", "manifest.v1+json", "config.v1+json", "layer.v1.tar+gzip"]
-                .map(|name| format!("application/vnd.oci.image.{name}"))
+            [
+                "index.v1+json",
+                "manifest.v1+json",
+                "config.v1+json",
+                "layer.v1.tar+gzip",
+            ]
+            .map(|name| format!("application/vnd.oci.image.{name}"))
         } else {
             [
                 "distribution.manifest.list.v2+json",
@@ -200,36 +267,58 @@ impl Registry {
             ]
             .map(|name| format!("application/vnd.docker.{name}"))
         };
-        let layers: Vec<_> =
-            image.layers.iter().map(|layer| self.blob(path, &layer_type, &layer.compressed())).collect();
+        let layers: Vec<_> = image
+            .layers
+            .iter()
+            .map(|layer| self.blob(path, &layer_type, &layer.compressed()))
+            .collect();
         let for_architecture = |architecture: &str| {
-            let config =
-                json!({ "os": "linux", "architecture": architecture, "config": { "Labels": image.labels } });
+            let config = json!({ "os": "linux", "architecture": architecture, "config": { "Labels": image.labels } });
             let config = self.blob(path, &config_type, config.to_string().as_bytes());
-            let mut entry =
-                self.manifest(path, tag, &manifest_type, json!({ "config": config, "layers": layers }));
+            let mut entry = self.manifest(
+                path,
+                tag,
+                &manifest_type,
+                json!({ "config": config, "layers": layers }),
+            );
             entry["platform"] = json!({ "os": "linux", "architecture": architecture });
             entry
         };
         let top = if image.architectures.is_empty() {
             for_architecture(OWN_ARCHITECTURE)
         } else {
-            let manifests: Vec<_> = image.architectures.iter().copied().map(for_architecture).collect();
+            let manifests: Vec<_> = image
+                .architectures
+                .iter()
+                .copied()
+                .map(for_architecture)
+                .collect();
             self.manifest(path, tag, &list_type, json!({ "manifests": manifests }))
         };
         let pinned = format!("{}/{path}@{}", self.host, top["digest"].as_str().unwrap());
-        Pushed { image: format!("{}/{name}", self.host), pinned, components: BTreeMap::new() }
+        Pushed {
+            image: format!("{}/{name}", self.host),
+            pinned,
+            components: BTreeMap::new(),
+        }
     }
 
     /// The file in which the registry keeps a blob.
     pub fn file_of(&self, digest: &str) -> PathBuf {
         let hex = digest.rsplit_once(':').unwrap().1;
-        self.storage.join(format!("docker/registry/v2/blobs/sha256/{}/{hex}/data", &hex[..2]))
+        self.storage.join(format!(
+            "docker/registry/v2/blobs/sha256/{}/{hex}/data",
+            &hex[..2]
+        ))
     }
 
     fn blob(&self, path: &str, media_type: &str, content: &[u8]) -> Value {
-        let location =
-            self.send("POST", &format!("http://{}/v2/{path}/blobs/uploads/", self.host), media_type, b"");
+        let location = self.send(
+            "POST",
+            &format!("http://{}/v2/{path}/blobs/uploads/", self.host),
+            media_type,
+            b"",
+        );
         self.send(
             "PUT",
             &format!("{location}&digest={}", digest(content)),
@@ -243,7 +332,12 @@ impl Registry {
         manifest["schemaVersion"] = json!(2);
         manifest["mediaType"] = json!(media_type);
         let content = manifest.to_string().into_bytes();
-        self.send("PUT", &format!("http://{}/v2/{path}/manifests/{tag}", self.host), media_type, &content);
+        self.send(
+            "PUT",
+            &format!("http://{}/v2/{path}/manifests/{tag}", self.host),
+            media_type,
+            &content,
+        );
         descriptor(media_type, &content)
     }
 
@@ -252,8 +346,20 @@ impl Registry {
         let mut body = tempfile::NamedTempFile::new().unwrap();
         body.write_all(content).unwrap();
         let mut curl = tool("curl");
-        curl.env_clear().args(["-qsS", "--fail", "-X", method, url, "-w", "%header{location}"]);
-        curl.args(["-H", &format!("Content-Type: {media_type}"), "--data-binary"]);
+        curl.env_clear().args([
+            "-qsS",
+            "--fail",
+            "-X",
+            method,
+            url,
+            "-w",
+            "%header{location}",
+        ]);
+        curl.args([
+            "-H",
+            &format!("Content-Type: {media_type}"),
+            "--data-binary",
+        ]);
         stdout_of(curl.arg(format!("@{}", body.path().display())))
     }
 }

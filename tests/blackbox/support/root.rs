@@ -13,7 +13,12 @@ pub(crate) use needs_root;
 pub fn skip(reason: &str) {
     let thread = std::thread::current();
     let message = format!("SKIPPED {}: {reason}", thread.name().unwrap_or("a test"));
-    assert!(std::env::var("CI").as_deref() != Ok("true"), "{message}, and with CI=true that is a failure");
+    assert!(
+        std::env::var("CI").as_deref() != Ok("true"),
+        "{message}, and with CI=true that is a failure"
+    );
     // Unlike `eprintln!`, this gets past the test harness's capture.
-    std::io::stderr().write_all(format!("\n!!!!!!!! {message} !!!!!!!!\n").as_bytes()).unwrap();
+    std::io::stderr()
+        .write_all(format!("\n!!!!!!!! {message} !!!!!!!!\n").as_bytes())
+        .unwrap();
 }

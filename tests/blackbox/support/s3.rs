@@ -23,7 +23,11 @@ impl S3 {
         let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
         let credentials = json!([{ "accessKey": USER.0, "secretKey": USER.1 }]);
         let identity = json!({ "name": USER.0, "credentials": credentials, "actions": ["Admin", "Read", "Write", "List", "Tagging"] });
-        fs::write(folder.path().join("s3.json"), json!({ "identities": [identity] }).to_string()).unwrap();
+        fs::write(
+            folder.path().join("s3.json"),
+            json!({ "identities": [identity] }).to_string(),
+        )
+        .unwrap();
         let mut weed = tool("weed");
         weed.env_clear().current_dir(&folder).args([
             "server",
@@ -59,7 +63,12 @@ impl S3 {
         };
         wait_until("S3 to store an object", || {
             let put = |path, content| {
-                s3.curl(path).args(["--request", "PUT", "--data", content]).output().unwrap().status.success()
+                s3.curl(path)
+                    .args(["--request", "PUT", "--data", content])
+                    .output()
+                    .unwrap()
+                    .status
+                    .success()
             };
             put("", "");
             put("/probe", "probe")
@@ -68,8 +77,12 @@ impl S3 {
     }
 
     pub fn reached_by<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        command.env("AWS_ENDPOINT_URL", &self.url).env("AWS_EC2_METADATA_DISABLED", "true");
-        command.env("AWS_ACCESS_KEY_ID", USER.0).env("AWS_SECRET_ACCESS_KEY", USER.1)
+        command
+            .env("AWS_ENDPOINT_URL", &self.url)
+            .env("AWS_EC2_METADATA_DISABLED", "true");
+        command
+            .env("AWS_ACCESS_KEY_ID", USER.0)
+            .env("AWS_SECRET_ACCESS_KEY", USER.1)
     }
 
     /// curl signs by itself, so the tests do not rest on our own client. `path` follows the bucket's name.
@@ -96,7 +109,10 @@ impl S3 {
 
     pub fn keys(&self) -> Vec<String> {
         let listing = stdout_of(&mut self.curl("?list-type=2"));
-        let keys = listing.split("<Key>").skip(1).map(|rest| rest.split_once('<').unwrap().0.to_owned());
+        let keys = listing
+            .split("<Key>")
+            .skip(1)
+            .map(|rest| rest.split_once('<').unwrap().0.to_owned());
         keys.filter(|key| key != "probe").collect()
     }
 }

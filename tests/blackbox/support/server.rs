@@ -21,7 +21,12 @@ pub static BARE: LazyLock<Server> = LazyLock::new(Server::bare);
 pub static PLAIN: LazyLock<Server> = LazyLock::new(|| Server::start(&[]));
 pub static WITH_ADD_ONS: LazyLock<Server> = LazyLock::new(|| Server::start(ADD_ONS));
 
-const OURS: [&Kind; 4] = [kinds::HOSTED_CLUSTER, kinds::CONTROL_PLANE, kinds::COMPONENT, kinds::NODE_POOL];
+const OURS: [&Kind; 4] = [
+    kinds::HOSTED_CLUSTER,
+    kinds::CONTROL_PLANE,
+    kinds::COMPONENT,
+    kinds::NODE_POOL,
+];
 const ADD_ONS: &[&Kind] = &[
     kinds::ROUTE,
     kinds::SERVICE_MONITOR,
@@ -61,7 +66,11 @@ fn real_crds() -> Option<PathBuf> {
 /// As [`WITH_ADD_ONS`], but never with HyperShift's CRDs, which lack OpenStack.
 pub fn with_our_crds() -> &'static Server {
     static APART: LazyLock<Server> = LazyLock::new(|| Server::start_with(ADD_ONS, true));
-    if real_crds().is_some() { &APART } else { &WITH_ADD_ONS }
+    if real_crds().is_some() {
+        &APART
+    } else {
+        &WITH_ADD_ONS
+    }
 }
 
 pub struct Server {
@@ -95,7 +104,12 @@ impl Server {
     fn start_with(add_ons: &[&Kind], has_our_crds: bool) -> Self {
         let mut server = Self::bare();
         if has_our_crds {
-            stdout_of(server.kubectl().args(["apply", "-k"]).arg(project_file("deploy/crds")));
+            stdout_of(
+                server
+                    .kubectl()
+                    .args(["apply", "-k"])
+                    .arg(project_file("deploy/crds")),
+            );
         } else {
             OURS.iter().for_each(|kind| _ = server.define_real(kind));
         }
@@ -103,8 +117,16 @@ impl Server {
         let policies = ["admission.yaml", "annotations.yaml", "privileges.yaml"]
             .into_iter()
             .filter(|_| !add_ons.is_empty());
-        for file in ["crds.yaml", "../priority-classes/priority-classes.yaml"].into_iter().chain(policies) {
-            stdout_of(server.kubectl().args(["apply", "-f"]).arg(project_file("deploy/operator").join(file)));
+        for file in ["crds.yaml", "../priority-classes/priority-classes.yaml"]
+            .into_iter()
+            .chain(policies)
+        {
+            stdout_of(
+                server
+                    .kubectl()
+                    .args(["apply", "-f"])
+                    .arg(project_file("deploy/operator").join(file)),
+            );
         }
         server.define(add_ons);
         server.collect_garbage();
@@ -124,24 +146,38 @@ impl Server {
 
     /// For a server that one test had to itself.
     pub fn stop(&self) {
-        self.processes.iter().for_each(|(process, _)| process.signal(rustix::process::Signal::KILL));
+        self.processes
+            .iter()
+            .for_each(|(process, _)| process.signal(rustix::process::Signal::KILL));
     }
 
     fn start_api_server(&mut self) {
-        let (clients, peers) =
-            (format!("http://127.0.0.1:{}", free_port()), format!("http://127.0.0.1:{}", free_port()));
+        let (clients, peers) = (
+            format!("http://127.0.0.1:{}", free_port()),
+            format!("http://127.0.0.1:{}", free_port()),
+        );
         let mut etcd = tool("etcd");
-        etcd.current_dir(&self.folder).args(["--data-dir=etcd", "--unsafe-no-fsync"]);
-        etcd.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
+        etcd.current_dir(&self.folder)
+            .args(["--data-dir=etcd", "--unsafe-no-fsync"]);
+        etcd.args([
+            "--listen-client-urls",
+            &clients,
+            "--advertise-client-urls",
+            &clients,
+        ]);
         self.keep(etcd.args(["--listen-peer-urls", &peers]));
 
-        let serving = self.issue(&Leaf::new("server", "test", Usage::Server).for_hosts(["127.0.0.1"]));
+        let serving =
+            self.issue(&Leaf::new("server", "test", Usage::Server).for_hosts(["127.0.0.1"]));
         let verbs = ["create", "update", "patch", "delete", "deletecollection"];
         let rule = json!({ "level": "Metadata", "verbs": verbs, "userGroups": ["system:serviceaccounts"] });
         let audit = json!({ "apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["ResponseComplete"], "rules": [rule] });
         let token_key = SigningKey::generate().unwrap();
         let files = [
-            ("client-ca-file", self.authority.credential().certificate.clone()),
+            (
+                "client-ca-file",
+                self.authority.credential().certificate.clone(),
+            ),
             ("tls-cert-file", serving.certificate),
             ("tls-private-key-file", serving.key),
             ("service-account-key-file", token_key.public),
@@ -181,9 +217,11 @@ impl Server {
 
     /// Returns whether this run has the kind's own CRD.
     pub fn define_real(&self, kind: &Kind) -> bool {
-        let file = real_crds().map(|folder| folder.join(format!("{}.{}.yaml", kind.plural, kind.group)));
+        let file =
+            real_crds().map(|folder| folder.join(format!("{}.{}.yaml", kind.plural, kind.group)));
         let file = file.filter(|file| file.exists());
-        file.map(|file| stdout_of(self.kubectl().args(["create", "-f"]).arg(file))).is_some()
+        file.map(|file| stdout_of(self.kubectl().args(["create", "-f"]).arg(file)))
+            .is_some()
     }
 
     pub fn define(&self, add_ons: &[&Kind]) {
@@ -206,25 +244,41 @@ impl Server {
 
     pub fn kubectl(&self) -> Command {
         let mut command = tool("kubectl");
-        command.env("KUBECONFIG", &self.admin_kubeconfig).env("KUBECACHEDIR", self.folder.join("cache"));
+        command
+            .env("KUBECONFIG", &self.admin_kubeconfig)
+            .env("KUBECACHEDIR", self.folder.join("cache"));
         command
     }
 
     pub fn kubeconfig(&self, user: &str, group: &str) -> PathBuf {
         let client = self.issue(&Leaf::new(user, group, Usage::Client));
-        let (url, trusted) =
-            (format!("https://127.0.0.1:{}", self.port), &self.authority.credential().certificate);
-        let path = self.folder.join(format!("{}-{}", user.replace(':', "-"), super::hosted::unique()));
-        fs::write(&path, hostplane_pki::kubeconfig(&url, trusted, &client).unwrap()).unwrap();
+        let (url, trusted) = (
+            format!("https://127.0.0.1:{}", self.port),
+            &self.authority.credential().certificate,
+        );
+        let path = self.folder.join(format!(
+            "{}-{}",
+            user.replace(':', "-"),
+            super::hosted::unique()
+        ));
+        fs::write(
+            &path,
+            hostplane_pki::kubeconfig(&url, trusted, &client).unwrap(),
+        )
+        .unwrap();
         path
     }
 
     /// Every write that a service account has sent, by the API server's own audit log.
     pub fn writes_of(&self, user: &str) -> Vec<String> {
         let log = fs::read_to_string(self.folder.join("audit.log")).unwrap();
-        let own_lines = log.lines().filter(|line| line.contains(&format!("\"{user}\"")));
+        let own_lines = log
+            .lines()
+            .filter(|line| line.contains(&format!("\"{user}\"")));
         let events = own_lines.filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        events.map(|event| format!("{} {}", event["verb"], event["requestURI"]).replace('"', "")).collect()
+        events
+            .map(|event| format!("{} {}", event["verb"], event["requestURI"]).replace('"', ""))
+            .collect()
     }
 
     /// It grows with each of those writes.
@@ -234,7 +288,9 @@ impl Server {
     }
 
     fn issue(&self, leaf: &Leaf) -> hostplane_pki::Credential {
-        self.authority.issue(leaf, Duration::from_hours(24), Timestamp::now()).unwrap()
+        self.authority
+            .issue(leaf, Duration::from_hours(24), Timestamp::now())
+            .unwrap()
     }
 
     fn keep(&mut self, command: &mut Command) {

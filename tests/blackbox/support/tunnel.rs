@@ -63,7 +63,9 @@ pub struct Pki {
 
 impl Pki {
     pub fn new() -> Self {
-        let pki = Self { folder: tempfile::tempdir().unwrap() };
+        let pki = Self {
+            folder: tempfile::tempdir().unwrap(),
+        };
         pki.rotate();
         pki
     }
@@ -79,8 +81,15 @@ impl Pki {
         let authority = Authority::generate("konnectivity-signer", "test", now).unwrap();
         let server = Leaf::new("server", "test", Usage::Server)
             .for_hosts(["localhost", "127.0.0.1"].iter().chain(hosts));
-        let issue = |leaf| authority.issue(&leaf, Duration::from_hours(24), now).unwrap();
-        let (server, client) = (issue(server), issue(Leaf::new("client", "test", Usage::Client)));
+        let issue = |leaf| {
+            authority
+                .issue(&leaf, Duration::from_hours(24), now)
+                .unwrap()
+        };
+        let (server, client) = (
+            issue(server),
+            issue(Leaf::new("client", "test", Usage::Client)),
+        );
         self.write("ca.crt", &authority.credential().certificate);
         for (name, credential) in [("server", &server), ("agent", &client), ("client", &client)] {
             self.write(&format!("{name}.crt"), &credential.certificate);
@@ -131,9 +140,20 @@ impl Server {
     pub fn start(pki: &Pki, flags: &[&str]) -> Self {
         let (port, agent_port, health_port) = (free_port(), free_port(), free_port());
         let mut command = Self::command(pki);
-        command.args(["--server-port", &port.to_string(), "--agent-port", &agent_port.to_string()]);
-        command.args(["--health-port", &health_port.to_string()]).args(flags);
-        Self { port, agent_port, program: Program::start(command, health_port) }
+        command.args([
+            "--server-port",
+            &port.to_string(),
+            "--agent-port",
+            &agent_port.to_string(),
+        ]);
+        command
+            .args(["--health-port", &health_port.to_string()])
+            .args(flags);
+        Self {
+            port,
+            agent_port,
+            program: Program::start(command, health_port),
+        }
     }
 
     pub fn command(pki: &Pki) -> Command {
@@ -146,11 +166,27 @@ impl Server {
             ("--cluster-ca-cert", "ca.crt"),
         ];
         let mut command = pki.command("proxy-server", &files);
-        command.args(["--logtostderr=true", "--log-file-max-size=0", "--mode=http-connect"]);
-        command.args(["--proxy-strategies=destHost,defaultRoute", "--server-count", "1"]);
-        command.args(["--keepalive-time", "30s", "--frontend-keepalive-time", "30s"]);
+        command.args([
+            "--logtostderr=true",
+            "--log-file-max-size=0",
+            "--mode=http-connect",
+        ]);
+        command.args([
+            "--proxy-strategies=destHost,defaultRoute",
+            "--server-count",
+            "1",
+        ]);
+        command.args([
+            "--keepalive-time",
+            "30s",
+            "--frontend-keepalive-time",
+            "30s",
+        ]);
         for listener in ["server", "agent", "health", "admin"] {
-            command.args([format!("--{listener}-bind-address=127.0.0.1"), format!("--{listener}-port=0")]);
+            command.args([
+                format!("--{listener}-bind-address=127.0.0.1"),
+                format!("--{listener}-port=0"),
+            ]);
         }
         command
     }
@@ -164,20 +200,33 @@ impl Agent {
     /// Returns once it runs, which may be before it has reached a server.
     pub fn start(pki: &Pki, server_port: u16, flags: &[&str]) -> Self {
         let mut command = Self::command(pki);
-        command.args(["--proxy-server-port", &server_port.to_string()]).args(flags);
+        command
+            .args(["--proxy-server-port", &server_port.to_string()])
+            .args(flags);
         Self::from_command(command)
     }
 
     pub fn from_command(mut command: Command) -> Self {
         let health_port = free_port();
         command.args(["--health-server-port", &health_port.to_string()]);
-        Self { program: Program::start(command, health_port) }
+        Self {
+            program: Program::start(command, health_port),
+        }
     }
 
     pub fn command(pki: &Pki) -> Command {
-        let files = [("--ca-cert", "ca.crt"), ("--agent-cert", "agent.crt"), ("--agent-key", "agent.key")];
+        let files = [
+            ("--ca-cert", "ca.crt"),
+            ("--agent-cert", "agent.crt"),
+            ("--agent-key", "agent.key"),
+        ];
         let mut command = pki.command("proxy-agent", &files);
-        command.args(["--logtostderr=true", "--v", "3", "--agent-identifiers=default-route=true"]);
+        command.args([
+            "--logtostderr=true",
+            "--v",
+            "3",
+            "--agent-identifiers=default-route=true",
+        ]);
         command.args([
             "--proxy-server-host",
             "127.0.0.1",
@@ -206,7 +255,11 @@ pub struct Program {
 
 impl Program {
     fn start(mut command: Command, health_port: u16) -> Self {
-        let mut program = Self { process: Process::start(&mut command), command, health_port };
+        let mut program = Self {
+            process: Process::start(&mut command),
+            command,
+            health_port,
+        };
         program.wait_until_alive();
         program
     }
@@ -238,15 +291,21 @@ impl Program {
     /// The value of the series whose name and labels end in `suffix`; 0 if there is none.
     pub fn metric(&self, suffix: &str) -> u64 {
         let text = self.get("/metrics").unwrap();
-        let mut series =
-            text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '));
-        series.find(|(name, _)| name.ends_with(suffix)).map_or(0, |(_, value)| value.parse().unwrap())
+        let mut series = text
+            .lines()
+            .filter(|line| !line.starts_with('#'))
+            .filter_map(|line| line.split_once(' '));
+        series
+            .find(|(name, _)| name.ends_with(suffix))
+            .map_or(0, |(_, value)| value.parse().unwrap())
     }
 
     fn get(&self, path: &str) -> Option<String> {
         let mut socket = TcpStream::connect(("127.0.0.1", self.health_port)).ok()?;
         socket.set_read_timeout(Some(DEADLINE)).ok()?;
-        socket.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).ok()?;
+        socket
+            .write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())
+            .ok()?;
         let mut answer = String::new();
         socket.read_to_string(&mut answer).ok()?;
         Some(answer)

@@ -47,10 +47,26 @@ pub static TARGETS: [Target; 6] = [
             ]
         },
     },
-    Target { name: "packets", run: packets, seeds: packet_seeds },
-    Target { name: "backups", run: backups, seeds: || vec![BACKUP.into()] },
-    Target { name: "snapshots", run: snapshots, seeds: snapshot_seeds },
-    Target { name: "machine-configs", run: machine_configs, seeds: || vec![MACHINE_CONFIGS.into()] },
+    Target {
+        name: "packets",
+        run: packets,
+        seeds: packet_seeds,
+    },
+    Target {
+        name: "backups",
+        run: backups,
+        seeds: || vec![BACKUP.into()],
+    },
+    Target {
+        name: "snapshots",
+        run: snapshots,
+        seeds: snapshot_seeds,
+    },
+    Target {
+        name: "machine-configs",
+        run: machine_configs,
+        seeds: || vec![MACHINE_CONFIGS.into()],
+    },
 ];
 
 fn peer(input: &[u8]) -> impl hostplane_tunnel::Stream {
@@ -64,7 +80,10 @@ fn is_safe(target: Address) -> bool {
 }
 
 fn socks5(input: &[u8]) -> bool {
-    protocol::accept(&mut peer(input)).now_or_never().unwrap().is_ok_and(is_safe)
+    protocol::accept(&mut peer(input))
+        .now_or_never()
+        .unwrap()
+        .is_ok_and(is_safe)
 }
 
 fn connect(input: &[u8]) -> bool {
@@ -72,20 +91,33 @@ fn connect(input: &[u8]) -> bool {
         static RUNTIME: tokio::runtime::Runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
     }
     let both_sides = async {
-        let as_server = connect::read_request(&mut ReadAhead::new(peer(input))).await.is_ok_and(is_safe);
+        let as_server = connect::read_request(&mut ReadAhead::new(peer(input)))
+            .await
+            .is_ok_and(is_safe);
         let (mut proxy, target) = (ReadAhead::new(peer(input)), "a.test:443".parse().unwrap());
-        as_server | connect::request(&mut proxy, &target, HostHeader::WithoutPort, None).await.is_ok()
+        as_server
+            | connect::request(&mut proxy, &target, HostHeader::WithoutPort, None)
+                .await
+                .is_ok()
     };
     RUNTIME.with(|runtime| runtime.block_on(both_sides))
 }
 
 /// The first byte says how the stream is cut into chunks.
 fn packets(input: &[u8]) -> bool {
-    let Some((size, stream)) = input.split_first() else { return false };
+    let Some((size, stream)) = input.split_first() else {
+        return false;
+    };
     let (mut deframer, mut count) = (Deframer::default(), 0);
-    for mut chunk in stream.chunks(usize::from(*size) + 1).map(Bytes::copy_from_slice) {
+    for mut chunk in stream
+        .chunks(usize::from(*size) + 1)
+        .map(Bytes::copy_from_slice)
+    {
         loop {
-            match deframer.next(&mut chunk).and_then(|message| message.map(Packet::decode).transpose()) {
+            match deframer
+                .next(&mut chunk)
+                .and_then(|message| message.map(Packet::decode).transpose())
+            {
                 Ok(Some(packet)) => count += usize::from(packet.is_some()),
                 Ok(None) => break,
                 Err(_) => return false,
@@ -98,18 +130,35 @@ fn packets(input: &[u8]) -> bool {
 fn packet_seeds() -> Vec<Vec<u8>> {
     let dial = DialId(7);
     let packets = [
-        Packet::DialRequest { dial, protocol: "tcp".into(), address: "a.test:443".into() },
-        Packet::DialResponse { dial, outcome: Ok(ConnectionId(3)) },
-        Packet::DialResponse { dial, outcome: Err("refused".into()) },
+        Packet::DialRequest {
+            dial,
+            protocol: "tcp".into(),
+            address: "a.test:443".into(),
+        },
+        Packet::DialResponse {
+            dial,
+            outcome: Ok(ConnectionId(3)),
+        },
+        Packet::DialResponse {
+            dial,
+            outcome: Err("refused".into()),
+        },
         Packet::DialClosed(dial),
         Packet::Drain,
     ];
-    vec![[9].into_iter().chain(packets.iter().flat_map(Packet::encode)).collect()]
+    vec![
+        [9].into_iter()
+            .chain(packets.iter().flat_map(Packet::encode))
+            .collect(),
+    ]
 }
 
 fn file_with(bytes: &[u8]) -> File {
     let mut file = tempfile::tempfile().unwrap();
-    file.write_all(bytes).and_then(|()| file.rewind()).map(|()| file).unwrap()
+    file.write_all(bytes)
+        .and_then(|()| file.rewind())
+        .map(|()| file)
+        .unwrap()
 }
 
 fn open(backup: &[u8]) -> Option<Backup> {
@@ -127,23 +176,38 @@ fn backups(input: &[u8]) -> bool {
 /// The input is a database. A snapshot's checksum proves nothing, since anybody can make one.
 fn snapshots(input: &[u8]) -> bool {
     let mut file = file_with(&[]);
-    file.write_all(input).and_then(|()| file.write_all(&[0; 32])).unwrap();
-    let Ok(revision) = snapshot::detach(&file, 0) else { return false };
+    file.write_all(input)
+        .and_then(|()| file.write_all(&[0; 32]))
+        .unwrap();
+    let Ok(revision) = snapshot::detach(&file, 0) else {
+        return false;
+    };
     let records = hostplane_etcd::records::Records::read(&file).unwrap();
-    assert_eq!(records.compacted, revision, "what a restore has rewritten must load");
+    assert_eq!(
+        records.compacted, revision,
+        "what a restore has rewritten must load"
+    );
     true
 }
 
 fn snapshot_seeds() -> Vec<Vec<u8>> {
     let mut database = Vec::new();
-    open(BACKUP).unwrap().snapshot.reader().read_to_end(&mut database).unwrap();
+    open(BACKUP)
+        .unwrap()
+        .snapshot
+        .reader()
+        .read_to_end(&mut database)
+        .unwrap();
     database.truncate(database.len() - 32);
     vec![database]
 }
 
 fn machine_configs(input: &[u8]) -> bool {
     let text = String::from_utf8_lossy(input);
-    let _ = (hostplane_ignition::decode(input), hostplane_runtime::json::object(&text));
+    let _ = (
+        hostplane_ignition::decode(input),
+        hostplane_runtime::json::object(&text),
+    );
     hostplane_ignition::check_for_kubernetes(&text).is_ok()
 }
 
@@ -152,7 +216,10 @@ mod tests {
     #[test]
     fn each_target_accepts_its_seeds_and_not_their_first_bytes() {
         for super::Target { name, run, seeds } in &super::TARGETS {
-            assert!(seeds().iter().all(|seed| run(seed) && !run(&seed[..4])), "{name}");
+            assert!(
+                seeds().iter().all(|seed| run(seed) && !run(&seed[..4])),
+                "{name}"
+            );
         }
     }
 }

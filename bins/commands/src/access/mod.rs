@@ -34,10 +34,16 @@ impl Selection {
         let searched: Vec<_> = match (path, std::env::var_os("KUBECONFIG")) {
             (Some(path), _) => vec![path.into()],
             (None, Some(list)) if !list.is_empty() => std::env::split_paths(&list).collect(),
-            (None, _) => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+            (None, _) => std::env::home_dir()
+                .map(|home| home.join(".kube/config"))
+                .into_iter()
+                .collect(),
         };
         let mut kubeconfig: Option<Kubeconfig> = None;
-        for file in searched.iter().filter(|file| path.is_some() || file.exists()) {
+        for file in searched
+            .iter()
+            .filter(|file| path.is_some() || file.exists())
+        {
             let merged = Kubeconfig::read_from(file).and_then(|mut next| {
                 next.current_context.take_if(|name| name.is_empty());
                 kubeconfig.take().unwrap_or_default().merge(next)
@@ -53,56 +59,89 @@ impl Selection {
             );
             all.current_context = Some(name.into());
         }
-        Ok(Self { kubeconfig, searched })
+        Ok(Self {
+            kubeconfig,
+            searched,
+        })
     }
 
     /// The one that the context names.
     pub fn namespace(&self) -> Option<&str> {
-        self.context()?.namespace.as_deref().filter(|name| !name.is_empty())
+        self.context()?
+            .namespace
+            .as_deref()
+            .filter(|name| !name.is_empty())
     }
 
     /// Also returns the server's address. Without a file, a pod uses its service account.
     pub async fn connect(self) -> anyhow::Result<(Client, String)> {
-        let user = self.context().and_then(|context| context.user.clone()).unwrap_or_default();
+        let user = self
+            .context()
+            .and_then(|context| context.user.clone())
+            .unwrap_or_default();
         let mut config = match self.kubeconfig {
-            Some(kubeconfig) => load(Ok(kubeconfig)).await.context("cannot use the kubeconfig")?,
+            Some(kubeconfig) => load(Ok(kubeconfig))
+                .await
+                .context("cannot use the kubeconfig")?,
             None if is_set("KUBERNETES_SERVICE_HOST") => service_account()?,
             None => {
-                bail!("found no kubeconfig at {:?}; name one with --kubeconfig or KUBECONFIG", self.searched)
+                bail!(
+                    "found no kubeconfig at {:?}; name one with --kubeconfig or KUBECONFIG",
+                    self.searched
+                )
             }
         };
-        let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
+        let authority = config
+            .cluster_url
+            .authority()
+            .map_or("", |authority| authority.as_str());
         let server = authority.rsplit('@').next().unwrap_or_default().to_owned();
-        let provider = config.auth_info.auth_provider.take_if(|provider| provider.name == "oidc");
+        let provider = config
+            .auth_info
+            .auth_provider
+            .take_if(|provider| provider.name == "oidc");
         let login = provider.map(|provider| Login::new(provider.config, user, self.searched));
         if let Some(login) = &login {
             // Here its failure is not taken for one of the API server.
             login.authorization().await?;
         }
-        Ok((client(config, login).context("cannot use the kubeconfig")?, server))
+        Ok((
+            client(config, login).context("cannot use the kubeconfig")?,
+            server,
+        ))
     }
 
     fn context(&self) -> Option<&Context> {
         let all = self.kubeconfig.as_ref()?;
-        all.contexts.iter().find(|named| Some(&named.name) == all.current_context.as_ref())?.context.as_ref()
+        all.contexts
+            .iter()
+            .find(|named| Some(&named.name) == all.current_context.as_ref())?
+            .context
+            .as_ref()
     }
 }
 
 /// kube's own client, but for its proxies, its client certificates and its OIDC.
 fn client(mut config: Config, login: Option<Login>) -> anyhow::Result<Client> {
-    config.headers.push((USER_AGENT, HeaderValue::from_static("hostplane")));
+    config
+        .headers
+        .push((USER_AGENT, HeaderValue::from_static("hostplane")));
     let authorization = config.auth_layer()?;
     if authorization.is_some() {
         // The plug-in has given a token, and would be run again for a certificate.
         config.auth_info.exec = None;
     }
-    let mut connector =
-        hyper_rustls::HttpsConnectorBuilder::new().with_tls_config(tls::of(&config)?).https_or_http();
+    let mut connector = hyper_rustls::HttpsConnectorBuilder::new()
+        .with_tls_config(tls::of(&config)?)
+        .https_or_http();
     if let Some(name) = config.tls_server_name.clone() {
         let name = name.try_into().context("tls-server-name")?;
-        connector = connector.with_server_name_resolver(hyper_rustls::FixedServerNameResolver::new(name));
+        connector =
+            connector.with_server_name_resolver(hyper_rustls::FixedServerNameResolver::new(name));
     }
-    let connector = connector.enable_http1().wrap_connector(transport::Dialer::new(&config)?);
+    let connector = connector
+        .enable_http1()
+        .wrap_connector(transport::Dialer::new(&config)?);
     let mut pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new());
 
     let login = Arc::new(login);
@@ -110,7 +149,9 @@ fn client(mut config: Config, login: Option<Login>) -> anyhow::Result<Client> {
         let login = login.clone();
         async move {
             if let Some(login) = &*login {
-                request.headers_mut().insert(AUTHORIZATION, login.authorization().await?);
+                request
+                    .headers_mut()
+                    .insert(AUTHORIZATION, login.authorization().await?);
             }
             Ok::<_, BoxError>(request)
         }

@@ -52,7 +52,11 @@ struct Tokens {
 impl Login {
     pub fn new(mut settings: Settings, user: String, files: Vec<PathBuf>) -> Self {
         settings.retain(|_, value| !value.is_empty());
-        Self { settings: Mutex::new(settings), user, files }
+        Self {
+            settings: Mutex::new(settings),
+            user,
+            files,
+        }
     }
 
     /// With a new token, if the present one has ended.
@@ -61,50 +65,83 @@ impl Login {
         if settings.get(ID_TOKEN).and_then(|token| expiry(token))
             < Some(Timestamp::now().as_second() + LEAST_SECONDS)
         {
-            let tokens = refresh(&settings).await.context("cannot renew the kubeconfig's OIDC token")?;
+            let tokens = refresh(&settings)
+                .await
+                .context("cannot renew the kubeconfig's OIDC token")?;
             settings.insert(ID_TOKEN.into(), tokens.id_token);
-            settings.extend(tokens.refresh_token.map(|token| (REFRESH_TOKEN.into(), token)));
-            self.save(&settings).context("cannot save the renewed OIDC token in the kubeconfig")?;
+            settings.extend(
+                tokens
+                    .refresh_token
+                    .map(|token| (REFRESH_TOKEN.into(), token)),
+            );
+            self.save(&settings)
+                .context("cannot save the renewed OIDC token in the kubeconfig")?;
         }
-        let mut header = HeaderValue::try_from(format!("Bearer {}", required(&settings, ID_TOKEN)?))?;
+        let mut header =
+            HeaderValue::try_from(format!("Bearer {}", required(&settings, ID_TOKEN)?))?;
         header.set_sensitive(true);
         Ok(header)
     }
 
     fn save(&self, settings: &Settings) -> anyhow::Result<()> {
-        for path in self.files.iter().filter_map(|path| path.canonicalize().ok()) {
+        for path in self
+            .files
+            .iter()
+            .filter_map(|path| path.canonicalize().ok())
+        {
             let mut documents = yaml::documents(&text::decode(&std::fs::read(&path)?)?)?;
-            let mut users =
-                documents.iter_mut().filter_map(|one| one.get_mut("users")?.as_array_mut()).flatten();
-            let Some(user) = users.find(|user| user["name"] == self.user) else { continue };
-            let stored =
-                user.pointer_mut("/user/auth-provider/config").and_then(|config| config.as_object_mut());
+            let mut users = documents
+                .iter_mut()
+                .filter_map(|one| one.get_mut("users")?.as_array_mut())
+                .flatten();
+            let Some(user) = users.find(|user| user["name"] == self.user) else {
+                continue;
+            };
+            let stored = user
+                .pointer_mut("/user/auth-provider/config")
+                .and_then(|config| config.as_object_mut());
             let stored = stored.context("the file has changed")?;
             for key in [ID_TOKEN, REFRESH_TOKEN] {
                 stored.insert(key.into(), required(settings, key)?.into());
             }
             let mode = path.metadata()?.permissions().mode();
-            return Ok(file::replace(&path, yaml::to_stream(&documents)?.as_bytes(), mode)?);
+            return Ok(file::replace(
+                &path,
+                yaml::to_stream(&documents)?.as_bytes(),
+                mode,
+            )?);
         }
         anyhow::bail!("no file has the user {}", self.user)
     }
 }
 
 fn required<'a>(settings: &'a Settings, key: &str) -> anyhow::Result<&'a str> {
-    settings.get(key).map(String::as_str).with_context(|| format!("the auth-provider has no {key}"))
+    settings
+        .get(key)
+        .map(String::as_str)
+        .with_context(|| format!("the auth-provider has no {key}"))
 }
 
 fn expiry(token: &str) -> Option<i64> {
-    let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
-    serde_json::from_slice::<serde_json::Value>(&claims).ok()?["exp"].as_f64().map(|seconds| seconds as i64)
+    let claims = BASE64_URL_SAFE_NO_PAD
+        .decode(token.split('.').nth(1)?)
+        .ok()?;
+    serde_json::from_slice::<serde_json::Value>(&claims).ok()?["exp"]
+        .as_f64()
+        .map(|seconds| seconds as i64)
 }
 
 async fn refresh(settings: &Settings) -> anyhow::Result<Tokens> {
     let [issuer, client_id, token] =
         ["idp-issuer-url", "client-id", REFRESH_TOKEN].map(|key| required(settings, key));
     let (issuer, client_id, token) = (issuer?.trim_end_matches('/'), client_id?, token?);
-    let mut client = reqwest::Client::builder().tls_backend_preconfigured(tls(settings)?).timeout(TIMEOUT);
-    let host: Host = url::Url::parse(issuer)?.host_str().unwrap_or_default().parse()?;
+    let mut client = reqwest::Client::builder()
+        .tls_backend_preconfigured(tls(settings)?)
+        .timeout(TIMEOUT);
+    let host: Host = url::Url::parse(issuer)?
+        .host_str()
+        .unwrap_or_default()
+        .parse()?;
     if NoProxy::default().exempts(&host.at(443)) {
         client = client.no_proxy();
     }
@@ -125,7 +162,8 @@ async fn refresh(settings: &Settings) -> anyhow::Result<Tokens> {
         return answer(post(&[("client_id", client_id)])).await;
     };
     // Issuers differ in where they take the secret.
-    let encoded = |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+    let encoded =
+        |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
     match answer(post(&[]).basic_auth(encoded(client_id), Some(encoded(secret)))).await {
         Ok(tokens) => Ok(tokens),
         Err(_) => answer(post(&[("client_id", client_id), ("client_secret", secret)])).await,
@@ -141,7 +179,10 @@ fn tls(settings: &Settings) -> anyhow::Result<ClientConfig> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&pem).flatten());
     let builder = ClientConfig::builder_with_provider(hostplane_runtime::tls::provider().into());
-    Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
+    Ok(builder
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth())
 }
 
 /// No error quotes the answer, which may hold a token.

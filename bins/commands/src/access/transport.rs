@@ -23,16 +23,43 @@ pub struct Dialer {
 }
 
 impl Dialer {
-    pub fn new(Config { cluster_url: url, proxy_url, .. }: &Config) -> anyhow::Result<Self> {
-        let usual_port = if url.scheme_str() == Some("http") { 80 } else { 443 };
-        let server = url.host().unwrap_or_default().parse::<Host>()?.at(url.port_u16().unwrap_or(usual_port));
-        Ok(Self { server, proxy: proxy_url.as_ref().map(|url| url.to_string().parse()).transpose()? })
+    pub fn new(
+        Config {
+            cluster_url: url,
+            proxy_url,
+            ..
+        }: &Config,
+    ) -> anyhow::Result<Self> {
+        let usual_port = if url.scheme_str() == Some("http") {
+            80
+        } else {
+            443
+        };
+        let server = url
+            .host()
+            .unwrap_or_default()
+            .parse::<Host>()?
+            .at(url.port_u16().unwrap_or(usual_port));
+        Ok(Self {
+            server,
+            proxy: proxy_url
+                .as_ref()
+                .map(|url| url.to_string().parse())
+                .transpose()?,
+        })
     }
 
     async fn dial(self) -> Result<BoxStream, BoxError> {
-        let Some(proxy) = &self.proxy else { return Ok(Box::new(tcp::dial(&self.server, TIMEOUT).await?)) };
-        let stream = tcp::dial(&proxy.address, TIMEOUT).await.map_err(|error| format!("{proxy}: {error}"))?;
-        Ok(proxy.open(Box::new(stream), &self.server).await.map_err(|error| format!("{proxy}: {error}"))?)
+        let Some(proxy) = &self.proxy else {
+            return Ok(Box::new(tcp::dial(&self.server, TIMEOUT).await?));
+        };
+        let stream = tcp::dial(&proxy.address, TIMEOUT)
+            .await
+            .map_err(|error| format!("{proxy}: {error}"))?;
+        Ok(proxy
+            .open(Box::new(stream), &self.server)
+            .await
+            .map_err(|error| format!("{proxy}: {error}"))?)
     }
 }
 
@@ -71,7 +98,11 @@ impl AsyncRead for Link {
 }
 
 impl AsyncWrite for Link {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         Pin::new(&mut self.0).poll_write(context, bytes)
     }
 

@@ -18,8 +18,10 @@ pub struct Verifier {
 impl Verifier {
     /// `trusted` are in DER.
     pub fn new(trusted: &[Vec<u8>], provider: Arc<CryptoProvider>) -> anyhow::Result<Self> {
-        let (trusted, mut roots) =
-            (Vec::from_iter(trusted.iter().cloned().map(Into::into)), RootCertStore::empty());
+        let (trusted, mut roots) = (
+            Vec::from_iter(trusted.iter().cloned().map(Into::into)),
+            RootCertStore::empty(),
+        );
         roots.add_parsable_certificates(trusted.iter().cloned());
         Ok(Self {
             usual: WebPkiServerVerifier::builder_with_provider(roots.into(), provider).build()?,
@@ -38,7 +40,9 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         if !self.trusted.iter().any(|trusted| trusted == leaf) {
-            return self.usual.verify_server_cert(leaf, intermediates, name, ocsp, now);
+            return self
+                .usual
+                .verify_server_cert(leaf, intermediates, name, ocsp, now);
         }
         verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
         match hostplane_pki::check_serves(leaf, jiff::Timestamp::now()) {

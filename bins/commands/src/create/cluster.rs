@@ -52,10 +52,20 @@ pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
     let name = &flags.name;
     let objects = Objects::new(flags, &options.namespace()?)?;
     if flags.dry_run {
-        let Objects { namespace, secrets, cluster, pool } = objects;
+        let Objects {
+            namespace,
+            secrets,
+            cluster,
+            pool,
+        } = objects;
         let secrets = secrets.into_iter().map(|secret| secret.object);
         return print_dry_run(
-            [namespace].into_iter().chain(secrets).chain([cluster]).chain(pool).collect(),
+            [namespace]
+                .into_iter()
+                .chain(secrets)
+                .chain([cluster])
+                .chain(pool)
+                .collect(),
             options,
         );
     }
@@ -66,13 +76,22 @@ pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
         tell(&format!("To follow it: hostplane status {name}{same}"));
     } else {
         cluster = await_available(&management, &cluster, &flags.patience).await?;
-        tell(&format!("Cluster {name} is available at {}", state::endpoint(&cluster)));
-        tell(&format!("To use it:       hostplane kubeconfig {name}{same} > {name}.kubeconfig"));
+        tell(&format!(
+            "Cluster {name} is available at {}",
+            state::endpoint(&cluster)
+        ));
+        tell(&format!(
+            "To use it:       hostplane kubeconfig {name}{same} > {name}.kubeconfig"
+        ));
         if !flags.no_node_pool {
-            tell(&format!("To add a worker: hostplane user-data {name}{same} > {name}.ign"));
+            tell(&format!(
+                "To add a worker: hostplane user-data {name}{same} > {name}.ign"
+            ));
         }
     }
-    options.output.map_or(Ok(()), |format| format.print_object(cluster))
+    options
+        .output
+        .map_or(Ok(()), |format| format.print_object(cluster))
 }
 
 impl Objects {
@@ -88,16 +107,29 @@ impl Objects {
         for Secret { field, object, .. } in &secrets {
             cluster["spec"][field] = json!({ "name": object.name() });
         }
-        let pool = || flags.workers.node_pool(namespace, name, name, &flags.design.release_image);
+        let pool = || {
+            flags
+                .workers
+                .node_pool(namespace, name, name, &flags.design.release_image)
+        };
         let pool = (!flags.no_node_pool).then(pool);
-        Ok(Self { namespace: object(kinds::NAMESPACE, "", namespace, json!({})), secrets, cluster, pool })
+        Ok(Self {
+            namespace: object(kinds::NAMESPACE, "", namespace, json!({})),
+            secrets,
+            cluster,
+            pool,
+        })
     }
 
     /// All that can be found out by reading comes before the first write.
     async fn create(self, management: &Management) -> anyhow::Result<Value> {
         let (namespace, name) = (&management.namespace, self.cluster.name().to_owned());
         let pool_kind = self.pool.as_ref().map(|_| kinds::NODE_POOL);
-        for id in [kinds::HOSTED_CLUSTER].into_iter().chain(pool_kind).map(|kind| kind.named(&name)) {
+        for id in [kinds::HOSTED_CLUSTER]
+            .into_iter()
+            .chain(pool_kind)
+            .map(|kind| kind.named(&name))
+        {
             ensure!(
                 management.find(namespace, &id).await?.is_none(),
                 "{id} exists already in namespace {namespace}"
@@ -129,13 +161,17 @@ impl Objects {
                 return Err(error);
             }
         };
-        tell(&format!("Created HostedCluster {name} in namespace {namespace}"));
+        tell(&format!(
+            "Created HostedCluster {name} in namespace {namespace}"
+        ));
         for secret in &made {
             let patch = json!({ "metadata": { "ownerReferences": owned_by(&cluster) } });
             warn_of(management.patch(kinds::SECRET, secret, patch).await);
         }
         if let Some(object) = self.pool {
-            pool::add(management, object, &cluster).await.context("the cluster stands, without a pool")?;
+            pool::add(management, object, &cluster)
+                .await
+                .context("the cluster stands, without a pool")?;
         }
         Ok(cluster)
     }
@@ -143,13 +179,19 @@ impl Objects {
 
 fn warn_of<T>(outcome: anyhow::Result<T>) {
     if let Err(error) = outcome {
-        tell(&format!("Warning: a new Secret will have to be deleted by hand: {}", describe(&*error)));
+        tell(&format!(
+            "Warning: a new Secret will have to be deleted by hand: {}",
+            describe(&*error)
+        ));
     }
 }
 
 /// Somebody who may use a namespace often may not read it.
 async fn ensure_namespace(management: &Management, object: Value) -> anyhow::Result<()> {
-    let outcome = match management.find("", &kinds::NAMESPACE.named(object.name())).await {
+    let outcome = match management
+        .find("", &kinds::NAMESPACE.named(object.name()))
+        .await
+    {
         Ok(Some(_)) => return Ok(()),
         Err(error) if refusal(&error) == Some(403) => return Ok(()),
         Err(error) => return Err(error),
@@ -170,12 +212,14 @@ async fn await_available(
     let mut invalid_since = None;
     let check = async || {
         let found = management.find(&management.namespace, &id).await?;
-        let Some(cluster) = found.filter(|found| found.uid() == created.uid() && !found.is_being_deleted())
+        let Some(cluster) =
+            found.filter(|found| found.uid() == created.uid() && !found.is_being_deleted())
         else {
             return Ok(Step::Failed(format!("{id} was deleted meanwhile")));
         };
         let State { phase, message } = State::of_cluster(&cluster);
-        invalid_since = (phase == Phase::Invalid).then(|| invalid_since.unwrap_or_else(Instant::now));
+        invalid_since =
+            (phase == Phase::Invalid).then(|| invalid_since.unwrap_or_else(Instant::now));
         Ok(match invalid_since {
             Some(since) if since.elapsed() > LASTING_REFUSAL => Step::Failed(format!(
                 "the operator refuses {id}, which stays for you to edit or delete: {message}"
@@ -184,5 +228,7 @@ async fn await_available(
             _ => Step::Waiting(message),
         })
     };
-    patience.wait_for(&format!("cluster {}", created.name()), check).await
+    patience
+        .wait_for(&format!("cluster {}", created.name()), check)
+        .await
 }

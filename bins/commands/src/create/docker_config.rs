@@ -34,15 +34,29 @@ pub fn check(text: &str) -> anyhow::Result<String> {
     let mut file: Value =
         serde_json::from_str(text).map_err(|error| anyhow::anyhow!("{EXPECTED}: {error}"))?;
     // The message of a wrong type would quote the value.
-    let Config { auths, creds_store, cred_helpers } =
-        hostplane_api::parse_at(&file, "").ok().context(EXPECTED)?;
+    let Config {
+        auths,
+        creds_store,
+        cred_helpers,
+    } = hostplane_api::parse_at(&file, "").ok().context(EXPECTED)?;
     let creds_store = creds_store.filter(|name| !name.is_empty());
-    let mut elsewhere = BTreeSet::from_iter(cred_helpers.into_iter().flatten().map(|(registry, _)| registry));
-    ensure!(auths.is_some() || creds_store.is_some() || !elsewhere.is_empty(), EXPECTED);
+    let mut elsewhere = BTreeSet::from_iter(
+        cred_helpers
+            .into_iter()
+            .flatten()
+            .map(|(registry, _)| registry),
+    );
+    ensure!(
+        auths.is_some() || creds_store.is_some() || !elsewhere.is_empty(),
+        EXPECTED
+    );
 
     let mut usable = serde_json::Map::new();
     for (registry, entry) in auths.into_iter().flatten() {
-        if entry.has_password().with_context(|| format!("the entry for {registry}"))? {
+        if entry
+            .has_password()
+            .with_context(|| format!("the entry for {registry}"))?
+        {
             elsewhere.remove(&registry);
             usable.insert(registry.clone(), file["auths"][&registry].take());
         } else {
@@ -56,7 +70,9 @@ pub fn check(text: &str) -> anyhow::Result<String> {
         }
         (_, "") => {}
         _ if usable.is_empty() => bail!("it has no credentials for {lacking}; {ADVICE}"),
-        _ => tell(&format!("Warning: the pull secret has no credentials for {lacking}; {ADVICE}")),
+        _ => tell(&format!(
+            "Warning: the pull secret has no credentials for {lacking}; {ADVICE}"
+        )),
     }
     Ok(json!({ "auths": usable }).to_string())
 }
@@ -72,8 +88,14 @@ impl Entry {
             .decode(&auth)
             .or_else(|_| BASE64_STANDARD_NO_PAD.decode(&auth))
             .unwrap_or_default();
-        ensure!(pair.contains(&b':'), "auth is not the base64 of USER:PASSWORD");
-        ensure!(!pair.ends_with(b"\n"), "auth ends in a line break, as from `echo` without -n");
+        ensure!(
+            pair.contains(&b':'),
+            "auth is not the base64 of USER:PASSWORD"
+        );
+        ensure!(
+            !pair.ends_with(b"\n"),
+            "auth ends in a line break, as from `echo` without -n"
+        );
         Ok(self.identitytoken.is_empty() || !pair.ends_with(b":"))
     }
 }

@@ -55,14 +55,21 @@ enum Publishing {
 }
 
 fn host(text: &str) -> anyhow::Result<String> {
-    ensure!(text.parse::<IpAddr>().is_ok() || is_dns_name(text), "expected an IP address or a host name");
+    ensure!(
+        text.parse::<IpAddr>().is_ok() || is_dns_name(text),
+        "expected an IP address or a host name"
+    );
     Ok(text.into())
 }
 
 impl Design {
     /// Without its references to Secrets.
     pub fn hosted_cluster(&self, namespace: &str, name: &str) -> anyhow::Result<Value> {
-        let availability = if self.highly_available { "HighlyAvailable" } else { "SingleReplica" };
+        let availability = if self.highly_available {
+            "HighlyAvailable"
+        } else {
+            "SingleReplica"
+        };
         let mut spec = json!({
             "release": { "image": self.release_image },
             "platform": { "type": "None" },
@@ -71,23 +78,36 @@ impl Design {
             "infrastructureAvailabilityPolicy": availability,
             "services": self.services()?,
         });
-        for (field, ranges) in
-            [("clusterNetwork", &self.pod_network), ("serviceNetwork", &self.service_network)]
-        {
+        for (field, ranges) in [
+            ("clusterNetwork", &self.pod_network),
+            ("serviceNetwork", &self.service_network),
+        ] {
             if !ranges.is_empty() {
-                spec["networking"][field] =
-                    ranges.iter().map(|range| json!({ "cidr": range.to_string() })).collect();
+                spec["networking"][field] = ranges
+                    .iter()
+                    .map(|range| json!({ "cidr": range.to_string() }))
+                    .collect();
             }
         }
         if let Some(class) = &self.storage_class {
-            let storage =
-                json!({ "type": "PersistentVolume", "persistentVolume": { "storageClassName": class } });
-            spec["etcd"] = json!({ "managementType": "Managed", "managed": { "storage": storage } });
+            let storage = json!({ "type": "PersistentVolume", "persistentVolume": { "storageClassName": class } });
+            spec["etcd"] =
+                json!({ "managementType": "Managed", "managed": { "storage": storage } });
         }
-        let mut cluster = object(kinds::HOSTED_CLUSTER, namespace, name, json!({ "spec": spec }));
+        let mut cluster = object(
+            kinds::HOSTED_CLUSTER,
+            namespace,
+            name,
+            json!({ "spec": spec }),
+        );
         let scope = self.scope.iter().map(|scope| (SCOPE.into(), scope.clone()));
-        let annotations: Map<_, _> =
-            self.annotation.iter().cloned().chain(scope).map(|(key, value)| (key, value.into())).collect();
+        let annotations: Map<_, _> = self
+            .annotation
+            .iter()
+            .cloned()
+            .chain(scope)
+            .map(|(key, value)| (key, value.into()))
+            .collect();
         if !annotations.is_empty() {
             cluster["metadata"]["annotations"] = annotations.into();
         }
@@ -95,14 +115,24 @@ impl Design {
     }
 
     fn services(&self) -> anyhow::Result<Value> {
-        let implied = if self.address.is_some() { Publishing::NodePort } else { Publishing::LoadBalancer };
+        let implied = if self.address.is_some() {
+            Publishing::NodePort
+        } else {
+            Publishing::LoadBalancer
+        };
         let strategy = match self.publish.unwrap_or(implied) {
             Publishing::NodePort => {
-                let address = self.address.as_ref().context("--publish node-port needs --address")?;
+                let address = self
+                    .address
+                    .as_ref()
+                    .context("--publish node-port needs --address")?;
                 json!({ "type": "NodePort", "nodePort": { "address": address } })
             }
             Publishing::LoadBalancer => {
-                ensure!(self.address.is_none(), "--address is for --publish node-port");
+                ensure!(
+                    self.address.is_none(),
+                    "--address is for --publish node-port"
+                );
                 json!({ "type": "LoadBalancer" })
             }
         };
@@ -110,7 +140,9 @@ impl Design {
             // HyperShift's CRD demands the entry.
             Ok(_) => (json!({ "type": "None" }), strategy.clone()),
             // OpenShift's control plane has no load balancer for these two.
-            Err(_) if self.address.is_none() => (json!({ "type": "Route" }), json!({ "type": "Route" })),
+            Err(_) if self.address.is_none() => {
+                (json!({ "type": "Route" }), json!({ "type": "Route" }))
+            }
             Err(_) => (strategy.clone(), strategy.clone()),
         };
         let all = [
@@ -119,8 +151,7 @@ impl Design {
             ("Ignition", &ignition),
             ("OAuthServer", &oauth),
         ];
-        let entry =
-            |(service, strategy)| json!({ "service": service, "servicePublishingStrategy": strategy });
+        let entry = |(service, strategy)| json!({ "service": service, "servicePublishingStrategy": strategy });
         Ok(all.into_iter().map(entry).collect())
     }
 }

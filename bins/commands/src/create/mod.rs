@@ -69,13 +69,17 @@ fn print_dry_run(objects: Vec<Value>, options: &Options) -> anyhow::Result<()> {
 fn release_image(text: &str) -> anyhow::Result<String> {
     let reference: Reference = text.parse()?;
     match text.parse::<Release>() {
-        Err(ReleaseError::Unknown) if !reference.name().ends_with("kube-apiserver") => Ok(text.into()),
+        Err(ReleaseError::Unknown) if !reference.name().ends_with("kube-apiserver") => {
+            Ok(text.into())
+        }
         release => Ok(release.map(|_| text.into())?),
     }
 }
 
 fn pair(text: &str) -> anyhow::Result<(String, String)> {
-    let (key, value) =
-        text.split_once('=').filter(|(key, _)| !key.is_empty()).context("expected KEY=VALUE")?;
+    let (key, value) = text
+        .split_once('=')
+        .filter(|(key, _)| !key.is_empty())
+        .context("expected KEY=VALUE")?;
     Ok((key.into(), value.into()))
 }

@@ -46,14 +46,26 @@ pub struct Workers {
 }
 
 fn taint(text: &str) -> anyhow::Result<Taint> {
-    let (name, effect) = text.rsplit_once(':').context("expected KEY[=VALUE]:EFFECT")?;
+    let (name, effect) = text
+        .rsplit_once(':')
+        .context("expected KEY[=VALUE]:EFFECT")?;
     let (key, value) = name.split_once('=').unwrap_or((name, ""));
     ensure!(!key.is_empty(), "the key is empty");
-    Ok(Taint { key: key.into(), value: value.into(), effect: serde_json::from_value(effect.into())? })
+    Ok(Taint {
+        key: key.into(),
+        value: value.into(),
+        effect: serde_json::from_value(effect.into())?,
+    })
 }
 
 impl Workers {
-    pub fn node_pool(&self, namespace: &str, name: &str, cluster: &str, release_image: &str) -> Value {
+    pub fn node_pool(
+        &self,
+        namespace: &str,
+        name: &str,
+        cluster: &str,
+        release_image: &str,
+    ) -> Value {
         let mut spec = json!({
             "clusterName": cluster,
             "release": { "image": release_image },
@@ -73,27 +85,54 @@ impl Workers {
 
 pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
     let (name, namespace) = (&flags.name, options.namespace()?);
-    if let (true, Some(cluster), Some(image)) = (flags.dry_run, &flags.cluster, &flags.release_image) {
-        return print_dry_run(vec![flags.workers.node_pool(&namespace, name, cluster, image)], options);
+    if let (true, Some(cluster), Some(image)) =
+        (flags.dry_run, &flags.cluster, &flags.release_image)
+    {
+        return print_dry_run(
+            vec![flags.workers.node_pool(&namespace, name, cluster, image)],
+            options,
+        );
     }
     let management = options.connect().await?;
     let cluster = choose_cluster(&management, flags.cluster.as_deref()).await?;
-    ensure!(!cluster.is_being_deleted(), "cluster {} is being deleted", cluster.name());
-    let image = flags.release_image.as_deref().unwrap_or(cluster["spec"]["release"]["image"].text());
-    let pool = flags.workers.node_pool(&namespace, name, cluster.name(), image);
+    ensure!(
+        !cluster.is_being_deleted(),
+        "cluster {} is being deleted",
+        cluster.name()
+    );
+    let image = flags
+        .release_image
+        .as_deref()
+        .unwrap_or(cluster["spec"]["release"]["image"].text());
+    let pool = flags
+        .workers
+        .node_pool(&namespace, name, cluster.name(), image);
     if flags.dry_run {
         return print_dry_run(vec![pool], options);
     }
     let pool = add(&management, pool, &cluster).await?;
-    tell(&format!("To add a worker: hostplane user-data {name}{} > {name}.ign", options.repeated()));
-    options.output.map_or(Ok(()), |format| format.print_object(pool))
+    tell(&format!(
+        "To add a worker: hostplane user-data {name}{} > {name}.ign",
+        options.repeated()
+    ));
+    options
+        .output
+        .map_or(Ok(()), |format| format.print_object(pool))
 }
 
 /// The pool goes with its cluster even if no operator ever takes them.
-pub async fn add(management: &Management, mut pool: Value, cluster: &Value) -> anyhow::Result<Value> {
+pub async fn add(
+    management: &Management,
+    mut pool: Value,
+    cluster: &Value,
+) -> anyhow::Result<Value> {
     pool["metadata"]["ownerReferences"] = owned_by(cluster);
     let pool = management.create(kinds::NODE_POOL, pool).await?;
-    tell(&format!("Created NodePool {} for cluster {}", pool.name(), cluster.name()));
+    tell(&format!(
+        "Created NodePool {} for cluster {}",
+        pool.name(),
+        cluster.name()
+    ));
     Ok(pool)
 }
 
@@ -105,6 +144,9 @@ async fn choose_cluster(management: &Management, name: Option<&str>) -> anyhow::
     match &management.list(namespace, kinds::HOSTED_CLUSTER).await?[..] {
         [only] => Ok(only.clone()),
         [] => bail!("there is no HostedCluster in namespace {namespace}"),
-        all => bail!("namespace {namespace} has {} clusters; choose one with --cluster", all.len()),
+        all => bail!(
+            "namespace {namespace} has {} clusters; choose one with --cluster",
+            all.len()
+        ),
     }
 }

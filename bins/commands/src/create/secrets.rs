@@ -43,15 +43,31 @@ impl Files {
                 json!({ "type": sort, "data": data }),
             )
         };
-        let credentials = read("--pull-secret", self.pull_secret.as_deref(), docker_config::check)?;
+        let credentials = read(
+            "--pull-secret",
+            self.pull_secret.as_deref(),
+            docker_config::check,
+        )?;
         let is_placeholder = credentials.is_none();
         let credentials = credentials.unwrap_or_else(|| r#"{"auths":{}}"#.into());
-        let object =
-            secret("pull-secret", "kubernetes.io/dockerconfigjson", ".dockerconfigjson", credentials);
-        let mut secrets = vec![Secret { field: "pullSecret", object, is_placeholder }];
+        let object = secret(
+            "pull-secret",
+            "kubernetes.io/dockerconfigjson",
+            ".dockerconfigjson",
+            credentials,
+        );
+        let mut secrets = vec![Secret {
+            field: "pullSecret",
+            object,
+            is_placeholder,
+        }];
         if let Some(keys) = read("--ssh-key", self.ssh_key.as_deref(), ssh_keys::check)? {
             let object = secret("ssh-key", "Opaque", "id_rsa.pub", keys);
-            secrets.push(Secret { field: "sshKey", object, is_placeholder: false });
+            secrets.push(Secret {
+                field: "sshKey",
+                object,
+                is_placeholder: false,
+            });
         }
         Ok(secrets)
     }
@@ -61,10 +77,13 @@ impl Secret {
     /// False if it is there already. One with other content is an error, and is not overwritten.
     pub async fn is_needed(&self, management: &Management) -> anyhow::Result<bool> {
         let id = kinds::SECRET.named(self.object.name());
-        let Some(live) = management.find(&management.namespace, &id).await? else { return Ok(true) };
+        let Some(live) = management.find(&management.namespace, &id).await? else {
+            return Ok(true);
+        };
         let mut owners = live["metadata"]["ownerReferences"].items().iter();
         ensure!(
-            !live.is_being_deleted() && !owners.any(|owner| owner["kind"] == kinds::HOSTED_CLUSTER.name),
+            !live.is_being_deleted()
+                && !owners.any(|owner| owner["kind"] == kinds::HOSTED_CLUSTER.name),
             "{id} belongs to an earlier cluster and is about to go; try again in a moment"
         );
         ensure!(
@@ -82,5 +101,6 @@ fn read(
     check: fn(&str) -> anyhow::Result<String>,
 ) -> anyhow::Result<Option<String>> {
     let content = |path: &Path| check(&text::read(std::fs::File::open(path)?, MAX_FILE_KIB)?);
-    path.map(|path| content(path).with_context(|| format!("{flag} {}", path.display()))).transpose()
+    path.map(|path| content(path).with_context(|| format!("{flag} {}", path.display())))
+        .transpose()
 }

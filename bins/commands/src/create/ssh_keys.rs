@@ -17,13 +17,21 @@ pub fn check(text: &str) -> anyhow::Result<String> {
     let mut keys = String::new();
     for (line, number) in text.split(['\n', '\r']).map(str::trim).zip(1..) {
         if !line.is_empty() && !line.starts_with('#') {
-            let words: Vec<_> = line.split([' ', '\t']).filter(|word| !word.is_empty()).collect();
+            let words: Vec<_> = line
+                .split([' ', '\t'])
+                .filter(|word| !word.is_empty())
+                .collect();
             ensure!(
                 words.windows(2).any(|pair| is_key(pair[0], pair[1])),
                 "expected a public SSH key on each line, and line {number} is none, or only part of one"
             );
-            let blobs = words.iter().filter(|word| word.starts_with("AAAA") && word.len() > 60);
-            ensure!(blobs.count() < 2, "line {number} has several keys; put each on a line of its own");
+            let blobs = words
+                .iter()
+                .filter(|word| word.starts_with("AAAA") && word.len() > 60);
+            ensure!(
+                blobs.count() < 2,
+                "line {number} has several keys; put each on a line of its own"
+            );
             ensure!(
                 is_key(words[0], words[1]) || is_option(words[0]),
                 "line {number} begins with neither a key nor an option; is this a known_hosts file?"
@@ -31,14 +39,26 @@ pub fn check(text: &str) -> anyhow::Result<String> {
             keys += &format!("{line}\n");
         }
     }
-    ensure!(!keys.is_empty(), "expected a public SSH key on each line, and it has none");
+    ensure!(
+        !keys.is_empty(),
+        "expected a public SSH key on each line, and it has none"
+    );
     Ok(keys)
 }
 
 fn is_option(word: &str) -> bool {
     let word = word.to_ascii_lowercase();
-    let bare = ["no-", "restrict", "cert-authority", "verify-required", "pty", "user-rc"];
-    word.contains("=\"") || word.contains("-forwarding") || bare.iter().any(|start| word.starts_with(start))
+    let bare = [
+        "no-",
+        "restrict",
+        "cert-authority",
+        "verify-required",
+        "pty",
+        "user-rc",
+    ];
+    word.contains("=\"")
+        || word.contains("-forwarding")
+        || bare.iter().any(|start| word.starts_with(start))
 }
 
 /// A key is a row of fields, each after its length, and the first repeats its type.

@@ -70,23 +70,42 @@ pub struct Flags {
     options: Options,
 }
 
-pub fn run(Flags { name, to, operator_namespace, options }: Flags) -> anyhow::Result<()> {
+pub fn run(
+    Flags {
+        name,
+        to,
+        operator_namespace,
+        options,
+    }: Flags,
+) -> anyhow::Result<()> {
     crate::execute(async {
         let management = options.connect().await?;
         let hosted = management.get(&kinds::HOSTED_CLUSTER.named(&name)).await?;
-        let mut dump =
-            Dump { management: &management, objects: Vec::new(), logs: Vec::new(), gaps: Vec::new() };
+        let mut dump = Dump {
+            management: &management,
+            objects: Vec::new(),
+            logs: Vec::new(),
+            gaps: Vec::new(),
+        };
         dump.collect_beside(&hosted).await?;
         dump.collect_inside(&hosted).await?;
         dump.collect_logs(&hosted, &operator_namespace).await;
 
         let path = to.unwrap_or_else(|| {
-            format!("{name}-{}.tar.gz", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ")).into()
+            format!(
+                "{name}-{}.tar.gz",
+                jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ")
+            )
+            .into()
         });
         if !dump.gaps.is_empty() {
-            tell(&format!("{} things could not be read; gaps.txt lists them.", dump.gaps.len()));
+            tell(&format!(
+                "{} things could not be read; gaps.txt lists them.",
+                dump.gaps.len()
+            ));
         }
-        dump.write(&path, &name).with_context(|| format!("cannot write {}", path.display()))?;
+        dump.write(&path, &name)
+            .with_context(|| format!("cannot write {}", path.display()))?;
         output::print(&format!("{}\n", path.display()))
     })
 }
@@ -106,9 +125,11 @@ impl Dump<'_> {
         pools.retain(|pool| pool["spec"]["clusterName"] == name);
         let mut secrets = named_by(hosted, &pools);
         secrets.extend(
-            [key_secret(name).name]
-                .into_iter()
-                .chain(hosted.annotation("hostplane.dev/backup-credentials").map(Into::into)),
+            [key_secret(name).name].into_iter().chain(
+                hosted
+                    .annotation("hostplane.dev/backup-credentials")
+                    .map(Into::into),
+            ),
         );
         for secret in secrets {
             self.objects.extend(
@@ -120,10 +141,15 @@ impl Dump<'_> {
         }
         let mut events = self.list(home, kinds::EVENT).await;
         events.retain(|event| {
-            pools.iter().chain([hosted]).any(|about| event["involvedObject"]["uid"] == about.uid())
+            pools
+                .iter()
+                .chain([hosted])
+                .any(|about| event["involvedObject"]["uid"] == about.uid())
         });
         let mut jobs = self.list(home, kinds::CRON_JOB).await;
-        jobs.retain(|job| job.annotation(CLUSTER).and_then(Subject::parse) == Some(Subject::of(hosted)));
+        jobs.retain(|job| {
+            job.annotation(CLUSTER).and_then(Subject::parse) == Some(Subject::of(hosted))
+        });
         let mut pods = self.list(home, kinds::POD).await;
         pods.retain(|pod| jobs.iter().any(|job| pod.label("app") == Some(job.name())));
         let found = [
@@ -134,7 +160,9 @@ impl Dump<'_> {
             (kinds::POD, pods),
         ];
         self.objects.extend(
-            found.into_iter().flat_map(|(kind, all)| all.into_iter().map(move |object| (kind, object))),
+            found
+                .into_iter()
+                .flat_map(|(kind, all)| all.into_iter().map(move |object| (kind, object))),
         );
         Ok(())
     }
@@ -147,7 +175,8 @@ impl Dump<'_> {
             .iter()
             .find_map(|object| Subject::parse(object.annotation(CLUSTER)?));
         if let Some(other) = owner.filter(|owner| *owner != Subject::of(hosted)) {
-            self.gaps.push(format!("namespace {inside} belongs to cluster {other}"));
+            self.gaps
+                .push(format!("namespace {inside} belongs to cluster {other}"));
             return Ok(());
         }
         for kind in IN_THE_CONTROL_PLANE {
@@ -156,14 +185,19 @@ impl Dump<'_> {
             } else {
                 self.list(inside, kind).await
             };
-            self.objects.extend(all.into_iter().map(|object| (kind, object)));
+            self.objects
+                .extend(all.into_iter().map(|object| (kind, object)));
         }
         Ok(())
     }
 
     async fn collect_logs(&mut self, hosted: &Value, operator_namespace: &str) {
-        let pods: Vec<_> =
-            self.objects.iter().filter(|(kind, _)| *kind == kinds::POD).map(|(_, pod)| pod.clone()).collect();
+        let pods: Vec<_> = self
+            .objects
+            .iter()
+            .filter(|(kind, _)| *kind == kinds::POD)
+            .map(|(_, pod)| pod.clone())
+            .collect();
         for pod in &pods {
             self.read_logs(pod, |_| true).await;
         }
@@ -178,7 +212,8 @@ impl Dump<'_> {
             .iter()
             .filter(|pod| pod.label("app") == Some("operator"))
         {
-            self.read_logs(pod, |line| marks.iter().any(|mark| line.contains(mark))).await;
+            self.read_logs(pod, |line| marks.iter().any(|mark| line.contains(mark)))
+                .await;
         }
     }
 
@@ -187,7 +222,10 @@ impl Dump<'_> {
             .into_iter()
             .flat_map(|list| pod["status"][list].items());
         for status in statuses.filter(|status| !status["containerID"].is_null()) {
-            for previous in [false].into_iter().chain((status["restartCount"].count() > 0).then_some(true)) {
+            for previous in [false]
+                .into_iter()
+                .chain((status["restartCount"].count() > 0).then_some(true))
+            {
                 let container = status["name"].text();
                 let file = format!(
                     "{}/logs/{}/{container}{}.log",
@@ -205,13 +243,21 @@ impl Dump<'_> {
                 };
                 let read = tokio::time::timeout(
                     LOG_LIMIT,
-                    self.management.pods(pod.namespace()).logs(pod.name(), &query),
+                    self.management
+                        .pods(pod.namespace())
+                        .logs(pod.name(), &query),
                 )
                 .await;
-                match read.map_err(|_| anyhow!("no answer within {LOG_LIMIT:?}")).and_then(|read| Ok(read?)) {
-                    Ok(text) => self
-                        .logs
-                        .push((file, text.split_inclusive('\n').filter(|line| is_wanted(line)).collect())),
+                match read
+                    .map_err(|_| anyhow!("no answer within {LOG_LIMIT:?}"))
+                    .and_then(|read| Ok(read?))
+                {
+                    Ok(text) => self.logs.push((
+                        file,
+                        text.split_inclusive('\n')
+                            .filter(|line| is_wanted(line))
+                            .collect(),
+                    )),
                     Err(error) => self.gaps.push(format!("{file}: {}", describe(&*error))),
                 }
             }
@@ -220,15 +266,28 @@ impl Dump<'_> {
 
     /// A kind that the cluster lacks has no objects.
     async fn list(&mut self, namespace: &str, kind: &Kind) -> Vec<Value> {
-        let listed = self.management.home().cluster.namespace(namespace).fetch_all(kind).await;
+        let listed = self
+            .management
+            .home()
+            .cluster
+            .namespace(namespace)
+            .fetch_all(kind)
+            .await;
         listed
-            .map_err(|error| self.gaps.push(format!("{namespace}/{}: {}", kind.plural, describe(&error))))
+            .map_err(|error| {
+                self.gaps
+                    .push(format!("{namespace}/{}: {}", kind.plural, describe(&error)))
+            })
             .unwrap_or_default()
     }
 
     fn write(self, path: &Path, folder: &str) -> anyhow::Result<()> {
         let redaction = Redaction::of(&self.objects);
-        let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+        let file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(path)?;
         let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::default()));
         let mut add = |name: &str, text: &str| {
             let mut header = tar::Header::new_gnu();
@@ -238,10 +297,19 @@ impl Dump<'_> {
             archive.append_data(&mut header, format!("{folder}/{name}"), text.as_bytes())
         };
         for (kind, object) in self.objects {
-            let name = format!("{}/{}/{}.yaml", object.namespace(), kind.plural, object.name());
+            let name = format!(
+                "{}/{}/{}.yaml",
+                object.namespace(),
+                kind.plural,
+                object.name()
+            );
             add(&name, &yaml::to_string(&redaction.of_object(kind, object))?)?;
         }
-        for (name, text) in self.logs.iter().chain([&("gaps.txt".into(), self.gaps.join("\n"))]) {
+        for (name, text) in self
+            .logs
+            .iter()
+            .chain([&("gaps.txt".into(), self.gaps.join("\n"))])
+        {
             add(name, &redaction.of_text(text))?;
         }
         Ok(archive.into_inner()?.finish()?.sync_all()?)

@@ -13,8 +13,13 @@ const MARK: &str = "<redacted>";
 /// A shorter value cannot be told from ordinary text.
 const SHORTEST: usize = 6;
 /// Entries of a pool's token that are no secret, and that the rest of a dump is about.
-const PUBLIC_ENTRIES: [&str; 5] =
-    [token::RELEASE, token::ARCH, token::REASON, token::MESSAGE, "release-version"];
+const PUBLIC_ENTRIES: [&str; 5] = [
+    token::RELEASE,
+    token::ARCH,
+    token::REASON,
+    token::MESSAGE,
+    "release-version",
+];
 const TELLING_WORDS: [&str; 4] = ["secret", "password", "token", "auth"];
 
 /// The values to take out, the longest first.
@@ -24,11 +29,17 @@ impl Redaction {
     pub fn of(objects: &[(&Kind, Value)]) -> Self {
         let mut values = BTreeSet::new();
         for (kind, object) in objects {
-            let entries = if *kind == kinds::SECRET { data(kind, object) } else { Default::default() };
-            let is_public =
-                |name: &str| object.annotation(token::IS_TOKEN).is_some() && PUBLIC_ENTRIES.contains(&name);
-            for (_, bytes) in
-                entries.iter().filter(|(name, bytes)| !is_public(name) && bytes.len() >= SHORTEST)
+            let entries = if *kind == kinds::SECRET {
+                data(kind, object)
+            } else {
+                Default::default()
+            };
+            let is_public = |name: &str| {
+                object.annotation(token::IS_TOKEN).is_some() && PUBLIC_ENTRIES.contains(&name)
+            };
+            for (_, bytes) in entries
+                .iter()
+                .filter(|(name, bytes)| !is_public(name) && bytes.len() >= SHORTEST)
             {
                 values.insert(BASE64_STANDARD.encode(bytes));
                 let text = str::from_utf8(bytes).unwrap_or_default();
@@ -42,19 +53,29 @@ impl Redaction {
                 credentials_in(&serde_json::from_str(text).unwrap_or_default(), &mut values);
             }
             strings_in(object, &mut |text| {
-                values.extend(text.split_whitespace().flat_map(credentials_of).map(Into::into))
+                values.extend(
+                    text.split_whitespace()
+                        .flat_map(credentials_of)
+                        .map(Into::into),
+                )
             });
         }
-        let mut values: Vec<_> = values.into_iter().filter(|value| value.len() >= SHORTEST).collect();
+        let mut values: Vec<_> = values
+            .into_iter()
+            .filter(|value| value.len() >= SHORTEST)
+            .collect();
         values.sort_by_key(|value| Reverse(value.len()));
         Self(values)
     }
 
     pub fn of_text(&self, text: &str) -> String {
-        self.0.iter().fold(
-            text.into(),
-            |text, value| if text.contains(value) { text.replace(value, MARK) } else { text },
-        )
+        self.0.iter().fold(text.into(), |text, value| {
+            if text.contains(value) {
+                text.replace(value, MARK)
+            } else {
+                text
+            }
+        })
     }
 
     /// Of a Secret's entries, the names and sizes stay.
@@ -87,29 +108,54 @@ impl Redaction {
 
 fn strings_in(value: &Value, visit: &mut impl FnMut(&str)) {
     value.as_str().map(&mut *visit);
-    let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
-    fields.chain(value.items()).for_each(|inner| strings_in(inner, visit));
+    let fields = value
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.values());
+    fields
+        .chain(value.items())
+        .for_each(|inner| strings_in(inner, visit));
 }
 
 /// Such as the `auth` of a pull secret.
 fn credentials_in(json: &Value, values: &mut BTreeSet<String>) {
     for (name, field) in json.as_object().into_iter().flatten() {
-        values.extend(field.as_str().filter(|_| TELLING_WORDS.contains(&name.as_str())).map(Into::into));
+        values.extend(
+            field
+                .as_str()
+                .filter(|_| TELLING_WORDS.contains(&name.as_str()))
+                .map(Into::into),
+        );
         credentials_in(field, values);
     }
-    json.items().iter().for_each(|item| credentials_in(item, values));
+    json.items()
+        .iter()
+        .for_each(|item| credentials_in(item, values));
 }
 
 /// What a user may have written outside a Secret: a flag's password, and a URL's password or signature.
 fn credentials_of(word: &str) -> impl Iterator<Item = &str> {
-    let flag = word.strip_prefix("--").and_then(|flag| flag.split_once('='));
+    let flag = word
+        .strip_prefix("--")
+        .and_then(|flag| flag.split_once('='));
     let of_flag = flag.filter(|(name, _)| {
-        TELLING_WORDS[..2].iter().any(|word| name.ends_with(word)) || name.ends_with("-bearer-token")
+        TELLING_WORDS[..2].iter().any(|word| name.ends_with(word))
+            || name.ends_with("-bearer-token")
     });
-    let url = word.split_once("://").and_then(|(_, rest)| rest.split('"').next()).unwrap_or_default();
-    let of_user =
-        url.split('/').next().and_then(|authority| authority.rsplit_once('@')).map(|(user, _)| user);
-    [of_flag.map(|(_, value)| value), of_user, url.split_once('?').map(|(_, query)| query)]
-        .into_iter()
-        .flatten()
+    let url = word
+        .split_once("://")
+        .and_then(|(_, rest)| rest.split('"').next())
+        .unwrap_or_default();
+    let of_user = url
+        .split('/')
+        .next()
+        .and_then(|authority| authority.rsplit_once('@'))
+        .map(|(user, _)| user);
+    [
+        of_flag.map(|(_, value)| value),
+        of_user,
+        url.split_once('?').map(|(_, query)| query),
+    ]
+    .into_iter()
+    .flatten()
 }

@@ -39,7 +39,11 @@ pub struct Installation {
 impl Installation {
     /// In the order in which they must be applied.
     pub fn objects(&self) -> anyhow::Result<Vec<(&'static Kind, Value)>> {
-        let mut objects = if self.has_crds { hostplane_api::crd::all() } else { Vec::new() };
+        let mut objects = if self.has_crds {
+            hostplane_api::crd::all()
+        } else {
+            Vec::new()
+        };
         objects.extend(hostplane_api::crd::own());
         objects.extend(hostplane_api::annotations::policy());
         for file in FILES {
@@ -47,8 +51,9 @@ impl Installation {
         }
         let fitted = |mut object: Value| {
             let kind = KINDS.into_iter().find(|kind| object["kind"] == kind.name);
-            let kind =
-                kind.ok_or_else(|| anyhow::anyhow!("deploy/ has the unknown kind {}", object["kind"]))?;
+            let kind = kind.ok_or_else(|| {
+                anyhow::anyhow!("deploy/ has the unknown kind {}", object["kind"])
+            })?;
             self.fit(kind, &mut object);
             Ok((kind, object))
         };
@@ -57,7 +62,11 @@ impl Installation {
 
     /// Of the ClusterRole and its binding. A second installation must not change the first one's rights.
     pub fn role(&self) -> String {
-        if self.namespace == USUAL_NAMESPACE { ROLE.into() } else { format!("{ROLE}-{}", self.namespace) }
+        if self.namespace == USUAL_NAMESPACE {
+            ROLE.into()
+        } else {
+            format!("{ROLE}-{}", self.namespace)
+        }
     }
 
     fn fit(&self, kind: &'static Kind, object: &mut Value) {
@@ -67,7 +76,9 @@ impl Installation {
         }
         match kind {
             kinds::NAMESPACE => object["metadata"]["name"] = namespace,
-            kinds::CLUSTER_ROLE if object.name() == ROLE => object["metadata"]["name"] = self.role().into(),
+            kinds::CLUSTER_ROLE if object.name() == ROLE => {
+                object["metadata"]["name"] = self.role().into()
+            }
             kinds::CLUSTER_ROLE_BINDING => {
                 object["metadata"]["name"] = self.role().into();
                 object["roleRef"]["name"] = self.role().into();

@@ -53,9 +53,14 @@ pub struct Flags {
 }
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
-    ensure!(neighbours::without_scope(&flags.operator_flags).0.is_none(), "{SCOPE_FLAG} goes before `--`");
+    ensure!(
+        neighbours::without_scope(&flags.operator_flags).0.is_none(),
+        "{SCOPE_FLAG} goes before `--`"
+    );
     if flags.dry_run {
-        let objects = flags.installation(flags.scope.as_deref().unwrap_or_default(), &[]).objects()?;
+        let objects = flags
+            .installation(flags.scope.as_deref().unwrap_or_default(), &[])
+            .objects()?;
         return output::print(&yaml::to_stream(&Vec::from_iter(
             objects.into_iter().map(|(_, object)| object),
         ))?);
@@ -85,7 +90,10 @@ async fn install(flags: &Flags) -> anyhow::Result<()> {
     let management = Management::connect(flags.access.selection()?, namespace.clone()).await?;
     let deployments = management.list_named(kinds::DEPLOYMENT, OPERATOR).await?;
     let neighbours: Vec<_> = deployments.iter().filter_map(Neighbour::of).collect();
-    let installed = neighbours.iter().find(|one| one.namespace == *namespace).and_then(Neighbour::settings);
+    let installed = neighbours
+        .iter()
+        .find(|one| one.namespace == *namespace)
+        .and_then(Neighbour::settings);
     let home = kinds::NAMESPACE.named(namespace);
     let noted = management.find("", &home).await?.unwrap_or_default();
     let last: Vec<String> = serde_json::from_str(noted.annotation(LAST_ARGUMENTS).unwrap_or("[]"))
@@ -94,15 +102,21 @@ async fn install(flags: &Flags) -> anyhow::Result<()> {
     let (installed_scope, installed_flags) =
         installed.unwrap_or((last_scope.as_deref().unwrap_or_default(), &last_flags));
     let scope = flags.scope.as_deref().unwrap_or(installed_scope);
-    let advice: Vec<_> =
-        neighbours.iter().map(|one| one.admit(namespace, scope)).collect::<Result<_, _>>()?;
+    let advice: Vec<_> = neighbours
+        .iter()
+        .map(|one| one.admit(namespace, scope))
+        .collect::<Result<_, _>>()?;
     ensure!(
-        installed.is_some() || deployments.iter().all(|deployment| deployment.namespace() != namespace),
+        installed.is_some()
+            || deployments
+                .iter()
+                .all(|deployment| deployment.namespace() != namespace),
         "namespace {namespace} has a Deployment {OPERATOR} that is not ours; choose another with --namespace"
     );
     if installed.is_some() && scope != installed_scope {
         let abandoned = management.list("", kinds::HOSTED_CLUSTER).await?;
-        let is_its = |hosted: &&Value| hostplane_api::hosted_cluster::scope(hosted) == installed_scope;
+        let is_its =
+            |hosted: &&Value| hostplane_api::hosted_cluster::scope(hosted) == installed_scope;
         if let Some(hosted) = abandoned.iter().find(is_its) {
             anyhow::bail!(
                 "with another scope, the installed operator would abandon HostedCluster {}/{}; for a second operator, pass --namespace",
@@ -114,7 +128,12 @@ async fn install(flags: &Flags) -> anyhow::Result<()> {
 
     let installation = flags.installation(scope, installed_flags);
     let binding = kinds::CLUSTER_ROLE_BINDING.named(installation.role());
-    for subject in management.find(namespace, &binding).await?.unwrap_or_default()["subjects"].items() {
+    for subject in management
+        .find(namespace, &binding)
+        .await?
+        .unwrap_or_default()["subjects"]
+        .items()
+    {
         ensure!(
             subject["namespace"] == **namespace,
             "{binding} is in use by {} of namespace {}; choose another --namespace",
@@ -125,7 +144,11 @@ async fn install(flags: &Flags) -> anyhow::Result<()> {
 
     for (kind, object) in installation.objects()? {
         let id = kind.named(object.name());
-        if management.find(namespace, &id).await?.is_some_and(|live| is_left_alone(kind, &live)) {
+        if management
+            .find(namespace, &id)
+            .await?
+            .is_some_and(|live| is_left_alone(kind, &live))
+        {
             tell(&format!("Kept {id}"));
         } else {
             management.apply(kind, &object).await?;
@@ -138,7 +161,10 @@ async fn install(flags: &Flags) -> anyhow::Result<()> {
     }
     advice.iter().flatten().for_each(|advice| tell(advice));
     if !flags.patience.no_wait {
-        flags.patience.wait_for("the operator", async || rollout(&management).await).await?;
+        flags
+            .patience
+            .wait_for("the operator", async || rollout(&management).await)
+            .await?;
         tell("The operator runs. To make a cluster: hostplane create cluster NAME");
     }
     Ok(())
@@ -160,5 +186,7 @@ async fn rollout(management: &Management) -> anyhow::Result<Step<()>> {
         return Ok(Step::Done(()));
     }
     let pods = management.list(&management.namespace, kinds::POD).await?;
-    Ok(Step::Waiting(Rollout::explain_among(management.home(), &id, &deployment, &pods).await))
+    Ok(Step::Waiting(
+        Rollout::explain_among(management.home(), &id, &deployment, &pods).await,
+    ))
 }

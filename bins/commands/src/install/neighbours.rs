@@ -30,18 +30,33 @@ enum Program {
 impl Neighbour {
     pub fn of(deployment: &Value) -> Option<Self> {
         let container = &deployment["spec"]["template"]["spec"]["containers"][0];
-        let words = container["command"].items().iter().chain(container["args"].items());
+        let words = container["command"]
+            .items()
+            .iter()
+            .chain(container["args"].items());
         let words: Vec<_> = words.map(Fields::text).collect();
-        let variable =
-            |name| Some(container["env"].items().iter().find(|one| one["name"] == name)?["value"].text());
+        let variable = |name| {
+            Some(
+                container["env"]
+                    .items()
+                    .iter()
+                    .find(|one| one["name"] == name)?["value"]
+                    .text(),
+            )
+        };
         let program = match (words.first()?.rsplit('/').next()?, words.get(1)) {
             ("hypershift-operator", Some(&"run")) => {
                 let scope = variable(THEIR_SCOPE).unwrap_or_default().into();
-                Program::HyperShift { scope: (variable(THEIR_SWITCH) == Some("true")).then_some(scope) }
+                Program::HyperShift {
+                    scope: (variable(THEIR_SWITCH) == Some("true")).then_some(scope),
+                }
             }
             ("hostplane", Some(&OPERATOR)) => {
                 let (scope, flags) = without_scope(&words[2..]);
-                Program::Hostplane { scope: scope.unwrap_or_default(), flags }
+                Program::Hostplane {
+                    scope: scope.unwrap_or_default(),
+                    flags,
+                }
             }
             _ => return None,
         };
@@ -54,7 +69,9 @@ impl Neighbour {
 
     /// The scope and the other flags of ours.
     pub fn settings(&self) -> Option<(&str, &[String])> {
-        let Program::Hostplane { scope, flags } = &self.program else { return None };
+        let Program::Hostplane { scope, flags } = &self.program else {
+            return None;
+        };
         Some((scope, flags))
     }
 

@@ -14,8 +14,12 @@ use crate::options::{Access, dns_label};
 use crate::output::tell;
 
 /// Each installation has its own. The rest is shared, and clusters rely on it.
-const OWN: [&Kind; 4] =
-    [kinds::DEPLOYMENT, kinds::CLUSTER_ROLE_BINDING, kinds::CLUSTER_ROLE, kinds::SERVICE_ACCOUNT];
+const OWN: [&Kind; 4] = [
+    kinds::DEPLOYMENT,
+    kinds::CLUSTER_ROLE_BINDING,
+    kinds::CLUSTER_ROLE,
+    kinds::SERVICE_ACCOUNT,
+];
 
 /// Remove the operator, and leave every cluster running
 #[derive(clap::Args)]
@@ -31,12 +35,22 @@ pub fn run(Flags { namespace, access }: Flags) -> anyhow::Result<()> {
     crate::execute(async {
         let management = Management::connect(access.selection()?, namespace.clone()).await?;
         let deployments = management.list_named(kinds::DEPLOYMENT, OPERATOR).await?;
-        let (here, elsewhere): (Vec<_>, Vec<_>) =
-            deployments.iter().partition(|one| one.namespace() == namespace);
-        let is_ours =
-            |deployment: &&Value| Neighbour::of(deployment).is_some_and(|one| one.settings().is_some());
-        ensure!(here.iter().all(is_ours), "the Deployment {OPERATOR} of namespace {namespace} is not ours");
-        if let Some(other) = elsewhere.iter().copied().find(is_ours).filter(|_| here.is_empty()) {
+        let (here, elsewhere): (Vec<_>, Vec<_>) = deployments
+            .iter()
+            .partition(|one| one.namespace() == namespace);
+        let is_ours = |deployment: &&Value| {
+            Neighbour::of(deployment).is_some_and(|one| one.settings().is_some())
+        };
+        ensure!(
+            here.iter().all(is_ours),
+            "the Deployment {OPERATOR} of namespace {namespace} is not ours"
+        );
+        if let Some(other) = elsewhere
+            .iter()
+            .copied()
+            .find(is_ours)
+            .filter(|_| here.is_empty())
+        {
             anyhow::bail!(
                 "namespace {namespace} has no operator; there is one in namespace {}",
                 other.namespace()
@@ -54,16 +68,24 @@ pub fn run(Flags { namespace, access }: Flags) -> anyhow::Result<()> {
             );
         }
         let mut clusters = 0;
-        for kind in [kinds::HOSTED_CLUSTER, kinds::CONTROL_PLANE, kinds::NODE_POOL] {
+        for kind in [
+            kinds::HOSTED_CLUSTER,
+            kinds::CONTROL_PLANE,
+            kinds::NODE_POOL,
+        ] {
             clusters += everywhere.fetch_all(kind).await?.len();
         }
-        let is_last = clusters == 0 && elsewhere.iter().all(|deployment| Neighbour::of(deployment).is_none());
+        let is_last = clusters == 0
+            && elsewhere
+                .iter()
+                .all(|deployment| Neighbour::of(deployment).is_none());
 
         if let Some(deployment) = here.first() {
             let arguments = deployment["spec"]["template"]["spec"]["containers"][0]["args"].items();
-            let note =
-                json!({ "metadata": { "annotations": { LAST_ARGUMENTS: json!(arguments).to_string() } } });
-            management.change("", &kinds::NAMESPACE.named(&namespace), note).await?;
+            let note = json!({ "metadata": { "annotations": { LAST_ARGUMENTS: json!(arguments).to_string() } } });
+            management
+                .change("", &kinds::NAMESPACE.named(&namespace), note)
+                .await?;
         }
 
         let installation = Installation {
@@ -73,7 +95,8 @@ pub fn run(Flags { namespace, access }: Flags) -> anyhow::Result<()> {
             has_crds: true,
         };
         for (kind, object) in installation.objects()?.into_iter().rev() {
-            let is_own = OWN.contains(&kind) && (kind.is_namespaced || object.name() == installation.role());
+            let is_own =
+                OWN.contains(&kind) && (kind.is_namespaced || object.name() == installation.role());
             let id = kind.named(object.name());
             let live = management
                 .find(&namespace, &id)
@@ -83,7 +106,11 @@ pub fn run(Flags { namespace, access }: Flags) -> anyhow::Result<()> {
             if kind == kinds::DEFINITION {
                 // The API server may not have noticed yet that the policy is gone.
                 management
-                    .change("", &id, json!({ "metadata": { "annotations": { CONFIRM_DELETION: id.name } } }))
+                    .change(
+                        "",
+                        &id,
+                        json!({ "metadata": { "annotations": { CONFIRM_DELETION: id.name } } }),
+                    )
                     .await?;
             }
             management.delete(kind, &live).await?;

@@ -21,12 +21,21 @@ const USERS_KEYS: [&str; 3] = [
     "/serviceAccountSigningKey/name",
 ];
 /// Annotations about a moment in the old cluster's life. Backups of format 1 may hold each.
-const LEFT_BEHIND: [&str; 6] =
-    [CONFIRM_DELETION, HIBERNATE, NODE_PORTS, PINNED_IMAGE, RESTORE, "hostplane.dev/restore-step"];
+const LEFT_BEHIND: [&str; 6] = [
+    CONFIRM_DELETION,
+    HIBERNATE,
+    NODE_PORTS,
+    PINNED_IMAGE,
+    RESTORE,
+    "hostplane.dev/restore-step",
+];
 
 pub(super) async fn create_cluster(cluster: Kept<'_>, contents: &Contents) -> anyhow::Result<()> {
     let (management, inside) = (cluster.management, &cluster.inside());
-    let (home, owner) = (&management.namespace, Subject::of(&contents.cluster).to_string());
+    let (home, owner) = (
+        &management.namespace,
+        Subject::of(&contents.cluster).to_string(),
+    );
     check_namespace(management, contents, inside, &owner).await?;
     check_users_keys(management, contents).await?;
     let missing = contents.missing_keys.join(", ");
@@ -35,8 +44,18 @@ pub(super) async fn create_cluster(cluster: Kept<'_>, contents: &Contents) -> an
         "the cluster had lost {missing} when this backup was made; take an older one"
     );
 
-    if management.find("", &kinds::NAMESPACE.named(home)).await?.is_none() {
-        create_if_absent(management, "", kinds::NAMESPACE, &json!({ "metadata": { "name": home } })).await?;
+    if management
+        .find("", &kinds::NAMESPACE.named(home))
+        .await?
+        .is_none()
+    {
+        create_if_absent(
+            management,
+            "",
+            kinds::NAMESPACE,
+            &json!({ "metadata": { "name": home } }),
+        )
+        .await?;
     }
     for object in &contents.referenced {
         create_if_absent(management, home, kind_of(object), object).await?;
@@ -56,23 +75,37 @@ pub(super) async fn create_cluster(cluster: Kept<'_>, contents: &Contents) -> an
     for pool in &contents.pools {
         create_if_absent(management, home, kinds::NODE_POOL, pool).await?;
     }
-    let (mut hosted, annotations) =
-        (contents.cluster.clone(), Value::from_iter(LEFT_BEHIND.map(|key| (key, Value::Null))));
+    let (mut hosted, annotations) = (
+        contents.cluster.clone(),
+        Value::from_iter(LEFT_BEHIND.map(|key| (key, Value::Null))),
+    );
     json_patch::merge(
         &mut hosted,
         &json!({ "metadata": { "annotations": annotations }, "spec": { "pausedUntil": null } }),
     );
-    management.create(kinds::HOSTED_CLUSTER, hosted).await.map(drop)
+    management
+        .create(kinds::HOSTED_CLUSTER, hosted)
+        .await
+        .map(drop)
 }
 
 /// Any other Secret that exists, such as a pull secret, is likely to be newer, and stays.
 async fn check_users_keys(management: &Management, contents: &Contents) -> anyhow::Result<()> {
-    for name in USERS_KEYS.iter().filter_map(|path| contents.cluster["spec"].pointer(path)?.as_str()) {
-        let saved =
-            contents.referenced.iter().find(|saved| kind_of(saved) == kinds::SECRET && saved.name() == name);
-        let live = management.find(&management.namespace, &kinds::SECRET.named(name)).await?;
+    for name in USERS_KEYS
+        .iter()
+        .filter_map(|path| contents.cluster["spec"].pointer(path)?.as_str())
+    {
+        let saved = contents
+            .referenced
+            .iter()
+            .find(|saved| kind_of(saved) == kinds::SECRET && saved.name() == name);
+        let live = management
+            .find(&management.namespace, &kinds::SECRET.named(name))
+            .await?;
         ensure!(
-            saved.zip(live).is_none_or(|(saved, live)| saved["data"] == live["data"]),
+            saved
+                .zip(live)
+                .is_none_or(|(saved, live)| saved["data"] == live["data"]),
             "Secret {name} exists, and holds another key than the backup needs; move it away first"
         );
     }
@@ -86,12 +119,21 @@ async fn check_namespace(
     inside: &str,
     owner: &str,
 ) -> anyhow::Result<()> {
-    let Some(live) = management.find("", &kinds::NAMESPACE.named(inside)).await? else { return Ok(()) };
-    ensure!(!live.is_being_deleted(), "namespace {inside} is still being deleted");
+    let Some(live) = management.find("", &kinds::NAMESPACE.named(inside)).await? else {
+        return Ok(());
+    };
+    ensure!(
+        !live.is_being_deleted(),
+        "namespace {inside} is still being deleted"
+    );
     let has_claims = !management.list(inside, kinds::CLAIM).await?.is_empty();
     let secrets = management.list(inside, kinds::SECRET).await?;
-    let secrets: BTreeMap<_, _> = secrets.iter().map(|secret| (secret.name(), secret)).collect();
-    let has_other_keys = Identity::of(contents).is_contradicted(|name| secrets.get(name).copied().cloned());
+    let secrets: BTreeMap<_, _> = secrets
+        .iter()
+        .map(|secret| (secret.name(), secret))
+        .collect();
+    let has_other_keys =
+        Identity::of(contents).is_contradicted(|name| secrets.get(name).copied().cloned());
     ensure!(
         live.annotation(CLUSTER) == Some(owner) && !has_claims && !has_other_keys,
         "namespace {inside} exists, with data or other keys; to keep those, create its HostedCluster again; else delete it first"

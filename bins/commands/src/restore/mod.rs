@@ -61,12 +61,27 @@ pub struct Flags {
 }
 
 pub fn run(
-    Flags { name, from, key_file, force, save_to, wait: _, cancel, deadline, options }: Flags,
+    Flags {
+        name,
+        from,
+        key_file,
+        force,
+        save_to,
+        wait: _,
+        cancel,
+        deadline,
+        options,
+    }: Flags,
 ) -> anyhow::Result<()> {
     crate::execute(async {
         let (management, patience) = (options.connect().await?, deadline.into());
-        let (cluster, store) =
-            (Kept { management: &management, name: &name }, Store::beside(management.home()));
+        let (cluster, store) = (
+            Kept {
+                management: &management,
+                name: &name,
+            },
+            Store::beside(management.home()),
+        );
         let Some(from) = from else {
             Kept::find(&management, &name).await?;
             let last = Restoring::all(cluster)
@@ -81,15 +96,28 @@ pub fn run(
                 "{} still waits for its own command; run that again",
                 last.id()
             );
-            return finish(last, &store, &save_to.unwrap_or(Location::Path(".".into())), &patience).await;
+            return finish(
+                last,
+                &store,
+                &save_to.unwrap_or(Location::Path(".".into())),
+                &patience,
+            )
+            .await;
         };
 
-        let from =
-            if from.is_backup() { from } else { store.newest(&from, &management.namespace, &name).await? };
+        let from = if from.is_backup() {
+            from
+        } else {
+            store.newest(&from, &management.namespace, &name).await?
+        };
         match &save_to {
             Some(place) if place.is_backup() => store.check_is_free(place).await?,
             Some(Location::Path(path)) => {
-                ensure!(!path.is_file(), "--save-to {} is a file; name a folder", path.display())
+                ensure!(
+                    !path.is_file(),
+                    "--save-to {} is a file; name a folder",
+                    path.display()
+                )
             }
             _ => {}
         }
@@ -98,8 +126,9 @@ pub fn run(
             let key = find_key(&management, &name, &file, key_file.as_deref()).await?;
             anyhow::Ok((Backup::verify(file, &key.0)?, key))
         };
-        let (mut backup, (key, is_users)) =
-            open.await.with_context(|| format!("nothing was changed, since {from} cannot be used"))?;
+        let (mut backup, (key, is_users)) = open
+            .await
+            .with_context(|| format!("nothing was changed, since {from} cannot be used"))?;
         let saved = &backup.contents.cluster;
         ensure!(
             (saved.namespace(), saved.name()) == (&management.namespace, &name),
@@ -107,15 +136,27 @@ pub fn run(
             saved.name(),
             saved.namespace()
         );
-        tell(&format!("{from} is whole, and from {}.", backup.contents.taken_at));
+        tell(&format!(
+            "{from} is whole, and from {}.",
+            backup.contents.taken_at
+        ));
 
         let (entries, left_out) = hostplane_restore::secret_entries(&backup.contents, &key)?;
-        if management.find(&management.namespace, &kinds::HOSTED_CLUSTER.named(&name)).await?.is_some() {
-            ensure!(force, "cluster {name} exists; --force backs it up, and then replaces its data");
+        if management
+            .find(&management.namespace, &kinds::HOSTED_CLUSTER.named(&name))
+            .await?
+            .is_some()
+        {
+            ensure!(
+                force,
+                "cluster {name} exists; --force backs it up, and then replaces its data"
+            );
             fit::check(cluster, &backup.contents).await?;
-            left_out
-                .iter()
-                .for_each(|id| tell(&format!("{id} is too large to come along, and stays as it is.")));
+            left_out.iter().for_each(|id| {
+                tell(&format!(
+                    "{id} is too large to come along, and stays as it is."
+                ))
+            });
         } else {
             anew::create_cluster(cluster, &backup.contents).await?;
         }
@@ -124,15 +165,20 @@ pub fn run(
             backup_key::mark_as_saved(&management, &name, &key).await;
         }
 
-        let described =
-            restore::Backup { taken_at: backup.contents.taken_at, snapshot_bytes: backup.snapshot.size()? };
+        let described = restore::Backup {
+            taken_at: backup.contents.taken_at,
+            snapshot_bytes: backup.snapshot.size()?,
+        };
         let mut restoring = Restoring::create(cluster, Some(described), None).await?;
         let hand_over = async {
             let Restoring { object, .. } = &restoring;
             let owner = json!({ "apiVersion": object["apiVersion"], "kind": object["kind"], "name": object.name(), "uid": object.uid() });
             let metadata = json!({ "name": object.name(), "ownerReferences": [owner] });
-            let secret = json!({ "metadata": metadata, "data": encode_data(kinds::SECRET, &entries) });
-            management.create_in(&cluster.inside(), kinds::SECRET, secret).await?;
+            let secret =
+                json!({ "metadata": metadata, "data": encode_data(kinds::SECRET, &entries) });
+            management
+                .create_in(&cluster.inside(), kinds::SECRET, secret)
+                .await?;
             restoring.await_turn(&patience).await?;
             upload(&restoring, &mut backup).await?;
             restoring.proceed().await
@@ -145,7 +191,13 @@ pub fn run(
         tell(&format!(
             "The snapshot is uploaded. From here on the operator needs no command; `hostplane restore {name} --wait` follows it."
         ));
-        finish(restoring, &store, &save_to.unwrap_or_else(|| from.parent()), &patience).await
+        finish(
+            restoring,
+            &store,
+            &save_to.unwrap_or_else(|| from.parent()),
+            &patience,
+        )
+        .await
     })
 }
 
@@ -161,27 +213,54 @@ async fn find_key(
     if let Some(path) = named.or(usual.as_deref().filter(|path| path.exists())) {
         return Ok((backup_key::read(path)?, true));
     }
-    let key = Key::fetch(management.home(), name).await?.filter(|key| key.id() == id);
-    let copy = usual.map(|path| format!(", and there is no {}", path.display())).unwrap_or_default();
+    let key = Key::fetch(management.home(), name)
+        .await?
+        .filter(|key| key.id() == id);
+    let copy = usual
+        .map(|path| format!(", and there is no {}", path.display()))
+        .unwrap_or_default();
     Ok((
         key.with_context(|| {
-            format!("its key is not in {}{copy}; give it with --key-file", key_secret(name))
+            format!(
+                "its key is not in {}{copy}; give it with --key-file",
+                key_secret(name)
+            )
         })?,
         false,
     ))
 }
 
 async fn upload(restoring: &Restoring<'_>, backup: &mut Backup) -> anyhow::Result<()> {
-    let members = Pods(restoring.cluster.management.place(restoring.object.namespace()));
-    let founder = restoring.status.founder.as_deref().context("the operator has chosen no member")?;
-    let (job, mut attempts) = (Job::Receive { restore: restoring.spec.number }, 0);
+    let members = Pods(
+        restoring
+            .cluster
+            .management
+            .place(restoring.object.namespace()),
+    );
+    let founder = restoring
+        .status
+        .founder
+        .as_deref()
+        .context("the operator has chosen no member")?;
+    let (job, mut attempts) = (
+        Job::Receive {
+            restore: restoring.spec.number,
+        },
+        0,
+    );
     loop {
         attempts += 1;
-        match members.run(founder, job, backup.snapshot.reader(), &mut io::sink()).await {
-            Err(error) if attempts < UPLOAD_ATTEMPTS => {
-                tell(&format!("Sending the snapshot again: {}", describe(&*error)))
+        match members
+            .run(founder, job, backup.snapshot.reader(), &mut io::sink())
+            .await
+        {
+            Err(error) if attempts < UPLOAD_ATTEMPTS => tell(&format!(
+                "Sending the snapshot again: {}",
+                describe(&*error)
+            )),
+            outcome => {
+                return outcome.with_context(|| format!("cannot send the snapshot to {founder}"));
             }
-            outcome => return outcome.with_context(|| format!("cannot send the snapshot to {founder}")),
         }
         tokio::time::sleep(PAUSE * attempts).await;
     }
@@ -201,7 +280,11 @@ async fn finish(
     tell(&match (restoring.spec.backup, &warnings[..]) {
         (Some(backup), []) => format!("Cluster {name} is as it was at {}.", backup.taken_at),
         (Some(backup), _) => {
-            format!("Cluster {name} has the data of {}, but {}.", backup.taken_at, warnings.join("; "))
+            format!(
+                "Cluster {name} has the data of {}, but {}.",
+                backup.taken_at,
+                warnings.join("; ")
+            )
         }
         (None, _) => format!("Cluster {name} is recovered."),
     });
@@ -210,7 +293,10 @@ async fn finish(
 
 async fn take_back(mut restoring: Restoring<'_>, patience: &Patience) -> anyhow::Result<()> {
     let name = restoring.cluster.name;
-    ensure!(!restoring.status.phase.has_ended(), "cluster {name} has no restore under way");
+    ensure!(
+        !restoring.status.phase.has_ended(),
+        "cluster {name} has no restore under way"
+    );
     restoring.cancel().await?;
     restoring.await_end(patience).await?;
     ensure!(

@@ -14,7 +14,9 @@ pub fn add(health: &mut NodeHealth, node: &Value) {
     if ready["status"] == "True" {
         health.ready = health.ready.saturating_add(1);
     } else if health.cause.is_empty() {
-        let said = ready["message"].as_str().unwrap_or("its kubelet has not reported");
+        let said = ready["message"]
+            .as_str()
+            .unwrap_or("its kubelet has not reported");
         health.lacks_network = said.contains("NetworkReady=false");
         let why = match health.lacks_network {
             true => "it has no pod network; install one, such as flannel, Calico or Cilium",
@@ -27,9 +29,10 @@ pub fn add(health: &mut NodeHealth, node: &Value) {
 pub fn finding(health: &NodeHealth) -> Finding {
     match health.complaint() {
         Some((reason, message)) => Finding::new(false, reason, message),
-        None if health.total == 0 => {
-            Finding { reason: "NoNodes".into(), ..Finding::unknown("the cluster has no node") }
-        }
+        None if health.total == 0 => Finding {
+            reason: "NoNodes".into(),
+            ..Finding::unknown("the cluster has no node")
+        },
         None => Finding::as_expected(""),
     }
 }

@@ -39,14 +39,22 @@ impl GuestController for Nodes {
         Self(context, Mutex::default())
     }
 
-    fn affected_from_outside(context: &Context, kind: &'static Kind, object: &Value) -> Vec<Subject> {
-        let is_pool = kind == kinds::CONFIG_MAP && object.name().starts_with(&PoolSettings::config_map(""));
+    fn affected_from_outside(
+        context: &Context,
+        kind: &'static Kind,
+        object: &Value,
+    ) -> Vec<Subject> {
+        let is_pool =
+            kind == kinds::CONFIG_MAP && object.name().starts_with(&PoolSettings::config_map(""));
         let names = match node_of(object) {
             Some(node) if kind == kinds::MACHINE => vec![node.to_owned()],
             _ if is_pool || kind == kinds::CONTROL_PLANE => context.guest.root().names(kinds::NODE),
             _ => Vec::new(),
         };
-        names.into_iter().map(|name| Subject::new("", name)).collect()
+        names
+            .into_iter()
+            .map(|name| Subject::new("", name))
+            .collect()
     }
 }
 
@@ -55,12 +63,18 @@ impl Reconciler for Nodes {
 
     fn watches(&self) -> Vec<Watch> {
         let requests = (self.0.profile == Profile::Kubernetes).then_some(kinds::SIGNING_REQUEST);
-        requests.into_iter().chain([kinds::NODE]).map(Watch::all).collect()
+        requests
+            .into_iter()
+            .chain([kinds::NODE])
+            .map(Watch::all)
+            .collect()
     }
 
     fn affected(&self, guest: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
         let proof = match kind == kinds::NODE {
-            true => object.label(PROVEN_POOL).map(|pool| (object.name().to_owned(), Some(pool.to_owned()))),
+            true => object
+                .label(PROVEN_POOL)
+                .map(|pool| (object.name().to_owned(), Some(pool.to_owned()))),
             false => joining::outcome(object),
         };
         let name = proof
@@ -72,17 +86,33 @@ impl Reconciler for Nodes {
             proofs.retain(|name, _| guest.root().has(&kinds::NODE.named(name)));
         }
         proofs.extend(proof);
-        name.map(|name| Subject::new("", name)).into_iter().collect()
+        name.map(|name| Subject::new("", name))
+            .into_iter()
+            .collect()
     }
 
-    async fn reconcile(&self, guest: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
-        let outcome = match (guest.root().get(&kinds::NODE.named(&subject.name)), self.0.permit()) {
+    async fn reconcile(
+        &self,
+        guest: &Cluster,
+        subject: &Subject,
+    ) -> anyhow::Result<Option<Duration>> {
+        let outcome = match (
+            guest.root().get(&kinds::NODE.named(&subject.name)),
+            self.0.permit(),
+        ) {
             (None, _) => Ok(()),
             (Some(_), Permit::Withheld(until)) => return Ok(until),
             (Some(node), Permit::Granted(_)) => self.converge(&node).await,
         };
-        let remarks = outcome.as_ref().err().map(Remark::error).into_iter().collect();
-        self.0.board.post(&format!("node {}", subject.name), remarks);
+        let remarks = outcome
+            .as_ref()
+            .err()
+            .map(Remark::error)
+            .into_iter()
+            .collect();
+        self.0
+            .board
+            .post(&format!("node {}", subject.name), remarks);
         outcome.map(|()| None)
     }
 }
@@ -90,7 +120,9 @@ impl Reconciler for Nodes {
 impl Nodes {
     async fn converge(&self, node: &Value) -> anyhow::Result<()> {
         let patch = match self.0.profile {
-            Profile::Kubernetes => self.wanted(node)?.and_then(|wanted| marks::patch(node, &wanted)),
+            Profile::Kubernetes => self
+                .wanted(node)?
+                .and_then(|wanted| marks::patch(node, &wanted)),
             Profile::OpenShift if marks::has_had_first_patch(node) => None,
             Profile::OpenShift => {
                 let wanted = self.machine(node).as_ref().map(of_machine).transpose()?;
@@ -109,20 +141,30 @@ impl Nodes {
 
     /// `None` for a Node of no pool, or of one that is gone. It stays as it is.
     fn wanted(&self, node: &Value) -> anyhow::Result<Option<PoolSettings>> {
-        let (claimed, joined) = (node.label(NODE_POOL), self.1.lock().get(node.name()).cloned());
-        let proven = node.label(PROVEN_POOL).map(String::from).or(joined.clone().flatten());
+        let (claimed, joined) = (
+            node.label(NODE_POOL),
+            self.1.lock().get(node.name()).cloned(),
+        );
+        let proven = node
+            .label(PROVEN_POOL)
+            .map(String::from)
+            .or(joined.clone().flatten());
         // A kubelet chooses its provider ID, and so its Machine.
         let of_machine = self.machine(node).as_ref().map(of_machine).transpose()?;
-        let of_machine =
-            of_machine.filter(|wanted| proven.is_none() || wanted.labels.get(NODE_POOL) == proven.as_ref());
+        let of_machine = of_machine
+            .filter(|wanted| proven.is_none() || wanted.labels.get(NODE_POOL) == proven.as_ref());
         let (pool, wanted) = match (of_machine, proven, claimed) {
             (Some(wanted), ..) => (wanted.labels.get(NODE_POOL).cloned(), Some(wanted)),
-            (None, Some(pool), _) => (Some(pool.clone()), self.0.settings(&PoolSettings::config_map(&pool))?),
+            (None, Some(pool), _) => (
+                Some(pool.clone()),
+                self.0.settings(&PoolSettings::config_map(&pool))?,
+            ),
             (None, None, None) => return Ok(None),
             // Its credential is of no pool, or it was given this one's labels before there were proofs.
-            (None, None, Some(pool)) if joined.is_some() || marks::is_sealed(node) => {
-                (Some(pool.into()), self.0.settings(&PoolSettings::config_map(pool))?)
-            }
+            (None, None, Some(pool)) if joined.is_some() || marks::is_sealed(node) => (
+                Some(pool.into()),
+                self.0.settings(&PoolSettings::config_map(pool))?,
+            ),
             (None, None, Some(pool)) => {
                 anyhow::bail!(
                     "nothing shows that Node {} is of pool {pool}; if it is, label it {PROVEN_POOL}={pool}",
@@ -132,7 +174,9 @@ impl Nodes {
         };
         Ok(wanted.map(|mut wanted: PoolSettings| {
             wanted.labels.extend(
-                pool.iter().flat_map(|pool| [NODE_POOL, PROVEN_POOL].map(|key| (key.into(), pool.clone()))),
+                pool.iter().flat_map(|pool| {
+                    [NODE_POOL, PROVEN_POOL].map(|key| (key.into(), pool.clone()))
+                }),
             );
             wanted
         }))
@@ -141,9 +185,12 @@ impl Nodes {
     /// A kubelet can write its Node's annotation, so that only saves the search.
     fn machine(&self, node: &Value) -> Option<Value> {
         let is_its = |machine: &Value| node_of(machine) == Some(node.name());
-        let named =
-            node.annotation(MACHINE_OF_NODE).and_then(|name| self.0.home().get(&kinds::MACHINE.named(name)));
-        named.filter(is_its).or_else(|| self.0.home().list(kinds::MACHINE).into_iter().find(is_its))
+        let named = node
+            .annotation(MACHINE_OF_NODE)
+            .and_then(|name| self.0.home().get(&kinds::MACHINE.named(name)));
+        named
+            .filter(is_its)
+            .or_else(|| self.0.home().list(kinds::MACHINE).into_iter().find(is_its))
     }
 }
 
@@ -152,17 +199,31 @@ fn node_of(machine: &Value) -> Option<&str> {
 }
 
 fn of_machine(machine: &Value) -> anyhow::Result<PoolSettings> {
-    let all = machine["metadata"]["labels"].as_object().into_iter().flatten();
-    let managed =
-        all.filter_map(|(key, value)| Some((key.strip_prefix(MACHINE_LABEL_PREFIX)?, value.text())));
-    let pool = machine.annotation(NODE_POOL).and_then(|pool| pool.rsplit('/').next());
+    let all = machine["metadata"]["labels"]
+        .as_object()
+        .into_iter()
+        .flatten();
+    let managed = all
+        .filter_map(|(key, value)| Some((key.strip_prefix(MACHINE_LABEL_PREFIX)?, value.text())));
+    let pool = machine
+        .annotation(NODE_POOL)
+        .and_then(|pool| pool.rsplit('/').next());
     let labels = managed.chain(pool.map(|pool| (NODE_POOL, pool)));
     // Go writes an empty list as `null`.
-    let taints = machine.annotation(MACHINE_TAINTS).filter(|text| !text.is_empty()).unwrap_or("null");
-    let taints: Option<_> = serde_json::from_str(taints)
-        .with_context(|| format!("Machine {}: invalid annotation {MACHINE_TAINTS}", machine.name()))?;
+    let taints = machine
+        .annotation(MACHINE_TAINTS)
+        .filter(|text| !text.is_empty())
+        .unwrap_or("null");
+    let taints: Option<_> = serde_json::from_str(taints).with_context(|| {
+        format!(
+            "Machine {}: invalid annotation {MACHINE_TAINTS}",
+            machine.name()
+        )
+    })?;
     Ok(PoolSettings {
-        labels: labels.map(|(key, value)| (key.into(), value.into())).collect(),
+        labels: labels
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect(),
         taints: taints.unwrap_or_default(),
     })
 }

@@ -27,7 +27,8 @@ impl GuestController for KubeletVersions {
 
     fn affected_from_outside(_: &Context, kind: &'static Kind, object: &Value) -> Vec<Subject> {
         whole_guest(
-            kind == kinds::CONTROL_PLANE || kind == kinds::CONFIG_MAP && object.label(NODE_POOL).is_some(),
+            kind == kinds::CONTROL_PLANE
+                || kind == kinds::CONFIG_MAP && object.label(NODE_POOL).is_some(),
         )
     }
 }
@@ -44,27 +45,42 @@ impl Reconciler for KubeletVersions {
     }
 
     async fn reconcile(&self, guest: &Cluster, _: &Subject) -> anyhow::Result<Option<Duration>> {
-        let (mut all, mut by_pool) =
-            (NodeHealth::default(), BTreeMap::<_, (NodeHealth, BTreeSet<String>)>::new());
+        let (mut all, mut by_pool) = (
+            NodeHealth::default(),
+            BTreeMap::<_, (NodeHealth, BTreeSet<String>)>::new(),
+        );
         for node in guest.root().list(kinds::NODE) {
             health::add(&mut all, &node);
             if let Some(pool) = node.label(NODE_POOL) {
-                let (of_pool, versions) = by_pool.entry(PoolSettings::config_map(pool)).or_default();
+                let (of_pool, versions) =
+                    by_pool.entry(PoolSettings::config_map(pool)).or_default();
                 health::add(of_pool, &node);
                 versions.insert(
-                    node["status"]["nodeInfo"]["kubeletVersion"].text().chars().take(MAX_LENGTH).collect(),
+                    node["status"]["nodeInfo"]["kubeletVersion"]
+                        .text()
+                        .chars()
+                        .take(MAX_LENGTH)
+                        .collect(),
                 );
             }
         }
-        self.0.board.set_condition(NodeHealth::CONDITION, health::finding(&all));
+        self.0
+            .board
+            .set_condition(NodeHealth::CONDITION, health::finding(&all));
         if let Permit::Withheld(remaining) = self.0.permit() {
             return Ok(remaining);
         }
         let home = self.0.home();
         let is_of_a_pool = |settings: &Value| {
-            settings.label(NODE_POOL).is_some_and(|pool| PoolSettings::config_map(pool) == settings.name())
+            settings
+                .label(NODE_POOL)
+                .is_some_and(|pool| PoolSettings::config_map(pool) == settings.name())
         };
-        for settings in home.list(kinds::CONFIG_MAP).into_iter().filter(is_of_a_pool) {
+        for settings in home
+            .list(kinds::CONFIG_MAP)
+            .into_iter()
+            .filter(is_of_a_pool)
+        {
             let (health, versions) = by_pool.remove(settings.name()).unwrap_or_default();
             let health = (health.total > 0).then(|| json!(health).to_string());
             let versions = versions.into_iter().filter(|version| !version.is_empty());

@@ -22,7 +22,12 @@ struct Bundle {
 }
 
 const BUNDLES: &[Bundle] = &[
-    Bundle { source: "service-ca", copy: "service-serving-ca", entry: "service-ca.crt", capability: None },
+    Bundle {
+        source: "service-ca",
+        copy: "service-serving-ca",
+        entry: "service-ca.crt",
+        capability: None,
+    },
     Bundle {
         source: "default-ingress-cert",
         copy: "observed-default-ingress-cert",
@@ -51,7 +56,10 @@ impl GuestController for Authorities {
     }
 
     fn own_cache(context: &Context) -> Option<OwnCache> {
-        Some(OwnCache { cluster: context.guest.afresh(), only_namespace: Some(NAMESPACE.into()) })
+        Some(OwnCache {
+            cluster: context.guest.afresh(),
+            only_namespace: Some(NAMESPACE.into()),
+        })
     }
 }
 
@@ -66,7 +74,11 @@ impl Reconciler for Authorities {
         subjects(|bundle| object.name() == bundle.source)
     }
 
-    async fn reconcile(&self, guest: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+    async fn reconcile(
+        &self,
+        guest: &Cluster,
+        subject: &Subject,
+    ) -> anyhow::Result<Option<Duration>> {
         let control_plane = match self.0.permit() {
             Permit::Granted(control_plane) => control_plane,
             Permit::Withheld(until) => return Ok(until),
@@ -74,7 +86,10 @@ impl Reconciler for Authorities {
         let Some(bundle) = BUNDLES.iter().find(|bundle| bundle.source == subject.name) else {
             return Ok(None);
         };
-        if bundle.capability.is_some_and(|name| !has_capability(&control_plane, name)) {
+        if bundle
+            .capability
+            .is_some_and(|name| !has_capability(&control_plane, name))
+        {
             return Ok(None);
         }
         let (home, kind) = (self.0.home(), kinds::CONFIG_MAP);
@@ -87,11 +102,16 @@ impl Reconciler for Authorities {
                     "metadata": { "ownerReferences": [controller_reference(kinds::CONTROL_PLANE, &control_plane)] },
                     "data": { bundle.entry: source["data"][SOURCE_ENTRY].text() },
                 });
-                patch::ensure(home, kind, bundle.copy, copy.as_ref(), &wanted).await.map(drop)
+                patch::ensure(home, kind, bundle.copy, copy.as_ref(), &wanted)
+                    .await
+                    .map(drop)
             }
             (None, Some(copy)) => patch::delete(home, kind, &copy).await,
             (None, None) => Ok(()),
         };
-        self.0.board.post_outcome(bundle.copy, outcome).map(|()| None)
+        self.0
+            .board
+            .post_outcome(bundle.copy, outcome)
+            .map(|()| None)
     }
 }

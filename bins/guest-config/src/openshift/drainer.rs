@@ -6,7 +6,9 @@ use std::time::Duration;
 use anyhow::{Context as _, bail};
 use futures::{StreamExt, stream};
 use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Kind, Reconciler, RequestError, Subject, Watch, conditions, patch};
+use hostplane_reconcile::{
+    Cluster, Kind, Reconciler, RequestError, Subject, Watch, conditions, patch,
+};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -62,8 +64,15 @@ impl Reconciler for Drainer {
         vec![Subject::of(node)]
     }
 
-    async fn reconcile(&self, guest: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
-        let node = guest.root().get(&kinds::NODE.named(&subject.name)).unwrap_or_default();
+    async fn reconcile(
+        &self,
+        guest: &Cluster,
+        subject: &Subject,
+    ) -> anyhow::Result<Option<Duration>> {
+        let node = guest
+            .root()
+            .get(&kinds::NODE.named(&subject.name))
+            .unwrap_or_default();
         let outcome = match open_request(&node).map(|request| (request, self.0.permit())) {
             None => Ok(None),
             Some((_, Permit::Withheld(until))) => return Ok(until),
@@ -75,7 +84,9 @@ impl Reconciler for Drainer {
         };
         let message = format!("the drain of Node {} waits for {awaited}", subject.name);
         tracing::info!("{message}");
-        self.0.board.post(&source, vec![Remark(Concern::Note, message)]);
+        self.0
+            .board
+            .post(&source, vec![Remark(Concern::Note, message)]);
         Ok(Some(RECHECK))
     }
 }
@@ -102,18 +113,30 @@ impl Drainer {
                 }
                 node
             }
-            _ => bail!("Node {}: {DESIRED} is {request:?}, which is neither drain nor uncordon", node.name()),
+            _ => bail!(
+                "Node {}: {DESIRED} is {request:?}, which is neither drain nor uncordon",
+                node.name()
+            ),
         };
-        patch::converge(nodes, kinds::NODE, &node, &done).await.map(|_| None)
+        patch::converge(nodes, kinds::NODE, &node, &done)
+            .await
+            .map(|_| None)
     }
 
     /// Returns the pods that are still there, each with the reason.
     async fn evict_from(&self, node: &Value) -> Result<Vec<String>, RequestError> {
         let (client, now) = (&self.0.guest_client, conditions::now());
         let selector = format!("spec.nodeName={}", node.name());
-        let pods = requests::list(client, kinds::POD, &selector, &|pod| must_go(pod, node, now)).await?;
+        let pods = requests::list(client, kinds::POD, &selector, &|pod| {
+            must_go(pod, node, now)
+        })
+        .await?;
         let evictions = stream::iter(pods).map(|pod| async move {
-            let evicted = if pod.is_being_deleted() { Ok(()) } else { requests::evict(client, &pod).await };
+            let evicted = if pod.is_being_deleted() {
+                Ok(())
+            } else {
+                requests::evict(client, &pod).await
+            };
             match evicted {
                 Ok(()) => Ok(format!("pod {} to end", full_name(&pod))),
                 Err(RequestError::Refused { message, .. }) => {
@@ -122,16 +145,26 @@ impl Drainer {
                 Err(error) => Err(error),
             }
         });
-        evictions.buffer_unordered(EVICTIONS_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
+        evictions
+            .buffer_unordered(EVICTIONS_AT_ONCE)
+            .collect::<Vec<_>>()
+            .await
+            .into_iter()
+            .collect()
     }
 }
 
 fn must_go(pod: &Value, node: &Value, now: Timestamp) -> bool {
     let mut owners = pod["metadata"]["ownerReferences"].items().iter();
     let would_return = pod.annotation(MIRROR).is_some()
-        || owners.any(|owner| owner["kind"] == kinds::DAEMON_SET.name && owner["controller"] == true);
-    let is_unreachable = node.condition("Ready").is_some_and(|ready| ready["status"] == "Unknown");
-    let due = pod["metadata"]["deletionTimestamp"].text().parse::<Timestamp>();
+        || owners
+            .any(|owner| owner["kind"] == kinds::DAEMON_SET.name && owner["controller"] == true);
+    let is_unreachable = node
+        .condition("Ready")
+        .is_some_and(|ready| ready["status"] == "Unknown");
+    let due = pod["metadata"]["deletionTimestamp"]
+        .text()
+        .parse::<Timestamp>();
     let is_given_up =
         is_unreachable && due.is_ok_and(|due| now.duration_since(due) > PATIENCE_WITH_UNREACHABLE);
     !would_return && !is_given_up && pod.name() != upgrade::daemon_name(node.name())
@@ -143,9 +176,11 @@ mod tests {
 
     #[test]
     fn a_pod_that_does_not_end_is_given_up_only_on_an_unreachable_node_after_five_minutes() {
-        let pod = json!({ "metadata": { "name": "a", "deletionTimestamp": "2026-01-01T00:00:00Z" } });
+        let pod =
+            json!({ "metadata": { "name": "a", "deletionTimestamp": "2026-01-01T00:00:00Z" } });
         let waits = |ready: &str, time: &str| {
-            let node = json!({ "status": { "conditions": [{ "type": "Ready", "status": ready }] } });
+            let node =
+                json!({ "status": { "conditions": [{ "type": "Ready", "status": ready }] } });
             must_go(&pod, &node, format!("2026-01-01T{time}Z").parse().unwrap())
         };
         assert!(waits("Unknown", "00:04:59") && waits("False", "09:00:00"));

@@ -33,9 +33,13 @@ const GAUGES: &[Gauge] = &[
         kind: kinds::INFRASTRUCTURE,
         series: |infrastructure| {
             let status = &infrastructure["status"]["platformStatus"];
-            let region = status["aws"]["region"].as_str().unwrap_or(status["gcp"]["region"].text());
+            let region = status["aws"]["region"]
+                .as_str()
+                .unwrap_or(status["gcp"]["region"].text());
             Vec::from_iter(
-                status["type"].as_str().map(|platform| (vec![platform, region], platform != "None")),
+                status["type"]
+                    .as_str()
+                    .map(|platform| (vec![platform, region], platform != "None")),
             )
         },
     },
@@ -61,7 +65,9 @@ const GAUGES: &[Gauge] = &[
                 ("https", &spec["httpsProxy"]),
                 ("trusted_ca", &spec["trustedCA"]["name"]),
             ];
-            parts.map(|(part, value)| (vec![part], !value.text().is_empty())).into()
+            parts
+                .map(|(part, value)| (vec![part], !value.text().is_empty()))
+                .into()
         },
     },
 ];
@@ -73,7 +79,10 @@ pub struct Gauges {
 
 impl GuestController for Gauges {
     fn new(context: Arc<Context>) -> Self {
-        Self { context, registered: Mutex::default() }
+        Self {
+            context,
+            registered: Mutex::default(),
+        }
     }
 
     fn affected_from_outside(_: &Context, _: &'static Kind, _: &Value) -> Vec<Subject> {
@@ -85,7 +94,10 @@ impl Reconciler for Gauges {
     const NAME: &'static str = "gauges";
 
     fn watches(&self) -> Vec<Watch> {
-        GAUGES.iter().map(|gauge| Watch::optional(gauge.kind)).collect()
+        GAUGES
+            .iter()
+            .map(|gauge| Watch::optional(gauge.kind))
+            .collect()
     }
 
     fn affected(&self, _: &Cluster, _: &'static Kind, _: &Value) -> Vec<Subject> {
@@ -94,11 +106,22 @@ impl Reconciler for Gauges {
 
     async fn reconcile(&self, guest: &Cluster, _: &Subject) -> anyhow::Result<Option<Duration>> {
         self.withdraw();
-        for Gauge { name, help, labels, kind, series } in GAUGES {
-            let Some(object) = guest.root().get(&kind.named("cluster")) else { continue };
+        for Gauge {
+            name,
+            help,
+            labels,
+            kind,
+            series,
+        } in GAUGES
+        {
+            let Some(object) = guest.root().get(&kind.named("cluster")) else {
+                continue;
+            };
             let gauge = IntGaugeVec::new(Opts::new(*name, *help), labels)?;
             for (values, is_on) in series(&object) {
-                gauge.get_metric_with_label_values(&values)?.set(is_on.into());
+                gauge
+                    .get_metric_with_label_values(&values)?
+                    .set(is_on.into());
             }
             self.context.metrics.register(Box::new(gauge.clone()))?;
             self.registered.lock().push(gauge);

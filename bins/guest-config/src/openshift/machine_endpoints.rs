@@ -14,7 +14,8 @@ use super::{has_capability, kinds};
 use crate::context::{Context, MANAGED, Permit};
 use crate::controllers::{GuestController, OwnCache, whole_guest};
 
-const OURS: &str = "endpointslice.kubernetes.io/managed-by=control-plane-operator.hypershift.openshift.io";
+const OURS: &str =
+    "endpointslice.kubernetes.io/managed-by=control-plane-operator.hypershift.openshift.io";
 const SERVICE_NAME: &str = "kubernetes.io/service-name";
 /// KubeVirt's cloud controller puts both on the Service that stands for one in the guest.
 const TENANT_SERVICE: &str = "cluster.x-k8s.io/tenant-service-name";
@@ -38,8 +39,16 @@ impl GuestController for MachineEndpoints {
     }
 
     fn own_cache(context: &Context) -> Option<OwnCache> {
-        let cluster = context.openshift.kubevirt_infra.as_ref().unwrap_or(&context.management).afresh();
-        Some(OwnCache { cluster, only_namespace: Some(context.openshift.kubevirt_namespace.clone()) })
+        let cluster = context
+            .openshift
+            .kubevirt_infra
+            .as_ref()
+            .unwrap_or(&context.management)
+            .afresh();
+        Some(OwnCache {
+            cluster,
+            only_namespace: Some(context.openshift.kubevirt_namespace.clone()),
+        })
     }
 }
 
@@ -48,7 +57,11 @@ impl Reconciler for MachineEndpoints {
 
     fn watches(&self) -> Vec<Watch> {
         let slices = Watch::labelled(kinds::ENDPOINT_SLICE, OURS);
-        vec![Watch::all(kinds::SERVICE), slices, Watch::optional(kinds::VIRTUAL_MACHINE)]
+        vec![
+            Watch::all(kinds::SERVICE),
+            slices,
+            Watch::optional(kinds::VIRTUAL_MACHINE),
+        ]
     }
 
     fn affected(&self, _: &Cluster, _: &'static Kind, _: &Value) -> Vec<Subject> {
@@ -60,9 +73,16 @@ impl Reconciler for MachineEndpoints {
             Permit::Granted(control_plane) => control_plane,
             Permit::Withheld(until) => return Ok(until),
         };
-        let outcome =
-            self.converge(infra.namespace(&self.0.openshift.kubevirt_namespace), &control_plane).await;
-        self.0.board.post_outcome(Self::NAME, outcome).map(|()| None)
+        let outcome = self
+            .converge(
+                infra.namespace(&self.0.openshift.kubevirt_namespace),
+                &control_plane,
+            )
+            .await;
+        self.0
+            .board
+            .post_outcome(Self::NAME, outcome)
+            .map(|()| None)
     }
 }
 
@@ -74,17 +94,32 @@ impl MachineEndpoints {
         services.retain(|service| is_ours(service, control_plane));
         let (mut wanted, mut outcome) = (BTreeSet::new(), Ok(()));
         for machine in self.0.home().list(kinds::MACHINE) {
-            let owner =
-                infra.get(&kinds::VIRTUAL_MACHINE.named(machine["spec"]["infrastructureRef"]["name"].text()));
-            for service in services.iter().filter(|service| service["spec"]["selector"].is_null()) {
-                for family in service["spec"]["ipFamilies"].items().iter().map(Value::text) {
-                    let name = format!("{}-{}-{}", service.name(), machine.name(), family.to_lowercase());
+            let owner = infra.get(
+                &kinds::VIRTUAL_MACHINE.named(machine["spec"]["infrastructureRef"]["name"].text()),
+            );
+            for service in services
+                .iter()
+                .filter(|service| service["spec"]["selector"].is_null())
+            {
+                for family in service["spec"]["ipFamilies"]
+                    .items()
+                    .iter()
+                    .map(Value::text)
+                {
+                    let name = format!(
+                        "{}-{}-{}",
+                        service.name(),
+                        machine.name(),
+                        family.to_lowercase()
+                    );
                     wanted.insert(name.clone());
                     let Some(owner) = &owner else { continue };
                     let written = match slice(service, &machine, owner, family) {
                         Ok(slice) => {
                             let live = infra.get(&kind.named(&name));
-                            patch::ensure(infra, kind, &name, live.as_ref(), &slice).await.map(drop)
+                            patch::ensure(infra, kind, &name, live.as_ref(), &slice)
+                                .await
+                                .map(drop)
                         }
                         Err(error) => Err(error),
                     };
@@ -99,7 +134,9 @@ impl MachineEndpoints {
         };
         for slice in infra.list(kind) {
             if !wanted.contains(slice.name())
-                && slice.label(SERVICE_NAME).is_some_and(|name| !is_others(name))
+                && slice
+                    .label(SERVICE_NAME)
+                    .is_some_and(|name| !is_others(name))
             {
                 outcome = outcome.and(patch::delete(infra, kind, &slice).await);
             }
@@ -117,9 +154,16 @@ fn is_ours(service: &Value, control_plane: &Value) -> bool {
 
 fn slice(service: &Value, machine: &Value, owner: &Value, family: &str) -> anyhow::Result<Value> {
     let mut addresses = Vec::new();
-    for entry in machine["status"]["addresses"].items().iter().filter(|entry| entry["type"] == "InternalIP") {
+    for entry in machine["status"]["addresses"]
+        .items()
+        .iter()
+        .filter(|entry| entry["type"] == "InternalIP")
+    {
         let text = entry["address"].text();
-        let is_usable = match text.parse().with_context(|| format!("Machine {}: {text:?}", machine.name()))? {
+        let is_usable = match text
+            .parse()
+            .with_context(|| format!("Machine {}: {text:?}", machine.name()))?
+        {
             IpAddr::V4(address) => family == "IPv4" && !address.is_link_local(),
             IpAddr::V6(address) => family == "IPv6" && !address.is_unicast_link_local(),
         };
@@ -127,12 +171,12 @@ fn slice(service: &Value, machine: &Value, owner: &Value, family: &str) -> anyho
     }
     let is_running = machine["status"]["phase"] == "Running";
     let conditions = json!({ "ready": is_running, "serving": is_running, "terminating": false });
-    let endpoint =
-        (!addresses.is_empty()).then(|| json!({ "addresses": addresses, "conditions": conditions }));
+    let endpoint = (!addresses.is_empty())
+        .then(|| json!({ "addresses": addresses, "conditions": conditions }));
     let port = |port: &Value| {
         let number = port["targetPort"].as_u64();
-        let number =
-            number.with_context(|| format!("Service {}: a targetPort is no number", service.name()))?;
+        let number = number
+            .with_context(|| format!("Service {}: a targetPort is no number", service.name()))?;
         Ok(json!({ "name": port["name"].text(), "protocol": port["protocol"], "port": number }))
     };
     let (manager, us) = OURS.split_once('=').unwrap_or_default();

@@ -42,25 +42,59 @@ const CHOICES: &[Choice] = &[
             add::<teardown::Teardown>,
         ],
     },
-    Choice { name: "controller-manager-ca", parts: &[add::<authorities::Authorities>] },
-    Choice { name: "drainer", parts: &[add::<drainer::Drainer>] },
-    Choice { name: "hcpstatus", parts: &[add::<version_status::VersionStatus>] },
-    Choice { name: "inplaceupgrader", parts: &[add::<upgrade::InPlaceUpgrader>] },
-    Choice { name: "machine", parts: &[add::<machine_endpoints::MachineEndpoints>] },
-    Choice { name: "node", parts: &[add::<Nodes>] },
-    Choice { name: "nodecount", parts: &[add::<NodeCount>] },
+    Choice {
+        name: "controller-manager-ca",
+        parts: &[add::<authorities::Authorities>],
+    },
+    Choice {
+        name: "drainer",
+        parts: &[add::<drainer::Drainer>],
+    },
+    Choice {
+        name: "hcpstatus",
+        parts: &[add::<version_status::VersionStatus>],
+    },
+    Choice {
+        name: "inplaceupgrader",
+        parts: &[add::<upgrade::InPlaceUpgrader>],
+    },
+    Choice {
+        name: "machine",
+        parts: &[add::<machine_endpoints::MachineEndpoints>],
+    },
+    Choice {
+        name: "node",
+        parts: &[add::<Nodes>],
+    },
+    Choice {
+        name: "nodecount",
+        parts: &[add::<NodeCount>],
+    },
     // `--controllers` has no say in these.
-    Choice { name: "gauges", parts: &[add::<gauges::Gauges>] },
-    Choice { name: "globalps", parts: &[add::<pull_secret::GlobalPullSecret>] },
+    Choice {
+        name: "gauges",
+        parts: &[add::<gauges::Gauges>],
+    },
+    Choice {
+        name: "globalps",
+        parts: &[add::<pull_secret::GlobalPullSecret>],
+    },
 ];
 
 /// In the control plane's namespace, beside the HostedControlPlane, ConfigMaps, Secrets and Machines.
-pub const WATCHES: &[Watch] =
-    &[Watch::all(kinds::SERVICE), Watch::all(kinds::DEPLOYMENT), Watch::optional(kinds::MACHINE_SET)];
+pub const WATCHES: &[Watch] = &[
+    Watch::all(kinds::SERVICE),
+    Watch::all(kinds::DEPLOYMENT),
+    Watch::optional(kinds::MACHINE_SET),
+];
 
 /// `is_named` answers `None` without `--controllers`.
 pub fn parts(context: &Context, is_named: impl Fn(&str) -> Option<bool>) -> Vec<Part> {
-    let Settings { platform, tags_size, .. } = context.openshift;
+    let Settings {
+        platform,
+        tags_size,
+        ..
+    } = context.openshift;
     if is_named("resources") == Some(false) {
         // There is no survey to wait for before the others' remarks are shown.
         context.board.change(|posts| posts.is_surveyed = true);
@@ -77,7 +111,9 @@ pub fn parts(context: &Context, is_named: impl Fn(&str) -> Option<bool>) -> Vec<
 /// What the controllers read of a HostedControlPlane, beside its spec.
 pub fn input(control_plane: &Value) -> Value {
     let (metadata, status) = (&control_plane["metadata"], &control_plane["status"]);
-    let scaled_down = control_plane.condition("CVOScaledDown").map(|condition| &condition["status"]);
+    let scaled_down = control_plane
+        .condition("CVOScaledDown")
+        .map(|condition| &condition["status"]);
     json!([
         metadata["annotations"],
         metadata["labels"],
@@ -89,5 +125,8 @@ pub fn input(control_plane: &Value) -> Value {
 
 /// Whether the control plane has a capability, such as `Ingress`.
 pub fn has_capability(control_plane: &Value, name: &str) -> bool {
-    !control_plane["spec"]["capabilities"]["disabled"].items().iter().any(|disabled| disabled == name)
+    !control_plane["spec"]["capabilities"]["disabled"]
+        .items()
+        .iter()
+        .any(|disabled| disabled == name)
 }

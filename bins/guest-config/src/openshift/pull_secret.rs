@@ -8,8 +8,8 @@ use anyhow::{Context as _, bail};
 use hostplane_api::hypershift;
 use hostplane_reconcile::object::{self, Fields};
 use hostplane_reconcile::{
-    Cluster, Component, ComponentName, Data, Kind, Namespace, Pass, Plain, Reconciler, Subject, Watch,
-    conditions, hash, patch,
+    Cluster, Component, ComponentName, Data, Kind, Namespace, Pass, Plain, Reconciler, Subject,
+    Watch, conditions, hash, patch,
 };
 use serde_json::{Map, Value, json};
 
@@ -26,7 +26,9 @@ const MERGED: &str = "global-pull-secret";
 const SYNCER: &str = "global-pull-secret-syncer";
 
 fn entry(secret: &Value) -> Option<Vec<u8>> {
-    object::data(kinds::SECRET, secret).remove(ENTRY).filter(|bytes| !bytes.is_empty())
+    object::data(kinds::SECRET, secret)
+        .remove(ENTRY)
+        .filter(|bytes| !bytes.is_empty())
 }
 
 pub fn of_cluster(context: &Context) -> anyhow::Result<Vec<u8>> {
@@ -49,7 +51,10 @@ impl GuestController for GlobalPullSecret {
     }
 
     fn own_cache(context: &Context) -> Option<OwnCache> {
-        Some(OwnCache { cluster: context.guest.afresh(), only_namespace: Some(SYSTEM_NAMESPACE.into()) })
+        Some(OwnCache {
+            cluster: context.guest.afresh(),
+            only_namespace: Some(SYSTEM_NAMESPACE.into()),
+        })
     }
 }
 
@@ -69,23 +74,37 @@ impl Reconciler for GlobalPullSecret {
             return Ok(until);
         }
         let outcome = self.converge(guest.namespace(SYSTEM_NAMESPACE)).await;
-        self.0.board.post_outcome(Self::NAME, outcome).map(|()| None)
+        self.0
+            .board
+            .post_outcome(Self::NAME, outcome)
+            .map(|()| None)
     }
 }
 
 impl GlobalPullSecret {
     async fn converge(&self, system: Namespace<'_>) -> anyhow::Result<()> {
-        let image =
-            self.0.openshift.own_image.as_ref().context("HOSTED_CLUSTER_CONFIG_OPERATOR_IMAGE is not set")?;
+        let image = self
+            .0
+            .openshift
+            .own_image
+            .as_ref()
+            .context("HOSTED_CLUSTER_CONFIG_OPERATOR_IMAGE is not set")?;
         let original = of_cluster(&self.0)?;
         let live = system.get(&kinds::SECRET.named(MERGED));
-        let additional =
-            system.get(&kinds::SECRET.named(ADDITIONAL)).filter(|secret| !secret["data"].is_null());
-        let (added, fault) = match additional.map(|secret| registries(ADDITIONAL, entry(&secret))).transpose()
+        let additional = system
+            .get(&kinds::SECRET.named(ADDITIONAL))
+            .filter(|secret| !secret["data"].is_null());
+        let (added, fault) = match additional
+            .map(|secret| registries(ADDITIONAL, entry(&secret)))
+            .transpose()
         {
             Ok(added) => (added, Ok(())),
             // A slip takes no credentials from the Nodes, and does not keep new ones of the cluster from them.
-            Err(error) => (live.as_ref().and_then(|live| registries(MERGED, entry(live)).ok()), Err(error)),
+            Err(error) => (
+                live.as_ref()
+                    .and_then(|live| registries(MERGED, entry(live)).ok()),
+                Err(error),
+            ),
         };
         let merged = added.map(|added| merge(&original, added)).transpose()?;
 
@@ -94,7 +113,11 @@ impl GlobalPullSecret {
         if let Some(merged) = &merged {
             component.add(secret(MERGED, "kubernetes.io/dockerconfigjson", merged));
         }
-        component.add(syncer(image, merged.as_ref().unwrap_or(&original), merged.is_some()));
+        component.add(syncer(
+            image,
+            merged.as_ref().unwrap_or(&original),
+            merged.is_some(),
+        ));
         let pass = Pass {
             namespace: system,
             owner: Value::Null,
@@ -102,8 +125,11 @@ impl GlobalPullSecret {
             report_drift: self.0.report_drift,
             now: conditions::now(),
         };
-        if let Some(failure) =
-            pass.run(&[component]).await.values().find_map(|outcome| outcome.failures().first())
+        if let Some(failure) = pass
+            .run(&[component])
+            .await
+            .values()
+            .find_map(|outcome| outcome.failures().first())
         {
             bail!("{failure}");
         }
@@ -115,7 +141,9 @@ impl GlobalPullSecret {
 }
 
 fn auths(bytes: &[u8]) -> Option<Map<String, Value>> {
-    serde_json::from_slice::<Value>(bytes).ok()?["auths"].as_object().cloned()
+    serde_json::from_slice::<Value>(bytes).ok()?["auths"]
+        .as_object()
+        .cloned()
 }
 
 /// The error quotes nothing of the Secret.
@@ -130,7 +158,8 @@ fn registries(name: &str, bytes: Option<Vec<u8>>) -> anyhow::Result<Map<String, 
 /// The cluster's own credentials win, so that its release can always be pulled.
 fn merge(original: &[u8], mut added: Map<String, Value>) -> anyhow::Result<Vec<u8>> {
     added.extend(
-        auths(original).with_context(|| format!("Secret {OF_CLUSTER}: {ENTRY} is not JSON with auths"))?,
+        auths(original)
+            .with_context(|| format!("Secret {OF_CLUSTER}: {ENTRY} is not JSON with auths"))?,
     );
     Ok(json!({ "auths": added }).to_string().into())
 }
@@ -143,7 +172,10 @@ fn secret(name: &str, kind: &str, content: &[u8]) -> Plain {
 /// Its pods restart when `content` changes.
 fn syncer(image: &str, content: &[u8], is_merged: bool) -> Plain {
     let (mut volumes, mut mounts) = (Vec::new(), Vec::new());
-    for (name, path) in [("kubelet-config", "/var/lib/kubelet"), ("dbus", "/var/run/dbus")] {
+    for (name, path) in [
+        ("kubelet-config", "/var/lib/kubelet"),
+        ("dbus", "/var/run/dbus"),
+    ] {
         volumes.push(json!({ "name": name, "hostPath": { "path": path, "type": "Directory" } }));
         mounts.push(json!({ "name": name, "mountPath": path }));
     }
@@ -172,7 +204,8 @@ fn syncer(image: &str, content: &[u8], is_merged: bool) -> Plain {
         "tolerations": [{ "operator": "Exists" }],
         "volumes": volumes,
     });
-    let labels = json!({ "name": SYNCER, hypershift!("globalps-config-hash"): hash::of_listing(content) });
+    let labels =
+        json!({ "name": SYNCER, hypershift!("globalps-config-hash"): hash::of_listing(content) });
     let template = json!({ "metadata": { "labels": labels }, "spec": pod });
     let spec = json!({ "selector": { "matchLabels": { "name": SYNCER } }, "template": template });
     Plain::new(kinds::DAEMON_SET, SYNCER, json!({ "spec": spec })).unmarked()

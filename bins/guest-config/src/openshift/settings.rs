@@ -56,15 +56,20 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub async fn read(flags: &Flags, metrics: &Metrics, control_plane: &Value) -> anyhow::Result<Self> {
+    pub async fn read(
+        flags: &Flags,
+        metrics: &Metrics,
+        control_plane: &Value,
+    ) -> anyhow::Result<Self> {
         let (given, platform) = (&flags.for_openshift, flags.platform_type.as_str());
         let text = |name| variable(name, str::parse::<String>);
         let mut mirrors = Mirrors::from_environment();
         mirrors.extend(Pairs::merge(&given.registry_overrides));
         let kubevirt_infra = match path(&given.kubevirt_infra_kubeconfig) {
-            Some(path) => {
-                Some(Cluster::new(kube_client::from_file(path, USER_AGENT).await?, metrics.clone()))
-            }
+            Some(path) => Some(Cluster::new(
+                kube_client::from_file(path, USER_AGENT).await?,
+                metrics.clone(),
+            )),
             None => None,
         };
         let external =
@@ -73,10 +78,15 @@ impl Settings {
             platform: serde_json::from_value(platform.into()).context("--platform-type")?,
             root_ca: file("--initial-ca-file", &given.initial_ca_file)?,
             cluster_signer_ca: file("--cluster-signer-ca-file", &given.cluster_signer_ca_file)?,
-            konnectivity: address("konnectivity", &given.konnectivity_address, given.konnectivity_port)?,
+            konnectivity: address(
+                "konnectivity",
+                &given.konnectivity_address,
+                given.konnectivity_port,
+            )?,
             oauth: address("oauth", &given.oauth_address, given.oauth_port)?,
             release_version: text("OPENSHIFT_RELEASE_VERSION")?.unwrap_or("0.0.1-snapshot".into()),
-            kubernetes_version: text("KUBERNETES_VERSION")?.unwrap_or("0.0.1-snapshot-kubernetes".into()),
+            kubernetes_version: text("KUBERNETES_VERSION")?
+                .unwrap_or("0.0.1-snapshot-kubernetes".into()),
             registry: Registry::new(mirrors),
             kubevirt_infra,
             kubevirt_namespace: external.unwrap_or(&flags.namespace).into(),
@@ -88,16 +98,25 @@ impl Settings {
 }
 
 fn path(flag: &Option<String>) -> Option<&Path> {
-    flag.as_deref().filter(|path| !path.is_empty()).map(Path::new)
+    flag.as_deref()
+        .filter(|path| !path.is_empty())
+        .map(Path::new)
 }
 
 fn file(name: &str, flag: &Option<String>) -> anyhow::Result<String> {
-    let Some(path) = path(flag) else { return Ok(String::new()) };
+    let Some(path) = path(flag) else {
+        return Ok(String::new());
+    };
     std::fs::read_to_string(path).with_context(|| format!("{name}: cannot read {}", path.display()))
 }
 
 fn address(name: &str, host: &Option<String>, port: Option<i32>) -> anyhow::Result<Address> {
     let number = port.unwrap_or_default();
-    let port = number.try_into().map_err(|_| anyhow!("--{name}-port: {number} is no port"))?;
-    Ok(Address { host: host.clone().unwrap_or_default(), port })
+    let port = number
+        .try_into()
+        .map_err(|_| anyhow!("--{name}-port: {number} is no port"))?;
+    Ok(Address {
+        host: host.clone().unwrap_or_default(),
+        port,
+    })
 }

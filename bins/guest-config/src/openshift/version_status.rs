@@ -40,7 +40,9 @@ impl Reconciler for VersionStatus {
     const NAME: &'static str = "hcpstatus";
 
     fn watches(&self) -> Vec<Watch> {
-        [kinds::CLUSTER_VERSION, kinds::AUTHENTICATION].map(Watch::optional).into()
+        [kinds::CLUSTER_VERSION, kinds::AUTHENTICATION]
+            .map(Watch::optional)
+            .into()
     }
 
     fn affected(&self, _: &Cluster, _: &'static Kind, _: &Value) -> Vec<Subject> {
@@ -62,7 +64,10 @@ impl Reconciler for VersionStatus {
             }
         }
         if let Some(authentication) = guest.root().get(&kinds::AUTHENTICATION.named("cluster")) {
-            let status = authentication["status"].as_object().cloned().unwrap_or_default();
+            let status = authentication["status"]
+                .as_object()
+                .cloned()
+                .unwrap_or_default();
             board.set_field("configuration", json!({ "authentication": status }));
         }
         Ok(None)
@@ -80,7 +85,9 @@ fn summary(status: &Value) -> Value {
         "observedGeneration": status["observedGeneration"].count(),
         "availableUpdates": status["availableUpdates"],
     });
-    for list in ["history", "conditionalUpdates"].into_iter().filter(|list| !status[list].items().is_empty())
+    for list in ["history", "conditionalUpdates"]
+        .into_iter()
+        .filter(|list| !status[list].items().is_empty())
     {
         summary[list] = status[list].clone();
     }
@@ -88,7 +95,9 @@ fn summary(status: &Value) -> Value {
 }
 
 fn finding(version: Option<&Value>, name: &str) -> Finding {
-    let Some(version) = version else { return Finding::unknown("the hosted cluster has no ClusterVersion") };
+    let Some(version) = version else {
+        return Finding::unknown("the hosted cluster has no ClusterVersion");
+    };
     let Some(condition) = version.condition(name) else {
         let message = "ClusterVersion does not have this condition";
         // The version operator reports only what stands in an upgrade's way.
@@ -98,9 +107,12 @@ fn finding(version: Option<&Value>, name: &str) -> Finding {
             Finding::unknown(message)
         };
     };
-    let reason = Some(condition["reason"].text()).filter(|reason| is_reason(reason)).unwrap_or(USUAL_REASON);
+    let reason = Some(condition["reason"].text())
+        .filter(|reason| is_reason(reason))
+        .unwrap_or(USUAL_REASON);
     Finding {
-        status: serde_json::from_value(condition["status"].clone()).unwrap_or(ConditionStatus::Unknown),
+        status: serde_json::from_value(condition["status"].clone())
+            .unwrap_or(ConditionStatus::Unknown),
         reason: reason.to_owned().into(),
         message: condition["message"].text().into(),
     }
@@ -111,5 +123,7 @@ fn is_reason(text: &str) -> bool {
     text.len() <= MAX_REASON
         && text.starts_with(|c: char| c.is_ascii_alphabetic())
         && !text.ends_with([',', ':'])
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_,:".contains(c))
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_,:".contains(c))
 }

@@ -47,18 +47,29 @@ impl Reconciler for WebhookGuard {
         guarded.retain(|service| service.label(ALLOWED).is_none());
         let called_by = |webhook: &Value| {
             let host = host(webhook["clientConfig"]["url"].as_str()?)?;
-            guarded.iter().map(Value::name).find(|service| names(&host, service, &self.0.namespace))
+            guarded
+                .iter()
+                .map(Value::name)
+                .find(|service| names(&host, service, &self.0.namespace))
         };
         let mut outcome = Ok(());
         for kind in KINDS {
             for configuration in guest.root().list(kind) {
-                if let Some(service) = configuration["webhooks"].items().iter().find_map(called_by) {
-                    tracing::warn!(name = configuration.name(), service, "a webhook calls the control plane");
+                if let Some(service) = configuration["webhooks"].items().iter().find_map(called_by)
+                {
+                    tracing::warn!(
+                        name = configuration.name(),
+                        service,
+                        "a webhook calls the control plane"
+                    );
                     outcome = outcome.and(patch::delete(guest.root(), kind, &configuration).await);
                 }
             }
         }
-        self.0.board.post_outcome(Self::NAME, outcome).map(|()| None)
+        self.0
+            .board
+            .post_outcome(Self::NAME, outcome)
+            .map(|()| None)
     }
 }
 
@@ -70,8 +81,9 @@ fn host(url: &str) -> Option<String> {
 /// Whether a pod in `namespace` finds the Service, or a pod behind it, under `host`.
 fn names(host: &str, service: &str, namespace: &str) -> bool {
     let labels: Vec<_> = host.split('.').collect();
-    let is_qualified =
-        |labels: &[&str]| labels == [service, namespace] || labels.starts_with(&[service, namespace, "svc"]);
+    let is_qualified = |labels: &[&str]| {
+        labels == [service, namespace] || labels.starts_with(&[service, namespace, "svc"])
+    };
     labels == [service] || is_qualified(&labels) || is_qualified(&labels[1..])
 }
 

@@ -11,15 +11,28 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 /// holds the matching one. Newcomers have none, since it would approve any node's name for them.
 pub fn plan() -> Component {
     let named = |kind, name| json!({ "apiGroup": RBAC, "kind": kind, "name": name });
-    let (newcomers, nodes) = (named("Group", hostplane_api::join::GROUP), named("Group", "system:nodes"));
+    let (newcomers, nodes) = (
+        named("Group", hostplane_api::join::GROUP),
+        named("Group", "system:nodes"),
+    );
     let renewal = "system:certificates.k8s.io:certificatesigningrequests:selfnodeclient";
     let api_server = named("User", "system:kube-apiserver");
 
     let mut component = Component::new(ComponentName("access"));
-    component.add(binding("create-csrs-for-bootstrapping", "system:node-bootstrapper", &newcomers));
-    component.unwanted.push(kinds::CLUSTER_ROLE_BINDING.named("hostplane:node-bootstrap-approval"));
+    component.add(binding(
+        "create-csrs-for-bootstrapping",
+        "system:node-bootstrapper",
+        &newcomers,
+    ));
+    component
+        .unwanted
+        .push(kinds::CLUSTER_ROLE_BINDING.named("hostplane:node-bootstrap-approval"));
     component.add(binding("system-bootstrap-node-renewal", renewal, &nodes));
-    component.add(binding("hostplane:kubelet-api", "system:kubelet-api-admin", &api_server));
+    component.add(binding(
+        "hostplane:kubelet-api",
+        "system:kubelet-api-admin",
+        &api_server,
+    ));
     component
 }
 
@@ -32,5 +45,9 @@ pub fn add_account(component: &mut Component, name: &str, role: &str) {
 
 fn binding(name: &str, role: &str, subject: &Value) -> Plain {
     let role = json!({ "apiGroup": RBAC, "kind": "ClusterRole", "name": role });
-    Plain::new(kinds::CLUSTER_ROLE_BINDING, name, json!({ "roleRef": role, "subjects": [subject] }))
+    Plain::new(
+        kinds::CLUSTER_ROLE_BINDING,
+        name,
+        json!({ "roleRef": role, "subjects": [subject] }),
+    )
 }

@@ -4,7 +4,9 @@ use hostplane_api::workers::{AddOn, ClusterSettings};
 use hostplane_reconcile::{Component, Plain, kinds};
 use serde_json::{Value, json};
 
-use super::workload::{APP_LABEL, around, mounted, probe, requests, selector, unprivileged, volume};
+use super::workload::{
+    APP_LABEL, around, mounted, probe, requests, selector, unprivileged, volume,
+};
 use super::{access, add_on};
 
 const NAME: &str = "coredns";
@@ -27,16 +29,30 @@ pub fn plan(settings: &ClusterSettings) -> Component {
             rule("", json!(["endpoints", "namespaces", "pods", "services"])),
             rule("discovery.k8s.io", json!(["endpointslices"])),
         ];
-        component.add(Plain::new(kinds::CLUSTER_ROLE, ROLE, json!({ "rules": rules })));
+        component.add(Plain::new(
+            kinds::CLUSTER_ROLE,
+            ROLE,
+            json!({ "rules": rules }),
+        ));
         access::add_account(component, NAME, ROLE);
-        component.add(Plain::new(kinds::CONFIG_MAP, NAME, json!({ "data": { "Corefile": corefile() } })));
+        component.add(Plain::new(
+            kinds::CONFIG_MAP,
+            NAME,
+            json!({ "data": { "Corefile": corefile() } }),
+        ));
         component.add(deployment(settings, image));
         component.add(service(settings));
         if settings.highly_available {
             let spec = json!({ "maxUnavailable": 1, "selector": selector(APP) });
-            component.add(Plain::new(kinds::DISRUPTION_BUDGET, NAME, json!({ "spec": spec })));
+            component.add(Plain::new(
+                kinds::DISRUPTION_BUDGET,
+                NAME,
+                json!({ "spec": spec }),
+            ));
         } else {
-            component.unwanted.push(kinds::DISRUPTION_BUDGET.named(NAME));
+            component
+                .unwanted
+                .push(kinds::DISRUPTION_BUDGET.named(NAME));
         }
     })
 }
@@ -128,5 +144,9 @@ fn service(settings: &ClusterSettings) -> Plain {
         "ipFamilyPolicy": if addresses.len() > 1 { "RequireDualStack" } else { "SingleStack" },
         "ports": PORTS.map(port),
     });
-    Plain::new(kinds::SERVICE, APP, json!({ "metadata": { "labels": { APP_LABEL: APP } }, "spec": spec }))
+    Plain::new(
+        kinds::SERVICE,
+        APP,
+        json!({ "metadata": { "labels": { APP_LABEL: APP } }, "spec": spec }),
+    )
 }

@@ -15,8 +15,8 @@ use anyhow::ensure;
 use hostplane_api::workers::{AddOn, ClusterSettings};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{
-    Cluster, Component, ComponentName, Kind, Object, Outcome, Pass, Reconciler, Subject, Watch, conditions,
-    kinds,
+    Cluster, Component, ComponentName, Kind, Object, Outcome, Pass, Reconciler, Subject, Watch,
+    conditions, kinds,
 };
 use serde_json::Value;
 
@@ -45,12 +45,24 @@ impl Reconciler for Resources {
     const NAME: &'static str = "resources";
 
     fn watches(&self) -> Vec<Watch> {
-        use kinds::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, DAEMON_SET, DEPLOYMENT, DISRUPTION_BUDGET};
+        use kinds::{
+            CLUSTER_ROLE, CLUSTER_ROLE_BINDING, DAEMON_SET, DEPLOYMENT, DISRUPTION_BUDGET,
+        };
         use kinds::{CONFIG_MAP, ENDPOINT_SLICE, ENDPOINTS, SECRET, SERVICE, SERVICE_ACCOUNT};
         let access = [CLUSTER_ROLE, CLUSTER_ROLE_BINDING, SERVICE_ACCOUNT];
-        let workloads = [CONFIG_MAP, SECRET, DAEMON_SET, DEPLOYMENT, DISRUPTION_BUDGET];
-        let all = access.into_iter().chain(workloads).chain([SERVICE, ENDPOINTS, ENDPOINT_SLICE]);
-        all.map(|kind| Watch::labelled(kind, MANAGED_SELECTOR)).collect()
+        let workloads = [
+            CONFIG_MAP,
+            SECRET,
+            DAEMON_SET,
+            DEPLOYMENT,
+            DISRUPTION_BUDGET,
+        ];
+        let all = access
+            .into_iter()
+            .chain(workloads)
+            .chain([SERVICE, ENDPOINTS, ENDPOINT_SLICE]);
+        all.map(|kind| Watch::labelled(kind, MANAGED_SELECTOR))
+            .collect()
     }
 
     fn affected(&self, _: &Cluster, _: &'static Kind, _: &Value) -> Vec<Subject> {
@@ -62,8 +74,13 @@ impl Reconciler for Resources {
             Permit::Granted(control_plane) => control_plane,
             Permit::Withheld(until) => return Ok(until),
         };
-        let remarks = self.converge(&control_plane).await.unwrap_or_else(|error| vec![Remark::error(&error)]);
-        let errors = remarks.iter().filter(|Remark(concern, _)| *concern == Concern::Error);
+        let remarks = self
+            .converge(&control_plane)
+            .await
+            .unwrap_or_else(|error| vec![Remark::error(&error)]);
+        let errors = remarks
+            .iter()
+            .filter(|Remark(concern, _)| *concern == Concern::Error);
         let errors: Vec<_> = errors.map(|Remark(_, text)| text.clone()).collect();
         self.0.board.post(Self::NAME, remarks);
         self.0.board.change(|posts| posts.is_surveyed = true);
@@ -81,7 +98,9 @@ impl Resources {
             ))]);
         };
 
-        let is_ipv4 = service_networks(control_plane)?.first().is_none_or(|range| range.addr().is_ipv4());
+        let is_ipv4 = service_networks(control_plane)?
+            .first()
+            .is_none_or(|range| range.addr().is_ipv4());
         let system = vec![
             access::plan(),
             tunnel::plan(&settings, &tunnel::Credentials::read(self.0.home())),
@@ -99,7 +118,10 @@ impl Resources {
     }
 
     async fn apply(&self, namespace: &str, mut components: Vec<Component>) -> Vec<Remark> {
-        for object in components.iter_mut().flat_map(|component| &mut component.objects) {
+        for object in components
+            .iter_mut()
+            .flat_map(|component| &mut component.objects)
+        {
             if let Object::Plain(plain) = object {
                 plain.body["metadata"]["labels"][MANAGED] = "true".into();
             }
@@ -113,14 +135,22 @@ impl Resources {
         };
         let remark = |(name, outcome)| match outcome {
             Outcome::Ready => None,
-            Outcome::RollingOut => Some(Remark(Concern::Note, format!("{name} waits for its pods"))),
-            Outcome::WaitingFor(awaited) => Some(Remark::waiting(format!("{name} waits for {awaited}"))),
+            Outcome::RollingOut => {
+                Some(Remark(Concern::Note, format!("{name} waits for its pods")))
+            }
+            Outcome::WaitingFor(awaited) => {
+                Some(Remark::waiting(format!("{name} waits for {awaited}")))
+            }
             Outcome::Failed(failures) => {
                 let failures: Vec<_> = failures.iter().map(ToString::to_string).collect();
                 Some(Remark(Concern::Error, failures.join("; ")))
             }
         };
-        pass.run(&components).await.into_iter().filter_map(remark).collect()
+        pass.run(&components)
+            .await
+            .into_iter()
+            .filter_map(remark)
+            .collect()
     }
 }
 
@@ -134,11 +164,22 @@ fn add_on(
     let image = settings.add_ons.get(&which);
     let mut component = Component::new(ComponentName(name));
     build(&mut component, image.map_or("", String::as_str));
-    if image.is_some() { component } else { removal(component) }
+    if image.is_some() {
+        component
+    } else {
+        removal(component)
+    }
 }
 
 /// Pods go before what they use.
 fn removal(component: Component) -> Component {
-    let made = component.objects.iter().rev().map(|object| object.id().clone());
-    Component { unwanted: made.chain(component.unwanted).collect(), ..Component::new(component.name) }
+    let made = component
+        .objects
+        .iter()
+        .rev()
+        .map(|object| object.id().clone());
+    Component {
+        unwanted: made.chain(component.unwanted).collect(),
+        ..Component::new(component.name)
+    }
 }

@@ -28,8 +28,10 @@ pub fn plan(settings: &ClusterSettings, release_image: &str) -> Component {
             // The kernel's own size stays. A worker that is a container may not change it.
             "conntrack": { "maxPerCore": 0 },
         });
-        if let Some(FeatureGates { gates, .. }) =
-            settings.feature_gates.as_ref().filter(|set| minor(image) == Some(set.minor))
+        if let Some(FeatureGates { gates, .. }) = settings
+            .feature_gates
+            .as_ref()
+            .filter(|set| minor(image) == Some(set.minor))
         {
             configuration["featureGates"] = json!(gates);
         }
@@ -42,7 +44,9 @@ pub fn plan(settings: &ClusterSettings, release_image: &str) -> Component {
         let (mut volumes, mut folders) = (vec![volume(&files.id)], vec![mounted(NAME, FOLDER)]);
         if !has_nftables {
             const LOCK: &str = "/run/xtables.lock";
-            volumes.push(json!({ "name": "lock", "hostPath": { "path": LOCK, "type": "FileOrCreate" } }));
+            volumes.push(
+                json!({ "name": "lock", "hostPath": { "path": LOCK, "type": "FileOrCreate" } }),
+            );
             folders.push(json!({ "name": "lock", "mountPath": LOCK }));
         }
         let container = json!({
@@ -56,8 +60,12 @@ pub fn plan(settings: &ClusterSettings, release_image: &str) -> Component {
             "resources": requests("10m", "32Mi"),
             "securityContext": { "privileged": true, "runAsUser": 0, "runAsGroup": 0 },
         });
-        let pod = json!({ "serviceAccountName": NAME, "containers": [container], "volumes": volumes });
-        let mounts = vec![Mount { source: files.id.clone(), reloaded: false }];
+        let pod =
+            json!({ "serviceAccountName": NAME, "containers": [container], "volumes": volumes });
+        let mounts = vec![Mount {
+            source: files.id.clone(),
+            reloaded: false,
+        }];
         component.add(files);
         component.add(on_every_node(NAME, pod, mounts));
     })
@@ -65,11 +73,21 @@ pub fn plan(settings: &ClusterSettings, release_image: &str) -> Component {
 
 /// The image's own tag counts first: during an upgrade, the release is ahead of it.
 fn has_nftables(image: &str, release_image: &str) -> bool {
-    minor(image).or(minor(release_image)).is_none_or(|minor| minor >= NFTABLES_SINCE)
+    minor(image)
+        .or(minor(release_image))
+        .is_none_or(|minor| minor >= NFTABLES_SINCE)
 }
 
 fn minor(image: &str) -> Option<u32> {
-    image.parse::<Reference>().ok()?.tag()?.strip_prefix("v1.")?.split('.').next()?.parse().ok()
+    image
+        .parse::<Reference>()
+        .ok()?
+        .tag()?
+        .strip_prefix("v1.")?
+        .split('.')
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// The Service `kubernetes` works only once kube-proxy does, so this names the published address.
@@ -98,8 +116,17 @@ mod tests {
 
     #[test]
     fn the_mode_is_one_that_the_running_image_has() {
-        assert!(!has_nftables("a.test/kube-proxy:v1.30.9", "a.test/kube-apiserver:v1.31.0"));
-        assert!(has_nftables("a.test/kube-proxy:v1.31.0", "a.test/kube-apiserver:v1.31.0"));
-        assert!(!has_nftables("a.test/own:latest", "a.test/kube-apiserver:v1.30.9"));
+        assert!(!has_nftables(
+            "a.test/kube-proxy:v1.30.9",
+            "a.test/kube-apiserver:v1.31.0"
+        ));
+        assert!(has_nftables(
+            "a.test/kube-proxy:v1.31.0",
+            "a.test/kube-apiserver:v1.31.0"
+        ));
+        assert!(!has_nftables(
+            "a.test/own:latest",
+            "a.test/kube-apiserver:v1.30.9"
+        ));
     }
 }

@@ -23,7 +23,10 @@ impl Credentials {
     pub fn read(home: Namespace) -> Self {
         let entries = |id: ObjectId, keys: &[&str]| {
             let object = home.get(&id).unwrap_or_default();
-            let data = keys.iter().map(|key| Some((*key, object["data"].get(key)?.clone()))).collect();
+            let data = keys
+                .iter()
+                .map(|key| Some((*key, object["data"].get(key)?.clone())))
+                .collect();
             (id, data)
         };
         Self([
@@ -38,11 +41,16 @@ pub fn plan(settings: &ClusterSettings, Credentials(sources): &Credentials) -> C
         let mut mounts = Vec::new();
         for (id, data) in sources {
             if data.is_none() {
-                component.waits_for.get_or_insert(format!("{id} in the control plane's namespace"));
+                component
+                    .waits_for
+                    .get_or_insert(format!("{id} in the control plane's namespace"));
             }
             component.add(Plain::new(id.kind, &id.name, json!({ "data": data })));
             // Upstream's agent reads its files once.
-            mounts.push(Mount { source: id.clone(), reloaded: !settings.tunnel_agent_is_overridden });
+            mounts.push(Mount {
+                source: id.clone(),
+                reloaded: !settings.tunnel_agent_is_overridden,
+            });
         }
         let pod = json!({
             "automountServiceAccountToken": false,
@@ -51,7 +59,11 @@ pub fn plan(settings: &ClusterSettings, Credentials(sources): &Credentials) -> C
         });
         component.add(on_every_node(AGENT, pod, mounts));
     });
-    if settings.tunnel.is_some() { component } else { removal(component) }
+    if settings.tunnel.is_some() {
+        component
+    } else {
+        removal(component)
+    }
 }
 
 /// Every flag here is also one of upstream's agent.

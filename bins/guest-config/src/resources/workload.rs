@@ -19,7 +19,8 @@ pub fn around(app: &str, mut pod: Value) -> Value {
     pod["enableServiceLinks"] = false.into();
     // None of them can depend on the cluster's own DNS.
     pod["dnsPolicy"] = "Default".into();
-    let template = json!({ "metadata": { "labels": { APP_LABEL: app, MANAGED: "true" } }, "spec": pod });
+    let template =
+        json!({ "metadata": { "labels": { APP_LABEL: app, MANAGED: "true" } }, "spec": pod });
     json!({
         "metadata": { "labels": { APP_LABEL: app } },
         "spec": { "selector": selector(app), "template": template },
@@ -34,7 +35,10 @@ pub fn on_every_node(name: &str, mut pod: Value, mounts: Vec<Mount>) -> Plain {
     let mut body = around(name, pod);
     body["spec"]["updateStrategy"] =
         json!({ "type": "RollingUpdate", "rollingUpdate": { "maxUnavailable": "10%" } });
-    Plain { mounts, ..Plain::new(kinds::DAEMON_SET, name, body) }
+    Plain {
+        mounts,
+        ..Plain::new(kinds::DAEMON_SET, name, body)
+    }
 }
 
 pub fn unprivileged() -> Value {

@@ -13,12 +13,15 @@ const SIGNER: &str = "kubernetes.io/kube-apiserver-client-kubelet";
 pub const PROVEN_POOL: &str = "hostplane.node-restriction.kubernetes.io/pool";
 
 pub fn is_newcomers(request: &Value) -> bool {
-    request["spec"]["signerName"] == SIGNER && request["spec"]["groups"].items().contains(&GROUP.into())
+    request["spec"]["signerName"] == SIGNER
+        && request["spec"]["groups"].items().contains(&GROUP.into())
 }
 
 /// For an approved request: the node, and the pool that its credential names.
 pub fn outcome(request: &Value) -> Option<(String, Option<String>)> {
-    request.condition("Approved").filter(|_| is_newcomers(request))?;
+    request
+        .condition("Approved")
+        .filter(|_| is_newcomers(request))?;
     let joiner = Joiner::parse(request["spec"]["username"].text()).unwrap_or_default();
     Some((request::joining_node(&request["spec"]).ok()?, joiner.pool))
 }
@@ -36,13 +39,23 @@ pub fn judge(spec: &Value, generation: u64, nodes: Namespace) -> Verdict {
         Ok(name) => name,
         Err(error) => return Verdict::Deny(error.to_string()),
     };
-    let Some(node) = nodes.get(&kinds::NODE.named(&name)) else { return Verdict::Approve };
-    match (joiner.and_then(|joiner| joiner.pool), node.label(PROVEN_POOL)) {
+    let Some(node) = nodes.get(&kinds::NODE.named(&name)) else {
+        return Verdict::Approve;
+    };
+    match (
+        joiner.and_then(|joiner| joiner.pool),
+        node.label(PROVEN_POOL),
+    ) {
         (Some(own), Some(pool)) if own != pool => Verdict::Deny(format!(
             "Node {name} belongs to pool {pool}; delete it to move the machine to {own}"
         )),
         // A machine that is installed again finds its Node so within a minute of its last heartbeat.
-        _ if node.condition("Ready").is_some_and(|ready| ready["status"] == "Unknown") => Verdict::Approve,
+        _ if node
+            .condition("Ready")
+            .is_some_and(|ready| ready["status"] == "Unknown") =>
+        {
+            Verdict::Approve
+        }
         _ => Verdict::Wait(format!("Node {name} exists, and is alive")),
     }
 }

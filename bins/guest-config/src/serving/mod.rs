@@ -33,7 +33,10 @@ pub struct ServingCertificates {
 
 impl GuestController for ServingCertificates {
     fn new(context: Arc<Context>) -> Self {
-        Self { context, has_pending: false.into() }
+        Self {
+            context,
+            has_pending: false.into(),
+        }
     }
 
     fn affected_from_outside(_: &Context, kind: &'static Kind, object: &Value) -> Vec<Subject> {
@@ -61,14 +64,23 @@ impl Reconciler for ServingCertificates {
             Permit::Withheld(until) => return Ok(until),
         };
         let mut pending = guest.root().list(kinds::SIGNING_REQUEST);
-        pending.retain(|request| is_for_us(request) && request["status"]["conditions"].items().is_empty());
-        self.has_pending.store(!pending.is_empty(), Ordering::Relaxed);
+        pending.retain(|request| {
+            is_for_us(request) && request["status"]["conditions"].items().is_empty()
+        });
+        self.has_pending
+            .store(!pending.is_empty(), Ordering::Relaxed);
         if pending.is_empty() {
             self.context.board.post(Self::NAME, Vec::new());
             return Ok(None);
         }
-        let Some(reserved) = self.reserved(&control_plane).await? else { return Ok(None) };
-        let generation = self.context.cluster_settings()?.unwrap_or_default().join_generation;
+        let Some(reserved) = self.reserved(&control_plane).await? else {
+            return Ok(None);
+        };
+        let generation = self
+            .context
+            .cluster_settings()?
+            .unwrap_or_default()
+            .join_generation;
         let claims = Claims::of(&guest.root().list(kinds::NODE));
 
         let (mut remarks, mut outcome) = (Vec::new(), Ok(Some(RECHECK)));
@@ -85,11 +97,16 @@ impl Reconciler for ServingCertificates {
                 Verdict::Approve if is_joining => {
                     ("Approved", "NodeJoins", "no live Node has this name".into())
                 }
-                Verdict::Approve => {
-                    ("Approved", "NodeAddresses", "every name is an address of the node".into())
-                }
+                Verdict::Approve => (
+                    "Approved",
+                    "NodeAddresses",
+                    "every name is an address of the node".into(),
+                ),
                 Verdict::Wait(why) if !is_overdue(object) => {
-                    remarks.push(Remark(Concern::Note, format!("request {} waits: {why}", object.name())));
+                    remarks.push(Remark(
+                        Concern::Note,
+                        format!("request {} waits: {why}", object.name()),
+                    ));
                     continue;
                 }
                 Verdict::Wait(why) | Verdict::Deny(why) => ("Denied", "NotTheNodesOwn", why),
@@ -97,12 +114,16 @@ impl Reconciler for ServingCertificates {
             let condition =
                 json!({ "type": decision, "status": "True", "reason": reason, "message": message });
             let patch = json!({ "status": { "conditions": [condition] } });
-            match guest.root().merge(kinds::SIGNING_REQUEST, object, "/approval", patch).await {
+            match guest
+                .root()
+                .merge(kinds::SIGNING_REQUEST, object, "/approval", patch)
+                .await
+            {
                 Ok(_) => tracing::info!(request = object.name(), decision, "{message}"),
                 Err(error) if error.is_conflict() || error.is_not_found() => {}
                 Err(error) => {
-                    outcome =
-                        Err(error).with_context(|| format!("cannot decide on request {}", object.name()));
+                    outcome = Err(error)
+                        .with_context(|| format!("cannot decide on request {}", object.name()));
                     remarks.extend(outcome.as_ref().err().map(Remark::error));
                 }
             }
@@ -115,16 +136,32 @@ impl Reconciler for ServingCertificates {
 impl ServingCertificates {
     /// `None` until the settings say where the API server is.
     async fn reserved(&self, control_plane: &Value) -> anyhow::Result<Option<Reserved>> {
-        let Some(settings) = self.context.cluster_settings()? else { return Ok(None) };
+        let Some(settings) = self.context.cluster_settings()? else {
+            return Ok(None);
+        };
         let spec = &control_plane["spec"];
         let named = spec["configuration"]["apiServer"]["servingCerts"]["namedCertificates"].items();
-        let in_spec = [&spec["kubeAPIServerDNSName"], &spec["networking"]["apiServer"]["advertiseAddress"]];
-        let in_spec = in_spec.into_iter().chain(named.iter().flat_map(|entry| entry["names"].items()));
-        let hosts = in_spec.filter_map(Value::as_str).chain([settings.api_server.host.as_str()]);
+        let in_spec = [
+            &spec["kubeAPIServerDNSName"],
+            &spec["networking"]["apiServer"]["advertiseAddress"],
+        ];
+        let in_spec = in_spec
+            .into_iter()
+            .chain(named.iter().flat_map(|entry| entry["names"].items()));
+        let hosts = in_spec
+            .filter_map(Value::as_str)
+            .chain([settings.api_server.host.as_str()]);
         let mut api_server: Vec<_> = hosts.map(Name::new).collect();
-        let resolved = self.context.api_addresses.of(&settings.api_server.host).await;
+        let resolved = self
+            .context
+            .api_addresses
+            .of(&settings.api_server.host)
+            .await;
         api_server.extend(resolved.addresses.into_iter().map(Name::Address));
-        Ok(Some(Reserved { api_server, service_networks: service_networks(control_plane)? }))
+        Ok(Some(Reserved {
+            api_server,
+            service_networks: service_networks(control_plane)?,
+        }))
     }
 }
 
@@ -133,6 +170,8 @@ fn is_for_us(request: &Value) -> bool {
 }
 
 fn is_overdue(request: &Value) -> bool {
-    let created = request["metadata"]["creationTimestamp"].text().parse::<Timestamp>();
+    let created = request["metadata"]["creationTimestamp"]
+        .text()
+        .parse::<Timestamp>();
     created.is_ok_and(|created| conditions::now().duration_since(created) > LONGEST_WAIT)
 }

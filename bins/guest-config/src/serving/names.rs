@@ -11,7 +11,13 @@ use serde_json::Value;
 use super::request::Request;
 
 /// The ends of names under which pods look for Services, the two first namespaces among them.
-const SERVICE_DOMAINS: [&str; 5] = ["svc", "svc.cluster", "cluster.local", "default", "kube-system"];
+const SERVICE_DOMAINS: [&str; 5] = [
+    "svc",
+    "svc.cluster",
+    "cluster.local",
+    "default",
+    "kube-system",
+];
 
 /// A host name or address, in one spelling.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,11 +61,18 @@ pub struct Reserved {
 
 impl Reserved {
     fn objection(&self, name: &Name) -> Option<&'static str> {
-        let is_under =
-            |host: &str, domain: &str| host.strip_suffix(domain).is_some_and(|rest| rest.ends_with('.'));
+        let is_under = |host: &str, domain: &str| {
+            host.strip_suffix(domain)
+                .is_some_and(|rest| rest.ends_with('.'))
+        };
         match name {
             _ if self.api_server.contains(name) => Some("the API server's"),
-            Name::Address(address) if self.service_networks.iter().any(|range| range.contains(address)) => {
+            Name::Address(address)
+                if self
+                    .service_networks
+                    .iter()
+                    .any(|range| range.contains(address)) =>
+            {
                 Some("in the service network")
             }
             Name::Address(address) if address.is_loopback() || address.is_unspecified() => {
@@ -68,7 +81,8 @@ impl Reserved {
             Name::Host(host) if host == "localhost" => Some("every host's"),
             Name::Host(host) if !is_dns_name(host) => Some("no host name"),
             Name::Host(host)
-                if host == "kubernetes" || SERVICE_DOMAINS.iter().any(|end| is_under(host, end)) =>
+                if host == "kubernetes"
+                    || SERVICE_DOMAINS.iter().any(|end| is_under(host, end)) =>
             {
                 Some("the name of a Service")
             }
@@ -89,7 +103,12 @@ impl Claims {
                 .map(|entry| Name::new(entry["address"].text()))
                 .collect()
         };
-        Self(nodes.iter().map(|node| (node.name().to_owned(), addresses(node))).collect())
+        Self(
+            nodes
+                .iter()
+                .map(|node| (node.name().to_owned(), addresses(node)))
+                .collect(),
+        )
     }
 
     pub fn judge(&self, Request { node, names }: &Request, reserved: &Reserved) -> Verdict {
@@ -101,10 +120,13 @@ impl Claims {
             }
             let is_named = |other: &str| matches!(name, Name::Host(host) if host == other);
             let mut others = self.0.iter().filter(|(other, _)| *other != node);
-            let rival = others.find(|(other, addresses)| addresses.contains(name) || is_named(other));
+            let rival =
+                others.find(|(other, addresses)| addresses.contains(name) || is_named(other));
             let why = match (own.is_some_and(|own| own.contains(name)), rival) {
                 (true, None) => continue,
-                (false, Some((other, _))) => return Verdict::Deny(format!("{name} belongs to Node {other}")),
+                (false, Some((other, _))) => {
+                    return Verdict::Deny(format!("{name} belongs to Node {other}"));
+                }
                 // The address of a machine that is gone may be in use again before its Node is deleted.
                 (true, Some((other, _))) => format!("{name} also belongs to Node {other}"),
                 (false, None) => format!("{name} is not an address of Node {node}"),

@@ -32,55 +32,88 @@ impl Answers {
         let path = request.uri.path();
         let (status, text) = if path == "/healthz" {
             (StatusCode::OK, "")
-        } else if path.strip_prefix("/ignition").is_none_or(|rest| rest.contains('/') || rest.contains("%20"))
+        } else if path
+            .strip_prefix("/ignition")
+            .is_none_or(|rest| rest.contains('/') || rest.contains("%20"))
         {
             (StatusCode::NOT_FOUND, "404 page not found\n")
         } else {
             match self.authorize(request) {
-                Ok(Grant { body: Some(body), secret, pool, is_first }) => {
+                Ok(Grant {
+                    body: Some(body),
+                    secret,
+                    pool,
+                    is_first,
+                }) => {
                     if is_first {
                         self.tokens.wake(Subject::new(&self.namespace, &secret));
                     }
                     self.served.with_label_values(&[pool]).inc();
                     self.events.count(Some(secret), Outcome::Served);
-                    return (answer(StatusCode::OK, "application/json; charset=utf-8", body), true);
+                    return (
+                        answer(StatusCode::OK, "application/json; charset=utf-8", body),
+                        true,
+                    );
                 }
-                Ok(_) => (StatusCode::INTERNAL_SERVER_ERROR, "Invalid ignition payload\n"),
+                Ok(_) => (
+                    StatusCode::INTERNAL_SERVER_ERROR,
+                    "Invalid ignition payload\n",
+                ),
                 Err(outcome) => {
                     self.events.count(self.claimed_secret(request), outcome);
                     match outcome {
                         // Ignition gives up at a 4xx, and the payload may be only moments away.
-                        Outcome::UnknownToken => {
-                            (StatusCode::NETWORK_AUTHENTICATION_REQUIRED, "Token not found\n")
-                        }
+                        Outcome::UnknownToken => (
+                            StatusCode::NETWORK_AUTHENTICATION_REQUIRED,
+                            "Token not found\n",
+                        ),
                         _ => (StatusCode::UNAUTHORIZED, "Unauthorized\n"),
                     }
                 }
             }
         };
-        (answer(status, "text/plain; charset=utf-8", text.into()), false)
+        (
+            answer(status, "text/plain; charset=utf-8", text.into()),
+            false,
+        )
     }
 
     fn authorize(&self, request: &Parts) -> Result<Grant, Outcome> {
-        let header = request.headers.get(AUTHORIZATION).map(HeaderValue::as_bytes);
-        let encoded = header.and_then(|header| header.strip_prefix(b"Bearer ")).ok_or(Outcome::BadHeader)?;
-        let token = BASE64_STANDARD.decode(encoded).map_err(|_| Outcome::BadEncoding)?;
-        self.table.redeem(&token, Timestamp::now()).ok_or(Outcome::UnknownToken)
+        let header = request
+            .headers
+            .get(AUTHORIZATION)
+            .map(HeaderValue::as_bytes);
+        let encoded = header
+            .and_then(|header| header.strip_prefix(b"Bearer "))
+            .ok_or(Outcome::BadHeader)?;
+        let token = BASE64_STANDARD
+            .decode(encoded)
+            .map_err(|_| Outcome::BadEncoding)?;
+        self.table
+            .redeem(&token, Timestamp::now())
+            .ok_or(Outcome::UnknownToken)
     }
 
     /// Anybody can send these headers, so they count only if they name a token Secret.
     fn claimed_secret(&self, request: &Parts) -> Option<String> {
         let header = |name| request.headers.get(name)?.to_str().ok();
         let pool = header("nodepool")?.rsplit('/').next()?;
-        Some(format!("token-{pool}-{}", header("targetconfigversionhash")?))
-            .filter(|name| self.table.knows(name))
+        Some(format!(
+            "token-{pool}-{}",
+            header("targetconfigversionhash")?
+        ))
+        .filter(|name| self.table.knows(name))
     }
 }
 
 fn answer(status: StatusCode, content_type: &'static str, body: Bytes) -> Answer {
     let mut response = Response::new(Full::new(body));
     *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+        .headers_mut()
+        .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }

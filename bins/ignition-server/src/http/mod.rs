@@ -39,7 +39,10 @@ pub struct Listener {
 
 impl Listener {
     pub async fn bind(flags: &Flags) -> anyhow::Result<Self> {
-        let identity = Identity { certificate: flags.cert_file.clone(), key: flags.key_file.clone() };
+        let identity = Identity {
+            certificate: flags.cert_file.clone(),
+            key: flags.key_file.clone(),
+        };
         let tls = tls::server(identity, None, &[b"http/1.1"], tls::provider())?;
         let socket = listen(&flags.addr).await?;
         // A whole pool may boot at once.
@@ -53,7 +56,11 @@ impl Listener {
         let (answers, mut stop, mut open) = (Arc::new(answers), pin!(stop), JoinSet::new());
         let connections = Connections::new(MAX_CONNECTIONS.into());
         tracing::info!(
-            address = self.socket.local_addr().ok().map(|address| address.to_string()),
+            address = self
+                .socket
+                .local_addr()
+                .ok()
+                .map(|address| address.to_string()),
             "listening"
         );
         loop {
@@ -90,10 +97,16 @@ async fn converse(stream: TcpStream, tls: TlsAcceptor, answers: Arc<Answers>) {
         stream.set_nodelay(true).ok()?;
         let stream = TokioIo::new(tls.accept(stream).await.ok()?);
         let mut protocol = http1::Builder::new();
-        protocol.header_read_timeout(None).max_buf_size(MAX_HEADER_BYTES).keep_alive(false).half_close(true);
+        protocol
+            .header_read_timeout(None)
+            .max_buf_size(MAX_HEADER_BYTES)
+            .keep_alive(false)
+            .half_close(true);
         protocol.serve_connection(stream, service).await.ok()
     });
-    if timeout(REQUEST_DEADLINE, &mut exchange).await.is_err() && is_downloading.load(Ordering::Relaxed) {
+    if timeout(REQUEST_DEADLINE, &mut exchange).await.is_err()
+        && is_downloading.load(Ordering::Relaxed)
+    {
         let _ = timeout(DOWNLOAD_DEADLINE - REQUEST_DEADLINE, exchange).await;
     }
 }

@@ -24,8 +24,15 @@ pub struct Checksums(Mutex<BTreeMap<String, Arc<OnceCell<String>>>>);
 
 impl Checksums {
     /// Sets the hash of each download. `bundle` holds more authorities, in PEM.
-    pub async fn fill(&self, [a, b]: [&mut Download; 2], bundle: Option<&str>) -> anyhow::Result<()> {
-        let trusted = Trusted { bundle: bundle.unwrap_or_default(), all: OnceLock::new() };
+    pub async fn fill(
+        &self,
+        [a, b]: [&mut Download; 2],
+        bundle: Option<&str>,
+    ) -> anyhow::Result<()> {
+        let trusted = Trusted {
+            bundle: bundle.unwrap_or_default(),
+            all: OnceLock::new(),
+        };
         let sums = tokio::join!(self.of(&a.url, &trusted), self.of(&b.url, &trusted));
         (a.sha256, b.sha256) = (sums.0?, sums.1?);
         Ok(())
@@ -34,8 +41,9 @@ impl Checksums {
     async fn of(&self, download: &str, trusted: &Trusted<'_>) -> anyhow::Result<String> {
         let url = Url::parse(&format!("{download}.sha256")).ok();
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url =
-            url.context("the base URL of the kubelet or of the CNI plug-ins is no http or https URL")?;
+        let url = url.context(
+            "the base URL of the kubelet or of the CNI plug-ins is no http or https URL",
+        )?;
         let cell = {
             let mut cells = self.0.lock();
             if cells.len() >= MAX_REMEMBERED && !cells.contains_key(download) {
@@ -43,11 +51,13 @@ impl Checksums {
             }
             cells.entry(download.into()).or_default().clone()
         };
-        let sum = tokio::time::timeout(DEADLINE, cell.get_or_try_init(|| fetch(&url, trusted))).await;
+        let sum =
+            tokio::time::timeout(DEADLINE, cell.get_or_try_init(|| fetch(&url, trusted))).await;
         let sum = sum.unwrap_or_else(|_| Err(anyhow!("no answer within {DEADLINE:?}")));
         // Without a password.
         let place = &url[Position::BeforeHost..Position::AfterPath];
-        sum.cloned().with_context(|| format!("cannot fetch {}://{place}", url.scheme()))
+        sum.cloned()
+            .with_context(|| format!("cannot fetch {}://{place}", url.scheme()))
     }
 }
 
@@ -76,20 +86,40 @@ async fn fetch(url: &Url, trusted: &Trusted<'_>) -> anyhow::Result<String> {
         .with_root_certificates(trusted.authorities())
         .with_no_client_auth();
     // The sum is all that vouches for the program, so a redirect must not lead it off TLS.
-    let client =
-        reqwest::Client::builder().tls_backend_preconfigured(tls).https_only(url.scheme() == "https");
+    let client = reqwest::Client::builder()
+        .tls_backend_preconfigured(tls)
+        .https_only(url.scheme() == "https");
     let client = client.user_agent(crate::USER_AGENT).build()?;
 
-    let mut response = client.get(url.clone()).send().await.map_err(reqwest::Error::without_url)?;
-    ensure!(response.status().is_success(), "the answer is {}", response.status());
+    let mut response = client
+        .get(url.clone())
+        .send()
+        .await
+        .map_err(reqwest::Error::without_url)?;
+    ensure!(
+        response.status().is_success(),
+        "the answer is {}",
+        response.status()
+    );
     let mut file = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-        ensure!(file.len() + chunk.len() <= MAX_FILE_BYTES, "it is larger than {MAX_FILE_BYTES} bytes");
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .map_err(reqwest::Error::without_url)?
+    {
+        ensure!(
+            file.len() + chunk.len() <= MAX_FILE_BYTES,
+            "it is larger than {MAX_FILE_BYTES} bytes"
+        );
         file.extend_from_slice(&chunk);
     }
     let text = String::from_utf8_lossy(&file);
-    let is_sum = |word: &&str| word.len() == 64 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let sum =
-        text.split_whitespace().next().filter(is_sum).context("it does not begin with a SHA-256 in hex")?;
+    let is_sum =
+        |word: &&str| word.len() == 64 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let sum = text
+        .split_whitespace()
+        .next()
+        .filter(is_sum)
+        .context("it does not begin with a SHA-256 in hex")?;
     Ok(sum.to_ascii_lowercase())
 }

@@ -17,11 +17,14 @@ pub struct Credential {
 impl Credential {
     pub fn read(kubeconfig: String) -> anyhow::Result<Self> {
         // The parser's message could quote the key.
-        let config = yaml::documents(&kubeconfig).ok().and_then(|mut documents| documents.pop());
+        let config = yaml::documents(&kubeconfig)
+            .ok()
+            .and_then(|mut documents| documents.pop());
         let config = config.context("the kubeconfig is not YAML")?;
         let certificate =
             BASE64_STANDARD.decode(config["users"][0]["user"]["client-certificate-data"].text());
-        let expires = hostplane_pki::expiry(&String::from_utf8_lossy(&certificate.unwrap_or_default()));
+        let expires =
+            hostplane_pki::expiry(&String::from_utf8_lossy(&certificate.unwrap_or_default()));
         Ok(Self {
             expires: expires.context("the kubeconfig's client-certificate-data")?,
             cluster: config["clusters"][0]["cluster"].clone(),

@@ -34,11 +34,20 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn gather(namespace: Namespace, secret: &TokenSecret, release: &Release) -> anyhow::Result<Self> {
+    pub fn gather(
+        namespace: Namespace,
+        secret: &TokenSecret,
+        release: &Release,
+    ) -> anyhow::Result<Self> {
         let (objects, pool) = (Objects(namespace), pool(secret)?);
-        let arch = ARCHITECTURES.iter().find(|arch| arch.as_bytes() == secret.entry(ARCH));
+        let arch = ARCHITECTURES
+            .iter()
+            .find(|arch| arch.as_bytes() == secret.entry(ARCH));
         let arch = arch.with_context(|| {
-            format!("the token Secret's entry {ARCH} is none of {}", ARCHITECTURES.join(", "))
+            format!(
+                "the token Secret's entry {ARCH} is none of {}",
+                ARCHITECTURES.join(", ")
+            )
         })?;
         let (cluster, credential) = (objects.cluster()?, objects.credential(secret)?);
         ensure!(
@@ -55,13 +64,19 @@ impl Inputs {
         let worker = Worker {
             taints: objects.pool(&pool)?.taints,
             pool,
-            kubelet: download(&cluster.kubelet_base_url, format!("v{version}/bin/linux/{arch}/kubelet")),
+            kubelet: download(
+                &cluster.kubelet_base_url,
+                format!("v{version}/bin/linux/{arch}/kubelet"),
+            ),
             minor: Some(release.minor().into()),
             cni_plugins: download(
                 &cluster.cni_plugins_base_url,
                 format!("{cni}/cni-plugins-linux-{arch}-{cni}.tgz"),
             ),
-            has_ipv6_pods: cluster.pod_networks.iter().any(|network| network.contains(':')),
+            has_ipv6_pods: cluster
+                .pod_networks
+                .iter()
+                .any(|network| network.contains(':')),
             has_cloud_controller: cluster.has_cloud_controller,
             bootstrap_kubeconfig: credential.kubeconfig,
             kubelet_client_ca: objects.client_ca()?,
@@ -78,12 +93,22 @@ impl Inputs {
                 .unwrap_or_default(),
             dns_addresses: cluster.dns_addresses,
         };
-        Ok(Self { worker, until: credential.expires })
+        Ok(Self {
+            worker,
+            until: credential.expires,
+        })
     }
 
     pub async fn build(mut self, checksums: &Checksums, config: &str) -> anyhow::Result<Vec<u8>> {
-        let Worker { kubelet, cni_plugins, trust_bundle, .. } = &mut self.worker;
-        checksums.fill([kubelet, cni_plugins], trust_bundle.as_deref()).await?;
+        let Worker {
+            kubelet,
+            cni_plugins,
+            trust_bundle,
+            ..
+        } = &mut self.worker;
+        checksums
+            .fill([kubelet, cni_plugins], trust_bundle.as_deref())
+            .await?;
         Ok(self.worker.payload(config)?)
     }
 }
@@ -94,9 +119,13 @@ pub fn essentials(namespace: Namespace, secret: &TokenSecret) -> [Option<Digest>
     let objects = Objects(namespace);
     let values = [
         Ok(secret.entry(ARCH).to_vec()),
-        objects.credential(secret).map(|credential| credential.cluster.to_string().into()),
+        objects
+            .credential(secret)
+            .map(|credential| credential.cluster.to_string().into()),
         objects.client_ca().map(Into::into),
-        objects.cluster().and_then(|cluster| Ok(serde_json::to_vec(&objects.ssh_keys(&cluster)?)?)),
+        objects
+            .cluster()
+            .and_then(|cluster| Ok(serde_json::to_vec(&objects.ssh_keys(&cluster)?)?)),
         pool(secret).and_then(|pool| Ok(serde_json::to_vec(&objects.pool(&pool)?.taints)?)),
     ];
     values.map(|value| value.ok().map(|bytes| Digest::of(&[&bytes])))
@@ -104,7 +133,11 @@ pub fn essentials(namespace: Namespace, secret: &TokenSecret) -> [Option<Digest>
 
 /// The name goes into a unit, as a label's value.
 fn pool(secret: &TokenSecret) -> anyhow::Result<String> {
-    let pool = secret.object.annotation(NODE_POOL).and_then(Subject::parse).map(|pool| pool.name);
+    let pool = secret
+        .object
+        .annotation(NODE_POOL)
+        .and_then(Subject::parse)
+        .map(|pool| pool.name);
     let pool = pool.filter(|name| is_dns_name(name) && name.len() <= MAX_LABEL_BYTES);
     pool.with_context(|| {
         format!("annotation {NODE_POOL} is not NAMESPACE/NAME, with a name of at most 63 bytes")
@@ -116,7 +149,10 @@ struct Objects<'a>(Namespace<'a>);
 impl Objects<'_> {
     fn text(&self, kind: &'static Kind, name: &str, entry: &str) -> anyhow::Result<String> {
         let id = kind.named(name);
-        let object = self.0.get(&id).with_context(|| format!("waiting for {id}"))?;
+        let object = self
+            .0
+            .get(&id)
+            .with_context(|| format!("waiting for {id}"))?;
         let bytes = object::data(kind, &object)
             .remove(entry)
             .with_context(|| format!("{id} has no entry {entry}"))?;
@@ -139,11 +175,17 @@ impl Objects<'_> {
 
     fn credential(&self, token: &TokenSecret) -> anyhow::Result<Credential> {
         let is_of_pool = self.cluster()?.has_pool_credentials;
-        let name = if is_of_pool { join::kubeconfig_of(&pool(token)?) } else { join::KUBECONFIG.into() };
+        let name = if is_of_pool {
+            join::kubeconfig_of(&pool(token)?)
+        } else {
+            join::KUBECONFIG.into()
+        };
         let text = self.text(kinds::SECRET, &name, "kubeconfig")?;
         let secret = self.0.get(&kinds::SECRET.named(&name)).unwrap_or_default();
         ensure!(
-            secret.annotation(ROTATE_JOIN).is_none_or(|generation| generation == token.generation()),
+            secret
+                .annotation(ROTATE_JOIN)
+                .is_none_or(|generation| generation == token.generation()),
             "waiting for Secret {name} and the token Secret to agree on {ROTATE_JOIN}"
         );
         Credential::read(text).with_context(|| format!("Secret {name}"))
@@ -151,8 +193,9 @@ impl Objects<'_> {
 
     fn certificates(&self, name: &str, entry: &str) -> anyhow::Result<String> {
         let certificates = certificates(&self.text(kinds::CONFIG_MAP, name, entry)?);
-        certificates
-            .with_context(|| format!("ConfigMap {name} holds no certificates in PEM in its entry {entry}"))
+        certificates.with_context(|| {
+            format!("ConfigMap {name} holds no certificates in PEM in its entry {entry}")
+        })
     }
 
     fn client_ca(&self) -> anyhow::Result<String> {
@@ -160,28 +203,54 @@ impl Objects<'_> {
     }
 
     fn trust_bundle(&self, cluster: &ClusterSettings) -> anyhow::Result<Option<String>> {
-        let additional = Some("user-ca-bundle").filter(|name| self.0.has(&kinds::CONFIG_MAP.named(*name)));
-        let names = BTreeSet::from_iter(additional.into_iter().chain(cluster.proxy_authorities.as_deref()));
-        let bundle: String =
-            names.iter().map(|name| self.certificates(name, "ca-bundle.crt")).collect::<Result<_, _>>()?;
+        let additional =
+            Some("user-ca-bundle").filter(|name| self.0.has(&kinds::CONFIG_MAP.named(*name)));
+        let names = BTreeSet::from_iter(
+            additional
+                .into_iter()
+                .chain(cluster.proxy_authorities.as_deref()),
+        );
+        let bundle: String = names
+            .iter()
+            .map(|name| self.certificates(name, "ca-bundle.crt"))
+            .collect::<Result<_, _>>()?;
         Ok(Some(bundle).filter(|bundle| !bundle.is_empty()))
     }
 
     /// An entry's name cannot hold the colon before a port, so it has two dots there.
-    fn registry_authorities(&self, cluster: &ClusterSettings) -> anyhow::Result<BTreeMap<String, String>> {
-        let Some(name) = &cluster.registry_authorities else { return Ok(BTreeMap::new()) };
+    fn registry_authorities(
+        &self,
+        cluster: &ClusterSettings,
+    ) -> anyhow::Result<BTreeMap<String, String>> {
+        let Some(name) = &cluster.registry_authorities else {
+            return Ok(BTreeMap::new());
+        };
         let id = kinds::CONFIG_MAP.named(name);
-        let entries = object::data(id.kind, &self.0.get(&id).with_context(|| format!("waiting for {id}"))?);
+        let entries = object::data(
+            id.kind,
+            &self
+                .0
+                .get(&id)
+                .with_context(|| format!("waiting for {id}"))?,
+        );
         let of_host = |entry: &String| {
-            Ok((entry.to_ascii_lowercase().replacen("..", ":", 1), self.certificates(name, entry)?))
+            Ok((
+                entry.to_ascii_lowercase().replacen("..", ":", 1),
+                self.certificates(name, entry)?,
+            ))
         };
         entries.keys().map(of_host).collect()
     }
 
     fn ssh_keys(&self, cluster: &ClusterSettings) -> anyhow::Result<BTreeSet<String>> {
-        let Some(name) = &cluster.ssh_key_secret else { return Ok(BTreeSet::new()) };
+        let Some(name) = &cluster.ssh_key_secret else {
+            return Ok(BTreeSet::new());
+        };
         let text = self.text(kinds::SECRET, name, "id_rsa.pub")?;
-        ensure!(!text.contains("PRIVATE KEY-----"), "entry id_rsa.pub of Secret {name} is a private key");
+        ensure!(
+            !text.contains("PRIVATE KEY-----"),
+            "entry id_rsa.pub of Secret {name} is a private key"
+        );
         Ok(text
             .lines()
             .map(str::trim)
@@ -205,5 +274,10 @@ fn certificates(text: &str) -> Option<String> {
     let mut blocks = pem::parse_many(text).ok()?;
     blocks.retain(|block| block.tag() == "CERTIFICATE");
     let style = EncodeConfig::new().set_line_ending(LineEnding::LF);
-    (!blocks.is_empty()).then(|| blocks.iter().map(|block| pem::encode_config(block, style)).collect())
+    (!blocks.is_empty()).then(|| {
+        blocks
+            .iter()
+            .map(|block| pem::encode_config(block, style))
+            .collect()
+    })
 }

@@ -50,13 +50,33 @@ impl Child {
             let (reader, writer) = io::pipe()?;
             let pipe = pipe::Receiver::from_owned_fd(reader.into())?;
             let mut command = Command::new(work.path("bin").join(name));
-            command.args(arguments).current_dir(work.path(folder)).process_group(0);
-            command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-            let network =
-                if matches!(program, Program::Server) { Network::Loopback } else { Network::OfThePod };
+            command
+                .args(arguments)
+                .current_dir(work.path(folder))
+                .process_group(0);
+            command
+                .stdin(Stdio::null())
+                .stdout(writer.try_clone()?)
+                .stderr(writer);
+            let network = if matches!(program, Program::Server) {
+                Network::Loopback
+            } else {
+                Network::OfThePod
+            };
             let process = sandbox::spawn(command, work.root(), network)?;
-            let group = process.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-            Ok(Self { name, process, group, output: Output { pipe, tail: Vec::new() }, scrubber })
+            let group = process
+                .id()
+                .and_then(|id| Pid::from_raw(id.try_into().ok()?));
+            Ok(Self {
+                name,
+                process,
+                group,
+                output: Output {
+                    pipe,
+                    tail: Vec::new(),
+                },
+                scrubber,
+            })
         };
         start().map_err(|error: io::Error| match error.kind() {
             // The file itself has just been put there.
@@ -99,8 +119,10 @@ impl Child {
 
     pub async fn stop(&mut self) {
         self.kill();
-        let _ =
-            timeout(LAST_WORDS, async { tokio::join!(self.process.wait(), self.output.read_to_end()) }).await;
+        let _ = timeout(LAST_WORDS, async {
+            tokio::join!(self.process.wait(), self.output.read_to_end())
+        })
+        .await;
     }
 
     fn kill(&mut self) {
@@ -121,7 +143,8 @@ impl Output {
         let mut buffer = vec![0; KEPT_BYTES];
         while let Ok(count @ 1..) = self.pipe.read(&mut buffer).await {
             self.tail.extend(&buffer[..count]);
-            self.tail.drain(..self.tail.len().saturating_sub(KEPT_BYTES));
+            self.tail
+                .drain(..self.tail.len().saturating_sub(KEPT_BYTES));
         }
     }
 }

@@ -27,20 +27,36 @@ async fn write(namespace: Namespace<'_>, finding: Finding) -> anyhow::Result<()>
     let kind = kinds::CONTROL_PLANE;
     for _ in 0..ATTEMPTS {
         let control_planes = namespace.fetch_all(kind).await?;
-        let control_plane = control_planes.first().context("there is no HostedControlPlane")?;
+        let control_plane = control_planes
+            .first()
+            .context("there is no HostedControlPlane")?;
         // The other conditions stay as JSON, so that they are written back exactly.
         let mut all = control_plane["status"]["conditions"].items().to_vec();
         let index = all.iter().position(|condition| condition["type"] == NAME);
-        let present: Vec<Condition> =
-            index.into_iter().flat_map(|index| serde_json::from_value(all[index].clone())).collect();
-        let (mut own, generation) = (present.clone(), control_plane["metadata"]["generation"].as_i64());
-        conditions::set(&mut own, NAME, finding.clone(), generation, conditions::now());
+        let present: Vec<Condition> = index
+            .into_iter()
+            .flat_map(|index| serde_json::from_value(all[index].clone()))
+            .collect();
+        let (mut own, generation) = (
+            present.clone(),
+            control_plane["metadata"]["generation"].as_i64(),
+        );
+        conditions::set(
+            &mut own,
+            NAME,
+            finding.clone(),
+            generation,
+            conditions::now(),
+        );
         if own == present {
             return Ok(());
         }
         let place = index.map_or(all.len()..all.len(), |index| index..index + 1);
         all.splice(place, own.iter().map(|condition| json!(condition)));
-        match namespace.patch_status(kind, control_plane, json!({ "conditions": all })).await {
+        match namespace
+            .patch_status(kind, control_plane, json!({ "conditions": all }))
+            .await
+        {
             Err(error) if error.is_conflict() => {}
             outcome => return Ok(outcome.map(drop)?),
         }

@@ -34,7 +34,10 @@ impl Home {
         let lock = File::open(folder.path())?;
         lock.try_lock()?;
         File::create(folder.path().join(MARKER))?;
-        Ok(Self { folder, _lock: lock })
+        Ok(Self {
+            folder,
+            _lock: lock,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -47,7 +50,8 @@ pub struct Work(TempDir);
 
 impl Work {
     pub fn new_in(home: &Path) -> anyhow::Result<Self> {
-        let work = Self(private_folder("get-payload", home).map_err(failure("make", "the work folder"))?);
+        let work =
+            Self(private_folder("get-payload", home).map_err(failure("make", "the work folder"))?);
         work.make_folders(["bin", "config", "mco", "mcc", "mcs", "tmp"])?;
         Ok(work)
     }
@@ -60,7 +64,10 @@ impl Work {
         self.root().join(path)
     }
 
-    pub fn make_folders(&self, folders: impl IntoIterator<Item = impl AsRef<str>>) -> anyhow::Result<()> {
+    pub fn make_folders(
+        &self,
+        folders: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> anyhow::Result<()> {
         folders.into_iter().try_for_each(|folder| {
             let folder = folder.as_ref();
             DirBuilder::new()
@@ -80,7 +87,12 @@ impl Work {
     /// Copies a file under its own name.
     pub fn copy_into(&self, folder: &str, file: &str) -> anyhow::Result<()> {
         let target = format!("{folder}/{}", file.rsplit('/').next().unwrap_or(file));
-        let copy = || io::copy(&mut File::open(self.path(file))?, &mut self.create(&target)?);
+        let copy = || {
+            io::copy(
+                &mut File::open(self.path(file))?,
+                &mut self.create(&target)?,
+            )
+        };
         copy().map(drop).map_err(failure("copy", file))
     }
 
@@ -88,24 +100,38 @@ impl Work {
     pub fn link(&self, path: &str, original: &Path) -> anyhow::Result<()> {
         self.make_folders(path.rsplit_once('/').map(|(folder, _)| folder))?;
         let target = self.path(path);
-        let linked = fs::hard_link(original, &target).or_else(|_| fs::copy(original, &target).map(drop));
+        let linked =
+            fs::hard_link(original, &target).or_else(|_| fs::copy(original, &target).map(drop));
         linked.map_err(failure("write", path))
     }
 
     /// The paths of the regular files directly in a folder.
     pub fn files_in(&self, folder: &str) -> anyhow::Result<Vec<String>> {
-        let entries = fs::read_dir(self.path(folder)).with_context(|| format!("cannot read {folder}"))?;
-        let files = entries.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
-        Ok(files.map(|entry| format!("{folder}/{}", entry.file_name().to_string_lossy())).collect())
+        let entries =
+            fs::read_dir(self.path(folder)).with_context(|| format!("cannot read {folder}"))?;
+        let files = entries
+            .flatten()
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
+        Ok(files
+            .map(|entry| format!("{folder}/{}", entry.file_name().to_string_lossy()))
+            .collect())
     }
 
     fn create(&self, path: &str) -> io::Result<File> {
-        File::options().write(true).create(true).truncate(true).mode(0o600).open(self.path(path))
+        File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(self.path(path))
     }
 }
 
 fn private_folder(prefix: &str, parent: &Path) -> io::Result<TempDir> {
-    tempfile::Builder::new().prefix(prefix).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)
+    tempfile::Builder::new()
+        .prefix(prefix)
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(parent)
 }
 
 /// The kind alone, since the full text may name a random folder.
@@ -126,6 +152,9 @@ mod tests {
         drop(_lock);
         fs::create_dir(&foreign).unwrap();
         Home::new_in(work_dir.path()).unwrap();
-        assert_eq!([live.path(), &abandoned, &foreign].map(Path::exists), [true, false, true]);
+        assert_eq!(
+            [live.path(), &abandoned, &foreign].map(Path::exists),
+            [true, false, true]
+        );
     }
 }

@@ -35,7 +35,13 @@ pub struct Fetched {
 
 impl Images {
     pub fn new(registry: Registry, work_dir: PathBuf, timeout: Duration) -> Self {
-        Self { registry, work_dir, timeout, entries: Mutex::default(), home: OnceLock::new() }
+        Self {
+            registry,
+            work_dir,
+            timeout,
+            entries: Mutex::default(),
+            home: OnceLock::new(),
+        }
     }
 
     pub fn home(&self) -> anyhow::Result<&Path> {
@@ -62,19 +68,37 @@ impl Images {
             let mut entry = entry.lock().await;
             if let Some(files) = entry.clone() {
                 if is_intact(files.clone()).await {
-                    return Ok(Fetched { served_as: image.served_as(), files });
+                    return Ok(Fetched {
+                        served_as: image.served_as(),
+                        files,
+                    });
                 }
-                tracing::warn!(image = name, "the cached files have changed; fetching them again");
+                tracing::warn!(
+                    image = name,
+                    "the cached files have changed; fetching them again"
+                );
                 *entry = None;
             }
             if to_run {
                 image.require_own_architecture().await?;
             }
-            let files = entry.insert(Arc::new(image.extract(selection, self.home()?).await?)).clone();
-            Ok(Fetched { served_as: image.served_as(), files })
+            let files = entry
+                .insert(Arc::new(image.extract(selection, self.home()?).await?))
+                .clone();
+            Ok(Fetched {
+                served_as: image.served_as(),
+                files,
+            })
         };
-        let late = |_| anyhow!("cannot read image {name}: it takes longer than {:?}", self.timeout);
-        tokio::time::timeout(self.timeout, fetch).await.map_err(late)?
+        let late = |_| {
+            anyhow!(
+                "cannot read image {name}: it takes longer than {:?}",
+                self.timeout
+            )
+        };
+        tokio::time::timeout(self.timeout, fetch)
+            .await
+            .map_err(late)?
     }
 
     fn entry(&self, key: (Digest, Selection)) -> Entry {
@@ -84,7 +108,9 @@ impl Images {
             Arc::strong_count(entry) > 1 || entry.try_lock().is_ok_and(|files| files.is_some())
         });
         let known = entries.iter().position(|(known, _)| *known == key);
-        let entry = known.map(|index| entries.remove(index).1).unwrap_or_default();
+        let entry = known
+            .map(|index| entries.remove(index).1)
+            .unwrap_or_default();
         if entries.len() >= CAPACITY {
             entries.remove(0);
         }

@@ -37,33 +37,62 @@ pub struct Inputs {
 
 impl Inputs {
     /// Reads past the cache, since a payload keeps whatever it was made from.
-    pub async fn read(namespace: Namespace<'_>, token: &Data, settings: &Settings) -> anyhow::Result<Self> {
+    pub async fn read(
+        namespace: Namespace<'_>,
+        token: &Data,
+        settings: &Settings,
+    ) -> anyhow::Result<Self> {
         let pull_secret = entry(namespace, kinds::SECRET, "pull-secret", PULL_SECRET_ENTRY).await?;
-        guard(token, token::PULL_SECRET_HASH, &hash::of_listing(&pull_secret), "Secret pull-secret")?;
+        guard(
+            token,
+            token::PULL_SECRET_HASH,
+            &hash::of_listing(&pull_secret),
+            "Secret pull-secret",
+        )?;
 
         let user_bundle = optional(namespace, kinds::CONFIG_MAP, "user-ca-bundle").await?;
-        let user_bundle = user_bundle.as_ref().map_or(Some(""), |bundle| bundle["data"][BUNDLE_KEY].as_str());
+        let user_bundle = user_bundle
+            .as_ref()
+            .map_or(Some(""), |bundle| bundle["data"][BUNDLE_KEY].as_str());
         let user_bundle =
             user_bundle.with_context(|| format!("ConfigMap user-ca-bundle has no {BUNDLE_KEY}"))?;
-        guard(token, token::TRUST_BUNDLE_HASH, &hash::of_text(user_bundle), "ConfigMap user-ca-bundle")?;
+        guard(
+            token,
+            token::TRUST_BUNDLE_HASH,
+            &hash::of_text(user_bundle),
+            "ConfigMap user-ca-bundle",
+        )?;
 
         let server_config = required(namespace, kinds::CONFIG_MAP, SERVER_CONFIG).await?;
         let found = server_config["data"][CONFIGURATION_HASH].text();
-        guard(token, token::CONFIGURATION_HASH, found, "ConfigMap machine-config-server")?;
+        guard(
+            token,
+            token::CONFIGURATION_HASH,
+            found,
+            "ConfigMap machine-config-server",
+        )?;
         if let Some(managed) = optional(namespace, kinds::CONFIG_MAP, MANAGED_BUNDLE).await? {
             require_same_bundle(&managed, &server_config)?;
         }
 
         let cloud_config = match &*settings.platform {
             "Azure" => Some(required(namespace, kinds::CONFIG_MAP, "azure-cloud-config").await?),
-            "OpenStack" => Some(required(namespace, kinds::CONFIG_MAP, "openstack-cloud-config").await?),
+            "OpenStack" => {
+                Some(required(namespace, kinds::CONFIG_MAP, "openstack-cloud-config").await?)
+            }
             _ => None,
         };
         Ok(Self {
             release: text(token, token::RELEASE),
             pull_secret,
             feature_gate: feature_gate(settings)?,
-            kubeconfig: entry(namespace, kinds::SECRET, "bootstrap-kubeconfig", "kubeconfig").await?,
+            kubeconfig: entry(
+                namespace,
+                kinds::SECRET,
+                "bootstrap-kubeconfig",
+                "kubeconfig",
+            )
+            .await?,
             server_config: object::data(kinds::CONFIG_MAP, &server_config),
             cloud_config,
         })
@@ -77,7 +106,11 @@ impl Inputs {
         work.write("mcc/custom.yaml", config)?;
         work.write(KUBECONFIG, &self.kubeconfig)?;
         // The API server allows no key with a slash, and none that is `..`.
-        for (key, content) in self.server_config.iter().filter(|(key, _)| *key != CONFIGURATION_HASH) {
+        for (key, content) in self
+            .server_config
+            .iter()
+            .filter(|(key, _)| *key != CONFIGURATION_HASH)
+        {
             work.write(&format!("config/{key}"), content)?;
         }
         // The ConfigMap has one too, but this one has passed its guard.
@@ -89,10 +122,11 @@ impl Inputs {
             "data": object::encode_data(kinds::SECRET, &[(PULL_SECRET_ENTRY.into(), self.pull_secret.clone())].into()),
         });
         work.write(PULL_SECRET, yaml::to_string(&pull_secret)?)?;
-        let Some(cloud) = &self.cloud_config else { return Ok(()) };
+        let Some(cloud) = &self.cloud_config else {
+            return Ok(());
+        };
         let metadata = json!({ "namespace": cloud.namespace(), "name": cloud.name() });
-        let cloud =
-            json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": cloud["data"] });
+        let cloud = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": cloud["data"] });
         work.write(CLOUD_CONFIG, yaml::to_string(&cloud)?)
     }
 }
@@ -108,9 +142,11 @@ fn guard(token: &Data, key: &str, found: &str, what: &str) -> anyhow::Result<()>
 
 fn require_same_bundle(managed: &Value, server_config: &Value) -> anyhow::Result<()> {
     let documents = yaml::documents(server_config["data"][USER_BUNDLE_FILE].text());
-    let documents =
-        documents.with_context(|| format!("{USER_BUNDLE_FILE} in ConfigMap {SERVER_CONFIG} is not YAML"))?;
-    let held = documents.first().map_or("", |bundle| bundle["data"][BUNDLE_KEY].text());
+    let documents = documents
+        .with_context(|| format!("{USER_BUNDLE_FILE} in ConfigMap {SERVER_CONFIG} is not YAML"))?;
+    let held = documents
+        .first()
+        .map_or("", |bundle| bundle["data"][BUNDLE_KEY].text());
     ensure!(
         managed["data"].is_null() || managed["data"][BUNDLE_KEY].text() == held,
         "waiting for {USER_BUNDLE_FILE} in ConfigMap {SERVER_CONFIG} to match ConfigMap {MANAGED_BUNDLE}"
@@ -144,11 +180,20 @@ async fn optional(
     name: &str,
 ) -> anyhow::Result<Option<Value>> {
     let id = kind.named(name);
-    namespace.fetch(&id).await.with_context(|| format!("cannot read {id}"))
+    namespace
+        .fetch(&id)
+        .await
+        .with_context(|| format!("cannot read {id}"))
 }
 
-async fn required(namespace: Namespace<'_>, kind: &'static Kind, name: &str) -> anyhow::Result<Value> {
-    optional(namespace, kind, name).await?.with_context(|| format!("{} does not exist", kind.named(name)))
+async fn required(
+    namespace: Namespace<'_>,
+    kind: &'static Kind,
+    name: &str,
+) -> anyhow::Result<Value> {
+    optional(namespace, kind, name)
+        .await?
+        .with_context(|| format!("{} does not exist", kind.named(name)))
 }
 
 async fn entry(
@@ -158,5 +203,6 @@ async fn entry(
     key: &str,
 ) -> anyhow::Result<Vec<u8>> {
     let mut data = object::data(kind, &required(namespace, kind, name).await?);
-    data.remove(key).with_context(|| format!("{} has no {key}", kind.named(name)))
+    data.remove(key)
+        .with_context(|| format!("{} has no {key}", kind.named(name)))
 }

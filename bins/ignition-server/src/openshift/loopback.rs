@@ -4,7 +4,10 @@
 //! may not make a network namespace. But seccomp lets us answer the program's `socket` calls with sockets of
 //! our own, which are bound to `lo` already.
 
-#![allow(unsafe_code, reason = "rustix has no seccomp, and libseccomp would be a C library in the image")]
+#![allow(
+    unsafe_code,
+    reason = "rustix has no seccomp, and libseccomp would be a C library in the image"
+)]
 
 use std::io;
 use std::mem::{offset_of, zeroed};
@@ -23,9 +26,16 @@ pub struct Interception(OwnedFd);
 impl Interception {
     /// For the calling thread and what it starts. That must have `no_new_privs` set.
     pub fn begin() -> io::Result<Self> {
-        let step = |code: u32, k, jt, jf| sock_filter { code: code as u16, jt, jf, k };
+        let step = |code: u32, k, jt, jf| sock_filter {
+            code: code as u16,
+            jt,
+            jf,
+            k,
+        };
         let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
-        let skip = |value, if_equal, otherwise| step(BPF_JMP | BPF_JEQ | BPF_K, value, if_equal, otherwise);
+        let skip = |value, if_equal, otherwise| {
+            step(BPF_JMP | BPF_JEQ | BPF_K, value, if_equal, otherwise)
+        };
         let low_half = if cfg!(target_endian = "big") { 4 } else { 0 };
         let mut steps = [
             load(offset_of!(seccomp_data, nr)),
@@ -36,8 +46,14 @@ impl Interception {
             step(BPF_RET | BPF_K, libc::SECCOMP_RET_USER_NOTIF, 0, 0),
             step(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0, 0),
         ];
-        let filter = sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
-        let (mode, flags) = (libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER);
+        let filter = sock_fprog {
+            len: steps.len() as u16,
+            filter: steps.as_mut_ptr(),
+        };
+        let (mode, flags) = (
+            libc::SECCOMP_SET_MODE_FILTER,
+            libc::SECCOMP_FILTER_FLAG_NEW_LISTENER,
+        );
         // SAFETY: `filter` and its steps outlive the call, which copies them.
         match unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const filter) } {
             ..0 => Err(io::Error::last_os_error()),
@@ -54,7 +70,9 @@ impl Interception {
                 match poll(&mut listener, None) {
                     Err(rustix::io::Errno::INTR) => {}
                     // A failure means that a signal has ended the call, which the program then repeats.
-                    Ok(_) if listener[0].revents().contains(PollFlags::IN) => drop(self.answer_one()),
+                    Ok(_) if listener[0].revents().contains(PollFlags::IN) => {
+                        drop(self.answer_one())
+                    }
                     _ => return,
                 }
             }
@@ -69,8 +87,14 @@ impl Interception {
             Ok(descriptor) => (descriptor.into(), 0),
             Err(error) => (0, -error.raw_os_error().unwrap_or(libc::EPERM)),
         };
-        let mut answer = seccomp_notif_resp { id: call.id, val, error, flags: 0 };
-        self.control(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer).map(drop)
+        let mut answer = seccomp_notif_resp {
+            id: call.id,
+            val,
+            error,
+            flags: 0,
+        };
+        self.control(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer)
+            .map(drop)
     }
 
     /// Returns its number in the program.

@@ -72,8 +72,17 @@ impl Pipeline {
     /// Touches neither disk nor network.
     pub fn new(settings: Settings) -> Self {
         let registry = Registry::new(settings.mirrors.clone());
-        let images = Images::new(registry, settings.work_dir.clone(), settings.download_timeout);
-        Self { settings, images, slots: Slots::default(), ports: Ports::default() }
+        let images = Images::new(
+            registry,
+            settings.work_dir.clone(),
+            settings.download_timeout,
+        );
+        Self {
+            settings,
+            images,
+            slots: Slots::default(),
+            ports: Ports::default(),
+        }
     }
 
     /// Dropping the future kills its program and removes its files.
@@ -88,9 +97,12 @@ impl Pipeline {
         let inputs = Inputs::read(namespace, token, &self.settings).await?;
         let work = Work::new_in(self.images.home()?)?;
 
-        let release = Release::fetch(&self.images, &inputs, &self.settings.overrides, &work).await?;
+        let release =
+            Release::fetch(&self.images, &inputs, &self.settings.overrides, &work).await?;
         condition::report(namespace, &release.missing_images()).await;
-        release.install(&self.images, &inputs.pull_secret, &work).await?;
+        release
+            .install(&self.images, &inputs.pull_secret, &work)
+            .await?;
         inputs.write(config, &work)?;
 
         let scrubber = Scrubber::new(work.root(), &inputs.pull_secret);
@@ -103,20 +115,49 @@ impl Pipeline {
         let feature_gate = format!("{folder}/manifests/{FEATURE_GATE}");
         work.make_folders(["input", "output", "manifests"].map(|name| format!("{folder}/{name}")))?;
         work.write(&feature_gate, &inputs.feature_gate)?;
-        run(release.renderer(), folder, arguments::render(&release, &work)).await?;
+        run(
+            release.renderer(),
+            folder,
+            arguments::render(&release, &work),
+        )
+        .await?;
         work.copy_into("mcc", &feature_gate)?;
 
-        run(Program::Operator, "", arguments::operator(&release, &work, inputs.has_cloud_config())).await?;
+        run(
+            Program::Operator,
+            "",
+            arguments::operator(&release, &work, inputs.has_cloud_config()),
+        )
+        .await?;
         // The control plane's own pools come last, and replace the operator's.
-        let pools =
-            work.files_in("config")?.into_iter().filter(|file| file.ends_with(".machineconfigpool.yaml"));
-        let manifests =
-            work.files_in("mco/bootstrap/manifests").context("machine-config-operator made no manifests")?;
-        for file in manifests.into_iter().chain(pools).chain(["config/image-config.yaml".into()]) {
+        let pools = work
+            .files_in("config")?
+            .into_iter()
+            .filter(|file| file.ends_with(".machineconfigpool.yaml"));
+        let manifests = work
+            .files_in("mco/bootstrap/manifests")
+            .context("machine-config-operator made no manifests")?;
+        for file in manifests
+            .into_iter()
+            .chain(pools)
+            .chain(["config/image-config.yaml".into()])
+        {
             work.copy_into("mcc", &file)?;
         }
 
-        run(Program::Controller, "", arguments::controller(&release, &work)).await?;
-        serve::payload(&release, &work, &self.ports, scrubber.clone(), self.settings.program_timeout).await
+        run(
+            Program::Controller,
+            "",
+            arguments::controller(&release, &work),
+        )
+        .await?;
+        serve::payload(
+            &release,
+            &work,
+            &self.ports,
+            scrubber.clone(),
+            self.settings.program_timeout,
+        )
+        .await
     }
 }

@@ -5,7 +5,8 @@ use std::io;
 use std::path::Path;
 
 use landlock::{
-    ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope, path_beneath_rules,
+    ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
+    path_beneath_rules,
 };
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 use tokio::process::{Child, Command};
@@ -28,7 +29,11 @@ pub enum Network {
 }
 
 pub fn spawn(mut command: Command, work: &Path, network: Network) -> io::Result<Child> {
-    command.env_clear().env("PATH", PATH).env("HOME", work.join("tmp")).env("TMPDIR", work.join("tmp"));
+    command
+        .env_clear()
+        .env("PATH", PATH)
+        .env("HOME", work.join("tmp"))
+        .env("TMPDIR", work.join("tmp"));
     // Where there is no Landlock, this still closes our environment and memory.
     rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
     let runtime = Handle::current();
@@ -36,9 +41,18 @@ pub fn spawn(mut command: Command, work: &Path, network: Network) -> io::Result<
     let confined = move || {
         // A pod has no capabilities anyway. Those of root would open our environment again.
         let none = CapabilitySet::empty();
-        set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+        set_capabilities(
+            None,
+            CapabilitySets {
+                effective: none,
+                permitted: none,
+                inheritable: none,
+            },
+        )?;
         confine_files(work).map_err(io::Error::other)?;
-        let interception = (network == Network::Loopback).then(Interception::begin).transpose()?;
+        let interception = (network == Network::Loopback)
+            .then(Interception::begin)
+            .transpose()?;
         let _entered = runtime.enter();
         io::Result::Ok((command.spawn()?, interception))
     };
@@ -55,11 +69,16 @@ fn confine_files(work: &Path) -> Result<(), landlock::RulesetError> {
         .handle_access(AccessFs::from_all(NEWEST))?
         .scope(Scope::from_all(NEWEST))?
         .create()?
-        .add_rules(path_beneath_rules(READABLE.split_whitespace(), AccessFs::from_read(NEWEST)))?
+        .add_rules(path_beneath_rules(
+            READABLE.split_whitespace(),
+            AccessFs::from_read(NEWEST),
+        ))?
         .add_rules(path_beneath_rules([work, Path::new("/dev/null")], writable))?
         .restrict_self()?;
     if status.ruleset == RulesetStatus::NotEnforced {
-        tracing::warn!("this kernel has no Landlock, so the release's programs can read this pod's files");
+        tracing::warn!(
+            "this kernel has no Landlock, so the release's programs can read this pod's files"
+        );
     }
     Ok(())
 }

@@ -69,13 +69,19 @@ pub async fn payload(
     limit: Duration,
 ) -> anyhow::Result<Vec<u8>> {
     // The program insists on a TLS port, which nobody calls.
-    let identity =
-        Authority::lasting(Duration::from_hours(24), Program::Server.name(), "openshift", Timestamp::now())?;
+    let identity = Authority::lasting(
+        Duration::from_hours(24),
+        Program::Server.name(),
+        "openshift",
+        Timestamp::now(),
+    )?;
     work.write(CERTIFICATE, &identity.credential().certificate)?;
     work.write(KEY, &identity.credential().key)?;
     let client = client()?;
-    let (secure, plain) =
-        ports.take().and_then(|first| Ok((first, ports.take()?))).context("cannot find a free port")?;
+    let (secure, plain) = ports
+        .take()
+        .and_then(|first| Ok((first, ports.take()?)))
+        .context("cannot find a free port")?;
     for port in [&secure, &plain] {
         scrubber.replace(&format!(":{}", port.0), ":PORT");
     }
@@ -95,7 +101,9 @@ pub async fn payload(
             pause = LONGEST_PAUSE.min(pause * 2);
             match ask(&client, plain.0).await {
                 Ok(Answer::Payload(payload)) => return Ok(payload),
-                Ok(Answer::TooLarge) => return Err(format!("serves more than {MAX_PAYLOAD_MIB} MiB")),
+                Ok(Answer::TooLarge) => {
+                    return Err(format!("serves more than {MAX_PAYLOAD_MIB} MiB"));
+                }
                 Ok(Answer::Refusal(status)) => refusal = Some(status),
                 Err(_not_listening_yet) => {}
             }
@@ -113,12 +121,16 @@ pub async fn payload(
             Ok(payload)
         }
         (Err(what), None) => Err(child.failure(&what).await),
-        (Err(what), Some(status)) => Err(child.failure(&format!("{what}, after answering {status}")).await),
+        (Err(what), Some(status)) => Err(child
+            .failure(&format!("{what}, after answering {status}"))
+            .await),
     }
 }
 
 async fn ask(client: &Client, port: u16) -> reqwest::Result<Answer> {
-    let request = client.get(format!("http://127.0.0.1:{port}/config/master")).header(ACCEPT, MEDIA_TYPES);
+    let request = client
+        .get(format!("http://127.0.0.1:{port}/config/master"))
+        .header(ACCEPT, MEDIA_TYPES);
     let mut response = request.send().await?;
     if response.status() != StatusCode::OK {
         return Ok(Answer::Refusal(response.status()));
@@ -135,10 +147,14 @@ async fn ask(client: &Client, port: u16) -> reqwest::Result<Answer> {
 
 /// It speaks no TLS, but cannot be built without settings for it.
 fn client() -> anyhow::Result<Client> {
-    let tls =
-        ClientConfig::builder_with_provider(tls::provider().into()).with_safe_default_protocol_versions()?;
-    let tls = tls.with_root_certificates(RootCertStore::empty()).with_no_client_auth();
-    let builder =
-        Client::builder().tls_backend_preconfigured(tls).no_proxy().redirect(redirect::Policy::none());
+    let tls = ClientConfig::builder_with_provider(tls::provider().into())
+        .with_safe_default_protocol_versions()?;
+    let tls = tls
+        .with_root_certificates(RootCertStore::empty())
+        .with_no_client_auth();
+    let builder = Client::builder()
+        .tls_backend_preconfigured(tls)
+        .no_proxy()
+        .redirect(redirect::Policy::none());
     Ok(builder.timeout(REQUEST_LIMIT).build()?)
 }

@@ -20,18 +20,26 @@ pub struct Slots {
 
 impl Default for Slots {
     fn default() -> Self {
-        Self { all: Semaphore::new(IN_ALL), pools: Mutex::default() }
+        Self {
+            all: Semaphore::new(IN_ALL),
+            pools: Mutex::default(),
+        }
     }
 }
 
 impl Slots {
     /// Waits for other generations, each step of which has a deadline.
-    pub async fn take(&self, pool: &str) -> anyhow::Result<(OwnedSemaphorePermit, SemaphorePermit<'_>)> {
+    pub async fn take(
+        &self,
+        pool: &str,
+    ) -> anyhow::Result<(OwnedSemaphorePermit, SemaphorePermit<'_>)> {
         let own = {
             let mut pools = self.pools.lock();
             pools.retain(|_, slots| slots.strong_count() > 0);
-            let own =
-                pools.get(pool).and_then(Weak::upgrade).unwrap_or_else(|| Semaphore::new(PER_POOL).into());
+            let own = pools
+                .get(pool)
+                .and_then(Weak::upgrade)
+                .unwrap_or_else(|| Semaphore::new(PER_POOL).into());
             pools.insert(pool.into(), Arc::downgrade(&own));
             own
         };
@@ -55,14 +63,22 @@ mod tests {
     #[test]
     fn one_pool_cannot_take_every_slot() {
         let slots = Slots::default();
-        let mut requests: Vec<_> =
-            ["hung"; 20].into_iter().chain(["other"]).map(|pool| Box::pin(slots.take(pool))).collect();
+        let mut requests: Vec<_> = ["hung"; 20]
+            .into_iter()
+            .chain(["other"])
+            .map(|pool| Box::pin(slots.take(pool)))
+            .collect();
         let mut context = Context::from_waker(Waker::noop());
-        let answers: Vec<_> =
-            requests.iter_mut().map(|request| request.as_mut().poll(&mut context)).collect();
+        let answers: Vec<_> = requests
+            .iter_mut()
+            .map(|request| request.as_mut().poll(&mut context))
+            .collect();
         let is_running = |answer: &&Poll<_>| matches!(answer, Poll::Ready(Ok(_)));
         assert_eq!(answers[..20].iter().filter(is_running).count(), PER_POOL);
-        assert_eq!(answers.iter().filter(|answer| answer.is_pending()).count(), WAITING_PER_POOL);
+        assert_eq!(
+            answers.iter().filter(|answer| answer.is_pending()).count(),
+            WAITING_PER_POOL
+        );
         assert!(is_running(&&answers[20]));
     }
 }

@@ -56,8 +56,16 @@ impl Caller {
         Dialect::FlowControlled.announce(request.headers_mut());
         let is_direct = NoProxy::from_environment().exempts(&address);
         Ok(Self {
-            name: address.host.to_string().try_into().context("invalid --proxy-server-host")?,
-            proxy: if is_direct { None } else { Proxy::from_environment()? },
+            name: address
+                .host
+                .to_string()
+                .try_into()
+                .context("invalid --proxy-server-host")?,
+            proxy: if is_direct {
+                None
+            } else {
+                Proxy::from_environment()?
+            },
             tls: tls::client(flags.ca_cert.clone(), flags.identity()?, wire::ALPN)?,
             keepalive: flags.keepalive_time,
             address,
@@ -66,13 +74,20 @@ impl Caller {
     }
 
     pub async fn call(&self) -> anyhow::Result<Call> {
-        within(CALL_TIMEOUT, "the server's answer", self.call_without_deadline()).await
+        within(
+            CALL_TIMEOUT,
+            "the server's answer",
+            self.call_without_deadline(),
+        )
+        .await
     }
 
     async fn call_without_deadline(&self) -> anyhow::Result<Call> {
         let socket = ReadAhead::new(self.dial().await?);
         let stream = TlsConnector::from(self.tls.current())
-            .connect_with(self.name.clone(), socket, |tls| tls.set_buffer_limit(Some(TLS_BUFFER_BYTES)))
+            .connect_with(self.name.clone(), socket, |tls| {
+                tls.set_buffer_limit(Some(TLS_BUFFER_BYTES))
+            })
             .await?;
         let (requests, mut http2) = h2::client::Builder::new()
             .initial_window_size(wire::HTTP2_WINDOW)
@@ -88,9 +103,16 @@ impl Caller {
         // An error of the connection reaches us through the call.
         transport.spawn(async move { drop(http2.await) });
 
-        let (response, outgoing) = requests.ready().await?.send_request(self.request.clone(), false)?;
+        let (response, outgoing) = requests
+            .ready()
+            .await?
+            .send_request(self.request.clone(), false)?;
         let (response, stream) = response.await?.into_parts();
-        ensure!(response.status == StatusCode::OK, "the server answered {}", response.status);
+        ensure!(
+            response.status == StatusCode::OK,
+            "the server answered {}",
+            response.status
+        );
         wire::check_status(&response.headers)?;
         let header = |name| response.headers.get(name).and_then(wire::read_id);
         let count = header(wire::SERVER_COUNT).and_then(|count| count.parse::<u32>().ok());
@@ -100,11 +122,19 @@ impl Caller {
             Dialect::FlowControlled => self.keepalive,
         };
         Ok(Call {
-            server_id: header(wire::SERVER_ID).context("the server sent no valid serverID")?.to_owned(),
-            server_count: count.context("the server sent no valid serverCount")?.max(1) as usize,
+            server_id: header(wire::SERVER_ID)
+                .context("the server sent no valid serverID")?
+                .to_owned(),
+            server_count: count
+                .context("the server sent no valid serverCount")?
+                .max(1) as usize,
             dialect,
             outgoing,
-            incoming: Incoming { stream, pings, keepalive },
+            incoming: Incoming {
+                stream,
+                pings,
+                keepalive,
+            },
             transport,
         })
     }
@@ -113,7 +143,12 @@ impl Caller {
         let Some(proxy) = &self.proxy else {
             return Ok(Box::new(tcp::dial(&self.address, DIAL_TIMEOUT).await?));
         };
-        let socket = tcp::dial(&proxy.address, DIAL_TIMEOUT).await.with_context(|| proxy.to_string())?;
-        proxy.open(Box::new(socket), &self.address).await.with_context(|| proxy.to_string())
+        let socket = tcp::dial(&proxy.address, DIAL_TIMEOUT)
+            .await
+            .with_context(|| proxy.to_string())?;
+        proxy
+            .open(Box::new(socket), &self.address)
+            .await
+            .with_context(|| proxy.to_string())
     }
 }

@@ -73,16 +73,25 @@ pub struct Flags {
 
 impl Flags {
     pub(super) fn check(&self) -> anyhow::Result<()> {
-        ensure!(!self.sync_interval.is_zero(), "--sync-interval must be more than 0");
+        ensure!(
+            !self.sync_interval.is_zero(),
+            "--sync-interval must be more than 0"
+        );
         ensure!(
             self.sync_interval <= self.sync_interval_cap,
             "--sync-interval is more than --sync-interval-cap"
         );
-        startup::refuse_tokens("--service-account-token-path", &self.service_account_token_path)
+        startup::refuse_tokens(
+            "--service-account-token-path",
+            &self.service_account_token_path,
+        )
     }
 
     pub(super) fn identity(&self) -> anyhow::Result<Option<Identity>> {
-        match (startup::optional_path(&self.agent_cert), startup::optional_path(&self.agent_key)) {
+        match (
+            startup::optional_path(&self.agent_cert),
+            startup::optional_path(&self.agent_key),
+        ) {
             (Some(certificate), Some(key)) => Ok(Some(Identity { certificate, key })),
             (None, None) => Ok(None),
             _ => bail!("--agent-cert and --agent-key go together"),

@@ -17,13 +17,21 @@ impl Metrics {
     pub fn new(registry: &Registry) -> prometheus::Result<Self> {
         let name = |name| format!("konnectivity_network_proxy_agent_{name}");
         let gauge = |suffix, help| register(registry, IntGauge::new(name(suffix), help));
-        let calls =
-            IntCounter::new("hostplane_tunnel_link_failures_total", "Failed attempts to reach a server");
-        let dials = Opts::new(name("endpoint_dial_failure_total"), "Dials of a target that failed");
+        let calls = IntCounter::new(
+            "hostplane_tunnel_link_failures_total",
+            "Failed attempts to reach a server",
+        );
+        let dials = Opts::new(
+            name("endpoint_dial_failure_total"),
+            "Dials of a target that failed",
+        );
         Ok(Self {
             link: link::metrics::Metrics::new(registry, &name("open_endpoint_connections"))?,
             servers: gauge("open_server_connections", "Links to servers")?,
-            known_servers: gauge("known_server_count", "How many servers there are said to be")?,
+            known_servers: gauge(
+                "known_server_count",
+                "How many servers there are said to be",
+            )?,
             failed_calls: register(registry, calls)?,
             dial_failures: register(registry, IntCounterVec::new(dials, &["reason"]))?,
         })

@@ -62,7 +62,8 @@ async fn serve(flags: Flags) -> anyhow::Result<()> {
     };
     Routes::All(readiness, registry.clone())
         .serve(listen(&flags.health_server_host, flags.health_server_port).await?);
-    Routes::Metrics(registry).serve(listen(&flags.admin_bind_address, flags.admin_server_port).await?);
+    Routes::Metrics(registry)
+        .serve(listen(&flags.admin_bind_address, flags.admin_server_port).await?);
 
     tokio::select! {
         never = servers::find(&agent, &caller, &flags) => match never {},
@@ -79,13 +80,23 @@ async fn serve(flags: Flags) -> anyhow::Result<()> {
 impl Agent {
     /// Asks the servers to prefer other agents, and waits until no connection is open.
     async fn drain(&self) {
-        tracing::info!(connections = self.metrics.link.connections.get(), "draining on a signal");
-        self.links.borrow().values().for_each(|link| link.send(&Packet::Drain));
+        tracing::info!(
+            connections = self.metrics.link.connections.get(),
+            "draining on a signal"
+        );
+        self.links
+            .borrow()
+            .values()
+            .for_each(|link| link.send(&Packet::Drain));
         while self.slots.available_permits() < MAX_CONNECTIONS {
             self.slot_freed.notified().await;
         }
         // A server ends its link once it has read all that we sent.
         self.links.borrow().values().for_each(|link| link.finish());
-        let _ = timeout(GOODBYE_TIMEOUT, self.links.subscribe().wait_for(HashMap::is_empty)).await;
+        let _ = timeout(
+            GOODBYE_TIMEOUT,
+            self.links.subscribe().wait_for(HashMap::is_empty),
+        )
+        .await;
     }
 }

@@ -34,7 +34,11 @@ pub async fn find(agent: &Arc<Agent>, caller: &Caller, flags: &Flags) -> Infalli
             }
             tokio::time::sleep(random::jittered(pause)).await;
         } else {
-            let _ = agent.links.subscribe().wait_for(|links| links.len() < wanted).await;
+            let _ = agent
+                .links
+                .subscribe()
+                .wait_for(|links| links.len() < wanted)
+                .await;
         }
     }
 }
@@ -45,12 +49,21 @@ fn longer(pause: Duration) -> Duration {
 
 /// Serves a call in the background, or drops it if it reached a server that we have.
 fn adopt(agent: &Arc<Agent>, call: Call) {
-    let Call { server_id, dialect, outgoing, incoming, transport, .. } = call;
+    let Call {
+        server_id,
+        dialect,
+        outgoing,
+        incoming,
+        transport,
+        ..
+    } = call;
     if agent.links.borrow().contains_key(&server_id) {
         return;
     }
     let link = Link::new(End::Agent, dialect, outgoing, &agent.metrics.link);
-    agent.links.send_modify(|links| drop(links.insert(server_id.clone(), link.clone())));
+    agent
+        .links
+        .send_modify(|links| drop(links.insert(server_id.clone(), link.clone())));
     let span = tracing::info_span!("link", server = server_id);
     let agent = agent.clone();
     let serving = async move {
@@ -58,17 +71,32 @@ fn adopt(agent: &Arc<Agent>, call: Call) {
         tracing::info!(?dialect, "connected to a server");
         let mut last_id = 0;
         let handle = |packet| {
-            if let Packet::DialRequest { dial, protocol, address } = packet {
+            if let Packet::DialRequest {
+                dial,
+                protocol,
+                address,
+            } = packet
+            {
                 last_id += 1;
-                let request = targets::Request { dial, id: ConnectionId(last_id), protocol, address };
+                let request = targets::Request {
+                    dial,
+                    id: ConnectionId(last_id),
+                    protocol,
+                    address,
+                };
                 targets::start(&agent, &link, request);
             }
             Ok(())
         };
         let outcome = link.run(incoming, handle).await;
         drop(transport);
-        agent.links.send_modify(|links| drop(links.remove(&server_id)));
-        tracing::info!(error = outcome.err().map(|error| describe(&*error)), "a server has gone");
+        agent
+            .links
+            .send_modify(|links| drop(links.remove(&server_id)));
+        tracing::info!(
+            error = outcome.err().map(|error| describe(&*error)),
+            "a server has gone"
+        );
     };
     tokio::spawn(serving.instrument(span));
 }

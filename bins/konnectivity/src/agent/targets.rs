@@ -24,7 +24,10 @@ pub struct Request {
 pub fn start(agent: &Arc<Agent>, link: &Arc<Link>, request: Request) {
     let Ok(slot) = agent.slots.clone().try_acquire_owned() else {
         // The words for which a server answers 503.
-        let error = io::Error::other(format!("too many open files: the limit is {}", tcp::MAX_CONNECTIONS));
+        let error = io::Error::other(format!(
+            "too many open files: the limit is {}",
+            tcp::MAX_CONNECTIONS
+        ));
         return refuse(agent, link, &request, &error);
     };
     let (agent, link) = (agent.clone(), link.clone());
@@ -33,7 +36,10 @@ pub fn start(agent: &Arc<Agent>, link: &Arc<Link>, request: Request) {
         match Box::pin(dial(&request)).await {
             Ok(mut socket) => {
                 if let Ok(connection) = link.open(request.id) {
-                    link.send(&Packet::DialResponse { dial: request.dial, outcome: Ok(request.id) });
+                    link.send(&Packet::DialResponse {
+                        dial: request.dial,
+                        outcome: Ok(request.id),
+                    });
                     connection.carry(&mut socket).await;
                 }
             }
@@ -46,9 +52,19 @@ pub fn start(agent: &Arc<Agent>, link: &Arc<Link>, request: Request) {
 
 async fn dial(request: &Request) -> io::Result<TcpStream> {
     if request.protocol != "tcp" {
-        return Err(io::Error::other(format!("protocol {:?} is not supported", request.protocol)));
+        return Err(io::Error::other(format!(
+            "protocol {:?} is not supported",
+            request.protocol
+        )));
     }
-    tcp::dial(&request.address.parse::<Address>().map_err(io::Error::other)?, DIAL_TIMEOUT).await
+    tcp::dial(
+        &request
+            .address
+            .parse::<Address>()
+            .map_err(io::Error::other)?,
+        DIAL_TIMEOUT,
+    )
+    .await
 }
 
 /// Servers and clients tell failures apart by Go's words for them, which are in lower case.
@@ -57,8 +73,15 @@ fn refuse(agent: &Agent, link: &Link, request: &Request, error: &io::Error) {
         ErrorKind::TimedOut => ("timeout", "i/o timeout".to_owned()),
         _ => ("unknown", error.to_string().to_lowercase()),
     };
-    agent.metrics.dial_failures.with_label_values(&[reason]).inc();
+    agent
+        .metrics
+        .dial_failures
+        .with_label_values(&[reason])
+        .inc();
     tracing::info!(error = cause, target = request.address, "a dial failed");
     let outcome = Err(format!("dial tcp {}: {cause}", request.address));
-    link.send(&Packet::DialResponse { dial: request.dial, outcome });
+    link.send(&Packet::DialResponse {
+        dial: request.dial,
+        outcome,
+    });
 }

@@ -18,7 +18,10 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(in_all: IntGauge) -> Arc<Self> {
-        Arc::new(Self { of_link: 0.into(), in_all })
+        Arc::new(Self {
+            of_link: 0.into(),
+            in_all,
+        })
     }
 
     fn reserve(&self, count: usize) -> bool {
@@ -88,7 +91,13 @@ mod tests {
             for allowance in &mut allowances {
                 while allowance.grow(1 << 20) {}
             }
-            assert!(allowances.iter().map(|allowance| allowance.size() - BASE).sum::<usize>() <= PER_LINK);
+            assert!(
+                allowances
+                    .iter()
+                    .map(|allowance| allowance.size() - BASE)
+                    .sum::<usize>()
+                    <= PER_LINK
+            );
             held.push(allowances);
         }
         assert_eq!(in_all.get() as usize, IN_ALL);

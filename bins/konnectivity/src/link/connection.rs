@@ -80,10 +80,18 @@ impl Connection {
 
     /// From the socket to the peer.
     async fn send(&self, reader: &mut (impl AsyncRead + Unpin)) {
-        let closed = self.wait(|flow, _| if flow.is_closed { Poll::Ready(()) } else { Poll::Pending });
+        let closed = self.wait(|flow, _| {
+            if flow.is_closed {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
+        });
         let copy = async {
             loop {
-                let (data, end) = self.wait(|flow, context| poll_gather(flow, context, reader)).await;
+                let (data, end) = self
+                    .wait(|flow, context| poll_gather(flow, context, reader))
+                    .await;
                 if !data.is_empty() {
                     self.link.metrics.sent.inc_by(data.len() as u64);
                     self.link.outbox.data(self.id, data).await;
@@ -105,7 +113,11 @@ impl Connection {
 
     /// From the peer to the socket. If the socket fails, what it has sent is still passed on.
     async fn deliver(&self, writer: &mut (impl AsyncWrite + Unpin)) {
-        if self.wait(|flow, context| self.poll_deliver(flow, context, Pin::new(writer))).await.is_err() {
+        if self
+            .wait(|flow, context| self.poll_deliver(flow, context, Pin::new(writer)))
+            .await
+            .is_err()
+        {
             self.flow.lock().abandon();
             self.link.room.notify_one();
         }
@@ -149,12 +161,17 @@ fn poll_gather(
     reader: &mut (impl AsyncRead + Unpin),
 ) -> Poll<(Bytes, Option<io::Result<()>>)> {
     let mut buffer = Buffer::take();
-    let limit = buffer.room().len().min(usize::try_from(flow.credit).unwrap_or(usize::MAX));
+    let limit = buffer
+        .room()
+        .len()
+        .min(usize::try_from(flow.credit).unwrap_or(usize::MAX));
     let mut room = ReadBuf::new(&mut buffer.room()[..limit]);
     let mut end = None;
     while end.is_none() && room.remaining() > 0 {
         let before = room.remaining();
-        let Poll::Ready(outcome) = Pin::new(&mut *reader).poll_read(context, &mut room) else { break };
+        let Poll::Ready(outcome) = Pin::new(&mut *reader).poll_read(context, &mut room) else {
+            break;
+        };
         end = match outcome {
             Ok(()) if room.remaining() < before => None,
             // Many TLS peers close without saying so first.
@@ -171,7 +188,11 @@ fn poll_gather(
     flow.has_moved = true;
     let is_small = count <= SMALL_PACKET_BYTES;
     Poll::Ready((
-        if is_small { Bytes::copy_from_slice(buffer.unread()) } else { Bytes::from_owner(buffer) },
+        if is_small {
+            Bytes::copy_from_slice(buffer.unread())
+        } else {
+            Bytes::from_owner(buffer)
+        },
         end,
     ))
 }

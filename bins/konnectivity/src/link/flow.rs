@@ -35,7 +35,11 @@ impl Flow {
         Self {
             inbox: Inbox::new(dialect, allowance),
             ending: None,
-            credit: if dialect == Dialect::Upstream { u64::MAX } else { BASE as u64 },
+            credit: if dialect == Dialect::Upstream {
+                u64::MAX
+            } else {
+                BASE as u64
+            },
             is_closed: false,
             has_moved: false,
             task: None,

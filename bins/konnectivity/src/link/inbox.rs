@@ -31,7 +31,13 @@ pub struct Inbox {
 
 impl Inbox {
     pub fn new(dialect: Dialect, allowance: Allowance) -> Self {
-        Self { dialect, queue: Queue::default(), allowance, uncredited: 0, credited_at: Instant::now() }
+        Self {
+            dialect,
+            queue: Queue::default(),
+            allowance,
+            uncredited: 0,
+            credited_at: Instant::now(),
+        }
     }
 
     pub fn push(&mut self, data: &[u8]) -> Result<(), Overrun> {
@@ -100,7 +106,10 @@ mod tests {
     use super::*;
 
     fn inbox(dialect: Dialect) -> Inbox {
-        Inbox::new(dialect, Allowance::new(Budget::new(IntGauge::new("reserved", "reserved").unwrap())))
+        Inbox::new(
+            dialect,
+            Allowance::new(Budget::new(IntGauge::new("reserved", "reserved").unwrap())),
+        )
     }
 
     proptest! {

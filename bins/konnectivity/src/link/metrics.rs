@@ -15,16 +15,24 @@ pub struct Metrics {
 impl Metrics {
     /// Upstream's two programs name their gauge of open `connections` differently.
     pub fn new(registry: &Registry, connections: &str) -> prometheus::Result<Self> {
-        let bytes = Opts::new("hostplane_tunnel_bytes_total", "Data sent to and received from the other end");
+        let bytes = Opts::new(
+            "hostplane_tunnel_bytes_total",
+            "Data sent to and received from the other end",
+        );
         let bytes = register(registry, IntCounterVec::new(bytes, &["direction"]))?;
-        let reserved =
-            IntGauge::new("hostplane_tunnel_reserved_bytes", "Room promised to connections beyond the least");
+        let reserved = IntGauge::new(
+            "hostplane_tunnel_reserved_bytes",
+            "Room promised to connections beyond the least",
+        );
         let stalled = IntCounter::new(
             "hostplane_tunnel_stalled_connections_total",
             "Connections closed because their reader held up an upstream peer",
         );
         Ok(Self {
-            connections: register(registry, IntGauge::new(connections, "Open connections in the tunnel"))?,
+            connections: register(
+                registry,
+                IntGauge::new(connections, "Open connections in the tunnel"),
+            )?,
             reserved: register(registry, reserved)?,
             sent: bytes.get_metric_with_label_values(&["sent"])?,
             received: bytes.get_metric_with_label_values(&["received"])?,

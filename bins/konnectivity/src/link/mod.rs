@@ -57,7 +57,12 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(end: End, dialect: Dialect, stream: SendStream<Frame>, metrics: &Metrics) -> Arc<Self> {
+    pub fn new(
+        end: End,
+        dialect: Dialect,
+        stream: SendStream<Frame>,
+        metrics: &Metrics,
+    ) -> Arc<Self> {
         Arc::new(Self {
             end,
             dialect,
@@ -83,11 +88,22 @@ impl Link {
     pub fn open(self: &Arc<Self>, id: ConnectionId) -> anyhow::Result<Connection> {
         let mut flows = self.flows.lock();
         let flows = flows.as_mut().context("the link is lost")?;
-        ensure!(!flows.contains_key(&id), "connection {} is open already", id.0);
-        let flow = Arc::new(Mutex::new(Flow::new(self.dialect, Allowance::new(self.budget.clone()))));
+        ensure!(
+            !flows.contains_key(&id),
+            "connection {} is open already",
+            id.0
+        );
+        let flow = Arc::new(Mutex::new(Flow::new(
+            self.dialect,
+            Allowance::new(self.budget.clone()),
+        )));
         flows.insert(id, flow.clone());
         self.metrics.connections.inc();
-        Ok(Connection { id, link: self.clone(), flow })
+        Ok(Connection {
+            id,
+            link: self.clone(),
+            flow,
+        })
     }
 
     fn flow(&self, id: ConnectionId) -> Option<Arc<Mutex<Flow>>> {
@@ -112,7 +128,11 @@ impl Link {
 
     fn closed_by_peer(&self, id: ConnectionId) {
         // Our own peers half-close first, unless their socket has failed.
-        let ending = if self.dialect == Dialect::Upstream { Ending::Complete } else { Ending::Cut };
+        let ending = if self.dialect == Dialect::Upstream {
+            Ending::Complete
+        } else {
+            Ending::Cut
+        };
         match self.end {
             // A request is owed its response.
             End::Agent => self.close(id, ending),
@@ -121,12 +141,19 @@ impl Link {
     }
 
     fn forget(&self, id: ConnectionId, ending: Ending) -> bool {
-        let flow = self.flows.lock().as_mut().and_then(|flows| flows.remove(&id));
+        let flow = self
+            .flows
+            .lock()
+            .as_mut()
+            .and_then(|flows| flows.remove(&id));
         flow.map(|flow| flow.lock().close(ending)).is_some()
     }
 
     fn cut_all(&self) {
         let flows = self.flows.lock().take();
-        flows.into_iter().flatten().for_each(|(_, flow)| flow.lock().close(Ending::Cut));
+        flows
+            .into_iter()
+            .flatten()
+            .for_each(|(_, flow)| flow.lock().close(Ending::Cut));
     }
 }

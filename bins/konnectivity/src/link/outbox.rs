@@ -96,7 +96,18 @@ impl Outbox {
         anyhow::anyhow!("the peer left {MAX_CONTROL_PACKETS} packets unread")
     }
 
-    fn send(&self, bytes: Chain<Bytes, Bytes>, permit: Option<OwnedSemaphorePermit>, is_last: bool) {
-        let _ = self.stream.lock().send_data(Frame { bytes, _permit: permit }, is_last);
+    fn send(
+        &self,
+        bytes: Chain<Bytes, Bytes>,
+        permit: Option<OwnedSemaphorePermit>,
+        is_last: bool,
+    ) {
+        let _ = self.stream.lock().send_data(
+            Frame {
+                bytes,
+                _permit: permit,
+            },
+            is_last,
+        );
     }
 }

@@ -23,9 +23,14 @@ impl Queue {
     pub fn push(&mut self, mut data: &[u8]) {
         self.length += data.len();
         while !data.is_empty() {
-            match self.blocks.back_mut().filter(|block| block.len() < block.capacity()) {
+            match self
+                .blocks
+                .back_mut()
+                .filter(|block| block.len() < block.capacity())
+            {
                 Some(block) => {
-                    let (now, later) = data.split_at(data.len().min(block.capacity() - block.len()));
+                    let (now, later) =
+                        data.split_at(data.len().min(block.capacity() - block.len()));
                     block.extend_from_slice(now);
                     data = later;
                 }

@@ -28,7 +28,11 @@ impl Link {
     /// connection. `handle` gets the packets that belong to no open connection: dials and drain.
     pub async fn run(
         &self,
-        Incoming { stream, pings, keepalive }: Incoming,
+        Incoming {
+            stream,
+            pings,
+            keepalive,
+        }: Incoming,
         handle: impl FnMut(Packet) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         let heard = AtomicBool::new(false);
@@ -54,32 +58,45 @@ impl Link {
             while let Some(message) = deframer.next(&mut chunk)? {
                 match Packet::decode(message)? {
                     Some(Packet::Data(id, data)) => self.receive(id, &data).await?,
-                    Some(Packet::CloseRequest(id) | Packet::CloseResponse(id)) => self.closed_by_peer(id),
+                    Some(Packet::CloseRequest(id) | Packet::CloseResponse(id)) => {
+                        self.closed_by_peer(id)
+                    }
                     // From an upstream peer, these numbers would mean something else.
-                    Some(Packet::Credit(..) | Packet::HalfClose(_)) if self.dialect == Dialect::Upstream => {}
+                    Some(Packet::Credit(..) | Packet::HalfClose(_))
+                        if self.dialect == Dialect::Upstream => {}
                     Some(Packet::Credit(id, count)) => self.with_flow(id, |flow| {
                         flow.credit = flow.credit.saturating_add(count);
                         flow.wake();
                     }),
-                    Some(Packet::HalfClose(id)) => self.with_flow(id, |flow| flow.end(Ending::Complete)),
+                    Some(Packet::HalfClose(id)) => {
+                        self.with_flow(id, |flow| flow.end(Ending::Complete))
+                    }
                     Some(packet) => handle(packet)?,
                     None => {}
                 }
             }
         }
-        stream.trailers().await?.as_ref().map_or(Ok(()), wire::check_status)
+        stream
+            .trailers()
+            .await?
+            .as_ref()
+            .map_or(Ok(()), wire::check_status)
     }
 
     /// Data for an unknown connection has crossed our close on the way, and is dropped.
     async fn receive(&self, id: ConnectionId, data: &[u8]) -> anyhow::Result<()> {
-        let Some(flow) = self.flow(id) else { return Ok(()) };
+        let Some(flow) = self.flow(id) else {
+            return Ok(());
+        };
         self.metrics.received.inc_by(data.len() as u64);
         {
             let mut flow = flow.lock();
             if flow.ending.is_some() {
                 return Ok(());
             }
-            flow.inbox.push(data).with_context(|| format!("connection {}", id.0))?;
+            flow.inbox
+                .push(data)
+                .with_context(|| format!("connection {}", id.0))?;
             flow.wake();
             if !flow.inbox.is_overfull() {
                 return Ok(());
@@ -93,7 +110,10 @@ impl Link {
             }
         };
         if timeout(MAX_PAUSE, caught_up).await.is_err() {
-            tracing::warn!(connection = id.0, "closing a connection whose reader holds up the others");
+            tracing::warn!(
+                connection = id.0,
+                "closing a connection whose reader holds up the others"
+            );
             self.metrics.stalled.inc();
             flow.lock().abandon();
             self.close(id, Ending::Abandoned);

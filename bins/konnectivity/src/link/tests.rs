@@ -25,20 +25,33 @@ async fn links() -> [Arc<Link>; 2] {
     let (response, to_server) = requests.send_request(request, false).unwrap();
     let (request, mut respond) = server.accept().await.unwrap().unwrap();
     tokio::spawn(async move { server.accept().await.map(drop) });
-    let to_agent = respond.send_response(http::Response::new(()), false).unwrap();
+    let to_agent = respond
+        .send_response(http::Response::new(()), false)
+        .unwrap();
 
     let start = |end, outgoing, stream, pings| {
         let metrics = Metrics::new(&Registry::new(), "connections").unwrap();
         let link = Link::new(end, Dialect::Upstream, outgoing, &metrics);
-        let (running, incoming) =
-            (link.clone(), Incoming { stream, pings, keepalive: Duration::from_secs(30) });
+        let (running, incoming) = (
+            link.clone(),
+            Incoming {
+                stream,
+                pings,
+                keepalive: Duration::from_secs(30),
+            },
+        );
         tokio::spawn(async move { running.run(incoming, |_| Ok(())).await });
         link
     };
     let [of_server, of_agent] = pings;
     [
         start(End::Server, to_agent, request.into_body(), of_server),
-        start(End::Agent, to_server, response.await.unwrap().into_body(), of_agent),
+        start(
+            End::Agent,
+            to_server,
+            response.await.unwrap().into_body(),
+            of_agent,
+        ),
     ]
 }
 
@@ -92,7 +105,14 @@ async fn only_the_reader_that_stalls_or_trickles_is_closed() {
             flood.await.unwrap();
         }
         let metrics = &links[0].metrics;
-        assert_eq!((metrics.stalled.get(), metrics.connections.get(), metrics.reserved.get()), (1, 0, 0));
+        assert_eq!(
+            (
+                metrics.stalled.get(),
+                metrics.connections.get(),
+                metrics.reserved.get()
+            ),
+            (1, 0, 0)
+        );
     }
 }
 

@@ -27,12 +27,22 @@ type Http2 = h2::server::Connection<Secured, Frame>;
 type Call = (Request<RecvStream>, SendResponse<Frame>);
 
 pub async fn serve(server: Arc<Server>, socket: TcpStream) {
-    let peer = socket.peer_addr().map(|address| address.to_string()).unwrap_or_default();
+    let peer = socket
+        .peer_addr()
+        .map(|address| address.to_string())
+        .unwrap_or_default();
     let outcome = async {
         let place = server.strangers.admit(socket.peer_addr()?.ip());
-        let accepted =
-            place.hold(within(HANDSHAKE_TIMEOUT, "an agent's call", accept(&server, socket))).await;
-        let Some((mut http2, call)) = accepted.transpose()? else { return Ok(()) };
+        let accepted = place
+            .hold(within(
+                HANDSHAKE_TIMEOUT,
+                "an agent's call",
+                accept(&server, socket),
+            ))
+            .await;
+        let Some((mut http2, call)) = accepted.transpose()? else {
+            return Ok(());
+        };
         let pings = http2.ping_pong().context("cannot send pings")?;
         let mut answering = std::pin::pin!(answer(&server, call, pings));
         let outcome = tokio::select! {
@@ -44,12 +54,18 @@ pub async fn serve(server: Arc<Server>, socket: TcpStream) {
             }
         };
         http2.graceful_shutdown();
-        let _ = timeout(GOODBYE_TIMEOUT, poll_fn(|context| http2.poll_closed(context))).await;
+        let _ = timeout(
+            GOODBYE_TIMEOUT,
+            poll_fn(|context| http2.poll_closed(context)),
+        )
+        .await;
         outcome
     };
     if let Err(error) = outcome.await {
         // Load balancers check the port by connecting and leaving.
-        let is_probe = error.downcast_ref::<std::io::Error>().is_some_and(super::is_hangup);
+        let is_probe = error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(super::is_hangup);
         if !is_probe {
             tracing::info!(error = describe(&*error), peer, "refused an agent");
         }
@@ -72,7 +88,11 @@ async fn accept(server: &Server, socket: TcpStream) -> anyhow::Result<(Http2, Ca
 }
 
 /// Fails only if the call is refused. Otherwise it lasts as long as the link.
-async fn answer(server: &Server, (request, mut respond): Call, pings: h2::PingPong) -> anyhow::Result<()> {
+async fn answer(
+    server: &Server,
+    (request, mut respond): Call,
+    pings: h2::PingPong,
+) -> anyhow::Result<()> {
     let mut response = Response::new(());
     let headers = response.headers_mut();
     headers.insert(CONTENT_TYPE, wire::GRPC);
@@ -89,11 +109,23 @@ async fn answer(server: &Server, (request, mut respond): Call, pings: h2::PingPo
     dialect.announce(headers);
     headers.insert(wire::SERVER_ID, server.id.clone());
     headers.insert(wire::SERVER_COUNT, server.count.into());
-    let link = Link::new(End::Server, dialect, respond.send_response(response, false)?, &server.metrics.link);
+    let link = Link::new(
+        End::Server,
+        dialect,
+        respond.send_response(response, false)?,
+        &server.metrics.link,
+    );
 
-    let identifiers = request.headers().get(wire::AGENT_IDENTIFIERS).map(HeaderValue::as_bytes);
+    let identifiers = request
+        .headers()
+        .get(wire::AGENT_IDENTIFIERS)
+        .map(HeaderValue::as_bytes);
     let identifiers = Identifiers::lenient(identifiers.unwrap_or_default());
-    let incoming = Incoming { stream: request.into_body(), pings, keepalive: server.keepalive };
+    let incoming = Incoming {
+        stream: request.into_body(),
+        pings,
+        keepalive: server.keepalive,
+    };
     let serving = async {
         let _counted = Counted::new(&server.metrics.agents);
         let agent = server.agents.add(link.clone(), identifiers);
@@ -101,9 +133,14 @@ async fn answer(server: &Server, (request, mut respond): Call, pings: h2::PingPo
         let outcome = link.run(incoming, |packet| agent.handle(packet)).await;
         server.agents.remove(&agent);
         link.finish();
-        tracing::info!(error = outcome.err().map(|error| describe(&*error)), "an agent has gone");
+        tracing::info!(
+            error = outcome.err().map(|error| describe(&*error)),
+            "an agent has gone"
+        );
     };
-    serving.instrument(tracing::info_span!("link", agent = id)).await;
+    serving
+        .instrument(tracing::info_span!("link", agent = id))
+        .await;
     Ok(())
 }
 
@@ -116,6 +153,9 @@ fn agent_id(request: &Request<RecvStream>) -> Result<&str, (u16, &'static str)> 
     if values(wire::AGENT_IDENTIFIERS).count() > 1 {
         return Err((INVALID_ARGUMENT, "expected at most one agentIdentifiers"));
     }
-    let id = values(wire::AGENT_ID).next().filter(|_| values(wire::AGENT_ID).count() == 1);
-    id.and_then(wire::read_id).ok_or((INVALID_ARGUMENT, "expected one short, printable agentID"))
+    let id = values(wire::AGENT_ID)
+        .next()
+        .filter(|_| values(wire::AGENT_ID).count() == 1);
+    id.and_then(wire::read_id)
+        .ok_or((INVALID_ARGUMENT, "expected one short, printable agentID"))
 }

@@ -81,8 +81,14 @@ impl Agent {
     pub fn handle(&self, packet: Packet) -> anyhow::Result<()> {
         let (dial, outcome) = match packet {
             // Opened here and now, since the target's first bytes may be in the next packet.
-            Packet::DialResponse { dial, outcome: Ok(id) } => (dial, Ok(self.link.open(id)?)),
-            Packet::DialResponse { dial, outcome: Err(error) } => (dial, Err(error)),
+            Packet::DialResponse {
+                dial,
+                outcome: Ok(id),
+            } => (dial, Ok(self.link.open(id)?)),
+            Packet::DialResponse {
+                dial,
+                outcome: Err(error),
+            } => (dial, Err(error)),
             Packet::DialClosed(dial) => (dial, Err("the agent gave up the dial".to_owned())),
             Packet::Drain => {
                 self.is_draining.store(true, Ordering::Relaxed);
@@ -102,11 +108,17 @@ impl Agent {
         let dial = DialId(self.last_dial.fetch_add(1, Ordering::Relaxed) + 1);
         let (answer, answered) = oneshot::channel();
         self.pending.lock().insert(dial, answer);
-        self.link.send(&Packet::DialRequest { dial, protocol: "tcp".into(), address: target.to_string() });
+        self.link.send(&Packet::DialRequest {
+            dial,
+            protocol: "tcp".into(),
+            address: target.to_string(),
+        });
         let outcome = tokio::time::timeout(limit, answered).await;
         self.pending.lock().remove(&dial);
         let outcome = outcome.map_err(|_| DialError::Unanswered(limit))?;
-        outcome.map_err(|_| DialError::LinkLost)?.map_err(DialError::Target)
+        outcome
+            .map_err(|_| DialError::LinkLost)?
+            .map_err(DialError::Target)
     }
 }
 
@@ -119,18 +131,30 @@ pub struct Agents {
 
 impl Agents {
     pub fn new(strategies: Vec<Strategy>, dial_timeout: Duration) -> Self {
-        Self { strategies, dial_timeout, connected: Mutex::default() }
+        Self {
+            strategies,
+            dial_timeout,
+            connected: Mutex::default(),
+        }
     }
 
     pub fn add(&self, link: Arc<Link>, identifiers: Identifiers) -> Arc<Agent> {
         let (is_draining, last_dial, pending) = Default::default();
-        let agent = Arc::new(Agent { link, identifiers, is_draining, last_dial, pending });
+        let agent = Arc::new(Agent {
+            link,
+            identifiers,
+            is_draining,
+            last_dial,
+            pending,
+        });
         self.connected.lock().push(agent.clone());
         agent
     }
 
     pub fn remove(&self, agent: &Arc<Agent>) {
-        self.connected.lock().retain(|other| !Arc::ptr_eq(other, agent));
+        self.connected
+            .lock()
+            .retain(|other| !Arc::ptr_eq(other, agent));
         agent.pending.lock().clear();
     }
 
@@ -157,8 +181,16 @@ impl Agents {
             });
             let (draining, staying): (Vec<_>, Vec<_>) =
                 fitting.partition(|agent| agent.is_draining.load(Ordering::Relaxed));
-            let best = if staying.is_empty() { draining } else { staying };
-            let chosen = if *strategy == Strategy::DestHost { best.first() } else { random::choice(&best) };
+            let best = if staying.is_empty() {
+                draining
+            } else {
+                staying
+            };
+            let chosen = if *strategy == Strategy::DestHost {
+                best.first()
+            } else {
+                random::choice(&best)
+            };
             chosen.copied().cloned()
         })
     }

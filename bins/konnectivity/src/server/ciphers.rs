@@ -19,11 +19,16 @@ pub enum MinVersion {
 pub fn provider(names: &[String], min_version: MinVersion) -> anyhow::Result<CryptoProvider> {
     let names: Vec<_> = names.iter().filter(|name| !name.is_empty()).collect();
     for name in &names {
-        ensure!(name.starts_with("TLS_"), "--cipher-suites: {name:?} is not the name of a cipher suite");
+        ensure!(
+            name.starts_with("TLS_"),
+            "--cipher-suites: {name:?} is not the name of a cipher suite"
+        );
     }
     let is_named = |suite: &str| {
         // Go also knows the ChaCha20 suites without their hash.
-        names.iter().any(|name| suite == *name || suite == format!("{name}_SHA256"))
+        names
+            .iter()
+            .any(|name| suite == *name || suite == format!("{name}_SHA256"))
     };
     let mut provider = tls::provider();
     provider.cipher_suites.retain(|suite| {
@@ -32,7 +37,10 @@ pub fn provider(names: &[String], min_version: MinVersion) -> anyhow::Result<Cry
                 && (names.is_empty() || suite.suite().as_str().is_some_and(is_named))
     });
     // AES-128, which Go prefers too, takes fewer rounds than AES-256.
-    let is_fastest = |suite: CipherSuite| suite.as_str().is_some_and(|name| name.contains("AES_128"));
-    provider.cipher_suites.sort_by_key(|suite| !is_fastest(suite.suite()));
+    let is_fastest =
+        |suite: CipherSuite| suite.as_str().is_some_and(|name| name.contains("AES_128"));
+    provider
+        .cipher_suites
+        .sort_by_key(|suite| !is_fastest(suite.suite()));
     Ok(provider)
 }

@@ -13,8 +13,15 @@ use crate::link::metrics::Counted;
 use crate::link::{Connection, linger};
 
 pub async fn serve(server: Arc<Server>, socket: TcpStream) {
-    let (Some(tls), peer) = (&server.client_tls, socket.peer_addr().ok()) else { return };
-    carry(&server, Box::pin(secure(tls, ReadAhead::new(socket))), peer.map(|peer| peer.to_string())).await;
+    let (Some(tls), peer) = (&server.client_tls, socket.peer_addr().ok()) else {
+        return;
+    };
+    carry(
+        &server,
+        Box::pin(secure(tls, ReadAhead::new(socket))),
+        peer.map(|peer| peer.to_string()),
+    )
+    .await;
 }
 
 pub async fn serve_local(server: Arc<Server>, socket: UnixStream) {
@@ -48,7 +55,11 @@ async fn open<S: Stream>(
     .await?;
     let (status, reason) = match request {
         Ok(target) => match dial(server, &target).await {
-            Ok(connection) => return connect::accept(&mut client).await.map(|()| Some((client, connection))),
+            Ok(connection) => {
+                return connect::accept(&mut client)
+                    .await
+                    .map(|()| Some((client, connection)));
+            }
             Err(error) => (error.status().as_u16(), error.to_string()),
         },
         Err(connect::Error::Io(error)) => return Err(error),
@@ -64,9 +75,16 @@ async fn dial(server: &Server, target: &Address) -> Result<Connection, DialError
     let started = Instant::now();
     let outcome = server.agents.dial(target).await;
     match &outcome {
-        Ok(_) => server.metrics.dial_seconds.observe(started.elapsed().as_secs_f64()),
+        Ok(_) => server
+            .metrics
+            .dial_seconds
+            .observe(started.elapsed().as_secs_f64()),
         Err(error) => {
-            server.metrics.dial_failures.with_label_values(&[error.reason()]).inc();
+            server
+                .metrics
+                .dial_failures
+                .with_label_values(&[error.reason()])
+                .inc();
             tracing::info!(%error, %target, "a dial failed");
         }
     }

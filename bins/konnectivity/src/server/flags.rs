@@ -16,7 +16,12 @@ pub struct Flags {
     mode: String,
 
     /// Take CONNECT requests on this Unix socket, without TLS, and open no port for them
-    #[arg(long, value_name = "FILE", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "",
+        hide_default_value = true
+    )]
     pub(super) uds_name: String,
     /// The certificate shown to CONNECT clients on the port
     #[arg(long, value_name = "FILE", required_unless_present = "uds_name")]
@@ -114,6 +119,10 @@ impl Flags {
 
     /// By default twice what an agent allows itself, so that its own reason comes first.
     pub(super) fn dial_timeout(&self) -> Duration {
-        if self.backend_dial_timeout.is_zero() { Duration::from_secs(10) } else { self.backend_dial_timeout }
+        if self.backend_dial_timeout.is_zero() {
+            Duration::from_secs(10)
+        } else {
+            self.backend_dial_timeout
+        }
     }
 }

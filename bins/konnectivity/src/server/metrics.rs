@@ -19,13 +19,22 @@ impl Metrics {
     pub fn new(registry: &Registry) -> prometheus::Result<Self> {
         let name = |name| format!("konnectivity_network_proxy_server_{name}");
         let gauge = |suffix, help| register(registry, IntGauge::new(name(suffix), help));
-        let seconds = HistogramOpts::new(name("dial_duration_seconds"), "How long successful dials took");
+        let seconds = HistogramOpts::new(
+            name("dial_duration_seconds"),
+            "How long successful dials took",
+        );
         let failures = Opts::new(name("dial_failure_count"), "Dials that failed");
         Ok(Self {
             link: link::metrics::Metrics::new(registry, &name("established_connections"))?,
             agents: gauge("ready_backend_connections", "Links to agents")?,
-            pending_dials: gauge("pending_backend_dials", "Dials that wait for an agent's answer")?,
-            dial_seconds: register(registry, Histogram::with_opts(seconds.buckets(DIAL_BUCKETS.into())))?,
+            pending_dials: gauge(
+                "pending_backend_dials",
+                "Dials that wait for an agent's answer",
+            )?,
+            dial_seconds: register(
+                registry,
+                Histogram::with_opts(seconds.buckets(DIAL_BUCKETS.into())),
+            )?,
             dial_failures: register(registry, IntCounterVec::new(failures, &["reason"]))?,
         })
     }

@@ -77,9 +77,10 @@ async fn serve(flags: Flags) -> anyhow::Result<()> {
     };
     Routes::All(readiness, registry.clone()).serve(health);
     Routes::Metrics(registry).serve(admin);
-    for (flag, value) in
-        [("--server-ca-cert", &flags.server_ca_cert), ("--cluster-ca-cert", &flags.cluster_ca_cert)]
-    {
+    for (flag, value) in [
+        ("--server-ca-cert", &flags.server_ca_cert),
+        ("--cluster-ca-cert", &flags.cluster_ca_cert),
+    ] {
         if value.is_empty() && (flag != "--server-ca-cert" || server.client_tls.is_some()) {
             tracing::warn!("without {flag}, anyone who reaches that port is admitted");
         }
@@ -91,7 +92,10 @@ async fn serve(flags: Flags) -> anyhow::Result<()> {
                 tcp::serve(port, |socket| client_port::serve(server.clone(), socket)).await
             }
             Clients::Socket(socket) => {
-                unix::serve(socket, |socket| client_port::serve_local(server.clone(), socket)).await
+                unix::serve(socket, |socket| {
+                    client_port::serve_local(server.clone(), socket)
+                })
+                .await
             }
         }
     };
@@ -116,21 +120,32 @@ impl Server {
                 provider.clone(),
             )
         };
-        let to_agents = Identity { certificate: flags.cluster_cert.clone(), key: flags.cluster_key.clone() };
+        let to_agents = Identity {
+            certificate: flags.cluster_cert.clone(),
+            key: flags.cluster_key.clone(),
+        };
         Ok(Self {
             id: own_id("--server-id", &flags.server_id)?,
             count: flags.server_count,
             keepalive: flags.keepalive_time,
             client_tls: flags.uds_name.is_empty().then(to_clients).transpose()?,
             strangers: Connections::new(MAX_STRANGERS),
-            agent_tls: tls::server(to_agents, optional_path(&flags.cluster_ca_cert), wire::ALPN, provider)?,
+            agent_tls: tls::server(
+                to_agents,
+                optional_path(&flags.cluster_ca_cert),
+                wire::ALPN,
+                provider,
+            )?,
             agents: Agents::new(flags.proxy_strategies.clone(), flags.dial_timeout()),
             metrics: Metrics::new(registry)?,
         })
     }
 }
 
-async fn secure(tls: &Reloading<ServerConfig>, socket: ReadAhead<TcpStream>) -> io::Result<Secured> {
+async fn secure(
+    tls: &Reloading<ServerConfig>,
+    socket: ReadAhead<TcpStream>,
+) -> io::Result<Secured> {
     // Our order puts the fastest suite first.
     let mut config = ServerConfig::clone(&tls.current());
     config.ignore_client_order = true;
@@ -141,5 +156,8 @@ async fn secure(tls: &Reloading<ServerConfig>, socket: ReadAhead<TcpStream>) -> 
 
 /// A peer that just leaves, as a TCP health check does, is not worth a line in the log.
 fn is_hangup(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe)
+    matches!(
+        error.kind(),
+        ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe
+    )
 }

@@ -28,7 +28,9 @@ impl Deframer {
             return Ok(Some(chunk.split_to(size).slice(PREFIX_BYTES..)));
         }
         self.gather(chunk, PREFIX_BYTES);
-        let Some(size) = framed_size(&self.partial)? else { return Ok(None) };
+        let Some(size) = framed_size(&self.partial)? else {
+            return Ok(None);
+        };
         self.gather(chunk, size);
         let is_whole = self.partial.len() == size;
         Ok(is_whole.then(|| Bytes::from(std::mem::take(&mut self.partial)).slice(PREFIX_BYTES..)))
@@ -44,7 +46,9 @@ impl Deframer {
 }
 
 fn framed_size(start: &[u8]) -> Result<Option<usize>, Error> {
-    let Some(&[compressed, ref length @ ..]) = start.first_chunk::<PREFIX_BYTES>() else { return Ok(None) };
+    let Some(&[compressed, ref length @ ..]) = start.first_chunk::<PREFIX_BYTES>() else {
+        return Ok(None);
+    };
     match u32::from_be_bytes(*length) as usize {
         _ if compressed != 0 => Err(Error::Compressed),
         length if length > MAX_PACKET_BYTES => Err(Error::TooLarge),
@@ -79,6 +83,9 @@ mod tests {
         let next = |mut chunk| Deframer::default().next(&mut chunk);
         assert_eq!(next(frame(&[], MAX_PACKET_BYTES)), Ok(None));
         assert_eq!(next(frame(&[], MAX_PACKET_BYTES + 1)), Err(Error::TooLarge));
-        assert_eq!(next(Bytes::from_static(&[1, 0, 0, 0, 9])), Err(Error::Compressed));
+        assert_eq!(
+            next(Bytes::from_static(&[1, 0, 0, 0, 9])),
+            Err(Error::Compressed)
+        );
     }
 }

@@ -44,8 +44,15 @@ pub enum Dialect {
 
 impl Dialect {
     pub fn of(headers: &HeaderMap) -> Self {
-        let is_offered = headers.get_all(FLOW_CONTROL).iter().any(|version| version == FLOW_CONTROL_VERSION);
-        if is_offered { Self::FlowControlled } else { Self::Upstream }
+        let is_offered = headers
+            .get_all(FLOW_CONTROL)
+            .iter()
+            .any(|version| version == FLOW_CONTROL_VERSION);
+        if is_offered {
+            Self::FlowControlled
+        } else {
+            Self::Upstream
+        }
     }
 
     pub fn announce(self, headers: &mut HeaderMap) {
@@ -67,15 +74,25 @@ pub enum Error {
 
 /// The ID of an agent or a server, if it is fit for a log.
 pub fn read_id(header: &HeaderValue) -> Option<&str> {
-    header.to_str().ok().filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()))
+    header
+        .to_str()
+        .ok()
+        .filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()))
 }
 
 /// Fails if headers or trailers hold a gRPC error.
 pub fn check_status(headers: &HeaderMap) -> anyhow::Result<()> {
-    let text = |name| headers.get(name).map(|value| packet::printable(value.as_bytes()));
+    let text = |name| {
+        headers
+            .get(name)
+            .map(|value| packet::printable(value.as_bytes()))
+    };
     match text(GRPC_STATUS) {
         Some(status) if status != "0" => {
-            anyhow::bail!("gRPC status {status}: {}", text(GRPC_MESSAGE).unwrap_or_default())
+            anyhow::bail!(
+                "gRPC status {status}: {}",
+                text(GRPC_MESSAGE).unwrap_or_default()
+            )
         }
         _ => Ok(()),
     }

@@ -49,34 +49,74 @@ struct Kind {
 }
 
 const TYPE_FIELD: u64 = 1;
-const DIAL_REQUEST: Kind = Kind { number: 0, field: 2 };
-const DIAL_RESPONSE: Kind = Kind { number: 1, field: 3 };
-const CLOSE_REQUEST: Kind = Kind { number: 2, field: 5 };
-const CLOSE_RESPONSE: Kind = Kind { number: 3, field: 6 };
-const DATA: Kind = Kind { number: 4, field: 4 };
-const DIAL_CLOSED: Kind = Kind { number: 5, field: 7 };
-const DRAIN: Kind = Kind { number: 6, field: 8 };
+const DIAL_REQUEST: Kind = Kind {
+    number: 0,
+    field: 2,
+};
+const DIAL_RESPONSE: Kind = Kind {
+    number: 1,
+    field: 3,
+};
+const CLOSE_REQUEST: Kind = Kind {
+    number: 2,
+    field: 5,
+};
+const CLOSE_RESPONSE: Kind = Kind {
+    number: 3,
+    field: 6,
+};
+const DATA: Kind = Kind {
+    number: 4,
+    field: 4,
+};
+const DIAL_CLOSED: Kind = Kind {
+    number: 5,
+    field: 7,
+};
+const DRAIN: Kind = Kind {
+    number: 6,
+    field: 8,
+};
 // Far from the numbers that upstream will take next.
-const CREDIT: Kind = Kind { number: 1000, field: 1000 };
-const HALF_CLOSE: Kind = Kind { number: 1001, field: 1001 };
+const CREDIT: Kind = Kind {
+    number: 1000,
+    field: 1000,
+};
+const HALF_CLOSE: Kind = Kind {
+    number: 1001,
+    field: 1001,
+};
 
 impl Packet {
     /// With gRPC's framing.
     pub fn encode(&self) -> Bytes {
         let new = Writer::default();
         let (kind, payload) = match self {
-            Self::DialRequest { dial, protocol, address } => (
+            Self::DialRequest {
+                dial,
+                protocol,
+                address,
+            } => (
                 DIAL_REQUEST,
-                new.bytes(1, protocol.as_bytes()).bytes(2, address.as_bytes()).integer(3, dial.0),
+                new.bytes(1, protocol.as_bytes())
+                    .bytes(2, address.as_bytes())
+                    .integer(3, dial.0),
             ),
-            Self::DialResponse { dial, outcome: Ok(id) } => {
-                (DIAL_RESPONSE, new.integer(2, id.0).integer(3, dial.0))
-            }
-            Self::DialResponse { dial, outcome: Err(error) } => {
-                (DIAL_RESPONSE, new.bytes(1, error.as_bytes()).integer(3, dial.0))
-            }
+            Self::DialResponse {
+                dial,
+                outcome: Ok(id),
+            } => (DIAL_RESPONSE, new.integer(2, id.0).integer(3, dial.0)),
+            Self::DialResponse {
+                dial,
+                outcome: Err(error),
+            } => (
+                DIAL_RESPONSE,
+                new.bytes(1, error.as_bytes()).integer(3, dial.0),
+            ),
             Self::DialClosed(dial) => (DIAL_CLOSED, new.integer(1, dial.0)),
-            Self::Data(id, data) => return [&data_head(*id, data.len()), &data[..]].concat().into(),
+            Self::Data(id, data) => {
+                return [&data_head(*id, data.len()), &data[..]].concat().into();
+            }
             Self::CloseRequest(id) => (CLOSE_REQUEST, new.integer(1, id.0)),
             Self::CloseResponse(id) => (CLOSE_RESPONSE, new.integer(2, id.0)),
             Self::Drain => (DRAIN, new),
@@ -90,21 +130,29 @@ impl Packet {
     pub fn decode(message: Bytes) -> Result<Option<Self>, Error> {
         let message = Reader(message);
         let number = message.integer(TYPE_FIELD)?;
-        let payload = |kind: Kind| (kind.number == number).then(|| message.bytes(kind.field).map(Reader));
+        let payload =
+            |kind: Kind| (kind.number == number).then(|| message.bytes(kind.field).map(Reader));
         let text = |payload: &Reader, field| payload.bytes(field).map(|bytes| printable(&bytes));
 
         Ok(Some(if let Some(payload) = payload(DATA).transpose()? {
             Self::Data(ConnectionId(payload.integer(1)?), payload.bytes(3)?)
         } else if let Some(payload) = payload(DIAL_REQUEST).transpose()? {
             let dial = DialId(payload.integer(3)?);
-            Self::DialRequest { dial, protocol: text(&payload, 1)?, address: text(&payload, 2)? }
+            Self::DialRequest {
+                dial,
+                protocol: text(&payload, 1)?,
+                address: text(&payload, 2)?,
+            }
         } else if let Some(payload) = payload(DIAL_RESPONSE).transpose()? {
             let outcome = match (text(&payload, 1)?, payload.integer(2)?) {
                 (error, _) if !error.is_empty() => Err(error),
                 (_, 0) => Err("the agent named no connection".to_owned()),
                 (_, id) => Ok(ConnectionId(id)),
             };
-            Self::DialResponse { dial: DialId(payload.integer(3)?), outcome }
+            Self::DialResponse {
+                dial: DialId(payload.integer(3)?),
+                outcome,
+            }
         } else if let Some(payload) = payload(DIAL_CLOSED).transpose()? {
             Self::DialClosed(DialId(payload.integer(1)?))
         } else if let Some(payload) = payload(CLOSE_REQUEST).transpose()? {
@@ -125,12 +173,21 @@ impl Packet {
 
 /// All of a [`Packet::Data`] but its `length` bytes of data, which can then follow without a copy.
 pub fn data_head(id: ConnectionId, length: usize) -> Bytes {
-    wrap(DATA, &Writer::default().integer(1, id.0).bytes_begun(3, &[], length), length)
+    wrap(
+        DATA,
+        &Writer::default()
+            .integer(1, id.0)
+            .bytes_begun(3, &[], length),
+        length,
+    )
 }
 
 fn wrap(kind: Kind, payload: &Writer, missing: usize) -> Bytes {
     let packet = Writer::default().integer(TYPE_FIELD, kind.number);
-    framing::frame(&packet.bytes_begun(kind.field, &payload.0, missing).0, missing)
+    framing::frame(
+        &packet.bytes_begun(kind.field, &payload.0, missing).0,
+        missing,
+    )
 }
 
 /// A peer's text, made fit for a log or an HTTP answer.
@@ -146,13 +203,28 @@ mod tests {
     use super::*;
 
     fn packets() -> impl Strategy<Value = [Packet; 10]> {
-        (1..=u64::MAX, any::<u64>(), "[ -~]{1,200}", vec(any::<u8>(), 0..20_000)).prop_map(
-            |(id, number, text, data)| {
+        (
+            1..=u64::MAX,
+            any::<u64>(),
+            "[ -~]{1,200}",
+            vec(any::<u8>(), 0..20_000),
+        )
+            .prop_map(|(id, number, text, data)| {
                 let (id, dial) = (ConnectionId(id), DialId(number));
                 [
-                    Packet::DialRequest { dial, protocol: "tcp".into(), address: text.clone() },
-                    Packet::DialResponse { dial, outcome: Ok(id) },
-                    Packet::DialResponse { dial, outcome: Err(text) },
+                    Packet::DialRequest {
+                        dial,
+                        protocol: "tcp".into(),
+                        address: text.clone(),
+                    },
+                    Packet::DialResponse {
+                        dial,
+                        outcome: Ok(id),
+                    },
+                    Packet::DialResponse {
+                        dial,
+                        outcome: Err(text),
+                    },
                     Packet::DialClosed(dial),
                     Packet::Data(id, data.into()),
                     Packet::CloseRequest(id),
@@ -161,8 +233,7 @@ mod tests {
                     Packet::Credit(id, number),
                     Packet::HalfClose(id),
                 ]
-            },
-        )
+            })
     }
 
     proptest! {
@@ -191,17 +262,36 @@ mod tests {
     #[test]
     fn the_bytes_are_those_of_the_schema() {
         let (id, dial) = (ConnectionId(7), DialId(300));
-        let request = Packet::DialRequest { dial, protocol: "tcp".into(), address: "a:1".into() };
+        let request = Packet::DialRequest {
+            dial,
+            protocol: "tcp".into(),
+            address: "a:1".into(),
+        };
         let cases: [(&[u8], _); 8] = [
             (b"\x12\x0d\x0a\x03tcp\x12\x03a:1\x18\xac\x02", request),
-            (b"\x08\x01\x1a\x05\x10\x07\x18\xac\x02", Packet::DialResponse { dial, outcome: Ok(id) }),
+            (
+                b"\x08\x01\x1a\x05\x10\x07\x18\xac\x02",
+                Packet::DialResponse {
+                    dial,
+                    outcome: Ok(id),
+                },
+            ),
             (
                 b"\x08\x01\x1a\x08\x0a\x03a\nb\x18\xac\x02",
-                Packet::DialResponse { dial, outcome: Err("a b".into()) },
+                Packet::DialResponse {
+                    dial,
+                    outcome: Err("a b".into()),
+                },
             ),
             (b"\x08\x02\x2a\x02\x08\x07", Packet::CloseRequest(id)),
-            (b"\x08\x03\x32\x05\x0a\x01x\x10\x07", Packet::CloseResponse(id)),
-            (b"\x08\x04\x22\x06\x08\x07\x1a\x02hi", Packet::Data(id, "hi".into())),
+            (
+                b"\x08\x03\x32\x05\x0a\x01x\x10\x07",
+                Packet::CloseResponse(id),
+            ),
+            (
+                b"\x08\x04\x22\x06\x08\x07\x1a\x02hi",
+                Packet::Data(id, "hi".into()),
+            ),
             (b"\x08\x05\x3a\x03\x08\xac\x02", Packet::DialClosed(dial)),
             (b"\x08\x06\x42\x00\x7d1234\x7912345678", Packet::Drain),
         ];

@@ -24,7 +24,9 @@ impl Writer {
 
     /// A field whose last `missing` bytes the caller sends after the message.
     pub fn bytes_begun(self, field: u64, start: &[u8], missing: usize) -> Self {
-        let mut writer = self.varint(field << 3 | DELIMITED).varint((start.len() + missing) as u64);
+        let mut writer = self
+            .varint(field << 3 | DELIMITED)
+            .varint((start.len() + missing) as u64);
         writer.0.extend_from_slice(start);
         writer
     }
@@ -74,12 +76,17 @@ impl Reader {
                 VARINT => Value::Integer(varint(&mut rest)?),
                 kind => {
                     let length = match kind {
-                        DELIMITED => usize::try_from(varint(&mut rest)?).map_err(|_| Error::Malformed)?,
+                        DELIMITED => {
+                            usize::try_from(varint(&mut rest)?).map_err(|_| Error::Malformed)?
+                        }
                         FIXED_64 => 8,
                         FIXED_32 => 4,
                         _ => return Err(Error::Malformed),
                     };
-                    Value::Bytes(self.0.slice_ref(rest.split_off(..length).ok_or(Error::Malformed)?))
+                    Value::Bytes(
+                        self.0
+                            .slice_ref(rest.split_off(..length).ok_or(Error::Malformed)?),
+                    )
                 }
             };
             if key >> 3 == field {

@@ -12,7 +12,11 @@ pub fn down(path: &Path, purge: bool) -> anyhow::Result<()> {
     dir.lock()?;
     let was_running = Node::stop_all(&dir)?;
 
-    let state = if was_running { "Stopped" } else { "Nothing was running" };
+    let state = if was_running {
+        "Stopped"
+    } else {
+        "Nothing was running"
+    };
     let path = dir.path().display().to_string();
     if !purge {
         return print_line(&format!("{state}. The data stays in {path}."));

@@ -30,17 +30,27 @@ pub fn add_node(
 
     let worker = Worker::create(&dir, &cluster.id, &user_data)?;
     let name = worker.name();
-    if let Err(error) = worker.start(&tools).and_then(|()| worker.wait_until_ready(&hosted, &progress)) {
+    if let Err(error) = worker
+        .start(&tools)
+        .and_then(|()| worker.wait_until_ready(&hosted, &progress))
+    {
         let left = if keep_on_failure {
             format!("{name} is kept; `hostplane local remove-node {name}` deletes it.")
-        } else if let Err(error) = worker.remove(&tools).and_then(|()| worker.deregister(&management)) {
+        } else if let Err(error) = worker
+            .remove(&tools)
+            .and_then(|()| worker.deregister(&management))
+        {
             format!("Removing {name} failed too: {error:#}")
         } else {
             format!("Nothing is left of {name}.")
         };
         bail!("{error:#}\n{left}");
     }
-    print_line(&format!("{name} has joined {} in the pool {}.", cluster.id, worker.pool()))
+    print_line(&format!(
+        "{name} has joined {} in the pool {}.",
+        cluster.id,
+        worker.pool()
+    ))
 }
 
 pub fn remove_node(path: &Path, name: &str) -> anyhow::Result<()> {
@@ -49,8 +59,9 @@ pub fn remove_node(path: &Path, name: &str) -> anyhow::Result<()> {
     dir.lock()?;
     let workers = Worker::all(&dir)?;
     let worker = workers.iter().find(|worker| worker.name() == name);
-    let worker =
-        worker.with_context(|| format!("there is no worker {name}; `hostplane local status` lists them"))?;
+    let worker = worker.with_context(|| {
+        format!("there is no worker {name}; `hostplane local status` lists them")
+    })?;
     worker.remove(&Tools::find()?)?;
 
     let deregistered = if Node::new(&dir, management::NAME).runs()? {
@@ -60,8 +71,9 @@ pub fn remove_node(path: &Path, name: &str) -> anyhow::Result<()> {
     };
     match deregistered {
         Ok(()) => print_line(&format!("Removed {name}.")),
-        Err(error) => {
-            print_line(&format!("Removed {name}, but its Node stays in {}: {error:#}", worker.cluster()))
-        }
+        Err(error) => print_line(&format!(
+            "Removed {name}, but its Node stays in {}: {error:#}",
+            worker.cluster()
+        )),
     }
 }

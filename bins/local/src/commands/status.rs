@@ -17,20 +17,28 @@ pub fn status(path: &Path) -> anyhow::Result<()> {
     let path = dir.path().display();
 
     let mut healthy = show_node(&Node::new(&dir, management::NAME))?;
-    let (outer, hosted) = (Kubectl::new(&dir, management::NAME)?, Kubectl::new(&dir, example::NAME)?);
+    let (outer, hosted) = (
+        Kubectl::new(&dir, management::NAME)?,
+        Kubectl::new(&dir, example::NAME)?,
+    );
     let outer_check = outer.ping().and_then(|| management::node_is_ready(&outer));
     healthy &= show_cluster(&dir, management::NAME, outer_check)?;
     let hosted_check = match outer.ping() {
-        Check::Ready => {
-            example::find(&outer).and_then(|cluster| cluster.is_available().and_then(|| Ok(hosted.ping())))
-        }
-        Check::Waiting(_) => Ok(Check::Waiting("the management cluster does not answer".to_owned())),
+        Check::Ready => example::find(&outer)
+            .and_then(|cluster| cluster.is_available().and_then(|| Ok(hosted.ping()))),
+        Check::Waiting(_) => Ok(Check::Waiting(
+            "the management cluster does not answer".to_owned(),
+        )),
     };
     healthy &= show_cluster(&dir, example::NAME, hosted_check)?;
     for worker in Worker::all(&dir)? {
         healthy &= show_worker(&dir, &outer, &worker)?;
     }
-    ensure!(healthy, "not everything is ready; the logs are in {path}/{}", crate::state_dir::LOGS);
+    ensure!(
+        healthy,
+        "not everything is ready; the logs are in {path}/{}",
+        crate::state_dir::LOGS
+    );
     Ok(())
 }
 
@@ -44,7 +52,9 @@ fn show_node(node: &Node) -> anyhow::Result<bool> {
     for (program, state) in &services {
         print_line(&format!("  {program:<24} {state}"))?;
     }
-    Ok(services.values().all(|state| *state == ServiceState::Running))
+    Ok(services
+        .values()
+        .all(|state| *state == ServiceState::Running))
 }
 
 /// True if it is ready.
@@ -52,18 +62,27 @@ fn show_cluster(dir: &StateDir, name: &str, check: anyhow::Result<Check>) -> any
     let check = Check::or_waiting(check);
     let state = state_of(&check);
     let (server, kubeconfig) = (dir.server(name)?, dir.kubeconfig(name));
-    print_line(&format!("Cluster {name}: {state}\n  {server}\n  {}", kubeconfig.display()))?;
+    print_line(&format!(
+        "Cluster {name}: {state}\n  {server}\n  {}",
+        kubeconfig.display()
+    ))?;
     Ok(matches!(check, Check::Ready))
 }
 
 /// True if it is ready, or has no cluster to be ready for.
 fn show_worker(dir: &StateDir, management: &Kubectl, worker: &Worker) -> anyhow::Result<bool> {
-    let heading = format!("Worker {} of {}, pool {}", worker.name(), worker.cluster(), worker.pool());
+    let heading = format!(
+        "Worker {} of {}, pool {}",
+        worker.name(),
+        worker.cluster(),
+        worker.pool()
+    );
     let Some(cluster) = HostedCluster::with_id(management, worker.cluster()).transpose() else {
         print_line(&format!("{heading}: {}", worker.orphaned()))?;
         return Ok(true);
     };
-    let check = Check::or_waiting(cluster.and_then(|cluster| worker.is_ready(&cluster.kubectl(dir)?)));
+    let check =
+        Check::or_waiting(cluster.and_then(|cluster| worker.is_ready(&cluster.kubectl(dir)?)));
     print_line(&format!("{heading}: {}", state_of(&check)))?;
     Ok(show_node(&worker.node)? && matches!(check, Check::Ready))
 }

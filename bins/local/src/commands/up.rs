@@ -19,13 +19,20 @@ const PROGRAM_LIMIT: Duration = Duration::from_mins(2);
 const HOSTED_CLUSTER_LIMIT: Duration = Duration::from_mins(5);
 
 /// Every step can be repeated, so on a running cluster this only brings it up to date.
-pub fn up(path: &Path, workers: u8, releases: &[PathBuf], keep_on_failure: bool) -> anyhow::Result<()> {
+pub fn up(
+    path: &Path,
+    workers: u8,
+    releases: &[PathBuf],
+    keep_on_failure: bool,
+) -> anyhow::Result<()> {
     let tools = match (require_root("up"), Tools::find()) {
         (Err(root), Err(programs)) => bail!("{root}\nAlso, {programs}"),
         (root, tools) => root.and(tools)?,
     };
-    let releases =
-        releases.iter().map(|folder| tools.with_release_in(folder)).collect::<Result<Vec<_>, _>>()?;
+    let releases = releases
+        .iter()
+        .map(|folder| tools.with_release_in(folder))
+        .collect::<Result<Vec<_>, _>>()?;
     files::use_standard_umask();
     let dir = StateDir::create_locked(path)?;
     let startup = Startup {
@@ -48,7 +55,10 @@ pub fn up(path: &Path, workers: u8, releases: &[PathBuf], keep_on_failure: bool)
         } else {
             "Nothing is left running.".to_owned()
         };
-        bail!("{error:#}\n{left} Data and logs are in {}.", dir.path().display())
+        bail!(
+            "{error:#}\n{left} Data and logs are in {}.",
+            dir.path().display()
+        )
     })?;
 
     let outer = quoted(&dir.kubeconfig(management::NAME));
@@ -78,7 +88,13 @@ struct Startup<'a> {
 
 impl<'a> Startup<'a> {
     fn run(&self, was_running: bool, workers: u8) -> anyhow::Result<Images> {
-        let Self { dir, kubectl, progress, tools, .. } = self;
+        let Self {
+            dir,
+            kubectl,
+            progress,
+            tools,
+            ..
+        } = self;
         progress.say("Building images from the local binaries");
         let images = images::build(dir, tools)?;
         mirror::fill(dir, tools, &images.api_server.tag)?;
@@ -100,7 +116,9 @@ impl<'a> Startup<'a> {
             operator::free_leases(kubectl)?;
         }
         management::furnish(dir, kubectl)?;
-        self.wait_for_program("its node", tools::KUBELET, || management::node_is_ready(kubectl))?;
+        self.wait_for_program("its node", tools::KUBELET, || {
+            management::node_is_ready(kubectl)
+        })?;
 
         progress.say("Installing the operator");
         operator::install(dir, kubectl, &images)?;
@@ -116,11 +134,17 @@ impl<'a> Startup<'a> {
         let Self { dir, kubectl, .. } = self;
         self.wait_for_cluster("the hosted cluster", || {
             let cluster = example::find(kubectl)?;
-            cluster.is_available().and_then(|| operator::is_rolled_out(kubectl))?.and_then(|| {
-                // After a restart the status is still that of the last run, so ask the cluster itself.
-                dir.write_kubeconfig(example::NAME, &cluster.kubeconfig_at(&dir.server(example::NAME)?)?)?;
-                hosted.ping().and_then(|| example::is_rolled_out(kubectl))
-            })
+            cluster
+                .is_available()
+                .and_then(|| operator::is_rolled_out(kubectl))?
+                .and_then(|| {
+                    // After a restart the status is still that of the last run, so ask the cluster itself.
+                    dir.write_kubeconfig(
+                        example::NAME,
+                        &cluster.kubeconfig_at(&dir.server(example::NAME)?)?,
+                    )?;
+                    hosted.ping().and_then(|| example::is_rolled_out(kubectl))
+                })
         })
     }
 
@@ -131,15 +155,22 @@ impl<'a> Startup<'a> {
         workers.retain(|worker| *worker.cluster() == example.id);
         let known = workers.len();
 
-        let joined = self.add_workers(&example, &mut workers, wanted).and_then(|()| {
-            workers.iter().try_for_each(|worker| worker.wait_until_ready(hosted, &self.progress))
-        });
+        let joined = self
+            .add_workers(&example, &mut workers, wanted)
+            .and_then(|()| {
+                workers
+                    .iter()
+                    .try_for_each(|worker| worker.wait_until_ready(hosted, &self.progress))
+            });
         if joined.is_err() && !self.keep_on_failure {
             // The credential of one that has not joined may have run out by the next `up`.
             for worker in &workers[known..] {
-                if let Err(error) = worker.remove(self.tools).and_then(|()| worker.deregister(&self.kubectl))
+                if let Err(error) = worker
+                    .remove(self.tools)
+                    .and_then(|()| worker.deregister(&self.kubectl))
                 {
-                    self.progress.say(&format!("Cannot remove {}: {error:#}", worker.name()));
+                    self.progress
+                        .say(&format!("Cannot remove {}: {error:#}", worker.name()));
                 }
             }
         }
@@ -148,7 +179,9 @@ impl<'a> Startup<'a> {
             return Ok(());
         }
         let check = || example::add_ons_run(&self.kubectl, hosted);
-        self.wait("the add-ons", HOSTED_CLUSTER_LIMIT, check, || hosted.diagnosis("kube-system"))
+        self.wait("the add-ons", HOSTED_CLUSTER_LIMIT, check, || {
+            hosted.diagnosis("kube-system")
+        })
     }
 
     /// Starts the workers of earlier runs, and returns them.
@@ -156,10 +189,17 @@ impl<'a> Startup<'a> {
         let mut started = Vec::new();
         for worker in Worker::all(self.dir)? {
             if !worker.node.is_provisioned() {
-                self.progress.say(&format!("Removing {}, on which Ignition never finished", worker.name()));
+                self.progress.say(&format!(
+                    "Removing {}, on which Ignition never finished",
+                    worker.name()
+                ));
                 worker.remove(self.tools)?;
             } else if HostedCluster::with_id(&self.kubectl, worker.cluster())?.is_none() {
-                self.progress.say(&format!("Passing over {}: {}", worker.name(), worker.orphaned()));
+                self.progress.say(&format!(
+                    "Passing over {}: {}",
+                    worker.name(),
+                    worker.orphaned()
+                ));
             } else {
                 worker.start(self.tools)?;
                 started.push(worker);
@@ -179,13 +219,21 @@ impl<'a> Startup<'a> {
             self.wait_for_cluster("the pool's user data", || user_data().map(|_| Check::Ready))?;
         }
         while workers.len() < wanted {
-            workers.push_mut(Worker::create(self.dir, &example.id, &user_data()?)?).start(self.tools)?;
+            workers
+                .push_mut(Worker::create(self.dir, &example.id, &user_data()?)?)
+                .start(self.tools)?;
         }
         Ok(())
     }
 
-    fn wait_for_cluster(&self, what: &str, check: impl Fn() -> anyhow::Result<Check>) -> anyhow::Result<()> {
-        self.wait(what, HOSTED_CLUSTER_LIMIT, check, || example::diagnosis(&self.kubectl))
+    fn wait_for_cluster(
+        &self,
+        what: &str,
+        check: impl Fn() -> anyhow::Result<Check>,
+    ) -> anyhow::Result<()> {
+        self.wait(what, HOSTED_CLUSTER_LIMIT, check, || {
+            example::diagnosis(&self.kubectl)
+        })
     }
 
     fn wait_for_program(
@@ -194,7 +242,9 @@ impl<'a> Startup<'a> {
         program: Tool,
         check: impl Fn() -> anyhow::Result<Check>,
     ) -> anyhow::Result<()> {
-        self.wait(what, PROGRAM_LIMIT, check, || logs::tail(&self.node.log(program.name())))
+        self.wait(what, PROGRAM_LIMIT, check, || {
+            logs::tail(&self.node.log(program.name()))
+        })
     }
 
     /// A check that fails is tried again, but a broken node ends the wait at once.
@@ -213,7 +263,10 @@ impl<'a> Startup<'a> {
 /// A path as a shell needs it.
 fn quoted(path: &Path) -> String {
     let text = path.display().to_string();
-    if text.chars().all(|character| character.is_alphanumeric() || "/._-".contains(character)) {
+    if text
+        .chars()
+        .all(|character| character.is_alphanumeric() || "/._-".contains(character))
+    {
         return text;
     }
     format!("'{}'", text.replace('\'', r"'\''"))

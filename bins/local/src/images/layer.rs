@@ -28,34 +28,64 @@ impl Layer {
     pub fn with_program(source: &Path, target: &str) -> anyhow::Result<Self> {
         let mut layer = Self(BTreeMap::new());
         layer.add("/tmp", Entry::Folder { mode: 0o1777 });
-        layer.add("/etc/nsswitch.conf", Entry::Text("hosts: files dns\n".to_owned()));
-        layer.add("/etc/passwd", Entry::Text(format!("nonroot:x:{USER}:{USER}::/tmp:/sbin/nologin\n")));
+        layer.add(
+            "/etc/nsswitch.conf",
+            Entry::Text("hosts: files dns\n".to_owned()),
+        );
+        layer.add(
+            "/etc/passwd",
+            Entry::Text(format!("nonroot:x:{USER}:{USER}::/tmp:/sbin/nologin\n")),
+        );
         layer.add("/etc/protocols", Entry::Text(super::PROTOCOLS.to_owned()));
         layer.add_program(source, target)?;
         Ok(layer)
     }
 
     pub fn add_program(&mut self, source: &Path, target: &str) -> anyhow::Result<()> {
-        self.add(target, Entry::Executable { source: source.to_owned() });
+        self.add(
+            target,
+            Entry::Executable {
+                source: source.to_owned(),
+            },
+        );
         let needs = libraries::needed_by(source)
             .with_context(|| format!("cannot tell which libraries {} needs", source.display()))?;
         if let Some(needs) = needs {
-            self.add(&needs.loader, Entry::Executable { source: needs.loader.clone() });
+            self.add(
+                &needs.loader,
+                Entry::Executable {
+                    source: needs.loader.clone(),
+                },
+            );
             for (name, source) in needs.libraries {
-                self.add(Path::new(LIBRARY_FOLDER).join(name), Entry::Executable { source });
+                self.add(
+                    Path::new(LIBRARY_FOLDER).join(name),
+                    Entry::Executable { source },
+                );
             }
         }
         Ok(())
     }
 
     pub fn link(&mut self, path: &str, target: &str) {
-        self.add(path, Entry::Link { target: target.to_owned() });
+        self.add(
+            path,
+            Entry::Link {
+                target: target.to_owned(),
+            },
+        );
     }
 
     fn add(&mut self, path: impl AsRef<Path>, entry: Entry) {
         let path = path.as_ref().strip_prefix("/").unwrap_or(path.as_ref());
-        for folder in path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty()) {
-            self.0.entry(folder.to_owned()).or_insert(Entry::Folder { mode: 0o755 });
+        for folder in path
+            .ancestors()
+            .skip(1)
+            .filter(|folder| !folder.as_os_str().is_empty())
+        {
+            self.0
+                .entry(folder.to_owned())
+                .or_insert(Entry::Folder { mode: 0o755 });
         }
         self.0.insert(path.to_owned(), entry);
     }
@@ -64,7 +94,9 @@ impl Layer {
     pub fn write_to(&self, output: impl Write) -> anyhow::Result<()> {
         let mut archive = tar::Builder::new(io::BufWriter::with_capacity(1 << 20, output));
         for (path, entry) in &self.0 {
-            entry.append(path, &mut archive).with_context(|| format!("cannot pack /{}", path.display()))?;
+            entry
+                .append(path, &mut archive)
+                .with_context(|| format!("cannot pack /{}", path.display()))?;
         }
         Ok(archive.into_inner()?.flush()?)
     }
@@ -82,9 +114,11 @@ impl Entry {
             header
         };
         match self {
-            Self::Folder { mode } => {
-                archive.append_data(&mut header(EntryType::Directory, *mode, 0), path, io::empty())
-            }
+            Self::Folder { mode } => archive.append_data(
+                &mut header(EntryType::Directory, *mode, 0),
+                path,
+                io::empty(),
+            ),
             Self::Executable { source } => {
                 let file = File::open(source)?;
                 archive.append_data(

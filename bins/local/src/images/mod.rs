@@ -49,7 +49,10 @@ impl std::fmt::Display for Reference {
 
 impl Reference {
     fn new(name: &str, tag: &str) -> Self {
-        Self { repository: format!("{REGISTRY}/{name}"), tag: tag.to_owned() }
+        Self {
+            repository: format!("{REGISTRY}/{name}"),
+            tag: tag.to_owned(),
+        }
     }
 }
 
@@ -65,7 +68,10 @@ pub fn demo() -> Reference {
 
 /// Builds every image into the folder that the registry serves.
 pub fn build(dir: &StateDir, tools: &Tools) -> anyhow::Result<Images> {
-    let builder = Builder { store: Store::new(&dir.join(state_dir::REGISTRY)), tools };
+    let builder = Builder {
+        store: Store::new(&dir.join(state_dir::REGISTRY)),
+        tools,
+    };
     Ok(Images {
         api_server: build_release(dir, tools)?,
         hostplane: builder.our_own()?,
@@ -76,9 +82,17 @@ pub fn build(dir: &StateDir, tools: &Tools) -> anyhow::Result<Images> {
 
 /// Kubernetes' own images. Returns the API server's, which names the release.
 pub fn build_release(dir: &StateDir, tools: &Tools) -> anyhow::Result<Reference> {
-    let builder = Builder { store: Store::new(&dir.join(state_dir::REGISTRY)), tools };
+    let builder = Builder {
+        store: Store::new(&dir.join(state_dir::REGISTRY)),
+        tools,
+    };
     let api_server = builder.component(tools::API_SERVER, &[], layer::USER)?;
-    for tool in [tools::CONTROLLER_MANAGER, tools::SCHEDULER, tools::KUBE_PROXY, tools::KUBELET] {
+    for tool in [
+        tools::CONTROLLER_MANAGER,
+        tools::SCHEDULER,
+        tools::KUBE_PROXY,
+        tools::KUBELET,
+    ] {
         let (version, wanted) = (version_of(tools.path(tool)?)?, &api_server.tag);
         anyhow::ensure!(
             version == *wanted,
@@ -100,7 +114,13 @@ struct Builder<'a> {
 impl Builder<'_> {
     fn component(&self, tool: Tool, helpers: &[Tool], user: u32) -> anyhow::Result<Reference> {
         let layer = self.layer(tool, helpers)?;
-        self.publish(tool.name(), &version_of(self.tools.path(tool)?)?, &[&layer], &[&path_of(tool)], user)
+        self.publish(
+            tool.name(),
+            &version_of(self.tools.path(tool)?)?,
+            &[&layer],
+            &[&path_of(tool)],
+            user,
+        )
     }
 
     fn layer(&self, tool: Tool, helpers: &[Tool]) -> anyhow::Result<Blob> {
@@ -119,10 +139,28 @@ impl Builder<'_> {
             layer.link(&links::path(name), tools::HOSTPLANE.name());
         }
         let (layer, curl) = (self.store.add_layer(&layer)?, self.layer(tools::CURL, &[])?);
-        self.publish(SANDBOX, LATEST, &[&layer], &[&binary, "local", "pause"], layer::USER)?;
-        self.publish(DEMO, LATEST, &[&layer, &curl], &[&binary, "local", "hello"], layer::USER)?;
+        self.publish(
+            SANDBOX,
+            LATEST,
+            &[&layer],
+            &[&binary, "local", "pause"],
+            layer::USER,
+        )?;
+        self.publish(
+            DEMO,
+            LATEST,
+            &[&layer, &curl],
+            &[&binary, "local", "hello"],
+            layer::USER,
+        )?;
         // A version would not tell two builds apart, and the kubelet keeps an image whose tag it knows.
-        self.publish("hostplane", &format!("{:.16}", layer.sha256), &[&layer], &[&binary], layer::USER)
+        self.publish(
+            "hostplane",
+            &format!("{:.16}", layer.sha256),
+            &[&layer],
+            &[&binary],
+            layer::USER,
+        )
     }
 
     fn publish(
@@ -158,16 +196,26 @@ fn path_of(tool: Tool) -> String {
 
 fn version_of(program: &Path) -> anyhow::Result<String> {
     let printed = tools::output(Command::new(program).env_clear().arg("--version"))?;
-    version_tag(&printed).with_context(|| format!("`{} --version` printed no version", program.display()))
+    version_tag(&printed)
+        .with_context(|| format!("`{} --version` printed no version", program.display()))
 }
 
 /// From `Kubernetes v1.34.3`, `etcd Version: 3.4.23` or `CoreDNS-1.8.4`.
 /// A tag cannot hold `+`; kubeadm also writes `_`.
 fn version_tag(printed: &str) -> Option<String> {
-    let tag =
-        printed.lines().next()?.split_whitespace().last()?.trim_start_matches("CoreDNS-").replace('+', "_");
-    let well_formed = tag.trim_start_matches('v').starts_with(|first: char| first.is_ascii_digit())
-        && tag.chars().all(|character| character.is_ascii_alphanumeric() || "._-".contains(character));
+    let tag = printed
+        .lines()
+        .next()?
+        .split_whitespace()
+        .last()?
+        .trim_start_matches("CoreDNS-")
+        .replace('+', "_");
+    let well_formed = tag
+        .trim_start_matches('v')
+        .starts_with(|first: char| first.is_ascii_digit())
+        && tag
+            .chars()
+            .all(|character| character.is_ascii_alphanumeric() || "._-".contains(character));
     well_formed.then_some(tag)
 }
 
@@ -189,7 +237,10 @@ mod tests {
         for (printed, tag) in [
             ("Kubernetes v1.34.3\n", Some("v1.34.3")),
             ("Kubernetes v1.34.3+vendor.1\n", Some("v1.34.3_vendor.1")),
-            ("etcd Version: 3.4.23\nGo Version: go1.19.8\n", Some("3.4.23")),
+            (
+                "etcd Version: 3.4.23\nGo Version: go1.19.8\n",
+                Some("3.4.23"),
+            ),
             ("Kubernetes v0.0.0-master+$Format:%H$\n", None),
             ("CoreDNS-1.8.4\nlinux/amd64, go1.16.4\n", Some("1.8.4")),
             ("unknown flag\n", None),

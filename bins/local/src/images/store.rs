@@ -39,7 +39,13 @@ impl Store {
         self.add(|output| layer.write_to(output))
     }
 
-    pub fn add_image(&self, name: &str, tag: &str, config: &Value, layers: &[&Blob]) -> anyhow::Result<()> {
+    pub fn add_image(
+        &self,
+        name: &str,
+        tag: &str,
+        config: &Value,
+        layers: &[&Blob],
+    ) -> anyhow::Result<()> {
         let add_json = |value: &Value| self.add(|output| Ok(serde_json::to_writer(output, value)?));
         let config = add_json(config)?;
         let manifest = add_json(&json!({
@@ -50,11 +56,22 @@ impl Store {
         }))?;
         let contents = layers.iter().copied().chain([&config]);
         // The tag comes last, so that a running registry never serves half an image.
-        for (folder, blob) in contents.map(|blob| (format!("_layers/sha256/{}", blob.sha256), blob)).chain([
-            (format!("_manifests/revisions/sha256/{}", manifest.sha256), &manifest),
-            (format!("_manifests/tags/{tag}/current"), &manifest),
-        ]) {
-            let link = self.0.join("repositories").join(name).join(folder).join("link");
+        for (folder, blob) in contents
+            .map(|blob| (format!("_layers/sha256/{}", blob.sha256), blob))
+            .chain([
+                (
+                    format!("_manifests/revisions/sha256/{}", manifest.sha256),
+                    &manifest,
+                ),
+                (format!("_manifests/tags/{tag}/current"), &manifest),
+            ])
+        {
+            let link = self
+                .0
+                .join("repositories")
+                .join(name)
+                .join(folder)
+                .join("link");
             files::write(&link, Access::Everyone, blob.digest())?;
         }
         Ok(())
@@ -63,7 +80,9 @@ impl Store {
     /// Measures the content first, so that a blob from an earlier start is not written again.
     fn add(&self, content: impl Fn(&mut dyn Write) -> anyhow::Result<()>) -> anyhow::Result<Blob> {
         let blob = Measure::of(&content)?;
-        let path = self.0.join(format!("blobs/sha256/{0:.2}/{0}/data", blob.sha256));
+        let path = self
+            .0
+            .join(format!("blobs/sha256/{0:.2}/{0}/data", blob.sha256));
         if !path.exists() {
             files::write_with(&path, Access::Everyone, |file| content(file))?;
         }
@@ -78,10 +97,22 @@ pub struct Measure {
 
 impl Measure {
     pub fn of(content: impl FnOnce(&mut dyn Write) -> anyhow::Result<()>) -> anyhow::Result<Blob> {
-        let mut measure = Self { hash: digest::Context::new(&digest::SHA256), size: 0 };
+        let mut measure = Self {
+            hash: digest::Context::new(&digest::SHA256),
+            size: 0,
+        };
         content(&mut measure)?;
-        let sha256 = measure.hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
-        Ok(Blob { sha256, size: measure.size })
+        let sha256 = measure
+            .hash
+            .finish()
+            .as_ref()
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
+        Ok(Blob {
+            sha256,
+            size: measure.size,
+        })
     }
 }
 

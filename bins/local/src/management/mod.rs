@@ -46,12 +46,20 @@ pub fn start(dir: &StateDir, tools: &Tools, hosted: &Published) -> anyhow::Resul
             api_ready: &services::api_ready(),
             client_authority: pki.authority(),
             serving: &pki.server("kubelet-serving", [NAME, &ADDRESS.to_string()])?,
-            kubelet_kubeconfig: &pki.kubeconfig("kubelet", &format!("system:node:{NAME}"), "system:nodes")?,
+            kubelet_kubeconfig: &pki.kubeconfig(
+                "kubelet",
+                &format!("system:node:{NAME}"),
+                "system:nodes",
+            )?,
             proxy_kubeconfig: &pki.component_kubeconfig("kube-proxy")?,
         },
     )?);
 
-    let listeners = [dir.listen(NAME)?, dir.listen(hosted.cluster)?, dir.listen(state_dir::NODE_PORT_PROXY)?];
+    let listeners = [
+        dir.listen(NAME)?,
+        dir.listen(hosted.cluster)?,
+        dir.listen(state_dir::NODE_PORT_PROXY)?,
+    ];
     let forwards = vec![
         Forward::To(API_SERVER.into()),
         Forward::To((ADDRESS, hosted.node_port).into()),
@@ -71,7 +79,9 @@ pub fn start(dir: &StateDir, tools: &Tools, hosted: &Published) -> anyhow::Resul
 pub fn write_kubeconfig(dir: &StateDir, namespace: &str) -> anyhow::Result<()> {
     let text = Pki::load(dir)?.admin_kubeconfig(&dir.server(NAME)?)?;
     let mut config = yaml::documents(&text)?.pop().unwrap_or_default();
-    let context = config.pointer_mut("/contexts/0/context").context("the kubeconfig has no context")?;
+    let context = config
+        .pointer_mut("/contexts/0/context")
+        .context("the kubeconfig has no context")?;
     context["namespace"] = namespace.into();
     dir.write_kubeconfig(NAME, &yaml::to_string(&config)?)
 }
@@ -88,5 +98,10 @@ pub fn node_is_ready(kubectl: &Kubectl) -> anyhow::Result<Check> {
     if ready["status"] == "True" {
         return Ok(Check::Ready);
     }
-    Ok(Check::Waiting(ready["message"].as_str().unwrap_or("the kubelet has not registered").to_owned()))
+    Ok(Check::Waiting(
+        ready["message"]
+            .as_str()
+            .unwrap_or("the kubelet has not registered")
+            .to_owned(),
+    ))
 }

@@ -53,14 +53,19 @@ impl Pki {
 
         let token_key = folder.join(format!("{TOKEN_SIGNER}.key"));
         let signer = if let Some(key) = files::read(&token_key)? {
-            SigningKey::from_pem(&key).with_context(|| format!("{} is damaged", token_key.display()))?
+            SigningKey::from_pem(&key)
+                .with_context(|| format!("{} is damaged", token_key.display()))?
         } else {
             may_make(format!("{TOKEN_SIGNER}.key"))?;
             let signer = SigningKey::generate()?;
             files::write(&token_key, Access::OwnerOnly, &signer.private)?;
             signer
         };
-        files::write(&token_key.with_extension("pub"), Access::OwnerOnly, signer.public)?;
+        files::write(
+            &token_key.with_extension("pub"),
+            Access::OwnerOnly,
+            signer.public,
+        )?;
 
         let stem = folder.join(AUTHORITY);
         let authority = if let Some(credential) = read(&stem)? {
@@ -82,7 +87,11 @@ impl Pki {
 
     /// Keeps a leaf from the last start unless it is damaged or about to expire.
     fn leaf(&self, name: &str, leaf: &Leaf) -> anyhow::Result<Credential> {
-        let (stem, lifetime, now) = (self.folder.join(name), Lifetime::default(), Timestamp::now());
+        let (stem, lifetime, now) = (
+            self.folder.join(name),
+            Lifetime::default(),
+            Timestamp::now(),
+        );
         if let Some(kept) =
             read(&stem)?.filter(|kept| leaf.check(kept, &self.authority, &lifetime, now).is_ok())
         {
@@ -93,8 +102,15 @@ impl Pki {
         Ok(issued)
     }
 
-    pub fn server<const N: usize>(&self, name: &str, hosts: [&str; N]) -> anyhow::Result<Credential> {
-        self.leaf(name, &Leaf::new(name, NO_GROUP, Usage::Server).for_hosts(hosts))
+    pub fn server<const N: usize>(
+        &self,
+        name: &str,
+        hosts: [&str; N],
+    ) -> anyhow::Result<Credential> {
+        self.leaf(
+            name,
+            &Leaf::new(name, NO_GROUP, Usage::Server).for_hosts(hosts),
+        )
     }
 
     pub fn superuser(&self, name: &str) -> anyhow::Result<Credential> {
@@ -102,13 +118,21 @@ impl Pki {
     }
 
     pub fn admin_kubeconfig(&self, server: &str) -> anyhow::Result<String> {
-        Ok(kubeconfig(server, self.authority(), &self.superuser("admin")?)?)
+        Ok(kubeconfig(
+            server,
+            self.authority(),
+            &self.superuser("admin")?,
+        )?)
     }
 
     /// For a program on the node.
     pub fn kubeconfig(&self, name: &str, user: &str, group: &str) -> anyhow::Result<String> {
         let client = self.leaf(name, &Leaf::new(user, group, Usage::Client))?;
-        Ok(kubeconfig(&format!("https://{API_SERVER}"), self.authority(), &client)?)
+        Ok(kubeconfig(
+            &format!("https://{API_SERVER}"),
+            self.authority(),
+            &client,
+        )?)
     }
 
     /// For the user `system:PROGRAM`, to which Kubernetes' default roles are bound.
@@ -120,10 +144,20 @@ impl Pki {
 fn read(stem: &Path) -> anyhow::Result<Option<Credential>> {
     let certificate = files::read(&stem.with_added_extension("crt"))?;
     let key = files::read(&stem.with_added_extension("key"))?;
-    Ok(certificate.zip(key).map(|(certificate, key)| Credential { certificate, key }))
+    Ok(certificate
+        .zip(key)
+        .map(|(certificate, key)| Credential { certificate, key }))
 }
 
 fn write(stem: &Path, credential: &Credential) -> anyhow::Result<()> {
-    files::write(&stem.with_added_extension("key"), Access::OwnerOnly, &credential.key)?;
-    files::write(&stem.with_added_extension("crt"), Access::OwnerOnly, &credential.certificate)
+    files::write(
+        &stem.with_added_extension("key"),
+        Access::OwnerOnly,
+        &credential.key,
+    )?;
+    files::write(
+        &stem.with_added_extension("crt"),
+        Access::OwnerOnly,
+        &credential.certificate,
+    )
 }

@@ -21,7 +21,10 @@ pub fn configure(node: &Node, pki: &Pki) -> anyhow::Result<Vec<Service>> {
     let after_api = |service: Service| service.after(Gate::Url(api_ready()));
     let controller_flags = [
         &format!("--root-ca-file={}", certificate_path(AUTHORITY)),
-        &format!("--service-account-private-key-file={}", key_path(TOKEN_SIGNER)),
+        &format!(
+            "--service-account-private-key-file={}",
+            key_path(TOKEN_SIGNER)
+        ),
         "--use-service-account-credentials",
         // Each controller first makes its own account, which at the default rate takes seconds.
         "--kube-api-qps=200",
@@ -34,7 +37,12 @@ pub fn configure(node: &Node, pki: &Pki) -> anyhow::Result<Vec<Service>> {
     Ok(vec![
         etcd(),
         api_server(pki)?.after(Gate::Url(format!("{ETCD_URL}/health"))),
-        after_api(sole_controller(node, pki, tools::CONTROLLER_MANAGER, &controller_flags)?),
+        after_api(sole_controller(
+            node,
+            pki,
+            tools::CONTROLLER_MANAGER,
+            &controller_flags,
+        )?),
         after_api(sole_controller(node, pki, tools::SCHEDULER, &[])?),
         after_api(dns(node, pki)?),
         registry(node)?,
@@ -82,13 +90,25 @@ fn api_server(pki: &Pki) -> anyhow::Result<Service> {
             &format!("--tls-cert-file={}", certificate_path(serving)),
             &format!("--tls-private-key-file={}", key_path(serving)),
             &format!("--client-ca-file={}", certificate_path(AUTHORITY)),
-            &format!("--kubelet-certificate-authority={}", certificate_path(AUTHORITY)),
-            &format!("--kubelet-client-certificate={}", certificate_path(kubelet_client)),
+            &format!(
+                "--kubelet-certificate-authority={}",
+                certificate_path(AUTHORITY)
+            ),
+            &format!(
+                "--kubelet-client-certificate={}",
+                certificate_path(kubelet_client)
+            ),
             &format!("--kubelet-client-key={}", key_path(kubelet_client)),
             "--kubelet-preferred-address-types=InternalIP",
             "--service-account-issuer=https://kubernetes.default.svc",
-            &format!("--service-account-key-file={}", public_key_path(TOKEN_SIGNER)),
-            &format!("--service-account-signing-key-file={}", key_path(TOKEN_SIGNER)),
+            &format!(
+                "--service-account-key-file={}",
+                public_key_path(TOKEN_SIGNER)
+            ),
+            &format!(
+                "--service-account-signing-key-file={}",
+                key_path(TOKEN_SIGNER)
+            ),
             "--authorization-mode=Node,RBAC",
             "--enable-admission-plugins=NodeRestriction",
         ],
@@ -98,11 +118,21 @@ fn api_server(pki: &Pki) -> anyhow::Result<Service> {
 /// There is only one of each, so a restart need not wait for its predecessor's lease.
 fn sole_controller(node: &Node, pki: &Pki, tool: Tool, flags: &[&str]) -> anyhow::Result<Service> {
     let kubeconfig = format!("--kubeconfig={}", write_kubeconfig(node, pki, tool)?);
-    Ok(Service::new(tool, &[&[&kubeconfig, "--leader-elect=false", "--secure-port=0"], flags].concat()))
+    Ok(Service::new(
+        tool,
+        &[
+            &[&kubeconfig, "--leader-elect=false", "--secure-port=0"],
+            flags,
+        ]
+        .concat(),
+    ))
 }
 
 fn write_kubeconfig(node: &Node, pki: &Pki, tool: Tool) -> anyhow::Result<String> {
-    node.configure(&format!("{}.kubeconfig", tool.name()), &pki.component_kubeconfig(tool.name())?)
+    node.configure(
+        &format!("{}.kubeconfig", tool.name()),
+        &pki.component_kubeconfig(tool.name())?,
+    )
 }
 
 fn dns(node: &Node, pki: &Pki) -> anyhow::Result<Service> {
@@ -126,11 +156,17 @@ fn dns(node: &Node, pki: &Pki) -> anyhow::Result<Service> {
 }}
 "
     );
-    Ok(Service::new(tools::COREDNS, &["-conf", &node.configure("Corefile", &corefile)?]))
+    Ok(Service::new(
+        tools::COREDNS,
+        &["-conf", &node.configure("Corefile", &corefile)?],
+    ))
 }
 
 pub fn dns_permissions() -> [Value; 2] {
-    let (name, group) = (format!("system:{}", tools::COREDNS.name()), "rbac.authorization.k8s.io");
+    let (name, group) = (
+        format!("system:{}", tools::COREDNS.name()),
+        "rbac.authorization.k8s.io",
+    );
     let read = |group: &str, resources: &[&str]| json!({ "apiGroups": [group], "resources": resources, "verbs": ["list", "watch"] });
     [
         json!({
@@ -163,5 +199,11 @@ fn registry(node: &Node) -> anyhow::Result<Service> {
             "maintenance": { "readonly": { "enabled": true }, "uploadpurging": { "enabled": false } },
         },
     });
-    Ok(Service::new(tools::REGISTRY, &["serve", &node.configure("registry.json", &format!("{config:#}"))?]))
+    Ok(Service::new(
+        tools::REGISTRY,
+        &[
+            "serve",
+            &node.configure("registry.json", &format!("{config:#}"))?,
+        ],
+    ))
 }

@@ -18,9 +18,14 @@ const OWNER: u32 = 1001;
 /// Adds volumes until enough are free. A used one is never handed out again, and keeps its data.
 pub fn top_up(dir: &StateDir, kubectl: &Kubectl) -> anyhow::Result<()> {
     let existing = kubectl.list(&["persistentvolumes"])?;
-    let ours = existing.iter().filter_map(|volume| Some((volume["metadata"]["name"].as_str()?, volume)));
+    let ours = existing
+        .iter()
+        .filter_map(|volume| Some((volume["metadata"]["name"].as_str()?, volume)));
     let ours: Vec<_> = ours.filter(|(name, _)| name.starts_with(PREFIX)).collect();
-    let free = ours.iter().filter(|(_, volume)| volume["spec"]["claimRef"].is_null()).count();
+    let free = ours
+        .iter()
+        .filter(|(_, volume)| volume["spec"]["claimRef"].is_null())
+        .count();
 
     let folder = dir.join(state_dir::VOLUMES);
     let mut added = Vec::new();
@@ -37,11 +42,16 @@ pub fn top_up(dir: &StateDir, kubectl: &Kubectl) -> anyhow::Result<()> {
             .with_context(|| format!("cannot give {} to user {OWNER}", path.display()))?;
         added.push(volume(&name));
     }
-    if added.is_empty() { Ok(()) } else { kubectl.apply("volumes", &added) }
+    if added.is_empty() {
+        Ok(())
+    } else {
+        kubectl.apply("volumes", &added)
+    }
 }
 
 fn volume(name: &str) -> Value {
-    let on_our_node = json!({ "key": "kubernetes.io/hostname", "operator": "In", "values": [NAME] });
+    let on_our_node =
+        json!({ "key": "kubernetes.io/hostname", "operator": "In", "values": [NAME] });
     json!({
         "apiVersion": "v1",
         "kind": "PersistentVolume",

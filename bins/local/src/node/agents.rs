@@ -40,7 +40,9 @@ pub fn configure(node: &Node, cluster: &Membership) -> anyhow::Result<[Service; 
     let api_ready = || Gate::Url(cluster.api_ready.to_owned());
     Ok([
         containerd(node, PodNetwork::Fixed(cluster.pod_network))?,
-        kubelet(node, cluster)?.after(Gate::Path(CONTAINERD_SOCKET.to_owned())).after(api_ready()),
+        kubelet(node, cluster)?
+            .after(Gate::Path(CONTAINERD_SOCKET.to_owned()))
+            .after(api_ready()),
         kube_proxy(node, cluster)?.after(api_ready()),
     ])
 }
@@ -92,7 +94,10 @@ registry.config_path = "{registries}"
         sandbox_image = images::sandbox(),
         snapshotter = snapshotter(node)?,
     );
-    Ok(Service::new(tools::CONTAINERD, &["--config", &node.configure("containerd.toml", &config)?]))
+    Ok(Service::new(
+        tools::CONTAINERD,
+        &["--config", &node.configure("containerd.toml", &config)?],
+    ))
 }
 
 /// `ptp` routes between pods. A bridge would need br_netfilter, which changes the host's bridges too.
@@ -107,8 +112,13 @@ fn cni_config(range: &str) -> String {
 /// An overlay cannot keep its changes on another overlay, such as a container's root.
 fn snapshotter(node: &Node) -> anyhow::Result<&'static str> {
     const OVERLAYFS: rustix::fs::FsWord = 0x794c_7630;
-    let found = rustix::fs::statfs(node.dir.path()).context("cannot tell the state folder's file system")?;
-    Ok(if found.f_type == OVERLAYFS { "native" } else { "overlayfs" })
+    let found = rustix::fs::statfs(node.dir.path())
+        .context("cannot tell the state folder's file system")?;
+    Ok(if found.f_type == OVERLAYFS {
+        "native"
+    } else {
+        "overlayfs"
+    })
 }
 
 /// A KubeletConfiguration with what any kubelet needs in a node of ours.
@@ -152,9 +162,19 @@ fn kubelet(node: &Node, cluster: &Membership) -> anyhow::Result<Service> {
             "authentication",
             json!({ "x509": { "clientCAFile": node.configure("client-ca.crt", cluster.client_authority)? } }),
         ),
-        ("tlsCertFile", node.configure("kubelet.crt", &cluster.serving.certificate)?.into()),
-        ("tlsPrivateKeyFile", node.configure("kubelet.key", &cluster.serving.key)?.into()),
-        ("containerRuntimeEndpoint", format!("unix://{CONTAINERD_SOCKET}").into()),
+        (
+            "tlsCertFile",
+            node.configure("kubelet.crt", &cluster.serving.certificate)?
+                .into(),
+        ),
+        (
+            "tlsPrivateKeyFile",
+            node.configure("kubelet.key", &cluster.serving.key)?.into(),
+        ),
+        (
+            "containerRuntimeEndpoint",
+            format!("unix://{CONTAINERD_SOCKET}").into(),
+        ),
         ("clusterDNS", json!([cluster.dns])),
         ("clusterDomain", "cluster.local".into()),
         // The host's resolvers are out of reach.
@@ -165,8 +185,14 @@ fn kubelet(node: &Node, cluster: &Membership) -> anyhow::Result<Service> {
     Ok(Service::new(
         tools::KUBELET,
         &[
-            &format!("--config={}", node.configure("kubelet.json", &format!("{config:#}"))?),
-            &format!("--kubeconfig={}", node.configure("kubelet.kubeconfig", cluster.kubelet_kubeconfig)?),
+            &format!(
+                "--config={}",
+                node.configure("kubelet.json", &format!("{config:#}"))?
+            ),
+            &format!(
+                "--kubeconfig={}",
+                node.configure("kubelet.kubeconfig", cluster.kubelet_kubeconfig)?
+            ),
             &format!("--node-ip={}", cluster.address),
         ],
     ))
@@ -176,7 +202,10 @@ fn kube_proxy(node: &Node, cluster: &Membership) -> anyhow::Result<Service> {
     Ok(Service::new(
         tools::KUBE_PROXY,
         &[
-            &format!("--kubeconfig={}", node.configure("kube-proxy.kubeconfig", cluster.proxy_kubeconfig)?),
+            &format!(
+                "--kubeconfig={}",
+                node.configure("kube-proxy.kubeconfig", cluster.proxy_kubeconfig)?
+            ),
             &format!("--cluster-cidr={}", cluster.pod_network),
             &format!("--bind-address={}", cluster.address),
             "--proxy-mode=nftables",

@@ -32,9 +32,16 @@ impl Cgroups {
             return Ok(Self::V2(root.to_owned()));
         }
         // `cpu` is often a link to `cpu,cpuacct`.
-        let mut hierarchies: Vec<_> = files::list(root)?.iter().map(|name| root.join(name)).collect();
+        let mut hierarchies: Vec<_> = files::list(root)?
+            .iter()
+            .map(|name| root.join(name))
+            .collect();
         hierarchies.retain(|path| !path.is_symlink() && path.join("cgroup.procs").exists());
-        anyhow::ensure!(!hierarchies.is_empty(), "no cgroups are mounted at {}", root.display());
+        anyhow::ensure!(
+            !hierarchies.is_empty(),
+            "no cgroups are mounted at {}",
+            root.display()
+        );
         Ok(Self::V1(hierarchies))
     }
 
@@ -59,11 +66,17 @@ impl Cgroups {
     }
 
     pub fn remove(&self, name: &str) -> anyhow::Result<()> {
-        for group in self.hierarchies().iter().map(|hierarchy| hierarchy.join(name)) {
+        for group in self
+            .hierarchies()
+            .iter()
+            .map(|hierarchy| hierarchy.join(name))
+        {
             let mut removal = Ok(None);
             within(REMOVAL_LIMIT, || {
                 removal = files::if_found(remove_tree(&group));
-                !removal.as_ref().is_err_and(|error| error.kind() == ErrorKind::ResourceBusy)
+                !removal
+                    .as_ref()
+                    .is_err_and(|error| error.kind() == ErrorKind::ResourceBusy)
             });
             removal.with_context(|| format!("cannot remove the cgroup {}", group.display()))?;
         }
@@ -129,10 +142,16 @@ mod tests {
         let root = root.path();
         std::os::unix::fs::symlink("cpu,cpuacct", root.join("cpu")).unwrap();
         let cgroups = Cgroups::at(root).unwrap();
-        assert_eq!(cgroups, Cgroups::V1(vec![root.join("cpu,cpuacct"), root.join("cpuset")]));
+        assert_eq!(
+            cgroups,
+            Cgroups::V1(vec![root.join("cpu,cpuacct"), root.join("cpuset")])
+        );
         cgroups.create("node").unwrap();
         assert!(root.join("cpu,cpuacct/node").is_dir());
-        assert_eq!(fs::read_to_string(root.join("cpuset/node/cpuset.cpus")).unwrap(), "0-1");
+        assert_eq!(
+            fs::read_to_string(root.join("cpuset/node/cpuset.cpus")).unwrap(),
+            "0-1"
+        );
     }
 
     #[test]

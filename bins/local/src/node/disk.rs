@@ -44,12 +44,21 @@ const PREPARED: [&str; 13] = [
 /// Leaves the host's files for the disk of the node `name`.
 pub fn enter(state: &Path, name: &str, tools: &Tools) -> anyhow::Result<()> {
     let folder = format!("{}/{name}", state_dir::NODES);
-    let (own, logs) =
-        (Source::open(state.join(&folder))?, Source::open(state.join(state_dir::LOGS).join(name))?);
-    let (devices, kernel, programs) =
-        (Source::open("/dev")?, Source::open("/sys")?, seal::Programs::open(tools)?);
+    let (own, logs) = (
+        Source::open(state.join(&folder))?,
+        Source::open(state.join(state_dir::LOGS).join(name))?,
+    );
+    let (devices, kernel, programs) = (
+        Source::open("/dev")?,
+        Source::open("/sys")?,
+        seal::Programs::open(tools)?,
+    );
     let (mut links, mut system) = (Vec::new(), Vec::new());
-    for path in SYSTEM_FOLDERS.map(Path::new).into_iter().filter(|path| path.exists()) {
+    for path in SYSTEM_FOLDERS
+        .map(Path::new)
+        .into_iter()
+        .filter(|path| path.exists())
+    {
         match fs::read_link(path) {
             Ok(target) => links.push((path, target)),
             Err(_) => system.push((path, Source::open(path)?)),
@@ -73,7 +82,8 @@ pub fn enter(state: &Path, name: &str, tools: &Tools) -> anyhow::Result<()> {
     for folder in ["/proc", "/run", "/tmp", "/var/lib", "/usr/local"] {
         files::make_dir(Path::new(folder), Access::Everyone)?;
     }
-    fs::set_permissions("/tmp", fs::Permissions::from_mode(0o1777)).context("cannot open /tmp to all")?;
+    fs::set_permissions("/tmp", fs::Permissions::from_mode(0o1777))
+        .context("cannot open /tmp to all")?;
     mount("proc", "/proc", "proc", MountFlags::NOSUID, None).context("cannot mount /proc")?;
     Source::open("/")?.bind(SYSROOT)?;
     devices.bind_tree("/dev")?;
@@ -100,8 +110,9 @@ pub fn enter(state: &Path, name: &str, tools: &Tools) -> anyhow::Result<()> {
 
 /// Makes the disk ready to start services from. `own` is the node's folder.
 pub async fn boot(own: &Path, image: &MachineImage) -> anyhow::Result<()> {
-    let write =
-        |(path, content): (&String, &String)| files::write(Path::new(path), Access::Everyone, content);
+    let write = |(path, content): (&String, &String)| {
+        files::write(Path::new(path), Access::Everyone, content)
+    };
     if !own.join(PROVISIONED).exists() {
         image.first_start.iter().try_for_each(write)?;
         // The stage `disks` is left out: the only disks in sight are the host's.
@@ -116,11 +127,27 @@ pub async fn boot(own: &Path, image: &MachineImage) -> anyhow::Result<()> {
 
 async fn ignition(stage: &str, user_data: &Path) -> anyhow::Result<()> {
     let mut command = seal::command(tools::IGNITION.name());
-    command.args(["-platform", "file", "-root", SYSROOT, "-log-to-stdout", "-stage", stage]);
-    command.env("IGNITION_CONFIG_FILE", user_data).stdout(logs::open(&seal::log_of(tools::IGNITION.name()))?);
+    command.args([
+        "-platform",
+        "file",
+        "-root",
+        SYSROOT,
+        "-log-to-stdout",
+        "-stage",
+        stage,
+    ]);
+    command
+        .env("IGNITION_CONFIG_FILE", user_data)
+        .stdout(logs::open(&seal::log_of(tools::IGNITION.name()))?);
     // After a failure it prints the whole config there, credentials included.
     command.stderr(Stdio::null());
-    let status = tokio::process::Command::from(command).status().await.context("cannot run Ignition")?;
-    ensure!(status.success(), "Ignition's stage {stage} failed ({status})");
+    let status = tokio::process::Command::from(command)
+        .status()
+        .await
+        .context("cannot run Ignition")?;
+    ensure!(
+        status.success(),
+        "Ignition's stage {stage} failed ({status})"
+    );
     Ok(())
 }

@@ -10,8 +10,8 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use hostplane_tunnel::{HANDSHAKE_TIMEOUT, connect, within};
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
-    SendFlags, recvmsg, sendmsg,
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
@@ -27,18 +27,34 @@ pub fn send(channel: impl AsFd, listeners: &[TcpListener]) -> anyhow::Result<()>
     let handles: Vec<_> = listeners.iter().map(AsFd::as_fd).collect();
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = SendAncillaryBuffer::new(&mut space);
-    ensure!(control.push(SendAncillaryMessage::ScmRights(&handles)), "too many ports to forward");
-    sendmsg(channel, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL)
-        .context("cannot hand over the listeners")?;
+    ensure!(
+        control.push(SendAncillaryMessage::ScmRights(&handles)),
+        "too many ports to forward"
+    );
+    sendmsg(
+        channel,
+        &[IoSlice::new(&[0])],
+        &mut control,
+        SendFlags::NOSIGNAL,
+    )
+    .context("cannot hand over the listeners")?;
     Ok(())
 }
 
 pub fn receive(channel: impl AsFd) -> anyhow::Result<Vec<TcpListener>> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);
-    let message = recvmsg(channel, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)
-        .context("cannot receive the listeners")?;
-    ensure!(message.bytes > 0, "the command that started this node has ended");
+    let message = recvmsg(
+        channel,
+        &mut [IoSliceMut::new(&mut [0])],
+        &mut control,
+        RecvFlags::CMSG_CLOEXEC,
+    )
+    .context("cannot receive the listeners")?;
+    ensure!(
+        message.bytes > 0,
+        "the command that started this node has ended"
+    );
     let handles = control.drain().filter_map(|message| match message {
         RecvAncillaryMessage::ScmRights(handles) => Some(handles),
         _ => None,
@@ -69,8 +85,14 @@ async fn relay(client: TcpStream, target: Forward) -> Result<(), connect::Error>
     let mut server = match target {
         Forward::To(address) => dial(address).await?,
         Forward::NodePorts => {
-            let asked = within(HANDSHAKE_TIMEOUT, "a request", connect::read_request(&mut client)).await?;
-            let allowed = asked.host.ip() == Some(MANAGEMENT.into()) && NODE_PORTS.contains(&asked.port);
+            let asked = within(
+                HANDSHAKE_TIMEOUT,
+                "a request",
+                connect::read_request(&mut client),
+            )
+            .await?;
+            let allowed =
+                asked.host.ip() == Some(MANAGEMENT.into()) && NODE_PORTS.contains(&asked.port);
             if !allowed {
                 return Ok(client
                     .write_all(b"HTTP/1.1 403 Not a node port of the local cluster\r\n\r\n")

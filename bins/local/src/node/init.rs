@@ -11,12 +11,16 @@ use crate::{files, state_dir};
 
 pub fn init(dir: &Path, name: &str) -> anyhow::Result<()> {
     // What follows would wreck a host, so it runs only as `Node::start` arranges it.
-    ensure!(rustix::process::getpid().is_init(), "node-init is for `hostplane local up` to start");
+    ensure!(
+        rustix::process::getpid().is_init(),
+        "node-init is for `hostplane local up` to start"
+    );
     let listeners = forward::receive(std::io::stdin())?;
     rustix::process::setsid().context("cannot leave the terminal")?;
 
     let folder = format!("{}/{name}", state_dir::NODES);
-    let plan: Plan = files::read_json(&dir.join(&folder).join(PLAN))?.context("the node has no plan")?;
+    let plan: Plan =
+        files::read_json(&dir.join(&folder).join(PLAN))?.context("the node has no plan")?;
     match plan.root {
         Root::Host => seal::cover_host(dir, name, &plan.tools)?,
         Root::Disk(_) => disk::enter(dir, name, &plan.tools)?,

@@ -70,18 +70,26 @@ pub struct Node<'a> {
 
 impl<'a> Node<'a> {
     pub fn new(dir: &'a StateDir, name: &str) -> Self {
-        Self { dir, name: name.to_owned() }
+        Self {
+            dir,
+            name: name.to_owned(),
+        }
     }
 
     /// Every node that was ever started from this folder.
     pub fn all(dir: &'a StateDir) -> anyhow::Result<Vec<Self>> {
-        Ok(files::list(&dir.join(state_dir::NODES))?.into_iter().map(|name| Self { dir, name }).collect())
+        Ok(files::list(&dir.join(state_dir::NODES))?
+            .into_iter()
+            .map(|name| Self { dir, name })
+            .collect())
     }
 
     /// True if any was running. One that will not stop does not keep the others running.
     pub fn stop_all(dir: &StateDir) -> anyhow::Result<bool> {
         let outcomes: Vec<_> = Node::all(dir)?.iter().map(Node::stop).collect();
-        outcomes.into_iter().try_fold(false, |any, outcome| Ok(outcome? || any))
+        outcomes
+            .into_iter()
+            .try_fold(false, |any, outcome| Ok(outcome? || any))
     }
 
     pub fn name(&self) -> &str {
@@ -132,7 +140,11 @@ impl<'a> Node<'a> {
     }
 
     fn config_inside(&self, name: &str) -> String {
-        inside(&format!("{}/{}/{CONFIG}/{name}", state_dir::NODES, self.name))
+        inside(&format!(
+            "{}/{}/{CONFIG}/{name}",
+            state_dir::NODES,
+            self.name
+        ))
     }
 
     /// `None` unless it runs.
@@ -156,7 +168,10 @@ impl<'a> Node<'a> {
 
     /// The host's ID for the node's first process, which `nsenter --target` takes.
     pub fn pid(&self) -> anyhow::Result<Option<i32>> {
-        Ok(self.keeper()?.and_then(|keeper| keeper.child()).map(|init| init.id()))
+        Ok(self
+            .keeper()?
+            .and_then(|keeper| keeper.child())
+            .map(|init| init.id()))
     }
 
     pub fn services(&self) -> anyhow::Result<ServiceStates> {
@@ -178,10 +193,20 @@ impl<'a> Node<'a> {
         files::write_json(&self.file(PLAN), plan)?;
         Cgroups::find()?.create(&self.cgroup()?)?;
 
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair().context("cannot make a socket pair")?;
+        let (ours, theirs) =
+            std::os::unix::net::UnixStream::pair().context("cannot make a socket pair")?;
         let log = logs::open(&self.log(INIT_LOG))?;
         let keeper = Command::new(plan.tools.path(tools::UNSHARE)?)
-            .args(["--net", "--pid", "--mount", "--ipc", "--uts", "--fork", "--kill-child", "--mount-proc"])
+            .args([
+                "--net",
+                "--pid",
+                "--mount",
+                "--ipc",
+                "--uts",
+                "--fork",
+                "--kill-child",
+                "--mount-proc",
+            ])
             .arg(std::env::current_exe().context("cannot find our own binary")?)
             .args(["local", "node-init", &self.name, "--dir"])
             .arg(self.dir.path())
@@ -196,22 +221,45 @@ impl<'a> Node<'a> {
 
         // The node does nothing until it has the listeners, and ends if we die before sending them.
         // So no node ever runs without a record.
-        let handed_over = Process::find(keeper.id()).context("unshare has ended").and_then(|keeper| {
-            let record = Record { keeper, folder: self.dir.identity()?, started: Timestamp::now() };
-            files::write_json(&self.file(RECORD), &record)?;
-            // Until `unshare` has a child, it may still be in the host's namespaces.
-            within(UNSHARE_LIMIT, || record.keeper.child().is_some() || !record.keeper.runs());
-            plug(record.keeper.child().context("unshare has started nothing")?.id())?;
-            forward::send(&ours, listeners)
-        });
+        let handed_over = Process::find(keeper.id())
+            .context("unshare has ended")
+            .and_then(|keeper| {
+                let record = Record {
+                    keeper,
+                    folder: self.dir.identity()?,
+                    started: Timestamp::now(),
+                };
+                files::write_json(&self.file(RECORD), &record)?;
+                // Until `unshare` has a child, it may still be in the host's namespaces.
+                within(UNSHARE_LIMIT, || {
+                    record.keeper.child().is_some() || !record.keeper.runs()
+                });
+                plug(
+                    record
+                        .keeper
+                        .child()
+                        .context("unshare has started nothing")?
+                        .id(),
+                )?;
+                forward::send(&ours, listeners)
+            });
         handed_over.map_err(|error| {
-            anyhow::anyhow!("cannot start node {}: {error:#}{}", self.name, logs::tail(&self.log(INIT_LOG)))
+            anyhow::anyhow!(
+                "cannot start node {}: {error:#}{}",
+                self.name,
+                logs::tail(&self.log(INIT_LOG))
+            )
         })
     }
 
     /// Fails, with the end of the log that tells why, if the node or one of its programs is broken.
     pub fn check(&self) -> anyhow::Result<()> {
-        ensure!(self.runs()?, "node {} has ended{}", self.name, logs::tail(&self.log(INIT_LOG)));
+        ensure!(
+            self.runs()?,
+            "node {} has ended{}",
+            self.name,
+            logs::tail(&self.log(INIT_LOG))
+        );
         for (service, state) in self.services()? {
             if state.keeps_failing() {
                 bail!("{service} {state}{}", logs::tail(&self.log(&service)));
@@ -245,7 +293,9 @@ impl<'a> Node<'a> {
     }
 
     pub fn refuse_mounts(&self) -> anyhow::Result<()> {
-        [self.logs(), self.folder()].iter().try_for_each(|folder| files::refuse_mounts_inside(folder))
+        [self.logs(), self.folder()]
+            .iter()
+            .try_for_each(|folder| files::refuse_mounts_inside(folder))
     }
 
     /// Ends the node, and deletes all its files.

@@ -83,18 +83,35 @@ pub enum Gate {
 
 impl Service {
     pub fn new(tool: Tool, arguments: &[&str]) -> Self {
-        let arguments = arguments.iter().map(|&argument| argument.to_owned()).collect();
-        let start = Start::Tool { program: tool.name().to_owned(), arguments };
-        Self { name: tool.name().to_owned(), start, gates: Vec::new() }
+        let arguments = arguments
+            .iter()
+            .map(|&argument| argument.to_owned())
+            .collect();
+        let start = Start::Tool {
+            program: tool.name().to_owned(),
+            arguments,
+        };
+        Self {
+            name: tool.name().to_owned(),
+            start,
+            gates: Vec::new(),
+        }
     }
 
     pub fn unit(name: &str) -> Self {
-        Self { name: name.to_owned(), start: Start::Unit, gates: Vec::new() }
+        Self {
+            name: name.to_owned(),
+            start: Start::Unit,
+            gates: Vec::new(),
+        }
     }
 
     #[must_use]
     pub fn named(self, name: &str) -> Self {
-        Self { name: name.to_owned(), ..self }
+        Self {
+            name: name.to_owned(),
+            ..self
+        }
     }
 
     #[must_use]

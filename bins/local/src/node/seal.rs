@@ -46,7 +46,9 @@ pub struct Source(File);
 impl Source {
     pub fn open(path: impl AsRef<Path>) -> anyhow::Result<Self> {
         let path = path.as_ref();
-        File::open(path).map(Self).with_context(|| format!("cannot open {}", path.display()))
+        File::open(path)
+            .map(Self)
+            .with_context(|| format!("cannot open {}", path.display()))
     }
 
     pub fn bind(self, target: impl AsRef<Path>) -> anyhow::Result<()> {
@@ -55,10 +57,16 @@ impl Source {
 
     /// With all that is mounted below it.
     pub fn bind_tree(self, target: impl AsRef<Path>) -> anyhow::Result<()> {
-        self.mount(target.as_ref(), |source, target| mount_bind_recursive(source, target))
+        self.mount(target.as_ref(), |source, target| {
+            mount_bind_recursive(source, target)
+        })
     }
 
-    fn mount(self, target: &Path, bind: fn(&str, &Path) -> rustix::io::Result<()>) -> anyhow::Result<()> {
+    fn mount(
+        self,
+        target: &Path,
+        bind: fn(&str, &Path) -> rustix::io::Result<()>,
+    ) -> anyhow::Result<()> {
         if self.0.metadata()?.is_dir() {
             files::make_dir(target, Access::Everyone)?;
         } else if !target.exists() {
@@ -73,32 +81,44 @@ pub struct Programs(Vec<(String, Source)>);
 
 impl Programs {
     pub fn open(tools: &Tools) -> anyhow::Result<Self> {
-        let opened = tools.iter().map(|(name, path)| Ok((name.to_owned(), Source::open(path)?)));
+        let opened = tools
+            .iter()
+            .map(|(name, path)| Ok((name.to_owned(), Source::open(path)?)));
         opened.collect::<anyhow::Result<_>>().map(Self)
     }
 }
 
 /// Mounts an empty `/run`, and the programs in it.
 pub fn run_folder(programs: Programs) -> anyhow::Result<()> {
-    mount("tmpfs", "/run", "tmpfs", MountFlags::NOSUID, c"mode=755").context("cannot mount /run")?;
+    mount("tmpfs", "/run", "tmpfs", MountFlags::NOSUID, c"mode=755")
+        .context("cannot mount /run")?;
     for folder in [STATE, PROGRAMS, TEMPORARY] {
         files::make_dir(Path::new(folder), Access::OwnerOnly)?;
     }
-    programs.0.into_iter().try_for_each(|(name, program)| program.bind(Path::new(PROGRAMS).join(name)))
+    programs
+        .0
+        .into_iter()
+        .try_for_each(|(name, program)| program.bind(Path::new(PROGRAMS).join(name)))
 }
 
 /// The last step for either kind of root.
 pub fn finish() -> anyhow::Result<()> {
     shield_sysctls()?;
     // The kubelet's mounts must reach the pods. `unshare` has already cut the link to the host's.
-    mount_change("/", MountPropagationFlags::SHARED | MountPropagationFlags::REC)
-        .context("cannot make the mounts shared")
+    mount_change(
+        "/",
+        MountPropagationFlags::SHARED | MountPropagationFlags::REC,
+    )
+    .context("cannot make the mounts shared")
 }
 
 /// Covers each setting with a plain file that already holds what the kubelet wants.
 fn shield_sysctls() -> anyhow::Result<()> {
     for (name, value) in HOST_WIDE_SYSCTLS {
-        let (stand_in, real) = (Path::new("/run/sysctls").join(name), Path::new("/proc/sys").join(name));
+        let (stand_in, real) = (
+            Path::new("/run/sysctls").join(name),
+            Path::new("/proc/sys").join(name),
+        );
         if real.exists() {
             files::write(&stand_in, Access::Everyone, format!("{value}\n"))?;
             Source::open(&stand_in)?.bind(&real)?;
@@ -110,7 +130,9 @@ fn shield_sysctls() -> anyhow::Result<()> {
 /// A program of the node. A bare name is looked up among the tools first.
 pub fn command(program: &str) -> Command {
     let mut command = Command::new(program);
-    command.env("PATH", format!("{PROGRAMS}:{}", tools::SYSTEM_PATH)).env("TMPDIR", TEMPORARY);
+    command
+        .env("PATH", format!("{PROGRAMS}:{}", tools::SYSTEM_PATH))
+        .env("TMPDIR", TEMPORARY);
     command.stdin(Stdio::null());
     command
 }

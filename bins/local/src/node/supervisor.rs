@@ -33,7 +33,13 @@ pub enum ServiceState {
 
 impl ServiceState {
     pub fn keeps_failing(&self) -> bool {
-        matches!(self, Self::Ended { times_in_a_row: 3.., .. })
+        matches!(
+            self,
+            Self::Ended {
+                times_in_a_row: 3..,
+                ..
+            }
+        )
     }
 }
 
@@ -42,8 +48,14 @@ impl fmt::Display for ServiceState {
         match self {
             Self::Waiting { gate } => write!(f, "waits for {gate}"),
             Self::Running => write!(f, "running"),
-            Self::Ended { how, times_in_a_row: 1 } => write!(f, "{how}"),
-            Self::Ended { how, times_in_a_row } => write!(f, "{how}, {times_in_a_row} times in a row"),
+            Self::Ended {
+                how,
+                times_in_a_row: 1,
+            } => write!(f, "{how}"),
+            Self::Ended {
+                how,
+                times_in_a_row,
+            } => write!(f, "{how}, {times_in_a_row} times in a row"),
         }
     }
 }
@@ -70,13 +82,19 @@ impl Supervisor {
     pub fn new(services: Vec<Service>, folder: PathBuf) -> Self {
         let unit = |service| Unit {
             service,
-            state: ServiceState::Waiting { gate: "its turn".to_owned() },
+            state: ServiceState::Waiting {
+                gate: "its turn".to_owned(),
+            },
             pid: None,
             steps: VecDeque::new(),
             since: Instant::now(),
             failures: 0,
         };
-        Self { units: services.into_iter().map(unit).collect(), folder, reported: ServiceStates::new() }
+        Self {
+            units: services.into_iter().map(unit).collect(),
+            folder,
+            reported: ServiceStates::new(),
+        }
     }
 
     /// Returns only if the state folder is deleted, after which no command could find the node.
@@ -86,7 +104,12 @@ impl Supervisor {
             for unit in &mut self.units {
                 unit.start_if_due().await;
             }
-            for name in self.units.iter().map(|unit| unit.service.name.as_str()).chain([INIT_LOG]) {
+            for name in self
+                .units
+                .iter()
+                .map(|unit| unit.service.name.as_str())
+                .chain([INIT_LOG])
+            {
                 // A program that has not started yet has no log.
                 let _ = logs::limit(&seal::log_of(name));
             }
@@ -106,9 +129,15 @@ impl Supervisor {
     }
 
     fn publish(&mut self) {
-        let states = self.units.iter().map(|unit| (unit.service.name.clone(), unit.state.clone())).collect();
+        let states = self
+            .units
+            .iter()
+            .map(|unit| (unit.service.name.clone(), unit.state.clone()))
+            .collect();
         // A full disk must not stop the node; the next tick tries again.
-        if states != self.reported && files::write_json(&self.folder.join(SERVICES), &states).is_ok() {
+        if states != self.reported
+            && files::write_json(&self.folder.join(SERVICES), &states).is_ok()
+        {
             self.reported = states;
         }
     }
@@ -140,21 +169,37 @@ impl Unit {
     fn read_steps(&self) -> anyhow::Result<Vec<Step>> {
         match &self.service.start {
             Start::Unit => systemd::steps(Path::new(systemd::UNITS), &self.service.name),
-            Start::Tool { program, arguments } => {
-                Ok(vec![Step { program: program.clone(), arguments: arguments.clone(), ..Step::default() }])
-            }
+            Start::Tool { program, arguments } => Ok(vec![Step {
+                program: program.clone(),
+                arguments: arguments.clone(),
+                ..Step::default()
+            }]),
         }
     }
 
     fn start_step(&mut self) {
-        let Some(step) = self.steps.front() else { return };
+        let Some(step) = self.steps.front() else {
+            return;
+        };
         let is_last = self.steps.len() == 1;
         match self.spawn(step) {
             Ok(pid) => {
-                tracing::info!(service = self.service.name, program = step.program, "started");
-                let preparing = || ServiceState::Waiting { gate: step.program.clone() };
-                (self.pid, self.state) =
-                    (Some(pid), if is_last { ServiceState::Running } else { preparing() });
+                tracing::info!(
+                    service = self.service.name,
+                    program = step.program,
+                    "started"
+                );
+                let preparing = || ServiceState::Waiting {
+                    gate: step.program.clone(),
+                };
+                (self.pid, self.state) = (
+                    Some(pid),
+                    if is_last {
+                        ServiceState::Running
+                    } else {
+                        preparing()
+                    },
+                );
             }
             Err(_) if step.may_fail && !is_last => {
                 self.steps.pop_front();
@@ -167,14 +212,22 @@ impl Unit {
     fn spawn(&self, step: &Step) -> anyhow::Result<u32> {
         let log = logs::open(&seal::log_of(&self.service.name))?;
         let mut command = seal::command(&step.program);
-        command.args(&step.arguments).envs(&step.environment).stdout(log.try_clone()?).stderr(log);
+        command
+            .args(&step.arguments)
+            .envs(&step.environment)
+            .stdout(log.try_clone()?)
+            .stderr(log);
         Ok(command.spawn().with_context(|| step.program.clone())?.id())
     }
 
     fn step_ended(&mut self, status: WaitStatus) {
         match self.steps.pop_front().filter(|_| !self.steps.is_empty()) {
             Some(step) if step.may_fail || status.exit_status() == Some(0) => self.start_step(),
-            Some(step) => self.ended(format!("cannot be started: {} {}", step.program, describe(status))),
+            Some(step) => self.ended(format!(
+                "cannot be started: {} {}",
+                step.program,
+                describe(status)
+            )),
             None => self.ended(describe(status)),
         }
     }
@@ -185,9 +238,16 @@ impl Unit {
 
     fn ended(&mut self, how: String) {
         tracing::warn!(service = self.service.name, "{how}");
-        self.failures = if self.since.elapsed() < STEADY { self.failures.saturating_add(1) } else { 1 };
+        self.failures = if self.since.elapsed() < STEADY {
+            self.failures.saturating_add(1)
+        } else {
+            1
+        };
         (self.pid, self.since) = (None, Instant::now());
-        self.state = ServiceState::Ended { how, times_in_a_row: self.failures };
+        self.state = ServiceState::Ended {
+            how,
+            times_in_a_row: self.failures,
+        };
     }
 }
 
@@ -195,7 +255,10 @@ async fn is_open(gate: &Gate) -> bool {
     match gate {
         Gate::Path(path) => Path::new(path).exists(),
         Gate::Url(url) => match url.parse::<Target>() {
-            Ok(target) => target.status(PROBE_LIMIT).await.is_ok_and(|status| status.is_success()),
+            Ok(target) => target
+                .status(PROBE_LIMIT)
+                .await
+                .is_ok_and(|status| status.is_success()),
             Err(_) => false,
         },
     }
@@ -204,6 +267,9 @@ async fn is_open(gate: &Gate) -> bool {
 fn describe(status: WaitStatus) -> String {
     match status.terminating_signal() {
         Some(signal) => format!("was ended by signal {signal}"),
-        None => format!("exited with status {}", status.exit_status().unwrap_or_default()),
+        None => format!(
+            "exited with status {}",
+            status.exit_status().unwrap_or_default()
+        ),
     }
 }

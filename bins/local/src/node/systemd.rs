@@ -22,14 +22,22 @@ pub struct Step {
 }
 
 pub fn steps(folder: &Path, service: &str) -> anyhow::Result<Vec<Step>> {
-    let (unit, drop_ins) =
-        (folder.join(format!("{service}.service")), folder.join(format!("{service}.service.d")));
-    let mut texts = vec![files::read(&unit)?.with_context(|| format!("there is no {}", unit.display()))?];
-    for name in files::list(&drop_ins)?.iter().filter(|name| name.ends_with(".conf")) {
+    let (unit, drop_ins) = (
+        folder.join(format!("{service}.service")),
+        folder.join(format!("{service}.service.d")),
+    );
+    let mut texts =
+        vec![files::read(&unit)?.with_context(|| format!("there is no {}", unit.display()))?];
+    for name in files::list(&drop_ins)?
+        .iter()
+        .filter(|name| name.ends_with(".conf"))
+    {
         texts.extend(files::read(&drop_ins.join(name))?);
     }
     let settings = Settings::of(&texts);
-    settings.steps().with_context(|| format!("cannot follow {}", unit.display()))
+    settings
+        .steps()
+        .with_context(|| format!("cannot follow {}", unit.display()))
 }
 
 /// The values of each key in `[Service]`.
@@ -61,8 +69,16 @@ impl Settings {
 
     fn steps(&self) -> anyhow::Result<Vec<Step>> {
         let (environment, main) = (self.environment()?, self.all("ExecStart"));
-        ensure!(main.len() == 1, "it has {} ExecStart lines, and needs one", main.len());
-        self.all("ExecStartPre").iter().chain(main).map(|line| step(line, &environment)).collect()
+        ensure!(
+            main.len() == 1,
+            "it has {} ExecStart lines, and needs one",
+            main.len()
+        );
+        self.all("ExecStartPre")
+            .iter()
+            .chain(main)
+            .map(|line| step(line, &environment))
+            .collect()
     }
 
     fn environment(&self) -> anyhow::Result<Environment> {
@@ -77,10 +93,13 @@ impl Settings {
             let text = files::read(Path::new(path))?;
             ensure!(text.is_some() || path != entry, "there is no {path}");
             for line in lines(&text.unwrap_or_default()) {
-                let Some((name, value)) = line.split_once('=') else { continue };
+                let Some((name, value)) = line.split_once('=') else {
+                    continue;
+                };
                 let value = value.trim();
-                let unquoted =
-                    ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
+                let unquoted = ['"', '\'']
+                    .iter()
+                    .find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote));
                 environment.insert(name.trim().to_owned(), unquoted.unwrap_or(value).to_owned());
             }
         }
@@ -90,8 +109,16 @@ impl Settings {
 
 /// Without comments, and joined where they end in a backslash.
 fn lines(text: &str) -> Vec<String> {
-    let kept: Vec<_> = text.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';'])).collect();
-    kept.join("\n").replace("\\\n", " ").lines().map(str::to_owned).collect()
+    let kept: Vec<_> = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.starts_with(['#', ';']))
+        .collect();
+    kept.join("\n")
+        .replace("\\\n", " ")
+        .lines()
+        .map(str::to_owned)
+        .collect()
 }
 
 fn step(line: &str, environment: &Environment) -> anyhow::Result<Step> {
@@ -100,8 +127,9 @@ fn step(line: &str, environment: &Environment) -> anyhow::Result<Step> {
     let mut given = words(command)?.into_iter();
     let program = given.next().context("a command is empty")?;
     let value = |name: &str| environment.get(name).map_or("", String::as_str);
-    let is_name =
-        |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_name = |name: &&str| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
     let mut arguments = Vec::new();
     for word in given {
         match word.strip_prefix('$').filter(is_name) {
@@ -109,14 +137,22 @@ fn step(line: &str, environment: &Environment) -> anyhow::Result<Step> {
             None => arguments.push(expand(&word, value)),
         }
     }
-    Ok(Step { program, arguments, environment: environment.clone(), may_fail })
+    Ok(Step {
+        program,
+        arguments,
+        environment: environment.clone(),
+        may_fail,
+    })
 }
 
 /// Fills in `${NAME}`, which stays one word, and `$$`.
 fn expand<'a>(word: &str, value: impl Fn(&str) -> &'a str) -> String {
     let (mut expanded, mut rest) = (String::new(), word);
     while let Some((before, after)) = rest.split_once('$') {
-        let (text, remainder) = match after.strip_prefix('{').and_then(|after| after.split_once('}')) {
+        let (text, remainder) = match after
+            .strip_prefix('{')
+            .and_then(|after| after.split_once('}'))
+        {
             Some((name, remainder)) => (value(name), remainder),
             None => ("$", after.strip_prefix('$').unwrap_or(after)),
         };
@@ -131,13 +167,13 @@ fn words(line: &str) -> anyhow::Result<Vec<String>> {
     let mut characters = line.chars();
     while let Some(character) = characters.next() {
         match (character, quote) {
-            ('\\', _) => {
-                word.get_or_insert_default().extend(characters.next().map(|escaped| match escaped {
+            ('\\', _) => word
+                .get_or_insert_default()
+                .extend(characters.next().map(|escaped| match escaped {
                     'n' => '\n',
                     't' => '\t',
                     same => same,
-                }))
-            }
+                })),
             ('"' | '\'', None) => (quote, word) = (Some(character), word.or(Some(String::new()))),
             (_, Some(open)) if character == open => quote = None,
             (_, None) if character.is_whitespace() => words.extend(word.take()),
@@ -183,10 +219,16 @@ mod tests {
     fn a_drop_in_adds_to_a_setting_or_empties_it() {
         let files = [
             ("k.service", "[Service]\nExecStartPre=/a\nExecStart=/old\n"),
-            ("k.service.d/10.conf", "[Service]\nExecStartPre=/b\nExecStart=\nExecStart=/new\n"),
+            (
+                "k.service.d/10.conf",
+                "[Service]\nExecStartPre=/b\nExecStart=\nExecStart=/new\n",
+            ),
             ("k.service.d/20.conf.off", "[Service]\nExecStart=/never\n"),
         ];
-        assert_eq!(commands(&files).unwrap(), ["false /a []", "false /b []", "false /new []"]);
+        assert_eq!(
+            commands(&files).unwrap(),
+            ["false /a []", "false /b []", "false /new []"]
+        );
     }
 
     #[test]
@@ -194,8 +236,16 @@ mod tests {
         for (name, text, complaint) in [
             ("other.service", "", "there is no"),
             ("k.service", "", "it has 0 ExecStart lines"),
-            ("k.service", "[Service]\nExecStart=/k 'open\n", "a ' is never closed"),
-            ("k.service", "[Service]\nEnvironmentFile=HERE/absent\nExecStart=/k\n", "/absent"),
+            (
+                "k.service",
+                "[Service]\nExecStart=/k 'open\n",
+                "a ' is never closed",
+            ),
+            (
+                "k.service",
+                "[Service]\nEnvironmentFile=HERE/absent\nExecStart=/k\n",
+                "/absent",
+            ),
         ] {
             let error = format!("{:#}", commands(&[(name, text)]).unwrap_err());
             assert!(error.contains(complaint), "{error}");

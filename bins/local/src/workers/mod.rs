@@ -46,19 +46,36 @@ impl<'a> Worker<'a> {
     }
 
     /// A machine that has never been started.
-    pub fn create(dir: &'a StateDir, cluster: &ClusterId, user_data: &UserData) -> anyhow::Result<Self> {
-        let others: Vec<_> = Self::all(dir)?.into_iter().map(|worker| worker.record).collect();
+    pub fn create(
+        dir: &'a StateDir,
+        cluster: &ClusterId,
+        user_data: &UserData,
+    ) -> anyhow::Result<Self> {
+        let others: Vec<_> = Self::all(dir)?
+            .into_iter()
+            .map(|worker| worker.record)
+            .collect();
         let free = |part: fn(Port) -> u8| {
-            let free =
-                (1..=MAX_WORKERS).find(|&number| others.iter().all(|other| part(other.port) != number));
+            let free = (1..=MAX_WORKERS)
+                .find(|&number| others.iter().all(|other| part(other.port) != number));
             free.with_context(|| format!("there are {MAX_WORKERS} workers, which is the limit"))
         };
         let sibling = others.iter().find(|other| other.cluster == *cluster);
-        let bridge = sibling.map_or_else(|| free(|port| port.bridge), |sibling| Ok(sibling.port.bridge))?;
-        let port = Port { bridge, number: free(|port| port.number)? };
+        let bridge = sibling.map_or_else(
+            || free(|port| port.bridge),
+            |sibling| Ok(sibling.port.bridge),
+        )?;
+        let port = Port {
+            bridge,
+            number: free(|port| port.number)?,
+        };
 
         let node = Node::new(dir, &name_of(port.number));
-        let record = Record { cluster: cluster.clone(), pool: user_data.pool.clone(), port };
+        let record = Record {
+            cluster: cluster.clone(),
+            pool: user_data.pool.clone(),
+            port,
+        };
         node.delete()?;
         node.give_user_data(&user_data.config)?;
         files::write_json(&node.file(RECORD), &record)?;
@@ -79,7 +96,10 @@ impl<'a> Worker<'a> {
 
     /// What to tell the user once its cluster is gone.
     pub fn orphaned(&self) -> String {
-        format!("its cluster was deleted; `hostplane local remove-node {}` deletes it too", self.name())
+        format!(
+            "its cluster was deleted; `hostplane local remove-node {}` deletes it too",
+            self.name()
+        )
     }
 
     /// Starts it unless it runs, without waiting for it.
@@ -89,9 +109,14 @@ impl<'a> Worker<'a> {
         }
         // A crash or a power cut leaves cgroups and files behind.
         self.node.stop()?;
-        let switch = self.switch(tools)?.context("the management node has ended")?;
+        let switch = self
+            .switch(tools)?
+            .context("the management node has ended")?;
         let port = self.record.port;
-        self.node.start(&machine::plan(&self.node, port, tools)?, &[], |pid| switch.plug(port, pid))
+        self.node
+            .start(&machine::plan(&self.node, port, tools)?, &[], |pid| {
+                switch.plug(port, pid)
+            })
     }
 
     /// Ends it, and deletes its disk and its logs.
@@ -101,7 +126,10 @@ impl<'a> Worker<'a> {
         let port = self.record.port;
         if let Some(switch) = self.switch(tools)? {
             switch.unplug(port)?;
-            if Self::all(self.dir)?.iter().filter(|worker| worker.record.port.bridge == port.bridge).count()
+            if Self::all(self.dir)?
+                .iter()
+                .filter(|worker| worker.record.port.bridge == port.bridge)
+                .count()
                 == 1
             {
                 switch.remove_bridge(port)?;
@@ -128,6 +156,9 @@ impl<'a> Worker<'a> {
 
     fn switch<'t>(&self, tools: &'t Tools) -> anyhow::Result<Option<Switch<'t>>> {
         let pid = Node::new(self.dir, management::NAME).pid()?;
-        Ok(pid.map(|management_pid| Switch { tools, management_pid }))
+        Ok(pid.map(|management_pid| Switch {
+            tools,
+            management_pid,
+        }))
     }
 }

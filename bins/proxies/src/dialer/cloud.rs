@@ -26,7 +26,11 @@ pub struct Cloud {
 
 impl Cloud {
     pub fn from_environment(in_guest: Vec<Host>) -> anyhow::Result<Self> {
-        Ok(Self { in_guest, proxy: Proxy::from_environment()?, no_proxy: NoProxy::from_environment() })
+        Ok(Self {
+            in_guest,
+            proxy: Proxy::from_environment()?,
+            no_proxy: NoProxy::from_environment(),
+        })
     }
 
     pub fn has(&self, host: &Host) -> bool {
@@ -35,13 +39,24 @@ impl Cloud {
     }
 
     pub async fn dial(&self, target: &Address) -> anyhow::Result<BoxStream> {
-        let Some(proxy) = self.proxy.as_ref().filter(|_| !self.no_proxy.exempts(target)) else {
+        let Some(proxy) = self
+            .proxy
+            .as_ref()
+            .filter(|_| !self.no_proxy.exempts(target))
+        else {
             return Ok(Box::new(
-                tcp::dial(target, TIMEOUT).await.context("cannot dial the cloud API directly")?,
+                tcp::dial(target, TIMEOUT)
+                    .await
+                    .context("cannot dial the cloud API directly")?,
             ));
         };
-        let stream = tcp::dial(&proxy.address, TIMEOUT).await.with_context(|| proxy.to_string())?;
-        proxy.open(Box::new(stream), target).await.with_context(|| proxy.to_string())
+        let stream = tcp::dial(&proxy.address, TIMEOUT)
+            .await
+            .with_context(|| proxy.to_string())?;
+        proxy
+            .open(Box::new(stream), target)
+            .await
+            .with_context(|| proxy.to_string())
     }
 }
 
@@ -52,9 +67,17 @@ mod tests {
     #[test]
     fn a_cloud_host_ends_in_a_cloud_domain_and_is_not_the_users_proxy() {
         let in_guest = vec!["proxy.elb.amazonaws.com".parse().unwrap()];
-        let cloud = Cloud { in_guest, proxy: None, no_proxy: NoProxy::default() };
+        let cloud = Cloud {
+            in_guest,
+            proxy: None,
+            no_proxy: NoProxy::default(),
+        };
         let has = |host: &str| cloud.has(&host.parse().unwrap());
         assert!(has("STS.amazonaws.com") && has("login.microsoftonline.com."));
-        assert!(!has("notamazonaws.com") && !has("a.azure.com.example") && !has("proxy.elb.amazonaws.com"));
+        assert!(
+            !has("notamazonaws.com")
+                && !has("a.azure.com.example")
+                && !has("proxy.elb.amazonaws.com")
+        );
     }
 }

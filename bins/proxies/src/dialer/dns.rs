@@ -17,15 +17,27 @@ const SECOND_ANSWER: Duration = Duration::from_secs(1);
 /// The addresses of `name`, IPv4 first. An error means that the server did not work; a name that
 /// it cannot resolve has no addresses.
 pub async fn lookup(server: &mut dyn Stream, name: &str) -> anyhow::Result<Vec<IpAddr>> {
-    let Ok(name) = Name::new(name.trim_end_matches('.')) else { return Ok(Vec::new()) };
+    let Ok(name) = Name::new(name.trim_end_matches('.')) else {
+        return Ok(Vec::new());
+    };
 
     let mut questions = Vec::new();
     for (id, kind) in (1..).zip([TYPE::A, TYPE::AAAA]) {
         let mut query = Packet::new_query(id);
         query.set_flags(PacketFlag::RECURSION_DESIRED);
-        query.questions.push(Question::new(name.clone(), kind.into(), CLASS::IN.into(), false));
+        query.questions.push(Question::new(
+            name.clone(),
+            kind.into(),
+            CLASS::IN.into(),
+            false,
+        ));
         let bytes = query.build_bytes_vec()?;
-        questions.extend(u16::try_from(bytes.len())?.to_be_bytes().into_iter().chain(bytes));
+        questions.extend(
+            u16::try_from(bytes.len())?
+                .to_be_bytes()
+                .into_iter()
+                .chain(bytes),
+        );
     }
     server.write_all(&questions).await?;
     server.flush().await?;
@@ -44,12 +56,20 @@ async fn read_answer(server: &mut dyn Stream) -> anyhow::Result<Vec<IpAddr>> {
     let mut bytes = vec![0; server.read_u16().await?.into()];
     server.read_exact(&mut bytes).await?;
     let answer = Packet::parse(&bytes).context("the answer is not DNS")?;
-    ensure!(answer.has_flags(PacketFlag::RESPONSE), "the answer is not DNS");
+    ensure!(
+        answer.has_flags(PacketFlag::RESPONSE),
+        "the answer is not DNS"
+    );
     // A server lists the records that an alias leads to along with it.
-    let addresses = answer.answers.iter().filter_map(|record| match &record.rdata {
-        RData::A(a) => Some(Ipv4Addr::from(a.address).into()),
-        RData::AAAA(aaaa) => Some(Ipv6Addr::from(aaaa.address).into()),
-        _ => None,
-    });
-    Ok(addresses.filter(|_| answer.rcode() == RCODE::NoError).collect())
+    let addresses = answer
+        .answers
+        .iter()
+        .filter_map(|record| match &record.rdata {
+            RData::A(a) => Some(Ipv4Addr::from(a.address).into()),
+            RData::AAAA(aaaa) => Some(Ipv6Addr::from(aaaa.address).into()),
+            _ => None,
+        });
+    Ok(addresses
+        .filter(|_| answer.rcode() == RCODE::NoError)
+        .collect())
 }

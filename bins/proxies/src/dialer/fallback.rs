@@ -51,10 +51,17 @@ mod tests {
         fallback.enter();
         assert!(!fallback.may_try_guest());
         tokio::time::advance(RETRY).await;
-        assert_eq!([fallback.may_try_guest(), fallback.may_try_guest()], [true, false]);
+        assert_eq!(
+            [fallback.may_try_guest(), fallback.may_try_guest()],
+            [true, false]
+        );
         fallback.leave();
         assert_eq!(
-            [fallback.may_try_guest(), fallback.may_try_guest(), fallback.is_active()],
+            [
+                fallback.may_try_guest(),
+                fallback.may_try_guest(),
+                fallback.is_active()
+            ],
             [true, true, false]
         );
     }

@@ -15,13 +15,25 @@ pub struct TunnelFlags {
     #[arg(long, value_name = "PORT", default_value_t = 8090)]
     pub konnectivity_port: u16,
     /// The authorities of the konnectivity server
-    #[arg(long, value_name = "FILE", default_value = "/etc/konnectivity/proxy-ca/ca.crt")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "/etc/konnectivity/proxy-ca/ca.crt"
+    )]
     pub ca_cert_path: PathBuf,
     /// Our certificate
-    #[arg(long, value_name = "FILE", default_value = "/etc/konnectivity/proxy-client/tls.crt")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "/etc/konnectivity/proxy-client/tls.crt"
+    )]
     pub tls_cert_path: PathBuf,
     /// Its key
-    #[arg(long, value_name = "FILE", default_value = "/etc/konnectivity/proxy-client/tls.key")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        default_value = "/etc/konnectivity/proxy-client/tls.key"
+    )]
     pub tls_key_path: PathBuf,
 }
 
@@ -45,6 +57,10 @@ pub struct SharedFlags {
 
 impl SharedFlags {
     pub fn listen_address(&self) -> String {
-        format!("{}:{}", Host::from(self.bind_address).bracketed(), self.serving_port)
+        format!(
+            "{}:{}",
+            Host::from(self.bind_address).bracketed(),
+            self.serving_port
+        )
     }
 }

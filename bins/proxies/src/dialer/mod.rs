@@ -62,7 +62,11 @@ enum Route {
 
 impl Dialer {
     /// `users_proxies` are in the guest's network, whatever their names.
-    pub async fn new(flags: &SharedFlags, names: Names, users_proxies: Vec<Host>) -> anyhow::Result<Self> {
+    pub async fn new(
+        flags: &SharedFlags,
+        names: Names,
+        users_proxies: Vec<Host>,
+    ) -> anyhow::Result<Self> {
         Ok(Self {
             tunnel: Tunnel::new(&flags.tunnel)?,
             cloud: flags
@@ -84,23 +88,36 @@ impl Dialer {
         if let Some(cloud) = self.cloud.as_ref().filter(|cloud| cloud.has(&target.host)) {
             return cloud.dial(target).await;
         }
-        match self.route(target).await.with_context(|| Unresolved(target.host.to_string()))? {
-            Route::Direct => {
-                Ok(Box::new(tcp::dial(target, DIRECT_TIMEOUT).await.context("cannot dial directly")?))
-            }
+        match self
+            .route(target)
+            .await
+            .with_context(|| Unresolved(target.host.to_string()))?
+        {
+            Route::Direct => Ok(Box::new(
+                tcp::dial(target, DIRECT_TIMEOUT)
+                    .await
+                    .context("cannot dial directly")?,
+            )),
             Route::Tunnel => Ok(self.tunnel.open(target).await?),
             Route::TunnelTo(addresses) => self.open_any(&addresses, target.port).await,
         }
     }
 
     async fn route(&self, target: &Address) -> anyhow::Result<Route> {
-        if let Some(name) = target.host.name().filter(|_| self.names != Names::Unresolved)
+        if let Some(name) = target
+            .host
+            .name()
+            .filter(|_| self.names != Names::Unresolved)
             && let Some(addresses) = self.resolve(name).await?
         {
             return Ok(Route::TunnelTo(addresses));
         }
         // A client's own DNS queries are meant for the guest, also when that does not answer.
-        Ok(if self.fallback.is_active() && target.port != dns::PORT { Route::Direct } else { Route::Tunnel })
+        Ok(if self.fallback.is_active() && target.port != dns::PORT {
+            Route::Direct
+        } else {
+            Route::Tunnel
+        })
     }
 
     /// `None` leaves the name unresolved.
@@ -115,19 +132,30 @@ impl Dialer {
         if !self.fallback.may_try_guest() {
             return Ok(None);
         }
-        let mut server = match within(LOOKUP_TIMEOUT, "the guest's DNS", self.reach_guest_dns()).await {
-            Ok(server) => server,
-            Err(error) if self.names == Names::Guest => return Err(error),
-            Err(error) => {
-                tracing::warn!(error = describe(&*error), name, "cannot ask the guest's DNS");
-                if resolve_locally(name).await.is_ok() {
-                    self.fallback.enter();
+        let mut server =
+            match within(LOOKUP_TIMEOUT, "the guest's DNS", self.reach_guest_dns()).await {
+                Ok(server) => server,
+                Err(error) if self.names == Names::Guest => return Err(error),
+                Err(error) => {
+                    tracing::warn!(
+                        error = describe(&*error),
+                        name,
+                        "cannot ask the guest's DNS"
+                    );
+                    if resolve_locally(name).await.is_ok() {
+                        self.fallback.enter();
+                    }
+                    return Ok(None);
                 }
-                return Ok(None);
-            }
-        };
+            };
         self.fallback.leave();
-        match within(LOOKUP_TIMEOUT, "the guest's DNS", dns::lookup(&mut server, name)).await {
+        match within(
+            LOOKUP_TIMEOUT,
+            "the guest's DNS",
+            dns::lookup(&mut server, name),
+        )
+        .await
+        {
             Ok(addresses) if !addresses.is_empty() => Ok(Some(addresses)),
             // The tunnel works, so one unknown or slow name must not send everything around it.
             _ if self.names == Names::GuestOrFallback => Ok(None),
@@ -145,8 +173,14 @@ impl Dialer {
             }
         }
         let servers = self.dns_servers.lock().clone();
-        ensure!(!servers.is_empty(), "the guest has no Service {}", DNS_SERVICES.join(" or "));
-        self.open_any(&servers, dns::PORT).await.context("cannot reach the guest's DNS")
+        ensure!(
+            !servers.is_empty(),
+            "the guest has no Service {}",
+            DNS_SERVICES.join(" or ")
+        );
+        self.open_any(&servers, dns::PORT)
+            .await
+            .context("cannot reach the guest's DNS")
     }
 
     async fn open_any(&self, addresses: &[IpAddr], port: u16) -> anyhow::Result<BoxStream> {
@@ -154,7 +188,9 @@ impl Dialer {
         for &address in addresses.iter().take(MAX_ADDRESSES_TRIED) {
             match self.tunnel.open(&Host::from(address).at(port)).await {
                 Ok(stream) => return Ok(stream),
-                Err(error) if error.is_about_the_target() => first_failure = first_failure.or(Some(error)),
+                Err(error) if error.is_about_the_target() => {
+                    first_failure = first_failure.or(Some(error))
+                }
                 Err(error) => return Err(error.into()),
             }
         }
@@ -163,7 +199,12 @@ impl Dialer {
 }
 
 async fn resolve_locally(name: &str) -> anyhow::Result<Vec<IpAddr>> {
-    let found = within(LOOKUP_TIMEOUT, "the pod's resolver", tokio::net::lookup_host((name, 0))).await?;
+    let found = within(
+        LOOKUP_TIMEOUT,
+        "the pod's resolver",
+        tokio::net::lookup_host((name, 0)),
+    )
+    .await?;
     let addresses: Vec<_> = found.map(|address| address.ip()).collect();
     ensure!(!addresses.is_empty(), "it has no address");
     Ok(addresses)

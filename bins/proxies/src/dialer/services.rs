@@ -30,26 +30,40 @@ struct Lookup {
 
 impl Services {
     pub fn new(client: kube::Client) -> Self {
-        Self { client, recent: Mutex::default() }
+        Self {
+            client,
+            recent: Mutex::default(),
+        }
     }
 
     /// Reads a host name as `SERVICE.NAMESPACE`, whatever follows. Empty if there is no such
     /// Service, if it is headless, or if the API server does not say.
     pub async fn addresses(&self, host_name: &str) -> Vec<IpAddr> {
         let mut labels = host_name.split('.');
-        let (Some(name), Some(namespace)) = (labels.next(), labels.next()) else { return Vec::new() };
+        let (Some(name), Some(namespace)) = (labels.next(), labels.next()) else {
+            return Vec::new();
+        };
         if name.is_empty() || namespace.is_empty() {
             return Vec::new();
         }
         let path = format!("/api/v1/namespaces/{namespace}/services/{name}");
         let fetch = async || {
             let failed = |error: anyhow::Error| {
-                tracing::warn!(error = describe(&*error), name, namespace, "cannot look up a Service");
+                tracing::warn!(
+                    error = describe(&*error),
+                    name,
+                    namespace,
+                    "cannot look up a Service"
+                );
                 Vec::new()
             };
             self.fetch(&path).await.unwrap_or_else(failed)
         };
-        self.lookup(&path).addresses.get_or_init(fetch).await.clone()
+        self.lookup(&path)
+            .addresses
+            .get_or_init(fetch)
+            .await
+            .clone()
     }
 
     fn lookup(&self, path: &str) -> Arc<Lookup> {
@@ -59,7 +73,10 @@ impl Services {
             return lookup.clone();
         }
         recent.retain(|_, lookup| is_fresh(lookup));
-        let lookup = Arc::new(Lookup { started: Instant::now(), addresses: OnceCell::new() });
+        let lookup = Arc::new(Lookup {
+            started: Instant::now(),
+            addresses: OnceCell::new(),
+        });
         if recent.len() < MAX_ENTRIES {
             recent.insert(path.into(), lookup.clone());
         }
@@ -67,12 +84,24 @@ impl Services {
     }
 
     async fn fetch(&self, path: &str) -> anyhow::Result<Vec<IpAddr>> {
-        let answer = timeout(TIMEOUT, self.client.request_text(http::Request::get(path).body(Vec::new())?));
-        let service: Value = match answer.await.with_context(|| format!("no answer within {TIMEOUT:?}"))? {
+        let answer = timeout(
+            TIMEOUT,
+            self.client
+                .request_text(http::Request::get(path).body(Vec::new())?),
+        );
+        let service: Value = match answer
+            .await
+            .with_context(|| format!("no answer within {TIMEOUT:?}"))?
+        {
             Err(kube::Error::Api(status)) if status.code == 404 => return Ok(Vec::new()),
             answer => serde_json::from_str(&answer?)?,
         };
-        let addresses = service["spec"]["clusterIPs"].as_array().into_iter().flatten();
-        Ok(addresses.filter_map(|address| address.as_str()?.parse().ok()).collect())
+        let addresses = service["spec"]["clusterIPs"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        Ok(addresses
+            .filter_map(|address| address.as_str()?.parse().ok())
+            .collect())
     }
 }

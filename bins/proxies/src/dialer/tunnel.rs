@@ -38,25 +38,38 @@ impl TunnelError {
 
 impl Tunnel {
     pub fn new(flags: &TunnelFlags) -> anyhow::Result<Self> {
-        let identity = Identity { certificate: flags.tls_cert_path.clone(), key: flags.tls_key_path.clone() };
+        let identity = Identity {
+            certificate: flags.tls_cert_path.clone(),
+            key: flags.tls_key_path.clone(),
+        };
         let host = &flags.konnectivity_hostname;
         Ok(Self {
             server: host.at(flags.konnectivity_port),
-            name: host.to_string().try_into().context("invalid --konnectivity-hostname")?,
+            name: host
+                .to_string()
+                .try_into()
+                .context("invalid --konnectivity-hostname")?,
             tls: tls::client(flags.ca_cert_path.clone(), Some(identity), &[])?,
         })
     }
 
     pub async fn open(&self, target: &Address) -> Result<BoxStream, TunnelError> {
-        self.try_open(target).await.map_err(|cause| TunnelError { server: self.server.clone(), cause })
+        self.try_open(target).await.map_err(|cause| TunnelError {
+            server: self.server.clone(),
+            cause,
+        })
     }
 
     async fn try_open(&self, target: &Address) -> Result<BoxStream, connect::Error> {
         let secured = async {
             let stream = ReadAhead::new(tcp::dial(&self.server, TIMEOUT).await?);
-            TlsConnector::from(self.tls.current()).connect(self.name.clone(), stream).await
+            TlsConnector::from(self.tls.current())
+                .connect(self.name.clone(), stream)
+                .await
         };
-        let mut stream = Box::new(ReadAhead::new(within(TIMEOUT, "the TLS handshake", secured).await?));
+        let mut stream = Box::new(ReadAhead::new(
+            within(TIMEOUT, "the TLS handshake", secured).await?,
+        ));
         let request = connect::request(&mut stream, target, HostHeader::WithoutPort, None);
         within(TIMEOUT, "the answer to CONNECT", request).await?;
         Ok(stream)

@@ -24,7 +24,8 @@ pub struct Egress {
 impl Egress {
     /// The target of a CONNECT counts as https, whatever its port.
     pub async fn connect(&self, target: &Address) -> anyhow::Result<BoxStream> {
-        self.connect_by(self.applicable(self.https_proxy.as_ref(), target), target).await
+        self.connect_by(self.applicable(self.https_proxy.as_ref(), target), target)
+            .await
     }
 
     pub async fn forward(
@@ -34,11 +35,18 @@ impl Egress {
     ) -> anyhow::Result<Response<Incoming>> {
         let uri = request.uri().clone();
         let path = uri.path_and_query().map_or("/", |path| path.as_str());
-        let host = uri.port().map_or_else(|| target.host.bracketed(), |_| target.to_string());
+        let host = uri
+            .port()
+            .map_or_else(|| target.host.bracketed(), |_| target.to_string());
         *request.uri_mut() = path.parse()?;
         *request.version_mut() = Version::HTTP_11;
         let headers = request.headers_mut();
-        for name in [ACCEPT_ENCODING, CONNECTION, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION] {
+        for name in [
+            ACCEPT_ENCODING,
+            CONNECTION,
+            PROXY_AUTHENTICATE,
+            PROXY_AUTHORIZATION,
+        ] {
             headers.remove(name);
         }
         headers.remove("proxy-connection");
@@ -53,30 +61,45 @@ impl Egress {
                     headers.insert(PROXY_AUTHORIZATION, HeaderValue::try_from(authorization)?);
                 }
                 *request.uri_mut() = Uri::try_from(format!("http://{host}{path}"))?;
-                proxy.secure(self.reach(proxy).await?).await.with_context(|| proxy.to_string())?
+                proxy
+                    .secure(self.reach(proxy).await?)
+                    .await
+                    .with_context(|| proxy.to_string())?
             }
             proxy => self.connect_by(proxy, target).await?,
         };
-        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(server)).await?;
+        let (mut sender, connection) =
+            hyper::client::conn::http1::handshake(TokioIo::new(server)).await?;
         // It ends with the answer's body, or when the client drops that.
         tokio::spawn(connection);
-        within(ANSWER_TIMEOUT, "the answer", async { Ok(sender.send_request(request).await?) }).await
+        within(ANSWER_TIMEOUT, "the answer", async {
+            Ok(sender.send_request(request).await?)
+        })
+        .await
     }
 
     fn applicable<'a>(&self, proxy: Option<&'a Proxy>, target: &Address) -> Option<&'a Proxy> {
         proxy.filter(|_| !self.dialer.is_cloud(&target.host) && !self.no_proxy.exempts(target))
     }
 
-    async fn connect_by(&self, proxy: Option<&Proxy>, target: &Address) -> anyhow::Result<BoxStream> {
+    async fn connect_by(
+        &self,
+        proxy: Option<&Proxy>,
+        target: &Address,
+    ) -> anyhow::Result<BoxStream> {
         match proxy {
-            Some(proxy) => {
-                proxy.open(self.reach(proxy).await?, target).await.with_context(|| proxy.to_string())
-            }
+            Some(proxy) => proxy
+                .open(self.reach(proxy).await?, target)
+                .await
+                .with_context(|| proxy.to_string()),
             None => self.dialer.dial(target).await,
         }
     }
 
     async fn reach(&self, proxy: &Proxy) -> anyhow::Result<BoxStream> {
-        self.dialer.dial(&proxy.address).await.with_context(|| proxy.to_string())
+        self.dialer
+            .dial(&proxy.address)
+            .await
+            .with_context(|| proxy.to_string())
     }
 }

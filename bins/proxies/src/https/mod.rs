@@ -35,27 +35,54 @@ pub struct Flags {
     #[command(flatten)]
     shared: SharedFlags,
     /// The guest's own proxy for plain requests: http://, https:// or socks5://
-    #[arg(long, value_name = "URL", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "URL",
+        default_value = "",
+        hide_default_value = true
+    )]
     http_proxy: String,
     /// The same for CONNECT
-    #[arg(long, value_name = "URL", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "URL",
+        default_value = "",
+        hide_default_value = true
+    )]
     https_proxy: String,
     /// Hosts, domains and ranges for which neither is used
-    #[arg(long, value_name = "LIST", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "LIST",
+        default_value = "",
+        hide_default_value = true
+    )]
     no_proxy: String,
 }
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
     let http_proxy = parse_proxy("http-proxy", &flags.http_proxy)?;
     let https_proxy = parse_proxy("https-proxy", &flags.https_proxy)?;
-    let users_proxies =
-        http_proxy.iter().chain(&https_proxy).map(|proxy| proxy.address.host.clone()).collect();
+    let users_proxies = http_proxy
+        .iter()
+        .chain(&https_proxy)
+        .map(|proxy| proxy.address.host.clone())
+        .collect();
     hostplane_runtime::block_on(signals::until_terminated(async {
         let dialer = Dialer::new(&flags.shared, Names::Guest, users_proxies).await?;
-        let egress =
-            Arc::new(Egress { dialer, http_proxy, https_proxy, no_proxy: NoProxy::new(&flags.no_proxy) });
+        let egress = Arc::new(Egress {
+            dialer,
+            http_proxy,
+            https_proxy,
+            no_proxy: NoProxy::new(&flags.no_proxy),
+        });
         let serve = |front, client| {
-            Session { front, egress: egress.clone(), connected: Mutex::default() }.serve(client)
+            Session {
+                front,
+                egress: egress.clone(),
+                connected: Mutex::default(),
+            }
+            .serve(client)
         };
         front::serve(&flags.shared.listen_address(), &flags.shared.metrics, serve).await
     }))
@@ -70,7 +97,8 @@ struct Session {
 
 impl Session {
     async fn serve(self, client: TcpStream) {
-        let service = service_fn(|request| async { Ok::<_, Infallible>(self.answer(request).await) });
+        let service =
+            service_fn(|request| async { Ok::<_, Infallible>(self.answer(request).await) });
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(HANDSHAKE_TIMEOUT)
@@ -86,13 +114,19 @@ impl Session {
         if let Some((upgrade, mut server)) = self.connected.into_inner()
             && let Ok(client) = upgrade.await
         {
-            self.front.relay(&mut TokioIo::new(client), &mut server).await;
+            self.front
+                .relay(&mut TokioIo::new(client), &mut server)
+                .await;
         }
     }
 
     async fn answer(&self, mut request: Request<Incoming>) -> Answer {
         let is_connect = request.method() == Method::CONNECT;
-        let failure = if is_connect { StatusCode::BAD_GATEWAY } else { StatusCode::INTERNAL_SERVER_ERROR };
+        let failure = if is_connect {
+            StatusCode::BAD_GATEWAY
+        } else {
+            StatusCode::INTERNAL_SERVER_ERROR
+        };
         let target = match target_of(&request) {
             Ok(target) => target,
             Err(error) => {
@@ -106,18 +140,25 @@ impl Session {
                 established()
             })
         } else {
-            self.egress.forward(request, &target).await.map(|answer| answer.map(Either::Left))
+            self.egress
+                .forward(request, &target)
+                .await
+                .map(|answer| answer.map(Either::Left))
         };
-        answer.inspect(|_| self.front.served(&target)).unwrap_or_else(|error| {
-            self.front.unreachable(&target, &*error);
-            refusal(failure, &error)
-        })
+        answer
+            .inspect(|_| self.front.served(&target))
+            .unwrap_or_else(|error| {
+                self.front.unreachable(&target, &*error);
+                refusal(failure, &error)
+            })
     }
 }
 
 fn target_of(request: &Request<Incoming>) -> anyhow::Result<Address> {
     let uri = request.uri();
-    let authority = uri.authority().context("this is a proxy; it serves only CONNECT and absolute URLs")?;
+    let authority = uri
+        .authority()
+        .context("this is a proxy; it serves only CONNECT and absolute URLs")?;
     let usual_port = match uri.scheme_str() {
         None | Some("http") => 80,
         Some("https") => 443,
@@ -130,13 +171,18 @@ fn target_of(request: &Request<Incoming>) -> anyhow::Result<Address> {
 fn established() -> Answer {
     let mut answer = Response::new(Either::Right(Full::default()));
     *answer.version_mut() = Version::HTTP_10;
-    answer.extensions_mut().insert(ReasonPhrase::from_static(b"Connection established"));
+    answer
+        .extensions_mut()
+        .insert(ReasonPhrase::from_static(b"Connection established"));
     answer
 }
 
 fn refusal(status: StatusCode, error: &anyhow::Error) -> Answer {
     let mut answer = Response::new(Either::Right(format!("{}\n", describe(&**error)).into()));
     *answer.status_mut() = status;
-    answer.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    answer.headers_mut().insert(
+        CONTENT_TYPE,
+        HeaderValue::from_static("text/plain; charset=utf-8"),
+    );
     answer
 }

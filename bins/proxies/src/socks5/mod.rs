@@ -30,7 +30,10 @@ pub struct Flags {
 
 impl Flags {
     fn names(&self) -> Names {
-        match (self.resolve_from_guest_cluster_dns, self.resolve_from_management_cluster_dns) {
+        match (
+            self.resolve_from_guest_cluster_dns,
+            self.resolve_from_management_cluster_dns,
+        ) {
             _ if self.disable_resolver => Names::Unresolved,
             (false, _) => Names::Local,
             (true, false) => Names::Guest,
@@ -56,14 +59,24 @@ async fn serve(front: Arc<Front>, dialer: Arc<Dialer>, client: TcpStream) {
 }
 
 async fn set_up(front: &Front, dialer: &Dialer, client: &mut dyn Stream) -> Option<BoxStream> {
-    let request = within(HANDSHAKE_TIMEOUT, "the client's request", protocol::accept(client)).await;
+    let request = within(
+        HANDSHAKE_TIMEOUT,
+        "the client's request",
+        protocol::accept(client),
+    )
+    .await;
     let target = request.inspect_err(|error| front.bad_request(error)).ok()?;
     let dialed = dialer.dial(&target).await;
     match &dialed {
         Ok(_) => front.served(&target),
         Err(error) => front.unreachable(&target, &**error),
     }
-    protocol::reply(client, dialed.as_ref().map_or_else(reply_for, |_| Reply::Succeeded)).await.ok()?;
+    protocol::reply(
+        client,
+        dialed.as_ref().map_or_else(reply_for, |_| Reply::Succeeded),
+    )
+    .await
+    .ok()?;
     dialed.ok()
 }
 

@@ -45,7 +45,14 @@ pub async fn accept(client: &mut dyn Stream) -> Result<Address, BadRequest> {
     expect_version(client).await?;
     let is_acceptable = read_counted(client).await?.contains(&NO_AUTHENTICATION);
     client
-        .write_all(&[VERSION, if is_acceptable { NO_AUTHENTICATION } else { NO_ACCEPTABLE_METHOD }])
+        .write_all(&[
+            VERSION,
+            if is_acceptable {
+                NO_AUTHENTICATION
+            } else {
+                NO_ACCEPTABLE_METHOD
+            },
+        ])
         .await?;
     if !is_acceptable {
         return Err(BadRequest::Method);
@@ -62,7 +69,9 @@ pub async fn accept(client: &mut dyn Stream) -> Result<Address, BadRequest> {
 
 /// The address that a reply carries is of no use behind a tunnel, so it is always 0.0.0.0:0.
 pub async fn reply(client: &mut dyn Stream, reply: Reply) -> io::Result<()> {
-    client.write_all(&[VERSION, reply as u8, 0, IPV4, 0, 0, 0, 0, 0, 0]).await
+    client
+        .write_all(&[VERSION, reply as u8, 0, IPV4, 0, 0, 0, 0, 0, 0])
+        .await
 }
 
 async fn read_request(client: &mut dyn Stream) -> Result<Address, BadRequest> {
@@ -82,7 +91,11 @@ async fn read_request(client: &mut dyn Stream) -> Result<Address, BadRequest> {
 }
 
 async fn expect_version(client: &mut dyn Stream) -> Result<(), BadRequest> {
-    if client.read_u8().await? == VERSION { Ok(()) } else { Err(BadRequest::Version) }
+    if client.read_u8().await? == VERSION {
+        Ok(())
+    } else {
+        Err(BadRequest::Version)
+    }
 }
 
 async fn read_array<const N: usize>(client: &mut dyn Stream) -> io::Result<[u8; N]> {
@@ -106,8 +119,10 @@ mod tests {
     /// The outcome, what was left unread, and what was answered.
     fn accepted(input: &[u8]) -> (Result<Address, BadRequest>, &[u8], Vec<u8>) {
         let mut client = tokio::io::join(input, Vec::new());
-        let outcome =
-            tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(accept(&mut client));
+        let outcome = tokio::runtime::Builder::new_current_thread()
+            .build()
+            .unwrap()
+            .block_on(accept(&mut client));
         let (unread, answer) = client.into_inner();
         (outcome, unread, answer)
     }
@@ -125,7 +140,10 @@ mod tests {
         assert_eq!(accepted(&[5, 1, 2]).2, [5, 0xff]);
         assert_eq!(accepted(b"GET / HTTP/1.1").2, [0_u8; 0]);
         let code = |input: &[u8]| accepted(input).2[3];
-        assert_eq!(code(&[&GREETING[..], &[5, 2, 0, 1, 127, 0, 0, 1, 0, 80]].concat()), 7);
+        assert_eq!(
+            code(&[&GREETING[..], &[5, 2, 0, 1, 127, 0, 0, 1, 0, 80]].concat()),
+            7
+        );
         assert_eq!(code(&request(&[9], 80)), 8);
         assert_eq!(code(&request(&named(b"a\r\nHost: b"), 80)), 4);
     }

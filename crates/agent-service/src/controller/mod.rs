@@ -13,8 +13,8 @@ use hostplane_api::agent_service::NAME;
 use hostplane_reconcile::events::{self, Severity};
 use hostplane_reconcile::object::{Fields, controller_reference};
 use hostplane_reconcile::{
-    Cluster, Controllers, Kind, Namespace, Outcome, Pass, Reconciler, Subject, Waker, Watch, conditions,
-    kinds,
+    Cluster, Controllers, Kind, Namespace, Outcome, Pass, Reconciler, Subject, Waker, Watch,
+    conditions, kinds,
 };
 use hostplane_runtime::describe;
 use parking_lot::Mutex;
@@ -37,7 +37,10 @@ pub async fn run(cluster: Arc<Cluster>, settings: Settings) -> anyhow::Result<()
     let (namespace, is_openshift) = (settings.namespace.clone(), settings.is_openshift);
     let mut elsewhere = Controllers::new(Arc::new(cluster.afresh()));
     let mut at_home = Controllers::new(cluster);
-    elsewhere.add(IngressAuthority(at_home.add(AgentService { settings, warned: Mutex::default() })));
+    elsewhere.add(IngressAuthority(at_home.add(AgentService {
+        settings,
+        warned: Mutex::default(),
+    })));
     tokio::select! {
         ended = at_home.run(Some(namespace)) => ended,
         ended = elsewhere.run(Some(INGRESS_AUTHORITY_NAMESPACE.into())), if is_openshift => ended,
@@ -107,14 +110,26 @@ impl Reconciler for AgentService {
             ]
         };
         let single = single.map(|(kind, name)| Watch::all(kind).named(name));
-        everywhere.map(Watch::all).into_iter().chain(single).chain(particular).collect()
+        everywhere
+            .map(Watch::all)
+            .into_iter()
+            .chain(single)
+            .chain(particular)
+            .collect()
     }
 
     fn affected(&self, _: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
-        vec![Subject::new("", if kind == KIND { object.name() } else { NAME })]
+        vec![Subject::new(
+            "",
+            if kind == KIND { object.name() } else { NAME },
+        )]
     }
 
-    async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+    async fn reconcile(
+        &self,
+        cluster: &Cluster,
+        subject: &Subject,
+    ) -> anyhow::Result<Option<Duration>> {
         let (root, home) = (cluster.root(), cluster.namespace(&self.settings.namespace));
         let Some(object) = root.get(&KIND.named(&subject.name)) else {
             self.warned.lock().retain(|(name, _)| *name != subject.name);
@@ -122,8 +137,14 @@ impl Reconciler for AgentService {
             return Ok(None);
         };
         if subject.name != NAME {
-            let message = format!("it is ignored: a cluster has one AgentServiceConfig, named {NAME}");
-            self.warn(cluster, &object, vec![Reason("InvalidName").because(message)]).await;
+            let message =
+                format!("it is ignored: a cluster has one AgentServiceConfig, named {NAME}");
+            self.warn(
+                cluster,
+                &object,
+                vec![Reason("InvalidName").because(message)],
+            )
+            .await;
             return Ok(None);
         }
         if object.is_being_deleted() {
@@ -138,9 +159,18 @@ impl Reconciler for AgentService {
         let completed = self.converge(home, &object).await;
         let healthy = report::health(home, &object, self.settings.is_openshift).await;
         let is_well = completed.is_ok() && healthy.is_ok();
-        let failed_write =
-            completed.as_ref().err().filter(|stop| stop.is_failure).map(|stop| stop.problem.message.clone());
-        report::write(root, &object, completed.map_err(|stop| stop.problem), healthy).await?;
+        let failed_write = completed
+            .as_ref()
+            .err()
+            .filter(|stop| stop.is_failure)
+            .map(|stop| stop.problem.message.clone());
+        report::write(
+            root,
+            &object,
+            completed.map_err(|stop| stop.problem),
+            healthy,
+        )
+        .await?;
         if let Some(message) = failed_write {
             bail!(message);
         }
@@ -157,26 +187,42 @@ struct Stop {
 
 impl Stop {
     fn failed(problem: Problem) -> Self {
-        Self { problem, is_failure: true }
+        Self {
+            problem,
+            is_failure: true,
+        }
     }
 }
 
 impl From<Problem> for Stop {
     fn from(problem: Problem) -> Self {
-        Self { problem, is_failure: false }
+        Self {
+            problem,
+            is_failure: false,
+        }
     }
 }
 
 impl AgentService {
     async fn converge(&self, home: Namespace<'_>, object: &Value) -> Result<(), Stop> {
-        let of_image_service =
-            |error: anyhow::Error| Stop::failed(Reason::IMAGES_STATEFUL_SET.because(describe(&*error)));
-        deletion::release_deleted_image_service(home).await.map_err(of_image_service)?;
+        let of_image_service = |error: anyhow::Error| {
+            Stop::failed(Reason::IMAGES_STATEFUL_SET.because(describe(&*error)))
+        };
+        deletion::release_deleted_image_service(home)
+            .await
+            .map_err(of_image_service)?;
 
         let config = Config::new(object)?;
-        let observed = observe::observe(home, &config, &self.settings).await.map_err(Stop::failed)?;
-        let context = Context { config, settings: &self.settings, observed };
-        self.warn(home.cluster, object, validation::warnings(&context)).await;
+        let observed = observe::observe(home, &config, &self.settings)
+            .await
+            .map_err(Stop::failed)?;
+        let context = Context {
+            config,
+            settings: &self.settings,
+            observed,
+        };
+        self.warn(home.cluster, object, validation::warnings(&context))
+            .await;
         validation::check(&context)?;
 
         let plan = plan::plan(&context)?;
@@ -188,9 +234,12 @@ impl AgentService {
             now: conditions::now(),
         };
         let outcomes = pass.run(&plan.components).await;
-        if let Some(outdated) = plan::needs_replacing(&context).filter(|_| context.config.has_image_service())
+        if let Some(outdated) =
+            plan::needs_replacing(&context).filter(|_| context.config.has_image_service())
         {
-            deletion::replace_image_service(home, outdated).await.map_err(of_image_service)?;
+            deletion::replace_image_service(home, outdated)
+                .await
+                .map_err(of_image_service)?;
         }
 
         let stops = plan.components.iter().filter_map(|component| {
@@ -200,23 +249,34 @@ impl AgentService {
                 Outcome::WaitingFor(awaited) => {
                     Some(reason.because(format!("{name} waits for {awaited}")).into())
                 }
-                Outcome::Failed(failures) => {
-                    Some(Stop::failed(reason.because(format!("{name}: {}", failures.first()?))))
-                }
+                Outcome::Failed(failures) => Some(Stop::failed(
+                    reason.because(format!("{name}: {}", failures.first()?)),
+                )),
             }
         });
-        stops.min_by_key(|stop: &Stop| !stop.is_failure).map_or(Ok(()), Err)
+        stops
+            .min_by_key(|stop: &Stop| !stop.is_failure)
+            .map_or(Ok(()), Err)
     }
 
     async fn warn(&self, cluster: &Cluster, about: &Value, mut warnings: Vec<Problem>) {
         {
             let mut warned = self.warned.lock();
-            let holds = |message: &String| warnings.iter().any(|warning| warning.message == *message);
+            let holds =
+                |message: &String| warnings.iter().any(|warning| warning.message == *message);
             warned.retain(|(name, message)| name != about.name() || holds(message));
-            warnings.retain(|warning| warned.insert((about.name().into(), warning.message.clone())));
+            warnings
+                .retain(|warning| warned.insert((about.name().into(), warning.message.clone())));
         }
         for Problem { reason, message } in warnings {
-            events::publish(cluster.namespace("default"), about, Severity::Warning, reason.0, &message).await;
+            events::publish(
+                cluster.namespace("default"),
+                about,
+                Severity::Warning,
+                reason.0,
+                &message,
+            )
+            .await;
         }
     }
 }

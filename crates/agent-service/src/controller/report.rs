@@ -14,9 +14,14 @@ use crate::names::{ADMISSION, IMAGES, SERVICE};
 use crate::problem::{Problem, Reason};
 
 /// From the cache and not from the plan, so it stays true while the spec is invalid.
-pub async fn health(home: Namespace<'_>, config: &Value, is_openshift: bool) -> Result<(), Problem> {
-    let has_images =
-        enables_image_service(config["status"]["immutableAnnotations"][ENABLE_IMAGE_SERVICE].text());
+pub async fn health(
+    home: Namespace<'_>,
+    config: &Value,
+    is_openshift: bool,
+) -> Result<(), Problem> {
+    let has_images = enables_image_service(
+        config["status"]["immutableAnnotations"][ENABLE_IMAGE_SERVICE].text(),
+    );
     let workloads = [
         Some(kinds::DEPLOYMENT.named(SERVICE.name)),
         is_openshift.then(|| kinds::DEPLOYMENT.named(ADMISSION)),
@@ -26,8 +31,11 @@ pub async fn health(home: Namespace<'_>, config: &Value, is_openshift: bool) -> 
         let live = home
             .get(&id)
             .ok_or_else(|| Reason::UNREADABLE_WORKLOAD.because(format!("{id} does not exist")))?;
-        let fault =
-            if id.kind == kinds::DEPLOYMENT { deployment_fault(&live) } else { stateful_set_fault(&live) };
+        let fault = if id.kind == kinds::DEPLOYMENT {
+            deployment_fault(&live)
+        } else {
+            stateful_set_fault(&live)
+        };
         if let Some(fault) = fault {
             let detail = Rollout::explain(home, &id, &live).await;
             return Err(Reason::DEPLOYMENT.because(format!("{id} {fault}. {detail}")));
@@ -37,7 +45,11 @@ pub async fn health(home: Namespace<'_>, config: &Value, is_openshift: bool) -> 
 }
 
 fn deployment_fault(deployment: &Value) -> Option<String> {
-    let status = |name| deployment.condition(name).map(|condition| condition["status"].text());
+    let status = |name| {
+        deployment
+            .condition(name)
+            .map(|condition| condition["status"].text())
+    };
     if status("Available") != Some("True") {
         return Some("is not available".into());
     }
@@ -69,10 +81,19 @@ pub async fn write(
     let finding = |outcome: Result<(), Problem>, reason, message| {
         outcome.map_or_else(Finding::from, |()| Finding::new(true, reason, message))
     };
-    set(&mut list, COMPLETED, finding(completed, "ReconcileSucceeded", "Every object is written."));
-    set(&mut list, HEALTHY, finding(healthy, "DeploymentSucceeded", "Every workload is healthy."));
+    set(
+        &mut list,
+        COMPLETED,
+        finding(completed, "ReconcileSucceeded", "Every object is written."),
+    );
+    set(
+        &mut list,
+        HEALTHY,
+        finding(healthy, "DeploymentSucceeded", "Every workload is healthy."),
+    );
     if list != stored {
-        root.patch_status(KIND, config, json!({ "conditions": list })).await?;
+        root.patch_status(KIND, config, json!({ "conditions": list }))
+            .await?;
     }
     Ok(())
 }
@@ -80,7 +101,8 @@ pub async fn write(
 /// Other writers' conditions need not fit our type, so they stay as they are.
 fn set(list: &mut Vec<Value>, name: &str, finding: Finding) {
     let place = list.iter().position(|condition| condition["type"] == name);
-    let mut ours = Vec::from_iter(place.and_then(|place| Condition::deserialize(&list[place]).ok()));
+    let mut ours =
+        Vec::from_iter(place.and_then(|place| Condition::deserialize(&list[place]).ok()));
     conditions::set(&mut ours, name, finding, None, conditions::now());
     let condition = json!(ours.pop());
     match place {

@@ -71,7 +71,9 @@ impl Webhook {
             "sideEffects": "None",
             "admissionReviewVersions": ["v1"],
         });
-        Plain::new(self.kind, &name, json!({ "webhooks": [webhook] })).shared().ownerless()
+        Plain::new(self.kind, &name, json!({ "webhooks": [webhook] }))
+            .shared()
+            .ownerless()
     }
 }
 
@@ -88,21 +90,58 @@ pub fn ownerless() -> impl Iterator<Item = ObjectId> {
 pub fn plan(context: &Context, tls: Option<&TlsProfile>, plan: &mut Plan) {
     let settings = context.settings;
     for (name, reason, kind) in [
-        ("validating-webhooks", Reason::VALIDATING_WEBHOOK, kinds::VALIDATING_WEBHOOKS),
-        ("mutating-webhook", Reason::MUTATING_WEBHOOK, kinds::MUTATING_WEBHOOKS),
+        (
+            "validating-webhooks",
+            Reason::VALIDATING_WEBHOOK,
+            kinds::VALIDATING_WEBHOOKS,
+        ),
+        (
+            "mutating-webhook",
+            Reason::MUTATING_WEBHOOK,
+            kinds::MUTATING_WEBHOOKS,
+        ),
     ] {
         let webhooks = WEBHOOKS.iter().filter(|webhook| webhook.kind == kind);
-        plan.component(name, reason).objects.extend(webhooks.map(|webhook| webhook.configuration().into()));
+        plan.component(name, reason)
+            .objects
+            .extend(webhooks.map(|webhook| webhook.configuration().into()));
     }
-    let service = network::service(context, ADMISSION, ADMISSION, &[(ADMISSION.into(), 443, ADMISSION_PORT)]);
+    let service = network::service(
+        context,
+        ADMISSION,
+        ADMISSION,
+        &[(ADMISSION.into(), 443, ADMISSION_PORT)],
+    );
     plan.add("admission-service", Reason::ADMISSION_SERVICE, service);
-    let account = Plain::new(kinds::SERVICE_ACCOUNT, ADMISSION, json!({})).shared().ownerless();
-    let account = plan.add("admission-account", Reason::ADMISSION_ACCOUNT, account).name;
-    let role = plan.add("admission-role", Reason::ADMISSION_ROLE, role()).name;
+    let account = Plain::new(kinds::SERVICE_ACCOUNT, ADMISSION, json!({}))
+        .shared()
+        .ownerless();
+    let account = plan
+        .add("admission-account", Reason::ADMISSION_ACCOUNT, account)
+        .name;
+    let role = plan
+        .add("admission-role", Reason::ADMISSION_ROLE, role())
+        .name;
     // Only a role that exists can be bound.
-    plan.add("admission-binding", Reason::ADMISSION_BINDING, binding(settings)).needs.push(role);
-    plan.add("admission-pods", Reason::ADMISSION_DEPLOYMENT, deployment(settings, tls)).needs.push(account);
-    plan.add("admission-api", Reason::ADMISSION_API, api_service(settings));
+    plan.add(
+        "admission-binding",
+        Reason::ADMISSION_BINDING,
+        binding(settings),
+    )
+    .needs
+    .push(role);
+    plan.add(
+        "admission-pods",
+        Reason::ADMISSION_DEPLOYMENT,
+        deployment(settings, tls),
+    )
+    .needs
+    .push(account);
+    plan.add(
+        "admission-api",
+        Reason::ADMISSION_API,
+        api_service(settings),
+    );
 }
 
 fn role() -> Plain {
@@ -110,7 +149,11 @@ fn role() -> Plain {
     let rules = [
         ("", "configmaps", read),
         ("", "namespaces", read),
-        (kinds::VALIDATING_WEBHOOKS.group, kinds::VALIDATING_WEBHOOKS.plural, read),
+        (
+            kinds::VALIDATING_WEBHOOKS.group,
+            kinds::VALIDATING_WEBHOOKS.plural,
+            read,
+        ),
         ("authorization.k8s.io", "subjectaccessreviews", &["create"]),
         ("hive.openshift.io", "clusterdeployments", &["get"]),
     ];
@@ -140,15 +183,29 @@ fn deployment(settings: &Settings, tls: Option<&TlsProfile>) -> Plain {
     let mut container = Container::new(ADMISSION, &settings.images.service, &[ADMISSION_PORT]);
     container.set("command", command.into());
     container.set("readinessProbe", probe("/healthz", ADMISSION_PORT, true));
-    container.mount("serving-cert", folder, source(&kinds::SECRET.named(ADMISSION)));
-    let mut spec =
-        workload(&json!({ "app": ADMISSION, ADMISSION: "true" }), ADMISSION, settings, vec![container]);
+    container.mount(
+        "serving-cert",
+        folder,
+        source(&kinds::SECRET.named(ADMISSION)),
+    );
+    let mut spec = workload(
+        &json!({ "app": ADMISSION, ADMISSION: "true" }),
+        ADMISSION,
+        settings,
+        vec![container],
+    );
     spec["replicas"] = 2.into();
     spec["strategy"] = json!({ "type": "Recreate" });
     Plain::new(kinds::DEPLOYMENT, ADMISSION, json!({ "spec": spec }))
 }
 
-fn api_service(Settings { namespace, is_openshift, .. }: &Settings) -> Plain {
+fn api_service(
+    Settings {
+        namespace,
+        is_openshift,
+        ..
+    }: &Settings,
+) -> Plain {
     let injection = match is_openshift {
         true => json!({ INJECT_SERVICE_AUTHORITY: "true" }),
         false => json!({ "cert-manager.io/inject-ca-from": format!("{namespace}/{ADMISSION}") }),

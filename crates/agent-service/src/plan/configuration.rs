@@ -29,7 +29,10 @@ const FIXED: [(&str, &str); 22] = [
     ("S3_USE_SSL", "false"),
     // Whom it trusts.
     ("AUTH_TYPE", "local"),
-    ("JWKS_URL", "https://api.openshift.com/.well-known/jwks.json"),
+    (
+        "JWKS_URL",
+        "https://api.openshift.com/.well-known/jwks.json",
+    ),
     ("SKIP_CERT_VERIFICATION", "False"),
     ("INSTALL_RH_CA", "false"),
     ("REGISTRY_CREDS", ""),
@@ -45,48 +48,95 @@ const FIXED: [(&str, &str); 22] = [
     ("LOG_LEVEL", "info"),
     ("LOG_FORMAT", "text"),
     ("ENABLE_DATA_COLLECTION", "True"),
-    ("DATA_UPLOAD_ENDPOINT", "https://console.redhat.com/api/ingress/v1/upload"),
+    (
+        "DATA_UPLOAD_ENDPOINT",
+        "https://console.redhat.com/api/ingress/v1/upload",
+    ),
 ];
 
 pub fn plan(context: &Context, tls: Option<&TlsProfile>, trust: &Trust, plan: &mut Plan) -> Data {
     let data = entries(context, tls, trust);
-    let config_map =
-        Plain::new(kinds::CONFIG_MAP, SERVICE.name, json!({ "data": encode_data(kinds::CONFIG_MAP, &data) }));
+    let config_map = Plain::new(
+        kinds::CONFIG_MAP,
+        SERVICE.name,
+        json!({ "data": encode_data(kinds::CONFIG_MAP, &data) }),
+    );
     let needs = plan.present(&[trust::MIRROR]);
     let component = plan.add(NAME, Reason::CONFIG, config_map);
     component.needs = needs;
     let mut servers = context.config.servers().iter().copied();
-    component.waits_for = servers.find(|server| context.host(*server).is_none()).map(awaited_host);
+    component.waits_for = servers
+        .find(|server| context.host(*server).is_none())
+        .map(awaited_host);
     data
 }
 
 fn entries(context: &Context, tls: Option<&TlsProfile>, trust: &Trust) -> Data {
     let (config, settings) = (&context.config, context.settings);
     let images = &settings.images;
-    let distribution = settings.distribution.as_ref().or(context.observed.distribution.as_ref());
-    let authority = if settings.is_openshift { BUNDLE_ENTRY } else { "ca.crt" };
+    let distribution = settings
+        .distribution
+        .as_ref()
+        .or(context.observed.distribution.as_ref());
+    let authority = if settings.is_openshift {
+        BUNDLE_ENTRY
+    } else {
+        "ca.crt"
+    };
     let must_gather = must_gather_images(&config.spec).ok().flatten();
     let mut entries = vec![
         ("NAMESPACE", settings.namespace.clone()),
         ("SERVICE_BASE_URL", base_url(context, SERVICE)),
-        ("SERVICE_CA_CERT_PATH", format!("{INGRESS_AUTHORITY_FOLDER}/{authority}")),
-        ("ENABLE_IMAGE_SERVICE", config.has_image_service().to_string()),
+        (
+            "SERVICE_CA_CERT_PATH",
+            format!("{INGRESS_AUTHORITY_FOLDER}/{authority}"),
+        ),
+        (
+            "ENABLE_IMAGE_SERVICE",
+            config.has_image_service().to_string(),
+        ),
         (
             "IMAGE_SERVICE_BASE_URL",
-            if config.has_image_service() { base_url(context, IMAGES) } else { String::new() },
+            if config.has_image_service() {
+                base_url(context, IMAGES)
+            } else {
+                String::new()
+            },
         ),
         ("SELF_VERSION", images.service.clone()),
         ("AGENT_DOCKER_IMAGE", images.agent.clone()),
         ("CONTROLLER_IMAGE", images.controller.clone()),
         ("INSTALLER_IMAGE", images.installer.clone()),
         ("OS_IMAGES", os_images(context)),
-        ("MUST_GATHER_IMAGES", must_gather.unwrap_or_else(|| settings.must_gather_images.clone())),
-        ("PUBLIC_CONTAINER_REGISTRIES", public_registries(&config.spec, trust)),
-        ("HW_VALIDATOR_REQUIREMENTS", hardware_requirements().to_string()),
-        ("HOST_STAGE_WAITING_FOR_CONTROL_PLANE_TIMEOUT", settings.control_plane_timeout.clone()),
+        (
+            "MUST_GATHER_IMAGES",
+            must_gather.unwrap_or_else(|| settings.must_gather_images.clone()),
+        ),
+        (
+            "PUBLIC_CONTAINER_REGISTRIES",
+            public_registries(&config.spec, trust),
+        ),
+        (
+            "HW_VALIDATOR_REQUIREMENTS",
+            hardware_requirements().to_string(),
+        ),
+        (
+            "HOST_STAGE_WAITING_FOR_CONTROL_PLANE_TIMEOUT",
+            settings.control_plane_timeout.clone(),
+        ),
         ("EVENT_RATE_LIMITS", String::new()),
-        ("DEPLOYMENT_TYPE", distribution.map_or("Operator", |product| &product.name).into()),
-        ("DEPLOYMENT_VERSION", distribution.map_or(&images.service, |product| &product.version).clone()),
+        (
+            "DEPLOYMENT_TYPE",
+            distribution
+                .map_or("Operator", |product| &product.name)
+                .into(),
+        ),
+        (
+            "DEPLOYMENT_VERSION",
+            distribution
+                .map_or(&images.service, |product| &product.version)
+                .clone(),
+        ),
     ];
     entries.extend(FIXED.map(|(key, value)| (key, value.into())));
     entries.extend(settings.proxy.iter().cloned());
@@ -97,7 +147,10 @@ fn entries(context: &Context, tls: Option<&TlsProfile>, trust: &Trust) -> Data {
     if config.annotation(UNRESTRICTED_PULLS) == Some("true") {
         entries.push(("FORCE_INSECURE_POLICY_JSON", "true".into()));
     }
-    entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
+    entries
+        .into_iter()
+        .map(|(key, value)| (key.into(), value.into()))
+        .collect()
 }
 
 /// For a server whose certificate is in `folder`.
@@ -114,7 +167,11 @@ pub fn base_url(context: &Context, server: Server) -> String {
     format!("https://{}", context.host(server).unwrap_or_default())
 }
 
-pub fn os_images(Context { config, settings, .. }: &Context) -> String {
+pub fn os_images(
+    Context {
+        config, settings, ..
+    }: &Context,
+) -> String {
     let own = config.spec.os_images.iter().map(|image| {
         json!({
             "openshift_version": image.openshift_version,
@@ -143,19 +200,29 @@ pub fn must_gather_images(spec: &Spec) -> Result<Option<String>, String> {
             }
             (architecture, _) => format!("{version}-{architecture}"),
         };
-        by_version.entry(key).or_default().insert(&image.name, &image.url);
+        by_version
+            .entry(key)
+            .or_default()
+            .insert(&image.name, &image.url);
     }
     Ok((!by_version.is_empty()).then(|| json!(by_version).to_string()))
 }
 
 fn major_and_minor(version: &str) -> Option<(u32, u32)> {
-    let mut numbers = version.trim_start_matches('v').split(['.', '-', '+']).map(|part| part.parse().ok());
+    let mut numbers = version
+        .trim_start_matches('v')
+        .split(['.', '-', '+'])
+        .map(|part| part.parse().ok());
     numbers.next()?.zip(numbers.next()?)
 }
 
 fn public_registries(spec: &Spec, trust: &Trust) -> String {
     let mut hosts = vec!["quay.io", "registry.ci.openshift.org"];
-    for host in trust.mirrored_hosts.iter().chain(&spec.unauthenticated_registries) {
+    for host in trust
+        .mirrored_hosts
+        .iter()
+        .chain(&spec.unauthenticated_registries)
+    {
         if !hosts.contains(&host.as_str()) {
             hosts.push(host);
         }

@@ -32,10 +32,16 @@ pub struct Plan {
 impl Plan {
     fn component(&mut self, name: &'static str, reason: Reason) -> &mut Component {
         self.reasons.insert(ComponentName(name), reason);
-        self.components.push_mut(Component::new(ComponentName(name)))
+        self.components
+            .push_mut(Component::new(ComponentName(name)))
     }
 
-    fn add(&mut self, name: &'static str, reason: Reason, object: impl Into<Object>) -> &mut Component {
+    fn add(
+        &mut self,
+        name: &'static str,
+        reason: Reason,
+        object: impl Into<Object>,
+    ) -> &mut Component {
         let component = self.component(name, reason);
         component.add(object);
         component
@@ -43,7 +49,11 @@ impl Plan {
 
     /// Those of `names` that this kind of cluster and this spec have.
     fn present(&self, names: &[&'static str]) -> Vec<ComponentName> {
-        names.iter().map(|name| ComponentName(name)).filter(|name| self.reasons.contains_key(name)).collect()
+        names
+            .iter()
+            .map(|name| ComponentName(name))
+            .filter(|name| self.reasons.contains_key(name))
+            .collect()
     }
 }
 

@@ -19,18 +19,32 @@ pub fn plan(context: &Context, plan: &mut Plan) {
     };
     plan.add("service", Reason::SERVICE, both_ports(SERVICE));
     let mut policies = vec![
-        policy(context, SERVICE.name, &[SERVICE.port, SERVICE.http_port, ADMISSION_PORT], None),
+        policy(
+            context,
+            SERVICE.name,
+            &[SERVICE.port, SERVICE.http_port, ADMISSION_PORT],
+            None,
+        ),
         policy(context, ADMISSION, &[ADMISSION_PORT], None),
     ];
     if context.config.has_image_service() {
         plan.add("image-service", Reason::IMAGES_SERVICE, both_ports(IMAGES));
-        policies.push(policy(context, IMAGES.name, &[IMAGES.port, IMAGES.http_port], Some(SERVICE)));
+        policies.push(policy(
+            context,
+            IMAGES.name,
+            &[IMAGES.port, IMAGES.http_port],
+            Some(SERVICE),
+        ));
     }
     plan.component("network-policies", Reason::NETWORK_POLICY)
         .objects
         .extend(policies.into_iter().map(Into::into));
     if context.settings.is_openshift {
-        plan.add("monitor", Reason::MONITOR, monitor(&context.settings.namespace));
+        plan.add(
+            "monitor",
+            Reason::MONITOR,
+            monitor(&context.settings.namespace),
+        );
     }
 }
 
@@ -50,18 +64,25 @@ pub fn service(context: &Context, name: &str, label: &str, ports: &[(String, u16
 
 fn policy(context: &Context, name: &str, served: &[u16], calls: Option<Server>) -> Plain {
     let tcp = |ports: &[u16]| {
-        ports.iter().map(|port| json!({ "protocol": "TCP", "port": port })).collect::<Value>()
+        ports
+            .iter()
+            .map(|port| json!({ "protocol": "TCP", "port": port }))
+            .collect::<Value>()
     };
     let dns = |port: u16| json!([{ "protocol": "UDP", "port": port }, { "protocol": "TCP", "port": port }]);
     let resolver = if context.settings.is_openshift {
-        let namespace = json!({ "matchLabels": { "kubernetes.io/metadata.name": "openshift-dns" } });
+        let namespace =
+            json!({ "matchLabels": { "kubernetes.io/metadata.name": "openshift-dns" } });
         json!({ "to": [{ "namespaceSelector": namespace }], "ports": dns(5353) })
     } else {
         // The resolver may be a pod of any name, or run on the node.
         json!({ "ports": dns(53) })
     };
     let anywhere = ["0.0.0.0/0", "::/0"].map(|cidr| json!({ "ipBlock": { "cidr": cidr } }));
-    let mut egress = vec![resolver, json!({ "to": anywhere, "ports": tcp(&[443, 6443]) })];
+    let mut egress = vec![
+        resolver,
+        json!({ "to": anywhere, "ports": tcp(&[443, 6443]) }),
+    ];
     egress.extend(calls.map(|server| {
         json!({ "to": [{ "podSelector": { "matchLabels": { "app": server.name } } }], "ports": tcp(&[server.port]) })
     }));
@@ -85,5 +106,9 @@ fn monitor(namespace: &str) -> Plain {
         "serverName": format!("{name}.{namespace}.svc"),
     });
     let spec = json!({ "selector": { "matchLabels": labels }, "endpoints": [{ "port": name, "scheme": "https", "tlsConfig": tls }] });
-    Plain::new(kinds::SERVICE_MONITOR, name, json!({ "metadata": { "labels": labels }, "spec": spec }))
+    Plain::new(
+        kinds::SERVICE_MONITOR,
+        name,
+        json!({ "metadata": { "labels": labels }, "spec": spec }),
+    )
 }

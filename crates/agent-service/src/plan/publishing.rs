@@ -15,7 +15,11 @@ pub fn plan(context: &Context, plan: &mut Plan) {
     for &server in context.config.servers() {
         let (name, ipxe_name, reason) = match server {
             SERVICE => ("address", "ipxe-address", Reason::ROUTE),
-            _ => ("image-service-address", "image-service-ipxe-address", Reason::IMAGES_ROUTE),
+            _ => (
+                "image-service-address",
+                "image-service-ipxe-address",
+                Reason::IMAGES_ROUTE,
+            ),
         };
         if !context.settings.is_openshift {
             plan.add(name, reason, ingress(context, server));
@@ -25,12 +29,19 @@ pub fn plan(context: &Context, plan: &mut Plan) {
         plan.add(
             name,
             reason,
-            route(server.name, server, server.name, json!({ "tls": { "termination": "reencrypt" } }))
-                .shared(),
+            route(
+                server.name,
+                server,
+                server.name,
+                json!({ "tls": { "termination": "reencrypt" } }),
+            )
+            .shared(),
         );
 
-        let (ipxe, id) =
-            (plan.component(ipxe_name, reason), kinds::ROUTE.named(format!("{}-ipxe", server.name)));
+        let (ipxe, id) = (
+            plan.component(ipxe_name, reason),
+            kinds::ROUTE.named(format!("{}-ipxe", server.name)),
+        );
         match context.host(server) {
             _ if !context.config.has_ipxe() => ipxe.unwanted.push(id),
             Some(host) => ipxe.add(route(
@@ -44,7 +55,9 @@ pub fn plan(context: &Context, plan: &mut Plan) {
     }
     if !context.settings.is_openshift {
         let objects = certificates(&context.settings.namespace).map(Into::into);
-        plan.component("certificates", Reason::CERTIFICATES).objects.extend(objects);
+        plan.component("certificates", Reason::CERTIFICATES)
+            .objects
+            .extend(objects);
     }
 }
 
@@ -67,13 +80,22 @@ fn ingress(context: &Context, server: Server) -> Plain {
         "tls": [{ "hosts": [host], "secretName": server.ingress_secret() }],
     });
     // Kubernetes gives a new Ingress the default class, and only then.
-    let given = context.config.spec.ingress.as_ref().and_then(|ingress| ingress.class_name.as_deref());
+    let given = context
+        .config
+        .spec
+        .ingress
+        .as_ref()
+        .and_then(|ingress| ingress.class_name.as_deref());
     let id = kinds::NETWORK_INGRESS.named(server.name);
     if let Some(class) = given.or_else(|| context.live(&id)?["spec"]["ingressClassName"].as_str()) {
         spec["ingressClassName"] = class.into();
     }
     let metadata = json!({ "annotations": { "cert-manager.io/issuer": AUTHORITY } });
-    Plain::new(id.kind, server.name, json!({ "metadata": metadata, "spec": spec }))
+    Plain::new(
+        id.kind,
+        server.name,
+        json!({ "metadata": metadata, "spec": spec }),
+    )
 }
 
 fn certificates(namespace: &str) -> [Plain; 4] {
@@ -86,8 +108,16 @@ fn certificates(namespace: &str) -> [Plain; 4] {
     let host = format!("{ADMISSION}.{namespace}.svc");
     [
         issuer(ROOT_ISSUER, json!({ "selfSigned": {} })),
-        certificate(AUTHORITY, ROOT_ISSUER, json!({ "isCA": true, "commonName": "Assisted Installer CA" })),
+        certificate(
+            AUTHORITY,
+            ROOT_ISSUER,
+            json!({ "isCA": true, "commonName": "Assisted Installer CA" }),
+        ),
         issuer(AUTHORITY, json!({ "ca": { "secretName": AUTHORITY } })),
-        certificate(ADMISSION, AUTHORITY, json!({ "dnsNames": [host, format!("{host}.cluster.local")] })),
+        certificate(
+            ADMISSION,
+            AUTHORITY,
+            json!({ "dnsNames": [host, format!("{host}.cluster.local")] }),
+        ),
     ]
 }

@@ -19,28 +19,53 @@ const PASSWORD_LENGTH: usize = 16;
 pub fn plan(context: &Context, plan: &mut Plan) {
     let (pair, database) = (context.config.key_pair(), context.config.database_secret());
     // The Deployment is written after both, so from then on something depends on them.
-    let are_in_use = context.live(&kinds::DEPLOYMENT.named(SERVICE.name)).is_some();
+    let are_in_use = context
+        .live(&kinds::DEPLOYMENT.named(SERVICE.name))
+        .is_some();
     if are_in_use {
-        plan.established_keys.extend([pair.clone(), database.clone()]);
+        plan.established_keys
+            .extend([pair.clone(), database.clone()]);
     }
-    let is_blank = context.entries(&pair).is_some_and(|entries| halves(&entries) == (false, false));
+    let is_blank = context
+        .entries(&pair)
+        .is_some_and(|entries| halves(&entries) == (false, false));
     let pair: Object = if is_blank && !are_in_use {
-        Derived { id: pair, labels: Default::default(), outlives_owner: false, recipe: Box::new(KeyPair) }
-            .into()
+        Derived {
+            id: pair,
+            labels: Default::default(),
+            outlives_owner: false,
+            recipe: Box::new(KeyPair),
+        }
+        .into()
     } else {
-        Key { id: pair, outlives_owner: false, recipe: Box::new(KeyPair) }.into()
+        Key {
+            id: pair,
+            outlives_owner: false,
+            recipe: Box::new(KeyPair),
+        }
+        .into()
     };
     plan.add(KEY_PAIR, Reason::KEY_PAIR, pair);
-    let database = Key { id: database, outlives_owner: false, recipe: Box::new(Database) };
+    let database = Key {
+        id: database,
+        outlives_owner: false,
+        recipe: Box::new(Database),
+    };
     plan.add(DATABASE_SECRET, Reason::DATABASE_SECRET, database);
 }
 
 fn halves(entries: &Data) -> (bool, bool) {
-    (entries.contains_key(PRIVATE_KEY), entries.contains_key(PUBLIC_KEY))
+    (
+        entries.contains_key(PRIVATE_KEY),
+        entries.contains_key(PUBLIC_KEY),
+    )
 }
 
 fn for_backup() -> Marks {
-    Marks { labels: [(BACKUP_LABEL, "true")].into(), ..Marks::default() }
+    Marks {
+        labels: [(BACKUP_LABEL, "true")].into(),
+        ..Marks::default()
+    }
 }
 
 struct KeyPair;
@@ -48,7 +73,11 @@ struct KeyPair;
 impl KeyRecipe for KeyPair {
     fn make(&self, _: &Inputs) -> anyhow::Result<Data> {
         let SigningKey { private, public } = SigningKey::generate_sec1()?;
-        Ok([(PRIVATE_KEY.into(), private.into()), (PUBLIC_KEY.into(), public.into())].into())
+        Ok([
+            (PRIVATE_KEY.into(), private.into()),
+            (PUBLIC_KEY.into(), public.into()),
+        ]
+        .into())
     }
 
     fn check(&self, current: &Data) -> anyhow::Result<()> {
@@ -87,7 +116,10 @@ impl KeyRecipe for Database {
             ("user", "admin"),
             ("password", &password),
         ];
-        Ok(entries.into_iter().map(|(key, value)| (format!("db.{key}"), value.into())).collect())
+        Ok(entries
+            .into_iter()
+            .map(|(key, value)| (format!("db.{key}"), value.into()))
+            .collect())
     }
 
     fn check(&self, current: &Data) -> anyhow::Result<()> {
@@ -106,7 +138,12 @@ impl KeyRecipe for Database {
 fn password() -> anyhow::Result<String> {
     let mut password = String::new();
     while password.len() < PASSWORD_LENGTH {
-        password.extend(random_bytes::<64>()?.into_iter().filter(u8::is_ascii_alphanumeric).map(char::from));
+        password.extend(
+            random_bytes::<64>()?
+                .into_iter()
+                .filter(u8::is_ascii_alphanumeric)
+                .map(char::from),
+        );
     }
     password.truncate(PASSWORD_LENGTH);
     Ok(password)

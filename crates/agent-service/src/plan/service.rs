@@ -12,7 +12,8 @@ use crate::config::USER_CONFIG;
 use crate::context::Context;
 use crate::mirror::REGISTRIES_ENTRY;
 use crate::names::{
-    BUNDLE_ENTRY, DATABASE, DATABASE_PORT, INGRESS_AUTHORITY, SERVICE, TRUSTED_BUNDLE, agent_install,
+    BUNDLE_ENTRY, DATABASE, DATABASE_PORT, INGRESS_AUTHORITY, SERVICE, TRUSTED_BUNDLE,
+    agent_install,
 };
 use crate::problem::Reason;
 
@@ -27,7 +28,10 @@ pub fn plan(context: &Context, configuration: &Data, trust: &Trust, plan: &mut P
     let mut spec = server_workload(SERVICE, &settings.service_account, settings, containers);
     // Two databases must never share the volume.
     spec["strategy"] = json!({ "type": "Recreate" });
-    let hash_of = |id: Option<ObjectId>| id.and_then(|id| context.entries(&id)).map(|data| checksum(&data));
+    let hash_of = |id: Option<ObjectId>| {
+        id.and_then(|id| context.entries(&id))
+            .map(|data| checksum(&data))
+    };
     let annotations = &mut spec["template"]["metadata"]["annotations"];
     *annotations = json!({
         agent_install!("config-hash"): checksum(configuration),
@@ -56,16 +60,35 @@ pub fn plan(context: &Context, configuration: &Data, trust: &Trust, plan: &mut P
 
 fn service(context: &Context) -> Container {
     let (config, settings) = (&context.config, context.settings);
-    let mut container =
-        Container::serving(SERVICE, &settings.images.service, settings, ["/ready", "/health"]);
+    let mut container = Container::serving(
+        SERVICE,
+        &settings.images.service,
+        settings,
+        ["/ready", "/health"],
+    );
     container.request("200m", "512Mi");
     // The later one wins.
-    let config_maps = [SERVICE.name.to_owned()].into_iter().chain(config.user_config().map(|id| id.name));
-    container.set("envFrom", config_maps.map(|name| json!({ "configMapRef": { "name": name } })).collect());
-    for (variable, key) in
-        [("HOST", "host"), ("NAME", "name"), ("PASS", "password"), ("PORT", "port"), ("USER", "user")]
-    {
-        container.secret_variable(&format!("DB_{variable}"), &config.database_secret(), &format!("db.{key}"));
+    let config_maps = [SERVICE.name.to_owned()]
+        .into_iter()
+        .chain(config.user_config().map(|id| id.name));
+    container.set(
+        "envFrom",
+        config_maps
+            .map(|name| json!({ "configMapRef": { "name": name } }))
+            .collect(),
+    );
+    for (variable, key) in [
+        ("HOST", "host"),
+        ("NAME", "name"),
+        ("PASS", "password"),
+        ("PORT", "port"),
+        ("USER", "user"),
+    ] {
+        container.secret_variable(
+            &format!("DB_{variable}"),
+            &config.database_secret(),
+            &format!("db.{key}"),
+        );
     }
     container.secret_variable("EC_PUBLIC_KEY_PEM", &config.key_pair(), PUBLIC_KEY);
     container.secret_variable("EC_PRIVATE_KEY_PEM", &config.key_pair(), PRIVATE_KEY);
@@ -73,14 +96,31 @@ fn service(context: &Context) -> Container {
         container.variable("HTTP_LISTEN_PORT", SERVICE.http_port);
     }
 
-    container.mount("bucket-filesystem", "/data", source(&config.filesystem_claim()));
+    container.mount(
+        "bucket-filesystem",
+        "/data",
+        source(&config.filesystem_claim()),
+    );
     let mut ingress_authority = kinds::SECRET.named(SERVICE.ingress_secret());
     if settings.is_openshift {
         ingress_authority = kinds::CONFIG_MAP.named(INGRESS_AUTHORITY);
-        container.mount("tls-certs", TLS_FOLDER, source(&kinds::SECRET.named(SERVICE.name)));
-        trust_bundle(&mut container, "trusted-ca-certs", TRUSTED_BUNDLE, "tls-ca-bundle.pem");
+        container.mount(
+            "tls-certs",
+            TLS_FOLDER,
+            source(&kinds::SECRET.named(SERVICE.name)),
+        );
+        trust_bundle(
+            &mut container,
+            "trusted-ca-certs",
+            TRUSTED_BUNDLE,
+            "tls-ca-bundle.pem",
+        );
     }
-    container.mount("ingress-cert", INGRESS_AUTHORITY_FOLDER, source(&ingress_authority));
+    container.mount(
+        "ingress-cert",
+        INGRESS_AUTHORITY_FOLDER,
+        source(&ingress_authority),
+    );
     if let Some(mirror) = config.mirror() {
         let file = one_file(&mirror.name, REGISTRIES_ENTRY, REGISTRIES_ENTRY);
         container.mount("mirror-registry-config", "/etc/containers", file);
@@ -98,23 +138,43 @@ fn service(context: &Context) -> Container {
 
 fn trust_bundle(container: &mut Container, volume: &str, config_map: &str, file: &str) {
     let path = format!("/etc/pki/ca-trust/extracted/pem/{file}");
-    container.mount(volume, &path, one_file(config_map, BUNDLE_ENTRY, file))["subPath"] = file.into();
+    container.mount(volume, &path, one_file(config_map, BUNDLE_ENTRY, file))["subPath"] =
+        file.into();
 }
 
 fn one_file(config_map: &str, entry: &str, file: &str) -> Value {
     json!({ "configMap": { "name": config_map, "items": [{ "key": entry, "path": file }] } })
 }
 
-fn database(Context { config, settings, .. }: &Context) -> Container {
+fn database(
+    Context {
+        config, settings, ..
+    }: &Context,
+) -> Container {
     let mut container = Container::new(DATABASE, &settings.images.database, &[]);
-    container.set("ports", json!([{ "name": DATABASE, "containerPort": DATABASE_PORT, "protocol": "TCP" }]));
+    container.set(
+        "ports",
+        json!([{ "name": DATABASE, "containerPort": DATABASE_PORT, "protocol": "TCP" }]),
+    );
     container.set("command", json!(["/bin/bash", "-c"]));
     container.set("args", json!([START_DATABASE, DATABASE, DATABASE_FOLDER]));
     container.request("100m", "400Mi");
-    for (variable, key) in [("DATABASE", "db.name"), ("USER", "db.user"), ("PASSWORD", "db.password")] {
-        container.secret_variable(&format!("POSTGRESQL_{variable}"), &config.database_secret(), key);
+    for (variable, key) in [
+        ("DATABASE", "db.name"),
+        ("USER", "db.user"),
+        ("PASSWORD", "db.password"),
+    ] {
+        container.secret_variable(
+            &format!("POSTGRESQL_{variable}"),
+            &config.database_secret(),
+            key,
+        );
     }
-    container.mount("postgresdb", DATABASE_FOLDER, source(&config.database_claim()));
+    container.mount(
+        "postgresdb",
+        DATABASE_FOLDER,
+        source(&config.database_claim()),
+    );
     container
 }
 
@@ -135,10 +195,17 @@ mod tests {
             }
             let script = START_DATABASE.replace("run-postgresql", "/usr/bin/env");
             let mut bash = Command::new("/bin/bash");
-            bash.args(["-c", &script, DATABASE]).arg(volume.path()).env("POSTGRESQL_VERSION", "16");
+            bash.args(["-c", &script, DATABASE])
+                .arg(volume.path())
+                .env("POSTGRESQL_VERSION", "16");
             let environment = String::from_utf8(bash.output().unwrap().stdout).unwrap();
-            assert!(environment.contains("POSTGRESQL_VERSION=16"), "the server was not started");
-            let asked = environment.lines().find_map(|line| line.strip_prefix("POSTGRESQL_UPGRADE="));
+            assert!(
+                environment.contains("POSTGRESQL_VERSION=16"),
+                "the server was not started"
+            );
+            let asked = environment
+                .lines()
+                .find_map(|line| line.strip_prefix("POSTGRESQL_UPGRADE="));
             assert_eq!(asked.unwrap_or_default(), upgrade);
         }
     }

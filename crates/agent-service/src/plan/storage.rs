@@ -38,7 +38,9 @@ pub fn spelled_as(ClaimSpec(wanted): &ClaimSpec, live: &Value) -> Value {
     for bound in ["requests", "limits"] {
         let stored = &live["resources"][bound]["storage"];
         if let Some(size) = spec.pointer_mut(&format!("/resources/{bound}/storage"))
-            && amount(size).zip(amount(stored)).is_some_and(|(size, stored)| (size - stored).abs() < 1.0)
+            && amount(size)
+                .zip(amount(stored))
+                .is_some_and(|(size, stored)| (size - stored).abs() < 1.0)
         {
             *size = stored.clone();
         }

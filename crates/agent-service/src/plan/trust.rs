@@ -33,7 +33,9 @@ pub fn plan(context: &Context, plan: &mut Plan) -> Trust {
                 trust.mirrored_hosts = hosts;
                 component.objects.extend(labels.map(Into::into));
             }
-            Err(awaited) => component.waits_for = Some(format!("{id} of spec.mirrorRegistryRef {awaited}")),
+            Err(awaited) => {
+                component.waits_for = Some(format!("{id} of spec.mirrorRegistryRef {awaited}"))
+            }
         }
     }
     if context.settings.is_openshift {
@@ -45,36 +47,54 @@ pub fn plan(context: &Context, plan: &mut Plan) -> Trust {
 
 fn read_mirror(context: &Context, id: &ObjectId) -> Result<(Vec<String>, Option<Plain>), String> {
     let live = context.live(id).ok_or("to exist")?;
-    let text = live["data"][REGISTRIES_ENTRY].as_str().ok_or(format!("to have {REGISTRIES_ENTRY}"))?;
-    let hosts =
-        mirror::hosts(text).map_err(|fault| format!("to have a valid {REGISTRIES_ENTRY}: {fault}"))?;
+    let text = live["data"][REGISTRIES_ENTRY]
+        .as_str()
+        .ok_or(format!("to have {REGISTRIES_ENTRY}"))?;
+    let hosts = mirror::hosts(text)
+        .map_err(|fault| format!("to have a valid {REGISTRIES_ENTRY}: {fault}"))?;
     if let Some(authorities) = context.text(id, BUNDLE_ENTRY) {
-        let is_usable = bundle::united(&[authorities]).is_ok_and(|united| bundle::check(&united).is_ok());
-        is_usable.then_some(()).ok_or(format!("to have only PEM certificates in {BUNDLE_ENTRY}"))?;
+        let is_usable =
+            bundle::united(&[authorities]).is_ok_and(|united| bundle::check(&united).is_ok());
+        is_usable
+            .then_some(())
+            .ok_or(format!("to have only PEM certificates in {BUNDLE_ENTRY}"))?;
     }
     // With the uid, this cannot bring back a ConfigMap that has just been deleted.
     let labels = json!({ BACKUP_LABEL: "true", agent_install!("watch"): "true" });
-    let labelled =
-        Plain::new(id.kind, &id.name, json!({ "metadata": { "uid": live.uid(), "labels": labels } }));
-    Ok((hosts, (!live.uid().is_empty()).then(|| labelled.shared().ownerless())))
+    let labelled = Plain::new(
+        id.kind,
+        &id.name,
+        json!({ "metadata": { "uid": live.uid(), "labels": labels } }),
+    );
+    Ok((
+        hosts,
+        (!live.uid().is_empty()).then(|| labelled.shared().ownerless()),
+    ))
 }
 
 fn copy_ingress_authority(context: &Context, plan: &mut Plan) {
     let component = plan.component(INGRESS, Reason::INGRESS_AUTHORITY);
-    match context.observed.ingress_authority.as_ref().filter(|source| source["data"].is_object()) {
-        Some(source) => {
-            component.add(Plain::new(kinds::CONFIG_MAP, INGRESS_AUTHORITY, json!({ "data": source["data"] })))
-        }
+    match context
+        .observed
+        .ingress_authority
+        .as_ref()
+        .filter(|source| source["data"].is_object())
+    {
+        Some(source) => component.add(Plain::new(
+            kinds::CONFIG_MAP,
+            INGRESS_AUTHORITY,
+            json!({ "data": source["data"] }),
+        )),
         None => {
-            component.waits_for =
-                Some(format!("ConfigMap {INGRESS_AUTHORITY} in namespace {INGRESS_AUTHORITY_NAMESPACE}"))
+            component.waits_for = Some(format!(
+                "ConfigMap {INGRESS_AUTHORITY} in namespace {INGRESS_AUTHORITY_NAMESPACE}"
+            ))
         }
     }
 }
 
 fn unite_bundles(context: &Context, plan: &mut Plan) -> String {
-    let request =
-        json!({ "metadata": { "labels": { "config.openshift.io/inject-trusted-cabundle": "true" } } });
+    let request = json!({ "metadata": { "labels": { "config.openshift.io/inject-trusted-cabundle": "true" } } });
     plan.add(
         "cluster-bundle",
         Reason::CONFIG,
@@ -85,9 +105,14 @@ fn unite_bundles(context: &Context, plan: &mut Plan) -> String {
     let component = plan.component(BUNDLE, Reason::CONFIG);
     component.needs = needs;
     let source = kinds::CONFIG_MAP.named(CLUSTER_BUNDLE);
-    let of_mirror =
-        context.config.mirror().and_then(|id| context.text(&id, BUNDLE_ENTRY)).unwrap_or_default();
-    match context.text(&source, BUNDLE_ENTRY).and_then(|injected| bundle::united(&[injected, of_mirror]).ok())
+    let of_mirror = context
+        .config
+        .mirror()
+        .and_then(|id| context.text(&id, BUNDLE_ENTRY))
+        .unwrap_or_default();
+    match context
+        .text(&source, BUNDLE_ENTRY)
+        .and_then(|injected| bundle::united(&[injected, of_mirror]).ok())
     {
         Some(united) => {
             component.add(Plain::new(

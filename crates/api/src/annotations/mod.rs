@@ -15,10 +15,19 @@ pub const REQUEST_OVERRIDE: &str = "resource-request-override.hypershift.openshi
 /// The workloads of a Kubernetes control plane, and every container that their pods can have.
 pub const CONTAINERS: [(&str, &[&str]); 6] = [
     ("etcd", &["etcd", "etcd-defrag", "etcd-member"]),
-    ("kube-apiserver", &["kube-apiserver", "konnectivity-server", "egress-guard"]),
-    ("kube-controller-manager", &["kube-controller-manager", "availability-prober"]),
+    (
+        "kube-apiserver",
+        &["kube-apiserver", "konnectivity-server", "egress-guard"],
+    ),
+    (
+        "kube-controller-manager",
+        &["kube-controller-manager", "availability-prober"],
+    ),
     ("kube-scheduler", &["kube-scheduler", "availability-prober"]),
-    ("hosted-cluster-config-operator", &["hosted-cluster-config-operator"]),
+    (
+        "hosted-cluster-config-operator",
+        &["hosted-cluster-config-operator"],
+    ),
     ("ignition-server", &["ignition-server"]),
 ];
 
@@ -42,13 +51,19 @@ pub const OF_CLUSTER: Table = Table(&[
         Syntax::Files,
     ),
     ("image-overrides memory-limits", Pairs),
-    ("disabled-add-ons", ListOf(&["coredns", "kube-proxy", "konnectivity-agent"])),
+    (
+        "disabled-add-ons",
+        ListOf(&["coredns", "kube-proxy", "konnectivity-agent"]),
+    ),
     ("spread", OneOf(&["required", "preferred"])),
     ("etcd-members", OneOf(&["1", "3"])),
     ("load-balancer", OneOf(&["single", "each"])),
     ("vertical-autoscaling", OneOf(&UPDATE_MODES)),
     ("hibernate trusted-secrets", TRUTH),
-    ("rotate-admin rotate-certificates rotate-encryption-key rotate-join backup-keep", Count),
+    (
+        "rotate-admin rotate-certificates rotate-encryption-key rotate-join backup-keep",
+        Count,
+    ),
     (
         "image kubelet-base-url cni-plugins-base-url cni-plugins-version bootstrap-lifetime aws-identity \
          confirm-deletion backup-to backup-schedule backup-credentials",
@@ -72,21 +87,32 @@ impl Table {
 
     /// Checks the name and the form of the value. What it means is for its reader to check.
     pub fn check(&self, name: &str, value: &str) -> Result<(), String> {
-        let entry = self.0.iter().find(|(names, _)| names.split(' ').any(|known| known == name));
+        let entry = self
+            .0
+            .iter()
+            .find(|(names, _)| names.split(' ').any(|known| known == name));
         // Ignoring a misspelt setting would leave the user believing that it holds.
         let (_, syntax) = entry.ok_or("no such setting")?;
-        if syntax.accepts(value) { Ok(()) } else { Err(syntax.expectation()) }
+        if syntax.accepts(value) {
+            Ok(())
+        } else {
+            Err(syntax.expectation())
+        }
     }
 }
 
 /// The items of a list with commas or line breaks between them.
 pub fn items(value: &str) -> impl Iterator<Item = &str> {
-    value.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty())
+    value
+        .split([',', '\n'])
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
 }
 
 /// Every `COMPONENT.CONTAINER` of a Kubernetes control plane.
 pub fn containers() -> impl Iterator<Item = String> {
-    CONTAINERS
-        .iter()
-        .flat_map(|(workload, all)| all.iter().map(move |container| format!("{workload}.{container}")))
+    CONTAINERS.iter().flat_map(|(workload, all)| {
+        all.iter()
+            .map(move |container| format!("{workload}.{container}"))
+    })
 }

@@ -10,31 +10,53 @@ use crate::GROUP;
 pub fn policy() -> Vec<Value> {
     let mut of_clusters = validations(&OF_CLUSTER);
     of_clusters.push(request_overrides());
-    let clusters = bound("clusters", &["hostedclusters", "hostedcontrolplanes"], &of_clusters);
-    [clusters, bound("pools", &["nodepools"], &validations(&OF_POOL))].concat()
+    let clusters = bound(
+        "clusters",
+        &["hostedclusters", "hostedcontrolplanes"],
+        &of_clusters,
+    );
+    [
+        clusters,
+        bound("pools", &["nodepools"], &validations(&OF_POOL)),
+    ]
+    .concat()
 }
 
 fn validations(table: &Table) -> Vec<Value> {
-    let keys =
-        |names: &mut dyn Iterator<Item = &str>| Value::from_iter(names.map(|name| format!("{PREFIX}{name}")));
-    let unknown = format!("key.startsWith('{PREFIX}') && !(key in {})", keys(&mut table.names()));
-    let checked = table.0.iter().filter(|(_, syntax)| !matches!(syntax, Syntax::Text));
+    let keys = |names: &mut dyn Iterator<Item = &str>| {
+        Value::from_iter(names.map(|name| format!("{PREFIX}{name}")))
+    };
+    let unknown = format!(
+        "key.startsWith('{PREFIX}') && !(key in {})",
+        keys(&mut table.names())
+    );
+    let checked = table
+        .0
+        .iter()
+        .filter(|(_, syntax)| !matches!(syntax, Syntax::Text));
     let forms = checked.map(|(names, syntax)| {
         let is_accepted = syntax.in_cel("variables.annotations[key]");
-        refuse(&format!("key in {} && !({is_accepted})", keys(&mut names.split(' '))), &syntax.expectation())
+        refuse(
+            &format!("key in {} && !({is_accepted})", keys(&mut names.split(' '))),
+            &syntax.expectation(),
+        )
     });
-    std::iter::once(refuse(&unknown, "no such setting")).chain(forms).collect()
+    std::iter::once(refuse(&unknown, "no such setting"))
+        .chain(forms)
+        .collect()
 }
 
 /// The containers of OpenShift depend on its release, so only the operator can check those.
 fn request_overrides() -> Value {
-    let image =
-        "(has(dyn(object.spec).release) ? dyn(object.spec).release.image : dyn(object.spec).releaseImage)";
+    let image = "(has(dyn(object.spec).release) ? dyn(object.spec).release.image : dyn(object.spec).releaseImage)";
     let targets = Value::from_iter(containers());
     let is_wrong = format!(
         "key.startsWith('{REQUEST_OVERRIDE}') && {image}.matches('/kube-apiserver:v1[.]') && !(key.split('/')[1] in {targets})"
     );
-    refuse(&is_wrong, "a Kubernetes control plane has no such COMPONENT.CONTAINER")
+    refuse(
+        &is_wrong,
+        "a Kubernetes control plane has no such COMPONENT.CONTAINER",
+    )
 }
 
 /// `is_wrong` is an expression of `key`.
@@ -50,7 +72,10 @@ fn bound(suffix: &str, resources: &[&str], validations: &[Value]) -> [Value; 2] 
     let name = format!("hostplane-annotations-{suffix}");
     let object = |kind: &str, spec: Value| json!({ "apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": { "name": name }, "spec": spec });
     let variables = [
-        ("annotations", "has(object.metadata.annotations) ? object.metadata.annotations : {}"),
+        (
+            "annotations",
+            "has(object.metadata.annotations) ? object.metadata.annotations : {}",
+        ),
         (
             "former",
             "oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}",
@@ -67,5 +92,8 @@ fn bound(suffix: &str, resources: &[&str], validations: &[Value]) -> [Value; 2] 
         "validations": validations,
     });
     let binding = json!({ "policyName": name, "validationActions": ["Deny"] });
-    [object("ValidatingAdmissionPolicy", spec), object("ValidatingAdmissionPolicyBinding", binding)]
+    [
+        object("ValidatingAdmissionPolicy", spec),
+        object("ValidatingAdmissionPolicyBinding", binding),
+    ]
 }

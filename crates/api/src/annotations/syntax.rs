@@ -26,10 +26,12 @@ impl Syntax {
                     && value.bytes().all(|byte| byte.is_ascii_digit())
             }
             Self::Pairs => items(value).all(|item| item.contains('=')),
-            Self::Flags => value.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with("--")),
-            Self::Files => {
-                items(value).all(|item| item.starts_with("secret/") || item.starts_with("configmap/"))
-            }
+            Self::Flags => value
+                .lines()
+                .map(str::trim)
+                .all(|line| line.is_empty() || line.starts_with("--")),
+            Self::Files => items(value)
+                .all(|item| item.starts_with("secret/") || item.starts_with("configmap/")),
         }
     }
 
@@ -47,7 +49,9 @@ impl Syntax {
             Self::Count => format!("{value}.matches('^[1-9][0-9]{{0,18}}$')"),
             Self::Pairs => each("item.contains('=')"),
             Self::Flags => {
-                format!(r"{value}.split('\n').all(line, line.trim() == '' || line.trim().startsWith('--'))")
+                format!(
+                    r"{value}.split('\n').all(line, line.trim() == '' || line.trim().startsWith('--'))"
+                )
             }
             Self::Files => each("item.startsWith('secret/') || item.startsWith('configmap/')"),
         }
@@ -62,7 +66,9 @@ impl Syntax {
             Self::Count => "expected a number above zero".into(),
             Self::Pairs => "expected NAME=VALUE, with commas between several".into(),
             Self::Flags => "expected one --flag=value on each line".into(),
-            Self::Files => "expected secret/NAME or configmap/NAME, with commas between several".into(),
+            Self::Files => {
+                "expected secret/NAME or configmap/NAME, with commas between several".into()
+            }
         }
     }
 }

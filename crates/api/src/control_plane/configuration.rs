@@ -103,7 +103,10 @@ pub struct AesCbc {
 
 impl Audit {
     /// The rules of an audit policy: those of each group's profile, then those for everybody else.
-    pub fn rules(&self, of_profile: fn(AuditProfile) -> Vec<serde_json::Value>) -> Vec<serde_json::Value> {
+    pub fn rules(
+        &self,
+        of_profile: fn(AuditProfile) -> Vec<serde_json::Value>,
+    ) -> Vec<serde_json::Value> {
         let of_groups = self.custom_rules.iter().flat_map(|custom| {
             of_profile(custom.profile).into_iter().map(|mut rule| {
                 rule["userGroups"] = [custom.group.as_str()].into();

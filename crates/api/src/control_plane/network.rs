@@ -61,15 +61,24 @@ impl ApiServerNetworking {
 
     pub fn pod_port(&self) -> u16 {
         // Old clusters hold 443 as a former default, which HyperShift ignores.
-        self.port.filter(|port| ![0, 443].contains(port)).unwrap_or(6443)
+        self.port
+            .filter(|port| ![0, 443].contains(port))
+            .unwrap_or(6443)
     }
 
     /// The default is of the IP family of the first service network.
     pub fn address(&self, is_ipv4: bool) -> Result<IpAddr, FieldError> {
-        match self.advertise_address.as_deref().filter(|text| !text.is_empty()) {
-            Some(text) => text
-                .parse()
-                .map_err(|_| FieldError::new(Self::ADDRESS_FIELD, format!("{text:?} is not an IP address"))),
+        match self
+            .advertise_address
+            .as_deref()
+            .filter(|text| !text.is_empty())
+        {
+            Some(text) => text.parse().map_err(|_| {
+                FieldError::new(
+                    Self::ADDRESS_FIELD,
+                    format!("{text:?} is not an IP address"),
+                )
+            }),
             None if is_ipv4 => Ok(Ipv4Addr::new(172, 20, 0, 1).into()),
             None => Ok(Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, 1).into()),
         }

@@ -47,7 +47,11 @@ pub struct Endpoint {
 impl Endpoint {
     pub fn url(&self) -> String {
         let Self { host, port } = self;
-        if host.contains(':') { format!("https://[{host}]:{port}") } else { format!("https://{host}:{port}") }
+        if host.contains(':') {
+            format!("https://[{host}]:{port}")
+        } else {
+            format!("https://{host}:{port}")
+        }
     }
 }
 

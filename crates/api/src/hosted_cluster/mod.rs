@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::control_plane::{
-    AvailabilityPolicy, Capabilities, Configuration, Dns, Endpoint, Etcd, LocalReference, Networking,
-    Platform, PublishedService, SecretEncryption,
+    AvailabilityPolicy, Capabilities, Configuration, Dns, Endpoint, Etcd, LocalReference,
+    Networking, Platform, PublishedService, SecretEncryption,
 };
 use crate::schema::{immutable, immutable_once_set, keyed_by_type, services_stay};
 use crate::{Condition, hypershift};
@@ -22,7 +22,9 @@ pub fn control_plane_namespace(namespace: &str, name: &str) -> String {
 
 /// Empty without the annotation.
 pub fn scope(object: &Value) -> &str {
-    object["metadata"]["annotations"][SCOPE].as_str().unwrap_or_default()
+    object["metadata"]["annotations"][SCOPE]
+        .as_str()
+        .unwrap_or_default()
 }
 
 /// A cluster whose control plane runs as pods of this one. Most fields are those of

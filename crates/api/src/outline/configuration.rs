@@ -63,7 +63,8 @@ const API_SERVER: Shape = shape!({
     },
 });
 
-const WEBHOOK: Shape = shape!({ kubeConfig "A Secret whose entry \"kubeConfig\" leads to it." REFERENCE });
+const WEBHOOK: Shape =
+    shape!({ kubeConfig "A Secret whose entry \"kubeConfig\" leads to it." REFERENCE });
 
 const AUTHENTICATION: Shape = shape!({
     type "OIDC trusts the tokens of oidcProviders. For OpenShift the default is IntegratedOAuth." Text,

@@ -62,7 +62,9 @@ impl Shape {
                 Self::Integer => json!({ "type": "integer" }),
                 Self::Flag => json!({ "type": "boolean" }),
                 Self::Amount => json!({ "x-kubernetes-int-or-string": true }),
-                Self::Labels => json!({ "type": "object", "additionalProperties": { "type": "string" } }),
+                Self::Labels => {
+                    json!({ "type": "object", "additionalProperties": { "type": "string" } })
+                }
                 Self::Object(_) => json!({ "type": "object" }),
                 Self::List(_) => json!({ "type": "array" }),
             };

@@ -7,7 +7,12 @@ use crate::sts::Role;
 
 const MAX_ROLES: usize = 8;
 /// These run a program or need a person.
-const UNSUPPORTED: [&str; 4] = ["credential_process", "mfa_serial", "sso_session", "sso_start_url"];
+const UNSUPPORTED: [&str; 4] = [
+    "credential_process",
+    "mfa_serial",
+    "sso_session",
+    "sso_start_url",
+];
 
 /// The first credentials, and the roles to assume with them one after the other.
 pub struct Chain {
@@ -25,17 +30,24 @@ pub enum Source {
 impl Chain {
     pub fn new(variables: &Variables) -> Result<Self, String> {
         if let Some(source) = keys_of_variables(variables)? {
-            return Ok(Self { source, roles: Vec::new() });
+            return Ok(Self {
+                source,
+                roles: Vec::new(),
+            });
         }
         if let Some(token_file) = variables.get("AWS_WEB_IDENTITY_TOKEN_FILE") {
-            let arn =
-                variables.get("AWS_ROLE_ARN").ok_or("AWS_WEB_IDENTITY_TOKEN_FILE needs AWS_ROLE_ARN")?;
+            let arn = variables
+                .get("AWS_ROLE_ARN")
+                .ok_or("AWS_WEB_IDENTITY_TOKEN_FILE needs AWS_ROLE_ARN")?;
             let role = Role {
                 session_name: variables.get("AWS_ROLE_SESSION_NAME").map(Into::into),
                 ..Role::new(arn)
             };
             return Ok(Self {
-                source: Source::WebIdentity { role, token_file: token_file.into() },
+                source: Source::WebIdentity {
+                    role,
+                    token_file: token_file.into(),
+                },
                 roles: Vec::new(),
             });
         }
@@ -43,8 +55,8 @@ impl Chain {
         profiles.entry("default".into()).or_default();
         let mut roles = Vec::new();
         let name = variables.get("AWS_PROFILE").unwrap_or("default");
-        let source =
-            follow(&profiles, name, variables, &mut roles)?.map_or_else(|| ambient(variables), Ok)?;
+        let source = follow(&profiles, name, variables, &mut roles)?
+            .map_or_else(|| ambient(variables), Ok)?;
         Ok(Self { source, roles })
     }
 }
@@ -57,7 +69,9 @@ fn follow<'a>(
     roles: &mut Vec<Role>,
 ) -> Result<Option<Source>, String> {
     while roles.len() <= MAX_ROLES {
-        let profile = profiles.get(name).ok_or_else(|| format!("there is no profile {name}"))?;
+        let profile = profiles
+            .get(name)
+            .ok_or_else(|| format!("there is no profile {name}"))?;
         let get = |key: &str| profile.get(key).map(String::as_str);
         if let Some(key) = UNSUPPORTED.into_iter().find(|key| get(key).is_some()) {
             return Err(format!("profile {name}: {key} is not supported"));
@@ -65,14 +79,26 @@ fn follow<'a>(
         let keys = keys_of_profile(profile);
         // As a source, a profile lends its keys and not its role. So it can be its own source.
         let Some(arn) = get("role_arn").filter(|_| roles.is_empty() || keys.is_none()) else {
-            let is_lacking = keys.is_none() && (!roles.is_empty() || get("aws_access_key_id").is_some());
-            return if is_lacking { Err(format!("profile {name} has no complete key")) } else { Ok(keys) };
+            let is_lacking =
+                keys.is_none() && (!roles.is_empty() || get("aws_access_key_id").is_some());
+            return if is_lacking {
+                Err(format!("profile {name} has no complete key"))
+            } else {
+                Ok(keys)
+            };
         };
         let [session_name, external_id] =
             ["role_session_name", "external_id"].map(|key| profile.get(key).cloned());
-        let role = Role { arn: arn.into(), session_name, external_id };
+        let role = Role {
+            arn: arn.into(),
+            session_name,
+            external_id,
+        };
         if let Some(token_file) = get("web_identity_token_file") {
-            return Ok(Some(Source::WebIdentity { role, token_file: token_file.into() }));
+            return Ok(Some(Source::WebIdentity {
+                role,
+                token_file: token_file.into(),
+            }));
         }
         roles.insert(0, role);
         let source = match (get("source_profile"), get("credential_source")) {
@@ -85,27 +111,48 @@ fn follow<'a>(
             (_, Some("Ec2InstanceMetadata")) => instance(variables),
             _ => None,
         };
-        return source.map(Some).ok_or_else(|| format!("profile {name} has a role and no usable source"));
+        return source
+            .map(Some)
+            .ok_or_else(|| format!("profile {name} has a role and no usable source"));
     }
-    Err(format!("profile {name} is part of a loop, or of a chain of more than {MAX_ROLES} roles"))
+    Err(format!(
+        "profile {name} is part of a loop, or of a chain of more than {MAX_ROLES} roles"
+    ))
 }
 
 fn keys_of_variables(variables: &Variables) -> Result<Option<Source>, String> {
-    let Some(id) = variables.get("AWS_ACCESS_KEY_ID") else { return Ok(None) };
-    let secret =
-        variables.get("AWS_SECRET_ACCESS_KEY").ok_or("AWS_ACCESS_KEY_ID needs AWS_SECRET_ACCESS_KEY")?;
-    Ok(Some(Source::Keys(Credentials::lasting(id, secret, variables.get("AWS_SESSION_TOKEN")))))
+    let Some(id) = variables.get("AWS_ACCESS_KEY_ID") else {
+        return Ok(None);
+    };
+    let secret = variables
+        .get("AWS_SECRET_ACCESS_KEY")
+        .ok_or("AWS_ACCESS_KEY_ID needs AWS_SECRET_ACCESS_KEY")?;
+    Ok(Some(Source::Keys(Credentials::lasting(
+        id,
+        secret,
+        variables.get("AWS_SESSION_TOKEN"),
+    ))))
 }
 
 fn keys_of_profile(profile: &Profile) -> Option<Source> {
     let get = |key: &str| profile.get(key).map(String::as_str);
     let (id, secret) = (get("aws_access_key_id")?, get("aws_secret_access_key")?);
-    Some(Source::Keys(Credentials::lasting(id, secret, get("aws_session_token"))))
+    Some(Source::Keys(Credentials::lasting(
+        id,
+        secret,
+        get("aws_session_token"),
+    )))
 }
 
 fn ambient(variables: &Variables) -> Result<Source, String> {
-    let names = ["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"];
-    let container = names.iter().find_map(|name| variables.get(name)).map(|_| Source::Container);
+    let names = [
+        "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+        "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+    ];
+    let container = names
+        .iter()
+        .find_map(|name| variables.get(name))
+        .map(|_| Source::Container);
     let lack = "no variable or profile has any, and AWS_EC2_METADATA_DISABLED is true";
     container.or(instance(variables)).ok_or_else(|| lack.into())
 }
@@ -133,7 +180,10 @@ mod tests {
     fn chosen(file: &str, variables: &[(&str, &str)]) -> String {
         let shared = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&shared, file).unwrap();
-        let path = [("AWS_SHARED_CREDENTIALS_FILE", shared.path().to_str().unwrap())];
+        let path = [(
+            "AWS_SHARED_CREDENTIALS_FILE",
+            shared.path().to_str().unwrap(),
+        )];
         let chain = match Chain::new(&Variables::of(&[&path, variables].concat())) {
             Ok(chain) => chain,
             Err(problem) => return problem,
@@ -144,7 +194,10 @@ mod tests {
             Source::Container => "container".into(),
             Source::Instance => "instance".into(),
         };
-        chain.roles.iter().fold(source, |text, role| format!("{text} > {}", role.arn))
+        chain
+            .roles
+            .iter()
+            .fold(source, |text, role| format!("{text} > {}", role.arn))
     }
 
     #[test]
@@ -156,9 +209,15 @@ mod tests {
             ("own", "O:P > own"),
             ("node", "instance > node"),
             ("empty", "instance"),
-            ("loop", "profile loop is part of a loop, or of a chain of more than 8 roles"),
+            (
+                "loop",
+                "profile loop is part of a loop, or of a chain of more than 8 roles",
+            ),
             ("half", "profile half has no complete key"),
-            ("program", "profile program: credential_process is not supported"),
+            (
+                "program",
+                "profile program: credential_process is not supported",
+            ),
             ("absent", "there is no profile absent"),
         ];
         for (profile, expected) in cases {
@@ -168,18 +227,28 @@ mod tests {
 
     #[test]
     fn variables_come_before_profiles_and_the_metadata_services_after() {
-        let identity = [("AWS_WEB_IDENTITY_TOKEN_FILE", "/pod"), ("AWS_ROLE_ARN", "pod")];
+        let identity = [
+            ("AWS_WEB_IDENTITY_TOKEN_FILE", "/pod"),
+            ("AWS_ROLE_ARN", "pod"),
+        ];
         let keys = [("AWS_ACCESS_KEY_ID", "E"), ("AWS_SECRET_ACCESS_KEY", "F")];
         assert_eq!(chosen(PROFILES, &[keys, identity].concat()), "E:F");
         assert_eq!(chosen(PROFILES, &identity), "/pod as pod");
-        assert_eq!(chosen("", &[("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "/v2")]), "container");
-        assert!(chosen("", &[("AWS_EC2_METADATA_DISABLED", "TRUE")]).starts_with("no variable or profile"));
+        assert_eq!(
+            chosen("", &[("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "/v2")]),
+            "container"
+        );
+        assert!(
+            chosen("", &[("AWS_EC2_METADATA_DISABLED", "TRUE")])
+                .starts_with("no variable or profile")
+        );
     }
 
     #[test]
     fn a_lost_or_broken_file_is_an_error_that_quotes_nothing() {
         assert!(
-            chosen("", &[("AWS_CONFIG_FILE", "/absent/config")]).starts_with("cannot read /absent/config")
+            chosen("", &[("AWS_CONFIG_FILE", "/absent/config")])
+                .starts_with("cannot read /absent/config")
         );
         assert!(chosen("[default]\nhunter2\n", &[]).ends_with(": line 2 is malformed"));
     }

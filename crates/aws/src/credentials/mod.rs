@@ -36,15 +36,28 @@ impl Credentials {
     }
 
     /// From an answer. STS and the metadata services differ only in what they call the token.
-    pub fn issued(action: &'static str, token_field: &str, field: &dyn Fn(&str) -> String) -> Result<Self> {
+    pub fn issued(
+        action: &'static str,
+        token_field: &str,
+        field: &dyn Fn(&str) -> String,
+    ) -> Result<Self> {
         let [id, secret, token, end] =
             ["AccessKeyId", "SecretAccessKey", token_field, "Expiration"].map(field);
         if id.is_empty() || secret.is_empty() {
             return Err(Error::other(action, "the answer has no credentials"));
         }
-        let lasting = Self::lasting(&id, &secret, Some(token.as_str()).filter(|token| !token.is_empty()));
-        let renew_at = end.parse().and_then(|end: Timestamp| end.checked_sub(MARGIN));
-        Ok(Self { renew_at: renew_at.unwrap_or(lasting.renew_at), ..lasting })
+        let lasting = Self::lasting(
+            &id,
+            &secret,
+            Some(token.as_str()).filter(|token| !token.is_empty()),
+        );
+        let renew_at = end
+            .parse()
+            .and_then(|end: Timestamp| end.checked_sub(MARGIN));
+        Ok(Self {
+            renew_at: renew_at.unwrap_or(lasting.renew_at),
+            ..lasting
+        })
     }
 }
 
@@ -54,8 +67,8 @@ pub async fn find(transport: &Transport, region: &str) -> Result<Credentials> {
     let mut credentials = match source {
         Source::Keys(credentials) => credentials,
         Source::WebIdentity { role, token_file } => {
-            let token =
-                read(&token_file).map_err(|cause| Error::new(Kind::InvalidIdentity, ACTION, cause))?;
+            let token = read(&token_file)
+                .map_err(|cause| Error::new(Kind::InvalidIdentity, ACTION, cause))?;
             sts::redeem(transport, region, &role, token.trim()).await?
         }
         Source::Container => metadata::of_container(transport).await?,
@@ -73,7 +86,8 @@ fn problem(cause: String) -> Error {
 
 fn read(path: &str) -> std::result::Result<String, String> {
     let (mut text, limit) = (String::new(), MAX_FILE_MIB << 20);
-    match std::fs::File::open(path).and_then(|file| file.take(limit + 1).read_to_string(&mut text)) {
+    match std::fs::File::open(path).and_then(|file| file.take(limit + 1).read_to_string(&mut text))
+    {
         Ok(size) if size as u64 > limit => Err(format!("{path} is larger than {MAX_FILE_MIB} MiB")),
         Ok(_) => Ok(text),
         Err(error) => Err(format!("cannot read {path}: {error}")),

@@ -50,16 +50,32 @@ pub struct EndpointChange<'a> {
 impl Client<'_> {
     /// The cheapest call that every operator's role allows.
     pub async fn ping(&self) -> Result<()> {
-        self.ec2(DESCRIBE, &Parameters::of("MaxResults", "5")).await.map(drop)
+        self.ec2(DESCRIBE, &Parameters::of("MaxResults", "5"))
+            .await
+            .map(drop)
     }
 
     pub async fn endpoints(&self, filters: &[Filter<'_>]) -> Result<Vec<Endpoint>> {
-        Ok(self.describe(DESCRIBE, filtered(filters), "vpcEndpointSet").await?.iter().map(endpoint).collect())
+        Ok(self
+            .describe(DESCRIBE, filtered(filters), "vpcEndpointSet")
+            .await?
+            .iter()
+            .map(endpoint)
+            .collect())
     }
 
     pub async fn endpoint(&self, id: &str) -> Result<Option<Endpoint>> {
-        let found = self.describe(DESCRIBE, Parameters::of("VpcEndpointId.1", id), "vpcEndpointSet").await;
-        Ok(unless_missing(found)?.iter().map(endpoint).find(|endpoint| endpoint.id == id))
+        let found = self
+            .describe(
+                DESCRIBE,
+                Parameters::of("VpcEndpointId.1", id),
+                "vpcEndpointSet",
+            )
+            .await;
+        Ok(unless_missing(found)?
+            .iter()
+            .map(endpoint)
+            .find(|endpoint| endpoint.id == id))
     }
 
     pub async fn create_endpoint(&self, new: &NewEndpoint<'_>) -> Result<Endpoint> {
@@ -72,9 +88,15 @@ impl Client<'_> {
             .with_list("SubnetId", new.subnets);
         // EC2 refuses a token that it has seen with other parameters.
         let token = sha256(format!("{}\n{}", new.occasion, parameters.encode()));
-        let made =
-            endpoint(self.ec2(ACTION, &parameters.with("ClientToken", &token)).await?.at("vpcEndpoint"));
-        Ok(Endpoint { id: identified(ACTION, made.id)?, ..made })
+        let made = endpoint(
+            self.ec2(ACTION, &parameters.with("ClientToken", &token))
+                .await?
+                .at("vpcEndpoint"),
+        );
+        Ok(Endpoint {
+            id: identified(ACTION, made.id)?,
+            ..made
+        })
     }
 
     pub async fn modify_endpoint(&self, id: &str, change: &EndpointChange<'_>) -> Result<()> {
@@ -87,12 +109,15 @@ impl Client<'_> {
 
     pub async fn delete_endpoint(&self, id: &str) -> Result<()> {
         const ACTION: &str = "DeleteVpcEndpoints";
-        let answer = unless_missing(self.ec2(ACTION, &Parameters::of("VpcEndpointId.1", id)).await)?;
+        let answer = unless_missing(
+            self.ec2(ACTION, &Parameters::of("VpcEndpointId.1", id))
+                .await,
+        )?;
         // This action reports a failure inside a success.
         let failure = answer.items("unsuccessful").next();
-        unless_missing(
-            failure.map_or(Ok(()), |item| Err(Error::refused(ACTION, 200, &item.at("error/code").text))),
-        )
+        unless_missing(failure.map_or(Ok(()), |item| {
+            Err(Error::refused(ACTION, 200, &item.at("error/code").text))
+        }))
     }
 }
 
@@ -106,8 +131,14 @@ fn endpoint(item: &Element) -> Endpoint {
             "deleted" => EndpointState::Deleted,
             _ => EndpointState::Alive,
         },
-        subnets: item.items("subnetIdSet").map(|subnet| subnet.text.clone()).collect(),
-        groups: item.items("groupSet").map(|group| group.text_at("groupId")).collect(),
+        subnets: item
+            .items("subnetIdSet")
+            .map(|subnet| subnet.text.clone())
+            .collect(),
+        groups: item
+            .items("groupSet")
+            .map(|group| group.text_at("groupId"))
+            .collect(),
         dns_name: Some(item.text_at("dnsEntrySet/item/dnsName")).filter(|name| !name.is_empty()),
         tags: tags_of(item),
     }

@@ -42,7 +42,13 @@ impl Rule {
 
 impl Client<'_> {
     pub async fn groups(&self, filters: &[Filter<'_>]) -> Result<Vec<Group>> {
-        let found = self.describe("DescribeSecurityGroups", filtered(filters), "securityGroupInfo").await?;
+        let found = self
+            .describe(
+                "DescribeSecurityGroups",
+                filtered(filters),
+                "securityGroupInfo",
+            )
+            .await?;
         Ok(found.iter().map(group).collect())
     }
 
@@ -55,16 +61,22 @@ impl Client<'_> {
         tags: &Tags,
     ) -> Result<String> {
         const ACTION: &str = "CreateSecurityGroup";
-        let parameters = born_with("security-group", tags).with("VpcId", vpc).with("GroupName", name);
+        let parameters = born_with("security-group", tags)
+            .with("VpcId", vpc)
+            .with("GroupName", name);
         identified(
             ACTION,
-            self.ec2(ACTION, &parameters.with("GroupDescription", description)).await?.text_at("groupId"),
+            self.ec2(ACTION, &parameters.with("GroupDescription", description))
+                .await?
+                .text_at("groupId"),
         )
     }
 
     /// If the group has one of the rules already, it gets none.
     pub async fn admit(&self, group: &str, rules: &[Rule]) -> Result<()> {
-        self.ec2("AuthorizeSecurityGroupIngress", &with_rules(group, rules)).await.map(drop)
+        self.ec2("AuthorizeSecurityGroupIngress", &with_rules(group, rules))
+            .await
+            .map(drop)
     }
 
     pub async fn revoke(&self, group: &str, direction: Direction, rules: &[Rule]) -> Result<()> {
@@ -76,7 +88,11 @@ impl Client<'_> {
     }
 
     pub async fn delete_group(&self, id: &str) -> Result<()> {
-        unless_missing(self.ec2("DeleteSecurityGroup", &Parameters::of("GroupId", id)).await).map(drop)
+        unless_missing(
+            self.ec2("DeleteSecurityGroup", &Parameters::of("GroupId", id))
+                .await,
+        )
+        .map(drop)
     }
 }
 
@@ -92,25 +108,43 @@ fn group(item: &Element) -> Group {
 
 fn rules(item: &Element) -> impl Iterator<Item = Rule> {
     let port = |name| item.at(name).text.parse().unwrap_or(-1);
-    let (protocol, ports) = (item.text_at("ipProtocol"), (port("fromPort"), port("toPort")));
+    let (protocol, ports) = (
+        item.text_at("ipProtocol"),
+        (port("fromPort"), port("toPort")),
+    );
     let v4 = item.items("ipRanges").map(|range| range.at("cidrIp"));
     let v6 = item.items("ipv6Ranges").map(|range| range.at("cidrIpv6"));
-    let networks = v4.chain(v6).filter_map(|cidr| cidr.text.parse().ok().map(Peer::Network));
-    let groups = item.items("groups").map(|pair| Peer::Group(pair.text_at("groupId")));
-    networks.chain(groups).map(move |peer| Rule { protocol: protocol.clone(), ports, peer })
+    let networks = v4
+        .chain(v6)
+        .filter_map(|cidr| cidr.text.parse().ok().map(Peer::Network));
+    let groups = item
+        .items("groups")
+        .map(|pair| Peer::Group(pair.text_at("groupId")));
+    networks.chain(groups).map(move |peer| Rule {
+        protocol: protocol.clone(),
+        ports,
+        peer,
+    })
 }
 
 fn with_rules(group: &str, rules: &[Rule]) -> Parameters {
-    (1..).zip(rules).fold(Parameters::of("GroupId", group), |all, (number, rule)| {
-        let peer = match &rule.peer {
-            Peer::Network(IpNet::V4(network)) => ("IpRanges.1.CidrIp", network.to_string()),
-            Peer::Network(IpNet::V6(network)) => ("Ipv6Ranges.1.CidrIpv6", network.to_string()),
-            Peer::Group(id) => ("Groups.1.GroupId", id.clone()),
-        };
-        let (from, to) = (rule.ports.0.to_string(), rule.ports.1.to_string());
-        let fields = [("IpProtocol", rule.protocol.clone()), ("FromPort", from), ("ToPort", to), peer];
-        fields
-            .iter()
-            .fold(all, |all, (name, value)| all.with(&format!("IpPermissions.{number}.{name}"), value))
-    })
+    (1..)
+        .zip(rules)
+        .fold(Parameters::of("GroupId", group), |all, (number, rule)| {
+            let peer = match &rule.peer {
+                Peer::Network(IpNet::V4(network)) => ("IpRanges.1.CidrIp", network.to_string()),
+                Peer::Network(IpNet::V6(network)) => ("Ipv6Ranges.1.CidrIpv6", network.to_string()),
+                Peer::Group(id) => ("Groups.1.GroupId", id.clone()),
+            };
+            let (from, to) = (rule.ports.0.to_string(), rule.ports.1.to_string());
+            let fields = [
+                ("IpProtocol", rule.protocol.clone()),
+                ("FromPort", from),
+                ("ToPort", to),
+                peer,
+            ];
+            fields.iter().fold(all, |all, (name, value)| {
+                all.with(&format!("IpPermissions.{number}.{name}"), value)
+            })
+        })
 }

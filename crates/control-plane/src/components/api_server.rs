@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::{Observed, audit, credentials, etcd, etcd_pki, joined, named_certificates, tunnel};
 use crate::certificates::{
-    AGGREGATOR_BUNDLE, AGGREGATOR_CLIENT, API_SERVER, API_SERVER_PRIVATE, CA, CLIENT_BUNDLE, ETCD_BUNDLE,
-    ETCD_CLIENT, ETCD_CLIENT_CA_ENTRY, KUBELET_BUNDLE, KUBELET_CLIENT, TLS,
+    AGGREGATOR_BUNDLE, AGGREGATOR_CLIENT, API_SERVER, API_SERVER_PRIVATE, CA, CLIENT_BUNDLE,
+    ETCD_BUNDLE, ETCD_CLIENT, ETCD_CLIENT_CA_ENTRY, KUBELET_BUNDLE, KUBELET_CLIENT, TLS,
 };
 use crate::config::{AUDIT_WEBHOOK_ENTRY, Storage};
 use crate::recipes::{encryption, signing_key};
@@ -19,8 +19,16 @@ pub const PORT_NAME: &str = "client";
 const AUTHENTICATION: (&str, &str) = ("auth-config", "auth.json");
 
 pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldError> {
-    let mut component = Component { needs: vec![credentials::NAME], ..Component::new(NAME) };
-    component.needs.extend(config.named_certificates().next().map(|_| named_certificates::NAME));
+    let mut component = Component {
+        needs: vec![credentials::NAME],
+        ..Component::new(NAME)
+    };
+    component.needs.extend(
+        config
+            .named_certificates()
+            .next()
+            .map(|_| named_certificates::NAME),
+    );
     component.unwanted = named_certificates::former_copies(observed);
     let (mut flags, mut files) = (Flags::default(), Files::default());
     serve(config, &mut flags, &mut files);
@@ -32,14 +40,23 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
     reach_nodes_and_extensions(&mut flags, &mut files);
 
     let policy = audit::policy(&config.spec.configuration.api_server.audit);
-    flags.prefer("audit-policy-file", files.read_once(&policy.id, audit::ENTRY));
+    flags.prefer(
+        "audit-policy-file",
+        files.read_once(&policy.id, audit::ENTRY),
+    );
     flags.prefer("audit-log-path", "-");
     component.add(policy);
     if let Some(webhook) = config.audit_webhook() {
-        flags.fix("audit-webhook-config-file", files.read_once(&webhook, AUDIT_WEBHOOK_ENTRY));
+        flags.fix(
+            "audit-webhook-config-file",
+            files.read_once(&webhook, AUDIT_WEBHOOK_ENTRY),
+        );
     }
 
-    let port = Port { name: PORT_NAME, number: config.network.port };
+    let port = Port {
+        name: PORT_NAME,
+        number: config.network.port,
+    };
     let mut workload = Workload {
         name: NAME,
         image: Image::ApiServer,
@@ -49,7 +66,10 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         // A restart does not help while etcd is away.
         alive: Check::Https(port, "/livez?exclude=etcd"),
         ready: Check::Https(port, "/readyz"),
-        requests: Requests { cpu: "100m", memory: "384Mi" },
+        requests: Requests {
+            cpu: "100m",
+            memory: "384Mi",
+        },
         priority: Priority::ApiCritical,
         highly_available_replicas: 3,
         serves_requests: true,
@@ -59,7 +79,11 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         rights: &[],
         launcher: None,
         // Once these pods are in place, none accepts what the former authority signed.
-        annotations: observed.admin_rotation.iter().map(|request| (ROTATE_ADMIN, request.clone())).collect(),
+        annotations: observed
+            .admin_rotation
+            .iter()
+            .map(|request| (ROTATE_ADMIN, request.clone()))
+            .collect(),
     };
     tunnel::attach(config, observed, &mut workload, &mut component);
     workload.add_to(&mut component, config, observed)?;
@@ -73,7 +97,10 @@ fn serve(config: &Config, flags: &mut Flags, files: &mut Files) {
     flags.fix("service-cluster-ip-range", joined(&network.services));
     // Every replica advertises the same address, and one that stops would withdraw it for all.
     flags.fix("endpoint-reconciler-type", "none");
-    flags.fix_pair(["tls-cert-file", "tls-private-key-file"], files.pair(API_SERVER));
+    flags.fix_pair(
+        ["tls-cert-file", "tls-private-key-file"],
+        files.pair(API_SERVER),
+    );
     let (certificate, key) = files.pair(API_SERVER_PRIVATE);
     flags.fix("tls-sni-cert-key", format!("{certificate},{key}"));
     // The first that has a name wins. Pods know the API server by these, and trust only our authority.
@@ -81,13 +108,23 @@ fn serve(config: &Config, flags: &mut Flags, files: &mut Files) {
         let (certificate, key) = files.pair(API_SERVER);
         flags.fix(
             "tls-sni-cert-key",
-            format!("{certificate},{key}:{}", joined(credentials::inner_names(config))),
+            format!(
+                "{certificate},{key}:{}",
+                joined(credentials::inner_names(config))
+            ),
         );
     }
     for (index, (_, names)) in config.named_certificates().enumerate() {
         let secret = named_certificates::copy(index);
-        let (certificate, key) = (files.reloaded(&secret, TLS.certificate), files.reloaded(&secret, TLS.key));
-        let names = if names.is_empty() { String::new() } else { format!(":{}", joined(names)) };
+        let (certificate, key) = (
+            files.reloaded(&secret, TLS.certificate),
+            files.reloaded(&secret, TLS.key),
+        );
+        let names = if names.is_empty() {
+            String::new()
+        } else {
+            format!(":{}", joined(names))
+        };
         flags.fix("tls-sni-cert-key", format!("{certificate},{key}{names}"));
     }
     flags.prefer("allow-privileged", true);
@@ -105,29 +142,44 @@ fn store(
     component: &mut Component,
 ) {
     let (needed, servers, trusted) = match &config.storage {
-        Storage::Managed { .. } => (etcd::NAME, etcd::client_urls(config), files.trust(ETCD_BUNDLE)),
-        Storage::Unmanaged { endpoints, .. } => {
-            (etcd_pki::NAME, endpoints.clone(), files.read_once(&ETCD_CLIENT.id(), ETCD_CLIENT_CA_ENTRY))
-        }
+        Storage::Managed { .. } => (
+            etcd::NAME,
+            etcd::client_urls(config),
+            files.trust(ETCD_BUNDLE),
+        ),
+        Storage::Unmanaged { endpoints, .. } => (
+            etcd_pki::NAME,
+            endpoints.clone(),
+            files.read_once(&ETCD_CLIENT.id(), ETCD_CLIENT_CA_ENTRY),
+        ),
     };
     component.needs.push(needed);
     flags.fix("etcd-servers", servers);
     flags.fix("etcd-cafile", trusted);
     flags.fix_pair(["etcd-certfile", "etcd-keyfile"], files.pair(ETCD_CLIENT));
     let encryption = encryption::configuration(config, &observed.encryption);
-    flags.fix("encryption-provider-config", files.read_once(&encryption.id, encryption::CONFIGURATION_ENTRY));
+    flags.fix(
+        "encryption-provider-config",
+        files.read_once(&encryption.id, encryption::CONFIGURATION_ENTRY),
+    );
     component.add(encryption);
 }
 
 fn authenticate(config: &Config, flags: &mut Flags, files: &mut Files) {
     let issuer = &config.spec.issuer_url;
-    flags.fix("client-ca-file", files.reloaded(&CLIENT_BUNDLE.id(), CA.certificate));
+    flags.fix(
+        "client-ca-file",
+        files.reloaded(&CLIENT_BUNDLE.id(), CA.certificate),
+    );
     flags.repeatable("service-account-issuer", issuer);
     // Without the issuer among them, every token that a pod holds would be refused.
     if config.annotations.has_flag(NAME, "api-audiences") {
         flags.list("api-audiences", [issuer]);
     }
-    flags.prefer("service-account-jwks-uri", format!("{}/openid/v1/jwks", issuer.trim_end_matches('/')));
+    flags.prefer(
+        "service-account-jwks-uri",
+        format!("{}/openid/v1/jwks", issuer.trim_end_matches('/')),
+    );
     flags.repeatable(
         "service-account-key-file",
         files.read_once(&signing_key::id(), signing_key::PUBLIC_ENTRY),
@@ -158,9 +210,19 @@ fn trust_oidc_providers(
         version: "v1beta1",
         service_account_issuer: &config.spec.issuer_url,
         default_uid_claim: Some("sub"),
-        authority: &|id| Ok(observed.oidc_authorities.get(id).cloned().unwrap_or_default()),
+        authority: &|id| {
+            Ok(observed
+                .oidc_authorities
+                .get(id)
+                .cloned()
+                .unwrap_or_default())
+        },
     })?;
-    let file = Plain::new(kinds::CONFIG_MAP, name, json!({ "data": { entry: configuration.to_string() } }));
+    let file = Plain::new(
+        kinds::CONFIG_MAP,
+        name,
+        json!({ "data": { entry: configuration.to_string() } }),
+    );
     // It would reload the file, but keep the former one in silence if it found a fault.
     flags.fix("authentication-config", files.read_once(&file.id, entry));
     component.add(file);
@@ -172,19 +234,37 @@ fn authorize(config: &Config, flags: &mut Flags) {
     if !config.annotations.has_flag(NAME, "authorization-config") {
         flags.list("authorization-mode", ["Node", "RBAC"]);
     }
-    let mut disabling =
-        config.annotations.flags_of(NAME).iter().filter(|flag| flag.name() == "disable-admission-plugins");
+    let mut disabling = config
+        .annotations
+        .flags_of(NAME)
+        .iter()
+        .filter(|flag| flag.name() == "disable-admission-plugins");
     let is_disabled = disabling.any(|flag| flag.items().any(|plugin| plugin == RESTRICTION));
-    flags.list("enable-admission-plugins", (!is_disabled).then_some(RESTRICTION));
+    flags.list(
+        "enable-admission-plugins",
+        (!is_disabled).then_some(RESTRICTION),
+    );
 }
 
 fn reach_nodes_and_extensions(flags: &mut Flags, files: &mut Files) {
     flags.prefer("kubelet-certificate-authority", files.trust(KUBELET_BUNDLE));
-    flags.fix_pair(["kubelet-client-certificate", "kubelet-client-key"], files.pair(KUBELET_CLIENT));
-    flags.prefer("kubelet-preferred-address-types", "InternalIP,ExternalIP,Hostname");
+    flags.fix_pair(
+        ["kubelet-client-certificate", "kubelet-client-key"],
+        files.pair(KUBELET_CLIENT),
+    );
+    flags.prefer(
+        "kubelet-preferred-address-types",
+        "InternalIP,ExternalIP,Hostname",
+    );
 
-    flags.fix_pair(["proxy-client-cert-file", "proxy-client-key-file"], files.pair(AGGREGATOR_CLIENT));
-    flags.fix("requestheader-client-ca-file", files.reloaded(&AGGREGATOR_BUNDLE.id(), CA.certificate));
+    flags.fix_pair(
+        ["proxy-client-cert-file", "proxy-client-key-file"],
+        files.pair(AGGREGATOR_CLIENT),
+    );
+    flags.fix(
+        "requestheader-client-ca-file",
+        files.reloaded(&AGGREGATOR_BUNDLE.id(), CA.certificate),
+    );
     flags.fix("requestheader-allowed-names", AGGREGATOR_CLIENT.common_name);
     flags.fix("requestheader-username-headers", "X-Remote-User");
     flags.fix("requestheader-group-headers", "X-Remote-Group");

@@ -24,7 +24,11 @@ pub fn policy(audit: &Audit) -> Plain {
         "omitManagedFields": true,
         "rules": rules,
     });
-    Plain::new(kinds::CONFIG_MAP, "kas-audit-config", json!({ "data": { ENTRY: policy.to_string() } }))
+    Plain::new(
+        kinds::CONFIG_MAP,
+        "kas-audit-config",
+        json!({ "data": { ENTRY: policy.to_string() } }),
+    )
 }
 
 fn profile_rules(profile: AuditProfile) -> Vec<Value> {
@@ -38,8 +42,14 @@ fn profile_rules(profile: AuditProfile) -> Vec<Value> {
         AuditProfile::None => vec![json!({ "level": "None" })],
         AuditProfile::Default => vec![metadata],
         AuditProfile::WriteRequestBodies => {
-            vec![without_credentials, json!({ "level": "RequestResponse", "verbs": writes }), metadata]
+            vec![
+                without_credentials,
+                json!({ "level": "RequestResponse", "verbs": writes }),
+                metadata,
+            ]
         }
-        AuditProfile::AllRequestBodies => vec![without_credentials, json!({ "level": "RequestResponse" })],
+        AuditProfile::AllRequestBodies => {
+            vec![without_credentials, json!({ "level": "RequestResponse" })]
+        }
     }
 }

@@ -16,12 +16,19 @@ pub const NAME: ComponentName = ComponentName("kube-controller-manager");
 pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldError> {
     let (mut flags, mut files) = (Flags::default(), Files::default());
     let network = &config.network;
-    flags.fix("cluster-cidr", joined(network.pods.iter().map(|(range, _)| range)));
+    flags.fix(
+        "cluster-cidr",
+        joined(network.pods.iter().map(|(range, _)| range)),
+    );
     flags.fix("service-cluster-ip-range", joined(&network.services));
     flags.prefer("allocate-node-cidrs", true);
     for (range, prefix) in &network.pods {
         flags.fix(
-            if range.addr().is_ipv4() { "node-cidr-mask-size-ipv4" } else { "node-cidr-mask-size-ipv6" },
+            if range.addr().is_ipv4() {
+                "node-cidr-mask-size-ipv4"
+            } else {
+                "node-cidr-mask-size-ipv6"
+            },
             prefix,
         );
     }
@@ -30,8 +37,14 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         "service-account-private-key-file",
         files.read_once(&signing_key::id(), signing_key::PRIVATE_ENTRY),
     );
-    flags.fix("cluster-signing-cert-file", files.reloaded(&CLUSTER_SIGNER.id(), CA.certificate));
-    flags.fix("cluster-signing-key-file", files.reloaded(&CLUSTER_SIGNER.id(), CA.key));
+    flags.fix(
+        "cluster-signing-cert-file",
+        files.reloaded(&CLUSTER_SIGNER.id(), CA.certificate),
+    );
+    flags.fix(
+        "cluster-signing-key-file",
+        files.reloaded(&CLUSTER_SIGNER.id(), CA.key),
+    );
     flags.fix("use-service-account-credentials", true);
     flags.prefer("cluster-name", &config.spec.infra_id);
     flags.list("controllers", ["*", "bootstrapsigner", "tokencleaner"]);
@@ -43,7 +56,10 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         port: 10257,
         client: CONTROLLER_MANAGER_CLIENT,
         server: CONTROLLER_MANAGER_SERVER,
-        requests: Requests { cpu: "25m", memory: "128Mi" },
+        requests: Requests {
+            cpu: "25m",
+            memory: "128Mi",
+        },
         flags,
         files,
     };

@@ -14,7 +14,10 @@ use crate::workload::service;
 pub const NAME: ComponentName = ComponentName("credentials");
 
 pub fn custom_kubeconfig() -> SecretEntry {
-    SecretEntry { name: "custom-admin-kubeconfig".into(), key: kubeconfig::ENTRY.into() }
+    SecretEntry {
+        name: "custom-admin-kubeconfig".into(),
+        key: kubeconfig::ENTRY.into(),
+    }
 }
 
 pub fn cluster_api_kubeconfig(config: &Config) -> ObjectId {
@@ -22,16 +25,26 @@ pub fn cluster_api_kubeconfig(config: &Config) -> ObjectId {
 }
 
 pub fn plan(config: &Config, observed: &Observed) -> Component {
-    let mut component = Component { needs: vec![infrastructure::NAME, pki::NAME], ..Component::new(NAME) };
+    let mut component = Component {
+        needs: vec![infrastructure::NAME, pki::NAME],
+        ..Component::new(NAME)
+    };
     let endpoint = Entrance::ApiServer.awaited_by(&mut component, observed);
     if !config.annotations.user_manages_pki {
-        component.add(x509::leaf(config, API_SERVER, public_names(config, &endpoint)));
+        component.add(x509::leaf(
+            config,
+            API_SERVER,
+            public_names(config, &endpoint),
+        ));
     }
 
     let secret = |name: &str| kinds::SECRET.named(name);
     let admin = |server| Kubeconfig::new(server, ADMIN_CLIENT);
     let external = |SecretEntry { name, key }, endpoint: &Endpoint| {
-        let also_trusted = config.named_certificates().map(|(secret, _)| secret).collect();
+        let also_trusted = config
+            .named_certificates()
+            .map(|(secret, _)| secret)
+            .collect();
         Kubeconfig {
             entry: key,
             also_trusted,
@@ -41,11 +54,17 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
         .in_secret(secret(&name), Scope::External)
     };
     component.add(external(config.admin_kubeconfig(), &endpoint));
-    component.unwanted.extend(observed.published_kubeconfig.as_deref().map(secret));
+    component
+        .unwanted
+        .extend(observed.published_kubeconfig.as_deref().map(secret));
     match config.custom_dns_name() {
-        Some(host) => {
-            component.add(external(custom_kubeconfig(), &Endpoint { host: host.into(), ..endpoint }))
-        }
+        Some(host) => component.add(external(
+            custom_kubeconfig(),
+            &Endpoint {
+                host: host.into(),
+                ..endpoint
+            },
+        )),
         None => component.unwanted.push(secret(&custom_kubeconfig().name)),
     }
 
@@ -56,18 +75,30 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
             .in_secret(secret("service-network-admin-kubeconfig"), Scope::Service),
     );
     // Cluster API runs in a namespace of its own.
-    let (host, port) = (Entrance::ApiServer.service().name, Entrance::ApiServer.port().number);
+    let (host, port) = (
+        Entrance::ApiServer.service().name,
+        Entrance::ApiServer.port().number,
+    );
     let qualified = admin(format!("https://{host}.{}.svc:{port}", config.namespace));
-    let mut for_cluster_api = Kubeconfig { entry: "value".into(), ..qualified }
-        .in_secret(cluster_api_kubeconfig(config), Scope::ClusterApi);
-    for_cluster_api.labels.insert("cluster.x-k8s.io/cluster-name".into(), config.spec.infra_id.clone());
+    let mut for_cluster_api = Kubeconfig {
+        entry: "value".into(),
+        ..qualified
+    }
+    .in_secret(cluster_api_kubeconfig(config), Scope::ClusterApi);
+    for_cluster_api.labels.insert(
+        "cluster.x-k8s.io/cluster-name".into(),
+        config.spec.infra_id.clone(),
+    );
     component.add(for_cluster_api);
     component
 }
 
 fn public_names(config: &Config, endpoint: &Endpoint) -> Vec<String> {
     let mut names = inner_names(config);
-    names.extend([endpoint.host.clone(), format!("api.{}.hypershift.local", config.name)]);
+    names.extend([
+        endpoint.host.clone(),
+        format!("api.{}.hypershift.local", config.name),
+    ]);
     names.extend(config.custom_dns_name().map(String::from));
     names
 }
@@ -78,7 +109,10 @@ pub fn inner_names(config: &Config) -> Vec<String> {
     names.extend(["kubernetes.default", "localhost", "127.0.0.1", "::1"].map(String::from));
     let network = &config.network;
     names.extend(
-        network.first_service_addresses().chain([network.advertise_address]).map(|ip| ip.to_string()),
+        network
+            .first_service_addresses()
+            .chain([network.advertise_address])
+            .map(|ip| ip.to_string()),
     );
     names
 }

@@ -21,12 +21,27 @@ pub const NAME: ComponentName = ComponentName("etcd");
 pub const DEFRAG: ComponentName = ComponentName(links::ETCD_DEFRAG);
 pub const CLIENT_SERVICE: &str = "etcd-client";
 pub const DISCOVERY_SERVICE: &str = "etcd-discovery";
-const CLIENT: Port = Port { name: "client", number: 2379 };
-const PEER: Port = Port { name: "peer", number: 2380 };
+const CLIENT: Port = Port {
+    name: "client",
+    number: 2379,
+};
+const PEER: Port = Port {
+    name: "peer",
+    number: 2380,
+};
 /// Plain HTTP, and only `/health` and `/metrics`: a kubelet's probe has no client certificate.
-pub const METRICS: Port = Port { name: "metrics", number: 2381 };
-const DEFRAG_METRICS: Port = Port { name: "defrag-metrics", number: 8080 };
-const HEALTH: Port = Port { name: "health", number: HEALTH_PORT };
+pub const METRICS: Port = Port {
+    name: "metrics",
+    number: 2381,
+};
+const DEFRAG_METRICS: Port = Port {
+    name: "defrag-metrics",
+    number: 8080,
+};
+const HEALTH: Port = Port {
+    name: "health",
+    number: HEALTH_PORT,
+};
 const VOLUME_PATH: &str = "/var/lib/etcd";
 const HIGHLY_AVAILABLE_MEMBERS: u8 = 3;
 const INSTRUCTIONS_ENTRY: &str = "instructions.json";
@@ -42,20 +57,30 @@ pub struct State {
 }
 
 pub fn size(config: &Config) -> u8 {
-    config.annotations.upkeep.etcd_members.unwrap_or(if config.is_highly_available() {
-        HIGHLY_AVAILABLE_MEMBERS
-    } else {
-        1
-    })
+    config
+        .annotations
+        .upkeep
+        .etcd_members
+        .unwrap_or(if config.is_highly_available() {
+            HIGHLY_AVAILABLE_MEMBERS
+        } else {
+            1
+        })
 }
 
 pub fn members(config: &Config) -> Vec<String> {
-    (0..size(config)).map(|ordinal| format!("{NAME}-{ordinal}")).collect()
+    (0..size(config))
+        .map(|ordinal| format!("{NAME}-{ordinal}"))
+        .collect()
 }
 
 /// Each member by name, so that a client moves on at once when one fails.
 pub fn client_urls(config: &Config) -> String {
-    joined(members(config).iter().map(|member| url(config, member, CLIENT)))
+    joined(
+        members(config)
+            .iter()
+            .map(|member| url(config, member, CLIENT)),
+    )
 }
 
 /// With `{}` for a member's ordinal.
@@ -64,23 +89,53 @@ pub fn health_url(config: &Config) -> String {
 }
 
 pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, FieldError> {
-    let Storage::Managed { class, size: capacity, snapshot_url } = &config.storage else { return Ok(None) };
-    let mut component = Component { needs: vec![etcd_pki::NAME], ..Component::new(NAME) };
+    let Storage::Managed {
+        class,
+        size: capacity,
+        snapshot_url,
+    } = &config.storage
+    else {
+        return Ok(None);
+    };
+    let mut component = Component {
+        needs: vec![etcd_pki::NAME],
+        ..Component::new(NAME)
+    };
     // Members must find each other before any of them is ready.
-    let discovery =
-        ServiceSpec { publish_not_ready_addresses: Some(true), ..service::headless(NAME, &[CLIENT, PEER]) };
+    let discovery = ServiceSpec {
+        publish_not_ready_addresses: Some(true),
+        ..service::headless(NAME, &[CLIENT, PEER])
+    };
     component.add(service::object(DISCOVERY_SERVICE, &discovery));
-    component.add(service::object(CLIENT_SERVICE, &service::headless(NAME, &[CLIENT, METRICS])));
+    component.add(service::object(
+        CLIENT_SERVICE,
+        &service::headless(NAME, &[CLIENT, METRICS]),
+    ));
 
-    let (mut files, State { is_new, restore, undone }) = (Files::default(), &observed.etcd);
-    let instructions =
-        Instructions { is_new: *is_new, snapshot_url: snapshot_url.clone().filter(|_| *is_new) };
+    let (
+        mut files,
+        State {
+            is_new,
+            restore,
+            undone,
+        },
+    ) = (Files::default(), &observed.etcd);
+    let instructions = Instructions {
+        is_new: *is_new,
+        snapshot_url: snapshot_url.clone().filter(|_| *is_new),
+    };
     let data = json!({ "data": { INSTRUCTIONS_ENTRY: json!(instructions).to_string() } });
     component.add(Plain::new(kinds::CONFIG_MAP, LAUNCHER, data));
 
-    let (flags, mut launcher, mut annotations) =
-        (flags(config, &mut files), launcher(config, &mut files), Vec::new());
-    for (flag, key, numbers) in [("restore", RESTORE, joined(restore)), ("undone", UNDONE, joined(undone))] {
+    let (flags, mut launcher, mut annotations) = (
+        flags(config, &mut files),
+        launcher(config, &mut files),
+        Vec::new(),
+    );
+    for (flag, key, numbers) in [
+        ("restore", RESTORE, joined(restore)),
+        ("undone", UNDONE, joined(undone)),
+    ] {
         if !numbers.is_empty() {
             launcher.fix(flag, &numbers);
             annotations.push((key, numbers));
@@ -96,7 +151,10 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
         alive: Check::Http(HEALTH, "/healthz"),
         // A full database still serves reads and deletions, which is how it gets smaller.
         ready: Check::Http(METRICS, "/health?exclude=NOSPACE"),
-        requests: Requests { cpu: "50m", memory: "128Mi" },
+        requests: Requests {
+            cpu: "50m",
+            memory: "128Mi",
+        },
         priority: Priority::Etcd,
         highly_available_replicas: size(config).into(),
         serves_requests: false,
@@ -127,9 +185,18 @@ fn flags(config: &Config, files: &mut Files) -> Flags {
     flags.fix_template("advertise-client-urls", url(config, own_name, CLIENT));
     flags.fix_template("initial-advertise-peer-urls", url(config, own_name, PEER));
     // Go listens on both IP families for this address.
-    flags.fix("listen-client-urls", format!("https://0.0.0.0:{}", CLIENT.number));
-    flags.fix("listen-peer-urls", format!("https://0.0.0.0:{}", PEER.number));
-    flags.fix("listen-metrics-urls", format!("http://0.0.0.0:{}", METRICS.number));
+    flags.fix(
+        "listen-client-urls",
+        format!("https://0.0.0.0:{}", CLIENT.number),
+    );
+    flags.fix(
+        "listen-peer-urls",
+        format!("https://0.0.0.0:{}", PEER.number),
+    );
+    flags.fix(
+        "listen-metrics-urls",
+        format!("http://0.0.0.0:{}", METRICS.number),
+    );
 
     flags.fix_pair(["cert-file", "key-file"], files.pair(ETCD_SERVER));
     flags.fix("trusted-ca-file", files.trust(ETCD_BUNDLE));
@@ -144,7 +211,11 @@ fn flags(config: &Config, files: &mut Files) -> Flags {
     flags.prefer("pre-vote", true);
     flags.prefer("snapshot-count", 10_000);
     // Each of these can lose data or split the cluster.
-    let first_members = ["initial-cluster", "initial-cluster-state", "initial-cluster-token"];
+    let first_members = [
+        "initial-cluster",
+        "initial-cluster-state",
+        "initial-cluster-token",
+    ];
     ["config-file", "data-dir", "force-new-cluster", "wal-dir"]
         .into_iter()
         .chain(first_members)
@@ -158,7 +229,10 @@ fn launcher(config: &Config, files: &mut Files) -> Flags {
     flags.fix("client-url", url(config, "etcd-{}", CLIENT));
     flags.fix("peer-url", url(config, "etcd-{}", PEER));
     flags.fix("token", &config.namespace);
-    flags.fix("instructions", files.reloaded(&kinds::CONFIG_MAP.named(LAUNCHER), INSTRUCTIONS_ENTRY));
+    flags.fix(
+        "instructions",
+        files.reloaded(&kinds::CONFIG_MAP.named(LAUNCHER), INSTRUCTIONS_ENTRY),
+    );
     flags.fix_pair(["cert-file", "key-file"], files.pair(ETCD_CLIENT));
     flags.fix("ca-file", files.trust(ETCD_BUNDLE));
     flags
@@ -187,5 +261,8 @@ fn defragmenter() -> Sidecar {
 }
 
 fn url(config: &Config, member: &str, port: Port) -> String {
-    format!("https://{member}.{DISCOVERY_SERVICE}.{}.svc:{}", config.namespace, port.number)
+    format!(
+        "https://{member}.{DISCOVERY_SERVICE}.{}.svc:{}",
+        config.namespace, port.number
+    )
 }

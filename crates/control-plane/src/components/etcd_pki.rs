@@ -18,14 +18,22 @@ pub fn plan(config: &Config) -> Component {
     match &config.storage {
         Storage::Unmanaged { client, .. } if *client == ETCD_CLIENT.id() => {}
         Storage::Unmanaged { client, .. } => {
-            component.add(recipes::copy(ETCD_CLIENT.id(), client.clone(), &ETCD_CLIENT_ENTRIES));
+            component.add(recipes::copy(
+                ETCD_CLIENT.id(),
+                client.clone(),
+                &ETCD_CLIENT_ENTRIES,
+            ));
         }
         Storage::Managed { .. } if config.annotations.user_manages_pki => {}
         Storage::Managed { .. } => {
             let members = format!("*.{DISCOVERY_SERVICE}.{}.svc", config.namespace);
             let members = vec![format!("{members}.cluster.local"), members];
             let local = ["localhost", "127.0.0.1", "::1"].map(String::from).to_vec();
-            let server_names = [service::names(CLIENT_SERVICE, &config.namespace), members.clone(), local];
+            let server_names = [
+                service::names(CLIENT_SERVICE, &config.namespace),
+                members.clone(),
+                local,
+            ];
             component.add(x509::authority(ETCD_SIGNER));
             component.add(x509::bundle(ETCD_BUNDLE));
             component.add(x509::leaf(config, ETCD_SERVER, server_names.concat()));

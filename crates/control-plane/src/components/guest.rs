@@ -19,8 +19,14 @@ use crate::recipes::x509;
 use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Right, Workload};
 
 pub const NAME: ComponentName = ComponentName("hosted-cluster-config-operator");
-const HEALTH: Port = Port { name: "health", number: 6060 };
-const METRICS: Port = Port { name: "metrics", number: 8080 };
+const HEALTH: Port = Port {
+    name: "health",
+    number: 6060,
+};
+const METRICS: Port = Port {
+    name: "metrics",
+    number: 8080,
+};
 const CNI_PLUGINS_VERSION: &str = "v1.8.0";
 
 const RIGHTS: &[Right] = &[
@@ -30,13 +36,24 @@ const RIGHTS: &[Right] = &[
     ("", "events", "create"),
     ("cluster.x-k8s.io", "machines", "get list watch"),
     ("coordination.k8s.io", "leases", "get create update"),
-    ("hypershift.openshift.io", "hostedcontrolplanes", "get list watch"),
-    ("hypershift.openshift.io", "hostedcontrolplanes/status", "patch"),
+    (
+        "hypershift.openshift.io",
+        "hostedcontrolplanes",
+        "get list watch",
+    ),
+    (
+        "hypershift.openshift.io",
+        "hostedcontrolplanes/status",
+        "patch",
+    ),
 ];
 
 pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldError> {
     // kube-proxy must not be newer than the API server, so the settings too wait for its rollout.
-    let mut component = Component { needs: vec![api_server::NAME], ..Component::new(NAME) };
+    let mut component = Component {
+        needs: vec![api_server::NAME],
+        ..Component::new(NAME)
+    };
     let settings = json!(settings(config, observed, &mut component)).to_string();
     component.add(Plain::new(
         kinds::CONFIG_MAP,
@@ -51,7 +68,9 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
             json!({ "data": observed.rotated }),
         ));
     } else {
-        component.unwanted.push(kinds::CONFIG_MAP.named(rotated::CONFIG_MAP));
+        component
+            .unwanted
+            .push(kinds::CONFIG_MAP.named(rotated::CONFIG_MAP));
     }
 
     let client = if config.annotations.user_manages_pki {
@@ -64,12 +83,22 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
     let (mut flags, mut files) = (Flags::default(), Files::default());
     flags.fix("namespace", &config.namespace);
     flags.fix("hosted-control-plane", &config.name);
-    flags.fix("platform-type", json!(config.spec.platform.kind).as_str().unwrap_or_default());
-    flags.fix("target-kubeconfig", files.read_once(&secret, kubeconfig::ENTRY));
+    flags.fix(
+        "platform-type",
+        json!(config.spec.platform.kind)
+            .as_str()
+            .unwrap_or_default(),
+    );
+    flags.fix(
+        "target-kubeconfig",
+        files.read_once(&secret, kubeconfig::ENTRY),
+    );
     if matches!(config.storage, Storage::Managed { .. }) {
         flags.fix("etcd-health-url", etcd::health_url(config));
     }
-    component.add(Kubeconfig::new(infrastructure::internal_url(), client).in_secret(secret, Scope::Service));
+    component.add(
+        Kubeconfig::new(infrastructure::internal_url(), client).in_secret(secret, Scope::Service),
+    );
     let workload = Workload {
         name: NAME,
         image: Image::GuestConfig,
@@ -78,7 +107,10 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         ports: vec![HEALTH, METRICS],
         alive: Check::Http(HEALTH, "/healthz"),
         ready: Check::Http(HEALTH, "/readyz"),
-        requests: Requests { cpu: "5m", memory: "16Mi" },
+        requests: Requests {
+            cpu: "5m",
+            memory: "16Mi",
+        },
         priority: Priority::ControlPlane,
         highly_available_replicas: 1,
         serves_requests: false,
@@ -101,7 +133,12 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
 }
 
 fn settings(config: &Config, observed: &Observed, component: &mut Component) -> ClusterSettings {
-    let Config { spec, annotations, settings: usual, .. } = config;
+    let Config {
+        spec,
+        annotations,
+        settings: usual,
+        ..
+    } = config;
     let images = [
         (AddOn::CoreDns, Image::CoreDns),
         (AddOn::KubeProxy, Image::KubeProxy),
@@ -116,7 +153,9 @@ fn settings(config: &Config, observed: &Observed, component: &mut Component) -> 
     let api_server = Entrance::ApiServer.awaited_by(component, observed);
     // Pods and the tunnel reach the control plane directly, and so does the kubelet.
     let mut proxy = config.workers.proxy.clone();
-    proxy.iter_mut().for_each(|proxy| proxy.exempt.push(api_server.host.clone()));
+    proxy
+        .iter_mut()
+        .for_each(|proxy| proxy.exempt.push(api_server.host.clone()));
     let gates = Some(config.servers.feature_gates.clone()).filter(|gates| !gates.is_empty());
     ClusterSettings {
         api_server,
@@ -124,11 +163,22 @@ fn settings(config: &Config, observed: &Observed, component: &mut Component) -> 
         proxy_authorities: name(&spec.configuration.proxy.trusted_ca),
         registries: config.workers.registries.clone(),
         registry_authorities: name(&spec.configuration.image.additional_trusted_ca),
-        feature_gates: gates.map(|gates| FeatureGates { minor: config.images.minor, gates }),
+        feature_gates: gates.map(|gates| FeatureGates {
+            minor: config.images.minor,
+            gates,
+        }),
         api_server_is_routed: matches!(config.api_server, Publishing::Route { .. }),
-        tunnel: config.tunnel.as_ref().map(|_| Entrance::Tunnel.awaited_by(component, observed)),
+        tunnel: config
+            .tunnel
+            .as_ref()
+            .map(|_| Entrance::Tunnel.awaited_by(component, observed)),
         dns_addresses: config.network.dns_addresses().collect(),
-        pod_networks: config.network.pods.iter().map(|(range, _)| range.to_string()).collect(),
+        pod_networks: config
+            .network
+            .pods
+            .iter()
+            .map(|(range, _)| range.to_string())
+            .collect(),
         ssh_key_secret: name(&spec.ssh_key),
         pull_secret: name(&spec.pull_secret),
         kubelet_base_url: annotations
@@ -141,12 +191,21 @@ fn settings(config: &Config, observed: &Observed, component: &mut Component) -> 
             .as_ref()
             .unwrap_or(&usual.cni_plugins_base_url)
             .to_string(),
-        cni_plugins_version: annotations.cni_plugins_version.as_deref().unwrap_or(CNI_PLUGINS_VERSION).into(),
-        add_ons: add_ons.filter_map(|(add_on, image)| Some((add_on, config.images.get(image)?))).collect(),
+        cni_plugins_version: annotations
+            .cni_plugins_version
+            .as_deref()
+            .unwrap_or(CNI_PLUGINS_VERSION)
+            .into(),
+        add_ons: add_ons
+            .filter_map(|(add_on, image)| Some((add_on, config.images.get(image)?)))
+            .collect(),
         tunnel_agent_is_overridden: config.images.is_overridden(Image::KonnectivityAgent),
         has_cloud_controller: matches!(
             spec.platform.kind,
-            PlatformKind::Aws | PlatformKind::Azure | PlatformKind::OpenStack | PlatformKind::PowerVs
+            PlatformKind::Aws
+                | PlatformKind::Azure
+                | PlatformKind::OpenStack
+                | PlatformKind::PowerVs
         ),
         has_pool_credentials: !annotations.user_manages_pki,
         join_generation: annotations

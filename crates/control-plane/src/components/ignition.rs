@@ -14,8 +14,14 @@ use crate::recipes::{join, x509};
 use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Right, Workload, service};
 
 pub const NAME: ComponentName = ComponentName("ignition-server");
-pub const PORT: Port = Port { name: "https", number: crate::IGNITION_PORT };
-const METRICS: Port = Port { name: "metrics", number: 8080 };
+pub const PORT: Port = Port {
+    name: "https",
+    number: crate::IGNITION_PORT,
+};
+const METRICS: Port = Port {
+    name: "metrics",
+    number: 8080,
+};
 
 const RIGHTS: &[Right] = &[
     ("", "secrets", "get list watch patch delete"),
@@ -24,11 +30,17 @@ const RIGHTS: &[Right] = &[
 ];
 
 pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldError> {
-    let mut component = Component { needs: vec![infrastructure::NAME, pki::NAME], ..Component::new(NAME) };
+    let mut component = Component {
+        needs: vec![infrastructure::NAME, pki::NAME],
+        ..Component::new(NAME)
+    };
     // `plan` strikes out those of pools that exist.
-    component
-        .unwanted
-        .extend(observed.pools_with_credentials.iter().map(|pool| kinds::SECRET.named(kubeconfig_of(pool))));
+    component.unwanted.extend(
+        observed
+            .pools_with_credentials
+            .iter()
+            .map(|pool| kinds::SECRET.named(kubeconfig_of(pool))),
+    );
     if config.ignition.is_none() {
         let own = [
             kinds::DEPLOYMENT,
@@ -37,10 +49,16 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
             kinds::ROLE,
             kinds::SERVICE_ACCOUNT,
         ];
-        component.unwanted.extend(own.map(|kind| kind.named(NAME.0)));
-        component.unwanted.push(kinds::SECRET.named(BOOTSTRAP_KUBECONFIG));
+        component
+            .unwanted
+            .extend(own.map(|kind| kind.named(NAME.0)));
+        component
+            .unwanted
+            .push(kinds::SECRET.named(BOOTSTRAP_KUBECONFIG));
         if !config.annotations.user_manages_pki {
-            component.unwanted.extend([BOOTSTRAP_CLIENT.id(), IGNITION_SERVER.id()]);
+            component
+                .unwanted
+                .extend([BOOTSTRAP_CLIENT.id(), IGNITION_SERVER.id()]);
         }
         return Ok(component);
     }
@@ -53,11 +71,22 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         component.add(join::certificate(config, None).in_secret());
     }
     let kubeconfig = || {
-        let also_trusted = config.named_certificates().map(|(secret, _)| secret).collect();
-        Kubeconfig { also_trusted, ..Kubeconfig::new(api_server.url(), BOOTSTRAP_CLIENT) }
+        let also_trusted = config
+            .named_certificates()
+            .map(|(secret, _)| secret)
+            .collect();
+        Kubeconfig {
+            also_trusted,
+            ..Kubeconfig::new(api_server.url(), BOOTSTRAP_CLIENT)
+        }
     };
-    component.add(kubeconfig().in_secret(kinds::SECRET.named(BOOTSTRAP_KUBECONFIG), Scope::Bootstrap));
-    for pool in observed.pools.iter().filter(|_| !config.annotations.user_manages_pki) {
+    component
+        .add(kubeconfig().in_secret(kinds::SECRET.named(BOOTSTRAP_KUBECONFIG), Scope::Bootstrap));
+    for pool in observed
+        .pools
+        .iter()
+        .filter(|_| !config.annotations.user_manages_pki)
+    {
         component.add(join::of_pool(config, pool, kubeconfig()));
     }
 
@@ -75,7 +104,10 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         // Not on the published port, where anybody can crowd the probes.
         alive: Check::Http(METRICS, "/healthz"),
         ready: Check::Http(METRICS, "/readyz"),
-        requests: Requests { cpu: "5m", memory: "16Mi" },
+        requests: Requests {
+            cpu: "5m",
+            memory: "16Mi",
+        },
         priority: Priority::ControlPlane,
         highly_available_replicas: 2,
         serves_requests: true,

@@ -18,8 +18,10 @@ pub const ROUTE_PORT: u16 = 443;
 /// The Service of the one load balancer for all entrances.
 pub const FRONT: &str = "front-loadbalancer";
 /// OpenShift's router reads the first, or before 4.18 the second.
-pub const ROUTE_SOURCES: [&str; 2] =
-    ["haproxy.router.openshift.io/ip_allowlist", "haproxy.router.openshift.io/ip_whitelist"];
+pub const ROUTE_SOURCES: [&str; 2] = [
+    "haproxy.router.openshift.io/ip_allowlist",
+    "haproxy.router.openshift.io/ip_whitelist",
+];
 const EXTERNAL_DNS: &str = "external-dns.alpha.kubernetes.io/hostname";
 
 /// A port that is published outside the management cluster.
@@ -54,14 +56,27 @@ impl Entrance {
     /// The Service's.
     pub fn port(self) -> Port {
         match self {
-            Self::ApiServer => Port { name: api_server::PORT_NAME, number: 6443 },
+            Self::ApiServer => Port {
+                name: api_server::PORT_NAME,
+                number: 6443,
+            },
             Self::Tunnel => tunnel::AGENT_PORT,
-            Self::Ignition => Port { number: 443, ..ignition::PORT },
+            Self::Ignition => Port {
+                number: 443,
+                ..ignition::PORT
+            },
         }
     }
 
     fn spec(self) -> ServiceSpec {
-        service::spec(if self == Self::Ignition { ignition::NAME } else { api_server::NAME }, &[self.port()])
+        service::spec(
+            if self == Self::Ignition {
+                ignition::NAME
+            } else {
+                api_server::NAME
+            },
+            &[self.port()],
+        )
     }
 
     /// Its address. Until that is known, the component is held back and the result is never written.
@@ -75,7 +90,11 @@ impl Entrance {
 
 /// The API server as pods of the control plane reach it.
 pub fn internal_url() -> String {
-    format!("https://{}:{}", Entrance::ApiServer.service().name, Entrance::ApiServer.port().number)
+    format!(
+        "https://{}:{}",
+        Entrance::ApiServer.service().name,
+        Entrance::ApiServer.port().number
+    )
 }
 
 pub fn plan(config: &Config, observed: &Observed) -> Component {
@@ -97,7 +116,12 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
         return component;
     }
     for (entrance, publishing) in Entrance::published(config) {
-        component.add(service(config, entrance, publishing, observed.node_ports.get(&entrance).copied()));
+        component.add(service(
+            config,
+            entrance,
+            publishing,
+            observed.node_ports.get(&entrance).copied(),
+        ));
         if let Publishing::Route { hostname } = publishing {
             component.add(route(config, entrance, hostname.as_deref()));
         }
@@ -105,7 +129,12 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
     component
 }
 
-fn service(config: &Config, entrance: Entrance, publishing: &Publishing, known_port: Option<u16>) -> Plain {
+fn service(
+    config: &Config,
+    entrance: Entrance,
+    publishing: &Publishing,
+    known_port: Option<u16>,
+) -> Plain {
     let (name, mut spec) = (entrance.service().name, entrance.spec());
     match publishing {
         Publishing::NodePort { port, .. } => {
@@ -120,7 +149,13 @@ fn service(config: &Config, entrance: Entrance, publishing: &Publishing, known_p
             }
         }
         Publishing::LoadBalancer { hostname } => {
-            return load_balancer(config, &name, spec, entrance == Entrance::ApiServer, hostname.as_deref());
+            return load_balancer(
+                config,
+                &name,
+                spec,
+                entrance == Entrance::ApiServer,
+                hostname.as_deref(),
+            );
         }
         Publishing::Route { .. } => {}
     }
@@ -129,14 +164,21 @@ fn service(config: &Config, entrance: Entrance, publishing: &Publishing, known_p
 
 /// It needs no proxy. Each port names its target, and so leads only to the pods that have a port of that name.
 fn front(config: &Config) -> Plain {
-    let ports: Vec<_> = Entrance::published(config).map(|(entrance, _)| entrance.port()).collect();
+    let ports: Vec<_> = Entrance::published(config)
+        .map(|(entrance, _)| entrance.port())
+        .collect();
     let selector = Some([(REQUEST_SERVING_LABEL.into(), "true".into())].into());
-    let hostnames: BTreeSet<_> = Entrance::published(config).filter_map(|(_, way)| way.hostname()).collect();
+    let hostnames: BTreeSet<_> = Entrance::published(config)
+        .filter_map(|(_, way)| way.hostname())
+        .collect();
     let hostnames = Some(joined(hostnames)).filter(|names| !names.is_empty());
     load_balancer(
         config,
         FRONT,
-        ServiceSpec { selector, ..service::spec(api_server::NAME, &ports) },
+        ServiceSpec {
+            selector,
+            ..service::spec(api_server::NAME, &ports)
+        },
         true,
         hostnames.as_deref(),
     )
@@ -151,13 +193,14 @@ fn load_balancer(
 ) -> Plain {
     let sources = &config.network.allowed_sources;
     spec.type_ = Some("LoadBalancer".into());
-    spec.load_balancer_source_ranges =
-        (has_api_server && !sources.is_empty()).then(|| sources.iter().map(ToString::to_string).collect());
+    spec.load_balancer_source_ranges = (has_api_server && !sources.is_empty())
+        .then(|| sources.iter().map(ToString::to_string).collect());
     let on_aws = (config.spec.platform.kind == PlatformKind::Aws).then_some("nlb");
     let mut service = service::object(name, &spec);
-    for (key, value) in
-        [(EXTERNAL_DNS, hostnames), ("service.beta.kubernetes.io/aws-load-balancer-type", on_aws)]
-    {
+    for (key, value) in [
+        (EXTERNAL_DNS, hostnames),
+        ("service.beta.kubernetes.io/aws-load-balancer-type", on_aws),
+    ] {
         if let Some(value) = value {
             service.body["metadata"]["annotations"][key] = value.into();
         }
@@ -174,13 +217,22 @@ fn route(config: &Config, entrance: Entrance, hostname: Option<&str>) -> Plain {
     if let Some(hostname) = hostname {
         route["spec"]["host"] = hostname.into();
     }
-    let sources: Vec<_> = config.network.allowed_sources.iter().map(ToString::to_string).collect();
-    for key in ROUTE_SOURCES.into_iter().filter(|_| entrance == Entrance::ApiServer && !sources.is_empty()) {
+    let sources: Vec<_> = config
+        .network
+        .allowed_sources
+        .iter()
+        .map(ToString::to_string)
+        .collect();
+    for key in ROUTE_SOURCES
+        .into_iter()
+        .filter(|_| entrance == Entrance::ApiServer && !sources.is_empty())
+    {
         route["metadata"]["annotations"][key] = sources.join(" ").into();
     }
     if entrance == Entrance::Tunnel {
         // An agent redials until it has met every server, so it must not stick to one.
-        route["metadata"]["annotations"]["haproxy.router.openshift.io/balance"] = "roundrobin".into();
+        route["metadata"]["annotations"]["haproxy.router.openshift.io/balance"] =
+            "roundrobin".into();
     }
     Plain::new(kinds::ROUTE, &entrance.route().name, route)
 }

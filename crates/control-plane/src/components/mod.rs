@@ -33,8 +33,14 @@ use crate::workload::autoscalers;
 use crate::{Config, Invalid};
 
 /// The components that run pods, and so have a ControlPlaneComponent.
-pub const WORKLOADS: [ComponentName; 6] =
-    [etcd::NAME, api_server::NAME, controller_manager::NAME, scheduler::NAME, guest::NAME, ignition::NAME];
+pub const WORKLOADS: [ComponentName; 6] = [
+    etcd::NAME,
+    api_server::NAME,
+    controller_manager::NAME,
+    scheduler::NAME,
+    guest::NAME,
+    ignition::NAME,
+];
 
 /// Further programs in their pods.
 pub const SIDECARS: [ComponentName; 3] = [etcd::DEFRAG, tunnel::SERVER, tunnel::GUARD];
@@ -77,11 +83,12 @@ pub struct Observed {
 
 impl Observed {
     pub(crate) fn running(&self, config: &Config) -> Running {
-        self.for_restore.unwrap_or(if config.annotations.upkeep.hibernates {
-            Running::Nothing
-        } else {
-            Running::All
-        })
+        self.for_restore
+            .unwrap_or(if config.annotations.upkeep.hibernates {
+                Running::Nothing
+            } else {
+                Running::All
+            })
     }
 }
 
@@ -111,7 +118,10 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Vec<Component>, Inva
         running => order::stop(&mut components, running, observed),
     }
     // etcd's volumes outlive the control plane, and are of little use under other keys.
-    for object in components.iter_mut().flat_map(|component| &mut component.objects) {
+    for object in components
+        .iter_mut()
+        .flat_map(|component| &mut component.objects)
+    {
         if let Object::Key(key) = object {
             key.outlives_owner = true;
         }
@@ -124,7 +134,10 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Vec<Component>, Inva
 fn check_names_are_free(config: &Config, components: &mut [Component]) -> Result<(), FieldError> {
     let objects = || components.iter().flat_map(|component| &component.objects);
     let chosen = [
-        ("spec.kubeconfig.name", kinds::SECRET.named(config.admin_kubeconfig().name)),
+        (
+            "spec.kubeconfig.name",
+            kinds::SECRET.named(config.admin_kubeconfig().name),
+        ),
         ("spec.infraID", credentials::cluster_api_kubeconfig(config)),
     ];
     let references = config.references();
@@ -136,17 +149,29 @@ fn check_names_are_free(config: &Config, components: &mut [Component]) -> Result
             ));
         }
     }
-    let is_derived =
-        |id: &ObjectId| objects().any(|object| !matches!(object, Object::Key(_)) && object.id() == id);
+    let is_derived = |id: &ObjectId| {
+        objects().any(|object| !matches!(object, Object::Key(_)) && object.id() == id)
+    };
     // A further mount may well be one of ours.
-    let mut supplied = references.iter().filter(|reference| reference.field.starts_with("spec."));
-    if let Some(Reference { field, object, .. }) = supplied.find(|reference| is_derived(&reference.object)) {
-        return Err(FieldError::new(field, format!("the operator writes {object}; give yours another name")));
+    let mut supplied = references
+        .iter()
+        .filter(|reference| reference.field.starts_with("spec."));
+    if let Some(Reference { field, object, .. }) =
+        supplied.find(|reference| is_derived(&reference.object))
+    {
+        return Err(FieldError::new(
+            field,
+            format!("the operator writes {object}; give yours another name"),
+        ));
     }
     let in_use: Vec<ObjectId> = objects()
         .map(Object::id)
         .cloned()
-        .chain(references.into_iter().map(|Reference { object, .. }| object))
+        .chain(
+            references
+                .into_iter()
+                .map(|Reference { object, .. }| object),
+        )
         .collect();
     for component in components {
         component.unwanted.retain(|id| !in_use.contains(id));
@@ -156,17 +181,31 @@ fn check_names_are_free(config: &Config, components: &mut [Component]) -> Result
 
 /// Ignoring a misspelt name would leave the user believing that its limit holds.
 fn check_limited_containers(config: &Config) -> Result<(), FieldError> {
-    let programs = CONTAINERS.iter().flat_map(|(_, containers)| containers.iter().copied());
+    let programs = CONTAINERS
+        .iter()
+        .flat_map(|(_, containers)| containers.iter().copied());
     let known = Vec::from_iter(BTreeSet::from_iter(programs.chain(["etcd-backup"])));
-    match config.annotations.memory_limits.containers().find(|name| !known.contains(name)) {
+    match config
+        .annotations
+        .memory_limits
+        .containers()
+        .find(|name| !known.contains(name))
+    {
         Some(name) => {
             let field = crate::annotations::field(crate::limits::MEMORY_LIMITS);
-            Err(FieldError::new(field, format!("{name:?} is none of {}", known.join(", "))))
+            Err(FieldError::new(
+                field,
+                format!("{name:?} is none of {}", known.join(", ")),
+            ))
         }
         None => Ok(()),
     }
 }
 
 fn joined(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(",")
 }

@@ -65,24 +65,34 @@ const TARGETS: [Target; 4] = [
 pub fn plan(config: &Config, observed: &Observed) -> Option<Component> {
     let Monitoring { kind, set } = config.settings.monitoring?;
     let mut component = Component::new(NAME);
-    let sre_text = observed.sre_metrics.as_deref().filter(|_| set == MetricsSet::Sre).unwrap_or_default();
+    let sre_text = observed
+        .sre_metrics
+        .as_deref()
+        .filter(|_| set == MetricsSet::Sre)
+        .unwrap_or_default();
     let sre = sre_metrics::parse(sre_text).unwrap_or_else(|error| {
         component.waits_for = Some(format!("valid YAML in {error} ({})", error.root_cause()));
         Value::Null
     });
     let has_etcd = matches!(config.storage, Storage::Managed { .. });
-    for target in TARGETS.iter().filter(|target| has_etcd || target.workload != etcd::NAME) {
+    for target in TARGETS
+        .iter()
+        .filter(|target| has_etcd || target.workload != etcd::NAME)
+    {
         let mut rules = match set {
             MetricsSet::All => Vec::new(),
             MetricsSet::Sre => sre[target.sre_key].as_array().cloned().unwrap_or_default(),
             MetricsSet::Telemetry => {
                 let regex = format!("({});.*|{WITHIN_A_SECOND}", target.telemetry.join("|"));
-                vec![json!({ "action": "keep", "sourceLabels": ["__name__", "le"], "regex": regex })]
+                vec![
+                    json!({ "action": "keep", "sourceLabels": ["__name__", "le"], "regex": regex }),
+                ]
             }
         };
         let cluster_id = config.spec.cluster_id.iter();
         rules.extend(
-            cluster_id.map(|id| json!({ "action": "replace", "targetLabel": "_id", "replacement": id })),
+            cluster_id
+                .map(|id| json!({ "action": "replace", "targetLabel": "_id", "replacement": id })),
         );
         let spec = json!({
             "selector": { "matchLabels": selector(target.workload) },

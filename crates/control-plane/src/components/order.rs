@@ -2,7 +2,9 @@
 
 use hostplane_reconcile::{Component, Object};
 
-use super::{Observed, WORKLOADS, api_server, controller_manager, etcd, guest, ignition, scheduler};
+use super::{
+    Observed, WORKLOADS, api_server, controller_manager, etcd, guest, ignition, scheduler,
+};
 
 /// Which workloads are to have pods.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,10 +16,15 @@ pub enum Running {
 
 /// etcd, the API server, the others, and last the add-ons. Nothing may be newer than what it is a client of.
 pub fn upgrade(components: &mut [Component]) {
-    for component in components.iter_mut().filter(|component| component.workload().is_some()) {
+    for component in components
+        .iter_mut()
+        .filter(|component| component.workload().is_some())
+    {
         match component.name {
             ignition::NAME => component.needs.push(api_server::NAME),
-            guest::NAME => component.needs.extend([controller_manager::NAME, scheduler::NAME]),
+            guest::NAME => component
+                .needs
+                .extend([controller_manager::NAME, scheduler::NAME]),
             _ => {}
         }
     }
@@ -26,7 +33,9 @@ pub fn upgrade(components: &mut [Component]) {
 /// No replicas, whether or not the pods are healthy. etcd goes last, since an API server cannot end cleanly without it.
 pub fn stop(components: &mut [Component], running: Running, observed: &Observed) {
     for component in components {
-        let Some(workload) = component.workload().cloned() else { continue };
+        let Some(workload) = component.workload().cloned() else {
+            continue;
+        };
         component.needs.retain(|needed| !WORKLOADS.contains(needed));
         if component.name == etcd::NAME && running == Running::OnlyEtcd {
             continue;

@@ -6,8 +6,9 @@ use super::{Observed, api_server, controller_manager, scheduler};
 use crate::Config;
 use crate::certificates::{
     ADMIN_CLIENT, AGGREGATOR_BUNDLE, AGGREGATOR_CLIENT, API_SERVER_PRIVATE, CLIENT_BUNDLE,
-    CONTROLLER_MANAGER_CLIENT, CONTROLLER_MANAGER_SERVER, KUBELET_BUNDLE, KUBELET_CLIENT, KUBERNETES_SIGNERS,
-    METRICS_CLIENT, ROOT_BUNDLE, SCHEDULER_CLIENT, SCHEDULER_SERVER, TUNNEL_SIGNER,
+    CONTROLLER_MANAGER_CLIENT, CONTROLLER_MANAGER_SERVER, KUBELET_BUNDLE, KUBELET_CLIENT,
+    KUBERNETES_SIGNERS, METRICS_CLIENT, ROOT_BUNDLE, SCHEDULER_CLIENT, SCHEDULER_SERVER,
+    TUNNEL_SIGNER,
 };
 use crate::recipes::{encryption, signing_key, x509};
 use crate::workload::service;
@@ -16,7 +17,9 @@ pub const NAME: ComponentName = ComponentName("pki");
 
 pub fn plan(config: &Config, observed: &Observed) -> Component {
     let mut component = Component::new(NAME);
-    component.objects.extend(encryption::generated_keys(config, &observed.encryption).map(Into::into));
+    component
+        .objects
+        .extend(encryption::generated_keys(config, &observed.encryption).map(Into::into));
     if config.annotations.user_manages_pki {
         return component;
     }
@@ -24,7 +27,12 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
     for signer in KUBERNETES_SIGNERS {
         component.add(x509::authority(signer));
     }
-    for bundle in [ROOT_BUNDLE, CLIENT_BUNDLE, AGGREGATOR_BUNDLE, KUBELET_BUNDLE] {
+    for bundle in [
+        ROOT_BUNDLE,
+        CLIENT_BUNDLE,
+        AGGREGATOR_BUNDLE,
+        KUBELET_BUNDLE,
+    ] {
         component.add(x509::bundle(bundle));
     }
     if config.tunnel.is_some() {
@@ -47,7 +55,11 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
         (SCHEDULER_SERVER, scheduler::NAME),
     ];
     for (server, name) in servers {
-        component.add(x509::leaf(config, server, service::names(name.0, &config.namespace)));
+        component.add(x509::leaf(
+            config,
+            server,
+            service::names(name.0, &config.namespace),
+        ));
     }
     component
 }

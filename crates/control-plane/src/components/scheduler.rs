@@ -16,7 +16,10 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         port: 10259,
         client: SCHEDULER_CLIENT,
         server: SCHEDULER_SERVER,
-        requests: Requests { cpu: "10m", memory: "48Mi" },
+        requests: Requests {
+            cpu: "10m",
+            memory: "48Mi",
+        },
         flags: Flags::default(),
         files: Files::default(),
     };

@@ -26,22 +26,46 @@ pub struct ServerClient {
 
 impl ServerClient {
     pub fn plan(self, config: &Config, observed: &Observed) -> Result<Component, FieldError> {
-        let Self { name, image, port, client, server, requests, mut flags, mut files } = self;
+        let Self {
+            name,
+            image,
+            port,
+            client,
+            server,
+            requests,
+            mut flags,
+            mut files,
+        } = self;
         // Neither may be newer than the API server, so both move only once all its pods have.
-        let mut component = Component { needs: vec![api_server::NAME], ..Component::new(name) };
+        let mut component = Component {
+            needs: vec![api_server::NAME],
+            ..Component::new(name)
+        };
         let secret = kinds::SECRET.named(format!("{name}-kubeconfig"));
-        for flag in ["kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"] {
+        for flag in [
+            "kubeconfig",
+            "authentication-kubeconfig",
+            "authorization-kubeconfig",
+        ] {
             flags.fix(flag, files.read_once(&secret, kubeconfig::ENTRY));
         }
-        component
-            .add(Kubeconfig::new(infrastructure::internal_url(), client).in_secret(secret, Scope::Service));
+        component.add(
+            Kubeconfig::new(infrastructure::internal_url(), client)
+                .in_secret(secret, Scope::Service),
+        );
 
         flags.fix("secure-port", port);
-        flags.fix_pair(["tls-cert-file", "tls-private-key-file"], files.pair(server));
+        flags.fix_pair(
+            ["tls-cert-file", "tls-private-key-file"],
+            files.pair(server),
+        );
         flags.fix("leader-elect", true);
         flags.prefer("profiling", false);
         config.servers.add_to(&mut flags);
-        let port = Port { name: PORT_NAME, number: port };
+        let port = Port {
+            name: PORT_NAME,
+            number: port,
+        };
         component.add(service::object(name.0, &service::headless(name, &[port])));
         let workload = Workload {
             name,

@@ -8,13 +8,21 @@ use serde_json::json;
 use super::infrastructure::Entrance;
 use super::{Observed, api_server};
 use crate::Config;
-use crate::certificates::{TLS, TUNNEL_AGENT, TUNNEL_BUNDLE, TUNNEL_CLIENT, TUNNEL_CLUSTER, TUNNEL_SERVER};
+use crate::certificates::{
+    TLS, TUNNEL_AGENT, TUNNEL_BUNDLE, TUNNEL_CLIENT, TUNNEL_CLUSTER, TUNNEL_SERVER,
+};
 use crate::recipes::x509;
 use crate::workload::{Check, ExtraFlag, Files, Flags, Port, Sidecar, Workload, service};
 
 pub const SERVER: ComponentName = ComponentName("konnectivity-server");
-pub const AGENT_PORT: Port = Port { name: "agents", number: crate::TUNNEL_PORT };
-const HEALTH_PORT: Port = Port { name: "tunnel-health", number: 2041 };
+pub const AGENT_PORT: Port = Port {
+    name: "agents",
+    number: crate::TUNNEL_PORT,
+};
+const HEALTH_PORT: Port = Port {
+    name: "tunnel-health",
+    number: 2041,
+};
 pub const GUARD: ComponentName = ComponentName(links::EGRESS_GUARD);
 /// No port, so that no certificate leads into the tunnel.
 const SOCKET: &str = "/tmp/konnectivity.socket";
@@ -26,27 +34,49 @@ const EGRESS_ENTRY: &str = "config.yaml";
 /// Longer than the API server goes on taking requests.
 const LINGER_SECONDS: i64 = 15;
 
-pub fn attach(config: &Config, observed: &Observed, api_server: &mut Workload, component: &mut Component) {
+pub fn attach(
+    config: &Config,
+    observed: &Observed,
+    api_server: &mut Workload,
+    component: &mut Component,
+) {
     let has_our_certificates = !config.annotations.user_manages_pki;
     // What a port for clients takes, as OpenShift has one.
-    component.unwanted.push(kinds::SERVICE.named("konnectivity-server-local"));
     component
         .unwanted
-        .extend([TUNNEL_SERVER.id(), TUNNEL_CLIENT.id()].into_iter().filter(|_| has_our_certificates));
+        .push(kinds::SERVICE.named("konnectivity-server-local"));
+    component.unwanted.extend(
+        [TUNNEL_SERVER.id(), TUNNEL_CLIENT.id()]
+            .into_iter()
+            .filter(|_| has_our_certificates),
+    );
     if config.tunnel.is_none() {
-        component.unwanted.push(kinds::CONFIG_MAP.named(EGRESS_CONFIG_MAP));
+        component
+            .unwanted
+            .push(kinds::CONFIG_MAP.named(EGRESS_CONFIG_MAP));
         let own = [TUNNEL_CLUSTER.id(), TUNNEL_AGENT.id(), TUNNEL_BUNDLE.id()];
-        component.unwanted.extend(own.into_iter().filter(|_| has_our_certificates));
+        component
+            .unwanted
+            .extend(own.into_iter().filter(|_| has_our_certificates));
         return;
     }
     if has_our_certificates {
         add_certificates(config, observed, component);
     }
     let guard = guard(config);
-    let egress = egress_selector(if guard.is_some() { GUARD_SOCKET } else { SOCKET });
-    api_server.flags.fix("egress-selector-config-file", api_server.files.read_once(&egress.id, EGRESS_ENTRY));
+    let egress = egress_selector(if guard.is_some() {
+        GUARD_SOCKET
+    } else {
+        SOCKET
+    });
+    api_server.flags.fix(
+        "egress-selector-config-file",
+        api_server.files.read_once(&egress.id, EGRESS_ENTRY),
+    );
     component.add(egress);
-    api_server.sidecars.push(server(config, api_server.replicas(config)));
+    api_server
+        .sidecars
+        .push(server(config, api_server.replicas(config)));
     api_server.sidecars.extend(guard);
 }
 
@@ -82,7 +112,11 @@ fn server(config: &Config, replicas: i32) -> Sidecar {
     let (image, command, is_ours) = if config.images.is_overridden(Image::KonnectivityServer) {
         (Image::KonnectivityServer, Vec::new(), false)
     } else if config.images.is_overridden(Image::NetworkProxy) {
-        (Image::NetworkProxy, vec!["/usr/bin/proxy-server".into()], false)
+        (
+            Image::NetworkProxy,
+            vec!["/usr/bin/proxy-server".into()],
+            false,
+        )
     } else {
         (Image::KonnectivityServer, vec![links::path(SERVER.0)], true)
     };
@@ -120,9 +154,15 @@ fn server(config: &Config, replicas: i32) -> Sidecar {
 /// Only where a file may name a server that must be reached without a worker, such as an audit receiver.
 fn guard(config: &Config) -> Option<Sidecar> {
     // Only an administrator can set such a flag, and anybody can mount a file.
-    let flags = config.annotations.flags.get(&api_server::NAME).into_iter().flatten();
-    let names_servers =
-        flags.map(ExtraFlag::name).any(|name| NAMING_SERVERS.iter().any(|part| name.contains(part)));
+    let flags = config
+        .annotations
+        .flags
+        .get(&api_server::NAME)
+        .into_iter()
+        .flatten();
+    let names_servers = flags
+        .map(ExtraFlag::name)
+        .any(|name| NAMING_SERVERS.iter().any(|part| name.contains(part)));
     let further = config
         .annotations
         .files
@@ -135,7 +175,9 @@ fn guard(config: &Config) -> Option<Sidecar> {
     let (mut flags, mut files) = (Flags::default(), Files::default());
     flags.fix("socket", GUARD_SOCKET);
     flags.fix("konnectivity-socket", SOCKET);
-    sources.iter().for_each(|source| flags.fix("direct-servers-in", files.whole(source)));
+    sources
+        .iter()
+        .for_each(|source| flags.fix("direct-servers-in", files.whole(source)));
     (!sources.is_empty()).then(|| Sidecar {
         name: GUARD,
         image: Image::EgressGuard,

@@ -86,39 +86,55 @@ impl Annotations {
             }
             MEMORY_LIMITS => self.memory_limits = value.parse()?,
             SPREAD => self.spread_is_optional = value == "preferred",
-            "hostplane.dev/bootstrap-lifetime" => self.bootstrap_lifetime = Some(bootstrap_lifetime(value)?),
+            "hostplane.dev/bootstrap-lifetime" => {
+                self.bootstrap_lifetime = Some(bootstrap_lifetime(value)?)
+            }
             "hostplane.dev/kubelet-base-url" => self.kubelet_base_url = Some(value.parse()?),
-            "hostplane.dev/cni-plugins-base-url" => self.cni_plugins_base_url = Some(value.parse()?),
+            "hostplane.dev/cni-plugins-base-url" => {
+                self.cni_plugins_base_url = Some(value.parse()?)
+            }
             "hostplane.dev/cni-plugins-version" => {
-                ensure!(value.starts_with('v') && is_dns_name(value), "expected a version such as v1.8.0");
+                ensure!(
+                    value.starts_with('v') && is_dns_name(value),
+                    "expected a version such as v1.8.0"
+                );
                 self.cni_plugins_version = Some(value.into());
             }
             "hostplane.dev/disabled-add-ons" => {
-                self.disabled_add_ons =
-                    items(value).map(|name| serde_json::from_value(name.into())).collect::<Result<_, _>>()?;
+                self.disabled_add_ons = items(value)
+                    .map(|name| serde_json::from_value(name.into()))
+                    .collect::<Result<_, _>>()?;
             }
             hypershift!("disable-ignition-server") => self.has_no_ignition_server = true,
             RESTART_DATE => self.restart_date = Some(value.into()),
-            hypershift!("debug-deployments") => self.debugged = items(value).map(Into::into).collect(),
+            hypershift!("debug-deployments") => {
+                self.debugged = items(value).map(Into::into).collect()
+            }
             hypershift!("disable-pki-reconciliation") => self.user_manages_pki = true,
             hypershift!("topology") => {
                 self.dedicated_request_serving = value == "dedicated-request-serving-components";
             }
             hypershift!("request-serving-node-additional-selector") => {
                 let pairs = items(value).filter_map(|item| item.split_once('='));
-                self.dedicated_node_labels = pairs.map(|(key, value)| (key.into(), value.into())).collect();
+                self.dedicated_node_labels = pairs
+                    .map(|(key, value)| (key.into(), value.into()))
+                    .collect();
             }
             hypershift!("etcd-priority-class") => self.set_priority(Priority::Etcd, value)?,
-            hypershift!("api-critical-priority-class") => self.set_priority(Priority::ApiCritical, value)?,
+            hypershift!("api-critical-priority-class") => {
+                self.set_priority(Priority::ApiCritical, value)?
+            }
             hypershift!("control-plane-priority-class") => {
                 self.set_priority(Priority::ControlPlane, value)?
             }
             _ => {
                 if let Some(target) = key.strip_prefix(REQUEST_OVERRIDE) {
-                    let (workload, container) =
-                        target.split_once('.').context("the key must end in COMPONENT.CONTAINER")?;
+                    let (workload, container) = target
+                        .split_once('.')
+                        .context("the key must end in COMPONENT.CONTAINER")?;
                     let requests = items(value).map(request).collect::<Result<_, _>>()?;
-                    self.requests.insert((workload.into(), container.into()), requests);
+                    self.requests
+                        .insert((workload.into(), container.into()), requests);
                 } else if let Some(name) = key.strip_prefix(PREFIX) {
                     self.add_for_program(name, value)?;
                 }
@@ -130,12 +146,17 @@ impl Annotations {
     fn add_for_program(&mut self, name: &str, value: &str) -> anyhow::Result<()> {
         let (program, setting) = name.rsplit_once('-').unwrap_or_default();
         let named = |known: &&ComponentName| known.0 == program;
-        match (setting, WORKLOADS.iter().find(named), SIDECARS.iter().find(named)) {
+        match (
+            setting,
+            WORKLOADS.iter().find(named),
+            SIDECARS.iter().find(named),
+        ) {
             ("flags", Some(&program), _) | ("flags", _, Some(&program)) => {
                 self.flags.insert(program, ExtraFlag::parse_lines(value)?);
             }
             ("files", Some(&workload), _) => {
-                self.files.insert(workload, items(value).map(file).collect::<Result<_, _>>()?);
+                self.files
+                    .insert(workload, items(value).map(file).collect::<Result<_, _>>()?);
             }
             _ => bail!("only a HostedCluster has this setting"),
         }
@@ -148,12 +169,17 @@ impl Annotations {
     }
 
     pub(crate) fn has_flag(&self, program: ComponentName, name: &str) -> bool {
-        self.flags_of(program).iter().any(|flag| flag.name() == name)
+        self.flags_of(program)
+            .iter()
+            .any(|flag| flag.name() == name)
     }
 
     fn set_priority(&mut self, priority: Priority, class: &str) -> anyhow::Result<()> {
         if !class.is_empty() {
-            ensure!(is_dns_name(class), "{class:?} is not the name of a PriorityClass");
+            ensure!(
+                is_dns_name(class),
+                "{class:?} is not the name of a PriorityClass"
+            );
             self.priority_classes.insert(priority, class.into());
         }
         Ok(())
@@ -161,11 +187,23 @@ impl Annotations {
 }
 
 fn image_override(item: &str) -> anyhow::Result<(Image, String)> {
-    let (name, reference) = item.split_once('=').with_context(|| format!("{item:?} is not NAME=IMAGE"))?;
+    let (name, reference) = item
+        .split_once('=')
+        .with_context(|| format!("{item:?} is not NAME=IMAGE"))?;
     let image = Image::ALL.into_iter().find(|image| image.name() == name);
-    let image =
-        image.with_context(|| format!("{name:?} is none of {}", Image::ALL.map(Image::name).join(", ")))?;
-    Ok((image, reference.parse::<Reference>().context(image.name())?.to_string()))
+    let image = image.with_context(|| {
+        format!(
+            "{name:?} is none of {}",
+            Image::ALL.map(Image::name).join(", ")
+        )
+    })?;
+    Ok((
+        image,
+        reference
+            .parse::<Reference>()
+            .context(image.name())?
+            .to_string(),
+    ))
 }
 
 fn bootstrap_lifetime(text: &str) -> anyhow::Result<Duration> {
@@ -183,7 +221,10 @@ fn request(item: &str) -> anyhow::Result<(String, String)> {
             || name.starts_with("hugepages-")
             || name.contains('/')
     };
-    match item.split_once('=').map(|(resource, amount)| (resource.trim(), amount.trim())) {
+    match item
+        .split_once('=')
+        .map(|(resource, amount)| (resource.trim(), amount.trim()))
+    {
         Some((resource, amount)) if is_resource(resource) && is_quantity(amount) => {
             Ok((resource.into(), amount.into()))
         }

@@ -18,22 +18,34 @@ pub struct Images {
 }
 
 impl Images {
-    pub(super) fn new(spec: &Spec, annotations: &Annotations, settings: &Settings) -> Result<Self, Invalid> {
-        let (field, text) = match spec.control_plane_release_image.as_ref().filter(|image| !image.is_empty())
+    pub(super) fn new(
+        spec: &Spec,
+        annotations: &Annotations,
+        settings: &Settings,
+    ) -> Result<Self, Invalid> {
+        let (field, text) = match spec
+            .control_plane_release_image
+            .as_ref()
+            .filter(|image| !image.is_empty())
         {
             Some(image) => ("spec.controlPlaneReleaseImage", image),
             None => ("spec.releaseImage", &spec.release_image),
         };
-        let release: Release = text
-            .parse()
-            .map_err(|error| Invalid::ReleaseImage(FieldError::new(field, format!("{text:?}: {error}"))))?;
+        let release: Release = text.parse().map_err(|error| {
+            Invalid::ReleaseImage(FieldError::new(field, format!("{text:?}: {error}")))
+        })?;
 
-        let own_image = annotations.pinned_image.as_ref().unwrap_or(&settings.own_image);
+        let own_image = annotations
+            .pinned_image
+            .as_ref()
+            .unwrap_or(&settings.own_image);
         let mut references = BTreeMap::new();
         let mut overridden = BTreeSet::new();
         for image in Image::ALL {
-            let chosen =
-                annotations.image_overrides.get(&image).or(settings.overrides.images.get(image.name()));
+            let chosen = annotations
+                .image_overrides
+                .get(&image)
+                .or(settings.overrides.images.get(image.name()));
             overridden.extend(chosen.map(|_| image));
             let own = Some(own_image).filter(|_| image.is_ours());
             let reference = chosen.or(own).cloned().or_else(|| release.image(image));
@@ -47,25 +59,47 @@ impl Images {
             };
             references.extend(reference.map(|reference| (image, rewritten(reference))));
         }
-        if spec.etcd.management_type == EtcdManagement::Managed && !references.contains_key(&Image::Etcd) {
-            let problem =
-                format!("no etcd image is known for {}; name one in {IMAGE_OVERRIDES}", release.version());
+        if spec.etcd.management_type == EtcdManagement::Managed
+            && !references.contains_key(&Image::Etcd)
+        {
+            let problem = format!(
+                "no etcd image is known for {}; name one in {IMAGE_OVERRIDES}",
+                release.version()
+            );
             return Err(Invalid::MissingImages(FieldError::new(field, problem)));
         }
         let minor = release.minor();
-        let release = control_plane::Release { version: release.version().into(), image: text.clone() };
-        Ok(Self { release, field, minor, references, overridden })
+        let release = control_plane::Release {
+            version: release.version().into(),
+            image: text.clone(),
+        };
+        Ok(Self {
+            release,
+            field,
+            minor,
+            references,
+            overridden,
+        })
     }
 
     /// Neither Kubernetes nor etcd can go back a minor version on the same data, or skip one.
     ///
     /// Every pod has had the version `completed`. Some have had the versions `begun`.
-    pub fn check_step_from(&self, completed: Option<&str>, begun: &[String]) -> Result<(), Invalid> {
+    pub fn check_step_from(
+        &self,
+        completed: Option<&str>,
+        begun: &[String],
+    ) -> Result<(), Invalid> {
         let minor = |version: &str| version.split('.').nth(1)?.parse::<u32>().ok();
         let (completed, to) = (completed.and_then(minor), self.minor);
-        let problem = match (completed, begun.iter().filter_map(|version| minor(version)).max()) {
+        let problem = match (
+            completed,
+            begun.iter().filter_map(|version| minor(version)).max(),
+        ) {
             (Some(from), _) if to.checked_sub(from).is_none_or(|step| step > 1) => {
-                format!("a cluster on 1.{from} can move only to the next minor version, not to 1.{to}")
+                format!(
+                    "a cluster on 1.{from} can move only to the next minor version, not to 1.{to}"
+                )
             }
             (_, Some(newest)) if newest > to => {
                 format!("part of the cluster has run 1.{newest}, so it cannot go back to 1.{to}")

@@ -16,7 +16,9 @@ use std::fmt;
 use std::time::Duration;
 
 use hostplane_api::FieldError;
-use hostplane_api::control_plane::{AvailabilityPolicy, EndpointAccess, SecretEntry, ServiceName, Spec};
+use hostplane_api::control_plane::{
+    AvailabilityPolicy, EndpointAccess, SecretEntry, ServiceName, Spec,
+};
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::{ETCD_MEMBERS, ROTATE_ADMIN, ROTATE_CERTIFICATES};
 use hostplane_reconcile::object::{Fields, is_dns_name};
@@ -76,10 +78,16 @@ impl From<FieldError> for Invalid {
 impl fmt::Display for Invalid {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Fields(errors) => {
-                f.write_str(&errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "))
+            Self::Fields(errors) => f.write_str(
+                &errors
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect::<Vec<_>>()
+                    .join("; "),
+            ),
+            Self::Capability(error) | Self::ReleaseImage(error) | Self::MissingImages(error) => {
+                error.fmt(f)
             }
-            Self::Capability(error) | Self::ReleaseImage(error) | Self::MissingImages(error) => error.fmt(f),
         }
     }
 }
@@ -94,13 +102,25 @@ impl<'a> Config<'a> {
         let namespace = object["metadata"]["namespace"].text().to_owned();
         let mut errors = Vec::new();
         let parts = (
-            keep(Annotations::new(&object["metadata"]["annotations"]), &mut errors),
+            keep(
+                Annotations::new(&object["metadata"]["annotations"]),
+                &mut errors,
+            ),
             keep(Network::new(&spec.networking), &mut errors),
             keep(Publishing::of_api_server(&spec), &mut errors),
-            keep(Publishing::of(&spec.services, ServiceName::Konnectivity), &mut errors),
-            keep(Publishing::of(&spec.services, ServiceName::Ignition), &mut errors),
+            keep(
+                Publishing::of(&spec.services, ServiceName::Konnectivity),
+                &mut errors,
+            ),
+            keep(
+                Publishing::of(&spec.services, ServiceName::Ignition),
+                &mut errors,
+            ),
             keep(Storage::new(&spec.etcd), &mut errors),
-            keep(Encryption::new(spec.secret_encryption.as_ref()), &mut errors),
+            keep(
+                Encryption::new(spec.secret_encryption.as_ref()),
+                &mut errors,
+            ),
             keep(Servers::new(object, &spec), &mut errors),
             keep(check_plain_fields(&name, &namespace, &spec), &mut errors),
         );
@@ -129,7 +149,10 @@ impl<'a> Config<'a> {
                 let problem = format!(
                     "{service} asks for a Route, but the management cluster has no route.openshift.io API"
                 );
-                return Err(Invalid::Capability(FieldError::new("spec.services", problem)));
+                return Err(Invalid::Capability(FieldError::new(
+                    "spec.services",
+                    problem,
+                )));
             }
         }
         let images = Images::new(&spec, &annotations, settings)?;
@@ -161,13 +184,26 @@ impl<'a> Config<'a> {
 
     /// A request that would have no effect is refused.
     fn check_upkeep(&self) -> Result<(), FieldError> {
-        let Self { annotations: Annotations { upkeep, user_manages_pki, .. }, .. } = self;
+        let Self {
+            annotations:
+                Annotations {
+                    upkeep,
+                    user_manages_pki,
+                    ..
+                },
+            ..
+        } = self;
         let unless = |is_set: bool, key, holds: bool, problem| {
             require(!is_set || holds, &annotations::field(key), problem)
         };
         let is_managed = matches!(self.storage, Storage::Managed { .. });
         let unmanaged = "it needs a managed etcd";
-        unless(upkeep.etcd_members.is_some(), ETCD_MEMBERS, is_managed, unmanaged)?;
+        unless(
+            upkeep.etcd_members.is_some(),
+            ETCD_MEMBERS,
+            is_managed,
+            unmanaged,
+        )?;
         unless(
             upkeep.etcd_members == Some(1),
             ETCD_MEMBERS,
@@ -175,13 +211,27 @@ impl<'a> Config<'a> {
             "a HighlyAvailable control plane has 3",
         )?;
         let theirs = "the certificates are yours, by disable-pki-reconciliation";
-        unless(upkeep.rotate_admin.is_some(), ROTATE_ADMIN, !user_manages_pki, theirs)?;
-        unless(upkeep.rotate_certificates.is_some(), ROTATE_CERTIFICATES, !user_manages_pki, theirs)?;
-        let are_balanced =
-            Entrance::published(self).all(|(_, way)| matches!(way, Publishing::LoadBalancer { .. }));
-        let problem =
-            "single needs the type LoadBalancer for APIServer, Konnectivity and Ignition in spec.services";
-        unless(upkeep.has_single_load_balancer, upkeep::LOAD_BALANCER, are_balanced, problem)
+        unless(
+            upkeep.rotate_admin.is_some(),
+            ROTATE_ADMIN,
+            !user_manages_pki,
+            theirs,
+        )?;
+        unless(
+            upkeep.rotate_certificates.is_some(),
+            ROTATE_CERTIFICATES,
+            !user_manages_pki,
+            theirs,
+        )?;
+        let are_balanced = Entrance::published(self)
+            .all(|(_, way)| matches!(way, Publishing::LoadBalancer { .. }));
+        let problem = "single needs the type LoadBalancer for APIServer, Konnectivity and Ignition in spec.services";
+        unless(
+            upkeep.has_single_load_balancer,
+            upkeep::LOAD_BALANCER,
+            are_balanced,
+            problem,
+        )
     }
 
     /// The API server does not start with both of a pair.
@@ -192,12 +242,16 @@ impl<'a> Config<'a> {
             ("authorization-config", "authorization-webhook-"),
             ("authentication-config", "oidc-"),
         ];
-        for (file, start) in
-            pairs.into_iter().filter(|(file, _)| self.annotations.has_flag(api_server::NAME, file))
+        for (file, start) in pairs
+            .into_iter()
+            .filter(|(file, _)| self.annotations.has_flag(api_server::NAME, file))
         {
             if let Some(other) = flags.iter().find(|flag| flag.name().starts_with(start)) {
                 let field = annotations::field("hostplane.dev/kube-apiserver-flags");
-                return Err(FieldError::new(field, format!("--{file} excludes --{}", other.name())));
+                return Err(FieldError::new(
+                    field,
+                    format!("--{file} excludes --{}", other.name()),
+                ));
             }
         }
         Ok(())
@@ -208,23 +262,34 @@ impl<'a> Config<'a> {
     }
 
     pub(crate) fn admin_kubeconfig(&self) -> SecretEntry {
-        let usual = || SecretEntry { name: "admin-kubeconfig".into(), key: "kubeconfig".into() };
+        let usual = || SecretEntry {
+            name: "admin-kubeconfig".into(),
+            key: "kubeconfig".into(),
+        };
         self.spec.kubeconfig.clone().unwrap_or_else(usual)
     }
 
     pub(crate) fn bootstrap_lifetime(&self) -> Duration {
-        self.annotations.bootstrap_lifetime.unwrap_or(Duration::from_hours(24))
+        self.annotations
+            .bootstrap_lifetime
+            .unwrap_or(Duration::from_hours(24))
     }
 
     pub(crate) fn custom_dns_name(&self) -> Option<&str> {
-        self.spec.api_server_dns_name.as_deref().filter(|name| !name.is_empty())
+        self.spec
+            .api_server_dns_name
+            .as_deref()
+            .filter(|name| !name.is_empty())
     }
 }
 
 /// The API server takes only one source of them, and the user's flags may be older than the effect of the field.
 fn oidc_providers(object: &Value, annotations: &Annotations) -> Option<Value> {
     let authentication = &object["spec"]["configuration"]["authentication"];
-    let mut flags = annotations.flags_of(api_server::NAME).iter().map(|flag| flag.name());
+    let mut flags = annotations
+        .flags_of(api_server::NAME)
+        .iter()
+        .map(|flag| flag.name());
     let has_flags = flags.any(|name| name.starts_with("oidc-") || name == "authentication-config");
     let providers = &authentication["oidcProviders"];
     (authentication["type"] == "OIDC" && !providers.items().is_empty() && !has_flags)
@@ -239,15 +304,34 @@ fn check_plain_fields(name: &str, namespace: &str, spec: &Spec) -> Result<(), Fi
     check_name("metadata.name", name)?;
     check_name("metadata.namespace", namespace)?;
     check_name("spec.infraID", &spec.infra_id)?;
-    require(is_label_value(&spec.infra_id), "spec.infraID", "it has at most 63 characters")?;
-    require(is_https_url(&spec.issuer_url), "spec.issuerURL", "expected an https URL")?;
-    if let Some(name) = spec.api_server_dns_name.as_ref().filter(|name| !name.is_empty()) {
+    require(
+        is_label_value(&spec.infra_id),
+        "spec.infraID",
+        "it has at most 63 characters",
+    )?;
+    require(
+        is_https_url(&spec.issuer_url),
+        "spec.issuerURL",
+        "expected an https URL",
+    )?;
+    if let Some(name) = spec
+        .api_server_dns_name
+        .as_ref()
+        .filter(|name| !name.is_empty())
+    {
         check_name("spec.kubeAPIServerDNSName", name)?;
     }
     if let Some(SecretEntry { name, key }) = &spec.kubeconfig {
         check_name("spec.kubeconfig.name", name)?;
-        let is_key = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
-        require(is_key, "spec.kubeconfig.key", "expected letters, digits, `-`, `.` or `_`")?;
+        let is_key = !key.is_empty()
+            && key
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+        require(
+            is_key,
+            "spec.kubeconfig.key",
+            "expected letters, digits, `-`, `.` or `_`",
+        )?;
     }
     for (field, cloud) in [("aws", &spec.platform.aws), ("gcp", &spec.platform.gcp)] {
         let access = cloud.as_ref().and_then(|cloud| cloud.endpoint_access);
@@ -264,14 +348,24 @@ fn check_plain_fields(name: &str, namespace: &str, spec: &Spec) -> Result<(), Fi
 
 fn check_labels(field: &str, labels: &BTreeMap<String, String>) -> Result<(), FieldError> {
     labels.iter().try_for_each(|(key, value)| {
-        let (prefix, name) = key.split_once('/').map_or((None, key.as_str()), |(a, b)| (Some(a), b));
+        let (prefix, name) = key
+            .split_once('/')
+            .map_or((None, key.as_str()), |(a, b)| (Some(a), b));
         let is_key = prefix.is_none_or(is_dns_name) && !name.is_empty() && is_label_value(name);
-        require(is_key && is_label_value(value), field, format!("{key:?}: {value:?} is not a valid label"))
+        require(
+            is_key && is_label_value(value),
+            field,
+            format!("{key:?}: {value:?} is not a valid label"),
+        )
     })
 }
 
 fn require(holds: bool, field: &str, problem: impl fmt::Display) -> Result<(), FieldError> {
-    if holds { Ok(()) } else { Err(FieldError::new(field, problem)) }
+    if holds {
+        Ok(())
+    } else {
+        Err(FieldError::new(field, problem))
+    }
 }
 
 fn check_name(field: &str, name: &str) -> Result<(), FieldError> {
@@ -286,16 +380,23 @@ fn is_label_value(text: &str) -> bool {
     let is_inner = |c: char| "-._".contains(c);
     text.len() <= 63
         && text.trim_matches(is_inner) == text
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || is_inner(c))
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || is_inner(c))
 }
 
 fn is_https_url(text: &str) -> bool {
-    text.starts_with("https://") && !text.contains(char::is_whitespace) && url::Url::parse(text).is_ok()
+    text.starts_with("https://")
+        && !text.contains(char::is_whitespace)
+        && url::Url::parse(text).is_ok()
 }
 
 /// Whether Kubernetes reads `text` as an amount that is not negative.
 fn is_quantity(text: &str) -> bool {
     let number = text.trim_end_matches(char::is_alphabetic);
-    let units = ["", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-    units.contains(&&text[number.len()..]) && number.parse::<f64>().is_ok_and(|number| number >= 0.0)
+    let units = [
+        "", "n", "u", "m", "k", "M", "G", "T", "P", "E", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei",
+    ];
+    units.contains(&&text[number.len()..])
+        && number.parse::<f64>().is_ok_and(|number| number >= 0.0)
 }

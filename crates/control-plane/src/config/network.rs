@@ -28,22 +28,43 @@ type Named = (String, IpNet);
 impl Network {
     pub fn new(spec: &Networking) -> Result<Self, FieldError> {
         let texts = |ranges: &[Range]| ranges.iter().map(|range| range.cidr.clone()).collect();
-        let pod_texts = spec.cluster_network.iter().map(|range| range.cidr.clone()).collect();
+        let pod_texts = spec
+            .cluster_network
+            .iter()
+            .map(|range| range.cidr.clone())
+            .collect();
         let pods = ranges("clusterNetwork", pod_texts, Some(DEFAULT_CLUSTER_NETWORK))?;
-        let services = ranges("serviceNetwork", texts(&spec.service_network), Some(DEFAULT_SERVICE_NETWORK))?;
+        let services = ranges(
+            "serviceNetwork",
+            texts(&spec.service_network),
+            Some(DEFAULT_SERVICE_NETWORK),
+        )?;
         let machines = ranges("machineNetwork", texts(&spec.machine_network), None)?;
         check_families(&pods, &services)?;
         check_no_overlap(&pods.iter().chain(&services).collect::<Vec<_>>(), &machines)?;
         for (field, range) in &services {
-            let is_usable = SERVICE_HOST_BITS.contains(&(range.max_prefix_len() - range.prefix_len()));
-            require(is_usable, field, format!("{range} must hold between 2^3 and 2^20 addresses"))?;
+            let is_usable =
+                SERVICE_HOST_BITS.contains(&(range.max_prefix_len() - range.prefix_len()));
+            require(
+                is_usable,
+                field,
+                format!("{range} must hold between 2^3 and 2^20 addresses"),
+            )?;
         }
 
         let api_server = &spec.api_server;
         let allowed = api_server.allowed_cidr_blocks.iter().enumerate();
-        let allowed = allowed
-            .map(|(i, text)| parse(&format!("spec.networking.apiServer.allowedCIDRBlocks[{i}]"), text));
-        let host_prefix = |i: usize| spec.cluster_network.get(i).and_then(|range| range.host_prefix);
+        let allowed = allowed.map(|(i, text)| {
+            parse(
+                &format!("spec.networking.apiServer.allowedCIDRBlocks[{i}]"),
+                text,
+            )
+        });
+        let host_prefix = |i: usize| {
+            spec.cluster_network
+                .get(i)
+                .and_then(|range| range.host_prefix)
+        };
         Ok(Self {
             advertise_address: advertise_address(api_server, &pods, &services)?,
             pods: pods
@@ -71,11 +92,17 @@ impl Network {
 
     /// The addresses of the Service `kubernetes`.
     pub fn first_service_addresses(&self) -> impl Iterator<Item = IpAddr> {
-        self.services.iter().filter_map(|range| range.hosts().find(|address| *address != range.network()))
+        self.services
+            .iter()
+            .filter_map(|range| range.hosts().find(|address| *address != range.network()))
     }
 }
 
-fn ranges(name: &str, mut texts: Vec<String>, default: Option<&str>) -> Result<Vec<Named>, FieldError> {
+fn ranges(
+    name: &str,
+    mut texts: Vec<String>,
+    default: Option<&str>,
+) -> Result<Vec<Named>, FieldError> {
     if texts.is_empty() {
         texts.extend(default.map(Into::into));
     }
@@ -93,12 +120,17 @@ fn ranges(name: &str, mut texts: Vec<String>, default: Option<&str>) -> Result<V
 }
 
 fn parse(field: &str, text: &str) -> Result<IpNet, FieldError> {
-    text.parse().map_err(|_| FieldError::new(field, format!("{text:?} is not a CIDR such as 10.0.0.0/16")))
+    text.parse()
+        .map_err(|_| FieldError::new(field, format!("{text:?} is not a CIDR such as 10.0.0.0/16")))
 }
 
 fn check_families(pods: &[Named], services: &[Named]) -> Result<(), FieldError> {
-    let families =
-        |ranges: &[Named]| ranges.iter().map(|(_, range)| range.addr().is_ipv4()).collect::<Vec<_>>();
+    let families = |ranges: &[Named]| {
+        ranges
+            .iter()
+            .map(|(_, range)| range.addr().is_ipv4())
+            .collect::<Vec<_>>()
+    };
     let is_one_of_each = matches!(families(pods)[..], [_] | [true, false] | [false, true]);
     require(
         is_one_of_each,
@@ -106,14 +138,22 @@ fn check_families(pods: &[Named], services: &[Named]) -> Result<(), FieldError> 
         "expected one range, or one of each IP family",
     )?;
     let problem = "expected the IP families of clusterNetwork, in the same order";
-    require(families(pods) == families(services), "spec.networking.serviceNetwork", problem)
+    require(
+        families(pods) == families(services),
+        "spec.networking.serviceNetwork",
+        problem,
+    )
 }
 
 fn check_no_overlap(inner: &[&Named], machines: &[Named]) -> Result<(), FieldError> {
     for (i, (field, range)) in inner.iter().enumerate() {
         for (other_field, other) in inner[..i].iter().copied().chain(machines) {
             let apart = !range.contains(other) && !other.contains(range);
-            require(apart, field, format!("{range} overlaps {other} of {other_field}"))?;
+            require(
+                apart,
+                field,
+                format!("{range} overlaps {other} of {other_field}"),
+            )?;
         }
     }
     Ok(())
@@ -122,9 +162,14 @@ fn check_no_overlap(inner: &[&Named], machines: &[Named]) -> Result<(), FieldErr
 fn node_share(index: usize, range: IpNet, wanted: Option<u8>) -> Result<(IpNet, u8), FieldError> {
     let usual = if range.addr().is_ipv4() { 24 } else { 64 };
     let prefix = wanted.filter(|prefix| *prefix != 0).unwrap_or(usual);
-    let (shortest, longest) =
-        (range.prefix_len(), range.max_prefix_len().min(range.prefix_len() + MAX_NODE_BITS));
-    let problem = format!("nodes cannot get a /{prefix} of {range}; expected {shortest} to {longest}");
+    let (shortest, longest) = (
+        range.prefix_len(),
+        range
+            .max_prefix_len()
+            .min(range.prefix_len() + MAX_NODE_BITS),
+    );
+    let problem =
+        format!("nodes cannot get a /{prefix} of {range}; expected {shortest} to {longest}");
     let field = format!("spec.networking.clusterNetwork[{index}].hostPrefix");
     require((shortest..=longest).contains(&prefix), &field, problem).map(|()| (range, prefix))
 }
@@ -135,11 +180,21 @@ fn advertise_address(
     services: &[Named],
 ) -> Result<IpAddr, FieldError> {
     const FIELD: &str = ApiServerNetworking::ADDRESS_FIELD;
-    let is_ipv4 = services.first().is_some_and(|(_, range)| range.addr().is_ipv4());
+    let is_ipv4 = services
+        .first()
+        .is_some_and(|(_, range)| range.addr().is_ipv4());
     let address = spec.address(is_ipv4)?;
-    require(address.is_ipv4() == is_ipv4, FIELD, "expected the IP family of the first serviceNetwork")?;
+    require(
+        address.is_ipv4() == is_ipv4,
+        FIELD,
+        "expected the IP family of the first serviceNetwork",
+    )?;
     for (field, range) in pods.iter().chain(services) {
-        require(!range.contains(&address), FIELD, format!("{address} lies in {range} of {field}"))?;
+        require(
+            !range.contains(&address),
+            FIELD,
+            format!("{address} lies in {range} of {field}"),
+        )?;
     }
     Ok(address)
 }

@@ -14,15 +14,27 @@ pub enum Publishing {
 
 impl Publishing {
     pub fn of_api_server(spec: &Spec) -> Result<Self, FieldError> {
-        let missing =
-            || FieldError::new("spec.services", "expected APIServer, by NodePort, LoadBalancer or Route");
+        let missing = || {
+            FieldError::new(
+                "spec.services",
+                "expected APIServer, by NodePort, LoadBalancer or Route",
+            )
+        };
         Self::of(&spec.services, ServiceName::ApiServer)?.ok_or_else(missing)
     }
 
     /// `None` without an entry, or with one of type None.
-    pub fn of(services: &[PublishedService], service: ServiceName) -> Result<Option<Self>, FieldError> {
-        let mut entries = services.iter().enumerate().filter(|(_, entry)| entry.service == service);
-        let Some((index, entry)) = entries.next() else { return Ok(None) };
+    pub fn of(
+        services: &[PublishedService],
+        service: ServiceName,
+    ) -> Result<Option<Self>, FieldError> {
+        let mut entries = services
+            .iter()
+            .enumerate()
+            .filter(|(_, entry)| entry.service == service);
+        let Some((index, entry)) = entries.next() else {
+            return Ok(None);
+        };
         if let Some((again, _)) = entries.next() {
             return Err(FieldError::new(
                 format!("spec.services[{again}]"),
@@ -40,18 +52,26 @@ impl Publishing {
         let strategy = &entry.strategy;
         Ok(Some(match strategy.method {
             PublishingMethod::NodePort => {
-                let (address, port) =
-                    strategy.node_port.as_ref().map_or(("", None), |n| (&n.address, n.port));
+                let (address, port) = strategy
+                    .node_port
+                    .as_ref()
+                    .map_or(("", None), |n| (&n.address, n.port));
                 let address = match address.parse::<IpAddr>() {
                     Ok(address) => address.to_string(),
                     Err(_) => host("nodePort.address", address)?,
                 };
-                Self::NodePort { address, port: port.filter(|port| *port != 0) }
+                Self::NodePort {
+                    address,
+                    port: port.filter(|port| *port != 0),
+                }
             }
             PublishingMethod::LoadBalancer => {
-                let hostname = Some(&strategy.load_balancer.hostname).filter(|name| !name.is_empty());
+                let hostname =
+                    Some(&strategy.load_balancer.hostname).filter(|name| !name.is_empty());
                 Self::LoadBalancer {
-                    hostname: hostname.map(|name| host("loadBalancer.hostname", name)).transpose()?,
+                    hostname: hostname
+                        .map(|name| host("loadBalancer.hostname", name))
+                        .transpose()?,
                 }
             }
             // OpenShift makes a name up, which is good enough for agents but not for people.
@@ -60,12 +80,15 @@ impl Publishing {
             {
                 Self::Route { hostname: None }
             }
-            PublishingMethod::Route => {
-                Self::Route { hostname: Some(host("route.hostname", &strategy.route.hostname)?) }
-            }
+            PublishingMethod::Route => Self::Route {
+                hostname: Some(host("route.hostname", &strategy.route.hostname)?),
+            },
             PublishingMethod::None => return Ok(None),
             PublishingMethod::S3 => {
-                return Err(FieldError::new(field("type"), "expected NodePort, LoadBalancer or Route"));
+                return Err(FieldError::new(
+                    field("type"),
+                    "expected NodePort, LoadBalancer or Route",
+                ));
             }
         }))
     }

@@ -28,13 +28,37 @@ impl Config<'_> {
                 entries: entries.into(),
             }));
         };
-        add("spec.pullSecret.name", secret(Some(&self.spec.pull_secret)), &[]);
-        add("spec.serviceAccountSigningKey.name", self.own_signing_key(), &[KEY_ENTRY]);
-        add("spec.auditWebhook.name", self.audit_webhook(), &[AUDIT_WEBHOOK_ENTRY]);
-        add("spec.secretEncryption.aescbc.activeKey.name", self.encryption.active.clone(), &[KEY_ENTRY]);
-        add("spec.secretEncryption.aescbc.backupKey.name", self.encryption.backup.clone(), &[KEY_ENTRY]);
+        add(
+            "spec.pullSecret.name",
+            secret(Some(&self.spec.pull_secret)),
+            &[],
+        );
+        add(
+            "spec.serviceAccountSigningKey.name",
+            self.own_signing_key(),
+            &[KEY_ENTRY],
+        );
+        add(
+            "spec.auditWebhook.name",
+            self.audit_webhook(),
+            &[AUDIT_WEBHOOK_ENTRY],
+        );
+        add(
+            "spec.secretEncryption.aescbc.activeKey.name",
+            self.encryption.active.clone(),
+            &[KEY_ENTRY],
+        );
+        add(
+            "spec.secretEncryption.aescbc.backupKey.name",
+            self.encryption.backup.clone(),
+            &[KEY_ENTRY],
+        );
         if let Storage::Unmanaged { client, .. } = &self.storage {
-            add("spec.etcd.unmanaged.tls.clientSecret.name", Some(client.clone()), &ETCD_CLIENT_ENTRIES);
+            add(
+                "spec.etcd.unmanaged.tls.clientSecret.name",
+                Some(client.clone()),
+                &ETCD_CLIENT_ENTRIES,
+            );
         }
         for (i, (secret, _)) in self.named_certificates().enumerate() {
             let field = format!("spec.configuration.apiServer.servingCerts.namedCertificates[{i}]");
@@ -54,10 +78,16 @@ impl Config<'_> {
             config_map(&image.additional_trusted_ca),
             &[],
         );
-        add("spec.configuration.proxy.trustedCA.name", config_map(&proxy.trusted_ca), &[AUTHORITY_ENTRY]);
+        add(
+            "spec.configuration.proxy.trustedCA.name",
+            config_map(&proxy.trusted_ca),
+            &[AUTHORITY_ENTRY],
+        );
         for (workload, files) in &self.annotations.files {
             let field = annotations::field(&format!("{}{workload}-files", annotations::PREFIX));
-            files.iter().for_each(|file| add(&field, Some(file.clone()), &[]));
+            files
+                .iter()
+                .for_each(|file| add(&field, Some(file.clone()), &[]));
         }
         references
     }
@@ -65,7 +95,8 @@ impl Config<'_> {
     /// Each ConfigMap with the index of its provider.
     pub(crate) fn oidc_authorities(&self) -> impl Iterator<Item = (usize, ObjectId)> {
         let providers = self.oidc_providers.iter().flat_map(Fields::items);
-        let names = providers.map(|provider| provider["issuer"]["issuerCertificateAuthority"]["name"].text());
+        let names = providers
+            .map(|provider| provider["issuer"]["issuerCertificateAuthority"]["name"].text());
         names
             .enumerate()
             .filter(|(_, name)| !name.is_empty())
@@ -82,8 +113,18 @@ impl Config<'_> {
 
     /// Each Secret with the host names for which it is served.
     pub(crate) fn named_certificates(&self) -> impl Iterator<Item = (ObjectId, &[String])> {
-        let named = &self.spec.configuration.api_server.serving_certs.named_certificates;
-        named.iter().map(|named| (kinds::SECRET.named(&named.serving_certificate.name), &named.names[..]))
+        let named = &self
+            .spec
+            .configuration
+            .api_server
+            .serving_certs
+            .named_certificates;
+        named.iter().map(|named| {
+            (
+                kinds::SECRET.named(&named.serving_certificate.name),
+                &named.names[..],
+            )
+        })
     }
 }
 

@@ -79,10 +79,19 @@ const FIELDS: &[(Verdict, &str)] = &[
          platform.azure.azureAuthenticationConfig.managedIdentities platform.kubevirt.baseDomainPassthrough \
          platform.kubevirt.storageDriver platform.openstack.ingressFloatingIP",
     ),
-    (Unused("Kubernetes' own images have no FIPS mode; remove the field"), "fips"),
+    (
+        Unused("Kubernetes' own images have no FIPS mode; remove the field"),
+        "fips",
+    ),
     (Unused("it is not implemented"), "platform.gcp"),
-    (Unused("set the issuer in spec.issuerURL"), "configuration.authentication.serviceAccountIssuer"),
-    (Unused("use the annotation hostplane.dev/kube-scheduler-flags"), "configuration.scheduler"),
+    (
+        Unused("set the issuer in spec.issuerURL"),
+        "configuration.authentication.serviceAccountIssuer",
+    ),
+    (
+        Unused("use the annotation hostplane.dev/kube-scheduler-flags"),
+        "configuration.scheduler",
+    ),
     (
         Unused("use the annotation hostplane.dev/kube-apiserver-flags"),
         "configuration.apiServer.additionalCORSAllowedOrigins configuration.authentication.webhookTokenAuthenticator \
@@ -92,7 +101,10 @@ const FIELDS: &[(Verdict, &str)] = &[
         Only(&["aescbc"], "Secrets are always encrypted with aescbc"),
         "configuration.apiServer.encryption.type",
     ),
-    (Only(&["None", "OIDC"], "only OpenShift has an OAuth server"), "configuration.authentication.type"),
+    (
+        Only(&["None", "OIDC"], "only OpenShift has an OAuth server"),
+        "configuration.authentication.type",
+    ),
     (
         Only(
             &["CustomNoUpgrade", "Default"],
@@ -100,13 +112,28 @@ const FIELDS: &[(Verdict, &str)] = &[
         ),
         "configuration.featureGate.featureSet",
     ),
-    (Only(&["OVNKubernetes", "Other"], "the pod network is yours to install"), "networking.networkType"),
+    (
+        Only(
+            &["OVNKubernetes", "Other"],
+            "the pod network is yours to install",
+        ),
+        "networking.networkType",
+    ),
     (Only(&["management"], OPENSHIFT), "olmCatalogPlacement"),
-    (Only(&["AzurePublicCloud"], "machines are made only in the public cloud"), "platform.azure.cloud"),
+    (
+        Only(
+            &["AzurePublicCloud"],
+            "machines are made only in the public cloud",
+        ),
+        "platform.azure.cloud",
+    ),
 ];
 
 fn verdict(path: &str) -> Option<Verdict> {
-    FIELDS.iter().find(|(_, paths)| paths.split(' ').any(|known| known == path)).map(|(verdict, _)| *verdict)
+    FIELDS
+        .iter()
+        .find(|(_, paths)| paths.split(' ').any(|known| known == path))
+        .map(|(verdict, _)| *verdict)
 }
 
 impl Config<'_> {
@@ -126,13 +153,22 @@ impl Config<'_> {
             false
         });
         unused.extend(OF_CONTROL_PLANE.unknown_in(spec));
-        unused.extend(self.workers.unused.iter().chain(&self.servers.unused).cloned());
+        unused.extend(
+            self.workers
+                .unused
+                .iter()
+                .chain(&self.servers.unused)
+                .cloned(),
+        );
         unused.extend(self.displaced(object));
         for (workload, container) in self.annotations.requests.keys() {
             let target = format!("{workload}.{container}");
             if containers().all(|known| known != target) {
                 let field = annotations::field(&format!("{REQUEST_OVERRIDE}{target}"));
-                unused.push(FieldError::new(field, "the control plane has no such COMPONENT.CONTAINER"));
+                unused.push(FieldError::new(
+                    field,
+                    "the control plane has no such COMPONENT.CONTAINER",
+                ));
             }
         }
         unused
@@ -152,7 +188,11 @@ impl Config<'_> {
                 "configuration.authentication.oidcProviders",
                 "they count only with the type OIDC",
             ),
-            (is_oidc && !has_providers, "configuration.authentication.type", "OIDC needs oidcProviders"),
+            (
+                is_oidc && !has_providers,
+                "configuration.authentication.type",
+                "OIDC needs oidcProviders",
+            ),
             (
                 has_providers && is_oidc && self.oidc_providers.is_none(),
                 "configuration.authentication.oidcProviders",
@@ -194,10 +234,17 @@ mod tests {
         let is_below = |leaf: &str, path: &str| format!("{leaf}.").starts_with(&format!("{path}."));
         let paths = || FIELDS.iter().flat_map(|(_, paths)| paths.split(' '));
         for leaf in &leaves {
-            assert_eq!(paths().filter(|path| is_below(leaf, path)).count(), 1, "{leaf}");
+            assert_eq!(
+                paths().filter(|path| is_below(leaf, path)).count(),
+                1,
+                "{leaf}"
+            );
         }
         for path in paths() {
-            assert!(leaves.iter().any(|leaf| is_below(leaf, path)), "{path} is no field");
+            assert!(
+                leaves.iter().any(|leaf| is_below(leaf, path)),
+                "{path} is no field"
+            );
         }
     }
 }

@@ -27,7 +27,8 @@ pub(super) async fn report_infrastructure(
     outcomes: Option<&Outcomes>,
 ) {
     let namespace = report.namespace;
-    let failure = outcomes.and_then(|outcomes| outcomes.get(&infrastructure::NAME)?.failures().first());
+    let failure =
+        outcomes.and_then(|outcomes| outcomes.get(&infrastructure::NAME)?.failures().first());
     let mut waits = Vec::new();
     for (entrance, publishing) in Entrance::published(config) {
         match observe::endpoint(namespace, entrance, publishing) {
@@ -45,10 +46,13 @@ pub(super) async fn report_infrastructure(
     let earlier = report.status.kube_config.take().filter(exists);
     let is_written =
         outcomes.is_some_and(|outcomes| outcomes.get(&credentials::NAME) == Some(&Outcome::Ready));
-    report.status.kube_config =
-        Some(config.admin_kubeconfig()).filter(|entry| is_written && exists(entry)).or(earlier);
-    report.status.custom_kubeconfig =
-        config.custom_dns_name().map(|_| credentials::custom_kubeconfig()).filter(exists);
+    report.status.kube_config = Some(config.admin_kubeconfig())
+        .filter(|entry| is_written && exists(entry))
+        .or(earlier);
+    report.status.custom_kubeconfig = config
+        .custom_dns_name()
+        .map(|_| credentials::custom_kubeconfig())
+        .filter(exists);
 }
 
 /// InfrastructureReady and ExternalDNSReachable.
@@ -60,21 +64,31 @@ pub async fn report_addresses(
 ) {
     let finding = match failure {
         _ if waits.is_empty() => Finding::as_expected(""),
-        Some(failure) => {
-            Finding { reason: "InfraStatusFailure".into(), ..Finding::unknown(failure.to_string()) }
-        }
+        Some(failure) => Finding {
+            reason: "InfraStatusFailure".into(),
+            ..Finding::unknown(failure.to_string())
+        },
         None => Finding::new(false, WAITING_ON_INFRASTRUCTURE, waits.join("; ")),
     };
     report.set(Topic::InfrastructureReady, finding);
-    report.set(Topic::ExternalDnsReachable, reachability::external_dns(dns_name).await);
+    report.set(
+        Topic::ExternalDnsReachable,
+        reachability::external_dns(dns_name).await,
+    );
 }
 
 /// Readers copy a Secret as soon as they see its name, so the status names none for which this fails.
 pub fn holds(namespace: Namespace<'_>, SecretEntry { name, key }: &SecretEntry) -> bool {
-    namespace.get(&kinds::SECRET.named(name)).is_some_and(|secret| !secret["data"][key].is_null())
+    namespace
+        .get(&kinds::SECRET.named(name))
+        .is_some_and(|secret| !secret["data"][key].is_null())
 }
 
-async fn why_no_endpoint(namespace: Namespace<'_>, entrance: Entrance, publishing: &Publishing) -> String {
+async fn why_no_endpoint(
+    namespace: Namespace<'_>,
+    entrance: Entrance,
+    publishing: &Publishing,
+) -> String {
     let (id, lack) = match publishing {
         Publishing::NodePort { .. } => (entrance.service(), "has no node port"),
         Publishing::LoadBalancer { .. } => {
@@ -91,8 +105,12 @@ async fn why_no_endpoint(namespace: Namespace<'_>, entrance: Entrance, publishin
 
 /// With the cause that a router or an Event gives.
 pub async fn why_no_address(namespace: Namespace<'_>, id: &ObjectId, lack: &str) -> String {
-    let Some(live) = namespace.get(id) else { return format!("{id} has not been created") };
-    let refusal = live["status"]["ingress"][0]["conditions"][0]["message"].as_str().map(String::from);
+    let Some(live) = namespace.get(id) else {
+        return format!("{id} has not been created");
+    };
+    let refusal = live["status"]["ingress"][0]["conditions"][0]["message"]
+        .as_str()
+        .map(String::from);
     match refusal.or(events::latest_message(namespace, &live).await) {
         Some(cause) => format!("{id} {lack}: {cause}"),
         None => format!("{id} {lack}"),
@@ -122,7 +140,10 @@ pub async fn report(report: &mut Report<'_>, workloads: &Workloads, front_door: 
     report.set(Topic::KubeApiServerAvailable, api_server.clone());
 
     claims::report(report);
-    let short: Vec<_> = workloads.short_of_replicas().map(|workload| workload.explanation.as_str()).collect();
+    let short: Vec<_> = workloads
+        .short_of_replicas()
+        .map(|workload| workload.explanation.as_str())
+        .collect();
     let is_endangered = |condition: &&Condition| {
         [ETCD_VOLUMES_KEPT, ETCD_WRITABLE, ETCD_CONSISTENT].contains(&&*condition.name)
             && condition.status == ConditionStatus::False
@@ -131,7 +152,10 @@ pub async fn report(report: &mut Report<'_>, workloads: &Workloads, front_door: 
     let degraded = match (danger, super::memory::recent_kill(report), &short[..]) {
         (Some(danger), ..) => Finding::new(true, danger.reason.clone(), &danger.message),
         (None, Some(kill), _) => kill,
-        (None, None, []) => Finding { status: ConditionStatus::False, ..Finding::as_expected("") },
+        (None, None, []) => Finding {
+            status: ConditionStatus::False,
+            ..Finding::as_expected("")
+        },
         _ => Finding::new(true, "UnavailableReplicas", short.join("; ")),
     };
     report.set(Topic::Degraded, degraded);
@@ -174,11 +198,14 @@ async fn first_obstacle(
         return None;
     }
     let components = report.namespace.list(kinds::COMPONENT);
-    let waiting = components.iter().filter_map(|component| match component.condition("Available") {
-        Some(available) if available["status"] == "True" => None,
-        Some(available) => Some(available["message"].text().to_owned()),
-        None => Some(format!("{} has no status", component.name())),
-    });
+    let waiting =
+        components
+            .iter()
+            .filter_map(|component| match component.condition("Available") {
+                Some(available) if available["status"] == "True" => None,
+                Some(available) => Some(available["message"].text().to_owned()),
+                None => Some(format!("{} has no status", component.name())),
+            });
     let waiting: Vec<_> = waiting.collect();
     (components.is_empty() || !waiting.is_empty())
         .then(|| Finding::new(false, "ComponentsNotAvailable", waiting.join("; ")))

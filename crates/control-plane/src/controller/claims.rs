@@ -19,17 +19,29 @@ pub(super) fn prefix() -> String {
 
 pub(super) fn all(namespace: Namespace) -> Vec<Value> {
     let prefix = prefix();
-    let is_members =
-        |claim: &Value| claim.name().strip_prefix(&prefix).is_some_and(|n| n.parse::<u8>().is_ok());
-    namespace.list(kinds::CLAIM).into_iter().filter(is_members).collect()
+    let is_members = |claim: &Value| {
+        claim
+            .name()
+            .strip_prefix(&prefix)
+            .is_some_and(|n| n.parse::<u8>().is_ok())
+    };
+    namespace
+        .list(kinds::CLAIM)
+        .into_iter()
+        .filter(is_members)
+        .collect()
 }
 
 /// Why no pod of etcd may be stopped, if there is a reason.
 pub fn obstacle_to_stopping(namespace: Namespace) -> Option<String> {
-    let doomed: Vec<_> = all(namespace).into_iter().filter(Fields::is_being_deleted).collect();
+    let doomed: Vec<_> = all(namespace)
+        .into_iter()
+        .filter(Fields::is_being_deleted)
+        .collect();
     let held = doomed.iter().find_map(|claim| {
-        let holds =
-            |pod: &Value| claim.name() == format!("{DATA_VOLUME}-{}", pod.name()) && !pod.is_being_deleted();
+        let holds = |pod: &Value| {
+            claim.name() == format!("{DATA_VOLUME}-{}", pod.name()) && !pod.is_being_deleted()
+        };
         Some((claim.name(), pods::of(namespace, etcd::NAME).find(holds)?))
     });
     held.map(|(claim, pod)| {
@@ -42,14 +54,20 @@ pub fn obstacle_to_stopping(namespace: Namespace) -> Option<String> {
 
 /// Holds etcd's StatefulSet as it is, and lets no eviction through.
 pub fn spare_last_pods(namespace: Namespace, plan: &mut Vec<Component>) {
-    let component = plan.iter_mut().find(|component| component.name == etcd::NAME);
-    let Some((component, obstacle)) = component.zip(obstacle_to_stopping(namespace)) else { return };
+    let component = plan
+        .iter_mut()
+        .find(|component| component.name == etcd::NAME);
+    let Some((component, obstacle)) = component.zip(obstacle_to_stopping(namespace)) else {
+        return;
+    };
     component.waits_for = Some(format!("its claims: {obstacle}"));
     let mut budget = Component::new(BUDGET);
-    for object in component.objects.extract_if(.., |object| object.id().kind == kinds::DISRUPTION_BUDGET) {
+    for object in component
+        .objects
+        .extract_if(.., |object| object.id().kind == kinds::DISRUPTION_BUDGET)
+    {
         if let Object::Plain(mut plain) = object {
-            plain.body["spec"] =
-                serde_json::json!({ "selector": plain.body["spec"]["selector"], "maxUnavailable": 0 });
+            plain.body["spec"] = serde_json::json!({ "selector": plain.body["spec"]["selector"], "maxUnavailable": 0 });
             budget.add(plain);
         }
     }
@@ -59,9 +77,10 @@ pub fn spare_last_pods(namespace: Namespace, plan: &mut Vec<Component>) {
 /// A control plane has the condition only once it has had the trouble.
 pub(super) fn report(report: &mut Report) {
     match obstacle_to_stopping(report.namespace) {
-        Some(obstacle) => {
-            report.set_named(ETCD_VOLUMES_KEPT, Finding::new(false, "ClaimBeingDeleted", obstacle))
-        }
+        Some(obstacle) => report.set_named(
+            ETCD_VOLUMES_KEPT,
+            Finding::new(false, "ClaimBeingDeleted", obstacle),
+        ),
         None if report.object.condition(ETCD_VOLUMES_KEPT).is_some() => {
             report.set_named(ETCD_VOLUMES_KEPT, Finding::as_expected(""))
         }

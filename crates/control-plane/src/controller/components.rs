@@ -6,7 +6,9 @@ use anyhow::Context;
 use hostplane_api::ConditionStatus;
 use hostplane_api::component::{Resource, Status};
 use hostplane_reconcile::conditions::{self, Finding};
-use hostplane_reconcile::{ComponentName, Kind, Namespace, ObjectId, Outcome, RequestError, Rollout, kinds};
+use hostplane_reconcile::{
+    ComponentName, Kind, Namespace, ObjectId, Outcome, RequestError, Rollout, kinds,
+};
 use serde_json::json;
 
 use super::Outcomes;
@@ -38,7 +40,11 @@ impl Record {
             kind: id.kind.name.into(),
             name: id.name.clone(),
         };
-        Self { name, resources: Some(objects.map(resource).collect()), awaited_operands: None }
+        Self {
+            name,
+            resources: Some(objects.map(resource).collect()),
+            awaited_operands: None,
+        }
     }
 }
 
@@ -49,8 +55,17 @@ impl Workloads {
             let mut ids = kinds::WORKLOADS.into_iter().map(|kind| kind.named(name.0));
             if let Some((live, id)) = ids.find_map(|id| Some((namespace.get(&id)?, id))) {
                 let explanation = Rollout::explain(namespace, &id, &live).await;
-                let (rollout, lacks_replicas) = (Rollout::of(&live), Rollout::lacks_replicas(&live));
-                workloads.insert(name, Workload { kind: id.kind, lacks_replicas, rollout, explanation });
+                let (rollout, lacks_replicas) =
+                    (Rollout::of(&live), Rollout::lacks_replicas(&live));
+                workloads.insert(
+                    name,
+                    Workload {
+                        kind: id.kind,
+                        lacks_replicas,
+                        rollout,
+                        explanation,
+                    },
+                );
             }
         }
         Self(workloads)
@@ -74,7 +89,10 @@ impl Workloads {
         outcomes: &Outcomes,
     ) -> anyhow::Result<()> {
         let namespace = report.namespace;
-        for name in all.iter().filter(|name| records.iter().all(|record| record.name != **name)) {
+        for name in all
+            .iter()
+            .filter(|name| records.iter().all(|record| record.name != **name))
+        {
             forget(namespace, *name).await?;
         }
         for component in records {
@@ -83,19 +101,30 @@ impl Workloads {
                 Some(live) => live,
                 None => {
                     let empty = json!({ "metadata": { "name": id.name }, "spec": {} });
-                    namespace.create(id.kind, empty).await.with_context(|| format!("cannot create {id}"))?
+                    namespace
+                        .create(id.kind, empty)
+                        .await
+                        .with_context(|| format!("cannot create {id}"))?
                 }
             };
             let before: Status = hostplane_api::parse(&live, "status").unwrap_or_default();
-            let resources = component.resources.as_ref().unwrap_or(&before.resources).clone();
-            let mut status = Status { resources, ..before.clone() };
+            let resources = component
+                .resources
+                .as_ref()
+                .unwrap_or(&before.resources)
+                .clone();
+            let mut status = Status {
+                resources,
+                ..before.clone()
+            };
             let rollout = self.rollout(component, outcomes);
             if rollout.holds() {
                 status.version = Some(version.into());
             }
-            for (name, finding) in
-                [("Available", self.availability(component.name)), ("RolloutComplete", rollout)]
-            {
+            for (name, finding) in [
+                ("Available", self.availability(component.name)),
+                ("RolloutComplete", rollout),
+            ] {
                 conditions::set(&mut status.conditions, name, finding, None, report.now);
             }
             if status != before && !(report.is_followed && can_wait(&before, &status)) {
@@ -119,9 +148,11 @@ impl Workloads {
 
     pub fn rollout(&self, record: &Record, outcomes: &Outcomes) -> Finding {
         match (outcomes.get(&record.name), self.get(record.name)) {
-            (Some(Outcome::WaitingFor(awaited)), _) => {
-                Finding::new(false, "WaitingForDependencies", format!("waiting for {awaited}"))
-            }
+            (Some(Outcome::WaitingFor(awaited)), _) => Finding::new(
+                false,
+                "WaitingForDependencies",
+                format!("waiting for {awaited}"),
+            ),
             (Some(Outcome::Failed(failures)), _) => {
                 let failures: Vec<_> = failures.iter().map(ToString::to_string).collect();
                 Finding::new(false, "ReconciliationError", failures.join("; "))
@@ -129,13 +160,18 @@ impl Workloads {
             (_, Some(job)) if job.kind == kinds::JOB && job.rollout.available => {
                 job.progress(job.rollout.updated)
             }
-            (_, Some(workload)) if workload.rollout.is_complete() => match &record.awaited_operands {
+            (_, Some(workload)) if workload.rollout.is_complete() => match &record.awaited_operands
+            {
                 Some(operands) => Finding::new(false, "WaitingForOperands", operands),
                 None => Finding::as_expected(""),
             },
             (_, workload) => {
                 let explanation = workload.map(|workload| workload.explanation.as_str());
-                Finding::new(false, "WaitingForRolloutComplete", explanation.unwrap_or_default())
+                Finding::new(
+                    false,
+                    "WaitingForRolloutComplete",
+                    explanation.unwrap_or_default(),
+                )
             }
         }
     }
@@ -144,8 +180,10 @@ impl Workloads {
 /// Good news may be left to the next pass. Others act on a condition that holds, and on the list of objects.
 fn can_wait(before: &Status, after: &Status) -> bool {
     let holding = |status: &Status| -> BTreeSet<_> {
-        let conditions =
-            status.conditions.iter().filter(|condition| condition.status == ConditionStatus::True);
+        let conditions = status
+            .conditions
+            .iter()
+            .filter(|condition| condition.status == ConditionStatus::True);
         conditions.map(|condition| condition.name.clone()).collect()
     };
     holding(before).is_subset(&holding(after))
@@ -162,7 +200,10 @@ impl Workload {
     }
 }
 
-pub(super) async fn forget(namespace: Namespace<'_>, name: ComponentName) -> Result<(), RequestError> {
+pub(super) async fn forget(
+    namespace: Namespace<'_>,
+    name: ComponentName,
+) -> Result<(), RequestError> {
     match namespace.get(&kinds::COMPONENT.named(name.0)) {
         Some(record) => namespace.delete(kinds::COMPONENT, &record).await,
         None => Ok(()),

@@ -3,7 +3,9 @@
 use hostplane_api::FieldError;
 use hostplane_api::upkeep::{CONFIRM_DELETION, GUARDED};
 use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{ComponentName, Namespace, RequestError, conditions, finalizer, kinds, patch};
+use hostplane_reconcile::{
+    ComponentName, Namespace, RequestError, conditions, finalizer, kinds, patch,
+};
 use hostplane_release::Profile;
 use serde_json::Value;
 
@@ -20,17 +22,31 @@ pub enum Admission<'a> {
     Current(Box<Report<'a>>),
 }
 
-pub async fn admit<'a>(namespace: Namespace<'a>, settings: &Settings) -> anyhow::Result<Admission<'a>> {
-    let Some(object) = choose(namespace).await? else { return Ok(Admission::Nothing) };
+pub async fn admit<'a>(
+    namespace: Namespace<'a>,
+    settings: &Settings,
+) -> anyhow::Result<Admission<'a>> {
+    let Some(object) = choose(namespace).await? else {
+        return Ok(Admission::Nothing);
+    };
     if object.is_being_deleted() {
         return Ok(Admission::Deleted(object));
     }
     let object = finalizer::add(namespace, kinds::CONTROL_PLANE, object).await?;
-    if settings.only_release_image.as_deref().is_some_and(|image| image != release_image(&object)) {
-        tracing::info!(name = object.name(), "skipped: OPERATE_ON_RELEASE_IMAGE names another release");
+    if settings
+        .only_release_image
+        .as_deref()
+        .is_some_and(|image| image != release_image(&object))
+    {
+        tracing::info!(
+            name = object.name(),
+            "skipped: OPERATE_ON_RELEASE_IMAGE names another release"
+        );
         return Ok(Admission::Nothing);
     }
-    Ok(Admission::Current(Report::new(namespace, object, conditions::now())?.into()))
+    Ok(Admission::Current(
+        Report::new(namespace, object, conditions::now())?.into(),
+    ))
 }
 
 /// The profile of the namespace's control plane. Once that has had a release, no edit changes it.
@@ -39,13 +55,20 @@ pub fn profile(control_planes: Vec<Value>) -> Option<Profile> {
     let running = object["status"]["controlPlaneVersion"]["desired"]["image"].as_str();
     Some(match object.annotation(PINNED_IMAGE) {
         Some(_) if running.is_none() => Profile::Kubernetes,
-        _ => Profile::of(running.filter(|image| !image.is_empty()).unwrap_or(release_image(&object))),
+        _ => Profile::of(
+            running
+                .filter(|image| !image.is_empty())
+                .unwrap_or(release_image(&object)),
+        ),
     })
 }
 
 fn in_order_of_claim(mut all: Vec<Value>) -> impl Iterator<Item = Value> {
     all.sort_by_key(|object| {
-        (!finalizer::is_on(object), object["metadata"]["creationTimestamp"].text().to_owned())
+        (
+            !finalizer::is_on(object),
+            object["metadata"]["creationTimestamp"].text().to_owned(),
+        )
     });
     all.into_iter()
 }
@@ -53,16 +76,24 @@ fn in_order_of_claim(mut all: Vec<Value>) -> impl Iterator<Item = Value> {
 /// Objects have fixed names, so a namespace has room for one control plane. The first keeps it.
 async fn choose(namespace: Namespace<'_>) -> anyhow::Result<Option<Value>> {
     let mut all = in_order_of_claim(namespace.list(kinds::CONTROL_PLANE));
-    let Some(first) = all.next() else { return Ok(None) };
+    let Some(first) = all.next() else {
+        return Ok(None);
+    };
     for other in all {
         if other.is_being_deleted() {
             super::gauges::withdraw(namespace, &other);
             finalizer::remove(namespace, kinds::CONTROL_PLANE, &other).await?;
             continue;
         }
-        let problem = format!("HostedControlPlane {} has this namespace already", first.name());
+        let problem = format!(
+            "HostedControlPlane {} has this namespace already",
+            first.name()
+        );
         let mut report = Report::new(namespace, other, conditions::now())?;
-        report.set_validity(Some(&Invalid::from(FieldError::new("metadata.namespace", problem))));
+        report.set_validity(Some(&Invalid::from(FieldError::new(
+            "metadata.namespace",
+            problem,
+        ))));
         report.write().await?;
     }
     Ok(Some(first))
@@ -77,8 +108,8 @@ pub async fn finalize(
     components: &[ComponentName],
 ) -> Result<(), RequestError> {
     // HyperShift's operator deletes its own clusters, and expects no key to stay.
-    let is_guarded =
-        object.label(GUARDED).is_some() || profile(vec![object.clone()]) == Some(Profile::Kubernetes);
+    let is_guarded = object.label(GUARDED).is_some()
+        || profile(vec![object.clone()]) == Some(Profile::Kubernetes);
     if finalizer::is_on(object) && is_guarded {
         if let Some(obstacle) =
             claims::obstacle_to_stopping(namespace).filter(|_| !is_deletion_confirmed(object))

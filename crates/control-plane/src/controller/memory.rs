@@ -12,7 +12,10 @@ const TOLD_FOR: SignedDuration = SignedDuration::from_hours(1);
 
 /// For the condition Degraded.
 pub fn recent_kill(report: &Report) -> Option<Finding> {
-    let pods = report.namespace.mentioning(kinds::POD, "OOMKilled").into_iter();
+    let pods = report
+        .namespace
+        .mentioning(kinds::POD, "OOMKilled")
+        .into_iter();
     pods.filter_map(|name| report.namespace.get(&kinds::POD.named(name))).find_map(|pod| {
         pod["status"]["containerStatuses"].items().iter().find_map(|container| {
             let ended = container["state"].get("terminated").unwrap_or(&container["lastState"]["terminated"]);

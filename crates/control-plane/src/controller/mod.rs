@@ -67,27 +67,46 @@ impl Controller for ControlPlanes {
     const NAME: &'static str = "hostedcontrolplane";
 
     fn watches(&self) -> Vec<Watch> {
-        let autoscalers = self.0.may_autoscale.then_some(Watch::optional(kinds::AUTOSCALER));
-        let nodes = self.0.zones.as_ref().map(|_| Watch::labelled(kinds::NODE, ZONE));
-        watches(&self.0).into_iter().chain(autoscalers).chain(nodes).collect()
+        let autoscalers = self
+            .0
+            .may_autoscale
+            .then_some(Watch::optional(kinds::AUTOSCALER));
+        let nodes = self
+            .0
+            .zones
+            .as_ref()
+            .map(|_| Watch::labelled(kinds::NODE, ZONE));
+        watches(&self.0)
+            .into_iter()
+            .chain(autoscalers)
+            .chain(nodes)
+            .collect()
     }
 
     async fn reconcile(&self, namespace: Namespace<'_>) -> anyhow::Result<Option<Duration>> {
         match lifecycle::admit(namespace, &self.0).await? {
             Admission::Nothing => Ok(None),
-            Admission::Deleted(object) => {
-                Ok(lifecycle::finalize(namespace, &object, &WORKLOADS).await.map(|()| None)?)
-            }
+            Admission::Deleted(object) => Ok(lifecycle::finalize(namespace, &object, &WORKLOADS)
+                .await
+                .map(|()| None)?),
             Admission::Current(report) => self.converge(*report).await,
         }
     }
 
     async fn may_rest(&self, namespace: Namespace<'_>, rested: Duration) -> bool {
-        let Some(object) = rest::untroubled(namespace, &self.0, rested) else { return false };
-        let Ok(config) = Config::new(&object, &self.0) else { return false };
+        let Some(object) = rest::untroubled(namespace, &self.0, rested) else {
+            return false;
+        };
+        let Ok(config) = Config::new(&object, &self.0) else {
+            return false;
+        };
         rested < config.bootstrap_lifetime() / 8
-            && rest::is_reached(&object, reachability::front_door(namespace), config.api_server.hostname())
-                .await
+            && rest::is_reached(
+                &object,
+                reachability::front_door(namespace),
+                config.api_server.hostname(),
+            )
+            .await
     }
 }
 
@@ -114,26 +133,42 @@ impl ControlPlanes {
         let outcomes = match (&mut planned, pause.is_on()) {
             (Ok(planned), false) => Some(self.apply(&mut report, planned).await?),
             (planned, _) => {
-                gauges::publish_expiry(&report, planned.as_ref().ok().map(|planned| &planned.components[..]));
+                gauges::publish_expiry(
+                    &report,
+                    planned.as_ref().ok().map(|planned| &planned.components[..]),
+                );
                 None
             }
         };
         let applied = planned.as_ref().ok().zip(outcomes.as_ref());
         let workloads = Workloads::observe(namespace, &WORKLOADS).await;
         let mut recorded = Ok(());
-        if let Some((Planned { config, components: plan, running, .. }, outcomes)) = applied {
+        if let Some((
+            Planned {
+                config,
+                components: plan,
+                running,
+                ..
+            },
+            outcomes,
+        )) = applied
+        {
             let release = &config.images.release;
-            let with_workload = plan.iter().filter(|component| component.workload().is_some());
+            let with_workload = plan
+                .iter()
+                .filter(|component| component.workload().is_some());
             // No version may count as rolled out that no pod has run.
-            let asleep =
-                (*running != Running::All).then(|| "the cluster is hibernated, or being restored".to_owned());
+            let asleep = (*running != Running::All)
+                .then(|| "the cluster is hibernated, or being restored".to_owned());
             let records: Vec<_> = with_workload
                 .map(|component| Record {
                     awaited_operands: asleep.clone(),
                     ..Record::new(component.name, component.objects.iter().map(Object::id))
                 })
                 .collect();
-            recorded = workloads.record(&report, &WORKLOADS, &records, &release.version, outcomes).await;
+            recorded = workloads
+                .record(&report, &WORKLOADS, &records, &release.version, outcomes)
+                .await;
             let unfinished = records
                 .iter()
                 .map(|record| workloads.rollout(record, outcomes))
@@ -159,8 +194,15 @@ impl ControlPlanes {
         }
         let endpoint = reachability::front_door(namespace)
             .filter(|_| pods::runs(namespace, kinds::DEPLOYMENT, api_server::NAME));
-        availability::report(&mut report, &workloads, availability::FrontDoor { endpoint, unadmitted: None })
-            .await;
+        availability::report(
+            &mut report,
+            &workloads,
+            availability::FrontDoor {
+                endpoint,
+                unadmitted: None,
+            },
+        )
+        .await;
         progress::report_hibernation(&mut report, applied.is_some());
         restores::report(&mut report);
         if let Some((planned, _)) = applied.filter(|_| report.status.ready) {
@@ -171,11 +213,11 @@ impl ControlPlanes {
         report.write().await?;
         recorded?;
         // The bootstrap credential may last only seconds.
-        Ok(Some(
-            next?.min(
-                planned.as_ref().map_or(Duration::MAX, |planned| planned.config.bootstrap_lifetime() / 8),
-            ),
-        ))
+        Ok(Some(next?.min(
+            planned.as_ref().map_or(Duration::MAX, |planned| {
+                planned.config.bootstrap_lifetime() / 8
+            }),
+        )))
     }
 
     fn plan(&self, report: &Report) -> Result<Planned<'_>, Invalid> {
@@ -187,7 +229,8 @@ impl ControlPlanes {
         let unused = config.unused_settings(&report.object);
         let mut missing = observe::unmet_requirements(report, &config);
         // A restore brings the keys first, and is no new cluster.
-        if report.object.annotation(ESTABLISHED_KEYS).is_none() && !report.namespace.has(&ROOT.id()) {
+        if report.object.annotation(ESTABLISHED_KEYS).is_none() && !report.namespace.has(&ROOT.id())
+        {
             missing.extend(unused.iter().cloned());
         }
         if !missing.is_empty() {
@@ -196,10 +239,20 @@ impl ControlPlanes {
         let observed = observe::for_plan(report, &config);
         let mut components = crate::plan(&config, &observed)?;
         let pin = pin::follow(report, &config, &mut components)?;
-        Ok(Planned { running: observed.running(&config), config, components, pin, unused })
+        Ok(Planned {
+            running: observed.running(&config),
+            config,
+            components,
+            pin,
+            unused,
+        })
     }
 
-    async fn apply(&self, report: &mut Report<'_>, planned: &mut Planned<'_>) -> anyhow::Result<Outcomes> {
+    async fn apply(
+        &self,
+        report: &mut Report<'_>,
+        planned: &mut Planned<'_>,
+    ) -> anyhow::Result<Outcomes> {
         pin::record(report, &planned.pin, &self.0.own_image).await?;
         let plan = &mut planned.components;
         let failed_trial = trial::hold_until_passed(report, plan).await?;
@@ -207,7 +260,10 @@ impl ControlPlanes {
         let outcomes = apply(report, &self.0, plan).await;
         keys::record_node_ports(report).await?;
         stuck::replace_members(report.namespace, report.now).await?;
-        report.set(Topic::ReconciliationSucceeded, failed_trial.unwrap_or_else(|| summary(&outcomes)));
+        report.set(
+            Topic::ReconciliationSucceeded,
+            failed_trial.unwrap_or_else(|| summary(&outcomes)),
+        );
         report.set(Topic::KeysAvailable, keys::finding(report, plan, &outcomes));
         Ok(outcomes)
     }
@@ -215,7 +271,13 @@ impl ControlPlanes {
 
 fn failures(outcomes: &Outcomes) -> Option<String> {
     let failed = outcomes.values().flat_map(Outcome::failures);
-    Some(failed.map(ToString::to_string).collect::<Vec<_>>().join("; ")).filter(|text| !text.is_empty())
+    Some(
+        failed
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join("; "),
+    )
+    .filter(|text| !text.is_empty())
 }
 
 pub fn summary(outcomes: &Outcomes) -> Finding {
@@ -232,12 +294,34 @@ pub fn summary(outcomes: &Outcomes) -> Finding {
 /// What both profiles watch.
 pub fn watches(settings: &Settings) -> Vec<Watch> {
     use kinds::*;
-    let objects = [CONTROL_PLANE, COMPONENT, SECRET, CONFIG_MAP, SERVICE, CLAIM, DISRUPTION_BUDGET];
-    let workloads = [DEPLOYMENT, STATEFUL_SET, SERVICE_ACCOUNT, ROLE, ROLE_BINDING];
-    let optional =
-        [settings.has_routes.then_some(ROUTE), settings.monitoring.map(|monitoring| monitoring.kind)];
-    let whole = objects.into_iter().chain(workloads).chain(optional.into_iter().flatten());
-    whole.map(Watch::all).chain([Watch::labelled(POD, COMPONENT_LABEL)]).collect()
+    let objects = [
+        CONTROL_PLANE,
+        COMPONENT,
+        SECRET,
+        CONFIG_MAP,
+        SERVICE,
+        CLAIM,
+        DISRUPTION_BUDGET,
+    ];
+    let workloads = [
+        DEPLOYMENT,
+        STATEFUL_SET,
+        SERVICE_ACCOUNT,
+        ROLE,
+        ROLE_BINDING,
+    ];
+    let optional = [
+        settings.has_routes.then_some(ROUTE),
+        settings.monitoring.map(|monitoring| monitoring.kind),
+    ];
+    let whole = objects
+        .into_iter()
+        .chain(workloads)
+        .chain(optional.into_iter().flatten());
+    whole
+        .map(Watch::all)
+        .chain([Watch::labelled(POD, COMPONENT_LABEL)])
+        .collect()
 }
 
 pub async fn apply(report: &mut Report<'_>, settings: &Settings, plan: &[Component]) -> Outcomes {
@@ -254,10 +338,20 @@ pub async fn apply(report: &mut Report<'_>, settings: &Settings, plan: &[Compone
 }
 
 /// When the next pass is due. After a failure it is the queue's to say.
-pub fn next_pass(is_ready: bool, pause: &Pause, outcomes: Option<&Outcomes>) -> anyhow::Result<Duration> {
+pub fn next_pass(
+    is_ready: bool,
+    pause: &Pause,
+    outcomes: Option<&Outcomes>,
+) -> anyhow::Result<Duration> {
     if let Some(failures) = outcomes.and_then(failures) {
         anyhow::bail!(failures);
     }
-    let usual = if is_ready { RECHECK_WHEN_READY } else { RECHECK_WHEN_WAITING };
-    Ok(pause.remaining().map_or(usual, |remaining| remaining.min(usual)))
+    let usual = if is_ready {
+        RECHECK_WHEN_READY
+    } else {
+        RECHECK_WHEN_WAITING
+    };
+    Ok(pause
+        .remaining()
+        .map_or(usual, |remaining| remaining.min(usual)))
 }

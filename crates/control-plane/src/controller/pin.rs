@@ -37,11 +37,15 @@ pub enum Pin {
 /// Fits the plan to the pin, unless that has to be set first.
 pub fn follow(report: &Report, config: &Config, plan: &mut [Component]) -> Result<Pin, FieldError> {
     let (namespace, own) = (report.namespace, &config.settings.own_image);
-    let Some(pinned) = &config.annotations.pinned_image else { return Ok(Pin::Due) };
+    let Some(pinned) = &config.annotations.pinned_image else {
+        return Ok(Pin::Due);
+    };
     if pinned == own {
         return Ok(Pin::Current);
     }
-    let pairs: Vec<_> = workloads(plan).map(|planned| (planned, namespace.get(&planned.id))).collect();
+    let pairs: Vec<_> = workloads(plan)
+        .map(|planned| (planned, namespace.get(&planned.id)))
+        .collect();
     let image = json!(config.settings.overrides.rewrite_registry(pinned)).to_string();
     let runs_it = |workload: &Value| workload["spec"]["template"].to_string().contains(&image);
     let is_chosen_now = |(planned, live): &(&Plain, Option<Value>)| {
@@ -52,14 +56,25 @@ pub fn follow(report: &Report, config: &Config, plan: &mut [Component]) -> Resul
     if pairs.iter().any(is_chosen_now) || pairs.iter().all(|(_, live)| live.is_none()) {
         plain_objects(plan)
             .filter(|plain| is_workload(plain))
-            .for_each(|plain| plain.body["metadata"]["annotations"][PLANNED_BY] = own.as_str().into());
+            .for_each(|plain| {
+                plain.body["metadata"]["annotations"][PLANNED_BY] = own.as_str().into()
+            });
         return Ok(Pin::Current);
     }
 
     let note = fingerprint(namespace, plan).map(|hash| format!("{own} {hash}"));
-    let noted = report.object.annotation(HELD_BY).filter(|noted| noted.split(' ').next() == Some(own));
-    let has_changed = noted.zip(note.as_deref()).is_some_and(|(then, now)| then != now);
-    let release = |workload: &Value| workload["spec"]["template"].annotation(RELEASE_IMAGE).map(String::from);
+    let noted = report
+        .object
+        .annotation(HELD_BY)
+        .filter(|noted| noted.split(' ').next() == Some(own));
+    let has_changed = noted
+        .zip(note.as_deref())
+        .is_some_and(|(then, now)| then != now);
+    let release = |workload: &Value| {
+        workload["spec"]["template"]
+            .annotation(RELEASE_IMAGE)
+            .map(String::from)
+    };
     let hold = |(planned, live): (&Plain, Option<Value>)| {
         Some((
             planned.id.clone(),
@@ -84,11 +99,14 @@ pub fn follow(report: &Report, config: &Config, plan: &mut [Component]) -> Resul
         }
     }
     // The older pods may mount what this build has no use for.
-    let templates: String = held.iter().map(|(.., live)| live["spec"]["template"].to_string()).collect();
+    let templates: String = held
+        .iter()
+        .map(|(.., live)| live["spec"]["template"].to_string())
+        .collect();
     for component in plan {
-        component
-            .unwanted
-            .retain(|id| id.kind != kinds::SECRET || !templates.contains(&json!(id.name).to_string()));
+        component.unwanted.retain(|id| {
+            id.kind != kinds::SECRET || !templates.contains(&json!(id.name).to_string())
+        });
     }
     Ok(Pin::Held(note))
 }
@@ -96,25 +114,39 @@ pub fn follow(report: &Report, config: &Config, plan: &mut [Component]) -> Resul
 /// Records the image of our own that the pods get.
 pub async fn set(report: &mut Report<'_>, own_image: &str) -> Result<(), RequestError> {
     if report.object.annotation(PINNED_IMAGE).is_some() {
-        tracing::info!(image = own_image, "moving the pin, since pods have to restart anyway");
+        tracing::info!(
+            image = own_image,
+            "moving the pin, since pods have to restart anyway"
+        );
     }
     report.annotate(PINNED_IMAGE, own_image).await
 }
 
 /// Call this before the plan is applied, which may renew a file.
-pub async fn record(report: &mut Report<'_>, pin: &Pin, own_image: &str) -> Result<(), RequestError> {
+pub async fn record(
+    report: &mut Report<'_>,
+    pin: &Pin,
+    own_image: &str,
+) -> Result<(), RequestError> {
     let noted = report.object.annotation(HELD_BY);
     let (note, finding) = match pin {
         Pin::Held(note) => {
-            let message =
-                format!("an update to {own_image} waits; `hostplane repin` restarts the pods with it");
-            (note.as_deref().or(noted), Finding::new(false, "UpdateWaits", message))
+            let message = format!(
+                "an update to {own_image} waits; `hostplane repin` restarts the pods with it"
+            );
+            (
+                note.as_deref().or(noted),
+                Finding::new(false, "UpdateWaits", message),
+            )
         }
         _ => (None, Finding::as_expected("")),
     };
     if note != noted {
         let patch = json!({ "metadata": { "annotations": { HELD_BY: note } } });
-        report.object = report.namespace.patch(kinds::CONTROL_PLANE, &report.object, patch).await?;
+        report.object = report
+            .namespace
+            .patch(kinds::CONTROL_PLANE, &report.object, patch)
+            .await?;
     }
     report.set_named(UP_TO_DATE, finding);
     Ok(())
@@ -129,7 +161,9 @@ fn fingerprint(namespace: Namespace, plan: &[Component]) -> Option<String> {
             let mut objects = plan.iter().flat_map(|component| &component.objects);
             parts.push(match objects.find(|object| *object.id() == mount.source) {
                 Some(Object::Plain(file)) => file.body["data"].clone(),
-                _ => config_hash(namespace, std::slice::from_ref(mount)).ok()?.into(),
+                _ => config_hash(namespace, std::slice::from_ref(mount))
+                    .ok()?
+                    .into(),
             });
         }
     }
@@ -138,9 +172,16 @@ fn fingerprint(namespace: Namespace, plan: &[Component]) -> Option<String> {
 
 /// The HostedCluster would put its own pin back, and an older sidecar must not get newer flags.
 fn refuse_if_fixed(report: &Report, own: &str) -> Result<(), FieldError> {
-    let hosted =
-        report.object.annotation(CLUSTER).and_then(Subject::parse).and_then(|Subject { namespace, name }| {
-            report.namespace.cluster.namespace(&namespace).get(&kinds::HOSTED_CLUSTER.named(name))
+    let hosted = report
+        .object
+        .annotation(CLUSTER)
+        .and_then(Subject::parse)
+        .and_then(|Subject { namespace, name }| {
+            report
+                .namespace
+                .cluster
+                .namespace(&namespace)
+                .get(&kinds::HOSTED_CLUSTER.named(name))
         });
     let problem = format!(
         "pods have to restart, which takes the operator's own build; set this to {own}, or remove it"
@@ -156,15 +197,19 @@ fn is_workload(plain: &Plain) -> bool {
 }
 
 pub(super) fn workloads(plan: &[Component]) -> impl Iterator<Item = &Plain> {
-    plan.iter().flat_map(|component| &component.objects).filter_map(|object| match object {
-        Object::Plain(plain) if is_workload(plain) => Some(plain),
-        _ => None,
-    })
+    plan.iter()
+        .flat_map(|component| &component.objects)
+        .filter_map(|object| match object {
+            Object::Plain(plain) if is_workload(plain) => Some(plain),
+            _ => None,
+        })
 }
 
 fn plain_objects(plan: &mut [Component]) -> impl Iterator<Item = &mut Plain> {
-    plan.iter_mut().flat_map(|component| &mut component.objects).filter_map(|object| match object {
-        Object::Plain(plain) => Some(plain),
-        _ => None,
-    })
+    plan.iter_mut()
+        .flat_map(|component| &mut component.objects)
+        .filter_map(|object| match object {
+            Object::Plain(plain) => Some(plain),
+            _ => None,
+        })
 }

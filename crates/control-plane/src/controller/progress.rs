@@ -30,22 +30,43 @@ pub fn report_rollout(report: &mut Report, unfinished: Option<String>) {
 
 /// Call this after the other conditions: workloads without replicas call themselves available.
 pub fn report_hibernation(report: &mut Report, is_applied: bool) {
-    let before = report.status.conditions.iter().find(|condition| condition.name == HIBERNATED);
+    let before = report
+        .status
+        .conditions
+        .iter()
+        .find(|condition| condition.name == HIBERNATED);
     let was_awake = before.is_none_or(|before| before.reason == AS_EXPECTED);
     let is_asked = report.object.annotation(HIBERNATE) == Some("true");
     // A pause or an invalid spec leaves a cluster as it is.
     if was_awake && !(is_asked && is_applied) {
         return;
     }
-    let kind = |name| if name == etcd::NAME { kinds::STATEFUL_SET } else { kinds::DEPLOYMENT };
-    let running = WORKLOADS.into_iter().filter(|name| pods::runs(report.namespace, kind(*name), *name));
-    let running: Vec<_> = running.map(|name| name.0).collect();
-    let servers = report.namespace.get(&kinds::DEPLOYMENT.named(api_server::NAME.0)).unwrap_or_default();
-    let finding = match &running[..] {
-        [] => Finding::new(true, "Hibernated", "the cluster is hibernated; `hostplane wake` starts it"),
-        _ if is_asked => {
-            Finding::new(false, "Hibernating", format!("waiting for {} to stop", running.join(", ")))
+    let kind = |name| {
+        if name == etcd::NAME {
+            kinds::STATEFUL_SET
+        } else {
+            kinds::DEPLOYMENT
         }
+    };
+    let running = WORKLOADS
+        .into_iter()
+        .filter(|name| pods::runs(report.namespace, kind(*name), *name));
+    let running: Vec<_> = running.map(|name| name.0).collect();
+    let servers = report
+        .namespace
+        .get(&kinds::DEPLOYMENT.named(api_server::NAME.0))
+        .unwrap_or_default();
+    let finding = match &running[..] {
+        [] => Finding::new(
+            true,
+            "Hibernated",
+            "the cluster is hibernated; `hostplane wake` starts it",
+        ),
+        _ if is_asked => Finding::new(
+            false,
+            "Hibernating",
+            format!("waiting for {} to stop", running.join(", ")),
+        ),
         _ if Rollout::of(&servers).ready == 0 => {
             Finding::new(false, "Waking", format!("waiting for {}", api_server::NAME))
         }
@@ -56,9 +77,18 @@ pub fn report_hibernation(report: &mut Report, is_applied: bool) {
     // While it wakes, what else keeps it from serving is the better news.
     let is_waking = !is_asked && !running.is_empty();
     let of_etcd = (!is_waking).then_some(Topic::EtcdAvailable);
-    for topic in [Topic::Available, Topic::KubeApiServerAvailable].into_iter().chain(of_etcd) {
+    for topic in [Topic::Available, Topic::KubeApiServerAvailable]
+        .into_iter()
+        .chain(of_etcd)
+    {
         if !is_waking || report.complaint(topic).is_none() {
-            report.set(topic, Finding { status: ConditionStatus::False, ..finding.clone() });
+            report.set(
+                topic,
+                Finding {
+                    status: ConditionStatus::False,
+                    ..finding.clone()
+                },
+            );
         }
     }
 }

@@ -22,7 +22,9 @@ pub(super) fn front_door(namespace: Namespace<'_>) -> Option<Endpoint> {
     let entrance = Entrance::ApiServer;
     let service = observe::balancing_service(namespace, entrance).unwrap_or_default();
     let route = namespace.get(&entrance.route()).unwrap_or_default();
-    if !service["spec"]["loadBalancerSourceRanges"].items().is_empty()
+    if !service["spec"]["loadBalancerSourceRanges"]
+        .items()
+        .is_empty()
         || route.annotation(ROUTE_SOURCES[0]).is_some()
     {
         return None;
@@ -33,7 +35,10 @@ pub(super) fn front_door(namespace: Namespace<'_>) -> Option<Endpoint> {
 pub(super) async fn knock(door: Option<Endpoint>) -> anyhow::Result<()> {
     let Some(door) = door else { return Ok(()) };
     let target: Target = format!("{}/healthz", door.url()).parse()?;
-    let status = target.status(PROBE_TIMEOUT).await.with_context(|| format!("GET {target}"))?;
+    let status = target
+        .status(PROBE_TIMEOUT)
+        .await
+        .with_context(|| format!("GET {target}"))?;
     ensure!(status.is_success(), "GET {target}: {status}");
     Ok(())
 }
@@ -42,12 +47,17 @@ pub async fn external_dns(hostname: Option<&str>) -> Finding {
     let Some(hostname) = hostname else {
         return Finding::unknown("the API server has no configured host name");
     };
-    let cause = match tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((hostname, 0))).await {
-        Ok(Ok(_)) => return Finding::as_expected(""),
-        Ok(Err(error)) => describe(&error),
-        Err(_) => format!("no answer within {LOOKUP_TIMEOUT:?}"),
-    };
-    Finding::new(false, "ExternalDNSHostNotReachable", format!("cannot resolve {hostname}: {cause}"))
+    let cause =
+        match tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((hostname, 0))).await {
+            Ok(Ok(_)) => return Finding::as_expected(""),
+            Ok(Err(error)) => describe(&error),
+            Err(_) => format!("no answer within {LOOKUP_TIMEOUT:?}"),
+        };
+    Finding::new(
+        false,
+        "ExternalDNSHostNotReachable",
+        format!("cannot resolve {hostname}: {cause}"),
+    )
 }
 
 #[cfg(test)]

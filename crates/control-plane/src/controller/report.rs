@@ -60,7 +60,10 @@ impl Topic {
     }
 
     fn find(self, status: &Status) -> Option<&Condition> {
-        status.conditions.iter().find(|condition| condition.name == self.name())
+        status
+            .conditions
+            .iter()
+            .find(|condition| condition.name == self.name())
     }
 }
 
@@ -77,11 +80,15 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(namespace: Namespace<'a>, object: Value, now: Timestamp) -> anyhow::Result<Self> {
-        let before: Status = hostplane_api::parse(&object, "status").context("cannot read the status")?;
+        let before: Status =
+            hostplane_api::parse(&object, "status").context("cannot read the status")?;
         Ok(Self {
             namespace,
             object,
-            status: Status { initialized: true, ..before.clone() },
+            status: Status {
+                initialized: true,
+                ..before.clone()
+            },
             now,
             is_followed: false,
             before,
@@ -95,25 +102,39 @@ impl<'a> Report<'a> {
     /// For a condition that only one profile has.
     pub fn set_named(&mut self, name: &str, finding: Finding) {
         let generation = self.object["metadata"]["generation"].as_i64();
-        conditions::set(&mut self.status.conditions, name, finding, generation, self.now);
+        conditions::set(
+            &mut self.status.conditions,
+            name,
+            finding,
+            generation,
+            self.now,
+        );
     }
 
     /// The message of a condition that is there and does not hold.
     pub fn complaint(&self, topic: Topic) -> Option<&str> {
-        let condition =
-            topic.find(&self.status).filter(|condition| condition.status != ConditionStatus::True);
+        let condition = topic
+            .find(&self.status)
+            .filter(|condition| condition.status != ConditionStatus::True);
         condition.map(|condition| condition.message.as_str())
     }
 
     pub fn set_validity(&mut self, invalid: Option<&Invalid>) {
         let valid = || Finding::as_expected("");
-        let refused =
-            |reason| Finding::new(false, reason, invalid.map(ToString::to_string).unwrap_or_default());
+        let refused = |reason| {
+            Finding::new(
+                false,
+                reason,
+                invalid.map(ToString::to_string).unwrap_or_default(),
+            )
+        };
         let unchecked = || Finding::unknown("the configuration is invalid");
         let (configuration, release) = match invalid {
             None => (valid(), valid()),
             Some(Invalid::Fields(_)) => (refused("InvalidConfiguration"), unchecked()),
-            Some(Invalid::Capability(_)) => (refused("InsufficientClusterCapabilities"), unchecked()),
+            Some(Invalid::Capability(_)) => {
+                (refused("InsufficientClusterCapabilities"), unchecked())
+            }
             Some(Invalid::ReleaseImage(_)) => (valid(), refused("InvalidImage")),
             Some(Invalid::MissingImages(_)) => (valid(), refused("MissingReleaseImages")),
         };
@@ -130,19 +151,30 @@ impl<'a> Report<'a> {
     /// What is wrong with a control plane that serves all the same, the weightiest first.
     pub fn concern(&self) -> Option<&str> {
         let is = |name: &str, status| {
-            let found = self.status.conditions.iter().find(|one| one.name == name && one.status == status);
+            let found = self
+                .status
+                .conditions
+                .iter()
+                .find(|one| one.name == name && one.status == status);
             found.map(|condition| condition.message.as_str())
         };
-        let fault = Topic::FAULTS.into_iter().find_map(|topic| is(topic.name(), ConditionStatus::False));
+        let fault = Topic::FAULTS
+            .into_iter()
+            .find_map(|topic| is(topic.name(), ConditionStatus::False));
         let lesser = [NodeHealth::CONDITION, ALL_APPLIED]
             .into_iter()
             .find_map(|name| is(name, ConditionStatus::False));
-        fault.or(is(Topic::Degraded.name(), ConditionStatus::True)).or(lesser)
+        fault
+            .or(is(Topic::Degraded.name(), ConditionStatus::True))
+            .or(lesser)
     }
 
     pub async fn annotate(&mut self, key: &str, value: &str) -> Result<(), RequestError> {
         let patch = json!({ "metadata": { "annotations": { key: value } } });
-        self.object = self.namespace.patch(kinds::CONTROL_PLANE, &self.object, patch).await?;
+        self.object = self
+            .namespace
+            .patch(kinds::CONTROL_PLANE, &self.object, patch)
+            .await?;
         Ok(())
     }
 
@@ -155,10 +187,19 @@ impl<'a> Report<'a> {
         }
         let mut live = self.object.clone();
         for attempts_left in (0..WRITE_ATTEMPTS).rev() {
-            match self.namespace.patch_status(kinds::CONTROL_PLANE, &live, self.changes(&live)).await {
+            match self
+                .namespace
+                .patch_status(kinds::CONTROL_PLANE, &live, self.changes(&live))
+                .await
+            {
                 Err(error) if error.is_conflict() && attempts_left > 0 => {
-                    let again = self.namespace.fetch(&kinds::CONTROL_PLANE.named(live.name())).await?;
-                    live = again.filter(|again| again.uid() == live.uid()).ok_or(error)?;
+                    let again = self
+                        .namespace
+                        .fetch(&kinds::CONTROL_PLANE.named(live.name()))
+                        .await?;
+                    live = again
+                        .filter(|again| again.uid() == live.uid())
+                        .ok_or(error)?;
                 }
                 outcome => {
                     outcome?;
@@ -180,8 +221,16 @@ impl<'a> Report<'a> {
         }
         if let Some(conditions) = changes.get_mut("conditions") {
             let mut list = live["status"]["conditions"].items().to_vec();
-            for ours in self.status.conditions.iter().filter(|ours| !self.before.conditions.contains(ours)) {
-                match list.iter_mut().find(|present| present["type"] == ours.name.as_str()) {
+            for ours in self
+                .status
+                .conditions
+                .iter()
+                .filter(|ours| !self.before.conditions.contains(ours))
+            {
+                match list
+                    .iter_mut()
+                    .find(|present| present["type"] == ours.name.as_str())
+                {
                     Some(present) => *present = json!(ours),
                     None => list.push(json!(ours)),
                 }
@@ -194,21 +243,33 @@ impl<'a> Report<'a> {
     fn news(&self) -> Vec<(Severity, &str, &str)> {
         let changed = |topic: Topic| {
             let (old, new) = (topic.find(&self.before), topic.find(&self.status)?);
-            let is_same = old.is_some_and(|old| (&old.reason, &old.message) == (&new.reason, &new.message));
+            let is_same =
+                old.is_some_and(|old| (&old.reason, &old.message) == (&new.reason, &new.message));
             (!is_same).then_some(new)
         };
-        let faults =
-            Topic::FAULTS.into_iter().filter_map(changed).filter(|new| new.status == ConditionStatus::False);
-        let mut news: Vec<_> = faults.map(|new| (Severity::Warning, &*new.reason, &*new.message)).collect();
-        if let Some(pause) = changed(Topic::ReconciliationActive).filter(|new| new.reason != AS_EXPECTED) {
-            let severity =
-                if pause.status == ConditionStatus::True { Severity::Warning } else { Severity::Normal };
+        let faults = Topic::FAULTS
+            .into_iter()
+            .filter_map(changed)
+            .filter(|new| new.status == ConditionStatus::False);
+        let mut news: Vec<_> = faults
+            .map(|new| (Severity::Warning, &*new.reason, &*new.message))
+            .collect();
+        if let Some(pause) =
+            changed(Topic::ReconciliationActive).filter(|new| new.reason != AS_EXPECTED)
+        {
+            let severity = if pause.status == ConditionStatus::True {
+                Severity::Warning
+            } else {
+                Severity::Normal
+            };
             news.push((severity, &pause.reason, &pause.message));
         }
         match (self.before.ready, self.complaint(Topic::Available)) {
-            (false, None) if self.status.ready => {
-                news.push((Severity::Normal, "Available", "the control plane is available"))
-            }
+            (false, None) if self.status.ready => news.push((
+                Severity::Normal,
+                "Available",
+                "the control plane is available",
+            )),
             (true, Some(cause)) if self.object.annotation(HIBERNATE) == Some("true") => {
                 news.push((Severity::Normal, "Hibernating", cause))
             }

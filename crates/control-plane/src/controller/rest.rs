@@ -22,7 +22,10 @@ pub fn untroubled(namespace: Namespace, settings: &Settings, rested: Duration) -
     let is_untroubled = rested < LONGEST_REST.min(settings.leaf_lifetime.renewal_margin() / 8)
         && object["status"]["ready"] == true
         && !object.is_being_deleted()
-        && !object["status"]["conditions"].items().iter().any(is_trouble);
+        && !object["status"]["conditions"]
+            .items()
+            .iter()
+            .any(is_trouble);
     is_untroubled.then_some(object)
 }
 
@@ -33,14 +36,21 @@ fn is_trouble(condition: &Value) -> bool {
         "ValidReleaseInfo" => condition["status"] != "True",
         "ReconciliationSucceeded" => !condition["message"].text().is_empty(),
         name => {
-            (name.starts_with("Valid") || name == "ReconciliationActive") && condition["status"] == "False"
+            (name.starts_with("Valid") || name == "ReconciliationActive")
+                && condition["status"] == "False"
         }
     }
 }
 
 /// Whether the API server still answers, and its name resolves as the status says.
-pub async fn is_reached(object: &Value, front_door: Option<Endpoint>, dns_name: Option<&str>) -> bool {
-    let resolved = object.condition("ExternalDNSReachable").is_some_and(|found| found["status"] == "True");
+pub async fn is_reached(
+    object: &Value,
+    front_door: Option<Endpoint>,
+    dns_name: Option<&str>,
+) -> bool {
+    let resolved = object
+        .condition("ExternalDNSReachable")
+        .is_some_and(|found| found["status"] == "True");
     reachability::external_dns(dns_name).await.holds() == resolved
         && reachability::knock(front_door).await.is_ok()
 }
@@ -57,7 +67,11 @@ mod tests {
             is_trouble(&json!({ "type": name, "status": status, "message": message }))
         };
         assert!(is("ValidReleaseInfo", "Unknown", "") && is("ReconciliationActive", "False", ""));
-        assert!(is("ReconciliationSucceeded", "True", "oauth-openshift waits for a provider"));
+        assert!(is(
+            "ReconciliationSucceeded",
+            "True",
+            "oauth-openshift waits for a provider"
+        ));
         assert!(
             !is("ReconciliationSucceeded", "True", "")
                 && !is("ValidAWSKMSConfig", "Unknown", "not configured")

@@ -42,7 +42,10 @@ pub fn obstacle(report: &Report, config: &Config) -> Option<FieldError> {
 /// Empty members beside a retained one would outvote it, and one member of three has no quorum.
 pub fn mismatched_volumes(report: &Report, members: usize) -> Option<FieldError> {
     let namespace = report.namespace;
-    if namespace.get(&kinds::STATEFUL_SET.named(etcd::NAME.0)).is_some() {
+    if namespace
+        .get(&kinds::STATEFUL_SET.named(etcd::NAME.0))
+        .is_some()
+    {
         return None;
     }
     let (prefix, kept) = (claims::prefix(), claims::all(namespace).len());
@@ -53,7 +56,8 @@ pub fn mismatched_volumes(report: &Report, members: usize) -> Option<FieldError>
         );
         return Some(FieldError::new("spec.etcd.managed", problem));
     }
-    let problem = format!("it asks for {members} etcd members, but the namespace has the volumes of {kept}");
+    let problem =
+        format!("it asks for {members} etcd members, but the namespace has the volumes of {kept}");
     (kept > 0 && (kept > members || kept <= members / 2))
         .then(|| FieldError::new("spec.controllerAvailabilityPolicy", problem))
 }
@@ -78,13 +82,33 @@ pub fn lack_of_quorum(report: &Report) -> Option<Finding> {
 
 /// The condition EtcdSnapshotRestored, which only a cluster that starts from a URL has.
 pub fn report_snapshot(report: &mut Report, config: &Config, is_new: bool, is_available: bool) {
-    if is_new && matches!(config.storage, Storage::Managed { snapshot_url: Some(_), .. }) {
-        let waiting = Finding::new(false, "Restoring", "the log of etcd-0 tells how the download goes");
-        report
-            .set_named("EtcdSnapshotRestored", if is_available { Finding::as_expected("") } else { waiting });
+    if is_new
+        && matches!(
+            config.storage,
+            Storage::Managed {
+                snapshot_url: Some(_),
+                ..
+            }
+        )
+    {
+        let waiting = Finding::new(
+            false,
+            "Restoring",
+            "the log of etcd-0 tells how the download goes",
+        );
+        report.set_named(
+            "EtcdSnapshotRestored",
+            if is_available {
+                Finding::as_expected("")
+            } else {
+                waiting
+            },
+        );
     }
 }
 
 fn further_claims(namespace: Namespace) -> impl Iterator<Item = Value> {
-    claims::all(namespace).into_iter().filter(|claim| !claim.name().ends_with("-0"))
+    claims::all(namespace)
+        .into_iter()
+        .filter(|claim| !claim.name().ends_with("-0"))
 }

@@ -13,21 +13,32 @@ const PATIENCE: SignedDuration = SignedDuration::from_secs(20);
 
 /// Deletes etcd's pods of an older template that no quorum depends on.
 pub async fn replace_members(namespace: Namespace<'_>, now: Timestamp) -> anyhow::Result<()> {
-    let live = namespace.get(&kinds::STATEFUL_SET.named(etcd::NAME.0)).unwrap_or_default();
+    let live = namespace
+        .get(&kinds::STATEFUL_SET.named(etcd::NAME.0))
+        .unwrap_or_default();
     let is_current = live["status"]["observedGeneration"] == live["metadata"]["generation"];
-    let Some(revision) = live["status"]["updateRevision"].as_str().filter(|_| is_current) else {
+    let Some(revision) = live["status"]["updateRevision"]
+        .as_str()
+        .filter(|_| is_current)
+    else {
         return Ok(());
     };
     let members: Vec<_> = pods::of(namespace, etcd::NAME).collect();
-    let is_outdated = |pod: &&Value| pod.label("controller-revision-hash").is_some_and(|own| own != revision);
+    let is_outdated = |pod: &&Value| {
+        pod.label("controller-revision-hash")
+            .is_some_and(|own| own != revision)
+    };
     for pod in members.iter().filter(is_outdated) {
         let has_been_down = pod.condition("Ready").is_some_and(|ready| {
             let since = ready["lastTransitionTime"].text().parse::<Timestamp>();
-            ready["status"] == "False" && since.is_ok_and(|since| now.duration_since(since) > PATIENCE)
+            ready["status"] == "False"
+                && since.is_ok_and(|since| now.duration_since(since) > PATIENCE)
         });
         // Its older rule against sharing a node also keeps the new members away from it.
         let is_alone = members.len() > 1
-            && members.iter().all(|other| other == pod || is_unschedulable(other) && !is_outdated(&other));
+            && members
+                .iter()
+                .all(|other| other == pod || is_unschedulable(other) && !is_outdated(&other));
         if (has_been_down || is_alone || is_unschedulable(pod))
             && claims::obstacle_to_stopping(namespace).is_none()
         {
@@ -38,5 +49,6 @@ pub async fn replace_members(namespace: Namespace<'_>, now: Timestamp) -> anyhow
 }
 
 fn is_unschedulable(pod: &Value) -> bool {
-    pod.condition("PodScheduled").is_some_and(|scheduled| scheduled["status"] == "False")
+    pod.condition("PodScheduled")
+        .is_some_and(|scheduled| scheduled["status"] == "False")
 }

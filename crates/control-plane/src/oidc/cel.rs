@@ -20,7 +20,9 @@ pub fn check(expression: &str) -> Result<(), String> {
             '(' => awaited.push(')'),
             '[' => awaited.push(']'),
             '{' => awaited.push('}'),
-            ')' | ']' | '}' if awaited.pop() != Some(first) => return Err(format!("{first} closes nothing")),
+            ')' | ']' | '}' if awaited.pop() != Some(first) => {
+                return Err(format!("{first} closes nothing"));
+            }
             _ => {}
         }
         rest = &rest[first.len_utf8()..];
@@ -34,7 +36,9 @@ pub fn check(expression: &str) -> Result<(), String> {
 
 /// `text` starts with a quote.
 fn after_string(text: &str, is_raw: bool) -> Option<&str> {
-    let quote = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| text.starts_with(quote))?;
+    let quote = ["\"\"\"", "'''", "\"", "'"]
+        .into_iter()
+        .find(|quote| text.starts_with(quote))?;
     let mut rest = text[quote.len()..].chars();
     loop {
         if let Some(after) = rest.as_str().strip_prefix(quote) {
@@ -60,7 +64,15 @@ mod tests {
         ];
         assert_eq!(good.map(check), [const { Ok(()) }; 4]);
         let bad = ["size(claims", "claims[0)", r"'a\'", " // nothing"];
-        let problems = [") is missing", ") closes nothing", "a string is not closed", "it is empty"];
-        assert_eq!(bad.map(|expression| check(expression).unwrap_err()), problems);
+        let problems = [
+            ") is missing",
+            ") closes nothing",
+            "a string is not closed",
+            "it is empty",
+        ];
+        assert_eq!(
+            bad.map(|expression| check(expression).unwrap_err()),
+            problems
+        );
     }
 }

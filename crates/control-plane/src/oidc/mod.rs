@@ -28,9 +28,14 @@ pub struct Providers<'a> {
 }
 
 pub fn configuration(config: &Providers) -> Checked<Value> {
-    let providers =
-        Field { value: config.list, path: "spec.configuration.authentication.oidcProviders".into() };
-    providers.ensure(providers.value.items().len() <= MOST_PROVIDERS, "expected at most 64")?;
+    let providers = Field {
+        value: config.list,
+        path: "spec.configuration.authentication.oidcProviders".into(),
+    };
+    providers.ensure(
+        providers.value.items().len() <= MOST_PROVIDERS,
+        "expected at most 64",
+    )?;
     providers.distinct("issuer.issuerURL")?;
     let authenticator = |provider: Field| {
         let rules = provider.at("claimValidationRules");
@@ -51,10 +56,21 @@ pub fn configuration(config: &Providers) -> Checked<Value> {
 fn issuer(config: &Providers, issuer: &Field) -> Checked<Value> {
     let url = issuer.at("issuerURL");
     let parsed = Url::parse(url.required()?).map_err(|error| url.error(&error.to_string()))?;
-    let extras = [Some(parsed.username()), parsed.password(), parsed.query(), parsed.fragment()];
+    let extras = [
+        Some(parsed.username()),
+        parsed.password(),
+        parsed.query(),
+        parsed.fragment(),
+    ];
     let is_plain = parsed.scheme() == "https" && extras.into_iter().flatten().all(str::is_empty);
-    url.ensure(is_plain, "expected an https URL without user, query or fragment")?;
-    url.ensure(url.text() != config.service_account_issuer, "it is the issuer of service accounts' tokens")?;
+    url.ensure(
+        is_plain,
+        "expected an https URL without user, query or fragment",
+    )?;
+    url.ensure(
+        url.text() != config.service_account_issuer,
+        "it is the issuer of service accounts' tokens",
+    )?;
 
     let audiences = issuer.at("audiences");
     audiences.ensure(!audiences.value.items().is_empty(), "expected at least one")?;
@@ -68,17 +84,28 @@ fn issuer(config: &Providers, issuer: &Field) -> Checked<Value> {
 }
 
 fn authority(config: &Providers, name: &Field) -> Checked<Option<String>> {
-    let Some(id) = name.optional().map(|name| kinds::CONFIG_MAP.named(name)) else { return Ok(None) };
+    let Some(id) = name.optional().map(|name| kinds::CONFIG_MAP.named(name)) else {
+        return Ok(None);
+    };
     let bundle = (config.authority)(&id).map_err(|error| name.error(&error.to_string()))?;
-    let first = bundle.find("-----BEGIN CERTIFICATE-----").map_or("", |start| &bundle[start..]);
+    let first = bundle
+        .find("-----BEGIN CERTIFICATE-----")
+        .map_or("", |start| &bundle[start..]);
     let is_usable = bundle.is_empty() || hostplane_pki::expiry(first).is_ok();
-    name.ensure(is_usable, &format!("{AUTHORITY_ENTRY} of {id} holds no certificate in PEM"))?;
+    name.ensure(
+        is_usable,
+        &format!("{AUTHORITY_ENTRY} of {id} holds no certificate in PEM"),
+    )?;
     Ok(Some(bundle))
 }
 
 fn mappings(config: &Providers, provider: &Field) -> Checked<Value> {
     let mappings = provider.at("claimMappings");
-    let (username, groups, extra) = (mappings.at("username"), mappings.at("groups"), mappings.at("extra"));
+    let (username, groups, extra) = (
+        mappings.at("username"),
+        mappings.at("groups"),
+        mappings.at("extra"),
+    );
     let claim = username.at("claim").required()?;
     let policy = username.at("prefixPolicy");
     let prefix = match policy.text() {
@@ -115,8 +142,13 @@ fn extra_attribute(mapping: Field) -> Checked<Value> {
     let fits_path =
         |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "/-._~%!$&'()*+,;=:".contains(c);
     let is_valid = is_dns_name(domain) && !path.is_empty() && path.chars().all(fits_path);
-    key.ensure(is_valid, "expected a domain and a path in lower case, such as example.com/team")?;
-    let is_reserved = RESERVED_DOMAINS.iter().any(|reserved| format!(".{domain}").ends_with(reserved));
+    key.ensure(
+        is_valid,
+        "expected a domain and a path in lower case, such as example.com/team",
+    )?;
+    let is_reserved = RESERVED_DOMAINS
+        .iter()
+        .any(|reserved| format!(".{domain}").ends_with(reserved));
     key.ensure(!is_reserved, "the domain is reserved for Kubernetes")?;
     Ok(json!({ "key": key.text(), "valueExpression": mapping.at("valueExpression").expression()? }))
 }
@@ -138,18 +170,28 @@ struct Field<'a> {
 
 impl<'a> Field<'a> {
     fn at(&self, path: &str) -> Self {
-        let start = Self { value: self.value, path: self.path.clone() };
-        let step =
-            |parent: Self, key| Self { value: &parent.value[key], path: format!("{}.{key}", parent.path) };
+        let start = Self {
+            value: self.value,
+            path: self.path.clone(),
+        };
+        let step = |parent: Self, key| Self {
+            value: &parent.value[key],
+            path: format!("{}.{key}", parent.path),
+        };
         path.split_terminator('.').fold(start, step)
     }
 
     fn item(&self, index: usize) -> Self {
-        Self { value: &self.value[index], path: format!("{}[{index}]", self.path) }
+        Self {
+            value: &self.value[index],
+            path: format!("{}[{index}]", self.path),
+        }
     }
 
     fn each(&self, convert: &dyn Fn(Self) -> Checked<Value>) -> Checked<Vec<Value>> {
-        (0..self.value.items().len()).map(|index| convert(self.item(index))).collect()
+        (0..self.value.items().len())
+            .map(|index| convert(self.item(index)))
+            .collect()
     }
 
     /// No two items have the same text at `path`.
@@ -157,7 +199,10 @@ impl<'a> Field<'a> {
         let mut seen = std::collections::BTreeSet::new();
         let mut keys = (0..self.value.items().len()).map(|index| self.item(index).at(path));
         keys.try_for_each(|key| {
-            key.ensure(key.optional().is_none_or(|text| seen.insert(text)), "it is there twice")
+            key.ensure(
+                key.optional().is_none_or(|text| seen.insert(text)),
+                "it is there twice",
+            )
         })
     }
 
@@ -174,11 +219,17 @@ impl<'a> Field<'a> {
     }
 
     fn expression(&self) -> Checked<&'a str> {
-        cel::check(self.required()?).map(|()| self.text()).map_err(|problem| self.error(&problem))
+        cel::check(self.required()?)
+            .map(|()| self.text())
+            .map_err(|problem| self.error(&problem))
     }
 
     fn ensure(&self, holds: bool, problem: &str) -> Checked<()> {
-        if holds { Ok(()) } else { Err(self.error(problem)) }
+        if holds {
+            Ok(())
+        } else {
+            Err(self.error(problem))
+        }
     }
 
     fn error(&self, problem: &str) -> FieldError {

@@ -56,7 +56,10 @@ impl Kubeconfig {
     }
 
     pub fn in_secret(self, id: ObjectId, scope: Scope) -> Derived {
-        Derived { labels: [scope.label()].into(), ..derived(id, self) }
+        Derived {
+            labels: [scope.label()].into(),
+            ..derived(id, self)
+        }
     }
 }
 
@@ -64,8 +67,8 @@ impl Recipe for Kubeconfig {
     fn derive(&self, _: &Data, inputs: &Inputs) -> anyhow::Result<Data> {
         let trusted = trusted(&self.also_trusted, inputs)?;
         let client = self.client.id();
-        let client =
-            credential(&inputs.data(&client)?, self.client.entries).with_context(|| client.to_string())?;
+        let client = credential(&inputs.data(&client)?, self.client.entries)
+            .with_context(|| client.to_string())?;
         let mut text = self.names.write(&self.server, &trusted, &client)?;
         if let Some(name) = &self.named_after {
             text = kubeconfig_named(&text, name)?;
@@ -77,6 +80,8 @@ impl Recipe for Kubeconfig {
 /// The root authority's certificate, then those in the Secrets `others`.
 pub fn trusted(others: &[ObjectId], inputs: &Inputs) -> anyhow::Result<String> {
     let root = input_text(inputs, &ROOT.id(), CA.certificate);
-    let others = others.iter().map(|secret| input_text(inputs, secret, TLS.certificate));
+    let others = others
+        .iter()
+        .map(|secret| input_text(inputs, secret, TLS.certificate));
     join_pem(std::iter::once(root).chain(others))
 }

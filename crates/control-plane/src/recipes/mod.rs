@@ -25,13 +25,19 @@ struct Copied {
 
 impl Recipe for Copied {
     fn derive(&self, _: &Data, inputs: &Inputs) -> anyhow::Result<Data> {
-        self.entries.iter().map(|&key| Ok((key.into(), inputs.entry(&self.source, key)?))).collect()
+        self.entries
+            .iter()
+            .map(|&key| Ok((key.into(), inputs.entry(&self.source, key)?)))
+            .collect()
     }
 }
 
 /// With the hash annotation that HyperShift puts on every manifest of a component.
 pub fn stamped(derived: Derived) -> Derived {
-    Derived { recipe: Box::new(Stamped(derived.recipe)), ..derived }
+    Derived {
+        recipe: Box::new(Stamped(derived.recipe)),
+        ..derived
+    }
 }
 
 struct Stamped(Box<dyn Recipe>);
@@ -56,21 +62,32 @@ impl Recipe for Stamped {
 
 pub fn stamp(mut marks: Marks, entries: &Data) -> Marks {
     let hashes: String = entries.values().map(hash::of_text).collect();
-    marks.annotations.insert(hypershift!("desired-state-hash"), hash::of_text(hashes));
+    marks
+        .annotations
+        .insert(hypershift!("desired-state-hash"), hash::of_text(hashes));
     marks
 }
 
 fn key_supply(style: Style) -> Option<Supply> {
-    (style == Style::HyperShift)
-        .then_some(Supply { order: hostplane_pki::order_keys, is_pending: hostplane_pki::is_key_pending })
+    (style == Style::HyperShift).then_some(Supply {
+        order: hostplane_pki::order_keys,
+        is_pending: hostplane_pki::is_key_pending,
+    })
 }
 
 pub fn derived(id: ObjectId, recipe: impl Recipe + 'static) -> Derived {
-    Derived { id, labels: Default::default(), outlives_owner: false, recipe: Box::new(recipe) }
+    Derived {
+        id,
+        labels: Default::default(),
+        outlives_owner: false,
+        recipe: Box::new(recipe),
+    }
 }
 
 pub fn text(data: &Data, key: &str) -> anyhow::Result<String> {
-    let bytes = data.get(key).with_context(|| format!("it has no entry {key}"))?;
+    let bytes = data
+        .get(key)
+        .with_context(|| format!("it has no entry {key}"))?;
     Ok(String::from_utf8_lossy(bytes).into_owned())
 }
 
@@ -79,10 +96,16 @@ pub fn input_text(inputs: &Inputs, id: &ObjectId, key: &str) -> anyhow::Result<S
 }
 
 pub fn entries<const N: usize>(pairs: [(&str, &str); N]) -> Data {
-    pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
+    pairs
+        .into_iter()
+        .map(|(key, value)| (key.into(), value.into()))
+        .collect()
 }
 
 /// Joins PEM texts, which need not end in a line break.
 pub fn join_pem(texts: impl IntoIterator<Item = anyhow::Result<String>>) -> anyhow::Result<String> {
-    texts.into_iter().map(|text| Ok(format!("{}\n", text?.trim_end()))).collect()
+    texts
+        .into_iter()
+        .map(|text| Ok(format!("{}\n", text?.trim_end())))
+        .collect()
 }

@@ -20,7 +20,11 @@ pub fn key(seed: Option<ObjectId>) -> Key {
 }
 
 pub fn key_in(style: Style, seed: Option<ObjectId>) -> Key {
-    Key { id: id(), outlives_owner: false, recipe: Box::new(Signing { style, seed }) }
+    Key {
+        id: id(),
+        outlives_owner: false,
+        recipe: Box::new(Signing { style, seed }),
+    }
 }
 
 struct Signing {
@@ -35,12 +39,18 @@ impl KeyRecipe for Signing {
                 .with_context(|| format!("spec.serviceAccountSigningKey: {seed}"))?,
             None => SigningKey::generate_in(self.style)?,
         };
-        Ok(entries([(PRIVATE_ENTRY, &key.private), (PUBLIC_ENTRY, &key.public)]))
+        Ok(entries([
+            (PRIVATE_ENTRY, &key.private),
+            (PUBLIC_ENTRY, &key.public),
+        ]))
     }
 
     fn check(&self, current: &Data) -> anyhow::Result<()> {
         SigningKey::from_pem(&text(current, PRIVATE_ENTRY)?)?;
-        ensure!(text(current, PUBLIC_ENTRY)?.contains("-----BEGIN"), "{PUBLIC_ENTRY} is not PEM");
+        ensure!(
+            text(current, PUBLIC_ENTRY)?.contains("-----BEGIN"),
+            "{PUBLIC_ENTRY} is not PEM"
+        );
         Ok(())
     }
 

@@ -19,7 +19,11 @@ pub fn authority(signer: Signer) -> Key {
 }
 
 pub fn authority_in(style: Style, signer: Signer) -> Key {
-    Key { id: signer.id(), outlives_owner: false, recipe: Box::new(SelfSigned { style, signer }) }
+    Key {
+        id: signer.id(),
+        outlives_owner: false,
+        recipe: Box::new(SelfSigned { style, signer }),
+    }
 }
 
 pub fn bundle(bundle: Bundle) -> Derived {
@@ -27,21 +31,46 @@ pub fn bundle(bundle: Bundle) -> Derived {
 }
 
 pub fn leaf(config: &Config, certificate: Certificate, hosts: Vec<String>) -> Derived {
-    let issued = Issued::new(Style::Kubernetes, config.settings.leaf_lifetime, certificate, hosts);
+    let issued = Issued::new(
+        Style::Kubernetes,
+        config.settings.leaf_lifetime,
+        certificate,
+        hosts,
+    );
     Issued {
-        rotation: config.annotations.upkeep.rotate_certificates.map(|request| request.to_string()),
+        rotation: config
+            .annotations
+            .upkeep
+            .rotate_certificates
+            .map(|request| request.to_string()),
         ..issued
     }
     .in_secret()
 }
 
 pub fn credential(data: &Data, entries: Entries) -> anyhow::Result<Credential> {
-    Ok(Credential { certificate: text(data, entries.certificate)?, key: text(data, entries.key)? })
+    Ok(Credential {
+        certificate: text(data, entries.certificate)?,
+        key: text(data, entries.key)?,
+    })
 }
 
-pub(crate) fn new_authority(style: Style, signer: Signer, now: jiff::Timestamp) -> anyhow::Result<Data> {
-    let Signer { common_name, unit, entries: names, .. } = signer;
-    let unit = if style == Style::HyperShift { unit } else { "hostplane" };
+pub(crate) fn new_authority(
+    style: Style,
+    signer: Signer,
+    now: jiff::Timestamp,
+) -> anyhow::Result<Data> {
+    let Signer {
+        common_name,
+        unit,
+        entries: names,
+        ..
+    } = signer;
+    let unit = if style == Style::HyperShift {
+        unit
+    } else {
+        "hostplane"
+    };
     let authority = Authority::generate_in(style, common_name, unit, now)?;
     let Credential { certificate, key } = authority.credential();
     Ok(entries([
@@ -69,7 +98,13 @@ impl KeyRecipe for SelfSigned {
     fn marks(&self, entries: &Data) -> Marks {
         // HyperShift's one authority of this shape is a manifest of a component.
         match self.signer.entries {
-            TLS => stamp(Marks { secret_type: Some(TLS_TYPE), ..Marks::default() }, entries),
+            TLS => stamp(
+                Marks {
+                    secret_type: Some(TLS_TYPE),
+                    ..Marks::default()
+                },
+                entries,
+            ),
             _ => Marks::default(),
         }
     }
@@ -106,14 +141,30 @@ pub struct Issued {
 }
 
 impl Issued {
-    pub fn new(style: Style, lifetime: Lifetime, certificate: Certificate, hosts: Vec<String>) -> Self {
-        let Certificate { signer, common_name, organizations, usage, entries, .. } = certificate;
+    pub fn new(
+        style: Style,
+        lifetime: Lifetime,
+        certificate: Certificate,
+        hosts: Vec<String>,
+    ) -> Self {
+        let Certificate {
+            signer,
+            common_name,
+            organizations,
+            usage,
+            entries,
+            ..
+        } = certificate;
         let organizations = organizations.iter().map(ToString::to_string).collect();
         Self {
             id: certificate.id(),
             signer,
             entries,
-            leaf: Leaf { organizations, style, ..Leaf::new(common_name, "", usage).for_hosts(hosts) },
+            leaf: Leaf {
+                organizations,
+                style,
+                ..Leaf::new(common_name, "", usage).for_hosts(hosts)
+            },
             lifetime,
             secret_type: None,
             annotations: &[],
@@ -129,31 +180,64 @@ impl Issued {
 
 impl Recipe for Issued {
     fn derive(&self, current: &Data, inputs: &Inputs) -> anyhow::Result<Data> {
-        let Self { id, signer, entries: names, leaf, lifetime, .. } = self;
+        let Self {
+            id,
+            signer,
+            entries: names,
+            leaf,
+            lifetime,
+            ..
+        } = self;
         let authority = load_signer(*signer, inputs)?;
         let is_recent =
             self.rotation.is_none() || inputs.annotation(id, ROTATE_CERTIFICATES) == self.rotation;
-        let kept = credential(current, *names).ok().filter(|_| is_recent).filter(|current| {
-            let verdict = leaf.check(current, &authority, lifetime, inputs.now);
-            verdict.inspect_err(|reason| tracing::info!(object = %id, %reason, "renewing")).is_ok()
-        });
+        let kept = credential(current, *names)
+            .ok()
+            .filter(|_| is_recent)
+            .filter(|current| {
+                let verdict = leaf.check(current, &authority, lifetime, inputs.now);
+                verdict
+                    .inspect_err(|reason| tracing::info!(object = %id, %reason, "renewing"))
+                    .is_ok()
+            });
         let credential = match kept {
             Some(credential) => credential,
             None => authority.issue(leaf, lifetime.validity, inputs.now)?,
         };
-        let mut data = entries([(names.certificate, &credential.certificate), (names.key, &credential.key)]);
+        let mut data = entries([
+            (names.certificate, &credential.certificate),
+            (names.key, &credential.key),
+        ]);
         if *names == TLS && signer.entries == CA {
-            data.append(&mut entries([(CA.certificate, &authority.credential().certificate)]));
+            data.append(&mut entries([(
+                CA.certificate,
+                &authority.credential().certificate,
+            )]));
         }
         Ok(data)
     }
 
     fn marks(&self, _: &Data, inputs: &Inputs) -> anyhow::Result<Marks> {
-        let annotations = self.annotations.iter().map(|&(key, value)| (key, value.into())).collect();
-        let mut marks = Marks { secret_type: self.secret_type, annotations, ..Marks::default() };
-        marks.annotations.extend(self.rotation.clone().map(|request| (ROTATE_CERTIFICATES, request)));
+        let annotations = self
+            .annotations
+            .iter()
+            .map(|&(key, value)| (key, value.into()))
+            .collect();
+        let mut marks = Marks {
+            secret_type: self.secret_type,
+            annotations,
+            ..Marks::default()
+        };
+        marks.annotations.extend(
+            self.rotation
+                .clone()
+                .map(|request| (ROTATE_CERTIFICATES, request)),
+        );
         if self.leaf.style == Style::HyperShift {
-            marks.annotations.insert(AUTHORITY_HASH, load_signer(self.signer, inputs)?.fingerprint());
+            marks.annotations.insert(
+                AUTHORITY_HASH,
+                load_signer(self.signer, inputs)?.fingerprint(),
+            );
         }
         Ok(marks)
     }

@@ -22,11 +22,17 @@ impl FromStr for BaseUrl {
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
         let url = url::Url::parse(text)?;
-        ensure!(matches!(url.scheme(), "http" | "https"), "expected an http or https URL");
+        ensure!(
+            matches!(url.scheme(), "http" | "https"),
+            "expected an http or https URL"
+        );
         // It ends up in a ConfigMap and in messages, and paths are appended to it.
-        let is_plain =
-            url.username().is_empty() && url.password().or(url.query()).or(url.fragment()).is_none();
-        ensure!(is_plain, "expected a URL without credentials, query or fragment");
+        let is_plain = url.username().is_empty()
+            && url.password().or(url.query()).or(url.fragment()).is_none();
+        ensure!(
+            is_plain,
+            "expected a URL without credentials, query or fragment"
+        );
         Ok(Self(url.as_str().trim_end_matches('/').into()))
     }
 }

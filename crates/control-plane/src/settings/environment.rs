@@ -12,8 +12,13 @@ use super::{Monitoring, Settings};
 /// A pass comes once a minute, and a kubelet takes as long again to deliver the new files.
 const SHORTEST_VALIDITY: Duration = Duration::from_mins(10);
 const LONGEST_VALIDITY: Duration = Duration::from_hours(10 * 365 * 24);
-const INHERITED: [&str; 5] =
-    ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "OPENSHIFT_IMG_OVERRIDES", "RHOBS_MONITORING"];
+const INHERITED: [&str; 5] = [
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "OPENSHIFT_IMG_OVERRIDES",
+    "RHOBS_MONITORING",
+];
 
 impl Settings {
     /// Needs [`Self::discover`] and `own_image` before use.
@@ -26,14 +31,21 @@ impl Settings {
         }
         Ok(Self {
             monitoring: Some(Monitoring {
-                kind: if is_rhobs { kinds::RHOBS_SERVICE_MONITOR } else { kinds::SERVICE_MONITOR },
+                kind: if is_rhobs {
+                    kinds::RHOBS_SERVICE_MONITOR
+                } else {
+                    kinds::SERVICE_MONITOR
+                },
                 set: variable("METRICS_SET", str::parse)?.unwrap_or_default(),
             }),
             leaf_lifetime: Lifetime {
-                validity: variable("CERTIFICATE_VALIDITY", validity)?.unwrap_or(Lifetime::default().validity),
+                validity: variable("CERTIFICATE_VALIDITY", validity)?
+                    .unwrap_or(Lifetime::default().validity),
                 renew_at_fraction: variable("CERTIFICATE_RENEWAL_PERCENTAGE", fraction)?,
             },
-            run_as_user: Some(variable("DEFAULT_SECURITY_CONTEXT_UID", user)?.unwrap_or(Self::DEFAULT_USER)),
+            run_as_user: Some(
+                variable("DEFAULT_SECURITY_CONTEXT_UID", user)?.unwrap_or(Self::DEFAULT_USER),
+            ),
             inherited_variables,
             ..Self::new(String::new())
         })
@@ -42,10 +54,9 @@ impl Settings {
     /// Fits the settings to the APIs that the management cluster has.
     pub async fn discover(&mut self, cluster: &Cluster) -> anyhow::Result<()> {
         let serves = async |kind: &Kind| {
-            cluster
-                .serves(kind)
-                .await
-                .with_context(|| format!("cannot find out whether {} is served", kind.api_version()))
+            cluster.serves(kind).await.with_context(|| {
+                format!("cannot find out whether {} is served", kind.api_version())
+            })
         };
         self.has_routes = serves(kinds::ROUTE).await?;
         if let Some(Monitoring { kind, .. }) = self.monitoring
@@ -83,14 +94,20 @@ impl Settings {
 
 fn validity(text: &str) -> anyhow::Result<Duration> {
     let validity = parse_duration(text)?;
-    ensure!((SHORTEST_VALIDITY..=LONGEST_VALIDITY).contains(&validity), "expected between 10m and 87600h");
+    ensure!(
+        (SHORTEST_VALIDITY..=LONGEST_VALIDITY).contains(&validity),
+        "expected between 10m and 87600h"
+    );
     Ok(validity)
 }
 
 /// At 1, every pass would issue every certificate again.
 fn fraction(text: &str) -> anyhow::Result<f64> {
     let fraction = text.parse()?;
-    ensure!(0.0 < fraction && fraction < 1.0, "expected a fraction between 0 and 1, such as 0.3");
+    ensure!(
+        0.0 < fraction && fraction < 1.0,
+        "expected a fraction between 0 and 1, such as 0.3"
+    );
     Ok(fraction)
 }
 

@@ -22,27 +22,47 @@ pub struct OwnImage<'a> {
 }
 
 impl OwnImage<'_> {
-    pub async fn find(&self, namespace: Namespace<'_>, fallback: Option<&String>) -> anyhow::Result<String> {
-        let Self { deployment, container, remedy, .. } = self;
+    pub async fn find(
+        &self,
+        namespace: Namespace<'_>,
+        fallback: Option<&String>,
+    ) -> anyhow::Result<String> {
+        let Self {
+            deployment,
+            container,
+            remedy,
+            ..
+        } = self;
         for attempt in 1..=ATTEMPTS {
-            let found = self.look_up(namespace).await.context("cannot look up the operator's own image")?;
+            let found = self
+                .look_up(namespace)
+                .await
+                .context("cannot look up the operator's own image")?;
             if let Some(image) = found.or(fallback.cloned()) {
                 return Ok(image);
             }
-            tracing::info!(attempt, deployment, "waiting for the operator's own pod or Deployment");
+            tracing::info!(
+                attempt,
+                deployment,
+                "waiting for the operator's own pod or Deployment"
+            );
             if attempt < ATTEMPTS {
                 tokio::time::sleep(PAUSE).await;
             }
         }
-        bail!("neither pod $POD_NAME nor Deployment {deployment} has a container {container}; {remedy}")
+        bail!(
+            "neither pod $POD_NAME nor Deployment {deployment} has a container {container}; {remedy}"
+        )
     }
 
     async fn look_up(&self, namespace: Namespace<'_>) -> Result<Option<String>, RequestError> {
         if let Some(image) = by_digest(&self.reported_pod(namespace).await?, self.container) {
             return Ok(Some(image));
         }
-        let deployment =
-            namespace.fetch(&kinds::DEPLOYMENT.named(self.deployment)).await?.unwrap_or_default();
+        let deployment = namespace
+            .fetch(&kinds::DEPLOYMENT.named(self.deployment))
+            .await?
+            .unwrap_or_default();
         let containers = &deployment["spec"]["template"]["spec"]["containers"];
         Ok(reference(containers, self.container, "image").map(|image| image.to_string()))
     }
@@ -50,10 +70,15 @@ impl OwnImage<'_> {
     /// We may start before the kubelet reports the digest. Falling back to the tag then would make one
     /// build pass for two, by the luck of each restart.
     async fn reported_pod(&self, namespace: Namespace<'_>) -> Result<Value, RequestError> {
-        let Some(name) = self.pod else { return Ok(Value::Null) };
+        let Some(name) = self.pod else {
+            return Ok(Value::Null);
+        };
         let deadline = Instant::now() + PAUSE * ATTEMPTS;
         loop {
-            let pod = namespace.fetch(&kinds::POD.named(name)).await?.unwrap_or_default();
+            let pod = namespace
+                .fetch(&kinds::POD.named(name))
+                .await?
+                .unwrap_or_default();
             if !awaits_report(&pod, self.container) || Instant::now() > deadline {
                 return Ok(pod);
             }
@@ -64,7 +89,9 @@ impl OwnImage<'_> {
 
 fn awaits_report(pod: &Value, container: &str) -> bool {
     let has = |list: &Value, field: &str| {
-        list.items().iter().any(|one| one["name"] == container && !one[field].text().is_empty())
+        list.items()
+            .iter()
+            .any(|one| one["name"] == container && !one[field].text().is_empty())
     };
     !pod["spec"]["nodeName"].is_null()
         && has(&pod["spec"]["containers"], "image")
@@ -77,12 +104,23 @@ fn by_digest(pod: &Value, container: &str) -> Option<String> {
     let asked = reference(&pod["spec"]["containers"], container, "image");
     let pulled = reference(&pod["status"]["containerStatuses"], container, "imageID")
         .filter(|image| image.registry().is_some());
-    asked.into_iter().chain(pulled).find(|image| image.digest().is_some()).map(|image| image.to_string())
+    asked
+        .into_iter()
+        .chain(pulled)
+        .find(|image| image.digest().is_some())
+        .map(|image| image.to_string())
 }
 
 fn reference(containers: &Value, name: &str, field: &str) -> Option<Reference> {
-    let container = containers.items().iter().find(|container| container["name"] == name)?;
-    container[field].text().trim_start_matches("docker-pullable://").parse().ok()
+    let container = containers
+        .items()
+        .iter()
+        .find(|container| container["name"] == name)?;
+    container[field]
+        .text()
+        .trim_start_matches("docker-pullable://")
+        .parse()
+        .ok()
 }
 
 #[cfg(test)]
@@ -93,8 +131,7 @@ mod tests {
 
     #[test]
     fn a_pod_on_a_node_is_awaited_until_it_reports_its_image() {
-        let spec =
-            json!({ "nodeName": "a", "containers": [{ "name": "ours", "image": "a.io/hostplane:1" }] });
+        let spec = json!({ "nodeName": "a", "containers": [{ "name": "ours", "image": "a.io/hostplane:1" }] });
         let awaits = |id: &str| {
             let status = json!({ "containerStatuses": [{ "name": "ours", "imageID": id }] });
             awaits_report(&json!({ "spec": spec, "status": status }), "ours")
@@ -114,7 +151,10 @@ mod tests {
         };
         let pinned = format!("a.io/hostplane@{digest}");
         assert_eq!(pod(&pinned, ""), Some(pinned.clone()));
-        assert_eq!(pod("a.io/hostplane:1", &format!("docker-pullable://{pinned}")), Some(pinned));
+        assert_eq!(
+            pod("a.io/hostplane:1", &format!("docker-pullable://{pinned}")),
+            Some(pinned)
+        );
         assert_eq!(pod("a.io/hostplane:1", &digest), None);
     }
 }

@@ -31,8 +31,9 @@ impl Zones {
                 .collect();
             *read = Some(Instant::now());
         }
-        let eligible =
-            nodes.iter().filter(|labels| selector.iter().all(|(key, value)| labels[key] == *value));
+        let eligible = nodes
+            .iter()
+            .filter(|labels| selector.iter().all(|(key, value)| labels[key] == *value));
         eligible
             .map(|labels| labels[ZONE].text())
             .filter(|zone| !zone.is_empty())

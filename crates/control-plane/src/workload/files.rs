@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hostplane_reconcile::{Mount, ObjectId, kinds};
-use k8s_openapi::api::core::v1::{ConfigMapVolumeSource, KeyToPath, SecretVolumeSource, Volume, VolumeMount};
+use k8s_openapi::api::core::v1::{
+    ConfigMapVolumeSource, KeyToPath, SecretVolumeSource, Volume, VolumeMount,
+};
 
 use crate::certificates::{Bundle, CA, Certificate};
 
@@ -29,14 +31,21 @@ impl Files {
 
     /// A file that the program reads again by itself.
     pub fn reloaded(&mut self, source: &ObjectId, entry: &'static str) -> String {
-        self.0.entry(source.clone()).or_default().entries.insert(entry);
+        self.0
+            .entry(source.clone())
+            .or_default()
+            .entries
+            .insert(entry);
         format!("{}/{entry}", directory(source))
     }
 
     /// The certificate and the key. etcd and Kubernetes reload both serving and client ones.
     pub fn pair(&mut self, certificate: Certificate) -> (String, String) {
         let (id, entries) = (certificate.id(), certificate.entries);
-        (self.reloaded(&id, entries.certificate), self.reloaded(&id, entries.key))
+        (
+            self.reloaded(&id, entries.certificate),
+            self.reloaded(&id, entries.key),
+        )
     }
 
     /// Authorities that the program reads at its start.
@@ -54,7 +63,10 @@ impl Files {
     pub(super) fn mounts(&self) -> Vec<Mount> {
         self.0
             .iter()
-            .map(|(id, usage)| Mount { source: id.clone(), reloaded: !usage.needs_restart })
+            .map(|(id, usage)| Mount {
+                source: id.clone(),
+                reloaded: !usage.needs_restart,
+            })
             .collect()
     }
 
@@ -69,7 +81,10 @@ impl Files {
     }
 
     pub(super) fn volumes(&self) -> Vec<Volume> {
-        self.0.iter().map(|(source, usage)| volume(self.volume_name(source), source, usage)).collect()
+        self.0
+            .iter()
+            .map(|(source, usage)| volume(self.volume_name(source), source, usage))
+            .collect()
     }
 
     /// For one container, from the volumes of the whole `pod`.
@@ -95,16 +110,30 @@ impl Files {
 }
 
 fn volume(name: String, source: &ObjectId, usage: &Usage) -> Volume {
-    let item = |entry: &&str| KeyToPath { key: (*entry).into(), path: (*entry).into(), mode: None };
+    let item = |entry: &&str| KeyToPath {
+        key: (*entry).into(),
+        path: (*entry).into(),
+        mode: None,
+    };
     let items = (!usage.is_whole).then(|| usage.entries.iter().map(item).collect());
-    let mut volume = Volume { name, ..Default::default() };
+    let mut volume = Volume {
+        name,
+        ..Default::default()
+    };
     if source.kind == kinds::SECRET {
         let secret_name = Some(source.name.clone());
-        volume.secret =
-            Some(SecretVolumeSource { secret_name, items, default_mode: Some(SECRET_MODE), optional: None });
+        volume.secret = Some(SecretVolumeSource {
+            secret_name,
+            items,
+            default_mode: Some(SECRET_MODE),
+            optional: None,
+        });
     } else {
-        volume.config_map =
-            Some(ConfigMapVolumeSource { name: source.name.clone(), items, ..Default::default() });
+        volume.config_map = Some(ConfigMapVolumeSource {
+            name: source.name.clone(),
+            items,
+            ..Default::default()
+        });
     }
     volume
 }

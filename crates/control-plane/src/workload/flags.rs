@@ -15,9 +15,14 @@ pub struct ExtraFlag {
 impl ExtraFlag {
     /// An error gives the line's number and not its text, which may hold a credential.
     pub fn parse_lines(text: &str) -> anyhow::Result<Vec<Self>> {
-        let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
-        let parse =
-            |(line, number)| Self::parse(line).with_context(|| format!("line {number} is not --flag=value"));
+        let lines = text
+            .lines()
+            .map(str::trim)
+            .zip(1..)
+            .filter(|(line, _)| !line.is_empty());
+        let parse = |(line, number)| {
+            Self::parse(line).with_context(|| format!("line {number} is not --flag=value"))
+        };
         lines.map(parse).collect()
     }
 
@@ -27,16 +32,29 @@ impl ExtraFlag {
 
     /// Those of a list with commas between them.
     pub fn items(&self) -> impl Iterator<Item = &str> {
-        self.value.iter().flat_map(|value| value.split(',')).map(str::trim).filter(|item| !item.is_empty())
+        self.value
+            .iter()
+            .flat_map(|value| value.split(','))
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
     }
 
     fn parse(line: &str) -> Option<Self> {
-        let line = line.strip_prefix("--").filter(|line| !line.contains('\0') && !line.contains(" --"))?;
-        let (name, value) = line.split_once('=').map_or((line, None), |(name, value)| (name, Some(value)));
+        let line = line
+            .strip_prefix("--")
+            .filter(|line| !line.contains('\0') && !line.contains(" --"))?;
+        let (name, value) = line
+            .split_once('=')
+            .map_or((line, None), |(name, value)| (name, Some(value)));
         let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         // Kubernetes' programs read `_` as `-`.
-        is_name.then(|| Self { name: name.replace('_', "-"), value: value.map(Into::into) })
+        is_name.then(|| Self {
+            name: name.replace('_', "-"),
+            value: value.map(Into::into),
+        })
     }
 }
 
@@ -62,7 +80,12 @@ impl List {
             true => given.filter_map(|flag| flag.value.as_deref()).collect(),
             false => given.flat_map(ExtraFlag::items).collect(),
         };
-        let subject = |item: &str| item.trim_start_matches('-').split('=').next().map(String::from);
+        let subject = |item: &str| {
+            item.trim_start_matches('-')
+                .split('=')
+                .next()
+                .map(String::from)
+        };
         let ours = self.ours.iter().map(String::as_str);
         let mut all: Vec<_> = ours
             .filter(|own| theirs.iter().all(|item| subject(item) != subject(own)))
@@ -104,12 +127,24 @@ impl Flags {
     /// A list with commas between its items, to which the user's add.
     pub fn list(&mut self, name: &'static str, items: impl IntoIterator<Item = impl ToString>) {
         let ours = items.into_iter().map(|item| item.to_string()).collect();
-        self.lists.insert(name, List { ours, is_repeated: false });
+        self.lists.insert(
+            name,
+            List {
+                ours,
+                is_repeated: false,
+            },
+        );
     }
 
     /// A flag that the user may give again, with further values.
     pub fn repeatable(&mut self, name: &'static str, value: impl Display) {
-        self.lists.insert(name, List { ours: vec![value.to_string()], is_repeated: true });
+        self.lists.insert(
+            name,
+            List {
+                ours: vec![value.to_string()],
+                is_repeated: true,
+            },
+        );
     }
 
     pub fn reserve(&mut self, name: &'static str) {
@@ -117,20 +152,38 @@ impl Flags {
     }
 
     pub fn with(&self, extra: &[ExtraFlag]) -> anyhow::Result<Vec<String>> {
-        if let Some(flag) = extra.iter().find(|flag| self.reserved.contains(flag.name.as_str())) {
-            bail!("--{} is managed by the operator and cannot be set", flag.name);
-        }
-        let ours = self.ours.iter().filter(|(name, _)| extra.iter().all(|flag| flag.name != *name));
-        let lists = self
-            .lists
+        if let Some(flag) = extra
             .iter()
-            .flat_map(|(name, list)| list.with(name, extra).into_iter().map(|value| (*name, value)));
-        let mut ours: Vec<_> =
-            ours.cloned().chain(lists).map(|(name, value)| (format!("--{name}="), value)).collect();
+            .find(|flag| self.reserved.contains(flag.name.as_str()))
+        {
+            bail!(
+                "--{} is managed by the operator and cannot be set",
+                flag.name
+            );
+        }
+        let ours = self
+            .ours
+            .iter()
+            .filter(|(name, _)| extra.iter().all(|flag| flag.name != *name));
+        let lists = self.lists.iter().flat_map(|(name, list)| {
+            list.with(name, extra)
+                .into_iter()
+                .map(|value| (*name, value))
+        });
+        let mut ours: Vec<_> = ours
+            .cloned()
+            .chain(lists)
+            .map(|(name, value)| (format!("--{name}="), value))
+            .collect();
         // The order of our own declarations must not be able to restart a pod. That of one flag's values counts.
         ours.sort_by(|a, b| a.0.cmp(&b.0));
-        let mut arguments: Vec<_> = ours.into_iter().map(|(name, value)| name + &value).collect();
-        let others = extra.iter().filter(|flag| !self.lists.contains_key(flag.name.as_str()));
+        let mut arguments: Vec<_> = ours
+            .into_iter()
+            .map(|(name, value)| name + &value)
+            .collect();
+        let others = extra
+            .iter()
+            .filter(|flag| !self.lists.contains_key(flag.name.as_str()));
         arguments.extend(others.map(|ExtraFlag { name, value }| match value {
             Some(value) => format!("--{name}={}", literal(value)),
             None => format!("--{name}"),
@@ -157,7 +210,15 @@ mod tests {
     #[test]
     fn a_users_flag_replaces_a_default_and_its_text_stays_text() {
         let arguments = merged("--v=4\r\n\n  --prefix=$(POD_NAME) a=b\n--quiet").unwrap();
-        assert_eq!(arguments, ["--data-dir=/data", "--v=4", "--prefix=$$(POD_NAME) a=b", "--quiet"]);
+        assert_eq!(
+            arguments,
+            [
+                "--data-dir=/data",
+                "--v=4",
+                "--prefix=$$(POD_NAME) a=b",
+                "--quiet"
+            ]
+        );
     }
 
     #[test]
@@ -168,9 +229,16 @@ mod tests {
         flags.list("mode", ["Node", "RBAC"]);
         flags.list("none", [""; 0]);
         flags.repeatable("issuer", "https://a");
-        let with = |text: &str| flags.with(&ExtraFlag::parse_lines(text).unwrap()).unwrap().join(" ");
+        let with = |text: &str| {
+            flags
+                .with(&ExtraFlag::parse_lines(text).unwrap())
+                .unwrap()
+                .join(" ")
+        };
         assert_eq!(
-            with("--controllers=-signer\n--gates=B=false,C=true\n--mode=Webhook\n--issuer=https://b,c"),
+            with(
+                "--controllers=-signer\n--gates=B=false,C=true\n--mode=Webhook\n--issuer=https://b,c"
+            ),
             "--controllers=-signer,*,cleaner --gates=A=true,B=false,C=true --issuer=https://a --issuer=https://b,c --mode=Node,RBAC,Webhook"
         );
         assert_eq!(
@@ -182,12 +250,20 @@ mod tests {
     #[test]
     fn a_fixed_flag_is_refused_in_either_spelling() {
         for annotation in ["--data-dir=/x", "--data_dir=/x"] {
-            assert!(merged(annotation).unwrap_err().to_string().starts_with("--data-dir is managed"));
+            assert!(
+                merged(annotation)
+                    .unwrap_err()
+                    .to_string()
+                    .starts_with("--data-dir is managed")
+            );
         }
     }
 
     #[test]
     fn a_bad_line_is_named_but_not_quoted() {
-        assert_eq!(merged("--v=1\n--token hunter2").unwrap_err().to_string(), "line 2 is not --flag=value");
+        assert_eq!(
+            merged("--v=1\n--token hunter2").unwrap_err().to_string(),
+            "line 2 is not --flag=value"
+        );
     }
 }

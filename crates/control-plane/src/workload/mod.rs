@@ -124,7 +124,11 @@ impl Priority {
             Self::ApiCritical => "hypershift-api-critical",
             Self::ControlPlane => "hypershift-control-plane",
         };
-        annotations.priority_classes.get(&self).map_or(usual, String::as_str).into()
+        annotations
+            .priority_classes
+            .get(&self)
+            .map_or(usual, String::as_str)
+            .into()
     }
 }
 
@@ -140,13 +144,24 @@ impl Workload {
         config: &Config,
         observed: &Observed,
     ) -> Result<(), FieldError> {
-        for source in config.annotations.files.get(&self.name).into_iter().flatten() {
+        for source in config
+            .annotations
+            .files
+            .get(&self.name)
+            .into_iter()
+            .flatten()
+        {
             self.files.whole(source);
         }
         if !self.rights.is_empty() {
-            component.objects.extend(service_account(self.name.0, self.rights).map(Into::into));
+            component
+                .objects
+                .extend(service_account(self.name.0, self.rights).map(Into::into));
         }
-        let selector = LabelSelector { match_labels: Some(selector(self.name)), match_expressions: None };
+        let selector = LabelSelector {
+            match_labels: Some(selector(self.name)),
+            match_expressions: None,
+        };
         // Also for a single replica: a budget that allows no eviction would block every drain.
         let budget = PodDisruptionBudgetSpec {
             selector: Some(selector.clone()),
@@ -154,7 +169,11 @@ impl Workload {
             unhealthy_pod_eviction_policy: Some("AlwaysAllow".into()),
             ..Default::default()
         };
-        component.add(Plain::new(kinds::DISRUPTION_BUDGET, self.name.0, json!({ "spec": budget })));
+        component.add(Plain::new(
+            kinds::DISRUPTION_BUDGET,
+            self.name.0,
+            json!({ "spec": budget }),
+        ));
 
         let template = pod::template(&self, config, observed)?;
         let replicas = Some(self.replicas(config));
@@ -184,14 +203,23 @@ impl Workload {
             };
             (kinds::DEPLOYMENT, json!(spec))
         };
-        config.annotations.memory_limits.apply(&mut spec["template"]["spec"], TEMPORARY_SIZE);
-        let body = json!({ "metadata": { "labels": { MANAGED_BY.0: MANAGED_BY.1 } }, "spec": spec });
-        component.add(Plain { mounts: self.all_files().mounts(), ..Plain::new(kind, self.name.0, body) });
+        config
+            .annotations
+            .memory_limits
+            .apply(&mut spec["template"]["spec"], TEMPORARY_SIZE);
+        let body =
+            json!({ "metadata": { "labels": { MANAGED_BY.0: MANAGED_BY.1 } }, "spec": spec });
+        component.add(Plain {
+            mounts: self.all_files().mounts(),
+            ..Plain::new(kind, self.name.0, body)
+        });
         Ok(())
     }
 
     fn all_files(&self) -> Files {
-        self.sidecars.iter().fold(self.files.clone(), |all, sidecar| all.with(&sidecar.files))
+        self.sidecars
+            .iter()
+            .fold(self.files.clone(), |all, sidecar| all.with(&sidecar.files))
     }
 
     fn has_dedicated_nodes(&self, config: &Config) -> bool {
@@ -229,11 +257,17 @@ impl DataVolume {
     fn claim(&self) -> PersistentVolumeClaim {
         let requests = Some([("storage".into(), Quantity(self.size.clone()))].into());
         PersistentVolumeClaim {
-            metadata: ObjectMeta { name: Some(DATA_VOLUME.into()), ..Default::default() },
+            metadata: ObjectMeta {
+                name: Some(DATA_VOLUME.into()),
+                ..Default::default()
+            },
             spec: Some(PersistentVolumeClaimSpec {
                 access_modes: Some(vec!["ReadWriteOnce".into()]),
                 storage_class_name: self.class.clone(),
-                resources: Some(VolumeResourceRequirements { requests, limits: None }),
+                resources: Some(VolumeResourceRequirements {
+                    requests,
+                    limits: None,
+                }),
                 ..Default::default()
             }),
             status: None,

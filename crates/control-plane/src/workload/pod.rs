@@ -8,17 +8,18 @@ use hostplane_reconcile::ComponentName;
 use hostplane_release::Image;
 use hostplane_runtime::links;
 use k8s_openapi::api::core::v1::{
-    Capabilities, Container, ContainerPort, EnvVar, EnvVarSource, HTTPGetAction, Lifecycle, LifecycleHandler,
-    LocalObjectReference, ObjectFieldSelector, PodSecurityContext, PodSpec, PodTemplateSpec, Probe,
-    ResourceRequirements, SeccompProfile, SecurityContext, SleepAction, Sysctl, Volume, VolumeMount,
+    Capabilities, Container, ContainerPort, EnvVar, EnvVarSource, HTTPGetAction, Lifecycle,
+    LifecycleHandler, LocalObjectReference, ObjectFieldSelector, PodSecurityContext, PodSpec,
+    PodTemplateSpec, Probe, ResourceRequirements, SeccompProfile, SecurityContext, SleepAction,
+    Sysctl, Volume, VolumeMount,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::{
-    COMPONENT_LABEL, CONFINED_LABEL, Check, DATA_VOLUME, Flags, Port, RELEASE_IMAGE, Requests, Sidecar,
-    Workload, selector,
+    COMPONENT_LABEL, CONFINED_LABEL, Check, DATA_VOLUME, Flags, Port, RELEASE_IMAGE, Requests,
+    Sidecar, Workload, selector,
 };
 use crate::config::Storage;
 use crate::config::annotations::{self, RESTART_DATE};
@@ -28,7 +29,10 @@ use crate::{Config, Observed, hypershift};
 const TEMPORARY_VOLUME: &str = "tmp-dir";
 /// In that volume.
 const LAUNCHER_FOLDER: &str = "/tmp/launcher";
-const HELPER_REQUESTS: Requests = Requests { cpu: "5m", memory: "8Mi" };
+const HELPER_REQUESTS: Requests = Requests {
+    cpu: "5m",
+    memory: "8Mi",
+};
 /// An API server takes up to a minute to finish its requests.
 const GRACE_SECONDS: i64 = 75;
 
@@ -50,13 +54,28 @@ pub fn template(
         ..Default::default()
     });
     mounts.push(writable(TEMPORARY_VOLUME, "/tmp"));
-    mounts.extend(workload.volume.as_ref().map(|volume| writable(DATA_VOLUME, volume.path)));
+    mounts.extend(
+        workload
+            .volume
+            .as_ref()
+            .map(|volume| writable(DATA_VOLUME, volume.path)),
+    );
 
-    let mut containers = vec![Container { volume_mounts: Some(mounts), ..program(workload, config)? }];
+    let mut containers = vec![Container {
+        volume_mounts: Some(mounts),
+        ..program(workload, config)?
+    }];
     for declared in &workload.sidecars {
         let mut mounts = declared.files.volume_mounts(&files);
-        mounts.extend(declared.shares_tmp.then(|| writable(TEMPORARY_VOLUME, "/tmp")));
-        containers.push(Container { volume_mounts: Some(mounts), ..sidecar(workload, config, declared)? });
+        mounts.extend(
+            declared
+                .shares_tmp
+                .then(|| writable(TEMPORARY_VOLUME, "/tmp")),
+        );
+        containers.push(Container {
+            volume_mounts: Some(mounts),
+            ..sidecar(workload, config, declared)?
+        });
     }
 
     let spec = &config.spec;
@@ -78,9 +97,18 @@ pub fn template(
             "install".into(),
             LAUNCHER_FOLDER.into(),
         ]),
-        ..container(workload, config, LAUNCHER, Image::EtcdMember, HELPER_REQUESTS)
+        ..container(
+            workload,
+            config,
+            LAUNCHER,
+            Image::EtcdMember,
+            HELPER_REQUESTS,
+        )
     });
-    let prober = workload.waits_for_url.as_ref().map(|url| prober(workload, config, url));
+    let prober = workload
+        .waits_for_url
+        .as_ref()
+        .map(|url| prober(workload, config, url));
     let pod = PodSpec {
         init_containers: installer.or(prober).map(|container| vec![container]),
         containers,
@@ -101,7 +129,10 @@ pub fn template(
         affinity: Some(placement.affinity_with(observed.zone_spread)),
         ..Default::default()
     };
-    Ok(PodTemplateSpec { metadata: Some(metadata(workload, config, observed)), spec: Some(pod) })
+    Ok(PodTemplateSpec {
+        metadata: Some(metadata(workload, config, observed)),
+        spec: Some(pod),
+    })
 }
 
 fn metadata(workload: &Workload, config: &Config, observed: &Observed) -> ObjectMeta {
@@ -113,7 +144,10 @@ fn metadata(workload: &Workload, config: &Config, observed: &Observed) -> Object
         labels.insert(REQUEST_SERVING_LABEL.into(), "true".into());
     }
     if !workload.rights.is_empty() {
-        labels.insert(hypershift!("need-management-kas-access").into(), "true".into());
+        labels.insert(
+            hypershift!("need-management-kas-access").into(),
+            "true".into(),
+        );
     }
     if is_confined(workload, config) {
         labels.insert(CONFINED_LABEL.into(), "true".into());
@@ -123,20 +157,47 @@ fn metadata(workload: &Workload, config: &Config, observed: &Observed) -> Object
         workload.image == Image::Etcd && config.images.get(Image::Etcd).as_ref() == Some(image)
     });
     let mut annotations = BTreeMap::from([
-        (RELEASE_IMAGE.into(), kept.map_or(&config.images.release.image, |(_, release)| release).clone()),
-        ("cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes".into(), TEMPORARY_VOLUME.into()),
+        (
+            RELEASE_IMAGE.into(),
+            kept.map_or(&config.images.release.image, |(_, release)| release)
+                .clone(),
+        ),
+        (
+            "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes".into(),
+            TEMPORARY_VOLUME.into(),
+        ),
     ]);
-    annotations.extend(config.annotations.restart_date.clone().map(|date| (RESTART_DATE.into(), date)));
-    annotations.extend(workload.annotations.iter().map(|(key, value)| ((*key).into(), value.clone())));
-    annotations.insert("kubectl.kubernetes.io/default-container".into(), workload.name.0.into());
-    ObjectMeta { labels: Some(labels), annotations: Some(annotations), ..Default::default() }
+    annotations.extend(
+        config
+            .annotations
+            .restart_date
+            .clone()
+            .map(|date| (RESTART_DATE.into(), date)),
+    );
+    annotations.extend(
+        workload
+            .annotations
+            .iter()
+            .map(|(key, value)| ((*key).into(), value.clone())),
+    );
+    annotations.insert(
+        "kubectl.kubernetes.io/default-container".into(),
+        workload.name.0.into(),
+    );
+    ObjectMeta {
+        labels: Some(labels),
+        annotations: Some(annotations),
+        ..Default::default()
+    }
 }
 
 /// A user's flag may name an OpenID provider or an extender, anywhere.
 fn is_confined(workload: &Workload, config: &Config) -> bool {
     let reaches_out = match (workload.image, &config.storage) {
         (Image::ApiServer, Storage::Managed { .. }) => {
-            config.tunnel.is_none() || config.audit_webhook().is_some() || config.oidc_providers.is_some()
+            config.tunnel.is_none()
+                || config.audit_webhook().is_some()
+                || config.oidc_providers.is_some()
         }
         (Image::ApiServer, Storage::Unmanaged { .. }) => true,
         (Image::Etcd, Storage::Managed { snapshot_url, .. }) => snapshot_url.is_some(),
@@ -172,8 +233,14 @@ fn program(workload: &Workload, config: &Config) -> Result<Container, FieldError
             LAUNCHER.into(),
         ];
         let job = ["run", "--", name.0].map(String::from);
-        container.command =
-            Some([&program[..], &arguments(config, ComponentName(LAUNCHER), flags)?, &job].concat());
+        container.command = Some(
+            [
+                &program[..],
+                &arguments(config, ComponentName(LAUNCHER), flags)?,
+                &job,
+            ]
+            .concat(),
+        );
     }
     if workload.image == Image::ApiServer {
         // The official binary carries this as a file capability, and cannot be executed without it.
@@ -183,9 +250,16 @@ fn program(workload: &Workload, config: &Config) -> Result<Container, FieldError
     Ok(container)
 }
 
-fn sidecar(workload: &Workload, config: &Config, sidecar: &Sidecar) -> Result<Container, FieldError> {
+fn sidecar(
+    workload: &Workload,
+    config: &Config,
+    sidecar: &Sidecar,
+) -> Result<Container, FieldError> {
     let linger = |seconds| Lifecycle {
-        pre_stop: Some(LifecycleHandler { sleep: Some(SleepAction { seconds }), ..Default::default() }),
+        pre_stop: Some(LifecycleHandler {
+            sleep: Some(SleepAction { seconds }),
+            ..Default::default()
+        }),
         ..Default::default()
     };
     Ok(Container {
@@ -194,14 +268,26 @@ fn sidecar(workload: &Workload, config: &Config, sidecar: &Sidecar) -> Result<Co
         ports: Some(ports(&sidecar.ports)).filter(|ports| !ports.is_empty()),
         liveness_probe: sidecar.alive.map(|check| probe(check, 10, 8)),
         lifecycle: sidecar.linger_seconds.map(linger),
-        ..container(workload, config, sidecar.name.0, sidecar.image, HELPER_REQUESTS)
+        ..container(
+            workload,
+            config,
+            sidecar.name.0,
+            sidecar.image,
+            HELPER_REQUESTS,
+        )
     })
 }
 
-fn arguments(config: &Config, program: ComponentName, flags: &Flags) -> Result<Vec<String>, FieldError> {
+fn arguments(
+    config: &Config,
+    program: ComponentName,
+    flags: &Flags,
+) -> Result<Vec<String>, FieldError> {
     let extra = config.annotations.flags_of(program);
     let field = || annotations::field(&format!("{}{program}-flags", annotations::PREFIX));
-    flags.with(extra).map_err(|error| FieldError::new(field(), error))
+    flags
+        .with(extra)
+        .map_err(|error| FieldError::new(field(), error))
 }
 
 fn ports(ports: &[Port]) -> Vec<ContainerPort> {
@@ -219,25 +305,51 @@ fn prober(workload: &Workload, config: &Config, url: &str) -> Container {
     Container {
         command: Some(vec![links::path(name)]),
         args: Some(vec![format!("--target={url}")]),
-        ..container(workload, config, name, Image::AvailabilityProber, HELPER_REQUESTS)
+        ..container(
+            workload,
+            config,
+            name,
+            Image::AvailabilityProber,
+            HELPER_REQUESTS,
+        )
     }
 }
 
-fn container(workload: &Workload, config: &Config, name: &str, image: Image, usual: Requests) -> Container {
+fn container(
+    workload: &Workload,
+    config: &Config,
+    name: &str,
+    image: Image,
+    usual: Requests,
+) -> Container {
     let mut requests = BTreeMap::from([("cpu", usual.cpu), ("memory", usual.memory)]);
-    let overrides = config.annotations.requests.get(&(workload.name.0.into(), name.into()));
+    let overrides = config
+        .annotations
+        .requests
+        .get(&(workload.name.0.into(), name.into()));
     requests.extend(
-        overrides.into_iter().flatten().map(|(resource, amount)| (resource.as_str(), amount.as_str())),
+        overrides
+            .into_iter()
+            .flatten()
+            .map(|(resource, amount)| (resource.as_str(), amount.as_str())),
     );
-    let requests = requests.into_iter().map(|(resource, amount)| (resource.into(), Quantity(amount.into())));
+    let requests = requests
+        .into_iter()
+        .map(|(resource, amount)| (resource.into(), Quantity(amount.into())));
     Container {
         name: name.into(),
         image: config.images.get(image),
         image_pull_policy: Some("IfNotPresent".into()),
-        resources: Some(ResourceRequirements { requests: Some(requests.collect()), ..Default::default() }),
+        resources: Some(ResourceRequirements {
+            requests: Some(requests.collect()),
+            ..Default::default()
+        }),
         security_context: Some(SecurityContext {
             allow_privilege_escalation: Some(false),
-            capabilities: Some(Capabilities { add: None, drop: Some(vec!["ALL".into()]) }),
+            capabilities: Some(Capabilities {
+                add: None,
+                drop: Some(vec!["ALL".into()]),
+            }),
             read_only_root_filesystem: Some(true),
             ..Default::default()
         }),
@@ -248,15 +360,26 @@ fn container(workload: &Workload, config: &Config, name: &str, image: Image, usu
 
 fn pod_security(workload: &Workload, config: &Config) -> PodSecurityContext {
     let user = config.settings.run_as_user;
-    let low_port = workload.ports.iter().map(|port| port.number).filter(|port| *port < 1024).min();
+    let low_port = workload
+        .ports
+        .iter()
+        .map(|port| port.number)
+        .filter(|port| *port < 1024)
+        .min();
     PodSecurityContext {
         run_as_non_root: Some(true),
         run_as_user: user,
         run_as_group: user,
         fs_group: user,
-        seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
+        seccomp_profile: Some(SeccompProfile {
+            type_: "RuntimeDefault".into(),
+            localhost_profile: None,
+        }),
         sysctls: low_port.map(|port| {
-            vec![Sysctl { name: "net.ipv4.ip_unprivileged_port_start".into(), value: port.to_string() }]
+            vec![Sysctl {
+                name: "net.ipv4.ip_unprivileged_port_start".into(),
+                value: port.to_string(),
+            }]
         }),
         ..Default::default()
     }
@@ -264,19 +387,30 @@ fn pod_security(workload: &Workload, config: &Config) -> PodSecurityContext {
 
 fn variables(workload: &Workload, config: &Config) -> Vec<EnvVar> {
     let own = |name: &str, path: &str| {
-        let field_ref = Some(ObjectFieldSelector { api_version: Some("v1".into()), field_path: path.into() });
+        let field_ref = Some(ObjectFieldSelector {
+            api_version: Some("v1".into()),
+            field_path: path.into(),
+        });
         EnvVar {
             name: name.into(),
             value: None,
-            value_from: Some(EnvVarSource { field_ref, ..Default::default() }),
+            value_from: Some(EnvVarSource {
+                field_ref,
+                ..Default::default()
+            }),
         }
     };
     let is_client = !workload.rights.is_empty();
     let mut variables = Vec::new();
-    variables.extend((is_client || workload.volume.is_some()).then(|| own("POD_NAME", "metadata.name")));
+    variables
+        .extend((is_client || workload.volume.is_some()).then(|| own("POD_NAME", "metadata.name")));
     variables.extend(is_client.then(|| own("MY_NAMESPACE", "metadata.namespace")));
     if workload.image == Image::IgnitionServer {
-        let proxies = config.settings.inherited_variables.iter().filter(|(name, _)| name.ends_with("_PROXY"));
+        let proxies = config
+            .settings
+            .inherited_variables
+            .iter()
+            .filter(|(name, _)| name.ends_with("_PROXY"));
         variables.extend(proxies.map(|(name, value)| EnvVar {
             name: (*name).into(),
             value: Some(value.clone()),
@@ -291,7 +425,12 @@ fn probe(check: Check, period_seconds: i32, failures: i32) -> Probe {
     let get = |scheme: &str, port, path: &str| {
         let (scheme, path) = (Some(scheme.into()), Some(path.into()));
         Probe {
-            http_get: Some(HTTPGetAction { scheme, path, port: named(port), ..Default::default() }),
+            http_get: Some(HTTPGetAction {
+                scheme,
+                path,
+                port: named(port),
+                ..Default::default()
+            }),
             ..Default::default()
         }
     };

@@ -17,7 +17,11 @@ pub fn service_account(name: &str, rights: &[Right]) -> [Plain; 3] {
     });
     [
         Plain::new(kinds::SERVICE_ACCOUNT, name, json!({})),
-        Plain::new(kinds::ROLE, name, json!({ "rules": rights.iter().map(rule).collect::<Value>() })),
+        Plain::new(
+            kinds::ROLE,
+            name,
+            json!({ "rules": rights.iter().map(rule).collect::<Value>() }),
+        ),
         Plain::new(kinds::ROLE_BINDING, name, binding),
     ]
 }

@@ -25,15 +25,26 @@ pub fn spec(workload: ComponentName, ports: &[Port]) -> ServiceSpec {
 
 /// One that takes no address of its own.
 pub fn headless(workload: ComponentName, ports: &[Port]) -> ServiceSpec {
-    ServiceSpec { cluster_ip: Some("None".into()), ..spec(workload, ports) }
+    ServiceSpec {
+        cluster_ip: Some("None".into()),
+        ..spec(workload, ports)
+    }
 }
 
 pub fn object(name: &str, spec: &ServiceSpec) -> Plain {
-    Plain::new(kinds::SERVICE, name, json!({ "metadata": { "labels": spec.selector }, "spec": spec }))
+    Plain::new(
+        kinds::SERVICE,
+        name,
+        json!({ "metadata": { "labels": spec.selector }, "spec": spec }),
+    )
 }
 
 /// The names under which other pods of the management cluster find a Service.
 pub fn names(service: &str, namespace: &str) -> Vec<String> {
     let qualified = format!("{service}.{namespace}.svc");
-    vec![service.into(), format!("{qualified}.cluster.local"), qualified]
+    vec![
+        service.into(),
+        format!("{qualified}.cluster.local"),
+        qualified,
+    ]
 }

@@ -94,37 +94,60 @@ impl<'a> Database<'a> {
             io::Result::Ok(Self::from_meta(file, &page[HEADER..]))
         };
         let mut newest = meta_at(0)?;
-        for offset in newest.as_ref().map_or(USUAL_PAGE_SIZES.to_vec(), |first| vec![first.page_size]) {
+        for offset in newest
+            .as_ref()
+            .map_or(USUAL_PAGE_SIZES.to_vec(), |first| vec![first.page_size])
+        {
             let second = meta_at(offset)?.filter(|second| second.page_size == offset);
-            newest = newest.into_iter().chain(second).max_by_key(|meta| meta.transaction);
+            newest = newest
+                .into_iter()
+                .chain(second)
+                .max_by_key(|meta| meta.transaction);
         }
         let newest = newest.context("it is not a database of etcd's")?;
-        ensure!(newest.pages * newest.page_size <= size, "the database is cut off");
+        ensure!(
+            newest.pages * newest.page_size <= size,
+            "the database is cut off"
+        );
         Ok(newest)
     }
 
     fn from_meta(file: &'a dyn ReadAt, meta: &[u8]) -> Option<Self> {
         let (page_size, checksum) = (u32_at(meta, 8)?, u64_at(meta, META)?);
-        let is_valid = (u32_at(meta, 0)?, u32_at(meta, 4)?, checksum) == (MAGIC, VERSION, fnv(&meta[..META]));
+        let is_valid =
+            (u32_at(meta, 0)?, u32_at(meta, 4)?, checksum) == (MAGIC, VERSION, fnv(&meta[..META]));
         (is_valid && (512..=1 << 20).contains(&page_size)).then_some(Self {
             file,
             page_size: page_size.into(),
             root: u64_at(meta, 16)?,
-            pages: u64_at(meta, 40).filter(|pages| pages.checked_mul(page_size.into()).is_some())?,
+            pages: u64_at(meta, 40)
+                .filter(|pages| pages.checked_mul(page_size.into()).is_some())?,
             transaction: u64_at(meta, 48)?,
         })
     }
 
     pub fn buckets(&self, visited: &mut Visited) -> anyhow::Result<Vec<Entry>> {
         let mut buckets = Vec::new();
-        self.walk(&self.page(self.root, visited)?, Place::default(), visited, &mut |element| {
-            let Content::Bucket(value) = element.content else {
-                anyhow::bail!("the list of buckets is damaged")
-            };
-            ensure!(buckets.len() < MAX_BUCKETS, "it has more than {MAX_BUCKETS} buckets");
-            buckets.push(Entry { key: element.key.into(), value: value.into(), is_bucket: true });
-            Ok(())
-        })?;
+        self.walk(
+            &self.page(self.root, visited)?,
+            Place::default(),
+            visited,
+            &mut |element| {
+                let Content::Bucket(value) = element.content else {
+                    anyhow::bail!("the list of buckets is damaged")
+                };
+                ensure!(
+                    buckets.len() < MAX_BUCKETS,
+                    "it has more than {MAX_BUCKETS} buckets"
+                );
+                buckets.push(Entry {
+                    key: element.key.into(),
+                    value: value.into(),
+                    is_bucket: true,
+                });
+                Ok(())
+            },
+        )?;
         Ok(buckets)
     }
 
@@ -136,13 +159,22 @@ impl<'a> Database<'a> {
         mut visit: impl FnMut(&[u8], &[u8]) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         let top = match u64_at(&bucket.value, 0).context("a bucket is damaged")? {
-            0 => bucket.value.get(HEADER..).context("a bucket is damaged")?.to_vec(),
+            0 => bucket
+                .value
+                .get(HEADER..)
+                .context("a bucket is damaged")?
+                .to_vec(),
             page => self.page(page, visited)?,
         };
-        self.walk(&top, Place::default(), visited, &mut |element| match element.content {
-            Content::Value(value) => visit(element.key, value),
-            _ => anyhow::bail!("a bucket holds another"),
-        })
+        self.walk(
+            &top,
+            Place::default(),
+            visited,
+            &mut |element| match element.content {
+                Content::Value(value) => visit(element.key, value),
+                _ => anyhow::bail!("a bucket holds another"),
+            },
+        )
     }
 
     fn walk(
@@ -156,8 +188,13 @@ impl<'a> Database<'a> {
         let elements = parse(page).with_context(damaged)?;
         let is_in_place = place.depth < MAX_DEPTH
             && elements.is_sorted_by(|one, next| one.key < next.key)
-            && elements.first().is_none_or(|first| place.first <= first.key)
-            && elements.last().zip(place.end).is_none_or(|(last, end)| last.key < end);
+            && elements
+                .first()
+                .is_none_or(|first| place.first <= first.key)
+            && elements
+                .last()
+                .zip(place.end)
+                .is_none_or(|(last, end)| last.key < end);
         ensure!(is_in_place, damaged());
         for (index, element) in elements.iter().enumerate() {
             let Content::Page(child) = element.content else {
@@ -165,7 +202,11 @@ impl<'a> Database<'a> {
                 continue;
             };
             let end = elements.get(index + 1).map(|next| next.key).or(place.end);
-            let below = Place { first: element.key, end, depth: place.depth + 1 };
+            let below = Place {
+                first: element.key,
+                end,
+                depth: place.depth + 1,
+            };
             self.walk(&self.page(child, visited)?, below, visited, visit)?;
         }
         Ok(())
@@ -177,19 +218,26 @@ impl<'a> Database<'a> {
         self.file.fill(&mut bytes, id * self.page_size)?;
         let length = u64::from(u32_at(&bytes, 12).unwrap_or_default()) + 1;
         let fits = length <= self.pages - id && length * self.page_size <= MAX_PAGE_BYTES;
-        let is_sound =
-            fits && u64_at(&bytes, 0) == Some(id) && (id..id + length).all(|id| visited.0.insert(id));
+        let is_sound = fits
+            && u64_at(&bytes, 0) == Some(id)
+            && (id..id + length).all(|id| visited.0.insert(id));
         ensure!(is_sound, "page {id} is damaged");
         let first = bytes.len();
         bytes.resize((length * self.page_size).try_into()?, 0);
-        self.file.fill(&mut bytes[first..], (id + 1) * self.page_size)?;
+        self.file
+            .fill(&mut bytes[first..], (id + 1) * self.page_size)?;
         Ok(bytes)
     }
 }
 
 /// Each element's bytes follow those of the one before, and the first's follow the list of elements.
 fn parse(page: &[u8]) -> Option<Vec<Element<'_>>> {
-    let [kind, count] = [8, 10].map(|at| page.get(at..)?.first_chunk().copied().map(u16::from_ne_bytes));
+    let [kind, count] = [8, 10].map(|at| {
+        page.get(at..)?
+            .first_chunk()
+            .copied()
+            .map(u16::from_ne_bytes)
+    });
     let (kind, count) = (kind?, usize::from(count?));
     let mut next = HEADER + count * ELEMENT;
     let mut take = |length: usize| {
@@ -200,8 +248,13 @@ fn parse(page: &[u8]) -> Option<Vec<Element<'_>>> {
     let element = |index: usize| {
         let at = HEADER + index * ELEMENT;
         let word = |field: usize| u32_at(page, at + field * 4).map(|word| word as usize);
-        let (distance, key) = if kind == BRANCH_PAGE { (word(0)?, word(1)?) } else { (word(1)?, word(2)?) };
-        let (_, key) = take(key).filter(|(start, key)| *start == at + distance && !key.is_empty())?;
+        let (distance, key) = if kind == BRANCH_PAGE {
+            (word(0)?, word(1)?)
+        } else {
+            (word(1)?, word(2)?)
+        };
+        let (_, key) =
+            take(key).filter(|(start, key)| *start == at + distance && !key.is_empty())?;
         let content = match (kind, word(0)?) {
             (BRANCH_PAGE, _) => Content::Page(u64_at(page, at + 8)?),
             (_, 0) => Content::Value(take(word(3)?)?.1),
@@ -210,20 +263,29 @@ fn parse(page: &[u8]) -> Option<Vec<Element<'_>>> {
         };
         Some(Element { key, content })
     };
-    (kind == LEAF_PAGE || kind == BRANCH_PAGE && count > 0).then(|| (0..count).map(element).collect())?
+    (kind == LEAF_PAGE || kind == BRANCH_PAGE && count > 0)
+        .then(|| (0..count).map(element).collect())?
 }
 
 fn u32_at(bytes: &[u8], at: usize) -> Option<u32> {
-    bytes.get(at..)?.first_chunk().copied().map(u32::from_ne_bytes)
+    bytes
+        .get(at..)?
+        .first_chunk()
+        .copied()
+        .map(u32::from_ne_bytes)
 }
 
 fn u64_at(bytes: &[u8], at: usize) -> Option<u64> {
-    bytes.get(at..)?.first_chunk().copied().map(u64::from_ne_bytes)
+    bytes
+        .get(at..)?
+        .first_chunk()
+        .copied()
+        .map(u64::from_ne_bytes)
 }
 
 /// 64-bit FNV-1a.
 fn fnv(bytes: &[u8]) -> u64 {
-    bytes
-        .iter()
-        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3))
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3)
+    })
 }

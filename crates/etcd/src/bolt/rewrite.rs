@@ -11,12 +11,20 @@ const NO_FREE_LIST: u64 = u64::MAX;
 
 impl Entry {
     pub fn plain(key: &[u8], value: &[u8]) -> Self {
-        Self { key: key.into(), value: value.into(), is_bucket: false }
+        Self {
+            key: key.into(),
+            value: value.into(),
+            is_bucket: false,
+        }
     }
 
     /// A bucket that is small enough to be held in its own entry. `entries` are sorted.
     pub fn bucket(name: &[u8], entries: &[Self]) -> Self {
-        Self { key: name.into(), value: [vec![0; HEADER], leaf(0, entries)].concat(), is_bucket: true }
+        Self {
+            key: name.into(),
+            value: [vec![0; HEADER], leaf(0, entries)].concat(),
+            is_bucket: true,
+        }
     }
 }
 
@@ -30,13 +38,26 @@ impl Database<'_> {
         file.write_all_at(&root, self.pages * self.page_size)?;
 
         for page in [0, 1] {
-            let words = [MAGIC, VERSION, self.page_size.try_into()?, 0].map(u32::to_ne_bytes).concat();
+            let words = [MAGIC, VERSION, self.page_size.try_into()?, 0]
+                .map(u32::to_ne_bytes)
+                .concat();
             // The transaction's number tells which of the two pages it belongs in.
             let transaction = (self.transaction | 1).saturating_add(1 + page);
-            let numbers =
-                [self.pages, 0, NO_FREE_LIST, self.pages + length, transaction].map(u64::to_ne_bytes);
+            let numbers = [
+                self.pages,
+                0,
+                NO_FREE_LIST,
+                self.pages + length,
+                transaction,
+            ]
+            .map(u64::to_ne_bytes);
             let meta = [words, numbers.concat()].concat();
-            let whole = [&header(page, META_PAGE, 0)[..], &meta, &fnv(&meta).to_ne_bytes()].concat();
+            let whole = [
+                &header(page, META_PAGE, 0)[..],
+                &meta,
+                &fnv(&meta).to_ne_bytes(),
+            ]
+            .concat();
             file.write_all_at(&whole, page * self.page_size)?;
         }
         Ok(file.sync_all()?)
@@ -45,7 +66,15 @@ impl Database<'_> {
 
 fn leaf(id: u64, entries: &[Entry]) -> Vec<u8> {
     let (mut page, mut content) = (header(id, LEAF_PAGE, entries.len() as u16), Vec::new());
-    for (index, Entry { key, value, is_bucket }) in entries.iter().enumerate() {
+    for (
+        index,
+        Entry {
+            key,
+            value,
+            is_bucket,
+        },
+    ) in entries.iter().enumerate()
+    {
         let distance = (entries.len() - index) * ELEMENT + content.len();
         page.extend(
             [usize::from(*is_bucket), distance, key.len(), value.len()]
@@ -58,5 +87,11 @@ fn leaf(id: u64, entries: &[Entry]) -> Vec<u8> {
 }
 
 fn header(id: u64, kind: u16, count: u16) -> Vec<u8> {
-    [&id.to_ne_bytes()[..], &kind.to_ne_bytes(), &count.to_ne_bytes(), &[0; 4]].concat()
+    [
+        &id.to_ne_bytes()[..],
+        &kind.to_ne_bytes(),
+        &count.to_ne_bytes(),
+        &[0; 4],
+    ]
+    .concat()
 }

@@ -12,7 +12,8 @@ use hostplane_control_plane::Settings;
 use hostplane_reconcile::conditions::Finding;
 use hostplane_reconcile::object::{Fields, controller_reference, data};
 use hostplane_reconcile::{
-    Component, ComponentName, Data, Inputs, Key, KeyRecipe, Namespace, ObjectId, Sample, Subject, kinds,
+    Component, ComponentName, Data, Inputs, Key, KeyRecipe, Namespace, ObjectId, Sample, Subject,
+    kinds,
 };
 use jiff::Timestamp;
 use serde_json::Value;
@@ -26,7 +27,10 @@ const SUCCEEDED: &str = "BackupSucceeded";
 
 /// The cluster for which one of these objects was made.
 pub fn cluster_of(object: &Value) -> Option<Subject> {
-    object.annotation(CLUSTER).filter(|_| object.name().starts_with(objects::PREFIX)).and_then(Subject::parse)
+    object
+        .annotation(CLUSTER)
+        .filter(|_| object.name().starts_with(objects::PREFIX))
+        .and_then(Subject::parse)
 }
 
 /// Without a schedule, all goes but the key.
@@ -44,19 +48,38 @@ pub async fn keep(
     let is_saved = schedule.is_some() && is_key_saved(home, &key).await?;
     // Backups under a key that dies with the management cluster would only look like backups.
     if let Some(schedule) = schedule.filter(|_| is_saved || home.has(&cron_job)) {
-        let names = named_by(hosted, &home.pools_of(hosted.name())).into_iter().collect();
-        beside.add(Key { id: key.clone(), outlives_owner: true, recipe: Box::new(BackupKey) });
-        beside.objects.extend(objects::beside_the_cluster(hosted, names, schedule, settings).map(Into::into));
-        inside.objects.extend(objects::in_the_control_plane(hosted).map(Into::into));
+        let names = named_by(hosted, &home.pools_of(hosted.name()))
+            .into_iter()
+            .collect();
+        beside.add(Key {
+            id: key.clone(),
+            outlives_owner: true,
+            recipe: Box::new(BackupKey),
+        });
+        beside
+            .objects
+            .extend(objects::beside_the_cluster(hosted, names, schedule, settings).map(Into::into));
+        inside
+            .objects
+            .extend(objects::in_the_control_plane(hosted).map(Into::into));
     } else {
-        beside.unwanted.extend(objects::BESIDE_THE_CLUSTER.map(|kind| kind.named(&name)));
-        inside.unwanted.extend(objects::IN_THE_CONTROL_PLANE.map(|kind| kind.named(&name)));
+        beside
+            .unwanted
+            .extend(objects::BESIDE_THE_CLUSTER.map(|kind| kind.named(&name)));
+        inside
+            .unwanted
+            .extend(objects::IN_THE_CONTROL_PLANE.map(|kind| kind.named(&name)));
     }
     let established = BTreeSet::from([key.clone()]);
     apply(inner, Value::Null, &[inside], &BTreeSet::new(), report).await?;
-    let applied =
-        apply(home, controller_reference(kinds::HOSTED_CLUSTER, hosted), &[beside], &established, report)
-            .await;
+    let applied = apply(
+        home,
+        controller_reference(kinds::HOSTED_CLUSTER, hosted),
+        &[beside],
+        &established,
+        report,
+    )
+    .await;
 
     let (live, mut samples) = (home.get(&cron_job), Vec::new());
     match &live {
@@ -67,16 +90,22 @@ pub async fn keep(
         Some(_) => samples.push(report_key(&key, is_saved, live.is_some(), report)),
         None => report.remove(BACKUP_KEY_SAVED),
     }
-    home.cluster.publish(NAME.0, Subject::of(&report.object), samples);
+    home.cluster
+        .publish(NAME.0, Subject::of(&report.object), samples);
     applied
 }
 
 /// Whether the user has the key too: a command has saved it, or it was the user who wrote the Secret.
 async fn is_key_saved(home: Namespace<'_>, id: &ObjectId) -> anyhow::Result<bool> {
     let secret = home.get(id).unwrap_or_default();
-    let Ok(key) = hostplane_backup::Key::from_entries(&data(id.kind, &secret)) else { return Ok(false) };
+    let Ok(key) = hostplane_backup::Key::from_entries(&data(id.kind, &secret)) else {
+        return Ok(false);
+    };
     Ok(secret.annotation(KEY_SAVED) == Some(&key.id())
-        || home.fetch(id).await?.is_some_and(|fetched| hostplane_reconcile::is_written_by_others(&fetched)))
+        || home
+            .fetch(id)
+            .await?
+            .is_some_and(|fetched| hostplane_reconcile::is_written_by_others(&fetched)))
 }
 
 fn report_key(key: &ObjectId, is_saved: bool, is_running: bool, report: &mut Report) -> Sample {
@@ -91,9 +120,14 @@ fn report_key(key: &ObjectId, is_saved: bool, is_running: bool, report: &mut Rep
     );
     report.set(
         BACKUP_KEY_SAVED,
-        if is_saved { Finding::as_expected("") } else { Finding::new(false, "KeyNotSaved", advice) },
+        if is_saved {
+            Finding::as_expected("")
+        } else {
+            Finding::new(false, "KeyNotSaved", advice)
+        },
     );
-    let help = "1 if the key of the scheduled backups is known to exist outside the management cluster";
+    let help =
+        "1 if the key of the scheduled backups is known to exist outside the management cluster";
     Sample {
         name: "hostplane_backup_key_saved",
         help,
@@ -104,19 +138,26 @@ fn report_key(key: &ObjectId, is_saved: bool, is_running: bool, report: &mut Rep
 
 fn labels(hosted: &Value) -> Vec<(&'static str, String)> {
     vec![
-        ("control_plane", control_plane_namespace(hosted.namespace(), hosted.name())),
+        (
+            "control_plane",
+            control_plane_namespace(hosted.namespace(), hosted.name()),
+        ),
         ("name", hosted.name().into()),
     ]
 }
 
 pub fn withdraw_gauge(home: Namespace, hosted: &Value) {
-    home.cluster.publish(NAME.0, Subject::of(hosted), Vec::new());
+    home.cluster
+        .publish(NAME.0, Subject::of(hosted), Vec::new());
 }
 
 fn report_outcome(cron_job: &Value, report: &mut Report) -> Sample {
     let time = |value: &Value| value.text().parse::<Timestamp>().ok();
     let status = &cron_job["status"];
-    let (started, succeeded) = (time(&status["lastScheduleTime"]), time(&status["lastSuccessfulTime"]));
+    let (started, succeeded) = (
+        time(&status["lastScheduleTime"]),
+        time(&status["lastSuccessfulTime"]),
+    );
     let finding = match (started, succeeded) {
         (Some(started), _) if succeeded < Some(started) && status["active"].items().is_empty() => {
             let message = format!(
@@ -125,7 +166,9 @@ fn report_outcome(cron_job: &Value, report: &mut Report) -> Sample {
             );
             Finding::new(false, "BackupFailed", message)
         }
-        (_, Some(succeeded)) => Finding::as_expected(format!("the last backup ended at {succeeded}")),
+        (_, Some(succeeded)) => {
+            Finding::as_expected(format!("the last backup ended at {succeeded}"))
+        }
         (_, None) => Finding::unknown("no backup has ended yet"),
     };
     report.set(SUCCEEDED, finding);
@@ -133,7 +176,10 @@ fn report_outcome(cron_job: &Value, report: &mut Report) -> Sample {
         name: "hostplane_backup_last_success_timestamp_seconds",
         help: "When the last scheduled backup ended; before the first, when the schedule began",
         labels: labels(&report.object),
-        value: succeeded.or(time(&cron_job["metadata"]["creationTimestamp"])).unwrap_or_default().as_second(),
+        value: succeeded
+            .or(time(&cron_job["metadata"]["creationTimestamp"]))
+            .unwrap_or_default()
+            .as_second(),
     }
 }
 

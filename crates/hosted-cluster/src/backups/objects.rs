@@ -12,9 +12,14 @@ use serde_json::{Value, json};
 use super::schedule::{Destination, Schedule};
 
 pub const PREFIX: &str = "hostplane-backup";
-pub const BESIDE_THE_CLUSTER: [&Kind; 4] =
-    [kinds::CRON_JOB, kinds::ROLE_BINDING, kinds::ROLE, kinds::SERVICE_ACCOUNT];
-pub const IN_THE_CONTROL_PLANE: [&Kind; 3] = [kinds::ROLE_BINDING, kinds::ROLE, kinds::NETWORK_POLICY];
+pub const BESIDE_THE_CLUSTER: [&Kind; 4] = [
+    kinds::CRON_JOB,
+    kinds::ROLE_BINDING,
+    kinds::ROLE,
+    kinds::SERVICE_ACCOUNT,
+];
+pub const IN_THE_CONTROL_PLANE: [&Kind; 3] =
+    [kinds::ROLE_BINDING, kinds::ROLE, kinds::NETWORK_POLICY];
 /// Kubernetes' limit, which leaves room for the suffix of each Job.
 const LONGEST_NAME: usize = 52;
 const VOLUME_PATH: &str = "/backups";
@@ -24,7 +29,11 @@ const ETCD_PORT: u16 = 2379;
 pub fn name(hosted: &Value) -> String {
     match format!("{PREFIX}-{}", hosted.name().replace('.', "-")) {
         name if name.len() <= LONGEST_NAME && !hosted.name().contains('.') => name,
-        name => format!("{name:.width$}-{}", hash::of_text(hosted.name()), width = LONGEST_NAME - 9),
+        name => format!(
+            "{name:.width$}-{}",
+            hash::of_text(hosted.name()),
+            width = LONGEST_NAME - 9
+        ),
     }
 }
 
@@ -41,12 +50,23 @@ pub fn beside_the_cluster(
         rule
     };
     let rules = [
-        named((hostplane_api::GROUP, "hostedclusters", "get"), vec![hosted.name().into()]),
+        named(
+            (hostplane_api::GROUP, "hostedclusters", "get"),
+            vec![hosted.name().into()],
+        ),
         rule(&(hostplane_api::GROUP, "nodepools", "list")),
-        named(("", "secrets configmaps", "get"), [names, vec![key_secret(hosted.name()).name]].concat()),
+        named(
+            ("", "secrets configmaps", "get"),
+            [names, vec![key_secret(hosted.name()).name]].concat(),
+        ),
     ];
     let [role, binding] = rights(hosted, &rules);
-    [object(hosted, kinds::SERVICE_ACCOUNT, json!({})), role, binding, cron_job(hosted, schedule, settings)]
+    [
+        object(hosted, kinds::SERVICE_ACCOUNT, json!({})),
+        role,
+        binding,
+        cron_job(hosted, schedule, settings),
+    ]
 }
 
 pub fn in_the_control_plane(hosted: &Value) -> [Plain; 3] {
@@ -64,7 +84,11 @@ pub fn in_the_control_plane(hosted: &Value) -> [Plain; 3] {
         "policyTypes": ["Ingress"],
         "ingress": [{ "from": [job], "ports": [{ "port": ETCD_PORT, "protocol": "TCP" }] }],
     });
-    [role, binding, object(hosted, kinds::NETWORK_POLICY, json!({ "spec": policy }))]
+    [
+        role,
+        binding,
+        object(hosted, kinds::NETWORK_POLICY, json!({ "spec": policy })),
+    ]
 }
 
 fn object(hosted: &Value, kind: &'static Kind, mut body: Value) -> Plain {
@@ -77,13 +101,22 @@ fn rights(hosted: &Value, rules: &[Value]) -> [Plain; 2] {
         "roleRef": { "apiGroup": kinds::ROLE.group, "kind": kinds::ROLE.name, "name": name(hosted) },
         "subjects": [{ "kind": kinds::SERVICE_ACCOUNT.name, "namespace": hosted.namespace(), "name": name(hosted) }],
     });
-    [object(hosted, kinds::ROLE, json!({ "rules": rules })), object(hosted, kinds::ROLE_BINDING, binding)]
+    [
+        object(hosted, kinds::ROLE, json!({ "rules": rules })),
+        object(hosted, kinds::ROLE_BINDING, binding),
+    ]
 }
 
 /// These win over the entries of the user's Secret, which could else load code or borrow the node's role.
 fn pinned_variables(hosted: &Value, schedule: &Schedule) -> Option<Value> {
-    let blank = ["GCONV_PATH", "KUBECONFIG", "LD_AUDIT", "LD_LIBRARY_PATH", "LD_PRELOAD"]
-        .map(|name| json!({ "name": name }));
+    let blank = [
+        "GCONV_PATH",
+        "KUBECONFIG",
+        "LD_AUDIT",
+        "LD_LIBRARY_PATH",
+        "LD_PRELOAD",
+    ]
+    .map(|name| json!({ "name": name }));
     let no_role = json!({ "name": "AWS_EC2_METADATA_DISABLED", "value": "true" });
     (schedule.credentials.is_some() && !crate::copies::trusts_secrets(hosted))
         .then(|| blank.into_iter().chain([no_role]).collect())
@@ -98,7 +131,9 @@ fn cron_job(hosted: &Value, schedule: &Schedule, settings: &Settings) -> Plain {
     let destination = match &schedule.destination {
         Destination::Bucket(place) => place.to_string(),
         Destination::Claim(claim) => {
-            volumes.push(json!({ "name": "backups", "persistentVolumeClaim": { "claimName": claim } }));
+            volumes.push(
+                json!({ "name": "backups", "persistentVolumeClaim": { "claimName": claim } }),
+            );
             mounts.push(json!({ "name": "backups", "mountPath": VOLUME_PATH }));
             VOLUME_PATH.into()
         }
@@ -127,7 +162,10 @@ fn cron_job(hosted: &Value, schedule: &Schedule, settings: &Settings) -> Plain {
         "securityContext": { "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": { "drop": ["ALL"] } },
         "terminationMessagePolicy": "FallbackToLogsOnError",
     });
-    let (user, pull_secret) = (settings.run_as_user, hosted["spec"]["pullSecret"]["name"].text());
+    let (user, pull_secret) = (
+        settings.run_as_user,
+        hosted["spec"]["pullSecret"]["name"].text(),
+    );
     let mut pod = json!({
         "serviceAccountName": name(hosted),
         "restartPolicy": "Never",
@@ -151,5 +189,9 @@ fn cron_job(hosted: &Value, schedule: &Schedule, settings: &Settings) -> Plain {
         "failedJobsHistoryLimit": 1,
         "jobTemplate": { "spec": { "backoffLimit": 2, "activeDeadlineSeconds": 7200, "template": template } },
     });
-    object(hosted, kinds::CRON_JOB, hostplane_api::without_nulls(json!({ "spec": spec })))
+    object(
+        hosted,
+        kinds::CRON_JOB,
+        hostplane_api::without_nulls(json!({ "spec": spec })),
+    )
 }

@@ -29,16 +29,24 @@ pub enum Destination {
 
 impl Schedule {
     pub fn of(hosted: &Value, profile: Profile) -> Result<Option<Self>, Refusal> {
-        let annotations = hosted["metadata"]["annotations"].as_object().into_iter().flatten();
-        let settings: Vec<_> =
-            annotations.filter_map(|(key, value)| Some((key.strip_prefix(BACKUP)?, value.text()))).collect();
-        let Some((first, _)) = settings.first() else { return Ok(None) };
+        let annotations = hosted["metadata"]["annotations"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        let settings: Vec<_> = annotations
+            .filter_map(|(key, value)| Some((key.strip_prefix(BACKUP)?, value.text())))
+            .collect();
+        let Some((first, _)) = settings.first() else {
+            return Ok(None);
+        };
         let refusal = |name: &str, error: anyhow::Error| {
             FieldError::new(field(&format!("{BACKUP}{name}")), format!("{error:#}"))
         };
-        let is_possible =
-            profile == Profile::Kubernetes && hosted["spec"]["etcd"]["managementType"] != "Unmanaged";
-        let place = hosted.annotation(&format!("{BACKUP}to")).with_context(|| format!("it needs {BACKUP}to"));
+        let is_possible = profile == Profile::Kubernetes
+            && hosted["spec"]["etcd"]["managementType"] != "Unmanaged";
+        let place = hosted
+            .annotation(&format!("{BACKUP}to"))
+            .with_context(|| format!("it needs {BACKUP}to"));
         let place = place.and_then(|place| {
             is_possible
                 .then_some(place)
@@ -48,11 +56,20 @@ impl Schedule {
             .map_err(|error| refusal("to", error))?;
 
         // Hourly, at a minute of its own, so that a fleet does not start at once.
-        let minute = hosted.name().bytes().fold(0, |sum: u32, byte| (sum * 31 + u32::from(byte)) % 59);
-        let mut schedule =
-            Self { destination, cron: format!("{minute} * * * *"), keep: 48, credentials: None };
+        let minute = hosted
+            .name()
+            .bytes()
+            .fold(0, |sum: u32, byte| (sum * 31 + u32::from(byte)) % 59);
+        let mut schedule = Self {
+            destination,
+            cron: format!("{minute} * * * *"),
+            keep: 48,
+            credentials: None,
+        };
         for (name, value) in settings {
-            schedule.set(name, value).map_err(|error| refusal(name, error))?;
+            schedule
+                .set(name, value)
+                .map_err(|error| refusal(name, error))?;
         }
         Ok(Some(schedule))
     }
@@ -68,8 +85,12 @@ impl Schedule {
                 self.cron = value.into();
             }
             "keep" => {
-                let count = value.parse().ok().filter(|count| (1..=MOST_KEPT).contains(count));
-                self.keep = count.with_context(|| format!("expected a number from 1 to {MOST_KEPT}"))?;
+                let count = value
+                    .parse()
+                    .ok()
+                    .filter(|count| (1..=MOST_KEPT).contains(count));
+                self.keep =
+                    count.with_context(|| format!("expected a number from 1 to {MOST_KEPT}"))?;
             }
             "credentials" => {
                 ensure!(is_dns_name(value), "expected the name of a Secret");

@@ -21,7 +21,10 @@ pub struct Infrastructure {
 }
 
 pub fn plan(hosted: &Value, namespace: &str) -> Result<Option<Infrastructure>, FieldError> {
-    let (platform, infra_id) = (&hosted["spec"]["platform"], hosted["spec"]["infraID"].text());
+    let (platform, infra_id) = (
+        &hosted["spec"]["platform"],
+        hosted["spec"]["infraID"].text(),
+    );
     let with = |kind, mut spec: Value| {
         spec["controlPlaneEndpoint"] = hosted["status"]["controlPlaneEndpoint"].clone();
         Infrastructure {
@@ -61,22 +64,34 @@ pub fn plan(hosted: &Value, namespace: &str) -> Result<Option<Infrastructure>, F
                 "allowedNamespaces": { "list": [namespace] },
             });
             let mut spec = azure(platform, infra_id)?;
-            spec["identityRef"] =
-                json!({ "kind": kinds::AZURE_IDENTITY.name, "name": hosted.name(), "namespace": namespace });
-            Infrastructure { identity: Some(identity), ..with(kinds::AZURE_CLUSTER, spec) }
+            spec["identityRef"] = json!({ "kind": kinds::AZURE_IDENTITY.name, "name": hosted.name(), "namespace": namespace });
+            Infrastructure {
+                identity: Some(identity),
+                ..with(kinds::AZURE_CLUSTER, spec)
+            }
         }
         "KubeVirt" => {
             let credentials =
                 json!({ "kind": "Secret", "namespace": namespace, "name": KUBEVIRT_KUBECONFIG });
             let is_elsewhere = KubeVirtCredentials::of(hosted)?.is_some();
             let spec = json!({ "infraClusterSecretRef": is_elsewhere.then_some(credentials) });
-            Infrastructure { name: infra_id.into(), ..with(kinds::KUBEVIRT_CLUSTER, spec) }
+            Infrastructure {
+                name: infra_id.into(),
+                ..with(kinds::KUBEVIRT_CLUSTER, spec)
+            }
         }
         "Agent" => {
-            let url = format!("https://{}/ignition", hosted["status"]["ignitionEndpoint"].text());
+            let url = format!(
+                "https://{}/ignition",
+                hosted["status"]["ignitionEndpoint"].text()
+            );
             let authority = json!({ "namespace": namespace, "name": "ignition-server-ca-cert" });
-            let spec = json!({ "ignitionEndpoint": { "url": url, "caCertificateReference": authority } });
-            Infrastructure { is_external: false, ..with(kinds::AGENT_CLUSTER, spec) }
+            let spec =
+                json!({ "ignitionEndpoint": { "url": url, "caCertificateReference": authority } });
+            Infrastructure {
+                is_external: false,
+                ..with(kinds::AGENT_CLUSTER, spec)
+            }
         }
         "OpenStack" => {
             required(platform, "openstack.identityRef.name")?;
@@ -87,7 +102,10 @@ pub fn plan(hosted: &Value, namespace: &str) -> Result<Option<Infrastructure>, F
         }
         "PowerVS" => {
             let instance = required(platform, "powervs.serviceInstanceID")?;
-            with(kinds::POWERVS_CLUSTER, json!({ "serviceInstanceID": instance, "network": {} }))
+            with(
+                kinds::POWERVS_CLUSTER,
+                json!({ "serviceInstanceID": instance, "network": {} }),
+            )
         }
         _ => return Ok(None),
     }))
@@ -97,7 +115,10 @@ fn azure(platform: &Value, infra_id: &str) -> Result<Value, FieldError> {
     let id = required(platform, "azure.vnetID")?;
     let ["", _, _, _, group, _, _, _, name] = id.split('/').collect::<Vec<_>>()[..] else {
         let form = "/subscriptions/ID/resourceGroups/GROUP/providers/Microsoft.Network/virtualNetworks/NAME";
-        return Err(FieldError::new("spec.platform.azure.vnetID", format!("expected {form}")));
+        return Err(FieldError::new(
+            "spec.platform.azure.vnetID",
+            format!("expected {form}"),
+        ));
     };
     Ok(json!({
         "location": required(platform, "azure.location")?,
@@ -111,9 +132,15 @@ fn azure(platform: &Value, infra_id: &str) -> Result<Value, FieldError> {
 }
 
 fn required<'a>(platform: &'a Value, path: &str) -> Result<&'a str, FieldError> {
-    let text = path.split('.').fold(platform, |value, field| &value[field]).text();
+    let text = path
+        .split('.')
+        .fold(platform, |value, field| &value[field])
+        .text();
     if text.is_empty() {
-        Err(FieldError::new(format!("spec.platform.{path}"), "it is required"))
+        Err(FieldError::new(
+            format!("spec.platform.{path}"),
+            "it is required",
+        ))
     } else {
         Ok(text)
     }

@@ -6,8 +6,14 @@ use serde_json::{Value, json};
 const USUAL_NETWORK: &str = "10.0.0.0/16";
 const ANYWHERE: &str = "0.0.0.0/0";
 /// The same in both APIs.
-const SHARED_FIELDS: [&str; 6] =
-    ["disableExternalNetwork", "externalNetwork", "network", "networkMTU", "router", "subnets"];
+const SHARED_FIELDS: [&str; 6] = [
+    "disableExternalNetwork",
+    "externalNetwork",
+    "network",
+    "networkMTU",
+    "router",
+    "subnets",
+];
 
 /// A name, a protocol and a range of ports.
 type Rule = (&'static str, &'static str, Option<(u16, u16)>);
@@ -25,21 +31,33 @@ const BETWEEN_MACHINES: [Rule; 11] = [
     ("internal-tcp", "tcp", Some((9000, 9999))),
     ("internal-udp", "udp", Some((9000, 9999))),
 ];
-const FROM_ANYWHERE: [Rule; 2] = [("http", "tcp", Some((80, 80))), ("https", "tcp", Some((443, 443)))];
+const FROM_ANYWHERE: [Rule; 2] = [
+    ("http", "tcp", Some((80, 80))),
+    ("https", "tcp", Some((443, 443))),
+];
 
 /// Unset fields are null.
 pub fn spec(hosted: &Value) -> Value {
     let platform = &hosted["platform"]["openstack"];
-    let mut networks: Vec<_> =
-        hosted["networking"]["machineNetwork"].items().iter().map(|range| range["cidr"].text()).collect();
+    let mut networks: Vec<_> = hosted["networking"]["machineNetwork"]
+        .items()
+        .iter()
+        .map(|range| range["cidr"].text())
+        .collect();
     if networks.is_empty() {
         networks.push(USUAL_NETWORK);
     }
-    let inside = networks.iter().flat_map(|network| BETWEEN_MACHINES.map(|each| rule(each, network)));
-    let rules: Value = inside.chain(FROM_ANYWHERE.map(|each| rule(each, ANYWHERE))).collect();
-    let tags =
-        [&[format!("openshiftClusterID={}", hosted["infraID"].text()).into()], platform["tags"].items()]
-            .concat();
+    let inside = networks
+        .iter()
+        .flat_map(|network| BETWEEN_MACHINES.map(|each| rule(each, network)));
+    let rules: Value = inside
+        .chain(FROM_ANYWHERE.map(|each| rule(each, ANYWHERE)))
+        .collect();
+    let tags = [
+        &[format!("openshiftClusterID={}", hosted["infraID"].text()).into()],
+        platform["tags"].items(),
+    ]
+    .concat();
     let mut spec = json!({
         "identityRef": { "name": platform["identityRef"]["name"], "cloudName": platform["identityRef"]["cloudName"] },
         "disableAPIServerFloatingIP": true,

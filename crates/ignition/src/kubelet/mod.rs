@@ -40,7 +40,10 @@ const FIELDS: &[(Type, &str)] = &[
          nodeLeaseDurationSeconds nodeStatusMaxImages oomScoreAdj podPidsLimit podsPerCore port \
          readOnlyPort registryBurst registryPullQPS",
     ),
-    (Type::List, "reservedMemory shutdownGracePeriodByPodPriority tlsCurvePreferences"),
+    (
+        Type::List,
+        "reservedMemory shutdownGracePeriodByPodPriority tlsCurvePreferences",
+    ),
     (Type::Number, "memoryThrottlingFactor"),
     (
         Type::Object,
@@ -85,7 +88,10 @@ enum Type {
 
 impl Type {
     fn of(field: &str) -> Option<Self> {
-        FIELDS.iter().find(|(_, names)| names.split(' ').any(|name| name == field)).map(|(kind, _)| *kind)
+        FIELDS
+            .iter()
+            .find(|(_, names)| names.split(' ').any(|name| name == field))
+            .map(|(kind, _)| *kind)
     }
 
     fn check(self, value: &Value) -> Result<(), Fault> {
@@ -93,7 +99,10 @@ impl Type {
             |fits: fn(&Value) -> bool| value.as_object().is_some_and(|map| map.values().all(fits));
         let is_duration = |text: &str| parse_duration(text.trim_start_matches('-')).is_ok();
         let (fits, expected) = match self {
-            Self::Duration => (value.as_str().is_some_and(is_duration), "a duration such as 30s"),
+            Self::Duration => (
+                value.as_str().is_some_and(is_duration),
+                "a duration such as 30s",
+            ),
             Self::Flag => (value.is_boolean(), "true or false"),
             Self::FlagMap => (is_map_of(Value::is_boolean), "an object of true and false"),
             Self::Integer => (value.is_i64(), "a whole number"),
@@ -102,11 +111,18 @@ impl Type {
             Self::Object => (value.is_object(), "an object"),
             Self::Text => (value.is_string(), "a string"),
             Self::TextMap => (is_map_of(Value::is_string), "an object of strings"),
-            Self::Texts => {
-                (value.as_array().is_some_and(|list| list.iter().all(Value::is_string)), "a list of strings")
-            }
+            Self::Texts => (
+                value
+                    .as_array()
+                    .is_some_and(|list| list.iter().all(Value::is_string)),
+                "a list of strings",
+            ),
         };
-        if fits { Ok(()) } else { Err(Fault::new(format!("expected {expected}"))) }
+        if fits {
+            Ok(())
+        } else {
+            Err(Fault::new(format!("expected {expected}")))
+        }
     }
 }
 
@@ -115,10 +131,17 @@ pub fn check(settings: &Value) -> Result<(), Fault> {
     if !settings.is_object() && !settings.is_null() {
         return Err(Fault::new("expected an object"));
     }
-    for (field, value) in settings.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+    for (field, value) in settings
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !value.is_null())
+    {
         let checked = match (field.as_str(), Type::of(field)) {
             (_, Some(kind)) => kind.check(value).and_then(|()| values::check(field, value)),
-            ("apiVersion", _) if value != API_VERSION => Err(Fault::new(format!("expected {API_VERSION}"))),
+            ("apiVersion", _) if value != API_VERSION => {
+                Err(Fault::new(format!("expected {API_VERSION}")))
+            }
             ("kind", _) if value != KIND => Err(Fault::new(format!("expected {KIND}"))),
             ("apiVersion" | "kind", _) => Ok(()),
             ("registerWithTaints", _) => Err(Fault::new("set the NodePool's spec.taints")),

@@ -16,15 +16,17 @@ mod tests {
     use super::*;
 
     fn reserved(size: &[&str]) -> Value {
-        let output =
-            Command::new("sh").args(["-c", SCRIPT, "reserve", "/dev/stdout"]).args(size).output().unwrap();
+        let output = Command::new("sh")
+            .args(["-c", SCRIPT, "reserve", "/dev/stdout"])
+            .args(size)
+            .output()
+            .unwrap();
         serde_json::from_slice::<Value>(&output.stdout).unwrap()["systemReserved"].take()
     }
 
     #[test]
     fn the_share_shrinks_as_the_machine_grows() {
-        let of =
-            |cpu: &str, memory: &str| json!({ "cpu": cpu, "memory": memory, "ephemeral-storage": "1Gi" });
+        let of = |cpu: &str, memory: &str| json!({ "cpu": cpu, "memory": memory, "ephemeral-storage": "1Gi" });
         assert_eq!(reserved(&["2097152", "1"]), of("60m", "512Mi"));
         assert_eq!(reserved(&["16777216", "4"]), of("96m", "2662Mi"));
         assert_eq!(reserved(&["268435456", "64"]), of("816m", "12164Mi"));

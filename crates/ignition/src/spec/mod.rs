@@ -55,7 +55,9 @@ impl Key {
             Self::Field(name) => item[name].as_str().map(Identity::Text),
             Self::NumberOrLabel => {
                 let number = item["number"].as_u64().filter(|number| *number != 0);
-                number.map(Identity::Number).or(item["label"].as_str().map(Identity::Text))
+                number
+                    .map(Identity::Number)
+                    .or(item["label"].as_str().map(Identity::Text))
             }
         }
     }
@@ -67,12 +69,18 @@ pub fn read(mut config: Value) -> Result<Value, Fault> {
     if is_blank(&config) {
         return Ok(json!({}));
     }
-    let declared = config["ignition"]["version"].as_str().unwrap_or_default().to_owned();
+    let declared = config["ignition"]["version"]
+        .as_str()
+        .unwrap_or_default()
+        .to_owned();
     if v2::VERSIONS.contains(&&*declared) {
         v2::translate(&mut config)?;
         prune(&mut config);
     } else if !version::ALL.contains(&&*declared) {
-        return Err(Fault::at("ignition.version", "expected 2.2.0, 2.3.0, or 3.0.0 to 3.5.0"));
+        return Err(Fault::at(
+            "ignition.version",
+            "expected 2.2.0, 2.3.0, or 3.0.0 to 3.5.0",
+        ));
     }
     check(&config)?;
     config["ignition"]["version"] = version::needed(&config, &declared).into();
@@ -134,7 +142,12 @@ fn items(list: &Value) -> &[Value] {
 }
 
 fn field(fields: Fields, name: &str) -> Option<&'static Shape> {
-    fields.iter().copied().flatten().find(|(known, _)| *known == name).map(|(_, shape)| shape)
+    fields
+        .iter()
+        .copied()
+        .flatten()
+        .find(|(known, _)| *known == name)
+        .map(|(_, shape)| shape)
 }
 
 impl Shape {
@@ -142,14 +155,19 @@ impl Shape {
         match (self, value) {
             (Self::Flag, Value::Bool(_)) => Ok(()),
             (Self::Flag, _) => Err(Fault::new("expected true or false")),
-            (Self::Number(most), _) if value.as_u64().is_some_and(|number| number <= *most) => Ok(()),
-            (Self::Number(most), _) => Err(Fault::new(format!("expected a number from 0 to {most}"))),
+            (Self::Number(most), _) if value.as_u64().is_some_and(|number| number <= *most) => {
+                Ok(())
+            }
+            (Self::Number(most), _) => {
+                Err(Fault::new(format!("expected a number from 0 to {most}")))
+            }
             (Self::Text(rule), Value::String(text)) => rule(text).map_err(Fault::new),
             (Self::Text(_), _) => Err(Fault::new("expected a string")),
             (Self::Record(fields, rule), Value::Object(present)) => {
                 for (name, value) in present {
-                    let shape = field(fields, name)
-                        .ok_or_else(|| Fault::at(name, "unknown in every Ignition from 3.0 to 3.5"))?;
+                    let shape = field(fields, name).ok_or_else(|| {
+                        Fault::at(name, "unknown in every Ignition from 3.0 to 3.5")
+                    })?;
                     shape.check(value).map_err(|fault| fault.under(name))?;
                 }
                 rule(value)
@@ -177,7 +195,9 @@ impl Shape {
         match (self, parent, child) {
             // The hash, compression and headers of one source would only break another.
             (Self::Record(fields, _), Value::Object(parent), Value::Object(child))
-                if child.get("source").is_none_or(|source| parent.get("source") == Some(source)) =>
+                if child
+                    .get("source")
+                    .is_none_or(|source| parent.get("source") == Some(source)) =>
             {
                 for (name, value) in child {
                     if let Some(shape) = field(fields, &name) {
@@ -191,7 +211,10 @@ impl Shape {
                     .enumerate()
                     .filter_map(|(index, item)| Some((key.of(item)?, index)))
                     .collect();
-                let places: Vec<_> = child.iter().map(|item| known.get(&key.of(item)?).copied()).collect();
+                let places: Vec<_> = child
+                    .iter()
+                    .map(|item| known.get(&key.of(item)?).copied())
+                    .collect();
                 for (item, place) in child.into_iter().zip(places) {
                     match place {
                         Some(index) => shape.merge(&mut parent[index], item),

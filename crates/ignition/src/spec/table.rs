@@ -53,9 +53,13 @@ const RESOURCE: Shape = record!({
 } where rules::resource);
 
 const OWNER: Shape = record!({ id: COUNT, name: ANY } where rules::owner);
-const NODE: &[(&str, Shape)] = &[("group", OWNER), ("overwrite", Flag), ("path", PATH), ("user", OWNER)];
-const FILE: Shape =
-    record!(NODE + { append: List(&RESOURCE, Key::None), contents: RESOURCE, mode: MODE } where rules::file);
+const NODE: &[(&str, Shape)] = &[
+    ("group", OWNER),
+    ("overwrite", Flag),
+    ("path", PATH),
+    ("user", OWNER),
+];
+const FILE: Shape = record!(NODE + { append: List(&RESOURCE, Key::None), contents: RESOURCE, mode: MODE } where rules::file);
 
 const UNIT: Shape = record!({
     contents: Text(text::unit),
@@ -65,7 +69,8 @@ const UNIT: Shape = record!({
     name: Text(text::unit_name),
 });
 
-const GROUP: Shape = record!({ gid: COUNT, name: NAME, passwordHash: ANY, shouldExist: Flag, system: Flag });
+const GROUP: Shape =
+    record!({ gid: COUNT, name: NAME, passwordHash: ANY, shouldExist: Flag, system: Flag });
 const USER: Shape = record!({
     gecos: ANY,
     groups: SET,

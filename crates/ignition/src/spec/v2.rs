@@ -11,15 +11,25 @@ pub const VERSIONS: [&str; 2] = ["2.2.0", "2.3.0"];
 
 /// `config` is pruned. Whatever this leaves of version 2 is then refused as unknown.
 pub fn translate(config: &mut Value) -> Result<(), Fault> {
-    if let Some(list) =
-        ["disks", "filesystems", "raid"].into_iter().find(|list| !config["storage"][list].is_null())
+    if let Some(list) = ["disks", "filesystems", "raid"]
+        .into_iter()
+        .find(|list| !config["storage"][list].is_null())
     {
-        return Err(Fault::at(&format!("storage.{list}"), "only a config of version 3 can have this"));
+        return Err(Fault::at(
+            &format!("storage.{list}"),
+            "only a config of version 3 can have this",
+        ));
     }
     for list in NODES {
         for (index, node) in objects(config, &format!("/storage/{list}")).enumerate() {
-            if node.remove("filesystem").is_some_and(|filesystem| filesystem != "root") {
-                return Err(Fault::at(&format!("storage.{list}[{index}].filesystem"), "expected root"));
+            if node
+                .remove("filesystem")
+                .is_some_and(|filesystem| filesystem != "root")
+            {
+                return Err(Fault::at(
+                    &format!("storage.{list}[{index}].filesystem"),
+                    "expected root",
+                ));
             }
         }
     }
@@ -39,9 +49,15 @@ pub fn translate(config: &mut Value) -> Result<(), Fault> {
             unit.entry("enabled").or_insert(true.into());
         }
     }
-    let networkd = config.as_object_mut().and_then(|fields| fields.remove("networkd")).unwrap_or_default();
+    let networkd = config
+        .as_object_mut()
+        .and_then(|fields| fields.remove("networkd"))
+        .unwrap_or_default();
     if !items(&networkd["units"]).is_empty() {
-        return Err(Fault::at("networkd.units", "write each as a file in /etc/systemd/network"));
+        return Err(Fault::at(
+            "networkd.units",
+            "write each as a file in /etc/systemd/network",
+        ));
     }
     keep_last(config, "/storage/files", "path");
     keep_last(config, "/systemd/units", "name");
@@ -62,11 +78,15 @@ fn objects<'a>(
 
 /// In version 2 a later entry replaces an earlier one. One that only adds to it is left for the check to name.
 fn keep_last(config: &mut Value, list: &str, key: &str) {
-    let Some(Value::Array(entries)) = config.pointer_mut(list) else { return };
+    let Some(Value::Array(entries)) = config.pointer_mut(list) else {
+        return;
+    };
     let mut replaced = BTreeSet::new();
     entries.reverse();
     entries.retain(|entry| {
-        entry["contents"].is_null() || !entry["dropins"].is_null() || replaced.insert(entry[key].to_string())
+        entry["contents"].is_null()
+            || !entry["dropins"].is_null()
+            || replaced.insert(entry[key].to_string())
     });
     entries.reverse();
 }

@@ -18,8 +18,9 @@ pub fn needed(config: &Value, declared: &str) -> &'static str {
         .flat_map(|volume| items(&volume["clevis"]["tang"]))
         .any(|tang| !tang["advertisement"].is_null());
     // Older versions drop the bits above the permissions.
-    let has_special_bits =
-        storage("files").chain(storage("directories")).any(|node| node["mode"].as_u64() > Some(0o777));
+    let has_special_bits = storage("files")
+        .chain(storage("directories"))
+        .any(|node| node["mode"].as_u64() > Some(0o777));
     if luks_has("cex") {
         "3.5.0"
     } else if luks_has("discard")

@@ -37,7 +37,10 @@ pub fn source(
     if let Some(image) = &volume.disk_image.container_disk_image {
         planned.found_image(image);
         if wants_cache {
-            planned.ignore(CACHE_FIELD, "only a release's image is cached, and the pool has its own");
+            planned.ignore(
+                CACHE_FIELD,
+                "only a release's image is cached, and the pool has its own",
+            );
         }
         return Ok(from_registry(image));
     }
@@ -46,7 +49,8 @@ pub fn source(
         return Ok(source);
     }
     if is_remote {
-        let problem = "PVC is not supported when the HostedCluster has spec.platform.kubevirt.credentials";
+        let problem =
+            "PVC is not supported when the HostedCluster has spec.platform.kubevirt.credentials";
         return Err(FieldError::new(CACHE_FIELD, problem).into());
     }
     let cache = cache(inputs, volume, source, digest);
@@ -61,12 +65,22 @@ fn from_registry(image: &str) -> Value {
 }
 
 /// The source, and the digest of what it holds.
-fn from_release<'a>(inputs: &Inputs<'a>, planned: &mut Planned) -> Result<(Value, &'a str), Problem> {
-    let arch = if inputs.stream_arch() == "s390x" { "s390x" } else { "x86_64" };
+fn from_release<'a>(
+    inputs: &Inputs<'a>,
+    planned: &mut Planned,
+) -> Result<(Value, &'a str), Problem> {
+    let arch = if inputs.stream_arch() == "s390x" {
+        "s390x"
+    } else {
+        "x86_64"
+    };
     match inputs.boot_image::<&str>(IMAGE_FIELD, arch, &["images", "kubevirt", "digest-ref"]) {
         Ok(image) => {
             planned.found_image(image);
-            Ok((from_registry(image), image.rsplit('@').next().unwrap_or(image)))
+            Ok((
+                from_registry(image),
+                image.rsplit('@').next().unwrap_or(image),
+            ))
         }
         Err(_)
             if inputs
@@ -92,7 +106,10 @@ fn cache(inputs: &Inputs, volume: &RootVolume, source: Value, digest: &str) -> P
         .filter(|live| live.name() == recorded || is_image_cache_of(inputs.pool, live))
         .map(|live| live.name())
         .min_by_key(|name| (*name != recorded, *name));
-    let fresh = format!("{CACHE_ROLE}-{}", hash::of_text([inputs.pool.uid(), digest].concat()));
+    let fresh = format!(
+        "{CACHE_ROLE}-{}",
+        hash::of_text([inputs.pool.uid(), digest].concat())
+    );
     let body = json!({
         "metadata": {
             "labels": {ROLE: CACHE_ROLE, POOL_UID: inputs.pool.uid(), IS_BOOT_VOLUME: "true"},

@@ -12,14 +12,18 @@ const MAX_DEPTH: usize = 64;
 /// As in HyperShift, and unlike the RFC, `add` makes the parents that its path lacks.
 pub fn apply(document: &mut Value, patch: &str) -> Result<(), String> {
     // Objects first: admission finds the paths by their keys, and serde would take a list too.
-    let operations: Vec<PatchOperation> = serde_json::from_str::<Vec<serde_json::Map<String, Value>>>(patch)
-        .and_then(|objects| serde_json::from_value(objects.into()))
-        .map_err(|error| format!("not a JSON patch: {error}"))?;
+    let operations: Vec<PatchOperation> =
+        serde_json::from_str::<Vec<serde_json::Map<String, Value>>>(patch)
+            .and_then(|objects| serde_json::from_value(objects.into()))
+            .map_err(|error| format!("not a JSON patch: {error}"))?;
     if operations.len() > MAX_OPERATIONS {
-        return Err(format!("a patch can have at most {MAX_OPERATIONS} operations"));
+        return Err(format!(
+            "a patch can have at most {MAX_OPERATIONS} operations"
+        ));
     }
     for (index, operation) in operations.into_iter().enumerate() {
-        apply_one(document, operation).map_err(|problem| format!("operation {index}: {problem}"))?;
+        apply_one(document, operation)
+            .map_err(|problem| format!("operation {index}: {problem}"))?;
     }
     Ok(())
 }
@@ -30,18 +34,28 @@ fn apply_one(document: &mut Value, operation: PatchOperation) -> Result<(), Stri
         return Err(format!("a path can have at most {MAX_PATH_DEPTH} parts"));
     }
     if matches!(operation, PatchOperation::Add(_)) {
-        add_parents(document, &Vec::from_iter(path.tokens().map(|token| token.decoded().into_owned())));
+        add_parents(
+            document,
+            &Vec::from_iter(path.tokens().map(|token| token.decoded().into_owned())),
+        );
     }
     json_patch::patch(document, &[operation]).map_err(|error| format!("{path}: {}", error.kind))?;
     if depth(document) > MAX_DEPTH || document.to_string().len() > MAX_BYTES {
-        return Err(format!("the template grows past {} KiB or {MAX_DEPTH} levels", MAX_BYTES / 1024));
+        return Err(format!(
+            "the template grows past {} KiB or {MAX_DEPTH} levels",
+            MAX_BYTES / 1024
+        ));
     }
     Ok(())
 }
 
 fn add_parents(value: &mut Value, path: &[String]) {
     let [key, next, ..] = path else { return };
-    let empty = if next == "-" || next.parse::<usize>().is_ok() { json!([]) } else { json!({}) };
+    let empty = if next == "-" || next.parse::<usize>().is_ok() {
+        json!([])
+    } else {
+        json!({})
+    };
     let child = match (value, key.parse::<usize>()) {
         (Value::Object(fields), _) => Some(fields.entry(key).or_insert(empty)),
         (Value::Array(items), Ok(index)) => {
@@ -81,22 +95,31 @@ mod tests {
             {"op": "add", "path": "/rows/0/cell", "value": 2},
             {"op": "remove", "path": "/a/text"},
         ]);
-        assert_eq!(patched(patch), Ok(json!({"a": {"b/c": {"list": [1]}}, "rows": [{"cell": 2}]})));
+        assert_eq!(
+            patched(patch),
+            Ok(json!({"a": {"b/c": {"list": [1]}}, "rows": [{"cell": 2}]}))
+        );
     }
 
     #[test]
     fn a_failed_operation_is_named_by_place_and_path() {
-        for (op, path) in
-            [("replace", "/missing"), ("add", "/a/text/below"), ("add", "/rows/4000000000/cell")]
-        {
+        for (op, path) in [
+            ("replace", "/missing"),
+            ("add", "/a/text/below"),
+            ("add", "/rows/4000000000/cell"),
+        ] {
             let problem = patched(json!([{"op": op, "path": path, "value": 1}])).unwrap_err();
-            assert!(problem.starts_with(&format!("operation 0: {path}: ")), "{problem}");
+            assert!(
+                problem.starts_with(&format!("operation 0: {path}: ")),
+                "{problem}"
+            );
         }
     }
 
     #[test]
     fn a_patch_cannot_grow_the_template_without_bound() {
-        let doubling = (0..60).map(|step| json!({"op": "copy", "from": "/a", "path": format!("/a/{step}")}));
+        let doubling =
+            (0..60).map(|step| json!({"op": "copy", "from": "/a", "path": format!("/a/{step}")}));
         assert!(patched(doubling.collect()).unwrap_err().contains("256 KiB"));
         let deep = json!([{"op": "add", "path": "/a".repeat(100_000), "value": 1}]);
         assert!(patched(deep).unwrap_err().contains("at most 32 parts"));

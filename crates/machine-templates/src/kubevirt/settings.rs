@@ -27,7 +27,10 @@ impl Default for Pool {
     fn default() -> Self {
         Self {
             root_volume: RootVolume::default(),
-            compute: Compute { cores: 2, ..Compute::default() },
+            compute: Compute {
+                cores: 2,
+                ..Compute::default()
+            },
             attach_default_network: true,
             additional_networks: Vec::new(),
             network_interface_multiqueue: Multiqueue::Enable,
@@ -47,7 +50,10 @@ impl Pool {
         }
         if self.devices().nth(MAX_HOST_DEVICES).is_some() {
             let problem = format!("a machine can have at most {MAX_HOST_DEVICES} devices");
-            return Err(FieldError::new("spec.platform.kubevirt.hostDevices", problem));
+            return Err(FieldError::new(
+                "spec.platform.kubevirt.hostDevices",
+                problem,
+            ));
         }
         Ok(())
     }
@@ -135,7 +141,11 @@ pub struct Compute {
 
 impl Default for Compute {
     fn default() -> Self {
-        Self { memory: Quantity::of("8Gi"), cores: 0, qos_class: QosClass::Burstable }
+        Self {
+            memory: Quantity::of("8Gi"),
+            cores: 0,
+            qos_class: QosClass::Burstable,
+        }
     }
 }
 

@@ -39,14 +39,20 @@ pub fn read(entry: &str) -> Result<Vec<Document>, String> {
 pub fn read_within(entry: &str, budget: &mut yaml::Budget) -> Result<Vec<Document>, String> {
     let mut documents = Vec::new();
     for (index, text) in hostplane_ignition::split(entry).into_iter().enumerate() {
-        let text = text.lines().flat_map(|line| [line, "\n"]).collect::<String>();
+        let text = text
+            .lines()
+            .flat_map(|line| [line, "\n"])
+            .collect::<String>();
         let fault = |problem: String| format!("document {}: {problem}", index + 1);
-        let mut values =
-            yaml::documents_within(&text, budget).map_err(|error| fault(error.to_string()))?.into_iter();
+        let mut values = yaml::documents_within(&text, budget)
+            .map_err(|error| fault(error.to_string()))?
+            .into_iter();
         match (values.next(), values.next()) {
             (Some(value), None) => documents.push(for_workers(text, value).map_err(fault)?),
             (Some(_), Some(_)) => {
-                return Err(fault("a line with --- alone must stand between objects".into()));
+                return Err(fault(
+                    "a line with --- alone must stand between objects".into(),
+                ));
             }
             (None, _) => {}
         }
@@ -56,18 +62,23 @@ pub fn read_within(entry: &str, budget: &mut yaml::Budget) -> Result<Vec<Documen
 
 /// Sorted, so that the order of ConfigMaps and documents is no part of a hash.
 pub fn join(documents: &[Document]) -> String {
-    let mut texts: Vec<_> = documents.iter().map(|document| document.text.as_str()).collect();
+    let mut texts: Vec<_> = documents
+        .iter()
+        .map(|document| document.text.as_str())
+        .collect();
     texts.sort_unstable();
     texts.join(SEPARATOR)
 }
 
 /// Whether a node would come out the same from `joined`, however that is spelled.
 pub fn mean_the_same(ours: &[Document], joined: &str) -> bool {
-    let Ok(mut theirs) = read(joined) else { return false };
+    let Ok(mut theirs) = read(joined) else {
+        return false;
+    };
     let mut take_match = |ours: &Document| {
-        let place = theirs
-            .iter()
-            .position(|theirs| theirs.value == ours.value || forwards_alike(&ours.value, &theirs.value));
+        let place = theirs.iter().position(|theirs| {
+            theirs.value == ours.value || forwards_alike(&ours.value, &theirs.value)
+        });
         place.map(|place| theirs.swap_remove(place)).is_some()
     };
     ours.iter().all(&mut take_match) && theirs.is_empty()
@@ -78,11 +89,22 @@ fn for_workers(text: String, mut value: Value) -> Result<Document, String> {
     match KINDS.iter().find(|(known, _)| *known == kind) {
         Some((_, version)) if value["apiVersion"] == *version => {}
         Some((_, version)) => return Err(format!("a {kind} needs apiVersion {version}")),
-        None => return Err(format!("kind {kind:?} is none of {}", KINDS.map(|(kind, _)| kind).join(", "))),
+        None => {
+            return Err(format!(
+                "kind {kind:?} is none of {}",
+                KINDS.map(|(kind, _)| kind).join(", ")
+            ));
+        }
     }
     for field in ["/metadata", "/metadata/labels", "/spec"] {
-        if value.pointer(field).is_some_and(|found| !found.is_object() && !found.is_null()) {
-            return Err(format!("{} must be an object", field[1..].replace('/', ".")));
+        if value
+            .pointer(field)
+            .is_some_and(|found| !found.is_object() && !found.is_null())
+        {
+            return Err(format!(
+                "{} must be an object",
+                field[1..].replace('/', ".")
+            ));
         }
     }
     drop_unset_fields(&mut value);
@@ -97,20 +119,32 @@ fn for_workers(text: String, mut value: Value) -> Result<Document, String> {
         }
         _ => return Ok(Document { text, value }),
     }
-    Ok(Document { text: yaml::to_string(&value).map_err(|error| error.to_string())?, value })
+    Ok(Document {
+        text: yaml::to_string(&value).map_err(|error| error.to_string())?,
+        value,
+    })
 }
 
 /// A mistyped field would be dropped, or fail the payload, only after the nodes have begun to move.
 fn check_fields(kind: &str, spec: &Value) -> Result<(), String> {
-    let is_names = |value: &Value| value.as_array().is_some_and(|items| items.iter().all(Value::is_string));
+    let is_names = |value: &Value| {
+        value
+            .as_array()
+            .is_some_and(|items| items.iter().all(Value::is_string))
+    };
     for (field, value) in spec.as_object().into_iter().flatten() {
         let (fits, expected) = match (kind, field.as_str()) {
             ("MachineConfig", "config")
-            | ("KubeletConfig", "kubeletConfig" | "tlsSecurityProfile" | "machineConfigPoolSelector")
+            | (
+                "KubeletConfig",
+                "kubeletConfig" | "tlsSecurityProfile" | "machineConfigPoolSelector",
+            )
             | ("ContainerRuntimeConfig", "containerRuntimeConfig" | "machineConfigPoolSelector") => {
                 (value.is_object(), "an object")
             }
-            ("MachineConfig", "extensions" | "kernelArguments") => (is_names(value), "a list of strings"),
+            ("MachineConfig", "extensions" | "kernelArguments") => {
+                (is_names(value), "a list of strings")
+            }
             ("MachineConfig", "kernelType" | "osImageURL" | "baseOSExtensionsContainerImage") => {
                 (value.is_string(), "a string")
             }
@@ -133,15 +167,18 @@ fn check_fields(kind: &str, spec: &Value) -> Result<(), String> {
 /// Drops what Go's types add to a document. Inside an Ignition config or a kubelet's
 /// configuration they add nothing, and there an empty value can have a meaning.
 fn drop_unset_fields(document: &mut Value) {
-    let Some(fields) = document.as_object_mut() else { return };
+    let Some(fields) = document.as_object_mut() else {
+        return;
+    };
     fields.remove("status");
     if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
         metadata.retain(|_, field| !is_empty(field));
     }
     if let Some(Value::Object(spec)) = fields.get_mut("spec") {
         if let Some(Value::Object(runtime)) = spec.get_mut("containerRuntimeConfig") {
-            runtime
-                .retain(|key, field| !(matches!(key.as_str(), "logSizeMax" | "overlaySize") && field == "0"));
+            runtime.retain(|key, field| {
+                !(matches!(key.as_str(), "logSizeMax" | "overlaySize") && field == "0")
+            });
         }
         if let Some(runtime) = spec.get_mut("containerRuntimeConfig") {
             *runtime = without_empty_fields(runtime);
@@ -164,23 +201,31 @@ metadata: {name: unit}
 spec:
   config: {ignition: {version: 3.2.0}, systemd: {units: [{name: a.service, enabled: false}]}}
 ";
-    const MIRRORS: &str = "# As written.\nkind: ImageDigestMirrorSet\napiVersion: config.openshift.io/v1\n";
+    const MIRRORS: &str =
+        "# As written.\nkind: ImageDigestMirrorSet\napiVersion: config.openshift.io/v1\n";
 
     #[test]
     fn neither_order_nor_unset_fields_change_the_text() {
         let one = join(&read(&format!("---\n{UNIT}--- # next\n\n---\n{MIRRORS}")).unwrap());
-        let other =
-            format!("{MIRRORS}---\n{UNIT}  fips: false\n  kernelType: ''\n  addedLater: null\nstatus: {{}}");
+        let other = format!(
+            "{MIRRORS}---\n{UNIT}  fips: false\n  kernelType: ''\n  addedLater: null\nstatus: {{}}"
+        );
         assert_eq!(one, join(&read(&other).unwrap()));
         assert!(one.starts_with(&format!("{MIRRORS}\n---\n")), "{one}");
-        assert!(one.contains("machineconfiguration.openshift.io/role: worker"), "{one}");
+        assert!(
+            one.contains("machineconfiguration.openshift.io/role: worker"),
+            "{one}"
+        );
     }
 
     #[test]
     fn meaning_survives_spelling_but_not_a_dropped_value() {
         let ours = read(UNIT).unwrap();
         assert!(mean_the_same(&ours, &join(&ours)));
-        assert!(mean_the_same(&ours, &UNIT.replace("{name: unit}", "{name: unit, creationTimestamp: null}")));
+        assert!(mean_the_same(
+            &ours,
+            &UNIT.replace("{name: unit}", "{name: unit, creationTimestamp: null}")
+        ));
         assert!(!mean_the_same(&ours, &UNIT.replace(", enabled: false", "")));
         assert!(!mean_the_same(&ours, &format!("{UNIT}---\n{MIRRORS}")));
         assert!(!mean_the_same(&ours, ""));
@@ -192,7 +237,10 @@ spec:
         document["spec"]["config"]["texts"] =
             json!(["a\n---\nb\n", "---\n", "0644", "yes", "1e3", " x\n\n", "~"]);
         let again = read(&join(&read(&document.to_string()).unwrap())).unwrap();
-        assert_eq!(again.iter().map(|again| &again.value).collect::<Vec<_>>(), [&document]);
+        assert_eq!(
+            again.iter().map(|again| &again.value).collect::<Vec<_>>(),
+            [&document]
+        );
     }
 
     #[test]
@@ -203,7 +251,10 @@ spec:
             ("a: [".into(), "document 1: "),
             (UNIT.replace("/v1", "/v2"), "needs apiVersion"),
             (UNIT.replace("{name: unit}", "3"), "metadata must be"),
-            (UNIT.replace("{name: unit}", "{labels: [a]}"), "metadata.labels must be"),
+            (
+                UNIT.replace("{name: unit}", "{labels: [a]}"),
+                "metadata.labels must be",
+            ),
             (
                 format!("{UNIT}  kernelArguments: nosmt"),
                 "spec.kernelArguments of a MachineConfig must be a list",

@@ -13,24 +13,48 @@ pub fn text(hosted_cluster: &Value) -> String {
     let (proxy, image) = (&configuration["proxy"], &configuration["image"]);
     let reference = |reference: &Value| json!({ "name": reference["name"].text() });
 
-    let mut proxy_spec = present(proxy, &["httpProxy", "httpsProxy", "noProxy", "readinessEndpoints"]);
+    let mut proxy_spec = present(
+        proxy,
+        &["httpProxy", "httpsProxy", "noProxy", "readinessEndpoints"],
+    );
     proxy_spec.push(format!(r#""trustedCA":{}"#, reference(&proxy["trustedCA"])));
-    let Proxy { http, https, exempt } = Proxy::of(hosted_cluster);
-    let status =
-        json!({ "httpProxy": http, "httpsProxy": https, "noProxy": Vec::from_iter(exempt).join(",") });
+    let Proxy {
+        http,
+        https,
+        exempt,
+    } = Proxy::of(hosted_cluster);
+    let status = json!({ "httpProxy": http, "httpsProxy": https, "noProxy": Vec::from_iter(exempt).join(",") });
     let proxy_status = present(&status, &["httpProxy", "httpsProxy", "noProxy"]);
 
     let mut image = image.clone();
-    let locations = image.get_mut("allowedRegistriesForImport").and_then(Value::as_array_mut);
-    for location in locations.into_iter().flatten().filter_map(Value::as_object_mut) {
+    let locations = image
+        .get_mut("allowedRegistriesForImport")
+        .and_then(Value::as_array_mut);
+    for location in locations
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_object_mut)
+    {
         location.retain(|_, field| *field != false);
     }
-    let lists =
-        ["insecureRegistries", "blockedRegistries", "allowedRegistries", "containerRuntimeSearchRegistries"];
-    let mut image_spec = present(&image, &["allowedRegistriesForImport", "externalRegistryHostnames"]);
-    image_spec.push(format!(r#""additionalTrustedCA":{}"#, reference(&image["additionalTrustedCA"])));
-    image_spec
-        .push(format!(r#""registrySources":{{{}}}"#, present(&image["registrySources"], &lists).join(",")));
+    let lists = [
+        "insecureRegistries",
+        "blockedRegistries",
+        "allowedRegistries",
+        "containerRuntimeSearchRegistries",
+    ];
+    let mut image_spec = present(
+        &image,
+        &["allowedRegistriesForImport", "externalRegistryHostnames"],
+    );
+    image_spec.push(format!(
+        r#""additionalTrustedCA":{}"#,
+        reference(&image["additionalTrustedCA"])
+    ));
+    image_spec.push(format!(
+        r#""registrySources":{{{}}}"#,
+        present(&image["registrySources"], &lists).join(",")
+    ));
     image_spec.extend(present(&image, &["imageStreamImportMode"]));
 
     let line = |spec: &[String], status: &[String]| {
@@ -39,13 +63,17 @@ pub fn text(hosted_cluster: &Value) -> String {
         format!("{{\"metadata\":{metadata},\"spec\":{{{spec}}},\"status\":{{{status}}}}}\n")
     };
     let lines = line(&proxy_spec, &proxy_status) + &line(&image_spec, &[]);
-    lines.replace('&', r"\u0026").replace('<', r"\u003c").replace('>', r"\u003e")
+    lines
+        .replace('&', r"\u0026")
+        .replace('<', r"\u003c")
+        .replace('>', r"\u003e")
 }
 
 /// The fields that are set, as JSON, in the order of Go's type.
 fn present(object: &Value, fields: &[&str]) -> Vec<String> {
     let set = fields.iter().filter(|field| !is_empty(&object[**field]));
-    set.map(|field| format!(r#""{field}":{}"#, object[*field])).collect()
+    set.map(|field| format!(r#""{field}":{}"#, object[*field]))
+        .collect()
 }
 
 #[cfg(test)]

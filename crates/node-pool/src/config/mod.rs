@@ -48,9 +48,16 @@ struct Surroundings<'a> {
 
 impl Surroundings<'_> {
     fn around(&self, text: String) -> Config {
-        let Self { version, pull_secret, trust_bundle, global } = self;
+        let Self {
+            version,
+            pull_secret,
+            trust_bundle,
+            global,
+        } = self;
         Config {
-            hash: hash::of_text(format!("{text}{version}{pull_secret}{trust_bundle}{global}")),
+            hash: hash::of_text(format!(
+                "{text}{version}{pull_secret}{trust_bundle}{global}"
+            )),
             hash_without_version: hash::of_text(format!("{text}{pull_secret}{trust_bundle}")),
             text,
         }
@@ -71,14 +78,22 @@ pub fn gather(
             Halt::Waiting(awaited)
         })?;
         for config_map in core.iter().chain(&tuning_output(pool)) {
-            documents
-                .extend(read(config_map).map_err(|fault| report.refuse(condition::MACHINE_CONFIG, fault))?);
+            documents.extend(
+                read(config_map)
+                    .map_err(|fault| report.refuse(condition::MACHINE_CONFIG, fault))?,
+            );
         }
     }
     documents.extend(haproxy);
-    let (config, own_hash) = report.require(condition::MACHINE_CONFIG, complete(pool, release, documents))?;
+    let (config, own_hash) = report.require(
+        condition::MACHINE_CONFIG,
+        complete(pool, release, documents),
+    )?;
     if config.hash != own_hash {
-        report.annotate(ADOPTED, format!("{own_hash} {} {}", config.hash, config.hash_without_version));
+        report.annotate(
+            ADOPTED,
+            format!("{own_hash} {} {}", config.hash, config.hash_without_version),
+        );
     }
     Ok(config)
 }
@@ -104,7 +119,10 @@ fn complete(
         check_for_kubernetes(&ours.text).map_err(|conflict| format!("spec.config: {conflict}"))?;
     }
     let own_hash = ours.hash.clone();
-    Ok((adopted(pool, &ours, &documents, &surroundings).unwrap_or_else(|| as_recorded(pool, ours)), own_hash))
+    Ok((
+        adopted(pool, &ours, &documents, &surroundings).unwrap_or_else(|| as_recorded(pool, ours)),
+        own_hash,
+    ))
 }
 
 /// The documents of `spec.config`.
@@ -112,7 +130,10 @@ pub fn user_documents(pool: &Pool) -> Result<Vec<Document>, String> {
     let (mut documents, mut budget, mut bytes) = (Vec::new(), Budget::default(), 0);
     for reference in &pool.spec.config {
         let id = kinds::CONFIG_MAP.named(&reference.name);
-        let config_map = pool.home.get(&id).ok_or_else(|| format!("spec.config: {id} is missing"))?;
+        let config_map = pool
+            .home
+            .get(&id)
+            .ok_or_else(|| format!("spec.config: {id} is missing"))?;
         // HyperShift takes this as empty, which strips the nodes of their config over a typing error.
         if config_map["data"][ENTRY].is_null() {
             return Err(format!("spec.config: {id} has no entry {ENTRY}"));
@@ -120,9 +141,13 @@ pub fn user_documents(pool: &Pool) -> Result<Vec<Document>, String> {
         let text = config_map["data"][ENTRY].text();
         bytes += text.len().max(LEAST_COST);
         if bytes as u64 > MAX_INFLATED_MIB << 20 {
-            return Err(format!("spec.config: the documents take more than {MAX_INFLATED_MIB} MiB"));
+            return Err(format!(
+                "spec.config: the documents take more than {MAX_INFLATED_MIB} MiB"
+            ));
         }
-        for document in documents::read_within(text, &mut budget).map_err(|fault| format!("{id}: {fault}"))? {
+        for document in
+            documents::read_within(text, &mut budget).map_err(|fault| format!("{id}: {fault}"))?
+        {
             if pool.profile == Profile::Kubernetes {
                 check_alone(&document.text).map_err(|error| format!("{id}: {error}"))?;
             }
@@ -139,28 +164,44 @@ pub fn read(config_map: &Value) -> Result<Vec<Document>, String> {
 
 /// A config from some of them would be rolled out, and replaced when the rest have come.
 fn core_config_maps(pool: &Pool, has_own_haproxy: bool) -> Result<Vec<Value>, String> {
-    let has_mirrors = !pool.hosted_cluster["spec"]["imageContentSources"].items().is_empty();
+    let has_mirrors = !pool.hosted_cluster["spec"]["imageContentSources"]
+        .items()
+        .is_empty();
     let expected = 3 + usize::from(has_mirrors) - usize::from(has_own_haproxy);
     let mut found = pool.plane.list(kinds::CONFIG_MAP);
-    found.retain(|one| one.label(CORE) == Some("true") && !(has_own_haproxy && one.name() == OLD_CONFIG_MAP));
+    found.retain(|one| {
+        one.label(CORE) == Some("true") && !(has_own_haproxy && one.name() == OLD_CONFIG_MAP)
+    });
     match found.len() {
         count if count == expected => Ok(found),
-        count => Err(format!("exactly {expected} ConfigMaps with the label {CORE}; there are {count}")),
+        count => Err(format!(
+            "exactly {expected} ConfigMaps with the label {CORE}; there are {count}"
+        )),
     }
 }
 
 fn tuning_output(pool: &Pool) -> Vec<Value> {
-    let mut found = if pool.has_node_tuning() { pool.plane.list(kinds::CONFIG_MAP) } else { Vec::new() };
-    found.retain(|one| one.label(TUNING_OUTPUT) == Some("true") && one.label(NODE_POOL) == Some(pool.name()));
+    let mut found = if pool.has_node_tuning() {
+        pool.plane.list(kinds::CONFIG_MAP)
+    } else {
+        Vec::new()
+    };
+    found.retain(|one| {
+        one.label(TUNING_OUTPUT) == Some("true") && one.label(NODE_POOL) == Some(pool.name())
+    });
     found
 }
 
 fn check_size(text: &str) -> Result<(), String> {
     let limit = MAX_ENCODED_KIB << 10;
     if text.len() as u64 > MAX_INFLATED_MIB << 20 {
-        Err(format!("spec.config: the documents take more than {MAX_INFLATED_MIB} MiB"))
+        Err(format!(
+            "spec.config: the documents take more than {MAX_INFLATED_MIB} MiB"
+        ))
     } else if text.len() > limit / 2 && hostplane_ignition::encode(text).len() > limit {
-        Err(format!("spec.config: the documents take more than {MAX_ENCODED_KIB} KiB as base64 of gzip"))
+        Err(format!(
+            "spec.config: the documents take more than {MAX_ENCODED_KIB} KiB as base64 of gzip"
+        ))
     } else {
         Ok(())
     }
@@ -174,25 +215,42 @@ fn adopted(
     surroundings: &Surroundings,
 ) -> Option<Config> {
     let group = machines::live_group(pool).unwrap_or_default();
-    let recorded =
-        [USER_DATA, CURRENT_CONFIG_VERSION].map(|key| pool.object.annotation(key).unwrap_or_default());
-    let hashes = [machines::user_data_of(&group)].into_iter().chain(recorded).map(names::hash_of);
-    hashes.take_while(|hash| *hash != ours.hash).find_map(|hash| {
-        let secret = pool.plane.get(&kinds::SECRET.named(names::token(pool.name(), hash)))?;
-        let text =
-            hostplane_ignition::decode(object::data(kinds::SECRET, &secret).get(token::CONFIG)?).ok()?;
-        let live = surroundings.around(text);
-        (live.hash == hash && documents::mean_the_same(documents, &live.text)).then_some(live)
-    })
+    let recorded = [USER_DATA, CURRENT_CONFIG_VERSION]
+        .map(|key| pool.object.annotation(key).unwrap_or_default());
+    let hashes = [machines::user_data_of(&group)]
+        .into_iter()
+        .chain(recorded)
+        .map(names::hash_of);
+    hashes
+        .take_while(|hash| *hash != ours.hash)
+        .find_map(|hash| {
+            let secret = pool
+                .plane
+                .get(&kinds::SECRET.named(names::token(pool.name(), hash)))?;
+            let text = hostplane_ignition::decode(
+                object::data(kinds::SECRET, &secret).get(token::CONFIG)?,
+            )
+            .ok()?;
+            let live = surroundings.around(text);
+            (live.hash == hash && documents::mean_the_same(documents, &live.text)).then_some(live)
+        })
 }
 
 /// Keeps adopted names when the token Secret that showed their spelling has been deleted.
 fn as_recorded(pool: &Pool, ours: Config) -> Config {
     let in_use = |hash| pool.object.annotation(CURRENT_CONFIG_VERSION) == Some(hash);
-    match pool.object.annotation(ADOPTED).unwrap_or_default().split(' ').collect::<Vec<_>>()[..] {
-        [own, hash, short] if own == ours.hash && in_use(hash) => {
-            Config { hash: hash.into(), hash_without_version: short.into(), ..ours }
-        }
+    match pool
+        .object
+        .annotation(ADOPTED)
+        .unwrap_or_default()
+        .split(' ')
+        .collect::<Vec<_>>()[..]
+    {
+        [own, hash, short] if own == ours.hash && in_use(hash) => Config {
+            hash: hash.into(),
+            hash_without_version: short.into(),
+            ..ours
+        },
         _ => ours,
     }
 }
@@ -204,17 +262,30 @@ mod tests {
     #[test]
     fn the_hashes_are_those_of_hypershift() {
         let global = global::text(&Value::Null);
-        let surroundings =
-            Surroundings { version: "latest".into(), pull_secret: "pull-secret", trust_bundle: "", global };
+        let surroundings = Surroundings {
+            version: "latest".into(),
+            pull_secret: "pull-secret",
+            trust_bundle: "",
+            global,
+        };
         let config = surroundings.around(String::new());
-        assert_eq!((config.hash_without_version.as_str(), config.hash.as_str()), ("0db5756d", "e1d8d58e"));
+        assert_eq!(
+            (config.hash_without_version.as_str(), config.hash.as_str()),
+            ("0db5756d", "e1d8d58e")
+        );
     }
 
     #[test]
     fn a_config_must_fit_its_secret() {
         assert_eq!(check_size(&"a".repeat(2 << 20)), Ok(()));
-        assert!(check_size(&"a".repeat(17 << 20)).unwrap_err().contains("16 MiB"));
-        let noise: String = (0..200_000).map(|i| hash::of_text(hash::of_text(i.to_string()))).collect();
+        assert!(
+            check_size(&"a".repeat(17 << 20))
+                .unwrap_err()
+                .contains("16 MiB")
+        );
+        let noise: String = (0..200_000)
+            .map(|i| hash::of_text(hash::of_text(i.to_string())))
+            .collect();
         assert!(check_size(&noise).unwrap_err().contains("768 KiB"));
     }
 }

@@ -129,7 +129,8 @@ listen kubernetes
         container["securityContext"] = json!({ "runAsUser": USER });
         container["resources"] = json!({ "requests": { "cpu": "13m", "memory": "16Mi" } });
         spec["containers"] = json!([container]);
-        let metadata = json!({ "name": POD, "namespace": "kube-system", "labels": { "k8s-app": POD } });
+        let metadata =
+            json!({ "name": POD, "namespace": "kube-system", "labels": { "k8s-app": POD } });
         json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec })
     }
 }

@@ -57,9 +57,13 @@ struct Images<'a> {
 
 /// None where the control plane makes it, or the nodes need none.
 pub fn document(pool: &Pool, release: &Release) -> Result<Option<Document>, String> {
-    let Some(openshift) = left_to_the_pool(release) else { return Ok(None) };
-    let images =
-        Images { payload: &openshift.payload.images, control_plane_operator: &openshift.operator_image };
+    let Some(openshift) = left_to_the_pool(release) else {
+        return Ok(None);
+    };
+    let images = Images {
+        payload: &openshift.payload.images,
+        control_plane_operator: &openshift.operator_image,
+    };
 
     let cluster = pool.hosted_cluster;
     let api_server = match private_address(cluster)? {
@@ -67,7 +71,8 @@ pub fn document(pool: &Pool, release: &Release) -> Result<Option<Document>, Stri
         None => {
             let secret = cluster["status"]["kubeconfig"]["name"].text();
             let kubeconfig = pool::entry(pool.home, kinds::SECRET, secret, "kubeconfig")?;
-            server_of(&kubeconfig).ok_or_else(|| format!("Secret {secret} names no https:// server"))?
+            server_of(&kubeconfig)
+                .ok_or_else(|| format!("Secret {secret} names no https:// server"))?
         }
     };
     let config = Forwarder::new(pool.object, cluster, api_server, &images)?.machine_config()?;
@@ -82,26 +87,53 @@ fn left_to_the_pool(release: &Release) -> Option<&OpenShift> {
 }
 
 pub async fn delete_old_config_map(pool: &Pool<'_>, release: &Release) -> anyhow::Result<()> {
-    match left_to_the_pool(release).and_then(|_| pool.plane.get(&kinds::CONFIG_MAP.named(OLD_CONFIG_MAP))) {
+    match left_to_the_pool(release)
+        .and_then(|_| pool.plane.get(&kinds::CONFIG_MAP.named(OLD_CONFIG_MAP)))
+    {
         Some(old) => patch::delete(pool.plane, kinds::CONFIG_MAP, &old).await,
         None => Ok(()),
     }
 }
 
 impl Forwarder {
-    fn new(pool: &Value, cluster: &Value, api_server: Address, images: &Images) -> Result<Self, String> {
+    fn new(
+        pool: &Value,
+        cluster: &Value,
+        api_server: Address,
+        images: &Images,
+    ) -> Result<Self, String> {
         let listen = listen_address(&cluster["spec"]["networking"])?;
         if let Some(proxy) = proxy_between(cluster, listen, &api_server)? {
             let image = images.control_plane_operator.into();
-            return Ok(Self { listen, api_server, image, way: Way::Proxy(proxy) });
+            return Ok(Self {
+                listen,
+                api_server,
+                image,
+                way: Way::Proxy(proxy),
+            });
         }
-        let image = pool.annotation(IMAGE_OVERRIDE).map(str::trim).filter(|image| !image.is_empty());
+        let image = pool
+            .annotation(IMAGE_OVERRIDE)
+            .map(str::trim)
+            .filter(|image| !image.is_empty());
         let image = image.or(images.payload.get(PAYLOAD_IMAGE).map(String::as_str));
-        let image = image.ok_or_else(|| format!("the release has no {PAYLOAD_IMAGE} image"))?.into();
+        let image = image
+            .ok_or_else(|| format!("the release has no {PAYLOAD_IMAGE} image"))?
+            .into();
         // IBM Cloud lets no anonymous client read the version.
         let is_ibm = cluster["spec"]["platform"]["type"] == "IBMCloud";
-        let probe = if is_ibm { "/livez?exclude=etcd&exclude=log" } else { "/version" }.into();
-        Ok(Self { listen, api_server, image, way: Way::Direct { probe } })
+        let probe = if is_ibm {
+            "/livez?exclude=etcd&exclude=log"
+        } else {
+            "/version"
+        }
+        .into();
+        Ok(Self {
+            listen,
+            api_server,
+            image,
+            way: Way::Direct { probe },
+        })
     }
 }
 
@@ -117,7 +149,8 @@ fn private_address(cluster: &Value) -> Result<Option<Address>, String> {
         return Ok(None);
     }
     let has_balancer = cluster["spec"]["services"].items().iter().any(|entry| {
-        entry["service"] == "APIServer" && entry["servicePublishingStrategy"]["type"] == "LoadBalancer"
+        entry["service"] == "APIServer"
+            && entry["servicePublishingStrategy"]["type"] == "LoadBalancer"
     });
     let name = format!("api.{}.hypershift.local", cluster.name());
     let host: Host = name.parse().map_err(|error| format!("{name}: {error}"))?;
@@ -126,8 +159,15 @@ fn private_address(cluster: &Value) -> Result<Option<Address>, String> {
 
 /// The server of a kubeconfig's current context.
 fn server_of(kubeconfig: &[u8]) -> Option<Address> {
-    let config = yaml::documents(str::from_utf8(kubeconfig).ok()?).ok()?.pop()?;
-    let named = |list: &str, name: &Value| config[list].items().iter().find(|entry| entry["name"] == *name);
+    let config = yaml::documents(str::from_utf8(kubeconfig).ok()?)
+        .ok()?
+        .pop()?;
+    let named = |list: &str, name: &Value| {
+        config[list]
+            .items()
+            .iter()
+            .find(|entry| entry["name"] == *name)
+    };
     let context = named("contexts", &config["current-context"])?;
     let url = named("clusters", &context["context"]["cluster"])?["cluster"]["server"].text();
     Address::with_default_port(url.strip_prefix("https://")?.split('/').next()?, 443).ok()
@@ -135,17 +175,28 @@ fn server_of(kubeconfig: &[u8]) -> Option<Address> {
 
 fn listen_address(networking: &Value) -> Result<SocketAddr, String> {
     let fault = |field, kind| format!("the HostedCluster's spec.networking.{field} is no {kind}");
-    let services = networking["serviceNetwork"][0]["cidr"].as_str().unwrap_or(DEFAULT_SERVICE_NETWORK);
-    let ip = match (networking["apiServer"]["advertiseAddress"].as_str(), services.parse()) {
-        (Some(text), _) => text.parse().map_err(|_| fault("apiServer.advertiseAddress", "IP address"))?,
+    let services = networking["serviceNetwork"][0]["cidr"]
+        .as_str()
+        .unwrap_or(DEFAULT_SERVICE_NETWORK);
+    let ip = match (
+        networking["apiServer"]["advertiseAddress"].as_str(),
+        services.parse(),
+    ) {
+        (Some(text), _) => text
+            .parse()
+            .map_err(|_| fault("apiServer.advertiseAddress", "IP address"))?,
         (None, Ok(IpNet::V4(_))) => IpAddr::V4(USUAL_IPV4),
         (None, Ok(IpNet::V6(_))) => IpAddr::V6(USUAL_IPV6),
         (None, Err(_)) => return Err(fault("serviceNetwork[0].cidr", "CIDR")),
     };
-    let port = networking["apiServer"]["port"].as_i64().map_or(Ok(USUAL_PORT), u16::try_from);
+    let port = networking["apiServer"]["port"]
+        .as_i64()
+        .map_or(Ok(USUAL_PORT), u16::try_from);
     Ok(SocketAddr::new(
         ip,
-        port.ok().filter(|port| *port > 0).ok_or_else(|| fault("apiServer.port", "port"))?,
+        port.ok()
+            .filter(|port| *port > 0)
+            .ok_or_else(|| fault("apiServer.port", "port"))?,
     ))
 }
 
@@ -160,17 +211,22 @@ fn proxy_between(
     if url.is_empty() || is_private(cluster) {
         return Ok(None);
     }
-    let proxy = proxy_flag(url)
-        .map_err(|problem| format!("the HostedCluster's spec.configuration.proxy.httpsProxy: {problem}"))?;
+    let proxy = proxy_flag(url).map_err(|problem| {
+        format!("the HostedCluster's spec.configuration.proxy.httpsProxy: {problem}")
+    })?;
     let no_proxy = NoProxy::new(settings["noProxy"].text());
     let covers = |network: &str| {
-        let range = cluster["spec"]["networking"][network][0]["cidr"].text().parse::<IpNet>();
+        let range = cluster["spec"]["networking"][network][0]["cidr"]
+            .text()
+            .parse::<IpNet>();
         let exempts = |ip| no_proxy.exempts(&Host::from(ip).at(443));
         range.is_ok_and(|range| exempts(range.network()) && exempts(range.broadcast()))
     };
     let is_exempt = no_proxy.exempts(api_server)
         || no_proxy.exempts(&listen.into())
-        || "kubernetes:443".parse().is_ok_and(|service| no_proxy.exempts(&service))
+        || "kubernetes:443"
+            .parse()
+            .is_ok_and(|service| no_proxy.exempts(&service))
         || covers("serviceNetwork")
         || covers("clusterNetwork");
     Ok((!is_exempt).then_some(proxy))
@@ -178,10 +234,18 @@ fn proxy_between(
 
 /// The value of `--proxy-addr`. No error quotes the URL, which may hold a password.
 fn proxy_flag(url: &str) -> Result<String, String> {
-    let rest = url.strip_prefix("http://").or_else(|| url.strip_prefix("https://"));
+    let rest = url
+        .strip_prefix("http://")
+        .or_else(|| url.strip_prefix("https://"));
     let rest = rest.ok_or("the proxy's URL must begin with http:// or https://")?;
-    let address = url.parse::<Proxy>().map_err(|error| error.to_string())?.address;
-    Ok(format!("{}{address}", rest.rfind('@').map_or("", |at| &rest[..=at])))
+    let address = url
+        .parse::<Proxy>()
+        .map_err(|error| error.to_string())?
+        .address;
+    Ok(format!(
+        "{}{address}",
+        rest.rfind('@').map_or("", |at| &rest[..=at])
+    ))
 }
 
 #[cfg(test)]
@@ -192,7 +256,10 @@ mod tests {
 
     pub(super) fn forwarder(spec: Value) -> Result<Forwarder, String> {
         let payload = BTreeMap::from([(PAYLOAD_IMAGE.into(), "router".into())]);
-        let images = Images { payload: &payload, control_plane_operator: "operator" };
+        let images = Images {
+            payload: &payload,
+            control_plane_operator: "operator",
+        };
         Forwarder::new(
             &Value::Null,
             &json!({ "spec": spec }),
@@ -238,11 +305,15 @@ mod tests {
     #[test]
     fn the_proxy_gets_its_usual_port_and_its_password_is_never_quoted() {
         assert!(
-            behind("https://me:secret@Proxy/", "").unwrap().way == Way::Proxy("me:secret@proxy:443".into())
+            behind("https://me:secret@Proxy/", "").unwrap().way
+                == Way::Proxy("me:secret@proxy:443".into())
         );
         for bad in ["me:secret@proxy", "http://me:secret@proxy:port"] {
             let problem = behind(bad, "").err().unwrap();
-            assert!(problem.contains("httpsProxy") && !problem.contains("secret"), "{problem}");
+            assert!(
+                problem.contains("httpsProxy") && !problem.contains("secret"),
+                "{problem}"
+            );
         }
     }
 
@@ -255,7 +326,8 @@ mod tests {
             "[fd00::1]:6443"
         );
         assert_eq!(
-            listen(json!({ "apiServer": { "advertiseAddress": "10.0.0.1", "port": 443 } })).unwrap(),
+            listen(json!({ "apiServer": { "advertiseAddress": "10.0.0.1", "port": 443 } }))
+                .unwrap(),
             "10.0.0.1:443"
         );
         assert!(
@@ -274,11 +346,22 @@ mod tests {
                 "configuration": { "proxy": { "httpsProxy": "http://proxy" } },
             } })
         };
-        let address = |method| private_address(&cluster(method)).unwrap().unwrap().to_string();
+        let address = |method| {
+            private_address(&cluster(method))
+                .unwrap()
+                .unwrap()
+                .to_string()
+        };
         assert_eq!(
             [address("LoadBalancer"), address("Route")],
-            ["api.one.hypershift.local:6443", "api.one.hypershift.local:443"]
+            [
+                "api.one.hypershift.local:6443",
+                "api.one.hypershift.local:443"
+            ]
         );
-        assert_eq!(forwarder(cluster("Route")["spec"].take()).unwrap().image, "router");
+        assert_eq!(
+            forwarder(cluster("Route")["spec"].take()).unwrap().image,
+            "router"
+        );
     }
 }

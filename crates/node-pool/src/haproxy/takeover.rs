@@ -14,9 +14,14 @@ use super::{Forwarder, Way, proxy_flag};
 
 /// Whether `ours` is the generated MachineConfig, and `theirs` one that does the same in other words.
 pub fn forwards_alike(ours: &Value, theirs: &Value) -> bool {
-    let (Some(wanted), Some(live)) = (read(ours), read(theirs)) else { return false };
+    let (Some(wanted), Some(live)) = (read(ours), read(theirs)) else {
+        return false;
+    };
     // In a user's MachineConfig of this name, every byte counts.
-    if !wanted.machine_config().is_ok_and(|generated| generated["spec"] == ours["spec"]) {
+    if !wanted
+        .machine_config()
+        .is_ok_and(|generated| generated["spec"] == ours["spec"])
+    {
         return false;
     }
     // HyperShift matches `noProxy` by substring, and so may have chosen the other way for the same
@@ -24,40 +29,70 @@ pub fn forwards_alike(ours: &Value, theirs: &Value) -> bool {
     let is_other_way = discriminant(&wanted.way) != discriminant(&live.way);
     // Any operator's image forwards through a proxy alike, so another operator replaces no node.
     let live = if matches!(live.way, Way::Proxy(_)) {
-        Forwarder { image: wanted.image.clone(), ..live }
+        Forwarder {
+            image: wanted.image.clone(),
+            ..live
+        }
     } else {
         live
     };
-    wanted == live || is_other_way && (wanted.listen, wanted.api_server) == (live.listen, live.api_server)
+    wanted == live
+        || is_other_way && (wanted.listen, wanted.api_server) == (live.listen, live.api_server)
 }
 
 fn read(document: &Value) -> Option<Forwarder> {
     if document["kind"] != "MachineConfig" || document.name() != NAME {
         return None;
     }
-    let pod = yaml::documents(&content(document, STATIC_POD)?).ok()?.pop()?;
+    let pod = yaml::documents(&content(document, STATIC_POD)?)
+        .ok()?
+        .pop()?;
     let container = &pod["spec"]["containers"][0];
     let (listen, api_server, way) = match content(document, HAPROXY_CONFIG) {
         Some(config) => {
-            let probe = container["livenessProbe"]["httpGet"]["path"].as_str()?.into();
+            let probe = container["livenessProbe"]["httpGet"]["path"]
+                .as_str()?
+                .into();
             // An option after the server's address, such as the PROXY protocol, is another meaning.
-            let ([listen], [_, server]) = (words_after(&config, "bind")?, words_after(&config, "server")?);
+            let ([listen], [_, server]) = (
+                words_after(&config, "bind")?,
+                words_after(&config, "server")?,
+            );
             (address(listen)?, address(server)?, Way::Direct { probe })
         }
         None => {
-            let flag =
-                |name| container["command"].items().iter().find_map(|word| word.text().strip_prefix(name));
-            let proxy = proxy_flag(&format!("http://{}", flag("--proxy-addr=")?.replace("$$", "$"))).ok()?;
-            (address(flag("--listen-addr=")?)?, address(flag("--apiserver-addr=")?)?, Way::Proxy(proxy))
+            let flag = |name| {
+                container["command"]
+                    .items()
+                    .iter()
+                    .find_map(|word| word.text().strip_prefix(name))
+            };
+            let proxy = proxy_flag(&format!(
+                "http://{}",
+                flag("--proxy-addr=")?.replace("$$", "$")
+            ))
+            .ok()?;
+            (
+                address(flag("--listen-addr=")?)?,
+                address(flag("--apiserver-addr=")?)?,
+                Way::Proxy(proxy),
+            )
         }
     };
     let listen = SocketAddr::new(listen.host.ip()?, listen.port);
-    Some(Forwarder { listen, api_server, image: container["image"].as_str()?.into(), way })
+    Some(Forwarder {
+        listen,
+        api_server,
+        image: container["image"].as_str()?.into(),
+        way,
+    })
 }
 
 fn content(document: &Value, path: &str) -> Option<String> {
-    let file =
-        document["spec"]["config"]["storage"]["files"].items().iter().find(|file| file["path"] == path)?;
+    let file = document["spec"]["config"]["storage"]["files"]
+        .items()
+        .iter()
+        .find(|file| file["path"] == path)?;
     let (_, encoded) = file["contents"]["source"].text().split_once(";base64,")?;
     String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()
 }
@@ -84,17 +119,26 @@ mod tests {
     use super::*;
 
     fn foreign(config: &str, image: &str) -> Value {
-        let container = json!({ "image": image, "livenessProbe": { "httpGet": { "path": "/version" } } });
+        let container =
+            json!({ "image": image, "livenessProbe": { "httpGet": { "path": "/version" } } });
         let pod = json!({ "spec": { "containers": [container] } }).to_string();
-        let files = [file(HAPROXY_CONFIG, 0o644, config), file(STATIC_POD, 0o644, &pod)];
+        let files = [
+            file(HAPROXY_CONFIG, 0o644, config),
+            file(STATIC_POD, 0o644, &pod),
+        ];
         json!({ "kind": "MachineConfig", "metadata": { "name": NAME }, "spec": { "config": { "storage": { "files": files } } } })
     }
 
     #[test]
     fn what_is_written_reads_back() {
-        let ipv6 = forwarder(json!({ "networking": { "serviceNetwork": [{ "cidr": "fd02::/112" }] } }));
-        for written in
-            [forwarder(json!({})), ipv6, behind("https://me:$$(x)@[fd00::9]", "")].map(Result::unwrap)
+        let ipv6 =
+            forwarder(json!({ "networking": { "serviceNetwork": [{ "cidr": "fd02::/112" }] } }));
+        for written in [
+            forwarder(json!({})),
+            ipv6,
+            behind("https://me:$$(x)@[fd00::9]", ""),
+        ]
+        .map(Result::unwrap)
         {
             assert!(read(&written.machine_config().unwrap()) == Some(written));
         }
@@ -108,17 +152,29 @@ mod tests {
         assert!(forwards_alike(&ours, &theirs));
         assert!(!forwards_alike(&theirs, &ours));
         assert!(!forwards_alike(&ours, &foreign(CONFIG, "older")));
-        for (old, new) in
-            [("0.1:", "0.2:"), (":6443", ":443"), ("api.", "old."), (":443", ":443 send-proxy-v2")]
-        {
-            assert!(!forwards_alike(&ours, &foreign(&CONFIG.replace(old, new), "router")), "{new}");
+        for (old, new) in [
+            ("0.1:", "0.2:"),
+            (":6443", ":443"),
+            ("api.", "old."),
+            (":443", ":443 send-proxy-v2"),
+        ] {
+            assert!(
+                !forwards_alike(&ours, &foreign(&CONFIG.replace(old, new), "router")),
+                "{new}"
+            );
         }
     }
 
     #[test]
     fn another_proxy_differs_but_another_reading_of_no_proxy_waits() {
         let config = |proxy, no_proxy| behind(proxy, no_proxy).unwrap().machine_config().unwrap();
-        assert!(!forwards_alike(&config("http://one", ""), &config("http://two", "")));
-        assert!(forwards_alike(&config("http://one", ".example.com"), &config("http://one", "")));
+        assert!(!forwards_alike(
+            &config("http://one", ""),
+            &config("http://two", "")
+        ));
+        assert!(forwards_alike(
+            &config("http://one", ".example.com"),
+            &config("http://one", "")
+        ));
     }
 }

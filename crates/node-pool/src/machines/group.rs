@@ -126,22 +126,29 @@ pub fn is_complete(spec: &Spec, group: &Value) -> bool {
         return group.annotation(CURRENT_CONFIG_VERSION) == group.annotation(TARGET_CONFIG_VERSION);
     }
     let (status, wanted) = (&group["status"], group["spec"]["replicas"].count());
-    ["updatedReplicas", "replicas", "availableReplicas"].iter().all(|count| status[count].count() == wanted)
+    ["updatedReplicas", "replicas", "availableReplicas"]
+        .iter()
+        .all(|count| status[count].count() == wanted)
         && status["observedGeneration"].count() >= group["metadata"]["generation"].count()
 }
 
 fn replicas(spec: &Spec, live: &Value) -> i64 {
     match spec.auto_scaling {
-        Some(AutoScaling { min, max }) => {
-            live["spec"]["replicas"].as_i64().unwrap_or(0).min(max.into()).max(min.into())
-        }
+        Some(AutoScaling { min, max }) => live["spec"]["replicas"]
+            .as_i64()
+            .unwrap_or(0)
+            .min(max.into())
+            .max(min.into()),
         None => spec.replicas.unwrap_or(0).into(),
     }
 }
 
 fn strategy(spec: &Spec) -> Value {
-    let replace =
-        spec.management.replace.as_ref().filter(|replace| replace.strategy != Some(Strategy::OnDelete));
+    let replace = spec
+        .management
+        .replace
+        .as_ref()
+        .filter(|replace| replace.strategy != Some(Strategy::OnDelete));
     let Some(rolling) = replace.and_then(|replace| replace.rolling_update.clone()) else {
         return json!({ "type": "OnDelete", "rollingUpdate": null });
     };
@@ -152,10 +159,16 @@ fn strategy(spec: &Spec) -> Value {
 }
 
 fn max_unavailable(spec: &Spec, replicas: i64) -> i64 {
-    let count = match spec.management.in_place.as_ref().and_then(|in_place| in_place.max_unavailable.as_ref())
+    let count = match spec
+        .management
+        .in_place
+        .as_ref()
+        .and_then(|in_place| in_place.max_unavailable.as_ref())
     {
         Some(IntOrString::Int(count)) => i64::from(*count),
-        Some(IntOrString::String(text)) => replicas * i64::from(percentage(text).unwrap_or(0)) / 100,
+        Some(IntOrString::String(text)) => {
+            replicas * i64::from(percentage(text).unwrap_or(0)) / 100
+        }
         None => 1,
     };
     count.max(1)

@@ -14,7 +14,12 @@ const GLOBAL_PULL_SECRET: &str = hypershift!("nodepool-globalps-enabled");
 
 /// A Kubernetes pool's labels reach its Nodes through a ConfigMap, where any key fits.
 pub fn check(pool: &Pool) -> Result<(), String> {
-    match pool.spec.node_labels.keys().find(|key| !is_label_key(&format!("{MACHINE_LABEL_PREFIX}{key}"))) {
+    match pool
+        .spec
+        .node_labels
+        .keys()
+        .find(|key| !is_label_key(&format!("{MACHINE_LABEL_PREFIX}{key}")))
+    {
         Some(key) if pool.profile == Profile::OpenShift && pool.has_machines() => Err(format!(
             "spec.nodeLabels: {key:?} is too long for a Machine, where {MACHINE_LABEL_PREFIX} comes before it"
         )),
@@ -32,8 +37,9 @@ pub fn metadata(pool: &Pool, live: &Value) -> Value {
     {
         labels.insert(GLOBAL_PULL_SECRET.into(), "true".into());
     }
-    let managed =
-        labels.into_iter().map(|(key, value)| (format!("{MACHINE_LABEL_PREFIX}{key}"), value.into()));
+    let managed = labels
+        .into_iter()
+        .map(|(key, value)| (format!("{MACHINE_LABEL_PREFIX}{key}"), value.into()));
     let managed: Map<_, _> = managed.filter(|(key, _)| is_label_key(key)).collect();
     let taints = serde_json::to_string(&Some(&spec.taints).filter(|taints| !taints.is_empty()));
     json!({

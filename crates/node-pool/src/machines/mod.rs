@@ -50,12 +50,21 @@ pub async fn apply(
     if live.is_none() && !may_move {
         return Ok(false);
     }
-    let cloud =
-        pool.hosted_cluster.condition(CLOUD_INFRASTRUCTURE).filter(|cloud| cloud["status"] == "False");
+    let cloud = pool
+        .hosted_cluster
+        .condition(CLOUD_INFRASTRUCTURE)
+        .filter(|cloud| cloud["status"] == "False");
     if let Some(cloud) = cloud.filter(|_| live.is_none()) {
-        return Err(Halt::Waiting(format!("the cloud: {}", cloud["message"].text())));
+        return Err(Halt::Waiting(format!(
+            "the cloud: {}",
+            cloud["message"].text()
+        )));
     }
-    let prefix = if pool.profile == Profile::Kubernetes { "v" } else { "" };
+    let prefix = if pool.profile == Profile::Kubernetes {
+        "v"
+    } else {
+        ""
+    };
     let revision = Revision {
         hash: &target.config.hash,
         version: format!("{prefix}{}", target.release.version),
@@ -63,7 +72,11 @@ pub async fn apply(
         template: &template.name,
         failure_domain: template.failure_domain.as_deref(),
     };
-    let wanted = group::plan(pool, live.as_ref().unwrap_or(&Value::Null), may_move.then_some(&revision));
+    let wanted = group::plan(
+        pool,
+        live.as_ref().unwrap_or(&Value::Null),
+        may_move.then_some(&revision),
+    );
     let written = patch::ensure(pool.plane, kind, pool.name(), live.as_ref(), &wanted).await?;
     // The status of what has just changed is that of its past.
     let is_settled = live.is_some_and(|live| patch::needed(&wanted, &live).is_none());
@@ -77,16 +90,30 @@ pub async fn apply(
 fn require_kinds(pool: &Pool, template: &Template, report: &mut Report) -> Result<(), Halt> {
     let mut needed = vec![group::kind(pool.spec), kinds::MACHINE, template.kind];
     needed.extend(template.image.as_ref().map(|image| image.id.kind));
-    needed.extend(pool.spec.management.auto_repair.then_some(kinds::MACHINE_HEALTH_CHECK));
-    let absent = needed.into_iter().filter(|kind| !pool.plane.cluster.has(kind));
-    let absent: Vec<_> = absent.map(|kind| format!("{} ({})", kind.name, kind.api_version())).collect();
+    needed.extend(
+        pool.spec
+            .management
+            .auto_repair
+            .then_some(kinds::MACHINE_HEALTH_CHECK),
+    );
+    let absent = needed
+        .into_iter()
+        .filter(|kind| !pool.plane.cluster.has(kind));
+    let absent: Vec<_> = absent
+        .map(|kind| format!("{} ({})", kind.name, kind.api_version()))
+        .collect();
     if absent.is_empty() {
         report.remove(condition::CLUSTER_API);
         return Ok(());
     }
-    let awaited =
-        format!("Cluster API and its provider to be installed; there is no {}", absent.join(", no "));
-    report.set(condition::CLUSTER_API, Finding::new(false, NOT_FOUND, format!("waiting for {awaited}")));
+    let awaited = format!(
+        "Cluster API and its provider to be installed; there is no {}",
+        absent.join(", no ")
+    );
+    report.set(
+        condition::CLUSTER_API,
+        Finding::new(false, NOT_FOUND, format!("waiting for {awaited}")),
+    );
     Err(Halt::Waiting(awaited))
 }
 
@@ -102,7 +129,8 @@ async fn update_machines(pool: &Pool<'_>, template: &Template) -> anyhow::Result
     }
     if let Some(tags) = &template.machine_tags {
         for machine in infrastructure(pool, kinds::AWS_MACHINE, &machines) {
-            let wanted = json!({ "spec": { "additionalTags": platform::exact_tags(tags, &machine) } });
+            let wanted =
+                json!({ "spec": { "additionalTags": platform::exact_tags(tags, &machine) } });
             patch::converge(pool.plane, kinds::AWS_MACHINE, &machine, &wanted).await?;
         }
     }
@@ -111,10 +139,17 @@ async fn update_machines(pool: &Pool<'_>, template: &Template) -> anyhow::Result
 
 /// The provider's objects behind these Machines.
 fn infrastructure(pool: &Pool, kind: &'static Kind, machines: &[Value]) -> Vec<Value> {
-    let references = machines.iter().map(|machine| &machine["spec"]["infrastructureRef"]);
-    let names: BTreeSet<_> =
-        references.filter(|one| one["kind"] == kind.name).map(|one| one["name"].text()).collect();
-    names.into_iter().filter_map(|name| pool.plane.get(&kind.named(name))).collect()
+    let references = machines
+        .iter()
+        .map(|machine| &machine["spec"]["infrastructureRef"]);
+    let names: BTreeSet<_> = references
+        .filter(|one| one["kind"] == kind.name)
+        .map(|one| one["name"].text())
+        .collect();
+    names
+        .into_iter()
+        .filter_map(|name| pool.plane.get(&kind.named(name)))
+        .collect()
 }
 
 pub fn pause_mark(is_paused: bool) -> Value {
@@ -122,9 +157,10 @@ pub fn pause_mark(is_paused: bool) -> Value {
 }
 
 pub async fn set_paused(pool: &Pool<'_>, is_paused: bool) -> anyhow::Result<()> {
-    for (kind, live) in
-        [(group::kind(pool.spec), group::live(pool)), (kinds::MACHINE_HEALTH_CHECK, repair::live(pool))]
-    {
+    for (kind, live) in [
+        (group::kind(pool.spec), group::live(pool)),
+        (kinds::MACHINE_HEALTH_CHECK, repair::live(pool)),
+    ] {
         if let Some(live) = live {
             patch::converge(pool.plane, kind, &live, &pause_mark(is_paused)).await?;
         }
@@ -135,20 +171,35 @@ pub async fn set_paused(pool: &Pool<'_>, is_paused: bool) -> anyhow::Result<()> 
 pub fn observe(pool: &Pool, report: &mut Report) {
     let machines = pool.own(kinds::MACHINE);
     let wants_none = pool.spec.auto_scaling.is_none() && pool.spec.replicas.unwrap_or(0) == 0;
-    report.set(condition::MACHINES_READY, summary::readiness(&machines, wants_none));
-    report.set(condition::NODES_HEALTHY, summary::health(&machines, wants_none));
+    report.set(
+        condition::MACHINES_READY,
+        summary::readiness(&machines, wants_none),
+    );
+    report.set(
+        condition::NODES_HEALTHY,
+        summary::health(&machines, wants_none),
+    );
     report.set_or_remove(
         condition::NETWORK_CONFLICT,
         summary::network_conflict(&machines, pool.hosted_cluster),
     );
     let virtual_machines = infrastructure(pool, kinds::KUBEVIRT_MACHINE, &machines);
-    report.set_or_remove(condition::LIVE_MIGRATABLE, live_migration(&Vec::from_iter(&virtual_machines)));
+    report.set_or_remove(
+        condition::LIVE_MIGRATABLE,
+        live_migration(&Vec::from_iter(&virtual_machines)),
+    );
 
-    let Some(group) = group::live(pool) else { return };
-    report.status.replicas = group["status"]["availableReplicas"].count().try_into().unwrap_or(i32::MAX);
+    let Some(group) = group::live(pool) else {
+        return;
+    };
+    report.status.replicas = group["status"]["availableReplicas"]
+        .count()
+        .try_into()
+        .unwrap_or(i32::MAX);
     report.judge_readiness(match group.condition("Ready") {
         Some(ready) => Finding {
-            status: serde_json::from_value(ready["status"].clone()).unwrap_or(ConditionStatus::Unknown),
+            status: serde_json::from_value(ready["status"].clone())
+                .unwrap_or(ConditionStatus::Unknown),
             reason: ready["reason"]
                 .as_str()
                 .filter(|reason| !reason.is_empty())

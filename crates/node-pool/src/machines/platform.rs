@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hostplane_api::node_pool::{CURRENT_TEMPLATE, KubeVirtStatus, PlatformStatus};
 use hostplane_api::workers::NODE_POOL;
-use hostplane_machine_templates::{self as templates, Conditions, Inputs, Planned, is_image_cache_of};
+use hostplane_machine_templates::{
+    self as templates, Conditions, Inputs, Planned, is_image_cache_of,
+};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::patch;
 use hostplane_reconcile::{Kind, Plain, hash, kinds};
@@ -35,7 +37,10 @@ pub struct Template {
 
 impl Platform {
     pub fn plan(pool: &Pool, release: &Release, report: &mut Report) -> Result<Self, Halt> {
-        let (openshift, volumes) = (release.openshift.as_ref(), pool.plane.list(kinds::DATA_VOLUME));
+        let (openshift, volumes) = (
+            release.openshift.as_ref(),
+            pool.plane.list(kinds::DATA_VOLUME),
+        );
         let group = group::live(pool).unwrap_or_default();
         let live = templates::TEMPLATE_KINDS
             .into_iter()
@@ -79,7 +84,15 @@ impl Platform {
         }
         let template = template.map(|planned| {
             let (name, spec) = name_for(pool, &planned);
-            Template { kind: planned.kind, name, spec, image, image_cache, failure_domain, machine_tags }
+            Template {
+                kind: planned.kind,
+                name,
+                spec,
+                image,
+                image_cache,
+                failure_domain,
+                machine_tags,
+            }
         });
         Ok(Self { template })
     }
@@ -97,26 +110,41 @@ fn name_for(pool: &Pool, planned: &templates::Template) -> (String, Value) {
     let ours = names::template(pool.name(), &hash::of_listing(&planned.hashed()));
     let kept = |name: &str| {
         let live = pool.plane.get(&planned.kind.named(name))?;
-        planned.is_like(&live["spec"]).then(|| (name.to_owned(), live["spec"].clone()))
+        planned
+            .is_like(&live["spec"])
+            .then(|| (name.to_owned(), live["spec"].clone()))
     };
-    let candidates =
-        [group::template_of(&group), pool.object.annotation(CURRENT_TEMPLATE).unwrap_or_default(), &ours];
-    candidates.into_iter().find_map(kept).unwrap_or_else(|| (ours.clone(), planned.spec.clone()))
+    let candidates = [
+        group::template_of(&group),
+        pool.object.annotation(CURRENT_TEMPLATE).unwrap_or_default(),
+        &ours,
+    ];
+    candidates
+        .into_iter()
+        .find_map(kept)
+        .unwrap_or_else(|| (ours.clone(), planned.spec.clone()))
 }
 
 impl Template {
     pub async fn write(&self, pool: &Pool<'_>, report: &mut Report) -> anyhow::Result<()> {
-        if let Some(Plain { id, body, .. }) =
-            self.image.as_ref().filter(|image| pool.plane.get(&image.id).is_none())
+        if let Some(Plain { id, body, .. }) = self
+            .image
+            .as_ref()
+            .filter(|image| pool.plane.get(&image.id).is_none())
         {
             patch::ensure(pool.plane, id.kind, &id.name, None, body).await?;
         }
         if let Some(cache_name) = self.image_cache.clone() {
-            report.status.platform = Some(PlatformStatus { kube_virt: KubeVirtStatus { cache_name } });
+            report.status.platform = Some(PlatformStatus {
+                kube_virt: KubeVirtStatus { cache_name },
+            });
         }
         let live = pool.plane.get(&self.kind.named(&self.name));
-        let wanted = json!({ "metadata": { "annotations": { NODE_POOL: pool.key } }, "spec": self.spec });
-        patch::ensure(pool.plane, self.kind, &self.name, live.as_ref(), &wanted).await.map(drop)
+        let wanted =
+            json!({ "metadata": { "annotations": { NODE_POOL: pool.key } }, "spec": self.spec });
+        patch::ensure(pool.plane, self.kind, &self.name, live.as_ref(), &wanted)
+            .await
+            .map(drop)
     }
 
     /// Deletes the templates that nothing refers to, and with the last of them, old image caches.
@@ -124,7 +152,8 @@ impl Template {
         let mut others = pool.own(self.kind);
         others.retain(|other| other.name() != self.name);
         if !others.is_empty() {
-            let groups = [kinds::MACHINE_DEPLOYMENT, kinds::MACHINE_SET].map(|kind| pool.plane.list(kind));
+            let groups =
+                [kinds::MACHINE_DEPLOYMENT, kinds::MACHINE_SET].map(|kind| pool.plane.list(kind));
             let mut in_use: BTreeSet<_> = groups.iter().flatten().map(group::template_of).collect();
             in_use.extend(pool.object.annotation(CURRENT_TEMPLATE));
             for unused in others.iter().filter(|other| !in_use.contains(other.name())) {
@@ -146,6 +175,9 @@ impl Template {
 
 /// For `spec.additionalTags` of an AWSMachine.
 pub fn exact_tags(tags: &BTreeMap<String, String>, machine: &Value) -> Value {
-    let tags = tags.iter().map(|(key, value)| (key.clone(), value.as_str().into())).collect();
+    let tags = tags
+        .iter()
+        .map(|(key, value)| (key.clone(), value.as_str().into()))
+        .collect();
     patch::exactly(tags, &machine["spec"]["additionalTags"], |_| true)
 }

@@ -19,30 +19,46 @@ pub fn readiness(machines: &[Value], wants_none: bool) -> Finding {
         let ready = unmet(machine, "Ready")?;
         // A provider's own words say more than Cluster API's count of steps.
         let is_count = |found: &&Value| found["message"].text().ends_with(" completed");
-        Some(unmet(machine, "InfrastructureReady").filter(|found| !is_count(found)).unwrap_or(ready))
+        Some(
+            unmet(machine, "InfrastructureReady")
+                .filter(|found| !is_count(found))
+                .unwrap_or(ready),
+        )
     })
 }
 
 pub fn health(machines: &[Value], wants_none: bool) -> Finding {
-    summarize(machines, wants_none, "healthy", |machine| unmet(machine, "NodeHealthy"))
+    summarize(machines, wants_none, "healthy", |machine| {
+        unmet(machine, "NodeHealthy")
+    })
 }
 
 /// A machine with an address outside the pods' network may have more inside it: those are the pod
 /// network's own.
 pub fn network_conflict(machines: &[Value], hosted_cluster: &Value) -> Option<Finding> {
     let entries = hosted_cluster["spec"]["networking"]["clusterNetwork"].items();
-    let networks: Vec<IpNet> = entries.iter().filter_map(|entry| entry["cidr"].text().parse().ok()).collect();
+    let networks: Vec<IpNet> = entries
+        .iter()
+        .filter_map(|entry| entry["cidr"].text().parse().ok())
+        .collect();
     let conflict = |machine: &Value| {
         let listed = machine["status"]["addresses"].items().iter();
-        let listed = listed.filter(|entry| matches!(entry["type"].text(), "InternalIP" | "ExternalIP"));
-        let addresses =
-            listed.filter_map(|entry| entry["address"].text().parse().ok()).filter(|ip| !is_link_local(ip));
-        let inside = |ip: IpAddr| Some((ip, networks.iter().find(|network| network.contains(&ip))?));
+        let listed =
+            listed.filter(|entry| matches!(entry["type"].text(), "InternalIP" | "ExternalIP"));
+        let addresses = listed
+            .filter_map(|entry| entry["address"].text().parse().ok())
+            .filter(|ip| !is_link_local(ip));
+        let inside =
+            |ip: IpAddr| Some((ip, networks.iter().find(|network| network.contains(&ip))?));
         let (ip, network) = *addresses.map(inside).collect::<Option<Vec<_>>>()?.first()?;
-        Some(format!("Machine {} has address {ip} in the cluster network {network}", machine.name()))
+        Some(format!(
+            "Machine {} has address {ip} in the cluster network {network}",
+            machine.name()
+        ))
     };
     let conflicts: Vec<_> = machines.iter().filter_map(conflict).collect();
-    (!conflicts.is_empty()).then(|| Finding::new(true, "InvalidConfiguration", conflicts.join("; ")))
+    (!conflicts.is_empty())
+        .then(|| Finding::new(true, "InvalidConfiguration", conflicts.join("; ")))
 }
 
 fn is_link_local(ip: &IpAddr) -> bool {
@@ -53,7 +69,9 @@ fn is_link_local(ip: &IpAddr) -> bool {
 }
 
 fn unmet<'a>(machine: &'a Value, name: &str) -> Option<&'a Value> {
-    machine.condition(name).filter(|found| found["status"] != "True")
+    machine
+        .condition(name)
+        .filter(|found| found["status"] != "True")
 }
 
 fn summarize<'a>(
@@ -68,10 +86,23 @@ fn summarize<'a>(
         _ => {}
     }
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-    for (machine, fault) in machines.iter().filter_map(|machine| Some((machine, fault(machine)?))) {
-        let reason = fault["reason"].as_str().filter(|reason| !reason.is_empty()).unwrap_or("Unknown");
-        let line = format!("Machine {}: {reason}: {}", machine.name(), fault["message"].text());
-        by_reason.entry(reason).or_default().push(line.trim_end_matches([':', ' ']).to_owned());
+    for (machine, fault) in machines
+        .iter()
+        .filter_map(|machine| Some((machine, fault(machine)?)))
+    {
+        let reason = fault["reason"]
+            .as_str()
+            .filter(|reason| !reason.is_empty())
+            .unwrap_or("Unknown");
+        let line = format!(
+            "Machine {}: {reason}: {}",
+            machine.name(),
+            fault["message"].text()
+        );
+        by_reason
+            .entry(reason)
+            .or_default()
+            .push(line.trim_end_matches([':', ' ']).to_owned());
     }
     if by_reason.is_empty() {
         return Finding::as_expected("");
@@ -81,9 +112,16 @@ fn summarize<'a>(
     for lines in by_reason.values() {
         let lines = lines.join("\n");
         let shown = &lines[..lines.floor_char_boundary(MESSAGE_BUDGET / by_reason.len())];
-        message += &format!("\n{shown}{}", if shown.len() < lines.len() { "..." } else { "" });
+        message += &format!(
+            "\n{shown}{}",
+            if shown.len() < lines.len() { "..." } else { "" }
+        );
     }
-    Finding::new(false, Vec::from_iter(by_reason.into_keys()).join(","), message)
+    Finding::new(
+        false,
+        Vec::from_iter(by_reason.into_keys()).join(","),
+        message,
+    )
 }
 
 #[cfg(test)]
@@ -101,29 +139,41 @@ mod tests {
 
     #[test]
     fn every_reason_gets_its_share_of_the_message() {
-        let mut machines: Vec<_> =
-            (0..200).map(|i| unready(&format!("m{i}"), "NoCapacity", "none left")).collect();
+        let mut machines: Vec<_> = (0..200)
+            .map(|i| unready(&format!("m{i}"), "NoCapacity", "none left"))
+            .collect();
         machines.extend([unready("slow", "Steps", "1 of 2 completed"), json!({})]);
-        let Finding { reason, message, .. } = readiness(&machines, false);
+        let Finding {
+            reason, message, ..
+        } = readiness(&machines, false);
         assert_eq!(reason, "NoCapacity,Provisioning");
         assert!(
-            message.starts_with("201 of 202 machines are not ready\nMachine m0: NoCapacity: none left\n")
+            message.starts_with(
+                "201 of 202 machines are not ready\nMachine m0: NoCapacity: none left\n"
+            )
         );
-        assert!(message.ends_with("...\nMachine slow: Provisioning") && message.len() < 1000, "{message}");
+        assert!(
+            message.ends_with("...\nMachine slow: Provisioning") && message.len() < 1000,
+            "{message}"
+        );
     }
 
     #[test]
     fn no_machines_is_a_fault_unless_none_are_wanted() {
-        assert_eq!([false, true].map(|wants_none| health(&[], wants_none).reason), [NOT_FOUND, AS_EXPECTED]);
+        assert_eq!(
+            [false, true].map(|wants_none| health(&[], wants_none).reason),
+            [NOT_FOUND, AS_EXPECTED]
+        );
     }
 
     #[test]
     fn a_conflict_needs_every_routable_address_in_the_cluster_network() {
-        let cluster =
-            json!({ "spec": { "networking": { "clusterNetwork": [{ "cidr": "10.132.0.0/14" }] } } });
+        let cluster = json!({ "spec": { "networking": { "clusterNetwork": [{ "cidr": "10.132.0.0/14" }] } } });
         let conflicts = |addresses: &[&str]| {
-            let addresses: Vec<_> =
-                addresses.iter().map(|ip| json!({ "type": "InternalIP", "address": ip })).collect();
+            let addresses: Vec<_> = addresses
+                .iter()
+                .map(|ip| json!({ "type": "InternalIP", "address": ip }))
+                .collect();
             network_conflict(&[json!({ "status": { "addresses": addresses } })], &cluster).is_some()
         };
         assert!(conflicts(&["10.132.0.9", "fe80::1", "169.254.0.2"]));

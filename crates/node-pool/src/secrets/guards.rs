@@ -19,16 +19,28 @@ pub fn of(pool: &Pool) -> Result<Data, String> {
         "" => Vec::new(),
         name => entry(pool.home, kinds::CONFIG_MAP, name, "ca-bundle.crt")?,
     };
-    let inputs = pool.plane.get(&kinds::CONFIG_MAP.named("machine-config-server")).unwrap_or_default();
+    let inputs = pool
+        .plane
+        .get(&kinds::CONFIG_MAP.named("machine-config-server"))
+        .unwrap_or_default();
     let hashes = [
-        (token::PULL_SECRET_HASH, hash::of_listing(&pool.pull_secret()?)),
+        (
+            token::PULL_SECRET_HASH,
+            hash::of_listing(&pool.pull_secret()?),
+        ),
         (token::TRUST_BUNDLE_HASH, hash::of_text(trust_bundle)),
         (
             token::CONFIGURATION_HASH,
-            configuration_hash(&pool.hosted_cluster["spec"]["configuration"], &inputs["data"]),
+            configuration_hash(
+                &pool.hosted_cluster["spec"]["configuration"],
+                &inputs["data"],
+            ),
         ),
     ];
-    Ok(hashes.into_iter().map(|(key, hash)| (key.into(), hash.into())).collect())
+    Ok(hashes
+        .into_iter()
+        .map(|(key, hash)| (key.into(), hash.into()))
+        .collect())
 }
 
 /// The control plane's own hash, once the proxy and registries in its `inputs` are those of the
@@ -36,10 +48,16 @@ pub fn of(pool: &Pool) -> Result<Data, String> {
 /// Until then it is the hash of our spelling, which the control plane's does not match.
 fn configuration_hash(configuration: &Value, inputs: &Value) -> String {
     let is_current = |(part, file): &(&str, &str)| {
-        let rendered = yaml::documents(inputs[*file].text()).unwrap_or_default().pop().unwrap_or_default();
+        let rendered = yaml::documents(inputs[*file].text())
+            .unwrap_or_default()
+            .pop()
+            .unwrap_or_default();
         settings(&rendered["spec"]) == settings(&configuration[*part])
     };
-    let parts = [("proxy", "cluster-proxy-01-config.yaml"), ("image", "image-config.yaml")];
+    let parts = [
+        ("proxy", "cluster-proxy-01-config.yaml"),
+        ("image", "image-config.yaml"),
+    ];
     match inputs["configuration-hash"].as_str() {
         Some(theirs) if parts.iter().all(is_current) => theirs.into(),
         _ => hash::of_text(configuration.to_string()),
@@ -48,7 +66,11 @@ fn configuration_hash(configuration: &Value, inputs: &Value) -> String {
 
 /// The fields that are set, but for what Go respells: a registry's `insecure: false`.
 fn settings(spec: &Value) -> String {
-    let set = if spec.is_null() { "{}".into() } else { without_empty_fields(spec).to_string() };
+    let set = if spec.is_null() {
+        "{}".into()
+    } else {
+        without_empty_fields(spec).to_string()
+    };
     set.replace(r#","insecure":false"#, "")
 }
 
@@ -65,9 +87,21 @@ mod tests {
             json!({ "configuration-hash": "theirs", "cluster-proxy-01-config.yaml": proxy, "image-config.yaml": "spec: {}" })
         };
         let configuration = json!({ "proxy": { "httpProxy": "http://new" }, "oauth": {} });
-        assert_eq!(configuration_hash(&configuration, &inputs("http://new")), "theirs");
-        assert_ne!(configuration_hash(&configuration, &inputs("http://old")), "theirs");
-        assert_ne!(configuration_hash(&Value::Null, &inputs("http://old")), "theirs");
-        assert_eq!(configuration_hash(&Value::Null, &Value::Null), hash::of_text("null"));
+        assert_eq!(
+            configuration_hash(&configuration, &inputs("http://new")),
+            "theirs"
+        );
+        assert_ne!(
+            configuration_hash(&configuration, &inputs("http://old")),
+            "theirs"
+        );
+        assert_ne!(
+            configuration_hash(&Value::Null, &inputs("http://old")),
+            "theirs"
+        );
+        assert_eq!(
+            configuration_hash(&Value::Null, &Value::Null),
+            hash::of_text("null")
+        );
     }
 }

@@ -38,17 +38,26 @@ impl Endpoint {
     pub fn find(pool: &Pool, report: &mut Report) -> Result<Self, Halt> {
         let address = pool.hosted_cluster["status"]["ignitionEndpoint"].text();
         let (reason, awaited) = match entry(pool.plane, kinds::SECRET, AUTHORITY, "tls.crt") {
-            _ if address.is_empty() => {
-                ("IgnitionEndpointMissing", "the HostedCluster's status.ignitionEndpoint".into())
-            }
-            Err(message) => ("IgnitionCACertMissing", format!("ignition-server's authority: {message}")),
+            _ if address.is_empty() => (
+                "IgnitionEndpointMissing",
+                "the HostedCluster's status.ignitionEndpoint".into(),
+            ),
+            Err(message) => (
+                "IgnitionCACertMissing",
+                format!("ignition-server's authority: {message}"),
+            ),
             Ok(authority) => {
                 report.remove(condition::IGNITION_ENDPOINT);
-                return Ok(Self { address: address.into(), authority });
+                return Ok(Self {
+                    address: address.into(),
+                    authority,
+                });
             }
         };
-        report
-            .set(condition::IGNITION_ENDPOINT, Finding::new(false, reason, format!("waiting for {awaited}")));
+        report.set(
+            condition::IGNITION_ENDPOINT,
+            Finding::new(false, reason, format!("waiting for {awaited}")),
+        );
         Err(Halt::WaitingForCluster(awaited))
     }
 }
@@ -65,7 +74,11 @@ pub async fn write(pool: &Pool<'_>, target: &Target) -> anyhow::Result<Value> {
         token::EXPIRES_AT: null,
     });
     let mut data = guards::of(pool).map_err(|message| anyhow!(message))?;
-    if live.as_ref().and_then(|live| text_of(live, token::TOKEN)).is_none() {
+    if live
+        .as_ref()
+        .and_then(|live| text_of(live, token::TOKEN))
+        .is_none()
+    {
         data.extend(first_entries(pool, target)?);
         annotations[token::GENERATED_AT] = json!(pool.now);
         annotations[hostplane_api::join::ROTATE_JOIN] = revocation::request(pool).into();
@@ -77,7 +90,8 @@ pub async fn write(pool: &Pool<'_>, target: &Target) -> anyhow::Result<Value> {
         }
     }
     let data = object::encode_data(kinds::SECRET, &data);
-    let wanted = json!({ "metadata": { "annotations": annotations }, "immutable": false, "data": data });
+    let wanted =
+        json!({ "metadata": { "annotations": annotations }, "immutable": false, "data": data });
     let secret = patch::ensure(pool.plane, kinds::SECRET, &name, live.as_ref(), &wanted).await?;
     user_data::write(pool, &target.endpoint, hash, &secret).await?;
     Ok(secret)
@@ -89,7 +103,10 @@ fn first_entries(pool: &Pool, target: &Target) -> anyhow::Result<Data> {
     let encoded = hostplane_ignition::encode(&target.config.text);
     let mut data = Data::from([
         (token::TOKEN.into(), token.into()),
-        (token::RELEASE.into(), pool.spec.release.image.clone().into()),
+        (
+            token::RELEASE.into(),
+            pool.spec.release.image.clone().into(),
+        ),
     ]);
     match &target.release.openshift {
         Some(openshift) if !openshift.operator_has(DECODES_CONFIG) => {
@@ -106,11 +123,15 @@ fn first_entries(pool: &Pool, target: &Target) -> anyhow::Result<Data> {
 
 /// What ignition-server has said of a token's payload.
 pub fn payload(token_secret: Option<&Value>) -> Finding {
-    let Some(secret) = token_secret else { return Finding::new(false, NOT_FOUND, NO_TOKEN) };
+    let Some(secret) = token_secret else {
+        return Finding::new(false, NOT_FOUND, NO_TOKEN);
+    };
     match text_of(secret, token::REASON) {
-        Some(reason) => {
-            Finding::new(reason == AS_EXPECTED, reason, text_of(secret, token::MESSAGE).unwrap_or_default())
-        }
+        Some(reason) => Finding::new(
+            reason == AS_EXPECTED,
+            reason,
+            text_of(secret, token::MESSAGE).unwrap_or_default(),
+        ),
         None => Finding::unknown("waiting for ignition-server to generate the payload"),
     }
 }
@@ -123,7 +144,9 @@ pub fn lack_of_payload(token_secret: &Value) -> Halt {
 }
 
 fn text_of(secret: &Value, key: &str) -> Option<String> {
-    let bytes =
-        BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok().filter(|bytes| !bytes.is_empty())?;
+    let bytes = BASE64_STANDARD
+        .decode(secret["data"][key].as_str()?)
+        .ok()
+        .filter(|bytes| !bytes.is_empty())?;
     Some(String::from_utf8_lossy(&bytes).into())
 }

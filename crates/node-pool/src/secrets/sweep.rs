@@ -35,9 +35,11 @@ impl Sweep<'_> {
         for secret in &stale {
             let name = secret.name();
             if names::is_token(name) && secret.annotation(EXPIRES_AT).is_none() {
-                let expiry = json!({ "metadata": { "annotations": { EXPIRES_AT: self.now + GRACE } } });
+                let expiry =
+                    json!({ "metadata": { "annotations": { EXPIRES_AT: self.now + GRACE } } });
                 patch::converge(self.plane, kinds::SECRET, secret, &expiry).await?;
-            } else if names::is_user_data(name) && !self.spares_user_data && !in_use.contains(name) {
+            } else if names::is_user_data(name) && !self.spares_user_data && !in_use.contains(name)
+            {
                 patch::delete(self.plane, kinds::SECRET, secret).await?;
             }
         }
@@ -46,9 +48,14 @@ impl Sweep<'_> {
 
     /// Providers read a Machine's user data again, some even to delete it.
     fn user_data_in_use(&self) -> BTreeSet<String> {
-        let (machines, sets) = (self.plane.list(kinds::MACHINE), self.plane.list(kinds::MACHINE_SET));
-        let active =
-            sets.iter().filter(|set| set["spec"]["replicas"] != 0).map(|set| &set["spec"]["template"]);
+        let (machines, sets) = (
+            self.plane.list(kinds::MACHINE),
+            self.plane.list(kinds::MACHINE_SET),
+        );
+        let active = sets
+            .iter()
+            .filter(|set| set["spec"]["replicas"] != 0)
+            .map(|set| &set["spec"]["template"]);
         machines
             .iter()
             .chain(active)

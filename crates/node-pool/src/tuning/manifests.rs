@@ -32,7 +32,9 @@ fn read_one(document: &Value) -> Result<Manifest, String> {
             hostplane_api::parse::<Tuned>(document, "spec").map(|_| Manifest::Tuned(text))
         }
         ("performance.openshift.io/v2", "PerformanceProfile") => {
-            hostplane_api::parse(document, "spec").and_then(Profile::check).map(|()| Manifest::Profile(text))
+            hostplane_api::parse(document, "spec")
+                .and_then(Profile::check)
+                .map(|()| Manifest::Profile(text))
         }
         (version, _) => {
             return Err(format!(
@@ -92,8 +94,14 @@ spec: {profile: [{name: p, data: \"[main]\\n\"}], recommend: [{profile: p, prior
             [Manifest::Tuned(_), Manifest::Tuned(_)]
         ));
         for (text, message) in [
-            (TUNED.replace("20", "high"), "Tuned one: spec.recommend[0].priority"),
-            (TUNED.replace("recommend", "recommends"), "Tuned one: spec.recommends"),
+            (
+                TUNED.replace("20", "high"),
+                "Tuned one: spec.recommend[0].priority",
+            ),
+            (
+                TUNED.replace("recommend", "recommends"),
+                "Tuned one: spec.recommends",
+            ),
             (TUNED.replace("/v1", "/v2"), "is neither"),
             ("[1]".into(), "is neither"),
             ("# Nothing.".into(), "is empty"),

@@ -57,10 +57,16 @@ impl Tuning {
         live.retain(|found| found.label(NODE_POOL) == Some(pool.name()));
         // The Node Tuning Operator gives its own Tuned, from a PerformanceProfile, the same labels as ours.
         live.retain(|found| !has(found, TUNED) || found.name() == tuned_name(pool));
-        let generated = live.iter().filter(|found| has(found, config::TUNING_OUTPUT) && has(found, KUBELET));
-        let mut kubelet_sources =
-            Vec::from_iter(generated.map(|found| format!("{} (from the PerformanceProfile)", found.name())));
-        let mut tuning = Self { live, wanted: BTreeMap::new() };
+        let generated = live
+            .iter()
+            .filter(|found| has(found, config::TUNING_OUTPUT) && has(found, KUBELET));
+        let mut kubelet_sources = Vec::from_iter(
+            generated.map(|found| format!("{} (from the PerformanceProfile)", found.name())),
+        );
+        let mut tuning = Self {
+            live,
+            wanted: BTreeMap::new(),
+        };
 
         for source in pool
             .spec
@@ -105,14 +111,21 @@ impl Tuning {
             return Ok(self);
         } else if pool.profile == Profile::Kubernetes {
             return Err(
-                "spec.tuningConfig: tuning needs OpenShift; use a MachineConfig in spec.config".into()
+                "spec.tuningConfig: tuning needs OpenShift; use a MachineConfig in spec.config"
+                    .into(),
             );
         }
         if !pool.has_node_tuning() {
             return Ok(self);
         }
-        let (mut tuneds, mut profiles, mut budget) = (Vec::new(), Vec::new(), yaml::Budget::default());
-        for name in pool.spec.tuning_config.iter().map(|reference| reference.name.as_str()) {
+        let (mut tuneds, mut profiles, mut budget) =
+            (Vec::new(), Vec::new(), yaml::Budget::default());
+        for name in pool
+            .spec
+            .tuning_config
+            .iter()
+            .map(|reference| reference.name.as_str())
+        {
             let entry = pool::entry(pool.home, kinds::CONFIG_MAP, name, ENTRY)?;
             let read = manifests::read(&String::from_utf8_lossy(&entry), &mut budget);
             for manifest in read.map_err(|problem| format!("ConfigMap {name}: {problem}"))? {
@@ -124,7 +137,12 @@ impl Tuning {
         }
         if !tuneds.is_empty() {
             tuneds.sort();
-            self.want(pool, tuned_name(pool), vec![TUNED], json!({ ENTRY: tuneds.join("\n---\n") }))?;
+            self.want(
+                pool,
+                tuned_name(pool),
+                vec![TUNED],
+                json!({ ENTRY: tuneds.join("\n---\n") }),
+            )?;
         }
         match &profiles[..] {
             [] => {}
@@ -153,7 +171,12 @@ impl Tuning {
     ) -> Result<(), String> {
         let is_foreign = pool.plane.get(&kinds::CONFIG_MAP.named(&name)).is_some()
             && !self.own().any(|own| own.name() == name);
-        if is_foreign || self.wanted.get(&name).is_some_and(|other| other.data != data) {
+        if is_foreign
+            || self
+                .wanted
+                .get(&name)
+                .is_some_and(|other| other.data != data)
+        {
             let namespace = pool.plane.name;
             return Err(format!(
                 "the name {name} is taken in namespace {namespace}: rename the ConfigMap that it is made from"
@@ -164,13 +187,18 @@ impl Tuning {
     }
 
     fn own(&self) -> impl Iterator<Item = &Value> {
-        self.live.iter().filter(|found| [TUNED, PROFILE, MIRRORED].iter().any(|label| has(found, label)))
+        self.live.iter().filter(|found| {
+            [TUNED, PROFILE, MIRRORED]
+                .iter()
+                .any(|label| has(found, label))
+        })
     }
 
     /// Deletes first, so that the Node Tuning Operator never sees two profiles.
     pub async fn apply(&self, pool: &Pool<'_>) -> anyhow::Result<()> {
         let Pool { plane, key, .. } = pool;
-        let is_kept = |own: &&Value| self.wanted.contains_key(own.name()) && own["immutable"] != true;
+        let is_kept =
+            |own: &&Value| self.wanted.contains_key(own.name()) && own["immutable"] != true;
         let (kept, stale): (Vec<_>, Vec<_>) = self.own().partition(is_kept);
         for own in stale {
             patch::delete(*plane, kinds::CONFIG_MAP, own).await?;
@@ -192,11 +220,18 @@ impl Tuning {
 
     /// Copies the conditions of the pool's PerformanceProfile. Those that it does not report go.
     pub fn report(&self, report: &mut Report) {
-        let has_profile = self.wanted.values().any(|wanted| wanted.labels.contains(&PROFILE));
+        let has_profile = self
+            .wanted
+            .values()
+            .any(|wanted| wanted.labels.contains(&PROFILE));
         // After a change of the profile's name, the older status may linger.
-        let statuses = self.live.iter().filter(|found| has_profile && has(found, PROFILE_STATUS));
+        let statuses = self
+            .live
+            .iter()
+            .filter(|found| has_profile && has(found, PROFILE_STATUS));
         let newest = statuses.max_by_key(|found| found["metadata"]["creationTimestamp"].text());
-        let status = newest.and_then(|found| yaml::documents(found["data"]["status"].text()).ok()?.pop());
+        let status =
+            newest.and_then(|found| yaml::documents(found["data"]["status"].text()).ok()?.pop());
         let status = json!({ "status": status });
         for name in PROFILE_CONDITIONS {
             let ours = format!("performance.operator.openshift.io/{name}");
@@ -213,9 +248,16 @@ fn tuned_name(pool: &Pool) -> String {
 }
 
 fn finding(condition: &Value) -> Option<Finding> {
-    let reason = condition["reason"].as_str().filter(|reason| !reason.is_empty()).unwrap_or(AS_EXPECTED);
+    let reason = condition["reason"]
+        .as_str()
+        .filter(|reason| !reason.is_empty())
+        .unwrap_or(AS_EXPECTED);
     let status = ConditionStatus::deserialize(&condition["status"]).ok()?;
-    Some(Finding { status, reason: reason.to_owned().into(), message: condition["message"].text().into() })
+    Some(Finding {
+        status,
+        reason: reason.to_owned().into(),
+        message: condition["message"].text().into(),
+    })
 }
 
 fn has(config_map: &Value, label: &str) -> bool {

@@ -62,8 +62,10 @@ impl TryFrom<String> for CpuSet {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
             Some(number(first)?..=number(last)?).filter(|range| !range.is_empty())
         };
-        let ranges: Option<Vec<RangeInclusive<u16>>> = text.split_terminator(',').map(range).collect();
-        let mut ranges = ranges.ok_or_else(|| format!("expected CPUs below {MAX_CPUS}, as in 0-3,8"))?;
+        let ranges: Option<Vec<RangeInclusive<u16>>> =
+            text.split_terminator(',').map(range).collect();
+        let mut ranges =
+            ranges.ok_or_else(|| format!("expected CPUs below {MAX_CPUS}, as in 0-3,8"))?;
         // Each CPU is visited once, however often it is listed.
         ranges.sort_by_key(|range| *range.start());
         let mut cpus = BTreeSet::<u16>::new();
@@ -135,7 +137,8 @@ impl Device {
     fn is_valid(&self) -> bool {
         let is_id = |id: &String| {
             id.strip_prefix("0x").is_some_and(|digits| {
-                (1..=4).contains(&digits.len()) && digits.bytes().all(|digit| digit.is_ascii_hexdigit())
+                (1..=4).contains(&digits.len())
+                    && digits.bytes().all(|digit| digit.is_ascii_hexdigit())
             })
         };
         self.interface_name.as_deref() != Some("")
@@ -185,23 +188,57 @@ struct Frequencies {
 
 impl Profile {
     pub fn check(self) -> Result<(), FieldError> {
-        let Self { cpu, workload_hints: hints, hugepages: HugePages { pages, .. }, .. } = &self;
-        let sets = [&cpu.reserved.0, &cpu.isolated.0, &cpu.offlined.0, &cpu.shared.0];
+        let Self {
+            cpu,
+            workload_hints: hints,
+            hugepages: HugePages { pages, .. },
+            ..
+        } = &self;
+        let sets = [
+            &cpu.reserved.0,
+            &cpu.isolated.0,
+            &cpu.offlined.0,
+            &cpu.shared.0,
+        ];
         let are_disjoint = BTreeSet::from_iter(sets.into_iter().flatten()).len()
             == sets.map(BTreeSet::len).iter().sum::<usize>();
         let places = BTreeSet::from_iter(pages.iter().map(|pages| (&pages.size, pages.node)));
         let rules = [
-            (!cpu.reserved.0.is_empty(), "cpu.reserved", "cannot be empty"),
-            (!cpu.isolated.0.is_empty(), "cpu.isolated", "cannot be empty"),
-            (are_disjoint, "cpu", "a CPU can be in only one of reserved, isolated, offlined and shared"),
-            (self.node_selector.len() <= 1, "nodeSelector", "can have only one entry"),
-            (self.machine_config_label.len() <= 1, "machineConfigLabel", "can have only one entry"),
+            (
+                !cpu.reserved.0.is_empty(),
+                "cpu.reserved",
+                "cannot be empty",
+            ),
+            (
+                !cpu.isolated.0.is_empty(),
+                "cpu.isolated",
+                "cannot be empty",
+            ),
+            (
+                are_disjoint,
+                "cpu",
+                "a CPU can be in only one of reserved, isolated, offlined and shared",
+            ),
+            (
+                self.node_selector.len() <= 1,
+                "nodeSelector",
+                "can have only one entry",
+            ),
+            (
+                self.machine_config_label.len() <= 1,
+                "machineConfigLabel",
+                "can have only one entry",
+            ),
             (
                 self.machine_config_pool_selector.len() <= 1,
                 "machineConfigPoolSelector",
                 "can have only one entry",
             ),
-            (places.len() == pages.len(), "hugepages.pages", "has two entries for one size and node"),
+            (
+                places.len() == pages.len(),
+                "hugepages.pages",
+                "has two entries for one size and node",
+            ),
             (
                 self.net.devices.iter().all(Device::is_valid),
                 "net.devices",
@@ -217,10 +254,16 @@ impl Profile {
                 "workloadHints.perPodPowerManagement",
                 "cannot go with highPowerConsumption",
             ),
-            (!hints.mixed_cpus || !cpu.shared.0.is_empty(), "workloadHints.mixedCpus", "needs cpu.shared"),
+            (
+                !hints.mixed_cpus || !cpu.shared.0.is_empty(),
+                "workloadHints.mixedCpus",
+                "needs cpu.shared",
+            ),
         ];
         let broken = rules.into_iter().find(|(holds, ..)| !holds);
-        broken.map_or(Ok(()), |(_, field, problem)| Err(FieldError::new(format!("spec.{field}"), problem)))
+        broken.map_or(Ok(()), |(_, field, problem)| {
+            Err(FieldError::new(format!("spec.{field}"), problem))
+        })
     }
 }
 
@@ -244,15 +287,47 @@ mod tests {
         let pages = |node| json!({ "pages": [{ "size": "1G", "count": 2, "node": 0 }, { "size": "1G", "node": node }] });
         assert_eq!(fault("hugepages", pages(1)), None);
         for (key, value, field) in [
-            ("cpu", json!({ "reserved": "0-2", "isolated": "2-3" }), "spec.cpu"),
-            ("cpu", json!({ "reserved": "", "isolated": "1" }), "spec.cpu.reserved"),
-            ("cpu", json!({ "reserved": "0", "isolated": "1-4000000000" }), "spec.cpu.isolated"),
-            ("cpu", json!({ "reserved": "0", "isolated": "3-1" }), "spec.cpu.isolated"),
+            (
+                "cpu",
+                json!({ "reserved": "0-2", "isolated": "2-3" }),
+                "spec.cpu",
+            ),
+            (
+                "cpu",
+                json!({ "reserved": "", "isolated": "1" }),
+                "spec.cpu.reserved",
+            ),
+            (
+                "cpu",
+                json!({ "reserved": "0", "isolated": "1-4000000000" }),
+                "spec.cpu.isolated",
+            ),
+            (
+                "cpu",
+                json!({ "reserved": "0", "isolated": "3-1" }),
+                "spec.cpu.isolated",
+            ),
             ("hugepages", pages(0), "spec.hugepages.pages"),
-            ("hugepages", json!({ "defaultHugepagesSize": "3M" }), "spec.hugepages.defaultHugepagesSize"),
-            ("net", json!({ "devices": [{ "deviceID": "0x1000" }] }), "spec.net.devices"),
-            ("numa", json!({ "topologyPolicy": "any" }), "spec.numa.topologyPolicy"),
-            ("workloadHints", json!({ "mixedCpus": true }), "spec.workloadHints.mixedCpus"),
+            (
+                "hugepages",
+                json!({ "defaultHugepagesSize": "3M" }),
+                "spec.hugepages.defaultHugepagesSize",
+            ),
+            (
+                "net",
+                json!({ "devices": [{ "deviceID": "0x1000" }] }),
+                "spec.net.devices",
+            ),
+            (
+                "numa",
+                json!({ "topologyPolicy": "any" }),
+                "spec.numa.topologyPolicy",
+            ),
+            (
+                "workloadHints",
+                json!({ "mixedCpus": true }),
+                "spec.workloadHints.mixedCpus",
+            ),
             ("realtimeKernel", json!({}), "spec.realtimeKernel"),
         ] {
             assert_eq!(fault(key, value).as_deref(), Some(field));

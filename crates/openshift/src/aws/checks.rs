@@ -24,12 +24,25 @@ pub async fn identity(session: &Session, object: &Value) -> Finding {
     if !holds(object, API_SERVER) {
         return Finding::unknown(NO_TOKENS);
     }
-    match async { session.client(site::region(object)).afresh().await?.ping().await }.await {
+    match async {
+        session
+            .client(site::region(object))
+            .afresh()
+            .await?
+            .ping()
+            .await
+    }
+    .await
+    {
         Ok(()) => Finding::as_expected(""),
-        Err(error) if error.kind == Kind::InvalidIdentity => {
-            Finding { reason: "InvalidIdentityProvider".into(), ..trouble(error.to_string()) }
-        }
-        Err(error) => Finding { status: ConditionStatus::Unknown, ..trouble(error.to_string()) },
+        Err(error) if error.kind == Kind::InvalidIdentity => Finding {
+            reason: "InvalidIdentityProvider".into(),
+            ..trouble(error.to_string())
+        },
+        Err(error) => Finding {
+            status: ConditionStatus::Unknown,
+            ..trouble(error.to_string())
+        },
     }
 }
 
@@ -46,11 +59,16 @@ pub async fn key(session: &Session, namespace: Namespace<'_>, object: &Value) ->
         Ok(token) => token,
         Err(error) => {
             let cause = describe(&*error);
-            return Finding::unknown(format!("cannot get a token for kube-system/kms-provider: {cause}"));
+            return Finding::unknown(format!(
+                "cannot get a token for kube-system/kms-provider: {cause}"
+            ));
         }
     };
     let (role, key) = (kms["auth"]["awsKms"].text(), kms["activeKey"]["arn"].text());
-    let region = kms["region"].as_str().filter(|region| !region.is_empty()).unwrap_or(site::region(object));
+    let region = kms["region"]
+        .as_str()
+        .filter(|region| !region.is_empty())
+        .unwrap_or(site::region(object));
     let plugin = match session.client(region).with_web_identity(role, &token).await {
         Ok(plugin) => plugin,
         Err(error) => {
@@ -58,7 +76,10 @@ pub async fn key(session: &Session, namespace: Namespace<'_>, object: &Value) ->
             return if error.is_passing() {
                 finding
             } else {
-                Finding { reason: "InvalidIAMRole".into(), ..finding }
+                Finding {
+                    reason: "InvalidIAMRole".into(),
+                    ..finding
+                }
             };
         }
     };
@@ -72,8 +93,16 @@ pub async fn key(session: &Session, namespace: Namespace<'_>, object: &Value) ->
 async fn plugin_token(namespace: Namespace<'_>, object: &Value) -> anyhow::Result<String> {
     let chosen = &object["spec"]["kubeconfig"];
     let (name, entry) = (chosen["name"].as_str(), chosen["key"].as_str());
-    match mint(namespace, name.unwrap_or("admin-kubeconfig"), entry.unwrap_or("kubeconfig")).await {
-        Err(error) => mint(namespace, "service-network-admin-kubeconfig", "kubeconfig").await.or(Err(error)),
+    match mint(
+        namespace,
+        name.unwrap_or("admin-kubeconfig"),
+        entry.unwrap_or("kubeconfig"),
+    )
+    .await
+    {
+        Err(error) => mint(namespace, "service-network-admin-kubeconfig", "kubeconfig")
+            .await
+            .or(Err(error)),
         token => token,
     }
 }
@@ -81,14 +110,23 @@ async fn plugin_token(namespace: Namespace<'_>, object: &Value) -> anyhow::Resul
 async fn mint(namespace: Namespace<'_>, secret: &str, entry: &str) -> anyhow::Result<String> {
     let id = kinds::SECRET.named(secret);
     let mut data = object::data(id.kind, &namespace.get(&id).unwrap_or_default());
-    let kubeconfig = data.remove(entry).with_context(|| format!("waiting for the entry {entry} of {id}"))?;
-    let guest =
-        kube_client::from_yaml(&String::from_utf8_lossy(&kubeconfig), "control-plane-operator").await?;
+    let kubeconfig = data
+        .remove(entry)
+        .with_context(|| format!("waiting for the entry {entry} of {id}"))?;
+    let guest = kube_client::from_yaml(
+        &String::from_utf8_lossy(&kubeconfig),
+        "control-plane-operator",
+    )
+    .await?;
     let body = json!({ "spec": { "audiences": ["openshift"], "expirationSeconds": 600 } });
-    let request = http::Request::post("/api/v1/namespaces/kube-system/serviceaccounts/kms-provider/token")
-        .header("content-type", "application/json")
-        .body(body.to_string().into_bytes())?;
-    let answer =
-        tokio::time::timeout(GUEST_LIMIT, guest.request_text(request)).await.context("no answer")??;
-    Ok(serde_json::from_str::<Value>(&answer)?["status"]["token"].text().into())
+    let request =
+        http::Request::post("/api/v1/namespaces/kube-system/serviceaccounts/kms-provider/token")
+            .header("content-type", "application/json")
+            .body(body.to_string().into_bytes())?;
+    let answer = tokio::time::timeout(GUEST_LIMIT, guest.request_text(request))
+        .await
+        .context("no answer")??;
+    Ok(serde_json::from_str::<Value>(&answer)?["status"]["token"]
+        .text()
+        .into())
 }

@@ -35,13 +35,23 @@ impl Claim<'_> {
             }
             None => {}
         }
-        let id = self.ec2.create_group(&self.site.vpc, &name, description, tags).await?;
+        let id = self
+            .ec2
+            .create_group(&self.site.vpc, &name, description, tags)
+            .await?;
         tracing::info!(id, name, "created a security group");
-        Ok(Group { id, name, tags: tags.clone(), ..Group::default() })
+        Ok(Group {
+            id,
+            name,
+            tags: tags.clone(),
+            ..Group::default()
+        })
     }
 
     pub async fn release(&self) -> Result<()> {
-        let Some(group) = self.find().await?.filter(|group| self.owns(group)) else { return Ok(()) };
+        let Some(group) = self.find().await?.filter(|group| self.owns(group)) else {
+            return Ok(());
+        };
         let outcome = self.ec2.delete_group(&group.id).await;
         match &outcome {
             Ok(()) => tracing::info!(id = group.id, "deleted a security group"),
@@ -53,8 +63,13 @@ impl Claim<'_> {
 
     /// Two groups that name each other could never go. The other rules stay, since nodes may still run.
     async fn untie(&self, group: &Group) -> Result<()> {
-        for (direction, rules) in [(Direction::Ingress, &group.ingress), (Direction::Egress, &group.egress)] {
-            let ties = rules.iter().filter(|rule| matches!(&rule.peer, Peer::Group(id) if *id != group.id));
+        for (direction, rules) in [
+            (Direction::Ingress, &group.ingress),
+            (Direction::Egress, &group.egress),
+        ] {
+            let ties = rules
+                .iter()
+                .filter(|rule| matches!(&rule.peer, Peer::Group(id) if *id != group.id));
             let ties: Vec<_> = ties.cloned().collect();
             if !ties.is_empty() {
                 self.ec2.revoke(&group.id, direction, &ties).await?;
@@ -70,7 +85,9 @@ impl Claim<'_> {
                 return Ok(None);
             }
             let found = self.ec2.groups(&[("group-id", self.recorded)]).await?;
-            return Ok(found.into_iter().find(|group| group.name.ends_with(&self.suffix)));
+            return Ok(found
+                .into_iter()
+                .find(|group| group.name.ends_with(&self.suffix)));
         }
         let (name, vpc) = (self.name(), ("vpc-id", self.site.vpc.as_str()));
         if let Some(group) = self.ec2.groups(&[vpc, ("group-name", &name)]).await?.pop() {

@@ -22,7 +22,8 @@ use hostplane_control_plane::controller::report::Report;
 use hostplane_reconcile::conditions::{self, Finding};
 use hostplane_reconcile::object::Fields;
 use hostplane_reconcile::{
-    Cluster, Controllers, Kind, Namespace, Pause, Reconciler, Subject, Watch, finalizer, kinds, patch,
+    Cluster, Controllers, Kind, Namespace, Pause, Reconciler, Subject, Watch, finalizer, kinds,
+    patch,
 };
 use hostplane_release::Profile;
 use jiff::Timestamp;
@@ -37,14 +38,25 @@ pub(crate) const AWS_ERROR: &str = "AWSError";
 const WRITE_ATTEMPTS: u8 = 4;
 
 /// Adds nothing unless the process has credentials.
-pub fn add(controllers: &mut Controllers, profile: Profile, settings: &Settings, environment: &Environment) {
-    let Some(variables) = &environment.aws else { return };
+pub fn add(
+    controllers: &mut Controllers,
+    profile: Profile,
+    settings: &Settings,
+    environment: &Environment,
+) {
+    let Some(variables) = &environment.aws else {
+        return;
+    };
     let session = Arc::new(Session::new(variables.clone()));
     // They outlive their control plane, and a namespace without one has the other profile.
     controllers.add(endpoints::EndpointServices::new(session.clone()));
     if profile == Profile::OpenShift {
         let only_release_image = settings.only_release_image.clone();
-        controllers.add(Chores { session, only_release_image, pace: Pace::default() });
+        controllers.add(Chores {
+            session,
+            only_release_image,
+            pace: Pace::default(),
+        });
     }
 }
 
@@ -67,12 +79,20 @@ impl Reconciler for Chores {
     }
 
     fn affected(&self, _: &Cluster, _: &'static Kind, object: &Value) -> Vec<Subject> {
-        [IDENTITY, KEY, WORKER_GROUP].map(|chore| Subject::new(object.namespace(), chore)).into()
+        [IDENTITY, KEY, WORKER_GROUP]
+            .map(|chore| Subject::new(object.namespace(), chore))
+            .into()
     }
 
-    async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+    async fn reconcile(
+        &self,
+        cluster: &Cluster,
+        subject: &Subject,
+    ) -> anyhow::Result<Option<Duration>> {
         let namespace = cluster.namespace(&subject.namespace);
-        let Some(object) = control_plane(namespace) else { return Ok(None) };
+        let Some(object) = control_plane(namespace) else {
+            return Ok(None);
+        };
         let is_for_another = self
             .only_release_image
             .as_deref()
@@ -81,7 +101,11 @@ impl Reconciler for Chores {
             return Ok(None);
         }
         let (chore, pause) = (subject.name.as_str(), Pause::of(&object, Timestamp::now()));
-        let needs = if chore == WORKER_GROUP { checks::IDENTITY } else { checks::API_SERVER };
+        let needs = if chore == WORKER_GROUP {
+            checks::IDENTITY
+        } else {
+            checks::API_SERVER
+        };
         let inputs = json!([
             edition(&object),
             holds(&object, needs),
@@ -93,12 +117,20 @@ impl Reconciler for Chores {
             return Ok(Some(rest));
         }
         let outcome = match chore {
-            IDENTITY => Some((checks::IDENTITY, checks::identity(&self.session, &object).await)),
+            IDENTITY => Some((
+                checks::IDENTITY,
+                checks::identity(&self.session, &object).await,
+            )),
             KEY if object.is_being_deleted() => None,
-            KEY => Some((checks::KEY, checks::key(&self.session, namespace, &object).await)),
+            KEY => Some((
+                checks::KEY,
+                checks::key(&self.session, namespace, &object).await,
+            )),
             _ => worker_group::advance(&self.session, namespace, &object, &pause).await?,
         };
-        let Some((name, finding)) = outcome else { return Ok(pause.remaining()) };
+        let Some((name, finding)) = outcome else {
+            return Ok(pause.remaining());
+        };
         let went_well = finding.holds();
         report(namespace, &object, name, finding).await?;
         Ok(Some(self.pace.note(subject, inputs, went_well)))
@@ -107,17 +139,26 @@ impl Reconciler for Chores {
 
 /// The one that has the namespace, if it is on AWS. Its finalizer gives us the time to clean up.
 fn control_plane(namespace: Namespace) -> Option<Value> {
-    let admitted = namespace.list(kinds::CONTROL_PLANE).into_iter().find(finalizer::is_on);
+    let admitted = namespace
+        .list(kinds::CONTROL_PLANE)
+        .into_iter()
+        .find(finalizer::is_on);
     admitted.filter(|object| object["spec"]["platform"]["type"] == json!(PlatformKind::Aws))
 }
 
 /// It changes with the spec, and not with the status.
 fn edition(object: &Value) -> Value {
-    json!([object.uid(), object["metadata"]["generation"], object.is_being_deleted()])
+    json!([
+        object.uid(),
+        object["metadata"]["generation"],
+        object.is_being_deleted()
+    ])
 }
 
 fn holds(object: &Value, condition: &str) -> bool {
-    object.condition(condition).is_some_and(|condition| condition["status"] == "True")
+    object
+        .condition(condition)
+        .is_some_and(|condition| condition["status"] == "True")
 }
 
 fn trouble(message: String) -> Finding {
@@ -125,9 +166,16 @@ fn trouble(message: String) -> Finding {
     Finding::new(false, AWS_ERROR, message)
 }
 
-async fn report(namespace: Namespace<'_>, read: &Value, name: &str, finding: Finding) -> anyhow::Result<()> {
+async fn report(
+    namespace: Namespace<'_>,
+    read: &Value,
+    name: &str,
+    finding: Finding,
+) -> anyhow::Result<()> {
     let live = namespace.get(&kinds::CONTROL_PLANE.named(read.name()));
-    let Some(live) = live.filter(|live| live.uid() == read.uid()) else { return Ok(()) };
+    let Some(live) = live.filter(|live| live.uid() == read.uid()) else {
+        return Ok(());
+    };
     let mut report = Report::new(namespace, live, conditions::now())?;
     report.set_named(name, finding);
     match report.write().await {
@@ -150,8 +198,14 @@ async fn update(
         let Some(object) = live.filter(|live| live.uid() == read.uid()) else {
             anyhow::bail!("{id} is gone")
         };
-        let Some(patch) = patch::needed(&wanted(&object), &object) else { return Ok(()) };
-        let subresource = if patch["status"].is_null() { "" } else { "/status" };
+        let Some(patch) = patch::needed(&wanted(&object), &object) else {
+            return Ok(());
+        };
+        let subresource = if patch["status"].is_null() {
+            ""
+        } else {
+            "/status"
+        };
         match namespace.merge(kind, &object, subresource, patch).await {
             Err(error) if error.is_conflict() && attempts.next().is_some() => {
                 live = namespace.fetch(&id).await?

@@ -34,10 +34,19 @@ impl Pace {
         let mut turns = self.0.lock();
         let pause = match turns.get(subject) {
             _ if went_well => RECHECK,
-            Some(last) if last.inputs == inputs && last.pause < RECHECK => LONGEST_RETRY.min(last.pause * 2),
+            Some(last) if last.inputs == inputs && last.pause < RECHECK => {
+                LONGEST_RETRY.min(last.pause * 2)
+            }
             _ => FIRST_RETRY,
         };
-        turns.insert(subject.clone(), Turn { inputs, ended: Instant::now(), pause });
+        turns.insert(
+            subject.clone(),
+            Turn {
+                inputs,
+                ended: Instant::now(),
+                pause,
+            },
+        );
         pause
     }
 

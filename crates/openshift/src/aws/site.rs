@@ -26,8 +26,12 @@ pub struct Site {
 
 impl Site {
     pub fn new(control_plane: &Value) -> Result<Self, FieldError> {
-        let field =
-            |path: &str| path.split('.').fold(control_plane, |value, key| &value[key]).text().to_owned();
+        let field = |path: &str| {
+            path.split('.')
+                .fold(control_plane, |value, key| &value[key])
+                .text()
+                .to_owned()
+        };
         let required = |path: &str| {
             Some(field(path))
                 .filter(|text| !text.is_empty())
@@ -41,19 +45,28 @@ impl Site {
             endpoint_role: field("spec.platform.aws.sharedVPC.rolesRef.controlPlaneARN"),
             dns_role: field("spec.platform.aws.sharedVPC.rolesRef.ingressARN"),
         };
-        site.mark = site.tags(control_plane).remove(&site.cluster_key()).unwrap_or_default();
+        site.mark = site
+            .tags(control_plane)
+            .remove(&site.cluster_key())
+            .unwrap_or_default();
         Ok(site)
     }
 
     /// Those of each new resource.
     pub fn tags(&self, control_plane: &Value) -> Tags {
-        let chosen = control_plane["spec"]["platform"]["aws"]["resourceTags"].items().iter();
+        let chosen = control_plane["spec"]["platform"]["aws"]["resourceTags"]
+            .items()
+            .iter();
         let chosen = chosen.map(|tag| (tag["key"].text().into(), tag["value"].text().into()));
-        [(self.cluster_key(), self.mark.clone())].into_iter().chain(chosen).collect()
+        [(self.cluster_key(), self.mark.clone())]
+            .into_iter()
+            .chain(chosen)
+            .collect()
     }
 
     pub fn has_marked(&self, tags: &Tags) -> bool {
-        tags.get(&self.cluster_key()).is_some_and(|value| value == OWNED || *value == self.mark)
+        tags.get(&self.cluster_key())
+            .is_some_and(|value| value == OWNED || *value == self.mark)
     }
 
     fn cluster_key(&self) -> String {
@@ -70,7 +83,10 @@ pub fn machine_networks(control_plane: &Value) -> Result<Vec<IpNet>, FieldError>
     const FIELD: &str = "spec.networking.machineNetwork";
     let entries = control_plane["spec"]["networking"]["machineNetwork"].items();
     if entries.is_empty() {
-        return Err(FieldError::new(FIELD, "is required, since the security groups admit these networks"));
+        return Err(FieldError::new(
+            FIELD,
+            "is required, since the security groups admit these networks",
+        ));
     }
     let parse = |entry: &Value| {
         let text = entry["cidr"].text();

@@ -45,8 +45,9 @@ const BETWEEN_WORKERS: [(&str, (i32, i32)); 10] = [
 
 /// Whether a deleted control plane has to wait for [`advance`].
 pub fn holds_up_deletion(object: &Value) -> bool {
-    let is_given_up =
-        object.condition(DELETED).is_some_and(|it| [SKIPPED, TIMED_OUT].contains(&it["reason"].text()));
+    let is_given_up = object
+        .condition(DELETED)
+        .is_some_and(|it| [SKIPPED, TIMED_OUT].contains(&it["reason"].text()));
     object["spec"]["platform"]["type"] == json!(PlatformKind::Aws)
         && object.annotation(hypershift!("cleanup-cloud-resources")) == Some("true")
         && !holds(object, DELETED)
@@ -69,13 +70,21 @@ pub async fn advance(
     let outcome = keep(session, namespace, object).await;
     Ok(Some((
         CREATED,
-        outcome.map_or_else(|error| trouble(describe(&*error)), |()| Finding::as_expected("")),
+        outcome.map_or_else(
+            |error| trouble(describe(&*error)),
+            |()| Finding::as_expected(""),
+        ),
     )))
 }
 
 fn claim<'a>(ec2: &'a Client, site: &'a Site, object: &'a Value) -> Claim<'a> {
     let recorded = object["status"]["platform"]["aws"]["defaultWorkerSecurityGroupID"].text();
-    Claim { ec2, site, suffix: "-default-sg".into(), recorded }
+    Claim {
+        ec2,
+        site,
+        suffix: "-default-sg".into(),
+        recorded,
+    }
 }
 
 async fn keep(session: &Session, namespace: Namespace<'_>, object: &Value) -> anyhow::Result<()> {
@@ -85,7 +94,8 @@ async fn keep(session: &Session, namespace: Namespace<'_>, object: &Value) -> an
     let mut tags = claim.named(site.tags(object));
     let provisioner = &object["spec"]["autoNode"]["provisionerConfig"];
     if provisioner["name"] == "Karpenter" && provisioner["karpenter"]["platform"] == "AWS" {
-        tags.entry("karpenter.sh/discovery".into()).or_insert_with(|| site.infra_id.clone());
+        tags.entry("karpenter.sh/discovery".into())
+            .or_insert_with(|| site.infra_id.clone());
     }
 
     let group = claim.ensure("Workers of a hosted cluster", &tags).await?;
@@ -102,17 +112,32 @@ async fn keep(session: &Session, namespace: Namespace<'_>, object: &Value) -> an
         }
         outcome => outcome?,
     }
-    let applied = json!({ "metadata": { "annotations": { APPLIED_TAGS: json!(tags).to_string() } } });
-    update(namespace, kinds::CONTROL_PLANE, object, &|_| applied.clone()).await
+    let applied =
+        json!({ "metadata": { "annotations": { APPLIED_TAGS: json!(tags).to_string() } } });
+    update(namespace, kinds::CONTROL_PLANE, object, &|_| {
+        applied.clone()
+    })
+    .await
 }
 
 fn rules(group: &str, networks: &[IpNet]) -> Vec<Rule> {
-    let rule = |(protocol, ports): (&str, _), peer| Rule { protocol: protocol.into(), ports, peer };
+    let rule = |(protocol, ports): (&str, _), peer| Rule {
+        protocol: protocol.into(),
+        ports,
+        peer,
+    };
     let from_machines = networks.iter().flat_map(|network| {
-        let ping = if network.addr().is_ipv4() { "icmp" } else { "icmpv6" };
-        [(ping, Rule::ALL_PORTS), ("tcp", (22, 22))].map(|traffic| rule(traffic, Peer::Network(*network)))
+        let ping = if network.addr().is_ipv4() {
+            "icmp"
+        } else {
+            "icmpv6"
+        };
+        [(ping, Rule::ALL_PORTS), ("tcp", (22, 22))]
+            .map(|traffic| rule(traffic, Peer::Network(*network)))
     });
-    let within = BETWEEN_WORKERS.into_iter().map(|traffic| rule(traffic, Peer::Group(group.into())));
+    let within = BETWEEN_WORKERS
+        .into_iter()
+        .map(|traffic| rule(traffic, Peer::Group(group.into())));
     within.chain(from_machines).collect()
 }
 
@@ -124,7 +149,9 @@ async fn retag(
     applied: Option<&str>,
 ) -> hostplane_aws::Result<()> {
     let is_there = |key: &String, value: &String| group.tags.get(key) == Some(value);
-    let mut stale: Tags = applied.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let mut stale: Tags = applied
+        .and_then(|text| serde_json::from_str(text).ok())
+        .unwrap_or_default();
     stale.retain(|key, value| !wanted.contains_key(key) && is_there(key, value));
     let mut missing = wanted.clone();
     missing.retain(|key, value| !is_there(key, value));
@@ -137,27 +164,48 @@ async fn retag(
     Ok(())
 }
 
-async fn delete(session: &Session, namespace: Namespace<'_>, object: &Value) -> anyhow::Result<Finding> {
+async fn delete(
+    session: &Session,
+    namespace: Namespace<'_>,
+    object: &Value,
+) -> anyhow::Result<Finding> {
     // Without a VPC, none was made.
-    let Ok(site) = Site::new(object) else { return Ok(Finding::as_expected("")) };
+    let Ok(site) = Site::new(object) else {
+        return Ok(Finding::as_expected(""));
+    };
     let ec2 = session.client(&site.region);
     let claim = claim(&ec2, &site, object);
     let name = claim.name();
     let waiting = format!("waiting for AWS to delete security group {name}");
-    let since = object.condition(DELETED).and_then(|it| it["lastTransitionTime"].text().parse().ok());
+    let since = object
+        .condition(DELETED)
+        .and_then(|it| it["lastTransitionTime"].text().parse().ok());
     if since.is_none() {
-        report(namespace, object, DELETED, Finding::new(false, "Deleting", &waiting)).await?;
+        report(
+            namespace,
+            object,
+            DELETED,
+            Finding::new(false, "Deleting", &waiting),
+        )
+        .await?;
     }
-    let Err(error) = claim.release().await else { return Ok(Finding::as_expected("")) };
+    let Err(error) = claim.release().await else {
+        return Ok(Finding::as_expected(""));
+    };
 
-    let waited = since.map(|since| Timestamp::now().duration_since(since)).unwrap_or_default();
+    let waited = since
+        .map(|since| Timestamp::now().duration_since(since))
+        .unwrap_or_default();
     let reason = match error.kind {
         Kind::Denied => SKIPPED,
         Kind::InvalidIdentity if waited > IDENTITY_LIMIT => SKIPPED,
         _ if waited > DELETION_LIMIT => TIMED_OUT,
         _ => return Ok(trouble(format!("{waiting}: {error}"))),
     };
-    let message = format!("gave up, so security group {name} may remain in {}: {error}", site.vpc);
+    let message = format!(
+        "gave up, so security group {name} may remain in {}: {error}",
+        site.vpc
+    );
     events::publish(namespace, object, Severity::Warning, reason, &message).await;
     Ok(Finding::new(false, reason, message))
 }

@@ -14,15 +14,31 @@ const HEALTH_PORT: u16 = 6060;
 
 const CHANGE: &str = "get patch update list watch";
 pub const RIGHTS: &[Right] = &[
-    ("", "configmaps", "get patch update create list watch delete"),
+    (
+        "",
+        "configmaps",
+        "get patch update create list watch delete",
+    ),
     ("", "pods", "get patch update create list watch"),
     ("", "secrets services", "get list watch patch update"),
     ("apps", "deployments", CHANGE),
     ("cluster.x-k8s.io", "machinesets machines", CHANGE),
     ("coordination.k8s.io", "leases", "create get list update"),
-    ("hypershift.openshift.io", "hostedcontrolplanes", "get list watch"),
-    ("hypershift.openshift.io", "hostedcontrolplanes/finalizers", "get update patch delete"),
-    ("hypershift.openshift.io", "hostedcontrolplanes/status", "patch update"),
+    (
+        "hypershift.openshift.io",
+        "hostedcontrolplanes",
+        "get list watch",
+    ),
+    (
+        "hypershift.openshift.io",
+        "hostedcontrolplanes/finalizers",
+        "get update patch delete",
+    ),
+    (
+        "hypershift.openshift.io",
+        "hostedcontrolplanes/status",
+        "patch update",
+    ),
 ];
 /// It leads the guest's ingress to virtual machines in its own namespace.
 pub const KUBEVIRT_RIGHTS: &[Right] = &[
@@ -34,7 +50,11 @@ pub const KUBEVIRT_RIGHTS: &[Right] = &[
     ),
     ("kubevirt.io", "virtualmachines", "get list watch"),
     ("kubevirt.io", "virtualmachines/finalizers", "update"),
-    ("route.openshift.io", "routes", "create get patch update list watch"),
+    (
+        "route.openshift.io",
+        "routes",
+        "create get patch update list watch",
+    ),
     ("route.openshift.io", "routes/custom-host", "create"),
 ];
 
@@ -46,13 +66,20 @@ const WATCHED: [(&str, &str); 3] = [
         "Infrastructure DNS Ingress Network Proxy Build Image Project ClusterVersion FeatureGate ClusterOperator \
          OperatorHub",
     ),
-    ("operator.openshift.io", "Network CloudCredential Storage CSISnapshotController ClusterCSIDriver"),
+    (
+        "operator.openshift.io",
+        "Network CloudCredential Storage CSISnapshotController ClusterCSIDriver",
+    ),
 ];
 
 pub const COMPONENT: Declaration = Declaration::new(NAME, plan);
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
-    let platforms = if cx.is(PlatformKind::KubeVirt) { KUBEVIRT_RIGHTS } else { &[] };
+    let platforms = if cx.is(PlatformKind::KubeVirt) {
+        KUBEVIRT_RIGHTS
+    } else {
+        &[]
+    };
     parts.rights(cx, rules(&[RIGHTS, platforms].concat()));
     parts.monitor(cx, Monitor::of_pods("app", NAME, "metrics"))?;
 
@@ -95,15 +122,26 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .readiness(probe("/readyz"))
         .liveness(probe("/healthz").after(60).every(60).failures(5))
         .requests("60m", "80Mi");
-    let operator = settings(cx).iter().fold(operator, |operator, word| operator.command_word(word));
+    let operator = settings(cx)
+        .iter()
+        .fold(operator, |operator, word| operator.command_word(word));
 
-    let ingress = cx.has(Capability::Ingress).then_some(("operator.openshift.io", "IngressController"));
+    let ingress = cx
+        .has(Capability::Ingress)
+        .then_some(("operator.openshift.io", "IngressController"));
     let apis = WATCHED.into_iter().chain(ingress);
     let apis: Vec<_> = apis
-        .flat_map(|(group, kinds)| kinds.split(' ').map(move |kind| format!("{group},v1,{kind}")))
+        .flat_map(|(group, kinds)| {
+            kinds
+                .split(' ')
+                .map(move |kind| format!("{group},v1,{kind}"))
+        })
         .collect();
     let apis: Vec<_> = apis.iter().map(String::as_str).collect();
-    let workload = Workload::single(cx, operator).recreate().service_account(NAME).reaches_management();
+    let workload = Workload::single(cx, operator)
+        .recreate()
+        .service_account(NAME)
+        .reaches_management();
     parts.workload(workload.awaits_apis("kubeconfig", &apis, ""));
     Ok(())
 }
@@ -118,7 +156,11 @@ fn settings(config: &Config) -> [String; 10] {
         format!("--oauth-port={}", oauth.port),
         format!("--enable-ci-debug-output={}", config.settings.report_drift),
         "--platform-type".into(),
-        config.field("platform.type").as_str().unwrap_or_default().into(),
+        config
+            .field("platform.type")
+            .as_str()
+            .unwrap_or_default()
+            .into(),
         "--registry-overrides".into(),
         config.registry_override_list(),
     ]
@@ -134,23 +176,39 @@ mod tests {
 
     #[test]
     fn it_is_told_of_mirrors_and_of_an_external_kubevirt_cluster() {
-        let credentials =
-            json!({ "infraNamespace": "vms", "infraKubeConfigSecret": { "name": "a", "key": "b" } });
+        let credentials = json!({ "infraNamespace": "vms", "infraKubeConfigSecret": { "name": "a", "key": "b" } });
         let mut example = Example::new(json!({
             "platform": { "type": "KubeVirt", "kubevirt": { "credentials": credentials } },
             "capabilities": { "disabled": ["Ingress"] },
         }));
-        example.settings.inherited_variables.push(("OPENSHIFT_IMG_OVERRIDES", "b=2,=,a=9,junk,b=1".into()));
-        example.settings.overrides.registries.insert("a".into(), "3".into());
+        example
+            .settings
+            .inherited_variables
+            .push(("OPENSHIFT_IMG_OVERRIDES", "b=2,=,a=9,junk,b=1".into()));
+        example
+            .settings
+            .overrides
+            .registries
+            .insert("a".into(), "3".into());
         let parts = example.plan(&COMPONENT).unwrap();
         let operator = parts.container(NAME);
         let mirrors = json!({ "name": "OPENSHIFT_IMG_OVERRIDES", "value": "a=9,a=3,b=2,b=1" });
         assert!(operator["env"].items().contains(&mirrors), "{operator}");
         let command = |container: &Value| {
-            container["command"].items().iter().map(Value::text).collect::<Vec<_>>().join(" ")
+            container["command"]
+                .items()
+                .iter()
+                .map(Value::text)
+                .collect::<Vec<_>>()
+                .join(" ")
         };
         assert!(command(operator).contains("--registry-overrides a=3"));
         assert!(command(operator).contains("--kubevirt-infra-kubeconfig="));
-        assert_eq!(command(parts.container("availability-prober")).matches("--required-api").count(), 18);
+        assert_eq!(
+            command(parts.container("availability-prober"))
+                .matches("--required-api")
+                .count(),
+            18
+        );
     }
 }

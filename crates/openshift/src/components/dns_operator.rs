@@ -6,7 +6,10 @@ use crate::context::Context;
 use crate::workload::{Container, GuestAccount, KUBECONFIG_VOLUME};
 
 const NAME: &str = "dns-operator";
-const ACCOUNT: GuestAccount = GuestAccount { namespace: "openshift-dns-operator", name: NAME };
+const ACCOUNT: GuestAccount = GuestAccount {
+    namespace: "openshift-dns-operator",
+    name: NAME,
+};
 
 pub const COMPONENT: Declaration = Declaration::new(NAME, plan).after(API_SERVERS);
 
@@ -27,7 +30,11 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
             .on_management_cpus()
             .grace_seconds(2)
             .kubeconfig_of(ACCOUNT, "/etc/kubernetes")
-            .awaits_apis(KUBECONFIG_VOLUME, &["operator.openshift.io,v1,DNS"], predecessor),
+            .awaits_apis(
+                KUBECONFIG_VOLUME,
+                &["operator.openshift.io,v1,DNS"],
+                predecessor,
+            ),
     );
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! Runs the guest's routers, with their load balancers and DNS records.
 
-use super::guest_operators::{API_SERVERS, ImageVariable, admin_kubeconfig, images, named_operator};
+use super::guest_operators::{
+    API_SERVERS, ImageVariable, admin_kubeconfig, images, named_operator,
+};
 use super::registry_operator;
 use crate::azure::Identity;
 use crate::component::{Declaration, Parts, Planned};
@@ -9,20 +11,28 @@ use crate::context::Context;
 use crate::workload::{Container, GuestAccount, KUBECONFIG_VOLUME, TunnelProxy};
 
 const NAME: &str = "ingress-operator";
-const ACCOUNT: GuestAccount = GuestAccount { namespace: "openshift-ingress-operator", name: NAME };
+const ACCOUNT: GuestAccount = GuestAccount {
+    namespace: "openshift-ingress-operator",
+    name: NAME,
+};
 const ADMIN: &str = "admin-kubeconfig";
 /// Its checks of the canary Route must come from inside the guest's network.
 const TUNNEL: &str = "http://127.0.0.1:8090";
-const ON_THE_WORKERS: [ImageVariable; 2] =
-    [("IMAGE", "haproxy-router"), ("CANARY_IMAGE", "cluster-ingress-operator")];
+const ON_THE_WORKERS: [ImageVariable; 2] = [
+    ("IMAGE", "haproxy-router"),
+    ("CANARY_IMAGE", "cluster-ingress-operator"),
+];
 
-pub const COMPONENT: Declaration =
-    Declaration::new(NAME, plan).after(API_SERVERS).only_if(|config| config.has(Capability::Ingress));
+pub const COMPONENT: Declaration = Declaration::new(NAME, plan)
+    .after(API_SERVERS)
+    .only_if(|config| config.has(Capability::Ingress));
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let mut operator = Container::new(NAME, cx.image("cluster-ingress-operator"))
         .command("ingress-operator start --namespace openshift-ingress-operator")
-        .command("--image $(IMAGE) --canary-image $(CANARY_IMAGE) --release-version $(RELEASE_VERSION)")
+        .command(
+            "--image $(IMAGE) --canary-image $(CANARY_IMAGE) --release-version $(RELEASE_VERSION)",
+        )
         .command("--metrics-listen-addr 0.0.0.0:60000")
         .env("RELEASE_VERSION", cx.guest_release.version())
         .env_list(images(&cx.guest_release, &ON_THE_WORKERS))
@@ -42,10 +52,17 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
             .on_management_cpus()
             .volume(admin_kubeconfig(ADMIN))
             .kubeconfig_of(ACCOUNT, "/etc/kubernetes")
-            .tunnel_proxy(TunnelProxy::Https, ADMIN, "--connect-directly-to-cloud-apis=true")
+            .tunnel_proxy(
+                TunnelProxy::Https,
+                ADMIN,
+                "--connect-directly-to-cloud-apis=true",
+            )
             .cloud_token(ACCOUNT, ADMIN)
             .awaits_apis(KUBECONFIG_VOLUME, &["route.openshift.io,v1,Route"], ""),
     );
     // The SRE set has no rules of its own for this operator.
-    parts.monitor(cx, registry_operator::monitor(NAME).set("scheme", "http".into()))
+    parts.monitor(
+        cx,
+        registry_operator::monitor(NAME).set("scheme", "http".into()),
+    )
 }

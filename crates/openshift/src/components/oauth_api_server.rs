@@ -26,8 +26,11 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
 
     // HyperShift passes no ciphers, and neither do we unless the user has listed them.
     let has_own_ciphers = cx.field("configuration.apiServer.tlsSecurityProfile.type") == "Custom";
-    let tls =
-        cx.tls.flags().into_iter().filter(|flag| has_own_ciphers || !flag.starts_with("--tls-cipher-suites"));
+    let tls = cx
+        .tls
+        .flags()
+        .into_iter()
+        .filter(|flag| has_own_ciphers || !flag.starts_with("--tls-cipher-suites"));
     let server = Container::new(NAME, cx.image("oauth-apiserver"))
         .command("/usr/bin/oauth-apiserver")
         .args(r"start --v=2 --cors-allowed-origins='//127\.0\.0\.1(:|$)' --cors-allowed-origins='//localhost(:|$)'")
@@ -46,7 +49,13 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .liveness(Probe::https(PORT, "healthz").after(30))
         .readiness(Probe::https(PORT, "readyz").failures(10))
         .requests("150m", "80Mi");
-    parts.workload(aggregated::pod(cx, NAME, LOG.pass_flags(cx, server), &LOG, TunnelProxy::Socks5)?);
+    parts.workload(aggregated::pod(
+        cx,
+        NAME,
+        LOG.pass_flags(cx, server),
+        &LOG,
+        TunnelProxy::Socks5,
+    )?);
     Ok(())
 }
 
@@ -60,7 +69,8 @@ mod tests {
 
     #[test]
     fn the_inactivity_timeout_and_a_users_own_ciphers_become_flags() {
-        let custom = json!({ "minTLSVersion": "VersionTLS12", "ciphers": ["ECDHE-RSA-AES128-GCM-SHA256"] });
+        let custom =
+            json!({ "minTLSVersion": "VersionTLS12", "ciphers": ["ECDHE-RSA-AES128-GCM-SHA256"] });
         let example = Example::new(json!({ "configuration": {
             "apiServer": { "tlsSecurityProfile": { "type": "Custom", "custom": custom } },
             "oauth": { "tokenConfig": { "accessTokenInactivityTimeout": "400s" } },
@@ -68,6 +78,8 @@ mod tests {
         let parts = example.plan(&COMPONENT).unwrap();
         let has = |flag: &str| parts.container(NAME)["args"].items().contains(&flag.into());
         assert!(has("--accesstoken-inactivity-timeout=6m40s"));
-        assert!(has("--tls-cipher-suites=TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"));
+        assert!(has(
+            "--tls-cipher-suites=TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"
+        ));
     }
 }

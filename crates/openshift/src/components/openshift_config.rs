@@ -56,20 +56,31 @@ impl AuditLog {
             ("audit-log-format", "json".into()),
             ("audit-log-maxbackup", "1".into()),
             ("audit-log-maxsize", "10".into()),
-            ("audit-log-path", format!("{}/{}", self.folder, super::audit::LOG)),
-            ("audit-policy-file", format!("{AUDIT_POLICY_FOLDER}/{}", super::audit::POLICY)),
+            (
+                "audit-log-path",
+                format!("{}/{}", self.folder, super::audit::LOG),
+            ),
+            (
+                "audit-policy-file",
+                format!("{AUDIT_POLICY_FOLDER}/{}", super::audit::POLICY),
+            ),
         ];
         flags.append(&mut super::audit::webhook_flags(config));
         flags
     }
 
     pub fn pass_flags(&self, config: &Config, server: Container) -> Container {
-        self.flags(config).into_iter().fold(server, |server, (name, value)| server.flag(name, value))
+        self.flags(config)
+            .into_iter()
+            .fold(server, |server, (name, value)| server.flag(name, value))
     }
 
     pub fn mount(&self, config: &Config, server: Container) -> Container {
         super::audit::mount_webhook(config, server, self.webhook_volume)
-            .mount(Volume::config_map(self.policy).named("audit-config"), AUDIT_POLICY_FOLDER)
+            .mount(
+                Volume::config_map(self.policy).named("audit-config"),
+                AUDIT_POLICY_FOLDER,
+            )
             .mount(Volume::empty(self.volume), self.folder)
             .working_dir(self.folder)
     }
@@ -77,7 +88,11 @@ impl AuditLog {
 
 /// `auditConfig`. The flags take its place.
 pub fn no_audit_section() -> Value {
-    let limits = ["maximumFileRetentionDays", "maximumFileSizeMegabytes", "maximumRetainedFiles"];
+    let limits = [
+        "maximumFileRetentionDays",
+        "maximumFileSizeMegabytes",
+        "maximumRetainedFiles",
+    ];
     let mut section = zeros(&limits);
     section["enabled"] = false.into();
     section
@@ -110,8 +125,14 @@ fn drop_unset(value: &mut Value) {
 
 /// The file as it is in the namespace. Null if there is none that can be read.
 pub fn running(config: &Config, name: &str) -> Value {
-    let text = config.live.text(&kinds::CONFIG_MAP.named(name), ENTRY).unwrap_or_default();
-    yaml::documents(&text).ok().and_then(|mut documents| documents.pop()).unwrap_or_default()
+    let text = config
+        .live
+        .text(&kinds::CONFIG_MAP.named(name), ENTRY)
+        .unwrap_or_default();
+    yaml::documents(&text)
+        .ok()
+        .and_then(|mut documents| documents.pop())
+        .unwrap_or_default()
 }
 
 /// The spec of the guest's own `build` or `project` configuration, which hosted-cluster-config-operator
@@ -121,11 +142,16 @@ pub fn observed(config: &Config, name: &str) -> anyhow::Result<Value> {
     if config.live.get(&id).is_none() {
         return Ok(Value::Null);
     }
-    let documents = yaml::documents(&config.live.text(&id, "config")?).with_context(|| id.to_string())?;
-    Ok(documents.first().map_or(Value::Null, |object| object["spec"].clone()))
+    let documents =
+        yaml::documents(&config.live.text(&id, "config")?).with_context(|| id.to_string())?;
+    Ok(documents
+        .first()
+        .map_or(Value::Null, |object| object["spec"].clone()))
 }
 
 /// The guest's own image registry, if it has one.
 pub fn internal_registry(config: &Config) -> Option<&'static str> {
-    config.has(Capability::ImageRegistry).then_some("image-registry.openshift-image-registry.svc:5000")
+    config
+        .has(Capability::ImageRegistry)
+        .then_some("image-registry.openshift-image-registry.svc:5000")
 }

@@ -25,14 +25,18 @@ pub const GENERAL: Declaration = Declaration::new(GENERAL_NAME, plan_general).af
 pub const ROUTES: Declaration =
     Declaration::new("openshift-route-controller-manager", plan_routes).after(NEEDS);
 /// Quotas, and each namespace's user IDs and pod security.
-pub const POLICY: Declaration = Declaration::new("cluster-policy-controller", plan_policy).after(NEEDS);
+pub const POLICY: Declaration =
+    Declaration::new("cluster-policy-controller", plan_policy).after(NEEDS);
 
 fn plan_general(cx: &Context, parts: &mut Parts) -> Planned {
     let mut file = file_of_monitored(cx, "openshift-master-controllers");
     file["featureGates"] = cx.feature_gates()?.into();
     file["deployer"]["imageTemplateFormat"]["format"] = cx.image("deployer").into();
     file["build"]["imageTemplateFormat"]["format"] = cx.image("docker-builder").into();
-    add_build_settings(&mut file["build"], &openshift_config::observed(cx, "build")?);
+    add_build_settings(
+        &mut file["build"],
+        &openshift_config::observed(cx, "build")?,
+    );
     file["dockerPullSecret"] = json!({
         "internalRegistryHostname": openshift_config::internal_registry(cx),
         "registryURLs": cx.field("configuration.image.externalRegistryHostnames"),
@@ -66,9 +70,20 @@ fn plan_policy(cx: &Context, parts: &mut Parts) -> Planned {
     let mut file = file(cx, 10357);
     file["servingInfo"]["bindNetwork"] = "tcp".into();
     file["featureGates"] = cx.feature_gates()?.into();
-    let manager =
-        manager(cx, parts, POLICY.name.0, "openshift-kube-controller-manager", file).requests("10m", "200Mi");
-    parts.workload(Workload::deployment(cx, manager).spread().rolling(1, 0).awaits_api_server());
+    let manager = manager(
+        cx,
+        parts,
+        POLICY.name.0,
+        "openshift-kube-controller-manager",
+        file,
+    )
+    .requests("10m", "200Mi");
+    parts.workload(
+        Workload::deployment(cx, manager)
+            .spread()
+            .rolling(1, 0)
+            .awaits_api_server(),
+    );
     Ok(())
 }
 
@@ -93,7 +108,10 @@ fn manager(
         .option("kubeconfig", KUBECONFIG)
         .flag("namespace", namespace)
         .env("POD_NAMESPACE", namespace)
-        .mount(Volume::config_map(&config_map).named("config"), openshift_config::FOLDER)
+        .mount(
+            Volume::config_map(&config_map).named("config"),
+            openshift_config::FOLDER,
+        )
         .mount(Volume::config_map("client-ca"), CLIENT_CA_FOLDER);
     openshift_config::with_credentials(manager, &format!("{name}-cert"), CERTIFICATE_FOLDER)
 }
@@ -107,14 +125,26 @@ fn monitored(
     sre_key: &'static str,
 ) -> anyhow::Result<Container> {
     let name = parts.name.0;
-    if config.annotation(hypershift!("disable-monitoring-services")).is_none() {
-        parts.add(Service::of_app(name, name).port("https", PORT, "https").dual_stack());
-        let series =
-            Series { telemetry, sre_key, dropped: &[("__name__", "etcd_(debugging|disk|request|server).*")] };
+    if config
+        .annotation(hypershift!("disable-monitoring-services"))
+        .is_none()
+    {
+        parts.add(
+            Service::of_app(name, name)
+                .port("https", PORT, "https")
+                .dual_stack(),
+        );
+        let series = Series {
+            telemetry,
+            sre_key,
+            dropped: &[("__name__", "etcd_(debugging|disk|request|server).*")],
+        };
         // The certificates of both carry this one name.
         parts.monitor(
             config,
-            Monitor::of_services("app", name, "https").mutual_tls(GENERAL_NAME).series(series),
+            Monitor::of_services("app", name, "https")
+                .mutual_tls(GENERAL_NAME)
+                .series(series),
         )?;
     }
     let health = Probe::https(PORT, "/healthz").timeout(5);
@@ -139,8 +169,10 @@ fn file(config: &Config, port: u16) -> Value {
     let mut serving = openshift_config::serving(config, CERTIFICATE_FOLDER);
     serving["bindAddress"] = format!("0.0.0.0:{port}").into();
     serving["clientCA"] = format!("{CLIENT_CA_FOLDER}/ca.crt").into();
-    let mut imports =
-        zeros(&["maxScheduledImageImportsPerMinute", "scheduledImageImportMinimumIntervalSeconds"]);
+    let mut imports = zeros(&[
+        "maxScheduledImageImportsPerMinute",
+        "scheduledImageImportMinimumIntervalSeconds",
+    ]);
     imports["disableScheduledImport"] = false.into();
     let pinned = json!({ "imageTemplateFormat": { "latest": false } });
     json!({
@@ -160,17 +192,26 @@ fn file(config: &Config, port: u16) -> Value {
 fn add_build_settings(build: &mut Value, guests: &Value) {
     for (section, fields) in [
         ("buildDefaults", "env imageLabels resources"),
-        ("buildOverrides", "forcePull imageLabels nodeSelector tolerations"),
+        (
+            "buildOverrides",
+            "forcePull imageLabels nodeSelector tolerations",
+        ),
     ] {
-        build[section] = fields.split(' ').map(|field| (field, guests[section][field].clone())).collect();
+        build[section] = fields
+            .split(' ')
+            .map(|field| (field, guests[section][field].clone()))
+            .collect();
     }
     let defaults = &guests["buildDefaults"];
     if !defaults["gitProxy"].is_null() {
-        for (setting, field) in
-            [("gitHTTPProxy", "httpProxy"), ("gitHTTPSProxy", "httpsProxy"), ("gitNoProxy", "noProxy")]
-        {
-            let mut values =
-                ["gitProxy", "defaultProxy"].into_iter().map(|proxy| defaults[proxy][field].text());
+        for (setting, field) in [
+            ("gitHTTPProxy", "httpProxy"),
+            ("gitHTTPSProxy", "httpsProxy"),
+            ("gitNoProxy", "noProxy"),
+        ] {
+            let mut values = ["gitProxy", "defaultProxy"]
+                .into_iter()
+                .map(|proxy| defaults[proxy][field].text());
             build["buildDefaults"][setting] = values.find(|value| !value.is_empty()).into();
         }
     }
@@ -187,9 +228,16 @@ mod tests {
     const FILE: &str = "openshift-controller-manager-config";
 
     fn build_settings(spec: Value) -> Value {
-        let observed =
-            objects::config_map("observed-config-build", &[("config", &json!({ "spec": spec }).to_string())]);
-        Example::new(json!({})).with(observed).plan(&GENERAL).unwrap().config_file(FILE)["build"].take()
+        let observed = objects::config_map(
+            "observed-config-build",
+            &[("config", &json!({ "spec": spec }).to_string())],
+        );
+        Example::new(json!({}))
+            .with(observed)
+            .plan(&GENERAL)
+            .unwrap()
+            .config_file(FILE)["build"]
+            .take()
     }
 
     #[test]
@@ -208,34 +256,58 @@ mod tests {
             build["buildDefaults"],
             json!({ "gitHTTPProxy": "http://git.test", "gitNoProxy": ".test", "env": env })
         );
-        assert_eq!(build["buildOverrides"], json!({ "forcePull": false, "nodeSelector": { "builds": "" } }));
-        for idle in
-            [json!({ "buildDefaults": { "resources": {} } }), json!({ "buildDefaults": 1 }), json!("text")]
-        {
+        assert_eq!(
+            build["buildOverrides"],
+            json!({ "forcePull": false, "nodeSelector": { "builds": "" } })
+        );
+        for idle in [
+            json!({ "buildDefaults": { "resources": {} } }),
+            json!({ "buildDefaults": 1 }),
+            json!("text"),
+        ] {
             let build = build_settings(idle);
-            assert!(build["buildDefaults"].is_null() && build["buildOverrides"].is_null(), "{build}");
+            assert!(
+                build["buildDefaults"].is_null() && build["buildOverrides"].is_null(),
+                "{build}"
+            );
         }
     }
 
     #[test]
     fn controllers_that_the_guests_operator_switched_off_stay_off() {
-        let controllers =
-            |example: Example| example.plan(&GENERAL).unwrap().config_file(FILE)["controllers"].take();
+        let controllers = |example: Example| {
+            example.plan(&GENERAL).unwrap().config_file(FILE)["controllers"].take()
+        };
         let theirs = objects::config_map(FILE, &[("config.yaml", "controllers: ['*', -one]\n")]);
         assert_eq!(controllers(Example::new(json!({}))), Value::Null);
-        assert_eq!(controllers(Example::new(json!({})).with(theirs)), json!(["*", "-one"]));
-        let without_registry = Example::new(json!({ "capabilities": { "disabled": ["ImageRegistry"] } }));
-        assert_eq!(controllers(without_registry)[1], "-openshift.io/serviceaccount-pull-secrets");
+        assert_eq!(
+            controllers(Example::new(json!({})).with(theirs)),
+            json!(["*", "-one"])
+        );
+        let without_registry =
+            Example::new(json!({ "capabilities": { "disabled": ["ImageRegistry"] } }));
+        assert_eq!(
+            controllers(without_registry)[1],
+            "-openshift.io/serviceaccount-pull-secrets"
+        );
     }
 
     #[test]
     fn the_route_controller_gets_the_external_range_and_may_go_unmonitored() {
         let network = json!({ "externalIP": { "autoAssignCIDRs": ["192.0.2.0/28"] } });
-        let (example, name) =
-            (Example::new(json!({ "configuration": { "network": network } })), ROUTES.name.0);
+        let (example, name) = (
+            Example::new(json!({ "configuration": { "network": network } })),
+            ROUTES.name.0,
+        );
         let parts = example.plan(&ROUTES).unwrap();
-        assert_eq!(parts.config_file(&config_map(&parts))["ingress"]["ingressIPNetworkCIDR"], "192.0.2.0/28");
-        let quiet = example.annotated(hypershift!("disable-monitoring-services"), "").plan(&ROUTES).unwrap();
+        assert_eq!(
+            parts.config_file(&config_map(&parts))["ingress"]["ingressIPNetworkCIDR"],
+            "192.0.2.0/28"
+        );
+        let quiet = example
+            .annotated(hypershift!("disable-monitoring-services"), "")
+            .plan(&ROUTES)
+            .unwrap();
         for kind in [kinds::SERVICE, kinds::SERVICE_MONITOR] {
             assert!(parts.body(kind, name).is_object() && quiet.body(kind, name).is_null());
         }

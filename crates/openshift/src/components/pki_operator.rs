@@ -15,13 +15,22 @@ const RIGHTS: &[Right] = &[
     ("apps", "deployments replicasets", "get"),
     ("coordination.k8s.io", "leases", WRITE),
     ("hypershift.openshift.io", "hostedcontrolplanes", "get"),
-    ("hypershift.openshift.io", "hostedcontrolplanes/status", "patch"),
+    (
+        "hypershift.openshift.io",
+        "hostedcontrolplanes/status",
+        "patch",
+    ),
     (CERTIFICATES, "certificatesigningrequestapprovals", READ),
     (CERTIFICATES, "certificaterevocationrequests", READ),
-    (CERTIFICATES, "certificaterevocationrequests/status", "patch"),
+    (
+        CERTIFICATES,
+        "certificaterevocationrequests/status",
+        "patch",
+    ),
 ];
 
-pub const COMPONENT: Declaration = Declaration::new(NAME, plan).only_if(|config| config.manages_pki());
+pub const COMPONENT: Declaration =
+    Declaration::new(NAME, plan).only_if(|config| config.manages_pki());
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     parts.rights(cx, rules(RIGHTS));
@@ -31,11 +40,21 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .env_field("POD_NAME", "metadata.name")
         .env_field("HOSTED_CONTROL_PLANE_NAMESPACE", "metadata.namespace")
         .env("HOSTED_CONTROL_PLANE_NAME", cx.name)
-        .env("CERT_ROTATION_SCALE", cx.environment.rotation_scale.as_deref().unwrap_or("24h0m0s"))
+        .env(
+            "CERT_ROTATION_SCALE",
+            cx.environment
+                .rotation_scale
+                .as_deref()
+                .unwrap_or("24h0m0s"),
+        )
         .env_list(cx.management_proxy(&[]))
         .trusts_management()
         .port("metrics", 8443)
         .requests("10m", "80Mi");
-    parts.workload(Workload::single(cx, operator).service_account(NAME).reaches_management());
+    parts.workload(
+        Workload::single(cx, operator)
+            .service_account(NAME)
+            .reaches_management(),
+    );
     Ok(())
 }

@@ -19,8 +19,9 @@ impl Config<'_> {
 
     /// Workers reach it over a private link. It may be public as well.
     pub fn is_private(&self) -> bool {
-        let has_swift =
-            self.annotation(hypershift!("swift-pod-network-instance")).is_some_and(|name| !name.is_empty());
+        let has_swift = self
+            .annotation(hypershift!("swift-pod-network-instance"))
+            .is_some_and(|name| !name.is_empty());
         self.endpoint_access() != EndpointAccess::Public || self.is_managed_azure() && has_swift
     }
 
@@ -35,7 +36,8 @@ impl Config<'_> {
                 && entry.strategy.method == PublishingMethod::Route
                 && !entry.strategy.route.hostname.is_empty()
         });
-        let can_have_router = !matches!(self.platform, PlatformKind::IbmCloud | PlatformKind::Azure);
+        let can_have_router =
+            !matches!(self.platform, PlatformKind::IbmCloud | PlatformKind::Azure);
         self.is_managed_azure() || can_have_router && (has_named_route || !self.is_public())
     }
 
@@ -46,7 +48,11 @@ impl Config<'_> {
 
     /// The port of the Service `kube-apiserver`.
     pub fn api_service_port(&self) -> u16 {
-        if self.is(PlatformKind::IbmCloud) { 2040 } else { 6443 }
+        if self.is(PlatformKind::IbmCloud) {
+            2040
+        } else {
+            6443
+        }
     }
 
     /// The API server as pods of the control plane reach it.
@@ -60,7 +66,13 @@ impl Config<'_> {
     }
 
     pub fn base_domain(&self) -> String {
-        match self.spec.dns.base_domain_prefix.as_deref().unwrap_or(self.name) {
+        match self
+            .spec
+            .dns
+            .base_domain_prefix
+            .as_deref()
+            .unwrap_or(self.name)
+        {
             "" => self.spec.dns.base_domain.clone(),
             prefix => format!("{prefix}.{}", self.spec.dns.base_domain),
         }
@@ -75,7 +87,13 @@ impl Config<'_> {
     }
 
     fn endpoint_access(&self) -> EndpointAccess {
-        let aws = self.spec.platform.aws.as_ref().filter(|_| self.is(PlatformKind::Aws));
-        aws.and_then(|aws| aws.endpoint_access).unwrap_or(EndpointAccess::Public)
+        let aws = self
+            .spec
+            .platform
+            .aws
+            .as_ref()
+            .filter(|_| self.is(PlatformKind::Aws));
+        aws.and_then(|aws| aws.endpoint_access)
+            .unwrap_or(EndpointAccess::Public)
     }
 }

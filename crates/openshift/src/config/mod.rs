@@ -91,7 +91,8 @@ impl<'a> Config<'a> {
 
     /// A field of the spec, such as `configuration.proxy`. Null if it is not set.
     pub fn field(&self, path: &str) -> &'a Value {
-        path.split('.').fold(&self.object["spec"], |value, key| &value[key])
+        path.split('.')
+            .fold(&self.object["spec"], |value, key| &value[key])
     }
 
     /// The same as a type. An unset field counts as an empty object.
@@ -131,13 +132,19 @@ impl<'a> Config<'a> {
 
     pub fn has(&self, capability: Capability) -> bool {
         let name = format!("{capability:?}");
-        self.spec.capabilities.as_ref().is_none_or(|capabilities| !capabilities.disabled.contains(&name))
+        self.spec
+            .capabilities
+            .as_ref()
+            .is_none_or(|capabilities| !capabilities.disabled.contains(&name))
     }
 
     /// Whether one of Kubernetes' programs may serve /debug/pprof.
     pub fn allows_profiling(&self, program: &str) -> bool {
-        items(self.annotation(hypershift!("disable-profiling")).unwrap_or_default())
-            .all(|name| name != program)
+        items(
+            self.annotation(hypershift!("disable-profiling"))
+                .unwrap_or_default(),
+        )
+        .all(|name| name != program)
     }
 
     pub fn cluster_id(&self) -> &str {
@@ -150,19 +157,32 @@ impl<'a> Config<'a> {
     }
 
     pub fn pull_secret(&self) -> anyhow::Result<Vec<u8>> {
-        self.live.entry(&kinds::SECRET.named(PULL_SECRET), hostplane_api::PULL_SECRET_ENTRY)
+        self.live.entry(
+            &kinds::SECRET.named(PULL_SECRET),
+            hostplane_api::PULL_SECRET_ENTRY,
+        )
     }
 
     /// `NAME=true` and `NAME=false`, from the ConfigMap that featuregate-generator writes.
     pub fn feature_gates(&self) -> anyhow::Result<Vec<String>> {
         let id = feature_gate_config_map();
-        let text = self.live.text(&id, "feature-gate.yaml").map_err(|_| waiting(&id))?;
+        let text = self
+            .live
+            .text(&id, "feature-gate.yaml")
+            .map_err(|_| waiting(&id))?;
         let documents = yaml::documents(&text).map_err(|error| error.context(id.to_string()))?;
-        let gates = documents.first().map_or(&Value::Null, |gate| &gate["status"]["featureGates"][0]);
+        let gates = documents
+            .first()
+            .map_or(&Value::Null, |gate| &gate["status"]["featureGates"][0]);
         let listed = |state: &str, is_on: bool| {
-            gates[state].items().iter().map(move |gate| format!("{}={is_on}", gate["name"].text()))
+            gates[state]
+                .items()
+                .iter()
+                .map(move |gate| format!("{}={is_on}", gate["name"].text()))
         };
-        Ok(listed("enabled", true).chain(listed("disabled", false)).collect())
+        Ok(listed("enabled", true)
+            .chain(listed("disabled", false))
+            .collect())
     }
 }
 

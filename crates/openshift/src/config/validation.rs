@@ -13,7 +13,10 @@ use super::Config;
 pub fn check(config: &Config) -> Result<(), Invalid> {
     let mut errors: Vec<_> = foreign_annotations(config.object).collect();
     if config.is(PlatformKind::Gcp) {
-        errors.push(FieldError::new("spec.platform.type", "GCP is not implemented"));
+        errors.push(FieldError::new(
+            "spec.platform.type",
+            "GCP is not implemented",
+        ));
     }
     errors.extend(hostplane_api::providers::KubeVirtCredentials::of(config.object).err());
     if !errors.is_empty() {
@@ -24,11 +27,20 @@ pub fn check(config: &Config) -> Result<(), Invalid> {
 }
 
 fn foreign_annotations(object: &Value) -> impl Iterator<Item = FieldError> {
-    let keys = object["metadata"]["annotations"].as_object().into_iter().flatten().map(|(key, _)| key);
+    let keys = object["metadata"]["annotations"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, _)| key);
     keys.filter(|key| {
         key.starts_with(annotations::PREFIX)
             && ![SPREAD, MEMORY_LIMITS].contains(&key.as_str())
             && !RECORDS.contains(&key.as_str())
     })
-    .map(|key| FieldError::new(annotations::field(key), "only a Kubernetes control plane has this setting"))
+    .map(|key| {
+        FieldError::new(
+            annotations::field(key),
+            "only a Kubernetes control plane has this setting",
+        )
+    })
 }

@@ -47,7 +47,8 @@ pub async fn advance(
 fn wants_cleanup(object: &Value) -> bool {
     let identity = object.condition("ValidAWSIdentityProvider");
     let is_locked_out = object["spec"]["platform"]["type"] == json!(PlatformKind::Aws)
-        && identity.is_some_and(|valid| valid["status"] != "True" && valid["reason"] != aws::AWS_ERROR);
+        && identity
+            .is_some_and(|valid| valid["status"] != "True" && valid["reason"] != aws::AWS_ERROR);
     object.annotation(hypershift!("cleanup-cloud-resources")) == Some("true") && !is_locked_out
 }
 
@@ -60,12 +61,20 @@ fn is_cleanup_over(report: &Report) -> bool {
 
 async fn clean_up(report: &mut Report<'_>) -> anyhow::Result<()> {
     // It would bring back the operators that make cloud resources.
-    let operator = report.namespace.get(&kinds::DEPLOYMENT.named("cluster-version-operator"));
+    let operator = report
+        .namespace
+        .get(&kinds::DEPLOYMENT.named("cluster-version-operator"));
     if let Some(operator) = &operator {
-        patch::converge(report.namespace, kinds::DEPLOYMENT, operator, &json!({ "spec": { "replicas": 0 } }))
-            .await?;
+        patch::converge(
+            report.namespace,
+            kinds::DEPLOYMENT,
+            operator,
+            &json!({ "spec": { "replicas": 0 } }),
+        )
+        .await?;
     }
-    let finding = match operator.is_some_and(|operator| operator["status"]["replicas"].count() > 0) {
+    let finding = match operator.is_some_and(|operator| operator["status"]["replicas"].count() > 0)
+    {
         true => Finding::new(
             false,
             "WaitingForScaleDown",
@@ -75,19 +84,35 @@ async fn clean_up(report: &mut Report<'_>) -> anyhow::Result<()> {
     };
     report.set_named(SCALED_DOWN, finding);
 
-    let steps = [SCALED_DOWN, DESTROYED].into_iter().filter_map(|name| find(report, name));
+    let steps = [SCALED_DOWN, DESTROYED]
+        .into_iter()
+        .filter_map(|name| find(report, name));
     let last_progress = steps.map(|step| step.last_transition_time).max();
     if last_progress.is_some_and(|then| report.now.duration_since(then) > LIMIT) {
-        let left = find(report, DESTROYED).map_or("the guest did not report", |destroyed| &destroyed.message);
-        let message =
-            format!("gave up after {} minutes, so cloud resources may remain: {left}", LIMIT.as_mins());
+        let left = find(report, DESTROYED)
+            .map_or("the guest did not report", |destroyed| &destroyed.message);
+        let message = format!(
+            "gave up after {} minutes, so cloud resources may remain: {left}",
+            LIMIT.as_mins()
+        );
         tracing::warn!(name = report.object.name(), "{message}");
-        events::publish(report.namespace, &report.object, Severity::Warning, TIMED_OUT, &message).await;
+        events::publish(
+            report.namespace,
+            &report.object,
+            Severity::Warning,
+            TIMED_OUT,
+            &message,
+        )
+        .await;
         report.set_named(DESTROYED, Finding::new(false, TIMED_OUT, message));
     }
     Ok(())
 }
 
 fn find<'a>(report: &'a Report, name: &str) -> Option<&'a Condition> {
-    report.status.conditions.iter().find(|condition| condition.name == name)
+    report
+        .status
+        .conditions
+        .iter()
+        .find(|condition| condition.name == name)
 }

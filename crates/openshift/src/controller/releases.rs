@@ -27,7 +27,9 @@ pub enum Trouble {
 
 impl Releases {
     pub async fn find(registry: &Registry, config: &Config<'_>) -> Result<Self, Trouble> {
-        let secret = config.pull_secret().map_err(|error| Trouble::Unreadable(describe(&*error)))?;
+        let secret = config
+            .pull_secret()
+            .map_err(|error| Trouble::Unreadable(describe(&*error)))?;
         let known = async |image: &str| {
             let found = find(registry, image, &secret).await?;
             match &found.payload.version {
@@ -49,26 +51,35 @@ impl Releases {
 pub async fn of_guest(registry: &Registry, config: &Config<'_>) -> Result<Found, String> {
     let secret = config.pull_secret().map_err(|error| describe(&*error))?;
     let found = find(registry, &config.spec.release_image, &secret).await;
-    found.map_err(|(Trouble::Pending(why) | Trouble::Unreadable(why) | Trouble::OtherMinorVersion(why))| why)
+    found.map_err(
+        |(Trouble::Pending(why) | Trouble::Unreadable(why) | Trouble::OtherMinorVersion(why))| why,
+    )
 }
 
 pub fn is_known(version: &str) -> bool {
-    version.strip_prefix(MINOR_VERSION).is_some_and(|rest| rest.starts_with('.'))
+    version
+        .strip_prefix(MINOR_VERSION)
+        .is_some_and(|rest| rest.starts_with('.'))
 }
 
 /// A payload is read by its digest, so a tag costs only its manifest each time that it is asked for again.
 async fn find(registry: &Registry, image: &str, secret: &[u8]) -> Result<Found, Trouble> {
-    let reference: Reference =
-        image.parse().map_err(|error| Trouble::Unreadable(format!("{image:?}: {error}")))?;
+    let reference: Reference = image
+        .parse()
+        .map_err(|error| Trouble::Unreadable(format!("{image:?}: {error}")))?;
     let lookup = async {
         let pinned = registry.pin(image, secret).await?;
-        let payload = registry.payload(&format!("{}@{}", reference.name(), pinned.digest), secret).await?;
+        let payload = registry
+            .payload(&format!("{}@{}", reference.name(), pinned.digest), secret)
+            .await?;
         Ok::<_, hostplane_registry::Error>(Found { payload, pinned })
     };
     // The registry's cache itself waits that long before it gives an earlier answer.
     match tokio::time::timeout(PATIENCE * 3 / 2, lookup).await {
         Ok(found) => found.map_err(|error| Trouble::Unreadable(describe(&error))),
-        Err(_) => Err(Trouble::Pending(format!("waiting for the registry of {image}"))),
+        Err(_) => Err(Trouble::Pending(format!(
+            "waiting for the registry of {image}"
+        ))),
     }
 }
 

@@ -23,7 +23,11 @@ impl Warnings {
         report.set_unused(&current);
         let given = std::mem::replace(&mut *self.0.lock(), current.clone());
         for warning in current.iter().filter(|warning| !given.contains(warning)) {
-            let reason = if warning.field == "spec.fips" { "FIPSNotSupported" } else { "SettingHasNoEffect" };
+            let reason = if warning.field == "spec.fips" {
+                "FIPSNotSupported"
+            } else {
+                "SettingHasNoEffect"
+            };
             tracing::warn!(name = config.name, "{warning}");
             events::publish(
                 report.namespace,
@@ -62,9 +66,13 @@ fn current(config: &Config) -> Vec<FieldError> {
             "it has no effect in OpenShift 4",
         ),
     ];
-    let known =
-        all.into_iter().filter_map(|(path, note)| Some(FieldError::new(format!("spec.{}", path?), note)));
-    known.chain(OF_CONTROL_PLANE.unknown_in(&config.object["spec"])).chain(stray_requests(config)).collect()
+    let known = all
+        .into_iter()
+        .filter_map(|(path, note)| Some(FieldError::new(format!("spec.{}", path?), note)));
+    known
+        .chain(OF_CONTROL_PLANE.unknown_in(&config.object["spec"]))
+        .chain(stray_requests(config))
+        .collect()
 }
 
 /// Overrides for a container that a workload of ours lacks. Other operators read those for their own workloads.
@@ -75,15 +83,23 @@ fn stray_requests(config: &Config) -> impl Iterator<Item = FieldError> {
             .find_map(|kind| config.live.get(&kind.named(workload)))
             .unwrap_or_default();
         let pod = &live["spec"]["template"]["spec"];
-        let mut all = pod["containers"].items().iter().chain(pod["initContainers"].items());
+        let mut all = pod["containers"]
+            .items()
+            .iter()
+            .chain(pod["initContainers"].items());
         !pod.is_null()
             && components::names().any(|name| name.0 == workload)
             && all.all(|one| one["name"] != **container)
     };
-    config.annotations.requests.keys().filter(is_stray).map(|(workload, container)| {
-        let field = annotations::field(&format!("{REQUEST_OVERRIDE}{workload}.{container}"));
-        FieldError::new(field, format!("{workload} has no such container"))
-    })
+    config
+        .annotations
+        .requests
+        .keys()
+        .filter(is_stray)
+        .map(|(workload, container)| {
+            let field = annotations::field(&format!("{REQUEST_OVERRIDE}{workload}.{container}"));
+            FieldError::new(field, format!("{workload} has no such container"))
+        })
 }
 
 #[cfg(test)]
@@ -101,8 +117,10 @@ mod tests {
             "monitoring": { "metricsSet": "All" },
             "platform": { "azure": { "topology": "Private" } },
         }));
-        let fields: Vec<_> =
-            current(&example.config().unwrap()).into_iter().map(|error| error.field).collect();
+        let fields: Vec<_> = current(&example.config().unwrap())
+            .into_iter()
+            .map(|error| error.field)
+            .collect();
         assert_eq!(
             fields,
             [

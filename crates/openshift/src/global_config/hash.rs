@@ -132,7 +132,11 @@ fn spelled(value: &Value, shape: &str) -> String {
     let entries = fields.split_whitespace().filter_map(|field| {
         let (marked, shape) = field.split_once(':').unwrap_or((field, ""));
         let key = marked.trim_end_matches('?');
-        let is_empty = if shape.starts_with('*') { value[key].is_null() } else { is_zero(&value[key]) };
+        let is_empty = if shape.starts_with('*') {
+            value[key].is_null()
+        } else {
+            is_zero(&value[key])
+        };
         (key == marked || !is_empty).then(|| format!(r#""{key}":{}"#, spelled(&value[key], shape)))
     });
     format!("{{{}}}", Vec::from_iter(entries).join(","))
@@ -149,12 +153,19 @@ fn is_zero(value: &Value) -> bool {
 /// HyperShift drops a comma next to a brace even within a string, such as the pattern `a{2,}`.
 fn without_stray_commas(text: &str) -> String {
     let closed = text.split_inclusive('}').map(|piece| {
-        let before = piece.strip_suffix('}').and_then(|piece| piece.trim_end_matches(' ').strip_suffix(','));
-        before.map_or(piece.into(), |before| format!("{}}}", before.trim_end_matches(' ')))
+        let before = piece
+            .strip_suffix('}')
+            .and_then(|piece| piece.trim_end_matches(' ').strip_suffix(','));
+        before.map_or(piece.into(), |before| {
+            format!("{}}}", before.trim_end_matches(' '))
+        })
     });
     let closed: String = closed.collect();
     let opened = closed.split('{').map(|piece| {
-        piece.trim_start_matches(' ').strip_prefix(',').map_or(piece, |after| after.trim_start_matches(' '))
+        piece
+            .trim_start_matches(' ')
+            .strip_prefix(',')
+            .map_or(piece, |after| after.trim_start_matches(' '))
     });
     Vec::from_iter(opened).join("{")
 }

@@ -6,7 +6,9 @@ use crate::config::Config;
 
 pub fn infrastructure(config: &Config) -> Value {
     let endpoint = &config.addresses.api_server;
-    let url = |host: Option<String>| host.map_or(endpoint.url(), |host| Endpoint { host, ..*endpoint }.url());
+    let url = |host: Option<String>| {
+        host.map_or(endpoint.url(), |host| Endpoint { host, ..*endpoint }.url())
+    };
     let is_redundant =
         config.spec.infrastructure_availability_policy == Some(AvailabilityPolicy::HighlyAvailable);
     let mut spec = json!({ "platformSpec": { "type": config.platform } });
@@ -31,20 +33,27 @@ fn describe_platform(config: &Config, spec: &mut Value, status: &mut Value) {
         PlatformKind::Aws => {
             // The storage driver tags volumes with these, and refuses to start with a reserved one.
             let is_allowed = |tag: &&Value| !tag["key"].text().starts_with("kubernetes.io");
-            let tags: Vec<_> = platform["aws"]["resourceTags"].items().iter().filter(is_allowed).collect();
+            let tags: Vec<_> = platform["aws"]["resourceTags"]
+                .items()
+                .iter()
+                .filter(is_allowed)
+                .collect();
             spec["platformSpec"]["aws"] = json!({});
             status["aws"] = json!({ "region": platform["aws"]["region"], "resourceTags": tags });
         }
         PlatformKind::Azure => {
-            let cloud = platform["azure"]["cloud"].as_str().unwrap_or("AzurePublicCloud");
+            let cloud = platform["azure"]["cloud"]
+                .as_str()
+                .unwrap_or("AzurePublicCloud");
             spec["cloudConfig"]["name"] = "cloud.conf".into();
-            status["azure"] =
-                json!({ "cloudName": cloud, "resourceGroupName": platform["azure"]["resourceGroup"] });
+            status["azure"] = json!({ "cloudName": cloud, "resourceGroupName": platform["azure"]["resourceGroup"] });
         }
         PlatformKind::PowerVs => {
             let fields = ["region", "zone", "cisInstanceCRN", "resourceGroup"];
-            status["powervs"] =
-                fields.into_iter().map(|field| (field, platform["powervs"][field].clone())).collect();
+            status["powervs"] = fields
+                .into_iter()
+                .map(|field| (field, platform["powervs"][field].clone()))
+                .collect();
         }
         PlatformKind::OpenStack => {
             spec["platformSpec"]["openstack"] = json!({});

@@ -19,7 +19,13 @@ use crate::config::Config;
 pub const ROLE_LABEL: &str = "machineconfiguration.openshift.io/role";
 
 fn object(kind: &str, spec: Value, status: Value) -> Value {
-    let part = |part: Value| if part.is_null() { json!({}) } else { without_nulls(part) };
+    let part = |part: Value| {
+        if part.is_null() {
+            json!({})
+        } else {
+            without_nulls(part)
+        }
+    };
     json!({
         "apiVersion": "config.openshift.io/v1",
         "kind": kind,
@@ -50,7 +56,12 @@ pub fn network(config: &Config) -> Value {
         let usual = if range.addr().is_ipv4() { 23 } else { 64 };
         json!({ "cidr": range.trunc().to_string(), "hostPrefix": entry.host_prefix.filter(|bits| *bits > 0).unwrap_or(usual) })
     });
-    let services: Value = config.network.services.iter().map(|range| range.trunc().to_string()).collect();
+    let services: Value = config
+        .network
+        .services
+        .iter()
+        .map(|range| range.trunc().to_string())
+        .collect();
     let ranges = json!({ "clusterNetwork": pods.collect::<Value>(), "serviceNetwork": services });
     let mut spec = ranges.clone();
     spec["networkType"] = json!(networking.network_type);
@@ -61,24 +72,40 @@ pub fn network(config: &Config) -> Value {
     // The network operator works the proxy's exemptions out from the status, which it cannot fill
     // until its probe has got through that proxy.
     let has_proxy = !config.field("configuration.proxy").is_null();
-    object("Network", spec, if has_proxy { ranges } else { Value::Null })
+    object(
+        "Network",
+        spec,
+        if has_proxy { ranges } else { Value::Null },
+    )
 }
 
 /// With the status that the network operator will give it, since the first machines boot before that runs.
 pub fn proxy(config: &Config) -> Value {
-    let Proxy { http, https, exempt } = Proxy::of(config.object);
-    let status =
-        json!({ "httpProxy": http, "httpsProxy": https, "noProxy": Vec::from_iter(exempt).join(",") });
-    object("Proxy", config.field("configuration.proxy").clone(), without_empty_fields(&status))
+    let Proxy {
+        http,
+        https,
+        exempt,
+    } = Proxy::of(config.object);
+    let status = json!({ "httpProxy": http, "httpsProxy": https, "noProxy": Vec::from_iter(exempt).join(",") });
+    object(
+        "Proxy",
+        config.field("configuration.proxy").clone(),
+        without_empty_fields(&status),
+    )
 }
 
 pub fn image(config: &Config) -> Value {
-    object("Image", config.field("configuration.image").clone(), Value::Null)
+    object(
+        "Image",
+        config.field("configuration.image").clone(),
+        Value::Null,
+    )
 }
 
 /// `None` without `spec.imageContentSources`.
 pub fn mirror_set(config: &Config) -> Option<Value> {
-    let sources = Some(config.field("imageContentSources").items()).filter(|sources| !sources.is_empty())?;
+    let sources =
+        Some(config.field("imageContentSources").items()).filter(|sources| !sources.is_empty())?;
     let entry = |entry: &Value| {
         let mirrors = Some(entry["mirrors"].items()).filter(|mirrors| !mirrors.is_empty());
         json!({ "source": entry["source"].text(), "mirrors": mirrors })
@@ -91,7 +118,11 @@ pub fn mirror_set(config: &Config) -> Option<Value> {
 
 /// As much of the installer's file as operators look for.
 pub fn install_config(config: &Config) -> Value {
-    let machines = config.network.machines.iter().map(|range| json!({ "cidr": range.trunc().to_string() }));
+    let machines = config
+        .network
+        .machines
+        .iter()
+        .map(|range| json!({ "cidr": range.trunc().to_string() }));
     let platform = match config.platform {
         PlatformKind::Aws => json!({ "aws": { "region": config.field("platform.aws.region") } }),
         _ => json!({ "none": {} }),

@@ -10,7 +10,8 @@ use super::{Guest, Plan, Want, kinds};
 use crate::component::{Planned, waiting};
 
 const NAMESPACE: &str = "default";
-pub const OPENSHIFT_GROUPS: &str = "apps authorization build image project quota route security template";
+pub const OPENSHIFT_GROUPS: &str =
+    "apps authorization build image project quota route security template";
 pub const OAUTH_GROUPS: &str = "oauth user";
 
 fn port(number: u16) -> Value {
@@ -26,10 +27,16 @@ fn endpoints(name: &str, address: IpAddr, number: u16) -> Want {
 pub fn own_endpoints(guest: &Guest, plan: &mut Plan) -> Planned {
     let address = guest.network.advertise_address;
     // The nodes of a cluster that names 443 listen there, although the pods do not.
-    let number =
-        guest.spec.networking.api_server.port.filter(|port| *port == 443).unwrap_or(guest.network.api_port);
+    let number = guest
+        .spec
+        .networking
+        .api_server
+        .port
+        .filter(|port| *port == 443)
+        .unwrap_or(guest.network.api_port);
     plan.add(
-        endpoints("kubernetes", address, number).label("endpointslice.kubernetes.io/skip-mirror", "true"),
+        endpoints("kubernetes", address, number)
+            .label("endpointslice.kubernetes.io/skip-mirror", "true"),
     );
     plan.add(
         Want::new(kinds::ENDPOINT_SLICE, NAMESPACE, "kubernetes")
@@ -41,19 +48,43 @@ pub fn own_endpoints(guest: &Guest, plan: &mut Plan) -> Planned {
 }
 
 pub fn plan(guest: &Guest, plan: &mut Plan) -> Planned {
-    let root = BASE64_STANDARD.encode(guest.live.entry(&kinds::SECRET.named("root-ca"), "ca.crt")?);
-    let of_openshift =
-        |groups: &str| groups.split(' ').map(|group| format!("{group}.openshift.io")).collect();
+    let root = BASE64_STANDARD.encode(
+        guest
+            .live
+            .entry(&kinds::SECRET.named("root-ca"), "ca.crt")?,
+    );
+    let of_openshift = |groups: &str| {
+        groups
+            .split(' ')
+            .map(|group| format!("{group}.openshift.io"))
+            .collect()
+    };
     let servers = [
         Some(("openshift-apiserver", 9900, of_openshift(OPENSHIFT_GROUPS))),
-        Some(("packageserver", 2000, vec!["packages.operators.coreos.com".to_owned()])),
-        guest.has_oauth().then(|| ("openshift-oauth-apiserver", 9900, of_openshift(OAUTH_GROUPS))),
+        Some((
+            "packageserver",
+            2000,
+            vec!["packages.operators.coreos.com".to_owned()],
+        )),
+        guest.has_oauth().then(|| {
+            (
+                "openshift-oauth-apiserver",
+                9900,
+                of_openshift(OAUTH_GROUPS),
+            )
+        }),
     ];
     for (name, priority, groups) in servers.into_iter().flatten() {
         let id = kinds::SERVICE.named(name);
-        let Some(service) = plan.awaits(guest.source(&id)) else { continue };
+        let Some(service) = plan.awaits(guest.source(&id)) else {
+            continue;
+        };
         let address = service["spec"]["clusterIP"].text().parse();
-        plan.add(endpoints(name, address.map_err(|_| waiting(format!("the address of {id}")))?, 443));
+        plan.add(endpoints(
+            name,
+            address.map_err(|_| waiting(format!("the address of {id}")))?,
+            443,
+        ));
         plan.add(Want::new(kinds::SERVICE, NAMESPACE, name).spec(json!({ "ports": port(443) })));
         plan.wants.extend(groups.iter().map(|group| {
             let spec = json!({

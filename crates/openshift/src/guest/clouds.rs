@@ -20,9 +20,16 @@ const PROVIDER_CONFIG: &str = "cloud-provider-config";
 /// An operator, the Secret from which it reads its credentials, and the capability that it belongs to.
 struct Reader(&'static str, &'static str, Option<Capability>);
 
-const INGRESS: Reader = Reader("openshift-ingress-operator", "cloud-credentials", Some(Capability::Ingress));
-const REGISTRY: Reader =
-    Reader("openshift-image-registry", "installer-cloud-credentials", Some(Capability::ImageRegistry));
+const INGRESS: Reader = Reader(
+    "openshift-ingress-operator",
+    "cloud-credentials",
+    Some(Capability::Ingress),
+);
+const REGISTRY: Reader = Reader(
+    "openshift-image-registry",
+    "installer-cloud-credentials",
+    Some(Capability::ImageRegistry),
+);
 
 const fn driver(secret: &'static str) -> Reader {
     Reader(CSI_DRIVERS, secret, None)
@@ -51,7 +58,10 @@ pub fn credentials(guest: &Guest, plan: &mut Plan) -> Planned {
 fn of_aws(guest: &Guest, plan: &mut Plan) -> Planned {
     let word = |path: &str| {
         let text = guest.field(path).text();
-        ensure!(!text.is_empty() && !text.contains(char::is_whitespace), "spec.{path}: expected one word");
+        ensure!(
+            !text.is_empty() && !text.contains(char::is_whitespace),
+            "spec.{path}: expected one word"
+        );
         Ok(text)
     };
     let readers = [
@@ -60,7 +70,10 @@ fn of_aws(guest: &Guest, plan: &mut Plan) -> Planned {
         (driver("ebs-cloud-credentials"), "storageARN"),
     ];
     for (reader, role) in readers.into_iter().filter(|(reader, _)| reader.runs(guest)) {
-        let (role, region) = (word(&format!("platform.aws.rolesRef.{role}"))?, word("platform.aws.region")?);
+        let (role, region) = (
+            word(&format!("platform.aws.rolesRef.{role}"))?,
+            word("platform.aws.region")?,
+        );
         let file = format!(
             "[default]\nrole_arn = {role}\nweb_identity_token_file = {CLOUD_TOKEN_FOLDER}/token\n\
              sts_regional_endpoints = regional\nregion = {region}\n"
@@ -72,19 +85,38 @@ fn of_aws(guest: &Guest, plan: &mut Plan) -> Planned {
 
 fn of_azure(guest: &Guest, plan: &mut Plan) -> Planned {
     let cloud = Azure::new(guest)?;
-    let on_nodes = guest.field("platform.azure.azureAuthenticationConfig.managedIdentities.dataPlane");
-    let (token, prefix) =
-        (format!("{CLOUD_TOKEN_FOLDER}/token"), format!("{}-{}", guest.name, guest.spec.infra_id));
+    let on_nodes =
+        guest.field("platform.azure.azureAuthenticationConfig.managedIdentities.dataPlane");
+    let (token, prefix) = (
+        format!("{CLOUD_TOKEN_FOLDER}/token"),
+        format!("{}-{}", guest.name, guest.spec.infra_id),
+    );
     let readers = [
         // On managed Azure it has its identity from a file, and needs only some text here.
         (INGRESS, Identity::Ingress, Some("fakeClientID")),
-        (REGISTRY, Identity::ImageRegistry, on_nodes["imageRegistryMSIClientID"].as_str()),
-        (driver("azure-disk-credentials"), Identity::Disk, on_nodes["diskMSIClientID"].as_str()),
-        (driver("azure-file-credentials"), Identity::File, on_nodes["fileMSIClientID"].as_str()),
+        (
+            REGISTRY,
+            Identity::ImageRegistry,
+            on_nodes["imageRegistryMSIClientID"].as_str(),
+        ),
+        (
+            driver("azure-disk-credentials"),
+            Identity::Disk,
+            on_nodes["diskMSIClientID"].as_str(),
+        ),
+        (
+            driver("azure-file-credentials"),
+            Identity::File,
+            on_nodes["fileMSIClientID"].as_str(),
+        ),
     ];
-    for (reader, identity, managed) in readers.into_iter().filter(|(reader, ..)| reader.runs(guest)) {
+    for (reader, identity, managed) in readers
+        .into_iter()
+        .filter(|(reader, ..)| reader.runs(guest))
+    {
         let client = match guest.is_managed_azure() {
-            true => managed.context("spec.platform.azure: the identities of the data plane are not set")?,
+            true => managed
+                .context("spec.platform.azure: the identities of the data plane are not set")?,
             false => identity.client_id(guest)?,
         };
         let entries = [
@@ -98,7 +130,8 @@ fn of_azure(guest: &Guest, plan: &mut Plan) -> Planned {
         ];
         plan.add(reader.secret(&entries.map(|(key, text)| (key, text.as_bytes()))));
     }
-    let file = &guest.source(&kinds::CONFIG_MAP.named("azure-cloud-config"))?["data"][azure::CONFIG_ENTRY];
+    let file =
+        &guest.source(&kinds::CONFIG_MAP.named("azure-cloud-config"))?["data"][azure::CONFIG_ENTRY];
     plan.add(
         Want::new(kinds::CONFIG_MAP, CONFIG_NAMESPACE, PROVIDER_CONFIG)
             .holding(json!({ "data": { "config": file } })),
@@ -108,23 +141,44 @@ fn of_azure(guest: &Guest, plan: &mut Plan) -> Planned {
 
 fn of_openstack(guest: &Guest, plan: &mut Plan) -> Planned {
     let config = guest.source(&kinds::CONFIG_MAP.named("openstack-cloud-config"))?;
-    for (namespace, name) in [(CONFIG_NAMESPACE, PROVIDER_CONFIG), (MANAGED_NAMESPACE, "kube-cloud-config")] {
-        plan.add(Want::new(kinds::CONFIG_MAP, namespace, name).holding(json!({ "data": config["data"] })));
+    for (namespace, name) in [
+        (CONFIG_NAMESPACE, PROVIDER_CONFIG),
+        (MANAGED_NAMESPACE, "kube-cloud-config"),
+    ] {
+        plan.add(
+            Want::new(kinds::CONFIG_MAP, namespace, name)
+                .holding(json!({ "data": config["data"] })),
+        );
     }
-    let users =
-        guest.source(&kinds::SECRET.named(guest.field("platform.openstack.identityRef.name").text()))?;
+    let users = guest
+        .source(&kinds::SECRET.named(guest.field("platform.openstack.identityRef.name").text()))?;
     let mut entries = data(kinds::SECRET, &users);
     entries.append(&mut data(kinds::CONFIG_MAP, &config));
-    let entries: Vec<_> = entries.iter().map(|(key, bytes)| (key.as_str(), &bytes[..])).collect();
+    let entries: Vec<_> = entries
+        .iter()
+        .map(|(key, bytes)| (key.as_str(), &bytes[..]))
+        .collect();
     let readers = [
         REGISTRY,
         driver("openstack-cloud-credentials"),
         driver("manila-cloud-credentials"),
-        Reader("openshift-manila-csi-driver", "manila-cloud-credentials", None),
-        Reader("openshift-cloud-network-config-controller", "cloud-credentials", None),
+        Reader(
+            "openshift-manila-csi-driver",
+            "manila-cloud-credentials",
+            None,
+        ),
+        Reader(
+            "openshift-cloud-network-config-controller",
+            "cloud-credentials",
+            None,
+        ),
     ];
-    plan.wants
-        .extend(readers.iter().filter(|reader| reader.runs(guest)).map(|reader| reader.secret(&entries)));
+    plan.wants.extend(
+        readers
+            .iter()
+            .filter(|reader| reader.runs(guest))
+            .map(|reader| reader.secret(&entries)),
+    );
     Ok(())
 }
 
@@ -136,7 +190,11 @@ fn of_powervs(guest: &Guest, plan: &mut Plan) -> Planned {
         (driver("ibm-powervs-cloud-credentials"), "storage"),
     ];
     for (reader, operator) in readers.into_iter().filter(|(reader, _)| reader.runs(guest)) {
-        let source = guest.field(&format!("platform.powervs.{operator}OperatorCloudCreds.name")).text();
+        let source = guest
+            .field(&format!(
+                "platform.powervs.{operator}OperatorCloudCreds.name"
+            ))
+            .text();
         plan.add(reader.secret(&[(KEY, &guest.live.entry(&kinds::SECRET.named(source), KEY)?)]));
     }
     Ok(())
@@ -146,7 +204,8 @@ fn of_powervs(guest: &Guest, plan: &mut Plan) -> Planned {
 pub fn helpers(guest: &Guest, plan: &mut Plan) -> Planned {
     if guest.is(PlatformKind::Aws) {
         let hook = json!({ "name": "pod-identity-webhook.amazonaws.com", "admissionReviewVersions": ["v1beta1"], "failurePolicy": "Ignore" });
-        plan.wants.extend(webhook(guest, "aws-pod-identity", "4443/mutate", hook));
+        plan.wants
+            .extend(webhook(guest, "aws-pod-identity", "4443/mutate", hook));
     } else if guest.is(PlatformKind::Azure) {
         let hook = json!({
             "name": "pod-identity-webhook.azure.mutate.io",
@@ -155,7 +214,12 @@ pub fn helpers(guest: &Guest, plan: &mut Plan) -> Planned {
             "reinvocationPolicy": "IfNeeded",
             "objectSelector": { "matchLabels": { "azure.workload.identity/use": "true" } },
         });
-        plan.wants.extend(webhook(guest, "azure-workload-identity-webhook", "9443/mutate-v1-pod", hook));
+        plan.wants.extend(webhook(
+            guest,
+            "azure-workload-identity-webhook",
+            "9443/mutate-v1-pod",
+            hook,
+        ));
         node_manager(guest, plan)?;
     }
     Ok(())
@@ -174,34 +238,58 @@ fn webhook(guest: &Guest, name: &str, port_and_path: &str, mut hook: Value) -> [
         account("openshift-authentication", &program),
         rules(&[("", "serviceaccounts", READ)]),
     );
-    [role, binding, Want::global(kinds::MUTATING_WEBHOOKS, name).holding(json!({ "webhooks": [hook] }))]
+    [
+        role,
+        binding,
+        Want::global(kinds::MUTATING_WEBHOOKS, name).holding(json!({ "webhooks": [hook] })),
+    ]
 }
 
 /// It initializes each node from Azure's metadata, before the pod network is there.
 fn node_manager(guest: &Guest, plan: &mut Plan) -> Planned {
     const NAME: &str = "azure-cloud-node-manager";
-    let rights = rules(&[("", "nodes", "get list patch update watch"), ("", "nodes/status", "patch")]);
-    let settings = Volume::of_kind("host-etc-kube", "hostPath", json!({ "path": "/etc/kubernetes" }));
+    let rights = rules(&[
+        ("", "nodes", "get list patch update watch"),
+        ("", "nodes/status", "patch"),
+    ]);
+    let settings = Volume::of_kind(
+        "host-etc-kube",
+        "hostPath",
+        json!({ "path": "/etc/kubernetes" }),
+    );
     let manager = Container::new(NAME, guest.image(NAME)?)
         .script(include_str!("scripts/node-manager.sh"))
         .args("node-manager /etc/kubernetes/apiserver-url.env /bin/azure-cloud-node-manager")
-        .args("--node-name=$(NODE_NAME) --enable-deprecated-beta-topology-labels --wait-routes=false")
+        .args(
+            "--node-name=$(NODE_NAME) --enable-deprecated-beta-topology-labels --wait-routes=false",
+        )
         .env_field("NODE_NAME", "spec.nodeName")
         .mount_read_only(settings, "/etc/kubernetes")
         .requests("50m", "50Mi");
     let staying = ["unreachable", "not-ready"]
         .map(|state| json!({ "key": format!("node.kubernetes.io/{state}"), "operator": "Exists", "effect": "NoExecute" }));
     let tolerations: Value =
-        std::iter::once(json!({ "operator": "Exists", "effect": "NoSchedule" })).chain(staying).collect();
+        std::iter::once(json!({ "operator": "Exists", "effect": "NoSchedule" }))
+            .chain(staying)
+            .collect();
     let template = json!({
         "metadata": { "annotations": { "cluster-autoscaler.kubernetes.io/daemonset-pod": "true" } },
         "spec": { "serviceAccountName": NAME, "hostNetwork": true, "tolerations": tolerations },
     });
     let own = [
         Want::new(kinds::SERVICE_ACCOUNT, SYSTEM_NAMESPACE, NAME),
-        on_every_node(SYSTEM_NAMESPACE, NAME, &json!({ "k8s-app": NAME }), &[manager], template),
+        on_every_node(
+            SYSTEM_NAMESPACE,
+            NAME,
+            &json!({ "k8s-app": NAME }),
+            &[manager],
+            template,
+        ),
     ];
-    let all = grant("", NAME, account(SYSTEM_NAMESPACE, NAME), rights).into_iter().chain(own);
-    plan.wants.extend(all.map(|want| want.label("k8s-app", NAME)));
+    let all = grant("", NAME, account(SYSTEM_NAMESPACE, NAME), rights)
+        .into_iter()
+        .chain(own);
+    plan.wants
+        .extend(all.map(|want| want.label("k8s-app", NAME)));
     Ok(())
 }

@@ -49,7 +49,9 @@ pub fn plan(guest: &Guest, plan: &mut Plan) -> Planned {
         ingress,
         Want::singleton(kinds::DNS).spec(global_config::dns(guest)["spec"].take()),
         network(guest, given("network")),
-        Want::singleton(kinds::MIRROR_SET).label(ROLE_LABEL, "worker").exactly("spec", mirrors),
+        Want::singleton(kinds::MIRROR_SET)
+            .label(ROLE_LABEL, "worker")
+            .exactly("spec", mirrors),
         Want::singleton(kinds::CLOUD_CREDENTIAL)
             .spec(json!({ "credentialsMode": "Manual" }))
             .defaults(json!({ "spec": { "managementState": "Managed" } })),
@@ -75,8 +77,14 @@ pub fn plan(guest: &Guest, plan: &mut Plan) -> Planned {
 }
 
 fn network(guest: &Guest, given: &Value) -> Want {
-    let (mut planned, live) = (global_config::network(guest), guest.singleton(kinds::NETWORK));
-    for field in ["externalIP", "serviceNodePortRange"].into_iter().filter(|_| !given.is_null()) {
+    let (mut planned, live) = (
+        global_config::network(guest),
+        guest.singleton(kinds::NETWORK),
+    );
+    for field in ["externalIP", "serviceNodePortRange"]
+        .into_iter()
+        .filter(|_| !given.is_null())
+    {
         planned["spec"][field] = replacing(&given[field], &live["spec"][field]);
     }
     // This kind's status is an ordinary field.
@@ -88,8 +96,13 @@ fn network(guest: &Guest, given: &Value) -> Want {
 fn proxy(guest: &Guest, spec: &Value) -> Want {
     let want = Want::singleton(kinds::PROXY);
     if !spec.is_null() {
-        want.annotate(PROXY_IS_OURS, "true").exactly("spec", spec.clone())
-    } else if guest.singleton(kinds::PROXY).annotation(PROXY_IS_OURS).is_some() {
+        want.annotate(PROXY_IS_OURS, "true")
+            .exactly("spec", spec.clone())
+    } else if guest
+        .singleton(kinds::PROXY)
+        .annotation(PROXY_IS_OURS)
+        .is_some()
+    {
         want.holding(json!({ "metadata": { "annotations": { PROXY_IS_OURS: null } } }))
             .exactly("spec", json!({}))
     } else {
@@ -103,9 +116,21 @@ pub fn observed(guest: &Guest, plan: &mut Plan) -> Planned {
     for kind in [kinds::BUILD, kinds::PROJECT] {
         let live = guest.singleton(kind);
         let copy = json!({ "apiVersion": kind.api_version(), "kind": kind.name, "metadata": { "name": "cluster" }, "spec": live["spec"] });
-        let (name, text) = (format!("observed-config-{}", kind.name.to_lowercase()), yaml::to_string(&copy)?);
-        let want = Want::files(kinds::CONFIG_MAP, guest.namespace, &name, &[("config", text.as_bytes())]);
-        plan.add(want.at(Place::Management).first(owner.clone()).unwanted_if(live.is_null()));
+        let (name, text) = (
+            format!("observed-config-{}", kind.name.to_lowercase()),
+            yaml::to_string(&copy)?,
+        );
+        let want = Want::files(
+            kinds::CONFIG_MAP,
+            guest.namespace,
+            &name,
+            &[("config", text.as_bytes())],
+        );
+        plan.add(
+            want.at(Place::Management)
+                .first(owner.clone())
+                .unwanted_if(live.is_null()),
+        );
     }
     Ok(())
 }

@@ -14,8 +14,13 @@ const OWNER: &str = "openshift.io/owning-component";
 const CONTROLLER_MANAGER: &str = "openshift-controller-manager";
 
 pub fn bundle(name: &str, pem: &str, owner: &str) -> Want {
-    Want::files(kinds::CONFIG_MAP, MANAGED_NAMESPACE, name, &[("ca-bundle.crt", pem.as_bytes())])
-        .annotate(OWNER, owner)
+    Want::files(
+        kinds::CONFIG_MAP,
+        MANAGED_NAMESPACE,
+        name,
+        &[("ca-bundle.crt", pem.as_bytes())],
+    )
+    .annotate(OWNER, owner)
 }
 
 pub fn authorities(guest: &Guest, plan: &mut Plan) -> Planned {
@@ -30,8 +35,12 @@ pub fn authorities(guest: &Guest, plan: &mut Plan) -> Planned {
             &entries,
         )
         .annotate(OWNER, "kube-apiserver"),
-        Want::new(kinds::CONFIG_MAP, CONTROLLER_MANAGER, "openshift-service-ca")
-            .annotate("service.beta.openshift.io/inject-cabundle", "true"),
+        Want::new(
+            kinds::CONFIG_MAP,
+            CONTROLLER_MANAGER,
+            "openshift-service-ca",
+        )
+        .annotate("service.beta.openshift.io/inject-cabundle", "true"),
     ]);
     Ok(())
 }
@@ -39,8 +48,14 @@ pub fn authorities(guest: &Guest, plan: &mut Plan) -> Planned {
 pub fn trust_bundles(guest: &Guest, plan: &mut Plan) -> Planned {
     const FOR_BUILDS: &str = "openshift-user-ca";
     let of_proxy = guest.field("configuration.proxy.trustedCA.name").text();
-    let of_registries = guest.field("configuration.image.additionalTrustedCA.name").text();
-    let of_user = if guest.field("additionalTrustBundle").is_null() { "" } else { "user-ca-bundle" };
+    let of_registries = guest
+        .field("configuration.image.additionalTrustedCA.name")
+        .text();
+    let of_user = if guest.field("additionalTrustBundle").is_null() {
+        ""
+    } else {
+        "user-ca-bundle"
+    };
     let named = [of_user, of_registries, of_proxy];
     if of_proxy.is_empty() {
         plan.add(Want::new(kinds::CONFIG_MAP, CONTROLLER_MANAGER, FOR_BUILDS).unwanted_if(true));
@@ -52,10 +67,22 @@ pub fn trust_bundles(guest: &Guest, plan: &mut Plan) -> Planned {
         plan.add(Want::new(kinds::CONFIG_MAP, CONFIG_NAMESPACE, former).unwanted_if(true));
     }
     for name in named.into_iter().filter(|name| !name.is_empty()) {
-        let Some(source) = plan.awaits(guest.source(&kinds::CONFIG_MAP.named(name))) else { continue };
-        plan.add(Want::copy(kinds::CONFIG_MAP, CONFIG_NAMESPACE, name, &source));
+        let Some(source) = plan.awaits(guest.source(&kinds::CONFIG_MAP.named(name))) else {
+            continue;
+        };
+        plan.add(Want::copy(
+            kinds::CONFIG_MAP,
+            CONFIG_NAMESPACE,
+            name,
+            &source,
+        ));
         if name == of_proxy {
-            plan.add(Want::copy(kinds::CONFIG_MAP, CONTROLLER_MANAGER, FOR_BUILDS, &source));
+            plan.add(Want::copy(
+                kinds::CONFIG_MAP,
+                CONTROLLER_MANAGER,
+                FOR_BUILDS,
+                &source,
+            ));
         }
     }
     Ok(())
@@ -63,29 +90,43 @@ pub fn trust_bundles(guest: &Guest, plan: &mut Plan) -> Planned {
 
 pub fn pull_secret(guest: &Guest, plan: &mut Plan) -> Planned {
     let source = guest.source(&kinds::SECRET.named(PULL_SECRET))?;
-    let is_the_guests = guest.annotation(hypershift!("ensureexists-pullsecret-reconcile")).is_some();
-    plan.wants.extend([CONFIG_NAMESPACE, "openshift"].map(|namespace| {
-        match is_the_guests {
-            true => Want::new(kinds::SECRET, namespace, PULL_SECRET)
-                .first(json!({ "type": source["type"] }))
-                .defaults(json!({ "data": source["data"] })),
-            false => Want::copy(kinds::SECRET, namespace, PULL_SECRET, &source),
-        }
-    }));
+    let is_the_guests = guest
+        .annotation(hypershift!("ensureexists-pullsecret-reconcile"))
+        .is_some();
+    plan.wants
+        .extend([CONFIG_NAMESPACE, "openshift"].map(|namespace| {
+            match is_the_guests {
+                true => Want::new(kinds::SECRET, namespace, PULL_SECRET)
+                    .first(json!({ "type": source["type"] }))
+                    .defaults(json!({ "data": source["data"] })),
+                false => Want::copy(kinds::SECRET, namespace, PULL_SECRET, &source),
+            }
+        }));
     Ok(())
 }
 
 /// What the console needs to log users in with the first external provider.
 pub fn oidc(guest: &Guest, plan: &mut Plan) -> Planned {
     let provider = &guest.field("configuration.authentication.oidcProviders")[0];
-    let authority = (kinds::CONFIG_MAP, &provider["issuer"]["issuerCertificateAuthority"], "ca-bundle.crt");
+    let authority = (
+        kinds::CONFIG_MAP,
+        &provider["issuer"]["issuerCertificateAuthority"],
+        "ca-bundle.crt",
+    );
     let secrets = provider["oidcClients"]
         .items()
         .iter()
         .map(|client| (kinds::SECRET, &client["clientSecret"], "clientSecret"));
-    for (kind, reference, key) in std::iter::once(authority).chain(secrets).filter(|_| !guest.has_oauth()) {
-        let Some(name) = reference["name"].as_str().filter(|name| !name.is_empty()) else { continue };
-        let Some(source) = plan.awaits(guest.source(&kind.named(name))) else { continue };
+    for (kind, reference, key) in std::iter::once(authority)
+        .chain(secrets)
+        .filter(|_| !guest.has_oauth())
+    {
+        let Some(name) = reference["name"].as_str().filter(|name| !name.is_empty()) else {
+            continue;
+        };
+        let Some(source) = plan.awaits(guest.source(&kind.named(name))) else {
+            continue;
+        };
         // There the guest's administrator supplies the real one.
         if !(guest.is_managed_azure()
             && source.annotation(hypershift!("hosted-cluster-sourced")) == Some("true"))
@@ -102,12 +143,22 @@ pub fn oidc(guest: &Guest, plan: &mut Plan) -> Planned {
 /// For operators in the guest that need to know how a pool's kubelets are set up.
 pub fn kubelet_configs(guest: &Guest, plan: &mut Plan) -> Planned {
     let is_one = |config_map: &Value| config_map.label(KUBELET_CONFIG) == Some("true");
-    let sources: Vec<_> = guest.live.list(kinds::CONFIG_MAP).into_iter().filter(is_one).collect();
+    let sources: Vec<_> = guest
+        .live
+        .list(kinds::CONFIG_MAP)
+        .into_iter()
+        .filter(is_one)
+        .collect();
     let copies = guest.inside.list(MANAGED_NAMESPACE, kinds::CONFIG_MAP);
     for copy in copies.iter().filter(|copy| is_one(copy)) {
         // A copy is immutable, so one that is out of date has to go first.
-        if sources.iter().all(|source| source.name() != copy.name() || source["data"] != copy["data"]) {
-            plan.add(Want::new(kinds::CONFIG_MAP, MANAGED_NAMESPACE, copy.name()).unwanted_if(true));
+        if sources
+            .iter()
+            .all(|source| source.name() != copy.name() || source["data"] != copy["data"])
+        {
+            plan.add(
+                Want::new(kinds::CONFIG_MAP, MANAGED_NAMESPACE, copy.name()).unwanted_if(true),
+            );
         }
     }
     plan.wants.extend(sources.iter().map(|source| {
@@ -115,7 +166,10 @@ pub fn kubelet_configs(guest: &Guest, plan: &mut Plan) -> Planned {
             .holding(json!({ "immutable": true }))
             .label(KUBELET_CONFIG, "true")
             .label(MIRRORED, "true")
-            .label(hypershift!("nodePool"), source.label(hypershift!("nodePool")).unwrap_or_default())
+            .label(
+                hypershift!("nodePool"),
+                source.label(hypershift!("nodePool")).unwrap_or_default(),
+            )
     }));
     Ok(())
 }

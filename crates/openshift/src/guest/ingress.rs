@@ -39,12 +39,19 @@ pub fn plan(guest: &Guest, plan: &mut Plan) -> Planned {
     spec["clientTLS"] = json!({ "clientCA": { "name": "" }, "clientCertificatePolicy": "" });
     spec["tuningOptions"]["reloadInterval"] = "0s".into();
     plan.add(
-        Want::new(kinds::INGRESS_CONTROLLER, "openshift-ingress-operator", "default")
-            .first(json!({ "spec": spec })),
+        Want::new(
+            kinds::INGRESS_CONTROLLER,
+            "openshift-ingress-operator",
+            "default",
+        )
+        .first(json!({ "spec": spec })),
     );
 
     let source = kinds::SECRET.named("ingress-crt");
-    let (certificate, key) = (guest.live.entry(&source, "tls.crt")?, guest.live.entry(&source, "tls.key")?);
+    let (certificate, key) = (
+        guest.live.entry(&source, "tls.crt")?,
+        guest.live.entry(&source, "tls.key")?,
+    );
     plan.add(Want::files(
         kinds::SECRET,
         ROUTER_SERVICE.0,
@@ -98,20 +105,38 @@ pub fn passthrough(guest: &Guest, plan: &mut Plan) -> Planned {
     if !passes_through(guest.object) || !guest.has(Capability::Ingress) {
         return Ok(());
     }
-    let mut ports = guest.facts.router_service.iter().flat_map(|service| service["spec"]["ports"].items());
-    let node_port = ports.find(|port| port["port"] == 443).and_then(|port| port.get("nodePort"));
-    let node_port = node_port
-        .ok_or_else(|| waiting(format!("a node port of the guest's Service {}", ROUTER_SERVICE.1)))?;
+    let mut ports = guest
+        .facts
+        .router_service
+        .iter()
+        .flat_map(|service| service["spec"]["ports"].items());
+    let node_port = ports
+        .find(|port| port["port"] == 443)
+        .and_then(|port| port.get("nodePort"));
+    let node_port = node_port.ok_or_else(|| {
+        waiting(format!(
+            "a node port of the guest's Service {}",
+            ROUTER_SERVICE.1
+        ))
+    })?;
 
     let kubevirt = guest.field("platform.kubevirt");
-    let namespace = kubevirt["credentials"]["infraNamespace"].as_str().unwrap_or(guest.namespace);
-    let name = |what: &str| format!("default-ingress-passthrough-{what}-{}", kubevirt["generateID"].text());
+    let namespace = kubevirt["credentials"]["infraNamespace"]
+        .as_str()
+        .unwrap_or(guest.namespace);
+    let name = |what: &str| {
+        format!(
+            "default-ingress-passthrough-{what}-{}",
+            kubevirt["generateID"].text()
+        )
+    };
     let outside = |kind, what| {
         Want::new(kind, namespace, &name(what))
             .at(Place::Infrastructure)
             .label(hypershift!("infra-id"), &guest.spec.infra_id)
     };
-    let port = json!({ "name": "https-443", "protocol": "TCP", "port": 443, "targetPort": node_port });
+    let port =
+        json!({ "name": "https-443", "protocol": "TCP", "port": 443, "targetPort": node_port });
     plan.add(
         outside(kinds::SERVICE, "service")
             .spec(json!({ "type": "ClusterIP", "selector": null, "ports": [port] })),

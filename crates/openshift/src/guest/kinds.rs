@@ -14,18 +14,34 @@ const SNAPSHOTS: &str = "snapshot.storage.k8s.io";
 const STORAGE_API: &str = "storage.k8s.io";
 
 const fn global(name: &'static str, group: &'static str, plural: &'static str) -> Kind {
-    Kind { name, group, version: "v1", plural, is_namespaced: false }
+    Kind {
+        name,
+        group,
+        version: "v1",
+        plural,
+        is_namespaced: false,
+    }
 }
 
 const fn namespaced(name: &'static str, group: &'static str, plural: &'static str) -> Kind {
-    Kind { is_namespaced: true, ..global(name, group, plural) }
+    Kind {
+        is_namespaced: true,
+        ..global(name, group, plural)
+    }
 }
 
 pub const CSI_DRIVER: &Kind = &global("CSIDriver", STORAGE_API, "csidrivers");
 pub const DEFINITION: &Kind = hostplane_reconcile::kinds::DEFINITION;
-pub const POLICY: &Kind = &global("ValidatingAdmissionPolicy", ADMISSION, "validatingadmissionpolicies");
-pub const POLICY_BINDING: &Kind =
-    &global("ValidatingAdmissionPolicyBinding", ADMISSION, "validatingadmissionpolicybindings");
+pub const POLICY: &Kind = &global(
+    "ValidatingAdmissionPolicy",
+    ADMISSION,
+    "validatingadmissionpolicies",
+);
+pub const POLICY_BINDING: &Kind = &global(
+    "ValidatingAdmissionPolicyBinding",
+    ADMISSION,
+    "validatingadmissionpolicybindings",
+);
 pub const STORAGE_CLASS: &Kind = &global("StorageClass", STORAGE_API, "storageclasses");
 pub const VOLUME: &Kind = &global("PersistentVolume", "", "persistentvolumes");
 
@@ -45,16 +61,22 @@ pub const PROXY: &Kind = &global("Proxy", CONFIG, "proxies");
 
 pub const CLOUD_CREDENTIAL: &Kind = &global("CloudCredential", OPERATOR, "cloudcredentials");
 pub const CLUSTER_CSI_DRIVER: &Kind = &global("ClusterCSIDriver", OPERATOR, "clustercsidrivers");
-pub const INGRESS_CONTROLLER: &Kind = &namespaced("IngressController", OPERATOR, "ingresscontrollers");
+pub const INGRESS_CONTROLLER: &Kind =
+    &namespaced("IngressController", OPERATOR, "ingresscontrollers");
 pub const NETWORK_OPERATOR: &Kind = &global("Network", OPERATOR, "networks");
-pub const SNAPSHOT_CONTROLLER: &Kind = &global("CSISnapshotController", OPERATOR, "csisnapshotcontrollers");
+pub const SNAPSHOT_CONTROLLER: &Kind =
+    &global("CSISnapshotController", OPERATOR, "csisnapshotcontrollers");
 pub const STORAGE: &Kind = &global("Storage", OPERATOR, "storages");
 
-pub const CATALOG_SOURCE: &Kind =
-    &Kind { version: "v1alpha1", ..namespaced("CatalogSource", "operators.coreos.com", "catalogsources") };
+pub const CATALOG_SOURCE: &Kind = &Kind {
+    version: "v1alpha1",
+    ..namespaced("CatalogSource", "operators.coreos.com", "catalogsources")
+};
 pub const OAUTH_CLIENT: &Kind = &global("OAuthClient", "oauth.openshift.io", "oauthclients");
-pub const REGISTRY_CONFIG: &Kind = &global("Config", "imageregistry.operator.openshift.io", "configs");
-pub const SNAPSHOT_CLASS: &Kind = &global("VolumeSnapshotClass", SNAPSHOTS, "volumesnapshotclasses");
+pub const REGISTRY_CONFIG: &Kind =
+    &global("Config", "imageregistry.operator.openshift.io", "configs");
+pub const SNAPSHOT_CLASS: &Kind =
+    &global("VolumeSnapshotClass", SNAPSHOTS, "volumesnapshotclasses");
 pub const VIRTUAL_MACHINE: &Kind = &namespaced("VirtualMachine", "kubevirt.io", "virtualmachines");
 pub const VOLUME_SNAPSHOT: &Kind = &namespaced("VolumeSnapshot", SNAPSHOTS, "volumesnapshots");
 

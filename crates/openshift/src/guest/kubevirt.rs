@@ -18,7 +18,11 @@ const EDIT: &str = "get list watch update patch";
 const HEALTH_PORT: u16 = 10300;
 
 const OF_BOTH: &[Right] = &[
-    ("", "persistentvolumes", "create delete get list watch update patch"),
+    (
+        "",
+        "persistentvolumes",
+        "create delete get list watch update patch",
+    ),
     ("", "persistentvolumeclaims", EDIT),
     ("", "events", "list watch create update patch"),
     (STORAGE, "storageclasses", READ),
@@ -26,16 +30,27 @@ const OF_BOTH: &[Right] = &[
     (STORAGE, "volumeattachments", EDIT),
     (STORAGE, "volumeattachments/status", EDIT),
 ];
-const OF_NODES: &[Right] = &[("", "nodes", EDIT), ("csi.storage.k8s.io", "csinodeinfos", READ)];
+const OF_NODES: &[Right] = &[
+    ("", "nodes", EDIT),
+    ("csi.storage.k8s.io", "csinodeinfos", READ),
+];
 const OF_CONTROLLER: &[Right] = &[
     ("", "secrets", "get list"),
     ("", "nodes", READ),
     ("", "persistentvolumeclaims/status", "update patch"),
-    ("csi.storage.k8s.io", "csidrivers", "get list watch update create patch"),
+    (
+        "csi.storage.k8s.io",
+        "csidrivers",
+        "get list watch update create patch",
+    ),
     (SNAPSHOTS, "volumesnapshotclasses", READ),
     (SNAPSHOTS, "volumesnapshots", EDIT),
     (SNAPSHOTS, "volumesnapshots/status", "update"),
-    (SNAPSHOTS, "volumesnapshotcontents", "create get list watch update delete patch"),
+    (
+        SNAPSHOTS,
+        "volumesnapshotcontents",
+        "create get list watch update delete patch",
+    ),
     (SNAPSHOTS, "volumesnapshotcontents/status", "update patch"),
 ];
 
@@ -55,11 +70,15 @@ pub fn plan(guest: &Guest, plan: &mut Plan) -> Planned {
         plan.wants.extend([
             Want::new(kinds::SERVICE_ACCOUNT, CSI_DRIVERS, &name("sa")),
             role("", &name("cr"), rules),
-            binding("", &name("binding"), &name("cr"), vec![account(CSI_DRIVERS, &name("sa"))]),
+            binding(
+                "",
+                &name("binding"),
+                &name("cr"),
+                vec![account(CSI_DRIVERS, &name("sa"))],
+            ),
         ]);
     }
-    let spec =
-        json!({ "attachRequired": true, "podInfoOnMount": true, "fsGroupPolicy": "ReadWriteOnceWithFSType" });
+    let spec = json!({ "attachRequired": true, "podInfoOnMount": true, "fsGroupPolicy": "ReadWriteOnceWithFSType" });
     plan.add(Want::global(kinds::CSI_DRIVER, DRIVER).spec(spec));
     classes(settings, plan);
     plan.add(node_plug_in(guest)?);
@@ -86,11 +105,13 @@ fn classes(settings: &Value, plan: &mut Plan) {
         return;
     }
     for pair in settings["manual"]["storageClassMapping"].items() {
-        plan.add(storage(pair["guestStorageClassName"].text(), &pair["infraStorageClassName"]));
+        plan.add(storage(
+            pair["guestStorageClassName"].text(),
+            &pair["infraStorageClassName"],
+        ));
     }
     for pair in settings["manual"]["volumeSnapshotClassMapping"].items() {
-        let parameters =
-            json!({ "parameters": { "infraSnapshotClassName": pair["infraVolumeSnapshotClassName"] } });
+        let parameters = json!({ "parameters": { "infraSnapshotClassName": pair["infraVolumeSnapshotClassName"] } });
         plan.add(snapshots(pair["guestVolumeSnapshotClassName"].text()).holding(parameters));
     }
 }
@@ -100,9 +121,14 @@ fn node_plug_in(guest: &Guest) -> anyhow::Result<Want> {
     let host = |name, path: &str, sort: &str| {
         Volume::of_kind(name, "hostPath", json!({ "path": path, "type": sort }))
     };
-    let sockets = host("plugin-dir", &format!("{KUBELET}/plugins/{DRIVER}/"), "DirectoryOrCreate");
-    let container =
-        |name, tag| anyhow::Ok(Container::new(name, guest.image(tag)?).mount(sockets.clone(), "/csi"));
+    let sockets = host(
+        "plugin-dir",
+        &format!("{KUBELET}/plugins/{DRIVER}/"),
+        "DirectoryOrCreate",
+    );
+    let container = |name, tag| {
+        anyhow::Ok(Container::new(name, guest.image(tag)?).mount(sockets.clone(), "/csi"))
+    };
 
     let driver = container("csi-driver", "kubevirt-csi-driver")?
         .args("--endpoint=unix:/csi/csi.sock --node-name=$(KUBE_NODE_NAME) --run-node-service=true --run-controller-service=false --v=5")
@@ -114,16 +140,31 @@ fn node_plug_in(guest: &Guest) -> anyhow::Result<Want> {
         .liveness(Probe::http("healthz", "/healthz").after(10).timeout(3).failures(5))
         .set("securityContext", json!({ "privileged": true, "allowPrivilegeEscalation": true }))
         .requests("10m", "50Mi");
-    let clean_up = ["rm", "-f", &format!("/registration/{DRIVER}-reg.sock"), "/csi/csi.sock"];
+    let clean_up = [
+        "rm",
+        "-f",
+        &format!("/registration/{DRIVER}-reg.sock"),
+        "/csi/csi.sock",
+    ];
     let registrar = container("csi-node-driver-registrar", "csi-node-driver-registrar")?
         .args("--csi-address=$(ADDRESS) --kubelet-registration-path=$(DRIVER_REG_SOCK_PATH) --v=5")
         .env("ADDRESS", "/csi/csi.sock")
-        .env("DRIVER_REG_SOCK_PATH", format_args!("{KUBELET}/plugins/{DRIVER}/csi.sock"))
+        .env(
+            "DRIVER_REG_SOCK_PATH",
+            format_args!("{KUBELET}/plugins/{DRIVER}/csi.sock"),
+        )
         .mount(
-            host("registration-dir", &format!("{KUBELET}/plugins_registry/"), "Directory"),
+            host(
+                "registration-dir",
+                &format!("{KUBELET}/plugins_registry/"),
+                "Directory",
+            ),
             "/registration",
         )
-        .set("lifecycle", json!({ "preStop": { "exec": { "command": clean_up } } }))
+        .set(
+            "lifecycle",
+            json!({ "preStop": { "exec": { "command": clean_up } } }),
+        )
         .set("securityContext", json!({ "privileged": true }))
         .requests("5m", "20Mi");
     let checker = container("csi-liveness-probe", "csi-livenessprobe")?
@@ -135,11 +176,16 @@ fn node_plug_in(guest: &Guest) -> anyhow::Result<Want> {
         "openshift.io/required-scc": "privileged",
         "target.workload.openshift.io/management": r#"{"effect": "PreferredDuringScheduling"}"#,
     });
-    let pod =
-        json!({ "serviceAccountName": "kubevirt-csi-node-sa", "tolerations": [{ "operator": "Exists" }] });
+    let pod = json!({ "serviceAccountName": "kubevirt-csi-node-sa", "tolerations": [{ "operator": "Exists" }] });
     let (labels, template) = (
         json!({ "app": "kubevirt-csi-driver" }),
         json!({ "metadata": { "annotations": annotations }, "spec": pod }),
     );
-    Ok(on_every_node(CSI_DRIVERS, "kubevirt-csi-node", &labels, &[driver, registrar, checker], template))
+    Ok(on_every_node(
+        CSI_DRIVERS,
+        "kubevirt-csi-node",
+        &labels,
+        &[driver, registrar, checker],
+        template,
+    ))
 }

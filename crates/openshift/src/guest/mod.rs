@@ -144,7 +144,14 @@ pub async fn plan(
         true => indexes::ask(registry, &config, &facts.release_version).await,
         false => Vec::new(),
     };
-    Ok(Guest { config: &config, facts, inside, release, catalogs }.plan())
+    Ok(Guest {
+        config: &config,
+        facts,
+        inside,
+        release,
+        catalogs,
+    }
+    .plan())
 }
 
 impl Guest<'_> {
@@ -161,19 +168,32 @@ impl Guest<'_> {
     }
 
     fn image(&self, tag: &str) -> anyhow::Result<String> {
-        let release = self.release.as_ref().map_err(|why| waiting(format!("the release ({why})")))?;
-        let image = release.payload.images.get(tag).filter(|image| !image.is_empty());
-        image.cloned().ok_or_else(|| anyhow::anyhow!("the release has no image {tag}"))
+        let release = self
+            .release
+            .as_ref()
+            .map_err(|why| waiting(format!("the release ({why})")))?;
+        let image = release
+            .payload
+            .images
+            .get(tag)
+            .filter(|image| !image.is_empty());
+        image
+            .cloned()
+            .ok_or_else(|| anyhow::anyhow!("the release has no image {tag}"))
     }
 
     /// The guest's object `cluster` of a kind. Null if there is none.
     fn singleton(&self, kind: &'static Kind) -> Value {
-        self.inside.get("", &kind.named("cluster")).unwrap_or_default()
+        self.inside
+            .get("", &kind.named("cluster"))
+            .unwrap_or_default()
     }
 
     /// An object of the control plane's namespace.
     fn source(&self, id: &ObjectId) -> anyhow::Result<Value> {
-        self.live.get(id).ok_or_else(|| waiting(format!("{id} in the control plane's namespace")))
+        self.live
+            .get(id)
+            .ok_or_else(|| waiting(format!("{id} in the control plane's namespace")))
     }
 }
 
@@ -192,6 +212,8 @@ impl Plan {
 
     /// For a source whose absence must not hold up the rest of its topic.
     fn awaits(&mut self, source: anyhow::Result<Value>) -> Option<Value> {
-        source.map_err(|awaited| self.waits.push(format!("waiting for {awaited}"))).ok()
+        source
+            .map_err(|awaited| self.waits.push(format!("waiting for {awaited}")))
+            .ok()
     }
 }

@@ -9,7 +9,9 @@ use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 
 use super::aggregation::{OAUTH_GROUPS, OPENSHIFT_GROUPS};
-use super::{CONFIG_NAMESPACE, Guest, Inside, MANAGED_NAMESPACE, Place, Plan, Want, ingress, kinds};
+use super::{
+    CONFIG_NAMESPACE, Guest, Inside, MANAGED_NAMESPACE, Place, Plan, Want, ingress, kinds,
+};
 use crate::component::{Planned, waiting};
 use crate::components::olm::catalogs::indexes::Index;
 use crate::components::olm::catalogs::{self, are_placed_here};
@@ -23,7 +25,11 @@ const GOOD_MTU: u64 = 8800;
 pub fn versions(guest: &Guest, plan: &mut Plan) -> Planned {
     let mut spec = version_operator::cluster_version(guest)["spec"].take();
     for (field, ours) in [("upstream", "updateService"), ("channel", "channel")] {
-        spec[field] = guest.field(ours).as_str().filter(|text| !text.is_empty()).into();
+        spec[field] = guest
+            .field(ours)
+            .as_str()
+            .filter(|text| !text.is_empty())
+            .into();
     }
     spec["desiredUpdate"] = Value::Null;
     plan.add(Want::global(kinds::CLUSTER_VERSION, "version").spec(spec));
@@ -32,8 +38,17 @@ pub fn versions(guest: &Guest, plan: &mut Plan) -> Planned {
             .holding(json!({ "data": { "invoker": "hypershift" } }))
             .defaults(json!({ "data": { "version": guest.facts.release_version } })),
     );
-    let packages = [related("", "namespaces", "openshift-operator-lifecycle-manager")];
-    plan.add(stand_in(guest, "operator-lifecycle-manager-packageserver", &[], packages.into()));
+    let packages = [related(
+        "",
+        "namespaces",
+        "openshift-operator-lifecycle-manager",
+    )];
+    plan.add(stand_in(
+        guest,
+        "operator-lifecycle-manager-packageserver",
+        &[],
+        packages.into(),
+    ));
     for name in [
         "kube-apiserver",
         "kube-controller-manager",
@@ -53,44 +68,76 @@ fn related(group: &str, resource: &str, name: &str) -> Value {
 /// The related objects are what `oc adm must-gather` collects.
 fn program(guest: &Guest, name: &str) -> Want {
     let own = format!("openshift-{}", name.trim_start_matches("openshift-"));
-    let mut objects = vec![related(kinds::STORAGE.group, &format!("{}s", name.replace('-', "")), "cluster")];
+    let mut objects = vec![related(
+        kinds::STORAGE.group,
+        &format!("{}s", name.replace('-', "")),
+        "cluster",
+    )];
     let managed = (name != "kube-scheduler").then_some(MANAGED_NAMESPACE);
     let of_operator = format!("{own}-operator");
-    let namespaces = [CONFIG_NAMESPACE, &own, &of_operator].into_iter().chain(managed);
+    let namespaces = [CONFIG_NAMESPACE, &own, &of_operator]
+        .into_iter()
+        .chain(managed);
     objects.extend(namespaces.map(|namespace| related("", "namespaces", namespace)));
     if name == "kube-apiserver" {
-        objects.push(related(kinds::DEFINITION.group, kinds::DEFINITION.plural, ""));
+        objects.push(related(
+            kinds::DEFINITION.group,
+            kinds::DEFINITION.plural,
+            "",
+        ));
     } else if name == "openshift-apiserver" {
         let groups = OPENSHIFT_GROUPS.split(' ').chain(OAUTH_GROUPS.split(' '));
         objects.extend(groups.map(|group| {
-            related(kinds::API_SERVICE.group, "apiservices", &format!("v1.{group}.openshift.io"))
+            related(
+                kinds::API_SERVICE.group,
+                "apiservices",
+                &format!("v1.{group}.openshift.io"),
+            )
         }));
     }
-    let (release, kubernetes) = (&*guest.facts.release_version, &*guest.facts.kubernetes_version);
+    let (release, kubernetes) = (
+        &*guest.facts.release_version,
+        &*guest.facts.kubernetes_version,
+    );
     match name.starts_with("kube-") {
-        true => stand_in(guest, name, &[(name, kubernetes), ("raw-internal", release)], objects),
+        true => stand_in(
+            guest,
+            name,
+            &[(name, kubernetes), ("raw-internal", release)],
+            objects,
+        ),
         false => stand_in(guest, name, &[(name, release)], objects),
     }
 }
 
 fn stand_in(guest: &Guest, name: &str, versions: &[(&str, &str)], related: Vec<Value>) -> Want {
-    let live = guest.inside.get("", &kinds::CLUSTER_OPERATOR.named(name)).unwrap_or_default();
+    let live = guest
+        .inside
+        .get("", &kinds::CLUSTER_OPERATOR.named(name))
+        .unwrap_or_default();
     let condition = |(name, status)| {
         let since = live.condition(name).filter(|live| live["status"] == status);
-        let since = since.map_or(json!(guest.facts.now), |live| live["lastTransitionTime"].clone());
+        let since = since.map_or(json!(guest.facts.now), |live| {
+            live["lastTransitionTime"].clone()
+        });
         json!({ "type": name, "status": status, "reason": "AsExpected", "lastTransitionTime": since })
     };
-    let conditions =
-        [("Available", "True"), ("Progressing", "False"), ("Degraded", "False"), ("Upgradeable", "True")];
+    let conditions = [
+        ("Available", "True"),
+        ("Progressing", "False"),
+        ("Degraded", "False"),
+        ("Upgradeable", "True"),
+    ];
     let operator = [("operator", &*guest.facts.release_version)];
     let versions: Value = versions
         .iter()
         .chain(&operator)
         .map(|(name, version)| json!({ "name": name, "version": version }))
         .collect();
-    let status =
-        json!({ "conditions": conditions.map(condition), "versions": versions, "relatedObjects": related });
-    Want::global(kinds::CLUSTER_OPERATOR, name).first(json!({ "spec": {} })).status(status)
+    let status = json!({ "conditions": conditions.map(condition), "versions": versions, "relatedObjects": related });
+    Want::global(kinds::CLUSTER_OPERATOR, name)
+        .first(json!({ "spec": {} }))
+        .status(status)
 }
 
 fn managed() -> Value {
@@ -104,22 +151,28 @@ pub fn network(guest: &Guest, plan: &mut Plan) -> Planned {
     let mut want = Want::singleton(kinds::NETWORK_OPERATOR)
         .defaults(managed())
         .first(json!({ "spec": { "disableNetworkDiagnostics": false } }));
-    let network_type = guest.spec.networking.network_type.as_deref().unwrap_or_default();
+    let network_type = guest
+        .spec
+        .networking
+        .network_type
+        .as_deref()
+        .unwrap_or_default();
     // A guest on KubeVirt must not use the ports and the range of its host's overlay.
     want = match (guest.platform, network_type) {
-        (PlatformKind::KubeVirt, "OpenShiftSDN") => {
-            want.defaults(plug_in(json!({ "openshiftSDNConfig": { "vxlanPort": 9879 } })))
-        }
-        (PlatformKind::KubeVirt, "OVNKubernetes") => {
-            want.defaults(ovn(json!({ "genevePort": 9880, "v4InternalSubnet": "100.66.0.0/16" })))
-        }
+        (PlatformKind::KubeVirt, "OpenShiftSDN") => want.defaults(plug_in(
+            json!({ "openshiftSDNConfig": { "vxlanPort": 9879 } }),
+        )),
+        (PlatformKind::KubeVirt, "OVNKubernetes") => want.defaults(ovn(
+            json!({ "genevePort": 9880, "v4InternalSubnet": "100.66.0.0/16" }),
+        )),
         (PlatformKind::PowerVs, "OVNKubernetes") => {
             want.holding(ovn(json!({ "gatewayConfig": { "routingViaHost": true } })))
         }
         _ => want,
     };
-    if let Some(ranges) =
-        wishes["ovnKubernetesConfig"].get("ipv4").filter(|_| network_type == "OVNKubernetes")
+    if let Some(ranges) = wishes["ovnKubernetesConfig"]
+        .get("ipv4")
+        .filter(|_| network_type == "OVNKubernetes")
     {
         want = want.holding(ovn(json!({ "ipv4": without_nulls(ranges.clone()) })));
     }
@@ -140,7 +193,8 @@ pub fn network(guest: &Guest, plan: &mut Plan) -> Planned {
         } else {
             Finding::as_expected("")
         };
-        plan.findings.push(("ValidKubeVirtInfraNetworkMTU", finding));
+        plan.findings
+            .push(("ValidKubeVirtInfraNetworkMTU", finding));
     }
     Ok(())
 }
@@ -148,12 +202,16 @@ pub fn network(guest: &Guest, plan: &mut Plan) -> Planned {
 pub fn registry(guest: &Guest, plan: &mut Plan) -> Planned {
     let live = guest.singleton(kinds::REGISTRY_CONFIG);
     // On OpenStack the registry's operator makes it, together with a volume claim.
-    if !guest.has(Capability::ImageRegistry) || guest.is(PlatformKind::OpenStack) && live.is_null() {
+    if !guest.has(Capability::ImageRegistry) || guest.is(PlatformKind::OpenStack) && live.is_null()
+    {
         return Ok(());
     }
     let unlimited = json!({ "maxWaitInQueue": "0s" });
     let mut spec = json!({ "replicas": ingress::replicas(guest), "storage": {}, "requests": { "read": unlimited, "write": unlimited } });
-    if matches!(guest.platform, PlatformKind::None | PlatformKind::KubeVirt | PlatformKind::IbmCloud) {
+    if matches!(
+        guest.platform,
+        PlatformKind::None | PlatformKind::KubeVirt | PlatformKind::IbmCloud
+    ) {
         spec["storage"]["emptyDir"] = json!({});
     }
     if guest.is(PlatformKind::IbmCloud) {
@@ -183,9 +241,13 @@ pub fn registry(guest: &Guest, plan: &mut Plan) -> Planned {
             json!(["*", "-openshift.io/serviceaccount-pull-secrets"]),
         );
         let file = yaml::documents(&guest.live.text(&id, "config.yaml")?)?.pop();
-        if let Some(mut file) = file.filter(|file| file.is_object() && file["controllers"] != controllers) {
+        if let Some(mut file) =
+            file.filter(|file| file.is_object() && file["controllers"] != controllers)
+        {
             file["controllers"] = controllers;
-            let want = Want::new(id.kind, guest.namespace, &id.name).at(Place::Management).only_if_present();
+            let want = Want::new(id.kind, guest.namespace, &id.name)
+                .at(Place::Management)
+                .only_if_present();
             plan.add(want.holding(json!({ "data": { "config.yaml": yaml::to_string(&file)? } })));
         }
     }
@@ -200,18 +262,29 @@ pub fn storage(guest: &Guest, plan: &mut Plan) -> Planned {
         _ if guest.is_self_managed_azure() => &["disk.csi.azure.com", "file.csi.azure.com"],
         _ => &[],
     };
-    let drivers = drivers.iter().map(|name| Want::global(kinds::CLUSTER_CSI_DRIVER, name));
-    let all = [kinds::STORAGE, kinds::SNAPSHOT_CONTROLLER].map(Want::singleton).into_iter().chain(drivers);
+    let drivers = drivers
+        .iter()
+        .map(|name| Want::global(kinds::CLUSTER_CSI_DRIVER, name));
+    let all = [kinds::STORAGE, kinds::SNAPSHOT_CONTROLLER]
+        .map(Want::singleton)
+        .into_iter()
+        .chain(drivers);
     plan.wants.extend(all.map(|want| {
-        want.holding(managed()).spec(json!({ "logLevel": "Normal", "operatorLogLevel": "Normal" }))
+        want.holding(managed())
+            .spec(json!({ "logLevel": "Normal", "operatorLogLevel": "Normal" }))
     }));
     Ok(())
 }
 
 /// With catalogs in the guest, the choice is its administrator's once the OperatorHub exists.
 fn has_default_catalogs(config: &Config, inside: &dyn Inside) -> bool {
-    let hub = inside.get("", &kinds::OPERATOR_HUB.named("cluster")).filter(|_| !are_placed_here(config));
-    hub.as_ref().map_or(config.field("configuration.operatorhub"), |hub| &hub["spec"])["disableAllDefaultSources"]
+    let hub = inside
+        .get("", &kinds::OPERATOR_HUB.named("cluster"))
+        .filter(|_| !are_placed_here(config));
+    hub.as_ref().map_or(
+        config.field("configuration.operatorhub"),
+        |hub| &hub["spec"],
+    )["disableAllDefaultSources"]
         != true
 }
 
@@ -224,8 +297,7 @@ pub fn catalogs(guest: &Guest, plan: &mut Plan) -> Planned {
         Want::singleton(kinds::OPERATOR_HUB).labelled_only_if_new(),
         guest.field("configuration.operatorhub"),
     );
-    let choice =
-        json!({ "disableAllDefaultSources": (wishes["disableAllDefaultSources"] == true).then_some(true) });
+    let choice = json!({ "disableAllDefaultSources": (wishes["disableAllDefaultSources"] == true).then_some(true) });
     plan.add(match are_placed_here(guest) {
         true if wishes.is_null() => hub.exactly("spec", json!({})),
         true => hub.spec(choice),
@@ -256,7 +328,11 @@ pub fn catalogs(guest: &Guest, plan: &mut Plan) -> Planned {
             false => spec["image"] = index_image(guest, position)?.into(),
         }
         let placement = r#"{"effect": "PreferredDuringScheduling"}"#;
-        plan.add(source.annotate("target.workload.openshift.io/management", placement).exactly("spec", spec));
+        plan.add(
+            source
+                .annotate("target.workload.openshift.io/management", placement)
+                .exactly("spec", spec),
+        );
     }
     Ok(())
 }
@@ -264,7 +340,9 @@ pub fn catalogs(guest: &Guest, plan: &mut Plan) -> Planned {
 /// As in HyperShift, the annotations that name images count only for catalogs in the control plane.
 fn index_image(guest: &Guest, position: usize) -> anyhow::Result<String> {
     match guest.catalogs.get(position).unwrap_or(&Index::Pending) {
-        Index::Found { repository, tag, .. } => Ok(format!("{repository}:{tag}")),
+        Index::Found {
+            repository, tag, ..
+        } => Ok(format!("{repository}:{tag}")),
         Index::Pending => Err(waiting("the registry of the catalogs")),
         Index::Unreachable(why) | Index::Absent(why) => bail!("{why}"),
     }

@@ -10,25 +10,54 @@ use crate::components::olm::catalogs::are_placed_here;
 use crate::config::Capability;
 
 const US: &str = "'system:hosted-cluster-config'";
-const NETWORK_OPERATOR: &str = "'system:serviceaccount:openshift-network-operator:cluster-network-operator'";
+const NETWORK_OPERATOR: &str =
+    "'system:serviceaccount:openshift-network-operator:cluster-network-operator'";
 const EDITS: &str = "UPDATE DELETE";
 
 pub fn plan(guest: &Guest, plan: &mut Plan) -> Planned {
     let config = (kinds::PROXY.group, "v1");
-    let hub = if are_placed_here(guest) { "operatorhubs" } else { "" };
-    let ingress = if guest.has(Capability::Ingress) { "ingresses" } else { "" };
+    let hub = if are_placed_here(guest) {
+        "operatorhubs"
+    } else {
+        ""
+    };
+    let ingress = if guest.has(Capability::Ingress) {
+        "ingresses"
+    } else {
+        ""
+    };
     let settings = "apiservers authentications featuregates images imagecontentpolicies proxies schedulers networks oauths";
     let mut mirrored = matching(("", "v1"), "configmaps", EDITS);
     mirrored["objectSelector"] = json!({ "matchLabels": { MIRRORED: "true" } });
     let reserved = [
-        ("config", US.into(), matching(config, &format!("{settings} {ingress} {hub}"), EDITS)),
+        (
+            "config",
+            US.into(),
+            matching(config, &format!("{settings} {ingress} {hub}"), EDITS),
+        ),
         (
             "mirror",
             US.into(),
-            matching(config, &format!("imagedigestmirrorsets imagetagmirrorsets {hub}"), "*"),
+            matching(
+                config,
+                &format!("imagedigestmirrorsets imagetagmirrorsets {hub}"),
+                "*",
+            ),
         ),
-        ("icsp", US.into(), matching((kinds::STORAGE.group, "v1alpha1"), "imagecontentsourcepolicies", "*")),
-        ("infra", format!("{US}, {NETWORK_OPERATOR}"), matching(config, "infrastructures", EDITS)),
+        (
+            "icsp",
+            US.into(),
+            matching(
+                (kinds::STORAGE.group, "v1alpha1"),
+                "imagecontentsourcepolicies",
+                "*",
+            ),
+        ),
+        (
+            "infra",
+            format!("{US}, {NETWORK_OPERATOR}"),
+            matching(config, "infrastructures", EDITS),
+        ),
         ("ntomirroredconfigmaps", US.into(), mirrored),
     ];
     for (name, users, resources) in reserved {
@@ -43,8 +72,14 @@ pub fn plan(guest: &Guest, plan: &mut Plan) -> Planned {
         ));
     }
     if guest.is(PlatformKind::Azure) && guest.has(Capability::ImageRegistry) {
-        let configs = matching((kinds::REGISTRY_CONFIG.group, "v1"), "configs", "CREATE UPDATE");
-        let rule = format!("object.spec.managementState != 'Removed' || request.userInfo.username == {US}");
+        let configs = matching(
+            (kinds::REGISTRY_CONFIG.group, "v1"),
+            "configs",
+            "CREATE UPDATE",
+        );
+        let rule = format!(
+            "object.spec.managementState != 'Removed' || request.userInfo.username == {US}"
+        );
         plan.wants.extend(policy(
             "deny-removed-managementstate",
             configs,

@@ -41,14 +41,19 @@ pub fn plan(_: &Guest, plan: &mut Plan) -> Planned {
         "currentHour": object(hour.clone()),
         "last24h": list(24, hour),
     }));
-    let spec =
-        object(json!({ "numberOfUsersToReport": with(count, json!({ "default": 10, "maximum": 100 })) }));
+    let spec = object(
+        json!({ "numberOfUsersToReport": with(count, json!({ "default": 10, "maximum": 100 })) }),
+    );
     let word = json!({ "type": "string" });
     let whole = json!({ "apiVersion": word, "kind": word, "metadata": { "type": "object" }, "spec": spec, "status": status });
 
     let columns = [
         ("RemovedInRelease", "string", ".status.removedInRelease"),
-        ("RequestsInCurrentHour", "integer", ".status.currentHour.requestCount"),
+        (
+            "RequestsInCurrentHour",
+            "integer",
+            ".status.currentHour.requestCount",
+        ),
         ("RequestsInLast24h", "integer", ".status.requestCount"),
     ];
     let version = json!({
@@ -75,5 +80,8 @@ fn condition(count: &Value) -> Value {
         "lastTransitionTime": { "type": "string", "format": "date-time" },
         "observedGeneration": count,
     });
-    with(object(fields), json!({ "required": ["lastTransitionTime", "message", "reason", "status", "type"] }))
+    with(
+        object(fields),
+        json!({ "required": ["lastTransitionTime", "message", "reason", "status", "type"] }),
+    )
 }

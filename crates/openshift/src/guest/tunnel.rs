@@ -24,17 +24,21 @@ pub fn on_every_node(
 ) -> Want {
     template["metadata"]["labels"] = labels.clone();
     template["spec"]["priorityClassName"] = "system-node-critical".into();
-    (template["spec"]["containers"], template["spec"]["volumes"]) = Container::with_volumes(containers);
-    let strategy =
-        json!({ "type": "RollingUpdate", "rollingUpdate": { "maxSurge": 0, "maxUnavailable": "10%" } });
-    let spec =
-        json!({ "selector": { "matchLabels": labels }, "updateStrategy": strategy, "template": template });
+    (template["spec"]["containers"], template["spec"]["volumes"]) =
+        Container::with_volumes(containers);
+    let strategy = json!({ "type": "RollingUpdate", "rollingUpdate": { "maxSurge": 0, "maxUnavailable": "10%" } });
+    let spec = json!({ "selector": { "matchLabels": labels }, "updateStrategy": strategy, "template": template });
     Want::new(kinds::DAEMON_SET, namespace, name).exactly("spec", spec)
 }
 
 pub fn plan(guest: &Guest, plan: &mut Plan) -> Planned {
     for (kind, name) in [(kinds::CONFIG_MAP, BUNDLE), (kinds::SECRET, NAME)] {
-        plan.add(Want::copy(kind, SYSTEM_NAMESPACE, name, &guest.source(&kind.named(name))?));
+        plan.add(Want::copy(
+            kind,
+            SYSTEM_NAMESPACE,
+            name,
+            &guest.source(&kind.named(name))?,
+        ));
     }
     let image = match guest.annotation(hypershift!("konnectivity-agent-image")) {
         Some(image) => image.into(),
@@ -43,12 +47,15 @@ pub fn plan(guest: &Guest, plan: &mut Plan) -> Planned {
     let is_on_host = !guest.is(PlatformKind::IbmCloud);
     let probe = |path| {
         let probe = Probe::http(HEALTH_PORT, path).timeout(5).every(30);
-        if is_on_host { probe.at("127.0.0.1") } else { probe }
+        if is_on_host {
+            probe.at("127.0.0.1")
+        } else {
+            probe
+        }
     };
     let proxy = guest.singleton(kinds::PROXY)["status"].take();
     let authority = json!({ "name": BUNDLE, "defaultMode": 0o640 });
-    let mut security =
-        json!({ "readOnlyRootFilesystem": true, "runAsNonRoot": true, "allowPrivilegeEscalation": false });
+    let mut security = json!({ "readOnlyRootFilesystem": true, "runAsNonRoot": true, "allowPrivilegeEscalation": false });
     security["capabilities"]["drop"] = json!(["ALL"]);
     let agent = Container::new(NAME, image)
         .command("/usr/bin/proxy-agent")
@@ -83,10 +90,21 @@ pub fn plan(guest: &Guest, plan: &mut Plan) -> Planned {
         "tolerations": [{ "operator": "Exists" }],
     });
     // A selector cannot be changed.
-    let live = guest.inside.get(SYSTEM_NAMESPACE, &kinds::DAEMON_SET.named(NAME)).unwrap_or_default();
-    let labels =
-        live["spec"]["selector"].get("matchLabels").cloned().unwrap_or_else(|| json!({ "app": NAME }));
+    let live = guest
+        .inside
+        .get(SYSTEM_NAMESPACE, &kinds::DAEMON_SET.named(NAME))
+        .unwrap_or_default();
+    let labels = live["spec"]["selector"]
+        .get("matchLabels")
+        .cloned()
+        .unwrap_or_else(|| json!({ "app": NAME }));
     let template = json!({ "metadata": { "annotations": annotations }, "spec": pod });
-    plan.add(on_every_node(SYSTEM_NAMESPACE, NAME, &labels, &[agent], template));
+    plan.add(on_every_node(
+        SYSTEM_NAMESPACE,
+        NAME,
+        &labels,
+        &[agent],
+        template,
+    ));
     Ok(())
 }

@@ -62,15 +62,29 @@ impl Want {
     }
 
     /// A Secret or ConfigMap that has these entries and no others.
-    pub(super) fn files(kind: &'static Kind, namespace: &str, name: &str, entries: &[(&str, &[u8])]) -> Self {
-        let data: Data = entries.iter().map(|&(key, bytes)| (key.into(), bytes.into())).collect();
+    pub(super) fn files(
+        kind: &'static Kind,
+        namespace: &str,
+        name: &str,
+        entries: &[(&str, &[u8])],
+    ) -> Self {
+        let data: Data = entries
+            .iter()
+            .map(|&(key, bytes)| (key.into(), bytes.into()))
+            .collect();
         Self::new(kind, namespace, name).exactly("data", encode_data(kind, &data))
     }
 
     /// The same with the entries of `source`.
     pub(super) fn copy(kind: &'static Kind, namespace: &str, name: &str, source: &Value) -> Self {
-        let first = if kind == kinds::SECRET { json!({ "type": source["type"] }) } else { json!({}) };
-        Self::new(kind, namespace, name).exactly("data", source["data"].clone()).first(first)
+        let first = if kind == kinds::SECRET {
+            json!({ "type": source["type"] })
+        } else {
+            json!({})
+        };
+        Self::new(kind, namespace, name)
+            .exactly("data", source["data"].clone())
+            .first(first)
     }
 
     pub(super) fn at(self, place: Place) -> Self {
@@ -79,7 +93,11 @@ impl Want {
 
     /// For another program's object, which is neither made nor labelled.
     pub(super) fn only_if_present(self) -> Self {
-        Self { is_foreign: true, fields: json!({}), ..self }
+        Self {
+            is_foreign: true,
+            fields: json!({}),
+            ..self
+        }
     }
 
     /// For one that another program usually makes first.
@@ -89,7 +107,10 @@ impl Want {
     }
 
     pub(super) fn unwanted_if(self, is_unwanted: bool) -> Self {
-        Self { is_unwanted, ..self }
+        Self {
+            is_unwanted,
+            ..self
+        }
     }
 
     /// Null removes a field.
@@ -131,7 +152,10 @@ impl Want {
     }
 
     pub(super) fn status(self, status: Value) -> Self {
-        Self { status: Some(status), ..self }
+        Self {
+            status: Some(status),
+            ..self
+        }
     }
 
     /// All that it asks for, to tell whether the plan has changed.
@@ -165,7 +189,10 @@ impl Want {
         if !self.secret.is_empty() {
             merge(
                 &mut defaults,
-                self.secret.iter().rev().fold(secret.into(), |value, key| json!({ *key: value })),
+                self.secret
+                    .iter()
+                    .rev()
+                    .fold(secret.into(), |value, key| json!({ *key: value })),
             );
         }
         let mut wanted = unset(&defaults, live);
@@ -178,7 +205,9 @@ impl Want {
 pub fn merge(target: &mut Value, patch: Value) {
     match patch {
         Value::Object(fields) if target.is_object() => {
-            fields.into_iter().for_each(|(key, field)| merge(&mut target[key], field));
+            fields
+                .into_iter()
+                .for_each(|(key, field)| merge(&mut target[key], field));
         }
         patch => *target = patch,
     }
@@ -190,12 +219,25 @@ fn unset(defaults: &Value, live: &Value) -> Value {
         Value::Object(_) => Some((key.clone(), unset(default, &live[key]))),
         _ => is_empty(&live[key]).then(|| (key.clone(), default.clone())),
     };
-    defaults.as_object().into_iter().flatten().filter_map(field).collect()
+    defaults
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(field)
+        .collect()
 }
 
 /// The merge patch that turns `live` into `wanted`.
 pub fn replacing(wanted: &Value, live: &Value) -> Value {
-    let (Value::Object(fields), Value::Object(present)) = (wanted, live) else { return wanted.clone() };
+    let (Value::Object(fields), Value::Object(present)) = (wanted, live) else {
+        return wanted.clone();
+    };
     let removed = present.keys().map(|key| (key.clone(), Value::Null));
-    removed.chain(fields.iter().map(|(key, field)| (key.clone(), replacing(field, &live[key])))).collect()
+    removed
+        .chain(
+            fields
+                .iter()
+                .map(|(key, field)| (key.clone(), replacing(field, &live[key]))),
+        )
+        .collect()
 }

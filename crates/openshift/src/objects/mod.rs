@@ -23,7 +23,10 @@ pub fn secret(name: &str, entries: &[(&str, &str)]) -> Plain {
 }
 
 fn with_entries(kind: &'static Kind, name: &str, entries: &[(&str, &str)]) -> Plain {
-    let data: Data = entries.iter().map(|&(key, text)| (key.into(), text.into())).collect();
+    let data: Data = entries
+        .iter()
+        .map(|&(key, text)| (key.into(), text.into()))
+        .collect();
     Plain::new(kind, name, json!({ "data": encode_data(kind, &data) }))
 }
 
@@ -34,12 +37,20 @@ impl Parts {
     }
 
     pub fn disruption_budget_of(&mut self, config: &Config, app: &str) {
-        let limit = if config.is_highly_available() { "maxUnavailable" } else { "minAvailable" };
+        let limit = if config.is_highly_available() {
+            "maxUnavailable"
+        } else {
+            "minAvailable"
+        };
         let spec = json!({
             "selector": { "matchLabels": { "app": app } },
             "unhealthyPodEvictionPolicy": "AlwaysAllow",
             limit: 1,
         });
-        self.add(Plain::new(kinds::DISRUPTION_BUDGET, self.name.0, json!({ "spec": spec })));
+        self.add(Plain::new(
+            kinds::DISRUPTION_BUDGET,
+            self.name.0,
+            json!({ "spec": spec }),
+        ));
     }
 }

@@ -22,7 +22,10 @@ pub struct Series {
 impl Series {
     /// The rules of the set All.
     pub fn of_all(&self) -> Vec<Value> {
-        self.dropped.iter().map(|(labels, regex)| rule("drop", labels, regex)).collect()
+        self.dropped
+            .iter()
+            .map(|(labels, regex)| rule("drop", labels, regex))
+            .collect()
     }
 }
 
@@ -37,12 +40,22 @@ impl Monitor {
     /// For the Services with this label. The port is the pods', by name.
     pub fn of_services(key: &str, value: &str, target_port: &str) -> Self {
         let endpoint = json!({ "targetPort": target_port });
-        Self { selects_pods: false, selector: json!({ key: value }), endpoint, series: None }
+        Self {
+            selects_pods: false,
+            selector: json!({ key: value }),
+            endpoint,
+            series: None,
+        }
     }
 
     pub fn of_pods(key: &str, value: &str, port: &str) -> Self {
         let endpoint = json!({ "port": port, "bearerTokenSecret": { "key": "" } });
-        Self { selects_pods: true, selector: json!({ key: value }), endpoint, series: None }
+        Self {
+            selects_pods: true,
+            selector: json!({ key: value }),
+            endpoint,
+            series: None,
+        }
     }
 
     /// A further label that they must have.
@@ -54,8 +67,10 @@ impl Monitor {
     /// Scrapes over TLS, and trusts the root authority.
     pub fn https(self, server_name: &str) -> Self {
         let ca = json!({ "configMap": { "name": "root-ca", "key": "ca.crt" } });
-        self.set("scheme", "https".into())
-            .set("tlsConfig", json!({ "serverName": server_name, "ca": ca, "cert": {} }))
+        self.set("scheme", "https".into()).set(
+            "tlsConfig",
+            json!({ "serverName": server_name, "ca": ca, "cert": {} }),
+        )
     }
 
     /// As [`Self::https`], and shows the certificate `metrics-client`.
@@ -69,7 +84,10 @@ impl Monitor {
 
     /// Without this, all are kept.
     pub fn series(self, series: Series) -> Self {
-        Self { series: Some(series), ..self }
+        Self {
+            series: Some(series),
+            ..self
+        }
     }
 
     /// A field of the endpoint. Null removes it.
@@ -82,15 +100,30 @@ impl Monitor {
 impl Parts {
     /// It has the component's name. Fails if the SRE set cannot be read.
     pub fn monitor(&mut self, config: &Config, monitor: Monitor) -> anyhow::Result<()> {
-        let Monitor { selects_pods, selector, mut endpoint, series } = monitor;
+        let Monitor {
+            selects_pods,
+            selector,
+            mut endpoint,
+            series,
+        } = monitor;
         let (kinds, list) = match selects_pods {
-            true => ([kinds::POD_MONITOR, kinds::RHOBS_POD_MONITOR], "podMetricsEndpoints"),
-            false => ([kinds::SERVICE_MONITOR, kinds::RHOBS_SERVICE_MONITOR], "endpoints"),
+            true => (
+                [kinds::POD_MONITOR, kinds::RHOBS_POD_MONITOR],
+                "podMetricsEndpoints",
+            ),
+            false => (
+                [kinds::SERVICE_MONITOR, kinds::RHOBS_SERVICE_MONITOR],
+                "endpoints",
+            ),
         };
-        let Some(kind) = served(config, kinds) else { return Ok(()) };
-        let cluster =
-            json!({ "action": "replace", "targetLabel": "_id", "replacement": config.cluster_id() });
-        let mut rules = series.map(|series| relabelings(config, series)).transpose()?.unwrap_or_default();
+        let Some(kind) = served(config, kinds) else {
+            return Ok(());
+        };
+        let cluster = json!({ "action": "replace", "targetLabel": "_id", "replacement": config.cluster_id() });
+        let mut rules = series
+            .map(|series| relabelings(config, series))
+            .transpose()?
+            .unwrap_or_default();
         rules.push(cluster.clone());
         endpoint["metricRelabelings"] = rules.into();
         endpoint["relabelings"] = vec![cluster].into();
@@ -105,7 +138,10 @@ impl Parts {
     }
 
     pub fn prometheus_rule(&mut self, config: &Config, name: &str, spec: Value) {
-        if let Some(kind) = served(config, [kinds::PROMETHEUS_RULE, kinds::RHOBS_PROMETHEUS_RULE]) {
+        if let Some(kind) = served(
+            config,
+            [kinds::PROMETHEUS_RULE, kinds::RHOBS_PROMETHEUS_RULE],
+        ) {
             self.add(Plain::new(kind, name, json!({ "spec": spec })));
         }
     }
@@ -123,15 +159,21 @@ fn rule(action: &str, labels: &str, regex: &str) -> Value {
 fn relabelings(config: &Config, series: Series) -> anyhow::Result<Vec<Value>> {
     Ok(
         match (
-            config.settings.monitoring.map(|monitoring| monitoring.set).unwrap_or_default(),
+            config
+                .settings
+                .monitoring
+                .map(|monitoring| monitoring.set)
+                .unwrap_or_default(),
             series.telemetry,
         ) {
             (MetricsSet::Telemetry, Some(names)) => vec![rule("keep", "__name__", names)],
             (MetricsSet::Telemetry, None) => vec![rule("drop", "__name__", "(.*)")],
             (MetricsSet::All, _) => series.of_all(),
             (MetricsSet::Sre, _) => {
-                let text =
-                    config.live.text(&sre_metrics::config_map(), sre_metrics::ENTRY).unwrap_or_default();
+                let text = config
+                    .live
+                    .text(&sre_metrics::config_map(), sre_metrics::ENTRY)
+                    .unwrap_or_default();
                 sre_metrics::parse(&text)?[series.sre_key].items().to_vec()
             }
         },

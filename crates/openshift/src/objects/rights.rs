@@ -39,10 +39,17 @@ impl Parts {
 
 /// OpenShift adds a pull secret of its own to each account, and would add it again if it were dropped.
 pub fn service_account(config: &Config, name: &str) -> Plain {
-    let live = config.live.get(&kinds::SERVICE_ACCOUNT.named(name)).unwrap_or_default();
+    let live = config
+        .live
+        .get(&kinds::SERVICE_ACCOUNT.named(name))
+        .unwrap_or_default();
     let mut secrets = live["imagePullSecrets"].items().to_vec();
     if secrets.iter().all(|secret| secret["name"] != PULL_SECRET) {
         secrets.push(json!({ "name": PULL_SECRET }));
     }
-    Plain::new(kinds::SERVICE_ACCOUNT, name, json!({ "imagePullSecrets": secrets }))
+    Plain::new(
+        kinds::SERVICE_ACCOUNT,
+        name,
+        json!({ "imagePullSecrets": secrets }),
+    )
 }

@@ -9,7 +9,11 @@ pub struct Service {
 
 impl Service {
     pub fn new(name: &str) -> Self {
-        Self { name: name.into(), body: json!({ "spec": { "type": "ClusterIP" } }), ports: Vec::new() }
+        Self {
+            name: name.into(),
+            body: json!({ "spec": { "type": "ClusterIP" } }),
+            ports: Vec::new(),
+        }
     }
 
     /// It selects the pods labelled `app: APP`, and has that label itself.

@@ -13,8 +13,10 @@ use crate::config::{Capability, Config};
 /// Where OpenShift keeps the certificates in a ConfigMap.
 const BUNDLE_ENTRY: &str = "ca-bundle.crt";
 
-const ETCD_METRICS: Bundle =
-    Bundle { config_map: "etcd-metrics-ca", signers: &[shared::ETCD_METRICS_SIGNER] };
+const ETCD_METRICS: Bundle = Bundle {
+    config_map: "etcd-metrics-ca",
+    signers: &[shared::ETCD_METRICS_SIGNER],
+};
 const CLIENTS: Bundle = Bundle {
     signers: &[
         shared::CONTROL_PLANE_SIGNER,
@@ -56,38 +58,67 @@ pub fn add_authorities(config: &Config, parts: &mut Parts) {
     // control-plane-pki-operator's signers for break-glass credentials.
     let break_glass = Some(Source::Later("total-client-ca", BUNDLE_ENTRY));
     for (bundle, later) in [(shared::ROOT_BUNDLE, ingress), (CLIENTS, break_glass)] {
-        let sources = [Source::Authorities(bundle)].into_iter().chain(later).collect();
-        parts.add(derived(bundle.id(), Joined { entry: CA.certificate, sources }));
+        let sources = [Source::Authorities(bundle)]
+            .into_iter()
+            .chain(later)
+            .collect();
+        parts.add(derived(
+            bundle.id(),
+            Joined {
+                entry: CA.certificate,
+                sources,
+            },
+        ));
     }
 }
 
 /// Those with certificates that the spec brings.
 pub fn add_users(config: &Config, parts: &mut Parts) {
     let users = || {
-        ["additionalTrustBundle.name", "configuration.proxy.trustedCA.name"].into_iter().filter_map(|field| {
+        [
+            "additionalTrustBundle.name",
+            "configuration.proxy.trustedCA.name",
+        ]
+        .into_iter()
+        .filter_map(|field| {
             let name = config.field(field).text();
             (!name.is_empty()).then(|| Source::Users(field, kinds::CONFIG_MAP.named(name)))
         })
     };
-    let mut add =
-        |name, entry, sources| parts.add(derived(kinds::CONFIG_MAP.named(name), Joined { entry, sources }));
+    let mut add = |name, entry, sources| {
+        parts.add(derived(
+            kinds::CONFIG_MAP.named(name),
+            Joined { entry, sources },
+        ))
+    };
     add("trusted-ca-bundle-managed", BUNDLE_ENTRY, users().collect());
     if config.has_oauth() {
-        let served = [ROOT.id()].into_iter().chain(named_certificates(config)).map(Source::Served);
-        add("oauth-master-ca-bundle", CA.certificate, served.chain(users()).collect());
+        let served = [ROOT.id()]
+            .into_iter()
+            .chain(named_certificates(config))
+            .map(Source::Served);
+        add(
+            "oauth-master-ca-bundle",
+            CA.certificate,
+            served.chain(users()).collect(),
+        );
     }
 }
 
 impl Source {
     fn read(&self, inputs: &Inputs) -> anyhow::Result<Vec<u8>> {
         match self {
-            Self::Authorities(bundle) => {
-                Ok(bundle.derive(&Data::new(), inputs)?.into_values().flatten().collect())
-            }
-            Self::Later(name, entry) => {
-                Ok(inputs.entry(&kinds::CONFIG_MAP.named(*name), entry).unwrap_or_default())
-            }
-            Self::Users(field, id) => inputs.entry(id, BUNDLE_ENTRY).with_context(|| format!("spec.{field}")),
+            Self::Authorities(bundle) => Ok(bundle
+                .derive(&Data::new(), inputs)?
+                .into_values()
+                .flatten()
+                .collect()),
+            Self::Later(name, entry) => Ok(inputs
+                .entry(&kinds::CONFIG_MAP.named(*name), entry)
+                .unwrap_or_default()),
+            Self::Users(field, id) => inputs
+                .entry(id, BUNDLE_ENTRY)
+                .with_context(|| format!("spec.{field}")),
             Self::Served(id) => match inputs.entry(id, CA.certificate) {
                 Ok(authority) if !authority.is_empty() => Ok(authority),
                 _ => inputs.entry(id, TLS.certificate),
@@ -98,7 +129,11 @@ impl Source {
 
 impl Recipe for Joined {
     fn derive(&self, _: &Data, inputs: &Inputs) -> anyhow::Result<Data> {
-        let texts = self.sources.iter().map(|source| source.read(inputs)).collect::<anyhow::Result<_>>()?;
+        let texts = self
+            .sources
+            .iter()
+            .map(|source| source.read(inputs))
+            .collect::<anyhow::Result<_>>()?;
         Ok([(self.entry.into(), join(texts))].into())
     }
 }
@@ -106,7 +141,8 @@ impl Recipe for Joined {
 /// Adds a line break only where two blocks would run together, so a takeover changes no sound bundle.
 fn join(texts: Vec<Vec<u8>>) -> Vec<u8> {
     texts.into_iter().fold(Vec::new(), |mut joined, text| {
-        if joined.last().is_some_and(|end| *end != b'\n') && text.first().is_some_and(|start| *start != b'\n')
+        if joined.last().is_some_and(|end| *end != b'\n')
+            && text.first().is_some_and(|start| *start != b'\n')
         {
             joined.push(b'\n');
         }

@@ -1,8 +1,11 @@
 //! Kubeconfigs. Each is a part of the component that it belongs to.
 
-use hostplane_api::control_plane::{Endpoint, PlatformKind, PublishingMethod, SecretEntry, ServiceName};
+use hostplane_api::control_plane::{
+    Endpoint, PlatformKind, PublishingMethod, SecretEntry, ServiceName,
+};
 use hostplane_control_plane::certificates::{
-    ADMIN_CLIENT, CLUSTER_SIGNER, CONTROLLER_MANAGER_CLIENT, Certificate, SCHEDULER_CLIENT, TLS, leaf,
+    ADMIN_CLIENT, CLUSTER_SIGNER, CONTROLLER_MANAGER_CLIENT, Certificate, SCHEDULER_CLIENT, TLS,
+    leaf,
 };
 use hostplane_control_plane::recipes::kubeconfig::{ENTRY, Kubeconfig, Scope, trusted};
 use hostplane_control_plane::recipes::x509::{Issued, credential};
@@ -23,7 +26,11 @@ pub fn add_api_server_kubeconfigs(config: &Config, parts: &mut Parts) -> Planned
         parts.add(in_secret(&name, kubeconfig, scope));
     }
     let in_pod = format!("https://localhost:{}", config.network.api_port);
-    parts.add(in_secret("localhost-kubeconfig", Kubeconfig::new(in_pod.clone(), ADMIN_CLIENT), Scope::Local));
+    parts.add(in_secret(
+        "localhost-kubeconfig",
+        Kubeconfig::new(in_pod.clone(), ADMIN_CLIENT),
+        Scope::Local,
+    ));
     parts.add(by_service(config, super::SERVICE_KUBECONFIG, ADMIN_CLIENT));
     parts.add(by_service(config, "hcco-kubeconfig", GUEST_CONFIG_CLIENT));
     parts.add(for_cluster_api(config));
@@ -35,22 +42,43 @@ pub fn add_api_server_kubeconfigs(config: &Config, parts: &mut Parts) -> Planned
         _ => None,
     };
     if let Some((name, server)) = webhook {
-        let account = GuestAccount { namespace: "openshift-authentication", name };
-        parts.add(for_account(config, &format!("{name}-kubeconfig"), account, server));
+        let account = GuestAccount {
+            namespace: "openshift-authentication",
+            name,
+        };
+        parts.add(for_account(
+            config,
+            &format!("{name}-kubeconfig"),
+            account,
+            server,
+        ));
     }
     Ok(())
 }
 
 pub fn add_controller_manager_kubeconfig(config: &Config, parts: &mut Parts) {
-    parts.add(by_service(config, "kube-controller-manager-kubeconfig", CONTROLLER_MANAGER_CLIENT));
+    parts.add(by_service(
+        config,
+        "kube-controller-manager-kubeconfig",
+        CONTROLLER_MANAGER_CLIENT,
+    ));
 }
 
 pub fn add_scheduler_kubeconfig(config: &Config, parts: &mut Parts) {
-    parts.add(by_service(config, "kube-scheduler-kubeconfig", SCHEDULER_CLIENT));
+    parts.add(by_service(
+        config,
+        "kube-scheduler-kubeconfig",
+        SCHEDULER_CLIENT,
+    ));
 }
 
 /// The Secret `secret`, with which a pod acts as a service account of the guest.
-pub fn add_account_kubeconfig(config: &Config, parts: &mut Parts, secret: &str, account: GuestAccount) {
+pub fn add_account_kubeconfig(
+    config: &Config,
+    parts: &mut Parts,
+    secret: &str,
+    account: GuestAccount,
+) {
     if config.manages_pki() {
         // HyperShift gives these no owner.
         parts.add(Derived {
@@ -58,7 +86,9 @@ pub fn add_account_kubeconfig(config: &Config, parts: &mut Parts, secret: &str, 
             ..for_account(config, secret, account, config.api_service_url())
         });
     } else {
-        parts.unwanted.retain(|id| *id != kinds::SECRET.named(secret));
+        parts
+            .unwanted
+            .retain(|id| *id != kinds::SECRET.named(secret));
     }
 }
 
@@ -67,37 +97,80 @@ pub(super) fn published(config: &Config) -> Vec<(String, Kubeconfig, Scope)> {
     let public = &config.addresses.api_server;
     let at = |host: String, client| Kubeconfig {
         also_trusted: named_certificates(config),
-        ..Kubeconfig::new(Endpoint { host, port: public.port }.url(), client)
+        ..Kubeconfig::new(
+            Endpoint {
+                host,
+                port: public.port,
+            }
+            .url(),
+            client,
+        )
     };
-    let host =
-        |is_private| if is_private { format!("api.{}", config.private_zone()) } else { public.host.clone() };
+    let host = |is_private| {
+        if is_private {
+            format!("api.{}", config.private_zone())
+        } else {
+            public.host.clone()
+        }
+    };
     // A Route's own name resolves inside a private network too.
     let is_routed = config.spec.services.iter().any(|entry| {
         entry.service == ServiceName::ApiServer && entry.strategy.method == PublishingMethod::Route
     });
-    let usual = || SecretEntry { name: "admin-kubeconfig".into(), key: ENTRY.into() };
+    let usual = || SecretEntry {
+        name: "admin-kubeconfig".into(),
+        key: ENTRY.into(),
+    };
     let SecretEntry { name, key } = config.spec.kubeconfig.clone().unwrap_or_else(usual);
-    let admin = Kubeconfig { entry: key, ..at(host(!config.is_public() && !is_routed), ADMIN_CLIENT) };
+    let admin = Kubeconfig {
+        entry: key,
+        ..at(host(!config.is_public() && !is_routed), ADMIN_CLIENT)
+    };
     let mut kubeconfigs = vec![
         (name, admin, Scope::External),
-        ("bootstrap-kubeconfig".into(), at(host(config.is_private()), BOOTSTRAP_CLIENT), Scope::Bootstrap),
+        (
+            "bootstrap-kubeconfig".into(),
+            at(host(config.is_private()), BOOTSTRAP_CLIENT),
+            Scope::Bootstrap,
+        ),
     ];
-    if let Some(host) = config.spec.api_server_dns_name.clone().filter(|host| !host.is_empty()) {
-        kubeconfigs.push(("custom-admin-kubeconfig".into(), at(host, ADMIN_CLIENT), Scope::External));
+    if let Some(host) = config
+        .spec
+        .api_server_dns_name
+        .clone()
+        .filter(|host| !host.is_empty())
+    {
+        kubeconfigs.push((
+            "custom-admin-kubeconfig".into(),
+            at(host, ADMIN_CLIENT),
+            Scope::External,
+        ));
     }
     kubeconfigs
 }
 
 fn by_service(config: &Config, name: &str, client: Certificate) -> Derived {
-    in_secret(name, Kubeconfig::new(config.api_service_url(), client), Scope::Service)
+    in_secret(
+        name,
+        Kubeconfig::new(config.api_service_url(), client),
+        Scope::Service,
+    )
 }
 
 fn for_cluster_api(config: &Config) -> Derived {
     let cluster = &config.spec.infra_id;
-    let kubeconfig =
-        Kubeconfig { entry: "value".into(), ..Kubeconfig::new(config.api_service_url(), ADMIN_CLIENT) };
-    let mut secret = in_secret(&format!("{cluster}-kubeconfig"), kubeconfig, Scope::ClusterApi);
-    secret.labels.insert("cluster.x-k8s.io/cluster-name".into(), cluster.clone());
+    let kubeconfig = Kubeconfig {
+        entry: "value".into(),
+        ..Kubeconfig::new(config.api_service_url(), ADMIN_CLIENT)
+    };
+    let mut secret = in_secret(
+        &format!("{cluster}-kubeconfig"),
+        kubeconfig,
+        Scope::ClusterApi,
+    );
+    secret
+        .labels
+        .insert("cluster.x-k8s.io/cluster-name".into(), cluster.clone());
     secret
 }
 
@@ -110,8 +183,14 @@ fn for_token_reviews(config: &Config) -> Derived {
         context: "local-context",
         namespace: None,
     };
-    let kubeconfig = Kubeconfig { names, ..Kubeconfig::new(server, AUTHENTICATOR_CLIENT) };
-    stamped(derived(kinds::SECRET.named("kas-authentication-token-webhook-config"), kubeconfig))
+    let kubeconfig = Kubeconfig {
+        names,
+        ..Kubeconfig::new(server, AUTHENTICATOR_CLIENT)
+    };
+    stamped(derived(
+        kinds::SECRET.named("kas-authentication-token-webhook-config"),
+        kubeconfig,
+    ))
 }
 
 fn in_secret(name: &str, kubeconfig: Kubeconfig, scope: Scope) -> Derived {
@@ -121,12 +200,23 @@ fn in_secret(name: &str, kubeconfig: Kubeconfig, scope: Scope) -> Derived {
 fn for_account(config: &Config, secret: &str, account: GuestAccount, server: String) -> Derived {
     let GuestAccount { namespace, name } = account;
     let id = kinds::SECRET.named(secret);
-    let mut client =
-        Issued { id: id.clone(), ..issued(config, leaf("", CLUSTER_SIGNER, "", Usage::Client), Vec::new()) };
+    let mut client = Issued {
+        id: id.clone(),
+        ..issued(
+            config,
+            leaf("", CLUSTER_SIGNER, "", Usage::Client),
+            Vec::new(),
+        )
+    };
     client.leaf.common_name = format!("system:serviceaccount:{namespace}:{name}");
-    client.leaf.organizations =
-        vec!["system:serviceaccounts".into(), format!("system:serviceaccounts:{namespace}")];
-    stamped(Derived { labels: [Scope::Local.label()].into(), ..derived(id, WithClient { client, server }) })
+    client.leaf.organizations = vec![
+        "system:serviceaccounts".into(),
+        format!("system:serviceaccounts:{namespace}"),
+    ];
+    stamped(Derived {
+        labels: [Scope::Local.label()].into(),
+        ..derived(id, WithClient { client, server })
+    })
 }
 
 /// A kubeconfig that has its certificate in the same Secret.
@@ -139,7 +229,8 @@ impl Recipe for WithClient {
     fn derive(&self, current: &Data, inputs: &Inputs) -> anyhow::Result<Data> {
         let trusted = trusted(&[], inputs)?;
         let mut entries = self.client.derive(current, inputs)?;
-        let kubeconfig = hostplane_pki::kubeconfig(&self.server, &trusted, &credential(&entries, TLS)?)?;
+        let kubeconfig =
+            hostplane_pki::kubeconfig(&self.server, &trusted, &credential(&entries, TLS)?)?;
         entries.insert(ENTRY.into(), kubeconfig.into());
         Ok(entries)
     }

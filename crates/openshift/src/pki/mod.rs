@@ -11,8 +11,9 @@ mod tests;
 use anyhow::Context;
 use hostplane_api::control_plane::LocalReference;
 use hostplane_control_plane::certificates::{
-    Certificate, ETCD_CLIENT, ETCD_CLIENT_ENTRIES, ETCD_METRICS_SIGNER, ETCD_SIGNER, GUEST_CONFIG_SIGNER,
-    IGNITION_SERVER, IGNITION_SIGNER, KUBERNETES_SIGNERS, Signer, TLS, TUNNEL_SIGNER,
+    Certificate, ETCD_CLIENT, ETCD_CLIENT_ENTRIES, ETCD_METRICS_SIGNER, ETCD_SIGNER,
+    GUEST_CONFIG_SIGNER, IGNITION_SERVER, IGNITION_SIGNER, KUBERNETES_SIGNERS, Signer, TLS,
+    TUNNEL_SIGNER,
 };
 use hostplane_control_plane::recipes::x509::{self, Issued, TLS_TYPE};
 use hostplane_control_plane::recipes::{self, signing_key, stamped};
@@ -37,19 +38,40 @@ pub const NAME: ComponentName = ComponentName("pki");
 pub const SERVICE_KUBECONFIG: &str = "service-network-admin-kubeconfig";
 
 pub const GROUNDWORK: [Groundwork; 3] = [
-    Groundwork { name: INNER, needs: &[], plan: inner },
-    Groundwork { name: NAME, needs: &[INNER, crate::publishing::NAME], plan: outer },
-    Groundwork { name: LATE, needs: &[INNER], plan: late },
+    Groundwork {
+        name: INNER,
+        needs: &[],
+        plan: inner,
+    },
+    Groundwork {
+        name: NAME,
+        needs: &[INNER, crate::publishing::NAME],
+        plan: outer,
+    },
+    Groundwork {
+        name: LATE,
+        needs: &[INNER],
+        plan: late,
+    },
 ];
 
 fn inner(config: &Config, parts: &mut Parts) -> Planned {
     if config.manages_pki() {
-        let others = [ETCD_SIGNER, ETCD_METRICS_SIGNER, TUNNEL_SIGNER, GUEST_CONFIG_SIGNER];
+        let others = [
+            ETCD_SIGNER,
+            ETCD_METRICS_SIGNER,
+            TUNNEL_SIGNER,
+            GUEST_CONFIG_SIGNER,
+        ];
         for signer in KUBERNETES_SIGNERS.into_iter().chain(others) {
             parts.add(x509::authority_in(Style::HyperShift, signer));
         }
         // The parent operator has copied the user's key by now. A random one must not take its place.
-        let seed = config.spec.service_account_signing_key.as_ref().and_then(secret);
+        let seed = config
+            .spec
+            .service_account_signing_key
+            .as_ref()
+            .and_then(secret);
         parts.add(signing_key::key_in(Style::HyperShift, seed));
         bundles::add_authorities(config, parts);
         add_leaves(parts, leaves::inner(config));
@@ -59,7 +81,11 @@ fn inner(config: &Config, parts: &mut Parts) -> Planned {
         let client = etcd.and_then(|etcd| secret(&etcd.tls.client_secret));
         let client = client.context("spec.etcd.unmanaged.tls.clientSecret.name: it is required")?;
         if client != ETCD_CLIENT.id() {
-            parts.add(recipes::copy(ETCD_CLIENT.id(), client, &ETCD_CLIENT_ENTRIES));
+            parts.add(recipes::copy(
+                ETCD_CLIENT.id(),
+                client,
+                &ETCD_CLIENT_ENTRIES,
+            ));
         }
     }
     Ok(())
@@ -84,33 +110,60 @@ fn outer(config: &Config, parts: &mut Parts) -> Planned {
 
 /// The ignition server's authority, and its certificate for the address under which machines reach it.
 pub fn add_ignition_certificates(config: &Config, parts: &mut Parts, host: Option<&str>) {
-    let signer = Signer { entries: TLS, ..IGNITION_SIGNER };
-    let server =
-        Certificate { signer, organizations: &["openshift"], usage: Usage::Unrestricted, ..IGNITION_SERVER };
+    let signer = Signer {
+        entries: TLS,
+        ..IGNITION_SIGNER
+    };
+    let server = Certificate {
+        signer,
+        organizations: &["openshift"],
+        usage: Usage::Unrestricted,
+        ..IGNITION_SERVER
+    };
     // While they are not planned they are the user's, or the address is gone for a moment.
-    parts.unwanted.retain(|id| ![signer.id(), server.id()].contains(id));
+    parts
+        .unwanted
+        .retain(|id| ![signer.id(), server.id()].contains(id));
     if !config.manages_pki() {
         return;
     }
     parts.add(x509::authority_in(Style::HyperShift, signer));
     if let Some(host) = host {
-        let server = Issued { secret_type: Some(TLS_TYPE), ..issued(config, server, vec![host.into()]) };
+        let server = Issued {
+            secret_type: Some(TLS_TYPE),
+            ..issued(config, server, vec![host.into()])
+        };
         parts.add(stamped(server.in_secret()));
     }
 }
 
 fn add_leaves(parts: &mut Parts, leaves: Vec<Issued>) {
-    leaves.into_iter().for_each(|leaf| parts.add(leaf.in_secret()));
+    leaves
+        .into_iter()
+        .for_each(|leaf| parts.add(leaf.in_secret()));
 }
 
 fn issued(config: &Config, certificate: Certificate, hosts: Vec<String>) -> Issued {
-    Issued::new(Style::HyperShift, config.settings.leaf_lifetime, certificate, hosts)
+    Issued::new(
+        Style::HyperShift,
+        config.settings.leaf_lifetime,
+        certificate,
+        hosts,
+    )
 }
 
 /// The Secrets with the user's own serving certificates.
 fn named_certificates(config: &Config) -> Vec<ObjectId> {
-    let named = &config.spec.configuration.api_server.serving_certs.named_certificates;
-    named.iter().filter_map(|named| secret(&named.serving_certificate)).collect()
+    let named = &config
+        .spec
+        .configuration
+        .api_server
+        .serving_certs
+        .named_certificates;
+    named
+        .iter()
+        .filter_map(|named| secret(&named.serving_certificate))
+        .collect()
 }
 
 fn secret(reference: &LocalReference) -> Option<ObjectId> {

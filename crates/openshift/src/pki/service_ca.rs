@@ -19,7 +19,10 @@ pub const ORIGINS: [&str; 2] = [
 ];
 
 pub fn is_asked_by(config: &Config, service: &str) -> bool {
-    config.live.get(&kinds::SERVICE.named(service)).is_some_and(|service| has_any(&service, REQUESTS))
+    config
+        .live
+        .get(&kinds::SERVICE.named(service))
+        .is_some_and(|service| has_any(&service, REQUESTS))
 }
 
 pub fn made(secret: &Value) -> bool {
@@ -29,11 +32,16 @@ pub fn made(secret: &Value) -> bool {
 /// Older releases had this Service ask, and nobody else takes the request back.
 pub fn release_node_tuning(config: &Config, parts: &mut Parts) {
     if config.has(Capability::NodeTuning) && is_asked_by(config, NODE_TUNING) {
-        let patch = json!({ "metadata": { "annotations": { REQUESTS[0]: null, REQUESTS[1]: null } } });
-        parts.actions.push(Action::Patch(kinds::SERVICE.named(NODE_TUNING), patch));
+        let patch =
+            json!({ "metadata": { "annotations": { REQUESTS[0]: null, REQUESTS[1]: null } } });
+        parts
+            .actions
+            .push(Action::Patch(kinds::SERVICE.named(NODE_TUNING), patch));
     }
 }
 
 fn has_any(object: &Value, annotations: [&str; 2]) -> bool {
-    annotations.iter().any(|key| object.annotation(key).is_some())
+    annotations
+        .iter()
+        .any(|key| object.annotation(key).is_some())
 }

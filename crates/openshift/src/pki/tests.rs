@@ -14,12 +14,17 @@ fn has(parts: &Parts, name: &str) -> bool {
 }
 
 fn planned(example: &Example) -> [Parts; 3] {
-    GROUNDWORK.each_ref().map(|groundwork| example.plan_groundwork(groundwork).unwrap())
+    GROUNDWORK
+        .each_ref()
+        .map(|groundwork| example.plan_groundwork(groundwork).unwrap())
 }
 
 fn published_at<'a>(example: &'a Example, host: &str) -> Config<'a> {
     let mut config = example.config().unwrap();
-    config.addresses.api_server = Endpoint { host: host.into(), port: 30443 };
+    config.addresses.api_server = Endpoint {
+        host: host.into(),
+        port: 30443,
+    };
     config
 }
 
@@ -70,16 +75,35 @@ fn the_api_servers_addresses_are_ip_names_and_a_repeated_one_stays() {
     });
     assert_eq!(
         Vec::from_iter(addresses),
-        ["172.20.0.1", "127.0.0.1", "::1", "172.30.0.1", "fd02::1", "172.20.0.1"]
+        [
+            "172.20.0.1",
+            "127.0.0.1",
+            "::1",
+            "172.30.0.1",
+            "fd02::1",
+            "172.20.0.1"
+        ]
     );
 }
 
 #[test]
 fn only_etcds_peers_may_keep_addresses_as_dns_names() {
     let leaves = leaves::inner(&Example::new(json!({})).config().unwrap());
-    let lenient = Vec::from_iter(leaves.iter().filter(|issued| issued.leaf.accepts_addresses_as_names));
-    assert_eq!(Vec::from_iter(lenient.iter().map(|issued| &issued.id.name)), ["etcd-peer-tls"]);
-    assert!(lenient[0].leaf.names.contains(&AltName::Ip([127, 0, 0, 1].into())));
+    let lenient = Vec::from_iter(
+        leaves
+            .iter()
+            .filter(|issued| issued.leaf.accepts_addresses_as_names),
+    );
+    assert_eq!(
+        Vec::from_iter(lenient.iter().map(|issued| &issued.id.name)),
+        ["etcd-peer-tls"]
+    );
+    assert!(
+        lenient[0]
+            .leaf
+            .names
+            .contains(&AltName::Ip([127, 0, 0, 1].into()))
+    );
 }
 
 #[test]
@@ -106,10 +130,21 @@ fn published_kubeconfigs_use_the_published_port_and_trust_named_certificates() {
 #[test]
 fn a_private_cluster_is_named_in_its_private_zone() {
     use hostplane_api::control_plane::{PlatformKind, PublishingMethod};
-    let (public, private) = ("https://lb.test:30443", "https://api.demo.hypershift.local:30443");
+    let (public, private) = (
+        "https://lb.test:30443",
+        "https://api.demo.hypershift.local:30443",
+    );
     for (access, method, servers) in [
-        ("PublicAndPrivate", PublishingMethod::LoadBalancer, [public, private]),
-        ("Private", PublishingMethod::LoadBalancer, [private, private]),
+        (
+            "PublicAndPrivate",
+            PublishingMethod::LoadBalancer,
+            [public, private],
+        ),
+        (
+            "Private",
+            PublishingMethod::LoadBalancer,
+            [private, private],
+        ),
         ("Private", PublishingMethod::Route, [public, private]),
     ] {
         let example = Example::new(json!({}));
@@ -119,7 +154,14 @@ fn a_private_cluster_is_named_in_its_private_zone() {
             serde_json::from_value(json!({ "region": "r", "endpointAccess": access })).unwrap();
         config.spec.services[0].strategy.method = method;
         let kubeconfigs = kubeconfigs::published(&config);
-        assert_eq!(Vec::from_iter(kubeconfigs.iter().map(|(_, kubeconfig, _)| &kubeconfig.server)), servers);
+        assert_eq!(
+            Vec::from_iter(
+                kubeconfigs
+                    .iter()
+                    .map(|(_, kubeconfig, _)| &kubeconfig.server)
+            ),
+            servers
+        );
     }
 }
 
@@ -130,16 +172,25 @@ fn service_ca_keeps_a_secret_only_while_an_operands_service_asks_for_it() {
         .with(asking_service("node-tuning-operator"));
     let [.., late] = planned(&example);
     assert!(!has(&late, "network-node-identity-secret"));
-    assert!(matches!(&late.actions[..], [Action::Patch(id, _)] if id.name == "node-tuning-operator"));
+    assert!(
+        matches!(&late.actions[..], [Action::Patch(id, _)] if id.name == "node-tuning-operator")
+    );
 
     let theirs = json!({ "metadata": { "annotations": { service_ca::ORIGINS[0]: "x" } } });
     let superseding = |live: &Value| {
-        let replaces =
-            |object: &&Object| matches!(object, Object::Derived(derived) if derived.recipe.supersedes(live));
-        Vec::from_iter(late.objects.iter().filter(replaces).map(|object| object.id().name.as_str()))
+        let replaces = |object: &&Object| matches!(object, Object::Derived(derived) if derived.recipe.supersedes(live));
+        Vec::from_iter(
+            late.objects
+                .iter()
+                .filter(replaces)
+                .map(|object| object.id().name.as_str()),
+        )
     };
-    let replaced =
-        ["multus-admission-controller-secret", "ovn-control-plane-metrics-cert", "node-tuning-operator-tls"];
+    let replaced = [
+        "multus-admission-controller-secret",
+        "ovn-control-plane-metrics-cert",
+        "node-tuning-operator-tls",
+    ];
     assert_eq!(superseding(&theirs), replaced);
     assert!(superseding(&json!({})).is_empty());
 }
@@ -149,13 +200,29 @@ fn a_users_own_certificates_are_neither_written_nor_deleted() {
     let example = Example::new(json!({})).annotated(hypershift!("disable-pki-reconciliation"), "");
     let [mut parts, outer, late] = planned(&example);
     assert!(late.objects.is_empty());
-    assert_eq!(Vec::from_iter(outer.objects.iter().map(|object| &object.id().name)), ["kubeadmin-password"]);
+    assert_eq!(
+        Vec::from_iter(outer.objects.iter().map(|object| &object.id().name)),
+        ["kubeadmin-password"]
+    );
 
-    let recorded = ["ignition-server-ca-cert", "ignition-server-serving-cert", "account", "other"];
+    let recorded = [
+        "ignition-server-ca-cert",
+        "ignition-server-serving-cert",
+        "account",
+        "other",
+    ];
     parts.unwanted = recorded.map(|name| kinds::SECRET.named(name)).into();
     let config = example.config().unwrap();
     add_ignition_certificates(&config, &mut parts, Some("ignition.test"));
-    add_account_kubeconfig(&config, &mut parts, "account", GuestAccount { namespace: "a", name: "b" });
+    add_account_kubeconfig(
+        &config,
+        &mut parts,
+        "account",
+        GuestAccount {
+            namespace: "a",
+            name: "b",
+        },
+    );
     assert!(parts.objects.is_empty());
     assert_eq!(parts.unwanted, [kinds::SECRET.named("other")]);
 }
@@ -172,12 +239,25 @@ fn an_unmanaged_etcds_client_is_copied_and_never_issued() {
     let with_client = |name: &str| {
         let unmanaged =
             json!({ "endpoint": "https://etcd.test", "tls": { "clientSecret": { "name": name } } });
-        let example =
-            Example::new(json!({ "etcd": { "managementType": "Unmanaged", "unmanaged": unmanaged } }));
-        let parts = example.plan_groundwork(&GROUNDWORK[0]).map_err(|error| error.to_string())?;
-        Ok::<_, String>(parts.objects.iter().filter(|object| *object.id() == ETCD_CLIENT.id()).count())
+        let example = Example::new(
+            json!({ "etcd": { "managementType": "Unmanaged", "unmanaged": unmanaged } }),
+        );
+        let parts = example
+            .plan_groundwork(&GROUNDWORK[0])
+            .map_err(|error| error.to_string())?;
+        Ok::<_, String>(
+            parts
+                .objects
+                .iter()
+                .filter(|object| *object.id() == ETCD_CLIENT.id())
+                .count(),
+        )
     };
     assert_eq!(with_client("own"), Ok(1));
     assert_eq!(with_client("etcd-client-tls"), Ok(0));
-    assert!(with_client("").unwrap_err().contains("spec.etcd.unmanaged.tls.clientSecret.name"));
+    assert!(
+        with_client("")
+            .unwrap_err()
+            .contains("spec.etcd.unmanaged.tls.clientSecret.name")
+    );
 }

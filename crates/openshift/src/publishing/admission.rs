@@ -18,7 +18,9 @@ pub fn plan(config: &Config, parts: &mut Parts) -> Planned {
     // An apply does not remove a label that HyperShift's operator has set.
     for route in routes::all(config) {
         let labels = json!({ "metadata": { "labels": route.labels(config) } });
-        parts.actions.push(Action::Patch(kinds::ROUTE.named(route.name), labels));
+        parts
+            .actions
+            .push(Action::Patch(kinds::ROUTE.named(route.name), labels));
     }
     for route in config.live.list(kinds::ROUTE) {
         let routers = match (config.has_router(), route.label(CONTROL_PLANE_LABEL)) {
@@ -26,8 +28,12 @@ pub fn plan(config: &Config, parts: &mut Parts) -> Planned {
             (false, None) => without_ours(route["status"]["ingress"].items()),
             _ => None,
         };
-        let patch =
-            |routers| Action::PatchStatus(kinds::ROUTE.named(route.name()), json!({ "ingress": routers }));
+        let patch = |routers| {
+            Action::PatchStatus(
+                kinds::ROUTE.named(route.name()),
+                json!({ "ingress": routers }),
+            )
+        };
         parts.actions.extend(routers.map(patch));
     }
     Ok(())
@@ -44,7 +50,11 @@ fn admission(config: &Config, route: &Value) -> Option<Value> {
     if !config.is_managed_azure() {
         let addresses = &config.addresses;
         let is_internal = route.label(INTERNAL_LABEL).is_some();
-        let balancer = if is_internal { &addresses.private_router } else { &addresses.public_router };
+        let balancer = if is_internal {
+            &addresses.private_router
+        } else {
+            &addresses.public_router
+        };
         let is_awaited = balancer.is_empty() && !addresses.awaited.is_empty();
         if is_awaited {
             return None;
@@ -57,7 +67,10 @@ fn admission(config: &Config, route: &Value) -> Option<Value> {
 }
 
 fn without_ours(routers: &[Value]) -> Option<Vec<Value>> {
-    let others: Vec<_> =
-        routers.iter().filter(|router| router["routerName"] != ROUTER_NAME).cloned().collect();
+    let others: Vec<_> = routers
+        .iter()
+        .filter(|router| router["routerName"] != ROUTER_NAME)
+        .cloned()
+        .collect();
     (others.len() < routers.len()).then_some(others)
 }

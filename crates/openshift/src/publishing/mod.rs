@@ -24,9 +24,21 @@ const ROUTE_PORT: u16 = 443;
 
 /// The last two stand apart, so that a conflict with another writer does not count against the infrastructure.
 pub const GROUNDWORK: [Groundwork; 3] = [
-    Groundwork { name: NAME, needs: &[], plan },
-    Groundwork { name: ComponentName("route-admission"), needs: &[], plan: admission::plan },
-    Groundwork { name: ComponentName("private-link"), needs: &[], plan: private_link::plan },
+    Groundwork {
+        name: NAME,
+        needs: &[],
+        plan,
+    },
+    Groundwork {
+        name: ComponentName("route-admission"),
+        needs: &[],
+        plan: admission::plan,
+    },
+    Groundwork {
+        name: ComponentName("private-link"),
+        needs: &[],
+        plan: private_link::plan,
+    },
 ];
 
 fn plan(config: &Config, parts: &mut Parts) -> Planned {
@@ -39,7 +51,9 @@ fn plan(config: &Config, parts: &mut Parts) -> Planned {
 
 /// How a service is published. `None` if the cluster does not have it.
 pub fn way(config: &Config, service: ServiceName) -> Option<Publishing> {
-    Publishing::of(&config.spec.services, service).ok()?.filter(|_| is_needed(config, service))
+    Publishing::of(&config.spec.services, service)
+        .ok()?
+        .filter(|_| is_needed(config, service))
 }
 
 fn is_needed(config: &Config, service: ServiceName) -> bool {
@@ -59,7 +73,10 @@ pub fn check(config: &Config) -> Result<(), Invalid> {
         (ServiceName::Ignition, "Ignition"),
     ];
     let (mut errors, mut by_route) = (Vec::new(), None);
-    for (service, name) in services.into_iter().filter(|(service, _)| is_needed(config, *service)) {
+    for (service, name) in services
+        .into_iter()
+        .filter(|(service, _)| is_needed(config, *service))
+    {
         let (methods, place) = possible_methods(config, service);
         let method = Publishing::of(&config.spec.services, service).map(|way| match way? {
             Publishing::NodePort { .. } => Some("NodePort"),
@@ -79,18 +96,29 @@ pub fn check(config: &Config) -> Result<(), Invalid> {
     if !errors.is_empty() {
         return Err(Invalid::Fields(errors));
     }
-    by_route.filter(|_| !config.settings.has_routes).map_or(Ok(()), |name| {
-        let problem =
-            format!("{name} asks for a Route, but the management cluster has no route.openshift.io API");
-        Err(Invalid::Capability(FieldError::new("spec.services", problem)))
-    })
+    by_route
+        .filter(|_| !config.settings.has_routes)
+        .map_or(Ok(()), |name| {
+            let problem = format!(
+                "{name} asks for a Route, but the management cluster has no route.openshift.io API"
+            );
+            Err(Invalid::Capability(FieldError::new(
+                "spec.services",
+                problem,
+            )))
+        })
 }
 
 /// And the sort of cluster to which they are limited.
-fn possible_methods(config: &Config, service: ServiceName) -> (&'static [&'static str], &'static str) {
+fn possible_methods(
+    config: &Config,
+    service: ServiceName,
+) -> (&'static [&'static str], &'static str) {
     match service {
         // It has a shared ingress in place of load balancers.
-        ServiceName::ApiServer if config.is_managed_azure() => (&["NodePort", "Route"], " on managed Azure"),
+        ServiceName::ApiServer if config.is_managed_azure() => {
+            (&["NodePort", "Route"], " on managed Azure")
+        }
         // No router would serve the API server's Route there.
         ServiceName::ApiServer if config.is_self_managed_azure() => {
             (&["NodePort", "LoadBalancer"], " on self-managed Azure")
@@ -98,7 +126,9 @@ fn possible_methods(config: &Config, service: ServiceName) -> (&'static [&'stati
         ServiceName::ApiServer if !config.is_public() => {
             (&["LoadBalancer", "Route"], " on a private cluster")
         }
-        ServiceName::ApiServer | ServiceName::Konnectivity => (&["NodePort", "LoadBalancer", "Route"], ""),
+        ServiceName::ApiServer | ServiceName::Konnectivity => {
+            (&["NodePort", "LoadBalancer", "Route"], "")
+        }
         _ => (&["NodePort", "Route"], ""),
     }
 }

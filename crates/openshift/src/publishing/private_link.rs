@@ -18,9 +18,11 @@ const RESOURCES: [&str; 3] = ["endpointID", "securityGroupID", "dnsNames"];
 
 pub fn plan(config: &Config, parts: &mut Parts) -> Planned {
     if config.is(PlatformKind::Aws) && config.is_private() && config.settings.has_routes {
-        parts
-            .actions
-            .extend([PRIVATE_API_SERVER, PRIVATE_ROUTER].into_iter().filter_map(|name| offer(config, name)));
+        parts.actions.extend(
+            [PRIVATE_API_SERVER, PRIVATE_ROUTER]
+                .into_iter()
+                .filter_map(|name| offer(config, name)),
+        );
     }
     // With credentials, `crate::aws` cleans up first: a resource may exist before the status records it.
     if config.environment.aws.is_none() {
@@ -35,15 +37,19 @@ fn offer(config: &Config, name: &str) -> Option<Action> {
     // Its host is `NAME-ID.elb.REGION.amazonaws.com`.
     let balancer = load_balancer(&service)?.split(['.', '-']).next()?;
     let tags = Some(config.field("platform.aws.resourceTags")).filter(|tags| !is_empty(tags));
-    let mut wanted = json!({ "spec": { "networkLoadBalancerName": balancer, "resourceTags": tags } });
+    let mut wanted =
+        json!({ "spec": { "networkLoadBalancerName": balancer, "resourceTags": tags } });
     let id = kinds::AWS_ENDPOINT_SERVICE.named(name);
     let live = config.live.get(&id).unwrap_or_default();
     if live.is_being_deleted() {
         return None;
     }
     if !is_held(&live) {
-        wanted["metadata"]["finalizers"] =
-            finalizers(&live).iter().cloned().chain([FINALIZER.into()]).collect();
+        wanted["metadata"]["finalizers"] = finalizers(&live)
+            .iter()
+            .cloned()
+            .chain([FINALIZER.into()])
+            .collect();
     }
     Some(if live.is_null() {
         Action::Create(Plain::new(id.kind, name, wanted))
@@ -60,12 +66,20 @@ pub fn release_endpoint_services(live: &dyn Live) -> Vec<Action> {
             continue;
         }
         let id = kinds::AWS_ENDPOINT_SERVICE.named(endpoint.name());
-        let left: Vec<_> =
-            RESOURCES.into_iter().filter(|field| !is_empty(&endpoint["status"][*field])).collect();
+        let left: Vec<_> = RESOURCES
+            .into_iter()
+            .filter(|field| !is_empty(&endpoint["status"][*field]))
+            .collect();
         if left.is_empty() {
-            let others: Value =
-                finalizers(&endpoint).iter().filter(|name| *name != FINALIZER).cloned().collect();
-            actions.push(Action::Patch(id, json!({ "metadata": { "finalizers": others } })));
+            let others: Value = finalizers(&endpoint)
+                .iter()
+                .filter(|name| *name != FINALIZER)
+                .cloned()
+                .collect();
+            actions.push(Action::Patch(
+                id,
+                json!({ "metadata": { "finalizers": others } }),
+            ));
         } else {
             tracing::warn!(
                 object = %id,

@@ -19,7 +19,11 @@ pub(super) const INTERNAL_LABEL: &str = hypershift!("internal-route");
 const LONGEST_LABEL: usize = 63;
 
 /// For each service, the names of its public, private and internal Route.
-const API_SERVER_NAMES: [&str; 3] = [API_SERVER, "kube-apiserver-private", "kube-apiserver-internal"];
+const API_SERVER_NAMES: [&str; 3] = [
+    API_SERVER,
+    "kube-apiserver-private",
+    "kube-apiserver-internal",
+];
 const OAUTH_NAMES: [&str; 3] = ["oauth", "oauth-private", "oauth-internal"];
 
 pub struct Route {
@@ -49,19 +53,33 @@ pub(super) fn add(config: &Config, parts: &mut Parts) {
     for route in all(config).iter().filter(|route| route.name != IGNITION) {
         parts.add(route.object(config).unmarked());
     }
-    let names = API_SERVER_NAMES.into_iter().chain(OAUTH_NAMES).chain([TUNNEL]);
-    parts.unwanted.extend(names.map(|name| kinds::ROUTE.named(name)));
+    let names = API_SERVER_NAMES
+        .into_iter()
+        .chain(OAUTH_NAMES)
+        .chain([TUNNEL]);
+    parts
+        .unwanted
+        .extend(names.map(|name| kinds::ROUTE.named(name)));
 }
 
 pub fn all(config: &Config) -> Vec<Route> {
-    let services =
-        [ServiceName::ApiServer, ServiceName::Konnectivity, ServiceName::OAuthServer, ServiceName::Ignition];
-    services.into_iter().flat_map(|service| of(config, service)).collect()
+    let services = [
+        ServiceName::ApiServer,
+        ServiceName::Konnectivity,
+        ServiceName::OAuthServer,
+        ServiceName::Ignition,
+    ];
+    services
+        .into_iter()
+        .flat_map(|service| of(config, service))
+        .collect()
 }
 
 /// The one for clients comes first.
 pub fn of(config: &Config, service: ServiceName) -> Vec<Route> {
-    let Some(Publishing::Route { hostname }) = way(config, service) else { return Vec::new() };
+    let Some(Publishing::Route { hostname }) = way(config, service) else {
+        return Vec::new();
+    };
     let (target, port) = match service {
         ServiceName::ApiServer => (API_SERVER, config.api_service_port()),
         ServiceName::OAuthServer => (OAUTH, OAUTH_PORT),
@@ -69,12 +87,34 @@ pub fn of(config: &Config, service: ServiceName) -> Vec<Route> {
         _ if config.is(PlatformKind::IbmCloud) => (IGNITION, 443),
         _ => (IGNITION_PROXY, 443),
     };
-    let route = |name, reach, host| Route { name, host, reach, service: target, port };
-    let live = |name: &str| config.live.get(&kinds::ROUTE.named(name)).unwrap_or_default();
+    let route = |name, reach, host| Route {
+        name,
+        host,
+        reach,
+        service: target,
+        port,
+    };
+    let live = |name: &str| {
+        config
+            .live
+            .get(&kinds::ROUTE.named(name))
+            .unwrap_or_default()
+    };
     let public = |name| {
         let is_labelled = config.labels_routes() || service == ServiceName::ApiServer;
-        let host = hostname.clone().or_else(|| host_of(&live(name))).or_else(|| shortened_host(config, name));
-        route(name, if is_labelled { Reach::Public } else { Reach::Shared }, host)
+        let host = hostname
+            .clone()
+            .or_else(|| host_of(&live(name)))
+            .or_else(|| shortened_host(config, name));
+        route(
+            name,
+            if is_labelled {
+                Reach::Public
+            } else {
+                Reach::Shared
+            },
+            host,
+        )
     };
     let internal = |name: &'static str| {
         let zone = config.private_zone();
@@ -91,16 +131,29 @@ pub fn of(config: &Config, service: ServiceName) -> Vec<Route> {
         ServiceName::OAuthServer => OAUTH_NAMES,
         // Only workers use the other two.
         _ => {
-            let name = if service == ServiceName::Konnectivity { TUNNEL } else { IGNITION };
-            return vec![if config.is_private() { internal(name) } else { public(name) }];
+            let name = if service == ServiceName::Konnectivity {
+                TUNNEL
+            } else {
+                IGNITION
+            };
+            return vec![if config.is_private() {
+                internal(name)
+            } else {
+                public(name)
+            }];
         }
     };
     let external = match config.is_public() {
         true => Some(public(public_name)),
-        false => hostname.is_some().then(|| route(private_name, Reach::Private, hostname.clone())),
+        false => hostname
+            .is_some()
+            .then(|| route(private_name, Reach::Private, hostname.clone())),
     };
     let has_internal = config.is_private() || service == ServiceName::ApiServer;
-    external.into_iter().chain(has_internal.then(|| internal(internal_name))).collect()
+    external
+        .into_iter()
+        .chain(has_internal.then(|| internal(internal_name)))
+        .collect()
 }
 
 impl Route {
@@ -112,7 +165,8 @@ impl Route {
         }});
         if self.name == TUNNEL {
             // An agent redials until it has met every server, so it must not stick to one.
-            route["metadata"]["annotations"]["haproxy.router.openshift.io/balance"] = "roundrobin".into();
+            route["metadata"]["annotations"]["haproxy.router.openshift.io/balance"] =
+                "roundrobin".into();
         }
         Plain::new(kinds::ROUTE, self.name, hostplane_api::without_nulls(route))
     }
@@ -123,20 +177,32 @@ impl Route {
         let labels = [
             (CONTROL_PLANE_LABEL, from(Reach::Public, config.namespace)),
             (INTERNAL_LABEL, from(Reach::Internal, "true")),
-            (hypershift!("route-visibility"), from(Reach::Private, "private")),
+            (
+                hypershift!("route-visibility"),
+                from(Reach::Private, "private"),
+            ),
         ];
         labels.into_iter().collect()
     }
 }
 
 pub fn host_of(route: &Value) -> Option<String> {
-    route["spec"]["host"].as_str().filter(|host| !host.is_empty()).map(Into::into)
+    route["spec"]["host"]
+        .as_str()
+        .filter(|host| !host.is_empty())
+        .map(Into::into)
 }
 
 /// OpenShift would make up `NAME-NAMESPACE.DOMAIN`, even if that is too long for DNS.
 fn shortened_host(config: &Config, name: &str) -> Option<String> {
-    let domain = config.environment.ingress_domain.as_ref().filter(|domain| !domain.is_empty())?;
+    let domain = config
+        .environment
+        .ingress_domain
+        .as_ref()
+        .filter(|domain| !domain.is_empty())?;
     let label = format!("{name}-{}", config.namespace);
-    let start = label.get(..LONGEST_LABEL - 10).filter(|_| label.len() >= LONGEST_LABEL)?;
+    let start = label
+        .get(..LONGEST_LABEL - 10)
+        .filter(|_| label.len() >= LONGEST_LABEL)?;
     Some(format!("{start}-{}.{domain}", hash::of_text(&label)))
 }

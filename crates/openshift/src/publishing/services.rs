@@ -23,8 +23,11 @@ pub const PUBLIC_ROUTER: &str = "router";
 pub const PRIVATE_ROUTER: &str = "private-router";
 const OAUTH_API_SERVER: &str = "openshift-oauth-apiserver";
 /// The aggregated API servers, and their pods' ports.
-pub const AGGREGATED: [(&str, u16); 3] =
-    [("openshift-apiserver", 8443), (OAUTH_API_SERVER, 8443), ("packageserver", 5443)];
+pub const AGGREGATED: [(&str, u16); 3] = [
+    ("openshift-apiserver", 8443),
+    (OAUTH_API_SERVER, 8443),
+    ("packageserver", 5443),
+];
 
 pub(super) fn add(config: &Config, parts: &mut Parts) {
     let mut services = api_servers(config);
@@ -35,21 +38,38 @@ pub(super) fn add(config: &Config, parts: &mut Parts) {
     if let Some(way) = way(config, ServiceName::OAuthServer) {
         services.push(published(
             config,
-            of_pods(OAUTH, OAUTH).port("", OAUTH_PORT, OAUTH_PORT).dual_stack(),
+            of_pods(OAUTH, OAUTH)
+                .port("", OAUTH_PORT, OAUTH_PORT)
+                .dual_stack(),
             &way,
         ));
     }
-    for (name, port) in
-        AGGREGATED.into_iter().filter(|(name, _)| *name != OAUTH_API_SERVER || config.has_oauth())
+    for (name, port) in AGGREGATED
+        .into_iter()
+        .filter(|(name, _)| *name != OAUTH_API_SERVER || config.has_oauth())
     {
         // All three have the first one's labels, by which its monitor finds them.
-        services.push(labelled(of_pods(name, name), AGGREGATED[0].0).port("https", 443, port).finish());
+        services.push(
+            labelled(of_pods(name, name), AGGREGATED[0].0)
+                .port("https", 443, port)
+                .finish(),
+        );
     }
     services.extend(routers(config).map(Service::finish));
-    services.into_iter().for_each(|service| parts.add(service.unmarked()));
-    let optional =
-        [PRIVATE_API_SERVER, AZURE_API_SERVER, OAUTH, OAUTH_API_SERVER, PUBLIC_ROUTER, PRIVATE_ROUTER];
-    parts.unwanted.extend(optional.map(|name| kinds::SERVICE.named(name)));
+    services
+        .into_iter()
+        .for_each(|service| parts.add(service.unmarked()));
+    let optional = [
+        PRIVATE_API_SERVER,
+        AZURE_API_SERVER,
+        OAUTH,
+        OAUTH_API_SERVER,
+        PUBLIC_ROUTER,
+        PRIVATE_ROUTER,
+    ];
+    parts
+        .unwanted
+        .extend(optional.map(|name| kinds::SERVICE.named(name)));
 }
 
 /// An allocated node port stays or comes back, since every kubeconfig out there holds it.
@@ -57,7 +77,8 @@ pub fn published(config: &Config, service: Service, way: &Publishing) -> Plain {
     let mut service = service.finish();
     let live = config.live.get(&service.id).unwrap_or_default();
     let had_node_port = live["spec"]["type"] == "NodePort";
-    let recorded = hostplane_control_plane::node_ports::recorded(config.object).remove(&service.id.name);
+    let recorded =
+        hostplane_control_plane::node_ports::recorded(config.object).remove(&service.id.name);
     let body = &mut service.body;
     let requested = match way {
         Publishing::NodePort { port, .. } => *port,
@@ -81,7 +102,10 @@ pub fn published(config: &Config, service: Service, way: &Publishing) -> Plain {
 }
 
 pub(super) fn node_port(service: &Value) -> Option<u16> {
-    service["spec"]["ports"][0]["nodePort"].as_u64()?.try_into().ok()
+    service["spec"]["ports"][0]["nodePort"]
+        .as_u64()?
+        .try_into()
+        .ok()
 }
 
 /// The public one's Service and port. On Azure, the management cluster's own API server has taken 6443.
@@ -95,19 +119,32 @@ pub(super) fn api_load_balancer(config: &Config) -> (&'static str, u16) {
 }
 
 pub(super) fn allowed_sources<'a>(config: &Config<'a>) -> &'a [Value] {
-    config.field("networking.apiServer.allowedCIDRBlocks").items()
+    config
+        .field("networking.apiServer.allowedCIDRBlocks")
+        .items()
 }
 
 pub(super) fn has_public_router(config: &Config) -> bool {
-    config.has_router() && config.is_public() && config.labels_routes() && !config.is_managed_azure()
+    config.has_router()
+        && config.is_public()
+        && config.labels_routes()
+        && !config.is_managed_azure()
 }
 
 fn api_servers(config: &Config) -> Vec<Plain> {
-    let Some(way) = way(config, ServiceName::ApiServer) else { return Vec::new() };
+    let Some(way) = way(config, ServiceName::ApiServer) else {
+        return Vec::new();
+    };
     let inner_port = config.api_service_port();
     let bare = |name, port| of_pods(name, API_SERVER).port("", port, "client");
-    let main =
-        |name, port| on_aws(config, labelled(bare(name, port), API_SERVER).dual_stack(), "type", "nlb");
+    let main = |name, port| {
+        on_aws(
+            config,
+            labelled(bare(name, port), API_SERVER).dual_stack(),
+            "type",
+            "nlb",
+        )
+    };
     if !matches!(way, Publishing::LoadBalancer { .. }) {
         return vec![published(config, main(API_SERVER, inner_port), &way)];
     }
@@ -136,11 +173,14 @@ fn routers(config: &Config) -> impl Iterator<Item = Service> {
         }
     };
     // On managed Azure the router's pods have an interface in the cluster's own network.
-    let private = (config.has_router() && config.is_private()).then(|| match config.is_managed_azure() {
-        true => router(PRIVATE_ROUTER),
-        false => internal(config, router(PRIVATE_ROUTER)),
-    });
-    private.into_iter().chain(has_public_router(config).then(|| public(config, router(PUBLIC_ROUTER))))
+    let private =
+        (config.has_router() && config.is_private()).then(|| match config.is_managed_azure() {
+            true => router(PRIVATE_ROUTER),
+            false => internal(config, router(PRIVATE_ROUTER)),
+        });
+    private
+        .into_iter()
+        .chain(has_public_router(config).then(|| public(config, router(PUBLIC_ROUTER))))
 }
 
 fn public(config: &Config, service: Service) -> Service {
@@ -155,7 +195,12 @@ fn internal(config: &Config, service: Service) -> Service {
 }
 
 fn balanced(config: &Config, service: Service) -> Service {
-    let service = on_aws(config, service.set("type", "LoadBalancer".into()), "type", "nlb");
+    let service = on_aws(
+        config,
+        service.set("type", "LoadBalancer".into()),
+        "type",
+        "nlb",
+    );
     match config.is_private() {
         // A private link may come in through a zone that has no node.
         true => on_aws(config, service, "cross-zone-load-balancing-enabled", "true"),
@@ -165,15 +210,22 @@ fn balanced(config: &Config, service: Service) -> Service {
 
 fn on_aws(config: &Config, service: Service, setting: &str, value: &str) -> Service {
     match config.is(PlatformKind::Aws) {
-        true => service.annotate(&format!("service.beta.kubernetes.io/aws-load-balancer-{setting}"), value),
+        true => service.annotate(
+            &format!("service.beta.kubernetes.io/aws-load-balancer-{setting}"),
+            value,
+        ),
         false => service,
     }
 }
 
 fn of_pods(name: &str, component: &str) -> Service {
-    Service::new(name).select("app", component).select(COMPONENT_LABEL, component)
+    Service::new(name)
+        .select("app", component)
+        .select(COMPONENT_LABEL, component)
 }
 
 fn labelled(service: Service, component: &str) -> Service {
-    service.label("app", component).label(COMPONENT_LABEL, component)
+    service
+        .label("app", component)
+        .label(COMPONENT_LABEL, component)
 }

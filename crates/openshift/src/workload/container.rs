@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 use super::{Probe, Volume, push};
 
 /// The flags with which a leader outlasts a minute without the API server.
-pub const PATIENT_ELECTION: &str =
-    "--leader-elect-lease-duration=137s --leader-elect-renew-deadline=107s --leader-elect-retry-period=26s";
+pub const PATIENT_ELECTION: &str = "--leader-elect-lease-duration=137s --leader-elect-renew-deadline=107s --leader-elect-retry-period=26s";
 
 /// A user's text as a variable's value or an argument, where the kubelet would expand `$(NAME)` and `$$`.
 pub fn literal(text: &str) -> String {
@@ -24,15 +23,26 @@ pub struct Container {
 
 impl Container {
     pub fn new(name: &str, image: String) -> Self {
-        Self { body: json!({ "name": name, "image": image }), volumes: Vec::new() }
+        Self {
+            body: json!({ "name": name, "image": image }),
+            volumes: Vec::new(),
+        }
     }
 
     /// A pod's `containers` and `volumes`, for one outside the control plane.
     pub fn with_volumes(containers: &[Self]) -> (Value, Value) {
         let mut names = BTreeSet::new();
         let volumes = containers.iter().flat_map(|container| &container.volumes);
-        let volumes = volumes.filter(|volume| names.insert(&volume.name)).map(Volume::to_json);
-        (containers.iter().map(|container| container.body.clone()).collect(), volumes.collect())
+        let volumes = volumes
+            .filter(|volume| names.insert(&volume.name))
+            .map(Volume::to_json);
+        (
+            containers
+                .iter()
+                .map(|container| container.body.clone())
+                .collect(),
+            volumes.collect(),
+        )
     }
 
     /// Adds to the command.
@@ -46,7 +56,8 @@ impl Container {
 
     /// A subcommand of our own binary.
     pub fn own_command(self, words: &'static str) -> Self {
-        self.command_word(&links::path(links::CONTROL_PLANE_OPERATOR)).command(words)
+        self.command_word(&links::path(links::CONTROL_PLANE_OPERATOR))
+            .command(words)
     }
 
     /// Runs it with bash. Hand it a user's text by [`Self::env`], and never in the script itself.
@@ -63,7 +74,9 @@ impl Container {
     }
 
     pub fn arg_list(self, words: Vec<String>) -> Self {
-        words.iter().fold(self, |container, word| container.arg(word))
+        words
+            .iter()
+            .fold(self, |container, word| container.arg(word))
     }
 
     /// `--name=value`
@@ -82,12 +95,17 @@ impl Container {
     }
 
     pub fn env_list(self, variables: Vec<(&str, String)>) -> Self {
-        variables.into_iter().fold(self, |container, (name, value)| container.env(name, value))
+        variables
+            .into_iter()
+            .fold(self, |container, (name, value)| container.env(name, value))
     }
 
     /// A field of the pod, such as `metadata.namespace`.
     pub fn env_field(self, name: &str, path: &str) -> Self {
-        self.env_from(name, json!({ "fieldRef": { "apiVersion": "v1", "fieldPath": path } }))
+        self.env_from(
+            name,
+            json!({ "fieldRef": { "apiVersion": "v1", "fieldPath": path } }),
+        )
     }
 
     pub fn env_from(self, name: &str, source: Value) -> Self {
@@ -104,7 +122,10 @@ impl Container {
     }
 
     pub fn requests(self, cpu: &str, memory: &str) -> Self {
-        self.set("resources", json!({ "requests": { "cpu": cpu, "memory": memory } }))
+        self.set(
+            "resources",
+            json!({ "requests": { "cpu": cpu, "memory": memory } }),
+        )
     }
 
     pub fn mount(self, volume: Volume, path: &str) -> Self {
@@ -117,7 +138,11 @@ impl Container {
 
     /// What the container mounts below the path, the node sees too.
     pub fn mount_shared(self, volume: Volume, path: &str) -> Self {
-        self.mounted(volume, path, Some(("mountPropagation", "Bidirectional".into())))
+        self.mounted(
+            volume,
+            path,
+            Some(("mountPropagation", "Bidirectional".into())),
+        )
     }
 
     /// One file or folder of the volume.
@@ -177,7 +202,12 @@ impl Container {
 
     fn variable(mut self, name: &str, field: &str, value: Value) -> Self {
         let variable = json!({ "name": name, field: value });
-        let mut earlier = self.body.get_mut("env").and_then(Value::as_array_mut).into_iter().flatten();
+        let mut earlier = self
+            .body
+            .get_mut("env")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten();
         match earlier.find(|earlier| earlier["name"] == name) {
             Some(earlier) => *earlier = variable,
             None => push(&mut self.body["env"], variable),
@@ -186,7 +216,10 @@ impl Container {
     }
 
     fn mounted(mut self, volume: Volume, path: &str, more: Option<(&str, Value)>) -> Self {
-        let fields = [("name", volume.name.as_str().into()), ("mountPath", path.into())];
+        let fields = [
+            ("name", volume.name.as_str().into()),
+            ("mountPath", path.into()),
+        ];
         self.volumes.push(volume);
         self.with_item("volumeMounts", fields.into_iter().chain(more).collect())
     }

@@ -26,7 +26,9 @@ impl Parts {
         if let Some(account) = workload.guest_account {
             let secret = format!("{}-{KUBECONFIG_VOLUME}", self.name);
             pki::add_account_kubeconfig(workload.cx, self, &secret, account);
-            workload.volumes.push(Volume::secret(&secret).named(KUBECONFIG_VOLUME));
+            workload
+                .volumes
+                .push(Volume::secret(&secret).named(KUBECONFIG_VOLUME));
         }
         self.add(workload.finish(self.name.0));
     }
@@ -42,8 +44,10 @@ impl Workload<'_> {
         }
         let selector: BTreeMap<_, _> = self.selector.iter().cloned().collect();
         // A selector cannot be changed, so the pods must keep the labels of an older one.
-        let selector =
-            live["spec"].get("selector").cloned().unwrap_or_else(|| json!({ "matchLabels": selector }));
+        let selector = live["spec"]
+            .get("selector")
+            .cloned()
+            .unwrap_or_else(|| json!({ "matchLabels": selector }));
         let is_replicated = [kinds::DEPLOYMENT, kinds::STATEFUL_SET].contains(&self.kind);
         let labels = self.pod_labels(name, is_replicated.then_some(&selector));
 
@@ -63,53 +67,90 @@ impl Workload<'_> {
             reloaded: source.kind == kinds::CONFIG_MAP && RELOADED.contains(&&*source.name),
             source,
         });
-        Plain { mounts: mounts.collect(), ..Plain::new(self.kind, name, self.body) }
+        Plain {
+            mounts: mounts.collect(),
+            ..Plain::new(self.kind, name, self.body)
+        }
     }
 
     /// Before `debug-deployments` is applied.
     pub fn wanted_replicas(&self) -> u8 {
-        self.replicas.unwrap_or_else(|| replicas(self.cx, self.priority, self.serves_requests))
+        self.replicas
+            .unwrap_or_else(|| replicas(self.cx, self.priority, self.serves_requests))
     }
 
     fn all_volumes(&mut self) -> Vec<Volume> {
         let temporary = Volume::empty("tmp-dir");
         let mut volumes = Vec::<Volume>::new();
-        let mounted =
-            self.init_containers.iter().chain(&self.containers).flat_map(|container| &container.volumes);
-        for volume in mounted.chain(&self.volumes).chain([&temporary]).filter(|volume| volume.is_defined()) {
+        let mounted = self
+            .init_containers
+            .iter()
+            .chain(&self.containers)
+            .flat_map(|container| &container.volumes);
+        for volume in mounted
+            .chain(&self.volumes)
+            .chain([&temporary])
+            .filter(|volume| volume.is_defined())
+        {
             if volumes.iter().all(|earlier| earlier.name != volume.name) {
                 volumes.push(volume.clone());
             }
         }
-        let rank =
-            |volume: &Volume| self.volume_order.split_whitespace().position(|name| name == volume.name);
+        let rank = |volume: &Volume| {
+            self.volume_order
+                .split_whitespace()
+                .position(|name| name == volume.name)
+        };
         volumes.sort_by_key(|volume| rank(volume).unwrap_or(usize::MAX));
 
         let with_temporary = |container: Container| {
-            let has_own =
-                container.body["volumeMounts"].items().iter().any(|mount| mount["mountPath"] == "/tmp");
-            container.when(!has_own, |container| container.mount(temporary.clone(), "/tmp"))
+            let has_own = container.body["volumeMounts"]
+                .items()
+                .iter()
+                .any(|mount| mount["mountPath"] == "/tmp");
+            container.when(!has_own, |container| {
+                container.mount(temporary.clone(), "/tmp")
+            })
         };
-        self.containers = std::mem::take(&mut self.containers).into_iter().map(with_temporary).collect();
+        self.containers = std::mem::take(&mut self.containers)
+            .into_iter()
+            .map(with_temporary)
+            .collect();
         volumes
     }
 
     fn pod_labels(&self, name: &str, selector: Option<&Value>) -> BTreeMap<String, String> {
         let entries = |map: &Value| {
             let entries = map.as_object().into_iter().flatten();
-            entries.map(|(key, value)| (key.clone(), value.text().to_owned())).collect::<Vec<_>>()
+            entries
+                .map(|(key, value)| (key.clone(), value.text().to_owned()))
+                .collect::<Vec<_>>()
         };
         let mut labels = self.cx.spec.labels.clone();
         labels.extend(entries(&self.template["metadata"]["labels"]));
-        labels.extend(self.selector.iter().map(|(key, value)| ((*key).into(), value.clone())));
-        labels.extend(selector.into_iter().flat_map(|selector| entries(&selector["matchLabels"])));
+        labels.extend(
+            self.selector
+                .iter()
+                .map(|(key, value)| ((*key).into(), value.clone())),
+        );
+        labels.extend(
+            selector
+                .into_iter()
+                .flat_map(|selector| entries(&selector["matchLabels"])),
+        );
         let own = [
             Some((COMPONENT_LABEL, name)),
             Some((placement::CONTROL_PLANE_LABEL, self.cx.namespace)),
-            self.reaches_management.then_some((hypershift!("need-management-kas-access"), "true")),
-            self.serves_requests.then_some((placement::REQUEST_SERVING_LABEL, "true")),
+            self.reaches_management
+                .then_some((hypershift!("need-management-kas-access"), "true")),
+            self.serves_requests
+                .then_some((placement::REQUEST_SERVING_LABEL, "true")),
         ];
-        labels.extend(own.into_iter().flatten().map(|(key, value)| (key.into(), value.into())));
+        labels.extend(
+            own.into_iter()
+                .flatten()
+                .map(|(key, value)| (key.into(), value.into())),
+        );
         labels
     }
 
@@ -127,7 +168,10 @@ impl Workload<'_> {
                     body["resources"] = running["resources"].clone();
                 }
             }
-            let overrides = cx.annotations.requests.get(&(name.into(), body["name"].text().into()));
+            let overrides = cx
+                .annotations
+                .requests
+                .get(&(name.into(), body["name"].text().into()));
             for (resource, amount) in overrides.into_iter().flatten() {
                 body["resources"]["requests"][resource] = amount.as_str().into();
                 if resource == SWIFT_INTERFACE {
@@ -137,10 +181,17 @@ impl Workload<'_> {
             body
         };
         let pod = &mut self.template["spec"];
-        pod["containers"] = self.containers.iter().map(|container| finished(container, false)).collect();
+        pod["containers"] = self
+            .containers
+            .iter()
+            .map(|container| finished(container, false))
+            .collect();
         if !self.init_containers.is_empty() {
-            pod["initContainers"] =
-                self.init_containers.iter().map(|container| finished(container, true)).collect();
+            pod["initContainers"] = self
+                .init_containers
+                .iter()
+                .map(|container| finished(container, true))
+                .collect();
         }
         pod["volumes"] = volumes.iter().map(Volume::to_json).collect();
         cx.annotations.memory_limits.apply(pod, FOLDER_SIZE);
@@ -161,7 +212,8 @@ impl Workload<'_> {
             spec: &cx.spec,
             annotations: &cx.annotations,
             serves_requests: self.serves_requests,
-            spread: (self.is_spread && replicas > 1).then_some(([placement::ZONE, placement::HOST], labels)),
+            spread: (self.is_spread && replicas > 1)
+                .then_some(([placement::ZONE, placement::HOST], labels)),
         };
         let pod = &mut self.template["spec"];
         pod["tolerations"] = json!(placement.tolerations());
@@ -173,12 +225,20 @@ impl Workload<'_> {
 
     fn annotated(self, volumes: &[Volume]) -> Self {
         let cx = self.cx;
-        let local: Vec<_> =
-            volumes.iter().filter(|volume| volume.is_local()).map(|volume| &*volume.name).collect();
+        let local: Vec<_> = volumes
+            .iter()
+            .filter(|volume| volume.is_local())
+            .map(|volume| &*volume.name)
+            .collect();
         self.annotate(hypershift!("release-image"), cx.release_image())
-            .annotate("cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes", &local.join(","))
+            .annotate(
+                "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes",
+                &local.join(","),
+            )
             .annotate(CONFIG_HASH, "")
-            .with(cx.annotations.restart_date.as_ref(), |pod, date| pod.annotate(RESTART_DATE, date))
+            .with(cx.annotations.restart_date.as_ref(), |pod, date| {
+                pod.annotate(RESTART_DATE, date)
+            })
     }
 
     fn replicated(mut self, replicas: u8, selector: Value) -> Self {
@@ -189,7 +249,9 @@ impl Workload<'_> {
         }
         self.body["spec"]["revisionHistoryLimit"] = 2.into();
         let limits = placement::surge_and_unavailable(replicas, self.serves_requests);
-        self.when(replicas > 1, |deployment| deployment.rolling(limits.0, limits.1))
+        self.when(replicas > 1, |deployment| {
+            deployment.rolling(limits.0, limits.1)
+        })
     }
 }
 

@@ -69,7 +69,11 @@ impl<'a> Workload<'a> {
 
     /// A StatefulSet, Job or CronJob. `spec` is all of its spec but the template, replicas and selector.
     pub fn of_kind(cx: &'a Context, kind: &'static Kind, spec: Value, main: Container) -> Self {
-        Self { kind, body: json!({ "spec": spec }), ..Self::deployment(cx, main) }
+        Self {
+            kind,
+            body: json!({ "spec": spec }),
+            ..Self::deployment(cx, main)
+        }
     }
 
     pub fn container(mut self, container: Container) -> Self {
@@ -90,7 +94,10 @@ impl<'a> Workload<'a> {
 
     /// The volumes to list first. The order of the empty ones shows in an annotation.
     pub fn volume_order(self, volume_order: &'static str) -> Self {
-        Self { volume_order, ..self }
+        Self {
+            volume_order,
+            ..self
+        }
     }
 
     /// A label of the pods that selects them, in place of `app`.
@@ -113,7 +120,10 @@ impl<'a> Workload<'a> {
 
     /// The pods may run on the CPUs that a node keeps for management.
     pub fn on_management_cpus(self) -> Self {
-        self.annotate("target.workload.openshift.io/management", r#"{"effect": "PreferredDuringScheduling"}"#)
+        self.annotate(
+            "target.workload.openshift.io/management",
+            r#"{"effect": "PreferredDuringScheduling"}"#,
+        )
     }
 
     /// It has no effect, except that a template without it would be another one.
@@ -134,7 +144,10 @@ impl<'a> Workload<'a> {
 
     /// Whatever the availability policy says.
     pub fn replicas(self, count: u8) -> Self {
-        Self { replicas: Some(count), ..self }
+        Self {
+            replicas: Some(count),
+            ..self
+        }
     }
 
     /// Above the usual one, a highly available cluster has three replicas and not two.
@@ -144,17 +157,27 @@ impl<'a> Workload<'a> {
 
     /// Its replicas run on different hosts and in different zones.
     pub fn spread(self) -> Self {
-        Self { is_spread: true, ..self }
+        Self {
+            is_spread: true,
+            ..self
+        }
     }
 
     /// Clients from outside connect to it.
     pub fn serves_requests(self) -> Self {
-        Self { serves_requests: true, ..self }
+        Self {
+            serves_requests: true,
+            ..self
+        }
     }
 
     /// It gets a token for the management cluster's API, and network policies let it through.
     pub fn reaches_management(self) -> Self {
-        Self { reaches_management: true, ..self }.with_token()
+        Self {
+            reaches_management: true,
+            ..self
+        }
+        .with_token()
     }
 
     /// It gets the token alone.

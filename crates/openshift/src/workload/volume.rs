@@ -12,11 +12,19 @@ pub struct Volume {
 
 impl Volume {
     pub fn secret(name: &str) -> Self {
-        Self::of_kind(name, "secret", json!({ "secretName": name, "defaultMode": 0o640 }))
+        Self::of_kind(
+            name,
+            "secret",
+            json!({ "secretName": name, "defaultMode": 0o640 }),
+        )
     }
 
     pub fn config_map(name: &str) -> Self {
-        Self::of_kind(name, "configMap", json!({ "name": name, "defaultMode": 0o644 }))
+        Self::of_kind(
+            name,
+            "configMap",
+            json!({ "name": name, "defaultMode": 0o644 }),
+        )
     }
 
     pub fn empty(name: &str) -> Self {
@@ -29,17 +37,26 @@ impl Volume {
 
     /// One that another container, or a StatefulSet's claim, brings.
     pub fn existing(name: &str) -> Self {
-        Self { name: name.into(), source: None }
+        Self {
+            name: name.into(),
+            source: None,
+        }
     }
 
     /// Any other, such as `projected` or `csi`.
     pub fn of_kind(name: &str, kind: &'static str, settings: Value) -> Self {
-        Self { name: name.into(), source: Some((kind, settings)) }
+        Self {
+            name: name.into(),
+            source: Some((kind, settings)),
+        }
     }
 
     /// Without this, it has the name of its Secret or ConfigMap.
     pub fn named(self, name: &str) -> Self {
-        Self { name: name.into(), ..self }
+        Self {
+            name: name.into(),
+            ..self
+        }
     }
 
     /// Shows this entry under that name, and none that is not asked for.
@@ -66,22 +83,33 @@ impl Volume {
     }
 
     pub(super) fn to_json(&self) -> Value {
-        let source = self.source.iter().map(|(kind, settings)| (*kind, settings.clone()));
-        source.chain([("name", self.name.as_str().into())]).collect()
+        let source = self
+            .source
+            .iter()
+            .map(|(kind, settings)| (*kind, settings.clone()));
+        source
+            .chain([("name", self.name.as_str().into())])
+            .collect()
     }
 
     /// The Secrets and ConfigMaps that it shows.
     pub(super) fn sources(&self) -> Vec<ObjectId> {
         let projected = |source: &Value| {
-            let secret = source["secret"]["name"].as_str().map(|name| kinds::SECRET.named(name));
-            secret.or(source["configMap"]["name"].as_str().map(|name| kinds::CONFIG_MAP.named(name)))
+            let secret = source["secret"]["name"]
+                .as_str()
+                .map(|name| kinds::SECRET.named(name));
+            secret.or(source["configMap"]["name"]
+                .as_str()
+                .map(|name| kinds::CONFIG_MAP.named(name)))
         };
         match &self.source {
             Some(("secret", settings)) => vec![kinds::SECRET.named(settings["secretName"].text())],
             Some(("configMap", settings)) => vec![kinds::CONFIG_MAP.named(settings["name"].text())],
-            Some(("projected", settings)) => {
-                settings["sources"].items().iter().filter_map(projected).collect()
-            }
+            Some(("projected", settings)) => settings["sources"]
+                .items()
+                .iter()
+                .filter_map(projected)
+                .collect(),
             _ => Vec::new(),
         }
     }

@@ -17,7 +17,9 @@ use crate::{Component, Derived, Inputs, Key, Marks, Object, RequestError, Supply
 const SUPPLY_POLL: Duration = Duration::from_millis(5);
 
 #[derive(Debug, thiserror::Error)]
-#[error("{0}; a new one would cut the cluster off from its clients or data, so restore it from a backup")]
+#[error(
+    "{0}; a new one would cut the cluster off from its clients or data, so restore it from a backup"
+)]
 pub(super) struct LostKey(String);
 
 impl Pass<'_> {
@@ -40,22 +42,34 @@ impl Pass<'_> {
     pub(super) async fn ensure_key(&self, key: &Key) -> anyhow::Result<()> {
         let live = match self.namespace.get(&key.id) {
             Some(live) => live,
-            None if self.established_keys.contains(&key.id) => {
-                self.namespace.fetch(&key.id).await?.ok_or_else(|| LostKey("it is missing".into()))?
-            }
+            None if self.established_keys.contains(&key.id) => self
+                .namespace
+                .fetch(&key.id)
+                .await?
+                .ok_or_else(|| LostKey("it is missing".into()))?,
             None => self.create_key(key).await?,
         };
         self.keep_from_collection(key, &live).await?;
-        Ok(key.recipe.check(&data(key.id.kind, &live)).map_err(|error| LostKey(describe(&*error)))?)
+        Ok(key
+            .recipe
+            .check(&data(key.id.kind, &live))
+            .map_err(|error| LostKey(describe(&*error)))?)
     }
 
     /// A key whose owner was deleted and made again is about to be collected, with us relying on it.
     async fn keep_from_collection(&self, key: &Key, live: &Value) -> Result<(), RequestError> {
         if key.outlives_owner {
-            return crate::patch::orphan(self.namespace, key.id.kind, live, self.owner["kind"].text()).await;
+            return crate::patch::orphan(
+                self.namespace,
+                key.id.kind,
+                live,
+                self.owner["kind"].text(),
+            )
+            .await;
         }
-        let is_predecessor =
-            |owner: &Value| owner["kind"] == self.owner["kind"] && owner["uid"] != self.owner["uid"];
+        let is_predecessor = |owner: &Value| {
+            owner["kind"] == self.owner["kind"] && owner["uid"] != self.owner["uid"]
+        };
         if matches!(live["metadata"]["ownerReferences"].items(), [owner] if is_predecessor(owner)) {
             let patch = json!({ "metadata": { "ownerReferences": [self.owner] } });
             self.namespace.patch(key.id.kind, live, patch).await?;
@@ -64,10 +78,18 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn create_key(&self, Key { id, outlives_owner, recipe }: &Key) -> anyhow::Result<Value> {
+    async fn create_key(
+        &self,
+        Key {
+            id,
+            outlives_owner,
+            recipe,
+        }: &Key,
+    ) -> anyhow::Result<Value> {
         supplied(recipe.supply()).await;
         let entries = recipe.make(&self.inputs())?;
-        let mut secret = json!({ "metadata": { "name": id.name }, "data": encode_data(id.kind, &entries) });
+        let mut secret =
+            json!({ "metadata": { "name": id.name }, "data": encode_data(id.kind, &entries) });
         mark(&mut secret, recipe.marks(&entries));
         if !outlives_owner {
             self.set_owner(&mut secret);
@@ -77,13 +99,20 @@ impl Pass<'_> {
                 tracing::info!(object = %id, "created");
                 Ok(created)
             }
-            Err(error) if error.is_conflict() => self.namespace.fetch(id).await?.context("it came and went"),
+            Err(error) if error.is_conflict() => {
+                self.namespace.fetch(id).await?.context("it came and went")
+            }
             Err(error) => Err(error.into()),
         }
     }
 
     pub(super) async fn apply_derived(&self, derived: &Derived) -> anyhow::Result<()> {
-        let Derived { id, labels, outlives_owner, recipe } = derived;
+        let Derived {
+            id,
+            labels,
+            outlives_owner,
+            recipe,
+        } = derived;
         let mut live = self.namespace.get(id);
         for _ in 0..3 {
             if let Some(foreign) = live.take_if(|live| recipe.supersedes(live)) {
@@ -93,21 +122,32 @@ impl Pass<'_> {
             if live.is_none() {
                 supplied(recipe.supply()).await;
             }
-            let current = live.as_ref().map(|live| data(id.kind, live)).unwrap_or_default();
+            let current = live
+                .as_ref()
+                .map(|live| data(id.kind, live))
+                .unwrap_or_default();
             let entries = recipe.derive(&current, &self.inputs())?;
             let mut marks = recipe.marks(&entries, &self.inputs())?;
             marks.secret_type.take_if(|_| live.is_some());
             let entries = encode_data(id.kind, &entries);
-            let mut wanted = json!({ "metadata": { "name": id.name, "labels": labels }, "data": entries });
+            let mut wanted =
+                json!({ "metadata": { "name": id.name, "labels": labels }, "data": entries });
             mark(&mut wanted, marks);
             let written = match &live {
                 Some(live) if first_difference(&wanted, live).is_none() => return Ok(()),
-                Some(live) => self.namespace.patch(id.kind, live, wanted).await.map(|_| "updated"),
+                Some(live) => self
+                    .namespace
+                    .patch(id.kind, live, wanted)
+                    .await
+                    .map(|_| "updated"),
                 None => {
                     if !outlives_owner {
                         self.set_owner(&mut wanted);
                     }
-                    self.namespace.create(id.kind, wanted).await.map(|_| "created")
+                    self.namespace
+                        .create(id.kind, wanted)
+                        .await
+                        .map(|_| "created")
                 }
             };
             match written {
@@ -123,11 +163,21 @@ impl Pass<'_> {
     }
 
     fn inputs(&self) -> Inputs<'_> {
-        Inputs { namespace: self.namespace, now: self.now }
+        Inputs {
+            namespace: self.namespace,
+            now: self.now,
+        }
     }
 }
 
-fn mark(object: &mut Value, Marks { secret_type, annotations, labels }: Marks) {
+fn mark(
+    object: &mut Value,
+    Marks {
+        secret_type,
+        annotations,
+        labels,
+    }: Marks,
+) {
     if let Some(secret_type) = secret_type {
         object["type"] = secret_type.into();
     }

@@ -40,7 +40,11 @@ pub enum Outcome {
 
 impl Outcome {
     pub fn failures(&self) -> &[Failure] {
-        if let Self::Failed(failures) = self { failures } else { &[] }
+        if let Self::Failed(failures) = self {
+            failures
+        } else {
+            &[]
+        }
     }
 }
 
@@ -76,14 +80,21 @@ impl Pass<'_> {
         let mut pending: Vec<_> = components.iter().collect();
         let mut running = FuturesUnordered::new();
         loop {
-            for component in pending.extract_if(.., |component| unmet(component, &outcomes).is_empty()) {
+            for component in
+                pending.extract_if(.., |component| unmet(component, &outcomes).is_empty())
+            {
                 running.push(async move { (component.name, self.apply(component).await) });
             }
-            let Some((name, outcome)) = running.next().await else { break };
+            let Some((name, outcome)) = running.next().await else {
+                break;
+            };
             outcomes.insert(name, outcome);
         }
         for component in pending {
-            outcomes.insert(component.name, Outcome::WaitingFor(unmet(component, &outcomes).join(", ")));
+            outcomes.insert(
+                component.name,
+                Outcome::WaitingFor(unmet(component, &outcomes).join(", ")),
+            );
         }
         outcomes
     }
@@ -105,11 +116,19 @@ impl Pass<'_> {
         }
         if failures.is_empty() {
             for id in &component.unwanted {
-                failures.extend(self.prune(id).await.err().map(|error| Failure::new(id, &error.into())));
+                failures.extend(
+                    self.prune(id)
+                        .await
+                        .err()
+                        .map(|error| Failure::new(id, &error.into())),
+                );
             }
         }
         let is_up = |id| {
-            let rollout = self.namespace.get(id).map(|workload| Rollout::of(&workload));
+            let rollout = self
+                .namespace
+                .get(id)
+                .map(|workload| Rollout::of(&workload));
             // A Deployment that may be short of its only replica calls itself available without one.
             let serves = |rollout: &Rollout| rollout.ready > 0 || rollout.wanted == 0;
             rollout.is_some_and(|rollout| rollout.available && rollout.updated && serves(&rollout))
@@ -130,12 +149,19 @@ impl Pass<'_> {
     }
 
     fn is_owner_of(&self, live: &Value) -> bool {
-        live["metadata"]["ownerReferences"].items().iter().any(|owner| owner["uid"] == self.owner["uid"])
+        live["metadata"]["ownerReferences"]
+            .items()
+            .iter()
+            .any(|owner| owner["uid"] == self.owner["uid"])
     }
 
     /// A plan may hold objects without a namespace beside those of its own.
     fn place_of(&self, id: &ObjectId) -> Namespace<'_> {
-        if id.kind.is_namespaced { self.namespace } else { self.namespace.cluster.root() }
+        if id.kind.is_namespaced {
+            self.namespace
+        } else {
+            self.namespace.cluster.root()
+        }
     }
 
     async fn prune(&self, id: &ObjectId) -> Result<(), RequestError> {
@@ -147,7 +173,11 @@ impl Pass<'_> {
             is_owned && !live.is_being_deleted()
         };
         let is_precious = id.kind == kinds::CLAIM || self.established_keys.contains(id);
-        if let Some(live) = self.place_of(id).get(id).filter(|live| is_ours(live) && !is_precious) {
+        if let Some(live) = self
+            .place_of(id)
+            .get(id)
+            .filter(|live| is_ours(live) && !is_precious)
+        {
             self.place_of(id).delete(id.kind, &live).await?;
             tracing::info!(object = %id, "deleted");
         }
@@ -157,5 +187,10 @@ impl Pass<'_> {
 
 fn unmet(component: &Component, outcomes: &BTreeMap<ComponentName, Outcome>) -> Vec<&'static str> {
     let is_unmet = |name: &&ComponentName| outcomes.get(name) != Some(&Outcome::Ready);
-    component.needs.iter().filter(is_unmet).map(|name| name.0).collect()
+    component
+        .needs
+        .iter()
+        .filter(is_unmet)
+        .map(|name| name.0)
+        .collect()
 }

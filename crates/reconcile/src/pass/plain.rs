@@ -21,8 +21,8 @@ impl Pass<'_> {
         }
         if !plain.mounts.is_empty() {
             let hash = config_hash(self.namespace, &plain.mounts)?;
-            object::pod_template_mut(id.kind, &mut desired)["metadata"]["annotations"][CONFIG_HASH] =
-                hash.into();
+            object::pod_template_mut(id.kind, &mut desired)["metadata"]["annotations"]
+                [CONFIG_HASH] = hash.into();
         }
         let state = digest_of(&desired);
         let hash: String = state.iter().map(|byte| format!("{byte:02x}")).collect();
@@ -52,23 +52,38 @@ impl Pass<'_> {
             return Ok(());
         }
         if has_foreign_content {
-            self.take_over(id).await.context("cannot take over other managers' fields")?;
+            self.take_over(id)
+                .await
+                .context("cannot take over other managers' fields")?;
         }
-        self.place_of(id).apply_planned(id, &desired, Some(state)).await?;
+        self.place_of(id)
+            .apply_planned(id, &desired, Some(state))
+            .await?;
         if difference.is_none() && !has_foreign_content {
             return Ok(());
         }
 
-        let field = difference.as_deref().unwrap_or("one that another manager set");
+        let field = difference
+            .as_deref()
+            .unwrap_or("one that another manager set");
         match live["metadata"]["annotations"][DESIRED_STATE_HASH] == hash {
-            true if self.report_drift => tracing::warn!(object = %id, field, "undid another writer's change"),
+            true if self.report_drift => {
+                tracing::warn!(object = %id, field, "undid another writer's change")
+            }
             true => tracing::info!(object = %id, field, "put right"),
-            false => tracing::info!(object = %id, "{}", if live.is_null() { "created" } else { "updated" }),
+            false => {
+                tracing::info!(object = %id, "{}", if live.is_null() { "created" } else { "updated" })
+            }
         }
         Ok(())
     }
 
-    async fn apply_shared(&self, id: &ObjectId, desired: &Value, state: Digest) -> Result<(), RequestError> {
+    async fn apply_shared(
+        &self,
+        id: &ObjectId,
+        desired: &Value,
+        state: Digest,
+    ) -> Result<(), RequestError> {
         let live = self.place_of(id).get(id).unwrap_or_default();
         // Its owners may be more than ours.
         let mut compared = desired.clone();
@@ -76,7 +91,9 @@ impl Pass<'_> {
             compared["metadata"]["ownerReferences"] = live["metadata"]["ownerReferences"].clone();
         }
         if first_difference(&compared, &live).is_some() {
-            self.place_of(id).apply_planned(id, desired, Some(state)).await?;
+            self.place_of(id)
+                .apply_planned(id, desired, Some(state))
+                .await?;
             tracing::info!(object = %id, "{}", if live.is_null() { "created" } else { "updated" });
         }
         Ok(())
@@ -98,10 +115,18 @@ impl Pass<'_> {
     }
 
     /// A Job cannot be changed or retried, so another takes its place.
-    async fn run_job(&self, id: &ObjectId, desired: &Value, state: Digest) -> Result<(), RequestError> {
+    async fn run_job(
+        &self,
+        id: &ObjectId,
+        desired: &Value,
+        state: Digest,
+    ) -> Result<(), RequestError> {
         if let Some(live) = self.namespace.get(id) {
-            let has_failed = live.condition("Failed").is_some_and(|failed| failed["status"] == "True");
-            let is_current = live.annotation(DESIRED_STATE_HASH) == desired.annotation(DESIRED_STATE_HASH);
+            let has_failed = live
+                .condition("Failed")
+                .is_some_and(|failed| failed["status"] == "True");
+            let is_current =
+                live.annotation(DESIRED_STATE_HASH) == desired.annotation(DESIRED_STATE_HASH);
             if is_current && !has_failed || live.is_being_deleted() {
                 return Ok(());
             }
@@ -111,7 +136,9 @@ impl Pass<'_> {
                 return Ok(());
             }
         }
-        self.namespace.apply_planned(id, desired, Some(state)).await?;
+        self.namespace
+            .apply_planned(id, desired, Some(state))
+            .await?;
         tracing::info!(object = %id, "created");
         Ok(())
     }
@@ -119,7 +146,9 @@ impl Pass<'_> {
     async fn take_over(&self, id: &ObjectId) -> Result<(), RequestError> {
         let mut attempts_left = 3;
         loop {
-            let Some(live) = self.place_of(id).fetch(id).await? else { return Ok(()) };
+            let Some(live) = self.place_of(id).fetch(id).await? else {
+                return Ok(());
+            };
             let patch = json!({ "metadata": { "managedFields": ownership::taken_over(&live) } });
             match self.place_of(id).patch(id.kind, &live, patch).await {
                 // An edited workload's status is changing at this very moment.
@@ -134,11 +163,17 @@ impl Pass<'_> {
 pub fn config_hash(namespace: Namespace, mounts: &[Mount]) -> anyhow::Result<String> {
     let mut hashes = Vec::new();
     for Mount { source, reloaded } in mounts {
-        let mounted = namespace.get(source).with_context(|| format!("its mount {source} is missing"))?;
+        let mounted = namespace
+            .get(source)
+            .with_context(|| format!("its mount {source} is missing"))?;
         if !reloaded {
             // HyperShift's hash, so that a takeover restarts no pod.
             let of = |value: Vec<u8>| {
-                if source.kind == kinds::SECRET { hash::of_listing(&value) } else { hash::of_text(value) }
+                if source.kind == kinds::SECRET {
+                    hash::of_listing(&value)
+                } else {
+                    hash::of_text(value)
+                }
             };
             hashes.extend(object::data(source.kind, &mounted).into_values().map(of));
         }

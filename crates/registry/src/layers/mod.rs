@@ -33,11 +33,17 @@ pub struct Selection {
 
 impl Selection {
     fn wants(&self, path: &str) -> bool {
-        self.files.iter().any(|file| file == path) || self.trees.iter().any(|tree| is_below(path, tree))
+        self.files.iter().any(|file| file == path)
+            || self.trees.iter().any(|tree| is_below(path, tree))
     }
 
     fn is_affected_by(&self, path: &str) -> bool {
-        self.wants(path) || self.files.iter().chain(&self.trees).any(|own| own == path || is_below(own, path))
+        self.wants(path)
+            || self
+                .files
+                .iter()
+                .chain(&self.trees)
+                .any(|own| own == path || is_below(own, path))
     }
 }
 
@@ -59,7 +65,8 @@ struct Cover {
 impl Cover {
     fn hides(&self, path: &str) -> bool {
         self.replaced.contains(path)
-            || ancestors(path).any(|folder| self.replaced.contains(folder) || self.opaque.contains(folder))
+            || ancestors(path)
+                .any(|folder| self.replaced.contains(folder) || self.opaque.contains(folder))
     }
 
     fn len(&self) -> usize {
@@ -76,14 +83,24 @@ pub struct Stack<S> {
 
 impl<S: Sink> Stack<S> {
     pub fn new(selection: Selection, sink: S) -> Self {
-        Self { selection, sink, above: Cover::default(), bytes: 0 }
+        Self {
+            selection,
+            sink,
+            above: Cover::default(),
+            bytes: 0,
+        }
     }
 
     /// Whether no lower layer can add anything.
     pub fn is_complete(&self) -> bool {
-        let Self { selection, above, .. } = self;
+        let Self {
+            selection, above, ..
+        } = self;
         selection.files.iter().all(|file| above.hides(file))
-            && selection.trees.iter().all(|tree| above.hides(tree) || above.opaque.contains(tree))
+            && selection
+                .trees
+                .iter()
+                .all(|tree| above.hides(tree) || above.opaque.contains(tree))
     }
 
     pub fn into_sink(self) -> S {
@@ -91,13 +108,23 @@ impl<S: Sink> Stack<S> {
     }
 
     /// The sink is lost, with what it took, unless the layer matches its digest.
-    pub async fn add_below(mut self, layer: &Descriptor, response: Response) -> Result<Self, Cause> {
-        stream::read(layer, response, move |archive| self.read(archive).map(|()| self)).await
+    pub async fn add_below(
+        mut self,
+        layer: &Descriptor,
+        response: Response,
+    ) -> Result<Self, Cause> {
+        stream::read(layer, response, move |archive| {
+            self.read(archive).map(|()| self)
+        })
+        .await
     }
 
     fn read(&mut self, archive: &mut dyn Read) -> Result<(), Cause> {
         let allowance = Cell::new(MAX_HEADER_BYTES);
-        let mut archive = tar::Archive::new(Rationed { inner: archive, allowance: &allowance });
+        let mut archive = tar::Archive::new(Rationed {
+            inner: archive,
+            allowance: &allowance,
+        });
         // A whiteout does not apply to its own layer.
         let mut here = Cover::default();
         for entry in archive.entries().map_err(unreadable)? {
@@ -132,9 +159,10 @@ impl<S: Sink> Stack<S> {
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
         let (set, subject) = match name.strip_prefix(".wh.") {
             Some(".wh..opq") => (&mut here.opaque, folder.to_owned()),
-            Some(deleted) => {
-                (&mut here.replaced, format!("{folder}/{deleted}").trim_start_matches('/').into())
-            }
+            Some(deleted) => (
+                &mut here.replaced,
+                format!("{folder}/{deleted}").trim_start_matches('/').into(),
+            ),
             None if kind.is_dir() || path.is_empty() => (&mut here.folders, path.to_owned()),
             None => (&mut here.replaced, path.to_owned()),
         };
@@ -142,22 +170,32 @@ impl<S: Sink> Stack<S> {
             return Ok(false);
         }
         if path.len() > MAX_PATH_BYTES {
-            return Err(Cause::Invalid(format!("a layer has a path longer than {MAX_PATH_BYTES} bytes")));
+            return Err(Cause::Invalid(format!(
+                "a layer has a path longer than {MAX_PATH_BYTES} bytes"
+            )));
         }
         let is_whiteout = subject != path;
         set.insert(subject);
         here.folders.extend(ancestors(path).map(String::from));
         if self.above.len() + here.len() > MAX_PATHS {
-            return Err(Cause::Invalid(format!("there are more than {MAX_PATHS} paths to read from it")));
+            return Err(Cause::Invalid(format!(
+                "there are more than {MAX_PATHS} paths to read from it"
+            )));
         }
-        Ok(kind.is_file() && !is_whiteout && self.selection.wants(path) && !self.above.folders.contains(path))
+        Ok(kind.is_file()
+            && !is_whiteout
+            && self.selection.wants(path)
+            && !self.above.folders.contains(path))
     }
 }
 
 /// An absolute path starts at the image's root, as for a container runtime.
 fn clean(path: &[u8]) -> Result<String, Cause> {
     let path = String::from_utf8_lossy(path);
-    let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    let parts: Vec<_> = path
+        .split('/')
+        .filter(|part| !matches!(*part, "" | "."))
+        .collect();
     if parts.contains(&"..") {
         return Err(Cause::invalid("a layer has a path with `..` in it"));
     }
@@ -170,13 +208,20 @@ fn ancestors(path: &str) -> impl Iterator<Item = &str> {
 }
 
 fn is_below(path: &str, folder: &str) -> bool {
-    folder.is_empty() || path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
+    folder.is_empty()
+        || path
+            .strip_prefix(folder)
+            .is_some_and(|rest| rest.starts_with('/'))
 }
 
 pub fn unreadable(error: io::Error) -> Cause {
     // The tar reader quotes the header that it cannot parse.
-    let reason: String =
-        error.to_string().chars().take_while(|c| c.is_ascii_graphic() || *c == ' ').take(100).collect();
+    let reason: String = error
+        .to_string()
+        .chars()
+        .take_while(|c| c.is_ascii_graphic() || *c == ' ')
+        .take(100)
+        .collect();
     Cause::Invalid(format!("a layer is not a usable tar archive: {reason}"))
 }
 
@@ -189,7 +234,8 @@ impl Read for Rationed<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.inner.read(buffer)?;
         let left = self.allowance.get().checked_sub(count as u64);
-        self.allowance.set(left.ok_or_else(|| io::Error::other("a header is larger than 1 MiB"))?);
+        self.allowance
+            .set(left.ok_or_else(|| io::Error::other("a header is larger than 1 MiB"))?);
         Ok(count)
     }
 }

@@ -24,15 +24,25 @@ pub async fn read<T: Send + 'static>(
     consume: impl FnOnce(&mut dyn Read) -> Result<T, Cause> + Send + 'static,
 ) -> Result<T, Cause> {
     if layer.size > MAX_STORED_GIB << 30 {
-        return Err(Cause::Invalid(format!("a layer is larger than {MAX_STORED_GIB} GiB")));
+        return Err(Cause::Invalid(format!(
+            "a layer is larger than {MAX_STORED_GIB} GiB"
+        )));
     }
     let (sender, chunks) = mpsc::channel(CHUNKS_IN_FLIGHT);
     // Closed when this future is dropped, so that the thread does not work through what it holds.
     let (wanted, _held) = mpsc::channel::<()>(1);
     let digest = layer.digest.clone();
     let worker = tokio::task::spawn_blocking(move || {
-        let mut stored = Stored { chunks, current: Bytes::new(), hasher: digest.hasher() };
-        let outcome = consume(&mut Inflated { inner: inflate(&mut stored)?, bytes: 0, wanted })?;
+        let mut stored = Stored {
+            chunks,
+            current: Bytes::new(),
+            hasher: digest.hasher(),
+        };
+        let outcome = consume(&mut Inflated {
+            inner: inflate(&mut stored)?,
+            bytes: 0,
+            wanted,
+        })?;
         io::copy(&mut stored, &mut io::sink()).map_err(unreadable)?;
         digest.expect(stored.hasher, "a layer").map(|()| outcome)
     });
@@ -48,7 +58,9 @@ pub async fn read<T: Send + 'static>(
         Ok::<_, Cause>(())
     };
     let downloaded = download.await;
-    let outcome = worker.await.unwrap_or_else(|_| Err(Cause::invalid("reading a layer was interrupted")));
+    let outcome = worker
+        .await
+        .unwrap_or_else(|_| Err(Cause::invalid("reading a layer was interrupted")));
     downloaded.and(outcome)
 }
 
@@ -59,7 +71,9 @@ fn inflate<'a>(stored: &'a mut Stored) -> Result<Box<dyn Read + 'a>, Cause> {
     let whole = BufReader::with_capacity(BUFFER_BYTES, Cursor::new(magic.clone()).chain(stored));
     match magic[..] {
         [0x1f, 0x8b, ..] => Ok(Box::new(MultiGzDecoder::new(whole))),
-        [0x28, 0xb5, 0x2f, 0xfd] => Err(Cause::invalid("a layer is compressed with zstd; only gzip is read")),
+        [0x28, 0xb5, 0x2f, 0xfd] => Err(Cause::invalid(
+            "a layer is compressed with zstd; only gzip is read",
+        )),
         _ => Ok(Box::new(whole)),
     }
 }
@@ -73,7 +87,9 @@ struct Stored {
 impl Read for Stored {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.is_empty() {
-            let Some(chunk) = self.chunks.blocking_recv() else { return Ok(0) };
+            let Some(chunk) = self.chunks.blocking_recv() else {
+                return Ok(0);
+            };
             self.hasher.update(&chunk);
             self.current = chunk;
         }
@@ -97,7 +113,9 @@ impl<R: Read> Read for Inflated<R> {
         let count = self.inner.read(buffer)?;
         self.bytes += count as u64;
         if self.bytes > MAX_INFLATED_GIB << 30 {
-            return Err(io::Error::other(format!("it inflates to more than {MAX_INFLATED_GIB} GiB")));
+            return Err(io::Error::other(format!(
+                "it inflates to more than {MAX_INFLATED_GIB} GiB"
+            )));
         }
         Ok(count)
     }

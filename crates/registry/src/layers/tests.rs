@@ -6,17 +6,22 @@ use super::*;
 fn archive(entries: &[&str]) -> Vec<u8> {
     let mut builder = tar::Builder::new(Vec::new());
     for entry in entries {
-        let (kind, path, content) =
-            match (entry.split_once("->"), entry.split_once("=>"), entry.split_once('=')) {
-                (Some((path, _)), ..) => (EntryType::Symlink, path, ""),
-                (_, Some((path, _)), _) => (EntryType::Link, path, ""),
-                (.., Some((path, content))) => (EntryType::Regular, path, content),
-                _ => (EntryType::Directory, *entry, ""),
-            };
+        let (kind, path, content) = match (
+            entry.split_once("->"),
+            entry.split_once("=>"),
+            entry.split_once('='),
+        ) {
+            (Some((path, _)), ..) => (EntryType::Symlink, path, ""),
+            (_, Some((path, _)), _) => (EntryType::Link, path, ""),
+            (.., Some((path, content))) => (EntryType::Regular, path, content),
+            _ => (EntryType::Directory, *entry, ""),
+        };
         let mut header = tar::Header::new_gnu();
         header.set_entry_type(kind);
         header.set_size(content.len() as u64);
-        builder.append_data(&mut header, path, content.as_bytes()).unwrap();
+        builder
+            .append_data(&mut header, path, content.as_bytes())
+            .unwrap();
     }
     builder.into_inner().unwrap()
 }
@@ -24,14 +29,26 @@ fn archive(entries: &[&str]) -> Vec<u8> {
 /// The files found, and how many of `layers`, top first, that took.
 fn unpack(trees: &[&str], layers: &[&[&str]]) -> Result<(Vec<String>, usize), Cause> {
     let trees = trees.iter().map(|tree| tree.to_string()).collect();
-    let mut stack = Stack::new(Selection { files: vec!["bin/a".into()], trees, max_mib: 1 }, BTreeMap::new());
+    let mut stack = Stack::new(
+        Selection {
+            files: vec!["bin/a".into()],
+            trees,
+            max_mib: 1,
+        },
+        BTreeMap::new(),
+    );
     let mut read = 0;
     while read < layers.len() && !stack.is_complete() {
         stack.read(&mut &archive(layers[read])[..])?;
         read += 1;
     }
     let files = stack.into_sink().into_iter();
-    Ok((files.map(|(path, content)| format!("{path}={}", String::from_utf8_lossy(&content))).collect(), read))
+    Ok((
+        files
+            .map(|(path, content)| format!("{path}={}", String::from_utf8_lossy(&content)))
+            .collect(),
+        read,
+    ))
 }
 
 #[test]
@@ -47,13 +64,20 @@ fn an_upper_layer_hides_what_it_deletes_or_replaces() {
         (&[], &["bin/a=1", "t/d/y=1", "t/x=1"]),
         (&["bin/.wh.a=", "t/.wh.d="], &["t/x=1"]),
         (&[".wh.t=", "t/new=2"], &["bin/a=1", "t/new=2"]),
-        (&["t/d/new=2", "t/d/.wh..wh..opq="], &["bin/a=1", "t/d/new=2", "t/x=1"]),
+        (
+            &["t/d/new=2", "t/d/.wh..wh..opq="],
+            &["bin/a=1", "t/d/new=2", "t/x=1"],
+        ),
         (&[".wh..wh..opq="], &[]),
         (&["bin->elsewhere", "t/x=>bin/a", "t/d=2"], &["t/d=2"]),
         (&["bin/a/", "t/x/inner=2"], &["t/d/y=1", "t/x/inner=2"]),
     ];
     for (upper, expected) in cases {
-        assert_eq!(unpack(&["t"], &[upper, &lower]).unwrap().0, expected, "{upper:?}");
+        assert_eq!(
+            unpack(&["t"], &[upper, &lower]).unwrap().0,
+            expected,
+            "{upper:?}"
+        );
     }
 }
 
@@ -69,15 +93,31 @@ fn a_path_never_leaves_the_root() {
 fn each_limit_is_named() {
     let cases = [
         (
-            vec![format!("t/a={}", "x".repeat(600_000)), format!("t/b={}", "x".repeat(600_000))],
+            vec![
+                format!("t/a={}", "x".repeat(600_000)),
+                format!("t/b={}", "x".repeat(600_000)),
+            ],
             "larger than 1 MiB",
         ),
-        ((0..MAX_PATHS).map(|index| format!("t/{index}=")).collect(), "more than 10000 paths"),
-        (vec![format!("t/{}=", "x".repeat(2000))], "longer than 1024 bytes"),
-        (vec![format!("{}=", "x".repeat(2 << 20))], "a header is larger"),
+        (
+            (0..MAX_PATHS).map(|index| format!("t/{index}=")).collect(),
+            "more than 10000 paths",
+        ),
+        (
+            vec![format!("t/{}=", "x".repeat(2000))],
+            "longer than 1024 bytes",
+        ),
+        (
+            vec![format!("{}=", "x".repeat(2 << 20))],
+            "a header is larger",
+        ),
     ];
     for (entries, expected) in cases {
-        let error = unpack(&["t"], &[&entries.iter().map(String::as_str).collect::<Vec<_>>()]).unwrap_err();
+        let error = unpack(
+            &["t"],
+            &[&entries.iter().map(String::as_str).collect::<Vec<_>>()],
+        )
+        .unwrap_err();
         assert!(error.to_string().contains(expected), "{error}");
     }
 }

@@ -43,7 +43,9 @@ fn nanos(number: &str, unit: &str) -> anyhow::Result<u128> {
         "h" => 3_600_000_000_000,
         _ => bail!("{number} needs one of the units ns, us, ms, s, m and h"),
     };
-    let whole: u64 = format!("0{whole}").parse().context("a duration can be at most 292 years")?;
+    let whole: u64 = format!("0{whole}")
+        .parse()
+        .context("a duration can be at most 292 years")?;
     let fraction: u128 = format!("{fraction:0<FRACTION_DIGITS$.FRACTION_DIGITS$}").parse()?;
     Ok(u128::from(whole) * scale + fraction * scale / 10u128.pow(FRACTION_DIGITS as u32))
 }
@@ -53,7 +55,11 @@ pub fn respell_duration(text: &str) -> anyhow::Result<String> {
     let duration = parse_duration(text)?;
     let whole = duration.as_secs();
     let fraction = format!(".{:09}", duration.subsec_nanos());
-    let seconds = format!("{}{}s", whole % 60, fraction.trim_end_matches('0').trim_end_matches('.'));
+    let seconds = format!(
+        "{}{}s",
+        whole % 60,
+        fraction.trim_end_matches('0').trim_end_matches('.')
+    );
     Ok(match (whole / 3600, whole / 60 % 60) {
         // Go's units below a second are those of `Debug`.
         (0, 0) if whole == 0 && !duration.is_zero() => format!("{duration:?}"),
@@ -73,7 +79,10 @@ mod tests {
     fn a_duration_is_spelled_as_go_spells_it() {
         let texts = ["0", "10s", "300s", "1.5h", "48h", "1m500ms", "0.25s"];
         let spelled = texts.map(|text| respell_duration(text).unwrap());
-        assert_eq!(spelled, ["0s", "10s", "5m0s", "1h30m0s", "48h0m0s", "1m0.5s", "250ms"]);
+        assert_eq!(
+            spelled,
+            ["0s", "10s", "5m0s", "1h30m0s", "48h0m0s", "1m0.5s", "250ms"]
+        );
         assert!(respell_duration("soon").is_err());
     }
 
@@ -95,7 +104,9 @@ mod tests {
 
     #[test]
     fn refuses_what_is_no_duration() {
-        for text in ["", "5", "s", ".s", "1d", "-1s", "1 s", "1.2.3s", "2562048h", "1e3s", "+"] {
+        for text in [
+            "", "5", "s", ".s", "1d", "-1s", "1 s", "1.2.3s", "2562048h", "1e3s", "+",
+        ] {
             assert!(parse_duration(text).is_err(), "{text}");
         }
     }

@@ -12,7 +12,9 @@ impl Pairs {
     pub fn merge(occurrences: &[Self]) -> BTreeMap<String, String> {
         let pairs = occurrences.iter().flat_map(|pairs| pairs.0.iter().cloned());
         // A lone `=` is how HyperShift passes an empty map.
-        pairs.filter(|(key, value)| !(key.is_empty() && value.is_empty())).collect()
+        pairs
+            .filter(|(key, value)| !(key.is_empty() && value.is_empty()))
+            .collect()
     }
 }
 
@@ -26,11 +28,16 @@ impl FromStr for Pairs {
             _ => csv_record(text)?,
         };
         let pair = |field: &String| {
-            let (key, value) =
-                field.split_once('=').with_context(|| format!("{field:?} is not key=value"))?;
+            let (key, value) = field
+                .split_once('=')
+                .with_context(|| format!("{field:?} is not key=value"))?;
             Ok((key.to_owned(), value.to_owned()))
         };
-        fields.iter().map(pair).collect::<anyhow::Result<_>>().map(Self)
+        fields
+            .iter()
+            .map(pair)
+            .collect::<anyhow::Result<_>>()
+            .map(Self)
     }
 }
 
@@ -42,7 +49,10 @@ fn csv_record(text: &str) -> anyhow::Result<Vec<String>> {
             Some(quoted) => unquote(quoted)?,
             None => {
                 let (field, tail) = rest.split_at(rest.find(',').unwrap_or(rest.len()));
-                ensure!(!field.contains('"'), "a pair that holds a quote must be quoted as a whole");
+                ensure!(
+                    !field.contains('"'),
+                    "a pair that holds a quote must be quoted as a whole"
+                );
                 (field.to_owned(), tail)
             }
         };
@@ -50,7 +60,9 @@ fn csv_record(text: &str) -> anyhow::Result<Vec<String>> {
         if tail.is_empty() {
             return Ok(fields);
         }
-        rest = tail.strip_prefix(',').context("expected a comma after the closing quote")?;
+        rest = tail
+            .strip_prefix(',')
+            .context("expected a comma after the closing quote")?;
     }
 }
 
@@ -75,7 +87,10 @@ mod tests {
     use super::*;
 
     fn merged(occurrences: &[&str]) -> String {
-        let parsed: Vec<Pairs> = occurrences.iter().map(|text| text.parse().unwrap()).collect();
+        let parsed: Vec<Pairs> = occurrences
+            .iter()
+            .map(|text| text.parse().unwrap())
+            .collect();
         format!("{:?}", Pairs::merge(&parsed))
     }
 
@@ -89,7 +104,14 @@ mod tests {
 
     #[test]
     fn refuses_what_is_no_map() {
-        for text in ["", "a", "a=1,b,c=2", "a=1,\"b=2", "\"a=1\"x,b=2", "a=\"1\",b=2"] {
+        for text in [
+            "",
+            "a",
+            "a=1,b,c=2",
+            "a=1,\"b=2",
+            "\"a=1\"x,b=2",
+            "a=\"1\",b=2",
+        ] {
             assert!(text.parse::<Pairs>().is_err(), "{text}");
         }
     }

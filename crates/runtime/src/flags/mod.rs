@@ -27,6 +27,9 @@ pub fn variable<T, E: Into<anyhow::Error>>(
         Err(VarError::NotPresent) => Ok(None),
         Err(VarError::NotUnicode(_)) => bail!("{name} is not UTF-8"),
         Ok(text) if text.is_empty() => Ok(None),
-        Ok(text) => parse(&text).map(Some).map_err(Into::into).with_context(|| format!("invalid {name}")),
+        Ok(text) => parse(&text)
+            .map(Some)
+            .map_err(Into::into)
+            .with_context(|| format!("invalid {name}")),
     }
 }

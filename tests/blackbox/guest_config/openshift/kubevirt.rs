@@ -17,9 +17,17 @@ fn services_of_this_cluster_lead_to_its_virtual_machines() {
     let add_service = |name, owner: &str, selector: Value| {
         let labels = json!({ CLUSTER: owner, "cluster.x-k8s.io/tenant-service-name": "web" });
         let spec = json!({ "ports": [{ "port": 443, "targetPort": 30443 }], "selector": selector });
-        cluster.add_at_home(SERVICE, name, json!({ "metadata": { "labels": labels }, "spec": spec }));
+        cluster.add_at_home(
+            SERVICE,
+            name,
+            json!({ "metadata": { "labels": labels }, "spec": spec }),
+        );
     };
-    add_service("default-ingress-passthrough-service-id", "none", Value::Null);
+    add_service(
+        "default-ingress-passthrough-service-id",
+        "none",
+        Value::Null,
+    );
     add_service("web", "ours", Value::Null);
     add_service("selecting", "ours", json!({ "a": "b" }));
     add_service("foreign", "theirs", Value::Null);
@@ -27,7 +35,8 @@ fn services_of_this_cluster_lead_to_its_virtual_machines() {
         "kubernetes.io/service-name": "foreign",
         "endpointslice.kubernetes.io/managed-by": "control-plane-operator.hypershift.openshift.io",
     });
-    let theirs = json!({ "metadata": { "labels": labels }, "addressType": "IPv4", "endpoints": [] });
+    let theirs =
+        json!({ "metadata": { "labels": labels }, "addressType": "IPv4", "endpoints": [] });
     cluster.add_at_home(ENDPOINT_SLICE, "foreign", theirs);
     let addresses = ["192.0.2.7", "169.254.0.2", "2001:db8::7"]
         .map(|text| json!({ "type": "InternalIP", "address": text }));
@@ -37,9 +46,15 @@ fn services_of_this_cluster_lead_to_its_virtual_machines() {
 
     let slice = cluster.expect_at_home(ENDPOINT_SLICE, "web-m-ipv4", |_| true);
     let conditions = json!({ "ready": false, "serving": false, "terminating": false });
-    assert_eq!(slice["endpoints"], json!([{ "addresses": ["192.0.2.7"], "conditions": conditions }]));
+    assert_eq!(
+        slice["endpoints"],
+        json!([{ "addresses": ["192.0.2.7"], "conditions": conditions }])
+    );
     assert_eq!(slice["ports"][0]["port"], 30443);
-    assert_eq!(slice["metadata"]["ownerReferences"][0]["uid"], machine.uid());
+    assert_eq!(
+        slice["metadata"]["ownerReferences"][0]["uid"],
+        machine.uid()
+    );
     hosted.patch_status(MACHINE, "m", &json!({ "phase": "Running" }));
     cluster.expect_at_home(ENDPOINT_SLICE, "web-m-ipv4", |slice| {
         slice["endpoints"][0]["conditions"]["ready"] == true
@@ -47,7 +62,9 @@ fn services_of_this_cluster_lead_to_its_virtual_machines() {
     cluster.assert_settled(&operator, "machine", ENDPOINT_SLICE);
 
     hosted.delete(SERVICE, "web");
-    wait_until("the Service's slice to go", || hosted.get(ENDPOINT_SLICE, "web-m-ipv4").is_none());
+    wait_until("the Service's slice to go", || {
+        hosted.get(ENDPOINT_SLICE, "web-m-ipv4").is_none()
+    });
     let left = hosted.list(ENDPOINT_SLICE);
     assert_eq!(
         Vec::from_iter(left.iter().map(Value::name)),

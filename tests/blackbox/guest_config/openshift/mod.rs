@@ -27,8 +27,19 @@ const GUEST_USER: &str = "system:hosted-cluster-config";
 /// Nothing listens there.
 const RELEASE: &str = "127.0.0.1:1/ocp-release:4.21.0";
 
-const fn kind(name: &'static str, group: &'static str, plural: &'static str, is_namespaced: bool) -> Kind {
-    Kind { name, group, version: "v1", plural, is_namespaced }
+const fn kind(
+    name: &'static str,
+    group: &'static str,
+    plural: &'static str,
+    is_namespaced: bool,
+) -> Kind {
+    Kind {
+        name,
+        group,
+        version: "v1",
+        plural,
+        is_namespaced,
+    }
 }
 
 const CONFIG: &str = "config.openshift.io";
@@ -37,9 +48,18 @@ const CLUSTER_VERSION: &Kind = &kind("ClusterVersion", CONFIG, "clusterversions"
 const FEATURE_GATE: &Kind = &kind("FeatureGate", CONFIG, "featuregates", false);
 const INFRASTRUCTURE: &Kind = &kind("Infrastructure", CONFIG, "infrastructures", false);
 const PROXY: &Kind = &kind("Proxy", CONFIG, "proxies", false);
-const INGRESS_CONTROLLER: &Kind =
-    &kind("IngressController", "operator.openshift.io", "ingresscontrollers", true);
-const REGISTRY_CONFIG: &Kind = &kind("Config", "imageregistry.operator.openshift.io", "configs", false);
+const INGRESS_CONTROLLER: &Kind = &kind(
+    "IngressController",
+    "operator.openshift.io",
+    "ingresscontrollers",
+    true,
+);
+const REGISTRY_CONFIG: &Kind = &kind(
+    "Config",
+    "imageregistry.operator.openshift.io",
+    "configs",
+    false,
+);
 const VIRTUAL_MACHINE: &Kind = &kind("VirtualMachine", "kubevirt.io", "virtualmachines", true);
 
 /// The Kubernetes profile's tests keep their guest without these kinds.
@@ -66,9 +86,13 @@ fn guest() -> Server {
 }
 
 fn define(api: &Api, kinds: &[&Kind]) {
-    kinds.iter().for_each(|kind| api.define_without_schema(kind));
+    kinds
+        .iter()
+        .for_each(|kind| api.define_without_schema(kind));
     for kind in kinds {
-        wait_until(kind.plural, || api.send(Method::GET, &path(kind, ""), &Value::Null).is_ok());
+        wait_until(kind.plural, || {
+            api.send(Method::GET, &path(kind, ""), &Value::Null).is_ok()
+        });
     }
 }
 
@@ -77,7 +101,11 @@ fn path(kind: &Kind, address: &str) -> String {
     let root = if kind.group.is_empty() { "api" } else { "apis" };
     match address.split_once('/') {
         Some((namespace, name)) => {
-            format!("/{root}/{}/namespaces/{namespace}/{}/{name}", kind.api_version(), kind.plural)
+            format!(
+                "/{root}/{}/namespaces/{namespace}/{}/{name}",
+                kind.api_version(),
+                kind.plural
+            )
         }
         None => format!("/{root}/{}/{}/{address}", kind.api_version(), kind.plural),
     }
@@ -95,7 +123,10 @@ fn add(api: &Api, kind: &Kind, address: &str, mut object: Value) -> Value {
     );
     let created = api.create(&path(kind, &address[..address.len() - name.len()]), &object);
     match object.get("status") {
-        Some(status) => api.patch(&format!("{}/status", path(kind, address)), &json!({ "status": status })),
+        Some(status) => api.patch(
+            &format!("{}/status", path(kind, address)),
+            &json!({ "status": status }),
+        ),
         None => created,
     }
 }
@@ -114,7 +145,11 @@ fn owner(object: &Value) -> Value {
 /// The program's Role on KubeVirt, which has the most rights.
 fn rules() -> Value {
     use hostplane_openshift::{GUEST_KUBEVIRT_RIGHTS, GUEST_RIGHTS};
-    GUEST_RIGHTS.iter().chain(GUEST_KUBEVIRT_RIGHTS).map(hostplane_control_plane::rule).collect()
+    GUEST_RIGHTS
+        .iter()
+        .chain(GUEST_KUBEVIRT_RIGHTS)
+        .map(hostplane_control_plane::rule)
+        .collect()
 }
 
 struct OpenShift(Pair);
@@ -136,7 +171,11 @@ impl OpenShift {
     fn without_control_plane() -> Self {
         let cluster = Self::inside(&GUEST);
         for kind in [kinds::NODE, PROXY] {
-            cluster.0.guest.send(Method::DELETE, &path(kind, ""), &Value::Null).unwrap();
+            cluster
+                .0
+                .guest
+                .send(Method::DELETE, &path(kind, ""), &Value::Null)
+                .unwrap();
         }
         cluster
     }
@@ -145,13 +184,23 @@ impl OpenShift {
         static TURN: Mutex<()> = Mutex::new(());
         let hosted = Hosted::on(&WITH_ADD_ONS);
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        let (guest, guest_kubeconfig) =
-            (server.api(), server.kubeconfig(GUEST_USER, "system:serviceaccounts"));
+        let (guest, guest_kubeconfig) = (
+            server.api(),
+            server.kubeconfig(GUEST_USER, "system:serviceaccounts"),
+        );
         hosted.put_secret(
             "pull-secret",
-            &[(".dockerconfigjson", br#"{"auths":{"a.test":{"auth":"b3duOjE="}}}"#)],
+            &[(
+                ".dockerconfigjson",
+                br#"{"auths":{"a.test":{"auth":"b3duOjE="}}}"#,
+            )],
         );
-        Self(Pair { hosted, guest, guest_kubeconfig, _turn })
+        Self(Pair {
+            hosted,
+            guest,
+            guest_kubeconfig,
+            _turn,
+        })
     }
 
     fn create_control_plane(&self, patch: Value) {
@@ -161,10 +210,23 @@ impl OpenShift {
     }
 
     fn command(&self, platform: &str) -> Command {
-        let Pair { hosted, guest_kubeconfig, .. } = &self.0;
+        let Pair {
+            hosted,
+            guest_kubeconfig,
+            ..
+        } = &self.0;
         let mut command = hosted.command_with_role(PROGRAM, &rules());
-        command.args([PROGRAM, "--platform-type", platform, "--namespace", &hosted.namespace]);
-        command.arg("--target-kubeconfig").arg(guest_kubeconfig).env("POD_NAME", "guest-config");
+        command.args([
+            PROGRAM,
+            "--platform-type",
+            platform,
+            "--namespace",
+            &hosted.namespace,
+        ]);
+        command
+            .arg("--target-kubeconfig")
+            .arg(guest_kubeconfig)
+            .env("POD_NAME", "guest-config");
         command.env("HOSTED_CLUSTER_CONFIG_OPERATOR_IMAGE", "a.test/own");
         command
     }
@@ -178,13 +240,17 @@ impl OpenShift {
     }
 
     fn add_at_home(&self, kind: &Kind, name: &str, object: Value) -> Value {
-        add(&self.0.hosted.api, kind, &format!("{}/{name}", self.0.hosted.namespace), object)
+        add(
+            &self.0.hosted.api,
+            kind,
+            &format!("{}/{name}", self.0.hosted.namespace),
+            object,
+        )
     }
 
     fn add_machine(&self, name: &str, patch: Value) {
         let machine = json!({ "apiVersion": "example.test/v1", "kind": "Metal", "name": name });
-        let mut object =
-            json!({ "spec": { "clusterName": "c", "bootstrap": {}, "infrastructureRef": machine } });
+        let mut object = json!({ "spec": { "clusterName": "c", "bootstrap": {}, "infrastructureRef": machine } });
         merge(&mut object, &patch);
         self.add_at_home(kinds::MACHINE, name, object);
     }
@@ -198,27 +264,43 @@ impl OpenShift {
     }
 
     fn patch_status(&self, kind: &Kind, address: &str, status: Value) {
-        self.0.guest.patch(&format!("{}/status", path(kind, address)), &json!({ "status": status }));
+        self.0.guest.patch(
+            &format!("{}/status", path(kind, address)),
+            &json!({ "status": status }),
+        );
     }
 
     /// At once, as no kubelet confirms the end of a pod.
     fn delete(&self, kind: &Kind, address: &str) {
-        self.0.guest.send(Method::DELETE, &path(kind, address), &json!({ "gracePeriodSeconds": 0 })).unwrap();
+        self.0
+            .guest
+            .send(
+                Method::DELETE,
+                &path(kind, address),
+                &json!({ "gracePeriodSeconds": 0 }),
+            )
+            .unwrap();
     }
 
     #[track_caller]
     fn expect(&self, kind: &Kind, address: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        wait_for(&format!("{} {address}", kind.name), || self.get(kind, address).filter(&holds))
+        wait_for(&format!("{} {address}", kind.name), || {
+            self.get(kind, address).filter(&holds)
+        })
     }
 
     #[track_caller]
     fn expect_gone(&self, kind: &Kind, address: &str) {
-        wait_until(&format!("{} {address} to go", kind.name), || self.get(kind, address).is_none());
+        wait_until(&format!("{} {address} to go", kind.name), || {
+            self.get(kind, address).is_none()
+        });
     }
 
     #[track_caller]
     fn expect_at_home(&self, kind: &Kind, name: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        wait_for(&format!("{} {name}", kind.name), || self.0.hosted.get(kind, name).filter(&holds))
+        wait_for(&format!("{} {name}", kind.name), || {
+            self.0.hosted.get(kind, name).filter(&holds)
+        })
     }
 
     /// Further passes of `controller` write no object of `kind`.
@@ -228,6 +310,10 @@ impl OpenShift {
         self.0.pass(operator, controller);
         let before = writes();
         self.0.pass(operator, controller);
-        assert!(before > 0 && writes() == before, "{before}, and then {}", writes());
+        assert!(
+            before > 0 && writes() == before,
+            "{before}, and then {}",
+            writes()
+        );
     }
 }

@@ -13,8 +13,10 @@ fn kill(pid: i32) {
 }
 
 fn restarts(patient: &Patient, app: &str) -> u64 {
-    let statuses =
-        patient.pods(app).into_iter().flat_map(|pod| pod["status"]["containerStatuses"].items().to_vec());
+    let statuses = patient
+        .pods(app)
+        .into_iter()
+        .flat_map(|pod| pod["status"]["containerStatuses"].items().to_vec());
     statuses.map(|status| status["restartCount"].count()).sum()
 }
 
@@ -22,18 +24,30 @@ fn restarts(patient: &Patient, app: &str) -> u64 {
 fn kill_and_recover(patient: &Patient, app: &str, pid: i32) {
     let before = restarts(patient, app);
     kill(pid);
-    patient.inside.eventually("restarted", || restarts(patient, app) > before);
+    patient
+        .inside
+        .eventually("restarted", || restarts(patient, app) > before);
     patient.settle();
 }
 
 pub fn the_operator_is_killed(patient: &Patient) -> Toll {
     patient.endure(|_| {
-        kill(host::processes_in_pods(patient.local, "hostplane", &["/usr/bin/hostplane operator".into()])[0]);
+        kill(
+            host::processes_in_pods(
+                patient.local,
+                "hostplane",
+                &["/usr/bin/hostplane operator".into()],
+            )[0],
+        );
         // It is back once it mends something.
-        patient.inside.run("delete poddisruptionbudget kube-scheduler");
         patient
             .inside
-            .eventually("was mended", || patient.inside.succeeds("get poddisruptionbudget kube-scheduler"));
+            .run("delete poddisruptionbudget kube-scheduler");
+        patient.inside.eventually("was mended", || {
+            patient
+                .inside
+                .succeeds("get poddisruptionbudget kube-scheduler")
+        });
     })
 }
 
@@ -45,30 +59,56 @@ pub fn an_api_server_is_killed(patient: &Patient) -> Toll {
         &[format!(".clusters-{}.svc", patient.name)],
     );
     assert_eq!(servers.len(), 3);
-    patient.endure(|_| servers.into_iter().for_each(|pid| kill_and_recover(patient, "kube-apiserver", pid)))
+    patient.endure(|_| {
+        servers
+            .into_iter()
+            .for_each(|pid| kill_and_recover(patient, "kube-apiserver", pid))
+    })
 }
 
 fn leader(patient: &Patient) -> String {
     let leads = |member: &String| {
-        let path = format!("/api/v1/namespaces/clusters-{}/pods/{member}:2381/proxy/metrics", patient.name);
-        patient.inside.run(&format!("get --raw={path}")).contains("\netcd_server_is_leader 1")
+        let path = format!(
+            "/api/v1/namespaces/clusters-{}/pods/{member}:2381/proxy/metrics",
+            patient.name
+        );
+        patient
+            .inside
+            .run(&format!("get --raw={path}"))
+            .contains("\netcd_server_is_leader 1")
     };
-    (0..3).map(|ordinal| format!("etcd-{ordinal}")).find(leads).unwrap()
+    (0..3)
+        .map(|ordinal| format!("etcd-{ordinal}"))
+        .find(leads)
+        .unwrap()
 }
 
 pub fn the_etcd_leader_is_killed(patient: &Patient) -> Toll {
-    patient.endure(|_| kill_and_recover(patient, "etcd", patient.etcd_processes(&leader(patient))[0]))
+    patient
+        .endure(|_| kill_and_recover(patient, "etcd", patient.etcd_processes(&leader(patient))[0]))
 }
 
 /// The leader's, while it runs.
 pub fn a_volume_is_wiped(patient: &Patient) -> Toll {
     let member = leader(patient);
-    let replacements =
-        || patient.inside.run(&format!("logs {member}")).matches("caught up, and now votes").count();
+    let replacements = || {
+        patient
+            .inside
+            .run(&format!("logs {member}"))
+            .matches("caught up, and now votes")
+            .count()
+    };
     let before = replacements();
     patient.endure(|_| {
-        fs::remove_dir_all(patient.volume(&patient.inside, &format!("data-{member}")).join("data")).unwrap();
-        patient.inside.eventually("replaced the member", || replacements() > before);
+        fs::remove_dir_all(
+            patient
+                .volume(&patient.inside, &format!("data-{member}"))
+                .join("data"),
+        )
+        .unwrap();
+        patient
+            .inside
+            .eventually("replaced the member", || replacements() > before);
     })
 }
 
@@ -76,7 +116,9 @@ pub fn all_of_etcd_is_killed(patient: &Patient) -> Toll {
     let members = patient.etcd_processes("etcd-");
     patient.endure(|writer| {
         members.into_iter().for_each(kill);
-        patient.inside.run("delete pods --selector=app=etcd --grace-period=1");
+        patient
+            .inside
+            .run("delete pods --selector=app=etcd --grace-period=1");
         writer.await_writes();
     })
 }

@@ -37,22 +37,44 @@ pub fn manage(local: &Cluster, words: &str) -> Command {
     command.env("XDG_DATA_HOME", local.scratch.path());
     // Its flag goes first, so that the caller can add the value of the last.
     let words: Vec<_> = words.split(' ').collect();
-    let (verb, flags) = words.split_at(words.iter().take_while(|word| !word.starts_with('-')).count());
-    command.args(verb).arg("--kubeconfig").arg(local.dir.join("management.kubeconfig")).args(flags);
+    let (verb, flags) = words.split_at(
+        words
+            .iter()
+            .take_while(|word| !word.starts_with('-'))
+            .count(),
+    );
+    command
+        .args(verb)
+        .arg("--kubeconfig")
+        .arg(local.dir.join("management.kubeconfig"))
+        .args(flags);
     command
 }
 
 /// That of the local cluster's own programs.
 pub fn release(local: &Cluster) -> String {
-    local.kubectl("management", "clusters").get("hostedcluster example")["spec"]["release"]["image"]
+    local
+        .kubectl("management", "clusters")
+        .get("hostedcluster example")["spec"]["release"]["image"]
         .text()
         .into()
 }
 
 impl<'a> Patient<'a> {
     /// On one node, so its replicas only prefer to be apart.
-    pub fn create(local: &'a Cluster, name: &'static str, release: &str, is_highly_available: bool) -> Self {
-        Self::create_with(local, name, release, is_highly_available, &serde_json::json!({}))
+    pub fn create(
+        local: &'a Cluster,
+        name: &'static str,
+        release: &str,
+        is_highly_available: bool,
+    ) -> Self {
+        Self::create_with(
+            local,
+            name,
+            release,
+            is_highly_available,
+            &serde_json::json!({}),
+        )
     }
 
     /// `patch` comes before the cluster has an API server to restart.
@@ -63,18 +85,24 @@ impl<'a> Patient<'a> {
         is_highly_available: bool,
         patch: &Value,
     ) -> Self {
-        let mut create =
-            manage(local, &format!("create cluster {name} --release-image={release} --address=10.250.0.1"));
+        let mut create = manage(
+            local,
+            &format!("create cluster {name} --release-image={release} --address=10.250.0.1"),
+        );
         stdout_of(
             create
                 .args(["--annotation=hostplane.dev/spread=preferred", "--no-wait"])
                 .args(is_highly_available.then_some("--highly-available")),
         );
         let patient = Self::named(local, name);
-        patient.clusters.run(&format!("patch hostedcluster {name} --type=merge --patch={patch}"));
+        patient.clusters.run(&format!(
+            "patch hostedcluster {name} --type=merge --patch={patch}"
+        ));
         patient.clusters.eventually("became available", || {
             let cluster = patient.clusters.get(&format!("hostedcluster {name}"));
-            cluster.condition("Available").is_some_and(|available| available["status"] == "True")
+            cluster
+                .condition("Available")
+                .is_some_and(|available| available["status"] == "True")
         });
         patient.fetch_kubeconfig();
         patient.settle();
@@ -94,7 +122,11 @@ impl<'a> Patient<'a> {
     }
 
     pub fn fetch_kubeconfig(&self) {
-        fs::write(&self.kubeconfig, self.local.succeeds(&["kubeconfig", self.name])).unwrap();
+        fs::write(
+            &self.kubeconfig,
+            self.local.succeeds(&["kubeconfig", self.name]),
+        )
+        .unwrap();
     }
 
     /// `NAME` among the words stands for the cluster's.
@@ -108,7 +140,10 @@ impl<'a> Patient<'a> {
     }
 
     pub fn annotate(&self, annotation: &str) {
-        self.clusters.run(&format!("annotate --overwrite hostedcluster {} {annotation}", self.name));
+        self.clusters.run(&format!(
+            "annotate --overwrite hostedcluster {} {annotation}",
+            self.name
+        ));
     }
 
     pub fn condition(&self, name: &str) -> Value {
@@ -127,7 +162,10 @@ impl<'a> Patient<'a> {
     #[track_caller]
     pub fn settle(&self) {
         let is_ready = |pod: &Value| {
-            !pod.is_being_deleted() && pod.condition("Ready").is_some_and(|ready| ready["status"] == "True")
+            !pod.is_being_deleted()
+                && pod
+                    .condition("Ready")
+                    .is_some_and(|ready| ready["status"] == "True")
         };
         self.inside.eventually("settled", || {
             self.condition("RolloutComplete")["status"] == "True"
@@ -146,27 +184,43 @@ impl<'a> Patient<'a> {
     /// Makes a backup in a folder of its own, and returns the file.
     pub fn back_up(&self) -> PathBuf {
         let folder = tempfile::tempdir_in(&self.local.scratch).unwrap().keep();
-        stdout_of(self.command("backup NAME --to").arg(folder)).trim().into()
+        stdout_of(self.command("backup NAME --to").arg(folder))
+            .trim()
+            .into()
     }
 
     /// Of the last ControlPlaneRestore.
     pub fn restore_phase(&self) -> String {
-        self.inside.list("controlplanerestores").pop().unwrap_or_default()["status"]["phase"].text().into()
+        self.inside
+            .list("controlplanerestores")
+            .pop()
+            .unwrap_or_default()["status"]["phase"]
+            .text()
+            .into()
     }
 
     /// Those of the members whose names begin with this, and none that a job runs beside them.
     pub fn etcd_processes(&self, member: &str) -> Vec<i32> {
-        let words = [format!("--name={member}"), format!(".clusters-{}.svc", self.name)];
+        let words = [
+            format!("--name={member}"),
+            format!(".clusters-{}.svc", self.name),
+        ];
         let is_member = |pid: &i32| {
             fs::read(format!("/proc/{pid}/cmdline"))
                 .is_ok_and(|line| String::from_utf8_lossy(&line).contains("/var/lib/etcd/data\0"))
         };
-        super::host::processes_in_pods(self.local, "etcd", &words).into_iter().filter(is_member).collect()
+        super::host::processes_in_pods(self.local, "etcd", &words)
+            .into_iter()
+            .filter(is_member)
+            .collect()
     }
 
     /// Deletes all that is on a member's volume.
     pub fn wipe(&self, member: &str) {
-        for entry in fs::read_dir(self.volume(&self.inside, &format!("data-{member}"))).unwrap().flatten() {
+        for entry in fs::read_dir(self.volume(&self.inside, &format!("data-{member}")))
+            .unwrap()
+            .flatten()
+        {
             // A running etcd may add a file meanwhile.
             let _ = fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path()));
         }

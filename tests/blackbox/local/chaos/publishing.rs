@@ -18,24 +18,38 @@ const ADDRESS: &str = "10.251.0.1";
 pub fn all_traffic_passes_through_one_load_balancer(local: &Cluster) -> Patient<'_> {
     let patient = Patient::named(local, "front");
     let flags = "--publish=load-balancer --annotation=hostplane.dev/load-balancer=single --no-wait";
-    patient.manage(&format!("create cluster NAME --release-image={} {flags}", release(local)));
-    patient
-        .clusters
-        .eventually("had the Service", || patient.inside.succeeds("get service front-loadbalancer"));
+    patient.manage(&format!(
+        "create cluster NAME --release-image={} {flags}",
+        release(local)
+    ));
+    patient.clusters.eventually("had the Service", || {
+        patient.inside.succeeds("get service front-loadbalancer")
+    });
     let status = json!({ "status": { "loadBalancer": { "ingress": [{ "ip": ADDRESS }] } } });
-    patient
-        .inside
-        .run(&format!("patch service front-loadbalancer --subresource=status --type=merge --patch={status}"));
+    patient.inside.run(&format!(
+        "patch service front-loadbalancer --subresource=status --type=merge --patch={status}"
+    ));
     patient.settle();
-    let outward =
-        patient.inside.list("services").into_iter().filter(|service| service["spec"]["type"] != "ClusterIP");
-    assert_eq!(outward.map(|service| service.name().to_owned()).collect::<Vec<_>>(), ["front-loadbalancer"]);
+    let outward = patient
+        .inside
+        .list("services")
+        .into_iter()
+        .filter(|service| service["spec"]["type"] != "ClusterIP");
+    assert_eq!(
+        outward
+            .map(|service| service.name().to_owned())
+            .collect::<Vec<_>>(),
+        ["front-loadbalancer"]
+    );
 
     let file = |secret: &str, entry: &str| {
         let path = local.scratch.path().join(format!("{secret}-{entry}"));
         fs::write(
             &path,
-            &object::data(kinds::SECRET, &patient.inside.get(&format!("secret {secret}")))[entry],
+            &object::data(
+                kinds::SECRET,
+                &patient.inside.get(&format!("secret {secret}")),
+            )[entry],
         )
         .unwrap();
         path
@@ -56,7 +70,10 @@ pub fn all_traffic_passes_through_one_load_balancer(local: &Cluster) -> Patient<
         command.arg("--request-timeout=10s").args(words.split(' '));
         command
     };
-    assert_contains(stdout_of(&mut kubectl("config view")), &format!("https://{ADDRESS}:6443"));
+    assert_contains(
+        stdout_of(&mut kubectl("config view")),
+        &format!("https://{ADDRESS}:6443"),
+    );
     assert_eq!(stdout_of(&mut kubectl("get --raw=/readyz")), "ok");
 
     let cluster = patient.clusters.get("hostedcluster front");
@@ -70,8 +87,13 @@ pub fn all_traffic_passes_through_one_load_balancer(local: &Cluster) -> Patient<
     let node = json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": "far" }, "status": { "addresses": [{ "type": "InternalIP", "address": "10.250.0.1" }] } });
     fs::write(local.scratch.path().join("node.json"), node.to_string()).unwrap();
     stdout_of(kubectl("create --filename").arg(local.scratch.path().join("node.json")));
-    let reaches =
-        || kubectl("get --raw=/api/v1/nodes/http:far:5000/proxy/v2/").output().unwrap().status.success();
+    let reaches = || {
+        kubectl("get --raw=/api/v1/nodes/http:far:5000/proxy/v2/")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    };
     assert!(!reaches());
     let mut agent = in_the_node(&Command::new(HOSTPLANE));
     agent.args([
@@ -81,10 +103,16 @@ pub fn all_traffic_passes_through_one_load_balancer(local: &Cluster) -> Patient<
         "--proxy-server-port=8091",
         "--agent-identifiers=default-route=true",
     ]);
-    for (flag, entry) in [("--ca-cert", "ca.crt"), ("--agent-cert", "tls.crt"), ("--agent-key", "tls.key")] {
+    for (flag, entry) in [
+        ("--ca-cert", "ca.crt"),
+        ("--agent-cert", "tls.crt"),
+        ("--agent-key", "tls.key"),
+    ] {
         agent.arg(flag).arg(file("konnectivity-agent", entry));
     }
     let _agent = Process::start(&mut agent);
-    patient.inside.eventually("reached the node through the tunnel", reaches);
+    patient
+        .inside
+        .eventually("reached the node through the tunnel", reaches);
     patient
 }

@@ -12,23 +12,34 @@ use crate::support::{assert_contains, error_of, stdout_of, wait_until};
 pub fn upload(patient: &Patient, backup: &Path) -> Result<(), String> {
     let mut command = Process::start(patient.command("restore NAME --force --from").arg(backup));
     let is_uploaded = |command: &Process| command.output().contains("The snapshot is uploaded");
-    patient.inside.eventually("uploaded", || is_uploaded(&command) || command.output().contains("Error: "));
+    patient.inside.eventually("uploaded", || {
+        is_uploaded(&command) || command.output().contains("Error: ")
+    });
     if command.is_running() {
         command.end(Signal::KILL);
     }
-    if is_uploaded(&command) { Ok(()) } else { Err(command.output()) }
+    if is_uploaded(&command) {
+        Ok(())
+    } else {
+        Err(command.output())
+    }
 }
 
 /// Waits for the end of the last restore, and returns the backup of what it replaced.
 pub fn way_back(patient: &Patient) -> PathBuf {
-    let file = tempfile::tempdir_in(&patient.local.scratch).unwrap().keep().join("before.backup");
+    let file = tempfile::tempdir_in(&patient.local.scratch)
+        .unwrap()
+        .keep()
+        .join("before.backup");
     stdout_of(patient.command("restore NAME --wait --save-to").arg(&file));
     file
 }
 
 /// No API server runs then.
 pub fn await_switch(patient: &Patient) {
-    patient.inside.eventually("switched", || ["Switching", "Loading"].contains(&&*patient.restore_phase()));
+    patient.inside.eventually("switched", || {
+        ["Switching", "Loading"].contains(&&*patient.restore_phase())
+    });
 }
 
 pub fn a_restore_is_undone(patient: &Patient) -> Toll {
@@ -57,10 +68,14 @@ pub fn a_failed_restore_returns_by_itself(patient: &Patient) -> Toll {
         upload(patient, &backup).unwrap();
         let volume = patient.volume(&patient.inside, "data-etcd-0");
         wait_until("the switch", || patient.restore_phase() == "Switching");
-        let staged =
-            super::super::cluster::names_in(&volume).into_iter().find(|name| name.starts_with("staged-"));
+        let staged = super::super::cluster::names_in(&volume)
+            .into_iter()
+            .find(|name| name.starts_with("staged-"));
         std::fs::remove_dir_all(volume.join(staged.unwrap())).unwrap();
-        assert_contains(error_of(&mut patient.command("restore NAME --wait")), "has lost the new data");
+        assert_contains(
+            error_of(&mut patient.command("restore NAME --wait")),
+            "has lost the new data",
+        );
     })
 }
 
@@ -76,15 +91,28 @@ pub fn a_restore_is_cancelled(patient: &Patient) -> Toll {
 
 /// `etcd-2` survives. While `etcd-1` is frozen, no write is acknowledged without it.
 pub fn two_volumes_are_lost(patient: &Patient) -> Toll {
-    assert_contains(error_of(&mut patient.command("recover NAME --yes")), "etcd has a quorum");
+    assert_contains(
+        error_of(&mut patient.command("recover NAME --yes")),
+        "etcd has a quorum",
+    );
     patient.endure(|writer| {
         let signal = |member: &str, signal| {
             let pid = rustix::process::Pid::from_raw(patient.etcd_processes(member)[0]).unwrap();
-            let stat = std::fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).unwrap();
-            let launcher = stat.rsplit_once(") ").unwrap().1.split(' ').nth(1).unwrap().parse().unwrap();
+            let stat =
+                std::fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).unwrap();
+            let launcher = stat
+                .rsplit_once(") ")
+                .unwrap()
+                .1
+                .split(' ')
+                .nth(1)
+                .unwrap()
+                .parse()
+                .unwrap();
             let both = [rustix::process::Pid::from_raw(launcher).unwrap(), pid];
             // The launcher first, or it would put the files back.
-            both.iter().for_each(|pid| _ = rustix::process::kill_process(*pid, signal));
+            both.iter()
+                .for_each(|pid| _ = rustix::process::kill_process(*pid, signal));
         };
         signal("etcd-1", Signal::STOP);
         writer.await_writes();
@@ -94,7 +122,10 @@ pub fn two_volumes_are_lost(patient: &Patient) -> Toll {
             signal(member, Signal::KILL);
         }
         let refused = patient.command("recover NAME").output().unwrap();
-        assert_contains(String::from_utf8_lossy(&refused.stdout), "acknowledged without etcd-2 are lost");
+        assert_contains(
+            String::from_utf8_lossy(&refused.stdout),
+            "acknowledged without etcd-2 are lost",
+        );
         assert_contains(String::from_utf8_lossy(&refused.stderr), "it needs --yes");
         patient.manage("recover NAME --yes");
     })

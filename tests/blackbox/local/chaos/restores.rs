@@ -27,12 +27,20 @@ struct Informer {
 
 impl Informer {
     fn start(kubeconfig: &Path) -> Self {
-        let (names, (stop, stopped)) =
-            (Arc::<Mutex<BTreeSet<String>>>::default(), tokio::sync::oneshot::channel());
+        let (names, (stop, stopped)) = (
+            Arc::<Mutex<BTreeSet<String>>>::default(),
+            tokio::sync::oneshot::channel(),
+        );
         let (kubeconfig, known) = (kubeconfig.to_owned(), names.clone());
         let follow = async move {
-            let client = hostplane_runtime::kube_client::from_file(&kubeconfig, "informer").await.unwrap();
-            let api = Api::<DynamicObject>::namespaced_with(client, "default", &kinds::CONFIG_MAP.resource());
+            let client = hostplane_runtime::kube_client::from_file(&kubeconfig, "informer")
+                .await
+                .unwrap();
+            let api = Api::<DynamicObject>::namespaced_with(
+                client,
+                "default",
+                &kinds::CONFIG_MAP.resource(),
+            );
             let mut events = std::pin::pin!(watcher(api, Config::default()));
             while let Some(event) = events.next().await {
                 match event {
@@ -40,19 +48,26 @@ impl Informer {
                     Ok(Event::InitApply(object) | Event::Apply(object)) => {
                         known.lock().unwrap().extend(object.metadata.name)
                     }
-                    Ok(Event::Delete(object)) => {
-                        known.lock().unwrap().retain(|name| object.metadata.name.as_ref() != Some(name))
-                    }
+                    Ok(Event::Delete(object)) => known
+                        .lock()
+                        .unwrap()
+                        .retain(|name| object.metadata.name.as_ref() != Some(name)),
                     Ok(Event::InitDone) => {}
                     Err(_) => tokio::time::sleep(Duration::from_millis(500)).await,
                 }
             }
         };
         std::thread::spawn(|| {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap();
             runtime.block_on(futures::future::select(std::pin::pin!(follow), stopped));
         });
-        Self { names, _runtime: stop }
+        Self {
+            names,
+            _runtime: stop,
+        }
     }
 
     fn knows(&self, name: &str) -> bool {
@@ -68,8 +83,12 @@ fn back_up_by_schedule(patient: &Patient) -> std::path::PathBuf {
     patient.back_up();
     patient.annotate("hostplane.dev/backup-to=pvc://backups hostplane.dev/backup-schedule=@yearly");
     let cron_job = format!("cronjob/hostplane-backup-{}", patient.name);
-    patient.clusters.eventually("had a CronJob", || patient.clusters.succeeds(&format!("get {cron_job}")));
-    patient.clusters.run(&format!("create job backup --from={cron_job}"));
+    patient.clusters.eventually("had a CronJob", || {
+        patient.clusters.succeeds(&format!("get {cron_job}"))
+    });
+    patient
+        .clusters
+        .run(&format!("create job backup --from={cron_job}"));
     // It leaves no Job behind, so the CronJob's own record counts.
     patient.clusters.eventually("backed up", || {
         patient.clusters.get(&cron_job)["status"]["lastSuccessfulTime"].is_string()
@@ -79,12 +98,14 @@ fn back_up_by_schedule(patient: &Patient) -> std::path::PathBuf {
 
 pub fn it_is_restored_under_a_running_worker(patient: &Patient, worker: &str) -> Toll {
     let runs = |pod: &str| {
-        let listed =
-            patient.hosted.command(&format!("get --raw=/api/v1/nodes/{worker}/proxy/pods")).output().unwrap();
-        listed
-            .status
-            .success()
-            .then(|| String::from_utf8_lossy(&listed.stdout).contains(&format!(r#""name":"{pod}""#)))
+        let listed = patient
+            .hosted
+            .command(&format!("get --raw=/api/v1/nodes/{worker}/proxy/pods"))
+            .output()
+            .unwrap();
+        listed.status.success().then(|| {
+            String::from_utf8_lossy(&listed.stdout).contains(&format!(r#""name":"{pod}""#))
+        })
     };
     start_pod(&patient.hosted, "before", worker);
     patient.hosted.run("create configmap before");
@@ -95,20 +116,34 @@ pub fn it_is_restored_under_a_running_worker(patient: &Patient, worker: &str) ->
         start_pod(&patient.hosted, "after", worker);
         patient.hosted.run("delete configmap before");
         patient.hosted.run("create configmap after");
-        patient.hosted.eventually("saw the changes", || informer.knows("after") && !informer.knows("before"));
+        patient.hosted.eventually("saw the changes", || {
+            informer.knows("after") && !informer.knows("before")
+        });
 
-        assert_contains(patient.manage("get backups NAME"), "pvc://backups/clusters_");
-        assert_contains(error_of(patient.command("restore NAME --from").arg(&folder)), "--force");
+        assert_contains(
+            patient.manage("get backups NAME"),
+            "pvc://backups/clusters_",
+        );
+        assert_contains(
+            error_of(patient.command("restore NAME --from").arg(&folder)),
+            "--force",
+        );
         patient.manage("restore NAME --force --from=pvc://backups");
         writer.expect_no_more_undoing();
-        assert_eq!(names_in(&folder).iter().filter(|name| name.starts_with("before-restore_")).count(), 1);
+        assert_eq!(
+            names_in(&folder)
+                .iter()
+                .filter(|name| name.starts_with("before-restore_"))
+                .count(),
+            1
+        );
     });
-    patient
-        .hosted
-        .eventually("saw the restored state", || informer.knows("before") && !informer.knows("after"));
-    patient
-        .hosted
-        .eventually("stopped the later pod", || (runs("before"), runs("after")) == (Some(true), Some(false)));
+    patient.hosted.eventually("saw the restored state", || {
+        informer.knows("before") && !informer.knows("after")
+    });
+    patient.hosted.eventually("stopped the later pod", || {
+        (runs("before"), runs("after")) == (Some(true), Some(false))
+    });
     toll
 }
 
@@ -118,29 +153,47 @@ pub fn it_is_restored_into_a_new_management_cluster(patient: &Patient) -> Toll {
     let writer = Writer::start(&patient.kubeconfig);
     writer.expect_undoing();
     stdout_of(
-        s3.reached_by(&mut patient.command(&format!("backup NAME --to=s3://{BUCKET}/chaos --save-key")))
-            .arg(&key),
+        s3.reached_by(
+            &mut patient.command(&format!("backup NAME --to=s3://{BUCKET}/chaos --save-key")),
+        )
+        .arg(&key),
     );
     patient.local.succeeds(&["down", "--purge"]);
     patient.local.succeeds(&["up", "--nodes=0"]);
 
     // Only the way from this machine into the node is new. The address and the credentials are the old ones.
-    let proxy =
-        |kubeconfig: &str| kubeconfig.lines().find(|line| line.contains("proxy-url")).unwrap().to_owned();
+    let proxy = |kubeconfig: &str| {
+        kubeconfig
+            .lines()
+            .find(|line| line.contains("proxy-url"))
+            .unwrap()
+            .to_owned()
+    };
     let old = fs::read_to_string(&patient.kubeconfig).unwrap();
     fs::write(
         &patient.kubeconfig,
-        old.replace(&proxy(&old), &proxy(&patient.local.succeeds(&["kubeconfig", "example"]))),
+        old.replace(
+            &proxy(&old),
+            &proxy(&patient.local.succeeds(&["kubeconfig", "example"])),
+        ),
     )
     .unwrap();
 
     writer.excuse_outage_so_far();
     stdout_of(
-        s3.reached_by(&mut patient.command(&format!("restore NAME --from=s3://{BUCKET}/chaos --key-file")))
-            .arg(&key),
+        s3.reached_by(&mut patient.command(&format!(
+            "restore NAME --from=s3://{BUCKET}/chaos --key-file"
+        )))
+        .arg(&key),
     );
     writer.expect_no_more_undoing();
     patient.settle();
-    assert_eq!(patient.clusters.get(&format!("nodepool {}", patient.name)).name(), patient.name);
+    assert_eq!(
+        patient
+            .clusters
+            .get(&format!("nodepool {}", patient.name))
+            .name(),
+        patient.name
+    );
     writer.finish()
 }

@@ -14,28 +14,47 @@ use crate::support::process::tool;
 use crate::support::{HOSTPLANE, assert_contains, error_of, stdout_of};
 
 pub fn pod_ids(patient: &Patient, selector: &str) -> Vec<String> {
-    patient.inside.list(&format!("pods --selector={selector}")).iter().map(|pod| pod.uid().into()).collect()
+    patient
+        .inside
+        .list(&format!("pods --selector={selector}"))
+        .iter()
+        .map(|pod| pod.uid().into())
+        .collect()
 }
 
 fn set_release(patient: &Patient, kind: &str, release: &str) {
     let patch = json!({ "spec": { "release": { "image": release } } });
-    patient.clusters.run(&format!("patch {kind} {} --type=merge --patch={patch}", patient.name));
+    patient.clusters.run(&format!(
+        "patch {kind} {} --type=merge --patch={patch}",
+        patient.name
+    ));
 }
 
 /// The patient has one worker, `worker-1`, which `worker-2` replaces.
 pub fn kubernetes_is_upgraded(patient: &Patient, earlier: &str, release: &str) -> Toll {
     let [from, to] = [earlier, release].map(|image| image.rsplit_once(":v").unwrap().1);
     let proxies = || {
-        patient.hosted.list("pods --all-namespaces").into_iter().filter(|pod| {
-            pod["spec"]["containers"][0]["image"].text().ends_with(&format!("kube-proxy:v{to}"))
-        })
+        patient
+            .hosted
+            .list("pods --all-namespaces")
+            .into_iter()
+            .filter(|pod| {
+                pod["spec"]["containers"][0]["image"]
+                    .text()
+                    .ends_with(&format!("kube-proxy:v{to}"))
+            })
     };
     let toll = patient.endure(|_| {
         set_release(patient, "hostedcluster", release);
         let version = || {
-            patient.inside.get(&format!("hostedcontrolplane {}", patient.name))["status"]["version"].take()
+            patient
+                .inside
+                .get(&format!("hostedcontrolplane {}", patient.name))["status"]["version"]
+                .take()
         };
-        patient.inside.eventually("was upgraded", || version() == to && proxies().count() == 1);
+        patient
+            .inside
+            .eventually("was upgraded", || version() == to && proxies().count() == 1);
     });
     assert_contains(patient.hosted.run("get --raw=/version"), to);
     let stages = [
@@ -45,21 +64,34 @@ pub fn kubernetes_is_upgraded(patient: &Patient, earlier: &str, release: &str) -
         proxies().collect(),
     ];
     let starts = stages.map(|pods| {
-        pods.iter().map(|pod| pod["metadata"]["creationTimestamp"].text().to_owned()).collect::<Vec<_>>()
+        pods.iter()
+            .map(|pod| pod["metadata"]["creationTimestamp"].text().to_owned())
+            .collect::<Vec<_>>()
     });
-    assert!(starts.windows(2).all(|pair| pair[0].iter().max() <= pair[1].iter().min()), "{starts:?}");
+    assert!(
+        starts
+            .windows(2)
+            .all(|pair| pair[0].iter().max() <= pair[1].iter().min()),
+        "{starts:?}"
+    );
 
     set_release(patient, "hostedcluster", earlier);
-    patient
-        .inside
-        .eventually("refused to go back", || patient.condition("ValidReleaseInfo")["status"] == "False");
+    patient.inside.eventually("refused to go back", || {
+        patient.condition("ValidReleaseInfo")["status"] == "False"
+    });
     set_release(patient, "hostedcluster", release);
 
     let pool = || patient.clusters.get(&format!("nodepool {}", patient.name));
-    let user_data = || pool().annotation("hostplane.dev/user-data").map(String::from);
+    let user_data = || {
+        pool()
+            .annotation("hostplane.dev/user-data")
+            .map(String::from)
+    };
     let before = user_data();
     set_release(patient, "nodepool", release);
-    patient.clusters.eventually("had new user data", || user_data() != before);
+    patient
+        .clusters
+        .eventually("had new user data", || user_data() != before);
     patient.local.succeeds(&["add-node", patient.name]);
     assert_eq!(pool()["status"]["version"], from);
     assert_contains(
@@ -67,17 +99,24 @@ pub fn kubernetes_is_upgraded(patient: &Patient, earlier: &str, release: &str) -
         &format!("some kubelets have v{from}"),
     );
     patient.local.succeeds(&["remove-node", "worker-1"]);
-    patient.clusters.eventually("reported the version", || pool()["status"]["version"] == to);
+    patient
+        .clusters
+        .eventually("reported the version", || pool()["status"]["version"] == to);
     toll
 }
 
 pub fn every_leaf_is_renewed(patient: &Patient) -> Toll {
     let leaves = || -> BTreeMap<String, Value> {
         let is_leaf = |secret: &Value| {
-            let names: Vec<_> =
-                secret["data"].as_object().into_iter().flat_map(|entries| entries.keys()).collect();
+            let names: Vec<_> = secret["data"]
+                .as_object()
+                .into_iter()
+                .flat_map(|entries| entries.keys())
+                .collect();
             // The credential for joining is replaced every few hours anyway.
-            names.iter().any(|name| name.ends_with(".key") && !name.starts_with("service-account"))
+            names
+                .iter()
+                .any(|name| name.ends_with(".key") && !name.starts_with("service-account"))
                 && secret["data"]["ca.key"].is_null()
                 && secret.name() != "kas-bootstrap-client"
         };
@@ -102,29 +141,48 @@ pub fn every_leaf_is_renewed(patient: &Patient) -> Toll {
             &[format!(".clusters-{}.svc", patient.name)],
         );
         let has_it = |pid: &i32| {
-            fs::read(format!("/proc/{pid}/root/etc/hostplane/secrets/etcd-server-tls/server.crt")).unwrap()
+            fs::read(format!(
+                "/proc/{pid}/root/etc/hostplane/secrets/etcd-server-tls/server.crt"
+            ))
+            .unwrap()
                 == renewed
         };
-        patient.inside.eventually("had the new files", || members.iter().all(has_it));
+        patient
+            .inside
+            .eventually("had the new files", || members.iter().all(has_it));
     });
-    let kept: Vec<_> =
-        leaves().into_iter().filter(|(name, data)| before[name] == *data).map(|(name, _)| name).collect();
+    let kept: Vec<_> = leaves()
+        .into_iter()
+        .filter(|(name, data)| before[name] == *data)
+        .map(|(name, _)| name)
+        .collect();
     assert!(before.len() > 15 && kept.is_empty(), "{kept:?}");
-    assert_eq!(pod_ids(patient, "app=etcd"), reloading, "etcd reloads its certificates");
+    assert_eq!(
+        pod_ids(patient, "app=etcd"),
+        reloading,
+        "etcd reloads its certificates"
+    );
     toll
 }
 
 pub fn the_encryption_key_is_rotated(patient: &Patient) -> Toll {
-    patient.hosted.run("create secret generic older --from-literal=value=kept");
+    patient
+        .hosted
+        .run("create secret generic older --from-literal=value=kept");
     let toll = patient.endure(|_| drop(patient.manage("rotate NAME encryption-key")));
-    let configuration =
-        object::data(kinds::SECRET, &patient.inside.get("secret kas-secret-encryption-config"))
-            .remove("config.yaml");
+    let configuration = object::data(
+        kinds::SECRET,
+        &patient.inside.get("secret kas-secret-encryption-config"),
+    )
+    .remove("config.yaml");
     let configuration: Value = serde_json::from_slice(&configuration.unwrap()).unwrap();
     let keys = configuration["resources"][0]["providers"][0]["aescbc"]["keys"].items();
     assert_eq!(keys.len(), 2);
     let mut stored = etcdctl(patient.etcd_processes("etcd-0")[0]);
-    let stored = stored.args(["get", "--prefix", "/registry/secrets/default/older"]).output().unwrap();
+    let stored = stored
+        .args(["get", "--prefix", "/registry/secrets/default/older"])
+        .output()
+        .unwrap();
     assert_contains(
         String::from_utf8_lossy(&stored.stdout),
         &format!("k8s:enc:aescbc:v1:{}:", keys[0]["name"].text()),
@@ -136,8 +194,15 @@ pub fn the_encryption_key_is_rotated(patient: &Patient) -> Toll {
 pub fn etcdctl(pid: i32) -> Command {
     let file = |path: &str| format!("/proc/{pid}/root/etc/hostplane/{path}");
     let mut command = tool("nsenter");
-    command.args(["--net", "--target", &pid.to_string()]).arg(tool("etcdctl").get_program()).env_clear();
-    command.args(["--endpoints=https://127.0.0.1:2379", "--cacert", &file("configmaps/etcd-ca/ca.crt")]);
+    command
+        .args(["--net", "--target", &pid.to_string()])
+        .arg(tool("etcdctl").get_program())
+        .env_clear();
+    command.args([
+        "--endpoints=https://127.0.0.1:2379",
+        "--cacert",
+        &file("configmaps/etcd-ca/ca.crt"),
+    ]);
     command.args([
         "--cert",
         &file("secrets/etcd-client-tls/etcd-client.crt"),
@@ -152,14 +217,20 @@ pub fn a_rotated_out_admin_is_refused(patient: &Patient) {
     let trusted = || {
         patient.hosted.run("get configmap extension-apiserver-authentication --namespace=kube-system --output=jsonpath={.data.client-ca-file}")
     };
-    let former = object::data(kinds::SECRET, &patient.inside.get("secret system-admin-signer"))
-        .remove("ca.crt")
-        .unwrap();
+    let former = object::data(
+        kinds::SECRET,
+        &patient.inside.get("secret system-admin-signer"),
+    )
+    .remove("ca.crt")
+    .unwrap();
     let former = String::from_utf8(former).unwrap();
     assert_contains(trusted(), &former);
     patient.manage("rotate NAME admin");
     for _each_server in 0..10 {
-        assert_contains(error_of(&mut patient.hosted.command("get --raw=/api")), "Unauthorized");
+        assert_contains(
+            error_of(&mut patient.hosted.command("get --raw=/api")),
+            "Unauthorized",
+        );
     }
     patient.fetch_kubeconfig();
     assert!(!trusted().contains(&former));
@@ -168,14 +239,24 @@ pub fn a_rotated_out_admin_is_refused(patient: &Patient) {
 /// With the sidecar's own flags, files and names, but at once and whatever the size.
 pub fn every_member_is_defragmented(patient: &Patient) -> Toll {
     let sidecar = patient.inside.get("pod etcd-0")["spec"]["containers"][1].take();
-    let mut once = patient.inside.command("exec etcd-0 --container=etcd-defrag -- etcd-defrag");
+    let mut once = patient
+        .inside
+        .command("exec etcd-0 --container=etcd-defrag -- etcd-defrag");
     once.args(sidecar["args"].items().iter().map(Fields::text));
-    once.args(["--once", "--min-db-bytes=0", "--min-fragmented-percent=0", "--settle-time=1s"]);
+    once.args([
+        "--once",
+        "--min-db-bytes=0",
+        "--min-fragmented-percent=0",
+        "--settle-time=1s",
+    ]);
     patient.endure(|_| {
         let output = once.output().unwrap();
         let log = String::from_utf8_lossy(&output.stderr);
         assert!(
-            output.status.success() && ["etcd-0", "etcd-1", "etcd-2"].iter().all(|name| log.contains(name)),
+            output.status.success()
+                && ["etcd-0", "etcd-1", "etcd-2"]
+                    .iter()
+                    .all(|name| log.contains(name)),
             "{log}"
         );
     })
@@ -185,16 +266,33 @@ pub fn every_member_is_defragmented(patient: &Patient) -> Toll {
 pub fn the_operator_is_upgraded(patient: &Patient) -> Toll {
     let newer = patient.local.scratch.path().join("hostplane");
     fs::copy(HOSTPLANE, &newer).unwrap();
-    fs::File::options().append(true).open(&newer).unwrap().write_all(&[0]).unwrap();
+    fs::File::options()
+        .append(true)
+        .open(&newer)
+        .unwrap()
+        .write_all(&[0])
+        .unwrap();
     let image = || {
-        patient.local.kubectl("management", "hostplane").get("deployment operator")["spec"]["template"]["spec"]["containers"][0]["image"].take()
+        patient
+            .local
+            .kubectl("management", "hostplane")
+            .get("deployment operator")["spec"]["template"]["spec"]["containers"][0]["image"]
+            .take()
     };
     let (before, pods) = (image(), pod_ids(patient, "app"));
     let toll = patient.endure(|_| {
-        stdout_of(Command::new(&newer).args(["local", "up", "--nodes=0", "--dir"]).arg(&patient.local.dir));
+        stdout_of(
+            Command::new(&newer)
+                .args(["local", "up", "--nodes=0", "--dir"])
+                .arg(&patient.local.dir),
+        );
     });
     assert_ne!(image(), before);
-    assert_eq!(pod_ids(patient, "app"), pods, "a newer operator restarted a pod");
+    assert_eq!(
+        pod_ids(patient, "app"),
+        pods,
+        "a newer operator restarted a pod"
+    );
     toll
 }
 
@@ -211,15 +309,24 @@ pub fn one_member_grows_to_three(patient: &Patient) -> Toll {
     let toll = patient.endure(|_| {
         patient.annotate("hostplane.dev/etcd-members=3");
         let servers = || patient.inside.get("deployment kube-apiserver")["spec"].to_string();
-        patient.inside.eventually("knew three members", || servers().contains("etcd-2."));
+        patient
+            .inside
+            .eventually("knew three members", || servers().contains("etcd-2."));
     });
     let members = stdout_of(etcdctl(patient.etcd_processes("etcd-0")[0]).args(["member", "list"]));
     assert_eq!(
-        members.lines().filter(|member| member.contains(", started,") && member.ends_with("false")).count(),
+        members
+            .lines()
+            .filter(|member| member.contains(", started,") && member.ends_with("false"))
+            .count(),
         3,
         "{members}"
     );
-    assert_eq!(pod_ids(patient, "app=etcd")[..1], first, "the first member was restarted");
+    assert_eq!(
+        pod_ids(patient, "app=etcd")[..1],
+        first,
+        "the first member was restarted"
+    );
     toll
 }
 
@@ -259,15 +366,25 @@ pub fn a_dump_holds_no_secret(patient: &Patient) {
     let archive = folder.path().join("dump.tar.gz");
     stdout_of(patient.command("dump NAME --to").arg(&archive));
     let names = stdout_of(Command::new("tar").arg("-tzf").arg(&archive));
-    for part in ["/logs/etcd-0/etcd.log", "/secrets/root-ca.yaml", "/hostplane/logs/operator-", "/nodepools/"]
-    {
+    for part in [
+        "/logs/etcd-0/etcd.log",
+        "/secrets/root-ca.yaml",
+        "/hostplane/logs/operator-",
+        "/nodepools/",
+    ] {
         assert_contains(&names, part);
     }
     let text = stdout_of(Command::new("tar").arg("-xOzf").arg(&archive));
     assert!(!text.contains("PRIVATE KEY"));
-    for secret in [patient.inside.list("secrets"), patient.clusters.list("secrets")].concat() {
+    for secret in [
+        patient.inside.list("secrets"),
+        patient.clusters.list("secrets"),
+    ]
+    .concat()
+    {
         let is_public = |entry: &str| {
-            secret.name().starts_with("token-") && ["release", "arch", "reason", "message"].contains(&entry)
+            secret.name().starts_with("token-")
+                && ["release", "arch", "reason", "message"].contains(&entry)
         };
         for (entry, bytes) in object::data(kinds::SECRET, &secret)
             .into_iter()

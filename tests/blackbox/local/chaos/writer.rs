@@ -51,14 +51,31 @@ impl Writer {
     /// Returns once writes succeed.
     pub fn start(kubeconfig: &Path) -> Self {
         let series = format!("writes-{}-{}", std::process::id(), unique());
-        let (record, stops) = (Arc::<Mutex<Record>>::default(), Arc::<AtomicBool>::default());
-        let shared = (kubeconfig.to_owned(), series.clone(), record.clone(), stops.clone());
+        let (record, stops) = (
+            Arc::<Mutex<Record>>::default(),
+            Arc::<AtomicBool>::default(),
+        );
+        let shared = (
+            kubeconfig.to_owned(),
+            series.clone(),
+            record.clone(),
+            stops.clone(),
+        );
         let thread = std::thread::spawn(move || {
             let (kubeconfig, series, record, stops) = shared;
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap();
             runtime.block_on(write(&kubeconfig, &series, &record, &stops));
         });
-        let writer = Self { series, kubeconfig: kubeconfig.into(), record, stops, thread: Some(thread) };
+        let writer = Self {
+            series,
+            kubeconfig: kubeconfig.into(),
+            record,
+            stops,
+            thread: Some(thread),
+        };
         writer.await_writes();
         writer
     }
@@ -96,17 +113,28 @@ impl Writer {
         self.thread.take().unwrap().join().unwrap();
 
         // Listing a Secret decrypts it.
-        let (api, path) =
-            (Api::new(&self.kubeconfig), format!("{SECRETS}?labelSelector=series%3D{}", self.series));
-        let list = wait_for("the list of writes", || api.send(Method::GET, &path, &Value::Null).ok());
+        let (api, path) = (
+            Api::new(&self.kubeconfig),
+            format!("{SECRETS}?labelSelector=series%3D{}", self.series),
+        );
+        let list = wait_for("the list of writes", || {
+            api.send(Method::GET, &path, &Value::Null).ok()
+        });
         let present: BTreeSet<_> = list["items"].items().iter().map(Fields::name).collect();
         let _ = api.send(Method::DELETE, &path, &Value::Null);
 
-        let Record { acknowledged, excused_until, undone: (from, to) } = &*self.record.lock().unwrap();
-        let must_stay =
-            |time: &Instant| from.is_none_or(|from| *time < from) || to.is_some_and(|to| *time > to);
+        let Record {
+            acknowledged,
+            excused_until,
+            undone: (from, to),
+        } = &*self.record.lock().unwrap();
+        let must_stay = |time: &Instant| {
+            from.is_none_or(|from| *time < from) || to.is_some_and(|to| *time > to)
+        };
         let gaps = acknowledged.windows(2).map(|pair| {
-            pair[1].1.saturating_duration_since(pair[0].1.max(excused_until.unwrap_or(pair[0].1)))
+            pair[1]
+                .1
+                .saturating_duration_since(pair[0].1.max(excused_until.unwrap_or(pair[0].1)))
         });
         Toll {
             acknowledged: acknowledged.len(),
@@ -139,7 +167,11 @@ async fn write(kubeconfig: &Path, series: &str, record: &Mutex<Record>, stops: &
         if let Some(connected) = &client
             && let Ok(Ok(_)) = timeout(PATIENCE, connected.request_text(request.unwrap())).await
         {
-            record.lock().unwrap().acknowledged.push((name, Instant::now()));
+            record
+                .lock()
+                .unwrap()
+                .acknowledged
+                .push((name, Instant::now()));
         } else {
             client = None;
         }

@@ -34,11 +34,24 @@ pub struct Resources {
 
 impl GuestController for Resources {
     fn new(context: Arc<Context>) -> Self {
-        Self { context, writer: Writer::default(), hasher: Hasher::default(), recovery: Recovery::default() }
+        Self {
+            context,
+            writer: Writer::default(),
+            hasher: Hasher::default(),
+            recovery: Recovery::default(),
+        }
     }
 
     fn affected_from_outside(_: &Context, kind: &'static Kind, _: &Value) -> Vec<Subject> {
-        whole_guest([kinds::CONTROL_PLANE, kinds::CONFIG_MAP, kinds::SECRET, kinds::SERVICE].contains(&kind))
+        whole_guest(
+            [
+                kinds::CONTROL_PLANE,
+                kinds::CONFIG_MAP,
+                kinds::SECRET,
+                kinds::SERVICE,
+            ]
+            .contains(&kind),
+        )
     }
 
     fn own_cache(context: &Context) -> Option<OwnCache> {
@@ -54,7 +67,9 @@ impl Reconciler for Resources {
     const NAME: &'static str = "resources";
 
     fn watches(&self) -> Vec<Watch> {
-        let ours = kinds::BUILT_IN.iter().map(|kind| Watch::labelled(kind, MANAGED_SELECTOR));
+        let ours = kinds::BUILT_IN
+            .iter()
+            .map(|kind| Watch::labelled(kind, MANAGED_SELECTOR));
         ours.chain(kinds::INSTALLED.iter().copied().map(Watch::optional))
             .chain([Watch::all(kinds::NAMESPACE)])
             .collect()
@@ -69,11 +84,19 @@ impl Reconciler for Resources {
             Permit::Granted(control_plane) => control_plane,
             Permit::Withheld(until) => return Ok(until),
         };
-        let remarks =
-            self.converge(inside, &control_plane).await.unwrap_or_else(|error| vec![Remark::error(&error)]);
-        let errors = remarks.iter().filter(|Remark(concern, _)| *concern == Concern::Error);
+        let remarks = self
+            .converge(inside, &control_plane)
+            .await
+            .unwrap_or_else(|error| vec![Remark::error(&error)]);
+        let errors = remarks
+            .iter()
+            .filter(|Remark(concern, _)| *concern == Concern::Error);
         let errors: Vec<_> = errors.map(|Remark(_, text)| text.clone()).collect();
-        let due = if remarks.is_empty() { RECHECK } else { RECHECK_WHEN_WAITING };
+        let due = if remarks.is_empty() {
+            RECHECK
+        } else {
+            RECHECK_WHEN_WAITING
+        };
         self.context.board.post(Self::NAME, remarks);
         self.context.board.change(|posts| posts.is_surveyed = true);
         ensure!(errors.is_empty(), errors.join("; "));
@@ -82,23 +105,41 @@ impl Reconciler for Resources {
 }
 
 impl Resources {
-    async fn converge(&self, inside: &Cluster, control_plane: &Value) -> anyhow::Result<Vec<Remark>> {
+    async fn converge(
+        &self,
+        inside: &Cluster,
+        control_plane: &Value,
+    ) -> anyhow::Result<Vec<Remark>> {
         let (context, facts) = (&self.context, self.facts(inside, control_plane).await?);
         let (environment, home) = (Environment::read()?, context.home());
-        let plan =
-            guest::plan(control_plane, &environment, &home, inside, &context.openshift.registry, &facts)
-                .await?;
+        let plan = guest::plan(
+            control_plane,
+            &environment,
+            &home,
+            inside,
+            &context.openshift.registry,
+            &facts,
+        )
+        .await?;
         for (name, finding) in plan.findings {
             context.board.set_condition(name, finding);
         }
-        let mut remarks: Vec<_> =
-            plan.faults.into_iter().map(|fault| Remark(Concern::Error, fault)).collect();
+        let mut remarks: Vec<_> = plan
+            .faults
+            .into_iter()
+            .map(|fault| Remark(Concern::Error, fault))
+            .collect();
         remarks.extend(plan.waits.into_iter().map(Remark::waiting));
         for want in &plan.wants {
             remarks.extend(self.writer.keep(context, inside, want).await);
         }
         remarks.extend(
-            self.recovery.advance(context, inside, control_plane).await.err().as_ref().map(Remark::error),
+            self.recovery
+                .advance(context, inside, control_plane)
+                .await
+                .err()
+                .as_ref()
+                .map(Remark::error),
         );
         Ok(remarks)
     }
@@ -118,8 +159,14 @@ impl Resources {
         Ok(Facts {
             root_ca: settings.root_ca.clone(),
             cluster_signer_ca: settings.cluster_signer_ca.clone(),
-            tunnel: Endpoint { host: settings.konnectivity.host.clone(), port: settings.konnectivity.port },
-            oauth: Endpoint { host: settings.oauth.host.clone(), port: settings.oauth.port },
+            tunnel: Endpoint {
+                host: settings.konnectivity.host.clone(),
+                port: settings.konnectivity.port,
+            },
+            oauth: Endpoint {
+                host: settings.oauth.host.clone(),
+                port: settings.oauth.port,
+            },
             release_version: settings.release_version.clone(),
             kubernetes_version: settings.kubernetes_version.clone(),
             kubeadmin_hash: self.hasher.hash(self.context.home(), inside).await?,

@@ -27,20 +27,35 @@ impl Recovery {
         inside: &Cluster,
         control_plane: &Value,
     ) -> anyhow::Result<()> {
-        let is_over =
-            control_plane.condition(CONDITION).is_some_and(|recovered| recovered["status"] == "True");
-        if is_over || control_plane.annotation(hypershift!("restored-from-backup")).is_none() {
+        let is_over = control_plane
+            .condition(CONDITION)
+            .is_some_and(|recovered| recovered["status"] == "True");
+        if is_over
+            || control_plane
+                .annotation(hypershift!("restored-from-backup"))
+                .is_none()
+        {
             return Ok(());
         }
         let monitoring = inside.namespace("openshift-monitoring");
-        let prometheus = monitoring.fetch(&kinds::STATEFUL_SET.named(PROMETHEUS)).await?;
-        let is_up =
-            |set: &Value| set["status"]["availableReplicas"].count() >= set["spec"]["replicas"].count();
+        let prometheus = monitoring
+            .fetch(&kinds::STATEFUL_SET.named(PROMETHEUS))
+            .await?;
+        let is_up = |set: &Value| {
+            set["status"]["availableReplicas"].count() >= set["spec"]["replicas"].count()
+        };
         let finding = match &prometheus {
             Some(set) if is_up(set) => Finding::new(true, REASON, ""),
-            _ => Finding::new(false, REASON, format!("waiting for the guest's StatefulSet {PROMETHEUS}")),
+            _ => Finding::new(
+                false,
+                REASON,
+                format!("waiting for the guest's StatefulSet {PROMETHEUS}"),
+            ),
         };
-        if prometheus.is_some() && !finding.holds() && !self.has_started_over.load(Ordering::Relaxed) {
+        if prometheus.is_some()
+            && !finding.holds()
+            && !self.has_started_over.load(Ordering::Relaxed)
+        {
             for (kind, prefix) in [(kinds::CLAIM, ""), (kinds::POD, PROMETHEUS)] {
                 for object in monitoring
                     .fetch_all(kind)

@@ -37,7 +37,10 @@ pub struct Teardown {
 
 impl GuestController for Teardown {
     fn new(context: Arc<Context>) -> Self {
-        Self { context, unreachable_since: Mutex::default() }
+        Self {
+            context,
+            unreachable_since: Mutex::default(),
+        }
     }
 
     fn affected_from_outside(_: &Context, kind: &'static Kind, object: &Value) -> Vec<Subject> {
@@ -66,11 +69,22 @@ impl Reconciler for Teardown {
     }
 
     async fn reconcile(&self, _: &Cluster, _: &Subject) -> anyhow::Result<Option<Duration>> {
-        let Some(control_plane) = self.context.control_plane().filter(is_due) else { return Ok(None) };
-        let finding = match self.context.home().get(&kinds::DEPLOYMENT.named("kube-apiserver")) {
+        let Some(control_plane) = self.context.control_plane().filter(is_due) else {
+            return Ok(None);
+        };
+        let finding = match self
+            .context
+            .home()
+            .get(&kinds::DEPLOYMENT.named("kube-apiserver"))
+        {
             None => skipped("the Deployment kube-apiserver is gone"),
             Some(_) => {
-                let outcome = Steps { context: &self.context, control_plane: &control_plane }.run().await;
+                let outcome = Steps {
+                    context: &self.context,
+                    control_plane: &control_plane,
+                }
+                .run()
+                .await;
                 judge(outcome, &mut self.unreachable_since.lock(), Instant::now())
             }
         };
@@ -82,7 +96,11 @@ impl Reconciler for Teardown {
 
 /// While the version operator runs, it brings back the operators that make cloud resources.
 fn is_due(control_plane: &Value) -> bool {
-    let holds = |name| control_plane.condition(name).is_some_and(|condition| condition["status"] == "True");
+    let holds = |name| {
+        control_plane
+            .condition(name)
+            .is_some_and(|condition| condition["status"] == "True")
+    };
     control_plane.is_being_deleted()
         && control_plane.annotation(hypershift!("cleanup-cloud-resources")) == Some("true")
         && holds("CVOScaledDown")
@@ -90,7 +108,11 @@ fn is_due(control_plane: &Value) -> bool {
 }
 
 fn skipped(cause: &str) -> Finding {
-    Finding::new(false, "CloudResourcesCleanupSkipped", format!("cloud resources may remain: {cause}"))
+    Finding::new(
+        false,
+        "CloudResourcesCleanupSkipped",
+        format!("cloud resources may remain: {cause}"),
+    )
 }
 
 fn judge(
@@ -100,13 +122,21 @@ fn judge(
 ) -> Finding {
     let since = unreachable_since.take().unwrap_or(now);
     match outcome {
-        Ok(left) if left.is_empty() => {
-            Finding::new(true, DESTROYED, "the hosted cluster has given back its cloud resources")
-        }
+        Ok(left) if left.is_empty() => Finding::new(
+            true,
+            DESTROYED,
+            "the hosted cluster has given back its cloud resources",
+        ),
         Ok(left) => {
-            let groups: Vec<_> =
-                left.into_iter().map(|(group, names)| format!("{group} ({})", some_of(names))).collect();
-            Finding::new(false, "RemainingCloudResources", format!("waiting for {}", groups.join("; ")))
+            let groups: Vec<_> = left
+                .into_iter()
+                .map(|(group, names)| format!("{group} ({})", some_of(names)))
+                .collect();
+            Finding::new(
+                false,
+                "RemainingCloudResources",
+                format!("waiting for {}", groups.join("; ")),
+            )
         }
         Err(error) => {
             *unreachable_since = is_outage(&error).then_some(since);
@@ -120,7 +150,17 @@ fn judge(
 
 fn is_outage(error: &anyhow::Error) -> bool {
     use RequestError::{Refused, Timeout, Transport};
-    matches!(error.downcast_ref(), Some(Timeout | Transport(_) | Refused { code: 503 | 504, .. }))
+    matches!(
+        error.downcast_ref(),
+        Some(
+            Timeout
+                | Transport(_)
+                | Refused {
+                    code: 503 | 504,
+                    ..
+                }
+        )
+    )
 }
 
 #[cfg(test)]
@@ -131,8 +171,11 @@ mod tests {
     fn only_five_minutes_without_any_answer_end_the_teardown() {
         let (start, mut since) = (Instant::now(), None);
         let mut at = |minute, code| {
-            let error =
-                anyhow::Error::new(RequestError::Refused { code, message: String::new() }).context("a step");
+            let error = anyhow::Error::new(RequestError::Refused {
+                code,
+                message: String::new(),
+            })
+            .context("a step");
             judge(Err(error), &mut since, start + Duration::from_mins(minute)).reason
         };
         for (minute, code) in [(0, 503), (4, 503), (5, 403), (6, 503), (10, 504)] {

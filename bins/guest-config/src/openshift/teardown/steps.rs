@@ -31,17 +31,25 @@ pub struct Steps<'a> {
 impl Steps<'_> {
     /// A step that fails keeps none of the others from its work.
     pub async fn run(&self) -> anyhow::Result<Left> {
-        self.block_creation().await.context("cannot block new objects")?;
+        self.block_creation()
+            .await
+            .context("cannot block new objects")?;
         let groups = [
             ("image-registry", self.registry().await),
             ("ingress-controllers", self.ingress().await),
             ("loadbalancers", self.load_balancers().await),
             ("persistent-volumes", self.volumes().await),
-            ("volume-snapshots", self.delete_all(kinds::VOLUME_SNAPSHOT).await),
+            (
+                "volume-snapshots",
+                self.delete_all(kinds::VOLUME_SNAPSHOT).await,
+            ),
         ];
         let mut left = Left::new();
         for (group, remaining) in groups {
-            left.insert(group, remaining.context(group)?.iter().map(full_name).collect());
+            left.insert(
+                group,
+                remaining.context(group)?.iter().map(full_name).collect(),
+            );
         }
         left.retain(|_, names| !names.is_empty());
         Ok(left)
@@ -50,7 +58,8 @@ impl Steps<'_> {
     /// A webhook that nobody answers.
     async fn block_creation(&self) -> anyhow::Result<()> {
         let rule = |group, resources: &[&str]| json!({ "operations": ["CREATE"], "apiGroups": [group], "apiVersions": ["v1"], "resources": resources });
-        let core = [kinds::POD, kinds::CLAIM, kinds::VOLUME, kinds::SERVICE].map(|kind| kind.plural);
+        let core =
+            [kinds::POD, kinds::CLAIM, kinds::VOLUME, kinds::SERVICE].map(|kind| kind.plural);
         let webhook = json!({
             "name": "block-resources.hypershift.openshift.io",
             "admissionReviewVersions": ["v1"],
@@ -59,10 +68,13 @@ impl Steps<'_> {
             "sideEffects": "None",
             "rules": [rule("", &core), rule(kinds::INGRESS_CONTROLLER.group, &[kinds::INGRESS_CONTROLLER.plural])],
         });
-        let wanted = json!({ "metadata": { "labels": { MANAGED: "true" } }, "webhooks": [webhook] });
+        let wanted =
+            json!({ "metadata": { "labels": { MANAGED: "true" } }, "webhooks": [webhook] });
         let (root, kind) = (self.context.guest.root(), kinds::VALIDATING_WEBHOOKS);
         let live = root.fetch(&kind.named(BLOCKER)).await?;
-        patch::ensure(root, kind, BLOCKER, live.as_ref(), &wanted).await.map(drop)
+        patch::ensure(root, kind, BLOCKER, live.as_ref(), &wanted)
+            .await
+            .map(drop)
     }
 
     async fn registry(&self) -> Remaining {
@@ -71,7 +83,12 @@ impl Steps<'_> {
         }
         let root = self.context.guest.root();
         if self.context.openshift.platform == PlatformKind::Azure {
-            delete_named(root, kinds::POLICY_BINDING, &format!("{REGISTRY_POLICY}-binding")).await?;
+            delete_named(
+                root,
+                kinds::POLICY_BINDING,
+                &format!("{REGISTRY_POLICY}-binding"),
+            )
+            .await?;
             delete_named(root, kinds::POLICY, REGISTRY_POLICY).await?;
         }
         let config = root.fetch(&kinds::REGISTRY_CONFIG.named("cluster")).await?;
@@ -82,7 +99,9 @@ impl Steps<'_> {
             return Ok(Vec::new());
         };
         let removed = json!({ "spec": { "managementState": "Removed" } });
-        Ok(vec![patch::converge(root, kinds::REGISTRY_CONFIG, &config, &removed).await?])
+        Ok(vec![
+            patch::converge(root, kinds::REGISTRY_CONFIG, &config, &removed).await?,
+        ])
     }
 
     async fn ingress(&self) -> Remaining {
@@ -92,7 +111,8 @@ impl Steps<'_> {
         let controllers = self.delete_all(kinds::INGRESS_CONTROLLER).await?;
         if !controllers.is_empty() {
             // Their finalizers stay until the routers are gone.
-            self.end_pods("metadata.namespace=openshift-ingress", |_| true).await?;
+            self.end_pods("metadata.namespace=openshift-ingress", |_| true)
+                .await?;
         }
         // In the management cluster these go with the namespace.
         if let Some(infra) = &self.context.openshift.kubevirt_infra
@@ -107,11 +127,19 @@ impl Steps<'_> {
     }
 
     async fn load_balancers(&self) -> Remaining {
-        let services =
-            self.list(kinds::SERVICE, "", |service| service["spec"]["type"] == "LoadBalancer").await?;
-        let is_free =
-            |service: &&Value| service.label(OF_INGRESS).or(service.annotation(OF_INGRESS)).is_none();
-        self.delete(kinds::SERVICE, services.iter().filter(is_free).collect()).await?;
+        let services = self
+            .list(kinds::SERVICE, "", |service| {
+                service["spec"]["type"] == "LoadBalancer"
+            })
+            .await?;
+        let is_free = |service: &&Value| {
+            service
+                .label(OF_INGRESS)
+                .or(service.annotation(OF_INGRESS))
+                .is_none()
+        };
+        self.delete(kinds::SERVICE, services.iter().filter(is_free).collect())
+            .await?;
         Ok(services)
     }
 
@@ -126,7 +154,10 @@ impl Steps<'_> {
             self.delete_all(kinds::CLAIM).await?;
             self.end_pods("", |pod| {
                 let is_claim = |volume: &Value| {
-                    volume.get("persistentVolumeClaim").or(volume.get("ephemeral")).is_some()
+                    volume
+                        .get("persistentVolumeClaim")
+                        .or(volume.get("ephemeral"))
+                        .is_some()
                 };
                 pod["spec"]["volumes"].items().iter().any(is_claim)
             })
@@ -149,8 +180,14 @@ impl Steps<'_> {
     async fn delete(&self, kind: &'static Kind, objects: Vec<&Value>) -> anyhow::Result<()> {
         let mut outcome = Ok(());
         for object in objects {
-            outcome = outcome
-                .and(patch::delete(self.context.guest.namespace(object.namespace()), kind, object).await);
+            outcome = outcome.and(
+                patch::delete(
+                    self.context.guest.namespace(object.namespace()),
+                    kind,
+                    object,
+                )
+                .await,
+            );
             if outcome.as_ref().is_err_and(super::is_outage) {
                 break;
             }
@@ -165,8 +202,8 @@ impl Steps<'_> {
                 && !outcome.as_ref().is_err_and(super::is_outage)
             {
                 let deleted = requests::delete_at_once(&self.context.guest_client, &pod).await;
-                outcome =
-                    outcome.and(deleted.with_context(|| format!("cannot delete pod {}", full_name(&pod))));
+                outcome = outcome
+                    .and(deleted.with_context(|| format!("cannot delete pod {}", full_name(&pod))));
             }
         }
         outcome

@@ -14,7 +14,8 @@ pub fn daemon_name(node: &str) -> String {
 }
 
 pub fn namespace() -> Value {
-    let mut labels = json!({ MANAGED: "true", "security.openshift.io/scc.podSecurityLabelSync": "false" });
+    let mut labels =
+        json!({ MANAGED: "true", "security.openshift.io/scc.podSecurityLabelSync": "false" });
     for mode in ["enforce", "audit", "warn"] {
         labels[format!("pod-security.kubernetes.io/{mode}")] = "privileged".into();
     }
@@ -28,8 +29,14 @@ pub fn configuration(version: &str, payload: &[u8]) -> Value {
 
 /// `proxy` is the status of the guest's Proxy.
 pub fn daemon(node: &str, config_map: &str, image: &str, proxy: &Value) -> Value {
-    let variables = [("HTTP_PROXY", "httpProxy"), ("HTTPS_PROXY", "httpsProxy"), ("NO_PROXY", "noProxy")];
-    let set = variables.into_iter().filter(|(_, field)| !proxy[field].text().is_empty());
+    let variables = [
+        ("HTTP_PROXY", "httpProxy"),
+        ("HTTPS_PROXY", "httpsProxy"),
+        ("NO_PROXY", "noProxy"),
+    ];
+    let set = variables
+        .into_iter()
+        .filter(|(_, field)| !proxy[field].text().is_empty());
     let container = json!({
         "name": "machine-config-daemon",
         "image": image,

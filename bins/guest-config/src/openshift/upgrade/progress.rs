@@ -44,11 +44,16 @@ impl<'a> Worker<'a> {
 /// The places of the Nodes to send to `target` now. One that is on its way elsewhere costs nothing more.
 pub fn to_begin(nodes: &[Value], target: &str, max_unavailable: usize) -> Vec<usize> {
     let workers = || nodes.iter().map(Worker).enumerate();
-    let room =
-        max_unavailable.saturating_sub(workers().filter(|(_, worker)| worker.needs_daemon(target)).count());
+    let room = max_unavailable.saturating_sub(
+        workers()
+            .filter(|(_, worker)| worker.needs_daemon(target))
+            .count(),
+    );
     let behind = || workers().filter(|(_, worker)| worker.says(DESIRED) != target);
     let idle = behind().filter(|(_, worker)| !worker.is_busy()).take(room);
-    idle.chain(behind().filter(|(_, worker)| worker.is_changing())).map(|(index, _)| index).collect()
+    idle.chain(behind().filter(|(_, worker)| worker.is_changing()))
+        .map(|(index, _)| index)
+        .collect()
 }
 
 #[cfg(test)]
@@ -63,7 +68,12 @@ mod tests {
 
     #[test]
     fn no_more_nodes_are_out_than_the_limit_and_one_on_its_way_elsewhere_is_turned() {
-        let nodes = [node("1", "1"), node("1", "2"), node("3", "3"), node("1", "1")];
+        let nodes = [
+            node("1", "1"),
+            node("1", "2"),
+            node("3", "3"),
+            node("1", "1"),
+        ];
         assert_eq!(to_begin(&nodes, "3", 0), [1]);
         assert_eq!(to_begin(&nodes, "3", 1), [1]);
         assert_eq!(to_begin(&nodes, "3", 2), [0, 1]);

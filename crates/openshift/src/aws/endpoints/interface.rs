@@ -21,32 +21,59 @@ const LISTING_DELAY: Duration = Duration::from_mins(2);
 pub struct Newborn(Mutex<BTreeMap<String, Instant>>);
 
 pub async fn keep(link: &Link<'_>, group: &str, mut tags: Tags) -> anyhow::Result<Endpoint> {
-    let (service, recorded) = (link.recorded("endpointServiceName"), link.recorded("endpointID"));
+    let (service, recorded) = (
+        link.recorded("endpointServiceName"),
+        link.recorded("endpointID"),
+    );
     let mut ours = find(link).await?;
-    let fits = |endpoint: &Endpoint| endpoint.state == EndpointState::Alive && endpoint.service == service;
+    let fits =
+        |endpoint: &Endpoint| endpoint.state == EndpointState::Alive && endpoint.service == service;
     let present = ours.iter().position(fits).map(|at| ours.remove(at));
     delete(link, &ours).await?;
-    let in_use = present.as_ref().map_or(&[][..], |endpoint| &endpoint.subnets);
+    let in_use = present
+        .as_ref()
+        .map_or(&[][..], |endpoint| &endpoint.subnets);
     let subnets = subnets(link, in_use).await?;
 
     let Some(endpoint) = present else {
         tags.insert(NAME_TAG.into(), link.object.name().into());
         // The ID in the status is never cleared, so each successor is a new occasion.
         let occasion = &format!("{} after {recorded}", link.object.uid());
-        let new =
-            NewEndpoint { vpc: &link.site.vpc, service, subnets: &subnets, group, tags: &tags, occasion };
+        let new = NewEndpoint {
+            vpc: &link.site.vpc,
+            service,
+            subnets: &subnets,
+            group,
+            tags: &tags,
+            occasion,
+        };
         let made = link.ec2.create_endpoint(&new).await?;
         tracing::info!(id = made.id, "created a VPC endpoint");
-        link.newborn.0.lock().insert(made.id.clone(), Instant::now());
+        link.newborn
+            .0
+            .lock()
+            .insert(made.id.clone(), Instant::now());
         link.record(json!({ "endpointID": made.id })).await?;
-        ensure!(fits(&made), "VPC endpoint {} is unusable, and will be replaced", made.id);
+        ensure!(
+            fits(&made),
+            "VPC endpoint {} is unusable, and will be replaced",
+            made.id
+        );
         return Ok(made);
     };
     link.record(json!({ "endpointID": endpoint.id })).await?;
     let in_use: Vec<_> = endpoint.subnets.iter().map(String::as_str).collect();
     let change = EndpointChange {
-        add_subnets: subnets.iter().copied().filter(|id| !in_use.contains(id)).collect(),
-        remove_subnets: in_use.iter().copied().filter(|id| !subnets.contains(id)).collect(),
+        add_subnets: subnets
+            .iter()
+            .copied()
+            .filter(|id| !in_use.contains(id))
+            .collect(),
+        remove_subnets: in_use
+            .iter()
+            .copied()
+            .filter(|id| !subnets.contains(id))
+            .collect(),
         add_group: Some(group).filter(|group| endpoint.groups.iter().all(|id| id != group)),
     };
     if change != EndpointChange::default() {
@@ -69,10 +96,17 @@ pub async fn release(link: &Link<'_>) -> anyhow::Result<()> {
 
 /// Those made for this object that are not gone, with the recorded one first.
 async fn find(link: &Link<'_>) -> anyhow::Result<Vec<Endpoint>> {
-    let (name, recorded, vpc) = (link.object.name(), link.recorded("endpointID"), link.site.vpc.as_str());
+    let (name, recorded, vpc) = (
+        link.object.name(),
+        link.recorded("endpointID"),
+        link.site.vpc.as_str(),
+    );
     let mut found = Vec::new();
     if !vpc.is_empty() {
-        found = link.ec2.endpoints(&[("vpc-id", vpc), (&format!("tag:{NAME_TAG}"), name)]).await?;
+        found = link
+            .ec2
+            .endpoints(&[("vpc-id", vpc), (&format!("tag:{NAME_TAG}"), name)])
+            .await?;
     }
     let is_listed = |found: &[Endpoint], id: &str| found.iter().any(|endpoint| endpoint.id == id);
     if !recorded.is_empty() && !is_listed(&found, recorded) {
@@ -80,7 +114,10 @@ async fn find(link: &Link<'_>) -> anyhow::Result<Vec<Endpoint>> {
     }
     let mut newborn = link.newborn.0.lock();
     newborn.retain(|id, made| made.elapsed() < LISTING_DELAY && !is_listed(&found, id));
-    ensure!(!newborn.contains_key(recorded), "waiting for AWS to list VPC endpoint {recorded}");
+    ensure!(
+        !newborn.contains_key(recorded),
+        "waiting for AWS to list VPC endpoint {recorded}"
+    );
 
     // Every cluster in the VPC uses the same names, so that tag alone proves nothing.
     found.retain(|endpoint| {
@@ -95,16 +132,27 @@ async fn find(link: &Link<'_>) -> anyhow::Result<Vec<Endpoint>> {
 }
 
 async fn delete(link: &Link<'_>, endpoints: &[Endpoint]) -> anyhow::Result<()> {
-    for endpoint in endpoints.iter().filter(|endpoint| endpoint.state != EndpointState::Deleting) {
+    for endpoint in endpoints
+        .iter()
+        .filter(|endpoint| endpoint.state != EndpointState::Deleting)
+    {
         link.ec2.delete_endpoint(&endpoint.id).await?;
-        tracing::info!(id = endpoint.id, service = endpoint.service, "deleted a VPC endpoint");
+        tracing::info!(
+            id = endpoint.id,
+            service = endpoint.service,
+            "deleted a VPC endpoint"
+        );
     }
     Ok(())
 }
 
 /// One for each zone, as EC2 demands. One that is in use keeps its place, and with it its connections.
 async fn subnets<'a>(link: &Link<'a>, in_use: &[String]) -> anyhow::Result<Vec<&'a str>> {
-    let listed: BTreeSet<_> = link.object["spec"]["subnetIDs"].items().iter().map(|id| id.text()).collect();
+    let listed: BTreeSet<_> = link.object["spec"]["subnetIDs"]
+        .items()
+        .iter()
+        .map(|id| id.text())
+        .collect();
     let mut subnets = Vec::from_iter(listed);
     let is_in_use = |id: &str| in_use.iter().any(|used| used == id);
     if subnets.len() < 2 || subnets.iter().all(|id| is_in_use(id)) {

@@ -61,25 +61,40 @@ impl Reconciler for EndpointServices {
             return vec![Subject::of(object)];
         }
         let names = cluster.namespace(object.namespace()).names(KIND);
-        names.into_iter().map(|name| Subject::new(object.namespace(), name)).collect()
+        names
+            .into_iter()
+            .map(|name| Subject::new(object.namespace(), name))
+            .collect()
     }
 
-    async fn reconcile(&self, cluster: &Cluster, subject: &Subject) -> anyhow::Result<Option<Duration>> {
+    async fn reconcile(
+        &self,
+        cluster: &Cluster,
+        subject: &Subject,
+    ) -> anyhow::Result<Option<Duration>> {
         let namespace = cluster.namespace(&subject.namespace);
         let object = namespace.get(&KIND.named(&subject.name));
-        let Some(object) = object.filter(|object| !object.is_being_deleted() || is_held(object)) else {
+        let Some(object) = object.filter(|object| !object.is_being_deleted() || is_held(object))
+        else {
             self.pace.forget(subject);
             return Ok(None);
         };
-        let (owner, service) = (control_plane(namespace), object["status"]["endpointServiceName"].text());
+        let (owner, service) = (
+            control_plane(namespace),
+            object["status"]["endpointServiceName"].text(),
+        );
         let inputs = json!([edition(&object), service, owner.as_ref().map(edition)]);
         if let Some(rest) = self.pace.rest(subject, &inputs) {
             return Ok(Some(rest));
         }
         let outcome = if object.is_being_deleted() {
-            self.release(namespace, &object, owner.as_ref()).await.context("cannot clean up yet")
+            self.release(namespace, &object, owner.as_ref())
+                .await
+                .context("cannot clean up yet")
         } else {
-            let Some(owner) = owner.filter(|_| !service.is_empty()) else { return Ok(None) };
+            let Some(owner) = owner.filter(|_| !service.is_empty()) else {
+                return Ok(None);
+            };
             let pause = Pause::of(&owner, Timestamp::now());
             if pause.is_on() {
                 return Ok(pause.remaining());
@@ -87,27 +102,48 @@ impl Reconciler for EndpointServices {
             self.keep(namespace, &object, &owner).await
         };
         let finding = match &outcome {
-            Ok(()) if object.is_being_deleted() => return Ok(Some(self.pace.note(subject, inputs, true))),
+            Ok(()) if object.is_being_deleted() => {
+                return Ok(Some(self.pace.note(subject, inputs, true)));
+            }
             Ok(()) => Finding::new(true, "AWSSuccess", ""),
             Err(error) => trouble(describe(&**error)),
         };
-        update(namespace, KIND, &object, &|live| with_condition(live, finding.clone())).await?;
+        update(namespace, KIND, &object, &|live| {
+            with_condition(live, finding.clone())
+        })
+        .await?;
         Ok(Some(self.pace.note(subject, inputs, outcome.is_ok())))
     }
 }
 
 impl EndpointServices {
     pub fn new(session: Arc<Session>) -> Self {
-        Self { session, pace: Pace::default(), newborn: Newborn::default() }
+        Self {
+            session,
+            pace: Pace::default(),
+            newborn: Newborn::default(),
+        }
     }
 
     fn link<'a>(&'a self, namespace: Namespace<'a>, object: &'a Value, site: &'a Site) -> Link<'a> {
         let [ec2, route53] = [&site.endpoint_role, &site.dns_role]
             .map(|role| self.session.client(&site.region).assuming(role));
-        Link { namespace, object, site, ec2, route53, newborn: &self.newborn }
+        Link {
+            namespace,
+            object,
+            site,
+            ec2,
+            route53,
+            newborn: &self.newborn,
+        }
     }
 
-    async fn keep(&self, namespace: Namespace<'_>, object: &Value, owner: &Value) -> anyhow::Result<()> {
+    async fn keep(
+        &self,
+        namespace: Namespace<'_>,
+        object: &Value,
+        owner: &Value,
+    ) -> anyhow::Result<()> {
         let (site, networks) = (Site::new(owner)?, machine_networks(owner)?);
         let held = |live: &Value| {
             let ours = (!is_held(live)).then(|| Value::from(FINALIZER));
@@ -118,11 +154,23 @@ impl EndpointServices {
 
         let link = self.link(namespace, object, &site);
         let claim = link.group();
-        let group = claim.ensure("A private link to a control plane", &claim.named(site.tags(owner))).await?;
+        let group = claim
+            .ensure(
+                "A private link to a control plane",
+                &claim.named(site.tags(owner)),
+            )
+            .await?;
         link.record(json!({ "securityGroupID": group.id })).await?;
-        let port = if object.name() == PRIVATE_API_SERVER { 6443 } else { 443 };
-        let rule =
-            |network| Rule { protocol: "tcp".into(), ports: (port, port), peer: Peer::Network(network) };
+        let port = if object.name() == PRIVATE_API_SERVER {
+            6443
+        } else {
+            443
+        };
+        let rule = |network| Rule {
+            protocol: "tcp".into(),
+            ports: (port, port),
+            peer: Peer::Network(network),
+        };
         groups::admit(&link.ec2, &group, networks.into_iter().map(rule).collect()).await?;
 
         let endpoint = interface::keep(&link, &group.id, site.tags(owner)).await?;
@@ -142,8 +190,17 @@ impl EndpointServices {
         owner: Option<&Value>,
     ) -> anyhow::Result<()> {
         let stored = object.annotation(SITE);
-        let traces = ["endpointServiceName", "endpointID", "securityGroupID", "dnsZoneID"];
-        if stored.is_some() || traces.iter().any(|field| !object["status"][field].text().is_empty()) {
+        let traces = [
+            "endpointServiceName",
+            "endpointID",
+            "securityGroupID",
+            "dnsZoneID",
+        ];
+        if stored.is_some()
+            || traces
+                .iter()
+                .any(|field| !object["status"][field].text().is_empty())
+        {
             // With neither, only the IDs in the status lead to anything.
             let site = match owner.and_then(|owner| Site::new(owner).ok()) {
                 Some(site) => site,
@@ -169,12 +226,23 @@ impl Link<'_> {
     }
 
     async fn record(&self, status: Value) -> anyhow::Result<()> {
-        update(self.namespace, KIND, self.object, &|_| json!({ "status": status })).await
+        update(
+            self.namespace,
+            KIND,
+            self.object,
+            &|_| json!({ "status": status }),
+        )
+        .await
     }
 
     fn group(&self) -> Claim<'_> {
         let suffix = format!("-vpce-{}", self.object.name());
-        Claim { ec2: &self.ec2, site: self.site, suffix, recorded: self.recorded("securityGroupID") }
+        Claim {
+            ec2: &self.ec2,
+            site: self.site,
+            suffix,
+            recorded: self.recorded("securityGroupID"),
+        }
     }
 }
 
@@ -188,8 +256,10 @@ pub fn is_held(object: &Value) -> bool {
 
 /// The parent operator has a condition in the same list.
 fn with_condition(live: &Value, finding: Finding) -> Value {
-    let mut ours =
-        Vec::from_iter(live.condition(AVAILABLE).and_then(|it| serde_json::from_value(it.clone()).ok()));
+    let mut ours = Vec::from_iter(
+        live.condition(AVAILABLE)
+            .and_then(|it| serde_json::from_value(it.clone()).ok()),
+    );
     conditions::set(
         &mut ours,
         AVAILABLE,
@@ -198,13 +268,21 @@ fn with_condition(live: &Value, finding: Finding) -> Value {
         conditions::now(),
     );
     let mut all = live["status"]["conditions"].items().to_vec();
-    let place = all.iter().position(|condition| condition["type"] == AVAILABLE);
-    all.splice(place.map_or(all.len()..all.len(), |at| at..at + 1), ours.iter().map(|ours| json!(ours)));
+    let place = all
+        .iter()
+        .position(|condition| condition["type"] == AVAILABLE);
+    all.splice(
+        place.map_or(all.len()..all.len(), |at| at..at + 1),
+        ours.iter().map(|ours| json!(ours)),
+    );
     json!({ "status": { "conditions": all } })
 }
 
 /// The entry of `spec.services`, if it is a Route.
 fn route<'a>(control_plane: &'a Value, service: &str) -> Option<&'a Value> {
-    let entry = control_plane["spec"]["services"].items().iter().find(|entry| entry["service"] == service)?;
+    let entry = control_plane["spec"]["services"]
+        .items()
+        .iter()
+        .find(|entry| entry["service"] == service)?;
     Some(&entry["servicePublishingStrategy"]).filter(|strategy| strategy["type"] == "Route")
 }

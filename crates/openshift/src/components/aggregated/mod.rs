@@ -20,8 +20,17 @@ const AGGREGATOR_CA: &str = "/etc/kubernetes/certs/aggregator-client-ca/ca.crt";
 const IDLE: &str = include_str!("scripts/idle.sh");
 
 pub fn etcd_urls<'a>(config: &'a Config) -> Vec<&'a str> {
-    let unmanaged = config.spec.etcd.unmanaged.as_ref().filter(|_| !config.has_managed_etcd());
-    unmanaged.map_or("https://etcd-client:2379", |etcd| &etcd.endpoint).split(',').map(str::trim).collect()
+    let unmanaged = config
+        .spec
+        .etcd
+        .unmanaged
+        .as_ref()
+        .filter(|_| !config.has_managed_etcd());
+    unmanaged
+        .map_or("https://etcd-client:2379", |etcd| &etcd.endpoint)
+        .split(',')
+        .map(str::trim)
+        .collect()
 }
 
 /// Completes a server that has its own flags, and gives it a pod. What it sends goes to the guest through `proxy`.
@@ -34,7 +43,10 @@ pub fn pod<'a>(
 ) -> anyhow::Result<Workload<'a>> {
     let (proxy_url, proxy_flags) = match proxy {
         TunnelProxy::Https => ("http://127.0.0.1:8090", ""),
-        TunnelProxy::Socks5 => ("socks5://127.0.0.1:8090", "--resolve-from-guest-cluster-dns=true"),
+        TunnelProxy::Socks5 => (
+            "socks5://127.0.0.1:8090",
+            "--resolve-from-guest-cluster-dns=true",
+        ),
     };
     let folder = |file: &'static str| file.rsplit_once('/').unwrap_or_default().0;
     let server = openshift_config::with_credentials(log.mount(cx, server), &format!("{name}-cert"), SERVING_FOLDER)
@@ -69,7 +81,15 @@ pub fn pod<'a>(
 /// Takes the pod out of its Service while it cannot reach kube-apiserver, and so can authorize nobody.
 pub fn api_server_watch(cx: &Context) -> Container {
     let url = format!("{}/livez", cx.api_service_url());
-    let probe = Probe::exec(&["curl", "--insecure", "--fail", "--silent", "--output", "/dev/null", &url]);
+    let probe = Probe::exec(&[
+        "curl",
+        "--insecure",
+        "--fail",
+        "--silent",
+        "--output",
+        "/dev/null",
+        &url,
+    ]);
     Container::new("kas-readiness-check", cx.image("cli"))
         .script(IDLE)
         .readiness(probe.timeout(5))
@@ -77,7 +97,15 @@ pub fn api_server_watch(cx: &Context) -> Container {
 }
 
 fn etcd_hosts(config: &Config) -> anyhow::Result<String> {
-    let host = |url: &str| Some(Url::parse(url).ok()?.host_str()?.trim_matches(['[', ']']).to_owned());
+    let host = |url: &str| {
+        Some(
+            Url::parse(url)
+                .ok()?
+                .host_str()?
+                .trim_matches(['[', ']'])
+                .to_owned(),
+        )
+    };
     let hosts: Option<Vec<_>> = etcd_urls(config).into_iter().map(host).collect();
     Ok(hosts
         .context("spec.etcd.unmanaged.endpoint: expected a URL such as https://etcd.example:2379")?
@@ -92,8 +120,7 @@ mod tests {
     #[test]
     fn the_idle_container_stays_until_it_is_told_to_stop() {
         let sandbox = script(&[("sleep", r#"echo "$1" >started; exec /bin/sleep 50"#)]);
-        let stop =
-            r#"bash -c "$IDLE" & until [ -s started ]; do /bin/sleep 0.05; done; kill "$!" && wait "$!""#;
+        let stop = r#"bash -c "$IDLE" & until [ -s started ]; do /bin/sleep 0.05; done; kill "$!" && wait "$!""#;
         assert!(sandbox.run(stop, &[("IDLE", IDLE)]).status.success());
         assert_eq!(sandbox.read("started").unwrap(), "infinity\n");
     }

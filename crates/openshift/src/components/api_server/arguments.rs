@@ -57,8 +57,16 @@ const FILES: [(&str, &Folder); 6] = [
 /// The flags for a certificate and for its key.
 const CREDENTIALS: [(&str, &str, &Folder); 4] = [
     ("etcd-certfile", "etcd-keyfile", &ETCD_CLIENT),
-    ("kubelet-client-certificate", "kubelet-client-key", &KUBELET_CLIENT),
-    ("proxy-client-cert-file", "proxy-client-key-file", &AGGREGATOR),
+    (
+        "kubelet-client-certificate",
+        "kubelet-client-key",
+        &KUBELET_CLIENT,
+    ),
+    (
+        "proxy-client-cert-file",
+        "proxy-client-key-file",
+        &AGGREGATOR,
+    ),
     ("tls-cert-file", "tls-private-key-file", &SERVER),
 ];
 
@@ -88,16 +96,27 @@ const OPENSHIFT_PLUGINS: [(&str, &str); 8] = [
     ("storage", "CSIInlineVolumeSecurity"),
 ];
 /// They look users and groups up in the OAuth API server.
-const OAUTH_PLUGINS: (&str, &str) =
-    ("authorization", "RestrictSubjectBindings ValidateRoleBindingRestriction");
+const OAUTH_PLUGINS: (&str, &str) = (
+    "authorization",
+    "RestrictSubjectBindings ValidateRoleBindingRestriction",
+);
 
 /// The config operator's admission policies and external OIDC rest on these, whatever the feature set.
-const FORCED_GATES: [&str; 2] = ["StructuredAuthenticationConfiguration", "ValidatingAdmissionPolicy"];
+const FORCED_GATES: [&str; 2] = [
+    "StructuredAuthenticationConfiguration",
+    "ValidatingAdmissionPolicy",
+];
 /// A gate, and the API that is served while it is on.
 const GATED_APIS: [(&str, &str); 4] = [
     ("DynamicResourceAllocation", "resource.k8s.io/v1beta1"),
-    ("MutatingAdmissionPolicy", "admissionregistration.k8s.io/v1alpha1"),
-    ("ValidatingAdmissionPolicy", "admissionregistration.k8s.io/v1beta1"),
+    (
+        "MutatingAdmissionPolicy",
+        "admissionregistration.k8s.io/v1alpha1",
+    ),
+    (
+        "ValidatingAdmissionPolicy",
+        "admissionregistration.k8s.io/v1beta1",
+    ),
     ("VolumeAttributesClass", "storage.k8s.io/v1beta1"),
 ];
 
@@ -138,17 +157,44 @@ impl Arguments {
     }
 
     fn add_addresses(&mut self, config: &Config) -> anyhow::Result<()> {
-        self.set("advertise-address", &config.network.advertise_address.to_string());
+        self.set(
+            "advertise-address",
+            &config.network.advertise_address.to_string(),
+        );
         if config.has_managed_etcd() {
-            self.set("etcd-servers", &format!("https://etcd-client.{}.svc:2379", config.namespace));
+            self.set(
+                "etcd-servers",
+                &format!("https://etcd-client.{}.svc:2379", config.namespace),
+            );
         } else {
-            let etcd = config.spec.etcd.unmanaged.as_ref().context("spec.etcd.unmanaged is not set")?;
+            let etcd = config
+                .spec
+                .etcd
+                .unmanaged
+                .as_ref()
+                .context("spec.etcd.unmanaged is not set")?;
             self.set("etcd-servers", &etcd.endpoint);
         }
-        let ports = config.field("configuration.network.serviceNodePortRange").text();
-        self.set("service-node-port-range", if ports.is_empty() { "30000-32767" } else { ports });
-        let scope = if config.is(PlatformKind::IbmCloud) { "" } else { ",includeSubDomains,preload" };
-        self.set("strict-transport-security-directives", &format!("max-age=31536000{scope}"));
+        let ports = config
+            .field("configuration.network.serviceNodePortRange")
+            .text();
+        self.set(
+            "service-node-port-range",
+            if ports.is_empty() {
+                "30000-32767"
+            } else {
+                ports
+            },
+        );
+        let scope = if config.is(PlatformKind::IbmCloud) {
+            ""
+        } else {
+            ",includeSubDomains,preload"
+        };
+        self.set(
+            "strict-transport-security-directives",
+            &format!("max-age=31536000{scope}"),
+        );
         Ok(())
     }
 
@@ -156,43 +202,84 @@ impl Arguments {
         let issuer = issuer(config);
         self.set("api-audiences", issuer);
         self.set("service-account-issuer", issuer);
-        self.set("service-account-jwks-uri", &format!("{issuer}/openid/v1/jwks"));
+        self.set(
+            "service-account-jwks-uri",
+            &format!("{issuer}/openid/v1/jwks"),
+        );
         self.set("service-account-signing-key-file", &TOKEN_SIGNER.key_path());
         if config.has_oauth() {
-            self.set("authentication-token-webhook-config-file", &TOKEN_WEBHOOK.path());
+            self.set(
+                "authentication-token-webhook-config-file",
+                &TOKEN_WEBHOOK.path(),
+            );
             self.set("authentication-token-webhook-version", "v1");
-        } else if !config.field("configuration.authentication.oidcProviders").items().is_empty() {
+        } else if !config
+            .field("configuration.authentication.oidcProviders")
+            .items()
+            .is_empty()
+        {
             self.set("authentication-config", &AUTHENTICATION.path());
         }
     }
 
     fn add_admission(&mut self, config: &Config) {
         let of_group = |(group, names): (&'static str, &'static str)| {
-            names.split(' ').map(move |name| format!("{group}.openshift.io/{name}"))
+            names
+                .split(' ')
+                .map(move |name| format!("{group}.openshift.io/{name}"))
         };
-        let groups = OPENSHIFT_PLUGINS.into_iter().chain(config.has_oauth().then_some(OAUTH_PLUGINS));
-        let enabled = PLUGINS.split(' ').map(String::from).chain(groups.flat_map(of_group));
+        let groups = OPENSHIFT_PLUGINS
+            .into_iter()
+            .chain(config.has_oauth().then_some(OAUTH_PLUGINS));
+        let enabled = PLUGINS
+            .split(' ')
+            .map(String::from)
+            .chain(groups.flat_map(of_group));
         self.list("enable-admission-plugins", enabled.collect());
         if !config.has_oauth() {
-            self.list("disable-admission-plugins", of_group(OAUTH_PLUGINS).collect());
+            self.list(
+                "disable-admission-plugins",
+                of_group(OAUTH_PLUGINS).collect(),
+            );
         }
     }
 
     fn add_gates(&mut self, mut gates: Vec<String>) {
-        gates.retain(|gate| gate.split_once('=').is_none_or(|(name, _)| !FORCED_GATES.contains(&name)));
+        gates.retain(|gate| {
+            gate.split_once('=')
+                .is_none_or(|(name, _)| !FORCED_GATES.contains(&name))
+        });
         gates.extend(FORCED_GATES.map(|name| format!("{name}=true")));
         gates.sort();
-        let apis = GATED_APIS.iter().filter(|(gate, _)| gates.contains(&format!("{gate}=true")));
-        self.list("runtime-config", apis.map(|(_, api)| format!("{api}=true")).collect());
+        let apis = GATED_APIS
+            .iter()
+            .filter(|(gate, _)| gates.contains(&format!("{gate}=true")));
+        self.list(
+            "runtime-config",
+            apis.map(|(_, api)| format!("{api}=true")).collect(),
+        );
         self.list("feature-gates", gates.into());
     }
 
     fn add_tuning(&mut self, config: &Config) -> anyhow::Result<()> {
         // With one replica, a client that is sent away has nowhere else to go.
-        let rebalancing = if config.is_highly_available() { "0.001" } else { "0" };
-        self.set("goaway-chance", tuning::GOAWAY_CHANCE.read(config)?.unwrap_or(rebalancing));
-        self.set("max-requests-inflight", tuning::REQUESTS.read(config)?.unwrap_or("3000"));
-        self.set("max-mutating-requests-inflight", tuning::WRITES.read(config)?.unwrap_or("1000"));
+        let rebalancing = if config.is_highly_available() {
+            "0.001"
+        } else {
+            "0"
+        };
+        self.set(
+            "goaway-chance",
+            tuning::GOAWAY_CHANCE.read(config)?.unwrap_or(rebalancing),
+        );
+        self.set(
+            "max-requests-inflight",
+            tuning::REQUESTS.read(config)?.unwrap_or("3000"),
+        );
+        self.set(
+            "max-mutating-requests-inflight",
+            tuning::WRITES.read(config)?.unwrap_or("1000"),
+        );
         if let Some(lifetime) = tuning::TOKEN_LIFETIME.read(config)? {
             self.set("service-account-max-token-expiration", lifetime);
         }

@@ -30,7 +30,10 @@ pub fn add<'a>(cx: &Context, pod: Workload<'a>) -> anyhow::Result<Workload<'a>> 
     let creator = Container::new("bootstrap", cx.own_image())
         .own_command("kas-bootstrap --resources-path")
         .command(WORK)
-        .env("KUBECONFIG", format_args!("{LOCAL_KUBECONFIG_FOLDER}/kubeconfig"))
+        .env(
+            "KUBECONFIG",
+            format_args!("{LOCAL_KUBECONFIG_FOLDER}/kubeconfig"),
+        )
         .requests("10m", "10Mi")
         .mount(manifests.clone(), WORK)
         .mount(local_kubeconfig(), LOCAL_KUBECONFIG_FOLDER);
@@ -41,7 +44,11 @@ pub fn add<'a>(cx: &Context, pod: Workload<'a>) -> anyhow::Result<Workload<'a>> 
                 .arg(&config_operators_rights()?),
         )
         .when(cx.has_oauth(), |pod| {
-            pod.init(renderer("init-auth-bootstrap-render", "cluster-authentication-operator", RENDER_OAUTH))
+            pod.init(renderer(
+                "init-auth-bootstrap-render",
+                "cluster-authentication-operator",
+                RENDER_OAUTH,
+            ))
         })
         .when(cx.has_managed_etcd(), |pod| {
             let waiter = Container::new("wait-for-etcd", cx.image("cli")).script(AWAIT_ETCD);

@@ -14,8 +14,16 @@ const LOCAL_ORIGINS: [&str; 2] = [r"//127\.0\.0\.1(:|$)", "//localhost(:|$)"];
 pub fn new(config: &Config) -> anyhow::Result<Value> {
     let gates = config.feature_gates()?;
     let setting = |path: &str| config.field(&format!("configuration.{path}"));
-    let origins = setting("apiServer.additionalCORSAllowedOrigins").items().iter().map(Value::text);
-    let services: Vec<_> = config.network.services.iter().map(ToString::to_string).collect();
+    let origins = setting("apiServer.additionalCORSAllowedOrigins")
+        .items()
+        .iter()
+        .map(Value::text);
+    let services: Vec<_> = config
+        .network
+        .services
+        .iter()
+        .map(ToString::to_string)
+        .collect();
     let domain = if config.is(PlatformKind::IbmCloud) {
         config.spec.dns.base_domain.clone()
     } else {
@@ -33,7 +41,10 @@ pub fn new(config: &Config) -> anyhow::Result<Value> {
     });
     file["admission"]["pluginConfig"] = admission(config, &gates);
     file["apiServerArguments"] = arguments::all(config, gates)?;
-    if matches!(setting("authentication.type").text(), "" | "IntegratedOAuth") {
+    if matches!(
+        setting("authentication.type").text(),
+        "" | "IntegratedOAuth"
+    ) {
         file["authConfig"]["oauthMetadataFile"] = OAUTH_METADATA.path().into();
     }
     file["consolePublicURL"] = format!("https://console-openshift-console.{domain}").into();
@@ -50,12 +61,20 @@ pub fn new(config: &Config) -> anyhow::Result<Value> {
 }
 
 fn serving_info(config: &Config) -> Value {
-    let users = config.spec.configuration.api_server.serving_certs.named_certificates.iter().enumerate();
+    let users = config
+        .spec
+        .configuration
+        .api_server
+        .serving_certs
+        .named_certificates
+        .iter()
+        .enumerate();
     let users = users.map(|(index, certificate)| {
         let file = |extension| format!("{}/tls.{extension}", folders::named_certificate(index));
         json!({ "names": certificate.names, "certFile": file("crt"), "keyFile": file("key") })
     });
-    let private = json!({ "certFile": PRIVATE_SERVER.path(), "keyFile": PRIVATE_SERVER.key_path() });
+    let private =
+        json!({ "certFile": PRIVATE_SERVER.path(), "keyFile": PRIVATE_SERVER.key_path() });
     let mut info = serving(config, &SERVER.folder());
     info["bindAddress"] = format!("0.0.0.0:{}", config.network.api_port).into();
     info["bindNetwork"] = "tcp4".into();
@@ -66,33 +85,58 @@ fn serving_info(config: &Config) -> Value {
 fn admission(config: &Config, gates: &[String]) -> Value {
     let external = config.field("configuration.network.externalIP");
     let ranges = |list: &str, sign: &'static str| {
-        external["policy"][list].items().iter().map(move |range| format!("{sign}{}", range.text()))
+        external["policy"][list]
+            .items()
+            .iter()
+            .map(move |range| format!("{sign}{}", range.text()))
     };
     let external_ips = json!({
         "externalIPNetworkCIDRs": ranges("rejectedCIDRs", "!").chain(ranges("allowedCIDRs", "")).collect::<Value>(),
         "allowIngressIP": !external["autoAssignCIDRs"].items().is_empty(),
     });
-    let internal = config.network.pods.iter().chain(&config.network.services).map(ToString::to_string);
+    let internal = config
+        .network
+        .pods
+        .iter()
+        .chain(&config.network.services)
+        .map(ToString::to_string);
     let endpoints = json!({ "restrictedCIDRs": internal.collect::<Value>() });
 
     let builds = "system:serviceaccount:openshift-infra:build-controller";
     let mut pod_security = json!({ "exemptions": { "usernames": [builds] } });
-    let is_enforced = gates.iter().any(|gate| gate == "OpenShiftPodSecurityAdmission=true");
+    let is_enforced = gates
+        .iter()
+        .any(|gate| gate == "OpenShiftPodSecurityAdmission=true");
     for (mode, is_strict) in [("enforce", is_enforced), ("audit", true), ("warn", true)] {
-        pod_security["defaults"][mode] = if is_strict { "restricted" } else { "privileged" }.into();
+        pod_security["defaults"][mode] = if is_strict {
+            "restricted"
+        } else {
+            "privileged"
+        }
+        .into();
         pod_security["defaults"][format!("{mode}-version")] = "latest".into();
     }
 
     let network = "network.openshift.io/v1";
     let plugins = [
-        ("network.openshift.io/ExternalIPRanger", network, "ExternalIPRangerAdmissionConfig", external_ips),
+        (
+            "network.openshift.io/ExternalIPRanger",
+            network,
+            "ExternalIPRangerAdmissionConfig",
+            external_ips,
+        ),
         (
             "network.openshift.io/RestrictedEndpointsAdmission",
             network,
             "RestrictedEndpointsAdmissionConfig",
             endpoints,
         ),
-        ("PodSecurity", "pod-security.admission.config.k8s.io/v1", "PodSecurityConfiguration", pod_security),
+        (
+            "PodSecurity",
+            "pod-security.admission.config.k8s.io/v1",
+            "PodSecurityConfiguration",
+            pod_security,
+        ),
     ];
     let entries = plugins.map(|(name, version, kind, mut settings)| {
         settings["apiVersion"] = version.into();

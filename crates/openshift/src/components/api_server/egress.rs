@@ -29,8 +29,7 @@ pub fn selection() -> Value {
         "clientCert": TUNNEL_CLIENT.path(),
         "clientKey": TUNNEL_CLIENT.key_path(),
     });
-    let tunnel =
-        json!({ "tcp": { "url": format!("https://{TUNNEL_SERVICE}:{TUNNEL_PORT}"), "tlsConfig": tls } });
+    let tunnel = json!({ "tcp": { "url": format!("https://{TUNNEL_SERVICE}:{TUNNEL_PORT}"), "tlsConfig": tls } });
     json!({
         "apiVersion": "apiserver.k8s.io/v1beta1",
         "kind": "EgressSelectorConfiguration",
@@ -46,11 +45,20 @@ pub fn direct_hosts(cx: &Context) -> Plain {
     let services = cx.live.list(kinds::SERVICE);
     let names = |service: &Value| {
         let (name, namespace) = (service.name(), cx.namespace);
-        format!("{name} {name}.{namespace} {name}.{namespace}.svc {name}.{namespace}.svc.cluster.local\n")
+        format!(
+            "{name} {name}.{namespace} {name}.{namespace}.svc {name}.{namespace}.svc.cluster.local\n"
+        )
     };
-    let hosts: String =
-        services.iter().filter(|service| service.label(ALLOWED).is_some()).map(names).collect();
-    Plain::new(kinds::CONFIG_MAP, DIRECT_HOSTS, json!({ "data": { HOSTS_ENTRY: hosts } }))
+    let hosts: String = services
+        .iter()
+        .filter(|service| service.label(ALLOWED).is_some())
+        .map(names)
+        .collect();
+    Plain::new(
+        kinds::CONFIG_MAP,
+        DIRECT_HOSTS,
+        json!({ "data": { HOSTS_ENTRY: hosts } }),
+    )
 }
 
 pub fn guard(cx: &Context) -> Container {
@@ -60,27 +68,40 @@ pub fn guard(cx: &Context) -> Container {
         (cx.is(PlatformKind::Azure), 9443),
         (sidecars::portieris(cx).is_some(), 8000),
     ];
-    let ports = in_this_pod.into_iter().filter_map(|(runs, port)| runs.then_some(port));
+    let ports = in_this_pod
+        .into_iter()
+        .filter_map(|(runs, port)| runs.then_some(port));
     let guard = Container::new(EGRESS_GUARD, cx.own_image())
         .own_command(EGRESS_GUARD)
         .flag("socket", GUARD_SOCKET)
         .flag("ca-cert-path", TUNNEL_CA.path())
         .flag("tls-cert-path", TUNNEL_CLIENT.path())
         .flag("tls-key-path", TUNNEL_CLIENT.key_path())
-        .flag("direct-hosts-file", format_args!("{HOSTS_FOLDER}/{HOSTS_ENTRY}"))
+        .flag(
+            "direct-hosts-file",
+            format_args!("{HOSTS_FOLDER}/{HOSTS_ENTRY}"),
+        )
         .flag("direct-servers-in", folder_of(TOKEN_WEBHOOK.path()))
-        .with(audit::webhook_secret(cx), |guard, _| guard.flag("direct-servers-in", audit::WEBHOOK_FOLDER))
+        .with(audit::webhook_secret(cx), |guard, _| {
+            guard.flag("direct-servers-in", audit::WEBHOOK_FOLDER)
+        })
         .arg_list(
             ports
-                .flat_map(|port| ["127.0.0.1", "localhost"].map(|host| format!("--direct={host}:{port}")))
+                .flat_map(|port| {
+                    ["127.0.0.1", "localhost"].map(|host| format!("--direct={host}:{port}"))
+                })
                 .collect(),
         )
         .env_list(cx.management_proxy(&[]))
         // It must outlast the API server's delay before shutdown.
-        .set("lifecycle", json!({ "preStop": { "sleep": { "seconds": 70 } } }))
+        .set(
+            "lifecycle",
+            json!({ "preStop": { "sleep": { "seconds": 70 } } }),
+        )
         .requests("5m", "10Mi")
         .mount(Volume::config_map(DIRECT_HOSTS), HOSTS_FOLDER);
-    let guard =
-        [TUNNEL_CA, TUNNEL_CLIENT, TOKEN_WEBHOOK].iter().fold(guard, |guard, folder| folder.mount(guard));
+    let guard = [TUNNEL_CA, TUNNEL_CLIENT, TOKEN_WEBHOOK]
+        .iter()
+        .fold(guard, |guard, folder| folder.mount(guard));
     audit::mount_webhook(cx, guard, "kas-audit-webhook")
 }

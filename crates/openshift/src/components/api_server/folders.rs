@@ -24,27 +24,72 @@ pub struct Folder {
 pub const CONFIG: Folder = open("kas-config", "kas-config", "config", "config.json");
 pub const AUTHENTICATION: Folder = open("auth-config", "auth-config", "auth", "auth.json");
 pub const AUDIT_POLICY: Folder = open("kas-audit-config", "audit-config", "audit", audit::POLICY);
-pub const EGRESS: Folder =
-    open("kas-egress-selector-config", "egress-selector-config", "egress-selector", "config.yaml");
-pub const OAUTH_METADATA: Folder = open("oauth-metadata", "oauth-metadata", "oauth", "oauthMetadata.json");
+pub const EGRESS: Folder = open(
+    "kas-egress-selector-config",
+    "egress-selector-config",
+    "egress-selector",
+    "config.yaml",
+);
+pub const OAUTH_METADATA: Folder = open(
+    "oauth-metadata",
+    "oauth-metadata",
+    "oauth",
+    "oauthMetadata.json",
+);
 
-pub const AGGREGATOR_CA: Folder = open("aggregator-client-ca", "aggregator-ca", "certs/aggregator-ca", CA);
+pub const AGGREGATOR_CA: Folder = open(
+    "aggregator-client-ca",
+    "aggregator-ca",
+    "certs/aggregator-ca",
+    CA,
+);
 pub const CLIENT_CA: Folder = open("client-ca", "client-ca", "certs/client-ca", CA);
 pub const ETCD_CA: Folder = open("etcd-ca", "etcd-ca", "certs/etcd-ca", CA);
 pub const KUBELET_CA: Folder = open("client-ca", "kubelet-client-ca", "certs/kubelet-ca", CA);
-pub const TUNNEL_CA: Folder = open("konnectivity-ca-bundle", "konnectivity-ca", "certs/konnectivity-ca", CA);
+pub const TUNNEL_CA: Folder = open(
+    "konnectivity-ca-bundle",
+    "konnectivity-ca",
+    "certs/konnectivity-ca",
+    CA,
+);
 
 pub const SERVER: Folder = secret("kas-server-crt", "server-crt", "certs/server", TLS);
-pub const PRIVATE_SERVER: Folder =
-    secret("kas-server-private-crt", "server-private-crt", "certs/server-private", TLS);
-pub const AGGREGATOR: Folder = secret("kas-aggregator-crt", "aggregator-crt", "certs/aggregator", TLS);
-pub const ETCD_CLIENT: Folder = secret("etcd-client-tls", "etcd-client-crt", "certs/etcd", "etcd-client.crt");
-pub const KUBELET_CLIENT: Folder =
-    secret("kas-kubelet-client-crt", "kubelet-client-crt", "certs/kubelet", TLS);
-pub const TUNNEL_CLIENT: Folder =
-    secret("konnectivity-client", "konnectivity-client", "certs/konnectivity-client", TLS);
-pub const TOKEN_SIGNER: Folder =
-    secret("sa-signing-key", "svcacct-key", "secrets/svcacct-key", "service-account.pub");
+pub const PRIVATE_SERVER: Folder = secret(
+    "kas-server-private-crt",
+    "server-private-crt",
+    "certs/server-private",
+    TLS,
+);
+pub const AGGREGATOR: Folder = secret(
+    "kas-aggregator-crt",
+    "aggregator-crt",
+    "certs/aggregator",
+    TLS,
+);
+pub const ETCD_CLIENT: Folder = secret(
+    "etcd-client-tls",
+    "etcd-client-crt",
+    "certs/etcd",
+    "etcd-client.crt",
+);
+pub const KUBELET_CLIENT: Folder = secret(
+    "kas-kubelet-client-crt",
+    "kubelet-client-crt",
+    "certs/kubelet",
+    TLS,
+);
+pub const TUNNEL_CLIENT: Folder = secret(
+    "konnectivity-client",
+    "konnectivity-client",
+    "certs/konnectivity-client",
+    TLS,
+);
+pub const TOKEN_SIGNER: Folder = secret(
+    "sa-signing-key",
+    "svcacct-key",
+    "secrets/svcacct-key",
+    "service-account.pub",
+);
 pub const TOKEN_WEBHOOK: Folder = secret(
     "kas-authentication-token-webhook-config",
     "auth-token-webhook-config",
@@ -87,7 +132,13 @@ const fn open(
     place: &'static str,
     entry: &'static str,
 ) -> Folder {
-    Folder { is_secret: false, source, volume, place, entry }
+    Folder {
+        is_secret: false,
+        source,
+        volume,
+        place,
+        entry,
+    }
 }
 
 const fn secret(
@@ -96,7 +147,13 @@ const fn secret(
     place: &'static str,
     entry: &'static str,
 ) -> Folder {
-    Folder { is_secret: true, source, volume, place, entry }
+    Folder {
+        is_secret: true,
+        source,
+        volume,
+        place,
+        entry,
+    }
 }
 
 impl Folder {
@@ -109,12 +166,20 @@ impl Folder {
     }
 
     pub fn key_path(&self) -> String {
-        format!("{}/{}.key", self.folder(), self.entry.split('.').next().unwrap_or_default())
+        format!(
+            "{}/{}.key",
+            self.folder(),
+            self.entry.split('.').next().unwrap_or_default()
+        )
     }
 
     pub fn volume(&self) -> Volume {
-        if self.is_secret { Volume::secret(self.source) } else { Volume::config_map(self.source) }
-            .named(self.volume)
+        if self.is_secret {
+            Volume::secret(self.source)
+        } else {
+            Volume::config_map(self.source)
+        }
+        .named(self.volume)
     }
 
     pub fn mount(&self, server: Container) -> Container {

@@ -34,8 +34,11 @@ use crate::pki;
 
 pub const NAME: ComponentName = ComponentName("kube-apiserver");
 
-pub const COMPONENT: Declaration =
-    Declaration::new(NAME.0, plan).after(&[pki::NAME, etcd::COMPONENT.name, feature_gates::COMPONENT.name]);
+pub const COMPONENT: Declaration = Declaration::new(NAME.0, plan).after(&[
+    pki::NAME,
+    etcd::COMPONENT.name,
+    feature_gates::COMPONENT.name,
+]);
 
 /// Where the pods of the control plane enter the tunnel.
 const TUNNEL_SERVICE: &str = "konnectivity-server-local";
@@ -51,13 +54,19 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     parts.add(egress::direct_hosts(cx));
     parts.add(OAUTH_METADATA.config_map(&oauth_metadata(cx)?));
     parts.add(audit::policy(cx, AUDIT_POLICY.source));
-    let objects = encryption.map(|encryption| encryption.objects).unwrap_or_default();
+    let objects = encryption
+        .map(|encryption| encryption.objects)
+        .unwrap_or_default();
     let request = kinds::CONFIG_MAP.named(hostplane_api::upkeep::rotated::CONFIG_MAP);
     if objects.iter().all(|object| object.id != request) {
         parts.unwanted.push(request);
     }
     objects.into_iter().for_each(|object| parts.add(object));
-    parts.add(Service::new(TUNNEL_SERVICE).select("app", NAME.0).port("", TUNNEL_PORT, TUNNEL_PORT));
+    parts.add(Service::new(TUNNEL_SERVICE).select("app", NAME.0).port(
+        "",
+        TUNNEL_PORT,
+        TUNNEL_PORT,
+    ));
     parts.disruption_budget(cx);
     pki::add_api_server_kubeconfigs(cx, parts)?;
     monitoring::add(cx, parts)
@@ -67,28 +76,43 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
 pub fn check(config: &Config) -> Result<(), Invalid> {
     let field = |path| config.field(&format!("configuration.{path}"));
     let is_set = |path, harmless: &str| !is_empty(field(path)) && field(path) != harmless;
-    let refuse = |path, problem| Err(FieldError::new(format!("spec.configuration.{path}"), problem).into());
-    for path in ["apiServer.clientCA", "authentication.webhookTokenAuthenticator"] {
+    let refuse =
+        |path, problem| Err(FieldError::new(format!("spec.configuration.{path}"), problem).into());
+    for path in [
+        "apiServer.clientCA",
+        "authentication.webhookTokenAuthenticator",
+    ] {
         if is_set(path, "") {
             return refuse(path, "it is not implemented for a hosted cluster");
         }
     }
     if is_set("apiServer.encryption.type", "identity") && config.spec.secret_encryption.is_none() {
-        return refuse("apiServer.encryption.type", "it encrypts nothing; set spec.secretEncryption");
+        return refuse(
+            "apiServer.encryption.type",
+            "it encrypts nothing; set spec.secretEncryption",
+        );
     }
     if is_set("authentication.serviceAccountIssuer", issuer(config)) {
-        return refuse("authentication.serviceAccountIssuer", "the issuer is spec.issuerURL");
+        return refuse(
+            "authentication.serviceAccountIssuer",
+            "the issuer is spec.issuerURL",
+        );
     }
     match field("authentication.type").text() {
         "OIDC" => Ok(authentication(config).map(drop)?),
         "" | "IntegratedOAuth" | "None" => Ok(()),
-        _ => refuse("authentication.type", "expected IntegratedOAuth, OIDC or None"),
+        _ => refuse(
+            "authentication.type",
+            "expected IntegratedOAuth, OIDC or None",
+        ),
     }
 }
 
 /// That of service accounts' tokens.
 fn issuer<'a>(config: &'a Config) -> &'a str {
-    Some(&*config.spec.issuer_url).filter(|url| !url.is_empty()).unwrap_or("https://kubernetes.default.svc")
+    Some(&*config.spec.issuer_url)
+        .filter(|url| !url.is_empty())
+        .unwrap_or("https://kubernetes.default.svc")
 }
 
 fn authentication(config: &Config) -> Result<serde_json::Value, FieldError> {
@@ -108,11 +132,19 @@ fn oauth_metadata(config: &Config) -> anyhow::Result<String> {
     const FIELD: &str = "configuration.authentication.oauthMetadata.name";
     let users = config.field(FIELD).text();
     if !users.is_empty() {
-        let text = config.live.text(&kinds::CONFIG_MAP.named(users), "oauthMetadata");
+        let text = config
+            .live
+            .text(&kinds::CONFIG_MAP.named(users), "oauthMetadata");
         return text.with_context(|| format!("spec.{FIELD}"));
     }
     let url = config.addresses.oauth.url();
-    let scopes = ["check-access", "full", "info", "list-projects", "list-scoped-projects"];
+    let scopes = [
+        "check-access",
+        "full",
+        "info",
+        "list-projects",
+        "list-scoped-projects",
+    ];
     let metadata = json!({
         "issuer": url,
         "authorization_endpoint": format!("{url}/oauth/authorize"),

@@ -14,8 +14,14 @@ pub const SERIES: Series = Series {
     sre_key: "kubeAPIServer",
     dropped: &[
         ("__name__", "etcd_(debugging|disk|server).*"),
-        ("__name__", "apiserver_admission_controller_admission_latencies_seconds_.*"),
-        ("__name__", "apiserver_admission_step_admission_latencies_seconds_.*"),
+        (
+            "__name__",
+            "apiserver_admission_controller_admission_latencies_seconds_.*",
+        ),
+        (
+            "__name__",
+            "apiserver_admission_step_admission_latencies_seconds_.*",
+        ),
         (
             "__name__",
             "scheduler_(e2e_scheduling_latency_microseconds|scheduling_algorithm_predicate_evaluation|\
@@ -42,7 +48,10 @@ pub const SERIES: Series = Series {
             "etcd_(helper_cache_hit_count|helper_cache_miss_count|helper_cache_entry_count|\
              request_cache_get_latencies_summary|request_cache_add_latencies_summary|request_latencies_summary)",
         ),
-        ("__name__", "transformation_(transformation_latencies_microseconds|failures_total)"),
+        (
+            "__name__",
+            "transformation_(transformation_latencies_microseconds|failures_total)",
+        ),
         (
             "__name__",
             "network_plugin_operations_latency_microseconds|sync_proxy_rules_latency_microseconds|\
@@ -57,7 +66,10 @@ pub const SERIES: Series = Series {
 };
 
 const RECORDS: [(&str, &str); 5] = [
-    ("instance:etcd_object_counts:sum", "sum by (instance) (apiserver_storage_objects)"),
+    (
+        "instance:etcd_object_counts:sum",
+        "sum by (instance) (apiserver_storage_objects)",
+    ),
     (
         "code:apiserver_request_total:rate:sum",
         r#"sum(rate(apiserver_request_total{job="apiserver"}[10m])) BY (code)"#,
@@ -77,7 +89,10 @@ const RECORDS: [(&str, &str); 5] = [
          profile!~\"openshift-control-plane\",profile!~\"openshift\"})",
     ),
 ];
-const ETCD_SIZES: [&str; 2] = ["etcd_mvcc_db_total_size_in_bytes", "etcd_mvcc_db_total_size_in_use_in_bytes"];
+const ETCD_SIZES: [&str; 2] = [
+    "etcd_mvcc_db_total_size_in_bytes",
+    "etcd_mvcc_db_total_size_in_use_in_bytes",
+];
 const ETCD_LATENCIES: [&str; 3] = [
     "etcd_disk_wal_fsync_duration_seconds",
     "etcd_disk_backend_commit_duration_seconds",
@@ -97,10 +112,18 @@ pub fn add(config: &Config, parts: &mut Parts) -> Planned {
     for latency in ETCD_LATENCIES {
         let rates = format!(r#"sum by (instance, le) (rate({latency}_bucket{{job="etcd"}}[5m]))"#);
         let record = format!("instance:{latency}:histogram_quantile");
-        let rule = rules.push_mut(rule(&record, &format!("histogram_quantile({QUANTILE}, {rates})")));
+        let rule = rules.push_mut(rule(
+            &record,
+            &format!("histogram_quantile({QUANTILE}, {rates})"),
+        ));
         rule["labels"]["quantile"] = QUANTILE.into();
     }
     let groups = json!({ "groups": [{ "name": "hypershift.rules", "rules": rules }] });
     parts.prometheus_rule(config, "recording-rules", groups);
-    parts.monitor(config, Monitor::of_services("app", NAME.0, PORT_NAME).mutual_tls(NAME.0).series(SERIES))
+    parts.monitor(
+        config,
+        Monitor::of_services("app", NAME.0, PORT_NAME)
+            .mutual_tls(NAME.0)
+            .series(SERIES),
+    )
 }

@@ -17,7 +17,9 @@ const GRACE_SECONDS: u16 = 70 + 60 + 5;
 pub fn new<'a>(cx: &'a Context, encryption: Option<&Encryption>) -> anyhow::Result<Workload<'a>> {
     // A restart cures neither etcd nor a key service.
     let plugins = 0..encryption.map_or(0, |encryption| encryption.unprobed_plugins);
-    let exclusions: String = plugins.map(|index| format!("&exclude=kms-provider-{index}")).collect();
+    let exclusions: String = plugins
+        .map(|index| format!("&exclude=kms-provider-{index}"))
+        .collect();
     let liveness = Probe::https(PORT_NAME, &format!("livez?exclude=etcd{exclusions}"));
     let server = server(cx)?.liveness(liveness.after(300).every(180).timeout(160).failures(6));
 
@@ -40,8 +42,13 @@ pub fn new<'a>(cx: &'a Context, encryption: Option<&Encryption>) -> anyhow::Resu
 
 fn server(cx: &Context) -> anyhow::Result<Container> {
     // These go through the tunnel, which a proxy would take the place of.
-    let tunnelled: Vec<_> =
-        cx.network.pods.iter().chain(&cx.network.services).map(ToString::to_string).collect();
+    let tunnelled: Vec<_> = cx
+        .network
+        .pods
+        .iter()
+        .chain(&cx.network.services)
+        .map(ToString::to_string)
+        .collect();
     let server = Container::new(NAME.0, cx.image("hyperkube"))
         .command("hyperkube")
         .args(NAME.0)
@@ -49,16 +56,29 @@ fn server(cx: &Context) -> anyhow::Result<Container> {
         .flag("v", tuning::VERBOSITY.read(cx)?.unwrap_or("2"))
         .env_field("HOST_IP", "status.podIP")
         .env_list(cx.management_proxy(&tunnelled.iter().map(String::as_str).collect::<Vec<_>>()))
-        .with(tuning::COLLECTOR_PERCENT.read(cx)?, |server, percent| server.env("GOGC", percent))
-        .with(tuning::MEMORY_LIMIT.read(cx)?, |server, limit| server.env("GOMEMLIMIT", limit))
+        .with(tuning::COLLECTOR_PERCENT.read(cx)?, |server, percent| {
+            server.env("GOGC", percent)
+        })
+        .with(tuning::MEMORY_LIMIT.read(cx)?, |server, limit| {
+            server.env("GOMEMLIMIT", limit)
+        })
         .port(PORT_NAME, cx.network.api_port)
         .readiness(Probe::https(PORT_NAME, "readyz").timeout(10).failures(18))
         .requests("350m", "2Gi")
         .mount(Volume::empty(LOG_VOLUME), LOGS)
         .working_dir(LOGS);
-    let mut server = folders::ALWAYS.iter().fold(server, |server, folder| folder.mount(server));
+    let mut server = folders::ALWAYS
+        .iter()
+        .fold(server, |server, folder| folder.mount(server));
 
-    for (index, named) in cx.spec.configuration.api_server.serving_certs.named_certificates.iter().enumerate()
+    for (index, named) in cx
+        .spec
+        .configuration
+        .api_server
+        .serving_certs
+        .named_certificates
+        .iter()
+        .enumerate()
     {
         let secret = &named.serving_certificate.name;
         require(cx, secret, &["tls.crt", "tls.key"]).with_context(|| {
@@ -75,5 +95,7 @@ fn server(cx: &Context) -> anyhow::Result<Container> {
 
 /// A new pod would wait or crash without them, and no condition would say why.
 fn require(cx: &Context, secret: &str, entries: &[&str]) -> anyhow::Result<()> {
-    entries.iter().try_for_each(|entry| cx.live.entry(&kinds::SECRET.named(secret), entry).map(drop))
+    entries
+        .iter()
+        .try_for_each(|entry| cx.live.entry(&kinds::SECRET.named(secret), entry).map(drop))
 }

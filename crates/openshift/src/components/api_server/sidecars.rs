@@ -25,7 +25,10 @@ pub fn tunnel_server(cx: &Context, replicas: u8) -> Container {
             .option(&format!("{side}-cert"), format_args!("{folder}/tls.crt"))
             .option(&format!("{side}-key"), format_args!("{folder}/tls.key"))
             .option(&format!("{side}-ca-cert"), "/etc/konnectivity/ca/ca.crt")
-            .mount(Volume::secret(&format!("konnectivity-{side}")).named(&format!("{side}-certs")), &folder)
+            .mount(
+                Volume::secret(&format!("konnectivity-{side}")).named(&format!("{side}-certs")),
+                &folder,
+            )
     };
     let suites = cx.tls.cipher_suites.join(",");
     let server = Container::new("konnectivity-server", cx.image("apiserver-network-proxy"))
@@ -37,9 +40,14 @@ pub fn tunnel_server(cx: &Context, replicas: u8) -> Container {
         .option("agent-port", hostplane_control_plane::TUNNEL_PORT)
         .option("health-port", HEALTH_PORT)
         .option("server-count", replicas)
-        .when(!suites.is_empty(), |server| server.flag("cipher-suites", &suites))
+        .when(!suites.is_empty(), |server| {
+            server.flag("cipher-suites", &suites)
+        })
         // It must outlast the API server's delay before shutdown.
-        .set("lifecycle", json!({ "preStop": { "exec": { "command": ["/bin/sh", "-c", "sleep 70"] } } }))
+        .set(
+            "lifecycle",
+            json!({ "preStop": { "exec": { "command": ["/bin/sh", "-c", "sleep 70"] } } }),
+        )
         .liveness(health().after(120).every(60).timeout(30))
         .readiness(health().timeout(5))
         .requests("10m", "50Mi")
@@ -55,7 +63,10 @@ pub fn identity_webhook(cx: &Context) -> Option<Container> {
         };
         Container::new(name, cx.image(name))
             .requests("10m", "25Mi")
-            .mount(secret("serving-cert", "serving-certs"), WEBHOOK_CERTIFICATES)
+            .mount(
+                secret("serving-cert", "serving-certs"),
+                WEBHOOK_CERTIFICATES,
+            )
             .mount(secret("kubeconfig", "kubeconfig"), WEBHOOK_KUBECONFIG)
     };
     let kubeconfig = format!("--kubeconfig={WEBHOOK_KUBECONFIG}/kubeconfig");
@@ -92,22 +103,29 @@ pub fn identity_webhook(cx: &Context) -> Option<Container> {
 /// IBM's check of image signatures.
 pub fn portieris(cx: &Context) -> Option<Container> {
     const PORT: u16 = 8000;
-    let checker = Container::new("portieris", annotated_image(cx, hypershift!("portieris-image"))?)
-        .command("/portieris")
-        .args("--kubeconfig=/etc/openshift/kubeconfig/kubeconfig --alsologtostderr -v=4")
-        .port("http", PORT)
-        .liveness(patient(Probe::https(PORT, "/health/liveness")))
-        .requests("5m", "20Mi")
-        .mount(local_kubeconfig(), "/etc/openshift/kubeconfig")
-        .mount(Volume::secret("portieris-certs"), "/etc/certs")
-        .mount(Volume::in_memory("portieris-trust-data"), "/run/.trust");
+    let checker = Container::new(
+        "portieris",
+        annotated_image(cx, hypershift!("portieris-image"))?,
+    )
+    .command("/portieris")
+    .args("--kubeconfig=/etc/openshift/kubeconfig/kubeconfig --alsologtostderr -v=4")
+    .port("http", PORT)
+    .liveness(patient(Probe::https(PORT, "/health/liveness")))
+    .requests("5m", "20Mi")
+    .mount(local_kubeconfig(), "/etc/openshift/kubeconfig")
+    .mount(Volume::secret("portieris-certs"), "/etc/certs")
+    .mount(Volume::in_memory("portieris-trust-data"), "/run/.trust");
     Some(checker)
 }
 
 /// The annotation holds a reference, or a tag of the release.
 pub fn annotated_image(cx: &Context, key: &str) -> Option<String> {
     let image = cx.annotation(key).filter(|image| !image.is_empty())?;
-    Some(cx.release.optional_image(image).unwrap_or_else(|| image.into()))
+    Some(
+        cx.release
+            .optional_image(image)
+            .unwrap_or_else(|| image.into()),
+    )
 }
 
 /// For a sidecar whose health depends on a service far away.

@@ -32,8 +32,13 @@ const CONFIDENTIAL: [Resources; 5] = [
     ("machineconfiguration.openshift.io", ""),
 ];
 /// Their bodies tie a user's name to an account at the identity provider.
-const LOGINS: [Resources; 2] =
-    [("user.openshift.io", "identities"), ("oauth.openshift.io", "oauthaccesstokens oauthauthorizetokens")];
+const LOGINS: [Resources; 2] = [
+    ("user.openshift.io", "identities"),
+    (
+        "oauth.openshift.io",
+        "oauthaccesstokens oauthauthorizetokens",
+    ),
+];
 
 /// The policy of an API server.
 pub fn policy(config: &Config, name: &str) -> Plain {
@@ -63,14 +68,22 @@ pub fn policy(config: &Config, name: &str) -> Plain {
 
 /// The OAuth server sees passwords, so no profile makes it log a body.
 pub fn oauth_server_policy(config: &Config, name: &str) -> Plain {
-    let probes = json!({ "level": "None", "nonResourceURLs": words("/healthz* /logs /metrics /version") });
-    with_profile(config, name, json!({ "rules": [probes, { "level": "Metadata" }] }))
+    let probes =
+        json!({ "level": "None", "nonResourceURLs": words("/healthz* /logs /metrics /version") });
+    with_profile(
+        config,
+        name,
+        json!({ "rules": [probes, { "level": "Metadata" }] }),
+    )
 }
 
 /// Names without dashes, and values. Empty without `spec.auditWebhook`.
 pub fn webhook_flags(config: &Config) -> Vec<(&'static str, String)> {
     let flags = [
-        ("audit-webhook-config-file", format!("{WEBHOOK_FOLDER}/{WEBHOOK_KUBECONFIG}")),
+        (
+            "audit-webhook-config-file",
+            format!("{WEBHOOK_FOLDER}/{WEBHOOK_KUBECONFIG}"),
+        ),
         ("audit-webhook-mode", "batch".into()),
         ("audit-webhook-initial-backoff", "5s".into()),
     ];
@@ -88,7 +101,11 @@ impl Workload<'_> {
     /// The sidecar that prints [`LOG`], which the server writes into `folder` on `volume`.
     pub fn audit_logs(self, volume: &str, folder: &str) -> Self {
         let audit = settings(self.cx);
-        let mut profiles = audit.custom_rules.iter().map(|rule| rule.profile).chain([audit.profile]);
+        let mut profiles = audit
+            .custom_rules
+            .iter()
+            .map(|rule| rule.profile)
+            .chain([audit.profile]);
         if profiles.all(|profile| profile == AuditProfile::None) {
             return self;
         }
@@ -107,14 +124,21 @@ fn settings<'a>(config: &'a Config) -> &'a Audit {
 }
 
 pub fn webhook_secret<'a>(config: &'a Config) -> Option<&'a str> {
-    config.spec.audit_webhook.as_ref().and_then(LocalReference::get)
+    config
+        .spec
+        .audit_webhook
+        .as_ref()
+        .and_then(LocalReference::get)
 }
 
 fn with_profile(config: &Config, name: &str, mut policy: Value) -> Plain {
     policy["apiVersion"] = "audit.k8s.io/v1".into();
     policy["kind"] = "Policy".into();
     let profile = format!("{:?}", settings(config).profile);
-    config_map(name, &[(POLICY, &policy.to_string()), ("profile", &profile)])
+    config_map(
+        name,
+        &[(POLICY, &policy.to_string()), ("profile", &profile)],
+    )
 }
 
 fn profile_rules(profile: AuditProfile) -> Vec<Value> {
@@ -129,7 +153,11 @@ fn profile_rules(profile: AuditProfile) -> Vec<Value> {
             vec![logins, the_rest]
         }
         AuditProfile::WriteRequestBodies => {
-            vec![confidential, bodies_of("update patch create delete deletecollection"), the_rest]
+            vec![
+                confidential,
+                bodies_of("update patch create delete deletecollection"),
+                the_rest,
+            ]
         }
         AuditProfile::AllRequestBodies => vec![confidential, json!({ "level": "RequestResponse" })],
     }
@@ -138,7 +166,10 @@ fn profile_rules(profile: AuditProfile) -> Vec<Value> {
 fn resources(groups: &[Resources]) -> Value {
     let entry = |&(group, names): &Resources| {
         let group = (!group.is_empty()).then(|| ("group", group.into()));
-        group.into_iter().chain((!names.is_empty()).then(|| ("resources", words(names)))).collect::<Value>()
+        group
+            .into_iter()
+            .chain((!names.is_empty()).then(|| ("resources", words(names))))
+            .collect::<Value>()
     };
     groups.iter().map(entry).collect()
 }
@@ -162,16 +193,26 @@ mod tests {
         let parts = example.plan(&api_server::COMPONENT).unwrap();
         let text = parts.body(kinds::CONFIG_MAP, "kas-audit-config")["data"][POLICY].text();
         let policy: Value = serde_json::from_str(text).unwrap();
-        let rules = policy["rules"].items()[2..].iter().filter(|rule| rule["userGroups"][0] == group);
-        (rules.map(|rule| rule["level"].text().into()).collect(), !parts.container("audit-logs").is_null())
+        let rules = policy["rules"].items()[2..]
+            .iter()
+            .filter(|rule| rule["userGroups"][0] == group);
+        (
+            rules.map(|rule| rule["level"].text().into()).collect(),
+            !parts.container("audit-logs").is_null(),
+        )
     }
 
     #[test]
     fn a_groups_log_is_printed_even_if_nobody_elses_is_kept() {
-        assert_eq!(levels(json!({ "profile": "None" }), Value::Null), (vec!["None".into()], false));
-        let audit =
-            json!({ "profile": "None", "customRules": [{ "group": "ops", "profile": "AllRequestBodies" }] });
-        assert_eq!(levels(audit, "ops".into()), (vec!["Metadata".into(), "RequestResponse".into()], true));
+        assert_eq!(
+            levels(json!({ "profile": "None" }), Value::Null),
+            (vec!["None".into()], false)
+        );
+        let audit = json!({ "profile": "None", "customRules": [{ "group": "ops", "profile": "AllRequestBodies" }] });
+        assert_eq!(
+            levels(audit, "ops".into()),
+            (vec!["Metadata".into(), "RequestResponse".into()], true)
+        );
     }
 
     #[test]

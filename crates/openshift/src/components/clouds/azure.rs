@@ -15,7 +15,10 @@ const NAME: &str = "azure-cloud-controller-manager";
 /// A Secret for the manager, and a ConfigMap for the workers.
 const CONFIG: &str = "azure-cloud-config";
 const IDENTITY: Identity = Identity::CloudProvider;
-const ACCOUNT: GuestAccount = GuestAccount { namespace: "kube-system", name: "azure-cloud-provider" };
+const ACCOUNT: GuestAccount = GuestAccount {
+    namespace: "kube-system",
+    name: "azure-cloud-provider",
+};
 
 pub const COMPONENT: Declaration =
     Declaration::new(NAME, plan).only_if(|config| config.is(PlatformKind::Azure));

@@ -8,7 +8,10 @@ use crate::context::Context;
 use crate::workload::{Container, GuestAccount, KUBECONFIG_VOLUME, Workload};
 
 const NAME: &str = "cloud-credential-operator";
-const ACCOUNT: GuestAccount = GuestAccount { namespace: "openshift-cloud-credential-operator", name: NAME };
+const ACCOUNT: GuestAccount = GuestAccount {
+    namespace: "openshift-cloud-credential-operator",
+    name: NAME,
+};
 const KUBECONFIG: &str = "/etc/kubernetes/kubeconfig";
 
 pub const COMPONENT: Declaration = Declaration::new(NAME, plan)
@@ -25,8 +28,14 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .env_list(cx.management_proxy(&[]))
         .unprivileged()
         .requests("10m", "75Mi");
-    let workload = Workload::single(cx, operator).recreate().kubeconfig_of(ACCOUNT, "/etc/kubernetes");
+    let workload = Workload::single(cx, operator)
+        .recreate()
+        .kubeconfig_of(ACCOUNT, "/etc/kubernetes");
     let apis = ["operator.openshift.io,v1,CloudCredential"];
-    parts.workload(workload.awaits_apis(KUBECONFIG_VOLUME, &apis, "--wait-for-infrastructure-resource"));
+    parts.workload(workload.awaits_apis(
+        KUBECONFIG_VOLUME,
+        &apis,
+        "--wait-for-infrastructure-resource",
+    ));
     Ok(())
 }

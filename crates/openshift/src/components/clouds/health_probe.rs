@@ -19,15 +19,30 @@ pub struct HealthProbe<'a> {
 
 impl<'a> HealthProbe<'a> {
     /// The annotation `key` chooses between the cloud's words for one shared probe and one for each node port.
-    pub fn new(config: &Config<'a>, key: &str, [shared, each]: [&'a str; 2]) -> Result<Self, FieldError> {
+    pub fn new(
+        config: &Config<'a>,
+        key: &str,
+        [shared, each]: [&'a str; 2],
+    ) -> Result<Self, FieldError> {
         let mode = config.annotation(key).unwrap_or(shared);
         if mode == each {
-            return Ok(Self { mode, path: None, port: None });
+            return Ok(Self {
+                mode,
+                path: None,
+                port: None,
+            });
         } else if mode != shared {
-            return Err(FieldError::new(field(key), format!("expected {shared} or {each}")));
+            return Err(FieldError::new(
+                field(key),
+                format!("expected {shared} or {each}"),
+            ));
         }
-        let port = config.annotation(PORT).map(str::parse::<NonZeroU16>).transpose();
-        let port = port.map_err(|_| FieldError::new(field(PORT), "expected a port from 1 to 65535"))?;
+        let port = config
+            .annotation(PORT)
+            .map(str::parse::<NonZeroU16>)
+            .transpose();
+        let port =
+            port.map_err(|_| FieldError::new(field(PORT), "expected a port from 1 to 65535"))?;
         Ok(Self {
             mode,
             path: config.annotation(PATH).filter(|path| !path.is_empty()),

@@ -7,12 +7,18 @@ use hostplane_reconcile::conditions::Finding;
 use crate::component::{Groundwork, Parts, Planned};
 use crate::config::Config;
 
-pub const GROUNDWORK: [Groundwork; 1] = [Groundwork { name: ComponentName("kms-check"), needs: &[], plan }];
+pub const GROUNDWORK: [Groundwork; 1] = [Groundwork {
+    name: ComponentName("kms-check"),
+    needs: &[],
+    plan,
+}];
 
 /// For an operator that cannot ask the cloud. With credentials for AWS, [`crate::aws`] does.
 fn plan(config: &Config, parts: &mut Parts) -> Planned {
     let (condition, cloud, field) = match config.platform {
-        PlatformKind::Aws if config.environment.aws.is_none() => ("ValidAWSKMSConfig", "AWS", "aws"),
+        PlatformKind::Aws if config.environment.aws.is_none() => {
+            ("ValidAWSKMSConfig", "AWS", "aws")
+        }
         PlatformKind::Azure => ("ValidAzureKMSConfig", "Azure", "azure"),
         _ => return Ok(()),
     };

@@ -21,7 +21,11 @@ const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 pub const OWNER_LABEL: &str = hypershift!("infra-id");
 const RIGHTS: &[Right] = &[
     ("", "services", "*"),
-    ("kubevirt.io", "virtualmachineinstances", "get list watch update"),
+    (
+        "kubevirt.io",
+        "virtualmachineinstances",
+        "get list watch update",
+    ),
     ("kubevirt.io", "virtualmachines", "get list watch"),
 ];
 
@@ -42,7 +46,8 @@ pub fn credentials(volume: &str) -> Volume {
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let cluster = cx.object.label(CLUSTER_LABEL);
-    let cluster = cluster.with_context(|| format!("metadata.labels[{CLUSTER_LABEL}] is not set"))?;
+    let cluster =
+        cluster.with_context(|| format!("metadata.labels[{CLUSTER_LABEL}] is not set"))?;
     let (external, folder) = (external_namespace(cx), "/etc/kubernetes/infra-kubeconfig");
     let config = json!({
         "kubeconfig": external.map(|_| format!("{folder}/kubeconfig")).unwrap_or_default(),
@@ -58,8 +63,12 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let manager = manager(cx, "kubevirt", Volume::config_map(CONFIG), ENTRY)
         .args("--authentication-skip-lookup")
         .flag("cluster-name", cluster)
-        .when(external.is_some(), |manager| manager.mount(credentials("infra-kubeconfig"), folder));
-    let workload = Workload::deployment(cx, manager).select_by("app", MANAGER).spread();
+        .when(external.is_some(), |manager| {
+            manager.mount(credentials("infra-kubeconfig"), folder)
+        });
+    let workload = Workload::deployment(cx, manager)
+        .select_by("app", MANAGER)
+        .spread();
     parts.workload(workload.service_account(NAME).reaches_management());
     Ok(())
 }

@@ -16,15 +16,25 @@ use crate::workload::{Container, GuestAccount, Volume, Workload};
 const FIELD: &str = "platform.kubevirt.storageDriver";
 const CONFIG: &str = "driver-config";
 const ACCOUNT: &str = "kubevirt-csi";
-const GUEST_ACCOUNT: GuestAccount =
-    GuestAccount { namespace: "openshift-cluster-csi-drivers", name: "kubevirt-csi-controller-sa" };
+const GUEST_ACCOUNT: GuestAccount = GuestAccount {
+    namespace: "openshift-cluster-csi-drivers",
+    name: "kubevirt-csi-controller-sa",
+};
 const GUEST_FOLDER: &str = "/var/run/secrets/tenantcluster";
 const SOCKET_FOLDER: &str = "/var/lib/csi/sockets/pluginproxy/";
 const RIGHTS: &[Right] = &[
     ("", "persistentvolumeclaims", "get patch"),
     ("cdi.kubevirt.io", "datavolumes", "get create delete"),
-    ("kubevirt.io", "virtualmachineinstances virtualmachines", "list get"),
-    ("snapshot.storage.k8s.io", "volumesnapshots", "get create delete"),
+    (
+        "kubevirt.io",
+        "virtualmachineinstances virtualmachines",
+        "list get",
+    ),
+    (
+        "snapshot.storage.k8s.io",
+        "volumesnapshots",
+        "get create delete",
+    ),
     (
         "subresources.kubevirt.io",
         "virtualmachineinstances/addvolume virtualmachineinstances/removevolume virtualmachines/addvolume \
@@ -64,26 +74,48 @@ struct Manual {
 struct Class {
     #[serde(default)]
     group: String,
-    #[serde(rename = "infraStorageClassName", alias = "infraVolumeSnapshotClassName")]
+    #[serde(
+        rename = "infraStorageClassName",
+        alias = "infraVolumeSnapshotClassName"
+    )]
     name: String,
 }
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let external = external_namespace(cx);
-    let (labels, classes) = (format!("{OWNER_LABEL}={}", cx.spec.infra_id), allowed_classes(cx)?.to_string());
+    let (labels, classes) = (
+        format!("{OWNER_LABEL}={}", cx.spec.infra_id),
+        allowed_classes(cx)?.to_string(),
+    );
     // The driver's variable, the ConfigMap's entry, and its value.
     let settings = [
-        ("INFRACLUSTER_NAMESPACE", "infraClusterNamespace", external.unwrap_or(cx.namespace)),
+        (
+            "INFRACLUSTER_NAMESPACE",
+            "infraClusterNamespace",
+            external.unwrap_or(cx.namespace),
+        ),
         ("INFRACLUSTER_LABELS", "infraClusterLabels", &labels),
-        ("INFRA_STORAGE_CLASS_ENFORCEMENT", "infraStorageClassEnforcement", &classes),
+        (
+            "INFRA_STORAGE_CLASS_ENFORCEMENT",
+            "infraStorageClassEnforcement",
+            &classes,
+        ),
     ];
-    parts.add(config_map(CONFIG, &settings.map(|(_, entry, value)| (entry, value))));
+    parts.add(config_map(
+        CONFIG,
+        &settings.map(|(_, entry, value)| (entry, value)),
+    ));
     parts.add(service_account(cx, ACCOUNT));
     parts.role(cx, ACCOUNT, ACCOUNT, rules(RIGHTS));
 
-    let (socket, guest) = (format!("{SOCKET_FOLDER}csi.sock"), format!("{GUEST_FOLDER}/kubeconfig"));
+    let (socket, guest) = (
+        format!("{SOCKET_FOLDER}csi.sock"),
+        format!("{GUEST_FOLDER}/kubeconfig"),
+    );
     let at_socket = |name: &str, tag: &str, folder| {
-        Container::new(name, cx.image(tag)).mount(Volume::empty("socket-dir"), folder).requests("10m", "50Mi")
+        Container::new(name, cx.image(tag))
+            .mount(Volume::empty("socket-dir"), folder)
+            .requests("10m", "50Mi")
     };
     let driver = at_socket("csi-driver", "kubevirt-csi-driver", SOCKET_FOLDER)
         .args("--endpoint=$(CSI_ENDPOINT) --run-controller-service=true --run-node-service=false --v=5")
@@ -96,13 +128,24 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         })
         .env("CSI_ENDPOINT", format!("unix://{socket}"))
         .env_field("KUBE_NODE_NAME", "spec.nodeName");
-    let driver = settings.iter().fold(driver, |driver, (variable, entry, _)| {
-        driver.env_from(variable, json!({ "configMapKeyRef": { "name": CONFIG, "key": entry } }))
-    });
+    let driver = settings
+        .iter()
+        .fold(driver, |driver, (variable, entry, _)| {
+            driver.env_from(
+                variable,
+                json!({ "configMapKeyRef": { "name": CONFIG, "key": entry } }),
+            )
+        });
     // Kubernetes' own sidecars, each of which turns one kind of the guest's objects into calls of the driver.
     let sidecar = |role: &str, folder| {
-        let sidecar = at_socket(&format!("csi-{role}"), &format!("csi-external-{role}"), folder);
-        sidecar.flag("kubeconfig", &guest).args("--timeout=3m --v=5")
+        let sidecar = at_socket(
+            &format!("csi-{role}"),
+            &format!("csi-external-{role}"),
+            folder,
+        );
+        sidecar
+            .flag("kubeconfig", &guest)
+            .args("--timeout=3m --v=5")
     };
     let retrying = |role| {
         sidecar(role, SOCKET_FOLDER)
@@ -117,7 +160,11 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
             .container(retrying("attacher"))
             .container(probe.args("--probe-timeout=3s --health-port=10301"))
             .container(sidecar("snapshotter", "/csi").args(address))
-            .container(sidecar("resizer", "/csi").args(address).args("--handle-volume-inuse-error=false"))
+            .container(
+                sidecar("resizer", "/csi")
+                    .args(address)
+                    .args("--handle-volume-inuse-error=false"),
+            )
             .select_by("app", "kubevirt-csi-driver")
             .service_account(ACCOUNT)
             .reaches_management()
@@ -131,12 +178,19 @@ fn allowed_classes(config: &Config) -> anyhow::Result<Value> {
     if classes == Classes::Default {
         return Ok(json!({ "allowAll": false, "allowDefault": true }));
     }
-    let mut allowed: Vec<_> = manual.storage_class_mapping.iter().map(|class| &class.name).collect();
+    let mut allowed: Vec<_> = manual
+        .storage_class_mapping
+        .iter()
+        .map(|class| &class.name)
+        .collect();
     allowed.sort_unstable();
     let mut groups = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
     let lists = [
         ("storageClasses", &manual.storage_class_mapping),
-        ("volumeSnapshotClasses", &manual.volume_snapshot_class_mapping),
+        (
+            "volumeSnapshotClasses",
+            &manual.volume_snapshot_class_mapping,
+        ),
     ];
     for (list, classes) in lists {
         for Class { group, name } in classes {

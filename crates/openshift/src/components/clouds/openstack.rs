@@ -34,17 +34,33 @@ struct Identity {
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let identity: Identity = cx.parse("platform.openstack.identityRef")?;
     let id = kinds::SECRET.named(&identity.name);
-    let entries = data(id.kind, &cx.live.get(&id).with_context(|| format!("{id} does not exist"))?);
+    let entries = data(
+        id.kind,
+        &cx.live
+            .get(&id)
+            .with_context(|| format!("{id} does not exist"))?,
+    );
     let text = |key: &str| {
-        let text = entries.get(key).map(|bytes| str::from_utf8(bytes)).transpose();
+        let text = entries
+            .get(key)
+            .map(|bytes| str::from_utf8(bytes))
+            .transpose();
         text.with_context(|| format!("{key} of {id} is not UTF-8"))
     };
     let bundle = text("cacert")?;
-    let config = cloud_config(cx, text(CONFIG_ENTRY)?.unwrap_or_default(), &identity, bundle.is_some())?;
+    let config = cloud_config(
+        cx,
+        text(CONFIG_ENTRY)?.unwrap_or_default(),
+        &identity,
+        bundle.is_some(),
+    )?;
     let mut files = vec![(CONFIG_ENTRY, config.as_str())];
     files.extend(bundle.map(|bundle| (BUNDLE_ENTRY, bundle)));
     parts.add(config_map(CONFIG, &files));
-    parts.add(config_map(TRUST, &[(BUNDLE_ENTRY, bundle.unwrap_or_default())]));
+    parts.add(config_map(
+        TRUST,
+        &[(BUNDLE_ENTRY, bundle.unwrap_or_default())],
+    ));
 
     let only = |volume: Volume, name: &str, entry: &str| volume.named(name).item(entry, entry);
     let manager = Container::new(MANAGER, cx.image(NAME))
@@ -64,7 +80,10 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     parts.workload(
         Workload::single(cx, with_openshift_flags(manager))
             .select_by("k8s-app", NAME)
-            .select_by("infrastructure.openshift.io/cloud-controller-manager", "OpenStack")
+            .select_by(
+                "infrastructure.openshift.io/cloud-controller-manager",
+                "OpenStack",
+            )
             .recreate(),
     );
     Ok(())
@@ -77,21 +96,36 @@ fn cloud_config(
     identity: &Identity,
     has_bundle: bool,
 ) -> anyhow::Result<String> {
-    let (clouds, bundle) =
-        (format!("{CLOUDS_FOLDER}/{CLOUDS_ENTRY}"), format!("{TRUST_FOLDER}/{BUNDLE_ENTRY}"));
-    let mut global = vec![("use-clouds", "true"), ("clouds-file", &clouds), ("cloud", &identity.cloud_name)];
+    let (clouds, bundle) = (
+        format!("{CLOUDS_FOLDER}/{CLOUDS_ENTRY}"),
+        format!("{TRUST_FOLDER}/{BUNDLE_ENTRY}"),
+    );
+    let mut global = vec![
+        ("use-clouds", "true"),
+        ("clouds-file", &clouds),
+        ("cloud", &identity.cloud_name),
+    ];
     global.extend(has_bundle.then_some(("ca-file", bundle.as_str())));
 
     let external = config.field("platform.openstack.externalNetwork.id").text();
     let mut balancer = vec![("max-shared-lb", "1"), ("manage-security-groups", "true")];
     balancer.extend((!external.is_empty()).then_some(("floating-network-id", external)));
 
-    let machines: Vec<_> = config.network.machines.iter().map(ToString::to_string).collect();
+    let machines: Vec<_> = config
+        .network
+        .machines
+        .iter()
+        .map(ToString::to_string)
+        .collect();
     let sections = [
         ini::section("Global", &global)?,
         ini::section("LoadBalancer", &balancer)?,
         ini::section("Networking", &[("address-sort-order", &machines.join(","))])?,
     ];
-    let line_break = if users.is_empty() || users.ends_with('\n') { "" } else { "\n" };
+    let line_break = if users.is_empty() || users.ends_with('\n') {
+        ""
+    } else {
+        "\n"
+    };
     Ok(format!("{users}{line_break}{}", sections.join("\n")))
 }

@@ -65,7 +65,10 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     ];
     let sections = [
         ini::section("global", &[("version", "1.1.0")])?,
-        ini::section("kubernetes", &[("config-file", "/etc/kubernetes/kubeconfig")])?,
+        ini::section(
+            "kubernetes",
+            &[("config-file", "/etc/kubernetes/kubeconfig")],
+        )?,
         ini::section("provider", &provider)?,
     ];
     parts.add(config_map(CONFIG, &[(CONFIG, &sections.concat())]));
@@ -78,10 +81,17 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .env("ENABLE_VPC_PUBLIC_ENDPOINT", true)
         .mount(Volume::secret(SERVICE_KUBECONFIG), "/etc/kubernetes")
         .mount(Volume::config_map(CONFIG), "/etc/ibm")
-        .mount(Volume::secret(&cloud.kube_cloud_controller_creds.name).named("cloud-creds"), "/etc/vpc")
+        .mount(
+            Volume::secret(&cloud.kube_cloud_controller_creds.name).named("cloud-creds"),
+            "/etc/vpc",
+        )
         .port("https", PORT)
         .liveness(Probe::https(PORT, "/healthz").after(300).timeout(5))
         .requests("75m", "60Mi");
-    parts.workload(Workload::single(cx, manager).select_by("k8s-app", MANAGER).grace_seconds(90));
+    parts.workload(
+        Workload::single(cx, manager)
+            .select_by("k8s-app", MANAGER)
+            .grace_seconds(90),
+    );
     Ok(())
 }

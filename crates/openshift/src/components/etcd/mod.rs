@@ -28,8 +28,10 @@ const CLAIM: &str = "data";
 const SERVED: &str = "etcd-has-served";
 
 const DEFRAGMENTER: &str = "etcd-defrag-controller";
-const DEFRAGMENTER_RIGHTS: &[Right] =
-    &[("coordination.k8s.io", "leases", "*"), ("", "events", "create patch update")];
+const DEFRAGMENTER_RIGHTS: &[Right] = &[
+    ("coordination.k8s.io", "leases", "*"),
+    ("", "events", "create patch update"),
+];
 
 const SERIES: Series = Series {
     telemetry: Some(
@@ -41,21 +43,38 @@ const SERIES: Series = Series {
     dropped: &[],
 };
 
-pub const COMPONENT: Declaration =
-    Declaration::new(NAME, plan).after(&[pki::INNER]).only_if(|config| config.has_managed_etcd());
+pub const COMPONENT: Declaration = Declaration::new(NAME, plan)
+    .after(&[pki::INNER])
+    .only_if(|config| config.has_managed_etcd());
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let snapshot = restore::pending(cx, parts)?;
     if has_served(cx.object) && snapshot.is_none() {
-        parts.add(Plain::new(kinds::CONFIG_MAP, SERVED, json!({ "data": { SERVED: "true" } })));
+        parts.add(Plain::new(
+            kinds::CONFIG_MAP,
+            SERVED,
+            json!({ "data": { SERVED: "true" } }),
+        ));
     } else {
         parts.unwanted.push(kinds::CONFIG_MAP.named(SERVED));
     }
-    let headless = |service: Service| service.headless().port(CLIENT_SERVICE, CLIENT_PORT, "client");
-    parts.add(headless(Service::of_app(CLIENT_SERVICE, NAME)).port("metrics", METRICS_PORT, "metrics"));
+    let headless = |service: Service| {
+        service
+            .headless()
+            .port(CLIENT_SERVICE, CLIENT_PORT, "client")
+    };
+    parts.add(headless(Service::of_app(CLIENT_SERVICE, NAME)).port(
+        "metrics",
+        METRICS_PORT,
+        "metrics",
+    ));
     // Members must find each other before any of them is ready.
     let discovery = Service::new(DISCOVERY_SERVICE).set("publishNotReadyAddresses", true.into());
-    parts.add(headless(discovery.select("app", NAME).port("peer", PEER_PORT, "peer")));
+    parts.add(headless(
+        discovery
+            .select("app", NAME)
+            .port("peer", PEER_PORT, "peer"),
+    ));
     parts.disruption_budget(cx);
     parts.monitor(cx, monitor())?;
 
@@ -72,7 +91,10 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
             .with(snapshot, |set, url| set.init(pod::restore(cx, url)))
             .container(pod::metrics_proxy(cx))
             .container(pod::health(cx))
-            .when(is_defragmented, |set| set.container(pod::defragmenter(cx)).service_account(DEFRAGMENTER))
+            .when(is_defragmented, |set| {
+                set.container(pod::defragmenter(cx))
+                    .service_account(DEFRAGMENTER)
+            })
             .priority(Priority::Etcd)
             .spread()
             .reaches_management(),
@@ -106,8 +128,12 @@ fn fixed_fields(config: &Config) -> Value {
         ("serviceName", DISCOVERY_SERVICE.into()),
         ("volumeClaimTemplates", vec![claim].into()),
     ];
-    let live = config.live.get(&kinds::STATEFUL_SET.named(NAME)).unwrap_or_default();
-    let kept = |(name, new): (&'static str, Value)| (name, live["spec"].get(name).cloned().unwrap_or(new));
+    let live = config
+        .live
+        .get(&kinds::STATEFUL_SET.named(NAME))
+        .unwrap_or_default();
+    let kept =
+        |(name, new): (&'static str, Value)| (name, live["spec"].get(name).cloned().unwrap_or(new));
     without_nulls(fields.into_iter().map(kept).collect())
 }
 

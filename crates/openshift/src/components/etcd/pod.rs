@@ -4,7 +4,8 @@ use hostplane_runtime::links;
 use serde_json::json;
 
 use super::{
-    CLAIM, CLIENT_PORT, CLIENT_SERVICE, DISCOVERY_SERVICE, METRICS_PORT, NAME, PEER_PORT, SERVED, members,
+    CLAIM, CLIENT_PORT, CLIENT_SERVICE, DISCOVERY_SERVICE, METRICS_PORT, NAME, PEER_PORT, SERVED,
+    members,
 };
 use crate::config::Config;
 use crate::context::Context;
@@ -38,8 +39,11 @@ impl Pair {
 
 pub fn member(cx: &Context) -> Container {
     let own_url = |port| url("$(HOSTNAME)", "$(NAMESPACE)", port);
-    let (own_address, any_address) =
-        if is_ipv6(cx) { ("[$(POD_IP)]", "[::]") } else { ("$(POD_IP)", "0.0.0.0") };
+    let (own_address, any_address) = if is_ipv6(cx) {
+        ("[$(POD_IP)]", "[::]")
+    } else {
+        ("$(POD_IP)", "0.0.0.0")
+    };
     let probe = |path| Probe::https(HEALTH_PORT, path).timeout(10);
     let member = with_data(with_tls(NAME, cx.image(NAME), &[PEER, SERVER, CLIENT]));
     [("ETCD", SERVER), ("ETCD_PEER", PEER)]
@@ -55,9 +59,18 @@ pub fn member(cx: &Context) -> Container {
         .env("ETCD_INITIAL_CLUSTER", cluster(cx))
         .env("ETCD_INITIAL_ADVERTISE_PEER_URLS", own_url(PEER_PORT))
         .env("ETCD_ADVERTISE_CLIENT_URLS", own_url(CLIENT_PORT))
-        .env("ETCD_LISTEN_PEER_URLS", format!("https://{own_address}:{PEER_PORT}"))
-        .env("ETCD_LISTEN_CLIENT_URLS", format!("https://{own_address}:{CLIENT_PORT},{}", local(CLIENT_PORT)))
-        .env("ETCD_LISTEN_METRICS_URLS", format!("https://{any_address}:{OWN_METRICS_PORT}"))
+        .env(
+            "ETCD_LISTEN_PEER_URLS",
+            format!("https://{own_address}:{PEER_PORT}"),
+        )
+        .env(
+            "ETCD_LISTEN_CLIENT_URLS",
+            format!("https://{own_address}:{CLIENT_PORT},{}", local(CLIENT_PORT)),
+        )
+        .env(
+            "ETCD_LISTEN_METRICS_URLS",
+            format!("https://{any_address}:{OWN_METRICS_PORT}"),
+        )
         .env("ETCD_DATA_DIR", DATA)
         .env("ETCD_QUOTA_BACKEND_BYTES", 8_u64 << 30)
         .env("ETCD_SNAPSHOT_COUNT", 10_000)
@@ -90,7 +103,9 @@ pub fn await_own_name(cx: &Context) -> Container {
 pub fn rejoin(cx: &Context) -> Container {
     // The Service alone has no address while the quorum is lost, and that would look like a first start.
     let each = members(cx).map(|member| url(&member, "$(NAMESPACE)", CLIENT_PORT));
-    let endpoints: Vec<_> = each.chain([format!("https://{CLIENT_SERVICE}:{CLIENT_PORT}")]).collect();
+    let endpoints: Vec<_> = each
+        .chain([format!("https://{CLIENT_SERVICE}:{CLIENT_PORT}")])
+        .collect();
     let container = with_tls("reset-member", cx.image(NAME), &[SERVER]);
     preparing(cx, container, "rejoin", include_str!("scripts/rejoin.sh"))
         .flag("endpoints", endpoints.join(","))
@@ -106,14 +121,26 @@ pub fn rejoin(cx: &Context) -> Container {
 }
 
 pub fn restore(cx: &Context, url: &str) -> Container {
-    preparing(cx, Container::new(RESTORER, cx.image(NAME)), "restore", include_str!("scripts/restore.sh"))
-        .env("RESTORE_URL_ETCD", literal(url))
+    preparing(
+        cx,
+        Container::new(RESTORER, cx.image(NAME)),
+        "restore",
+        include_str!("scripts/restore.sh"),
+    )
+    .env("RESTORE_URL_ETCD", literal(url))
 }
 
 pub fn metrics_proxy(cx: &Context) -> Container {
-    let (loopback, any_address) = if is_ipv6(cx) { ("[::1]", "[::]") } else { ("127.0.0.1", "0.0.0.0") };
+    let (loopback, any_address) = if is_ipv6(cx) {
+        ("[::1]", "[::]")
+    } else {
+        ("127.0.0.1", "0.0.0.0")
+    };
     with_tls("etcd-metrics", cx.image(NAME), &[PEER, SERVER])
-        .mount(Volume::config_map("etcd-metrics-ca"), "/etc/etcd/tls/etcd-metrics-ca")
+        .mount(
+            Volume::config_map("etcd-metrics-ca"),
+            "/etc/etcd/tls/etcd-metrics-ca",
+        )
         .command(NAME)
         .args("grpc-proxy start --advertise-client-url=")
         .flag("endpoints", local(OWN_METRICS_PORT))
@@ -121,7 +148,10 @@ pub fn metrics_proxy(cx: &Context) -> Container {
         .flag("cert", PEER.certificate())
         .flag("key", PEER.key())
         .flag("listen-addr", format!("{loopback}:2383"))
-        .flag("metrics-addr", format!("https://{any_address}:{METRICS_PORT}"))
+        .flag(
+            "metrics-addr",
+            format!("https://{any_address}:{METRICS_PORT}"),
+        )
         .args("--trusted-ca-file=/etc/etcd/tls/etcd-metrics-ca/ca.crt")
         .flag("cert-file", SERVER.certificate())
         .flag("key-file", SERVER.key())
@@ -131,18 +161,22 @@ pub fn metrics_proxy(cx: &Context) -> Container {
 
 /// Answers the member's probes, since a kubelet has no client certificate.
 pub fn health(cx: &Context) -> Container {
-    with_tls("healthz", cx.image("cluster-etcd-operator"), &[SERVER, CLIENT])
-        .command("cluster-etcd-operator")
-        .args("readyz")
-        .flag("target", local(CLIENT_PORT))
-        .flag("client-cacert-file", CA)
-        .flag("client-cert-file", CLIENT.certificate())
-        .flag("client-key-file", CLIENT.key())
-        .flag("listen-port", HEALTH_PORT)
-        .flag("serving-cert-file", SERVER.certificate())
-        .flag("serving-key-file", SERVER.key())
-        .port("healthz", HEALTH_PORT)
-        .requests("10m", "50Mi")
+    with_tls(
+        "healthz",
+        cx.image("cluster-etcd-operator"),
+        &[SERVER, CLIENT],
+    )
+    .command("cluster-etcd-operator")
+    .args("readyz")
+    .flag("target", local(CLIENT_PORT))
+    .flag("client-cacert-file", CA)
+    .flag("client-cert-file", CLIENT.certificate())
+    .flag("client-key-file", CLIENT.key())
+    .flag("listen-port", HEALTH_PORT)
+    .flag("serving-cert-file", SERVER.certificate())
+    .flag("serving-key-file", SERVER.key())
+    .port("healthz", HEALTH_PORT)
+    .requests("10m", "50Mi")
 }
 
 pub fn defragmenter(cx: &Context) -> Container {
@@ -155,7 +189,12 @@ pub fn defragmenter(cx: &Context) -> Container {
 
 /// Runs a script that gets the volume ready.
 fn preparing(config: &Config, container: Container, name: &str, script: &str) -> Container {
-    with_data(container).script(script).arg(name).arg(DATA).arg(STATE).arg(&cluster(config))
+    with_data(container)
+        .script(script)
+        .arg(name)
+        .arg(DATA)
+        .arg(STATE)
+        .arg(&cluster(config))
 }
 
 fn with_data(container: Container) -> Container {
@@ -165,7 +204,8 @@ fn with_data(container: Container) -> Container {
 }
 
 fn with_tls(name: &str, image: String, pairs: &[Pair]) -> Container {
-    let trusting = Container::new(name, image).mount(Volume::config_map("etcd-ca"), "/etc/etcd/tls/etcd-ca");
+    let trusting =
+        Container::new(name, image).mount(Volume::config_map("etcd-ca"), "/etc/etcd/tls/etcd-ca");
     pairs.iter().fold(trusting, |container, Pair(word, _)| {
         let volume = Volume::secret(&format!("etcd-{word}-tls")).named(&format!("{word}-tls"));
         container.mount(volume, &format!("/etc/etcd/tls/{word}"))
@@ -188,5 +228,9 @@ fn local(port: u16) -> String {
 
 /// HyperShift takes the guest's first family for that of the management cluster.
 fn is_ipv6(config: &Config) -> bool {
-    config.network.pods.first().is_some_and(|range| range.addr().is_ipv6())
+    config
+        .network
+        .pods
+        .first()
+        .is_some_and(|range| range.addr().is_ipv6())
 }

@@ -19,8 +19,14 @@ const FIELD: &str = "spec.etcd.managed.storage.restoreSnapshotURL";
 pub fn pending<'a>(config: &'a Config, parts: &mut Parts) -> anyhow::Result<Option<&'a str>> {
     let urls = &config.spec.etcd.managed.storage.restore_snapshot_url;
     let mut urls = urls.iter().filter(|url| !url.is_empty());
-    let Some(url) = urls.next() else { return Ok(None) };
-    if config.object.condition(CONDITION).is_some_and(|restored| restored["status"] == "True") {
+    let Some(url) = urls.next() else {
+        return Ok(None);
+    };
+    if config
+        .object
+        .condition(CONDITION)
+        .is_some_and(|restored| restored["status"] == "True")
+    {
         parts.findings.push((CONDITION, restored()));
         return Ok(None);
     }
@@ -28,7 +34,9 @@ pub fn pending<'a>(config: &'a Config, parts: &mut Parts) -> anyhow::Result<Opti
     ensure!(urls.next().is_none(), "{FIELD}: expected one URL");
     let is_http = Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
     ensure!(is_http, "{FIELD}: expected an http or https URL");
-    parts.findings.extend(progress(config).map(|finding| (CONDITION, finding)));
+    parts
+        .findings
+        .extend(progress(config).map(|finding| (CONDITION, finding)));
     Ok(Some(url))
 }
 
@@ -40,10 +48,17 @@ fn progress(config: &Config) -> Option<Finding> {
     let (mut count, mut finished) = (0, 0);
     for member in members(config) {
         count += 1;
-        let pod = config.live.get(&kinds::POD.named(&member)).unwrap_or_default();
+        let pod = config
+            .live
+            .get(&kinds::POD.named(&member))
+            .unwrap_or_default();
         let mut containers = pod["status"]["initContainerStatuses"].items().iter();
-        let Some(restorer) = containers.find(|container| container["name"] == RESTORER) else { continue };
-        let end = ["state", "lastState"].into_iter().find_map(|state| restorer[state].get("terminated"));
+        let Some(restorer) = containers.find(|container| container["name"] == RESTORER) else {
+            continue;
+        };
+        let end = ["state", "lastState"]
+            .into_iter()
+            .find_map(|state| restorer[state].get("terminated"));
         match end {
             Some(end) if end["exitCode"] == 0 => finished += 1,
             Some(end) => return Some(failure(&member, end)),
@@ -55,7 +70,12 @@ fn progress(config: &Config) -> Option<Finding> {
 }
 
 fn failure(pod: &str, end: &Value) -> Finding {
-    let reason = Some(end["reason"].text()).filter(|reason| !reason.is_empty()).unwrap_or("Error");
-    let message = format!("{RESTORER} of Pod {pod} ended with code {}; its log says why", end["exitCode"]);
+    let reason = Some(end["reason"].text())
+        .filter(|reason| !reason.is_empty())
+        .unwrap_or("Error");
+    let message = format!(
+        "{RESTORER} of Pod {pod} ended with code {}; its log says why",
+        end["exitCode"]
+    );
     Finding::new(false, reason.to_owned(), message)
 }

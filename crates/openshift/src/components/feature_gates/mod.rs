@@ -28,7 +28,9 @@ pub fn selection(config: &Config) -> anyhow::Result<String> {
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let step = |name, image| {
-        Container::new(name, image).env("PAYLOAD_VERSION", cx.guest_release.version()).requests("30m", "50Mi")
+        Container::new(name, image)
+            .env("PAYLOAD_VERSION", cx.guest_release.version())
+            .requests("30m", "50Mi")
     };
     let render = step("render-feature-gates", cx.image("cluster-config-api"))
         .script(include_str!("scripts/render.sh"))
@@ -52,7 +54,9 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     // Nothing else would bring back a ConfigMap that somebody deleted.
     let job = kinds::JOB.named(NAME);
     let live = cx.live.get(&job).unwrap_or_default();
-    let has_run = live.condition("Complete").is_some_and(|complete| complete["status"] == "True");
+    let has_run = live
+        .condition("Complete")
+        .is_some_and(|complete| complete["status"] == "True");
     if has_run && cx.live.get(&feature_gate_config_map()).is_none() {
         parts.actions.push(Action::Delete(job));
     }
@@ -68,28 +72,41 @@ mod tests {
 
     #[test]
     fn the_renderer_gets_the_users_gates_as_text_and_its_failure_ends_the_pod() {
-        let spec =
-            json!({ "featureSet": "CustomNoUpgrade", "customNoUpgrade": { "enabled": ["$(touch x)`id`"] } });
-        let parts =
-            Example::new(json!({ "configuration": { "featureGate": spec } })).plan(&COMPONENT).unwrap();
+        let spec = json!({ "featureSet": "CustomNoUpgrade", "customNoUpgrade": { "enabled": ["$(touch x)`id`"] } });
+        let parts = Example::new(json!({ "configuration": { "featureGate": spec } }))
+            .plan(&COMPONENT)
+            .unwrap();
         let container = parts.container("render-feature-gates");
         let gate = container["env"][1]["value"].text().replace("$$", "$");
         let render = |renderer: &str| {
             let sandbox = script(&[("render", renderer)]);
-            let run =
-                format!("mkdir out; set -- \"$PWD/work\" \"$PWD/out\"\n{}", container["args"][1].text());
-            let output = sandbox.run(&run, &[("FEATURE_GATE_YAML", &gate), ("PAYLOAD_VERSION", "4.21.3")]);
-            (output.status.success(), sandbox.read("out/99_feature-gate.yaml"))
+            let run = format!(
+                "mkdir out; set -- \"$PWD/work\" \"$PWD/out\"\n{}",
+                container["args"][1].text()
+            );
+            let output = sandbox.run(
+                &run,
+                &[("FEATURE_GATE_YAML", &gate), ("PAYLOAD_VERSION", "4.21.3")],
+            );
+            (
+                output.status.success(),
+                sandbox.read("out/99_feature-gate.yaml"),
+            )
         };
-        let (succeeded, file) = render(r#"echo "rendered: ${1#*=}" >>"${3#*=}/99_feature-gate.yaml""#);
+        let (succeeded, file) =
+            render(r#"echo "rendered: ${1#*=}" >>"${3#*=}/99_feature-gate.yaml""#);
         let file = &yaml::documents(&file.unwrap()).unwrap()[0];
-        assert_eq!((succeeded, &file["spec"], file["rendered"].text()), (true, &spec, "4.21.3"));
+        assert_eq!(
+            (succeeded, &file["spec"], file["rendered"].text()),
+            (true, &spec, "4.21.3")
+        );
         assert_eq!(render("exit 1"), (false, None));
     }
 
     #[test]
     fn the_job_runs_again_if_its_result_is_gone() {
-        let done = json!({ "status": { "conditions": [{ "type": "Complete", "status": "True" }] } });
+        let done =
+            json!({ "status": { "conditions": [{ "type": "Complete", "status": "True" }] } });
         let mut example = Example::new(json!({})).with(Plain::new(kinds::JOB, NAME, done));
         assert!(example.plan(&COMPONENT).unwrap().actions.is_empty());
         example.live.remove(&feature_gate_config_map());

@@ -13,8 +13,16 @@ const CONFIG_FOLDER: &str = "/etc/kubernetes/config";
 const CONFIG_ENTRY: &str = "config.json";
 
 /// What the two have in common. `kubeconfig` is the folder for the program's own.
-fn program(cx: &Context, name: &'static str, port: u16, kubeconfig: &str) -> anyhow::Result<Container> {
-    let gates = cx.feature_gates()?.into_iter().map(|gate| format!("--feature-gates={gate}"));
+fn program(
+    cx: &Context,
+    name: &'static str,
+    port: u16,
+    kubeconfig: &str,
+) -> anyhow::Result<Container> {
+    let gates = cx
+        .feature_gates()?
+        .into_iter()
+        .map(|gate| format!("--feature-gates={gate}"));
     Ok(Container::new(name, cx.image("hyperkube"))
         .command("hyperkube")
         .command(name)
@@ -22,8 +30,19 @@ fn program(cx: &Context, name: &'static str, port: u16, kubeconfig: &str) -> any
         .flag("cert-dir", CERTIFICATE_FOLDER)
         .arg_list(cx.tls.flags())
         .arg_list(gates.collect())
-        .when(!cx.allows_profiling(name), |program| program.flag("profiling", false))
-        .flag("authentication-kubeconfig", format!("{kubeconfig}/kubeconfig"))
-        .flag("authorization-kubeconfig", format!("{kubeconfig}/kubeconfig"))
-        .mount(Volume::secret(&format!("{name}-kubeconfig")).named("kubeconfig"), kubeconfig))
+        .when(!cx.allows_profiling(name), |program| {
+            program.flag("profiling", false)
+        })
+        .flag(
+            "authentication-kubeconfig",
+            format!("{kubeconfig}/kubeconfig"),
+        )
+        .flag(
+            "authorization-kubeconfig",
+            format!("{kubeconfig}/kubeconfig"),
+        )
+        .mount(
+            Volume::secret(&format!("{name}-kubeconfig")).named("kubeconfig"),
+            kubeconfig,
+        ))
 }

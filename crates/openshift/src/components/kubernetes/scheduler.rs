@@ -48,11 +48,25 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let scheduler = program(cx, NAME, PORT, KUBECONFIG_FOLDER)?
         .args("-v=2")
         .flag("config", format!("{CONFIG_FOLDER}/{CONFIG_ENTRY}"))
-        .mount(Volume::config_map(NAME).named("scheduler-config"), CONFIG_FOLDER)
+        .mount(
+            Volume::config_map(NAME).named("scheduler-config"),
+            CONFIG_FOLDER,
+        )
         .mount(Volume::empty("cert-work"), CERTIFICATE_FOLDER)
-        .liveness(Probe::https(PORT, "/livez").after(60).every(60).timeout(5).failures(5))
+        .liveness(
+            Probe::https(PORT, "/livez")
+                .after(60)
+                .every(60)
+                .timeout(5)
+                .failures(5),
+        )
         .requests("25m", "150Mi");
-    parts.workload(Workload::deployment(cx, scheduler).spread().rolling(3, 1).awaits_api_server());
+    parts.workload(
+        Workload::deployment(cx, scheduler)
+            .spread()
+            .rolling(3, 1)
+            .awaits_api_server(),
+    );
     Ok(())
 }
 
@@ -65,12 +79,14 @@ fn profile(config: &Config) -> anyhow::Result<Option<Value>> {
     );
     let named = |name: &str| json!([{ "name": name }]);
     let mut profile = Value::Null;
-    match config.parse::<Scheduling>("configuration.scheduler")?.profile {
+    match config
+        .parse::<Scheduling>("configuration.scheduler")?
+        .profile
+    {
         Profile::LowNodeUtilization => {}
         Profile::HighNodeUtilization => {
             let fit = "NodeResourcesFit";
-            profile["pluginConfig"] =
-                json!([{ "name": fit, "args": { "scoringStrategy": { "type": "MostAllocated" } } }]);
+            profile["pluginConfig"] = json!([{ "name": fit, "args": { "scoringStrategy": { "type": "MostAllocated" } } }]);
             profile["plugins"]["score"]["enabled"] = json!([{ "name": fit, "weight": 5 }]);
             profile["plugins"]["score"]["disabled"] = named("NodeResourcesBalancedAllocation");
         }

@@ -23,8 +23,16 @@ const API_VERSION: &str = "machineconfiguration.openshift.io/v1";
 
 /// Without the ignition server, any ConfigMaps of these names are the user's.
 pub const GROUNDWORK: [Groundwork; 2] = [
-    Groundwork { name: ComponentName("core-ignition"), needs: &[], plan: core },
-    Groundwork { name: SERVER, needs: &[pki::NAME], plan: server },
+    Groundwork {
+        name: ComponentName("core-ignition"),
+        needs: &[],
+        plan: core,
+    },
+    Groundwork {
+        name: SERVER,
+        needs: &[pki::NAME],
+        plan: server,
+    },
 ];
 
 /// NodePools hash these texts, so one changed byte replaces every node. A new one is what HyperShift
@@ -35,20 +43,31 @@ fn core(config: &Config, parts: &mut Parts) -> Planned {
     }
     let mut user = json!({ "name": "core" });
     if let Some(secret) = config.spec.ssh_key.get() {
-        let key = config.live.text(&kinds::SECRET.named(secret), "id_rsa.pub").context("spec.sshKey")?;
+        let key = config
+            .live
+            .text(&kinds::SECRET.named(secret), "id_rsa.pub")
+            .context("spec.sshKey")?;
         if !key.is_empty() {
             user["sshAuthorizedKeys"] = vec![key].into();
         }
     }
     let ssh = json!({ "ignition": { "version": "3.2.0" }, "passwd": { "users": [user] } });
     let documents = [
-        ("ignition-config-fips", machine_config("30-fips", Value::Null, *config.field("fips") == true)),
-        ("ignition-config-worker-ssh", machine_config("99-worker-ssh", ssh, false)),
+        (
+            "ignition-config-fips",
+            machine_config("30-fips", Value::Null, *config.field("fips") == true),
+        ),
+        (
+            "ignition-config-worker-ssh",
+            machine_config("99-worker-ssh", ssh, false),
+        ),
     ];
-    for (name, document) in
-        documents.into_iter().chain(global_config::mirror_set(config).map(|set| (MIRRORS, set)))
+    for (name, document) in documents
+        .into_iter()
+        .chain(global_config::mirror_set(config).map(|set| (MIRRORS, set)))
     {
-        let mut object = config_map(name, &[("config", &go_yaml::to_string(&document)?)]).unmarked();
+        let mut object =
+            config_map(name, &[("config", &go_yaml::to_string(&document)?)]).unmarked();
         object.body["metadata"]["labels"][hypershift!("core-ignition-config")] = "true".into();
         parts.add(object);
     }
@@ -81,8 +100,14 @@ fn server(config: &Config, parts: &mut Parts) -> Planned {
     }
     let documents = [
         ("cluster-dns-02-config.yaml", global_config::dns(config)),
-        ("cluster-infrastructure-02-config.yaml", global_config::infrastructure(config)),
-        ("cluster-network-02-config.yaml", global_config::network(config)),
+        (
+            "cluster-infrastructure-02-config.yaml",
+            global_config::infrastructure(config),
+        ),
+        (
+            "cluster-network-02-config.yaml",
+            global_config::network(config),
+        ),
         ("cluster-proxy-01-config.yaml", global_config::proxy(config)),
         ("image-config.yaml", global_config::image(config)),
         ("install-config.yaml", global_config::install_config(config)),
@@ -92,18 +117,27 @@ fn server(config: &Config, parts: &mut Parts) -> Planned {
     let mut files = vec![
         ("root-ca.crt", authorities(config, ROOT.id())?),
         ("signer-ca.crt", authorities(config, KUBELET_BUNDLE.id())?),
-        ("configuration-hash", global_config::configuration_hash(config.field("configuration"))),
+        (
+            "configuration-hash",
+            global_config::configuration_hash(config.field("configuration")),
+        ),
     ];
     for (name, document) in documents.into_iter().chain(users_bundle(config)) {
         files.push((name, yaml::to_string(&document)?));
     }
-    let files: Vec<_> = files.iter().map(|(name, text)| (*name, text.as_str())).collect();
+    let files: Vec<_> = files
+        .iter()
+        .map(|(name, text)| (*name, text.as_str()))
+        .collect();
     parts.add(config_map(SERVER.0, &files).unmarked());
     Ok(())
 }
 
 fn authorities(config: &Config, id: ObjectId) -> anyhow::Result<String> {
-    config.live.get(&id).ok_or_else(|| crate::component::waiting(&id))?;
+    config
+        .live
+        .get(&id)
+        .ok_or_else(|| crate::component::waiting(&id))?;
     config.live.text(&id, CA.certificate)
 }
 
@@ -120,7 +154,13 @@ fn users_bundle(config: &Config) -> Option<(&'static str, Value)> {
 
 /// While it bootstraps, the server hands out only the pool `master`, so that one holds the workers too.
 fn pool(name: &str) -> Value {
-    let counts = ["machine", "updatedMachine", "readyMachine", "unavailableMachine", "degradedMachine"];
+    let counts = [
+        "machine",
+        "updatedMachine",
+        "readyMachine",
+        "unavailableMachine",
+        "degradedMachine",
+    ];
     json!({
         "apiVersion": API_VERSION,
         "kind": "MachineConfigPool",

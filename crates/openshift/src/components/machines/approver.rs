@@ -13,8 +13,18 @@ pub const COMPONENT: Declaration =
     Declaration::new(NAME, plan).only_if(|config| super::is_wanted(config, SERVICE_KUBECONFIG));
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
-    parts.add(config_map(CONFIG, &[("config.yaml", r#"{"nodeclientcert":{"disabled":false}}"#)]));
-    parts.rights(cx, rules(&[("cluster.x-k8s.io", "machines machines/status", "get list watch")]));
+    parts.add(config_map(
+        CONFIG,
+        &[("config.yaml", r#"{"nodeclientcert":{"disabled":false}}"#)],
+    ));
+    parts.rights(
+        cx,
+        rules(&[(
+            "cluster.x-k8s.io",
+            "machines machines/status",
+            "get list watch",
+        )]),
+    );
     let approver = Container::new(NAME, cx.image("cluster-machine-approver"))
         .command("/usr/bin/machine-approver")
         .args(
@@ -26,7 +36,9 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .args("--apigroup=cluster.x-k8s.io")
         .flag("machine-namespace", cx.namespace)
         .requests("10m", "50Mi");
-    let workload = Workload::single(cx, approver).name_template(NAME).service_account(NAME);
+    let workload = Workload::single(cx, approver)
+        .name_template(NAME)
+        .service_account(NAME);
     parts.workload(workload.reaches_management().awaits_api_server());
     Ok(())
 }

@@ -13,7 +13,11 @@ use crate::workload::{Container, PATIENT_ELECTION, Probe, Volume, Workload};
 const NAME: &str = "cluster-autoscaler";
 const PORT: u16 = 8085;
 const RIGHTS: &[Right] = &[
-    ("capi-provider.agent-install.openshift.io", "agentmachinetemplates", "get list"),
+    (
+        "capi-provider.agent-install.openshift.io",
+        "agentmachinetemplates",
+        "get list",
+    ),
     (
         "cluster.x-k8s.io",
         "machinedeployments machinedeployments/scale machines machinesets machinesets/scale machinepools \
@@ -79,10 +83,19 @@ enum Expander {
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     parts.rights(cx, rules(RIGHTS));
     let monitor = Monitor::of_pods("app", NAME, "metrics").set("path", "/metrics".into());
-    parts.monitor(cx, monitor.set("scheme", "http".into()).set("interval", "30s".into()))?;
+    parts.monitor(
+        cx,
+        monitor
+            .set("scheme", "http".into())
+            .set("interval", "30s".into()),
+    )?;
 
-    let image = cx.annotation(hypershift!("cluster-autoscaler-image")).filter(|image| !image.is_empty());
-    let kubeconfig = Volume::secret(&kubeconfig(cx)).named("kubeconfig").item("value", "target-kubeconfig");
+    let image = cx
+        .annotation(hypershift!("cluster-autoscaler-image"))
+        .filter(|image| !image.is_empty());
+    let kubeconfig = Volume::secret(&kubeconfig(cx))
+        .named("kubeconfig")
+        .item("value", "target-kubeconfig");
     let probe = Probe::http(PORT, "/health-check").timeout(5);
     let autoscaler = Container::new(NAME, image.map_or_else(|| cx.image(NAME), Into::into))
         .command("/usr/bin/cluster-autoscaler")
@@ -97,7 +110,11 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .requests("10m", "60Mi");
     parts.workload(
         Workload::deployment(cx, autoscaler)
-            .replicas(cx.annotation(hypershift!("disable-cluster-autoscaler")).is_none().into())
+            .replicas(
+                cx.annotation(hypershift!("disable-cluster-autoscaler"))
+                    .is_none()
+                    .into(),
+            )
             .grace_seconds(10)
             .service_account(NAME)
             .reaches_management()
@@ -114,8 +131,9 @@ fn kubeconfig(config: &Config) -> String {
 impl Autoscaling {
     fn flags(self, platform: PlatformKind) -> Vec<String> {
         let mut flags = Vec::new();
-        let mut add =
-            |name: &str, value: Option<String>| flags.extend(value.map(|value| format!("--{name}={value}")));
+        let mut add = |name: &str, value: Option<String>| {
+            flags.extend(value.map(|value| format!("--{name}={value}")))
+        };
         let ratio = |percent: u8| format!("{:.2}", f64::from(percent) / 100.0);
         let seconds = |count: u32| format!("{count}s");
 
@@ -123,19 +141,47 @@ impl Autoscaling {
             add("scale-down-enabled", Some("false".into()));
         } else if let Some(down) = self.scale_down {
             add("scale-down-enabled", Some("true".into()));
-            add("scale-down-delay-after-add", down.delay_after_add_seconds.map(seconds));
-            add("scale-down-delay-after-delete", down.delay_after_delete_seconds.map(seconds));
-            add("scale-down-delay-after-failure", down.delay_after_failure_seconds.map(seconds));
-            add("scale-down-unneeded-time", down.unneeded_duration_seconds.map(seconds));
-            add("scale-down-utilization-threshold", down.utilization_threshold_percent.map(ratio));
+            add(
+                "scale-down-delay-after-add",
+                down.delay_after_add_seconds.map(seconds),
+            );
+            add(
+                "scale-down-delay-after-delete",
+                down.delay_after_delete_seconds.map(seconds),
+            );
+            add(
+                "scale-down-delay-after-failure",
+                down.delay_after_failure_seconds.map(seconds),
+            );
+            add(
+                "scale-down-unneeded-time",
+                down.unneeded_duration_seconds.map(seconds),
+            );
+            add(
+                "scale-down-utilization-threshold",
+                down.utilization_threshold_percent.map(ratio),
+            );
         }
-        add("max-nodes-total", self.max_nodes_total.map(|count| count.to_string()));
-        add("max-graceful-termination-sec", self.max_pod_grace_period.map(|count| count.to_string()));
-        add("max-node-provision-time", Some(self.max_node_provision_time).filter(|time| !time.is_empty()));
-        add("max-free-difference-ratio", self.max_free_difference_ratio_percent.map(ratio));
+        add(
+            "max-nodes-total",
+            self.max_nodes_total.map(|count| count.to_string()),
+        );
+        add(
+            "max-graceful-termination-sec",
+            self.max_pod_grace_period.map(|count| count.to_string()),
+        );
+        add(
+            "max-node-provision-time",
+            Some(self.max_node_provision_time).filter(|time| !time.is_empty()),
+        );
+        add(
+            "max-free-difference-ratio",
+            self.max_free_difference_ratio_percent.map(ratio),
+        );
         add(
             "expendable-pods-priority-cutoff",
-            self.pod_priority_threshold.map(|priority| priority.to_string()),
+            self.pod_priority_threshold
+                .map(|priority| priority.to_string()),
         );
 
         let expanders = if self.expanders.is_empty() {
@@ -143,14 +189,30 @@ impl Autoscaling {
         } else {
             &self.expanders[..]
         };
-        add("expander", Some(expanders.iter().map(Expander::name).collect::<Vec<_>>().join(",")));
+        add(
+            "expander",
+            Some(
+                expanders
+                    .iter()
+                    .map(Expander::name)
+                    .collect::<Vec<_>>()
+                    .join(","),
+            ),
+        );
 
         let platforms: &[&str] = match platform {
-            PlatformKind::Aws => &["lifecycle", "k8s.amazonaws.com/eniConfig", "topology.k8s.aws/zone-id"],
+            PlatformKind::Aws => &[
+                "lifecycle",
+                "k8s.amazonaws.com/eniConfig",
+                "topology.k8s.aws/zone-id",
+            ],
             PlatformKind::Azure => &["agentpool", "kubernetes.azure.com/agentpool"],
             _ => &[],
         };
-        let usual = INCIDENTAL_LABELS.iter().chain(platforms).map(|&label| label.into());
+        let usual = INCIDENTAL_LABELS
+            .iter()
+            .chain(platforms)
+            .map(|&label| label.into());
         for label in self.balancing_ignored_labels.into_iter().chain(usual) {
             add("balancing-ignore-label", Some(label));
         }
@@ -178,7 +240,9 @@ mod tests {
 
     fn flags(autoscaling: Value) -> Result<String, String> {
         let parsed = hostplane_api::parse_at::<Autoscaling>(&autoscaling, "autoscaling");
-        parsed.map(|parsed| parsed.flags(PlatformKind::None).join(" ")).map_err(|error| error.to_string())
+        parsed
+            .map(|parsed| parsed.flags(PlatformKind::None).join(" "))
+            .map_err(|error| error.to_string())
     }
 
     #[test]
@@ -201,9 +265,15 @@ mod tests {
         let up_only = flags(json!({ "scaling": "ScaleUpOnly" })).unwrap();
         assert!(up_only.starts_with("--scale-down-enabled=false --expander=priority,least-waste "));
         assert!(
-            flags(json!({ "expanders": ["Cheapest"] })).unwrap_err().contains("autoscaling.expanders[0]")
+            flags(json!({ "expanders": ["Cheapest"] }))
+                .unwrap_err()
+                .contains("autoscaling.expanders[0]")
         );
-        assert!(flags(json!({ "maxCores": 1 })).unwrap_err().contains("maxCores"));
+        assert!(
+            flags(json!({ "maxCores": 1 }))
+                .unwrap_err()
+                .contains("maxCores")
+        );
     }
 
     #[test]
@@ -221,6 +291,8 @@ mod tests {
         assert!(!is_enabled(with(hypershift!("disable-machine-management"))));
         let users_pki = || with(hypershift!("disable-pki-reconciliation"));
         assert!(!is_enabled(users_pki()));
-        assert!(is_enabled(users_pki().with(crate::objects::secret("demo-x1-kubeconfig", &[]))));
+        assert!(is_enabled(
+            users_pki().with(crate::objects::secret("demo-x1-kubeconfig", &[]))
+        ));
     }
 }

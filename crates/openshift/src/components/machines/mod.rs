@@ -10,6 +10,8 @@ use crate::config::Config;
 
 /// A user who supplies the kubeconfigs may leave out these operators', and so go without them.
 fn is_wanted(config: &Config, kubeconfig: &str) -> bool {
-    config.annotation(hypershift!("disable-machine-management")).is_none()
+    config
+        .annotation(hypershift!("disable-machine-management"))
+        .is_none()
         && (config.manages_pki() || config.live.get(&kinds::SECRET.named(kubeconfig)).is_some())
 }

@@ -38,8 +38,14 @@ const SETTINGS: [(&str, &str); 8] = [
 ];
 const IN_THE_CONTROL_PLANE: [ImageVariable; 6] = [
     ("CLI_CONTROL_PLANE_IMAGE", "cli"),
-    ("CLOUD_NETWORK_CONFIG_CONTROLLER_IMAGE", "cloud-network-config-controller"),
-    ("MULTUS_ADMISSION_CONTROLLER_IMAGE", "multus-admission-controller"),
+    (
+        "CLOUD_NETWORK_CONFIG_CONTROLLER_IMAGE",
+        "cloud-network-config-controller",
+    ),
+    (
+        "MULTUS_ADMISSION_CONTROLLER_IMAGE",
+        "multus-admission-controller",
+    ),
     ("OVN_CONTROL_PLANE_IMAGE", "ovn-kubernetes"),
     ("SOCKS5_PROXY_IMAGE", "socks5-proxy"),
     ("TOKEN_MINTER_IMAGE", TOKEN_MINTER),
@@ -54,7 +60,10 @@ const ON_THE_WORKERS: [ImageVariable; 16] = [
     ("KUBE_RBAC_PROXY_IMAGE", "kube-rbac-proxy"),
     ("MULTUS_IMAGE", "multus-cni"),
     ("MULTUS_NETWORKPOLICY_IMAGE", "multus-networkpolicy"),
-    ("NETWORKING_CONSOLE_PLUGIN_IMAGE", "networking-console-plugin"),
+    (
+        "NETWORKING_CONSOLE_PLUGIN_IMAGE",
+        "networking-console-plugin",
+    ),
     ("NETWORK_CHECK_SOURCE_IMAGE", NAME),
     ("NETWORK_CHECK_TARGET_IMAGE", NAME),
     ("NETWORK_METRICS_DAEMON_IMAGE", "network-metrics-daemon"),
@@ -72,8 +81,14 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         // It mounts them in the cloud's network controller, and not in itself.
         parts.add(Identity::Network.provider_class(cx)?);
         operator = operator
-            .env("ARO_HCP_SECRET_PROVIDER_CLASS", Identity::Network.class_name())
-            .env("MANAGED_AZURE_HCP_CREDENTIALS_FILE_PATH", Identity::Network.credentials_name(cx)?);
+            .env(
+                "ARO_HCP_SECRET_PROVIDER_CLASS",
+                Identity::Network.class_name(),
+            )
+            .env(
+                "MANAGED_AZURE_HCP_CREDENTIALS_FILE_PATH",
+                Identity::Network.credentials_name(cx)?,
+            );
     }
     let tool = |name| {
         let tool = Container::new(name, cx.image("cli")).requests("10m", "50Mi");
@@ -87,9 +102,13 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .args("delete --ignore-not-found=true deployment network-operator");
     let write_kubeconfigs = with_credentials(tool("rewrite-config"))
         .script(include_str!("scripts/kubeconfigs.sh"))
-        .arg_list(vec!["kubeconfigs".into(), CONFIGS.into(), cx.namespace.into(), cx.api_service_url()]);
-    let conditions =
-        "--wait-for-infrastructure-resource --wait-for-cluster-rolebinding=cluster-network-operator";
+        .arg_list(vec![
+            "kubeconfigs".into(),
+            CONFIGS.into(),
+            cx.namespace.into(),
+            cx.api_service_url(),
+        ]);
+    let conditions = "--wait-for-infrastructure-resource --wait-for-cluster-rolebinding=cluster-network-operator";
     parts.workload(
         named_operator(cx, NAME, operator)
             .recreate()
@@ -120,7 +139,10 @@ fn operator(cx: &Context) -> Container {
         .env_field("POD_NAME", "metadata.name")
         .env_field("HOSTED_CLUSTER_NAMESPACE", "metadata.namespace")
         .env("HOSTED_CLUSTER_NAME", cx.name)
-        .env("TOKEN_AUDIENCE", crate::workload::literal(&cx.spec.issuer_url))
+        .env(
+            "TOKEN_AUDIENCE",
+            crate::workload::literal(&cx.spec.issuer_url),
+        )
         .env("RELEASE_VERSION", cx.guest_release.version())
         .env("OPENSHIFT_RELEASE_IMAGE", cx.release_image())
         .env("APISERVER_OVERRIDE_HOST", host)
@@ -128,26 +150,44 @@ fn operator(cx: &Context) -> Container {
         .env_list(images(&cx.release, &IN_THE_CONTROL_PLANE))
         .env_list(images(&cx.guest_release, &ON_THE_WORKERS))
         .env_list(operands_user(cx))
-        .when(!cx.is_private(), |operator| operator.env("PROXY_INTERNAL_APISERVER_ADDRESS", true))
-        .when(uses_rhobs(cx), |operator| operator.env("RHOBS_MONITORING", 1))
+        .when(!cx.is_private(), |operator| {
+            operator.env("PROXY_INTERNAL_APISERVER_ADDRESS", true)
+        })
+        .when(uses_rhobs(cx), |operator| {
+            operator.env("RHOBS_MONITORING", 1)
+        })
         .requests("10m", "100Mi");
     // The proxy is for its operands, so the variables have names that it does not obey itself.
     let proxy = cx.management_proxy(&[]).into_iter();
-    proxy.fold(operator, |operator, (name, value)| operator.env(&format!("MGMT_{name}"), value))
+    proxy.fold(operator, |operator, (name, value)| {
+        operator.env(&format!("MGMT_{name}"), value)
+    })
 }
 
 /// For the pods that make the pod network, and so cannot use a Service.
 fn api_server_for_workers(cx: &Context) -> (String, String) {
     if cx.is_private() {
         let has_load_balancer = cx.spec.services.iter().any(|entry| {
-            entry.service == ServiceName::ApiServer && entry.strategy.method == PublishingMethod::LoadBalancer
+            entry.service == ServiceName::ApiServer
+                && entry.strategy.method == PublishingMethod::LoadBalancer
         });
-        (format!("api.{}", cx.private_zone()), if has_load_balancer { "6443" } else { "443" }.into())
+        (
+            format!("api.{}", cx.private_zone()),
+            if has_load_balancer { "6443" } else { "443" }.into(),
+        )
     } else if cx.is(PlatformKind::IbmCloud) {
-        let port = cx.spec.networking.api_server.port.unwrap_or(cx.network.api_port);
+        let port = cx
+            .spec
+            .networking
+            .api_server
+            .port
+            .unwrap_or(cx.network.api_port);
         (cx.network.advertise_address.to_string(), port.to_string())
     } else {
-        (cx.addresses.api_server.host.clone(), cx.addresses.api_server.port.to_string())
+        (
+            cx.addresses.api_server.host.clone(),
+            cx.addresses.api_server.port.to_string(),
+        )
     }
 }
 
@@ -155,8 +195,14 @@ fn api_server_for_workers(cx: &Context) -> (String, String) {
 fn with_credentials(container: Container) -> Container {
     container
         .mount(Volume::empty("configs"), CONFIGS)
-        .mount(Volume::empty(TOKEN), "/var/run/secrets/kubernetes.io/hosted")
-        .mount(Volume::secret("root-ca").named("ca-bundle"), "/etc/certificate/ca")
+        .mount(
+            Volume::empty(TOKEN),
+            "/var/run/secrets/kubernetes.io/hosted",
+        )
+        .mount(
+            Volume::secret("root-ca").named("ca-bundle"),
+            "/etc/certificate/ca",
+        )
 }
 
 fn minter(cx: &Context, name: &str, memory: &str) -> Container {
@@ -164,7 +210,10 @@ fn minter(cx: &Context, name: &str, memory: &str) -> Container {
         .own_command(TOKEN_MINTER)
         .option("service-account-namespace", GUEST_NAMESPACE)
         .option("service-account-name", NAME)
-        .option("token-audience", crate::workload::literal(&cx.spec.issuer_url))
+        .option(
+            "token-audience",
+            crate::workload::literal(&cx.spec.issuer_url),
+        )
         .args("--token-file /var/client-token/token --kubeconfig /etc/kubernetes/kubeconfig")
         .requests("10m", memory)
         .mount(Volume::empty(TOKEN), "/var/client-token")

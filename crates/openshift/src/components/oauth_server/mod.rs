@@ -55,13 +55,20 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .into_iter()
         .partition(|(_, finding)| finding.holds());
     parts.findings.extend(complaint);
-    let Providers { usable, mut volumes, issuers, awaited, .. } = providers;
+    let Providers {
+        usable,
+        mut volumes,
+        issuers,
+        awaited,
+        ..
+    } = providers;
     if let Some(answer) = awaited {
         return Err(answer.into());
     }
     let mut config_map = openshift_config::config_map(NAME, file(cx, usable)?);
     if !issuers.is_empty() {
-        config_map.body["metadata"]["annotations"][open_id::ISSUERS] = json!(issuers).to_string().into();
+        config_map.body["metadata"]["annotations"][open_id::ISSUERS] =
+            json!(issuers).to_string().into();
     }
     parts.add(config_map);
     parts.add(audit::oauth_server_policy(cx, LOG.policy));
@@ -71,15 +78,28 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     for page in &PAGES {
         volumes.push((page.plan(cx, parts)?, page.folder()));
     }
-    for (named, number) in cx.spec.configuration.api_server.serving_certs.named_certificates.iter().zip(1..) {
-        let volume = Volume::secret(&named.serving_certificate.name).named(&format!("named-cert-{number}"));
+    for (named, number) in cx
+        .spec
+        .configuration
+        .api_server
+        .serving_certs
+        .named_certificates
+        .iter()
+        .zip(1..)
+    {
+        let volume =
+            Volume::secret(&named.serving_certificate.name).named(&format!("named-cert-{number}"));
         volumes.push((volume, named_folder(number)));
     }
-    let server =
-        volumes.into_iter().fold(server(cx), |server, (volume, folder)| server.mount(volume, &folder));
+    let server = volumes
+        .into_iter()
+        .fold(server(cx), |server, (volume, folder)| {
+            server.mount(volume, &folder)
+        });
     parts.findings.extend(all_in_use);
     let password = cx.live.get(&kinds::SECRET.named("kubeadmin-password"));
-    let by_guest_dns = "--resolve-from-guest-cluster-dns=true --resolve-from-management-cluster-dns=true";
+    let by_guest_dns =
+        "--resolve-from-guest-cluster-dns=true --resolve-from-management-cluster-dns=true";
     parts.workload(
         Workload::deployment(cx, server)
             .priority(Priority::ApiCritical)
@@ -87,7 +107,10 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
             .serves_requests()
             .rolling(3, 1)
             .with(password, |pod, secret| {
-                pod.annotate(KUBEADMIN_HASH, secret.annotation(KUBEADMIN_HASH).unwrap_or(""))
+                pod.annotate(
+                    KUBEADMIN_HASH,
+                    secret.annotation(KUBEADMIN_HASH).unwrap_or(""),
+                )
             })
             .audit_logs(LOG.volume, LOG.folder)
             .tunnel_proxy(
@@ -102,7 +125,11 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
 }
 
 fn server(cx: &Context) -> Container {
-    let iam = if cx.is(PlatformKind::IbmCloud) { ",iam.cloud.ibm.com,iam.test.cloud.ibm.com" } else { "" };
+    let iam = if cx.is(PlatformKind::IbmCloud) {
+        ",iam.cloud.ibm.com,iam.test.cloud.ibm.com"
+    } else {
+        ""
+    };
     let health = Probe::https(PORT, "healthz");
     let server = Container::new(NAME, cx.image("oauth-server"))
         .args("osinserver")
@@ -111,13 +138,25 @@ fn server(cx: &Context) -> Container {
         .env("HTTPS_PROXY", "http://127.0.0.1:8092")
         // For LDAP.
         .env("ALL_PROXY", "socks5://127.0.0.1:8090")
-        .env("NO_PROXY", format_args!("kube-apiserver,{}{iam}", audit::WEBHOOK_SERVICE))
+        .env(
+            "NO_PROXY",
+            format_args!("kube-apiserver,{}{iam}", audit::WEBHOOK_SERVICE),
+        )
         .liveness(health.clone().after(120).every(60).timeout(10))
         .readiness(health.timeout(5))
         .requests("25m", "40Mi")
-        .mount(Volume::config_map(NAME).named("oauth-config"), openshift_config::FOLDER)
-        .mount(Volume::config_map("oauth-master-ca-bundle").named("master-ca-bundle"), OWN_CA_FOLDER)
-        .mount(Volume::secret(session::SECRET).named("session-secret"), SESSION_FOLDER);
+        .mount(
+            Volume::config_map(NAME).named("oauth-config"),
+            openshift_config::FOLDER,
+        )
+        .mount(
+            Volume::config_map("oauth-master-ca-bundle").named("master-ca-bundle"),
+            OWN_CA_FOLDER,
+        )
+        .mount(
+            Volume::secret(session::SECRET).named("session-secret"),
+            SESSION_FOLDER,
+        );
     openshift_config::with_credentials(
         LOG.mount(cx, LOG.pass_flags(cx, server)),
         "oauth-server-crt",
@@ -159,9 +198,17 @@ fn file(config: &Config, providers: Vec<Value>) -> anyhow::Result<Value> {
 }
 
 fn serving(config: &Config) -> Value {
-    let users = config.spec.configuration.api_server.serving_certs.named_certificates.iter().zip(1..);
+    let users = config
+        .spec
+        .configuration
+        .api_server
+        .serving_certs
+        .named_certificates
+        .iter()
+        .zip(1..);
     let users = users.map(|(named, number)| {
-        let [certificate, key] = ["crt", "key"].map(|end| format!("{}/tls.{end}", named_folder(number)));
+        let [certificate, key] =
+            ["crt", "key"].map(|end| format!("{}/tls.{end}", named_folder(number)));
         json!({ "names": named.names, "certFile": certificate, "keyFile": key })
     });
     let mut serving = openshift_config::serving(config, CERTIFICATE_FOLDER);

@@ -50,7 +50,10 @@ impl Page {
             "" => &own,
             users => {
                 // No new pod could start, and the old one would be gone.
-                config.live.entry(&kinds::SECRET.named(users), self.file).context(format!("spec.{field}"))?;
+                config
+                    .live
+                    .entry(&kinds::SECRET.named(users), self.file)
+                    .context(format!("spec.{field}"))?;
                 users
             }
         };
@@ -67,7 +70,11 @@ mod tests {
     /// The fields that a page reads, with those of a list's items as `.LIST.FIELD`.
     fn fields(page: &str) -> BTreeSet<String> {
         let (mut found, mut scopes) = (BTreeSet::new(), vec![""]);
-        for action in page.split("{{").skip(1).map(|rest| rest.split_once("}}").unwrap().0) {
+        for action in page
+            .split("{{")
+            .skip(1)
+            .map(|rest| rest.split_once("}}").unwrap().0)
+        {
             let scope = *scopes.last().unwrap();
             match action.split_whitespace().collect::<Vec<_>>()[..] {
                 ["end"] => drop(scopes.pop()),
@@ -77,7 +84,11 @@ mod tests {
                     found.insert(format!("{scope}{field}"));
                 }
                 [field] => {
-                    found.insert(field.strip_prefix('$').map_or(format!("{scope}{field}"), Into::into));
+                    found.insert(
+                        field
+                            .strip_prefix('$')
+                            .map_or(format!("{scope}{field}"), Into::into),
+                    );
                 }
                 _ => panic!("unknown action {action}"),
             }
@@ -94,13 +105,30 @@ mod tests {
             ".Providers.Name .Providers.URL",
             ".Error",
         ];
-        let translated = ["Error", "LogIn", "LogInToYourAccount", "LogInWith", "Password", "Username"];
+        let translated = [
+            "Error",
+            "LogIn",
+            "LogInToYourAccount",
+            "LogInWith",
+            "Password",
+            "Username",
+        ];
         for (page, demanded) in PAGES.iter().zip(demanded) {
             let text = [HEAD, page.rest].concat();
             let mut read = fields(&text);
-            read.retain(|field| !field.strip_prefix(".Locale.").is_some_and(|key| translated.contains(&key)));
+            read.retain(|field| {
+                !field
+                    .strip_prefix(".Locale.")
+                    .is_some_and(|key| translated.contains(&key))
+            });
             assert_eq!(Vec::from_iter(read).join(" "), demanded, "{}", page.file);
-            assert!(["//", "<script", "url("].iter().all(|outside| !text.contains(outside)), "{}", page.file);
+            assert!(
+                ["//", "<script", "url("]
+                    .iter()
+                    .all(|outside| !text.contains(outside)),
+                "{}",
+                page.file
+            );
         }
     }
 
@@ -108,14 +136,21 @@ mod tests {
     fn the_form_sends_each_value_under_its_own_name_and_labels_what_is_typed() {
         let form = PAGES[0].rest;
         for field in ["CSRF", "Then", "Username"] {
-            assert!(
-                form.contains(&format!(
-                    r#"name="{{{{ .Names.{field} }}}}" value="{{{{ .Values.{field} }}}}""#
-                ))
-            );
+            assert!(form.contains(&format!(
+                r#"name="{{{{ .Names.{field} }}}}" value="{{{{ .Values.{field} }}}}""#
+            )));
         }
-        for input in form.lines().filter(|line| line.starts_with("<input") && !line.contains("hidden")) {
-            let id = input.split_once("id=").unwrap().1.split(' ').next().unwrap();
+        for input in form
+            .lines()
+            .filter(|line| line.starts_with("<input") && !line.contains("hidden"))
+        {
+            let id = input
+                .split_once("id=")
+                .unwrap()
+                .1
+                .split(' ')
+                .next()
+                .unwrap();
             assert!(form.contains(&format!("<label for={id}>")), "{input}");
         }
     }

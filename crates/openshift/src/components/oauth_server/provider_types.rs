@@ -36,13 +36,28 @@ const fn secret(
     entry: &'static str,
     purpose: &'static str,
 ) -> File {
-    File { field, setting, kind: kinds::SECRET, entry, purpose, is_required: false }
+    File {
+        field,
+        setting,
+        kind: kinds::SECRET,
+        entry,
+        purpose,
+        is_required: false,
+    }
 }
 
-pub const CA: File = File { kind: kinds::CONFIG_MAP, ..secret("ca", "ca", "ca.crt", "ca") };
+pub const CA: File = File {
+    kind: kinds::CONFIG_MAP,
+    ..secret("ca", "ca", "ca.crt", "ca")
+};
 pub const CLIENT_SECRET: File = File {
     is_required: true,
-    ..secret("clientSecret", "clientSecret.file", "clientSecret", "client-secret")
+    ..secret(
+        "clientSecret",
+        "clientSecret.file",
+        "clientSecret",
+        "client-secret",
+    )
 };
 const REMOTE: &[File] = &[
     CA,
@@ -56,7 +71,16 @@ const fn of(
     kind: &'static str,
     files: &'static [File],
 ) -> ProviderType {
-    ProviderType { name, block, kind, required: "", optional: "", files, switch: None, takes_passwords: true }
+    ProviderType {
+        name,
+        block,
+        kind,
+        required: "",
+        optional: "",
+        files,
+        switch: None,
+        takes_passwords: true,
+    }
 }
 
 pub const OPEN_ID: ProviderType = ProviderType {
@@ -66,7 +90,10 @@ pub const OPEN_ID: ProviderType = ProviderType {
 };
 
 pub const TYPES: &[ProviderType] = &[
-    ProviderType { required: "url", ..of("BasicAuth", "basicAuth", "BasicAuthPassword", REMOTE) },
+    ProviderType {
+        required: "url",
+        ..of("BasicAuth", "basicAuth", "BasicAuthPassword", REMOTE)
+    },
     ProviderType {
         required: "clientID",
         optional: "organizations teams hostname",
@@ -88,7 +115,10 @@ pub const TYPES: &[ProviderType] = &[
         "HTPasswd",
         "htpasswd",
         "HTPasswdPassword",
-        &[File { is_required: true, ..secret("fileData", "file", "htpasswd", "file-data") }],
+        &[File {
+            is_required: true,
+            ..secret("fileData", "file", "htpasswd", "file-data")
+        }],
     ),
     ProviderType {
         required: "url",
@@ -104,7 +134,15 @@ pub const TYPES: &[ProviderType] = &[
             "LDAP",
             "ldap",
             "LDAPPassword",
-            &[secret("bindPassword", "bindPassword.file", "bindPassword", "bind-password"), CA],
+            &[
+                secret(
+                    "bindPassword",
+                    "bindPassword.file",
+                    "bindPassword",
+                    "bind-password",
+                ),
+                CA,
+            ],
         )
     },
     OPEN_ID,
@@ -115,7 +153,11 @@ pub const TYPES: &[ProviderType] = &[
             "RequestHeader",
             "requestHeader",
             "RequestHeader",
-            &[File { setting: "clientCA", is_required: true, ..CA }],
+            &[File {
+                setting: "clientCA",
+                is_required: true,
+                ..CA
+            }],
         )
     },
 ];

@@ -36,21 +36,27 @@ pub struct Providers {
 }
 
 pub fn listed<'a>(config: &Config<'a>) -> &'a [Value] {
-    config.field("configuration.oauth.identityProviders").items()
+    config
+        .field("configuration.oauth.identityProviders")
+        .items()
 }
 
 impl Providers {
     pub fn new(cx: &Context) -> Self {
         let mut providers = Self::default();
         for (index, entry) in listed(cx).iter().enumerate() {
-            match providers.add(cx, index, entry).map_err(anyhow::Error::downcast) {
+            match providers
+                .add(cx, index, entry)
+                .map_err(anyhow::Error::downcast)
+            {
                 Ok(()) => {}
                 Err(Ok(waiting)) => providers.awaited = Some(waiting),
                 Err(Err(fault)) => {
                     let name = entry["name"].text();
-                    providers
-                        .problems
-                        .push(format!("identity provider {name:?} is left out: {}", describe(&*fault)));
+                    providers.problems.push(format!(
+                        "identity provider {name:?} is left out: {}",
+                        describe(&*fault)
+                    ));
                 }
             }
         }
@@ -60,37 +66,67 @@ impl Providers {
     /// `None` while it is too early to tell.
     pub fn finding(&self) -> Option<Finding> {
         if !self.problems.is_empty() {
-            return Some(Finding::new(false, "IDPConfigurationError", self.problems.join("; ")));
+            return Some(Finding::new(
+                false,
+                "IDPConfigurationError",
+                self.problems.join("; "),
+            ));
         }
         let is_known = self.awaited.is_none() && !self.is_unconfirmed;
-        is_known.then(|| Finding::new(true, "IDPConfigurationValid", "Every identity provider is in use"))
+        is_known.then(|| {
+            Finding::new(
+                true,
+                "IDPConfigurationValid",
+                "Every identity provider is in use",
+            )
+        })
     }
 
     fn add(&mut self, cx: &Context, index: usize, entry: &Value) -> anyhow::Result<()> {
         let name = entry["name"].text();
         ensure!(!name.is_empty(), "it has no name");
         ensure!(
-            listed(cx)[..index].iter().all(|earlier| earlier["name"] != name),
+            listed(cx)[..index]
+                .iter()
+                .all(|earlier| earlier["name"] != name),
             "an earlier one has its name"
         );
-        let method =
-            Some(entry["mappingMethod"].text()).filter(|method| !method.is_empty()).unwrap_or("claim");
+        let method = Some(entry["mappingMethod"].text())
+            .filter(|method| !method.is_empty())
+            .unwrap_or("claim");
         ensure!(
             MAPPING_METHODS.contains(&method),
             "mappingMethod must be one of {}",
             MAPPING_METHODS.join(", ")
         );
-        let sort = TYPES.iter().find(|known| entry["type"] == known.name).with_context(|| {
-            format!("type must be one of {}", Vec::from_iter(TYPES.iter().map(|known| known.name)).join(", "))
-        })?;
+        let sort = TYPES
+            .iter()
+            .find(|known| entry["type"] == known.name)
+            .with_context(|| {
+                format!(
+                    "type must be one of {}",
+                    Vec::from_iter(TYPES.iter().map(|known| known.name)).join(", ")
+                )
+            })?;
         let block = &entry[sort.block];
-        ensure!(block.is_object(), "type {} needs the field {}", sort.name, sort.block);
+        ensure!(
+            block.is_object(),
+            "type {} needs the field {}",
+            sort.name,
+            sort.block
+        );
 
         let (mut settings, mut volumes) = (passed_on(sort, block)?, Vec::new());
         for file in sort.files {
-            if content(cx, file, block).with_context(|| format!("{}.{}", sort.block, file.field))?.is_some() {
+            if content(cx, file, block)
+                .with_context(|| format!("{}.{}", sort.block, file.field))?
+                .is_some()
+            {
                 let (volume, folder) = volume(file, index, block[file.field]["name"].text());
-                let setting = file.setting.split('.').fold(&mut settings, |outer, field| &mut outer[field]);
+                let setting = file
+                    .setting
+                    .split('.')
+                    .fold(&mut settings, |outer, field| &mut outer[field]);
                 *setting = format!("{folder}/{}", file.entry).into();
                 volumes.push((volume, folder));
             }
@@ -101,7 +137,10 @@ impl Providers {
         );
         let is_set = |field: &str| !block[field].text().is_empty();
         let (challenge, login) = match sort.name {
-            "OpenID" => (open_id::complete(cx, name, block, &mut settings, self)?, true),
+            "OpenID" => (
+                open_id::complete(cx, name, block, &mut settings, self)?,
+                true,
+            ),
             "RequestHeader" => (is_set("challengeURL"), is_set("loginURL")),
             _ => (sort.takes_passwords, true),
         };
@@ -115,18 +154,36 @@ impl Providers {
 
 fn passed_on(sort: &ProviderType, block: &Value) -> anyhow::Result<Value> {
     for field in sort.required.split_whitespace() {
-        ensure!(!block[field].text().is_empty(), "{}.{field} is not set", sort.block);
+        ensure!(
+            !block[field].text().is_empty(),
+            "{}.{field} is not set",
+            sort.block
+        );
     }
     if sort.name == "LDAP" {
-        let scheme = block["url"].text().split_once("://").unwrap_or_default().0.to_lowercase();
-        ensure!(scheme == "ldap" || scheme == "ldaps", "ldap.url must begin with ldap:// or ldaps://");
+        let scheme = block["url"]
+            .text()
+            .split_once("://")
+            .unwrap_or_default()
+            .0
+            .to_lowercase();
+        ensure!(
+            scheme == "ldap" || scheme == "ldaps",
+            "ldap.url must begin with ldap:// or ldaps://"
+        );
     }
-    let mut settings = json!({ "apiVersion": API_VERSION, "kind": format!("{}IdentityProvider", sort.kind) });
+    let mut settings =
+        json!({ "apiVersion": API_VERSION, "kind": format!("{}IdentityProvider", sort.kind) });
     if let Some((switch, is_on)) = sort.switch {
         settings[switch] = is_on.into();
     }
-    let fields = sort.required.split_whitespace().chain(sort.optional.split_whitespace());
-    fields.filter(|field| !block[field].is_null()).for_each(|field| settings[field] = block[field].clone());
+    let fields = sort
+        .required
+        .split_whitespace()
+        .chain(sort.optional.split_whitespace());
+    fields
+        .filter(|field| !block[field].is_null())
+        .for_each(|field| settings[field] = block[field].clone());
     Ok(settings)
 }
 
@@ -144,8 +201,16 @@ pub fn content(config: &Config, file: &File, block: &Value) -> anyhow::Result<Op
         "tls.key" => "PRIVATE KEY-----",
         _ => "",
     };
-    ensure!(String::from_utf8_lossy(&content).contains(needed), "{} of {id} is not in PEM", file.entry);
-    ensure!(!content.is_empty() || file.entry != "clientSecret", "{} of {id} is empty", file.entry);
+    ensure!(
+        String::from_utf8_lossy(&content).contains(needed),
+        "{} of {id} is not in PEM",
+        file.entry
+    );
+    ensure!(
+        !content.is_empty() || file.entry != "clientSecret",
+        "{} of {id} is empty",
+        file.entry
+    );
     Ok(Some(content))
 }
 

@@ -40,7 +40,9 @@ fn kept_or_made(current: &Data) -> anyhow::Result<Data> {
 fn has_keys(file: &[u8]) -> bool {
     let documents = yaml::documents(&String::from_utf8_lossy(file)).unwrap_or_default();
     documents.first().is_some_and(|file| {
-        ["authentication", "encryption"].iter().all(|key| !file["secrets"][0][key].text().is_empty())
+        ["authentication", "encryption"]
+            .iter()
+            .all(|key| !file["secrets"][0][key].text().is_empty())
     })
 }
 
@@ -53,13 +55,25 @@ mod tests {
     #[test]
     fn keys_are_made_once_and_those_of_another_operator_are_kept() {
         let with = |file: &str| Data::from([(ENTRY.into(), file.into())]);
-        let theirs = with("kind: SessionSecrets\nsecrets:\n- authentication: abc\n  encryption: def\n");
+        let theirs =
+            with("kind: SessionSecrets\nsecrets:\n- authentication: abc\n  encryption: def\n");
         assert_eq!(kept_or_made(&theirs).unwrap(), theirs);
 
-        for unusable in [Data::new(), with(""), with("secrets: [{authentication: abc}]"), with("[")] {
+        for unusable in [
+            Data::new(),
+            with(""),
+            with("secrets: [{authentication: abc}]"),
+            with("["),
+        ] {
             let made = kept_or_made(&unusable).unwrap();
             let keys = &serde_json::from_slice::<Value>(&made[ENTRY]).unwrap()["secrets"][0];
-            assert_eq!((keys["authentication"].text().len(), keys["encryption"].text().len()), (64, 32));
+            assert_eq!(
+                (
+                    keys["authentication"].text().len(),
+                    keys["encryption"].text().len()
+                ),
+                (64, 32)
+            );
             assert_eq!(kept_or_made(&made).unwrap(), made);
             assert_ne!(kept_or_made(&unusable).unwrap(), made);
         }

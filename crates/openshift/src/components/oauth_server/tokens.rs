@@ -20,10 +20,20 @@ pub struct Tokens {
 
 impl Tokens {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
-        let Self { max_age_seconds, inactivity_timeout } = config.parse(FIELD)?;
-        let timeout = inactivity_timeout.as_deref().map(respell_duration).transpose();
+        let Self {
+            max_age_seconds,
+            inactivity_timeout,
+        } = config.parse(FIELD)?;
+        let timeout = inactivity_timeout
+            .as_deref()
+            .map(respell_duration)
+            .transpose();
         Ok(Self {
-            max_age_seconds: if max_age_seconds > 0 { max_age_seconds } else { USUAL_MAX_AGE_SECONDS },
+            max_age_seconds: if max_age_seconds > 0 {
+                max_age_seconds
+            } else {
+                USUAL_MAX_AGE_SECONDS
+            },
             inactivity_timeout: timeout
                 .with_context(|| format!("spec.{FIELD}.accessTokenInactivityTimeout"))?,
         })

@@ -29,7 +29,8 @@ const APIS: [&str; 5] = [
     "operators.coreos.com,v1,OLMConfig",
 ];
 
-pub const CATALOG_OPERATOR: Declaration = Declaration::new("catalog-operator", plan_catalog_operator);
+pub const CATALOG_OPERATOR: Declaration =
+    Declaration::new("catalog-operator", plan_catalog_operator);
 pub const OPERATOR: Declaration = Declaration::new("olm-operator", plan_operator);
 pub const PACKAGE_SERVER: Declaration = Declaration::new("packageserver", plan_package_server);
 
@@ -43,8 +44,18 @@ fn plan_catalog_operator(cx: &Context, parts: &mut Parts) -> Planned {
         .env("OLM_OPERATOR_IMAGE", cx.image(IMAGE))
         .env("OPERATOR_REGISTRY_IMAGE", cx.image("operator-registry"))
         .requests("10m", "80Mi");
-    parts.workload(tunneled(Workload::single(cx, operator).annotate(RESOLVE_NAMES, "*"), &[CATALOG_SOURCE]));
-    metrics(cx, parts, series("catalogOperator", "(subscription_sync_total|olm_resolution_duration_seconds)"))
+    parts.workload(tunneled(
+        Workload::single(cx, operator).annotate(RESOLVE_NAMES, "*"),
+        &[CATALOG_SOURCE],
+    ));
+    metrics(
+        cx,
+        parts,
+        series(
+            "catalogOperator",
+            "(subscription_sync_total|olm_resolution_duration_seconds)",
+        ),
+    )
 }
 
 fn plan_operator(cx: &Context, parts: &mut Parts) -> Planned {
@@ -61,7 +72,10 @@ fn plan_operator(cx: &Context, parts: &mut Parts) -> Planned {
 
 fn plan_package_server(cx: &Context, parts: &mut Parts) -> Planned {
     let certificate = Volume::secret("packageserver-cert");
-    let renamed = certificate.clone().item("tls.crt", "apiserver.crt").item("tls.key", "apiserver.key");
+    let renamed = certificate
+        .clone()
+        .item("tls.crt", "apiserver.crt")
+        .item("tls.key", "apiserver.key");
     let health = Probe::https(5443, "/healthz");
     let server = program(cx, parts.name.0)
         .command("/bin/package-server")
@@ -76,11 +90,20 @@ fn plan_package_server(cx: &Context, parts: &mut Parts) -> Planned {
         .liveness(health.clone().failures(10))
         .readiness(health)
         .mount(Volume::empty("tmpfs"), "/tmp")
-        .mount(renamed.named("apiservice-cert"), "/apiserver.local.config/certificates")
-        .mount(certificate.named("webhook-cert"), "/tmp/k8s-webhook-server/serving-certs");
+        .mount(
+            renamed.named("apiservice-cert"),
+            "/apiserver.local.config/certificates",
+        )
+        .mount(
+            certificate.named("webhook-cert"),
+            "/tmp/k8s-webhook-server/serving-certs",
+        );
     let workload = Workload::deployment(cx, server)
         .priority(Priority::ApiCritical)
-        .when(cx.is(PlatformKind::IbmCloud) && cx.is_highly_available(), |workload| workload.replicas(2))
+        .when(
+            cx.is(PlatformKind::IbmCloud) && cx.is_highly_available(),
+            |workload| workload.replicas(2),
+        )
         .spread()
         .with_token()
         .container(api_server_watch(cx));
@@ -90,11 +113,17 @@ fn plan_package_server(cx: &Context, parts: &mut Parts) -> Planned {
 
 /// Each of the three asks the catalogs: those on the workers through the tunnel, and ours directly.
 fn program(cx: &Context, name: &str) -> Container {
-    let ours = catalogs::ALL.iter().map(|catalog| catalog.name).filter(|_| catalogs::are_placed_here(cx));
+    let ours = catalogs::ALL
+        .iter()
+        .map(|catalog| catalog.name)
+        .filter(|_| catalogs::are_placed_here(cx));
     Container::new(name, cx.image(IMAGE))
         .env("RELEASE_VERSION", cx.guest_release.version())
         .env("GRPC_PROXY", "socks5://127.0.0.1:8090")
-        .env("NO_PROXY", Vec::from_iter(["kube-apiserver"].into_iter().chain(ours)).join(","))
+        .env(
+            "NO_PROXY",
+            Vec::from_iter(["kube-apiserver"].into_iter().chain(ours)).join(","),
+        )
         .mount_read_only(admin_kubeconfig(ADMIN), "/etc/openshift/kubeconfig")
 }
 
@@ -111,7 +140,9 @@ fn operator(cx: &Context, name: &str, client_volume: &str) -> Container {
 }
 
 fn tunneled<'a>(workload: Workload<'a>, apis: &[&str]) -> Workload<'a> {
-    workload.tunnel_proxy(TunnelProxy::Socks5, ADMIN, "").awaits_apis(ADMIN, apis, "")
+    workload
+        .tunnel_proxy(TunnelProxy::Socks5, ADMIN, "")
+        .awaits_apis(ADMIN, apis, "")
 }
 
 fn metrics(cx: &Context, parts: &mut Parts, series: Series) -> Planned {
@@ -120,7 +151,12 @@ fn metrics(cx: &Context, parts: &mut Parts, series: Series) -> Planned {
     }
     let (name, service) = (parts.name.0, format!("{}-metrics", parts.name));
     parts.add(Service::of_app(&service, name).port("https-metrics", 8443, "metrics"));
-    parts.monitor(cx, Monitor::of_services("app", name, "metrics").mutual_tls(&service).series(series))
+    parts.monitor(
+        cx,
+        Monitor::of_services("app", name, "metrics")
+            .mutual_tls(&service)
+            .series(series),
+    )
 }
 
 #[cfg(test)]
@@ -136,8 +172,12 @@ mod tests {
     #[test]
     fn catalogs_on_the_workers_are_reached_through_the_tunnel() {
         let direct = |placement: &str| {
-            let parts = Example::new(json!({ "olmCatalogPlacement": placement })).plan(&OPERATOR).unwrap();
-            variable(parts.container("olm-operator"), "NO_PROXY").unwrap().to_owned()
+            let parts = Example::new(json!({ "olmCatalogPlacement": placement }))
+                .plan(&OPERATOR)
+                .unwrap();
+            variable(parts.container("olm-operator"), "NO_PROXY")
+                .unwrap()
+                .to_owned()
         };
         assert_eq!(direct("guest"), "kube-apiserver");
         assert!(direct("management").contains(",redhat-operators,"));
@@ -149,6 +189,9 @@ mod tests {
         assert_eq!(example.plan(&CATALOG_OPERATOR).unwrap().objects.len(), 3);
         let example = example.annotated(hypershift!("disable-monitoring-services"), "");
         let objects = example.plan(&CATALOG_OPERATOR).unwrap().objects;
-        assert_eq!(Vec::from_iter(objects.iter().map(|object| object.id().kind)), [kinds::DEPLOYMENT]);
+        assert_eq!(
+            Vec::from_iter(objects.iter().map(|object| object.id().kind)),
+            [kinds::DEPLOYMENT]
+        );
     }
 }

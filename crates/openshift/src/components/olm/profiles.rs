@@ -17,41 +17,73 @@ pub const COMPONENT: Declaration =
     Declaration::new(NAME, plan).only_if(|config| !config.is(PlatformKind::IbmCloud));
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
-    let heap = |operator| format!("{operator}-heap-:https://{operator}-metrics:8443/debug/pprof/heap");
+    let heap =
+        |operator| format!("{operator}-heap-:https://{operator}-metrics:8443/debug/pprof/heap");
     let collector = Container::new("collect-profiles", cx.image(super::IMAGE))
         .command("bin/collect-profiles")
         .args("-n $(MY_NAMESPACE) --config-mount-path /etc/config")
         .args("--cert-mount-path /var/run/secrets/serving-cert")
-        .arg_list([super::OPERATOR.name, super::CATALOG_OPERATOR.name].map(heap).into())
+        .arg_list(
+            [super::OPERATOR.name, super::CATALOG_OPERATOR.name]
+                .map(heap)
+                .into(),
+        )
         .env_field("MY_NAMESPACE", "metadata.namespace")
         .requests("10m", "80Mi")
-        .mount(Volume::config_map(NAME).named("config-volume"), "/etc/config")
-        .mount(Volume::secret("metrics-client").named("secret-volume"), "/var/run/secrets/serving-cert");
+        .mount(
+            Volume::config_map(NAME).named("config-volume"),
+            "/etc/config",
+        )
+        .mount(
+            Volume::secret("metrics-client").named("secret-volume"),
+            "/var/run/secrets/serving-cert",
+        );
     let mut rights = rules(&[("", "configmaps", "get list create delete")]);
-    rights.push(rule_for_names(("", "secrets", "get update"), &[CERTIFICATE]));
+    rights.push(rule_for_names(
+        ("", "secrets", "get update"),
+        &[CERTIFICATE],
+    ));
     parts.rights(cx, rights);
-    parts.add(config_map(NAME, &[("pprof-config.yaml", "disabled: False\n")]));
+    parts.add(config_map(
+        NAME,
+        &[("pprof-config.yaml", "disabled: False\n")],
+    ));
     parts.add(certificate(cx));
     parts.workload(
-        Workload::of_kind(cx, kinds::CRON_JOB, json!({ "schedule": schedule(cx.namespace) }), collector)
-            .reaches_management()
-            .service_account(NAME)
-            .set_pod("restartPolicy", "Never".into()),
+        Workload::of_kind(
+            cx,
+            kinds::CRON_JOB,
+            json!({ "schedule": schedule(cx.namespace) }),
+            collector,
+        )
+        .reaches_management()
+        .service_account(NAME)
+        .set_pod("restartPolicy", "Never".into()),
     );
     Ok(())
 }
 
 /// The collector fills it in, and may not create it.
 fn certificate(cx: &Context) -> Plain {
-    let live = cx.live.get(&kinds::SECRET.named(CERTIFICATE)).unwrap_or_default();
-    let data =
-        json!({ "tls.crt": live["data"]["tls.crt"].text(), "tls.key": live["data"]["tls.key"].text() });
-    Plain::new(kinds::SECRET, CERTIFICATE, json!({ "type": "kubernetes.io/tls", "data": data }))
+    let live = cx
+        .live
+        .get(&kinds::SECRET.named(CERTIFICATE))
+        .unwrap_or_default();
+    let data = json!({ "tls.crt": live["data"]["tls.crt"].text(), "tls.key": live["data"]["tls.key"].text() });
+    Plain::new(
+        kinds::SECRET,
+        CERTIFICATE,
+        json!({ "type": "kubernetes.io/tls", "data": data }),
+    )
 }
 
 /// Spreads the clusters over the day, by reading the namespace's bytes as one number.
 fn schedule(namespace: &str) -> String {
-    let modulo = |limit: u32| namespace.bytes().fold(0, |rest, byte| (rest * 256 + u32::from(byte)) % limit);
+    let modulo = |limit: u32| {
+        namespace
+            .bytes()
+            .fold(0, |rest, byte| (rest * 256 + u32::from(byte)) % limit)
+    };
     format!("{} {} * * *", modulo(60), modulo(24))
 }
 
@@ -71,7 +103,10 @@ mod tests {
     fn the_collectors_certificate_is_kept() {
         let written = secret(CERTIFICATE, &[("tls.crt", "a"), ("tls.key", "b")]);
         let data = written.body["data"].clone();
-        let parts = Example::new(json!({})).with(written).plan(&COMPONENT).unwrap();
+        let parts = Example::new(json!({}))
+            .with(written)
+            .plan(&COMPONENT)
+            .unwrap();
         assert_eq!(parts.body(kinds::SECRET, CERTIFICATE)["data"], data);
     }
 }

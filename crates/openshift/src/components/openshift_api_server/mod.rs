@@ -8,7 +8,9 @@ use hostplane_reconcile::object::{Fields, data};
 use hostplane_reconcile::{ComponentName, kinds};
 use serde_json::{Value, json};
 
-use super::aggregated::{self, CLIENT_CA, ETCD_CA, ETCD_CERTIFICATE, ETCD_KEY, PORT, SERVING_FOLDER};
+use super::aggregated::{
+    self, CLIENT_CA, ETCD_CA, ETCD_CERTIFICATE, ETCD_KEY, PORT, SERVING_FOLDER,
+};
 use super::audit;
 use super::openshift_config::{self, AuditLog, KUBECONFIG, zeros};
 use crate::component::{Declaration, Parts, Planned};
@@ -37,8 +39,14 @@ const SERIES: Series = Series {
     sre_key: "openshiftAPIServer",
     dropped: &[
         ("__name__", "etcd_(debugging|disk|server).*"),
-        ("__name__", "apiserver_admission_controller_admission_latencies_seconds_.*"),
-        ("__name__", "apiserver_admission_step_admission_latencies_seconds_.*"),
+        (
+            "__name__",
+            "apiserver_admission_controller_admission_latencies_seconds_.*",
+        ),
+        (
+            "__name__",
+            "apiserver_admission_step_admission_latencies_seconds_.*",
+        ),
         (
             "__name__ le",
             "apiserver_request_duration_seconds_bucket;\
@@ -51,39 +59,65 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     parts.add(openshift_config::config_map(NAME.0, file(cx)?));
     parts.add(audit::policy(cx, LOG.policy));
     parts.disruption_budget(cx);
-    parts.monitor(cx, Monitor::of_services("app", NAME.0, "https").mutual_tls(NAME.0).series(SERIES))?;
+    parts.monitor(
+        cx,
+        Monitor::of_services("app", NAME.0, "https")
+            .mutual_tls(NAME.0)
+            .series(SERIES),
+    )?;
 
     let server = Container::new(NAME.0, cx.image(NAME.0))
         .args("start")
         .flag("config", openshift_config::FILE)
-        .when(!cx.has_oauth(), |server| server.args("--internal-oauth-disabled=true"))
+        .when(!cx.has_oauth(), |server| {
+            server.args("--internal-oauth-disabled=true")
+        })
         .port("https", PORT)
-        .startup(Probe::https(PORT, "livez").every(5).timeout(10).failures(30))
+        .startup(
+            Probe::https(PORT, "livez")
+                .every(5)
+                .timeout(10)
+                .failures(30),
+        )
         .liveness(Probe::https(PORT, "livez?exclude=etcd").timeout(10))
         .readiness(Probe::https(PORT, "readyz?exclude=etcd&exclude=etcd-readiness").failures(10))
         .requests("100m", "200Mi")
-        .mount(Volume::config_map(NAME.0).named("config"), openshift_config::FOLDER)
+        .mount(
+            Volume::config_map(NAME.0).named("config"),
+            openshift_config::FOLDER,
+        )
         .mount(Volume::empty(TRUST_VOLUME), SYSTEM_TRUST)
         // It imports images with the credentials that a node has.
         .mount(
             Volume::secret(PULL_SECRET).item(hostplane_api::PULL_SECRET_ENTRY, "config.json"),
             "/var/lib/kubelet",
         );
-    let pod = aggregated::pod(cx, NAME.0, with_users_authorities(cx, server)?, &LOG, TunnelProxy::Https)?;
+    let pod = aggregated::pod(
+        cx,
+        NAME.0,
+        with_users_authorities(cx, server)?,
+        &LOG,
+        TunnelProxy::Https,
+    )?;
     parts.workload(pod.init(trust_generator(cx)).volume_order(LOG.volume));
     Ok(())
 }
 
 fn file(config: &Config) -> anyhow::Result<Value> {
-    let flags =
-        LOG.flags(config).into_iter().chain([("shutdown-delay-duration", aggregated::SHUTDOWN_DELAY.into())]);
+    let flags = LOG
+        .flags(config)
+        .into_iter()
+        .chain([("shutdown-delay-duration", aggregated::SHUTDOWN_DELAY.into())]);
     let mut flags: Value = flags.map(|(name, value)| (name, vec![value])).collect();
     flags["feature-gates"] = config.feature_gates()?.into();
     let mut serving = openshift_config::serving(config, SERVING_FOLDER);
     serving["clientCA"] = CLIENT_CA.into();
-    let (image, project) =
-        (config.field("configuration.image"), openshift_config::observed(config, "project")?);
-    let template = Some(project["projectRequestTemplate"]["name"].text()).filter(|name| !name.is_empty());
+    let (image, project) = (
+        config.field("configuration.image"),
+        openshift_config::observed(config, "project")?,
+    );
+    let template =
+        Some(project["projectRequestTemplate"]["name"].text()).filter(|name| !name.is_empty());
     Ok(json!({
         "apiVersion": openshift_config::API_VERSION,
         "kind": "OpenShiftAPIServerConfig",
@@ -110,8 +144,11 @@ fn file(config: &Config) -> anyhow::Result<Value> {
 
 /// The guest's own registry has a certificate from its service signer, which exists once it has workers.
 fn trust_generator(cx: &Context) -> Container {
-    let (signer, signer_folder, trusted) =
-        ("service-serving-ca", "/run/service-ca-signer", "/run/ca-trust-generated");
+    let (signer, signer_folder, trusted) = (
+        "service-serving-ca",
+        "/run/service-ca-signer",
+        "/run/ca-trust-generated",
+    );
     Container::new("oas-trust-anchor-generator", cx.image(NAME.0))
         .script(TRUST)
         .args("trust")
@@ -119,35 +156,57 @@ fn trust_generator(cx: &Context) -> Container {
         .arg(trusted)
         .arg(&format!("{signer_folder}/service-ca.crt"))
         .mount(Volume::existing(TRUST_VOLUME), trusted)
-        .when(cx.live.get(&kinds::CONFIG_MAP.named(signer)).is_some(), |generator| {
-            generator.mount(Volume::config_map(signer).named("kube-controller-manager"), signer_folder)
-        })
+        .when(
+            cx.live.get(&kinds::CONFIG_MAP.named(signer)).is_some(),
+            |generator| {
+                generator.mount(
+                    Volume::config_map(signer).named("kube-controller-manager"),
+                    signer_folder,
+                )
+            },
+        )
 }
 
 /// The additional trust bundle, and the authority of each image registry.
 fn with_users_authorities(config: &Config, server: Container) -> anyhow::Result<Container> {
     let bundle = config.field("additionalTrustBundle.name").text();
-    let mut sources =
-        vec![(bundle, vec![("ca-bundle.crt".to_owned(), "additional-ca-bundle.pem".to_owned())])];
-    let registries = config.field("configuration.image.additionalTrustedCA.name").text();
+    let mut sources = vec![(
+        bundle,
+        vec![(
+            "ca-bundle.crt".to_owned(),
+            "additional-ca-bundle.pem".to_owned(),
+        )],
+    )];
+    let registries = config
+        .field("configuration.image.additionalTrustedCA.name")
+        .text();
     if !registries.is_empty() {
         let id = kinds::CONFIG_MAP.named(registries);
-        let missing = || format!("spec.configuration.image.additionalTrustedCA: {id} does not exist");
+        let missing =
+            || format!("spec.configuration.image.additionalTrustedCA: {id} does not exist");
         let entries = data(id.kind, &config.live.get(&id).with_context(missing)?).into_keys();
         sources.push((
             registries,
-            entries.zip(1..).map(|(key, n)| (key, format!("image-registry-{n}.pem"))).collect(),
+            entries
+                .zip(1..)
+                .map(|(key, n)| (key, format!("image-registry-{n}.pem")))
+                .collect(),
         ));
     }
     sources.retain(|(name, files)| !name.is_empty() && !files.is_empty());
     let projection = |(name, files): &(&str, Vec<(String, String)>)| {
-        let items: Value = files.iter().map(|(key, file)| json!({ "key": key, "path": file })).collect();
+        let items: Value = files
+            .iter()
+            .map(|(key, file)| json!({ "key": key, "path": file }))
+            .collect();
         json!({ "configMap": { "name": name, "items": items } })
     };
-    let settings =
-        json!({ "sources": sources.iter().map(projection).collect::<Value>(), "defaultMode": 0o644 });
+    let settings = json!({ "sources": sources.iter().map(projection).collect::<Value>(), "defaultMode": 0o644 });
     let volume = Volume::of_kind("additional-trust-bundle", "projected", settings);
-    Ok(sources.iter().flat_map(|(_, files)| files).fold(server, |server, (_, file)| {
-        server.mount_part(volume.clone(), file, &format!("/etc/pki/tls/certs/{file}"))
-    }))
+    Ok(sources
+        .iter()
+        .flat_map(|(_, files)| files)
+        .fold(server, |server, (_, file)| {
+            server.mount_part(volume.clone(), file, &format!("/etc/pki/tls/certs/{file}"))
+        }))
 }

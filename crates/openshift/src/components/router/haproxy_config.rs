@@ -32,14 +32,22 @@ impl Table {
             };
             sections += &format!("\nbackend {name}\n  server only {server}\n");
         };
-        self.named
-            .iter()
-            .for_each(|backend| add(backend.name, Some(&backend.host), backend.address.to_string()));
+        self.named.iter().for_each(|backend| {
+            add(
+                backend.name,
+                Some(&backend.host),
+                backend.address.to_string(),
+            )
+        });
         if let Some(address) = self.api_server {
             add("kube-apiserver", None, address.to_string());
         }
         if let Some(host) = &self.key_vault {
-            add("key-vault", Some(host), format!("{host}:443 resolvers azure init-addr none"));
+            add(
+                "key-vault",
+                Some(host),
+                format!("{host}:443 resolvers azure init-addr none"),
+            );
             sections += &format!("\nresolvers azure\n  nameserver only {AZURE_RESOLVER}\n");
         }
         // A watch or a tunnel may be silent for hours.

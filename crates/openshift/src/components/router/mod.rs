@@ -29,8 +29,9 @@ const FILE: &str = "haproxy.cfg";
 const FOLDER: &str = "/usr/local/etc/haproxy";
 
 /// It comes after the ignition server, or it would restart as soon as that had its Route.
-pub const COMPONENT: Declaration =
-    Declaration::new(NAME, plan).after(&[pki::NAME, ignition::NAME]).only_if(|config| config.has_router());
+pub const COMPONENT: Declaration = Declaration::new(NAME, plan)
+    .after(&[pki::NAME, ignition::NAME])
+    .only_if(|config| config.has_router());
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     parts.add(config_map(NAME, &[(FILE, &table(cx)?.render())]));
@@ -40,13 +41,20 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .arg(FOLDER)
         .requests("50m", "40Mi")
         .liveness(Probe::http(HEALTH_PORT, HEALTH_PATH).after(50))
-        .mount_part(Volume::config_map(NAME).named("config"), FILE, &format!("{FOLDER}/{FILE}"));
-    let swift =
-        cx.annotation(hypershift!("swift-pod-network-instance")).filter(|network| !network.is_empty());
+        .mount_part(
+            Volume::config_map(NAME).named("config"),
+            FILE,
+            &format!("{FOLDER}/{FILE}"),
+        );
+    let swift = cx
+        .annotation(hypershift!("swift-pod-network-instance"))
+        .filter(|network| !network.is_empty());
     parts.workload(
         Workload::deployment(cx, router)
             .select_by("app", PRIVATE_ROUTER)
-            .with(swift, |pod, network| pod.label("kubernetes.azure.com/pod-network-instance", network))
+            .with(swift, |pod, network| {
+                pod.label("kubernetes.azure.com/pod-network-instance", network)
+            })
             .priority(Priority::ApiCritical)
             .spread()
             .serves_requests(),
@@ -59,12 +67,18 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
 pub fn haproxy(cx: &Context, name: &str) -> Container {
     Container::new(name, cx.image("haproxy-router"))
         .port("https", PORT)
-        .set("securityContext", json!({ "capabilities": { "add": ["NET_BIND_SERVICE"] } }))
+        .set(
+            "securityContext",
+            json!({ "capabilities": { "add": ["NET_BIND_SERVICE"] } }),
+        )
 }
 
 fn table(config: &Config) -> anyhow::Result<Table> {
     let mut table = Table::default();
-    for route in routes::all(config).into_iter().filter(|route| route.reach != Reach::Shared) {
+    for route in routes::all(config)
+        .into_iter()
+        .filter(|route| route.reach != Reach::Shared)
+    {
         let service = kinds::SERVICE.named(route.service);
         let address = cluster_address(&config.live.get(&service).unwrap_or_default(), route.port);
         let address = address.ok_or_else(|| waiting(format_args!("the address of {service}")))?;
@@ -73,14 +87,21 @@ fn table(config: &Config) -> anyhow::Result<Table> {
             continue;
         }
         let id = kinds::ROUTE.named(route.name);
-        let host = route.host.ok_or_else(|| waiting(format_args!("the host of {id}")))?;
+        let host = route
+            .host
+            .ok_or_else(|| waiting(format_args!("the host of {id}")))?;
         ensure!(is_dns_name(&host), "{id}: {host:?} is not a host name");
-        table.named.push(Backend { name: route.name, host, address });
+        table.named.push(Backend {
+            name: route.name,
+            host,
+            address,
+        });
     }
     table.named.extend(metrics_forwarder(config));
     let kms = config.field("secretEncryption.kms.azure");
     if config.is_managed_azure() && kms["keyVaultAccess"] == "Private" {
-        let host = azure::vault_host(config, kms["activeKey"]["keyVaultName"].text())?.to_ascii_lowercase();
+        let host = azure::vault_host(config, kms["activeKey"]["keyVaultName"].text())?
+            .to_ascii_lowercase();
         ensure!(
             is_dns_name(&host),
             "spec.secretEncryption.kms.azure.activeKey.keyVaultName: {host:?} is not a host name"
@@ -95,16 +116,25 @@ fn metrics_forwarder(config: &Config) -> Option<Backend> {
     let name = "metrics-forwarder";
     let route = config.live.get(&kinds::ROUTE.named(name))?;
     route.label(CONTROL_PLANE_LABEL)?;
-    let service = config.live.get(&kinds::SERVICE.named(route["spec"]["to"]["name"].text()))?;
+    let service = config
+        .live
+        .get(&kinds::SERVICE.named(route["spec"]["to"]["name"].text()))?;
     let target = &route["spec"]["port"]["targetPort"];
     let mut ports = service["spec"]["ports"].items().iter();
-    let port = target
-        .as_u64()
-        .or_else(|| ports.find(|port| target.is_null() || port["name"] == *target)?["port"].as_u64())?;
+    let port = target.as_u64().or_else(|| {
+        ports.find(|port| target.is_null() || port["name"] == *target)?["port"].as_u64()
+    })?;
     let host = routes::host_of(&route).filter(|host| is_dns_name(host))?;
-    Some(Backend { name, host, address: cluster_address(&service, port.try_into().ok()?)? })
+    Some(Backend {
+        name,
+        host,
+        address: cluster_address(&service, port.try_into().ok()?)?,
+    })
 }
 
 fn cluster_address(service: &Value, port: u16) -> Option<SocketAddr> {
-    Some(SocketAddr::new(service["spec"]["clusterIP"].text().parse().ok()?, port))
+    Some(SocketAddr::new(
+        service["spec"]["clusterIP"].text().parse().ok()?,
+        port,
+    ))
 }

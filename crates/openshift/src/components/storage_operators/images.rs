@@ -27,7 +27,11 @@ const DRIVERS: [(&str, &str, Option<PlatformKind>); 10] = [
     ("AZURE_DISK", "azure-disk-csi-driver", Some(Azure)),
     ("AZURE_FILE", "azure-file-csi-driver", Some(Azure)),
     ("MANILA", "csi-driver-manila", Some(OpenStack)),
-    ("OPENSTACK_CINDER", "openstack-cinder-csi-driver", Some(OpenStack)),
+    (
+        "OPENSTACK_CINDER",
+        "openstack-cinder-csi-driver",
+        Some(OpenStack),
+    ),
     ("GCP_PD", "gcp-pd-csi-driver", None),
     ("IBM_VPC_BLOCK", "ibm-vpc-block-csi-driver", None),
     ("OVIRT", "ovirt-csi-driver", None),
@@ -38,7 +42,9 @@ const DRIVERS: [(&str, &str, Option<PlatformKind>); 10] = [
 /// A release may lack what the platform does not use. The variable is then left out.
 pub fn variables(cx: &Context) -> Vec<(String, String)> {
     let (ours, guests) = (&cx.release, &cx.guest_release);
-    let common = images(ours, &IN_THE_CONTROL_PLANE).into_iter().chain(images(guests, &ON_THE_WORKERS));
+    let common = images(ours, &IN_THE_CONTROL_PLANE)
+        .into_iter()
+        .chain(images(guests, &ON_THE_WORKERS));
     let mut variables: Vec<_> = common.map(|(name, image)| (name.into(), image)).collect();
     let mut add = |name: &str, release: &Release, tag: &str, platform: Option<PlatformKind>| {
         let image = if platform == Some(cx.platform) {
@@ -50,12 +56,22 @@ pub fn variables(cx: &Context) -> Vec<(String, String)> {
     };
     for (name, tag, platform) in DRIVERS {
         add(&format!("{name}_DRIVER"), guests, tag, platform);
-        add(&format!("{name}_DRIVER_OPERATOR"), ours, &format!("{tag}-operator"), platform);
+        add(
+            &format!("{name}_DRIVER_OPERATOR"),
+            ours,
+            &format!("{tag}-operator"),
+            platform,
+        );
         if platform.is_some() {
             add(&format!("{name}_DRIVER_CONTROL_PLANE"), ours, tag, platform);
         }
     }
-    add("MANILA_NFS_DRIVER", guests, "csi-driver-nfs", Some(OpenStack));
+    add(
+        "MANILA_NFS_DRIVER",
+        guests,
+        "csi-driver-nfs",
+        Some(OpenStack),
+    );
     add(
         "CLUSTER_CLOUD_CONTROLLER_MANAGER_OPERATOR",
         guests,
@@ -63,8 +79,23 @@ pub fn variables(cx: &Context) -> Vec<(String, String)> {
         None,
     );
     add("TOOLS", ours, "tools", None);
-    add("VMWARE_VSPHERE_SYNCER", ours, "vsphere-csi-driver-syncer", None);
-    add("VOLUME_DATA_SOURCE_VALIDATOR", ours, "volume-data-source-validator", None);
-    add("VSPHERE_PROBLEM_DETECTOR_OPERATOR", ours, "vsphere-problem-detector", None);
+    add(
+        "VMWARE_VSPHERE_SYNCER",
+        ours,
+        "vsphere-csi-driver-syncer",
+        None,
+    );
+    add(
+        "VOLUME_DATA_SOURCE_VALIDATOR",
+        ours,
+        "volume-data-source-validator",
+        None,
+    );
+    add(
+        "VSPHERE_PROBLEM_DETECTOR_OPERATOR",
+        ours,
+        "vsphere-problem-detector",
+        None,
+    );
     variables
 }

@@ -19,19 +19,29 @@ const STORAGE_NAME: &str = "cluster-storage-operator";
 const SNAPSHOTS_NAME: &str = "csi-snapshot-controller-operator";
 const ADMIN: &str = "guest-kubeconfig";
 
-pub const STORAGE: Declaration =
-    Declaration::new(STORAGE_NAME, plan_storage).after(API_SERVERS).only_if(hosts_storage);
-pub const SNAPSHOTS: Declaration =
-    Declaration::new(SNAPSHOTS_NAME, plan_snapshots).after(API_SERVERS).only_if(hosts_storage);
+pub const STORAGE: Declaration = Declaration::new(STORAGE_NAME, plan_storage)
+    .after(API_SERVERS)
+    .only_if(hosts_storage);
+pub const SNAPSHOTS: Declaration = Declaration::new(SNAPSHOTS_NAME, plan_snapshots)
+    .after(API_SERVERS)
+    .only_if(hosts_storage);
 
 const MANAGE: &str = "get list watch create update patch delete";
 const RIGHTS_OF_BOTH: [Right; 2] = [
     ("", "events", "create patch update"),
-    ("hypershift.openshift.io", "hostedcontrolplanes", "get list watch"),
+    (
+        "hypershift.openshift.io",
+        "hostedcontrolplanes",
+        "get list watch",
+    ),
 ];
 /// It hands these on to the operator of each driver.
 const STORAGE_RIGHTS: [Right; 5] = [
-    ("", "serviceaccounts services configmaps pods endpoints events secrets", "*"),
+    (
+        "",
+        "serviceaccounts services configmaps pods endpoints events secrets",
+        "*",
+    ),
     ("apps", "deployments replicasets", "*"),
     ("coordination.k8s.io", "leases", "*"),
     ("policy", "poddisruptionbudgets", "*"),
@@ -42,27 +52,54 @@ const SNAPSHOTS_RIGHTS: [Right; 6] = [
     ("", "secrets", "list watch"),
     ("", "serviceaccounts services configmaps", MANAGE),
     ("apps", "deployments replicasets", MANAGE),
-    ("coordination.k8s.io", "leases", "get list watch create update patch"),
+    (
+        "coordination.k8s.io",
+        "leases",
+        "get list watch create update patch",
+    ),
     ("policy", "poddisruptionbudgets", MANAGE),
 ];
 
 const AWS_OPERANDS: &[Operand] = &[
     driver_operator("aws-ebs-csi-driver-operator"),
-    ("aws-ebs-csi-driver-controller", "csi-driver", "aws-ebs-csi-driver"),
+    (
+        "aws-ebs-csi-driver-controller",
+        "csi-driver",
+        "aws-ebs-csi-driver",
+    ),
 ];
 const AZURE_OPERANDS: &[Operand] = &[
     driver_operator("azure-disk-csi-driver-operator"),
-    ("azure-disk-csi-driver-controller", "csi-driver", "azure-disk-csi-driver"),
+    (
+        "azure-disk-csi-driver-controller",
+        "csi-driver",
+        "azure-disk-csi-driver",
+    ),
     driver_operator("azure-file-csi-driver-operator"),
-    ("azure-file-csi-driver-controller", "csi-driver", "azure-file-csi-driver"),
+    (
+        "azure-file-csi-driver-controller",
+        "csi-driver",
+        "azure-file-csi-driver",
+    ),
 ];
-const SNAPSHOT_CONTROLLER: Operand =
-    ("csi-snapshot-controller", "snapshot-controller", "csi-snapshot-controller");
+const SNAPSHOT_CONTROLLER: Operand = (
+    "csi-snapshot-controller",
+    "snapshot-controller",
+    "csi-snapshot-controller",
+);
 
 /// Each driver's identity, its Secret, and the variable that names its SecretProviderClass.
 const AZURE_DRIVERS: [(Identity, &str, &str); 2] = [
-    (Identity::Disk, "azure-disk-csi-config", "ARO_HCP_SECRET_PROVIDER_CLASS_FOR_DISK"),
-    (Identity::File, "azure-file-csi-config", "ARO_HCP_SECRET_PROVIDER_CLASS_FOR_FILE"),
+    (
+        Identity::Disk,
+        "azure-disk-csi-config",
+        "ARO_HCP_SECRET_PROVIDER_CLASS_FOR_DISK",
+    ),
+    (
+        Identity::File,
+        "azure-file-csi-config",
+        "ARO_HCP_SECRET_PROVIDER_CLASS_FOR_FILE",
+    ),
 ];
 
 const fn driver_operator(name: &'static str) -> Operand {
@@ -79,17 +116,30 @@ fn plan_storage(cx: &Context, parts: &mut Parts) -> Planned {
     for (name, image) in images::variables(cx) {
         operator = operator.env(&name, image);
     }
-    for (identity, name, variable) in AZURE_DRIVERS.into_iter().filter(|_| cx.is(PlatformKind::Azure)) {
-        parts.add(secret(name, &[(CONFIG_ENTRY, &CloudConfig::in_network(cx, identity)?.text()?)]));
+    for (identity, name, variable) in AZURE_DRIVERS
+        .into_iter()
+        .filter(|_| cx.is(PlatformKind::Azure))
+    {
+        parts.add(secret(
+            name,
+            &[(
+                CONFIG_ENTRY,
+                &CloudConfig::in_network(cx, identity)?.text()?,
+            )],
+        ));
         if cx.is_managed_azure() {
             parts.add(identity.provider_class(cx)?);
             operator = operator.env(variable, identity.class_name());
         }
     }
     parts.rights(cx, rules(&[&STORAGE_RIGHTS[..], &RIGHTS_OF_BOTH].concat()));
-    let workload =
-        named_operator(cx, STORAGE_NAME, operator).annotate("openshift.io/required-scc", "restricted-v2");
-    parts.workload(restricted(workload, STORAGE_NAME, "operator.openshift.io,v1,Storage"));
+    let workload = named_operator(cx, STORAGE_NAME, operator)
+        .annotate("openshift.io/required-scc", "restricted-v2");
+    parts.workload(restricted(
+        workload,
+        STORAGE_NAME,
+        "operator.openshift.io,v1,Storage",
+    ));
     parts.awaited_operands = match cx.platform {
         PlatformKind::Aws => awaited(cx, AWS_OPERANDS),
         PlatformKind::Azure => awaited(cx, AZURE_OPERANDS),
@@ -99,20 +149,33 @@ fn plan_storage(cx: &Context, parts: &mut Parts) -> Planned {
 }
 
 fn plan_snapshots(cx: &Context, parts: &mut Parts) -> Planned {
-    let operator = operator(cx, SNAPSHOTS_NAME, "cluster-csi-snapshot-controller-operator")
-        .env("OPERAND_IMAGE", cx.image(SNAPSHOT_CONTROLLER.2))
-        .env_field("POD_NAME", "metadata.name")
-        .requests("10m", "65Mi");
+    let operator = operator(
+        cx,
+        SNAPSHOTS_NAME,
+        "cluster-csi-snapshot-controller-operator",
+    )
+    .env("OPERAND_IMAGE", cx.image(SNAPSHOT_CONTROLLER.2))
+    .env_field("POD_NAME", "metadata.name")
+    .requests("10m", "65Mi");
     let mut account = service_account(cx, SNAPSHOTS_NAME);
     account.body["metadata"]["labels"]["app"] = SNAPSHOTS_NAME.into();
     parts.add(account);
     let rights = rules(&[&SNAPSHOTS_RIGHTS[..], &RIGHTS_OF_BOTH].concat());
-    parts.role(cx, &format!("{SNAPSHOTS_NAME}-role"), SNAPSHOTS_NAME, rights);
+    parts.role(
+        cx,
+        &format!("{SNAPSHOTS_NAME}-role"),
+        SNAPSHOTS_NAME,
+        rights,
+    );
     if let Some(Object::Plain(binding)) = parts.objects.last_mut() {
         binding.body["metadata"]["labels"] = json!({ "addonmanager.kubernetes.io/mode": "Reconcile", "kubernetes.io/cluster-service": "true" });
     }
     let workload = Workload::single(cx, operator).label_object("app", SNAPSHOTS_NAME);
-    parts.workload(restricted(workload, SNAPSHOTS_NAME, "operator.openshift.io,v1,CSISnapshotController"));
+    parts.workload(restricted(
+        workload,
+        SNAPSHOTS_NAME,
+        "operator.openshift.io,v1,CSISnapshotController",
+    ));
     parts.awaited_operands = awaited(cx, &[SNAPSHOT_CONTROLLER]);
     Ok(())
 }
@@ -151,12 +214,24 @@ mod tests {
 
     #[test]
     fn a_driver_comes_from_the_mirror_only_in_the_control_plane() {
-        let example = mirrored(Example::new(json!({})), "aws-ebs-csi-driver csi-external-attacher");
+        let example = mirrored(
+            Example::new(json!({})),
+            "aws-ebs-csi-driver csi-external-attacher",
+        );
         let parts = example.plan(&STORAGE).unwrap();
         let value = |name| variable(parts.container(STORAGE_NAME), name);
-        assert_eq!(value("AWS_EBS_DRIVER_IMAGE"), Some("source.test/aws-ebs-csi-driver"));
-        assert_eq!(value("AWS_EBS_DRIVER_CONTROL_PLANE_IMAGE"), Some("mirror.test/aws-ebs-csi-driver"));
-        assert_eq!(value("ATTACHER_IMAGE"), Some("mirror.test/csi-external-attacher"));
+        assert_eq!(
+            value("AWS_EBS_DRIVER_IMAGE"),
+            Some("source.test/aws-ebs-csi-driver")
+        );
+        assert_eq!(
+            value("AWS_EBS_DRIVER_CONTROL_PLANE_IMAGE"),
+            Some("mirror.test/aws-ebs-csi-driver")
+        );
+        assert_eq!(
+            value("ATTACHER_IMAGE"),
+            Some("mirror.test/csi-external-attacher")
+        );
         assert_eq!(value("OVIRT_DRIVER_IMAGE"), None);
     }
 
@@ -167,20 +242,34 @@ mod tests {
             images::variables(cx);
             cx.guest_release.take_missing()
         });
-        let expected =
-            ["aws-ebs-csi-driver", "csi-livenessprobe", "csi-node-driver-registrar", "kube-rbac-proxy"];
+        let expected = [
+            "aws-ebs-csi-driver",
+            "csi-livenessprobe",
+            "csi-node-driver-registrar",
+            "kube-rbac-proxy",
+        ];
         assert_eq!(Vec::from_iter(missing), expected);
     }
 
     #[test]
     fn on_managed_azure_each_driver_has_credentials_of_its_own() {
         let parts = on_managed_azure().plan(&STORAGE).unwrap();
-        for ((_, name, class), credentials) in AZURE_DRIVERS.into_iter().zip(["for-disk", "for-file"]) {
+        for ((_, name, class), credentials) in
+            AZURE_DRIVERS.into_iter().zip(["for-disk", "for-file"])
+        {
             let file = &data(kinds::SECRET, parts.body(kinds::SECRET, name))[CONFIG_ENTRY];
             let file: Value = serde_json::from_slice(file).unwrap();
-            assert_eq!(file["aadMSIDataPlaneIdentityPath"], format!("/mnt/certs/{credentials}"));
+            assert_eq!(
+                file["aadMSIDataPlaneIdentityPath"],
+                format!("/mnt/certs/{credentials}")
+            );
             let class = variable(parts.container(STORAGE_NAME), class).unwrap();
-            assert!(parts.body(kinds::SECRET_PROVIDER_CLASS, class).to_string().contains(credentials));
+            assert!(
+                parts
+                    .body(kinds::SECRET_PROVIDER_CLASS, class)
+                    .to_string()
+                    .contains(credentials)
+            );
         }
     }
 }

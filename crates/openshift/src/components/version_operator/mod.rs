@@ -11,7 +11,9 @@ use hostplane_api::hypershift;
 use hostplane_reconcile::object::Fields;
 use serde_json::{Value, json};
 
-use super::guest_operators::{API_SERVERS, admin_kubeconfig, has_metrics_services, series, uses_rhobs};
+use super::guest_operators::{
+    API_SERVERS, admin_kubeconfig, has_metrics_services, series, uses_rhobs,
+};
 use crate::component::{Declaration, Parts, Planned};
 use crate::config::Config;
 use crate::context::Context;
@@ -54,7 +56,10 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .mount(kubeconfig.clone(), "/etc/kubernetes")
         .mount(payload.clone(), PAYLOAD);
     // A release image is built on the operator's.
-    let image = cx.release.optional_image(NAME).unwrap_or_else(|| cx.release_image().into());
+    let image = cx
+        .release
+        .optional_image(NAME)
+        .unwrap_or_else(|| cx.release_image().into());
     let update_service = cx.field("updateService").text();
     let operator = Container::new(NAME, image)
         .command(NAME)
@@ -74,7 +79,10 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .requests("20m", "70Mi")
         .mount(kubeconfig, "/etc/openshift/kubeconfig")
         .mount(payload, PAYLOAD)
-        .mount(Volume::secret("cvo-server").named("server-crt"), "/etc/kubernetes/certs/server")
+        .mount(
+            Volume::secret("cvo-server").named("server-crt"),
+            "/etc/kubernetes/certs/server",
+        )
         .mount(Volume::empty("update-payloads"), "/etc/cvo/updatepayloads");
     let mut workload = Workload::single(cx, operator)
         .select_by("app", NAME)
@@ -89,7 +97,9 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     parts.workload(workload);
 
     if has_metrics_services(cx) {
-        let service = Service::of_app(NAME, NAME).select("k8s-app", NAME).label("k8s-app", NAME);
+        let service = Service::of_app(NAME, NAME)
+            .select("k8s-app", NAME)
+            .label("k8s-app", NAME);
         parts.add(service.port("https", 8443, "https").dual_stack());
         let monitor = Monitor::of_services("app", NAME, "https").select("k8s-app", NAME);
         parts.monitor(cx, monitor.https(NAME).series(series("cvo", TELEMETRY)))?;
@@ -103,7 +113,8 @@ pub fn cluster_version(cx: &Config) -> Value {
         enabled.retain(|name| wishes.disabled.iter().all(|disabled| disabled != name));
         enabled.extend(wishes.enabled.iter().map(String::as_str));
     }
-    let capabilities = json!({ "baselineCapabilitySet": "None", "additionalEnabledCapabilities": enabled });
+    let capabilities =
+        json!({ "baselineCapabilitySet": "None", "additionalEnabledCapabilities": enabled });
     json!({
         "apiVersion": "config.openshift.io/v1",
         "kind": "ClusterVersion",
@@ -128,9 +139,13 @@ fn prometheus(cx: &Context) -> Option<String> {
     let mut tags = cx.field("platform.aws.resourceTags").items().iter();
     let is_managed = tags.any(|tag| tag["key"] == "red-hat-managed" && tag["value"] == "true");
     let usual = if is_managed && uses_rhobs(cx) {
-        "http://hypershift-monitoring-stack-prometheus.openshift-observability-operator.svc:9090".into()
+        "http://hypershift-monitoring-stack-prometheus.openshift-observability-operator.svc:9090"
+            .into()
     } else if cx.environment.version_operator_reads_metrics {
-        format!("https://thanos-querier.openshift-monitoring.svc:9092?namespace={}", cx.namespace)
+        format!(
+            "https://thanos-querier.openshift-monitoring.svc:9092?namespace={}",
+            cx.namespace
+        )
     } else {
         return None;
     };
@@ -138,7 +153,9 @@ fn prometheus(cx: &Context) -> Option<String> {
 }
 
 fn reading_metrics<'a>(workload: Workload<'a>, url: &str) -> Workload<'a> {
-    let workload = workload.label(READS_METRICS, "true").annotate(READS_METRICS, "true");
+    let workload = workload
+        .label(READS_METRICS, "true")
+        .annotate(READS_METRICS, "true");
     workload.service_account(NAME).with_token().change_main(|operator| {
         operator
             .args("--use-dns-for-services=true")

@@ -13,16 +13,40 @@ type Files = (&'static str, &'static str);
 
 const LEFT_OUT: &[Files] = &[
     // Operators that run in the control plane, and what belongs to their pods.
-    ("0000_50_cluster-image-registry-operator_07-operator-", "ibm-cloud-managed service"),
-    ("0000_90_cluster-image-registry-operator_", "02_operator-servicemonitor"),
-    ("0000_50_cluster-ingress-operator_", "02-deployment-ibm-cloud-managed"),
-    ("0000_50_cluster-node-tuning-operator_", "20-performance-profile.crd 50-operator-ibm-cloud-managed"),
-    ("0000_70_cluster-network-operator_", "03_deployment-ibm-cloud-managed"),
+    (
+        "0000_50_cluster-image-registry-operator_07-operator-",
+        "ibm-cloud-managed service",
+    ),
+    (
+        "0000_90_cluster-image-registry-operator_",
+        "02_operator-servicemonitor",
+    ),
+    (
+        "0000_50_cluster-ingress-operator_",
+        "02-deployment-ibm-cloud-managed",
+    ),
+    (
+        "0000_50_cluster-node-tuning-operator_",
+        "20-performance-profile.crd 50-operator-ibm-cloud-managed",
+    ),
+    (
+        "0000_70_cluster-network-operator_",
+        "03_deployment-ibm-cloud-managed",
+    ),
     ("0000_70_dns-operator_", "02-deployment-ibm-cloud-managed"),
     ("0000_50_olm_00-pprof-", "config rbac secret"),
-    ("0000_50_olm_06-psm-operator.", "deployment deployment.ibm-cloud-managed service servicemonitor"),
-    ("0000_50_olm_07-olm-operator.", "deployment deployment.ibm-cloud-managed"),
-    ("0000_50_olm_08-catalog-operator.", "deployment deployment.ibm-cloud-managed"),
+    (
+        "0000_50_olm_06-psm-operator.",
+        "deployment deployment.ibm-cloud-managed service servicemonitor",
+    ),
+    (
+        "0000_50_olm_07-olm-operator.",
+        "deployment deployment.ibm-cloud-managed",
+    ),
+    (
+        "0000_50_olm_08-catalog-operator.",
+        "deployment deployment.ibm-cloud-managed",
+    ),
     (
         "0000_50_olm_",
         "01-olm-operator.serviceaccount 02-services 07-collect-profiles.cronjob \
@@ -46,13 +70,24 @@ const LEFT_OUT: &[Files] = &[
     ("0000_03_marketplace-operator_", "02_operatorhub.cr"),
 ];
 const OF_STORAGE: &[Files] = &[
-    ("0000_50_cluster-storage-operator_", "10_deployment-ibm-cloud-managed"),
-    ("0000_50_cluster-csi-snapshot-controller-operator_", "07_deployment-ibm-cloud-managed"),
+    (
+        "0000_50_cluster-storage-operator_",
+        "10_deployment-ibm-cloud-managed",
+    ),
+    (
+        "0000_50_cluster-csi-snapshot-controller-operator_",
+        "07_deployment-ibm-cloud-managed",
+    ),
 ];
 const OF_OAUTH: &[Files] = &[("0000_50_console-operator_", "01-oauth")];
 
 /// `manifests` has a file for each of these where a kind's schema depends on it.
-const FEATURE_SETS: [&str; 4] = ["Default", "CustomNoUpgrade", "DevPreviewNoUpgrade", "TechPreviewNoUpgrade"];
+const FEATURE_SETS: [&str; 4] = [
+    "Default",
+    "CustomNoUpgrade",
+    "DevPreviewNoUpgrade",
+    "TechPreviewNoUpgrade",
+];
 
 /// An API version and a kind.
 type Sort = (&'static str, &'static str);
@@ -65,13 +100,29 @@ type Leftovers = (Sort, &'static str, &'static str);
 
 const LEFTOVERS: &[Leftovers] = &[
     (BINDING, "", "default-account-cluster-network-operator"),
-    (DEPLOYMENT, "openshift-cluster-node-tuning-operator", "cluster-node-tuning-operator"),
-    (DEPLOYMENT, "openshift-image-registry", "cluster-image-registry-operator"),
+    (
+        DEPLOYMENT,
+        "openshift-cluster-node-tuning-operator",
+        "cluster-node-tuning-operator",
+    ),
+    (
+        DEPLOYMENT,
+        "openshift-image-registry",
+        "cluster-image-registry-operator",
+    ),
     (DEPLOYMENT, "openshift-network-operator", "network-operator"),
 ];
 const LEFTOVERS_OUTSIDE_IBM: &[Leftovers] = &[
-    (DEFINITION, "", "machineconfigpools.machineconfiguration.openshift.io"),
-    (DEFINITION, "", "machineconfigs.machineconfiguration.openshift.io"),
+    (
+        DEFINITION,
+        "",
+        "machineconfigpools.machineconfiguration.openshift.io",
+    ),
+    (
+        DEFINITION,
+        "",
+        "machineconfigs.machineconfiguration.openshift.io",
+    ),
     (
         DEPLOYMENT,
         "openshift-cluster-csi-drivers",
@@ -86,24 +137,41 @@ const LEFTOVERS_OUTSIDE_IBM: &[Leftovers] = &[
 
 /// Shell patterns, from the payload's folder.
 pub fn left_out(config: &Config) -> Vec<String> {
-    let mut patterns = vec!["manifests/*_deployment.yaml".into(), "manifests/*_servicemonitor.yaml".into()];
+    let mut patterns = vec![
+        "manifests/*_deployment.yaml".into(),
+        "manifests/*_servicemonitor.yaml".into(),
+    ];
     let chosen = Some(config.field("configuration.featureGate.featureSet").text());
-    let chosen = chosen.filter(|name| !name.is_empty()).unwrap_or(FEATURE_SETS[0]);
+    let chosen = chosen
+        .filter(|name| !name.is_empty())
+        .unwrap_or(FEATURE_SETS[0]);
     if FEATURE_SETS.contains(&chosen) {
         let others = FEATURE_SETS.iter().filter(|name| **name != chosen);
         patterns.extend(others.map(|name| format!("manifests/*-{name}*.yaml")));
     }
-    let storage = if hosts_storage(config) { OF_STORAGE } else { &[] };
+    let storage = if hosts_storage(config) {
+        OF_STORAGE
+    } else {
+        &[]
+    };
     let oauth = if config.has_oauth() { &[] } else { OF_OAUTH };
     for (start, rests) in [LEFT_OUT, storage, oauth].concat() {
-        patterns.extend(rests.split(' ').map(|rest| format!("release-manifests/{start}{rest}.yaml")));
+        patterns.extend(
+            rests
+                .split(' ')
+                .map(|rest| format!("release-manifests/{start}{rest}.yaml")),
+        );
     }
     patterns
 }
 
 /// A manifest that has the operator delete the leftovers.
 pub fn removals(config: &Config) -> anyhow::Result<String> {
-    let more = if hosts_storage(config) { LEFTOVERS_OUTSIDE_IBM } else { &[] };
+    let more = if hosts_storage(config) {
+        LEFTOVERS_OUTSIDE_IBM
+    } else {
+        &[]
+    };
     let annotations = json!({
         format!("include.release.openshift.io/{PROFILE}"): "true",
         "release.openshift.io/delete": "true",

@@ -73,17 +73,29 @@ struct Memory {
 
 impl Default for Providers {
     fn default() -> Self {
-        Self { tunnel_server: "konnectivity-server-local:8090".into(), inquiries: Mutex::default() }
+        Self {
+            tunnel_server: "konnectivity-server-local:8090".into(),
+            inquiries: Mutex::default(),
+        }
     }
 }
 
 impl Providers {
     /// Waits only for a first answer. Renewals go on in the background.
-    pub async fn look_up(&self, config: &Config<'_>, questions: Vec<(String, Question)>) -> Answers {
+    pub async fn look_up(
+        &self,
+        config: &Config<'_>,
+        questions: Vec<(String, Question)>,
+    ) -> Answers {
         let mut answers = Answers::new();
         for (name, asked, mut memory) in self.inquire(config, questions) {
             let _ = timeout_at(asked + PATIENCE, memory.wait_for(Option::is_some)).await;
-            answers.extend(memory.borrow().as_ref().map(|memory| (name, memory.answer.clone())));
+            answers.extend(
+                memory
+                    .borrow()
+                    .as_ref()
+                    .map(|memory| (name, memory.answer.clone())),
+            );
         }
         answers
     }
@@ -97,20 +109,32 @@ impl Providers {
         let (mut inquiries, now) = (self.inquiries.lock(), Instant::now());
         inquiries.retain(|(owner, name), inquiry| {
             owner != config.name
-                || questions.iter().any(|asked| asked.0 == *name && asked.1 == inquiry.question)
+                || questions
+                    .iter()
+                    .any(|asked| asked.0 == *name && asked.1 == inquiry.question)
         });
         let inquire = |(name, question): (String, Question)| {
-            let unasked = || Inquiry { question, asked: now, memory: watch::channel(None).1 };
-            let inquiry = inquiries.entry((config.name.into(), name.clone())).or_insert_with(unasked);
+            let unasked = || Inquiry {
+                question,
+                asked: now,
+                memory: watch::channel(None).1,
+            };
+            let inquiry = inquiries
+                .entry((config.name.into(), name.clone()))
+                .or_insert_with(unasked);
             let earlier = inquiry.memory.borrow().clone();
             let is_running = inquiry.memory.has_changed().is_ok();
-            if !is_running && earlier.as_ref().is_none_or(|earlier| earlier.next_attempt <= now) {
+            if !is_running
+                && earlier
+                    .as_ref()
+                    .is_none_or(|earlier| earlier.next_attempt <= now)
+            {
                 let question = inquiry.question.clone();
                 let route = Route::new(config, &self.tunnel_server, &question.authorities);
                 let (sender, memory) = watch::channel(earlier.clone());
-                tokio::spawn(
-                    async move { sender.send_replace(Some(attempt(question, route, earlier).await)) },
-                );
+                tokio::spawn(async move {
+                    sender.send_replace(Some(attempt(question, route, earlier).await))
+                });
                 (inquiry.asked, inquiry.memory) = (now, memory);
             }
             (name, inquiry.asked, inquiry.memory.clone())
@@ -119,12 +143,21 @@ impl Providers {
     }
 }
 
-async fn attempt(question: Question, route: anyhow::Result<Route>, earlier: Option<Memory>) -> Memory {
+async fn attempt(
+    question: Question,
+    route: anyhow::Result<Route>,
+    earlier: Option<Memory>,
+) -> Memory {
     let now = Instant::now();
-    let mut memory =
-        earlier.unwrap_or(Memory { answer: Answer::default(), next_attempt: now, next_probe: now });
-    let outcome =
-        within(DEADLINE, "its answer", async { learn(&question, &route?, &mut memory).await }).await;
+    let mut memory = earlier.unwrap_or(Memory {
+        answer: Answer::default(),
+        next_attempt: now,
+        next_probe: now,
+    });
+    let outcome = within(DEADLINE, "its answer", async {
+        learn(&question, &route?, &mut memory).await
+    })
+    .await;
     memory.next_attempt = Instant::now() + if outcome.is_ok() { RENEWAL } else { RETRY };
     memory.answer.trouble = outcome.err().map(|error| describe(&*error));
     memory
@@ -135,10 +168,18 @@ async fn learn(question: &Question, route: &Route, memory: &mut Memory) -> anyho
         Some(urls) => urls.clone(),
         None => requests::discover(route, &question.issuer).await?,
     };
-    if memory.answer.urls.replace(urls.clone()).is_some_and(|earlier| earlier.token != urls.token) {
+    if memory
+        .answer
+        .urls
+        .replace(urls.clone())
+        .is_some_and(|earlier| earlier.token != urls.token)
+    {
         memory.next_probe = Instant::now();
     }
-    if let Some((id, secret)) = question.client.as_ref().filter(|_| memory.next_probe <= Instant::now())
+    if let Some((id, secret)) = question
+        .client
+        .as_ref()
+        .filter(|_| memory.next_probe <= Instant::now())
         && let Some(takes_passwords) = requests::probe(route, &urls.token, id, secret).await?
     {
         memory.answer.takes_passwords = Some(takes_passwords);

@@ -48,7 +48,9 @@ impl Route {
     pub fn new(config: &Config, tunnel_server: &str, authorities: &[u8]) -> anyhow::Result<Self> {
         let of_proxy = match config.field("configuration.proxy.trustedCA.name").text() {
             "" => Vec::new(),
-            name => config.live.entry(&kinds::CONFIG_MAP.named(name), "ca-bundle.crt")?,
+            name => config
+                .live
+                .entry(&kinds::CONFIG_MAP.named(name), "ca-bundle.crt")?,
         };
         let [own_proxy, not_proxied] =
             ["HTTPS_PROXY", "NO_PROXY"].map(|name| config.inherited(name).unwrap_or_default());
@@ -64,20 +66,31 @@ impl Route {
             tunnel: tunnel_client(config),
             kubeconfig: config
                 .live
-                .text(&kinds::SECRET.named("service-network-admin-kubeconfig"), "kubeconfig")
+                .text(
+                    &kinds::SECRET.named("service-network-admin-kubeconfig"),
+                    "kubeconfig",
+                )
                 .ok(),
         })
     }
 
     /// A connection with TLS.
     pub async fn open(&self, target: &Address) -> anyhow::Result<BoxStream> {
-        let mut roots = tokio::task::spawn_blocking(|| trust::authorities(&[trust::POD_BUNDLE])).await?;
+        let mut roots =
+            tokio::task::spawn_blocking(|| trust::authorities(&[trust::POD_BUNDLE])).await?;
         roots.add_parsable_certificates(certificates(&self.authorities));
         let tls = Arc::new(trusting(roots)?.with_no_client_auth());
-        let stream = match self.guests_proxy.as_ref().filter(|detour| !detour.except.exempts(target)) {
+        let stream = match self
+            .guests_proxy
+            .as_ref()
+            .filter(|detour| !detour.except.exempts(target))
+        {
             Some(detour) => {
-                let through =
-                    async { detour.lead(self.dial(&detour.proxy.address, &tls).await?, target, &tls).await };
+                let through = async {
+                    detour
+                        .lead(self.dial(&detour.proxy.address, &tls).await?, target, &tls)
+                        .await
+                };
                 through.await.with_context(|| detour.proxy.to_string())?
             }
             None => self.dial(target, &tls).await?,
@@ -86,27 +99,47 @@ impl Route {
     }
 
     async fn dial(&self, target: &Address, tls: &Arc<ClientConfig>) -> anyhow::Result<BoxStream> {
-        let Some(name) = target.host.name() else { return self.through_tunnel(target).await };
+        let Some(name) = target.host.name() else {
+            return self.through_tunnel(target).await;
+        };
         let address = match self.guest_service(name).await {
             Some(address) => Ok(Some(address)),
             None => within(2 * NAME_LIMIT, "the guest's DNS", self.ask_guest_dns(name)).await,
         };
         match address {
-            Ok(Some(address)) => self.through_tunnel(&Host::from(address).at(target.port)).await,
+            Ok(Some(address)) => {
+                self.through_tunnel(&Host::from(address).at(target.port))
+                    .await
+            }
             // The worker's own resolver may know it.
             Ok(None) => self.through_tunnel(target).await,
-            Err(_) => {
-                self.directly(target, tls).await.context("without the tunnel, which leads to no DNS server")
-            }
+            Err(_) => self
+                .directly(target, tls)
+                .await
+                .context("without the tunnel, which leads to no DNS server"),
         }
     }
 
-    async fn directly(&self, target: &Address, tls: &Arc<ClientConfig>) -> anyhow::Result<BoxStream> {
-        let Some(detour) = self.own_proxy.as_ref().filter(|detour| !detour.except.exempts(target)) else {
+    async fn directly(
+        &self,
+        target: &Address,
+        tls: &Arc<ClientConfig>,
+    ) -> anyhow::Result<BoxStream> {
+        let Some(detour) = self
+            .own_proxy
+            .as_ref()
+            .filter(|detour| !detour.except.exempts(target))
+        else {
             return Ok(Box::new(tcp::dial(target, DIAL_LIMIT).await?));
         };
         let through = async {
-            detour.lead(Box::new(tcp::dial(&detour.proxy.address, DIAL_LIMIT).await?), target, tls).await
+            detour
+                .lead(
+                    Box::new(tcp::dial(&detour.proxy.address, DIAL_LIMIT).await?),
+                    target,
+                    tls,
+                )
+                .await
         };
         through.await.with_context(|| detour.proxy.to_string())
     }
@@ -123,31 +156,49 @@ impl Route {
             )
             .await
         };
-        within(DIAL_LIMIT, "a connection", open).await.context("through the tunnel")
+        within(DIAL_LIMIT, "a connection", open)
+            .await
+            .context("through the tunnel")
     }
 
     /// Reads a name as `SERVICE.NAMESPACE`, whatever follows.
     async fn guest_service(&self, name: &str) -> Option<IpAddr> {
         let mut labels = name.split('.');
         let (service, namespace) = (labels.next()?, labels.next()?);
-        let request = http::Request::get(format!("/api/v1/namespaces/{namespace}/services/{service}"));
-        let client = kube_client::from_yaml(self.kubeconfig.as_ref()?, "hostplane").await.ok()?;
-        let answer =
-            tokio::time::timeout(NAME_LIMIT, client.request_text(request.body(Vec::new()).ok()?)).await;
-        serde_json::from_str::<Value>(&answer.ok()?.ok()?).ok()?["spec"]["clusterIP"].text().parse().ok()
+        let request =
+            http::Request::get(format!("/api/v1/namespaces/{namespace}/services/{service}"));
+        let client = kube_client::from_yaml(self.kubeconfig.as_ref()?, "hostplane")
+            .await
+            .ok()?;
+        let answer = tokio::time::timeout(
+            NAME_LIMIT,
+            client.request_text(request.body(Vec::new()).ok()?),
+        )
+        .await;
+        serde_json::from_str::<Value>(&answer.ok()?.ok()?).ok()?["spec"]["clusterIP"]
+            .text()
+            .parse()
+            .ok()
     }
 
     /// `None` if it answers, and knows no address.
     async fn ask_guest_dns(&self, name: &str) -> anyhow::Result<Option<IpAddr>> {
-        let server = self.guest_service(DNS_SERVICE).await.context("the guest has no DNS server")?;
+        let server = self
+            .guest_service(DNS_SERVICE)
+            .await
+            .context("the guest has no DNS server")?;
         for kind in [TYPE::A, TYPE::AAAA] {
             let mut query = Packet::new_query(1);
             query.set_flags(PacketFlag::RECURSION_DESIRED);
             let name = Name::new(name.trim_end_matches('.'))?;
-            query.questions.push(Question::new(name, kind.into(), CLASS::IN.into(), false));
+            query
+                .questions
+                .push(Question::new(name, kind.into(), CLASS::IN.into(), false));
             let query = query.build_bytes_vec()?;
             let mut stream = self.through_tunnel(&Host::from(server).at(53)).await?;
-            stream.write_all(&[&u16::try_from(query.len())?.to_be_bytes()[..], &query].concat()).await?;
+            stream
+                .write_all(&[&u16::try_from(query.len())?.to_be_bytes()[..], &query].concat())
+                .await?;
             stream.flush().await?;
             let mut answer = vec![0; stream.read_u16().await?.into()];
             stream.read_exact(&mut answer).await?;
@@ -165,7 +216,10 @@ impl Route {
 
 impl Detour {
     fn new(url: &str, except: &str) -> anyhow::Result<Option<Self>> {
-        let proxy = Some(url).filter(|url| !url.is_empty()).map(str::parse).transpose()?;
+        let proxy = Some(url)
+            .filter(|url| !url.is_empty())
+            .map(str::parse)
+            .transpose()?;
         Ok(proxy.map(|proxy| Self {
             proxy,
             has_tls: url.starts_with("https://"),
@@ -184,7 +238,13 @@ impl Detour {
         }
         // `Proxy::open` would trust the system's authorities alone.
         let stream = secure(stream, &self.proxy.address.host, tls).await?;
-        connected(stream, target, HostHeader::WithPort, self.proxy.authorization()).await
+        connected(
+            stream,
+            target,
+            HostHeader::WithPort,
+            self.proxy.authorization(),
+        )
+        .await
     }
 }
 
@@ -199,29 +259,48 @@ async fn connected(
     Ok(Box::new(stream))
 }
 
-async fn secure(stream: BoxStream, host: &Host, tls: &Arc<ClientConfig>) -> anyhow::Result<BoxStream> {
+async fn secure(
+    stream: BoxStream,
+    host: &Host,
+    tls: &Arc<ClientConfig>,
+) -> anyhow::Result<BoxStream> {
     let name = ServerName::try_from(host.to_string())?;
-    Ok(Box::new(TlsConnector::from(tls.clone()).connect(name, ReadAhead::new(stream)).await?))
+    Ok(Box::new(
+        TlsConnector::from(tls.clone())
+            .connect(name, ReadAhead::new(stream))
+            .await?,
+    ))
 }
 
 fn tunnel_client(config: &Config) -> anyhow::Result<Arc<ClientConfig>> {
-    let (client, mut roots) = (kinds::SECRET.named("konnectivity-client"), RootCertStore::empty());
-    let trusted = config.live.entry(&kinds::CONFIG_MAP.named("konnectivity-ca-bundle"), "ca.crt")?;
+    let (client, mut roots) = (
+        kinds::SECRET.named("konnectivity-client"),
+        RootCertStore::empty(),
+    );
+    let trusted = config
+        .live
+        .entry(&kinds::CONFIG_MAP.named("konnectivity-ca-bundle"), "ca.crt")?;
     roots.add_parsable_certificates(certificates(&trusted));
     // The parser's own message may quote a line of the key.
     let key = PrivateKeyDer::from_pem_slice(&config.live.entry(&client, "tls.key")?).ok();
     let key = key.with_context(|| format!("tls.key of {client} is no private key in PEM"))?;
     let chain = certificates(&config.live.entry(&client, "tls.crt")?);
-    Ok(Arc::new(trusting(roots)?.with_client_auth_cert(chain, key)?))
+    Ok(Arc::new(
+        trusting(roots)?.with_client_auth_cert(chain, key)?,
+    ))
 }
 
 fn trusting(
     roots: RootCertStore,
 ) -> anyhow::Result<rustls::ConfigBuilder<ClientConfig, rustls::client::WantsClientCert>> {
     let builder = ClientConfig::builder_with_provider(tls::provider().into());
-    Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots))
+    Ok(builder
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots))
 }
 
 fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
-    CertificateDer::pem_slice_iter(pem).map_while(Result::ok).collect()
+    CertificateDer::pem_slice_iter(pem)
+        .map_while(Result::ok)
+        .collect()
 }

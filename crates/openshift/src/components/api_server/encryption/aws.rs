@@ -17,7 +17,9 @@ pub fn new(cx: &Context, version: &str) -> anyhow::Result<Encryption> {
     let active = required(cx, "secretEncryption.kms.aws.activeKey.arn")?;
     // The API server refuses two providers of one name.
     let backup = Some(cx.field("secretEncryption.kms.aws.backupKey.arn").text());
-    let keys = [active].into_iter().chain(backup.filter(|arn| !arn.is_empty() && *arn != active));
+    let keys = [active]
+        .into_iter()
+        .chain(backup.filter(|arn| !arn.is_empty() && *arn != active));
     let image = annotated_image(cx, hypershift!("aws-kms-provider-image"))
         .unwrap_or_else(|| cx.image("aws-kms-encryption-provider"));
 
@@ -27,7 +29,10 @@ pub fn new(cx: &Context, version: &str) -> anyhow::Result<Encryption> {
         .args("--token-audience=openshift --service-account-namespace=kube-system")
         .args("--service-account-name=kms-provider")
         .flag("token-file", format_args!("{CLOUD_TOKEN_FOLDER}/token"))
-        .flag("kubeconfig", format_args!("{LOCAL_KUBECONFIG_FOLDER}/kubeconfig"))
+        .flag(
+            "kubeconfig",
+            format_args!("{LOCAL_KUBECONFIG_FOLDER}/kubeconfig"),
+        )
         .requests("10m", "30Mi")
         .mount(local_kubeconfig(), LOCAL_KUBECONFIG_FOLDER)
         .mount(token.clone(), CLOUD_TOKEN_FOLDER);
@@ -40,17 +45,25 @@ pub fn new(cx: &Context, version: &str) -> anyhow::Result<Encryption> {
             provider["kms"]["cachesize"] = 100.into();
         }
         sidecars.push(
-            plugin(&format!("aws-kms-{role}"), image.clone(), SOCKETS, Probe::http(port, "healthz"))
-                .flag("key", arn)
-                .flag("region", region)
-                .flag("listen", socket)
-                .flag("health-port", format_args!(":{port}"))
-                .port("http", port)
-                .env("AWS_SHARED_CREDENTIALS_FILE", "/aws/credentials")
-                .env("AWS_SDK_LOAD_CONFIG", true)
-                .env("AWS_EC2_METADATA_DISABLED", true)
-                .mount(Volume::secret("kms-creds").named("aws-kms-credentials"), "/aws")
-                .mount(token.clone(), CLOUD_TOKEN_FOLDER),
+            plugin(
+                &format!("aws-kms-{role}"),
+                image.clone(),
+                SOCKETS,
+                Probe::http(port, "healthz"),
+            )
+            .flag("key", arn)
+            .flag("region", region)
+            .flag("listen", socket)
+            .flag("health-port", format_args!(":{port}"))
+            .port("http", port)
+            .env("AWS_SHARED_CREDENTIALS_FILE", "/aws/credentials")
+            .env("AWS_SDK_LOAD_CONFIG", true)
+            .env("AWS_EC2_METADATA_DISABLED", true)
+            .mount(
+                Volume::secret("kms-creds").named("aws-kms-credentials"),
+                "/aws",
+            )
+            .mount(token.clone(), CLOUD_TOKEN_FOLDER),
         );
     }
     Ok(Encryption {

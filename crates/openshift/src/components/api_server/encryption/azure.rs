@@ -31,27 +31,42 @@ pub fn new(cx: &Context, version: &str) -> anyhow::Result<Encryption> {
     // The API server refuses two providers of one name.
     keys.dedup();
 
-    let mut encryption = Encryption { socket_folder: Some(SOCKETS), ..Encryption::default() };
-    let settings =
-        Volume::secret("azure-kms-config").named("azure-kms-credentials").item(CONFIG_ENTRY, "azure.json");
-    for ((role, key), (health_port, metrics_port)) in
-        ROLES.into_iter().zip(&keys).zip([(8787, 8095), (8788, 8096)])
+    let mut encryption = Encryption {
+        socket_folder: Some(SOCKETS),
+        ..Encryption::default()
+    };
+    let settings = Volume::secret("azure-kms-config")
+        .named("azure-kms-credentials")
+        .item(CONFIG_ENTRY, "azure.json");
+    for ((role, key), (health_port, metrics_port)) in ROLES
+        .into_iter()
+        .zip(&keys)
+        .zip([(8787, 8095), (8788, 8096)])
     {
         let socket = format!("{SOCKETS}/azurekms{role}.socket");
         let name = format!("azure-{}", hash::of_text(serde_json::to_string(key)?));
-        encryption.providers.push(kms_provider(version, &name, &socket));
-        let (image, health) =
-            (cx.image("azure-kms-encryption-provider"), Probe::http(health_port, "/healthz"));
-        let plugin = plugin(&format!("azure-kms-provider-{role}"), image, SOCKETS, health)
-            .flag("keyvault-name", &key.key_vault_name)
-            .flag("key-name", &key.key_name)
-            .flag("key-version", &key.key_version)
-            .flag("listen-addr", format_args!("unix://{socket}"))
-            .flag("healthz-port", health_port)
-            .flag("metrics-addr", metrics_port)
-            .args("--healthz-path=/healthz --config-file-path=/etc/kubernetes/azure.json -v=1")
-            .port("http", health_port)
-            .mount(settings.clone(), "/etc/kubernetes");
+        encryption
+            .providers
+            .push(kms_provider(version, &name, &socket));
+        let (image, health) = (
+            cx.image("azure-kms-encryption-provider"),
+            Probe::http(health_port, "/healthz"),
+        );
+        let plugin = plugin(
+            &format!("azure-kms-provider-{role}"),
+            image,
+            SOCKETS,
+            health,
+        )
+        .flag("keyvault-name", &key.key_vault_name)
+        .flag("key-name", &key.key_name)
+        .flag("key-version", &key.key_version)
+        .flag("listen-addr", format_args!("unix://{socket}"))
+        .flag("healthz-port", health_port)
+        .flag("metrics-addr", metrics_port)
+        .args("--healthz-path=/healthz --config-file-path=/etc/kubernetes/azure.json -v=1")
+        .port("http", health_port)
+        .mount(settings.clone(), "/etc/kubernetes");
         encryption.sidecars.push(Identity::Kms.mount(plugin));
     }
     if cx.is_managed_azure() {

@@ -30,26 +30,48 @@ const SETTINGS: [(&str, &str); 9] = [
 ];
 
 pub fn new(cx: &Context) -> anyhow::Result<Encryption> {
-    let image = annotated_image(cx, IMAGE)
-        .with_context(|| format!("spec.{FIELD} needs the annotation {IMAGE}; no release has the plug-in"))?;
+    let image = annotated_image(cx, IMAGE).with_context(|| {
+        format!("spec.{FIELD} needs the annotation {IMAGE}; no release has the plug-in")
+    })?;
     let credentials = match cx.field(FIELD)["auth"]["type"].text() {
         "Managed" => None,
-        "Unmanaged" => Some(required(cx, &format!("{FIELD}.auth.unmanaged.credentials.name"))?),
+        "Unmanaged" => Some(required(
+            cx,
+            &format!("{FIELD}.auth.unmanaged.credentials.name"),
+        )?),
         _ => bail!("spec.{FIELD}.auth.type: expected Managed or Unmanaged"),
     };
-    let token =
-        json!({ "sources": [{ "serviceAccountToken": { "path": TOKEN, "expirationSeconds": 900 } }] });
-    let plugin = plugin("ibmcloud-kms", image, SOCKETS, Probe::http(HEALTH_PORT, "healthz/liveness"))
-        .env_list(SETTINGS.map(|(name, value)| (name, value.into())).into())
-        .env("HEALTHZ_PORT", format_args!(":{HEALTH_PORT}"))
-        .env("KP_DATA_JSON", crate::workload::literal(&keys(cx, credentials.is_none())?.to_string()))
-        .env("REGION", required(cx, &format!("{FIELD}.region"))?)
-        .with(credentials, |plugin, name| {
-            plugin.env_from("API_KEY", json!({ "secretKeyRef": { "name": name, "key": "iam_apikey" } }))
-        })
-        .port("http", 8001)
-        .mount(Volume::secret("kp-wdek-secret").named("ibmcloud-kms-kp").optional(), "/tmp/kp")
-        .mount(Volume::of_kind(TOKEN, "projected", token), &format!("/etc/{TOKEN}"));
+    let token = json!({ "sources": [{ "serviceAccountToken": { "path": TOKEN, "expirationSeconds": 900 } }] });
+    let plugin = plugin(
+        "ibmcloud-kms",
+        image,
+        SOCKETS,
+        Probe::http(HEALTH_PORT, "healthz/liveness"),
+    )
+    .env_list(SETTINGS.map(|(name, value)| (name, value.into())).into())
+    .env("HEALTHZ_PORT", format_args!(":{HEALTH_PORT}"))
+    .env(
+        "KP_DATA_JSON",
+        crate::workload::literal(&keys(cx, credentials.is_none())?.to_string()),
+    )
+    .env("REGION", required(cx, &format!("{FIELD}.region"))?)
+    .with(credentials, |plugin, name| {
+        plugin.env_from(
+            "API_KEY",
+            json!({ "secretKeyRef": { "name": name, "key": "iam_apikey" } }),
+        )
+    })
+    .port("http", 8001)
+    .mount(
+        Volume::secret("kp-wdek-secret")
+            .named("ibmcloud-kms-kp")
+            .optional(),
+        "/tmp/kp",
+    )
+    .mount(
+        Volume::of_kind(TOKEN, "projected", token),
+        &format!("/etc/{TOKEN}"),
+    );
     Ok(Encryption {
         providers: vec![kms_provider("v2", "ibmv2", SOCKET)],
         sidecars: vec![plugin],

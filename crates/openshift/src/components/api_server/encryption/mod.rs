@@ -57,7 +57,9 @@ impl Encryption {
             return keep_readable(&current, &[]).map(|()| None);
         };
         // Values that one version of the protocol wrote, the other cannot read.
-        let version = current.get("kms").map_or("v2", |kms| kms["apiVersion"].as_str().unwrap_or("v1"));
+        let version = current
+            .get("kms")
+            .map_or("v2", |kms| kms["apiVersion"].as_str().unwrap_or("v1"));
         let (mut encryption, resources) = match spec.method {
             EncryptionMethod::AesCbc => (aes_cbc(cx)?, &["secrets"][..]),
             EncryptionMethod::Kms => (by_key_service(cx, version)?, &SEALED_BY_KMS[..]),
@@ -70,7 +72,10 @@ impl Encryption {
             "kind": "EncryptionConfiguration",
             "resources": [{ "resources": resources, "providers": encryption.providers }],
         });
-        encryption.objects.push(objects::secret(ENCRYPTION.source, &[(ENCRYPTION.entry, &file.to_string())]));
+        encryption.objects.push(objects::secret(
+            ENCRYPTION.source,
+            &[(ENCRYPTION.entry, &file.to_string())],
+        ));
         Ok(Some(encryption))
     }
 
@@ -80,11 +85,15 @@ impl Encryption {
                 .mount(server)
                 .flag("encryption-provider-config", ENCRYPTION.path())
                 .args(self.server_flags)
-                .with(self.socket_folder, |server, folder| server.mount(sockets(), folder))
+                .with(self.socket_folder, |server, folder| {
+                    server.mount(sockets(), folder)
+                })
         });
         (self.sidecars.iter().cloned().fold(pod, Workload::container))
             .with(self.volume.clone(), Workload::volume)
-            .with(self.host_alias.clone(), |pod, alias| pod.set_pod("hostAliases", vec![alias].into()))
+            .with(self.host_alias.clone(), |pod, alias| {
+                pod.set_pod("hostAliases", vec![alias].into())
+            })
     }
 }
 
@@ -96,16 +105,23 @@ fn aes_cbc(config: &Config) -> anyhow::Result<Encryption> {
             continue;
         }
         let id = kinds::SECRET.named(required(config, &field)?);
-        let key = config.live.entry(&id, "key").with_context(|| format!("spec.{field}"))?;
+        let key = config
+            .live
+            .entry(&id, "key")
+            .with_context(|| format!("spec.{field}"))?;
         let size = key.len();
         ensure!(
             matches!(size, 16 | 24 | 32),
             "spec.{field}: the key in {id} has {size} bytes, not 16, 24 or 32"
         );
-        keys.push(json!({ "name": format!("key-{}", fnv1(&key)), "secret": BASE64_STANDARD.encode(key) }));
+        keys.push(
+            json!({ "name": format!("key-{}", fnv1(&key)), "secret": BASE64_STANDARD.encode(key) }),
+        );
     }
     keys.dedup();
-    let objects = retirement::keep_dropped_keys(config, &mut keys).into_iter().collect();
+    let objects = retirement::keep_dropped_keys(config, &mut keys)
+        .into_iter()
+        .collect();
     Ok(Encryption {
         providers: vec![json!({ "aescbc": { "keys": keys } })],
         objects,
@@ -127,18 +143,28 @@ fn current_writer(config: &Config) -> anyhow::Result<Value> {
     let id = kinds::SECRET.named(ENCRYPTION.source);
     let file = config.live.entry(&id, ENCRYPTION.entry).unwrap_or_default();
     // The parser's message could quote a key.
-    let documents = str::from_utf8(&file).ok().and_then(|text| yaml::documents(text).ok());
-    let documents = documents.with_context(|| format!("{} of {id} is not YAML", ENCRYPTION.entry))?;
-    Ok(documents.first().map_or(Value::Null, |file| file["resources"][0]["providers"][0].clone()))
+    let documents = str::from_utf8(&file)
+        .ok()
+        .and_then(|text| yaml::documents(text).ok());
+    let documents =
+        documents.with_context(|| format!("{} of {id} is not YAML", ENCRYPTION.entry))?;
+    Ok(documents.first().map_or(Value::Null, |file| {
+        file["resources"][0]["providers"][0].clone()
+    }))
 }
 
 fn keep_readable(writer: &Value, providers: &[Value]) -> anyhow::Result<()> {
     fn names(provider: &Value) -> impl Iterator<Item = &str> {
-        let keys = provider["aescbc"]["keys"].items().iter().chain(provider.get("kms"));
+        let keys = provider["aescbc"]["keys"]
+            .items()
+            .iter()
+            .chain(provider.get("kms"));
         keys.map(|key| key["name"].text())
     }
     ensure!(
-        names(writer).next().is_none_or(|active| providers.iter().flat_map(names).any(|name| name == active)),
+        names(writer)
+            .next()
+            .is_none_or(|active| providers.iter().flat_map(names).any(|name| name == active)),
         "spec.secretEncryption: this drops the key that encrypts the cluster's data now; keep that key as \
          activeKey or backupKey, or delete {} to give up what it encrypted",
         kinds::SECRET.named(ENCRYPTION.source)
@@ -169,5 +195,7 @@ fn sockets() -> Volume {
 
 /// FNV-1, where other names have FNV-1a.
 fn fnv1(bytes: &[u8]) -> u32 {
-    bytes.iter().fold(0x811c_9dc5, |hash: u32, byte| hash.wrapping_mul(0x0100_0193) ^ u32::from(*byte))
+    bytes.iter().fold(0x811c_9dc5, |hash: u32, byte| {
+        hash.wrapping_mul(0x0100_0193) ^ u32::from(*byte)
+    })
 }

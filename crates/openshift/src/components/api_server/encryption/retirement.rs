@@ -16,16 +16,30 @@ pub fn keep_dropped_keys(config: &Config, wanted: &mut Vec<Value>) -> Option<Pla
     let file = config.live.get(&kinds::SECRET.named(ENCRYPTION.source))?;
     let entries = object::data(kinds::SECRET, &file);
     let listed = listed_keys(&entries);
-    let dropped: Vec<_> = listed.iter().filter(|key| !wanted.contains(key)).cloned().collect();
+    let dropped: Vec<_> = listed
+        .iter()
+        .filter(|key| !wanted.contains(key))
+        .cloned()
+        .collect();
 
-    let servers = config.live.get(&kinds::DEPLOYMENT.named(NAME.0)).unwrap_or_default();
-    let hashes = servers["spec"]["template"].annotation(CONFIG_HASH).unwrap_or_default();
+    let servers = config
+        .live
+        .get(&kinds::DEPLOYMENT.named(NAME.0))
+        .unwrap_or_default();
+    let hashes = servers["spec"]["template"]
+        .annotation(CONFIG_HASH)
+        .unwrap_or_default();
     let is_loaded = listed.first() == wanted.first()
         && Rollout::of(&servers).is_complete()
-        && entries.values().all(|entry| hashes.contains(&hash::of_listing(entry)));
+        && entries
+            .values()
+            .all(|entry| hashes.contains(&hash::of_listing(entry)));
     // Any write of the file changes its version, so an answer cannot be taken for a later question's.
     let question = file["metadata"]["resourceVersion"].text();
-    let asked = config.live.get(&kinds::CONFIG_MAP.named(rotated::CONFIG_MAP)).unwrap_or_default();
+    let asked = config
+        .live
+        .get(&kinds::CONFIG_MAP.named(rotated::CONFIG_MAP))
+        .unwrap_or_default();
     if dropped.is_empty() || is_loaded && asked.annotation(rotated::REWRITTEN) == Some(question) {
         return None;
     }

@@ -7,12 +7,18 @@ use crate::component::Parts;
 use crate::objects::secret;
 use crate::testing::Example;
 
-const KEYS: [(&str, &str); 3] = [("old", "0123456789abcdef"), ("new", "fedcba9876543210"), ("blank", "")];
+const KEYS: [(&str, &str); 3] = [
+    ("old", "0123456789abcdef"),
+    ("new", "fedcba9876543210"),
+    ("blank", ""),
+];
 
 fn aes(active: &str, backup: &str) -> Example {
     let keys = json!({ "activeKey": { "name": active }, "backupKey": { "name": backup } });
     let example = Example::new(json!({ "secretEncryption": { "type": "aescbc", "aescbc": keys } }));
-    KEYS.into_iter().fold(example, |example, (name, key)| example.with(secret(name, &[("key", key)])))
+    KEYS.into_iter().fold(example, |example, (name, key)| {
+        example.with(secret(name, &[("key", key)]))
+    })
 }
 
 fn kms(provider: &str, settings: Value) -> Example {
@@ -21,16 +27,24 @@ fn kms(provider: &str, settings: Value) -> Example {
 }
 
 fn aws(active: &str, backup: &str) -> Example {
-    kms("AWS", json!({ "region": "r", "activeKey": { "arn": active }, "backupKey": { "arn": backup } }))
+    kms(
+        "AWS",
+        json!({ "region": "r", "activeKey": { "arn": active }, "backupKey": { "arn": backup } }),
+    )
 }
 
 fn written(parts: &Parts) -> Plain {
-    Plain::new(kinds::SECRET, ENCRYPTION.source, parts.body(kinds::SECRET, ENCRYPTION.source).clone())
+    Plain::new(
+        kinds::SECRET,
+        ENCRYPTION.source,
+        parts.body(kinds::SECRET, ENCRYPTION.source).clone(),
+    )
 }
 
 fn providers(parts: &Parts) -> Value {
     let data = hostplane_reconcile::object::data(kinds::SECRET, &written(parts).body);
-    serde_json::from_slice::<Value>(&data[ENCRYPTION.entry]).unwrap()["resources"][0]["providers"].take()
+    serde_json::from_slice::<Value>(&data[ENCRYPTION.entry]).unwrap()["resources"][0]["providers"]
+        .take()
 }
 
 #[test]
@@ -40,7 +54,10 @@ fn both_aes_keys_are_listed_under_hypershifts_names() {
         { "name": "key-2652598081", "secret": "MDEyMzQ1Njc4OWFiY2RlZg==" },
     ]);
     let parts = aes("new", "old").plan(&COMPONENT).unwrap();
-    assert_eq!(providers(&parts), json!([{ "aescbc": { "keys": keys } }, { "identity": {} }]));
+    assert_eq!(
+        providers(&parts),
+        json!([{ "aescbc": { "keys": keys } }, { "identity": {} }])
+    );
 }
 
 #[test]
@@ -51,19 +68,36 @@ fn a_missing_or_blank_key_is_named_and_never_left_out() {
         (aes("new", "blank"), "backupKey", "blank"),
     ] {
         let fault = fault(&example);
-        assert!(fault.starts_with(&format!("spec.secretEncryption.aescbc.{field}.name: ")), "{fault}");
-        assert!(fault.contains(&kinds::SECRET.named(name).to_string()), "{fault}");
+        assert!(
+            fault.starts_with(&format!("spec.secretEncryption.aescbc.{field}.name: ")),
+            "{fault}"
+        );
+        assert!(
+            fault.contains(&kinds::SECRET.named(name).to_string()),
+            "{fault}"
+        );
     }
 }
 
 #[test]
 fn the_key_that_encrypts_now_cannot_be_dropped() {
-    let after = |earlier: &Example, later: Example| later.with(written(&earlier.plan(&COMPONENT).unwrap()));
+    let after =
+        |earlier: &Example, later: Example| later.with(written(&earlier.plan(&COMPONENT).unwrap()));
     assert!(fault(&after(&aws("old", ""), aws("new", ""))).contains("this drops the key"));
     for make in [aes, aws] {
-        assert!(fault(&after(&make("old", ""), Example::new(json!({})))).contains("this drops the key"));
-        assert!(after(&make("old", ""), make("new", "old")).plan(&COMPONENT).is_ok());
-        assert!(after(&make("new", "old"), make("new", "")).plan(&COMPONENT).is_ok());
+        assert!(
+            fault(&after(&make("old", ""), Example::new(json!({})))).contains("this drops the key")
+        );
+        assert!(
+            after(&make("old", ""), make("new", "old"))
+                .plan(&COMPONENT)
+                .is_ok()
+        );
+        assert!(
+            after(&make("new", "old"), make("new", ""))
+                .plan(&COMPONENT)
+                .is_ok()
+        );
     }
     assert!(fault(&after(&aes("old", ""), aws("old", ""))).contains("this drops the key"));
 }
@@ -83,13 +117,23 @@ fn a_dropped_aes_key_stays_until_the_secrets_are_written_anew() {
         let servers = json!({ "spec": { "replicas": 1, "template": template }, "status": status });
         let asked = json!({ "metadata": { "annotations": { REWRITTEN: answer } } });
         let example = aes("new", "")
-            .with(Plain::new(kinds::SECRET, ENCRYPTION.source, file.body.clone()))
+            .with(Plain::new(
+                kinds::SECRET,
+                ENCRYPTION.source,
+                file.body.clone(),
+            ))
             .with(Plain::new(kinds::DEPLOYMENT, NAME.0, servers))
             .with(Plain::new(kinds::CONFIG_MAP, CONFIG_MAP, asked));
         let parts = example.plan(&COMPONENT).unwrap();
-        let is_asked = !parts.unwanted.contains(&kinds::CONFIG_MAP.named(CONFIG_MAP));
-        let question = is_asked.then(|| parts.body(kinds::CONFIG_MAP, CONFIG_MAP)["data"][RETIRING].clone());
-        (providers(&parts)[0]["aescbc"]["keys"].items().len(), question)
+        let is_asked = !parts
+            .unwanted
+            .contains(&kinds::CONFIG_MAP.named(CONFIG_MAP));
+        let question =
+            is_asked.then(|| parts.body(kinds::CONFIG_MAP, CONFIG_MAP)["data"][RETIRING].clone());
+        (
+            providers(&parts)[0]["aescbc"]["keys"].items().len(),
+            question,
+        )
     };
     assert_eq!(outcome("of-an-earlier-file", "7"), (2, None));
     assert_eq!(outcome(&loaded, "6"), (2, Some("7".into())));
@@ -103,9 +147,16 @@ fn aws_keeps_the_protocol_that_wrote_the_data() {
         providers(&parts)[1],
         kms_provider("v2", "awskmskey-1031377680", "/var/run/awskmsbackup.sock")
     );
-    assert!(parts.container("aws-kms-backup")["args"].items().contains(&"--key=old".into()));
+    assert!(
+        parts.container("aws-kms-backup")["args"]
+            .items()
+            .contains(&"--key=old".into())
+    );
     let liveness = &parts.container(NAME.0)["livenessProbe"]["httpGet"]["path"];
-    assert_eq!(liveness, "livez?exclude=etcd&exclude=kms-provider-0&exclude=kms-provider-1");
+    assert_eq!(
+        liveness,
+        "livez?exclude=etcd&exclude=kms-provider-0&exclude=kms-provider-1"
+    );
 
     let first = "resources: [{providers: [{kms: {apiVersion: v1, name: awskmskey-1031377680}}]}]";
     let example = aws("old", "old").with(secret(ENCRYPTION.source, &[(ENCRYPTION.entry, first)]));
@@ -118,26 +169,44 @@ fn aws_keeps_the_protocol_that_wrote_the_data() {
 fn a_private_azure_vault_is_reached_through_the_router() {
     let key = |version| json!({ "keyVaultName": "safe", "keyName": "etcd", "keyVersion": version });
     let identity = json!({ "credentialsSecretName": "kms", "objectEncoding": "utf-8" });
-    let settings =
-        json!({ "activeKey": key("2"), "backupKey": key("1"), "kms": identity, "keyVaultAccess": "Private" });
+    let settings = json!({ "activeKey": key("2"), "backupKey": key("1"), "kms": identity, "keyVaultAccess": "Private" });
     let mut example = kms("Azure", settings);
-    let vault =
-        json!({ "controlPlane": { "managedIdentitiesKeyVault": { "name": "ids", "tenantID": "t" } } });
-    let azure =
-        json!({ "cloud": "AzureChinaCloud", "azureAuthenticationConfig": { "managedIdentities": vault } });
+    let vault = json!({ "controlPlane": { "managedIdentitiesKeyVault": { "name": "ids", "tenantID": "t" } } });
+    let azure = json!({ "cloud": "AzureChinaCloud", "azureAuthenticationConfig": { "managedIdentities": vault } });
     example.object["spec"]["platform"] = json!({ "type": "Azure", "azure": azure });
     example.environment.is_managed_azure = true;
-    assert_eq!(fault(&example), kinds::SERVICE.named("private-router").to_string());
+    assert_eq!(
+        fault(&example),
+        kinds::SERVICE.named("private-router").to_string()
+    );
 
-    let router = Plain::new(kinds::SERVICE, "private-router", json!({ "spec": { "clusterIP": "10.0.0.9" } }));
+    let router = Plain::new(
+        kinds::SERVICE,
+        "private-router",
+        json!({ "spec": { "clusterIP": "10.0.0.9" } }),
+    );
     let parts = example.with(router).plan(&COMPONENT).unwrap();
     let aliases = &parts.body(kinds::DEPLOYMENT, NAME.0)["spec"]["template"]["spec"]["hostAliases"];
-    assert_eq!(aliases, &json!([{ "ip": "10.0.0.9", "hostnames": ["safe.vault.azure.cn"] }]));
-    assert_eq!(providers(&parts)[1], kms_provider("v2", "azure-5c5050ec", "/opt/azurekmsbackup.socket"));
-    assert!(!parts.body(kinds::SECRET_PROVIDER_CLASS, "managed-azure-kms").is_null());
+    assert_eq!(
+        aliases,
+        &json!([{ "ip": "10.0.0.9", "hostnames": ["safe.vault.azure.cn"] }])
+    );
+    assert_eq!(
+        providers(&parts)[1],
+        kms_provider("v2", "azure-5c5050ec", "/opt/azurekmsbackup.socket")
+    );
+    assert!(
+        !parts
+            .body(kinds::SECRET_PROVIDER_CLASS, "managed-azure-kms")
+            .is_null()
+    );
     // The parent operator writes this folder into azure-kms-config.
     let mounts = parts.container("azure-kms-provider-backup")["volumeMounts"].items();
-    assert!(mounts.iter().any(|mount| mount["name"] == "kms-cert" && mount["mountPath"] == "/mnt/certs"));
+    assert!(
+        mounts
+            .iter()
+            .any(|mount| mount["name"] == "kms-cert" && mount["mountPath"] == "/mnt/certs")
+    );
 }
 
 #[test]
@@ -145,14 +214,28 @@ fn ibms_plugin_needs_an_image_and_gets_every_key() {
     const IMAGE: &str = hypershift!("ibmcloud-kms-provider-image");
     let ibm = |second_version: u8| {
         let keys = json!([{ "crkID": "a", "keyVersion": 1 }, { "crkID": "b", "keyVersion": second_version }]);
-        kms("IBMCloud", json!({ "region": "r", "auth": { "type": "Managed" }, "keyList": keys }))
+        kms(
+            "IBMCloud",
+            json!({ "region": "r", "auth": { "type": "Managed" }, "keyList": keys }),
+        )
     };
     assert!(fault(&ibm(2)).contains(IMAGE));
-    assert!(fault(&ibm(1).annotated(IMAGE, "images.test/kms")).ends_with("two keys have version 1"));
-    let parts = ibm(2).annotated(IMAGE, "images.test/kms").plan(&COMPONENT).unwrap();
+    assert!(
+        fault(&ibm(1).annotated(IMAGE, "images.test/kms")).ends_with("two keys have version 1")
+    );
+    let parts = ibm(2)
+        .annotated(IMAGE, "images.test/kms")
+        .plan(&COMPONENT)
+        .unwrap();
     let mut variables = parts.container("ibmcloud-kms")["env"].items().iter();
-    let keys = variables.find(|variable| variable["name"] == "KP_DATA_JSON").unwrap()["value"].text();
+    let keys = variables
+        .find(|variable| variable["name"] == "KP_DATA_JSON")
+        .unwrap()["value"]
+        .text();
     let keys: Value = serde_json::from_str(keys).unwrap();
-    assert_eq!((keys["1"]["crkID"].text(), keys["2"]["crkID"].text()), ("a", "b"));
+    assert_eq!(
+        (keys["1"]["crkID"].text(), keys["2"]["crkID"].text()),
+        ("a", "b")
+    );
     assert_eq!(keys["2"]["serviceToService"], true);
 }

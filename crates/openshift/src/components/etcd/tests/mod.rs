@@ -17,15 +17,32 @@ fn restoring(policy: &str, urls: &[&str]) -> Example {
 #[test]
 fn what_cannot_be_changed_stays_as_it_is_live() {
     let with_volume = |volume: Value| {
-        Example::new(json!({ "etcd": { "managed": { "storage": { "persistentVolume": volume } } } }))
+        Example::new(
+            json!({ "etcd": { "managed": { "storage": { "persistentVolume": volume } } } }),
+        )
     };
-    let set = |example: Example| example.plan(&COMPONENT).unwrap().body(kinds::STATEFUL_SET, NAME).clone();
-    let mut live = set(with_volume(json!({ "size": "20Gi", "storageClassName": "fast" })));
+    let set = |example: Example| {
+        example
+            .plan(&COMPONENT)
+            .unwrap()
+            .body(kinds::STATEFUL_SET, NAME)
+            .clone()
+    };
+    let mut live = set(with_volume(
+        json!({ "size": "20Gi", "storageClassName": "fast" }),
+    ));
     let claim = &live["spec"]["volumeClaimTemplates"][0]["spec"];
-    assert_eq!([&claim["storageClassName"], &claim["resources"]["requests"]["storage"]], ["fast", "20Gi"]);
+    assert_eq!(
+        [
+            &claim["storageClassName"],
+            &claim["resources"]["requests"]["storage"]
+        ],
+        ["fast", "20Gi"]
+    );
 
     live["spec"]["podManagementPolicy"] = "OrderedReady".into();
-    let later = set(with_volume(json!({})).with(Plain::new(kinds::STATEFUL_SET, NAME, live.clone())));
+    let later =
+        set(with_volume(json!({})).with(Plain::new(kinds::STATEFUL_SET, NAME, live.clone())));
     assert_eq!(later["spec"], live["spec"]);
 }
 
@@ -44,23 +61,48 @@ fn the_members_learn_that_the_cluster_has_served_without_a_restart() {
     };
     let (new, served) = (plan(&[], false), plan(&[], true));
     assert!(!new.0 && served.0 && new.1 == served.1 && new.1.to_string().contains(SERVED));
-    assert!(!plan(&["https://a.test"], true).0, "a snapshot is restored into empty volumes");
+    assert!(
+        !plan(&["https://a.test"], true).0,
+        "a snapshot is restored into empty volumes"
+    );
 }
 
 #[test]
 fn ipv6_addresses_are_in_brackets() {
-    let example = Example::new(json!({ "networking": { "clusterNetwork": [{ "cidr": "fd01::/48" }] } }));
-    let pod = example.plan(&COMPONENT).unwrap().body(kinds::STATEFUL_SET, NAME).to_string();
-    for url in ["//[$(POD_IP)]:2379,", "//[$(POD_IP)]:2380", "//[::]:2381", "//[::]:2382", "=[::1]:2383"] {
+    let example =
+        Example::new(json!({ "networking": { "clusterNetwork": [{ "cidr": "fd01::/48" }] } }));
+    let pod = example
+        .plan(&COMPONENT)
+        .unwrap()
+        .body(kinds::STATEFUL_SET, NAME)
+        .to_string();
+    for url in [
+        "//[$(POD_IP)]:2379,",
+        "//[$(POD_IP)]:2380",
+        "//[::]:2381",
+        "//[::]:2382",
+        "=[::1]:2383",
+    ] {
         assert!(pod.contains(url), "{url}");
     }
 }
 
 #[test]
 fn a_url_that_cannot_be_restored_holds_etcd_up_and_is_not_shown() {
-    for urls in [&["file:///hush"][..], &["--hush"], &["https://a.test/hush", "https://b.test/hush"]] {
-        let error = restoring("SingleReplica", urls).plan(&COMPONENT).err().unwrap().to_string();
-        assert!(error.contains("restoreSnapshotURL") && !error.contains("hush"), "{error}");
+    for urls in [
+        &["file:///hush"][..],
+        &["--hush"],
+        &["https://a.test/hush", "https://b.test/hush"],
+    ] {
+        let error = restoring("SingleReplica", urls)
+            .plan(&COMPONENT)
+            .err()
+            .unwrap()
+            .to_string();
+        assert!(
+            error.contains("restoreSnapshotURL") && !error.contains("hush"),
+            "{error}"
+        );
     }
 }
 
@@ -80,18 +122,30 @@ fn the_condition_follows_the_pods_and_ends_the_restore() {
             example = example.with(Plain::new(kinds::POD, &format!("etcd-{ordinal}"), pod));
         }
         let mut parts = example.plan(&COMPONENT).unwrap();
-        assert_eq!(parts.container("etcd-init")["env"][0]["value"], "https://a.test/$$(NAMESPACE)");
+        assert_eq!(
+            parts.container("etcd-init")["env"][0]["value"],
+            "https://a.test/$$(NAMESPACE)"
+        );
         parts.findings.pop().map(|(_, finding)| finding)
     };
     let done = json!({ "state": { "terminated": { "exitCode": 0 } } });
     assert_eq!(found(json!({ "state": { "running": {} } }), 3), None);
     assert_eq!(found(done.clone(), 2), None);
     assert!(found(done, 3).unwrap().holds());
-    let failed =
-        found(json!({ "state": { "waiting": {} }, "lastState": { "terminated": { "exitCode": 22 } } }), 0)
-            .unwrap();
-    assert_eq!((failed.status, &*failed.reason), (ConditionStatus::False, "Error"));
-    assert!(failed.message.contains("etcd-2 ended with code 22"), "{}", failed.message);
+    let failed = found(
+        json!({ "state": { "waiting": {} }, "lastState": { "terminated": { "exitCode": 22 } } }),
+        0,
+    )
+    .unwrap();
+    assert_eq!(
+        (failed.status, &*failed.reason),
+        (ConditionStatus::False, "Error")
+    );
+    assert!(
+        failed.message.contains("etcd-2 ended with code 22"),
+        "{}",
+        failed.message
+    );
 
     let mut restored = example();
     restored.object["status"]["conditions"] = json!([{ "type": CONDITION, "status": "True" }]);

@@ -31,7 +31,9 @@ impl Rig {
         static MADE: AtomicU8 = AtomicU8::new(0);
         let [low, high, ..] = std::process::id().to_le_bytes();
         Self {
-            parts: restoring(policy, &["https://snapshots.test"]).plan(&COMPONENT).unwrap(),
+            parts: restoring(policy, &["https://snapshots.test"])
+                .plan(&COMPONENT)
+                .unwrap(),
             folder: tempfile::tempdir().unwrap(),
             network: format!("127.{high}.{low}"),
             first_host: 10 + 3 * usize::from(MADE.fetch_add(1, Ordering::Relaxed)),
@@ -58,11 +60,18 @@ impl Rig {
 
     /// With the variable that the kubelet then takes from the ConfigMap.
     pub fn rejoin_after_serving(&self, member: usize) -> Result<String, String> {
-        outcome(self.container(member, "reset-member").env("HAS_SERVED", "true"))
+        outcome(
+            self.container(member, "reset-member")
+                .env("HAS_SERVED", "true"),
+        )
     }
 
     pub fn restore(&self, member: usize, url: &str) -> Result<String, String> {
-        outcome(self.container(member, "etcd-init").env("RESTORE_URL_ETCD", url).env("no_proxy", "*"))
+        outcome(
+            self.container(member, "etcd-init")
+                .env("RESTORE_URL_ETCD", url)
+                .env("no_proxy", "*"),
+        )
     }
 
     /// The containers look for programs in this folder first.
@@ -83,7 +92,12 @@ impl Rig {
         }
         etcd.env("ETCD_LISTEN_CLIENT_URLS", self.url(member, CLIENT_PORT));
         etcd.env("ETCD_LISTEN_PEER_URLS", self.peer_url(member));
-        self.running[member] = Some(etcd.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        self.running[member] = Some(
+            etcd.stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
     }
 
     pub fn stop(&mut self, member: usize) {
@@ -101,20 +115,33 @@ impl Rig {
     /// Repeats it until it succeeds.
     pub fn ask(&self, member: usize, words: &str) -> String {
         let endpoint = format!("--endpoints={}", self.url(member, CLIENT_PORT));
-        eventually(|| outcome(Command::new("etcdctl").arg(&endpoint).args(words.split(' '))))
+        eventually(|| {
+            outcome(
+                Command::new("etcdctl")
+                    .arg(&endpoint)
+                    .args(words.split(' ')),
+            )
+        })
     }
 
     fn url(&self, member: usize, port: u16) -> String {
-        format!("http://{}.{}:{port}", self.network, self.first_host + member)
+        format!(
+            "http://{}.{}:{port}",
+            self.network,
+            self.first_host + member
+        )
     }
 
     fn container(&self, member: usize, name: &str) -> Command {
         let container = self.parts.container(name);
         let words = container["args"].items().iter().map(Fields::text);
-        let words = words.filter(|word| !word.starts_with("--") || word.starts_with("--endpoints="));
+        let words =
+            words.filter(|word| !word.starts_with("--") || word.starts_with("--endpoints="));
         let mut command = Command::new(container["command"][0].text());
         command.args(words.map(|word| self.local(member, word)));
-        command.env("HOSTNAME", format!("etcd-{member}")).env("PATH", &self.search_path);
+        command
+            .env("HOSTNAME", format!("etcd-{member}"))
+            .env("PATH", &self.search_path);
         command
     }
 
@@ -143,7 +170,11 @@ impl Drop for Rig {
 fn outcome(command: &mut Command) -> Result<String, String> {
     let output = command.output().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    if output.status.success() { Ok(text) } else { Err(text) }
+    if output.status.success() {
+        Ok(text)
+    } else {
+        Err(text)
+    }
 }
 
 /// As a kubelet repeats a container.
@@ -161,12 +192,25 @@ pub fn eventually(attempt: impl Fn() -> Result<String, String>) -> String {
 /// A signed URL that always gives this answer.
 pub fn serve(status: u16, body: &[u8]) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}/a[1].db?x={{1,2}}&signature=hush", listener.local_addr().unwrap());
-    let answer =
-        [format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n", body.len()).as_bytes(), body].concat();
+    let url = format!(
+        "http://{}/a[1].db?x={{1,2}}&signature=hush",
+        listener.local_addr().unwrap()
+    );
+    let answer = [
+        format!(
+            "HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n",
+            body.len()
+        )
+        .as_bytes(),
+        body,
+    ]
+    .concat();
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
-            BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
+            BufReader::new(&client)
+                .lines()
+                .map_while(Result::ok)
+                .find(String::is_empty);
             client.write_all(&answer).ok();
         }
     });

@@ -38,27 +38,49 @@ pub enum Index {
 
 /// In the order of [`ALL`]. Empty if nothing had to be asked.
 pub async fn look_up(registry: &Registry, config: &Config<'_>, version: &str) -> Vec<Index> {
-    if are_hosted(config) && !are_named(config) { ask(registry, config, version).await } else { Vec::new() }
+    if are_hosted(config) && !are_named(config) {
+        ask(registry, config, version).await
+    } else {
+        Vec::new()
+    }
 }
 
 /// The same wherever the catalogs run.
 pub async fn ask(registry: &Registry, config: &Config<'_>, version: &str) -> Vec<Index> {
-    let Ok(secret) = config.pull_secret() else { return Vec::new() };
+    let Ok(secret) = config.pull_secret() else {
+        return Vec::new();
+    };
     let pin = |image: String| {
         let secret = &secret;
-        async move { registry.pin(&image, secret).await.map(|pinned| pinned.digest.clone()) }
+        async move {
+            registry
+                .pin(&image, secret)
+                .await
+                .map(|pinned| pinned.digest.clone())
+        }
     };
     let places = match places(config.annotation(MIRRORS).unwrap_or_default()) {
         Ok(places) => places,
         Err(error) => return vec![Index::Absent(error.to_string()); ALL.len()],
     };
-    let searches = ALL.each_ref().map(|catalog| timeout(PATIENCE, search(catalog, &places, version, &pin)));
-    join_all(searches).await.into_iter().map(Result::unwrap_or_default).collect()
+    let searches = ALL
+        .each_ref()
+        .map(|catalog| timeout(PATIENCE, search(catalog, &places, version, &pin)));
+    join_all(searches)
+        .await
+        .into_iter()
+        .map(Result::unwrap_or_default)
+        .collect()
 }
 
 /// Whether any annotation names a catalog's image. Then all must.
 pub fn are_named(config: &Config) -> bool {
-    ALL.iter().any(|catalog| !config.annotation(&catalog.annotation()).unwrap_or_default().is_empty())
+    ALL.iter().any(|catalog| {
+        !config
+            .annotation(&catalog.annotation())
+            .unwrap_or_default()
+            .is_empty()
+    })
 }
 
 async fn search<F: Future<Output = Result<String, Error>>>(
@@ -73,8 +95,16 @@ async fn search<F: Future<Output = Result<String, Error>>>(
         for place in places {
             let repository = format!("{place}/{}", catalog.repository);
             match pin(format!("{repository}:{tag}")).await {
-                Ok(digest) => return Index::Found { repository, tag: tag.clone(), digest },
-                Err(error) if is_refusal(&error.cause) => first_refusal = first_refusal.or(Some(error)),
+                Ok(digest) => {
+                    return Index::Found {
+                        repository,
+                        tag: tag.clone(),
+                        digest,
+                    };
+                }
+                Err(error) if is_refusal(&error.cause) => {
+                    first_refusal = first_refusal.or(Some(error))
+                }
                 // To go on would swap a running catalog for an older one.
                 Err(error) => return Index::Unreachable(error.to_string()),
             }
@@ -82,7 +112,11 @@ async fn search<F: Future<Output = Result<String, Error>>>(
     }
     Index::Absent(match first_refusal {
         Some(error) => {
-            format!("no {} is found with any of the tags {}: {error}", catalog.repository, tags.join(", "))
+            format!(
+                "no {} is found with any of the tags {}: {error}",
+                catalog.repository,
+                tags.join(", ")
+            )
         }
         None => format!("no catalog is known for a release with the version {version:?}"),
     })
@@ -92,7 +126,10 @@ async fn search<F: Future<Output = Result<String, Error>>>(
 fn is_refusal(cause: &Cause) -> bool {
     match cause {
         Cause::Everywhere(failures) => failures.iter().all(|(_, cause)| is_refusal(cause)),
-        cause => matches!(cause, Cause::NotFound | Cause::Denied | Cause::NoCredentials),
+        cause => matches!(
+            cause,
+            Cause::NotFound | Cause::Denied | Cause::NoCredentials
+        ),
     }
 }
 
@@ -102,24 +139,44 @@ fn tags(version: &str) -> Vec<String> {
         let mut numbers = version.split('.').map(str::parse::<u32>);
         Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
     };
-    let Some((major, minor)) = numbers(version).min(numbers(MINOR_VERSION)) else { return Vec::new() };
-    (0..=minor).rev().take(VERSIONS_TRIED).map(|minor| format!("v{major}.{minor}")).collect()
+    let Some((major, minor)) = numbers(version).min(numbers(MINOR_VERSION)) else {
+        return Vec::new();
+    };
+    (0..=minor)
+        .rev()
+        .take(VERSIONS_TRIED)
+        .map(|minor| format!("v{major}.{minor}"))
+        .collect()
 }
 
 /// The folders of registries that hold the catalogs' repositories, in the order of asking.
 fn places(mirrors: &str) -> anyhow::Result<Vec<String>> {
-    let pairs = mirrors.split(',').filter_map(|pair| pair.trim().split_once('='));
+    let pairs = mirrors
+        .split(',')
+        .filter_map(|pair| pair.trim().split_once('='));
     let mut places = Vec::new();
     for (source, mirror) in
         pairs.filter(|(source, mirror)| [HOST, HOME].contains(source) && !mirror.is_empty())
     {
         let is_bare_host = source == HOST && !mirror.contains('/');
-        let place = if is_bare_host { HOME.replace(HOST, mirror) } else { mirror.into() };
+        let place = if is_bare_host {
+            HOME.replace(HOST, mirror)
+        } else {
+            mirror.into()
+        };
         let is_valid = format!("{place}/index:v1").parse::<Reference>().is_ok();
-        ensure!(is_valid, "{}: {mirror:?} is not a registry or a folder in one", field(MIRRORS));
+        ensure!(
+            is_valid,
+            "{}: {mirror:?} is not a registry or a folder in one",
+            field(MIRRORS)
+        );
         places.push(place);
     }
-    Ok(if places.is_empty() { vec![HOME.into()] } else { places })
+    Ok(if places.is_empty() {
+        vec![HOME.into()]
+    } else {
+        places
+    })
 }
 
 #[cfg(test)]
@@ -131,9 +188,17 @@ mod tests {
     /// Images whose name holds `present` exist, and the others fail with `cause`.
     fn searched(present: &str, cause: &Cause) -> Index {
         let pin = |image: String| async move {
-            image.contains(present).then(|| "sha256:1".into()).ok_or(Error { image, cause: cause.clone() })
+            image
+                .contains(present)
+                .then(|| "sha256:1".into())
+                .ok_or(Error {
+                    image,
+                    cause: cause.clone(),
+                })
         };
-        search(&ALL[0], &["a.test".into(), "b.test".into()], "4.21.3", pin).now_or_never().unwrap()
+        search(&ALL[0], &["a.test".into(), "b.test".into()], "4.21.3", pin)
+            .now_or_never()
+            .unwrap()
     }
 
     #[test]
@@ -146,16 +211,22 @@ mod tests {
         assert_eq!(searched("b.test", &Cause::Denied), found("b.test", "v4.21"));
         assert_eq!(searched("v4.1", &Cause::NotFound), found("a.test", "v4.19"));
         let absent = searched("v4.17", &Cause::NotFound);
-        assert!(matches!(absent, Index::Absent(why) if why.contains("v4.21, v4.20, v4.19, v4.18:")));
+        assert!(
+            matches!(absent, Index::Absent(why) if why.contains("v4.21, v4.20, v4.19, v4.18:"))
+        );
     }
 
     #[test]
     fn an_outage_does_not_lead_to_an_older_version() {
         let down = Cause::Unavailable("down".into());
-        let partly =
-            Cause::Everywhere(vec![("mirror".into(), down.clone()), ("source".into(), Cause::Denied)]);
+        let partly = Cause::Everywhere(vec![
+            ("mirror".into(), down.clone()),
+            ("source".into(), Cause::Denied),
+        ]);
         for cause in [down, partly] {
-            assert!(matches!(searched("v4.20", &cause), Index::Unreachable(why) if why.contains("down")));
+            assert!(
+                matches!(searched("v4.20", &cause), Index::Unreachable(why) if why.contains("down"))
+            );
         }
     }
 
@@ -170,7 +241,15 @@ mod tests {
     fn mirrors_take_the_place_of_the_source() {
         assert_eq!(places("=,quay.io=q.test").unwrap(), [HOME]);
         let mirrors = format!("{HOST}=a.test:5000,{HOST}=b.test/olm,{HOME}=c.test");
-        assert_eq!(places(&mirrors).unwrap(), ["a.test:5000/redhat", "b.test/olm", "c.test"]);
-        assert!(places(&format!("{HOST}=https://a.test")).unwrap_err().to_string().contains(MIRRORS));
+        assert_eq!(
+            places(&mirrors).unwrap(),
+            ["a.test:5000/redhat", "b.test/olm", "c.test"]
+        );
+        assert!(
+            places(&format!("{HOST}=https://a.test"))
+                .unwrap_err()
+                .to_string()
+                .contains(MIRRORS)
+        );
     }
 }

@@ -34,20 +34,44 @@ pub struct Catalog {
 }
 
 pub static ALL: [Catalog; 4] = [
-    Catalog { name: "certified-operators", repository: "certified-operator-index", memory: "160Mi" },
-    Catalog { name: "community-operators", repository: "community-operator-index", memory: "160Mi" },
-    Catalog { name: "redhat-operators", repository: "redhat-operator-index", memory: "420Mi" },
-    Catalog { name: "redhat-marketplace", repository: "redhat-marketplace-index", memory: "340Mi" },
+    Catalog {
+        name: "certified-operators",
+        repository: "certified-operator-index",
+        memory: "160Mi",
+    },
+    Catalog {
+        name: "community-operators",
+        repository: "community-operator-index",
+        memory: "160Mi",
+    },
+    Catalog {
+        name: "redhat-operators",
+        repository: "redhat-operator-index",
+        memory: "420Mi",
+    },
+    Catalog {
+        name: "redhat-marketplace",
+        repository: "redhat-marketplace-index",
+        memory: "340Mi",
+    },
 ];
 
-pub const CERTIFIED: Declaration = declare("certified-operators-catalog", |cx, parts| plan(0, cx, parts));
-pub const COMMUNITY: Declaration = declare("community-operators-catalog", |cx, parts| plan(1, cx, parts));
+pub const CERTIFIED: Declaration = declare("certified-operators-catalog", |cx, parts| {
+    plan(0, cx, parts)
+});
+pub const COMMUNITY: Declaration = declare("community-operators-catalog", |cx, parts| {
+    plan(1, cx, parts)
+});
 /// The ImageStream of all four counts as a part of this one.
-pub const RED_HAT: Declaration = declare("redhat-operators-catalog", |cx, parts| plan(2, cx, parts));
-pub const MARKETPLACE: Declaration = declare("redhat-marketplace-catalog", |cx, parts| plan(3, cx, parts));
+pub const RED_HAT: Declaration =
+    declare("redhat-operators-catalog", |cx, parts| plan(2, cx, parts));
+pub const MARKETPLACE: Declaration =
+    declare("redhat-marketplace-catalog", |cx, parts| plan(3, cx, parts));
 
 const fn declare(name: &'static str, plan: fn(&Context, &mut Parts) -> Planned) -> Declaration {
-    Declaration::new(name, plan).after(API_SERVERS).only_if(are_hosted)
+    Declaration::new(name, plan)
+        .after(API_SERVERS)
+        .only_if(are_hosted)
 }
 
 pub fn are_placed_here(config: &Config) -> bool {
@@ -55,15 +79,22 @@ pub fn are_placed_here(config: &Config) -> bool {
 }
 
 pub fn are_hosted(config: &Config) -> bool {
-    are_placed_here(config) && config.field("configuration.operatorhub.disableAllDefaultSources") != true
+    are_placed_here(config)
+        && config.field("configuration.operatorhub.disableAllDefaultSources") != true
 }
 
 fn plan(position: usize, cx: &Context, parts: &mut Parts) -> Planned {
     let catalog = &ALL[position];
-    let live = cx.live.get(&kinds::DEPLOYMENT.named(parts.name.0)).unwrap_or_default();
-    let mut containers = live["spec"]["template"]["spec"]["containers"].items().iter();
-    let running =
-        containers.find(|container| container["name"] == SERVER).map(|server| server["image"].text());
+    let live = cx
+        .live
+        .get(&kinds::DEPLOYMENT.named(parts.name.0))
+        .unwrap_or_default();
+    let mut containers = live["spec"]["template"]["spec"]["containers"]
+        .items()
+        .iter();
+    let running = containers
+        .find(|container| container["name"] == SERVER)
+        .map(|server| server["image"].text());
 
     let workload = if indexes::are_named(cx) {
         catalog.workload(cx, named_images(cx)?[position])
@@ -79,9 +110,15 @@ fn plan(position: usize, cx: &Context, parts: &mut Parts) -> Planned {
         catalog.workload(cx, &found_image(cx, position, Naming::ByDigest, running)?)
     };
     let resolves_names = parts.name != MARKETPLACE.name;
-    let workload = workload.when(resolves_names, |workload| workload.annotate(RESOLVE_NAMES, "*"));
+    let workload = workload.when(resolves_names, |workload| {
+        workload.annotate(RESOLVE_NAMES, "*")
+    });
     parts.workload(workload.label("app", parts.name.0));
-    parts.add(Service::new(catalog.name).select(SOURCE_LABEL, catalog.name).port("grpc", PORT, PORT));
+    parts.add(
+        Service::new(catalog.name)
+            .select(SOURCE_LABEL, catalog.name)
+            .port("grpc", PORT, PORT),
+    );
     Ok(())
 }
 
@@ -126,7 +163,11 @@ fn named_images<'a>(config: &Config<'a>) -> anyhow::Result<Vec<&'a str>> {
     let named = |catalog: &Catalog| {
         let key = catalog.annotation();
         let image = config.annotation(&key).unwrap_or_default();
-        ensure!(!image.is_empty(), "{}: it is needed once another catalog's image is named", field(&key));
+        ensure!(
+            !image.is_empty(),
+            "{}: it is needed once another catalog's image is named",
+            field(&key)
+        );
         ensure!(
             image.contains("@sha256:"),
             "{}: {image:?} does not name an image by its digest",
@@ -149,27 +190,52 @@ fn found_image(
     naming: Naming,
     current: Option<&str>,
 ) -> anyhow::Result<String> {
-    Ok(match (cx.lookups.catalogs.get(position).unwrap_or(&Index::Pending), current) {
-        (Index::Found { repository, tag, digest }, _) => match naming {
-            Naming::ByTag => format!("{repository}:{tag}"),
-            Naming::ByDigest => format!("{repository}@{digest}"),
+    Ok(
+        match (
+            cx.lookups.catalogs.get(position).unwrap_or(&Index::Pending),
+            current,
+        ) {
+            (
+                Index::Found {
+                    repository,
+                    tag,
+                    digest,
+                },
+                _,
+            ) => match naming {
+                Naming::ByTag => format!("{repository}:{tag}"),
+                Naming::ByDigest => format!("{repository}@{digest}"),
+            },
+            (Index::Pending | Index::Unreachable(_), Some(current)) => current.into(),
+            (Index::Pending, None) => {
+                return Err(waiting(format!(
+                    "the registry of {}",
+                    ALL[position].repository
+                )));
+            }
+            (Index::Unreachable(why) | Index::Absent(why), _) => bail!("{why}"),
         },
-        (Index::Pending | Index::Unreachable(_), Some(current)) => current.into(),
-        (Index::Pending, None) => {
-            return Err(waiting(format!("the registry of {}", ALL[position].repository)));
-        }
-        (Index::Unreachable(why) | Index::Absent(why), _) => bail!("{why}"),
-    })
+    )
 }
 
 /// OpenShift imports these tags again from time to time.
 fn image_stream(cx: &Context) -> anyhow::Result<Plain> {
-    let live = cx.live.get(&kinds::IMAGE_STREAM.named(STREAM)).unwrap_or_default();
+    let live = cx
+        .live
+        .get(&kinds::IMAGE_STREAM.named(STREAM))
+        .unwrap_or_default();
     let mut tags = Vec::new();
     for (position, Catalog { name, .. }) in ALL.iter().enumerate() {
-        let current = live["spec"]["tags"].items().iter().find(|tag| tag["name"] == *name);
-        let image =
-            found_image(cx, position, Naming::ByTag, current.and_then(|tag| tag["from"]["name"].as_str()))?;
+        let current = live["spec"]["tags"]
+            .items()
+            .iter()
+            .find(|tag| tag["name"] == *name);
+        let image = found_image(
+            cx,
+            position,
+            Naming::ByTag,
+            current.and_then(|tag| tag["from"]["name"].as_str()),
+        )?;
         tags.push(json!({
             "name": name,
             "from": { "kind": "DockerImage", "name": image },
@@ -180,7 +246,11 @@ fn image_stream(cx: &Context) -> anyhow::Result<Plain> {
     // The API server returns them in this order.
     tags.sort_by(|a, b| a["name"].text().cmp(b["name"].text()));
     let spec = json!({ "lookupPolicy": { "local": true }, "tags": tags });
-    Ok(Plain::new(kinds::IMAGE_STREAM, STREAM, json!({ "spec": spec })))
+    Ok(Plain::new(
+        kinds::IMAGE_STREAM,
+        STREAM,
+        json!({ "spec": spec }),
+    ))
 }
 
 fn triggers(tag: &str) -> Value {
@@ -188,5 +258,8 @@ fn triggers(tag: &str) -> Value {
         let path = format!(r#"spec.template.spec.{list}[?(@.name=="{container}")].image"#);
         json!({ "from": { "kind": "ImageStreamTag", "name": tag }, "fieldPath": path })
     };
-    [("initContainers", UNPACKER), ("containers", SERVER)].into_iter().map(trigger).collect()
+    [("initContainers", UNPACKER), ("containers", SERVER)]
+        .into_iter()
+        .map(trigger)
+        .collect()
 }
