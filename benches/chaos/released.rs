@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use serde_json::Value;
 
 use crate::chaos::{self, Patient, Toll};

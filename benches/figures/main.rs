@@ -114,7 +114,7 @@ const PARTS: [Part; 7] = [
 ];
 
 fn main() -> ExitCode {
-    hostplane_tunnel::tcp::raise_file_limit();
+    hostplane_net::tcp::raise_file_limit();
     let words: Vec<_> = std::env::args()
         .skip(1)
         .filter(|word| !word.starts_with('-'))

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use tokio::time::{sleep, timeout};
 
 use crate::cluster::Cluster;

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 

@@ -4,8 +4,8 @@ use std::fs;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use hostplane_reconcile::kinds::{CONTROL_PLANE, HOSTED_CLUSTER, NODE_POOL, SECRET};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds::{CONTROL_PLANE, HOSTED_CLUSTER, NODE_POOL, SECRET};
+use hostplane_engine::object::Fields;
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! The files that `hostplane create cluster` reads, as people have them.
 
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::data;
+use hostplane_engine::kinds;
+use hostplane_engine::object::data;
 use hostplane_runtime::yaml;
 use serde_json::json;
 

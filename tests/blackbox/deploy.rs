@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use http::Method;
 use serde_json::json;
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use hostplane_reconcile::kinds;
+use hostplane_engine::kinds;
 use rustix::process::Signal;
 use serde_json::Value;
 

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 

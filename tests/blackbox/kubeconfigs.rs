@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use crate::support::process::tool;

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::process::Command;
 
-use hostplane_reconcile::kinds;
+use hostplane_engine::kinds;
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -73,15 +73,13 @@ fn it_waits_for_each_check_in_turn() {
 
     process.wait_for_output("config.openshift.io/v1");
     let (name, group, plural) = ("Infrastructure", "config.openshift.io", "infrastructures");
-    hosted
-        .api
-        .define_without_schema(&hostplane_reconcile::Kind {
-            name,
-            group,
-            version: "v1",
-            plural,
-            is_namespaced: false,
-        });
+    hosted.api.define_without_schema(&hostplane_engine::Kind {
+        name,
+        group,
+        version: "v1",
+        plural,
+        is_namespaced: false,
+    });
     let infrastructures = "/apis/config.openshift.io/v1/infrastructures";
     let object = json!({ "apiVersion": "config.openshift.io/v1", "kind": "Infrastructure", "metadata": { "name": "cluster" } });
     crate::support::wait_until("the kind to be served", || {

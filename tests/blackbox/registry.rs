@@ -11,7 +11,7 @@ use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use hostplane_pki::Authority;
-use hostplane_registry::{Cause, Error, Mirrors, Registry, Selection};
+use hostplane_release::registry::{Cause, Error, Mirrors, Registry, Selection};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tar::EntryType;

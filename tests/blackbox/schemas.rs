@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use hostplane_api::annotations::{CONTAINERS, OF_CLUSTER, OF_POOL};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, kinds};
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use hostplane_agent_service::Settings;
-use hostplane_reconcile::leader::{self, Election, Timing};
-use hostplane_reconcile::object::is_dns_name;
-use hostplane_reconcile::{Cluster, Metrics};
+use hostplane_engine::leader::{self, Election, Timing};
+use hostplane_engine::object::is_dns_name;
+use hostplane_engine::{Cluster, Metrics};
 use hostplane_runtime::flags::variable;
 use hostplane_runtime::server::Routes;
 use hostplane_runtime::{kube_client, links, signals};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use hostplane_runtime::{signals, yaml};
 use http::Method;
 use serde_json::{Value, json};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
-use hostplane_reconcile::object::{Fields, is_dns_name};
+use hostplane_engine::object::{Fields, is_dns_name};
 use hostplane_runtime::signals;
 use http::Method;
 use serde_json::json;

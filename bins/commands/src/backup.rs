@@ -6,7 +6,7 @@ use anyhow::ensure;
 use hostplane_api::upkeep::BACKUP;
 use hostplane_backup::members::Pods;
 use hostplane_backup::{Contents, Location, Series, Store, Taken};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use serde_json::Value;
 
 use crate::backup_key;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use hostplane_api::upkeep::KEY_SAVED;
 use hostplane_backup::{Key, key_secret};
-use hostplane_reconcile::object::{Fields, data, encode_data};
+use hostplane_engine::object::{Fields, data, encode_data};
 use hostplane_runtime::{describe, file, text};
 use serde_json::json;
 

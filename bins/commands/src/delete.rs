@@ -1,8 +1,8 @@
 //! `hostplane delete`.
 
 use hostplane_api::upkeep::CONFIRM_DELETION;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use serde_json::json;
 
 use crate::management::Management;

@@ -1,8 +1,8 @@
 //! `hostplane get`.
 
 use hostplane_backup::{Listed, Location, Store};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, kinds};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! `hostplane kubeconfig`.
 
 use anyhow::Context;
-use hostplane_reconcile::kinds;
+use hostplane_engine::kinds;
 
 use crate::options::Options;
 use crate::output;

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, anyhow, ensure};
 use hostplane_api::hosted_cluster::control_plane_namespace;
-use hostplane_reconcile::object::{self, Fields};
-use hostplane_reconcile::{Cluster, Kind, Metrics, Namespace, ObjectId, RequestError, kinds};
+use hostplane_engine::object::{self, Fields};
+use hostplane_engine::{Cluster, Kind, Metrics, Namespace, ObjectId, RequestError, kinds};
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use serde_json::{Value, json};

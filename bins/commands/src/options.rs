@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use hostplane_reconcile::object::is_dns_name;
+use hostplane_engine::object::is_dns_name;
 
 use crate::access::Selection;
 use crate::management::Management;

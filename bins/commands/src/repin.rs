@@ -3,8 +3,8 @@
 use anyhow::{Context, bail};
 use futures::future::try_join_all;
 use hostplane_api::upkeep::PINNED_IMAGE;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use hostplane_release::Reference;
 use serde_json::{Value, json};
 

@@ -3,8 +3,8 @@
 use anyhow::{Context, bail, ensure};
 use hostplane_api::restore::{self, Backup, Phase, Spec, Status};
 use hostplane_control_plane::controller::restores::told_by;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{ObjectId, Pause, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{ObjectId, Pause, kinds};
 use serde_json::{Value, json};
 
 use crate::output::tell;

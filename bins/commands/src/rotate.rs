@@ -7,8 +7,8 @@ use hostplane_api::upkeep::{
     ADMIN_REVOKED, ENCRYPTION_KEY, ESTABLISHED_KEYS, ROLLOUT_COMPLETE, ROTATE_ADMIN,
     ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY, SECRETS_ENCRYPTED, rotated_encryption_key,
 };
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use crate::management::refusal;

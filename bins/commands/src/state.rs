@@ -4,8 +4,8 @@ use hostplane_api::control_plane::Endpoint;
 use hostplane_api::hosted_cluster::scope;
 use hostplane_api::upkeep::HIBERNATED;
 use hostplane_api::workers::NodeHealth;
-use hostplane_reconcile::finalizer;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::finalizer;
+use hostplane_engine::object::Fields;
 use serde::Serialize;
 use serde_json::Value;
 

@@ -3,8 +3,8 @@
 use anyhow::ensure;
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::{HIBERNATE, HIBERNATED, ROLLOUT_COMPLETE};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, Subject, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, Subject, kinds};
 use hostplane_release::Profile;
 use serde_json::{Value, json};
 

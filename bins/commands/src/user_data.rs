@@ -2,8 +2,8 @@
 
 use anyhow::Context;
 use hostplane_api::node_pool::{USER_DATA, USER_DATA_ENTRY, user_data_copy};
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 
 use crate::options::Options;
 use crate::output;

@@ -11,7 +11,7 @@ pub struct Environment {
     pub token_minter_image: Option<String>,
     pub only_release_image: Option<String>,
     pub settings: Settings,
-    pub openshift: hostplane_openshift::Environment,
+    pub openshift: hostplane_profile_openshift::Environment,
 }
 
 impl Environment {
@@ -30,7 +30,7 @@ impl Environment {
             socks5_proxy_image: text("SOCKS5_PROXY_IMAGE")?,
             token_minter_image: text("TOKEN_MINTER_IMAGE")?,
             only_release_image: text("OPERATE_ON_RELEASE_IMAGE")?,
-            openshift: hostplane_openshift::Environment::read()?,
+            openshift: hostplane_profile_openshift::Environment::read()?,
             settings: Settings::from_environment()?,
         })
     }

@@ -6,9 +6,9 @@ mod profiles;
 
 use anyhow::ensure;
 use hostplane_control_plane::{OwnImage, Settings};
-use hostplane_reconcile::leader::{self, Election, Timing};
-use hostplane_reconcile::object::is_dns_name;
-use hostplane_reconcile::{Cluster, Metrics};
+use hostplane_engine::leader::{self, Election, Timing};
+use hostplane_engine::object::is_dns_name;
+use hostplane_engine::{Cluster, Metrics};
 use hostplane_runtime::links::{AVAILABILITY_PROBER, CONTROL_PLANE_OPERATOR};
 use hostplane_runtime::server::Routes;
 use hostplane_runtime::{kube_client, signals};

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use hostplane_control_plane::Settings;
 use hostplane_control_plane::controller::lifecycle;
-use hostplane_openshift::Environment;
-use hostplane_reconcile::{
+use hostplane_engine::{
     Cluster, Controller, Controllers, Namespace, PerNamespace, RequestError, Watch, kinds,
 };
+use hostplane_profile_openshift::Environment;
 use hostplane_release::Profile;
 use tokio::sync::watch;
 
@@ -23,7 +23,7 @@ pub async fn follow(
     if !may_list_jobs(place).await {
         tracing::info!("this operator may not list Jobs, so it runs no OpenShift control plane");
         let controller = hostplane_control_plane::ControlPlanes(settings.clone());
-        return hostplane_reconcile::run(
+        return hostplane_engine::run(
             Arc::new(cluster.afresh()),
             Some(namespace.into()),
             controller,
@@ -40,7 +40,7 @@ pub async fn follow(
     loop {
         let profile = *wanted.borrow_and_update();
         let mut controllers = Controllers::new(Arc::new(cluster.afresh()));
-        hostplane_openshift::aws::add(&mut controllers, profile, settings, environment);
+        hostplane_profile_openshift::aws::add(&mut controllers, profile, settings, environment);
         let (settings, other) = (settings.clone(), sender.clone());
         match profile {
             Profile::Kubernetes => {
@@ -53,7 +53,7 @@ pub async fn follow(
             }
             Profile::OpenShift => {
                 let controller =
-                    hostplane_openshift::ControlPlanes::new(settings, environment.clone());
+                    hostplane_profile_openshift::ControlPlanes::new(settings, environment.clone());
                 controllers.add(PerNamespace(Only {
                     profile,
                     controller,

@@ -10,8 +10,8 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
 use hostplane_backup::{Key, Series, Store, Taken, agreed_snapshot, key_secret};
+use hostplane_engine::{Cluster, Metrics, Namespace, kinds, object};
 use hostplane_etcd::TlsFiles;
-use hostplane_reconcile::{Cluster, Metrics, Namespace, kinds, object};
 use hostplane_runtime::flags::Pairs;
 use hostplane_runtime::{kube_client, print, signals};
 use jiff::Timestamp;

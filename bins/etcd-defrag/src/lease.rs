@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::ensure;
-use hostplane_reconcile::leader::{Election, Timing};
-use hostplane_reconcile::object::is_dns_name;
-use hostplane_reconcile::{Cluster, Metrics};
+use hostplane_engine::leader::{Election, Timing};
+use hostplane_engine::object::is_dns_name;
+use hostplane_engine::{Cluster, Metrics};
 use hostplane_runtime::{kube_client, signals};
 use prometheus::Registry;
 

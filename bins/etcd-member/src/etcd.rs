@@ -77,7 +77,7 @@ impl<'a> Program<'a> {
             .output()
             .await
             .context("cannot start etcd")?;
-        Ok(hostplane_reconcile::hash::of_text(
+        Ok(hostplane_engine::hash::of_text(
             [version.stdout, serde_json::to_vec(&self.words)?].concat(),
         ))
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::{Subject, Waker, is_conflict};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::{Subject, Waker, is_conflict};
 use hostplane_runtime::describe;
 use parking_lot::Mutex;
 use serde_json::Value;

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
 use futures::future::try_join_all;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Controllers, Kind, Reconciler, Subject, Waker, Watch, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, Controllers, Kind, Reconciler, Subject, Waker, Watch, kinds};
 use hostplane_release::Profile;
 use parking_lot::Mutex;
 use serde_json::{Value, json};

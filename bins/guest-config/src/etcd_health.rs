@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use hostplane_api::member::{Health, LOG_BYTES, VOLUME_FULL_BYTES};
 use hostplane_api::upkeep::{ETCD_CONSISTENT, ETCD_HAS_ROOM, ETCD_WRITABLE};
-use hostplane_reconcile::conditions::Finding;
+use hostplane_engine::conditions::Finding;
 use hostplane_runtime::probe::Target;
 
 use crate::board::Board;

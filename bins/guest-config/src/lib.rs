@@ -22,9 +22,9 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use futures::FutureExt;
-use hostplane_reconcile::leader::{self, Election, Timing};
-use hostplane_reconcile::object::is_dns_name;
-use hostplane_reconcile::{Cluster, Controllers, Metrics, kinds};
+use hostplane_engine::leader::{self, Election, Timing};
+use hostplane_engine::object::is_dns_name;
+use hostplane_engine::{Cluster, Controllers, Metrics, kinds};
 use hostplane_release::Profile;
 use hostplane_runtime::flags::variable;
 use hostplane_runtime::server::Routes;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use hostplane_api::control_plane::Status;
-use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, conditions, kinds};
+use hostplane_engine::{Cluster, Kind, Reconciler, Subject, Watch, conditions, kinds};
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, RequestError, conditions, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Namespace, RequestError, conditions, kinds};
 use hostplane_runtime::describe;
 use parking_lot::Mutex;
 use serde_json::{Value, json};

@@ -22,8 +22,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use hostplane_reconcile::object::is_dns_name;
-use hostplane_reconcile::{Cluster, Controllers};
+use hostplane_engine::object::is_dns_name;
+use hostplane_engine::{Cluster, Controllers};
 use hostplane_runtime::flags::variable;
 use hostplane_runtime::server::{Readiness, Routes};
 use hostplane_runtime::{kube_client, signals};
@@ -47,7 +47,7 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
         is_dns_name(&namespace),
         "MY_NAMESPACE: {namespace:?} is not a namespace"
     );
-    hostplane_tunnel::tcp::raise_file_limit();
+    hostplane_net::tcp::raise_file_limit();
     hostplane_runtime::block_on(serve(flags, namespace))
 }
 
@@ -60,7 +60,7 @@ async fn serve(flags: Flags, namespace: String) -> anyhow::Result<()> {
     let client = kube_client::ambient(USER_AGENT).await?;
     let cluster = Arc::new(Cluster::new(
         client,
-        hostplane_reconcile::Metrics::register(&registry)?,
+        hostplane_engine::Metrics::register(&registry)?,
     ));
     let is_serving = Arc::new(AtomicBool::new(false));
     let readiness = Readiness {

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use bytes::Bytes;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Kind, Namespace, Reconciler, Subject, Watch, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, Kind, Namespace, Reconciler, Subject, Watch, kinds};
 use hostplane_runtime::describe;
 use jiff::Timestamp;
 use parking_lot::Mutex;

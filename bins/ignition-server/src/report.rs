@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::workers::token::{MESSAGE, PAYLOAD, REASON, UPGRADE_TYPE};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Namespace, RequestError, kinds};
 use hostplane_ignition::{decode, encode};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, RequestError, kinds};
 use serde_json::{Map, Value, json};
 
 use crate::digest::Digest;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use hostplane_api::workers::token::{CONFIG, RELEASE};
-use hostplane_reconcile::{Cluster, Data, Metrics, kinds};
+use hostplane_engine::{Cluster, Data, Metrics, kinds};
 use hostplane_runtime::{kube_client, signals};
 
 use crate::flags::OpenShiftFlags;

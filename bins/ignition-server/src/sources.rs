@@ -3,8 +3,8 @@
 use anyhow::Context;
 use hostplane_api::workers::NODE_POOL;
 use hostplane_api::workers::token::{CONFIG, RELEASE};
-use hostplane_reconcile::Namespace;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::Namespace;
+use hostplane_engine::object::Fields;
 use hostplane_release::{Release, ReleaseError};
 use jiff::Timestamp;
 

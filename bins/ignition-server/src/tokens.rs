@@ -9,8 +9,8 @@ use hostplane_api::workers::NODE_POOL;
 use hostplane_api::workers::token::{
     EXPIRES_AT, GENERATED_AT, IS_TOKEN, OLD_TOKEN, REACHED, TOKEN,
 };
-use hostplane_reconcile::object::{self, Fields};
-use hostplane_reconcile::{Cluster, Data, Kind, Namespace, Reconciler, Subject, Watch, kinds};
+use hostplane_engine::object::{self, Fields};
+use hostplane_engine::{Cluster, Data, Kind, Namespace, Reconciler, Subject, Watch, kinds};
 use jiff::{SignedDuration, Timestamp};
 use prometheus::IntCounter;
 use serde_json::{Value, json};
@@ -186,7 +186,7 @@ impl Tokens {
         secret: &TokenSecret,
     ) -> anyhow::Result<TokenSecret> {
         let (name, now) = (secret.object.name(), Timestamp::now());
-        let token = hostplane_reconcile::object::random_uuid()?;
+        let token = hostplane_engine::object::random_uuid()?;
         // A machine may come with the new token before the API server's answer does.
         let mut early = secret.access();
         early.tokens.extend(Token::new(

@@ -1,8 +1,8 @@
 //! What an agent says that it can reach, written as a URL query.
 
 use anyhow::{Context, bail};
+use hostplane_net::Host;
 use hostplane_runtime::flags::parse_bool;
-use hostplane_tunnel::Host;
 use url::form_urlencoded;
 
 #[derive(Debug, Default, PartialEq)]

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use hostplane_control_plane::{Config, Invalid, Observed, Settings, plan};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Component, Kind, Object, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Component, Kind, Object, kinds};
 use hostplane_release::{Overrides, Reference};
 use hostplane_runtime::flags::Pairs;
 use hostplane_runtime::{print, text, yaml};
@@ -138,11 +138,11 @@ fn render(components: Vec<Component>, namespace: &str) -> anyhow::Result<String>
         let mut bodies = Vec::new();
         for object in component.objects {
             match object {
-                Object::Plain(mut plain) => {
-                    if plain.id.kind.is_namespaced {
-                        plain.body["metadata"]["namespace"] = namespace.into();
+                Object::Manifest(mut manifest) => {
+                    if manifest.id.kind.is_namespaced {
+                        manifest.body["metadata"]["namespace"] = namespace.into();
                     }
-                    bodies.push(plain.body);
+                    bodies.push(manifest.body);
                 }
                 Object::Key(key) => output += &format!("#   generated once: {}\n", key.id),
                 Object::Derived(derived) => output += &format!("#   generated: {}\n", derived.id),

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use clap::ValueEnum;
 use hostplane_control_plane::{BaseUrl, Settings};
-use hostplane_reconcile::object::is_dns_name;
+use hostplane_engine::object::is_dns_name;
 use hostplane_release::{Overrides, Reference};
 use hostplane_runtime::flags::Pairs;
 

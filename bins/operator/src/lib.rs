@@ -5,11 +5,11 @@ mod flags;
 use std::sync::Arc;
 
 use hostplane_control_plane::{ControlPlanes, OwnImage, Settings};
+use hostplane_engine::leader::{self, Election, Timing};
+use hostplane_engine::{Cluster, Controllers, Metrics};
 use hostplane_hosted_cluster::{HostedClusters, ManagedControlPlanes};
 use hostplane_node_pool::{AgentLabels, NodePools};
-use hostplane_reconcile::leader::{self, Election, Timing};
-use hostplane_reconcile::{Cluster, Controllers, Metrics};
-use hostplane_registry::{Mirrors, Registry};
+use hostplane_release::registry::{Mirrors, Registry};
 use hostplane_restore::Restores;
 use hostplane_runtime::flags::variable;
 use hostplane_runtime::server::Routes;

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use hostplane_runtime::{describe, signals, yaml};
-use hostplane_tunnel::connect::{self, HostHeader};
-use hostplane_tunnel::{
+use hostplane_net::connect::{self, HostHeader};
+use hostplane_net::{
     Address, BoxStream, HANDSHAKE_TIMEOUT, Host, ReadAhead, relay, tcp, unix, within,
 };
+use hostplane_runtime::{describe, signals, yaml};
 use serde_json::Value;
 use tokio::net::UnixStream;
 use url::Url;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use hostplane_net::{Address, Stream, relay, tcp};
 use hostplane_runtime::describe;
 use hostplane_runtime::server::{Routes, listen};
-use hostplane_tunnel::{Address, Stream, relay, tcp};
 use prometheus::{IntCounter, IntCounterVec, IntGauge, Opts, Registry};
 use tokio::net::TcpStream;
 

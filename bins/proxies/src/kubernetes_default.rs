@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use hostplane_net::{Address, Proxy, connect, tcp};
 use hostplane_runtime::signals;
-use hostplane_tunnel::{Address, Proxy, connect, tcp};
 use tokio::net::TcpStream;
 
 use crate::front::{self, Front, MetricsFlag};

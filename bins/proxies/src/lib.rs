@@ -8,7 +8,7 @@ pub mod kubernetes_default;
 pub mod socks5;
 
 use anyhow::Context;
-use hostplane_tunnel::Proxy;
+use hostplane_net::Proxy;
 
 /// Not a parser for clap, whose error would quote the URL and so its password.
 fn parse_proxy(flag: &str, url: &str) -> anyhow::Result<Option<Proxy>> {

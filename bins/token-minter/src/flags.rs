@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use hostplane_reconcile::object::is_dns_name;
+use hostplane_engine::object::is_dns_name;
 
 use crate::credentials::Credentials;
 use crate::token::ServiceAccount;

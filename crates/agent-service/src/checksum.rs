@@ -2,7 +2,7 @@
 
 use aws_lc_rs::digest::{Context, SHA256};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_reconcile::Data;
+use hostplane_engine::Data;
 
 /// Keys and values form one base64 stream. A colon follows the whole groups that each of them completes.
 pub fn checksum(data: &Data) -> String {

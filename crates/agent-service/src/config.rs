@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use hostplane_api::agent_service::{Spec, Switch};
 use hostplane_api::control_plane::LocalReference;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{ObjectId, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{ObjectId, kinds};
 use serde_json::Value;
 
 use crate::names::{DATABASE, IMAGES, SERVICE, Server, agent_install};

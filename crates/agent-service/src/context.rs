@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{anyhow, ensure};
 use hostplane_api::TlsProfile;
 use hostplane_api::agent_service::NAME;
-use hostplane_reconcile::object::{self, Fields};
-use hostplane_reconcile::{Component, Data, ObjectId, kinds};
+use hostplane_engine::object::{self, Fields};
+use hostplane_engine::{Component, Data, ObjectId, kinds};
 use serde_json::{Value, json};
 
 use crate::config::Config;

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use hostplane_reconcile::conditions::Finding;
+use hostplane_engine::conditions::Finding;
 
 /// Tools match on these, so each is spelled as assisted-service spells it, a stray `Reason` included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! What the operator learns once, from its environment and its own pod.
 
 use anyhow::{Context, ensure};
-use hostplane_reconcile::{Cluster, kinds};
+use hostplane_engine::{Cluster, kinds};
 use hostplane_runtime::flags::variable;
 use serde_json::{Map, Value, json};
 

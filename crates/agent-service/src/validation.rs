@@ -2,8 +2,8 @@
 
 use hostplane_api::agent_service::ClaimSpec;
 use hostplane_api::quantity::amount;
-use hostplane_reconcile::object::{Fields, is_dns_name};
-use hostplane_reconcile::{ObjectId, kinds};
+use hostplane_engine::object::{Fields, is_dns_name};
+use hostplane_engine::{ObjectId, kinds};
 use serde_json::Value;
 
 use crate::config::{

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use hostplane_control_plane::Settings;
-use hostplane_reconcile::object::{Fields, pod_template};
-use hostplane_reconcile::{Exec, Namespace, events, kinds};
+use hostplane_engine::object::{Fields, pod_template};
+use hostplane_engine::{Exec, Namespace, events, kinds};
 use hostplane_runtime::links;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};

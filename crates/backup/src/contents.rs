@@ -6,8 +6,8 @@ use anyhow::{Context, ensure};
 use hostplane_api::hosted_cluster::{CLUSTER, control_plane_namespace};
 use hostplane_api::hypershift;
 use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ESTABLISHED_KEYS};
-use hostplane_reconcile::object::{Fields, is_dns_name};
-use hostplane_reconcile::{Kind, Namespace, Subject, kinds};
+use hostplane_engine::object::{Fields, is_dns_name};
+use hostplane_engine::{Kind, Namespace, Subject, kinds};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -104,7 +104,7 @@ impl Contents {
         cluster["metadata"]["namespace"] = home.name.into();
         cluster["metadata"]["annotations"][ESTABLISHED_KEYS] = established.into();
         Ok(Self {
-            taken_at: hostplane_reconcile::conditions::now(),
+            taken_at: hostplane_engine::conditions::now(),
             version: control_plane["status"]["controlPlaneVersion"]["desired"]["version"]
                 .text()
                 .into(),

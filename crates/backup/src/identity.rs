@@ -4,8 +4,8 @@ use anyhow::{Context, ensure};
 use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ENCRYPTION_KEY, ESTABLISHED_KEYS};
 use hostplane_control_plane::certificates::ADMIN_SIGNER;
 use hostplane_control_plane::recipes::encryption::{is_further_key, listed_keys};
-use hostplane_reconcile::object::{Fields, data};
-use hostplane_reconcile::{Data, Namespace, kinds};
+use hostplane_engine::object::{Fields, data};
+use hostplane_engine::{Data, Namespace, kinds};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

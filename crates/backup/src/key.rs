@@ -1,7 +1,7 @@
 //! The key of a cluster's backups.
 
 use anyhow::{Context, anyhow};
-use hostplane_reconcile::{Data, Namespace, ObjectId, kinds, object};
+use hostplane_engine::{Data, Namespace, ObjectId, kinds, object};
 
 const ENTRY: &str = "key";
 /// Of the Secret's name, after the cluster's.

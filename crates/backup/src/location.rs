@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::ensure;
-use hostplane_reconcile::object::is_dns_name;
+use hostplane_engine::object::is_dns_name;
 
 use crate::names::SUFFIX;
 

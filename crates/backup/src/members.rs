@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use hostplane_api::member::CONTAINER;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Exec, Namespace, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Exec, Namespace, kinds};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

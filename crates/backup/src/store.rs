@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
 use hostplane_aws::{Session, Variables};
-use hostplane_reconcile::Namespace;
+use hostplane_engine::Namespace;
 
 use crate::location::folder_of;
 use crate::names::BEFORE_RESTORE;

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use hostplane_engine::Namespace;
 use hostplane_etcd::records::Records;
-use hostplane_reconcile::Namespace;
 use hostplane_runtime::describe;
 
 use crate::archive::check_sum;

@@ -1,7 +1,7 @@
 //! The table of authorities, trust bundles and leaves. The names are HyperShift's.
 
+use hostplane_engine::{ObjectId, kinds};
 use hostplane_pki::Usage::{self, Client, ClientAndServer, Server};
-use hostplane_reconcile::{ObjectId, kinds};
 
 /// The entries of a Secret that hold a certificate and its key.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::Context;
 use hostplane_api::quantity::amount;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use crate::annotations::items;

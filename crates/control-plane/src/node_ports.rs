@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Context;
 use hostplane_api::upkeep::NODE_PORTS;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use serde_json::Value;
 
 /// By the names of their Services.

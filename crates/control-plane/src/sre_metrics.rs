@@ -1,7 +1,7 @@
 //! The metrics set that an administrator writes into a ConfigMap.
 
 use anyhow::Context;
-use hostplane_reconcile::{ObjectId, kinds};
+use hostplane_engine::{ObjectId, kinds};
 use serde_json::Value;
 
 pub const ENTRY: &str = "config";

@@ -6,8 +6,8 @@ use hostplane_api::providers::AWS_IDENTITY;
 use hostplane_api::upkeep::{BACKUP, GUARDED, RECORDS, TRUSTED_SECRETS};
 use hostplane_control_plane::annotations::PREFIX;
 use hostplane_control_plane::limits::{MEMORY_LIMITS, MemoryLimits};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Plain, Subject, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Manifest, Subject, kinds};
 use serde_json::{Map, Value, json};
 
 /// The fields of the spec that both kinds have.
@@ -41,7 +41,7 @@ const MIRRORED_PREFIXES: [&str; 4] = [
 const MIRRORED_LABELS: &str = "api.openshift.com";
 
 /// Its references still have the names that they have beside the HostedCluster.
-pub fn project(hosted: &Value) -> Plain {
+pub fn project(hosted: &Value) -> Manifest {
     let source = &hosted["spec"];
     // An apply turns an object that it empties into null, which the schema refuses.
     let mut spec = json!({ "dns": { "baseDomain": "" }, "sshKey": { "name": "" }, "releaseImage": source["release"]["image"] });
@@ -70,7 +70,7 @@ pub fn project(hosted: &Value) -> Plain {
         "labels": labels,
         "annotations": annotations,
     });
-    Plain::new(
+    Manifest::new(
         kinds::CONTROL_PLANE,
         hosted.name(),
         json!({ "metadata": metadata, "spec": spec }),

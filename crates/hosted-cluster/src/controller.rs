@@ -8,13 +8,13 @@ use hostplane_api::hosted_cluster::{CLOUD_INFRASTRUCTURE, CLUSTER, scope};
 use hostplane_api::upkeep::NODE_PORTS;
 use hostplane_control_plane::Settings;
 use hostplane_control_plane::annotations::ESTABLISHED_KEYS;
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::{Fields, controller_reference};
-use hostplane_reconcile::{
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::{Fields, controller_reference};
+use hostplane_engine::{
     Cluster, Component, Kind, Namespace, Object, ObjectId, Outcome, Pass, Pause, Reconciler,
     RequestError, Subject, Watch, finalizer, is_conflict, kinds, tenancy,
 };
-use hostplane_registry::Registry;
+use hostplane_release::registry::Registry;
 use hostplane_runtime::{describe, links};
 use ipnet::IpNet;
 use serde_json::{Value, json};
@@ -280,7 +280,7 @@ async fn complete(report: &mut Report<'_>, running: Option<&Value>) -> anyhow::R
     let mut patch = Value::Null;
     for field in ["infraID", "clusterID"] {
         if hosted["spec"][field].text().is_empty() {
-            let uuid = hostplane_reconcile::object::random_uuid()?;
+            let uuid = hostplane_engine::object::random_uuid()?;
             let made_up = if field == "infraID" {
                 format!("{}-{}", stem.trim_end_matches('-'), &uuid[..5])
             } else {
@@ -321,7 +321,7 @@ async fn recreate_with_keys(
         .components
         .last()
         .and_then(|component| component.objects.last());
-    if let (Some(keys), Some(Object::Plain(control_plane))) =
+    if let (Some(keys), Some(Object::Manifest(control_plane))) =
         (hosted.annotation(ESTABLISHED_KEYS), planned)
     {
         let mut annotations =

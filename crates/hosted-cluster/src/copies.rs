@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hostplane_api::FieldError;
 use hostplane_api::upkeep::TRUSTED_SECRETS;
-use hostplane_reconcile::object::{Fields, data};
-use hostplane_reconcile::{Component, ComponentName, Kind, Namespace, ObjectId, Plain, kinds};
+use hostplane_engine::object::{Fields, data};
+use hostplane_engine::{Component, ComponentName, Kind, Manifest, Namespace, ObjectId, kinds};
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 
@@ -70,7 +70,7 @@ impl Inward<'_> {
             entry,
             has_fixed_name,
         }: &Reference,
-    ) -> Result<Plain, String> {
+    ) -> Result<Manifest, String> {
         let original = self
             .from
             .get(source)
@@ -121,7 +121,7 @@ impl Inward<'_> {
                 live["type"].take()
             });
         }
-        Ok(Plain::new(copy.kind, &copy.name, body))
+        Ok(Manifest::new(copy.kind, &copy.name, body))
     }
 }
 
@@ -287,7 +287,7 @@ pub fn outward(
             is_free,
             "{id} exists and is not this cluster's; delete or rename it"
         );
-        component.add(Plain::new(
+        component.add(Manifest::new(
             id.kind,
             &id.name,
             json!({ "data": { credential.entry: content } }),

@@ -1,8 +1,8 @@
 //! Deleting a HostedCluster, one step in each pass. What a later step removes, an earlier one needs.
 
 use hostplane_control_plane::controller::lifecycle::is_deletion_confirmed;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, Namespace, Subject, kinds, patch, tenancy};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, Namespace, Subject, kinds, patch, tenancy};
 use serde_json::Value;
 
 use crate::{cluster_api, guard, namespace};

@@ -1,8 +1,8 @@
 //! The marks by which the admission policies of `deploy/` know what holds a cluster's data.
 
 use hostplane_api::upkeep::{CONFIRM_DELETION, ESTABLISHED_KEYS, GUARDED};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, Subject, kinds, patch, tenancy};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Namespace, Subject, kinds, patch, tenancy};
 use serde_json::{Value, json};
 
 use crate::report::Report;

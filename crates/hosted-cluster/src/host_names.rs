@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Once;
 
 use hostplane_api::FieldError;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Subject, kinds, tenancy};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, Subject, kinds, tenancy};
 use parking_lot::Mutex;
 use serde_json::Value;
 

@@ -2,8 +2,8 @@ use std::time::Duration;
 
 use hostplane_api::hosted_cluster::{CLUSTER, scope};
 use hostplane_control_plane::ControlPlanes;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{
+use hostplane_engine::object::Fields;
+use hostplane_engine::{
     Cluster, Controller, Kind, Namespace, ObjectId, Reconciler, Subject, Watch, kinds, tenancy,
 };
 use serde_json::Value;

@@ -8,7 +8,7 @@ use hostplane_api::hosted_cluster::Spec;
 use hostplane_control_plane::{
     COMPONENT_LABEL, CONFINED_LABEL, IGNITION_PORT, Publishing, TUNNEL_PORT,
 };
-use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
+use hostplane_engine::{Component, ComponentName, Manifest, kinds};
 use hostplane_release::Profile;
 use ipnet::IpNet;
 use serde_json::{Value, json};
@@ -149,12 +149,12 @@ fn world_except(further: &[IpNet]) -> [Value; 2] {
     })
 }
 
-fn incoming(name: &str, pods: &Value, rule: Value) -> Plain {
+fn incoming(name: &str, pods: &Value, rule: Value) -> Manifest {
     let spec = json!({ "podSelector": pods, "policyTypes": ["Ingress"], "ingress": [rule] });
-    Plain::new(kinds::NETWORK_POLICY, name, json!({ "spec": spec }))
+    Manifest::new(kinds::NETWORK_POLICY, name, json!({ "spec": spec }))
 }
 
-fn outgoing(name: &str, pods: &Value, rules: Vec<Value>) -> Plain {
+fn outgoing(name: &str, pods: &Value, rules: Vec<Value>) -> Manifest {
     let spec = json!({ "podSelector": pods, "policyTypes": ["Egress"], "egress": rules });
-    Plain::new(kinds::NETWORK_POLICY, name, json!({ "spec": spec }))
+    Manifest::new(kinds::NETWORK_POLICY, name, json!({ "spec": spec }))
 }

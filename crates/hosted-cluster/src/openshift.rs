@@ -6,9 +6,9 @@ use hostplane_api::hosted_cluster::Spec;
 use hostplane_api::hypershift;
 use hostplane_api::workers::OPERATOR_IMAGE;
 use hostplane_control_plane::{MetricsSet, Settings, signing_key};
-use hostplane_reconcile::object::{Fields, data, encode_data};
-use hostplane_reconcile::{Component, ComponentName, Namespace, ObjectId, Plain, kinds};
-use hostplane_registry::Registry;
+use hostplane_engine::object::{Fields, data, encode_data};
+use hostplane_engine::{Component, ComponentName, Manifest, Namespace, ObjectId, kinds};
+use hostplane_release::registry::Registry;
 use hostplane_runtime::describe;
 use hostplane_runtime::links::{self, CONTROL_PLANE_OPERATOR as NAME, TOKEN_MINTER};
 use serde_json::{Value, json};
@@ -230,7 +230,7 @@ impl<'a> Operator<'a> {
         [credentials, operator]
     }
 
-    fn deployment(&self, hosted: &Value, spec: &Value) -> Plain {
+    fn deployment(&self, hosted: &Value, spec: &Value) -> Manifest {
         let mut containers = vec![self.operator(hosted, spec)];
         let mut volumes = vec![json!({ "name": "tmp-dir", "emptyDir": {} })];
         if spec["platform"]["type"] == "AWS" {
@@ -295,7 +295,7 @@ impl<'a> Operator<'a> {
         );
         let template = json!({ "metadata": { "labels": labels }, "spec": pod });
         let spec = json!({ "replicas": replicas, "selector": { "matchLabels": { "name": NAME } }, "template": template });
-        Plain::new(kinds::DEPLOYMENT, NAME, json!({ "spec": spec }))
+        Manifest::new(kinds::DEPLOYMENT, NAME, json!({ "spec": spec }))
     }
 
     fn operator(&self, hosted: &Value, spec: &Value) -> Value {
@@ -410,7 +410,7 @@ impl<'a> Operator<'a> {
     }
 }
 
-fn aws_credentials(name: &str, role: &str, region: &str) -> Plain {
+fn aws_credentials(name: &str, role: &str, region: &str) -> Manifest {
     // A line break would start a setting of the user's choice, such as a program to run.
     let [role, region] = [role, region].map(|text| text.replace(char::is_control, ""));
     let profile = format!(
@@ -420,5 +420,5 @@ fn aws_credentials(name: &str, role: &str, region: &str) -> Plain {
         kinds::SECRET,
         &[("credentials".into(), profile.into_bytes())].into(),
     );
-    Plain::new(kinds::SECRET, name, json!({ "data": entries }))
+    Manifest::new(kinds::SECRET, name, json!({ "data": entries }))
 }

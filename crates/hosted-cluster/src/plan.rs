@@ -7,8 +7,8 @@ use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hosted_cluster::Spec;
 use hostplane_api::providers::KubeVirtCredentials;
 use hostplane_control_plane::Config;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Component, ComponentName, Namespace, ObjectId, Subject, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Component, ComponentName, Namespace, ObjectId, Subject, kinds};
 use hostplane_release::Profile;
 use serde_json::Value;
 

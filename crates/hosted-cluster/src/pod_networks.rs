@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, kinds};
 use ipnet::IpNet;
 use parking_lot::Mutex;
 use serde_json::Value;

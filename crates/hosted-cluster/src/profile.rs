@@ -1,7 +1,7 @@
 //! Whether a cluster is plain Kubernetes or OpenShift.
 
 use hostplane_api::hosted_cluster::Spec;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use hostplane_release::{Profile, Release, ReleaseError};
 use serde_json::Value;
 

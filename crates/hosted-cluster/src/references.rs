@@ -1,9 +1,9 @@
 //! Where a spec names Secrets and ConfigMaps. Each is a bare name, and so can mean only an object
 //! in the HostedCluster's own namespace.
 
-use hostplane_reconcile::kinds::{CONFIG_MAP, SECRET};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, ObjectId};
+use hostplane_engine::kinds::{CONFIG_MAP, SECRET};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, ObjectId};
 use serde_json::Value;
 
 pub const PULL_SECRET: &str = "pull-secret";

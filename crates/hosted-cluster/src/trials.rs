@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use hostplane_control_plane::{Config, Invalid, Observed};
-use hostplane_reconcile::{Object, ObjectId};
+use hostplane_engine::{Object, ObjectId};
 use parking_lot::Mutex;
 use serde_json::Value;
 

@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use hostplane_api::providers::AGENT_NAMESPACE;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, kinds, patch};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, Kind, Reconciler, Subject, Watch, kinds, patch};
 use serde_json::{Value, json};
 
 pub struct AgentLabels;

@@ -4,7 +4,7 @@ use hostplane_api::FieldError;
 use hostplane_api::annotations::{self, PREFIX};
 use hostplane_api::fields::{self, OF_POOL};
 use hostplane_api::node_pool::{AutoScaling, Spec, Strategy, UpgradeType};
-use hostplane_reconcile::object::{Fields, is_dns_name};
+use hostplane_engine::object::{Fields, is_dns_name};
 use hostplane_runtime::flags::parse_duration;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 

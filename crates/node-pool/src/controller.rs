@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use hostplane_api::hosted_cluster::{self, SCOPE};
 use hostplane_api::node_pool::Spec;
-use hostplane_reconcile::conditions::{self, Finding};
-use hostplane_reconcile::events::{self, Severity};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::patch;
-use hostplane_reconcile::{
+use hostplane_engine::conditions::{self, Finding};
+use hostplane_engine::events::{self, Severity};
+use hostplane_engine::object::Fields;
+use hostplane_engine::patch;
+use hostplane_engine::{
     Cluster, Kind, Namespace, ObjectId, Pause, Reconciler, Subject, Watch, finalizer, is_conflict,
     kinds, tenancy,
 };
-use hostplane_registry::Registry;
+use hostplane_release::registry::Registry;
 use hostplane_runtime::describe;
 use jiff::Timestamp;
 use serde_json::{Value, json};

@@ -1,12 +1,12 @@
 //! Deleting a pool. It needs no HostedCluster, pull secret or release.
 
+use crate::templates::{TEMPLATE_KINDS, is_image_cache_of};
 use anyhow::Context;
 use hostplane_api::hosted_cluster;
 use hostplane_api::workers::NODE_POOL;
-use hostplane_machine_templates::{TEMPLATE_KINDS, is_image_cache_of};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::patch;
-use hostplane_reconcile::{Cluster, Kind, Namespace, Subject, finalizer, kinds, tenancy};
+use hostplane_engine::object::Fields;
+use hostplane_engine::patch;
+use hostplane_engine::{Cluster, Kind, Namespace, Subject, finalizer, kinds, tenancy};
 use jiff::Timestamp;
 use serde_json::Value;
 

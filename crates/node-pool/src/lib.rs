@@ -15,6 +15,7 @@ mod progress;
 mod release;
 mod report;
 mod secrets;
+mod templates;
 mod triggers;
 mod tuning;
 mod versions;

@@ -1,6 +1,6 @@
 //! Names that must be HyperShift's to the letter, because a new name replaces nodes.
 
-use hostplane_reconcile::hash;
+use hostplane_engine::hash;
 
 const TOKEN: &str = "token-";
 const USER_DATA: &str = "user-data-";

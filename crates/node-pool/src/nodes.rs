@@ -2,8 +2,8 @@
 
 use hostplane_api::upkeep::KUBELET_VERSIONS;
 use hostplane_api::workers::{NodeHealth, PoolSettings};
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use semver::Version;
 
 use crate::pool::Pool;

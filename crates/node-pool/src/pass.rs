@@ -1,16 +1,16 @@
 //! One pass over a pool. Every input is checked before the first write that could change a node.
 
+use crate::templates::supports_arch;
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::fields::ALL_APPLIED;
 use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::node_pool::USER_DATA;
 use hostplane_api::workers::{NODE_POOL, PoolSettings, SETTINGS_ENTRY};
-use hostplane_machine_templates::supports_arch;
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::patch;
-use hostplane_reconcile::{Pause, kinds};
-use hostplane_registry::Registry;
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
+use hostplane_engine::patch;
+use hostplane_engine::{Pause, kinds};
+use hostplane_release::registry::Registry;
 use serde_json::json;
 
 use crate::config::{self, Config};

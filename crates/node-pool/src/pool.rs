@@ -3,8 +3,8 @@
 use hostplane_api::hosted_cluster::control_plane_namespace;
 use hostplane_api::node_pool::Spec;
 use hostplane_api::workers::NODE_POOL;
-use hostplane_reconcile::object::{self, Fields};
-use hostplane_reconcile::{Cluster, Kind, Namespace, Subject, kinds};
+use hostplane_engine::object::{self, Fields};
+use hostplane_engine::{Cluster, Kind, Namespace, Subject, kinds};
 pub use hostplane_release::Profile;
 use jiff::Timestamp;
 use serde_json::Value;

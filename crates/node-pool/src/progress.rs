@@ -5,9 +5,9 @@ use hostplane_api::node_pool::{
 };
 use hostplane_api::workers::{UPGRADE_FAILED, UPGRADE_RUNS, token};
 use hostplane_api::{AS_EXPECTED, ConditionStatus};
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use serde_json::Value;
 
 use crate::nodes::Nodes;

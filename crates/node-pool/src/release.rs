@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow};
 use hostplane_api::hypershift;
 use hostplane_api::workers::OPERATOR_IMAGE;
-use hostplane_reconcile::object::Fields;
-use hostplane_registry::{Payload, Registry};
+use hostplane_engine::object::Fields;
+use hostplane_release::registry::{Payload, Registry};
 use hostplane_runtime::describe;
 use semver::Version;
 

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use hostplane_api::node_pool::Status;
 use hostplane_api::{AS_EXPECTED, Condition, MAX_REASON};
-use hostplane_reconcile::conditions::{self, Finding};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, kinds};
+use hostplane_engine::conditions::{self, Finding};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Namespace, kinds};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use hostplane_reconcile::patch;
+use hostplane_engine::patch;
 
 pub const VALIDATION_FAILED: &str = "ValidationFailed";
 pub const NOT_FOUND: &str = "NotFound";

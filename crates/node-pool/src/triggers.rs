@@ -1,9 +1,9 @@
 //! What is watched, and which pools a change concerns.
 
+use crate::templates::TEMPLATE_KINDS;
 use hostplane_api::workers::NODE_POOL;
-use hostplane_machine_templates::TEMPLATE_KINDS;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Kind, Namespace, Subject, Watch, kinds, tenancy};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, Kind, Namespace, Subject, Watch, kinds, tenancy};
 use serde_json::Value;
 
 use crate::secrets::AUTHORITY;

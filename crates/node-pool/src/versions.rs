@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
 use serde_json::Value;
 
 const MAX_SKEW: u64 = 3;

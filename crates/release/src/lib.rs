@@ -4,6 +4,7 @@ mod kubernetes;
 mod overrides;
 mod profile;
 mod reference;
+pub mod registry;
 
 pub use kubernetes::{Image, Release, ReleaseError};
 pub use overrides::Overrides;

@@ -6,8 +6,8 @@ use hostplane_api::restore::name;
 use hostplane_api::upkeep::{DECRYPTION_KEY, ESTABLISHED_KEYS};
 use hostplane_backup::{Contents, Identity, Key, kind_of};
 use hostplane_control_plane::node_ports;
-use hostplane_reconcile::object::{Fields, data, encode_data};
-use hostplane_reconcile::{Data, Namespace, ObjectId, RequestError, hash, kinds, patch};
+use hostplane_engine::object::{Fields, data, encode_data};
+use hostplane_engine::{Data, Namespace, ObjectId, RequestError, hash, kinds, patch};
 use serde_json::{Value, json};
 
 /// The entries of that Secret, and the names of the user's own objects that did not fit in.

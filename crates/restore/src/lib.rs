@@ -24,8 +24,8 @@ use std::time::Duration;
 
 use hostplane_control_plane::COMPONENT_LABEL;
 use hostplane_control_plane::controller::restores;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Kind, ObjectId, Reconciler, Subject, Watch, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, Kind, ObjectId, Reconciler, Subject, Watch, kinds};
 use serde_json::Value;
 
 pub use crate::identity::secret_entries;

@@ -11,9 +11,9 @@ use std::ops::Deref;
 use std::process::Command;
 
 use hostplane_api::agent_service::{COMPLETED, HEALTHY, NAME};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, kinds};
 use hostplane_pki::Authority;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, kinds};
 use serde_json::{Value, json};
 
 use crate::support::hosted::{Hosted, merge, unique};

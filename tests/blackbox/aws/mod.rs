@@ -10,8 +10,8 @@ mod worker_group;
 use std::ops::Deref;
 use std::process::Command;
 
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, kinds};
 use http::Method;
 use serde_json::{Value, json};
 

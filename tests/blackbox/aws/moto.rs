@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::process::Child;
 use std::sync::LazyLock;
 
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use serde_json::{Map, Value};
 
 use crate::support::hosted::unique;

@@ -2,8 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use hostplane_reconcile::kinds::{self, CRON_JOB, HOSTED_CLUSTER, SECRET};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds::{self, CRON_JOB, HOSTED_CLUSTER, SECRET};
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use super::*;

@@ -1,4 +1,4 @@
-use hostplane_reconcile::kinds;
+use hostplane_engine::kinds;
 use serde_json::json;
 
 use super::highly_available;

@@ -1,7 +1,7 @@
 //! What the operator writes, and what it leaves alone.
 
-use hostplane_reconcile::object::{Fields, controller_reference};
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::{Fields, controller_reference};
+use hostplane_engine::{Kind, kinds};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 

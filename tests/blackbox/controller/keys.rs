@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use hostplane_engine::kinds;
+use hostplane_engine::object::{Fields, controller_reference};
 use hostplane_pki::SigningKey;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::{Fields, controller_reference};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! Pause, deletion, and control planes that are not this operator's.
 
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use serde_json::json;
 
 use crate::support::hosted::Hosted;

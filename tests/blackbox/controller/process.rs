@@ -1,7 +1,7 @@
 //! The operator as a process: its start, flags, lease and side doors.
 
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 

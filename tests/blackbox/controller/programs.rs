@@ -6,9 +6,9 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use hostplane_engine::kinds;
+use hostplane_engine::object::{self, Fields};
 use hostplane_pki::{Authority, Credential, Leaf, Usage};
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::{self, Fields};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

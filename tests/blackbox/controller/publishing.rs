@@ -4,8 +4,8 @@ use std::net::{TcpListener, TcpStream};
 use std::thread;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use serde_json::json;
 
 use crate::support::hosted::{Hosted, WORKLOADS, published_by};

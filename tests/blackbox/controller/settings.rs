@@ -4,9 +4,9 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use hostplane_pki::{Authority, Leaf, Usage};
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! The status says how far a control plane has come, and what it waits for.
 
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use super::highly_available;

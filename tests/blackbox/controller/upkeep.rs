@@ -1,7 +1,7 @@
 //! The order of upgrades, hibernation and rotations. Here the test reports the rollouts.
 
-use hostplane_reconcile::kinds::{self, CONFIG_MAP, DEPLOYMENT, POD, SECRET, STATEFUL_SET};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds::{self, CONFIG_MAP, DEPLOYMENT, POD, SECRET, STATEFUL_SET};
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use crate::support::hosted::{Hosted, WORKLOADS};

@@ -7,8 +7,8 @@ use std::net::TcpListener;
 use hostplane_api::member::Survivor;
 use hostplane_backup::members::SaveOrder;
 use hostplane_backup::{Backup, Key};
+use hostplane_engine::object::Fields;
 use hostplane_etcd::records::Records;
-use hostplane_reconcile::object::Fields;
 use serde_json::{Value, json};
 
 use super::rig::{JOINED, Members};

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use hostplane_api::member::Health;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;

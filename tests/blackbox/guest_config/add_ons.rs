@@ -2,11 +2,11 @@ use std::fs;
 use std::net::UdpSocket;
 use std::time::Duration;
 
-use hostplane_reconcile::kinds::{
+use hostplane_engine::kinds::{
     CLUSTER_ROLE, CONFIG_MAP, DAEMON_SET, DEPLOYMENT, DISRUPTION_BUDGET, SECRET, SERVICE,
     SERVICE_ACCOUNT,
 };
-use hostplane_reconcile::object::{self, Fields};
+use hostplane_engine::object::{self, Fields};
 use serde_json::{Value, json};
 
 use super::{CONFIGURED, GUEST, Pair, path};

@@ -1,7 +1,7 @@
 //! What the holder of a pool's user data can become.
 
-use hostplane_reconcile::kinds::{NODE, SIGNING_REQUEST};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds::{NODE, SIGNING_REQUEST};
+use hostplane_engine::object::Fields;
 use http::Method;
 use rcgen::{CertificateParams, DistinguishedName, DnType};
 use serde_json::{Value, json};

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::{Kind, kinds};
 use http::Method;
 use rustix::process::Signal;
 use serde_json::{Value, json};

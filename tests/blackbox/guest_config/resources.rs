@@ -1,10 +1,10 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
-use hostplane_reconcile::kinds::{
+use hostplane_engine::kinds::{
     CLUSTER_ROLE_BINDING, CONFIG_MAP, CONTROL_PLANE, DAEMON_SET, ENDPOINT_SLICE, ENDPOINTS, POD,
 };
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use hostplane_runtime::tls::{self, Identity};
 use http::Method;
 use serde_json::{Value, json};

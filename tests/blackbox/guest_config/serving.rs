@@ -1,6 +1,6 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_reconcile::kinds::{NODE, SIGNING_REQUEST};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds::{NODE, SIGNING_REQUEST};
+use hostplane_engine::object::Fields;
 use http::Method;
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, KeyPair, SanType};
 use serde_json::{Value, json};

@@ -1,5 +1,5 @@
-use hostplane_reconcile::kinds::{self, CAPI_CLUSTER, CONTROL_PLANE, HOSTED_CLUSTER};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds::{self, CAPI_CLUSTER, CONTROL_PLANE, HOSTED_CLUSTER};
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use super::{expect_gone, expect_settled};

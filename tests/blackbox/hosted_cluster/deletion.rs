@@ -1,10 +1,10 @@
 //! No single mistake destroys a cluster.
 
-use hostplane_reconcile::kinds::{
+use hostplane_engine::kinds::{
     CLAIM, CONTROL_PLANE, DEFINITION, DISRUPTION_BUDGET, NAMESPACE, POD, SECRET, SERVICE,
     STATEFUL_SET,
 };
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use http::Method;
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 use hostplane_api::workers::{AddOn, ClusterSettings, SETTINGS_ENTRY};
-use hostplane_reconcile::kinds::{self, CONTROL_PLANE, HOSTED_CLUSTER, NODE_POOL, SECRET};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds::{self, CONTROL_PLANE, HOSTED_CLUSTER, NODE_POOL, SECRET};
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use super::{expect_gone, expect_refusal, expect_settled, namespace_path, passes};

@@ -11,8 +11,8 @@ mod status;
 mod tenancy;
 mod upkeep;
 
-use hostplane_reconcile::kinds::HOSTED_CLUSTER;
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::kinds::HOSTED_CLUSTER;
+use hostplane_engine::{Kind, kinds};
 use serde_json::json;
 
 use crate::support::fleet::Fleet;

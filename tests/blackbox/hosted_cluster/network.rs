@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 

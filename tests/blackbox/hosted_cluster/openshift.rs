@@ -1,5 +1,5 @@
-use hostplane_reconcile::kinds::{self, CONTROL_PLANE, DEPLOYMENT, HOSTED_CLUSTER, SECRET};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds::{self, CONTROL_PLANE, DEPLOYMENT, HOSTED_CLUSTER, SECRET};
+use hostplane_engine::object::Fields;
 use serde_json::json;
 
 use super::{expect_gone, expect_settled, passes};

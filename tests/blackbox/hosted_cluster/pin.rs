@@ -1,7 +1,7 @@
 //! A newer operator restarts no pod, and an older sidecar never gets newer flags.
 
-use hostplane_reconcile::kinds::{CONFIG_MAP, CONTROL_PLANE, DEPLOYMENT};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds::{CONFIG_MAP, CONTROL_PLANE, DEPLOYMENT};
+use hostplane_engine::object::Fields;
 
 use super::upkeep::{annotated, command};
 use super::*;

@@ -1,8 +1,8 @@
 //! What admission lets a cluster's owner write, and that an administrator can still write the rest.
 
-use hostplane_reconcile::Kind;
-use hostplane_reconcile::kinds::{self, CONTROL_PLANE, HOSTED_CLUSTER, NODE_POOL};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::Kind;
+use hostplane_engine::kinds::{self, CONTROL_PLANE, HOSTED_CLUSTER, NODE_POOL};
+use hostplane_engine::object::Fields;
 use http::Method;
 use serde_json::{Value, json};
 

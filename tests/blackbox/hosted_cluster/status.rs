@@ -1,6 +1,6 @@
 //! What is wrong with a cluster that serves shows where people and alerts look.
 
-use hostplane_reconcile::kinds::{DEPLOYMENT, HOSTED_CLUSTER};
+use hostplane_engine::kinds::{DEPLOYMENT, HOSTED_CLUSTER};
 use serde_json::json;
 
 use crate::support::fleet::Fleet;

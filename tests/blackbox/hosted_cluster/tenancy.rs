@@ -1,6 +1,6 @@
 use hostplane_api::hosted_cluster::{CLUSTER, SCOPE};
-use hostplane_reconcile::kinds::{self, CONTROL_PLANE, HOSTED_CLUSTER, SECRET};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds::{self, CONTROL_PLANE, HOSTED_CLUSTER, SECRET};
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use super::{expect_gone, expect_refusal, namespace_path, passes};

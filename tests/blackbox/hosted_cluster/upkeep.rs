@@ -1,7 +1,7 @@
 //! What appears only where it applies, and the commands that act on a fleet.
 
-use hostplane_reconcile::kinds::{AUTOSCALER, NODE, SERVICE};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds::{AUTOSCALER, NODE, SERVICE};
+use hostplane_engine::object::Fields;
 use serde_json::Value;
 
 use super::*;

@@ -4,9 +4,9 @@ use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 
 use hostplane_api::workers::token::REACHED;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use hostplane_pki::Authority;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
 use jiff::Timestamp;
 use rustix::process::Signal;
 use serde_json::json;
@@ -206,7 +206,7 @@ fn idle_connections_keep_out_neither_a_machine_nor_a_probe() {
     site.prepare_kubernetes();
     let (token, server) = (site.add_pool("a", ""), site.start());
     let payload = server.payload(&token);
-    hostplane_tunnel::tcp::raise_file_limit();
+    hostplane_net::tcp::raise_file_limit();
     let connect = |_| TcpStream::connect(("127.0.0.1", server.port)).unwrap();
     let mut idle: Vec<_> = (0..4200).map(connect).collect();
     assert_eq!(

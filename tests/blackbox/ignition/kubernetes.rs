@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::workers::{ClusterSettings, NODE_POOL};
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use hostplane_pki::Authority;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

@@ -8,8 +8,8 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{hash, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{hash, kinds};
 use hostplane_runtime::yaml;
 use rustix::process::Signal;
 use serde_json::{Value, json};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::workers::token::{EXPIRES_AT, GENERATED_AT, IS_TOKEN, REACHED, UPGRADE_TYPE};
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use jiff::Timestamp;
 use rustix::process::Signal;
 use serde_json::Value;

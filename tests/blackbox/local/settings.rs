@@ -6,8 +6,8 @@ use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hostplane_engine::object::Fields;
 use hostplane_pki::{Authority, Leaf, Usage};
-use hostplane_reconcile::object::Fields;
 use jiff::Timestamp;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use serde_json::{Value, json};

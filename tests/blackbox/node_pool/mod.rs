@@ -11,8 +11,8 @@ mod user_data;
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::node_pool::USER_DATA;
 use hostplane_api::workers::NODE_POOL;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, kinds};
 use serde_json::{Value, json};
 
 use crate::support::fleet::{Fleet, example_of};

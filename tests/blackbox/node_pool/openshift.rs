@@ -2,7 +2,7 @@
 
 use hostplane_api::node_pool::{CURRENT_CONFIG, CURRENT_CONFIG_VERSION, CURRENT_TEMPLATE};
 use hostplane_api::workers::token::REACHED;
-use hostplane_reconcile::{hash, object};
+use hostplane_engine::{hash, object};
 
 use super::*;
 use crate::support::assert_contains;

@@ -7,7 +7,7 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::hypershift;
 use hostplane_api::node_pool::CURRENT_CONFIG_VERSION;
-use hostplane_reconcile::hash;
+use hostplane_engine::hash;
 use hostplane_runtime::yaml;
 use tempfile::TempDir;
 

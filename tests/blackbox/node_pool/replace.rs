@@ -275,7 +275,7 @@ fn a_pool_is_scaled_repaired_paused_and_deleted() {
         1
     );
     // Nothing but the time ends this one.
-    let end = hostplane_reconcile::conditions::now() + jiff::SignedDuration::from_secs(3);
+    let end = hostplane_engine::conditions::now() + jiff::SignedDuration::from_secs(3);
     scene.change(&json!({ "pausedUntil": end }));
     assert_eq!(replicas(7).annotation(PAUSED[2]), None);
     scene.expect_gone(CHECK, NAME);

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use hostplane_pki::{AltName, Authority, Credential, Leaf, Lifetime, Style, Usage};
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
 use jiff::Timestamp;
 use rustix::process::Signal;
 use serde_json::json;

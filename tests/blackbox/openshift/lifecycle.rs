@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 
 use hostplane_api::hypershift;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use http::Method;
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ use crate::support::{assert_contains, wait_for, wait_until};
 const CONFIGURATION: &str = "ValidHostedControlPlaneConfiguration";
 
 fn versions(cluster: &OpenShift) -> BTreeMap<String, Value> {
-    let version = |(kind, mut object): (&'static hostplane_reconcile::Kind, Value)| {
+    let version = |(kind, mut object): (&'static hostplane_engine::Kind, Value)| {
         (
             kind.named(object.name()).to_string(),
             object["metadata"]["resourceVersion"].take(),

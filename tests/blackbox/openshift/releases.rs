@@ -1,7 +1,7 @@
 use std::net::TcpListener;
 
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use rustix::process::Signal;
 use serde_json::json;
 

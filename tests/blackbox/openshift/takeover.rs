@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use hostplane_api::hypershift;
-use hostplane_reconcile::object::{Fields, controller_reference};
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::{Fields, controller_reference};
+use hostplane_engine::{Kind, kinds};
 use http::Method;
 use rustix::process::Signal;
 use serde_json::{Value, json};

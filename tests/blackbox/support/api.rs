@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hostplane_reconcile::Kind;
+use hostplane_engine::Kind;
 use http::Method;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;

@@ -4,8 +4,8 @@ use std::ops::Deref;
 use std::process::Command;
 
 use hostplane_api::hosted_cluster::{SCOPE, control_plane_namespace};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, kinds};
 use serde_json::{Value, json};
 
 use super::hosted::{Hosted, WORKLOADS, merge, unique};

@@ -6,8 +6,8 @@ use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_reconcile::object::{self, Fields};
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::{self, Fields};
+use hostplane_engine::{Kind, kinds};
 use http::Method;
 use serde_json::{Value, json};
 

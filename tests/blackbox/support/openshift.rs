@@ -3,8 +3,8 @@
 use std::ops::Deref;
 use std::process::Command;
 
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, kinds};
 use serde_json::{Value, json};
 
 use super::hosted::{Hosted, merge, unique};

@@ -13,7 +13,7 @@ use std::time::Duration;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use hostplane_pki::{Authority, Leaf, Usage};
-use hostplane_registry::Digest;
+use hostplane_release::registry::Digest;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tar::EntryType;

@@ -6,8 +6,8 @@ use std::process::{Child, Command};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use hostplane_engine::{Kind, kinds};
 use hostplane_pki::{Authority, Leaf, SigningKey, Usage};
-use hostplane_reconcile::{Kind, kinds};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

@@ -10,9 +10,9 @@ use futures::FutureExt;
 use hostplane_backup::{Backup, Key};
 use hostplane_etcd::snapshot;
 use hostplane_konnectivity::wire::{ConnectionId, Deframer, DialId, Packet};
+use hostplane_net::connect::{self, HostHeader};
+use hostplane_net::{Address, ReadAhead};
 use hostplane_proxies::socks5::protocol;
-use hostplane_tunnel::connect::{self, HostHeader};
-use hostplane_tunnel::{Address, ReadAhead};
 
 const BACKUP: &[u8] = include_bytes!("../../blackbox/backups/format-1.backup");
 const BACKUP_KEY: &[u8] = include_bytes!("../../blackbox/backups/format-1.key");
@@ -69,7 +69,7 @@ pub static TARGETS: [Target; 6] = [
     },
 ];
 
-fn peer(input: &[u8]) -> impl hostplane_tunnel::Stream {
+fn peer(input: &[u8]) -> impl hostplane_net::Stream {
     tokio::io::join(input, tokio::io::sink())
 }
 

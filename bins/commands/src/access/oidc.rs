@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use hostplane_net::{Host, NoProxy};
 use hostplane_runtime::{file, text, trust, yaml};
-use hostplane_tunnel::{Host, NoProxy};
 use http::HeaderValue;
 use http::header::CONTENT_TYPE;
 use jiff::Timestamp;

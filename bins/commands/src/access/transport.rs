@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use hostplane_tunnel::{Address, BoxStream, Host, Proxy, tcp};
+use hostplane_net::{Address, BoxStream, Host, Proxy, tcp};
 use http::Uri;
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::rt::TokioIo;

@@ -2,8 +2,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use hostplane_api::hosted_cluster::control_plane_namespace;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use hostplane_runtime::describe;
 use serde_json::{Value, json};
 

@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use anyhow::{Context, ensure};
 use hostplane_api::hosted_cluster::SCOPE;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::is_dns_name;
+use hostplane_engine::kinds;
+use hostplane_engine::object::is_dns_name;
 use hostplane_release::Release;
 use ipnet::IpNet;
 use serde_json::{Map, Value, json};

@@ -8,8 +8,8 @@ mod secrets;
 mod ssh_keys;
 
 use anyhow::Context;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, kinds};
 use hostplane_release::{Reference, Release, ReleaseError};
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};

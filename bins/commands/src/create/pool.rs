@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, bail, ensure};
 use hostplane_api::workers::Taint;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use super::{object, owned_by, pair, print_dry_run, release_image};

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::{Data, Fields, data, encode_data};
+use hostplane_engine::kinds;
+use hostplane_engine::object::{Data, Fields, data, encode_data};
 use hostplane_runtime::text;
 use serde_json::{Value, json};
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::workers::token;
-use hostplane_reconcile::object::{Fields, data};
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::{Fields, data};
+use hostplane_engine::{Kind, kinds};
 use serde_json::Value;
 
 const MARK: &str = "<redacted>";

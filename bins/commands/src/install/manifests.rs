@@ -1,7 +1,7 @@
 //! The objects of `deploy/`, fitted to one installation.
 
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, kinds};
 use hostplane_runtime::yaml;
 use serde_json::Value;
 

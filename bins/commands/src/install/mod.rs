@@ -5,8 +5,8 @@ mod neighbours;
 pub mod uninstall;
 
 use anyhow::{Context, ensure};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, Rollout, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, Rollout, kinds};
 use hostplane_release::Reference;
 use hostplane_runtime::yaml;
 use serde_json::Value;

@@ -1,7 +1,7 @@
 //! The operators that a cluster has already. Two that take the same HostedCluster would fight over it.
 
 use anyhow::ensure;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use serde_json::Value;
 
 use super::manifests::OPERATOR;

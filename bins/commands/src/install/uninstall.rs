@@ -2,8 +2,8 @@
 
 use anyhow::ensure;
 use hostplane_api::upkeep::CONFIRM_DELETION;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, kinds};
 use serde_json::{Value, json};
 
 use super::manifests::{Installation, OPERATOR, USUAL_NAMESPACE};

@@ -7,8 +7,8 @@ use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::member::RESTORE;
 use hostplane_api::upkeep::{CONFIRM_DELETION, HIBERNATE, NODE_PORTS, PINNED_IMAGE};
 use hostplane_backup::{Contents, Identity, kind_of};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, Subject, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, Subject, kinds};
 use serde_json::{Value, json};
 
 use crate::management::{Management, refusal};

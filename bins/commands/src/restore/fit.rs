@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use hostplane_backup::Contents;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 
 use crate::restoring::check_can_begin;
 use crate::upkeep::Kept;

@@ -13,9 +13,9 @@ use anyhow::{Context, ensure};
 use hostplane_api::restore::{self, Phase};
 use hostplane_backup::members::{Job, Pods};
 use hostplane_backup::{Backup, Key, Location, Store, key_secret, needed_key};
+use hostplane_engine::kinds;
+use hostplane_engine::object::{Fields, encode_data};
 use hostplane_etcd::ReadAt;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::{Fields, encode_data};
 use hostplane_runtime::describe;
 use serde_json::json;
 

@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use hostplane_api::restore::WayBack;
 use hostplane_backup::members::{Job, Pods};
 use hostplane_backup::{Location, Store};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use hostplane_runtime::describe;
 use serde_json::json;
 

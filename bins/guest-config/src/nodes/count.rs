@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, kinds};
+use hostplane_engine::{Cluster, Kind, Reconciler, Subject, Watch, kinds};
 use serde_json::Value;
 
 use crate::context::Context;

@@ -1,8 +1,8 @@
 //! Whether Nodes are Ready, and why not.
 
 use hostplane_api::workers::NodeHealth;
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
 use serde_json::Value;
 
 /// A kubelet writes its own message.

@@ -3,7 +3,7 @@
 use aws_lc_rs::digest::{SHA256, digest};
 use hostplane_api::hypershift;
 use hostplane_api::workers::{NODE_POOL, PoolSettings, Taint, TaintEffect};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use hostplane_api::workers::{MACHINE_LABEL_PREFIX, MACHINE_TAINTS, NODE_POOL, PoolSettings};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, Kind, Reconciler, Subject, Watch, kinds};
 use hostplane_release::Profile;
 use parking_lot::Mutex;
 use serde_json::Value;

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use hostplane_api::upkeep::KUBELET_VERSIONS;
 use hostplane_api::workers::{NODE_POOL, NodeHealth, PoolSettings};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, kinds, patch};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, Kind, Reconciler, Subject, Watch, kinds, patch};
 use serde_json::{Value, json};
 
 use super::health;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hostplane_reconcile::object::{Fields, controller_reference};
-use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, patch};
+use hostplane_engine::object::{Fields, controller_reference};
+use hostplane_engine::{Cluster, Kind, Reconciler, Subject, Watch, patch};
 use serde_json::{Value, json};
 
 use super::{has_capability, kinds};

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use futures::{StreamExt, stream};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{
+use hostplane_engine::object::Fields;
+use hostplane_engine::{
     Cluster, Kind, Reconciler, RequestError, Subject, Watch, conditions, patch,
 };
 use jiff::{SignedDuration, Timestamp};

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use hostplane_reconcile::object::{Fields, controller_reference};
-use hostplane_reconcile::{Cluster, Kind, Namespace, Reconciler, Subject, Watch, patch};
+use hostplane_engine::object::{Fields, controller_reference};
+use hostplane_engine::{Cluster, Kind, Namespace, Reconciler, Subject, Watch, patch};
 use serde_json::{Value, json};
 
 use super::{has_capability, kinds};

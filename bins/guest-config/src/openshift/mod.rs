@@ -15,11 +15,11 @@ mod version_status;
 mod webhook_guard;
 
 use hostplane_api::control_plane::PlatformKind;
-use hostplane_reconcile::Watch;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::Watch;
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
-pub use hostplane_openshift::guest::kinds;
+pub use hostplane_profile_openshift::guest::kinds;
 
 pub use self::requests::client_without_retries;
 pub use self::settings::Settings;

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use hostplane_api::hypershift;
-use hostplane_reconcile::object::{self, Fields};
-use hostplane_reconcile::{
-    Cluster, Component, ComponentName, Data, Kind, Namespace, Pass, Plain, Reconciler, Subject,
+use hostplane_engine::object::{self, Fields};
+use hostplane_engine::{
+    Cluster, Component, ComponentName, Data, Kind, Manifest, Namespace, Pass, Reconciler, Subject,
     Watch, conditions, hash, patch,
 };
 use serde_json::{Map, Value, json};
@@ -164,13 +164,13 @@ fn merge(original: &[u8], mut added: Map<String, Value>) -> anyhow::Result<Vec<u
     Ok(json!({ "auths": added }).to_string().into())
 }
 
-fn secret(name: &str, kind: &str, content: &[u8]) -> Plain {
+fn secret(name: &str, kind: &str, content: &[u8]) -> Manifest {
     let data = object::encode_data(kinds::SECRET, &Data::from([(ENTRY.into(), content.into())]));
-    Plain::new(kinds::SECRET, name, json!({ "type": kind, "data": data })).unmarked()
+    Manifest::new(kinds::SECRET, name, json!({ "type": kind, "data": data })).unmarked()
 }
 
 /// Its pods restart when `content` changes.
-fn syncer(image: &str, content: &[u8], is_merged: bool) -> Plain {
+fn syncer(image: &str, content: &[u8], is_merged: bool) -> Manifest {
     let (mut volumes, mut mounts) = (Vec::new(), Vec::new());
     for (name, path) in [
         ("kubelet-config", "/var/lib/kubelet"),
@@ -208,5 +208,5 @@ fn syncer(image: &str, content: &[u8], is_merged: bool) -> Plain {
         json!({ "name": SYNCER, hypershift!("globalps-config-hash"): hash::of_listing(content) });
     let template = json!({ "metadata": { "labels": labels }, "spec": pod });
     let spec = json!({ "selector": { "matchLabels": { "name": SYNCER } }, "template": template });
-    Plain::new(kinds::DAEMON_SET, SYNCER, json!({ "spec": spec })).unmarked()
+    Manifest::new(kinds::DAEMON_SET, SYNCER, json!({ "spec": spec })).unmarked()
 }

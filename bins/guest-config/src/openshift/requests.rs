@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, RequestError};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, RequestError};
 use http::{HeaderValue, Method};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context as _, anyhow};
 use hostplane_api::control_plane::PlatformKind;
-use hostplane_reconcile::{Cluster, Metrics};
-use hostplane_registry::{Mirrors, Registry};
+use hostplane_engine::{Cluster, Metrics};
+use hostplane_release::registry::{Mirrors, Registry};
 use hostplane_runtime::flags::{Pairs, variable};
 use hostplane_runtime::kube_client;
 use serde_json::Value;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hostplane_api::{ConditionStatus, MAX_REASON};
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, Kind, Reconciler, Subject, Watch};
 use serde_json::{Value, json};
 
 use super::kinds;

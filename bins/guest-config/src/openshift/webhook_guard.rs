@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hostplane_api::hypershift;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, patch};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, Kind, Reconciler, Subject, Watch, patch};
 use serde_json::Value;
 use url::Url;
 

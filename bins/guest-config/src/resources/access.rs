@@ -1,6 +1,6 @@
 //! What kubelets and the API server may do to each other.
 
-use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
+use hostplane_engine::{Component, ComponentName, Manifest, kinds};
 use serde_json::{Value, json};
 
 use super::SYSTEM_NAMESPACE;
@@ -39,13 +39,13 @@ pub fn plan() -> Component {
 /// The ServiceAccount `name`, which holds `role` in the whole cluster.
 pub fn add_account(component: &mut Component, name: &str, role: &str) {
     let account = json!({ "kind": "ServiceAccount", "namespace": SYSTEM_NAMESPACE, "name": name });
-    component.add(Plain::new(kinds::SERVICE_ACCOUNT, name, json!({})));
+    component.add(Manifest::new(kinds::SERVICE_ACCOUNT, name, json!({})));
     component.add(binding(&format!("hostplane:{name}"), role, &account));
 }
 
-fn binding(name: &str, role: &str, subject: &Value) -> Plain {
+fn binding(name: &str, role: &str, subject: &Value) -> Manifest {
     let role = json!({ "apiGroup": RBAC, "kind": "ClusterRole", "name": role });
-    Plain::new(
+    Manifest::new(
         kinds::CLUSTER_ROLE_BINDING,
         name,
         json!({ "roleRef": role, "subjects": [subject] }),

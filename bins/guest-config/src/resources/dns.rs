@@ -1,7 +1,7 @@
 //! CoreDNS.
 
 use hostplane_api::workers::{AddOn, ClusterSettings};
-use hostplane_reconcile::{Component, Plain, kinds};
+use hostplane_engine::{Component, Manifest, kinds};
 use serde_json::{Value, json};
 
 use super::workload::{
@@ -29,13 +29,13 @@ pub fn plan(settings: &ClusterSettings) -> Component {
             rule("", json!(["endpoints", "namespaces", "pods", "services"])),
             rule("discovery.k8s.io", json!(["endpointslices"])),
         ];
-        component.add(Plain::new(
+        component.add(Manifest::new(
             kinds::CLUSTER_ROLE,
             ROLE,
             json!({ "rules": rules }),
         ));
         access::add_account(component, NAME, ROLE);
-        component.add(Plain::new(
+        component.add(Manifest::new(
             kinds::CONFIG_MAP,
             NAME,
             json!({ "data": { "Corefile": corefile() } }),
@@ -44,7 +44,7 @@ pub fn plan(settings: &ClusterSettings) -> Component {
         component.add(service(settings));
         if settings.highly_available {
             let spec = json!({ "maxUnavailable": 1, "selector": selector(APP) });
-            component.add(Plain::new(
+            component.add(Manifest::new(
                 kinds::DISRUPTION_BUDGET,
                 NAME,
                 json!({ "spec": spec }),
@@ -85,7 +85,7 @@ import {CUSTOM_FOLDER}/*.server
     )
 }
 
-fn deployment(settings: &ClusterSettings, image: &str) -> Plain {
+fn deployment(settings: &ClusterSettings, image: &str) -> Manifest {
     let mut security = unprivileged();
     // The official binary carries this as a file capability, and cannot be started without it.
     security["capabilities"]["add"] = json!(["NET_BIND_SERVICE"]);
@@ -122,7 +122,7 @@ fn deployment(settings: &ClusterSettings, image: &str) -> Plain {
     });
     let mut body = around(APP, pod);
     body["spec"]["replicas"] = if settings.highly_available { 2 } else { 1 }.into();
-    Plain::new(kinds::DEPLOYMENT, NAME, body)
+    Manifest::new(kinds::DEPLOYMENT, NAME, body)
 }
 
 /// Name, protocol, the Service's port and the pod's.
@@ -132,7 +132,7 @@ const PORTS: [(&str, &str, u16, u16); 3] = [
     ("metrics", "TCP", METRICS_PORT, METRICS_PORT),
 ];
 
-fn service(settings: &ClusterSettings) -> Plain {
+fn service(settings: &ClusterSettings) -> Manifest {
     let port = |(name, protocol, port, target): (&str, &str, u16, u16)| -> Value {
         json!({ "name": name, "protocol": protocol, "port": port, "targetPort": target })
     };
@@ -144,7 +144,7 @@ fn service(settings: &ClusterSettings) -> Plain {
         "ipFamilyPolicy": if addresses.len() > 1 { "RequireDualStack" } else { "SingleStack" },
         "ports": PORTS.map(port),
     });
-    Plain::new(
+    Manifest::new(
         kinds::SERVICE,
         APP,
         json!({ "metadata": { "labels": { APP_LABEL: APP } }, "spec": spec }),

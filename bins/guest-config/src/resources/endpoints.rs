@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use hostplane_api::workers::ClusterSettings;
-use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
+use hostplane_engine::{Component, ComponentName, Manifest, kinds};
 use serde_json::{Value, json};
 
 use super::removal;
@@ -83,14 +83,14 @@ fn objects(addresses: &[&IpAddr], port: u16, family: &str) -> Component {
         "ports": ports,
     });
     let mut component = Component::new(ComponentName("the Service kubernetes"));
-    component.add(Plain::new(kinds::ENDPOINT_SLICE, NAME, slice));
-    component.add(Plain::new(kinds::ENDPOINTS, NAME, endpoints));
+    component.add(Manifest::new(kinds::ENDPOINT_SLICE, NAME, slice));
+    component.add(Manifest::new(kinds::ENDPOINTS, NAME, endpoints));
     component
 }
 
 #[cfg(test)]
 mod tests {
-    use hostplane_reconcile::Object;
+    use hostplane_engine::Object;
 
     use super::*;
 
@@ -117,7 +117,7 @@ mod tests {
             [(true, "IPv4", "192.0.2.1"), (false, "IPv6", "2001:db8::1")]
         {
             let (component, remark) = planned(&answer, None, is_ipv4);
-            let Object::Plain(slice) = &component.objects[0] else {
+            let Object::Manifest(slice) = &component.objects[0] else {
                 panic!()
             };
             assert_eq!((remark, &slice.body["addressType"]), (None, &json!(family)));

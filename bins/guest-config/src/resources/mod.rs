@@ -13,8 +13,8 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use hostplane_api::workers::{AddOn, ClusterSettings};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{
+use hostplane_engine::object::Fields;
+use hostplane_engine::{
     Cluster, Component, ComponentName, Kind, Object, Outcome, Pass, Reconciler, Subject, Watch,
     conditions, kinds,
 };
@@ -122,8 +122,8 @@ impl Resources {
             .iter_mut()
             .flat_map(|component| &mut component.objects)
         {
-            if let Object::Plain(plain) = object {
-                plain.body["metadata"]["labels"][MANAGED] = "true".into();
+            if let Object::Manifest(manifest) = object {
+                manifest.body["metadata"]["labels"][MANAGED] = "true".into();
             }
         }
         let pass = Pass {

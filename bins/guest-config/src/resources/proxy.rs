@@ -1,7 +1,7 @@
 //! kube-proxy.
 
 use hostplane_api::workers::{AddOn, ClusterSettings, FeatureGates};
-use hostplane_reconcile::{Component, Mount, Plain, kinds};
+use hostplane_engine::{Component, Manifest, Mount, kinds};
 use hostplane_release::Reference;
 use serde_json::{Value, json};
 
@@ -39,7 +39,7 @@ pub fn plan(settings: &ClusterSettings, release_image: &str) -> Component {
             "config.json": format!("{configuration:#}"),
             "kubeconfig": format!("{:#}", kubeconfig(settings)),
         });
-        let files = Plain::new(kinds::CONFIG_MAP, NAME, json!({ "data": data }));
+        let files = Manifest::new(kinds::CONFIG_MAP, NAME, json!({ "data": data }));
 
         let (mut volumes, mut folders) = (vec![volume(&files.id)], vec![mounted(NAME, FOLDER)]);
         if !has_nftables {

@@ -1,7 +1,7 @@
 //! The konnectivity agent.
 
 use hostplane_api::workers::{AddOn, ClusterSettings};
-use hostplane_reconcile::{Component, Mount, Namespace, ObjectId, Plain, kinds};
+use hostplane_engine::{Component, Manifest, Mount, Namespace, ObjectId, kinds};
 use hostplane_runtime::links;
 use serde_json::{Value, json};
 
@@ -45,7 +45,7 @@ pub fn plan(settings: &ClusterSettings, Credentials(sources): &Credentials) -> C
                     .waits_for
                     .get_or_insert(format!("{id} in the control plane's namespace"));
             }
-            component.add(Plain::new(id.kind, &id.name, json!({ "data": data })));
+            component.add(Manifest::new(id.kind, &id.name, json!({ "data": data })));
             // Upstream's agent reads its files once.
             mounts.push(Mount {
                 source: id.clone(),

@@ -1,6 +1,6 @@
 //! What the add-ons' pods have in common.
 
-use hostplane_reconcile::{Mount, ObjectId, Plain, kinds};
+use hostplane_engine::{Manifest, Mount, ObjectId, kinds};
 use serde_json::{Value, json};
 
 use crate::context::MANAGED;
@@ -28,16 +28,16 @@ pub fn around(app: &str, mut pod: Value) -> Value {
 }
 
 /// A pod on every node, which runs before there is a pod network.
-pub fn on_every_node(name: &str, mut pod: Value, mounts: Vec<Mount>) -> Plain {
+pub fn on_every_node(name: &str, mut pod: Value, mounts: Vec<Mount>) -> Manifest {
     pod["hostNetwork"] = true.into();
     pod["priorityClassName"] = "system-node-critical".into();
     pod["tolerations"] = json!([{ "operator": "Exists" }]);
     let mut body = around(name, pod);
     body["spec"]["updateStrategy"] =
         json!({ "type": "RollingUpdate", "rollingUpdate": { "maxUnavailable": "10%" } });
-    Plain {
+    Manifest {
         mounts,
-        ..Plain::new(kinds::DAEMON_SET, name, body)
+        ..Manifest::new(kinds::DAEMON_SET, name, body)
     }
 }
 

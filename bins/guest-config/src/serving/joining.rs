@@ -1,8 +1,8 @@
 //! Which newcomer gets a kubelet's client certificate, and which pool that makes its Node a part of.
 
 use hostplane_api::join::{GROUP, Joiner};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Namespace, kinds};
 use serde_json::Value;
 
 use super::names::Verdict;

@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use hostplane_api::workers::ClusterSettings;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, conditions, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, Kind, Reconciler, Subject, Watch, conditions, kinds};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 

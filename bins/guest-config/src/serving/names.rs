@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::net::IpAddr;
 
-use hostplane_reconcile::object::{Fields, is_dns_name};
+use hostplane_engine::object::{Fields, is_dns_name};
 use ipnet::IpNet;
 use serde_json::Value;
 

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_reconcile::object::{Fields, is_dns_name};
+use hostplane_engine::object::{Fields, is_dns_name};
 use serde_json::Value;
 use x509_parser::cri_attributes::ParsedCriAttribute;
 use x509_parser::prelude::{

@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use hostplane_runtime::yaml;
 use jiff::Timestamp;
 use serde_json::Value;

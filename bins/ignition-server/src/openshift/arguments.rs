@@ -1,6 +1,6 @@
 //! What each program is told, by the version of its release.
 
-use hostplane_registry::IMAGE_REFERENCES;
+use hostplane_release::registry::IMAGE_REFERENCES;
 
 use super::folders::Work;
 use super::inputs::{CLOUD_CONFIG, KUBECONFIG, PULL_SECRET};

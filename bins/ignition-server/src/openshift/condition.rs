@@ -2,9 +2,9 @@
 
 use anyhow::Context;
 use hostplane_api::Condition;
-use hostplane_reconcile::conditions::{self, Finding};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, kinds};
+use hostplane_engine::conditions::{self, Finding};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Namespace, kinds};
 use hostplane_runtime::describe;
 use serde_json::json;
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::anyhow;
-use hostplane_registry::{Digest, Extracted, Registry, Selection};
+use hostplane_release::registry::{Digest, Extracted, Registry, Selection};
 use parking_lot::Mutex;
 
 use super::folders::{Home, failure};

@@ -6,8 +6,8 @@ use std::io::Read;
 use anyhow::{Context, ensure};
 use hostplane_api::PULL_SECRET_ENTRY;
 use hostplane_api::workers::token;
-use hostplane_reconcile::object::{self, Fields};
-use hostplane_reconcile::{Data, Kind, Namespace, hash, kinds};
+use hostplane_engine::object::{self, Fields};
+use hostplane_engine::{Data, Kind, Namespace, hash, kinds};
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 

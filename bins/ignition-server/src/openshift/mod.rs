@@ -17,9 +17,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use hostplane_reconcile::{Data, Namespace};
-use hostplane_registry::{Mirrors, Registry};
+use hostplane_engine::{Data, Namespace};
 use hostplane_release::Overrides;
+use hostplane_release::registry::{Mirrors, Registry};
 use hostplane_runtime::flags::Pairs;
 
 use self::child::Child;

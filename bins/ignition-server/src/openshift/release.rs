@@ -5,8 +5,8 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
-use hostplane_registry::{IMAGE_REFERENCES, ImageReferences, Selection};
 use hostplane_release::Overrides;
+use hostplane_release::registry::{IMAGE_REFERENCES, ImageReferences, Selection};
 use semver::Version;
 
 use super::folders::{Work, failure};

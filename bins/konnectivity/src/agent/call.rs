@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use h2::SendStream;
+use hostplane_net::{Address, BoxStream, NoProxy, Proxy, ReadAhead, tcp, within};
 use hostplane_runtime::tls::{self, Reloading};
-use hostplane_tunnel::{Address, BoxStream, NoProxy, Proxy, ReadAhead, tcp, within};
 use http::header::{CONTENT_TYPE, TE};
 use http::{HeaderValue, Request, StatusCode};
 use rustls::ClientConfig;

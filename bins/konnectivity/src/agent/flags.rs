@@ -2,9 +2,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use hostplane_net::Host;
 use hostplane_runtime::flags::parse_duration;
 use hostplane_runtime::tls::Identity;
-use hostplane_tunnel::Host;
 use http::HeaderValue;
 
 use crate::identifiers::Identifiers;

@@ -10,9 +10,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hostplane_net::tcp::{self, MAX_CONNECTIONS};
 use hostplane_runtime::server::{Readiness, Routes};
 use hostplane_runtime::signals;
-use hostplane_tunnel::tcp::{self, MAX_CONNECTIONS};
 use http::StatusCode;
 use prometheus::Registry;
 use tokio::sync::{Notify, Semaphore, watch};

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use hostplane_tunnel::{Address, tcp};
+use hostplane_net::{Address, tcp};
 use tokio::net::TcpStream;
 
 use super::Agent;

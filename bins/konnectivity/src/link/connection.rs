@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
-use hostplane_tunnel::{Buffer, ReadAhead, Stream};
+use hostplane_net::{Buffer, ReadAhead, Stream};
 use parking_lot::Mutex;
 use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::timeout;

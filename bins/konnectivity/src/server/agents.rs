@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use hostplane_tunnel::{Address, Host};
+use hostplane_net::{Address, Host};
 use http::StatusCode;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;

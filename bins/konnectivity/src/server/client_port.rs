@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
-use hostplane_tunnel::{Address, HANDSHAKE_TIMEOUT, ReadAhead, Stream, connect, within};
+use hostplane_net::{Address, HANDSHAKE_TIMEOUT, ReadAhead, Stream, connect, within};
 use tokio::net::{TcpStream, UnixStream};
 
 use super::agents::DialError;

@@ -12,11 +12,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use hostplane_net::{ReadAhead, tcp, unix};
 use hostplane_runtime::connections::Connections;
 use hostplane_runtime::server::{Readiness, Routes};
 use hostplane_runtime::signals;
 use hostplane_runtime::tls::{self, Identity, Reloading};
-use hostplane_tunnel::{ReadAhead, tcp, unix};
 use http::{HeaderValue, StatusCode};
 use prometheus::Registry;
 use rustls::ServerConfig;

@@ -8,7 +8,7 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use hostplane_tunnel::{HANDSHAKE_TIMEOUT, connect, within};
+use hostplane_net::{HANDSHAKE_TIMEOUT, connect, within};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,

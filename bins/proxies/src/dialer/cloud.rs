@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use hostplane_tunnel::{Address, BoxStream, Host, NoProxy, Proxy, tcp};
+use hostplane_net::{Address, BoxStream, Host, NoProxy, Proxy, tcp};
 
 const DOMAINS: [&str; 7] = [
     ".amazonaws.com",

@@ -1,7 +1,7 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use hostplane_tunnel::Host;
+use hostplane_net::Host;
 
 use crate::front::MetricsFlag;
 

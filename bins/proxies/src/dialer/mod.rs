@@ -11,8 +11,8 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use hostplane_net::{Address, BoxStream, Host, tcp, within};
 use hostplane_runtime::{describe, kube_client};
-use hostplane_tunnel::{Address, BoxStream, Host, tcp, within};
 
 use parking_lot::Mutex;
 

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use hostplane_net::connect::{self, HostHeader};
+use hostplane_net::{Address, BoxStream, ReadAhead, tcp, within};
 use hostplane_runtime::tls::{self, Identity, Reloading};
-use hostplane_tunnel::connect::{self, HostHeader};
-use hostplane_tunnel::{Address, BoxStream, ReadAhead, tcp, within};
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
 use tokio_rustls::TlsConnector;

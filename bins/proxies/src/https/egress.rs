@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use hostplane_tunnel::{Address, BoxStream, NoProxy, Proxy, trust, within};
+use hostplane_net::{Address, BoxStream, NoProxy, Proxy, trust, within};
 use http::header::{ACCEPT_ENCODING, CONNECTION, HOST, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
 use http::{HeaderValue, Request, Response, Uri, Version};
 use hyper::body::Incoming;

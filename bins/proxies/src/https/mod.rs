@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use bytes::Bytes;
+use hostplane_net::connect::MAX_HEAD_BYTES;
+use hostplane_net::{Address, BoxStream, HANDSHAKE_TIMEOUT, NoProxy};
 use hostplane_runtime::{describe, signals};
-use hostplane_tunnel::connect::MAX_HEAD_BYTES;
-use hostplane_tunnel::{Address, BoxStream, HANDSHAKE_TIMEOUT, NoProxy};
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Method, Request, Response, StatusCode, Version};
 use http_body_util::{Either, Full};

@@ -4,8 +4,8 @@ pub mod protocol;
 
 use std::sync::Arc;
 
+use hostplane_net::{BoxStream, HANDSHAKE_TIMEOUT, ReadAhead, Stream, within};
 use hostplane_runtime::{describe, signals};
-use hostplane_tunnel::{BoxStream, HANDSHAKE_TIMEOUT, ReadAhead, Stream, within};
 use tokio::net::TcpStream;
 
 use self::protocol::Reply;

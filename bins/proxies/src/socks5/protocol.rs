@@ -3,7 +3,7 @@
 use std::io;
 use std::net::IpAddr;
 
-use hostplane_tunnel::{Address, AddressError, Host, Stream};
+use hostplane_net::{Address, AddressError, Host, Stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 const VERSION: u8 = 5;

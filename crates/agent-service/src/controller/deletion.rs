@@ -1,9 +1,9 @@
 //! What garbage collection does not do.
 
 use anyhow::Context;
-use hostplane_reconcile::finalizer::Finalizer;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, kinds, patch};
+use hostplane_engine::finalizer::Finalizer;
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Namespace, kinds, patch};
 use serde_json::Value;
 
 use super::KIND;

@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use anyhow::bail;
 use hostplane_api::agent_service::NAME;
-use hostplane_reconcile::events::{self, Severity};
-use hostplane_reconcile::object::{Fields, controller_reference};
-use hostplane_reconcile::{
+use hostplane_engine::events::{self, Severity};
+use hostplane_engine::object::{Fields, controller_reference};
+use hostplane_engine::{
     Cluster, Controllers, Kind, Namespace, Outcome, Pass, Reconciler, Subject, Waker, Watch,
     conditions, kinds,
 };

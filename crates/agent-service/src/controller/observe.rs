@@ -1,7 +1,7 @@
 //! Reading what the plan needs.
 
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Namespace, ObjectId, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, Namespace, ObjectId, kinds};
 use hostplane_runtime::describe;
 use serde_json::Value;
 

@@ -2,9 +2,9 @@
 
 use hostplane_api::Condition;
 use hostplane_api::agent_service::{COMPLETED, HEALTHY};
-use hostplane_reconcile::conditions::{self, Finding};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, RequestError, Rollout, kinds};
+use hostplane_engine::conditions::{self, Finding};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Namespace, RequestError, Rollout, kinds};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! The server that checks the installer's custom resources. The API server reaches it as an aggregated API.
 
 use hostplane_api::{TlsProfile, agent_service};
-use hostplane_reconcile::{Kind, ObjectId, Plain, kinds};
+use hostplane_engine::{Kind, Manifest, ObjectId, kinds};
 use serde_json::json;
 
 use super::image_service::INJECT_SERVICE_AUTHORITY;
@@ -59,7 +59,7 @@ impl Webhook {
         self.kind.named(format!("{}.{GROUP}", self.name))
     }
 
-    fn configuration(&self) -> Plain {
+    fn configuration(&self) -> Manifest {
         let (name, (group, plural)) = (self.id().name, self.subject);
         let service = json!({ "namespace": "default", "name": "kubernetes", "path": format!("/apis/{GROUP}/v1/{}", self.name) });
         let rule = json!({ "operations": self.operations, "apiGroups": [group], "apiVersions": ["v1beta1"], "resources": [plural] });
@@ -71,7 +71,7 @@ impl Webhook {
             "sideEffects": "None",
             "admissionReviewVersions": ["v1"],
         });
-        Plain::new(self.kind, &name, json!({ "webhooks": [webhook] }))
+        Manifest::new(self.kind, &name, json!({ "webhooks": [webhook] }))
             .shared()
             .ownerless()
     }
@@ -113,7 +113,7 @@ pub fn plan(context: &Context, tls: Option<&TlsProfile>, plan: &mut Plan) {
         &[(ADMISSION.into(), 443, ADMISSION_PORT)],
     );
     plan.add("admission-service", Reason::ADMISSION_SERVICE, service);
-    let account = Plain::new(kinds::SERVICE_ACCOUNT, ADMISSION, json!({}))
+    let account = Manifest::new(kinds::SERVICE_ACCOUNT, ADMISSION, json!({}))
         .shared()
         .ownerless();
     let account = plan
@@ -144,7 +144,7 @@ pub fn plan(context: &Context, tls: Option<&TlsProfile>, plan: &mut Plan) {
     );
 }
 
-fn role() -> Plain {
+fn role() -> Manifest {
     let read: &[&str] = &["get", "list", "watch"];
     let rules = [
         ("", "configmaps", read),
@@ -159,18 +159,18 @@ fn role() -> Plain {
     ];
     let rules = rules
         .map(|(group, plural, verbs)| json!({ "apiGroups": [group], "resources": [plural], "verbs": verbs }));
-    Plain::new(kinds::CLUSTER_ROLE, ROLE, json!({ "rules": rules })).ownerless()
+    Manifest::new(kinds::CLUSTER_ROLE, ROLE, json!({ "rules": rules })).ownerless()
 }
 
-fn binding(settings: &Settings) -> Plain {
+fn binding(settings: &Settings) -> Manifest {
     let body = json!({
         "roleRef": { "apiGroup": kinds::CLUSTER_ROLE.group, "kind": kinds::CLUSTER_ROLE.name, "name": ROLE },
         "subjects": [{ "kind": kinds::SERVICE_ACCOUNT.name, "namespace": settings.namespace, "name": ADMISSION }],
     });
-    Plain::new(kinds::CLUSTER_ROLE_BINDING, BINDING, body).ownerless()
+    Manifest::new(kinds::CLUSTER_ROLE_BINDING, BINDING, body).ownerless()
 }
 
-fn deployment(settings: &Settings, tls: Option<&TlsProfile>) -> Plain {
+fn deployment(settings: &Settings, tls: Option<&TlsProfile>) -> Manifest {
     let folder = "/var/serving-cert";
     let mut command = vec![
         "/assisted-service-admission".to_owned(),
@@ -196,7 +196,7 @@ fn deployment(settings: &Settings, tls: Option<&TlsProfile>) -> Plain {
     );
     spec["replicas"] = 2.into();
     spec["strategy"] = json!({ "type": "Recreate" });
-    Plain::new(kinds::DEPLOYMENT, ADMISSION, json!({ "spec": spec }))
+    Manifest::new(kinds::DEPLOYMENT, ADMISSION, json!({ "spec": spec }))
 }
 
 fn api_service(
@@ -205,7 +205,7 @@ fn api_service(
         is_openshift,
         ..
     }: &Settings,
-) -> Plain {
+) -> Manifest {
     let injection = match is_openshift {
         true => json!({ INJECT_SERVICE_AUTHORITY: "true" }),
         false => json!({ "cert-manager.io/inject-ca-from": format!("{namespace}/{ADMISSION}") }),
@@ -218,7 +218,7 @@ fn api_service(
         "service": { "namespace": namespace, "name": ADMISSION },
     });
     // The injector writes `caBundle`.
-    Plain::new(
+    Manifest::new(
         kinds::API_SERVICE,
         API_SERVICE,
         json!({ "metadata": { "annotations": injection }, "spec": spec }),

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use hostplane_api::TlsProfile;
 use hostplane_api::agent_service::Spec;
-use hostplane_reconcile::object::encode_data;
-use hostplane_reconcile::{Data, Plain, kinds};
+use hostplane_engine::object::encode_data;
+use hostplane_engine::{Data, Manifest, kinds};
 use serde_json::{Value, json};
 
 use super::Plan;
@@ -56,7 +56,7 @@ const FIXED: [(&str, &str); 22] = [
 
 pub fn plan(context: &Context, tls: Option<&TlsProfile>, trust: &Trust, plan: &mut Plan) -> Data {
     let data = entries(context, tls, trust);
-    let config_map = Plain::new(
+    let config_map = Manifest::new(
         kinds::CONFIG_MAP,
         SERVICE.name,
         json!({ "data": encode_data(kinds::CONFIG_MAP, &data) }),

@@ -1,10 +1,10 @@
 //! The image service, which downloads boot images and fits them to each InfraEnv.
 
 use hostplane_api::TlsProfile;
-use hostplane_reconcile::finalizer::Finalizer;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::patch::without_empty_fields;
-use hostplane_reconcile::{ObjectId, Plain, kinds};
+use hostplane_engine::finalizer::Finalizer;
+use hostplane_engine::object::Fields;
+use hostplane_engine::patch::without_empty_fields;
+use hostplane_engine::{Manifest, ObjectId, kinds};
 use serde_json::{Map, Value, json};
 
 use super::Plan;
@@ -34,7 +34,7 @@ pub fn plan(context: &Context, tls: Option<&TlsProfile>, plan: &mut Plan) {
     plan.add(
         ACCOUNT,
         Reason::IMAGES_ACCOUNT,
-        Plain::new(kinds::SERVICE_ACCOUNT, IMAGES.name, json!({})).shared(),
+        Manifest::new(kinds::SERVICE_ACCOUNT, IMAGES.name, json!({})).shared(),
     );
     if context.settings.is_openshift {
         let request =
@@ -42,7 +42,7 @@ pub fn plan(context: &Context, tls: Option<&TlsProfile>, plan: &mut Plan) {
         plan.add(
             SERVICE_AUTHORITY,
             Reason::CONFIG,
-            Plain::new(kinds::CONFIG_MAP, IMAGES.name, request).shared(),
+            Manifest::new(kinds::CONFIG_MAP, IMAGES.name, request).shared(),
         );
     }
     let needs = plan.present(&[ACCOUNT, SERVICE_AUTHORITY]);
@@ -96,7 +96,7 @@ fn claim_template(context: &Context) -> Option<Value> {
     Some(json!({ "metadata": { "name": context.config.image_volume() }, "spec": spec }))
 }
 
-fn stateful_set(context: &Context, tls: Option<&TlsProfile>) -> Plain {
+fn stateful_set(context: &Context, tls: Option<&TlsProfile>) -> Manifest {
     let config = &context.config;
     let mut spec = server_workload(
         IMAGES,
@@ -125,7 +125,7 @@ fn stateful_set(context: &Context, tls: Option<&TlsProfile>) -> Plain {
     // Only on the template does a change restart the pod.
     spec["template"]["metadata"]["annotations"] = hashes.clone().into();
     let metadata = json!({ "annotations": hashes, "finalizers": [FINALIZER.0] });
-    Plain::new(
+    Manifest::new(
         kinds::STATEFUL_SET,
         IMAGES.name,
         json!({ "metadata": metadata, "spec": spec }),

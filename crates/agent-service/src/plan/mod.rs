@@ -13,7 +13,7 @@ mod trust;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hostplane_reconcile::{Component, ComponentName, Object, ObjectId};
+use hostplane_engine::{Component, ComponentName, Object, ObjectId};
 
 pub use self::admission::{API_SERVICE, BINDING, ROLE, ownerless};
 pub use self::configuration::must_gather_images;

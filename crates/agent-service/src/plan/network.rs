@@ -1,6 +1,6 @@
 //! Services, and who may talk to each workload.
 
-use hostplane_reconcile::{Plain, kinds};
+use hostplane_engine::{Manifest, kinds};
 use serde_json::{Value, json};
 
 use super::Plan;
@@ -49,7 +49,12 @@ pub fn plan(context: &Context, plan: &mut Plan) {
 }
 
 /// Each port is a name, the Service's number and the pod's.
-pub fn service(context: &Context, name: &str, label: &str, ports: &[(String, u16, u16)]) -> Plain {
+pub fn service(
+    context: &Context,
+    name: &str,
+    label: &str,
+    ports: &[(String, u16, u16)],
+) -> Manifest {
     let port = |(name, port, target): &(String, u16, u16)| json!({ "name": name, "port": port, "targetPort": target, "protocol": "TCP" });
     let mut body = json!({
         "metadata": { "labels": { "app": label } },
@@ -59,10 +64,10 @@ pub fn service(context: &Context, name: &str, label: &str, ports: &[(String, u16
         body["metadata"]["annotations"] =
             json!({ "service.beta.openshift.io/serving-cert-secret-name": name });
     }
-    Plain::new(kinds::SERVICE, name, body)
+    Manifest::new(kinds::SERVICE, name, body)
 }
 
-fn policy(context: &Context, name: &str, served: &[u16], calls: Option<Server>) -> Plain {
+fn policy(context: &Context, name: &str, served: &[u16], calls: Option<Server>) -> Manifest {
     let tcp = |ports: &[u16]| {
         ports
             .iter()
@@ -92,21 +97,21 @@ fn policy(context: &Context, name: &str, served: &[u16], calls: Option<Server>) 
         "ingress": [{ "from": [{ "podSelector": {} }] }, { "ports": tcp(served) }],
         "egress": egress,
     });
-    Plain::new(
+    Manifest::new(
         kinds::NETWORK_POLICY,
         name,
         json!({ "metadata": { "labels": { "app": name } }, "spec": spec }),
     )
 }
 
-fn monitor(namespace: &str) -> Plain {
+fn monitor(namespace: &str) -> Manifest {
     let (name, labels) = (SERVICE.name, json!({ "app": SERVICE.name }));
     let tls = json!({
         "caFile": "/etc/prometheus/configmaps/serving-certs-ca-bundle/service-ca.crt",
         "serverName": format!("{name}.{namespace}.svc"),
     });
     let spec = json!({ "selector": { "matchLabels": labels }, "endpoints": [{ "port": name, "scheme": "https", "tlsConfig": tls }] });
-    Plain::new(
+    Manifest::new(
         kinds::SERVICE_MONITOR,
         name,
         json!({ "metadata": { "labels": labels }, "spec": spec }),

@@ -1,7 +1,7 @@
 //! What the three workloads' pods have in common.
 
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{ObjectId, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{ObjectId, kinds};
 use serde_json::{Value, json};
 
 use crate::names::Server;

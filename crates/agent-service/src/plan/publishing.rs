@@ -1,6 +1,6 @@
 //! How machines reach the two servers: Routes on OpenShift, Ingresses with cert-manager elsewhere.
 
-use hostplane_reconcile::{Plain, kinds};
+use hostplane_engine::{Manifest, kinds};
 use serde_json::{Value, json};
 
 use super::Plan;
@@ -65,14 +65,14 @@ pub fn awaited_host(server: Server) -> String {
     format!("Route {} to have a host", server.name)
 }
 
-fn route(name: &str, server: Server, port: &str, mut spec: Value) -> Plain {
+fn route(name: &str, server: Server, port: &str, mut spec: Value) -> Manifest {
     spec["to"] = json!({ "kind": "Service", "name": server.name, "weight": 100 });
     spec["port"] = json!({ "targetPort": port });
     spec["wildcardPolicy"] = "None".into();
-    Plain::new(kinds::ROUTE, name, json!({ "spec": spec }))
+    Manifest::new(kinds::ROUTE, name, json!({ "spec": spec }))
 }
 
-fn ingress(context: &Context, server: Server) -> Plain {
+fn ingress(context: &Context, server: Server) -> Manifest {
     let host = context.host(server);
     let backend = json!({ "service": { "name": server.name, "port": { "number": server.port } } });
     let mut spec = json!({
@@ -91,19 +91,19 @@ fn ingress(context: &Context, server: Server) -> Plain {
         spec["ingressClassName"] = class.into();
     }
     let metadata = json!({ "annotations": { "cert-manager.io/issuer": AUTHORITY } });
-    Plain::new(
+    Manifest::new(
         id.kind,
         server.name,
         json!({ "metadata": metadata, "spec": spec }),
     )
 }
 
-fn certificates(namespace: &str) -> [Plain; 4] {
-    let issuer = |name, spec: Value| Plain::new(kinds::ISSUER, name, json!({ "spec": spec }));
+fn certificates(namespace: &str) -> [Manifest; 4] {
+    let issuer = |name, spec: Value| Manifest::new(kinds::ISSUER, name, json!({ "spec": spec }));
     let certificate = |name: &str, issuer: &str, mut spec: Value| {
         spec["secretName"] = name.into();
         spec["issuerRef"] = json!({ "kind": "Issuer", "name": issuer });
-        Plain::new(kinds::CERTIFICATE, name, json!({ "spec": spec }))
+        Manifest::new(kinds::CERTIFICATE, name, json!({ "spec": spec }))
     };
     let host = format!("{ADMISSION}.{namespace}.svc");
     [

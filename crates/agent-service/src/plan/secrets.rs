@@ -1,8 +1,8 @@
 //! The key pair that signs Agents' tokens, and the database's password.
 
 use anyhow::{bail, ensure};
+use hostplane_engine::{Data, Derived, Inputs, Key, KeyRecipe, Marks, Object, Recipe, kinds};
 use hostplane_pki::{SigningKey, random_bytes};
-use hostplane_reconcile::{Data, Derived, Inputs, Key, KeyRecipe, Marks, Object, Recipe, kinds};
 
 use super::Plan;
 use crate::context::Context;

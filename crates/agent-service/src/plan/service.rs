@@ -1,6 +1,6 @@
 //! The service, with its database in the same pod.
 
-use hostplane_reconcile::{Data, ObjectId, Plain, kinds};
+use hostplane_engine::{Data, Manifest, ObjectId, kinds};
 use serde_json::{Value, json};
 
 use super::pod::{Container, server_workload, source};
@@ -51,7 +51,7 @@ pub fn plan(context: &Context, configuration: &Data, trust: &Trust, plan: &mut P
         trust::INGRESS,
         trust::BUNDLE,
     ]);
-    let deployment = Plain::new(kinds::DEPLOYMENT, SERVICE.name, json!({ "spec": spec }));
+    let deployment = Manifest::new(kinds::DEPLOYMENT, SERVICE.name, json!({ "spec": spec }));
     let component = plan.add("service-pod", Reason::DEPLOYMENT, deployment);
     component.needs = needs;
     let missing = config.user_config().filter(|id| context.live(id).is_none());

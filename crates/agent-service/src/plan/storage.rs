@@ -2,8 +2,8 @@
 
 use hostplane_api::agent_service::ClaimSpec;
 use hostplane_api::quantity::amount;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Plain, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Manifest, kinds};
 use serde_json::{Value, json};
 
 use super::Plan;
@@ -28,7 +28,7 @@ pub fn plan(context: &Context, plan: &mut Plan) {
             body = json!({ "metadata": { "uid": live.uid() }, "spec": live["spec"] });
             body["spec"]["resources"]["requests"] = requests;
         }
-        component.add(Plain::new(kinds::CLAIM, &id.name, body).shared());
+        component.add(Manifest::new(kinds::CLAIM, &id.name, body).shared());
     }
 }
 

@@ -1,8 +1,8 @@
 //! The user's mirror, and on OpenShift the authorities that the service trusts.
 
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Manifest, ObjectId, kinds};
 use hostplane_pki::bundle;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{ObjectId, Plain, kinds};
 use serde_json::json;
 
 use super::Plan;
@@ -45,7 +45,10 @@ pub fn plan(context: &Context, plan: &mut Plan) -> Trust {
     trust
 }
 
-fn read_mirror(context: &Context, id: &ObjectId) -> Result<(Vec<String>, Option<Plain>), String> {
+fn read_mirror(
+    context: &Context,
+    id: &ObjectId,
+) -> Result<(Vec<String>, Option<Manifest>), String> {
     let live = context.live(id).ok_or("to exist")?;
     let text = live["data"][REGISTRIES_ENTRY]
         .as_str()
@@ -61,7 +64,7 @@ fn read_mirror(context: &Context, id: &ObjectId) -> Result<(Vec<String>, Option<
     }
     // With the uid, this cannot bring back a ConfigMap that has just been deleted.
     let labels = json!({ BACKUP_LABEL: "true", agent_install!("watch"): "true" });
-    let labelled = Plain::new(
+    let labelled = Manifest::new(
         id.kind,
         &id.name,
         json!({ "metadata": { "uid": live.uid(), "labels": labels } }),
@@ -80,7 +83,7 @@ fn copy_ingress_authority(context: &Context, plan: &mut Plan) {
         .as_ref()
         .filter(|source| source["data"].is_object())
     {
-        Some(source) => component.add(Plain::new(
+        Some(source) => component.add(Manifest::new(
             kinds::CONFIG_MAP,
             INGRESS_AUTHORITY,
             json!({ "data": source["data"] }),
@@ -98,7 +101,7 @@ fn unite_bundles(context: &Context, plan: &mut Plan) -> String {
     plan.add(
         "cluster-bundle",
         Reason::CONFIG,
-        Plain::new(kinds::CONFIG_MAP, CLUSTER_BUNDLE, request).shared(),
+        Manifest::new(kinds::CONFIG_MAP, CLUSTER_BUNDLE, request).shared(),
     );
 
     let needs = plan.present(&[MIRROR]);
@@ -115,7 +118,7 @@ fn unite_bundles(context: &Context, plan: &mut Plan) -> String {
         .and_then(|injected| bundle::united(&[injected, of_mirror]).ok())
     {
         Some(united) => {
-            component.add(Plain::new(
+            component.add(Manifest::new(
                 kinds::CONFIG_MAP,
                 TRUSTED_BUNDLE,
                 json!({ "data": { BUNDLE_ENTRY: united } }),

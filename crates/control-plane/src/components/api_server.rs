@@ -1,6 +1,6 @@
 use hostplane_api::FieldError;
 use hostplane_api::upkeep::ROTATE_ADMIN;
-use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
+use hostplane_engine::{Component, ComponentName, Manifest, kinds};
 use hostplane_release::Image;
 use serde_json::json;
 
@@ -218,7 +218,7 @@ fn trust_oidc_providers(
                 .unwrap_or_default())
         },
     })?;
-    let file = Plain::new(
+    let file = Manifest::new(
         kinds::CONFIG_MAP,
         name,
         json!({ "data": { entry: configuration.to_string() } }),

@@ -1,12 +1,12 @@
 //! The API server's audit policy.
 
 use hostplane_api::control_plane::{Audit, AuditProfile};
-use hostplane_reconcile::{Plain, kinds};
+use hostplane_engine::{Manifest, kinds};
 use serde_json::{Value, json};
 
 pub const ENTRY: &str = "policy.yaml";
 
-pub fn policy(audit: &Audit) -> Plain {
+pub fn policy(audit: &Audit) -> Manifest {
     let mut rules = vec![
         json!({ "level": "None", "nonResourceURLs": ["/healthz*", "/livez*", "/readyz*", "/version"] }),
         json!({ "level": "None", "resources": [
@@ -24,7 +24,7 @@ pub fn policy(audit: &Audit) -> Plain {
         "omitManagedFields": true,
         "rules": rules,
     });
-    Plain::new(
+    Manifest::new(
         kinds::CONFIG_MAP,
         "kas-audit-config",
         json!({ "data": { ENTRY: policy.to_string() } }),

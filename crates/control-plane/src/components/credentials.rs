@@ -1,7 +1,7 @@
 //! The API server's public certificate and the administrator's kubeconfigs.
 
 use hostplane_api::control_plane::{Endpoint, SecretEntry};
-use hostplane_reconcile::{Component, ComponentName, ObjectId, kinds};
+use hostplane_engine::{Component, ComponentName, ObjectId, kinds};
 
 use super::infrastructure::{self, Entrance};
 use super::{Observed, pki};

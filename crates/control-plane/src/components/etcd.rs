@@ -2,7 +2,7 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::member::{HEALTH_PORT, Instructions, LAUNCHER, RESTORE, UNDONE};
-use hostplane_reconcile::{Component, ComponentName, Object, Plain, Rollout, kinds};
+use hostplane_engine::{Component, ComponentName, Manifest, Object, Rollout, kinds};
 use hostplane_release::Image;
 use hostplane_runtime::links;
 use k8s_openapi::api::core::v1::ServiceSpec;
@@ -125,7 +125,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
         snapshot_url: snapshot_url.clone().filter(|_| *is_new),
     };
     let data = json!({ "data": { INSTRUCTIONS_ENTRY: json!(instructions).to_string() } });
-    component.add(Plain::new(kinds::CONFIG_MAP, LAUNCHER, data));
+    component.add(Manifest::new(kinds::CONFIG_MAP, LAUNCHER, data));
 
     let (flags, mut launcher, mut annotations) = (
         flags(config, &mut files),
@@ -172,7 +172,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
     };
     workload.add_to(&mut component, config, observed)?;
     // A restore leaves one voter, which the others join when they can. A member is ready only with a quorum.
-    if let (Some(_), Some(Object::Plain(set))) = (restore, component.objects.last_mut()) {
+    if let (Some(_), Some(Object::Manifest(set))) = (restore, component.objects.last_mut()) {
         set.body["metadata"]["annotations"][Rollout::ONE_IS_ENOUGH] = "true".into();
     }
     Ok(Some(component))

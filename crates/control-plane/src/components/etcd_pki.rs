@@ -1,6 +1,6 @@
 //! etcd's certificates. They do not wait for the API server's address, so etcd starts early.
 
-use hostplane_reconcile::{Component, ComponentName};
+use hostplane_engine::{Component, ComponentName};
 
 use super::etcd::{CLIENT_SERVICE, DISCOVERY_SERVICE};
 use crate::Config;

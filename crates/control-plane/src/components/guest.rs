@@ -5,7 +5,7 @@ use hostplane_api::control_plane::{AvailabilityPolicy, LocalReference, PlatformK
 use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::upkeep::rotated;
 use hostplane_api::workers::{AddOn, ClusterSettings, FeatureGates, SETTINGS_ENTRY};
-use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
+use hostplane_engine::{Component, ComponentName, Manifest, kinds};
 use hostplane_release::Image;
 use serde_json::json;
 
@@ -55,14 +55,14 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         ..Component::new(NAME)
     };
     let settings = json!(settings(config, observed, &mut component)).to_string();
-    component.add(Plain::new(
+    component.add(Manifest::new(
         kinds::CONFIG_MAP,
         ClusterSettings::CONFIG_MAP,
         json!({ "data": { SETTINGS_ENTRY: settings } }),
     ));
 
     if !observed.rotated.is_empty() {
-        component.add(Plain::new(
+        component.add(Manifest::new(
             kinds::CONFIG_MAP,
             rotated::CONFIG_MAP,
             json!({ "data": observed.rotated }),

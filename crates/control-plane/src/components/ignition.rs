@@ -2,7 +2,7 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::join::{KUBECONFIG as BOOTSTRAP_KUBECONFIG, kubeconfig_of};
-use hostplane_reconcile::{Component, ComponentName, kinds};
+use hostplane_engine::{Component, ComponentName, kinds};
 use hostplane_release::Image;
 
 use super::infrastructure::{self, Entrance};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hostplane_api::control_plane::{Endpoint, PlatformKind};
-use hostplane_reconcile::{Component, ComponentName, ObjectId, Plain, kinds};
+use hostplane_engine::{Component, ComponentName, Manifest, ObjectId, kinds};
 use k8s_openapi::api::core::v1::ServiceSpec;
 use serde_json::json;
 
@@ -134,7 +134,7 @@ fn service(
     entrance: Entrance,
     publishing: &Publishing,
     known_port: Option<u16>,
-) -> Plain {
+) -> Manifest {
     let (name, mut spec) = (entrance.service().name, entrance.spec());
     match publishing {
         Publishing::NodePort { port, .. } => {
@@ -163,7 +163,7 @@ fn service(
 }
 
 /// It needs no proxy. Each port names its target, and so leads only to the pods that have a port of that name.
-fn front(config: &Config) -> Plain {
+fn front(config: &Config) -> Manifest {
     let ports: Vec<_> = Entrance::published(config)
         .map(|(entrance, _)| entrance.port())
         .collect();
@@ -190,7 +190,7 @@ fn load_balancer(
     mut spec: ServiceSpec,
     has_api_server: bool,
     hostnames: Option<&str>,
-) -> Plain {
+) -> Manifest {
     let sources = &config.network.allowed_sources;
     spec.type_ = Some("LoadBalancer".into());
     spec.load_balancer_source_ranges = (has_api_server && !sources.is_empty())
@@ -208,7 +208,7 @@ fn load_balancer(
     service
 }
 
-fn route(config: &Config, entrance: Entrance, hostname: Option<&str>) -> Plain {
+fn route(config: &Config, entrance: Entrance, hostname: Option<&str>) -> Manifest {
     let mut route = json!({ "spec": {
         "to": { "kind": kinds::SERVICE.name, "name": entrance.service().name },
         "port": { "targetPort": entrance.port().name },
@@ -234,5 +234,5 @@ fn route(config: &Config, entrance: Entrance, hostname: Option<&str>) -> Plain {
         route["metadata"]["annotations"]["haproxy.router.openshift.io/balance"] =
             "roundrobin".into();
     }
-    Plain::new(kinds::ROUTE, &entrance.route().name, route)
+    Manifest::new(kinds::ROUTE, &entrance.route().name, route)
 }

@@ -22,7 +22,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hostplane_api::FieldError;
 use hostplane_api::annotations::CONTAINERS;
 use hostplane_api::control_plane::Endpoint;
-use hostplane_reconcile::{Component, ComponentName, Object, ObjectId, kinds};
+use hostplane_engine::{Component, ComponentName, Object, ObjectId, kinds};
 
 use self::infrastructure::Entrance;
 pub use self::order::Running;

@@ -1,6 +1,6 @@
 //! ServiceMonitors, where the management cluster has them. Nothing waits for these.
 
-use hostplane_reconcile::{Component, ComponentName, Plain};
+use hostplane_engine::{Component, ComponentName, Manifest};
 use serde_json::{Value, json};
 
 use super::{Observed, api_server, controller_manager, etcd, scheduler, server_client};
@@ -98,7 +98,11 @@ pub fn plan(config: &Config, observed: &Observed) -> Option<Component> {
             "selector": { "matchLabels": selector(target.workload) },
             "endpoints": [endpoint(target, rules)],
         });
-        component.add(Plain::new(kind, target.workload.0, json!({ "spec": spec })));
+        component.add(Manifest::new(
+            kind,
+            target.workload.0,
+            json!({ "spec": spec }),
+        ));
     }
     Some(component)
 }

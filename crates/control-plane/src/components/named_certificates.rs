@@ -4,8 +4,8 @@
 //! workers, which trust only our authority for certain, accept the one for the published host.
 
 use anyhow::{Context, ensure};
+use hostplane_engine::{Component, ComponentName, Data, Inputs, ObjectId, Recipe, kinds};
 use hostplane_pki::ServingChain;
-use hostplane_reconcile::{Component, ComponentName, Data, Inputs, ObjectId, Recipe, kinds};
 
 use super::infrastructure::{self, Entrance};
 use super::{Observed, pki};

@@ -1,6 +1,6 @@
 //! The times when workloads move in another order than at a start.
 
-use hostplane_reconcile::{Component, Object};
+use hostplane_engine::{Component, Object};
 
 use super::{
     Observed, WORKLOADS, api_server, controller_manager, etcd, guest, ignition, scheduler,
@@ -43,10 +43,10 @@ pub fn stop(components: &mut [Component], running: Running, observed: &Observed)
             component.waits_for = Some(format!("{} to stop", api_server::NAME));
         }
         for object in &mut component.objects {
-            if let Object::Plain(plain) = object
-                && plain.id == workload
+            if let Object::Manifest(manifest) = object
+                && manifest.id == workload
             {
-                plain.body["spec"]["replicas"] = 0.into();
+                manifest.body["spec"]["replicas"] = 0.into();
             }
         }
     }

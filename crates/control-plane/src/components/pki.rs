@@ -1,6 +1,6 @@
 //! The cluster's keys, and the certificates that do not name its external address.
 
-use hostplane_reconcile::{Component, ComponentName};
+use hostplane_engine::{Component, ComponentName};
 
 use super::{Observed, api_server, controller_manager, scheduler};
 use crate::Config;

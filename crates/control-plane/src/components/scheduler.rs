@@ -1,5 +1,5 @@
 use hostplane_api::FieldError;
-use hostplane_reconcile::{Component, ComponentName};
+use hostplane_engine::{Component, ComponentName};
 use hostplane_release::Image;
 
 use super::server_client::ServerClient;

@@ -2,7 +2,7 @@
 //! elects a leader and serves its health and metrics over TLS.
 
 use hostplane_api::FieldError;
-use hostplane_reconcile::{Component, ComponentName, kinds};
+use hostplane_engine::{Component, ComponentName, kinds};
 use hostplane_release::Image;
 
 use super::{Observed, api_server, infrastructure};

@@ -1,6 +1,6 @@
 //! The konnectivity server in the API server's pods, through which that reaches nodes and webhooks.
 
-use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
+use hostplane_engine::{Component, ComponentName, Manifest, kinds};
 use hostplane_release::Image;
 use hostplane_runtime::links;
 use serde_json::json;
@@ -90,7 +90,7 @@ fn add_certificates(config: &Config, observed: &Observed, component: &mut Compon
 
 /// `cluster` is what the API server dials by a Service or a Node. `controlplane` is what it dials by a URL,
 /// which any administrator of the guest can choose.
-fn egress_selector(for_urls: &str) -> Plain {
+fn egress_selector(for_urls: &str) -> Manifest {
     let through = |name, socket| {
         let transport = json!({ "uds": { "udsName": socket } });
         json!({ "name": name, "connection": { "proxyProtocol": "HTTPConnect", "transport": transport } })
@@ -100,7 +100,7 @@ fn egress_selector(for_urls: &str) -> Plain {
         "kind": "EgressSelectorConfiguration",
         "egressSelections": [through("cluster", SOCKET), through("controlplane", for_urls)],
     });
-    Plain::new(
+    Manifest::new(
         kinds::CONFIG_MAP,
         EGRESS_CONFIG_MAP,
         json!({ "data": { EGRESS_ENTRY: selector.to_string() } }),

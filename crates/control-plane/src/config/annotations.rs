@@ -9,8 +9,8 @@ use hostplane_api::annotations::OF_CLUSTER;
 pub use hostplane_api::annotations::{PREFIX, REQUEST_OVERRIDE, items};
 pub use hostplane_api::upkeep::{ESTABLISHED_KEYS, PINNED_IMAGE};
 use hostplane_api::upkeep::{NODE_PORTS, RECORDS};
-use hostplane_reconcile::object::{Fields, is_dns_name};
-use hostplane_reconcile::{ComponentName, ObjectId, kinds};
+use hostplane_engine::object::{Fields, is_dns_name};
+use hostplane_engine::{ComponentName, ObjectId, kinds};
 use hostplane_release::{Image, Reference};
 use serde_json::Value;
 

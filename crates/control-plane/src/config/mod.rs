@@ -21,7 +21,7 @@ use hostplane_api::control_plane::{
 };
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::{ETCD_MEMBERS, ROTATE_ADMIN, ROTATE_CERTIFICATES};
-use hostplane_reconcile::object::{Fields, is_dns_name};
+use hostplane_engine::object::{Fields, is_dns_name};
 use serde_json::Value;
 
 use self::annotations::Annotations;

@@ -1,8 +1,8 @@
 //! The user's own objects that a spec points to.
 
 use hostplane_api::control_plane::{Configuration, LocalReference};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{ObjectId, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{ObjectId, kinds};
 
 use super::{Config, Storage, annotations};
 use crate::certificates::{ETCD_CLIENT_ENTRIES, TLS};

@@ -2,7 +2,7 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{EncryptionMethod, Etcd, EtcdManagement, SecretEncryption};
-use hostplane_reconcile::{ObjectId, kinds};
+use hostplane_engine::{ObjectId, kinds};
 
 use super::{is_https_url, is_quantity, require};
 

@@ -5,7 +5,7 @@
 use hostplane_api::FieldError;
 use hostplane_api::annotations::{REQUEST_OVERRIDE, containers};
 use hostplane_api::fields::{self, OF_CONTROL_PLANE};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use serde_json::Value;
 
 use self::Verdict::{Demanded, Only, Unused, Works};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{ImageContentSource, Spec};
 use hostplane_api::workers::{Proxy, Registry};
-use hostplane_reconcile::object::is_dns_name;
+use hostplane_engine::object::is_dns_name;
 use serde_json::Value;
 
 const SOURCES: &str = "spec.configuration.image.registrySources";

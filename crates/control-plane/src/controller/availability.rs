@@ -3,9 +3,9 @@
 use hostplane_api::control_plane::{Endpoint, SecretEntry};
 use hostplane_api::upkeep::{ETCD_CONSISTENT, ETCD_VOLUMES_KEPT, ETCD_WRITABLE};
 use hostplane_api::{Condition, ConditionStatus};
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Failure, Namespace, ObjectId, Outcome, events, kinds};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Failure, Namespace, ObjectId, Outcome, events, kinds};
 use hostplane_runtime::describe;
 
 use super::components::Workloads;

@@ -1,9 +1,9 @@
 //! etcd's claims. One that is being deleted lasts only as long as its pod, so nothing of ours stops that.
 
 use hostplane_api::upkeep::ETCD_VOLUMES_KEPT;
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Component, ComponentName, Namespace, Object, kinds};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Component, ComponentName, Namespace, Object, kinds};
 use serde_json::Value;
 
 use super::pods;
@@ -66,9 +66,9 @@ pub fn spare_last_pods(namespace: Namespace, plan: &mut Vec<Component>) {
         .objects
         .extract_if(.., |object| object.id().kind == kinds::DISRUPTION_BUDGET)
     {
-        if let Object::Plain(mut plain) = object {
-            plain.body["spec"] = serde_json::json!({ "selector": plain.body["spec"]["selector"], "maxUnavailable": 0 });
-            budget.add(plain);
+        if let Object::Manifest(mut manifest) = object {
+            manifest.body["spec"] = serde_json::json!({ "selector": manifest.body["spec"]["selector"], "maxUnavailable": 0 });
+            budget.add(manifest);
         }
     }
     plan.push(budget);

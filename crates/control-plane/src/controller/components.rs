@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Context;
 use hostplane_api::ConditionStatus;
 use hostplane_api::component::{Resource, Status};
-use hostplane_reconcile::conditions::{self, Finding};
-use hostplane_reconcile::{
+use hostplane_engine::conditions::{self, Finding};
+use hostplane_engine::{
     ComponentName, Kind, Namespace, ObjectId, Outcome, RequestError, Rollout, kinds,
 };
 use serde_json::json;

@@ -7,8 +7,8 @@ use hostplane_api::upkeep::{
     ETCD_CONSISTENT, ETCD_HAS_ROOM, ETCD_VOLUMES_KEPT, ETCD_WRITABLE, HIBERNATED, ROLLOUT_COMPLETE,
     UP_TO_DATE,
 };
-use hostplane_reconcile::object::{self, Fields};
-use hostplane_reconcile::{Component, Namespace, Object, Sample, Subject, kinds};
+use hostplane_engine::object::{self, Fields};
+use hostplane_engine::{Component, Namespace, Object, Sample, Subject, kinds};
 use serde_json::Value;
 
 use super::report::Report;
@@ -77,7 +77,7 @@ pub fn publish_expiry(report: &Report, plan: Option<&[Component]>) {
         match object {
             Object::Key(key) => drop(sorts.insert(&key.id, "authority")),
             Object::Derived(derived) => drop(sorts.insert(&derived.id, "leaf")),
-            Object::Plain(plain) => plain
+            Object::Manifest(manifest) => manifest
                 .mounts
                 .iter()
                 .for_each(|mount| _ = sorts.entry(&mount.source).or_insert("supplied")),

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use hostplane_api::upkeep::NODE_PORTS;
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::{Component, Object, ObjectId, Outcome, RequestError, kinds, object};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::{Component, Object, ObjectId, Outcome, RequestError, kinds, object};
 use jiff::SignedDuration;
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ use super::report::Report;
 use crate::certificates::{CA, TLS};
 use crate::config::annotations::{ESTABLISHED_KEYS, items};
 use crate::node_ports;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 
 const EXPIRY_WARNING: SignedDuration = SignedDuration::from_hours(90 * 24);
 

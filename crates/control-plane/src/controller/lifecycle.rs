@@ -2,8 +2,8 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::upkeep::{CONFIRM_DELETION, GUARDED};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{
+use hostplane_engine::object::Fields;
+use hostplane_engine::{
     ComponentName, Namespace, RequestError, conditions, finalizer, kinds, patch,
 };
 use hostplane_release::Profile;

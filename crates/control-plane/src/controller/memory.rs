@@ -1,8 +1,8 @@
 //! Containers that were killed for lack of memory. One that is back up would else leave no trace in the status.
 
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use jiff::{SignedDuration, Timestamp};
 
 use super::report::Report;

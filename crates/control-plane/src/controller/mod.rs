@@ -29,9 +29,9 @@ use std::time::Duration;
 
 use hostplane_api::FieldError;
 use hostplane_api::upkeep::ESTABLISHED_KEYS;
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::{Fields, controller_reference};
-use hostplane_reconcile::{
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::{Fields, controller_reference};
+use hostplane_engine::{
     Component, ComponentName, Controller, Namespace, Object, Outcome, Pass, Pause, Watch, kinds,
 };
 

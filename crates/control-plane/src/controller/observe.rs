@@ -5,8 +5,8 @@ use hostplane_api::control_plane::{Endpoint, PublishedService, ServiceName};
 use hostplane_api::join;
 use hostplane_api::upkeep::HIBERNATE;
 use hostplane_api::workers::PoolSettings;
-use hostplane_reconcile::object::{self, Fields};
-use hostplane_reconcile::{Namespace, ObjectId, kinds};
+use hostplane_engine::object::{self, Fields};
+use hostplane_engine::{Namespace, ObjectId, kinds};
 use serde_json::Value;
 
 use super::report::Report;

@@ -8,10 +8,10 @@
 use hostplane_api::FieldError;
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::{HELD_BY, PINNED_IMAGE, UP_TO_DATE};
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{
-    Component, Namespace, Object, Plain, RequestError, Subject, config_hash, hash, kinds,
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
+use hostplane_engine::{
+    Component, Manifest, Namespace, Object, RequestError, Subject, config_hash, hash, kinds,
 };
 use serde_json::{Value, json};
 
@@ -48,16 +48,16 @@ pub fn follow(report: &Report, config: &Config, plan: &mut [Component]) -> Resul
         .collect();
     let image = json!(config.settings.overrides.rewrite_registry(pinned)).to_string();
     let runs_it = |workload: &Value| workload["spec"]["template"].to_string().contains(&image);
-    let is_chosen_now = |(planned, live): &(&Plain, Option<Value>)| {
+    let is_chosen_now = |(planned, live): &(&Manifest, Option<Value>)| {
         live.as_ref().is_some_and(|live| {
             live.annotation(PLANNED_BY) == Some(own) || runs_it(&planned.body) && !runs_it(live)
         })
     };
     if pairs.iter().any(is_chosen_now) || pairs.iter().all(|(_, live)| live.is_none()) {
-        plain_objects(plan)
-            .filter(|plain| is_workload(plain))
-            .for_each(|plain| {
-                plain.body["metadata"]["annotations"][PLANNED_BY] = own.as_str().into()
+        manifests(plan)
+            .filter(|manifest| is_workload(manifest))
+            .for_each(|manifest| {
+                manifest.body["metadata"]["annotations"][PLANNED_BY] = own.as_str().into()
             });
         return Ok(Pin::Current);
     }
@@ -75,7 +75,7 @@ pub fn follow(report: &Report, config: &Config, plan: &mut [Component]) -> Resul
             .annotation(RELEASE_IMAGE)
             .map(String::from)
     };
-    let hold = |(planned, live): (&Plain, Option<Value>)| {
+    let hold = |(planned, live): (&Manifest, Option<Value>)| {
         Some((
             planned.id.clone(),
             planned.mounts.clone(),
@@ -87,15 +87,15 @@ pub fn follow(report: &Report, config: &Config, plan: &mut [Component]) -> Resul
     let Some(held) = held.filter(|_| !has_changed && restores::active(namespace).is_none()) else {
         return refuse_if_fixed(report, own).map(|()| Pin::Due);
     };
-    for plain in plain_objects(plan) {
+    for manifest in manifests(plan) {
         let mut mounts = held.iter().flat_map(|(_, mounts, ..)| mounts);
-        if let Some((.., live)) = held.iter().find(|(id, ..)| *id == plain.id) {
-            plain.body["spec"]["template"] = live["spec"]["template"].clone();
-            plain.mounts.clear();
-        } else if mounts.any(|mount| mount.source == plain.id && !mount.reloaded)
-            && let Some(live) = namespace.get(&plain.id)
+        if let Some((.., live)) = held.iter().find(|(id, ..)| *id == manifest.id) {
+            manifest.body["spec"]["template"] = live["spec"]["template"].clone();
+            manifest.mounts.clear();
+        } else if mounts.any(|mount| mount.source == manifest.id && !mount.reloaded)
+            && let Some(live) = namespace.get(&manifest.id)
         {
-            plain.body["data"] = live["data"].clone();
+            manifest.body["data"] = live["data"].clone();
         }
     }
     // The older pods may mount what this build has no use for.
@@ -160,7 +160,7 @@ fn fingerprint(namespace: Namespace, plan: &[Component]) -> Option<String> {
         for mount in workload.mounts.iter().filter(|mount| !mount.reloaded) {
             let mut objects = plan.iter().flat_map(|component| &component.objects);
             parts.push(match objects.find(|object| *object.id() == mount.source) {
-                Some(Object::Plain(file)) => file.body["data"].clone(),
+                Some(Object::Manifest(file)) => file.body["data"].clone(),
                 _ => config_hash(namespace, std::slice::from_ref(mount))
                     .ok()?
                     .into(),
@@ -192,24 +192,24 @@ fn refuse_if_fixed(report: &Report, own: &str) -> Result<(), FieldError> {
     }
 }
 
-fn is_workload(plain: &Plain) -> bool {
-    kinds::WORKLOADS.contains(&plain.id.kind)
+fn is_workload(manifest: &Manifest) -> bool {
+    kinds::WORKLOADS.contains(&manifest.id.kind)
 }
 
-pub(super) fn workloads(plan: &[Component]) -> impl Iterator<Item = &Plain> {
+pub(super) fn workloads(plan: &[Component]) -> impl Iterator<Item = &Manifest> {
     plan.iter()
         .flat_map(|component| &component.objects)
         .filter_map(|object| match object {
-            Object::Plain(plain) if is_workload(plain) => Some(plain),
+            Object::Manifest(manifest) if is_workload(manifest) => Some(manifest),
             _ => None,
         })
 }
 
-fn plain_objects(plan: &mut [Component]) -> impl Iterator<Item = &mut Plain> {
+fn manifests(plan: &mut [Component]) -> impl Iterator<Item = &mut Manifest> {
     plan.iter_mut()
         .flat_map(|component| &mut component.objects)
         .filter_map(|object| match object {
-            Object::Plain(plain) => Some(plain),
+            Object::Manifest(manifest) => Some(manifest),
             _ => None,
         })
 }

@@ -1,8 +1,8 @@
 //! What a component's pods say that its workload does not: some are still ending, or have run a release.
 
 use hostplane_api::upkeep::ROTATE_ADMIN;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{CONFIG_HASH, ComponentName, Kind, Namespace, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{CONFIG_HASH, ComponentName, Kind, Namespace, kinds};
 use hostplane_release::{Image, Release};
 use serde_json::Value;
 

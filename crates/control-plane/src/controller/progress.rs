@@ -5,9 +5,9 @@ use hostplane_api::upkeep::{
     HIBERNATE, HIBERNATED, PINNED_IMAGE, ROLLOUT_COMPLETE, ROTATE_ADMIN, ROTATE_CERTIFICATES,
 };
 use hostplane_api::{AS_EXPECTED, ConditionStatus};
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Rollout, kinds};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Rollout, kinds};
 
 use super::pods;
 use super::report::{Report, Topic};

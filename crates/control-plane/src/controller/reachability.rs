@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use hostplane_api::control_plane::Endpoint;
-use hostplane_reconcile::Namespace;
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::Namespace;
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
 use hostplane_runtime::describe;
 use hostplane_runtime::probe::Target;
 

@@ -6,10 +6,10 @@ use hostplane_api::fields::ALL_APPLIED;
 use hostplane_api::upkeep::HIBERNATE;
 use hostplane_api::workers::NodeHealth;
 use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus, FieldError};
-use hostplane_reconcile::conditions::{self, Finding};
-use hostplane_reconcile::events::{self, Severity};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, RequestError, kinds};
+use hostplane_engine::conditions::{self, Finding};
+use hostplane_engine::events::{self, Severity};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Namespace, RequestError, kinds};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

@@ -6,8 +6,8 @@
 use std::time::Duration;
 
 use hostplane_api::control_plane::Endpoint;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Namespace, kinds};
 use serde_json::Value;
 
 use super::reachability;

@@ -2,9 +2,9 @@
 
 use hostplane_api::member::{RESTORE, UNDONE};
 use hostplane_api::restore::{Phase, Spec, Status};
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, Rollout, kinds};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Namespace, Rollout, kinds};
 use serde_json::Value;
 
 use super::report::{Report, Topic};

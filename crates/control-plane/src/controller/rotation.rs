@@ -2,9 +2,9 @@
 
 use anyhow::Context;
 use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ESTABLISHED_KEYS, ROTATE_ADMIN, rotated};
+use hostplane_engine::object::{self, Fields};
+use hostplane_engine::{CONFIG_HASH, ObjectId, Rollout, hash, kinds};
 use hostplane_pki::Style;
-use hostplane_reconcile::object::{self, Fields};
-use hostplane_reconcile::{CONFIG_HASH, ObjectId, Rollout, hash, kinds};
 use serde_json::json;
 
 use super::pods;

@@ -1,7 +1,7 @@
 //! How strictly replicas are kept in different zones.
 
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Namespace, kinds};
 use serde_json::Value;
 
 use crate::Config;

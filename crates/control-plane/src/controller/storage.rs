@@ -3,9 +3,9 @@
 use hostplane_api::FieldError;
 use hostplane_api::member::DATA_LOST;
 use hostplane_api::upkeep::{ESTABLISHED_KEYS, ETCD_MEMBERS};
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, kinds};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Namespace, kinds};
 use serde_json::Value;
 
 use super::report::Report;

@@ -1,7 +1,7 @@
 //! A StatefulSet replaces a pod only while all the others are ready, so a rollout that mends one never gets to it.
 
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, kinds, patch};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Namespace, kinds, patch};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 

@@ -2,9 +2,9 @@
 
 use anyhow::Context;
 use hostplane_api::member::{DOES_NOT_START, WRONG_VERSION};
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::{Fields, controller_reference};
-use hostplane_reconcile::{Component, Namespace, Rollout, hash, kinds, patch};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::{Fields, controller_reference};
+use hostplane_engine::{Component, Namespace, Rollout, hash, kinds, patch};
 use serde_json::{Value, json};
 
 use super::report::Report;

@@ -1,7 +1,7 @@
 //! The history of versions in the status.
 
 use hostplane_api::control_plane::{Release, UpdateState, VersionUpdate};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 
 use super::report::Report;
 

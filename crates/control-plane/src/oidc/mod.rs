@@ -5,8 +5,8 @@
 mod cel;
 
 use hostplane_api::FieldError;
-use hostplane_reconcile::object::{Fields, is_dns_name};
-use hostplane_reconcile::{ObjectId, kinds};
+use hostplane_engine::object::{Fields, is_dns_name};
+use hostplane_engine::{ObjectId, kinds};
 use serde_json::{Value, json};
 use url::Url;
 

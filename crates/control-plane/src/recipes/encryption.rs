@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::upkeep::{
     DECRYPTION_KEY, ENCRYPTION_CONFIG, ENCRYPTION_KEY, rotated_encryption_key,
 };
-use hostplane_reconcile::{Data, Derived, Inputs, Key, KeyRecipe, ObjectId, Recipe, kinds};
+use hostplane_engine::{Data, Derived, Inputs, Key, KeyRecipe, ObjectId, Recipe, kinds};
 use serde_json::{Value, json};
 
 use super::{derived, entries, text};

@@ -1,8 +1,8 @@
 //! The credentials with which new workers ask for their certificates.
 
 use hostplane_api::join::{Joiner, ROTATE_JOIN, kubeconfig_of};
+use hostplane_engine::{Data, Derived, Inputs, Marks, Recipe, kinds};
 use hostplane_pki::{Lifetime, Style};
-use hostplane_reconcile::{Data, Derived, Inputs, Marks, Recipe, kinds};
 
 use super::derived;
 use super::kubeconfig::{Kubeconfig, trusted};

@@ -1,6 +1,6 @@
 use anyhow::Context;
+use hostplane_engine::{Data, Derived, Inputs, ObjectId, Recipe};
 use hostplane_pki::{KubeconfigNames, kubeconfig_named};
-use hostplane_reconcile::{Data, Derived, Inputs, ObjectId, Recipe};
 
 use super::x509::credential;
 use super::{derived, entries, input_text, join_pem};

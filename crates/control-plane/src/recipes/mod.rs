@@ -7,8 +7,8 @@ pub mod signing_key;
 pub mod x509;
 
 use anyhow::Context;
+use hostplane_engine::{Data, Derived, Inputs, Marks, ObjectId, Recipe, Supply, hash};
 use hostplane_pki::Style;
-use hostplane_reconcile::{Data, Derived, Inputs, Marks, ObjectId, Recipe, Supply, hash};
 use serde_json::Value;
 
 use crate::hypershift;

@@ -1,8 +1,8 @@
 //! The key that signs service account tokens.
 
 use anyhow::{Context, ensure};
+use hostplane_engine::{Data, Inputs, Key, KeyRecipe, ObjectId, Supply, kinds};
 use hostplane_pki::{SigningKey, Style};
-use hostplane_reconcile::{Data, Inputs, Key, KeyRecipe, ObjectId, Supply, kinds};
 
 use super::{entries, input_text, key_supply, text};
 use crate::config::KEY_ENTRY;

@@ -2,8 +2,8 @@
 
 use anyhow::Context;
 use hostplane_api::upkeep::ROTATE_CERTIFICATES;
+use hostplane_engine::{Data, Derived, Inputs, Key, KeyRecipe, Marks, ObjectId, Recipe, Supply};
 use hostplane_pki::{Authority, Credential, Leaf, Lifetime, Style};
-use hostplane_reconcile::{Data, Derived, Inputs, Key, KeyRecipe, Marks, ObjectId, Recipe, Supply};
 
 use serde_json::Value;
 

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use hostplane_engine::{Cluster, Kind, Namespace, kinds};
 use hostplane_pki::Lifetime;
-use hostplane_reconcile::{Cluster, Kind, Namespace, kinds};
 use hostplane_runtime::flags::{parse_duration, variable};
 
 use super::{Monitoring, Settings};

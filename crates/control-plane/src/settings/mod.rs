@@ -5,8 +5,8 @@ mod zones;
 
 use std::str::FromStr;
 
+use hostplane_engine::Kind;
 use hostplane_pki::Lifetime;
-use hostplane_reconcile::Kind;
 use hostplane_release::Overrides;
 
 pub use self::base_url::BaseUrl;

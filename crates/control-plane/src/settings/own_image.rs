@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Namespace, RequestError, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Namespace, RequestError, kinds};
 use hostplane_release::Reference;
 use serde_json::Value;
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, kinds};
 use parking_lot::Mutex;
 use serde_json::Value;
 

@@ -1,7 +1,7 @@
 //! A VerticalPodAutoscaler for each workload. Nothing waits for these.
 
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Component, ComponentName, Object, Plain, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Component, ComponentName, Manifest, Object, kinds};
 use serde_json::{Value, json};
 
 use crate::Config;
@@ -14,7 +14,7 @@ pub fn autoscalers(config: &Config, components: &[Component]) -> Component {
         .unwanted
         .extend(WORKLOADS.map(|name| kinds::AUTOSCALER.named(name.0)));
     for object in components.iter().flat_map(|component| &component.objects) {
-        let Object::Plain(Plain { id, body, .. }) = object else {
+        let Object::Manifest(Manifest { id, body, .. }) = object else {
             continue;
         };
         if !kinds::WORKLOADS.contains(&id.kind) {
@@ -32,7 +32,7 @@ pub fn autoscalers(config: &Config, components: &[Component]) -> Component {
             "updatePolicy": { "updateMode": config.annotations.upkeep.update_mode() },
             "resourcePolicy": { "containerPolicies": policies },
         });
-        component.add(Plain::new(
+        component.add(Manifest::new(
             kinds::AUTOSCALER,
             &id.name,
             json!({ "spec": spec }),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hostplane_reconcile::{Mount, ObjectId, kinds};
+use hostplane_engine::{Mount, ObjectId, kinds};
 use k8s_openapi::api::core::v1::{
     ConfigMapVolumeSource, KeyToPath, SecretVolumeSource, Volume, VolumeMount,
 };

@@ -10,7 +10,7 @@ pub mod service;
 use std::collections::BTreeMap;
 
 use hostplane_api::FieldError;
-use hostplane_reconcile::{Component, ComponentName, Plain, kinds};
+use hostplane_engine::{Component, ComponentName, Manifest, kinds};
 use hostplane_release::Image;
 use k8s_openapi::api::apps::v1::{
     DeploymentSpec, DeploymentStrategy, RollingUpdateDeployment, StatefulSetSpec,
@@ -169,7 +169,7 @@ impl Workload {
             unhealthy_pod_eviction_policy: Some("AlwaysAllow".into()),
             ..Default::default()
         };
-        component.add(Plain::new(
+        component.add(Manifest::new(
             kinds::DISRUPTION_BUDGET,
             self.name.0,
             json!({ "spec": budget }),
@@ -209,9 +209,9 @@ impl Workload {
             .apply(&mut spec["template"]["spec"], TEMPORARY_SIZE);
         let body =
             json!({ "metadata": { "labels": { MANAGED_BY.0: MANAGED_BY.1 } }, "spec": spec });
-        component.add(Plain {
+        component.add(Manifest {
             mounts: self.all_files().mounts(),
-            ..Plain::new(kind, self.name.0, body)
+            ..Manifest::new(kind, self.name.0, body)
         });
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use hostplane_api::FieldError;
 use hostplane_api::member::LAUNCHER;
-use hostplane_reconcile::ComponentName;
+use hostplane_engine::ComponentName;
 use hostplane_release::Image;
 use hostplane_runtime::links;
 use k8s_openapi::api::core::v1::{

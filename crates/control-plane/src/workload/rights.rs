@@ -1,4 +1,4 @@
-use hostplane_reconcile::{Plain, kinds};
+use hostplane_engine::{Manifest, kinds};
 use serde_json::{Value, json};
 
 /// API groups, resources and verbs, each with spaces between them. The core group is `""`.
@@ -10,18 +10,18 @@ pub fn rule((groups, resources, verbs): &Right) -> Value {
 }
 
 /// A ServiceAccount, and the Role and binding that give it `rights` in its own namespace.
-pub fn service_account(name: &str, rights: &[Right]) -> [Plain; 3] {
+pub fn service_account(name: &str, rights: &[Right]) -> [Manifest; 3] {
     let binding = json!({
         "roleRef": { "apiGroup": kinds::ROLE.group, "kind": kinds::ROLE.name, "name": name },
         "subjects": [{ "kind": kinds::SERVICE_ACCOUNT.name, "name": name }],
     });
     [
-        Plain::new(kinds::SERVICE_ACCOUNT, name, json!({})),
-        Plain::new(
+        Manifest::new(kinds::SERVICE_ACCOUNT, name, json!({})),
+        Manifest::new(
             kinds::ROLE,
             name,
             json!({ "rules": rights.iter().map(rule).collect::<Value>() }),
         ),
-        Plain::new(kinds::ROLE_BINDING, name, binding),
+        Manifest::new(kinds::ROLE_BINDING, name, binding),
     ]
 }

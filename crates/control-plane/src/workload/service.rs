@@ -1,4 +1,4 @@
-use hostplane_reconcile::{ComponentName, Plain, kinds};
+use hostplane_engine::{ComponentName, Manifest, kinds};
 use k8s_openapi::api::core::v1::{ServicePort, ServiceSpec};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::json;
@@ -31,8 +31,8 @@ pub fn headless(workload: ComponentName, ports: &[Port]) -> ServiceSpec {
     }
 }
 
-pub fn object(name: &str, spec: &ServiceSpec) -> Plain {
-    Plain::new(
+pub fn object(name: &str, spec: &ServiceSpec) -> Manifest {
+    Manifest::new(
         kinds::SERVICE,
         name,
         json!({ "metadata": { "labels": spec.selector }, "spec": spec }),

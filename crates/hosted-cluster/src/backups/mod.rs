@@ -9,9 +9,9 @@ use hostplane_api::hosted_cluster::{CLUSTER, control_plane_namespace};
 use hostplane_api::upkeep::{BACKUP_KEY_SAVED, KEY_SAVED};
 use hostplane_backup::{key_secret, named_by};
 use hostplane_control_plane::Settings;
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::{Fields, controller_reference, data};
-use hostplane_reconcile::{
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::{Fields, controller_reference, data};
+use hostplane_engine::{
     Component, ComponentName, Data, Inputs, Key, KeyRecipe, Namespace, ObjectId, Sample, Subject,
     kinds,
 };
@@ -105,7 +105,7 @@ async fn is_key_saved(home: Namespace<'_>, id: &ObjectId) -> anyhow::Result<bool
         || home
             .fetch(id)
             .await?
-            .is_some_and(|fetched| hostplane_reconcile::is_written_by_others(&fetched)))
+            .is_some_and(|fetched| hostplane_engine::is_written_by_others(&fetched)))
 }
 
 fn report_key(key: &ObjectId, is_saved: bool, is_running: bool, report: &mut Report) -> Sample {

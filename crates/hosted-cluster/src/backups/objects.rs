@@ -4,8 +4,8 @@ use hostplane_api::hosted_cluster::{CLUSTER, control_plane_namespace};
 use hostplane_api::upkeep::HIBERNATE;
 use hostplane_backup::key_secret;
 use hostplane_control_plane::{Settings, rule};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, Plain, Subject, hash, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, Manifest, Subject, hash, kinds};
 use hostplane_runtime::links;
 use serde_json::{Value, json};
 
@@ -43,7 +43,7 @@ pub fn beside_the_cluster(
     names: Vec<String>,
     schedule: &Schedule,
     settings: &Settings,
-) -> [Plain; 4] {
+) -> [Manifest; 4] {
     let named = |right, names: Vec<String>| {
         let mut rule = rule(&right);
         rule["resourceNames"] = names.into();
@@ -69,7 +69,7 @@ pub fn beside_the_cluster(
     ]
 }
 
-pub fn in_the_control_plane(hosted: &Value) -> [Plain; 3] {
+pub fn in_the_control_plane(hosted: &Value) -> [Manifest; 3] {
     let rules = [
         ("", "secrets configmaps services", "get list"),
         (hostplane_api::GROUP, "hostedcontrolplanes", "get"),
@@ -91,12 +91,12 @@ pub fn in_the_control_plane(hosted: &Value) -> [Plain; 3] {
     ]
 }
 
-fn object(hosted: &Value, kind: &'static Kind, mut body: Value) -> Plain {
+fn object(hosted: &Value, kind: &'static Kind, mut body: Value) -> Manifest {
     body["metadata"]["annotations"][CLUSTER] = Subject::of(hosted).to_string().into();
-    Plain::new(kind, &name(hosted), body)
+    Manifest::new(kind, &name(hosted), body)
 }
 
-fn rights(hosted: &Value, rules: &[Value]) -> [Plain; 2] {
+fn rights(hosted: &Value, rules: &[Value]) -> [Manifest; 2] {
     let binding = json!({
         "roleRef": { "apiGroup": kinds::ROLE.group, "kind": kinds::ROLE.name, "name": name(hosted) },
         "subjects": [{ "kind": kinds::SERVICE_ACCOUNT.name, "namespace": hosted.namespace(), "name": name(hosted) }],
@@ -123,7 +123,7 @@ fn pinned_variables(hosted: &Value, schedule: &Schedule) -> Option<Value> {
 }
 
 /// It runs beside the HostedCluster, where its key, credentials and volume outlast the control plane.
-fn cron_job(hosted: &Value, schedule: &Schedule, settings: &Settings) -> Plain {
+fn cron_job(hosted: &Value, schedule: &Schedule, settings: &Settings) -> Manifest {
     let (mut volumes, mut mounts) = (
         vec![json!({ "name": "work", "emptyDir": {} })],
         vec![json!({ "name": "work", "mountPath": "/tmp" })],

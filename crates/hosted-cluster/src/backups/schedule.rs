@@ -5,7 +5,7 @@ use hostplane_api::FieldError;
 use hostplane_api::upkeep::BACKUP;
 use hostplane_backup::Location;
 use hostplane_control_plane::annotations::field;
-use hostplane_reconcile::object::{Fields, is_dns_name};
+use hostplane_engine::object::{Fields, is_dns_name};
 use hostplane_release::Profile;
 use serde_json::Value;
 

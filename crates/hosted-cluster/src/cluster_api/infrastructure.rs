@@ -3,8 +3,8 @@
 use hostplane_api::FieldError;
 use hostplane_api::providers::{AWS_IDENTITY, KubeVirtCredentials};
 use hostplane_api::without_nulls;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, kinds};
 use serde_json::{Value, json};
 
 use super::openstack;

@@ -6,9 +6,9 @@ mod openstack;
 
 use anyhow::Context;
 use hostplane_api::hosted_cluster::CLUSTER;
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, Namespace, RequestError, Subject, kinds};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, Namespace, RequestError, Subject, kinds};
 use serde_json::{Value, json};
 
 use self::infrastructure::Infrastructure;

@@ -1,6 +1,6 @@
 //! On OpenStack the provider makes the networks and the security groups.
 
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 const USUAL_NETWORK: &str = "10.0.0.0/16";

@@ -1,11 +1,11 @@
 //! The YAML documents that configure a node.
 
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 
 use crate::haproxy::forwards_alike;
-use hostplane_reconcile::patch::{is_empty, without_empty_fields};
+use hostplane_engine::patch::{is_empty, without_empty_fields};
 
 const SEPARATOR: &str = "\n---\n";
 const MACHINE_CONFIGURATION: &str = "machineconfiguration.openshift.io/v1";

@@ -2,10 +2,10 @@
 
 use hostplane_ignition::Proxy;
 
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
-use hostplane_reconcile::patch::is_empty;
+use hostplane_engine::patch::is_empty;
 
 /// A Proxy and an Image, byte for byte as HyperShift hashes them.
 pub fn text(hosted_cluster: &Value) -> String {

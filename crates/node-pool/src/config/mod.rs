@@ -8,9 +8,9 @@ pub use documents::Document;
 use hostplane_api::hypershift;
 use hostplane_api::node_pool::{CURRENT_CONFIG_VERSION, USER_DATA};
 use hostplane_api::workers::{NODE_POOL, token};
+use hostplane_engine::object::{self, Fields};
+use hostplane_engine::{hash, kinds};
 use hostplane_ignition::{MAX_INFLATED_MIB, check_alone, check_for_kubernetes};
-use hostplane_reconcile::object::{self, Fields};
-use hostplane_reconcile::{hash, kinds};
 use hostplane_runtime::yaml::Budget;
 use serde_json::Value;
 

@@ -11,10 +11,10 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use hostplane_api::control_plane::DEFAULT_SERVICE_NETWORK;
 use hostplane_api::hypershift;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
+use hostplane_net::{Address, Host, NoProxy, Proxy};
 use hostplane_runtime::yaml;
-use hostplane_tunnel::{Address, Host, NoProxy, Proxy};
 use ipnet::IpNet;
 use serde_json::Value;
 
@@ -22,7 +22,7 @@ pub use self::takeover::forwards_alike;
 use crate::config::Document;
 use crate::pool::{self, Pool};
 use crate::release::{OpenShift, Release};
-use hostplane_reconcile::patch;
+use hostplane_engine::patch;
 
 /// What a control plane makes when it does this itself.
 pub const OLD_CONFIG_MAP: &str = "ignition-config-apiserver-haproxy";

@@ -4,9 +4,9 @@ use std::mem::discriminant;
 use std::net::SocketAddr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
+use hostplane_net::{Address, Host};
 use hostplane_runtime::yaml;
-use hostplane_tunnel::{Address, Host};
 use serde_json::Value;
 
 use super::files::{HAPROXY_CONFIG, NAME, STATIC_POD};

@@ -2,8 +2,8 @@
 
 use hostplane_api::node_pool::{AutoScaling, CURRENT_CONFIG_VERSION, Spec, Strategy, UpgradeType};
 use hostplane_api::workers::{MAX_UNAVAILABLE, NODE_POOL, TARGET_CONFIG_VERSION};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, kinds};
 use hostplane_runtime::flags::respell_duration;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::checks::is_label_key;
 use crate::pool::{Pool, Profile};
-use hostplane_reconcile::patch;
+use hostplane_engine::patch;
 
 const GLOBAL_PULL_SECRET: &str = hypershift!("nodepool-globalps-enabled");
 

@@ -8,14 +8,14 @@ mod summary;
 
 use std::collections::BTreeSet;
 
+use crate::templates::live_migration;
 pub use group::{live as live_group, user_data_of};
 use hostplane_api::hosted_cluster::CLOUD_INFRASTRUCTURE;
 use hostplane_api::node_pool::UpgradeType;
 use hostplane_api::{AS_EXPECTED, ConditionStatus};
-use hostplane_machine_templates::live_migration;
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, kinds};
 pub use labels::check as check_labels;
 pub use platform::Platform;
 use serde_json::{Value, json};
@@ -25,7 +25,7 @@ use self::platform::Template;
 use crate::pass::Target;
 use crate::pool::{Pool, Profile};
 use crate::report::{Halt, NOT_FOUND, Report, condition};
-use hostplane_reconcile::patch;
+use hostplane_engine::patch;
 
 const PAUSED: &str = "cluster.x-k8s.io/paused";
 

@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::templates::{self as templates, Conditions, Inputs, Planned, is_image_cache_of};
 use hostplane_api::node_pool::{CURRENT_TEMPLATE, KubeVirtStatus, PlatformStatus};
 use hostplane_api::workers::NODE_POOL;
-use hostplane_machine_templates::{
-    self as templates, Conditions, Inputs, Planned, is_image_cache_of,
-};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::patch;
-use hostplane_reconcile::{Kind, Plain, hash, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::patch;
+use hostplane_engine::{Kind, Manifest, hash, kinds};
 use serde_json::{Value, json};
 
 use super::group;
@@ -29,7 +27,7 @@ pub struct Template {
     pub kind: &'static Kind,
     pub name: String,
     spec: Value,
-    pub image: Option<Plain>,
+    pub image: Option<Manifest>,
     image_cache: Option<String>,
     pub failure_domain: Option<String>,
     pub machine_tags: Option<BTreeMap<String, String>>,
@@ -127,7 +125,7 @@ fn name_for(pool: &Pool, planned: &templates::Template) -> (String, Value) {
 
 impl Template {
     pub async fn write(&self, pool: &Pool<'_>, report: &mut Report) -> anyhow::Result<()> {
-        if let Some(Plain { id, body, .. }) = self
+        if let Some(Manifest { id, body, .. }) = self
             .image
             .as_ref()
             .filter(|image| pool.plane.get(&image.id).is_none())

@@ -5,9 +5,9 @@ use std::time::Duration;
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hypershift;
 use hostplane_api::workers::NODE_POOL;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::patch;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
+use hostplane_engine::patch;
 use hostplane_runtime::flags::{parse_duration, respell_duration};
 use serde_json::{Value, json};
 

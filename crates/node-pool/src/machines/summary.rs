@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use hostplane_api::AS_EXPECTED;
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
 use ipnet::IpNet;
 use serde_json::Value;
 

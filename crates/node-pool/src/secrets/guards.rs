@@ -2,13 +2,13 @@
 //! HostedCluster. A Kubernetes payload is rebuilt when they do, and needs none.
 
 use hostplane_api::workers::token;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Data, hash, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Data, hash, kinds};
 use hostplane_runtime::yaml;
 use serde_json::Value;
 
 use crate::pool::{Pool, Profile, entry};
-use hostplane_reconcile::patch::without_empty_fields;
+use hostplane_engine::patch::without_empty_fields;
 
 /// They are kept current. Else no payload could be built again after a new pull secret.
 pub fn of(pool: &Pool) -> Result<Data, String> {

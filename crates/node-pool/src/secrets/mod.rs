@@ -10,10 +10,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::node_pool::CURRENT_CONFIG_VERSION;
 use hostplane_api::workers::{NODE_POOL, token};
 use hostplane_api::{AS_EXPECTED, hypershift};
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::{self, Fields};
-use hostplane_reconcile::patch;
-use hostplane_reconcile::{Data, kinds};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::{self, Fields};
+use hostplane_engine::patch;
+use hostplane_engine::{Data, kinds};
 use serde_json::{Value, json};
 pub use sweep::Sweep;
 pub use user_data::{copy_for_owner, follow_tokens};
@@ -99,7 +99,7 @@ pub async fn write(pool: &Pool<'_>, target: &Target) -> anyhow::Result<Value> {
 
 /// Written once. From then on the token is ignition-server's to rotate.
 fn first_entries(pool: &Pool, target: &Target) -> anyhow::Result<Data> {
-    let token = hostplane_reconcile::object::random_uuid()?;
+    let token = hostplane_engine::object::random_uuid()?;
     let encoded = hostplane_ignition::encode(&target.config.text);
     let mut data = Data::from([
         (token::TOKEN.into(), token.into()),

@@ -2,8 +2,8 @@
 
 use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::workers::token::{GENERATED_AT, OLD_TOKEN, TOKEN};
-use hostplane_reconcile::object::{Fields, encode_data, random_uuid};
-use hostplane_reconcile::{Data, kinds};
+use hostplane_engine::object::{Fields, encode_data, random_uuid};
+use hostplane_engine::{Data, kinds};
 use serde_json::json;
 
 use crate::names;

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use hostplane_api::workers::token::EXPIRES_AT;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::patch;
-use hostplane_reconcile::{Namespace, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::patch;
+use hostplane_engine::{Namespace, kinds};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 

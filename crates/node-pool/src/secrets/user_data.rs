@@ -3,16 +3,16 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::node_pool::{USER_DATA, USER_DATA_ENTRY, user_data_copy};
 use hostplane_api::workers::{NODE_POOL, token};
+use hostplane_engine::kinds;
+use hostplane_engine::object::{Fields, controller_reference};
 use hostplane_ignition::Proxy;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::{Fields, controller_reference};
 use serde_json::{Value, json};
 
 use super::{Endpoint, text_of};
 
 use crate::names;
 use crate::pool::{Pool, secrets_of};
-use hostplane_reconcile::patch::{self, without_empty_fields};
+use hostplane_engine::patch::{self, without_empty_fields};
 
 const HEADERS: &str = "/ignition/config/merge/0/httpHeaders";
 

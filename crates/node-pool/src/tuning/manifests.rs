@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hostplane_api::FieldError;
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use hostplane_runtime::yaml;
 use serde::Deserialize;
 use serde_json::Value;

@@ -9,10 +9,10 @@ use std::collections::BTreeMap;
 
 use hostplane_api::workers::NODE_POOL;
 use hostplane_api::{AS_EXPECTED, ConditionStatus, hypershift};
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::patch;
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
+use hostplane_engine::patch;
 use hostplane_runtime::yaml;
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -1,5 +1,5 @@
-use hostplane_reconcile::kinds::{ENDPOINT_SLICE, MACHINE, SERVICE};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds::{ENDPOINT_SLICE, MACHINE, SERVICE};
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use super::{OpenShift, VIRTUAL_MACHINE};

@@ -10,8 +10,8 @@ mod upgrade;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex, Once, PoisonError};
 
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, kinds};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, kinds};
 use http::Method;
 use serde_json::{Value, json};
 
@@ -144,7 +144,7 @@ fn owner(object: &Value) -> Value {
 
 /// The program's Role on KubeVirt, which has the most rights.
 fn rules() -> Value {
-    use hostplane_openshift::{GUEST_KUBEVIRT_RIGHTS, GUEST_RIGHTS};
+    use hostplane_profile_openshift::{GUEST_KUBEVIRT_RIGHTS, GUEST_RIGHTS};
     GUEST_RIGHTS
         .iter()
         .chain(GUEST_KUBEVIRT_RIGHTS)

@@ -1,6 +1,6 @@
 //! What the comparison with HyperShift's objects does not reach: changes, OAuth clients and recovery.
 
-use hostplane_reconcile::object::data;
+use hostplane_engine::object::data;
 
 use super::*;
 

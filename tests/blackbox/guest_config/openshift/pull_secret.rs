@@ -1,5 +1,5 @@
-use hostplane_reconcile::kinds::{DAEMON_SET, SECRET};
-use hostplane_reconcile::object::{self, Fields};
+use hostplane_engine::kinds::{DAEMON_SET, SECRET};
+use hostplane_engine::object::{self, Fields};
 use serde_json::{Value, json};
 
 use super::OpenShift;

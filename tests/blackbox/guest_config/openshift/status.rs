@@ -1,5 +1,5 @@
-use hostplane_reconcile::kinds::{CONFIG_MAP, CONTROL_PLANE, NODE};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds::{CONFIG_MAP, CONTROL_PLANE, NODE};
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use super::{AUTHENTICATION, CLUSTER_VERSION, FEATURE_GATE, INFRASTRUCTURE, OpenShift, PROXY};

@@ -1,6 +1,6 @@
-use hostplane_reconcile::Kind;
-use hostplane_reconcile::kinds::{CLAIM, CONTROL_PLANE, DEPLOYMENT, ENDPOINT_SLICE, POD, SERVICE};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::Kind;
+use hostplane_engine::kinds::{CLAIM, CONTROL_PLANE, DEPLOYMENT, ENDPOINT_SLICE, POD, SERVICE};
+use hostplane_engine::object::Fields;
 use http::Method;
 use serde_json::{Value, json};
 

@@ -1,5 +1,5 @@
-use hostplane_reconcile::kinds::{CONFIG_MAP, DISRUPTION_BUDGET, MACHINE_SET, NODE, POD};
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::kinds::{CONFIG_MAP, DISRUPTION_BUDGET, MACHINE_SET, NODE, POD};
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use super::{OpenShift, PROXY, owner, pod};

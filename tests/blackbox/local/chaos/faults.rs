@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::super::host;

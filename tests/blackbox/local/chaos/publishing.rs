@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::Command;
 
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::{self, Fields};
+use hostplane_engine::kinds;
+use hostplane_engine::object::{self, Fields};
 use serde_json::json;
 
 use super::super::cluster::Cluster;

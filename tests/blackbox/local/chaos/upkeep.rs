@@ -5,8 +5,8 @@ use std::fs;
 use std::io::Write;
 use std::process::Command;
 
-use hostplane_reconcile::kinds;
-use hostplane_reconcile::object::{self, Fields};
+use hostplane_engine::kinds;
+use hostplane_engine::object::{self, Fields};
 use serde_json::{Value, json};
 
 use super::{Patient, Toll};

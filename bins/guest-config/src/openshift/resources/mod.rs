@@ -1,4 +1,4 @@
-//! Keeps the objects of [`hostplane_openshift::guest`]'s plan.
+//! Keeps the objects of [`hostplane_profile_openshift::guest`]'s plan.
 
 mod password;
 mod recovery;
@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use hostplane_api::control_plane::Endpoint;
-use hostplane_openshift::Environment;
-use hostplane_openshift::guest::{self, Facts, ROUTER_SERVICE, kinds};
-use hostplane_reconcile::{Cluster, Kind, Reconciler, Subject, Watch, conditions};
+use hostplane_engine::{Cluster, Kind, Reconciler, Subject, Watch, conditions};
+use hostplane_profile_openshift::Environment;
+use hostplane_profile_openshift::guest::{self, Facts, ROUTER_SERVICE, kinds};
 use serde_json::Value;
 
 use self::password::Hasher;

@@ -1,8 +1,8 @@
 //! The hash by which the guest knows its first administrator.
 
 use bcrypt::Version;
-use hostplane_reconcile::object::data;
-use hostplane_reconcile::{Cluster, Namespace, kinds};
+use hostplane_engine::object::data;
+use hostplane_engine::{Cluster, Namespace, kinds};
 use parking_lot::Mutex;
 
 /// Go's default.

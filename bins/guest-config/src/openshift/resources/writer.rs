@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 
-use hostplane_openshift::guest::{Place, Want, kinds};
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Namespace, ObjectId, RequestError, hash, patch};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, Namespace, ObjectId, RequestError, hash, patch};
+use hostplane_profile_openshift::guest::{Place, Want, kinds};
 use hostplane_runtime::describe;
 use parking_lot::Mutex;
 use serde_json::{Value, json};

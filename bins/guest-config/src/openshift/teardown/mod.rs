@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hostplane_api::{Condition, hypershift};
-use hostplane_reconcile::conditions::Finding;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Cluster, Kind, Reconciler, RequestError, Subject, Watch};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Cluster, Kind, Reconciler, RequestError, Subject, Watch};
 use hostplane_runtime::describe;
 use parking_lot::Mutex;
 use serde_json::Value;

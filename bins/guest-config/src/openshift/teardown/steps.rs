@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Context as _;
 use hostplane_api::control_plane::PlatformKind;
-use hostplane_reconcile::object::Fields;
-use hostplane_reconcile::{Kind, Namespace, patch};
+use hostplane_engine::object::Fields;
+use hostplane_engine::{Kind, Namespace, patch};
 use serde_json::{Value, json};
 
 use crate::context::{Context, MANAGED};

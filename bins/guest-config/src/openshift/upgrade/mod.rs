@@ -13,8 +13,8 @@ use hostplane_api::hypershift;
 use hostplane_api::workers::{
     MAX_UNAVAILABLE, TARGET_CONFIG_VERSION, UPGRADE_FAILED, UPGRADE_RUNS,
 };
-use hostplane_reconcile::object::{self, Fields};
-use hostplane_reconcile::{Cluster, Kind, Namespace, Reconciler, Subject, Watch, patch};
+use hostplane_engine::object::{self, Fields};
+use hostplane_engine::{Cluster, Kind, Namespace, Reconciler, Subject, Watch, patch};
 use serde_json::{Value, json};
 
 pub use self::objects::daemon_name;

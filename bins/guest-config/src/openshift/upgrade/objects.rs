@@ -1,6 +1,6 @@
 //! What an upgrade puts in the guest.
 
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use crate::context::MANAGED;

@@ -1,6 +1,6 @@
 //! How far a Node is, by the annotations of its machine-config daemon.
 
-use hostplane_reconcile::object::Fields;
+use hostplane_engine::object::Fields;
 use serde_json::Value;
 
 use crate::openshift::drainer;

@@ -1,0 +1,318 @@
+use hostplane_api::FieldError;
+use hostplane_engine::kinds;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::templates::conditions::Problem;
+use crate::templates::inputs::given;
+use crate::templates::template::Unsaid;
+use crate::templates::{Inputs, Planned, Template};
+
+/// Azure demands a public key. The private half of this one was thrown away; the keys that count
+/// reach a node through Ignition.
+const PLACEHOLDER_KEY: &str = "c3NoLXJzYSBBQUFBQjNOemFDMXljMkVBQUFBREFRQUJBQUFCQVFDYVlwd3JxT3hDbVROdy9KWDh5ZjFoNW02cWNzRWtLOEl2a1ROQmVDSVVzSFo4T1ZWbEZwZGdrK21RYTk1dGlPSzZnS1NvOVlCTnlXaW5QQUZtc0RiUTQvMFdzQjdubTdsbDZsNE9tUUVWY3d2TzVLQWx4aHd5RHhjcUJaVWlYSzdyaFZRMVREaXgzeks5UGp6Uy9IOGpHNnNScWVySmxOL2pnbzNnYVZOb0trQXh6emJ6eUg2KzVkY3phcGduQklwemF4MzVUV0oxeG5mTURicDlTNjI0cFR6YTJLT2NlS2FjMlhsQU1YT0M3NjZNK3JjTzJ6NGphOXZjaGQ0d2pFRXRHS0w5czhSSmUrSUtmNUhNSmZ1RnBXRU1Da3hOcytQdGtjTzdKODhFTVgvMGVYL3MxRFZHVWhYZ2FYWHBwSWRFcExlbjFUUk9jdEtQK1FvbFZHL2Y=";
+const MARKETPLACE: &str = "spec.platform.azure.image.azureMarketplace";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Pool {
+    vm_size: String,
+    image: Image,
+    #[serde(rename = "subnetID")]
+    subnet_id: String,
+    #[serde(default)]
+    os_disk: Disk,
+    #[serde(default)]
+    availability_zone: String,
+    encryption_at_host: Option<Switch>,
+    diagnostics: Option<Diagnostics>,
+}
+
+#[derive(PartialEq, Deserialize)]
+enum Switch {
+    Enabled,
+    Disabled,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Image {
+    #[serde(rename = "type")]
+    kind: ImageKind,
+    #[serde(rename = "imageID")]
+    id: Option<String>,
+    #[serde(default)]
+    azure_marketplace: Marketplace,
+}
+
+#[derive(PartialEq, Deserialize)]
+enum ImageKind {
+    #[serde(rename = "ImageID")]
+    Id,
+    AzureMarketplace,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+struct Marketplace {
+    publisher: String,
+    offer: String,
+    sku: String,
+    version: String,
+    image_generation: Option<Generation>,
+}
+
+#[derive(Deserialize)]
+enum Generation {
+    Gen1,
+    Gen2,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Listing<'a> {
+    publisher: &'a str,
+    offer: &'a str,
+    sku: &'a str,
+    version: &'a str,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+struct Disk {
+    #[serde(rename = "sizeGiB")]
+    size_gib: u32,
+    disk_storage_account_type: String,
+    #[serde(rename = "encryptionSetID")]
+    encryption_set_id: String,
+    persistence: Option<Persistence>,
+}
+
+#[derive(PartialEq, Deserialize)]
+enum Persistence {
+    Persistent,
+    Ephemeral,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+struct Diagnostics {
+    storage_account_type: Account,
+    user_managed: Option<UserManaged>,
+}
+
+#[derive(Default, PartialEq, Deserialize, Serialize)]
+enum Account {
+    #[default]
+    Disabled,
+    Managed,
+    UserManaged,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct UserManaged {
+    #[serde(rename = "storageAccountURI")]
+    uri: String,
+}
+
+pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
+    let pool: Pool = inputs.pool_block("azure")?;
+    if let Some(Diagnostics {
+        storage_account_type,
+        user_managed,
+    }) = &pool.diagnostics
+        && (*storage_account_type == Account::UserManaged) != user_managed.is_some()
+    {
+        let problem = "must be set when storageAccountType is UserManaged, and only then";
+        return Err(FieldError::new("spec.platform.azure.diagnostics.userManaged", problem).into());
+    }
+    let disk = &pool.os_disk;
+    let is_ephemeral = disk.persistence == Some(Persistence::Ephemeral);
+    let machine = json!({
+        "vmSize": pool.vm_size,
+        "image": image(inputs, &pool.image, planned)?,
+        "failureDomain": given(&pool.availability_zone),
+        "networkInterfaces": [{"subnetName": subnet_name(&pool.subnet_id)?}],
+        "osDisk": {
+            "osType": "Linux",
+            "diskSizeGB": (disk.size_gib > 0).then_some(disk.size_gib),
+            "managedDisk": {
+                "storageAccountType": given(&disk.disk_storage_account_type),
+                "diskEncryptionSet": given(&disk.encryption_set_id).map(|id| json!({"id": id})),
+            },
+            // Azure allows an ephemeral disk no other caching.
+            "cachingType": is_ephemeral.then_some("ReadOnly"),
+            "diffDiskSettings": is_ephemeral.then(|| json!({"option": "Local"})),
+        },
+        "securityProfile": (pool.encryption_at_host != Some(Switch::Disabled)).then(|| json!({"encryptionAtHost": true})),
+        "diagnostics": pool.diagnostics.map(|boot| json!({"boot": boot})),
+        "sshPublicKey": PLACEHOLDER_KEY,
+    });
+    planned.template = Some(Template::new(kinds::AZURE_MACHINE_TEMPLATE, machine));
+    Ok(())
+}
+
+/// The schema's defaults, the zero values that Go writes, and the key that opens nothing.
+pub fn unsaid() -> Vec<Unsaid> {
+    vec![
+        ("/identity", Some("None".into())),
+        ("/image/marketplace/thirdPartyImage", Some(false.into())),
+        ("/osDisk/cachingType", Some("None".into())),
+        ("/osDisk/diskSizeGB", Some(0.into())),
+        ("/osDisk/osType", Some("".into())),
+        ("/osDisk/osType", Some("Linux".into())),
+        ("/sshPublicKey", None),
+    ]
+}
+
+fn image(inputs: &Inputs, image: &Image, planned: &mut Planned) -> Result<Value, Problem> {
+    let refuse = |field, problem| Err(Problem::with_image(FieldError::new(field, problem)));
+    let Marketplace {
+        publisher,
+        offer,
+        sku,
+        version,
+        image_generation,
+    } = &image.azure_marketplace;
+    let parts = [publisher, offer, sku, version]
+        .iter()
+        .filter(|part| !part.is_empty())
+        .count();
+    match (&image.id, parts) {
+        (Some(id), 0) if image.kind == ImageKind::Id => return Ok(json!({"id": id})),
+        (Some(_), _) => {
+            return refuse(
+                "spec.platform.azure.image.imageID",
+                "needs type ImageID, and no azureMarketplace",
+            );
+        }
+        (None, _) if image.kind == ImageKind::Id => {
+            return refuse(
+                "spec.platform.azure.image.imageID",
+                "is required by type ImageID",
+            );
+        }
+        (None, 4) => return Ok(json!({"marketplace": Listing { publisher, offer, sku, version }})),
+        (None, 0) => {}
+        (None, _) => {
+            return refuse(
+                MARKETPLACE,
+                "needs all of publisher, offer, sku and version, or none",
+            );
+        }
+    }
+    if inputs.stream.is_some() && (inputs.version.major, inputs.version.minor) < (4, 20) {
+        return refuse(
+            MARKETPLACE,
+            "is required, because a release has a default only from 4.20",
+        );
+    }
+    let generation = match image_generation {
+        Some(Generation::Gen1) => "hyperVGen1",
+        Some(Generation::Gen2) | None => "hyperVGen2",
+    };
+    let path = [
+        "rhel-coreos-extensions",
+        "marketplace",
+        "azure",
+        "no-purchase-plan",
+        generation,
+    ];
+    let listing: Listing = inputs.boot_image(MARKETPLACE, inputs.stream_arch(), &path)?;
+    planned.found_image(
+        &[
+            listing.publisher,
+            listing.offer,
+            listing.sku,
+            listing.version,
+        ]
+        .join(":"),
+    );
+    Ok(json!({"marketplace": listing}))
+}
+
+fn subnet_name(id: &str) -> Result<&str, FieldError> {
+    match Vec::from_iter(id.split('/').filter(|part| !part.is_empty()))[..] {
+        [.., networks, _, subnets, name]
+            if networks.eq_ignore_ascii_case("virtualNetworks")
+                && subnets.eq_ignore_ascii_case("subnets") =>
+        {
+            Ok(name)
+        }
+        _ => Err(FieldError::new(
+            "spec.platform.azure.subnetID",
+            "must end in /virtualNetworks/NETWORK/subnets/NAME",
+        )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::templates::fixture::Fixture;
+
+    fn listing(sku: &str) -> Value {
+        json!({"publisher": "p", "offer": "o", "sku": sku, "version": "1"})
+    }
+
+    fn pool(more: Value) -> Fixture {
+        let subnet = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network/virtualNetworks/n/subnets/nodes";
+        let plans = json!({"hyperVGen1": listing("one"), "hyperVGen2": listing("two")});
+        Fixture::of("Azure", json!({"vmSize": "D4", "subnetID": subnet, "image": {"type": "AzureMarketplace"}}), more)
+            .with_images(json!({"x86_64": {"rhel-coreos-extensions": {"marketplace": {"azure": {"no-purchase-plan": plans}}}}}))
+    }
+
+    fn marketplace(fields: Value) -> Fixture {
+        pool(json!({"image": {"type": "AzureMarketplace", "azureMarketplace": fields}}))
+    }
+
+    #[test]
+    fn the_marketplace_image_has_a_default_from_4_20() {
+        assert_eq!(
+            pool(json!({})).machine()["image"]["marketplace"],
+            listing("two")
+        );
+        assert_eq!(
+            marketplace(json!({"imageGeneration": "Gen1"})).machine()["image"]["marketplace"],
+            listing("one")
+        );
+        assert_eq!(
+            marketplace(listing("own")).kubernetes().machine()["image"]["marketplace"],
+            listing("own")
+        );
+        let mut old = pool(json!({}));
+        old.version.minor = 19;
+        old.refuses("ValidPlatformImage", "only from 4.20");
+        pool(json!({}))
+            .kubernetes()
+            .refuses("ValidPlatformImage", "azureMarketplace: is required");
+    }
+
+    #[test]
+    fn half_a_setting_is_refused() {
+        marketplace(json!({"sku": "own"})).refuses("ValidPlatformImage", "needs all of");
+        pool(json!({"image": {"type": "ImageID"}})).refuses("ValidPlatformImage", "image.imageID");
+        pool(json!({"subnetID": "nodes"})).refuses("ValidPlatformConfig", "azure.subnetID");
+        pool(json!({"diagnostics": {"storageAccountType": "UserManaged"}}))
+            .refuses("ValidPlatformConfig", "diagnostics.userManaged");
+    }
+
+    #[test]
+    fn a_template_with_zero_values_and_another_key_is_kept() {
+        let mut image = listing("two");
+        image["thirdPartyImage"] = false.into();
+        let mut live = json!({"template": {"metadata": {}, "spec": {
+            "vmSize": "D4",
+            "identity": "None",
+            "image": {"marketplace": image},
+            "networkInterfaces": [{"subnetName": "nodes"}],
+            "osDisk": {"osType": "", "diskSizeGB": 0, "cachingType": "None", "managedDisk": {}},
+            "securityProfile": {"encryptionAtHost": true},
+            "sshPublicKey": "b3RoZXI=",
+        }}});
+        let ours = pool(json!({})).template();
+        assert!(ours.is_like(&live));
+        live["template"]["spec"]["osDisk"]["diskSizeGB"] = 64.into();
+        assert!(!ours.is_like(&live));
+    }
+}

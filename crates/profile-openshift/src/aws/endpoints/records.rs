@@ -1,0 +1,125 @@
+//! The names under which workers find the endpoint.
+
+use anyhow::{Context, bail};
+use hostplane_aws::ec2::EndpointState;
+use hostplane_aws::route53::Cname;
+use hostplane_engine::object::Fields;
+use serde_json::{Value, json};
+
+use super::{Link, route};
+use crate::publishing::services::{PRIVATE_API_SERVER, PRIVATE_ROUTER};
+
+const TTL: u32 = 300;
+
+pub async fn keep(
+    link: &Link<'_>,
+    control_plane: &Value,
+    endpoint: &str,
+    target: &str,
+) -> anyhow::Result<()> {
+    let labels: &[_] = match link.object.name() {
+        PRIVATE_API_SERVER => &["api"],
+        PRIVATE_ROUTER if route(control_plane, "APIServer").is_some() => &["api", "*.apps"],
+        PRIVATE_ROUTER => &["*.apps"],
+        _ => return Ok(()),
+    };
+    let domain = format!("{}.hypershift.local", control_plane.name());
+    let names: Vec<_> = labels
+        .iter()
+        .map(|label| format!("{label}.{domain}"))
+        .collect();
+    let zone = match control_plane["spec"]["platform"]["aws"]["sharedVPC"]["localZoneID"].text() {
+        "" => find_zone(link, &domain).await?,
+        given => given.into(),
+    };
+    remove(
+        link,
+        if zone == link.recorded("dnsZoneID") {
+            &names
+        } else {
+            &[]
+        },
+        Some(endpoint),
+    )
+    .await?;
+    // A record has no tags, so only the status leads back to it.
+    link.record(json!({ "dnsZoneID": zone, "dnsNames": names }))
+        .await?;
+    for name in names {
+        let wanted = Cname {
+            name,
+            target: target.into(),
+            ttl: TTL,
+        };
+        if link.route53.cname(&zone, &wanted.name).await?.as_ref() != Some(&wanted) {
+            link.route53.put_cname(&zone, &wanted).await?;
+            tracing::info!(name = wanted.name, zone, "wrote a DNS record");
+        }
+    }
+    Ok(())
+}
+
+/// Once the endpoint is gone.
+pub async fn release(link: &Link<'_>) -> anyhow::Result<()> {
+    remove(link, &[], None).await
+}
+
+/// Clusters of one name have zones of one name.
+async fn find_zone(link: &Link<'_>, domain: &str) -> anyhow::Result<String> {
+    let (mut zones, vpc) = (link.route53.private_zones(domain).await?, &link.site.vpc);
+    if let Some(at) = zones
+        .iter()
+        .position(|zone| zone == link.recorded("dnsZoneID"))
+    {
+        return Ok(zones.swap_remove(at));
+    }
+    if zones.len() > 1 {
+        let ambiguous = || format!("several private hosted zones are named {domain}");
+        zones = link
+            .route53
+            .zones_of_vpc(domain, vpc)
+            .await
+            .with_context(ambiguous)?;
+    }
+    let Some(zone) = zones.pop() else {
+        bail!("there is no private hosted zone {domain} for {vpc}")
+    };
+    Ok(zone)
+}
+
+/// Deletes the recorded names that are not `kept`.
+async fn remove(link: &Link<'_>, kept: &[String], endpoint: Option<&str>) -> anyhow::Result<()> {
+    let zone = link.recorded("dnsZoneID");
+    let recorded = link.object["status"]["dnsNames"]
+        .items()
+        .iter()
+        .map(|name| name.text());
+    let stale: Vec<_> = recorded
+        .filter(|name| !zone.is_empty() && kept.iter().all(|it| it != name))
+        .collect();
+    for name in stale {
+        let Some(record) = link.route53.cname(zone, name).await? else {
+            continue;
+        };
+        if is_ours(link, &record, endpoint).await? {
+            link.route53.delete_cname(zone, &record).await?;
+            tracing::info!(name, zone, "deleted a DNS record");
+        }
+    }
+    Ok(())
+}
+
+/// Not if somebody has since pointed the name to something else that exists.
+async fn is_ours(link: &Link<'_>, record: &Cname, endpoint: Option<&str>) -> anyhow::Result<bool> {
+    // An endpoint's name is `vpce-ID-RANDOM.SERVICE...`.
+    let Some(rest) = record.target.strip_prefix("vpce-") else {
+        return Ok(false);
+    };
+    let id = format!("vpce-{}", rest.split(['-', '.']).next().unwrap_or_default());
+    Ok(endpoint == Some(&id)
+        || link
+            .ec2
+            .endpoint(&id)
+            .await?
+            .is_none_or(|other| other.state != EndpointState::Alive))
+}

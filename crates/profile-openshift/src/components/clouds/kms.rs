@@ -1,0 +1,32 @@
+//! The conditions in which HyperShift says whether it could encrypt with the cloud's key.
+
+use hostplane_api::control_plane::PlatformKind;
+use hostplane_engine::ComponentName;
+use hostplane_engine::conditions::Finding;
+
+use crate::component::{Parts, Planned, Prerequisite};
+use crate::config::Config;
+
+pub const PREREQUISITES: [Prerequisite; 1] = [Prerequisite {
+    name: ComponentName("kms-check"),
+    needs: &[],
+    plan,
+}];
+
+/// For an operator that cannot ask the cloud. With credentials for AWS, [`crate::aws`] does.
+fn plan(config: &Config, parts: &mut Parts) -> Planned {
+    let (condition, cloud, field) = match config.platform {
+        PlatformKind::Aws if config.environment.aws.is_none() => {
+            ("ValidAWSKMSConfig", "AWS", "aws")
+        }
+        PlatformKind::Azure => ("ValidAzureKMSConfig", "Azure", "azure"),
+        _ => return Ok(()),
+    };
+    let message = if config.field("secretEncryption.kms")[field].is_null() {
+        format!("No {cloud} KMS is configured")
+    } else {
+        format!("The key is not checked, since the operator makes no calls to {cloud}")
+    };
+    parts.findings.push((condition, Finding::unknown(message)));
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! A Job that asks the release which gates a feature set has, and writes them into a ConfigMap.
+
+use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
+use hostplane_runtime::{links, yaml};
+use serde_json::{Value, json};
+
+use crate::component::{Action, Declaration, Parts, Planned};
+use crate::config::{Config, feature_gate_config_map};
+use crate::context::Context;
+use crate::workload::{Container, Volume, Workload, literal};
+
+const NAME: &str = "featuregate-generator";
+
+pub const COMPONENT: Declaration = Declaration::new(NAME, plan).after(&[]);
+
+/// The FeatureGate that the spec asks for, as the value of a renderer's variable.
+pub fn selection(config: &Config) -> anyhow::Result<String> {
+    let gate = json!({
+        "apiVersion": "config.openshift.io/v1",
+        "kind": "FeatureGate",
+        "metadata": { "name": "cluster" },
+        "spec": config.parse::<Value>("configuration.featureGate")?,
+        "status": {},
+    });
+    Ok(literal(&yaml::to_string(&gate)?))
+}
+
+fn plan(cx: &Context, parts: &mut Parts) -> Planned {
+    let step = |name, image| {
+        Container::new(name, image)
+            .env("PAYLOAD_VERSION", cx.guest_release.version())
+            .requests("30m", "50Mi")
+    };
+    let render = step("render-feature-gates", cx.image("cluster-config-api"))
+        .script(include_str!("scripts/render.sh"))
+        .args("render /work /output")
+        .env("FEATURE_GATE_YAML", selection(cx)?)
+        .mount(Volume::empty("manifests"), "/output")
+        .mount(Volume::empty("work"), "/work");
+    let apply = step("apply", cx.own_image())
+        .own_command("")
+        .args("sync-fg-configmap")
+        .env_field("NAMESPACE", "metadata.namespace")
+        .mount(Volume::existing("manifests"), "/manifests");
+    parts.workload(
+        Workload::of_kind(cx, kinds::JOB, json!({ "backoffLimit": 5 }), apply)
+            .init(render)
+            .set_pod("restartPolicy", "Never".into())
+            .service_account(links::CONTROL_PLANE_OPERATOR)
+            .reaches_management(),
+    );
+
+    // Nothing else would bring back a ConfigMap that somebody deleted.
+    let job = kinds::JOB.named(NAME);
+    let live = cx.live.get(&job).unwrap_or_default();
+    let has_run = live
+        .condition("Complete")
+        .is_some_and(|complete| complete["status"] == "True");
+    if has_run && cx.live.get(&feature_gate_config_map()).is_none() {
+        parts.actions.push(Action::Delete(job));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use hostplane_engine::Manifest;
+
+    use super::*;
+    use crate::testing::{Example, script};
+
+    #[test]
+    fn the_renderer_gets_the_users_gates_as_text_and_its_failure_ends_the_pod() {
+        let spec = json!({ "featureSet": "CustomNoUpgrade", "customNoUpgrade": { "enabled": ["$(touch x)`id`"] } });
+        let parts = Example::new(json!({ "configuration": { "featureGate": spec } }))
+            .plan(&COMPONENT)
+            .unwrap();
+        let container = parts.container("render-feature-gates");
+        let gate = container["env"][1]["value"].text().replace("$$", "$");
+        let render = |renderer: &str| {
+            let sandbox = script(&[("render", renderer)]);
+            let run = format!(
+                "mkdir out; set -- \"$PWD/work\" \"$PWD/out\"\n{}",
+                container["args"][1].text()
+            );
+            let output = sandbox.run(
+                &run,
+                &[("FEATURE_GATE_YAML", &gate), ("PAYLOAD_VERSION", "4.21.3")],
+            );
+            (
+                output.status.success(),
+                sandbox.read("out/99_feature-gate.yaml"),
+            )
+        };
+        let (succeeded, file) =
+            render(r#"echo "rendered: ${1#*=}" >>"${3#*=}/99_feature-gate.yaml""#);
+        let file = &yaml::documents(&file.unwrap()).unwrap()[0];
+        assert_eq!(
+            (succeeded, &file["spec"], file["rendered"].text()),
+            (true, &spec, "4.21.3")
+        );
+        assert_eq!(render("exit 1"), (false, None));
+    }
+
+    #[test]
+    fn the_job_runs_again_if_its_result_is_gone() {
+        let done =
+            json!({ "status": { "conditions": [{ "type": "Complete", "status": "True" }] } });
+        let mut example = Example::new(json!({})).with(Manifest::new(kinds::JOB, NAME, done));
+        assert!(example.plan(&COMPONENT).unwrap().actions.is_empty());
+        example.live.remove(&feature_gate_config_map());
+        assert!(
+            matches!(&example.plan(&COMPONENT).unwrap().actions[..], [Action::Delete(id)] if id.name == NAME)
+        );
+        example.live.clear();
+        assert!(example.plan(&COMPONENT).unwrap().actions.is_empty());
+    }
+}
