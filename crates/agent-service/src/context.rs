@@ -114,10 +114,10 @@ impl Context<'_> {
         let profile = self
             .live(&id)
             .map_or(&Value::Null, |live| &live["spec"]["tlsSecurityProfile"]);
-        let profile = self
-            .settings
-            .is_openshift
-            .then(|| TlsProfile::new(profile, "spec.tlsSecurityProfile"));
+        let profile = self.settings.is_openshift.then(|| {
+            let field = "spec.tlsSecurityProfile";
+            TlsProfile::new(&hostplane_api::parse_at(profile, field)?, field)
+        });
         profile
             .transpose()
             .map_err(|error| Reason::CONFIG.because(format!("{id}: {error}")))

@@ -3,7 +3,6 @@
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
-use crate::outline::{self, Shape};
 use crate::{
     GROUP, VERSION, agent_service, component, control_plane, hosted_cluster, node_pool, restore,
     schema,
@@ -24,7 +23,7 @@ pub fn all() -> Vec<Value> {
             ],
         ),
         define::<hosted_cluster::Status>(
-            schema::whole::<hosted_cluster::Spec>(&outline::CLUSTER),
+            schema::whole::<hosted_cluster::Spec>(),
             "HostedCluster",
             "hc",
             &[
@@ -40,7 +39,7 @@ pub fn all() -> Vec<Value> {
             ],
         ),
         for_cluster_api(define::<control_plane::Status>(
-            schema::whole::<control_plane::Spec>(&outline::CLUSTER),
+            schema::whole::<control_plane::Spec>(),
             "HostedControlPlane",
             "hcp",
             &[
@@ -51,7 +50,7 @@ pub fn all() -> Vec<Value> {
             ],
         )),
         scalable(define::<node_pool::Status>(
-            schema::whole::<node_pool::Spec>(&outline::POOL),
+            schema::whole::<node_pool::Spec>(),
             "NodePool",
             "np",
             &[
@@ -92,7 +91,7 @@ pub fn own() -> Vec<Value> {
         ("Message", ".status.message".into()),
     ];
     let mut definition = define::<restore::Status>(
-        schema::whole::<restore::Spec>(&Shape::Object(&[])),
+        schema::whole::<restore::Spec>(),
         restore::KIND,
         "cpr",
         &columns,

@@ -54,3 +54,8 @@ pub fn without_nulls(mut value: Value) -> Value {
     drop_nulls(&mut value);
     value
 }
+
+/// A field with its default value is left out when a spec is serialised.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -5,17 +5,17 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::{FieldError, control_plane, hosted_cluster, node_pool, outline, schema};
+use crate::{FieldError, control_plane, hosted_cluster, node_pool, schema};
 
 /// A condition. It is False while a setting has no effect, and absent until that first happens.
 pub const ALL_APPLIED: &str = "AllSettingsApplied";
 
 pub static OF_CLUSTER: LazyLock<Fields> =
-    LazyLock::new(|| Fields::of(&schema::whole::<hosted_cluster::Spec>(&outline::CLUSTER)));
+    LazyLock::new(|| Fields::of(&schema::whole::<hosted_cluster::Spec>()));
 pub static OF_CONTROL_PLANE: LazyLock<Fields> =
-    LazyLock::new(|| Fields::of(&schema::whole::<control_plane::Spec>(&outline::CLUSTER)));
+    LazyLock::new(|| Fields::of(&schema::whole::<control_plane::Spec>()));
 pub static OF_POOL: LazyLock<Fields> =
-    LazyLock::new(|| Fields::of(&schema::whole::<node_pool::Spec>(&outline::POOL)));
+    LazyLock::new(|| Fields::of(&schema::whole::<node_pool::Spec>()));
 
 /// The fields of an object, or of the items of a list. A value that has none may hold anything.
 pub struct Fields(BTreeMap<Box<str>, Fields>);

@@ -1,7 +1,8 @@
 //! Typed views of HyperShift's custom resources, of AgentServiceConfig, and of our own.
 //!
-//! A view holds the fields that Hostplane reads. It is never written back whole, so fields that it
-//! does not know survive.
+//! The specs of HostedCluster, HostedControlPlane and NodePool have a type for every field, and their
+//! CRDs are generated from those types. Reading passes over fields that a newer CRD has added. No
+//! view is written back whole, so those fields survive.
 
 pub mod agent_service;
 pub mod annotations;
@@ -15,19 +16,23 @@ pub mod hosted_cluster;
 pub mod join;
 pub mod member;
 pub mod node_pool;
-mod outline;
 pub mod providers;
 pub mod quantity;
 pub mod restore;
+#[cfg(test)]
+mod round_trip;
 mod schema;
 mod strict;
 mod tls_profile;
 pub mod upkeep;
+mod verbatim;
+mod words;
 pub mod workers;
 
 pub use condition::{AS_EXPECTED, Condition, ConditionStatus};
 pub use field::{FieldError, drop_nulls, parse, parse_at, without_nulls};
 pub use tls_profile::TlsProfile;
+pub use verbatim::Verbatim;
 
 pub const GROUP: &str = "hypershift.openshift.io";
 pub const VERSION: &str = "v1beta1";

@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -6,6 +7,16 @@ use serde_json::Value;
 #[serde(try_from = "Value")]
 pub struct Quantity(Value);
 
+/// A number or a text where a [`Quantity`] belongs. It is unchecked, so that a wrong one leaves the
+/// rest of a spec readable.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Amount(#[schemars(schema_with = "crate::schema::int_or_string")] pub Value);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0} is not a quantity above zero")]
+pub struct NotAQuantity(Value);
+
 impl Quantity {
     pub fn of(text: &'static str) -> Self {
         Self(text.into())
@@ -13,9 +24,9 @@ impl Quantity {
 }
 
 impl TryFrom<Value> for Quantity {
-    type Error = String;
+    type Error = NotAQuantity;
 
-    fn try_from(value: Value) -> Result<Self, String> {
+    fn try_from(value: Value) -> Result<Self, NotAQuantity> {
         match amount(&value) {
             // A schema takes a whole number or a string, and no other number.
             Some(amount) if amount > 0.0 => Ok(Self(if value.is_f64() {
@@ -23,7 +34,7 @@ impl TryFrom<Value> for Quantity {
             } else {
                 value
             })),
-            _ => Err(format!("{value} is not a quantity above zero")),
+            _ => Err(NotAQuantity(value)),
         }
     }
 }

@@ -1,11 +1,9 @@
 //! From Rust types to the structural schemas that an API server takes.
 
 use schemars::generate::SchemaSettings;
-use schemars::transform::RecursiveTransform;
+use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
-
-use crate::outline::Shape;
 
 const OPEN: &str = "x-kubernetes-preserve-unknown-fields";
 /// Marks a default that the API server fills in. Other defaults only say how a view reads absence.
@@ -23,10 +21,9 @@ pub fn of<T: JsonSchema>() -> Value {
         .to_value()
 }
 
-/// With the fields of `outline`, and no others.
-pub fn whole<T: JsonSchema>(outline: &Shape) -> Value {
+/// Its objects have the fields of the type and no others, so that a misspelt one is refused.
+pub fn whole<T: JsonSchema>() -> Value {
     let mut schema = of::<T>();
-    outline.complete(&mut schema);
     close(&mut schema);
     schema
 }
@@ -60,6 +57,19 @@ fn make_structural(schema: &mut Schema) {
     if is_struct {
         schema.insert(OPEN.into(), true.into());
     }
+}
+
+/// Leaves only the types and the fields' descriptions, at any depth. The API server then fills in no
+/// default there, and bounds no number.
+pub fn bare(schema: &mut Schema) {
+    RecursiveTransform(|schema: &mut Schema| {
+        schema.remove("format");
+        schema.remove(STORED_DEFAULT);
+        if let Some(Value::Object(items)) = schema.get_mut("items") {
+            items.remove("description");
+        }
+    })
+    .transform(schema);
 }
 
 pub fn immutable(schema: &mut Schema) {

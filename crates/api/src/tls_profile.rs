@@ -1,8 +1,7 @@
 //! OpenShift's `tlsSecurityProfile`, in the names that Go programs take.
 
-use serde_json::Value;
-
 use crate::FieldError;
+use crate::control_plane::{CustomTlsProfile, TlsProfileType, TlsSecurityProfile};
 
 const VERSIONS: [&str; 4] = [
     "VersionTLS10",
@@ -62,7 +61,7 @@ pub struct TlsProfile {
 
 impl TlsProfile {
     /// Errors call the profile `field`.
-    pub fn new(profile: &Value, field: &str) -> Result<Self, FieldError> {
+    pub fn new(profile: &TlsSecurityProfile, field: &str) -> Result<Self, FieldError> {
         let usual = |min_version, with_cbc: bool| {
             let suites = SUITES
                 .iter()
@@ -73,27 +72,29 @@ impl TlsProfile {
                 cipher_suites: suites.collect(),
             }
         };
-        match profile["type"].as_str().unwrap_or_default() {
-            "Old" => Ok(usual(VERSIONS[0], true)),
-            "" | "Intermediate" => Ok(usual(VERSIONS[2], false)),
-            "Modern" => Ok(Self {
+        match profile.kind {
+            TlsProfileType::Old => Ok(usual(VERSIONS[0], true)),
+            TlsProfileType::Unset | TlsProfileType::Intermediate => Ok(usual(VERSIONS[2], false)),
+            TlsProfileType::Modern => Ok(Self {
                 min_version: VERSIONS[3],
                 cipher_suites: Vec::new(),
             }),
-            "Custom" => Self::custom(&profile["custom"], field),
-            _ => Err(FieldError::new(
+            TlsProfileType::Custom => {
+                Self::custom(&profile.custom.clone().unwrap_or_default(), field)
+            }
+            TlsProfileType::Other(_) => Err(FieldError::new(
                 format!("{field}.type"),
                 "expected Old, Intermediate, Modern or Custom",
             )),
         }
     }
 
-    fn custom(custom: &Value, field: &str) -> Result<Self, FieldError> {
+    fn custom(custom: &CustomTlsProfile, field: &str) -> Result<Self, FieldError> {
         let expected = || format!("expected one of {}", VERSIONS.join(", "));
         let min_version = VERSIONS
             .into_iter()
-            .find(|version| custom["minTLSVersion"] == *version);
-        let known = |name: &Value| {
+            .find(|version| custom.min_tls_version == *version);
+        let known = |name: &String| {
             SUITES
                 .iter()
                 .find(|(openssl, _)| name == openssl)
@@ -103,26 +104,25 @@ impl TlsProfile {
             min_version: min_version.ok_or_else(|| {
                 FieldError::new(format!("{field}.custom.minTLSVersion"), expected())
             })?,
-            cipher_suites: custom["ciphers"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(known)
-                .collect(),
+            cipher_suites: custom.ciphers.iter().filter_map(known).collect(),
         })
     }
 
     /// What [`Self::new`] passes over: a block that the type does not choose, or a cipher that nobody has.
-    pub fn unused(profile: &Value, field: &str) -> Option<FieldError> {
-        let chosen = profile["type"]
-            .as_str()
-            .filter(|name| !name.is_empty())
-            .unwrap_or("Intermediate");
-        let is_stray =
-            |block: &&str| !profile[block].is_null() && !block.eq_ignore_ascii_case(chosen);
-        if let Some(block) = ["old", "intermediate", "modern", "custom"]
+    pub fn unused(profile: &TlsSecurityProfile, field: &str) -> Option<FieldError> {
+        let chosen = match &profile.kind {
+            TlsProfileType::Unset => &TlsProfileType::Intermediate,
+            kind => kind,
+        };
+        let blocks = [
+            ("old", profile.old.is_some()),
+            ("intermediate", profile.intermediate.is_some()),
+            ("modern", profile.modern.is_some()),
+            ("custom", profile.custom.is_some()),
+        ];
+        if let Some((block, _)) = blocks
             .into_iter()
-            .find(is_stray)
+            .find(|(block, is_there)| *is_there && !block.eq_ignore_ascii_case(chosen.as_str()))
         {
             return Some(FieldError::new(
                 format!("{field}.{block}"),
@@ -133,10 +133,7 @@ impl TlsProfile {
             name.split(['-', '_'])
                 .all(|word| WORDS.split(' ').any(|one| one == word))
         };
-        let mut names = profile["custom"]["ciphers"]
-            .as_array()?
-            .iter()
-            .filter_map(Value::as_str);
+        let mut names = profile.custom.as_ref()?.ciphers.iter();
         let problem = format!(
             "{:?} is not OpenSSL's name of a cipher",
             names.find(|name| !is_cipher(name))?

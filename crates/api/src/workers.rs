@@ -178,9 +178,12 @@ impl PoolSettings {
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub struct Taint {
+    /// Its key.
     pub key: String,
+    /// Its value.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub value: String,
+    /// What it does to pods that do not tolerate it.
     pub effect: TaintEffect,
 }
 

@@ -193,7 +193,8 @@ fn kubelet_config(mut spec: Value) -> Result<Value, Fault> {
     kubelet::check(&settings).map_err(|fault| fault.under("kubeletConfig"))?;
     if !spec::is_blank(&spec["tlsSecurityProfile"]) {
         let field = "tlsSecurityProfile";
-        let tls = TlsProfile::new(&spec[field], field)
+        let tls = hostplane_api::parse_at(&spec[field], field)
+            .and_then(|profile| TlsProfile::new(&profile, field))
             .and_then(|tls| tls.check_serves_with_ecdsa(field).map(|()| tls));
         let tls = tls.map_err(|error| Fault::at(&error.field, error.problem))?;
         kubelet::merge(

@@ -1,58 +1,70 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::FieldError;
+use crate::field::is_default;
 use crate::schema::{immutable, immutable_once_set};
 
 pub const DEFAULT_CLUSTER_NETWORK: &str = "10.132.0.0/14";
 pub const DEFAULT_SERVICE_NETWORK: &str = "172.31.0.0/16";
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Networking {
     /// The addresses of pods: one range, or one of each IP family.
     #[schemars(transform = immutable, length(max = 2))]
     #[schemars(extend("x-default" = [{ "cidr": DEFAULT_CLUSTER_NETWORK }]))]
+    #[serde(skip_serializing_if = "is_default")]
     pub cluster_network: Vec<PodRange>,
     /// The addresses of Services: one range, or one of each IP family.
     #[schemars(transform = immutable, length(max = 2))]
     #[schemars(extend("x-default" = [{ "cidr": DEFAULT_SERVICE_NETWORK }]))]
+    #[serde(skip_serializing_if = "is_default")]
     pub service_network: Vec<Range>,
     /// The addresses of workers.
     #[schemars(transform = immutable, length(max = 2))]
+    #[serde(skip_serializing_if = "is_default")]
     pub machine_network: Vec<Range>,
     /// OpenShift's network plug-in. Plain Kubernetes leaves the pod network to the user.
     #[schemars(extend("x-default" = "OVNKubernetes"))]
+    #[serde(skip_serializing_if = "is_default")]
     pub network_type: Option<String>,
+    /// The way to the API server.
+    #[serde(skip_serializing_if = "is_default")]
     pub api_server: ApiServerNetworking,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Range {
+    /// A range, such as 10.0.0.0/16.
     pub cidr: String,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PodRange {
+    /// A range, such as 10.0.0.0/16.
     pub cidr: String,
     /// The prefix length of each node's share.
+    #[serde(skip_serializing_if = "is_default")]
     pub host_prefix: Option<u8>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ApiServerNetworking {
     /// The address by which pods on the workers know the API server.
     #[schemars(transform = immutable)]
+    #[serde(skip_serializing_if = "is_default")]
     pub advertise_address: Option<String>,
     /// The port on which the API server's pods listen.
     #[schemars(transform = immutable)]
+    #[serde(skip_serializing_if = "is_default")]
     pub port: Option<u16>,
     /// The only sources from which the API server can be reached. The workers' must be among them.
-    #[serde(rename = "allowedCIDRBlocks")]
+    #[serde(rename = "allowedCIDRBlocks", skip_serializing_if = "is_default")]
     pub allowed_cidr_blocks: Vec<String>,
 }
 
@@ -85,29 +97,36 @@ impl ApiServerNetworking {
     }
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Dns {
+    /// The domain under which they lie.
     #[schemars(transform = immutable_once_set)]
     pub base_domain: String,
+    /// Goes before that domain. The default is the cluster's name.
     #[schemars(transform = immutable)]
+    #[serde(skip_serializing_if = "is_default")]
     pub base_domain_prefix: Option<String>,
-    #[serde(rename = "privateZoneID")]
+    /// The cloud's zone for names within the network.
+    #[serde(rename = "privateZoneID", skip_serializing_if = "is_default")]
     #[schemars(transform = immutable_once_set)]
     pub private_zone_id: Option<String>,
-    #[serde(rename = "publicZoneID")]
+    /// The cloud's zone for public names.
+    #[serde(rename = "publicZoneID", skip_serializing_if = "is_default")]
     #[schemars(transform = immutable_once_set)]
     pub public_zone_id: Option<String>,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct PublishedService {
+    /// Which one. Plain Kubernetes has APIServer, Konnectivity and Ignition.
     pub service: ServiceName,
+    /// How clients reach it.
     #[serde(rename = "servicePublishingStrategy")]
     pub strategy: PublishingStrategy,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub enum ServiceName {
     #[serde(rename = "APIServer")]
     ApiServer,
@@ -120,19 +139,24 @@ pub enum ServiceName {
     OvnSbDb,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PublishingStrategy {
+    /// LoadBalancer, NodePort or Route. None leaves it out.
     #[serde(rename = "type")]
     pub method: PublishingMethod,
+    /// For NodePort.
+    #[serde(skip_serializing_if = "is_default")]
     pub node_port: Option<NodePort>,
-    #[serde(default)]
+    /// For LoadBalancer.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub load_balancer: Hostname,
-    #[serde(default)]
+    /// For Route.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub route: Hostname,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub enum PublishingMethod {
     LoadBalancer,
     NodePort,
@@ -141,16 +165,19 @@ pub enum PublishingMethod {
     S3,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct NodePort {
     /// The name or address by which clients reach the management cluster's nodes.
     pub address: String,
     /// Used only while the Service has no port allocated.
+    #[serde(skip_serializing_if = "is_default")]
     pub port: Option<u16>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 pub struct Hostname {
+    /// The name that clients use. You put it into DNS.
+    #[serde(skip_serializing_if = "is_default")]
     pub hostname: String,
 }

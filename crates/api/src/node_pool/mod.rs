@@ -1,14 +1,17 @@
 //! NodePool. Doc comments in this module become the descriptions in the CRD.
 
 mod management;
+mod platform;
 
 use std::collections::BTreeMap;
 
 pub use management::*;
+pub use platform::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::control_plane::{LocalReference, PlatformKind};
+use crate::control_plane::LocalReference;
+use crate::field::is_default;
 use crate::schema::{immutable, keyed_by_type};
 use crate::workers::Taint;
 use crate::{Condition, hypershift};
@@ -32,7 +35,7 @@ pub const CURRENT_CONFIG_VERSION: &str = hypershift!("nodePoolCurrentConfigVersi
 pub const CURRENT_TEMPLATE: &str = hypershift!("nodePoolPlatformMachineTemplate");
 
 /// A set of like workers of a HostedCluster.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "!has(self.replicas) || !has(self.autoScaling)",
@@ -42,54 +45,53 @@ pub struct Spec {
     /// The HostedCluster, which is in the same namespace.
     #[schemars(transform = immutable, length(min = 1, max = 253))]
     pub cluster_name: String,
+    /// What the workers run.
     pub release: Release,
     pub platform: Platform,
+    /// The workers' processor.
     #[serde(default)]
     #[schemars(transform = immutable, extend("x-default" = "amd64"))]
     pub arch: Arch,
     /// How many machines there are. Without this and autoScaling, there are none.
+    #[serde(skip_serializing_if = "is_default")]
     pub replicas: Option<i32>,
+    #[serde(skip_serializing_if = "is_default")]
     pub auto_scaling: Option<AutoScaling>,
     pub management: Management,
     /// ConfigMaps whose entry "config" holds MachineConfigs and the like. A change updates every node.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 10))]
     pub config: Vec<LocalReference>,
     /// ConfigMaps whose entry "tuning" holds Tuneds or a PerformanceProfile.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 10))]
     pub tuning_config: Vec<LocalReference>,
     /// Put on each Node. A change replaces no node.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub node_labels: BTreeMap<String, String>,
     /// Put on each Node. A change replaces no node.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 50))]
     pub taints: Vec<Taint>,
     /// How long a node may take to drain, such as 10m.
+    #[serde(skip_serializing_if = "is_default")]
     pub node_drain_timeout: Option<String>,
     /// How long a node's volumes may take to detach.
+    #[serde(skip_serializing_if = "is_default")]
     pub node_volume_detach_timeout: Option<String>,
     /// "true", or an RFC 3339 time until which no machine is made, replaced or repaired.
+    #[serde(skip_serializing_if = "is_default")]
     pub paused_until: Option<String>,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Release {
     /// REPOSITORY/kube-apiserver:vX.Y.Z, whose tag is the kubelet's version, or an OpenShift release.
     #[schemars(length(min = 1, max = 253))]
     pub image: String,
 }
 
-/// Where the machines run. The settings are in a block named after the type, such as aws.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct Platform {
-    #[serde(rename = "type")]
-    #[schemars(transform = immutable)]
-    pub kind: PlatformKind,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Arch {
     #[default]
@@ -111,14 +113,16 @@ impl Arch {
 }
 
 /// The range within which the cluster autoscaler sets the number of machines.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "self.max >= self.min",
     "message": "max must not be less than min",
 }]))]
 pub struct AutoScaling {
+    /// The fewest machines.
     #[schemars(range(min = 1))]
     pub min: i32,
+    /// The most machines.
     #[schemars(range(min = 1))]
     pub max: i32,
 }

@@ -333,8 +333,17 @@ fn check_plain_fields(name: &str, namespace: &str, spec: &Spec) -> Result<(), Fi
             "expected letters, digits, `-`, `.` or `_`",
         )?;
     }
-    for (field, cloud) in [("aws", &spec.platform.aws), ("gcp", &spec.platform.gcp)] {
-        let access = cloud.as_ref().and_then(|cloud| cloud.endpoint_access);
+    let on_aws = spec
+        .platform
+        .aws
+        .as_ref()
+        .and_then(|aws| aws.endpoint_access);
+    let on_gcp = spec
+        .platform
+        .gcp
+        .as_ref()
+        .and_then(|gcp| gcp.endpoint_access);
+    for (field, access) in [("aws", on_aws), ("gcp", on_gcp)] {
         let field = format!("spec.platform.{field}.endpointAccess");
         require(
             access.is_none_or(|access| access == EndpointAccess::Public),

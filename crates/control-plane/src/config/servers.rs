@@ -20,8 +20,8 @@ pub struct Servers {
 impl Servers {
     pub fn new(object: &Value, spec: &Spec) -> Result<Self, FieldError> {
         const TLS: &str = "spec.configuration.apiServer.tlsSecurityProfile";
-        let profile = &object["spec"]["configuration"]["apiServer"]["tlsSecurityProfile"];
-        let tls = is_set(profile)
+        let profile = &spec.configuration.api_server.tls();
+        let tls = is_set(&object["spec"]["configuration"]["apiServer"]["tlsSecurityProfile"])
             .then(|| TlsProfile::new(profile, TLS))
             .transpose()?;
         tls.iter()

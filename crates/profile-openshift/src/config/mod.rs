@@ -80,7 +80,7 @@ impl<'a> Config<'a> {
             annotations: Annotations::new(&object["metadata"]["annotations"])?,
             network: Network::new(&spec.networking)?,
             tls: TlsProfile::new(
-                &object["spec"]["configuration"]["apiServer"]["tlsSecurityProfile"],
+                &spec.configuration.api_server.tls(),
                 "spec.configuration.apiServer.tlsSecurityProfile",
             )?,
             spec,
