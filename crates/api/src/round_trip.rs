@@ -55,3 +55,15 @@ fn a_block_that_is_handed_on_keeps_unknown_words_and_fields_and_empty_values() {
         AuthenticationType::Other("New".into())
     );
 }
+
+#[test]
+fn a_value_of_the_wrong_type_in_such_a_block_reads_as_absent() {
+    let broken = json!({ "name": "a", "github": "text", "openID": { "extraScopes": [7, "b"] } });
+    let written = json!({ "oauth": { "identityProviders": [7, broken] } });
+    let typed: Configuration = parse_at(&written, "configuration").unwrap();
+    assert_eq!(json!(typed), written);
+    assert_eq!(
+        json!(typed.oauth.unwrap().identity_providers),
+        json!([{}, { "name": "a", "openID": { "extraScopes": ["", "b"] } }])
+    );
+}
