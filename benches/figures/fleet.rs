@@ -354,7 +354,11 @@ impl Site {
 async fn stand_in(kubeconfig: PathBuf, kind: &'static Kind) -> anyhow::Result<()> {
     let client = hostplane_runtime::kube_client::from_file(&kubeconfig, "bench").await?;
     let api = |kind: &Kind, namespace: &str| {
-        kube::Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &kind.resource())
+        kube::Api::<DynamicObject>::namespaced_with(
+            client.clone(),
+            namespace,
+            &hostplane_engine::api_resource(kind),
+        )
     };
     let answer = async |object: Value| {
         let (namespace, name, plainly) =
@@ -378,7 +382,8 @@ async fn stand_in(kubeconfig: PathBuf, kind: &'static Kind) -> anyhow::Result<()
                 .unwrap();
         }
     };
-    let all = kube::Api::<DynamicObject>::all_with(client.clone(), &kind.resource());
+    let all =
+        kube::Api::<DynamicObject>::all_with(client.clone(), &hostplane_engine::api_resource(kind));
     let changes = watcher(all, watcher::Config::default())
         .default_backoff()
         .applied_objects();

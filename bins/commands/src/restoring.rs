@@ -89,7 +89,7 @@ impl<'a> Restoring<'a> {
             .find(&inside, &kinds::STATEFUL_SET.named("etcd"))
             .await?
             .unwrap_or_default();
-        let (told, undone) = told_by(&etcd);
+        let (told, undone) = told_by(&hostplane_engine::Live::new(kinds::STATEFUL_SET, etcd));
         let number = request_after(
             earlier
                 .iter()

@@ -2,6 +2,7 @@
 
 mod environment;
 mod flags;
+mod forbidden;
 mod profiles;
 
 use anyhow::ensure;

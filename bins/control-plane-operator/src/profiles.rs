@@ -1,16 +1,17 @@
-//! Which of the two controllers runs. They watch different kinds, and a Role may allow only one's.
+//! Which profile the controller has. The release decides, and each profile watches other kinds.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use hostplane_control_plane::Settings;
 use hostplane_control_plane::controller::lifecycle;
-use hostplane_engine::{
-    Cluster, Controller, Controllers, Namespace, PerNamespace, RequestError, Watch, kinds,
-};
-use hostplane_profile_openshift::Environment;
+use hostplane_control_plane::{ControlPlanes, Settings};
+use hostplane_engine::{Cluster, Controller, Controllers, Namespace, PerNamespace, Watch, kinds};
+use hostplane_profile_kubernetes::Kubernetes;
+use hostplane_profile_openshift::{Environment, OpenShift, aws};
 use hostplane_release::Profile;
 use tokio::sync::watch;
+
+use crate::forbidden::{self, Forbidden};
 
 /// Ends only with an error.
 pub async fn follow(
@@ -20,68 +21,51 @@ pub async fn follow(
     environment: &Environment,
 ) -> anyhow::Result<()> {
     let place = cluster.namespace(namespace);
-    if !may_list_jobs(place).await {
-        tracing::info!("this operator may not list Jobs, so it runs no OpenShift control plane");
-        let controller = hostplane_control_plane::ControlPlanes(settings.clone());
-        return hostplane_engine::run(
-            Arc::new(cluster.afresh()),
-            Some(namespace.into()),
-            controller,
-        )
-        .await;
-    }
     // If this fails, the watch will say why, and try again.
     let present = place
-        .fetch_all(kinds::CONTROL_PLANE)
+        .fetch_all_typed(kinds::CONTROL_PLANE)
         .await
         .unwrap_or_default();
-    let (sender, mut wanted) =
+    let (other, mut wanted) =
         watch::channel(lifecycle::profile(present).unwrap_or(Profile::Kubernetes));
     loop {
         let profile = *wanted.borrow_and_update();
+        let is_forbidden = profile == Profile::OpenShift && !forbidden::has_rights(place).await;
         let mut controllers = Controllers::new(Arc::new(cluster.afresh()));
-        hostplane_profile_openshift::aws::add(&mut controllers, profile, settings, environment);
-        let (settings, other) = (settings.clone(), sender.clone());
+        if !is_forbidden {
+            aws::add(&mut controllers, profile, settings, environment);
+        }
+        let (settings, other) = (settings.clone(), other.clone());
         match profile {
-            Profile::Kubernetes => {
-                let controller = hostplane_control_plane::ControlPlanes(settings);
-                controllers.add(PerNamespace(Only {
-                    profile,
-                    controller,
-                    other,
-                }))
+            Profile::Kubernetes => controllers.add(only(profile, Kubernetes(settings), other)),
+            Profile::OpenShift if is_forbidden => {
+                tracing::warn!("this operator may not list Jobs, which OpenShift needs");
+                controllers.add(only(profile, Forbidden(settings), other))
             }
             Profile::OpenShift => {
-                let controller =
-                    hostplane_profile_openshift::ControlPlanes::new(settings, environment.clone());
-                controllers.add(PerNamespace(Only {
-                    profile,
-                    controller,
-                    other,
-                }))
+                let openshift = OpenShift::new(settings, environment.clone());
+                controllers.add(only(profile, openshift, other))
             }
         };
         tokio::select! {
             ended = controllers.run(Some(namespace.into())) => return ended,
             _ = wanted.changed() => tracing::info!(profile = ?*wanted.borrow(), "the control plane has another profile"),
+            () = forbidden::until_granted(place), if is_forbidden => tracing::info!("this operator may now list Jobs"),
         }
     }
 }
 
-async fn may_list_jobs(namespace: Namespace<'_>) -> bool {
-    loop {
-        match namespace.fetch_all(kinds::JOB).await {
-            Ok(_) => return true,
-            Err(RequestError::Refused { code: 403, .. }) => return false,
-            Err(error) => {
-                tracing::warn!(
-                    error = hostplane_runtime::describe(&error),
-                    "cannot list Jobs; trying again"
-                )
-            }
-        }
-        tokio::time::sleep(Duration::from_secs(2)).await;
-    }
+fn only<P>(
+    profile: Profile,
+    parts: P,
+    other: watch::Sender<Profile>,
+) -> PerNamespace<Only<ControlPlanes<P>>> {
+    let controller = ControlPlanes(parts);
+    PerNamespace(Only {
+        profile,
+        controller,
+        other,
+    })
 }
 
 /// A controller that leaves a control plane of the other profile alone, and asks for the other controller.
@@ -99,7 +83,7 @@ impl<C: Controller> Controller for Only<C> {
     }
 
     async fn reconcile(&self, namespace: Namespace<'_>) -> anyhow::Result<Option<Duration>> {
-        match lifecycle::profile(namespace.list(kinds::CONTROL_PLANE)) {
+        match lifecycle::profile(namespace.list_typed(kinds::CONTROL_PLANE)) {
             Some(profile) if profile != self.profile => {
                 self.other.send_replace(profile);
                 Ok(None)

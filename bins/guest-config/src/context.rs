@@ -107,7 +107,10 @@ pub fn choose(control_planes: Vec<Value>, name: Option<&str>) -> Option<Value> {
 }
 
 pub fn profile(control_plane: &Value) -> Option<Profile> {
-    lifecycle::profile(vec![control_plane.clone()])
+    lifecycle::profile(vec![hostplane_engine::Live::new(
+        kinds::CONTROL_PLANE,
+        control_plane.clone(),
+    )])
 }
 
 /// The guest's ranges for Services. The first holds the Service `kubernetes`.

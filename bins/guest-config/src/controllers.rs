@@ -225,7 +225,9 @@ impl Reconciler for Relay {
         [&always, further, &[Watch::optional(kinds::MACHINE)]].concat()
     }
 
-    fn affected(&self, _: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let kind = changed.kind();
+        let object = changed.json();
         let is_other = |object| context::profile(&object) != Some(self.context.profile);
         if kind == kinds::CONTROL_PLANE
             && self

@@ -46,7 +46,8 @@ impl Reconciler for DataPlane {
     }
 
     /// The agents' DaemonSet changes when a worker comes or goes, and Nodes change all the time.
-    fn affected(&self, _: &Cluster, kind: &'static Kind, _: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let kind = changed.kind();
         whole_guest(kind == kinds::DAEMON_SET)
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use hostplane_api::control_plane::Status;
-use hostplane_engine::{Cluster, Kind, Reconciler, Subject, Watch, conditions, kinds};
+use hostplane_engine::{Cluster, Reconciler, Subject, Watch, conditions, kinds};
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
@@ -72,7 +72,7 @@ impl Reconciler for Reporter {
         vec![Watch::all(kinds::CONTROL_PLANE)]
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, _: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, _: &hostplane_engine::Live) -> Vec<Subject> {
         whole_guest(true)
     }
 

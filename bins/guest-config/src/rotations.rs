@@ -46,7 +46,8 @@ impl Reconciler for Rotations {
         vec![Watch::all(kinds::NAMESPACE)]
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, object: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let object = changed.json();
         whole_guest(object.name() == SYSTEM_NAMESPACE)
     }
 
@@ -166,7 +167,10 @@ impl Rotations {
 
     /// An empty patch makes the API server write a value again if another key encrypts it.
     async fn rewrite_secrets(&self) -> anyhow::Result<()> {
-        let (client, resource) = (&self.0.guest_client, kinds::SECRET.resource());
+        let (client, resource) = (
+            &self.0.guest_client,
+            hostplane_engine::api_resource(kinds::SECRET),
+        );
         let (secrets, mut faults) = (self.list_secrets().await?, Vec::new());
         let (query, nothing) = (PatchParams::default(), Patch::Merge(json!({})));
         for Subject { namespace, name } in &secrets {
@@ -193,8 +197,10 @@ impl Rotations {
 
     /// All before the first write, since a list can be continued only for minutes.
     async fn list_secrets(&self) -> anyhow::Result<Vec<Subject>> {
-        let all =
-            Api::<DynamicObject>::all_with(self.0.guest_client.clone(), &kinds::SECRET.resource());
+        let all = Api::<DynamicObject>::all_with(
+            self.0.guest_client.clone(),
+            &hostplane_engine::api_resource(kinds::SECRET),
+        );
         let (mut query, mut secrets) = (ListParams::default().limit(PAGE_SIZE), Vec::new());
         loop {
             let page = timeout(REQUEST_LIMIT, all.list_metadata(&query)).await??;

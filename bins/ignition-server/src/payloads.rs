@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use bytes::Bytes;
 use hostplane_engine::object::Fields;
-use hostplane_engine::{Cluster, Kind, Namespace, Reconciler, Subject, Watch, kinds};
+use hostplane_engine::{Cluster, Namespace, Reconciler, Subject, Watch, kinds};
 use hostplane_runtime::describe;
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -49,7 +49,9 @@ impl Reconciler for Payloads {
         vec![Watch::all(kinds::SECRET), Watch::all(kinds::CONFIG_MAP)]
     }
 
-    fn affected(&self, _: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let kind = changed.kind();
+        let object = changed.json();
         if kind == kinds::SECRET && is_token(object) {
             return vec![Subject::of(object)];
         }

@@ -10,7 +10,7 @@ use hostplane_api::workers::token::{
     EXPIRES_AT, GENERATED_AT, IS_TOKEN, OLD_TOKEN, REACHED, TOKEN,
 };
 use hostplane_engine::object::{self, Fields};
-use hostplane_engine::{Cluster, Data, Kind, Namespace, Reconciler, Subject, Watch, kinds};
+use hostplane_engine::{Cluster, Data, Namespace, Reconciler, Subject, Watch, kinds};
 use jiff::{SignedDuration, Timestamp};
 use prometheus::IntCounter;
 use serde_json::{Value, json};
@@ -129,7 +129,8 @@ impl Reconciler for Tokens {
         vec![Watch::all(kinds::SECRET)]
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, secret: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let secret = changed.json();
         Vec::from_iter(
             (is_token(secret) || self.table.knows(secret.name())).then(|| Subject::of(secret)),
         )

@@ -3,9 +3,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use hostplane_control_plane::{Config, Invalid, Observed, Settings, plan};
+use hostplane_control_plane::Settings;
+use hostplane_engine::Blocked;
 use hostplane_engine::object::Fields;
 use hostplane_engine::{Component, Kind, Object, kinds};
+use hostplane_profile_kubernetes::Config;
+use hostplane_profile_kubernetes::Observed;
+use hostplane_profile_kubernetes::plan;
 use hostplane_release::{Overrides, Reference};
 use hostplane_runtime::flags::Pairs;
 use hostplane_runtime::{print, text, yaml};
@@ -85,7 +89,7 @@ fn control_plane(mut object: Value, flags: &Flags) -> anyhow::Result<String> {
     }
     let config = Config::new(&object, &settings)?;
     let unused = config.unused_settings(&object);
-    ensure!(unused.is_empty(), Invalid::Fields(unused));
+    ensure!(unused.is_empty(), Blocked::from(unused));
     render(plan(&config, &Observed::default())?, &config.namespace)
 }
 

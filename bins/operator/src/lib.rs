@@ -4,11 +4,12 @@ mod flags;
 
 use std::sync::Arc;
 
-use hostplane_control_plane::{ControlPlanes, OwnImage, Settings};
+use hostplane_control_plane::{ControlPlanes, OwnImage, Settings, tenancy};
 use hostplane_engine::leader::{self, Election, Timing};
 use hostplane_engine::{Cluster, Controllers, Metrics};
 use hostplane_hosted_cluster::{HostedClusters, ManagedControlPlanes};
 use hostplane_node_pool::{AgentLabels, NodePools};
+use hostplane_profile_kubernetes::Kubernetes;
 use hostplane_release::registry::{Mirrors, Registry};
 use hostplane_restore::Restores;
 use hostplane_runtime::flags::variable;
@@ -30,10 +31,13 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
 
 async fn operate(flags: Flags, mut settings: Settings, registry: Registry) -> anyhow::Result<()> {
     let exported = prometheus::Registry::new();
-    let cluster = Arc::new(Cluster::new(
-        kube_client::ambient(USER_AGENT).await?,
-        Metrics::register(&exported)?,
-    ));
+    let cluster = Arc::new(
+        Cluster::new(
+            kube_client::ambient(USER_AGENT).await?,
+            Metrics::register(&exported)?,
+        )
+        .with_fleet(tenancy::FLEET),
+    );
     cluster.health().serve_at(&flags.health_probe_addr).await?;
     Routes::Metrics(exported)
         .serve_at(&flags.metrics_addr)
@@ -84,7 +88,7 @@ async fn operate(flags: Flags, mut settings: Settings, registry: Registry) -> an
                     });
                     controllers.add(ManagedControlPlanes {
                         scope,
-                        controller: ControlPlanes(settings),
+                        controller: ControlPlanes(Kubernetes(settings)),
                     })
                 }
                 Controller::NodePool => {

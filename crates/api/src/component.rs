@@ -22,6 +22,8 @@ pub struct Status {
     pub conditions: Vec<Condition>,
 }
 
+crate::has_conditions!(Status);
+
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub struct Resource {
     pub group: String,

@@ -20,11 +20,34 @@ pub struct Condition {
     pub observed_generation: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub enum ConditionStatus {
     True,
     False,
+    #[default]
     Unknown,
+}
+
+/// A status with a list `conditions`, which a controller builds up during a pass.
+pub trait Conditions {
+    fn conditions(&self) -> &[Condition];
+    fn conditions_mut(&mut self) -> &mut Vec<Condition>;
+}
+
+/// Implements [`Conditions`] for a struct whose field has that name.
+#[macro_export]
+macro_rules! has_conditions {
+    ($status:ty) => {
+        impl $crate::Conditions for $status {
+            fn conditions(&self) -> &[$crate::Condition] {
+                &self.conditions
+            }
+
+            fn conditions_mut(&mut self) -> &mut Vec<$crate::Condition> {
+                &mut self.conditions
+            }
+        }
+    };
 }
 
 impl From<bool> for ConditionStatus {

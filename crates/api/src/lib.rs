@@ -14,6 +14,8 @@ mod field;
 pub mod fields;
 pub mod hosted_cluster;
 pub mod join;
+mod kind;
+pub mod kinds;
 pub mod member;
 pub mod node_pool;
 pub mod providers;
@@ -26,11 +28,13 @@ mod strict;
 mod tls_profile;
 pub mod upkeep;
 mod verbatim;
+pub mod views;
 mod words;
 pub mod workers;
 
-pub use condition::{AS_EXPECTED, Condition, ConditionStatus};
+pub use condition::{AS_EXPECTED, Condition, ConditionStatus, Conditions};
 pub use field::{FieldError, drop_nulls, parse, parse_at, without_nulls};
+pub use kind::{Kind, ObjectId};
 pub use tls_profile::TlsProfile;
 pub use verbatim::Verbatim;
 

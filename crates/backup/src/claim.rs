@@ -77,7 +77,12 @@ async fn await_start(home: Namespace<'_>, pod: &Value) -> anyhow::Result<()> {
             phase => {
                 bail!(
                     "its pod is {phase}: {}",
-                    events::latest_message(home, pod).await.unwrap_or_default()
+                    events::latest_message(
+                        home,
+                        &hostplane_engine::Live::<()>::new(kinds::POD, pod.clone())
+                    )
+                    .await
+                    .unwrap_or_default()
                 )
             }
         }

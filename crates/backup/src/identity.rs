@@ -3,7 +3,7 @@
 use anyhow::{Context, ensure};
 use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ENCRYPTION_KEY, ESTABLISHED_KEYS};
 use hostplane_control_plane::certificates::ADMIN_SIGNER;
-use hostplane_control_plane::recipes::encryption::{is_further_key, listed_keys};
+use hostplane_control_plane::recipes::encryption::{ListedKey, is_further_key, listed_keys};
 use hostplane_engine::object::{Fields, data};
 use hostplane_engine::{Data, Namespace, kinds};
 use serde::{Deserialize, Serialize};
@@ -83,7 +83,7 @@ impl Identity {
     }
 
     /// As the API server lists them.
-    pub fn encryption_keys(&self) -> Vec<Value> {
+    pub fn encryption_keys(&self) -> Vec<ListedKey> {
         let configuration = self
             .objects
             .iter()

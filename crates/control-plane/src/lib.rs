@@ -1,31 +1,38 @@
-//! What a control plane consists of, and the controller that keeps it so.
+//! The HostedControlPlane controller, and what its two profiles share.
 //!
-//! [`Config`] is a HostedControlPlane that has passed validation. [`plan`] turns it into
-//! components without any I/O, and [`ControlPlanes`] applies them and reports the status.
+//! [`ControlPlanes`] is the one controller. A [`Profile`] is its parameter, and says what a control
+//! plane consists of. For every profile the controller guarantees this:
+//!
+//! - While the spec is invalid or the control plane is paused, only its status is written.
+//! - Once a control plane has been Available, a missing key is reported and never made again.
+//! - No pod of etcd is stopped while its volume claim is being deleted.
+//! - A namespace has one control plane. A second one is told so, and gets nothing.
 
+pub mod annotations;
 pub mod certificates;
-mod components;
-mod config;
+pub mod checks;
 pub mod controller;
 pub mod limits;
+pub mod names;
 pub mod node_ports;
 pub mod oidc;
 pub mod placement;
+mod priority;
+mod profile;
+mod publishing;
 pub mod recipes;
+mod rights;
 mod settings;
 pub mod sre_metrics;
-mod workload;
+pub mod tenancy;
+pub mod validity;
 
-pub use components::{Observed, plan};
-pub use config::{Config, Invalid, Publishing, Reference, annotations};
-pub use controller::{ControlPlanes, ignition_endpoint};
+pub use controller::ControlPlanes;
 use hostplane_api::hypershift;
+pub use names::{COMPONENT_LABEL, CONFINED_LABEL, IGNITION_PORT, MANAGED_BY, TUNNEL_PORT};
+pub use priority::Priority;
+pub use profile::{FrontDoor, Plan, Profile, Record};
+pub use publishing::Publishing;
 pub use recipes::signing_key::key as signing_key;
+pub use rights::{Right, rule, service_account};
 pub use settings::{BaseUrl, MetricsSet, Monitoring, OwnImage, Settings};
-pub use workload::{
-    COMPONENT_LABEL, CONFINED_LABEL, MANAGED_BY, Priority, Right, rule, service_account,
-};
-
-/// The ports of the pods behind the services Konnectivity and Ignition.
-pub const TUNNEL_PORT: u16 = 8091;
-pub const IGNITION_PORT: u16 = 9090;

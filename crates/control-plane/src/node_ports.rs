@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Context;
 use hostplane_api::upkeep::NODE_PORTS;
-use hostplane_engine::object::Fields;
-use serde_json::Value;
+use hostplane_api::views::{Service, ServiceType};
+use hostplane_engine::Live;
 
 /// By the names of their Services.
 pub type NodePorts = BTreeMap<String, u16>;
@@ -34,7 +34,7 @@ pub fn to_text(ports: &NodePorts) -> String {
 }
 
 /// On a HostedCluster or a HostedControlPlane.
-pub fn recorded(object: &Value) -> NodePorts {
+pub fn recorded<V>(object: &Live<V>) -> NodePorts {
     object
         .annotation(NODE_PORTS)
         .and_then(|text| parse(text).ok())
@@ -42,9 +42,7 @@ pub fn recorded(object: &Value) -> NodePorts {
 }
 
 /// Each published Service has one port.
-pub fn of_service(service: &Value) -> Option<(String, u16)> {
-    let port = service["spec"]["ports"][0]["nodePort"]
-        .as_u64()
-        .filter(|_| service["spec"]["type"] == "NodePort")?;
-    Some((service.name().into(), port.try_into().ok()?))
+pub fn of_service(service: &Live<Service>) -> Option<(String, u16)> {
+    let port = service.spec.ports.first()?.node_port?;
+    (service.spec.exposure == ServiceType::NodePort).then(|| (service.name().into(), port))
 }

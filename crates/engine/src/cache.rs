@@ -17,8 +17,6 @@ const FEW: usize = 64;
 /// Moving entries apart takes a thread and a walk over the store, so it waits for this many, and for one in [`MOVED_SHARE`].
 const FEWEST_MOVED: usize = 256;
 const MOVED_SHARE: usize = 32;
-/// A whole fleet of these may be in one namespace, and is searched at each change.
-const INDEXED: [&Kind; 2] = [kinds::HOSTED_CLUSTER, kinds::NODE_POOL];
 
 /// `NAMESPACE/NAME`.
 type Address = Arc<str>;
@@ -81,13 +79,18 @@ impl Entry {
                 .parse()
                 .unwrap_or_default(),
             content: digest_of(&content),
-            words: INDEXED.contains(&kind).then(|| words_of(object)),
+            words: None,
             json: Text::Plain(object.to_string().into()),
             is_unannounced: false,
             is_apart: false,
             has_foreign_content,
             applied: None,
         }
+    }
+
+    pub fn indexed(self, object: &Value) -> Self {
+        let words = Some(words_of(object));
+        Self { words, ..self }
     }
 
     pub fn namespace(&self) -> &str {

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use hostplane_api::views::View;
 use hostplane_runtime::server::{Readiness, Routes};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use crate::Live;
 use crate::cache::{Entry, Store};
 use crate::drift::{Digest, first_difference};
 use crate::object::Fields;
@@ -24,7 +26,17 @@ pub struct Cluster {
     pub(crate) has_worked: tokio::sync::Notify,
     /// Whether the first list of a kind, without which no pass starts, has only failed so far.
     pub(crate) unlistable: Arc<Mutex<BTreeMap<&'static Kind, bool>>>,
+    pub(crate) fleet: Fleet,
     stores: Mutex<BTreeMap<&'static Kind, Store>>,
+}
+
+/// What the engine must know to serve many tenants from one process.
+#[derive(Clone, Copy)]
+pub struct Fleet {
+    /// Thousands of these may be in one namespace, and are searched with [`Namespace::naming`].
+    pub indexed: &'static [&'static Kind],
+    /// The tenant for which a namespace's passes count, if that is not the namespace itself.
+    pub tenant_of: fn(&Cluster, &str) -> Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -41,8 +53,16 @@ impl Cluster {
             is_listed: Default::default(),
             has_worked: Default::default(),
             unlistable: Default::default(),
+            fleet: Fleet {
+                indexed: &[],
+                tenant_of: |_, _| None,
+            },
             stores: Mutex::default(),
         }
+    }
+
+    pub fn with_fleet(self, fleet: Fleet) -> Self {
+        Self { fleet, ..self }
     }
 
     /// The same cluster with an empty cache.
@@ -55,7 +75,7 @@ impl Cluster {
 
     /// The same, for a client with other settings.
     pub fn afresh_through(&self, client: kube::Client) -> Self {
-        Self::new(client, self.metrics.clone())
+        Self::new(client, self.metrics.clone()).with_fleet(self.fleet)
     }
 
     pub fn namespace<'a>(&'a self, name: &'a str) -> Namespace<'a> {
@@ -127,6 +147,15 @@ impl Cluster {
         }
     }
 
+    /// Leaves `object` as the cache has it.
+    pub(crate) fn entry(&self, kind: &Kind, object: &mut Value) -> Entry {
+        let entry = Entry::new(kind, object);
+        match self.fleet.indexed.contains(&kind) {
+            true => entry.indexed(object),
+            false => entry,
+        }
+    }
+
     pub(crate) fn start_caching(&self, kind: &'static Kind) {
         self.stores.lock().entry(kind).or_default();
     }
@@ -150,6 +179,41 @@ impl Namespace<'_> {
         self.with_entry(id, Entry::object)
     }
 
+    /// Reads from the cache.
+    pub fn get_typed<V: View>(&self, id: &ObjectId) -> Option<Live<V>> {
+        Some(Live::new(id.kind, self.get(id)?))
+    }
+
+    /// Reads from the cache, sorted by name.
+    pub fn list_typed<V: View>(&self, kind: &'static Kind) -> Vec<Live<V>> {
+        with_views(kind, self.list(kind))
+    }
+
+    /// Reads from the API server, past the cache.
+    pub async fn fetch_typed<V: View>(
+        &self,
+        id: &ObjectId,
+    ) -> Result<Option<Live<V>>, RequestError> {
+        Ok(self.fetch(id).await?.map(|json| Live::new(id.kind, json)))
+    }
+
+    /// Lists from the API server, past the cache. An absent kind has no objects.
+    pub async fn fetch_all_typed<V: View>(
+        &self,
+        kind: &'static Kind,
+    ) -> Result<Vec<Live<V>>, RequestError> {
+        Ok(with_views(kind, self.fetch_all(kind).await?))
+    }
+
+    /// The same, for those of one name.
+    pub async fn fetch_named_typed<V: View>(
+        &self,
+        kind: &'static Kind,
+        name: &str,
+    ) -> Result<Vec<Live<V>>, RequestError> {
+        Ok(with_views(kind, self.fetch_named(kind, name).await?))
+    }
+
     /// As [`Self::get`], without the cost of reading the object.
     pub fn has(&self, id: &ObjectId) -> bool {
         self.with_entry(id, |_| ()).is_some()
@@ -171,18 +235,9 @@ impl Namespace<'_> {
         self.names_where(kind, &|entry| entry.holds(text))
     }
 
-    /// The names of the objects that may refer to `name`. For HostedClusters and NodePools it reads none of them.
+    /// The names of the objects that may refer to `name`. For an indexed kind it reads none of them.
     pub fn naming(&self, kind: &Kind, name: &str) -> Vec<String> {
         self.names_where(kind, &|entry| entry.names(name))
-    }
-
-    /// The NodePools of a HostedCluster in this namespace.
-    pub fn pools_of(&self, cluster: &str) -> Vec<Value> {
-        let candidates = self.naming(kinds::NODE_POOL, cluster).into_iter();
-        let pools = candidates.filter_map(|name| self.get(&kinds::NODE_POOL.named(name)));
-        pools
-            .filter(|pool| pool["spec"]["clusterName"] == cluster)
-            .collect()
     }
 
     fn names_where(&self, kind: &Kind, is_wanted: &dyn Fn(&Entry) -> bool) -> Vec<String> {
@@ -347,8 +402,9 @@ impl Namespace<'_> {
             Err(error) if !error.is_not_found() => Err(error),
             // A pass that missed it in the cache would take it for gone.
             Ok(mut left) if is_held(&left) => {
-                self.cluster
-                    .with_store(kind, |store| store.answered(Entry::new(kind, &mut left)));
+                self.cluster.with_store(kind, |store| {
+                    store.answered(self.cluster.entry(kind, &mut left))
+                });
                 Ok(())
             }
             _ => {
@@ -462,7 +518,7 @@ impl Namespace<'_> {
     fn remember(&self, kind: &Kind, object: Value, applied: Option<Digest>) -> Value {
         // The write that removes the last finalizer is answered with an object that is gone.
         if !object.is_being_deleted() {
-            let mut entry = Entry::new(kind, &mut object.clone());
+            let mut entry = self.cluster.entry(kind, &mut object.clone());
             // An object that the cache's selector had missed may hold fields that the next pass must take over.
             entry.applied = applied.filter(|_| !entry.has_foreign_content);
             self.cluster.with_store(kind, |store| store.answered(entry));
@@ -492,6 +548,13 @@ impl Namespace<'_> {
             segment(&id.name)?
         ))
     }
+}
+
+fn with_views<V: View>(kind: &'static Kind, objects: Vec<Value>) -> Vec<Live<V>> {
+    objects
+        .into_iter()
+        .map(|json| Live::new(kind, json))
+        .collect()
 }
 
 /// A Namespace has finalizers in its spec too.

@@ -44,11 +44,7 @@ impl Finding {
 
     /// For [`ALL_APPLIED`]. `None` while no setting has ever been without effect.
     pub fn of_settings(unused: &[FieldError], present: &[Condition]) -> Option<Self> {
-        let message = unused
-            .iter()
-            .map(ToString::to_string)
-            .collect::<Vec<_>>()
-            .join("; ");
+        let message = crate::joined(unused);
         match unused {
             [] => present
                 .iter()
@@ -76,6 +72,7 @@ pub fn set(
         reason,
         mut message,
     } = finding;
+    let reason = &reason[..reason.floor_char_boundary(hostplane_api::MAX_REASON)];
     if message.len() > MAX_MESSAGE {
         message.truncate(message.floor_char_boundary(MAX_MESSAGE - 3));
         message.push_str("...");

@@ -6,7 +6,7 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 
 use crate::object::Fields;
-use crate::{Cluster, Kind, Namespace, ObjectId, Watch};
+use crate::{Cluster, Live, Namespace, ObjectId, Watch};
 
 /// What one pass is about. No two passes of a controller over one subject overlap.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,9 +47,9 @@ pub trait Reconciler: Send + Sync + 'static {
 
     fn watches(&self) -> Vec<Watch>;
 
-    /// The passes that are due because `object`, of a watched kind, came, changed or went. At the
+    /// The passes that are due because an object of a watched kind came, changed or went. At the
     /// start, every cached object that [`Self::starts_from`] counts as changed.
-    fn affected(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject>;
+    fn affected(&self, cluster: &Cluster, changed: &Live) -> Vec<Subject>;
 
     /// Those objects must lead to every subject. To read all of a fleet's would take minutes.
     fn starts_from(&self, _object: &ObjectId) -> bool {
@@ -108,8 +108,8 @@ impl<C: Controller> Reconciler for PerNamespace<C> {
         self.0.watches()
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, object: &Value) -> Vec<Subject> {
-        vec![Subject::new(object.namespace(), "")]
+    fn affected(&self, _: &Cluster, changed: &Live) -> Vec<Subject> {
+        vec![Subject::new(changed.namespace(), "")]
     }
 
     async fn reconcile(
@@ -133,7 +133,7 @@ pub(crate) type Due<'a> = BoxFuture<'a, anyhow::Result<Option<Duration>>>;
 
 /// A [`Reconciler`] of any type, so that the queue is compiled once.
 pub(crate) trait Erased: Send + Sync {
-    fn concerned(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject>;
+    fn concerned(&self, cluster: &Cluster, changed: &Live) -> Vec<Subject>;
     fn reads_at_start(&self, object: &ObjectId) -> bool;
     fn pass<'a>(&'a self, cluster: &'a Cluster, subject: &'a Subject) -> Due<'a>;
     fn rests<'a>(
@@ -145,8 +145,8 @@ pub(crate) trait Erased: Send + Sync {
 }
 
 impl<R: Reconciler> Erased for R {
-    fn concerned(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
-        self.affected(cluster, kind, object)
+    fn concerned(&self, cluster: &Cluster, changed: &Live) -> Vec<Subject> {
+        self.affected(cluster, changed)
     }
 
     fn reads_at_start(&self, object: &ObjectId) -> bool {

@@ -1,11 +1,13 @@
 //! Kubernetes Events. Neither writing nor reading one can fail a pass.
 
+use hostplane_api::views;
 use hostplane_runtime::describe;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::object::Fields;
 use crate::ownership::MANAGER;
-use crate::{Namespace, conditions, kinds};
+use crate::{Live, Namespace, conditions, kinds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
@@ -45,18 +47,34 @@ pub async fn publish(
     }
 }
 
+/// Events about an object without a namespace belong in `default`.
+pub async fn publish_typed<V>(
+    namespace: Namespace<'_>,
+    about: &Live<V>,
+    severity: Severity,
+    reason: &str,
+    note: &str,
+) {
+    publish(namespace, about.json(), severity, reason, note).await;
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct EventList {
+    items: Vec<Event>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Event {
+    last_timestamp: Option<String>,
+    event_time: Option<String>,
+    message: String,
+}
+
 /// The newest Event's message. It often is the only record of why an object waits.
-pub async fn latest_message(namespace: Namespace<'_>, about: &Value) -> Option<String> {
-    let events = namespace.events_about(about).await.ok()?;
-    let time = |event: &&Value| {
-        event["lastTimestamp"]
-            .as_str()
-            .unwrap_or(event["eventTime"].text())
-            .to_owned()
-    };
-    Some(
-        events["items"].items().iter().max_by_key(time)?["message"]
-            .text()
-            .to_owned(),
-    )
+pub async fn latest_message<V>(namespace: Namespace<'_>, about: &Live<V>) -> Option<String> {
+    let events: EventList = views::read(&namespace.events_about(about.json()).await.ok()?);
+    let time = |event: &Event| event.last_timestamp.clone().or(event.event_time.clone());
+    Some(events.items.into_iter().max_by_key(time)?.message)
 }

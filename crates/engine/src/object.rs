@@ -1,25 +1,11 @@
 //! Reading objects that are plain JSON.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::{Kind, kinds};
-
-/// An object in the namespace at hand.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ObjectId {
-    pub kind: &'static Kind,
-    pub name: String,
-}
-
-impl fmt::Display for ObjectId {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {}", self.kind.name, self.name)
-    }
-}
 
 /// The entries of a Secret or a ConfigMap.
 pub type Data = BTreeMap<String, Vec<u8>>;
@@ -84,24 +70,28 @@ impl Fields for Value {
 }
 
 pub fn data(kind: &Kind, object: &Value) -> Data {
-    let entries = |field: &str, is_base64: bool| {
-        object[field]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(move |(key, value)| {
-                let text = value.text();
-                let bytes = if is_base64 {
-                    BASE64_STANDARD.decode(text).unwrap_or_default()
-                } else {
-                    text.into()
-                };
-                (key.clone(), bytes)
-            })
+    let entries = |(field, is_base64): (&str, bool)| {
+        let entries = object[field].as_object().into_iter().flatten();
+        entries.map(move |(key, value)| (key.clone(), decode(value, is_base64)))
     };
-    entries("data", kind == kinds::SECRET)
-        .chain(entries("binaryData", true))
-        .collect()
+    data_fields(kind).into_iter().flat_map(entries).collect()
+}
+
+pub(crate) fn entry(kind: &Kind, object: &Value, key: &str) -> Option<Vec<u8>> {
+    let mut fields = data_fields(kind).into_iter();
+    fields.find_map(|(field, is_base64)| Some(decode(object[field].get(key)?, is_base64)))
+}
+
+/// Each with whether its entries are in base64.
+fn data_fields(kind: &Kind) -> [(&'static str, bool); 2] {
+    [("data", kind == kinds::SECRET), ("binaryData", true)]
+}
+
+fn decode(entry: &Value, is_base64: bool) -> Vec<u8> {
+    match is_base64 {
+        true => BASE64_STANDARD.decode(entry.text()).unwrap_or_default(),
+        false => entry.text().into(),
+    }
 }
 
 /// The field `data` of a Secret or a ConfigMap.

@@ -110,6 +110,28 @@ pub fn needed(wanted: &Value, live: &Value) -> Option<Value> {
     }
 }
 
+/// As a merge patch is applied, except that nulls stay.
+pub fn merge(target: &mut Value, patch: Value) {
+    match patch {
+        Value::Object(fields) if target.is_object() => {
+            for (key, field) in fields {
+                merge(&mut target[key], field);
+            }
+        }
+        patch => *target = patch,
+    }
+}
+
+/// The merge patch that turns `live` into `wanted`.
+pub fn replacing(wanted: &Value, live: &Value) -> Value {
+    let (Value::Object(fields), Value::Object(present)) = (wanted, live) else {
+        return wanted.clone();
+    };
+    let removed = present.keys().map(|key| (key.clone(), Value::Null));
+    let replaced = |(key, field): (&String, &Value)| (key.clone(), replacing(field, &live[key]));
+    removed.chain(fields.iter().map(replaced)).collect()
+}
+
 /// A plan for a map in which every key that `is_ours` and is not in `wanted` must go.
 pub fn exactly(wanted: Map<String, Value>, live: &Value, is_ours: impl Fn(&str) -> bool) -> Value {
     let keys = live.as_object().into_iter().flat_map(Map::keys);

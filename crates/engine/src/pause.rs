@@ -17,6 +17,12 @@ pub enum Pause {
     Until(Timestamp, Duration),
 }
 
+impl<V> crate::Live<V> {
+    pub fn pause(&self, now: Timestamp) -> Pause {
+        Pause::of(self.json(), now)
+    }
+}
+
 impl Pause {
     pub fn of(object: &Value, now: Timestamp) -> Self {
         let Some(text) = object["spec"]["pausedUntil"].as_str() else {

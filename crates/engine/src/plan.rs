@@ -5,9 +5,8 @@ use std::fmt;
 
 use anyhow::Context;
 use jiff::Timestamp;
-use serde_json::Value;
 
-use crate::{Data, Kind, Namespace, ObjectId, kinds, object};
+use crate::{Blocked, Data, Desired, Live, Manifest, Namespace, ObjectId, kinds, object};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ComponentName(pub &'static str);
@@ -22,12 +21,14 @@ impl fmt::Display for ComponentName {
 pub struct Component {
     pub name: ComponentName,
     pub needs: Vec<ComponentName>,
-    /// Something outside the plan that has to come first, as in "waiting for ...".
-    pub waits_for: Option<String>,
+    /// While it is set, nothing is written. A fault is reported even while a need is unmet.
+    pub blocked: Option<Blocked>,
     /// In the order of writing.
     pub objects: Vec<Object>,
     /// What the component has under other settings. Nothing else is ever pruned.
     pub unwanted: Vec<ObjectId>,
+    /// Steps on objects that have other writers. They are taken once every component is written.
+    pub actions: Vec<Desired>,
 }
 
 impl Component {
@@ -35,7 +36,8 @@ impl Component {
         Self {
             name,
             needs: Vec::new(),
-            waits_for: None,
+            blocked: None,
+            actions: Vec::new(),
             objects: Vec::new(),
             unwanted: Vec::new(),
         }
@@ -43,6 +45,28 @@ impl Component {
 
     pub fn add(&mut self, object: impl Into<Object>) {
         self.objects.push(object.into());
+    }
+
+    /// Holds it back for something outside the plan. `what` completes "waiting for ...". A fault
+    /// that it already has matters more, and stays.
+    pub fn wait_for(&mut self, what: impl fmt::Display) {
+        if self.blocked.as_ref().is_none_or(Blocked::is_waiting) {
+            self.blocked = Some(Blocked::waiting(what));
+        }
+    }
+
+    pub fn manifests(&self) -> impl Iterator<Item = &Manifest> {
+        self.objects.iter().filter_map(|object| match object {
+            Object::Manifest(manifest) => Some(manifest),
+            _ => None,
+        })
+    }
+
+    pub fn manifests_mut(&mut self) -> impl Iterator<Item = &mut Manifest> {
+        self.objects.iter_mut().filter_map(|object| match object {
+            Object::Manifest(manifest) => Some(manifest),
+            _ => None,
+        })
     }
 
     pub fn workload(&self) -> Option<&ObjectId> {
@@ -69,68 +93,6 @@ impl Object {
     }
 }
 
-/// An object that the plan knows whole.
-pub struct Manifest {
-    pub id: ObjectId,
-    pub body: Value,
-    pub mounts: Vec<Mount>,
-    /// It carries the hash of its plan, so that a restarted operator can tell that it is current.
-    pub is_marked: bool,
-    /// Others fill in parts of its content, such as a Route's host. Theirs are never taken over.
-    pub is_shared: bool,
-    pub has_owner: bool,
-    /// Our Role may create and update it, but not patch it.
-    pub is_replaced: bool,
-}
-
-impl Manifest {
-    pub fn new(kind: &'static Kind, name: &str, mut body: Value) -> Self {
-        body["apiVersion"] = kind.api_version().into();
-        body["kind"] = kind.name.into();
-        body["metadata"]["name"] = name.into();
-        Self {
-            id: kind.named(name),
-            body,
-            mounts: Vec::new(),
-            is_marked: true,
-            is_shared: false,
-            has_owner: true,
-            is_replaced: false,
-        }
-    }
-
-    /// Without the hash annotation. Each start of the operator then applies it once.
-    pub fn unmarked(self) -> Self {
-        Self {
-            is_marked: false,
-            ..self
-        }
-    }
-
-    /// Written only while it lacks part of the plan, so the plan must always name the same fields.
-    pub fn shared(self) -> Self {
-        Self {
-            is_shared: true,
-            ..self.unmarked()
-        }
-    }
-
-    pub fn ownerless(self) -> Self {
-        Self {
-            has_owner: false,
-            ..self
-        }
-    }
-}
-
-/// A Secret or ConfigMap that a workload's pods read.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Mount {
-    pub source: ObjectId,
-    /// The program notices a change by itself, so none restarts the pods.
-    pub reloaded: bool,
-}
-
 /// A Secret or ConfigMap that follows from other objects, and so can be made again.
 pub struct Derived {
     pub id: ObjectId,
@@ -150,7 +112,7 @@ pub trait Recipe: Send + Sync {
     }
 
     /// Whether `live` is another writer's, and must be deleted to make room.
-    fn supersedes(&self, _live: &Value) -> bool {
+    fn supersedes(&self, _live: &Live) -> bool {
         false
     }
 

@@ -8,7 +8,6 @@ use anyhow::{Context, bail};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use hostplane_runtime::{describe, heap};
-use serde_json::Value;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
@@ -17,8 +16,7 @@ use tracing::Instrument;
 use crate::controller::Erased;
 use crate::lanes::{Cause, Lanes};
 use crate::{
-    Cluster, Controller, Kind, PerNamespace, Reconciler, Subject, Watch, is_conflict, tenancy,
-    watch,
+    Cluster, Controller, Kind, Live, PerNamespace, Reconciler, Subject, Watch, is_conflict, watch,
 };
 
 /// Changes that are read and not yet looked at. Beyond this, the watches wait.
@@ -130,8 +128,9 @@ impl Controllers {
                     unlisted.retain(|watch| watch.kind != kind);
                 }
                 Some((kind, object)) = changes.recv() => {
+                    let changed = Live::new(kind, object);
                     self.cluster.has_worked.notify_one();
-                    (0..self.list.len()).for_each(|controller| workers.notice(controller, kind, &object, Cause::Change));
+                    (0..self.list.len()).for_each(|controller| workers.notice(controller, &changed, Cause::Change));
                 }
                 Some(job) = self.requests.1.recv(), if unlisted.is_empty() => workers.wake(job, Cause::Change),
                 Some(done) = workers.tasks.join_next() => workers.retire(done.context("a pass crashed")?),
@@ -179,9 +178,9 @@ impl Workers<'_> {
                         .map(|name| kind.named(name))
                     {
                         if controller.reconciler.reads_at_start(&id)
-                            && let Some(object) = namespace.get(&id)
+                            && let Some(object) = namespace.get_typed(&id)
                         {
-                            self.notice(index, kind, &object, Cause::Routine);
+                            self.notice(index, &object, Cause::Routine);
                         }
                         if since.elapsed() > LONGEST_STRETCH {
                             tokio::task::yield_now().await;
@@ -194,12 +193,12 @@ impl Workers<'_> {
         }
     }
 
-    fn notice(&mut self, index: usize, kind: &'static Kind, object: &Value, cause: Cause) {
+    fn notice(&mut self, index: usize, changed: &Live, cause: Cause) {
         let controller = &self.list[index];
-        if self.started.contains(&index) && controller.watches(kind) {
+        if self.started.contains(&index) && controller.watches(changed.kind()) {
             for subject in controller
                 .reconciler
-                .concerned(&controller.cluster, kind, object)
+                .concerned(&controller.cluster, changed)
             {
                 self.wake((index, subject), cause);
             }
@@ -285,8 +284,7 @@ impl Running {
         wake: &Notify,
         last: &mut Option<Finished>,
     ) -> anyhow::Result<Option<Duration>> {
-        // A control plane counts for the namespace of its HostedCluster.
-        let tenant = tenancy::owner(&self.cluster, &subject.namespace).map(|owner| owner.namespace);
+        let tenant = (self.cluster.fleet.tenant_of)(&self.cluster, &subject.namespace);
         let turn = self
             .lanes
             .turn(tenant.as_ref().unwrap_or(&subject.namespace), cause, wake)

@@ -40,6 +40,9 @@ impl RequestError {
 /// As [`RequestError::is_conflict`], for an error that may be of any type.
 pub fn is_conflict(error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(RequestError::is_conflict)
+        || error
+            .downcast_ref()
+            .is_some_and(crate::Blocked::is_conflict)
 }
 
 #[derive(Clone, Copy)]

@@ -1,9 +1,8 @@
 //! How far a workload has come, and why it is no further.
 
-use serde_json::Value;
+use hostplane_api::views::{Claim, ClaimPhase, Labels, Pod, Scale};
 
-use crate::object::Fields;
-use crate::{Namespace, ObjectId, events, kinds};
+use crate::{Live, Namespace, events, kinds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rollout {
@@ -20,46 +19,32 @@ impl Rollout {
     /// The annotation of a StatefulSet that is available with any ready pod.
     pub const ONE_IS_ENOUGH: &str = "hostplane.dev/one-is-enough";
 
-    pub fn of(workload: &Value) -> Self {
-        let status = &workload["status"];
-        if workload["kind"] == kinds::CRON_JOB.name {
-            return Self {
-                wanted: 0,
-                ready: 0,
-                available: true,
-                updated: true,
-            };
-        }
-        if workload["kind"] == kinds::JOB.name {
-            let is_done = workload
-                .condition("Complete")
-                .is_some_and(|complete| complete["status"] == "True");
-            let updated = is_done && !workload.is_being_deleted();
-            return Self {
-                wanted: 0,
-                ready: 0,
-                available: is_done || status["active"].count() > 0,
-                updated,
-            };
-        }
-        let wanted = workload["spec"]["replicas"].count();
-        let ready = status["readyReplicas"].count();
-        let available = if workload["kind"] == kinds::STATEFUL_SET.name {
-            ready
-                > if workload.annotation(Self::ONE_IS_ENOUGH).is_some() {
-                    0
-                } else {
-                    wanted / 2
-                }
-        } else {
-            workload
-                .condition("Available")
-                .is_some_and(|condition| condition["status"] == "True")
+    pub fn of<V>(workload: &Live<V>) -> Self {
+        let Scale { spec, status } = workload.view();
+        let idle = |available, updated| Self {
+            wanted: 0,
+            ready: 0,
+            available,
+            updated,
         };
-        let updated = status["observedGeneration"].count()
-            >= workload["metadata"]["generation"].count()
-            && status["updatedReplicas"].count() == wanted
-            && status["replicas"].count() == wanted;
+        if workload.kind() == kinds::CRON_JOB {
+            return idle(true, true);
+        } else if workload.kind() == kinds::JOB {
+            let is_done = workload.holds("Complete");
+            return idle(
+                is_done || status.active > 0,
+                is_done && !workload.is_being_deleted(),
+            );
+        }
+        let (wanted, ready) = (spec.replicas, status.ready_replicas);
+        let available = match workload.annotation(Self::ONE_IS_ENOUGH) {
+            _ if workload.kind() != kinds::STATEFUL_SET => workload.holds("Available"),
+            Some(_) => ready > 0,
+            None => ready > wanted / 2,
+        };
+        let updated = status.observed_generation >= workload.generation().unwrap_or_default()
+            && status.updated_replicas == wanted
+            && status.replicas == wanted;
         Self {
             wanted,
             ready,
@@ -69,9 +54,9 @@ impl Rollout {
     }
 
     /// Also while the old pods serve and a new one does not come up.
-    pub fn lacks_replicas(workload: &Value) -> bool {
+    pub fn lacks_replicas<V>(workload: &Live<V>) -> bool {
         let rollout = Self::of(workload);
-        rollout.ready < rollout.wanted || workload["status"]["unavailableReplicas"].count() > 0
+        rollout.ready < rollout.wanted || workload.view::<Scale>().status.unavailable_replicas > 0
     }
 
     pub fn is_complete(&self) -> bool {
@@ -79,28 +64,46 @@ impl Rollout {
     }
 
     /// Why a pod does not run, without anything from its log.
-    pub fn trouble_of(pod: &Value) -> Option<String> {
-        pod_trouble(pod)
+    pub fn trouble_of(pod: &Live<Pod>) -> Option<String> {
+        if let Some(scheduled) = pod.condition("PodScheduled").filter(|one| one.is_false()) {
+            return Some(scheduled.message);
+        }
+        let container = pod.status.all_containers().find(|one| !one.ready)?;
+        let name = &container.name;
+        // The message of a terminated container is its log, which may hold what a status must not.
+        Some(match (container.last_end(), &container.state.waiting) {
+            (Some(end), _) if end.is_out_of_memory() => {
+                format!("container {name} was killed for lack of memory (OOMKilled)")
+            }
+            (Some(end), _) if end.exit_code != 0 => {
+                let cause = unknown_setting(&end.message).unwrap_or("see its log");
+                let (code, reason) = (end.exit_code, &end.reason);
+                format!("container {name} ended with code {code} ({reason}); {cause}")
+            }
+            (_, None) => format!("container {name} is not ready"),
+            (_, Some(waiting)) => {
+                let why = waiting.message.as_ref().unwrap_or(&waiting.reason);
+                format!("container {name} waits: {why}")
+            }
+        })
     }
 
     /// One sentence for a condition's message, with the first cause that the cluster records.
-    pub async fn explain(namespace: Namespace<'_>, id: &ObjectId, workload: &Value) -> String {
-        let pods = if Self::of(workload).is_complete() {
-            Vec::new()
-        } else {
-            namespace.list(kinds::POD)
+    pub async fn explain(namespace: Namespace<'_>, workload: &Live<Scale>) -> String {
+        let pods = match Self::of(workload).is_complete() {
+            true => Vec::new(),
+            false => namespace.list_typed(kinds::POD),
         };
-        Self::explain_among(namespace, id, workload, &pods).await
+        Self::explain_among(namespace, workload, &pods).await
     }
 
     /// The same, for pods that are not in the cache.
     pub async fn explain_among(
         namespace: Namespace<'_>,
-        id: &ObjectId,
-        workload: &Value,
-        pods: &[Value],
+        workload: &Live<Scale>,
+        pods: &[Live<Pod>],
     ) -> String {
-        let rollout = Self::of(workload);
+        let (id, rollout) = (workload.id(), Self::of(workload));
         // During a rollout, old pods and new ones may be ready together.
         let ready = rollout.ready.min(rollout.wanted);
         let mut summary = format!("{id} has {ready} of {} replicas ready", rollout.wanted);
@@ -112,10 +115,7 @@ impl Rollout {
         } else if ready == rollout.wanted && Self::lacks_replicas(workload) {
             summary += ", and a new one that is not";
         } else if !rollout.updated {
-            summary += &format!(
-                " and {} updated",
-                workload["status"]["updatedReplicas"].count()
-            );
+            summary += &format!(" and {} updated", workload.status.updated_replicas);
         }
         match cause(namespace, workload, pods).await {
             Some(cause) => format!("{summary}: {cause}"),
@@ -124,78 +124,33 @@ impl Rollout {
     }
 }
 
-async fn cause(namespace: Namespace<'_>, workload: &Value, pods: &[Value]) -> Option<String> {
+async fn cause(
+    namespace: Namespace<'_>,
+    workload: &Live<Scale>,
+    pods: &[Live<Pod>],
+) -> Option<String> {
     if let Some(failure) = workload.condition("ReplicaFailure") {
-        return Some(failure["message"].text().into());
+        return Some(failure.message);
     }
-    let selected = |object: &Value| {
-        let mut selector = workload["spec"]["selector"]["matchLabels"]
-            .as_object()
-            .into_iter()
-            .flatten();
-        selector.all(|(key, value)| object["metadata"]["labels"][key] == *value)
+    let selects = |labels: Labels| {
+        let mut selector = workload.spec.selector.match_labels.iter();
+        selector.all(|(key, value)| labels.get(key) == Some(value))
     };
-    let claims = namespace.list(kinds::CLAIM);
-    if let Some(claim) = claims
-        .iter()
-        .find(|claim| selected(claim) && claim["status"]["phase"] == "Pending")
-    {
-        let why = events::latest_message(namespace, claim)
-            .await
-            .map(|why| format!(": {why}"));
-        return Some(format!(
-            "claim {} is not bound{}",
-            claim.name(),
-            why.unwrap_or_default()
-        ));
+    let claims = namespace.list_typed::<Claim>(kinds::CLAIM);
+    let is_unbound =
+        |claim: &&Live<Claim>| claim.status.phase == ClaimPhase::Pending && selects(claim.labels());
+    if let Some(claim) = claims.iter().find(is_unbound) {
+        let why = events::latest_message(namespace, claim).await;
+        let why = why.map(|why| format!(": {why}")).unwrap_or_default();
+        return Some(format!("claim {} is not bound{why}", claim.name()));
     }
-    let pods: Vec<_> = pods.iter().filter(|pod| selected(pod)).collect();
-    if pods.is_empty() && workload["kind"] == kinds::STATEFUL_SET.name {
+    let pods: Vec<_> = pods.iter().filter(|pod| selects(pod.labels())).collect();
+    if pods.is_empty() && workload.kind() == kinds::STATEFUL_SET {
         // A StatefulSet has no condition for a pod that was refused.
         return events::latest_message(namespace, workload).await;
     }
     pods.iter()
-        .find_map(|pod| Some(format!("pod {}: {}", pod.name(), pod_trouble(pod)?)))
-}
-
-fn pod_trouble(pod: &Value) -> Option<String> {
-    if let Some(unscheduled) = pod
-        .condition("PodScheduled")
-        .filter(|condition| condition["status"] == "False")
-    {
-        return Some(unscheduled["message"].text().into());
-    }
-    let status = &pod["status"];
-    let mut containers = status["initContainerStatuses"]
-        .items()
-        .iter()
-        .chain(status["containerStatuses"].items());
-    let container = containers.find(|container| container["ready"] != true)?;
-    let name = container["name"].text();
-    let state = &container["state"];
-    let ended = state
-        .get("terminated")
-        .unwrap_or(&container["lastState"]["terminated"]);
-    // The message of a terminated container is its log, which may hold what a status must not.
-    Some(match (ended["exitCode"].as_i64(), &state["waiting"]) {
-        _ if ended["reason"] == "OOMKilled" => {
-            format!("container {name} was killed for lack of memory (OOMKilled)")
-        }
-        (Some(code), _) if code != 0 => {
-            let cause = unknown_setting(ended["message"].text()).unwrap_or("see its log");
-            format!(
-                "container {name} ended with code {code} ({}); {cause}",
-                ended["reason"].text()
-            )
-        }
-        (_, Value::Null) => format!("container {name} is not ready"),
-        (_, waiting) => {
-            let why = waiting["message"]
-                .as_str()
-                .unwrap_or(waiting["reason"].text());
-            format!("container {name} waits: {why}")
-        }
-    })
+        .find_map(|pod| Some(format!("pod {}: {}", pod.name(), Rollout::trouble_of(pod)?)))
 }
 
 /// A Go program's complaint about a name that it does not know. It stops before any value.
@@ -227,9 +182,8 @@ mod tests {
         let rollout = |generation| {
             let metadata = json!({ "generation": generation });
             let spec = json!({ "replicas": 3 });
-            Rollout::of(
-                &json!({ "kind": "StatefulSet", "metadata": metadata, "spec": spec, "status": status }),
-            )
+            let set = json!({ "metadata": metadata, "spec": spec, "status": status });
+            Rollout::of(&Live::<()>::new(kinds::STATEFUL_SET, set))
         };
         assert_eq!(
             rollout(1),
@@ -248,7 +202,8 @@ mod tests {
         let ended =
             json!({ "terminated": { "exitCode": 1, "reason": "Error", "message": "token=abc" } });
         let container = json!({ "name": "etcd", "state": { "waiting": {} }, "lastState": ended });
-        let trouble = pod_trouble(&json!({ "status": { "containerStatuses": [container] } }));
+        let pod = json!({ "status": { "containerStatuses": [container] } });
+        let trouble = Rollout::trouble_of(&Live::new(kinds::POD, pod));
         assert_eq!(
             trouble.unwrap(),
             "container etcd ended with code 1 (Error); see its log"

@@ -31,6 +31,17 @@ struct Names {
     resource_version: Option<String>,
 }
 
+/// The kind as kube's own `Api` takes it.
+pub fn api_resource(kind: &Kind) -> ApiResource {
+    ApiResource {
+        group: kind.group.into(),
+        version: kind.version.into(),
+        api_version: kind.api_version(),
+        kind: kind.name.into(),
+        plural: kind.plural.into(),
+    }
+}
+
 impl Unread {
     pub fn read(self, kind: &Kind) -> Value {
         let ObjectMeta {

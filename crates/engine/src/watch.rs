@@ -99,10 +99,12 @@ pub async fn follow(
         await_kind(&cluster, kind, &mut listed).await;
     }
     let api: Api<Unread> = match only_namespace {
-        Some(namespace) => {
-            Api::namespaced_with(cluster.client.clone(), &namespace, &kind.resource())
-        }
-        None => Api::all_with(cluster.client.clone(), &kind.resource()),
+        Some(namespace) => Api::namespaced_with(
+            cluster.client.clone(),
+            &namespace,
+            &crate::api_resource(kind),
+        ),
+        None => Api::all_with(cluster.client.clone(), &crate::api_resource(kind)),
     };
     let config = Config {
         label_selector: label_selector.map(Into::into),
@@ -115,7 +117,7 @@ pub async fn follow(
     let mut events = std::pin::pin!(watcher(api, config.page_size(PAGE_SIZE)).default_backoff());
     let read = |unread: Unread| {
         let mut object = unread.read(kind);
-        (Entry::new(kind, &mut object), object)
+        (cluster.entry(kind, &mut object), object)
     };
     let mut listing = Store::default();
 

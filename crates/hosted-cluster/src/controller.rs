@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use hostplane_api::hosted_cluster::{CLOUD_INFRASTRUCTURE, CLUSTER, scope};
 use hostplane_api::upkeep::NODE_PORTS;
 use hostplane_control_plane::Settings;
 use hostplane_control_plane::annotations::ESTABLISHED_KEYS;
+use hostplane_control_plane::tenancy;
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::object::{Fields, controller_reference};
 use hostplane_engine::{
-    Cluster, Component, Kind, Namespace, Object, ObjectId, Outcome, Pass, Pause, Reconciler,
-    RequestError, Subject, Watch, finalizer, is_conflict, kinds, tenancy,
+    Cluster, Component, Namespace, Object, ObjectId, Pass, Pause, Reconciler, RequestError,
+    Subject, Watch, finalizer, is_conflict, kinds,
 };
 use hostplane_release::registry::Registry;
 use hostplane_runtime::{describe, links};
@@ -68,7 +69,9 @@ impl Reconciler for HostedClusters {
             .collect()
     }
 
-    fn affected(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+    fn affected(&self, cluster: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let kind = changed.kind();
+        let object = changed.json();
         if kind == kinds::HOSTED_CLUSTER {
             return vec![Subject::of(object)];
         } else if kind == kinds::NODE_POOL {
@@ -365,19 +368,12 @@ pub(crate) async fn apply(
 ) -> anyhow::Result<()> {
     let pass = Pass {
         namespace,
-        owner,
+        owner: Some(hostplane_api::views::read(&owner)).filter(|_| !owner.is_null()),
         established_keys,
         report_drift: false,
         now: report.now,
     };
-    let outcomes = pass.run(components).await;
-    let failures: Vec<_> = outcomes
-        .values()
-        .flat_map(Outcome::failures)
-        .map(ToString::to_string)
-        .collect();
-    ensure!(failures.is_empty(), "{}", failures.join("; "));
-    Ok(())
+    Ok(pass.run(components).await.check()?)
 }
 
 /// Passes the pause on, and nothing else.

@@ -1,8 +1,9 @@
 //! Deleting a HostedCluster, one step in each pass. What a later step removes, an earlier one needs.
 
 use hostplane_control_plane::controller::lifecycle::is_deletion_confirmed;
+use hostplane_control_plane::tenancy;
 use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, Namespace, Subject, kinds, patch, tenancy};
+use hostplane_engine::{Kind, Namespace, Subject, kinds, patch};
 use serde_json::Value;
 
 use crate::{cluster_api, guard, namespace};
@@ -10,7 +11,7 @@ use crate::{cluster_api, guard, namespace};
 /// Why nothing may be deleted yet. Admission refuses such a request, but the deletion of a CRD gets past it.
 pub fn unconfirmed(inner: Namespace, hosted: &Value) -> Option<String> {
     let name = hosted.name();
-    (tenancy::belongs_to(inner, &Subject::of(hosted)) && !is_deletion_confirmed(hosted)).then(|| {
+    (tenancy::belongs_to(inner, &Subject::of(hosted)) && !is_deletion_confirmed(&hostplane_engine::Live::<()>::new(kinds::HOSTED_CLUSTER, hosted.clone()))).then(|| {
         format!(
             "the deletion is not confirmed, so the cluster runs on; `hostplane delete cluster {name}` destroys it; \
              to keep it, save this HostedCluster, remove its finalizer, and create it again"
@@ -31,7 +32,16 @@ pub async fn advance(
         // Cluster API deletes no machine of a paused Cluster.
         cluster_api::set_paused(inner, hosted, false).await?;
     }
-    if let Some(awaited) = remove(home, kinds::NODE_POOL, &home.pools_of(hosted.name())).await? {
+    if let Some(awaited) = remove(
+        home,
+        kinds::NODE_POOL,
+        &hostplane_control_plane::tenancy::pools_of(home, hosted.name())
+            .into_iter()
+            .map(hostplane_engine::Live::into_json)
+            .collect::<Vec<_>>(),
+    )
+    .await?
+    {
         return Ok(Some(awaited));
     }
     let Some(live) = root

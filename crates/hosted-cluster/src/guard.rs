@@ -1,8 +1,9 @@
 //! The marks by which the admission policies of `deploy/` know what holds a cluster's data.
 
 use hostplane_api::upkeep::{CONFIRM_DELETION, ESTABLISHED_KEYS, GUARDED};
+use hostplane_control_plane::tenancy;
 use hostplane_engine::object::Fields;
-use hostplane_engine::{Namespace, Subject, kinds, patch, tenancy};
+use hostplane_engine::{Namespace, Subject, kinds, patch};
 use serde_json::{Value, json};
 
 use crate::report::Report;

@@ -7,8 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Once;
 
 use hostplane_api::FieldError;
+use hostplane_control_plane::tenancy;
 use hostplane_engine::object::Fields;
-use hostplane_engine::{Cluster, Subject, kinds, tenancy};
+use hostplane_engine::{Cluster, Subject, kinds};
 use parking_lot::Mutex;
 use serde_json::Value;
 

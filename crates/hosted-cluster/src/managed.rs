@@ -2,19 +2,20 @@ use std::time::Duration;
 
 use hostplane_api::hosted_cluster::{CLUSTER, scope};
 use hostplane_control_plane::ControlPlanes;
+use hostplane_control_plane::tenancy;
 use hostplane_engine::object::Fields;
 use hostplane_engine::{
-    Cluster, Controller, Kind, Namespace, ObjectId, Reconciler, Subject, Watch, kinds, tenancy,
+    Cluster, Controller, Namespace, ObjectId, Reconciler, Subject, Watch, kinds,
 };
-use serde_json::Value;
 
+use hostplane_profile_kubernetes::Kubernetes;
 use hostplane_release::Profile;
 
 /// The HostedControlPlane controller, for the Kubernetes control planes that the HostedCluster
 /// controller of this scope made. Any other has an operator of its own, or none.
 pub struct ManagedControlPlanes {
     pub scope: String,
-    pub controller: ControlPlanes,
+    pub controller: ControlPlanes<Kubernetes>,
 }
 
 impl ManagedControlPlanes {
@@ -32,7 +33,7 @@ impl ManagedControlPlanes {
 }
 
 impl Reconciler for ManagedControlPlanes {
-    const NAME: &'static str = ControlPlanes::NAME;
+    const NAME: &'static str = ControlPlanes::<Kubernetes>::NAME;
 
     fn watches(&self) -> Vec<Watch> {
         [
@@ -45,7 +46,9 @@ impl Reconciler for ManagedControlPlanes {
         .concat()
     }
 
-    fn affected(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+    fn affected(&self, cluster: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let kind = changed.kind();
+        let object = changed.json();
         let name = if kind == kinds::NAMESPACE {
             object.name()
         } else {

@@ -3,8 +3,9 @@
 use hostplane_api::hosted_cluster::{CLUSTER, control_plane_namespace};
 use hostplane_api::upkeep::GUARDED;
 use hostplane_api::{FieldError, hypershift};
+use hostplane_control_plane::tenancy;
 use hostplane_engine::object::{Fields, is_dns_name};
-use hostplane_engine::{Cluster, Namespace, RequestError, Subject, kinds, tenancy};
+use hostplane_engine::{Cluster, Namespace, RequestError, Subject, kinds};
 use serde_json::{Value, json};
 
 const LONGEST_NAME: usize = 63;

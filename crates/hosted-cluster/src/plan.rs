@@ -6,9 +6,9 @@ use std::sync::Arc;
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hosted_cluster::Spec;
 use hostplane_api::providers::KubeVirtCredentials;
-use hostplane_control_plane::Config;
 use hostplane_engine::object::Fields;
 use hostplane_engine::{Component, ComponentName, Namespace, ObjectId, Subject, kinds};
+use hostplane_profile_kubernetes::Config;
 use hostplane_release::Profile;
 use serde_json::Value;
 
@@ -65,7 +65,7 @@ impl HostedClusters {
             is_trusted: copies::trusts_secrets(hosted),
         }
         .plan(&references);
-        let copies = copies.map_err(hostplane_control_plane::Invalid::Fields)?;
+        let copies = copies.map_err(hostplane_engine::Blocked::from)?;
 
         let mut last = Component {
             needs: vec![copies::INWARD, network_policies::NAME],
@@ -119,7 +119,7 @@ impl HostedClusters {
     ) -> Result<Arc<BTreeSet<ObjectId>>, Refusal> {
         let config = Config::new(control_plane, &self.settings)?;
         let own = self.trials.objects_of(control_plane, &config)?;
-        for hostplane_control_plane::Reference { field, object, .. } in config.references() {
+        for hostplane_profile_kubernetes::Reference { field, object, .. } in config.references() {
             if !own.contains(&object) && references.iter().all(|known| known.copy != object) {
                 references.push(Reference {
                     field,

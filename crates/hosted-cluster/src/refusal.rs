@@ -1,5 +1,5 @@
 use hostplane_api::FieldError;
-use hostplane_control_plane::Invalid;
+use hostplane_engine::Blocked;
 
 /// Why a HostedCluster cannot be acted on. Nothing of it is written then, and what runs stays.
 #[derive(Debug)]
@@ -15,14 +15,12 @@ impl From<FieldError> for Refusal {
 }
 
 /// The control plane's verdict, in the HostedCluster's field names.
-impl From<Invalid> for Refusal {
-    fn from(invalid: Invalid) -> Self {
+impl From<Blocked> for Refusal {
+    fn from(invalid: Blocked) -> Self {
         let message = invalid.to_string();
-        match invalid {
-            Invalid::Fields(_) | Invalid::Capability(_) => Self::Configuration(message),
-            Invalid::ReleaseImage(_) | Invalid::MissingImages(_) => {
-                Self::Release(message.replacen("eleaseImage", "elease.image", 1))
-            }
+        match hostplane_control_plane::validity::is_about_release(&invalid) {
+            false => Self::Configuration(message),
+            true => Self::Release(message.replacen("eleaseImage", "elease.image", 1)),
         }
     }
 }

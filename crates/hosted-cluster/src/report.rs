@@ -5,11 +5,11 @@ use hostplane_api::control_plane::{PublishingMethod, ServiceName};
 use hostplane_api::fields::{ALL_APPLIED, OF_CLUSTER};
 use hostplane_api::hosted_cluster::{Spec, Status, control_plane_namespace};
 use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus};
-use hostplane_control_plane::ignition_endpoint;
 use hostplane_engine::conditions::{self, Finding};
 use hostplane_engine::events::{self, Severity};
 use hostplane_engine::object::Fields;
 use hostplane_engine::{Namespace, RequestError, Sample, Subject, kinds};
+use hostplane_profile_kubernetes::ignition_endpoint;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

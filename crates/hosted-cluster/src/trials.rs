@@ -4,8 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use hostplane_control_plane::{Config, Invalid, Observed};
+use hostplane_engine::Blocked;
 use hostplane_engine::{Object, ObjectId};
+use hostplane_profile_kubernetes::Config;
+use hostplane_profile_kubernetes::Observed;
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -24,13 +26,13 @@ impl Trials {
         &self,
         control_plane: &Value,
         config: &Config,
-    ) -> Result<Objects, Invalid> {
+    ) -> Result<Objects, Blocked> {
         let mut kept = self.0.lock();
         let key = kept.hasher().hash_one(control_plane);
         if let Some(objects) = kept.get(&key) {
             return Ok(objects.clone());
         }
-        let components = hostplane_control_plane::plan(config, &Observed::default())?;
+        let components = hostplane_profile_kubernetes::plan(config, &Observed::default())?;
         let planned = components
             .iter()
             .flat_map(|component| &component.objects)

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use hostplane_api::providers::AGENT_NAMESPACE;
 use hostplane_engine::object::Fields;
-use hostplane_engine::{Cluster, Kind, Reconciler, Subject, Watch, kinds, patch};
-use serde_json::{Value, json};
+use hostplane_engine::{Cluster, Reconciler, Subject, Watch, kinds, patch};
+use serde_json::json;
 
 pub struct AgentLabels;
 
@@ -17,7 +17,8 @@ impl Reconciler for AgentLabels {
         vec![Watch::optional(kinds::AGENT)]
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, agent: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let agent = changed.json();
         Vec::from_iter(
             (agent.label(AGENT_NAMESPACE) != Some(agent.namespace())).then(|| Subject::of(agent)),
         )

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use hostplane_api::hosted_cluster::{self, SCOPE};
 use hostplane_api::node_pool::Spec;
+use hostplane_control_plane::tenancy;
 use hostplane_engine::conditions::{self, Finding};
 use hostplane_engine::events::{self, Severity};
 use hostplane_engine::object::Fields;
 use hostplane_engine::patch;
 use hostplane_engine::{
-    Cluster, Kind, Namespace, ObjectId, Pause, Reconciler, Subject, Watch, finalizer, is_conflict,
-    kinds, tenancy,
+    Cluster, Namespace, ObjectId, Pause, Reconciler, Subject, Watch, finalizer, is_conflict, kinds,
 };
 use hostplane_release::registry::Registry;
 use hostplane_runtime::describe;
@@ -40,7 +40,9 @@ impl Reconciler for NodePools {
         triggers::watches()
     }
 
-    fn affected(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+    fn affected(&self, cluster: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let kind = changed.kind();
+        let object = changed.json();
         triggers::affected(cluster, kind, object)
     }
 

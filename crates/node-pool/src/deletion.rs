@@ -4,9 +4,10 @@ use crate::templates::{TEMPLATE_KINDS, is_image_cache_of};
 use anyhow::Context;
 use hostplane_api::hosted_cluster;
 use hostplane_api::workers::NODE_POOL;
+use hostplane_control_plane::tenancy;
 use hostplane_engine::object::Fields;
 use hostplane_engine::patch;
-use hostplane_engine::{Cluster, Kind, Namespace, Subject, finalizer, kinds, tenancy};
+use hostplane_engine::{Cluster, Kind, Namespace, Subject, finalizer, kinds};
 use jiff::Timestamp;
 use serde_json::Value;
 

@@ -2,8 +2,9 @@
 
 use crate::templates::TEMPLATE_KINDS;
 use hostplane_api::workers::NODE_POOL;
+use hostplane_control_plane::tenancy;
 use hostplane_engine::object::Fields;
-use hostplane_engine::{Cluster, Kind, Namespace, Subject, Watch, kinds, tenancy};
+use hostplane_engine::{Cluster, Kind, Namespace, Subject, Watch, kinds};
 use serde_json::Value;
 
 use crate::secrets::AUTHORITY;
@@ -41,11 +42,9 @@ pub fn watches() -> Vec<Watch> {
 
 pub fn affected(cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
     let of_cluster = |owner: Subject| -> Vec<_> {
-        cluster
-            .namespace(&owner.namespace)
-            .pools_of(&owner.name)
+        tenancy::pools_of(cluster.namespace(&owner.namespace), &owner.name)
             .iter()
-            .map(Subject::of)
+            .map(hostplane_engine::Live::subject)
             .collect()
     };
     let of_plane = |namespace| {

@@ -3,8 +3,7 @@
 use std::fmt::Display;
 
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::{ComponentName, Manifest, Object, ObjectId};
-use serde_json::Value;
+use hostplane_engine::{Blocked, ComponentName, Desired, Object, ObjectId};
 
 use crate::components::api_server;
 use crate::config::Config;
@@ -58,23 +57,11 @@ pub struct Parts {
     /// Deleted if the HostedControlPlane owns them. A [`Declaration`] seldom needs it.
     pub unwanted: Vec<ObjectId>,
     /// Taken after the objects are written.
-    pub actions: Vec<Action>,
+    pub actions: Vec<Desired>,
     /// Conditions of the HostedControlPlane. They are set even if the plan then fails or waits.
     pub findings: Vec<(&'static str, Finding)>,
     /// The component is an operator, and the workloads that it made are not rolled out.
     pub awaited_operands: Option<String>,
-}
-
-/// A step on an object that is not ours whole. It sends nothing if there is nothing to do.
-pub enum Action {
-    /// Only if it is missing. It gets no owner.
-    Create(Manifest),
-    /// A merge patch.
-    Patch(ObjectId, Value),
-    /// A merge patch of the status.
-    PatchStatus(ObjectId, Value),
-    /// Whoever owns it.
-    Delete(ObjectId),
 }
 
 impl Parts {
@@ -94,12 +81,7 @@ impl Parts {
     }
 }
 
-/// Not a fault: something that another program or a later pass will bring.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Waiting(pub String);
-
 /// `what` completes "waiting for ...".
 pub fn waiting(what: impl Display) -> anyhow::Error {
-    Waiting(what.to_string()).into()
+    Blocked::waiting(what).into()
 }

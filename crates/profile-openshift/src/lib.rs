@@ -1,11 +1,10 @@
-//! What an OpenShift control plane consists of, and the controller that keeps it so.
+//! What an OpenShift control plane consists of.
 //!
 //! The objects are those of HyperShift 4.21, so that either operator can take over from the other.
 //! [`config::Config`] is a HostedControlPlane that has passed validation, and
 //! [`context::Context`] adds its releases. Each module of [`components`] turns these into objects
-//! without any I/O.
+//! without any I/O. [`OpenShift`] is the profile with which the control-plane controller applies them.
 
-mod actions;
 pub mod aws;
 mod azure;
 mod component;
@@ -16,7 +15,7 @@ mod controller;
 mod environment;
 mod global_config;
 pub mod guest;
-mod live;
+
 mod lookups;
 mod objects;
 mod pki;
@@ -31,9 +30,8 @@ mod workload;
 pub use components::config_operator::{
     KUBEVIRT_RIGHTS as GUEST_KUBEVIRT_RIGHTS, RIGHTS as GUEST_RIGHTS,
 };
-pub use controller::ControlPlanes;
+pub use controller::OpenShift;
 pub use environment::Environment;
-pub use live::Live;
 
 /// The releases whose control plane this is.
 const MINOR_VERSION: &str = "4.21";

@@ -1,15 +1,14 @@
 //! From the declarations to what the engine writes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use hostplane_api::component::Status;
-use hostplane_control_plane::controller::components::Record;
+use hostplane_api::views;
+use hostplane_control_plane::Record;
 use hostplane_engine::conditions::Finding;
 
-use hostplane_engine::{Component, ComponentName, Kind, Object, ObjectId, kinds};
-use hostplane_runtime::describe;
+use hostplane_engine::{Blocked, Component, ComponentName, Kind, Object, ObjectId, kinds};
 
-use crate::component::{Action, Declaration, Parts, Planned, Waiting};
+use crate::component::{Declaration, Parts, Planned};
 use crate::components::api_server;
 use crate::config::Config;
 use crate::context::Context;
@@ -18,9 +17,6 @@ use crate::{components, pki, spelling};
 #[derive(Default)]
 pub struct Plan {
     pub components: Vec<Component>,
-    /// Why some could not be planned. The engine takes those as waiting.
-    pub faults: BTreeMap<ComponentName, String>,
-    pub actions: Vec<(ComponentName, Vec<Action>)>,
     pub findings: Vec<(&'static str, Finding)>,
     /// Of each component that is switched on.
     pub records: Vec<Record>,
@@ -40,7 +36,7 @@ impl Plan {
             if component.name == pki::NAME
                 && let Some((id, _)) = config.addresses.awaited.first()
             {
-                component.waits_for = Some(format!("the address of {id}"));
+                component.wait_for(format!("the address of {id}"));
             }
         }
         if let Some(cx) = cx {
@@ -73,7 +69,7 @@ impl Plan {
             && !keys.is_empty()
             && !keys.iter().chain([&workload]).any(|id| config.live.has(id))
         {
-            late.waits_for = Some(workload.to_string());
+            late.wait_for(workload.to_string());
         }
         let mounts_one = |object: &Object| matches!(object, Object::Manifest(manifest) if manifest.mounts.iter().any(|mount| keys.contains(&mount.source)));
         for component in self
@@ -130,18 +126,18 @@ impl Plan {
             findings,
             ..
         } = parts;
-        let waits_for = planned.err().map(|error| match error.downcast() {
-            Ok(Waiting(what)) => what,
-            Err(fault) => self.faults.entry(name).or_insert(describe(&*fault)).clone(),
+        let blocked = planned.err().map(|error| match Blocked::from(error) {
+            awaited if awaited.is_waiting() => awaited,
+            fault => fault.about(kinds::COMPONENT.named(name.0)),
         });
         self.findings.extend(findings);
-        self.actions.push((name, actions));
         self.components.push_mut(Component {
             name,
             needs: needs.into(),
-            waits_for,
+            blocked,
             objects,
             unwanted,
+            actions,
         })
     }
 
@@ -185,9 +181,8 @@ pub fn lacks(tags: &BTreeSet<String>) -> String {
 fn recorded(config: &Config, name: ComponentName, known: &[&'static Kind]) -> Vec<ObjectId> {
     let record = config
         .live
-        .get(&kinds::COMPONENT.named(name.0))
-        .unwrap_or_default();
-    let status: Status = hostplane_api::parse(&record, "status").unwrap_or_default();
+        .get_typed::<views::Component>(&kinds::COMPONENT.named(name.0));
+    let views::Component { status } = record.unwrap_or_default().into_view();
     let ids = status.resources.into_iter().filter_map(|resource| {
         let kind = known
             .iter()

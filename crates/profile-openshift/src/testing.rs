@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use hostplane_control_plane::{Invalid, Monitoring, Settings};
+use hostplane_control_plane::Monitoring;
+use hostplane_control_plane::Settings;
+use hostplane_engine::Blocked;
 use hostplane_engine::object::Fields;
 use hostplane_engine::{Kind, Manifest, Object, ObjectId, kinds};
 use hostplane_release::registry::{Payload, Pinned};
@@ -14,9 +16,9 @@ use crate::component::{Declaration, Parts, Prerequisite};
 use crate::config::{Config, feature_gate_config_map};
 use crate::context::Context;
 use crate::guest::merge;
-use crate::live::Live;
 use crate::lookups::Lookups;
 use crate::release::Found;
+use hostplane_engine::Lister;
 
 pub struct Example {
     pub object: Value,
@@ -28,12 +30,12 @@ pub struct Example {
     pub unserved: Vec<&'static Kind>,
 }
 
-impl Live for Example {
-    fn get(&self, id: &ObjectId) -> Option<Value> {
+impl Lister for Example {
+    fn json_of(&self, id: &ObjectId) -> Option<Value> {
         self.live.get(id).cloned()
     }
 
-    fn list(&self, kind: &Kind) -> Vec<Value> {
+    fn json_of_all(&self, kind: &Kind) -> Vec<Value> {
         self.live
             .iter()
             .filter(|(id, _)| id.kind == kind)
@@ -114,7 +116,7 @@ impl Example {
         self
     }
 
-    pub fn config(&self) -> Result<Config<'_>, Invalid> {
+    pub fn config(&self) -> Result<Config<'_>, Blocked> {
         Config::new(&self.object, &self.settings, &self.environment, self)
     }
 

@@ -107,15 +107,12 @@ pub(crate) async fn take_on(namespace: Namespace<'_>, number: u64) -> anyhow::Re
         .iter()
         .filter(|key| !present.contains(key))
     {
-        let id = kinds::SECRET.named(format!(
-            "{DECRYPTION_KEY}{}",
-            hash::of_text(key["name"].text())
-        ));
+        let id = kinds::SECRET.named(format!("{DECRYPTION_KEY}{}", hash::of_text(&key.name)));
         if !namespace.has(&id) {
             namespace
                 .create(
                     id.kind,
-                    json!({ "metadata": { "name": id.name }, "data": { "key": key["secret"] } }),
+                    json!({ "metadata": { "name": id.name }, "data": { "key": key.secret } }),
                 )
                 .await?;
         }
@@ -180,12 +177,15 @@ async fn replace_keys(namespace: Namespace<'_>, identity: &Identity) -> anyhow::
 
 async fn move_ports(namespace: Namespace<'_>, identity: &Identity) -> anyhow::Result<Vec<String>> {
     let (mut refusals, mut has_moved) = (Vec::new(), false);
-    for (name, port) in identity.services.iter().filter_map(node_ports::of_service) {
+    for (name, port) in identity.services.iter().filter_map(|one| {
+        node_ports::of_service(&hostplane_engine::Live::new(kinds::SERVICE, one.clone()))
+    }) {
         let live = namespace
             .get(&kinds::SERVICE.named(&name))
             .unwrap_or_default();
         let Some((_, present)) =
-            node_ports::of_service(&live).filter(|(_, present)| *present != port)
+            node_ports::of_service(&hostplane_engine::Live::new(kinds::SERVICE, live.clone()))
+                .filter(|(_, present)| *present != port)
         else {
             continue;
         };

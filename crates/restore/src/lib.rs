@@ -25,8 +25,7 @@ use std::time::Duration;
 use hostplane_control_plane::COMPONENT_LABEL;
 use hostplane_control_plane::controller::restores;
 use hostplane_engine::object::Fields;
-use hostplane_engine::{Cluster, Kind, ObjectId, Reconciler, Subject, Watch, kinds};
-use serde_json::Value;
+use hostplane_engine::{Cluster, ObjectId, Reconciler, Subject, Watch, kinds};
 
 pub use crate::identity::secret_entries;
 
@@ -60,7 +59,9 @@ impl Reconciler for Restores {
     }
 
     /// A restore under way looks at the rest by the clock.
-    fn affected(&self, _: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let kind = changed.kind();
+        let object = changed.json();
         Vec::from_iter((kind == kinds::RESTORE).then(|| Subject::new(object.namespace(), "")))
     }
 

@@ -9,7 +9,7 @@ use hostplane_api::restore::{Phase, Spec, Status, WayBack};
 use hostplane_api::upkeep::{ESTABLISHED_KEYS, UP_TO_DATE};
 use hostplane_backup::members::{self, Job, Pods, SaveOrder};
 use hostplane_backup::{Contents, Series};
-use hostplane_control_plane::controller::{claims, pods, restores, trial};
+use hostplane_control_plane::controller::{claims, pods, restores};
 use hostplane_engine::object::Fields;
 use hostplane_engine::{ComponentName, Kind, Namespace, Rollout, Subject, Verdict, kinds};
 use hostplane_runtime::describe;
@@ -43,7 +43,7 @@ pub struct Run<'a> {
 
 pub fn running_members(namespace: Namespace) -> Vec<String> {
     pods::of(namespace, ETCD.1)
-        .filter(members::runs)
+        .filter(|pod| members::runs(pod.json()))
         .map(|pod| pod.name().into())
         .collect()
 }
@@ -167,7 +167,8 @@ impl Run<'_> {
             .is_some_and(|found| found["status"] == "True");
         let running = running_members(namespace);
         let are_enough = running.len() as u64 == rollout.wanted || self.age > PATIENCE;
-        let is_steady = is_current && rollout.updated && trial::pods(namespace).next().is_none();
+        let is_steady =
+            is_current && rollout.updated && pods::of_trials(namespace).next().is_none();
         let Some(first) = running.first().filter(|_| is_steady && are_enough) else {
             return Ok(Step::Wait(self.explain(ETCD).await));
         };
@@ -309,22 +310,21 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn rollout(&self, (kind, name): (&'static Kind, ComponentName)) -> (Rollout, Value) {
-        let workload = self.namespace.get(&kind.named(name.0)).unwrap_or_default();
+    fn rollout(
+        &self,
+        (kind, name): (&'static Kind, ComponentName),
+    ) -> (Rollout, hostplane_engine::Live<hostplane_api::views::Scale>) {
+        let workload = self
+            .namespace
+            .get_typed(&kind.named(name.0))
+            .unwrap_or_default();
         (Rollout::of(&workload), workload)
     }
 
     async fn explain(&self, workload: (&'static Kind, ComponentName)) -> String {
         match self.complaint() {
             Some(complaint) => complaint.into(),
-            None => {
-                Rollout::explain(
-                    self.namespace,
-                    &workload.0.named(workload.1.0),
-                    &self.rollout(workload).1,
-                )
-                .await
-            }
+            None => Rollout::explain(self.namespace, &self.rollout(workload).1).await,
         }
     }
 

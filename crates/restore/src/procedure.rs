@@ -7,10 +7,11 @@ use hostplane_api::hosted_cluster::scope;
 use hostplane_api::restore::{Phase, Status};
 use hostplane_backup::members::{Job, Pods};
 use hostplane_control_plane::controller::restores::{self, Restore};
+use hostplane_control_plane::tenancy;
 use hostplane_engine::events::{self, Severity};
 use hostplane_engine::finalizer::Finalizer;
 use hostplane_engine::object::Fields;
-use hostplane_engine::{Namespace, conditions, kinds, patch, tenancy};
+use hostplane_engine::{Namespace, conditions, kinds, patch};
 use hostplane_runtime::describe;
 use jiff::SignedDuration;
 use serde_json::{Value, json};
@@ -39,8 +40,8 @@ pub async fn advance(
         return Ok(POLL * 2);
     };
     if !restore.object.is_being_deleted() {
-        restore.object = FINALIZER
-            .add(namespace, kinds::RESTORE, restore.object)
+        namespace
+            .add_finalizer(&mut restore.object, FINALIZER.0)
             .await?;
     }
     let Restore {
@@ -75,7 +76,7 @@ pub async fn advance(
     };
     let step = tokio::select! {
         biased;
-        () = cancellation(namespace, object), if phase < Phase::Starting => None,
+        () = cancellation(namespace, object.json()), if phase < Phase::Starting => None,
         step = run.step() => Some(step.unwrap_or_else(|error| Step::Wait(describe(&*error)))),
     };
     let mut status = run.status;
@@ -140,7 +141,7 @@ async fn cancellation(namespace: Namespace<'_>, object: &Value) {
 async fn write(namespace: Namespace<'_>, restore: &Restore, status: Status) -> anyhow::Result<()> {
     if status != restore.status {
         namespace
-            .replace_status(kinds::RESTORE, &restore.object, json!(status))
+            .replace_status(kinds::RESTORE, restore.object.json(), json!(status))
             .await?;
     }
     if status.phase != restore.status.phase {
@@ -153,7 +154,7 @@ async fn write(namespace: Namespace<'_>, restore: &Restore, status: Status) -> a
         let note = status
             .failure
             .unwrap_or_else(|| format!("the restore is in phase {phase}"));
-        events::publish(namespace, &restore.object, severity, &phase, &note).await;
+        events::publish(namespace, restore.object.json(), severity, &phase, &note).await;
     }
     Ok(())
 }
@@ -164,7 +165,7 @@ pub async fn release(
     restore: &Restore,
     all: &[Restore],
 ) -> anyhow::Result<()> {
-    if FINALIZER.is_on(&restore.object) {
+    if FINALIZER.is_on(restore.object.json()) {
         if matches!(restore.status.phase, Phase::Failed | Phase::Cancelled) {
             // A member that misses this does it at the next restore.
             let job = Job::Discard {
@@ -180,7 +181,7 @@ pub async fn release(
         }
         identity::remove_secrets(namespace, restore.spec.number).await?;
         FINALIZER
-            .remove(namespace, kinds::RESTORE, &restore.object)
+            .remove(namespace, kinds::RESTORE, restore.object.json())
             .await?;
     } else if all
         .iter()
@@ -188,7 +189,7 @@ pub async fn release(
         .count()
         >= HISTORY
     {
-        patch::delete(namespace, kinds::RESTORE, &restore.object).await?;
+        patch::delete(namespace, kinds::RESTORE, restore.object.json()).await?;
     }
     Ok(())
 }

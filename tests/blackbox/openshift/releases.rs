@@ -130,6 +130,7 @@ fn the_operator_waits_for_a_control_plane_and_names_the_rights_that_openshift_ne
         "False/InvalidImage",
         "expected REPOSITORY/kube-apiserver",
     );
+    hosted.expect_condition(RELEASE, "False/InvalidImage", "must allow it to list Jobs");
     operator.process.wait_for_output("may not list Jobs");
 
     let cluster = OpenShift::new(&release("4.20.1", &[]).image, &json!({}));

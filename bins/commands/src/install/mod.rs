@@ -182,11 +182,16 @@ fn is_left_alone(kind: &'static Kind, live: &Value) -> bool {
 async fn rollout(management: &Management) -> anyhow::Result<Step<()>> {
     let id = kinds::DEPLOYMENT.named(OPERATOR);
     let deployment = management.get(&id).await.context("the operator has gone")?;
+    let deployment = hostplane_engine::Live::new(id.kind, deployment);
     if Rollout::of(&deployment).is_complete() {
         return Ok(Step::Done(()));
     }
     let pods = management.list(&management.namespace, kinds::POD).await?;
+    let pods: Vec<_> = pods
+        .into_iter()
+        .map(|pod| hostplane_engine::Live::new(kinds::POD, pod))
+        .collect();
     Ok(Step::Waiting(
-        Rollout::explain_among(management.home(), &id, &deployment, &pods).await,
+        Rollout::explain_among(management.home(), &deployment, &pods).await,
     ))
 }

@@ -26,7 +26,7 @@ impl Reconciler for NodeCount {
         vec![Watch::all(kinds::NODE)]
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, _: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, _: &hostplane_engine::Live) -> Vec<Subject> {
         whole_guest(true)
     }
 

@@ -70,7 +70,9 @@ impl Reconciler for Nodes {
             .collect()
     }
 
-    fn affected(&self, guest: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+    fn affected(&self, guest: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let kind = changed.kind();
+        let object = changed.json();
         let proof = match kind == kinds::NODE {
             true => object
                 .label(PROVEN_POOL)

@@ -70,7 +70,8 @@ impl Reconciler for Authorities {
         vec![Watch::all(kinds::CONFIG_MAP)]
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, object: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let object = changed.json();
         subjects(|bundle| object.name() == bundle.source)
     }
 

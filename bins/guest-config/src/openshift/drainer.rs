@@ -60,7 +60,8 @@ impl Reconciler for Drainer {
         vec![Watch::all(kinds::NODE)]
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, node: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let node = changed.json();
         vec![Subject::of(node)]
     }
 

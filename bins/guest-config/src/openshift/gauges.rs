@@ -100,7 +100,7 @@ impl Reconciler for Gauges {
             .collect()
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, _: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, _: &hostplane_engine::Live) -> Vec<Subject> {
         whole_guest(true)
     }
 

@@ -65,7 +65,8 @@ impl Reconciler for GlobalPullSecret {
         [kinds::SECRET, kinds::DAEMON_SET].map(Watch::all).into()
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, object: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let object = changed.json();
         whole_guest([ADDITIONAL, ORIGINAL, MERGED, SYNCER].contains(&object.name()))
     }
 
@@ -120,17 +121,12 @@ impl GlobalPullSecret {
         ));
         let pass = Pass {
             namespace: system,
-            owner: Value::Null,
+            owner: None,
             established_keys: &BTreeSet::new(),
             report_drift: self.0.report_drift,
             now: conditions::now(),
         };
-        if let Some(failure) = pass
-            .run(&[component])
-            .await
-            .values()
-            .find_map(|outcome| outcome.failures().first())
-        {
+        if let Some(failure) = pass.run(&[component]).await.failures().next() {
             bail!("{failure}");
         }
         if let Some(live) = live.filter(|_| merged.is_none()) {

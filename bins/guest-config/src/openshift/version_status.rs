@@ -45,7 +45,7 @@ impl Reconciler for VersionStatus {
             .into()
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, _: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, _: &hostplane_engine::Live) -> Vec<Subject> {
         whole_guest(true)
     }
 

@@ -35,7 +35,7 @@ impl Reconciler for WebhookGuard {
         KINDS.map(Watch::all).into()
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, _: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, _: &hostplane_engine::Live) -> Vec<Subject> {
         whole_guest(true)
     }
 

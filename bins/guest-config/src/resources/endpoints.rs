@@ -45,7 +45,7 @@ pub fn plan(
         }
         // What an earlier process wrote stays.
         Some(why) => {
-            component.waits_for = Some(format!("{host} to resolve: {why}"));
+            component.wait_for(format!("{host} to resolve: {why}"));
             return (component, None);
         }
         None if of_family.is_empty() => format!("{host} has no {family} address"),
@@ -134,10 +134,10 @@ mod tests {
     fn a_failed_lookup_removes_nothing() {
         let (known, remark) = planned(&["192.0.2.1"], Some("timeout"), true);
         assert_eq!(
-            (known.objects.len(), known.waits_for, remark.unwrap().0),
+            (known.objects.len(), known.blocked, remark.unwrap().0),
             (2, None, Concern::Note)
         );
         let (unknown, _) = planned(&[], Some("timeout"), true);
-        assert!(unknown.waits_for.is_some() && unknown.unwanted.is_empty());
+        assert!(unknown.blocked.is_some() && unknown.unwanted.is_empty());
     }
 }

@@ -65,7 +65,7 @@ impl Reconciler for Resources {
             .collect()
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, _: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, _: &hostplane_engine::Live) -> Vec<Subject> {
         whole_guest(true)
     }
 
@@ -128,27 +128,27 @@ impl Resources {
         }
         let pass = Pass {
             namespace: self.0.guest.namespace(namespace),
-            owner: Value::Null,
+            owner: None,
             established_keys: &BTreeSet::new(),
             report_drift: self.0.report_drift,
             now: conditions::now(),
         };
-        let remark = |(name, outcome)| match outcome {
+        let remark = |(name, outcome): (_, &Outcome)| match outcome {
             Outcome::Ready => None,
             Outcome::RollingOut => {
                 Some(Remark(Concern::Note, format!("{name} waits for its pods")))
             }
-            Outcome::WaitingFor(awaited) => {
+            _ if let Some(awaited) = outcome.awaited() => {
                 Some(Remark::waiting(format!("{name} waits for {awaited}")))
             }
-            Outcome::Failed(failures) => {
+            Outcome::Blocked(failures) => {
                 let failures: Vec<_> = failures.iter().map(ToString::to_string).collect();
                 Some(Remark(Concern::Error, failures.join("; ")))
             }
         };
         pass.run(&components)
             .await
-            .into_iter()
+            .iter()
             .filter_map(remark)
             .collect()
     }

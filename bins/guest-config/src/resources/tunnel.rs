@@ -40,10 +40,8 @@ pub fn plan(settings: &ClusterSettings, Credentials(sources): &Credentials) -> C
     let component = add_on(settings, AddOn::TunnelAgent, AGENT, |component, image| {
         let mut mounts = Vec::new();
         for (id, data) in sources {
-            if data.is_none() {
-                component
-                    .waits_for
-                    .get_or_insert(format!("{id} in the control plane's namespace"));
+            if data.is_none() && component.blocked.is_none() {
+                component.wait_for(format!("{id} in the control plane's namespace"));
             }
             component.add(Manifest::new(id.kind, &id.name, json!({ "data": data })));
             // Upstream's agent reads its files once.

@@ -51,7 +51,9 @@ impl Reconciler for ServingCertificates {
         vec![Watch::all(kinds::SIGNING_REQUEST), Watch::all(kinds::NODE)]
     }
 
-    fn affected(&self, _: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let kind = changed.kind();
+        let object = changed.json();
         match kind == kinds::NODE {
             true => whole_guest(self.has_pending.load(Ordering::Relaxed)),
             false => whole_guest(is_for_us(object)),

@@ -11,10 +11,10 @@ use std::time::Duration;
 use anyhow::bail;
 use hostplane_api::agent_service::NAME;
 use hostplane_engine::events::{self, Severity};
-use hostplane_engine::object::{Fields, controller_reference};
+use hostplane_engine::object::Fields;
 use hostplane_engine::{
-    Cluster, Controllers, Kind, Namespace, Outcome, Pass, Reconciler, Subject, Waker, Watch,
-    conditions, kinds,
+    Cluster, Controllers, Kind, Namespace, Pass, Reconciler, Subject, Waker, Watch, conditions,
+    kinds,
 };
 use hostplane_runtime::describe;
 use parking_lot::Mutex;
@@ -57,7 +57,7 @@ impl Reconciler for IngressAuthority {
         vec![Watch::all(kinds::CONFIG_MAP).named(INGRESS_AUTHORITY)]
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, _: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, _: &hostplane_engine::Live) -> Vec<Subject> {
         vec![Subject::new("", NAME)]
     }
 
@@ -118,7 +118,9 @@ impl Reconciler for AgentService {
             .collect()
     }
 
-    fn affected(&self, _: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let kind = changed.kind();
+        let object = changed.json();
         vec![Subject::new(
             "",
             if kind == KIND { object.name() } else { NAME },
@@ -228,7 +230,7 @@ impl AgentService {
         let plan = plan::plan(&context)?;
         let pass = Pass {
             namespace: home,
-            owner: controller_reference(KIND, object),
+            owner: Some(hostplane_engine::Live::<()>::new(KIND, object.clone()).as_controller()),
             established_keys: &plan.established_keys,
             report_drift: false,
             now: conditions::now(),
@@ -244,13 +246,11 @@ impl AgentService {
 
         let stops = plan.components.iter().filter_map(|component| {
             let (name, reason) = (component.name, plan.reasons.get(&component.name)?);
-            match outcomes.get(&name)? {
-                Outcome::Ready | Outcome::RollingOut => None,
-                Outcome::WaitingFor(awaited) => {
-                    Some(reason.because(format!("{name} waits for {awaited}")).into())
-                }
-                Outcome::Failed(failures) => Some(Stop::failed(
-                    reason.because(format!("{name}: {}", failures.first()?)),
+            let outcome = outcomes.get(name)?;
+            match outcome.awaited() {
+                Some(awaited) => Some(reason.because(format!("{name} waits for {awaited}")).into()),
+                None => Some(Stop::failed(
+                    reason.because(format!("{name}: {}", outcome.failures().first()?)),
                 )),
             }
         });

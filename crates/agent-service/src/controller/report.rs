@@ -37,7 +37,7 @@ pub async fn health(
             stateful_set_fault(&live)
         };
         if let Some(fault) = fault {
-            let detail = Rollout::explain(home, &id, &live).await;
+            let detail = Rollout::explain(home, &hostplane_engine::Live::new(id.kind, live)).await;
             return Err(Reason::DEPLOYMENT.because(format!("{id} {fault}. {detail}")));
         }
     }

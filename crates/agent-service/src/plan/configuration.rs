@@ -65,9 +65,9 @@ pub fn plan(context: &Context, tls: Option<&TlsProfile>, trust: &Trust, plan: &m
     let component = plan.add(NAME, Reason::CONFIG, config_map);
     component.needs = needs;
     let mut servers = context.config.servers().iter().copied();
-    component.waits_for = servers
-        .find(|server| context.host(*server).is_none())
-        .map(awaited_host);
+    if let Some(server) = servers.find(|server| context.host(*server).is_none()) {
+        component.wait_for(awaited_host(server));
+    }
     data
 }
 

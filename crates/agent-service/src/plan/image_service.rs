@@ -56,9 +56,9 @@ pub fn plan(context: &Context, tls: Option<&TlsProfile>, plan: &mut Plan) {
         .unwanted
         .push(kinds::DEPLOYMENT.named(IMAGES.name));
     if live(context).is_some_and(Fields::is_being_deleted) || needs_replacing(context).is_some() {
-        component.waits_for = Some(format!("the old StatefulSet {} to go", IMAGES.name));
+        component.wait_for(format!("the old StatefulSet {} to go", IMAGES.name));
     } else if context.host(IMAGES).is_none() {
-        component.waits_for = Some(awaited_host(IMAGES));
+        component.wait_for(awaited_host(IMAGES));
     }
 }
 

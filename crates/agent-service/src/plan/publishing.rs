@@ -50,7 +50,7 @@ pub fn plan(context: &Context, plan: &mut Plan) {
                 &server.http_port_name(),
                 json!({ "host": host, "path": "/" }),
             )),
-            None => ipxe.waits_for = Some(awaited_host(server)),
+            None => ipxe.wait_for(awaited_host(server)),
         }
     }
     if !context.settings.is_openshift {

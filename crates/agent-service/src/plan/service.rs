@@ -55,7 +55,9 @@ pub fn plan(context: &Context, configuration: &Data, trust: &Trust, plan: &mut P
     let component = plan.add("service-pod", Reason::DEPLOYMENT, deployment);
     component.needs = needs;
     let missing = config.user_config().filter(|id| context.live(id).is_none());
-    component.waits_for = missing.map(|id| format!("{id} of annotation {USER_CONFIG} to exist"));
+    if let Some(id) = missing {
+        component.wait_for(format!("{id} of annotation {USER_CONFIG} to exist"));
+    }
 }
 
 fn service(context: &Context) -> Container {

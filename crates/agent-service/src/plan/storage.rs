@@ -21,7 +21,7 @@ pub fn plan(context: &Context, plan: &mut Plan) {
         let live = context.live(&id).unwrap_or(&Value::Null);
         let mut body = json!({ "spec": spelled_as(wanted, &live["spec"]) });
         if live.is_being_deleted() {
-            component.waits_for = Some(format!("{id} to go, since somebody has deleted it"));
+            component.wait_for(format!("{id} to go, since somebody has deleted it"));
         } else if live["spec"]["resources"].is_object() {
             // Only the requests can change. The uid keeps a deleted claim from coming back for its old volume.
             let requests = body["spec"]["resources"]["requests"].take();

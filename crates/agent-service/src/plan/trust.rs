@@ -33,9 +33,7 @@ pub fn plan(context: &Context, plan: &mut Plan) -> Trust {
                 trust.mirrored_hosts = hosts;
                 component.objects.extend(labels.map(Into::into));
             }
-            Err(awaited) => {
-                component.waits_for = Some(format!("{id} of spec.mirrorRegistryRef {awaited}"))
-            }
+            Err(awaited) => component.wait_for(format!("{id} of spec.mirrorRegistryRef {awaited}")),
         }
     }
     if context.settings.is_openshift {
@@ -88,11 +86,9 @@ fn copy_ingress_authority(context: &Context, plan: &mut Plan) {
             INGRESS_AUTHORITY,
             json!({ "data": source["data"] }),
         )),
-        None => {
-            component.waits_for = Some(format!(
-                "ConfigMap {INGRESS_AUTHORITY} in namespace {INGRESS_AUTHORITY_NAMESPACE}"
-            ))
-        }
+        None => component.wait_for(format!(
+            "ConfigMap {INGRESS_AUTHORITY} in namespace {INGRESS_AUTHORITY_NAMESPACE}"
+        )),
     }
 }
 
@@ -126,7 +122,7 @@ fn unite_bundles(context: &Context, plan: &mut Plan) -> String {
             united
         }
         None => {
-            component.waits_for = Some(format!("OpenShift to put PEM certificates into {source}"));
+            component.wait_for(format!("OpenShift to put PEM certificates into {source}"));
             String::new()
         }
     }

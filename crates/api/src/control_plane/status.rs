@@ -37,6 +37,8 @@ pub struct Status {
     pub conditions: Vec<Condition>,
 }
 
+crate::has_conditions!(Status);
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 pub struct Endpoint {

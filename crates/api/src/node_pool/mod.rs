@@ -141,6 +141,8 @@ pub struct Status {
     pub conditions: Vec<Condition>,
 }
 
+crate::has_conditions!(Status);
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PlatformStatus {

@@ -7,9 +7,8 @@ use hostplane_api::upkeep::{
     ETCD_CONSISTENT, ETCD_HAS_ROOM, ETCD_VOLUMES_KEPT, ETCD_WRITABLE, HIBERNATED, ROLLOUT_COMPLETE,
     UP_TO_DATE,
 };
-use hostplane_engine::object::{self, Fields};
-use hostplane_engine::{Component, Namespace, Object, Sample, Subject, kinds};
-use serde_json::Value;
+
+use hostplane_engine::{Component, Live, Namespace, Object, Sample, kinds};
 
 use super::report::Report;
 use crate::certificates::{BOOTSTRAP_CLIENT, CA, TLS};
@@ -51,7 +50,7 @@ pub fn publish_conditions(report: &Report) {
     report
         .namespace
         .cluster
-        .publish(CONDITIONS, Subject::of(&report.object), samples.collect());
+        .publish(CONDITIONS, report.object.subject(), samples.collect());
 }
 
 /// The first to expire among the authorities, the leaves, and the user's certificates that pods mount.
@@ -89,7 +88,11 @@ pub fn publish_expiry(report: &Report, plan: Option<&[Component]>) {
         .into_iter()
         .filter(|(id, _)| id.kind == kinds::SECRET && id.name != BOOTSTRAP_CLIENT.secret)
     {
-        let entries = object::data(id.kind, &report.namespace.get(id).unwrap_or_default());
+        let entries = report
+            .namespace
+            .get_typed::<()>(id)
+            .unwrap_or_default()
+            .data();
         let is_own = |name: &str| {
             name == TLS.certificate || name.ends_with(".crt") && !name.ends_with(CA.certificate)
         };
@@ -116,20 +119,20 @@ pub fn publish_expiry(report: &Report, plan: Option<&[Component]>) {
     report
         .namespace
         .cluster
-        .publish(CERTIFICATES, Subject::of(&report.object), samples.collect());
+        .publish(CERTIFICATES, report.object.subject(), samples.collect());
 }
 
-pub fn withdraw(namespace: Namespace, object: &Value) {
+pub fn withdraw(namespace: Namespace, object: &Live) {
     for topic in [CONDITIONS, CERTIFICATES] {
         namespace
             .cluster
-            .publish(topic, Subject::of(object), Vec::new());
+            .publish(topic, object.subject(), Vec::new());
     }
 }
 
 /// Prometheus gives the label `namespace` to the operator's own.
 fn labels<const N: usize>(
-    object: &Value,
+    object: &Live,
     further: [(&'static str, String); N],
 ) -> Vec<(&'static str, String)> {
     [

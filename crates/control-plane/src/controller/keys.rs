@@ -3,32 +3,29 @@
 use std::collections::BTreeSet;
 
 use hostplane_api::upkeep::NODE_PORTS;
+use hostplane_api::views::{ControlPlane, Service};
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::{Component, Object, ObjectId, Outcome, RequestError, kinds, object};
+use hostplane_engine::{
+    Component, KEY_LOST, Live, Object, ObjectId, Outcomes, Patch, joined, kinds,
+};
 use jiff::SignedDuration;
-use serde_json::Value;
 
-use super::Outcomes;
 use super::report::Report;
-
+use crate::annotations::{ESTABLISHED_KEYS, items};
 use crate::certificates::{CA, TLS};
-use crate::config::annotations::{ESTABLISHED_KEYS, items};
 use crate::node_ports;
-use hostplane_engine::object::Fields;
 
 const EXPIRY_WARNING: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 /// Whether a control plane was ever Available. One that is being taken over has no record of its keys yet.
-pub fn has_served(object: &Value) -> bool {
-    let status = &object["status"];
-    object.annotation(ESTABLISHED_KEYS).is_some()
-        || status["ready"] == true
-        || status["version"].is_string()
+pub fn has_served(object: &Live) -> bool {
+    let status = object.view::<ControlPlane>().status;
+    object.annotation(ESTABLISHED_KEYS).is_some() || status.ready || status.version.is_some()
 }
 
 /// The record is an annotation because a backup keeps those, and drops the status. It lists names,
 /// so that a later release can still add a key to a running cluster.
-pub fn established(report: &Report, plan: &[Component]) -> BTreeSet<ObjectId> {
+pub(super) fn established(report: &Report, plan: &[Component]) -> BTreeSet<ObjectId> {
     match report.object.annotation(ESTABLISHED_KEYS) {
         Some(names) => items(names).map(|name| kinds::SECRET.named(name)).collect(),
         None if report.status.ready || has_served(&report.object) => {
@@ -39,12 +36,12 @@ pub fn established(report: &Report, plan: &[Component]) -> BTreeSet<ObjectId> {
 }
 
 /// Call this before the status says Available, so that no client ever trusts an unrecorded key.
-pub async fn establish(report: &mut Report<'_>, plan: &[Component]) -> Result<(), RequestError> {
+pub(super) async fn establish(report: &mut Report<'_>, plan: &[Component]) -> anyhow::Result<()> {
     let mut keys = established(report, plan);
     if report.object.annotation(ESTABLISHED_KEYS).is_some() {
         keys.extend(
             declared(plan)
-                .filter(|id| report.namespace.get(id).is_some())
+                .filter(|id| report.namespace.has(id))
                 .cloned(),
         );
     }
@@ -53,45 +50,46 @@ pub async fn establish(report: &mut Report<'_>, plan: &[Component]) -> Result<()
         .map(|id| id.name.as_str())
         .collect::<Vec<_>>()
         .join(",");
-    if report.object.annotation(ESTABLISHED_KEYS) != Some(&names) {
-        report.annotate(ESTABLISHED_KEYS, &names).await?;
-    }
-    Ok(())
+    report
+        .update(&Patch::new().annotation(ESTABLISHED_KEYS, names.as_str()))
+        .await
 }
 
 /// Call this before the status tells of an address. Only a cluster with node ports gets the record.
-pub async fn record_node_ports(report: &mut Report<'_>) -> Result<(), RequestError> {
+pub(super) async fn record_node_ports(report: &mut Report<'_>) -> anyhow::Result<()> {
     let before = node_ports::recorded(&report.object);
     let mut ports = before.clone();
-    let is_ours =
-        |service: &&Value| service["metadata"]["ownerReferences"][0]["uid"] == report.object.uid();
+    let is_ours = |service: &&Live<Service>| {
+        let owners = service.owners();
+        owners
+            .first()
+            .is_some_and(|owner| owner.uid == report.object.uid())
+    };
+    let services = report.namespace.list_typed(kinds::SERVICE);
     ports.extend(
-        report
-            .namespace
-            .list(kinds::SERVICE)
+        services
             .iter()
             .filter(is_ours)
             .filter_map(node_ports::of_service),
     );
     if ports != before {
-        report
-            .annotate(NODE_PORTS, &node_ports::to_text(&ports))
-            .await?;
+        let record = Patch::new().annotation(NODE_PORTS, node_ports::to_text(&ports).as_str());
+        report.update(&record).await?;
     }
     Ok(())
 }
 
-pub fn finding(report: &Report, plan: &[Component], outcomes: &Outcomes) -> Finding {
-    let failures = outcomes.values().flat_map(Outcome::failures);
-    let lost: Vec<_> = failures
-        .filter(|failure| failure.is_lost_key)
-        .map(ToString::to_string)
-        .collect();
+pub(super) fn finding(report: &Report, plan: &[Component], outcomes: &Outcomes) -> Finding {
+    let lost = joined(
+        outcomes
+            .failures()
+            .filter(|one| one.reason == Some(KEY_LOST)),
+    );
     if !lost.is_empty() {
-        return Finding::new(false, "KeyLost", lost.join("; "));
+        return Finding::new(false, KEY_LOST, lost);
     }
     let expiring = declared(plan).filter_map(|id| {
-        let entries = object::data(kinds::SECRET, &report.namespace.get(id)?);
+        let entries = report.namespace.get_typed::<()>(id)?.data();
         let certificate = [CA, TLS]
             .iter()
             .find_map(|names| entries.get(names.certificate))?;

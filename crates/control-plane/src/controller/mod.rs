@@ -1,6 +1,4 @@
 //! The HostedControlPlane controller: observe, plan, apply, report.
-//!
-//! The public modules serve OpenShift's controller as well.
 
 pub mod availability;
 pub mod claims;
@@ -9,289 +7,221 @@ mod gauges;
 pub mod keys;
 pub mod lifecycle;
 mod memory;
-mod observe;
-mod pin;
 pub mod pods;
-mod progress;
-pub mod reachability;
+mod reachability;
 pub mod report;
-pub mod rest;
+mod rest;
 pub mod restores;
-mod rotation;
-mod spread;
-mod storage;
-mod stuck;
-pub mod trial;
 pub mod version;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use hostplane_api::FieldError;
-use hostplane_api::upkeep::ESTABLISHED_KEYS;
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::object::{Fields, controller_reference};
 use hostplane_engine::{
-    Component, ComponentName, Controller, Namespace, Object, Outcome, Pass, Pause, Watch, kinds,
+    Cause, Controller, Namespace, Outcome, Outcomes, Pass, Watch, joined, kinds,
 };
 
-use self::components::{Record, Workloads};
+use self::components::{Records, Workloads};
 use self::lifecycle::Admission;
-
-pub use self::observe::ignition_endpoint;
-use self::pin::Pin;
 use self::report::{Report, Topic};
-pub use self::storage::mismatched_volumes;
-use crate::certificates::ROOT;
-use crate::components::{Running, WORKLOADS, api_server, etcd};
-use crate::placement::ZONE;
-use crate::workload::COMPONENT_LABEL;
-use crate::{Config, Invalid, Settings};
+use crate::{COMPONENT_LABEL, Plan, Profile, Settings};
 
 const RECHECK_WHEN_READY: Duration = Duration::from_secs(60);
 const RECHECK_WHEN_WAITING: Duration = Duration::from_secs(15);
 
-pub type Outcomes = BTreeMap<ComponentName, Outcome>;
+/// Keeps the control plane of each namespace as its profile plans it.
+pub struct ControlPlanes<P>(pub P);
 
-pub struct ControlPlanes(pub Settings);
-
-struct Planned<'a> {
-    config: Config<'a>,
-    components: Vec<Component>,
-    running: Running,
-    pin: Pin,
-    unused: Vec<FieldError>,
+struct Applied {
+    outcomes: Outcomes,
+    /// The watches' news of the new objects will start another pass at once.
+    has_created: bool,
 }
 
-impl Controller for ControlPlanes {
+impl<P: Profile> Controller for ControlPlanes<P> {
     const NAME: &'static str = "hostedcontrolplane";
 
     fn watches(&self) -> Vec<Watch> {
-        let autoscalers = self
-            .0
-            .may_autoscale
-            .then_some(Watch::optional(kinds::AUTOSCALER));
-        let nodes = self
-            .0
-            .zones
-            .as_ref()
-            .map(|_| Watch::labelled(kinds::NODE, ZONE));
-        watches(&self.0)
-            .into_iter()
-            .chain(autoscalers)
-            .chain(nodes)
-            .collect()
+        [watches(self.0.settings()), self.0.watches()].concat()
     }
 
     async fn reconcile(&self, namespace: Namespace<'_>) -> anyhow::Result<Option<Duration>> {
-        match lifecycle::admit(namespace, &self.0).await? {
-            Admission::Nothing => Ok(None),
-            Admission::Deleted(object) => Ok(lifecycle::finalize(namespace, &object, &WORKLOADS)
-                .await
-                .map(|()| None)?),
-            Admission::Current(report) => self.converge(*report).await,
+        let deleted = match lifecycle::admit(namespace, self.0.settings()).await? {
+            Admission::Current(report) => return self.converge(*report).await.map(Some),
+            Admission::Deleted(object) => Some(object),
+            Admission::Nothing => None,
+        };
+        self.0.tidy(namespace).await?;
+        let Some(object) = deleted else {
+            return Ok(None);
+        };
+        let next_step = self.0.prepare_deletion(namespace, &object).await?;
+        if next_step.is_none() {
+            lifecycle::finalize(namespace, &object, &self.0.components()).await?;
         }
+        Ok(next_step)
     }
 
     async fn may_rest(&self, namespace: Namespace<'_>, rested: Duration) -> bool {
-        let Some(object) = rest::untroubled(namespace, &self.0, rested) else {
+        let Some(object) = rest::untroubled(namespace, self.0.settings(), rested) else {
             return false;
         };
-        let Ok(config) = Config::new(&object, &self.0) else {
-            return false;
-        };
-        rested < config.bootstrap_lifetime() / 8
-            && rest::is_reached(
-                &object,
-                reachability::front_door(namespace),
-                config.api_server.hostname(),
-            )
-            .await
+        match self.0.while_resting(namespace, &object, rested) {
+            Some(front_door) => rest::is_reached(&object, front_door).await,
+            None => false,
+        }
     }
 }
 
-impl ControlPlanes {
-    async fn converge(&self, mut report: Report<'_>) -> anyhow::Result<Option<Duration>> {
-        let namespace = report.namespace;
-        let pause = Pause::of(&report.object, report.now);
+impl<P: Profile> ControlPlanes<P> {
+    /// Returns when the next pass is due.
+    async fn converge(&self, mut report: Report<'_>) -> anyhow::Result<Duration> {
+        let pause = report.object.pause(report.now);
         report.set(Topic::ReconciliationActive, pause.finding());
-        let mut planned = self.plan(&report);
-        if let (Ok(Planned { config, .. }), false) = (&planned, pause.is_on())
-            && rotation::replace_admin_authority(&report, config).await?
-        {
-            planned = self.plan(&report);
-        }
-        if let (Ok(Planned { pin: Pin::Due, .. }), false) = (&planned, pause.is_on()) {
-            pin::set(&mut report, &self.0.own_image).await?;
-            planned = self.plan(&report);
-        }
-        report.set_validity(planned.as_ref().err());
-        if let Ok(planned) = &planned {
-            report.set_unused(&planned.unused);
-        }
-
-        let outcomes = match (&mut planned, pause.is_on()) {
-            (Ok(planned), false) => Some(self.apply(&mut report, planned).await?),
-            (planned, _) => {
-                gauges::publish_expiry(
-                    &report,
-                    planned.as_ref().ok().map(|planned| &planned.components[..]),
-                );
-                None
+        let mut plan = self.plan(&mut report, pause.is_on()).await?;
+        let applied = match &mut plan {
+            Some(plan) if plan.is_applicable && !pause.is_on() => {
+                Some(self.apply(&mut report, plan).await?)
             }
+            _ => None,
         };
-        let applied = planned.as_ref().ok().zip(outcomes.as_ref());
-        let workloads = Workloads::observe(namespace, &WORKLOADS).await;
-        let mut recorded = Ok(());
-        if let Some((
-            Planned {
-                config,
-                components: plan,
-                running,
-                ..
-            },
-            outcomes,
-        )) = applied
-        {
-            let release = &config.images.release;
-            let with_workload = plan
-                .iter()
-                .filter(|component| component.workload().is_some());
-            // No version may count as rolled out that no pod has run.
-            let asleep = (*running != Running::All)
-                .then(|| "the cluster is hibernated, or being restored".to_owned());
-            let records: Vec<_> = with_workload
-                .map(|component| Record {
-                    awaited_operands: asleep.clone(),
-                    ..Record::new(component.name, component.objects.iter().map(Object::id))
-                })
-                .collect();
-            recorded = workloads
-                .record(&report, &WORKLOADS, &records, &release.version, outcomes)
-                .await;
-            let unfinished = records
-                .iter()
-                .map(|record| workloads.rollout(record, outcomes))
-                .find(|rollout| !rollout.holds());
-            let is_rolled_out = unfinished.is_none();
-            progress::report_rollout(&mut report, unfinished.map(|rollout| rollout.message));
-            let (is_new, etcd) = (storage::state(&report).is_new, workloads.get(etcd::NAME));
-            storage::report_snapshot(
-                &mut report,
-                config,
-                is_new,
-                etcd.is_some_and(|etcd| etcd.rollout.available),
-            );
-            version::advance(&mut report, release, is_rolled_out);
-            if is_rolled_out {
-                report.status.version = Some(release.version.clone());
-                report.status.release_image = Some(release.image.clone());
-            }
+        let (plan, outcomes) = (
+            plan.as_ref(),
+            applied.as_ref().map(|applied| &applied.outcomes),
+        );
+        gauges::publish_expiry(&report, plan.map(|plan| &plan.components[..]));
+
+        let names = [&self.0.components(), P::FOREIGN_WORKLOADS].concat();
+        let workloads = Workloads::observe(report.namespace, &names).await;
+        // The status is still worth writing if a record cannot be.
+        let recorded = match plan.zip(applied.as_ref()) {
+            Some((plan, applied)) => self.record(&report, &workloads, plan, applied).await,
+            None => Ok(()),
+        };
+        if let Some(plan) = plan {
+            self.0
+                .report_progress(&mut report, plan, &workloads, outcomes);
         }
-        let outcomes = outcomes.as_ref();
-        if let Ok(Planned { config, .. }) = &planned {
-            availability::report_infrastructure(&mut report, config, outcomes).await;
-        }
-        let endpoint = reachability::front_door(namespace)
-            .filter(|_| pods::runs(namespace, kinds::DEPLOYMENT, api_server::NAME));
-        availability::report(
-            &mut report,
-            &workloads,
-            availability::FrontDoor {
-                endpoint,
-                unadmitted: None,
-            },
-        )
-        .await;
-        progress::report_hibernation(&mut report, applied.is_some());
-        restores::report(&mut report);
-        if let Some((planned, _)) = applied.filter(|_| report.status.ready) {
-            keys::establish(&mut report, &planned.components).await?;
+        let front_door = self.0.report_addresses(&mut report, plan, outcomes).await;
+        availability::report(&mut report, &workloads, front_door).await;
+        self.0.conclude(&mut report, applied.is_some());
+        if let Some(plan) = plan.filter(|_| applied.is_some() && report.status.ready) {
+            keys::establish(&mut report, &plan.components).await?;
         }
 
-        let next = next_pass(report.status.ready, &pause, outcomes);
-        report.write().await?;
+        let usual = if report.status.ready {
+            RECHECK_WHEN_READY
+        } else {
+            RECHECK_WHEN_WAITING
+        };
+        report::write(report).await?;
         recorded?;
-        // The bootstrap credential may last only seconds.
-        Ok(Some(next?.min(
-            planned.as_ref().map_or(Duration::MAX, |planned| {
-                planned.config.bootstrap_lifetime() / 8
-            }),
-        )))
+        outcomes.map_or(Ok(()), Outcomes::check)?;
+        let sooner = [pause.remaining(), plan.and_then(|plan| plan.recheck)];
+        Ok(sooner.into_iter().flatten().fold(usual, Duration::min))
     }
 
-    fn plan(&self, report: &Report) -> Result<Planned<'_>, Invalid> {
-        let config = Config::new(&report.object, &self.0)?;
-        config.images.check_step_from(
-            report.status.version.as_deref(),
-            &pods::versions_begun(report.namespace, &config),
-        )?;
-        let unused = config.unused_settings(&report.object);
-        let mut missing = observe::unmet_requirements(report, &config);
-        // A restore brings the keys first, and is no new cluster.
-        if report.object.annotation(ESTABLISHED_KEYS).is_none() && !report.namespace.has(&ROOT.id())
-        {
-            missing.extend(unused.iter().cloned());
+    /// `None` for an invalid spec, of which the conditions then tell.
+    async fn plan(
+        &self,
+        report: &mut Report<'_>,
+        is_paused: bool,
+    ) -> anyhow::Result<Option<Plan<P::Context>>> {
+        match self.0.plan(report, is_paused).await {
+            Ok(plan) => {
+                report::set_valid(report, plan.release_fault.as_ref(), &plan.unused);
+                Ok(Some(plan))
+            }
+            Err(invalid) if invalid.cause == Cause::Invalid => {
+                report::set_invalid(report, &invalid);
+                Ok(None)
+            }
+            Err(failure) => Err(failure.into()),
         }
-        if !missing.is_empty() {
-            return Err(Invalid::Fields(missing));
-        }
-        let observed = observe::for_plan(report, &config);
-        let mut components = crate::plan(&config, &observed)?;
-        let pin = pin::follow(report, &config, &mut components)?;
-        Ok(Planned {
-            running: observed.running(&config),
-            config,
-            components,
-            pin,
-            unused,
-        })
     }
 
     async fn apply(
         &self,
         report: &mut Report<'_>,
-        planned: &mut Planned<'_>,
-    ) -> anyhow::Result<Outcomes> {
-        pin::record(report, &planned.pin, &self.0.own_image).await?;
-        let plan = &mut planned.components;
-        let failed_trial = trial::hold_until_passed(report, plan).await?;
-        claims::spare_last_pods(report.namespace, plan);
-        let outcomes = apply(report, &self.0, plan).await;
+        plan: &mut Plan<P::Context>,
+    ) -> anyhow::Result<Applied> {
+        let namespace = report.namespace;
+        self.0.before_apply(report, plan).await?;
+        claims::spare_last_pods(namespace, &mut plan.components);
+        let present = || {
+            let objects = plan.components.iter().flat_map(|one| &one.objects);
+            objects.filter(|object| namespace.has(object.id())).count()
+        };
+        let before = present();
+        let pass = Pass {
+            namespace,
+            owner: Some(report.object.as_controller()),
+            established_keys: &keys::established(report, &plan.components),
+            report_drift: self.0.settings().report_drift,
+            now: report.now,
+        };
+        let outcomes = pass.run(&plan.components).await;
+        let has_created = present() > before && outcomes.check().is_ok();
         keys::record_node_ports(report).await?;
-        stuck::replace_members(report.namespace, report.now).await?;
+        self.0.after_apply(report).await?;
+
+        let summary = match outcomes.check() {
+            Ok(()) => Finding::as_expected(joined(outcomes.waits())),
+            Err(failures) => failures.finding("ReconciliationError"),
+        };
+        report.set(Topic::ReconciliationSucceeded, summary);
         report.set(
-            Topic::ReconciliationSucceeded,
-            failed_trial.unwrap_or_else(|| summary(&outcomes)),
+            Topic::KeysAvailable,
+            keys::finding(report, &plan.components, &outcomes),
         );
-        report.set(Topic::KeysAvailable, keys::finding(report, plan, &outcomes));
-        Ok(outcomes)
+        for (name, finding) in &plan.findings {
+            report.set(name, finding.clone());
+        }
+        Ok(Applied {
+            outcomes,
+            has_created,
+        })
+    }
+
+    /// Writes the ControlPlaneComponents that have changed, and deletes those that are retired.
+    async fn record(
+        &self,
+        report: &Report<'_>,
+        workloads: &Workloads,
+        plan: &Plan<P::Context>,
+        applied: &Applied,
+    ) -> anyhow::Result<()> {
+        let Some(release) = &plan.release else {
+            return Ok(());
+        };
+        let outcomes = &applied.outcomes;
+        let may_change =
+            |name| !P::PRUNES_BY_RECORDS || outcomes.get(name).is_some_and(Outcome::is_applied);
+        for name in plan.retired.iter().filter(|name| may_change(**name)) {
+            components::forget(report.namespace, *name).await?;
+        }
+        let records = Records {
+            namespace: report.namespace,
+            now: report.now,
+            version: &release.version,
+            defers_good_news: P::DEFERS_GOOD_NEWS && applied.has_created,
+        };
+        for record in &plan.records {
+            let resources = record
+                .resources
+                .as_deref()
+                .filter(|_| may_change(record.name));
+            let findings = [
+                workloads.availability(record.name),
+                workloads.rollout(record, outcomes),
+            ];
+            records.write(record.name, resources, findings).await?;
+        }
+        Ok(())
     }
 }
 
-fn failures(outcomes: &Outcomes) -> Option<String> {
-    let failed = outcomes.values().flat_map(Outcome::failures);
-    Some(
-        failed
-            .map(ToString::to_string)
-            .collect::<Vec<_>>()
-            .join("; "),
-    )
-    .filter(|text| !text.is_empty())
-}
-
-pub fn summary(outcomes: &Outcomes) -> Finding {
-    if let Some(failures) = failures(outcomes) {
-        return Finding::new(false, "ReconciliationError", failures);
-    }
-    let waits = outcomes.iter().filter_map(|(name, outcome)| match outcome {
-        Outcome::WaitingFor(awaited) => Some(format!("{name} waits for {awaited}")),
-        _ => None,
-    });
-    Finding::as_expected(waits.collect::<Vec<_>>().join("; "))
-}
-
-/// What both profiles watch.
+/// What every profile watches.
 pub fn watches(settings: &Settings) -> Vec<Watch> {
     use kinds::*;
     let objects = [
@@ -322,36 +252,4 @@ pub fn watches(settings: &Settings) -> Vec<Watch> {
         .map(Watch::all)
         .chain([Watch::labelled(POD, COMPONENT_LABEL)])
         .collect()
-}
-
-pub async fn apply(report: &mut Report<'_>, settings: &Settings, plan: &[Component]) -> Outcomes {
-    let pass = Pass {
-        namespace: report.namespace,
-        owner: controller_reference(kinds::CONTROL_PLANE, &report.object),
-        established_keys: &keys::established(report, plan),
-        report_drift: settings.report_drift,
-        now: report.now,
-    };
-    let outcomes = pass.run(plan).await;
-    gauges::publish_expiry(report, Some(plan));
-    outcomes
-}
-
-/// When the next pass is due. After a failure it is the queue's to say.
-pub fn next_pass(
-    is_ready: bool,
-    pause: &Pause,
-    outcomes: Option<&Outcomes>,
-) -> anyhow::Result<Duration> {
-    if let Some(failures) = outcomes.and_then(failures) {
-        anyhow::bail!(failures);
-    }
-    let usual = if is_ready {
-        RECHECK_WHEN_READY
-    } else {
-        RECHECK_WHEN_WAITING
-    };
-    Ok(pause
-        .remaining()
-        .map_or(usual, |remaining| remaining.min(usual)))
 }

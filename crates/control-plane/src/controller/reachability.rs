@@ -4,33 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use hostplane_api::control_plane::Endpoint;
-use hostplane_engine::Namespace;
+
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::object::Fields;
+
 use hostplane_runtime::describe;
 use hostplane_runtime::probe::Target;
 
-use super::observe;
-use crate::components::infrastructure::{Entrance, ROUTE_SOURCES};
-
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// None for a node port, which has no one address to try, and for a load balancer or router that may not let
-/// the operator through.
-pub(super) fn front_door(namespace: Namespace<'_>) -> Option<Endpoint> {
-    let entrance = Entrance::ApiServer;
-    let service = observe::balancing_service(namespace, entrance).unwrap_or_default();
-    let route = namespace.get(&entrance.route()).unwrap_or_default();
-    if !service["spec"]["loadBalancerSourceRanges"]
-        .items()
-        .is_empty()
-        || route.annotation(ROUTE_SOURCES[0]).is_some()
-    {
-        return None;
-    }
-    observe::load_balancer(namespace, entrance).or_else(|| observe::router(namespace, entrance))
-}
 
 pub(super) async fn knock(door: Option<Endpoint>) -> anyhow::Result<()> {
     let Some(door) = door else { return Ok(()) };

@@ -1,7 +1,6 @@
 //! The history of versions in the status.
 
 use hostplane_api::control_plane::{Release, UpdateState, VersionUpdate};
-use hostplane_engine::object::Fields;
 
 use super::report::Report;
 
@@ -11,9 +10,7 @@ pub fn advance(report: &mut Report, release: &Release, is_rolled_out: bool) {
     let Release { version, image } = release.clone();
     let versions = report.status.control_plane_version.get_or_insert_default();
     versions.desired = release.clone();
-    versions.observed_generation = report.object["metadata"]["generation"]
-        .count()
-        .cast_signed();
+    versions.observed_generation = report.object.generation().unwrap_or_default();
 
     let history = &mut versions.history;
     if history.first().is_none_or(|newest| newest.image != image) {

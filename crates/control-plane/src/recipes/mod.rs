@@ -1,15 +1,14 @@
 //! Secrets and ConfigMaps that the plan declares and the engine generates.
 
 pub mod encryption;
-pub mod join;
+
 pub mod kubeconfig;
 pub mod signing_key;
 pub mod x509;
 
 use anyhow::Context;
-use hostplane_engine::{Data, Derived, Inputs, Marks, ObjectId, Recipe, Supply, hash};
+use hostplane_engine::{Data, Derived, Inputs, Live, Marks, ObjectId, Recipe, Supply, hash};
 use hostplane_pki::Style;
-use serde_json::Value;
 
 use crate::hypershift;
 
@@ -51,7 +50,7 @@ impl Recipe for Stamped {
         Ok(stamp(self.0.marks(entries, inputs)?, entries))
     }
 
-    fn supersedes(&self, live: &Value) -> bool {
+    fn supersedes(&self, live: &Live) -> bool {
         self.0.supersedes(live)
     }
 

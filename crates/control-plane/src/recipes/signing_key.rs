@@ -5,7 +5,7 @@ use hostplane_engine::{Data, Inputs, Key, KeyRecipe, ObjectId, Supply, kinds};
 use hostplane_pki::{SigningKey, Style};
 
 use super::{entries, input_text, key_supply, text};
-use crate::config::KEY_ENTRY;
+use crate::names::KEY_ENTRY;
 
 pub const PRIVATE_ENTRY: &str = "service-account.key";
 pub const PUBLIC_ENTRY: &str = "service-account.pub";

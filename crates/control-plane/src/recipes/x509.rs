@@ -5,10 +5,10 @@ use hostplane_api::upkeep::ROTATE_CERTIFICATES;
 use hostplane_engine::{Data, Derived, Inputs, Key, KeyRecipe, Marks, ObjectId, Recipe, Supply};
 use hostplane_pki::{Authority, Credential, Leaf, Lifetime, Style};
 
-use serde_json::Value;
+use hostplane_engine::Live;
 
 use super::{derived, entries, input_text, join_pem, key_supply, stamp, text};
-use crate::Config;
+
 use crate::certificates::{Bundle, CA, Certificate, Entries, Signer, TLS};
 
 pub const TLS_TYPE: &str = "kubernetes.io/tls";
@@ -30,24 +30,6 @@ pub fn bundle(bundle: Bundle) -> Derived {
     derived(bundle.id(), bundle)
 }
 
-pub fn leaf(config: &Config, certificate: Certificate, hosts: Vec<String>) -> Derived {
-    let issued = Issued::new(
-        Style::Kubernetes,
-        config.settings.leaf_lifetime,
-        certificate,
-        hosts,
-    );
-    Issued {
-        rotation: config
-            .annotations
-            .upkeep
-            .rotate_certificates
-            .map(|request| request.to_string()),
-        ..issued
-    }
-    .in_secret()
-}
-
 pub fn credential(data: &Data, entries: Entries) -> anyhow::Result<Credential> {
     Ok(Credential {
         certificate: text(data, entries.certificate)?,
@@ -55,11 +37,7 @@ pub fn credential(data: &Data, entries: Entries) -> anyhow::Result<Credential> {
     })
 }
 
-pub(crate) fn new_authority(
-    style: Style,
-    signer: Signer,
-    now: jiff::Timestamp,
-) -> anyhow::Result<Data> {
+pub fn new_authority(style: Style, signer: Signer, now: jiff::Timestamp) -> anyhow::Result<Data> {
     let Signer {
         common_name,
         unit,
@@ -135,7 +113,7 @@ pub struct Issued {
     pub secret_type: Option<&'static str>,
     pub annotations: &'static [(&'static str, &'static str)],
     /// Tells a Secret of this name that another issuer made, and that has to go.
-    pub supersedes: fn(&Value) -> bool,
+    pub supersedes: fn(&Live) -> bool,
     /// A request for a new one. The Secret records the last that was met.
     pub rotation: Option<String>,
 }
@@ -242,7 +220,7 @@ impl Recipe for Issued {
         Ok(marks)
     }
 
-    fn supersedes(&self, live: &Value) -> bool {
+    fn supersedes(&self, live: &Live) -> bool {
         (self.supersedes)(live)
     }
 
@@ -255,7 +233,7 @@ fn load_authority(signer: Signer, data: &Data) -> anyhow::Result<Authority> {
     Ok(Authority::load(credential(data, signer.entries)?)?)
 }
 
-pub(crate) fn load_signer(signer: Signer, inputs: &Inputs) -> anyhow::Result<Authority> {
+pub fn load_signer(signer: Signer, inputs: &Inputs) -> anyhow::Result<Authority> {
     load_authority(signer, &inputs.data(&signer.id())?)
         .with_context(|| format!("{} is unusable", signer.id()))
 }

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hostplane_engine::object::Fields;
+use hostplane_api::views::Labels;
 use hostplane_engine::{Cluster, kinds};
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use crate::placement::ZONE;
 
@@ -16,26 +15,28 @@ const REREAD_AFTER: Duration = Duration::from_secs(5);
 
 /// The labels of the Nodes that have a zone, and when they were read.
 #[derive(Clone, Debug, Default)]
-pub struct Zones(Arc<Mutex<(Option<Instant>, Vec<Value>)>>);
+pub struct Zones(Arc<Mutex<(Option<Instant>, Vec<Labels>)>>);
 
 impl Zones {
     /// Of the Nodes that have the labels `selector`.
-    pub(crate) fn count(&self, cluster: &Cluster, selector: &BTreeMap<String, String>) -> usize {
+    pub fn count(&self, cluster: &Cluster, selector: &BTreeMap<String, String>) -> usize {
         let (read, nodes) = &mut *self.0.lock();
         if read.is_none_or(|read| read.elapsed() > REREAD_AFTER) {
             *nodes = cluster
                 .root()
-                .list(kinds::NODE)
-                .iter_mut()
-                .map(|node| node["metadata"]["labels"].take())
+                .list_typed::<()>(kinds::NODE)
+                .iter()
+                .map(|node| node.labels())
                 .collect();
             *read = Some(Instant::now());
         }
-        let eligible = nodes
-            .iter()
-            .filter(|labels| selector.iter().all(|(key, value)| labels[key] == *value));
+        let eligible = nodes.iter().filter(|labels| {
+            selector
+                .iter()
+                .all(|(key, value)| labels.get(key) == Some(value))
+        });
         eligible
-            .map(|labels| labels[ZONE].text())
+            .filter_map(|labels| labels.get(ZONE))
             .filter(|zone| !zone.is_empty())
             .collect::<BTreeSet<_>>()
             .len()

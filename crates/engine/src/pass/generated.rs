@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::Pass;
 use crate::drift::first_difference;
-use crate::object::{Fields, data, encode_data};
-use crate::{Component, Derived, Inputs, Key, Marks, Object, RequestError, Supply};
+use crate::object::{data, encode_data};
+use crate::{Component, Derived, Inputs, Key, Live, Marks, Object, Patch, RequestError, Supply};
 
 const SUPPLY_POLL: Duration = Duration::from_millis(5);
 
@@ -49,30 +49,26 @@ impl Pass<'_> {
                 .ok_or_else(|| LostKey("it is missing".into()))?,
             None => self.create_key(key).await?,
         };
-        self.keep_from_collection(key, &live).await?;
+        let mut live = Live::new(key.id.kind, live);
+        self.keep_from_collection(key, &mut live).await?;
         Ok(key
             .recipe
-            .check(&data(key.id.kind, &live))
+            .check(&live.data())
             .map_err(|error| LostKey(describe(&*error)))?)
     }
 
     /// A key whose owner was deleted and made again is about to be collected, with us relying on it.
-    async fn keep_from_collection(&self, key: &Key, live: &Value) -> Result<(), RequestError> {
-        if key.outlives_owner {
-            return crate::patch::orphan(
-                self.namespace,
-                key.id.kind,
-                live,
-                self.owner["kind"].text(),
-            )
-            .await;
-        }
-        let is_predecessor = |owner: &Value| {
-            owner["kind"] == self.owner["kind"] && owner["uid"] != self.owner["uid"]
+    async fn keep_from_collection(&self, key: &Key, live: &mut Live) -> anyhow::Result<()> {
+        let Some(ours) = &self.owner else {
+            return Ok(());
         };
-        if matches!(live["metadata"]["ownerReferences"].items(), [owner] if is_predecessor(owner)) {
-            let patch = json!({ "metadata": { "ownerReferences": [self.owner] } });
-            self.namespace.patch(key.id.kind, live, patch).await?;
+        if key.outlives_owner {
+            return self.namespace.orphan(live, &ours.kind).await;
+        }
+        if matches!(&live.owners()[..], [owner] if owner.kind == ours.kind && owner.uid != ours.uid)
+        {
+            let adoption = Patch::new().owners(std::slice::from_ref(ours));
+            self.namespace.update(live, &adoption).await?;
             tracing::info!(object = %key.id, "adopted");
         }
         Ok(())
@@ -115,7 +111,9 @@ impl Pass<'_> {
         } = derived;
         let mut live = self.namespace.get(id);
         for _ in 0..3 {
-            if let Some(foreign) = live.take_if(|live| recipe.supersedes(live)) {
+            if let Some(foreign) =
+                live.take_if(|live| recipe.supersedes(&Live::new(id.kind, live.clone())))
+            {
                 self.namespace.delete(id.kind, &foreign).await?;
                 tracing::info!(object = %id, "deleted, since another issuer made it");
             }

@@ -3,24 +3,32 @@
 mod generated;
 mod manifest;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+use std::collections::BTreeSet;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use hostplane_api::views::Owner;
 use hostplane_runtime::describe;
 use jiff::Timestamp;
 use serde_json::Value;
 
 pub use self::manifest::{CONFIG_HASH, config_hash};
 use crate::object::Fields;
-use crate::{Component, ComponentName, Namespace, Object, ObjectId, RequestError, Rollout, kinds};
+use crate::{
+    Blocked, Component, Namespace, Object, ObjectId, Outcome, Outcomes, RequestError, Rollout,
+    conditions, kinds, to_json,
+};
 
+/// The reason of a failure that only a restore mends.
+pub const KEY_LOST: &str = "KeyLost";
+static NO_KEYS: BTreeSet<ObjectId> = BTreeSet::new();
+
+/// Brings the objects of one namespace to a plan.
 pub struct Pass<'a> {
     pub namespace: Namespace<'a>,
-    /// The reference to the object for which everything is made. Null if that is in another
-    /// namespace or cluster: then only what an apply of ours wrote is pruned.
-    pub owner: Value,
+    /// The object for which everything is made. `None` if that is in another namespace or cluster:
+    /// then only what an apply of ours wrote is pruned.
+    pub owner: Option<Owner>,
     /// Keys on which something depends already. A missing one is reported, and not made.
     pub established_keys: &'a BTreeSet<ObjectId>,
     /// Warn of each write that only undoes another writer's.
@@ -28,55 +36,21 @@ pub struct Pass<'a> {
     pub now: Timestamp,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// Written, and its workload is available and has no pod of an older template.
-    Ready,
-    RollingOut,
-    /// Nothing was written.
-    WaitingFor(String),
-    Failed(Vec<Failure>),
-}
-
-impl Outcome {
-    pub fn failures(&self) -> &[Failure] {
-        if let Self::Failed(failures) = self {
-            failures
-        } else {
-            &[]
-        }
-    }
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Failure {
-    pub object: ObjectId,
-    pub cause: String,
-    /// Only a restore helps.
-    pub is_lost_key: bool,
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}: {}", self.object, self.cause)
-    }
-}
-
-impl Failure {
-    fn new(object: &ObjectId, error: &anyhow::Error) -> Self {
+impl<'a> Pass<'a> {
+    pub fn new(namespace: Namespace<'a>, owner: Option<Owner>) -> Self {
         Self {
-            object: object.clone(),
-            cause: describe(&**error),
-            is_lost_key: error.is::<generated::LostKey>(),
+            namespace,
+            owner,
+            established_keys: &NO_KEYS,
+            report_drift: false,
+            now: conditions::now(),
         }
     }
-}
 
-impl Pass<'_> {
     /// Each component starts as soon as all that it needs are ready.
-    pub async fn run(&self, components: &[Component]) -> BTreeMap<ComponentName, Outcome> {
+    pub async fn run(&self, components: &[Component]) -> Outcomes {
         self.order_supplies(components);
-        let mut outcomes = BTreeMap::new();
+        let mut outcomes = Outcomes::default();
         let mut pending: Vec<_> = components.iter().collect();
         let mut running = FuturesUnordered::new();
         loop {
@@ -88,20 +62,31 @@ impl Pass<'_> {
             let Some((name, outcome)) = running.next().await else {
                 break;
             };
-            outcomes.insert(name, outcome);
+            outcomes.0.insert(name, outcome);
         }
+        let has_started = |component: &&Component| {
+            component.blocked.is_none() && outcomes.get(component.name).is_some()
+        };
+        let started: Vec<_> = components.iter().filter(has_started).collect();
         for component in pending {
-            outcomes.insert(
-                component.name,
-                Outcome::WaitingFor(unmet(component, &outcomes).join(", ")),
-            );
+            let fault = component.blocked.clone().filter(|one| !one.is_waiting());
+            let blocked =
+                fault.unwrap_or_else(|| Blocked::waiting(unmet(component, &outcomes).join(", ")));
+            outcomes.fail(component.name, blocked);
+        }
+        for component in started {
+            for action in &component.actions {
+                if let Err(error) = self.place_of(&action.id).ensure_typed::<()>(action).await {
+                    outcomes.fail(component.name, failure(&action.id, &error));
+                }
+            }
         }
         outcomes
     }
 
     async fn apply(&self, component: &Component) -> Outcome {
-        if let Some(awaited) = &component.waits_for {
-            return Outcome::WaitingFor(awaited.clone());
+        if let Some(blocked) = &component.blocked {
+            return Outcome::Blocked(vec![blocked.clone()]);
         }
         let mut failures = Vec::new();
         for object in &component.objects {
@@ -112,47 +97,43 @@ impl Pass<'_> {
                 Object::Derived(derived) => self.apply_derived(derived).await,
                 Object::Key(key) => self.ensure_key(key).await,
             };
-            failures.extend(written.err().map(|error| Failure::new(object.id(), &error)));
+            failures.extend(written.err().map(|error| failure(object.id(), &error)));
         }
         if failures.is_empty() {
             for id in &component.unwanted {
-                failures.extend(
-                    self.prune(id)
-                        .await
-                        .err()
-                        .map(|error| Failure::new(id, &error.into())),
-                );
+                let pruned = self.prune(id).await;
+                failures.extend(pruned.err().map(|error| failure(id, &error.into())));
             }
         }
-        let is_up = |id| {
-            let rollout = self
-                .namespace
-                .get(id)
-                .map(|workload| Rollout::of(&workload));
-            // A Deployment that may be short of its only replica calls itself available without one.
-            let serves = |rollout: &Rollout| rollout.ready > 0 || rollout.wanted == 0;
-            rollout.is_some_and(|rollout| rollout.available && rollout.updated && serves(&rollout))
-        };
         if !failures.is_empty() {
-            Outcome::Failed(failures)
-        } else if component.workload().is_none_or(is_up) {
+            Outcome::Blocked(failures)
+        } else if component.workload().is_none_or(|id| self.is_up(id)) {
             Outcome::Ready
         } else {
             Outcome::RollingOut
         }
     }
 
+    fn is_up(&self, id: &ObjectId) -> bool {
+        let Some(workload) = self.namespace.get_typed::<()>(id) else {
+            return false;
+        };
+        let rollout = Rollout::of(&workload);
+        // A Deployment that may be short of its only replica calls itself available without one.
+        rollout.available && rollout.updated && (rollout.ready > 0 || rollout.wanted == 0)
+    }
+
     fn set_owner(&self, object: &mut Value) {
-        if !self.owner.is_null() {
-            object["metadata"]["ownerReferences"] = vec![self.owner.clone()].into();
+        if let Some(owner) = &self.owner {
+            object["metadata"]["ownerReferences"] = to_json(&[owner]);
         }
     }
 
     fn is_owner_of(&self, live: &Value) -> bool {
-        live["metadata"]["ownerReferences"]
-            .items()
-            .iter()
-            .any(|owner| owner["uid"] == self.owner["uid"])
+        let owners = live["metadata"]["ownerReferences"].items();
+        self.owner
+            .as_ref()
+            .is_some_and(|ours| owners.iter().any(|owner| owner["uid"] == ours.uid))
     }
 
     /// A plan may hold objects without a namespace beside those of its own.
@@ -167,7 +148,7 @@ impl Pass<'_> {
     async fn prune(&self, id: &ObjectId) -> Result<(), RequestError> {
         let is_ours = |live: &Value| {
             let is_owned = match &self.owner {
-                Value::Null => live.annotation(manifest::DESIRED_STATE_HASH).is_some(),
+                None => live.annotation(manifest::DESIRED_STATE_HASH).is_some(),
                 _ => self.is_owner_of(live),
             };
             is_owned && !live.is_being_deleted()
@@ -185,12 +166,15 @@ impl Pass<'_> {
     }
 }
 
-fn unmet(component: &Component, outcomes: &BTreeMap<ComponentName, Outcome>) -> Vec<&'static str> {
-    let is_unmet = |name: &&ComponentName| outcomes.get(name) != Some(&Outcome::Ready);
-    component
-        .needs
-        .iter()
-        .filter(is_unmet)
-        .map(|name| name.0)
-        .collect()
+fn failure(object: &ObjectId, error: &anyhow::Error) -> Blocked {
+    Blocked {
+        reason: error.is::<generated::LostKey>().then_some(KEY_LOST),
+        ..Blocked::failed(describe(&**error)).about(object)
+    }
+}
+
+fn unmet(component: &Component, outcomes: &Outcomes) -> Vec<&'static str> {
+    let needs = component.needs.iter();
+    let unmet = needs.filter(|name| outcomes.get(**name) != Some(&Outcome::Ready));
+    unmet.map(|name| name.0).collect()
 }

@@ -48,9 +48,15 @@ pub async fn keep(
     let is_saved = schedule.is_some() && is_key_saved(home, &key).await?;
     // Backups under a key that dies with the management cluster would only look like backups.
     if let Some(schedule) = schedule.filter(|_| is_saved || home.has(&cron_job)) {
-        let names = named_by(hosted, &home.pools_of(hosted.name()))
-            .into_iter()
-            .collect();
+        let names = named_by(
+            hosted,
+            &hostplane_control_plane::tenancy::pools_of(home, hosted.name())
+                .into_iter()
+                .map(hostplane_engine::Live::into_json)
+                .collect::<Vec<_>>(),
+        )
+        .into_iter()
+        .collect();
         beside.add(Key {
             id: key.clone(),
             outlives_owner: true,

@@ -16,8 +16,6 @@ pub const SECURITY_GROUP: &str = "AWSSecurityGroupAvailable";
 /// Those of them that a plan or a refusal does not list do not apply, and leave the pool.
 pub const ALL: [&str; 4] = [VALID_CONFIG, VALID_IMAGE, VALID_TEMPLATE, SECURITY_GROUP];
 
-/// Follows from the machines, not from the plan: see [`crate::templates::live_migration`].
-
 pub(crate) const VALIDATION_FAILED: &str = "ValidationFailed";
 
 pub type Conditions = BTreeMap<&'static str, Finding>;

@@ -17,9 +17,9 @@ use std::time::Duration;
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_aws::Session;
 use hostplane_control_plane::Settings;
-use hostplane_control_plane::controller::lifecycle;
-use hostplane_control_plane::controller::report::Report;
-use hostplane_engine::conditions::{self, Finding};
+
+use hostplane_control_plane::controller::report as status;
+use hostplane_engine::conditions::Finding;
 use hostplane_engine::object::Fields;
 use hostplane_engine::{
     Cluster, Controllers, Kind, Namespace, Pause, Reconciler, Subject, Watch, finalizer, kinds,
@@ -78,7 +78,8 @@ impl Reconciler for Chores {
         vec![Watch::all(kinds::CONTROL_PLANE)]
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, object: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let object = changed.json();
         [IDENTITY, KEY, WORKER_GROUP]
             .map(|chore| Subject::new(object.namespace(), chore))
             .into()
@@ -93,10 +94,11 @@ impl Reconciler for Chores {
         let Some(object) = control_plane(namespace) else {
             return Ok(None);
         };
-        let is_for_another = self
-            .only_release_image
-            .as_deref()
-            .is_some_and(|image| image != lifecycle::release_image(&object));
+        let is_for_another = self.only_release_image.as_deref().is_some_and(|image| {
+            image
+                != hostplane_api::views::read::<hostplane_api::views::ControlPlane>(&object)
+                    .release_image()
+        });
         if is_for_another && !object.is_being_deleted() {
             return Ok(None);
         }
@@ -172,14 +174,20 @@ async fn report(
     name: &str,
     finding: Finding,
 ) -> anyhow::Result<()> {
-    let live = namespace.get(&kinds::CONTROL_PLANE.named(read.name()));
+    let live = namespace.get_typed::<()>(&kinds::CONTROL_PLANE.named(read.name()));
     let Some(live) = live.filter(|live| live.uid() == read.uid()) else {
         return Ok(());
     };
-    let mut report = Report::new(namespace, live, conditions::now())?;
-    report.set_named(name, finding);
-    match report.write().await {
-        Err(error) if !error.is_not_found() => Err(error.into()),
+    let mut report = status::open(namespace, live)?;
+    report.set(name, finding);
+    match status::write(report).await {
+        Err(error)
+            if !error
+                .downcast_ref()
+                .is_some_and(hostplane_engine::RequestError::is_not_found) =>
+        {
+            Err(error)
+        }
         _ => Ok(()),
     }
 }

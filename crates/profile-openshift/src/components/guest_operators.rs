@@ -88,7 +88,8 @@ pub fn awaited(cx: &Context, operands: &[Operand]) -> Option<String> {
         if containers.any(|running| running["name"] == container && running["image"] != image) {
             return Some(format!("{id} does not have the image {image}"));
         }
-        (!Rollout::of(&live).is_complete()).then(|| format!("{id} is not rolled out"))
+        (!Rollout::of(&hostplane_engine::Live::<()>::new(id.kind, live.clone())).is_complete())
+            .then(|| format!("{id} is not rolled out"))
     };
     let lagging: Vec<_> = operands.iter().filter_map(lagging).collect();
     (!lagging.is_empty()).then(|| lagging.join("; "))

@@ -8,8 +8,9 @@ mod validation;
 pub use hostplane_api::TlsProfile;
 use hostplane_api::control_plane::{AvailabilityPolicy, EtcdManagement, PlatformKind, Spec};
 use hostplane_api::{FieldError, hypershift};
+use hostplane_control_plane::Settings;
 use hostplane_control_plane::annotations::{Annotations, items};
-use hostplane_control_plane::{Invalid, Settings};
+use hostplane_engine::Blocked;
 use hostplane_engine::object::Fields;
 use hostplane_engine::{ObjectId, kinds};
 use hostplane_runtime::yaml;
@@ -18,9 +19,9 @@ use serde_json::Value;
 
 pub use self::network::Network;
 use crate::component::waiting;
-use crate::live::Live;
 use crate::publishing::Addresses;
 use crate::{Environment, publishing};
+use hostplane_engine::Lister;
 
 pub const PULL_SECRET: &str = "pull-secret";
 
@@ -37,7 +38,7 @@ pub struct Config<'a> {
     pub annotations: Annotations,
     pub network: Network,
     pub tls: TlsProfile,
-    pub live: &'a dyn Live,
+    pub live: &'a dyn Lister,
     pub addresses: Addresses,
 }
 
@@ -54,8 +55,8 @@ impl<'a> Config<'a> {
         object: &'a Value,
         settings: &'a Settings,
         environment: &'a Environment,
-        live: &'a dyn Live,
-    ) -> Result<Self, Invalid> {
+        live: &'a dyn Lister,
+    ) -> Result<Self, Blocked> {
         let mut config = Self::unchecked(object, settings, environment, live)?;
         validation::check(&config)?;
         config.addresses = publishing::observe(&config);
@@ -67,8 +68,8 @@ impl<'a> Config<'a> {
         object: &'a Value,
         settings: &'a Settings,
         environment: &'a Environment,
-        live: &'a dyn Live,
-    ) -> Result<Self, Invalid> {
+        live: &'a dyn Lister,
+    ) -> Result<Self, Blocked> {
         let spec: Spec = hostplane_api::parse(object, "spec")?;
         Ok(Self {
             object,
@@ -77,7 +78,7 @@ impl<'a> Config<'a> {
             platform: spec.platform.kind,
             settings,
             environment,
-            annotations: Annotations::new(&object["metadata"]["annotations"])?,
+            annotations: Annotations::of(object)?,
             network: Network::new(&spec.networking)?,
             tls: TlsProfile::new(
                 &spec.configuration.api_server.tls(),
@@ -152,8 +153,10 @@ impl<'a> Config<'a> {
     }
 
     /// That of the control plane's pods.
-    pub fn release_image(&self) -> &'a str {
-        hostplane_control_plane::controller::lifecycle::release_image(self.object)
+    pub fn release_image(&self) -> &str {
+        let own = self.spec.control_plane_release_image.as_deref();
+        own.filter(|image| !image.is_empty())
+            .unwrap_or(&self.spec.release_image)
     }
 
     pub fn pull_secret(&self) -> anyhow::Result<Vec<u8>> {

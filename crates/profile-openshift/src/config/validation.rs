@@ -3,14 +3,14 @@
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::upkeep::RECORDS;
-use hostplane_control_plane::Invalid;
 use hostplane_control_plane::annotations::{self, SPREAD};
 use hostplane_control_plane::limits::MEMORY_LIMITS;
+use hostplane_engine::Blocked;
 use serde_json::Value;
 
 use super::Config;
 
-pub fn check(config: &Config) -> Result<(), Invalid> {
+pub fn check(config: &Config) -> Result<(), Blocked> {
     let mut errors: Vec<_> = foreign_annotations(config.object).collect();
     if config.is(PlatformKind::Gcp) {
         errors.push(FieldError::new(
@@ -20,7 +20,7 @@ pub fn check(config: &Config) -> Result<(), Invalid> {
     }
     errors.extend(hostplane_api::providers::KubeVirtCredentials::of(config.object).err());
     if !errors.is_empty() {
-        return Err(Invalid::Fields(errors));
+        return Err(Blocked::from(errors));
     }
     crate::publishing::check(config)?;
     crate::components::api_server::check(config)

@@ -1,59 +1,60 @@
 //! The two releases of a control plane, from the registry.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use hostplane_engine::conditions::Finding;
+use hostplane_api::control_plane::Release;
+use hostplane_engine::Blocked;
 use hostplane_release::Reference;
 use hostplane_release::registry::Registry;
 use hostplane_runtime::describe;
 
+use crate::MINOR_VERSION;
 use crate::config::Config;
 use crate::lookups::PATIENCE;
 use crate::release::Found;
-use crate::{MINOR_VERSION, plan};
+
+const RETRY_WHEN_PENDING: Duration = Duration::from_secs(1);
+const RETRY_WHEN_UNREADABLE: Duration = Duration::from_secs(11);
 
 pub struct Releases {
     pub control_plane: Found,
     pub guest: Found,
 }
 
-pub enum Trouble {
-    /// The lookup goes on in the background.
-    Pending(String),
-    Unreadable(String),
-    OtherMinorVersion(String),
-}
-
 impl Releases {
-    pub async fn find(registry: &Registry, config: &Config<'_>) -> Result<Self, Trouble> {
-        let secret = config
-            .pull_secret()
-            .map_err(|error| Trouble::Unreadable(describe(&*error)))?;
+    /// While it waits, the lookup goes on in the background.
+    pub async fn find(registry: &Registry, config: &Config<'_>) -> Result<Self, Blocked> {
         let known = async |image: &str| {
-            let found = find(registry, image, &secret).await?;
-            match &found.payload.version {
-                version if is_known(version) => Ok(found),
-                version => Err(Trouble::OtherMinorVersion(format!(
-                    "{image} is OpenShift {version}, and this operator knows only {MINOR_VERSION}; \
-                     hand the cluster to that release's own operator"
-                ))),
+            let found = find(registry, config, image).await?;
+            let version = &found.payload.version;
+            if is_known(version) {
+                return Ok(found);
             }
+            let problem = format!(
+                "{image} is OpenShift {version}, and this operator knows only {MINOR_VERSION}; \
+                 hand the cluster to that release's own operator"
+            );
+            Err(Blocked::invalid(problem).with_reason("UnsupportedRelease"))
         };
         Ok(Self {
             control_plane: known(config.release_image()).await?,
             guest: known(&config.spec.release_image).await?,
         })
     }
+
+    /// For the status, by its digest.
+    pub fn of_control_plane(&self) -> Release {
+        let Found { payload, pinned } = &self.control_plane;
+        Release {
+            version: payload.version.clone(),
+            image: pinned.to_string(),
+        }
+    }
 }
 
-/// The release that the guest's nodes run, or why it is not known.
-pub async fn of_guest(registry: &Registry, config: &Config<'_>) -> Result<Found, String> {
-    let secret = config.pull_secret().map_err(|error| describe(&*error))?;
-    let found = find(registry, &config.spec.release_image, &secret).await;
-    found.map_err(
-        |(Trouble::Pending(why) | Trouble::Unreadable(why) | Trouble::OtherMinorVersion(why))| why,
-    )
+/// The release that the guest's nodes run.
+pub async fn of_guest(registry: &Registry, config: &Config<'_>) -> Result<Found, Blocked> {
+    find(registry, config, &config.spec.release_image).await
 }
 
 pub fn is_known(version: &str) -> bool {
@@ -63,10 +64,14 @@ pub fn is_known(version: &str) -> bool {
 }
 
 /// A payload is read by its digest, so a tag costs only its manifest each time that it is asked for again.
-async fn find(registry: &Registry, image: &str, secret: &[u8]) -> Result<Found, Trouble> {
+async fn find(registry: &Registry, config: &Config<'_>, image: &str) -> Result<Found, Blocked> {
+    let unreadable = |why: String| Blocked::failed(why).with_retry_after(RETRY_WHEN_UNREADABLE);
+    let secret = &config
+        .pull_secret()
+        .map_err(|error| unreadable(describe(&*error)))?;
     let reference: Reference = image
         .parse()
-        .map_err(|error| Trouble::Unreadable(format!("{image:?}: {error}")))?;
+        .map_err(|error| unreadable(format!("{image:?}: {error}")))?;
     let lookup = async {
         let pinned = registry.pin(image, secret).await?;
         let payload = registry
@@ -76,30 +81,8 @@ async fn find(registry: &Registry, image: &str, secret: &[u8]) -> Result<Found, 
     };
     // The registry's cache itself waits that long before it gives an earlier answer.
     match tokio::time::timeout(PATIENCE * 3 / 2, lookup).await {
-        Ok(found) => found.map_err(|error| Trouble::Unreadable(describe(&error))),
-        Err(_) => Err(Trouble::Pending(format!(
-            "waiting for the registry of {image}"
-        ))),
-    }
-}
-
-impl Trouble {
-    pub fn retry_after(&self) -> Duration {
-        match self {
-            Self::Pending(_) => Duration::from_secs(1),
-            Self::Unreadable(_) => Duration::from_secs(11),
-            Self::OtherMinorVersion(_) => Duration::MAX,
-        }
-    }
-}
-
-/// ValidReleaseInfo.
-pub fn finding(found: &Result<Releases, Trouble>, missing_images: &BTreeSet<String>) -> Finding {
-    match found {
-        Ok(_) if missing_images.is_empty() => Finding::as_expected(""),
-        Ok(_) => Finding::new(false, "MissingReleaseImages", plan::lacks(missing_images)),
-        Err(Trouble::Pending(what)) => Finding::unknown(what),
-        Err(Trouble::Unreadable(why)) => Finding::new(false, "InvalidImage", why),
-        Err(Trouble::OtherMinorVersion(why)) => Finding::new(false, "UnsupportedRelease", why),
+        Ok(found) => found.map_err(|error| unreadable(describe(&error))),
+        Err(_) => Err(Blocked::waiting(format!("the registry of {image}"))
+            .with_retry_after(RETRY_WHEN_PENDING)),
     }
 }

@@ -1,72 +1,24 @@
 //! The parts of the status that differ from a Kubernetes control plane's.
 
 use hostplane_api::control_plane::{LocalReference, Release, SecretEntry};
+use hostplane_api::views::Component;
 use hostplane_control_plane::controller::availability::{self, holds};
-use hostplane_control_plane::controller::components::Workloads;
 use hostplane_control_plane::controller::report::Report;
-use hostplane_control_plane::controller::{Outcomes, version};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Outcome, kinds};
-use serde_json::Value;
+use hostplane_control_plane::controller::version;
+use hostplane_engine::{Live, Outcomes, kinds};
 
-use super::releases::Releases;
 use crate::config::Config;
-use crate::plan::Plan;
 use crate::publishing;
 
-/// A ControlPlaneComponent is the list from which its objects are pruned, so it changes only once they are.
-pub async fn record(
-    report: &Report<'_>,
-    workloads: &Workloads,
-    plan: &mut Plan,
-    outcomes: &Outcomes,
-    releases: &Releases,
-) -> anyhow::Result<()> {
-    let is_pruned = |name| {
-        matches!(
-            outcomes.get(&name),
-            Some(Outcome::Ready | Outcome::RollingOut)
-        )
-    };
-    for record in &mut plan.records {
-        record.resources.take_if(|_| !is_pruned(record.name));
-    }
-    let gone: Vec<_> = plan
-        .retired
-        .iter()
-        .copied()
-        .filter(|name| is_pruned(*name))
-        .collect();
-    workloads
-        .record(
-            report,
-            &gone,
-            &plan.records,
-            &releases.control_plane.payload.version,
-            outcomes,
-        )
-        .await
-}
-
 /// The parent operator's components count too.
-pub fn report_version(report: &mut Report, releases: &Releases) {
-    let found = &releases.control_plane;
-    let release = Release {
-        version: found.payload.version.clone(),
-        image: found.pinned.to_string(),
+pub fn report_version(report: &mut Report, release: &Release) {
+    let has_arrived = |component: &Live<Component>| {
+        component.status.version.as_ref() == Some(&release.version)
+            && component.holds("RolloutComplete")
     };
-    let has_arrived = |component: &Value| {
-        component["status"]["version"] == release.version
-            && component
-                .condition("RolloutComplete")
-                .is_some_and(|rollout| rollout["status"] == "True")
-    };
-    let components = report.namespace.list(kinds::COMPONENT);
-    version::advance(
-        report,
-        &release,
-        !components.is_empty() && components.iter().all(has_arrived),
-    );
+    let components = report.namespace.list_typed(kinds::COMPONENT);
+    let is_rolled_out = !components.is_empty() && components.iter().all(has_arrived);
+    version::advance(report, release, is_rolled_out);
 }
 
 pub async fn report_infrastructure(
@@ -79,7 +31,7 @@ pub async fn report_infrastructure(
     for (id, lack) in &addresses.awaited {
         waits.push(availability::why_no_address(namespace, id, lack).await);
     }
-    let failure = outcomes.and_then(|outcomes| outcomes.get(&publishing::NAME)?.failures().first());
+    let failure = outcomes.and_then(|outcomes| outcomes.get(publishing::NAME)?.failures().first());
     availability::report_addresses(
         report,
         &waits,

@@ -4,7 +4,7 @@ use hostplane_api::FieldError;
 use hostplane_api::fields::{OF_CONTROL_PLANE, is_set};
 use hostplane_control_plane::annotations::{self, REQUEST_OVERRIDE};
 use hostplane_control_plane::controller::report::Report;
-use hostplane_engine::events::{self, Severity};
+use hostplane_engine::events::Severity;
 use hostplane_engine::kinds;
 use hostplane_engine::object::Fields;
 use parking_lot::Mutex;
@@ -17,10 +17,10 @@ use crate::config::Config;
 pub struct Warnings(Mutex<Vec<FieldError>>);
 
 impl Warnings {
-    /// They are named in a condition, and each goes once into the log and into an Event.
-    pub async fn give(&self, report: &mut Report<'_>, config: &Config<'_>) {
+    /// Returns those that hold. Each goes once into the log and into an Event.
+    pub async fn give(&self, report: &Report<'_>, config: &Config<'_>) -> Vec<FieldError> {
         let current = current(config);
-        report.set_unused(&current);
+
         let given = std::mem::replace(&mut *self.0.lock(), current.clone());
         for warning in current.iter().filter(|warning| !given.contains(warning)) {
             let reason = if warning.field == "spec.fips" {
@@ -29,15 +29,11 @@ impl Warnings {
                 "SettingHasNoEffect"
             };
             tracing::warn!(name = config.name, "{warning}");
-            events::publish(
-                report.namespace,
-                &report.object,
-                Severity::Warning,
-                reason,
-                &warning.to_string(),
-            )
-            .await;
+            report
+                .event(Severity::Warning, reason, &warning.to_string())
+                .await;
         }
+        current
     }
 }
 

@@ -24,7 +24,7 @@ use hostplane_control_plane::Settings;
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::{Cluster, Kind, ObjectId};
 use hostplane_release::registry::Registry;
-use hostplane_runtime::describe;
+
 use serde_json::Value;
 
 pub use self::ingress::{ROUTER_SERVICE, passes_through};
@@ -32,12 +32,14 @@ pub use self::ingress::{ROUTER_SERVICE, passes_through};
 pub(crate) use self::want::merge;
 pub use self::want::{Place, Want};
 use crate::Environment;
-use crate::component::{Planned, Waiting, waiting};
+use crate::component::Planned;
+use crate::component::waiting;
 use crate::components::olm::catalogs::indexes::{self, Index};
 use crate::config::Config;
 use crate::controller::releases;
-use crate::live::Live;
 use crate::release::Found;
+use hostplane_engine::Blocked;
+use hostplane_engine::Lister;
 
 const CONFIG_NAMESPACE: &str = "openshift-config";
 const MANAGED_NAMESPACE: &str = "openshift-config-managed";
@@ -122,7 +124,7 @@ struct Guest<'a> {
     facts: &'a Facts,
     inside: &'a dyn Inside,
     /// Or why it is not known.
-    release: Result<Found, String>,
+    release: Result<Found, Blocked>,
     catalogs: Vec<Index>,
 }
 
@@ -130,7 +132,7 @@ struct Guest<'a> {
 pub async fn plan(
     control_plane: &Value,
     environment: &Environment,
-    home: &dyn Live,
+    home: &dyn Lister,
     inside: &dyn Inside,
     registry: &Registry,
     facts: &Facts,
@@ -158,10 +160,12 @@ impl Guest<'_> {
     fn plan(&self) -> Plan {
         let mut plan = Plan::default();
         for (topic, add) in TOPICS {
-            match add(self, &mut plan).map_err(anyhow::Error::downcast) {
+            match add(self, &mut plan).map_err(Blocked::from) {
                 Ok(()) => {}
-                Err(Ok(Waiting(what))) => plan.waits.push(format!("{topic}: waiting for {what}")),
-                Err(Err(fault)) => plan.faults.push(format!("{topic}: {}", describe(&*fault))),
+                Err(awaited) if awaited.is_waiting() => {
+                    plan.waits.push(format!("{topic}: {awaited}"))
+                }
+                Err(fault) => plan.faults.push(format!("{topic}: {fault}")),
             }
         }
         plan

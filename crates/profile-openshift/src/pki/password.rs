@@ -3,8 +3,9 @@
 use hostplane_control_plane::recipes::derived;
 use hostplane_engine::{Data, Inputs, Recipe, kinds};
 
-use crate::component::{Action, Parts};
+use crate::component::Parts;
 use crate::config::Config;
+use hostplane_engine::Desired;
 
 pub const SECRET: &str = "kubeadmin-password";
 pub const ENTRY: &str = "password";
@@ -17,7 +18,7 @@ pub fn plan(config: &Config, parts: &mut Parts) {
         config.field("configuration.oauth").is_null(),
     ) {
         (true, true) => parts.add(derived(id, Password)),
-        (true, false) => parts.actions.push(Action::Delete(id)),
+        (true, false) => parts.actions.push(Desired::absent(id)),
         (false, _) => {}
     }
 }

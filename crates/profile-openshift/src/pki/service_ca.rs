@@ -4,8 +4,10 @@ use hostplane_engine::kinds;
 use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
-use crate::component::{Action, Parts};
+use crate::component::Parts;
 use crate::config::{Capability, Config};
+use hostplane_engine::Desired;
+use hostplane_engine::Patch;
 
 pub const NODE_TUNING: &str = "node-tuning-operator";
 
@@ -25,8 +27,8 @@ pub fn is_asked_by(config: &Config, service: &str) -> bool {
         .is_some_and(|service| has_any(&service, REQUESTS))
 }
 
-pub fn made(secret: &Value) -> bool {
-    has_any(secret, ORIGINS)
+pub fn made(secret: &hostplane_engine::Live) -> bool {
+    has_any(secret.json(), ORIGINS)
 }
 
 /// Older releases had this Service ask, and nobody else takes the request back.
@@ -36,7 +38,7 @@ pub fn release_node_tuning(config: &Config, parts: &mut Parts) {
             json!({ "metadata": { "annotations": { REQUESTS[0]: null, REQUESTS[1]: null } } });
         parts
             .actions
-            .push(Action::Patch(kinds::SERVICE.named(NODE_TUNING), patch));
+            .push(Desired::if_present(kinds::SERVICE.named(NODE_TUNING)).always(Patch::of(&patch)));
     }
 }
 

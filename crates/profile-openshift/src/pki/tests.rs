@@ -5,9 +5,9 @@ use hostplane_pki::AltName;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::component::Action;
 use crate::testing::Example;
 use crate::workload::GuestAccount;
+use hostplane_engine::Desired;
 
 fn has(parts: &Parts, name: &str) -> bool {
     parts.objects.iter().any(|object| object.id().name == name)
@@ -173,12 +173,12 @@ fn service_ca_keeps_a_secret_only_while_an_operands_service_asks_for_it() {
     let [.., late] = planned(&example);
     assert!(!has(&late, "network-node-identity-secret"));
     assert!(
-        matches!(&late.actions[..], [Action::Patch(id, _)] if id.name == "node-tuning-operator")
+        matches!(&late.actions[..], [Desired { id, presence: hostplane_engine::Presence::IfPresent, .. }] if id.name == "node-tuning-operator")
     );
 
     let theirs = json!({ "metadata": { "annotations": { service_ca::ORIGINS[0]: "x" } } });
     let superseding = |live: &Value| {
-        let replaces = |object: &&Object| matches!(object, Object::Derived(derived) if derived.recipe.supersedes(live));
+        let replaces = |object: &&Object| matches!(object, Object::Derived(derived) if derived.recipe.supersedes(&hostplane_engine::Live::new(kinds::SECRET, live.clone())));
         Vec::from_iter(
             late.objects
                 .iter()
@@ -231,7 +231,9 @@ fn a_users_own_certificates_are_neither_written_nor_deleted() {
 fn the_password_goes_once_oauth_is_configured() {
     let [_, outer, _] = planned(&Example::new(json!({ "configuration": { "oauth": {} } })));
     assert!(!has(&outer, password::SECRET));
-    assert!(matches!(&outer.actions[..], [Action::Delete(id)] if id.name == password::SECRET));
+    assert!(
+        matches!(&outer.actions[..], [Desired { id, presence: hostplane_engine::Presence::Absent, .. }] if id.name == password::SECRET)
+    );
 }
 
 #[test]

@@ -6,8 +6,11 @@ use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use super::routes::{self, INTERNAL_LABEL};
-use crate::component::{Action, Parts, Planned};
+use crate::component::Parts;
+use crate::component::Planned;
 use crate::config::Config;
+use hostplane_engine::Desired;
+use hostplane_engine::Patch;
 
 const ROUTER_NAME: &str = "router";
 
@@ -20,7 +23,7 @@ pub fn plan(config: &Config, parts: &mut Parts) -> Planned {
         let labels = json!({ "metadata": { "labels": route.labels(config) } });
         parts
             .actions
-            .push(Action::Patch(kinds::ROUTE.named(route.name), labels));
+            .push(Desired::if_present(kinds::ROUTE.named(route.name)).always(Patch::of(&labels)));
     }
     for route in config.live.list(kinds::ROUTE) {
         let routers = match (config.has_router(), route.label(CONTROL_PLANE_LABEL)) {
@@ -29,10 +32,8 @@ pub fn plan(config: &Config, parts: &mut Parts) -> Planned {
             _ => None,
         };
         let patch = |routers| {
-            Action::PatchStatus(
-                kinds::ROUTE.named(route.name()),
-                json!({ "ingress": routers }),
-            )
+            Desired::if_present(kinds::ROUTE.named(route.name()))
+                .status(&json!({ "ingress": routers }))
         };
         parts.actions.extend(routers.map(patch));
     }

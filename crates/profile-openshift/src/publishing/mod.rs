@@ -10,7 +10,8 @@ pub mod tests;
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::ServiceName;
-use hostplane_control_plane::{Invalid, Publishing};
+use hostplane_control_plane::Publishing;
+use hostplane_engine::Blocked;
 use hostplane_engine::ComponentName;
 
 pub use self::addresses::{Addresses, observe};
@@ -65,7 +66,7 @@ fn is_needed(config: &Config, service: ServiceName) -> bool {
 }
 
 /// Refuses `spec.services` that cannot work.
-pub fn check(config: &Config) -> Result<(), Invalid> {
+pub fn check(config: &Config) -> Result<(), Blocked> {
     let services = [
         (ServiceName::ApiServer, "APIServer"),
         (ServiceName::Konnectivity, "Konnectivity"),
@@ -94,7 +95,7 @@ pub fn check(config: &Config) -> Result<(), Invalid> {
         }
     }
     if !errors.is_empty() {
-        return Err(Invalid::Fields(errors));
+        return Err(Blocked::from(errors));
     }
     by_route
         .filter(|_| !config.settings.has_routes)
@@ -102,10 +103,9 @@ pub fn check(config: &Config) -> Result<(), Invalid> {
             let problem = format!(
                 "{name} asks for a Route, but the management cluster has no route.openshift.io API"
             );
-            Err(Invalid::Capability(FieldError::new(
-                "spec.services",
-                problem,
-            )))
+            Err(hostplane_control_plane::validity::lacks_capability(
+                FieldError::new("spec.services", problem),
+            ))
         })
 }
 

@@ -9,9 +9,12 @@ use serde_json::{Value, json};
 use super::addresses::load_balancer;
 use super::services::{PRIVATE_API_SERVER, PRIVATE_ROUTER};
 use crate::aws::endpoints::{FINALIZER, finalizers, is_held};
-use crate::component::{Action, Parts, Planned};
+use crate::component::Parts;
+use crate::component::Planned;
 use crate::config::Config;
-use crate::live::Live;
+use hostplane_engine::Desired;
+use hostplane_engine::Lister;
+use hostplane_engine::Patch;
 
 /// The fields of the status that name something in the cluster's own AWS account.
 const RESOURCES: [&str; 3] = ["endpointID", "securityGroupID", "dnsNames"];
@@ -32,7 +35,7 @@ pub fn plan(config: &Config, parts: &mut Parts) -> Planned {
 }
 
 /// The parent operator writes other fields of the spec, such as the subnets.
-fn offer(config: &Config, name: &str) -> Option<Action> {
+fn offer(config: &Config, name: &str) -> Option<Desired> {
     let service = config.live.get(&kinds::SERVICE.named(name))?;
     // Its host is `NAME-ID.elb.REGION.amazonaws.com`.
     let balancer = load_balancer(&service)?.split(['.', '-']).next()?;
@@ -52,14 +55,14 @@ fn offer(config: &Config, name: &str) -> Option<Action> {
             .collect();
     }
     Some(if live.is_null() {
-        Action::Create(Manifest::new(id.kind, name, wanted))
+        Desired::once(Manifest::new(id.kind, name, wanted))
     } else {
-        Action::Patch(id, wanted)
+        Desired::if_present(id).always(Patch::of(&wanted))
     })
 }
 
 /// Lets each deleted one go, unless that would orphan something in AWS.
-pub fn release_endpoint_services(live: &dyn Live) -> Vec<Action> {
+pub fn release_endpoint_services(live: &dyn Lister) -> Vec<Desired> {
     let mut actions = Vec::new();
     for endpoint in live.list(kinds::AWS_ENDPOINT_SERVICE) {
         if !endpoint.is_being_deleted() || !is_held(&endpoint) {
@@ -76,10 +79,10 @@ pub fn release_endpoint_services(live: &dyn Live) -> Vec<Action> {
                 .filter(|name| *name != FINALIZER)
                 .cloned()
                 .collect();
-            actions.push(Action::Patch(
-                id,
-                json!({ "metadata": { "finalizers": others } }),
-            ));
+            actions.push(
+                Desired::if_present(id)
+                    .always(Patch::of(&json!({ "metadata": { "finalizers": others } }))),
+            );
         } else {
             tracing::warn!(
                 object = %id,

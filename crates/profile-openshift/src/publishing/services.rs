@@ -77,8 +77,10 @@ pub fn published(config: &Config, service: Service, way: &Publishing) -> Manifes
     let mut service = service.finish();
     let live = config.live.get(&service.id).unwrap_or_default();
     let had_node_port = live["spec"]["type"] == "NodePort";
-    let recorded =
-        hostplane_control_plane::node_ports::recorded(config.object).remove(&service.id.name);
+    let recorded = hostplane_control_plane::node_ports::recorded(
+        &hostplane_engine::Live::<()>::new(kinds::CONTROL_PLANE, config.object.clone()),
+    )
+    .remove(&service.id.name);
     let body = &mut service.body;
     let requested = match way {
         Publishing::NodePort { port, .. } => *port,

@@ -1,12 +1,12 @@
 use hostplane_api::hypershift;
 use hostplane_control_plane::placement::CONTROL_PLANE_LABEL;
 use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, Manifest, Object, kinds, patch};
+use hostplane_engine::{Kind, Manifest, Object, kinds};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::component::Action;
 use crate::testing::Example;
+use hostplane_engine::Desired;
 
 const HOST: &str = "api.demo.test";
 
@@ -106,17 +106,21 @@ fn names(parts: &Parts, kind: &Kind) -> Vec<String> {
 }
 
 /// What the steps would send for one object.
-fn sent(example: &Example, actions: &[Action], name: &str) -> Vec<Value> {
-    let sent = actions.iter().filter_map(|action| match action {
-        Action::Create(plain) if plain.id.name == name => Some(plain.body.clone()),
-        Action::Patch(id, wanted) if id.name == name => {
-            patch::needed(wanted, example.live.get(id)?)
-        }
-        Action::PatchStatus(id, wanted) if id.name == name => {
-            patch::needed(wanted, &example.live[id]["status"])
-        }
-        _ => None,
-    });
+fn sent(example: &Example, actions: &[Desired], name: &str) -> Vec<Value> {
+    let sent = actions
+        .iter()
+        .filter(|action| action.id.name == name)
+        .filter_map(|action| {
+            let Some(live) = example.live.get(&action.id) else {
+                return (action.presence == hostplane_engine::Presence::Required)
+                    .then(|| action.manifest().body);
+            };
+            let live: hostplane_engine::Live =
+                hostplane_engine::Live::new(action.id.kind, live.clone());
+            action
+                .patch_for(&live)
+                .or_else(|| action.status_patch_for(&live))
+        });
     sent.collect()
 }
 
@@ -178,7 +182,10 @@ fn every_missing_or_impossible_strategy_is_named() {
         ),
         (Example::new(azure), "on self-managed Azure"),
     ] {
-        assert!(matches!(example.config(), Err(Invalid::Fields(_))));
+        assert!(matches!(
+            example.config(),
+            Err(Blocked { reason: None, .. })
+        ));
         assert!(
             refusal(&example).ends_with(expected),
             "{}",
@@ -189,7 +196,13 @@ fn every_missing_or_impossible_strategy_is_named() {
     let mut example = aws("Public", ["LoadBalancer", "Route", "NodePort", "None"]);
     example = example.annotated(hypershift!("disable-ignition-server"), "true");
     example.settings.has_routes = false;
-    assert!(matches!(example.config(), Err(Invalid::Capability(_))));
+    assert!(matches!(
+        example.config(),
+        Err(Blocked {
+            reason: Some(hostplane_control_plane::validity::LACKS_CAPABILITY),
+            ..
+        })
+    ));
     example.object["spec"]["configuration"] = external_oidc();
     assert_eq!(refusal(&example), "");
 }

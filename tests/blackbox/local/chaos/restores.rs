@@ -39,7 +39,7 @@ impl Informer {
             let api = Api::<DynamicObject>::namespaced_with(
                 client,
                 "default",
-                &kinds::CONFIG_MAP.resource(),
+                &hostplane_engine::api_resource(kinds::CONFIG_MAP),
             );
             let mut events = std::pin::pin!(watcher(api, Config::default()));
             while let Some(event) = events.next().await {

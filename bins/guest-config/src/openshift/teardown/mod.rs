@@ -64,7 +64,7 @@ impl Reconciler for Teardown {
         vec![Watch::all(kinds::CONTROL_PLANE)]
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, _: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, _: &hostplane_engine::Live) -> Vec<Subject> {
         Vec::new()
     }
 

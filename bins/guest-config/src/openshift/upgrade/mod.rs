@@ -72,7 +72,7 @@ impl Reconciler for InPlaceUpgrader {
         vec![Watch::all(kinds::NODE)]
     }
 
-    fn affected(&self, _: &Cluster, _: &'static Kind, _: &Value) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, _: &hostplane_engine::Live) -> Vec<Subject> {
         upgrading_pools(&self.0)
     }
 

@@ -56,7 +56,9 @@ impl Reconciler for EndpointServices {
         vec![Watch::optional(KIND), Watch::all(kinds::CONTROL_PLANE)]
     }
 
-    fn affected(&self, cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+    fn affected(&self, cluster: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
+        let kind = changed.kind();
+        let object = changed.json();
         if kind == KIND {
             return vec![Subject::of(object)];
         }

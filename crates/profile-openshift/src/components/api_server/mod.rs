@@ -15,8 +15,8 @@ mod tuning;
 
 use anyhow::Context as _;
 use hostplane_api::FieldError;
-use hostplane_control_plane::Invalid;
 use hostplane_control_plane::oidc;
+use hostplane_engine::Blocked;
 use hostplane_engine::object::Fields;
 use hostplane_engine::patch::is_empty;
 use hostplane_engine::{ComponentName, kinds};
@@ -73,7 +73,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
 }
 
 /// Refuses an authentication that cannot work, and settings that only a standalone cluster obeys.
-pub fn check(config: &Config) -> Result<(), Invalid> {
+pub fn check(config: &Config) -> Result<(), Blocked> {
     let field = |path| config.field(&format!("configuration.{path}"));
     let is_set = |path, harmless: &str| !is_empty(field(path)) && field(path) != harmless;
     let refuse =

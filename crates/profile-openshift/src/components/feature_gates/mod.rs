@@ -5,10 +5,13 @@ use hostplane_engine::object::Fields;
 use hostplane_runtime::{links, yaml};
 use serde_json::{Value, json};
 
-use crate::component::{Action, Declaration, Parts, Planned};
+use crate::component::Declaration;
+use crate::component::Parts;
+use crate::component::Planned;
 use crate::config::{Config, feature_gate_config_map};
 use crate::context::Context;
 use crate::workload::{Container, Volume, Workload, literal};
+use hostplane_engine::Desired;
 
 const NAME: &str = "featuregate-generator";
 
@@ -58,7 +61,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .condition("Complete")
         .is_some_and(|complete| complete["status"] == "True");
     if has_run && cx.live.get(&feature_gate_config_map()).is_none() {
-        parts.actions.push(Action::Delete(job));
+        parts.actions.push(Desired::absent(job));
     }
     Ok(())
 }
@@ -111,7 +114,7 @@ mod tests {
         assert!(example.plan(&COMPONENT).unwrap().actions.is_empty());
         example.live.remove(&feature_gate_config_map());
         assert!(
-            matches!(&example.plan(&COMPONENT).unwrap().actions[..], [Action::Delete(id)] if id.name == NAME)
+            matches!(&example.plan(&COMPONENT).unwrap().actions[..], [Desired { id, presence: hostplane_engine::Presence::Absent, .. }] if id.name == NAME)
         );
         example.live.clear();
         assert!(example.plan(&COMPONENT).unwrap().actions.is_empty());

@@ -2,9 +2,9 @@ use hostplane_runtime::yaml;
 use serde_json::json;
 
 use super::*;
-use crate::component::Waiting;
 use crate::publishing::tests::by;
 use crate::testing::{Example, script};
+use hostplane_engine::Blocked;
 
 fn on(platform: &str, way: &str) -> Example {
     Example::new(
@@ -28,7 +28,14 @@ fn the_certificate_and_the_proxy_wait_for_the_routes_host() {
         IGNITION_PROXY
     );
     assert!(!has_certificate(&server));
-    assert!(example.plan(&PROXY).err().unwrap().is::<Waiting>());
+    assert!(
+        example
+            .plan(&PROXY)
+            .err()
+            .unwrap()
+            .downcast_ref()
+            .is_some_and(Blocked::is_waiting)
+    );
 
     let example = example.with_all(server);
     assert!(has_certificate(&example.plan(&SERVER).unwrap()) && example.plan(&PROXY).is_ok());

@@ -4,9 +4,10 @@ use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use super::{controller_manager, scheduler};
-use crate::component::{Parts, Waiting};
+use crate::component::Parts;
 use crate::objects::config_map;
 use crate::testing::{Example, script};
+use hostplane_engine::Blocked;
 
 fn file(parts: &Parts, name: &str, entry: &str) -> Value {
     serde_json::from_str(parts.body(kinds::CONFIG_MAP, name)["data"][entry].text()).unwrap()
@@ -61,7 +62,8 @@ fn both_wait_for_the_gates_and_can_go_without_profiling() {
             .plan(&scheduler::COMPONENT)
             .err()
             .unwrap()
-            .is::<Waiting>()
+            .downcast_ref()
+            .is_some_and(Blocked::is_waiting)
     );
 }
 

@@ -1,10 +1,10 @@
 use hostplane_engine::object::Fields;
 
 use super::*;
-use crate::component::Waiting;
 use crate::objects::secret;
 use crate::plan::Plan;
 use crate::testing::{Example, script};
+use hostplane_engine::Blocked;
 
 const SSH: &str = "ignition-config-worker-ssh";
 
@@ -142,7 +142,8 @@ fn the_servers_files_wait_for_the_authorities_and_carry_the_users_bundle() {
             .plan_prerequisite(&PREREQUISITES[1])
             .err()
             .unwrap()
-            .is::<Waiting>()
+            .downcast_ref()
+            .is_some_and(Blocked::is_waiting)
     );
 
     let example = example

@@ -5,10 +5,12 @@ use hostplane_control_plane::annotations::RESTART_DATE;
 use hostplane_engine::kinds;
 use serde_json::{Value, json};
 
-use crate::component::{Action, Parts};
+use crate::component::Parts;
 use crate::components::guest_operators::{Operand, awaited};
 use crate::context::Context;
 use crate::objects::{Right, rule_for_names, rules};
+use hostplane_engine::Desired;
+use hostplane_engine::Patch;
 
 const OVN: Operand = (
     "ovnkube-control-plane",
@@ -78,8 +80,9 @@ pub fn plan(cx: &Context, parts: &mut Parts) {
     // The operator knows nothing of this annotation.
     if let Some(date) = &cx.annotations.restart_date {
         let patch = json!({ "spec": { "template": { "metadata": { "annotations": { RESTART_DATE: date } } } } });
-        let restart =
-            |(name, ..): Operand| Action::Patch(kinds::DEPLOYMENT.named(name), patch.clone());
+        let restart = |(name, ..): Operand| {
+            Desired::if_present(kinds::DEPLOYMENT.named(name)).always(Patch::of(&patch.clone()))
+        };
         parts.actions.extend(
             [OVN, IDENTITY]
                 .into_iter()
@@ -96,7 +99,7 @@ pub fn plan(cx: &Context, parts: &mut Parts) {
         .then(|| kinds::ROUTE.named("ovnkube-sbdb"));
     parts
         .actions
-        .extend(services.into_iter().chain(route).map(Action::Delete));
+        .extend(services.into_iter().chain(route).map(Desired::absent));
 }
 
 fn rights_without_ovn() -> Vec<Value> {

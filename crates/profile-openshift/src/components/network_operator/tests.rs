@@ -1,10 +1,8 @@
 use hostplane_control_plane::annotations::RESTART_DATE;
-use hostplane_engine::patch;
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::component::Action;
 use crate::components::guest_operators::tests::{invocation, mirrored, variable};
 use crate::testing::{Example, script};
 
@@ -86,16 +84,19 @@ fn the_restart_date_reaches_a_template_without_annotations() {
     let live = json!({ "spec": { "template": { "metadata": { "labels": { "app": "a" } } } } });
     let mut steps = Vec::new();
     for action in &parts.actions {
-        match action {
-            Action::Patch(id, wanted) => {
-                let sent = patch::needed(wanted, &live).unwrap();
+        let id = &action.id;
+        match action.presence {
+            hostplane_engine::Presence::IfPresent => {
+                let sent = action
+                    .patch_for(&hostplane_engine::Live::<()>::new(id.kind, live.clone()))
+                    .unwrap();
                 assert_eq!(
                     sent["spec"]["template"]["metadata"]["annotations"][RESTART_DATE],
                     "today"
                 );
                 steps.push(format!("restart {}", id.name));
             }
-            Action::Delete(id) => steps.push(format!("delete {id}")),
+            hostplane_engine::Presence::Absent => steps.push(format!("delete {id}")),
             _ => steps.push("another".into()),
         }
     }

@@ -8,15 +8,15 @@ use anyhow::{Context as _, ensure};
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::kinds;
 use hostplane_engine::object::Fields;
-use hostplane_runtime::describe;
+
 use serde_json::{Value, json};
 
 use super::provider_types::{File, ProviderType, TYPES};
 use super::{API_VERSION, open_id};
-use crate::component::Waiting;
 use crate::config::Config;
 use crate::context::Context;
 use crate::workload::Volume;
+use hostplane_engine::Blocked;
 
 const MAPPING_METHODS: [&str; 4] = ["claim", "lookup", "add", "generate"];
 
@@ -29,7 +29,7 @@ pub struct Providers {
     /// By provider, the issuer from which its URLs came.
     pub issuers: BTreeMap<String, String>,
     /// A first answer, without which the pods would be replaced twice.
-    pub awaited: Option<Waiting>,
+    pub awaited: Option<Blocked>,
     pub(super) problems: Vec<String>,
     /// Some provider runs on its earlier settings, and has not been heard from yet.
     pub(super) is_unconfirmed: bool,
@@ -45,18 +45,14 @@ impl Providers {
     pub fn new(cx: &Context) -> Self {
         let mut providers = Self::default();
         for (index, entry) in listed(cx).iter().enumerate() {
-            match providers
-                .add(cx, index, entry)
-                .map_err(anyhow::Error::downcast)
-            {
+            match providers.add(cx, index, entry).map_err(Blocked::from) {
                 Ok(()) => {}
-                Err(Ok(waiting)) => providers.awaited = Some(waiting),
-                Err(Err(fault)) => {
+                Err(awaited) if awaited.is_waiting() => providers.awaited = Some(awaited),
+                Err(fault) => {
                     let name = entry["name"].text();
-                    providers.problems.push(format!(
-                        "identity provider {name:?} is left out: {}",
-                        describe(&*fault)
-                    ));
+                    providers
+                        .problems
+                        .push(format!("identity provider {name:?} is left out: {fault}"));
                 }
             }
         }

@@ -2,10 +2,10 @@ use hostplane_api::control_plane::Endpoint;
 use hostplane_engine::Manifest;
 
 use super::*;
-use crate::component::Waiting;
 use crate::lookups::open_id::{Answer, Urls};
 use crate::objects::{config_map, secret};
 use crate::testing::Example;
+use hostplane_engine::Blocked;
 
 const PEM: &str = "-----BEGIN CERTIFICATE-----";
 
@@ -235,7 +235,8 @@ fn an_open_id_provider_outlasts_an_outage_and_a_restart_but_not_a_change_of_issu
             .plan(&COMPONENT)
             .err()
             .unwrap()
-            .is::<Waiting>()
+            .downcast_ref()
+            .is_some_and(Blocked::is_waiting)
     );
     let first = answered(corp("https://a.test"), good_answer())
         .plan(&COMPONENT)

@@ -8,11 +8,11 @@ use hostplane_engine::Manifest;
 
 use super::haproxy_config::AZURE_RESOLVER;
 use super::*;
-use crate::component::Waiting;
 use crate::objects::Service;
 use crate::plan::Plan;
 use crate::publishing::tests::{aws, managed_azure};
 use crate::testing::{Example, script};
+use hostplane_engine::Blocked;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -53,7 +53,7 @@ fn checked(example: &Example) -> String {
 fn it_leads_to_each_route_of_its_own_and_waits_for_their_services() {
     let error = routed().plan(&COMPONENT).err().unwrap();
     assert_eq!(
-        error.downcast::<Waiting>().unwrap().0,
+        error.downcast::<Blocked>().unwrap().message,
         "the address of Service ignition-server-proxy"
     );
 

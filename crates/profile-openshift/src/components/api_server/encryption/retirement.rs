@@ -15,7 +15,10 @@ use crate::config::Config;
 pub fn keep_dropped_keys(config: &Config, wanted: &mut Vec<Value>) -> Option<Manifest> {
     let file = config.live.get(&kinds::SECRET.named(ENCRYPTION.source))?;
     let entries = object::data(kinds::SECRET, &file);
-    let listed = listed_keys(&entries);
+    let listed: Vec<_> = listed_keys(&entries)
+        .iter()
+        .map(hostplane_engine::to_json)
+        .collect();
     let dropped: Vec<_> = listed
         .iter()
         .filter(|key| !wanted.contains(key))
@@ -30,7 +33,11 @@ pub fn keep_dropped_keys(config: &Config, wanted: &mut Vec<Value>) -> Option<Man
         .annotation(CONFIG_HASH)
         .unwrap_or_default();
     let is_loaded = listed.first() == wanted.first()
-        && Rollout::of(&servers).is_complete()
+        && Rollout::of(&hostplane_engine::Live::<()>::new(
+            kinds::DEPLOYMENT,
+            servers.clone(),
+        ))
+        .is_complete()
         && entries
             .values()
             .all(|entry| hashes.contains(&hash::of_listing(entry)));

@@ -1,6 +1,6 @@
 use super::*;
-use crate::component::Waiting;
 use crate::testing::Example;
+use hostplane_engine::Blocked;
 
 fn example(index: Index, has_image_streams: bool) -> Example {
     let mut example = Example::new(json!({}));
@@ -83,7 +83,8 @@ fn an_outage_changes_no_running_catalog() {
     assert!(
         image(&example(Index::Pending, false))
             .unwrap_err()
-            .is::<Waiting>()
+            .downcast_ref()
+            .is_some_and(Blocked::is_waiting)
     );
     assert_eq!(
         image(&example(down.clone(), false))

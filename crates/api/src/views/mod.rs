@@ -1,0 +1,35 @@
+//! Typed views of objects that an API server holds, with only the fields that Hostplane reads.
+//!
+//! A view is any `Default` struct with `#[serde(default)]`. [`read`] never fails: a field that is
+//! missing, null or of another type reads as empty, as it does in Go. So a view suits what an API
+//! server has validated. For a user's spec, [`crate::parse`] names the faulty field instead.
+
+mod claim;
+mod control_plane;
+mod lenient;
+mod metadata;
+mod pod;
+mod route;
+mod service;
+mod workload;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use self::claim::*;
+pub use self::control_plane::*;
+pub use self::metadata::*;
+pub use self::pod::*;
+pub use self::route::*;
+pub use self::service::*;
+pub use self::workload::*;
+
+/// What can be read from an object. Each enum in it needs a `#[serde(other)]` variant, or a value
+/// that this build does not know would leave the whole view empty.
+pub trait View: DeserializeOwned + Default {}
+
+impl<T: DeserializeOwned + Default> View for T {}
+
+pub fn read<V: View>(object: &Value) -> V {
+    V::deserialize(lenient::Lenient(object)).unwrap_or_default()
+}

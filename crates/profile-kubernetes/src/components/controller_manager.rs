@@ -1,0 +1,69 @@
+use hostplane_api::FieldError;
+use hostplane_engine::{Component, ComponentName};
+use hostplane_release::Image;
+
+use super::joined;
+use super::server_client::ServerClient;
+use crate::workload::{Files, Flags, Requests};
+use crate::{Config, Observed};
+use hostplane_control_plane::certificates::CA;
+use hostplane_control_plane::certificates::CLUSTER_SIGNER;
+use hostplane_control_plane::certificates::CONTROLLER_MANAGER_CLIENT;
+use hostplane_control_plane::certificates::CONTROLLER_MANAGER_SERVER;
+use hostplane_control_plane::certificates::ROOT_BUNDLE;
+use hostplane_control_plane::recipes::signing_key;
+
+pub const NAME: ComponentName = ComponentName("kube-controller-manager");
+
+pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldError> {
+    let (mut flags, mut files) = (Flags::default(), Files::default());
+    let network = &config.network;
+    flags.fix(
+        "cluster-cidr",
+        joined(network.pods.iter().map(|(range, _)| range)),
+    );
+    flags.fix("service-cluster-ip-range", joined(&network.services));
+    flags.prefer("allocate-node-cidrs", true);
+    for (range, prefix) in &network.pods {
+        flags.fix(
+            if range.addr().is_ipv4() {
+                "node-cidr-mask-size-ipv4"
+            } else {
+                "node-cidr-mask-size-ipv6"
+            },
+            prefix,
+        );
+    }
+    flags.fix("root-ca-file", files.trust(ROOT_BUNDLE));
+    flags.fix(
+        "service-account-private-key-file",
+        files.read_once(&signing_key::id(), signing_key::PRIVATE_ENTRY),
+    );
+    flags.fix(
+        "cluster-signing-cert-file",
+        files.reloaded(&CLUSTER_SIGNER.id(), CA.certificate),
+    );
+    flags.fix(
+        "cluster-signing-key-file",
+        files.reloaded(&CLUSTER_SIGNER.id(), CA.key),
+    );
+    flags.fix("use-service-account-credentials", true);
+    flags.prefer("cluster-name", &config.spec.infra_id);
+    flags.list("controllers", ["*", "bootstrapsigner", "tokencleaner"]);
+    // It creates this folder, and the root is read-only.
+    flags.prefer("flex-volume-plugin-dir", "/tmp/flex-volume");
+    let program = ServerClient {
+        name: NAME,
+        image: Image::ControllerManager,
+        port: 10257,
+        client: CONTROLLER_MANAGER_CLIENT,
+        server: CONTROLLER_MANAGER_SERVER,
+        requests: Requests {
+            cpu: "25m",
+            memory: "128Mi",
+        },
+        flags,
+        files,
+    };
+    program.plan(config, observed)
+}

@@ -1,0 +1,225 @@
+//! hosted-cluster-config-operator, and the settings from which it and ignition-server work.
+
+use hostplane_api::FieldError;
+use hostplane_api::control_plane::{AvailabilityPolicy, LocalReference, PlatformKind};
+use hostplane_api::join::ROTATE_JOIN;
+use hostplane_api::upkeep::rotated;
+use hostplane_api::workers::{AddOn, ClusterSettings, FeatureGates, SETTINGS_ENTRY};
+use hostplane_engine::{Component, ComponentName, Manifest, kinds};
+use hostplane_release::Image;
+use serde_json::json;
+
+use super::infrastructure::{self, Entrance};
+use super::{Observed, api_server, etcd};
+use crate::Config;
+use crate::config::{Publishing, Storage};
+use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Right, Workload};
+use hostplane_control_plane::certificates::ADMIN_CLIENT;
+use hostplane_control_plane::certificates::GUEST_CONFIG_CLIENT;
+use hostplane_control_plane::recipes::kubeconfig;
+use hostplane_control_plane::recipes::kubeconfig::Kubeconfig;
+use hostplane_control_plane::recipes::kubeconfig::Scope;
+
+pub const NAME: ComponentName = ComponentName("hosted-cluster-config-operator");
+const HEALTH: Port = Port {
+    name: "health",
+    number: 6060,
+};
+const METRICS: Port = Port {
+    name: "metrics",
+    number: 8080,
+};
+const CNI_PLUGINS_VERSION: &str = "v1.8.0";
+
+const RIGHTS: &[Right] = &[
+    ("", "configmaps secrets", "get list watch"),
+    // For the versions of each pool's kubelets.
+    ("", "configmaps", "patch"),
+    ("", "events", "create"),
+    ("cluster.x-k8s.io", "machines", "get list watch"),
+    ("coordination.k8s.io", "leases", "get create update"),
+    (
+        "hypershift.openshift.io",
+        "hostedcontrolplanes",
+        "get list watch",
+    ),
+    (
+        "hypershift.openshift.io",
+        "hostedcontrolplanes/status",
+        "patch",
+    ),
+];
+
+pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldError> {
+    // kube-proxy must not be newer than the API server, so the settings too wait for its rollout.
+    let mut component = Component {
+        needs: vec![api_server::NAME],
+        ..Component::new(NAME)
+    };
+    let settings = json!(settings(config, observed, &mut component)).to_string();
+    component.add(Manifest::new(
+        kinds::CONFIG_MAP,
+        ClusterSettings::CONFIG_MAP,
+        json!({ "data": { SETTINGS_ENTRY: settings } }),
+    ));
+
+    if !observed.rotated.is_empty() {
+        component.add(Manifest::new(
+            kinds::CONFIG_MAP,
+            rotated::CONFIG_MAP,
+            json!({ "data": observed.rotated }),
+        ));
+    } else {
+        component
+            .unwanted
+            .push(kinds::CONFIG_MAP.named(rotated::CONFIG_MAP));
+    }
+
+    let client = if config.annotations.user_manages_pki {
+        ADMIN_CLIENT
+    } else {
+        component.add(crate::recipes::leaf(
+            config,
+            GUEST_CONFIG_CLIENT,
+            Vec::new(),
+        ));
+        GUEST_CONFIG_CLIENT
+    };
+    let secret = kinds::SECRET.named("hcco-kubeconfig");
+    let (mut flags, mut files) = (Flags::default(), Files::default());
+    flags.fix("namespace", &config.namespace);
+    flags.fix("hosted-control-plane", &config.name);
+    flags.fix(
+        "platform-type",
+        json!(config.spec.platform.kind)
+            .as_str()
+            .unwrap_or_default(),
+    );
+    flags.fix(
+        "target-kubeconfig",
+        files.read_once(&secret, kubeconfig::ENTRY),
+    );
+    if matches!(config.storage, Storage::Managed { .. }) {
+        flags.fix("etcd-health-url", etcd::health_url(config));
+    }
+    component.add(
+        Kubeconfig::new(infrastructure::internal_url(), client).in_secret(secret, Scope::Service),
+    );
+    let workload = Workload {
+        name: NAME,
+        image: Image::GuestConfig,
+        flags,
+        files,
+        ports: vec![HEALTH, METRICS],
+        alive: Check::Http(HEALTH, "/healthz"),
+        ready: Check::Http(HEALTH, "/readyz"),
+        requests: Requests {
+            cpu: "5m",
+            memory: "16Mi",
+        },
+        priority: Priority::ControlPlane,
+        highly_available_replicas: 1,
+        serves_requests: false,
+        waits_for_url: None,
+        volume: None,
+        sidecars: Vec::new(),
+        rights: RIGHTS,
+        launcher: None,
+        // Once this pod is in place, no revoked credential gets a certificate.
+        annotations: config
+            .annotations
+            .upkeep
+            .rotate_join
+            .iter()
+            .map(|request| (ROTATE_JOIN, request.to_string()))
+            .collect(),
+    };
+    workload.add_to(&mut component, config, observed)?;
+    Ok(component)
+}
+
+fn settings(config: &Config, observed: &Observed, component: &mut Component) -> ClusterSettings {
+    let Config {
+        spec,
+        annotations,
+        settings: usual,
+        ..
+    } = config;
+    let images = [
+        (AddOn::CoreDns, Image::CoreDns),
+        (AddOn::KubeProxy, Image::KubeProxy),
+        (AddOn::TunnelAgent, Image::KonnectivityAgent),
+    ];
+    let is_wanted = |add_on| {
+        !annotations.disabled_add_ons.contains(&add_on)
+            && (add_on != AddOn::TunnelAgent || config.tunnel.is_some())
+    };
+    let add_ons = images.into_iter().filter(|(add_on, _)| is_wanted(*add_on));
+    let name = |reference: &LocalReference| reference.get().map(String::from);
+    let api_server = Entrance::ApiServer.awaited_by(component, observed);
+    // Pods and the tunnel reach the control plane directly, and so does the kubelet.
+    let mut proxy = config.workers.proxy.clone();
+    proxy
+        .iter_mut()
+        .for_each(|proxy| proxy.exempt.push(api_server.host.clone()));
+    let gates = Some(config.servers.feature_gates.clone()).filter(|gates| !gates.is_empty());
+    ClusterSettings {
+        api_server,
+        proxy,
+        proxy_authorities: name(&spec.configuration.proxy.trusted_ca),
+        registries: config.workers.registries.clone(),
+        registry_authorities: name(&spec.configuration.image.additional_trusted_ca),
+        feature_gates: gates.map(|gates| FeatureGates {
+            minor: config.images.minor,
+            gates,
+        }),
+        api_server_is_routed: matches!(config.api_server, Publishing::Route { .. }),
+        tunnel: config
+            .tunnel
+            .as_ref()
+            .map(|_| Entrance::Tunnel.awaited_by(component, observed)),
+        dns_addresses: config.network.dns_addresses().collect(),
+        pod_networks: config
+            .network
+            .pods
+            .iter()
+            .map(|(range, _)| range.to_string())
+            .collect(),
+        ssh_key_secret: name(&spec.ssh_key),
+        pull_secret: name(&spec.pull_secret),
+        kubelet_base_url: annotations
+            .kubelet_base_url
+            .as_ref()
+            .unwrap_or(&usual.kubelet_base_url)
+            .to_string(),
+        cni_plugins_base_url: annotations
+            .cni_plugins_base_url
+            .as_ref()
+            .unwrap_or(&usual.cni_plugins_base_url)
+            .to_string(),
+        cni_plugins_version: annotations
+            .cni_plugins_version
+            .as_deref()
+            .unwrap_or(CNI_PLUGINS_VERSION)
+            .into(),
+        add_ons: add_ons
+            .filter_map(|(add_on, image)| Some((add_on, config.images.get(image)?)))
+            .collect(),
+        tunnel_agent_is_overridden: config.images.is_overridden(Image::KonnectivityAgent),
+        has_cloud_controller: matches!(
+            spec.platform.kind,
+            PlatformKind::Aws
+                | PlatformKind::Azure
+                | PlatformKind::OpenStack
+                | PlatformKind::PowerVs
+        ),
+        has_pool_credentials: !annotations.user_manages_pki,
+        join_generation: annotations
+            .upkeep
+            .rotate_join
+            .filter(|_| !annotations.user_manages_pki)
+            .unwrap_or_default(),
+        highly_available: spec.infrastructure_availability_policy
+            == Some(AvailabilityPolicy::HighlyAvailable),
+    }
+}

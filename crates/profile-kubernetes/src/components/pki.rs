@@ -1,0 +1,76 @@
+//! The cluster's keys, and the certificates that do not name its external address.
+
+use hostplane_engine::{Component, ComponentName};
+
+use super::{Observed, api_server, controller_manager, scheduler};
+use crate::Config;
+use crate::recipes::encryption;
+use crate::workload::service;
+use hostplane_control_plane::certificates::ADMIN_CLIENT;
+use hostplane_control_plane::certificates::AGGREGATOR_BUNDLE;
+use hostplane_control_plane::certificates::AGGREGATOR_CLIENT;
+use hostplane_control_plane::certificates::API_SERVER_PRIVATE;
+use hostplane_control_plane::certificates::CLIENT_BUNDLE;
+use hostplane_control_plane::certificates::CONTROLLER_MANAGER_CLIENT;
+use hostplane_control_plane::certificates::CONTROLLER_MANAGER_SERVER;
+use hostplane_control_plane::certificates::KUBELET_BUNDLE;
+use hostplane_control_plane::certificates::KUBELET_CLIENT;
+use hostplane_control_plane::certificates::KUBERNETES_SIGNERS;
+use hostplane_control_plane::certificates::METRICS_CLIENT;
+use hostplane_control_plane::certificates::ROOT_BUNDLE;
+use hostplane_control_plane::certificates::SCHEDULER_CLIENT;
+use hostplane_control_plane::certificates::SCHEDULER_SERVER;
+use hostplane_control_plane::certificates::TUNNEL_SIGNER;
+use hostplane_control_plane::recipes::signing_key;
+use hostplane_control_plane::recipes::x509;
+
+pub const NAME: ComponentName = ComponentName("pki");
+
+pub fn plan(config: &Config, observed: &Observed) -> Component {
+    let mut component = Component::new(NAME);
+    component
+        .objects
+        .extend(encryption::generated_keys(config, &observed.encryption).map(Into::into));
+    if config.annotations.user_manages_pki {
+        return component;
+    }
+    component.add(signing_key::key(config.own_signing_key()));
+    for signer in KUBERNETES_SIGNERS {
+        component.add(x509::authority(signer));
+    }
+    for bundle in [
+        ROOT_BUNDLE,
+        CLIENT_BUNDLE,
+        AGGREGATOR_BUNDLE,
+        KUBELET_BUNDLE,
+    ] {
+        component.add(x509::bundle(bundle));
+    }
+    if config.tunnel.is_some() {
+        component.add(x509::authority(TUNNEL_SIGNER));
+    }
+    let clients = [
+        ADMIN_CLIENT,
+        AGGREGATOR_CLIENT,
+        KUBELET_CLIENT,
+        CONTROLLER_MANAGER_CLIENT,
+        SCHEDULER_CLIENT,
+        METRICS_CLIENT,
+    ];
+    for client in clients {
+        component.add(crate::recipes::leaf(config, client, Vec::new()));
+    }
+    let servers = [
+        (API_SERVER_PRIVATE, api_server::NAME),
+        (CONTROLLER_MANAGER_SERVER, controller_manager::NAME),
+        (SCHEDULER_SERVER, scheduler::NAME),
+    ];
+    for (server, name) in servers {
+        component.add(crate::recipes::leaf(
+            config,
+            server,
+            service::names(name.0, &config.namespace),
+        ));
+    }
+    component
+}

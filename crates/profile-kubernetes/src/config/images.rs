@@ -1,0 +1,132 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use hostplane_api::FieldError;
+use hostplane_api::control_plane::{self, EtcdManagement, Spec};
+use hostplane_release::{Image, Release};
+
+use hostplane_control_plane::Settings;
+use hostplane_control_plane::annotations::Annotations;
+use hostplane_control_plane::annotations::IMAGE_OVERRIDES;
+use hostplane_engine::Blocked;
+
+/// Every image that the control plane runs, after all overrides.
+pub struct Images {
+    pub release: control_plane::Release,
+    field: &'static str,
+    pub minor: u32,
+    references: BTreeMap<Image, String>,
+    overridden: BTreeSet<Image>,
+}
+
+impl Images {
+    pub(super) fn new(
+        spec: &Spec,
+        annotations: &Annotations,
+        settings: &Settings,
+    ) -> Result<Self, Blocked> {
+        let (field, text) = match spec
+            .control_plane_release_image
+            .as_ref()
+            .filter(|image| !image.is_empty())
+        {
+            Some(image) => ("spec.controlPlaneReleaseImage", image),
+            None => ("spec.releaseImage", &spec.release_image),
+        };
+        let release: Release = text.parse().map_err(|error| {
+            hostplane_control_plane::validity::invalid_image(FieldError::new(
+                field,
+                format!("{text:?}: {error}"),
+            ))
+        })?;
+
+        let own_image = annotations
+            .pinned_image
+            .as_ref()
+            .unwrap_or(&settings.own_image);
+        let mut references = BTreeMap::new();
+        let mut overridden = BTreeSet::new();
+        for image in Image::ALL {
+            let chosen = annotations
+                .image_overrides
+                .get(&image)
+                .or(settings.overrides.images.get(image.name()));
+            overridden.extend(chosen.map(|_| image));
+            let own = Some(own_image).filter(|_| image.is_ours());
+            let reference = chosen.or(own).cloned().or_else(|| release.image(image));
+            // The management cluster's mirror is not the workers'.
+            let rewritten = |reference: String| {
+                if image.runs_on_workers() {
+                    reference
+                } else {
+                    settings.overrides.rewrite_registry(&reference)
+                }
+            };
+            references.extend(reference.map(|reference| (image, rewritten(reference))));
+        }
+        if spec.etcd.management_type == EtcdManagement::Managed
+            && !references.contains_key(&Image::Etcd)
+        {
+            let problem = format!(
+                "no etcd image is known for {}; name one in {IMAGE_OVERRIDES}",
+                release.version()
+            );
+            return Err(hostplane_control_plane::validity::missing_images(
+                FieldError::new(field, problem),
+            ));
+        }
+        let minor = release.minor();
+        let release = control_plane::Release {
+            version: release.version().into(),
+            image: text.clone(),
+        };
+        Ok(Self {
+            release,
+            field,
+            minor,
+            references,
+            overridden,
+        })
+    }
+
+    /// Neither Kubernetes nor etcd can go back a minor version on the same data, or skip one.
+    ///
+    /// Every pod has had the version `completed`. Some have had the versions `begun`.
+    pub fn check_step_from(
+        &self,
+        completed: Option<&str>,
+        begun: &[String],
+    ) -> Result<(), Blocked> {
+        let minor = |version: &str| version.split('.').nth(1)?.parse::<u32>().ok();
+        let (completed, to) = (completed.and_then(minor), self.minor);
+        let problem = match (
+            completed,
+            begun.iter().filter_map(|version| minor(version)).max(),
+        ) {
+            (Some(from), _) if to.checked_sub(from).is_none_or(|step| step > 1) => {
+                format!(
+                    "a cluster on 1.{from} can move only to the next minor version, not to 1.{to}"
+                )
+            }
+            (_, Some(newest)) if newest > to => {
+                format!("part of the cluster has run 1.{newest}, so it cannot go back to 1.{to}")
+            }
+            (None, Some(newest)) if to - newest > 1 => {
+                format!(
+                    "part of the cluster has run 1.{newest}, so it can move only to the next minor version, not to 1.{to}"
+                )
+            }
+            _ => return Ok(()),
+        };
+        Err(hostplane_control_plane::validity::invalid_image(
+            FieldError::new(self.field, problem),
+        ))
+    }
+
+    pub fn is_overridden(&self, image: Image) -> bool {
+        self.overridden.contains(&image)
+    }
+
+    pub fn get(&self, image: Image) -> Option<String> {
+        self.references.get(&image).cloned()
+    }
+}

@@ -1,0 +1,348 @@
+//! From a HostedControlPlane to a configuration that can work.
+
+mod images;
+mod network;
+
+mod references;
+mod servers;
+mod storage;
+mod unused;
+
+mod workers;
+
+use std::collections::BTreeMap;
+
+use std::time::Duration;
+
+use hostplane_api::FieldError;
+use hostplane_api::control_plane::{
+    AvailabilityPolicy, EndpointAccess, SecretEntry, ServiceName, Spec,
+};
+use hostplane_api::hosted_cluster::CLUSTER;
+use hostplane_api::upkeep::{ETCD_MEMBERS, ROTATE_ADMIN, ROTATE_CERTIFICATES};
+use hostplane_engine::Blocked;
+use hostplane_engine::object::{Fields, is_dns_name};
+use serde_json::Value;
+
+pub use self::images::Images;
+pub use self::network::Network;
+pub use self::references::{AUDIT_WEBHOOK_ENTRY, Reference};
+use self::servers::Servers;
+pub use self::storage::{Encryption, Storage};
+use self::workers::Workers;
+use crate::components::api_server;
+use crate::components::infrastructure::Entrance;
+pub use hostplane_control_plane::Publishing;
+use hostplane_control_plane::Settings;
+use hostplane_control_plane::annotations::{self, Annotations, LOAD_BALANCER};
+use hostplane_control_plane::checks::{check_name, is_quantity, require};
+pub use hostplane_control_plane::names::KEY_ENTRY;
+
+pub struct Config {
+    pub(crate) name: String,
+    pub namespace: String,
+    pub(crate) spec: Spec,
+    pub(crate) settings: Settings,
+    pub(crate) annotations: Annotations,
+    pub(crate) images: Images,
+    pub(crate) network: Network,
+    pub(crate) api_server: Publishing,
+    /// Without it, the API server dials nodes and webhooks directly.
+    pub(crate) tunnel: Option<Publishing>,
+    /// Without it, no worker can be booted from user data.
+    pub(crate) ignition: Option<Publishing>,
+    pub(crate) storage: Storage,
+    pub(crate) encryption: Encryption,
+    /// It is a HostedCluster's, whose controller writes them.
+    pub(crate) has_network_policies: bool,
+    pub(crate) servers: Servers,
+    pub(crate) workers: Workers,
+    /// Those of the spec, if they count.
+    pub(crate) oidc_providers: Option<Value>,
+}
+
+impl Config {
+    /// Reports the first fault of each part of the spec, so that one edit can mend them all.
+    pub fn new(object: &Value, settings: &Settings) -> Result<Self, Blocked> {
+        let spec: Spec = hostplane_api::parse(object, "spec")?;
+        let name = object.name().to_owned();
+        let namespace = object["metadata"]["namespace"].text().to_owned();
+        let mut errors = Vec::new();
+        let parts = (
+            keep(Annotations::of(object), &mut errors),
+            keep(Network::new(&spec.networking), &mut errors),
+            keep(Publishing::of_api_server(&spec), &mut errors),
+            keep(
+                Publishing::of(&spec.services, ServiceName::Konnectivity),
+                &mut errors,
+            ),
+            keep(
+                Publishing::of(&spec.services, ServiceName::Ignition),
+                &mut errors,
+            ),
+            keep(Storage::new(&spec.etcd), &mut errors),
+            keep(
+                Encryption::new(spec.secret_encryption.as_ref()),
+                &mut errors,
+            ),
+            keep(Servers::new(object, &spec), &mut errors),
+            keep(check_plain_fields(&name, &namespace, &spec), &mut errors),
+        );
+        let (
+            Some(annotations),
+            Some(network),
+            Some(api_server),
+            Some(tunnel),
+            Some(ignition),
+            Some(storage),
+            Some(encryption),
+            Some(servers),
+            Some(()),
+        ) = parts
+        else {
+            return Err(Blocked::from(errors));
+        };
+        let ignition = ignition.filter(|_| !annotations.has_no_ignition_server);
+        let published = [
+            ("APIServer", Some(&api_server)),
+            ("Konnectivity", tunnel.as_ref()),
+            ("Ignition", ignition.as_ref()),
+        ];
+        for (service, publishing) in published {
+            if matches!(publishing, Some(Publishing::Route { .. })) && !settings.has_routes {
+                let problem = format!(
+                    "{service} asks for a Route, but the management cluster has no route.openshift.io API"
+                );
+                return Err(hostplane_control_plane::validity::lacks_capability(
+                    FieldError::new("spec.services", problem),
+                ));
+            }
+        }
+        let images = Images::new(&spec, &annotations, settings)?;
+        let config = Self {
+            workers: Workers::new(object, &spec),
+            oidc_providers: oidc_providers(object, &annotations),
+            has_network_policies: object.annotation(CLUSTER).is_some(),
+            servers,
+            name,
+            namespace,
+            spec,
+            settings: settings.clone(),
+            annotations,
+            images,
+            network,
+            api_server,
+            tunnel,
+            ignition,
+            storage,
+            encryption,
+        };
+        for Reference { field, object, .. } in config.references() {
+            check_name(&field, &object.name)?;
+        }
+        config.check_upkeep()?;
+        config.check_flags()?;
+        Ok(config)
+    }
+
+    /// A request that would have no effect is refused.
+    fn check_upkeep(&self) -> Result<(), FieldError> {
+        let Self {
+            annotations:
+                Annotations {
+                    upkeep,
+                    user_manages_pki,
+                    ..
+                },
+            ..
+        } = self;
+        let unless = |is_set: bool, key, holds: bool, problem| {
+            require(!is_set || holds, &annotations::field(key), problem)
+        };
+        let is_managed = matches!(self.storage, Storage::Managed { .. });
+        let unmanaged = "it needs a managed etcd";
+        unless(
+            upkeep.etcd_members.is_some(),
+            ETCD_MEMBERS,
+            is_managed,
+            unmanaged,
+        )?;
+        unless(
+            upkeep.etcd_members == Some(1),
+            ETCD_MEMBERS,
+            !self.is_highly_available(),
+            "a HighlyAvailable control plane has 3",
+        )?;
+        let theirs = "the certificates are yours, by disable-pki-reconciliation";
+        unless(
+            upkeep.rotate_admin.is_some(),
+            ROTATE_ADMIN,
+            !user_manages_pki,
+            theirs,
+        )?;
+        unless(
+            upkeep.rotate_certificates.is_some(),
+            ROTATE_CERTIFICATES,
+            !user_manages_pki,
+            theirs,
+        )?;
+        let are_balanced = Entrance::published(self)
+            .all(|(_, way)| matches!(way, Publishing::LoadBalancer { .. }));
+        let problem = "single needs the type LoadBalancer for APIServer, Konnectivity and Ignition in spec.services";
+        unless(
+            upkeep.has_single_load_balancer,
+            LOAD_BALANCER,
+            are_balanced,
+            problem,
+        )
+    }
+
+    /// The API server does not start with both of a pair.
+    fn check_flags(&self) -> Result<(), FieldError> {
+        let flags = self.annotations.flags_of(api_server::NAME);
+        let pairs = [
+            ("authorization-config", "authorization-mode"),
+            ("authorization-config", "authorization-webhook-"),
+            ("authentication-config", "oidc-"),
+        ];
+        for (file, start) in pairs
+            .into_iter()
+            .filter(|(file, _)| self.annotations.has_flag(api_server::NAME, file))
+        {
+            if let Some(other) = flags.iter().find(|flag| flag.name().starts_with(start)) {
+                let field = annotations::field("hostplane.dev/kube-apiserver-flags");
+                return Err(FieldError::new(
+                    field,
+                    format!("--{file} excludes --{}", other.name()),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_highly_available(&self) -> bool {
+        self.spec.controller_availability_policy == AvailabilityPolicy::HighlyAvailable
+    }
+
+    pub(crate) fn admin_kubeconfig(&self) -> SecretEntry {
+        let usual = || SecretEntry {
+            name: "admin-kubeconfig".into(),
+            key: "kubeconfig".into(),
+        };
+        self.spec.kubeconfig.clone().unwrap_or_else(usual)
+    }
+
+    pub(crate) fn bootstrap_lifetime(&self) -> Duration {
+        self.annotations
+            .bootstrap_lifetime
+            .unwrap_or(Duration::from_hours(24))
+    }
+
+    pub(crate) fn custom_dns_name(&self) -> Option<&str> {
+        self.spec
+            .api_server_dns_name
+            .as_deref()
+            .filter(|name| !name.is_empty())
+    }
+}
+
+/// The API server takes only one source of them, and the user's flags may be older than the effect of the field.
+fn oidc_providers(object: &Value, annotations: &Annotations) -> Option<Value> {
+    let authentication = &object["spec"]["configuration"]["authentication"];
+    let mut flags = annotations
+        .flags_of(api_server::NAME)
+        .iter()
+        .map(|flag| flag.name());
+    let has_flags = flags.any(|name| name.starts_with("oidc-") || name == "authentication-config");
+    let providers = &authentication["oidcProviders"];
+    (authentication["type"] == "OIDC" && !providers.items().is_empty() && !has_flags)
+        .then(|| providers.clone())
+}
+
+fn keep<T>(outcome: Result<T, FieldError>, errors: &mut Vec<FieldError>) -> Option<T> {
+    outcome.map_err(|error| errors.push(error)).ok()
+}
+
+fn check_plain_fields(name: &str, namespace: &str, spec: &Spec) -> Result<(), FieldError> {
+    check_name("metadata.name", name)?;
+    check_name("metadata.namespace", namespace)?;
+    check_name("spec.infraID", &spec.infra_id)?;
+    require(
+        is_label_value(&spec.infra_id),
+        "spec.infraID",
+        "it has at most 63 characters",
+    )?;
+    require(
+        is_https_url(&spec.issuer_url),
+        "spec.issuerURL",
+        "expected an https URL",
+    )?;
+    if let Some(name) = spec
+        .api_server_dns_name
+        .as_ref()
+        .filter(|name| !name.is_empty())
+    {
+        check_name("spec.kubeAPIServerDNSName", name)?;
+    }
+    if let Some(SecretEntry { name, key }) = &spec.kubeconfig {
+        check_name("spec.kubeconfig.name", name)?;
+        let is_key = !key.is_empty()
+            && key
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+        require(
+            is_key,
+            "spec.kubeconfig.key",
+            "expected letters, digits, `-`, `.` or `_`",
+        )?;
+    }
+    let on_aws = spec
+        .platform
+        .aws
+        .as_ref()
+        .and_then(|aws| aws.endpoint_access);
+    let on_gcp = spec
+        .platform
+        .gcp
+        .as_ref()
+        .and_then(|gcp| gcp.endpoint_access);
+    for (field, access) in [("aws", on_aws), ("gcp", on_gcp)] {
+        let field = format!("spec.platform.{field}.endpointAccess");
+        require(
+            access.is_none_or(|access| access == EndpointAccess::Public),
+            &field,
+            "only Public is supported",
+        )?;
+    }
+    check_labels("spec.labels", &spec.labels)?;
+    check_labels("spec.nodeSelector", &spec.node_selector)
+}
+
+fn check_labels(field: &str, labels: &BTreeMap<String, String>) -> Result<(), FieldError> {
+    labels.iter().try_for_each(|(key, value)| {
+        let (prefix, name) = key
+            .split_once('/')
+            .map_or((None, key.as_str()), |(a, b)| (Some(a), b));
+        let is_key = prefix.is_none_or(is_dns_name) && !name.is_empty() && is_label_value(name);
+        require(
+            is_key && is_label_value(value),
+            field,
+            format!("{key:?}: {value:?} is not a valid label"),
+        )
+    })
+}
+
+fn is_label_value(text: &str) -> bool {
+    let is_inner = |c: char| "-._".contains(c);
+    text.len() <= 63
+        && text.trim_matches(is_inner) == text
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || is_inner(c))
+}
+
+fn is_https_url(text: &str) -> bool {
+    text.starts_with("https://")
+        && !text.contains(char::is_whitespace)
+        && url::Url::parse(text).is_ok()
+}

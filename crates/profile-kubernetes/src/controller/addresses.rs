@@ -1,0 +1,160 @@
+//! Where clients reach each entrance, as its Service or Route tells.
+
+use hostplane_api::control_plane::{Endpoint, PublishedService, SecretEntry, ServiceName};
+use hostplane_api::views::{Route, Service, ServiceType};
+use hostplane_control_plane::Publishing;
+use hostplane_control_plane::controller::availability::{self, NOT_ADMITTED, holds};
+use hostplane_control_plane::controller::report::Report;
+use hostplane_engine::{Live, Namespace, Outcome, Outcomes, kinds};
+
+use crate::Config;
+use crate::components::credentials;
+use crate::components::infrastructure::{self, Entrance, FRONT, ROUTE_PORT, ROUTE_SOURCES};
+
+/// The endpoint, the kubeconfigs and the conditions about them.
+pub async fn report(report: &mut Report<'_>, config: &Config, outcomes: Option<&Outcomes>) {
+    let namespace = report.namespace;
+    let outcome = |name| outcomes?.get(name);
+    let mut waits = Vec::new();
+    for (entrance, publishing) in Entrance::published(config) {
+        match endpoint(namespace, entrance, publishing) {
+            Some(endpoint) if entrance == Entrance::ApiServer => {
+                report.status.control_plane_endpoint = Some(endpoint)
+            }
+            Some(_) => {}
+            None => waits.push(why_no_endpoint(namespace, entrance, publishing).await),
+        }
+    }
+    waits.dedup();
+    let failure = outcome(infrastructure::NAME).and_then(|one| one.failures().first());
+    availability::report_addresses(report, &waits, failure, config.api_server.hostname()).await;
+
+    let exists = |entry: &SecretEntry| holds(namespace, entry);
+    let earlier = report.status.kube_config.take().filter(exists);
+    let is_written = outcome(credentials::NAME) == Some(&Outcome::Ready);
+    report.status.kube_config = Some(config.admin_kubeconfig())
+        .filter(|entry| is_written && exists(entry))
+        .or(earlier);
+    report.status.custom_kubeconfig = config
+        .custom_dns_name()
+        .map(|_| credentials::custom_kubeconfig())
+        .filter(exists);
+}
+
+async fn why_no_endpoint(
+    namespace: Namespace<'_>,
+    entrance: Entrance,
+    publishing: &Publishing,
+) -> String {
+    let (id, lack) = match publishing {
+        Publishing::NodePort { .. } => (entrance.service(), "has no node port"),
+        Publishing::LoadBalancer { .. } => {
+            let live = balancing_service(namespace, entrance);
+            (
+                live.map_or(entrance.service(), |live| live.id()),
+                "has no load balancer",
+            )
+        }
+        Publishing::Route { .. } => (entrance.route(), NOT_ADMITTED),
+    };
+    availability::why_no_address(namespace, &id, lack).await
+}
+
+pub fn endpoint(
+    namespace: Namespace,
+    entrance: Entrance,
+    publishing: &Publishing,
+) -> Option<Endpoint> {
+    let (host, port) = match publishing {
+        Publishing::NodePort { address, .. } => {
+            (address.clone(), allocated_port(namespace, entrance)?)
+        }
+        Publishing::LoadBalancer { hostname } => {
+            let service = balancing_service(namespace, entrance)?;
+            let balancer = service.load_balancer()?;
+            (
+                hostname.as_deref().unwrap_or(balancer).into(),
+                entrance.port().number,
+            )
+        }
+        Publishing::Route { hostname } => {
+            let route = namespace.get_typed::<Route>(&entrance.route())?;
+            let admitted = &route.admission()?.host;
+            if hostname.as_ref().is_some_and(|wanted| wanted != admitted) {
+                return None;
+            }
+            (admitted.clone(), ROUTE_PORT)
+        }
+    };
+    Some(Endpoint { host, port })
+}
+
+/// Where machines reach the ignition server of either profile, as `HOST` or `HOST:PORT`.
+pub fn ignition_endpoint(namespace: Namespace, services: &[PublishedService]) -> Option<String> {
+    let publishing = Publishing::of(services, ServiceName::Ignition).ok()??;
+    let proxy = namespace.get_typed::<Service>(&kinds::SERVICE.named("ignition-server-proxy"));
+    let endpoint = match (&publishing, proxy) {
+        (
+            Publishing::Route {
+                hostname: Some(host),
+            },
+            _,
+        ) => return Some(host.clone()),
+        (Publishing::NodePort { address, .. }, Some(proxy)) => Endpoint {
+            host: address.clone(),
+            port: proxy.spec.ports.first()?.node_port?,
+        },
+        _ => endpoint(namespace, Entrance::Ignition, &publishing)?,
+    };
+    let url = endpoint.url();
+    Some(
+        url.trim_start_matches("https://")
+            .trim_end_matches(":443")
+            .into(),
+    )
+}
+
+/// `None` for a node port, which has no one address to try, and for a load balancer or router that
+/// may not let the operator through.
+pub fn front_door(namespace: Namespace<'_>) -> Option<Endpoint> {
+    let entrance = Entrance::ApiServer;
+    let service = balancing_service(namespace, entrance).unwrap_or_default();
+    let route: Live<Route> = namespace.get_typed(&entrance.route()).unwrap_or_default();
+    if !service.spec.load_balancer_source_ranges.is_empty()
+        || route.annotation(ROUTE_SOURCES[0]).is_some()
+    {
+        return None;
+    }
+    let (host, port) = match service.load_balancer() {
+        Some(balancer) => (balancer.into(), entrance.port().number),
+        None => (
+            route.admission()?.router_canonical_hostname.clone()?,
+            ROUTE_PORT,
+        ),
+    };
+    Some(Endpoint { host, port })
+}
+
+/// The one for all entrances, or else the entrance's own.
+pub fn balancing_service(namespace: Namespace, entrance: Entrance) -> Option<Live<Service>> {
+    let ids = [kinds::SERVICE.named(FRONT), entrance.service()];
+    let mut services = ids
+        .iter()
+        .filter_map(|id| namespace.get_typed::<Service>(id));
+    services.find(|service| {
+        service.spec.exposure == ServiceType::LoadBalancer && !service.is_being_deleted()
+    })
+}
+
+pub fn allocated_port(namespace: Namespace, entrance: Entrance) -> Option<u16> {
+    let spec = namespace
+        .get_typed::<Service>(&entrance.service())?
+        .into_view()
+        .spec;
+    let port = spec
+        .ports
+        .iter()
+        .find(|port| port.name == entrance.port().name)?;
+    port.node_port
+        .filter(|_| spec.exposure == ServiceType::NodePort)
+}

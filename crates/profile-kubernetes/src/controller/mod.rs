@@ -1,0 +1,205 @@
+//! The steps that a Kubernetes control plane adds to a pass.
+
+mod addresses;
+mod observe;
+mod pin;
+mod progress;
+mod restores;
+mod rotation;
+mod servers;
+mod spread;
+mod storage;
+mod stuck;
+mod trial;
+
+use std::time::Duration;
+
+use hostplane_api::upkeep::ESTABLISHED_KEYS;
+use hostplane_control_plane::certificates::ROOT;
+use hostplane_control_plane::controller::components::Workloads;
+use hostplane_control_plane::controller::report::{Report, Topic};
+use hostplane_control_plane::controller::{pods, version};
+use hostplane_control_plane::placement::ZONE;
+use hostplane_control_plane::{FrontDoor, Plan, Profile, Record, Settings};
+use hostplane_engine::{Blocked, ComponentName, Live, Namespace, Object, Outcomes, Watch, kinds};
+
+pub use self::addresses::ignition_endpoint;
+use self::pin::Pin;
+use crate::Config;
+use crate::components::{Running, WORKLOADS, api_server, etcd};
+
+/// The profile for a release of the form `REPOSITORY/kube-apiserver:VERSION`.
+pub struct Kubernetes(pub Settings);
+
+pub struct Context {
+    config: Config,
+    pin: Pin,
+}
+
+impl Profile for Kubernetes {
+    type Context = Context;
+
+    fn settings(&self) -> &Settings {
+        &self.0
+    }
+
+    fn components(&self) -> Vec<ComponentName> {
+        WORKLOADS.into()
+    }
+
+    fn watches(&self) -> Vec<Watch> {
+        let autoscalers = self
+            .0
+            .may_autoscale
+            .then_some(Watch::optional(kinds::AUTOSCALER));
+        let nodes = self
+            .0
+            .zones
+            .is_some()
+            .then_some(Watch::labelled(kinds::NODE, ZONE));
+        autoscalers.into_iter().chain(nodes).collect()
+    }
+
+    /// The administrator's authority and the pin are inputs of the plan, so they are set first.
+    async fn plan(
+        &self,
+        report: &mut Report<'_>,
+        is_paused: bool,
+    ) -> Result<Plan<Context>, Blocked> {
+        let mut plan = self.plan_now(report)?;
+        if !is_paused && rotation::replace_admin_authority(report, &plan.context.config).await? {
+            plan = self.plan_now(report)?;
+        }
+        if !is_paused && plan.context.pin == Pin::Due {
+            pin::set(report, &self.0.own_image).await?;
+            plan = self.plan_now(report)?;
+        }
+        Ok(plan)
+    }
+
+    async fn before_apply(
+        &self,
+        report: &mut Report<'_>,
+        plan: &mut Plan<Context>,
+    ) -> anyhow::Result<()> {
+        pin::record(report, &plan.context.pin, &self.0.own_image).await?;
+        if let Some(failure) = trial::hold_until_passed(report, &mut plan.components).await? {
+            plan.findings
+                .push((Topic::ReconciliationSucceeded.name(), failure));
+        }
+        Ok(())
+    }
+
+    async fn after_apply(&self, report: &Report<'_>) -> anyhow::Result<()> {
+        stuck::replace_members(report.namespace, report.now).await
+    }
+
+    fn report_progress(
+        &self,
+        report: &mut Report<'_>,
+        plan: &Plan<Context>,
+        workloads: &Workloads,
+        outcomes: Option<&Outcomes>,
+    ) {
+        let Some(outcomes) = outcomes else { return };
+        let config = &plan.context.config;
+        let mut rollouts = plan
+            .records
+            .iter()
+            .map(|record| workloads.rollout(record, outcomes));
+        let unfinished = rollouts.find(|rollout| !rollout.holds());
+        let is_rolled_out = unfinished.is_none();
+        progress::report_rollout(report, unfinished.map(|rollout| rollout.message));
+        let has_quorum = workloads
+            .get(etcd::NAME)
+            .is_some_and(|etcd| etcd.rollout.available);
+        storage::report_snapshot(report, config, has_quorum);
+        let release = &config.images.release;
+        version::advance(report, release, is_rolled_out);
+        if is_rolled_out {
+            report.status.version = Some(release.version.clone());
+            report.status.release_image = Some(release.image.clone());
+        }
+    }
+
+    async fn report_addresses(
+        &self,
+        report: &mut Report<'_>,
+        plan: Option<&Plan<Context>>,
+        outcomes: Option<&Outcomes>,
+    ) -> FrontDoor {
+        if let Some(plan) = plan {
+            addresses::report(report, &plan.context.config, outcomes).await;
+        }
+        let is_served = pods::runs(report.namespace, kinds::DEPLOYMENT, api_server::NAME);
+        FrontDoor {
+            endpoint: addresses::front_door(report.namespace).filter(|_| is_served),
+            ..FrontDoor::default()
+        }
+    }
+
+    fn conclude(&self, report: &mut Report<'_>, is_applied: bool) {
+        progress::report_hibernation(report, is_applied);
+        restores::report(report);
+    }
+
+    fn while_resting(
+        &self,
+        namespace: Namespace<'_>,
+        object: &Live,
+        rested: Duration,
+    ) -> Option<FrontDoor> {
+        let config = Config::new(object.json(), &self.0).ok()?;
+        (rested < longest_rest(&config)).then(|| FrontDoor {
+            endpoint: addresses::front_door(namespace),
+            dns_name: config.api_server.hostname().map(Into::into),
+            unadmitted: None,
+        })
+    }
+}
+
+impl Kubernetes {
+    fn plan_now(&self, report: &Report) -> Result<Plan<Context>, Blocked> {
+        let config = Config::new(report.object.json(), &self.0)?;
+        let begun = servers::versions_begun(report.namespace, &config);
+        config
+            .images
+            .check_step_from(report.status.version.as_deref(), &begun)?;
+        let unused = config.unused_settings(report.object.json());
+        let mut missing = observe::unmet_requirements(report, &config);
+        // A restore brings the keys first, and is no new cluster.
+        if report.object.annotation(ESTABLISHED_KEYS).is_none() && !report.namespace.has(&ROOT.id())
+        {
+            missing.extend(unused.iter().cloned());
+        }
+        Blocked::unless_empty(missing)?;
+        let observed = observe::for_plan(report, &config);
+        let mut components = crate::plan(&config, &observed)?;
+        let pin = pin::follow(report, &config, &mut components)?;
+
+        // No version may count as rolled out that no pod has run.
+        let asleep = (observed.running(&config) != Running::All)
+            .then_some("the cluster is hibernated, or being restored");
+        let with_workload = components.iter().filter(|one| one.workload().is_some());
+        let records: Vec<_> = with_workload
+            .map(|component| Record {
+                awaited_operands: asleep.map(Into::into),
+                ..Record::new(component.name, component.objects.iter().map(Object::id))
+            })
+            .collect();
+        let has_no_record = |name: &ComponentName| records.iter().all(|one| one.name != *name);
+        Ok(Plan {
+            retired: WORKLOADS.into_iter().filter(has_no_record).collect(),
+            records,
+            release: Some(config.images.release.clone()),
+            unused,
+            recheck: Some(longest_rest(&config)),
+            ..Plan::new(components, Context { config, pin })
+        })
+    }
+}
+
+/// The credential for joining must be renewed in time, and may last only seconds.
+fn longest_rest(config: &Config) -> Duration {
+    config.bootstrap_lifetime() / 8
+}

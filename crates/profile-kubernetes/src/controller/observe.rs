@@ -1,0 +1,118 @@
+//! What the cache says about a control plane's surroundings.
+
+use hostplane_api::FieldError;
+use hostplane_api::join;
+use hostplane_api::upkeep::HIBERNATE;
+use hostplane_api::workers::PoolSettings;
+use hostplane_control_plane::annotations::{self, ESTABLISHED_KEYS, LOAD_BALANCER};
+use hostplane_control_plane::controller::report::Report;
+use hostplane_control_plane::controller::{claims, pods};
+use hostplane_control_plane::oidc::AUTHORITY_ENTRY;
+use hostplane_control_plane::{node_ports, sre_metrics};
+use hostplane_engine::{ObjectId, kinds};
+
+use super::addresses::{allocated_port, balancing_service, endpoint};
+use super::{restores, rotation, servers, spread, storage};
+use crate::components::infrastructure::{Entrance, FRONT};
+use crate::components::{api_server, named_certificates};
+use crate::config::{Reference, Storage};
+use crate::{Config, Observed};
+
+pub fn for_plan(report: &Report, config: &Config) -> Observed {
+    let (namespace, status) = (report.namespace, &report.status);
+    let text = |id: &ObjectId, key| {
+        Some(
+            namespace
+                .get_typed::<()>(id)?
+                .entry_text(key)
+                .unwrap_or_default(),
+        )
+    };
+    let after = |prefix: String, kind| {
+        namespace
+            .names(kind)
+            .iter()
+            .filter_map(|name| name.strip_prefix(&prefix).map(String::from))
+            .collect()
+    };
+    let authority = |(_, id): (_, ObjectId)| Some((id.clone(), text(&id, AUTHORITY_ENTRY)?));
+    let mut observed = Observed {
+        named_certificates: after(named_certificates::COPY.into(), kinds::SECRET),
+        oidc_authorities: config.oidc_authorities().filter_map(authority).collect(),
+        etcd_release: servers::etcd_release(namespace),
+        pools: after(PoolSettings::config_map(""), kinds::CONFIG_MAP),
+        pools_with_credentials: after(join::kubeconfig_of(""), kinds::SECRET),
+        published_kubeconfig: status.kube_config.as_ref().map(|entry| entry.name.clone()),
+        sre_metrics: text(&sre_metrics::config_map(), sre_metrics::ENTRY),
+        etcd: storage::state(report),
+        zone_spread: spread::of_zones(namespace, config),
+        has_autoscalers: config.settings.may_autoscale && namespace.cluster.has(kinds::AUTOSCALER),
+        is_upgrading: status
+            .version
+            .as_ref()
+            .is_some_and(|version| *version != config.images.release.version),
+        api_server_runs: pods::runs(namespace, kinds::DEPLOYMENT, api_server::NAME),
+        for_restore: restores::running(namespace, config),
+        ..Default::default()
+    };
+    rotation::observe(report, config, &mut observed);
+    let recorded = node_ports::recorded(&report.object);
+    for (entrance, publishing) in Entrance::published(config) {
+        observed
+            .endpoints
+            .extend(endpoint(namespace, entrance, publishing).map(|endpoint| (entrance, endpoint)));
+        let port =
+            allocated_port(namespace, entrance).or(recorded.get(&entrance.service().name).copied());
+        observed
+            .node_ports
+            .extend(port.map(|port| (entrance, port)));
+    }
+    observed
+}
+
+pub fn unmet_requirements(report: &Report, config: &Config) -> Vec<FieldError> {
+    let namespace = report.namespace;
+    let missing = config.references().into_iter().filter_map(
+        |Reference {
+             field,
+             object: id,
+             entries,
+         }| {
+            let Some(live) = namespace.get_typed::<()>(&id) else {
+                return Some(FieldError::new(field, format!("{id} does not exist")));
+            };
+            let data = live.data();
+            let absent = entries
+                .iter()
+                .find(|entry| data.get(**entry).is_none_or(Vec::is_empty))?;
+            Some(FieldError::new(
+                field,
+                format!("{id} has no entry {absent}"),
+            ))
+        },
+    );
+    let is_managed = matches!(config.storage, Storage::Managed { .. });
+    let of_etcd = is_managed
+        .then(|| storage::obstacle(report, config))
+        .flatten();
+    let hibernation =
+        claims::obstacle_to_stopping(namespace).filter(|_| config.annotations.upkeep.hibernates);
+    let hibernation =
+        hibernation.map(|problem| FieldError::new(annotations::field(HIBERNATE), problem));
+    missing
+        .chain(of_etcd)
+        .chain(hibernation)
+        .chain(moved_addresses(report, config))
+        .collect()
+}
+
+/// A load balancer's address is in every kubeconfig and on every worker, and cannot be had back.
+fn moved_addresses(report: &Report, config: &Config) -> Option<FieldError> {
+    let is_single = balancing_service(report.namespace, Entrance::ApiServer)?.name() == FRONT;
+    let has_names = Entrance::published(config).all(|(_, way)| way.hostname().is_some());
+    let is_in_use = report.object.annotation(ESTABLISHED_KEYS).is_some();
+    let problem =
+        "the cluster's addresses would change; that takes a loadBalancer.hostname for each service";
+    (is_single != config.annotations.upkeep.has_single_load_balancer && is_in_use && !has_names)
+        .then(|| FieldError::new(annotations::field(LOAD_BALANCER), problem))
+}

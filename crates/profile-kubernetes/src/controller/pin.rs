@@ -1,0 +1,201 @@
+//! The build of ours that a cluster's pods are pinned to.
+//!
+//! A newer operator restarts no pod, and holds no older plan. So while the pin is another build's, the
+//! live templates stay, with the files whose change would restart them. To tell a change by the user
+//! from its own being newer, the operator notes on the control plane what it would have planned. Once that
+//! changes, pods must restart anyway, and the pin moves with the templates.
+
+use hostplane_api::FieldError;
+use hostplane_api::hosted_cluster::CLUSTER;
+use hostplane_api::upkeep::{HELD_BY, PINNED_IMAGE, UP_TO_DATE};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::Fields;
+use hostplane_engine::{
+    Component, Manifest, Namespace, Object, Patch, Subject, config_hash, hash, kinds,
+};
+use serde_json::{Value, json};
+
+use crate::Config;
+use crate::workload::RELEASE_IMAGE;
+use hostplane_control_plane::annotations;
+use hostplane_control_plane::controller::report::Report;
+use hostplane_control_plane::controller::restores;
+
+/// On a workload: the operator that wrote its template for a pin of the user's choice.
+const PLANNED_BY: &str = "hostplane.dev/planned-by";
+
+#[derive(PartialEq, Eq)]
+pub enum Pin {
+    /// The templates are this operator's.
+    Current,
+    /// With the note, unless a mounted file is missing for the moment.
+    Held(Option<String>),
+    /// It is missing, or another build's while pods have to restart.
+    Due,
+}
+
+/// Fits the plan to the pin, unless that has to be set first.
+pub fn follow(report: &Report, config: &Config, plan: &mut [Component]) -> Result<Pin, FieldError> {
+    let (namespace, own) = (report.namespace, &config.settings.own_image);
+    let Some(pinned) = &config.annotations.pinned_image else {
+        return Ok(Pin::Due);
+    };
+    if pinned == own {
+        return Ok(Pin::Current);
+    }
+    let pairs: Vec<_> = workloads(plan)
+        .map(|planned| (planned, namespace.get(&planned.id)))
+        .collect();
+    let image = json!(config.settings.overrides.rewrite_registry(pinned)).to_string();
+    let runs_it = |workload: &Value| workload["spec"]["template"].to_string().contains(&image);
+    let is_chosen_now = |(planned, live): &(&Manifest, Option<Value>)| {
+        live.as_ref().is_some_and(|live| {
+            live.annotation(PLANNED_BY) == Some(own) || runs_it(&planned.body) && !runs_it(live)
+        })
+    };
+    if pairs.iter().any(is_chosen_now) || pairs.iter().all(|(_, live)| live.is_none()) {
+        manifests(plan)
+            .filter(|manifest| is_workload(manifest))
+            .for_each(|manifest| {
+                manifest.body["metadata"]["annotations"][PLANNED_BY] = own.as_str().into()
+            });
+        return Ok(Pin::Current);
+    }
+
+    let note = fingerprint(namespace, plan).map(|hash| format!("{own} {hash}"));
+    let noted = report
+        .object
+        .annotation(HELD_BY)
+        .filter(|noted| noted.split(' ').next() == Some(own));
+    let has_changed = noted
+        .zip(note.as_deref())
+        .is_some_and(|(then, now)| then != now);
+    let release = |workload: &Value| {
+        workload["spec"]["template"]
+            .annotation(RELEASE_IMAGE)
+            .map(String::from)
+    };
+    let hold = |(planned, live): (&Manifest, Option<Value>)| {
+        Some((
+            planned.id.clone(),
+            planned.mounts.clone(),
+            live.filter(|live| release(live) == release(&planned.body))?,
+        ))
+    };
+    let held: Option<Vec<_>> = pairs.into_iter().map(hold).collect();
+    // A restore needs this build's launcher.
+    let Some(held) = held.filter(|_| !has_changed && restores::active(namespace).is_none()) else {
+        return refuse_if_fixed(report, own).map(|()| Pin::Due);
+    };
+    for manifest in manifests(plan) {
+        let mut mounts = held.iter().flat_map(|(_, mounts, ..)| mounts);
+        if let Some((.., live)) = held.iter().find(|(id, ..)| *id == manifest.id) {
+            manifest.body["spec"]["template"] = live["spec"]["template"].clone();
+            manifest.mounts.clear();
+        } else if mounts.any(|mount| mount.source == manifest.id && !mount.reloaded)
+            && let Some(live) = namespace.get(&manifest.id)
+        {
+            manifest.body["data"] = live["data"].clone();
+        }
+    }
+    // The older pods may mount what this build has no use for.
+    let templates: String = held
+        .iter()
+        .map(|(.., live)| live["spec"]["template"].to_string())
+        .collect();
+    for component in plan {
+        component.unwanted.retain(|id| {
+            id.kind != kinds::SECRET || !templates.contains(&json!(id.name).to_string())
+        });
+    }
+    Ok(Pin::Held(note))
+}
+
+/// Records the image of our own that the pods get.
+pub async fn set(report: &mut Report<'_>, own_image: &str) -> anyhow::Result<()> {
+    if report.object.annotation(PINNED_IMAGE).is_some() {
+        tracing::info!(
+            image = own_image,
+            "moving the pin, since pods have to restart anyway"
+        );
+    }
+    report
+        .update(&Patch::new().annotation(PINNED_IMAGE, own_image))
+        .await
+}
+
+/// Call this before the plan is applied, which may renew a file.
+pub async fn record(report: &mut Report<'_>, pin: &Pin, own_image: &str) -> anyhow::Result<()> {
+    let noted = report.object.annotation(HELD_BY);
+    let (note, finding) = match pin {
+        Pin::Held(note) => {
+            let message = format!(
+                "an update to {own_image} waits; `hostplane repin` restarts the pods with it"
+            );
+            (
+                note.as_deref().or(noted),
+                Finding::new(false, "UpdateWaits", message),
+            )
+        }
+        _ => (None, Finding::as_expected("")),
+    };
+    report
+        .update(&Patch::new().annotation(HELD_BY, note))
+        .await?;
+    report.set(UP_TO_DATE, finding);
+    Ok(())
+}
+
+/// Of all that would restart a pod.
+fn fingerprint(namespace: Namespace, plan: &[Component]) -> Option<String> {
+    let mut parts = Vec::new();
+    for workload in workloads(plan) {
+        parts.push(workload.body["spec"]["template"].clone());
+        for mount in workload.mounts.iter().filter(|mount| !mount.reloaded) {
+            let mut objects = plan.iter().flat_map(|component| &component.objects);
+            parts.push(match objects.find(|object| *object.id() == mount.source) {
+                Some(Object::Manifest(file)) => file.body["data"].clone(),
+                _ => config_hash(namespace, std::slice::from_ref(mount))
+                    .ok()?
+                    .into(),
+            });
+        }
+    }
+    Some(hash::of_text(Value::from(parts).to_string()))
+}
+
+/// The HostedCluster would put its own pin back, and an older sidecar must not get newer flags.
+fn refuse_if_fixed(report: &Report, own: &str) -> Result<(), FieldError> {
+    let hosted = report
+        .object
+        .annotation(CLUSTER)
+        .and_then(Subject::parse)
+        .and_then(|Subject { namespace, name }| {
+            report
+                .namespace
+                .cluster
+                .namespace(&namespace)
+                .get(&kinds::HOSTED_CLUSTER.named(name))
+        });
+    let problem = format!(
+        "pods have to restart, which takes the operator's own build; set this to {own}, or remove it"
+    );
+    match hosted.unwrap_or_default().annotation(PINNED_IMAGE) {
+        Some(_) => Err(FieldError::new(annotations::field(PINNED_IMAGE), problem)),
+        None => Ok(()),
+    }
+}
+
+fn is_workload(manifest: &Manifest) -> bool {
+    kinds::WORKLOADS.contains(&manifest.id.kind)
+}
+
+pub(super) fn workloads(plan: &[Component]) -> impl Iterator<Item = &Manifest> {
+    plan.iter()
+        .flat_map(Component::manifests)
+        .filter(|manifest| is_workload(manifest))
+}
+
+fn manifests(plan: &mut [Component]) -> impl Iterator<Item = &mut Manifest> {
+    plan.iter_mut().flat_map(Component::manifests_mut)
+}

@@ -1,0 +1,72 @@
+//! What a ControlPlaneRestore means for the plan and for the status.
+
+use hostplane_api::restore::Phase;
+use hostplane_control_plane::controller::report::{Report, Topic};
+use hostplane_control_plane::controller::restores::{Restore, active, told};
+use hostplane_engine::Namespace;
+use hostplane_engine::conditions::Finding;
+
+use super::servers;
+use crate::Config;
+use crate::components::{Running, api_server};
+
+/// A member would have to miss more than this many restores in a row to be left with the data of one.
+const UNDONE_KEPT: usize = 8;
+
+/// What etcd's pods are to be told. That changes only in the phases in which no member runs, so two sorts of data never meet.
+pub(super) fn to_tell(namespace: Namespace) -> (Option<u64>, Vec<u64>) {
+    let (mut restore, mut undone) = told(namespace);
+    match active(namespace)
+        .map(|Restore { spec, status, .. }| (status.phase, spec.number, status.previous))
+    {
+        Some((Phase::Switching | Phase::Loading | Phase::Starting, number, _)) => {
+            restore = Some(number)
+        }
+        Some((Phase::RollingBack, number, previous)) => {
+            restore = Some(previous).filter(|previous| *previous > 0);
+            undone.retain(|earlier| *earlier != number);
+            undone.push(number);
+            undone.drain(..undone.len().saturating_sub(UNDONE_KEPT));
+        }
+        _ => {}
+    }
+    (restore, undone)
+}
+
+pub(super) fn running(namespace: Namespace, config: &Config) -> Option<Running> {
+    Some(match active(namespace)?.status.phase {
+        Phase::Switching | Phase::RollingBack => Running::Nothing,
+        Phase::StoppingWrites | Phase::Saving | Phase::Loading => Running::OnlyEtcd,
+        phase if phase != Phase::Starting && config.annotations.upkeep.hibernates => {
+            Running::OnlyEtcd
+        }
+        _ => Running::All,
+    })
+}
+
+/// Call this after the other conditions: workloads without replicas call themselves available.
+pub(super) fn report(report: &mut Report) {
+    let finding = match active(report.namespace)
+        .filter(|restore| restore.status.phase >= Phase::StoppingWrites)
+    {
+        Some(Restore { object, status, .. }) => {
+            let message = format!(
+                "{} is in phase {:?}: {}",
+                object.name(),
+                status.phase,
+                status.message
+            );
+            Finding::new(false, "EtcdRestoring", message.trim_end_matches(": "))
+        }
+        None if report.status.ready && !servers::has_ready_api_server(report.namespace) => {
+            Finding::new(
+                false,
+                "WaitingForAvailable",
+                format!("waiting for {}", api_server::NAME),
+            )
+        }
+        None => return,
+    };
+    report.status.ready = false;
+    report.set(Topic::Available, finding);
+}

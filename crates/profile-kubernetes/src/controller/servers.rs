@@ -1,0 +1,61 @@
+//! What the pods of etcd and of the API server have run.
+
+use hostplane_api::upkeep::ROTATE_ADMIN;
+use hostplane_api::views::{Component, Pod, Workload};
+use hostplane_control_plane::controller::pods;
+use hostplane_control_plane::names::{self, API_SERVER, ETCD, RELEASE_IMAGE};
+use hostplane_engine::{CONFIG_HASH, Live, Namespace, Rollout, kinds};
+use hostplane_release::{Image, Release};
+
+use crate::Config;
+
+/// The API server's Deployment. It is empty if there is none.
+pub fn api_servers(namespace: Namespace) -> Live<Workload> {
+    namespace
+        .get_typed(&names::api_servers())
+        .unwrap_or_default()
+}
+
+pub fn has_ready_api_server(namespace: Namespace) -> bool {
+    let servers = namespace.get_typed::<()>(&names::api_servers());
+    servers.is_some_and(|servers| Rollout::of(&servers).ready > 0)
+}
+
+/// One that is ending still serves for a while, and our cache may not know yet that it is ending.
+pub fn former_api_server(namespace: Namespace) -> Option<Live<Pod>> {
+    let template = api_servers(namespace).into_view().spec.template.metadata;
+    let differs = |pod: &Live<Pod>| {
+        [CONFIG_HASH, ROTATE_ADMIN]
+            .iter()
+            .any(|key| pod.annotation(key) != template.annotation(key))
+    };
+    pods::of(namespace, API_SERVER).find(|pod| pod.is_being_deleted() || differs(pod))
+}
+
+/// The image in etcd's template, and the release with which that came.
+pub fn etcd_release(namespace: Namespace) -> Option<(String, String)> {
+    let members = namespace.get_typed::<Workload>(&names::etcd_members())?;
+    let template = &members.spec.template;
+    let image = template.spec.container(ETCD.0)?.image.clone();
+    Some((image, template.metadata.annotation(RELEASE_IMAGE)?.into()))
+}
+
+/// The versions that may have written to etcd. One whose image could not be pulled has not.
+pub fn versions_begun(namespace: Namespace, config: &Config) -> Vec<String> {
+    let etcd_would_change =
+        etcd_release(namespace).map(|(image, _)| image) != config.images.get(Image::Etcd);
+    let mut versions = Vec::new();
+    for component in [API_SERVER]
+        .into_iter()
+        .chain(etcd_would_change.then_some(ETCD))
+    {
+        let record = namespace.get_typed::<Component>(&kinds::COMPONENT.named(component.0));
+        versions.extend(record.and_then(|record| record.into_view().status.version));
+        versions.extend(pods::of(namespace, component).filter_map(|pod| {
+            pod.status.container(component.0)?.container_id.as_ref()?;
+            let release: Release = pod.annotation(RELEASE_IMAGE)?.parse().ok()?;
+            Some(release.version().to_owned())
+        }));
+    }
+    versions
+}
