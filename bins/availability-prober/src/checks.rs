@@ -7,7 +7,8 @@ use anyhow::{Context, anyhow, ensure};
 use hostplane_runtime::describe;
 use jiff::{SignedDuration, Timestamp};
 use kube::Client;
-use serde_json::Value;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use url::form_urlencoded::byte_serialize;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
@@ -28,6 +29,48 @@ pub enum Check {
     ClusterRoleBinding(String),
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ResourceList {
+    resources: Option<Vec<Resource>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Resource {
+    kind: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Infrastructure {
+    status: InfrastructureStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct InfrastructureStatus {
+    infrastructure_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodList {
+    items: Option<Vec<Pod>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Pod {
+    metadata: Metadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    deletion_timestamp: Option<Timestamp>,
+}
+
 impl Check {
     /// The error says what is still awaited.
     pub async fn run(&self, client: &Client) -> anyhow::Result<()> {
@@ -38,11 +81,15 @@ impl Check {
                 } else {
                     "api"
                 };
-                let list = read(client, &format!("/{root}/{api_version}"))
+                let list: ResourceList = read(client, &format!("/{root}/{api_version}"))
                     .await?
                     .unwrap_or_default();
-                let is_served =
-                    |kind: &str| items(&list["resources"]).any(|served| served["kind"] == kind);
+                let is_served = |kind: &str| {
+                    list.resources
+                        .iter()
+                        .flatten()
+                        .any(|served| served.kind == kind)
+                };
                 let missing: Vec<_> = kinds
                     .iter()
                     .map(String::as_str)
@@ -60,12 +107,10 @@ impl Check {
                     "/apis/config.openshift.io/v1/infrastructures/cluster",
                 )
                 .await?;
-                let object = object.context("Infrastructure cluster does not exist")?;
-                let name = object["status"]["infrastructureName"]
-                    .as_str()
-                    .unwrap_or_default();
+                let object: Infrastructure =
+                    object.context("Infrastructure cluster does not exist")?;
                 ensure!(
-                    !name.is_empty(),
+                    !object.status.infrastructure_name.is_empty(),
                     "Infrastructure cluster has no status.infrastructureName"
                 );
             }
@@ -79,9 +124,12 @@ impl Check {
                     format!("/namespaces/{namespace}")
                 };
                 let path = format!("/api/v1{scope}/pods?labelSelector={}", escape(selector));
-                let list = read(client, &path).await?.unwrap_or_default();
+                let list: PodList = read(client, &path).await?.unwrap_or_default();
                 let now = Timestamp::now();
-                let remaining = items(&list["items"])
+                let remaining = list
+                    .items
+                    .iter()
+                    .flatten()
                     .filter(|pod| !is_abandoned(pod, now))
                     .count();
                 ensure!(
@@ -95,7 +143,7 @@ impl Check {
                     escape(name)
                 );
                 ensure!(
-                    read(client, &path).await?.is_some(),
+                    read::<IgnoredAny>(client, &path).await?.is_some(),
                     "ClusterRoleBinding {name} does not exist"
                 );
             }
@@ -104,15 +152,9 @@ impl Check {
     }
 }
 
-fn is_abandoned(pod: &Value, now: Timestamp) -> bool {
-    let deleted = pod["metadata"]["deletionTimestamp"]
-        .as_str()
-        .and_then(|time| time.parse().ok());
+fn is_abandoned(pod: &Pod, now: Timestamp) -> bool {
+    let deleted = pod.metadata.deletion_timestamp;
     deleted.is_some_and(|deleted| now.duration_since(deleted) >= ABANDONED_AFTER)
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn escape(text: &str) -> String {
@@ -121,7 +163,7 @@ fn escape(text: &str) -> String {
         .replace('+', "%20")
 }
 
-async fn read(client: &Client, path: &str) -> anyhow::Result<Option<Value>> {
+async fn read<T: DeserializeOwned>(client: &Client, path: &str) -> anyhow::Result<Option<T>> {
     let request = client.request(http::Request::get(path).body(Vec::new())?);
     let reason = match tokio::time::timeout(READ_TIMEOUT, request).await {
         Ok(Ok(value)) => return Ok(Some(value)),
@@ -142,8 +184,10 @@ mod tests {
     #[test]
     fn a_pod_counts_as_gone_ten_minutes_after_its_deletion() {
         let pod = json!({ "metadata": { "deletionTimestamp": "2026-01-01T00:00:00Z" } });
+        let pod = Pod::deserialize(pod).unwrap();
         assert!(!is_abandoned(&pod, "2026-01-01T00:09:59Z".parse().unwrap()));
         assert!(is_abandoned(&pod, "2026-01-01T00:10:00Z".parse().unwrap()));
-        assert!(!is_abandoned(&json!({ "metadata": {} }), Timestamp::MAX));
+        let alive = Pod::deserialize(json!({ "metadata": {} })).unwrap();
+        assert!(!is_abandoned(&alive, Timestamp::MAX));
     }
 }

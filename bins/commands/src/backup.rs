@@ -19,7 +19,7 @@ use crate::upkeep::{Kept, is_hibernating, require_managed_etcd};
 pub struct Flags {
     /// The HostedCluster
     name: String,
-    /// A folder, s3://BUCKET/PREFIX, pvc://CLAIM, or a name in one that ends in .backup [default: the bucket of its schedule, else this folder]
+    /// A folder, s3://BUCKET/PREFIX (or gs://, az://), pvc://CLAIM, or a name in one that ends in .backup [default: the bucket of its schedule, else this folder]
     #[arg(long, value_name = "PLACE")]
     to: Option<Location>,
     /// Where to keep your copy of the key, without which no backup opens [default: in ~/.local/share/hostplane/keys]
@@ -56,7 +56,8 @@ pub fn run(
         let key_file = backup_key::save(&management, &name, &key, save_key.as_deref())?;
         backup_key::mark_as_saved(&management, &name, &key).await;
 
-        let bucket = scheduled_place(&hosted).filter(|place| matches!(place, Location::S3 { .. }));
+        let bucket =
+            scheduled_place(&hosted).filter(|place| matches!(place, Location::Bucket { .. }));
         let (mut place, store) = (
             to.or(bucket).unwrap_or(Location::Path(".".into())),
             Store::beside(management.home()),

@@ -37,7 +37,7 @@ enum What {
     Backups {
         /// The HostedCluster, which need not exist
         name: String,
-        /// A folder, s3://BUCKET/PREFIX or pvc://CLAIM [default: that of its schedule, else this folder]
+        /// A folder, s3://BUCKET/PREFIX (or gs://, az://) or pvc://CLAIM [default: that of its schedule, else this folder]
         #[arg(long, value_name = "PLACE")]
         from: Option<Location>,
     },

@@ -8,7 +8,7 @@ use hostplane_backup::Members;
 use hostplane_etcd::{Connection, Dialer, Endpoint};
 
 /// A member that is stopped, or has no quorum, accepts a connection and then says nothing.
-const PATIENCE: Duration = Duration::from_secs(10);
+const ANSWER_LIMIT: Duration = Duration::from_secs(10);
 
 pub struct Endpoints<'a> {
     pub first: &'a Endpoint,
@@ -22,9 +22,9 @@ impl Endpoints<'_> {
             let mut connection = Connection::open(&self.dialer, endpoint).await?;
             connection.read_with_quorum().await.map(|()| connection)
         };
-        tokio::time::timeout(PATIENCE, connect)
+        tokio::time::timeout(ANSWER_LIMIT, connect)
             .await
-            .map_err(|_| anyhow!("no answer within {PATIENCE:?}"))?
+            .map_err(|_| anyhow!("no answer within {ANSWER_LIMIT:?}"))?
     }
 
     /// With or without a quorum.
@@ -35,7 +35,7 @@ impl Endpoints<'_> {
                 .status()
                 .await
         };
-        tokio::time::timeout(PATIENCE, ask)
+        tokio::time::timeout(ANSWER_LIMIT, ask)
             .await
             .is_ok_and(|status| status.is_ok())
     }

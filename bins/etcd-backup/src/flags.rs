@@ -53,7 +53,7 @@ pub struct Flags {
     /// Tags of the object
     #[arg(long, value_name = "KEY=VALUE,...")]
     pub(crate) s3_object_tags: Vec<Pairs>,
-    /// A folder or s3://BUCKET/PREFIX, in place of --s3-bucket-name and --s3-key-prefix
+    /// A folder or s3://BUCKET/PREFIX (or gs://, az://), in place of --s3-bucket-name and --s3-key-prefix
     #[arg(long, value_name = "PLACE")]
     to: Option<Location>,
     /// Afterwards, delete all but this many [default: delete none]

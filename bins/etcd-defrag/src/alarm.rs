@@ -5,7 +5,6 @@ use bytes::Bytes;
 use http::Request;
 use http::header::HOST;
 use http_body_util::{BodyExt, Empty, Limited};
-use hyper_util::rt::TokioIo;
 
 use crate::survey::{Survey, Voter};
 use hostplane_etcd::{Connection, REQUEST_TIMEOUT};
@@ -63,28 +62,20 @@ async fn quota_from_metrics(dialer: &Dialer, endpoint: &Endpoint) -> anyhow::Res
 }
 
 async fn metrics_page(dialer: &Dialer, endpoint: &Endpoint) -> anyhow::Result<Bytes> {
-    let stream = TokioIo::new(dialer.dial(endpoint, Protocol::Http1).await?);
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
+    let stream = dialer.dial(endpoint, Protocol::Http1).await?;
     let request = Request::get("/metrics")
         .header(HOST, endpoint.to_string())
         .body(Empty::<Bytes>::new())?;
-    let mut page = std::pin::pin!(async {
-        let answer = sender.send_request(request).await?;
-        ensure!(
-            answer.status().is_success(),
-            "it answers {}",
-            answer.status()
-        );
-        let body = Limited::new(answer.into_body(), MAX_METRICS_BYTES)
-            .collect()
-            .await;
-        Ok(body.map_err(anyhow::Error::from_boxed)?.to_bytes())
-    });
-    tokio::select! {
-        page = &mut page => page,
-        // A connection that ends has already handed over its answer or its error.
-        _ = connection => page.await,
-    }
+    let answer = hostplane_runtime::http::client::send_over(stream, request).await?;
+    ensure!(
+        answer.status().is_success(),
+        "it answers {}",
+        answer.status()
+    );
+    let body = Limited::new(answer.into_body(), MAX_METRICS_BYTES)
+        .collect()
+        .await;
+    Ok(body.map_err(anyhow::Error::from_boxed)?.to_bytes())
 }
 
 fn quota_in(page: &str) -> Option<u64> {

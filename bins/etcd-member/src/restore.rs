@@ -55,8 +55,7 @@ pub fn receive(member: &Member, number: u64, mut input: impl Read) -> anyhow::Re
 
 /// The URL may hold a signature, so no error quotes it.
 pub async fn download(member: &Member, url: &str) -> anyhow::Result<()> {
-    let client =
-        reqwest::Client::builder().tls_backend_preconfigured(trust::client(&[trust::POD_BUNDLE])?);
+    let client = hostplane_runtime::http::client::builder(trust::client(&[trust::POD_BUNDLE])?);
     let client = client
         .connect_timeout(SILENCE_LIMIT)
         .read_timeout(SILENCE_LIMIT)

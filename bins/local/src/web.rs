@@ -7,9 +7,8 @@ use std::time::Duration;
 use http::{Request, Response, StatusCode};
 use http_body_util::Full;
 use hyper::body::Bytes;
-use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use tokio::sync::Semaphore;
 
 /// Each may hold a whole kubelet in memory.
@@ -40,9 +39,7 @@ pub fn serve(address: &str, content: fn(&str) -> Option<Vec<u8>>) -> anyhow::Res
         loop {
             let slot = Arc::clone(&slots).acquire_owned().await?;
             let (stream, _) = listener.accept().await?;
-            let connection = http1::Builder::new()
-                .timer(TokioTimer::new())
-                .keep_alive(false)
+            let connection = hostplane_runtime::http::server::protocol()
                 .serve_connection(TokioIo::new(stream), service_fn(answer));
             tokio::spawn(async move {
                 // A client that stalls or talks nonsense harms only itself.

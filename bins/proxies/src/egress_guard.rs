@@ -14,7 +14,7 @@ use hostplane_net::{
     Address, BoxStream, HANDSHAKE_TIMEOUT, Host, ReadAhead, relay, tcp, unix, within,
 };
 use hostplane_runtime::{describe, signals, yaml};
-use serde_json::Value;
+use serde::Deserialize;
 use tokio::net::UnixStream;
 use url::Url;
 
@@ -154,23 +154,50 @@ impl Guard {
     }
 }
 
+/// A kubeconfig, or a TracingConfiguration.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Document {
+    kind: Option<String>,
+    endpoint: Option<String>,
+    clusters: Option<Vec<NamedCluster>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NamedCluster {
+    cluster: Option<Cluster>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Cluster {
+    server: Option<String>,
+    proxy_url: Option<String>,
+}
+
 /// Files of any other sort name no server.
 fn servers_in(folder: &Path) -> std::io::Result<Vec<Address>> {
     let mut servers = Vec::new();
     for entry in std::fs::read_dir(folder)? {
         let text = std::fs::read_to_string(entry?.path()).unwrap_or_default();
         for document in yaml::documents(&text).unwrap_or_default() {
-            let clusters = document["clusters"]
-                .as_array()
+            let Document {
+                kind,
+                endpoint,
+                clusters,
+            } = Document::deserialize(document).unwrap_or_default();
+            let clusters = clusters
                 .into_iter()
                 .flatten()
-                .map(|entry| &entry["cluster"]);
-            let traces =
-                Some(&document["endpoint"]).filter(|_| document["kind"] == "TracingConfiguration");
-            let urls = clusters
-                .flat_map(|cluster| [&cluster["server"], &cluster["proxy-url"]])
-                .chain(traces);
-            servers.extend(urls.filter_map(Value::as_str).filter_map(address_of));
+                .filter_map(|named| named.cluster);
+            let traces = endpoint.filter(|_| kind.as_deref() == Some("TracingConfiguration"));
+            let urls = clusters.flat_map(|cluster| [cluster.server, cluster.proxy_url]);
+            servers.extend(
+                urls.flatten()
+                    .chain(traces)
+                    .filter_map(|url| address_of(&url)),
+            );
         }
     }
     // The node's metadata service is nobody's receiver.

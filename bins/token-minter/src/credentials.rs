@@ -6,6 +6,7 @@ use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_runtime::kube_client;
 use kube::Client;
+use serde::Deserialize;
 
 use crate::api;
 
@@ -34,6 +35,18 @@ impl Credentials<'_> {
     }
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Secret {
+    data: Entries,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Entries {
+    kubeconfig: Option<String>,
+}
+
 async fn from_secret(namespace: &str, name: &str) -> anyhow::Result<Client> {
     let own_cluster = kube_client::own_cluster(USER_AGENT).await?;
     let secret = api::get(
@@ -41,8 +54,10 @@ async fn from_secret(namespace: &str, name: &str) -> anyhow::Result<Client> {
         &format!("/api/v1/namespaces/{namespace}/secrets/{name}"),
     )
     .await?;
-    let encoded = secret["data"]["kubeconfig"]
-        .as_str()
+    // serde's error could quote the Secret.
+    let entries = Secret::deserialize(secret).unwrap_or_default().data;
+    let encoded = entries
+        .kubeconfig
         .context("it has no entry named kubeconfig")?;
     let text = BASE64_STANDARD
         .decode(encoded)

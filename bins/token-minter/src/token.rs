@@ -3,9 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use kube::Client;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api;
@@ -24,6 +25,26 @@ pub struct Token {
     pub expires: Timestamp,
     /// By the API server's clock, as `expires` is.
     issued: Option<Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct TokenRequest {
+    metadata: Metadata,
+    status: TokenStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    creation_timestamp: Option<Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct TokenStatus {
+    token: String,
+    expiration_timestamp: Option<Timestamp>,
 }
 
 impl ServiceAccount<'_> {
@@ -77,15 +98,16 @@ impl fmt::Display for ServiceAccount<'_> {
 
 impl Token {
     fn read(answer: &Value) -> anyhow::Result<Self> {
-        let time = |value: &Value| value.as_str()?.parse().ok();
-        let secret = answer["status"]["token"]
-            .as_str()
-            .filter(|secret| !secret.is_empty());
+        // serde's error could quote the token.
+        let TokenRequest { metadata, status } =
+            TokenRequest::deserialize(answer).unwrap_or_default();
+        ensure!(!status.token.is_empty(), "the answer holds no token");
         Ok(Self {
-            secret: secret.context("the answer holds no token")?.to_owned(),
-            expires: time(&answer["status"]["expirationTimestamp"])
+            secret: status.token,
+            expires: status
+                .expiration_timestamp
                 .context("the answer holds no expiry")?,
-            issued: time(&answer["metadata"]["creationTimestamp"]),
+            issued: metadata.creation_timestamp,
         })
     }
 

@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 use crate::credentials::{self, Credentials};
 use crate::request::Request;
 use crate::sts::{self, Role};
-use crate::transport::{Answer, Transport, document};
+use crate::transport::{Transport, document};
 use crate::xml::Element;
 use crate::{Kind, Result, Variables};
 
@@ -102,19 +102,24 @@ impl Client<'_> {
         })
     }
 
-    pub(crate) async fn send(&self, request: &Request) -> Result<String> {
-        Ok(self.answer(request).await?.text())
+    /// Those with which a request would be signed now.
+    pub async fn credentials(&self) -> Result<Credentials> {
+        match &self.identity {
+            Identity::Renewed(role) => self.session.credentials(self.region, role).await,
+            Identity::Fixed(credentials) => Ok(credentials.clone()),
+        }
     }
 
-    pub(crate) async fn answer(&self, request: &Request) -> Result<Answer> {
-        let credentials = match &self.identity {
-            Identity::Renewed(role) => &self.session.credentials(self.region, role).await?,
-            Identity::Fixed(credentials) => credentials,
-        };
+    pub(crate) fn variables(&self) -> &Variables {
+        &self.session.transport.variables
+    }
+
+    pub(crate) async fn send(&self, request: &Request) -> Result<String> {
+        let credentials = self.credentials().await?;
         let outcome = self
             .session
             .transport
-            .send(request, self.region, Some(credentials))
+            .send(request, self.region, Some(&credentials))
             .await;
         if outcome
             .as_ref()

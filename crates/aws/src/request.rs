@@ -83,7 +83,7 @@ impl Parameters {
         })
     }
 
-    /// Sorted, as a signature needs it.
+    /// Sorted, so that equal parameters give equal text.
     pub fn encode(&self) -> String {
         let mut pairs: Vec<_> = self.0.iter().collect();
         pairs.sort();
@@ -97,8 +97,4 @@ impl Parameters {
 
 pub fn encode(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
-}
-
-pub fn encode_path(path: &str) -> String {
-    path.split('/').map(encode).collect::<Vec<_>>().join("/")
 }

@@ -3,6 +3,7 @@
 use url::Url;
 
 use crate::Variables;
+use crate::settings::SettingError;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Service {
@@ -56,14 +57,14 @@ impl Service {
         self,
         region: &'a str,
         variables: &Variables,
-    ) -> Result<(Url, &'a str), String> {
+    ) -> Result<(Url, &'a str), SettingError> {
         // It comes from a spec, and becomes part of a host name.
         if region.is_empty()
             || !region
                 .chars()
                 .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
         {
-            return Err(format!("{region:?} is not a region"));
+            return Err(SettingError::Region(region.into()));
         }
         let partition = PARTITIONS
             .into_iter()
@@ -82,11 +83,11 @@ impl Service {
     }
 }
 
-pub fn http_url(origin: &str, text: &str) -> Result<Url, String> {
+pub fn http_url(origin: &'static str, text: &str) -> Result<Url, SettingError> {
     let url = Url::parse(text)
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| format!("{origin} is not an HTTP or HTTPS URL"))
+    url.ok_or(SettingError::Url(origin))
 }
 
 #[cfg(test)]
@@ -95,7 +96,10 @@ mod tests {
 
     fn locate(service: Service, region: &str, variables: &[(&str, &str)]) -> String {
         let found = service.locate(region, &Variables::of(variables));
-        found.map_or_else(|problem| problem, |(url, region)| format!("{url} {region}"))
+        found.map_or_else(
+            |problem| problem.to_string(),
+            |(url, region)| format!("{url} {region}"),
+        )
     }
 
     #[test]

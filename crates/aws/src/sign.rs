@@ -1,13 +1,13 @@
 //! Signature Version 4.
 
-use aws_lc_rs::{digest, hmac};
+use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
+use aws_sigv4::sign::v4::SigningParams;
 use jiff::Timestamp;
-use url::{Position, Url};
+use url::Url;
 
 use crate::credentials::Credentials;
-use crate::request::{Request, encode_path};
-
-const ALGORITHM: &str = "AWS4-HMAC-SHA256";
+use crate::request::Request;
+use crate::{Error, Result};
 
 /// Who signs, for which service in which region, and when.
 pub struct Signer<'a> {
@@ -18,75 +18,41 @@ pub struct Signer<'a> {
 }
 
 impl Signer<'_> {
-    /// All the headers of the request. The query of `url` is sorted already.
-    pub fn headers(&self, request: &Request, url: &Url) -> Vec<(&'static str, String)> {
-        let Self {
-            credentials,
-            service,
-            region,
-            now,
-        } = self;
-        let time = now.strftime("%Y%m%dT%H%M%SZ").to_string();
+    /// All the headers of the request.
+    pub fn headers(&self, request: &Request, url: &Url) -> Result<Vec<(&'static str, String)>> {
+        // The library's own error could quote a token.
+        let failed = || Error::other(request.action, "the request cannot be signed");
+        let Credentials {
+            id, secret, token, ..
+        } = self.credentials;
+        let identity =
+            aws_credential_types::Credentials::new(id, secret, token.clone(), None, "hostplane")
+                .into();
+        let parameters = SigningParams::builder()
+            .identity(&identity)
+            .region(self.region)
+            .name(self.service)
+            .time(self.now.into())
+            .settings(SigningSettings::default())
+            .build()
+            .map_err(|_| failed())?;
+        let given = request
+            .headers
+            .iter()
+            .map(|(name, value)| (*name, value.as_str()));
+        let body = SignableBody::Bytes(&request.body);
+        let signed = SignableRequest::new(request.method.as_str(), url.as_str(), given, body)
+            .and_then(|signable| sign(signable, &parameters.into()))
+            .map_err(|_| failed())?;
+        let (added, _) = signed.into_parts().0.into_parts();
         let mut headers = request.headers.clone();
-        headers.push((
-            "host",
-            url[Position::BeforeHost..Position::AfterPort].into(),
-        ));
-        headers.push(("x-amz-date", time.clone()));
         headers.extend(
-            credentials
-                .token
-                .clone()
-                .map(|token| ("x-amz-security-token", token)),
+            added
+                .iter()
+                .map(|header| (header.name(), header.value().into())),
         );
-        headers.sort();
-
-        let names = headers
-            .iter()
-            .map(|(name, _)| *name)
-            .collect::<Vec<_>>()
-            .join(";");
-        let lines: String = headers
-            .iter()
-            .map(|(name, value)| format!("{name}:{value}\n"))
-            .collect();
-        // Every service but S3 wants the path encoded a second time.
-        let path = if *service == "s3" {
-            url.path().into()
-        } else {
-            encode_path(url.path())
-        };
-        let (query, body) = (url.query().unwrap_or_default(), sha256(&request.body));
-        let canonical = format!(
-            "{}\n{path}\n{query}\n{lines}\n{names}\n{body}",
-            request.method
-        );
-
-        let scope = format!("{}/{region}/{service}/aws4_request", now.strftime("%Y%m%d"));
-        let signed = format!("{ALGORITHM}\n{time}\n{scope}\n{}", sha256(canonical));
-        let step = |key: Vec<u8>, text: &str| {
-            hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes())
-                .as_ref()
-                .to_vec()
-        };
-        let key = scope
-            .split('/')
-            .fold(format!("AWS4{}", credentials.secret).into_bytes(), step);
-        let (id, signature) = (&credentials.id, hex(&step(key, &signed)));
-        let proof = format!(
-            "{ALGORITHM} Credential={id}/{scope}, SignedHeaders={names}, Signature={signature}"
-        );
-        headers.push(("authorization", proof));
-        headers
+        Ok(headers)
     }
-}
-
-pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    hex(digest::digest(&digest::SHA256, bytes.as_ref()).as_ref())
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]
@@ -96,6 +62,21 @@ mod tests {
     use super::*;
     use crate::request::Parameters;
     use crate::service::Service;
+
+    #[test]
+    fn credentials_that_no_header_can_hold_cause_no_panic() {
+        let request = Request::form(Service::Sts, "", "", &Parameters::default());
+        for (id, token) in [("a\nb", None), ("a", Some("b\nc")), ("é", Some("é"))] {
+            let credentials = &Credentials::lasting(id, "secret", token);
+            let signer = Signer {
+                credentials,
+                service: "sts",
+                region: "us-east-1",
+                now: Timestamp::now(),
+            };
+            let _ = signer.headers(&request, &"https://sts.test".parse().unwrap());
+        }
+    }
 
     #[test]
     fn the_example_of_the_iam_user_guide_gets_its_published_signature() {
@@ -124,7 +105,7 @@ mod tests {
             now,
         };
         assert_eq!(
-            signer.headers(&request, &url).pop().unwrap().1,
+            signer.headers(&request, &url).unwrap().pop().unwrap().1,
             "AWS4-HMAC-SHA256 Credential=AKIDEXAMPLE/20150830/us-east-1/iam/aws4_request, \
              SignedHeaders=content-type;host;x-amz-date, \
              Signature=5d672d79c15b13162d9279b0855cfba6789a8edb4c82c400e06b5924a6f2b5d7"

@@ -1,6 +1,6 @@
 //! Getting the credentials of a role.
 
-use crate::credentials::Credentials;
+use crate::credentials::{Credentials, Issued};
 use crate::request::{Parameters, Request};
 use crate::service::Service;
 use crate::transport::{Transport, document};
@@ -77,7 +77,13 @@ async fn obtain(
     own: Option<&Credentials>,
 ) -> Result<Credentials> {
     let request = Request::form(Service::Sts, VERSION, action, parameters);
-    let answer = document(action, &transport.send(&request, region, own).await?.text())?;
+    let answer = document(action, &transport.send(&request, region, own).await?)?;
     let fields = answer.at(&format!("{action}Result/Credentials"));
-    Credentials::issued(action, "SessionToken", &|name| fields.text_at(name))
+    let issued = Issued {
+        access_key_id: fields.text_at("AccessKeyId"),
+        secret_access_key: fields.text_at("SecretAccessKey"),
+        token: Some(fields.text_at("SessionToken")),
+        expiration: Some(fields.text_at("Expiration")),
+    };
+    issued.into_credentials(action)
 }

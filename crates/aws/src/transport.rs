@@ -2,26 +2,22 @@
 
 use std::time::Duration;
 
-use hostplane_runtime::{describe, trust};
+use hostplane_runtime::describe;
+use hostplane_runtime::http::client::{Clients, read_body, root_cause};
 use jiff::Timestamp;
-use reqwest::{RequestBuilder, redirect};
-use serde_json::Value;
+use reqwest::RequestBuilder;
+use serde::Deserialize;
 use tokio::sync::OnceCell;
 use tokio::time::{sleep, timeout};
-use url::{Host, Url};
 
 use crate::credentials::Credentials;
 use crate::request::Request;
-use crate::service::Service;
 use crate::sign::Signer;
 use crate::xml::Element;
 use crate::{Error, Kind, Result, Variables};
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const ATTEMPT_LIMIT: Duration = Duration::from_secs(20);
 const CALL_LIMIT: Duration = Duration::from_secs(60);
-/// S3's requests carry megabytes, so they may take this many times as long.
-const TRANSFER_FACTOR: u32 = 10;
 const MAX_ANSWER_MIB: usize = 8;
 const RETRIES: u32 = 5;
 /// The longest pause before the first retry. It doubles with each.
@@ -30,30 +26,6 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 pub struct Transport {
     pub variables: Variables,
     clients: OnceCell<Clients>,
-}
-
-pub struct Answer {
-    pub headers: reqwest::header::HeaderMap,
-    pub body: Vec<u8>,
-}
-
-impl Answer {
-    pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.body).into_owned()
-    }
-
-    pub fn header(&self, name: &str) -> &str {
-        self.headers
-            .get(name)
-            .and_then(|value| value.to_str().ok())
-            .unwrap_or_default()
-    }
-}
-
-pub struct Clients {
-    /// Follows the proxy variables.
-    remote: reqwest::Client,
-    pub direct: reqwest::Client,
 }
 
 impl Transport {
@@ -65,37 +37,12 @@ impl Transport {
     }
 
     pub async fn clients(&self) -> Result<&Clients> {
-        let failed = |error: &(dyn std::error::Error + 'static)| {
-            Error::other("setting up TLS", describe(error))
+        let make = || {
+            let bundle = self.variables.ca_bundle().map(String::from);
+            Clients::new(bundle, |client| client.timeout(ATTEMPT_LIMIT))
         };
-        let make = || async {
-            let bundle = self
-                .variables
-                .get("AWS_CA_BUNDLE")
-                .unwrap_or(trust::POD_BUNDLE)
-                .to_owned();
-            let tls =
-                tokio::task::spawn_blocking(move || trust::client(&[trust::POD_BUNDLE, &bundle]))
-                    .await;
-            let tls = tls
-                .map_err(|error| failed(&error))?
-                .map_err(|error| failed(&error))?;
-            let builder = || {
-                reqwest::Client::builder()
-                    .tls_backend_preconfigured(tls.clone())
-                    .user_agent("hostplane")
-                    .redirect(redirect::Policy::none())
-                    .connect_timeout(CONNECT_LIMIT)
-                    .timeout(ATTEMPT_LIMIT)
-            };
-            let build =
-                |builder: reqwest::ClientBuilder| builder.build().map_err(|error| failed(&error));
-            Ok(Clients {
-                remote: build(builder())?,
-                direct: build(builder().no_proxy())?,
-            })
-        };
-        self.clients.get_or_try_init(make).await
+        let clients = self.clients.get_or_try_init(make).await;
+        clients.map_err(|error| Error::other("setting up TLS", describe(&*error)))
     }
 
     /// Each action that we use does no harm when it is sent twice.
@@ -104,13 +51,13 @@ impl Transport {
         request: &Request,
         region: &str,
         credentials: Option<&Credentials>,
-    ) -> Result<Answer> {
+    ) -> Result<String> {
         let Request {
             action, service, ..
         } = *request;
         let (mut url, region) = service
             .locate(region, &self.variables)
-            .map_err(|problem| Error::other(action, problem))?;
+            .map_err(|problem| Error::other(action, problem.to_string()))?;
         url.set_path(&format!(
             "{}/{}",
             url.path().trim_end_matches('/'),
@@ -121,39 +68,27 @@ impl Transport {
                 .filter(|query| !query.is_empty())
                 .as_deref(),
         );
-        let clients = self.clients().await?;
-        let client = if is_loopback(&url) {
-            &clients.direct
-        } else {
-            &clients.remote
-        };
-
-        let factor = if service == Service::S3 {
-            TRANSFER_FACTOR
-        } else {
-            1
-        };
-        let attempt = || {
-            let signer = |credentials| Signer {
-                credentials,
-                service: service.name(),
-                region,
-                now: Timestamp::now(),
+        let client = self.clients().await?.for_url(&url);
+        let attempt = || async {
+            let headers = match credentials {
+                Some(credentials) => {
+                    let signer = Signer {
+                        credentials,
+                        service: service.name(),
+                        region,
+                        now: Timestamp::now(),
+                    };
+                    signer.headers(request, &url)?
+                }
+                None => request.headers.clone(),
             };
-            let headers = credentials.map_or_else(
-                || request.headers.clone(),
-                |known| signer(known).headers(request, &url),
-            );
             let bare = client
                 .request(request.method.clone(), url.clone())
-                .body(request.body.clone())
-                .timeout(ATTEMPT_LIMIT * factor);
-            answer_to(
-                action,
-                headers
-                    .into_iter()
-                    .fold(bare, |http, (name, value)| http.header(name, value)),
-            )
+                .body(request.body.clone());
+            let whole = headers
+                .into_iter()
+                .fold(bare, |http, (name, value)| http.header(name, value));
+            exchange(action, whole).await
         };
         let attempts = async {
             for retry in 0..RETRIES {
@@ -164,7 +99,7 @@ impl Transport {
             }
             attempt().await
         };
-        timeout(CALL_LIMIT * factor, attempts)
+        timeout(CALL_LIMIT, attempts)
             .await
             .unwrap_or_else(|_| Err(Error::new(Kind::Unavailable, action, "timed out")))
     }
@@ -174,51 +109,33 @@ impl Transport {
 fn pause(retry: u32) -> Duration {
     let mut share = [u8::MAX];
     let _ = aws_lc_rs::rand::fill(&mut share);
-    FIRST_PAUSE * (1 << retry) * share[0].into() / u8::MAX.into()
+    FIRST_PAUSE * (1 << retry) * u32::from(share[0]) / u32::from(u8::MAX)
 }
 
 /// One attempt.
 pub async fn exchange(action: &'static str, request: RequestBuilder) -> Result<String> {
-    Ok(answer_to(action, request).await?.text())
-}
-
-async fn answer_to(action: &'static str, request: RequestBuilder) -> Result<Answer> {
     let failed = |error: reqwest::Error| {
-        let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| {
-            cause.source()
-        });
-        let cause = causes
-            .last()
-            .filter(|_| !error.is_timeout())
-            .map_or("timed out".into(), describe);
-        Error::new(
-            if error.is_builder() {
-                Kind::Other
-            } else {
-                Kind::Unavailable
-            },
+        let kind = if error.is_builder() {
+            Kind::Other
+        } else {
+            Kind::Unavailable
+        };
+        Error::new(kind, action, root_cause(error))
+    };
+    let too_large = || {
+        Error::other(
             action,
-            cause,
+            format!("the answer is larger than {MAX_ANSWER_MIB} MiB"),
         )
     };
-    let (mut answer, mut body) = (request.send().await.map_err(failed)?, Vec::new());
-    while let Some(chunk) = answer.chunk().await.map_err(failed)? {
-        if body.len() + chunk.len() > MAX_ANSWER_MIB << 20 {
-            return Err(Error::other(
-                action,
-                format!("the answer is larger than {MAX_ANSWER_MIB} MiB"),
-            ));
-        }
-        body.extend(chunk);
-    }
+    let mut answer = request.send().await.map_err(failed)?;
+    let body = read_body(&mut answer, MAX_ANSWER_MIB << 20).await;
+    let body = body.map_err(failed)?.ok_or_else(too_large)?;
+    let body = String::from_utf8_lossy(&body);
     if answer.status().is_success() {
-        return Ok(Answer {
-            headers: answer.headers().clone(),
-            body,
-        });
+        return Ok(body.into());
     }
-    let (code, message) = complaint(&String::from_utf8_lossy(&body));
+    let (code, message) = complaint(&body);
     // Only these messages say more than their code. Others may quote a token.
     if code.starts_with("InvalidParameter") || code == "InvalidChangeBatch" {
         tracing::warn!(action, code, "{message:.500}");
@@ -226,12 +143,16 @@ async fn answer_to(action: &'static str, request: RequestBuilder) -> Result<Answ
     Err(Error::refused(action, answer.status().as_u16(), &code))
 }
 
+#[derive(Deserialize)]
+struct JsonError {
+    #[serde(rename = "__type")]
+    name: String,
+}
+
 /// The code and the message, in any of the services' forms.
 fn complaint(body: &str) -> (String, String) {
-    if let Ok(error) = serde_json::from_str::<Value>(body) {
-        let name = error["__type"]
-            .as_str()
-            .and_then(|name| name.rsplit('#').next());
+    if let Ok(JsonError { name }) = serde_json::from_str(body) {
+        let name = name.rsplit('#').next();
         return (name.unwrap_or_default().into(), String::new());
     }
     let root = Element::parse(body).unwrap_or_default();
@@ -250,14 +171,6 @@ fn complaint(body: &str) -> (String, String) {
 pub fn document(action: &'static str, body: &str) -> Result<Element> {
     let root = Element::parse(body).filter(|root| root.name().ends_with("Response"));
     root.ok_or_else(|| Error::other(action, "the answer is not AWS's XML"))
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
 }
 
 #[cfg(test)]

@@ -20,19 +20,18 @@ pub struct Variables(BTreeMap<String, String>);
 
 impl Variables {
     pub fn read() -> Self {
-        let text = std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
-        Self(
-            text.filter(|(name, _)| name.starts_with("AWS_") || name == "HOME")
-                .collect(),
-        )
+        hostplane_runtime::flags::variables().collect()
     }
 
     /// Whether somebody meant this process to call AWS. A node's role or a stray `~/.aws` does not show that.
     pub fn name_credentials(&self) -> bool {
         SOURCES.iter().any(|name| self.get(name).is_some())
             || self.is("AWS_EC2_METADATA_DISABLED", "false")
+    }
+
+    /// A file of further authorities to trust.
+    pub fn ca_bundle(&self) -> Option<&str> {
+        self.get("AWS_CA_BUNDLE")
     }
 
     /// Empty counts as not set.
@@ -56,6 +55,16 @@ impl Variables {
                 .map(|&(name, value)| (name.into(), value.into()))
                 .collect(),
         )
+    }
+}
+
+/// Keeps only those that concern AWS.
+impl FromIterator<(String, String)> for Variables {
+    fn from_iter<I: IntoIterator<Item = (String, String)>>(all: I) -> Self {
+        let own = all
+            .into_iter()
+            .filter(|(name, _)| name.starts_with("AWS_") || name == "HOME");
+        Self(own.collect())
     }
 }
 

@@ -10,9 +10,13 @@ use hostplane_engine::object::{Fields, is_dns_name};
 use hostplane_engine::{Kind, Namespace, Subject, kinds};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::Identity;
+use crate::views::{
+    ControlPlaneStatus, NodePoolSpec, Owned, Portable, PortableService, ServiceSpec, Spec, Status,
+    view,
+};
 
 const KINDS: [&Kind; 2] = [kinds::SECRET, kinds::CONFIG_MAP];
 
@@ -77,7 +81,7 @@ impl Contents {
         let mut unseen: BTreeSet<_> = established.unwrap_or_default().split(',').collect();
 
         let mut pools = list(home, kinds::NODE_POOL).await?;
-        pools.retain(|pool| pool["spec"]["clusterName"] == name);
+        pools.retain(|pool| view::<Spec<NodePoolSpec>>(pool).spec.cluster_name == name);
         let (mut referenced, mut keys) = (Vec::new(), Vec::new());
         for kind in KINDS {
             for name in named_by(&cluster, &pools) {
@@ -94,20 +98,21 @@ impl Contents {
             }
         }
         let services = list(inside, kinds::SERVICE).await?;
-        let with_node_port = services
-            .iter()
-            .filter(|service| service["spec"]["type"] == "NodePort");
-        let (uid, mut cluster) = (
-            cluster.uid().into(),
-            portable(kinds::HOSTED_CLUSTER, &cluster),
-        );
-        cluster["metadata"]["namespace"] = home.name.into();
-        cluster["metadata"]["annotations"][ESTABLISHED_KEYS] = established.into();
+        let with_node_port = services.iter().filter(|service| {
+            view::<Spec<ServiceSpec>>(service).spec.r#type.as_deref() == Some("NodePort")
+        });
+        let mut saved = portable_view(kinds::HOSTED_CLUSTER, &cluster);
+        saved.metadata.namespace = Some(home.name.into());
+        saved
+            .metadata
+            .annotations
+            .get_or_insert_default()
+            .extend(established.map(|keys| (ESTABLISHED_KEYS.into(), keys.into())));
+        let (uid, cluster) = (cluster.uid().into(), stored(&saved));
+        let status = view::<Status<ControlPlaneStatus>>(&control_plane).status;
         Ok(Self {
             taken_at: hostplane_engine::conditions::now(),
-            version: control_plane["status"]["controlPlaneVersion"]["desired"]["version"]
-                .text()
-                .into(),
+            version: status.control_plane_version.desired.version,
             cluster,
             pools: pools
                 .iter()
@@ -137,7 +142,7 @@ impl Contents {
 
 /// Of a Secret or ConfigMap in a backup.
 pub fn kind_of(object: &Value) -> &'static Kind {
-    if object["kind"] == kinds::SECRET.name {
+    if view::<Portable>(object).kind == kinds::SECRET.name {
         kinds::SECRET
     } else {
         kinds::CONFIG_MAP
@@ -160,14 +165,13 @@ pub fn named_by(cluster: &Value, pools: &[Value]) -> BTreeSet<String> {
     pools
         .iter()
         .chain([cluster])
-        .for_each(|object| collect(&object["spec"], &mut names));
-    let annotations = cluster["metadata"]["annotations"]
-        .as_object()
-        .into_iter()
-        .flatten();
-    let files =
-        annotations.filter(|(key, _)| key.starts_with("hostplane.dev/") && key.ends_with("-files"));
-    let files = files.flat_map(|(_, list)| list.text().split([',', '\n']));
+        .for_each(|object| collect(&view::<Spec<Value>>(object).spec, &mut names));
+    let annotations = view::<Portable>(cluster).metadata.annotations;
+    let files = annotations
+        .iter()
+        .flatten()
+        .filter(|(key, _)| key.starts_with("hostplane.dev/") && key.ends_with("-files"));
+    let files = files.flat_map(|(_, list)| list.split([',', '\n']));
     names.extend(files.filter_map(|file| Some(file.split_once('/')?.1.trim().into())));
     names.retain(|name| is_dns_name(name));
     names
@@ -180,27 +184,56 @@ fn is_users(object: &Value) -> bool {
         hostplane_api::workers::NODE_POOL,
         "kubernetes.io/service-account.name",
     ];
-    object["metadata"]["ownerReferences"].items().is_empty()
+    view::<Owned>(object).metadata.owner_references.is_empty()
         && marks.iter().all(|mark| object.annotation(mark).is_none())
         && !["kube-root-ca.crt", "openshift-service-ca.crt"].contains(&object.name())
 }
 
 pub(crate) fn portable_service(service: &Value) -> Value {
-    let spec = ["type", "selector", "ports"].map(|field| (field, service["spec"][field].clone()));
-    json!({ "metadata": { "name": service.name() }, "spec": Value::from_iter(spec) })
+    serde_json::to_value(view::<PortableService>(service)).unwrap_or_default()
 }
 
 /// Without what ties it to one management cluster.
 pub(crate) fn portable(kind: &Kind, object: &Value) -> Value {
-    let metadata =
-        ["name", "labels", "annotations"].map(|field| (field, object["metadata"][field].clone()));
-    let content =
-        ["spec", "type", "data", "binaryData"].map(|field| (field, object[field].clone()));
-    let all = [
-        ("kind", kind.name.into()),
-        ("metadata", Value::from_iter(metadata)),
-    ]
-    .into_iter()
-    .chain(content);
-    hostplane_api::without_nulls(all.collect())
+    stored(&portable_view(kind, object))
+}
+
+fn portable_view(kind: &Kind, object: &Value) -> Portable {
+    let mut portable: Portable = view(object);
+    portable.kind = kind.name.into();
+    portable.metadata.namespace = None;
+    portable
+}
+
+fn stored(object: &Portable) -> Value {
+    hostplane_api::without_nulls(serde_json::to_value(object).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_object_is_stored_without_what_ties_it_to_its_cluster() {
+        let (labels, data) = (json!({ "a": "b" }), json!({ "k": "dg==" }));
+        let metadata = json!({ "name": "n", "namespace": "x", "uid": "1", "labels": labels, "annotations": labels });
+        let live =
+            json!({ "metadata": metadata, "type": "Opaque", "data": data, "immutable": true });
+        let metadata = json!({ "name": "n", "labels": labels, "annotations": labels });
+        let saved = portable(kinds::SECRET, &live);
+        assert_eq!(
+            saved,
+            json!({ "kind": "Secret", "metadata": metadata, "type": "Opaque", "data": data })
+        );
+        assert_eq!(kind_of(&saved), kinds::SECRET);
+
+        let live = json!({ "metadata": metadata, "spec": { "type": "NodePort", "ports": [], "clusterIP": "a" } });
+        let spec = json!({ "type": "NodePort", "selector": null, "ports": [] });
+        assert_eq!(
+            portable_service(&live),
+            json!({ "metadata": { "name": "n" }, "spec": spec })
+        );
+    }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::contents::{portable, portable_service};
+use crate::views::{Portable, view};
 use crate::{Contents, kind_of};
 
 const ENTRY: &str = "identity.json";
@@ -70,8 +71,9 @@ impl Identity {
 
     /// Whether the Secrets that `find` gives are another cluster's.
     pub fn is_contradicted(&self, find: impl Fn(&str) -> Option<Value>) -> bool {
+        let entries = |secret: &Value| view::<Portable>(secret).data;
         let differs =
-            |key: &Value| find(key.name()).is_some_and(|other| other["data"] != key["data"]);
+            |key: &Value| find(key.name()).is_some_and(|other| entries(&other) != entries(key));
         self.exclusive()
             .filter(|object| self.is_lasting(object))
             .any(differs)

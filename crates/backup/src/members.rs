@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::views::{ContainerStatus, PodSpec, PodStatus, Spec, Status, view};
 use crate::{Contents, Members};
 
 const LONGEST_ANSWER: usize = 16 << 10;
@@ -88,13 +89,11 @@ impl Pods<'_> {
             .await?
             .filter(runs)
             .context("it does not run")?;
-        let words = pod["spec"]["containers"][0]["command"]
-            .items()
-            .iter()
-            .map(Fields::text);
-        let command = words
-            .take_while(|word| *word != "run")
-            .map(String::from)
+        let containers = view::<Spec<PodSpec>>(&pod).spec.containers;
+        let launcher = containers.into_iter().next().unwrap_or_default().command;
+        let command = launcher
+            .into_iter()
+            .take_while(|word| word != "run")
             .chain(job.words())
             .collect();
         let exec = Exec {
@@ -134,7 +133,7 @@ impl Members for Pods<'_> {
             .await
             .context("cannot list etcd's pods")?;
         pods.retain(runs);
-        pods.sort_by_key(|pod| container(pod)["ready"] != true);
+        pods.sort_by_key(|pod| !container(pod).ready);
         Ok(pods.iter().map(|pod| pod.name().into()).collect())
     }
 
@@ -148,12 +147,13 @@ impl Members for Pods<'_> {
 pub fn runs(pod: &Value) -> bool {
     pod.label("app") == Some(CONTAINER)
         && !pod.is_being_deleted()
-        && container(pod)["state"]["running"].is_object()
+        && container(pod).state.running.is_some()
 }
 
-fn container(pod: &Value) -> &Value {
-    let mut statuses = pod["status"]["containerStatuses"].items().iter();
+fn container(pod: &Value) -> ContainerStatus {
+    let statuses = view::<Status<PodStatus>>(pod).status.container_statuses;
     statuses
-        .find(|status| status["name"] == CONTAINER)
-        .unwrap_or(&Value::Null)
+        .into_iter()
+        .find(|status| status.name == CONTAINER)
+        .unwrap_or_default()
 }

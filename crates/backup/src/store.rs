@@ -6,17 +6,16 @@ use std::io::{self, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
-use hostplane_aws::{Session, Variables};
 use hostplane_engine::Namespace;
 
+use crate::bucket::Buckets;
 use crate::location::folder_of;
-use crate::names::BEFORE_RESTORE;
+use crate::names::{BEFORE_RESTORE, SUFFIX};
 use crate::{Listed, Location, Origin, Series, claim};
 
-/// Takes its credentials and S3's address from the variables `AWS_*`.
+/// Takes its credentials and the services' addresses from the process's variables.
 pub struct Store<'a> {
-    session: Session,
-    region: String,
+    buckets: Buckets,
     tags: Vec<(String, String)>,
     /// Where claims are.
     home: Option<Namespace<'a>>,
@@ -31,11 +30,10 @@ impl<'a> Store<'a> {
         }
     }
 
-    /// An empty region stands for that of the variables.
+    /// The region is that of S3. An empty one stands for that of the variables.
     pub fn new(region: String, tags: Vec<(String, String)>) -> Self {
         Self {
-            session: Session::new(Variables::read()),
-            region,
+            buckets: Buckets::new(hostplane_runtime::flags::variables().collect(), region),
             tags,
             home: None,
         }
@@ -45,12 +43,24 @@ impl<'a> Store<'a> {
     pub async fn check_is_free(&self, place: &Location) -> anyhow::Result<()> {
         let is_taken = match place {
             Location::Path(path) => path.try_exists()?,
-            Location::S3 { bucket, key } => self
-                .bucket(bucket)
-                .list(key)
-                .await
-                .with_context(|| format!("cannot look for {place}"))?
-                .contains(key),
+            Location::Bucket {
+                storage,
+                bucket,
+                key,
+            } => {
+                // Azure's client leaves the name that equals the prefix out of a list.
+                let prefix = key.strip_suffix(SUFFIX).unwrap_or(key);
+                let list = async {
+                    self.buckets
+                        .open(*storage, bucket)
+                        .await?
+                        .list(prefix)
+                        .await
+                };
+                list.await
+                    .with_context(|| format!("cannot look for {place}"))?
+                    .contains(key)
+            }
             // Writing tells, and spares a pod.
             Location::Claim { .. } => false,
         };
@@ -63,11 +73,17 @@ impl<'a> Store<'a> {
         let size = content.metadata()?.len();
         let outcome = match place {
             Location::Path(path) => write_new(path, content, size),
-            Location::S3 { bucket, key } => self
-                .bucket(bucket)
-                .put(key, content, &self.tags)
-                .await
-                .map_err(Into::into),
+            Location::Bucket {
+                storage,
+                bucket,
+                key,
+            } => {
+                let put = async {
+                    let bucket = self.buckets.open(*storage, bucket).await?;
+                    bucket.put(key, content, &self.tags).await
+                };
+                put.await
+            }
             Location::Claim { claim, path } => {
                 claim::run(
                     self.home,
@@ -88,8 +104,14 @@ impl<'a> Store<'a> {
                 Location::Path(path) => return Ok(File::open(path)?),
                 _ => tempfile::tempfile()?,
             };
-            if let Location::S3 { bucket, key } = place {
-                self.bucket(bucket).get(key, &mut copy).await?;
+            if let Location::Bucket {
+                storage,
+                bucket,
+                key,
+            } = place
+            {
+                let bucket = self.buckets.open(*storage, bucket).await?;
+                bucket.get(key, &mut copy).await?;
             } else if let Location::Claim { claim, path } = place {
                 claim::run(
                     self.home,
@@ -170,9 +192,11 @@ impl<'a> Store<'a> {
         for place in &old {
             let outcome = match place {
                 Location::Path(path) => fs::remove_file(path).map_err(anyhow::Error::from),
-                Location::S3 { bucket, key } => {
-                    self.bucket(bucket).delete(key).await.map_err(Into::into)
-                }
+                Location::Bucket {
+                    storage,
+                    bucket,
+                    key,
+                } => self.buckets.open(*storage, bucket).await?.delete(key).await,
                 Location::Claim { .. } => bail!("only the schedule's own pod deletes from a claim"),
             };
             outcome.with_context(|| format!("cannot delete {place}"))?;
@@ -183,17 +207,15 @@ impl<'a> Store<'a> {
     /// The names in `folder` that begin with one of `prefixes`.
     async fn list(&self, folder: &Location, prefixes: &[&str]) -> anyhow::Result<Vec<String>> {
         let read = async || match folder.join("") {
-            Location::S3 {
+            Location::Bucket {
+                storage,
                 bucket,
                 key: inside,
             } => {
+                let bucket = self.buckets.open(storage, &bucket).await?;
                 let mut keys = Vec::new();
                 for prefix in prefixes {
-                    keys.extend(
-                        self.bucket(&bucket)
-                            .list(&format!("{inside}{prefix}"))
-                            .await?,
-                    );
+                    keys.extend(bucket.list(&format!("{inside}{prefix}")).await?);
                 }
                 anyhow::Ok(
                     keys.iter()
@@ -225,10 +247,6 @@ impl<'a> Store<'a> {
             prefixes.iter().any(|prefix| name.starts_with(prefix)) && !name.contains('/')
         });
         Ok(names)
-    }
-
-    fn bucket<'b>(&'b self, name: &'b str) -> hostplane_aws::Bucket<'b> {
-        self.session.client(&self.region).bucket(name)
     }
 }
 

@@ -1,4 +1,9 @@
-//! What the proxies and the two ends of the tunnel share.
+//! Streams, addresses and proxy protocols, which the proxies and the two ends of the tunnel share.
+//!
+//! It guarantees:
+//! - An [`Address`] or a [`Host`] is checked when it is parsed.
+//! - The head of a CONNECT request or answer is bounded in size, and bytes that follow it are kept.
+//! - A [`Proxy`] never prints its credentials, in a log or in an error.
 
 mod address;
 mod buffer;

@@ -1,4 +1,12 @@
-//! From a release image to the images of components.
+//! From a release image to the images of its components.
+//!
+//! A Kubernetes [`Release`] follows from its reference alone. An OpenShift payload is read from a
+//! [`registry`], which guarantees:
+//! - Every layer and configuration, and every manifest that was asked for by digest, is checked
+//!   against that digest before it is used.
+//! - Credentials go only to the registry that they are for and to its token service. Answers are
+//!   cached for each pull secret, and no error quotes one.
+//! - Layers may be gzip, zstd or plain tar. Their size is bounded, and no path leaves the target folder.
 
 mod kubernetes;
 mod overrides;

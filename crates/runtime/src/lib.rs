@@ -1,9 +1,19 @@
-//! What every Hostplane process needs.
+//! What every Hostplane process needs: flag values, logs, signals, TLS, HTTP, and readers of JSON and
+//! YAML. It knows nothing of control planes.
+//!
+//! It guarantees:
+//! - TLS always uses aws-lc-rs, through [`tls::provider`]. Keys and certificates are read again when
+//!   their files change, and the last good ones stay in use.
+//! - Every HTTP/1 client and server starts from [`http`].
+//! - Other people's text is read within a budget of size and depth ([`json`], [`yaml`], [`text`]).
+//! - Libraries never write to the log, and no error quotes a key, a token or a kubeconfig.
+//! - [`block_on`] runs a program on one thread, so an idle process stays small.
 
 pub mod connections;
 pub mod file;
 pub mod flags;
 pub mod heap;
+pub mod http;
 pub mod json;
 pub mod kube_client;
 pub mod libraries;

@@ -9,7 +9,6 @@ use http::header::{HOST, LOCATION, USER_AGENT};
 use http::response::Parts;
 use http::{Request, StatusCode};
 use http_body_util::{BodyExt, Empty, Limited};
-use hyper_util::rt::TokioIo;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
@@ -17,6 +16,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use url::{Host, Position, Url};
+
+use crate::http::client::send_over;
 
 const MAX_REDIRECTS: usize = 10;
 const MAX_BODY_BYTES: usize = 64 << 10;
@@ -124,28 +125,16 @@ impl Target {
 }
 
 async fn exchange(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     request: Request<Empty<Bytes>>,
     reads_body: bool,
 ) -> anyhow::Result<(Parts, Bytes)> {
-    let (mut sender, connection) =
-        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-    let mut answer = std::pin::pin!(async {
-        let (answer, body) = sender.send_request(request).await?.into_parts();
-        if !reads_body {
-            return Ok((answer, Bytes::new()));
-        }
-        let body = Limited::new(body, MAX_BODY_BYTES)
-            .collect()
-            .await
-            .map_err(anyhow::Error::from_boxed)?;
-        Ok((answer, body.to_bytes()))
-    });
-    tokio::select! {
-        answer = &mut answer => answer,
-        // A connection that ends has already handed over its answer or its error.
-        _ = connection => answer.await,
+    let (answer, body) = send_over(stream, request).await?.into_parts();
+    if !reads_body {
+        return Ok((answer, Bytes::new()));
     }
+    let body = Limited::new(body, MAX_BODY_BYTES).collect().await;
+    Ok((answer, body.map_err(anyhow::Error::from_boxed)?.to_bytes()))
 }
 
 /// A probe sends no secret, and its answer leads to nothing but a condition.

@@ -10,16 +10,14 @@ use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Response, StatusCode};
 use http_body_util::Full;
-use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use prometheus::{Registry, TextEncoder};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 
-use crate::connections::Connections;
+use crate::http::server::{accept_until, protocol};
 
 const MAX_CONNECTIONS: usize = 64;
-const MAX_HEADER_BYTES: usize = 16 * 1024;
 const CONNECTION_LIFETIME: Duration = Duration::from_secs(10);
 
 /// Listens on a Go-style address. As in Go, `:PORT` and `0.0.0.0:PORT` take both IP families.
@@ -60,7 +58,14 @@ pub struct Readiness {
 impl Routes {
     /// Serves in the background for the rest of the process's life.
     pub fn serve(self, listener: TcpListener) {
-        tokio::spawn(Arc::new(self).accept(listener));
+        let routes = Arc::new(self);
+        let serve = move |stream| routes.clone().converse(stream);
+        tokio::spawn(accept_until(
+            listener,
+            MAX_CONNECTIONS,
+            std::future::pending(),
+            serve,
+        ));
     }
 
     /// Listens and serves, unless `address` is `0`, which is controller-runtime's word for nowhere.
@@ -71,29 +76,13 @@ impl Routes {
         Ok(())
     }
 
-    async fn accept(self: Arc<Self>, listener: TcpListener) {
-        let connections = Connections::new(MAX_CONNECTIONS);
-        loop {
-            let (stream, place) = match listener.accept().await {
-                Ok((stream, peer)) => (stream, connections.admit(peer.ip())),
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept a connection");
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                    continue;
-                }
-            };
-            let routes = self.clone();
-            let service = service_fn(move |request: http::Request<_>| {
-                std::future::ready(Ok::<_, Infallible>(routes.answer(request.uri().path())))
-            });
-            let connection = http1::Builder::new()
-                .timer(TokioTimer::new())
-                .max_buf_size(MAX_HEADER_BYTES)
-                .keep_alive(false)
-                .serve_connection(TokioIo::new(stream), service);
-            // A client that stalls or talks nonsense harms only itself.
-            tokio::spawn(place.hold(tokio::time::timeout(CONNECTION_LIFETIME, connection)));
-        }
+    async fn converse(self: Arc<Self>, stream: TcpStream) {
+        let service = service_fn(|request: http::Request<_>| {
+            std::future::ready(Ok::<_, Infallible>(self.answer(request.uri().path())))
+        });
+        let connection = protocol().serve_connection(TokioIo::new(stream), service);
+        // A client that stalls or talks nonsense harms only itself.
+        let _ = tokio::time::timeout(CONNECTION_LIFETIME, connection).await;
     }
 
     fn answer(&self, path: &str) -> Response<Full<Bytes>> {

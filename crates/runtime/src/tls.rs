@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, ensure};
 use parking_lot::Mutex;
+use rustls::client::WantsClientCert;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::{ClientConfig, ConfigBuilder, RootCertStore, ServerConfig};
 
 use crate::describe;
 
@@ -30,6 +31,15 @@ pub fn provider() -> CryptoProvider {
     rustls::crypto::aws_lc_rs::default_provider()
 }
 
+/// The start of a client's settings, which trust only `authorities`.
+pub fn trusting(
+    authorities: impl Into<Arc<RootCertStore>>,
+) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>, rustls::Error> {
+    Ok(ClientConfig::builder_with_provider(provider().into())
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(authorities))
+}
+
 /// Trusts only the authorities in `trusted`.
 pub fn client(
     trusted: PathBuf,
@@ -37,9 +47,7 @@ pub fn client(
     protocols: &'static [&'static [u8]],
 ) -> anyhow::Result<Reloading<ClientConfig>> {
     Reloading::new(move |files| {
-        let builder = ClientConfig::builder_with_provider(provider().into())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(files.authorities(&trusted)?);
+        let builder = trusting(files.authorities(&trusted)?)?;
         let mut config = match &identity {
             Some(identity) => files.identity(identity, |chain, key| {
                 builder.with_client_auth_cert(chain, key)

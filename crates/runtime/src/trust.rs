@@ -17,11 +17,7 @@ pub const POD_BUNDLE: &str = "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"
 
 /// Trusts the system's authorities, and those in the files of `bundles` that exist.
 pub fn client(bundles: &[&str]) -> Result<ClientConfig, rustls::Error> {
-    let builder = ClientConfig::builder_with_provider(tls::provider().into())
-        .with_safe_default_protocol_versions()?;
-    Ok(builder
-        .with_root_certificates(authorities(bundles))
-        .with_no_client_auth())
+    Ok(tls::trusting(authorities(bundles))?.with_no_client_auth())
 }
 
 /// `SSL_CERT_FILE`, and every file in the folders of `SSL_CERT_DIR` or the usual ones.

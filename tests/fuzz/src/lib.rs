@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures::FutureExt;
 use hostplane_backup::{Backup, Key};
 use hostplane_etcd::snapshot;
-use hostplane_konnectivity::wire::{ConnectionId, Deframer, DialId, Packet};
+use hostplane_konnectivity::wire::{ConnectionId, Deframer, DialFailure, DialId, Packet};
 use hostplane_net::connect::{self, HostHeader};
 use hostplane_net::{Address, ReadAhead};
 use hostplane_proxies::socks5::protocol;
@@ -141,7 +141,7 @@ fn packet_seeds() -> Vec<Vec<u8>> {
         },
         Packet::DialResponse {
             dial,
-            outcome: Err("refused".into()),
+            outcome: Err(DialFailure("refused".into())),
         },
         Packet::DialClosed(dial),
         Packet::Drain,

@@ -135,9 +135,7 @@ async fn refresh(settings: &Settings) -> anyhow::Result<Tokens> {
     let [issuer, client_id, token] =
         ["idp-issuer-url", "client-id", REFRESH_TOKEN].map(|key| required(settings, key));
     let (issuer, client_id, token) = (issuer?.trim_end_matches('/'), client_id?, token?);
-    let mut client = reqwest::Client::builder()
-        .tls_backend_preconfigured(tls(settings)?)
-        .timeout(TIMEOUT);
+    let mut client = hostplane_runtime::http::client::builder(tls(settings)?).timeout(TIMEOUT);
     let host: Host = url::Url::parse(issuer)?
         .host_str()
         .unwrap_or_default()
@@ -178,11 +176,7 @@ fn tls(settings: &Settings) -> anyhow::Result<ClientConfig> {
     };
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&pem).flatten());
-    let builder = ClientConfig::builder_with_provider(hostplane_runtime::tls::provider().into());
-    Ok(builder
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth())
+    Ok(hostplane_runtime::tls::trusting(roots)?.with_no_client_auth())
 }
 
 /// No error quotes the answer, which may hold a token.

@@ -36,7 +36,7 @@ const PAUSE: Duration = Duration::from_secs(2);
 pub struct Flags {
     /// The HostedCluster
     name: String,
-    /// A backup, or a folder, s3://BUCKET/PREFIX or pvc://CLAIM from which the cluster's newest is taken
+    /// A backup, or a folder, s3://BUCKET/PREFIX (or gs://, az://) or pvc://CLAIM from which the cluster's newest is taken
     #[arg(long, value_name = "PLACE", group = "what")]
     from: Option<Location>,
     /// The backup's key [default: the Secret NAME-backup-key, or the copy that `hostplane backup` saved]

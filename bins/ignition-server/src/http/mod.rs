@@ -9,23 +9,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Context;
-use hostplane_runtime::connections::Connections;
+use hostplane_runtime::http::server::{accept_until, protocol};
 use hostplane_runtime::server::listen;
 use hostplane_runtime::tls::{self, Identity, Reloading};
-use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use rustls::ServerConfig;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 pub use self::answers::Answers;
 use crate::Flags;
 
 const MAX_CONNECTIONS: u16 = 2048;
-const MAX_HEADER_BYTES: usize = 16 << 10;
 /// For all that happens before a client has shown a live token.
 const REQUEST_DEADLINE: Duration = Duration::from_secs(10);
 const DOWNLOAD_DEADLINE: Duration = Duration::from_mins(5);
@@ -53,8 +50,7 @@ impl Listener {
 
     /// After `stop`, lets the open connections finish.
     pub async fn serve(self, answers: Answers, stop: impl Future<Output = ()>) {
-        let (answers, mut stop, mut open) = (Arc::new(answers), pin!(stop), JoinSet::new());
-        let connections = Connections::new(MAX_CONNECTIONS.into());
+        let answers = Arc::new(answers);
         tracing::info!(
             address = self
                 .socket
@@ -63,23 +59,8 @@ impl Listener {
                 .map(|address| address.to_string()),
             "listening"
         );
-        loop {
-            tokio::select! {
-                () = &mut stop => break,
-                Some(_) = open.join_next() => {}
-                accepted = self.socket.accept() => match accepted {
-                    Ok((stream, peer)) => {
-                        let exchange = converse(stream, self.tls.current().into(), answers.clone());
-                        open.spawn(connections.admit(peer.ip()).hold(exchange));
-                    }
-                    Err(error) => {
-                        tracing::warn!(%error, "cannot accept a connection");
-                        sleep(Duration::from_secs(1)).await;
-                    }
-                },
-            }
-        }
-        drop(self);
+        let serve = |stream| converse(stream, self.tls.current().into(), answers.clone());
+        let open = accept_until(self.socket, MAX_CONNECTIONS.into(), stop, serve).await;
         tracing::info!(connections = open.len(), "stopping on a signal");
         let _ = timeout(DRAIN_DEADLINE, open.join_all()).await;
     }
@@ -96,12 +77,8 @@ async fn converse(stream: TcpStream, tls: TlsAcceptor, answers: Arc<Answers>) {
     let mut exchange = pin!(async {
         stream.set_nodelay(true).ok()?;
         let stream = TokioIo::new(tls.accept(stream).await.ok()?);
-        let mut protocol = http1::Builder::new();
-        protocol
-            .header_read_timeout(None)
-            .max_buf_size(MAX_HEADER_BYTES)
-            .keep_alive(false)
-            .half_close(true);
+        let mut protocol = protocol();
+        protocol.header_read_timeout(None).half_close(true);
         protocol.serve_connection(stream, service).await.ok()
     });
     if timeout(REQUEST_DEADLINE, &mut exchange).await.is_err()

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use hostplane_ignition::Download;
+use hostplane_runtime::http::client::{builder, read_body};
 use hostplane_runtime::{tls, trust};
 use parking_lot::Mutex;
+use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, RootCertStore};
 use tokio::sync::OnceCell;
 use url::{Position, Url};
 
@@ -81,14 +82,9 @@ impl Trusted<'_> {
 }
 
 async fn fetch(url: &Url, trusted: &Trusted<'_>) -> anyhow::Result<String> {
-    let tls = ClientConfig::builder_with_provider(tls::provider().into())
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(trusted.authorities())
-        .with_no_client_auth();
+    let tls = tls::trusting(trusted.authorities())?.with_no_client_auth();
     // The sum is all that vouches for the program, so a redirect must not lead it off TLS.
-    let client = reqwest::Client::builder()
-        .tls_backend_preconfigured(tls)
-        .https_only(url.scheme() == "https");
+    let client = builder(tls).https_only(url.scheme() == "https");
     let client = client.user_agent(crate::USER_AGENT).build()?;
 
     let mut response = client
@@ -101,18 +97,8 @@ async fn fetch(url: &Url, trusted: &Trusted<'_>) -> anyhow::Result<String> {
         "the answer is {}",
         response.status()
     );
-    let mut file = Vec::new();
-    while let Some(chunk) = response
-        .chunk()
-        .await
-        .map_err(reqwest::Error::without_url)?
-    {
-        ensure!(
-            file.len() + chunk.len() <= MAX_FILE_BYTES,
-            "it is larger than {MAX_FILE_BYTES} bytes"
-        );
-        file.extend_from_slice(&chunk);
-    }
+    let file = read_body(&mut response, MAX_FILE_BYTES).await?;
+    let file = file.with_context(|| format!("it is larger than {MAX_FILE_BYTES} bytes"))?;
     let text = String::from_utf8_lossy(&file);
     let is_sum =
         |word: &&str| word.len() == 64 && word.bytes().all(|byte| byte.is_ascii_hexdigit());

@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use anyhow::Context;
 use hostplane_pki::Authority;
+use hostplane_runtime::http::client::{builder, read_body};
 use hostplane_runtime::tls;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use reqwest::header::ACCEPT;
 use reqwest::{Client, StatusCode, redirect};
-use rustls::{ClientConfig, RootCertStore};
+use rustls::RootCertStore;
 use tokio::time::sleep;
 
 use super::arguments::{self, CERTIFICATE, KEY};
@@ -135,26 +136,13 @@ async fn ask(client: &Client, port: u16) -> reqwest::Result<Answer> {
     if response.status() != StatusCode::OK {
         return Ok(Answer::Refusal(response.status()));
     }
-    let mut payload = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if payload.len() + chunk.len() > MAX_PAYLOAD_MIB << 20 {
-            return Ok(Answer::TooLarge);
-        }
-        payload.extend(chunk);
-    }
-    Ok(Answer::Payload(payload))
+    let payload = read_body(&mut response, MAX_PAYLOAD_MIB << 20).await?;
+    Ok(payload.map_or(Answer::TooLarge, Answer::Payload))
 }
 
 /// It speaks no TLS, but cannot be built without settings for it.
 fn client() -> anyhow::Result<Client> {
-    let tls = ClientConfig::builder_with_provider(tls::provider().into())
-        .with_safe_default_protocol_versions()?;
-    let tls = tls
-        .with_root_certificates(RootCertStore::empty())
-        .with_no_client_auth();
-    let builder = Client::builder()
-        .tls_backend_preconfigured(tls)
-        .no_proxy()
-        .redirect(redirect::Policy::none());
+    let tls = tls::trusting(RootCertStore::empty())?.with_no_client_auth();
+    let builder = builder(tls).no_proxy().redirect(redirect::Policy::none());
     Ok(builder.timeout(REQUEST_LIMIT).build()?)
 }

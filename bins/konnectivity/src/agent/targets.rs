@@ -9,7 +9,7 @@ use tokio::net::TcpStream;
 
 use super::Agent;
 use crate::link::Link;
-use crate::wire::{ConnectionId, DialId, Packet};
+use crate::wire::{ConnectionId, DialFailure, DialId, Packet};
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -79,7 +79,10 @@ fn refuse(agent: &Agent, link: &Link, request: &Request, error: &io::Error) {
         .with_label_values(&[reason])
         .inc();
     tracing::info!(error = cause, target = request.address, "a dial failed");
-    let outcome = Err(format!("dial tcp {}: {cause}", request.address));
+    let outcome = Err(DialFailure(format!(
+        "dial tcp {}: {cause}",
+        request.address
+    )));
     link.send(&Packet::DialResponse {
         dial: request.dial,
         outcome,

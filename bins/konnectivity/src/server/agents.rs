@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 use crate::identifiers::Identifiers;
 use crate::link::{Connection, Link};
 use crate::random;
-use crate::wire::{DialId, Packet};
+use crate::wire::{DialFailure, DialId, Packet};
 
 /// An agent that looks for other servers opens links that it drops at once, so a dial that loses
 /// its link is tried again.
@@ -66,7 +66,7 @@ impl DialError {
     }
 }
 
-type Answer = oneshot::Sender<Result<Connection, String>>;
+type Answer = oneshot::Sender<Result<Connection, DialFailure>>;
 
 pub struct Agent {
     link: Arc<Link>,
@@ -89,7 +89,9 @@ impl Agent {
                 dial,
                 outcome: Err(error),
             } => (dial, Err(error)),
-            Packet::DialClosed(dial) => (dial, Err("the agent gave up the dial".to_owned())),
+            Packet::DialClosed(dial) => {
+                (dial, Err(DialFailure("the agent gave up the dial".into())))
+            }
             Packet::Drain => {
                 self.is_draining.store(true, Ordering::Relaxed);
                 tracing::info!("an agent is draining");
@@ -118,7 +120,7 @@ impl Agent {
         let outcome = outcome.map_err(|_| DialError::Unanswered(limit))?;
         outcome
             .map_err(|_| DialError::LinkLost)?
-            .map_err(DialError::Target)
+            .map_err(|DialFailure(why)| DialError::Target(why))
     }
 }
 

@@ -2,11 +2,11 @@
 
 mod framing;
 mod packet;
-mod protobuf;
+mod schema;
 
 pub use framing::Deframer;
 use http::{HeaderMap, HeaderValue};
-pub use packet::{ConnectionId, DialId, Packet, data_head};
+pub use packet::{ConnectionId, DialFailure, DialId, Packet, data_head};
 
 pub const ALPN: &[&[u8]] = &[b"h2"];
 pub const METHOD: &str = "/AgentService/Connect";

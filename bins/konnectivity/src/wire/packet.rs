@@ -1,8 +1,10 @@
-//! The packets, and their field numbers.
+//! The packets, as the rest of the tunnel sees them.
 
 use bytes::Bytes;
+use prost::Message;
+use prost::encoding::{WireType, encode_key, encode_varint};
 
-use super::protobuf::{Reader, Writer};
+use super::schema::{self, PacketType, Payload};
 use super::{Error, framing};
 
 const MAX_TEXT_BYTES: usize = 512;
@@ -15,6 +17,10 @@ pub struct DialId(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ConnectionId(pub u64);
 
+/// Why an agent could not dial, in its own words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DialFailure(pub String);
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Packet {
     DialRequest {
@@ -24,7 +30,7 @@ pub enum Packet {
     },
     DialResponse {
         dial: DialId,
-        outcome: Result<ConnectionId, String>,
+        outcome: Result<ConnectionId, DialFailure>,
     },
     /// The sender has given up on a dial.
     DialClosed(DialId),
@@ -41,153 +47,120 @@ pub enum Packet {
     HalfClose(ConnectionId),
 }
 
-/// A packet's type, and the field that holds its payload.
-#[derive(Clone, Copy)]
-struct Kind {
-    number: u64,
-    field: u64,
-}
-
-const TYPE_FIELD: u64 = 1;
-const DIAL_REQUEST: Kind = Kind {
-    number: 0,
-    field: 2,
-};
-const DIAL_RESPONSE: Kind = Kind {
-    number: 1,
-    field: 3,
-};
-const CLOSE_REQUEST: Kind = Kind {
-    number: 2,
-    field: 5,
-};
-const CLOSE_RESPONSE: Kind = Kind {
-    number: 3,
-    field: 6,
-};
-const DATA: Kind = Kind {
-    number: 4,
-    field: 4,
-};
-const DIAL_CLOSED: Kind = Kind {
-    number: 5,
-    field: 7,
-};
-const DRAIN: Kind = Kind {
-    number: 6,
-    field: 8,
-};
-// Far from the numbers that upstream will take next.
-const CREDIT: Kind = Kind {
-    number: 1000,
-    field: 1000,
-};
-const HALF_CLOSE: Kind = Kind {
-    number: 1001,
-    field: 1001,
-};
-
 impl Packet {
     /// With gRPC's framing.
     pub fn encode(&self) -> Bytes {
-        let new = Writer::default();
-        let (kind, payload) = match self {
+        let payload = self.payload();
+        let packet = schema::Packet {
+            r#type: payload.packet_type().into(),
+            payload: Some(payload),
+        };
+        framing::frame(&packet.encode_to_vec(), 0)
+    }
+
+    /// Reads a message without its framing, and copies no data. `None` is a type that we do not know.
+    pub fn decode(message: Bytes) -> Result<Option<Self>, Error> {
+        let packet = schema::Packet::decode(message).map_err(|_| Error::Malformed)?;
+        let Ok(packet_type) = PacketType::try_from(packet.r#type) else {
+            return Ok(None);
+        };
+        let payload = packet
+            .payload
+            .filter(|payload| payload.packet_type() == packet_type);
+        Ok(Some(Self::of(
+            payload.unwrap_or_else(|| Payload::empty(packet_type)),
+        )))
+    }
+
+    fn payload(&self) -> Payload {
+        let text = |text: &str| Bytes::copy_from_slice(text.as_bytes());
+        match self {
             Self::DialRequest {
                 dial,
                 protocol,
                 address,
-            } => (
-                DIAL_REQUEST,
-                new.bytes(1, protocol.as_bytes())
-                    .bytes(2, address.as_bytes())
-                    .integer(3, dial.0),
-            ),
-            Self::DialResponse {
-                dial,
-                outcome: Ok(id),
-            } => (DIAL_RESPONSE, new.integer(2, id.0).integer(3, dial.0)),
-            Self::DialResponse {
-                dial,
-                outcome: Err(error),
-            } => (
-                DIAL_RESPONSE,
-                new.bytes(1, error.as_bytes()).integer(3, dial.0),
-            ),
-            Self::DialClosed(dial) => (DIAL_CLOSED, new.integer(1, dial.0)),
-            Self::Data(id, data) => {
-                return [&data_head(*id, data.len()), &data[..]].concat().into();
+            } => Payload::DialRequest(schema::DialRequest {
+                protocol: text(protocol),
+                address: text(address),
+                dial: dial.0,
+            }),
+            Self::DialResponse { dial, outcome } => {
+                let (connection, error) = match outcome {
+                    Ok(id) => (id.0, Bytes::new()),
+                    Err(failure) => (0, text(&failure.0)),
+                };
+                Payload::DialResponse(schema::DialResponse {
+                    error,
+                    connection,
+                    dial: dial.0,
+                })
             }
-            Self::CloseRequest(id) => (CLOSE_REQUEST, new.integer(1, id.0)),
-            Self::CloseResponse(id) => (CLOSE_RESPONSE, new.integer(2, id.0)),
-            Self::Drain => (DRAIN, new),
-            Self::Credit(id, count) => (CREDIT, new.integer(1, id.0).integer(2, *count)),
-            Self::HalfClose(id) => (HALF_CLOSE, new.integer(1, id.0)),
-        };
-        wrap(kind, &payload, 0)
+            Self::DialClosed(dial) => Payload::CloseDial(schema::CloseDial { dial: dial.0 }),
+            Self::Data(id, data) => Payload::Data(schema::Data {
+                connection: id.0,
+                data: data.clone(),
+            }),
+            Self::CloseRequest(id) => {
+                Payload::CloseRequest(schema::CloseRequest { connection: id.0 })
+            }
+            Self::CloseResponse(id) => {
+                Payload::CloseResponse(schema::CloseResponse { connection: id.0 })
+            }
+            Self::Drain => Payload::Drain(schema::Drain {}),
+            Self::Credit(id, bytes) => Payload::Credit(schema::Credit {
+                connection: id.0,
+                bytes: *bytes,
+            }),
+            Self::HalfClose(id) => Payload::HalfClose(schema::HalfClose { connection: id.0 }),
+        }
     }
 
-    /// Reads a message without its framing. `None` is a type that we do not know.
-    pub fn decode(message: Bytes) -> Result<Option<Self>, Error> {
-        let message = Reader(message);
-        let number = message.integer(TYPE_FIELD)?;
-        let payload =
-            |kind: Kind| (kind.number == number).then(|| message.bytes(kind.field).map(Reader));
-        let text = |payload: &Reader, field| payload.bytes(field).map(|bytes| printable(&bytes));
-
-        Ok(Some(if let Some(payload) = payload(DATA).transpose()? {
-            Self::Data(ConnectionId(payload.integer(1)?), payload.bytes(3)?)
-        } else if let Some(payload) = payload(DIAL_REQUEST).transpose()? {
-            let dial = DialId(payload.integer(3)?);
-            Self::DialRequest {
-                dial,
-                protocol: text(&payload, 1)?,
-                address: text(&payload, 2)?,
-            }
-        } else if let Some(payload) = payload(DIAL_RESPONSE).transpose()? {
-            let outcome = match (text(&payload, 1)?, payload.integer(2)?) {
-                (error, _) if !error.is_empty() => Err(error),
-                (_, 0) => Err("the agent named no connection".to_owned()),
-                (_, id) => Ok(ConnectionId(id)),
-            };
-            Self::DialResponse {
-                dial: DialId(payload.integer(3)?),
-                outcome,
-            }
-        } else if let Some(payload) = payload(DIAL_CLOSED).transpose()? {
-            Self::DialClosed(DialId(payload.integer(1)?))
-        } else if let Some(payload) = payload(CLOSE_REQUEST).transpose()? {
-            Self::CloseRequest(ConnectionId(payload.integer(1)?))
-        } else if let Some(payload) = payload(CLOSE_RESPONSE).transpose()? {
-            Self::CloseResponse(ConnectionId(payload.integer(2)?))
-        } else if let Some(payload) = payload(CREDIT).transpose()? {
-            Self::Credit(ConnectionId(payload.integer(1)?), payload.integer(2)?)
-        } else if let Some(payload) = payload(HALF_CLOSE).transpose()? {
-            Self::HalfClose(ConnectionId(payload.integer(1)?))
-        } else if number == DRAIN.number {
-            Self::Drain
-        } else {
-            return Ok(None);
-        }))
+    fn of(payload: Payload) -> Self {
+        match payload {
+            Payload::DialRequest(request) => Self::DialRequest {
+                dial: DialId(request.dial),
+                protocol: printable(&request.protocol),
+                address: printable(&request.address),
+            },
+            Payload::DialResponse(response) => Self::DialResponse {
+                dial: DialId(response.dial),
+                outcome: match response.connection {
+                    _ if !response.error.is_empty() => Err(DialFailure(printable(&response.error))),
+                    0 => Err(DialFailure("the agent named no connection".into())),
+                    id => Ok(ConnectionId(id)),
+                },
+            },
+            Payload::CloseDial(close) => Self::DialClosed(DialId(close.dial)),
+            Payload::Data(data) => Self::Data(ConnectionId(data.connection), data.data),
+            Payload::CloseRequest(close) => Self::CloseRequest(ConnectionId(close.connection)),
+            Payload::CloseResponse(close) => Self::CloseResponse(ConnectionId(close.connection)),
+            Payload::Drain(_) => Self::Drain,
+            Payload::Credit(credit) => Self::Credit(ConnectionId(credit.connection), credit.bytes),
+            Payload::HalfClose(close) => Self::HalfClose(ConnectionId(close.connection)),
+        }
     }
 }
 
 /// All of a [`Packet::Data`] but its `length` bytes of data, which can then follow without a copy.
 pub fn data_head(id: ConnectionId, length: usize) -> Bytes {
-    wrap(
-        DATA,
-        &Writer::default()
-            .integer(1, id.0)
-            .bytes_begun(3, &[], length),
-        length,
-    )
-}
-
-fn wrap(kind: Kind, payload: &Writer, missing: usize) -> Bytes {
-    let packet = Writer::default().integer(TYPE_FIELD, kind.number);
-    framing::frame(
-        &packet.bytes_begun(kind.field, &payload.0, missing).0,
-        missing,
-    )
+    let begin_field = |tag, length: usize, message: &mut Vec<u8>| {
+        encode_key(tag, WireType::LengthDelimited, message);
+        encode_varint(length as u64, message);
+    };
+    let mut payload = schema::Data {
+        connection: id.0,
+        data: Bytes::new(),
+    }
+    .encode_to_vec();
+    begin_field(schema::DATA_BYTES_TAG, length, &mut payload);
+    let mut head = schema::Packet {
+        r#type: PacketType::Data.into(),
+        payload: None,
+    }
+    .encode_to_vec();
+    begin_field(schema::DATA_PAYLOAD_TAG, payload.len() + length, &mut head);
+    head.append(&mut payload);
+    framing::frame(&head, length)
 }
 
 /// A peer's text, made fit for a log or an HTTP answer.
@@ -223,7 +196,7 @@ mod tests {
                     },
                     Packet::DialResponse {
                         dial,
-                        outcome: Err(text),
+                        outcome: Err(DialFailure(text)),
                     },
                     Packet::DialClosed(dial),
                     Packet::Data(id, data.into()),
@@ -243,6 +216,12 @@ mod tests {
                 let message = framing::Deframer::default().next(&mut packet.encode()).unwrap().unwrap();
                 prop_assert_eq!(Packet::decode(message), Ok(Some(packet)));
             }
+        }
+
+        #[test]
+        fn a_head_and_its_data_are_the_whole_packet(id in 1..=u64::MAX, data in vec(any::<u8>(), 1..20_000)) {
+            let parts = [&data_head(ConnectionId(id), data.len()), &data[..]].concat();
+            prop_assert_eq!(Packet::Data(ConnectionId(id), data.into()).encode(), parts);
         }
 
         #[test]
@@ -280,7 +259,7 @@ mod tests {
                 b"\x08\x01\x1a\x08\x0a\x03a\nb\x18\xac\x02",
                 Packet::DialResponse {
                     dial,
-                    outcome: Err("a b".into()),
+                    outcome: Err(DialFailure("a b".into())),
                 },
             ),
             (b"\x08\x02\x2a\x02\x08\x07", Packet::CloseRequest(id)),

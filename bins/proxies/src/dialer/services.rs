@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Context;
 use hostplane_runtime::describe;
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde::Deserialize;
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout};
 
@@ -26,6 +26,18 @@ pub struct Services {
 struct Lookup {
     started: Instant,
     addresses: OnceCell<Vec<IpAddr>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Service {
+    spec: ServiceSpec,
+}
+
+#[derive(Default, Deserialize)]
+struct ServiceSpec {
+    #[serde(default, rename = "clusterIPs")]
+    cluster_ips: Vec<String>,
 }
 
 impl Services {
@@ -89,19 +101,16 @@ impl Services {
             self.client
                 .request_text(http::Request::get(path).body(Vec::new())?),
         );
-        let service: Value = match answer
+        let service: Service = match answer
             .await
             .with_context(|| format!("no answer within {TIMEOUT:?}"))?
         {
             Err(kube::Error::Api(status)) if status.code == 404 => return Ok(Vec::new()),
             answer => serde_json::from_str(&answer?)?,
         };
-        let addresses = service["spec"]["clusterIPs"]
-            .as_array()
-            .into_iter()
-            .flatten();
+        let addresses = service.spec.cluster_ips.iter();
         Ok(addresses
-            .filter_map(|address| address.as_str()?.parse().ok())
+            .filter_map(|address| address.parse().ok())
             .collect())
     }
 }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use anyhow::Context;
 use hostplane_net::{Address, BoxStream, NoProxy, Proxy, trust, within};
+use hostplane_runtime::http::client::send_over;
 use http::header::{ACCEPT_ENCODING, CONNECTION, HOST, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION};
 use http::{HeaderValue, Request, Response, Uri, Version};
 use hyper::body::Incoming;
-use hyper_util::rt::TokioIo;
 
 use crate::dialer::Dialer;
 
@@ -68,12 +68,8 @@ impl Egress {
             }
             proxy => self.connect_by(proxy, target).await?,
         };
-        let (mut sender, connection) =
-            hyper::client::conn::http1::handshake(TokioIo::new(server)).await?;
-        // It ends with the answer's body, or when the client drops that.
-        tokio::spawn(connection);
         within(ANSWER_TIMEOUT, "the answer", async {
-            Ok(sender.send_request(request).await?)
+            Ok(send_over(server, request).await?)
         })
         .await
     }

@@ -15,10 +15,9 @@ use http::{HeaderValue, Method, Request, Response, StatusCode, Version};
 use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper::ext::ReasonPhrase;
-use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
 
@@ -99,8 +98,8 @@ impl Session {
     async fn serve(self, client: TcpStream) {
         let service =
             service_fn(|request| async { Ok::<_, Infallible>(self.answer(request).await) });
-        let connection = http1::Builder::new()
-            .timer(TokioTimer::new())
+        let connection = hostplane_runtime::http::server::protocol()
+            .keep_alive(true)
             .header_read_timeout(HANDSHAKE_TIMEOUT)
             .max_buf_size(MAX_HEAD_BYTES)
             .auto_date_header(false)

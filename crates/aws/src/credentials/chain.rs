@@ -3,6 +3,7 @@
 use super::Credentials;
 use super::profiles::{self, Profile, Profiles};
 use crate::Variables;
+use crate::settings::SettingError;
 use crate::sts::Role;
 
 const MAX_ROLES: usize = 8;
@@ -28,7 +29,7 @@ pub enum Source {
 }
 
 impl Chain {
-    pub fn new(variables: &Variables) -> Result<Self, String> {
+    pub fn new(variables: &Variables) -> Result<Self, SettingError> {
         if let Some(source) = keys_of_variables(variables)? {
             return Ok(Self {
                 source,
@@ -38,7 +39,10 @@ impl Chain {
         if let Some(token_file) = variables.get("AWS_WEB_IDENTITY_TOKEN_FILE") {
             let arn = variables
                 .get("AWS_ROLE_ARN")
-                .ok_or("AWS_WEB_IDENTITY_TOKEN_FILE needs AWS_ROLE_ARN")?;
+                .ok_or(SettingError::Incomplete {
+                    set: "AWS_WEB_IDENTITY_TOKEN_FILE",
+                    missing: "AWS_ROLE_ARN",
+                })?;
             let role = Role {
                 session_name: variables.get("AWS_ROLE_SESSION_NAME").map(Into::into),
                 ..Role::new(arn)
@@ -67,14 +71,17 @@ fn follow<'a>(
     mut name: &'a str,
     variables: &Variables,
     roles: &mut Vec<Role>,
-) -> Result<Option<Source>, String> {
+) -> Result<Option<Source>, SettingError> {
     while roles.len() <= MAX_ROLES {
         let profile = profiles
             .get(name)
-            .ok_or_else(|| format!("there is no profile {name}"))?;
+            .ok_or_else(|| SettingError::NoProfile(name.into()))?;
         let get = |key: &str| profile.get(key).map(String::as_str);
         if let Some(key) = UNSUPPORTED.into_iter().find(|key| get(key).is_some()) {
-            return Err(format!("profile {name}: {key} is not supported"));
+            return Err(SettingError::Unsupported {
+                profile: name.into(),
+                key,
+            });
         }
         let keys = keys_of_profile(profile);
         // As a source, a profile lends its keys and not its role. So it can be its own source.
@@ -82,7 +89,7 @@ fn follow<'a>(
             let is_lacking =
                 keys.is_none() && (!roles.is_empty() || get("aws_access_key_id").is_some());
             return if is_lacking {
-                Err(format!("profile {name} has no complete key"))
+                Err(SettingError::NoKey(name.into()))
             } else {
                 Ok(keys)
             };
@@ -113,20 +120,24 @@ fn follow<'a>(
         };
         return source
             .map(Some)
-            .ok_or_else(|| format!("profile {name} has a role and no usable source"));
+            .ok_or_else(|| SettingError::NoSource(name.into()));
     }
-    Err(format!(
-        "profile {name} is part of a loop, or of a chain of more than {MAX_ROLES} roles"
-    ))
+    Err(SettingError::Loop {
+        profile: name.into(),
+        max_roles: MAX_ROLES,
+    })
 }
 
-fn keys_of_variables(variables: &Variables) -> Result<Option<Source>, String> {
+fn keys_of_variables(variables: &Variables) -> Result<Option<Source>, SettingError> {
     let Some(id) = variables.get("AWS_ACCESS_KEY_ID") else {
         return Ok(None);
     };
     let secret = variables
         .get("AWS_SECRET_ACCESS_KEY")
-        .ok_or("AWS_ACCESS_KEY_ID needs AWS_SECRET_ACCESS_KEY")?;
+        .ok_or(SettingError::Incomplete {
+            set: "AWS_ACCESS_KEY_ID",
+            missing: "AWS_SECRET_ACCESS_KEY",
+        })?;
     Ok(Some(Source::Keys(Credentials::lasting(
         id,
         secret,
@@ -144,7 +155,7 @@ fn keys_of_profile(profile: &Profile) -> Option<Source> {
     )))
 }
 
-fn ambient(variables: &Variables) -> Result<Source, String> {
+fn ambient(variables: &Variables) -> Result<Source, SettingError> {
     let names = [
         "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
         "AWS_CONTAINER_CREDENTIALS_FULL_URI",
@@ -153,8 +164,9 @@ fn ambient(variables: &Variables) -> Result<Source, String> {
         .iter()
         .find_map(|name| variables.get(name))
         .map(|_| Source::Container);
-    let lack = "no variable or profile has any, and AWS_EC2_METADATA_DISABLED is true";
-    container.or(instance(variables)).ok_or_else(|| lack.into())
+    container
+        .or(instance(variables))
+        .ok_or(SettingError::NoCredentials)
 }
 
 fn instance(variables: &Variables) -> Option<Source> {
@@ -186,7 +198,7 @@ mod tests {
         )];
         let chain = match Chain::new(&Variables::of(&[&path, variables].concat())) {
             Ok(chain) => chain,
-            Err(problem) => return problem,
+            Err(problem) => return problem.to_string(),
         };
         let source = match chain.source {
             Source::Keys(keys) => format!("{}:{}", keys.id, keys.secret),

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use hostplane_runtime::http::client::is_loopback;
 use url::Url;
 
-use super::{Credentials, problem, read};
+use super::{Credentials, Issued, problem, read};
 use crate::request::encode;
 use crate::service::http_url;
-use crate::transport::{Transport, exchange, is_loopback};
+use crate::settings::SettingError;
+use crate::transport::{Transport, exchange};
 use crate::{Result, Variables};
 
 const INSTANCE: &str = "169.254.169.254";
@@ -28,7 +29,7 @@ pub async fn of_container(transport: &Transport) -> Result<Credentials> {
     let request = transport
         .clients()
         .await?
-        .direct
+        .direct()
         .get(agent(variables).map_err(problem)?)
         .timeout(LIMIT);
     let request = token.iter().fold(request, |request, token| {
@@ -37,7 +38,7 @@ pub async fn of_container(transport: &Transport) -> Result<Credentials> {
     parse(ACTION, &exchange(ACTION, request).await?)
 }
 
-fn agent(variables: &Variables) -> std::result::Result<Url, String> {
+fn agent(variables: &Variables) -> std::result::Result<Url, SettingError> {
     const FULL: &str = "AWS_CONTAINER_CREDENTIALS_FULL_URI";
     const RELATIVE: &str = "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI";
     if let Some(path) = variables.get(RELATIVE) {
@@ -52,7 +53,7 @@ fn agent(variables: &Variables) -> std::result::Result<Url, String> {
         || AGENTS.contains(&url.host_str().unwrap_or_default());
     is_safe
         .then_some(url)
-        .ok_or_else(|| format!("{FULL} needs HTTPS, loopback or the address of an agent"))
+        .ok_or(SettingError::UnsafeAgent(FULL))
 }
 
 /// By version 2 of the protocol, which every instance speaks.
@@ -67,7 +68,7 @@ pub async fn of_instance(transport: &Transport) -> Result<Credentials> {
         .map_err(problem)?
         .origin()
         .ascii_serialization();
-    let client = &transport.clients().await?.direct;
+    let client = transport.clients().await?.direct();
     let opening = client
         .put(format!("{base}/latest/api/token"))
         .timeout(LIMIT);
@@ -97,10 +98,8 @@ pub async fn of_instance(transport: &Transport) -> Result<Credentials> {
 }
 
 fn parse(action: &'static str, body: &str) -> Result<Credentials> {
-    let fields: Value = serde_json::from_str(body).unwrap_or_default();
-    Credentials::issued(action, "Token", &|name| {
-        fields[name].as_str().unwrap_or_default().into()
-    })
+    let issued: Issued = serde_json::from_str(body).unwrap_or_default();
+    issued.into_credentials(action)
 }
 
 #[cfg(test)]

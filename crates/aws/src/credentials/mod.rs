@@ -7,8 +7,10 @@ mod profiles;
 use std::io::Read;
 
 use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
 
 use self::chain::{Chain, Source};
+use crate::settings::SettingError;
 use crate::transport::Transport;
 use crate::{Error, Kind, Result, sts};
 
@@ -17,16 +19,17 @@ const ACTION: &str = "finding credentials";
 const MARGIN: SignedDuration = SignedDuration::from_mins(5);
 const MAX_FILE_MIB: u64 = 1;
 
+/// Not `Debug`, so that they cannot reach a log.
 #[derive(Clone)]
 pub struct Credentials {
     pub id: String,
     pub secret: String,
     pub token: Option<String>,
-    pub renew_at: Timestamp,
+    pub(crate) renew_at: Timestamp,
 }
 
 impl Credentials {
-    pub fn lasting(id: &str, secret: &str, token: Option<&str>) -> Self {
+    pub(crate) fn lasting(id: &str, secret: &str, token: Option<&str>) -> Self {
         Self {
             id: id.into(),
             secret: secret.into(),
@@ -34,27 +37,30 @@ impl Credentials {
             renew_at: Timestamp::now() + MARGIN,
         }
     }
+}
 
-    /// From an answer. STS and the metadata services differ only in what they call the token.
-    pub fn issued(
-        action: &'static str,
-        token_field: &str,
-        field: &dyn Fn(&str) -> String,
-    ) -> Result<Self> {
-        let [id, secret, token, end] =
-            ["AccessKeyId", "SecretAccessKey", token_field, "Expiration"].map(field);
-        if id.is_empty() || secret.is_empty() {
+/// Credentials as a metadata service sends them. STS has the same fields, in XML.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct Issued {
+    pub access_key_id: String,
+    pub secret_access_key: String,
+    pub token: Option<String>,
+    pub expiration: Option<String>,
+}
+
+impl Issued {
+    pub fn into_credentials(self, action: &'static str) -> Result<Credentials> {
+        if self.access_key_id.is_empty() || self.secret_access_key.is_empty() {
             return Err(Error::other(action, "the answer has no credentials"));
         }
-        let lasting = Self::lasting(
-            &id,
-            &secret,
-            Some(token.as_str()).filter(|token| !token.is_empty()),
-        );
-        let renew_at = end
-            .parse()
-            .and_then(|end: Timestamp| end.checked_sub(MARGIN));
-        Ok(Self {
+        let token = self.token.as_deref().filter(|token| !token.is_empty());
+        let lasting = Credentials::lasting(&self.access_key_id, &self.secret_access_key, token);
+        let end = self
+            .expiration
+            .and_then(|end| end.parse::<Timestamp>().ok());
+        let renew_at = end.and_then(|end| end.checked_sub(MARGIN).ok());
+        Ok(Credentials {
             renew_at: renew_at.unwrap_or(lasting.renew_at),
             ..lasting
         })
@@ -68,7 +74,7 @@ pub async fn find(transport: &Transport, region: &str) -> Result<Credentials> {
         Source::Keys(credentials) => credentials,
         Source::WebIdentity { role, token_file } => {
             let token = read(&token_file)
-                .map_err(|cause| Error::new(Kind::InvalidIdentity, ACTION, cause))?;
+                .map_err(|cause| Error::new(Kind::InvalidIdentity, ACTION, cause.to_string()))?;
             sts::redeem(transport, region, &role, token.trim()).await?
         }
         Source::Container => metadata::of_container(transport).await?,
@@ -80,16 +86,22 @@ pub async fn find(transport: &Transport, region: &str) -> Result<Credentials> {
     Ok(credentials)
 }
 
-fn problem(cause: String) -> Error {
-    Error::other(ACTION, cause)
+fn problem(cause: SettingError) -> Error {
+    Error::other(ACTION, cause.to_string())
 }
 
-fn read(path: &str) -> std::result::Result<String, String> {
+fn read(path: &str) -> std::result::Result<String, SettingError> {
     let (mut text, limit) = (String::new(), MAX_FILE_MIB << 20);
     match std::fs::File::open(path).and_then(|file| file.take(limit + 1).read_to_string(&mut text))
     {
-        Ok(size) if size as u64 > limit => Err(format!("{path} is larger than {MAX_FILE_MIB} MiB")),
+        Ok(size) if size as u64 > limit => Err(SettingError::TooLarge {
+            path: path.into(),
+            max_mib: MAX_FILE_MIB,
+        }),
         Ok(_) => Ok(text),
-        Err(error) => Err(format!("cannot read {path}: {error}")),
+        Err(cause) => Err(SettingError::Unreadable {
+            path: path.into(),
+            cause,
+        }),
     }
 }

@@ -5,12 +5,13 @@ use std::path::Path;
 
 use super::read;
 use crate::Variables;
+use crate::settings::SettingError;
 
 pub type Profile = BTreeMap<String, String>;
 pub type Profiles = BTreeMap<String, Profile>;
 
 /// A file that a variable names must be there: else a lost mount would leave us with the node's role.
-pub fn load(variables: &Variables) -> Result<Profiles, String> {
+pub fn load(variables: &Variables) -> Result<Profiles, SettingError> {
     let mut profiles = Profiles::new();
     for (variable, file) in [
         ("AWS_CONFIG_FILE", "config"),
@@ -23,8 +24,10 @@ pub fn load(variables: &Variables) -> Result<Profiles, String> {
             .get(variable)
             .or(usual.as_deref().filter(|path| Path::new(path).exists()))
         {
-            add(&mut profiles, &read(path)?)
-                .map_err(|line| format!("{path}: line {line} is malformed"))?;
+            add(&mut profiles, &read(path)?).map_err(|line| SettingError::Malformed {
+                path: path.into(),
+                line,
+            })?;
         }
     }
     Ok(profiles)

@@ -1,7 +1,8 @@
+use aws_lc_rs::digest::{SHA256, digest};
+
 use super::{Filter, Tags, born_with, filtered, identified, tags_of};
 use crate::error::unless_missing;
 use crate::request::Parameters;
-use crate::sign::sha256;
 use crate::xml::Element;
 use crate::{Client, Error, Result};
 
@@ -119,6 +120,14 @@ impl Client<'_> {
             Err(Error::refused(ACTION, 200, &item.at("error/code").text))
         }))
     }
+}
+
+fn sha256(text: String) -> String {
+    let sum = digest(&SHA256, text.as_bytes());
+    sum.as_ref()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 fn endpoint(item: &Element) -> Endpoint {

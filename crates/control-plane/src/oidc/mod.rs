@@ -221,7 +221,7 @@ impl<'a> Field<'a> {
     fn expression(&self) -> Checked<&'a str> {
         cel::check(self.required()?)
             .map(|()| self.text())
-            .map_err(|problem| self.error(&problem))
+            .map_err(|problem| self.error(&problem.to_string()))
     }
 
     fn ensure(&self, holds: bool, problem: &str) -> Checked<()> {

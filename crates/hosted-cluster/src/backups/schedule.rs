@@ -3,7 +3,7 @@
 use anyhow::{Context, bail, ensure};
 use hostplane_api::FieldError;
 use hostplane_api::upkeep::BACKUP;
-use hostplane_backup::Location;
+use hostplane_backup::{Location, Storage};
 use hostplane_control_plane::annotations::field;
 use hostplane_engine::object::{Fields, is_dns_name};
 use hostplane_release::Profile;
@@ -103,9 +103,12 @@ impl Schedule {
 }
 
 fn destination(text: &str) -> anyhow::Result<Destination> {
+    let storage = text
+        .split_once("://")
+        .and_then(|(scheme, _)| Storage::of_scheme(scheme));
     match text.strip_prefix("pvc://") {
         Some(claim) if is_dns_name(claim) => Ok(Destination::Claim(claim.into())),
-        None if text.starts_with("s3://") => text.parse().map(Destination::Bucket),
-        _ => bail!("expected s3://BUCKET/PREFIX or pvc://CLAIM"),
+        None if storage.is_some() => text.parse().map(Destination::Bucket),
+        _ => bail!("expected s3://BUCKET/PREFIX or pvc://CLAIM; gs:// and az:// are like s3://"),
     }
 }

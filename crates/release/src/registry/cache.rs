@@ -13,7 +13,7 @@ use crate::registry::{Cause, Digest, Error};
 const TAG_LIFETIME: Duration = Duration::from_secs(300);
 const FAILURE_LIFETIME: Duration = Duration::from_secs(10);
 /// How long a renewal keeps callers from the answer before it.
-const PATIENCE: Duration = Duration::from_secs(2);
+const RENEWAL_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Cache<T> {
     capacity: usize,
@@ -54,7 +54,7 @@ impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
         let has_answer = answer.borrow().is_some();
         let fetched = async { while answer.changed().await.is_ok() {} };
         if has_answer {
-            let _ = timeout_at(asked + PATIENCE, fetched).await;
+            let _ = timeout_at(asked + RENEWAL_WAIT, fetched).await;
         } else {
             fetched.await;
         }
@@ -218,7 +218,7 @@ mod tests {
         for _ in 0..3 {
             assert_eq!(ask(&cache, "a:1", 60, Ok(1)).await, outage());
         }
-        assert_eq!(started.elapsed(), PATIENCE);
+        assert_eq!(started.elapsed(), RENEWAL_WAIT);
         sleep(Duration::from_secs(60)).await;
         assert_eq!(ask(&cache, "a:1", 0, Ok(2)).await, Ok(1));
     }

@@ -1,45 +1,28 @@
 //! GET, with the rules on where a request and its credentials may go.
 
-use std::error::Error;
 use std::time::Duration;
 
-use hostplane_runtime::trust;
+use hostplane_runtime::describe;
+use hostplane_runtime::http::client::{Clients, is_loopback, read_body, root_cause};
+use reqwest::Response;
 use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderValue, LOCATION};
-use reqwest::{Client, Response, redirect};
-use url::{Host, Url};
+use url::Url;
 
 use crate::registry::Cause;
 
-const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const SILENCE_LIMIT: Duration = Duration::from_secs(20);
 const MAX_REDIRECTS: usize = 5;
 
 /// Made for each image, so that an idle process holds no authorities and a changed bundle counts.
 #[derive(Clone)]
-pub struct Http {
-    /// Follows the proxy variables.
-    remote: Client,
-    loopback: Client,
-}
+pub struct Http(Clients);
 
 impl Http {
     pub async fn new() -> Result<Self, Cause> {
-        let tls = tokio::task::spawn_blocking(|| trust::client(&[trust::POD_BUNDLE])).await;
-        let tls = tls
-            .map_err(|error| unavailable(&error))?
-            .map_err(|error| unavailable(&error))?;
-        let builder = || {
-            Client::builder()
-                .tls_backend_preconfigured(tls.clone())
-                .user_agent("hostplane")
-                .redirect(redirect::Policy::none())
-                .connect_timeout(CONNECT_LIMIT)
-                .read_timeout(SILENCE_LIMIT)
-        };
-        Ok(Self {
-            remote: builder().build()?,
-            loopback: builder().no_proxy().build()?,
-        })
+        let clients = Clients::new(None, |client| client.read_timeout(SILENCE_LIMIT)).await;
+        clients
+            .map(Self)
+            .map_err(|error| Cause::Unavailable(describe(error.root_cause())))
     }
 
     /// Follows redirects. `authorization` goes to the scheme, host and port of `url` alone.
@@ -51,11 +34,7 @@ impl Http {
     ) -> Result<Response, Cause> {
         let mut next = url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let client = if is_loopback(&next) {
-                &self.loopback
-            } else {
-                &self.remote
-            };
+            let client = self.0.for_url(&next);
             let mut request = client.get(next.clone()).header(ACCEPT, accept);
             if let Some(authorization) = authorization.filter(|_| next.origin() == url.origin()) {
                 request = request.header(AUTHORIZATION, authorization);
@@ -89,44 +68,15 @@ pub fn follow(from: &Url, to: &str) -> Result<Url, Cause> {
     }
 }
 
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        Some(Host::Domain(name)) => name == "localhost",
-        None => false,
-    }
-}
-
 pub async fn body(mut response: Response, max_mib: usize, what: &str) -> Result<Vec<u8>, Cause> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if body.len() + chunk.len() > max_mib << 20 {
-            return Err(Cause::Invalid(format!(
-                "{what} is larger than {max_mib} MiB"
-            )));
-        }
-        body.extend(chunk);
-    }
-    Ok(body)
+    let body = read_body(&mut response, max_mib << 20).await?;
+    body.ok_or_else(|| Cause::Invalid(format!("{what} is larger than {max_mib} MiB")))
 }
 
-/// A URL may hold a signature, so it is left out.
 impl From<reqwest::Error> for Cause {
     fn from(error: reqwest::Error) -> Self {
-        if error.is_timeout() {
-            Self::Unavailable("timed out".into())
-        } else {
-            unavailable(&error.without_url())
-        }
+        Self::Unavailable(root_cause(error))
     }
-}
-
-fn unavailable(error: &(dyn Error + 'static)) -> Cause {
-    let root = std::iter::successors(Some(error), |&error| error.source())
-        .last()
-        .unwrap_or(error);
-    Cause::Unavailable(hostplane_runtime::describe(root))
 }
 
 #[cfg(test)]

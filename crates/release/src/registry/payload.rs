@@ -132,12 +132,23 @@ impl ImageReferences {
     }
 }
 
+#[derive(Deserialize)]
+struct BootImages<'a> {
+    #[serde(borrow)]
+    data: BootImagesData<'a>,
+}
+
+#[derive(Deserialize)]
+struct BootImagesData<'a> {
+    stream: &'a str,
+}
+
 fn stream(config_map: &[u8]) -> Result<Value, Cause> {
     let documents = hostplane_runtime::yaml::documents(&String::from_utf8_lossy(config_map))
         .unwrap_or_default();
     let json = documents
         .iter()
-        .find_map(|document| document["data"]["stream"].as_str());
+        .find_map(|document| Some(BootImages::deserialize(document).ok()?.data.stream));
     let json = json
         .ok_or_else(|| Cause::Invalid(format!("{BOOT_IMAGES} is no ConfigMap with a `stream`")))?;
     let stream = hostplane_runtime::json::object(json)

@@ -1,6 +1,6 @@
 //! One repository of one registry: its address, and logging in to it.
 
-use crate::{Reference, ReferenceError};
+use hostplane_runtime::http::client::is_loopback;
 use parking_lot::Mutex;
 use reqwest::header::{HeaderValue, WWW_AUTHENTICATE};
 use reqwest::{Response, StatusCode};
@@ -12,6 +12,7 @@ use crate::registry::challenge::Challenge;
 use crate::registry::credentials::{self, DOCKER_HUB, PullSecret};
 use crate::registry::error::parse_json;
 use crate::registry::http::{self, Http};
+use crate::{Reference, ReferenceError};
 
 pub struct Repository {
     pub reference: Reference,
@@ -41,7 +42,7 @@ impl Repository {
         let (host, path) = locate(&reference);
         let mut base = Url::parse(&format!("https://{host}/v2/{path}/"))
             .map_err(|_| ReferenceError::Registry)?;
-        if http::is_loopback(&base) {
+        if is_loopback(&base) {
             base = Url::parse(&format!("http://{host}/v2/{path}/"))
                 .map_err(|_| ReferenceError::Registry)?;
         }

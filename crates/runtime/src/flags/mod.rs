@@ -18,6 +18,12 @@ pub fn parse_bool(text: &str) -> anyhow::Result<bool> {
     }
 }
 
+/// Every environment variable that is UTF-8.
+pub fn variables() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+}
+
 /// An environment variable. Empty counts as not set, and an error names the variable.
 pub fn variable<T, E: Into<anyhow::Error>>(
     name: &str,

@@ -6,7 +6,6 @@ use hostplane_net::Address;
 use http::header::{ACCEPT, CONTENT_TYPE, HOST, USER_AGENT};
 use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper_util::rt::TokioIo;
 use serde::Deserialize;
 use serde_json::Value;
 use url::{Position, Url, form_urlencoded};
@@ -121,12 +120,8 @@ async fn exchange(
             .header(CONTENT_TYPE, "application/x-www-form-urlencoded");
     }
     let stream = route.open(&Address::with_default_port(host, 443)?).await?;
-    let (mut sender, connection) =
-        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-    // It ends when the sender and the answer are dropped.
-    tokio::spawn(connection);
-    let (head, body) = sender
-        .send_request(request.body(form.unwrap_or_default())?)
+    let request = request.body(form.unwrap_or_default())?;
+    let (head, body) = hostplane_runtime::http::client::send_over(stream, request)
         .await?
         .into_parts();
     let body = Limited::new(body, MAX_ANSWER_MIB << 20)

@@ -79,7 +79,7 @@ impl Route {
         let mut roots =
             tokio::task::spawn_blocking(|| trust::authorities(&[trust::POD_BUNDLE])).await?;
         roots.add_parsable_certificates(certificates(&self.authorities));
-        let tls = Arc::new(trusting(roots)?.with_no_client_auth());
+        let tls = Arc::new(tls::trusting(roots)?.with_no_client_auth());
         let stream = match self
             .guests_proxy
             .as_ref()
@@ -286,17 +286,8 @@ fn tunnel_client(config: &Config) -> anyhow::Result<Arc<ClientConfig>> {
     let key = key.with_context(|| format!("tls.key of {client} is no private key in PEM"))?;
     let chain = certificates(&config.live.entry(&client, "tls.crt")?);
     Ok(Arc::new(
-        trusting(roots)?.with_client_auth_cert(chain, key)?,
+        tls::trusting(roots)?.with_client_auth_cert(chain, key)?,
     ))
-}
-
-fn trusting(
-    roots: RootCertStore,
-) -> anyhow::Result<rustls::ConfigBuilder<ClientConfig, rustls::client::WantsClientCert>> {
-    let builder = ClientConfig::builder_with_provider(tls::provider().into());
-    Ok(builder
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots))
 }
 
 fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {

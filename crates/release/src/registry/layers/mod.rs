@@ -4,6 +4,7 @@
 mod stream;
 #[cfg(test)]
 mod tests;
+mod zstd;
 
 use std::cell::Cell;
 use std::collections::BTreeSet;

@@ -8,6 +8,7 @@ use reqwest::Response;
 use tokio::sync::mpsc;
 
 use super::unreadable;
+use super::zstd::ZstdDecoder;
 use crate::registry::Cause;
 use crate::registry::digest::Hasher;
 use crate::registry::manifest::Descriptor;
@@ -71,9 +72,10 @@ fn inflate<'a>(stored: &'a mut Stored) -> Result<Box<dyn Read + 'a>, Cause> {
     let whole = BufReader::with_capacity(BUFFER_BYTES, Cursor::new(magic.clone()).chain(stored));
     match magic[..] {
         [0x1f, 0x8b, ..] => Ok(Box::new(MultiGzDecoder::new(whole))),
-        [0x28, 0xb5, 0x2f, 0xfd] => Err(Cause::invalid(
-            "a layer is compressed with zstd; only gzip is read",
-        )),
+        // A frame of data, or one to skip.
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            Ok(Box::new(ZstdDecoder::new(whole)))
+        }
         _ => Ok(Box::new(whole)),
     }
 }

@@ -121,3 +121,27 @@ fn each_limit_is_named() {
         assert!(error.to_string().contains(expected), "{error}");
     }
 }
+
+#[tokio::test]
+async fn a_layer_in_zstd_is_known_by_its_content() {
+    use ruzstd::encoding::{CompressionLevel, compress_to_vec};
+
+    let stored = compress_to_vec(&archive(&["bin/a=1"])[..], CompressionLevel::Fastest);
+    let digest = crate::registry::Digest::of(&stored).to_string();
+    let layer = serde_json::json!({ "digest": digest, "size": stored.len() });
+    let selection = Selection {
+        files: vec!["bin/a".into()],
+        trees: Vec::new(),
+        max_mib: 1,
+    };
+    let stack = Stack::new(selection, BTreeMap::new())
+        .add_below(
+            &serde_json::from_value(layer).unwrap(),
+            http::Response::new(stored).into(),
+        )
+        .await;
+    assert_eq!(
+        stack.unwrap().into_sink(),
+        [("bin/a".to_owned(), b"1".to_vec())].into()
+    );
+}
