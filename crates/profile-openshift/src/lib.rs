@@ -20,6 +20,7 @@ mod lookups;
 mod objects;
 mod pki;
 mod plan;
+mod preview;
 mod publishing;
 mod release;
 mod spelling;
@@ -32,6 +33,7 @@ pub use components::config_operator::{
 };
 pub use controller::OpenShift;
 pub use environment::Environment;
+pub use preview::preview;
 
 /// The releases whose control plane this is.
 const MINOR_VERSION: &str = "4.21";

@@ -12,7 +12,7 @@ use hostplane_control_plane::controller::report::Report;
 use hostplane_control_plane::controller::{self as shared, claims};
 use hostplane_control_plane::validity::MISSING_IMAGES;
 use hostplane_control_plane::{FrontDoor, Plan, Priority, Profile, Settings};
-use hostplane_engine::{Blocked, ComponentName, Live, Namespace, Outcomes, Watch, kinds};
+use hostplane_engine::{Blocked, ComponentName, Kind, Live, Namespace, Outcomes, Watch, kinds};
 use hostplane_release::registry::{Mirrors, Registry};
 
 use self::releases::Releases;
@@ -53,27 +53,7 @@ impl Profile for OpenShift {
     }
 
     fn watches(&self) -> Vec<Watch> {
-        use kinds::*;
-        let monitors = match self
-            .settings
-            .monitoring
-            .map(|monitoring| monitoring.kind == SERVICE_MONITOR)
-        {
-            Some(true) => &[POD_MONITOR, PROMETHEUS_RULE][..],
-            Some(false) => &[RHOBS_POD_MONITOR, RHOBS_PROMETHEUS_RULE],
-            None => &[],
-        };
-        // Only there does the parent's Role allow it.
-        let azure = self
-            .environment
-            .is_managed_azure
-            .then_some(SECRET_PROVIDER_CLASS);
-        let optional = [IMAGE_STREAM, AWS_ENDPOINT_SERVICE]
-            .into_iter()
-            .chain(azure)
-            .chain(monitors.iter().copied());
-        let own = [JOB, CRON_JOB].map(Watch::all).into_iter();
-        own.chain(optional.map(Watch::optional)).collect()
+        own_watches(&self.settings, &self.environment)
     }
 
     async fn plan(&self, report: &mut Report<'_>, _is_paused: bool) -> Result<Plan<()>, Blocked> {
@@ -187,8 +167,7 @@ impl OpenShift {
     }
 
     async fn parts(&self, config: &Config<'_>, releases: Option<&Releases>) -> plan::Plan {
-        let watches = [shared::watches(&self.settings), self.watches()].concat();
-        let known: Vec<_> = watches.iter().map(|watch| watch.kind).collect();
+        let known = watched_kinds(&self.settings, &self.environment);
         let Some(Releases {
             control_plane,
             guest,
@@ -200,6 +179,38 @@ impl OpenShift {
         let context = Context::new(config, control_plane, guest, &lookups);
         plan::Plan::new(config, Some(&context), &known)
     }
+}
+
+/// Every kind that the controller watches, where the management cluster has it.
+pub fn watched_kinds(settings: &Settings, environment: &Environment) -> Vec<&'static Kind> {
+    let watches = [
+        shared::watches(settings),
+        own_watches(settings, environment),
+    ]
+    .concat();
+    watches.iter().map(|watch| watch.kind).collect()
+}
+
+fn own_watches(settings: &Settings, environment: &Environment) -> Vec<Watch> {
+    use kinds::*;
+    let monitors = match settings
+        .monitoring
+        .map(|monitoring| monitoring.kind == SERVICE_MONITOR)
+    {
+        Some(true) => &[POD_MONITOR, PROMETHEUS_RULE][..],
+        Some(false) => &[RHOBS_POD_MONITOR, RHOBS_PROMETHEUS_RULE],
+        None => &[],
+    };
+    // Only there does the parent's Role allow it.
+    let azure = environment
+        .is_managed_azure
+        .then_some(SECRET_PROVIDER_CLASS);
+    let optional = [IMAGE_STREAM, AWS_ENDPOINT_SERVICE]
+        .into_iter()
+        .chain(azure)
+        .chain(monitors.iter().copied());
+    let own = [JOB, CRON_JOB].map(Watch::all).into_iter();
+    own.chain(optional.map(Watch::optional)).collect()
 }
 
 fn front_door(Config { addresses, .. }: Config) -> FrontDoor {

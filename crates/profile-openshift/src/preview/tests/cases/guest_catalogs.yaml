@@ -1,0 +1,3 @@
+controlPlane:
+  spec:
+    olmCatalogPlacement: guest

@@ -1,0 +1,5 @@
+extends: requests
+controlPlane:
+  metadata:
+    annotations:
+      hostplane.dev/memory-limits: etcd=8Gi,kube-apiserver=none,konnectivity-server=256Mi

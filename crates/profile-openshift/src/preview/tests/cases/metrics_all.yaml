@@ -1,0 +1,1 @@
+operator: {metricsSet: All}

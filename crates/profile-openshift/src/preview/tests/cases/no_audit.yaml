@@ -1,0 +1,3 @@
+controlPlane:
+  spec:
+    configuration: {apiServer: {audit: {profile: None}, tlsSecurityProfile: {type: Modern, modern: {}}}}

@@ -1,0 +1,1 @@
+operator: {hasRoutes: false, metricsSet: null}
