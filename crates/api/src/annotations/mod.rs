@@ -1,12 +1,15 @@
 //! The annotations under `hostplane.dev/` that a cluster, a control plane or a pool may have.
 //!
-//! The operator and the admission policy both check against these tables.
+//! [`OF_CLUSTER`] and [`OF_POOL`] give the type, default and description of each. The operator's
+//! parser and the admission policy check against them, and the manual is generated from them.
 
 mod policy;
 mod syntax;
+mod table;
 
 pub use policy::policy;
-use syntax::Syntax::{self, Count, ListOf, OneOf, Pairs, Text};
+pub use syntax::Syntax;
+pub use table::{OF_CLUSTER, OF_POOL};
 
 pub const PREFIX: &str = "hostplane.dev/";
 /// `COMPONENT.CONTAINER` follows.
@@ -32,71 +35,57 @@ pub const CONTAINERS: [(&str, &[&str]); 6] = [
 ];
 
 pub const UPDATE_MODES: [&str; 4] = ["Off", "Initial", "Recreate", "InPlaceOrRecreate"];
-const TRUTH: Syntax = OneOf(&["true", "false"]);
 
-/// Names with spaces between them, and what their values look like.
-pub struct Table(&'static [(&'static str, Syntax)]);
+/// One setting, or a family of settings that differ only in the component that they name.
+pub struct Annotation {
+    /// The names, without [`PREFIX`].
+    pub names: &'static [&'static str],
+    pub syntax: Syntax,
+    pub default: DefaultValue,
+    /// Markdown for the manual. Its links start from `docs/reference`.
+    pub description: &'static str,
+}
 
-/// Of a HostedCluster or a HostedControlPlane.
-pub const OF_CLUSTER: Table = Table(&[
-    (
-        "etcd-flags kube-apiserver-flags kube-controller-manager-flags kube-scheduler-flags \
-         hosted-cluster-config-operator-flags ignition-server-flags etcd-defrag-flags konnectivity-server-flags \
-         egress-guard-flags",
-        Syntax::Flags,
-    ),
-    (
-        "etcd-files kube-apiserver-files kube-controller-manager-files kube-scheduler-files \
-         hosted-cluster-config-operator-files ignition-server-files",
-        Syntax::Files,
-    ),
-    ("image-overrides memory-limits", Pairs),
-    (
-        "disabled-add-ons",
-        ListOf(&["coredns", "kube-proxy", "konnectivity-agent"]),
-    ),
-    ("spread", OneOf(&["required", "preferred"])),
-    ("etcd-members", OneOf(&["1", "3"])),
-    ("load-balancer", OneOf(&["single", "each"])),
-    ("vertical-autoscaling", OneOf(&UPDATE_MODES)),
-    ("hibernate trusted-secrets", TRUTH),
-    (
-        "rotate-admin rotate-certificates rotate-encryption-key rotate-join backup-keep",
-        Count,
-    ),
-    (
-        "image kubelet-base-url cni-plugins-base-url cni-plugins-version bootstrap-lifetime aws-identity \
-         confirm-deletion backup-to backup-schedule backup-credentials",
-        Text,
-    ),
-    // The operator writes these.
-    ("keys node-ports held-by", Text),
-]);
+/// What holds while an annotation is absent.
+#[derive(Clone, Copy)]
+pub enum DefaultValue {
+    /// The feature is off.
+    None,
+    /// The same as setting the annotation to this value.
+    Value(&'static str),
+    /// It depends on something else, which this text names.
+    Depends(&'static str),
+    /// The operator writes the annotation, and users only read it.
+    Recorded,
+}
 
-pub const OF_POOL: Table = Table(&[
-    ("metadata-hops", OneOf(&["1", "2"])),
-    // The operator writes these.
-    ("user-data adopted-hashes rotate-join", Text),
-]);
+/// The annotations that one kind of object may have.
+pub struct Table(pub &'static [Annotation]);
+
+/// Why an annotation is refused. The admission policy uses the same words.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum AnnotationError {
+    #[error("no such setting")]
+    Unknown,
+    #[error("{}", .0.expectation())]
+    Malformed(Syntax),
+}
 
 impl Table {
-    /// Without the prefix.
+    /// Every name, without [`PREFIX`].
     pub fn names(&self) -> impl Iterator<Item = &'static str> {
-        self.0.iter().flat_map(|(names, _)| names.split(' '))
+        self.0.iter().flat_map(|entry| entry.names).copied()
     }
 
     /// Checks the name and the form of the value. What it means is for its reader to check.
-    pub fn check(&self, name: &str, value: &str) -> Result<(), String> {
-        let entry = self
-            .0
-            .iter()
-            .find(|(names, _)| names.split(' ').any(|known| known == name));
+    pub fn check(&self, name: &str, value: &str) -> Result<(), AnnotationError> {
+        let entry = self.0.iter().find(|entry| entry.names.contains(&name));
         // Ignoring a misspelt setting would leave the user believing that it holds.
-        let (_, syntax) = entry.ok_or("no such setting")?;
+        let syntax = entry.ok_or(AnnotationError::Unknown)?.syntax;
         if syntax.accepts(value) {
             Ok(())
         } else {
-            Err(syntax.expectation())
+            Err(AnnotationError::Malformed(syntax))
         }
     }
 }
@@ -115,4 +104,27 @@ pub fn containers() -> impl Iterator<Item = String> {
         all.iter()
             .map(move |container| format!("{workload}.{container}"))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_default_passes_its_own_check() {
+        for table in [OF_CLUSTER, OF_POOL] {
+            for entry in table.0 {
+                if let DefaultValue::Value(value) = entry.default {
+                    assert_eq!(table.check(entry.names[0], value), Ok(()));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_refusal_says_what_was_expected() {
+        let refusal = |name, value| OF_CLUSTER.check(name, value).unwrap_err().to_string();
+        assert_eq!(refusal("spred", "required"), "no such setting");
+        assert_eq!(refusal("spread", "yes"), "expected required or preferred");
+    }
 }

@@ -30,14 +30,14 @@ fn validations(table: &Table) -> Vec<Value> {
         "key.startsWith('{PREFIX}') && !(key in {})",
         keys(&mut table.names())
     );
-    let checked = table
-        .0
-        .iter()
-        .filter(|(_, syntax)| !matches!(syntax, Syntax::Text));
-    let forms = checked.map(|(names, syntax)| {
+    // Neighbours of one type share a rule.
+    let runs = table.0.chunk_by(|one, next| one.syntax == next.syntax);
+    let forms = runs.filter(|run| run[0].syntax != Syntax::Text).map(|run| {
+        let syntax = run[0].syntax;
+        let mut names = run.iter().flat_map(|entry| entry.names).copied();
         let is_accepted = syntax.in_cel("variables.annotations[key]");
         refuse(
-            &format!("key in {} && !({is_accepted})", keys(&mut names.split(' '))),
+            &format!("key in {} && !({is_accepted})", keys(&mut names)),
             &syntax.expectation(),
         )
     });

@@ -4,6 +4,8 @@ use serde_json::json;
 
 use super::items;
 
+/// The type of an annotation's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
     Text,
     OneOf(&'static [&'static str]),

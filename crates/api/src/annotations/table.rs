@@ -1,0 +1,253 @@
+//! Every annotation under `hostplane.dev/` that admission accepts.
+//!
+//! The admission policy lists them in this order, so keep those of one type together.
+
+use super::DefaultValue::{self, Depends, Recorded, Value};
+use super::Syntax::{self, Count, Files, Flags, ListOf, OneOf, Pairs, Text};
+use super::{Annotation, Table, UPDATE_MODES};
+
+const TRUTH: Syntax = OneOf(&["true", "false"]);
+
+/// The annotations of a HostedCluster or a HostedControlPlane.
+pub const OF_CLUSTER: Table = Table(&[
+    Annotation {
+        names: &[
+            "etcd-flags",
+            "kube-apiserver-flags",
+            "kube-controller-manager-flags",
+            "kube-scheduler-flags",
+            "hosted-cluster-config-operator-flags",
+            "ignition-server-flags",
+            "etcd-defrag-flags",
+            "konnectivity-server-flags",
+            "egress-guard-flags",
+        ],
+        syntax: Flags,
+        default: DefaultValue::None,
+        description: "[Flags of your \
+                      own](../guides/configure-a-cluster.md#pass-flags-and-files) for that \
+                      program. A flag on which the rest of the control plane relies, such as a \
+                      certificate's path, is refused.",
+    },
+    Annotation {
+        names: &[
+            "etcd-files",
+            "kube-apiserver-files",
+            "kube-controller-manager-files",
+            "kube-scheduler-files",
+            "hosted-cluster-config-operator-files",
+            "ignition-server-files",
+        ],
+        syntax: Files,
+        default: DefaultValue::None,
+        description: "Secrets and ConfigMaps to mount at `/etc/hostplane/secrets/NAME` or \
+                      `/etc/hostplane/configmaps/NAME`. They are copied from the \
+                      HostedCluster's namespace, and a change restarts the pods.",
+    },
+    Annotation {
+        names: &["image-overrides"],
+        syntax: Pairs,
+        default: Depends("The release's images"),
+        description: "Replaces [images](cluster-spec.md#images). A name is a component, a \
+                      sidecar, an add-on, `availability-prober`, `etcd-member` or \
+                      `apiserver-network-proxy`.",
+    },
+    Annotation {
+        names: &["memory-limits"],
+        syntax: Pairs,
+        default: Depends("16Gi or 4Gi"),
+        description: "Sets the [memory limit](cluster-spec.md#resources) of each named \
+                      container, to 32Mi or more, or to `none`. It also works for OpenShift.",
+    },
+    Annotation {
+        names: &["disabled-add-ons"],
+        syntax: ListOf(&["coredns", "kube-proxy", "konnectivity-agent"]),
+        default: DefaultValue::None,
+        description: "Removes these [add-ons](guest.md#add-ons) from the guest.",
+    },
+    Annotation {
+        names: &["spread"],
+        syntax: OneOf(&["required", "preferred"]),
+        default: Value("required"),
+        description: "With `preferred`, replicas may share a node or a zone when there are too \
+                      few. It also works for OpenShift.",
+    },
+    Annotation {
+        names: &["etcd-members"],
+        syntax: OneOf(&["1", "3"]),
+        default: Depends("By `controllerAvailabilityPolicy`"),
+        description: "The size of etcd, which [can \
+                      grow](../guides/repair-etcd.md#grow-to-three-members) but never shrinks.",
+    },
+    Annotation {
+        names: &["load-balancer"],
+        syntax: OneOf(&["single", "each"]),
+        default: Value("each"),
+        description: "With `single`, all published services share one load balancer.",
+    },
+    Annotation {
+        names: &["vertical-autoscaling"],
+        syntax: OneOf(&UPDATE_MODES),
+        default: Value("Off"),
+        description: "The update mode of the VerticalPodAutoscalers. By default they only \
+                      recommend, because evicting a single replica is an outage.",
+    },
+    Annotation {
+        names: &["hibernate"],
+        syntax: TRUTH,
+        default: Value("false"),
+        description: "With `true`, the operator [stops every pod](../guides/hibernate.md) of \
+                      the control plane.",
+    },
+    Annotation {
+        names: &["trusted-secrets"],
+        syntax: TRUTH,
+        default: Value("false"),
+        description: "With `true`, the audit webhook's kubeconfig may run a program, and \
+                      `backup-credentials` may set any variable and fall back on the node's \
+                      role. HostedCluster only.",
+    },
+    Annotation {
+        names: &["rotate-admin", "rotate-certificates"],
+        syntax: Count,
+        default: DefaultValue::None,
+        description: "Each new number, such as the Unix time, asks for one \
+                      [rotation](../guides/rotate-keys.md).",
+    },
+    Annotation {
+        names: &["rotate-encryption-key", "rotate-join"],
+        syntax: Count,
+        default: DefaultValue::None,
+        description: "Each number that is higher than those before it asks for one rotation.",
+    },
+    Annotation {
+        names: &["backup-keep"],
+        syntax: Count,
+        default: Value("48"),
+        description: "How many scheduled backups are kept, from 1 to 1000. It needs \
+                      `backup-to`.",
+    },
+    Annotation {
+        names: &["image"],
+        syntax: Text,
+        default: Depends("The operator's, when it first sees the control plane"),
+        description: "The pin: the Hostplane image that the pods run. It must be no older than \
+                      the operator. [`hostplane repin`](../guides/upgrade.md#upgrade-hostplane) \
+                      usually moves it.",
+    },
+    Annotation {
+        names: &["kubelet-base-url"],
+        syntax: Text,
+        default: Depends("The operator's flag, or `https://dl.k8s.io/release`"),
+        description: "Where workers download the kubelet. It is an HTTP or HTTPS URL without \
+                      credentials, query or fragment.",
+    },
+    Annotation {
+        names: &["cni-plugins-base-url"],
+        syntax: Text,
+        default: Depends(
+            "The operator's flag, or `https://github.com/containernetworking/plugins/releases/download`",
+        ),
+        description: "Where workers download the CNI plug-ins, like `kubelet-base-url`.",
+    },
+    Annotation {
+        names: &["cni-plugins-version"],
+        syntax: Text,
+        default: Value("v1.8.0"),
+        description: "The version of the CNI plug-ins.",
+    },
+    Annotation {
+        names: &["bootstrap-lifetime"],
+        syntax: Text,
+        default: Value("24h"),
+        description: "How long a new worker's credential for joining lasts, from `10s` to \
+                      `720h`.",
+    },
+    Annotation {
+        names: &["aws-identity"],
+        syntax: Text,
+        default: Depends("The provider's own"),
+        description: "The AWSClusterRoleIdentity under which the cluster's machines are made. \
+                      HostedCluster only.",
+    },
+    Annotation {
+        names: &["confirm-deletion"],
+        syntax: Text,
+        default: DefaultValue::None,
+        description: "Set it to the cluster's name to [allow the \
+                      deletion](../guides/delete-a-cluster.md) of the object that has it. It is \
+                      not passed on to the control plane.",
+    },
+    Annotation {
+        names: &["backup-to"],
+        syntax: Text,
+        default: DefaultValue::None,
+        description: "Starts [scheduled backups](../guides/back-up.md#schedule-backups) to a \
+                      bucket, such as `s3://BUCKET/PREFIX`, or to `pvc://CLAIM` for a claim in \
+                      the HostedCluster's namespace. HostedCluster only.",
+    },
+    Annotation {
+        names: &["backup-schedule"],
+        syntax: Text,
+        default: Depends("Hourly, at a minute that follows from the name"),
+        description: "A CronJob's schedule, in UTC. It needs `backup-to`.",
+    },
+    Annotation {
+        names: &["backup-credentials"],
+        syntax: Text,
+        default: DefaultValue::None,
+        description: "A Secret in the HostedCluster's namespace, whose entries become the \
+                      backup job's variables. It needs `backup-to`.",
+    },
+    Annotation {
+        names: &["keys"],
+        syntax: Text,
+        default: Recorded,
+        description: "The [keys that are never made again](../concepts/keys.md). The \
+                      HostedCluster keeps a copy of this record.",
+    },
+    Annotation {
+        names: &["node-ports"],
+        syntax: Text,
+        default: Recorded,
+        description: "`SERVICE=PORT,...`: the ports on which deleted Services come back. The \
+                      HostedCluster keeps a copy of this record.",
+    },
+    Annotation {
+        names: &["held-by"],
+        syntax: Text,
+        default: Recorded,
+        description: "While an update waits for the pin, this names the operator and a hash of \
+                      what it would plan.",
+    },
+]);
+
+/// The annotations of a NodePool.
+pub const OF_POOL: Table = Table(&[
+    Annotation {
+        names: &["metadata-hops"],
+        syntax: OneOf(&["1", "2"]),
+        default: Depends("1 for a new Kubernetes pool, 2 for OpenShift"),
+        description: "On AWS, `2` lets pods reach the instance's metadata.",
+    },
+    Annotation {
+        names: &["user-data"],
+        syntax: Text,
+        default: Recorded,
+        description: "The name of the Secret with which new machines boot.",
+    },
+    Annotation {
+        names: &["adopted-hashes"],
+        syntax: Text,
+        default: Recorded,
+        description: "The names that were kept from HyperShift, in case their Secret is \
+                      deleted.",
+    },
+    Annotation {
+        names: &["rotate-join"],
+        syntax: Text,
+        default: Recorded,
+        description: "The last `join` rotation that the pool has followed. Its token Secrets \
+                      and its credential have it too.",
+    },
+]);
