@@ -45,7 +45,7 @@ test-etcd: tools
 	"$(ETCD)/etcd" --version
 	PATH="$(ETCD):$(PATH)" cargo test --workspace --lib --test blackbox -- etcd backups::a_ backups::damage::
 
-# `make bench ONLY="run fleet" PEER=PATH` runs those parts, with another binary beside ours; see docs/performance.md.
+# `make bench ONLY="run fleet" PEER=PATH` runs those parts, with another binary beside ours; see docs/reference/performance.md.
 bench: tools
 	HOSTPLANE_BENCH_PEER="$(PEER)" $(BENCH) figures -- $(ONLY)
 

@@ -9,7 +9,7 @@ use clap::{Arg, ArgAction, Command};
 use hostplane_runtime::links;
 
 use crate::go_flags::{self, Dashes};
-use crate::programs::{PROGRAMS, Program, Style};
+use crate::programs::{self, Program, Style};
 
 const VERSION: &str = concat!("version ", env!("HOSTPLANE_REVISION"));
 
@@ -19,7 +19,7 @@ pub fn run(mut arguments: impl Iterator<Item = OsString>) -> anyhow::Result<Exit
         .file_name()
         .and_then(|name| name.to_str());
     let mut words: Vec<OsString> = arguments.collect();
-    let named = |name: &str| PROGRAMS.iter().find(|program| program.name == name);
+    let named = |name: &str| programs::all().find(|program| program.name == name);
 
     let linked = name
         .and_then(named)
@@ -31,9 +31,8 @@ pub fn run(mut arguments: impl Iterator<Item = OsString>) -> anyhow::Result<Exit
     };
     let (program, command, dashes) = if let Some(program) = linked {
         (program, with_version(command(program)), Dashes::OneOrTwo)
-    } else if let Some((place, program)) = PROGRAMS
-        .iter()
-        .find_map(|one| Some((place_of(one, &words)?, one)))
+    } else if let Some((place, program)) =
+        programs::all().find_map(|one| Some((place_of(one, &words)?, one)))
     {
         words.remove(place);
         let command = command(program).bin_name(format!("{root_name} {}", program.name));
@@ -132,7 +131,7 @@ pub fn root(name: &'static str) -> Command {
         .bin_name(name)
         .no_binary_name(true)
         .arg_required_else_help(true)
-        .subcommands(PROGRAMS.iter().map(command))
+        .subcommands(programs::all().map(command))
 }
 
 fn with_version(command: Command) -> Command {
@@ -176,8 +175,7 @@ mod tests {
 
     #[test]
     fn global_flags_may_come_before_a_command() {
-        let get = PROGRAMS
-            .iter()
+        let get = programs::all()
             .find(|program| program.name == "get")
             .unwrap();
         let place =
@@ -199,9 +197,7 @@ mod tests {
 
     #[test]
     fn the_table_the_image_and_install_links_agree_on_link_names() {
-        let linked = PROGRAMS
-            .iter()
-            .filter(|program| program.style == Style::GoLinked);
+        let linked = programs::all().filter(|program| program.style == Style::GoLinked);
         let mut names: Vec<_> = linked.map(|program| program.name).collect();
         names.push(links::CONTROL_PLANE_OPERATOR);
         names.sort_unstable();

@@ -4,9 +4,9 @@ mod dispatch;
 mod go_flags;
 mod install;
 mod install_links;
-mod programs;
 #[cfg(test)]
-mod reference;
+mod manual;
+mod programs;
 
 use std::io::Write;
 use std::process::ExitCode;

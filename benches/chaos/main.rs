@@ -1,4 +1,4 @@
-//! `make chaos`: what each event costs a client of a three-replica cluster. `docs/performance.md` has the method.
+//! `make chaos`: what each event costs a client of a three-replica cluster. `docs/reference/performance.md` has the method.
 //!
 //! Words on the command line choose the events whose names hold one of them. `HOSTPLANE_SEEDS` has the seeds
 //! of the random mode, and `HOSTPLANE_RELEASED` names a build of the last release.

@@ -1,4 +1,4 @@
-//! `make bench`: the speed and memory of the release build. `docs/performance.md` has the method.
+//! `make bench`: the speed and memory of the release build. `docs/reference/performance.md` has the method.
 //!
 //! Words on the command line choose the parts.
 

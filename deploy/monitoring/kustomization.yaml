@@ -1,4 +1,4 @@
-# For a management cluster with the Prometheus Operator. See docs/troubleshooting.md.
+# For a management cluster with the Prometheus Operator. See docs/guides/monitor.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: hostplane

@@ -1,5 +1,5 @@
 # What would let a cluster's owner reach beyond their cluster. Each rule looks only at what a write changes, and
-# lets pass whoever may `use` the privilege that it names, as administrators may. See docs/security.md.
+# lets pass whoever may `use` the privilege that it names, as administrators may. See docs/guides/grant-access.md.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

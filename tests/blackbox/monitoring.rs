@@ -29,7 +29,7 @@ fn promtool(words: &str, file: &Value) {
 #[test]
 fn the_alerts_are_valid_and_each_has_a_place_in_the_manual() {
     promtool("check rules rules.json", &groups());
-    let manual = fs::read_to_string(project_file("docs/troubleshooting.md")).unwrap();
+    let manual = fs::read_to_string(project_file("docs/guides/monitor.md")).unwrap();
     let all = groups();
     let alerts: Vec<_> = all["groups"]
         .items()

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hostplane_api::annotations::{CONTAINERS, OF_CLUSTER, OF_POOL};
+use hostplane_api::annotations::{CONTAINERS, DefaultValue, OF_CLUSTER, OF_POOL, PREFIX};
 use hostplane_engine::object::Fields;
 use hostplane_engine::{Kind, kinds};
 use hostplane_runtime::yaml;
@@ -155,7 +155,7 @@ fn the_tables_have_every_container_and_the_manual_every_annotation() {
         );
     }
 
-    let manual = std::fs::read_to_string(project_file("docs/annotations.md")).unwrap();
+    let manual = std::fs::read_to_string(project_file("docs/reference/annotations.md")).unwrap();
     for name in OF_CLUSTER
         .names()
         .chain(OF_POOL.names())
@@ -163,6 +163,27 @@ fn the_tables_have_every_container_and_the_manual_every_annotation() {
     {
         assert!(manual.contains(&format!("{name}`")), "{name}");
     }
+}
+
+#[test]
+fn spelling_out_the_defaults_of_a_control_planes_annotations_changes_no_plan() {
+    let plan_of = |object: &Value| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, object.to_string()).unwrap();
+        stdout_of(hostplane().arg("render").arg(file.path()))
+    };
+    let plain = crate::support::example("highly-available");
+    let mut explicit = plain.clone();
+    let of_hosted_clusters = ["backup-keep", "trusted-secrets"];
+    for entry in OF_CLUSTER.0 {
+        if let DefaultValue::Value(value) = entry.default
+            && !of_hosted_clusters.contains(&entry.names[0])
+        {
+            let key = format!("{PREFIX}{}", entry.names[0]);
+            explicit["metadata"]["annotations"][key] = value.into();
+        }
+    }
+    assert_eq!(plan_of(&explicit), plan_of(&plain));
 }
 
 /// Whatever HyperShift's CRD takes, ours must take too, or it would be lost.

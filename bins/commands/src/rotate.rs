@@ -126,7 +126,7 @@ fn check(hosted: &Value, what: What) -> anyhow::Result<()> {
         let has_own = !hosted["spec"]["secretEncryption"].is_null();
         ensure!(
             !has_own,
-            "spec.secretEncryption names a key of yours, so change it there; docs/keys.md has the steps"
+            "spec.secretEncryption names a key of yours, so change it there; docs/guides/rotate-keys.md has the steps"
         );
         let count = hosted
             .annotation(ESTABLISHED_KEYS)
@@ -135,7 +135,7 @@ fn check(hosted: &Value, what: What) -> anyhow::Result<()> {
             .count();
         ensure!(
             count < MAX_ENCRYPTION_KEYS,
-            "the cluster has {count} encryption keys; docs/keys.md says how to retire some"
+            "the cluster has {count} encryption keys; docs/guides/rotate-keys.md says how to retire some"
         );
     } else {
         let key = hypershift!("disable-pki-reconciliation");

@@ -1,4 +1,4 @@
-//! The encryption of a backup. `docs/backups.md` describes the format.
+//! The encryption of a backup. `docs/reference/backup-format.md` describes the format.
 //!
 //! It is the STREAM construction: each chunk's nonce holds its number and whether it is the last,
 //! so a file that is cut off, reordered or extended does not open.

@@ -250,7 +250,7 @@ fn botocore_agrees_with_each_signature_and_the_manual_lists_each_action() {
 
     let (calls, manual) = (
         cluster.gate.calls(),
-        fs::read_to_string(project_file("docs/aws.md")).unwrap(),
+        fs::read_to_string(project_file("docs/reference/aws.md")).unwrap(),
     );
     calls
         .iter()
