@@ -9,6 +9,7 @@ use clap::{Arg, ArgAction, Command};
 use hostplane_runtime::links;
 
 use crate::go_flags::{self, Dashes};
+use crate::help;
 use crate::programs::{self, Program, Style};
 
 const VERSION: &str = concat!("version ", env!("HOSTPLANE_REVISION"));
@@ -126,12 +127,14 @@ fn command(program: &Program) -> Command {
 }
 
 pub fn root(name: &'static str) -> Command {
-    with_version(Command::new(name))
+    let root = with_version(Command::new(name))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .bin_name(name)
         .no_binary_name(true)
         .arg_required_else_help(true)
-        .subcommands(programs::all().map(command))
+        .subcommands(programs::all().map(command));
+    let template = help::template(&root);
+    root.help_template(template)
 }
 
 fn with_version(command: Command) -> Command {

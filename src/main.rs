@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod go_flags;
+mod help;
 mod install;
 mod install_links;
 #[cfg(test)]

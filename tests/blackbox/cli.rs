@@ -77,6 +77,20 @@ fn any_other_name_is_the_root_command() {
 }
 
 #[test]
+fn help_lists_peoples_commands_by_task_before_the_programs_of_pods() {
+    let help = stdout_of(hostplane().arg("--help"));
+    assert_contains(&help, "Back up and repair:\n  backup   Save a cluster");
+    let (people, pods) = help.split_once("Programs of pods").unwrap();
+    assert_contains(people, "\n  create ");
+    assert_contains(pods, "\n  token-minter ");
+    assert_contains(pods, "--version");
+    assert_contains(
+        stdout_of(hostplane().args(["help", "backup"])),
+        "--save-key",
+    );
+}
+
+#[test]
 fn a_usage_error_exits_with_1() {
     assert_contains(error_of(&mut hostplane()), "Usage:");
     assert_contains(error_of(hostplane().arg("rendr")), "render");
