@@ -6,11 +6,15 @@ use std::str::FromStr;
 use anyhow::Context;
 use hostplane_api::quantity::amount;
 use hostplane_engine::object::Fields;
+use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use serde_json::{Value, json};
 
 use crate::annotations::items;
 
 pub const MEMORY_LIMITS: &str = "hostplane.dev/memory-limits";
+const MEMORY: &str = "memory";
+const GO_LIMIT: &str = "GOMEMLIMIT";
 const MIB: u64 = 1 << 20;
 /// These grow with the cluster's data.
 const LARGE: [&str; 3] = ["etcd", "kube-apiserver", "openshift-apiserver"];
@@ -49,6 +53,75 @@ impl FromStr for MemoryLimits {
 impl MemoryLimits {
     pub fn containers(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
+    }
+
+    /// Limits each container of the pod, and gives each `emptyDir` on disk `folder_size`.
+    pub fn apply_typed(&self, pod: &mut PodSpec, folder_size: &str) {
+        let containers = pod.init_containers.iter_mut().flatten();
+        for container in containers.chain(&mut pod.containers) {
+            self.limit_container(container);
+        }
+        let volumes = pod.volumes.iter_mut().flatten();
+        for folder in volumes.filter_map(|volume| volume.empty_dir.as_mut()) {
+            let size = match folder.medium.as_deref() {
+                Some("Memory") => IN_MEMORY_FOLDER,
+                _ => folder_size,
+            };
+            folder
+                .size_limit
+                .get_or_insert_with(|| Quantity(size.into()));
+        }
+    }
+
+    fn limit_container(&self, container: &mut Container) {
+        let memory = |amounts: Option<&BTreeMap<String, Quantity>>| {
+            mebibytes(&amounts?.get(MEMORY)?.0.as_str().into())
+        };
+        let resources = container.resources.as_ref();
+        let requested = memory(resources.and_then(|all| all.requests.as_ref())).unwrap_or_default();
+        let limit = match self.0.get(&container.name) {
+            Some(Some(chosen)) => *chosen,
+            Some(None) => {
+                let resources = container.resources.as_mut();
+                if let Some(limits) = resources.and_then(|all| all.limits.as_mut()) {
+                    limits.remove(MEMORY);
+                }
+                return;
+            }
+            None => {
+                let is_large = LARGE.contains(&container.name.as_str());
+                let usual = if is_large { LARGE_MIB } else { USUAL_MIB };
+                // In OpenShift, what an administrator has tuned in place stays.
+                memory(resources.and_then(|all| all.limits.as_ref()))
+                    .unwrap_or(usual.max(requested.saturating_mul(2)))
+                    .max(requested)
+            }
+        };
+        // In the API server's own spelling, or each apply would seem to differ.
+        let spelled = Quantity(match limit % 1024 {
+            0 => format!("{}Gi", limit >> 10),
+            _ => format!("{limit}Mi"),
+        });
+        let resources = container.resources.get_or_insert_default();
+        // Kubernetes refuses a request above the limit.
+        if requested > limit {
+            resources
+                .requests
+                .get_or_insert_default()
+                .insert(MEMORY.into(), spelled.clone());
+        }
+        resources
+            .limits
+            .get_or_insert_default()
+            .insert(MEMORY.into(), spelled);
+        let variables = container.env.get_or_insert_default();
+        if variables.iter().all(|variable| variable.name != GO_LIMIT) {
+            variables.push(EnvVar {
+                name: GO_LIMIT.into(),
+                value: Some(format!("{}MiB", limit.saturating_mul(GO_PERCENT) / 100)),
+                value_from: None,
+            });
+        }
     }
 
     /// Limits each container of the pod's `spec`, and gives each `emptyDir` on disk `folder_size`.
