@@ -3,6 +3,8 @@
 //! A request is an annotation on the HostedCluster whose value is a number, by convention the Unix
 //! time. It is carried out once, and again only for another number.
 
+use serde::{Deserialize, Serialize};
+
 pub const HIBERNATE: &str = "hostplane.dev/hibernate";
 pub const ETCD_MEMBERS: &str = "hostplane.dev/etcd-members";
 pub const ROTATE_ADMIN: &str = "hostplane.dev/rotate-admin";
@@ -12,6 +14,8 @@ pub const ROTATE_ENCRYPTION_KEY: &str = "hostplane.dev/rotate-encryption-key";
 pub const PINNED_IMAGE: &str = "hostplane.dev/image";
 /// While that is an older build: the operator that keeps the pods as they are, and a hash of what it would plan.
 pub const HELD_BY: &str = "hostplane.dev/held-by";
+/// [`Completed`] in JSON. A control plane has it from its first request on, and its HostedCluster a copy.
+pub const COMPLETED: &str = "hostplane.dev/completed";
 /// The Secrets that must never be made again.
 pub const ESTABLISHED_KEYS: &str = "hostplane.dev/keys";
 
@@ -25,7 +29,13 @@ pub const GUARDED: &str = "hostplane.dev/guarded";
 pub const KEY_SAVED: &str = "hostplane.dev/key-saved";
 
 /// Annotations that are no settings. Each is about the object that has it, and is not passed down.
-pub const RECORDS: [&str; 4] = [ESTABLISHED_KEYS, NODE_PORTS, HELD_BY, CONFIRM_DELETION];
+pub const RECORDS: [&str; 5] = [
+    ESTABLISHED_KEYS,
+    NODE_PORTS,
+    HELD_BY,
+    COMPLETED,
+    CONFIRM_DELETION,
+];
 
 /// On a HostedCluster, where it stays: the Secrets that it names may run programs, and use the node's cloud role.
 pub const TRUSTED_SECRETS: &str = "hostplane.dev/trusted-secrets";
@@ -33,7 +43,7 @@ pub const TRUSTED_SECRETS: &str = "hostplane.dev/trusted-secrets";
 /// The annotations of scheduled backups begin with this. They stay on the HostedCluster.
 pub const BACKUP: &str = "hostplane.dev/backup-";
 
-/// True once every pod is current. Its message then has `ANNOTATION=VALUE` for the pin and each request.
+/// True once every pod is current.
 pub const ROLLOUT_COMPLETE: &str = "RolloutComplete";
 pub const HIBERNATED: &str = "Hibernated";
 /// False while the pods keep the templates of the older build that they are pinned to.
@@ -45,9 +55,8 @@ pub const ETCD_WRITABLE: &str = "EtcdWritable";
 pub const ETCD_HAS_ROOM: &str = "EtcdHasRoom";
 pub const ETCD_CONSISTENT: &str = "EtcdConsistent";
 pub const BACKUP_KEY_SAVED: &str = "BackupKeySaved";
-/// From hosted-cluster-config-operator. Its message names the key.
+/// These two come from hosted-cluster-config-operator, at the end of a rotation.
 pub const SECRETS_ENCRYPTED: &str = "SecretsEncrypted";
-/// From the same. Its message ends with the number of the request.
 pub const ADMIN_REVOKED: &str = "AdminRevoked";
 
 /// The Secret with the key that a cluster starts with. Those of rotations add `-NUMBER`.
@@ -58,6 +67,35 @@ pub const ENCRYPTION_CONFIG: &str = "kas-secret-encryption-config";
 
 /// On a pool's ConfigMap: the versions of its Nodes' kubelets, with commas between them.
 pub const KUBELET_VERSIONS: &str = "hostplane.dev/kubelet-versions";
+
+/// The last request of each sort that has been carried out. The commands wait for theirs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Completed {
+    /// The pin with which every pod was rolled out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub admin: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub certificates: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub join: Option<u64>,
+    /// The Secret with whose key every Secret of the guest was written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encryption_key: Option<String>,
+}
+
+impl Completed {
+    /// From the annotation. Nothing counts as completed if that is missing or unreadable.
+    pub fn read(annotation: Option<&str>) -> Self {
+        serde_json::from_str(annotation.unwrap_or_default()).unwrap_or_default()
+    }
+
+    pub fn to_text(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+}
 
 pub fn rotated_encryption_key(request: u64) -> String {
     format!("{ENCRYPTION_KEY}-{request}")
@@ -76,4 +114,10 @@ pub mod rotated {
     pub const RETIRING: &str = "retiring";
     /// An annotation, and the answer to that: every Secret was written anew under this version.
     pub const REWRITTEN: &str = "hostplane.dev/rewritten";
+    /// An annotation, and the answer to [`ADMIN`]: nothing trusts the authority from before this request.
+    pub const REVOKED: &str = "hostplane.dev/revoked";
+    /// An annotation, and the answer to [`ENCRYPTION_KEY`]: every Secret is encrypted with this key.
+    pub const ENCRYPTED_WITH: &str = "hostplane.dev/encrypted-with";
+    /// An annotation beside that: the [`RESTORE`] after which they were written, if there was one.
+    pub const ENCRYPTED_SINCE: &str = "hostplane.dev/encrypted-since";
 }

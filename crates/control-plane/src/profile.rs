@@ -83,6 +83,16 @@ pub trait Profile: Send + Sync + 'static {
     /// The last word on the conditions, such as that a cluster without replicas is not Available.
     fn conclude(&self, _report: &mut Report<'_>, _is_applied: bool) {}
 
+    /// After a plan was applied, and with the conditions as they are about to be written: notes on
+    /// the object which requests have been carried out.
+    fn record_requests(
+        &self,
+        _report: &mut Report<'_>,
+        _plan: &Plan<Self::Context>,
+    ) -> impl Future<Output = anyhow::Result<()>> + Send {
+        async { Ok(()) }
+    }
+
     /// In place of a pass, where the namespace has no control plane to run.
     fn tidy(&self, _namespace: Namespace<'_>) -> impl Future<Output = anyhow::Result<()>> + Send {
         async { Ok(()) }

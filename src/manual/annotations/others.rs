@@ -57,6 +57,12 @@ pub const OUR_RECORDS: &[Other] = &[
         description: "The encryption configuration under which every Secret was last written.",
     },
     Other {
+        names: &["revoked", "encrypted-with", "encrypted-since"],
+        on: "The ConfigMap `rotated-keys`",
+        description: "What the guest's operator has finished: the request whose former authority \
+                      it withdrew, the key with which it wrote every Secret, and after which restore.",
+    },
+    Other {
         names: &["kubelet-versions", "nodes"],
         on: "The ConfigMap `nodepool-POOL`",
         description: "The versions of the pool's kubelets, and how many of its Nodes are Ready.",

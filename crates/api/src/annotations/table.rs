@@ -214,6 +214,13 @@ pub const OF_CLUSTER: Table = Table(&[
                       HostedCluster keeps a copy of this record.",
     },
     Annotation {
+        names: &["completed"],
+        syntax: Text,
+        default: Recorded,
+        description: "The last rotations and the pin that have been carried out, in JSON. The \
+                      commands wait for it. The HostedCluster keeps a copy of this record.",
+    },
+    Annotation {
         names: &["held-by"],
         syntax: Text,
         default: Recorded,

@@ -109,13 +109,18 @@ impl<P: Profile> ControlPlanes<P> {
             keys::establish(&mut report, &plan.components).await?;
         }
 
+        let noted = match plan.filter(|_| applied.is_some()) {
+            Some(plan) => self.0.record_requests(&mut report, plan).await,
+            None => Ok(()),
+        };
+
         let usual = if report.status.ready {
             RECHECK_WHEN_READY
         } else {
             RECHECK_WHEN_WAITING
         };
         report::write(report).await?;
-        recorded?;
+        recorded.and(noted)?;
         outcomes.map_or(Ok(()), Outcomes::check)?;
         let sooner = [pause.remaining(), plan.and_then(|plan| plan.recheck)];
         Ok(sooner.into_iter().flatten().fold(usual, Duration::min))

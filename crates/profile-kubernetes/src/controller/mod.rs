@@ -4,6 +4,7 @@ mod addresses;
 mod observe;
 mod pin;
 mod progress;
+mod requests;
 mod restores;
 mod rotation;
 mod servers;
@@ -141,6 +142,14 @@ impl Profile for Kubernetes {
     fn conclude(&self, report: &mut Report<'_>, is_applied: bool) {
         progress::report_hibernation(report, is_applied);
         restores::report(report);
+    }
+
+    async fn record_requests(
+        &self,
+        report: &mut Report<'_>,
+        plan: &Plan<Context>,
+    ) -> anyhow::Result<()> {
+        requests::record(report, &plan.context.config).await
     }
 
     fn while_resting(

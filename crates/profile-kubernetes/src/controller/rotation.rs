@@ -5,7 +5,7 @@ use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ESTABLISHED_KEYS, ROTATE_ADMIN, r
 use hostplane_engine::{CONFIG_HASH, ObjectId, Patch, Rollout, hash, kinds};
 use hostplane_pki::Style;
 
-use super::servers;
+use super::{requests, servers};
 use hostplane_control_plane::certificates::ADMIN_SIGNER;
 use hostplane_control_plane::controller::report::Report;
 
@@ -107,4 +107,8 @@ pub fn observe(report: &Report, config: &Config, observed: &mut Observed) {
     observed
         .rotated
         .extend(restore.map(|request| (rotated::RESTORE.into(), request.to_string())));
+    let pin = config.annotations.pinned_image.as_ref();
+    if pin.is_some_and(|pinned| *pinned != config.settings.own_image) {
+        requests::ask_any_build(&told, &mut observed.rotated);
+    }
 }
