@@ -6,13 +6,12 @@ use anyhow::ensure;
 use hostplane_api::upkeep::BACKUP;
 use hostplane_backup::members::Pods;
 use hostplane_backup::{Contents, Location, Series, Store, Taken};
-use hostplane_engine::object::Fields;
-use serde_json::Value;
+use hostplane_engine::Live;
 
 use crate::backup_key;
 use crate::options::Options;
 use crate::output::{self, tell};
-use crate::upkeep::{Kept, is_hibernating, require_managed_etcd};
+use crate::upkeep::{KubernetesCluster, is_hibernating, require_managed_etcd};
 
 /// Save a cluster's etcd, keys and spec in one encrypted file
 #[derive(clap::Args)]
@@ -39,7 +38,7 @@ pub fn run(
 ) -> anyhow::Result<()> {
     crate::execute(async {
         let management = options.connect().await?;
-        let (cluster, hosted) = Kept::find_even_if_deleted(&management, &name).await?;
+        let (cluster, hosted) = KubernetesCluster::find_even_if_deleted(&management, &name).await?;
         require_managed_etcd(&hosted)?;
         ensure!(
             !is_hibernating(&hosted),
@@ -104,6 +103,6 @@ pub fn run(
     })
 }
 
-pub(crate) fn scheduled_place(hosted: &Value) -> Option<Location> {
+pub(crate) fn scheduled_place(hosted: &Live) -> Option<Location> {
     hosted.annotation(&format!("{BACKUP}to"))?.parse().ok()
 }

@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use hostplane_api::upkeep::KEY_SAVED;
 use hostplane_backup::{Key, key_secret};
-use hostplane_engine::object::{Fields, data, encode_data};
+use hostplane_engine::{Manifest, Patch};
 use hostplane_runtime::{describe, file, text};
-use serde_json::json;
 
-use crate::management::{Management, refusal};
+use crate::management::Management;
 use crate::output::tell;
 
 const MAX_FILE_KIB: u64 = 1;
@@ -97,12 +96,10 @@ pub async fn of_cluster(
 /// A Secret that exists stays.
 pub async fn keep(management: &Management, cluster: &str, key: &Key) -> anyhow::Result<()> {
     let id = key_secret(cluster);
-    let secret =
-        json!({ "metadata": { "name": id.name }, "data": encode_data(id.kind, &key.to_entries()) });
-    match management.create(id.kind, secret).await {
-        Err(error) if refusal(&error) != Some(409) => Err(error),
-        _ => Ok(()),
-    }
+    let secret = Manifest::with_data(id.kind, &id.name, &key.to_entries());
+    management
+        .create_if_absent(&management.namespace, secret)
+        .await
 }
 
 /// Tells the operator that the user has a copy, if this is the Secret's key. A backup is good without that.
@@ -110,14 +107,13 @@ pub async fn mark_as_saved(management: &Management, cluster: &str, key: &Key) {
     let id = key_secret(cluster);
     let mark = async {
         let secret = management.get(&id).await?;
-        if Key::from_entries(&data(id.kind, &secret))? == *key
+        if Key::from_entries(&secret.data())? == *key
             && secret.annotation(KEY_SAVED) != Some(&key.id())
         {
             management
                 .patch(
-                    id.kind,
                     &secret,
-                    json!({ "metadata": { "annotations": { KEY_SAVED: key.id() } } }),
+                    Patch::new().annotation(KEY_SAVED, key.id().as_str()),
                 )
                 .await?;
         }

@@ -1,14 +1,12 @@
 //! `hostplane delete`.
 
 use hostplane_api::upkeep::CONFIRM_DELETION;
-use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
-use serde_json::json;
+use hostplane_engine::{Blocked, Patch, kinds};
 
-use crate::management::Management;
+use crate::management::{Management, only_for};
 use crate::options::Options;
 use crate::output::{confirm, tell};
-use crate::progress::{Patience, Step};
+use crate::progress::WaitOptions;
 use crate::state::State;
 
 /// Delete a cluster
@@ -31,17 +29,13 @@ enum What {
         #[arg(long, short)]
         yes: bool,
         #[command(flatten)]
-        patience: Patience,
+        waiting: WaitOptions,
     },
 }
 
 pub fn run(
     Flags {
-        what: What::Cluster {
-            name,
-            yes,
-            patience,
-        },
+        what: What::Cluster { name, yes, waiting },
         options,
     }: Flags,
 ) -> anyhow::Result<()> {
@@ -59,35 +53,35 @@ pub fn run(
                 );
                 confirm(&warning, &name)?;
             }
-            // The uid makes it fail on a later cluster of that name.
-            let patch = json!({ "metadata": { "uid": cluster.uid(), "annotations": { CONFIRM_DELETION: name } } });
+            let patch = only_for(&cluster).annotation(CONFIRM_DELETION, name.as_str());
             management.change(&management.namespace, &id, patch).await?;
-            if let Err(error) = management.delete(id.kind, &cluster).await {
+            if let Err(error) = management.delete(&cluster).await {
                 // Left there, it would let a later mistake through.
-                let patch = json!({ "metadata": { "annotations": { CONFIRM_DELETION: cluster.annotation(CONFIRM_DELETION) } } });
+                let patch =
+                    Patch::new().annotation(CONFIRM_DELETION, cluster.annotation(CONFIRM_DELETION));
                 return management
                     .change(&management.namespace, &id, patch)
                     .await
                     .and(Err(error));
             }
         }
-        if patience.no_wait {
+        if waiting.no_wait {
             tell(&format!("Cluster {name} is being deleted."));
         } else {
             let check = async || {
                 let left = management.find(&management.namespace, &id).await?;
-                Ok(match left.filter(|left| left.uid() == cluster.uid()) {
-                    Some(left) => Step::Waiting(State::of_cluster(&left).message),
-                    None => Step::Done(()),
-                })
+                match left.filter(|left| left.uid() == cluster.uid()) {
+                    Some(left) => Err(Blocked::waiting(State::of_cluster(&left).message)),
+                    None => Ok(()),
+                }
             };
-            patience
+            waiting
                 .wait_for(&format!("the deletion of cluster {name}"), check)
                 .await?;
             tell(&format!("Cluster {name} is deleted."));
         }
         options
             .output
-            .map_or(Ok(()), |format| format.print_object(cluster))
+            .map_or(Ok(()), |format| format.print_object(cluster.into_json()))
     })
 }

@@ -1,15 +1,15 @@
 //! `hostplane get`.
 
-use hostplane_backup::{Listed, Location, Store};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, kinds};
+use hostplane_backup::{Listed, Location, Origin, Store};
+use hostplane_engine::{Kind, Live, kinds, to_json};
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::backup::scheduled_place;
 use crate::options::Options;
 use crate::output;
 use crate::state::{self, State};
+use crate::views::{Pool, cluster_of};
 
 /// List clusters, node pools or backups
 #[derive(clap::Args)]
@@ -49,14 +49,22 @@ struct Only {
     name: Option<String>,
 }
 
-type Column = (&'static str, fn(&Value) -> String);
+/// A backup, for a program to read.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry<'a> {
+    place: String,
+    uid: &'a str,
+    origin: &'a Origin,
+    taken_at: Timestamp,
+}
+
+type Column = (&'static str, fn(&Live) -> String);
 
 const NAMESPACE: Column = ("NAMESPACE", |object| object.namespace().into());
 const NAME: Column = ("NAME", |object| object.name().into());
 const AGE: Column = ("AGE", |object| {
-    let created = object["metadata"]["creationTimestamp"]
-        .text()
-        .parse::<Timestamp>();
+    let created = object.created_at();
     created
         .map(|created| age(Timestamp::now().duration_since(created).as_secs()))
         .unwrap_or_default()
@@ -66,19 +74,17 @@ const CLUSTER_COLUMNS: &[Column] = &[
     ("STATE", |cluster| {
         format!("{:?}", State::of_cluster(cluster).phase)
     }),
-    ("VERSION", |cluster| state::version(cluster).into()),
+    ("VERSION", state::version),
     ("ENDPOINT", state::endpoint),
     AGE,
     ("MESSAGE", |cluster| State::of_cluster(cluster).message),
 ];
 const POOL_COLUMNS: &[Column] = &[
     NAME,
-    ("CLUSTER", |pool| pool["spec"]["clusterName"].text().into()),
+    ("CLUSTER", cluster_of),
     ("STATE", |pool| format!("{:?}", State::of_pool(pool).phase)),
-    ("VERSION", |pool| pool["status"]["version"].text().into()),
-    ("PLATFORM", |pool| {
-        pool["spec"]["platform"]["type"].text().into()
-    }),
+    ("VERSION", |pool| pool.view::<Pool>().status.version),
+    ("PLATFORM", |pool| pool.view::<Pool>().spec.platform.kind),
     ("MACHINES", |pool| state::machines(pool).unwrap_or_default()),
     AGE,
     ("MESSAGE", |pool| State::of_pool(pool).message),
@@ -117,7 +123,14 @@ impl Flags {
             .await?;
         let place = |backup: &Listed| folder.join(&backup.name).to_string();
         if let Some(format) = self.options.output {
-            let item = |backup: &Listed| json!({ "place": place(backup), "uid": backup.uid, "origin": backup.origin, "takenAt": backup.taken_at });
+            let item = |backup: &Listed| {
+                to_json(&Entry {
+                    place: place(backup),
+                    uid: &backup.uid,
+                    origin: &backup.origin,
+                    taken_at: backup.taken_at,
+                })
+            };
             return format.print(&backups.iter().map(item).collect());
         } else if backups.is_empty() {
             output::tell(&format!(
@@ -170,10 +183,11 @@ impl Flags {
         };
         let objects = match (&only.name, self.options.output) {
             (Some(name), Some(format)) => {
-                return format.print_object(management.get(&kind.named(name)).await?);
+                return format.print_object(management.get(&kind.named(name)).await?.into_json());
             }
             (None, Some(format)) => {
-                return format.print_list(management.list(namespace, kind).await?);
+                let all = management.list(namespace, kind).await?.into_iter();
+                return format.print_list(all.map(Live::into_json).collect());
             }
             (Some(name), None) => vec![management.get(&kind.named(name)).await?],
             (None, None) => management.list(namespace, kind).await?,

@@ -1,19 +1,18 @@
 //! `hostplane hibernate` and `hostplane wake`.
 
 use hostplane_api::upkeep::HIBERNATE;
-use serde_json::json;
 
 use crate::options::Options;
 use crate::output::tell;
-use crate::progress::Patience;
-use crate::upkeep::Kept;
+use crate::progress::WaitOptions;
+use crate::upkeep::KubernetesCluster;
 
 #[derive(clap::Args)]
 struct Request {
     /// The HostedCluster
     name: String,
     #[command(flatten)]
-    patience: Patience,
+    waiting: WaitOptions,
     #[command(flatten)]
     options: Options,
 }
@@ -22,24 +21,24 @@ impl Request {
     fn carry_out(self, sleeps: bool) -> anyhow::Result<()> {
         let Self {
             name,
-            patience,
+            waiting,
             options,
         } = self;
         crate::execute(async {
             let management = options.connect().await?;
-            let (cluster, _) = Kept::find(&management, &name).await?;
+            let (cluster, _) = KubernetesCluster::find(&management, &name).await?;
             cluster
-                .annotate(json!({ HIBERNATE: sleeps.then_some("true") }))
+                .annotate(HIBERNATE, sleeps.then_some("true"))
                 .await?;
-            let state = match (sleeps, patience.no_wait) {
+            let state = match (sleeps, waiting.no_wait) {
                 (true, true) => "going into hibernation",
                 (false, true) => "waking",
                 (true, false) => cluster
-                    .wait_until_hibernated(&patience)
+                    .wait_until_hibernated(&waiting)
                     .await
                     .map(|()| "hibernated")?,
                 (false, false) => cluster
-                    .wait_until_available(&patience)
+                    .wait_until_available(&waiting)
                     .await
                     .map(|()| "awake")?,
             };

@@ -6,6 +6,7 @@ use hostplane_engine::kinds;
 use crate::options::Options;
 use crate::output;
 use crate::state::State;
+use crate::views::Cluster;
 
 /// Print the administrator's kubeconfig of a cluster
 #[derive(clap::Args)]
@@ -20,7 +21,7 @@ pub fn run(Flags { name, options }: Flags) -> anyhow::Result<()> {
     crate::execute(async {
         let management = options.connect().await?;
         let cluster = management.get(&kinds::HOSTED_CLUSTER.named(&name)).await?;
-        let secret = cluster["status"]["kubeconfig"]["name"].as_str();
+        let secret = cluster.view::<Cluster>().status.kubeconfig;
         let secret = secret.with_context(|| {
             format!(
                 "cluster {name} has no kubeconfig yet: {}",
@@ -28,7 +29,7 @@ pub fn run(Flags { name, options }: Flags) -> anyhow::Result<()> {
             )
         })?;
         let text = management
-            .secret_entry(&management.namespace, secret, "kubeconfig")
+            .secret_entry(&management.namespace, &secret.name, "kubeconfig")
             .await?;
         // OpenShift's Secret keeps HyperShift's names, which are the same for every cluster.
         output::print_file(

@@ -1,4 +1,8 @@
 //! Commands for people, against a management cluster. Each public module is one of them.
+//!
+//! A command asks and watches, and the operator does the work. So one that is interrupted while it
+//! waits leaves its request standing. It decides by conditions' statuses and reasons and by typed
+//! records; messages are only shown, with whatever could steer a terminal escaped.
 
 pub mod backup;
 pub mod create;
@@ -24,6 +28,7 @@ mod progress;
 mod restoring;
 mod state;
 mod upkeep;
+mod views;
 
 /// Runs a command. Its error may quote the cluster, and is made safe for a terminal.
 fn execute(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {

@@ -2,11 +2,13 @@
 
 use anyhow::{Context, anyhow, ensure};
 use hostplane_api::hosted_cluster::control_plane_namespace;
-use hostplane_engine::object::{self, Fields};
-use hostplane_engine::{Cluster, Kind, Metrics, Namespace, ObjectId, RequestError, kinds};
+use hostplane_engine::{
+    Cluster, Kind, Live, Manifest, Metrics, Namespace, ObjectId, Patch, RequestError, kinds,
+};
 use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::Api;
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::access::Selection;
 
@@ -27,8 +29,8 @@ impl Management {
         })
     }
 
-    pub async fn find(&self, namespace: &str, id: &ObjectId) -> anyhow::Result<Option<Value>> {
-        let found = self.cluster.namespace(namespace).fetch(id).await;
+    pub async fn find(&self, namespace: &str, id: &ObjectId) -> anyhow::Result<Option<Live>> {
+        let found = self.cluster.namespace(namespace).fetch_typed(id).await;
         let found = found.map_err(|error| self.explain(error, format!("read {id}")))?;
         if found.is_none() {
             self.require(id.kind).await?;
@@ -37,7 +39,7 @@ impl Management {
     }
 
     /// From the command's namespace.
-    pub async fn get(&self, id: &ObjectId) -> anyhow::Result<Value> {
+    pub async fn get(&self, id: &ObjectId) -> anyhow::Result<Live> {
         let namespace = &self.namespace;
         self.find(namespace, id)
             .await?
@@ -45,8 +47,12 @@ impl Management {
     }
 
     /// The namespace `""` stands for all of them.
-    pub async fn list(&self, namespace: &str, kind: &Kind) -> anyhow::Result<Vec<Value>> {
-        let list = self.cluster.namespace(namespace).fetch_all(kind).await;
+    pub async fn list(&self, namespace: &str, kind: &'static Kind) -> anyhow::Result<Vec<Live>> {
+        let list = self
+            .cluster
+            .namespace(namespace)
+            .fetch_all_typed(kind)
+            .await;
         let list = list.map_err(|error| self.explain(error, format!("list {}s", kind.name)))?;
         if list.is_empty() {
             self.require(kind).await?;
@@ -55,36 +61,37 @@ impl Management {
     }
 
     /// The objects of this name, in every namespace.
-    pub async fn list_named(&self, kind: &Kind, name: &str) -> anyhow::Result<Vec<Value>> {
-        let list = self.cluster.root().fetch_named(kind, name).await;
+    pub async fn list_named(&self, kind: &'static Kind, name: &str) -> anyhow::Result<Vec<Live>> {
+        let list = self.cluster.root().fetch_named_typed(kind, name).await;
         list.map_err(|error| self.explain(error, format!("list {}s", kind.name)))
     }
 
     /// By server-side apply, in the command's namespace.
-    pub async fn apply(&self, kind: &'static Kind, object: &Value) -> anyhow::Result<()> {
-        let id = kind.named(object.name());
-        self.home()
-            .apply(&id, object)
-            .await
-            .map_err(|error| self.explain(error, format!("apply {id}")))
+    pub async fn apply(&self, manifest: &Manifest) -> anyhow::Result<()> {
+        let applied = self.home().direct().apply(manifest).await;
+        applied.map_err(|error| self.explain(error, format!("apply {}", manifest.id)))
     }
 
-    pub async fn create(&self, kind: &'static Kind, object: Value) -> anyhow::Result<Value> {
-        self.create_in(&self.namespace, kind, object).await
+    pub async fn create(&self, manifest: Manifest) -> anyhow::Result<Live> {
+        self.create_in(&self.namespace, manifest).await
     }
 
-    pub async fn create_in(
+    pub async fn create_in(&self, namespace: &str, manifest: Manifest) -> anyhow::Result<Live> {
+        let action = format!("create {}", manifest.id);
+        let created = self.place(namespace).direct().create(manifest).await;
+        created.map_err(|error| self.explain(error, action))
+    }
+
+    /// An object of that name that exists stays as it is.
+    pub async fn create_if_absent(
         &self,
         namespace: &str,
-        kind: &'static Kind,
-        object: Value,
-    ) -> anyhow::Result<Value> {
-        let action = format!("create {}", kind.named(object.name()));
-        self.cluster
-            .namespace(namespace)
-            .create(kind, object)
-            .await
-            .map_err(|error| self.explain(error, action))
+        manifest: Manifest,
+    ) -> anyhow::Result<()> {
+        match self.create_in(namespace, manifest).await {
+            Err(error) if refusal(&error) != Some(409) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// The command's namespace.
@@ -101,41 +108,24 @@ impl Management {
     }
 
     /// A merge patch, on whichever version of the object there is.
-    pub async fn change(
-        &self,
-        namespace: &str,
-        id: &ObjectId,
-        patch: Value,
-    ) -> anyhow::Result<Value> {
-        self.patch(
-            id.kind,
-            &json!({ "metadata": { "namespace": namespace, "name": id.name } }),
-            patch,
-        )
-        .await
+    pub async fn change(&self, namespace: &str, id: &ObjectId, patch: Patch) -> anyhow::Result<()> {
+        let patched = self.place(namespace).direct().patch_named(id, patch).await;
+        patched.map_err(|error| self.explain(error, format!("change {id}")))
     }
 
-    pub async fn patch(
-        &self,
-        kind: &'static Kind,
-        read: &Value,
-        patch: Value,
-    ) -> anyhow::Result<Value> {
+    /// It fails if the object has changed since it was read.
+    pub async fn patch(&self, live: &Live, patch: Patch) -> anyhow::Result<()> {
         let patched = self
-            .cluster
-            .namespace(read.namespace())
-            .patch(kind, read, patch)
+            .place(live.namespace())
+            .direct()
+            .patch(live, patch)
             .await;
-        patched.map_err(|error| self.explain(error, format!("change {}", kind.named(read.name()))))
+        patched.map_err(|error| self.explain(error, format!("change {}", live.id())))
     }
 
-    pub async fn delete(&self, kind: &'static Kind, read: &Value) -> anyhow::Result<()> {
-        let deleted = self
-            .cluster
-            .namespace(read.namespace())
-            .delete(kind, read)
-            .await;
-        deleted.map_err(|error| self.explain(error, format!("delete {}", kind.named(read.name()))))
+    pub async fn delete(&self, live: &Live) -> anyhow::Result<()> {
+        let deleted = self.place(live.namespace()).direct().delete(live).await;
+        deleted.map_err(|error| self.explain(error, format!("delete {}", live.id())))
     }
 
     /// One entry of a Secret, as text.
@@ -148,7 +138,7 @@ impl Management {
         let id = kinds::SECRET.named(name);
         let secret = self.find(namespace, &id).await?;
         let secret = secret.with_context(|| format!("{id} not found in namespace {namespace}"))?;
-        let bytes = object::data(id.kind, &secret).remove(entry);
+        let bytes = secret.entry(entry);
         let bytes = bytes.with_context(|| format!("{id} has no entry {entry}"))?;
         String::from_utf8(bytes).map_err(|_| anyhow!("the entry {entry} of {id} is not text"))
     }
@@ -195,4 +185,30 @@ pub fn refusal(error: &anyhow::Error) -> Option<u16> {
         Some(RequestError::Refused { code, .. }) => Some(*code),
         _ => None,
     }
+}
+
+/// For an object that is printed as well as created.
+pub fn in_namespace(manifest: Manifest, namespace: &str) -> Manifest {
+    let namespace = manifest.id.kind.is_namespaced.then(|| namespace.into());
+    manifest.set(metadata(ObjectMeta {
+        namespace,
+        ..ObjectMeta::default()
+    }))
+}
+
+/// A patch that fails on a later object of the same name.
+pub fn only_for(live: &Live) -> Patch {
+    let uid = Some(live.uid().into());
+    metadata(ObjectMeta {
+        uid,
+        ..ObjectMeta::default()
+    })
+}
+
+fn metadata(metadata: ObjectMeta) -> Patch {
+    #[derive(Serialize)]
+    struct Fields {
+        metadata: ObjectMeta,
+    }
+    Patch::of(&Fields { metadata })
 }

@@ -3,8 +3,10 @@
 use std::io::{BufRead, IsTerminal, Read, Write};
 
 use anyhow::{Context, ensure};
+use hostplane_engine::to_json;
 use hostplane_runtime::yaml;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -27,8 +29,20 @@ impl Format {
 
     pub fn print_list(self, objects: Vec<Value>) -> anyhow::Result<()> {
         let items: Value = objects.into_iter().map(tidied).collect();
-        self.print(&json!({ "apiVersion": "v1", "kind": "List", "items": items }))
+        self.print(&to_json(&List {
+            api_version: "v1",
+            kind: "List",
+            items,
+        }))
     }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct List {
+    api_version: &'static str,
+    kind: &'static str,
+    items: Value,
 }
 
 fn tidied(mut object: Value) -> Value {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::bail;
-use hostplane_runtime::describe;
+use hostplane_engine::{Blocked, Cause};
 use hostplane_runtime::flags::parse_duration;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -12,7 +12,7 @@ use crate::output::tell;
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
-pub struct Patience {
+pub struct WaitOptions {
     /// How long to wait
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "10m")]
     timeout: Duration,
@@ -29,7 +29,7 @@ pub struct Deadline {
     timeout: Duration,
 }
 
-impl From<Deadline> for Patience {
+impl From<Deadline> for WaitOptions {
     fn from(Deadline { timeout }: Deadline) -> Self {
         Self {
             timeout,
@@ -38,35 +38,26 @@ impl From<Deadline> for Patience {
     }
 }
 
-pub enum Step<T> {
-    Done(T),
-    Waiting(String),
-    /// Waiting is of no use.
-    Failed(String),
-}
-
-impl Patience {
-    /// An error of `check` is a reason to wait, since an API server may be away for a moment.
+impl WaitOptions {
+    /// Repeats `check` while it is blocked, and shows its message as it is. Only a block that is
+    /// invalid ends the wait. A failure does not, since an API server may be away for a moment.
     pub async fn wait_for<T>(
         &self,
         what: &str,
-        mut check: impl AsyncFnMut() -> anyhow::Result<Step<T>>,
+        mut check: impl AsyncFnMut() -> Result<T, Blocked>,
     ) -> anyhow::Result<T> {
         tell(&format!("Waiting for {what}"));
         let (started, mut shown) = (Instant::now(), String::new());
         let polling = async {
             loop {
-                match check()
-                    .await
-                    .unwrap_or_else(|error| Step::Waiting(describe(&*error)))
-                {
-                    Step::Done(value) => return Ok(value),
-                    Step::Failed(why) => bail!(why),
-                    Step::Waiting(why) if why != shown => {
-                        tell(&format!("[{:>3} s] {why}", started.elapsed().as_secs()));
-                        shown = why;
+                match check().await {
+                    Ok(value) => return Ok(value),
+                    Err(why) if why.cause == Cause::Invalid => bail!(why),
+                    Err(Blocked { message, .. }) if message != shown => {
+                        tell(&format!("[{:>3} s] {message}", started.elapsed().as_secs()));
+                        shown = message;
                     }
-                    Step::Waiting(_) => {}
+                    Err(_) => {}
                 }
                 sleep(POLL_INTERVAL).await;
             }

@@ -7,7 +7,7 @@ use crate::options::Options;
 use crate::output::{self, confirm, tell};
 use crate::progress::Deadline;
 use crate::restoring::{Restoring, check_can_begin};
-use crate::upkeep::Kept;
+use crate::upkeep::KubernetesCluster;
 
 /// Rebuild an etcd that has lost its quorum, from the most advanced of its surviving volumes
 #[derive(clap::Args)]
@@ -36,11 +36,11 @@ pub fn run(
     }: Flags,
 ) -> anyhow::Result<()> {
     crate::execute(async {
-        let (management, patience) = (options.connect().await?, deadline.into());
-        let (cluster, hosted) = Kept::find(&management, &name).await?;
+        let (management, waiting) = (options.connect().await?, deadline.into());
+        let (cluster, hosted) = KubernetesCluster::find(&management, &name).await?;
         check_can_begin(&hosted)?;
         let mut recovery = Restoring::create(cluster, None, member).await?;
-        recovery.await_turn(&patience).await?;
+        recovery.await_turn(&waiting).await?;
 
         let founder = recovery
             .status
@@ -59,9 +59,9 @@ pub fn run(
             return recovery.cancel().await.and(Err(refusal));
         }
         recovery.proceed().await?;
-        recovery.await_end(&patience).await?;
+        recovery.await_end(&waiting).await?;
         recovery.check_success()?;
-        cluster.wait_until_available(&patience).await?;
+        cluster.wait_until_available(&waiting).await?;
         tell(&format!("Cluster {name} serves the data of {founder}."));
         Ok(())
     })

@@ -2,18 +2,16 @@
 
 use anyhow::{Context, bail};
 use futures::future::try_join_all;
-use hostplane_api::upkeep::PINNED_IMAGE;
-use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
+use hostplane_api::upkeep::{COMPLETED, Completed, PINNED_IMAGE};
+use hostplane_engine::{Live, Patch, kinds};
 use hostplane_release::Reference;
-use serde_json::{Value, json};
 
 use crate::management::Management;
 use crate::options::Options;
 use crate::output::tell;
-use crate::progress::{Deadline, Patience};
+use crate::progress::{Deadline, WaitOptions};
 use crate::state::{Phase, State};
-use crate::upkeep::{Kept, is_kubernetes, unfinished_rollout};
+use crate::upkeep::{KubernetesCluster, completed, is_kubernetes, unfinished_rollout};
 
 /// Move clusters to another image of Hostplane, a few at a time
 #[derive(clap::Args)]
@@ -47,7 +45,7 @@ pub fn run(
     }: Flags,
 ) -> anyhow::Result<()> {
     crate::execute(async {
-        let (management, patience) = (options.connect().await?, deadline.into());
+        let (management, waiting) = (options.connect().await?, deadline.into());
         let mut clusters = Vec::new();
         if all {
             clusters = management
@@ -56,7 +54,7 @@ pub fn run(
             clusters.retain(is_kubernetes);
         }
         for name in &names {
-            clusters.push(Kept::find(&management, name).await?.1);
+            clusters.push(KubernetesCluster::find(&management, name).await?.1);
         }
         let mut skipped = Vec::new();
         clusters.retain(|hosted| {
@@ -69,7 +67,7 @@ pub fn run(
         for (index, some) in clusters.chunks(batch.into()).enumerate() {
             let moves = some
                 .iter()
-                .map(|hosted| repin(&management, hosted.name(), image.as_deref(), &patience));
+                .map(|hosted| repin(&management, hosted.name(), image.as_deref(), &waiting));
             let untouched = clusters
                 .len()
                 .saturating_sub((index + 1) * usize::from(batch));
@@ -89,7 +87,7 @@ pub fn run(
 }
 
 /// A cluster that is unwell could not show whether the image is good.
-fn reason_to_skip(hosted: &Value) -> Option<String> {
+fn reason_to_skip(hosted: &Live) -> Option<String> {
     let State { phase, message } = State::of_cluster(hosted);
     match phase {
         _ if hosted.annotation(PINNED_IMAGE).is_some() => {
@@ -105,25 +103,27 @@ async fn repin(
     management: &Management,
     name: &str,
     image: Option<&str>,
-    patience: &Patience,
+    waiting: &WaitOptions,
 ) -> anyhow::Result<()> {
-    let cluster = Kept { management, name };
-    cluster
-        .annotate_in(
-            &cluster.inside(),
-            kinds::CONTROL_PLANE,
-            json!({ PINNED_IMAGE: image }),
-        )
-        .await?;
-    let check = |control_plane: &Value| {
-        unfinished_rollout(
-            control_plane,
-            PINNED_IMAGE,
-            control_plane.annotation(PINNED_IMAGE).unwrap_or_default(),
-        )
+    let cluster = KubernetesCluster { management, name };
+    // The operator fills in the record, and keeps one only where it finds one.
+    let record = cluster.control_plane().await?.as_ref().map(completed);
+    let record = Completed {
+        image: None,
+        ..record.unwrap_or_default()
     };
-    cluster.wait(patience, "the rollout", check).await?;
-    let pinned = cluster.control_plane().await?;
+    let patch = Patch::new()
+        .annotation(PINNED_IMAGE, image)
+        .annotation(COMPLETED, record.to_text().as_str());
+    let id = kinds::CONTROL_PLANE.named(name);
+    management.change(&cluster.inside(), &id, patch).await?;
+    let check = |control_plane: &Live| {
+        let pin = control_plane.annotation(PINNED_IMAGE);
+        let is_met = pin.is_some() && completed(control_plane).image.as_deref() == pin;
+        unfinished_rollout(control_plane, is_met)
+    };
+    cluster.wait(waiting, "the rollout", check).await?;
+    let pinned = cluster.control_plane().await?.unwrap_or_default();
     tell(&format!(
         "Cluster {name} runs {}.",
         pinned.annotation(PINNED_IMAGE).unwrap_or_default()

@@ -3,24 +3,31 @@
 use anyhow::{Context, bail, ensure};
 use hostplane_api::restore::{self, Backup, Phase, Spec, Status};
 use hostplane_control_plane::controller::restores::told_by;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{ObjectId, Pause, kinds};
-use serde_json::{Value, json};
+use hostplane_engine::{Blocked, Live, Manifest, ObjectId, Patch, kinds};
+use serde::Serialize;
 
 use crate::output::tell;
-use crate::progress::{Patience, Step};
+use crate::progress::WaitOptions;
 use crate::state::State;
-use crate::upkeep::{Kept, is_hibernating, request_after, require_managed_etcd};
+use crate::upkeep::{KubernetesCluster, is_hibernating, request_after, require_managed_etcd};
 
 pub struct Restoring<'a> {
-    pub cluster: Kept<'a>,
-    pub object: Value,
+    pub cluster: KubernetesCluster<'a>,
+    pub object: Live,
     pub spec: Spec,
     pub status: Status,
 }
 
+/// One field of the spec.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Decision {
+    Proceed(bool),
+    Cancel(bool),
+}
+
 /// For a cluster that exists.
-pub fn check_can_begin(hosted: &Value) -> anyhow::Result<()> {
+pub fn check_can_begin(hosted: &Live) -> anyhow::Result<()> {
     require_managed_etcd(hosted)?;
     ensure!(
         !is_hibernating(hosted),
@@ -28,17 +35,17 @@ pub fn check_can_begin(hosted: &Value) -> anyhow::Result<()> {
         hosted.name()
     );
     ensure!(
-        !Pause::of(hosted, jiff::Timestamp::now()).is_on(),
+        !hosted.pause(jiff::Timestamp::now()).is_on(),
         "spec.pausedUntil: a paused cluster cannot be restored"
     );
     Ok(())
 }
 
 impl<'a> Restoring<'a> {
-    fn read(cluster: Kept<'a>, object: Value) -> anyhow::Result<Self> {
+    fn read(cluster: KubernetesCluster<'a>, object: Live) -> anyhow::Result<Self> {
         let (spec, status) = (
-            hostplane_api::parse(&object, "spec")?,
-            hostplane_api::parse(&object, "status")?,
+            hostplane_api::parse(object.json(), "spec")?,
+            hostplane_api::parse(object.json(), "status")?,
         );
         Ok(Self {
             cluster,
@@ -49,7 +56,7 @@ impl<'a> Restoring<'a> {
     }
 
     /// The oldest first.
-    pub async fn all(cluster: Kept<'a>) -> anyhow::Result<Vec<Self>> {
+    pub async fn all(cluster: KubernetesCluster<'a>) -> anyhow::Result<Vec<Self>> {
         let objects = cluster
             .management
             .list(&cluster.inside(), kinds::RESTORE)
@@ -64,7 +71,7 @@ impl<'a> Restoring<'a> {
 
     /// One that still waits for its command is given up. One that has been told to proceed is an error.
     pub async fn create(
-        cluster: Kept<'a>,
+        cluster: KubernetesCluster<'a>,
         backup: Option<Backup>,
         member: Option<String>,
     ) -> anyhow::Result<Self> {
@@ -89,7 +96,7 @@ impl<'a> Restoring<'a> {
             .find(&inside, &kinds::STATEFUL_SET.named("etcd"))
             .await?
             .unwrap_or_default();
-        let (told, undone) = told_by(&hostplane_engine::Live::new(kinds::STATEFUL_SET, etcd));
+        let (told, undone) = told_by(&etcd.with_view());
         let number = request_after(
             earlier
                 .iter()
@@ -104,30 +111,25 @@ impl<'a> Restoring<'a> {
             proceed: false,
             cancel: false,
         };
-        let object = json!({ "metadata": { "name": restore::name(number) }, "spec": spec });
-        Self::read(
-            cluster,
-            management
-                .create_in(&inside, kinds::RESTORE, object)
-                .await?,
-        )
+        let object = Manifest::with_spec(kinds::RESTORE, &restore::name(number), &spec);
+        Self::read(cluster, management.create_in(&inside, object).await?)
     }
 
     pub fn id(&self) -> ObjectId {
-        kinds::RESTORE.named(self.object.name())
+        self.object.id()
     }
 
     pub async fn proceed(&self) -> anyhow::Result<()> {
-        self.change(json!({ "spec": { "proceed": true } })).await
+        self.change(Decision::Proceed(true)).await
     }
 
     pub async fn cancel(&self) -> anyhow::Result<()> {
-        self.change(json!({ "spec": { "cancel": true } })).await
+        self.change(Decision::Cancel(true)).await
     }
 
     /// Until the operator needs the command.
-    pub async fn await_turn(&mut self, patience: &Patience) -> anyhow::Result<()> {
-        self.follow(patience, "etcd's members", |phase| {
+    pub async fn await_turn(&mut self, waiting: &WaitOptions) -> anyhow::Result<()> {
+        self.follow(waiting, "etcd's members", |phase| {
             phase >= Phase::AwaitingUser
         })
         .await?;
@@ -138,11 +140,11 @@ impl<'a> Restoring<'a> {
         }
     }
 
-    /// Each phase gets the whole of `patience`.
-    pub async fn await_end(&mut self, patience: &Patience) -> anyhow::Result<()> {
+    /// Each phase gets the whole timeout.
+    pub async fn await_end(&mut self, waiting: &WaitOptions) -> anyhow::Result<()> {
         while !self.status.phase.has_ended() {
             let present = self.status.phase;
-            self.follow(patience, awaited(present), |phase| phase != present)
+            self.follow(waiting, awaited(present), |phase| phase != present)
                 .await?;
         }
         Ok(())
@@ -157,48 +159,50 @@ impl<'a> Restoring<'a> {
         }
     }
 
-    async fn change(&self, patch: Value) -> anyhow::Result<()> {
+    async fn change(&self, decision: Decision) -> anyhow::Result<()> {
         self.cluster
             .management
-            .change(self.object.namespace(), &self.id(), patch)
+            .change(
+                self.object.namespace(),
+                &self.id(),
+                Patch::new().spec(&decision),
+            )
             .await
-            .map(drop)
     }
 
     async fn follow(
         &mut self,
-        patience: &Patience,
+        waiting: &WaitOptions,
         what: &str,
         is_reached: impl Fn(Phase) -> bool,
     ) -> anyhow::Result<()> {
-        let Kept { management, name } = self.cluster;
+        let KubernetesCluster { management, name } = self.cluster;
         let check = async || {
             let hosted = management
                 .find(&management.namespace, &kinds::HOSTED_CLUSTER.named(name))
                 .await?;
             let Some(hosted) = hosted.filter(|hosted| !hosted.is_being_deleted()) else {
-                return Ok(Step::Failed(format!("cluster {name} was deleted")));
+                return Err(Blocked::invalid(format!("cluster {name} was deleted")));
             };
             let Some(object) = management.find(self.object.namespace(), &self.id()).await? else {
-                return Ok(Step::Failed(format!(
+                return Err(Blocked::invalid(format!(
                     "{} was deleted, which takes it back",
                     self.id()
                 )));
             };
             let now = Self::read(self.cluster, object).with_context(|| self.id().to_string())?;
-            Ok(match (is_reached(now.status.phase), now.status.since) {
-                (true, _) => Step::Done(now),
-                (false, Some(_)) if now.status.message.is_empty() => {
-                    Step::Waiting(format!("waiting for {what}"))
-                }
-                (false, Some(_)) => Step::Waiting(now.status.message),
-                (false, None) => Step::Waiting(match State::of_cluster(&hosted).message {
+            let why = match (is_reached(now.status.phase), now.status.since) {
+                (true, _) => return Ok(now),
+                (false, Some(_)) if now.status.message.is_empty() => format!("waiting for {what}"),
+                (false, Some(_)) => now.status.message,
+                (false, None) => match State::of_cluster(&hosted).message {
                     why if why.is_empty() => "the operator has not begun".into(),
                     why => why,
-                }),
-            })
+                },
+            };
+            Err(Blocked::waiting(why))
         };
-        *self = patience.wait_for(what, check).await?;
+        *self = waiting.wait_for(what, check).await?;
         if let (Phase::RollingBack, Some(failure)) = (self.status.phase, &self.status.failure) {
             tell(&format!("It has failed: {failure}"));
         }

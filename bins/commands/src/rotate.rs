@@ -7,16 +7,17 @@ use hostplane_api::upkeep::{
     ADMIN_REVOKED, ENCRYPTION_KEY, ESTABLISHED_KEYS, ROLLOUT_COMPLETE, ROTATE_ADMIN,
     ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY, SECRETS_ENCRYPTED, rotated_encryption_key,
 };
-use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
-use serde_json::{Value, json};
+use hostplane_engine::{Blocked, Live, kinds};
 
 use crate::management::refusal;
 use crate::options::Options;
 use crate::output::tell;
-use crate::progress::{Patience, Step};
-use crate::state::{complaint, holds};
-use crate::upkeep::{Kept, is_hibernating, request_after, unfinished_rollout};
+use crate::progress::WaitOptions;
+use crate::state::complaint;
+use crate::upkeep::{
+    KubernetesCluster, completed, is_hibernating, request_after, unfinished_rollout,
+};
+use crate::views::{Cluster, cluster_of};
 
 /// Each stays in the API server's configuration.
 const MAX_ENCRYPTION_KEYS: usize = 200;
@@ -28,7 +29,7 @@ pub struct Flags {
     name: String,
     what: What,
     #[command(flatten)]
-    patience: Patience,
+    waiting: WaitOptions,
     #[command(flatten)]
     options: Options,
 }
@@ -49,13 +50,13 @@ pub fn run(
     Flags {
         name,
         what,
-        patience,
+        waiting,
         options,
     }: Flags,
 ) -> anyhow::Result<()> {
     crate::execute(async {
         let management = options.connect().await?;
-        let (cluster, hosted) = Kept::find(&management, &name).await?;
+        let (cluster, hosted) = KubernetesCluster::find(&management, &name).await?;
         check(&hosted, what)?;
         let key = match what {
             What::Admin => ROTATE_ADMIN,
@@ -74,10 +75,8 @@ pub fn run(
                 .chain(recorded)
                 .filter_map(|number| number.parse().ok()),
         );
-        cluster
-            .annotate(json!({ key: request.to_string() }))
-            .await?;
-        if patience.no_wait || is_hibernating(&hosted) {
+        cluster.annotate(key, Some(&request.to_string())).await?;
+        if waiting.no_wait || is_hibernating(&hosted) {
             let when = if is_hibernating(&hosted) {
                 ", and ends once it is woken"
             } else {
@@ -88,25 +87,18 @@ pub fn run(
             ));
             return Ok(());
         }
-        let check = |control_plane: &Value| match what {
-            What::EncryptionKey => unfinished_in_guest(control_plane, SECRETS_ENCRYPTED, request),
-            What::Certificates | What::Join => {
-                unfinished_rollout(control_plane, key, &request.to_string())
-            }
-            What::Admin => unfinished_rollout(control_plane, key, &request.to_string())
-                .or_else(|| unfinished_in_guest(control_plane, ADMIN_REVOKED, request)),
-        };
-        cluster.wait(&patience, "the rotation", check).await?;
+        let check = |control_plane: &Live| unfinished(control_plane, what, request);
+        cluster.wait(&waiting, "the rotation", check).await?;
         tell(&match what {
             What::Admin => {
-                await_kubeconfig(cluster, &patience).await?;
+                await_kubeconfig(cluster, &waiting).await?;
                 format!(
                     "Earlier admin kubeconfigs are refused. The new one: hostplane kubeconfig {name}{}",
                     options.repeated()
                 )
             }
             What::Join => {
-                await_pools(cluster, &patience, &request.to_string()).await?;
+                await_pools(cluster, &waiting, &request.to_string()).await?;
                 format!(
                     "Earlier user data of cluster {name} is refused. `hostplane user-data` prints the new."
                 )
@@ -121,9 +113,9 @@ pub fn run(
     })
 }
 
-fn check(hosted: &Value, what: What) -> anyhow::Result<()> {
+fn check(hosted: &Live, what: What) -> anyhow::Result<()> {
     if let What::EncryptionKey = what {
-        let has_own = !hosted["spec"]["secretEncryption"].is_null();
+        let has_own = hosted.view::<Cluster>().spec.secret_encryption.is_some();
         ensure!(
             !has_own,
             "spec.secretEncryption names a key of yours, so change it there; docs/guides/rotate-keys.md has the steps"
@@ -147,47 +139,64 @@ fn check(hosted: &Value, what: What) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn unfinished_in_guest(control_plane: &Value, condition: &str, request: u64) -> Option<String> {
-    let said = control_plane
-        .condition(condition)
-        .map(|condition| condition["message"].text());
-    match said.filter(|said| said.ends_with(&request.to_string())) {
-        Some(_) if holds(control_plane, condition) => None,
-        Some(said) => Some(
-            complaint(control_plane, "GuestConfigured")
-                .unwrap_or(said)
-                .into(),
-        ),
-        None => {
-            let idle = "waiting for the next step; if this lasts, the pinned image is too old, and `hostplane repin` helps";
-            Some(
-                complaint(control_plane, ROLLOUT_COMPLETE)
-                    .unwrap_or(idle)
-                    .into(),
-            )
+/// What the rotation waits for. `None` once it is over.
+fn unfinished(control_plane: &Live, what: What, request: u64) -> Option<String> {
+    let completed = completed(control_plane);
+    let (is_met, condition) = match what {
+        What::Certificates => {
+            return unfinished_rollout(control_plane, completed.certificates == Some(request));
         }
+        What::Join => return unfinished_rollout(control_plane, completed.join == Some(request)),
+        What::Admin => (
+            completed.admin == Some(request) && control_plane.holds(ROLLOUT_COMPLETE),
+            ADMIN_REVOKED,
+        ),
+        What::EncryptionKey => (
+            completed.encryption_key == Some(rotated_encryption_key(request)),
+            SECRETS_ENCRYPTED,
+        ),
+    };
+    // The last step of these two is in the guest.
+    if is_met && control_plane.holds(condition) {
+        return None;
     }
+    let said = |name| complaint(control_plane, name);
+    let why = match said(condition) {
+        Some(under_way) => said("GuestConfigured").or(Some(under_way)),
+        None => said(ROLLOUT_COMPLETE).or_else(|| said("GuestConfigured")),
+    };
+    let idle = "waiting for the next step; if this lasts, the pinned image is too old, and `hostplane repin` helps";
+    Some(why.unwrap_or_else(|| idle.into()))
 }
 
-async fn await_pools(cluster: Kept<'_>, patience: &Patience, request: &str) -> anyhow::Result<()> {
+async fn await_pools(
+    cluster: KubernetesCluster<'_>,
+    waiting: &WaitOptions,
+    request: &str,
+) -> anyhow::Result<()> {
     let management = cluster.management;
     let check = async || {
         let pools = management
             .list(&management.namespace, kinds::NODE_POOL)
             .await?;
-        let is_behind = |pool: &&Value| {
-            pool["spec"]["clusterName"] == cluster.name
-                && pool.annotation(ROTATE_JOIN) != Some(request)
+        let is_behind = |pool: &&Live| {
+            cluster_of(pool) == cluster.name && pool.annotation(ROTATE_JOIN) != Some(request)
         };
-        Ok(match pools.iter().find(is_behind) {
-            Some(pool) => Step::Waiting(format!("pool {} still has its old token", pool.name())),
-            None => Step::Done(()),
-        })
+        match pools.iter().find(is_behind) {
+            Some(pool) => Err(Blocked::waiting(format!(
+                "pool {} still has its old token",
+                pool.name()
+            ))),
+            None => Ok(()),
+        }
     };
-    patience.wait_for("the pools", check).await
+    waiting.wait_for("the pools", check).await
 }
 
-async fn await_kubeconfig(cluster: Kept<'_>, patience: &Patience) -> anyhow::Result<()> {
+async fn await_kubeconfig(
+    cluster: KubernetesCluster<'_>,
+    waiting: &WaitOptions,
+) -> anyhow::Result<()> {
     let management = cluster.management;
     let check = async || {
         let original = match management
@@ -195,7 +204,7 @@ async fn await_kubeconfig(cluster: Kept<'_>, patience: &Patience) -> anyhow::Res
             .await
         {
             // An owner has waited for the HostedCluster's conditions, which are written after the copy.
-            Err(error) if refusal(&error) == Some(403) => return Ok(Step::Done(())),
+            Err(error) if refusal(&error) == Some(403) => return Ok(()),
             found => found?,
         };
         let copy = format!("{}-admin-kubeconfig", cluster.name);
@@ -203,11 +212,42 @@ async fn await_kubeconfig(cluster: Kept<'_>, patience: &Patience) -> anyhow::Res
             .secret_entry(&management.namespace, &copy, "kubeconfig")
             .await?
             == original;
-        Ok(if is_copied {
-            Step::Done(())
-        } else {
-            Step::Waiting(format!("Secret {copy} is still the old one"))
-        })
+        match is_copied {
+            true => Ok(()),
+            false => Err(Blocked::waiting(format!(
+                "Secret {copy} is still the old one"
+            ))),
+        }
     };
-    patience.wait_for("the new kubeconfig", check).await
+    waiting.wait_for("the new kubeconfig", check).await
+}
+
+#[cfg(test)]
+mod tests {
+    use hostplane_api::upkeep::COMPLETED;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_rotation_ends_by_the_record_and_not_by_a_message() {
+        let is_over = |what, record: &str| {
+            let message = "hostplane.dev/rotate-admin=7 hostplane.dev/rotate-certificates=7 hostplane.dev/rotate-join=7";
+            let conditions = [ROLLOUT_COMPLETE, ADMIN_REVOKED, SECRETS_ENCRYPTED]
+                .map(|name| json!({ "type": name, "status": "True", "message": message }));
+            let object = json!({ "metadata": { "annotations": { COMPLETED: record } }, "status": { "conditions": conditions } });
+            unfinished(&Live::new(kinds::HOSTED_CLUSTER, object), what, 7).is_none()
+        };
+        let all =
+            r#"{"admin":7,"certificates":7,"join":7,"encryptionKey":"etcd-encryption-key-7"}"#;
+        for what in [
+            What::Admin,
+            What::Certificates,
+            What::Join,
+            What::EncryptionKey,
+        ] {
+            assert!(is_over(what, all));
+            assert!(!is_over(what, &all.replace('7', "6")) && !is_over(what, "unreadable"));
+        }
+    }
 }

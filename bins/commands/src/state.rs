@@ -1,13 +1,14 @@
 //! What the status of an object amounts to.
 
-use hostplane_api::control_plane::Endpoint;
-use hostplane_api::hosted_cluster::scope;
-use hostplane_api::upkeep::HIBERNATED;
+use hostplane_api::hosted_cluster::{SCOPE, UpdateState};
+use hostplane_api::upkeep::{HIBERNATED, ROLLOUT_COMPLETE};
+use hostplane_api::views::AnyCondition;
 use hostplane_api::workers::NodeHealth;
-use hostplane_engine::finalizer;
-use hostplane_engine::object::Fields;
+use hostplane_engine::Live;
+use hostplane_engine::finalizer::FINALIZER;
 use serde::Serialize;
-use serde_json::Value;
+
+use crate::views::{Cluster, Pool};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Phase {
@@ -39,7 +40,7 @@ impl State {
     }
 
     /// Of a HostedCluster or a HostedControlPlane.
-    pub fn of_cluster(object: &Value) -> Self {
+    pub fn of_cluster(object: &Live) -> Self {
         let validity = [
             "ValidConfiguration",
             "ValidReleaseImage",
@@ -49,7 +50,7 @@ impl State {
         Self::of(object, "Available", &validity)
     }
 
-    pub fn of_pool(pool: &Value) -> Self {
+    pub fn of_pool(pool: &Live) -> Self {
         Self::of(
             pool,
             "Ready",
@@ -61,13 +62,13 @@ impl State {
         )
     }
 
-    pub fn of_component(component: &Value) -> Self {
-        let phase = if holds(component, "Available") {
+    pub fn of_component(component: &Live) -> Self {
+        let phase = if component.holds("Available") {
             Phase::Degraded
         } else {
             Phase::Waiting
         };
-        match complaint(component, "RolloutComplete").or(complaint(component, "Available")) {
+        match complaint(component, ROLLOUT_COMPLETE).or(complaint(component, "Available")) {
             Some(why) => Self::new(phase, why),
             None if phase == Phase::Waiting => Self::new(phase, "it has no status yet"),
             None => Self::new(Phase::Ready, ""),
@@ -75,21 +76,21 @@ impl State {
     }
 
     /// From one condition. `None` if it is absent.
-    pub fn of_condition(object: &Value, name: &str) -> Option<Self> {
+    pub fn of_condition(object: &Live, name: &str) -> Option<Self> {
         let condition = object.condition(name)?;
-        let phase = if holds(object, name) {
+        let phase = if object.holds(name) {
             Phase::Ready
         } else {
             Phase::Waiting
         };
-        Some(Self::new(phase, condition["message"].text()))
+        Some(Self::new(phase, condition.message))
     }
 
-    fn of(object: &Value, main: &str, validity: &[&str]) -> Self {
+    fn of(object: &Live, main: &str, validity: &[&str]) -> Self {
         if object.is_being_deleted() {
             return Self::new(Phase::Deleting, deletion(object));
         }
-        if object["status"]["conditions"].items().is_empty() {
+        if object.conditions().is_empty() {
             return Self::new(Phase::Waiting, silence(object));
         }
         if let Some(why) = validity.iter().find_map(|name| complaint(object, name)) {
@@ -98,20 +99,24 @@ impl State {
         if let Some(why) = complaint(object, "ReconciliationActive") {
             return Self::new(Phase::Paused, why);
         }
-        if holds(object, HIBERNATED) {
+        if object.holds(HIBERNATED) {
             return Self::new(Phase::Hibernated, "");
         }
         let failure = complaint(object, "ReconciliationSucceeded");
-        if !holds(object, main) {
+        if !object.holds(main) {
             let why = match (object.condition(main).map(said), failure) {
-                (Some(why), Some(failure)) if !why.contains(failure) => format!("{why}; {failure}"),
-                (why, failure) => why.or(failure).unwrap_or("it has no verdict yet").into(),
+                (Some(why), Some(failure)) if !why.contains(&failure) => {
+                    format!("{why}; {failure}")
+                }
+                (why, failure) => why
+                    .or(failure)
+                    .unwrap_or_else(|| "it has no verdict yet".into()),
             };
             return Self::new(Phase::Waiting, why);
         }
         let degraded = object
             .condition("Degraded")
-            .filter(|_| holds(object, "Degraded"))
+            .filter(AnyCondition::is_true)
             .map(said);
         let nodes = complaint(object, NodeHealth::CONDITION);
         failure
@@ -123,82 +128,68 @@ impl State {
     }
 }
 
-pub fn holds(object: &Value, name: &str) -> bool {
-    object
-        .condition(name)
-        .is_some_and(|condition| condition["status"] == "True")
-}
-
 /// What a False condition says.
-pub fn complaint<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
+pub fn complaint(object: &Live, name: &str) -> Option<String> {
     object
         .condition(name)
-        .filter(|condition| condition["status"] == "False")
+        .filter(AnyCondition::is_false)
         .map(said)
 }
 
-fn said(condition: &Value) -> &str {
-    condition["message"]
-        .as_str()
-        .filter(|text| !text.is_empty())
-        .unwrap_or(condition["reason"].text())
-}
-
-fn deletion(object: &Value) -> String {
-    let finalizers: Vec<_> = object["metadata"]["finalizers"]
-        .items()
-        .iter()
-        .map(Fields::text)
-        .collect();
-    match complaint(object, "HostedClusterDestroyed") {
-        Some(awaited) => awaited.into(),
-        None => format!(
-            "waiting for an operator to release {}",
-            finalizers.join(" and ")
-        ),
+fn said(condition: AnyCondition) -> String {
+    match condition.message.is_empty() {
+        true => condition.reason,
+        false => condition.message,
     }
 }
 
+fn deletion(object: &Live) -> String {
+    complaint(object, "HostedClusterDestroyed").unwrap_or_else(|| {
+        format!(
+            "waiting for an operator to release {}",
+            object.finalizers().join(" and ")
+        )
+    })
+}
+
+/// Empty for one that any operator without a scope takes.
+pub fn scope(object: &Live) -> &str {
+    object.annotation(SCOPE).unwrap_or_default()
+}
+
 /// Why there is no status. An operator's first write is its finalizer.
-fn silence(object: &Value) -> String {
+fn silence(object: &Live) -> String {
     match scope(object) {
-        _ if object["metadata"]["finalizers"]
-            .items()
-            .contains(&finalizer::FINALIZER.into()) =>
-        {
-            "its operator has not reported yet".into()
-        }
+        _ if object.has_finalizer(FINALIZER) => "its operator has not reported yet".into(),
         "" => "no operator has taken it; is `hostplane operator` running?".into(),
         scope => format!("no operator has taken it; is one running with --scope {scope}?"),
     }
 }
 
 /// Of a HostedCluster: that of the last complete rollout.
-pub fn version(cluster: &Value) -> &str {
-    let mut history = cluster["status"]["version"]["history"].items().iter();
-    history
-        .find(|update| update["state"] == "Completed")
-        .map_or("", |update| update["version"].text())
+pub fn version(cluster: &Live) -> String {
+    let mut history = cluster.view::<Cluster>().status.version.history.into_iter();
+    let completed = history.find(|update| update.state == UpdateState::Completed);
+    completed.unwrap_or_default().version
 }
 
-pub fn endpoint(cluster: &Value) -> String {
-    let endpoint = hostplane_api::parse::<Endpoint>(&cluster["status"], "controlPlaneEndpoint");
-    endpoint
-        .ok()
-        .filter(|endpoint| !endpoint.host.is_empty())
-        .map(|endpoint| endpoint.url())
-        .unwrap_or_default()
+pub fn endpoint(cluster: &Live) -> String {
+    let endpoint = cluster.view::<Cluster>().status.control_plane_endpoint;
+    match endpoint.host.is_empty() {
+        true => String::new(),
+        false => endpoint.url(),
+    }
 }
 
 /// A pool's available and wanted machines. `None` where users boot their own.
-pub fn machines(pool: &Value) -> Option<String> {
-    let spec = &pool["spec"];
-    let wanted = match spec.get("autoScaling") {
-        Some(range) => format!("{}-{}", range["min"].count(), range["max"].count()),
-        None => spec["replicas"].count().to_string(),
+pub fn machines(pool: &Live) -> Option<String> {
+    let Pool { spec, status } = pool.view();
+    let wanted = match spec.auto_scaling {
+        Some(range) => format!("{}-{}", range.min, range.max),
+        None => spec.replicas.to_string(),
     };
-    let ready = pool["status"]["replicas"].count();
-    match spec["platform"]["type"].text() {
+    let ready = status.replicas;
+    match spec.platform.kind.as_str() {
         "None" => (ready > 0).then(|| ready.to_string()),
         _ => Some(format!("{ready}/{wanted}")),
     }
@@ -206,15 +197,18 @@ pub fn machines(pool: &Value) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use hostplane_engine::kinds;
+    use serde_json::{Value, json};
 
     use super::*;
 
     fn state(conditions: &[(&str, bool, &str)]) -> (Phase, String) {
         let condition = |(name, holds, message): &(&str, bool, &str)| json!({ "type": name, "status": if *holds { "True" } else { "False" }, "reason": "Why", "message": message });
         let conditions: Value = conditions.iter().map(condition).collect();
-        let State { phase, message } =
-            State::of_cluster(&json!({ "status": { "conditions": conditions } }));
+        let State { phase, message } = State::of_cluster(&Live::new(
+            kinds::HOSTED_CLUSTER,
+            json!({ "status": { "conditions": conditions } }),
+        ));
         (phase, message)
     }
 

@@ -3,17 +3,17 @@
 use hostplane_api::fields::ALL_APPLIED;
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::{BACKUP_KEY_SAVED, ETCD_HAS_ROOM, UP_TO_DATE};
+use hostplane_api::views::Component;
 use hostplane_api::workers::NodeHealth;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Subject, kinds};
+use hostplane_engine::{Live, Subject, kinds, to_json};
 use hostplane_runtime::describe;
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use crate::management::{Management, refusal};
 use crate::options::Options;
 use crate::output;
 use crate::state::{self, Phase, State};
+use crate::views::{Cluster, Pool, cluster_of};
 
 const CONTROL_PLANE: &str = "control plane";
 /// Parts that show only while their condition is False.
@@ -57,7 +57,7 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
     crate::execute(async {
         let tree = survey(&flags.options.connect().await?, &flags.name).await?;
         if let Some(format) = flags.options.output {
-            return format.print(&json!(tree));
+            return format.print(&to_json(&tree));
         }
         let mut rows = Vec::new();
         tree.draw("", "", &mut rows);
@@ -89,14 +89,14 @@ async fn survey(management: &Management, name: &str) -> anyhow::Result<Part> {
         parts.extend(state.map(|state| Part::new(kind, "", state)));
     }
     Ok(Part {
-        version: state::version(&cluster).into(),
+        version: state::version(&cluster),
         endpoint: state::endpoint(&cluster),
         parts,
         ..Part::new("cluster", name, State::of_cluster(&cluster))
     })
 }
 
-async fn inside(management: &Management, cluster: &Value) -> anyhow::Result<Vec<Part>> {
+async fn inside(management: &Management, cluster: &Live) -> anyhow::Result<Vec<Part>> {
     let namespace = management.inside(cluster.name());
     let found = match management
         .find(&namespace, &kinds::CONTROL_PLANE.named(cluster.name()))
@@ -112,8 +112,8 @@ async fn inside(management: &Management, cluster: &Value) -> anyhow::Result<Vec<
         found => found?,
     };
     // Another cluster's name can lead to the same namespace.
-    let is_its = |object: &Value| {
-        object.annotation(CLUSTER).and_then(Subject::parse) == Some(Subject::of(cluster))
+    let is_its = |object: &Live| {
+        object.annotation(CLUSTER).and_then(Subject::parse) == Some(cluster.subject())
     };
     let Some(object) = found.filter(is_its) else {
         let state = match cluster.is_being_deleted() {
@@ -122,8 +122,12 @@ async fn inside(management: &Management, cluster: &Value) -> anyhow::Result<Vec<
         };
         return Ok(vec![Part::new(CONTROL_PLANE, &namespace, state)]);
     };
-    let component = |object: &Value| Part {
-        version: object["status"]["version"].text().into(),
+    let component = |object: &Live| Part {
+        version: object
+            .view::<Component>()
+            .status
+            .version
+            .unwrap_or_default(),
         ..Part::new("component", object.name(), State::of_component(object))
     };
     let components = management
@@ -139,7 +143,7 @@ async fn inside(management: &Management, cluster: &Value) -> anyhow::Result<Vec<
     Ok(with_guest(control_plane, &object))
 }
 
-fn with_guest(control_plane: Part, object: &Value) -> Vec<Part> {
+fn with_guest(control_plane: Part, object: &Live) -> Vec<Part> {
     let guest = State::of_condition(object, "GuestConfigured");
     let unreported = || {
         State::new(
@@ -151,7 +155,7 @@ fn with_guest(control_plane: Part, object: &Value) -> Vec<Part> {
         State::of_condition(object, "DataPlaneConnectionAvailable").unwrap_or_else(unreported);
     let unready =
         state::complaint(object, NodeHealth::CONDITION).map(|why| State::new(Phase::Waiting, why));
-    let count = object["status"]["nodeCount"].as_u64();
+    let count = object.view::<Cluster>().status.node_count;
     let nodes = Part {
         count,
         ..Part::new("nodes", "", unready.unwrap_or(connection))
@@ -164,8 +168,8 @@ fn with_guest(control_plane: Part, object: &Value) -> Vec<Part> {
 }
 
 async fn pools(management: &Management, cluster: &str) -> anyhow::Result<Vec<Part>> {
-    let part = |pool: &Value| Part {
-        version: pool["status"]["version"].text().into(),
+    let part = |pool: &Live| Part {
+        version: pool.view::<Pool>().status.version,
         machines: state::machines(pool),
         parts: Vec::from_iter(
             state::complaint(pool, ALL_APPLIED)
@@ -178,7 +182,7 @@ async fn pools(management: &Management, cluster: &str) -> anyhow::Result<Vec<Par
         .await?;
     Ok(all
         .iter()
-        .filter(|pool| pool["spec"]["clusterName"] == cluster)
+        .filter(|pool| cluster_of(pool) == cluster)
         .map(part)
         .collect())
 }

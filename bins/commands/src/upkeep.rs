@@ -2,29 +2,29 @@
 
 use anyhow::ensure;
 use hostplane_api::hosted_cluster::CLUSTER;
-use hostplane_api::upkeep::{HIBERNATE, HIBERNATED, ROLLOUT_COMPLETE};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, Subject, kinds};
+use hostplane_api::upkeep::{COMPLETED, Completed, HIBERNATE, HIBERNATED, ROLLOUT_COMPLETE};
+use hostplane_api::views::ControlPlane;
+use hostplane_engine::{Blocked, Live, Patch, Subject, kinds};
 use hostplane_release::Profile;
-use serde_json::{Value, json};
 
 use crate::management::{Management, refusal};
-use crate::progress::{Patience, Step};
-use crate::state::{Phase, State, complaint, holds};
+use crate::progress::WaitOptions;
+use crate::state::{Phase, State, complaint};
+use crate::views::Cluster;
 
 /// How often a status must say the same before it counts.
 const ATTEMPTS: u8 = 10;
 
 /// A cluster of the Kubernetes profile.
 #[derive(Clone, Copy)]
-pub struct Kept<'a> {
+pub struct KubernetesCluster<'a> {
     pub management: &'a Management,
     pub name: &'a str,
 }
 
-impl<'a> Kept<'a> {
+impl<'a> KubernetesCluster<'a> {
     /// Also returns the HostedCluster.
-    pub async fn find(management: &'a Management, name: &'a str) -> anyhow::Result<(Self, Value)> {
+    pub async fn find(management: &'a Management, name: &'a str) -> anyhow::Result<(Self, Live)> {
         let (cluster, hosted) = Self::find_even_if_deleted(management, name).await?;
         ensure!(
             !hosted.is_being_deleted(),
@@ -37,7 +37,7 @@ impl<'a> Kept<'a> {
     pub async fn find_even_if_deleted(
         management: &'a Management,
         name: &'a str,
-    ) -> anyhow::Result<(Self, Value)> {
+    ) -> anyhow::Result<(Self, Live)> {
         let hosted = management.get(&kinds::HOSTED_CLUSTER.named(name)).await?;
         ensure!(
             is_kubernetes(&hosted),
@@ -51,47 +51,29 @@ impl<'a> Kept<'a> {
         self.management.inside(self.name)
     }
 
-    /// Null while there is none. Another cluster's, in a namespace of the same name, does not count.
-    pub async fn control_plane(self) -> anyhow::Result<Value> {
+    /// `None` while there is none. Another cluster's, in a namespace of the same name, does not count.
+    pub async fn control_plane(self) -> anyhow::Result<Option<Live>> {
         let found = self
             .management
             .find(&self.inside(), &kinds::CONTROL_PLANE.named(self.name))
             .await?;
         let owner = Subject::new(&self.management.namespace, self.name).to_string();
-        Ok(found
-            .filter(|object| object.annotation(CLUSTER) == Some(&owner))
-            .unwrap_or_default())
+        Ok(found.filter(|object| object.annotation(CLUSTER) == Some(&owner)))
     }
 
-    /// Of the HostedCluster. Null removes one.
-    pub async fn annotate(self, annotations: Value) -> anyhow::Result<()> {
-        self.annotate_in(
-            &self.management.namespace,
-            kinds::HOSTED_CLUSTER,
-            annotations,
-        )
-        .await
-    }
-
-    pub async fn annotate_in(
-        self,
-        namespace: &str,
-        kind: &'static Kind,
-        annotations: Value,
-    ) -> anyhow::Result<()> {
-        let patch = json!({ "metadata": { "annotations": annotations } });
-        self.management
-            .change(namespace, &kind.named(self.name), patch)
-            .await
-            .map(drop)
+    /// Of the HostedCluster. `None` removes it.
+    pub async fn annotate(self, key: &str, value: Option<&str>) -> anyhow::Result<()> {
+        let (management, id) = (self.management, kinds::HOSTED_CLUSTER.named(self.name));
+        let patch = Patch::new().annotation(key, value);
+        management.change(&management.namespace, &id, patch).await
     }
 
     /// Waits until `check` has nothing to say about the control plane. Gives up if only the user can help.
     pub async fn wait(
         self,
-        patience: &Patience,
+        waiting: &WaitOptions,
         what: &str,
-        check: impl Fn(&Value) -> Option<String>,
+        check: impl Fn(&Live) -> Option<String>,
     ) -> anyhow::Result<()> {
         let mut obstacles = 0;
         let step = async || {
@@ -101,15 +83,18 @@ impl<'a> Kept<'a> {
                 .find(&self.management.namespace, &id)
                 .await?
             else {
-                return Ok(Step::Failed(format!("cluster {} was deleted", self.name)));
+                return Err(Blocked::invalid(format!(
+                    "cluster {} was deleted",
+                    self.name
+                )));
             };
             let control_plane = match self.control_plane().await {
                 // An owner may not read it. The HostedCluster has its conditions too, a moment later.
                 Err(error) if refusal(&error) == Some(403) => hosted.clone(),
-                found => found?,
+                found => found?.unwrap_or_default(),
             };
             let Some(why) = check(&control_plane) else {
-                return Ok(Step::Done(()));
+                return Ok(());
             };
             let state = State::of_cluster(&hosted);
             let is_stuck = matches!(
@@ -118,79 +103,76 @@ impl<'a> Kept<'a> {
             );
             // The status may be that of a moment ago.
             obstacles = if is_stuck { obstacles + 1 } else { 0 };
-            Ok(match obstacles {
-                0 => Step::Waiting(why),
-                1..ATTEMPTS => Step::Waiting(state.message),
-                _ => Step::Failed(format!(
+            Err(match obstacles {
+                0 => Blocked::waiting(why),
+                1..ATTEMPTS => Blocked::waiting(state.message),
+                _ => Blocked::invalid(format!(
                     "the request stands, but cannot be carried out: {}",
                     state.message
                 )),
             })
         };
-        patience
+        waiting
             .wait_for(&format!("{what} of cluster {}", self.name), step)
             .await
     }
 
-    pub async fn wait_until_hibernated(self, patience: &Patience) -> anyhow::Result<()> {
-        let check = |control_plane: &Value| {
-            let is_asleep = holds(control_plane, HIBERNATED)
+    pub async fn wait_until_hibernated(self, waiting: &WaitOptions) -> anyhow::Result<()> {
+        let check = |control_plane: &Live| {
+            let is_asleep = control_plane.holds(HIBERNATED)
                 && control_plane.annotation(HIBERNATE) == Some("true");
             (!is_asleep).then(|| awaited(control_plane, HIBERNATED))
         };
-        self.wait(patience, "the last pod", check).await
+        self.wait(waiting, "the last pod", check).await
     }
 
-    pub async fn wait_until_available(self, patience: &Patience) -> anyhow::Result<()> {
-        let check = |control_plane: &Value| {
+    pub async fn wait_until_available(self, waiting: &WaitOptions) -> anyhow::Result<()> {
+        let check = |control_plane: &Live| {
             // A cluster that is about to stop is still available.
             let is_awake = !is_hibernating(control_plane)
                 && control_plane
                     .condition(HIBERNATED)
-                    .is_none_or(|state| state["reason"] == hostplane_api::AS_EXPECTED);
-            (!(is_awake && holds(control_plane, "Available")))
+                    .is_none_or(|state| state.reason == hostplane_api::AS_EXPECTED);
+            (!(is_awake && control_plane.holds("Available")))
                 .then(|| awaited(control_plane, "Available"))
         };
-        self.wait(patience, "the API server", check).await
+        self.wait(waiting, "the API server", check).await
     }
 }
 
-pub fn is_kubernetes(hosted: &Value) -> bool {
-    Profile::of(hosted["spec"]["release"]["image"].text()) == Profile::Kubernetes
+pub fn is_kubernetes(hosted: &Live) -> bool {
+    Profile::of(&hosted.view::<Cluster>().spec.release.image) == Profile::Kubernetes
 }
 
-pub fn require_managed_etcd(hosted: &Value) -> anyhow::Result<()> {
+pub fn require_managed_etcd(hosted: &Live) -> anyhow::Result<()> {
     ensure!(
-        hosted["spec"]["etcd"]["managementType"] != "Unmanaged",
+        !hosted.view::<ControlPlane>().has_unmanaged_etcd(),
         "the etcd of cluster {} is unmanaged, so its backups are yours",
         hosted.name()
     );
     Ok(())
 }
 
-pub fn is_hibernating(hosted: &Value) -> bool {
+pub fn is_hibernating(hosted: &Live) -> bool {
     hosted.annotation(HIBERNATE) == Some("true")
 }
 
 /// What a condition says while it does not hold.
-pub fn awaited(control_plane: &Value, condition: &str) -> String {
+pub fn awaited(control_plane: &Live, condition: &str) -> String {
     let said =
         complaint(control_plane, condition).filter(|said| *said != hostplane_api::AS_EXPECTED);
-    said.unwrap_or("the operator has not begun").into()
+    said.unwrap_or_else(|| "the operator has not begun".into())
 }
 
-/// `None` once every pod is as it should be for this value of the annotation.
-pub fn unfinished_rollout(control_plane: &Value, key: &str, value: &str) -> Option<String> {
-    let met = control_plane
-        .condition(ROLLOUT_COMPLETE)
-        .filter(|_| holds(control_plane, ROLLOUT_COMPLETE));
-    let is_met = met.is_some_and(|met| {
-        met["message"]
-            .text()
-            .split(' ')
-            .any(|word| word.split_once('=') == Some((key, value)))
-    });
-    (!is_met).then(|| awaited(control_plane, ROLLOUT_COMPLETE))
+/// The requests that the operator has carried out.
+pub fn completed(control_plane: &Live) -> Completed {
+    Completed::read(control_plane.annotation(COMPLETED))
+}
+
+/// `None` once the request is met, and every pod is as it should be.
+pub fn unfinished_rollout(control_plane: &Live, is_met: bool) -> Option<String> {
+    let is_finished = is_met && control_plane.holds(ROLLOUT_COMPLETE);
+    (!is_finished).then(|| awaited(control_plane, ROLLOUT_COMPLETE))
 }
 
 /// The time, unless another machine's clock was ahead of ours.

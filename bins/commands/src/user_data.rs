@@ -2,12 +2,13 @@
 
 use anyhow::Context;
 use hostplane_api::node_pool::{USER_DATA, USER_DATA_ENTRY, user_data_copy};
-use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
+use hostplane_api::views::AnyCondition;
+use hostplane_engine::{Live, kinds};
 
 use crate::options::Options;
 use crate::output;
-use crate::state::{self, Phase, State};
+use crate::state::{Phase, State};
+use crate::views::cluster_of;
 
 /// Print the Ignition config with which a machine joins a pool
 #[derive(clap::Args)]
@@ -47,19 +48,22 @@ pub fn run(
             .filter(|copy| copy.annotation(USER_DATA) == Some(secret))
         {
             Some(copy) => (management.namespace.clone(), copy.name()),
-            None => (
-                management.inside(pool["spec"]["clusterName"].text()),
-                secret,
-            ),
+            None => (management.inside(&cluster_of(&pool)), secret),
         };
         let user_data = management
             .secret_entry(&namespace, secret, USER_DATA_ENTRY)
             .await?;
         // Nodes that are not Ready say nothing against the user data.
-        let is_about_nodes = state::complaint(&pool, "AllNodesHealthy") == Some(&message);
-        if phase != Phase::Ready && !is_about_nodes {
+        if phase != Phase::Ready && !(phase == Phase::Waiting && waits_only_for_nodes(&pool)) {
             output::tell(&format!("Warning: pool {name} is {phase:?}: {message}"));
         }
         output::print_file(&user_data, options.output)
     })
+}
+
+/// Such a pool is not Ready for the very reason that its Nodes are not healthy.
+fn waits_only_for_nodes(pool: &Live) -> bool {
+    let reason = |name| Some(pool.condition(name).filter(AnyCondition::is_false)?.reason);
+    let of_nodes = reason("AllNodesHealthy");
+    of_nodes.is_some() && of_nodes == reason("Ready") && reason("ReconciliationSucceeded").is_none()
 }

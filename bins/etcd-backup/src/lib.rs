@@ -10,7 +10,7 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
 use hostplane_backup::{Key, Series, Store, Taken, agreed_snapshot, key_secret};
-use hostplane_engine::{Cluster, Metrics, Namespace, kinds, object};
+use hostplane_engine::{Cluster, Metrics, Namespace, kinds};
 use hostplane_etcd::TlsFiles;
 use hostplane_runtime::flags::Pairs;
 use hostplane_runtime::{kube_client, print, signals};
@@ -148,10 +148,10 @@ async fn copy_credentials(inside: Namespace<'_>, folder: &Path) -> anyhow::Resul
         kinds::CONFIG_MAP.named("etcd-ca"),
     ] {
         let live = inside
-            .fetch(&id)
+            .fetch_typed::<()>(&id)
             .await?
             .with_context(|| format!("{id} is missing"))?;
-        for (name, content) in object::data(id.kind, &live) {
+        for (name, content) in live.data() {
             fs::write(folder.join(name), content)?;
         }
     }

@@ -23,12 +23,15 @@ struct Seal {
     checksum: u32,
 }
 
+/// What is wrong with data that could be read.
+pub struct Damage(pub String);
+
 /// Why the data must not be served, if there is a reason.
 pub async fn before_start(peers: &Peers<'_>) -> anyhow::Result<Option<String>> {
     let volume = peers.member.volume();
     let records = match verdict(read(volume))? {
         Ok(records) => records,
-        Err(why) => return Ok(Some(why)),
+        Err(Damage(why)) => return Ok(Some(why)),
     };
     let seal = Note::Seal
         .read(&volume.data())?
@@ -46,7 +49,9 @@ pub async fn before_start(peers: &Peers<'_>) -> anyhow::Result<Option<String>> {
 }
 
 pub fn of_log(volume: Volume) -> anyhow::Result<Option<String>> {
-    Ok(verdict(Log::read(&volume.data().join(LOG)))?.err())
+    Ok(verdict(Log::read(&volume.data().join(LOG)))?
+        .err()
+        .map(|Damage(why)| why))
 }
 
 /// Call this once etcd has stopped.
@@ -64,12 +69,12 @@ pub fn read(volume: Volume) -> anyhow::Result<Records> {
 }
 
 /// Tells data that is damaged from a disk that fails.
-pub fn verdict<T>(outcome: anyhow::Result<T>) -> anyhow::Result<Result<T, String>> {
+pub fn verdict<T>(outcome: anyhow::Result<T>) -> anyhow::Result<Result<T, Damage>> {
     match outcome {
         Err(error) if error.is::<io::Error>() => {
             Err(error.context("cannot read the member's data"))
         }
-        outcome => Ok(outcome.map_err(|error| describe(&*error))),
+        outcome => Ok(outcome.map_err(|error| Damage(describe(&*error)))),
     }
 }
 

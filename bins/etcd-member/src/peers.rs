@@ -12,7 +12,7 @@ use crate::etcd::Cluster;
 use crate::flags::{MAX_MEMBERS, Member, Ordinal};
 
 /// A member without a quorum accepts a connection, and then says nothing.
-const PATIENCE: Duration = Duration::from_secs(3);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Peers<'a> {
     pub member: &'a Member,
@@ -57,7 +57,7 @@ impl Peers<'_> {
                 return false;
             };
             matches!(
-                timeout(PATIENCE, TcpStream::connect(address.to_string())).await,
+                timeout(ANSWER_TIMEOUT, TcpStream::connect(address.to_string())).await,
                 Ok(Ok(_))
             )
         };
@@ -127,9 +127,9 @@ impl Peers<'_> {
             let mut connection = self.member.connect(ordinal).await?;
             connection.read_with_quorum().await.map(|()| connection)
         };
-        timeout(PATIENCE, ask)
+        timeout(ANSWER_TIMEOUT, ask)
             .await
-            .map_err(|_| anyhow!("etcd-{ordinal} gave no answer within {PATIENCE:?}"))?
+            .map_err(|_| anyhow!("etcd-{ordinal} gave no answer within {ANSWER_TIMEOUT:?}"))?
     }
 
     async fn own_entry(

@@ -9,7 +9,7 @@ use hostplane_etcd::snapshot;
 use hostplane_etcd::wal::Log;
 use hostplane_runtime::describe;
 
-use crate::damage;
+use crate::damage::{self, Damage};
 use crate::etcd::Program;
 use crate::flags::Member;
 use crate::restore::{self, Arrival};
@@ -26,7 +26,7 @@ pub fn survey(member: &Member) -> anyhow::Result<Survivor> {
     let records = damage::read(volume).context("its database does not load")?;
     let (term, index, newest, of_log) = match log(member)? {
         Ok(log) => (log.term, log.index, log.last_file, None),
-        Err(why) => {
+        Err(Damage(why)) => {
             let flaw =
                 format!("only its database counts, which may lack the last writes, since {why}");
             (0, records.applied_index, data.join(DATABASE), Some(flaw))
@@ -67,9 +67,9 @@ pub async fn snapshot(program: &Program<'_>, output: impl Write) -> anyhow::Resu
     outcome.map_err(|error| anyhow!("cannot replay its log: {}", describe(&*error)))
 }
 
-fn log(member: &Member) -> anyhow::Result<Result<Log, String>> {
+fn log(member: &Member) -> anyhow::Result<Result<Log, Damage>> {
     if !member.volume().has_log()? {
-        return Ok(Err("its log is gone".into()));
+        return Ok(Err(Damage("its log is gone".into())));
     }
     damage::verdict(Log::read(&member.volume().data().join(LOG)))
 }

@@ -11,7 +11,7 @@ use crate::health::Findings;
 use crate::volume::{SNAPSHOTS, files_in};
 
 const INTERVAL: Duration = Duration::from_secs(4);
-const PATIENCE: Duration = Duration::from_secs(5);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 const STOPPED_LIMIT: Duration = Duration::from_secs(10);
 const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 /// It answers no read meanwhile.
@@ -29,7 +29,7 @@ pub async fn until_frozen(member: &Member, pid: Option<Pid>, findings: &Findings
             return "a signal has stopped it".into();
         }
         let is_first = connection.is_none();
-        match timeout(PATIENCE, ask(member, &mut connection, findings)).await {
+        match timeout(ANSWER_TIMEOUT, ask(member, &mut connection, findings)).await {
             // It serves no client before it has loaded its data and had a quorum.
             Err(_) if is_first => connection = None,
             Err(_) => {
@@ -57,6 +57,7 @@ async fn ask(
         Some(connection) => connection,
         None => connection.insert(member.connect(member.ordinal()?).await?),
     };
+    // etcd gives its alarms as types only through its quorum, which this must not depend on.
     findings.set_space_alarm(
         connection
             .status()

@@ -1,18 +1,24 @@
 //! The hosted cluster that `up` creates.
 
 use anyhow::Context;
-use hostplane_api::hosted_cluster::control_plane_namespace;
+use hostplane_api::control_plane::{PublishedService, ServiceName};
+use hostplane_api::hosted_cluster::{ReleaseImage, control_plane_namespace};
+use hostplane_api::upkeep::PINNED_IMAGE;
+use hostplane_api::views::read;
 use hostplane_api::workers::{ClusterSettings, SETTINGS_ENTRY};
+use hostplane_engine::{Blocked, Kind, Manifest, Patch, kinds, to_json};
 use hostplane_runtime::yaml;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::hosted::HostedCluster;
 use crate::images::Images;
-use crate::kubectl::{self, Kubectl};
+use crate::kubectl::Kubectl;
 use crate::management::Published;
 use crate::network::MANAGEMENT;
 use crate::operator;
-use crate::progress::Check;
+use crate::progress::starting;
+use crate::views::{Entries, Object, Workload};
 
 pub const NAME: &str = "example";
 pub const NAMESPACE: &str = "clusters";
@@ -26,9 +32,27 @@ fn manifest() -> anyhow::Result<Vec<Value>> {
     yaml::documents(text)
 }
 
-fn of_kind<'a>(objects: &'a mut [Value], kind: &str) -> anyhow::Result<&'a mut Value> {
-    let found = objects.iter_mut().find(|object| object["kind"] == kind);
-    found.with_context(|| format!("{MANIFEST} has no {kind}"))
+/// The part of the HostedCluster's spec that is read and changed.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Services {
+    services: Vec<PublishedService>,
+}
+
+#[derive(Serialize)]
+struct Release {
+    release: ReleaseImage,
+}
+
+fn of_kind<'a>(objects: &'a mut [Value], kind: &Kind) -> anyhow::Result<&'a mut Value> {
+    let is_it = |object: &&mut Value| read::<Object<(), ()>>(object).kind == kind.name;
+    let found = objects.iter_mut().find(is_it);
+    found.with_context(|| format!("{MANIFEST} has no {}", kind.name))
+}
+
+fn services(objects: &mut [Value]) -> anyhow::Result<Services> {
+    let cluster = of_kind(objects, kinds::HOSTED_CLUSTER)?;
+    Ok(read::<Object<Services, ()>>(cluster).spec)
 }
 
 fn in_control_plane() -> String {
@@ -36,19 +60,11 @@ fn in_control_plane() -> String {
 }
 
 pub fn published() -> anyhow::Result<Published> {
-    let mut objects = manifest()?;
-    let mut services = of_kind(&mut objects, "HostedCluster")?["spec"]["services"]
-        .as_array()
+    let node_port = services(&mut manifest()?)?
+        .services
         .into_iter()
-        .flatten();
-    let node_port = services
-        .find(|entry| entry["service"] == "APIServer")
-        .and_then(|entry| {
-            entry["servicePublishingStrategy"]["nodePort"]["port"]
-                .as_u64()?
-                .try_into()
-                .ok()
-        })
+        .find(|entry| entry.service == ServiceName::ApiServer)
+        .and_then(|entry| entry.strategy.node_port?.port)
         .with_context(|| format!("{MANIFEST} gives the API server no node port"))?;
     Ok(Published {
         cluster: NAME,
@@ -59,21 +75,27 @@ pub fn published() -> anyhow::Result<Published> {
 /// Server-side apply leaves alone what the operator and the user have added since the last time.
 pub fn create(kubectl: &Kubectl, images: &Images) -> anyhow::Result<()> {
     let mut objects = manifest()?;
-    for kind in ["HostedCluster", "NodePool"] {
-        of_kind(&mut objects, kind)?["spec"]["release"]["image"] =
-            images.api_server.to_string().into();
-    }
-    let cluster = of_kind(&mut objects, "HostedCluster")?;
-    // The operator would keep the pods on the build that first made them.
-    cluster["metadata"]["annotations"]["hostplane.dev/image"] = images.hostplane.to_string().into();
-    for service in cluster["spec"]["services"]
-        .as_array_mut()
-        .into_iter()
-        .flatten()
-    {
-        if let Some(address) = service.pointer_mut("/servicePublishingStrategy/nodePort/address") {
-            *address = MANAGEMENT.to_string().into();
+    let mut published = services(&mut objects)?;
+    for entry in &mut published.services {
+        if let Some(node_port) = &mut entry.strategy.node_port {
+            node_port.address = MANAGEMENT.to_string();
         }
+    }
+    let release = ReleaseImage {
+        image: images.api_server.to_string(),
+    };
+    let of_pool = Patch::new().spec(&Release { release });
+    // Without the pin, the operator would keep the pods on the build that first made them.
+    let of_cluster = of_pool
+        .clone()
+        .spec(&published)
+        .annotation(PINNED_IMAGE, images.hostplane.to_string().as_str());
+    for (kind, changes) in [
+        (kinds::HOSTED_CLUSTER, of_cluster),
+        (kinds::NODE_POOL, of_pool),
+    ] {
+        let object = of_kind(&mut objects, kind)?;
+        *object = Manifest::of(kind, NAME, object).set(changes).body;
     }
     kubectl
         .apply(NAME, &objects)
@@ -85,35 +107,33 @@ pub fn find(management: &Kubectl) -> anyhow::Result<HostedCluster<'_>> {
 }
 
 /// Whether every component runs as last specified.
-pub fn is_rolled_out(management: &Kubectl) -> anyhow::Result<Check> {
+pub fn is_rolled_out(management: &Kubectl) -> Result<(), Blocked> {
     management.rolled_out(&[&in_control_plane(), "deployments,statefulsets"])
 }
 
 /// Whether each add-on that the cluster asks for is there, and runs as last specified.
-pub fn add_ons_run(management: &Kubectl, hosted: &Kubectl) -> anyhow::Result<Check> {
-    let settings = management.get(&[
+pub fn add_ons_run(management: &Kubectl, hosted: &Kubectl) -> Result<(), Blocked> {
+    let settings: Entries = management.get(&[
         &in_control_plane(),
         "configmap",
         ClusterSettings::CONFIG_MAP,
     ])?;
-    let settings: ClusterSettings = serde_json::from_str(
-        settings["data"][SETTINGS_ENTRY]
-            .as_str()
-            .unwrap_or_default(),
-    )?;
-    let wanted = serde_json::to_value(settings.add_ons.keys().collect::<Vec<_>>())?;
-    let workloads = hosted.list(&["--namespace=kube-system", "deployments,daemonsets"])?;
+    let settings = settings.data.get(SETTINGS_ENTRY).map_or("", String::as_str);
+    let settings: ClusterSettings = serde_json::from_str(settings).map_err(Blocked::failed)?;
+    let wanted: Vec<_> = settings.add_ons.keys().map(to_json).collect();
+    let workloads =
+        hosted.list::<Workload>(&["--namespace=kube-system", "deployments,daemonsets"])?;
     let runs = |name: &str| {
-        workloads.iter().any(|workload| {
-            workload["metadata"]["name"] == name && kubectl::is_rolled_out(workload)
-        })
+        workloads
+            .iter()
+            .any(|one| one.metadata.name == name && one.is_rolled_out())
     };
-    let names = wanted
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str);
-    Ok(Check::starting(names.filter(|name| !runs(name))))
+    starting(
+        wanted
+            .iter()
+            .filter_map(Value::as_str)
+            .filter(|name| !runs(name)),
+    )
 }
 
 /// The state of the control plane and of the operator, for an error message.

@@ -4,16 +4,19 @@ use std::fmt;
 
 use anyhow::{Context, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use hostplane_api::control_plane::{Endpoint, LocalReference};
 use hostplane_api::hosted_cluster::control_plane_namespace;
 use hostplane_api::node_pool::USER_DATA;
+use hostplane_api::views::AnyCondition;
+use hostplane_engine::Blocked;
 use hostplane_runtime::yaml;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::kubectl::{self, Kubectl};
+use crate::kubectl::Kubectl;
 use crate::network::MANAGEMENT;
-use crate::progress::Check;
 use crate::state_dir::StateDir;
+use crate::views::{Cluster, Entries, Pool};
 
 /// How the names of a pool's conditions begin that are False for a fault, and not for a state.
 const POOL_FAULTS: [&str; 5] = [
@@ -47,24 +50,22 @@ pub struct UserData {
 pub struct HostedCluster<'a> {
     management: &'a Kubectl,
     pub id: ClusterId,
-    object: Value,
+    object: Cluster,
 }
 
 impl<'a> HostedCluster<'a> {
     fn all(management: &'a Kubectl) -> anyhow::Result<Vec<Self>> {
-        let cluster = |object: Value| {
-            let id = serde_json::from_value(object["metadata"].clone())?;
-            Ok(Self {
-                management,
-                id,
-                object,
-            })
+        let cluster = |object: Cluster| Self {
+            management,
+            id: ClusterId {
+                namespace: object.metadata.namespace.clone(),
+                name: object.metadata.name.clone(),
+                uid: object.metadata.uid.clone(),
+            },
+            object,
         };
-        management
-            .list(&["hostedclusters", "--all-namespaces"])?
-            .into_iter()
-            .map(cluster)
-            .collect()
+        let all = management.list(&["hostedclusters", "--all-namespaces"])?;
+        Ok(all.into_iter().map(cluster).collect())
     }
 
     pub fn named(management: &'a Kubectl, namespace: &str, name: &str) -> anyhow::Result<Self> {
@@ -80,7 +81,7 @@ impl<'a> HostedCluster<'a> {
 
     /// `None` if it has been deleted.
     pub fn with_id(management: &'a Kubectl, id: &ClusterId) -> anyhow::Result<Option<Self>> {
-        let is_live = |cluster: &Self| cluster.object["metadata"]["deletionTimestamp"].is_null();
+        let is_live = |cluster: &Self| cluster.object.metadata.deletion_timestamp.is_none();
         Ok(Self::all(management)?
             .into_iter()
             .find(|cluster| cluster.id == *id)
@@ -88,17 +89,13 @@ impl<'a> HostedCluster<'a> {
     }
 
     /// What the operator says of it.
-    pub fn is_available(&self) -> Check {
-        let available = kubectl::condition(&self.object, "Available");
-        if available["status"] == "True" {
-            return Check::Ready;
+    pub fn is_available(&self) -> Result<(), Blocked> {
+        let mut conditions = self.object.status.conditions.iter();
+        match conditions.find(|condition| condition.name == "Available") {
+            Some(available) if available.is_true() => Ok(()),
+            Some(available) => Err(Blocked::waiting(&available.message)),
+            None => Err(Blocked::waiting("the operator has not reported yet")),
         }
-        Check::Waiting(
-            available["message"]
-                .as_str()
-                .unwrap_or("the operator has not reported yet")
-                .to_owned(),
-        )
     }
 
     /// The admin kubeconfig, with a way from the host that every client can take.
@@ -108,9 +105,9 @@ impl<'a> HostedCluster<'a> {
 
     /// The admin kubeconfig, with a way from the host that needs no port of its own.
     pub fn kubeconfig(&self, dir: &StateDir) -> anyhow::Result<String> {
-        if let Some(host) = self.object["status"]["controlPlaneEndpoint"]["host"].as_str() {
+        if let Some(Endpoint { host, .. }) = &self.object.status.control_plane_endpoint {
             ensure!(
-                host == MANAGEMENT.to_string(),
+                *host == MANAGEMENT.to_string(),
                 "{} is published at {host}, but only node ports at {MANAGEMENT} can be reached here",
                 self.id
             );
@@ -123,11 +120,11 @@ impl<'a> HostedCluster<'a> {
     }
 
     fn kubeconfig_with(&self, setting: &str, value: &str) -> anyhow::Result<String> {
-        let Some(secret) = self.object["status"]["kubeconfig"]["name"].as_str() else {
+        let Some(LocalReference { name: secret }) = &self.object.status.kubeconfig else {
             bail!(
                 "{} has no kubeconfig yet{}",
                 self.id,
-                complaints(&self.object, |kind| kind == "Available")
+                complaints(&self.object.status.conditions, |kind| kind == "Available")
             );
         };
         let text = self.secret_entry(&self.id.namespace, secret, "kubeconfig")?;
@@ -147,16 +144,11 @@ impl<'a> HostedCluster<'a> {
     /// Without a name: of the cluster's only pool, or of the one that has the cluster's name.
     pub fn user_data(&self, pool: Option<&str>) -> anyhow::Result<UserData> {
         let id = &self.id;
-        let mut pools = self
+        let mut pools: Vec<Pool> = self
             .management
             .list(&["nodepools", &format!("--namespace={}", id.namespace)])?;
-        pools.retain(|pool| pool["spec"]["clusterName"] == id.name);
-        let name_of = |pool: &Value| {
-            pool["metadata"]["name"]
-                .as_str()
-                .unwrap_or_default()
-                .to_owned()
-        };
+        pools.retain(|pool| pool.spec.cluster_name == id.name);
+        let name_of = |pool: &Pool| pool.metadata.name.clone();
         let known = listed(pools.iter().map(name_of));
         let wanted = match (pool, &pools[..]) {
             (None, []) => bail!("{id} has no NodePool; `hostplane create nodepool` makes one"),
@@ -166,11 +158,11 @@ impl<'a> HostedCluster<'a> {
         let Some(found) = pools.iter().find(|pool| name_of(pool) == wanted) else {
             bail!("{id} has no NodePool {wanted}; with --pool, choose one of: {known}");
         };
-        let Some(secret) = found["metadata"]["annotations"][USER_DATA].as_str() else {
+        let Some(secret) = found.metadata.annotations.get(USER_DATA) else {
             let matters = |kind: &str| POOL_FAULTS.iter().any(|start| kind.starts_with(start));
             bail!(
                 "the NodePool {wanted} has no user data{}",
-                complaints(found, matters)
+                complaints(&found.status.conditions, matters)
             );
         };
         Ok(UserData {
@@ -184,12 +176,12 @@ impl<'a> HostedCluster<'a> {
     }
 
     fn secret_entry(&self, namespace: &str, name: &str, entry: &str) -> anyhow::Result<String> {
-        let secret = self.management.get(&[
+        let secret: Entries = self.management.get(&[
             &format!("--namespace={namespace}"),
             &format!("secret/{name}"),
         ])?;
         let decoded = |encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok();
-        let text = secret["data"][entry].as_str().and_then(decoded);
+        let text = secret.data.get(entry).and_then(decoded);
         text.with_context(|| format!("the Secret {namespace}/{name} has no text in {entry}"))
     }
 }
@@ -201,16 +193,11 @@ fn listed(names: impl Iterator<Item = String>) -> String {
 }
 
 /// The False conditions that `matter`, for the end of an error message.
-fn complaints(object: &Value, matter: impl Fn(&str) -> bool) -> String {
-    let conditions = object["status"]["conditions"]
-        .as_array()
-        .into_iter()
-        .flatten();
+fn complaints(conditions: &[AnyCondition], matter: impl Fn(&str) -> bool) -> String {
     let quoted: Vec<_> = conditions
-        .filter(|condition| condition["status"] == "False")
-        .filter_map(|condition| Some((condition["type"].as_str()?, condition["message"].as_str()?)))
-        .filter(|(kind, _)| matter(kind))
-        .map(|(kind, message)| format!("{kind} is False: {message}"))
+        .iter()
+        .filter(|condition| condition.is_false() && matter(&condition.name))
+        .map(|condition| format!("{} is False: {}", condition.name, condition.message))
         .collect();
     if quoted.is_empty() {
         ", and no condition says why yet".to_owned()

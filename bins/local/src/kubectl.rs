@@ -6,11 +6,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Context;
-use serde_json::{Value, json};
+use hostplane_api::views::{View, read};
+use hostplane_engine::Blocked;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::progress::Check;
+use crate::progress::starting;
 use crate::state_dir::{self, StateDir};
+use crate::views::Workload;
 use crate::{files, logs, tools};
 
 /// The server checks the fields of an apply. To do so itself, kubectl would download every schema.
@@ -71,36 +75,41 @@ impl Kubectl {
         tools::output(self.command().args(arguments))
     }
 
-    pub fn get(&self, arguments: &[&str]) -> anyhow::Result<Value> {
+    pub fn get<V: View>(&self, arguments: &[&str]) -> anyhow::Result<V> {
         let text = self.run(["get", "--output=json"].iter().chain(arguments))?;
-        serde_json::from_str(&text).context("kubectl printed no JSON")
+        Ok(read(&printed(&text)?))
     }
 
     /// `None` if there is no such object.
-    pub fn find(&self, arguments: &[&str]) -> anyhow::Result<Option<Value>> {
+    pub fn find<V: View>(&self, arguments: &[&str]) -> anyhow::Result<Option<V>> {
         let text = self.run(
             ["get", "--output=json", "--ignore-not-found"]
                 .iter()
                 .chain(arguments),
         )?;
         (!text.is_empty())
-            .then(|| serde_json::from_str(&text))
+            .then(|| Ok(read(&printed(&text)?)))
             .transpose()
-            .context("kubectl printed no JSON")
     }
 
-    pub fn list(&self, arguments: &[&str]) -> anyhow::Result<Vec<Value>> {
-        serde_json::from_value(self.get(arguments)?["items"].take())
-            .context("kubectl printed no list")
+    pub fn list<V: View>(&self, arguments: &[&str]) -> anyhow::Result<Vec<V>> {
+        let items = self.get::<List>(arguments)?.items;
+        Ok(items
+            .context("kubectl printed no list")?
+            .iter()
+            .map(read)
+            .collect())
     }
 
     /// Applies objects, and keeps them as `NAME.json` for people to read.
     pub fn apply(&self, name: &str, objects: &[Value]) -> anyhow::Result<()> {
         let file = self.manifests.join(format!("{name}.json"));
-        files::write_json(
-            &file,
-            &json!({ "apiVersion": "v1", "kind": "List", "items": objects }),
-        )?;
+        let list = List {
+            api_version: "v1".into(),
+            items: Some(objects.into()),
+            kind: "List".into(),
+        };
+        files::write_json(&file, &list)?;
         // As a flag's value, the path would be split at its commas.
         self.apply_in(&self.manifests, &format!("--filename={name}.json"))
     }
@@ -114,12 +123,12 @@ impl Kubectl {
     }
 
     /// Whether these Deployments, StatefulSets and DaemonSets run as last specified.
-    pub fn rolled_out(&self, arguments: &[&str]) -> anyhow::Result<Check> {
-        let workloads = self.list(arguments)?;
-        let behind = workloads.iter().filter(|workload| !is_rolled_out(workload));
-        Ok(Check::starting(behind.filter_map(|workload| {
-            workload["metadata"]["name"].as_str()
-        })))
+    pub fn rolled_out(&self, arguments: &[&str]) -> Result<(), Blocked> {
+        let workloads = self.list::<Workload>(arguments)?;
+        let behind = workloads
+            .iter()
+            .filter(|workload| !workload.is_rolled_out());
+        starting(behind.map(|workload| workload.metadata.name.as_str()))
     }
 
     /// A namespace's pods and latest warnings, for an error message.
@@ -139,46 +148,26 @@ impl Kubectl {
     }
 
     /// Whether the API server says that it is ready.
-    pub fn ping(&self) -> Check {
+    pub fn ping(&self) -> Result<(), Blocked> {
         match self.run(["get", "--raw=/readyz", "--request-timeout=3s"]) {
-            Ok(_) => Check::Ready,
+            Ok(_) => Ok(()),
             // The cause differs with each try, so it stays out of the first line, which progress shows.
-            Err(cause) => Check::Waiting(format!(
+            Err(cause) => Err(Blocked::waiting(format!(
                 "the API server is not ready\n{:.300}",
                 cause.to_string()
-            )),
+            ))),
         }
     }
 }
 
-pub fn is_rolled_out(workload: &Value) -> bool {
-    let count = |field: &str| workload["status"][field].as_u64().unwrap_or(0);
-    let (wanted, counts) = if workload["kind"] == "DaemonSet" {
-        (
-            count("desiredNumberScheduled"),
-            [
-                "currentNumberScheduled",
-                "updatedNumberScheduled",
-                "numberReady",
-            ],
-        )
-    } else {
-        (
-            workload["spec"]["replicas"].as_u64().unwrap_or(1),
-            ["replicas", "updatedReplicas", "readyReplicas"],
-        )
-    };
-    workload["status"]["observedGeneration"] == workload["metadata"]["generation"]
-        && counts.into_iter().all(|field| count(field) == wanted)
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct List {
+    api_version: String,
+    items: Option<Vec<Value>>,
+    kind: String,
 }
 
-/// The entry of `status.conditions` that has this type; null if there is none.
-pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    let mut conditions = object["status"]["conditions"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    conditions
-        .find(|condition| condition["type"] == kind)
-        .unwrap_or(&Value::Null)
+fn printed(text: &str) -> anyhow::Result<Value> {
+    serde_json::from_str(text).context("kubectl printed no JSON")
 }

@@ -22,6 +22,7 @@ mod pause;
 mod progress;
 mod state_dir;
 mod tools;
+mod views;
 mod web;
 mod workers;
 

@@ -1,6 +1,7 @@
 //! Our operator, installed from `deploy/`.
 
 use anyhow::Context;
+use hostplane_engine::Blocked;
 use hostplane_runtime::yaml;
 use serde_json::json;
 
@@ -8,7 +9,6 @@ use crate::files::{self, Access};
 use crate::images::Images;
 use crate::kubectl::Kubectl;
 use crate::mirror;
-use crate::progress::Check;
 use crate::state_dir::{self, StateDir};
 
 const NAMESPACE: &str = "hostplane";
@@ -82,7 +82,7 @@ pub fn free_leases(kubectl: &Kubectl) -> anyhow::Result<()> {
     })
 }
 
-pub fn is_rolled_out(kubectl: &Kubectl) -> anyhow::Result<Check> {
+pub fn is_rolled_out(kubectl: &Kubectl) -> Result<(), Blocked> {
     kubectl.rolled_out(&["deployments", &format!("--namespace={NAMESPACE}")])
 }
 

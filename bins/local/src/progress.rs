@@ -6,38 +6,23 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
+use hostplane_engine::Blocked;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// A reason that passes sooner than this is not worth a line.
 const QUIET_TIME: Duration = Duration::from_secs(3);
 
-/// The answer to "is it there yet?". An error instead means that waiting is of no use.
-pub enum Check {
-    Ready,
-    Waiting(String),
+/// Takes a failure to find out as a reason to wait.
+pub fn or_waiting(check: Result<(), Blocked>) -> Result<(), Blocked> {
+    check.map_err(|why| Blocked::waiting(why.message))
 }
 
-impl Check {
-    /// Takes a failure to find out as a reason to wait.
-    pub fn or_waiting(attempt: anyhow::Result<Self>) -> Self {
-        attempt.unwrap_or_else(|error| Self::Waiting(format!("{error:#}")))
-    }
-
-    /// Ready if there are no names.
-    pub fn starting<'a>(names: impl Iterator<Item = &'a str>) -> Self {
-        match &names.collect::<Vec<_>>()[..] {
-            [] => Self::Ready,
-            names => Self::Waiting(format!("starting: {}", names.join(", "))),
-        }
-    }
-
-    /// Makes the next check only if this one is ready.
-    pub fn and_then(self, next: impl FnOnce() -> anyhow::Result<Self>) -> anyhow::Result<Self> {
-        match self {
-            Self::Ready => next(),
-            waiting => Ok(waiting),
-        }
+/// Waits unless there are no names.
+pub fn starting<'a>(names: impl Iterator<Item = &'a str>) -> Result<(), Blocked> {
+    match &names.collect::<Vec<_>>()[..] {
+        [] => Ok(()),
+        names => Err(Blocked::waiting(format!("starting: {}", names.join(", ")))),
     }
 }
 
@@ -78,13 +63,13 @@ impl Progress {
         );
     }
 
-    /// Repeats `check` until it is ready, and now and then shows why it is not. If time runs out,
-    /// the error ends with the `diagnosis`.
+    /// Repeats `check` while it waits, and now and then shows its message as it is. A failure ends
+    /// the wait. If time runs out, the error ends with the `diagnosis`.
     pub fn wait_for(
         &self,
         what: &str,
         limit: Duration,
-        mut check: impl FnMut() -> anyhow::Result<Check>,
+        mut check: impl FnMut() -> Result<(), Blocked>,
         diagnosis: impl FnOnce() -> String,
     ) -> anyhow::Result<()> {
         self.say(&format!("Waiting for {what}"));
@@ -97,8 +82,9 @@ impl Progress {
                 !self.interrupted.load(Ordering::Relaxed),
                 "interrupted while waiting for {what}"
             );
-            let Check::Waiting(reason) = outcome? else {
-                return Ok(());
+            let reason = match outcome {
+                Err(why) if why.is_waiting() => why.message,
+                ended => return Ok(ended?),
             };
             if Instant::now() >= deadline {
                 bail!(

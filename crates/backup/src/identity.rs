@@ -4,14 +4,10 @@ use anyhow::{Context, ensure};
 use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ENCRYPTION_KEY, ESTABLISHED_KEYS};
 use hostplane_control_plane::certificates::ADMIN_SIGNER;
 use hostplane_control_plane::recipes::encryption::{ListedKey, is_further_key, listed_keys};
-use hostplane_engine::object::{Fields, data};
 use hostplane_engine::{Data, Namespace, kinds};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::contents::{portable, portable_service};
-use crate::views::{Portable, view};
-use crate::{Contents, kind_of};
+use crate::{Contents, Saved};
 
 const ENTRY: &str = "identity.json";
 /// A Secret holds 1 MiB.
@@ -22,8 +18,8 @@ const MAX_BYTES: usize = 1_000_000;
 pub struct Identity {
     /// The names of the keys among `objects`. The rest is what the user put into the namespace.
     established: Vec<String>,
-    pub objects: Vec<Value>,
-    pub services: Vec<Value>,
+    pub objects: Vec<Saved>,
+    pub services: Vec<Saved>,
 }
 
 impl Identity {
@@ -41,16 +37,10 @@ impl Identity {
 
     /// What the namespace has now in the place of each of these.
     pub fn counterpart(&self, namespace: Namespace) -> Self {
-        let object = |saved: &Value| {
-            Some(portable(
-                kind_of(saved),
-                &namespace.get(&kind_of(saved).named(saved.name()))?,
-            ))
-        };
-        let service = |saved: &Value| {
-            Some(portable_service(
-                &namespace.get(&kinds::SERVICE.named(saved.name()))?,
-            ))
+        let object = |saved: &Saved| Some(Saved::of(&namespace.get_typed::<()>(&saved.id())?));
+        let service = |saved: &Saved| {
+            let id = kinds::SERVICE.named(saved.name());
+            Some(Saved::of_service(&namespace.get_typed::<()>(&id)?))
         };
         Self {
             established: self.established.clone(),
@@ -60,7 +50,7 @@ impl Identity {
     }
 
     /// All but the keys that encrypt, of which a cluster can have any number side by side.
-    pub fn exclusive(&self) -> impl Iterator<Item = &Value> {
+    pub fn exclusive(&self) -> impl Iterator<Item = &Saved> {
         let encrypts = |name: &str| {
             [ENCRYPTION_KEY, ENCRYPTION_CONFIG].contains(&name) || is_further_key(name)
         };
@@ -69,18 +59,16 @@ impl Identity {
             .filter(move |object| !encrypts(object.name()))
     }
 
-    /// Whether the Secrets that `find` gives are another cluster's.
-    pub fn is_contradicted(&self, find: impl Fn(&str) -> Option<Value>) -> bool {
-        let entries = |secret: &Value| view::<Portable>(secret).data;
-        let differs =
-            |key: &Value| find(key.name()).is_some_and(|other| entries(&other) != entries(key));
+    /// Whether the Secrets whose entries `find` gives are another cluster's.
+    pub fn is_contradicted(&self, find: impl Fn(&str) -> Option<Data>) -> bool {
+        let differs = |key: &Saved| find(key.name()).is_some_and(|other| other != key.data());
         self.exclusive()
             .filter(|object| self.is_lasting(object))
             .any(differs)
     }
 
     /// Whether it is a key that never changes in a cluster's life. The administrator's authority may be rotated.
-    pub fn is_lasting(&self, object: &Value) -> bool {
+    pub fn is_lasting(&self, object: &Saved) -> bool {
         self.is_key(object) && object.name() != ADMIN_SIGNER.secret
     }
 
@@ -91,7 +79,7 @@ impl Identity {
             .iter()
             .find(|object| object.name() == ENCRYPTION_CONFIG);
         configuration
-            .map(|secret| listed_keys(&data(kinds::SECRET, secret)))
+            .map(|secret| listed_keys(&secret.data()))
             .unwrap_or_default()
     }
 
@@ -108,9 +96,7 @@ impl Identity {
             json.len() <= MAX_BYTES,
             "the cluster's keys exceed {MAX_BYTES} bytes"
         );
-        let names = left_out
-            .iter()
-            .map(|object| kind_of(object).named(object.name()).to_string());
+        let names = left_out.iter().map(|object| object.id().to_string());
         Ok(([(ENTRY.into(), json)].into(), names.collect()))
     }
 
@@ -131,8 +117,8 @@ impl Identity {
             .with_context(|| format!("its entry {ENTRY} is unreadable"))
     }
 
-    fn is_key(&self, object: &Value) -> bool {
-        kind_of(object) == kinds::SECRET
+    fn is_key(&self, object: &Saved) -> bool {
+        object.id().kind == kinds::SECRET
             && self.established.iter().any(|name| name == object.name())
     }
 }

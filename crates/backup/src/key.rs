@@ -1,7 +1,7 @@
 //! The key of a cluster's backups.
 
 use anyhow::{Context, anyhow};
-use hostplane_engine::{Data, Namespace, ObjectId, kinds, object};
+use hostplane_engine::{Data, Namespace, ObjectId, kinds};
 
 const ENTRY: &str = "key";
 /// Of the Secret's name, after the cluster's.
@@ -66,13 +66,11 @@ impl Key {
     pub async fn fetch(home: Namespace<'_>, cluster: &str) -> anyhow::Result<Option<Self>> {
         let id = key_secret(cluster);
         let secret = home
-            .fetch(&id)
+            .fetch_typed::<()>(&id)
             .await
             .with_context(|| format!("cannot read {id}"))?;
         secret
-            .map(|secret| {
-                Self::from_entries(&object::data(id.kind, &secret)).context(id.to_string())
-            })
+            .map(|secret| Self::from_entries(&secret.data()).context(id.to_string()))
             .transpose()
     }
 }

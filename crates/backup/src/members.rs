@@ -5,13 +5,11 @@ use std::time::Duration;
 
 use anyhow::Context;
 use hostplane_api::member::CONTAINER;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Exec, Namespace, kinds};
+use hostplane_api::views::Pod;
+use hostplane_engine::{Exec, Live, Namespace, kinds};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::views::{ContainerStatus, PodSpec, PodStatus, Spec, Status, view};
 use crate::{Contents, Members};
 
 const LONGEST_ANSWER: usize = 16 << 10;
@@ -85,11 +83,11 @@ impl Pods<'_> {
     ) -> anyhow::Result<()> {
         let pod = self
             .0
-            .fetch(&kinds::POD.named(member))
+            .fetch_typed(&kinds::POD.named(member))
             .await?
             .filter(runs)
             .context("it does not run")?;
-        let containers = view::<Spec<PodSpec>>(&pod).spec.containers;
+        let containers = pod.into_view().spec.containers;
         let launcher = containers.into_iter().next().unwrap_or_default().command;
         let command = launcher
             .into_iter()
@@ -129,11 +127,15 @@ impl Members for Pods<'_> {
     async fn names(&self) -> anyhow::Result<Vec<String>> {
         let mut pods = self
             .0
-            .fetch_all(kinds::POD)
+            .fetch_all_typed(kinds::POD)
             .await
             .context("cannot list etcd's pods")?;
         pods.retain(runs);
-        pods.sort_by_key(|pod| !container(pod).ready);
+        pods.sort_by_key(|pod| {
+            !pod.status
+                .container(CONTAINER)
+                .is_some_and(|etcd| etcd.ready)
+        });
         Ok(pods.iter().map(|pod| pod.name().into()).collect())
     }
 
@@ -144,16 +146,9 @@ impl Members for Pods<'_> {
 }
 
 /// Whether it is a member's pod, in which a job can run.
-pub fn runs(pod: &Value) -> bool {
+pub fn runs(pod: &Live<Pod>) -> bool {
+    let etcd = pod.status.container(CONTAINER);
     pod.label("app") == Some(CONTAINER)
         && !pod.is_being_deleted()
-        && container(pod).state.running.is_some()
-}
-
-fn container(pod: &Value) -> ContainerStatus {
-    let statuses = view::<Status<PodStatus>>(pod).status.container_statuses;
-    statuses
-        .into_iter()
-        .find(|status| status.name == CONTAINER)
-        .unwrap_or_default()
+        && etcd.is_some_and(|etcd| etcd.state.running.is_some())
 }

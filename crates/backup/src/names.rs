@@ -1,6 +1,5 @@
 //! The names of backups, which tell whose they are and when they were taken.
 
-use hostplane_engine::object::Fields;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;

@@ -99,19 +99,33 @@ impl Exec<'_> {
         let code = causes
             .iter()
             .find(|cause| cause.reason.as_deref() == Some("ExitCode"));
-        let complaint = String::from_utf8_lossy(&complaint);
-        match (
-            code.and_then(|code| code.message.as_deref()),
-            complaint.rsplit_once("Error: "),
-        ) {
-            (Some("1"), Some((_, verdict))) => Err(Verdict(verdict.trim().into()).into()),
+        let complaint = without_logs(&String::from_utf8_lossy(&complaint));
+        match code.and_then(|code| code.message.as_deref()) {
+            Some("1") if !complaint.is_empty() => Err(Verdict(complaint).into()),
             _ => Err(anyhow!(ended.message.unwrap_or_default())),
         }
     }
+}
+
+/// What a program of ours has written for people. Its log lines are JSON objects, and the label
+/// that a terminal shows before an error would be out of place within another message.
+fn without_logs(stderr: &str) -> String {
+    let lines = stderr.lines().filter(|line| !line.starts_with('{'));
+    let text = lines.collect::<Vec<_>>().join("\n");
+    text.trim_start_matches("Error: ").trim().into()
 }
 
 async fn within<T>(limit: Duration, step: impl Future<Output = T>) -> anyhow::Result<T> {
     timeout(limit, step)
         .await
         .map_err(|_| anyhow!("nothing moved for {limit:?}"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_verdict_is_shown_without_the_log() {
+        let stderr = "{\"msg\":\"Error: early\"}\nError: no room: Error: 28\n";
+        assert_eq!(super::without_logs(stderr), "no room: Error: 28");
+    }
 }

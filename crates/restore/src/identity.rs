@@ -4,11 +4,14 @@ use anyhow::{Context, ensure};
 use hostplane_api::hypershift;
 use hostplane_api::restore::name;
 use hostplane_api::upkeep::{DECRYPTION_KEY, ESTABLISHED_KEYS};
-use hostplane_backup::{Contents, Identity, Key, kind_of};
+use hostplane_api::views::Service;
+use hostplane_backup::{Contents, Identity, Key, Saved};
 use hostplane_control_plane::node_ports;
-use hostplane_engine::object::{Fields, data, encode_data};
-use hostplane_engine::{Data, Namespace, ObjectId, RequestError, hash, kinds, patch};
-use serde_json::{Value, json};
+use hostplane_engine::{
+    Blocked, Data, Live, Manifest, Namespace, ObjectId, Patch, RequestError, hash, kinds,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 /// The entries of that Secret, and the names of the user's own objects that did not fit in.
 pub fn secret_entries(contents: &Contents, key: &Key) -> anyhow::Result<(Data, Vec<String>)> {
@@ -27,12 +30,13 @@ fn former(number: u64) -> ObjectId {
 }
 
 fn entries(namespace: Namespace, id: &ObjectId) -> anyhow::Result<Data> {
-    Ok(data(
-        id.kind,
-        &namespace
-            .get(id)
-            .with_context(|| format!("waiting for {id}"))?,
-    ))
+    let secret = namespace.get_typed::<()>(id);
+    Ok(secret.ok_or_else(|| Blocked::waiting(id))?.data())
+}
+
+/// Whether the namespace has the keys of another cluster than `identity`.
+fn is_foreign_to(namespace: Namespace, identity: &Identity) -> bool {
+    identity.is_contradicted(|name| entries(namespace, &kinds::SECRET.named(name)).ok())
 }
 
 fn read(namespace: Namespace, id: &ObjectId) -> anyhow::Result<Identity> {
@@ -45,16 +49,15 @@ pub(crate) fn backup_key(namespace: Namespace, number: u64) -> anyhow::Result<St
 
 /// Whether the backup is of an earlier cluster of the same name.
 pub(crate) fn replaces_keys(namespace: Namespace, number: u64) -> anyhow::Result<bool> {
-    Ok(read(namespace, &given(number))?
-        .is_contradicted(|name| namespace.get(&kinds::SECRET.named(name))))
+    Ok(is_foreign_to(namespace, &read(namespace, &given(number))?))
 }
 
-/// The operator starts and stops no pod of a cluster that has lost a key. The inner error says why one cannot come back.
+/// The operator starts and stops no pod of a cluster that has lost a key. If one cannot come back, the restore is invalid.
 pub(crate) async fn return_lost_keys(
     namespace: Namespace<'_>,
-    control_plane: &Value,
+    control_plane: &Live,
     number: u64,
-) -> anyhow::Result<Result<(), String>> {
+) -> Result<(), Blocked> {
     let (saved, is_other) = (
         read(namespace, &given(number))?,
         replaces_keys(namespace, number)?,
@@ -71,17 +74,31 @@ pub(crate) async fn return_lost_keys(
         .find(|name| is_other || saved.objects.iter().all(|key| key.name() != **name))
     {
         let advice = "take a backup that has it, or delete the cluster and restore without --force";
-        return Ok(Err(format!(
+        return Err(Blocked::invalid(format!(
             "the cluster has lost Secret {name}, which this backup lacks; {advice}"
         )));
     }
     // What the user had put beside them may have gone the same way.
     for object in saved.objects.iter().filter(|_| !lost.is_empty()) {
-        if !namespace.has(&kind_of(object).named(object.name())) {
-            namespace.create(kind_of(object), object.clone()).await?;
+        let id = object.id();
+        if !namespace.has(&id) {
+            namespace
+                .create_typed::<()>(object.manifest(id.kind))
+                .await?;
         }
     }
-    Ok(Ok(()))
+    Ok(())
+}
+
+#[derive(Serialize)]
+struct KeySecret<'a> {
+    data: KeyEntry<'a>,
+}
+
+#[derive(Serialize)]
+struct KeyEntry<'a> {
+    /// In base64, as the API server's configuration has it.
+    key: &'a str,
 }
 
 /// Call this while no pod runs. It returns what could not be had.
@@ -89,12 +106,10 @@ pub(crate) async fn take_on(namespace: Namespace<'_>, number: u64) -> anyhow::Re
     let (saved, id) = (read(namespace, &given(number))?, former(number));
     if !namespace.has(&id) {
         // No owner, so that it outlasts any way of deleting the restore; the mark keeps it out of backups.
-        let metadata =
-            json!({ "name": id.name, "annotations": { hypershift!("desired-state-hash"): "" } });
-        let entries = encode_data(id.kind, &saved.counterpart(namespace).into_entries()?.0);
-        namespace
-            .create(id.kind, json!({ "metadata": metadata, "data": entries }))
-            .await?;
+        let entries = saved.counterpart(namespace).into_entries()?.0;
+        let secret = Manifest::with_data(id.kind, &id.name, &entries)
+            .annotation(hypershift!("desired-state-hash"), "");
+        namespace.create_typed::<()>(secret).await?;
     }
     let before = read(namespace, &id)?;
     if is_other(&saved, &before) {
@@ -109,12 +124,9 @@ pub(crate) async fn take_on(namespace: Namespace<'_>, number: u64) -> anyhow::Re
     {
         let id = kinds::SECRET.named(format!("{DECRYPTION_KEY}{}", hash::of_text(&key.name)));
         if !namespace.has(&id) {
-            namespace
-                .create(
-                    id.kind,
-                    json!({ "metadata": { "name": id.name }, "data": { "key": key.secret } }),
-                )
-                .await?;
+            let data = KeyEntry { key: &key.secret };
+            let secret = Manifest::of(id.kind, &id.name, &KeySecret { data });
+            namespace.create_typed::<()>(secret).await?;
         }
     }
     move_ports(namespace, &saved).await
@@ -129,7 +141,7 @@ pub(crate) async fn give_back(
         return Ok(Vec::new());
     }
     let before = read(namespace, &former(number))?;
-    if before.is_contradicted(|name| namespace.get(&kinds::SECRET.named(name))) {
+    if is_foreign_to(namespace, &before) {
         replace_keys(namespace, &before).await?;
     }
     move_ports(namespace, &before).await
@@ -138,10 +150,10 @@ pub(crate) async fn give_back(
 pub(crate) async fn remove_secrets(namespace: Namespace<'_>, number: u64) -> anyhow::Result<()> {
     for secret in [given(number), former(number)]
         .iter()
-        .filter_map(|id| namespace.get(id))
+        .filter_map(|id| namespace.get_typed::<()>(id))
         .collect::<Vec<_>>()
     {
-        patch::delete(namespace, kinds::SECRET, &secret).await?;
+        namespace.delete_typed(&secret).await?;
     }
     Ok(())
 }
@@ -152,7 +164,7 @@ fn is_other(saved: &Identity, before: &Identity) -> bool {
             .objects
             .iter()
             .find(|key| key.name() == name)
-            .cloned()
+            .map(Saved::data)
     })
 }
 
@@ -161,41 +173,74 @@ async fn replace_keys(namespace: Namespace<'_>, identity: &Identity) -> anyhow::
     let mut objects: Vec<_> = identity.exclusive().collect();
     objects.sort_by_key(|object| identity.is_lasting(object));
     for object in objects {
-        let (kind, live) = (
-            kind_of(object),
-            namespace.get(&kind_of(object).named(object.name())),
-        );
-        match live {
-            Some(live) => drop(
-                patch::converge(namespace, kind, &live, &json!({ "data": object["data"] })).await?,
+        let id = object.id();
+        match namespace.get_typed::<()>(&id) {
+            Some(mut live) => {
+                let entries = Patch::new().data(id.kind, &object.data());
+                namespace.update(&mut live, &entries).await?;
+            }
+            None => drop(
+                namespace
+                    .create_typed::<()>(object.manifest(id.kind))
+                    .await?,
             ),
-            None => drop(namespace.create(kind, object.clone()).await?),
         }
     }
     Ok(())
 }
 
+/// A Service's ports, which can only be written all together.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Ports {
+    spec: PortList,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct PortList {
+    ports: Vec<Port>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Port {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    node_port: Option<u16>,
+    #[serde(flatten)]
+    others: Map<String, Value>,
+}
+
 async fn move_ports(namespace: Namespace<'_>, identity: &Identity) -> anyhow::Result<Vec<String>> {
     let (mut refusals, mut has_moved) = (Vec::new(), false);
-    for (name, port) in identity.services.iter().filter_map(|one| {
-        node_ports::of_service(&hostplane_engine::Live::new(kinds::SERVICE, one.clone()))
-    }) {
-        let live = namespace
-            .get(&kinds::SERVICE.named(&name))
-            .unwrap_or_default();
-        let Some((_, present)) =
-            node_ports::of_service(&hostplane_engine::Live::new(kinds::SERVICE, live.clone()))
-                .filter(|(_, present)| *present != port)
+    for saved in &identity.services {
+        let name = saved.name();
+        let wanted = saved
+            .view::<Service>()
+            .spec
+            .ports
+            .first()
+            .and_then(|first| first.node_port);
+        let live = namespace.get_typed(&kinds::SERVICE.named(name));
+        let mut live: Live<Service> = live.unwrap_or_default();
+        let present = node_ports::of_service(&live).map(|(_, port)| port);
+        let Some((port, present)) = wanted
+            .zip(present)
+            .filter(|(port, present)| port != present)
         else {
             continue;
         };
-        let mut ports = live["spec"]["ports"].clone();
-        ports[0]["nodePort"] = port.into();
-        match namespace.patch(kinds::SERVICE, &live, json!({ "spec": { "ports": ports } })).await {
-            Err(RequestError::Refused { code: 422, .. }) => refusals.push(format!(
-                "node port {port} is taken, so Service {name} stays on {present}, and its clients need that port"
-            )),
-            outcome => has_moved |= outcome.map(|_| true)?,
+        let mut change: Ports = live.view();
+        if let Some(first) = change.spec.ports.first_mut() {
+            first.node_port = Some(port);
+        }
+        match namespace.update(&mut live, &Patch::of(&change)).await {
+            Err(error) if matches!(error.downcast_ref(), Some(RequestError::Refused { code: 422, .. })) => {
+                refusals.push(format!(
+                    "node port {port} is taken, so Service {name} stays on {present}, and its clients need that port"
+                ))
+            }
+            outcome => has_moved |= outcome.map(|()| true)?,
         }
     }
     // A pass over the control plane that began earlier may move one back.

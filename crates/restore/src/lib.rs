@@ -24,8 +24,7 @@ use std::time::Duration;
 
 use hostplane_control_plane::COMPONENT_LABEL;
 use hostplane_control_plane::controller::restores;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Cluster, ObjectId, Reconciler, Subject, Watch, kinds};
+use hostplane_engine::{Cluster, Live, ObjectId, Reconciler, Subject, Watch, kinds};
 
 pub use crate::identity::secret_entries;
 
@@ -59,10 +58,9 @@ impl Reconciler for Restores {
     }
 
     /// A restore under way looks at the rest by the clock.
-    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
-        let kind = changed.kind();
-        let object = changed.json();
-        Vec::from_iter((kind == kinds::RESTORE).then(|| Subject::new(object.namespace(), "")))
+    fn affected(&self, _: &Cluster, changed: &Live) -> Vec<Subject> {
+        let is_restore = changed.kind() == kinds::RESTORE;
+        Vec::from_iter(is_restore.then(|| Subject::new(changed.namespace(), "")))
     }
 
     fn starts_from(&self, object: &ObjectId) -> bool {
@@ -77,7 +75,7 @@ impl Reconciler for Restores {
         let namespace = cluster.namespace(&subject.namespace);
         let is_doomed = cluster
             .root()
-            .get(&kinds::NAMESPACE.named(namespace.name))
+            .get_typed::<()>(&kinds::NAMESPACE.named(namespace.name))
             .is_some_and(|live| live.is_being_deleted());
         let all = restores::all(namespace);
         for restore in all

@@ -1,40 +1,36 @@
-//! What each phase does. An error is a reason to wait, until the phase's deadline.
+//! What each phase does. A step returns the next phase. If it is blocked as invalid, the restore is
+//! given up. Any other block is a reason to try again, until the phase's deadline.
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use futures::future::join_all;
 use hostplane_api::member::{CONTAINER, Inspection};
 use hostplane_api::restore::{Phase, Spec, Status, WayBack};
 use hostplane_api::upkeep::{ESTABLISHED_KEYS, UP_TO_DATE};
+use hostplane_api::views::{AnyCondition, ControlPlane, Scale};
 use hostplane_backup::members::{self, Job, Pods, SaveOrder};
 use hostplane_backup::{Contents, Series};
 use hostplane_control_plane::controller::{claims, pods, restores};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{ComponentName, Kind, Namespace, Rollout, Subject, Verdict, kinds};
+use hostplane_engine::{
+    Blocked, ComponentName, Kind, Live, Namespace, Rollout, Subject, Verdict, kinds,
+};
 use hostplane_runtime::describe;
 use jiff::SignedDuration;
-use serde_json::Value;
 
 use crate::{identity, survivors};
 
 const ETCD: (&Kind, ComponentName) = (kinds::STATEFUL_SET, ComponentName(CONTAINER));
 const API_SERVER: (&Kind, ComponentName) = (kinds::DEPLOYMENT, ComponentName("kube-apiserver"));
 /// After this, a phase goes on with the members that it has.
-const PATIENCE: SignedDuration = SignedDuration::from_secs(60);
+const GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(60);
 /// Between attempts at a job that reads a whole database.
 const PAUSE: Duration = Duration::from_secs(2);
-
-pub enum Step {
-    Wait(String),
-    Next(Phase),
-    Fail(String),
-}
 
 pub struct Run<'a> {
     pub namespace: Namespace<'a>,
     pub hosted: Subject,
-    pub control_plane: Value,
+    pub control_plane: Live,
     pub spec: &'a Spec,
     pub status: Status,
     /// Of the phase.
@@ -43,7 +39,7 @@ pub struct Run<'a> {
 
 pub fn running_members(namespace: Namespace) -> Vec<String> {
     pods::of(namespace, ETCD.1)
-        .filter(|pod| members::runs(pod.json()))
+        .filter(members::runs)
         .map(|pod| pod.name().into())
         .collect()
 }
@@ -57,50 +53,38 @@ pub fn end_without_success(status: &Status) -> Phase {
 }
 
 /// A job's own refusal is final. If it could not run or was cut off, it is tried again.
-pub fn judged(member: &str, outcome: anyhow::Result<()>, next: Phase) -> anyhow::Result<Step> {
-    match outcome {
-        Ok(()) => Ok(Step::Next(next)),
-        Err(error) if error.is::<Verdict>() => Ok(Step::Fail(format!("{member}: {error}"))),
-        Err(error) => Err(error.context(member.to_owned())),
-    }
+pub fn judged(member: &str, outcome: anyhow::Result<()>) -> Result<(), Blocked> {
+    outcome.map_err(|error| match error.is::<Verdict>() {
+        true => Blocked::invalid(error).about(member),
+        false => error.context(member.to_owned()).into(),
+    })
 }
 
 impl Run<'_> {
-    pub async fn step(&mut self) -> anyhow::Result<Step> {
+    pub async fn step(&mut self) -> Result<Phase, Blocked> {
         let restore = self.spec.number;
         match (self.status.phase, &self.spec.backup) {
             (Phase::Preparing, _) => self.prepare().await,
-            (Phase::AwaitingUser, Some(_)) if self.spec.proceed => Ok(Step::Next(Phase::Proving)),
-            (Phase::AwaitingUser, None) if self.spec.proceed => {
-                Ok(Step::Next(Phase::StoppingWrites))
+            (Phase::AwaitingUser, Some(_)) if self.spec.proceed => Ok(Phase::Proving),
+            (Phase::AwaitingUser, None) if self.spec.proceed => Ok(Phase::StoppingWrites),
+            (Phase::AwaitingUser, Some(_)) => Err(Blocked::waiting("the upload of the snapshot")),
+            (Phase::AwaitingUser, None) => {
+                Err(Blocked::waiting("a person to accept what may be lost"))
             }
-            (Phase::AwaitingUser, Some(_)) => {
-                Ok(Step::Wait("waiting for the upload of the snapshot".into()))
-            }
-            (Phase::AwaitingUser, None) => Ok(Step::Wait(
-                "waiting for a person to accept what may be lost".into(),
-            )),
             (Phase::Proving, _) => {
                 let founder = self.founder()?;
-                judged(
-                    founder,
-                    self.members().order(founder, Job::Stage { restore }).await,
-                    Phase::StoppingWrites,
-                )
+                let staged = self.members().order(founder, Job::Stage { restore }).await;
+                judged(founder, staged).map(|()| Phase::StoppingWrites)
             }
-            (Phase::StoppingWrites, _) => self
-                .await_stop(API_SERVER)
-                .map(|()| Step::Next(Phase::Saving)),
+            (Phase::StoppingWrites, _) => self.await_stop(API_SERVER).map(|()| Phase::Saving),
             (Phase::Saving, Some(_)) => self.save().await,
             (Phase::Saving, None) => survivors::salvage(self).await,
             (Phase::Switching, _) => self.switch().await,
             (Phase::Loading, _) => self.load().await,
-            (Phase::Starting, _) => Ok(match self.rollout(API_SERVER) {
-                (rollout, _) if rollout.ready > 0 => Step::Next(Phase::Succeeded),
-                _ => Step::Wait(self.explain(API_SERVER).await),
-            }),
+            (Phase::Starting, _) if self.rollout(API_SERVER).0.ready > 0 => Ok(Phase::Succeeded),
+            (Phase::Starting, _) => Err(self.explain(API_SERVER).await),
             (Phase::RollingBack, _) => self.roll_back().await,
-            (ended, _) => Ok(Step::Next(ended)),
+            (ended, _) => Ok(ended),
         }
     }
 
@@ -137,40 +121,37 @@ impl Run<'_> {
             .any(|found| found.has_quorum)
     }
 
-    async fn prepare(&mut self) -> anyhow::Result<Step> {
+    async fn prepare(&mut self) -> Result<Phase, Blocked> {
         let (namespace, number) = (self.namespace, self.spec.number);
-        if self.control_plane["spec"]["etcd"]["managementType"] == "Unmanaged" {
-            return Ok(Step::Fail("the cluster's etcd is unmanaged".into()));
+        if self
+            .control_plane
+            .view::<ControlPlane>()
+            .has_unmanaged_etcd()
+        {
+            return Err(Blocked::invalid("the cluster's etcd is unmanaged"));
         } else if restores::told(namespace)
             .1
             .into_iter()
             .chain([self.status.previous])
             .any(|used| number <= used)
         {
-            return Ok(Step::Fail(
-                "spec.number: an earlier restore has had this number or a higher one".into(),
+            return Err(Blocked::invalid(
+                "spec.number: an earlier restore has had this number or a higher one",
             ));
         } else if let Some(obstacle) = claims::obstacle_to_stopping(namespace) {
-            return Ok(Step::Fail(obstacle));
-        } else if self.spec.backup.is_some()
-            && let Err(obstacle) =
-                identity::return_lost_keys(namespace, &self.control_plane, number).await?
-        {
-            return Ok(Step::Fail(obstacle));
+            return Err(Blocked::invalid(obstacle));
+        } else if self.spec.backup.is_some() {
+            identity::return_lost_keys(namespace, &self.control_plane, number).await?;
         }
-
         // The jobs need this build's launcher, and no other change of the members may be under way.
         let (rollout, _) = self.rollout(ETCD);
-        let is_current = self
-            .control_plane
-            .condition(UP_TO_DATE)
-            .is_some_and(|found| found["status"] == "True");
+        let is_current = self.control_plane.holds(UP_TO_DATE);
         let running = running_members(namespace);
-        let are_enough = running.len() as u64 == rollout.wanted || self.age > PATIENCE;
+        let are_enough = running.len() as u64 == rollout.wanted || self.age > GRACE_PERIOD;
         let is_steady =
             is_current && rollout.updated && pods::of_trials(namespace).next().is_none();
         let Some(first) = running.first().filter(|_| is_steady && are_enough) else {
-            return Ok(Step::Wait(self.explain(ETCD).await));
+            return Err(self.explain(ETCD).await);
         };
         let Some(backup) = &self.spec.backup else {
             return survivors::choose(self, rollout.wanted).await;
@@ -185,16 +166,14 @@ impl Run<'_> {
                     },
                 )
                 .await;
-            if let refusal @ Step::Fail(_) = judged(member, room, Phase::AwaitingUser)? {
-                return Ok(refusal);
-            }
+            judged(member, room)?;
         }
         self.status.founder = Some(first.clone());
-        Ok(Step::Next(Phase::AwaitingUser))
+        Ok(Phase::AwaitingUser)
     }
 
     /// On every member, so that the way back does not hang on one volume.
-    async fn save(&mut self) -> anyhow::Result<Step> {
+    async fn save(&mut self) -> Result<Phase, Blocked> {
         if self.control_plane.annotation(ESTABLISHED_KEYS).is_none() {
             return self.begin_switch().await;
         }
@@ -208,7 +187,8 @@ impl Run<'_> {
         let order = serde_json::to_vec(&SaveOrder {
             key: identity::backup_key(namespace, restore)?,
             contents,
-        })?;
+        })
+        .context("cannot write the order")?;
         let running = running_members(namespace);
         let answers = join_all(running.iter().map(|member| {
             self.members()
@@ -236,11 +216,11 @@ impl Run<'_> {
         let must_save = !is_whole
             && (self.has_quorum().await
                 || saved.is_empty() && identity::replaces_keys(namespace, restore)?);
-        if !is_whole && (must_save || !are_final) && self.age <= PATIENCE {
+        if !is_whole && (must_save || !are_final) && self.age <= GRACE_PERIOD {
             tokio::time::sleep(PAUSE).await;
-            return Ok(Step::Wait(faults));
+            return Err(Blocked::failed(faults));
         } else if must_save {
-            return Ok(Step::Fail(faults));
+            return Err(Blocked::invalid(faults));
         }
         let members: Vec<_> = saved.into_iter().map(|(_, member)| member).collect();
         self.status.way_back = (!members.is_empty()).then_some(WayBack { file_name, members });
@@ -248,34 +228,33 @@ impl Run<'_> {
     }
 
     /// The last moment at which giving up costs no restart of etcd.
-    pub async fn begin_switch(&self) -> anyhow::Result<Step> {
+    pub async fn begin_switch(&self) -> Result<Phase, Blocked> {
         let founder = self.founder()?;
-        Ok(match claims::obstacle_to_stopping(self.namespace) {
-            Some(obstacle) => Step::Fail(obstacle),
-            None if self.inspect(founder).await?.has_restored_data => Step::Next(Phase::Switching),
-            None => Step::Fail(format!("{founder} has lost the new data")),
-        })
+        match claims::obstacle_to_stopping(self.namespace) {
+            Some(obstacle) => Err(Blocked::invalid(obstacle)),
+            None if self.inspect(founder).await?.has_restored_data => Ok(Phase::Switching),
+            None => Err(Blocked::invalid(format!("{founder} has lost the new data"))),
+        }
     }
 
-    async fn switch(&mut self) -> anyhow::Result<Step> {
+    async fn switch(&mut self) -> Result<Phase, Blocked> {
         self.await_stop(ETCD)?;
-        ensure!(
-            restores::told(self.namespace).0 == Some(self.spec.number),
-            "waiting for the control plane's controller"
-        );
+        if restores::told(self.namespace).0 != Some(self.spec.number) {
+            return Err(Blocked::waiting("the control plane's controller"));
+        }
         if self.spec.backup.is_some() {
             self.status.warnings = identity::take_on(self.namespace, self.spec.number).await?;
         }
-        Ok(Step::Next(Phase::Loading))
+        Ok(Phase::Loading)
     }
 
-    async fn load(&self) -> anyhow::Result<Step> {
+    async fn load(&self) -> Result<Phase, Blocked> {
         let ((rollout, _), founder) = (self.rollout(ETCD), self.founder()?);
         // After the loss of two nodes, the others may have no place for a long time.
-        if rollout.ready > rollout.wanted / 2 || rollout.ready > 0 && self.age > PATIENCE {
-            return Ok(Step::Next(Phase::Starting));
+        if rollout.ready > rollout.wanted / 2 || rollout.ready > 0 && self.age > GRACE_PERIOD {
+            return Ok(Phase::Starting);
         }
-        let is_late = rollout.ready == 0 && self.age > PATIENCE / 4;
+        let is_late = rollout.ready == 0 && self.age > GRACE_PERIOD / 4;
         if is_late
             && self
                 .inspect(founder)
@@ -283,37 +262,38 @@ impl Run<'_> {
                 .is_ok_and(|found| !found.has_restored_data)
             && !self.has_quorum().await
         {
-            return Ok(Step::Fail(format!("{founder} has lost the new data")));
+            return Err(Blocked::invalid(format!("{founder} has lost the new data")));
         }
-        Ok(Step::Wait(self.explain(ETCD).await))
+        Err(self.explain(ETCD).await)
     }
 
     /// The members move their data back as they start.
-    async fn roll_back(&mut self) -> anyhow::Result<Step> {
+    async fn roll_back(&mut self) -> Result<Phase, Blocked> {
         self.await_stop(API_SERVER)?;
         self.await_stop(ETCD)?;
-        ensure!(
-            restores::told(self.namespace).1.contains(&self.spec.number),
-            "waiting for the control plane's controller"
-        );
+        if !restores::told(self.namespace).1.contains(&self.spec.number) {
+            return Err(Blocked::waiting("the control plane's controller"));
+        }
         self.status.warnings = identity::give_back(self.namespace, self.spec.number).await?;
-        Ok(Step::Next(end_without_success(&self.status)))
+        Ok(end_without_success(&self.status))
     }
 
-    fn await_stop(&self, (kind, name): (&'static Kind, ComponentName)) -> anyhow::Result<()> {
-        let why = match (pods::of(self.namespace, name).next(), self.complaint()) {
-            (_, Some(complaint)) => format!("{name} cannot be stopped: {complaint}"),
-            (Some(pod), None) => format!("waiting for pod {} to end", pod.name()),
-            (None, None) => format!("waiting for {name} to stop"),
-        };
-        ensure!(!pods::runs(self.namespace, kind, name), why);
-        Ok(())
+    fn await_stop(&self, (kind, name): (&'static Kind, ComponentName)) -> Result<(), Blocked> {
+        if !pods::runs(self.namespace, kind, name) {
+            return Ok(());
+        }
+        Err(
+            match (pods::of(self.namespace, name).next(), self.complaint()) {
+                (_, Some(complaint)) => {
+                    Blocked::failed(format!("{name} cannot be stopped: {complaint}"))
+                }
+                (Some(pod), None) => Blocked::waiting(format!("pod {} to end", pod.name())),
+                (None, None) => Blocked::waiting(format!("{name} to stop")),
+            },
+        )
     }
 
-    fn rollout(
-        &self,
-        (kind, name): (&'static Kind, ComponentName),
-    ) -> (Rollout, hostplane_engine::Live<hostplane_api::views::Scale>) {
+    fn rollout(&self, (kind, name): (&'static Kind, ComponentName)) -> (Rollout, Live<Scale>) {
         let workload = self
             .namespace
             .get_typed(&kind.named(name.0))
@@ -321,15 +301,16 @@ impl Run<'_> {
         (Rollout::of(&workload), workload)
     }
 
-    async fn explain(&self, workload: (&'static Kind, ComponentName)) -> String {
-        match self.complaint() {
-            Some(complaint) => complaint.into(),
+    /// Why the workload is not as the phase needs it.
+    async fn explain(&self, workload: (&'static Kind, ComponentName)) -> Blocked {
+        Blocked::failed(match self.complaint() {
+            Some(complaint) => complaint,
             None => Rollout::explain(self.namespace, &self.rollout(workload).1).await,
-        }
+        })
     }
 
     /// Why the control plane's controller does not follow its plan.
-    fn complaint(&self) -> Option<&str> {
+    fn complaint(&self) -> Option<String> {
         let names = [
             "ValidHostedControlPlaneConfiguration",
             "ValidReleaseInfo",
@@ -340,7 +321,7 @@ impl Run<'_> {
             .into_iter()
             .filter_map(|name| self.control_plane.condition(name));
         conditions
-            .find(|condition| condition["status"] == "False")
-            .map(|condition| condition["message"].text())
+            .find(AnyCondition::is_false)
+            .map(|condition| condition.message)
     }
 }

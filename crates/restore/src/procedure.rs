@@ -3,24 +3,20 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use hostplane_api::hosted_cluster::scope;
-use hostplane_api::restore::{Phase, Status};
+use hostplane_api::hosted_cluster::SCOPE;
+use hostplane_api::restore::{Phase, Spec, Status};
 use hostplane_backup::members::{Job, Pods};
 use hostplane_control_plane::controller::restores::{self, Restore};
 use hostplane_control_plane::tenancy;
 use hostplane_engine::events::{self, Severity};
-use hostplane_engine::finalizer::Finalizer;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Namespace, conditions, kinds, patch};
-use hostplane_runtime::describe;
+use hostplane_engine::{Cause, Live, Namespace, conditions, kinds};
 use jiff::SignedDuration;
-use serde_json::{Value, json};
 
 use crate::identity;
-use crate::phases::{self, Run, Step};
+use crate::phases::{self, Run};
 
 /// So that deleting a restore takes it back, and does not leave it halfway.
-const FINALIZER: Finalizer = Finalizer("hostplane.dev/restore");
+const FINALIZER: &str = "hostplane.dev/restore";
 const POLL: Duration = Duration::from_millis(500);
 /// For what the restore's own watch tells of, or what is not ours.
 const SLOW_POLL: Duration = Duration::from_secs(5);
@@ -35,13 +31,14 @@ pub async fn advance(
     let Some(hosted) = tenancy::owner(namespace.cluster, namespace.name) else {
         return Ok(SLOW_POLL);
     };
-    let control_plane = namespace.get(&kinds::CONTROL_PLANE.named(&hosted.name));
-    let Some(control_plane) = control_plane.filter(|object| scope(object) == own_scope) else {
+    let control_plane = namespace.get_typed(&kinds::CONTROL_PLANE.named(&hosted.name));
+    let is_ours = |object: &Live| object.annotation(SCOPE).unwrap_or_default() == own_scope;
+    let Some(control_plane) = control_plane.filter(is_ours) else {
         return Ok(POLL * 2);
     };
     if !restore.object.is_being_deleted() {
         namespace
-            .add_finalizer(&mut restore.object, FINALIZER.0)
+            .add_finalizer(&mut restore.object, FINALIZER)
             .await?;
     }
     let Restore {
@@ -76,8 +73,8 @@ pub async fn advance(
     };
     let step = tokio::select! {
         biased;
-        () = cancellation(namespace, object.json()), if phase < Phase::Starting => None,
-        step = run.step() => Some(step.unwrap_or_else(|error| Step::Wait(describe(&*error)))),
+        () = cancellation(namespace, object), if phase < Phase::Starting => None,
+        step = run.step() => Some(step),
     };
     let mut status = run.status;
     let give_up = |status: &mut Status, failure: Option<String>| {
@@ -90,16 +87,18 @@ pub async fn advance(
     };
     status.message.clear();
     status.phase = match step {
-        Some(Step::Next(next)) => next,
-        Some(Step::Wait(why)) if limit(phase).is_some_and(|limit| age > limit) => give_up(
+        Some(Ok(next)) => next,
+        Some(Err(why)) if why.cause == Cause::Invalid => {
+            give_up(&mut status, Some(why.to_string()))
+        }
+        Some(Err(why)) if limit(phase).is_some_and(|limit| age > limit) => give_up(
             &mut status,
             Some(format!("phase {phase:?} took too long: {why}")),
         ),
-        Some(Step::Wait(why)) => {
-            status.message = why;
+        Some(Err(why)) => {
+            status.message = why.to_string();
             phase
         }
-        Some(Step::Fail(why)) => give_up(&mut status, Some(why)),
         None => give_up(&mut status, None),
     };
     if status.phase != phase {
@@ -128,12 +127,12 @@ fn limit(phase: Phase) -> Option<SignedDuration> {
 }
 
 /// A step may take minutes, and need not end first.
-async fn cancellation(namespace: Namespace<'_>, object: &Value) {
-    let id = kinds::RESTORE.named(object.name());
-    while namespace
-        .get(&id)
-        .is_some_and(|live| !live.is_being_deleted() && live["spec"]["cancel"] != true)
-    {
+async fn cancellation(namespace: Namespace<'_>, object: &Live) {
+    let stands = |live: Live| {
+        let spec = hostplane_api::parse::<Spec>(live.json(), "spec");
+        !live.is_being_deleted() && !spec.is_ok_and(|spec| spec.cancel)
+    };
+    while namespace.get_typed(&object.id()).is_some_and(stands) {
         tokio::time::sleep(POLL).await;
     }
 }
@@ -141,7 +140,8 @@ async fn cancellation(namespace: Namespace<'_>, object: &Value) {
 async fn write(namespace: Namespace<'_>, restore: &Restore, status: Status) -> anyhow::Result<()> {
     if status != restore.status {
         namespace
-            .replace_status(kinds::RESTORE, restore.object.json(), json!(status))
+            .direct()
+            .replace_status(&restore.object, &status)
             .await?;
     }
     if status.phase != restore.status.phase {
@@ -154,7 +154,7 @@ async fn write(namespace: Namespace<'_>, restore: &Restore, status: Status) -> a
         let note = status
             .failure
             .unwrap_or_else(|| format!("the restore is in phase {phase}"));
-        events::publish(namespace, restore.object.json(), severity, &phase, &note).await;
+        events::publish_typed(namespace, &restore.object, severity, &phase, &note).await;
     }
     Ok(())
 }
@@ -165,7 +165,7 @@ pub async fn release(
     restore: &Restore,
     all: &[Restore],
 ) -> anyhow::Result<()> {
-    if FINALIZER.is_on(restore.object.json()) {
+    if restore.object.has_finalizer(FINALIZER) {
         if matches!(restore.status.phase, Phase::Failed | Phase::Cancelled) {
             // A member that misses this does it at the next restore.
             let job = Job::Discard {
@@ -180,8 +180,8 @@ pub async fn release(
             .await;
         }
         identity::remove_secrets(namespace, restore.spec.number).await?;
-        FINALIZER
-            .remove(namespace, kinds::RESTORE, restore.object.json())
+        namespace
+            .remove_finalizer(&restore.object, FINALIZER)
             .await?;
     } else if all
         .iter()
@@ -189,7 +189,7 @@ pub async fn release(
         .count()
         >= HISTORY
     {
-        patch::delete(namespace, kinds::RESTORE, restore.object.json()).await?;
+        namespace.delete_typed(&restore.object).await?;
     }
     Ok(())
 }

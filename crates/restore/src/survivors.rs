@@ -4,16 +4,17 @@ use futures::future::join_all;
 use hostplane_api::member::{CONTAINER, Survivor};
 use hostplane_api::restore::{MemberState, Phase};
 use hostplane_backup::members::Job;
+use hostplane_engine::Blocked;
 use hostplane_runtime::describe;
 
-use crate::phases::{Run, Step, judged};
+use crate::phases::{Run, judged};
 
 const HAS_QUORUM: &str = "etcd has a quorum, so there is nothing to recover; a member without data is replaced by itself";
 
 /// Tells in the status what each member has, and which of them is to found the new cluster.
-pub async fn choose(run: &mut Run<'_>, members: u64) -> anyhow::Result<Step> {
+pub async fn choose(run: &mut Run<'_>, members: u64) -> Result<Phase, Blocked> {
     if run.has_quorum().await {
-        return Ok(Step::Fail(HAS_QUORUM.into()));
+        return Err(Blocked::invalid(HAS_QUORUM));
     }
     run.status.members = survey(
         run,
@@ -32,19 +33,19 @@ pub async fn choose(run: &mut Run<'_>, members: u64) -> anyhow::Result<Step> {
             .map_or("no member has data".into(), |name| {
                 format!("{name} has no data")
             });
-        return Ok(Step::Fail(format!(
+        return Err(Blocked::invalid(format!(
             "{which} to rebuild from, so restore a backup; {}",
             problems.collect::<Vec<_>>().join("; ")
         )));
     };
     run.status.founder = Some(founder.into());
-    Ok(Step::Next(Phase::AwaitingUser))
+    Ok(Phase::AwaitingUser)
 }
 
 /// Writes have stopped by now, but a quorum may have taken more since the user was asked.
-pub async fn salvage(run: &Run<'_>) -> anyhow::Result<Step> {
+pub async fn salvage(run: &Run<'_>) -> Result<Phase, Blocked> {
     if run.has_quorum().await {
-        return Ok(Step::Fail(HAS_QUORUM.into()));
+        return Err(Blocked::invalid(HAS_QUORUM));
     }
     let (founder, now) = (
         run.founder()?,
@@ -58,25 +59,15 @@ pub async fn salvage(run: &Run<'_>) -> anyhow::Result<Step> {
     if let Some((other, _)) = best(&now, run.spec.member.as_deref())
         .filter(|(_, data)| own.is_some_and(|own| data.rank() > own))
     {
-        return Ok(Step::Fail(format!(
+        return Err(Blocked::invalid(format!(
             "by now {other} has more than {founder}; recover again"
         )));
     }
-    match judged(
-        founder,
-        run.members()
-            .order(
-                founder,
-                Job::Salvage {
-                    restore: run.spec.number,
-                },
-            )
-            .await,
-        Phase::Switching,
-    )? {
-        Step::Next(_) => run.begin_switch().await,
-        refusal => Ok(refusal),
-    }
+    let job = Job::Salvage {
+        restore: run.spec.number,
+    };
+    judged(founder, run.members().order(founder, job).await)?;
+    run.begin_switch().await
 }
 
 async fn survey(run: &Run<'_>, names: impl Iterator<Item = String>) -> Vec<MemberState> {

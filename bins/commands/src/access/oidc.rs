@@ -44,6 +44,11 @@ struct Discovery {
 }
 
 #[derive(Deserialize)]
+struct Claims {
+    exp: f64,
+}
+
+#[derive(Deserialize)]
 struct Tokens {
     id_token: String,
     refresh_token: Option<String>,
@@ -126,9 +131,7 @@ fn expiry(token: &str) -> Option<i64> {
     let claims = BASE64_URL_SAFE_NO_PAD
         .decode(token.split('.').nth(1)?)
         .ok()?;
-    serde_json::from_slice::<serde_json::Value>(&claims).ok()?["exp"]
-        .as_f64()
-        .map(|seconds| seconds as i64)
+    Some(serde_json::from_slice::<Claims>(&claims).ok()?.exp as i64)
 }
 
 async fn refresh(settings: &Settings) -> anyhow::Result<Tokens> {

@@ -2,19 +2,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use hostplane_api::hosted_cluster::control_plane_namespace;
-use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
+use hostplane_engine::{Blocked, Live, Manifest, kinds};
 use hostplane_runtime::describe;
-use serde_json::{Value, json};
 
 use super::manifests::Design;
 use super::pool::{self, Workers};
-use super::secrets::{Files, Secret};
-use super::{object, owned_by, print_dry_run};
+use super::secrets::{Files, Secrets};
+use super::{owned_by, print_dry_run};
 use crate::management::{Management, refusal};
 use crate::options::{LONGEST_LABEL, Options, dns_label};
 use crate::output::tell;
-use crate::progress::{Patience, Step};
+use crate::progress::WaitOptions;
 use crate::state::{self, Phase, State};
 
 /// The operator may see a cluster a moment before its Secrets.
@@ -38,14 +36,14 @@ pub struct Flags {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    patience: Patience,
+    waiting: WaitOptions,
 }
 
 struct Objects {
-    namespace: Value,
-    secrets: Vec<Secret>,
-    cluster: Value,
-    pool: Option<Value>,
+    namespace: Manifest,
+    secrets: Secrets,
+    cluster: Manifest,
+    pool: Option<Manifest>,
 }
 
 pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
@@ -58,7 +56,7 @@ pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
             cluster,
             pool,
         } = objects;
-        let secrets = secrets.into_iter().map(|secret| secret.object);
+        let secrets = secrets.all().map(|secret| secret.manifest);
         return print_dry_run(
             [namespace]
                 .into_iter()
@@ -72,10 +70,10 @@ pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
     let management = options.connect().await?;
     let mut cluster = objects.create(&management).await?;
     let same = options.repeated();
-    if flags.patience.no_wait {
+    if flags.waiting.no_wait {
         tell(&format!("To follow it: hostplane status {name}{same}"));
     } else {
-        cluster = await_available(&management, &cluster, &flags.patience).await?;
+        cluster = await_available(&management, &cluster, &flags.waiting).await?;
         tell(&format!(
             "Cluster {name} is available at {}",
             state::endpoint(&cluster)
@@ -91,7 +89,7 @@ pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
     }
     options
         .output
-        .map_or(Ok(()), |format| format.print_object(cluster))
+        .map_or(Ok(()), |format| format.print_object(cluster.into_json()))
 }
 
 impl Objects {
@@ -103,10 +101,7 @@ impl Objects {
             "the control plane's namespace, {inner}, would be longer than {LONGEST_LABEL} characters"
         );
         let secrets = flags.files.secrets(namespace, name)?;
-        let mut cluster = flags.design.hosted_cluster(namespace, name)?;
-        for Secret { field, object, .. } in &secrets {
-            cluster["spec"][field] = json!({ "name": object.name() });
-        }
+        let cluster = flags.design.hosted_cluster(namespace, name, &secrets)?;
         let pool = || {
             flags
                 .workers
@@ -114,7 +109,7 @@ impl Objects {
         };
         let pool = (!flags.no_node_pool).then(pool);
         Ok(Self {
-            namespace: object(kinds::NAMESPACE, "", namespace, json!({})),
+            namespace: Manifest::empty(kinds::NAMESPACE, namespace),
             secrets,
             cluster,
             pool,
@@ -122,8 +117,8 @@ impl Objects {
     }
 
     /// All that can be found out by reading comes before the first write.
-    async fn create(self, management: &Management) -> anyhow::Result<Value> {
-        let (namespace, name) = (&management.namespace, self.cluster.name().to_owned());
+    async fn create(self, management: &Management) -> anyhow::Result<Live> {
+        let (namespace, name) = (&management.namespace, self.cluster.id.name.clone());
         let pool_kind = self.pool.as_ref().map(|_| kinds::NODE_POOL);
         for id in [kinds::HOSTED_CLUSTER]
             .into_iter()
@@ -136,9 +131,9 @@ impl Objects {
             );
         }
         let mut needed = Vec::new();
-        for secret in self.secrets {
+        for secret in self.secrets.all() {
             if secret.is_needed(management).await? {
-                needed.push(secret.object);
+                needed.push(secret.manifest);
             }
         }
         ensure_namespace(management, self.namespace).await?;
@@ -146,9 +141,9 @@ impl Objects {
         let mut made = Vec::new();
         let creation = async {
             for secret in needed {
-                made.push(management.create(kinds::SECRET, secret).await?);
+                made.push(management.create(secret).await?);
             }
-            management.create(kinds::HOSTED_CLUSTER, self.cluster).await
+            management.create(self.cluster).await
         };
         let cluster = match creation.await {
             Ok(cluster) => cluster,
@@ -156,7 +151,7 @@ impl Objects {
             Err(error) if matches!(refusal(&error), None | Some(409 | 500..)) => return Err(error),
             Err(error) => {
                 for secret in &made {
-                    warn_of(management.delete(kinds::SECRET, secret).await);
+                    warn_of(management.delete(secret).await);
                 }
                 return Err(error);
             }
@@ -165,8 +160,7 @@ impl Objects {
             "Created HostedCluster {name} in namespace {namespace}"
         ));
         for secret in &made {
-            let patch = json!({ "metadata": { "ownerReferences": owned_by(&cluster) } });
-            warn_of(management.patch(kinds::SECRET, secret, patch).await);
+            warn_of(management.patch(secret, owned_by(&cluster)).await);
         }
         if let Some(object) = self.pool {
             pool::add(management, object, &cluster)
@@ -177,7 +171,7 @@ impl Objects {
     }
 }
 
-fn warn_of<T>(outcome: anyhow::Result<T>) {
+fn warn_of(outcome: anyhow::Result<()>) {
     if let Err(error) = outcome {
         tell(&format!(
             "Warning: a new Secret will have to be deleted by hand: {}",
@@ -187,27 +181,19 @@ fn warn_of<T>(outcome: anyhow::Result<T>) {
 }
 
 /// Somebody who may use a namespace often may not read it.
-async fn ensure_namespace(management: &Management, object: Value) -> anyhow::Result<()> {
-    let outcome = match management
-        .find("", &kinds::NAMESPACE.named(object.name()))
-        .await
-    {
-        Ok(Some(_)) => return Ok(()),
-        Err(error) if refusal(&error) == Some(403) => return Ok(()),
-        Err(error) => return Err(error),
-        Ok(None) => management.create(kinds::NAMESPACE, object).await,
-    };
-    match outcome {
-        Err(error) if refusal(&error) != Some(409) => Err(error),
+async fn ensure_namespace(management: &Management, namespace: Manifest) -> anyhow::Result<()> {
+    match management.find("", &namespace.id).await {
+        Ok(None) => management.create_if_absent("", namespace).await,
+        Err(error) if refusal(&error) != Some(403) => Err(error),
         _ => Ok(()),
     }
 }
 
 async fn await_available(
     management: &Management,
-    created: &Value,
-    patience: &Patience,
-) -> anyhow::Result<Value> {
+    created: &Live,
+    waiting: &WaitOptions,
+) -> anyhow::Result<Live> {
     let id = kinds::HOSTED_CLUSTER.named(created.name());
     let mut invalid_since = None;
     let check = async || {
@@ -215,20 +201,20 @@ async fn await_available(
         let Some(cluster) =
             found.filter(|found| found.uid() == created.uid() && !found.is_being_deleted())
         else {
-            return Ok(Step::Failed(format!("{id} was deleted meanwhile")));
+            return Err(Blocked::invalid(format!("{id} was deleted meanwhile")));
         };
         let State { phase, message } = State::of_cluster(&cluster);
         invalid_since =
             (phase == Phase::Invalid).then(|| invalid_since.unwrap_or_else(Instant::now));
-        Ok(match invalid_since {
-            Some(since) if since.elapsed() > LASTING_REFUSAL => Step::Failed(format!(
+        match invalid_since {
+            Some(since) if since.elapsed() > LASTING_REFUSAL => Err(Blocked::invalid(format!(
                 "the operator refuses {id}, which stays for you to edit or delete: {message}"
-            )),
-            None if state::holds(&cluster, "Available") => Step::Done(cluster),
-            _ => Step::Waiting(message),
-        })
+            ))),
+            None if cluster.holds("Available") => Ok(cluster),
+            _ => Err(Blocked::waiting(message)),
+        }
     };
-    patience
+    waiting
         .wait_for(&format!("cluster {}", created.name()), check)
         .await
 }

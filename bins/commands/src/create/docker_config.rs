@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::output::tell;
 
@@ -17,6 +17,13 @@ struct Config {
     auths: Option<BTreeMap<String, Entry>>,
     creds_store: Option<String>,
     cred_helpers: Option<BTreeMap<String, String>>,
+}
+
+/// The same entries, whole.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Credentials {
+    auths: Map<String, Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -31,7 +38,7 @@ struct Entry {
 /// Returns the file with nothing but its credentials: the rest is personal, and would go onto every worker.
 pub fn check(text: &str) -> anyhow::Result<String> {
     const EXPECTED: &str = "expected JSON with the object \"auths\"";
-    let mut file: Value =
+    let file: Value =
         serde_json::from_str(text).map_err(|error| anyhow::anyhow!("{EXPECTED}: {error}"))?;
     // The message of a wrong type would quote the value.
     let Config {
@@ -51,15 +58,15 @@ pub fn check(text: &str) -> anyhow::Result<String> {
         EXPECTED
     );
 
-    let mut usable = serde_json::Map::new();
+    let mut usable = hostplane_api::views::read::<Credentials>(&file).auths;
     for (registry, entry) in auths.into_iter().flatten() {
         if entry
             .has_password()
             .with_context(|| format!("the entry for {registry}"))?
         {
             elsewhere.remove(&registry);
-            usable.insert(registry.clone(), file["auths"][&registry].take());
         } else {
+            usable.remove(&registry);
             elsewhere.insert(registry);
         }
     }
@@ -74,7 +81,7 @@ pub fn check(text: &str) -> anyhow::Result<String> {
             "Warning: the pull secret has no credentials for {lacking}; {ADVICE}"
         )),
     }
-    Ok(json!({ "auths": usable }).to_string())
+    Ok(serde_json::to_string(&Credentials { auths: usable })?)
 }
 
 impl Entry {

@@ -3,14 +3,21 @@
 use std::net::IpAddr;
 
 use anyhow::{Context, ensure};
-use hostplane_api::hosted_cluster::SCOPE;
-use hostplane_engine::kinds;
+use hostplane_api::control_plane::{
+    AvailabilityPolicy, Dns, Etcd, EtcdManagement, EtcdStorage, EtcdVolume, LocalReference,
+    ManagedEtcd, Networking, NodePort, PlatformKind, PodRange, PublishedService, PublishingMethod,
+    PublishingStrategy, Range, ServiceName,
+};
+use hostplane_api::hosted_cluster::{ReleaseImage, SCOPE};
 use hostplane_engine::object::is_dns_name;
+use hostplane_engine::{Manifest, kinds};
 use hostplane_release::Release;
 use ipnet::IpNet;
-use serde_json::{Map, Value, json};
+use serde::Serialize;
 
-use super::{object, pair, release_image};
+use super::secrets::Secrets;
+use super::{pair, release_image};
+use crate::management::in_namespace;
 
 const DEFAULT_RELEASE: &str = "registry.k8s.io/kube-apiserver:v1.34.3";
 
@@ -62,59 +69,101 @@ fn host(text: &str) -> anyhow::Result<String> {
     Ok(text.into())
 }
 
+/// Only what the flags say. The CRD's defaults fill in the rest.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    release: ReleaseImage,
+    platform: Platform,
+    dns: Dns,
+    controller_availability_policy: AvailabilityPolicy,
+    infrastructure_availability_policy: AvailabilityPolicy,
+    services: [PublishedService; 4],
+    pull_secret: LocalReference,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ssh_key: Option<LocalReference>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    networking: Option<Networking>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    etcd: Option<Etcd>,
+}
+
+#[derive(Serialize)]
+pub struct Platform {
+    #[serde(rename = "type")]
+    kind: PlatformKind,
+}
+
+impl Platform {
+    /// The user boots the machines.
+    pub const NONE: Self = Self {
+        kind: PlatformKind::None,
+    };
+}
+
 impl Design {
-    /// Without its references to Secrets.
-    pub fn hosted_cluster(&self, namespace: &str, name: &str) -> anyhow::Result<Value> {
-        let availability = if self.highly_available {
-            "HighlyAvailable"
-        } else {
-            "SingleReplica"
+    pub fn hosted_cluster(
+        &self,
+        namespace: &str,
+        name: &str,
+        secrets: &Secrets,
+    ) -> anyhow::Result<Manifest> {
+        let availability = match self.highly_available {
+            true => AvailabilityPolicy::HighlyAvailable,
+            false => AvailabilityPolicy::SingleReplica,
         };
-        let mut spec = json!({
-            "release": { "image": self.release_image },
-            "platform": { "type": "None" },
-            "dns": { "baseDomain": self.base_domain },
-            "controllerAvailabilityPolicy": availability,
-            "infrastructureAvailabilityPolicy": availability,
-            "services": self.services()?,
-        });
-        for (field, ranges) in [
-            ("clusterNetwork", &self.pod_network),
-            ("serviceNetwork", &self.service_network),
-        ] {
-            if !ranges.is_empty() {
-                spec["networking"][field] = ranges
-                    .iter()
-                    .map(|range| json!({ "cidr": range.to_string() }))
-                    .collect();
-            }
-        }
-        if let Some(class) = &self.storage_class {
-            let storage = json!({ "type": "PersistentVolume", "persistentVolume": { "storageClassName": class } });
-            spec["etcd"] =
-                json!({ "managementType": "Managed", "managed": { "storage": storage } });
-        }
-        let mut cluster = object(
-            kinds::HOSTED_CLUSTER,
-            namespace,
-            name,
-            json!({ "spec": spec }),
-        );
-        let scope = self.scope.iter().map(|scope| (SCOPE.into(), scope.clone()));
-        let annotations: Map<_, _> = self
+        let spec = Spec {
+            release: ReleaseImage {
+                image: self.release_image.clone(),
+            },
+            platform: Platform::NONE,
+            dns: Dns {
+                base_domain: self.base_domain.clone(),
+                base_domain_prefix: None,
+                private_zone_id: None,
+                public_zone_id: None,
+            },
+            controller_availability_policy: availability,
+            infrastructure_availability_policy: availability,
+            services: self.services()?,
+            pull_secret: secrets.pull.reference(),
+            ssh_key: secrets.ssh.as_ref().map(|secret| secret.reference()),
+            networking: Some(self.networking()).filter(|given| *given != Networking::default()),
+            etcd: self.storage_class.as_deref().map(etcd_on),
+        };
+        let mut cluster = Manifest::with_spec(kinds::HOSTED_CLUSTER, name, &spec);
+        let annotations = self
             .annotation
             .iter()
-            .cloned()
-            .chain(scope)
-            .map(|(key, value)| (key, value.into()))
-            .collect();
-        if !annotations.is_empty() {
-            cluster["metadata"]["annotations"] = annotations.into();
+            .map(|(key, value)| (key.as_str(), value));
+        for (key, value) in annotations.chain(self.scope.iter().map(|scope| (SCOPE, scope))) {
+            cluster = cluster.annotation(key, value);
         }
-        Ok(cluster)
+        Ok(in_namespace(cluster, namespace))
     }
 
-    fn services(&self) -> anyhow::Result<Value> {
+    fn networking(&self) -> Networking {
+        let of_pods = |range: &IpNet| PodRange {
+            cidr: range.to_string(),
+            host_prefix: None,
+        };
+        let of_services = |range: &IpNet| Range {
+            cidr: range.to_string(),
+        };
+        Networking {
+            cluster_network: self.pod_network.iter().map(of_pods).collect(),
+            service_network: self.service_network.iter().map(of_services).collect(),
+            ..Networking::default()
+        }
+    }
+
+    fn services(&self) -> anyhow::Result<[PublishedService; 4]> {
+        let by = |method| PublishingStrategy {
+            method,
+            node_port: None,
+            load_balancer: Default::default(),
+            route: Default::default(),
+        };
         let implied = if self.address.is_some() {
             Publishing::NodePort
         } else {
@@ -126,32 +175,52 @@ impl Design {
                     .address
                     .as_ref()
                     .context("--publish node-port needs --address")?;
-                json!({ "type": "NodePort", "nodePort": { "address": address } })
+                PublishingStrategy {
+                    node_port: Some(NodePort {
+                        address: address.clone(),
+                        port: None,
+                    }),
+                    ..by(PublishingMethod::NodePort)
+                }
             }
             Publishing::LoadBalancer => {
                 ensure!(
                     self.address.is_none(),
                     "--address is for --publish node-port"
                 );
-                json!({ "type": "LoadBalancer" })
+                by(PublishingMethod::LoadBalancer)
             }
         };
         let (oauth, ignition) = match self.release_image.parse::<Release>() {
             // HyperShift's CRD demands the entry.
-            Ok(_) => (json!({ "type": "None" }), strategy.clone()),
+            Ok(_) => (by(PublishingMethod::None), strategy.clone()),
             // OpenShift's control plane has no load balancer for these two.
             Err(_) if self.address.is_none() => {
-                (json!({ "type": "Route" }), json!({ "type": "Route" }))
+                (by(PublishingMethod::Route), by(PublishingMethod::Route))
             }
             Err(_) => (strategy.clone(), strategy.clone()),
         };
         let all = [
-            ("APIServer", &strategy),
-            ("Konnectivity", &strategy),
-            ("Ignition", &ignition),
-            ("OAuthServer", &oauth),
+            (ServiceName::ApiServer, strategy.clone()),
+            (ServiceName::Konnectivity, strategy),
+            (ServiceName::Ignition, ignition),
+            (ServiceName::OAuthServer, oauth),
         ];
-        let entry = |(service, strategy)| json!({ "service": service, "servicePublishingStrategy": strategy });
-        Ok(all.into_iter().map(entry).collect())
+        Ok(all.map(|(service, strategy)| PublishedService { service, strategy }))
+    }
+}
+
+fn etcd_on(storage_class: &str) -> Etcd {
+    let storage = EtcdStorage {
+        persistent_volume: EtcdVolume {
+            storage_class_name: Some(storage_class.into()),
+            size: None,
+        },
+        ..EtcdStorage::default()
+    };
+    Etcd {
+        management_type: EtcdManagement::Managed,
+        managed: ManagedEtcd { storage },
+        unmanaged: None,
     }
 }

@@ -8,11 +8,9 @@ mod secrets;
 mod ssh_keys;
 
 use anyhow::Context;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, kinds};
+use hostplane_engine::{Live, Manifest, Patch};
 use hostplane_release::{Reference, Release, ReleaseError};
 use hostplane_runtime::yaml;
-use serde_json::{Value, json};
 
 use crate::options::Options;
 use crate::output::{self, Format};
@@ -42,23 +40,16 @@ pub fn run(Flags { what, options }: Flags) -> anyhow::Result<()> {
     }
 }
 
-fn object(kind: &Kind, namespace: &str, name: &str, mut body: Value) -> Value {
-    body["apiVersion"] = kind.api_version().into();
-    body["kind"] = kind.name.into();
-    body["metadata"]["name"] = name.into();
-    if kind.is_namespaced {
-        body["metadata"]["namespace"] = namespace.into();
-    }
-    body
+/// It makes an object go when `cluster` goes.
+fn owned_by(cluster: &Live) -> Patch {
+    Patch::new().owners(&[cluster.as_owner()])
 }
 
-/// The references that make an object go when `cluster` goes.
-fn owned_by(cluster: &Value) -> Value {
-    let kind = kinds::HOSTED_CLUSTER;
-    json!([{ "apiVersion": kind.api_version(), "kind": kind.name, "name": cluster.name(), "uid": cluster.uid() }])
-}
-
-fn print_dry_run(objects: Vec<Value>, options: &Options) -> anyhow::Result<()> {
+fn print_dry_run(manifests: Vec<Manifest>, options: &Options) -> anyhow::Result<()> {
+    let objects: Vec<_> = manifests
+        .into_iter()
+        .map(|manifest| manifest.body)
+        .collect();
     match options.output {
         Some(Format::Json) => Format::Json.print_list(objects),
         Some(Format::Yaml) | None => output::print(&yaml::to_stream(&objects)?),

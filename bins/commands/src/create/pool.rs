@@ -1,15 +1,18 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, bail, ensure};
+use hostplane_api::control_plane::LocalReference;
+use hostplane_api::node_pool::{Release, UpgradeType};
 use hostplane_api::workers::Taint;
-use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
-use serde_json::{Value, json};
+use hostplane_engine::{Live, Manifest, kinds};
+use serde::Serialize;
 
-use super::{object, owned_by, pair, print_dry_run, release_image};
-use crate::management::Management;
+use super::manifests::Platform;
+use super::{owned_by, pair, print_dry_run, release_image};
+use crate::management::{Management, in_namespace};
 use crate::options::{Options, dns_label};
 use crate::output::tell;
+use crate::views::Cluster;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -58,6 +61,30 @@ fn taint(text: &str) -> anyhow::Result<Taint> {
     })
 }
 
+/// Only what the flags say. The CRD's defaults fill in the rest.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec<'a> {
+    cluster_name: &'a str,
+    release: Release,
+    platform: Platform,
+    management: Upgrades,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    arch: Option<&'a str>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    node_labels: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    taints: Vec<Taint>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    config: Vec<LocalReference>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Upgrades {
+    upgrade_type: UpgradeType,
+}
+
 impl Workers {
     pub fn node_pool(
         &self,
@@ -65,21 +92,26 @@ impl Workers {
         name: &str,
         cluster: &str,
         release_image: &str,
-    ) -> Value {
-        let mut spec = json!({
-            "clusterName": cluster,
-            "release": { "image": release_image },
-            "platform": { "type": "None" },
-            "management": { "upgradeType": "Replace" },
-            "arch": self.arch,
-            "nodeLabels": self.node_label.iter().cloned().collect::<BTreeMap<_, _>>(),
-            "taints": self.node_taint,
-            "config": self.node_config.iter().map(|name| json!({ "name": name })).collect::<Value>(),
-        });
-        if let Some(fields) = spec.as_object_mut() {
-            fields.retain(|_, value| ![Value::Null, json!({}), json!([])].contains(value));
-        }
-        object(kinds::NODE_POOL, namespace, name, json!({ "spec": spec }))
+    ) -> Manifest {
+        let reference = |name: &String| LocalReference { name: name.clone() };
+        let spec = Spec {
+            cluster_name: cluster,
+            release: Release {
+                image: release_image.into(),
+            },
+            platform: Platform::NONE,
+            management: Upgrades {
+                upgrade_type: UpgradeType::Replace,
+            },
+            arch: self.arch.as_deref(),
+            node_labels: self.node_label.iter().cloned().collect(),
+            taints: self.node_taint.clone(),
+            config: self.node_config.iter().map(reference).collect(),
+        };
+        in_namespace(
+            Manifest::with_spec(kinds::NODE_POOL, name, &spec),
+            namespace,
+        )
     }
 }
 
@@ -100,10 +132,8 @@ pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
         "cluster {} is being deleted",
         cluster.name()
     );
-    let image = flags
-        .release_image
-        .as_deref()
-        .unwrap_or(cluster["spec"]["release"]["image"].text());
+    let of_cluster = cluster.view::<Cluster>().spec.release.image;
+    let image = flags.release_image.as_deref().unwrap_or(&of_cluster);
     let pool = flags
         .workers
         .node_pool(&namespace, name, cluster.name(), image);
@@ -117,17 +147,12 @@ pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
     ));
     options
         .output
-        .map_or(Ok(()), |format| format.print_object(pool))
+        .map_or(Ok(()), |format| format.print_object(pool.into_json()))
 }
 
 /// The pool goes with its cluster even if no operator ever takes them.
-pub async fn add(
-    management: &Management,
-    mut pool: Value,
-    cluster: &Value,
-) -> anyhow::Result<Value> {
-    pool["metadata"]["ownerReferences"] = owned_by(cluster);
-    let pool = management.create(kinds::NODE_POOL, pool).await?;
+pub async fn add(management: &Management, pool: Manifest, cluster: &Live) -> anyhow::Result<Live> {
+    let pool = management.create(pool.set(owned_by(cluster))).await?;
     tell(&format!(
         "Created NodePool {} for cluster {}",
         pool.name(),
@@ -136,7 +161,7 @@ pub async fn add(
     Ok(pool)
 }
 
-async fn choose_cluster(management: &Management, name: Option<&str>) -> anyhow::Result<Value> {
+async fn choose_cluster(management: &Management, name: Option<&str>) -> anyhow::Result<Live> {
     if let Some(name) = name {
         return management.get(&kinds::HOSTED_CLUSTER.named(name)).await;
     }

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use hostplane_engine::kinds;
-use hostplane_engine::object::{Data, Fields, data, encode_data};
+use hostplane_api::control_plane::LocalReference;
+use hostplane_engine::{Data, Manifest, Patch, kinds};
 use hostplane_runtime::text;
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::{docker_config, object, ssh_keys};
-use crate::management::Management;
+use super::{docker_config, ssh_keys};
+use crate::management::{Management, in_namespace};
 
 /// Half of what a Secret can hold.
 const MAX_FILE_KIB: u64 = 512;
@@ -24,70 +24,87 @@ pub struct Files {
     ssh_key: Option<PathBuf>,
 }
 
+pub struct Secrets {
+    pub pull: Secret,
+    pub ssh: Option<Secret>,
+}
+
 pub struct Secret {
-    /// The field of the HostedCluster's spec that names it.
-    pub field: &'static str,
-    pub object: Value,
+    pub manifest: Manifest,
+    data: Data,
     /// The user gave no content, so any Secret of that name will do.
     is_placeholder: bool,
 }
 
+#[derive(Serialize)]
+struct Typed<'a> {
+    r#type: &'a str,
+}
+
 impl Files {
-    pub fn secrets(&self, namespace: &str, cluster: &str) -> anyhow::Result<Vec<Secret>> {
+    pub fn secrets(&self, namespace: &str, cluster: &str) -> anyhow::Result<Secrets> {
         let secret = |suffix: &str, sort: &str, entry: &str, text: String| {
-            let data = encode_data(kinds::SECRET, &Data::from([(entry.into(), text.into())]));
-            object(
-                kinds::SECRET,
-                namespace,
-                &format!("{cluster}-{suffix}"),
-                json!({ "type": sort, "data": data }),
-            )
+            let data = Data::from([(entry.into(), text.into())]);
+            let manifest =
+                Manifest::with_data(kinds::SECRET, &format!("{cluster}-{suffix}"), &data)
+                    .set(Patch::of(&Typed { r#type: sort }));
+            Secret {
+                manifest: in_namespace(manifest, namespace),
+                data,
+                is_placeholder: false,
+            }
         };
         let credentials = read(
             "--pull-secret",
             self.pull_secret.as_deref(),
             docker_config::check,
         )?;
+        let keys = read("--ssh-key", self.ssh_key.as_deref(), ssh_keys::check)?;
         let is_placeholder = credentials.is_none();
         let credentials = credentials.unwrap_or_else(|| r#"{"auths":{}}"#.into());
-        let object = secret(
+        let pull = secret(
             "pull-secret",
             "kubernetes.io/dockerconfigjson",
             ".dockerconfigjson",
             credentials,
         );
-        let mut secrets = vec![Secret {
-            field: "pullSecret",
-            object,
-            is_placeholder,
-        }];
-        if let Some(keys) = read("--ssh-key", self.ssh_key.as_deref(), ssh_keys::check)? {
-            let object = secret("ssh-key", "Opaque", "id_rsa.pub", keys);
-            secrets.push(Secret {
-                field: "sshKey",
-                object,
-                is_placeholder: false,
-            });
-        }
-        Ok(secrets)
+        Ok(Secrets {
+            pull: Secret {
+                is_placeholder,
+                ..pull
+            },
+            ssh: keys.map(|keys| secret("ssh-key", "Opaque", "id_rsa.pub", keys)),
+        })
+    }
+}
+
+impl Secrets {
+    pub fn all(self) -> impl Iterator<Item = Secret> {
+        [self.pull].into_iter().chain(self.ssh)
     }
 }
 
 impl Secret {
+    pub fn reference(&self) -> LocalReference {
+        LocalReference {
+            name: self.manifest.id.name.clone(),
+        }
+    }
+
     /// False if it is there already. One with other content is an error, and is not overwritten.
     pub async fn is_needed(&self, management: &Management) -> anyhow::Result<bool> {
-        let id = kinds::SECRET.named(self.object.name());
-        let Some(live) = management.find(&management.namespace, &id).await? else {
+        let id = &self.manifest.id;
+        let Some(live) = management.find(&management.namespace, id).await? else {
             return Ok(true);
         };
-        let mut owners = live["metadata"]["ownerReferences"].items().iter();
+        let mut owners = live.owners().into_iter();
         ensure!(
             !live.is_being_deleted()
-                && !owners.any(|owner| owner["kind"] == kinds::HOSTED_CLUSTER.name),
+                && !owners.any(|owner| owner.kind == kinds::HOSTED_CLUSTER.name),
             "{id} belongs to an earlier cluster and is about to go; try again in a moment"
         );
         ensure!(
-            self.is_placeholder || data(id.kind, &live) == data(id.kind, &self.object),
+            self.is_placeholder || live.data() == self.data,
             "{id} exists with other content than the file; delete it first"
         );
         Ok(false)

@@ -11,17 +11,18 @@ use anyhow::{Context, anyhow};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use hostplane_api::hosted_cluster::CLUSTER;
+use hostplane_api::views::Pod;
 use hostplane_backup::{key_secret, named_by};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, Subject, kinds};
+use hostplane_engine::{Kind, Live, Subject, kinds};
 use hostplane_runtime::{describe, yaml};
 use kube::api::LogParams;
-use serde_json::Value;
+use serde::Deserialize;
 
 use self::redaction::Redaction;
 use crate::management::Management;
 use crate::options::{Options, dns_label};
 use crate::output::{self, tell};
+use crate::views::cluster_of;
 
 const LOG_LINES: i64 = 10_000;
 const LOG_BYTES: i64 = 16 << 20;
@@ -110,19 +111,25 @@ pub fn run(
     })
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Event {
+    involved_object: hostplane_api::views::Owner,
+}
+
 struct Dump<'a> {
     management: &'a Management,
-    objects: Vec<(&'static Kind, Value)>,
+    objects: Vec<Live>,
     logs: Vec<(String, String)>,
     gaps: Vec<String>,
 }
 
 impl Dump<'_> {
     /// A Secret that cannot be read ends the dump, since its values could not be taken out of the rest.
-    async fn collect_beside(&mut self, hosted: &Value) -> anyhow::Result<()> {
+    async fn collect_beside(&mut self, hosted: &Live) -> anyhow::Result<()> {
         let (home, name) = (hosted.namespace(), hosted.name());
         let mut pools = self.list(home, kinds::NODE_POOL).await;
-        pools.retain(|pool| pool["spec"]["clusterName"] == name);
+        pools.retain(|pool| cluster_of(pool) == name);
         let mut secrets = named_by(hosted, &pools);
         secrets.extend(
             [key_secret(name).name].into_iter().chain(
@@ -135,8 +142,7 @@ impl Dump<'_> {
             self.objects.extend(
                 self.management
                     .find(home, &kinds::SECRET.named(secret))
-                    .await?
-                    .map(|secret| (kinds::SECRET, secret)),
+                    .await?,
             );
         }
         let mut events = self.list(home, kinds::EVENT).await;
@@ -144,37 +150,27 @@ impl Dump<'_> {
             pools
                 .iter()
                 .chain([hosted])
-                .any(|about| event["involvedObject"]["uid"] == about.uid())
+                .any(|about| event.view::<Event>().involved_object.uid == about.uid())
         });
         let mut jobs = self.list(home, kinds::CRON_JOB).await;
         jobs.retain(|job| {
-            job.annotation(CLUSTER).and_then(Subject::parse) == Some(Subject::of(hosted))
+            job.annotation(CLUSTER).and_then(Subject::parse) == Some(hosted.subject())
         });
         let mut pods = self.list(home, kinds::POD).await;
         pods.retain(|pod| jobs.iter().any(|job| pod.label("app") == Some(job.name())));
-        let found = [
-            (kinds::HOSTED_CLUSTER, vec![hosted.clone()]),
-            (kinds::NODE_POOL, pools),
-            (kinds::EVENT, events),
-            (kinds::CRON_JOB, jobs),
-            (kinds::POD, pods),
-        ];
-        self.objects.extend(
-            found
-                .into_iter()
-                .flat_map(|(kind, all)| all.into_iter().map(move |object| (kind, object))),
-        );
+        let found = [vec![hosted.clone()], pools, events, jobs, pods];
+        self.objects.extend(found.into_iter().flatten());
         Ok(())
     }
 
-    async fn collect_inside(&mut self, hosted: &Value) -> anyhow::Result<()> {
+    async fn collect_inside(&mut self, hosted: &Live) -> anyhow::Result<()> {
         let inside = &self.management.inside(hosted.name());
         let owner = self
             .list(inside, kinds::CONTROL_PLANE)
             .await
             .iter()
             .find_map(|object| Subject::parse(object.annotation(CLUSTER)?));
-        if let Some(other) = owner.filter(|owner| *owner != Subject::of(hosted)) {
+        if let Some(other) = owner.filter(|owner| *owner != hosted.subject()) {
             self.gaps
                 .push(format!("namespace {inside} belongs to cluster {other}"));
             return Ok(());
@@ -185,18 +181,17 @@ impl Dump<'_> {
             } else {
                 self.list(inside, kind).await
             };
-            self.objects
-                .extend(all.into_iter().map(|object| (kind, object)));
+            self.objects.extend(all);
         }
         Ok(())
     }
 
-    async fn collect_logs(&mut self, hosted: &Value, operator_namespace: &str) {
+    async fn collect_logs(&mut self, hosted: &Live, operator_namespace: &str) {
         let pods: Vec<_> = self
             .objects
             .iter()
-            .filter(|(kind, _)| *kind == kinds::POD)
-            .map(|(_, pod)| pod.clone())
+            .filter(|object| object.kind() == kinds::POD)
+            .cloned()
             .collect();
         for pod in &pods {
             self.read_logs(pod, |_| true).await;
@@ -217,16 +212,17 @@ impl Dump<'_> {
         }
     }
 
-    async fn read_logs(&mut self, pod: &Value, is_wanted: impl Fn(&str) -> bool) {
-        let statuses = ["initContainerStatuses", "containerStatuses"]
-            .into_iter()
-            .flat_map(|list| pod["status"][list].items());
-        for status in statuses.filter(|status| !status["containerID"].is_null()) {
+    async fn read_logs(&mut self, pod: &Live, is_wanted: impl Fn(&str) -> bool) {
+        let statuses = pod.view::<Pod>().status;
+        for status in statuses
+            .all_containers()
+            .filter(|status| status.container_id.is_some())
+        {
             for previous in [false]
                 .into_iter()
-                .chain((status["restartCount"].count() > 0).then_some(true))
+                .chain((status.restart_count > 0).then_some(true))
             {
-                let container = status["name"].text();
+                let container = &status.name;
                 let file = format!(
                     "{}/logs/{}/{container}{}.log",
                     pod.namespace(),
@@ -265,14 +261,8 @@ impl Dump<'_> {
     }
 
     /// A kind that the cluster lacks has no objects.
-    async fn list(&mut self, namespace: &str, kind: &Kind) -> Vec<Value> {
-        let listed = self
-            .management
-            .home()
-            .cluster
-            .namespace(namespace)
-            .fetch_all(kind)
-            .await;
+    async fn list(&mut self, namespace: &str, kind: &'static Kind) -> Vec<Live> {
+        let listed = self.management.place(namespace).fetch_all_typed(kind).await;
         listed
             .map_err(|error| {
                 self.gaps
@@ -296,14 +286,14 @@ impl Dump<'_> {
             header.set_mtime(jiff::Timestamp::now().as_second().unsigned_abs());
             archive.append_data(&mut header, format!("{folder}/{name}"), text.as_bytes())
         };
-        for (kind, object) in self.objects {
+        for object in self.objects {
             let name = format!(
                 "{}/{}/{}.yaml",
                 object.namespace(),
-                kind.plural,
+                object.kind().plural,
                 object.name()
             );
-            add(&name, &yaml::to_string(&redaction.of_object(kind, object))?)?;
+            add(&name, &yaml::to_string(&redaction.of_object(object))?)?;
         }
         for (name, text) in self
             .logs

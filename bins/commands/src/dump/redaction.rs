@@ -1,12 +1,12 @@
 //! Taking secrets out of a dump: from Secrets, and from wherever else their values turn up.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::workers::token;
-use hostplane_engine::object::{Fields, data};
-use hostplane_engine::{Kind, kinds};
+use hostplane_engine::{Live, Patch, kinds};
+use serde::Serialize;
 use serde_json::Value;
 
 const MARK: &str = "<redacted>";
@@ -22,15 +22,33 @@ const PUBLIC_ENTRIES: [&str; 5] = [
 ];
 const TELLING_WORDS: [&str; 4] = ["secret", "password", "token", "auth"];
 
+/// A merge patch. The items of a list come without their kind.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Changes {
+    api_version: String,
+    kind: &'static str,
+    metadata: Bookkeeping,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Bookkeeping {
+    /// It is written as null, which removes the field.
+    managed_fields: (),
+}
+
 /// The values to take out, the longest first.
 pub struct Redaction(Vec<String>);
 
 impl Redaction {
-    pub fn of(objects: &[(&Kind, Value)]) -> Self {
+    pub fn of(objects: &[Live]) -> Self {
         let mut values = BTreeSet::new();
-        for (kind, object) in objects {
-            let entries = if *kind == kinds::SECRET {
-                data(kind, object)
+        for object in objects {
+            let entries = if object.kind() == kinds::SECRET {
+                object.data()
             } else {
                 Default::default()
             };
@@ -52,7 +70,7 @@ impl Redaction {
                 );
                 credentials_in(&serde_json::from_str(text).unwrap_or_default(), &mut values);
             }
-            strings_in(object, &mut |text| {
+            strings_in(object.json(), &mut |text| {
                 values.extend(
                     text.split_whitespace()
                         .flat_map(credentials_of)
@@ -79,19 +97,20 @@ impl Redaction {
     }
 
     /// Of a Secret's entries, the names and sizes stay.
-    pub fn of_object(&self, kind: &Kind, mut object: Value) -> Value {
-        if kind == kinds::SECRET {
-            let sizes = data(kind, &object)
-                .into_iter()
-                .map(|(name, bytes)| (name, format!("<{} bytes>", bytes.len())));
-            object["data"] = sizes.collect();
-        }
+    pub fn of_object(&self, live: Live) -> Value {
+        let kind = live.kind();
+        let size = |(name, bytes): (String, Vec<u8>)| (name, format!("<{} bytes>", bytes.len()));
+        let changes = Changes {
+            api_version: kind.api_version(),
+            kind: kind.name,
+            metadata: Bookkeeping { managed_fields: () },
+            data: (kind == kinds::SECRET).then(|| live.data().into_iter().map(size).collect()),
+        };
         // kubectl keeps a copy of the whole object in this annotation.
-        let bulk = serde_json::json!({ "managedFields": null, "annotations": { "kubectl.kubernetes.io/last-applied-configuration": null } });
-        json_patch::merge(
-            &mut object,
-            &serde_json::json!({ "apiVersion": kind.api_version(), "kind": kind.name, "metadata": bulk }),
-        );
+        let patch = Patch::of(&changes)
+            .annotation("kubectl.kubernetes.io/last-applied-configuration", None);
+        let mut object = live.into_json();
+        json_patch::merge(&mut object, patch.json());
         self.clean(&mut object);
         object
     }
@@ -113,7 +132,7 @@ fn strings_in(value: &Value, visit: &mut impl FnMut(&str)) {
         .into_iter()
         .flat_map(|fields| fields.values());
     fields
-        .chain(value.items())
+        .chain(value.as_array().into_iter().flatten())
         .for_each(|inner| strings_in(inner, visit));
 }
 
@@ -128,8 +147,9 @@ fn credentials_in(json: &Value, values: &mut BTreeSet<String>) {
         );
         credentials_in(field, values);
     }
-    json.items()
-        .iter()
+    json.as_array()
+        .into_iter()
+        .flatten()
         .for_each(|item| credentials_in(item, values));
 }
 

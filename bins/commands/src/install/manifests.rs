@@ -1,9 +1,13 @@
 //! The objects of `deploy/`, fitted to one installation.
 
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, kinds};
+use anyhow::Context;
+use hostplane_api::views::{self, Metadata};
+use hostplane_engine::{Kind, Manifest, kinds};
 use hostplane_runtime::yaml;
+use serde::Deserialize;
 use serde_json::Value;
+
+use crate::management::in_namespace;
 
 pub const USUAL_NAMESPACE: &str = "hostplane";
 pub const OPERATOR: &str = "operator";
@@ -38,7 +42,7 @@ pub struct Installation {
 
 impl Installation {
     /// In the order in which they must be applied.
-    pub fn objects(&self) -> anyhow::Result<Vec<(&'static Kind, Value)>> {
+    pub fn objects(&self) -> anyhow::Result<Vec<Manifest>> {
         let mut objects = if self.has_crds {
             hostplane_api::crd::all()
         } else {
@@ -49,15 +53,7 @@ impl Installation {
         for file in FILES {
             objects.extend(yaml::documents(file)?);
         }
-        let fitted = |mut object: Value| {
-            let kind = KINDS.into_iter().find(|kind| object["kind"] == kind.name);
-            let kind = kind.ok_or_else(|| {
-                anyhow::anyhow!("deploy/ has the unknown kind {}", object["kind"])
-            })?;
-            self.fit(kind, &mut object);
-            Ok((kind, object))
-        };
-        objects.into_iter().map(fitted).collect()
+        objects.into_iter().map(|object| self.fit(object)).collect()
     }
 
     /// Of the ClusterRole and its binding. A second installation must not change the first one's rights.
@@ -69,29 +65,73 @@ impl Installation {
         }
     }
 
-    fn fit(&self, kind: &'static Kind, object: &mut Value) {
-        let namespace = Value::from(self.namespace.as_str());
-        if kind.is_namespaced {
-            object["metadata"]["namespace"] = namespace.clone();
-        }
-        match kind {
-            kinds::NAMESPACE => object["metadata"]["name"] = namespace,
-            kinds::CLUSTER_ROLE if object.name() == ROLE => {
-                object["metadata"]["name"] = self.role().into()
-            }
+    /// The files are passed on as they are, but for these few places.
+    fn fit(&self, mut object: Value) -> anyhow::Result<Manifest> {
+        let Head { kind, metadata } = views::read(&object);
+        let known = KINDS.into_iter().find(|known| kind == known.name);
+        let kind = known.with_context(|| format!("deploy/ has the unknown kind {kind:?}"))?;
+        let mut set = |parent: &str, field: &str, value: Value| {
+            let fields = object.pointer_mut(parent).and_then(Value::as_object_mut);
+            let fields =
+                fields.with_context(|| format!("a {} of deploy/ lacks {parent}", kind.name))?;
+            fields.insert(field.into(), value);
+            anyhow::Ok(())
+        };
+        let name = match kind {
+            kinds::NAMESPACE => self.namespace.clone(),
+            kinds::CLUSTER_ROLE if metadata.name == ROLE => self.role(),
             kinds::CLUSTER_ROLE_BINDING => {
-                object["metadata"]["name"] = self.role().into();
-                object["roleRef"]["name"] = self.role().into();
-                object["subjects"][0]["namespace"] = namespace;
+                set("/roleRef", "name", self.role().into())?;
+                set("/subjects/0", "namespace", self.namespace.as_str().into())?;
+                self.role()
             }
             kinds::DEPLOYMENT => {
-                let container = &mut object["spec"]["template"]["spec"]["containers"][0];
-                container["image"] = self.image.as_str().into();
+                let container = "/spec/template/spec/containers/0";
+                set(container, "image", self.image.as_str().into())?;
                 if !self.arguments.is_empty() {
-                    container["args"] = self.arguments.clone().into();
+                    set(container, "args", self.arguments.clone().into())?;
                 }
+                metadata.name
             }
-            _ => {}
-        }
+            _ => metadata.name,
+        };
+        set("/metadata", "name", name.as_str().into())?;
+        Ok(in_namespace(
+            Manifest::of(kind, &name, &object),
+            &self.namespace,
+        ))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Head {
+    kind: String,
+    metadata: Metadata,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_installation_has_its_own_namespace_and_role() {
+        let installation = Installation {
+            namespace: "other".into(),
+            image: "r.example/h:1".into(),
+            arguments: Vec::new(),
+            has_crds: false,
+        };
+        let objects = installation.objects().unwrap();
+        let names = |kind| {
+            let of_kind = objects.iter().filter(|one| one.id.kind == kind);
+            Vec::from_iter(of_kind.map(|one| one.view::<Head>().metadata.name))
+        };
+        assert_eq!(names(kinds::NAMESPACE), ["other"]);
+        assert_eq!(
+            names(kinds::CLUSTER_ROLE_BINDING),
+            ["hostplane-operator-other"]
+        );
+        assert!(names(kinds::CLUSTER_ROLE).contains(&"hostplane-operator-other".into()));
     }
 }

@@ -5,18 +5,17 @@ mod neighbours;
 pub mod uninstall;
 
 use anyhow::{Context, ensure};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, Rollout, kinds};
+use hostplane_engine::{Blocked, Live, Patch, Rollout, kinds};
 use hostplane_release::Reference;
 use hostplane_runtime::yaml;
-use serde_json::Value;
+use serde::Deserialize;
 
 use self::manifests::{Installation, OPERATOR, USUAL_NAMESPACE};
 use self::neighbours::{Neighbour, SCOPE_FLAG};
 use crate::management::Management;
 use crate::options::{Access, dns_label};
 use crate::output::{self, tell};
-use crate::progress::{Patience, Step};
+use crate::progress::WaitOptions;
 
 /// On the namespace, from `uninstall` until the next `install`: the operator's arguments.
 const LAST_ARGUMENTS: &str = "hostplane.dev/operator-arguments";
@@ -47,7 +46,7 @@ pub struct Flags {
     #[arg(long)]
     reset_flags: bool,
     #[command(flatten)]
-    patience: Patience,
+    waiting: WaitOptions,
     #[command(flatten)]
     access: Access,
 }
@@ -62,7 +61,7 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
             .installation(flags.scope.as_deref().unwrap_or_default(), &[])
             .objects()?;
         return output::print(&yaml::to_stream(&Vec::from_iter(
-            objects.into_iter().map(|(_, object)| object),
+            objects.into_iter().map(|manifest| manifest.body),
         ))?);
     }
     crate::execute(install(&flags))
@@ -115,8 +114,7 @@ async fn install(flags: &Flags) -> anyhow::Result<()> {
     );
     if installed.is_some() && scope != installed_scope {
         let abandoned = management.list("", kinds::HOSTED_CLUSTER).await?;
-        let is_its =
-            |hosted: &&Value| hostplane_api::hosted_cluster::scope(hosted) == installed_scope;
+        let is_its = |hosted: &&Live| crate::state::scope(hosted) == installed_scope;
         if let Some(hosted) = abandoned.iter().find(is_its) {
             anyhow::bail!(
                 "with another scope, the installed operator would abandon HostedCluster {}/{}; for a second operator, pass --namespace",
@@ -128,41 +126,39 @@ async fn install(flags: &Flags) -> anyhow::Result<()> {
 
     let installation = flags.installation(scope, installed_flags);
     let binding = kinds::CLUSTER_ROLE_BINDING.named(installation.role());
-    for subject in management
+    let bound = management
         .find(namespace, &binding)
         .await?
-        .unwrap_or_default()["subjects"]
-        .items()
-    {
+        .unwrap_or_default();
+    for subject in bound.view::<Binding>().subjects {
         ensure!(
-            subject["namespace"] == **namespace,
-            "{binding} is in use by {} of namespace {}; choose another --namespace",
-            subject["name"],
-            subject["namespace"]
+            subject.namespace == *namespace,
+            "{binding} is in use by {:?} of namespace {:?}; choose another --namespace",
+            subject.name,
+            subject.namespace
         );
     }
-
-    for (kind, object) in installation.objects()? {
-        let id = kind.named(object.name());
+    for manifest in installation.objects()? {
+        let id = &manifest.id;
         if management
-            .find(namespace, &id)
+            .find(namespace, id)
             .await?
-            .is_some_and(|live| is_left_alone(kind, &live))
+            .is_some_and(|live| is_left_alone(&live))
         {
             tell(&format!("Kept {id}"));
         } else {
-            management.apply(kind, &object).await?;
+            management.apply(&manifest).await?;
             tell(&format!("Applied {id}"));
         }
     }
     if noted.annotation(LAST_ARGUMENTS).is_some() {
-        let done = serde_json::json!({ "metadata": { "annotations": { LAST_ARGUMENTS: null } } });
+        let done = Patch::new().annotation(LAST_ARGUMENTS, None);
         management.change("", &home, done).await?;
     }
     advice.iter().flatten().for_each(|advice| tell(advice));
-    if !flags.patience.no_wait {
+    if !flags.waiting.no_wait {
         flags
-            .patience
+            .waiting
             .wait_for("the operator", async || rollout(&management).await)
             .await?;
         tell("The operator runs. To make a cluster: hostplane create cluster NAME");
@@ -171,27 +167,38 @@ async fn install(flags: &Flags) -> anyhow::Result<()> {
 }
 
 /// HyperShift's CRDs, which unlike ours drop unknown fields of a status; and what an administrator may have set otherwise.
-fn is_left_alone(kind: &'static Kind, live: &Value) -> bool {
-    let status = &live["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
-    match kind {
-        kinds::DEFINITION => status["x-kubernetes-preserve-unknown-fields"] != true,
-        _ => [kinds::PRIORITY_CLASS, kinds::NAMESPACE].contains(&kind),
+fn is_left_alone(live: &Live) -> bool {
+    let keeps_unknown = "/spec/versions/0/schema/openAPIV3Schema/properties/status/x-kubernetes-preserve-unknown-fields";
+    match live.kind() {
+        kinds::DEFINITION => live
+            .json()
+            .pointer(keeps_unknown)
+            .is_none_or(|keeps| keeps != true),
+        kind => [kinds::PRIORITY_CLASS, kinds::NAMESPACE].contains(&kind),
     }
 }
 
-async fn rollout(management: &Management) -> anyhow::Result<Step<()>> {
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Binding {
+    subjects: Vec<Grantee>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Grantee {
+    name: String,
+    namespace: String,
+}
+
+async fn rollout(management: &Management) -> Result<(), Blocked> {
     let id = kinds::DEPLOYMENT.named(OPERATOR);
     let deployment = management.get(&id).await.context("the operator has gone")?;
-    let deployment = hostplane_engine::Live::new(id.kind, deployment);
     if Rollout::of(&deployment).is_complete() {
-        return Ok(Step::Done(()));
+        return Ok(());
     }
     let pods = management.list(&management.namespace, kinds::POD).await?;
-    let pods: Vec<_> = pods
-        .into_iter()
-        .map(|pod| hostplane_engine::Live::new(kinds::POD, pod))
-        .collect();
-    Ok(Step::Waiting(
-        Rollout::explain_among(management.home(), &deployment, &pods).await,
-    ))
+    let pods: Vec<_> = pods.into_iter().map(Live::with_view).collect();
+    let why = Rollout::explain_among(management.home(), &deployment.with_view(), &pods).await;
+    Err(Blocked::waiting(why))
 }

@@ -1,8 +1,8 @@
 //! The operators that a cluster has already. Two that take the same HostedCluster would fight over it.
 
 use anyhow::ensure;
-use hostplane_engine::object::Fields;
-use serde_json::Value;
+use hostplane_api::views::Workload;
+use hostplane_engine::Live;
 
 use super::manifests::OPERATOR;
 
@@ -28,21 +28,14 @@ enum Program {
 }
 
 impl Neighbour {
-    pub fn of(deployment: &Value) -> Option<Self> {
-        let container = &deployment["spec"]["template"]["spec"]["containers"][0];
-        let words = container["command"]
-            .items()
-            .iter()
-            .chain(container["args"].items());
-        let words: Vec<_> = words.map(Fields::text).collect();
+    pub fn of(deployment: &Live) -> Option<Self> {
+        let spec = deployment.view::<Workload>().spec;
+        let container = spec.template.spec.containers.first()?;
+        let words = container.command.iter().chain(&container.args);
+        let words: Vec<_> = words.map(String::as_str).collect();
         let variable = |name| {
-            Some(
-                container["env"]
-                    .items()
-                    .iter()
-                    .find(|one| one["name"] == name)?["value"]
-                    .text(),
-            )
+            let found = container.env.iter().find(|one| one.name == name);
+            found.map(|variable| variable.value.as_str())
         };
         let program = match (words.first()?.rsplit('/').next()?, words.get(1)) {
             ("hypershift-operator", Some(&"run")) => {
@@ -63,7 +56,7 @@ impl Neighbour {
         Some(Self {
             namespace: deployment.namespace().into(),
             program,
-            is_running: deployment["spec"]["replicas"] != 0,
+            is_running: spec.replicas != 0,
         })
     }
 

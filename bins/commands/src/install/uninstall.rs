@@ -2,9 +2,8 @@
 
 use anyhow::ensure;
 use hostplane_api::upkeep::CONFIRM_DELETION;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, kinds};
-use serde_json::{Value, json};
+use hostplane_api::views::Workload;
+use hostplane_engine::{Kind, Live, Manifest, Patch, kinds};
 
 use super::manifests::{Installation, OPERATOR, USUAL_NAMESPACE};
 use super::neighbours::Neighbour;
@@ -38,7 +37,7 @@ pub fn run(Flags { namespace, access }: Flags) -> anyhow::Result<()> {
         let (here, elsewhere): (Vec<_>, Vec<_>) = deployments
             .iter()
             .partition(|one| one.namespace() == namespace);
-        let is_ours = |deployment: &&Value| {
+        let is_ours = |deployment: &&Live| {
             Neighbour::of(deployment).is_some_and(|one| one.settings().is_some())
         };
         ensure!(
@@ -58,8 +57,9 @@ pub fn run(Flags { namespace, access }: Flags) -> anyhow::Result<()> {
         }
         // An absent kind has no objects.
         let everywhere = management.place("");
-        for restore in everywhere.fetch_all(kinds::RESTORE).await? {
-            let status: hostplane_api::restore::Status = hostplane_api::parse(&restore, "status")?;
+        for restore in everywhere.fetch_all_typed::<()>(kinds::RESTORE).await? {
+            let status: hostplane_api::restore::Status =
+                hostplane_api::parse(restore.json(), "status")?;
             let has_begun = status.since.is_some() && !status.phase.has_ended();
             ensure!(
                 here.is_empty() || !has_begun,
@@ -73,7 +73,7 @@ pub fn run(Flags { namespace, access }: Flags) -> anyhow::Result<()> {
             kinds::CONTROL_PLANE,
             kinds::NODE_POOL,
         ] {
-            clusters += everywhere.fetch_all(kind).await?.len();
+            clusters += everywhere.fetch_all_typed::<()>(kind).await?.len();
         }
         let is_last = clusters == 0
             && elsewhere
@@ -81,8 +81,15 @@ pub fn run(Flags { namespace, access }: Flags) -> anyhow::Result<()> {
                 .all(|deployment| Neighbour::of(deployment).is_none());
 
         if let Some(deployment) = here.first() {
-            let arguments = deployment["spec"]["template"]["spec"]["containers"][0]["args"].items();
-            let note = json!({ "metadata": { "annotations": { LAST_ARGUMENTS: json!(arguments).to_string() } } });
+            let mut containers = deployment
+                .view::<Workload>()
+                .spec
+                .template
+                .spec
+                .containers
+                .into_iter();
+            let arguments = serde_json::to_string(&containers.next().unwrap_or_default().args)?;
+            let note = Patch::new().annotation(LAST_ARGUMENTS, arguments.as_str());
             management
                 .change("", &kinds::NAMESPACE.named(&namespace), note)
                 .await?;
@@ -94,14 +101,15 @@ pub fn run(Flags { namespace, access }: Flags) -> anyhow::Result<()> {
             arguments: Vec::new(),
             has_crds: true,
         };
-        for (kind, object) in installation.objects()?.into_iter().rev() {
+        for Manifest { id, .. } in installation.objects()?.into_iter().rev() {
+            let kind = id.kind;
             let is_own =
-                OWN.contains(&kind) && (kind.is_namespaced || object.name() == installation.role());
-            let id = kind.named(object.name());
+                OWN.contains(&kind) && (kind.is_namespaced || id.name == installation.role());
+
             let live = management
                 .find(&namespace, &id)
                 .await?
-                .filter(|live| is_own || is_last && !is_left_alone(kind, live));
+                .filter(|live| is_own || is_last && !is_left_alone(live));
             let Some(live) = live else { continue };
             if kind == kinds::DEFINITION {
                 // The API server may not have noticed yet that the policy is gone.
@@ -109,11 +117,11 @@ pub fn run(Flags { namespace, access }: Flags) -> anyhow::Result<()> {
                     .change(
                         "",
                         &id,
-                        json!({ "metadata": { "annotations": { CONFIRM_DELETION: id.name } } }),
+                        Patch::new().annotation(CONFIRM_DELETION, id.name.as_str()),
                     )
                     .await?;
             }
-            management.delete(kind, &live).await?;
+            management.delete(&live).await?;
             tell(&format!("Deleted {id}"));
         }
         tell(match is_last {

@@ -1,27 +1,20 @@
 //! Making a cluster that does not exist, for a restore. Its keys come first, so that the operator makes none.
 
-use std::collections::BTreeMap;
-
 use anyhow::ensure;
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::member::RESTORE;
-use hostplane_api::upkeep::{CONFIRM_DELETION, HIBERNATE, NODE_PORTS, PINNED_IMAGE};
-use hostplane_backup::{Contents, Identity, kind_of};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, Subject, kinds};
-use serde_json::{Value, json};
+use hostplane_api::upkeep::{COMPLETED, CONFIRM_DELETION, HIBERNATE, NODE_PORTS, PINNED_IMAGE};
+use hostplane_backup::{Contents, Identity};
+use hostplane_engine::{Live, Manifest, Patch, Subject, kinds};
+use serde::Serialize;
 
 use crate::management::{Management, refusal};
-use crate::upkeep::Kept;
+use crate::upkeep::KubernetesCluster;
+use crate::views::Cluster;
 
-/// Where a spec names Secrets without which the data is of no use.
-const USERS_KEYS: [&str; 3] = [
-    "/secretEncryption/aescbc/activeKey/name",
-    "/secretEncryption/aescbc/backupKey/name",
-    "/serviceAccountSigningKey/name",
-];
 /// Annotations about a moment in the old cluster's life. Backups of format 1 may hold each.
-const LEFT_BEHIND: [&str; 6] = [
+const LEFT_BEHIND: [&str; 7] = [
+    COMPLETED,
     CONFIRM_DELETION,
     HIBERNATE,
     NODE_PORTS,
@@ -30,11 +23,14 @@ const LEFT_BEHIND: [&str; 6] = [
     "hostplane.dev/restore-step",
 ];
 
-pub(super) async fn create_cluster(cluster: Kept<'_>, contents: &Contents) -> anyhow::Result<()> {
+pub(super) async fn create_cluster(
+    cluster: KubernetesCluster<'_>,
+    contents: &Contents,
+) -> anyhow::Result<()> {
     let (management, inside) = (cluster.management, &cluster.inside());
     let (home, owner) = (
         &management.namespace,
-        Subject::of(&contents.cluster).to_string(),
+        Subject::new(contents.cluster.namespace(), contents.cluster.name()).to_string(),
     );
     check_namespace(management, contents, inside, &owner).await?;
     check_users_keys(management, contents).await?;
@@ -49,63 +45,71 @@ pub(super) async fn create_cluster(cluster: Kept<'_>, contents: &Contents) -> an
         .await?
         .is_none()
     {
-        create_if_absent(
-            management,
-            "",
-            kinds::NAMESPACE,
-            &json!({ "metadata": { "name": home } }),
-        )
-        .await?;
+        management
+            .create_if_absent("", Manifest::empty(kinds::NAMESPACE, home))
+            .await?;
     }
-    for object in &contents.referenced {
-        create_if_absent(management, home, kind_of(object), object).await?;
+    for saved in &contents.referenced {
+        management
+            .create_if_absent(home, saved.manifest(saved.id().kind))
+            .await?;
     }
-    let namespace = json!({ "metadata": { "name": inside, "annotations": { CLUSTER: owner } } });
-    create_if_absent(management, "", kinds::NAMESPACE, &namespace).await?;
+    let namespace = Manifest::empty(kinds::NAMESPACE, inside).annotation(CLUSTER, &owner);
+    management.create_if_absent("", namespace).await?;
     for key in &contents.keys {
-        create_if_absent(management, inside, kind_of(key), key).await?;
+        management
+            .create_if_absent(inside, key.manifest(key.id().kind))
+            .await?;
     }
     for service in &contents.services {
-        match create_if_absent(management, inside, kinds::SERVICE, service).await {
+        match management
+            .create_if_absent(inside, service.manifest(kinds::SERVICE))
+            .await
+        {
             // Its port is taken. The operator picks another, and the restore's status tells of it.
             Err(error) if refusal(&error) == Some(422) => {}
             outcome => outcome?,
         }
     }
     for pool in &contents.pools {
-        create_if_absent(management, home, kinds::NODE_POOL, pool).await?;
+        management
+            .create_if_absent(home, pool.manifest(kinds::NODE_POOL))
+            .await?;
     }
-    let (mut hosted, annotations) = (
-        contents.cluster.clone(),
-        Value::from_iter(LEFT_BEHIND.map(|key| (key, Value::Null))),
-    );
-    json_patch::merge(
-        &mut hosted,
-        &json!({ "metadata": { "annotations": annotations }, "spec": { "pausedUntil": null } }),
-    );
-    management
-        .create(kinds::HOSTED_CLUSTER, hosted)
-        .await
-        .map(drop)
+    let mut hosted = contents.cluster.manifest(kinds::HOSTED_CLUSTER);
+    let unpaused = Patch::new().spec(&Unpaused { paused_until: () });
+    let removals = LEFT_BEHIND
+        .iter()
+        .fold(unpaused, |patch, key| patch.annotation(key, None));
+    json_patch::merge(&mut hosted.body, removals.json());
+    management.create(hosted).await.map(drop)
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Unpaused {
+    /// It is written as null, which removes the field.
+    paused_until: (),
 }
 
 /// Any other Secret that exists, such as a pull secret, is likely to be newer, and stays.
 async fn check_users_keys(management: &Management, contents: &Contents) -> anyhow::Result<()> {
-    for name in USERS_KEYS
-        .iter()
-        .filter_map(|path| contents.cluster["spec"].pointer(path)?.as_str())
-    {
-        let saved = contents
-            .referenced
-            .iter()
-            .find(|saved| kind_of(saved) == kinds::SECRET && saved.name() == name);
-        let live = management
-            .find(&management.namespace, &kinds::SECRET.named(name))
-            .await?;
+    // Without these, the data is of no use.
+    let spec = contents.cluster.view::<Cluster>().spec;
+    let keys = spec.secret_encryption.unwrap_or_default().aescbc;
+    let named = [
+        keys.active_key,
+        keys.backup_key,
+        spec.service_account_signing_key,
+    ];
+    for name in named.iter().flatten().map(|reference| &reference.name) {
+        let id = kinds::SECRET.named(name);
+        let saved = contents.referenced.iter().find(|saved| saved.id() == id);
+        let live = management.find(&management.namespace, &id).await?;
         ensure!(
             saved
                 .zip(live)
-                .is_none_or(|(saved, live)| saved["data"] == live["data"]),
+                .is_none_or(|(saved, live)| saved.data() == live.data()),
             "Secret {name} exists, and holds another key than the backup needs; move it away first"
         );
     }
@@ -128,27 +132,16 @@ async fn check_namespace(
     );
     let has_claims = !management.list(inside, kinds::CLAIM).await?.is_empty();
     let secrets = management.list(inside, kinds::SECRET).await?;
-    let secrets: BTreeMap<_, _> = secrets
-        .iter()
-        .map(|secret| (secret.name(), secret))
-        .collect();
-    let has_other_keys =
-        Identity::of(contents).is_contradicted(|name| secrets.get(name).copied().cloned());
+    let find = |name: &str| {
+        secrets
+            .iter()
+            .find(|secret| secret.name() == name)
+            .map(Live::data)
+    };
+    let has_other_keys = Identity::of(contents).is_contradicted(find);
     ensure!(
         live.annotation(CLUSTER) == Some(owner) && !has_claims && !has_other_keys,
         "namespace {inside} exists, with data or other keys; to keep those, create its HostedCluster again; else delete it first"
     );
     Ok(())
-}
-
-async fn create_if_absent(
-    management: &Management,
-    namespace: &str,
-    kind: &'static Kind,
-    object: &Value,
-) -> anyhow::Result<()> {
-    match management.create_in(namespace, kind, object.clone()).await {
-        Err(error) if refusal(&error) != Some(409) => Err(error),
-        _ => Ok(()),
-    }
 }

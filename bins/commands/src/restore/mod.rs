@@ -13,19 +13,17 @@ use anyhow::{Context, ensure};
 use hostplane_api::restore::{self, Phase};
 use hostplane_backup::members::{Job, Pods};
 use hostplane_backup::{Backup, Key, Location, Store, key_secret, needed_key};
-use hostplane_engine::kinds;
-use hostplane_engine::object::{Fields, encode_data};
+use hostplane_engine::{Manifest, Patch, kinds};
 use hostplane_etcd::ReadAt;
 use hostplane_runtime::describe;
-use serde_json::json;
 
 use crate::backup_key;
 use crate::management::Management;
 use crate::options::Options;
 use crate::output::tell;
-use crate::progress::{Deadline, Patience};
+use crate::progress::{Deadline, WaitOptions};
 use crate::restoring::Restoring;
-use crate::upkeep::Kept;
+use crate::upkeep::KubernetesCluster;
 
 const UPLOAD_ATTEMPTS: u32 = 5;
 const PAUSE: Duration = Duration::from_secs(2);
@@ -74,22 +72,22 @@ pub fn run(
     }: Flags,
 ) -> anyhow::Result<()> {
     crate::execute(async {
-        let (management, patience) = (options.connect().await?, deadline.into());
+        let (management, waiting) = (options.connect().await?, deadline.into());
         let (cluster, store) = (
-            Kept {
+            KubernetesCluster {
                 management: &management,
                 name: &name,
             },
             Store::beside(management.home()),
         );
         let Some(from) = from else {
-            Kept::find(&management, &name).await?;
+            KubernetesCluster::find(&management, &name).await?;
             let last = Restoring::all(cluster)
                 .await?
                 .pop()
                 .with_context(|| format!("cluster {name} has had no restore"))?;
             if cancel {
-                return take_back(last, &patience).await;
+                return take_back(last, &waiting).await;
             }
             ensure!(
                 last.spec.proceed || last.status.phase.has_ended(),
@@ -100,7 +98,7 @@ pub fn run(
                 last,
                 &store,
                 &save_to.unwrap_or(Location::Path(".".into())),
-                &patience,
+                &waiting,
             )
             .await;
         };
@@ -172,14 +170,10 @@ pub fn run(
         let mut restoring = Restoring::create(cluster, Some(described), None).await?;
         let hand_over = async {
             let Restoring { object, .. } = &restoring;
-            let owner = json!({ "apiVersion": object["apiVersion"], "kind": object["kind"], "name": object.name(), "uid": object.uid() });
-            let metadata = json!({ "name": object.name(), "ownerReferences": [owner] });
-            let secret =
-                json!({ "metadata": metadata, "data": encode_data(kinds::SECRET, &entries) });
-            management
-                .create_in(&cluster.inside(), kinds::SECRET, secret)
-                .await?;
-            restoring.await_turn(&patience).await?;
+            let secret = Manifest::with_data(kinds::SECRET, object.name(), &entries)
+                .set(Patch::new().owners(&[object.as_owner()]));
+            management.create_in(&cluster.inside(), secret).await?;
+            restoring.await_turn(&waiting).await?;
             upload(&restoring, &mut backup).await?;
             restoring.proceed().await
         };
@@ -195,7 +189,7 @@ pub fn run(
             restoring,
             &store,
             &save_to.unwrap_or_else(|| from.parent()),
-            &patience,
+            &waiting,
         )
         .await
     })
@@ -270,12 +264,12 @@ async fn finish(
     mut restoring: Restoring<'_>,
     store: &Store<'_>,
     save_to: &Location,
-    patience: &Patience,
+    waiting: &WaitOptions,
 ) -> anyhow::Result<()> {
-    restoring.await_end(patience).await?;
+    restoring.await_end(waiting).await?;
     restoring.check_success()?;
     let fetched = way_back::fetch(&restoring, store, save_to).await;
-    restoring.cluster.wait_until_available(patience).await?;
+    restoring.cluster.wait_until_available(waiting).await?;
     let (name, warnings) = (restoring.cluster.name, restoring.status.warnings);
     tell(&match (restoring.spec.backup, &warnings[..]) {
         (Some(backup), []) => format!("Cluster {name} is as it was at {}.", backup.taken_at),
@@ -291,14 +285,14 @@ async fn finish(
     fetched
 }
 
-async fn take_back(mut restoring: Restoring<'_>, patience: &Patience) -> anyhow::Result<()> {
+async fn take_back(mut restoring: Restoring<'_>, waiting: &WaitOptions) -> anyhow::Result<()> {
     let name = restoring.cluster.name;
     ensure!(
         !restoring.status.phase.has_ended(),
         "cluster {name} has no restore under way"
     );
     restoring.cancel().await?;
-    restoring.await_end(patience).await?;
+    restoring.await_end(waiting).await?;
     ensure!(
         restoring.status.phase != Phase::Succeeded,
         "it was too late to cancel; `hostplane restore {name} --wait` fetches the backup of what was replaced"

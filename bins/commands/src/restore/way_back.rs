@@ -6,9 +6,8 @@ use anyhow::{Context, bail};
 use hostplane_api::restore::WayBack;
 use hostplane_backup::members::{Job, Pods};
 use hostplane_backup::{Location, Store};
-use hostplane_engine::object::Fields;
+use hostplane_engine::Patch;
 use hostplane_runtime::describe;
-use serde_json::json;
 
 use super::PAUSE;
 use crate::output::tell;
@@ -57,7 +56,7 @@ pub(super) async fn fetch(
     tell(&format!(
         "The state before the restore is in {place}, under the same key."
     ));
-    let note = json!({ "metadata": { "annotations": { FETCHED: place.to_string() } } });
+    let note = Patch::new().annotation(FETCHED, place.to_string().as_str());
     cluster
         .management
         .change(object.namespace(), &restoring.id(), note)

@@ -1,12 +1,12 @@
 use std::path::Path;
 
 use anyhow::ensure;
+use hostplane_engine::Blocked;
 
 use super::{print_line, running};
 use crate::hosted::HostedCluster;
 use crate::kubectl::Kubectl;
 use crate::node::{Node, ServiceState};
-use crate::progress::Check;
 use crate::state_dir::StateDir;
 use crate::workers::Worker;
 use crate::{example, management};
@@ -21,14 +21,16 @@ pub fn status(path: &Path) -> anyhow::Result<()> {
         Kubectl::new(&dir, management::NAME)?,
         Kubectl::new(&dir, example::NAME)?,
     );
-    let outer_check = outer.ping().and_then(|| management::node_is_ready(&outer));
+    let outer_check = outer
+        .ping()
+        .and_then(|()| management::node_is_ready(&outer));
     healthy &= show_cluster(&dir, management::NAME, outer_check)?;
     let hosted_check = match outer.ping() {
-        Check::Ready => example::find(&outer)
-            .and_then(|cluster| cluster.is_available().and_then(|| Ok(hosted.ping()))),
-        Check::Waiting(_) => Ok(Check::Waiting(
-            "the management cluster does not answer".to_owned(),
-        )),
+        Ok(()) => example::find(&outer)
+            .map_err(Blocked::from)
+            .and_then(|cluster| cluster.is_available())
+            .and_then(|()| hosted.ping()),
+        Err(_) => Err(Blocked::waiting("the management cluster does not answer")),
     };
     healthy &= show_cluster(&dir, example::NAME, hosted_check)?;
     for worker in Worker::all(&dir)? {
@@ -58,15 +60,14 @@ fn show_node(node: &Node) -> anyhow::Result<bool> {
 }
 
 /// True if it is ready.
-fn show_cluster(dir: &StateDir, name: &str, check: anyhow::Result<Check>) -> anyhow::Result<bool> {
-    let check = Check::or_waiting(check);
+fn show_cluster(dir: &StateDir, name: &str, check: Result<(), Blocked>) -> anyhow::Result<bool> {
     let state = state_of(&check);
     let (server, kubeconfig) = (dir.server(name)?, dir.kubeconfig(name));
     print_line(&format!(
         "Cluster {name}: {state}\n  {server}\n  {}",
         kubeconfig.display()
     ))?;
-    Ok(matches!(check, Check::Ready))
+    Ok(check.is_ok())
 }
 
 /// True if it is ready, or has no cluster to be ready for.
@@ -81,15 +82,16 @@ fn show_worker(dir: &StateDir, management: &Kubectl, worker: &Worker) -> anyhow:
         print_line(&format!("{heading}: {}", worker.orphaned()))?;
         return Ok(true);
     };
-    let check =
-        Check::or_waiting(cluster.and_then(|cluster| worker.is_ready(&cluster.kubectl(dir)?)));
+    let check = cluster
+        .map_err(Blocked::from)
+        .and_then(|cluster| worker.is_ready(&cluster.kubectl(dir)?));
     print_line(&format!("{heading}: {}", state_of(&check)))?;
-    Ok(show_node(&worker.node)? && matches!(check, Check::Ready))
+    Ok(show_node(&worker.node)? && check.is_ok())
 }
 
-fn state_of(check: &Check) -> String {
+fn state_of(check: &Result<(), Blocked>) -> String {
     match check {
-        Check::Ready => "ready".to_owned(),
-        Check::Waiting(reason) => format!("not ready: {}", reason.replace('\n', ": ")),
+        Ok(()) => "ready".to_owned(),
+        Err(why) => format!("not ready: {}", why.message.replace('\n', ": ")),
     }
 }

@@ -2,13 +2,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::bail;
+use hostplane_engine::Blocked;
 
 use super::{print_line, require_root};
 use crate::hosted::HostedCluster;
 use crate::images::Images;
 use crate::kubectl::Kubectl;
 use crate::node::Node;
-use crate::progress::{Check, Progress};
+use crate::progress::{Progress, or_waiting};
 use crate::state_dir::StateDir;
 use crate::tools::{self, Tool, Tools};
 use crate::workers::Worker;
@@ -111,7 +112,7 @@ impl<'a> Startup<'a> {
             management::start(dir, tools, &example::published()?)?;
         }
         management::write_kubeconfig(dir, example::NAMESPACE)?;
-        self.wait_for_program("its API server", tools::API_SERVER, || Ok(kubectl.ping()))?;
+        self.wait_for_program("its API server", tools::API_SERVER, || kubectl.ping())?;
         if !was_running {
             operator::free_leases(kubectl)?;
         }
@@ -134,17 +135,13 @@ impl<'a> Startup<'a> {
         let Self { dir, kubectl, .. } = self;
         self.wait_for_cluster("the hosted cluster", || {
             let cluster = example::find(kubectl)?;
-            cluster
-                .is_available()
-                .and_then(|| operator::is_rolled_out(kubectl))?
-                .and_then(|| {
-                    // After a restart the status is still that of the last run, so ask the cluster itself.
-                    dir.write_kubeconfig(
-                        example::NAME,
-                        &cluster.kubeconfig_at(&dir.server(example::NAME)?)?,
-                    )?;
-                    hosted.ping().and_then(|| example::is_rolled_out(kubectl))
-                })
+            cluster.is_available()?;
+            operator::is_rolled_out(kubectl)?;
+            // After a restart the status is still that of the last run, so ask the cluster itself.
+            let kubeconfig = cluster.kubeconfig_at(&dir.server(example::NAME)?)?;
+            dir.write_kubeconfig(example::NAME, &kubeconfig)?;
+            hosted.ping()?;
+            example::is_rolled_out(kubectl)
         })
     }
 
@@ -216,7 +213,7 @@ impl<'a> Startup<'a> {
     ) -> anyhow::Result<()> {
         let user_data = || example.user_data(Some(example::NAME));
         if workers.len() < wanted {
-            self.wait_for_cluster("the pool's user data", || user_data().map(|_| Check::Ready))?;
+            self.wait_for_cluster("the pool's user data", || Ok(user_data().map(drop)?))?;
         }
         while workers.len() < wanted {
             workers
@@ -229,7 +226,7 @@ impl<'a> Startup<'a> {
     fn wait_for_cluster(
         &self,
         what: &str,
-        check: impl Fn() -> anyhow::Result<Check>,
+        check: impl Fn() -> Result<(), Blocked>,
     ) -> anyhow::Result<()> {
         self.wait(what, HOSTED_CLUSTER_LIMIT, check, || {
             example::diagnosis(&self.kubectl)
@@ -240,7 +237,7 @@ impl<'a> Startup<'a> {
         &self,
         what: &str,
         program: Tool,
-        check: impl Fn() -> anyhow::Result<Check>,
+        check: impl Fn() -> Result<(), Blocked>,
     ) -> anyhow::Result<()> {
         self.wait(what, PROGRAM_LIMIT, check, || {
             logs::tail(&self.node.log(program.name()))
@@ -252,10 +249,13 @@ impl<'a> Startup<'a> {
         &self,
         what: &str,
         limit: Duration,
-        check: impl Fn() -> anyhow::Result<Check>,
+        check: impl Fn() -> Result<(), Blocked>,
         diagnosis: impl Fn() -> String,
     ) -> anyhow::Result<()> {
-        let check = || self.node.check().map(|()| Check::or_waiting(check()));
+        let check = || {
+            self.node.check()?;
+            or_waiting(check())
+        };
         self.progress.wait_for(what, limit, check, diagnosis)
     }
 }

@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use aws_lc_rs::digest;
-use serde_json::{Value, json};
+use hostplane_engine::to_json;
+use serde::Serialize;
+use serde_json::Value;
 
 use super::layer::Layer;
 use crate::files::{self, Access};
@@ -20,13 +22,34 @@ pub struct Blob {
     size: usize,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Manifest {
+    schema_version: u8,
+    media_type: &'static str,
+    config: Descriptor,
+    layers: Vec<Descriptor>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Descriptor {
+    media_type: &'static str,
+    digest: String,
+    size: usize,
+}
+
 impl Blob {
     pub fn digest(&self) -> String {
         format!("sha256:{}", self.sha256)
     }
 
-    fn descriptor(&self, media_type: &str) -> Value {
-        json!({ "mediaType": media_type, "digest": self.digest(), "size": self.size })
+    fn descriptor(&self, media_type: &'static str) -> Descriptor {
+        Descriptor {
+            media_type,
+            digest: self.digest(),
+            size: self.size,
+        }
     }
 }
 
@@ -48,12 +71,13 @@ impl Store {
     ) -> anyhow::Result<()> {
         let add_json = |value: &Value| self.add(|output| Ok(serde_json::to_writer(output, value)?));
         let config = add_json(config)?;
-        let manifest = add_json(&json!({
-            "schemaVersion": 2,
-            "mediaType": "application/vnd.oci.image.manifest.v1+json",
-            "config": config.descriptor("application/vnd.oci.image.config.v1+json"),
-            "layers": layers.iter().map(|layer| layer.descriptor(LAYER)).collect::<Vec<_>>(),
+        let manifest = add_json(&to_json(&Manifest {
+            schema_version: 2,
+            media_type: "application/vnd.oci.image.manifest.v1+json",
+            config: config.descriptor("application/vnd.oci.image.config.v1+json"),
+            layers: layers.iter().map(|layer| layer.descriptor(LAYER)).collect(),
         }))?;
+
         let contents = layers.iter().copied().chain([&config]);
         // The tag comes last, so that a running registry never serves half an image.
         for (folder, blob) in contents

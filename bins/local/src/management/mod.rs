@@ -7,16 +7,16 @@ mod volumes;
 use std::net::{Ipv4Addr, SocketAddrV4};
 
 use anyhow::Context;
+use hostplane_engine::Blocked;
 use hostplane_runtime::yaml;
-use serde_json::Value;
 
 use self::pki::Pki;
-use crate::kubectl::{self, Kubectl};
+use crate::kubectl::Kubectl;
 use crate::network::{MANAGEMENT as ADDRESS, Network};
 use crate::node::{Forward, Node, Plan, Root, agents};
-use crate::progress::Check;
 use crate::state_dir::{self, StateDir};
 use crate::tools::Tools;
+use crate::views;
 
 /// Of the cluster, and of its node.
 pub const NAME: &str = "management";
@@ -92,16 +92,14 @@ pub fn furnish(dir: &StateDir, kubectl: &Kubectl) -> anyhow::Result<()> {
     volumes::top_up(dir, kubectl)
 }
 
-pub fn node_is_ready(kubectl: &Kubectl) -> anyhow::Result<Check> {
-    let nodes = kubectl.list(&["nodes", &format!("--field-selector=metadata.name={NAME}")])?;
-    let ready = kubectl::condition(nodes.first().unwrap_or(&Value::Null), "Ready");
-    if ready["status"] == "True" {
-        return Ok(Check::Ready);
+pub fn node_is_ready(kubectl: &Kubectl) -> Result<(), Blocked> {
+    let node: Option<views::Node> = kubectl.find(&["node", NAME])?;
+    let ready = node.unwrap_or_default().readiness();
+    if ready.is_true() {
+        return Ok(());
     }
-    Ok(Check::Waiting(
-        ready["message"]
-            .as_str()
-            .unwrap_or("the kubelet has not registered")
-            .to_owned(),
+    let why = ready.message.as_deref();
+    Err(Blocked::waiting(
+        why.unwrap_or("the kubelet has not registered"),
     ))
 }

@@ -1,5 +1,6 @@
 //! The programs that only the management node runs.
 
+use hostplane_objects::rbac;
 use serde_json::{Value, json};
 
 use super::pki::{AUTHORITY, Pki, TOKEN_SIGNER, certificate_path, key_path, public_key_path};
@@ -163,29 +164,13 @@ fn dns(node: &Node, pki: &Pki) -> anyhow::Result<Service> {
 }
 
 pub fn dns_permissions() -> [Value; 2] {
-    let (name, group) = (
-        format!("system:{}", tools::COREDNS.name()),
-        "rbac.authorization.k8s.io",
-    );
-    let read = |group: &str, resources: &[&str]| json!({ "apiGroups": [group], "resources": resources, "verbs": ["list", "watch"] });
-    [
-        json!({
-            "apiVersion": format!("{group}/v1"),
-            "kind": "ClusterRole",
-            "metadata": { "name": name },
-            "rules": [
-                read("", &["endpoints", "namespaces", "services"]),
-                read("discovery.k8s.io", &["endpointslices"]),
-            ],
-        }),
-        json!({
-            "apiVersion": format!("{group}/v1"),
-            "kind": "ClusterRoleBinding",
-            "metadata": { "name": name },
-            "roleRef": { "apiGroup": group, "kind": "ClusterRole", "name": name },
-            "subjects": [{ "apiGroup": group, "kind": "User", "name": name }],
-        }),
-    ]
+    let name = format!("system:{}", tools::COREDNS.name());
+    let rules = rbac::rules(&[
+        ("", "endpoints namespaces services", "list watch"),
+        ("discovery.k8s.io", "endpointslices", "list watch"),
+    ]);
+    let binding = rbac::cluster_role_binding(&name, &name, rbac::user(&name));
+    [rbac::cluster_role(&name, &rules).body, binding.body]
 }
 
 fn registry(node: &Node) -> anyhow::Result<Service> {

@@ -8,6 +8,7 @@ use crate::files::{self, Access};
 use crate::kubectl::Kubectl;
 use crate::node::inside;
 use crate::state_dir::{self, StateDir};
+use crate::views::Volume;
 
 const FREE_VOLUMES: usize = 16;
 const PREFIX: &str = "local-";
@@ -17,14 +18,11 @@ const OWNER: u32 = 1001;
 
 /// Adds volumes until enough are free. A used one is never handed out again, and keeps its data.
 pub fn top_up(dir: &StateDir, kubectl: &Kubectl) -> anyhow::Result<()> {
-    let existing = kubectl.list(&["persistentvolumes"])?;
-    let ours = existing
-        .iter()
-        .filter_map(|volume| Some((volume["metadata"]["name"].as_str()?, volume)));
-    let ours: Vec<_> = ours.filter(|(name, _)| name.starts_with(PREFIX)).collect();
+    let mut ours = kubectl.list::<Volume>(&["persistentvolumes"])?;
+    ours.retain(|volume| volume.metadata.name.starts_with(PREFIX));
     let free = ours
         .iter()
-        .filter(|(_, volume)| volume["spec"]["claimRef"].is_null())
+        .filter(|volume| volume.spec.claim_ref.is_none())
         .count();
 
     let folder = dir.join(state_dir::VOLUMES);
@@ -34,7 +32,7 @@ pub fn top_up(dir: &StateDir, kubectl: &Kubectl) -> anyhow::Result<()> {
             break;
         }
         let path = folder.join(&name);
-        if ours.iter().any(|(taken, _)| *taken == name) || !files::list(&path)?.is_empty() {
+        if ours.iter().any(|taken| taken.metadata.name == name) || !files::list(&path)?.is_empty() {
             continue;
         }
         files::make_dir(&path, Access::OwnerOnly)?;

@@ -4,7 +4,9 @@
 use std::net::Ipv4Addr;
 
 use anyhow::Context;
+use hostplane_engine::to_json;
 use hostplane_pki::Credential;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::plan::PROGRAMS;
@@ -122,7 +124,7 @@ fn snapshotter(node: &Node) -> anyhow::Result<&'static str> {
 }
 
 /// A KubeletConfiguration with what any kubelet needs in a node of ours.
-pub fn machine_settings(node: &Node) -> anyhow::Result<Value> {
+pub fn machine_settings(node: &Node, resolvers: &str) -> anyhow::Result<Value> {
     Ok(json!({
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
@@ -137,6 +139,7 @@ pub fn machine_settings(node: &Node) -> anyhow::Result<Value> {
         "systemReservedCgroup": "",
         "failCgroupV1": false,
         "failSwapOn": false,
+        "resolvConf": resolvers,
         "oomScoreAdj": 0,
         "makeIPTablesUtilChains": false,
         "volumePluginDir": "/var/lib/kubelet/volume-plugins",
@@ -155,33 +158,41 @@ pub fn machine_settings(node: &Node) -> anyhow::Result<Value> {
     }))
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct KubeletSettings {
+    authentication: Authentication,
+    tls_cert_file: String,
+    tls_private_key_file: String,
+    container_runtime_endpoint: String,
+    #[serde(rename = "clusterDNS")]
+    cluster_dns: [Ipv4Addr; 1],
+    cluster_domain: &'static str,
+    #[serde(flatten)]
+    of_machine: Value,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Authentication {
+    X509 {
+        #[serde(rename = "clientCAFile")]
+        client_ca_file: String,
+    },
+}
+
 fn kubelet(node: &Node, cluster: &Membership) -> anyhow::Result<Service> {
-    let mut config = machine_settings(node)?;
-    for (setting, value) in [
-        (
-            "authentication",
-            json!({ "x509": { "clientCAFile": node.configure("client-ca.crt", cluster.client_authority)? } }),
-        ),
-        (
-            "tlsCertFile",
-            node.configure("kubelet.crt", &cluster.serving.certificate)?
-                .into(),
-        ),
-        (
-            "tlsPrivateKeyFile",
-            node.configure("kubelet.key", &cluster.serving.key)?.into(),
-        ),
-        (
-            "containerRuntimeEndpoint",
-            format!("unix://{CONTAINERD_SOCKET}").into(),
-        ),
-        ("clusterDNS", json!([cluster.dns])),
-        ("clusterDomain", "cluster.local".into()),
+    let client_ca_file = node.configure("client-ca.crt", cluster.client_authority)?;
+    let config = to_json(&KubeletSettings {
+        authentication: Authentication::X509 { client_ca_file },
+        tls_cert_file: node.configure("kubelet.crt", &cluster.serving.certificate)?,
+        tls_private_key_file: node.configure("kubelet.key", &cluster.serving.key)?,
+        container_runtime_endpoint: format!("unix://{CONTAINERD_SOCKET}"),
+        cluster_dns: [cluster.dns],
+        cluster_domain: "cluster.local",
         // The host's resolvers are out of reach.
-        ("resolvConf", "".into()),
-    ] {
-        config[setting] = value;
-    }
+        of_machine: machine_settings(node, "")?,
+    });
     Ok(Service::new(
         tools::KUBELET,
         &[

@@ -57,8 +57,7 @@ fn image(node: &Node, port: Port) -> anyhow::Result<MachineImage> {
             "/.* <<none>>\n".to_owned(),
         ),
     ];
-    let mut kubelet = agents::machine_settings(node)?;
-    kubelet["resolvConf"] = "/etc/resolv.conf".into();
+    let kubelet = agents::machine_settings(node, "/etc/resolv.conf")?;
     Ok(MachineImage {
         first_start: first_start
             .map(|(path, content)| (path.to_owned(), content))

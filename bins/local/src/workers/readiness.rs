@@ -3,13 +3,14 @@
 
 use std::time::Duration;
 
-use anyhow::bail;
+use hostplane_api::views::ContainerStatus;
+use hostplane_engine::Blocked;
 use jiff::Timestamp;
-use serde_json::Value;
 
 use super::Worker;
-use crate::kubectl::{self, Kubectl};
-use crate::progress::{Check, Progress};
+use crate::kubectl::Kubectl;
+use crate::progress::{Progress, or_waiting, starting};
+use crate::views::{Node, Pod};
 use crate::{files, logs, tools};
 
 // Several times what a slow machine needs. Ignition itself would try for ever.
@@ -32,44 +33,42 @@ impl Worker<'_> {
             )?;
         }
         let check = || {
-            self.node
-                .check()
-                .map(|()| Check::or_waiting(self.is_ready(hosted)))
+            self.node.check()?;
+            or_waiting(self.is_ready(hosted))
         };
         let diagnosis =
             || hosted.diagnosis("kube-system") + &logs::tail(&self.node.log(tools::KUBELET.name()));
         progress.wait_for(&format!("{name} to be Ready"), JOIN_LIMIT, check, diagnosis)
     }
 
-    fn is_provisioned(&self) -> anyhow::Result<Check> {
+    fn is_provisioned(&self) -> Result<(), Blocked> {
         let (ended, log) = (!self.node.runs()?, self.node.log(tools::IGNITION.name()));
         if self.node.is_provisioned() {
-            return Ok(Check::Ready);
+            return Ok(());
         }
         if ended && log.exists() {
-            bail!("Ignition failed on {}{}", self.name(), logs::tail(&log));
+            let failure = format!("Ignition failed on {}{}", self.name(), logs::tail(&log));
+            return Err(Blocked::failed(failure));
         }
         self.node.check()?;
-        Ok(Check::Waiting(
-            "Ignition fetches and writes its files".to_owned(),
-        ))
+        Err(Blocked::waiting("Ignition fetches and writes its files"))
     }
 
     /// Whether it is Ready, has its serving certificate, and runs its share of the add-ons.
-    pub fn is_ready(&self, hosted: &Kubectl) -> anyhow::Result<Check> {
-        let waiting = |reason: &str| Ok(Check::Waiting(reason.to_owned()));
+    pub fn is_ready(&self, hosted: &Kubectl) -> Result<(), Blocked> {
+        let waiting = |reason: &str| Err(Blocked::waiting(reason));
         let Some(started) = self.node.started()? else {
             return waiting("it is stopped");
         };
-        let Some(node) = hosted.find(&["node", self.name()])? else {
+        let Some(node) = hosted.find::<Node>(&["node", self.name()])? else {
             return waiting("the kubelet has not registered");
         };
-        let ready = kubectl::condition(&node, "Ready");
-        if !is_since(&ready["lastHeartbeatTime"], started) {
+        let ready = node.readiness();
+        if !is_since(ready.last_heartbeat_time, started) {
             return waiting("the kubelet has not reported since its start");
         }
-        if ready["status"] != "True" {
-            return waiting(ready["message"].as_str().unwrap_or("the node is not Ready"));
+        if !ready.is_true() {
+            return waiting(ready.message.as_deref().unwrap_or("the node is not Ready"));
         }
         // Without root the disk is closed, and the question stays open.
         if matches!(
@@ -84,39 +83,31 @@ impl Worker<'_> {
             return waiting("the kubelet has no serving certificate");
         }
         let on_this_node = format!("--field-selector=spec.nodeName={}", self.name());
-        let pods = hosted.list(&["pods", "--namespace=kube-system", &on_this_node])?;
-        let starting = pods
+        let pods = hosted.list::<Pod>(&["pods", "--namespace=kube-system", &on_this_node])?;
+        let late = pods
             .iter()
             .filter(|pod| is_add_on(pod) && !runs_since(pod, started));
-        Ok(Check::starting(
-            starting.filter_map(|pod| pod["metadata"]["name"].as_str()),
-        ))
+        starting(late.map(|pod| pod.metadata.name.as_str()))
     }
 }
 
-fn is_add_on(pod: &Value) -> bool {
-    let owner = &pod["metadata"]["ownerReferences"][0]["kind"];
-    let is_over = !pod["metadata"]["deletionTimestamp"].is_null()
-        || ["Succeeded", "Failed"]
-            .iter()
-            .any(|phase| pod["status"]["phase"] == *phase);
-    (owner == "DaemonSet" || owner == "ReplicaSet") && !is_over
+fn is_add_on(pod: &Pod) -> bool {
+    let owner = pod.metadata.owner_references.first();
+    let is_over = pod.metadata.deletion_timestamp.is_some() || pod.status.phase.has_ended();
+    owner.is_some_and(|owner| owner.kind == "DaemonSet" || owner.kind == "ReplicaSet") && !is_over
 }
 
-fn runs_since(pod: &Value, started: Timestamp) -> bool {
-    let mut containers = pod["status"]["containerStatuses"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    kubectl::condition(pod, "Ready")["status"] == "True"
-        && containers
-            .all(|container| is_since(&container["state"]["running"]["startedAt"], started))
+fn runs_since(pod: &Pod, started: Timestamp) -> bool {
+    let is_new = |container: &ContainerStatus| {
+        let running = container.state.running.as_ref();
+        is_since(running.and_then(|running| running.started_at), started)
+    };
+    let mut conditions = pod.status.conditions.iter();
+    conditions.any(|condition| condition.name == "Ready" && condition.is_true())
+        && pod.status.container_statuses.iter().all(is_new)
 }
 
 /// Kubernetes keeps whole seconds.
-fn is_since(time: &Value, started: Timestamp) -> bool {
-    let time = time
-        .as_str()
-        .and_then(|time| time.parse::<Timestamp>().ok());
+fn is_since(time: Option<Timestamp>, started: Timestamp) -> bool {
     time.is_some_and(|time| time.as_second() >= started.as_second())
 }

@@ -2,6 +2,7 @@
 //! nothing to do. What a plan can describe goes through a [`crate::Pass`] instead.
 
 mod desired;
+mod direct;
 mod patch;
 
 use anyhow::Context;
@@ -10,6 +11,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::desired::{Desired, Presence};
+pub use self::direct::Direct;
 pub use self::patch::{Patch, to_json};
 use crate::patch::needed;
 use crate::{Live, Manifest, Namespace};

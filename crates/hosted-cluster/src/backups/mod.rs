@@ -49,11 +49,8 @@ pub async fn keep(
     // Backups under a key that dies with the management cluster would only look like backups.
     if let Some(schedule) = schedule.filter(|_| is_saved || home.has(&cron_job)) {
         let names = named_by(
-            hosted,
-            &hostplane_control_plane::tenancy::pools_of(home, hosted.name())
-                .into_iter()
-                .map(hostplane_engine::Live::into_json)
-                .collect::<Vec<_>>(),
+            &hostplane_engine::Live::<()>::new(kinds::HOSTED_CLUSTER, hosted.clone()),
+            &hostplane_control_plane::tenancy::pools_of(home, hosted.name()),
         )
         .into_iter()
         .collect();
