@@ -368,3 +368,34 @@ fn auto_sizing_runs_before_the_kubelet() {
         0o755
     );
 }
+
+#[test]
+fn a_payload_keeps_its_bytes() {
+    let worker = Worker {
+        pool: "workers".into(),
+        taints: serde_json::from_value(json!([{ "key": "k", "effect": "NoSchedule" }])).unwrap(),
+        dns_addresses: vec![[172, 31, 0, 10].into()],
+        has_ipv6_pods: true,
+        has_cloud_controller: true,
+        ssh_keys: ["key".into()].into(),
+        pull_secret: Some("{}".into()),
+        trust_bundle: Some("PEM".into()),
+        feature_gates: [("Gate".into(), true)].into(),
+        proxy: serde_json::from_value(json!({ "http": "http://p", "https": "", "exempt": ["a"] }))
+            .unwrap(),
+        ..Worker::default()
+    };
+    let kubelet = json!({ "autoSizingReserved": true, "logLevel": 3, "tlsSecurityProfile": { "type": "Modern" }, "kubeletConfig": { "maxPods": 9 } });
+    let old = json!({ "ignition": { "version": "2.2.0" }, "storage": { "files": [{ "path": "/a", "filesystem": "root" }] } });
+    let machine = json!({ "kernelArguments": ["nosmt"], "kernelType": "default", "config": old });
+    let documents = [
+        manifest("KubeletConfig", "k", &kubelet),
+        manifest("MachineConfig", "m", &machine),
+    ];
+    let payloads = [
+        Worker::default().payload(""),
+        worker.payload(&documents.join("\n---\n")),
+    ];
+    let payloads = payloads.map(|payload| String::from_utf8(payload.unwrap()).unwrap());
+    insta::assert_snapshot!(payloads.join("\n").replace("},{", "},\n{"));
+}

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::release::Registry;
 use hostplane_api::hosted_cluster::{self, SCOPE};
 use hostplane_api::node_pool::Spec;
 use hostplane_control_plane::tenancy;
@@ -12,7 +13,6 @@ use hostplane_engine::patch;
 use hostplane_engine::{
     Cluster, Namespace, ObjectId, Pause, Reconciler, Subject, Watch, finalizer, is_conflict, kinds,
 };
-use hostplane_release::registry::Registry;
 use hostplane_runtime::describe;
 use jiff::Timestamp;
 use serde_json::{Value, json};

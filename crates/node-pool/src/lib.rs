@@ -16,6 +16,8 @@ mod release;
 mod report;
 mod secrets;
 mod templates;
+#[cfg(test)]
+mod tests;
 mod triggers;
 mod tuning;
 mod versions;

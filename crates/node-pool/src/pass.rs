@@ -1,5 +1,6 @@
 //! One pass over a pool. Every input is checked before the first write that could change a node.
 
+use crate::release::Registry;
 use crate::templates::supports_arch;
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::fields::ALL_APPLIED;
@@ -10,7 +11,6 @@ use hostplane_engine::conditions::Finding;
 use hostplane_engine::object::Fields;
 use hostplane_engine::patch;
 use hostplane_engine::{Pause, kinds};
-use hostplane_release::registry::Registry;
 use serde_json::json;
 
 use crate::config::{self, Config};

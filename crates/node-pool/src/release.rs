@@ -7,12 +7,16 @@ use anyhow::{Context, anyhow};
 use hostplane_api::hypershift;
 use hostplane_api::workers::OPERATOR_IMAGE;
 use hostplane_engine::object::Fields;
-use hostplane_release::registry::{Payload, Registry};
+use hostplane_release::registry::Payload;
+#[cfg(not(test))]
+pub use hostplane_release::registry::Registry;
 use hostplane_runtime::describe;
 use semver::Version;
 
 use crate::pool::{Pool, Profile};
 use crate::report::{Halt, Report, condition};
+#[cfg(test)]
+pub use crate::tests::Registry;
 use crate::versions::{self, Minor};
 
 const SKIP_VALIDATION: &str = hypershift!("skip-release-image-validation");
