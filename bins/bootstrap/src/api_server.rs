@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use hostplane_engine::object::Fields;
+use hostplane_api::hosted_cluster::{UpdateState, VersionUpdate};
+use hostplane_api::views::read;
 use hostplane_runtime::{signals, yaml};
 use http::Method;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::api::Api;
 
@@ -35,6 +37,77 @@ pub struct Flags {
     resources_path: String,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Header {
+    api_version: String,
+    kind: String,
+    metadata: Name,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Name {
+    name: String,
+    namespace: String,
+}
+
+/// What discovery says of one version of a group.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Served {
+    resources: Vec<Resource>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Resource {
+    name: String,
+    kind: String,
+    namespaced: bool,
+}
+
+/// It is also the patch of its status, which holds only for the version that was read.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct FeatureGate {
+    metadata: Revision,
+    status: FeatureGateStatus,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Revision {
+    resource_version: Option<String>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct FeatureGateStatus {
+    /// The gates of each version, which are passed on unread.
+    feature_gates: Vec<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Versioned {
+    version: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ClusterVersion {
+    status: Versions,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Versions {
+    desired: VersionUpdate,
+    /// Newest first.
+    history: Vec<VersionUpdate>,
+}
+
 pub fn run(flags: Flags) -> anyhow::Result<()> {
     ensure!(
         !flags.resources_path.is_empty(),
@@ -46,7 +119,7 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
         .map(|file| object_in(file))
         .collect::<Result<_, _>>()?;
     let file = folder.join("99_feature-gate.yaml");
-    let rendered = object_in(&file)?["status"]["featureGates"].items().to_vec();
+    let rendered = read::<FeatureGate>(&object_in(&file)?).status.feature_gates;
     ensure!(
         !rendered.is_empty(),
         "{}: status.featureGates is empty",
@@ -96,13 +169,17 @@ fn object_in(file: &Path) -> anyhow::Result<Value> {
         let Ok([object]) = <[Value; 1]>::try_from(yaml::documents(text)?) else {
             bail!("expected one object")
         };
+        let Header {
+            api_version,
+            metadata: Name { name, namespace },
+            ..
+        } = read(&object);
         ensure!(
-            API_VERSIONS.contains(&object["apiVersion"].text()),
+            API_VERSIONS.contains(&&*api_version),
             "apiVersion: expected {}",
             API_VERSIONS.join(" or ")
         );
-        let has_name =
-            !object.name().is_empty() && is_safe(object.name()) && is_safe(object.namespace());
+        let has_name = !name.is_empty() && is_safe(&name) && is_safe(&namespace);
         ensure!(has_name, "metadata: expected a name");
         Ok(object)
     };
@@ -112,39 +189,29 @@ fn object_in(file: &Path) -> anyhow::Result<Value> {
 /// What exists is cluster-version-operator's to update.
 async fn create_missing(api: &Api, objects: &[Value]) -> anyhow::Result<()> {
     for object in objects {
-        let collection = collection_of(api, object).await?;
-        if api
-            .get(&format!("{collection}/{}", object.name()))
-            .await?
-            .is_none()
-        {
+        let header: Header = read(object);
+        let (collection, name) = (collection_of(api, &header).await?, &*header.metadata.name);
+        if api.get(&format!("{collection}/{name}")).await?.is_none() {
             api.write(Method::POST, &collection, object).await?;
-            tracing::info!(
-                kind = object["kind"].text(),
-                name = object.name(),
-                "created"
-            );
+            tracing::info!(kind = &*header.kind, name, "created");
         }
     }
     Ok(())
 }
 
-async fn collection_of(api: &Api, object: &Value) -> anyhow::Result<String> {
-    let group = format!("/apis/{}", object["apiVersion"].text());
-    let served = api.get(&group).await?.unwrap_or_default();
-    let is_it = |resource: &&Value| {
-        resource["kind"] == object["kind"] && !resource["name"].text().contains('/')
-    };
-    let resource = served["resources"].items().iter().find(is_it);
-    let resource = resource
-        .with_context(|| format!("the API server does not serve {} yet", object["kind"]))?;
-    Ok(match resource["namespaced"] == true {
-        true => format!(
-            "{group}/namespaces/{}/{}",
-            object.namespace(),
-            resource["name"].text()
-        ),
-        false => format!("{group}/{}", resource["name"].text()),
+async fn collection_of(api: &Api, object: &Header) -> anyhow::Result<String> {
+    let group = format!("/apis/{}", object.api_version);
+    let Served { resources } = read(&api.get(&group).await?.unwrap_or_default());
+    let is_it = |resource: &Resource| resource.kind == object.kind && !resource.name.contains('/');
+    let Resource {
+        name, namespaced, ..
+    } = resources
+        .into_iter()
+        .find(is_it)
+        .with_context(|| format!("the API server does not serve {:?} yet", object.kind))?;
+    Ok(match namespaced {
+        true => format!("{group}/namespaces/{}/{name}", object.metadata.namespace),
+        false => format!("{group}/{name}"),
     })
 }
 
@@ -154,40 +221,38 @@ async fn publish(api: &Api, rendered: &[Value]) -> anyhow::Result<()> {
         .get(FEATURE_GATE)
         .await?
         .context("FeatureGate cluster does not exist")?;
+    let mut gate: FeatureGate = read(&live);
     let cluster_version = api.get(CLUSTER_VERSION).await.ok().flatten();
+    let cluster_version = cluster_version.as_ref().map(read::<ClusterVersion>);
+    let version_of = |entry: &Value| read::<Versioned>(entry).version;
     let is_kept = |entry: &&Value| {
-        rendered
-            .iter()
-            .all(|ours| ours["version"] != entry["version"])
+        let version = version_of(entry);
+        rendered.iter().all(|ours| version_of(ours) != version)
             && cluster_version
                 .as_ref()
-                .is_none_or(|known| is_in_use(&known["status"], &entry["version"]))
+                .is_none_or(|known| is_in_use(&known.status, &version))
     };
-    let present = live["status"]["featureGates"].items();
-    let wanted: Vec<_> = rendered
-        .iter()
-        .chain(present.iter().filter(is_kept))
-        .cloned()
-        .collect();
-    let wanted = hostplane_api::without_nulls(wanted.into());
-    if wanted.items() == present {
+    let present = &mut gate.status.feature_gates;
+    let wanted = rendered.iter().chain(present.iter().filter(is_kept));
+    let wanted = Vec::from_iter(wanted.cloned().map(hostplane_api::without_nulls));
+    if wanted == *present {
         return Ok(());
     }
-    let metadata = json!({ "resourceVersion": live["metadata"]["resourceVersion"] });
-    let patch = json!({ "metadata": metadata, "status": { "featureGates": wanted } });
+    *present = wanted;
+    let patch = hostplane_engine::to_json(&gate);
     api.write(Method::PATCH, &format!("{FEATURE_GATE}/status"), &patch)
         .await
 }
 
 /// The desired version is, and so is each back to the last update that was completed.
-fn is_in_use(status: &Value, version: &Value) -> bool {
-    let recent = status["history"]
-        .items()
-        .split_inclusive(|update| update["state"] == "Completed")
+fn is_in_use(status: &Versions, version: &str) -> bool {
+    let recent = status
+        .history
+        .split_inclusive(|update| update.state == UpdateState::Completed)
         .next();
     recent
         .into_iter()
         .flatten()
-        .chain([&status["desired"]])
-        .any(|update| update["version"] == *version)
+        .chain([&status.desired])
+        .any(|update| update.version == version)
 }

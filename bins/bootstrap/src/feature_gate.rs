@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
-use hostplane_engine::object::{Fields, is_dns_name};
+use hostplane_engine::object::{encode_data, is_dns_name};
+use hostplane_engine::{Data, Live, Manifest, Patch, kinds};
 use hostplane_runtime::signals;
 use http::Method;
-use serde_json::json;
+use serde_json::Value;
 
 use crate::api::Api;
 
@@ -52,27 +53,29 @@ pub fn run(
         is_dns_name(&name),
         "--name: {name:?} is not the name of a ConfigMap"
     );
-    let data = json!({ "feature-gate.yaml": crate::read(&file)? });
+    let data = Data::from([("feature-gate.yaml".into(), crate::read(&file)?.into())]);
+    let data = encode_data(kinds::CONFIG_MAP, &data);
     let collection = format!("/api/v1/namespaces/{namespace}/configmaps");
     let path = format!("{collection}/{name}");
     let write = async {
         let api = Api::connect("sync-fg-configmap").await?;
         crate::persist("write the ConfigMap", LIMIT, async || {
-            let (method, path, mut object) = match api.get(&path).await? {
-                Some(live)
-                    if live["data"] == data
-                        && live.annotation(VERSION) == Some(&payload_version) =>
-                {
-                    return Ok(());
-                }
-                Some(live) => (Method::PUT, &path, live),
-                None => (
-                    Method::POST,
-                    &collection,
-                    json!({ "metadata": { "name": name } }),
-                ),
-            };
-            object["metadata"]["annotations"][VERSION] = payload_version.as_str().into();
+            let found = api.get(&path).await?;
+            let (method, path, object) =
+                match found.map(|live| Live::<()>::new(kinds::CONFIG_MAP, live)) {
+                    Some(live)
+                        if live.json()["data"] == data
+                            && live.annotation(VERSION) == Some(&payload_version) =>
+                    {
+                        return Ok(());
+                    }
+                    Some(live) => (Method::PUT, &path, live.into_json()),
+                    None => (Method::POST, &collection, Value::Null),
+                };
+            let version = Patch::new().annotation(VERSION, &*payload_version);
+            let mut object = Manifest::new(kinds::CONFIG_MAP, &name, object)
+                .set(version)
+                .body;
             object["data"] = data.clone();
             api.write(method, path, &object)
                 .await

@@ -1,4 +1,7 @@
 //! What an OpenShift API server needs before anything else runs: its first objects and its feature gates.
+//!
+//! Both programs can run any number of times. They write only what is missing or differs, and try
+//! again until a deadline while the API server starts.
 
 mod api;
 pub mod api_server;

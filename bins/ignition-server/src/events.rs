@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Namespace, RequestError, conditions, kinds};
+use hostplane_engine::events::Severity;
+use hostplane_engine::{Live, Namespace, Occurrences, kinds};
 use hostplane_runtime::describe;
 use parking_lot::Mutex;
-use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 const INTERVAL: Duration = Duration::from_secs(10);
@@ -24,10 +23,10 @@ pub enum Outcome {
 
 impl Outcome {
     /// The Event's type, reason and message.
-    fn wording(self) -> [&'static str; 3] {
-        let failed = |message| ["Warning", "GetPayloadFailed", message];
+    fn wording(self) -> (Severity, &'static str, &'static str) {
+        let failed = |message| (Severity::Warning, "GetPayloadFailed", message);
         match self {
-            Self::Served => ["Normal", "GetPayload", ""],
+            Self::Served => (Severity::Normal, "GetPayload", ""),
             Self::BadHeader => failed("Bad header"),
             Self::BadEncoding => failed("Token invalid"),
             Self::UnknownToken => failed("Token not found in cache"),
@@ -53,32 +52,33 @@ impl Events {
     }
 
     pub async fn publish(&self, namespace: Namespace<'_>) -> Infallible {
-        let secret = |name: &String| namespace.get(&kinds::SECRET.named(name));
-        let mut published = BTreeMap::<Topic, Value>::new();
+        let secret = |name: &String| namespace.get_typed::<()>(&kinds::SECRET.named(name));
+        // Each Event, with the UID of the Secret that it is about.
+        let mut published = BTreeMap::<Topic, (String, Live)>::new();
         loop {
             self.news.notified().await;
-            published.retain(|(name, _), event| {
+            published.retain(|(name, _), (uid, _)| {
                 name.as_ref()
                     .and_then(secret)
-                    .is_some_and(|secret| event["involvedObject"]["uid"] == secret.uid())
+                    .is_some_and(|secret| *uid == secret.uid())
             });
             let counts = std::mem::take(&mut *self.counts.lock());
             for (topic, requests) in counts {
-                let [_, reason, cause] = topic.1.wording();
+                let (severity, reason, cause) = topic.1.wording();
                 tracing::info!(secret = topic.0, reason, cause, requests, "answered");
                 let Some(about) = topic.0.as_ref().and_then(secret) else {
                     continue;
                 };
-                match write(
-                    namespace,
-                    &about,
-                    topic.1,
-                    requests,
-                    published.remove(&topic),
-                )
-                .await
-                {
-                    Ok(event) => drop(published.insert(topic, event)),
+                let occurrences = Occurrences {
+                    component: "ignition-server",
+                    severity,
+                    reason,
+                    message: cause,
+                    count: requests,
+                };
+                let earlier = published.remove(&topic).map(|(_, event)| event);
+                match occurrences.publish(namespace, &about, earlier).await {
+                    Ok(event) => drop(published.insert(topic, (about.uid().into(), event))),
                     Err(error) => {
                         tracing::warn!(error = describe(&error), "cannot publish an Event")
                     }
@@ -87,41 +87,4 @@ impl Events {
             tokio::time::sleep(INTERVAL).await;
         }
     }
-}
-
-async fn write(
-    namespace: Namespace<'_>,
-    about: &Value,
-    outcome: Outcome,
-    requests: u32,
-    earlier: Option<Value>,
-) -> Result<Value, RequestError> {
-    let (now, [severity, reason, message]) = (conditions::now(), outcome.wording());
-    let count = |before: u64| (before + u64::from(requests)).min(i32::MAX as u64);
-    if let Some(earlier) = earlier {
-        let patch = json!({ "count": count(earlier["count"].count()), "lastTimestamp": now });
-        match namespace.patch(kinds::EVENT, &earlier, patch).await {
-            // The API server forgets an Event after an hour.
-            Err(error) if error.is_not_found() => {}
-            written => return written,
-        }
-    }
-    let event = json!({
-        "metadata": { "generateName": format!("{}-", about.name()) },
-        "involvedObject": {
-            "apiVersion": "v1",
-            "kind": kinds::SECRET.name,
-            "namespace": namespace.name,
-            "name": about.name(),
-            "uid": about.uid(),
-        },
-        "type": severity,
-        "reason": reason,
-        "message": message,
-        "count": count(0),
-        "firstTimestamp": now,
-        "lastTimestamp": now,
-        "source": { "component": "ignition-server" },
-    });
-    namespace.create(kinds::EVENT, event).await
 }

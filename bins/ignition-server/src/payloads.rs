@@ -6,12 +6,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use bytes::Bytes;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Cluster, Namespace, Reconciler, Subject, Watch, kinds};
+use hostplane_engine::{Blocked, Cluster, Live, Namespace, Reconciler, Subject, Watch, kinds};
 use hostplane_runtime::describe;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use crate::digest::Digest;
 use crate::metrics::Metrics;
@@ -49,11 +47,9 @@ impl Reconciler for Payloads {
         vec![Watch::all(kinds::SECRET), Watch::all(kinds::CONFIG_MAP)]
     }
 
-    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
-        let kind = changed.kind();
-        let object = changed.json();
-        if kind == kinds::SECRET && is_token(object) {
-            return vec![Subject::of(object)];
+    fn affected(&self, _: &Cluster, object: &Live) -> Vec<Subject> {
+        if object.kind() == kinds::SECRET && is_token(object) {
+            return vec![object.subject()];
         }
         self.states
             .lock()
@@ -80,7 +76,7 @@ impl Reconciler for Payloads {
         let told = outcome
             .as_ref()
             .map(|(body, _)| &body[..])
-            .map_err(|error| describe(&**error));
+            .map_err(|error| Blocked::failed(describe(&**error)));
         let reported = state.reporter.report(namespace, &secret, told).await;
         self.states.lock().insert(name.into(), state);
         reported?;
@@ -154,7 +150,11 @@ impl Payloads {
 fn is_ignition(body: &Bytes) -> bool {
     #[derive(serde::Deserialize)]
     struct Config {
-        ignition: Value,
+        ignition: Ignition,
     }
-    serde_json::from_slice(body).is_ok_and(|Config { ignition }| ignition["version"].is_string())
+    #[derive(serde::Deserialize)]
+    struct Ignition {
+        version: Option<String>,
+    }
+    serde_json::from_slice(body).is_ok_and(|Config { ignition }| ignition.version.is_some())
 }

@@ -6,12 +6,9 @@
 
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::workers::token::{MESSAGE, PAYLOAD, REASON, UPGRADE_TYPE};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Namespace, RequestError, kinds};
+use hostplane_engine::{Blocked, Data, Namespace, Patch, kinds};
 use hostplane_ignition::{decode, encode};
-use serde_json::{Map, Value, json};
 
 use crate::digest::Digest;
 use crate::tokens::TokenSecret;
@@ -36,8 +33,8 @@ impl Reporter {
         &mut self,
         namespace: Namespace<'_>,
         built_for: &TokenSecret,
-        outcome: Result<&[u8], String>,
-    ) -> Result<(), RequestError> {
+        outcome: Result<&[u8], Blocked>,
+    ) -> anyhow::Result<()> {
         // A build may take long, and the token may have been rotated meanwhile.
         let secret = TokenSecret::get(namespace, built_for.object.name());
         let Some(secret) = secret.filter(|secret| secret.object.uid() == built_for.object.uid())
@@ -45,11 +42,7 @@ impl Reporter {
             return Ok(());
         };
         let (changes, after) = self.changes(&secret, outcome, Instant::now());
-        if !changes.is_empty() {
-            namespace
-                .patch(kinds::SECRET, &secret.object, json!({ "data": changes }))
-                .await?;
-        }
+        secret.updated(namespace, &changes).await?;
         *self = after;
         Ok(())
     }
@@ -58,11 +51,11 @@ impl Reporter {
     fn changes(
         &self,
         secret: &TokenSecret,
-        mut outcome: Result<&[u8], String>,
+        mut outcome: Result<&[u8], Blocked>,
         now: Instant,
-    ) -> (Map<String, Value>, Self) {
+    ) -> (Patch, Self) {
         let (mut changes, mut after) = (
-            Map::new(),
+            Data::new(),
             Self {
                 failure: None,
                 payload: self.payload,
@@ -70,7 +63,7 @@ impl Reporter {
         );
         let mut set = |key: &str, value: &str| {
             if secret.entry(key) != value.as_bytes() {
-                changes.insert(key.into(), BASE64_STANDARD.encode(value).into());
+                changes.insert(key.into(), value.into());
             }
         };
         let upgrade_type = secret.object.annotation(UPGRADE_TYPE);
@@ -80,9 +73,9 @@ impl Reporter {
                 digest != self.payload && !decode(stored).is_ok_and(|text| text.as_bytes() == body);
             match (stored.is_empty() || is_news).then(|| encode(body)) {
                 Some(encoded) if encoded.len() > room_for_payload(secret) => {
-                    outcome = Err(
-                        "the payload is served, but does not fit into the Secret's 1 MiB".into(),
-                    );
+                    outcome = Err(Blocked::failed(
+                        "the payload is served, but does not fit into the Secret's 1 MiB",
+                    ));
                 }
                 encoded => {
                     encoded.inspect(|encoded| set(PAYLOAD, encoded));
@@ -95,7 +88,7 @@ impl Reporter {
                 set(REASON, SUCCESS.0);
                 set(MESSAGE, SUCCESS.1);
             }
-            Err(mut message) => {
+            Err(Blocked { mut message, .. }) => {
                 message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
                 let is_recent = |(said, at): &(String, Instant)| {
                     *said == message && now < *at + REPEAT_FAILURE_AFTER
@@ -111,8 +104,9 @@ impl Reporter {
                 }
             }
         }
+        let mut changes = Patch::new().data(kinds::SECRET, &changes);
         if upgrade_type == Some("Replace") && secret.data.contains_key(PAYLOAD) {
-            changes.insert(PAYLOAD.into(), Value::Null);
+            changes = changes.without_entry(PAYLOAD);
         }
         (changes, after)
     }
@@ -130,9 +124,15 @@ fn room_for_payload(secret: &TokenSecret) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use hostplane_engine::Live;
+    use serde_json::json;
 
     fn in_place() -> TokenSecret {
-        json!({ "metadata": { "annotations": { UPGRADE_TYPE: "InPlace" } }, "data": {} }).into()
+        Live::<()>::new(
+            kinds::SECRET,
+            json!({ "metadata": { "annotations": { UPGRADE_TYPE: "InPlace" } }, "data": {} }),
+        )
+        .into()
     }
 
     /// Whether the replica wrote.
@@ -142,13 +142,15 @@ mod tests {
         outcome: Result<&[u8], &str>,
         now: Instant,
     ) -> bool {
-        let (changes, after) = replica.changes(secret, outcome.map_err(Into::into), now);
+        let (changes, after) = replica.changes(secret, outcome.map_err(Blocked::failed), now);
         *replica = after;
-        changes
-            .iter()
-            .for_each(|(key, value)| secret.object["data"][key] = value.clone());
-        *secret = secret.object.take().into();
-        !changes.is_empty()
+        let (has_written, mut object) = (
+            !changes.holds_in(&secret.object),
+            secret.object.json().clone(),
+        );
+        hostplane_engine::patch::merge(&mut object, changes.json().clone());
+        *secret = Live::<()>::new(kinds::SECRET, object).into();
+        has_written
     }
 
     #[test]

@@ -4,7 +4,6 @@ use anyhow::Context;
 use hostplane_api::workers::NODE_POOL;
 use hostplane_api::workers::token::{CONFIG, RELEASE};
 use hostplane_engine::Namespace;
-use hostplane_engine::object::Fields;
 use hostplane_release::{Release, ReleaseError};
 use jiff::Timestamp;
 

@@ -9,11 +9,9 @@ use hostplane_api::workers::NODE_POOL;
 use hostplane_api::workers::token::{
     EXPIRES_AT, GENERATED_AT, IS_TOKEN, OLD_TOKEN, REACHED, TOKEN,
 };
-use hostplane_engine::object::{self, Fields};
-use hostplane_engine::{Cluster, Data, Namespace, Reconciler, Subject, Watch, kinds};
+use hostplane_engine::{Cluster, Data, Live, Namespace, Patch, Reconciler, Subject, Watch, kinds};
 use jiff::{SignedDuration, Timestamp};
 use prometheus::IntCounter;
-use serde_json::{Value, json};
 
 use crate::table::{Access, Table, Token};
 
@@ -24,13 +22,13 @@ const LONGEST_SLEEP: Duration = Duration::from_mins(10);
 
 /// A Secret that carries the annotation and is not on its way out.
 pub struct TokenSecret {
-    pub object: Value,
+    pub object: Live,
     pub data: Data,
 }
 
 impl TokenSecret {
     pub fn get(namespace: Namespace, name: &str) -> Option<Self> {
-        let object = namespace.get(&kinds::SECRET.named(name));
+        let object = namespace.get_typed(&kinds::SECRET.named(name));
         object
             .filter(|object| is_token(object) && !object.is_being_deleted())
             .map(Self::from)
@@ -72,6 +70,13 @@ impl TokenSecret {
             .map(one_turn_after))
     }
 
+    /// It fails with a conflict if the Secret has changed since it was read.
+    pub async fn updated(&self, namespace: Namespace<'_>, patch: &Patch) -> anyhow::Result<Self> {
+        let mut object = self.object.clone();
+        namespace.update(&mut object, patch).await?;
+        Ok(object.into())
+    }
+
     fn access(&self) -> Access {
         // Without a time that can be read, nothing says that the old token is still good.
         let (rotates, old_ends) = match self.rotates() {
@@ -94,16 +99,16 @@ impl TokenSecret {
     }
 }
 
-impl From<Value> for TokenSecret {
-    fn from(object: Value) -> Self {
+impl From<Live> for TokenSecret {
+    fn from(object: Live) -> Self {
         Self {
-            data: object::data(kinds::SECRET, &object),
+            data: object.data(),
             object,
         }
     }
 }
 
-pub fn is_token(secret: &Value) -> bool {
+pub fn is_token(secret: &Live) -> bool {
     secret.annotation(IS_TOKEN).is_some()
 }
 
@@ -129,10 +134,9 @@ impl Reconciler for Tokens {
         vec![Watch::all(kinds::SECRET)]
     }
 
-    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
-        let secret = changed.json();
+    fn affected(&self, _: &Cluster, secret: &Live) -> Vec<Subject> {
         Vec::from_iter(
-            (is_token(secret) || self.table.knows(secret.name())).then(|| Subject::of(secret)),
+            (is_token(secret) || self.table.knows(secret.name())).then(|| secret.subject()),
         )
     }
 
@@ -149,19 +153,15 @@ impl Reconciler for Tokens {
         if secret.expires() <= Timestamp::now() {
             self.table.set_access(name, None);
             // The pool may have taken the Secret back into use since the cache heard of it.
-            namespace
-                .delete_unchanged(kinds::SECRET, &secret.object)
-                .await?;
+            namespace.delete_as_read(&secret.object).await?;
             tracing::info!("deleted the expired token Secret");
             return Ok(None);
         }
         self.table.set_access(name, Some(secret.access()));
         if self.table.awaits_mark(name) {
-            let mark = json!({ "metadata": { "annotations": { REACHED: "True" } } });
-            secret = namespace
-                .patch(kinds::SECRET, &secret.object, mark)
-                .await?
-                .into();
+            secret = secret
+                .updated(namespace, &Patch::new().annotation(REACHED, "True"))
+                .await?;
             self.table.set_access(name, Some(secret.access()));
         }
         if secret
@@ -202,14 +202,10 @@ impl Tokens {
             .is_some_and(|due| one_turn_after(due) <= now);
         let old = if has_ended { &[] } else { secret.entry(TOKEN) };
         let data = Data::from([(TOKEN.into(), token.into()), (OLD_TOKEN.into(), old.into())]);
-        let patch = json!({
-            "metadata": { "annotations": { GENERATED_AT: format!("{now:.9}") } },
-            "data": object::encode_data(kinds::SECRET, &data),
-        });
-        let rotated = namespace
-            .patch(kinds::SECRET, &secret.object, patch)
-            .await
-            .map(TokenSecret::from);
+        let patch = Patch::new()
+            .annotation(GENERATED_AT, &*format!("{now:.9}"))
+            .data(kinds::SECRET, &data);
+        let rotated = secret.updated(namespace, &patch).await;
         self.table
             .set_access(name, Some(rotated.as_ref().unwrap_or(secret).access()));
         let rotated = rotated?;

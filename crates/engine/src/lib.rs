@@ -118,4 +118,4 @@ pub use rollout::Rollout;
 pub use samples::Sample;
 pub use unread::api_resource;
 pub use watch::Watch;
-pub use write::{Desired, Direct, Patch, Presence, to_json};
+pub use write::{Desired, Direct, Occurrences, Patch, Presence, Step, to_json};

@@ -1,6 +1,13 @@
 //! Ignition configs, and the manifests that are merged into them. Nothing here does I/O.
+//!
+//! # Guarantees
+//!
+//! - Equal input gives a payload of equal bytes.
+//! - A payload has passed the checks of Ignition's specification and of the kubelet's settings.
+//! - No error quotes a value of a manifest, since one may be a secret.
 
 mod codec;
+pub mod config;
 mod kubelet;
 mod manifests;
 mod proxy;
@@ -9,7 +16,7 @@ mod spec;
 mod worker;
 
 pub use codec::{DecodeError, MAX_INFLATED_MIB, decode, encode};
-pub use manifests::split;
+pub use manifests::{Manifests, split};
 pub use proxy::Proxy;
 pub use worker::{Download, Worker};
 
@@ -73,11 +80,6 @@ impl Fault {
 /// Whether MachineConfigs and KubeletConfigs can go into the payload of a Kubernetes worker together.
 pub fn check_for_kubernetes(documents: &str) -> Result<(), Error> {
     Worker::default().payload(documents).map(drop)
-}
-
-/// The faults of a document that no other could mend.
-pub fn check_alone(document: &str) -> Result<(), Error> {
-    manifests::Manifests::parse(document).map(drop)
 }
 
 /// Empty for anything but a string.

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use hostplane_api::TlsProfile;
+use hostplane_api::{TlsProfile, views};
 use hostplane_runtime::yaml;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Error, Fault, kubelet, spec};
+use crate::{Error, Fault, Worker, kubelet, spec};
 
 const API_VERSION: &str = "machineconfiguration.openshift.io/v1";
 const ONLY_OPENSHIFT: &str = "only OpenShift's machine-config daemon can apply this";
@@ -39,26 +39,66 @@ pub struct Part {
     pub content: Value,
 }
 
-/// Each list is in the order of names, in which later ones win.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Header {
+    api_version: String,
+    kind: Value,
+    metadata: Metadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    name: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Document {
+    spec: Value,
+}
+
+// The fields of a spec stay JSON, so that each is checked by itself and a fault can name it.
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct MachineConfig {
+    config: Value,
+    kernel_arguments: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct KubeletConfig {
+    auto_sizing_reserved: Value,
+    kubelet_config: Value,
+    log_level: Value,
+    tls_security_profile: Value,
+}
+
+/// MachineConfigs and KubeletConfigs, of which each is valid by itself.
 #[derive(Default)]
 pub struct Manifests {
-    pub ignition: Vec<Part>,
-    pub kubelet: Vec<Part>,
+    /// Both lists are in the order of names, in which later ones win.
+    pub(crate) ignition: Vec<Part>,
+    pub(crate) kubelet: Vec<Part>,
     /// A KubeletConfig has `autoSizingReserved`.
-    pub is_sized_at_boot: bool,
+    pub(crate) is_sized_at_boot: bool,
+}
+
+fn within(size: usize, limit: usize, unit: &'static str) -> Result<(), Error> {
+    if size <= limit {
+        Ok(())
+    } else {
+        Err(Error::Limit(limit, unit))
+    }
 }
 
 impl Manifests {
-    pub fn parse(raw: &str) -> Result<Self, Error> {
-        let within = |size, limit, unit| {
-            if size <= limit {
-                Ok(())
-            } else {
-                Err(Error::Limit(limit, unit))
-            }
-        };
-        let (mut manifests, mut documents, mut budget) =
-            (Self::default(), 0, yaml::Budget::default());
+    /// It fails with the faults of a document that no other could mend.
+    pub fn parse(raw: &str, budget: &mut yaml::Budget) -> Result<Self, Error> {
+        let mut manifests = Self::default();
         let texts = split(raw);
         within(texts.len(), MAX_DOCUMENTS, "documents")?;
         for text in texts {
@@ -67,36 +107,53 @@ impl Manifests {
                 MAX_DOCUMENT_MIB,
                 "MiB for one document",
             )?;
-            for document in yaml::documents_within(text, &mut budget)
+            for document in yaml::documents_within(text, budget)
                 .map_err(|error| Error::NotYaml(error.to_string()))?
             {
-                documents += 1;
-                within(documents, MAX_DOCUMENTS, "documents")?;
+                within(manifests.count() + 1, MAX_DOCUMENTS, "documents")?;
                 manifests.add(document)?;
             }
         }
-        for parts in [&mut manifests.ignition, &mut manifests.kubelet] {
+        Ok(manifests.sorted())
+    }
+
+    /// Whether they can go into the payload of a Kubernetes worker together, in this order.
+    pub fn check_together(parsed: Vec<Self>) -> Result<(), Error> {
+        let mut all = Self::default();
+        for one in parsed {
+            all.ignition.extend(one.ignition);
+            all.kubelet.extend(one.kubelet);
+            all.is_sized_at_boot |= one.is_sized_at_boot;
+        }
+        within(all.count(), MAX_DOCUMENTS, "documents")?;
+        Worker::default().merged_with(all.sorted()).map(drop)
+    }
+
+    fn count(&self) -> usize {
+        self.ignition.len() + self.kubelet.len()
+    }
+
+    fn sorted(mut self) -> Self {
+        for parts in [&mut self.ignition, &mut self.kubelet] {
             parts.sort_by(|a, b| a.object.cmp(&b.object));
         }
-        Ok(manifests)
+        self
     }
 
     fn add(&mut self, document: Value) -> Result<(), Error> {
-        let name = document["metadata"]["name"]
-            .as_str()
-            .unwrap_or("without a name");
-        let kind = document["kind"]
-            .as_str()
-            .unwrap_or("a document of no kind,");
+        let header: Header = views::read(&document);
+        let name = header.metadata.name.as_str().unwrap_or("without a name");
+        let kind = header.kind.as_str().unwrap_or("a document of no kind,");
         let object = format!("{kind} {name}");
-        self.is_sized_at_boot |= document["spec"]["autoSizingReserved"] == true;
-        let (parts, read): (_, fn(Value) -> _) = match kind {
-            "MachineConfig" => (&mut self.ignition, machine_config),
-            "KubeletConfig" => (&mut self.kubelet, kubelet_config),
+        let (parts, read): (_, &mut dyn FnMut(Value) -> _) = match kind {
+            "MachineConfig" => (&mut self.ignition, &mut machine_config),
+            "KubeletConfig" => (&mut self.kubelet, &mut |spec| {
+                kubelet_config(spec, &mut self.is_sized_at_boot)
+            }),
             _ => return Err(Error::Kind { object }),
         };
-        let content =
-            spec_of(document).and_then(|spec| read(spec).map_err(|fault| fault.under("spec")));
+        let content = spec_of(&header, document)
+            .and_then(|spec| read(spec).map_err(|fault| fault.under("spec")));
         parts.push(Part {
             content: content.map_err(|fault| fault.of(&object))?,
             object,
@@ -105,8 +162,8 @@ impl Manifests {
     }
 }
 
-fn spec_of(mut document: Value) -> Result<Value, Fault> {
-    if document["apiVersion"] != API_VERSION {
+fn spec_of(header: &Header, document: Value) -> Result<Value, Fault> {
+    if header.api_version != API_VERSION {
         return Err(Fault::at("apiVersion", format!("expected {API_VERSION}")));
     }
     refuse_others(
@@ -114,18 +171,12 @@ fn spec_of(mut document: Value) -> Result<Value, Fault> {
         &["apiVersion", "kind", "metadata", "spec", "status"],
         &[],
     )?;
-    Ok(document
-        .get_mut("spec")
-        .map(Value::take)
-        .unwrap_or_default())
+    Ok(Document::deserialize(document).unwrap_or_default().spec)
 }
 
 fn machine_config(mut spec: Value) -> Result<Value, Fault> {
-    if let Some(fields) = spec
-        .as_object_mut()
-        .filter(|spec| spec.get("kernelType") == Some(&"default".into()))
-    {
-        fields.remove("kernelType");
+    if let Value::Object(fields) = &mut spec {
+        fields.retain(|field, value| field != "kernelType" || value != "default");
     }
     let unfit = [
         ("baseOSExtensionsContainerImage", ONLY_OPENSHIFT),
@@ -135,10 +186,10 @@ fn machine_config(mut spec: Value) -> Result<Value, Fault> {
         ("osImageURL", ONLY_OPENSHIFT),
     ];
     refuse_others(&spec, &["config", "kernelArguments"], &unfit)?;
-    let config = spec.get_mut("config").map(Value::take).unwrap_or_default();
-    let mut config = spec::read(config).map_err(|fault| fault.under("config"))?;
-    if !spec::is_blank(&spec["kernelArguments"]) {
-        let arguments = kernel_arguments(&spec["kernelArguments"])
+    let spec = MachineConfig::deserialize(spec).unwrap_or_default();
+    let mut config = spec::read(spec.config).map_err(|fault| fault.under("config"))?;
+    if !spec::is_blank(&spec.kernel_arguments) {
+        let arguments = kernel_arguments(&spec.kernel_arguments)
             .map_err(|fault| fault.under("kernelArguments"))?;
         spec::merge(&mut config, spec::with_kernel_arguments(arguments));
     }
@@ -146,12 +197,13 @@ fn machine_config(mut spec: Value) -> Result<Value, Fault> {
     let files = config
         .pointer_mut("/storage/files")
         .and_then(Value::as_array_mut);
-    for file in files
-        .into_iter()
-        .flatten()
-        .filter(|file| file["contents"]["source"].is_string())
-    {
-        if file["overwrite"].is_null() {
+    for file in files.into_iter().flatten() {
+        let spec::views::Node {
+            contents,
+            overwrite,
+            ..
+        } = views::read(file);
+        if contents.source.is_some() && overwrite.is_none() {
             file["overwrite"] = true.into();
         }
     }
@@ -177,7 +229,7 @@ fn kernel_arguments(list: &Value) -> Result<Vec<String>, Fault> {
     })
 }
 
-fn kubelet_config(mut spec: Value) -> Result<Value, Fault> {
+fn kubelet_config(spec: Value, is_sized_at_boot: &mut bool) -> Result<Value, Fault> {
     let known = [
         "autoSizingReserved",
         "kubeletConfig",
@@ -186,14 +238,13 @@ fn kubelet_config(mut spec: Value) -> Result<Value, Fault> {
         "tlsSecurityProfile",
     ];
     refuse_others(&spec, &known, &[])?;
-    let mut settings = spec
-        .get_mut("kubeletConfig")
-        .map(Value::take)
-        .unwrap_or_default();
+    let spec = KubeletConfig::deserialize(spec).unwrap_or_default();
+    *is_sized_at_boot |= spec.auto_sizing_reserved == true;
+    let mut settings = spec.kubelet_config;
     kubelet::check(&settings).map_err(|fault| fault.under("kubeletConfig"))?;
-    if !spec::is_blank(&spec["tlsSecurityProfile"]) {
+    if !spec::is_blank(&spec.tls_security_profile) {
         let field = "tlsSecurityProfile";
-        let tls = hostplane_api::parse_at(&spec[field], field)
+        let tls = hostplane_api::parse_at(&spec.tls_security_profile, field)
             .and_then(|profile| TlsProfile::new(&profile, field))
             .and_then(|tls| tls.check_serves_with_ecdsa(field).map(|()| tls));
         let tls = tls.map_err(|error| Fault::at(&error.field, error.problem))?;
@@ -202,8 +253,8 @@ fn kubelet_config(mut spec: Value) -> Result<Value, Fault> {
             json!({ "tlsMinVersion": tls.min_version, "tlsCipherSuites": tls.cipher_suites }),
         );
     }
-    if !spec["logLevel"].is_null() {
-        let level = spec["logLevel"].as_u64().filter(|level| *level <= 10);
+    if !spec.log_level.is_null() {
+        let level = spec.log_level.as_u64().filter(|level| *level <= 10);
         let level = level.ok_or_else(|| Fault::at("logLevel", "expected a number from 0 to 10"))?;
         kubelet::merge(&mut settings, json!({ "logging": { "verbosity": level } }));
     }

@@ -3,11 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::workers::{NODE_POOL, Proxy, Registry, Taint};
+use hostplane_runtime::yaml::Budget;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::config::{
+    Config, Directory, DropIn, File, Ignition, Passwd, Resource, Security, Storage, Systemd, Unit,
+    User, Verification,
+};
 use crate::kubelet::{reserved, values};
 use crate::manifests::{Manifests, Part};
 use crate::{Error, kubelet, registries, spec};
@@ -95,7 +99,11 @@ impl Default for Download {
 impl Worker {
     /// An Ignition config with the manifests of `raw` merged in. Equal input gives equal bytes.
     pub fn payload(&self, raw: &str) -> Result<Vec<u8>, Error> {
-        let manifests = Manifests::parse(raw)?;
+        let config = self.merged_with(Manifests::parse(raw, &mut Budget::default())?)?;
+        Ok(config.to_string().into_bytes())
+    }
+
+    pub(crate) fn merged_with(&self, manifests: Manifests) -> Result<Value, Error> {
         let mut settings = self.kubelet_settings();
         let names =
             |parts: &[Part]| Vec::from_iter(parts.iter().map(|part| &*part.object)).join(", ");
@@ -112,8 +120,7 @@ impl Worker {
             })
             .map_err(|fault| fault.under("spec.kubeletConfig").of(objects))?;
 
-        let mut config = self.config(&settings, is_sized_at_boot);
-        spec::prune(&mut config);
+        let mut config = self.config(&settings, is_sized_at_boot).to_json();
         spec::check(&config).map_err(|fault| fault.of("the cluster's own config"))?;
         let objects = names(&manifests.ignition);
         manifests
@@ -121,10 +128,11 @@ impl Worker {
             .into_iter()
             .for_each(|part| spec::merge(&mut config, part.content));
         spec::check(&config).map_err(|fault| fault.of(format!("{objects}, once merged")))?;
-        Ok(config.to_string().into_bytes())
+        Ok(config)
     }
 
     fn kubelet_settings(&self) -> Value {
+        // A KubeletConfig is merged into this by the names of its fields.
         let mut settings = json!({
             "apiVersion": kubelet::API_VERSION,
             "kind": kubelet::KIND,
@@ -153,7 +161,7 @@ impl Worker {
         settings
     }
 
-    fn config(&self, kubelet_settings: &Value, is_sized_at_boot: bool) -> Value {
+    fn config(&self, kubelet_settings: &Value, is_sized_at_boot: bool) -> Config {
         let mut files = vec![
             self.kubelet.to(KUBELET, PROGRAM),
             self.cni_plugins.to(CNI_ARCHIVE, PUBLIC),
@@ -184,7 +192,7 @@ impl Worker {
                 .iter()
                 .map(|(path, content)| file(path, PUBLIC, content)),
         );
-        let drop_in = |name: &str, contents: String| json!({ "name": name, "contents": contents });
+        let drop_in = |name, contents| DropIn { name, contents };
         let mut of_kubelet = Vec::new();
         if let Some(Proxy {
             http,
@@ -213,28 +221,46 @@ impl Worker {
         let mut authorities = Vec::new();
         if let Some(bundle) = &self.trust_bundle {
             files.extend(TRUST_ANCHORS.map(|path| file(path, PUBLIC, bundle)));
-            authorities.push(json!({ "source": data_url(bundle) }));
+            authorities.push(Resource::inline("", bundle));
         }
         // Flatcar starts containerd with a file of its own in /usr.
         let containerd = format!(
             "[Service]\nExecStart=\nExecStart=/usr/bin/containerd --config {CONTAINERD_CONFIG}\n"
         );
         of_containerd.push(drop_in("50-kubernetes.conf", containerd));
-        let core = (!self.ssh_keys.is_empty())
-            .then(|| [json!({ "name": "core", "sshAuthorizedKeys": self.ssh_keys })]);
-        json!({
-            "ignition": { "version": spec::VERSION, "security": { "tls": { "certificateAuthorities": authorities } } },
-            "passwd": { "users": core },
-            "storage": {
-                "directories": ([KUBELET_DROP_INS, STATIC_PODS].map(|path| json!({ "path": path, "mode": PROGRAM }))),
-                "files": files,
+        let core = (!self.ssh_keys.is_empty()).then(|| User {
+            name: "core",
+            ssh_authorized_keys: self.ssh_keys.clone(),
+        });
+        let directories = [KUBELET_DROP_INS, STATIC_PODS].map(|path| Directory {
+            path,
+            mode: PROGRAM,
+        });
+        let unit = |name, contents, dropins| Unit {
+            name,
+            enabled: true,
+            contents,
+            dropins,
+        };
+        let units = vec![
+            unit("containerd.service", None, of_containerd),
+            unit("node-name.service", Some(NAME_UNIT.into()), Vec::new()),
+            unit("kubelet.service", Some(self.kubelet_unit()), of_kubelet),
+        ];
+        Config {
+            ignition: Ignition {
+                security: Security::trusting(authorities),
+                ..Ignition::default()
             },
-            "systemd": { "units": [
-                { "name": "containerd.service", "enabled": true, "dropins": of_containerd },
-                { "name": "node-name.service", "enabled": true, "contents": NAME_UNIT },
-                { "name": "kubelet.service", "enabled": true, "contents": self.kubelet_unit(), "dropins": of_kubelet },
-            ] },
-        })
+            passwd: Passwd {
+                users: Vec::from_iter(core),
+            },
+            storage: Storage {
+                directories: directories.into(),
+                files,
+            },
+            systemd: Systemd { units },
+        }
     }
 
     fn kernel_settings(&self) -> String {
@@ -296,16 +322,20 @@ fn containerd_settings() -> String {
 }
 
 impl Download {
-    fn to(&self, path: &str, mode: u32) -> Value {
-        let contents = json!({ "source": self.url, "verification": { "hash": format!("sha256-{}", self.sha256) } });
-        json!({ "path": path, "mode": mode, "overwrite": true, "contents": contents })
+    fn to(&self, path: &str, mode: u32) -> File {
+        let hash = format!("sha256-{}", self.sha256);
+        File::new(
+            path,
+            mode,
+            Resource {
+                source: self.url.clone(),
+                verification: Some(Verification { hash }),
+                ..Resource::default()
+            },
+        )
     }
 }
 
-fn file(path: &str, mode: u32, content: &str) -> Value {
-    json!({ "path": path, "mode": mode, "overwrite": true, "contents": { "source": data_url(content) } })
-}
-
-fn data_url(content: &str) -> String {
-    format!("data:;base64,{}", BASE64_STANDARD.encode(content))
+fn file(path: &str, mode: u32, content: &str) -> File {
+    File::new(path, mode, Resource::inline("", content))
 }

@@ -4,9 +4,7 @@
 use std::time::Duration;
 
 use hostplane_api::providers::AGENT_NAMESPACE;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Cluster, Reconciler, Subject, Watch, kinds, patch};
-use serde_json::json;
+use hostplane_engine::{Cluster, Desired, Live, Patch, Reconciler, Subject, Watch, kinds};
 
 pub struct AgentLabels;
 
@@ -17,11 +15,9 @@ impl Reconciler for AgentLabels {
         vec![Watch::optional(kinds::AGENT)]
     }
 
-    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
-        let agent = changed.json();
-        Vec::from_iter(
-            (agent.label(AGENT_NAMESPACE) != Some(agent.namespace())).then(|| Subject::of(agent)),
-        )
+    fn affected(&self, _: &Cluster, agent: &Live) -> Vec<Subject> {
+        let is_labelled = agent.label(AGENT_NAMESPACE) == Some(agent.namespace());
+        Vec::from_iter((!is_labelled).then(|| agent.subject()))
     }
 
     async fn reconcile(
@@ -30,10 +26,9 @@ impl Reconciler for AgentLabels {
         subject: &Subject,
     ) -> anyhow::Result<Option<Duration>> {
         let namespace = cluster.namespace(&subject.namespace);
-        if let Some(agent) = namespace.get(&kinds::AGENT.named(&subject.name)) {
-            let label = json!({ "metadata": { "labels": { AGENT_NAMESPACE: namespace.name } } });
-            patch::converge(namespace, kinds::AGENT, &agent, &label).await?;
-        }
+        let label = Patch::new().label(AGENT_NAMESPACE, namespace.name);
+        let labelled = Desired::if_present(kinds::AGENT.named(&subject.name)).always(label);
+        namespace.ensure_typed::<()>(&labelled).await?;
         Ok(None)
     }
 }

@@ -4,11 +4,13 @@ use hostplane_api::FieldError;
 use hostplane_api::annotations::{self, PREFIX};
 use hostplane_api::fields::{self, OF_POOL};
 use hostplane_api::node_pool::{AutoScaling, Spec, Strategy, UpgradeType};
-use hostplane_engine::object::{Fields, is_dns_name};
+use hostplane_engine::Blocked;
+use hostplane_engine::object::is_dns_name;
 use hostplane_runtime::flags::parse_duration;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use crate::pool::{Pool, Profile};
+use crate::views::WithSpec;
 
 /// Of a label's value, and of the part of its key after the slash.
 const MAX_LABEL: usize = 63;
@@ -22,13 +24,12 @@ pub fn unused(pool: &Pool) -> Vec<FieldError> {
         "nodeVolumeDetachTimeout",
         "replicas",
     ];
-    let spec = &pool.object["spec"];
+    let (WithSpec { spec }, platform) = (&pool.object.view(), pool.object.platform());
     let mut unused = OF_POOL.unknown_in(spec);
     fields::visit(spec, &mut |path, field, _| {
         let problem = match path {
             ["platform", block]
-                if *block != "type"
-                    && !block.eq_ignore_ascii_case(spec["platform"]["type"].text()) =>
+                if *block != "type" && !block.eq_ignore_ascii_case(&platform.kind) =>
             {
                 "spec.platform.type is another"
             }
@@ -40,14 +41,10 @@ pub fn unused(pool: &Pool) -> Vec<FieldError> {
         unused.push(FieldError::new(field(), problem));
         false
     });
-    for (key, value) in pool.object["metadata"]["annotations"]
-        .as_object()
-        .into_iter()
-        .flatten()
-    {
+    for (key, value) in pool.object.annotations() {
         let checked = key
             .strip_prefix(PREFIX)
-            .map(|name| annotations::OF_POOL.check(name, value.text()));
+            .map(|name| annotations::OF_POOL.check(name, &value));
         unused.extend(
             checked
                 .and_then(Result::err)
@@ -57,25 +54,29 @@ pub fn unused(pool: &Pool) -> Vec<FieldError> {
     unused
 }
 
-pub fn scaling(spec: &Spec) -> Result<(), String> {
+pub fn scaling(spec: &Spec) -> Result<(), Blocked> {
     match (spec.replicas, spec.auto_scaling) {
-        (Some(_), Some(_)) => Err("spec.replicas and spec.autoScaling are both set".into()),
-        (Some(count), _) if count < 0 => Err(format!("spec.replicas: {count} is negative")),
-        (_, Some(AutoScaling { min, max })) if min < 1 || max < min => Err(format!(
-            "spec.autoScaling: min {min} and max {max} do not meet 1 <= min <= max"
+        (Some(_), Some(_)) => Err(Blocked::invalid(
+            "spec.replicas and spec.autoScaling are both set",
+        )),
+        (Some(count), _) if count < 0 => Err(Blocked::invalid(format!(
+            "spec.replicas: {count} is negative"
+        ))),
+        (_, Some(AutoScaling { min, max })) if min < 1 || max < min => Err(Blocked::invalid(
+            format!("spec.autoScaling: min {min} and max {max} do not meet 1 <= min <= max"),
         )),
         _ => Ok(()),
     }
 }
 
-pub fn management(spec: &Spec, profile: Profile) -> Result<(), String> {
+pub fn management(spec: &Spec, profile: Profile) -> Result<(), Blocked> {
     let management = &spec.management;
     let amount = |field: &str, value: &Option<IntOrString>| match value {
-        Some(IntOrString::Int(count)) if *count < 0 => {
-            Err(format!("spec.management.{field}: {count} is negative"))
-        }
-        Some(IntOrString::String(text)) if percentage(text).is_none() => Err(format!(
-            "spec.management.{field}: {text:?} is neither a number nor a percentage"
+        Some(IntOrString::Int(count)) if *count < 0 => Err(Blocked::invalid(format!(
+            "spec.management.{field}: {count} is negative"
+        ))),
+        Some(IntOrString::String(text)) if percentage(text).is_none() => Err(Blocked::invalid(
+            format!("spec.management.{field}: {text:?} is neither a number nor a percentage"),
         )),
         _ => Ok(()),
     };
@@ -85,10 +86,9 @@ pub fn management(spec: &Spec, profile: Profile) -> Result<(), String> {
         replace.and_then(|replace| replace.strategy),
     ) {
         (UpgradeType::InPlace, _) if profile == Profile::Kubernetes => {
-            return Err(
-                "spec.management.upgradeType: InPlace needs OpenShift; make a pool with Replace"
-                    .into(),
-            );
+            return Err(Blocked::invalid(
+                "spec.management.upgradeType: InPlace needs OpenShift; make a pool with Replace",
+            ));
         }
         (UpgradeType::InPlace, _) => {
             amount(
@@ -102,8 +102,11 @@ pub fn management(spec: &Spec, profile: Profile) -> Result<(), String> {
         }
         (UpgradeType::Replace, Some(Strategy::RollingUpdate)) => {
             let rolling = replace.and_then(|replace| replace.rolling_update.as_ref());
-            let rolling = rolling
-                .ok_or("spec.management.replace: strategy RollingUpdate needs rollingUpdate")?;
+            let rolling = rolling.ok_or_else(|| {
+                Blocked::invalid(
+                    "spec.management.replace: strategy RollingUpdate needs rollingUpdate",
+                )
+            })?;
             amount("replace.rollingUpdate.maxSurge", &rolling.max_surge)?;
             amount(
                 "replace.rollingUpdate.maxUnavailable",
@@ -112,9 +115,9 @@ pub fn management(spec: &Spec, profile: Profile) -> Result<(), String> {
         }
         (UpgradeType::Replace, Some(Strategy::OnDelete)) => {}
         (UpgradeType::Replace, None) => {
-            return Err(
-                "spec.management.replace.strategy: expected RollingUpdate or OnDelete".into(),
-            );
+            return Err(Blocked::invalid(
+                "spec.management.replace.strategy: expected RollingUpdate or OnDelete",
+            ));
         }
     }
     // One duration that it cannot read stops Cluster API from listing any object of the kind.
@@ -126,17 +129,17 @@ pub fn management(spec: &Spec, profile: Profile) -> Result<(), String> {
         text.as_deref()
             .map(parse_duration)
             .transpose()
-            .map_err(|error| format!("spec.{field}: {error}"))?;
+            .map_err(|error| FieldError::new(format!("spec.{field}"), error))?;
     }
     Ok(())
 }
 
 /// What ends up in the labels and taints of Nodes. The pool's name does too.
-pub fn labels(name: &str, spec: &Spec) -> Result<(), String> {
+pub fn labels(name: &str, spec: &Spec) -> Result<(), Blocked> {
     if name.len() > MAX_LABEL {
-        return Err(format!(
+        return Err(Blocked::invalid(format!(
             "metadata.name: it becomes a label, so it can have at most {MAX_LABEL} characters"
-        ));
+        )));
     }
     let labels = spec
         .node_labels
@@ -148,12 +151,14 @@ pub fn labels(name: &str, spec: &Spec) -> Result<(), String> {
             .map(|taint| ("taints", &taint.key, &taint.value)),
     ) {
         if !is_label_key(key) {
-            return Err(format!("spec.{field}: {key:?} is not a valid key"));
+            return Err(Blocked::invalid(format!(
+                "spec.{field}: {key:?} is not a valid key"
+            )));
         }
         if !value.is_empty() && !is_label_word(value) {
-            return Err(format!(
+            return Err(Blocked::invalid(format!(
                 "spec.{field}: {value:?} is not a valid value for {key}"
-            ));
+            )));
         }
     }
     Ok(())
@@ -229,7 +234,7 @@ mod tests {
                 .and(management(&spec, Profile::Kubernetes))
                 .and(labels("pool", &spec));
             assert!(
-                checked.as_ref().unwrap_err().contains(message),
+                checked.as_ref().unwrap_err().message.contains(message),
                 "{checked:?}"
             );
         }

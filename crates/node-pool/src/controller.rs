@@ -2,28 +2,23 @@
 
 use std::time::Duration;
 
-use crate::release::Registry;
-use hostplane_api::hosted_cluster::{self, SCOPE};
-use hostplane_api::node_pool::Spec;
+use hostplane_api::hosted_cluster::SCOPE;
 use hostplane_control_plane::tenancy;
 use hostplane_engine::conditions::{self, Finding};
-use hostplane_engine::events::{self, Severity};
-use hostplane_engine::object::Fields;
-use hostplane_engine::patch;
+use hostplane_engine::events::Severity;
+use hostplane_engine::finalizer::FINALIZER;
 use hostplane_engine::{
-    Cluster, Namespace, ObjectId, Pause, Reconciler, Subject, Watch, finalizer, is_conflict, kinds,
+    Blocked, Cause, Cluster, Live, Namespace, ObjectId, Patch, Reconciler, Subject, Watch, kinds,
 };
-use hostplane_runtime::describe;
-use jiff::Timestamp;
-use serde_json::{Value, json};
 
-use crate::pool::{Pool, cluster_of, find, plane_of};
-use crate::report::{Halt, Report, WAITING, condition};
+use crate::pool::{Pool, cluster_of, plane_of};
+use crate::release::Registry;
+use crate::report::{PoolReport, WAITING, awaiting_cluster, condition};
+use crate::views::{HostedCluster, NodePool};
 use crate::{deletion, names, pass, triggers};
 
 /// No watch tells of a kind that is installed, or of a tag that moves in a registry.
 const WHILE_WAITING: Duration = Duration::from_secs(10);
-const WHILE_WATCHING: Duration = Duration::from_mins(2);
 const WHILE_SETTLED: Duration = Duration::from_mins(10);
 const RECONCILE_ERROR: &str = "ReconcileError";
 
@@ -40,10 +35,8 @@ impl Reconciler for NodePools {
         triggers::watches()
     }
 
-    fn affected(&self, cluster: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
-        let kind = changed.kind();
-        let object = changed.json();
-        triggers::affected(cluster, kind, object)
+    fn affected(&self, cluster: &Cluster, changed: &Live) -> Vec<Subject> {
+        triggers::affected(cluster, changed)
     }
 
     fn starts_from(&self, object: &ObjectId) -> bool {
@@ -58,42 +51,43 @@ impl Reconciler for NodePools {
         subject: &Subject,
     ) -> anyhow::Result<Option<Duration>> {
         let (home, now) = (cluster.namespace(&subject.namespace), conditions::now());
-        let Some(mut pool) = find(cluster, kinds::NODE_POOL, subject) else {
+        let Some(mut pool) = home.get_typed::<NodePool>(&kinds::NODE_POOL.named(&subject.name))
+        else {
             deletion::sweep_orphans(home, subject, &self.scope, now).await?;
             return Ok(None);
         };
-        let hosted_cluster = find(cluster, kinds::HOSTED_CLUSTER, &cluster_of(&pool));
-        if hosted_cluster::scope(hosted_cluster.as_ref().unwrap_or(&pool)) != self.scope {
+        let id = kinds::HOSTED_CLUSTER.named(&pool.spec.cluster_name);
+        let hosted_cluster = home.get_typed::<HostedCluster>(&id);
+        let scope = hosted_cluster
+            .as_ref()
+            .map_or(pool.annotation(SCOPE), |found| found.annotation(SCOPE));
+        if scope.unwrap_or_default() != self.scope {
             return Ok(None);
         }
-        let is_ending = pool.is_being_deleted()
-            || hosted_cluster
-                .as_ref()
-                .is_some_and(Fields::is_being_deleted);
+        let is_ending =
+            pool.is_being_deleted() || hosted_cluster.as_ref().is_some_and(Live::is_being_deleted);
         if let Some(hosted_cluster) = hosted_cluster.as_ref().filter(|_| !is_ending) {
-            pool = self.claim(home, pool, hosted_cluster).await?;
+            self.claim(home, &mut pool, hosted_cluster).await?;
         }
-        let mut report = Report::new(&pool, now);
+        let mut report = PoolReport::new(home, &pool, now)?;
         let outcome = match &hosted_cluster {
             _ if pool.is_being_deleted() => match deletion::advance(cluster, &pool).await {
-                Ok(()) => {
-                    return Ok(finalizer::remove(home, kinds::NODE_POOL, &pool)
-                        .await
-                        .map(|()| None)?);
-                }
-                halted => halted,
+                Ok(()) => return home.remove_finalizer(&pool, FINALIZER).await.map(|()| None),
+                blocked => blocked,
             },
-            None => Err(Halt::Waiting(format!(
+            None => Err(Blocked::waiting(format!(
                 "HostedCluster {}, which does not exist",
                 cluster_of(&pool)
             ))),
-            Some(_) if is_ending => Err(Halt::Waiting("the deletion of the HostedCluster".into())),
-            Some(hosted_cluster) => {
-                self.run(cluster, &pool, hosted_cluster, &mut report, now)
-                    .await
-            }
+            Some(_) if is_ending => Err(Blocked::waiting("the deletion of the HostedCluster")),
+            Some(hosted_cluster) => self.run(home, &pool, hosted_cluster, &mut report).await,
         };
-        conclude(home, &pool, report, outcome, now).await
+        let due = conclude(report, outcome).await?;
+        Ok(Some(
+            pool.pause(now)
+                .remaining()
+                .map_or(due, |remaining| remaining.min(due)),
+        ))
     }
 }
 
@@ -102,74 +96,58 @@ impl NodePools {
     async fn claim(
         &self,
         home: Namespace<'_>,
-        pool: Value,
-        hosted_cluster: &Value,
-    ) -> anyhow::Result<Value> {
-        let kind = kinds::HOSTED_CLUSTER;
-        let mut owners = pool["metadata"]["ownerReferences"].items().to_vec();
-        if !owners
-            .iter()
-            .any(|owner| owner["uid"] == hosted_cluster.uid())
-        {
-            owners.retain(|owner| owner["kind"] != kind.name);
-            let (name, uid) = (hosted_cluster.name(), hosted_cluster.uid());
-            owners.push(
-                json!({ "apiVersion": kind.api_version(), "kind": kind.name, "name": name, "uid": uid }),
-            );
+        pool: &mut Live<NodePool>,
+        hosted_cluster: &Live<HostedCluster>,
+    ) -> anyhow::Result<()> {
+        let (mut owners, ours) = (pool.owners(), hosted_cluster.as_owner());
+        if !owners.iter().any(|owner| owner.uid == ours.uid) {
+            owners.retain(|owner| owner.kind != ours.kind);
+            owners.push(ours);
         }
-        let scope = Some(&self.scope).filter(|scope| !scope.is_empty());
-        let wanted =
-            json!({ "metadata": { "annotations": { SCOPE: scope }, "ownerReferences": owners } });
-        let pool = patch::converge(home, kinds::NODE_POOL, &pool, &wanted).await?;
-        Ok(finalizer::add(home, kinds::NODE_POOL, pool).await?)
+        let scope = Some(self.scope.as_str()).filter(|scope| !scope.is_empty());
+        home.update(pool, &Patch::new().annotation(SCOPE, scope).owners(&owners))
+            .await?;
+        home.add_finalizer(pool, FINALIZER).await
     }
 
     async fn run(
         &self,
-        cluster: &Cluster,
-        pool: &Value,
-        hosted_cluster: &Value,
-        report: &mut Report,
-        now: Timestamp,
-    ) -> Result<(), Halt> {
-        let spec: Spec =
-            hostplane_api::parse(pool, "spec").map_err(|error| Halt::Refused(error.to_string()))?;
-        let owner = Subject::of(hosted_cluster);
+        home: Namespace<'_>,
+        pool: &Live<NodePool>,
+        hosted_cluster: &Live<HostedCluster>,
+        report: &mut PoolReport<'_>,
+    ) -> Result<(), Blocked> {
+        let spec = hostplane_api::parse(pool.json(), "spec")?;
+        let owner = hosted_cluster.subject();
         let name = plane_of(&owner);
-        let plane = cluster.namespace(&name);
+        let plane = home.cluster.namespace(&name);
         if !tenancy::belongs_to(plane, &owner) {
-            return Err(Halt::WaitingForCluster(format!(
+            return Err(awaiting_cluster(format!(
                 "HostedCluster {owner} to have namespace {name}"
             )));
         }
-        pass::run(
-            &Pool::new(plane, pool, &spec, hosted_cluster, now),
-            &self.registry,
-            report,
-        )
-        .await
+        let pool = Pool::observe(&home, &plane, pool, spec, hosted_cluster, report.now);
+        pass::run(&pool, plane, &self.registry, report).await
     }
 }
 
+/// Writes the report, and returns how soon the next pass is due.
 async fn conclude(
-    home: Namespace<'_>,
-    pool: &Value,
-    mut report: Report,
-    outcome: Result<(), Halt>,
-    now: Timestamp,
-) -> anyhow::Result<Option<Duration>> {
-    let waiting = |what| Finding::new(false, WAITING, format!("waiting for {what}"));
+    mut report: PoolReport<'_>,
+    outcome: Result<(), Blocked>,
+) -> anyhow::Result<Duration> {
     let (finding, due) = match outcome {
         Ok(()) => (Finding::as_expected(""), Ok(WHILE_SETTLED)),
-        Err(Halt::Waiting(what)) => (waiting(what), Ok(WHILE_WAITING)),
-        Err(Halt::WaitingForCluster(what)) => (waiting(what), Ok(WHILE_WATCHING)),
-        Err(Halt::Refused(why)) => (Finding::new(false, RECONCILE_ERROR, why), Ok(WHILE_SETTLED)),
-        // Somebody else wrote first, which is nothing to report.
-        Err(Halt::Failed(error)) if is_conflict(&error) => return Err(error),
-        Err(Halt::Failed(error)) => (
-            Finding::new(false, RECONCILE_ERROR, describe(&*error)),
-            Err(error),
-        ),
+        Err(blocked) => match blocked.cause {
+            Cause::Waiting => (
+                blocked.finding(WAITING),
+                Ok(blocked.retry_after.unwrap_or(WHILE_WAITING)),
+            ),
+            Cause::Invalid => (blocked.finding(RECONCILE_ERROR), Ok(WHILE_SETTLED)),
+            // Somebody else wrote first, which is nothing to report.
+            Cause::Failed { is_conflict: true } => return Err(blocked.into()),
+            Cause::Failed { .. } => (blocked.finding(RECONCILE_ERROR), Err(blocked.into())),
+        },
     };
     // Ready is what `kubectl get` shows, so where there is nothing to judge yet, it says why.
     if !report.has_judged_readiness {
@@ -193,20 +171,18 @@ async fn conclude(
     let fault = report
         .find(condition::SUCCEEDED)
         .filter(|found| found.reason == RECONCILE_ERROR);
-    let known = pool
+    let known = report
+        .object
         .condition(condition::SUCCEEDED)
-        .map(|known| known["message"].text());
+        .map(|known| known.message);
     let news = fault
         .map(|fault| fault.message.clone())
-        .filter(|message| Some(message.as_str()) != known);
-    report.save(home, pool).await?;
+        .filter(|message| Some(message) != known.as_ref());
+    report.save().await?;
     if let Some(message) = news {
-        events::publish(home, pool, Severity::Warning, RECONCILE_ERROR, &message).await;
+        report
+            .event(Severity::Warning, RECONCILE_ERROR, &message)
+            .await;
     }
-    let due = due?;
-    Ok(Some(
-        Pause::of(pool, now)
-            .remaining()
-            .map_or(due, |remaining| remaining.min(due)),
-    ))
+    due
 }

@@ -1,12 +1,11 @@
-//! What the Nodes of a Kubernetes pool say, by way of the guest's operator.
+//! What the Nodes of a Kubernetes pool are told and what they say, by way of the guest's operator.
 
 use hostplane_api::upkeep::KUBELET_VERSIONS;
-use hostplane_api::workers::{NodeHealth, PoolSettings};
-use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
+use hostplane_api::workers::{NODE_POOL, NodeHealth, PoolSettings, SETTINGS_ENTRY};
+use hostplane_engine::{Data, Desired, Lister, Live, Patch, Step, kinds};
 use semver::Version;
 
-use crate::pool::Pool;
+use crate::pool::{Pool, Profile};
 
 #[derive(Default)]
 pub struct Nodes {
@@ -16,11 +15,9 @@ pub struct Nodes {
 }
 
 impl Nodes {
-    pub fn of(pool: &Pool) -> Self {
-        let settings = pool
-            .plane
-            .get(&kinds::CONFIG_MAP.named(PoolSettings::config_map(pool.name())))
-            .unwrap_or_default();
+    pub fn of(plane: &dyn Lister, pool: &str) -> Self {
+        let id = kinds::CONFIG_MAP.named(PoolSettings::config_map(pool));
+        let settings: Live = plane.get_typed(&id).unwrap_or_default();
         let versions = settings
             .annotation(KUBELET_VERSIONS)
             .unwrap_or_default()
@@ -55,6 +52,25 @@ impl Nodes {
             .filter(|oldest| Some(oldest) != numbers(shown).as_ref())
             .map(|oldest| oldest.to_string())
     }
+}
+
+/// The ConfigMap with the labels and taints of a Kubernetes pool's Nodes.
+pub fn settings(pool: &Pool) -> Option<Step> {
+    if pool.profile != Profile::Kubernetes {
+        return None;
+    }
+    let settings = PoolSettings {
+        labels: pool.spec.node_labels.clone(),
+        taints: pool.spec.taints.clone(),
+    };
+    let data = Data::from([(SETTINGS_ENTRY.into(), serde_json::to_vec(&settings).ok()?)]);
+    let id = kinds::CONFIG_MAP.named(PoolSettings::config_map(pool.name()));
+    let fields = Patch::new()
+        .label(NODE_POOL, pool.name())
+        .annotation(NODE_POOL, &*pool.key)
+        .data(id.kind, &data);
+    let live = pool.plane.get_typed::<()>(&id);
+    Some(Step::new(Desired::new(id).always(fields), live.as_ref()))
 }
 
 /// Distributions add suffixes of their own.

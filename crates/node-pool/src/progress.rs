@@ -5,26 +5,27 @@ use hostplane_api::node_pool::{
 };
 use hostplane_api::workers::{UPGRADE_FAILED, UPGRADE_RUNS, token};
 use hostplane_api::{AS_EXPECTED, ConditionStatus};
+use hostplane_engine::Live;
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
-use serde_json::Value;
 
-use crate::nodes::Nodes;
-use crate::pass::Target;
 use crate::pool::{Pool, Profile};
-use crate::report::{NOT_FOUND, Report, WAITING, condition};
+use crate::report::{NOT_FOUND, PoolReport, WAITING, condition};
+use crate::target::Target;
+use crate::views::Group;
 use crate::{machines, names, secrets};
 
 /// A machine may join with older user data after the pool has moved on.
-pub fn follow_kubelets(pool: &Pool, report: &mut Report) {
-    let corrected = Nodes::of(pool).correct(report.status.version.as_deref().unwrap_or_default());
+pub fn follow_kubelets(pool: &Pool, report: &mut PoolReport) {
+    let corrected = pool
+        .nodes
+        .correct(report.status.version.as_deref().unwrap_or_default());
     report.status.version = corrected.or(report.status.version.take());
 }
 
 /// Records that every node is at the target.
-pub fn complete(pool: &Pool, target: &Target, report: &mut Report) {
-    if Nodes::of(pool)
+pub fn complete(pool: &Pool, target: &Target, report: &mut PoolReport) {
+    if pool
+        .nodes
         .other_than(&target.release.version.to_string())
         .is_none()
     {
@@ -32,30 +33,26 @@ pub fn complete(pool: &Pool, target: &Target, report: &mut Report) {
     }
     report.annotate(CURRENT_CONFIG, &target.config.hash_without_version);
     report.annotate(CURRENT_CONFIG_VERSION, &target.config.hash);
-    if let Some(template) = &target.platform.template {
+    if let Some(template) = &target.template {
         report.annotate(CURRENT_TEMPLATE, &template.name);
     }
 }
 
 /// The conditions that say what still differs from the target.
-pub fn compare(pool: &Pool, target: &Target, report: &mut Report) {
-    let differs = |key, wanted: &str| report.annotation(pool.object, key) != Some(wanted);
+pub fn compare(pool: &Pool, target: &Target, report: &mut PoolReport) {
+    let differs = |key, wanted: &str| report.annotation(key) != Some(wanted);
     let (config, version) = (&target.config, target.release.version.to_string());
     let is_other_version = report.status.version.as_ref() != Some(&version);
     // The proxy and the registries are only in the hash that has the version too.
     let is_other_config = differs(CURRENT_CONFIG, &config.hash_without_version)
         || !is_other_version && differs(CURRENT_CONFIG_VERSION, &config.hash);
-    let template = target
-        .platform
-        .template
-        .as_ref()
-        .map(|template| &template.name);
+    let template = target.template.as_ref().map(|template| &template.name);
     let template = template.map(|name| {
         updating(
             differs(CURRENT_TEMPLATE, name),
             "template",
             name,
-            &Value::Null,
+            &Live::default(),
         )
     });
 
@@ -64,7 +61,8 @@ pub fn compare(pool: &Pool, target: &Target, report: &mut Report) {
         condition::UPDATING_CONFIG,
         updating(is_other_config, "config", &config.hash, &group),
     );
-    let kubelets = Nodes::of(pool)
+    let kubelets = pool
+        .nodes
         .other_than(&version)
         .map(|others| format!("; some kubelets have {others}"))
         .unwrap_or_default();
@@ -76,7 +74,7 @@ pub fn compare(pool: &Pool, target: &Target, report: &mut Report) {
     of_token(pool, &config.hash, report);
 }
 
-fn updating(differs: bool, what: &str, target: &str, group: &Value) -> Finding {
+fn updating(differs: bool, what: &str, target: &str, group: &Live<Group>) -> Finding {
     match (
         group.annotation(UPGRADE_FAILED),
         group.annotation(UPGRADE_RUNS),
@@ -88,7 +86,7 @@ fn updating(differs: bool, what: &str, target: &str, group: &Value) -> Finding {
     }
 }
 
-pub fn of_token(pool: &Pool, hash: &str, report: &mut Report) {
+pub fn of_token(pool: &Pool, hash: &str, report: &mut PoolReport) {
     let secret = token_secret(pool, hash);
     report.set(condition::PAYLOAD, secrets::payload(secret.as_ref()));
     // Nodes that are updated in place never come back to the endpoint.
@@ -111,20 +109,20 @@ pub fn of_token(pool: &Pool, hash: &str, report: &mut Report) {
 }
 
 /// What stays current even while the spec is invalid.
-pub fn observe(pool: &Pool, report: &mut Report) {
+pub fn observe(pool: &Pool, report: &mut PoolReport) {
     if pool.has_machines() {
         return machines::observe(pool, report);
     }
-    let health = Nodes::of(pool).health;
+    let health = &pool.nodes.health;
     let unready = health
         .complaint()
         .map(|(reason, message)| Finding::new(false, reason, message));
-    report.status.replicas = health.ready.into();
+    report.status.replicas = Some(health.ready.into());
     let healthy = (health.total > 0).then(|| Finding::as_expected(""));
     report.set_or_remove(condition::NODES_HEALTHY, unready.clone().or(healthy));
     if pool.profile == Profile::Kubernetes
-        && let Some(name) = report.annotation(pool.object, USER_DATA)
-        && pool.plane.get(&kinds::SECRET.named(name)).is_some()
+        && let Some(name) = report.annotation(USER_DATA)
+        && pool.secret(name).is_some()
     {
         let payload = secrets::payload(token_secret(pool, names::hash_of(name)).as_ref());
         report.judge_readiness(match payload.status {
@@ -137,7 +135,6 @@ pub fn observe(pool: &Pool, report: &mut Report) {
     }
 }
 
-fn token_secret(pool: &Pool, hash: &str) -> Option<Value> {
-    pool.plane
-        .get(&kinds::SECRET.named(names::token(pool.name(), hash)))
+fn token_secret(pool: &Pool, hash: &str) -> Option<Live> {
+    pool.secret(&names::token(pool.name(), hash))
 }

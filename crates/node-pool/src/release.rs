@@ -6,15 +6,14 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow};
 use hostplane_api::hypershift;
 use hostplane_api::workers::OPERATOR_IMAGE;
-use hostplane_engine::object::Fields;
+use hostplane_engine::Blocked;
 use hostplane_release::registry::Payload;
 #[cfg(not(test))]
 pub use hostplane_release::registry::Registry;
-use hostplane_runtime::describe;
 use semver::Version;
 
 use crate::pool::{Pool, Profile};
-use crate::report::{Halt, Report, condition};
+use crate::report::{PoolReport, awaiting_cluster, condition};
 #[cfg(test)]
 pub use crate::tests::Registry;
 use crate::versions::{self, Minor};
@@ -46,11 +45,12 @@ impl OpenShift {
 pub async fn find(
     pool: &Pool<'_>,
     registry: &Registry,
-    report: &mut Report,
-) -> Result<Release, Halt> {
+    report: &mut PoolReport<'_>,
+) -> Result<Release, Blocked> {
     let image = &pool.spec.release.image;
-    let fault =
-        |problem: &dyn ToString| format!("spec.release.image: {image}: {}", problem.to_string());
+    let fault = |problem: &dyn ToString| {
+        Blocked::invalid(problem.to_string()).about(format!("spec.release.image: {image}"))
+    };
     let release = match (pool.profile, Profile::of(image)) {
         (Profile::Kubernetes, _) => {
             kubernetes(image).map_err(|error| report.refuse(condition::RELEASE, fault(&error)))?
@@ -61,17 +61,14 @@ pub async fn find(
                 fault(&"the cluster needs an OpenShift release"),
             ));
         }
-        (Profile::OpenShift, Profile::OpenShift) => {
-            look_up(pool, registry).await.inspect_err(|error| {
-                report.refuse(condition::RELEASE, describe(&**error));
-            })?
-        }
+        (Profile::OpenShift, Profile::OpenShift) => look_up(pool, registry)
+            .await
+            .map_err(|error| report.refuse(condition::RELEASE, error.into()))?,
     };
-
     let (hosted_cluster, wanted) = (pool.hosted_cluster, Minor::from(&release.version));
     let specified = match &release.openshift {
         Some(openshift) => Some(Minor::from(&openshift.cluster_version)),
-        None => kubernetes(hosted_cluster["spec"]["release"]["image"].text())
+        None => kubernetes(hosted_cluster.spec.release.image())
             .ok()
             .map(|own| (&own.version).into()),
     };
@@ -83,14 +80,12 @@ pub async fn find(
     let allowed = match (pool.profile, control_plane) {
         _ if hosted_cluster.annotation(SKIP_VALIDATION).is_some() => Ok(()),
         (_, None) => {
-            return Err(Halt::WaitingForCluster(
-                "the version of the control plane".into(),
-            ));
+            return Err(awaiting_cluster("the version of the control plane"));
         }
         (Profile::Kubernetes, Some(control_plane)) => versions::skew(wanted, control_plane),
         (Profile::OpenShift, Some(control_plane)) => {
             let current = report.status.version.as_deref().and_then(Minor::of);
-            let network = hosted_cluster["spec"]["networking"]["networkType"].text();
+            let network = &hosted_cluster.spec.networking.network_type;
             versions::openshift(wanted, current, control_plane, network)
         }
     };
@@ -123,11 +118,9 @@ async fn look_up(pool: &Pool<'_>, registry: &Registry) -> anyhow::Result<Release
         .payload(&pool.spec.release.image, &pull_secret)
         .await?;
 
-    let spec = &pool.hosted_cluster["spec"];
-    let of_cluster = registry
-        .payload(spec["release"]["image"].text(), &pull_secret)
-        .await?;
-    let of_control_plane = match spec["controlPlaneRelease"]["image"].as_str() {
+    let spec = &pool.hosted_cluster.spec;
+    let of_cluster = registry.payload(spec.release.image(), &pull_secret).await?;
+    let of_control_plane = match &spec.control_plane_release.image {
         Some(image) => registry.payload(image, &pull_secret).await?,
         None => of_cluster.clone(),
     };

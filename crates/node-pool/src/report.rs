@@ -1,16 +1,18 @@
 //! The status and the annotations that a pass leaves on a pool.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::ops::{Deref, DerefMut};
+use std::time::Duration;
 
-use hostplane_api::node_pool::Status;
-use hostplane_api::{AS_EXPECTED, Condition, MAX_REASON};
-use hostplane_engine::conditions::{self, Finding};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Namespace, kinds};
+use hostplane_api::node_pool::PlatformStatus;
+use hostplane_api::{AS_EXPECTED, Condition};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::{Blocked, Live, Namespace, Patch, Report};
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
-use hostplane_engine::patch;
+const WHILE_WATCHING: Duration = Duration::from_mins(2);
 
 pub const VALIDATION_FAILED: &str = "ValidationFailed";
 pub const NOT_FOUND: &str = "NotFound";
@@ -55,56 +57,55 @@ pub mod condition {
     }
 }
 
-/// Why a pass ended early.
-#[derive(Debug)]
-pub enum Halt {
-    /// For something that will come by itself, as in "waiting for ...".
-    Waiting(String),
-    /// The same for a part of the cluster, of which a watch will tell.
-    WaitingForCluster(String),
-    /// Only the user can put this right.
-    Refused(String),
-    /// Trying again may help.
-    Failed(anyhow::Error),
+/// Waits for a part of the cluster, of which a watch will tell. `what` completes "waiting for ...".
+pub fn awaiting_cluster(what: impl Display) -> Blocked {
+    Blocked::waiting(what).with_retry_after(WHILE_WATCHING)
 }
 
-impl From<anyhow::Error> for Halt {
-    fn from(error: anyhow::Error) -> Self {
-        Self::Failed(error)
-    }
+/// A pool's status. Unlike the API's type it can tell that `replicas` is absent, so that 0 is written too.
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Status {
+    pub replicas: Option<i32>,
+    pub version: Option<String>,
+    pub platform: Option<PlatformStatus>,
+    pub conditions: Vec<Condition>,
 }
 
-pub struct Report {
-    pub status: Status,
+hostplane_api::has_conditions!(Status);
+
+/// The report on a pool's status, with the annotations that are written before it.
+pub struct PoolReport<'a> {
+    report: Report<'a, Status>,
     /// Whether this pass has found machines or user data that Ready speaks of.
     pub has_judged_readiness: bool,
     annotations: BTreeMap<&'static str, String>,
-    generation: Option<i64>,
-    now: Timestamp,
 }
 
-impl Report {
-    pub fn new(pool: &Value, now: Timestamp) -> Self {
-        let annotations = BTreeMap::new();
-        Self {
-            status: status_of(pool),
-            has_judged_readiness: false,
-            annotations,
-            generation: pool["metadata"]["generation"].as_i64(),
-            now,
-        }
-    }
+impl<'a> Deref for PoolReport<'a> {
+    type Target = Report<'a, Status>;
 
-    pub fn set(&mut self, name: &str, mut finding: Finding) {
-        let end = finding.reason.floor_char_boundary(MAX_REASON);
-        finding.reason.to_mut().truncate(end);
-        conditions::set(
-            &mut self.status.conditions,
-            name,
-            finding,
-            self.generation,
-            self.now,
-        );
+    fn deref(&self) -> &Self::Target {
+        &self.report
+    }
+}
+
+impl DerefMut for PoolReport<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.report
+    }
+}
+
+impl<'a> PoolReport<'a> {
+    pub fn new<V>(home: Namespace<'a>, pool: &Live<V>, now: Timestamp) -> anyhow::Result<Self> {
+        let mut report =
+            Report::<Status>::new(home, Live::new(pool.kind(), pool.json().clone()), now)?;
+        report.status.replicas.get_or_insert_default();
+        Ok(Self {
+            report,
+            has_judged_readiness: false,
+            annotations: BTreeMap::new(),
+        })
     }
 
     /// For a condition that tells a state, in which False is no fault.
@@ -112,46 +113,20 @@ impl Report {
         self.set(name, Finding::new(holds, AS_EXPECTED, message));
     }
 
-    pub fn remove(&mut self, name: &str) {
-        self.status
-            .conditions
-            .retain(|condition| condition.name != name);
-    }
-
-    pub fn set_or_remove(&mut self, name: &str, finding: Option<Finding>) {
-        match finding {
-            Some(finding) => self.set(name, finding),
-            None => self.remove(name),
-        }
-    }
-
     pub fn judge_readiness(&mut self, finding: Finding) {
         self.set(condition::READY, finding);
         self.has_judged_readiness = true;
     }
 
-    pub fn find(&self, name: &str) -> Option<&Condition> {
-        self.status
-            .conditions
-            .iter()
-            .find(|condition| condition.name == name)
-    }
-
-    pub fn holds(&self, name: &str) -> bool {
-        self.find(name)
-            .is_some_and(|found| found.status == true.into())
-    }
-
     /// Makes the condition False. The pass is to end with what this returns.
-    pub fn refuse(&mut self, name: &str, message: impl Into<String>) -> Halt {
-        let message = message.into();
-        self.set(name, Finding::new(false, VALIDATION_FAILED, &message));
-        Halt::Refused(message)
+    pub fn refuse(&mut self, name: &str, blocked: Blocked) -> Blocked {
+        self.set(name, blocked.finding(VALIDATION_FAILED));
+        blocked
     }
 
     /// Sets the condition from the outcome of a check.
-    pub fn require<T>(&mut self, name: &str, checked: Result<T, String>) -> Result<T, Halt> {
-        let value = checked.map_err(|message| self.refuse(name, message))?;
+    pub fn require<T>(&mut self, name: &str, checked: Result<T, Blocked>) -> Result<T, Blocked> {
+        let value = checked.map_err(|blocked| self.refuse(name, blocked))?;
         self.tell(name, true, "");
         Ok(value)
     }
@@ -160,18 +135,17 @@ impl Report {
         self.annotations.insert(key, value.into());
     }
 
-    /// The annotation as it will be once the report is saved.
-    pub fn annotation<'a>(&'a self, pool: &'a Value, key: &str) -> Option<&'a str> {
-        self.annotations
-            .get(key)
-            .map(String::as_str)
-            .or(pool.annotation(key))
+    /// The pool's annotation as it will be once the report is saved.
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        let pending = self.annotations.get(key).map(String::as_str);
+        pending.or(self.object.annotation(key))
     }
 
     /// Annotations go first, so that whoever waits for a condition finds them.
-    pub async fn save(mut self, home: Namespace<'_>, pool: &Value) -> anyhow::Result<()> {
-        let annotations = json!({ "metadata": { "annotations": self.annotations } });
-        let pool = patch::converge(home, kinds::NODE_POOL, pool, &annotations).await?;
+    pub async fn save(&mut self) -> anyhow::Result<()> {
+        self.report
+            .update(&Patch::new().annotations(&self.annotations))
+            .await?;
         let place = |name: &str| {
             condition::ORDER
                 .iter()
@@ -181,26 +155,7 @@ impl Report {
         self.status
             .conditions
             .sort_by_key(|condition| place(&condition.name));
-        if self.status != status_of(&pool) {
-            home.patch_status(kinds::NODE_POOL, &pool, json!(self.status))
-                .await?;
-        }
+        self.report.write().await?;
         Ok(())
-    }
-}
-
-/// HyperShift can leave a condition without a status, which must not cost the others their times.
-fn status_of(pool: &Value) -> Status {
-    let status = &pool["status"];
-    let readable = |condition: &Value| serde_json::from_value::<Condition>(condition.clone()).ok();
-    Status {
-        replicas: status["replicas"].count().try_into().unwrap_or_default(),
-        version: status["version"].as_str().map(Into::into),
-        platform: serde_json::from_value(status["platform"].clone()).unwrap_or_default(),
-        conditions: status["conditions"]
-            .items()
-            .iter()
-            .filter_map(readable)
-            .collect(),
     }
 }

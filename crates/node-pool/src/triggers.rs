@@ -1,13 +1,14 @@
 //! What is watched, and which pools a change concerns.
 
-use crate::templates::TEMPLATE_KINDS;
+use hostplane_api::control_plane::LocalReference;
+use hostplane_api::views::View;
 use hostplane_api::workers::NODE_POOL;
 use hostplane_control_plane::tenancy;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Cluster, Kind, Namespace, Subject, Watch, kinds};
-use serde_json::Value;
+use hostplane_engine::{Cluster, Kind, Live, Namespace, Subject, Watch, kinds};
 
 use crate::secrets::AUTHORITY;
+use crate::templates::TEMPLATE_KINDS;
+use crate::views::{HostedCluster, NodePool};
 
 pub fn watches() -> Vec<Watch> {
     let required = [
@@ -40,11 +41,11 @@ pub fn watches() -> Vec<Watch> {
         .collect()
 }
 
-pub fn affected(cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<Subject> {
+pub fn affected(cluster: &Cluster, object: &Live) -> Vec<Subject> {
     let of_cluster = |owner: Subject| -> Vec<_> {
         tenancy::pools_of(cluster.namespace(&owner.namespace), &owner.name)
             .iter()
-            .map(hostplane_engine::Live::subject)
+            .map(Live::subject)
             .collect()
     };
     let of_plane = |namespace| {
@@ -52,11 +53,11 @@ pub fn affected(cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<S
             .map(of_cluster)
             .unwrap_or_default()
     };
-    let (namespace, name) = (object.namespace(), object.name());
+    let (kind, namespace, name) = (object.kind(), object.namespace(), object.name());
 
     let mut subjects = match (kind, object.annotation(NODE_POOL).and_then(Subject::parse)) {
-        (kinds::NODE_POOL, _) => vec![Subject::of(object)],
-        (kinds::HOSTED_CLUSTER, _) => of_cluster(Subject::of(object)),
+        (kinds::NODE_POOL, _) => vec![object.subject()],
+        (kinds::HOSTED_CLUSTER, _) => of_cluster(object.subject()),
         (kinds::NAMESPACE, _) => of_plane(name),
         (_, Some(pool)) => vec![pool],
         (kinds::SECRET, None) if name != AUTHORITY => Vec::new(),
@@ -67,24 +68,17 @@ pub fn affected(cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<S
             cluster.namespace(namespace),
             kinds::NODE_POOL,
             name,
-            |pool| {
-                ["config", "tuningConfig"]
-                    .into_iter()
-                    .flat_map(|list| pool["spec"][list].items())
-                    .collect()
+            |pool: &NodePool| {
+                Vec::from_iter(pool.spec.config.iter().chain(&pool.spec.tuning_config))
             },
         );
         let clusters = those_with(
             cluster.namespace(namespace),
             kinds::HOSTED_CLUSTER,
             name,
-            |hosted| {
-                let (spec, status) = (&hosted["spec"], &hosted["status"]);
-                vec![
-                    &spec["pullSecret"],
-                    &spec["additionalTrustBundle"],
-                    &status["kubeconfig"],
-                ]
+            |HostedCluster { spec, status }| {
+                let of_spec = [&spec.pull_secret, &spec.additional_trust_bundle];
+                of_spec.into_iter().chain(&status.kubeconfig).collect()
             },
         );
         subjects.extend(
@@ -97,23 +91,23 @@ pub fn affected(cluster: &Cluster, kind: &'static Kind, object: &Value) -> Vec<S
 }
 
 /// The objects that have `name` among their `references` to Secrets or ConfigMaps beside them.
-fn those_with(
+fn those_with<V: View>(
     home: Namespace,
     kind: &'static Kind,
     name: &str,
-    references: fn(&Value) -> Vec<&Value>,
+    references: fn(&V) -> Vec<&LocalReference>,
 ) -> Vec<Subject> {
     let candidates = home
         .naming(kind, name)
         .into_iter()
-        .filter_map(|found| home.get(&kind.named(found)));
-    let refers = |object: &Value| {
+        .filter_map(|found| home.get_typed(&kind.named(found)));
+    let refers = |object: &Live<V>| {
         references(object)
             .iter()
-            .any(|reference| reference["name"] == name)
+            .any(|reference| reference.name == name)
     };
     candidates
         .filter(refers)
-        .map(|object| Subject::of(&object))
+        .map(|object| object.subject())
         .collect()
 }

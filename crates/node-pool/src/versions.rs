@@ -2,9 +2,11 @@
 
 use std::fmt;
 
+use hostplane_api::hosted_cluster::UpdateState;
+use hostplane_engine::Blocked;
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::object::Fields;
-use serde_json::Value;
+
+use crate::views::{HostedCluster, Versions};
 
 const MAX_SKEW: u64 = 3;
 const OLDEST_OPENSHIFT: Minor = Minor(4, 14);
@@ -37,34 +39,32 @@ impl fmt::Display for Minor {
 }
 
 /// The version of the HostedCluster's last complete rollout.
-fn completed(hosted_cluster: &Value) -> Option<Minor> {
-    let mut history = hosted_cluster["status"]["version"]["history"]
-        .items()
-        .iter();
-    Minor::of(history.find(|update| update["state"] == "Completed")?["version"].text())
+fn completed(hosted_cluster: &HostedCluster) -> Option<Minor> {
+    let mut history = hosted_cluster.status.version.history.iter();
+    Minor::of(
+        &history
+            .find(|update| update.state == UpdateState::Completed)?
+            .version,
+    )
 }
 
 /// The same, or before the first one ends, the version that the status says is on its way.
-pub fn reported(hosted_cluster: &Value) -> Option<Minor> {
-    let status = &hosted_cluster["status"]["version"];
-    let underway = [&status["history"][0], &status["desired"]];
-    completed(hosted_cluster).or_else(|| {
-        underway
-            .iter()
-            .find_map(|update| Minor::of(update["version"].text()))
-    })
+pub fn reported(hosted_cluster: &HostedCluster) -> Option<Minor> {
+    let Versions { desired, history } = &hosted_cluster.status.version;
+    let mut underway = history.first().into_iter().chain([desired]);
+    completed(hosted_cluster).or_else(|| underway.find_map(|update| Minor::of(&update.version)))
 }
 
-pub fn skew(pool: Minor, control_plane: Minor) -> Result<(), String> {
+pub fn skew(pool: Minor, control_plane: Minor) -> Result<(), Blocked> {
     if pool > control_plane {
-        Err(format!(
+        Err(Blocked::invalid(format!(
             "the pool's version {pool} is newer than the control plane's {control_plane}"
-        ))
+        )))
     } else if pool.0 != control_plane.0 || pool.1.saturating_add(MAX_SKEW) < control_plane.1 {
-        Err(format!(
+        Err(Blocked::invalid(format!(
             "the pool's version {pool} is more than {MAX_SKEW} minor versions older than the control plane's \
              {control_plane}"
-        ))
+        )))
     } else {
         Ok(())
     }
@@ -73,7 +73,7 @@ pub fn skew(pool: Minor, control_plane: Minor) -> Result<(), String> {
 pub fn skew_finding(pool: Minor, control_plane: Option<Minor>) -> Finding {
     match control_plane.map(|control_plane| skew(pool, control_plane)) {
         Some(Ok(())) => Finding::as_expected(""),
-        Some(Err(message)) => Finding::new(false, "UnsupportedSkew", message),
+        Some(Err(fault)) => fault.finding("UnsupportedSkew"),
         None => Finding {
             reason: crate::report::VALIDATION_FAILED.into(),
             ..Finding::unknown("the version of the control plane is not known yet")
@@ -87,20 +87,20 @@ pub fn openshift(
     current: Option<Minor>,
     control_plane: Minor,
     network: &str,
-) -> Result<(), String> {
+) -> Result<(), Blocked> {
     let newest = control_plane.min(NEWEST_OPENSHIFT);
     match current {
-        _ if wanted < OLDEST_OPENSHIFT => Err(format!(
+        _ if wanted < OLDEST_OPENSHIFT => Err(Blocked::invalid(format!(
             "{wanted} is too old; the oldest supported is {OLDEST_OPENSHIFT}"
-        )),
-        _ if wanted > newest => Err(format!(
+        ))),
+        _ if wanted > newest => Err(Blocked::invalid(format!(
             "{wanted} is too new; the newest for this cluster is {newest}"
-        )),
-        Some(current) if wanted < current => {
-            Err(format!("nodes cannot go back from {current} to {wanted}"))
-        }
-        Some(current) if wanted > current && network == "OpenShiftSDN" => Err(format!(
-            "nodes cannot go from {current} to {wanted} while the network is OpenShiftSDN"
+        ))),
+        Some(current) if wanted < current => Err(Blocked::invalid(format!(
+            "nodes cannot go back from {current} to {wanted}"
+        ))),
+        Some(current) if wanted > current && network == "OpenShiftSDN" => Err(Blocked::invalid(
+            format!("nodes cannot go from {current} to {wanted} while the network is OpenShiftSDN"),
         )),
         _ => Ok(()),
     }
@@ -108,7 +108,8 @@ pub fn openshift(
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use hostplane_api::views::read;
+    use serde_json::{Value, json};
 
     use super::*;
 
@@ -125,7 +126,7 @@ mod tests {
     fn an_upgrade_counts_once_it_is_complete() {
         let update = |state, version| json!({ "state": state, "version": version });
         let cluster =
-            |history: &[Value]| json!({ "status": { "version": { "history": history } } });
+            |history: &[Value]| read(&json!({ "status": { "version": { "history": history } } }));
         let (partial, done) = (update("Partial", "1.35.0"), update("Completed", "1.34.3"));
         assert_eq!(
             reported(&cluster(&[partial.clone(), done])),
@@ -146,13 +147,34 @@ mod tests {
         };
         assert_eq!(check(14, None, 21, "OpenShiftSDN"), Ok(()));
         assert_eq!(check(20, Some(19), 20, "Other"), Ok(()));
-        assert!(check(13, None, 21, "").unwrap_err().contains("too old"));
-        assert!(check(21, None, 20, "").unwrap_err().contains("is 4.20"));
-        assert!(check(22, None, 22, "").unwrap_err().contains("is 4.21"));
-        assert!(check(19, Some(20), 21, "").unwrap_err().contains("go back"));
+        assert!(
+            check(13, None, 21, "")
+                .unwrap_err()
+                .message
+                .contains("too old")
+        );
+        assert!(
+            check(21, None, 20, "")
+                .unwrap_err()
+                .message
+                .contains("is 4.20")
+        );
+        assert!(
+            check(22, None, 22, "")
+                .unwrap_err()
+                .message
+                .contains("is 4.21")
+        );
+        assert!(
+            check(19, Some(20), 21, "")
+                .unwrap_err()
+                .message
+                .contains("go back")
+        );
         assert!(
             check(20, Some(19), 21, "OpenShiftSDN")
                 .unwrap_err()
+                .message
                 .contains("OpenShiftSDN")
         );
     }

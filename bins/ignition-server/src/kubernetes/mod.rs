@@ -9,8 +9,8 @@ use anyhow::{Context, ensure};
 use hostplane_api::join::{self, ROTATE_JOIN};
 use hostplane_api::workers::token::ARCH;
 use hostplane_api::workers::{ClusterSettings, NODE_POOL, PoolSettings, SETTINGS_ENTRY};
-use hostplane_engine::object::{self, Fields, is_dns_name};
-use hostplane_engine::{Kind, Namespace, Subject, kinds};
+use hostplane_engine::object::is_dns_name;
+use hostplane_engine::{Kind, Live, Namespace, Subject, kinds};
 use hostplane_ignition::{Download, Worker};
 use hostplane_release::Release;
 use hostplane_runtime::text;
@@ -25,6 +25,8 @@ use crate::tokens::TokenSecret;
 
 const ARCHITECTURES: [&str; 4] = ["amd64", "arm64", "ppc64le", "s390x"];
 const MAX_LABEL_BYTES: usize = 63;
+
+type PemByHost = BTreeMap<String, String>;
 
 pub struct Inputs {
     /// Without the hashes of its downloads.
@@ -149,12 +151,12 @@ struct Objects<'a>(Namespace<'a>);
 impl Objects<'_> {
     fn text(&self, kind: &'static Kind, name: &str, entry: &str) -> anyhow::Result<String> {
         let id = kind.named(name);
-        let object = self
+        let object: Live = self
             .0
-            .get(&id)
+            .get_typed(&id)
             .with_context(|| format!("waiting for {id}"))?;
-        let bytes = object::data(kind, &object)
-            .remove(entry)
+        let bytes = object
+            .entry(entry)
             .with_context(|| format!("{id} has no entry {entry}"))?;
         text::decode(&bytes).with_context(|| format!("entry {entry} of {id}"))
     }
@@ -181,7 +183,10 @@ impl Objects<'_> {
             join::KUBECONFIG.into()
         };
         let text = self.text(kinds::SECRET, &name, "kubeconfig")?;
-        let secret = self.0.get(&kinds::SECRET.named(&name)).unwrap_or_default();
+        let secret: Live = self
+            .0
+            .get_typed(&kinds::SECRET.named(&name))
+            .unwrap_or_default();
         ensure!(
             secret
                 .annotation(ROTATE_JOIN)
@@ -218,21 +223,16 @@ impl Objects<'_> {
     }
 
     /// An entry's name cannot hold the colon before a port, so it has two dots there.
-    fn registry_authorities(
-        &self,
-        cluster: &ClusterSettings,
-    ) -> anyhow::Result<BTreeMap<String, String>> {
+    fn registry_authorities(&self, cluster: &ClusterSettings) -> anyhow::Result<PemByHost> {
         let Some(name) = &cluster.registry_authorities else {
             return Ok(BTreeMap::new());
         };
         let id = kinds::CONFIG_MAP.named(name);
-        let entries = object::data(
-            id.kind,
-            &self
-                .0
-                .get(&id)
-                .with_context(|| format!("waiting for {id}"))?,
-        );
+        let entries = self
+            .0
+            .get_typed::<()>(&id)
+            .with_context(|| format!("waiting for {id}"))?
+            .data();
         let of_host = |entry: &String| {
             Ok((
                 entry.to_ascii_lowercase().replacen("..", ":", 1),

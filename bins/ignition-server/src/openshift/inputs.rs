@@ -5,11 +5,11 @@ use std::io::Read;
 
 use anyhow::{Context, ensure};
 use hostplane_api::PULL_SECRET_ENTRY;
+use hostplane_api::views::{self, Labels};
 use hostplane_api::workers::token;
-use hostplane_engine::object::{self, Fields};
-use hostplane_engine::{Data, Kind, Namespace, hash, kinds};
+use hostplane_engine::{Data, Kind, Live, Manifest, Namespace, Patch, hash, kinds};
 use hostplane_runtime::yaml;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use super::folders::Work;
@@ -26,13 +26,42 @@ const MANAGED_BUNDLE: &str = "trusted-ca-bundle-managed";
 const BUNDLE_KEY: &str = "ca-bundle.crt";
 const MAX_FEATURE_GATE_MIB: u64 = 1;
 
+/// The entries of a ConfigMap or a Secret, as they are stored.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Entries {
+    data: Option<Labels>,
+}
+
+impl Entries {
+    fn text(&self, key: &str) -> Option<&str> {
+        self.data.as_ref()?.get(key).map(String::as_str)
+    }
+}
+
+/// What a manifest in a file has beside its name and its entries.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Placed<'a> {
+    metadata: Metadata<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "type")]
+    secret_type: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata<'a> {
+    namespace: &'a str,
+}
+
 pub struct Inputs {
     pub release: String,
     pub pull_secret: Vec<u8>,
     pub feature_gate: Vec<u8>,
     kubeconfig: Vec<u8>,
     server_config: Data,
-    cloud_config: Option<Value>,
+    cloud_config: Option<Live<Entries>>,
 }
 
 impl Inputs {
@@ -53,7 +82,7 @@ impl Inputs {
         let user_bundle = optional(namespace, kinds::CONFIG_MAP, "user-ca-bundle").await?;
         let user_bundle = user_bundle
             .as_ref()
-            .map_or(Some(""), |bundle| bundle["data"][BUNDLE_KEY].as_str());
+            .map_or(Some(""), |bundle| bundle.text(BUNDLE_KEY));
         let user_bundle =
             user_bundle.with_context(|| format!("ConfigMap user-ca-bundle has no {BUNDLE_KEY}"))?;
         guard(
@@ -64,7 +93,7 @@ impl Inputs {
         )?;
 
         let server_config = required(namespace, kinds::CONFIG_MAP, SERVER_CONFIG).await?;
-        let found = server_config["data"][CONFIGURATION_HASH].text();
+        let found = server_config.text(CONFIGURATION_HASH).unwrap_or_default();
         guard(
             token,
             token::CONFIGURATION_HASH,
@@ -93,7 +122,7 @@ impl Inputs {
                 "kubeconfig",
             )
             .await?,
-            server_config: object::data(kinds::CONFIG_MAP, &server_config),
+            server_config: server_config.data(),
             cloud_config,
         })
     }
@@ -114,20 +143,26 @@ impl Inputs {
             work.write(&format!("config/{key}"), content)?;
         }
         // The ConfigMap has one too, but this one has passed its guard.
-        let pull_secret = json!({
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "metadata": { "namespace": "default", "name": "pull-secret" },
-            "type": "kubernetes.io/dockerconfigjson",
-            "data": object::encode_data(kinds::SECRET, &[(PULL_SECRET_ENTRY.into(), self.pull_secret.clone())].into()),
-        });
-        work.write(PULL_SECRET, yaml::to_string(&pull_secret)?)?;
+        let data = [(PULL_SECRET_ENTRY.into(), self.pull_secret.clone())].into();
+        let pull_secret =
+            Manifest::with_data(kinds::SECRET, "pull-secret", &data).set(Patch::of(&Placed {
+                metadata: Metadata {
+                    namespace: "default",
+                },
+                secret_type: Some("kubernetes.io/dockerconfigjson"),
+            }));
+        work.write(PULL_SECRET, yaml::to_string(&pull_secret.body)?)?;
         let Some(cloud) = &self.cloud_config else {
             return Ok(());
         };
-        let metadata = json!({ "namespace": cloud.namespace(), "name": cloud.name() });
-        let cloud = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": cloud["data"] });
-        work.write(CLOUD_CONFIG, yaml::to_string(&cloud)?)
+        let placed = Placed {
+            metadata: Metadata {
+                namespace: cloud.namespace(),
+            },
+            secret_type: None,
+        };
+        let cloud = Manifest::of(kinds::CONFIG_MAP, cloud.name(), &**cloud).set(Patch::of(&placed));
+        work.write(CLOUD_CONFIG, yaml::to_string(&cloud.body)?)
     }
 }
 
@@ -140,15 +175,14 @@ fn guard(token: &Data, key: &str, found: &str, what: &str) -> anyhow::Result<()>
     Ok(())
 }
 
-fn require_same_bundle(managed: &Value, server_config: &Value) -> anyhow::Result<()> {
-    let documents = yaml::documents(server_config["data"][USER_BUNDLE_FILE].text());
+fn require_same_bundle(managed: &Entries, server_config: &Entries) -> anyhow::Result<()> {
+    let documents = yaml::documents(server_config.text(USER_BUNDLE_FILE).unwrap_or_default());
     let documents = documents
         .with_context(|| format!("{USER_BUNDLE_FILE} in ConfigMap {SERVER_CONFIG} is not YAML"))?;
-    let held = documents
-        .first()
-        .map_or("", |bundle| bundle["data"][BUNDLE_KEY].text());
+    let held: Entries = documents.first().map(views::read).unwrap_or_default();
+    let [wanted, held] = [managed, &held].map(|bundle| bundle.text(BUNDLE_KEY).unwrap_or_default());
     ensure!(
-        managed["data"].is_null() || managed["data"][BUNDLE_KEY].text() == held,
+        managed.data.is_none() || wanted == held,
         "waiting for {USER_BUNDLE_FILE} in ConfigMap {SERVER_CONFIG} to match ConfigMap {MANAGED_BUNDLE}"
     );
     Ok(())
@@ -178,10 +212,10 @@ async fn optional(
     namespace: Namespace<'_>,
     kind: &'static Kind,
     name: &str,
-) -> anyhow::Result<Option<Value>> {
+) -> anyhow::Result<Option<Live<Entries>>> {
     let id = kind.named(name);
     namespace
-        .fetch(&id)
+        .fetch_typed(&id)
         .await
         .with_context(|| format!("cannot read {id}"))
 }
@@ -190,7 +224,7 @@ async fn required(
     namespace: Namespace<'_>,
     kind: &'static Kind,
     name: &str,
-) -> anyhow::Result<Value> {
+) -> anyhow::Result<Live<Entries>> {
     optional(namespace, kind, name)
         .await?
         .with_context(|| format!("{} does not exist", kind.named(name)))
@@ -202,7 +236,8 @@ async fn entry(
     name: &str,
     key: &str,
 ) -> anyhow::Result<Vec<u8>> {
-    let mut data = object::data(kind, &required(namespace, kind, name).await?);
-    data.remove(key)
+    required(namespace, kind, name)
+        .await?
+        .entry(key)
         .with_context(|| format!("{} has no {key}", kind.named(name)))
 }

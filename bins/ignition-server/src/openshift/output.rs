@@ -1,15 +1,30 @@
 //! A program's output as part of an error. That is written to the token Secret whenever it changes,
 //! so it must not hold what differs from run to run.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde_json::Value;
+use hostplane_api::views;
+use serde::Deserialize;
 
 const MAX_LINES: usize = 8;
 /// Leaves room for the rest of the error in a condition.
 const MAX_BYTES: usize = 700;
 /// From this length on, a word with a digit is taken for a digest, a key or a token.
 const OPAQUE_LENGTH: usize = 32;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PullSecret {
+    auths: BTreeMap<String, Login>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Login {
+    auth: String,
+    password: String,
+}
 
 #[derive(Clone)]
 pub struct Scrubber {
@@ -21,14 +36,11 @@ impl Scrubber {
         let mut scrubber = Self {
             replacements: vec![(work.display().to_string(), "WORK")],
         };
-        let pull_secret: Value = serde_json::from_slice(pull_secret).unwrap_or_default();
-        let entries = pull_secret["auths"]
-            .as_object()
-            .into_iter()
-            .flat_map(|entries| entries.values());
-        for secret in entries
-            .flat_map(|entry| [&entry["auth"], &entry["password"]])
-            .filter_map(Value::as_str)
+        let PullSecret { auths } =
+            views::read(&serde_json::from_slice(pull_secret).unwrap_or_default());
+        for secret in auths
+            .values()
+            .flat_map(|login| [&login.auth, &login.password])
         {
             scrubber.replace(secret, "...");
         }

@@ -3,7 +3,9 @@
 
 mod desired;
 mod direct;
+mod occurrences;
 mod patch;
+mod step;
 
 use anyhow::Context;
 use hostplane_api::views::{Owner, View};
@@ -12,7 +14,9 @@ use serde_json::Value;
 
 pub use self::desired::{Desired, Presence};
 pub use self::direct::Direct;
+pub use self::occurrences::Occurrences;
 pub use self::patch::{Patch, to_json};
+pub use self::step::Step;
 use crate::patch::needed;
 use crate::{Live, Manifest, Namespace};
 

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use hostplane_api::quantity::amount;
+use hostplane_api::views::{Labels, read};
 use hostplane_runtime::flags::parse_duration;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::{Fault, text};
@@ -219,36 +222,70 @@ fn is_cpu_set(text: &str) -> bool {
     })
 }
 
+/// The fields that depend on each other.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Settings {
+    cgroup_root: String,
+    cpu_manager_policy: String,
+    enforce_node_allocatable: Vec<String>,
+    eviction_soft: Labels,
+    eviction_soft_grace_period: Labels,
+    #[serde(rename = "imageGCHighThresholdPercent")]
+    image_gc_high_threshold_percent: Option<i64>,
+    #[serde(rename = "imageGCLowThresholdPercent")]
+    image_gc_low_threshold_percent: Option<i64>,
+    #[serde(rename = "imageMaximumGCAge")]
+    image_maximum_gc_age: String,
+    #[serde(rename = "imageMinimumGCAge")]
+    image_minimum_gc_age: String,
+    kube_reserved: Value,
+    kube_reserved_cgroup: String,
+    max_parallel_image_pulls: i64,
+    memory_manager_policy: String,
+    reserved_memory: Vec<IgnoredAny>,
+    #[serde(rename = "reservedSystemCPUs")]
+    reserved_system_cpus: String,
+    serialize_image_pulls: bool,
+    shutdown_grace_period: String,
+    shutdown_grace_period_critical_pods: String,
+    system_cgroups: String,
+    system_reserved: Value,
+    system_reserved_cgroup: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Reserved {
+    cpu: Value,
+}
+
 /// The rules between fields, for the settings of all KubeletConfigs together.
 pub fn check_together(settings: &Value, is_sized_at_boot: bool) -> Checked {
-    let has = |field: &str| hostplane_api::fields::is_set(&settings[field]);
-    let period = |field: &str| parse_duration(text(&settings[field])).unwrap_or_default();
-    let reserves_cpu = ["kubeReserved", "systemReserved"]
-        .iter()
-        .any(|field| amount(&settings[field]["cpu"]) > Some(0.0));
-    let mut soft = settings["evictionSoft"].as_object().into_iter().flatten();
+    let settings: Settings = read(settings);
+    let period = |text: &str| parse_duration(text).unwrap_or_default();
+    let reserves_cpu = [&settings.kube_reserved, &settings.system_reserved]
+        .into_iter()
+        .any(|reserved| amount(&read::<Reserved>(reserved).cpu) > Some(0.0));
+    let mut soft = settings.eviction_soft.keys();
     let enforces = |what: &str| {
-        settings["enforceNodeAllocatable"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .any(|item| text(item).starts_with(what))
+        settings
+            .enforce_node_allocatable
+            .iter()
+            .any(|item| item.starts_with(what))
     };
-    let [low, high] = [
-        ("imageGCLowThresholdPercent", 80),
-        ("imageGCHighThresholdPercent", 85),
-    ]
-    .map(|(field, usual)| settings[field].as_i64().unwrap_or(usual));
-    let youngest =
-        parse_duration(text(&settings["imageMinimumGCAge"])).unwrap_or(Duration::from_mins(2));
+    let low = settings.image_gc_low_threshold_percent.unwrap_or(80);
+    let high = settings.image_gc_high_threshold_percent.unwrap_or(85);
+    let oldest = period(&settings.image_maximum_gc_age);
+    let youngest = parse_duration(&settings.image_minimum_gc_age).unwrap_or(Duration::from_mins(2));
     let faults = [
         (
-            !period("imageMaximumGCAge").is_zero() && period("imageMaximumGCAge") <= youngest,
+            !oldest.is_zero() && oldest <= youngest,
             "imageMaximumGCAge",
             "it must be above imageMinimumGCAge, whose default is 2m",
         ),
         (
-            has("systemCgroups") && !has("cgroupRoot"),
+            !settings.system_cgroups.is_empty() && settings.cgroup_root.is_empty(),
             "systemCgroups",
             "it needs cgroupRoot",
         ),
@@ -258,44 +295,44 @@ pub fn check_together(settings: &Value, is_sized_at_boot: bool) -> Checked {
             "it must be below imageGCHighThresholdPercent; the defaults are 80 and 85",
         ),
         (
-            soft.any(|(signal, _)| settings["evictionSoftGracePeriod"][signal].is_null()),
+            soft.any(|signal| !settings.eviction_soft_grace_period.contains_key(signal)),
             "evictionSoft",
             "each signal needs an entry in evictionSoftGracePeriod",
         ),
         (
-            settings["cpuManagerPolicy"] == "static"
-                && !(reserves_cpu || has("reservedSystemCPUs") || is_sized_at_boot),
+            settings.cpu_manager_policy == "static"
+                && !(reserves_cpu || !settings.reserved_system_cpus.is_empty() || is_sized_at_boot),
             "cpuManagerPolicy",
             "static needs cpu in systemReserved or kubeReserved, or reservedSystemCPUs",
         ),
         (
-            settings["memoryManagerPolicy"] == "Static" && !has("reservedMemory"),
+            settings.memory_manager_policy == "Static" && settings.reserved_memory.is_empty(),
             "memoryManagerPolicy",
             "Static needs reservedMemory",
         ),
         (
-            period("shutdownGracePeriodCriticalPods") > period("shutdownGracePeriod"),
+            period(&settings.shutdown_grace_period_critical_pods)
+                > period(&settings.shutdown_grace_period),
             "shutdownGracePeriodCriticalPods",
             "it cannot be longer than shutdownGracePeriod",
         ),
         (
-            settings["serializeImagePulls"] == true
-                && settings["maxParallelImagePulls"].as_i64() > Some(1),
+            settings.serialize_image_pulls && settings.max_parallel_image_pulls > 1,
             "maxParallelImagePulls",
             "it needs serializeImagePulls: false",
         ),
         (
-            enforces("system-reserved") && !has("systemReservedCgroup"),
+            enforces("system-reserved") && settings.system_reserved_cgroup.is_empty(),
             "enforceNodeAllocatable",
             "system-reserved needs systemReservedCgroup",
         ),
         (
-            enforces("kube-reserved") && !has("kubeReservedCgroup"),
+            enforces("kube-reserved") && settings.kube_reserved_cgroup.is_empty(),
             "enforceNodeAllocatable",
             "kube-reserved needs kubeReservedCgroup",
         ),
         (
-            is_sized_at_boot && has("systemReserved"),
+            is_sized_at_boot && hostplane_api::fields::is_set(&settings.system_reserved),
             "systemReserved",
             "autoSizingReserved would replace it; set only one",
         ),

@@ -5,10 +5,11 @@ mod table;
 mod text;
 mod v2;
 mod version;
+pub mod views;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 pub use self::version::OLDEST as VERSION;
 use crate::Fault;
@@ -67,12 +68,9 @@ impl Key {
 pub fn read(mut config: Value) -> Result<Value, Fault> {
     prune(&mut config);
     if is_blank(&config) {
-        return Ok(json!({}));
+        return Ok(Map::new().into());
     }
-    let declared = config["ignition"]["version"]
-        .as_str()
-        .unwrap_or_default()
-        .to_owned();
+    let declared = version::of(&config);
     if v2::VERSIONS.contains(&&*declared) {
         v2::translate(&mut config)?;
         prune(&mut config);
@@ -83,13 +81,15 @@ pub fn read(mut config: Value) -> Result<Value, Fault> {
         ));
     }
     check(&config)?;
-    config["ignition"]["version"] = version::needed(&config, &declared).into();
+    let needed = version::needed(&config, &declared);
+    version::set(&mut config, needed);
     Ok(config)
 }
 
 pub fn with_kernel_arguments(arguments: Vec<String>) -> Value {
     let mut config = json!({ "kernelArguments": { "shouldExist": arguments } });
-    config["ignition"]["version"] = version::needed(&config, VERSION).into();
+    let needed = version::needed(&config, VERSION);
+    version::set(&mut config, needed);
     config
 }
 
@@ -99,15 +99,14 @@ pub fn check(config: &Value) -> Checked {
 
 /// Both have passed [`check`]. The outcome may not, as when a file lies below the other's link.
 pub fn merge(parent: &mut Value, mut child: Value) {
-    if parent["ignition"]["version"].as_str() > child["ignition"]["version"].as_str() {
-        child["ignition"]["version"] = parent["ignition"]["version"].clone();
+    let of_parent = version::of(parent);
+    if of_parent > version::of(&child) {
+        version::set(&mut child, &of_parent);
     }
+    let views::Config { storage, .. } = hostplane_api::views::read(&child);
     for list in NODES {
-        let others = NODES.iter().filter(|other| **other != list);
-        let taken: BTreeSet<_> = others
-            .flat_map(|other| items(&child["storage"][other]))
-            .map(|node| node["path"].as_str())
-            .collect();
+        let others = storage.nodes().filter(|(other, _)| *other != list);
+        let taken: BTreeSet<_> = others.map(|(_, node)| Some(node.path.as_str())).collect();
         if let Some(Value::Array(nodes)) = parent.pointer_mut(&format!("/storage/{list}")) {
             nodes.retain(|node| !taken.contains(&node["path"].as_str()));
         }

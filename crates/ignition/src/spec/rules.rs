@@ -3,10 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use hostplane_api::views::read;
 use serde_json::Value;
 
-use super::{Checked, NODES, items};
-use crate::{Fault, text};
+use super::Checked;
+use super::views::{
+    Clevis, Config, CustomPin, Disk, Filesystem, KernelArguments, Luks, Node, Owner, Partition,
+    Raid, Resource, Tang,
+};
+use crate::Fault;
+use crate::config::Header;
 
 const UNITS: &str = "/etc/systemd/system";
 /// With the longest label of each.
@@ -22,11 +28,6 @@ const MAX_LUKS_LABEL: usize = 47;
 /// As many as a GPT holds.
 const MAX_PARTITIONS: usize = 128;
 
-/// Go does not tell a zero from a missing field.
-fn is_set(value: &Value) -> bool {
-    !value.is_null() && *value != "" && *value != false && *value != 0
-}
-
 fn demand(holds: bool, field: &str, problem: &str) -> Checked {
     if holds {
         Ok(())
@@ -35,42 +36,40 @@ fn demand(holds: bool, field: &str, problem: &str) -> Checked {
     }
 }
 
-fn require(record: &Value, field: &str) -> Checked {
-    demand(is_set(&record[field]), field, "is required")
+/// Go does not tell an empty text from a missing one.
+fn require(text: &str, field: &str) -> Checked {
+    demand(!text.is_empty(), field, "is required")
 }
 
 /// Files, directories, links and units must not get in each other's way.
 pub fn paths(config: &Value) -> Checked {
+    let Config {
+        storage, systemd, ..
+    } = read(config);
     let mut unit_files = BTreeSet::new();
-    for unit in items(&config["systemd"]["units"]) {
-        let path = format!("{UNITS}/{}", text(&unit["name"]));
-        let drop_ins = items(&unit["dropins"])
+    for unit in &systemd.units {
+        let path = format!("{UNITS}/{}", unit.name);
+        let drop_ins = unit
+            .dropins
             .iter()
-            .filter(|drop_in| is_set(&drop_in["contents"]));
-        unit_files.extend(drop_ins.map(|drop_in| format!("{path}.d/{}", text(&drop_in["name"]))));
-        unit_files.extend(is_set(&unit["contents"]).then_some(path));
+            .filter(|drop_in| !drop_in.contents.is_empty());
+        unit_files.extend(drop_ins.map(|drop_in| format!("{path}.d/{}", drop_in.name)));
+        unit_files.extend((!unit.contents.is_empty()).then_some(path));
     }
-    let nodes = || {
-        NODES.into_iter().flat_map(|list| {
-            items(&config["storage"][list])
-                .iter()
-                .map(move |n| (list, n))
-        })
-    };
-    let fault = |list, node: &Value, problem: &str| {
+    let fault = |list, node: &Node, problem: &str| {
         Err(Fault::at(
             &format!("storage.{list}"),
-            format!("{} {problem}", text(&node["path"])),
+            format!("{} {problem}", node.path),
         ))
     };
     let mut lists = BTreeMap::new();
-    for (list, node) in nodes() {
-        if let Some(other) = lists.insert(text(&node["path"]), list) {
+    for (list, node) in storage.nodes() {
+        if let Some(other) = lists.insert(node.path.as_str(), list) {
             return fault(list, node, &format!("is also in storage.{other}"));
         }
     }
-    for (list, node) in nodes() {
-        let path = text(&node["path"]);
+    for (list, node) in storage.nodes() {
+        let path = node.path.as_str();
         let mut above = Path::new(path).ancestors().skip(1).filter_map(Path::to_str);
         if let Some(above) =
             above.find(|above| lists.get(above).is_some_and(|list| *list != "directories"))
@@ -84,7 +83,7 @@ pub fn paths(config: &Value) -> Checked {
         if unit_files.contains(path) {
             return fault(list, node, "is also written by an entry of systemd.units");
         }
-        if node["hard"] == true && lists.get(text(&node["target"])) == Some(&"directories") {
+        if node.hard && lists.get(&*node.target) == Some(&"directories") {
             return fault(list, node, "is a hard link to a directory");
         }
     }
@@ -92,10 +91,12 @@ pub fn paths(config: &Value) -> Checked {
 }
 
 pub fn kernel_arguments(lists: &Value) -> Checked {
-    let wanted: BTreeSet<_> = items(&lists["shouldExist"]).iter().map(text).collect();
-    let agree = items(&lists["shouldNotExist"])
+    let lists: KernelArguments = read(lists);
+    let wanted = BTreeSet::from_iter(&lists.should_exist);
+    let agree = !lists
+        .should_not_exist
         .iter()
-        .all(|argument| !wanted.contains(text(argument)));
+        .any(|argument| wanted.contains(argument));
     demand(
         agree,
         "shouldNotExist",
@@ -104,16 +105,18 @@ pub fn kernel_arguments(lists: &Value) -> Checked {
 }
 
 pub fn file(file: &Value) -> Checked {
+    let file: Node = read(file);
     demand(
-        file["overwrite"] != true || file["contents"]["source"].is_string(),
+        file.overwrite != Some(true) || file.contents.source.is_some(),
         "overwrite",
         "needs contents.source",
     )
 }
 
 pub fn link(link: &Value) -> Checked {
-    require(link, "target")?;
-    let is_plain = link["hard"] != true || super::text::path(text(&link["target"])).is_ok();
+    let link: Node = read(link);
+    require(&link.target, "target")?;
+    let is_plain = !link.hard || super::text::path(&link.target).is_ok();
     demand(
         is_plain,
         "target",
@@ -122,62 +125,74 @@ pub fn link(link: &Value) -> Checked {
 }
 
 pub fn owner(owner: &Value) -> Checked {
+    let Owner { id, name } = read(owner);
     demand(
-        owner["id"].is_null() || !is_set(&owner["name"]),
+        id.is_none() || name.is_empty(),
         "id",
         "cannot be set beside name",
     )
 }
 
 pub fn resource(resource: &Value) -> Checked {
+    let Resource {
+        source,
+        verification,
+        http_headers,
+    } = read(resource);
     demand(
-        resource["verification"].is_null() || resource["source"].is_string(),
+        verification.is_none() || source.is_some(),
         "verification",
         "needs a source",
     )?;
-    let is_web = text(&resource["source"]).starts_with("http");
+    let is_web = source.is_some_and(|source| source.starts_with("http"));
     demand(
-        resource["httpHeaders"].is_null() || is_web,
+        http_headers.is_none() || is_web,
         "httpHeaders",
         "needs an http or https source",
     )
 }
 
 pub fn header(header: &Value) -> Checked {
-    require(header, "value")
+    require(&read::<Header>(header).value, "value")
 }
 
 pub fn partition(partition: &Value) -> Checked {
+    let partition: Partition = read(partition);
+    let has_label = partition
+        .label
+        .as_ref()
+        .is_some_and(|label| !label.is_empty());
     demand(
-        is_set(&partition["number"]) || is_set(&partition["label"]),
+        partition.number != 0 || has_label,
         "number",
         "is required without a label",
     )?;
-    let details = ["label", "guid", "typeGuid", "startMiB", "sizeMiB"];
-    let is_bare = details.iter().all(|field| partition[field].is_null());
+    let is_bare = partition.label.is_none()
+        && partition.guid.or(partition.type_guid).is_none()
+        && partition.start_mib.or(partition.size_mib).is_none();
     demand(
-        partition["shouldExist"] != false || is_bare,
+        partition.should_exist != Some(false) || is_bare,
         "shouldExist",
         "if false, allows only a number",
     )
 }
 
 pub fn disk(disk: &Value) -> Checked {
-    let partitions = items(&disk["partitions"]);
+    let Disk { partitions } = read(disk);
     demand(
         partitions.len() <= MAX_PARTITIONS,
         "partitions",
         "expected at most 128",
     )?;
-    let extent = |partition: &Value| {
-        let start = partition["startMiB"].as_u64().filter(|start| *start > 0)?;
-        Some(start..start + partition["sizeMiB"].as_u64()?.max(1))
+    let extent = |partition: &Partition| {
+        let start = partition.start_mib.filter(|start| *start > 0)?;
+        Some(start..start + partition.size_mib?.max(1))
     };
     for (index, this) in partitions.iter().enumerate() {
         let field = format!("partitions[{index}]");
         for earlier in &partitions[..index] {
             demand(
-                this["label"].is_null() || this["label"] != earlier["label"],
+                this.label.is_none() || this.label != earlier.label,
                 &field,
                 "repeats a label",
             )?;
@@ -189,10 +204,8 @@ pub fn disk(disk: &Value) -> Checked {
     }
     let removes = partitions
         .iter()
-        .any(|partition| partition["shouldExist"] == false);
-    let is_numbered = partitions
-        .iter()
-        .all(|partition| is_set(&partition["number"]));
+        .any(|partition| partition.should_exist == Some(false));
+    let is_numbered = partitions.iter().all(|partition| partition.number != 0);
     demand(
         !removes || is_numbered,
         "partitions",
@@ -201,23 +214,24 @@ pub fn disk(disk: &Value) -> Checked {
 }
 
 pub fn filesystem(filesystem: &Value) -> Checked {
-    let format = FORMATS
+    let Filesystem { format, label } = read(filesystem);
+    let (_, longest) = FORMATS
         .iter()
-        .find(|(name, _)| filesystem["format"] == *name);
-    let (_, longest) = format
+        .find(|(name, _)| format == *name)
         .ok_or_else(|| Fault::at("format", "expected btrfs, ext4, swap, vfat, xfs or none"))?;
     demand(
-        text(&filesystem["label"]).len() <= *longest,
+        label.len() <= *longest,
         "label",
         &format!("is longer than {longest} bytes"),
     )
 }
 
 pub fn raid(raid: &Value) -> Checked {
-    require(raid, "devices")?;
-    match text(&raid["level"]) {
+    let raid: Raid = read(raid);
+    demand(!raid.devices.is_empty(), "devices", "is required")?;
+    match raid.level.as_str() {
         "linear" | "raid0" | "0" | "stripe" => {
-            demand(!is_set(&raid["spares"]), "spares", "this level has none")
+            demand(raid.spares == 0, "spares", "this level has none")
         }
         "raid1" | "1" | "mirror" | "raid4" | "4" | "raid5" | "5" | "raid6" | "6" | "raid10"
         | "10" => Ok(()),
@@ -229,34 +243,35 @@ pub fn raid(raid: &Value) -> Checked {
 }
 
 pub fn luks(luks: &Value) -> Checked {
-    require(luks, "device")?;
+    let luks: Luks = read(luks);
+    require(&luks.device, "device")?;
     demand(
-        text(&luks["label"]).len() <= MAX_LUKS_LABEL,
+        luks.label.len() <= MAX_LUKS_LABEL,
         "label",
         "is longer than 47 bytes",
     )
 }
 
 pub fn clevis(clevis: &Value) -> Checked {
-    let has_others = ["tang", "threshold", "tpm2"]
-        .iter()
-        .any(|field| is_set(&clevis[field]));
+    let clevis: Clevis = read(clevis);
+    let has_others = !clevis.tang.is_empty() || clevis.threshold != 0 || clevis.tpm2;
     demand(
-        clevis["custom"].is_null() || !has_others,
+        clevis.custom.is_none() || !has_others,
         "custom",
         "cannot be set beside other pins",
     )
 }
 
 pub fn custom_pin(custom: &Value) -> Checked {
-    require(custom, "config")?;
+    let CustomPin { config, pin } = read(custom);
+    require(&config, "config")?;
     demand(
-        matches!(text(&custom["pin"]), "sss" | "tang" | "tpm2"),
+        matches!(&*pin, "sss" | "tang" | "tpm2"),
         "pin",
         "expected sss, tang or tpm2",
     )
 }
 
 pub fn tang(tang: &Value) -> Checked {
-    require(tang, "thumbprint")
+    require(&read::<Tang>(tang).thumbprint, "thumbprint")
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::{NODES, items};
 use crate::Fault;
@@ -37,7 +37,8 @@ pub fn translate(config: &mut Value) -> Result<(), Fault> {
         if file.remove("append") == Some(true.into()) {
             let contents = file.remove("contents");
             file.insert("append".into(), Value::from_iter(contents));
-        } else if let Value::Object(contents) = file.entry("contents").or_insert(json!({})) {
+        } else if let Value::Object(contents) = file.entry("contents").or_insert(Map::new().into())
+        {
             // Without a source, version 2 empties the file.
             if contents.get("source").is_none_or(|source| source == "") {
                 contents.insert("source".into(), "data:,".into());

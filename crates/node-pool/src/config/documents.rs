@@ -1,11 +1,13 @@
 //! The YAML documents that configure a node.
 
-use hostplane_engine::object::Fields;
+use hostplane_api::views;
+use hostplane_engine::patch::{is_empty, merge, without_empty_fields};
+use hostplane_engine::{Blocked, Patch};
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 
 use crate::haproxy::forwards_alike;
-use hostplane_engine::patch::{is_empty, without_empty_fields};
+use crate::views::Header;
 
 const SEPARATOR: &str = "\n---\n";
 const MACHINE_CONFIGURATION: &str = "machineconfiguration.openshift.io/v1";
@@ -22,37 +24,38 @@ const KINDS: [(&str, &str); 6] = [
 pub struct Document {
     /// As it goes into the token Secret and the hashes.
     pub text: String,
+    pub kind: String,
     pub value: Value,
 }
 
 impl Document {
-    pub fn of(value: Value) -> Result<Self, String> {
+    pub fn of(value: Value) -> Result<Self, Blocked> {
         for_workers(value.to_string(), value)
     }
 }
 
 /// Reads the documents of a ConfigMap's entry, and aims each at the workers.
-pub fn read(entry: &str) -> Result<Vec<Document>, String> {
+pub fn read(entry: &str) -> Result<Vec<Document>, Blocked> {
     read_within(entry, &mut yaml::Budget::default())
 }
 
-pub fn read_within(entry: &str, budget: &mut yaml::Budget) -> Result<Vec<Document>, String> {
+pub fn read_within(entry: &str, budget: &mut yaml::Budget) -> Result<Vec<Document>, Blocked> {
     let mut documents = Vec::new();
     for (index, text) in hostplane_ignition::split(entry).into_iter().enumerate() {
         let text = text
             .lines()
             .flat_map(|line| [line, "\n"])
             .collect::<String>();
-        let fault = |problem: String| format!("document {}: {problem}", index + 1);
+        let fault = |fault: Blocked| fault.about(format!("document {}", index + 1));
         let mut values = yaml::documents_within(&text, budget)
-            .map_err(|error| fault(error.to_string()))?
+            .map_err(|error| fault(Blocked::invalid(error)))?
             .into_iter();
         match (values.next(), values.next()) {
             (Some(value), None) => documents.push(for_workers(text, value).map_err(fault)?),
             (Some(_), Some(_)) => {
-                return Err(fault(
-                    "a line with --- alone must stand between objects".into(),
-                ));
+                return Err(fault(Blocked::invalid(
+                    "a line with --- alone must stand between objects",
+                )));
             }
             (None, _) => {}
         }
@@ -84,16 +87,22 @@ pub fn mean_the_same(ours: &[Document], joined: &str) -> bool {
     ours.iter().all(&mut take_match) && theirs.is_empty()
 }
 
-fn for_workers(text: String, mut value: Value) -> Result<Document, String> {
-    let kind = value["kind"].text().to_owned();
+fn for_workers(text: String, mut value: Value) -> Result<Document, Blocked> {
+    let Header {
+        api_version, kind, ..
+    } = views::read(&value);
     match KINDS.iter().find(|(known, _)| *known == kind) {
-        Some((_, version)) if value["apiVersion"] == *version => {}
-        Some((_, version)) => return Err(format!("a {kind} needs apiVersion {version}")),
+        Some((_, version)) if api_version == *version => {}
+        Some((_, version)) => {
+            return Err(Blocked::invalid(format!(
+                "a {kind} needs apiVersion {version}"
+            )));
+        }
         None => {
-            return Err(format!(
+            return Err(Blocked::invalid(format!(
                 "kind {kind:?} is none of {}",
                 KINDS.map(|(kind, _)| kind).join(", ")
-            ));
+            )));
         }
     }
     for field in ["/metadata", "/metadata/labels", "/spec"] {
@@ -101,32 +110,35 @@ fn for_workers(text: String, mut value: Value) -> Result<Document, String> {
             .pointer(field)
             .is_some_and(|found| !found.is_object() && !found.is_null())
         {
-            return Err(format!(
+            return Err(Blocked::invalid(format!(
                 "{} must be an object",
                 field[1..].replace('/', ".")
-            ));
+            )));
         }
     }
     drop_unset_fields(&mut value);
     check_fields(&kind, &value["spec"])?;
     match kind.as_str() {
         "MachineConfig" => {
-            value["metadata"]["labels"]["machineconfiguration.openshift.io/role"] = "worker".into()
+            let role = Patch::new().label("machineconfiguration.openshift.io/role", "worker");
+            merge(&mut value, role.json().clone());
         }
         "KubeletConfig" | "ContainerRuntimeConfig" => {
-            let built_in = json!({ "machineconfiguration.openshift.io/mco-built-in": "" });
-            value["spec"]["machineConfigPoolSelector"] = json!({ "matchLabels": built_in });
+            let built_in =
+                json!({ "matchLabels": { "machineconfiguration.openshift.io/mco-built-in": "" } });
+            value["spec"]["machineConfigPoolSelector"] = built_in;
         }
-        _ => return Ok(Document { text, value }),
+        _ => return Ok(Document { text, kind, value }),
     }
     Ok(Document {
-        text: yaml::to_string(&value).map_err(|error| error.to_string())?,
+        text: yaml::to_string(&value).map_err(Blocked::invalid)?,
+        kind,
         value,
     })
 }
 
 /// A mistyped field would be dropped, or fail the payload, only after the nodes have begun to move.
-fn check_fields(kind: &str, spec: &Value) -> Result<(), String> {
+fn check_fields(kind: &str, spec: &Value) -> Result<(), Blocked> {
     let is_names = |value: &Value| {
         value
             .as_array()
@@ -153,12 +165,16 @@ fn check_fields(kind: &str, spec: &Value) -> Result<(), String> {
             }
             ("KubeletConfig", "logLevel") => (value.is_u64(), "a number"),
             ("MachineConfig" | "KubeletConfig" | "ContainerRuntimeConfig", _) => {
-                return Err(format!("a {kind} has no field spec.{field}"));
+                return Err(Blocked::invalid(format!(
+                    "a {kind} has no field spec.{field}"
+                )));
             }
             _ => continue,
         };
         if !fits {
-            return Err(format!("spec.{field} of a {kind} must be {expected}"));
+            return Err(Blocked::invalid(format!(
+                "spec.{field} of a {kind} must be {expected}"
+            )));
         }
     }
     Ok(())
@@ -175,12 +191,12 @@ fn drop_unset_fields(document: &mut Value) {
         metadata.retain(|_, field| !is_empty(field));
     }
     if let Some(Value::Object(spec)) = fields.get_mut("spec") {
-        if let Some(Value::Object(runtime)) = spec.get_mut("containerRuntimeConfig") {
-            runtime.retain(|key, field| {
-                !(matches!(key.as_str(), "logSizeMax" | "overlaySize") && field == "0")
-            });
-        }
         if let Some(runtime) = spec.get_mut("containerRuntimeConfig") {
+            if let Value::Object(fields) = runtime {
+                fields.retain(|key, field| {
+                    !(matches!(key.as_str(), "logSizeMax" | "overlaySize") && field == "0")
+                });
+            }
             *runtime = without_empty_fields(runtime);
         }
         spec.retain(|key, field| match key.as_str() {
@@ -261,7 +277,7 @@ spec:
             ),
             (format!("{UNIT}  maxPods: 3"), "has no field spec.maxPods"),
         ] {
-            assert!(read(&text).unwrap_err().contains(message), "{text}");
+            assert!(read(&text).unwrap_err().message.contains(message), "{text}");
         }
     }
 }

@@ -1,84 +1,106 @@
 //! The parts of a HostedCluster's configuration that reach the nodes: its proxy and its registries.
+//!
+//! The text is hashed, so each struct here has the fields of Go's type, in Go's order.
 
+use hostplane_api::control_plane::LocalReference;
+use hostplane_api::views::read;
+use hostplane_engine::Live;
 use hostplane_ignition::Proxy;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use hostplane_engine::object::Fields;
-use serde_json::{Value, json};
+use crate::views::HostedCluster;
 
-use hostplane_engine::patch::is_empty;
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ProxySpec {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    http_proxy: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    https_proxy: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    no_proxy: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    readiness_endpoints: Vec<String>,
+    #[serde(rename = "trustedCA")]
+    trusted_ca: LocalReference,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ProxyStatus {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    http_proxy: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    https_proxy: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    no_proxy: String,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ImageSpec {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    allowed_registries_for_import: Vec<Map<String, Value>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    external_registry_hostnames: Vec<String>,
+    #[serde(rename = "additionalTrustedCA")]
+    additional_trusted_ca: LocalReference,
+    registry_sources: RegistrySources,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    image_stream_import_mode: String,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RegistrySources {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    insecure_registries: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    blocked_registries: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    allowed_registries: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    container_runtime_search_registries: Vec<String>,
+}
 
 /// A Proxy and an Image, byte for byte as HyperShift hashes them.
-pub fn text(hosted_cluster: &Value) -> String {
-    let configuration = &hosted_cluster["spec"]["configuration"];
-    let (proxy, image) = (&configuration["proxy"], &configuration["image"]);
-    let reference = |reference: &Value| json!({ "name": reference["name"].text() });
-
-    let mut proxy_spec = present(
-        proxy,
-        &["httpProxy", "httpsProxy", "noProxy", "readinessEndpoints"],
-    );
-    proxy_spec.push(format!(r#""trustedCA":{}"#, reference(&proxy["trustedCA"])));
+pub fn text(hosted_cluster: &Live<HostedCluster>) -> String {
+    let configuration = hosted_cluster.configuration();
     let Proxy {
         http,
         https,
         exempt,
-    } = Proxy::of(hosted_cluster);
-    let status = json!({ "httpProxy": http, "httpsProxy": https, "noProxy": Vec::from_iter(exempt).join(",") });
-    let proxy_status = present(&status, &["httpProxy", "httpsProxy", "noProxy"]);
-
-    let mut image = image.clone();
-    let locations = image
-        .get_mut("allowedRegistriesForImport")
-        .and_then(Value::as_array_mut);
-    for location in locations
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_object_mut)
-    {
+    } = Proxy::of(hosted_cluster.json());
+    let status = ProxyStatus {
+        http_proxy: http.into(),
+        https_proxy: https.into(),
+        no_proxy: Vec::from_iter(exempt).join(","),
+    };
+    let mut image: ImageSpec = read(&configuration.image);
+    for location in &mut image.allowed_registries_for_import {
         location.retain(|_, field| *field != false);
     }
-    let lists = [
-        "insecureRegistries",
-        "blockedRegistries",
-        "allowedRegistries",
-        "containerRuntimeSearchRegistries",
-    ];
-    let mut image_spec = present(
-        &image,
-        &["allowedRegistriesForImport", "externalRegistryHostnames"],
-    );
-    image_spec.push(format!(
-        r#""additionalTrustedCA":{}"#,
-        reference(&image["additionalTrustedCA"])
-    ));
-    image_spec.push(format!(
-        r#""registrySources":{{{}}}"#,
-        present(&image["registrySources"], &lists).join(",")
-    ));
-    image_spec.extend(present(&image, &["imageStreamImportMode"]));
-
-    let line = |spec: &[String], status: &[String]| {
-        let (spec, status) = (spec.join(","), status.join(","));
-        let metadata = r#"{"name":"cluster","creationTimestamp":null}"#;
-        format!("{{\"metadata\":{metadata},\"spec\":{{{spec}}},\"status\":{{{status}}}}}\n")
-    };
-    let lines = line(&proxy_spec, &proxy_status) + &line(&image_spec, &[]);
+    let lines =
+        line(&read::<ProxySpec>(&configuration.proxy), &status) + &line(&image, &Map::new());
     lines
         .replace('&', r"\u0026")
         .replace('<', r"\u003c")
         .replace('>', r"\u003e")
 }
 
-/// The fields that are set, as JSON, in the order of Go's type.
-fn present(object: &Value, fields: &[&str]) -> Vec<String> {
-    let set = fields.iter().filter(|field| !is_empty(&object[**field]));
-    set.map(|field| format!(r#""{field}":{}"#, object[*field]))
-        .collect()
+fn line(spec: &impl Serialize, status: &impl Serialize) -> String {
+    let [spec, status] =
+        [serde_json::to_string(spec), serde_json::to_string(status)].map(Result::unwrap_or_default);
+    let metadata = r#"{"name":"cluster","creationTimestamp":null}"#;
+    format!("{{\"metadata\":{metadata},\"spec\":{spec},\"status\":{status}}}\n")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use hostplane_engine::kinds;
+    use serde_json::json;
 
     #[test]
     fn fields_come_in_the_order_of_go_and_the_status_is_filled() {
@@ -105,6 +127,6 @@ mod tests {
             r#""blockedRegistries":["b"]}},"status":{}}"#,
             "\n",
         );
-        assert_eq!(text(&cluster), expected);
+        assert_eq!(text(&Live::new(kinds::HOSTED_CLUSTER, cluster)), expected);
     }
 }

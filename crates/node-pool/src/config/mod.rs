@@ -8,16 +8,15 @@ pub use documents::Document;
 use hostplane_api::hypershift;
 use hostplane_api::node_pool::{CURRENT_CONFIG_VERSION, USER_DATA};
 use hostplane_api::workers::{NODE_POOL, token};
-use hostplane_engine::object::{self, Fields};
-use hostplane_engine::{hash, kinds};
-use hostplane_ignition::{MAX_INFLATED_MIB, check_alone, check_for_kubernetes};
+use hostplane_engine::{Blocked, Live, hash, kinds};
+use hostplane_ignition::{MAX_INFLATED_MIB, Manifests};
 use hostplane_runtime::yaml::Budget;
-use serde_json::Value;
 
 use crate::haproxy::OLD_CONFIG_MAP;
 use crate::pool::{Pool, Profile};
 use crate::release::Release;
-use crate::report::{Halt, Report, condition};
+use crate::report::{PoolReport, condition};
+use crate::views::ConfigMap;
 use crate::{checks, machines, names};
 
 const ENTRY: &str = "config";
@@ -69,14 +68,12 @@ pub fn gather(
     pool: &Pool,
     release: &Release,
     haproxy: Option<Document>,
-    report: &mut Report,
-) -> Result<Config, Halt> {
+    report: &mut PoolReport,
+) -> Result<Config, Blocked> {
     let mut documents = Vec::new();
     if pool.profile == Profile::OpenShift {
-        let core = core_config_maps(pool, haproxy.is_some()).map_err(|awaited| {
-            report.refuse(condition::MACHINE_CONFIG, format!("waiting for {awaited}"));
-            Halt::Waiting(awaited)
-        })?;
+        let core = core_config_maps(pool, haproxy.is_some())
+            .map_err(|awaited| report.refuse(condition::MACHINE_CONFIG, awaited))?;
         for config_map in core.iter().chain(&tuning_output(pool)) {
             documents.extend(
                 read(config_map)
@@ -103,10 +100,11 @@ fn complete(
     pool: &Pool,
     release: &Release,
     mut documents: Vec<Document>,
-) -> Result<(Config, String), String> {
-    checks::labels(pool.name(), pool.spec)?;
+) -> Result<(Config, String), Blocked> {
+    checks::labels(pool.name(), &pool.spec)?;
     machines::check_labels(pool)?;
-    documents.extend(user_documents(pool)?);
+    let (of_user, manifests) = user_documents(pool)?;
+    documents.extend(of_user);
     let surroundings = Surroundings {
         version: release.version.to_string(),
         pull_secret: pool.pull_secret_name(),
@@ -116,7 +114,8 @@ fn complete(
     let ours = surroundings.around(documents::join(&documents));
     check_size(&ours.text)?;
     if pool.profile == Profile::Kubernetes {
-        check_for_kubernetes(&ours.text).map_err(|conflict| format!("spec.config: {conflict}"))?;
+        Manifests::check_together(manifests)
+            .map_err(|conflict| Blocked::invalid(conflict).about("spec.config"))?;
     }
     let own_hash = ours.hash.clone();
     Ok((
@@ -125,64 +124,68 @@ fn complete(
     ))
 }
 
-/// The documents of `spec.config`.
-pub fn user_documents(pool: &Pool) -> Result<Vec<Document>, String> {
-    let (mut documents, mut budget, mut bytes) = (Vec::new(), Budget::default(), 0);
+/// The documents of `spec.config`. For Kubernetes, also what each adds to a payload, in the order of the joined text.
+fn user_documents(pool: &Pool) -> Result<(Vec<Document>, Vec<Manifests>), Blocked> {
+    let (mut documents, mut parsed, mut bytes) = (Vec::new(), Vec::new(), 0);
+    let (mut budget, mut budget_of_server) = (Budget::default(), Budget::default());
+    let fault = |problem: String| Blocked::invalid(problem).about("spec.config");
     for reference in &pool.spec.config {
         let id = kinds::CONFIG_MAP.named(&reference.name);
         let config_map = pool
             .home
-            .get(&id)
-            .ok_or_else(|| format!("spec.config: {id} is missing"))?;
+            .get_typed::<ConfigMap>(&id)
+            .ok_or_else(|| fault(format!("{id} is missing")))?;
         // HyperShift takes this as empty, which strips the nodes of their config over a typing error.
-        if config_map["data"][ENTRY].is_null() {
-            return Err(format!("spec.config: {id} has no entry {ENTRY}"));
-        }
-        let text = config_map["data"][ENTRY].text();
+        let text = config_map
+            .data
+            .get(ENTRY)
+            .ok_or_else(|| fault(format!("{id} has no entry {ENTRY}")))?;
         bytes += text.len().max(LEAST_COST);
         if bytes as u64 > MAX_INFLATED_MIB << 20 {
-            return Err(format!(
-                "spec.config: the documents take more than {MAX_INFLATED_MIB} MiB"
-            ));
+            return Err(fault(format!(
+                "the documents take more than {MAX_INFLATED_MIB} MiB"
+            )));
         }
         for document in
-            documents::read_within(text, &mut budget).map_err(|fault| format!("{id}: {fault}"))?
+            documents::read_within(text, &mut budget).map_err(|fault| fault.about(&id))?
         {
             if pool.profile == Profile::Kubernetes {
-                check_alone(&document.text).map_err(|error| format!("{id}: {error}"))?;
+                let manifests = Manifests::parse(&document.text, &mut budget_of_server)
+                    .map_err(|error| Blocked::invalid(error).about(&id))?;
+                parsed.push((documents.len(), manifests));
             }
             documents.push(document);
         }
     }
-    Ok(documents)
+    parsed.sort_by_key(|(index, _)| &documents[*index].text);
+    let manifests = parsed.into_iter().map(|(_, manifests)| manifests);
+    Ok((documents, manifests.collect()))
 }
 
-pub fn read(config_map: &Value) -> Result<Vec<Document>, String> {
-    documents::read(config_map["data"][ENTRY].text())
-        .map_err(|fault| format!("ConfigMap {}: {fault}", config_map.name()))
+pub fn read(config_map: &Live) -> Result<Vec<Document>, Blocked> {
+    let text = config_map.view::<ConfigMap>().data.remove(ENTRY);
+    documents::read(&text.unwrap_or_default()).map_err(|fault| fault.about(config_map.id()))
 }
 
 /// A config from some of them would be rolled out, and replaced when the rest have come.
-fn core_config_maps(pool: &Pool, has_own_haproxy: bool) -> Result<Vec<Value>, String> {
-    let has_mirrors = !pool.hosted_cluster["spec"]["imageContentSources"]
-        .items()
-        .is_empty();
+fn core_config_maps(pool: &Pool, has_own_haproxy: bool) -> Result<Vec<Live>, Blocked> {
+    let has_mirrors = !pool.hosted_cluster.spec.image_content_sources.is_empty();
     let expected = 3 + usize::from(has_mirrors) - usize::from(has_own_haproxy);
-    let mut found = pool.plane.list(kinds::CONFIG_MAP);
+    let mut found = pool.plane.list_typed::<()>(kinds::CONFIG_MAP);
     found.retain(|one| {
         one.label(CORE) == Some("true") && !(has_own_haproxy && one.name() == OLD_CONFIG_MAP)
     });
     match found.len() {
         count if count == expected => Ok(found),
-        count => Err(format!(
+        count => Err(Blocked::waiting(format!(
             "exactly {expected} ConfigMaps with the label {CORE}; there are {count}"
-        )),
+        ))),
     }
 }
 
-fn tuning_output(pool: &Pool) -> Vec<Value> {
+fn tuning_output(pool: &Pool) -> Vec<Live> {
     let mut found = if pool.has_node_tuning() {
-        pool.plane.list(kinds::CONFIG_MAP)
+        pool.plane.list_typed::<()>(kinds::CONFIG_MAP)
     } else {
         Vec::new()
     };
@@ -192,16 +195,16 @@ fn tuning_output(pool: &Pool) -> Vec<Value> {
     found
 }
 
-fn check_size(text: &str) -> Result<(), String> {
+fn check_size(text: &str) -> Result<(), Blocked> {
     let limit = MAX_ENCODED_KIB << 10;
     if text.len() as u64 > MAX_INFLATED_MIB << 20 {
-        Err(format!(
+        Err(Blocked::invalid(format!(
             "spec.config: the documents take more than {MAX_INFLATED_MIB} MiB"
-        ))
+        )))
     } else if text.len() > limit / 2 && hostplane_ignition::encode(text).len() > limit {
-        Err(format!(
+        Err(Blocked::invalid(format!(
             "spec.config: the documents take more than {MAX_ENCODED_KIB} KiB as base64 of gzip"
-        ))
+        )))
     } else {
         Ok(())
     }
@@ -217,20 +220,15 @@ fn adopted(
     let group = machines::live_group(pool).unwrap_or_default();
     let recorded = [USER_DATA, CURRENT_CONFIG_VERSION]
         .map(|key| pool.object.annotation(key).unwrap_or_default());
-    let hashes = [machines::user_data_of(&group)]
+    let hashes = [group.user_data()]
         .into_iter()
         .chain(recorded)
         .map(names::hash_of);
     hashes
         .take_while(|hash| *hash != ours.hash)
         .find_map(|hash| {
-            let secret = pool
-                .plane
-                .get(&kinds::SECRET.named(names::token(pool.name(), hash)))?;
-            let text = hostplane_ignition::decode(
-                object::data(kinds::SECRET, &secret).get(token::CONFIG)?,
-            )
-            .ok()?;
+            let secret = pool.secret(&names::token(pool.name(), hash))?;
+            let text = hostplane_ignition::decode(&secret.entry(token::CONFIG)?).ok()?;
             let live = surroundings.around(text);
             (live.hash == hash && documents::mean_the_same(documents, &live.text)).then_some(live)
         })
@@ -261,7 +259,7 @@ mod tests {
 
     #[test]
     fn the_hashes_are_those_of_hypershift() {
-        let global = global::text(&Value::Null);
+        let global = global::text(&Live::default());
         let surroundings = Surroundings {
             version: "latest".into(),
             pull_secret: "pull-secret",
@@ -281,11 +279,12 @@ mod tests {
         assert!(
             check_size(&"a".repeat(17 << 20))
                 .unwrap_err()
+                .message
                 .contains("16 MiB")
         );
         let noise: String = (0..200_000)
             .map(|i| hash::of_text(hash::of_text(i.to_string())))
             .collect();
-        assert!(check_size(&noise).unwrap_err().contains("768 KiB"));
+        assert!(check_size(&noise).unwrap_err().message.contains("768 KiB"));
     }
 }

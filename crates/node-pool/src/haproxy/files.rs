@@ -1,8 +1,16 @@
 //! What a node gets. The paths and names are HyperShift's, so that an update in place replaces its files.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use hostplane_engine::{Blocked, to_json};
+use hostplane_ignition::config::{Config, File, Resource, Storage, Systemd, Unit};
 use hostplane_runtime::yaml;
 use ipnet::IpNet;
+use k8s_openapi::api::core::v1::{
+    Container, ContainerPort, HTTPGetAction, HostPathVolumeSource, Pod, PodSpec, Probe,
+    ResourceRequirements, SecurityContext, Volume, VolumeMount,
+};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 
 use super::{Forwarder, Way};
@@ -13,12 +21,12 @@ pub const HAPROXY_CONFIG: &str = "/etc/kubernetes/apiserver-proxy-config/haproxy
 const SET_UP: &str = "/usr/local/bin/setup-apiserver-ip.sh";
 const TEAR_DOWN: &str = "/usr/local/bin/teardown-apiserver-ip.sh";
 const POD: &str = "kube-apiserver-proxy";
-const USER: u32 = 1001;
+const USER: i64 = 1001;
 
 impl Forwarder {
-    pub(super) fn machine_config(&self) -> Result<Value, String> {
+    pub(super) fn machine_config(&self) -> Result<Value, Blocked> {
         let (set_up, tear_down) = self.scripts();
-        let pod = yaml::to_string(&self.pod()).map_err(|error| error.to_string())?;
+        let pod = yaml::to_string(&to_json(&self.pod())).map_err(Blocked::invalid)?;
         // The pod may hold a proxy's password.
         let mut files = vec![
             file(SET_UP, 0o755, &set_up),
@@ -28,15 +36,25 @@ impl Forwarder {
         if matches!(self.way, Way::Direct { .. }) {
             files.push(file(HAPROXY_CONFIG, 0o644, &self.haproxy_config()));
         }
+        let unit = Unit {
+            name: "apiserver-ip.service",
+            enabled: true,
+            contents: Some(unit()),
+            ..Unit::default()
+        };
+        let config = Config {
+            storage: Storage {
+                files,
+                ..Storage::default()
+            },
+            systemd: Systemd { units: vec![unit] },
+            ..Config::default()
+        };
         Ok(json!({
             "apiVersion": "machineconfiguration.openshift.io/v1",
             "kind": "MachineConfig",
             "metadata": { "name": NAME },
-            "spec": { "config": {
-                "ignition": { "version": "3.2.0" },
-                "storage": { "files": files },
-                "systemd": { "units": [{ "name": "apiserver-ip.service", "enabled": true, "contents": unit() }] },
-            } },
+            "spec": { "config": config.to_json() },
         }))
     }
 
@@ -93,45 +111,91 @@ listen kubernetes
         )
     }
 
-    fn pod(&self) -> Value {
-        let (ip, port) = (self.listen.ip(), self.listen.port());
-        let mut spec = json!({ "hostNetwork": true, "priorityClassName": "system-node-critical" });
-        let mut container = match &self.way {
+    fn pod(&self) -> Pod {
+        let (ip, port) = (self.listen.ip(), i32::from(self.listen.port()));
+        let requests = [("cpu", "13m"), ("memory", "16Mi")]
+            .map(|(name, amount)| (name.into(), Quantity(amount.into())));
+        let mut container = Container {
+            image: Some(self.image.clone()),
+            security_context: Some(SecurityContext {
+                run_as_user: Some(USER),
+                ..Default::default()
+            }),
+            resources: Some(ResourceRequirements {
+                requests: Some(requests.into()),
+                ..Default::default()
+            }),
+            ..Default::default()
+        };
+        let mut volumes = None;
+        match &self.way {
             Way::Direct { probe } => {
                 let (folder, _) = HAPROXY_CONFIG.rsplit_once('/').unwrap_or_default();
-                spec["volumes"] = json!([{ "name": "config", "hostPath": { "path": folder } }]);
-                json!({
-                    "name": "haproxy",
-                    "command": ["haproxy", "-f", HAPROXY_CONFIG],
-                    "volumeMounts": [{ "name": "config", "mountPath": folder, "readOnly": true }],
-                    "ports": [{ "name": "apiserver", "containerPort": port, "hostPort": port }],
-                    // HAProxy resolves the server's name once, so a restart is how it follows a move.
-                    "livenessProbe": {
-                        "httpGet": { "scheme": "HTTPS", "host": ip, "port": port, "path": probe },
-                        "initialDelaySeconds": 120,
-                        "periodSeconds": 120,
-                    },
-                })
+                let host_path = Some(HostPathVolumeSource {
+                    path: folder.into(),
+                    type_: None,
+                });
+                volumes = Some(vec![Volume {
+                    name: "config".into(),
+                    host_path,
+                    ..Default::default()
+                }]);
+                container.name = "haproxy".into();
+                container.command = Some(["haproxy", "-f", HAPROXY_CONFIG].map(Into::into).into());
+                container.volume_mounts = Some(vec![VolumeMount {
+                    name: "config".into(),
+                    mount_path: folder.into(),
+                    read_only: Some(true),
+                    ..Default::default()
+                }]);
+                container.ports = Some(vec![ContainerPort {
+                    name: Some("apiserver".into()),
+                    container_port: port,
+                    host_port: Some(port),
+                    ..Default::default()
+                }]);
+                // HAProxy resolves the server's name once, so a restart is how it follows a move.
+                container.liveness_probe = Some(Probe {
+                    http_get: Some(HTTPGetAction {
+                        scheme: Some("HTTPS".into()),
+                        host: Some(ip.to_string()),
+                        port: IntOrString::Int(port),
+                        path: Some(probe.clone()),
+                        ..Default::default()
+                    }),
+                    initial_delay_seconds: Some(120),
+                    period_seconds: Some(120),
+                    ..Default::default()
+                });
             }
-            Way::Proxy(proxy) => json!({
-                "name": "kubernetes-default-proxy",
-                "command": [
-                    "control-plane-operator",
-                    "kubernetes-default-proxy",
+            Way::Proxy(proxy) => {
+                container.name = "kubernetes-default-proxy".into();
+                container.command = Some(vec![
+                    "control-plane-operator".into(),
+                    "kubernetes-default-proxy".into(),
                     format!("--listen-addr={}", self.listen),
                     // The kubelet expands variables in a command.
                     format!("--proxy-addr={}", proxy.replace('$', "$$")),
                     format!("--apiserver-addr={}", self.api_server),
-                ],
+                ]);
+            }
+        }
+        Pod {
+            metadata: ObjectMeta {
+                name: Some(POD.into()),
+                namespace: Some("kube-system".into()),
+                labels: Some([("k8s-app".into(), POD.into())].into()),
+                ..Default::default()
+            },
+            spec: Some(PodSpec {
+                host_network: Some(true),
+                priority_class_name: Some("system-node-critical".into()),
+                containers: vec![container],
+                volumes,
+                ..Default::default()
             }),
-        };
-        container["image"] = self.image.as_str().into();
-        container["securityContext"] = json!({ "runAsUser": USER });
-        container["resources"] = json!({ "requests": { "cpu": "13m", "memory": "16Mi" } });
-        spec["containers"] = json!([container]);
-        let metadata =
-            json!({ "name": POD, "namespace": "kube-system", "labels": { "k8s-app": POD } });
-        json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec })
+            status: None,
+        }
     }
 }
 
@@ -154,7 +218,6 @@ WantedBy=multi-user.target
     )
 }
 
-pub fn file(path: &str, mode: u32, content: &str) -> Value {
-    let source = format!("data:text/plain;base64,{}", BASE64_STANDARD.encode(content));
-    json!({ "path": path, "mode": mode, "overwrite": true, "contents": { "source": source } })
+pub fn file(path: &str, mode: u32, content: &str) -> File {
+    File::new(path, mode, Resource::inline("text/plain", content))
 }

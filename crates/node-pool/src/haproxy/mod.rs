@@ -4,25 +4,24 @@
 //! static pod listens there and forwards to where the control plane is published.
 
 mod files;
+mod kubeconfig;
 mod takeover;
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use hostplane_api::control_plane::DEFAULT_SERVICE_NETWORK;
+use hostplane_api::control_plane::{DEFAULT_SERVICE_NETWORK, ProxyConfiguration};
 use hostplane_api::hypershift;
-use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
+use hostplane_api::views::read;
+use hostplane_engine::{Blocked, Live, Step, kinds};
 use hostplane_net::{Address, Host, NoProxy, Proxy};
-use hostplane_runtime::yaml;
 use ipnet::IpNet;
-use serde_json::Value;
 
 pub use self::takeover::forwards_alike;
 use crate::config::Document;
-use crate::pool::{self, Pool};
+use crate::pool::Pool;
 use crate::release::{OpenShift, Release};
-use hostplane_engine::patch;
+use crate::views::{HostedCluster, Networking, NodePool, Range};
 
 /// What a control plane makes when it does this itself.
 pub const OLD_CONFIG_MAP: &str = "ignition-config-apiserver-haproxy";
@@ -56,7 +55,7 @@ struct Images<'a> {
 }
 
 /// None where the control plane makes it, or the nodes need none.
-pub fn document(pool: &Pool, release: &Release) -> Result<Option<Document>, String> {
+pub fn document(pool: &Pool, release: &Release) -> Result<Option<Document>, Blocked> {
     let Some(openshift) = left_to_the_pool(release) else {
         return Ok(None);
     };
@@ -69,10 +68,10 @@ pub fn document(pool: &Pool, release: &Release) -> Result<Option<Document>, Stri
     let api_server = match private_address(cluster)? {
         Some(address) => address,
         None => {
-            let secret = cluster["status"]["kubeconfig"]["name"].text();
-            let kubeconfig = pool::entry(pool.home, kinds::SECRET, secret, "kubeconfig")?;
-            server_of(&kubeconfig)
-                .ok_or_else(|| format!("Secret {secret} names no https:// server"))?
+            let secret =
+                kinds::SECRET.named(cluster.status.kubeconfig.clone().unwrap_or_default().name);
+            kubeconfig::server_of(&pool.home_entry(&secret, "kubeconfig")?)
+                .ok_or_else(|| Blocked::invalid(format!("{secret} names no https:// server")))?
         }
     };
     let config = Forwarder::new(pool.object, cluster, api_server, &images)?.machine_config()?;
@@ -86,23 +85,23 @@ fn left_to_the_pool(release: &Release) -> Option<&OpenShift> {
         .filter(|openshift| openshift.operator_has("control-plane-operator-skips-haproxy"))
 }
 
-pub async fn delete_old_config_map(pool: &Pool<'_>, release: &Release) -> anyhow::Result<()> {
-    match left_to_the_pool(release)
-        .and_then(|_| pool.plane.get(&kinds::CONFIG_MAP.named(OLD_CONFIG_MAP)))
-    {
-        Some(old) => patch::delete(pool.plane, kinds::CONFIG_MAP, &old).await,
-        None => Ok(()),
-    }
+/// Deletes the control plane's own, once it leaves this to the pool.
+pub fn retire_old_config_map(pool: &Pool, release: &Release) -> Option<Step> {
+    left_to_the_pool(release)?;
+    let old: Live = pool
+        .plane
+        .get_typed(&kinds::CONFIG_MAP.named(OLD_CONFIG_MAP))?;
+    Some(Step::delete(&old))
 }
 
 impl Forwarder {
     fn new(
-        pool: &Value,
-        cluster: &Value,
+        pool: &Live<NodePool>,
+        cluster: &HostedCluster,
         api_server: Address,
         images: &Images,
-    ) -> Result<Self, String> {
-        let listen = listen_address(&cluster["spec"]["networking"])?;
+    ) -> Result<Self, Blocked> {
+        let listen = listen_address(&cluster.spec.networking)?;
         if let Some(proxy) = proxy_between(cluster, listen, &api_server)? {
             let image = images.control_plane_operator.into();
             return Ok(Self {
@@ -118,10 +117,10 @@ impl Forwarder {
             .filter(|image| !image.is_empty());
         let image = image.or(images.payload.get(PAYLOAD_IMAGE).map(String::as_str));
         let image = image
-            .ok_or_else(|| format!("the release has no {PAYLOAD_IMAGE} image"))?
+            .ok_or_else(|| Blocked::invalid(format!("the release has no {PAYLOAD_IMAGE} image")))?
             .into();
         // IBM Cloud lets no anonymous client read the version.
-        let is_ibm = cluster["spec"]["platform"]["type"] == "IBMCloud";
+        let is_ibm = cluster.platform().kind == "IBMCloud";
         let probe = if is_ibm {
             "/livez?exclude=etcd&exclude=log"
         } else {
@@ -137,51 +136,32 @@ impl Forwarder {
     }
 }
 
-fn is_private(cluster: &Value) -> bool {
-    let platform = &cluster["spec"]["platform"];
-    let access = &platform[platform["type"].text().to_lowercase()]["endpointAccess"];
-    matches!(access.text(), "Private" | "PublicAndPrivate")
-}
-
 /// The name in the cloud's private zone, if the nodes use one.
-fn private_address(cluster: &Value) -> Result<Option<Address>, String> {
-    if !is_private(cluster) {
+fn private_address(cluster: &Live<HostedCluster>) -> Result<Option<Address>, Blocked> {
+    if !cluster.platform().is_private() {
         return Ok(None);
     }
-    let has_balancer = cluster["spec"]["services"].items().iter().any(|entry| {
-        entry["service"] == "APIServer"
-            && entry["servicePublishingStrategy"]["type"] == "LoadBalancer"
+    let has_balancer = cluster.spec.services.iter().any(|entry| {
+        entry.service == "APIServer" && entry.service_publishing_strategy.method == "LoadBalancer"
     });
     let name = format!("api.{}.hypershift.local", cluster.name());
-    let host: Host = name.parse().map_err(|error| format!("{name}: {error}"))?;
+    let host: Host = name
+        .parse()
+        .map_err(|error| Blocked::invalid(error).about(&name))?;
     Ok(Some(host.at(if has_balancer { USUAL_PORT } else { 443 })))
 }
 
-/// The server of a kubeconfig's current context.
-fn server_of(kubeconfig: &[u8]) -> Option<Address> {
-    let config = yaml::documents(str::from_utf8(kubeconfig).ok()?)
-        .ok()?
-        .pop()?;
-    let named = |list: &str, name: &Value| {
-        config[list]
-            .items()
-            .iter()
-            .find(|entry| entry["name"] == *name)
+fn listen_address(networking: &Networking) -> Result<SocketAddr, Blocked> {
+    let fault = |field, kind| {
+        Blocked::invalid(format!(
+            "the HostedCluster's spec.networking.{field} is no {kind}"
+        ))
     };
-    let context = named("contexts", &config["current-context"])?;
-    let url = named("clusters", &context["context"]["cluster"])?["cluster"]["server"].text();
-    Address::with_default_port(url.strip_prefix("https://")?.split('/').next()?, 443).ok()
-}
-
-fn listen_address(networking: &Value) -> Result<SocketAddr, String> {
-    let fault = |field, kind| format!("the HostedCluster's spec.networking.{field} is no {kind}");
-    let services = networking["serviceNetwork"][0]["cidr"]
-        .as_str()
-        .unwrap_or(DEFAULT_SERVICE_NETWORK);
-    let ip = match (
-        networking["apiServer"]["advertiseAddress"].as_str(),
-        services.parse(),
-    ) {
+    let services = networking
+        .service_network
+        .first()
+        .map_or(DEFAULT_SERVICE_NETWORK, |range| &range.cidr);
+    let ip = match (&networking.api_server.advertise_address, services.parse()) {
         (Some(text), _) => text
             .parse()
             .map_err(|_| fault("apiServer.advertiseAddress", "IP address"))?,
@@ -189,59 +169,51 @@ fn listen_address(networking: &Value) -> Result<SocketAddr, String> {
         (None, Ok(IpNet::V6(_))) => IpAddr::V6(USUAL_IPV6),
         (None, Err(_)) => return Err(fault("serviceNetwork[0].cidr", "CIDR")),
     };
-    let port = networking["apiServer"]["port"]
-        .as_i64()
-        .map_or(Ok(USUAL_PORT), u16::try_from);
-    Ok(SocketAddr::new(
-        ip,
-        port.ok()
-            .filter(|port| *port > 0)
-            .ok_or_else(|| fault("apiServer.port", "port"))?,
-    ))
+    match networking.api_server.port.unwrap_or(USUAL_PORT) {
+        0 => Err(fault("apiServer.port", "port")),
+        port => Ok(SocketAddr::new(ip, port)),
+    }
 }
 
 /// The cluster's HTTPS proxy, unless `noProxy` covers the API server under one of its addresses.
 fn proxy_between(
-    cluster: &Value,
+    cluster: &HostedCluster,
     listen: SocketAddr,
     api_server: &Address,
-) -> Result<Option<String>, String> {
-    let settings = &cluster["spec"]["configuration"]["proxy"];
-    let url = settings["httpsProxy"].text();
-    if url.is_empty() || is_private(cluster) {
+) -> Result<Option<String>, Blocked> {
+    let settings: ProxyConfiguration = read(&cluster.configuration().proxy);
+    let url = &settings.https_proxy;
+    if url.is_empty() || cluster.platform().is_private() {
         return Ok(None);
     }
-    let proxy = proxy_flag(url).map_err(|problem| {
-        format!("the HostedCluster's spec.configuration.proxy.httpsProxy: {problem}")
-    })?;
-    let no_proxy = NoProxy::new(settings["noProxy"].text());
-    let covers = |network: &str| {
-        let range = cluster["spec"]["networking"][network][0]["cidr"]
-            .text()
-            .parse::<IpNet>();
+    let proxy = proxy_flag(url)
+        .map_err(|fault| fault.about("the HostedCluster's spec.configuration.proxy.httpsProxy"))?;
+    let no_proxy = NoProxy::new(&settings.no_proxy);
+    let covers = |network: &[Range]| {
+        let range = network
+            .first()
+            .and_then(|range| range.cidr.parse::<IpNet>().ok());
         let exempts = |ip| no_proxy.exempts(&Host::from(ip).at(443));
-        range.is_ok_and(|range| exempts(range.network()) && exempts(range.broadcast()))
+        range.is_some_and(|range| exempts(range.network()) && exempts(range.broadcast()))
     };
     let is_exempt = no_proxy.exempts(api_server)
         || no_proxy.exempts(&listen.into())
         || "kubernetes:443"
             .parse()
             .is_ok_and(|service| no_proxy.exempts(&service))
-        || covers("serviceNetwork")
-        || covers("clusterNetwork");
+        || covers(&cluster.spec.networking.service_network)
+        || covers(&cluster.spec.networking.cluster_network);
     Ok((!is_exempt).then_some(proxy))
 }
 
 /// The value of `--proxy-addr`. No error quotes the URL, which may hold a password.
-fn proxy_flag(url: &str) -> Result<String, String> {
+fn proxy_flag(url: &str) -> Result<String, Blocked> {
     let rest = url
         .strip_prefix("http://")
         .or_else(|| url.strip_prefix("https://"));
-    let rest = rest.ok_or("the proxy's URL must begin with http:// or https://")?;
-    let address = url
-        .parse::<Proxy>()
-        .map_err(|error| error.to_string())?
-        .address;
+    let rest = rest
+        .ok_or_else(|| Blocked::invalid("the proxy's URL must begin with http:// or https://"))?;
+    let address = url.parse::<Proxy>().map_err(Blocked::invalid)?.address;
     Ok(format!(
         "{}{address}",
         rest.rfind('@').map_or("", |at| &rest[..=at])
@@ -250,25 +222,25 @@ fn proxy_flag(url: &str) -> Result<String, String> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
-    pub(super) fn forwarder(spec: Value) -> Result<Forwarder, String> {
+    pub(super) fn forwarder(spec: Value) -> Result<Forwarder, Blocked> {
         let payload = BTreeMap::from([(PAYLOAD_IMAGE.into(), "router".into())]);
         let images = Images {
             payload: &payload,
             control_plane_operator: "operator",
         };
         Forwarder::new(
-            &Value::Null,
-            &json!({ "spec": spec }),
+            &Live::default(),
+            &read(&json!({ "spec": spec })),
             "api.example.com:443".parse().unwrap(),
             &images,
         )
     }
 
-    pub(super) fn behind(proxy: &str, no_proxy: &str) -> Result<Forwarder, String> {
+    pub(super) fn behind(proxy: &str, no_proxy: &str) -> Result<Forwarder, Blocked> {
         forwarder(json!({
             "networking": { "serviceNetwork": [{ "cidr": "172.31.0.0/16" }], "clusterNetwork": [{ "cidr": "10.132.0.0/14" }] },
             "configuration": { "proxy": { "httpsProxy": proxy, "noProxy": no_proxy } },
@@ -309,7 +281,7 @@ mod tests {
                 == Way::Proxy("me:secret@proxy:443".into())
         );
         for bad in ["me:secret@proxy", "http://me:secret@proxy:port"] {
-            let problem = behind(bad, "").err().unwrap();
+            let problem = behind(bad, "").err().unwrap().message;
             assert!(
                 problem.contains("httpsProxy") && !problem.contains("secret"),
                 "{problem}"
@@ -319,7 +291,8 @@ mod tests {
 
     #[test]
     fn the_local_address_follows_the_service_network_and_cannot_be_text() {
-        let listen = |networking| listen_address(&networking).map(|address| address.to_string());
+        let listen =
+            |networking| listen_address(&read(&networking)).map(|address| address.to_string());
         assert_eq!(listen(json!({})).unwrap(), "172.20.0.1:6443");
         assert_eq!(
             listen(json!({ "serviceNetwork": [{ "cidr": "fd02::/112" }] })).unwrap(),
@@ -333,6 +306,7 @@ mod tests {
         assert!(
             listen(json!({ "apiServer": { "advertiseAddress": "1; true" } }))
                 .unwrap_err()
+                .message
                 .contains("advertiseAddress")
         );
     }
@@ -347,7 +321,7 @@ mod tests {
             } })
         };
         let address = |method| {
-            private_address(&cluster(method))
+            private_address(&Live::new(kinds::HOSTED_CLUSTER, cluster(method)))
                 .unwrap()
                 .unwrap()
                 .to_string()

@@ -4,23 +4,77 @@ use std::mem::discriminant;
 use std::net::SocketAddr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_engine::object::Fields;
+use hostplane_api::views;
+use hostplane_ignition::config::Storage;
 use hostplane_net::{Address, Host};
 use hostplane_runtime::yaml;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::files::{HAPROXY_CONFIG, NAME, STATIC_POD};
 use super::{Forwarder, Way, proxy_flag};
+use crate::views::{Header, WithSpec};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct MachineConfig {
+    spec: MachineConfigSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct MachineConfigSpec {
+    config: Config,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Config {
+    storage: Storage,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Pod {
+    spec: PodSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodSpec {
+    containers: Vec<Container>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Container {
+    image: Option<String>,
+    command: Vec<String>,
+    liveness_probe: Probe,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Probe {
+    http_get: HttpGet,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct HttpGet {
+    path: Option<String>,
+}
 
 /// Whether `ours` is the generated MachineConfig, and `theirs` one that does the same in other words.
 pub fn forwards_alike(ours: &Value, theirs: &Value) -> bool {
     let (Some(wanted), Some(live)) = (read(ours), read(theirs)) else {
         return false;
     };
+    let spec = |document: &Value| views::read::<WithSpec>(document).spec;
     // In a user's MachineConfig of this name, every byte counts.
     if !wanted
         .machine_config()
-        .is_ok_and(|generated| generated["spec"] == ours["spec"])
+        .is_ok_and(|generated| spec(&generated) == spec(ours))
     {
         return false;
     }
@@ -41,18 +95,20 @@ pub fn forwards_alike(ours: &Value, theirs: &Value) -> bool {
 }
 
 fn read(document: &Value) -> Option<Forwarder> {
-    if document["kind"] != "MachineConfig" || document.name() != NAME {
+    let Header { kind, metadata, .. } = views::read(document);
+    if kind != "MachineConfig" || metadata.name != NAME {
         return None;
     }
-    let pod = yaml::documents(&content(document, STATIC_POD)?)
-        .ok()?
-        .pop()?;
-    let container = &pod["spec"]["containers"][0];
-    let (listen, api_server, way) = match content(document, HAPROXY_CONFIG) {
+    let storage = views::read::<MachineConfig>(document).spec.config.storage;
+    let pod: Pod = views::read(
+        &yaml::documents(&content(&storage, STATIC_POD)?)
+            .ok()?
+            .pop()?,
+    );
+    let container = pod.spec.containers.into_iter().next()?;
+    let (listen, api_server, way) = match content(&storage, HAPROXY_CONFIG) {
         Some(config) => {
-            let probe = container["livenessProbe"]["httpGet"]["path"]
-                .as_str()?
-                .into();
+            let probe = container.liveness_probe.http_get.path?;
             // An option after the server's address, such as the PROXY protocol, is another meaning.
             let ([listen], [_, server]) = (
                 words_after(&config, "bind")?,
@@ -62,10 +118,10 @@ fn read(document: &Value) -> Option<Forwarder> {
         }
         None => {
             let flag = |name| {
-                container["command"]
-                    .items()
+                container
+                    .command
                     .iter()
-                    .find_map(|word| word.text().strip_prefix(name))
+                    .find_map(|word| word.strip_prefix(name))
             };
             let proxy = proxy_flag(&format!(
                 "http://{}",
@@ -83,17 +139,14 @@ fn read(document: &Value) -> Option<Forwarder> {
     Some(Forwarder {
         listen,
         api_server,
-        image: container["image"].as_str()?.into(),
+        image: container.image?,
         way,
     })
 }
 
-fn content(document: &Value, path: &str) -> Option<String> {
-    let file = document["spec"]["config"]["storage"]["files"]
-        .items()
-        .iter()
-        .find(|file| file["path"] == path)?;
-    let (_, encoded) = file["contents"]["source"].text().split_once(";base64,")?;
+fn content(storage: &Storage, path: &str) -> Option<String> {
+    let file = storage.files.iter().find(|file| file.path == path)?;
+    let (_, encoded) = file.contents.source.split_once(";base64,")?;
     String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()
 }
 

@@ -1,17 +1,20 @@
 //! What holds a pool's Machines: a MachineDeployment for Replace, or a bare MachineSet for InPlace.
 
-use hostplane_api::node_pool::{AutoScaling, CURRENT_CONFIG_VERSION, Spec, Strategy, UpgradeType};
+use hostplane_api::node_pool::{
+    AutoScaling, CURRENT_CONFIG_VERSION, RollingUpdate, Spec, Strategy, UpgradeType,
+};
 use hostplane_api::workers::{MAX_UNAVAILABLE, NODE_POOL, TARGET_CONFIG_VERSION};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, kinds};
+use hostplane_engine::{Kind, Live, Patch, kinds};
 use hostplane_runtime::flags::respell_duration;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::labels;
+use super::labels::Metadata;
 use crate::checks::percentage;
 use crate::names;
 use crate::pool::Pool;
+use crate::views::Group;
 
 const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 const MIN_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
@@ -26,6 +29,67 @@ pub struct Revision<'a> {
     pub failure_domain: Option<&'a str>,
 }
 
+// In these, a field that is skipped stays as it is, and any other `None` removes its field.
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct GroupSpec<'a> {
+    cluster_name: &'a str,
+    replicas: i64,
+    selector: LabelSelector,
+    template: MachineTemplate<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    min_ready_seconds: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    strategy: Option<Rollout>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct MachineTemplate<'a> {
+    metadata: Metadata,
+    spec: MachineSpec<'a>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct MachineSpec<'a> {
+    cluster_name: &'a str,
+    node_drain_timeout: Option<String>,
+    node_volume_detach_timeout: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bootstrap: Option<Bootstrap>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    infrastructure_ref: Option<Reference<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure_domain: Option<Option<&'a str>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Bootstrap {
+    data_secret_name: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Reference<'a> {
+    api_version: String,
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Rollout {
+    #[serde(rename = "type")]
+    kind: Strategy,
+    rolling_update: Option<RollingUpdate>,
+}
+
 pub fn kind(spec: &Spec) -> &'static Kind {
     match spec.management.upgrade_type {
         UpgradeType::Replace => kinds::MACHINE_DEPLOYMENT,
@@ -33,109 +97,121 @@ pub fn kind(spec: &Spec) -> &'static Kind {
     }
 }
 
-pub fn live(pool: &Pool) -> Option<Value> {
-    let found = pool.plane.get(&kind(pool.spec).named(pool.name()));
+pub fn live(pool: &Pool) -> Option<Live<Group>> {
+    let found = pool
+        .plane
+        .get_typed::<Group>(&kind(&pool.spec).named(pool.name()));
     found.filter(|group| group.annotation(NODE_POOL) == Some(&pool.key))
 }
 
-pub fn user_data_of(group: &Value) -> &str {
-    group["spec"]["template"]["spec"]["bootstrap"]["dataSecretName"].text()
-}
-
-pub fn template_of(group: &Value) -> &str {
-    group["spec"]["template"]["spec"]["infrastructureRef"]["name"].text()
-}
-
 /// Our fields. Without a revision, the machines stay at the one that they have.
-pub fn plan(pool: &Pool, live: &Value, revision: Option<&Revision>) -> Value {
-    let spec = pool.spec;
+pub fn plan(pool: &Pool, live: Option<&Live<Group>>, revision: Option<&Revision>) -> Patch {
+    let (spec, absent) = (&pool.spec, Live::default());
+    let (is_new, live) = (live.is_none(), live.unwrap_or(&absent));
+    let is_replaced = spec.management.upgrade_type == UpgradeType::Replace;
     let selector = names::selector(pool.infra_id(), &spec.cluster_name, pool.name());
+    let labels = [
+        (selector.clone(), selector),
+        (CLUSTER_NAME.into(), pool.infra_id().into()),
+    ];
     let replicas = replicas(spec, live);
     let AutoScaling { min, max } = spec.auto_scaling.unwrap_or(AutoScaling { min: 0, max: 0 });
-    let mut group = json!({
-        "metadata": {
-            "labels": { CLUSTER_NAME: pool.infra_id() },
-            "annotations": { NODE_POOL: pool.key, MIN_SIZE: min.to_string(), MAX_SIZE: max.to_string() },
-        },
-        "spec": {
-            "clusterName": pool.infra_id(),
-            "replicas": replicas,
-            "selector": { "matchLabels": { &selector: selector } },
-            "template": { "spec": {
-                "clusterName": pool.infra_id(),
-                "nodeDrainTimeout": spec.node_drain_timeout.as_deref().and_then(|text| respell_duration(text).ok()),
-                "nodeVolumeDetachTimeout": spec.node_volume_detach_timeout.as_deref().and_then(|text| respell_duration(text).ok()),
-            }},
-        },
-    });
-    // Go leaves this zero out when it writes a MachineSet back.
-    if live.is_null() || live["spec"]["minReadySeconds"].count() != 0 {
-        group["spec"]["minReadySeconds"] = 0.into();
+    let mut fields = Patch::new()
+        .label(CLUSTER_NAME, pool.infra_id())
+        .annotation(NODE_POOL, &*pool.key)
+        .annotation(MIN_SIZE, &*min.to_string())
+        .annotation(MAX_SIZE, &*max.to_string());
+
+    let mut metadata = Metadata::default();
+    if !is_replaced {
+        fields = fields.annotation(
+            MAX_UNAVAILABLE,
+            &*max_unavailable(spec, replicas).to_string(),
+        );
+        metadata = Metadata::of_machine(pool, &live.spec.template.metadata.labels);
     }
-    match spec.management.upgrade_type {
-        UpgradeType::Replace => {
-            group["spec"]["selector"]["matchLabels"][CLUSTER_NAME] = pool.infra_id().into();
-            group["spec"]["strategy"] = strategy(spec);
-        }
-        UpgradeType::InPlace => {
-            group["metadata"]["annotations"][MAX_UNAVAILABLE] =
-                max_unavailable(spec, replicas).to_string().into();
-            group["spec"]["template"]["metadata"] =
-                labels::metadata(pool, &live["spec"]["template"]["metadata"]);
+    metadata
+        .labels
+        .extend(labels.clone().map(|(key, value)| (key, Some(value))));
+    metadata.annotations.insert(NODE_POOL, pool.key.clone());
+    if let Some(revision) = revision.filter(|_| !is_replaced) {
+        fields = fields.annotation(TARGET_CONFIG_VERSION, revision.hash);
+        // From then on, whoever updates the nodes advances it.
+        if live.annotation(CURRENT_CONFIG_VERSION).is_none() {
+            fields = fields.annotation(CURRENT_CONFIG_VERSION, revision.hash);
         }
     }
-    let metadata = &mut group["spec"]["template"]["metadata"];
-    metadata["labels"][&selector] = selector.as_str().into();
-    metadata["labels"][CLUSTER_NAME] = pool.infra_id().into();
-    metadata["annotations"][NODE_POOL] = pool.key.as_str().into();
-    if let Some(revision) = revision {
-        move_to(revision, pool, live, &mut group);
-    }
-    group
+
+    // Only a MachineDeployment selects by the cluster's name too.
+    let selecting = labels
+        .into_iter()
+        .filter(|(key, _)| is_replaced || key != CLUSTER_NAME);
+    fields.spec(&GroupSpec {
+        cluster_name: pool.infra_id(),
+        replicas,
+        selector: LabelSelector {
+            match_labels: Some(selecting.collect()),
+            match_expressions: None,
+        },
+        template: MachineTemplate {
+            metadata,
+            spec: machine(pool, live, revision),
+        },
+        // Go leaves this zero out when it writes a MachineSet back.
+        min_ready_seconds: (is_new || live.spec.min_ready_seconds != 0).then_some(0),
+        strategy: is_replaced.then(|| strategy(spec)),
+    })
 }
 
-fn move_to(revision: &Revision, pool: &Pool, live: &Value, group: &mut Value) {
+fn machine<'a>(pool: &'a Pool, live: &Group, revision: Option<&'a Revision>) -> MachineSpec<'a> {
+    let timeout = |text: &Option<String>| respell_duration(text.as_deref()?).ok();
+    let unmoved = MachineSpec {
+        cluster_name: pool.infra_id(),
+        node_drain_timeout: timeout(&pool.spec.node_drain_timeout),
+        node_volume_detach_timeout: timeout(&pool.spec.node_volume_detach_timeout),
+        ..MachineSpec::default()
+    };
+    let Some(revision) = revision else {
+        return unmoved;
+    };
     let user_data = names::user_data(pool.name(), revision.hash);
-    let machine = &mut group["spec"]["template"]["spec"];
-    // Cluster API's webhook respells the version, and a new spelling would replace the machines.
-    if user_data_of(live) != user_data {
-        machine["version"] = revision.version.as_str().into();
-    }
-    machine["bootstrap"] = json!({ "dataSecretName": user_data });
-    machine["infrastructureRef"] = json!({
-        "apiVersion": revision.template_kind.api_version(),
-        "kind": revision.template_kind.name,
-        "namespace": pool.plane.name,
-        "name": revision.template,
-    });
-    if pool.spec.management.upgrade_type == UpgradeType::Replace {
-        machine["failureDomain"] = revision.failure_domain.into();
-        return;
-    }
-    let annotations = &mut group["metadata"]["annotations"];
-    annotations[TARGET_CONFIG_VERSION] = revision.hash.into();
-    // From then on, whoever updates the nodes advances it.
-    if live.annotation(CURRENT_CONFIG_VERSION).is_none() {
-        annotations[CURRENT_CONFIG_VERSION] = revision.hash.into();
+    let is_replaced = pool.spec.management.upgrade_type == UpgradeType::Replace;
+    MachineSpec {
+        // Cluster API's webhook respells the version, and a new spelling would replace the machines.
+        version: (live.user_data() != user_data).then_some(&revision.version),
+        bootstrap: Some(Bootstrap {
+            data_secret_name: user_data,
+        }),
+        infrastructure_ref: Some(Reference {
+            api_version: revision.template_kind.api_version(),
+            kind: revision.template_kind.name,
+            namespace: pool.plane_name,
+            name: revision.template,
+        }),
+        failure_domain: is_replaced.then_some(revision.failure_domain),
+        ..unmoved
     }
 }
 
 /// Whether every machine is at the revision that the group names.
-pub fn is_complete(spec: &Spec, group: &Value) -> bool {
+pub fn is_complete(spec: &Spec, group: &Live<Group>) -> bool {
     if spec.management.upgrade_type == UpgradeType::InPlace {
         return group.annotation(CURRENT_CONFIG_VERSION) == group.annotation(TARGET_CONFIG_VERSION);
     }
-    let (status, wanted) = (&group["status"], group["spec"]["replicas"].count());
-    ["updatedReplicas", "replicas", "availableReplicas"]
-        .iter()
-        .all(|count| status[count].count() == wanted)
-        && status["observedGeneration"].count() >= group["metadata"]["generation"].count()
+    let (status, wanted) = (&group.status, group.spec.replicas.unwrap_or(0));
+    [
+        status.updated_replicas,
+        status.replicas,
+        status.available_replicas,
+    ] == [wanted; 3]
+        && status.observed_generation >= group.generation().unwrap_or(0)
 }
 
-fn replicas(spec: &Spec, live: &Value) -> i64 {
+fn replicas(spec: &Spec, live: &Group) -> i64 {
     match spec.auto_scaling {
-        Some(AutoScaling { min, max }) => live["spec"]["replicas"]
-            .as_i64()
+        Some(AutoScaling { min, max }) => live
+            .spec
+            .replicas
             .unwrap_or(0)
             .min(max.into())
             .max(min.into()),
@@ -143,19 +219,25 @@ fn replicas(spec: &Spec, live: &Value) -> i64 {
     }
 }
 
-fn strategy(spec: &Spec) -> Value {
+fn strategy(spec: &Spec) -> Rollout {
     let replace = spec
         .management
         .replace
         .as_ref()
         .filter(|replace| replace.strategy != Some(Strategy::OnDelete));
     let Some(rolling) = replace.and_then(|replace| replace.rolling_update.clone()) else {
-        return json!({ "type": "OnDelete", "rollingUpdate": null });
+        return Rollout {
+            kind: Strategy::OnDelete,
+            rolling_update: None,
+        };
     };
-    json!({ "type": "RollingUpdate", "rollingUpdate": {
-        "maxSurge": rolling.max_surge.unwrap_or(IntOrString::Int(1)),
-        "maxUnavailable": rolling.max_unavailable.unwrap_or(IntOrString::Int(0)),
-    }})
+    Rollout {
+        kind: Strategy::RollingUpdate,
+        rolling_update: Some(RollingUpdate {
+            max_surge: rolling.max_surge.or(Some(IntOrString::Int(1))),
+            max_unavailable: rolling.max_unavailable.or(Some(IntOrString::Int(0))),
+        }),
+    }
 }
 
 fn max_unavailable(spec: &Spec, replicas: i64) -> i64 {

@@ -6,59 +6,57 @@ mod platform;
 mod repair;
 mod summary;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::templates::live_migration;
-pub use group::{live as live_group, user_data_of};
+use hostplane_api::AS_EXPECTED;
 use hostplane_api::hosted_cluster::CLOUD_INFRASTRUCTURE;
 use hostplane_api::node_pool::UpgradeType;
-use hostplane_api::{AS_EXPECTED, ConditionStatus};
+use hostplane_api::views::View;
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, kinds};
-pub use labels::check as check_labels;
-pub use platform::Platform;
-use serde_json::{Value, json};
+use hostplane_engine::{Blocked, Desired, Kind, Live, Patch, Step, kinds};
+use serde::Serialize;
 
 use self::group::Revision;
-use self::platform::Template;
-use crate::pass::Target;
+pub use self::group::{is_complete, live as live_group};
+use self::labels::Metadata;
+pub use self::labels::check as check_labels;
+pub use self::platform::Template;
+pub use self::repair::plan as plan_repair;
 use crate::pool::{Pool, Profile};
-use crate::report::{Halt, NOT_FOUND, Report, condition};
-use hostplane_engine::patch;
+use crate::report::{NOT_FOUND, PoolReport, condition};
+use crate::target::Target;
+use crate::templates::live_migration;
+use crate::views::{AwsMachine, Machine, exactly};
 
 const PAUSED: &str = "cluster.x-k8s.io/paused";
 
-/// Returns whether every machine is at the target. Unless it `may_move`, they stay as they are,
-/// and are still scaled and repaired.
-pub async fn apply(
-    pool: &Pool<'_>,
+/// Whether the pool's objects can be written: their kinds exist, and no other pool has its name.
+pub fn check(pool: &Pool, template: &Template, report: &mut PoolReport) -> Result<(), Blocked> {
+    require_kinds(pool, template, report)?;
+    let id = group::kind(&pool.spec).named(pool.name());
+    if pool.plane.has(&id) && group::live(pool).is_none() {
+        return Err(Blocked::invalid(format!(
+            "{id} exists, and was not made for this pool"
+        )));
+    }
+    Ok(())
+}
+
+/// The step for the pool's group, and whether the group is as planned already. Unless the machines
+/// `may_move` to the target, they keep their revision, and a pool without a group gets none.
+pub fn plan_group(
+    pool: &Pool,
     target: &Target,
     template: &Template,
     may_move: bool,
-    report: &mut Report,
-) -> Result<bool, Halt> {
-    require_kinds(pool, template, report)?;
-    let (kind, live) = (group::kind(pool.spec), group::live(pool));
-    if live.is_none() && pool.plane.get(&kind.named(pool.name())).is_some() {
-        return Err(Halt::Refused(format!(
-            "{} exists, and was not made for this pool",
-            kind.named(pool.name())
-        )));
-    }
-    template.write(pool, report).await?;
+) -> Result<Option<(Step, bool)>, Blocked> {
+    let live = group::live(pool);
     if live.is_none() && !may_move {
-        return Ok(false);
+        return Ok(None);
     }
-    let cloud = pool
-        .hosted_cluster
-        .condition(CLOUD_INFRASTRUCTURE)
-        .filter(|cloud| cloud["status"] == "False");
-    if let Some(cloud) = cloud.filter(|_| live.is_none()) {
-        return Err(Halt::Waiting(format!(
-            "the cloud: {}",
-            cloud["message"].text()
-        )));
+    let cloud = pool.hosted_cluster.condition(CLOUD_INFRASTRUCTURE);
+    if let Some(cloud) = cloud.filter(|cloud| cloud.is_false() && live.is_none()) {
+        return Err(Blocked::waiting(format!("the cloud: {}", cloud.message)));
     }
     let prefix = if pool.profile == Profile::Kubernetes {
         "v"
@@ -72,23 +70,14 @@ pub async fn apply(
         template: &template.name,
         failure_domain: template.failure_domain.as_deref(),
     };
-    let wanted = group::plan(
-        pool,
-        live.as_ref().unwrap_or(&Value::Null),
-        may_move.then_some(&revision),
-    );
-    let written = patch::ensure(pool.plane, kind, pool.name(), live.as_ref(), &wanted).await?;
-    // The status of what has just changed is that of its past.
-    let is_settled = live.is_some_and(|live| patch::needed(&wanted, &live).is_none());
-
-    repair::apply(pool, report).await?;
-    update_machines(pool, template).await?;
-    template.prune_others(pool).await?;
-    Ok(may_move && is_settled && group::is_complete(pool.spec, &written))
+    let fields = group::plan(pool, live.as_ref(), may_move.then_some(&revision));
+    let is_settled = live.as_ref().is_some_and(|live| fields.holds_in(live));
+    let desired = Desired::new(group::kind(&pool.spec).named(pool.name())).always(fields);
+    Ok(Some((Step::new(desired, live.as_ref()), is_settled)))
 }
 
-fn require_kinds(pool: &Pool, template: &Template, report: &mut Report) -> Result<(), Halt> {
-    let mut needed = vec![group::kind(pool.spec), kinds::MACHINE, template.kind];
+fn require_kinds(pool: &Pool, template: &Template, report: &mut PoolReport) -> Result<(), Blocked> {
+    let mut needed = vec![group::kind(&pool.spec), kinds::MACHINE, template.kind];
     needed.extend(template.image.as_ref().map(|image| image.id.kind));
     needed.extend(
         pool.spec
@@ -96,9 +85,7 @@ fn require_kinds(pool: &Pool, template: &Template, report: &mut Report) -> Resul
             .auto_repair
             .then_some(kinds::MACHINE_HEALTH_CHECK),
     );
-    let absent = needed
-        .into_iter()
-        .filter(|kind| !pool.plane.cluster.has(kind));
+    let absent = needed.into_iter().filter(|kind| !pool.plane.serves(kind));
     let absent: Vec<_> = absent
         .map(|kind| format!("{} ({})", kind.name, kind.api_version()))
         .collect();
@@ -114,61 +101,74 @@ fn require_kinds(pool: &Pool, template: &Template, report: &mut Report) -> Resul
         condition::CLUSTER_API,
         Finding::new(false, NOT_FOUND, format!("waiting for {awaited}")),
     );
-    Err(Halt::Waiting(awaited))
+    Err(Blocked::waiting(awaited))
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct AwsTags {
+    additional_tags: BTreeMap<String, Option<String>>,
 }
 
 /// What changes on a running machine. A MachineSet passes its template's labels on by itself.
-async fn update_machines(pool: &Pool<'_>, template: &Template) -> anyhow::Result<()> {
-    let mut machines = pool.own(kinds::MACHINE);
+pub fn updates(pool: &Pool, template: &Template) -> Vec<Step> {
+    let (mut machines, mut steps) = (pool.own::<Machine>(kinds::MACHINE), Vec::new());
     machines.retain(|machine| !machine.is_being_deleted());
     if pool.spec.management.upgrade_type == UpgradeType::Replace {
         for machine in &machines {
-            let wanted = json!({ "metadata": labels::metadata(pool, &machine["metadata"]) });
-            patch::converge(pool.plane, kinds::MACHINE, machine, &wanted).await?;
+            let Metadata {
+                labels,
+                annotations,
+            } = Metadata::of_machine(pool, &machine.labels());
+            steps.push(Step::update(
+                machine,
+                Patch::new().labels(&labels).annotations(&annotations),
+            ));
         }
     }
     if let Some(tags) = &template.machine_tags {
-        for machine in infrastructure(pool, kinds::AWS_MACHINE, &machines) {
-            let wanted =
-                json!({ "spec": { "additionalTags": platform::exact_tags(tags, &machine) } });
-            patch::converge(pool.plane, kinds::AWS_MACHINE, &machine, &wanted).await?;
+        for machine in infrastructure::<AwsMachine>(pool, kinds::AWS_MACHINE, &machines) {
+            let additional_tags = exactly(tags.clone(), &machine.spec.additional_tags, |_| true);
+            steps.push(Step::update(
+                &machine,
+                Patch::new().spec(&AwsTags { additional_tags }),
+            ));
         }
     }
-    Ok(())
+    steps
 }
 
 /// The provider's objects behind these Machines.
-fn infrastructure(pool: &Pool, kind: &'static Kind, machines: &[Value]) -> Vec<Value> {
+fn infrastructure<V: View>(
+    pool: &Pool,
+    kind: &'static Kind,
+    machines: &[Live<Machine>],
+) -> Vec<Live<V>> {
     let references = machines
         .iter()
-        .map(|machine| &machine["spec"]["infrastructureRef"]);
+        .map(|machine| &machine.spec.infrastructure_ref);
     let names: BTreeSet<_> = references
-        .filter(|one| one["kind"] == kind.name)
-        .map(|one| one["name"].text())
+        .filter(|one| one.kind == kind.name)
+        .map(|one| &one.name)
         .collect();
     names
         .into_iter()
-        .filter_map(|name| pool.plane.get(&kind.named(name)))
+        .filter_map(|name| pool.plane.get_typed(&kind.named(name)))
         .collect()
 }
 
-pub fn pause_mark(is_paused: bool) -> Value {
-    json!({ "metadata": { "annotations": { PAUSED: is_paused.then_some("true") } } })
+pub fn pause_mark(is_paused: bool) -> Patch {
+    Patch::new().annotation(PAUSED, is_paused.then_some("true"))
 }
 
-pub async fn set_paused(pool: &Pool<'_>, is_paused: bool) -> anyhow::Result<()> {
-    for (kind, live) in [
-        (group::kind(pool.spec), group::live(pool)),
-        (kinds::MACHINE_HEALTH_CHECK, repair::live(pool)),
-    ] {
-        if let Some(live) = live {
-            patch::converge(pool.plane, kind, &live, &pause_mark(is_paused)).await?;
-        }
-    }
-    Ok(())
+/// Tells Cluster API to leave the pool's machines alone, or to go on.
+pub fn pausing(pool: &Pool, is_paused: bool) -> Vec<Step> {
+    let group = group::live(pool).map(|live| Step::update(&live, pause_mark(is_paused)));
+    let check = repair::live(pool).map(|live| Step::update(&live, pause_mark(is_paused)));
+    group.into_iter().chain(check).collect()
 }
 
-pub fn observe(pool: &Pool, report: &mut Report) {
+pub fn observe(pool: &Pool, report: &mut PoolReport) {
     let machines = pool.own(kinds::MACHINE);
     let wants_none = pool.spec.auto_scaling.is_none() && pool.spec.replicas.unwrap_or(0) == 0;
     report.set(
@@ -192,25 +192,26 @@ pub fn observe(pool: &Pool, report: &mut Report) {
     let Some(group) = group::live(pool) else {
         return;
     };
-    report.status.replicas = group["status"]["availableReplicas"]
-        .count()
-        .try_into()
-        .unwrap_or(i32::MAX);
+    report.status.replicas = Some(
+        group
+            .status
+            .available_replicas
+            .try_into()
+            .unwrap_or(i32::MAX),
+    );
     report.judge_readiness(match group.condition("Ready") {
         Some(ready) => Finding {
-            status: serde_json::from_value(ready["status"].clone())
-                .unwrap_or(ConditionStatus::Unknown),
-            reason: ready["reason"]
-                .as_str()
-                .filter(|reason| !reason.is_empty())
-                .unwrap_or(AS_EXPECTED)
-                .to_owned()
-                .into(),
-            message: ready["message"].text().into(),
+            status: ready.status,
+            reason: if ready.reason.is_empty() {
+                AS_EXPECTED.into()
+            } else {
+                ready.reason.into()
+            },
+            message: ready.message,
         },
         None => Finding::unknown(format!(
             "waiting for Cluster API to report on the {}",
-            group::kind(pool.spec).name
+            group::kind(&pool.spec).name
         )),
     });
 }

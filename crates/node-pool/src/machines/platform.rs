@@ -2,26 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::templates::{self as templates, Conditions, Inputs, Planned, is_image_cache_of};
 use hostplane_api::node_pool::{CURRENT_TEMPLATE, KubeVirtStatus, PlatformStatus};
 use hostplane_api::workers::NODE_POOL;
-use hostplane_engine::object::Fields;
-use hostplane_engine::patch;
-use hostplane_engine::{Kind, Manifest, hash, kinds};
-use serde_json::{Value, json};
+use hostplane_engine::{Blocked, Desired, Kind, Live, Manifest, Patch, Step, hash, kinds};
+use serde_json::Value;
 
 use super::group;
 use crate::names;
 use crate::pool::Pool;
 use crate::release::Release;
-use crate::report::{Halt, Report, condition};
+use crate::report::PoolReport;
+use crate::templates::{self, Conditions, Inputs, is_image_cache_of, machine_of};
+use crate::views::{Group, WithSpec};
 
 const CREATES_SECURITY_GROUP: &str = "control-plane-operator-creates-aws-sg";
-
-pub struct Platform {
-    /// None where Cluster API makes no machines.
-    pub template: Option<Template>,
-}
 
 pub struct Template {
     pub kind: &'static Kind,
@@ -33,87 +27,131 @@ pub struct Template {
     pub machine_tags: Option<BTreeMap<String, String>>,
 }
 
-impl Platform {
-    pub fn plan(pool: &Pool, release: &Release, report: &mut Report) -> Result<Self, Halt> {
-        let (openshift, volumes) = (
-            release.openshift.as_ref(),
-            pool.plane.list(kinds::DATA_VOLUME),
-        );
+impl Template {
+    /// None where Cluster API makes no machines.
+    pub fn plan(
+        pool: &Pool,
+        release: &Release,
+        report: &mut PoolReport,
+    ) -> Result<Option<Self>, Blocked> {
+        let openshift = release.openshift.as_ref();
         let group = group::live(pool).unwrap_or_default();
-        let live = templates::TEMPLATE_KINDS
-            .into_iter()
-            .find_map(|kind| pool.plane.get(&kind.named(group::template_of(&group))));
-        let planned = templates::plan(&Inputs {
-            live_machine: live.as_ref().map(|live| &live["spec"]["template"]["spec"]),
+        let live = templates::TEMPLATE_KINDS.into_iter().find_map(|kind| {
+            pool.plane
+                .get_typed::<WithSpec>(&kind.named(group.template()))
+        });
+        let live_machine = live.map(|live| machine_of(&live.spec));
+        let inputs = Inputs {
+            live_machine: live_machine.as_ref(),
             pool: pool.object,
             cluster: pool.hosted_cluster,
-            namespace: pool.plane.name,
+            namespace: pool.plane_name,
             version: &release.version,
             cluster_version: openshift.map(|openshift| &openshift.cluster_version),
             stream: openshift.map(|openshift| &openshift.payload.boot_images),
             awaits_security_group: openshift
                 .is_some_and(|openshift| openshift.operator_has(CREATES_SECURITY_GROUP)),
             is_new_or_upgrading: report.status.version != Some(release.version.to_string()),
-            data_volumes: &Vec::from_iter(&volumes),
-        });
-        let Planned {
-            template,
-            image,
-            image_cache,
-            failure_domain,
-            machine_tags,
-            pool_annotation,
-            conditions,
-        } = planned.map_err(|refusal| {
-            let waits = refusal
-                .conditions
-                .get(condition::SECURITY_GROUP)
-                .is_some_and(|found| found.message == refusal.message);
-            note(refusal.conditions, report);
-            if waits {
-                Halt::Waiting("the default security group".into())
-            } else {
-                Halt::Refused(refusal.message)
-            }
-        })?;
-        note(conditions, report);
-        if let Some((key, value)) = pool_annotation {
+            data_volumes: &pool.plane.list_typed(kinds::DATA_VOLUME),
+        };
+        let (mut planned, outcome) = templates::plan(&inputs);
+        note(&mut planned.conditions, report);
+        outcome?;
+        if let Some((key, value)) = planned.pool_annotation {
             report.annotate(key, value);
         }
-        let template = template.map(|planned| {
-            let (name, spec) = name_for(pool, &planned);
-            Template {
-                kind: planned.kind,
+        Ok(planned.template.map(|template| {
+            let (name, spec) = name_for(pool, &group, &template);
+            Self {
+                kind: template.kind,
                 name,
                 spec,
-                image,
-                image_cache,
-                failure_domain,
-                machine_tags,
+                image: planned.image,
+                image_cache: planned.image_cache,
+                failure_domain: planned.failure_domain,
+                machine_tags: planned.machine_tags,
             }
-        });
-        Ok(Self { template })
+        }))
+    }
+
+    /// Creates the boot image. One that exists is never changed.
+    pub fn missing_image(&self, pool: &Pool) -> Option<Step> {
+        let Manifest { id, body, .. } = self
+            .image
+            .as_ref()
+            .filter(|image| !pool.plane.has(&image.id))?;
+        Some(Step::new::<()>(
+            Desired::new(id.clone()).at_creation(Patch::of(body)),
+            None,
+        ))
+    }
+
+    pub fn report_image_cache(&self, report: &mut PoolReport) {
+        if let Some(cache_name) = self.image_cache.clone() {
+            report.status.platform = Some(PlatformStatus {
+                kube_virt: KubeVirtStatus { cache_name },
+            });
+        }
+    }
+
+    pub fn step(&self, pool: &Pool) -> Step {
+        let id = self.kind.named(&self.name);
+        let live = pool.plane.get_typed::<()>(&id);
+        let fields = Patch::new()
+            .annotation(NODE_POOL, &*pool.key)
+            .spec(&self.spec);
+        Step::new(Desired::new(id).always(fields), live.as_ref())
+    }
+
+    /// Deletes the templates that nothing refers to, and with the last of them, old image caches.
+    pub fn pruning(&self, pool: &Pool) -> Vec<Step> {
+        let mut unused = pool.own::<()>(self.kind);
+        unused.retain(|other| other.name() != self.name);
+        if !unused.is_empty() {
+            let groups = [kinds::MACHINE_DEPLOYMENT, kinds::MACHINE_SET]
+                .map(|kind| pool.plane.list_typed::<Group>(kind));
+            let mut in_use: BTreeSet<_> = groups
+                .iter()
+                .flatten()
+                .map(|group| group.template())
+                .collect();
+            in_use.extend(pool.object.annotation(CURRENT_TEMPLATE));
+            unused.retain(|other| !in_use.contains(other.name()));
+        }
+        if pool.object.annotation(CURRENT_TEMPLATE) == Some(&self.name) {
+            let is_old = |volume: &Live| {
+                is_image_cache_of(pool.object, volume)
+                    && self.image_cache.as_deref() != Some(volume.name())
+            };
+            unused.extend(
+                pool.plane
+                    .list_typed(kinds::DATA_VOLUME)
+                    .into_iter()
+                    .filter(is_old),
+            );
+        }
+        unused.iter().map(Step::delete).collect()
     }
 }
 
-fn note(mut conditions: Conditions, report: &mut Report) {
+fn note(conditions: &mut Conditions, report: &mut PoolReport) {
     for name in templates::conditions::ALL {
         report.set_or_remove(name, conditions.remove(name));
     }
 }
 
 /// A live template keeps its name and its spelling while it gives the same machines.
-fn name_for(pool: &Pool, planned: &templates::Template) -> (String, Value) {
-    let group = group::live(pool).unwrap_or_default();
+fn name_for(pool: &Pool, group: &Group, planned: &templates::Template) -> (String, Value) {
     let ours = names::template(pool.name(), &hash::of_listing(&planned.hashed()));
     let kept = |name: &str| {
-        let live = pool.plane.get(&planned.kind.named(name))?;
-        planned
-            .is_like(&live["spec"])
-            .then(|| (name.to_owned(), live["spec"].clone()))
+        let live = pool
+            .plane
+            .get_typed::<WithSpec>(&planned.kind.named(name))?;
+        let spec = live.into_view().spec;
+        planned.is_like(&spec).then(|| (name.to_owned(), spec))
     };
     let candidates = [
-        group::template_of(&group),
+        group.template(),
         pool.object.annotation(CURRENT_TEMPLATE).unwrap_or_default(),
         &ours,
     ];
@@ -121,61 +159,4 @@ fn name_for(pool: &Pool, planned: &templates::Template) -> (String, Value) {
         .into_iter()
         .find_map(kept)
         .unwrap_or_else(|| (ours.clone(), planned.spec.clone()))
-}
-
-impl Template {
-    pub async fn write(&self, pool: &Pool<'_>, report: &mut Report) -> anyhow::Result<()> {
-        if let Some(Manifest { id, body, .. }) = self
-            .image
-            .as_ref()
-            .filter(|image| pool.plane.get(&image.id).is_none())
-        {
-            patch::ensure(pool.plane, id.kind, &id.name, None, body).await?;
-        }
-        if let Some(cache_name) = self.image_cache.clone() {
-            report.status.platform = Some(PlatformStatus {
-                kube_virt: KubeVirtStatus { cache_name },
-            });
-        }
-        let live = pool.plane.get(&self.kind.named(&self.name));
-        let wanted =
-            json!({ "metadata": { "annotations": { NODE_POOL: pool.key } }, "spec": self.spec });
-        patch::ensure(pool.plane, self.kind, &self.name, live.as_ref(), &wanted)
-            .await
-            .map(drop)
-    }
-
-    /// Deletes the templates that nothing refers to, and with the last of them, old image caches.
-    pub async fn prune_others(&self, pool: &Pool<'_>) -> anyhow::Result<()> {
-        let mut others = pool.own(self.kind);
-        others.retain(|other| other.name() != self.name);
-        if !others.is_empty() {
-            let groups =
-                [kinds::MACHINE_DEPLOYMENT, kinds::MACHINE_SET].map(|kind| pool.plane.list(kind));
-            let mut in_use: BTreeSet<_> = groups.iter().flatten().map(group::template_of).collect();
-            in_use.extend(pool.object.annotation(CURRENT_TEMPLATE));
-            for unused in others.iter().filter(|other| !in_use.contains(other.name())) {
-                patch::delete(pool.plane, self.kind, unused).await?;
-            }
-        }
-        if pool.object.annotation(CURRENT_TEMPLATE) == Some(&self.name) {
-            for volume in pool.plane.list(kinds::DATA_VOLUME) {
-                if is_image_cache_of(pool.object, &volume)
-                    && self.image_cache.as_deref() != Some(volume.name())
-                {
-                    patch::delete(pool.plane, kinds::DATA_VOLUME, &volume).await?;
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-/// For `spec.additionalTags` of an AWSMachine.
-pub fn exact_tags(tags: &BTreeMap<String, String>, machine: &Value) -> Value {
-    let tags = tags
-        .iter()
-        .map(|(key, value)| (key.clone(), value.as_str().into()))
-        .collect();
-    patch::exactly(tags, &machine["spec"]["additionalTags"], |_| true)
 }

@@ -4,21 +4,22 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use hostplane_api::AS_EXPECTED;
+use hostplane_api::views::AnyCondition;
+use hostplane_engine::Live;
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::object::Fields;
 use ipnet::IpNet;
-use serde_json::Value;
 
 use crate::report::NOT_FOUND;
+use crate::views::{HostedCluster, Machine};
 
 /// Shared among the reasons, so that a common one does not crowd out a rare one.
 const MESSAGE_BUDGET: usize = 900;
 
-pub fn readiness(machines: &[Value], wants_none: bool) -> Finding {
+pub fn readiness(machines: &[Live<Machine>], wants_none: bool) -> Finding {
     summarize(machines, wants_none, "ready", |machine| {
         let ready = unmet(machine, "Ready")?;
         // A provider's own words say more than Cluster API's count of steps.
-        let is_count = |found: &&Value| found["message"].text().ends_with(" completed");
+        let is_count = |found: &AnyCondition| found.message.ends_with(" completed");
         Some(
             unmet(machine, "InfrastructureReady")
                 .filter(|found| !is_count(found))
@@ -27,7 +28,7 @@ pub fn readiness(machines: &[Value], wants_none: bool) -> Finding {
     })
 }
 
-pub fn health(machines: &[Value], wants_none: bool) -> Finding {
+pub fn health(machines: &[Live<Machine>], wants_none: bool) -> Finding {
     summarize(machines, wants_none, "healthy", |machine| {
         unmet(machine, "NodeHealthy")
     })
@@ -35,18 +36,20 @@ pub fn health(machines: &[Value], wants_none: bool) -> Finding {
 
 /// A machine with an address outside the pods' network may have more inside it: those are the pod
 /// network's own.
-pub fn network_conflict(machines: &[Value], hosted_cluster: &Value) -> Option<Finding> {
-    let entries = hosted_cluster["spec"]["networking"]["clusterNetwork"].items();
+pub fn network_conflict(
+    machines: &[Live<Machine>],
+    hosted_cluster: &HostedCluster,
+) -> Option<Finding> {
+    let entries = &hosted_cluster.spec.networking.cluster_network;
     let networks: Vec<IpNet> = entries
         .iter()
-        .filter_map(|entry| entry["cidr"].text().parse().ok())
+        .filter_map(|entry| entry.cidr.parse().ok())
         .collect();
-    let conflict = |machine: &Value| {
-        let listed = machine["status"]["addresses"].items().iter();
-        let listed =
-            listed.filter(|entry| matches!(entry["type"].text(), "InternalIP" | "ExternalIP"));
+    let conflict = |machine: &Live<Machine>| {
+        let listed = machine.status.addresses.iter();
+        let listed = listed.filter(|entry| matches!(&*entry.kind, "InternalIP" | "ExternalIP"));
         let addresses = listed
-            .filter_map(|entry| entry["address"].text().parse().ok())
+            .filter_map(|entry| entry.address.parse().ok())
             .filter(|ip| !is_link_local(ip));
         let inside =
             |ip: IpAddr| Some((ip, networks.iter().find(|network| network.contains(&ip))?));
@@ -68,17 +71,15 @@ fn is_link_local(ip: &IpAddr) -> bool {
     }
 }
 
-fn unmet<'a>(machine: &'a Value, name: &str) -> Option<&'a Value> {
-    machine
-        .condition(name)
-        .filter(|found| found["status"] != "True")
+fn unmet(machine: &Live<Machine>, name: &str) -> Option<AnyCondition> {
+    machine.condition(name).filter(|found| !found.is_true())
 }
 
-fn summarize<'a>(
-    machines: &'a [Value],
+fn summarize(
+    machines: &[Live<Machine>],
     wants_none: bool,
     quality: &str,
-    fault: impl Fn(&'a Value) -> Option<&'a Value>,
+    fault: impl Fn(&Live<Machine>) -> Option<AnyCondition>,
 ) -> Finding {
     match machines {
         [] if wants_none => return Finding::new(false, AS_EXPECTED, "the pool has no replicas"),
@@ -90,15 +91,12 @@ fn summarize<'a>(
         .iter()
         .filter_map(|machine| Some((machine, fault(machine)?)))
     {
-        let reason = fault["reason"]
-            .as_str()
-            .filter(|reason| !reason.is_empty())
-            .unwrap_or("Unknown");
-        let line = format!(
-            "Machine {}: {reason}: {}",
-            machine.name(),
-            fault["message"].text()
-        );
+        let reason = if fault.reason.is_empty() {
+            "Unknown".into()
+        } else {
+            fault.reason
+        };
+        let line = format!("Machine {}: {reason}: {}", machine.name(), fault.message);
         by_reason
             .entry(reason)
             .or_default()
@@ -126,15 +124,23 @@ fn summarize<'a>(
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use hostplane_api::views::read;
+    use hostplane_engine::kinds;
+    use serde_json::{Value, json};
 
     use super::*;
 
-    fn unready(name: &str, reason: &str, message: &str) -> Value {
-        json!({ "metadata": { "name": name }, "status": { "conditions": [
-            { "type": "Ready", "status": "False", "reason": "Provisioning" },
-            { "type": "InfrastructureReady", "status": "False", "reason": reason, "message": message },
-        ]}})
+    fn machine(object: Value) -> Live<Machine> {
+        Live::new(kinds::MACHINE, object)
+    }
+
+    fn unready(name: &str, reason: &str, message: &str) -> Live<Machine> {
+        machine(
+            json!({ "metadata": { "name": name }, "status": { "conditions": [
+                { "type": "Ready", "status": "False", "reason": "Provisioning" },
+                { "type": "InfrastructureReady", "status": "False", "reason": reason, "message": message },
+            ]}}),
+        )
     }
 
     #[test]
@@ -142,7 +148,10 @@ mod tests {
         let mut machines: Vec<_> = (0..200)
             .map(|i| unready(&format!("m{i}"), "NoCapacity", "none left"))
             .collect();
-        machines.extend([unready("slow", "Steps", "1 of 2 completed"), json!({})]);
+        machines.extend([
+            unready("slow", "Steps", "1 of 2 completed"),
+            Live::default(),
+        ]);
         let Finding {
             reason, message, ..
         } = readiness(&machines, false);
@@ -174,7 +183,11 @@ mod tests {
                 .iter()
                 .map(|ip| json!({ "type": "InternalIP", "address": ip }))
                 .collect();
-            network_conflict(&[json!({ "status": { "addresses": addresses } })], &cluster).is_some()
+            network_conflict(
+                &[machine(json!({ "status": { "addresses": addresses } }))],
+                &read(&cluster),
+            )
+            .is_some()
         };
         assert!(conflicts(&["10.132.0.9", "fe80::1", "169.254.0.2"]));
         assert!(!conflicts(&["10.132.0.9", "192.0.2.7"]));

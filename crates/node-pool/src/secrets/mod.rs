@@ -1,27 +1,26 @@
 //! The two Secrets of each config: its token, and the user data that presents the token.
 
 mod guards;
-pub mod revocation;
+mod revocation;
 mod sweep;
 mod user_data;
 
-use anyhow::anyhow;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::node_pool::CURRENT_CONFIG_VERSION;
 use hostplane_api::workers::{NODE_POOL, token};
 use hostplane_api::{AS_EXPECTED, hypershift};
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::object::{self, Fields};
-use hostplane_engine::patch;
-use hostplane_engine::{Data, kinds};
-use serde_json::{Value, json};
-pub use sweep::Sweep;
-pub use user_data::{copy_for_owner, follow_tokens};
+use hostplane_engine::{Blocked, Data, Desired, Live, Patch, Step, kinds};
+use serde::Serialize;
 
+pub use self::revocation::{due_for_revocation, revoke};
+pub use self::sweep::Sweep;
+pub use self::user_data::{copy_for_owner, follow_tokens, user_data};
 use crate::names;
-use crate::pass::Target;
-use crate::pool::{Pool, entry};
-use crate::report::{Halt, NOT_FOUND, Report, condition};
+use crate::pool::Pool;
+use crate::report::{NOT_FOUND, PoolReport, awaiting_cluster, condition};
+use crate::target::Target;
 
 pub const AUTHORITY: &str = "ignition-server-ca-cert";
 pub const NO_TOKEN: &str = "there is no token Secret for this config";
@@ -35,9 +34,9 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn find(pool: &Pool, report: &mut Report) -> Result<Self, Halt> {
-        let address = pool.hosted_cluster["status"]["ignitionEndpoint"].text();
-        let (reason, awaited) = match entry(pool.plane, kinds::SECRET, AUTHORITY, "tls.crt") {
+    pub fn find(pool: &Pool, report: &mut PoolReport) -> Result<Self, Blocked> {
+        let address = &pool.hosted_cluster.status.ignition_endpoint;
+        let (reason, awaited) = match pool.plane_entry(&kinds::SECRET.named(AUTHORITY), "tls.crt") {
             _ if address.is_empty() => (
                 "IgnitionEndpointMissing",
                 "the HostedCluster's status.ignitionEndpoint".into(),
@@ -58,48 +57,54 @@ impl Endpoint {
             condition::IGNITION_ENDPOINT,
             Finding::new(false, reason, format!("waiting for {awaited}")),
         );
-        Err(Halt::WaitingForCluster(awaited))
+        Err(awaiting_cluster(awaited))
     }
 }
 
-/// Returns the token Secret.
-pub async fn write(pool: &Pool<'_>, target: &Target) -> anyhow::Result<Value> {
+/// What both Secrets of a config have.
+fn secret_fields(pool: &Pool) -> Patch {
+    #[derive(Serialize)]
+    struct Secret {
+        immutable: bool,
+    }
+    Patch::of(&Secret { immutable: false }).annotation(NODE_POOL, &*pool.key)
+}
+
+/// The token Secret. It gets `fresh_token` only if it has none.
+pub fn token(pool: &Pool, target: &Target, fresh_token: String) -> Result<Step, Blocked> {
     let hash = &target.config.hash;
     let name = names::token(pool.name(), hash);
-    let live = pool.plane.get(&kinds::SECRET.named(&name));
-    let mut annotations = json!({
-        NODE_POOL: pool.key,
-        token::IS_TOKEN: "true",
-        token::UPGRADE_TYPE: pool.spec.management.upgrade_type.as_str(),
-        token::EXPIRES_AT: null,
-    });
-    let mut data = guards::of(pool).map_err(|message| anyhow!(message))?;
+    let live = pool.secret(&name);
+    let mut fields = secret_fields(pool)
+        .annotation(token::IS_TOKEN, "true")
+        .annotation(
+            token::UPGRADE_TYPE,
+            pool.spec.management.upgrade_type.as_str(),
+        )
+        .annotation(token::EXPIRES_AT, None);
+    let mut data = guards::of(pool).map_err(Blocked::failed)?;
     if live
         .as_ref()
         .and_then(|live| text_of(live, token::TOKEN))
         .is_none()
     {
-        data.extend(first_entries(pool, target)?);
-        annotations[token::GENERATED_AT] = json!(pool.now);
-        annotations[hostplane_api::join::ROTATE_JOIN] = revocation::request(pool).into();
+        data.extend(first_entries(pool, target, fresh_token)?);
+        fields = fields
+            .annotation(token::GENERATED_AT, &*pool.now.to_string())
+            .annotation(ROTATE_JOIN, pool.revocation.as_deref());
         // The nodes of a restored pool run already, and will not ask again.
         if pool.hosted_cluster.annotation(RESTORED).is_some()
             && pool.object.annotation(CURRENT_CONFIG_VERSION) == Some(hash)
         {
-            annotations[token::REACHED] = "True".into();
+            fields = fields.annotation(token::REACHED, "True");
         }
     }
-    let data = object::encode_data(kinds::SECRET, &data);
-    let wanted =
-        json!({ "metadata": { "annotations": annotations }, "immutable": false, "data": data });
-    let secret = patch::ensure(pool.plane, kinds::SECRET, &name, live.as_ref(), &wanted).await?;
-    user_data::write(pool, &target.endpoint, hash, &secret).await?;
-    Ok(secret)
+    let desired = Desired::new(kinds::SECRET.named(name)).always(fields.data(kinds::SECRET, &data));
+    Ok(Step::new(desired, live.as_ref()))
 }
 
 /// Written once. From then on the token is ignition-server's to rotate.
-fn first_entries(pool: &Pool, target: &Target) -> anyhow::Result<Data> {
-    let token = hostplane_engine::object::random_uuid()?;
+fn first_entries(pool: &Pool, target: &Target, token: String) -> anyhow::Result<Data> {
     let encoded = hostplane_ignition::encode(&target.config.text);
     let mut data = Data::from([
         (token::TOKEN.into(), token.into()),
@@ -122,7 +127,7 @@ fn first_entries(pool: &Pool, target: &Target) -> anyhow::Result<Data> {
 }
 
 /// What ignition-server has said of a token's payload.
-pub fn payload(token_secret: Option<&Value>) -> Finding {
+pub fn payload(token_secret: Option<&Live>) -> Finding {
     let Some(secret) = token_secret else {
         return Finding::new(false, NOT_FOUND, NO_TOKEN);
     };
@@ -136,17 +141,13 @@ pub fn payload(token_secret: Option<&Value>) -> Finding {
     }
 }
 
-pub fn lack_of_payload(token_secret: &Value) -> Halt {
+pub fn lack_of_payload(token_secret: &Live) -> Blocked {
     match payload(Some(token_secret)) {
-        failure if failure.status == false.into() => Halt::Refused(failure.message),
-        _ => Halt::WaitingForCluster("ignition-server to generate the payload".into()),
+        failure if failure.status == false.into() => Blocked::invalid(failure.message),
+        _ => awaiting_cluster("ignition-server to generate the payload"),
     }
 }
 
-fn text_of(secret: &Value, key: &str) -> Option<String> {
-    let bytes = BASE64_STANDARD
-        .decode(secret["data"][key].as_str()?)
-        .ok()
-        .filter(|bytes| !bytes.is_empty())?;
-    Some(String::from_utf8_lossy(&bytes).into())
+fn text_of(secret: &Live, key: &str) -> Option<String> {
+    secret.entry_text(key).filter(|text| !text.is_empty())
 }

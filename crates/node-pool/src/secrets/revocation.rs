@@ -2,37 +2,29 @@
 
 use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::workers::token::{GENERATED_AT, OLD_TOKEN, TOKEN};
-use hostplane_engine::object::{Fields, encode_data, random_uuid};
-use hostplane_engine::{Data, kinds};
-use serde_json::json;
+use hostplane_engine::{Data, Live, Patch, Step, kinds};
 
 use crate::names;
-use crate::pool::{Pool, secrets_of};
+use crate::pool::Pool;
 
-/// The request that the control plane has taken, and so its credentials carry.
-pub fn request(pool: &Pool) -> Option<String> {
-    let control_plane = pool
-        .plane
-        .get(&kinds::CONTROL_PLANE.named(pool.hosted_cluster.name()))?;
-    control_plane.annotation(ROTATE_JOIN).map(Into::into)
+/// Those of the pool's Secrets that hold a token from before the request.
+pub fn due_for_revocation(pool: &Pool, mut secrets: Vec<Live>) -> Vec<Live> {
+    secrets.retain(|secret| {
+        names::is_token(secret.name())
+            && secret.annotation(ROTATE_JOIN) != pool.revocation.as_deref()
+    });
+    secrets
 }
 
-/// Replaces each token from before the request, and keeps no old one.
-pub async fn revoke_tokens(pool: &Pool<'_>) -> anyhow::Result<()> {
-    let request = request(pool);
-    for secret in secrets_of(pool.plane, &pool.key) {
-        if names::is_token(secret.name()) && secret.annotation(ROTATE_JOIN) != request.as_deref() {
-            let entries = Data::from([
-                (TOKEN.into(), random_uuid()?.into()),
-                (OLD_TOKEN.into(), Vec::new()),
-            ]);
-            let metadata =
-                json!({ "annotations": { ROTATE_JOIN: request, GENERATED_AT: pool.now } });
-            let patch =
-                json!({ "metadata": metadata, "data": encode_data(kinds::SECRET, &entries) });
-            pool.plane.patch(kinds::SECRET, &secret, patch).await?;
-            tracing::info!(secret = secret.name(), "revoked its tokens, on request");
-        }
-    }
-    Ok(())
+/// Replaces the token, and keeps no old one.
+pub fn revoke(pool: &Pool, secret: &Live, fresh_token: String) -> Step {
+    let entries = Data::from([
+        (TOKEN.into(), fresh_token.into()),
+        (OLD_TOKEN.into(), Vec::new()),
+    ]);
+    let fields = Patch::new()
+        .annotation(ROTATE_JOIN, pool.revocation.as_deref())
+        .annotation(GENERATED_AT, &*pool.now.to_string())
+        .data(kinds::SECRET, &entries);
+    Step::update(secret, fields)
 }

@@ -3,128 +3,131 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::node_pool::{USER_DATA, USER_DATA_ENTRY, user_data_copy};
 use hostplane_api::workers::{NODE_POOL, token};
-use hostplane_engine::kinds;
-use hostplane_engine::object::{Fields, controller_reference};
+use hostplane_engine::patch::without_empty_fields;
+use hostplane_engine::{Data, Desired, Live, Patch, Step, kinds};
 use hostplane_ignition::Proxy;
-use serde_json::{Value, json};
+use hostplane_ignition::config::{
+    Config, Header, Ignition, ProxySettings, References, Resource, Security,
+};
+use serde_json::Value;
 
-use super::{Endpoint, text_of};
-
+use super::{Endpoint, secret_fields, text_of};
 use crate::names;
-use crate::pool::{Pool, secrets_of};
-use hostplane_engine::patch::{self, without_empty_fields};
+use crate::pool::Pool;
 
 const HEADERS: &str = "/ignition/config/merge/0/httpHeaders";
+const AUTHORIZATION: &str = "Authorization";
 
-pub async fn write(
-    pool: &Pool<'_>,
-    endpoint: &Endpoint,
-    hash: &str,
-    token_secret: &Value,
-) -> anyhow::Result<()> {
-    let authority = format!(
-        "data:text/plain;base64,{}",
-        BASE64_STANDARD.encode(&endpoint.authority)
-    );
+pub fn user_data(pool: &Pool, endpoint: &Endpoint, hash: &str, token_secret: &Live) -> Step {
     let Proxy {
         http,
         https,
         exempt,
-    } = Proxy::of(pool.hosted_cluster);
-    let config = without_empty_fields(&json!({ "ignition": {
-        "version": "3.2.0",
-        "security": { "tls": { "certificateAuthorities": [{ "source": authority }] } },
-        "proxy": { "httpProxy": http, "httpsProxy": https, "noProxy": exempt },
-        "config": { "merge": [{
-            "source": format!("https://{}/ignition", endpoint.address),
-            "httpHeaders": [
-                { "name": "Authorization", "value": bearer(token_secret) },
-                { "name": "NodePool", "value": pool.key },
-                { "name": "TargetConfigVersionHash", "value": hash },
-            ],
-        }]},
-    }}));
+    } = Proxy::of(pool.hosted_cluster.json());
+    let headers = [
+        (AUTHORIZATION, bearer(token_secret).unwrap_or_default()),
+        ("NodePool", pool.key.clone()),
+        ("TargetConfigVersionHash", hash.into()),
+    ];
+    let server = Resource {
+        source: format!("https://{}/ignition", endpoint.address),
+        http_headers: headers
+            .map(|(name, value)| Header {
+                name: name.into(),
+                value,
+            })
+            .into(),
+        verification: None,
+    };
+    let ignition = Ignition {
+        security: Security::trusting(vec![Resource::inline("text/plain", &endpoint.authority)]),
+        proxy: Some(ProxySettings {
+            http_proxy: http.into(),
+            https_proxy: https.into(),
+            no_proxy: exempt,
+        }),
+        config: Some(References {
+            merge: vec![server],
+        }),
+        ..Ignition::default()
+    };
+    let config = without_empty_fields(
+        &Config {
+            ignition,
+            ..Config::default()
+        }
+        .to_json(),
+    );
+
     let name = names::user_data(pool.name(), hash);
-    let live = pool.plane.get(&kinds::SECRET.named(&name));
-    let mut wanted = json!({
-        "metadata": { "annotations": { NODE_POOL: pool.key } },
-        "immutable": false,
-        // The entry itself is base64, as OpenShift's machine API reads it.
-        "data": { "disableTemplating": BASE64_STANDARD.encode(BASE64_STANDARD.encode("true")) },
-    });
+    let live = pool.secret(&name);
+    // The entry itself is base64, as OpenShift's machine API reads it.
+    let mut data = Data::from([(
+        "disableTemplating".into(),
+        BASE64_STANDARD.encode("true").into(),
+    )]);
     if live
         .as_ref()
-        .map(|live| without_empty_fields(&config_in(live)))
-        .as_ref()
-        != Some(&config)
+        .is_none_or(|live| without_empty_fields(&config_in(live)) != config)
     {
-        wanted["data"][USER_DATA_ENTRY] = BASE64_STANDARD.encode(config.to_string()).into();
+        data.insert(USER_DATA_ENTRY.into(), config.to_string().into());
     }
-    patch::ensure(pool.plane, kinds::SECRET, &name, live.as_ref(), &wanted)
-        .await
-        .map(drop)
+    let fields = secret_fields(pool).data(kinds::SECRET, &data);
+    Step::new(
+        Desired::new(kinds::SECRET.named(name)).always(fields),
+        live.as_ref(),
+    )
 }
 
 /// Keeps each user data in step with its token, which ignition-server rotates. It needs nothing
 /// from the spec, so machines still boot while that is invalid or paused.
-pub async fn follow_tokens(pool: &Pool<'_>) -> anyhow::Result<()> {
-    let secrets = secrets_of(pool.plane, &pool.key);
-    for user_data in secrets
-        .iter()
-        .filter(|secret| names::is_user_data(secret.name()))
-    {
+pub fn follow_tokens(pool: &Pool, secrets: &[Live]) -> Vec<Step> {
+    let follow = |user_data: &Live| {
         let name = names::token(pool.name(), names::hash_of(user_data.name()));
-        let Some(bearer) = secrets
-            .iter()
-            .find(|secret| secret.name() == name)
-            .and_then(bearer)
-        else {
-            continue;
-        };
+        let bearer = bearer(secrets.iter().find(|secret| secret.name() == name)?)?;
+        // Another operator may have written the config, so all else in it stays as it is.
         let mut config = config_in(user_data);
-        let mut headers = config
-            .pointer_mut(HEADERS)
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten();
-        if let Some(header) =
-            headers.find(|header| header["name"] == "Authorization" && header["value"] != bearer)
-        {
-            header["value"] = bearer.into();
-            let wanted =
-                json!({ "data": { USER_DATA_ENTRY: BASE64_STANDARD.encode(config.to_string()) } });
-            patch::converge(pool.plane, kinds::SECRET, user_data, &wanted).await?;
-        }
-    }
-    Ok(())
+        let mut headers = config.pointer_mut(HEADERS)?.as_array_mut()?.iter_mut();
+        let header = headers.find(|header| {
+            let Header { name, value } = hostplane_api::views::read(header);
+            name == AUTHORIZATION && value != bearer
+        })?;
+        header["value"] = bearer.into();
+        Some(Step::update(user_data, entry(config.to_string().into())))
+    };
+    let all = secrets
+        .iter()
+        .filter(|secret| names::is_user_data(secret.name()));
+    all.filter_map(follow).collect()
 }
 
 /// Keeps the owner's copy of the user data `offered`. A Secret of that name that is not ours stays.
-pub async fn copy_for_owner(pool: &Pool<'_>, offered: Option<&str>) -> anyhow::Result<()> {
-    let original = offered
-        .filter(|_| !pool.has_machines())
-        .and_then(|name| pool.plane.get(&kinds::SECRET.named(name)));
+pub fn copy_for_owner(pool: &Pool, offered: Option<&str>) -> Option<Step> {
+    let original = pool.secret(offered.filter(|_| !pool.has_machines())?)?;
     let id = kinds::SECRET.named(user_data_copy(pool.name()));
-    let live = pool.home.get(&id);
+    let live = pool.home.get_typed::<()>(&id);
     let is_ours = live
         .as_ref()
         .is_none_or(|live| live.annotation(NODE_POOL) == Some(&pool.key));
-    if let Some(original) = original.filter(|_| is_ours) {
-        let annotations = json!({ NODE_POOL: pool.key, USER_DATA: original.name() });
-        let owners = [controller_reference(kinds::NODE_POOL, pool.object)];
-        let data = json!({ USER_DATA_ENTRY: original["data"][USER_DATA_ENTRY] });
-        let wanted = json!({ "metadata": { "annotations": annotations, "ownerReferences": owners }, "data": data });
-        patch::ensure(pool.home, id.kind, &id.name, live.as_ref(), &wanted).await?;
-    }
-    Ok(())
+    let fields = original
+        .entry(USER_DATA_ENTRY)
+        .map_or_else(|| Patch::new().without_entry(USER_DATA_ENTRY), entry)
+        .annotation(NODE_POOL, &*pool.key)
+        .annotation(USER_DATA, original.name())
+        .owners(&[pool.object.as_controller()]);
+    is_ours.then(|| Step::new(Desired::new(id).always(fields), live.as_ref()))
 }
 
-fn bearer(token_secret: &Value) -> Option<String> {
+fn entry(config: Vec<u8>) -> Patch {
+    Patch::new().data(kinds::SECRET, &[(USER_DATA_ENTRY.into(), config)].into())
+}
+
+fn bearer(token_secret: &Live) -> Option<String> {
     text_of(token_secret, token::TOKEN)
         .map(|token| format!("Bearer {}", BASE64_STANDARD.encode(token)))
 }
 
-fn config_in(user_data: &Value) -> Value {
+fn config_in(user_data: &Live) -> Value {
     text_of(user_data, USER_DATA_ENTRY)
         .and_then(|text| serde_json::from_str(&text).ok())
         .unwrap_or_default()

@@ -2,11 +2,9 @@ use std::collections::BTreeMap;
 
 use hostplane_api::providers::AGENT_NAMESPACE;
 use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::templates::conditions::Problem;
+use crate::templates::conditions::FailedCondition;
 use crate::templates::inputs::given;
 use crate::templates::{Inputs, Planned, Template};
 
@@ -46,14 +44,14 @@ enum Operator {
     DoesNotExist,
 }
 
-pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
+pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), FailedCondition> {
     let mut pool: Pool = inputs.pool_block("agent")?;
     let Cluster { agent_namespace } = inputs.cluster_block("agent")?;
-    let template = |pool: &Pool| Template::new(kinds::AGENT_MACHINE_TEMPLATE, json!(pool));
+    let template = |pool: &Pool| Template::new(kinds::AGENT_MACHINE_TEMPLATE, pool);
     // A new selector replaces every machine, so a pool that selects in all namespaces does so until its own changes.
     let is_unchanged = inputs
         .live_machine
-        .is_some_and(|live| template(&pool).is_like(&json!({"template": {"spec": live}})));
+        .is_some_and(|live| template(&pool).gives(live));
     if !is_unchanged {
         let labels = pool
             .agent_label_selector
@@ -70,7 +68,8 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::templates::fixture::Fixture;
+    use crate::templates::fixtures::Fixture;
+    use serde_json::json;
 
     #[test]
     fn a_template_selects_in_the_agents_namespace_unless_that_would_replace_machines() {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::PlatformKind;
+use hostplane_engine::Blocked;
 use hostplane_engine::conditions::Finding;
 
 use crate::templates::Planned;
@@ -21,13 +22,13 @@ pub(crate) const VALIDATION_FAILED: &str = "ValidationFailed";
 pub type Conditions = BTreeMap<&'static str, Finding>;
 
 /// Why there is no template, and the condition that says so.
-pub(crate) struct Problem {
+pub(crate) struct FailedCondition {
     pub condition: &'static str,
     pub reason: &'static str,
     pub message: String,
 }
 
-impl Problem {
+impl FailedCondition {
     pub fn with_image(error: FieldError) -> Self {
         Self {
             condition: VALID_IMAGE,
@@ -36,7 +37,7 @@ impl Problem {
     }
 }
 
-impl From<FieldError> for Problem {
+impl From<FieldError> for FailedCondition {
     fn from(error: FieldError) -> Self {
         Self {
             condition: VALID_CONFIG,
@@ -76,7 +77,7 @@ impl Planned {
 }
 
 /// The table behind ValidArchPlatform. The error is that condition's message.
-pub fn supports_arch(platform: PlatformKind, arch: &str) -> Result<(), String> {
+pub fn supports_arch(platform: PlatformKind, arch: &str) -> Result<(), Blocked> {
     let supported: &[&str] = match platform {
         PlatformKind::Aws | PlatformKind::Azure | PlatformKind::None => &["amd64", "arm64"],
         PlatformKind::Agent => &["amd64", "arm64", "ppc64le"],
@@ -87,10 +88,10 @@ pub fn supports_arch(platform: PlatformKind, arch: &str) -> Result<(), String> {
     if supported.contains(&arch) {
         return Ok(());
     }
-    Err(format!(
+    Err(Blocked::invalid(format!(
         "spec.arch: this platform has no {arch} machines, only {}",
         supported.join(", ")
-    ))
+    )))
 }
 
 #[cfg(test)]
@@ -103,6 +104,7 @@ mod tests {
         assert!(
             supports_arch(PlatformKind::PowerVs, "amd64")
                 .unwrap_err()
+                .message
                 .ends_with("only ppc64le")
         );
     }

@@ -1,16 +1,17 @@
 use hostplane_api::FieldError;
-use hostplane_engine::object::Fields;
+use hostplane_engine::Live;
 use semver::Version;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::templates::conditions::Problem;
+use crate::templates::conditions::FailedCondition;
+use crate::views::{HostedCluster, NodePool};
 
 pub struct Inputs<'a> {
-    pub pool: &'a Value,
+    pub pool: &'a Live<NodePool>,
     /// The HostedCluster, once it has `spec.infraID`.
-    pub cluster: &'a Value,
+    pub cluster: &'a Live<HostedCluster>,
     /// The control plane's namespace.
     pub namespace: &'a str,
     /// Of the pool's release.
@@ -26,25 +27,25 @@ pub struct Inputs<'a> {
     /// `spec.template.spec` of the template that the pool's machines have now. A new pool has none.
     pub live_machine: Option<&'a Value>,
     /// The DataVolumes in `namespace`. Only a KubeVirt pool that caches its image reads them.
-    pub data_volumes: &'a [&'a Value],
+    pub data_volumes: &'a [Live],
 }
 
 impl<'a> Inputs<'a> {
     pub(crate) fn pool_block<T: DeserializeOwned>(&self, name: &str) -> Result<T, FieldError> {
-        platform_block(self.pool, name, "")
+        platform_block(&self.pool.spec.platform, name, "")
     }
 
     pub(crate) fn cluster_block<T: DeserializeOwned>(&self, name: &str) -> Result<T, FieldError> {
-        platform_block(self.cluster, name, "the HostedCluster's ")
+        platform_block(&self.cluster.spec.platform, name, "the HostedCluster's ")
     }
 
     pub(crate) fn infra_id(&self) -> &'a str {
-        self.cluster["spec"]["infraID"].text()
+        &self.cluster.spec.infra_id
     }
 
     /// The pool's architecture, as a stream names it.
     pub(crate) fn stream_arch(&self) -> &'a str {
-        match self.pool["spec"]["arch"].text() {
+        match self.pool.spec.arch.as_str() {
             "" | "amd64" => "x86_64",
             "arm64" => "aarch64",
             same => same,
@@ -57,8 +58,8 @@ impl<'a> Inputs<'a> {
         field: &str,
         arch: &str,
         path: &[&str],
-    ) -> Result<T, Problem> {
-        let problem = |text: String| Problem::with_image(FieldError::new(field, text));
+    ) -> Result<T, FailedCondition> {
+        let problem = |text: String| FailedCondition::with_image(FieldError::new(field, text));
         let stream = self.stream.ok_or_else(|| {
             problem("is required, because a Kubernetes release has no boot images".into())
         })?;
@@ -80,11 +81,11 @@ impl<'a> Inputs<'a> {
 }
 
 fn platform_block<T: DeserializeOwned>(
-    object: &Value,
+    platform: &Value,
     name: &str,
     owner: &str,
 ) -> Result<T, FieldError> {
-    hostplane_api::parse(&object["spec"]["platform"], name).map_err(|error| FieldError {
+    hostplane_api::parse(platform, name).map_err(|error| FieldError {
         field: format!("{owner}spec.platform.{}", error.field),
         ..error
     })

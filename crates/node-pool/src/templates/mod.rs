@@ -1,14 +1,14 @@
 //! Cluster API machine templates for each platform.
 //!
 //! [`plan`] is a pure function of a NodePool and its HostedCluster. For the same input, a template
-//! means the same as the one that HyperShift writes, which [`Template::kept`] can tell.
+//! means the same as the one that HyperShift writes, which [`Template::is_like`] can tell.
 
 mod agent;
 mod aws;
 mod azure;
 pub mod conditions;
 #[cfg(test)]
-mod fixture;
+mod fixtures;
 mod inputs;
 mod kubevirt;
 mod openstack;
@@ -21,13 +21,13 @@ use std::collections::BTreeMap;
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::{Kind, Manifest, kinds};
+use hostplane_engine::{Blocked, Kind, Manifest, kinds};
 
-use crate::templates::conditions::Problem;
+use crate::templates::conditions::FailedCondition;
 pub use crate::templates::conditions::{Conditions, supports_arch};
 pub use crate::templates::inputs::Inputs;
 pub use crate::templates::kubevirt::{is_image_cache_of, live_migration};
-pub use crate::templates::template::Template;
+pub use crate::templates::template::{Template, machine_of};
 
 pub const TEMPLATE_KINDS: [&Kind; 6] = [
     kinds::AGENT_MACHINE_TEMPLATE,
@@ -56,39 +56,25 @@ pub struct Planned {
     pub conditions: Conditions,
 }
 
-/// No template can be made. One of the conditions is False, with the same message.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Refusal {
-    pub message: String,
-    pub conditions: Conditions,
-}
-
-pub fn plan(inputs: &Inputs) -> Result<Planned, Refusal> {
+/// If no template can be made, only the conditions of what was planned count. One of them says why.
+pub fn plan(inputs: &Inputs) -> (Planned, Result<(), Blocked>) {
     let mut planned = Planned::default();
     planned
         .conditions
         .insert(conditions::VALID_CONFIG, Finding::as_expected(""));
-    match plan_platform(inputs, &mut planned) {
-        Ok(()) => Ok(planned),
-        Err(Problem {
-            condition,
-            reason,
-            message,
-        }) => {
-            planned
-                .conditions
-                .insert(condition, Finding::new(false, reason, &message));
-            Err(Refusal {
-                message,
-                conditions: planned.conditions,
-            })
+    let outcome = plan_platform(inputs, &mut planned).map_err(|failed| {
+        let finding = Finding::new(false, failed.reason, &failed.message);
+        planned.conditions.insert(failed.condition, finding);
+        match failed.condition {
+            conditions::SECURITY_GROUP => Blocked::waiting("the default security group"),
+            _ => Blocked::invalid(failed.message),
         }
-    }
+    });
+    (planned, outcome)
 }
 
-fn plan_platform(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
-    let platform = &inputs.pool["spec"]["platform"];
+fn plan_platform(inputs: &Inputs, planned: &mut Planned) -> Result<(), FailedCondition> {
+    let platform = &inputs.pool.spec.platform;
     let (block, plan): (_, fn(&Inputs, &mut Planned) -> _) = match inputs.pool_block("type")? {
         PlatformKind::Agent => ("agent", agent::plan),
         PlatformKind::Aws => ("aws", aws::plan),
@@ -97,9 +83,7 @@ fn plan_platform(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> 
         PlatformKind::OpenStack => ("openstack", openstack::plan),
         PlatformKind::PowerVs => ("powervs", powervs::plan),
         PlatformKind::None => ("", |_, _| Ok(())),
-        PlatformKind::IbmCloud if platform["ibmcloud"]["providerType"] == "UPI" => {
-            ("ibmcloud", |_, _| Ok(()))
-        }
+        PlatformKind::IbmCloud if inputs.pool.platform().is_upi() => ("ibmcloud", |_, _| Ok(())),
         PlatformKind::IbmCloud => {
             return Err(FieldError::new(
                 "spec.platform.ibmcloud.providerType",
@@ -127,7 +111,7 @@ fn plan_platform(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> 
 mod tests {
     use serde_json::json;
 
-    use crate::templates::fixture::Fixture;
+    use crate::templates::fixtures::Fixture;
 
     #[test]
     fn only_none_and_upi_go_without_a_template() {

@@ -1,13 +1,12 @@
 use std::iter;
 
-use hostplane_engine::object::Fields;
 use hostplane_engine::{Manifest, kinds};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use crate::templates::conditions::Problem;
+use crate::templates::conditions::FailedCondition;
 use crate::templates::inputs::given;
+use crate::templates::template::ByName;
 use crate::templates::{Inputs, Planned, Template};
 
 #[derive(Deserialize)]
@@ -91,7 +90,7 @@ pub struct Download<'a> {
 }
 
 impl<'a> Download<'a> {
-    pub fn of(inputs: &Inputs<'a>, field: &str) -> Result<Self, Problem> {
+    pub fn of(inputs: &Inputs<'a>, field: &str) -> Result<Self, FailedCondition> {
         inputs.boot_image(
             field,
             "x86_64",
@@ -100,25 +99,100 @@ impl<'a> Download<'a> {
     }
 }
 
-pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
-    let pool: Pool = inputs.pool_block("openstack").map_err(|error| Problem {
-        condition: crate::templates::conditions::VALID_TEMPLATE,
-        reason: "InvalidOpenStackMachineTemplate",
-        message: error.to_string(),
-    })?;
+/// The spec of an OpenStackMachine.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Machine<'a> {
+    flavor: &'a str,
+    image: Image<'a>,
+    ports: Vec<MachinePort<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Image<'a> {
+    Filter(ByName<'a>),
+    ImageRef(ByName<'a>),
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct MachinePort<'a> {
+    description: Option<String>,
+    network: Option<&'a Network>,
+    allowed_address_pairs: &'a [AddressPair],
+    vnic_type: Option<&'a str>,
+    disable_port_security: Option<bool>,
+}
+
+/// The spec of an Image of the OpenStack Resource Controller.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Upload<'a> {
+    cloud_credentials_ref: Credentials<'a>,
+    resource: UploadResource<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Credentials<'a> {
+    secret_name: &'a str,
+    cloud_name: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct UploadResource<'a> {
+    name: String,
+    content: Content<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Content<'a> {
+    container_format: &'a str,
+    disk_format: &'a str,
+    download: Source<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Source<'a> {
+    url: &'a str,
+    decompress: &'a str,
+    hash: Hash<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Hash<'a> {
+    algorithm: &'a str,
+    value: &'a str,
+}
+
+pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), FailedCondition> {
+    let pool: Pool = inputs
+        .pool_block("openstack")
+        .map_err(|error| FailedCondition {
+            condition: crate::templates::conditions::VALID_TEMPLATE,
+            reason: "InvalidOpenStackMachineTemplate",
+            message: error.to_string(),
+        })?;
     let cluster: Cluster = inputs.cluster_block("openstack")?;
+    let uploaded;
     let image = if let Some(name) = given(&pool.image_name) {
         planned.found_image(name);
-        json!({"filter": {"name": name}})
+        Image::Filter(ByName { name })
     } else {
         let upload = upload(inputs, &cluster.identity_ref)?;
         planned.found_image(&upload.id.name);
-        json!({"imageRef": {"name": planned.image.insert(upload).id.name}})
+        uploaded = planned.image.insert(upload).id.name.clone();
+        Image::ImageRef(ByName { name: &uploaded })
     };
     let ports = match (&pool.additional_ports[..], &cluster.subnets[..]) {
         ([], _) => Vec::new(),
         // The provider puts an empty port on the cluster's own network.
-        (more, []) => iter::once(json!({}))
+        (more, []) => iter::once(MachinePort::default())
             .chain(more.iter().map(|more| port(more, inputs.pool.name())))
             .collect(),
         _ => {
@@ -129,53 +203,66 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
             Vec::new()
         }
     };
-    let machine = json!({"flavor": pool.flavor, "image": image, "ports": ports});
+    let machine = Machine {
+        flavor: &pool.flavor,
+        image,
+        ports,
+    };
     planned.template = Some(Template::new(kinds::OPENSTACK_MACHINE_TEMPLATE, machine));
     planned.failure_domain = given(&pool.availability_zone).map(String::from);
     Ok(())
 }
 
-fn port(port: &Port, pool: &str) -> Value {
+fn port<'a>(port: &'a Port, pool: &str) -> MachinePort<'a> {
     let description = format!("Additional port of node pool {pool}");
     let security = &port.port_security_policy;
-    json!({
-        "description": given(&port.description).unwrap_or(&description),
-        "network": port.network,
-        "allowedAddressPairs": port.allowed_address_pairs,
-        "vnicType": given(&port.vnic_type),
-        "disablePortSecurity": (*security != PortSecurity::Inherited).then_some(*security == PortSecurity::Disabled),
-    })
+    MachinePort {
+        description: Some(given(&port.description).map_or(description, String::from)),
+        network: port.network.as_ref(),
+        allowed_address_pairs: &port.allowed_address_pairs,
+        vnic_type: given(&port.vnic_type),
+        disable_port_security: (*security != PortSecurity::Inherited)
+            .then_some(*security == PortSecurity::Disabled),
+    }
 }
 
 /// The object that has the OpenStack Resource Controller put the release's image into Glance.
-fn upload(inputs: &Inputs, identity: &Identity) -> Result<Manifest, Problem> {
+fn upload(inputs: &Inputs, identity: &Identity) -> Result<Manifest, FailedCondition> {
     const FIELD: &str = "spec.platform.openstack.imageName";
     let release: &str =
         inputs.boot_image(FIELD, "x86_64", &["artifacts", "openstack", "release"])?;
     let Download { location, sha256 } = Download::of(inputs, FIELD)?;
     let name = format!("rhcos-{release}");
-    let spec = json!({
-        "cloudCredentialsRef": {"secretName": identity.name, "cloudName": identity.cloud_name},
-        "resource": {
-            "name": format!("{}-{name}", inputs.cluster.name()),
-            "content": {
-                "containerFormat": "bare",
-                "diskFormat": "qcow2",
-                "download": {"url": location, "decompress": "gz", "hash": {"algorithm": "sha256", "value": sha256}},
+    let download = Source {
+        url: location,
+        decompress: "gz",
+        hash: Hash {
+            algorithm: "sha256",
+            value: sha256,
+        },
+    };
+    let spec = Upload {
+        cloud_credentials_ref: Credentials {
+            secret_name: &identity.name,
+            cloud_name: &identity.cloud_name,
+        },
+        resource: UploadResource {
+            name: format!("{}-{name}", inputs.cluster.name()),
+            content: Content {
+                container_format: "bare",
+                disk_format: "qcow2",
+                download,
             },
         },
-    });
-    Ok(Manifest::new(
-        kinds::OPENSTACK_IMAGE,
-        &name,
-        json!({"spec": spec}),
-    ))
+    };
+    Ok(Manifest::with_spec(kinds::OPENSTACK_IMAGE, &name, &spec))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::templates::fixture::Fixture;
+
+    use crate::templates::fixtures::Fixture;
+    use serde_json::{Value, json};
 
     fn pool(more: Value) -> Fixture {
         let disk = json!({"location": "https://images.example/disk.gz", "sha256": "abc"});

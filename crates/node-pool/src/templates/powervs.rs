@@ -1,14 +1,13 @@
 use std::num::NonZeroU32;
 
-use hostplane_engine::object::Fields;
+use hostplane_api::quantity::Quantity;
 use hostplane_engine::{Manifest, kinds};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::templates::conditions::Problem;
+use crate::templates::conditions::FailedCondition;
 use crate::templates::inputs::given;
+use crate::templates::template::ByName;
 use crate::templates::{Inputs, Planned, Template};
-use hostplane_api::quantity::Quantity;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -71,7 +70,37 @@ struct Stored<'a> {
     object: &'a str,
 }
 
-pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
+/// The spec of an IBMPowerVSMachine.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Machine<'a> {
+    #[serde(rename = "serviceInstanceID")]
+    service_instance_id: &'a str,
+    network: Reference,
+    image: Option<Reference>,
+    image_ref: Option<ByName<'a>>,
+    system_type: &'a str,
+    processor_type: Processor,
+    processors: Quantity,
+    #[serde(rename = "memoryGiB")]
+    memory_gib: u32,
+}
+
+/// The spec of an IBMPowerVSImage.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Import<'a> {
+    cluster_name: &'a str,
+    #[serde(rename = "serviceInstanceID")]
+    service_instance_id: &'a str,
+    region: &'a str,
+    bucket: &'a str,
+    object: &'a str,
+    storage_type: &'a Tier,
+    delete_policy: &'a DeletePolicy,
+}
+
+pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), FailedCondition> {
     let pool: Pool = inputs.pool_block("powervs")?;
     let cluster: Cluster = inputs.cluster_block("powervs")?;
     if pool.image.is_none() {
@@ -85,16 +114,18 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
             planned.ignore("spec.platform.powervs.imageDeletePolicy", because);
         }
     }
-    let machine = json!({
-        "serviceInstanceID": cluster.service_instance_id,
-        "network": cluster.subnet,
-        "image": pool.image,
-        "imageRef": planned.image.as_ref().map(|image| json!({"name": image.id.name})),
-        "systemType": given(&pool.system_type).unwrap_or("s922"),
-        "processorType": pool.processor_type,
-        "processors": pool.processors.unwrap_or_else(|| Quantity::of("0.5")),
-        "memoryGiB": pool.memory_gib.map_or(32, NonZeroU32::get),
-    });
+    let machine = Machine {
+        service_instance_id: &cluster.service_instance_id,
+        network: cluster.subnet,
+        image: pool.image,
+        image_ref: planned.image.as_ref().map(|image| ByName {
+            name: &image.id.name,
+        }),
+        system_type: given(&pool.system_type).unwrap_or("s922"),
+        processor_type: pool.processor_type,
+        processors: pool.processors.unwrap_or_else(|| Quantity::of("0.5")),
+        memory_gib: pool.memory_gib.map_or(32, NonZeroU32::get),
+    };
     planned.template = Some(Template::new(kinds::POWERVS_MACHINE_TEMPLATE, machine));
     Ok(())
 }
@@ -105,7 +136,7 @@ fn import(
     pool: &Pool,
     cluster: &Cluster,
     planned: &mut Planned,
-) -> Result<Manifest, Problem> {
+) -> Result<Manifest, FailedCondition> {
     let region = storage_region(&cluster.region);
     let stored: Stored = inputs.boot_image(
         "spec.platform.powervs.image",
@@ -115,19 +146,17 @@ fn import(
     // PowerVS allows no dot in an image's name.
     let name = stored.release.replace('.', "-");
     planned.found_image(&name);
-    let body = json!({
-        "metadata": {"annotations": {"cluster.x-k8s.io/cluster-name": inputs.infra_id()}},
-        "spec": {
-            "clusterName": inputs.cluster.name(),
-            "serviceInstanceID": cluster.service_instance_id,
-            "region": region,
-            "bucket": stored.bucket,
-            "object": stored.object,
-            "storageType": pool.storage_type,
-            "deletePolicy": pool.image_delete_policy,
-        },
-    });
-    Ok(Manifest::new(kinds::POWERVS_IMAGE, &name, body))
+    let spec = Import {
+        cluster_name: inputs.cluster.name(),
+        service_instance_id: &cluster.service_instance_id,
+        region,
+        bucket: stored.bucket,
+        object: stored.object,
+        storage_type: &pool.storage_type,
+        delete_policy: &pool.image_delete_policy,
+    };
+    Ok(Manifest::with_spec(kinds::POWERVS_IMAGE, &name, &spec)
+        .annotation("cluster.x-k8s.io/cluster-name", inputs.infra_id()))
 }
 
 /// The Cloud Object Storage region next to a PowerVS region.
@@ -146,10 +175,10 @@ fn storage_region(region: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::Value;
+    use hostplane_engine::object::Fields;
+    use serde_json::{Value, json};
 
-    use super::*;
-    use crate::templates::fixture::Fixture;
+    use crate::templates::fixtures::Fixture;
 
     fn pool(fields: Value) -> Fixture {
         let stored = json!({"release": "9.6.1", "bucket": "b", "object": "o.ova.gz"});

@@ -1,9 +1,9 @@
 //! A template, and what it means apart from how it is written.
 
-use hostplane_engine::{Kind, kinds};
-use serde_json::{Value, json};
-
-use hostplane_api::quantity;
+use hostplane_api::{quantity, views};
+use hostplane_engine::{Kind, kinds, to_json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 #[derive(Debug)]
 pub struct Template {
@@ -12,27 +12,68 @@ pub struct Template {
     pub spec: Value,
 }
 
+/// The `spec` of any provider's template.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    template: WithMachine,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WithMachine {
+    spec: Value,
+}
+
+/// The machine that a template's `spec` describes.
+pub fn machine_of(spec: &Value) -> Value {
+    views::read::<Spec>(spec).template.spec
+}
+
+/// How one object of a provider names another.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ByName<'a> {
+    pub name: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ById<'a> {
+    pub id: &'a str,
+}
+
 impl Template {
-    pub(crate) fn new(kind: &'static Kind, machine: Value) -> Self {
+    /// Whatever is `None` or an empty list in `machine` is left out.
+    pub(crate) fn new(kind: &'static Kind, machine: impl Serialize) -> Self {
+        let template = WithMachine {
+            spec: tidy(to_json(&machine)),
+        };
         Self {
             kind,
-            spec: json!({"template": {"spec": tidy(machine)}}),
+            spec: to_json(&Spec { template }),
         }
     }
 
     /// What the template's name is a hash of. It changes when machines have to be replaced.
     pub fn hashed(&self) -> Vec<u8> {
-        self.meaning(&self.spec).to_string().into_bytes()
+        self.meaning(machine_of(&self.spec))
+            .to_string()
+            .into_bytes()
     }
 
     /// Whether a live template's `spec` gives the same machines. Providers hold it immutable, so
     /// newer AWS tags go only on the machines.
     pub fn is_like(&self, live: &Value) -> bool {
-        self.meaning(live) == self.meaning(&self.spec)
+        self.gives(&machine_of(live))
     }
 
-    fn meaning(&self, spec: &Value) -> Value {
-        let mut machine = spec["template"]["spec"].clone();
+    /// The same, for a live template's machine.
+    pub(crate) fn gives(&self, machine: &Value) -> bool {
+        self.meaning(machine.clone()) == self.meaning(machine_of(&self.spec))
+    }
+
+    fn meaning(&self, mut machine: Value) -> Value {
         let unsaid = match self.kind {
             kinds::AWS_MACHINE_TEMPLATE => vec![("/additionalTags", None)],
             kinds::AZURE_MACHINE_TEMPLATE => crate::templates::azure::unsaid(),
@@ -86,7 +127,9 @@ fn normalize(value: &mut Value) {
                 {
                     *field = amount.into();
                 }
-                !(is_absent(field) || *field == json!({}) && MAY_BE_EMPTY.contains(&key.as_str()))
+                !(is_absent(field)
+                    || field.as_object().is_some_and(Map::is_empty)
+                        && MAY_BE_EMPTY.contains(&key.as_str()))
             });
             fields.sort_keys();
         }
@@ -114,6 +157,7 @@ fn is_absent(value: &Value) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use serde_json::json;
 
     #[test]
     fn spelling_is_no_difference_but_an_empty_choice_is() {

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use hostplane_api::FieldError;
-use hostplane_engine::object::Fields;
+use hostplane_api::views;
+use hostplane_engine::Blocked;
 use hostplane_runtime::yaml;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::profile::Profile;
+use crate::views::Header;
 
 /// With its YAML.
 pub enum Manifest {
@@ -16,18 +18,22 @@ pub enum Manifest {
     Profile(String),
 }
 
-pub fn read(entry: &str, budget: &mut yaml::Budget) -> Result<Vec<Manifest>, String> {
-    let documents = yaml::documents_within(entry, budget).map_err(|error| error.to_string())?;
+pub fn read(entry: &str, budget: &mut yaml::Budget) -> Result<Vec<Manifest>, Blocked> {
+    let documents = yaml::documents_within(entry, budget).map_err(Blocked::invalid)?;
     if documents.is_empty() {
-        return Err("its entry tuning is empty".into());
+        return Err(Blocked::invalid("its entry tuning is empty"));
     }
     documents.iter().map(read_one).collect()
 }
 
-fn read_one(document: &Value) -> Result<Manifest, String> {
-    let kind = document["kind"].text();
-    let text = yaml::to_string(document).map_err(|error| error.to_string())?;
-    let checked = match (document["apiVersion"].text(), kind) {
+fn read_one(document: &Value) -> Result<Manifest, Blocked> {
+    let Header {
+        api_version,
+        kind,
+        metadata,
+    } = views::read(document);
+    let text = yaml::to_string(document).map_err(Blocked::invalid)?;
+    let checked = match (&*api_version, &*kind) {
         ("tuned.openshift.io/v1", "Tuned") => {
             hostplane_api::parse::<Tuned>(document, "spec").map(|_| Manifest::Tuned(text))
         }
@@ -37,12 +43,14 @@ fn read_one(document: &Value) -> Result<Manifest, String> {
                 .map(|()| Manifest::Profile(text))
         }
         (version, _) => {
-            return Err(format!(
+            return Err(Blocked::invalid(format!(
                 "kind {kind:?} of {version:?} is neither a Tuned of tuned.openshift.io/v1 nor a PerformanceProfile of performance.openshift.io/v2"
-            ));
+            )));
         }
     };
-    checked.map_err(|error: FieldError| format!("{kind} {}: {error}", document.name()))
+    checked.map_err(|error: FieldError| {
+        Blocked::invalid(error).about(format!("{kind} {}", metadata.name))
+    })
 }
 
 #[derive(Deserialize)]
@@ -83,7 +91,7 @@ metadata: {name: one}
 spec: {profile: [{name: p, data: \"[main]\\n\"}], recommend: [{profile: p, priority: 20}]}
 ";
 
-    fn read(entry: &str) -> Result<Vec<Manifest>, String> {
+    fn read(entry: &str) -> Result<Vec<Manifest>, Blocked> {
         super::read(entry, &mut yaml::Budget::default())
     }
 
@@ -106,7 +114,7 @@ spec: {profile: [{name: p, data: \"[main]\\n\"}], recommend: [{profile: p, prior
             ("[1]".into(), "is neither"),
             ("# Nothing.".into(), "is empty"),
         ] {
-            let problem = read(&text).err().unwrap();
+            let problem = read(&text).err().unwrap().message;
             assert!(problem.contains(message), "{problem}");
         }
     }

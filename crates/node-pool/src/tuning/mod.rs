@@ -7,19 +7,19 @@ mod profile;
 
 use std::collections::BTreeMap;
 
+use hostplane_api::views::{self, Labels};
 use hostplane_api::workers::NODE_POOL;
 use hostplane_api::{AS_EXPECTED, ConditionStatus, hypershift};
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
-use hostplane_engine::patch;
+use hostplane_engine::{Blocked, Desired, Live, Patch, Step, kinds};
 use hostplane_runtime::yaml;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use self::manifests::Manifest;
-use crate::pool::{self, Pool, Profile};
-use crate::report::Report;
+use crate::pool::{Pool, Profile};
+use crate::report::PoolReport;
+use crate::views::ConfigMap;
 use crate::{config, names};
 
 const ENTRY: &str = "tuning";
@@ -38,22 +38,45 @@ const MAX_NAME: usize = 63;
 /// A pool's ConfigMaps in the control plane's namespace, as they are and as they should be.
 #[derive(Default)]
 pub struct Tuning {
-    live: Vec<Value>,
+    live: Vec<Live>,
     wanted: BTreeMap<String, Wanted>,
 }
 
 struct Wanted {
     labels: Vec<&'static str>,
-    data: Value,
+    data: Labels,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Mutability {
+    immutable: bool,
+}
+
+/// The Node Tuning Operator's answer, which no API server has validated.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ProfileStatus {
+    conditions: Vec<ProfileCondition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ProfileCondition {
+    #[serde(rename = "type")]
+    name: String,
+    status: Value,
+    reason: String,
+    message: String,
 }
 
 impl Tuning {
     /// Plans the copies of those ConfigMaps of `spec.config` that configure the kubelet or the runtime.
-    pub fn mirroring(pool: &Pool) -> Result<Self, String> {
+    pub fn mirroring(pool: &Pool) -> Result<Self, Blocked> {
         if pool.profile == Profile::Kubernetes || !pool.has_node_tuning() {
             return Ok(Self::default());
         }
-        let mut live = pool.plane.list(kinds::CONFIG_MAP);
+        let mut live = pool.plane.list_typed::<()>(kinds::CONFIG_MAP);
         live.retain(|found| found.label(NODE_POOL) == Some(pool.name()));
         // The Node Tuning Operator gives its own Tuned, from a PerformanceProfile, the same labels as ours.
         live.retain(|found| !has(found, TUNED) || found.name() == tuned_name(pool));
@@ -68,16 +91,14 @@ impl Tuning {
             wanted: BTreeMap::new(),
         };
 
-        for source in pool
-            .spec
-            .config
-            .iter()
-            .filter_map(|reference| pool.home.get(&kinds::CONFIG_MAP.named(&reference.name)))
-        {
+        for source in pool.spec.config.iter().filter_map(|reference| {
+            pool.home
+                .get_typed::<()>(&kinds::CONFIG_MAP.named(&reference.name))
+        }) {
             let mut labels = Vec::new();
             // Gathering the config reports what is missing or unreadable.
             for document in config::read(&source).unwrap_or_default() {
-                match document.value["kind"].text() {
+                match document.kind.as_str() {
                     "KubeletConfig" => {
                         labels.push(KUBELET);
                         kubelet_sources.push(source.name().into());
@@ -92,28 +113,27 @@ impl Tuning {
                     pool,
                     names::join(source.name(), pool.name(), MAX_NAME),
                     labels,
-                    source["data"].clone(),
+                    source.view::<ConfigMap>().data,
                 )?;
             }
         }
         if kubelet_sources.len() > 1 {
-            return Err(format!(
+            return Err(Blocked::invalid(format!(
                 "a pool can have one KubeletConfig, but has those of ConfigMaps {}",
                 kubelet_sources.join(", ")
-            ));
+            )));
         }
         Ok(tuning)
     }
 
     /// Plans what `spec.tuningConfig` asks for as well.
-    pub fn with_tuning_config(mut self, pool: &Pool) -> Result<Self, String> {
+    pub fn with_tuning_config(mut self, pool: &Pool) -> Result<Self, Blocked> {
         if pool.spec.tuning_config.is_empty() {
             return Ok(self);
         } else if pool.profile == Profile::Kubernetes {
-            return Err(
-                "spec.tuningConfig: tuning needs OpenShift; use a MachineConfig in spec.config"
-                    .into(),
-            );
+            return Err(Blocked::invalid(
+                "spec.tuningConfig: tuning needs OpenShift; use a MachineConfig in spec.config",
+            ));
         }
         if !pool.has_node_tuning() {
             return Ok(self);
@@ -126,9 +146,9 @@ impl Tuning {
             .iter()
             .map(|reference| reference.name.as_str())
         {
-            let entry = pool::entry(pool.home, kinds::CONFIG_MAP, name, ENTRY)?;
+            let entry = pool.home_entry(&kinds::CONFIG_MAP.named(name), ENTRY)?;
             let read = manifests::read(&String::from_utf8_lossy(&entry), &mut budget);
-            for manifest in read.map_err(|problem| format!("ConfigMap {name}: {problem}"))? {
+            for manifest in read.map_err(|fault| fault.about(kinds::CONFIG_MAP.named(name)))? {
                 match manifest {
                     Manifest::Tuned(text) => tuneds.push(text),
                     Manifest::Profile(text) => profiles.push((name, text)),
@@ -141,7 +161,7 @@ impl Tuning {
                 pool,
                 tuned_name(pool),
                 vec![TUNED],
-                json!({ ENTRY: tuneds.join("\n---\n") }),
+                [(ENTRY.into(), tuneds.join("\n---\n"))].into(),
             )?;
         }
         match &profiles[..] {
@@ -150,12 +170,12 @@ impl Tuning {
                 pool,
                 names::join(name, pool.name(), MAX_NAME),
                 vec![PROFILE],
-                json!({ ENTRY: text }),
+                [(ENTRY.into(), text.clone())].into(),
             )?,
             [(one, _), (other, _), ..] => {
-                return Err(format!(
+                return Err(Blocked::invalid(format!(
                     "a pool can have one PerformanceProfile, but has those of ConfigMaps {one} and {other}"
-                ));
+                )));
             }
         }
         Ok(self)
@@ -167,9 +187,9 @@ impl Tuning {
         pool: &Pool,
         name: String,
         labels: Vec<&'static str>,
-        data: Value,
-    ) -> Result<(), String> {
-        let is_foreign = pool.plane.get(&kinds::CONFIG_MAP.named(&name)).is_some()
+        data: Labels,
+    ) -> Result<(), Blocked> {
+        let is_foreign = pool.plane.has(&kinds::CONFIG_MAP.named(&name))
             && !self.own().any(|own| own.name() == name);
         if is_foreign
             || self
@@ -177,16 +197,16 @@ impl Tuning {
                 .get(&name)
                 .is_some_and(|other| other.data != data)
         {
-            let namespace = pool.plane.name;
-            return Err(format!(
+            let namespace = pool.plane_name;
+            return Err(Blocked::invalid(format!(
                 "the name {name} is taken in namespace {namespace}: rename the ConfigMap that it is made from"
-            ));
+            )));
         }
         self.wanted.insert(name, Wanted { labels, data });
         Ok(())
     }
 
-    fn own(&self) -> impl Iterator<Item = &Value> {
+    fn own(&self) -> impl Iterator<Item = &Live> {
         self.live.iter().filter(|found| {
             [TUNED, PROFILE, MIRRORED]
                 .iter()
@@ -195,31 +215,30 @@ impl Tuning {
     }
 
     /// Deletes first, so that the Node Tuning Operator never sees two profiles.
-    pub async fn apply(&self, pool: &Pool<'_>) -> anyhow::Result<()> {
-        let Pool { plane, key, .. } = pool;
-        let is_kept =
-            |own: &&Value| self.wanted.contains_key(own.name()) && own["immutable"] != true;
+    pub fn steps(&self, pool: &Pool) -> Vec<Step> {
+        let is_kept = |own: &&Live| {
+            self.wanted.contains_key(own.name()) && !own.view::<Mutability>().immutable
+        };
         let (kept, stale): (Vec<_>, Vec<_>) = self.own().partition(is_kept);
-        for own in stale {
-            patch::delete(*plane, kinds::CONFIG_MAP, own).await?;
-        }
+        let mut steps = Vec::from_iter(stale.into_iter().map(Step::delete));
         for (name, Wanted { labels, data }) in &self.wanted {
             let live = kept.iter().copied().find(|own| own.name() == name);
-            let ours = [TUNED, PROFILE, MIRRORED, KUBELET, RUNTIME]
-                .map(|label| (label, labels.contains(&label).then_some("true")));
-            let labels = Value::from_iter(ours.into_iter().chain([(NODE_POOL, Some(pool.name()))]));
-            let entries = data.as_object().cloned().unwrap_or_default();
-            let wanted = json!({
-                "metadata": { "labels": labels, "annotations": { NODE_POOL: key } },
-                "data": patch::exactly(entries, &live.unwrap_or(&Value::Null)["data"], |_| true),
-            });
-            patch::ensure(*plane, kinds::CONFIG_MAP, name, live, &wanted).await?;
+            let mut fields = Patch::new()
+                .label(NODE_POOL, pool.name())
+                .annotation(NODE_POOL, &*pool.key);
+            for label in [TUNED, PROFILE, MIRRORED, KUBELET, RUNTIME] {
+                fields = fields.label(label, labels.contains(&label).then_some("true"));
+            }
+            let desired = Desired::new(kinds::CONFIG_MAP.named(name))
+                .always(fields)
+                .exactly("data", data);
+            steps.push(Step::new(desired, live));
         }
-        Ok(())
+        steps
     }
 
     /// Copies the conditions of the pool's PerformanceProfile. Those that it does not report go.
-    pub fn report(&self, report: &mut Report) {
+    pub fn report(&self, report: &mut PoolReport) {
         let has_profile = self
             .wanted
             .values()
@@ -229,16 +248,16 @@ impl Tuning {
             .live
             .iter()
             .filter(|found| has_profile && has(found, PROFILE_STATUS));
-        let newest = statuses.max_by_key(|found| found["metadata"]["creationTimestamp"].text());
+        let newest = statuses.max_by_key(|found| found.created_at());
         let status =
-            newest.and_then(|found| yaml::documents(found["data"]["status"].text()).ok()?.pop());
-        let status = json!({ "status": status });
+            newest.and_then(|found| yaml::documents(&found.entry_text("status")?).ok()?.pop());
+        let ProfileStatus { conditions } = views::read(&status.unwrap_or_default());
         for name in PROFILE_CONDITIONS {
-            let ours = format!("performance.operator.openshift.io/{name}");
-            match status.condition(name).and_then(finding) {
-                Some(finding) => report.set(&ours, finding),
-                None => report.remove(&ours),
-            }
+            let theirs = conditions.iter().find(|condition| condition.name == name);
+            report.set_or_remove(
+                format!("performance.operator.openshift.io/{name}"),
+                theirs.and_then(finding),
+            );
         }
     }
 }
@@ -247,19 +266,15 @@ fn tuned_name(pool: &Pool) -> String {
     format!("tuned-{}", pool.name())
 }
 
-fn finding(condition: &Value) -> Option<Finding> {
-    let reason = condition["reason"]
-        .as_str()
-        .filter(|reason| !reason.is_empty())
-        .unwrap_or(AS_EXPECTED);
-    let status = ConditionStatus::deserialize(&condition["status"]).ok()?;
+fn finding(condition: &ProfileCondition) -> Option<Finding> {
+    let reason = Some(&*condition.reason).filter(|reason| !reason.is_empty());
     Some(Finding {
-        status,
-        reason: reason.to_owned().into(),
-        message: condition["message"].text().into(),
+        status: ConditionStatus::deserialize(&condition.status).ok()?,
+        reason: reason.unwrap_or(AS_EXPECTED).to_owned().into(),
+        message: condition.message.clone(),
     })
 }
 
-fn has(config_map: &Value, label: &str) -> bool {
+fn has(config_map: &Live, label: &str) -> bool {
     config_map.label(label) == Some("true")
 }

@@ -53,10 +53,14 @@ struct Cpus {
 #[serde(try_from = "String")]
 struct CpuSet(BTreeSet<u16>);
 
-impl TryFrom<String> for CpuSet {
-    type Error = String;
+#[derive(Debug, thiserror::Error)]
+#[error("expected CPUs below {MAX_CPUS}, as in 0-3,8")]
+struct NotCpus;
 
-    fn try_from(text: String) -> Result<Self, String> {
+impl TryFrom<String> for CpuSet {
+    type Error = NotCpus;
+
+    fn try_from(text: String) -> Result<Self, NotCpus> {
         let number = |text: &str| text.trim().parse().ok().filter(|cpu| *cpu < MAX_CPUS);
         let range = |part: &str| {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
@@ -64,8 +68,7 @@ impl TryFrom<String> for CpuSet {
         };
         let ranges: Option<Vec<RangeInclusive<u16>>> =
             text.split_terminator(',').map(range).collect();
-        let mut ranges =
-            ranges.ok_or_else(|| format!("expected CPUs below {MAX_CPUS}, as in 0-3,8"))?;
+        let mut ranges = ranges.ok_or(NotCpus)?;
         // Each CPU is visited once, however often it is listed.
         ranges.sort_by_key(|range| *range.start());
         let mut cpus = BTreeSet::<u16>::new();

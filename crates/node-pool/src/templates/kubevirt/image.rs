@@ -1,12 +1,11 @@
 //! Where a virtual machine's root disk comes from.
 
 use hostplane_api::{FieldError, hypershift};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Manifest, hash, kinds};
-use serde_json::{Value, json};
+use hostplane_engine::{Live, Manifest, hash, kinds, to_json};
 
+use super::objects::{DataVolume, Metadata, Object, Source};
 use super::settings::{Cache, RootVolume};
-use crate::templates::conditions::Problem;
+use crate::templates::conditions::FailedCondition;
 use crate::templates::openstack::Download;
 use crate::templates::template::tidy;
 use crate::templates::{Inputs, Planned};
@@ -22,7 +21,7 @@ const IMAGE_FIELD: &str = "spec.platform.kubevirt.rootVolume.diskImage.container
 const CACHE_FIELD: &str = "spec.platform.kubevirt.rootVolume.cacheStrategy";
 
 /// Whether a DataVolume caches a boot image for this pool.
-pub fn is_image_cache_of(pool: &Value, volume: &Value) -> bool {
+pub fn is_image_cache_of<V>(pool: &Live<V>, volume: &Live) -> bool {
     volume.label(ROLE) == Some(CACHE_ROLE) && volume.label(POOL_UID) == Some(pool.uid())
 }
 
@@ -32,7 +31,7 @@ pub fn source(
     volume: &RootVolume,
     is_remote: bool,
     planned: &mut Planned,
-) -> Result<Value, Problem> {
+) -> Result<Source, FailedCondition> {
     let wants_cache = volume.cache_strategy.kind == Cache::Claim;
     if let Some(image) = &volume.disk_image.container_disk_image {
         planned.found_image(image);
@@ -54,21 +53,27 @@ pub fn source(
         return Err(FieldError::new(CACHE_FIELD, problem).into());
     }
     let cache = cache(inputs, volume, source, digest);
-    let source = json!({"pvc": {"namespace": inputs.namespace, "name": cache.id.name}});
+    let source = Source::Pvc {
+        namespace: inputs.namespace.into(),
+        name: cache.id.name.clone(),
+    };
     planned.image_cache = Some(cache.id.name.clone());
     planned.image = Some(cache);
     Ok(source)
 }
 
-fn from_registry(image: &str) -> Value {
-    json!({"registry": {"url": format!("docker://{image}"), "pullMethod": "node"}})
+fn from_registry(image: &str) -> Source {
+    Source::Registry {
+        url: format!("docker://{image}"),
+        pull_method: "node",
+    }
 }
 
 /// The source, and the digest of what it holds.
 fn from_release<'a>(
     inputs: &Inputs<'a>,
     planned: &mut Planned,
-) -> Result<(Value, &'a str), Problem> {
+) -> Result<(Source, &'a str), FailedCondition> {
     let arch = if inputs.stream_arch() == "s390x" {
         "s390x"
     } else {
@@ -90,15 +95,20 @@ fn from_release<'a>(
         {
             let Download { location, sha256 } = Download::of(inputs, IMAGE_FIELD)?;
             planned.found_image(location);
-            Ok((json!({"http": {"url": location}}), sha256))
+            Ok((
+                Source::Http {
+                    url: location.into(),
+                },
+                sha256,
+            ))
         }
         Err(problem) => Err(problem),
     }
 }
 
-fn cache(inputs: &Inputs, volume: &RootVolume, source: Value, digest: &str) -> Manifest {
+fn cache(inputs: &Inputs, volume: &RootVolume, source: Source, digest: &str) -> Manifest {
     // HyperShift draws the name at random. It is part of the template, so a live one is kept.
-    let recorded = inputs.pool["status"]["platform"]["kubeVirt"]["cacheName"].text();
+    let recorded = inputs.pool.status.platform.kube_virt.cache_name.as_str();
     let live = inputs
         .data_volumes
         .iter()
@@ -110,17 +120,28 @@ fn cache(inputs: &Inputs, volume: &RootVolume, source: Value, digest: &str) -> M
         "{CACHE_ROLE}-{}",
         hash::of_text([inputs.pool.uid(), digest].concat())
     );
-    let body = json!({
-        "metadata": {
-            "labels": {ROLE: CACHE_ROLE, POOL_UID: inputs.pool.uid(), IS_BOOT_VOLUME: "true"},
-            "annotations": {
-                IMAGE_HASH: digest,
-                // No pod ever mounts it, and it has to outlast its import.
-                "cdi.kubevirt.io/storage.bind.immediate.requested": "true",
-                "cdi.kubevirt.io/storage.deleteAfterCompletion": "false",
-            },
+    let annotations = [
+        (IMAGE_HASH, digest),
+        // No pod ever mounts it, and it has to outlast its import.
+        ("cdi.kubevirt.io/storage.bind.immediate.requested", "true"),
+        ("cdi.kubevirt.io/storage.deleteAfterCompletion", "false"),
+    ];
+    let body = to_json(&Object {
+        metadata: Metadata {
+            labels: [
+                (ROLE, CACHE_ROLE),
+                (POOL_UID, inputs.pool.uid()),
+                (IS_BOOT_VOLUME, "true"),
+            ]
+            .into(),
+            annotations: Some(annotations.into()),
+            ..Metadata::default()
         },
-        "spec": {"source": source, "storage": volume.persistent.storage(), "preallocation": true},
+        spec: DataVolume {
+            source,
+            storage: volume.persistent.storage(),
+            preallocation: Some(true),
+        },
     });
     Manifest::new(kinds::DATA_VOLUME, live.unwrap_or(&fresh), tidy(body))
 }

@@ -1,26 +1,24 @@
 use std::collections::BTreeSet;
 
 use hostplane_api::MAX_REASON;
+use hostplane_engine::Live;
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::object::Fields;
-use serde_json::Value;
 
 /// Sums up the KubevirtMachines of one pool. With no machines there is nothing to say.
-pub fn live_migration(machines: &[&Value]) -> Option<Finding> {
+pub fn live_migration(machines: &[&Live]) -> Option<Finding> {
     let mut reasons = BTreeSet::new();
     let mut lines = BTreeSet::new();
     for machine in machines {
         if let Some(stuck) = machine
             .condition("VMLiveMigratable")
-            .filter(|found| found["status"] == "False")
+            .filter(|found| found.is_false())
         {
-            let reason =
-                crate::templates::inputs::given(stuck["reason"].text()).unwrap_or("NotMigratable");
-            reasons.insert(reason);
+            let reason = crate::templates::inputs::given(&stuck.reason).unwrap_or("NotMigratable");
+            reasons.insert(reason.to_owned());
             lines.insert(format!(
                 "\nMachine {}: {reason}: {}",
                 machine.name(),
-                stuck["message"].text()
+                stuck.message
             ));
         }
     }
@@ -51,7 +49,10 @@ mod tests {
     fn the_summary_does_not_depend_on_the_order_of_machines() {
         let machine = |name, status, reason| {
             let condition = json!({"type": "VMLiveMigratable", "status": status, "reason": reason, "message": "why"});
-            json!({"metadata": {"name": name}, "status": {"conditions": [condition]}})
+            Live::new(
+                hostplane_engine::kinds::KUBEVIRT_MACHINE,
+                json!({"metadata": {"name": name}, "status": {"conditions": [condition]}}),
+            )
         };
         let (a, b, c) = (
             machine("a", "False", "Net"),

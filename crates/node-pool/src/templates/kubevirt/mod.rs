@@ -1,5 +1,7 @@
 mod image;
+mod instance;
 mod migration;
+mod objects;
 mod patch;
 mod settings;
 
@@ -7,14 +9,14 @@ use std::collections::BTreeSet;
 
 use hostplane_api::providers::KubeVirtCredentials;
 use hostplane_api::{FieldError, hypershift};
-use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
-use serde_json::{Value, json};
+use hostplane_engine::{Blocked, kinds, to_json};
+use serde_json::Value;
 
 pub use self::image::is_image_cache_of;
 pub use self::migration::live_migration;
-use self::settings::{Multiqueue, Pool, QosClass};
-use crate::templates::conditions::{Problem, VALID_TEMPLATE};
+use self::objects::{BootstrapCheck, DataVolume, Machine, Metadata, Object, VirtualMachine};
+use self::settings::Pool;
+use crate::templates::conditions::{FailedCondition, VALID_TEMPLATE};
 use crate::templates::template::tidy;
 use crate::templates::{Inputs, Planned, Template};
 
@@ -22,17 +24,17 @@ const JSON_PATCH: &str = hypershift!("kubevirt-vm-jsonpatch");
 const SPREADS_BY_TOPOLOGY: &str =
     hypershift!("nodepool-supports-kubevirt-topology-spread-constraints");
 const POOL_NAME: &str = hypershift!("nodepool-name");
-const HOST: &str = "kubernetes.io/hostname";
 const ROOT_DISK: &str = "rhcos";
 /// The scratch volumes of a virt-launcher pod, which would keep an autoscaler from evicting it.
 const SCRATCH_VOLUMES: &str = "private,public,sockets,virt-bin-share-dir,libvirt-runtime,ephemeral-disks,container-disks,hotplug-disks";
 
-pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
+pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), FailedCondition> {
     let pool: Pool = inputs.pool_block("kubevirt")?;
-    let credentials = KubeVirtCredentials::of(inputs.cluster).map_err(|error| FieldError {
-        field: format!("the HostedCluster's {}", error.field),
-        ..error
-    })?;
+    let credentials =
+        KubeVirtCredentials::of(inputs.cluster.json()).map_err(|error| FieldError {
+            field: format!("the HostedCluster's {}", error.field),
+            ..error
+        })?;
     pool.check()?;
     let has_own_rights = credentials.is_some();
     let source = image::source(inputs, &pool.root_volume, credentials.is_some(), planned)?;
@@ -41,54 +43,82 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
         inputs.is_new_or_upgrading || inputs.pool.annotation(SPREADS_BY_TOPOLOGY).is_some();
     planned.pool_annotation = spreads.then_some((SPREADS_BY_TOPOLOGY, "true"));
 
-    let labels = json!({POOL_NAME: inputs.pool.name(), hypershift!("infra-id"): inputs.infra_id()});
-    let mut machine = tidy(json!({
-        "metadata": {"labels": labels, "namespace": credentials.map(|remote| remote.infra_namespace)},
-        "spec": {
-            "runStrategy": "Always",
-            "dataVolumeTemplates": [{
-                "metadata": {"name": ROOT_DISK, "labels": {image::IS_BOOT_VOLUME: "true"}},
-                "spec": {"source": source, "storage": pool.root_volume.persistent.storage()},
-            }],
-            "template": {
-                "metadata": {
-                    "labels": labels,
-                    "annotations": {
-                        "kubevirt.io/allow-pod-bridge-network-live-migration": "",
-                        "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": SCRATCH_VOLUMES,
-                    },
-                },
-                "spec": instance(&pool, inputs.pool.name(), spreads),
-            },
+    let labels = [
+        (POOL_NAME, inputs.pool.name()),
+        (hypershift!("infra-id"), inputs.infra_id()),
+    ];
+    let annotations = [
+        ("kubevirt.io/allow-pod-bridge-network-live-migration", ""),
+        (
+            "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes",
+            SCRATCH_VOLUMES,
+        ),
+    ];
+    let root_disk = Object {
+        metadata: Metadata {
+            name: Some(ROOT_DISK),
+            labels: [(image::IS_BOOT_VOLUME, "true")].into(),
+            ..Metadata::default()
+        },
+        spec: DataVolume {
+            source,
+            storage: pool.root_volume.persistent.storage(),
+            preallocation: None,
+        },
+    };
+    let template = Object {
+        metadata: Metadata {
+            labels: labels.into(),
+            annotations: Some(annotations.into()),
+            ..Metadata::default()
+        },
+        spec: instance::plan(&pool, inputs.pool.name(), spreads),
+    };
+    let mut machine = tidy(to_json(&Object {
+        metadata: Metadata {
+            labels: labels.into(),
+            namespace: credentials.map(|remote| remote.infra_namespace),
+            ..Metadata::default()
+        },
+        spec: VirtualMachine {
+            run_strategy: "Always",
+            data_volume_templates: [root_disk],
+            template,
         },
     }));
-    for (owner, object) in [("HostedCluster", inputs.cluster), ("NodePool", inputs.pool)] {
-        let Some(text) = object.annotation(JSON_PATCH) else {
-            continue;
-        };
+
+    let patches = [
+        ("HostedCluster", inputs.cluster.annotation(JSON_PATCH)),
+        ("NodePool", inputs.pool.annotation(JSON_PATCH)),
+    ];
+    for (owner, text) in patches {
+        let Some(text) = text else { continue };
         let before = namespaces_in(&machine);
-        let patched = patch::apply(&mut machine, text)
-            .map_err(|problem| problem.to_string())
-            .and_then(|()| {
-                // The provider would reach into that namespace with its own rights.
-                match namespaces_in(&machine)
-                    .difference(&before)
-                    .find(|name| !has_own_rights && *name != inputs.namespace)
-                {
-                    Some(name) => Err(format!(
-                        "it names the namespace {name:?}, which is not the cluster's"
-                    )),
-                    None => Ok(()),
-                }
-            });
-        patched.map_err(|problem| Problem {
+        let patched = patch::apply(&mut machine, text).and_then(|()| {
+            // The provider would reach into that namespace with its own rights.
+            match namespaces_in(&machine)
+                .difference(&before)
+                .find(|name| !has_own_rights && *name != inputs.namespace)
+            {
+                Some(name) => Err(Blocked::invalid(format!(
+                    "it names the namespace {name:?}, which is not the cluster's"
+                ))),
+                None => Ok(()),
+            }
+        });
+        patched.map_err(|problem| FailedCondition {
             condition: VALID_TEMPLATE,
             reason: "InvalidKubevirtMachineTemplate",
             message: format!("annotation {JSON_PATCH} of the {owner}: {problem}"),
         })?;
     }
     // The provider's own check logs in by SSH, with a key that an Ignition node never gets.
-    let machine = json!({"virtualMachineTemplate": machine, "virtualMachineBootstrapCheck": {"checkStrategy": "none"}});
+    let machine = Machine {
+        virtual_machine_template: machine,
+        virtual_machine_bootstrap_check: BootstrapCheck {
+            check_strategy: "none",
+        },
+    };
     planned.template = Some(Template::new(kinds::KUBEVIRT_MACHINE_TEMPLATE, machine));
     Ok(())
 }
@@ -99,72 +129,17 @@ fn namespaces_in(value: &Value) -> BTreeSet<String> {
         .as_object()
         .into_iter()
         .flat_map(|fields| fields.values())
-        .chain(value.items());
+        .chain(value.as_array().into_iter().flatten());
     inner.flat_map(namespaces_in).chain(own).collect()
-}
-
-fn instance(pool: &Pool, name: &str, spreads: bool) -> Value {
-    let default = pool
-        .attach_default_network
-        .then(|| json!({"name": "default", "pod": {}}));
-    let additional = pool
-        .additional_networks
-        .iter()
-        .zip(1..)
-        .map(|(network, number)| {
-            let name = format!("iface{number}_{}", network.name.replace('/', "-"));
-            json!({"name": name, "multus": {"networkName": network.name}})
-        });
-    let networks = Vec::from_iter(default.into_iter().chain(additional));
-    let interfaces = networks
-        .iter()
-        .map(|network| json!({"name": network["name"], "bridge": {}}));
-    let devices = pool.devices().zip(1..).map(
-        |(device, number)| json!({"name": format!("hostdevice-{number}"), "deviceName": device}),
-    );
-
-    let (memory, cores) = (
-        &pool.compute.memory,
-        Some(pool.compute.cores).filter(|cores| *cores > 0),
-    );
-    let mut domain = if pool.compute.qos_class == QosClass::Guaranteed {
-        let amounts = json!({"memory": memory, "cpu": cores.map(|cores| cores.to_string())});
-        json!({"resources": {"requests": amounts, "limits": amounts}})
-    } else {
-        // Patches that were written for HyperShift count on `resources` being there.
-        json!({"memory": {"guest": memory}, "cpu": cores.map(|cores| json!({"cores": cores})), "resources": {}})
-    };
-    domain["devices"] = json!({
-        "disks": [{"name": ROOT_DISK, "disk": {"bus": "virtio"}}],
-        "interfaces": Value::from_iter(interfaces),
-        "networkInterfaceMultiqueue": (pool.network_interface_multiqueue == Multiqueue::Enable).then_some(true),
-        "hostDevices": Value::from_iter(devices),
-    });
-
-    let spread = json!({
-        "maxSkew": 1,
-        "topologyKey": HOST,
-        "whenUnsatisfiable": "ScheduleAnyway",
-        "labelSelector": {"matchLabels": {POOL_NAME: name}},
-    });
-    let peers =
-        json!({"matchExpressions": [{"key": POOL_NAME, "operator": "In", "values": [name]}]});
-    let apart =
-        json!({"weight": 100, "podAffinityTerm": {"topologyKey": HOST, "labelSelector": peers}});
-    json!({
-        "domain": domain,
-        "networks": networks,
-        "volumes": [{"name": ROOT_DISK, "dataVolume": {"name": ROOT_DISK}}],
-        "nodeSelector": (!pool.node_selector.is_empty()).then_some(&pool.node_selector),
-        "topologySpreadConstraints": spreads.then_some([spread]),
-        "affinity": (!spreads).then(|| json!({"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [apart]}})),
-    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::templates::fixture::Fixture;
+    use crate::templates::fixtures::Fixture;
+    use hostplane_engine::Live;
+    use hostplane_engine::object::Fields;
+    use serde_json::json;
 
     fn pool(fields: Value) -> Fixture {
         Fixture::of("KubeVirt", json!({}), fields).with_images(
@@ -216,7 +191,10 @@ mod tests {
     fn a_live_cache_of_the_same_image_keeps_its_name() {
         let mut pool = pool(json!({"rootVolume": {"cacheStrategy": {"type": "PVC"}}}));
         let mut cache = pool.plan().image.unwrap().body;
-        assert!(is_image_cache_of(&pool.pool, &cache));
+        assert!(is_image_cache_of(
+            &Live::<()>::new(kinds::NODE_POOL, pool.pool.clone()),
+            &Live::new(kinds::DATA_VOLUME, cache.clone())
+        ));
         let fresh = json!({"pvc": {"namespace": "clusters-demo", "name": cache.name()}});
         assert_eq!(source_of(&pool), fresh);
 

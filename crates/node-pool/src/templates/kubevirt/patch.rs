@@ -1,7 +1,8 @@
 //! A user's JSON patch (RFC 6902) of the virtual machine template.
 
+use hostplane_engine::Blocked;
 use json_patch::PatchOperation;
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 
 const MAX_OPERATIONS: usize = 256;
 const MAX_PATH_DEPTH: usize = 32;
@@ -10,28 +11,29 @@ const MAX_BYTES: usize = 256 * 1024;
 const MAX_DEPTH: usize = 64;
 
 /// As in HyperShift, and unlike the RFC, `add` makes the parents that its path lacks.
-pub fn apply(document: &mut Value, patch: &str) -> Result<(), String> {
+pub fn apply(document: &mut Value, patch: &str) -> Result<(), Blocked> {
     // Objects first: admission finds the paths by their keys, and serde would take a list too.
-    let operations: Vec<PatchOperation> =
-        serde_json::from_str::<Vec<serde_json::Map<String, Value>>>(patch)
-            .and_then(|objects| serde_json::from_value(objects.into()))
-            .map_err(|error| format!("not a JSON patch: {error}"))?;
+    let operations: Vec<PatchOperation> = serde_json::from_str::<Vec<Map<String, Value>>>(patch)
+        .and_then(|objects| serde_json::from_value(objects.into()))
+        .map_err(|error| Blocked::invalid(error).about("not a JSON patch"))?;
     if operations.len() > MAX_OPERATIONS {
-        return Err(format!(
+        return Err(Blocked::invalid(format!(
             "a patch can have at most {MAX_OPERATIONS} operations"
-        ));
+        )));
     }
     for (index, operation) in operations.into_iter().enumerate() {
         apply_one(document, operation)
-            .map_err(|problem| format!("operation {index}: {problem}"))?;
+            .map_err(|fault| fault.about(format!("operation {index}")))?;
     }
     Ok(())
 }
 
-fn apply_one(document: &mut Value, operation: PatchOperation) -> Result<(), String> {
+fn apply_one(document: &mut Value, operation: PatchOperation) -> Result<(), Blocked> {
     let path = operation.path().to_owned();
     if path.count() > MAX_PATH_DEPTH {
-        return Err(format!("a path can have at most {MAX_PATH_DEPTH} parts"));
+        return Err(Blocked::invalid(format!(
+            "a path can have at most {MAX_PATH_DEPTH} parts"
+        )));
     }
     if matches!(operation, PatchOperation::Add(_)) {
         add_parents(
@@ -39,12 +41,13 @@ fn apply_one(document: &mut Value, operation: PatchOperation) -> Result<(), Stri
             &Vec::from_iter(path.tokens().map(|token| token.decoded().into_owned())),
         );
     }
-    json_patch::patch(document, &[operation]).map_err(|error| format!("{path}: {}", error.kind))?;
+    json_patch::patch(document, &[operation])
+        .map_err(|error| Blocked::invalid(error.kind).about(&path))?;
     if depth(document) > MAX_DEPTH || document.to_string().len() > MAX_BYTES {
-        return Err(format!(
+        return Err(Blocked::invalid(format!(
             "the template grows past {} KiB or {MAX_DEPTH} levels",
             MAX_BYTES / 1024
-        ));
+        )));
     }
     Ok(())
 }
@@ -52,9 +55,9 @@ fn apply_one(document: &mut Value, operation: PatchOperation) -> Result<(), Stri
 fn add_parents(value: &mut Value, path: &[String]) {
     let [key, next, ..] = path else { return };
     let empty = if next == "-" || next.parse::<usize>().is_ok() {
-        json!([])
+        Value::Array(Vec::new())
     } else {
-        json!({})
+        Map::new().into()
     };
     let child = match (value, key.parse::<usize>()) {
         (Value::Object(fields), _) => Some(fields.entry(key).or_insert(empty)),
@@ -82,10 +85,13 @@ fn depth(value: &Value) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use serde_json::json;
 
     fn patched(patch: Value) -> Result<Value, String> {
         let mut document = json!({"a": {"text": "t"}});
-        apply(&mut document, &patch.to_string()).map(|()| document)
+        apply(&mut document, &patch.to_string())
+            .map(|()| document)
+            .map_err(|fault| fault.message)
     }
 
     #[test]

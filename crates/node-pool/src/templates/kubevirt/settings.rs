@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 
 use hostplane_api::FieldError;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-
 use hostplane_api::quantity::Quantity;
+use serde::{Deserialize, Serialize};
+
+use super::objects::{Amounts, Resources, Storage};
 
 const MAX_HOST_DEVICES: usize = 256;
 
@@ -93,18 +93,25 @@ pub struct Persistent {
 
 impl Persistent {
     /// A DataVolume's `spec.storage`.
-    pub fn storage(&self) -> Value {
-        json!({
-            "resources": {"requests": {"storage": self.size.as_ref().unwrap_or(&Quantity::of("32Gi"))}},
-            "storageClassName": self.storage_class,
-            "accessModes": self.access_modes,
-            "volumeMode": self.volume_mode,
-        })
+    pub fn storage(&self) -> Storage<'_> {
+        let storage = Some(self.size.clone().unwrap_or_else(|| Quantity::of("32Gi")));
+        Storage {
+            resources: Resources {
+                requests: Some(Amounts {
+                    storage,
+                    ..Amounts::default()
+                }),
+                limits: None,
+            },
+            storage_class_name: self.storage_class.as_deref(),
+            access_modes: self.access_modes.as_deref(),
+            volume_mode: self.volume_mode.as_ref(),
+        }
     }
 }
 
 #[derive(Deserialize, Serialize)]
-enum VolumeMode {
+pub enum VolumeMode {
     Filesystem,
     Block,
 }

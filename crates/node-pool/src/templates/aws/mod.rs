@@ -1,14 +1,17 @@
+mod settings;
+
 use std::collections::BTreeMap;
 
+use hostplane_api::views;
 use hostplane_api::{FieldError, hypershift};
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use crate::templates::conditions::{Problem, SECURITY_GROUP};
+use self::settings::{Cluster, ImageType, Market, Pool, Reference, Tenancy, Volume};
+use crate::templates::conditions::{FailedCondition, SECURITY_GROUP};
 use crate::templates::inputs::given;
+use crate::templates::template::ById;
 use crate::templates::{Inputs, Planned, Template};
 
 /// On the pool.
@@ -18,112 +21,62 @@ const HTTP_TOKENS: &str = hypershift!("ec2-instance-metadata-http-tokens");
 const PUBLIC_ADDRESSES: &str = hypershift!("aws-machine-public-ips");
 const ROOT_VOLUME_GIB: u32 = 16;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Pool {
-    instance_type: String,
-    subnet: Reference,
-    #[serde(default)]
-    ami: String,
-    image_type: Option<ImageType>,
-    #[serde(default)]
-    instance_profile: String,
-    #[serde(default)]
-    placement: Placement,
-    #[serde(default)]
-    resource_tags: Vec<Tag>,
-    root_volume: Option<Volume>,
-    #[serde(default)]
-    security_groups: Vec<Reference>,
-}
-
-#[derive(Deserialize)]
+/// The spec of an AWSMachine.
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Cluster {
-    region: String,
-    #[serde(default)]
-    resource_tags: Vec<Tag>,
+struct Machine<'a> {
+    instance_type: &'a str,
+    ami: ById<'a>,
+    iam_instance_profile: &'a str,
+    subnet: &'a Reference,
+    #[serde(rename = "publicIP")]
+    public_ip: Option<bool>,
+    additional_security_groups: &'a [Reference],
+    additional_tags: &'a BTreeMap<String, String>,
+    root_volume: RootVolume<'a>,
+    tenancy: Option<&'a Tenancy>,
+    market_type: Option<Market>,
+    capacity_reservation_id: Option<&'a str>,
+    capacity_reservation_preference: Option<&'a str>,
+    uncompressed_user_data: bool,
+    cloud_init: CloudInit,
+    instance_metadata_options: MetadataOptions,
 }
 
-#[derive(Deserialize)]
-enum ImageType {
-    Linux,
-    Windows,
-}
-
-#[derive(Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
-struct Reference {
-    id: Option<String>,
-    filters: Option<Vec<Filter>>,
-}
-
-#[derive(Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
-struct Filter {
-    name: String,
-    values: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Tag {
-    key: String,
-    value: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-struct Volume {
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct RootVolume<'a> {
     size: u32,
     #[serde(rename = "type")]
-    kind: String,
-    iops: u32,
+    kind: Option<&'a str>,
+    iops: Option<u32>,
     encrypted: Option<bool>,
-    encryption_key: String,
+    encryption_key: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct CloudInit {
+    insecure_skip_secrets_manager: bool,
+    secure_secrets_backend: &'static str,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct MetadataOptions {
+    http_endpoint: String,
+    http_put_response_hop_limit: Option<u64>,
+    http_tokens: Option<String>,
+    instance_metadata_tags: String,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Placement {
-    tenancy: Option<Tenancy>,
-    capacity_reservation: Option<Reservation>,
+#[serde(default, rename_all = "camelCase")]
+struct LiveMachine {
+    instance_metadata_options: MetadataOptions,
 }
 
-#[derive(PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Tenancy {
-    Default,
-    Dedicated,
-    Host,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Reservation {
-    id: Option<String>,
-    market_type: Option<Market>,
-    #[serde(default)]
-    preference: String,
-}
-
-#[derive(Clone, Copy, Deserialize, Serialize)]
-enum Market {
-    OnDemand,
-    #[serde(rename(deserialize = "CapacityBlocks"))]
-    CapacityBlock,
-}
-
-impl Placement {
-    fn market(&self) -> Option<Market> {
-        let reservation = self.capacity_reservation.as_ref()?;
-        let is_block = reservation.id.is_some() && self.tenancy != Some(Tenancy::Host);
-        reservation
-            .market_type
-            .or(is_block.then_some(Market::CapacityBlock))
-    }
-}
-
-pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
+pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), FailedCondition> {
     let mut pool: Pool = inputs.pool_block("aws")?;
     let cluster: Cluster = inputs.cluster_block("aws")?;
     let reservation = pool.placement.capacity_reservation.as_ref();
@@ -153,24 +106,28 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
             .map(|tag| (tag.key, tag.value)),
     );
     let default_profile = format!("{}-worker-profile", inputs.infra_id());
-    let machine = json!({
-        "instanceType": pool.instance_type,
-        "ami": {"id": ami},
-        "iamInstanceProfile": given(&pool.instance_profile).unwrap_or(&default_profile),
-        "subnet": pool.subnet,
-        "publicIP": (inputs.cluster.annotation(PUBLIC_ADDRESSES) == Some("true")).then_some(true),
-        "additionalSecurityGroups": pool.security_groups,
-        "additionalTags": tags,
-        "rootVolume": pool.root_volume.map_or(json!({"size": ROOT_VOLUME_GIB}), root_volume),
-        "tenancy": pool.placement.tenancy,
-        "marketType": pool.placement.market(),
-        "capacityReservationId": reservation.map(|reservation| &reservation.id),
-        "capacityReservationPreference": reservation.map(|reservation| given(&reservation.preference)),
+    let machine = Machine {
+        instance_type: &pool.instance_type,
+        ami: ById { id: &ami },
+        iam_instance_profile: given(&pool.instance_profile).unwrap_or(&default_profile),
+        subnet: &pool.subnet,
+        public_ip: (inputs.cluster.annotation(PUBLIC_ADDRESSES) == Some("true")).then_some(true),
+        additional_security_groups: &pool.security_groups,
+        additional_tags: &tags,
+        root_volume: root_volume(pool.root_volume.as_ref()),
+        tenancy: pool.placement.tenancy.as_ref(),
+        market_type: pool.placement.market(),
+        capacity_reservation_id: reservation.and_then(|reservation| reservation.id.as_deref()),
+        capacity_reservation_preference: reservation
+            .and_then(|reservation| given(&reservation.preference)),
         // Ignition reads the user data as it is: not gzipped, and not by way of a secrets store.
-        "uncompressedUserData": true,
-        "cloudInit": {"insecureSkipSecretsManager": true, "secureSecretsBackend": "secrets-manager"},
-        "instanceMetadataOptions": metadata_options(inputs)?,
-    });
+        uncompressed_user_data: true,
+        cloud_init: CloudInit {
+            insecure_skip_secrets_manager: true,
+            secure_secrets_backend: "secrets-manager",
+        },
+        instance_metadata_options: metadata_options(inputs)?,
+    };
     planned.template = Some(Template::new(kinds::AWS_MACHINE_TEMPLATE, machine));
     planned.machine_tags = Some(tags);
     Ok(())
@@ -178,17 +135,15 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
 
 /// A pod is one hop further from the metadata service than its node. OpenShift's own pods need it.
 /// In Kubernetes it would hand any pod the user data, so only a pool that has had it keeps it.
-fn metadata_options(inputs: &Inputs) -> Result<Value, FieldError> {
-    let (usual_hops, usual_tokens) = match (
-        inputs.stream,
-        inputs
-            .live_machine
-            .map(|live| &live["instanceMetadataOptions"]),
-    ) {
+fn metadata_options(inputs: &Inputs) -> Result<MetadataOptions, FieldError> {
+    let live = inputs
+        .live_machine
+        .map(|live| views::read::<LiveMachine>(live).instance_metadata_options);
+    let (usual_hops, usual_tokens) = match (inputs.stream, &live) {
         (Some(_), _) => (2, "optional"),
         (None, Some(live)) => (
-            live["httpPutResponseHopLimit"].as_u64().unwrap_or(2),
-            live["httpTokens"].as_str().unwrap_or("optional"),
+            live.http_put_response_hop_limit.unwrap_or(2),
+            live.http_tokens.as_deref().unwrap_or("optional"),
         ),
         (None, None) => (1, "required"),
     };
@@ -207,12 +162,12 @@ fn metadata_options(inputs: &Inputs) -> Result<Value, FieldError> {
         .pool
         .annotation(HTTP_TOKENS)
         .filter(|value| ["required", "optional"].contains(value));
-    Ok(json!({
-        "httpEndpoint": "enabled",
-        "httpPutResponseHopLimit": hops,
-        "httpTokens": tokens.unwrap_or(usual_tokens),
-        "instanceMetadataTags": "disabled",
-    }))
+    Ok(MetadataOptions {
+        http_endpoint: "enabled".into(),
+        http_put_response_hop_limit: Some(hops),
+        http_tokens: Some(tokens.unwrap_or(usual_tokens).into()),
+        instance_metadata_tags: "disabled".into(),
+    })
 }
 
 fn ami(
@@ -220,7 +175,7 @@ fn ami(
     pool: &Pool,
     region: &str,
     planned: &mut Planned,
-) -> Result<String, Problem> {
+) -> Result<String, FailedCondition> {
     if let Some(ami) = given(&pool.ami) {
         // Only AWS can tell whether it exists, so no condition says that it does.
         return Ok(ami.into());
@@ -243,13 +198,19 @@ fn ami(
 fn default_security_group(
     inputs: &Inputs,
     planned: &mut Planned,
-) -> Result<Option<Reference>, Problem> {
+) -> Result<Option<Reference>, FailedCondition> {
     if !inputs.awaits_security_group {
         return Ok(None);
     }
-    let id =
-        given(inputs.cluster["status"]["platform"]["aws"]["defaultWorkerSecurityGroupID"].text());
-    let id = id.ok_or_else(|| Problem {
+    let id = given(
+        &inputs
+            .cluster
+            .status
+            .platform
+            .aws
+            .default_worker_security_group_id,
+    );
+    let id = id.ok_or_else(|| FailedCondition {
         condition: SECURITY_GROUP,
         reason: "DefaultSGNotReady",
         message: "Waiting for the HostedCluster's status.platform.aws.defaultWorkerSecurityGroupID"
@@ -265,20 +226,32 @@ fn default_security_group(
     }))
 }
 
-fn root_volume(volume: Volume) -> Value {
-    json!({
-        "size": if volume.size == 0 { ROOT_VOLUME_GIB } else { volume.size },
-        "type": given(&volume.kind).unwrap_or("gp3"),
-        "iops": (volume.iops > 0).then_some(volume.iops),
-        "encrypted": volume.encrypted,
-        "encryptionKey": given(&volume.encryption_key),
-    })
+fn root_volume(volume: Option<&Volume>) -> RootVolume<'_> {
+    let Some(volume) = volume else {
+        return RootVolume {
+            size: ROOT_VOLUME_GIB,
+            ..RootVolume::default()
+        };
+    };
+    RootVolume {
+        size: if volume.size == 0 {
+            ROOT_VOLUME_GIB
+        } else {
+            volume.size
+        },
+        kind: given(&volume.kind).or(Some("gp3")),
+        iops: (volume.iops > 0).then_some(volume.iops),
+        encrypted: volume.encrypted,
+        encryption_key: given(&volume.encryption_key),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::templates::fixture::Fixture;
+    use crate::templates::fixtures::Fixture;
+    use hostplane_engine::object::Fields;
+    use serde_json::{Value, json};
 
     fn pool(more: Value) -> Fixture {
         Fixture::of("AWS", json!({"instanceType": "m5.large", "subnet": {"id": "subnet-1"}}), more)

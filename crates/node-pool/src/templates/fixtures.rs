@@ -1,9 +1,10 @@
 //! Inputs for the platforms' tests: pool `workers` of cluster `demo`, at OpenShift 4.21.
 
+use hostplane_engine::{Blocked, Live, kinds};
 use semver::Version;
 use serde_json::{Value, json};
 
-use crate::templates::{Inputs, Planned, Refusal, Template};
+use crate::templates::{Inputs, Planned, Template};
 
 pub struct Fixture {
     pub pool: Value,
@@ -56,10 +57,10 @@ impl Fixture {
         }
     }
 
-    fn try_plan(&self) -> Result<Planned, Refusal> {
+    fn try_plan(&self) -> (Planned, Result<(), Blocked>) {
         crate::templates::plan(&Inputs {
-            pool: &self.pool,
-            cluster: &self.cluster,
+            pool: &Live::new(kinds::NODE_POOL, self.pool.clone()),
+            cluster: &Live::new(kinds::HOSTED_CLUSTER, self.cluster.clone()),
             namespace: "clusters-demo",
             version: &self.version,
             cluster_version: Some(&self.version),
@@ -67,12 +68,14 @@ impl Fixture {
             awaits_security_group: self.awaits_security_group,
             is_new_or_upgrading: self.is_new_or_upgrading,
             live_machine: self.live_machine.as_ref(),
-            data_volumes: &[&self.data_volume],
+            data_volumes: &[Live::new(kinds::DATA_VOLUME, self.data_volume.clone())],
         })
     }
 
     pub fn plan(&self) -> Planned {
-        self.try_plan().unwrap()
+        let (planned, outcome) = self.try_plan();
+        outcome.unwrap();
+        planned
     }
 
     pub fn template(&self) -> Template {
@@ -85,8 +88,9 @@ impl Fixture {
 
     #[track_caller]
     pub fn refuses(&self, condition: &str, text: &str) {
-        let refusal = self.try_plan().err().expect("a refusal");
-        let finding = &refusal.conditions[condition];
+        let (planned, outcome) = self.try_plan();
+        let refusal = outcome.expect_err("a refusal");
+        let finding = &planned.conditions[condition];
         assert!(
             !finding.holds() && finding.message.contains(text),
             "{refusal:?}"

@@ -1,11 +1,16 @@
+mod settings;
+
 use hostplane_api::FieldError;
 use hostplane_engine::kinds;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use crate::templates::conditions::Problem;
+use self::settings::{
+    Account, Diagnostics, Generation, Image, ImageKind, Listing, Marketplace, Persistence, Pool,
+    Switch,
+};
+use crate::templates::conditions::FailedCondition;
 use crate::templates::inputs::given;
-use crate::templates::template::Unsaid;
+use crate::templates::template::{ById, Unsaid};
 use crate::templates::{Inputs, Planned, Template};
 
 /// Azure demands a public key. The private half of this one was thrown away; the keys that count
@@ -13,109 +18,70 @@ use crate::templates::{Inputs, Planned, Template};
 const PLACEHOLDER_KEY: &str = "c3NoLXJzYSBBQUFBQjNOemFDMXljMkVBQUFBREFRQUJBQUFCQVFDYVlwd3JxT3hDbVROdy9KWDh5ZjFoNW02cWNzRWtLOEl2a1ROQmVDSVVzSFo4T1ZWbEZwZGdrK21RYTk1dGlPSzZnS1NvOVlCTnlXaW5QQUZtc0RiUTQvMFdzQjdubTdsbDZsNE9tUUVWY3d2TzVLQWx4aHd5RHhjcUJaVWlYSzdyaFZRMVREaXgzeks5UGp6Uy9IOGpHNnNScWVySmxOL2pnbzNnYVZOb0trQXh6emJ6eUg2KzVkY3phcGduQklwemF4MzVUV0oxeG5mTURicDlTNjI0cFR6YTJLT2NlS2FjMlhsQU1YT0M3NjZNK3JjTzJ6NGphOXZjaGQ0d2pFRXRHS0w5czhSSmUrSUtmNUhNSmZ1RnBXRU1Da3hOcytQdGtjTzdKODhFTVgvMGVYL3MxRFZHVWhYZ2FYWHBwSWRFcExlbjFUUk9jdEtQK1FvbFZHL2Y=";
 const MARKETPLACE: &str = "spec.platform.azure.image.azureMarketplace";
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Pool {
-    vm_size: String,
-    image: Image,
-    #[serde(rename = "subnetID")]
-    subnet_id: String,
-    #[serde(default)]
-    os_disk: Disk,
-    #[serde(default)]
-    availability_zone: String,
-    encryption_at_host: Option<Switch>,
-    diagnostics: Option<Diagnostics>,
+/// The spec of an AzureMachine.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Machine<'a> {
+    vm_size: &'a str,
+    image: MachineImage<'a>,
+    failure_domain: Option<&'a str>,
+    network_interfaces: [Interface<'a>; 1],
+    os_disk: OsDisk<'a>,
+    security_profile: Option<SecurityProfile>,
+    diagnostics: Option<MachineDiagnostics<'a>>,
+    ssh_public_key: &'a str,
 }
 
-#[derive(PartialEq, Deserialize)]
-enum Switch {
-    Enabled,
-    Disabled,
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum MachineImage<'a> {
+    Id(&'a str),
+    Marketplace(Listing<'a>),
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Image {
-    #[serde(rename = "type")]
-    kind: ImageKind,
-    #[serde(rename = "imageID")]
-    id: Option<String>,
-    #[serde(default)]
-    azure_marketplace: Marketplace,
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Interface<'a> {
+    subnet_name: &'a str,
 }
 
-#[derive(PartialEq, Deserialize)]
-enum ImageKind {
-    #[serde(rename = "ImageID")]
-    Id,
-    AzureMarketplace,
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct OsDisk<'a> {
+    os_type: &'a str,
+    #[serde(rename = "diskSizeGB")]
+    disk_size_gb: Option<u32>,
+    managed_disk: ManagedDisk<'a>,
+    caching_type: Option<&'a str>,
+    diff_disk_settings: Option<DiffDisk>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-struct Marketplace {
-    publisher: String,
-    offer: String,
-    sku: String,
-    version: String,
-    image_generation: Option<Generation>,
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ManagedDisk<'a> {
+    storage_account_type: Option<&'a str>,
+    disk_encryption_set: Option<ById<'a>>,
 }
 
-#[derive(Deserialize)]
-enum Generation {
-    Gen1,
-    Gen2,
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct DiffDisk {
+    option: &'static str,
 }
 
-#[derive(Deserialize, Serialize)]
-struct Listing<'a> {
-    publisher: &'a str,
-    offer: &'a str,
-    sku: &'a str,
-    version: &'a str,
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SecurityProfile {
+    encryption_at_host: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-struct Disk {
-    #[serde(rename = "sizeGiB")]
-    size_gib: u32,
-    disk_storage_account_type: String,
-    #[serde(rename = "encryptionSetID")]
-    encryption_set_id: String,
-    persistence: Option<Persistence>,
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct MachineDiagnostics<'a> {
+    boot: &'a Diagnostics,
 }
 
-#[derive(PartialEq, Deserialize)]
-enum Persistence {
-    Persistent,
-    Ephemeral,
-}
-
-#[derive(Default, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-struct Diagnostics {
-    storage_account_type: Account,
-    user_managed: Option<UserManaged>,
-}
-
-#[derive(Default, PartialEq, Deserialize, Serialize)]
-enum Account {
-    #[default]
-    Disabled,
-    Managed,
-    UserManaged,
-}
-
-#[derive(Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
-struct UserManaged {
-    #[serde(rename = "storageAccountURI")]
-    uri: String,
-}
-
-pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
+pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), FailedCondition> {
     let pool: Pool = inputs.pool_block("azure")?;
     if let Some(Diagnostics {
         storage_account_type,
@@ -128,26 +94,35 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), Problem> {
     }
     let disk = &pool.os_disk;
     let is_ephemeral = disk.persistence == Some(Persistence::Ephemeral);
-    let machine = json!({
-        "vmSize": pool.vm_size,
-        "image": image(inputs, &pool.image, planned)?,
-        "failureDomain": given(&pool.availability_zone),
-        "networkInterfaces": [{"subnetName": subnet_name(&pool.subnet_id)?}],
-        "osDisk": {
-            "osType": "Linux",
-            "diskSizeGB": (disk.size_gib > 0).then_some(disk.size_gib),
-            "managedDisk": {
-                "storageAccountType": given(&disk.disk_storage_account_type),
-                "diskEncryptionSet": given(&disk.encryption_set_id).map(|id| json!({"id": id})),
+    let machine = Machine {
+        vm_size: &pool.vm_size,
+        image: image(inputs, &pool.image, planned)?,
+        failure_domain: given(&pool.availability_zone),
+        network_interfaces: [Interface {
+            subnet_name: subnet_name(&pool.subnet_id)?,
+        }],
+        os_disk: OsDisk {
+            os_type: "Linux",
+            disk_size_gb: (disk.size_gib > 0).then_some(disk.size_gib),
+            managed_disk: ManagedDisk {
+                storage_account_type: given(&disk.disk_storage_account_type),
+                disk_encryption_set: given(&disk.encryption_set_id).map(|id| ById { id }),
             },
             // Azure allows an ephemeral disk no other caching.
-            "cachingType": is_ephemeral.then_some("ReadOnly"),
-            "diffDiskSettings": is_ephemeral.then(|| json!({"option": "Local"})),
+            caching_type: is_ephemeral.then_some("ReadOnly"),
+            diff_disk_settings: is_ephemeral.then_some(DiffDisk { option: "Local" }),
         },
-        "securityProfile": (pool.encryption_at_host != Some(Switch::Disabled)).then(|| json!({"encryptionAtHost": true})),
-        "diagnostics": pool.diagnostics.map(|boot| json!({"boot": boot})),
-        "sshPublicKey": PLACEHOLDER_KEY,
-    });
+        security_profile: (pool.encryption_at_host != Some(Switch::Disabled)).then_some(
+            SecurityProfile {
+                encryption_at_host: true,
+            },
+        ),
+        diagnostics: pool
+            .diagnostics
+            .as_ref()
+            .map(|boot| MachineDiagnostics { boot }),
+        ssh_public_key: PLACEHOLDER_KEY,
+    };
     planned.template = Some(Template::new(kinds::AZURE_MACHINE_TEMPLATE, machine));
     Ok(())
 }
@@ -165,8 +140,12 @@ pub fn unsaid() -> Vec<Unsaid> {
     ]
 }
 
-fn image(inputs: &Inputs, image: &Image, planned: &mut Planned) -> Result<Value, Problem> {
-    let refuse = |field, problem| Err(Problem::with_image(FieldError::new(field, problem)));
+fn image<'a>(
+    inputs: &Inputs<'a>,
+    image: &'a Image,
+    planned: &mut Planned,
+) -> Result<MachineImage<'a>, FailedCondition> {
+    let refuse = |field, problem| Err(FailedCondition::with_image(FieldError::new(field, problem)));
     let Marketplace {
         publisher,
         offer,
@@ -179,7 +158,7 @@ fn image(inputs: &Inputs, image: &Image, planned: &mut Planned) -> Result<Value,
         .filter(|part| !part.is_empty())
         .count();
     match (&image.id, parts) {
-        (Some(id), 0) if image.kind == ImageKind::Id => return Ok(json!({"id": id})),
+        (Some(id), 0) if image.kind == ImageKind::Id => return Ok(MachineImage::Id(id)),
         (Some(_), _) => {
             return refuse(
                 "spec.platform.azure.image.imageID",
@@ -192,7 +171,14 @@ fn image(inputs: &Inputs, image: &Image, planned: &mut Planned) -> Result<Value,
                 "is required by type ImageID",
             );
         }
-        (None, 4) => return Ok(json!({"marketplace": Listing { publisher, offer, sku, version }})),
+        (None, 4) => {
+            return Ok(MachineImage::Marketplace(Listing {
+                publisher,
+                offer,
+                sku,
+                version,
+            }));
+        }
         (None, 0) => {}
         (None, _) => {
             return refuse(
@@ -228,7 +214,7 @@ fn image(inputs: &Inputs, image: &Image, planned: &mut Planned) -> Result<Value,
         ]
         .join(":"),
     );
-    Ok(json!({"marketplace": listing}))
+    Ok(MachineImage::Marketplace(listing))
 }
 
 fn subnet_name(id: &str) -> Result<&str, FieldError> {
@@ -248,8 +234,9 @@ fn subnet_name(id: &str) -> Result<&str, FieldError> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::templates::fixture::Fixture;
+
+    use crate::templates::fixtures::Fixture;
+    use serde_json::{Value, json};
 
     fn listing(sku: &str) -> Value {
         json!({"publisher": "p", "offer": "o", "sku": sku, "version": "1"})
