@@ -50,7 +50,7 @@ impl Observed {
     }
 
     /// Placeholders for what only a cluster can tell.
-    fn assumed(config: &Config, namespace: &str) -> Self {
+    pub fn assumed(config: &Config, namespace: &str) -> Self {
         let entries = |key: &str| json!({ "data": { key: "# placeholder" } });
         let mut objects: BTreeMap<_, _> = config
             .references()

@@ -11,6 +11,8 @@ mod names;
 mod plan;
 mod problem;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod validation;
 
 pub use context::preview;

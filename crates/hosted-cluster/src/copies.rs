@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use hostplane_api::FieldError;
 use hostplane_api::upkeep::TRUSTED_SECRETS;
 use hostplane_engine::object::{Fields, data};
-use hostplane_engine::{Component, ComponentName, Kind, Manifest, Namespace, ObjectId, kinds};
+use hostplane_engine::{
+    Component, ComponentName, Kind, Lister, Manifest, Namespace, ObjectId, kinds,
+};
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 
@@ -17,9 +19,10 @@ const OUTWARD: ComponentName = ComponentName("kubeconfigs");
 const COPY_OF: &str = "hostplane.dev/copy-of";
 
 pub struct Inward<'a> {
-    pub from: Namespace<'a>,
-    pub to: Namespace<'a>,
-
+    /// The name of the namespace of `from`.
+    pub home: &'a str,
+    pub from: &'a dyn Lister,
+    pub to: &'a dyn Lister,
     /// What the control plane writes itself, as far as that is known here.
     pub reserved: &'a BTreeSet<ObjectId>,
     pub is_trusted: bool,
@@ -74,7 +77,7 @@ impl Inward<'_> {
         let original = self
             .from
             .get(source)
-            .ok_or_else(|| format!("{source} does not exist in namespace {}", self.from.name))?;
+            .ok_or_else(|| format!("{source} does not exist in namespace {}", self.home))?;
         let entries = data(source.kind, &original);
         if let Some(entry) = entry.filter(|entry| entries.get(*entry).is_none_or(Vec::is_empty)) {
             return Err(format!("{source} has no entry {entry}"));
@@ -108,7 +111,7 @@ impl Inward<'_> {
             ));
         }
 
-        let mut body = json!({ "metadata": { "annotations": { COPY_OF: format!("{}/{}", self.from.name, source.name) } } });
+        let mut body = json!({ "metadata": { "annotations": { COPY_OF: format!("{}/{}", self.home, source.name) } } });
         for field in ["data", "binaryData"]
             .into_iter()
             .filter(|field| !original[field].is_null())

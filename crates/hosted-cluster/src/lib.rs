@@ -22,6 +22,8 @@ mod profile;
 mod references;
 mod refusal;
 mod report;
+#[cfg(test)]
+mod tests;
 mod trials;
 
 pub use controller::HostedClusters;

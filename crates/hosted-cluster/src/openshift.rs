@@ -143,9 +143,9 @@ pub fn check_keys_remain(
 }
 
 pub struct Operator<'a> {
-    settings: &'a Settings,
-    image: String,
-    release: String,
+    pub settings: &'a Settings,
+    pub image: String,
+    pub release: String,
     pub architecture: &'static str,
 }
 

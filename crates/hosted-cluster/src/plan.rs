@@ -59,8 +59,9 @@ impl HostedClusters {
             }
         };
         let copies = copies::Inward {
-            from: home,
-            to: inner,
+            home: home.name,
+            from: &home,
+            to: &inner,
             reserved: &reserved,
             is_trusted: copies::trusts_secrets(hosted),
         }

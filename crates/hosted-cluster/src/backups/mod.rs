@@ -1,6 +1,6 @@
 //! Scheduled backups.
 
-mod objects;
+pub mod objects;
 mod schedule;
 
 use std::collections::BTreeSet;

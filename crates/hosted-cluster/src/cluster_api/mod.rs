@@ -1,7 +1,7 @@
 //! The Cluster that Machines belong to, and the provider's object behind it. Cluster API's
 //! controllers write to both, so they are patched and never applied.
 
-mod infrastructure;
+pub mod infrastructure;
 mod openstack;
 
 use anyhow::Context;
