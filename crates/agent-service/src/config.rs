@@ -1,15 +1,14 @@
 //! An AgentServiceConfig, with its annotations read.
 
-use std::collections::BTreeMap;
-
 use hostplane_api::agent_service::{Spec, Switch};
 use hostplane_api::control_plane::LocalReference;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{ObjectId, kinds};
+use hostplane_api::views::Labels;
+use hostplane_engine::{Blocked, Live, ObjectId, kinds};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::names::{DATABASE, IMAGES, SERVICE, Server, agent_install};
-use crate::problem::{Problem, Reason};
+use crate::reason::Reason;
 
 macro_rules! unsupported {
     ($name:literal) => {
@@ -28,21 +27,57 @@ pub const ENABLE_IMAGE_SERVICE: &str = agent_install!("enable-image-service");
 /// A change of one of these would leave data or a key behind.
 pub const FIXED: [&str; 3] = [CLAIM_PREFIX, SECRET_PREFIX, ENABLE_IMAGE_SERVICE];
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Stored {
+    spec: Value,
+    status: FirstAnnotations,
+}
+
+/// The field of the status that records the [`FIXED`] annotations.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FirstAnnotations {
+    pub immutable_annotations: Option<Labels>,
+}
+
+impl FirstAnnotations {
+    pub fn of(object: &Live) -> Self {
+        object.view::<Stored>().status
+    }
+
+    /// Empty for one that was absent.
+    pub fn get(&self, key: &str) -> &str {
+        let value = self
+            .immutable_annotations
+            .as_ref()
+            .and_then(|all| all.get(key));
+        value.map_or("", String::as_str)
+    }
+}
+
 pub struct Config<'a> {
-    pub object: &'a Value,
+    pub object: &'a Live,
     pub spec: Spec,
 }
 
 impl<'a> Config<'a> {
-    pub fn new(object: &'a Value) -> Result<Self, Problem> {
-        let spec = hostplane_api::parse(object, "spec").map_err(|error| {
-            let is_about_storage = error.to_string().contains("Storage");
-            if is_about_storage {
+    pub fn new(object: &'a Live) -> Result<Self, Blocked> {
+        let Stored { spec, .. } = object.view();
+        let spec = hostplane_api::parse_at(&spec, "spec").map_err(|error| {
+            let is_about_storage = match error.field.split('.').nth(1) {
+                Some(field) => {
+                    ["databaseStorage", "filesystemStorage", "imageStorage"].contains(&field)
+                }
+                // The only fields that the spec can lack are two of those.
+                None => spec.is_object() || spec.is_null(),
+            };
+            let reason = if is_about_storage {
                 Reason::STORAGE
             } else {
                 Reason::CONFIG
-            }
-            .because(error)
+            };
+            Blocked::from(error).with_reason(reason.0)
         })?;
         Ok(Self { object, spec })
     }
@@ -129,11 +164,16 @@ pub fn enables_image_service(annotation: &str) -> bool {
     matches!(annotation, "" | "true")
 }
 
-pub fn fixed_annotations(object: &Value) -> BTreeMap<&'static str, &str> {
+/// As they are now. An absent one is empty.
+pub fn fixed_annotations(object: &Live) -> Labels {
     FIXED
-        .into_iter()
-        .map(|key| (key, object.annotation(key).unwrap_or_default()))
-        .collect()
+        .map(|key| {
+            (
+                key.into(),
+                object.annotation(key).unwrap_or_default().into(),
+            )
+        })
+        .into()
 }
 
 fn name_in(reference: &Option<LocalReference>) -> Option<&str> {

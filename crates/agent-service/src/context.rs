@@ -5,16 +5,41 @@ use std::collections::BTreeMap;
 use anyhow::{anyhow, ensure};
 use hostplane_api::TlsProfile;
 use hostplane_api::agent_service::NAME;
-use hostplane_engine::object::{self, Fields};
-use hostplane_engine::{Component, Data, ObjectId, kinds};
-use serde_json::{Value, json};
+use hostplane_api::views::{self, Labels};
+use hostplane_engine::{Blocked, Component, Data, Live, Manifest, ObjectId, kinds};
+use hostplane_objects::Route;
+use serde::Deserialize;
+use serde_json::Value;
 
 use crate::config::Config;
 use crate::mirror::REGISTRIES_ENTRY;
-use crate::names::{API_SERVER, BUNDLE_ENTRY, CLUSTER_BUNDLE, IMAGES, SERVICE, Server};
-use crate::problem::{Problem, Reason};
+use crate::names::{
+    API_SERVER, BUNDLE_ENTRY, CLUSTER_BUNDLE, IMAGES, INGRESS_AUTHORITY, SERVICE, Server,
+};
+use crate::reason::Reason;
 use crate::settings::{Distribution, Settings};
 use crate::{plan, validation};
+
+/// The text entries of a ConfigMap, or those of a Secret in base64.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Entries {
+    pub data: Option<Labels>,
+}
+
+/// OpenShift's APIServer.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ApiServer {
+    spec: ApiServerSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ApiServerSpec {
+    /// It is parsed by itself, so that a fault in it is named.
+    tls_security_profile: Value,
+}
 
 pub struct Context<'a> {
     pub config: Config<'a>,
@@ -25,9 +50,9 @@ pub struct Context<'a> {
 #[derive(Default)]
 pub struct Observed {
     /// Those of [`Observed::wanted`] that exist.
-    pub objects: BTreeMap<ObjectId, Value>,
+    pub objects: BTreeMap<ObjectId, Live>,
     /// On OpenShift, the ConfigMap with the authority of the Routes' certificate.
-    pub ingress_authority: Option<Value>,
+    pub ingress_authority: Option<Live>,
     pub has_cert_manager: bool,
     pub distribution: Option<Distribution>,
 }
@@ -51,26 +76,37 @@ impl Observed {
 
     /// Placeholders for what only a cluster can tell.
     pub fn assumed(config: &Config, namespace: &str) -> Self {
-        let entries = |key: &str| json!({ "data": { key: "# placeholder" } });
-        let mut objects: BTreeMap<_, _> = config
+        let live = |manifest: Manifest| {
+            (
+                manifest.id.clone(),
+                Live::new(manifest.id.kind, manifest.body),
+            )
+        };
+        let holding = |ObjectId { kind, name }, key: &str| {
+            let text = if kind == kinds::SECRET {
+                ""
+            } else {
+                "# placeholder"
+            };
+            live(Manifest::with_data(
+                kind,
+                &name,
+                &[(key.into(), text.into())].into(),
+            ))
+        };
+        let bundles = config
             .references()
-            .map(|id| (id, entries(BUNDLE_ENTRY)))
-            .collect();
-        objects.extend(config.mirror().map(|id| (id, entries(REGISTRIES_ENTRY))));
-        objects.insert(
-            kinds::CONFIG_MAP.named(CLUSTER_BUNDLE),
-            entries(BUNDLE_ENTRY),
-        );
-        for server in config.servers() {
-            let host = format!("{}-{namespace}.apps.example", server.name);
-            objects.insert(
-                kinds::ROUTE.named(server.name),
-                json!({ "spec": { "host": host } }),
-            );
-        }
+            .chain([kinds::CONFIG_MAP.named(CLUSTER_BUNDLE)]);
+        let mut objects: BTreeMap<_, _> = bundles.map(|id| holding(id, BUNDLE_ENTRY)).collect();
+        objects.extend(config.mirror().map(|id| holding(id, REGISTRIES_ENTRY)));
+        objects.extend(config.servers().iter().map(|Server { name, .. }| {
+            let host = format!("{name}-{namespace}.apps.example");
+            live(Route::new(name, name).host(&host).finish())
+        }));
+        let (_, authority) = holding(kinds::CONFIG_MAP.named(INGRESS_AUTHORITY), BUNDLE_ENTRY);
         Self {
             objects,
-            ingress_authority: Some(entries(BUNDLE_ENTRY)),
+            ingress_authority: Some(authority),
             has_cert_manager: true,
             distribution: None,
         }
@@ -78,54 +114,65 @@ impl Observed {
 }
 
 impl Context<'_> {
-    pub fn live(&self, id: &ObjectId) -> Option<&Value> {
+    pub fn live(&self, id: &ObjectId) -> Option<&Live> {
         self.observed.objects.get(id)
     }
 
     /// The entries of a ConfigMap or Secret. Like assisted-service's hash, they leave out `binaryData`.
     pub fn entries(&self, id: &ObjectId) -> Option<Data> {
-        self.live(id)
-            .map(|live| object::data(id.kind, &json!({ "data": live["data"] })))
+        let live = self.live(id)?;
+        let (listed, mut entries) = (live.view::<Entries>().data.unwrap_or_default(), live.data());
+        entries.retain(|key, _| listed.contains_key(key));
+        Some(entries)
     }
 
-    /// An empty one counts as absent.
-    pub fn text(&self, id: &ObjectId, entry: &str) -> Option<&str> {
-        Some(self.live(id)?["data"][entry].text()).filter(|text| !text.trim().is_empty())
+    /// An entry of a ConfigMap. An empty one counts as absent.
+    pub fn text(&self, id: &ObjectId, entry: &str) -> Option<String> {
+        let text = self.live(id)?.view::<Entries>().data?.remove(entry)?;
+        Some(text).filter(|text| !text.trim().is_empty())
     }
 
     /// The name under which machines reach `server`, once there is one.
-    pub fn host(&self, server: Server) -> Option<&str> {
+    pub fn host(&self, server: Server) -> Option<String> {
         let host = if self.settings.is_openshift {
-            self.live(&kinds::ROUTE.named(server.name))?["spec"]["host"].text()
+            let route: views::Route = self.live(&kinds::ROUTE.named(server.name))?.view();
+            route.spec.host?
+        } else if server == SERVICE {
+            self.config
+                .spec
+                .ingress
+                .as_ref()?
+                .assisted_service_hostname
+                .clone()
         } else {
-            let ingress = self.config.spec.ingress.as_ref()?;
-            if server == SERVICE {
-                &ingress.assisted_service_hostname
-            } else {
-                &ingress.image_service_hostname
-            }
+            self.config
+                .spec
+                .ingress
+                .as_ref()?
+                .image_service_hostname
+                .clone()
         };
         Some(host).filter(|host| !host.is_empty())
     }
 
     /// `None` on plain Kubernetes.
-    pub fn tls_profile(&self) -> Result<Option<TlsProfile>, Problem> {
+    pub fn tls_profile(&self) -> Result<Option<TlsProfile>, Blocked> {
         let id = kinds::API_SERVER.named(API_SERVER);
-        let profile = self
-            .live(&id)
-            .map_or(&Value::Null, |live| &live["spec"]["tlsSecurityProfile"]);
+        let server: ApiServer = self.live(&id).map(Live::view).unwrap_or_default();
+        let profile = &server.spec.tls_security_profile;
         let profile = self.settings.is_openshift.then(|| {
             let field = "spec.tlsSecurityProfile";
             TlsProfile::new(&hostplane_api::parse_at(profile, field)?, field)
         });
         profile
             .transpose()
-            .map_err(|error| Reason::CONFIG.because(format!("{id}: {error}")))
+            .map_err(|error| Reason::CONFIG.invalid(format!("{id}: {error}")))
     }
 }
 
 /// The components of an AgentServiceConfig, without a cluster.
 pub fn preview(object: &Value, settings: &Settings) -> anyhow::Result<Vec<Component>> {
+    let object: &Live = &Live::new(kinds::AGENT_SERVICE_CONFIG, object.clone());
     ensure!(
         object.name() == NAME,
         "metadata.name: only the name {NAME} is handled"
@@ -141,6 +188,6 @@ pub fn preview(object: &Value, settings: &Settings) -> anyhow::Result<Vec<Compon
         plan::plan(&context)
     });
     Ok(planned
-        .map_err(|Problem { reason, message }| anyhow!("{message} ({})", reason.0))?
+        .map_err(|invalid| anyhow!("{invalid} ({})", invalid.reason.unwrap_or_default()))?
         .components)
 }

@@ -1,6 +1,14 @@
 //! The assisted installer, from an AgentServiceConfig.
 //!
-//! A [`Context`] holds all that a pass knows. Validation and [`plan`] are pure functions of it.
+//! A pass gathers all that it needs into one context. Validation and the plan are pure functions
+//! of that, so [`preview`] can show the objects without a cluster.
+//!
+//! # Guarantees
+//!
+//! - Names, labels, hashes and the reasons of conditions are those of assisted-service's own
+//!   operator, so either can take over from the other.
+//! - A read that fails is never taken for an absent object.
+//! - Once the service is deployed, a missing key or database password is reported and not made again.
 
 mod checksum;
 mod config;
@@ -9,7 +17,7 @@ mod controller;
 mod mirror;
 mod names;
 mod plan;
-mod problem;
+mod reason;
 mod settings;
 #[cfg(test)]
 mod tests;

@@ -25,13 +25,13 @@ struct Mirror {
 }
 
 /// The registries to search, then the host of each source whose releases come from a mirror.
-pub fn hosts(text: &str) -> Result<Vec<String>, String> {
+pub fn hosts(text: &str) -> anyhow::Result<Vec<String>> {
     let file: File = toml::from_str(text).map_err(|error| {
         let before = error
             .span()
             .and_then(|span| text.get(..span.start))
             .unwrap_or_default();
-        format!(
+        anyhow::anyhow!(
             "line {}: {}",
             before.matches('\n').count() + 1,
             error.message()
@@ -97,11 +97,13 @@ mod tests {
         assert!(
             hosts("# fine\n[[registry\n")
                 .unwrap_err()
+                .to_string()
                 .starts_with("line 2: ")
         );
         assert!(
             hosts("\n\nregistry = 1")
                 .unwrap_err()
+                .to_string()
                 .starts_with("line 3: ")
         );
     }

@@ -1,9 +1,12 @@
 //! What the operator learns once, from its environment and its own pod.
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
+use hostplane_api::views::Labels;
 use hostplane_engine::{Cluster, kinds};
+use hostplane_objects::k8s;
 use hostplane_runtime::flags::variable;
-use serde_json::{Map, Value, json};
+use serde::Deserialize;
+use serde_json::{Map, Value};
 
 pub struct Settings {
     pub namespace: String,
@@ -16,8 +19,22 @@ pub struct Settings {
     pub(crate) proxy: Vec<(&'static str, String)>,
     pub(crate) distribution: Option<Distribution>,
     pub(crate) control_plane_timeout: String,
-    /// The spec of the operator's own pod, or null.
-    pub(crate) own_pod: Value,
+    pub(crate) own_pod: Inherited,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OwnPod {
+    spec: Inherited,
+}
+
+/// What the installer's pods take from the operator's own.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Inherited {
+    pub image_pull_secrets: Vec<k8s::LocalObjectReference>,
+    pub node_selector: Option<Labels>,
+    pub tolerations: Option<Vec<k8s::Toleration>>,
 }
 
 pub struct Images {
@@ -68,7 +85,7 @@ impl Settings {
             proxy,
             distribution: distribution.map(|(name, version)| Distribution { name, version }),
             control_plane_timeout: or("HOST_STAGE_WAITING_FOR_CONTROL_PLANE_TIMEOUT", "90m")?,
-            own_pod: Value::Null,
+            own_pod: Inherited::default(),
         })
     }
 
@@ -80,15 +97,16 @@ impl Settings {
         if let Some(name) = pod {
             let pod = cluster
                 .namespace(&self.namespace)
-                .fetch(&kinds::POD.named(name))
+                .fetch_typed::<OwnPod>(&kinds::POD.named(name))
                 .await;
             let pod = pod.with_context(|| format!("POD_NAME: cannot read pod {name}"))?;
-            ensure!(
-                pod.is_some(),
-                "POD_NAME: there is no pod {name} in namespace {}",
-                self.namespace
-            );
-            self.own_pod = json!(pod)["spec"].take();
+            let pod = pod.with_context(|| {
+                format!(
+                    "POD_NAME: there is no pod {name} in namespace {}",
+                    self.namespace
+                )
+            })?;
+            self.own_pod = pod.into_view().spec;
         }
         Ok(())
     }

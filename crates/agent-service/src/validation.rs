@@ -1,20 +1,20 @@
 //! The rules that a pass checks before it writes anything.
 
-use hostplane_api::agent_service::ClaimSpec;
+use anyhow::{Context as _, bail, ensure};
 use hostplane_api::quantity::amount;
-use hostplane_engine::object::{Fields, is_dns_name};
-use hostplane_engine::{ObjectId, kinds};
-use serde_json::Value;
+use hostplane_engine::object::is_dns_name;
+use hostplane_engine::{Blocked, ObjectId, joined, kinds};
 
 use crate::config::{
-    CLAIM_PREFIX, ENABLE_IMAGE_SERVICE, SECRET_PREFIX, UNRESTRICTED_PULLS, fixed_annotations,
+    CLAIM_PREFIX, ENABLE_IMAGE_SERVICE, FirstAnnotations, SECRET_PREFIX, UNRESTRICTED_PULLS,
+    fixed_annotations,
 };
 use crate::context::Context;
 use crate::names::{CLUSTER_BUNDLE, IMAGES, INGRESS_AUTHORITY, SERVICE, TRUSTED_BUNDLE};
-use crate::plan::{PARAMETERS, must_gather_images, needs_replacing};
-use crate::problem::{Problem, Reason};
+use crate::plan::{PARAMETERS, must_gather_images, needs_replacing, requested_size};
+use crate::reason::Reason;
 
-type Rule = (Reason, fn(&Context) -> Result<(), String>);
+type Rule = (Reason, fn(&Context) -> anyhow::Result<()>);
 
 const ABOUT_OTHER_OBJECTS: &[Rule] = &[
     (Reason::OS_IMAGES_AUTHORITIES, authorities_are_certificates),
@@ -30,18 +30,18 @@ const ABOUT_THE_SPEC: &[Rule] = &[
     (Reason::CONFIG, references_are_not_ours),
 ];
 
-pub fn check(context: &Context) -> Result<(), Problem> {
+pub fn check(context: &Context) -> Result<(), Blocked> {
     first_broken(ABOUT_OTHER_OBJECTS, context).and_then(|()| check_spec(context))
 }
 
-pub fn check_spec(context: &Context) -> Result<(), Problem> {
+pub fn check_spec(context: &Context) -> Result<(), Blocked> {
     first_broken(ABOUT_THE_SPEC, context)
 }
 
 /// What deserves an Event, whether or not it stops the pass.
-pub fn warnings(context: &Context) -> Vec<Problem> {
+pub fn warnings(context: &Context) -> Vec<Blocked> {
     let mut warnings: Vec<_> = small_volumes(context)
-        .map(|(_, message)| Reason::STORAGE.because(message))
+        .map(|(_, message)| Reason::STORAGE.invalid(message))
         .collect();
     if let Some(value) = context
         .config
@@ -51,80 +51,78 @@ pub fn warnings(context: &Context) -> Vec<Problem> {
         let message = format!(
             "annotation {UNRESTRICTED_PULLS} is {value:?}, and only \"true\" has an effect"
         );
-        warnings.push(Reason("ForceInsecurePolicyInvalidValue").because(message));
+        warnings.push(Reason("ForceInsecurePolicyInvalidValue").invalid(message));
     }
     if let Err(fault) = must_gather_images(&context.config.spec) {
         warnings
-            .push(Reason::CONFIG.because(format!("{fault}, so the operator's own list is used")));
+            .push(Reason::CONFIG.invalid(format!("{fault}, so the operator's own list is used")));
     }
     warnings
 }
 
-fn first_broken(rules: &[Rule], context: &Context) -> Result<(), Problem> {
+fn first_broken(rules: &[Rule], context: &Context) -> Result<(), Blocked> {
     rules
         .iter()
-        .try_for_each(|(reason, rule)| rule(context).map_err(|message| reason.because(message)))
+        .try_for_each(|(reason, rule)| rule(context).map_err(|message| reason.invalid(message)))
 }
 
-fn require(holds: bool, message: impl FnOnce() -> String) -> Result<(), String> {
-    holds.then_some(()).ok_or_else(message)
-}
-
-fn authorities_are_certificates(context: &Context) -> Result<(), String> {
+fn authorities_are_certificates(context: &Context) -> anyhow::Result<()> {
     let Some(id) = context.config.os_image_authorities() else {
         return Ok(());
     };
-    let fault = |what: &str| format!("spec.OSImageCACertRef: {id} {what}");
-    match Vec::from_iter(context.entries(&id).ok_or_else(|| fault("is missing"))?).as_slice() {
+    let about = format!("spec.OSImageCACertRef: {id}");
+    let entries = context
+        .entries(&id)
+        .with_context(|| format!("{about} is missing"))?;
+    match Vec::from_iter(entries).as_slice() {
         [(key, text)] => hostplane_pki::bundle::check(&String::from_utf8_lossy(text))
-            .map_err(|_| fault(&format!("must hold only PEM certificates in {key}"))),
-        entries => Err(fault(&format!(
-            "must have exactly one entry, and has {}",
+            .with_context(|| format!("{about} must hold only PEM certificates in {key}")),
+        entries => bail!(
+            "{about} must have exactly one entry, and has {}",
             entries.len()
-        ))),
+        ),
     }
 }
 
-fn fixed_annotations_stay(context: &Context) -> Result<(), String> {
-    let object = context.config.object;
-    fixed_annotations(object)
-        .into_iter()
-        .try_for_each(|(key, value)| {
-            let first = object["status"]["immutableAnnotations"][key].text();
-            require(value == first, || {
-                format!("annotation {key} was {first:?} at first, and cannot become {value:?}")
-            })
-        })
+fn fixed_annotations_stay(Context { config, .. }: &Context) -> anyhow::Result<()> {
+    let recorded = FirstAnnotations::of(config.object);
+    for (key, value) in fixed_annotations(config.object) {
+        let first = recorded.get(&key);
+        ensure!(
+            value == first,
+            "annotation {key} was {first:?} at first, and cannot become {value:?}"
+        );
+    }
+    Ok(())
 }
 
-fn parameters_are_known(context: &Context) -> Result<(), String> {
+fn parameters_are_known(context: &Context) -> anyhow::Result<()> {
     let Some(id) = context.config.os_image_parameters() else {
         return Ok(());
     };
-    let fault = |what: &str| format!("spec.OSImageAdditionalParamsRef: {id} {what}");
-    context
+    let about = format!("spec.OSImageAdditionalParamsRef: {id}");
+    let entries = context
         .entries(&id)
-        .ok_or_else(|| fault("is missing"))?
-        .keys()
-        .try_for_each(|key| {
-            let is_known = PARAMETERS.iter().any(|(_, entry)| entry == key);
-            require(is_known, || {
-                fault(&format!(
-                    "may have only headers and query_params, and has {key}"
-                ))
-            })
-        })
+        .with_context(|| format!("{about} is missing"))?;
+    for key in entries.keys() {
+        ensure!(
+            PARAMETERS.iter().any(|(_, entry)| entry == key),
+            "{about} may have only headers and query_params, and has {key}"
+        );
+    }
+    Ok(())
 }
 
 /// One that exists is let be, since it may be older than the limit.
-fn new_volumes_are_large_enough(context: &Context) -> Result<(), String> {
+fn new_volumes_are_large_enough(context: &Context) -> anyhow::Result<()> {
     let is_new = |holder: &ObjectId| {
         context.live(holder).is_none()
             || holder.kind == kinds::STATEFUL_SET && needs_replacing(context).is_some()
     };
     let new = small_volumes(context).filter(|(holder, _)| is_new(holder));
     let messages: Vec<_> = new.map(|(_, message)| message).collect();
-    require(messages.is_empty(), || messages.join("; "))
+    ensure!(messages.is_empty(), joined(messages));
+    Ok(())
 }
 
 fn small_volumes(Context { config, .. }: &Context) -> impl Iterator<Item = (ObjectId, String)> {
@@ -151,12 +149,9 @@ fn small_volumes(Context { config, .. }: &Context) -> impl Iterator<Item = (Obje
     volumes
         .into_iter()
         .filter_map(|(field, spec, least, holder)| {
-            let ClaimSpec(spec) = spec?;
-            let size = spec
-                .get("resources")
-                .map_or(&Value::Null, |resources| &resources["requests"]["storage"]);
+            let size = requested_size(spec?);
             let is_enough =
-                amount(size).is_some_and(|bytes| bytes >= f64::from(least) * f64::from(1 << 30));
+                amount(&size).is_some_and(|bytes| bytes >= f64::from(least) * f64::from(1 << 30));
             let message = format!(
                 "spec.{field}.resources.requests.storage: expected at least {least}Gi, found {size}"
             );
@@ -164,59 +159,62 @@ fn small_volumes(Context { config, .. }: &Context) -> impl Iterator<Item = (Obje
         })
 }
 
-fn hosts_are_given(context: &Context) -> Result<(), String> {
+fn hosts_are_given(context: &Context) -> anyhow::Result<()> {
     let fields = [
         (SERVICE, "assistedServiceHostname"),
         (IMAGES, "imageServiceHostname"),
     ];
-    fields.into_iter().try_for_each(|(server, field)| {
-        let is_given =
-            context.settings.is_openshift || context.host(server).is_some_and(is_dns_name);
-        require(is_given, || {
-            format!("spec.ingress.{field}: plain Kubernetes needs a host name here")
-        })
-    })
+    for (server, field) in fields {
+        ensure!(
+            context.settings.is_openshift
+                || context.host(server).is_some_and(|host| is_dns_name(&host)),
+            "spec.ingress.{field}: plain Kubernetes needs a host name here"
+        );
+    }
+    Ok(())
 }
 
-fn cert_manager_is_there(context: &Context) -> Result<(), String> {
-    require(
+fn cert_manager_is_there(context: &Context) -> anyhow::Result<()> {
+    ensure!(
         context.settings.is_openshift || context.observed.has_cert_manager,
-        || {
-            "plain Kubernetes needs cert-manager, and the cluster does not serve certificates.cert-manager.io"
-            .into()
-        },
-    )
+        "plain Kubernetes needs cert-manager, and the cluster does not serve certificates.cert-manager.io"
+    );
+    Ok(())
 }
 
-fn os_images_have_a_server(Context { config, .. }: &Context) -> Result<(), String> {
-    require(
+fn os_images_have_a_server(Context { config, .. }: &Context) -> anyhow::Result<()> {
+    ensure!(
         config.has_image_service() || config.spec.os_images.is_empty(),
-        || {
-            format!(
-                "spec.osImages: must be empty, since annotation {ENABLE_IMAGE_SERVICE} turns the image service off"
-            )
-        },
-    )
+        "spec.osImages: must be empty, since annotation {ENABLE_IMAGE_SERVICE} turns the image service off"
+    );
+    Ok(())
 }
 
-fn prefixes_make_names(Context { config, .. }: &Context) -> Result<(), String> {
+fn prefixes_make_names(Context { config, .. }: &Context) -> anyhow::Result<()> {
     let (volume, secret) = (config.image_volume(), config.key_pair().name);
     let is_label = volume.len() <= 63 && !volume.contains('.');
-    [(CLAIM_PREFIX, volume, is_label), (SECRET_PREFIX, secret, true)].iter().try_for_each(|(key, name, fits)| {
-        require(*fits && is_dns_name(name), || {
-            format!("annotation {key}: {name:?} cannot be a name; create the AgentServiceConfig again with another prefix")
-        })
-    })
+    for (key, name, fits) in [
+        (CLAIM_PREFIX, volume, is_label),
+        (SECRET_PREFIX, secret, true),
+    ] {
+        ensure!(
+            fits && is_dns_name(&name),
+            "annotation {key}: {name:?} cannot be a name; create the AgentServiceConfig again with another prefix"
+        );
+    }
+    Ok(())
 }
 
 /// The plan would overwrite such an object.
-fn references_are_not_ours(Context { config, .. }: &Context) -> Result<(), String> {
+fn references_are_not_ours(Context { config, .. }: &Context) -> anyhow::Result<()> {
     let written = [SERVICE.name, IMAGES.name, INGRESS_AUTHORITY, TRUSTED_BUNDLE];
-    config.references().try_for_each(|id| {
+    for id in config.references() {
         let is_ours = id.kind == kinds::CONFIG_MAP && written.contains(&id.name.as_str());
         let is_injected = id.name == CLUSTER_BUNDLE && config.mirror().as_ref() == Some(&id);
-        require(!is_ours && !is_injected, || {
-            format!("the operator writes {id} itself; give yours another name")
-        })
-    })
+        ensure!(
+            !is_ours && !is_injected,
+            "the operator writes {id} itself; give yours another name"
+        );
+    }
+    Ok(())
 }

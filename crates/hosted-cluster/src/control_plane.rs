@@ -1,17 +1,21 @@
 //! The HostedControlPlane that a HostedCluster stands for.
 
-use hostplane_api::hosted_cluster::{CLUSTER, SCOPE, control_plane_namespace};
+use hostplane_api::control_plane::{Dns, LocalReference, PlatformKind};
+use hostplane_api::hosted_cluster::{CLUSTER, SCOPE, Spec};
 use hostplane_api::hypershift;
 use hostplane_api::providers::AWS_IDENTITY;
 use hostplane_api::upkeep::{BACKUP, GUARDED, RECORDS, TRUSTED_SECRETS};
+use hostplane_api::views::Labels;
 use hostplane_control_plane::annotations::PREFIX;
-use hostplane_control_plane::limits::{MEMORY_LIMITS, MemoryLimits};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Manifest, Subject, kinds};
-use serde_json::{Map, Value, json};
+use hostplane_engine::{Live, Manifest, kinds, to_json};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::references::{self, Reference};
+use crate::{namespace, views};
 
 /// The fields of the spec that both kinds have.
-const SHARED_FIELDS: &str = "additionalTrustBundle auditWebhook autoNode autoscaling capabilities channel clusterID \
+pub const SHARED_FIELDS: &str = "additionalTrustBundle auditWebhook autoNode autoscaling capabilities channel clusterID \
     configuration controllerAvailabilityPolicy dns etcd fips imageContentSources infraID \
     infrastructureAvailabilityPolicy issuerURL kubeAPIServerDNSName labels networking nodeSelector \
     olmCatalogPlacement operatorConfiguration pausedUntil platform pullSecret secretEncryption \
@@ -40,49 +44,87 @@ const MIRRORED_PREFIXES: [&str; 4] = [
 ];
 const MIRRORED_LABELS: &str = "api.openshift.com";
 
-/// Its references still have the names that they have beside the HostedCluster.
-pub fn project(hosted: &Value) -> Manifest {
-    let source = &hosted["spec"];
-    // An apply turns an object that it empties into null, which the schema refuses.
-    let mut spec = json!({ "dns": { "baseDomain": "" }, "sshKey": { "name": "" }, "releaseImage": source["release"]["image"] });
-    for field in SHARED_FIELDS
-        .split_whitespace()
-        .filter(|field| !source[field].is_null())
-    {
-        spec[field] = source[field].clone();
-    }
-    if let Some(image) = source["controlPlaneRelease"].get("image") {
-        spec["controlPlaneReleaseImage"] = image.clone();
-    }
-    // To the control plane, machines that an agent installs are machines that just appear.
-    if spec["platform"]["type"] == "Agent" {
-        spec["platform"]["type"] = "None".into();
-    }
-
-    let mut annotations = selected(&hosted["metadata"]["annotations"], is_mirrored);
-    annotations.insert(CLUSTER.into(), Subject::of(hosted).to_string().into());
-    let mut labels = selected(&hosted["metadata"]["labels"], |key| {
-        key.starts_with(MIRRORED_LABELS)
-    });
-    labels.insert(GUARDED.into(), hosted.name().into());
-    let metadata = json!({
-        "namespace": control_plane_namespace(hosted.namespace(), hosted.name()),
-        "labels": labels,
-        "annotations": annotations,
-    });
-    Manifest::new(
-        kinds::CONTROL_PLANE,
-        hosted.name(),
-        json!({ "metadata": metadata, "spec": spec }),
-    )
+/// A HostedControlPlane as it should be.
+#[derive(Serialize)]
+pub struct Planned {
+    metadata: Metadata,
+    /// It is the user's, with empty values and unknown fields, so it stays JSON.
+    pub spec: Value,
+    /// What the spec names. It names the copies.
+    #[serde(skip)]
+    pub references: Vec<Reference>,
 }
 
-/// For the pods that this controller plans. A bad value is for the control plane to refuse.
-pub fn memory_limits(hosted: &Value) -> MemoryLimits {
-    hosted
-        .annotation(MEMORY_LIMITS)
-        .and_then(|text| text.parse().ok())
-        .unwrap_or_default()
+#[derive(Serialize)]
+struct Metadata {
+    name: String,
+    namespace: String,
+    labels: Labels,
+    annotations: Labels,
+}
+
+impl Planned {
+    pub fn manifest(&self) -> Manifest {
+        Manifest::of(kinds::CONTROL_PLANE, &self.metadata.name, self)
+    }
+}
+
+/// The fields that a HostedCluster names otherwise, or may leave out.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Base<'a> {
+    release_image: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    control_plane_release_image: Option<&'a str>,
+    // An apply turns an object that it empties into null, which the schema refuses.
+    dns: Dns,
+    ssh_key: LocalReference,
+}
+
+pub fn project(hosted: &Live, parsed: &Spec) -> Planned {
+    let mut spec = to_json(&Base {
+        release_image: &parsed.release.image,
+        control_plane_release_image: parsed
+            .control_plane_release
+            .as_ref()
+            .map(|release| &*release.image),
+        dns: Dns {
+            base_domain: String::new(),
+            base_domain_prefix: None,
+            private_zone_id: None,
+            public_zone_id: None,
+        },
+        ssh_key: LocalReference::default(),
+    });
+    for (field, value) in views::spec::<Map<String, Value>>(hosted) {
+        if SHARED_FIELDS
+            .split_whitespace()
+            .any(|shared| shared == field)
+        {
+            spec[field] = value;
+        }
+    }
+    // To the control plane, machines that an agent installs are machines that just appear.
+    if parsed.platform.kind == PlatformKind::Agent {
+        spec["platform"]["type"] = to_json(&PlatformKind::None);
+    }
+
+    let subject = hosted.subject();
+    let (mut annotations, mut labels) = (hosted.annotations(), hosted.labels());
+    annotations.retain(|key, _| is_mirrored(key));
+    annotations.insert(CLUSTER.into(), subject.to_string());
+    labels.retain(|key, _| key.starts_with(MIRRORED_LABELS));
+    labels.insert(GUARDED.into(), hosted.name().into());
+    Planned {
+        metadata: Metadata {
+            namespace: namespace::name(&subject),
+            name: subject.name,
+            labels,
+            annotations,
+        },
+        references: references::redirect(&mut spec),
+        spec,
+    }
 }
 
 fn is_mirrored(key: &str) -> bool {
@@ -97,12 +139,4 @@ fn is_mirrored(key: &str) -> bool {
                     .any(|prefix| key.starts_with(prefix))
         }
     }
-}
-
-fn selected(map: &Value, is_wanted: impl Fn(&str) -> bool) -> Map<String, Value> {
-    let entries = map.as_object().into_iter().flatten();
-    entries
-        .filter(|(key, _)| is_wanted(key))
-        .map(|(key, value)| (key.clone(), value.clone()))
-        .collect()
 }

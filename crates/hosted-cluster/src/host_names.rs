@@ -7,13 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Once;
 
 use hostplane_api::FieldError;
+use hostplane_api::control_plane::Hostname;
 use hostplane_control_plane::tenancy;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Cluster, Subject, kinds};
+use hostplane_engine::{Cluster, Live, Subject, kinds};
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde::Deserialize;
 
-use crate::namespace;
+use crate::{namespace, views};
 
 pub struct HostNames {
     holders: Mutex<BTreeMap<String, Subject>>,
@@ -31,7 +31,7 @@ impl Default for HostNames {
 
 impl HostNames {
     /// For the control planes of any operator.
-    pub fn note(&self, cluster: &Cluster, control_plane: &Value) {
+    pub fn note(&self, cluster: &Cluster, control_plane: &Live) {
         let names = names_in(control_plane);
         let Some(owner) =
             tenancy::owner(cluster, control_plane.namespace()).filter(|_| !names.is_empty())
@@ -53,8 +53,8 @@ impl HostNames {
     pub fn claim(
         &self,
         cluster: &Cluster,
-        hosted: &Value,
-        running: Option<&Value>,
+        hosted: &Live,
+        running: Option<&Live>,
     ) -> Result<(), FieldError> {
         // Two clusters that share a name already both keep running.
         let had: BTreeSet<_> = running
@@ -73,12 +73,12 @@ impl HostNames {
             for namespace in cluster.namespaces_with(kinds::CONTROL_PLANE) {
                 cluster
                     .namespace(&namespace)
-                    .list(kinds::CONTROL_PLANE)
+                    .list_typed(kinds::CONTROL_PLANE)
                     .iter()
                     .for_each(|one| self.note(cluster, one));
             }
         });
-        let (own, mut holders) = (Subject::of(hosted), self.holders.lock());
+        let (own, mut holders) = (hosted.subject(), self.holders.lock());
         for (field, name) in &wanted {
             if let Some(holder) = holders
                 .get(name)
@@ -100,10 +100,10 @@ impl HostNames {
 fn holds(cluster: &Cluster, holder: &Subject, name: &str) -> bool {
     let hosted = cluster
         .namespace(&holder.namespace)
-        .get(&kinds::HOSTED_CLUSTER.named(&holder.name));
+        .get_typed(&kinds::HOSTED_CLUSTER.named(&holder.name));
     let control_plane = cluster
         .namespace(&namespace::name(holder))
-        .get(&kinds::CONTROL_PLANE.named(&holder.name));
+        .get_typed(&kinds::CONTROL_PLANE.named(&holder.name));
     hosted
         .iter()
         .chain(&control_plane)
@@ -111,32 +111,76 @@ fn holds(cluster: &Cluster, holder: &Subject, name: &str) -> bool {
         .any(|(_, held)| held == name)
 }
 
+/// The fields with host names, which both kinds have. They count even while the spec is invalid.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Names {
+    #[serde(rename = "kubeAPIServerDNSName")]
+    api_server: String,
+    services: Vec<Service>,
+    platform: Platform,
+    dns: Dns,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Service {
+    service_publishing_strategy: Strategy,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Strategy {
+    #[serde(rename = "type")]
+    method: Method,
+    load_balancer: Hostname,
+    route: Hostname,
+}
+
+#[derive(Default, Deserialize)]
+enum Method {
+    LoadBalancer,
+    Route,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Platform {
+    kubevirt: KubeVirt,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct KubeVirt {
+    base_domain_passthrough: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Dns {
+    base_domain: String,
+}
+
 /// Each with its field. The address of a node port is shared by design.
-fn names_in(object: &Value) -> Vec<(String, String)> {
-    let spec = &object["spec"];
-    let mut names = vec![(
-        "spec.kubeAPIServerDNSName".to_owned(),
-        spec["kubeAPIServerDNSName"].text().to_owned(),
-    )];
-    for (index, entry) in spec["services"].items().iter().enumerate() {
-        let strategy = &entry["servicePublishingStrategy"];
-        let block = match strategy["type"].text() {
-            "LoadBalancer" => "loadBalancer",
-            "Route" => "route",
-            _ => continue,
+fn names_in(object: &Live) -> Vec<(String, String)> {
+    let spec: Names = views::spec(object);
+    let mut names = vec![("spec.kubeAPIServerDNSName".to_owned(), spec.api_server)];
+    for (index, service) in spec.services.into_iter().enumerate() {
+        let strategy = service.service_publishing_strategy;
+        let (block, Hostname { hostname }) = match strategy.method {
+            Method::LoadBalancer => ("loadBalancer", strategy.load_balancer),
+            Method::Route => ("route", strategy.route),
+            Method::Other => continue,
         };
         let field = format!("spec.services[{index}].servicePublishingStrategy.{block}.hostname");
-        names.push((field, strategy[block]["hostname"].text().into()));
+        names.push((field, hostname));
     }
-    if spec["platform"]["kubevirt"]["baseDomainPassthrough"] == true {
-        names.push((
-            "spec.dns.baseDomain".into(),
-            format!(
-                "*.apps.{}.{}",
-                object.name(),
-                spec["dns"]["baseDomain"].text()
-            ),
-        ));
+    if spec.platform.kubevirt.base_domain_passthrough {
+        let wildcard = format!("*.apps.{}.{}", object.name(), spec.dns.base_domain);
+        names.push(("spec.dns.baseDomain".into(), wildcard));
     }
     names.retain(|(_, name)| !name.is_empty());
     names

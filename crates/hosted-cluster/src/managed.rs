@@ -1,11 +1,12 @@
+//! The control planes that run in the operator's own process.
+
 use std::time::Duration;
 
-use hostplane_api::hosted_cluster::{CLUSTER, scope};
+use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_control_plane::ControlPlanes;
 use hostplane_control_plane::tenancy;
-use hostplane_engine::object::Fields;
 use hostplane_engine::{
-    Cluster, Controller, Namespace, ObjectId, Reconciler, Subject, Watch, kinds,
+    Cluster, Controller, Live, Namespace, ObjectId, Reconciler, Subject, Watch, kinds,
 };
 
 use hostplane_profile_kubernetes::Kubernetes;
@@ -21,11 +22,11 @@ pub struct ManagedControlPlanes {
 impl ManagedControlPlanes {
     fn has_one(&self, namespace: Namespace) -> bool {
         namespace
-            .list(kinds::CONTROL_PLANE)
+            .list_typed(kinds::CONTROL_PLANE)
             .iter()
-            .any(|control_plane| {
+            .any(|control_plane: &Live| {
                 let hosted = control_plane.annotation(CLUSTER).and_then(Subject::parse);
-                scope(control_plane) == self.scope
+                crate::views::scope(control_plane) == self.scope
                     && crate::profile::of_control_plane(control_plane) == Profile::Kubernetes
                     && hosted.is_some_and(|hosted| tenancy::belongs_to(namespace, &hosted))
             })
@@ -46,10 +47,8 @@ impl Reconciler for ManagedControlPlanes {
         .concat()
     }
 
-    fn affected(&self, cluster: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
-        let kind = changed.kind();
-        let object = changed.json();
-        let name = if kind == kinds::NAMESPACE {
+    fn affected(&self, cluster: &Cluster, object: &Live) -> Vec<Subject> {
+        let name = if object.kind() == kinds::NAMESPACE {
             object.name()
         } else {
             object.namespace()

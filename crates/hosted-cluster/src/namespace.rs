@@ -4,9 +4,8 @@ use hostplane_api::hosted_cluster::{CLUSTER, control_plane_namespace};
 use hostplane_api::upkeep::GUARDED;
 use hostplane_api::{FieldError, hypershift};
 use hostplane_control_plane::tenancy;
-use hostplane_engine::object::{Fields, is_dns_name};
-use hostplane_engine::{Cluster, Namespace, RequestError, Subject, kinds};
-use serde_json::{Value, json};
+use hostplane_engine::object::is_dns_name;
+use hostplane_engine::{Cluster, Desired, Live, Namespace, Patch, Subject, kinds};
 
 const LONGEST_NAME: usize = 63;
 
@@ -22,24 +21,35 @@ pub fn check(cluster: &Cluster, hosted: &Subject) -> Result<(), FieldError> {
         );
         return Err(FieldError::new("metadata.namespace", problem));
     }
+    check_name(hosted)?;
     let name = name(hosted);
-    let live = cluster.root().get(&kinds::NAMESPACE.named(&name));
+    let live: Option<Live> = cluster.root().get_typed(&kinds::NAMESPACE.named(&name));
     let problem = match (live, tenancy::owner(cluster, &name)) {
-        _ if name.len() > LONGEST_NAME || !is_dns_name(&name) => {
-            format!("is longer than {LONGEST_NAME} characters")
-        }
         (None, _) => return Ok(()),
-        (Some(live), _) if live.is_being_deleted() => "is still being deleted".into(),
+        (Some(live), _) if live.is_being_deleted() => "is still being deleted".to_owned(),
         (_, Some(owner)) if owner == *hosted => return Ok(()),
         (_, Some(owner)) => format!("belongs to HostedCluster {owner}; choose another name"),
         (_, None) => format!(
             "exists already; choose another name, or hand it over with the annotation {CLUSTER}={hosted}"
         ),
     };
-    Err(FieldError::new(
-        "metadata.name",
-        format!("the control plane's namespace, {name}, {problem}"),
-    ))
+    Err(unusable(&name, &problem))
+}
+
+/// The part of [`check`] that needs no cluster.
+pub fn check_name(hosted: &Subject) -> Result<(), FieldError> {
+    match name(hosted) {
+        name if name.len() <= LONGEST_NAME && is_dns_name(&name) => Ok(()),
+        name => Err(unusable(
+            &name,
+            &format!("is longer than {LONGEST_NAME} characters"),
+        )),
+    }
+}
+
+fn unusable(name: &str, problem: &str) -> FieldError {
+    let problem = format!("the control plane's namespace, {name}, {problem}");
+    FieldError::new("metadata.name", problem)
 }
 
 /// Of two clusters that race for one name, only one can create it; the other gets a conflict.
@@ -47,32 +57,27 @@ pub async fn ensure(
     inner: Namespace<'_>,
     hosted: &Subject,
     pod_security: &str,
-) -> Result<(), RequestError> {
-    let root = inner.cluster.root();
-    let mut wanted = mark(inner, hosted);
-    let labels = &mut wanted["metadata"]["labels"];
-    labels[GUARDED] = hosted.name.as_str().into();
-    labels[hypershift!("hosted-control-plane")] = "true".into();
-    labels["security.openshift.io/scc.podSecurityLabelSync"] = "false".into();
+) -> anyhow::Result<()> {
+    let labels = mark(hosted)
+        .label(GUARDED, hosted.name.as_str())
+        .label(hypershift!("hosted-control-plane"), "true")
+        .label("security.openshift.io/scc.podSecurityLabelSync", "false");
     // A cluster's owner chooses its images, so only an administrator may let them have more.
-    let live = root
-        .get(&kinds::NAMESPACE.named(inner.name))
-        .unwrap_or_default();
-    for (mode, level) in [
-        ("enforce", pod_security),
-        ("audit", "restricted"),
-        ("warn", "restricted"),
-    ] {
-        let key = format!("pod-security.kubernetes.io/{mode}");
-        labels[&key] = live.label(&key).unwrap_or(level).into();
-    }
-    if tenancy::belongs_to(inner, hosted) {
-        root.ensure(kinds::NAMESPACE, wanted).await.map(drop)
-    } else {
-        root.create(kinds::NAMESPACE, wanted).await.map(drop)
-    }
+    let levels = Patch::new()
+        .label("pod-security.kubernetes.io/enforce", pod_security)
+        .label("pod-security.kubernetes.io/audit", "restricted")
+        .label("pod-security.kubernetes.io/warn", "restricted");
+    let desired = Desired::new(kinds::NAMESPACE.named(inner.name))
+        .always(labels)
+        .defaults(levels);
+    let root = inner.cluster.root();
+    let ours = root
+        .get_typed(&desired.id)
+        .filter(|_| tenancy::belongs_to(inner, hosted));
+    root.ensure_from(ours, &desired).await.map(drop)
 }
 
-pub fn mark(inner: Namespace, hosted: &Subject) -> Value {
-    json!({ "metadata": { "name": inner.name, "annotations": { CLUSTER: hosted.to_string() } } })
+/// Says whose the namespace is.
+pub fn mark(hosted: &Subject) -> Patch {
+    Patch::new().annotation(CLUSTER, hosted.to_string().as_str())
 }

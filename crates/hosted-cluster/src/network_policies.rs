@@ -8,10 +8,13 @@ use hostplane_api::hosted_cluster::Spec;
 use hostplane_control_plane::{
     COMPONENT_LABEL, CONFINED_LABEL, IGNITION_PORT, Publishing, TUNNEL_PORT,
 };
-use hostplane_engine::{Component, ComponentName, Manifest, kinds};
+use hostplane_engine::{Component, ComponentName};
+use hostplane_objects::network_policy::{
+    Label, NetworkPolicy, Peer, Rule, addresses, matching, namespaces, pods,
+};
+use hostplane_objects::{LabelSelector, selector};
 use hostplane_release::Profile;
 use ipnet::IpNet;
-use serde_json::{Value, json};
 
 pub const NAME: ComponentName = ComponentName("network-policies");
 /// As OpenShift labels the namespaces of its Prometheus and of its router.
@@ -42,101 +45,88 @@ pub fn plan(spec: &Spec, profile: Profile, pod_networks: &[IpNet]) -> Component 
         entrances.push(("oauth-openshift", "oauth-openshift", vec![6443]));
         entrances.push(("router", "private-router", vec![8443]));
     }
-    let app = |app: &str| json!({ "matchLabels": { "app": app } });
-    let tcp = |ports: &[u16]| {
-        ports
-            .iter()
-            .map(|port| json!({ "port": port, "protocol": "TCP" }))
-            .collect::<Value>()
-    };
-    let no_machine = json!({ "matchExpressions": [{ "key": MACHINE.0, "operator": "NotIn", "values": [MACHINE.1] }] });
+    let all = LabelSelector::default;
+    let no_machine = pods(matching(&[Label::IsNot(MACHINE.0, MACHINE.1)]));
 
     let mut component = Component::new(NAME);
-    component.add(incoming(
-        "same-namespace",
-        &json!({}),
-        json!({ "from": [{ "podSelector": no_machine }] }),
-    ));
-    component.add(incoming(
-        "openshift-monitoring",
-        &json!({}),
-        json!({ "from": [group("monitoring")] }),
-    ));
-    for (name, pods, ports) in &entrances {
-        let mut policy = incoming(name, &app(pods), json!({ "ports": tcp(ports) }));
-        if let Some(sources) =
-            node_port_sources(spec, profile).filter(|_| *pods == "kube-apiserver")
-        {
-            let (api, others) = ports.split_at(1);
-            policy.body["spec"]["ingress"] =
-                json!([{ "from": sources, "ports": tcp(api) }, { "ports": tcp(others) }]);
-        }
-        component.add(policy);
+    component.add(NetworkPolicy::new("same-namespace", all()).ingress([Rule::peers([no_machine])]));
+    component.add(
+        NetworkPolicy::new("openshift-monitoring", all())
+            .ingress([Rule::peers([group("monitoring")])]),
+    );
+    for (name, app, ports) in &entrances {
+        let rules = match node_port_sources(spec, profile).filter(|_| *app == "kube-apiserver") {
+            Some(sources) => {
+                let (api, others) = ports.split_at(1);
+                vec![Rule::peers(sources).tcp(api), Rule::anybody().tcp(others)]
+            }
+            None => vec![Rule::anybody().tcp(ports)],
+        };
+        component.add(NetworkPolicy::new(name, selector("app", app)).ingress(rules));
     }
 
-    let ours = json!({ "key": COMPONENT_LABEL, "operator": "Exists" });
-    let neighbours = json!({ "to": [{ "podSelector": {} }] });
-    component.add(outgoing(
-        "control-plane-egress",
-        &json!({ "matchExpressions": [ours] }),
-        vec![neighbours, name_servers()],
-    ));
+    let ours = matching(&[Label::Exists(COMPONENT_LABEL)]);
+    component.add(
+        NetworkPolicy::new("control-plane-egress", ours)
+            .egress([Rule::peers([pods(all())]), name_servers()]),
+    );
     // Some plug-ins match no node by its address, and the management cluster's API server may be on one.
-    let api_server = json!({ "ports": tcp(&[443, 6443, 8443]) });
-    let [ipv4, ipv6] = world_except(&[]);
-    let beyond = json!({ "to": [ipv4, ipv6, { "namespaceSelector": {} }] });
-    let unconfined = json!({ "matchExpressions": [ours, { "key": CONFINED_LABEL, "operator": "DoesNotExist" }] });
-    component.add(outgoing(
-        "control-plane-external-egress",
-        &unconfined,
-        vec![beyond, api_server],
-    ));
+    let api_server = Rule::anybody().tcp(&[443, 6443, 8443]);
+    let beyond = Rule::peers(world_except(&[]).into_iter().chain([namespaces(all())]));
+    let unconfined = matching(&[
+        Label::Exists(COMPONENT_LABEL),
+        Label::DoesNotExist(CONFINED_LABEL),
+    ]);
+    component.add(
+        NetworkPolicy::new("control-plane-external-egress", unconfined)
+            .egress([beyond, api_server]),
+    );
 
     if spec.platform.kind == PlatformKind::KubeVirt {
         // These pods are the workers, which serve the cluster's own Services.
-        let machines = json!({ "matchLabels": { MACHINE.0: MACHINE.1 } });
-        component.add(incoming("virt-launcher", &machines, json!({})));
-        let peers = [
-            &world_except(pod_networks)[..],
-            &[json!({ "podSelector": machines }), group("ingress")],
-        ]
-        .concat();
-        let mut rules = vec![json!({ "to": peers }), name_servers()];
-        rules.extend(entrances.iter().map(
-            |(_, pods, ports)| json!({ "to": [{ "podSelector": app(pods) }], "ports": tcp(ports) }),
-        ));
-        component.add(outgoing("virt-launcher-egress", &machines, rules));
+        let machines = || selector(MACHINE.0, MACHINE.1);
+        component.add(NetworkPolicy::new("virt-launcher", machines()).ingress([Rule::anybody()]));
+        let peers = world_except(pod_networks)
+            .into_iter()
+            .chain([pods(machines()), group("ingress")]);
+        let published = (entrances.iter())
+            .map(|(_, app, ports)| Rule::peers([pods(selector("app", app))]).tcp(ports));
+        let rules = [Rule::peers(peers), name_servers()]
+            .into_iter()
+            .chain(published);
+        component.add(NetworkPolicy::new("virt-launcher-egress", machines()).egress(rules));
     }
     component
 }
 
 /// Who may reach the API server, where no load balancer or router is there to check. As behind those, the
 /// management cluster's own pods may.
-fn node_port_sources(spec: &Spec, profile: Profile) -> Option<Vec<Value>> {
+fn node_port_sources(spec: &Spec, profile: Profile) -> Option<Vec<Peer>> {
     let allowed = &spec.networking.api_server.allowed_cidr_blocks;
     let way = Publishing::of(&spec.services, ServiceName::ApiServer).ok()??;
     let ranges = allowed.iter().filter_map(|text| text.parse::<IpNet>().ok());
-    let blocks = ranges.map(|range| json!({ "ipBlock": { "cidr": range.trunc().to_string() } }));
+    let blocks = ranges.map(|range| addresses(&range.trunc().to_string(), Vec::new()));
     (profile == Profile::Kubernetes
         && matches!(way, Publishing::NodePort { .. })
         && !allowed.is_empty())
-    .then(|| blocks.chain([json!({ "namespaceSelector": {} })]).collect())
+    .then(|| {
+        blocks
+            .chain([namespaces(LabelSelector::default())])
+            .collect()
+    })
 }
 
-fn group(name: &str) -> Value {
-    json!({ "namespaceSelector": { "matchLabels": { POLICY_GROUP: name } } })
+fn group(name: &str) -> Peer {
+    namespaces(selector(POLICY_GROUP, name))
 }
 
 /// Wherever they are: a node's own cache has a link-local address. OpenShift's listen on 5353.
-fn name_servers() -> Value {
-    let ports = [53, 5353].into_iter().flat_map(|port| {
-        ["UDP", "TCP"].map(|protocol| json!({ "port": port, "protocol": protocol }))
-    });
-    json!({ "ports": ports.collect::<Value>() })
+fn name_servers() -> Rule {
+    Rule::anybody().dns(53).dns(5353)
 }
 
 /// Every address but these and those of metadata services.
-fn world_except(further: &[IpNet]) -> [Value; 2] {
+fn world_except(further: &[IpNet]) -> [Peer; 2] {
     ["0.0.0.0/0", "::/0"].map(|all| {
         let closed = METADATA
             .into_iter()
@@ -145,16 +135,6 @@ fn world_except(further: &[IpNet]) -> [Value; 2] {
         let except: Vec<_> = closed
             .filter(|range| range.contains(':') == all.contains(':'))
             .collect();
-        json!({ "ipBlock": { "cidr": all, "except": except } })
+        addresses(all, except)
     })
-}
-
-fn incoming(name: &str, pods: &Value, rule: Value) -> Manifest {
-    let spec = json!({ "podSelector": pods, "policyTypes": ["Ingress"], "ingress": [rule] });
-    Manifest::new(kinds::NETWORK_POLICY, name, json!({ "spec": spec }))
-}
-
-fn outgoing(name: &str, pods: &Value, rules: Vec<Value>) -> Manifest {
-    let spec = json!({ "podSelector": pods, "policyTypes": ["Egress"], "egress": rules });
-    Manifest::new(kinds::NETWORK_POLICY, name, json!({ "spec": spec }))
 }

@@ -3,18 +3,20 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use hostplane_api::FieldError;
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hosted_cluster::Spec;
 use hostplane_api::providers::KubeVirtCredentials;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Component, ComponentName, Namespace, ObjectId, Subject, kinds};
+use hostplane_control_plane::validity::is_about_release;
+use hostplane_engine::{
+    Blocked, Component, ComponentName, Live, Manifest, Namespace, ObjectId, kinds,
+};
 use hostplane_profile_kubernetes::Config;
 use hostplane_release::Profile;
-use serde_json::Value;
 
 use crate::backups::Schedule;
+use crate::control_plane::Planned;
 use crate::references::Reference;
-use crate::refusal::Refusal;
 use crate::{
     HostedClusters, control_plane, copies, namespace, network_policies, openshift, profile,
     references,
@@ -26,7 +28,9 @@ const CONTROL_PLANE: ComponentName = ComponentName("control-plane");
 pub struct Plan {
     pub pod_security: &'static str,
     pub architecture: &'static str,
-    /// The last object of the last one is the control plane.
+    pub spec: Spec,
+    /// The last of the components writes it.
+    pub control_plane: Planned,
     pub components: Vec<Component>,
     pub backups: Option<Schedule>,
 }
@@ -36,26 +40,27 @@ impl HostedClusters {
         &self,
         home: Namespace<'_>,
         inner: Namespace<'_>,
-        hosted: &Value,
-        running: Option<&Value>,
-    ) -> Result<Plan, Refusal> {
-        let spec: Spec = hostplane_api::parse(hosted, "spec")?;
-        namespace::check(home.cluster, &Subject::of(hosted))?;
+        hosted: &Live,
+        running: Option<&Live>,
+    ) -> Result<Plan, Blocked> {
+        let spec: Spec = hostplane_api::parse(hosted.json(), "spec")?;
+        namespace::check(home.cluster, &hosted.subject())?;
         let profile = profile::of_cluster(&spec, running)?;
         let has_machines_here = spec.platform.kind == PlatformKind::KubeVirt
-            && KubeVirtCredentials::of(hosted)?.is_none();
+            && KubeVirtCredentials::of(hosted.json())?.is_none();
         let pod_networks = if has_machines_here {
             self.pod_networks.get(home.cluster).await
         } else {
             Vec::new()
         };
-        let mut control_plane = control_plane::project(hosted);
-        let mut references = references::redirect(&mut control_plane.body["spec"]);
+        let mut control_plane = control_plane::project(hosted, &spec);
+        let mut manifest = control_plane.manifest();
+        let references = &mut control_plane.references;
         let reserved = match profile {
-            Profile::Kubernetes => self.validate(&control_plane.body, &mut references)?,
+            Profile::Kubernetes => self.validate(&manifest, references).map_err(in_our_terms)?,
             Profile::OpenShift => {
                 openshift::check_keys_remain(inner, hosted, running)?;
-                openshift::own_secrets().into()
+                openshift::own_secrets(&spec).into()
             }
         };
         let copies = copies::Inward {
@@ -65,13 +70,17 @@ impl HostedClusters {
             reserved: &reserved,
             is_trusted: copies::trusts_secrets(hosted),
         }
-        .plan(&references);
-        let copies = copies.map_err(hostplane_engine::Blocked::from)?;
+        .plan(references)?;
 
         let mut last = Component {
             needs: vec![copies::INWARD, network_policies::NAME],
             ..Component::new(CONTROL_PLANE)
         };
+        // Workers would go on trusting it.
+        let trusted = kinds::CONFIG_MAP.named(references::TRUST_BUNDLE);
+        if references.iter().all(|reference| reference.copy != trusted) {
+            last.unwanted.push(trusted);
+        }
         let mut plan = Plan {
             pod_security: "restricted",
             architecture: "Multi",
@@ -79,35 +88,33 @@ impl HostedClusters {
                 copies,
                 network_policies::plan(&spec, profile, &pod_networks),
             ],
-            backups: Schedule::of(hosted, profile)?,
+            backups: Schedule::of(hosted, &spec, profile)?,
+            spec,
+            control_plane,
         };
         if profile == Profile::OpenShift {
-            let operator =
-                openshift::Operator::look_up(&self.registry, home, hosted, &spec, &self.settings)
-                    .await?;
+            let operator = openshift::Operator::look_up(
+                &self.registry,
+                home,
+                hosted,
+                &plan.spec,
+                &self.settings,
+            )
+            .await?;
             plan.architecture = operator.architecture;
             // HyperShift's pods rely on OpenShift to fill in what `restricted` demands.
             if self.settings.run_as_user.is_some() {
                 plan.pod_security = "baseline";
             }
-            plan.components
-                .extend(operator.plan(hosted, &control_plane.body["spec"]));
+            plan.components.extend(operator.plan(hosted, &plan.spec));
             last.needs.push(openshift::CREDENTIALS);
         }
         self.host_names.claim(home.cluster, hosted, running)?;
         if let Some(running) = running {
-            // If it is gone meanwhile, the apply must fail and not make one that knows of no keys.
-            control_plane.body["metadata"]["uid"] = running.uid().into();
+            // A new one would know of no keys.
+            manifest = manifest.only_for(running);
         }
-        // Workers would go on trusting it.
-        let trusted = kinds::CONFIG_MAP.named(references::TRUST_BUNDLE);
-        last.unwanted.extend(
-            references
-                .iter()
-                .all(|reference| reference.copy != trusted)
-                .then_some(trusted),
-        );
-        last.add(control_plane);
+        last.add(manifest);
         plan.components.push(last);
         Ok(plan)
     }
@@ -115,11 +122,11 @@ impl HostedClusters {
     /// Returns what the control plane writes itself, and adds the files that annotations name.
     fn validate(
         &self,
-        control_plane: &Value,
+        control_plane: &Manifest,
         references: &mut Vec<Reference>,
-    ) -> Result<Arc<BTreeSet<ObjectId>>, Refusal> {
-        let config = Config::new(control_plane, &self.settings)?;
-        let own = self.trials.objects_of(control_plane, &config)?;
+    ) -> Result<Arc<BTreeSet<ObjectId>>, Blocked> {
+        let config = Config::new(&control_plane.body, &self.settings)?;
+        let own = self.trials.objects_of(&control_plane.body, &config)?;
         for hostplane_profile_kubernetes::Reference { field, object, .. } in config.references() {
             if !own.contains(&object) && references.iter().all(|known| known.copy != object) {
                 references.push(Reference {
@@ -132,5 +139,23 @@ impl HostedClusters {
             }
         }
         Ok(own)
+    }
+}
+
+/// The control plane's verdict, with the names that its fields have in a HostedCluster.
+pub fn in_our_terms(invalid: Blocked) -> Blocked {
+    if !is_about_release(&invalid) || invalid.fields.is_empty() {
+        return invalid;
+    }
+    let renamed = |error: FieldError| match error.field.as_str() {
+        "spec.releaseImage" => FieldError::new("spec.release.image", error.problem),
+        "spec.controlPlaneReleaseImage" => {
+            FieldError::new("spec.controlPlaneRelease.image", error.problem)
+        }
+        _ => error,
+    };
+    Blocked {
+        reason: invalid.reason,
+        ..Vec::from_iter(invalid.fields.into_iter().map(renamed)).into()
     }
 }

@@ -2,14 +2,22 @@
 
 use std::time::{Duration, Instant};
 
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Cluster, kinds};
+use hostplane_engine::{Cluster, Live, kinds};
 use ipnet::IpNet;
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde::Deserialize;
+
+use crate::views;
 
 /// Few clusters need them, so the Nodes are not watched for this.
 const REREAD_AFTER: Duration = Duration::from_mins(1);
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeSpec {
+    #[serde(rename = "podCIDRs")]
+    pod_cidrs: Vec<String>,
+}
 
 pub struct PodNetworks {
     given: Vec<IpNet>,
@@ -34,14 +42,11 @@ impl PodNetworks {
             .0
             .is_none_or(|read| read.elapsed() > REREAD_AFTER);
         if is_due {
-            let ranges = |node: &Value| {
-                node["spec"]["podCIDRs"]
-                    .items()
-                    .iter()
-                    .flat_map(|range| range.text().parse())
-                    .collect::<Vec<IpNet>>()
+            let ranges = |node: &Live| {
+                let ranges = views::spec::<NodeSpec>(node).pod_cidrs.into_iter();
+                ranges.filter_map(|range| range.parse::<IpNet>().ok())
             };
-            match cluster.root().fetch_all(kinds::NODE).await {
+            match cluster.root().fetch_all_typed(kinds::NODE).await {
                 Ok(nodes) => {
                     *self.found.lock() = (
                         Some(Instant::now()),

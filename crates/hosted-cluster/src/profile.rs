@@ -1,18 +1,20 @@
 //! Whether a cluster is plain Kubernetes or OpenShift.
 
+use hostplane_api::FieldError;
 use hostplane_api::hosted_cluster::Spec;
-use hostplane_engine::object::Fields;
+use hostplane_api::views::ControlPlaneSpec;
+use hostplane_control_plane::validity::invalid_image;
+use hostplane_engine::{Blocked, Live};
 use hostplane_release::{Profile, Release, ReleaseError};
-use serde_json::Value;
 
-use crate::refusal::Refusal;
+use crate::views;
 
-pub fn of_control_plane(control_plane: &Value) -> Profile {
-    Profile::of(control_plane["spec"]["releaseImage"].text())
+pub fn of_control_plane(control_plane: &Live) -> Profile {
+    Profile::of(&views::spec::<ControlPlaneSpec>(control_plane).release_image)
 }
 
 /// A mistyped image must not hand a running cluster to the other profile's operator.
-pub fn of_cluster(spec: &Spec, running: Option<&Value>) -> Result<Profile, Refusal> {
+pub fn of_cluster(spec: &Spec, running: Option<&Live>) -> Result<Profile, Blocked> {
     let profile = running.map_or(Profile::of(&spec.release.image), of_control_plane);
     let images = [
         ("release", Some(&spec.release)),
@@ -22,8 +24,12 @@ pub fn of_cluster(spec: &Spec, running: Option<&Value>) -> Result<Profile, Refus
         .into_iter()
         .filter_map(|(field, release)| Some((field, &release?.image)))
     {
-        let refused =
-            |problem: String| Refusal::Release(format!("spec.{field}.image: {image:?}: {problem}"));
+        let refused = |problem: String| {
+            invalid_image(FieldError::new(
+                format!("spec.{field}.image"),
+                format!("{image:?}: {problem}"),
+            ))
+        };
         match image.parse::<Release>() {
             Err(error) if error != ReleaseError::Unknown => return Err(refused(error.to_string())),
             _ if Profile::of(image) == profile => {}

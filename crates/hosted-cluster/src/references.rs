@@ -1,11 +1,14 @@
 //! Where a spec names Secrets and ConfigMaps. Each is a bare name, and so can mean only an object
 //! in the HostedCluster's own namespace.
 
+use hostplane_api::control_plane::LocalReference;
+use hostplane_api::views;
 use hostplane_engine::kinds::{CONFIG_MAP, SECRET};
-use hostplane_engine::object::Fields;
 use hostplane_engine::{Kind, ObjectId};
 use serde_json::Value;
 
+/// The [`Reference::field`] of the kubeconfig that says where audit events go.
+pub const AUDIT_WEBHOOK: &str = "spec.auditWebhook.name";
 pub const PULL_SECRET: &str = "pull-secret";
 pub const TRUST_BUNDLE: &str = "user-ca-bundle";
 pub const KUBEVIRT_KUBECONFIG: &str = "kubevirt-infra-credentials";
@@ -92,7 +95,7 @@ pub fn redirect(spec: &mut Value) -> Vec<Reference> {
             "spec",
             &path.split('.').collect::<Vec<_>>(),
             &mut |field, reference| {
-                let name = reference["name"].text().to_owned();
+                let LocalReference { name } = views::read(reference);
                 if !name.is_empty() {
                     let copy = kind.named(fixed_name.unwrap_or(&name));
                     reference["name"] = copy.name.as_str().into();

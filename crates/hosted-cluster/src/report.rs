@@ -1,20 +1,21 @@
 //! The status of a HostedCluster, most of which is its control plane's.
 
-use anyhow::Context;
-use hostplane_api::control_plane::{PublishingMethod, ServiceName};
+use hostplane_api::control_plane::{
+    LocalReference, PublishedService, PublishingMethod, ServiceName,
+};
 use hostplane_api::fields::{ALL_APPLIED, OF_CLUSTER};
-use hostplane_api::hosted_cluster::{Spec, Status, control_plane_namespace};
-use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus};
-use hostplane_engine::conditions::{self, Finding};
-use hostplane_engine::events::{self, Severity};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Namespace, RequestError, Sample, Subject, kinds};
+use hostplane_api::hosted_cluster::Spec;
+use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus, without_nulls};
+use hostplane_control_plane::validity::{INVALID_CONFIGURATION, INVALID_IMAGE, is_about_release};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::events::Severity;
+use hostplane_engine::{Blocked, Live, Namespace, RequestError, Sample};
 use hostplane_profile_kubernetes::ignition_endpoint;
-use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::copies::CREDENTIALS;
-use crate::refusal::Refusal;
+use crate::credentials::Credential;
+use crate::{namespace, version, views};
 
 pub const ACTIVE: &str = "ReconciliationActive";
 pub const SUCCEEDED: &str = "ReconciliationSucceeded";
@@ -28,308 +29,237 @@ const VALID_RELEASE: &str = "ValidReleaseImage";
 /// Somebody has to act when one of these turns False.
 const FAULTS: [&str; 3] = [VALID_CONFIGURATION, VALID_RELEASE, SUCCEEDED];
 
-/// The same in both statuses.
-const SHARED_FIELDS: [&str; 5] = [
-    "configuration",
-    "controlPlaneEndpoint",
-    "controlPlaneVersion",
-    "oauthCallbackURLTemplate",
-    "platform",
-];
+pub type Report<'a> = hostplane_engine::Report<'a, Status>;
 
-pub struct Report<'a> {
-    home: Namespace<'a>,
-    /// The HostedCluster, as of our last write to it.
-    pub object: Value,
-    pub now: Timestamp,
-    fields: Value,
+/// The fields that this controller writes. Those in JSON come from the control plane, unread.
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    pub payload_arch: Option<String>,
+    kubeconfig: Option<LocalReference>,
+    custom_kubeconfig: Option<LocalReference>,
+    kubeadmin_password: Option<LocalReference>,
+    ignition_endpoint: Option<String>,
+    configuration: Value,
+    control_plane_endpoint: Value,
+    control_plane_version: Value,
+    #[serde(rename = "oauthCallbackURLTemplate")]
+    oauth_callback_url_template: Value,
+    platform: Value,
+    version: Value,
     conditions: Vec<Condition>,
-    before: Vec<Condition>,
 }
 
-impl<'a> Report<'a> {
-    pub fn new(home: Namespace<'a>, object: Value) -> anyhow::Result<Self> {
-        let Status { conditions, .. } =
-            hostplane_api::parse(&object, "status").context("cannot read the status")?;
-        let fields = object["status"]
-            .as_object()
-            .cloned()
-            .unwrap_or_default()
-            .into();
-        Ok(Self {
-            home,
-            object,
-            now: conditions::now(),
-            fields,
-            before: conditions.clone(),
-            conditions,
-        })
-    }
+hostplane_api::has_conditions!(Status);
 
-    pub async fn patch(&mut self, patch: Value) -> Result<(), RequestError> {
-        self.object = self
-            .home
-            .patch(kinds::HOSTED_CLUSTER, &self.object, patch)
-            .await?;
-        Ok(())
-    }
+/// The same fields in the control plane's status.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Theirs {
+    configuration: Value,
+    control_plane_endpoint: Value,
+    control_plane_version: Value,
+    #[serde(rename = "oauthCallbackURLTemplate")]
+    oauth_callback_url_template: Value,
+    platform: Value,
+    version_status: Option<Value>,
+}
 
-    pub fn set(&mut self, name: &str, finding: Finding) {
-        conditions::set(
-            &mut self.conditions,
-            name,
-            finding,
-            self.object["metadata"]["generation"].as_i64(),
-            self.now,
-        );
-    }
-
-    pub fn remove(&mut self, name: &str) {
-        self.conditions.retain(|condition| condition.name != name);
-    }
-
-    /// Null removes it.
-    pub fn set_field(&mut self, name: &str, value: Value) {
-        self.fields[name] = value;
-        if let Some(fields) = self.fields.as_object_mut() {
-            fields.retain(|_, value| !value.is_null());
-        }
-    }
-
-    pub fn set_validity(&mut self, refusal: Option<&Refusal>) {
-        let valid = || Finding::as_expected("");
-        let (configuration, release) = match refusal {
-            None => (valid(), valid()),
-            Some(Refusal::Configuration(message)) => (
-                Finding::new(false, "InvalidConfiguration", message),
-                Finding::unknown("the configuration is invalid"),
+impl Status {
+    fn copy_from(&mut self, theirs: Theirs) {
+        // OpenShift reports the guest's version. In plain Kubernetes, the control plane's is the cluster's.
+        let version =
+            (theirs.version_status).or_else(|| version::of_cluster(&theirs.control_plane_version));
+        for (field, new) in [
+            (&mut self.version, version.unwrap_or_default()),
+            (&mut self.configuration, theirs.configuration),
+            (
+                &mut self.control_plane_endpoint,
+                theirs.control_plane_endpoint,
             ),
-            Some(Refusal::Release(message)) => {
-                (valid(), Finding::new(false, "InvalidImage", message))
-            }
-        };
-        self.set(VALID_CONFIGURATION, configuration);
-        self.set(VALID_RELEASE, release);
-    }
-
-    pub fn set_deleting(&mut self, awaited: &str) {
-        self.set(AVAILABLE, Finding::new(false, "Deleting", awaited));
-        self.set(DESTROYED, Finding::new(false, "Deleting", awaited));
-    }
-
-    /// Call this last: it adds to the control plane's word what this controller found.
-    pub fn reflect(
-        &mut self,
-        inner: Namespace,
-        spec: Option<&Spec>,
-        control_plane: Option<&Value>,
-    ) {
-        let fault = FAULTS
-            .into_iter()
-            .chain([ACTIVE])
-            .find_map(|name| self.complaint(name))
-            .map(str::to_owned);
-        let theirs = control_plane.map_or(&Value::Null, |object| &object["status"]);
-        let mut available = Finding::new(
-            false,
-            "WaitingForAvailable",
-            "the control plane has no status yet",
-        );
-        self.remove(ALL_APPLIED);
-        for condition in theirs["conditions"].items() {
-            let Ok(Condition {
-                name,
-                status,
-                reason,
-                message,
-                ..
-            }) = serde_json::from_value(condition.clone())
-            else {
-                continue;
-            };
-            let reason = if reason.is_empty() {
-                AS_EXPECTED.into()
-            } else {
-                reason.into()
-            };
-            let finding = Finding {
-                status,
-                reason,
-                message,
-            };
-            match name.as_str() {
-                AVAILABLE => available = finding,
-                SUCCEEDED if fault.is_none() => self.set(SUCCEEDED, finding),
-                ACTIVE | SUCCEEDED => {}
-                _ => self.set(&name, finding),
+            (
+                &mut self.control_plane_version,
+                theirs.control_plane_version,
+            ),
+            (
+                &mut self.oauth_callback_url_template,
+                theirs.oauth_callback_url_template,
+            ),
+            (&mut self.platform, theirs.platform),
+        ] {
+            // Pools depend on these, so they stay while the control plane has nothing to say. The
+            // stored status was read without its nulls, so those must not count as a change.
+            if !new.is_null() && without_nulls(new.clone()) != *field {
+                *field = new;
             }
         }
-        self.name_dropped_fields();
-        for credential in &CREDENTIALS {
-            let is_there = credential.is_delivered(self.home, &self.object);
-            self.set_field(
-                credential.field,
-                json!(is_there.then(|| json!({ "name": credential.id(&self.object).name }))),
-            );
-        }
-        if available.holds() && self.fields["kubeconfig"].is_null() {
-            available = Finding::new(
-                false,
-                "KubeconfigWaitingForCreate",
-                "the kubeconfig has not been copied",
-            );
-        }
-        match (fault, control_plane) {
-            (Some(fault), Some(_)) if !available.holds() => {
-                available.message = format!("{}; {fault}", available.message)
-            }
-            // It is the one message that `kubectl get` shows.
-            (Some(fault), _) => available.message = fault,
-            (None, _) => {}
-        }
-        self.set(AVAILABLE, available);
-
-        // Pools depend on these, so they stay while the control plane has nothing to say.
-        for field in SHARED_FIELDS
-            .into_iter()
-            .filter(|field| !theirs[field].is_null())
-        {
-            self.set_field(field, theirs[field].clone());
-        }
-        if let Some(version) = version(theirs) {
-            self.set_field("version", version);
-        }
-        self.set(PROGRESSING, progress(&self.fields["version"]));
-        if let (Some(spec), Some(_)) = (spec, control_plane) {
-            let is_published = |entry: &&hostplane_api::control_plane::PublishedService| {
-                entry.service == ServiceName::Ignition
-                    && entry.strategy.method != PublishingMethod::None
-            };
-            match spec
-                .services
-                .iter()
-                .find(is_published)
-                .map(|_| ignition_endpoint(inner, &spec.services))
-            {
-                Some(None) => {}
-                endpoint => self.set_field("ignitionEndpoint", endpoint.flatten().into()),
-            }
-        }
-    }
-
-    /// An unknown field at the top of the spec never reaches the control plane, which names the others.
-    fn name_dropped_fields(&mut self) {
-        let mut dropped = OF_CLUSTER.unknown_in(&self.object["spec"]);
-        dropped.retain(|error| error.field.matches('.').count() == 1);
-        if let Some(mut finding) = Finding::of_settings(&dropped, &[]) {
-            finding.message.extend(
-                self.complaint(ALL_APPLIED)
-                    .map(|theirs| format!("; {theirs}")),
-            );
-            self.set(ALL_APPLIED, finding);
-        }
-    }
-
-    fn publish_faults(&self) {
-        let sample = |name: &str| Sample {
-            name: "hostplane_hosted_cluster_invalid",
-            help: "1 while this condition of the HostedCluster is False, so that no change of it is applied",
-            labels: vec![
-                (
-                    "control_plane",
-                    control_plane_namespace(self.home.name, self.object.name()),
-                ),
-                ("name", self.object.name().into()),
-                ("type", name.into()),
-            ],
-            value: 1,
-        };
-        let faults = [VALID_CONFIGURATION, VALID_RELEASE]
-            .into_iter()
-            .filter(|name| self.complaint(name).is_some());
-        let samples = faults
-            .filter(|_| !self.object.is_being_deleted())
-            .map(sample)
-            .collect();
-        self.home
-            .cluster
-            .publish(GAUGE, Subject::of(&self.object), samples);
-    }
-
-    fn complaint(&self, name: &str) -> Option<&str> {
-        let is_it = |condition: &&Condition| {
-            condition.name == name && condition.status == ConditionStatus::False
-        };
-        self.conditions
-            .iter()
-            .find(is_it)
-            .map(|condition| condition.message.as_str())
-    }
-
-    /// Sends the status whole, since a merge patch cannot carry the nulls that HyperShift's CRD demands.
-    pub async fn write(mut self) -> Result<(), RequestError> {
-        conditions::keep_times(&mut self.conditions, &self.before);
-        self.publish_faults();
-        self.fields["conditions"] = json!(self.conditions);
-        if self.fields == self.object["status"] {
-            return Ok(());
-        }
-        self.home
-            .replace_status(kinds::HOSTED_CLUSTER, &self.object, self.fields.take())
-            .await?;
-        for new in &self.conditions {
-            let old = self.before.iter().find(|old| old.name == new.name);
-            let severity = match (new.name.as_str(), new.status) {
-                (AVAILABLE, ConditionStatus::True)
-                    if old.is_none_or(|old| old.status != new.status) =>
-                {
-                    Severity::Normal
-                }
-                (name, ConditionStatus::False)
-                    if FAULTS.contains(&name)
-                        && old.is_none_or(|old| old.message != new.message) =>
-                {
-                    Severity::Warning
-                }
-                _ => continue,
-            };
-            let (reason, note) = match severity {
-                Severity::Normal => (AVAILABLE, "the cluster is available"),
-                Severity::Warning => (new.reason.as_str(), new.message.as_str()),
-            };
-            events::publish(self.home, &self.object, severity, reason, note).await;
-        }
-        Ok(())
     }
 }
 
-/// OpenShift reports the guest's version. In plain Kubernetes, the control plane's is the cluster's.
-fn version(theirs: &Value) -> Option<Value> {
-    if let Some(guest) = theirs.get("versionStatus") {
-        return Some(guest.clone());
-    }
-    let own = theirs.get("controlPlaneVersion")?;
-    let update = |update: &Value| {
-        let fields = ["state", "version", "image", "startedTime", "completionTime"]
-            .map(|field| (field, update[field].clone()));
-        Value::from_iter(fields.into_iter().chain([("verified", false.into())]))
-    };
-    Some(json!({
-        "desired": own["desired"],
-        "history": own["history"].items().iter().map(update).collect::<Value>(),
-        "observedGeneration": own["observedGeneration"].count(),
-        "availableUpdates": [],
-    }))
-}
-
-fn progress(version: &Value) -> Finding {
-    match &version["history"][0] {
-        newest if newest["state"] == "Completed" => Finding::new(false, AS_EXPECTED, ""),
-        Value::Null => Finding::new(true, "Progressing", "no version has been rolled out yet"),
-        newest => Finding::new(
-            true,
-            "Progressing",
-            format!("rolling out {}", newest["version"].text()),
+pub fn set_validity(report: &mut Report, invalid: Option<&Blocked>) {
+    let valid = || Finding::as_expected("");
+    let (configuration, release) = match invalid {
+        None => (valid(), valid()),
+        Some(invalid) if is_about_release(invalid) => (
+            valid(),
+            Finding::new(false, INVALID_IMAGE, invalid.to_string()),
         ),
+        Some(invalid) => (
+            Finding::new(false, INVALID_CONFIGURATION, invalid.to_string()),
+            Finding::unknown("the configuration is invalid"),
+        ),
+    };
+    report.set(VALID_CONFIGURATION, configuration);
+    report.set(VALID_RELEASE, release);
+}
+
+pub fn set_deleting(report: &mut Report, awaited: &Blocked) {
+    report.set(AVAILABLE, awaited.finding("Deleting"));
+    report.set(DESTROYED, awaited.finding("Deleting"));
+}
+
+/// Call this last: it adds to the control plane's word what this controller found.
+pub fn reflect(
+    report: &mut Report,
+    inner: Namespace,
+    spec: Option<&Spec>,
+    control_plane: Option<&Live>,
+) {
+    let mut faults = FAULTS.into_iter().chain([ACTIVE]);
+    let fault = faults
+        .find_map(|name| fault(report, name))
+        .map(str::to_owned);
+    let mut available = Finding::new(
+        false,
+        "WaitingForAvailable",
+        "the control plane has no status yet",
+    );
+    report.remove(ALL_APPLIED);
+    let conditions = control_plane.into_iter().flat_map(Live::conditions);
+    for condition in conditions.filter(|one| one.last_transition_time.is_some()) {
+        let finding = Finding {
+            status: condition.status,
+            reason: match condition.reason.is_empty() {
+                true => AS_EXPECTED.into(),
+                false => condition.reason.into(),
+            },
+            message: condition.message,
+        };
+        match condition.name.as_str() {
+            AVAILABLE => available = finding,
+            SUCCEEDED if fault.is_none() => report.set(SUCCEEDED, finding),
+            ACTIVE | SUCCEEDED => {}
+            name => report.set(name, finding),
+        }
     }
+    name_dropped_fields(report);
+
+    let delivered = |one: Credential| one.delivered(report.namespace, &report.object);
+    report.status.kubeconfig = delivered(Credential::Kubeconfig);
+    report.status.custom_kubeconfig = delivered(Credential::CustomKubeconfig);
+    report.status.kubeadmin_password = delivered(Credential::Password);
+    if available.holds() && report.status.kubeconfig.is_none() {
+        available = Finding::new(
+            false,
+            "KubeconfigWaitingForCreate",
+            "the kubeconfig has not been copied",
+        );
+    }
+    match (fault, control_plane) {
+        (Some(fault), Some(_)) if !available.holds() => {
+            available.message = format!("{}; {fault}", available.message)
+        }
+        // It is the one message that `kubectl get` shows.
+        (Some(fault), _) => available.message = fault,
+        (None, _) => {}
+    }
+    report.set(AVAILABLE, available);
+
+    report
+        .status
+        .copy_from(control_plane.map(views::status).unwrap_or_default());
+    report.set(PROGRESSING, version::progress(&report.status.version));
+    if let (Some(spec), Some(_)) = (spec, control_plane) {
+        let is_ignition = |entry: &PublishedService| {
+            entry.service == ServiceName::Ignition
+                && entry.strategy.method != PublishingMethod::None
+        };
+        if !spec.services.iter().any(is_ignition) {
+            report.status.ignition_endpoint = None;
+        } else if let Some(endpoint) = ignition_endpoint(inner, &spec.services) {
+            report.status.ignition_endpoint = Some(endpoint);
+        }
+    }
+}
+
+/// An unknown field at the top of the spec never reaches the control plane, which names the others.
+fn name_dropped_fields(report: &mut Report) {
+    let mut dropped = OF_CLUSTER.unknown_in(&views::spec(&report.object));
+    dropped.retain(|error| error.field.matches('.').count() == 1);
+    if let Some(mut finding) = Finding::of_settings(&dropped, &[]) {
+        finding
+            .message
+            .extend(fault(report, ALL_APPLIED).map(|theirs| format!("; {theirs}")));
+        report.set(ALL_APPLIED, finding);
+    }
+}
+
+/// The message of a condition that is False. One that is Unknown is no fault.
+fn fault<'a>(report: &'a Report, name: &str) -> Option<&'a str> {
+    let found = report.find(name)?;
+    (found.status == ConditionStatus::False).then_some(&found.message)
+}
+
+fn publish_faults(report: &Report) {
+    let subject = report.object.subject();
+    let sample = |name: &str| Sample {
+        name: "hostplane_hosted_cluster_invalid",
+        help: "1 while this condition of the HostedCluster is False, so that no change of it is applied",
+        labels: vec![
+            ("control_plane", namespace::name(&subject)),
+            ("name", subject.name.clone()),
+            ("type", name.into()),
+        ],
+        value: 1,
+    };
+    let samples = [VALID_CONFIGURATION, VALID_RELEASE]
+        .into_iter()
+        .filter(|name| fault(report, name).is_some() && !report.object.is_being_deleted())
+        .map(sample)
+        .collect();
+    report.namespace.cluster.publish(GAUGE, subject, samples);
+}
+
+/// Writes the status, and tells of its news in Events and metrics.
+pub async fn write(mut report: Report<'_>) -> Result<(), RequestError> {
+    publish_faults(&report);
+    // HyperShift's CRD demands a null for the end of a rollout that goes on.
+    if !report.write_with_nulls().await? {
+        return Ok(());
+    }
+    for new in &report.status.conditions {
+        let old = report
+            .before()
+            .conditions
+            .iter()
+            .find(|old| old.name == new.name);
+        match (new.name.as_str(), new.status) {
+            (AVAILABLE, ConditionStatus::True)
+                if old.is_none_or(|old| old.status != new.status) =>
+            {
+                report
+                    .event(Severity::Normal, AVAILABLE, "the cluster is available")
+                    .await;
+            }
+            (name, ConditionStatus::False)
+                if FAULTS.contains(&name) && old.is_none_or(|old| old.message != new.message) =>
+            {
+                report
+                    .event(Severity::Warning, &new.reason, &new.message)
+                    .await;
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }

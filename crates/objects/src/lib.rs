@@ -1,4 +1,4 @@
-//! Typed builders for pods and their workloads, Services, Routes, RBAC and monitors.
+//! Typed builders for pods and their workloads, Services, Routes, RBAC, monitors and network policies.
 //!
 //! A builder writes what it is asked for and nothing else. It has no defaults, leaves out a list
 //! to which nothing was added, and keeps lists in the order of the calls. That matters because any
@@ -31,6 +31,7 @@ mod chain;
 mod container;
 mod fields;
 pub mod monitor;
+pub mod network_policy;
 mod pod;
 mod probe;
 pub mod rbac;

@@ -1,61 +1,52 @@
 //! What garbage collection does not do.
 
 use anyhow::Context;
-use hostplane_engine::finalizer::Finalizer;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Namespace, kinds, patch};
-use serde_json::Value;
+use hostplane_engine::{Live, Namespace, kinds};
 
-use super::KIND;
 use crate::names::IMAGES;
 use crate::plan::{IMAGES_FINALIZER, ownerless};
 
-pub const FINALIZER: Finalizer =
-    Finalizer("agentserviceconfig.agent-install.openshift.io/ai-deprovision");
+pub const FINALIZER: &str = "agentserviceconfig.agent-install.openshift.io/ai-deprovision";
 
-pub async fn finish(home: Namespace<'_>, config: &Value) -> anyhow::Result<()> {
-    if !FINALIZER.is_on(config) {
+pub async fn finish(home: Namespace<'_>, config: &Live) -> anyhow::Result<()> {
+    if !config.has_finalizer(FINALIZER) {
         return Ok(());
     }
+    let root = home.cluster.root();
     for id in ownerless() {
-        if let Some(live) = home
-            .fetch(&id)
-            .await
-            .with_context(|| format!("cannot read {id}"))?
-        {
-            let place = if id.kind.is_namespaced {
-                home
-            } else {
-                home.cluster.root()
-            };
-            patch::delete(place, id.kind, &live).await?;
+        let live = home.fetch_typed::<()>(&id).await;
+        if let Some(live) = live.with_context(|| format!("cannot read {id}"))? {
+            let place = if id.kind.is_namespaced { home } else { root };
+            place.delete_typed(&live).await?;
         }
     }
     // It goes first, or its controller could make the claim again.
     let id = kinds::STATEFUL_SET.named(IMAGES.name);
-    if let Some(stateful_set) = home.fetch(&id).await? {
-        patch::delete(home, id.kind, &stateful_set).await?;
+    if let Some(stateful_set) = home.fetch_typed::<()>(&id).await? {
+        home.delete_typed(&stateful_set).await?;
     }
-    release_image_service(home, &home.fetch(&id).await?.unwrap_or_default()).await?;
-    Ok(FINALIZER.remove(home.cluster.root(), KIND, config).await?)
+    release_image_service(home, &home.fetch_typed(&id).await?.unwrap_or_default()).await?;
+    root.remove_finalizer(config, FINALIZER).await
 }
 
 /// The next pass removes its volume, and the one after that makes both again.
-pub async fn replace_image_service(home: Namespace<'_>, outdated: &Value) -> anyhow::Result<()> {
-    let held = IMAGES_FINALIZER
-        .add(home, kinds::STATEFUL_SET, outdated.clone())
-        .await?;
-    patch::delete(home, kinds::STATEFUL_SET, &held).await
+pub async fn replace_image_service(home: Namespace<'_>, outdated: &Live) -> anyhow::Result<()> {
+    let mut held = outdated.clone();
+    home.add_finalizer(&mut held, IMAGES_FINALIZER).await?;
+    home.delete_typed(&held).await
 }
 
 pub async fn release_deleted_image_service(home: Namespace<'_>) -> anyhow::Result<()> {
     let id = kinds::STATEFUL_SET.named(IMAGES.name);
     // The cache may still hold one whose successor has a volume by now.
     if home
-        .get(&id)
+        .get_typed::<()>(&id)
         .is_some_and(|cached| cached.is_being_deleted())
-        && let Some(live) = home.fetch(&id).await?.filter(Fields::is_being_deleted)
-        && IMAGES_FINALIZER.is_on(&live)
+        && let Some(live) = home
+            .fetch_typed::<()>(&id)
+            .await?
+            .filter(Live::is_being_deleted)
+        && live.has_finalizer(IMAGES_FINALIZER)
     {
         release_image_service(home, &live).await?;
     }
@@ -63,17 +54,15 @@ pub async fn release_deleted_image_service(home: Namespace<'_>) -> anyhow::Resul
 }
 
 /// Its volume holds only downloads, and a new StatefulSet must not inherit one of the old size.
-async fn release_image_service(home: Namespace<'_>, stateful_set: &Value) -> anyhow::Result<()> {
+async fn release_image_service(home: Namespace<'_>, stateful_set: &Live) -> anyhow::Result<()> {
     for claim in home
-        .fetch_all(kinds::CLAIM)
+        .fetch_all_typed::<()>(kinds::CLAIM)
         .await
         .context("cannot list the claims")?
     {
         if claim.label("app") == Some(IMAGES.name) {
-            patch::delete(home, kinds::CLAIM, &claim).await?;
+            home.delete_typed(&claim).await?;
         }
     }
-    Ok(IMAGES_FINALIZER
-        .remove(home, kinds::STATEFUL_SET, stateful_set)
-        .await?)
+    home.remove_finalizer(stateful_set, IMAGES_FINALIZER).await
 }

@@ -8,22 +8,20 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::bail;
 use hostplane_api::agent_service::NAME;
+use hostplane_engine::conditions::Finding;
 use hostplane_engine::events::{self, Severity};
-use hostplane_engine::object::Fields;
 use hostplane_engine::{
-    Cluster, Controllers, Kind, Namespace, Pass, Reconciler, Subject, Waker, Watch, conditions,
-    kinds,
+    Blocked, Cause, Cluster, Controllers, Kind, Live, Namespace, Pass, Reconciler, Subject, Waker,
+    Watch, kinds,
 };
 use hostplane_runtime::describe;
 use parking_lot::Mutex;
-use serde_json::{Value, json};
 
-use crate::config::{Config, fixed_annotations};
+use crate::config::{Config, FirstAnnotations, fixed_annotations};
 use crate::context::Context;
 use crate::names::{API_SERVER, INGRESS_AUTHORITY, INGRESS_AUTHORITY_NAMESPACE};
-use crate::problem::{Problem, Reason};
+use crate::reason::Reason;
 use crate::settings::Settings;
 use crate::{plan, validation};
 
@@ -57,7 +55,7 @@ impl Reconciler for IngressAuthority {
         vec![Watch::all(kinds::CONFIG_MAP).named(INGRESS_AUTHORITY)]
     }
 
-    fn affected(&self, _: &Cluster, _: &hostplane_engine::Live) -> Vec<Subject> {
+    fn affected(&self, _: &Cluster, _: &Live) -> Vec<Subject> {
         vec![Subject::new("", NAME)]
     }
 
@@ -118,12 +116,14 @@ impl Reconciler for AgentService {
             .collect()
     }
 
-    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
-        let kind = changed.kind();
-        let object = changed.json();
+    fn affected(&self, _: &Cluster, object: &Live) -> Vec<Subject> {
         vec![Subject::new(
             "",
-            if kind == KIND { object.name() } else { NAME },
+            if object.kind() == KIND {
+                object.name()
+            } else {
+                NAME
+            },
         )]
     }
 
@@ -133,7 +133,7 @@ impl Reconciler for AgentService {
         subject: &Subject,
     ) -> anyhow::Result<Option<Duration>> {
         let (root, home) = (cluster.root(), cluster.namespace(&self.settings.namespace));
-        let Some(object) = root.get(&KIND.named(&subject.name)) else {
+        let Some(mut object) = root.get_typed(&KIND.named(&subject.name)) else {
             self.warned.lock().retain(|(name, _)| *name != subject.name);
             deletion::release_deleted_image_service(home).await?;
             return Ok(None);
@@ -144,7 +144,7 @@ impl Reconciler for AgentService {
             self.warn(
                 cluster,
                 &object,
-                vec![Reason("InvalidName").because(message)],
+                vec![Reason("InvalidName").invalid(message)],
             )
             .await;
             return Ok(None);
@@ -152,72 +152,51 @@ impl Reconciler for AgentService {
         if object.is_being_deleted() {
             return deletion::finish(home, &object).await.map(|()| None);
         }
-        let mut object = deletion::FINALIZER.add(root, KIND, object).await?;
-        if object["status"]["immutableAnnotations"].is_null() {
-            let status = json!({ "immutableAnnotations": fixed_annotations(&object) });
-            object = root.patch_status(KIND, &object, status).await?;
+        root.add_finalizer(&mut object, deletion::FINALIZER).await?;
+        if FirstAnnotations::of(&object)
+            .immutable_annotations
+            .is_none()
+        {
+            let immutable_annotations = Some(fixed_annotations(&object));
+            root.update_status(
+                &mut object,
+                &FirstAnnotations {
+                    immutable_annotations,
+                },
+            )
+            .await?;
         }
 
-        let completed = self.converge(home, &object).await;
+        let outcome = self.converge(home, &object).await;
+        let completed = outcome
+            .clone()
+            .unwrap_or_else(|blocked| blocked.finding(Reason::CONFIG.0));
         let healthy = report::health(home, &object, self.settings.is_openshift).await;
-        let is_well = completed.is_ok() && healthy.is_ok();
-        let failed_write = completed
-            .as_ref()
-            .err()
-            .filter(|stop| stop.is_failure)
-            .map(|stop| stop.problem.message.clone());
-        report::write(
-            root,
-            &object,
-            completed.map_err(|stop| stop.problem),
-            healthy,
-        )
-        .await?;
-        if let Some(message) = failed_write {
-            bail!(message);
-        }
-        Ok(Some(if is_well { WHILE_WELL } else { WHILE_UNWELL }))
-    }
-}
-
-/// Why a pass did not complete.
-struct Stop {
-    problem: Problem,
-    /// A request failed, which deserves a log line and a quick retry. Otherwise the pass waits for someone.
-    is_failure: bool,
-}
-
-impl Stop {
-    fn failed(problem: Problem) -> Self {
-        Self {
-            problem,
-            is_failure: true,
-        }
-    }
-}
-
-impl From<Problem> for Stop {
-    fn from(problem: Problem) -> Self {
-        Self {
-            problem,
-            is_failure: false,
+        let is_well = completed.holds() && healthy.holds();
+        report::write(root, object, completed, healthy).await?;
+        match outcome {
+            Err(
+                failure @ Blocked {
+                    cause: Cause::Failed { .. },
+                    ..
+                },
+            ) => Err(failure.into()),
+            _ => Ok(Some(if is_well { WHILE_WELL } else { WHILE_UNWELL })),
         }
     }
 }
 
 impl AgentService {
-    async fn converge(&self, home: Namespace<'_>, object: &Value) -> Result<(), Stop> {
-        let of_image_service = |error: anyhow::Error| {
-            Stop::failed(Reason::IMAGES_STATEFUL_SET.because(describe(&*error)))
-        };
+    /// Unless the spec is invalid or a request fails, it tells whether every object is written.
+    async fn converge(&self, home: Namespace<'_>, object: &Live) -> Result<Finding, Blocked> {
+        let of_image_service =
+            |error: anyhow::Error| Reason::IMAGES_STATEFUL_SET.failed(describe(&*error));
         deletion::release_deleted_image_service(home)
             .await
             .map_err(of_image_service)?;
 
         let config = Config::new(object)?;
-        let observed = observe::observe(home, &config, &self.settings)
-            .await
-            .map_err(Stop::failed)?;
+        let observed = observe::observe(home, &config, &self.settings).await?;
         let context = Context {
             config,
             settings: &self.settings,
@@ -229,11 +208,8 @@ impl AgentService {
 
         let plan = plan::plan(&context)?;
         let pass = Pass {
-            namespace: home,
-            owner: Some(hostplane_engine::Live::<()>::new(KIND, object.clone()).as_controller()),
             established_keys: &plan.established_keys,
-            report_drift: false,
-            now: conditions::now(),
+            ..Pass::new(home, Some(object.as_controller()))
         };
         let outcomes = pass.run(&plan.components).await;
         if let Some(outdated) =
@@ -244,22 +220,24 @@ impl AgentService {
                 .map_err(of_image_service)?;
         }
 
-        let stops = plan.components.iter().filter_map(|component| {
-            let (name, reason) = (component.name, plan.reasons.get(&component.name)?);
-            let outcome = outcomes.get(name)?;
-            match outcome.awaited() {
-                Some(awaited) => Some(reason.because(format!("{name} waits for {awaited}")).into()),
-                None => Some(Stop::failed(
-                    reason.because(format!("{name}: {}", outcome.failures().first()?)),
-                )),
+        let mut first_wait = None;
+        for name in plan.components.iter().map(|component| component.name) {
+            let Some((reason, outcome)) = plan.reasons.get(&name).zip(outcomes.get(name)) else {
+                continue;
+            };
+            if let Some(failure) = outcome.failures().first() {
+                return Err(reason.failed(failure).about(name));
+            } else if let Some(awaited) = outcome.awaited() {
+                first_wait
+                    .get_or_insert_with(|| reason.finding(format!("{name} waits for {awaited}")));
             }
-        });
-        stops
-            .min_by_key(|stop: &Stop| !stop.is_failure)
-            .map_or(Ok(()), Err)
+        }
+        Ok(first_wait.unwrap_or_else(|| {
+            Finding::new(true, "ReconcileSucceeded", "Every object is written.")
+        }))
     }
 
-    async fn warn(&self, cluster: &Cluster, about: &Value, mut warnings: Vec<Problem>) {
+    async fn warn(&self, cluster: &Cluster, about: &Live, mut warnings: Vec<Blocked>) {
         {
             let mut warned = self.warned.lock();
             let holds =
@@ -268,12 +246,15 @@ impl AgentService {
             warnings
                 .retain(|warning| warned.insert((about.name().into(), warning.message.clone())));
         }
-        for Problem { reason, message } in warnings {
-            events::publish(
+        for Blocked {
+            reason, message, ..
+        } in warnings
+        {
+            events::publish_typed(
                 cluster.namespace("default"),
                 about,
                 Severity::Warning,
-                reason.0,
+                reason.unwrap_or_default(),
                 &message,
             )
             .await;

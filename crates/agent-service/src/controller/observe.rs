@@ -1,14 +1,13 @@
 //! Reading what the plan needs.
 
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Cluster, Namespace, ObjectId, kinds};
+use hostplane_api::views::Workload;
+use hostplane_engine::{Blocked, Cluster, Live, Namespace, ObjectId, kinds};
 use hostplane_runtime::describe;
-use serde_json::Value;
 
 use crate::config::Config;
 use crate::context::Observed;
 use crate::names::{INGRESS_AUTHORITY, INGRESS_AUTHORITY_NAMESPACE};
-use crate::problem::{Problem, Reason};
+use crate::reason::Reason;
 use crate::settings::{Distribution, Settings};
 
 /// A product's name, and the namespace, Deployment and container of its operator.
@@ -32,7 +31,7 @@ pub async fn observe(
     home: Namespace<'_>,
     config: &Config<'_>,
     settings: &Settings,
-) -> Result<Observed, Problem> {
+) -> Result<Observed, Blocked> {
     let cluster = home.cluster;
     let cached = |id: ObjectId| {
         let place = if id.kind.is_namespaced {
@@ -40,7 +39,7 @@ pub async fn observe(
         } else {
             cluster.root()
         };
-        place.get(&id).map(|object| (id, object))
+        place.get_typed(&id).map(|object| (id, object))
     };
     let mut observed = Observed {
         objects: Observed::wanted(config).filter_map(cached).collect(),
@@ -57,7 +56,7 @@ pub async fn observe(
         .await?;
     } else {
         observed.has_cert_manager = cluster.serves(kinds::CERTIFICATE).await.map_err(|error| {
-            Reason::CERTIFICATES.because(format!(
+            Reason::CERTIFICATES.failed(format!(
                 "cannot look for cert-manager: {}",
                 describe(&error)
             ))
@@ -69,13 +68,7 @@ pub async fn observe(
     Ok(observed)
 }
 
-async fn distribution(cluster: &Cluster) -> Result<Option<Distribution>, Problem> {
-    fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
-        list.items()
-            .iter()
-            .find(|item| item["name"] == name)
-            .unwrap_or(&Value::Null)
-    }
+async fn distribution(cluster: &Cluster) -> Result<Option<Distribution>, Blocked> {
     for (product, namespace, name, container) in PRODUCTS {
         if let Some(operator) = fetch(
             cluster,
@@ -85,13 +78,14 @@ async fn distribution(cluster: &Cluster) -> Result<Option<Distribution>, Problem
         )
         .await?
         {
-            let container = named(
-                &operator["spec"]["template"]["spec"]["containers"],
-                container,
-            );
-            let version = named(&container["env"], "OPERATOR_VERSION")["value"]
-                .as_str()
-                .unwrap_or("Unknown");
+            let pod = operator.view::<Workload>().spec.template.spec;
+            let mut variables = pod
+                .container(container)
+                .into_iter()
+                .flat_map(|one| &one.env);
+            let version = variables.find(|variable| variable.name == "OPERATOR_VERSION");
+            let version = version.map(|variable| variable.value.as_str());
+            let version = version.filter(|text| !text.is_empty()).unwrap_or("Unknown");
             return Ok(Some(Distribution {
                 name: product.into(),
                 version: version.into(),
@@ -107,10 +101,10 @@ async fn fetch(
     namespace: &str,
     id: ObjectId,
     reason: Reason,
-) -> Result<Option<Value>, Problem> {
-    let answer = cluster.afresh().namespace(namespace).fetch(&id).await;
+) -> Result<Option<Live>, Blocked> {
+    let answer = cluster.afresh().namespace(namespace).fetch_typed(&id).await;
     answer.map_err(|error| {
-        reason.because(format!(
+        reason.failed(format!(
             "cannot read {id} in namespace {namespace}: {}",
             describe(&error)
         ))

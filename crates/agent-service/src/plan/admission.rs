@@ -2,14 +2,19 @@
 
 use hostplane_api::{TlsProfile, agent_service};
 use hostplane_engine::{Kind, Manifest, ObjectId, kinds};
-use serde_json::json;
+use hostplane_objects::{Container, Probe, Volume, Workload, rbac};
+use k8s_openapi::api::admissionregistration::v1::{
+    RuleWithOperations, ServiceReference, WebhookClientConfig,
+};
+use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1 as aggregator;
+use serde::Serialize;
 
 use super::image_service::INJECT_SERVICE_AUTHORITY;
-use super::pod::{Container, probe, source, workload};
+use super::pod::pod;
 use super::{Plan, network};
 use crate::context::Context;
 use crate::names::{ADMISSION, ADMISSION_PORT};
-use crate::problem::Reason;
+use crate::reason::Reason;
 use crate::settings::Settings;
 
 const GROUP: &str = "admission.agentinstall.openshift.io";
@@ -54,6 +59,23 @@ const WEBHOOKS: [Webhook; 4] = [
     },
 ];
 
+/// Validating and mutating configurations are the same in these fields.
+#[derive(Serialize)]
+struct Configuration<'a> {
+    webhooks: [Registration<'a>; 1],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Registration<'a> {
+    name: &'a str,
+    client_config: WebhookClientConfig,
+    rules: [RuleWithOperations; 1],
+    failure_policy: &'a str,
+    side_effects: &'a str,
+    admission_review_versions: [&'a str; 1],
+}
+
 impl Webhook {
     fn id(&self) -> ObjectId {
         self.kind.named(format!("{}.{GROUP}", self.name))
@@ -61,17 +83,31 @@ impl Webhook {
 
     fn configuration(&self) -> Manifest {
         let (name, (group, plural)) = (self.id().name, self.subject);
-        let service = json!({ "namespace": "default", "name": "kubernetes", "path": format!("/apis/{GROUP}/v1/{}", self.name) });
-        let rule = json!({ "operations": self.operations, "apiGroups": [group], "apiVersions": ["v1beta1"], "resources": [plural] });
-        let webhook = json!({
-            "name": name,
-            "clientConfig": { "service": service },
-            "rules": [rule],
-            "failurePolicy": "Fail",
-            "sideEffects": "None",
-            "admissionReviewVersions": ["v1"],
-        });
-        Manifest::new(self.kind, &name, json!({ "webhooks": [webhook] }))
+        let service = ServiceReference {
+            namespace: "default".into(),
+            name: "kubernetes".into(),
+            path: Some(format!("/apis/{GROUP}/v1/{}", self.name)),
+            port: None,
+        };
+        let list = |words: &[&str]| Some(words.iter().map(|&word| word.into()).collect());
+        let webhooks = [Registration {
+            name: &name,
+            client_config: WebhookClientConfig {
+                service: Some(service),
+                ..Default::default()
+            },
+            rules: [RuleWithOperations {
+                operations: list(self.operations),
+                api_groups: list(&[group]),
+                api_versions: list(&["v1beta1"]),
+                resources: list(&[plural]),
+                scope: None,
+            }],
+            failure_policy: "Fail",
+            side_effects: "None",
+            admission_review_versions: ["v1"],
+        }];
+        Manifest::of(self.kind, &name, &Configuration { webhooks })
             .shared()
             .ownerless()
     }
@@ -106,14 +142,10 @@ pub fn plan(context: &Context, tls: Option<&TlsProfile>, plan: &mut Plan) {
             .objects
             .extend(webhooks.map(|webhook| webhook.configuration().into()));
     }
-    let service = network::service(
-        context,
-        ADMISSION,
-        ADMISSION,
-        &[(ADMISSION.into(), 443, ADMISSION_PORT)],
-    );
+    let service =
+        network::service(context, ADMISSION, ADMISSION).port(ADMISSION, 443, ADMISSION_PORT);
     plan.add("admission-service", Reason::ADMISSION_SERVICE, service);
-    let account = Manifest::new(kinds::SERVICE_ACCOUNT, ADMISSION, json!({}))
+    let account = Manifest::empty(kinds::SERVICE_ACCOUNT, ADMISSION)
         .shared()
         .ownerless();
     let account = plan
@@ -145,83 +177,63 @@ pub fn plan(context: &Context, tls: Option<&TlsProfile>, plan: &mut Plan) {
 }
 
 fn role() -> Manifest {
-    let read: &[&str] = &["get", "list", "watch"];
-    let rules = [
+    let (read, webhooks) = ("get list watch", kinds::VALIDATING_WEBHOOKS);
+    let rules = rbac::rules(&[
         ("", "configmaps", read),
         ("", "namespaces", read),
-        (
-            kinds::VALIDATING_WEBHOOKS.group,
-            kinds::VALIDATING_WEBHOOKS.plural,
-            read,
-        ),
-        ("authorization.k8s.io", "subjectaccessreviews", &["create"]),
-        ("hive.openshift.io", "clusterdeployments", &["get"]),
-    ];
-    let rules = rules
-        .map(|(group, plural, verbs)| json!({ "apiGroups": [group], "resources": [plural], "verbs": verbs }));
-    Manifest::new(kinds::CLUSTER_ROLE, ROLE, json!({ "rules": rules })).ownerless()
+        (webhooks.group, webhooks.plural, read),
+        ("authorization.k8s.io", "subjectaccessreviews", "create"),
+        ("hive.openshift.io", "clusterdeployments", "get"),
+    ]);
+    rbac::cluster_role(ROLE, &rules).ownerless()
 }
 
 fn binding(settings: &Settings) -> Manifest {
-    let body = json!({
-        "roleRef": { "apiGroup": kinds::CLUSTER_ROLE.group, "kind": kinds::CLUSTER_ROLE.name, "name": ROLE },
-        "subjects": [{ "kind": kinds::SERVICE_ACCOUNT.name, "namespace": settings.namespace, "name": ADMISSION }],
-    });
-    Manifest::new(kinds::CLUSTER_ROLE_BINDING, BINDING, body).ownerless()
+    let account = rbac::account(settings.namespace.as_str(), ADMISSION);
+    rbac::cluster_role_binding(BINDING, ROLE, account).ownerless()
 }
 
 fn deployment(settings: &Settings, tls: Option<&TlsProfile>) -> Manifest {
     let folder = "/var/serving-cert";
-    let mut command = vec![
-        "/assisted-service-admission".to_owned(),
-        format!("--secure-port={ADMISSION_PORT}"),
-        "--audit-log-path=-".into(),
-        format!("--tls-cert-file={folder}/tls.crt"),
-        format!("--tls-private-key-file={folder}/tls.key"),
-    ];
-    command.extend(tls.into_iter().flat_map(TlsProfile::flags));
-    let mut container = Container::new(ADMISSION, &settings.images.service, &[ADMISSION_PORT]);
-    container.set("command", command.into());
-    container.set("readinessProbe", probe("/healthz", ADMISSION_PORT, true));
-    container.mount(
-        "serving-cert",
-        folder,
-        source(&kinds::SECRET.named(ADMISSION)),
-    );
-    let mut spec = workload(
-        &json!({ "app": ADMISSION, ADMISSION: "true" }),
-        ADMISSION,
-        settings,
-        vec![container],
-    );
-    spec["replicas"] = 2.into();
-    spec["strategy"] = json!({ "type": "Recreate" });
-    Manifest::new(kinds::DEPLOYMENT, ADMISSION, json!({ "spec": spec }))
+    let container = Container::new(ADMISSION, &settings.images.service)
+        .command("/assisted-service-admission")
+        .command_word(&format!("--secure-port={ADMISSION_PORT}"))
+        .command("--audit-log-path=-")
+        .command_word(&format!("--tls-cert-file={folder}/tls.crt"))
+        .command_word(&format!("--tls-private-key-file={folder}/tls.key"))
+        .command_list(tls.into_iter().flat_map(TlsProfile::flags))
+        .port("", ADMISSION_PORT)
+        .readiness(Probe::https(ADMISSION_PORT, "/healthz"))
+        .mount(Volume::secret(ADMISSION).named("serving-cert"), folder);
+    Workload::deployment(ADMISSION, pod(container, ADMISSION, settings))
+        .select("app", ADMISSION)
+        .select(ADMISSION, "true")
+        .replicas(2)
+        .recreate()
+        .finish()
 }
 
-fn api_service(
-    Settings {
-        namespace,
-        is_openshift,
-        ..
-    }: &Settings,
-) -> Manifest {
-    let injection = match is_openshift {
-        true => json!({ INJECT_SERVICE_AUTHORITY: "true" }),
-        false => json!({ "cert-manager.io/inject-ca-from": format!("{namespace}/{ADMISSION}") }),
+fn api_service(settings: &Settings) -> Manifest {
+    let namespace = &settings.namespace;
+    let spec = aggregator::APIServiceSpec {
+        group: Some(GROUP.into()),
+        version: Some("v1".into()),
+        group_priority_minimum: 1000,
+        version_priority: 15,
+        service: Some(aggregator::ServiceReference {
+            namespace: Some(namespace.clone()),
+            name: Some(ADMISSION.into()),
+            port: None,
+        }),
+        ..Default::default()
     };
-    let spec = json!({
-        "group": GROUP,
-        "version": "v1",
-        "groupPriorityMinimum": 1000,
-        "versionPriority": 15,
-        "service": { "namespace": namespace, "name": ADMISSION },
-    });
     // The injector writes `caBundle`.
-    Manifest::new(
-        kinds::API_SERVICE,
-        API_SERVICE,
-        json!({ "metadata": { "annotations": injection }, "spec": spec }),
-    )
-    .shared()
+    let manifest = Manifest::with_spec(kinds::API_SERVICE, API_SERVICE, &spec).shared();
+    match settings.is_openshift {
+        true => manifest.annotation(INJECT_SERVICE_AUTHORITY, "true"),
+        false => manifest.annotation(
+            "cert-manager.io/inject-ca-from",
+            &format!("{namespace}/{ADMISSION}"),
+        ),
+    }
 }

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use hostplane_api::TlsProfile;
 use hostplane_api::agent_service::Spec;
-use hostplane_engine::object::encode_data;
-use hostplane_engine::{Data, Manifest, kinds};
-use serde_json::{Value, json};
+use hostplane_api::{FieldError, TlsProfile};
+use hostplane_engine::{Data, Manifest, kinds, to_json};
+use serde::Serialize;
 
 use super::Plan;
 use super::publishing::awaited_host;
@@ -15,7 +14,7 @@ use super::trust::{self, Trust};
 use crate::config::UNRESTRICTED_PULLS;
 use crate::context::Context;
 use crate::names::{BUNDLE_ENTRY, IMAGES, SERVICE, Server};
-use crate::problem::Reason;
+use crate::reason::Reason;
 
 pub const NAME: &str = "configuration";
 
@@ -56,11 +55,7 @@ const FIXED: [(&str, &str); 22] = [
 
 pub fn plan(context: &Context, tls: Option<&TlsProfile>, trust: &Trust, plan: &mut Plan) -> Data {
     let data = entries(context, tls, trust);
-    let config_map = Manifest::new(
-        kinds::CONFIG_MAP,
-        SERVICE.name,
-        json!({ "data": encode_data(kinds::CONFIG_MAP, &data) }),
-    );
+    let config_map = Manifest::with_data(kinds::CONFIG_MAP, SERVICE.name, &data);
     let needs = plan.present(&[trust::MIRROR]);
     let component = plan.add(NAME, Reason::CONFIG, config_map);
     component.needs = needs;
@@ -116,10 +111,7 @@ fn entries(context: &Context, tls: Option<&TlsProfile>, trust: &Trust) -> Data {
             "PUBLIC_CONTAINER_REGISTRIES",
             public_registries(&config.spec, trust),
         ),
-        (
-            "HW_VALIDATOR_REQUIREMENTS",
-            hardware_requirements().to_string(),
-        ),
+        ("HW_VALIDATOR_REQUIREMENTS", super::hardware::requirements()),
         (
             "HOST_STAGE_WAITING_FOR_CONTROL_PLANE_TIMEOUT",
             settings.control_plane_timeout.clone(),
@@ -167,36 +159,42 @@ pub fn base_url(context: &Context, server: Server) -> String {
     format!("https://{}", context.host(server).unwrap_or_default())
 }
 
+/// As the two servers read it.
+#[derive(Serialize)]
+struct OsImage<'a> {
+    openshift_version: &'a str,
+    cpu_architecture: &'a str,
+    version: &'a str,
+    url: &'a str,
+}
+
 pub fn os_images(
     Context {
         config, settings, ..
     }: &Context,
 ) -> String {
-    let own = config.spec.os_images.iter().map(|image| {
-        json!({
-            "openshift_version": image.openshift_version,
-            "cpu_architecture": image.cpu_architecture,
-            "version": image.version,
-            "url": image.url,
-        })
+    let own = config.spec.os_images.iter().map(|image| OsImage {
+        openshift_version: &image.openshift_version,
+        cpu_architecture: &image.cpu_architecture,
+        version: &image.version,
+        url: &image.url,
     });
     match &settings.os_images {
         Some(usual) if config.has_image_service() && own.len() == 0 => usual.clone(),
-        _ => own.collect::<Value>().to_string(),
+        _ => to_json(&Vec::from_iter(own)).to_string(),
     }
 }
 
 /// As JSON, by `VERSION-ARCHITECTURE`, or by `MAJOR.MINOR` for an image without an architecture.
-pub fn must_gather_images(spec: &Spec) -> Result<Option<String>, String> {
+pub fn must_gather_images(spec: &Spec) -> Result<Option<String>, FieldError> {
     let mut by_version = BTreeMap::<_, BTreeMap<_, _>>::new();
     for (index, image) in spec.must_gather_images.iter().enumerate() {
         let version = &image.openshift_version;
         let key = match (image.cpu_architecture.as_str(), major_and_minor(version)) {
             ("", Some((major, minor))) => format!("{major}.{minor}"),
             ("", None) => {
-                return Err(format!(
-                    "spec.mustGatherImages[{index}].openshiftVersion: {version:?} is no version"
-                ));
+                let field = format!("spec.mustGatherImages[{index}].openshiftVersion");
+                return Err(FieldError::new(field, format!("{version:?} is no version")));
             }
             (architecture, _) => format!("{version}-{architecture}"),
         };
@@ -205,7 +203,7 @@ pub fn must_gather_images(spec: &Spec) -> Result<Option<String>, String> {
             .or_default()
             .insert(&image.name, &image.url);
     }
-    Ok((!by_version.is_empty()).then(|| json!(by_version).to_string()))
+    Ok((!by_version.is_empty()).then(|| to_json(&by_version).to_string()))
 }
 
 fn major_and_minor(version: &str) -> Option<(u32, u32)> {
@@ -228,25 +226,4 @@ fn public_registries(spec: &Spec, trust: &Trust) -> String {
         }
     }
     hosts.join(",")
-}
-
-/// What a machine must have for each role.
-fn hardware_requirements() -> Value {
-    let machine = |cores: u32, gib: u32, disk_gb: u32| json!({ "cpu_cores": cores, "ram_mib": gib * 1024, "disk_size_gb": disk_gb, "installation_disk_speed_threshold_ms": 10 });
-    let connected = |mut machine: Value, latency_ms: u32, loss_percent: u32| {
-        machine["network_latency_threshold_ms"] = latency_ms.into();
-        machine["packet_loss_percentage"] = loss_percent.into();
-        machine
-    };
-    json!([
-        {
-            "version": "default",
-            "master": connected(machine(4, 16, 100), 100, 0),
-            "arbiter": connected(machine(2, 8, 50), 1000, 0),
-            "worker": connected(machine(2, 8, 100), 1000, 10),
-            "sno": machine(8, 16, 100),
-            "edge-worker": machine(2, 8, 15),
-        },
-        { "version": "4.22", "match_type": "min_version", "sno": { "cpu_cores": 4 } },
-    ])
 }

@@ -1,7 +1,9 @@
 //! From a [`Context`] to components, without I/O.
 
 mod admission;
+mod certificates;
 mod configuration;
+mod hardware;
 mod image_service;
 mod network;
 mod pod;
@@ -13,13 +15,14 @@ mod trust;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hostplane_engine::{Component, ComponentName, Object, ObjectId};
+use hostplane_engine::{Blocked, Component, ComponentName, Object, ObjectId};
 
 pub use self::admission::{API_SERVICE, BINDING, ROLE, ownerless};
 pub use self::configuration::must_gather_images;
 pub use self::image_service::{FINALIZER as IMAGES_FINALIZER, PARAMETERS, needs_replacing};
+pub use self::storage::requested_size;
 use crate::context::Context;
-use crate::problem::{Problem, Reason};
+use crate::reason::Reason;
 
 #[derive(Default)]
 pub struct Plan {
@@ -57,7 +60,7 @@ impl Plan {
     }
 }
 
-pub fn plan(context: &Context) -> Result<Plan, Problem> {
+pub fn plan(context: &Context) -> Result<Plan, Blocked> {
     let tls = context.tls_profile()?;
     let mut plan = Plan::default();
     storage::plan(context, &mut plan);

@@ -1,21 +1,21 @@
 //! Services, and who may talk to each workload.
 
-use hostplane_engine::{Manifest, kinds};
-use serde_json::{Value, json};
+use hostplane_engine::kinds;
+use hostplane_objects::monitor::{Endpoint, Tls};
+use hostplane_objects::network_policy::{NetworkPolicy, Rule, addresses, namespace, pods};
+use hostplane_objects::{LabelSelector, Monitor, Service, selector};
 
 use super::Plan;
 use crate::context::Context;
 use crate::names::{ADMISSION, ADMISSION_PORT, IMAGES, SERVICE, Server};
-use crate::problem::Reason;
+use crate::reason::Reason;
 
 pub fn plan(context: &Context, plan: &mut Plan) {
     let both_ports = |server: Server| {
-        let ports = [
-            (server.name.into(), server.port, server.port),
-            (server.http_port_name(), server.http_port, server.http_port),
-        ];
         // The ServiceMonitor selects both by this label, and scrapes only the service's port.
-        service(context, server.name, SERVICE.name, &ports)
+        service(context, server.name, SERVICE.name)
+            .port(server.name, server.port, server.port)
+            .port(&server.http_port_name(), server.http_port, server.http_port)
     };
     plan.add("service", Reason::SERVICE, both_ports(SERVICE));
     let mut policies = vec![
@@ -48,72 +48,55 @@ pub fn plan(context: &Context, plan: &mut Plan) {
     }
 }
 
-/// Each port is a name, the Service's number and the pod's.
-pub fn service(
-    context: &Context,
-    name: &str,
-    label: &str,
-    ports: &[(String, u16, u16)],
-) -> Manifest {
-    let port = |(name, port, target): &(String, u16, u16)| json!({ "name": name, "port": port, "targetPort": target, "protocol": "TCP" });
-    let mut body = json!({
-        "metadata": { "labels": { "app": label } },
-        "spec": { "type": "ClusterIP", "selector": { "app": name }, "ports": ports.iter().map(port).collect::<Value>() },
-    });
-    if context.settings.is_openshift {
-        body["metadata"]["annotations"] =
-            json!({ "service.beta.openshift.io/serving-cert-secret-name": name });
-    }
-    Manifest::new(kinds::SERVICE, name, body)
+/// It has no ports yet.
+pub fn service(context: &Context, name: &str, label: &str) -> Service {
+    Service::cluster_ip(name)
+        .select("app", name)
+        .label("app", label)
+        .when(context.settings.is_openshift, |service| {
+            service.annotate("service.beta.openshift.io/serving-cert-secret-name", name)
+        })
 }
 
-fn policy(context: &Context, name: &str, served: &[u16], calls: Option<Server>) -> Manifest {
-    let tcp = |ports: &[u16]| {
-        ports
-            .iter()
-            .map(|port| json!({ "protocol": "TCP", "port": port }))
-            .collect::<Value>()
-    };
-    let dns = |port: u16| json!([{ "protocol": "UDP", "port": port }, { "protocol": "TCP", "port": port }]);
-    let resolver = if context.settings.is_openshift {
-        let namespace =
-            json!({ "matchLabels": { "kubernetes.io/metadata.name": "openshift-dns" } });
-        json!({ "to": [{ "namespaceSelector": namespace }], "ports": dns(5353) })
-    } else {
+fn policy(context: &Context, name: &str, served: &[u16], calls: Option<Server>) -> NetworkPolicy {
+    let resolver = match context.settings.is_openshift {
+        true => Rule::peers([namespace("openshift-dns")]).dns(5353),
         // The resolver may be a pod of any name, or run on the node.
-        json!({ "ports": dns(53) })
+        false => Rule::anybody().dns(53),
     };
-    let anywhere = ["0.0.0.0/0", "::/0"].map(|cidr| json!({ "ipBlock": { "cidr": cidr } }));
-    let mut egress = vec![
-        resolver,
-        json!({ "to": anywhere, "ports": tcp(&[443, 6443]) }),
-    ];
-    egress.extend(calls.map(|server| {
-        json!({ "to": [{ "podSelector": { "matchLabels": { "app": server.name } } }], "ports": tcp(&[server.port]) })
-    }));
-    let spec = json!({
-        "podSelector": { "matchLabels": { "app": name } },
-        "policyTypes": ["Ingress", "Egress"],
-        "ingress": [{ "from": [{ "podSelector": {} }] }, { "ports": tcp(served) }],
-        "egress": egress,
-    });
-    Manifest::new(
-        kinds::NETWORK_POLICY,
-        name,
-        json!({ "metadata": { "labels": { "app": name } }, "spec": spec }),
-    )
+    let anywhere = ["0.0.0.0/0", "::/0"].map(|cidr| addresses(cidr, Vec::new()));
+    let called =
+        calls.map(|server| Rule::peers([pods(selector("app", server.name))]).tcp(&[server.port]));
+    NetworkPolicy::new(name, selector("app", name))
+        .label("app", name)
+        .ingress([
+            Rule::peers([pods(LabelSelector::default())]),
+            Rule::anybody().tcp(served),
+        ])
+        .egress(
+            [resolver, Rule::peers(anywhere).tcp(&[443, 6443])]
+                .into_iter()
+                .chain(called),
+        )
 }
 
-fn monitor(namespace: &str) -> Manifest {
-    let (name, labels) = (SERVICE.name, json!({ "app": SERVICE.name }));
-    let tls = json!({
-        "caFile": "/etc/prometheus/configmaps/serving-certs-ca-bundle/service-ca.crt",
-        "serverName": format!("{name}.{namespace}.svc"),
-    });
-    let spec = json!({ "selector": { "matchLabels": labels }, "endpoints": [{ "port": name, "scheme": "https", "tlsConfig": tls }] });
-    Manifest::new(
+fn monitor(namespace: &str) -> Monitor {
+    let name = SERVICE.name;
+    let endpoint = Endpoint {
+        port: Some(name.into()),
+        scheme: Some("https"),
+        tls_config: Some(Tls {
+            ca_file: Some("/etc/prometheus/configmaps/serving-certs-ca-bundle/service-ca.crt"),
+            server_name: format!("{name}.{namespace}.svc"),
+            ..Default::default()
+        }),
+        ..Default::default()
+    };
+    Monitor::new(
         kinds::SERVICE_MONITOR,
         name,
-        json!({ "metadata": { "labels": labels }, "spec": spec }),
+        selector("app", name),
+        endpoint,
     )
+    .label("app", name)
 }

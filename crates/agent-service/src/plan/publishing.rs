@@ -1,15 +1,30 @@
 //! How machines reach the two servers: Routes on OpenShift, Ingresses with cert-manager elsewhere.
 
 use hostplane_engine::{Manifest, kinds};
-use serde_json::{Value, json};
+use hostplane_objects::Route;
+use k8s_openapi::api::networking::v1::{
+    HTTPIngressPath, HTTPIngressRuleValue, IngressBackend, IngressRule, IngressServiceBackend,
+    IngressSpec, IngressTLS, ServiceBackendPort,
+};
+use serde::Deserialize;
 
 use super::Plan;
+use super::certificates::{AUTHORITY, certificates};
 use crate::context::Context;
-use crate::names::{ADMISSION, SERVICE, Server};
-use crate::problem::Reason;
+use crate::names::{SERVICE, Server};
+use crate::reason::Reason;
 
-const AUTHORITY: &str = "assisted-installer-ca";
-const ROOT_ISSUER: &str = "assisted-installer-selfsigned-ca";
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Ingress {
+    spec: Class,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Class {
+    ingress_class_name: Option<String>,
+}
 
 pub fn plan(context: &Context, plan: &mut Plan) {
     for &server in context.config.servers() {
@@ -26,17 +41,8 @@ pub fn plan(context: &Context, plan: &mut Plan) {
             continue;
         }
         // The host is OpenShift's or the user's.
-        plan.add(
-            name,
-            reason,
-            route(
-                server.name,
-                server,
-                server.name,
-                json!({ "tls": { "termination": "reencrypt" } }),
-            )
-            .shared(),
-        );
+        let secure = route(server.name, server, server.name).reencrypt();
+        plan.add(name, reason, secure.finish().shared());
 
         let (ipxe, id) = (
             plan.component(ipxe_name, reason),
@@ -44,12 +50,10 @@ pub fn plan(context: &Context, plan: &mut Plan) {
         );
         match context.host(server) {
             _ if !context.config.has_ipxe() => ipxe.unwanted.push(id),
-            Some(host) => ipxe.add(route(
-                &id.name,
-                server,
-                &server.http_port_name(),
-                json!({ "host": host, "path": "/" }),
-            )),
+            Some(host) => {
+                let plain = route(&id.name, server, &server.http_port_name()).host(&host);
+                ipxe.add(plain.change(|spec| spec.path = Some("/".into())));
+            }
             None => ipxe.wait_for(awaited_host(server)),
         }
     }
@@ -65,59 +69,48 @@ pub fn awaited_host(server: Server) -> String {
     format!("Route {} to have a host", server.name)
 }
 
-fn route(name: &str, server: Server, port: &str, mut spec: Value) -> Manifest {
-    spec["to"] = json!({ "kind": "Service", "name": server.name, "weight": 100 });
-    spec["port"] = json!({ "targetPort": port });
-    spec["wildcardPolicy"] = "None".into();
-    Manifest::new(kinds::ROUTE, name, json!({ "spec": spec }))
+fn route(name: &str, server: Server, port: &str) -> Route {
+    Route::new(name, server.name)
+        .weight(100)
+        .target_port(port)
+        .change(|spec| spec.wildcard_policy = Some("None"))
 }
 
 fn ingress(context: &Context, server: Server) -> Manifest {
-    let host = context.host(server);
-    let backend = json!({ "service": { "name": server.name, "port": { "number": server.port } } });
-    let mut spec = json!({
-        "rules": [{ "host": host, "http": { "paths": [{ "path": "/", "pathType": "Prefix", "backend": backend }] } }],
-        "tls": [{ "hosts": [host], "secretName": server.ingress_secret() }],
-    });
-    // Kubernetes gives a new Ingress the default class, and only then.
-    let given = context
-        .config
-        .spec
-        .ingress
-        .as_ref()
-        .and_then(|ingress| ingress.class_name.as_deref());
-    let id = kinds::NETWORK_INGRESS.named(server.name);
-    if let Some(class) = given.or_else(|| context.live(&id)?["spec"]["ingressClassName"].as_str()) {
-        spec["ingressClassName"] = class.into();
-    }
-    let metadata = json!({ "annotations": { "cert-manager.io/issuer": AUTHORITY } });
-    Manifest::new(
-        id.kind,
-        server.name,
-        json!({ "metadata": metadata, "spec": spec }),
-    )
-}
-
-fn certificates(namespace: &str) -> [Manifest; 4] {
-    let issuer = |name, spec: Value| Manifest::new(kinds::ISSUER, name, json!({ "spec": spec }));
-    let certificate = |name: &str, issuer: &str, mut spec: Value| {
-        spec["secretName"] = name.into();
-        spec["issuerRef"] = json!({ "kind": "Issuer", "name": issuer });
-        Manifest::new(kinds::CERTIFICATE, name, json!({ "spec": spec }))
+    let (id, host) = (
+        kinds::NETWORK_INGRESS.named(server.name),
+        context.host(server),
+    );
+    let service = IngressServiceBackend {
+        name: server.name.into(),
+        port: Some(ServiceBackendPort {
+            number: Some(server.port.into()),
+            name: None,
+        }),
     };
-    let host = format!("{ADMISSION}.{namespace}.svc");
-    [
-        issuer(ROOT_ISSUER, json!({ "selfSigned": {} })),
-        certificate(
-            AUTHORITY,
-            ROOT_ISSUER,
-            json!({ "isCA": true, "commonName": "Assisted Installer CA" }),
-        ),
-        issuer(AUTHORITY, json!({ "ca": { "secretName": AUTHORITY } })),
-        certificate(
-            ADMISSION,
-            AUTHORITY,
-            json!({ "dnsNames": [host, format!("{host}.cluster.local")] }),
-        ),
-    ]
+    let paths = vec![HTTPIngressPath {
+        path: Some("/".into()),
+        path_type: "Prefix".into(),
+        backend: IngressBackend {
+            service: Some(service),
+            resource: None,
+        },
+    }];
+    let given =
+        (context.config.spec.ingress.as_ref()).and_then(|ingress| ingress.class_name.clone());
+    // Kubernetes gives a new Ingress the default class, and only then.
+    let stored = || context.live(&id)?.view::<Ingress>().spec.ingress_class_name;
+    let spec = IngressSpec {
+        ingress_class_name: given.or_else(stored),
+        tls: Some(vec![IngressTLS {
+            hosts: Some(Vec::from_iter(host.clone())),
+            secret_name: Some(server.ingress_secret()),
+        }]),
+        rules: Some(vec![IngressRule {
+            host,
+            http: Some(HTTPIngressRuleValue { paths }),
+        }]),
+        default_backend: None,
+    };
+    Manifest::with_spec(id.kind, server.name, &spec).annotation("cert-manager.io/issuer", AUTHORITY)
 }

@@ -7,7 +7,7 @@ use hostplane_pki::{SigningKey, random_bytes};
 use super::Plan;
 use crate::context::Context;
 use crate::names::{BACKUP_LABEL, DATABASE_PORT, SERVICE};
-use crate::problem::Reason;
+use crate::reason::Reason;
 
 pub const KEY_PAIR: &str = "key-pair";
 pub const DATABASE_SECRET: &str = "database-secret";

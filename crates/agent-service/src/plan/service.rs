@@ -1,9 +1,9 @@
 //! The service, with its database in the same pod.
 
-use hostplane_engine::{Data, Manifest, ObjectId, kinds};
-use serde_json::{Value, json};
+use hostplane_engine::{Data, ObjectId};
+use hostplane_objects::{Container, Volume, Workload};
 
-use super::pod::{Container, server_workload, source};
+use super::pod::{server_pod, serving};
 use super::secrets::{self, PRIVATE_KEY, PUBLIC_KEY};
 use super::trust::{self, Trust};
 use super::{Plan, configuration};
@@ -15,7 +15,7 @@ use crate::names::{
     BUNDLE_ENTRY, DATABASE, DATABASE_PORT, INGRESS_AUTHORITY, SERVICE, TRUSTED_BUNDLE,
     agent_install,
 };
-use crate::problem::Reason;
+use crate::reason::Reason;
 
 pub const TLS_FOLDER: &str = "/etc/assisted-tls-config";
 pub const INGRESS_AUTHORITY_FOLDER: &str = "/etc/assisted-ingress-cert";
@@ -24,25 +24,28 @@ const START_DATABASE: &str = include_str!("start_database.sh");
 
 pub fn plan(context: &Context, configuration: &Data, trust: &Trust, plan: &mut Plan) {
     let (config, settings) = (&context.config, context.settings);
-    let containers = vec![service(context), database(context)];
-    let mut spec = server_workload(SERVICE, &settings.service_account, settings, containers);
-    // Two databases must never share the volume.
-    spec["strategy"] = json!({ "type": "Recreate" });
     let hash_of = |id: Option<ObjectId>| {
-        id.and_then(|id| context.entries(&id))
-            .map(|data| checksum(&data))
+        let entries = id.and_then(|id| context.entries(&id));
+        entries.as_ref().map(checksum).unwrap_or_default()
     };
-    let annotations = &mut spec["template"]["metadata"]["annotations"];
-    *annotations = json!({
-        agent_install!("config-hash"): checksum(configuration),
-        agent_install!("mirror-hash"): hash_of(config.mirror()).unwrap_or_default(),
-        agent_install!("user-config-hash"): hash_of(config.user_config()).unwrap_or_default(),
-    });
-    if settings.is_openshift {
-        // A file that is mounted by itself never changes in a running pod.
-        let bundle = Data::from([(BUNDLE_ENTRY.into(), trust.bundle.clone().into())]);
-        annotations["hostplane.dev/trusted-ca-hash"] = checksum(&bundle).into();
-    }
+    let pod = server_pod(service(context), &settings.service_account, settings)
+        .container(database(context))
+        .annotate(agent_install!("config-hash"), &checksum(configuration))
+        .annotate(agent_install!("mirror-hash"), &hash_of(config.mirror()))
+        .annotate(
+            agent_install!("user-config-hash"),
+            &hash_of(config.user_config()),
+        )
+        .when(settings.is_openshift, |pod| {
+            // A file that is mounted by itself never changes in a running pod.
+            let bundle = Data::from([(BUNDLE_ENTRY.into(), trust.bundle.clone().into())]);
+            pod.annotate("hostplane.dev/trusted-ca-hash", &checksum(&bundle))
+        });
+    // Two databases must never share the volume.
+    let deployment = Workload::deployment(SERVICE.name, pod)
+        .select("app", SERVICE.name)
+        .replicas(1)
+        .recreate();
 
     let needs = plan.present(&[
         configuration::NAME,
@@ -51,7 +54,6 @@ pub fn plan(context: &Context, configuration: &Data, trust: &Trust, plan: &mut P
         trust::INGRESS,
         trust::BUNDLE,
     ]);
-    let deployment = Manifest::new(kinds::DEPLOYMENT, SERVICE.name, json!({ "spec": spec }));
     let component = plan.add("service-pod", Reason::DEPLOYMENT, deployment);
     component.needs = needs;
     let missing = config.user_config().filter(|id| context.live(id).is_none());
@@ -62,90 +64,75 @@ pub fn plan(context: &Context, configuration: &Data, trust: &Trust, plan: &mut P
 
 fn service(context: &Context) -> Container {
     let (config, settings) = (&context.config, context.settings);
-    let mut container = Container::serving(
+    let (database, keys) = (config.database_secret().name, config.key_pair().name);
+    let ingress_authority = match settings.is_openshift {
+        true => Volume::config_map(INGRESS_AUTHORITY),
+        false => Volume::secret(&SERVICE.ingress_secret()),
+    };
+    serving(
         SERVICE,
         &settings.images.service,
         settings,
         ["/ready", "/health"],
-    );
-    container.request("200m", "512Mi");
+    )
+    .requests("200m", "512Mi")
     // The later one wins.
-    let config_maps = [SERVICE.name.to_owned()]
-        .into_iter()
-        .chain(config.user_config().map(|id| id.name));
-    container.set(
-        "envFrom",
-        config_maps
-            .map(|name| json!({ "configMapRef": { "name": name } }))
-            .collect(),
-    );
-    for (variable, key) in [
-        ("HOST", "host"),
-        ("NAME", "name"),
-        ("PASS", "password"),
-        ("PORT", "port"),
-        ("USER", "user"),
-    ] {
-        container.secret_variable(
-            &format!("DB_{variable}"),
-            &config.database_secret(),
-            &format!("db.{key}"),
-        );
-    }
-    container.secret_variable("EC_PUBLIC_KEY_PEM", &config.key_pair(), PUBLIC_KEY);
-    container.secret_variable("EC_PRIVATE_KEY_PEM", &config.key_pair(), PRIVATE_KEY);
-    if config.has_ipxe() {
-        container.variable("HTTP_LISTEN_PORT", SERVICE.http_port);
-    }
-
-    container.mount(
-        "bucket-filesystem",
+    .env_from_config_map(SERVICE.name)
+    .with(config.user_config(), |container, id| {
+        container.env_from_config_map(&id.name)
+    })
+    .env_secret("DB_HOST", &database, "db.host")
+    .env_secret("DB_NAME", &database, "db.name")
+    .env_secret("DB_PASS", &database, "db.password")
+    .env_secret("DB_PORT", &database, "db.port")
+    .env_secret("DB_USER", &database, "db.user")
+    .env_secret("EC_PUBLIC_KEY_PEM", &keys, PUBLIC_KEY)
+    .env_secret("EC_PRIVATE_KEY_PEM", &keys, PRIVATE_KEY)
+    .when(config.has_ipxe(), |container| {
+        container.env("HTTP_LISTEN_PORT", SERVICE.http_port)
+    })
+    .mount(
+        Volume::of(&config.filesystem_claim()).named("bucket-filesystem"),
         "/data",
-        source(&config.filesystem_claim()),
-    );
-    let mut ingress_authority = kinds::SECRET.named(SERVICE.ingress_secret());
-    if settings.is_openshift {
-        ingress_authority = kinds::CONFIG_MAP.named(INGRESS_AUTHORITY);
-        container.mount(
-            "tls-certs",
-            TLS_FOLDER,
-            source(&kinds::SECRET.named(SERVICE.name)),
-        );
-        trust_bundle(
-            &mut container,
+    )
+    .when(settings.is_openshift, |container| {
+        let container =
+            container.mount(Volume::secret(SERVICE.name).named("tls-certs"), TLS_FOLDER);
+        trusting(
+            container,
             "trusted-ca-certs",
             TRUSTED_BUNDLE,
             "tls-ca-bundle.pem",
-        );
-    }
-    container.mount(
-        "ingress-cert",
+        )
+    })
+    .mount(
+        ingress_authority.named("ingress-cert"),
         INGRESS_AUTHORITY_FOLDER,
-        source(&ingress_authority),
-    );
-    if let Some(mirror) = config.mirror() {
-        let file = one_file(&mirror.name, REGISTRIES_ENTRY, REGISTRIES_ENTRY);
-        container.mount("mirror-registry-config", "/etc/containers", file);
-        if context.text(&mirror, BUNDLE_ENTRY).is_some() {
-            trust_bundle(
-                &mut container,
-                "mirror-registry-ca-bundle",
-                &mirror.name,
-                "user-registry-ca-bundle.pem",
-            );
-        }
-    }
-    container
+    )
+    .with(config.mirror(), |container, mirror| {
+        let file = Volume::of(&mirror).item(REGISTRIES_ENTRY, REGISTRIES_ENTRY);
+        container
+            .mount(file.named("mirror-registry-config"), "/etc/containers")
+            .when(context.text(&mirror, BUNDLE_ENTRY).is_some(), |container| {
+                trusting(
+                    container,
+                    "mirror-registry-ca-bundle",
+                    &mirror.name,
+                    "user-registry-ca-bundle.pem",
+                )
+            })
+    })
 }
 
-fn trust_bundle(container: &mut Container, volume: &str, config_map: &str, file: &str) {
-    let path = format!("/etc/pki/ca-trust/extracted/pem/{file}");
-    container.mount(volume, &path, one_file(config_map, BUNDLE_ENTRY, file))["subPath"] =
-        file.into();
-}
-
-fn one_file(config_map: &str, entry: &str, file: &str) -> Value {
-    json!({ "configMap": { "name": config_map, "items": [{ "key": entry, "path": file }] } })
+fn trusting(container: Container, volume: &str, config_map: &str, file: &str) -> Container {
+    let volume = Volume::config_map(config_map)
+        .named(volume)
+        .item(BUNDLE_ENTRY, file);
+    container.mount_part(
+        volume,
+        file,
+        &format!("/etc/pki/ca-trust/extracted/pem/{file}"),
+    )
 }
 
 fn database(
@@ -153,31 +140,19 @@ fn database(
         config, settings, ..
     }: &Context,
 ) -> Container {
-    let mut container = Container::new(DATABASE, &settings.images.database, &[]);
-    container.set(
-        "ports",
-        json!([{ "name": DATABASE, "containerPort": DATABASE_PORT, "protocol": "TCP" }]),
-    );
-    container.set("command", json!(["/bin/bash", "-c"]));
-    container.set("args", json!([START_DATABASE, DATABASE, DATABASE_FOLDER]));
-    container.request("100m", "400Mi");
-    for (variable, key) in [
-        ("DATABASE", "db.name"),
-        ("USER", "db.user"),
-        ("PASSWORD", "db.password"),
-    ] {
-        container.secret_variable(
-            &format!("POSTGRESQL_{variable}"),
-            &config.database_secret(),
-            key,
-        );
-    }
-    container.mount(
-        "postgresdb",
-        DATABASE_FOLDER,
-        source(&config.database_claim()),
-    );
-    container
+    let secret = config.database_secret().name;
+    Container::new(DATABASE, &settings.images.database)
+        .port(DATABASE, DATABASE_PORT)
+        .command("/bin/bash -c")
+        .arg_list([START_DATABASE, DATABASE, DATABASE_FOLDER])
+        .requests("100m", "400Mi")
+        .env_secret("POSTGRESQL_DATABASE", &secret, "db.name")
+        .env_secret("POSTGRESQL_USER", &secret, "db.user")
+        .env_secret("POSTGRESQL_PASSWORD", &secret, "db.password")
+        .mount(
+            Volume::of(&config.database_claim()).named("postgresdb"),
+            DATABASE_FOLDER,
+        )
 }
 
 #[cfg(test)]

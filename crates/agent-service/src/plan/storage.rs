@@ -2,13 +2,56 @@
 
 use hostplane_api::agent_service::ClaimSpec;
 use hostplane_api::quantity::amount;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Manifest, kinds};
+use hostplane_api::views;
+use hostplane_engine::patch::merge;
+use hostplane_engine::{Live, Manifest, kinds};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Plan;
 use crate::context::Context;
-use crate::problem::Reason;
+use crate::reason::Reason;
+
+/// A claim or a template of one. Its spec is the user's, and is passed on whole.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Claim {
+    pub metadata: views::Metadata,
+    pub spec: Value,
+}
+
+/// The fields of that spec that are read.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Sizes {
+    resources: Option<Resources>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resources {
+    requests: Amounts,
+    limits: Amounts,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Amounts {
+    /// A text or a number.
+    storage: Value,
+}
+
+fn resources(spec: &Value) -> Option<Resources> {
+    views::read::<Sizes>(spec).resources
+}
+
+/// Null if there is none.
+pub fn requested_size(ClaimSpec(spec): &ClaimSpec) -> Value {
+    resources(&spec.clone().into())
+        .unwrap_or_default()
+        .requests
+        .storage
+}
 
 pub fn plan(context: &Context, plan: &mut Plan) {
     let config = &context.config;
@@ -18,35 +61,45 @@ pub fn plan(context: &Context, plan: &mut Plan) {
         (config.database_claim(), &config.spec.database_storage),
     ];
     for (id, wanted) in claims {
-        let live = context.live(&id).unwrap_or(&Value::Null);
-        let mut body = json!({ "spec": spelled_as(wanted, &live["spec"]) });
-        if live.is_being_deleted() {
-            component.wait_for(format!("{id} to go, since somebody has deleted it"));
-        } else if live["spec"]["resources"].is_object() {
-            // Only the requests can change. The uid keeps a deleted claim from coming back for its old volume.
-            let requests = body["spec"]["resources"]["requests"].take();
-            body = json!({ "metadata": { "uid": live.uid() }, "spec": live["spec"] });
-            body["spec"]["resources"]["requests"] = requests;
+        let live = context.live(&id);
+        let Claim {
+            spec: mut stored, ..
+        } = live.map(Live::view).unwrap_or_default();
+        let spec = spelled_as(wanted, &stored);
+        let mut claim = Manifest::with_spec(kinds::CLAIM, &id.name, &spec);
+        match live {
+            Some(live) if live.is_being_deleted() => {
+                component.wait_for(format!("{id} to go, since somebody has deleted it"));
+            }
+            // Only the requests can change, and a deleted claim must not come back for its old volume.
+            Some(live) if resources(&stored).is_some() => {
+                stored["resources"]["requests"] = spec["resources"]["requests"].clone();
+                claim = Manifest::with_spec(kinds::CLAIM, &id.name, &stored).only_for(live);
+            }
+            _ => {}
         }
-        component.add(Manifest::new(kinds::CLAIM, &id.name, body).shared());
+        component.add(claim.shared());
     }
 }
 
 /// The API server stores `1024Mi` as `1Gi`, and that is no change.
-pub fn spelled_as(ClaimSpec(wanted): &ClaimSpec, live: &Value) -> Value {
+pub fn spelled_as(ClaimSpec(wanted): &ClaimSpec, stored: &Value) -> Value {
     let mut spec = Value::from(wanted.clone());
-    for bound in ["requests", "limits"] {
-        let stored = &live["resources"][bound]["storage"];
-        if let Some(size) = spec.pointer_mut(&format!("/resources/{bound}/storage"))
-            && amount(size)
-                .zip(amount(stored))
-                .is_some_and(|(size, stored)| (size - stored).abs() < 1.0)
-        {
-            *size = stored.clone();
+    let [ours, theirs] = [&spec, stored].map(|spec| resources(spec).unwrap_or_default());
+    for (bound, ours, theirs) in [
+        ("requests", ours.requests, theirs.requests),
+        ("limits", ours.limits, theirs.limits),
+    ] {
+        let sizes = amount(&ours.storage).zip(amount(&theirs.storage));
+        if sizes.is_some_and(|(ours, theirs)| (ours - theirs).abs() < 1.0) {
+            merge(
+                &mut spec,
+                json!({ "resources": { bound: { "storage": theirs.storage } } }),
+            );
         }
     }
     if !spec["resources"].is_object() {
-        spec["resources"] = json!({ "requests": {} });
+        merge(&mut spec, json!({ "resources": { "requests": {} } }));
     }
     spec
 }

@@ -1,18 +1,16 @@
 //! The user's mirror, and on OpenShift the authorities that the service trusts.
 
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Manifest, ObjectId, kinds};
+use hostplane_engine::{Blocked, Data, Manifest, ObjectId, kinds};
 use hostplane_pki::bundle;
-use serde_json::json;
 
 use super::Plan;
-use crate::context::Context;
+use crate::context::{Context, Entries};
 use crate::mirror::{self, REGISTRIES_ENTRY};
 use crate::names::{
     BACKUP_LABEL, BUNDLE_ENTRY, CLUSTER_BUNDLE, INGRESS_AUTHORITY, INGRESS_AUTHORITY_NAMESPACE,
     TRUSTED_BUNDLE, agent_install,
 };
-use crate::problem::Reason;
+use crate::reason::Reason;
 
 pub const MIRROR: &str = "mirror";
 pub const INGRESS: &str = "ingress-authority";
@@ -33,7 +31,7 @@ pub fn plan(context: &Context, plan: &mut Plan) -> Trust {
                 trust.mirrored_hosts = hosts;
                 component.objects.extend(labels.map(Into::into));
             }
-            Err(awaited) => component.wait_for(format!("{id} of spec.mirrorRegistryRef {awaited}")),
+            Err(awaited) => component.blocked = Some(awaited),
         }
     }
     if context.settings.is_openshift {
@@ -46,46 +44,52 @@ pub fn plan(context: &Context, plan: &mut Plan) -> Trust {
 fn read_mirror(
     context: &Context,
     id: &ObjectId,
-) -> Result<(Vec<String>, Option<Manifest>), String> {
-    let live = context.live(id).ok_or("to exist")?;
-    let text = live["data"][REGISTRIES_ENTRY]
-        .as_str()
-        .ok_or(format!("to have {REGISTRIES_ENTRY}"))?;
-    let hosts = mirror::hosts(text)
-        .map_err(|fault| format!("to have a valid {REGISTRIES_ENTRY}: {fault}"))?;
-    if let Some(authorities) = context.text(id, BUNDLE_ENTRY) {
-        let is_usable =
-            bundle::united(&[authorities]).is_ok_and(|united| bundle::check(&united).is_ok());
-        is_usable
-            .then_some(())
-            .ok_or(format!("to have only PEM certificates in {BUNDLE_ENTRY}"))?;
+) -> Result<(Vec<String>, Option<Manifest>), Blocked> {
+    let waiting =
+        |what: &str| Blocked::waiting(format!("{id} of spec.mirrorRegistryRef to {what}"));
+    let live = context.live(id).ok_or_else(|| waiting("exist"))?;
+    let text = live
+        .view::<Entries>()
+        .data
+        .unwrap_or_default()
+        .remove(REGISTRIES_ENTRY);
+    let text = text.ok_or_else(|| waiting(&format!("have {REGISTRIES_ENTRY}")))?;
+    let hosts = mirror::hosts(&text)
+        .map_err(|fault| waiting(&format!("have a valid {REGISTRIES_ENTRY}: {fault}")))?;
+    if let Some(authorities) = context.text(id, BUNDLE_ENTRY)
+        && !bundle::united(&[&authorities]).is_ok_and(|united| bundle::check(&united).is_ok())
+    {
+        return Err(waiting(&format!(
+            "have only PEM certificates in {BUNDLE_ENTRY}"
+        )));
     }
-    // With the uid, this cannot bring back a ConfigMap that has just been deleted.
-    let labels = json!({ BACKUP_LABEL: "true", agent_install!("watch"): "true" });
-    let labelled = Manifest::new(
-        id.kind,
-        &id.name,
-        json!({ "metadata": { "uid": live.uid(), "labels": labels } }),
-    );
-    Ok((
-        hosts,
-        (!live.uid().is_empty()).then(|| labelled.shared().ownerless()),
-    ))
+    // A placeholder has no uid.
+    let labelled = (!live.uid().is_empty()).then(|| {
+        Manifest::empty(id.kind, &id.name)
+            .label(BACKUP_LABEL, "true")
+            .label(agent_install!("watch"), "true")
+            .only_for(live)
+            .shared()
+            .ownerless()
+    });
+    Ok((hosts, labelled))
 }
 
 fn copy_ingress_authority(context: &Context, plan: &mut Plan) {
     let component = plan.component(INGRESS, Reason::INGRESS_AUTHORITY);
-    match context
-        .observed
-        .ingress_authority
-        .as_ref()
-        .filter(|source| source["data"].is_object())
-    {
-        Some(source) => component.add(Manifest::new(
-            kinds::CONFIG_MAP,
-            INGRESS_AUTHORITY,
-            json!({ "data": source["data"] }),
-        )),
+    let source = context.observed.ingress_authority.as_ref();
+    match source.and_then(|source| source.view::<Entries>().data) {
+        Some(entries) => {
+            let data: Data = entries
+                .into_iter()
+                .map(|(key, text)| (key, text.into()))
+                .collect();
+            component.add(Manifest::with_data(
+                kinds::CONFIG_MAP,
+                INGRESS_AUTHORITY,
+                &data,
+            ));
+        }
         None => component.wait_for(format!(
             "ConfigMap {INGRESS_AUTHORITY} in namespace {INGRESS_AUTHORITY_NAMESPACE}"
         )),
@@ -93,12 +97,9 @@ fn copy_ingress_authority(context: &Context, plan: &mut Plan) {
 }
 
 fn unite_bundles(context: &Context, plan: &mut Plan) -> String {
-    let request = json!({ "metadata": { "labels": { "config.openshift.io/inject-trusted-cabundle": "true" } } });
-    plan.add(
-        "cluster-bundle",
-        Reason::CONFIG,
-        Manifest::new(kinds::CONFIG_MAP, CLUSTER_BUNDLE, request).shared(),
-    );
+    let request = Manifest::empty(kinds::CONFIG_MAP, CLUSTER_BUNDLE)
+        .label("config.openshift.io/inject-trusted-cabundle", "true");
+    plan.add("cluster-bundle", Reason::CONFIG, request.shared());
 
     let needs = plan.present(&[MIRROR]);
     let component = plan.component(BUNDLE, Reason::CONFIG);
@@ -111,13 +112,14 @@ fn unite_bundles(context: &Context, plan: &mut Plan) -> String {
         .unwrap_or_default();
     match context
         .text(&source, BUNDLE_ENTRY)
-        .and_then(|injected| bundle::united(&[injected, of_mirror]).ok())
+        .and_then(|injected| bundle::united(&[&injected, &of_mirror]).ok())
     {
         Some(united) => {
-            component.add(Manifest::new(
+            let data = [(BUNDLE_ENTRY.into(), united.clone().into())].into();
+            component.add(Manifest::with_data(
                 kinds::CONFIG_MAP,
                 TRUSTED_BUNDLE,
-                json!({ "data": { BUNDLE_ENTRY: united } }),
+                &data,
             ));
             united
         }

@@ -3,7 +3,7 @@
 mod page;
 
 use hostplane_engine::patch::merge;
-use hostplane_engine::{ObjectId, kinds};
+use hostplane_engine::{Live, ObjectId, kinds};
 use serde_json::{Value, json};
 
 use self::page::Page;
@@ -69,7 +69,7 @@ fn settings(is_openshift: bool, own_pod: Value) -> Settings {
             version: "2".into(),
         }),
         control_plane_timeout: "90m".into(),
-        own_pod,
+        own_pod: hostplane_api::views::read(&own_pod),
     }
 }
 
@@ -172,9 +172,14 @@ fn the_installer_is_as_before() {
         ),
     ] {
         page.line(format!("# {name}"));
+        let object = Live::new(kinds::AGENT_SERVICE_CONFIG, object);
         let config = Config::new(&object).unwrap();
         let mut observed = Observed::assumed(&config, &settings.namespace);
-        observed.objects.extend(live);
+        for (id, json) in live {
+            observed
+                .objects
+                .insert(id.clone(), Live::new(id.kind, json));
+        }
         let context = Context {
             config,
             settings: &settings,
@@ -182,11 +187,28 @@ fn the_installer_is_as_before() {
         };
         let warnings = validation::warnings(&context).into_iter();
         for one in warnings.chain(validation::check(&context).err()) {
-            page.line(format!("{}: {}", one.reason.0, one.message));
+            page.line(format!("{}: {}", one.reason.unwrap(), one.message));
         }
         for component in plan::plan(&context).unwrap().components {
             page.component(&component);
         }
     }
     insta::assert_snapshot!("installer", page.text);
+}
+
+#[test]
+fn a_faulty_spec_gets_the_reason_of_its_field() {
+    for (spec, reason) in [
+        (json!({ "databaseStorage": null }), "StorageFailure"),
+        (json!({ "imageStorage": 7 }), "StorageFailure"),
+        (json!({ "iPXEHTTPRoute": "Storage" }), "ConfigFailure"),
+        (json!("text"), "ConfigFailure"),
+    ] {
+        let object = Live::new(kinds::AGENT_SERVICE_CONFIG, config(json!({ "spec": spec })));
+        assert_eq!(
+            Config::new(&object).err().unwrap().reason,
+            Some(reason),
+            "{spec}"
+        );
+    }
 }

@@ -6,6 +6,7 @@ mod direct;
 mod occurrences;
 mod patch;
 mod step;
+mod stored;
 
 use anyhow::Context;
 use hostplane_api::views::{Owner, View};

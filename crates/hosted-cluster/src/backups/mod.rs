@@ -5,28 +5,37 @@ mod schedule;
 
 use std::collections::BTreeSet;
 
-use hostplane_api::hosted_cluster::{CLUSTER, control_plane_namespace};
+use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::{BACKUP_KEY_SAVED, KEY_SAVED};
 use hostplane_backup::{key_secret, named_by};
-use hostplane_control_plane::Settings;
+use hostplane_control_plane::{Settings, tenancy};
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::object::{Fields, controller_reference, data};
 use hostplane_engine::{
-    Component, ComponentName, Data, Inputs, Key, KeyRecipe, Namespace, ObjectId, Sample, Subject,
-    kinds,
+    Component, ComponentName, Data, Inputs, Key, KeyRecipe, Live, Namespace, ObjectId, Pass,
+    Sample, Subject, kinds,
 };
 use jiff::Timestamp;
-use serde_json::Value;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 pub use self::schedule::Schedule;
-use crate::controller::apply;
+use crate::plan::Plan;
 use crate::report::Report;
+use crate::{namespace, views};
 
 const NAME: ComponentName = ComponentName("backups");
 const SUCCEEDED: &str = "BackupSucceeded";
 
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct CronJobStatus {
+    last_schedule_time: Option<Timestamp>,
+    last_successful_time: Option<Timestamp>,
+    active: Vec<IgnoredAny>,
+}
+
 /// The cluster for which one of these objects was made.
-pub fn cluster_of(object: &Value) -> Option<Subject> {
+pub fn cluster_of(object: &Live) -> Option<Subject> {
     object
         .annotation(CLUSTER)
         .filter(|_| object.name().starts_with(objects::PREFIX))
@@ -35,25 +44,19 @@ pub fn cluster_of(object: &Value) -> Option<Subject> {
 
 /// Without a schedule, all goes but the key.
 pub async fn keep(
-    home: Namespace<'_>,
     inner: Namespace<'_>,
-    schedule: Option<&Schedule>,
+    plan: &Plan,
     settings: &Settings,
     report: &mut Report<'_>,
 ) -> anyhow::Result<()> {
-    let hosted = &report.object;
+    let (home, hosted, schedule) = (report.namespace, &report.object, plan.backups.as_ref());
     let (name, key) = (objects::name(hosted), key_secret(hosted.name()));
     let cron_job = kinds::CRON_JOB.named(&name);
     let [mut beside, mut inside] = [NAME, NAME].map(Component::new);
     let is_saved = schedule.is_some() && is_key_saved(home, &key).await?;
     // Backups under a key that dies with the management cluster would only look like backups.
     if let Some(schedule) = schedule.filter(|_| is_saved || home.has(&cron_job)) {
-        let names = named_by(
-            &hostplane_engine::Live::<()>::new(kinds::HOSTED_CLUSTER, hosted.clone()),
-            &hostplane_control_plane::tenancy::pools_of(home, hosted.name()),
-        )
-        .into_iter()
-        .collect();
+        let names = Vec::from_iter(named_by(hosted, &tenancy::pools_of(home, hosted.name())));
         beside.add(Key {
             id: key.clone(),
             outlives_owner: true,
@@ -74,17 +77,14 @@ pub async fn keep(
             .extend(objects::IN_THE_CONTROL_PLANE.map(|kind| kind.named(&name)));
     }
     let established = BTreeSet::from([key.clone()]);
-    apply(inner, Value::Null, &[inside], &BTreeSet::new(), report).await?;
-    let applied = apply(
-        home,
-        controller_reference(kinds::HOSTED_CLUSTER, hosted),
-        &[beside],
-        &established,
-        report,
-    )
-    .await;
+    Pass::new(inner, None).run(&[inside]).await.check()?;
+    let pass = Pass {
+        established_keys: &established,
+        ..Pass::new(home, Some(hosted.as_controller()))
+    };
+    let applied = pass.run(&[beside]).await.check();
 
-    let (live, mut samples) = (home.get(&cron_job), Vec::new());
+    let (live, mut samples) = (home.get_typed(&cron_job), Vec::new());
     match &live {
         Some(live) => samples.push(report_outcome(live, report)),
         None => report.remove(SUCCEEDED),
@@ -94,21 +94,21 @@ pub async fn keep(
         None => report.remove(BACKUP_KEY_SAVED),
     }
     home.cluster
-        .publish(NAME.0, Subject::of(&report.object), samples);
-    applied
+        .publish(NAME.0, report.object.subject(), samples);
+    Ok(applied?)
 }
 
 /// Whether the user has the key too: a command has saved it, or it was the user who wrote the Secret.
 async fn is_key_saved(home: Namespace<'_>, id: &ObjectId) -> anyhow::Result<bool> {
-    let secret = home.get(id).unwrap_or_default();
-    let Ok(key) = hostplane_backup::Key::from_entries(&data(id.kind, &secret)) else {
+    let secret: Live = home.get_typed(id).unwrap_or_default();
+    let Ok(key) = hostplane_backup::Key::from_entries(&secret.data()) else {
         return Ok(false);
     };
     Ok(secret.annotation(KEY_SAVED) == Some(&key.id())
         || home
-            .fetch(id)
+            .fetch_typed::<()>(id)
             .await?
-            .is_some_and(|fetched| hostplane_engine::is_written_by_others(&fetched)))
+            .is_some_and(|fetched| hostplane_engine::is_written_by_others(fetched.json())))
 }
 
 fn report_key(key: &ObjectId, is_saved: bool, is_running: bool, report: &mut Report) -> Sample {
@@ -139,30 +139,22 @@ fn report_key(key: &ObjectId, is_saved: bool, is_running: bool, report: &mut Rep
     }
 }
 
-fn labels(hosted: &Value) -> Vec<(&'static str, String)> {
+fn labels(hosted: &Live) -> Vec<(&'static str, String)> {
     vec![
-        (
-            "control_plane",
-            control_plane_namespace(hosted.namespace(), hosted.name()),
-        ),
+        ("control_plane", namespace::name(&hosted.subject())),
         ("name", hosted.name().into()),
     ]
 }
 
-pub fn withdraw_gauge(home: Namespace, hosted: &Value) {
-    home.cluster
-        .publish(NAME.0, Subject::of(hosted), Vec::new());
+pub fn withdraw_gauge(home: Namespace, hosted: &Live) {
+    home.cluster.publish(NAME.0, hosted.subject(), Vec::new());
 }
 
-fn report_outcome(cron_job: &Value, report: &mut Report) -> Sample {
-    let time = |value: &Value| value.text().parse::<Timestamp>().ok();
-    let status = &cron_job["status"];
-    let (started, succeeded) = (
-        time(&status["lastScheduleTime"]),
-        time(&status["lastSuccessfulTime"]),
-    );
+fn report_outcome(cron_job: &Live, report: &mut Report) -> Sample {
+    let status: CronJobStatus = views::status(cron_job);
+    let (started, succeeded) = (status.last_schedule_time, status.last_successful_time);
     let finding = match (started, succeeded) {
-        (Some(started), _) if succeeded < Some(started) && status["active"].items().is_empty() => {
+        (Some(started), _) if succeeded < Some(started) && status.active.is_empty() => {
             let message = format!(
                 "the backup of {started} failed; see the log of the pods labelled app={}",
                 cron_job.name()
@@ -180,7 +172,7 @@ fn report_outcome(cron_job: &Value, report: &mut Report) -> Sample {
         help: "When the last scheduled backup ended; before the first, when the schedule began",
         labels: labels(&report.object),
         value: succeeded
-            .or(time(&cron_job["metadata"]["creationTimestamp"]))
+            .or(cron_job.created_at())
             .unwrap_or_default()
             .as_second(),
     }

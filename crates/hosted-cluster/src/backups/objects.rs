@@ -1,15 +1,19 @@
 //! The CronJob and its rights.
 
-use hostplane_api::hosted_cluster::{CLUSTER, control_plane_namespace};
+use hostplane_api::control_plane::LocalReference;
+use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::HIBERNATE;
 use hostplane_backup::key_secret;
-use hostplane_control_plane::{Settings, rule};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, Manifest, Subject, hash, kinds};
-use hostplane_runtime::links;
-use serde_json::{Value, json};
+use hostplane_control_plane::Settings;
+use hostplane_engine::{Kind, Live, Manifest, hash, kinds};
+use hostplane_objects::network_policy::{self, NetworkPolicy, Peer, Rule};
+use hostplane_objects::rbac::{self, PolicyRule};
+use hostplane_objects::{Container, Pod, Volume, Workload, k8s, literal, selector};
+use serde::Deserialize;
 
 use super::schedule::{Destination, Schedule};
+use crate::views::{self, Reported};
+use crate::{copies, namespace, pods};
 
 pub const PREFIX: &str = "hostplane-backup";
 pub const BESIDE_THE_CLUSTER: [&Kind; 4] = [
@@ -25,8 +29,14 @@ const LONGEST_NAME: usize = 52;
 const VOLUME_PATH: &str = "/backups";
 const ETCD_PORT: u16 = 2379;
 
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PullSecret {
+    pull_secret: LocalReference,
+}
+
 /// Of each of the objects.
-pub fn name(hosted: &Value) -> String {
+pub fn name(hosted: &Live) -> String {
     match format!("{PREFIX}-{}", hosted.name().replace('.', "-")) {
         name if name.len() <= LONGEST_NAME && !hosted.name().contains('.') => name,
         name => format!(
@@ -39,159 +49,124 @@ pub fn name(hosted: &Value) -> String {
 
 /// Of the Secrets beside the cluster, the job may read only `names` and its key.
 pub fn beside_the_cluster(
-    hosted: &Value,
+    hosted: &Live,
     names: Vec<String>,
     schedule: &Schedule,
     settings: &Settings,
 ) -> [Manifest; 4] {
-    let named = |right, names: Vec<String>| {
-        let mut rule = rule(&right);
-        rule["resourceNames"] = names.into();
-        rule
-    };
+    let readable = [names, vec![key_secret(hosted.name()).name]].concat();
     let rules = [
-        named(
+        rbac::rule_for_names(
             (hostplane_api::GROUP, "hostedclusters", "get"),
-            vec![hosted.name().into()],
+            &[hosted.name()],
         ),
-        rule(&(hostplane_api::GROUP, "nodepools", "list")),
-        named(
-            ("", "secrets configmaps", "get"),
-            [names, vec![key_secret(hosted.name()).name]].concat(),
-        ),
+        rbac::rule(&(hostplane_api::GROUP, "nodepools", "list")),
+        rbac::rule_for_names(("", "secrets configmaps", "get"), &readable),
     ];
     let [role, binding] = rights(hosted, &rules);
-    [
-        object(hosted, kinds::SERVICE_ACCOUNT, json!({})),
-        role,
-        binding,
-        cron_job(hosted, schedule, settings),
-    ]
+    let account = Manifest::empty(kinds::SERVICE_ACCOUNT, &name(hosted));
+    [account, role, binding, cron_job(hosted, schedule, settings)].map(|one| marked(one, hosted))
 }
 
-pub fn in_the_control_plane(hosted: &Value) -> [Manifest; 3] {
-    let rules = [
+pub fn in_the_control_plane(hosted: &Live) -> [Manifest; 3] {
+    let rules = rbac::rules(&[
         ("", "secrets configmaps services", "get list"),
         (hostplane_api::GROUP, "hostedcontrolplanes", "get"),
-    ];
-    let [role, binding] = rights(hosted, &rules.each_ref().map(rule));
-    let job = json!({
-        "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": hosted.namespace() } },
-        "podSelector": { "matchLabels": { "app": name(hosted) } },
-    });
-    let policy = json!({
-        "podSelector": { "matchLabels": { "app": "etcd" } },
-        "policyTypes": ["Ingress"],
-        "ingress": [{ "from": [job], "ports": [{ "port": ETCD_PORT, "protocol": "TCP" }] }],
-    });
-    [
-        role,
-        binding,
-        object(hosted, kinds::NETWORK_POLICY, json!({ "spec": policy })),
-    ]
+    ]);
+    let [role, binding] = rights(hosted, &rules);
+    let job = Peer {
+        pod_selector: Some(selector("app", &name(hosted))),
+        ..network_policy::namespace(hosted.namespace())
+    };
+    let policy = NetworkPolicy::new(&name(hosted), selector("app", "etcd"))
+        .ingress([Rule::peers([job]).tcp(&[ETCD_PORT])]);
+    [role, binding, policy.finish()].map(|one| marked(one, hosted))
 }
 
-fn object(hosted: &Value, kind: &'static Kind, mut body: Value) -> Manifest {
-    body["metadata"]["annotations"][CLUSTER] = Subject::of(hosted).to_string().into();
-    Manifest::new(kind, &name(hosted), body)
+fn marked(object: Manifest, hosted: &Live) -> Manifest {
+    object.annotation(CLUSTER, &hosted.subject().to_string())
 }
 
-fn rights(hosted: &Value, rules: &[Value]) -> [Manifest; 2] {
-    let binding = json!({
-        "roleRef": { "apiGroup": kinds::ROLE.group, "kind": kinds::ROLE.name, "name": name(hosted) },
-        "subjects": [{ "kind": kinds::SERVICE_ACCOUNT.name, "namespace": hosted.namespace(), "name": name(hosted) }],
-    });
-    [
-        object(hosted, kinds::ROLE, json!({ "rules": rules })),
-        object(hosted, kinds::ROLE_BINDING, binding),
-    ]
+fn rights(hosted: &Live, rules: &[PolicyRule]) -> [Manifest; 2] {
+    let name = name(hosted);
+    let account = rbac::account(hosted.namespace(), &name);
+    [rbac::role(&name, rules), rbac::role_binding(&name, account)]
 }
 
 /// These win over the entries of the user's Secret, which could else load code or borrow the node's role.
-fn pinned_variables(hosted: &Value, schedule: &Schedule) -> Option<Value> {
+fn pin_variables(container: Container) -> Container {
     let blank = [
         "GCONV_PATH",
         "KUBECONFIG",
         "LD_AUDIT",
         "LD_LIBRARY_PATH",
         "LD_PRELOAD",
-    ]
-    .map(|name| json!({ "name": name }));
-    let no_role = json!({ "name": "AWS_EC2_METADATA_DISABLED", "value": "true" });
-    (schedule.credentials.is_some() && !crate::copies::trusts_secrets(hosted))
-        .then(|| blank.into_iter().chain([no_role]).collect())
+    ];
+    let blank = blank.map(|name| k8s::EnvVar {
+        name: name.into(),
+        ..Default::default()
+    });
+    container
+        .with(blank, Container::variable)
+        .env("AWS_EC2_METADATA_DISABLED", true)
+}
+
+fn container(hosted: &Live, schedule: &Schedule, settings: &Settings) -> Container {
+    let (destination, claim) = match &schedule.destination {
+        Destination::Bucket(place) => (place.to_string(), None),
+        Destination::Claim(claim) => (VOLUME_PATH.into(), Some(claim)),
+    };
+    let inside = namespace::name(&hosted.subject());
+    pods::container("etcd-backup", &settings.own_image, "64Mi")
+        .command("etcd-backup")
+        .flag("cluster", hosted.name())
+        .flag("namespace", hosted.namespace())
+        .flag(
+            "etcd-endpoint",
+            format!("https://etcd-client.{inside}.svc:{ETCD_PORT}"),
+        )
+        .flag("to", literal(&destination))
+        .flag("keep", schedule.keep)
+        .args("--backup-dir=/tmp --timeout=30m")
+        .with(schedule.credentials.as_deref(), Container::env_from_secret)
+        .when(
+            schedule.credentials.is_some() && !copies::trusts_secrets(hosted),
+            pin_variables,
+        )
+        .mount(Volume::empty("work"), "/tmp")
+        .with(claim, |container, claim| {
+            container.mount(Volume::claim(claim).named("backups"), VOLUME_PATH)
+        })
 }
 
 /// It runs beside the HostedCluster, where its key, credentials and volume outlast the control plane.
-fn cron_job(hosted: &Value, schedule: &Schedule, settings: &Settings) -> Manifest {
-    let (mut volumes, mut mounts) = (
-        vec![json!({ "name": "work", "emptyDir": {} })],
-        vec![json!({ "name": "work", "mountPath": "/tmp" })],
-    );
-    let destination = match &schedule.destination {
-        Destination::Bucket(place) => place.to_string(),
-        Destination::Claim(claim) => {
-            volumes.push(
-                json!({ "name": "backups", "persistentVolumeClaim": { "claimName": claim } }),
-            );
-            mounts.push(json!({ "name": "backups", "mountPath": VOLUME_PATH }));
-            VOLUME_PATH.into()
-        }
-    };
-    let inside = control_plane_namespace(hosted.namespace(), hosted.name());
-    let flags = [
-        format!("--cluster={}", hosted.name()),
-        format!("--namespace={}", hosted.namespace()),
-        format!("--etcd-endpoint=https://etcd-client.{inside}.svc:{ETCD_PORT}"),
-        // The kubelet would expand `$(NAME)`.
-        format!("--to={}", destination.replace('$', "$$")),
-        format!("--keep={}", schedule.keep),
-        "--backup-dir=/tmp".into(),
-        "--timeout=30m".into(),
-    ];
-    let container = json!({
-        "name": "etcd-backup",
-        "image": settings.own_image,
-        "imagePullPolicy": "IfNotPresent",
-        "command": [links::path(links::CONTROL_PLANE_OPERATOR), "etcd-backup"],
-        "args": flags,
-        "env": pinned_variables(hosted, schedule),
-        "envFrom": schedule.credentials.as_ref().map(|name| json!([{ "secretRef": { "name": name } }])),
-        "volumeMounts": mounts,
-        "resources": { "requests": { "cpu": "10m", "memory": "64Mi" } },
-        "securityContext": { "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": { "drop": ["ALL"] } },
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-    });
-    let (user, pull_secret) = (
-        settings.run_as_user,
-        hosted["spec"]["pullSecret"]["name"].text(),
-    );
-    let mut pod = json!({
-        "serviceAccountName": name(hosted),
-        "restartPolicy": "Never",
-        "enableServiceLinks": false,
-        "imagePullSecrets": (!pull_secret.is_empty()).then(|| json!([{ "name": pull_secret }])),
-        "nodeSelector": hosted["spec"]["nodeSelector"],
-        "tolerations": hosted["spec"]["tolerations"],
-        "securityContext": { "runAsNonRoot": true, "runAsUser": user, "fsGroup": user, "seccompProfile": { "type": "RuntimeDefault" } },
-        "containers": [container],
-        "volumes": volumes,
-    });
+fn cron_job(hosted: &Live, schedule: &Schedule, settings: &Settings) -> Manifest {
+    let (name, user) = (name(hosted), settings.run_as_user);
+    let pod = Pod::new(container(hosted, schedule, settings))
+        .label("app", &name)
+        .service_account(&name)
+        .restart_policy("Never")
+        .without_service_links()
+        .with(
+            views::spec::<PullSecret>(hosted).pull_secret.get(),
+            Pod::pull_secret,
+        )
+        .security(|context| (context.run_as_user, context.fs_group) = (user, user));
     // Room for three of the largest snapshots.
-    crate::control_plane::memory_limits(hosted).apply(&mut pod, "50Gi");
-    let template = json!({ "metadata": { "labels": { "app": name(hosted) } }, "spec": pod });
-    let spec = json!({
-        "schedule": schedule.cron,
-        "timeZone": "Etc/UTC",
-        "concurrencyPolicy": "Forbid",
-        "suspend": hosted.annotation(HIBERNATE) == Some("true") || hosted["status"]["version"]["history"].items().iter().all(|update| update["state"] != "Completed"),
-        "successfulJobsHistoryLimit": 0,
-        "failedJobsHistoryLimit": 1,
-        "jobTemplate": { "spec": { "backoffLimit": 2, "activeDeadlineSeconds": 7200, "template": template } },
-    });
-    object(
-        hosted,
-        kinds::CRON_JOB,
-        hostplane_api::without_nulls(json!({ "spec": spec })),
-    )
+    let pod = pods::confined(pod, hosted, "50Gi");
+    let is_down = hosted.annotation(HIBERNATE) == Some("true")
+        || !views::status::<Reported>(hosted).has_served();
+    Workload::cron_job(&name, &schedule.cron, pod)
+        .change(|spec| {
+            spec.time_zone = Some("Etc/UTC".into());
+            spec.concurrency_policy = Some("Forbid".into());
+            spec.suspend = Some(is_down);
+            spec.successful_jobs_history_limit = Some(0);
+            spec.failed_jobs_history_limit = Some(1);
+        })
+        .change_job(|job| {
+            job.backoff_limit = Some(2);
+            job.active_deadline_seconds = Some(7200);
+        })
+        .finish()
 }

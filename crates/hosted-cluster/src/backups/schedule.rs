@@ -2,14 +2,14 @@
 
 use anyhow::{Context, bail, ensure};
 use hostplane_api::FieldError;
+use hostplane_api::control_plane::EtcdManagement;
+use hostplane_api::hosted_cluster::Spec;
 use hostplane_api::upkeep::BACKUP;
 use hostplane_backup::{Location, Storage};
 use hostplane_control_plane::annotations::field;
-use hostplane_engine::object::{Fields, is_dns_name};
+use hostplane_engine::Live;
+use hostplane_engine::object::is_dns_name;
 use hostplane_release::Profile;
-use serde_json::Value;
-
-use crate::refusal::Refusal;
 
 const MOST_KEPT: u16 = 1000;
 
@@ -28,13 +28,11 @@ pub enum Destination {
 }
 
 impl Schedule {
-    pub fn of(hosted: &Value, profile: Profile) -> Result<Option<Self>, Refusal> {
-        let annotations = hosted["metadata"]["annotations"]
-            .as_object()
-            .into_iter()
-            .flatten();
+    pub fn of(hosted: &Live, spec: &Spec, profile: Profile) -> Result<Option<Self>, FieldError> {
+        let annotations = hosted.annotations();
         let settings: Vec<_> = annotations
-            .filter_map(|(key, value)| Some((key.strip_prefix(BACKUP)?, value.text())))
+            .iter()
+            .filter_map(|(key, value)| Some((key.strip_prefix(BACKUP)?, value.as_str())))
             .collect();
         let Some((first, _)) = settings.first() else {
             return Ok(None);
@@ -43,7 +41,10 @@ impl Schedule {
             FieldError::new(field(&format!("{BACKUP}{name}")), format!("{error:#}"))
         };
         let is_possible = profile == Profile::Kubernetes
-            && hosted["spec"]["etcd"]["managementType"] != "Unmanaged";
+            && spec
+                .etcd
+                .as_ref()
+                .is_none_or(|etcd| etcd.management_type != EtcdManagement::Unmanaged);
         let place = hosted
             .annotation(&format!("{BACKUP}to"))
             .with_context(|| format!("it needs {BACKUP}to"));

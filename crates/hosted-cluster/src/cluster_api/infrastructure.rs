@@ -1,147 +1,207 @@
 //! Each provider's view of the cluster.
 
-use hostplane_api::FieldError;
+use hostplane_api::control_plane::{AwsPlatform, AzurePlatform, PlatformKind};
+use hostplane_api::hosted_cluster::Spec;
 use hostplane_api::providers::{AWS_IDENTITY, KubeVirtCredentials};
-use hostplane_api::without_nulls;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, kinds};
-use serde_json::{Value, json};
+use hostplane_api::{FieldError, without_nulls};
+use hostplane_engine::patch::merge;
+use hostplane_engine::{Live, ObjectId, kinds, to_json};
+use serde_json::Value;
 
 use super::openstack;
+use super::providers::{
+    AgentCluster, AllowedNamespaces, AwsCluster, AwsNetwork, AzureCluster, AzureIdentity,
+    AzureNetwork, BackendPool, ById, Common, IgnitionEndpoint, KubeVirtCluster, LoadBalancer,
+    PowerVsCluster, Reference, VirtualNetwork,
+};
 use crate::references::KUBEVIRT_KUBECONFIG;
+use crate::views::Reported;
 
 pub struct Infrastructure {
-    pub kind: &'static Kind,
-    pub name: String,
+    pub id: ObjectId,
+    /// One of the providers' types, without its unset fields.
     pub spec: Value,
     /// The user has made the networks, so the provider has nothing to do but make machines.
     pub is_external: bool,
-    /// The spec of an AzureClusterIdentity of the same name.
-    pub identity: Option<Value>,
+    /// For an AzureClusterIdentity of the same name.
+    pub identity: Option<AzureIdentity>,
 }
 
-pub fn plan(hosted: &Value, namespace: &str) -> Result<Option<Infrastructure>, FieldError> {
-    let (platform, infra_id) = (
-        &hosted["spec"]["platform"],
-        hosted["spec"]["infraID"].text(),
-    );
-    let with = |kind, mut spec: Value| {
-        spec["controlPlaneEndpoint"] = hosted["status"]["controlPlaneEndpoint"].clone();
-        Infrastructure {
-            kind,
-            name: hosted.name().into(),
-            spec: without_nulls(spec),
-            is_external: true,
-            identity: None,
-        }
+/// `None` on a platform that has no Machines. `namespace` is the control plane's.
+pub fn plan(
+    hosted: &Live,
+    spec: &Spec,
+    reported: &Reported,
+    namespace: &str,
+) -> Result<Option<Infrastructure>, FieldError> {
+    let (platform, mut name, mut identity) = (&spec.platform, hosted.name(), None);
+    let inside = |kind, name| Reference {
+        kind,
+        namespace: Some(namespace),
+        name,
     };
-    Ok(Some(match platform["type"].text() {
-        "AWS" => {
-            let aws = &platform["aws"];
-            let tags: Value = aws["resourceTags"]
-                .items()
-                .iter()
-                .map(|tag| (tag["key"].text(), tag["value"].text()))
-                .collect();
-            let network = json!({ "vpc": { "id": aws["cloudProviderConfig"]["vpc"] } });
-            let identity = hosted
-                .annotation(AWS_IDENTITY)
-                .map(|name| json!({ "kind": "AWSClusterRoleIdentity", "name": name }));
-            with(
-                kinds::AWS_CLUSTER,
-                json!({ "region": required(platform, "aws.region")?, "network": network, "additionalTags": tags, "identityRef": identity }),
+    let (kind, mut fields) = match platform.kind {
+        PlatformKind::Aws => {
+            let block = platform.aws.clone().unwrap_or_default();
+            (kinds::AWS_CLUSTER, to_json(&aws(hosted, &block)?))
+        }
+        PlatformKind::Azure => {
+            let block = platform.azure.clone().unwrap_or_default();
+            identity = Some(azure_identity(&block, namespace)?);
+            let identity = inside(Some(kinds::AZURE_IDENTITY.name), name);
+            (
+                kinds::AZURE_CLUSTER,
+                to_json(&azure(&block, &spec.infra_id, identity)?),
             )
         }
-        "Azure" => {
-            let client = required(
-                platform,
-                "azure.azureAuthenticationConfig.workloadIdentities.nodePoolManagement.clientID",
+        PlatformKind::KubeVirt => {
+            name = &spec.infra_id;
+            let credentials = KubeVirtCredentials::of(hosted.json())?;
+            let infra_cluster_secret_ref =
+                credentials.map(|_| inside(Some(kinds::SECRET.name), KUBEVIRT_KUBECONFIG));
+            (
+                kinds::KUBEVIRT_CLUSTER,
+                to_json(&KubeVirtCluster {
+                    infra_cluster_secret_ref,
+                }),
+            )
+        }
+        PlatformKind::Agent => {
+            let ignition_endpoint = IgnitionEndpoint {
+                url: format!("https://{}/ignition", reported.ignition_endpoint),
+                ca_certificate_reference: inside(None, "ignition-server-ca-cert"),
+            };
+            (
+                kinds::AGENT_CLUSTER,
+                to_json(&AgentCluster { ignition_endpoint }),
+            )
+        }
+        PlatformKind::OpenStack => {
+            let identity = platform
+                .openstack
+                .as_ref()
+                .and_then(|block| block.identity_ref.as_ref());
+            required(
+                "openstack.identityRef.name",
+                identity.map_or("", |one| &one.name),
             )?;
-            let identity = json!({
-                "type": "WorkloadIdentity",
-                "clientID": client,
-                "tenantID": required(platform, "azure.tenantID")?,
-                "allowedNamespaces": { "list": [namespace] },
-            });
-            let mut spec = azure(platform, infra_id)?;
-            spec["identityRef"] = json!({ "kind": kinds::AZURE_IDENTITY.name, "name": hosted.name(), "namespace": namespace });
-            Infrastructure {
-                identity: Some(identity),
-                ..with(kinds::AZURE_CLUSTER, spec)
-            }
-        }
-        "KubeVirt" => {
-            let credentials =
-                json!({ "kind": "Secret", "namespace": namespace, "name": KUBEVIRT_KUBECONFIG });
-            let is_elsewhere = KubeVirtCredentials::of(hosted)?.is_some();
-            let spec = json!({ "infraClusterSecretRef": is_elsewhere.then_some(credentials) });
-            Infrastructure {
-                name: infra_id.into(),
-                ..with(kinds::KUBEVIRT_CLUSTER, spec)
-            }
-        }
-        "Agent" => {
-            let url = format!(
-                "https://{}/ignition",
-                hosted["status"]["ignitionEndpoint"].text()
-            );
-            let authority = json!({ "namespace": namespace, "name": "ignition-server-ca-cert" });
-            let spec =
-                json!({ "ignitionEndpoint": { "url": url, "caCertificateReference": authority } });
-            Infrastructure {
-                is_external: false,
-                ..with(kinds::AGENT_CLUSTER, spec)
-            }
-        }
-        "OpenStack" => {
-            required(platform, "openstack.identityRef.name")?;
-            Infrastructure {
-                is_external: false,
-                ..with(kinds::OPENSTACK_CLUSTER, openstack::spec(&hosted["spec"]))
-            }
-        }
-        "PowerVS" => {
-            let instance = required(platform, "powervs.serviceInstanceID")?;
-            with(
-                kinds::POWERVS_CLUSTER,
-                json!({ "serviceInstanceID": instance, "network": {} }),
+            (
+                kinds::OPENSTACK_CLUSTER,
+                to_json(&openstack::cluster(hosted, spec)),
             )
         }
-        _ => return Ok(None),
+        PlatformKind::PowerVs => {
+            let instance = platform
+                .powervs
+                .as_ref()
+                .map_or("", |block| &block.service_instance_id);
+            let cluster = PowerVsCluster {
+                service_instance_id: required("powervs.serviceInstanceID", instance)?,
+                network: ById { id: None },
+            };
+            (kinds::POWERVS_CLUSTER, to_json(&cluster))
+        }
+        PlatformKind::IbmCloud | PlatformKind::Gcp | PlatformKind::None => return Ok(None),
+    };
+    let control_plane_endpoint = &reported.control_plane_endpoint;
+    merge(
+        &mut fields,
+        to_json(&Common {
+            control_plane_endpoint,
+        }),
+    );
+    Ok(Some(Infrastructure {
+        id: kind.named(name),
+        spec: without_nulls(fields),
+        is_external: !matches!(platform.kind, PlatformKind::Agent | PlatformKind::OpenStack),
+        identity,
     }))
 }
 
-fn azure(platform: &Value, infra_id: &str) -> Result<Value, FieldError> {
-    let id = required(platform, "azure.vnetID")?;
-    let ["", _, _, _, group, _, _, _, name] = id.split('/').collect::<Vec<_>>()[..] else {
+fn aws<'a>(hosted: &'a Live, aws: &'a AwsPlatform) -> Result<AwsCluster<'a>, FieldError> {
+    let vpc = aws
+        .cloud_provider_config
+        .as_ref()
+        .map(|config| config.vpc.as_str());
+    let tags = aws.resource_tags.iter();
+    Ok(AwsCluster {
+        region: required("aws.region", &aws.region)?,
+        network: AwsNetwork {
+            vpc: ById {
+                id: vpc.filter(|id| !id.is_empty()),
+            },
+        },
+        additional_tags: tags
+            .map(|tag| (tag.key.clone(), tag.value.clone()))
+            .collect(),
+        identity_ref: hosted.annotation(AWS_IDENTITY).map(|name| Reference {
+            kind: Some("AWSClusterRoleIdentity"),
+            namespace: None,
+            name,
+        }),
+    })
+}
+
+fn azure_identity(azure: &AzurePlatform, namespace: &str) -> Result<AzureIdentity, FieldError> {
+    let client = (azure.azure_authentication_config.as_ref())
+        .and_then(|config| {
+            config
+                .workload_identities
+                .as_ref()?
+                .node_pool_management
+                .as_ref()
+        })
+        .map_or("", |identity| &identity.client_id);
+    let field = "azure.azureAuthenticationConfig.workloadIdentities.nodePoolManagement.clientID";
+    Ok(AzureIdentity {
+        kind: "WorkloadIdentity",
+        client_id: required(field, client)?.into(),
+        tenant_id: required("azure.tenantID", &azure.tenant_id)?.into(),
+        allowed_namespaces: AllowedNamespaces {
+            list: [namespace.into()],
+        },
+    })
+}
+
+fn azure<'a>(
+    azure: &'a AzurePlatform,
+    infra_id: &'a str,
+    identity_ref: Reference<'a>,
+) -> Result<AzureCluster<'a>, FieldError> {
+    let id = required("azure.vnetID", &azure.vnet_id)?;
+    let ["", _, _, _, resource_group, _, _, _, name] = id.split('/').collect::<Vec<_>>()[..] else {
         let form = "/subscriptions/ID/resourceGroups/GROUP/providers/Microsoft.Network/virtualNetworks/NAME";
         return Err(FieldError::new(
             "spec.platform.azure.vnetID",
             format!("expected {form}"),
         ));
     };
-    Ok(json!({
-        "location": required(platform, "azure.location")?,
-        "resourceGroup": required(platform, "azure.resourceGroup")?,
-        "subscriptionID": required(platform, "azure.subscriptionID")?,
-        "networkSpec": {
-            "vnet": { "id": id, "name": name, "resourceGroup": group },
-            "nodeOutboundLB": { "name": infra_id, "backendPool": { "name": infra_id } },
+    Ok(AzureCluster {
+        location: required("azure.location", &azure.location)?,
+        resource_group: required("azure.resourceGroup", &azure.resource_group)?,
+        subscription_id: required("azure.subscriptionID", &azure.subscription_id)?,
+        network_spec: AzureNetwork {
+            vnet: VirtualNetwork {
+                id,
+                name,
+                resource_group,
+            },
+            node_outbound_lb: LoadBalancer {
+                name: infra_id,
+                backend_pool: BackendPool { name: infra_id },
+            },
         },
-    }))
+        identity_ref,
+    })
 }
 
-fn required<'a>(platform: &'a Value, path: &str) -> Result<&'a str, FieldError> {
-    let text = path
-        .split('.')
-        .fold(platform, |value, field| &value[field])
-        .text();
-    if text.is_empty() {
-        Err(FieldError::new(
-            format!("spec.platform.{path}"),
+/// `field` names the text in the error, below `spec.platform`.
+fn required<'a>(field: &str, text: &'a str) -> Result<&'a str, FieldError> {
+    match text {
+        "" => Err(FieldError::new(
+            format!("spec.platform.{field}"),
             "it is required",
-        ))
-    } else {
-        Ok(text)
+        )),
+        text => Ok(text),
     }
 }

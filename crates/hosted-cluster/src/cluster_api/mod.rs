@@ -3,15 +3,17 @@
 
 pub mod infrastructure;
 mod openstack;
+mod providers;
 
-use anyhow::Context;
-use hostplane_api::hosted_cluster::CLUSTER;
+use hostplane_api::hosted_cluster::{CLUSTER, Spec};
+use hostplane_api::views::AnyCondition;
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, Namespace, RequestError, Subject, kinds};
-use serde_json::{Value, json};
+use hostplane_engine::{Desired, Kind, Live, Namespace, ObjectId, Patch, kinds};
+use serde::{Deserialize, Serialize};
 
 use self::infrastructure::Infrastructure;
+use crate::identity::Ids;
+use crate::views::{self, Reported};
 
 pub const KINDS: [&Kind; 8] = [
     kinds::CAPI_CLUSTER,
@@ -24,124 +26,188 @@ pub const KINDS: [&Kind; 8] = [
     kinds::POWERVS_CLUSTER,
 ];
 
-/// `None` on a platform that has no Machines.
-pub async fn ensure(inner: Namespace<'_>, hosted: &Value) -> anyhow::Result<Option<Finding>> {
-    let waiting = |reason, message: String| Ok(Some(Finding::new(false, reason, message)));
-    let Infrastructure {
-        kind,
-        name,
-        spec,
-        is_external,
-        identity,
-    } = match infrastructure::plan(hosted, inner.name) {
-        Ok(Some(infrastructure)) => infrastructure,
-        Ok(None) => return Ok(None),
-        Err(error) => return waiting("InvalidConfiguration", error.to_string()),
-    };
-    let needed = [kinds::CAPI_CLUSTER, kind]
-        .into_iter()
-        .chain(identity.as_ref().map(|_| kinds::AZURE_IDENTITY));
-    let absent: Vec<_> = needed
-        .filter(|kind| !inner.cluster.has(kind))
-        .map(|kind| format!("{}.{}", kind.plural, kind.group))
-        .collect();
-    if !absent.is_empty() {
-        return waiting(
-            "ClusterAPIMissing",
-            format!(
-                "install Cluster API and its provider; there is no {}",
-                absent.join(" or ")
-            ),
-        );
-    }
-    let status = &hosted["status"];
-    if status["controlPlaneEndpoint"]["host"].text().is_empty() {
-        return waiting(
-            "WaitingForEndpoint",
-            "the API server has no address yet".into(),
-        );
-    } else if kind == kinds::AGENT_CLUSTER && status["ignitionEndpoint"].text().is_empty() {
-        return waiting(
-            "WaitingForEndpoint",
-            "the ignition server has no address yet".into(),
-        );
-    }
-
-    let write = async |kind: &'static Kind, object: Value| {
-        let id = kind.named(object.name());
-        inner
-            .ensure(kind, object)
-            .await
-            .with_context(|| format!("cannot write {id}"))
-    };
-    let named = |name: &str, spec: Value| json!({ "metadata": { "name": name, "annotations": { CLUSTER: Subject::of(hosted).to_string() } }, "spec": spec });
-    if let Some(identity) = identity {
-        write(kinds::AZURE_IDENTITY, named(&name, identity)).await?;
-    }
-    let mut object = named(&name, spec);
-    if is_external {
-        object["metadata"]["annotations"]["cluster.x-k8s.io/managed-by"] = "external".into();
-    }
-    let live = write(kind, object).await?;
-    if is_external && live["status"]["ready"] != true {
-        inner
-            .patch_status(kind, &live, json!({ "ready": true }))
-            .await?;
-    }
-    let reference = |kind: &Kind, name: &str| json!({ "apiVersion": kind.api_version(), "kind": kind.name, "namespace": inner.name, "name": name });
-    let spec = json!({
-        "paused": false,
-        "controlPlaneRef": reference(kinds::CONTROL_PLANE, hosted.name()),
-        "infrastructureRef": reference(kind, &name),
-    });
-    write(
-        kinds::CAPI_CLUSTER,
-        named(hosted["spec"]["infraID"].text(), spec),
-    )
-    .await?;
-    Ok(Some(Finding::as_expected("")))
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ClusterSpec<'a> {
+    paused: bool,
+    control_plane_ref: Reference<'a>,
+    infrastructure_ref: Reference<'a>,
 }
 
-/// Only machines wait for this. `None` without a provider's object.
-pub fn infrastructure_readiness(inner: Namespace<'_>, hosted: &Value) -> Option<Finding> {
-    let Infrastructure { kind, name, .. } = infrastructure::plan(hosted, inner.name).ok()??;
-    let id = kind.named(name);
-    let live = inner.get(&id)?;
-    if live["status"]["ready"] == true {
-        return Some(Finding::as_expected(""));
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Reference<'a> {
+    api_version: String,
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Paused {
+    paused: bool,
+}
+
+/// The status of a provider's object.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ProviderStatus {
+    ready: bool,
+    failure_message: Option<String>,
+    conditions: Vec<AnyCondition>,
+}
+
+#[derive(Serialize)]
+struct Ready {
+    ready: bool,
+}
+
+/// Returns two conditions. The first says whether the objects are written, and a platform without
+/// Machines lacks it. The second says whether the provider is ready, once it has an object.
+pub async fn ensure(
+    inner: Namespace<'_>,
+    hosted: &Live,
+    spec: &Spec,
+) -> anyhow::Result<(Option<Finding>, Option<Finding>)> {
+    let reported = views::status(hosted);
+    let infrastructure = match infrastructure::plan(hosted, spec, &reported, inner.name) {
+        Ok(Some(infrastructure)) => infrastructure,
+        Ok(None) => return Ok((None, None)),
+        Err(error) => {
+            let invalid = Finding::new(false, "InvalidConfiguration", error.to_string());
+            return Ok((Some(invalid), None));
+        }
+    };
+    let obstacle = obstacle(inner, &infrastructure, &reported);
+    if obstacle.is_none() {
+        write_all(inner, hosted, &spec.infra_id, &infrastructure).await?;
     }
-    let complaints = live["status"]["conditions"]
-        .items()
-        .iter()
-        .filter(|condition| condition["status"] == "False");
-    let mut causes = [&live["status"]["failureMessage"]]
-        .into_iter()
-        .chain(complaints.map(|condition| &condition["message"]));
-    let cause = causes
-        .find_map(Value::as_str)
-        .map(|cause| format!(": {cause}"))
-        .unwrap_or_default();
-    Some(Finding::new(
-        false,
-        "WaitingForInfrastructure",
-        format!("{id} has no status.ready yet{cause}"),
+    Ok((
+        Some(obstacle.unwrap_or_else(|| Finding::as_expected(""))),
+        inner.get_typed(&infrastructure.id).as_ref().map(readiness),
     ))
 }
 
-pub async fn set_paused(
+fn obstacle(
+    inner: Namespace,
+    infrastructure: &Infrastructure,
+    reported: &Reported,
+) -> Option<Finding> {
+    let kind = infrastructure.id.kind;
+    let absent: Vec<_> = [kinds::CAPI_CLUSTER, kind]
+        .into_iter()
+        .chain(
+            infrastructure
+                .identity
+                .as_ref()
+                .map(|_| kinds::AZURE_IDENTITY),
+        )
+        .filter(|kind| !inner.cluster.has(kind))
+        .map(|kind| format!("{}.{}", kind.plural, kind.group))
+        .collect();
+    let lacks_address = |server| {
+        Finding::new(
+            false,
+            "WaitingForEndpoint",
+            format!("the {server} has no address yet"),
+        )
+    };
+    if !absent.is_empty() {
+        let message = format!(
+            "install Cluster API and its provider; there is no {}",
+            absent.join(" or ")
+        );
+        Some(Finding::new(false, "ClusterAPIMissing", message))
+    } else if reported.control_plane_endpoint.host.is_empty() {
+        Some(lacks_address("API server"))
+    } else if kind == kinds::AGENT_CLUSTER && reported.ignition_endpoint.is_empty() {
+        Some(lacks_address("ignition server"))
+    } else {
+        None
+    }
+}
+
+async fn write_all(
     inner: Namespace<'_>,
-    hosted: &Value,
-    paused: bool,
-) -> Result<(), RequestError> {
-    let live = inner.get(&kinds::CAPI_CLUSTER.named(hosted["spec"]["infraID"].text()));
-    if let Some(live) = live.filter(|live| (live["spec"]["paused"] == true) != paused) {
+    hosted: &Live,
+    infra_id: &str,
+    infrastructure: &Infrastructure,
+) -> anyhow::Result<()> {
+    let Infrastructure {
+        id,
+        spec,
+        is_external,
+        identity,
+    } = infrastructure;
+    let marked = || Patch::new().annotation(CLUSTER, hosted.subject().to_string().as_str());
+    if let Some(identity) = identity {
+        write(
+            inner,
+            kinds::AZURE_IDENTITY.named(&id.name),
+            marked().spec(identity),
+        )
+        .await?;
+    }
+    let mut fields = marked().spec(spec);
+    if *is_external {
+        fields = fields.annotation("cluster.x-k8s.io/managed-by", "external");
+    }
+    if let Some(mut live) = write(inner, id.clone(), fields).await?
+        && *is_external
+    {
         inner
-            .patch(
-                kinds::CAPI_CLUSTER,
-                &live,
-                json!({ "spec": { "paused": paused } }),
-            )
+            .update_status(&mut live, &Ready { ready: true })
             .await?;
     }
-    Ok(())
+    let reference = |kind: &'static Kind, name| Reference {
+        api_version: kind.api_version(),
+        kind: kind.name,
+        namespace: inner.name,
+        name,
+    };
+    let fields = marked().spec(&ClusterSpec {
+        paused: false,
+        control_plane_ref: reference(kinds::CONTROL_PLANE, hosted.name()),
+        infrastructure_ref: reference(id.kind, &id.name),
+    });
+    write(inner, kinds::CAPI_CLUSTER.named(infra_id), fields)
+        .await
+        .map(drop)
+}
+
+async fn write(inner: Namespace<'_>, id: ObjectId, fields: Patch) -> anyhow::Result<Option<Live>> {
+    match inner.get_typed(&id) {
+        Some(live) if fields.holds_but_for_zero_values(&live) => Ok(Some(live)),
+        live => {
+            inner
+                .ensure_from(live, &Desired::new(id).always(fields))
+                .await
+        }
+    }
+}
+
+/// Only machines wait for this.
+fn readiness(infrastructure: &Live) -> Finding {
+    let status: ProviderStatus = views::status(infrastructure);
+    if status.ready {
+        return Finding::as_expected("");
+    }
+    let mut complaints = status.conditions.into_iter();
+    let complaint = complaints.find(|one| one.is_false() && !one.message.is_empty());
+    let cause = status.failure_message.or(complaint.map(|one| one.message));
+    let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();
+    let message = format!("{} has no status.ready yet{cause}", infrastructure.id());
+    Finding::new(false, "WaitingForInfrastructure", message)
+}
+
+pub async fn set_paused(inner: Namespace<'_>, hosted: &Live, paused: bool) -> anyhow::Result<()> {
+    match inner.get_typed(&kinds::CAPI_CLUSTER.named(Ids::of(hosted).infra_id)) {
+        Some(mut live) if views::spec::<Paused>(&live).paused != paused => {
+            inner
+                .update(&mut live, &Patch::new().spec(&Paused { paused }))
+                .await
+        }
+        _ => Ok(()),
+    }
 }

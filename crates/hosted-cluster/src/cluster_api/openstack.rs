@@ -1,19 +1,14 @@
 //! On OpenStack the provider makes the networks and the security groups.
 
-use hostplane_engine::object::Fields;
-use serde_json::{Value, json};
+use hostplane_api::hosted_cluster::Spec;
+use hostplane_engine::Live;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::views;
 
 const USUAL_NETWORK: &str = "10.0.0.0/16";
 const ANYWHERE: &str = "0.0.0.0/0";
-/// The same in both APIs.
-const SHARED_FIELDS: [&str; 6] = [
-    "disableExternalNetwork",
-    "externalNetwork",
-    "network",
-    "networkMTU",
-    "router",
-    "subnets",
-];
 
 /// A name, a protocol and a range of ports.
 type Rule = (&'static str, &'static str, Option<(u16, u16)>);
@@ -36,52 +31,112 @@ const FROM_ANYWHERE: [Rule; 2] = [
     ("https", "tcp", Some((443, 443))),
 ];
 
-/// Unset fields are null.
-pub fn spec(hosted: &Value) -> Value {
-    let platform = &hosted["platform"]["openstack"];
-    let mut networks: Vec<_> = hosted["networking"]["machineNetwork"]
-        .items()
-        .iter()
-        .map(|range| range["cidr"].text())
-        .collect();
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ClusterSpec {
+    platform: Platform,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Platform {
+    openstack: OpenStackCluster,
+}
+
+/// The provider's spec. Most fields are the same in `spec.platform.openstack`, and are read from
+/// there as the user wrote them. Unset ones are null.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OpenStackCluster {
+    identity_ref: Identity,
+    disable_external_network: Option<bool>,
+    external_network: Value,
+    network: Value,
+    #[serde(rename = "networkMTU")]
+    network_mtu: Option<i64>,
+    router: Value,
+    subnets: Option<Vec<Value>>,
+    managed_subnets: Option<Vec<ManagedSubnet>>,
+    tags: Vec<String>,
+    #[serde(skip_deserializing, rename = "disableAPIServerFloatingIP")]
+    disable_api_server_floating_ip: bool,
+    #[serde(skip_deserializing)]
+    managed_security_groups: SecurityGroups,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Identity {
+    name: String,
+    cloud_name: Option<String>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ManagedSubnet {
+    #[serde(skip_deserializing)]
+    cidr: String,
+    dns_nameservers: Value,
+    allocation_pools: Value,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SecurityGroups {
+    allow_all_in_cluster_traffic: bool,
+    all_nodes_security_group_rules: Vec<SecurityRule>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SecurityRule {
+    name: String,
+    direction: &'static str,
+    ether_type: &'static str,
+    protocol: &'static str,
+    port_range_min: Option<u16>,
+    port_range_max: Option<u16>,
+    #[serde(rename = "remoteIPPrefix")]
+    remote_ip_prefix: String,
+}
+
+pub fn cluster(hosted: &Live, spec: &Spec) -> OpenStackCluster {
+    let ranges = spec.networking.machine_network.iter();
+    let mut networks: Vec<_> = ranges.map(|range| range.cidr.as_str()).collect();
     if networks.is_empty() {
         networks.push(USUAL_NETWORK);
     }
-    let inside = networks
-        .iter()
-        .flat_map(|network| BETWEEN_MACHINES.map(|each| rule(each, network)));
-    let rules: Value = inside
-        .chain(FROM_ANYWHERE.map(|each| rule(each, ANYWHERE)))
-        .collect();
-    let tags = [
-        &[format!("openshiftClusterID={}", hosted["infraID"].text()).into()],
-        platform["tags"].items(),
-    ]
-    .concat();
-    let mut spec = json!({
-        "identityRef": { "name": platform["identityRef"]["name"], "cloudName": platform["identityRef"]["cloudName"] },
-        "disableAPIServerFloatingIP": true,
-        "managedSecurityGroups": { "allowAllInClusterTraffic": false, "allNodesSecurityGroupRules": rules },
-        "tags": tags,
-    });
-    for field in SHARED_FIELDS {
-        spec[field] = platform[field].clone();
+    let rules = (networks.iter())
+        .flat_map(|network| BETWEEN_MACHINES.map(|each| rule(each, network)))
+        .chain(FROM_ANYWHERE.map(|each| rule(each, ANYWHERE)));
+
+    let mut cluster = views::spec::<ClusterSpec>(hosted).platform.openstack;
+    cluster.disable_api_server_floating_ip = true;
+    cluster
+        .managed_security_groups
+        .all_nodes_security_group_rules = rules.collect();
+    cluster
+        .tags
+        .insert(0, format!("openshiftClusterID={}", spec.infra_id));
+    let chosen = cluster.managed_subnets.take().into_iter().flatten().next();
+    if cluster.subnets.as_ref().is_none_or(Vec::is_empty) {
+        let cidr = networks[0].into();
+        cluster.managed_subnets = Some(vec![ManagedSubnet {
+            cidr,
+            ..chosen.unwrap_or_default()
+        }]);
     }
-    if platform["subnets"].items().is_empty() {
-        let chosen = &platform["managedSubnets"][0];
-        spec["managedSubnets"] = json!([{ "cidr": networks[0], "dnsNameservers": chosen["dnsNameservers"], "allocationPools": chosen["allocationPools"] }]);
-    }
-    spec
+    cluster
 }
 
-fn rule((name, protocol, ports): Rule, source: &str) -> Value {
-    json!({
-        "name": format!("{name}-ingress"),
-        "direction": "ingress",
-        "etherType": if source.contains(':') { "IPv6" } else { "IPv4" },
-        "protocol": protocol,
-        "portRangeMin": ports.map(|(first, _)| first),
-        "portRangeMax": ports.map(|(_, last)| last),
-        "remoteIPPrefix": source,
-    })
+fn rule((name, protocol, ports): Rule, source: &str) -> SecurityRule {
+    SecurityRule {
+        name: format!("{name}-ingress"),
+        direction: "ingress",
+        ether_type: if source.contains(':') { "IPv6" } else { "IPv4" },
+        protocol,
+        port_range_min: ports.map(|(first, _)| first),
+        port_range_max: ports.map(|(_, last)| last),
+        remote_ip_prefix: source.into(),
+    }
 }

@@ -1,6 +1,7 @@
 //! What a HostedCluster leads to. A change in a snapshot changes running clusters at an upgrade.
 
 mod page;
+mod preview;
 
 use std::collections::BTreeMap;
 
@@ -8,14 +9,14 @@ use hostplane_api::hosted_cluster::Spec;
 use hostplane_control_plane::Settings;
 use hostplane_engine::object::encode_data;
 use hostplane_engine::patch::merge;
-use hostplane_engine::{Kind, ObjectId, kinds};
+use hostplane_engine::{Kind, Live, ObjectId, kinds};
 use hostplane_release::Profile;
 use serde_json::{Value, json};
 
 use self::page::Page;
 use crate::backups::{self, Schedule};
 use crate::cluster_api::infrastructure;
-use crate::{control_plane, copies, network_policies, openshift, references};
+use crate::{control_plane, copies, network_policies, openshift, views};
 
 fn cluster(change: Value) -> Value {
     let mut cluster = json!({
@@ -37,6 +38,10 @@ fn cluster(change: Value) -> Value {
 
 fn on(platform: Value) -> Value {
     cluster(json!({ "spec": { "platform": platform } }))
+}
+
+fn live(cluster: &Value) -> Live {
+    Live::new(kinds::HOSTED_CLUSTER, cluster.clone())
 }
 
 fn spec_of(cluster: &Value) -> Spec {
@@ -113,11 +118,11 @@ fn the_control_plane_is_as_before() {
         ("machines elsewhere", elsewhere()),
     ] {
         page.line(format!("# {name}"));
-        let mut planned = control_plane::project(&hosted);
-        for one in references::redirect(&mut planned.body["spec"]) {
+        let planned = control_plane::project(&live(&hosted), &spec_of(&hosted));
+        for one in &planned.references {
             page.line(format!("{}: {} to {}", one.field, one.source, one.copy));
         }
-        page.manifest(&planned);
+        page.manifest(&planned.manifest());
     }
     insta::assert_snapshot!("control-plane", page.text);
 }
@@ -174,7 +179,7 @@ fn the_copies_are_as_before() {
         ),
     ] {
         page.line(format!("# {name}"));
-        let mut planned = control_plane::project(&hosted);
+        let planned = control_plane::project(&live(&hosted), &spec_of(&hosted));
         let inward = copies::Inward {
             home: "clusters",
             from,
@@ -182,7 +187,7 @@ fn the_copies_are_as_before() {
             reserved: &Default::default(),
             is_trusted: false,
         };
-        match inward.plan(&references::redirect(&mut planned.body["spec"])) {
+        match inward.plan(&planned.references) {
             Ok(component) => page.component(&component),
             Err(errors) => errors.iter().for_each(|error| page.line(error.to_string())),
         }
@@ -291,10 +296,11 @@ fn each_provider_gets_what_it_did_before() {
     let mut page = Page::default();
     for (name, hosted) in cases {
         page.line(format!("# {name}"));
-        match infrastructure::plan(&hosted, "clusters-demo") {
+        let (spec, hosted) = (spec_of(&hosted), live(&hosted));
+        match infrastructure::plan(&hosted, &spec, &views::status(&hosted), "clusters-demo") {
             Ok(Some(one)) => {
                 let body = json!({ "spec": one.spec, "external": one.is_external, "identity": one.identity });
-                page.object(one.kind.named(one.name).to_string(), &body);
+                page.object(one.id.to_string(), &body);
             }
             Ok(None) => {}
             Err(error) => page.line(error.to_string()),
@@ -312,15 +318,14 @@ fn the_operator_of_openshift_is_as_before() {
         ("empty fields", with_empty_fields(), true),
     ] {
         page.line(format!("# {name}"));
-        let mut planned = control_plane::project(&hosted);
-        references::redirect(&mut planned.body["spec"]);
+
         let operator = openshift::Operator {
             settings: &settings(is_usual),
             image: "operator:1".into(),
             release: "release:1".into(),
             architecture: "AMD64",
         };
-        for component in operator.plan(&hosted, &planned.body["spec"]) {
+        for component in operator.plan(&live(&hosted), &spec_of(&hosted)) {
             page.component(&component);
         }
     }
@@ -351,7 +356,10 @@ fn scheduled_backups_are_as_before() {
             &mut hosted,
             json!({ "metadata": { "annotations": annotations } }),
         );
-        let schedule = Schedule::of(&hosted, Profile::Kubernetes).unwrap().unwrap();
+        let (spec, hosted) = (spec_of(&hosted), live(&hosted));
+        let schedule = Schedule::of(&hosted, &spec, Profile::Kubernetes)
+            .unwrap()
+            .unwrap();
         let names = vec!["pull".into()];
         for one in
             backups::objects::beside_the_cluster(&hosted, names, &schedule, &settings(is_usual))
@@ -363,4 +371,40 @@ fn scheduled_backups_are_as_before() {
         }
     }
     insta::assert_snapshot!("backups", page.text);
+}
+
+#[test]
+fn the_shared_fields_are_those_that_both_kinds_have() {
+    let fields = |kind: &Kind| {
+        let all = hostplane_api::crd::all();
+        let crd = all
+            .iter()
+            .find(|crd| crd["spec"]["names"]["kind"] == kind.name);
+        let schema = &crd.unwrap()["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        let fields = schema["properties"]["spec"]["properties"].as_object();
+        Vec::from_iter(fields.unwrap().keys().cloned())
+    };
+    let (mut both, theirs) = (fields(kinds::HOSTED_CLUSTER), fields(kinds::CONTROL_PLANE));
+    both.retain(|field| theirs.contains(field));
+    assert_eq!(
+        both,
+        Vec::from_iter(control_plane::SHARED_FIELDS.split_whitespace())
+    );
+}
+
+#[test]
+fn a_fault_in_a_release_is_told_in_the_clusters_field_names() {
+    for (theirs, ours) in [
+        ("spec.releaseImage", "spec.release.image"),
+        (
+            "spec.controlPlaneReleaseImage",
+            "spec.controlPlaneRelease.image",
+        ),
+    ] {
+        let fault = |field| {
+            let error = hostplane_api::FieldError::new(field, "releaseImage is no image");
+            hostplane_control_plane::validity::missing_images(error)
+        };
+        assert_eq!(crate::plan::in_our_terms(fault(theirs)), fault(ours));
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use hostplane_engine::Blocked;
 use hostplane_engine::conditions::Finding;
 
 /// Tools match on these, so each is spelled as assisted-service spells it, a stray `Reason` included.
@@ -39,22 +40,18 @@ impl Reason {
     pub const UNREADABLE_WORKLOAD: Self = Self("MonitoringFailure");
     pub const VALIDATING_WEBHOOK: Self = Self("ValidatingWebHookFailure");
 
-    pub fn because(self, message: impl Display) -> Problem {
-        Problem {
-            reason: self,
-            message: message.to_string(),
-        }
+    /// Only a user can put it right.
+    pub fn invalid(self, problem: impl Display) -> Blocked {
+        Blocked::invalid(problem).with_reason(self.0)
     }
-}
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
-    pub reason: Reason,
-    pub message: String,
-}
+    /// A request failed, which deserves a log line and a quick retry.
+    pub fn failed(self, error: impl Display) -> Blocked {
+        Blocked::failed(error).with_reason(self.0)
+    }
 
-impl From<Problem> for Finding {
-    fn from(Problem { reason, message }: Problem) -> Self {
-        Self::new(false, reason.0, message)
+    /// A False condition.
+    pub fn finding(self, message: String) -> Finding {
+        Finding::new(false, self.0, message)
     }
 }
