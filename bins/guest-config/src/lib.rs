@@ -16,6 +16,8 @@ mod reporter;
 mod resources;
 mod rotations;
 mod serving;
+#[cfg(test)]
+mod testing;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -206,3 +206,22 @@ fn syncer(image: &str, content: &[u8], is_merged: bool) -> Manifest {
     let spec = json!({ "selector": { "matchLabels": { "name": SYNCER } }, "template": template });
     Manifest::new(kinds::DAEMON_SET, SYNCER, json!({ "spec": spec })).unmarked()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assert_snapshot, manifest_line};
+
+    #[test]
+    fn the_syncer_mounts_the_merged_secret_only_if_there_is_one() {
+        let objects = [
+            secret(ORIGINAL, "Opaque", b"{}"),
+            syncer("i.test/own", b"{}", false),
+            syncer("i.test/own", b"{ }", true),
+        ];
+        assert_snapshot(
+            "pull-secret",
+            &objects.each_ref().map(manifest_line).concat(),
+        );
+    }
+}

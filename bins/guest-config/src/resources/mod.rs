@@ -183,3 +183,6 @@ fn removal(component: Component) -> Component {
         ..Component::new(component.name)
     }
 }
+
+#[cfg(test)]
+mod tests;

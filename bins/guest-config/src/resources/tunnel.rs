@@ -17,7 +17,7 @@ const ADMIN_PORT: u16 = 8094;
 const FOLDER: &str = "/etc/konnectivity";
 
 /// The objects to copy, each with the entries that the agent reads if all of them are there.
-pub struct Credentials([(ObjectId, Option<Value>); 2]);
+pub struct Credentials(pub(super) [(ObjectId, Option<Value>); 2]);
 
 impl Credentials {
     pub fn read(home: Namespace) -> Self {

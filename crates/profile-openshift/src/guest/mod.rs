@@ -13,6 +13,8 @@ mod operators;
 mod policies;
 mod request_counts;
 #[cfg(test)]
+mod snapshot_tests;
+#[cfg(test)]
 mod tests;
 mod tunnel;
 mod want;
@@ -217,7 +219,7 @@ impl Plan {
     /// For a source whose absence must not hold up the rest of its topic.
     fn awaits(&mut self, source: anyhow::Result<Value>) -> Option<Value> {
         source
-            .map_err(|awaited| self.waits.push(format!("waiting for {awaited}")))
+            .map_err(|awaited| self.waits.push(awaited.to_string()))
             .ok()
     }
 }

@@ -71,3 +71,27 @@ pub fn daemon(node: &str, config_map: &str, image: &str, proxy: &Value) -> Value
     });
     json!({ "metadata": { "labels": { MANAGED: "true" } }, "spec": spec })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assert_snapshot;
+
+    #[test]
+    fn a_daemon_gets_the_parts_of_the_proxy_that_are_set() {
+        let objects = [
+            namespace(),
+            configuration("2", b"payload"),
+            daemon(
+                "a",
+                "pool-upgrade",
+                "i.test/daemon",
+                &json!({ "httpProxy": "http://p.test" }),
+            ),
+        ];
+        assert_snapshot(
+            "upgrade",
+            &objects.map(|object| format!("{object}\n")).concat(),
+        );
+    }
+}
