@@ -169,7 +169,11 @@ impl Cluster {
         self.stores.lock().get_mut(kind).map(work)
     }
 
-    async fn send(&self, path: &str, request: Request<'_>) -> Result<Value, RequestError> {
+    pub(crate) async fn send(
+        &self,
+        path: &str,
+        request: Request<'_>,
+    ) -> Result<Value, RequestError> {
         requests::send(&self.client, &self.metrics, path, request).await
     }
 }
@@ -501,7 +505,7 @@ impl Namespace<'_> {
         ))
     }
 
-    async fn write(
+    pub(crate) async fn write(
         &self,
         kind: &Kind,
         path: &str,
@@ -527,7 +531,7 @@ impl Namespace<'_> {
     }
 
     /// The namespace `""` stands for all of them.
-    fn collection(&self, kind: &Kind) -> Result<String, RequestError> {
+    pub(crate) fn collection(&self, kind: &Kind) -> Result<String, RequestError> {
         match self.name {
             name if name.is_empty() || !kind.is_namespaced => {
                 Ok(format!("{}/{}", kind.discovery_path(), kind.plural))
@@ -541,7 +545,7 @@ impl Namespace<'_> {
         }
     }
 
-    fn path(&self, id: &ObjectId) -> Result<String, RequestError> {
+    pub(crate) fn path(&self, id: &ObjectId) -> Result<String, RequestError> {
         Ok(format!(
             "{}/{}",
             self.collection(id.kind)?,

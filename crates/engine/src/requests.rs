@@ -53,6 +53,7 @@ pub enum Request<'a> {
     Apply(&'a Value),
     Merge(&'a Value),
     Delete(&'a Value),
+    Evict(&'a Value),
 }
 
 pub async fn send(
@@ -63,12 +64,15 @@ pub async fn send(
 ) -> Result<Value, RequestError> {
     let (method, content_type, body) = match request {
         Request::Get => (Method::GET, "application/json", None),
-        Request::Create(body) => (Method::POST, "application/json", Some(body)),
+        Request::Create(body) | Request::Evict(body) => {
+            (Method::POST, "application/json", Some(body))
+        }
         Request::Replace(body) => (Method::PUT, "application/json", Some(body)),
         Request::Apply(body) => (Method::PATCH, "application/apply-patch+yaml", Some(body)),
         Request::Merge(body) => (Method::PATCH, "application/merge-patch+json", Some(body)),
         Request::Delete(body) => (Method::DELETE, "application/json", Some(body)),
     };
+    let is_eviction = matches!(request, Request::Evict(_));
     let request = http::Request::builder()
         .method(&method)
         .uri(path)
@@ -79,10 +83,18 @@ pub async fn send(
         )?;
     let answer = match tokio::time::timeout(TIMEOUT, client.request_text(request)).await {
         Ok(Ok(text)) => hostplane_runtime::json::answer(&text).map_err(|_| RequestError::NotJson),
-        Ok(Err(kube::Error::Api(status))) => Err(RequestError::Refused {
-            code: status.code,
-            message: status.message,
-        }),
+        Ok(Err(kube::Error::Api(status))) => {
+            // Only the cause names the disruption budget that stands in an eviction's way.
+            let mut causes = status
+                .details
+                .into_iter()
+                .flat_map(|details| details.causes);
+            let cause = causes.next().filter(|_| is_eviction);
+            Err(RequestError::Refused {
+                code: status.code,
+                message: cause.map_or(status.message, |cause| cause.message),
+            })
+        }
         Ok(Err(error)) => Err(RequestError::Transport(error.into())),
         Err(_) => Err(RequestError::Timeout),
     };

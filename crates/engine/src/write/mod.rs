@@ -1,10 +1,12 @@
 //! The steps of which a procedure consists. Each is idempotent, and sends nothing if there is
 //! nothing to do. What a plan can describe goes through a [`crate::Pass`] instead.
 
+mod defaulted;
 mod desired;
 mod direct;
 mod occurrences;
 mod patch;
+mod special;
 mod step;
 mod stored;
 
@@ -13,6 +15,7 @@ use hostplane_api::views::{Owner, View};
 use serde::Serialize;
 use serde_json::Value;
 
+pub use self::defaulted::Defaulted;
 pub use self::desired::{Desired, Presence};
 pub use self::direct::Direct;
 pub use self::occurrences::Occurrences;
