@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
-use hostplane_runtime::flags::Pairs;
+use hostplane_guest::{OpenShiftOptions, Options};
+use hostplane_runtime::flags::{Pairs, variable};
 
 /// Keep inside a hosted cluster what its workers need
 #[derive(clap::Args)]
@@ -68,4 +69,32 @@ pub struct ForOpenShift {
     /// Mirrors to ask for the release. No image in the hosted cluster is renamed
     #[arg(long, value_name = "SOURCE=MIRROR,...")]
     pub registry_overrides: Vec<Pairs>,
+}
+
+impl Flags {
+    pub(crate) fn options(&self) -> anyhow::Result<Options> {
+        let given = &self.for_openshift;
+        let set = |flag: &Option<String>| flag.clone().filter(|text| !text.is_empty());
+        let address = |host: &Option<String>, port: Option<i32>| {
+            (host.clone().unwrap_or_default(), port.unwrap_or_default())
+        };
+        Ok(Options {
+            namespace: self.namespace.clone(),
+            name: set(&self.hosted_control_plane),
+            guest_kubeconfig: self.target_kubeconfig.clone(),
+            controllers: self.controllers.clone(),
+            etcd_health_url: self.etcd_health_url.clone(),
+            only_release_image: variable("OPERATE_ON_RELEASE_IMAGE", str::parse::<String>)?,
+            report_drift: self.enable_ci_debug_output,
+            openshift: OpenShiftOptions {
+                platform: self.platform_type.clone(),
+                kubevirt_kubeconfig: set(&given.kubevirt_infra_kubeconfig).map(Into::into),
+                root_ca_file: set(&given.initial_ca_file).map(Into::into),
+                cluster_signer_ca_file: set(&given.cluster_signer_ca_file).map(Into::into),
+                konnectivity: address(&given.konnectivity_address, given.konnectivity_port),
+                oauth: address(&given.oauth_address, given.oauth_port),
+                registry_overrides: given.registry_overrides.clone(),
+            },
+        })
+    }
 }

@@ -94,6 +94,9 @@ pub struct Endpoint {
     pub tls_config: Option<Tls>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bearer_token_secret: Option<Entry>,
+    /// A path in Prometheus' own pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bearer_token_file: Option<&'static str>,
     /// Applied to the target before it is scraped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub relabelings: Option<Vec<Relabeling>>,

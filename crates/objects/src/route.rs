@@ -103,7 +103,8 @@ impl Route {
         manifest(kinds::ROUTE, &self.name, &self.metadata, &self.spec)
     }
 
-    fn tls(mut self, termination: &'static str, plain_http: Option<&'static str>) -> Self {
+    /// For what [`Self::passthrough`] and [`Self::reencrypt`] do not cover.
+    pub fn tls(mut self, termination: &'static str, plain_http: Option<&'static str>) -> Self {
         self.spec.tls = Some(Tls {
             termination,
             insecure_edge_termination_policy: plain_http,

@@ -15,7 +15,7 @@ pub struct Environment {
     /// For the Routes whose generated host name would be too long.
     pub(crate) ingress_domain: Option<String>,
     /// Azure Red Hat OpenShift, which has managed identities and a shared ingress.
-    pub(crate) is_managed_azure: bool,
+    pub is_managed_azure: bool,
     pub(crate) managed_service: Option<String>,
     pub(crate) key_vault_client_id: Option<String>,
     pub(crate) version_operator_reads_metrics: bool,

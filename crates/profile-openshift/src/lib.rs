@@ -14,8 +14,6 @@ mod context;
 mod controller;
 mod environment;
 mod global_config;
-pub mod guest;
-
 mod lookups;
 mod objects;
 mod pki;
@@ -23,6 +21,7 @@ mod plan;
 mod preview;
 mod publishing;
 mod release;
+pub mod shared;
 mod spelling;
 #[cfg(test)]
 mod testing;

@@ -1,0 +1,30 @@
+//! The objects that a Kubernetes guest should hold, as a pure plan. They are ours whole.
+
+mod access;
+mod add_on;
+mod dns;
+mod endpoints;
+mod proxy;
+#[cfg(test)]
+mod tests;
+mod tunnel;
+mod workload;
+
+use hostplane_api::workers::ClusterSettings;
+use hostplane_engine::{Component, Lister};
+
+pub use self::endpoints::plan as endpoints;
+
+/// The components of `kube-system`. `home` is the control plane's namespace.
+pub fn system(
+    settings: &ClusterSettings,
+    release_image: &str,
+    home: &dyn Lister,
+) -> Vec<Component> {
+    vec![
+        access::plan(),
+        tunnel::plan(settings, home),
+        proxy::plan(settings, release_image),
+        dns::plan(settings),
+    ]
+}
