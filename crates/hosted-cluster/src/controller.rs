@@ -215,7 +215,11 @@ impl HostedClusters {
         records::complete(report, running.as_ref()).await?;
         // A mistake in the spec must not keep a renewed kubeconfig from its user.
         let delivered = match &running {
-            Some(running) => credentials::deliver(home, inner, &report.object, running).await,
+            Some(running) => match credentials::deliver(home, inner, &report.object, running).await
+            {
+                Ok(()) => records::copy_requests(report, running).await,
+                failure => failure,
+            },
             None => Ok(()),
         };
         let plan = self

@@ -1,7 +1,7 @@
 //! What a HostedCluster remembers, so that a control plane that is made again is the same one.
 
 use hostplane_api::hosted_cluster::CLUSTER;
-use hostplane_api::upkeep::{ESTABLISHED_KEYS, NODE_PORTS};
+use hostplane_api::upkeep::{COMPLETED, ESTABLISHED_KEYS, NODE_PORTS};
 use hostplane_engine::object::random_uuid;
 use hostplane_engine::{Live, Manifest, Namespace, Patch, kinds};
 
@@ -20,6 +20,13 @@ pub async fn complete(report: &mut Report<'_>, running: Option<&Live>) -> anyhow
             patch = patch.annotation(NODE_PORTS, ports);
         }
     }
+    report.update(&patch).await
+}
+
+/// For an owner who may not read the control plane. Call this once the credentials are delivered:
+/// a command that sees its request here tells the user to fetch the new kubeconfig.
+pub async fn copy_requests(report: &mut Report<'_>, running: &Live) -> anyhow::Result<()> {
+    let patch = Patch::new().annotation(COMPLETED, running.annotation(COMPLETED));
     report.update(&patch).await
 }
 
