@@ -11,6 +11,8 @@ mod components;
 mod config;
 mod controller;
 mod recipes;
+#[cfg(test)]
+mod tests;
 mod workload;
 
 pub use components::{Observed, plan};

@@ -119,3 +119,20 @@ fn without_data(mut spec: Value) -> Value {
     spec["terminationGracePeriodSeconds"] = 1.into();
     hostplane_api::without_nulls(spec)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Observed;
+    use crate::tests::{planned, settings};
+
+    #[test]
+    fn a_trial_keeps_its_name_and_its_pod() {
+        let plan = planned(&settings(), &Observed::default());
+        let etcd = pin::workloads(&plan).next().unwrap();
+        let spec = etcd.body["spec"]["template"]["spec"].clone();
+        let name = format!("{NAME}-{}", hash::of_text(on_trial(&spec).to_string()));
+        let pod = hostplane_runtime::yaml::to_string(&without_data(spec)).unwrap();
+        insta::assert_snapshot!("trial", format!("# {name}\n{pod}"));
+    }
+}
