@@ -125,7 +125,8 @@ impl HostedClusters {
         control_plane: &Manifest,
         references: &mut Vec<Reference>,
     ) -> Result<Arc<BTreeSet<ObjectId>>, Blocked> {
-        let config = Config::new(&control_plane.body, &self.settings)?;
+        let planned = Live::new(control_plane.id.kind, control_plane.body.clone());
+        let config = Config::new(&planned, &self.settings)?;
         let own = self.trials.objects_of(&control_plane.body, &config)?;
         for hostplane_profile_kubernetes::Reference { field, object, .. } in config.references() {
             if !own.contains(&object) && references.iter().all(|known| known.copy != object) {

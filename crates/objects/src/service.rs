@@ -40,6 +40,10 @@ impl Service {
         Self::cluster_ip(name).select("app", app).label("app", app)
     }
 
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     pub fn of_type(self, sort: ServiceType) -> Self {
         let name = match sort {
             ServiceType::ClusterIp => "ClusterIP",

@@ -1,7 +1,7 @@
 //! Snapshots of what `hostplane render` does not show, since it depends on the management cluster.
 
 use hostplane_control_plane::{MetricsSet, Monitoring, Settings};
-use hostplane_engine::{Component, Manifest, Patch, hash, kinds};
+use hostplane_engine::{Component, Live, Manifest, Patch, hash, kinds};
 use hostplane_runtime::yaml;
 
 use crate::components::Running;
@@ -29,7 +29,11 @@ spec:
 pub fn planned(settings: &Settings, observed: &Observed) -> Vec<Component> {
     let fields = Patch::of(&yaml::documents(CONTROL_PLANE).unwrap()[0]);
     let object = Manifest::empty(kinds::CONTROL_PLANE, "demo").set(fields);
-    plan(&Config::new(&object.body, settings).unwrap(), observed).unwrap()
+    plan(
+        &Config::new(&Live::new(object.id.kind, object.body), settings).unwrap(),
+        observed,
+    )
+    .unwrap()
 }
 
 pub fn settings() -> Settings {

@@ -3,15 +3,22 @@
 //! On managed Azure, a CSI driver mounts each program's credentials from a key vault. Otherwise a
 //! program trades a token of the guest for a workload identity.
 
+mod cloud_config;
+
+use std::ops::Deref;
+
 use anyhow::{Context, ensure};
 use hostplane_api::FieldError;
-use hostplane_engine::object::Fields;
+use hostplane_api::control_plane::{
+    AzurePlatform, ControlPlaneIdentities, KeyVault, ManagedIdentity,
+};
 use hostplane_engine::{Manifest, kinds};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 
+pub use self::cloud_config::CloudConfig;
 use crate::config::Config;
-use crate::workload::{CLOUD_TOKEN_FOLDER, Container, Volume};
+use crate::workload::{Container, Volume};
 
 const FIELD: &str = "platform.azure";
 const MANAGED: &str = "platform.azure.azureAuthenticationConfig.managedIdentities.controlPlane";
@@ -21,22 +28,15 @@ const CREDENTIALS_FOLDER: &str = "/mnt/certs";
 /// The entry that holds a [`CloudConfig`].
 pub const CONFIG_ENTRY: &str = "cloud.conf";
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Azure {
-    pub cloud: String,
-    pub location: String,
-    pub resource_group: String,
-    #[serde(rename = "subscriptionID")]
-    pub subscription_id: String,
-    #[serde(rename = "tenantID")]
-    pub tenant_id: String,
-    #[serde(rename = "vnetID")]
-    vnet_id: String,
-    #[serde(rename = "subnetID")]
-    subnet_id: String,
-    #[serde(rename = "securityGroupID")]
-    security_group_id: String,
+/// It is empty on another platform.
+pub struct Azure(AzurePlatform);
+
+impl Deref for Azure {
+    type Target = AzurePlatform;
+
+    fn deref(&self) -> &AzurePlatform {
+        &self.0
+    }
 }
 
 /// What a resource's ID says of it.
@@ -46,8 +46,8 @@ pub struct Resource {
 }
 
 impl Azure {
-    pub fn new(config: &Config) -> Result<Self, FieldError> {
-        config.parse(FIELD)
+    pub fn new(config: &Config) -> Self {
+        Self(config.spec.platform.azure.clone().unwrap_or_default())
     }
 
     pub fn network(&self) -> Result<Resource, FieldError> {
@@ -109,19 +109,24 @@ pub enum Identity {
     Network,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct VaultEntry {
-    credentials_secret_name: String,
-    #[serde(default)]
-    object_encoding: String,
+#[derive(Serialize)]
+struct ProviderClass<'a> {
+    provider: &'static str,
+    parameters: Parameters<'a>,
 }
 
-#[derive(Deserialize)]
-struct Vault {
-    name: String,
-    #[serde(rename = "tenantID")]
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Parameters<'a> {
+    keyvault_name: String,
     tenant_id: String,
+    /// In YAML.
+    objects: String,
+    use_pod_identity: &'static str,
+    #[serde(rename = "useVMManagedIdentity")]
+    use_vm_managed_identity: &'static str,
+    #[serde(rename = "userAssignedIdentityID")]
+    user_assigned_identity_id: &'a str,
 }
 
 impl Identity {
@@ -139,12 +144,26 @@ impl Identity {
     }
 
     /// That of its workload identity, where Azure is not managed.
-    pub fn client_id<'a>(self, config: &Config<'a>) -> anyhow::Result<&'a str> {
-        let field = format!("{FEDERATED}.{}.clientID", self.names().0);
-        config
-            .field(&field)
-            .as_str()
-            .with_context(|| format!("spec.{field} is not set"))
+    pub fn client_id<'a>(self, config: &'a Config) -> anyhow::Result<&'a str> {
+        let find = || {
+            let azure = config.spec.platform.azure.as_ref()?;
+            let all = azure
+                .azure_authentication_config
+                .as_ref()?
+                .workload_identities
+                .as_ref()?;
+            let identity = match self {
+                Self::CloudProvider => &all.cloud_provider,
+                Self::Disk => &all.disk,
+                Self::File => &all.file,
+                Self::ImageRegistry => &all.image_registry,
+                Self::Ingress => &all.ingress,
+                Self::Kms => return None,
+                Self::Network => &all.network,
+            };
+            Some(identity.as_ref()?.client_id.as_str()).filter(|id| !id.is_empty())
+        };
+        find().with_context(|| format!("spec.{FEDERATED}.{}.clientID is not set", self.names().0))
     }
 
     pub fn class_name(self) -> String {
@@ -153,26 +172,38 @@ impl Identity {
 
     /// The SecretProviderClass that tells the CSI driver what to fetch.
     pub fn provider_class(self, config: &Config) -> anyhow::Result<Manifest> {
-        let vault: Vault = config.parse(&format!("{MANAGED}.managedIdentitiesKeyVault"))?;
-        let VaultEntry {
-            credentials_secret_name: name,
-            object_encoding: encoding,
-        } = self.vault_entry(config)?;
-        let objects = format!(
-            "\narray:\n  - |\n    objectName: {name}\n    objectEncoding: {encoding}\n    objectType: secret\n"
-        );
-        let parameters = json!({
-            "keyvaultName": vault.name,
-            "tenantId": vault.tenant_id,
-            "objects": objects,
-            "usePodIdentity": "false",
-            "useVMManagedIdentity": "true",
-            "userAssignedIdentityID": config.environment.key_vault_client_id.as_deref().unwrap_or_default(),
-        });
-        let body = json!({ "spec": { "provider": "azure", "parameters": parameters } });
+        let vault =
+            managed_identities(config).and_then(|all| all.managed_identities_key_vault.clone());
+        let KeyVault {
+            name: keyvault_name,
+            tenant_id,
+        } = vault.unwrap_or_default();
+        let block = format!("{MANAGED}.managedIdentitiesKeyVault");
+        require(&block, "name", &keyvault_name)?;
+        require(&block, "tenantID", &tenant_id)?;
+        let entry = self.vault_entry(config)?;
+        let (name, encoding) = (entry.credentials_secret_name, entry.object_encoding);
+        let parameters = Parameters {
+            keyvault_name,
+            tenant_id,
+            objects: format!(
+                "\narray:\n  - |\n    objectName: {name}\n    objectEncoding: {encoding}\n    objectType: secret\n"
+            ),
+            use_pod_identity: "false",
+            use_vm_managed_identity: "true",
+            user_assigned_identity_id: config
+                .environment
+                .key_vault_client_id
+                .as_deref()
+                .unwrap_or_default(),
+        };
+        let spec = ProviderClass {
+            provider: "azure",
+            parameters,
+        };
         Ok(Manifest {
             is_replaced: true,
-            ..Manifest::new(kinds::SECRET_PROVIDER_CLASS, &self.class_name(), body)
+            ..Manifest::with_spec(kinds::SECRET_PROVIDER_CLASS, &self.class_name(), &spec)
         })
     }
 
@@ -210,14 +241,19 @@ impl Identity {
         ))
     }
 
-    fn vault_entry(self, config: &Config) -> anyhow::Result<VaultEntry> {
+    fn vault_entry(self, config: &Config) -> anyhow::Result<ManagedIdentity> {
         let parent = if self == Self::Kms {
             "secretEncryption.kms.azure"
         } else {
             MANAGED
         };
         let field = format!("{parent}.{}", self.names().0);
-        let entry: VaultEntry = config.parse(&field)?;
+        let entry = self.managed(config).cloned().unwrap_or_default();
+        require(
+            &field,
+            "credentialsSecretName",
+            &entry.credentials_secret_name,
+        )?;
         // They become lines of YAML, and the name a part of a path.
         let is_word = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         ensure!(
@@ -226,103 +262,46 @@ impl Identity {
         );
         Ok(entry)
     }
-}
 
-/// The file that Azure's cloud provider library reads, in the cloud controller, CSI drivers and KMS plug-in.
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct CloudConfig {
-    pub cloud: String,
-    pub tenant_id: String,
-    pub use_managed_identity_extension: bool,
-    pub use_federated_workload_identity_extension: bool,
-    pub subscription_id: String,
-    pub aad_client_id: String,
-    pub aad_client_secret: String,
-    pub aad_client_cert_path: String,
-    pub aad_federated_token_file: String,
-    #[serde(rename = "aadMSIDataPlaneIdentityPath")]
-    pub credentials_path: String,
-    pub resource_group: String,
-    pub location: String,
-    pub vnet_name: String,
-    pub vnet_resource_group: String,
-    pub subnet_name: String,
-    pub security_group_name: String,
-    pub security_group_resource_group: String,
-    pub route_table_name: String,
-    pub cloud_provider_backoff: bool,
-    pub cloud_provider_backoff_duration: u8,
-    pub use_instance_metadata: bool,
-    pub load_balancer_sku: &'static str,
-    #[serde(rename = "disableOutboundSNAT")]
-    pub disable_outbound_snat: bool,
-    pub load_balancer_name: String,
-    #[serde(rename = "clusterServiceLoadBalancerHealthProbeMode")]
-    pub probe_mode: String,
-    #[serde(
-        rename = "clusterServiceSharedLoadBalancerHealthProbePath",
-        skip_serializing_if = "Option::is_none"
-    )]
-    pub probe_path: Option<String>,
-    #[serde(
-        rename = "clusterServiceSharedLoadBalancerHealthProbePort",
-        skip_serializing_if = "Option::is_none"
-    )]
-    pub probe_port: Option<u16>,
-}
-
-impl CloudConfig {
-    /// Where the cluster is, and how the program signs in.
-    pub fn new(config: &Config, identity: Identity) -> anyhow::Result<Self> {
-        let Azure {
-            cloud,
-            location,
-            resource_group,
-            subscription_id,
-            tenant_id,
-            ..
-        } = Azure::new(config)?;
-        let mut file = Self {
-            cloud,
-            location,
-            resource_group,
-            subscription_id,
-            tenant_id,
-            ..Self::default()
-        };
-        if config.is_managed_azure() || identity == Identity::Kms {
-            file.credentials_path = identity.credentials_path(config)?;
-        } else {
-            file.use_federated_workload_identity_extension = true;
-            file.aad_client_id = identity.client_id(config)?.into();
-            file.aad_federated_token_file = format!("{CLOUD_TOKEN_FOLDER}/token");
+    fn managed<'a>(self, config: &'a Config) -> Option<&'a ManagedIdentity> {
+        let all = managed_identities(config);
+        match self {
+            Self::CloudProvider => all?.cloud_provider.as_ref(),
+            Self::Disk => all?.disk.as_ref(),
+            Self::File => all?.file.as_ref(),
+            Self::ImageRegistry => all?.image_registry.as_ref(),
+            Self::Ingress => all?.ingress.as_ref(),
+            Self::Network => all?.network.as_ref(),
+            Self::Kms => {
+                let kms = config.spec.secret_encryption.as_ref()?.kms.as_ref()?;
+                kms.azure.as_ref()?.kms.as_ref()
+            }
         }
-        Ok(file)
     }
+}
 
-    /// As [`Self::new`], with the virtual network. That is all that a CSI driver needs.
-    pub fn in_network(config: &Config, identity: Identity) -> anyhow::Result<Self> {
-        let network = Azure::new(config)?.network()?;
-        Ok(Self {
-            vnet_name: network.name,
-            vnet_resource_group: network.group,
-            ..Self::new(config, identity)?
-        })
-    }
+fn managed_identities<'a>(config: &'a Config) -> Option<&'a ControlPlaneIdentities> {
+    let azure = config.spec.platform.azure.as_ref()?;
+    let managed = azure
+        .azure_authentication_config
+        .as_ref()?
+        .managed_identities
+        .as_ref()?;
+    managed.control_plane.as_ref()
+}
 
-    pub fn text(&self) -> anyhow::Result<String> {
-        Ok(serde_json::to_string_pretty(self)?)
+fn require(block: &str, field: &str, value: &str) -> Result<(), FieldError> {
+    match value {
+        "" => Err(FieldError::new(
+            format!("spec.{block}"),
+            format!("missing field `{field}`"),
+        )),
+        _ => Ok(()),
     }
 }
 
 pub fn vault_host(config: &Config, vault: &str) -> anyhow::Result<String> {
-    let domain = match config
-        .field("platform.azure.cloud")
-        .text()
-        .to_ascii_lowercase()
-        .as_str()
-    {
+    let domain = match Azure::new(config).cloud.to_ascii_lowercase().as_str() {
         "azurecloud" | "azurepubliccloud" => "vault.azure.net",
         "azurechinacloud" => "vault.azure.cn",
         "azureusgovernment" | "azureusgovernmentcloud" => "vault.usgovcloudapi.net",

@@ -13,7 +13,7 @@ use crate::components::olm::catalogs::indexes::{self, Index};
 use crate::config::Config;
 
 /// How long a pass waits for one answer before it goes on without.
-pub const PATIENCE: Duration = Duration::from_secs(2);
+pub const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 /// The clients, and what they remember between passes.
 pub struct Sources {

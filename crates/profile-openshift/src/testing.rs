@@ -5,10 +5,8 @@ use std::sync::Arc;
 
 use hostplane_control_plane::Monitoring;
 use hostplane_control_plane::Settings;
-use hostplane_engine::Blocked;
 use hostplane_engine::object::Fields;
-use hostplane_engine::patch::merge;
-use hostplane_engine::{Kind, Manifest, Object, ObjectId, kinds};
+use hostplane_engine::{Blocked, Kind, Lister, Live, Manifest, Object, ObjectId, Patch, kinds};
 use hostplane_release::registry::{Payload, Pinned};
 use serde_json::{Value, json};
 
@@ -18,7 +16,6 @@ use crate::config::{Config, feature_gate_config_map};
 use crate::context::Context;
 use crate::lookups::Lookups;
 use crate::release::Found;
-use hostplane_engine::Lister;
 
 pub struct Example {
     pub object: Value,
@@ -55,7 +52,7 @@ impl Example {
             let strategy = json!({ "type": "NodePort", "nodePort": { "address": "192.0.2.1" } });
             json!({ "service": service, "servicePublishingStrategy": strategy })
         };
-        let mut object = json!({ "metadata": { "name": "demo", "namespace": "clusters-demo" }, "spec": {
+        let usual = json!({ "metadata": { "name": "demo", "namespace": "clusters-demo" }, "spec": {
             "releaseImage": "images.test/release:4.21.3",
             "clusterID": "00000000-0000-4000-8000-000000000001",
             "infraID": "demo-x1",
@@ -73,7 +70,7 @@ impl Example {
             "etcd": { "managementType": "Managed" },
             "services": (["APIServer", "OAuthServer", "Konnectivity", "Ignition"].map(by_node_port)),
         }});
-        merge(&mut object["spec"], spec);
+        let object = Patch::of(&usual).spec(&spec).json().clone();
         let monitoring = Some(Monitoring {
             kind: kinds::SERVICE_MONITOR,
             set: Default::default(),
@@ -117,7 +114,20 @@ impl Example {
     }
 
     pub fn config(&self) -> Result<Config<'_>, Blocked> {
-        Config::new(&self.object, &self.settings, &self.environment, self)
+        Config::new(
+            self.control_plane(),
+            &self.settings,
+            &self.environment,
+            self,
+        )
+    }
+
+    /// It is leaked, so that a [`Config`] can borrow it while `object` stays free to change.
+    pub fn control_plane(&self) -> &'static Live {
+        Box::leak(Box::new(Live::new(
+            kinds::CONTROL_PLANE,
+            self.object.clone(),
+        )))
     }
 
     /// The release has no images, so each is empty.

@@ -12,9 +12,10 @@ use hostplane_api::annotations::{CONTAINERS, OF_CLUSTER};
 pub use hostplane_api::annotations::{PREFIX, REQUEST_OVERRIDE, items};
 pub use hostplane_api::upkeep::{ESTABLISHED_KEYS, PINNED_IMAGE};
 use hostplane_api::upkeep::{NODE_PORTS, RECORDS};
-use hostplane_engine::object::{Fields, is_dns_name};
-use hostplane_engine::{ComponentName, ObjectId, kinds};
+use hostplane_engine::object::is_dns_name;
+use hostplane_engine::{ComponentName, Live, ObjectId, kinds};
 use hostplane_release::{Image, Reference};
+use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::flag::ExtraFlag;
@@ -59,18 +60,32 @@ pub struct Annotations {
     pub upkeep: Upkeep,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Annotated {
+    metadata: Metadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    /// As they are, since a view of texts would read a number as empty.
+    annotations: Value,
+}
+
 pub fn field(key: &str) -> String {
     format!("metadata.annotations[{key}]")
 }
 
 impl Annotations {
     /// Of a HostedCluster or a HostedControlPlane, which may come from a file and hold a number.
-    pub fn of(object: &Value) -> Result<Self, FieldError> {
+    pub fn of(object: &Live) -> Result<Self, FieldError> {
         let mut parsed = Self::default();
-        let annotations = &object["metadata"]["annotations"];
+        let annotations = object.view::<Annotated>().metadata.annotations;
         for (key, value) in annotations.as_object().into_iter().flatten() {
             let outcome = match value {
-                Value::String(_) | Value::Null => parsed.add(key, value.text()),
+                Value::String(text) => parsed.add(key, text),
+                Value::Null => parsed.add(key, ""),
                 _ => Err(anyhow::anyhow!("expected text; put the value in quotes")),
             };
             outcome.map_err(|error| FieldError::new(field(key), format!("{error:#}")))?;

@@ -3,14 +3,24 @@
 //! The API server does not start on a file with a fault, so its rules are checked here first.
 
 mod cel;
+mod file;
+
+use std::collections::BTreeSet;
 
 use hostplane_api::FieldError;
-use hostplane_engine::object::{Fields, is_dns_name};
-use hostplane_engine::{ObjectId, kinds};
-use serde_json::{Value, json};
+use hostplane_api::control_plane::{
+    ClaimMappings, ClaimRuleType, ClaimValidationRule, ExtraMapping, LocalReference, OidcProvider,
+    PrefixPolicy, TokenIssuer, UidMapping, UsernameMapping,
+};
+use hostplane_engine::object::is_dns_name;
+use hostplane_engine::{ObjectId, kinds, to_json};
+use serde_json::Value;
 use url::Url;
 
+use crate::checks::require;
+
 pub const AUTHORITY_ENTRY: &str = "ca-bundle.crt";
+const FIELD: &str = "spec.configuration.authentication.oidcProviders";
 const MOST_PROVIDERS: usize = 64;
 const RESERVED_DOMAINS: [&str; 2] = [".k8s.io", ".kubernetes.io"];
 
@@ -18,7 +28,7 @@ type Checked<T> = Result<T, FieldError>;
 
 /// `spec.configuration.authentication.oidcProviders`, and what they depend on.
 pub struct Providers<'a> {
-    pub list: &'a Value,
+    pub list: &'a [OidcProvider],
     /// Of `apiserver.config.k8s.io`.
     pub version: &'static str,
     pub service_account_issuer: &'a str,
@@ -27,35 +37,61 @@ pub struct Providers<'a> {
     pub authority: &'a dyn Fn(&ObjectId) -> anyhow::Result<String>,
 }
 
+/// The whole file, or the first field that the API server would refuse.
 pub fn configuration(config: &Providers) -> Checked<Value> {
-    let providers = Field {
-        value: config.list,
-        path: "spec.configuration.authentication.oidcProviders".into(),
-    };
-    providers.ensure(
-        providers.value.items().len() <= MOST_PROVIDERS,
+    require(
+        config.list.len() <= MOST_PROVIDERS,
+        FIELD,
         "expected at most 64",
     )?;
-    providers.distinct("issuer.issuerURL")?;
-    let authenticator = |provider: Field| {
-        let rules = provider.at("claimValidationRules");
-        rules.distinct("requiredClaim.claim")?;
-        Ok(json!({
-            "issuer": issuer(config, &provider.at("issuer"))?,
-            "claimMappings": mappings(config, &provider)?,
-            "claimValidationRules": rules.each(&required_claim)?,
-        }))
+    distinct(FIELD, ".issuer.issuerURL", config.list, |provider| {
+        provider
+            .issuer
+            .as_ref()
+            .map_or("", |issuer| &issuer.issuer_url)
+    })?;
+    let file = file::Configuration {
+        api_version: format!("apiserver.config.k8s.io/{}", config.version),
+        kind: "AuthenticationConfiguration",
+        jwt: each(FIELD, config.list, |at, provider| {
+            authenticator(config, at, provider)
+        })?,
     };
-    Ok(hostplane_api::without_nulls(json!({
-        "apiVersion": format!("apiserver.config.k8s.io/{}", config.version),
-        "kind": "AuthenticationConfiguration",
-        "jwt": providers.each(&authenticator)?,
-    })))
+    Ok(hostplane_api::without_nulls(to_json(&file)))
 }
 
-fn issuer(config: &Providers, issuer: &Field) -> Checked<Value> {
-    let url = issuer.at("issuerURL");
-    let parsed = Url::parse(url.required()?).map_err(|error| url.error(&error.to_string()))?;
+/// In this function and those below it, `at` is the path of the block that is converted.
+fn authenticator(
+    config: &Providers,
+    at: &str,
+    provider: &OidcProvider,
+) -> Checked<file::Authenticator> {
+    let (rules, at_rules) = (
+        &provider.claim_validation_rules,
+        format!("{at}.claimValidationRules"),
+    );
+    distinct(&at_rules, ".requiredClaim.claim", rules, |rule| {
+        rule.required_claim
+            .as_ref()
+            .map_or("", |required| &required.claim)
+    })?;
+    let issuer = issuer(
+        config,
+        &format!("{at}.issuer"),
+        provider.issuer.clone().unwrap_or_default(),
+    )?;
+    let wanted = provider.claim_mappings.clone().unwrap_or_default();
+    Ok(file::Authenticator {
+        claim_mappings: mappings(config, &format!("{at}.claimMappings"), wanted, &issuer.url)?,
+        claim_validation_rules: each(&at_rules, rules, required_claim)?,
+        issuer,
+    })
+}
+
+fn issuer(config: &Providers, at: &str, issuer: TokenIssuer) -> Checked<file::Issuer> {
+    let field = format!("{at}.issuerURL");
+    let url = required(&field, &issuer.issuer_url)?;
+    let parsed = Url::parse(&url).map_err(|error| FieldError::new(&field, error))?;
     let extras = [
         Some(parsed.username()),
         parsed.password(),
@@ -63,176 +99,173 @@ fn issuer(config: &Providers, issuer: &Field) -> Checked<Value> {
         parsed.fragment(),
     ];
     let is_plain = parsed.scheme() == "https" && extras.into_iter().flatten().all(str::is_empty);
-    url.ensure(
+    require(
         is_plain,
+        &field,
         "expected an https URL without user, query or fragment",
     )?;
-    url.ensure(
-        url.text() != config.service_account_issuer,
+    let is_foreign = url != config.service_account_issuer;
+    require(
+        is_foreign,
+        &field,
         "it is the issuer of service accounts' tokens",
     )?;
 
-    let audiences = issuer.at("audiences");
-    audiences.ensure(!audiences.value.items().is_empty(), "expected at least one")?;
-    audiences.distinct("")?;
-    Ok(json!({
-        "url": url.text(),
-        "audiences": audiences.each(&|audience| audience.required().map(Into::into))?,
-        "audienceMatchPolicy": "MatchAny",
-        "certificateAuthority": authority(config, &issuer.at("issuerCertificateAuthority.name"))?,
-    }))
+    let (field, audiences) = (format!("{at}.audiences"), &issuer.audiences);
+    require(!audiences.is_empty(), &field, "expected at least one")?;
+    distinct(&field, "", audiences, String::as_str)?;
+    let trusted = issuer
+        .issuer_certificate_authority
+        .as_ref()
+        .and_then(LocalReference::get);
+    Ok(file::Issuer {
+        url,
+        audiences: each(&field, audiences, |at, audience| required(at, audience))?,
+        audience_match_policy: "MatchAny",
+        certificate_authority: trusted
+            .map(|name| authority(config, at, name))
+            .transpose()?,
+    })
 }
 
-fn authority(config: &Providers, name: &Field) -> Checked<Option<String>> {
-    let Some(id) = name.optional().map(|name| kinds::CONFIG_MAP.named(name)) else {
-        return Ok(None);
-    };
-    let bundle = (config.authority)(&id).map_err(|error| name.error(&error.to_string()))?;
+fn authority(config: &Providers, at: &str, name: &str) -> Checked<String> {
+    let field = format!("{at}.issuerCertificateAuthority.name");
+    let id = kinds::CONFIG_MAP.named(name);
+    let bundle = (config.authority)(&id).map_err(|error| FieldError::new(&field, error))?;
     let first = bundle
         .find("-----BEGIN CERTIFICATE-----")
         .map_or("", |start| &bundle[start..]);
     let is_usable = bundle.is_empty() || hostplane_pki::expiry(first).is_ok();
-    name.ensure(
+    require(
         is_usable,
-        &format!("{AUTHORITY_ENTRY} of {id} holds no certificate in PEM"),
+        &field,
+        format!("{AUTHORITY_ENTRY} of {id} holds no certificate in PEM"),
     )?;
-    Ok(Some(bundle))
+    Ok(bundle)
 }
 
-fn mappings(config: &Providers, provider: &Field) -> Checked<Value> {
-    let mappings = provider.at("claimMappings");
-    let (username, groups, extra) = (
-        mappings.at("username"),
-        mappings.at("groups"),
-        mappings.at("extra"),
-    );
-    let claim = username.at("claim").required()?;
-    let policy = username.at("prefixPolicy");
-    let prefix = match policy.text() {
-        "Prefix" => username.at("prefix.prefixString").required()?.into(),
+fn mappings(
+    config: &Providers,
+    at: &str,
+    wanted: ClaimMappings,
+    issuer: &str,
+) -> Checked<file::Mappings> {
+    let username = username(
+        &format!("{at}.username"),
+        wanted.username.unwrap_or_default(),
+        issuer,
+    )?;
+    let (groups, at_extra) = (wanted.groups.unwrap_or_default(), format!("{at}.extra"));
+    distinct(&at_extra, ".key", &wanted.extra, |mapping| &mapping.key)?;
+    Ok(file::Mappings {
+        username,
+        groups: file::PrefixedClaim {
+            claim: unless_empty(&groups.claim),
+            prefix: groups.prefix,
+        },
+        uid: uid(config, &format!("{at}.uid"), wanted.uid)?,
+        extra: each(&at_extra, &wanted.extra, extra_attribute)?,
+    })
+}
+
+fn username(at: &str, username: UsernameMapping, issuer: &str) -> Checked<file::PrefixedClaim> {
+    let claim = required(&format!("{at}.claim"), &username.claim)?;
+    let prefix = match username.prefix_policy {
+        PrefixPolicy::Prefix => {
+            let prefix = username.prefix.unwrap_or_default().prefix_string;
+            required(&format!("{at}.prefix.prefixString"), &prefix)?
+        }
         // Unlike an address, a bare name could be that of a user from elsewhere.
-        "" if claim != "email" => format!("{}#", provider.at("issuer.issuerURL").text()),
-        "" | "NoPrefix" => String::new(),
-        _ => return Err(policy.error("expected Prefix, NoPrefix or nothing")),
+        PrefixPolicy::Unset if claim != "email" => format!("{issuer}#"),
+        PrefixPolicy::Unset | PrefixPolicy::NoPrefix => String::new(),
+        PrefixPolicy::Other(_) => {
+            let field = format!("{at}.prefixPolicy");
+            return Err(FieldError::new(
+                field,
+                "expected Prefix, NoPrefix or nothing",
+            ));
+        }
     };
-    extra.distinct("key")?;
-    Ok(json!({
-        "username": { "claim": claim, "prefix": prefix },
-        "groups": { "claim": groups.at("claim").optional(), "prefix": groups.at("prefix").text() },
-        "uid": uid(config, &mappings.at("uid"))?,
-        "extra": extra.each(&extra_attribute)?,
-    }))
+    Ok(file::PrefixedClaim {
+        claim: Some(claim),
+        prefix,
+    })
 }
 
-fn uid(config: &Providers, uid: &Field) -> Checked<Value> {
-    if uid.value.is_null() {
-        return Ok(json!({ "claim": config.default_uid_claim }));
-    }
-    let expression = uid.at("expression");
-    match (uid.at("claim").optional(), expression.optional()) {
-        (Some(claim), None) => Ok(json!({ "claim": claim })),
-        (None, Some(_)) => Ok(json!({ "expression": expression.expression()? })),
-        _ => Err(uid.error("expected either claim or expression")),
+fn uid(config: &Providers, at: &str, uid: Option<UidMapping>) -> Checked<file::Uid> {
+    let Some(uid) = uid else {
+        return Ok(file::Uid::Claim(config.default_uid_claim.map(Into::into)));
+    };
+    match (uid.claim.as_str(), uid.expression.as_str()) {
+        (claim, "") if !claim.is_empty() => Ok(file::Uid::Claim(Some(claim.into()))),
+        ("", text) if !text.is_empty() => {
+            expression(&format!("{at}.expression"), text).map(file::Uid::Expression)
+        }
+        _ => Err(FieldError::new(at, "expected either claim or expression")),
     }
 }
 
-fn extra_attribute(mapping: Field) -> Checked<Value> {
-    let key = mapping.at("key");
-    let (domain, path) = key.required()?.split_once('/').unwrap_or_default();
+fn extra_attribute(at: &str, mapping: &ExtraMapping) -> Checked<ExtraMapping> {
+    let field = format!("{at}.key");
+    let key = required(&field, &mapping.key)?;
+    let (domain, path) = key.split_once('/').unwrap_or_default();
     let fits_path =
         |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "/-._~%!$&'()*+,;=:".contains(c);
     let is_valid = is_dns_name(domain) && !path.is_empty() && path.chars().all(fits_path);
-    key.ensure(
-        is_valid,
-        "expected a domain and a path in lower case, such as example.com/team",
-    )?;
+    let problem = "expected a domain and a path in lower case, such as example.com/team";
+    require(is_valid, &field, problem)?;
     let is_reserved = RESERVED_DOMAINS
         .iter()
         .any(|reserved| format!(".{domain}").ends_with(reserved));
-    key.ensure(!is_reserved, "the domain is reserved for Kubernetes")?;
-    Ok(json!({ "key": key.text(), "valueExpression": mapping.at("valueExpression").expression()? }))
+    require(
+        !is_reserved,
+        &field,
+        "the domain is reserved for Kubernetes",
+    )?;
+    let value_expression = expression(&format!("{at}.valueExpression"), &mapping.value_expression)?;
+    Ok(ExtraMapping {
+        key,
+        value_expression,
+    })
 }
 
-fn required_claim(rule: Field) -> Checked<Value> {
-    let sort = rule.at("type");
-    sort.ensure(sort.text() == "RequiredClaim", "expected RequiredClaim")?;
-    Ok(json!({
-        "claim": rule.at("requiredClaim.claim").required()?,
-        "requiredValue": rule.at("requiredClaim.requiredValue").optional(),
-    }))
+fn required_claim(at: &str, rule: &ClaimValidationRule) -> Checked<file::ClaimRule> {
+    let is_known = rule.kind == ClaimRuleType::RequiredClaim;
+    require(is_known, &format!("{at}.type"), "expected RequiredClaim")?;
+    let wanted = rule.required_claim.clone().unwrap_or_default();
+    Ok(file::ClaimRule {
+        claim: required(&format!("{at}.requiredClaim.claim"), &wanted.claim)?,
+        required_value: unless_empty(&wanted.required_value),
+    })
 }
 
-/// A part of the spec that knows its path.
-struct Field<'a> {
-    value: &'a Value,
-    path: String,
+fn each<T, U>(at: &str, items: &[T], convert: impl Fn(&str, &T) -> Checked<U>) -> Checked<Vec<U>> {
+    let convert = |(index, item)| convert(&format!("{at}[{index}]"), item);
+    items.iter().enumerate().map(convert).collect()
 }
 
-impl<'a> Field<'a> {
-    fn at(&self, path: &str) -> Self {
-        let start = Self {
-            value: self.value,
-            path: self.path.clone(),
-        };
-        let step = |parent: Self, key| Self {
-            value: &parent.value[key],
-            path: format!("{}.{key}", parent.path),
-        };
-        path.split_terminator('.').fold(start, step)
+/// No two items have the same `key`, which is their field at the path `below`.
+fn distinct<T>(at: &str, below: &str, items: &[T], key: fn(&T) -> &str) -> Checked<()> {
+    let (mut keys, mut seen) = (items.iter().map(key), BTreeSet::new());
+    match keys.position(|key| !key.is_empty() && !seen.insert(key)) {
+        Some(index) => Err(FieldError::new(
+            format!("{at}[{index}]{below}"),
+            "it is there twice",
+        )),
+        None => Ok(()),
     }
+}
 
-    fn item(&self, index: usize) -> Self {
-        Self {
-            value: &self.value[index],
-            path: format!("{}[{index}]", self.path),
-        }
-    }
+fn expression(field: &str, text: &str) -> Checked<String> {
+    let text = required(field, text)?;
+    cel::check(&text).map_err(|problem| FieldError::new(field, problem))?;
+    Ok(text)
+}
 
-    fn each(&self, convert: &dyn Fn(Self) -> Checked<Value>) -> Checked<Vec<Value>> {
-        (0..self.value.items().len())
-            .map(|index| convert(self.item(index)))
-            .collect()
-    }
+fn required(field: &str, text: &str) -> Checked<String> {
+    unless_empty(text).ok_or_else(|| FieldError::new(field, "it is not set"))
+}
 
-    /// No two items have the same text at `path`.
-    fn distinct(&self, path: &str) -> Checked<()> {
-        let mut seen = std::collections::BTreeSet::new();
-        let mut keys = (0..self.value.items().len()).map(|index| self.item(index).at(path));
-        keys.try_for_each(|key| {
-            key.ensure(
-                key.optional().is_none_or(|text| seen.insert(text)),
-                "it is there twice",
-            )
-        })
-    }
-
-    fn text(&self) -> &'a str {
-        self.value.text()
-    }
-
-    fn optional(&self) -> Option<&'a str> {
-        Some(self.text()).filter(|text| !text.is_empty())
-    }
-
-    fn required(&self) -> Checked<&'a str> {
-        self.optional().ok_or_else(|| self.error("it is not set"))
-    }
-
-    fn expression(&self) -> Checked<&'a str> {
-        cel::check(self.required()?)
-            .map(|()| self.text())
-            .map_err(|problem| self.error(&problem.to_string()))
-    }
-
-    fn ensure(&self, holds: bool, problem: &str) -> Checked<()> {
-        if holds {
-            Ok(())
-        } else {
-            Err(self.error(problem))
-        }
-    }
-
-    fn error(&self, problem: &str) -> FieldError {
-        FieldError::new(&self.path, problem)
-    }
+fn unless_empty(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.into())
 }

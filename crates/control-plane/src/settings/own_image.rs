@@ -3,10 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Namespace, RequestError, kinds};
+use hostplane_api::views::{Pod, Workload};
+use hostplane_engine::{Live, Namespace, RequestError, kinds};
 use hostplane_release::Reference;
-use serde_json::Value;
 
 const ATTEMPTS: u32 = 7;
 const PAUSE: Duration = Duration::from_secs(5);
@@ -59,26 +58,25 @@ impl OwnImage<'_> {
         if let Some(image) = by_digest(&self.reported_pod(namespace).await?, self.container) {
             return Ok(Some(image));
         }
-        let deployment = namespace
-            .fetch(&kinds::DEPLOYMENT.named(self.deployment))
-            .await?
-            .unwrap_or_default();
-        let containers = &deployment["spec"]["template"]["spec"]["containers"];
-        Ok(reference(containers, self.container, "image").map(|image| image.to_string()))
+        let id = kinds::DEPLOYMENT.named(self.deployment);
+        let deployment: Live<Workload> = namespace.fetch_typed(&id).await?.unwrap_or_default();
+        let container = deployment.spec.template.spec.container(self.container);
+        let image = container.and_then(|container| reference(&container.image));
+        Ok(image.map(|image| image.to_string()))
     }
 
     /// We may start before the kubelet reports the digest. Falling back to the tag then would make one
     /// build pass for two, by the luck of each restart.
-    async fn reported_pod(&self, namespace: Namespace<'_>) -> Result<Value, RequestError> {
+    async fn reported_pod(&self, namespace: Namespace<'_>) -> Result<Pod, RequestError> {
         let Some(name) = self.pod else {
-            return Ok(Value::Null);
+            return Ok(Pod::default());
         };
         let deadline = Instant::now() + PAUSE * ATTEMPTS;
         loop {
             let pod = namespace
-                .fetch(&kinds::POD.named(name))
-                .await?
-                .unwrap_or_default();
+                .fetch_typed::<Pod>(&kinds::POD.named(name))
+                .await?;
+            let pod = pod.unwrap_or_default().into_view();
             if !awaits_report(&pod, self.container) || Instant::now() > deadline {
                 return Ok(pod);
             }
@@ -87,44 +85,41 @@ impl OwnImage<'_> {
     }
 }
 
-fn awaits_report(pod: &Value, container: &str) -> bool {
-    let has = |list: &Value, field: &str| {
-        list.items()
-            .iter()
-            .any(|one| one["name"] == container && !one[field].text().is_empty())
-    };
-    !pod["spec"]["nodeName"].is_null()
-        && has(&pod["spec"]["containers"], "image")
-        && !has(&pod["status"]["containerStatuses"], "imageID")
+fn awaits_report(pod: &Pod, container: &str) -> bool {
+    let (asked, pulled) = images(pod, container);
+    pod.spec.node_name.is_some()
+        && !asked.is_empty()
+        && pulled.is_empty()
         && by_digest(pod, container).is_none()
 }
 
 /// A digest cannot move under a running cluster, as a tag can.
-fn by_digest(pod: &Value, container: &str) -> Option<String> {
-    let asked = reference(&pod["spec"]["containers"], container, "image");
-    let pulled = reference(&pod["status"]["containerStatuses"], container, "imageID")
-        .filter(|image| image.registry().is_some());
-    asked
-        .into_iter()
-        .chain(pulled)
+fn by_digest(pod: &Pod, container: &str) -> Option<String> {
+    let (asked, pulled) = images(pod, container);
+    let pulled = reference(pulled).filter(|image| image.registry().is_some());
+    let mut candidates = reference(asked).into_iter().chain(pulled);
+    candidates
         .find(|image| image.digest().is_some())
         .map(|image| image.to_string())
 }
 
-fn reference(containers: &Value, name: &str, field: &str) -> Option<Reference> {
-    let container = containers
-        .items()
-        .iter()
-        .find(|container| container["name"] == name)?;
-    container[field]
-        .text()
-        .trim_start_matches("docker-pullable://")
-        .parse()
-        .ok()
+/// The image that the container asks for, and the one that the kubelet has pulled. Either may be empty.
+fn images<'a>(pod: &'a Pod, container: &str) -> (&'a str, &'a str) {
+    (
+        pod.spec.container(container).map_or("", |one| &one.image),
+        pod.status
+            .container(container)
+            .map_or("", |one| &one.image_id),
+    )
+}
+
+fn reference(image: &str) -> Option<Reference> {
+    image.trim_start_matches("docker-pullable://").parse().ok()
 }
 
 #[cfg(test)]
 mod tests {
+    use hostplane_api::views::read;
     use serde_json::json;
 
     use super::*;
@@ -134,9 +129,9 @@ mod tests {
         let spec = json!({ "nodeName": "a", "containers": [{ "name": "ours", "image": "a.io/hostplane:1" }] });
         let awaits = |id: &str| {
             let status = json!({ "containerStatuses": [{ "name": "ours", "imageID": id }] });
-            awaits_report(&json!({ "spec": spec, "status": status }), "ours")
+            awaits_report(&read(&json!({ "spec": spec, "status": status })), "ours")
         };
-        assert!(awaits("") && !awaits("sha256:0") && !awaits_report(&Value::Null, "ours"));
+        assert!(awaits("") && !awaits("sha256:0") && !awaits_report(&Pod::default(), "ours"));
     }
 
     #[test]
@@ -145,7 +140,9 @@ mod tests {
         let pod = |image: &str, id: &str| {
             let containers = json!([{ "name": "ours", "image": image, "imageID": id }]);
             by_digest(
-                &json!({ "spec": { "containers": containers }, "status": { "containerStatuses": containers } }),
+                &read(
+                    &json!({ "spec": { "containers": containers }, "status": { "containerStatuses": containers } }),
+                ),
                 "ours",
             )
         };

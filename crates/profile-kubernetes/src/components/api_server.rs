@@ -1,28 +1,19 @@
 use hostplane_api::FieldError;
 use hostplane_api::upkeep::ROTATE_ADMIN;
-use hostplane_engine::{Component, ComponentName, Manifest, kinds};
+use hostplane_control_plane::certificates::{
+    AGGREGATOR_BUNDLE, AGGREGATOR_CLIENT, API_SERVER, API_SERVER_PRIVATE, CA, CLIENT_BUNDLE,
+    ETCD_BUNDLE, ETCD_CLIENT, ETCD_CLIENT_CA_ENTRY, KUBELET_BUNDLE, KUBELET_CLIENT, TLS,
+};
+use hostplane_control_plane::oidc;
+use hostplane_control_plane::recipes::signing_key;
+use hostplane_engine::{Component, ComponentName, kinds};
 use hostplane_release::Image;
-use serde_json::json;
 
 use super::{Observed, audit, credentials, etcd, etcd_pki, joined, named_certificates, tunnel};
 use crate::Config;
 use crate::config::{AUDIT_WEBHOOK_ENTRY, Storage};
 use crate::recipes::encryption;
-use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Workload};
-use hostplane_control_plane::certificates::AGGREGATOR_BUNDLE;
-use hostplane_control_plane::certificates::AGGREGATOR_CLIENT;
-use hostplane_control_plane::certificates::API_SERVER;
-use hostplane_control_plane::certificates::API_SERVER_PRIVATE;
-use hostplane_control_plane::certificates::CA;
-use hostplane_control_plane::certificates::CLIENT_BUNDLE;
-use hostplane_control_plane::certificates::ETCD_BUNDLE;
-use hostplane_control_plane::certificates::ETCD_CLIENT;
-use hostplane_control_plane::certificates::ETCD_CLIENT_CA_ENTRY;
-use hostplane_control_plane::certificates::KUBELET_BUNDLE;
-use hostplane_control_plane::certificates::KUBELET_CLIENT;
-use hostplane_control_plane::certificates::TLS;
-use hostplane_control_plane::oidc;
-use hostplane_control_plane::recipes::signing_key;
+use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Workload, config_map};
 
 pub const NAME: ComponentName = ComponentName("kube-apiserver");
 pub const PORT_NAME: &str = "client";
@@ -211,12 +202,12 @@ fn trust_oidc_providers(
     component: &mut Component,
 ) -> Result<(), FieldError> {
     let (name, entry) = AUTHENTICATION;
-    let Some(list) = &config.oidc_providers else {
+    if config.oidc_providers.is_empty() {
         component.unwanted.push(kinds::CONFIG_MAP.named(name));
         return Ok(());
-    };
+    }
     let configuration = oidc::configuration(&oidc::Providers {
-        list,
+        list: &config.oidc_providers,
         version: "v1beta1",
         service_account_issuer: &config.spec.issuer_url,
         default_uid_claim: Some("sub"),
@@ -228,11 +219,7 @@ fn trust_oidc_providers(
                 .unwrap_or_default())
         },
     })?;
-    let file = Manifest::new(
-        kinds::CONFIG_MAP,
-        name,
-        json!({ "data": { entry: configuration.to_string() } }),
-    );
+    let file = config_map(name, entry, configuration.to_string());
     // It would reload the file, but keep the former one in silence if it found a fault.
     flags.fix("authentication-config", files.read_once(&file.id, entry));
     component.add(file);

@@ -1,55 +1,124 @@
 //! The API server's audit policy.
 
 use hostplane_api::control_plane::{Audit, AuditProfile};
-use hostplane_engine::{Manifest, kinds};
-use serde_json::{Value, json};
+use hostplane_engine::{Manifest, to_json};
+use serde::Serialize;
+
+use crate::workload::config_map;
 
 pub const ENTRY: &str = "policy.yaml";
 
-pub fn policy(audit: &Audit) -> Manifest {
-    let mut rules = vec![
-        json!({ "level": "None", "nonResourceURLs": ["/healthz*", "/livez*", "/readyz*", "/version"] }),
-        json!({ "level": "None", "resources": [
-            { "group": "", "resources": ["events"] },
-            { "group": "events.k8s.io" },
-        ]}),
-        // Heartbeats would be most of an idle cluster's log.
-        json!({ "level": "None", "verbs": ["get", "update"], "resources": [{ "group": "coordination.k8s.io" }] }),
-    ];
-    rules.extend(audit.rules(profile_rules));
-    let policy = json!({
-        "apiVersion": "audit.k8s.io/v1",
-        "kind": "Policy",
-        "omitStages": ["RequestReceived"],
-        "omitManagedFields": true,
-        "rules": rules,
-    });
-    Manifest::new(
-        kinds::CONFIG_MAP,
-        "kas-audit-config",
-        json!({ "data": { ENTRY: policy.to_string() } }),
-    )
+type Words = &'static [&'static str];
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Policy<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    omit_stages: Words,
+    omit_managed_fields: bool,
+    rules: Vec<Rule<'a>>,
 }
 
-fn profile_rules(profile: AuditProfile) -> Vec<Value> {
-    let metadata = json!({ "level": "Metadata" });
-    let without_credentials = json!({ "level": "Metadata", "resources": [
-        { "group": "", "resources": ["secrets", "serviceaccounts/token"] },
-        { "group": "authentication.k8s.io", "resources": ["tokenreviews"] },
-    ]});
-    let writes = ["create", "update", "patch", "delete", "deletecollection"];
+/// The first rule that matches a request sets its level. An empty list matches all.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Rule<'a> {
+    level: Level,
+    #[serde(rename = "nonResourceURLs", skip_serializing_if = "<[_]>::is_empty")]
+    paths: Words,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    resources: &'static [Resources],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    user_groups: Vec<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    verbs: Words,
+}
+
+#[derive(Serialize)]
+enum Level {
+    None,
+    Metadata,
+    RequestResponse,
+}
+
+#[derive(Serialize)]
+struct Resources {
+    group: &'static str,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    resources: Words,
+}
+
+const fn of(group: &'static str, resources: Words) -> Resources {
+    Resources { group, resources }
+}
+
+const EVENTS: &[Resources] = &[of("", &["events"]), of("events.k8s.io", &[])];
+const LEASES: &[Resources] = &[of("coordination.k8s.io", &[])];
+/// Their bodies hold keys or tokens.
+const CREDENTIALS: &[Resources] = &[
+    of("", &["secrets", "serviceaccounts/token"]),
+    of("authentication.k8s.io", &["tokenreviews"]),
+];
+
+pub fn policy(audit: &Audit) -> Manifest {
+    let mut rules = vec![
+        Rule {
+            paths: &["/healthz*", "/livez*", "/readyz*", "/version"],
+            ..all(Level::None)
+        },
+        Rule {
+            resources: EVENTS,
+            ..all(Level::None)
+        },
+        // Heartbeats would be most of an idle cluster's log.
+        Rule {
+            verbs: &["get", "update"],
+            resources: LEASES,
+            ..all(Level::None)
+        },
+    ];
+    for custom in &audit.custom_rules {
+        let for_group = |rule| Rule {
+            user_groups: vec![&custom.group],
+            ..rule
+        };
+        rules.extend(profile_rules(custom.profile).into_iter().map(for_group));
+    }
+    rules.extend(profile_rules(audit.profile));
+    let policy = Policy {
+        api_version: "audit.k8s.io/v1",
+        kind: "Policy",
+        omit_stages: &["RequestReceived"],
+        omit_managed_fields: true,
+        rules,
+    };
+    config_map("kas-audit-config", ENTRY, to_json(&policy).to_string())
+}
+
+fn profile_rules<'a>(profile: AuditProfile) -> Vec<Rule<'a>> {
+    let without_credentials = Rule {
+        resources: CREDENTIALS,
+        ..all(Level::Metadata)
+    };
+    let writes = Rule {
+        verbs: &["create", "update", "patch", "delete", "deletecollection"],
+        ..all(Level::RequestResponse)
+    };
     match profile {
-        AuditProfile::None => vec![json!({ "level": "None" })],
-        AuditProfile::Default => vec![metadata],
-        AuditProfile::WriteRequestBodies => {
-            vec![
-                without_credentials,
-                json!({ "level": "RequestResponse", "verbs": writes }),
-                metadata,
-            ]
-        }
-        AuditProfile::AllRequestBodies => {
-            vec![without_credentials, json!({ "level": "RequestResponse" })]
-        }
+        AuditProfile::None => vec![all(Level::None)],
+        AuditProfile::Default => vec![all(Level::Metadata)],
+        AuditProfile::WriteRequestBodies => vec![without_credentials, writes, all(Level::Metadata)],
+        AuditProfile::AllRequestBodies => vec![without_credentials, all(Level::RequestResponse)],
+    }
+}
+
+fn all<'a>(level: Level) -> Rule<'a> {
+    Rule {
+        level,
+        paths: &[],
+        resources: &[],
+        user_groups: Vec::new(),
+        verbs: &[],
     }
 }

@@ -1,4 +1,8 @@
 use hostplane_api::FieldError;
+use hostplane_control_plane::certificates::{
+    CA, CLUSTER_SIGNER, CONTROLLER_MANAGER_CLIENT, CONTROLLER_MANAGER_SERVER, ROOT_BUNDLE,
+};
+use hostplane_control_plane::recipes::signing_key;
 use hostplane_engine::{Component, ComponentName};
 use hostplane_release::Image;
 
@@ -6,12 +10,6 @@ use super::joined;
 use super::server_client::ServerClient;
 use crate::workload::{Files, Flags, Requests};
 use crate::{Config, Observed};
-use hostplane_control_plane::certificates::CA;
-use hostplane_control_plane::certificates::CLUSTER_SIGNER;
-use hostplane_control_plane::certificates::CONTROLLER_MANAGER_CLIENT;
-use hostplane_control_plane::certificates::CONTROLLER_MANAGER_SERVER;
-use hostplane_control_plane::certificates::ROOT_BUNDLE;
-use hostplane_control_plane::recipes::signing_key;
 
 pub const NAME: ComponentName = ComponentName("kube-controller-manager");
 

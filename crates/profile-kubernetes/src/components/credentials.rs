@@ -1,17 +1,15 @@
 //! The API server's public certificate and the administrator's kubeconfigs.
 
 use hostplane_api::control_plane::{Endpoint, SecretEntry};
+use hostplane_control_plane::certificates::{ADMIN_CLIENT, API_SERVER};
+use hostplane_control_plane::recipes::kubeconfig;
+use hostplane_control_plane::recipes::kubeconfig::{Kubeconfig, Scope};
 use hostplane_engine::{Component, ComponentName, ObjectId, kinds};
 
 use super::infrastructure::{self, Entrance};
 use super::{Observed, pki};
 use crate::Config;
 use crate::workload::service;
-use hostplane_control_plane::certificates::ADMIN_CLIENT;
-use hostplane_control_plane::certificates::API_SERVER;
-use hostplane_control_plane::recipes::kubeconfig;
-use hostplane_control_plane::recipes::kubeconfig::Kubeconfig;
-use hostplane_control_plane::recipes::kubeconfig::Scope;
 
 pub const NAME: ComponentName = ComponentName("credentials");
 

@@ -2,23 +2,18 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::member::{HEALTH_PORT, Instructions, LAUNCHER, RESTORE, UNDONE};
-use hostplane_engine::{Component, ComponentName, Manifest, Object, Rollout, kinds};
+use hostplane_control_plane::certificates::{ETCD_BUNDLE, ETCD_CLIENT, ETCD_PEER, ETCD_SERVER};
+use hostplane_engine::{Component, ComponentName, Object, Patch, Rollout, kinds, to_json};
 use hostplane_release::Image;
 use hostplane_runtime::links;
-use k8s_openapi::api::core::v1::ServiceSpec;
-
-use serde_json::json;
 
 use super::{Observed, etcd_pki, joined};
 use crate::Config;
 use crate::config::Storage;
 use crate::workload::{
-    Check, DataVolume, Files, Flags, Port, Priority, Requests, Sidecar, Workload, service,
+    Check, DataVolume, Files, Flags, Port, Priority, Requests, Sidecar, Workload, config_map,
+    service,
 };
-use hostplane_control_plane::certificates::ETCD_BUNDLE;
-use hostplane_control_plane::certificates::ETCD_CLIENT;
-use hostplane_control_plane::certificates::ETCD_PEER;
-use hostplane_control_plane::certificates::ETCD_SERVER;
 
 pub const NAME: ComponentName = ComponentName("etcd");
 pub const DEFRAG: ComponentName = ComponentName(links::ETCD_DEFRAG);
@@ -105,15 +100,9 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
         ..Component::new(NAME)
     };
     // Members must find each other before any of them is ready.
-    let discovery = ServiceSpec {
-        publish_not_ready_addresses: Some(true),
-        ..service::headless(NAME, &[CLIENT, PEER])
-    };
-    component.add(service::object(DISCOVERY_SERVICE, &discovery));
-    component.add(service::object(
-        CLIENT_SERVICE,
-        &service::headless(NAME, &[CLIENT, METRICS]),
-    ));
+    let discovery = service::of(DISCOVERY_SERVICE, NAME, &[CLIENT, PEER]).headless();
+    component.add(discovery.change(|spec| spec.publish_not_ready_addresses = Some(true)));
+    component.add(service::of(CLIENT_SERVICE, NAME, &[CLIENT, METRICS]).headless());
 
     let (
         mut files,
@@ -127,8 +116,11 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
         is_new: *is_new,
         snapshot_url: snapshot_url.clone().filter(|_| *is_new),
     };
-    let data = json!({ "data": { INSTRUCTIONS_ENTRY: json!(instructions).to_string() } });
-    component.add(Manifest::new(kinds::CONFIG_MAP, LAUNCHER, data));
+    component.add(config_map(
+        LAUNCHER,
+        INSTRUCTIONS_ENTRY,
+        to_json(&instructions).to_string(),
+    ));
 
     let (flags, mut launcher, mut annotations) = (
         flags(config, &mut files),
@@ -176,7 +168,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
     workload.add_to(&mut component, config, observed)?;
     // A restore leaves one voter, which the others join when they can. A member is ready only with a quorum.
     if let (Some(_), Some(Object::Manifest(set))) = (restore, component.objects.last_mut()) {
-        set.body["metadata"]["annotations"][Rollout::ONE_IS_ENOUGH] = "true".into();
+        set.merge(Patch::new().annotation(Rollout::ONE_IS_ENOUGH, "true"));
     }
     Ok(Some(component))
 }

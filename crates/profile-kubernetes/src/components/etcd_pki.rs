@@ -1,19 +1,16 @@
 //! etcd's certificates. They do not wait for the API server's address, so etcd starts early.
 
+use hostplane_control_plane::certificates::{
+    ETCD_BUNDLE, ETCD_CLIENT, ETCD_CLIENT_ENTRIES, ETCD_PEER, ETCD_SERVER, ETCD_SIGNER,
+};
+use hostplane_control_plane::recipes;
+use hostplane_control_plane::recipes::x509;
 use hostplane_engine::{Component, ComponentName};
 
 use super::etcd::{CLIENT_SERVICE, DISCOVERY_SERVICE};
 use crate::Config;
 use crate::config::Storage;
 use crate::workload::service;
-use hostplane_control_plane::certificates::ETCD_BUNDLE;
-use hostplane_control_plane::certificates::ETCD_CLIENT;
-use hostplane_control_plane::certificates::ETCD_CLIENT_ENTRIES;
-use hostplane_control_plane::certificates::ETCD_PEER;
-use hostplane_control_plane::certificates::ETCD_SERVER;
-use hostplane_control_plane::certificates::ETCD_SIGNER;
-use hostplane_control_plane::recipes;
-use hostplane_control_plane::recipes::x509;
 
 pub const NAME: ComponentName = ComponentName("etcd-pki");
 

@@ -5,20 +5,17 @@ use hostplane_api::control_plane::{AvailabilityPolicy, LocalReference, PlatformK
 use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::upkeep::rotated;
 use hostplane_api::workers::{AddOn, ClusterSettings, FeatureGates, SETTINGS_ENTRY};
-use hostplane_engine::{Component, ComponentName, Manifest, kinds};
+use hostplane_control_plane::certificates::{ADMIN_CLIENT, GUEST_CONFIG_CLIENT};
+use hostplane_control_plane::recipes::kubeconfig;
+use hostplane_control_plane::recipes::kubeconfig::{Kubeconfig, Scope};
+use hostplane_engine::{Component, ComponentName, Manifest, kinds, to_json};
 use hostplane_release::Image;
-use serde_json::json;
 
 use super::infrastructure::{self, Entrance};
 use super::{Observed, api_server, etcd};
 use crate::Config;
 use crate::config::{Publishing, Storage};
-use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Right, Workload};
-use hostplane_control_plane::certificates::ADMIN_CLIENT;
-use hostplane_control_plane::certificates::GUEST_CONFIG_CLIENT;
-use hostplane_control_plane::recipes::kubeconfig;
-use hostplane_control_plane::recipes::kubeconfig::Kubeconfig;
-use hostplane_control_plane::recipes::kubeconfig::Scope;
+use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Right, Workload, config_map};
 
 pub const NAME: ComponentName = ComponentName("hosted-cluster-config-operator");
 const HEALTH: Port = Port {
@@ -56,18 +53,20 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         needs: vec![api_server::NAME],
         ..Component::new(NAME)
     };
-    let settings = json!(settings(config, observed, &mut component)).to_string();
-    component.add(Manifest::new(
-        kinds::CONFIG_MAP,
+    let settings = to_json(&settings(config, observed, &mut component)).to_string();
+    component.add(config_map(
         ClusterSettings::CONFIG_MAP,
-        json!({ "data": { SETTINGS_ENTRY: settings } }),
+        SETTINGS_ENTRY,
+        settings,
     ));
 
     if !observed.rotated.is_empty() {
-        component.add(Manifest::new(
+        let entries = observed.rotated.clone().into_iter();
+        let data = entries.map(|(key, text)| (key, text.into())).collect();
+        component.add(Manifest::with_data(
             kinds::CONFIG_MAP,
             rotated::CONFIG_MAP,
-            json!({ "data": observed.rotated }),
+            &data,
         ));
     } else {
         component
@@ -89,12 +88,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
     let (mut flags, mut files) = (Flags::default(), Files::default());
     flags.fix("namespace", &config.namespace);
     flags.fix("hosted-control-plane", &config.name);
-    flags.fix(
-        "platform-type",
-        json!(config.spec.platform.kind)
-            .as_str()
-            .unwrap_or_default(),
-    );
+    flags.fix("platform-type", config.platform_name());
     flags.fix(
         "target-kubeconfig",
         files.read_once(&secret, kubeconfig::ENTRY),

@@ -2,6 +2,9 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::join::{KUBECONFIG as BOOTSTRAP_KUBECONFIG, kubeconfig_of};
+use hostplane_control_plane::certificates::{BOOTSTRAP_CLIENT, IGNITION_SERVER, IGNITION_SIGNER};
+use hostplane_control_plane::recipes::kubeconfig::{Kubeconfig, Scope};
+use hostplane_control_plane::recipes::x509;
 use hostplane_engine::{Component, ComponentName, kinds};
 use hostplane_release::Image;
 
@@ -10,12 +13,6 @@ use super::{Observed, pki};
 use crate::Config;
 use crate::recipes::join;
 use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Right, Workload, service};
-use hostplane_control_plane::certificates::BOOTSTRAP_CLIENT;
-use hostplane_control_plane::certificates::IGNITION_SERVER;
-use hostplane_control_plane::certificates::IGNITION_SIGNER;
-use hostplane_control_plane::recipes::kubeconfig::Kubeconfig;
-use hostplane_control_plane::recipes::kubeconfig::Scope;
-use hostplane_control_plane::recipes::x509;
 
 pub const NAME: ComponentName = ComponentName("ignition-server");
 pub const PORT: Port = Port {

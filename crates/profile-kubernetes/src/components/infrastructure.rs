@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 
 use hostplane_api::control_plane::{Endpoint, PlatformKind};
-use hostplane_engine::{Component, ComponentName, Manifest, ObjectId, kinds};
-use k8s_openapi::api::core::v1::ServiceSpec;
-use serde_json::json;
+use hostplane_control_plane::placement::REQUEST_SERVING_LABEL;
+use hostplane_engine::{Component, ComponentName, ObjectId, kinds};
+use hostplane_objects::{Route, Service, ServiceType};
 
 use super::{Observed, api_server, ignition, joined, tunnel};
 use crate::Config;
 use crate::config::Publishing;
 use crate::workload::{Port, service};
-use hostplane_control_plane::placement::REQUEST_SERVING_LABEL;
 
 pub const NAME: ComponentName = ComponentName("infrastructure");
 pub const ROUTE_PORT: u16 = 443;
@@ -68,15 +67,13 @@ impl Entrance {
         }
     }
 
-    fn spec(self) -> ServiceSpec {
-        service::spec(
-            if self == Self::Ignition {
-                ignition::NAME
-            } else {
-                api_server::NAME
-            },
-            &[self.port()],
-        )
+    /// Its Service, before that is published.
+    fn inner_service(self) -> Service {
+        let workload = match self {
+            Self::Ignition => ignition::NAME,
+            Self::ApiServer | Self::Tunnel => api_server::NAME,
+        };
+        service::of(&self.service().name, workload, &[self.port()])
     }
 
     /// Its address. Until that is known, the component is held back and the result is never written.
@@ -111,7 +108,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
     if config.annotations.upkeep.has_single_load_balancer {
         component.add(front(config));
         for (entrance, _) in Entrance::published(config) {
-            component.add(service::object(&entrance.service().name, &entrance.spec()));
+            component.add(entrance.inner_service());
         }
         return component;
     }
@@ -134,105 +131,73 @@ fn service(
     entrance: Entrance,
     publishing: &Publishing,
     known_port: Option<u16>,
-) -> Manifest {
-    let (name, mut spec) = (entrance.service().name, entrance.spec());
+) -> Service {
+    let (service, has_api_server) = (entrance.inner_service(), entrance == Entrance::ApiServer);
     match publishing {
         Publishing::NodePort { port, .. } => {
-            spec.type_ = Some("NodePort".into());
             // Otherwise the NetworkPolicy would see a node's address in place of the client's.
-            let is_limited = entrance == Entrance::ApiServer
-                && config.has_network_policies
-                && !config.network.allowed_sources.is_empty();
-            spec.external_traffic_policy = is_limited.then(|| "Local".into());
-            for service_port in spec.ports.iter_mut().flatten() {
-                service_port.node_port = known_port.or(*port).map(Into::into);
-            }
+            let is_limited =
+                config.has_network_policies && allowed_sources(config, has_api_server).is_some();
+            service
+                .of_type(ServiceType::NodePort)
+                .node_port(known_port.or(*port))
+                .change(|spec| spec.external_traffic_policy = is_limited.then(|| "Local".into()))
         }
         Publishing::LoadBalancer { hostname } => {
-            return load_balancer(
-                config,
-                &name,
-                spec,
-                entrance == Entrance::ApiServer,
-                hostname.as_deref(),
-            );
+            load_balancer(config, service, has_api_server, hostname.as_deref())
         }
-        Publishing::Route { .. } => {}
+        Publishing::Route { .. } => service,
     }
-    service::object(&name, &spec)
 }
 
 /// It needs no proxy. Each port names its target, and so leads only to the pods that have a port of that name.
-fn front(config: &Config) -> Manifest {
+fn front(config: &Config) -> Service {
     let ports: Vec<_> = Entrance::published(config)
         .map(|(entrance, _)| entrance.port())
         .collect();
-    let selector = Some([(REQUEST_SERVING_LABEL.into(), "true".into())].into());
     let hostnames: BTreeSet<_> = Entrance::published(config)
         .filter_map(|(_, way)| way.hostname())
         .collect();
     let hostnames = Some(joined(hostnames)).filter(|names| !names.is_empty());
-    load_balancer(
-        config,
-        FRONT,
-        ServiceSpec {
-            selector,
-            ..service::spec(api_server::NAME, &ports)
-        },
-        true,
-        hostnames.as_deref(),
-    )
+    let service = service::of_label(FRONT, (REQUEST_SERVING_LABEL, "true"), &ports);
+    load_balancer(config, service, true, hostnames.as_deref())
 }
 
 fn load_balancer(
     config: &Config,
-    name: &str,
-    mut spec: ServiceSpec,
+    service: Service,
     has_api_server: bool,
     hostnames: Option<&str>,
-) -> Manifest {
-    let sources = &config.network.allowed_sources;
-    spec.type_ = Some("LoadBalancer".into());
-    spec.load_balancer_source_ranges = (has_api_server && !sources.is_empty())
-        .then(|| sources.iter().map(ToString::to_string).collect());
-    let on_aws = (config.spec.platform.kind == PlatformKind::Aws).then_some("nlb");
-    let mut service = service::object(name, &spec);
-    for (key, value) in [
-        (EXTERNAL_DNS, hostnames),
-        ("service.beta.kubernetes.io/aws-load-balancer-type", on_aws),
-    ] {
-        if let Some(value) = value {
-            service.body["metadata"]["annotations"][key] = value.into();
-        }
-    }
+) -> Service {
     service
+        .of_type(ServiceType::LoadBalancer)
+        .change(|spec| spec.load_balancer_source_ranges = allowed_sources(config, has_api_server))
+        .with(hostnames, |service, names| {
+            service.annotate(EXTERNAL_DNS, names)
+        })
+        .when(config.spec.platform.kind == PlatformKind::Aws, |service| {
+            service.annotate("service.beta.kubernetes.io/aws-load-balancer-type", "nlb")
+        })
 }
 
-fn route(config: &Config, entrance: Entrance, hostname: Option<&str>) -> Manifest {
-    let mut route = json!({ "spec": {
-        "to": { "kind": kinds::SERVICE.name, "name": entrance.service().name },
-        "port": { "targetPort": entrance.port().name },
-        "tls": { "termination": "passthrough", "insecureEdgeTerminationPolicy": "None" },
-    }});
-    if let Some(hostname) = hostname {
-        route["spec"]["host"] = hostname.into();
-    }
-    let sources: Vec<_> = config
-        .network
-        .allowed_sources
-        .iter()
-        .map(ToString::to_string)
-        .collect();
-    for key in ROUTE_SOURCES
-        .into_iter()
-        .filter(|_| entrance == Entrance::ApiServer && !sources.is_empty())
-    {
-        route["metadata"]["annotations"][key] = sources.join(" ").into();
-    }
-    if entrance == Entrance::Tunnel {
+fn route(config: &Config, entrance: Entrance, hostname: Option<&str>) -> Route {
+    let sources = allowed_sources(config, entrance == Entrance::ApiServer);
+    Route::new(&entrance.route().name, &entrance.service().name)
+        .target_port(entrance.port().name)
+        .passthrough()
+        .with(hostname, Route::host)
+        .with(sources, |route, sources| {
+            route.with(ROUTE_SOURCES, |route, key| {
+                route.annotate(key, &sources.join(" "))
+            })
+        })
         // An agent redials until it has met every server, so it must not stick to one.
-        route["metadata"]["annotations"]["haproxy.router.openshift.io/balance"] =
-            "roundrobin".into();
-    }
-    Manifest::new(kinds::ROUTE, &entrance.route().name, route)
+        .when(entrance == Entrance::Tunnel, Route::round_robin)
+}
+
+/// `None` if anybody may connect. Only the way to the API server can be limited.
+fn allowed_sources(config: &Config, has_api_server: bool) -> Option<Vec<String>> {
+    let sources = &config.network.allowed_sources;
+    (has_api_server && !sources.is_empty())
+        .then(|| sources.iter().map(ToString::to_string).collect())
 }

@@ -22,6 +22,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hostplane_api::FieldError;
 use hostplane_api::annotations::CONTAINERS;
 use hostplane_api::control_plane::Endpoint;
+use hostplane_control_plane::placement::ZoneSpread;
 use hostplane_engine::{Component, ComponentName, Object, ObjectId, kinds};
 
 use self::infrastructure::Entrance;
@@ -30,7 +31,6 @@ use crate::Config;
 use crate::config::Reference;
 use crate::recipes::encryption;
 use crate::workload::autoscalers;
-use hostplane_control_plane::placement::ZoneSpread;
 use hostplane_engine::Blocked;
 
 /// The components that run pods, and so have a ControlPlaneComponent.

@@ -1,19 +1,15 @@
 //! ServiceMonitors, where the management cluster has them. Nothing waits for these.
 
-use hostplane_engine::{Component, ComponentName, Manifest};
-use serde_json::{Value, json};
+use hostplane_control_plane::certificates::{CA, METRICS_CLIENT, ROOT_BUNDLE, TLS};
+use hostplane_control_plane::{MetricsSet, Monitoring, sre_metrics};
+use hostplane_engine::{Component, ComponentName};
+use hostplane_objects::Monitor;
+use hostplane_objects::monitor::{Endpoint, Relabeling, Tls};
 
 use super::{Observed, api_server, controller_manager, etcd, scheduler, server_client};
 use crate::Config;
 use crate::config::Storage;
 use crate::workload::selector;
-use hostplane_control_plane::MetricsSet;
-use hostplane_control_plane::Monitoring;
-use hostplane_control_plane::certificates::CA;
-use hostplane_control_plane::certificates::METRICS_CLIENT;
-use hostplane_control_plane::certificates::ROOT_BUNDLE;
-use hostplane_control_plane::certificates::TLS;
-use hostplane_control_plane::sre_metrics;
 
 const NAME: ComponentName = ComponentName("monitors");
 
@@ -76,9 +72,9 @@ pub fn plan(config: &Config, observed: &Observed) -> Option<Component> {
         .as_deref()
         .filter(|_| set == MetricsSet::Sre)
         .unwrap_or_default();
-    let sre = sre_metrics::parse(sre_text).unwrap_or_else(|error| {
+    let sre = sre_metrics::Set::parse(sre_text).unwrap_or_else(|error| {
         component.wait_for(format!("valid YAML in {error} ({})", error.root_cause()));
-        Value::Null
+        sre_metrics::Set::default()
     });
     let has_etcd = matches!(config.storage, Storage::Managed { .. });
     for target in TARGETS
@@ -87,43 +83,46 @@ pub fn plan(config: &Config, observed: &Observed) -> Option<Component> {
     {
         let mut rules = match set {
             MetricsSet::All => Vec::new(),
-            MetricsSet::Sre => sre[target.sre_key].as_array().cloned().unwrap_or_default(),
+            MetricsSet::Sre => sre
+                .rules(target.sre_key)
+                .into_iter()
+                .map(Relabeling::Given)
+                .collect(),
             MetricsSet::Telemetry => {
                 let regex = format!("({});.*|{WITHIN_A_SECOND}", target.telemetry.join("|"));
-                vec![
-                    json!({ "action": "keep", "sourceLabels": ["__name__", "le"], "regex": regex }),
-                ]
+                vec![Relabeling::keep("__name__ le", &regex)]
             }
         };
-        let cluster_id = config.spec.cluster_id.iter();
         rules.extend(
-            cluster_id
-                .map(|id| json!({ "action": "replace", "targetLabel": "_id", "replacement": id })),
+            config
+                .spec
+                .cluster_id
+                .iter()
+                .map(|id| Relabeling::set("_id", id)),
         );
-        let spec = json!({
-            "selector": { "matchLabels": selector(target.workload) },
-            "endpoints": [endpoint(target, rules)],
-        });
-        component.add(Manifest::new(
-            kind,
-            target.workload.0,
-            json!({ "spec": spec }),
-        ));
+        let (name, targets) = (target.workload.0, selector(target.workload));
+        component.add(Monitor::new(kind, name, targets, endpoint(target, rules)));
     }
     Some(component)
 }
 
-fn endpoint(target: &Target, rules: Vec<Value>) -> Value {
-    let mut endpoint = json!({ "port": target.port, "scheme": "http", "metricRelabelings": rules });
-    if target.workload != etcd::NAME {
-        let client = METRICS_CLIENT.id().name;
-        endpoint["scheme"] = "https".into();
-        endpoint["tlsConfig"] = json!({
-            "serverName": target.workload.0,
-            "ca": { "configMap": { "name": ROOT_BUNDLE.id().name, "key": CA.certificate } },
-            "cert": { "secret": { "name": client, "key": TLS.certificate } },
-            "keySecret": { "name": client, "key": TLS.key },
-        });
+fn endpoint(target: &Target, rules: Vec<Relabeling>) -> Endpoint {
+    let tls_config = (target.workload != etcd::NAME).then(|| {
+        Tls::trusting(target.workload.0, &ROOT_BUNDLE.id().name, CA.certificate).client(
+            &METRICS_CLIENT.id().name,
+            TLS.certificate,
+            TLS.key,
+        )
+    });
+    Endpoint {
+        port: Some(target.port.into()),
+        scheme: Some(if tls_config.is_some() {
+            "https"
+        } else {
+            "http"
+        }),
+        metric_relabelings: Some(rules),
+        tls_config,
+        ..Endpoint::default()
     }
-    endpoint
 }

@@ -4,19 +4,15 @@
 //! workers, which trust only our authority for certain, accept the one for the published host.
 
 use anyhow::{Context, ensure};
+use hostplane_control_plane::certificates::{CA, ROOT, TLS};
+use hostplane_control_plane::recipes::x509::load_signer;
+use hostplane_control_plane::recipes::{derived, entries, text};
 use hostplane_engine::{Component, ComponentName, Data, Inputs, ObjectId, Recipe, kinds};
 use hostplane_pki::ServingChain;
 
 use super::infrastructure::{self, Entrance};
 use super::{Observed, pki};
 use crate::Config;
-use hostplane_control_plane::certificates::CA;
-use hostplane_control_plane::certificates::ROOT;
-use hostplane_control_plane::certificates::TLS;
-use hostplane_control_plane::recipes::derived;
-use hostplane_control_plane::recipes::entries;
-use hostplane_control_plane::recipes::text;
-use hostplane_control_plane::recipes::x509::load_signer;
 
 pub const NAME: ComponentName = ComponentName("named-certificates");
 /// The index in the spec follows.

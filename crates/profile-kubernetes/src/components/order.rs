@@ -1,6 +1,6 @@
 //! The times when workloads move in another order than at a start.
 
-use hostplane_engine::{Component, Object};
+use hostplane_engine::{Component, Patch};
 
 use super::{
     Observed, WORKLOADS, api_server, controller_manager, etcd, guest, ignition, scheduler,
@@ -42,12 +42,8 @@ pub fn stop(components: &mut [Component], running: Running, observed: &Observed)
         } else if component.name == etcd::NAME && observed.api_server_runs {
             component.wait_for(format!("{} to stop", api_server::NAME));
         }
-        for object in &mut component.objects {
-            if let Object::Manifest(manifest) = object
-                && manifest.id == workload
-            {
-                manifest.body["spec"]["replicas"] = 0.into();
-            }
+        for manifest in component.manifests_mut().filter(|one| one.id == workload) {
+            manifest.merge(Patch::new().replicas(0));
         }
     }
 }

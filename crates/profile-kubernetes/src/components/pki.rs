@@ -1,28 +1,18 @@
 //! The cluster's keys, and the certificates that do not name its external address.
 
+use hostplane_control_plane::certificates::{
+    ADMIN_CLIENT, AGGREGATOR_BUNDLE, AGGREGATOR_CLIENT, API_SERVER_PRIVATE, CLIENT_BUNDLE,
+    CONTROLLER_MANAGER_CLIENT, CONTROLLER_MANAGER_SERVER, KUBELET_BUNDLE, KUBELET_CLIENT,
+    KUBERNETES_SIGNERS, METRICS_CLIENT, ROOT_BUNDLE, SCHEDULER_CLIENT, SCHEDULER_SERVER,
+    TUNNEL_SIGNER,
+};
+use hostplane_control_plane::recipes::{signing_key, x509};
 use hostplane_engine::{Component, ComponentName};
 
 use super::{Observed, api_server, controller_manager, scheduler};
 use crate::Config;
 use crate::recipes::encryption;
 use crate::workload::service;
-use hostplane_control_plane::certificates::ADMIN_CLIENT;
-use hostplane_control_plane::certificates::AGGREGATOR_BUNDLE;
-use hostplane_control_plane::certificates::AGGREGATOR_CLIENT;
-use hostplane_control_plane::certificates::API_SERVER_PRIVATE;
-use hostplane_control_plane::certificates::CLIENT_BUNDLE;
-use hostplane_control_plane::certificates::CONTROLLER_MANAGER_CLIENT;
-use hostplane_control_plane::certificates::CONTROLLER_MANAGER_SERVER;
-use hostplane_control_plane::certificates::KUBELET_BUNDLE;
-use hostplane_control_plane::certificates::KUBELET_CLIENT;
-use hostplane_control_plane::certificates::KUBERNETES_SIGNERS;
-use hostplane_control_plane::certificates::METRICS_CLIENT;
-use hostplane_control_plane::certificates::ROOT_BUNDLE;
-use hostplane_control_plane::certificates::SCHEDULER_CLIENT;
-use hostplane_control_plane::certificates::SCHEDULER_SERVER;
-use hostplane_control_plane::certificates::TUNNEL_SIGNER;
-use hostplane_control_plane::recipes::signing_key;
-use hostplane_control_plane::recipes::x509;
 
 pub const NAME: ComponentName = ComponentName("pki");
 

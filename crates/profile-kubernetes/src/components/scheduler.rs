@@ -1,12 +1,11 @@
 use hostplane_api::FieldError;
+use hostplane_control_plane::certificates::{SCHEDULER_CLIENT, SCHEDULER_SERVER};
 use hostplane_engine::{Component, ComponentName};
 use hostplane_release::Image;
 
 use super::server_client::ServerClient;
 use crate::workload::{Files, Flags, Requests};
 use crate::{Config, Observed};
-use hostplane_control_plane::certificates::SCHEDULER_CLIENT;
-use hostplane_control_plane::certificates::SCHEDULER_SERVER;
 
 pub const NAME: ComponentName = ComponentName("kube-scheduler");
 

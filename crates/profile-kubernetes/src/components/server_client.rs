@@ -2,16 +2,15 @@
 //! elects a leader and serves its health and metrics over TLS.
 
 use hostplane_api::FieldError;
+use hostplane_control_plane::certificates::Certificate;
+use hostplane_control_plane::recipes::kubeconfig;
+use hostplane_control_plane::recipes::kubeconfig::{Kubeconfig, Scope};
 use hostplane_engine::{Component, ComponentName, kinds};
 use hostplane_release::Image;
 
 use super::{Observed, api_server, infrastructure};
 use crate::Config;
 use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Workload, service};
-use hostplane_control_plane::certificates::Certificate;
-use hostplane_control_plane::recipes::kubeconfig;
-use hostplane_control_plane::recipes::kubeconfig::Kubeconfig;
-use hostplane_control_plane::recipes::kubeconfig::Scope;
 
 pub const PORT_NAME: &str = "client";
 
@@ -68,7 +67,7 @@ impl ServerClient {
             name: PORT_NAME,
             number: port,
         };
-        component.add(service::object(name.0, &service::headless(name, &[port])));
+        component.add(service::of(name.0, name, &[port]).headless());
         let workload = Workload {
             name,
             image,

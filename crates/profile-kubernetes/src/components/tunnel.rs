@@ -1,28 +1,19 @@
 //! The konnectivity server in the API server's pods, through which that reaches nodes and webhooks.
 
-use hostplane_engine::{Component, ComponentName, Manifest, kinds};
+use hostplane_control_plane::annotations::ExtraFlag;
+use hostplane_control_plane::certificates::{
+    TLS, TUNNEL_AGENT, TUNNEL_BUNDLE, TUNNEL_CLIENT, TUNNEL_CLUSTER, TUNNEL_SERVER,
+};
+use hostplane_control_plane::recipes::x509;
+use hostplane_engine::{Component, ComponentName, Manifest, kinds, to_json};
 use hostplane_release::Image;
 use hostplane_runtime::links;
-use serde_json::json;
+use serde::Serialize;
 
 use super::infrastructure::Entrance;
 use super::{Observed, api_server};
 use crate::Config;
-use crate::workload::Check;
-use crate::workload::Files;
-use crate::workload::Flags;
-use crate::workload::Port;
-use crate::workload::Sidecar;
-use crate::workload::Workload;
-use crate::workload::service;
-use hostplane_control_plane::annotations::ExtraFlag;
-use hostplane_control_plane::certificates::TLS;
-use hostplane_control_plane::certificates::TUNNEL_AGENT;
-use hostplane_control_plane::certificates::TUNNEL_BUNDLE;
-use hostplane_control_plane::certificates::TUNNEL_CLIENT;
-use hostplane_control_plane::certificates::TUNNEL_CLUSTER;
-use hostplane_control_plane::certificates::TUNNEL_SERVER;
-use hostplane_control_plane::recipes::x509;
+use crate::workload::{Check, Files, Flags, Port, Sidecar, Workload, config_map, service};
 
 pub const SERVER: ComponentName = ComponentName("konnectivity-server");
 pub const AGENT_PORT: Port = Port {
@@ -100,21 +91,54 @@ fn add_certificates(config: &Config, observed: &Observed, component: &mut Compon
 
 /// `cluster` is what the API server dials by a Service or a Node. `controlplane` is what it dials by a URL,
 /// which any administrator of the guest can choose.
-fn egress_selector(for_urls: &str) -> Manifest {
-    let through = |name, socket| {
-        let transport = json!({ "uds": { "udsName": socket } });
-        json!({ "name": name, "connection": { "proxyProtocol": "HTTPConnect", "transport": transport } })
+fn egress_selector(for_urls: &'static str) -> Manifest {
+    let through = |name, uds_name| Selection {
+        name,
+        connection: Connection {
+            proxy_protocol: "HTTPConnect",
+            transport: Transport::Uds { uds_name },
+        },
     };
-    let selector = json!({
-        "apiVersion": "apiserver.k8s.io/v1beta1",
-        "kind": "EgressSelectorConfiguration",
-        "egressSelections": [through("cluster", SOCKET), through("controlplane", for_urls)],
-    });
-    Manifest::new(
-        kinds::CONFIG_MAP,
+    let selector = EgressSelector {
+        api_version: "apiserver.k8s.io/v1beta1",
+        kind: "EgressSelectorConfiguration",
+        egress_selections: [
+            through("cluster", SOCKET),
+            through("controlplane", for_urls),
+        ],
+    };
+    config_map(
         EGRESS_CONFIG_MAP,
-        json!({ "data": { EGRESS_ENTRY: selector.to_string() } }),
+        EGRESS_ENTRY,
+        to_json(&selector).to_string(),
     )
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct EgressSelector {
+    api_version: &'static str,
+    kind: &'static str,
+    egress_selections: [Selection; 2],
+}
+
+#[derive(Serialize)]
+struct Selection {
+    name: &'static str,
+    connection: Connection,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Connection {
+    proxy_protocol: &'static str,
+    transport: Transport,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+enum Transport {
+    Uds { uds_name: &'static str },
 }
 
 /// Every flag here is also one of upstream's server.

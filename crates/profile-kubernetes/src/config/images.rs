@@ -2,11 +2,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{self, EtcdManagement, Spec};
+use hostplane_control_plane::Settings;
+use hostplane_control_plane::annotations::{Annotations, IMAGE_OVERRIDES};
 use hostplane_release::{Image, Release};
 
-use hostplane_control_plane::Settings;
-use hostplane_control_plane::annotations::Annotations;
-use hostplane_control_plane::annotations::IMAGE_OVERRIDES;
 use hostplane_engine::Blocked;
 
 /// Every image that the control plane runs, after all overrides.

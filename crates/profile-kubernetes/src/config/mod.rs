@@ -1,5 +1,6 @@
 //! From a HostedControlPlane to a configuration that can work.
 
+mod fields;
 mod images;
 mod network;
 
@@ -10,19 +11,18 @@ mod unused;
 
 mod workers;
 
-use std::collections::BTreeMap;
-
 use std::time::Duration;
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{
-    AvailabilityPolicy, EndpointAccess, SecretEntry, ServiceName, Spec,
+    AuthenticationType, AvailabilityPolicy, OidcProvider, SecretEntry, ServiceName, Spec,
 };
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::{ETCD_MEMBERS, ROTATE_ADMIN, ROTATE_CERTIFICATES};
-use hostplane_engine::Blocked;
-use hostplane_engine::object::{Fields, is_dns_name};
-use serde_json::Value;
+use hostplane_control_plane::Settings;
+use hostplane_control_plane::annotations::{self, Annotations, LOAD_BALANCER};
+use hostplane_control_plane::checks::{check_name, is_quantity, require};
+use hostplane_engine::{Blocked, Live};
 
 pub use self::images::Images;
 pub use self::network::Network;
@@ -33,9 +33,6 @@ use self::workers::Workers;
 use crate::components::api_server;
 use crate::components::infrastructure::Entrance;
 pub use hostplane_control_plane::Publishing;
-use hostplane_control_plane::Settings;
-use hostplane_control_plane::annotations::{self, Annotations, LOAD_BALANCER};
-use hostplane_control_plane::checks::{check_name, is_quantity, require};
 pub use hostplane_control_plane::names::KEY_ENTRY;
 
 pub struct Config {
@@ -57,16 +54,16 @@ pub struct Config {
     pub(crate) has_network_policies: bool,
     pub(crate) servers: Servers,
     pub(crate) workers: Workers,
-    /// Those of the spec, if they count.
-    pub(crate) oidc_providers: Option<Value>,
+    /// Empty unless those of the spec count.
+    pub(crate) oidc_providers: Vec<OidcProvider>,
 }
 
 impl Config {
     /// Reports the first fault of each part of the spec, so that one edit can mend them all.
-    pub fn new(object: &Value, settings: &Settings) -> Result<Self, Blocked> {
-        let spec: Spec = hostplane_api::parse(object, "spec")?;
+    pub fn new(object: &Live, settings: &Settings) -> Result<Self, Blocked> {
+        let spec: Spec = hostplane_api::parse(object.json(), "spec")?;
         let name = object.name().to_owned();
-        let namespace = object["metadata"]["namespace"].text().to_owned();
+        let namespace = object.namespace().to_owned();
         let mut errors = Vec::new();
         let parts = (
             keep(Annotations::of(object), &mut errors),
@@ -85,8 +82,8 @@ impl Config {
                 Encryption::new(spec.secret_encryption.as_ref()),
                 &mut errors,
             ),
-            keep(Servers::new(object, &spec), &mut errors),
-            keep(check_plain_fields(&name, &namespace, &spec), &mut errors),
+            keep(Servers::new(&spec), &mut errors),
+            keep(fields::check(&name, &namespace, &spec), &mut errors),
         );
         let (
             Some(annotations),
@@ -121,7 +118,7 @@ impl Config {
         let images = Images::new(&spec, &annotations, settings)?;
         let config = Self {
             workers: Workers::new(object, &spec),
-            oidc_providers: oidc_providers(object, &annotations),
+            oidc_providers: oidc_providers(&spec, &annotations),
             has_network_policies: object.annotation(CLUSTER).is_some(),
             servers,
             name,
@@ -224,6 +221,12 @@ impl Config {
         self.spec.controller_availability_policy == AvailabilityPolicy::HighlyAvailable
     }
 
+    /// As `spec.platform.type` spells it.
+    pub(crate) fn platform_name(&self) -> String {
+        let name = hostplane_engine::to_json(&self.spec.platform.kind);
+        name.as_str().unwrap_or_default().into()
+    }
+
     pub(crate) fn admin_kubeconfig(&self) -> SecretEntry {
         let usual = || SecretEntry {
             name: "admin-kubeconfig".into(),
@@ -247,102 +250,20 @@ impl Config {
 }
 
 /// The API server takes only one source of them, and the user's flags may be older than the effect of the field.
-fn oidc_providers(object: &Value, annotations: &Annotations) -> Option<Value> {
-    let authentication = &object["spec"]["configuration"]["authentication"];
+fn oidc_providers(spec: &Spec, annotations: &Annotations) -> Vec<OidcProvider> {
     let mut flags = annotations
         .flags_of(api_server::NAME)
         .iter()
         .map(|flag| flag.name());
     let has_flags = flags.any(|name| name.starts_with("oidc-") || name == "authentication-config");
-    let providers = &authentication["oidcProviders"];
-    (authentication["type"] == "OIDC" && !providers.items().is_empty() && !has_flags)
-        .then(|| providers.clone())
+    match spec.configuration.authentication.as_deref() {
+        Some(chosen) if chosen.kind == AuthenticationType::Oidc && !has_flags => {
+            chosen.oidc_providers.clone()
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn keep<T>(outcome: Result<T, FieldError>, errors: &mut Vec<FieldError>) -> Option<T> {
     outcome.map_err(|error| errors.push(error)).ok()
-}
-
-fn check_plain_fields(name: &str, namespace: &str, spec: &Spec) -> Result<(), FieldError> {
-    check_name("metadata.name", name)?;
-    check_name("metadata.namespace", namespace)?;
-    check_name("spec.infraID", &spec.infra_id)?;
-    require(
-        is_label_value(&spec.infra_id),
-        "spec.infraID",
-        "it has at most 63 characters",
-    )?;
-    require(
-        is_https_url(&spec.issuer_url),
-        "spec.issuerURL",
-        "expected an https URL",
-    )?;
-    if let Some(name) = spec
-        .api_server_dns_name
-        .as_ref()
-        .filter(|name| !name.is_empty())
-    {
-        check_name("spec.kubeAPIServerDNSName", name)?;
-    }
-    if let Some(SecretEntry { name, key }) = &spec.kubeconfig {
-        check_name("spec.kubeconfig.name", name)?;
-        let is_key = !key.is_empty()
-            && key
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
-        require(
-            is_key,
-            "spec.kubeconfig.key",
-            "expected letters, digits, `-`, `.` or `_`",
-        )?;
-    }
-    let on_aws = spec
-        .platform
-        .aws
-        .as_ref()
-        .and_then(|aws| aws.endpoint_access);
-    let on_gcp = spec
-        .platform
-        .gcp
-        .as_ref()
-        .and_then(|gcp| gcp.endpoint_access);
-    for (field, access) in [("aws", on_aws), ("gcp", on_gcp)] {
-        let field = format!("spec.platform.{field}.endpointAccess");
-        require(
-            access.is_none_or(|access| access == EndpointAccess::Public),
-            &field,
-            "only Public is supported",
-        )?;
-    }
-    check_labels("spec.labels", &spec.labels)?;
-    check_labels("spec.nodeSelector", &spec.node_selector)
-}
-
-fn check_labels(field: &str, labels: &BTreeMap<String, String>) -> Result<(), FieldError> {
-    labels.iter().try_for_each(|(key, value)| {
-        let (prefix, name) = key
-            .split_once('/')
-            .map_or((None, key.as_str()), |(a, b)| (Some(a), b));
-        let is_key = prefix.is_none_or(is_dns_name) && !name.is_empty() && is_label_value(name);
-        require(
-            is_key && is_label_value(value),
-            field,
-            format!("{key:?}: {value:?} is not a valid label"),
-        )
-    })
-}
-
-fn is_label_value(text: &str) -> bool {
-    let is_inner = |c: char| "-._".contains(c);
-    text.len() <= 63
-        && text.trim_matches(is_inner) == text
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || is_inner(c))
-}
-
-fn is_https_url(text: &str) -> bool {
-    text.starts_with("https://")
-        && !text.contains(char::is_whitespace)
-        && url::Url::parse(text).is_ok()
 }

@@ -1,13 +1,11 @@
 //! The user's own objects that a spec points to.
 
 use hostplane_api::control_plane::{Configuration, LocalReference};
-use hostplane_engine::object::Fields;
+use hostplane_control_plane::certificates::{ETCD_CLIENT_ENTRIES, TLS};
+use hostplane_control_plane::oidc::AUTHORITY_ENTRY;
 use hostplane_engine::{ObjectId, kinds};
 
 use super::{Config, KEY_ENTRY, Storage, annotations};
-use hostplane_control_plane::certificates::ETCD_CLIENT_ENTRIES;
-use hostplane_control_plane::certificates::TLS;
-use hostplane_control_plane::oidc::AUTHORITY_ENTRY;
 
 pub const AUDIT_WEBHOOK_ENTRY: &str = "webhook-kubeconfig";
 
@@ -93,13 +91,17 @@ impl Config {
 
     /// Each ConfigMap with the index of its provider.
     pub(crate) fn oidc_authorities(&self) -> impl Iterator<Item = (usize, ObjectId)> {
-        let providers = self.oidc_providers.iter().flat_map(Fields::items);
-        let names = providers
-            .map(|provider| provider["issuer"]["issuerCertificateAuthority"]["name"].text());
-        names
+        self.oidc_providers
+            .iter()
             .enumerate()
-            .filter(|(_, name)| !name.is_empty())
-            .map(|(i, name)| (i, kinds::CONFIG_MAP.named(name)))
+            .filter_map(|(i, provider)| {
+                let authority = provider
+                    .issuer
+                    .as_ref()?
+                    .issuer_certificate_authority
+                    .as_ref()?;
+                Some((i, kinds::CONFIG_MAP.named(authority.get()?)))
+            })
     }
 
     pub(crate) fn own_signing_key(&self) -> Option<ObjectId> {

@@ -5,25 +5,27 @@ use std::collections::BTreeMap;
 use hostplane_api::control_plane::Spec;
 use hostplane_api::fields::is_set;
 use hostplane_api::{FieldError, TlsProfile};
-use serde_json::Value;
+use hostplane_engine::to_json;
 
 use super::require;
 use crate::workload::Flags;
 
 pub struct Servers {
     /// Without one, each has Go's defaults.
-    tls: Option<TlsProfile>,
+    pub tls: Option<TlsProfile>,
     pub feature_gates: BTreeMap<String, bool>,
     pub unused: Option<FieldError>,
 }
 
 impl Servers {
-    pub fn new(object: &Value, spec: &Spec) -> Result<Self, FieldError> {
+    pub fn new(spec: &Spec) -> Result<Self, FieldError> {
         const TLS: &str = "spec.configuration.apiServer.tlsSecurityProfile";
         let profile = &spec.configuration.api_server.tls();
-        let tls = is_set(&object["spec"]["configuration"]["apiServer"]["tlsSecurityProfile"])
-            .then(|| TlsProfile::new(profile, TLS))
-            .transpose()?;
+        let tls = is_set(&to_json(
+            &spec.configuration.api_server.tls_security_profile,
+        ))
+        .then(|| TlsProfile::new(profile, TLS))
+        .transpose()?;
         tls.iter()
             .try_for_each(|tls| tls.check_serves_with_ecdsa(TLS))?;
 

@@ -4,7 +4,8 @@ use hostplane_api::FieldError;
 use hostplane_api::control_plane::{EncryptionMethod, Etcd, EtcdManagement, SecretEncryption};
 use hostplane_engine::{ObjectId, kinds};
 
-use super::{is_https_url, is_quantity, require};
+use super::fields::is_https_url;
+use super::{is_quantity, require};
 
 pub enum Storage {
     Managed {

@@ -4,9 +4,9 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::annotations::{REQUEST_OVERRIDE, containers};
+use hostplane_api::control_plane::AuthenticationType;
 use hostplane_api::fields::{self, OF_CONTROL_PLANE};
-use hostplane_engine::object::Fields;
-use serde_json::Value;
+use hostplane_engine::Live;
 
 use self::Verdict::{Demanded, Only, Unused, Works};
 use super::{Config, Publishing, annotations};
@@ -138,15 +138,17 @@ fn verdict(path: &str) -> Option<Verdict> {
 
 impl Config {
     /// `object` is the one that this was made from.
-    pub fn unused_settings(&self, object: &Value) -> Vec<FieldError> {
-        let spec = &object["spec"];
+    pub fn unused_settings(&self, object: &Live) -> Vec<FieldError> {
+        let (spec, platform) = (&object.json()["spec"], self.platform_name());
         let mut unused = Vec::new();
         fields::visit(spec, &mut |path, field, value| {
             let problem = match verdict(&path.join(".")) {
-                _ if is_other_platform(spec, path) => "spec.platform.type is another",
+                _ if is_other_platform(&platform, path) => "spec.platform.type is another",
                 None => return true,
                 Some(Works | Demanded) => return false,
-                Some(Only(values, _)) if values.contains(&value.text()) => return false,
+                Some(Only(values, _)) if values.contains(&value.as_str().unwrap_or_default()) => {
+                    return false;
+                }
                 Some(Only(_, problem) | Unused(problem)) => problem,
             };
             unused.push(FieldError::new(field(), problem));
@@ -160,7 +162,7 @@ impl Config {
                 .chain(&self.servers.unused)
                 .cloned(),
         );
-        unused.extend(self.displaced(object));
+        unused.extend(self.displaced());
         for (workload, container) in self.annotations.requests.keys() {
             let target = format!("{workload}.{container}");
             if containers().all(|known| known != target) {
@@ -175,10 +177,10 @@ impl Config {
     }
 
     /// Settings that work, but not beside the others that this cluster has.
-    fn displaced(&self, object: &Value) -> impl Iterator<Item = FieldError> {
-        let configuration = &object["spec"]["configuration"];
-        let has_providers = fields::is_set(&configuration["authentication"]["oidcProviders"]);
-        let is_oidc = configuration["authentication"]["type"] == "OIDC";
+    fn displaced(&self) -> impl Iterator<Item = FieldError> {
+        let authentication = self.spec.configuration.authentication.as_deref();
+        let has_providers = authentication.is_some_and(|chosen| !chosen.oidc_providers.is_empty());
+        let is_oidc = authentication.is_some_and(|chosen| chosen.kind == AuthenticationType::Oidc);
         let has_tls_flag = ["tls-min-version", "tls-cipher-suites"]
             .iter()
             .any(|flag| self.annotations.has_flag(api_server::NAME, flag));
@@ -194,12 +196,12 @@ impl Config {
                 "OIDC needs oidcProviders",
             ),
             (
-                has_providers && is_oidc && self.oidc_providers.is_none(),
+                has_providers && is_oidc && self.oidc_providers.is_empty(),
                 "configuration.authentication.oidcProviders",
                 "the API server's own flags for OIDC take their place",
             ),
             (
-                has_tls_flag && fields::is_set(&configuration["apiServer"]["tlsSecurityProfile"]),
+                has_tls_flag && self.servers.tls.is_some(),
                 "configuration.apiServer.tlsSecurityProfile",
                 "the API server's own flags for TLS take its place",
             ),
@@ -219,8 +221,7 @@ impl Config {
 }
 
 /// A HostedCluster of the type Agent has a control plane of the type None.
-fn is_other_platform(spec: &Value, path: &[&str]) -> bool {
-    let chosen = spec["platform"]["type"].text();
+fn is_other_platform(chosen: &str, path: &[&str]) -> bool {
     matches!(path, ["platform", block] if !["type", "agent"].contains(block) && !block.eq_ignore_ascii_case(chosen))
 }
 

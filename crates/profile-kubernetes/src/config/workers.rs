@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{ImageContentSource, Spec};
 use hostplane_api::workers::{Proxy, Registry};
+use hostplane_engine::Live;
 use hostplane_engine::object::is_dns_name;
-use serde_json::Value;
 
 const SOURCES: &str = "spec.configuration.image.registrySources";
 
@@ -19,7 +19,7 @@ pub struct Workers {
 }
 
 impl Workers {
-    pub fn new(object: &Value, spec: &Spec) -> Self {
+    pub fn new(object: &Live, spec: &Spec) -> Self {
         let mut workers = Self::default();
         match proxy(object) {
             Ok(proxy) => workers.proxy = proxy,
@@ -125,12 +125,12 @@ fn is_repository(text: &str) -> bool {
 }
 
 /// No error quotes a URL, which may hold a password.
-fn proxy(object: &Value) -> Result<Option<Proxy>, FieldError> {
+fn proxy(object: &Live) -> Result<Option<Proxy>, FieldError> {
     let hostplane_ignition::Proxy {
         http,
         https,
         exempt,
-    } = hostplane_ignition::Proxy::of(object);
+    } = hostplane_ignition::Proxy::of(object.json());
     let is_plain = |text: &str| {
         !text.contains(|c: char| c.is_whitespace() || c.is_control() || "'\"\\".contains(c))
     };

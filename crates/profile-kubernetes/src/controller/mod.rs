@@ -1,6 +1,7 @@
 //! The steps that a Kubernetes control plane adds to a pass.
 
 mod addresses;
+mod member;
 mod observe;
 mod pin;
 mod progress;
@@ -158,7 +159,7 @@ impl Profile for Kubernetes {
         object: &Live,
         rested: Duration,
     ) -> Option<FrontDoor> {
-        let config = Config::new(object.json(), &self.0).ok()?;
+        let config = Config::new(object, &self.0).ok()?;
         (rested < longest_rest(&config)).then(|| FrontDoor {
             endpoint: addresses::front_door(namespace),
             dns_name: config.api_server.hostname().map(Into::into),
@@ -169,12 +170,12 @@ impl Profile for Kubernetes {
 
 impl Kubernetes {
     fn plan_now(&self, report: &Report) -> Result<Plan<Context>, Blocked> {
-        let config = Config::new(report.object.json(), &self.0)?;
+        let config = Config::new(&report.object, &self.0)?;
         let begun = servers::versions_begun(report.namespace, &config);
         config
             .images
             .check_step_from(report.status.version.as_deref(), &begun)?;
-        let unused = config.unused_settings(report.object.json());
+        let unused = config.unused_settings(&report.object);
         let mut missing = observe::unmet_requirements(report, &config);
         // A restore brings the keys first, and is no new cluster.
         if report.object.annotation(ESTABLISHED_KEYS).is_none() && !report.namespace.has(&ROOT.id())

@@ -8,18 +8,20 @@
 use hostplane_api::FieldError;
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::{HELD_BY, PINNED_IMAGE, UP_TO_DATE};
-use hostplane_engine::conditions::Finding;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{
-    Component, Manifest, Namespace, Object, Patch, Subject, config_hash, hash, kinds,
-};
-use serde_json::{Value, json};
-
-use crate::Config;
-use crate::workload::RELEASE_IMAGE;
+use hostplane_api::views::Workload;
 use hostplane_control_plane::annotations;
 use hostplane_control_plane::controller::report::Report;
 use hostplane_control_plane::controller::restores;
+use hostplane_control_plane::names::RELEASE_IMAGE;
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::object::{pod_template, pod_template_mut};
+use hostplane_engine::{
+    Component, Live, Manifest, Mount, Namespace, Object, Patch, Subject, config_hash, hash, kinds,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Config;
 
 /// On a workload: the operator that wrote its template for a pin of the user's choice.
 const PLANNED_BY: &str = "hostplane.dev/planned-by";
@@ -34,6 +36,13 @@ pub enum Pin {
     Due,
 }
 
+/// A Secret or a ConfigMap, with its entries as they are stored.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct File {
+    data: Value,
+}
+
 /// Fits the plan to the pin, unless that has to be set first.
 pub fn follow(report: &Report, config: &Config, plan: &mut [Component]) -> Result<Pin, FieldError> {
     let (namespace, own) = (report.namespace, &config.settings.own_image);
@@ -43,22 +52,21 @@ pub fn follow(report: &Report, config: &Config, plan: &mut [Component]) -> Resul
     if pinned == own {
         return Ok(Pin::Current);
     }
-    let pairs: Vec<_> = workloads(plan)
-        .map(|planned| (planned, namespace.get(&planned.id)))
+    let pairs: Vec<(_, Option<Live>)> = workloads(plan)
+        .map(|planned| (planned, namespace.get_typed(&planned.id)))
         .collect();
-    let image = json!(config.settings.overrides.rewrite_registry(pinned)).to_string();
-    let runs_it = |workload: &Value| workload["spec"]["template"].to_string().contains(&image);
-    let is_chosen_now = |(planned, live): &(&Manifest, Option<Value>)| {
+    let image = config.settings.overrides.rewrite_registry(pinned);
+    let is_chosen_now = |(planned, live): &(&Manifest, Option<Live>)| {
         live.as_ref().is_some_and(|live| {
-            live.annotation(PLANNED_BY) == Some(own) || runs_it(&planned.body) && !runs_it(live)
+            let is_new =
+                mentions(template(planned), &image) && !mentions(live_template(live), &image);
+            live.annotation(PLANNED_BY) == Some(own) || is_new
         })
     };
     if pairs.iter().any(is_chosen_now) || pairs.iter().all(|(_, live)| live.is_none()) {
-        manifests(plan)
-            .filter(|manifest| is_workload(manifest))
-            .for_each(|manifest| {
-                manifest.body["metadata"]["annotations"][PLANNED_BY] = own.as_str().into()
-            });
+        for workload in manifests(plan).filter(|manifest| is_workload(manifest)) {
+            workload.merge(Patch::new().annotation(PLANNED_BY, own.as_str()));
+        }
         return Ok(Pin::Current);
     }
 
@@ -70,45 +78,48 @@ pub fn follow(report: &Report, config: &Config, plan: &mut [Component]) -> Resul
     let has_changed = noted
         .zip(note.as_deref())
         .is_some_and(|(then, now)| then != now);
-    let release = |workload: &Value| {
-        workload["spec"]["template"]
-            .annotation(RELEASE_IMAGE)
-            .map(String::from)
+    let release = |workload: Workload| {
+        let mut annotations = workload.spec.template.metadata.annotations;
+        annotations.remove(RELEASE_IMAGE)
     };
-    let hold = |(planned, live): (&Manifest, Option<Value>)| {
-        Some((
-            planned.id.clone(),
-            planned.mounts.clone(),
-            live.filter(|live| release(live) == release(&planned.body))?,
-        ))
+    let hold = |(planned, live): (&Manifest, Option<Live>)| {
+        let live = live.filter(|live| release(live.view()) == release(planned.view()))?;
+        Some((live, planned.mounts.clone()))
     };
     let held: Option<Vec<_>> = pairs.into_iter().map(hold).collect();
     // A restore needs this build's launcher.
     let Some(held) = held.filter(|_| !has_changed && restores::active(namespace).is_none()) else {
         return refuse_if_fixed(report, own).map(|()| Pin::Due);
     };
+    keep_live(namespace, plan, &held);
+    Ok(Pin::Held(note))
+}
+
+/// Puts the templates of the `held` workloads into the plan, and the files whose change would restart them.
+fn keep_live(namespace: Namespace, plan: &mut [Component], held: &[(Live, Vec<Mount>)]) {
     for manifest in manifests(plan) {
-        let mut mounts = held.iter().flat_map(|(_, mounts, ..)| mounts);
-        if let Some((.., live)) = held.iter().find(|(id, ..)| *id == manifest.id) {
-            manifest.body["spec"]["template"] = live["spec"]["template"].clone();
+        let mut mounts = held.iter().flat_map(|(_, mounts)| mounts);
+        if let Some((live, _)) = held.iter().find(|(live, _)| live.id() == manifest.id) {
+            *pod_template_mut(live.kind(), &mut manifest.body) = live_template(live).clone();
             manifest.mounts.clear();
         } else if mounts.any(|mount| mount.source == manifest.id && !mount.reloaded)
-            && let Some(live) = namespace.get(&manifest.id)
+            && let Some(live) = namespace.get_typed::<File>(&manifest.id)
         {
-            manifest.body["data"] = live["data"].clone();
+            // A merge alone would keep the entries that only the plan has.
+            manifest.merge(Patch::of(&File::default()));
+            manifest.merge(Patch::of(&*live));
         }
     }
     // The older pods may mount what this build has no use for.
-    let templates: String = held
-        .iter()
-        .map(|(.., live)| live["spec"]["template"].to_string())
-        .collect();
+    let is_mounted = |name: &str| {
+        held.iter()
+            .any(|(live, _)| mentions(live_template(live), name))
+    };
     for component in plan {
-        component.unwanted.retain(|id| {
-            id.kind != kinds::SECRET || !templates.contains(&json!(id.name).to_string())
-        });
+        component
+            .unwanted
+            .retain(|id| id.kind != kinds::SECRET || !is_mounted(&id.name));
     }
-    Ok(Pin::Held(note))
 }
 
 /// Records the image of our own that the pods get.
@@ -150,11 +161,11 @@ pub async fn record(report: &mut Report<'_>, pin: &Pin, own_image: &str) -> anyh
 fn fingerprint(namespace: Namespace, plan: &[Component]) -> Option<String> {
     let mut parts = Vec::new();
     for workload in workloads(plan) {
-        parts.push(workload.body["spec"]["template"].clone());
+        parts.push(template(workload).clone());
         for mount in workload.mounts.iter().filter(|mount| !mount.reloaded) {
             let mut objects = plan.iter().flat_map(|component| &component.objects);
             parts.push(match objects.find(|object| *object.id() == mount.source) {
-                Some(Object::Manifest(file)) => file.body["data"].clone(),
+                Some(Object::Manifest(file)) => file.view::<File>().data,
                 _ => config_hash(namespace, std::slice::from_ref(mount))
                     .ok()?
                     .into(),
@@ -175,7 +186,7 @@ fn refuse_if_fixed(report: &Report, own: &str) -> Result<(), FieldError> {
                 .namespace
                 .cluster
                 .namespace(&namespace)
-                .get(&kinds::HOSTED_CLUSTER.named(name))
+                .get_typed::<()>(&kinds::HOSTED_CLUSTER.named(name))
         });
     let problem = format!(
         "pods have to restart, which takes the operator's own build; set this to {own}, or remove it"
@@ -184,6 +195,22 @@ fn refuse_if_fixed(report: &Report, own: &str) -> Result<(), FieldError> {
         Some(_) => Err(FieldError::new(annotations::field(PINNED_IMAGE), problem)),
         None => Ok(()),
     }
+}
+
+/// Templates stay JSON here, since an older build's may have any field.
+fn template(planned: &Manifest) -> &Value {
+    pod_template(planned.id.kind, &planned.body)
+}
+
+fn live_template(live: &Live) -> &Value {
+    pod_template(live.kind(), live.json())
+}
+
+/// Whether some field of the template is exactly this text.
+fn mentions(template: &Value, text: &str) -> bool {
+    template
+        .to_string()
+        .contains(&Value::from(text).to_string())
 }
 
 fn is_workload(manifest: &Manifest) -> bool {

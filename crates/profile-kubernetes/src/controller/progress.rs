@@ -5,15 +5,14 @@ use hostplane_api::upkeep::{
     HIBERNATE, HIBERNATED, PINNED_IMAGE, ROLLOUT_COMPLETE, ROTATE_ADMIN, ROTATE_CERTIFICATES,
 };
 use hostplane_api::{AS_EXPECTED, ConditionStatus};
+use hostplane_control_plane::controller::pods;
+use hostplane_control_plane::controller::report::{Report, Topic};
 use hostplane_engine::conditions::Finding;
 
 use hostplane_engine::kinds;
 
 use super::servers;
 use crate::components::{WORKLOADS, api_server, etcd};
-use hostplane_control_plane::controller::pods;
-use hostplane_control_plane::controller::report::Report;
-use hostplane_control_plane::controller::report::Topic;
 
 /// `unfinished` is what the first workload that is not rolled out says.
 pub fn report_rollout(report: &mut Report, unfinished: Option<String>) {

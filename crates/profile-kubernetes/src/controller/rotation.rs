@@ -1,18 +1,18 @@
 //! Rotations. How far each has come follows from the cluster's objects, so a new process carries on.
 
 use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ESTABLISHED_KEYS, ROTATE_ADMIN, rotated};
+use hostplane_control_plane::annotations::items;
+use hostplane_control_plane::certificates::ADMIN_SIGNER;
+use hostplane_control_plane::controller::report::Report;
+use hostplane_control_plane::recipes::x509;
 
 use hostplane_engine::{CONFIG_HASH, ObjectId, Patch, Rollout, hash, kinds};
 use hostplane_pki::Style;
 
 use super::{requests, servers};
-use hostplane_control_plane::certificates::ADMIN_SIGNER;
-use hostplane_control_plane::controller::report::Report;
 
 use crate::recipes::encryption;
 use crate::{Config, Observed};
-use hostplane_control_plane::annotations::items;
-use hostplane_control_plane::recipes::x509;
 
 /// The authority and the record of the request change in one write. All else follows from them.
 pub async fn replace_admin_authority(report: &Report<'_>, config: &Config) -> anyhow::Result<bool> {

@@ -1,14 +1,12 @@
 //! How strictly replicas are kept in different zones.
 
+use hostplane_control_plane::placement::{HOST, ZONE, ZoneSpread};
 use hostplane_engine::{Namespace, kinds};
-use k8s_openapi::api::core::v1::PodAntiAffinity;
+use hostplane_objects::k8s::PodAntiAffinity;
 use serde::Deserialize;
 
 use crate::Config;
 use crate::components::{api_server, etcd};
-use hostplane_control_plane::placement::HOST;
-use hostplane_control_plane::placement::ZONE;
-use hostplane_control_plane::placement::ZoneSpread;
 
 /// A new cluster gets what the zones allow. A running one is never weakened by Nodes that go, and
 /// never becomes strict, since its volumes are in their zones already.

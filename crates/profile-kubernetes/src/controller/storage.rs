@@ -3,6 +3,9 @@
 use hostplane_api::FieldError;
 use hostplane_api::upkeep::{ESTABLISHED_KEYS, ETCD_MEMBERS};
 use hostplane_api::views::{Claim, ClaimPhase};
+use hostplane_control_plane::annotations;
+use hostplane_control_plane::controller::report::Report;
+use hostplane_control_plane::controller::{claims, restores::active};
 use hostplane_engine::conditions::Finding;
 
 use hostplane_engine::{Live, Namespace, kinds};
@@ -11,9 +14,6 @@ use super::restores;
 use crate::Config;
 use crate::components::etcd;
 use crate::config::Storage;
-use hostplane_control_plane::annotations;
-use hostplane_control_plane::controller::report::Report;
-use hostplane_control_plane::controller::{claims, restores::active};
 
 pub fn state(report: &Report) -> etcd::State {
     // The first member's volume may be the one of three that was lost.

@@ -1,18 +1,16 @@
 //! A new image or new flags for etcd run in a pod of their own first, since a wrong one would take a member down.
 
 use hostplane_api::member::{DOES_NOT_START, WRONG_VERSION};
-use hostplane_api::views::{Pod, PodPhase};
-use hostplane_engine::conditions::Finding;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Component, Live, Manifest, Namespace, Patch, Rollout, hash, kinds};
-use serde_json::{Value, json};
-
-use super::pin;
-use crate::components::etcd;
-use crate::workload::{COMPONENT_LABEL, DATA_VOLUME};
+use hostplane_api::views::{Pod, PodPhase, Scale};
 use hostplane_control_plane::controller::pods;
 use hostplane_control_plane::controller::report::Report;
-use hostplane_control_plane::names::ETCD_TRIAL as NAME;
+use hostplane_control_plane::names::{COMPONENT_LABEL, ETCD_TRIAL as NAME};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::{Component, Live, Manifest, Namespace, Patch, Rollout, kinds};
+
+use super::member::{Members, PodSpec};
+use super::pin;
+use crate::components::etcd;
 
 /// Holds etcd back until its change has passed. It returns the verdict on one that has failed.
 pub async fn hold_until_passed(
@@ -21,9 +19,7 @@ pub async fn hold_until_passed(
 ) -> anyhow::Result<Option<Finding>> {
     let namespace = report.namespace;
     let wanted = untried(namespace, plan);
-    let name = wanted
-        .as_ref()
-        .map(|spec| format!("{NAME}-{}", hash::of_text(on_trial(spec).to_string())));
+    let name = wanted.as_ref().map(PodSpec::trial_name);
     for pod in pods::of_trials(namespace) {
         // One that was evicted has proven nothing.
         let is_void = pod.status.phase == PodPhase::Failed && pod.status.reason.is_some();
@@ -38,7 +34,7 @@ pub async fn hold_until_passed(
         Some(pod) => pod,
         None => {
             let owned = Patch::new().owners(&[report.object.as_controller()]);
-            let pod = Manifest::with_spec(kinds::POD, &name, &without_data(spec));
+            let pod = Manifest::with_spec(kinds::POD, &name, &spec.into_trial());
             namespace
                 .create_typed(pod.label(COMPONENT_LABEL, NAME).set(owned))
                 .await?
@@ -67,57 +63,16 @@ pub async fn hold_until_passed(
 }
 
 /// The planned pod, if it is another than the present one, and a member serves that it could take down.
-fn untried(namespace: Namespace, plan: &[Component]) -> Option<Value> {
+fn untried(namespace: Namespace, plan: &[Component]) -> Option<PodSpec> {
     let planned = pin::workloads(plan).find(|workload| workload.id.kind == kinds::STATEFUL_SET)?;
-    let (live, spec) = (
-        namespace.get(&planned.id)?,
-        &planned.body["spec"]["template"]["spec"],
-    );
-    let differs = on_trial(spec) != on_trial(&live["spec"]["template"]["spec"]);
-    let is_at_stake = planned.body["spec"]["replicas"] != 0
+    let present = namespace
+        .get_typed::<Members>(&planned.id)?
+        .into_view()
+        .into_pod();
+    let wanted = planned.view::<Members>().into_pod();
+    let is_at_stake = planned.view::<Scale>().spec.replicas > 0
         && pods::of(namespace, etcd::NAME).any(|pod| pods::is_ready(&pod));
-    (differs && is_at_stake).then(|| spec.clone())
-}
-
-/// What a user can get wrong.
-fn on_trial(spec: &Value) -> Value {
-    let (etcd, launcher) = (&spec["containers"][0], &spec["initContainers"][0]);
-    json!([
-        etcd["image"],
-        etcd["args"],
-        launcher["image"],
-        spec["nodeSelector"],
-        spec["priorityClassName"]
-    ])
-}
-
-/// The member's pod with an empty volume, which ends with its verdict.
-fn without_data(mut spec: Value) -> Value {
-    let mut etcd = spec["containers"][0].take();
-    let job = |word: &Value| {
-        if word == "run" {
-            "try".into()
-        } else {
-            word.clone()
-        }
-    };
-    etcd["command"] = etcd["command"].items().iter().map(job).collect();
-    etcd["env"] = json!([{ "name": "POD_NAME", "value": format!("{}-0", etcd::NAME) }]);
-    etcd["resources"] = spec["initContainers"][0]["resources"].clone();
-    for field in ["ports", "startupProbe", "livenessProbe", "readinessProbe"] {
-        etcd[field] = Value::Null;
-    }
-    spec["containers"] = json!([etcd]);
-    spec["volumes"] = [
-        spec["volumes"].items(),
-        &[json!({ "name": DATA_VOLUME, "emptyDir": {} })],
-    ]
-    .concat()
-    .into();
-    spec["affinity"]["podAntiAffinity"] = Value::Null;
-    spec["restartPolicy"] = "Never".into();
-    spec["terminationGracePeriodSeconds"] = 1.into();
-    hostplane_api::without_nulls(spec)
+    (wanted.on_trial() != present.on_trial() && is_at_stake).then_some(wanted)
 }
 
 #[cfg(test)]
@@ -129,10 +84,13 @@ mod tests {
     #[test]
     fn a_trial_keeps_its_name_and_its_pod() {
         let plan = planned(&settings(), &Observed::default());
-        let etcd = pin::workloads(&plan).next().unwrap();
-        let spec = etcd.body["spec"]["template"]["spec"].clone();
-        let name = format!("{NAME}-{}", hash::of_text(on_trial(&spec).to_string()));
-        let pod = hostplane_runtime::yaml::to_string(&without_data(spec)).unwrap();
+        let spec = pin::workloads(&plan)
+            .next()
+            .unwrap()
+            .view::<Members>()
+            .into_pod();
+        let name = spec.trial_name();
+        let pod = hostplane_runtime::yaml::to_string(&spec.into_trial()).unwrap();
         insta::assert_snapshot!("trial", format!("# {name}\n{pod}"));
     }
 }

@@ -6,13 +6,13 @@ use std::collections::BTreeSet;
 use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ENCRYPTION_KEY, rotated_encryption_key};
+use hostplane_control_plane::recipes::encryption::{ListedKey, listed_keys, rotation_of};
+use hostplane_control_plane::recipes::{derived, entries};
 use hostplane_engine::{Data, Derived, Inputs, Key, KeyRecipe, ObjectId, Recipe, kinds};
 use serde_json::json;
 
 use crate::config::{Config, Encryption, KEY_ENTRY};
 pub use hostplane_control_plane::recipes::encryption::{CONFIGURATION_ENTRY, is_further_key};
-use hostplane_control_plane::recipes::encryption::{ListedKey, listed_keys, rotation_of};
-use hostplane_control_plane::recipes::{derived, entries};
 
 #[derive(Default)]
 pub struct State {

@@ -1,14 +1,14 @@
 //! The credentials with which new workers ask for their certificates.
 
 use hostplane_api::join::{Joiner, ROTATE_JOIN, kubeconfig_of};
-use hostplane_engine::{Data, Derived, Inputs, Marks, Recipe, kinds};
-use hostplane_pki::{Lifetime, Style};
-
-use crate::Config;
 use hostplane_control_plane::certificates::BOOTSTRAP_CLIENT;
 use hostplane_control_plane::recipes::derived;
 use hostplane_control_plane::recipes::kubeconfig::{Kubeconfig, trusted};
 use hostplane_control_plane::recipes::x509::{Issued, credential};
+use hostplane_engine::{Data, Derived, Inputs, Marks, Recipe, kinds};
+use hostplane_pki::{Lifetime, Style};
+
+use crate::Config;
 
 pub fn certificate(config: &Config, pool: Option<&str>) -> Issued {
     // A machine that has just fetched it has at least half the lifetime to join.

@@ -1,42 +1,113 @@
 //! A VerticalPodAutoscaler for each workload. Nothing waits for these.
 
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Component, ComponentName, Manifest, Object, kinds};
-use serde_json::{Value, json};
+use hostplane_api::views::Labels;
+use hostplane_engine::{Component, ComponentName, Manifest, kinds};
+use serde::{Deserialize, Serialize};
 
 use crate::Config;
 use crate::components::WORKLOADS;
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Autoscaler<'a> {
+    target_ref: Target<'a>,
+    update_policy: UpdatePolicy,
+    resource_policy: ResourcePolicy,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Target<'a> {
+    api_version: String,
+    kind: &'static str,
+    name: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct UpdatePolicy {
+    update_mode: &'static str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ResourcePolicy {
+    container_policies: Vec<ContainerPolicy>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ContainerPolicy {
+    container_name: String,
+    min_allowed: Labels,
+    controlled_values: &'static str,
+}
+
 pub fn autoscalers(config: &Config, components: &[Component]) -> Component {
     let mut component = Component::new(ComponentName("autoscalers"));
     // `plan` strikes out whatever is in use.
-    component
-        .unwanted
-        .extend(WORKLOADS.map(|name| kinds::AUTOSCALER.named(name.0)));
-    for object in components.iter().flat_map(|component| &component.objects) {
-        let Object::Manifest(Manifest { id, body, .. }) = object else {
-            continue;
+    component.unwanted = WORKLOADS.map(|name| kinds::AUTOSCALER.named(name.0)).into();
+    // It changes the requests of pods and not of their template, so it and the operator never disagree.
+    let policy = |container: Container| ContainerPolicy {
+        container_name: container.name,
+        min_allowed: container.resources.requests,
+        controlled_values: "RequestsOnly",
+    };
+    let manifests = components.iter().flat_map(Component::manifests);
+    for workload in manifests.filter(|one| kinds::WORKLOADS.contains(&one.id.kind)) {
+        let (id, pod) = (&workload.id, workload.view::<Workload>().spec.template.spec);
+        let spec = Autoscaler {
+            target_ref: Target {
+                api_version: id.kind.api_version(),
+                kind: id.kind.name,
+                name: &id.name,
+            },
+            update_policy: UpdatePolicy {
+                update_mode: config.annotations.upkeep.update_mode(),
+            },
+            resource_policy: ResourcePolicy {
+                container_policies: pod.containers.into_iter().map(policy).collect(),
+            },
         };
-        if !kinds::WORKLOADS.contains(&id.kind) {
-            continue;
-        }
-        // It changes the requests of pods and not of their template, so it and the operator never disagree.
-        let policy = |container: &Value| json!({ "containerName": container["name"], "minAllowed": container["resources"]["requests"], "controlledValues": "RequestsOnly" });
-        let policies: Value = body["spec"]["template"]["spec"]["containers"]
-            .items()
-            .iter()
-            .map(policy)
-            .collect();
-        let spec = json!({
-            "targetRef": { "apiVersion": id.kind.api_version(), "kind": id.kind.name, "name": id.name },
-            "updatePolicy": { "updateMode": config.annotations.upkeep.update_mode() },
-            "resourcePolicy": { "containerPolicies": policies },
-        });
-        component.add(Manifest::new(
-            kinds::AUTOSCALER,
-            &id.name,
-            json!({ "spec": spec }),
-        ));
+        component.add(Manifest::with_spec(kinds::AUTOSCALER, &id.name, &spec));
     }
     component
+}
+
+/// A workload, for what its containers request.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Workload {
+    spec: WorkloadSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WorkloadSpec {
+    template: Template,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Template {
+    spec: PodSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PodSpec {
+    containers: Vec<Container>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Container {
+    name: String,
+    resources: Resources,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resources {
+    requests: Labels,
 }

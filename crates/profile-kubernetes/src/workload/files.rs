@@ -2,14 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hostplane_engine::{Mount, ObjectId, kinds};
-use k8s_openapi::api::core::v1::{
-    ConfigMapVolumeSource, KeyToPath, SecretVolumeSource, Volume, VolumeMount,
-};
-
-use hostplane_control_plane::certificates::Bundle;
-use hostplane_control_plane::certificates::CA;
-use hostplane_control_plane::certificates::Certificate;
+use hostplane_control_plane::certificates::{Bundle, CA, Certificate};
+use hostplane_engine::{Manifest, Mount, ObjectId, kinds};
+use hostplane_objects::{Container, Volume};
 
 const SECRET_MODE: i32 = 0o640;
 
@@ -82,22 +77,26 @@ impl Files {
         self
     }
 
-    pub(super) fn volumes(&self) -> Vec<Volume> {
-        self.0
-            .iter()
-            .map(|(source, usage)| volume(self.volume_name(source), source, usage))
-            .collect()
+    pub(super) fn volumes(&self) -> impl Iterator<Item = Volume> {
+        self.0.iter().map(|(source, usage)| {
+            let items = usage.entries.iter().filter(|_| !usage.is_whole);
+            Volume::of(source)
+                .named(&self.volume_name(source))
+                .with(items, |volume, entry| volume.item(entry, entry))
+                .when(source.kind == kinds::SECRET, |volume| {
+                    volume.mode(SECRET_MODE)
+                })
+        })
     }
 
-    /// For one container, from the volumes of the whole `pod`.
-    pub(super) fn volume_mounts(&self, pod: &Self) -> Vec<VolumeMount> {
-        let mount = |source| VolumeMount {
-            name: pod.volume_name(source),
-            mount_path: directory(source),
-            read_only: Some(true),
-            ..Default::default()
-        };
-        self.0.keys().map(mount).collect()
+    /// Mounts these in one container, from the volumes of the whole `pod`.
+    pub(super) fn mount_in(&self, container: Container, pod: &Self) -> Container {
+        container.with(self.0.keys(), |container, source| {
+            container.mount_read_only(
+                Volume::existing(&pod.volume_name(source)),
+                &directory(source),
+            )
+        })
     }
 
     fn volume_name(&self, source: &ObjectId) -> String {
@@ -111,33 +110,13 @@ impl Files {
     }
 }
 
-fn volume(name: String, source: &ObjectId, usage: &Usage) -> Volume {
-    let item = |entry: &&str| KeyToPath {
-        key: (*entry).into(),
-        path: (*entry).into(),
-        mode: None,
-    };
-    let items = (!usage.is_whole).then(|| usage.entries.iter().map(item).collect());
-    let mut volume = Volume {
+/// A ConfigMap with one file.
+pub fn config_map(name: &str, entry: &str, text: String) -> Manifest {
+    Manifest::with_data(
+        kinds::CONFIG_MAP,
         name,
-        ..Default::default()
-    };
-    if source.kind == kinds::SECRET {
-        let secret_name = Some(source.name.clone());
-        volume.secret = Some(SecretVolumeSource {
-            secret_name,
-            items,
-            default_mode: Some(SECRET_MODE),
-            optional: None,
-        });
-    } else {
-        volume.config_map = Some(ConfigMapVolumeSource {
-            name: source.name.clone(),
-            items,
-            ..Default::default()
-        });
-    }
-    volume
+        &[(entry.into(), text.into())].into(),
+    )
 }
 
 fn directory(source: &ObjectId) -> String {

@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use anyhow::bail;
 use hostplane_control_plane::annotations::ExtraFlag;
+use hostplane_objects::literal;
 
 #[derive(Default)]
 pub struct Flags {
@@ -138,10 +139,6 @@ impl Flags {
         }));
         Ok(arguments)
     }
-}
-
-fn literal(text: &str) -> String {
-    text.replace('$', "$$")
 }
 
 #[cfg(test)]

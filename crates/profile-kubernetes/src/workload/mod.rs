@@ -1,42 +1,26 @@
 //! From a short declaration to a Deployment or StatefulSet. What all workloads share is set here.
 
 mod autoscaler;
+mod containers;
 mod files;
 mod flags;
 mod pod;
-
 pub mod service;
 
-use std::collections::BTreeMap;
-
 use hostplane_api::FieldError;
-use hostplane_engine::{Component, ComponentName, Manifest, kinds};
+pub use hostplane_control_plane::Priority;
+use hostplane_control_plane::names::{DATA_VOLUME, MANAGED_BY};
+use hostplane_control_plane::placement;
+use hostplane_engine::{Component, ComponentName, Manifest, Patch};
+pub use hostplane_objects::Right;
+use hostplane_objects::{DisruptionBudget, LabelSelector, ObjectMeta, Pod, Quantity, k8s, rbac};
 use hostplane_release::Image;
-use k8s_openapi::api::apps::v1::{
-    DeploymentSpec, DeploymentStrategy, RollingUpdateDeployment, StatefulSetSpec,
-};
-use k8s_openapi::api::core::v1::{
-    PersistentVolumeClaim, PersistentVolumeClaimSpec, VolumeResourceRequirements,
-};
-use k8s_openapi::api::policy::v1::PodDisruptionBudgetSpec;
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use serde_json::json;
 
 pub use self::autoscaler::autoscalers;
-pub use self::files::Files;
+pub use self::files::{Files, config_map};
 pub use self::flags::Flags;
-pub use hostplane_control_plane::names::{
-    COMPONENT_LABEL, CONFINED_LABEL, DATA_VOLUME, MANAGED_BY, RELEASE_IMAGE,
-};
-pub use hostplane_control_plane::{Priority, Right, service_account};
+use crate::{Config, Observed};
 
-use crate::Config;
-use crate::Observed;
-use hostplane_control_plane::placement;
-
-const TEMPORARY_SIZE: &str = "2Gi";
 const REVISION_HISTORY: i32 = 2;
 
 /// One program, whose command and container are named after the component.
@@ -109,8 +93,9 @@ pub struct DataVolume {
     pub service: &'static str,
 }
 
-pub fn selector(name: ComponentName) -> BTreeMap<String, String> {
-    [("app".into(), name.0.into())].into()
+/// Selects the pods of a workload.
+pub fn selector(name: ComponentName) -> LabelSelector {
+    hostplane_objects::selector("app", name.0)
 }
 
 impl Workload {
@@ -133,64 +118,43 @@ impl Workload {
         if !self.rights.is_empty() {
             component
                 .objects
-                .extend(service_account(self.name.0, self.rights).map(Into::into));
+                .extend(rbac::service_account(self.name.0, self.rights).map(Into::into));
         }
-        let selector = LabelSelector {
-            match_labels: Some(selector(self.name)),
-            match_expressions: None,
-        };
         // Also for a single replica: a budget that allows no eviction would block every drain.
-        let budget = PodDisruptionBudgetSpec {
-            selector: Some(selector.clone()),
-            max_unavailable: Some(IntOrString::Int(1)),
-            unhealthy_pod_eviction_policy: Some("AlwaysAllow".into()),
-            ..Default::default()
-        };
-        component.add(Manifest::new(
-            kinds::DISRUPTION_BUDGET,
-            self.name.0,
-            json!({ "spec": budget }),
-        ));
-
-        let template = pod::template(&self, config, observed)?;
-        let replicas = Some(self.replicas(config));
-        let revision_history_limit = Some(REVISION_HISTORY);
-        let (kind, mut spec) = if let Some(volume) = &self.volume {
-            let spec = StatefulSetSpec {
-                service_name: Some(volume.service.into()),
-                // No member becomes ready before a majority has started.
-                pod_management_policy: Some("Parallel".into()),
-                volume_claim_templates: Some(vec![volume.claim()]),
-                replicas,
-                revision_history_limit,
-                selector,
-                template,
-                ..Default::default()
-            };
-            (kinds::STATEFUL_SET, json!(spec))
-        } else {
-            let strategy = Some(self.strategy(config));
-            let spec = DeploymentSpec {
-                strategy,
-                replicas,
-                revision_history_limit,
-                selector,
-                template,
-                ..Default::default()
-            };
-            (kinds::DEPLOYMENT, json!(spec))
-        };
-        config
-            .annotations
-            .memory_limits
-            .apply(&mut spec["template"]["spec"], TEMPORARY_SIZE);
-        let body =
-            json!({ "metadata": { "labels": { MANAGED_BY.0: MANAGED_BY.1 } }, "spec": spec });
+        let budget = DisruptionBudget::new(self.name.0, selector(self.name));
+        component.add(budget.max_unavailable(1).evicts_unhealthy());
+        let workload = self.running(pod::new(&self, config, observed)?, config);
         component.add(Manifest {
             mounts: self.all_files().mounts(),
-            ..Manifest::new(kind, self.name.0, body)
+            ..workload.set(Patch::new().label(MANAGED_BY.0, MANAGED_BY.1))
         });
         Ok(())
+    }
+
+    /// The StatefulSet or Deployment that runs the pod.
+    fn running(&self, pod: Pod, config: &Config) -> Manifest {
+        let (name, replicas) = (self.name.0, self.replicas(config));
+        if let Some(volume) = &self.volume {
+            return hostplane_objects::Workload::stateful_set(name, pod)
+                .select("app", name)
+                .replicas(replicas)
+                .service(volume.service)
+                // No member becomes ready before a majority has started.
+                .parallel()
+                .change(|spec| spec.volume_claim_templates = Some(vec![volume.claim()]))
+                .change(|spec| spec.revision_history_limit = Some(REVISION_HISTORY))
+                .finish();
+        }
+        let (surge, unavailable) = placement::surge_and_unavailable(
+            replicas.try_into().unwrap_or_default(),
+            self.serves_requests,
+        );
+        hostplane_objects::Workload::deployment(name, pod)
+            .select("app", name)
+            .replicas(replicas)
+            .rolling(i32::from(surge), i32::from(unavailable))
+            .change(|spec| spec.revision_history_limit = Some(REVISION_HISTORY))
+            .finish()
     }
 
     fn all_files(&self) -> Files {
@@ -216,32 +180,20 @@ impl Workload {
             self.highly_available_replicas
         }
     }
-
-    fn strategy(&self, config: &Config) -> DeploymentStrategy {
-        let replicas = self.replicas(config).try_into().unwrap_or_default();
-        let (surge, unavailable) = placement::surge_and_unavailable(replicas, self.serves_requests);
-        DeploymentStrategy {
-            type_: Some("RollingUpdate".into()),
-            rolling_update: Some(RollingUpdateDeployment {
-                max_surge: Some(IntOrString::Int(surge.into())),
-                max_unavailable: Some(IntOrString::Int(unavailable.into())),
-            }),
-        }
-    }
 }
 
 impl DataVolume {
-    fn claim(&self) -> PersistentVolumeClaim {
+    fn claim(&self) -> k8s::PersistentVolumeClaim {
         let requests = Some([("storage".into(), Quantity(self.size.clone()))].into());
-        PersistentVolumeClaim {
+        k8s::PersistentVolumeClaim {
             metadata: ObjectMeta {
                 name: Some(DATA_VOLUME.into()),
                 ..Default::default()
             },
-            spec: Some(PersistentVolumeClaimSpec {
+            spec: Some(k8s::PersistentVolumeClaimSpec {
                 access_modes: Some(vec!["ReadWriteOnce".into()]),
                 storage_class_name: self.class.clone(),
-                resources: Some(VolumeResourceRequirements {
+                resources: Some(k8s::VolumeResourceRequirements {
                     requests,
                     limits: None,
                 }),

@@ -1,42 +1,24 @@
-use hostplane_engine::{ComponentName, Manifest, kinds};
-use k8s_openapi::api::core::v1::{ServicePort, ServiceSpec};
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use serde_json::json;
+//! The Services of this profile's pods.
 
-use super::{Port, selector};
+use hostplane_engine::ComponentName;
+use hostplane_objects::Service;
 
-/// A Service in front of a workload's pods, in every IP family that the management cluster has.
-pub fn spec(workload: ComponentName, ports: &[Port]) -> ServiceSpec {
-    let port = |port: &Port| ServicePort {
-        name: Some(port.name.into()),
-        port: port.number.into(),
-        protocol: Some("TCP".into()),
-        target_port: Some(IntOrString::String(port.name.into())),
-        ..Default::default()
-    };
-    ServiceSpec {
-        type_: Some("ClusterIP".into()),
-        selector: Some(selector(workload)),
-        ports: Some(ports.iter().map(port).collect()),
-        ip_family_policy: Some("PreferDualStack".into()),
-        ..Default::default()
-    }
+use super::Port;
+
+/// A Service in front of a workload's pods.
+pub fn of(name: &str, workload: ComponentName, ports: &[Port]) -> Service {
+    of_label(name, ("app", workload.0), ports)
 }
 
-/// One that takes no address of its own.
-pub fn headless(workload: ComponentName, ports: &[Port]) -> ServiceSpec {
-    ServiceSpec {
-        cluster_ip: Some("None".into()),
-        ..spec(workload, ports)
-    }
-}
-
-pub fn object(name: &str, spec: &ServiceSpec) -> Manifest {
-    Manifest::new(
-        kinds::SERVICE,
-        name,
-        json!({ "metadata": { "labels": spec.selector }, "spec": spec }),
-    )
+/// One for the pods with this label, which it has too. It is in every IP family that the management cluster has.
+pub fn of_label(name: &str, (key, value): (&str, &str), ports: &[Port]) -> Service {
+    Service::cluster_ip(name)
+        .select(key, value)
+        .label(key, value)
+        .with(ports, |service, port| {
+            service.port(port.name, port.number, port.name)
+        })
+        .dual_stack()
 }
 
 /// The names under which other pods of the management cluster find a Service.

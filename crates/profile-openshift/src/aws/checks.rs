@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use hostplane_api::ConditionStatus;
+use hostplane_api::{ConditionStatus, views};
 use hostplane_aws::{Kind, Session};
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::object::{self, Fields};
-use hostplane_engine::{Namespace, kinds};
+use hostplane_engine::{Live, Namespace, kinds};
 use hostplane_runtime::{describe, kube_client};
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
-use super::{holds, site, trouble};
+use super::views::{ControlPlane, SecretEntry};
+use super::writes::failure;
 
 pub const IDENTITY: &str = "ValidAWSIdentityProvider";
 pub const KEY: &str = "ValidAWSKMSConfig";
@@ -20,39 +20,34 @@ const NO_TOKENS: &str = "Not checked while the API server, which issues the toke
 const GUEST_LIMIT: Duration = Duration::from_secs(10);
 
 /// False lets the parent operator give up on cleaning, so only a refusal leads to it.
-pub async fn identity(session: &Session, object: &Value) -> Finding {
-    if !holds(object, API_SERVER) {
+pub async fn identity(session: &Session, object: &Live<ControlPlane>) -> Finding {
+    if !object.holds(API_SERVER) {
         return Finding::unknown(NO_TOKENS);
     }
-    match async {
-        session
-            .client(site::region(object))
-            .afresh()
-            .await?
-            .ping()
-            .await
-    }
-    .await
-    {
+    let client = session.client(&object.aws().region);
+    match async { client.afresh().await?.ping().await }.await {
         Ok(()) => Finding::as_expected(""),
         Err(error) if error.kind == Kind::InvalidIdentity => Finding {
             reason: "InvalidIdentityProvider".into(),
-            ..trouble(error.to_string())
+            ..failure(error.to_string())
         },
         Err(error) => Finding {
             status: ConditionStatus::Unknown,
-            ..trouble(error.to_string())
+            ..failure(error.to_string())
         },
     }
 }
 
 /// Takes the same steps as the API server's KMS plugin.
-pub async fn key(session: &Session, namespace: Namespace<'_>, object: &Value) -> Finding {
-    let kms = &object["spec"]["secretEncryption"]["kms"]["aws"];
-    if kms.is_null() {
+pub async fn key(
+    session: &Session,
+    namespace: Namespace<'_>,
+    object: &Live<ControlPlane>,
+) -> Finding {
+    let Some(kms) = &object.spec.secret_encryption.kms.aws else {
         return Finding::unknown("No AWS KMS is configured");
-    }
-    if !holds(object, API_SERVER) {
+    };
+    if !object.holds(API_SERVER) {
         return Finding::unknown(NO_TOKENS);
     }
     let token = match plugin_token(namespace, object).await {
@@ -64,15 +59,16 @@ pub async fn key(session: &Session, namespace: Namespace<'_>, object: &Value) ->
             ));
         }
     };
-    let (role, key) = (kms["auth"]["awsKms"].text(), kms["activeKey"]["arn"].text());
-    let region = kms["region"]
-        .as_str()
-        .filter(|region| !region.is_empty())
-        .unwrap_or(site::region(object));
+    let role = kms.auth.as_ref().map_or("", |auth| &auth.aws_kms);
+    let key = kms.active_key.as_ref().map_or("", |key| &key.arn);
+    let region = match kms.region.as_str() {
+        "" => &object.aws().region,
+        own => own,
+    };
     let plugin = match session.client(region).with_web_identity(role, &token).await {
         Ok(plugin) => plugin,
         Err(error) => {
-            let finding = trouble(format!("cannot assume {role}: {error}"));
+            let finding = failure(format!("cannot assume {role}: {error}"));
             return if error.is_passing() {
                 finding
             } else {
@@ -85,14 +81,17 @@ pub async fn key(session: &Session, namespace: Namespace<'_>, object: &Value) ->
     };
     match plugin.try_key(key).await {
         Ok(()) => Finding::as_expected(""),
-        Err(error) => trouble(format!("cannot use {key}: {error}")),
+        Err(error) => failure(format!("cannot use {key}: {error}")),
     }
 }
 
 /// The address in the administrator's kubeconfig of a private cluster resolves only in its VPC.
-async fn plugin_token(namespace: Namespace<'_>, object: &Value) -> anyhow::Result<String> {
-    let chosen = &object["spec"]["kubeconfig"];
-    let (name, entry) = (chosen["name"].as_str(), chosen["key"].as_str());
+async fn plugin_token(
+    namespace: Namespace<'_>,
+    object: &Live<ControlPlane>,
+) -> anyhow::Result<String> {
+    let SecretEntry { name, key } = &object.spec.kubeconfig;
+    let (name, entry) = (name.as_deref(), key.as_deref());
     match mint(
         namespace,
         name.unwrap_or("admin-kubeconfig"),
@@ -109,24 +108,45 @@ async fn plugin_token(namespace: Namespace<'_>, object: &Value) -> anyhow::Resul
 
 async fn mint(namespace: Namespace<'_>, secret: &str, entry: &str) -> anyhow::Result<String> {
     let id = kinds::SECRET.named(secret);
-    let mut data = object::data(id.kind, &namespace.get(&id).unwrap_or_default());
-    let kubeconfig = data
-        .remove(entry)
+    let live: Live = namespace.get_typed(&id).unwrap_or_default();
+    let kubeconfig = live
+        .entry_text(entry)
         .with_context(|| format!("waiting for the entry {entry} of {id}"))?;
-    let guest = kube_client::from_yaml(
-        &String::from_utf8_lossy(&kubeconfig),
-        "control-plane-operator",
-    )
-    .await?;
-    let body = json!({ "spec": { "audiences": ["openshift"], "expirationSeconds": 600 } });
+    let guest = kube_client::from_yaml(&kubeconfig, "control-plane-operator").await?;
+    let spec = TokenSpec {
+        audiences: ["openshift"],
+        expiration_seconds: 600,
+    };
     let request =
         http::Request::post("/api/v1/namespaces/kube-system/serviceaccounts/kms-provider/token")
             .header("content-type", "application/json")
-            .body(body.to_string().into_bytes())?;
+            .body(serde_json::to_vec(&TokenRequest { spec })?)?;
     let answer = tokio::time::timeout(GUEST_LIMIT, guest.request_text(request))
         .await
         .context("no answer")??;
-    Ok(serde_json::from_str::<Value>(&answer)?["status"]["token"]
-        .text()
-        .into())
+    Ok(views::read::<TokenAnswer>(&answer.parse()?).status.token)
+}
+
+#[derive(Serialize)]
+struct TokenRequest {
+    spec: TokenSpec,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct TokenSpec {
+    audiences: [&'static str; 1],
+    expiration_seconds: u32,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TokenAnswer {
+    status: TokenStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TokenStatus {
+    token: String,
 }

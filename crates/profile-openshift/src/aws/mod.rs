@@ -9,33 +9,25 @@ pub(crate) mod endpoints;
 mod groups;
 mod pace;
 mod site;
+pub(crate) mod views;
 mod worker_group;
+mod writes;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use hostplane_api::control_plane::PlatformKind;
 use hostplane_aws::Session;
 use hostplane_control_plane::Settings;
-
-use hostplane_control_plane::controller::report as status;
-use hostplane_engine::conditions::Finding;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{
-    Cluster, Controllers, Kind, Namespace, Pause, Reconciler, Subject, Watch, finalizer, kinds,
-    patch,
-};
+use hostplane_engine::{Cluster, Controllers, Live, Reconciler, Subject, Watch, kinds};
 use hostplane_release::Profile;
 use jiff::Timestamp;
-use serde_json::{Value, json};
 
-use self::pace::Pace;
+use self::pace::{Pace, Revision};
+use self::site::control_plane;
+pub(crate) use self::views::is_on_aws;
 pub(crate) use self::worker_group::holds_up_deletion;
+pub(crate) use self::writes::AWS_ERROR;
 use crate::Environment;
-
-/// The reason of a condition that a call to AWS has spoiled.
-pub(crate) const AWS_ERROR: &str = "AWSError";
-const WRITE_ATTEMPTS: u8 = 4;
 
 /// Adds nothing unless the process has credentials.
 pub fn add(
@@ -64,7 +56,18 @@ pub fn add(
 struct Chores {
     session: Arc<Session>,
     only_release_image: Option<String>,
-    pace: Pace,
+    pace: Pace<Inputs>,
+}
+
+/// A change of any of these makes a chore due at once.
+#[derive(PartialEq)]
+struct Inputs {
+    revision: Revision,
+    /// The condition that the chore waits for is True.
+    may_start: bool,
+    is_paused: bool,
+    holds_up_deletion: bool,
+    kubeconfig: views::SecretEntry,
 }
 
 const IDENTITY: &str = "identity";
@@ -78,10 +81,9 @@ impl Reconciler for Chores {
         vec![Watch::all(kinds::CONTROL_PLANE)]
     }
 
-    fn affected(&self, _: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
-        let object = changed.json();
+    fn affected(&self, _: &Cluster, changed: &Live) -> Vec<Subject> {
         [IDENTITY, KEY, WORKER_GROUP]
-            .map(|chore| Subject::new(object.namespace(), chore))
+            .map(|chore| Subject::new(changed.namespace(), chore))
             .into()
     }
 
@@ -96,25 +98,26 @@ impl Reconciler for Chores {
         };
         let is_for_another = self.only_release_image.as_deref().is_some_and(|image| {
             image
-                != hostplane_api::views::read::<hostplane_api::views::ControlPlane>(&object)
+                != object
+                    .view::<hostplane_api::views::ControlPlane>()
                     .release_image()
         });
         if is_for_another && !object.is_being_deleted() {
             return Ok(None);
         }
-        let (chore, pause) = (subject.name.as_str(), Pause::of(&object, Timestamp::now()));
+        let (chore, pause) = (subject.name.as_str(), object.pause(Timestamp::now()));
         let needs = if chore == WORKER_GROUP {
             checks::IDENTITY
         } else {
             checks::API_SERVER
         };
-        let inputs = json!([
-            edition(&object),
-            holds(&object, needs),
-            pause.is_on(),
-            holds_up_deletion(&object),
-            object["status"]["kubeConfig"],
-        ]);
+        let inputs = Inputs {
+            revision: Revision::of(&object),
+            may_start: object.holds(needs),
+            is_paused: pause.is_on(),
+            holds_up_deletion: holds_up_deletion(&object),
+            kubeconfig: object.status.kube_config.clone(),
+        };
         if let Some(rest) = self.pace.rest(subject, &inputs) {
             return Ok(Some(rest));
         }
@@ -134,91 +137,7 @@ impl Reconciler for Chores {
             return Ok(pause.remaining());
         };
         let went_well = finding.holds();
-        report(namespace, &object, name, finding).await?;
+        writes::report(namespace, &object, name, finding).await?;
         Ok(Some(self.pace.note(subject, inputs, went_well)))
-    }
-}
-
-/// The one that has the namespace, if it is on AWS. Its finalizer gives us the time to clean up.
-fn control_plane(namespace: Namespace) -> Option<Value> {
-    let admitted = namespace
-        .list(kinds::CONTROL_PLANE)
-        .into_iter()
-        .find(finalizer::is_on);
-    admitted.filter(|object| object["spec"]["platform"]["type"] == json!(PlatformKind::Aws))
-}
-
-/// It changes with the spec, and not with the status.
-fn edition(object: &Value) -> Value {
-    json!([
-        object.uid(),
-        object["metadata"]["generation"],
-        object.is_being_deleted()
-    ])
-}
-
-fn holds(object: &Value, condition: &str) -> bool {
-    object
-        .condition(condition)
-        .is_some_and(|condition| condition["status"] == "True")
-}
-
-fn trouble(message: String) -> Finding {
-    tracing::warn!("{message}");
-    Finding::new(false, AWS_ERROR, message)
-}
-
-async fn report(
-    namespace: Namespace<'_>,
-    read: &Value,
-    name: &str,
-    finding: Finding,
-) -> anyhow::Result<()> {
-    let live = namespace.get_typed::<()>(&kinds::CONTROL_PLANE.named(read.name()));
-    let Some(live) = live.filter(|live| live.uid() == read.uid()) else {
-        return Ok(());
-    };
-    let mut report = status::open(namespace, live)?;
-    report.set(name, finding);
-    match status::write(report).await {
-        Err(error)
-            if !error
-                .downcast_ref()
-                .is_some_and(hostplane_engine::RequestError::is_not_found) =>
-        {
-            Err(error)
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Patches an object that others have had time to write while we talked to AWS. `wanted` is asked
-/// anew after each conflict, and holds either the status or other fields.
-async fn update(
-    namespace: Namespace<'_>,
-    kind: &'static Kind,
-    read: &Value,
-    wanted: &(dyn Fn(&Value) -> Value + Sync),
-) -> anyhow::Result<()> {
-    let id = kind.named(read.name());
-    let (mut live, mut attempts) = (namespace.get(&id), 1..WRITE_ATTEMPTS);
-    loop {
-        let Some(object) = live.filter(|live| live.uid() == read.uid()) else {
-            anyhow::bail!("{id} is gone")
-        };
-        let Some(patch) = patch::needed(&wanted(&object), &object) else {
-            return Ok(());
-        };
-        let subresource = if patch["status"].is_null() {
-            ""
-        } else {
-            "/status"
-        };
-        match namespace.merge(kind, &object, subresource, patch).await {
-            Err(error) if error.is_conflict() && attempts.next().is_some() => {
-                live = namespace.fetch(&id).await?
-            }
-            outcome => return Ok(outcome.map(drop)?),
-        }
     }
 }

@@ -2,12 +2,23 @@
 
 use hostplane_api::FieldError;
 use hostplane_aws::ec2::Tags;
-use hostplane_engine::object::Fields;
+use hostplane_engine::finalizer::FINALIZER;
+use hostplane_engine::{Live, Namespace, kinds};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+
+use super::views::{ControlPlane, Range, is_on_aws};
 
 const OWNED: &str = "owned";
+
+/// The one that has the namespace, if it is on AWS. Its finalizer gives us the time to clean up.
+pub fn control_plane(namespace: Namespace) -> Option<Live<ControlPlane>> {
+    let mut all = namespace
+        .list_typed::<ControlPlane>(kinds::CONTROL_PLANE)
+        .into_iter();
+    all.find(|one| one.has_finalizer(FINALIZER))
+        .filter(is_on_aws)
+}
 
 /// All that it takes to find the cluster's resources again. Its JSON is stored in an annotation.
 #[derive(Default, Serialize, Deserialize)]
@@ -25,25 +36,23 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn new(control_plane: &Value) -> Result<Self, FieldError> {
-        let field = |path: &str| {
-            path.split('.')
-                .fold(control_plane, |value, key| &value[key])
-                .text()
-                .to_owned()
+    pub fn new(control_plane: &ControlPlane) -> Result<Self, FieldError> {
+        let required = |field: &str, text: &str| match text {
+            "" => Err(FieldError::new(field, "is required")),
+            text => Ok(text.to_owned()),
         };
-        let required = |path: &str| {
-            Some(field(path))
-                .filter(|text| !text.is_empty())
-                .ok_or_else(|| FieldError::new(path, "is required"))
-        };
+        let aws = control_plane.aws();
+        let roles = aws.shared_vpc.roles_ref.clone().unwrap_or_default();
         let mut site = Self {
-            region: region(control_plane).into(),
-            vpc: required("spec.platform.aws.cloudProviderConfig.vpc")?,
-            infra_id: required("spec.infraID")?,
+            region: aws.region.clone(),
+            vpc: required(
+                "spec.platform.aws.cloudProviderConfig.vpc",
+                &aws.cloud_provider_config.vpc,
+            )?,
+            infra_id: required("spec.infraID", &control_plane.spec.infra_id)?,
             mark: OWNED.into(),
-            endpoint_role: field("spec.platform.aws.sharedVPC.rolesRef.controlPlaneARN"),
-            dns_role: field("spec.platform.aws.sharedVPC.rolesRef.ingressARN"),
+            endpoint_role: roles.control_plane_arn,
+            dns_role: roles.ingress_arn,
         };
         site.mark = site
             .tags(control_plane)
@@ -53,11 +62,9 @@ impl Site {
     }
 
     /// Those of each new resource.
-    pub fn tags(&self, control_plane: &Value) -> Tags {
-        let chosen = control_plane["spec"]["platform"]["aws"]["resourceTags"]
-            .items()
-            .iter();
-        let chosen = chosen.map(|tag| (tag["key"].text().into(), tag["value"].text().into()));
+    pub fn tags(&self, control_plane: &ControlPlane) -> Tags {
+        let chosen = control_plane.aws().resource_tags.iter();
+        let chosen = chosen.map(|tag| (tag.key.clone(), tag.value.clone()));
         [(self.cluster_key(), self.mark.clone())]
             .into_iter()
             .chain(chosen)
@@ -74,22 +81,17 @@ impl Site {
     }
 }
 
-pub fn region(control_plane: &Value) -> &str {
-    control_plane["spec"]["platform"]["aws"]["region"].text()
-}
-
 /// In the form in which EC2 gives them back.
-pub fn machine_networks(control_plane: &Value) -> Result<Vec<IpNet>, FieldError> {
+pub fn machine_networks(control_plane: &ControlPlane) -> Result<Vec<IpNet>, FieldError> {
     const FIELD: &str = "spec.networking.machineNetwork";
-    let entries = control_plane["spec"]["networking"]["machineNetwork"].items();
+    let entries = &control_plane.spec.networking.machine_network;
     if entries.is_empty() {
         return Err(FieldError::new(
             FIELD,
             "is required, since the security groups admit these networks",
         ));
     }
-    let parse = |entry: &Value| {
-        let text = entry["cidr"].text();
+    let parse = |Range { cidr: text }: &Range| {
         text.parse()
             .map(|network: IpNet| network.trunc())
             .map_err(|_| FieldError::new(FIELD, format!("{text:?} is not a CIDR")))

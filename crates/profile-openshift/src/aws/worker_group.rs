@@ -1,21 +1,21 @@
 //! The security group of every worker. NodePools wait for its ID.
 
-use hostplane_api::control_plane::PlatformKind;
+use hostplane_api::control_plane::{KarpenterPlatform, Provisioner, ProvisionerName};
 use hostplane_api::hypershift;
 use hostplane_aws::ec2::{Group, Peer, Rule, Tags};
 use hostplane_aws::{Client, Kind, Session};
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::events::{self, Severity};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Namespace, Pause, kinds};
+use hostplane_engine::{Live, Namespace, Patch, Pause, to_json};
 use hostplane_runtime::describe;
 use ipnet::IpNet;
 use jiff::{SignedDuration, Timestamp};
-use serde_json::{Value, json};
 
+use super::checks;
 use super::groups::{self, Claim};
 use super::site::{Site, machine_networks};
-use super::{checks, holds, report, trouble, update};
+use super::views::{ControlPlane, Status, is_on_aws};
+use super::writes::{Change, failure, report, update};
 
 const CREATED: &str = "AWSDefaultSecurityGroupCreated";
 const DELETED: &str = "AWSDefaultSecurityGroupDeleted";
@@ -44,13 +44,13 @@ const BETWEEN_WORKERS: [(&str, (i32, i32)); 10] = [
 ];
 
 /// Whether a deleted control plane has to wait for [`advance`].
-pub fn holds_up_deletion(object: &Value) -> bool {
+pub fn holds_up_deletion<V>(object: &Live<V>) -> bool {
     let is_given_up = object
         .condition(DELETED)
-        .is_some_and(|it| [SKIPPED, TIMED_OUT].contains(&it["reason"].text()));
-    object["spec"]["platform"]["type"] == json!(PlatformKind::Aws)
+        .is_some_and(|it| [SKIPPED, TIMED_OUT].contains(&it.reason.as_str()));
+    is_on_aws(object)
         && object.annotation(hypershift!("cleanup-cloud-resources")) == Some("true")
-        && !holds(object, DELETED)
+        && !object.holds(DELETED)
         && !is_given_up
 }
 
@@ -58,27 +58,27 @@ pub fn holds_up_deletion(object: &Value) -> bool {
 pub async fn advance(
     session: &Session,
     namespace: Namespace<'_>,
-    object: &Value,
+    object: &Live<ControlPlane>,
     pause: &Pause,
 ) -> anyhow::Result<Option<(&'static str, Finding)>> {
     if object.is_being_deleted() && holds_up_deletion(object) {
         return Ok(Some((DELETED, delete(session, namespace, object).await?)));
     }
-    if object.is_being_deleted() || pause.is_on() || !holds(object, checks::IDENTITY) {
+    if object.is_being_deleted() || pause.is_on() || !object.holds(checks::IDENTITY) {
         return Ok(None);
     }
     let outcome = keep(session, namespace, object).await;
     Ok(Some((
         CREATED,
         outcome.map_or_else(
-            |error| trouble(describe(&*error)),
+            |error| failure(describe(&*error)),
             |()| Finding::as_expected(""),
         ),
     )))
 }
 
-fn claim<'a>(ec2: &'a Client, site: &'a Site, object: &'a Value) -> Claim<'a> {
-    let recorded = object["status"]["platform"]["aws"]["defaultWorkerSecurityGroupID"].text();
+fn claim<'a>(ec2: &'a Client, site: &'a Site, object: &'a ControlPlane) -> Claim<'a> {
+    let recorded = &object.status.platform.aws.worker_group;
     Claim {
         ec2,
         site,
@@ -87,13 +87,22 @@ fn claim<'a>(ec2: &'a Client, site: &'a Site, object: &'a Value) -> Claim<'a> {
     }
 }
 
-async fn keep(session: &Session, namespace: Namespace<'_>, object: &Value) -> anyhow::Result<()> {
+async fn keep(
+    session: &Session,
+    namespace: Namespace<'_>,
+    object: &Live<ControlPlane>,
+) -> anyhow::Result<()> {
     let (site, networks) = (Site::new(object)?, machine_networks(object)?);
     let ec2 = session.client(&site.region);
     let claim = claim(&ec2, &site, object);
     let mut tags = claim.named(site.tags(object));
-    let provisioner = &object["spec"]["autoNode"]["provisionerConfig"];
-    if provisioner["name"] == "Karpenter" && provisioner["karpenter"]["platform"] == "AWS" {
+    if object
+        .spec
+        .auto_node
+        .provisioner_config
+        .as_ref()
+        .is_some_and(is_karpenter)
+    {
         tags.entry("karpenter.sh/discovery".into())
             .or_insert_with(|| site.infra_id.clone());
     }
@@ -101,8 +110,9 @@ async fn keep(session: &Session, namespace: Namespace<'_>, object: &Value) -> an
     let group = claim.ensure("Workers of a hosted cluster", &tags).await?;
     groups::admit(&ec2, &group, rules(&group.id, &networks)).await?;
     // Only now, since workers start as soon as they have it.
-    let status = json!({ "status": { "platform": { "aws": { "defaultWorkerSecurityGroupID": group.id } } } });
-    update(namespace, kinds::CONTROL_PLANE, object, &|_| status.clone()).await?;
+    let mut status = Status::default();
+    status.platform.aws.worker_group = group.id.clone();
+    update(namespace, object, &|_| Change::Status(to_json(&status))).await?;
 
     match retag(&ec2, &group, &tags, object.annotation(APPLIED_TAGS)).await {
         // Many roles may tag a resource only as they create it.
@@ -112,12 +122,15 @@ async fn keep(session: &Session, namespace: Namespace<'_>, object: &Value) -> an
         }
         outcome => outcome?,
     }
-    let applied =
-        json!({ "metadata": { "annotations": { APPLIED_TAGS: json!(tags).to_string() } } });
-    update(namespace, kinds::CONTROL_PLANE, object, &|_| {
-        applied.clone()
-    })
-    .await
+    let applied = Patch::new().annotation(APPLIED_TAGS, to_json(&tags).to_string().as_str());
+    update(namespace, object, &|_| Change::Fields(applied.clone())).await
+}
+
+fn is_karpenter(Provisioner { name, karpenter }: &Provisioner) -> bool {
+    let is_for_aws = karpenter
+        .as_ref()
+        .is_some_and(|it| it.platform == KarpenterPlatform::Aws);
+    *name == ProvisionerName::Karpenter && is_for_aws
 }
 
 fn rules(group: &str, networks: &[IpNet]) -> Vec<Rule> {
@@ -167,7 +180,7 @@ async fn retag(
 async fn delete(
     session: &Session,
     namespace: Namespace<'_>,
-    object: &Value,
+    object: &Live<ControlPlane>,
 ) -> anyhow::Result<Finding> {
     // Without a VPC, none was made.
     let Ok(site) = Site::new(object) else {
@@ -179,7 +192,7 @@ async fn delete(
     let waiting = format!("waiting for AWS to delete security group {name}");
     let since = object
         .condition(DELETED)
-        .and_then(|it| it["lastTransitionTime"].text().parse().ok());
+        .and_then(|it| it.last_transition_time);
     if since.is_none() {
         report(
             namespace,
@@ -200,12 +213,12 @@ async fn delete(
         Kind::Denied => SKIPPED,
         Kind::InvalidIdentity if waited > IDENTITY_LIMIT => SKIPPED,
         _ if waited > DELETION_LIMIT => TIMED_OUT,
-        _ => return Ok(trouble(format!("{waiting}: {error}"))),
+        _ => return Ok(failure(format!("{waiting}: {error}"))),
     };
     let message = format!(
         "gave up, so security group {name} may remain in {}: {error}",
         site.vpc
     );
-    events::publish(namespace, object, Severity::Warning, reason, &message).await;
+    events::publish_typed(namespace, object, Severity::Warning, reason, &message).await;
     Ok(Finding::new(false, reason, message))
 }

@@ -2,8 +2,6 @@
 
 use hostplane_api::control_plane::{EndpointAccess, PlatformKind, PublishingMethod, ServiceName};
 use hostplane_api::hypershift;
-use hostplane_engine::object::Fields;
-use serde_json::Value;
 
 use super::Config;
 
@@ -80,19 +78,14 @@ impl Config<'_> {
 
     /// That of the guest's Routes.
     pub fn ingress_domain(&self) -> String {
-        let ingress = self.field("configuration.ingress");
-        let configured = [&ingress["appsDomain"], &ingress["domain"]].map(Value::text);
-        let configured = configured.into_iter().find(|domain| !domain.is_empty());
+        let ingress = self.spec.configuration.ingress.iter();
+        let mut domains = ingress.flat_map(|ingress| [&ingress.apps_domain, &ingress.domain]);
+        let configured = domains.find(|domain| !domain.is_empty());
         configured.map_or_else(|| format!("apps.{}", self.base_domain()), Into::into)
     }
 
     fn endpoint_access(&self) -> EndpointAccess {
-        let aws = self
-            .spec
-            .platform
-            .aws
-            .as_ref()
-            .filter(|_| self.is(PlatformKind::Aws));
+        let aws = self.aws().filter(|_| self.is(PlatformKind::Aws));
         aws.and_then(|aws| aws.endpoint_access)
             .unwrap_or(EndpointAccess::Public)
     }

@@ -4,16 +4,19 @@ mod access;
 mod mirrors;
 mod network;
 mod validation;
+pub mod written;
 
 pub use hostplane_api::TlsProfile;
-use hostplane_api::control_plane::{AvailabilityPolicy, EtcdManagement, PlatformKind, Spec};
-use hostplane_api::{FieldError, hypershift};
+use hostplane_api::control_plane::{
+    Authentication, AuthenticationType, AvailabilityPolicy, AwsPlatform, EtcdManagement,
+    PlatformKind, Spec,
+};
+use hostplane_api::{FieldError, hypershift, views};
 use hostplane_control_plane::Settings;
 use hostplane_control_plane::annotations::{Annotations, items};
-use hostplane_engine::Blocked;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{ObjectId, kinds};
+use hostplane_engine::{Blocked, Lister, Live, ObjectId, kinds};
 use hostplane_runtime::yaml;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -21,16 +24,14 @@ pub use self::network::Network;
 use crate::component::waiting;
 use crate::publishing::Addresses;
 use crate::{Environment, publishing};
-use hostplane_engine::Lister;
 
 pub const PULL_SECRET: &str = "pull-secret";
 
 pub struct Config<'a> {
     /// The HostedControlPlane.
-    pub object: &'a Value,
+    pub object: &'a Live,
     pub name: &'a str,
     pub namespace: &'a str,
-    /// The fields that both profiles have. [`Self::field`] and [`Self::parse`] read the others.
     pub spec: Spec,
     pub platform: PlatformKind,
     pub settings: &'a Settings,
@@ -52,7 +53,7 @@ pub enum Capability {
 
 impl<'a> Config<'a> {
     pub fn new(
-        object: &'a Value,
+        object: &'a Live,
         settings: &'a Settings,
         environment: &'a Environment,
         live: &'a dyn Lister,
@@ -65,12 +66,12 @@ impl<'a> Config<'a> {
 
     /// Without validation, which is the operator's, and without addresses.
     pub fn unchecked(
-        object: &'a Value,
+        object: &'a Live,
         settings: &'a Settings,
         environment: &'a Environment,
         live: &'a dyn Lister,
     ) -> Result<Self, Blocked> {
-        let spec: Spec = hostplane_api::parse(object, "spec")?;
+        let spec: Spec = hostplane_api::parse(object.json(), "spec")?;
         Ok(Self {
             object,
             name: object.name(),
@@ -93,7 +94,7 @@ impl<'a> Config<'a> {
     /// A field of the spec, such as `configuration.proxy`. Null if it is not set.
     pub fn field(&self, path: &str) -> &'a Value {
         path.split('.')
-            .fold(&self.object["spec"], |value, key| &value[key])
+            .fold(&self.object.json()["spec"], |value, key| &value[key])
     }
 
     /// The same as a type. An unset field counts as an empty object.
@@ -119,7 +120,24 @@ impl<'a> Config<'a> {
 
     /// An external OIDC provider takes the place of OpenShift's OAuth servers.
     pub fn has_oauth(&self) -> bool {
-        self.field("configuration.authentication.type") != "OIDC"
+        self.authentication()
+            .is_none_or(|chosen| chosen.kind != AuthenticationType::Oidc)
+    }
+
+    pub fn authentication(&self) -> Option<&Authentication> {
+        self.spec.configuration.authentication.as_deref()
+    }
+
+    /// The block counts only if the platform is AWS.
+    pub fn aws(&self) -> Option<&AwsPlatform> {
+        self.spec.platform.aws.as_ref()
+    }
+
+    /// Whether pods can have further networks.
+    pub fn has_multus(&self) -> bool {
+        let operators = self.spec.operator_configuration.as_ref();
+        let network = operators.and_then(|all| all.cluster_network_operator.as_ref());
+        network.is_none_or(|network| network.disable_multi_network != Some(true))
     }
 
     pub fn has_ignition_server(&self) -> bool {
@@ -174,19 +192,44 @@ impl<'a> Config<'a> {
             .text(&id, "feature-gate.yaml")
             .map_err(|_| waiting(&id))?;
         let documents = yaml::documents(&text).map_err(|error| error.context(id.to_string()))?;
-        let gates = documents
-            .first()
-            .map_or(&Value::Null, |gate| &gate["status"]["featureGates"][0]);
-        let listed = |state: &str, is_on: bool| {
-            gates[state]
-                .items()
-                .iter()
-                .map(move |gate| format!("{}={is_on}", gate["name"].text()))
-        };
-        Ok(listed("enabled", true)
-            .chain(listed("disabled", false))
-            .collect())
+        let FeatureGate { status } = documents.first().map(views::read).unwrap_or_default();
+        let gates = status.feature_gates.into_iter().next().unwrap_or_default();
+        let enabled = gates
+            .enabled
+            .iter()
+            .map(|gate| format!("{}=true", gate.name));
+        let disabled = gates
+            .disabled
+            .iter()
+            .map(|gate| format!("{}=false", gate.name));
+        Ok(enabled.chain(disabled).collect())
     }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct FeatureGate {
+    status: FeatureGateStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct FeatureGateStatus {
+    /// One for each version. The generator writes only the release's.
+    feature_gates: Vec<Gates>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Gates {
+    enabled: Vec<Gate>,
+    disabled: Vec<Gate>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Gate {
+    name: String,
 }
 
 pub fn feature_gate_config_map() -> ObjectId {

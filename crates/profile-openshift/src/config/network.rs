@@ -5,10 +5,10 @@ use std::net::IpAddr;
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{Networking, PlatformKind};
-use hostplane_engine::object::Fields;
 use ipnet::IpNet;
 
 use super::Config;
+use crate::azure::Azure;
 
 pub struct Network {
     pub pods: Vec<IpNet>,
@@ -73,8 +73,10 @@ impl Config<'_> {
             ".hypershift.local",
         ];
         let users = self
-            .field("configuration.proxy.noProxy")
-            .text()
+            .spec
+            .configuration
+            .proxy
+            .no_proxy
             .split(',')
             .filter(|item| !item.is_empty());
         let mut direct: BTreeSet<String> = local.into_iter().chain(users).map(Into::into).collect();
@@ -92,11 +94,12 @@ impl Config<'_> {
                 .map(ToString::to_string),
         );
         // The cloud's metadata service, and the names or the DNS server of its machines.
-        let own = match (self.platform, self.field("platform.aws.region").text()) {
+        let own = match (self.platform, self.aws().map_or("", |aws| &aws.region)) {
             (PlatformKind::Aws, "us-east-1") => Some(".ec2.internal".into()),
             (PlatformKind::Aws, region) => Some(format!(".{region}.compute.internal")),
-            (PlatformKind::Azure, _) => (self.field("platform.azure.cloud") != "AzurePublicCloud")
-                .then(|| "168.63.129.16".into()),
+            (PlatformKind::Azure, _) => {
+                (Azure::new(self).cloud != "AzurePublicCloud").then(|| "168.63.129.16".into())
+            }
             _ => None,
         };
         let is_cloud = matches!(self.platform, PlatformKind::Aws | PlatformKind::Azure);

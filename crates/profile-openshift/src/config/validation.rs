@@ -5,8 +5,7 @@ use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::upkeep::RECORDS;
 use hostplane_control_plane::annotations::{self, SPREAD};
 use hostplane_control_plane::limits::MEMORY_LIMITS;
-use hostplane_engine::Blocked;
-use serde_json::Value;
+use hostplane_engine::{Blocked, Live};
 
 use super::Config;
 
@@ -18,7 +17,7 @@ pub fn check(config: &Config) -> Result<(), Blocked> {
             "GCP is not implemented",
         ));
     }
-    errors.extend(hostplane_api::providers::KubeVirtCredentials::of(config.object).err());
+    errors.extend(hostplane_api::providers::KubeVirtCredentials::of(config.object.json()).err());
     if !errors.is_empty() {
         return Err(Blocked::from(errors));
     }
@@ -26,12 +25,8 @@ pub fn check(config: &Config) -> Result<(), Blocked> {
     crate::components::api_server::check(config)
 }
 
-fn foreign_annotations(object: &Value) -> impl Iterator<Item = FieldError> {
-    let keys = object["metadata"]["annotations"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(key, _)| key);
+fn foreign_annotations(object: &Live) -> impl Iterator<Item = FieldError> {
+    let keys = object.annotations().into_keys();
     keys.filter(|key| {
         key.starts_with(annotations::PREFIX)
             && ![SPREAD, MEMORY_LIMITS].contains(&key.as_str())
@@ -39,7 +34,7 @@ fn foreign_annotations(object: &Value) -> impl Iterator<Item = FieldError> {
     })
     .map(|key| {
         FieldError::new(
-            annotations::field(key),
+            annotations::field(&key),
             "only a Kubernetes control plane has this setting",
         )
     })

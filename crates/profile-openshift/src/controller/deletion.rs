@@ -38,14 +38,14 @@ pub async fn advance(
         }
     }
     // Its condition says what it waits for, and it gives up by itself.
-    let is_held = environment.aws.is_some() && aws::holds_up_deletion(object.json());
+    let is_held = environment.aws.is_some() && aws::holds_up_deletion(object);
     Ok(is_held.then_some(RECHECK))
 }
 
 /// With an identity that AWS refuses, nothing could be deleted. Any other fault of AWS may pass.
 fn wants_cleanup(object: &Live) -> bool {
     let identity = object.condition("ValidAWSIdentityProvider");
-    let is_locked_out = object.json()["spec"]["platform"]["type"] == "AWS"
+    let is_locked_out = aws::is_on_aws(object)
         && identity.is_some_and(|valid| !valid.is_true() && valid.reason != aws::AWS_ERROR);
     object.annotation(hypershift!("cleanup-cloud-resources")) == Some("true") && !is_locked_out
 }

@@ -163,7 +163,7 @@ impl OpenShift {
         namespace: &'a Namespace,
         object: &'a Live,
     ) -> Result<Config<'a>, Blocked> {
-        Config::new(object.json(), &self.settings, &self.environment, namespace)
+        Config::new(object, &self.settings, &self.environment, namespace)
     }
 
     async fn parts(&self, config: &Config<'_>, releases: Option<&Releases>) -> plan::Plan {

@@ -10,7 +10,7 @@ use hostplane_runtime::describe;
 
 use crate::MINOR_VERSION;
 use crate::config::Config;
-use crate::lookups::PATIENCE;
+use crate::lookups::LONGEST_WAIT;
 use crate::release::Found;
 
 const RETRY_WHEN_PENDING: Duration = Duration::from_secs(1);
@@ -80,7 +80,7 @@ async fn find(registry: &Registry, config: &Config<'_>, image: &str) -> Result<F
         Ok::<_, hostplane_release::registry::Error>(Found { payload, pinned })
     };
     // The registry's cache itself waits that long before it gives an earlier answer.
-    match tokio::time::timeout(PATIENCE * 3 / 2, lookup).await {
+    match tokio::time::timeout(LONGEST_WAIT * 3 / 2, lookup).await {
         Ok(found) => found.map_err(|error| unreadable(describe(&error))),
         Err(_) => Err(Blocked::waiting(format!("the registry of {image}"))
             .with_retry_after(RETRY_WHEN_PENDING)),

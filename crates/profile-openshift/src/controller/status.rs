@@ -69,7 +69,7 @@ pub async fn report_infrastructure(
     status.custom_kubeconfig =
         existing(entry("custom-admin-kubeconfig", "kubeconfig")).filter(|_| has_custom_name);
     status.kubeadmin_password = existing(entry("kubeadmin-password", "password"))
-        .filter(|_| config.field("configuration.oauth").is_null())
+        .filter(|_| config.spec.configuration.oauth.is_none())
         .map(|password| LocalReference {
             name: password.name,
         });

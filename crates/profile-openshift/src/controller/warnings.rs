@@ -1,12 +1,13 @@
 //! Settings that do less than they say, and are no reason to stop a cluster.
 
 use hostplane_api::FieldError;
+use hostplane_api::control_plane::AuthenticationType;
 use hostplane_api::fields::{OF_CONTROL_PLANE, is_set};
+use hostplane_api::views::Workload;
 use hostplane_control_plane::annotations::{self, REQUEST_OVERRIDE};
 use hostplane_control_plane::controller::report::Report;
 use hostplane_engine::events::Severity;
-use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
+use hostplane_engine::{kinds, to_json};
 use parking_lot::Mutex;
 
 use crate::components;
@@ -38,35 +39,39 @@ impl Warnings {
 }
 
 fn current(config: &Config) -> Vec<FieldError> {
-    let if_set = |path| is_set(config.field(path)).then_some(path);
+    let authentication = config.authentication().cloned().unwrap_or_default();
     let all = [
         // OpenShift's own programs follow the node's FIPS mode. Ours cannot.
         (
-            if_set("fips").filter(|_| aws_lc_rs::try_fips_mode().is_err()),
+            config.spec.fips == Some(true) && aws_lc_rs::try_fips_mode().is_err(),
+            "fips",
             "this build of Hostplane lacks the feature fips: its keys, certificates and proxies do not use a validated module",
         ),
         (
-            if_set("configuration.authentication.oidcProviders").filter(|_| config.has_oauth()),
+            config.has_oauth() && !authentication.oidc_providers.is_empty(),
+            "configuration.authentication.oidcProviders",
             "they count only with the type OIDC",
         ),
         (
-            if_set("configuration.oauth").filter(|_| !config.has_oauth()),
+            !config.has_oauth() && is_set(&to_json(&config.spec.configuration.oauth)),
+            "configuration.oauth",
             "it has no effect while the type of authentication is OIDC",
         ),
         (
-            Some("configuration.authentication.type").filter(|path| config.field(path) == "None"),
+            authentication.kind == AuthenticationType::None,
+            "configuration.authentication.type",
             "it is None, and the OAuth server runs all the same",
         ),
         (
-            if_set("configuration.authentication.webhookTokenAuthenticators"),
+            !authentication.webhook_token_authenticators.is_empty(),
+            "configuration.authentication.webhookTokenAuthenticators",
             "it has no effect in OpenShift 4",
         ),
     ];
-    let known = all
-        .into_iter()
-        .filter_map(|(path, note)| Some(FieldError::new(format!("spec.{}", path?), note)));
-    known
-        .chain(OF_CONTROL_PLANE.unknown_in(&config.object["spec"]))
+    all.into_iter()
+        .filter(|(holds, ..)| *holds)
+        .map(|(_, path, note)| FieldError::new(format!("spec.{path}"), note))
+        .chain(OF_CONTROL_PLANE.unknown_in(&config.object.json()["spec"]))
         .chain(stray_requests(config))
         .collect()
 }
@@ -76,16 +81,12 @@ fn stray_requests(config: &Config) -> impl Iterator<Item = FieldError> {
     let is_stray = |(workload, container): &&(String, String)| {
         let live = kinds::WORKLOADS
             .iter()
-            .find_map(|kind| config.live.get(&kind.named(workload)))
+            .find_map(|kind| config.live.get_typed::<Workload>(&kind.named(workload)))
             .unwrap_or_default();
-        let pod = &live["spec"]["template"]["spec"];
-        let mut all = pod["containers"]
-            .items()
-            .iter()
-            .chain(pod["initContainers"].items());
-        !pod.is_null()
+        let pod = &live.spec.template.spec;
+        !pod.containers.is_empty()
             && components::names().any(|name| name.0 == workload)
-            && all.all(|one| one["name"] != **container)
+            && pod.all_containers().all(|one| one.name != *container)
     };
     config
         .annotations

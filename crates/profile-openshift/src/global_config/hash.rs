@@ -5,7 +5,6 @@
 //! so durations are in Go's spelling already.
 
 use hostplane_engine::hash;
-use hostplane_engine::object::Fields;
 use serde_json::Value;
 
 /// The fields of each type of 4.21, in order, as `NAME` for a string or else `NAME:SHAPE`.
@@ -126,7 +125,14 @@ fn spelled(value: &Value, shape: &str) -> String {
     if shape.starts_with('[') {
         return format!(
             "[{}]",
-            Vec::from_iter(value.items().iter().map(|item| spelled(item, name))).join(",")
+            Vec::from_iter(
+                value
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .map(|item| spelled(item, name))
+            )
+            .join(",")
         );
     }
     let entries = fields.split_whitespace().filter_map(|field| {

@@ -2,136 +2,183 @@
 
 mod hash;
 mod infrastructure;
+mod network;
 
 use hostplane_api::control_plane::PlatformKind;
+use hostplane_api::views::Labels;
 use hostplane_api::without_nulls;
-use hostplane_engine::object::Fields;
 use hostplane_engine::patch::without_empty_fields;
-use hostplane_ignition::Proxy;
-
-use serde_json::{Value, json};
+use hostplane_engine::to_json;
+use serde::Serialize;
+use serde_json::{Map, Value};
 
 pub use self::hash::configuration_hash;
 pub use self::infrastructure::infrastructure;
+pub use self::network::{network, proxy};
 use crate::config::Config;
 
 /// Marks what goes into the workers' configuration.
 pub const ROLE_LABEL: &str = "machineconfiguration.openshift.io/role";
 
-fn object(kind: &str, spec: Value, status: Value) -> Value {
-    let part = |part: Value| {
-        if part.is_null() {
-            json!({})
-        } else {
-            without_nulls(part)
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Object {
+    api_version: &'static str,
+    kind: &'static str,
+    metadata: Metadata,
+    spec: Value,
+    status: Value,
+}
+
+#[derive(Serialize)]
+struct Metadata {
+    name: &'static str,
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    labels: Labels,
+}
+
+impl Object {
+    /// A field that is `None` is left out. A spec or status that is null is written as empty.
+    fn new(kind: &'static str, spec: &impl Serialize, status: &impl Serialize) -> Self {
+        let [spec, status] = [to_json(spec), to_json(status)].map(|part| match part {
+            Value::Null => Map::new().into(),
+            part => without_nulls(part),
+        });
+        Self {
+            api_version: "config.openshift.io/v1",
+            kind,
+            metadata: Metadata {
+                name: "cluster",
+                labels: Labels::new(),
+            },
+            spec,
+            status,
         }
-    };
-    json!({
-        "apiVersion": "config.openshift.io/v1",
-        "kind": kind,
-        "metadata": { "name": "cluster" },
-        "spec": part(spec),
-        "status": part(status),
-    })
+    }
+}
+
+fn object(kind: &'static str, spec: &impl Serialize, status: &impl Serialize) -> Value {
+    to_json(&Object::new(kind, spec, status))
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Dns<'a> {
+    base_domain: String,
+    public_zone: Zone<'a>,
+    private_zone: Zone<'a>,
+    platform: Option<DnsPlatform<'a>>,
+}
+
+#[derive(Serialize)]
+struct Zone<'a> {
+    id: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct DnsPlatform<'a> {
+    #[serde(rename = "type")]
+    kind: PlatformKind,
+    aws: AwsDns<'a>,
+}
+
+#[derive(Serialize)]
+struct AwsDns<'a> {
+    #[serde(rename = "privateZoneIAMRole")]
+    role: Option<&'a String>,
 }
 
 pub fn dns(config: &Config) -> Value {
     let dns = &config.spec.dns;
-    let shared_vpc = config.field("platform.aws.sharedVPC");
-    let platform = (!shared_vpc.is_null()).then(
-        || json!({ "type": "AWS", "aws": { "privateZoneIAMRole": shared_vpc["rolesRef"]["ingressARN"] } }),
-    );
-    let spec = json!({
-        "baseDomain": if config.is(PlatformKind::IbmCloud) { dns.base_domain.clone() } else { config.base_domain() },
-        "publicZone": { "id": dns.public_zone_id },
-        "privateZone": { "id": dns.private_zone_id },
-        "platform": platform,
-    });
-    object("DNS", without_empty_fields(&spec), Value::Null)
-}
-
-pub fn network(config: &Config) -> Value {
-    let networking = &config.spec.networking;
-    let pods = config.network.pods.iter().zip(&networking.cluster_network).map(|(range, entry)| {
-        let usual = if range.addr().is_ipv4() { 23 } else { 64 };
-        json!({ "cidr": range.trunc().to_string(), "hostPrefix": entry.host_prefix.filter(|bits| *bits > 0).unwrap_or(usual) })
-    });
-    let services: Value = config
-        .network
-        .services
-        .iter()
-        .map(|range| range.trunc().to_string())
-        .collect();
-    let ranges = json!({ "clusterNetwork": pods.collect::<Value>(), "serviceNetwork": services });
-    let mut spec = ranges.clone();
-    spec["networkType"] = json!(networking.network_type);
-    spec["networkDiagnostics"] = json!({ "sourcePlacement": {}, "targetPlacement": {} });
-    for field in ["externalIP", "serviceNodePortRange"] {
-        spec[field] = config.field("configuration.network")[field].clone();
-    }
-    // The network operator works the proxy's exemptions out from the status, which it cannot fill
-    // until its probe has got through that proxy.
-    let has_proxy = !config.field("configuration.proxy").is_null();
-    object(
-        "Network",
-        spec,
-        if has_proxy { ranges } else { Value::Null },
-    )
-}
-
-/// With the status that the network operator will give it, since the first machines boot before that runs.
-pub fn proxy(config: &Config) -> Value {
-    let Proxy {
-        http,
-        https,
-        exempt,
-    } = Proxy::of(config.object);
-    let status = json!({ "httpProxy": http, "httpsProxy": https, "noProxy": Vec::from_iter(exempt).join(",") });
-    object(
-        "Proxy",
-        config.field("configuration.proxy").clone(),
-        without_empty_fields(&status),
-    )
+    let shared_vpc = config.aws().and_then(|aws| aws.shared_vpc.as_ref());
+    let spec = Dns {
+        base_domain: match config.platform {
+            PlatformKind::IbmCloud => dns.base_domain.clone(),
+            _ => config.base_domain(),
+        },
+        public_zone: Zone {
+            id: dns.public_zone_id.as_deref(),
+        },
+        private_zone: Zone {
+            id: dns.private_zone_id.as_deref(),
+        },
+        platform: shared_vpc.map(|vpc| DnsPlatform {
+            kind: PlatformKind::Aws,
+            aws: AwsDns {
+                role: vpc.roles_ref.as_ref().map(|roles| &roles.ingress_arn),
+            },
+        }),
+    };
+    object("DNS", &without_empty_fields(&to_json(&spec)), &())
 }
 
 pub fn image(config: &Config) -> Value {
-    object(
-        "Image",
-        config.field("configuration.image").clone(),
-        Value::Null,
-    )
+    object("Image", &config.written().configuration.image, &())
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct MirrorSet<'a> {
+    image_digest_mirrors: Vec<Mirrors<'a>>,
+}
+
+#[derive(Serialize)]
+struct Mirrors<'a> {
+    source: &'a str,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    mirrors: &'a [String],
 }
 
 /// `None` without `spec.imageContentSources`.
 pub fn mirror_set(config: &Config) -> Option<Value> {
-    let sources =
-        Some(config.field("imageContentSources").items()).filter(|sources| !sources.is_empty())?;
-    let entry = |entry: &Value| {
-        let mirrors = Some(entry["mirrors"].items()).filter(|mirrors| !mirrors.is_empty());
-        json!({ "source": entry["source"].text(), "mirrors": mirrors })
+    let sources = Some(&config.spec.image_content_sources).filter(|all| !all.is_empty())?;
+    let mirrors = sources.iter().map(|entry| Mirrors {
+        source: &entry.source,
+        mirrors: &entry.mirrors,
+    });
+    let spec = MirrorSet {
+        image_digest_mirrors: mirrors.collect(),
     };
-    let spec = json!({ "imageDigestMirrors": sources.iter().map(entry).collect::<Value>() });
-    let mut set = object("ImageDigestMirrorSet", spec, Value::Null);
-    set["metadata"]["labels"][ROLE_LABEL] = "worker".into();
-    Some(set)
+    let mut set = Object::new("ImageDigestMirrorSet", &spec, &());
+    set.metadata
+        .labels
+        .insert(ROLE_LABEL.into(), "worker".into());
+    Some(to_json(&set))
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct InstallConfig {
+    api_version: &'static str,
+    control_plane: MachinePool,
+    networking: network::Machines,
+    platform: InstallPlatform,
+}
+
+#[derive(Serialize)]
+struct MachinePool {
+    replicas: u8,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum InstallPlatform {
+    Aws { region: Option<String> },
+    None {},
 }
 
 /// As much of the installer's file as operators look for.
 pub fn install_config(config: &Config) -> Value {
-    let machines = config
-        .network
-        .machines
-        .iter()
-        .map(|range| json!({ "cidr": range.trunc().to_string() }));
-    let platform = match config.platform {
-        PlatformKind::Aws => json!({ "aws": { "region": config.field("platform.aws.region") } }),
-        _ => json!({ "none": {} }),
-    };
-    json!({
-        "apiVersion": "v1",
-        "controlPlane": { "replicas": 1 },
-        "networking": { "machineNetwork": machines.collect::<Value>() },
-        "platform": platform,
+    to_json(&InstallConfig {
+        api_version: "v1",
+        control_plane: MachinePool { replicas: 1 },
+        networking: network::Machines::new(config),
+        platform: match config.platform {
+            PlatformKind::Aws => InstallPlatform::Aws {
+                region: config.written().platform.aws.region,
+            },
+            _ => InstallPlatform::None {},
+        },
     })
 }
 

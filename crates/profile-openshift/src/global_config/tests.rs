@@ -1,4 +1,5 @@
 use hostplane_engine::hash;
+use serde_json::json;
 
 use super::*;
 use crate::publishing::tests::aws;

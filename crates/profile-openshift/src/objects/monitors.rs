@@ -1,7 +1,6 @@
 //! ServiceMonitors, PodMonitors and rules, where the management cluster has those kinds.
 
 use hostplane_control_plane::{MetricsSet, sre_metrics};
-use hostplane_engine::object::Fields;
 use hostplane_engine::{Kind, Manifest, kinds};
 use serde_json::{Value, json};
 
@@ -174,7 +173,7 @@ fn relabelings(config: &Config, series: Series) -> anyhow::Result<Vec<Value>> {
                     .live
                     .text(&sre_metrics::config_map(), sre_metrics::ENTRY)
                     .unwrap_or_default();
-                sre_metrics::parse(&text)?[series.sre_key].items().to_vec()
+                sre_metrics::Set::parse(&text)?.rules(series.sre_key)
             }
         },
     )

@@ -3,7 +3,6 @@
 use anyhow::Context;
 use hostplane_control_plane::certificates::{self as shared, Bundle, CA, ROOT, TLS};
 use hostplane_control_plane::recipes::{derived, x509};
-use hostplane_engine::object::Fields;
 use hostplane_engine::{Data, Inputs, ObjectId, Recipe, kinds};
 
 use super::named_certificates;
@@ -74,15 +73,22 @@ pub fn add_authorities(config: &Config, parts: &mut Parts) {
 
 /// Those with certificates that the spec brings.
 pub fn add_users(config: &Config, parts: &mut Parts) {
-    let users = || {
-        [
+    let bundles = [
+        (
             "additionalTrustBundle.name",
+            config.spec.additional_trust_bundle.as_ref(),
+        ),
+        (
             "configuration.proxy.trustedCA.name",
-        ]
-        .into_iter()
-        .filter_map(|field| {
-            let name = config.field(field).text();
-            (!name.is_empty()).then(|| Source::Users(field, kinds::CONFIG_MAP.named(name)))
+            Some(&config.spec.configuration.proxy.trusted_ca),
+        ),
+    ];
+    let users = || {
+        bundles.into_iter().filter_map(|(field, reference)| {
+            Some(Source::Users(
+                field,
+                kinds::CONFIG_MAP.named(reference?.get()?),
+            ))
         })
     };
     let mut add = |name, entry, sources| {

@@ -307,8 +307,7 @@ fn etcd(config: &Config) -> Vec<Issued> {
 
 /// For pods that other operators run. Those may ask service-ca for the Secret instead.
 fn operands(config: &Config) -> Vec<Issued> {
-    let has_multus =
-        config.field("operatorConfiguration.clusterNetworkOperator.disableMultiNetwork") != true;
+    let has_multus = config.has_multus();
     let is_azure = config.is(PlatformKind::Azure);
     let network = |secret, name: &'static str| (secret, name, name.to_owned(), Some(TLS_TYPE));
     let storage = |secret, name| (secret, name, format!("{name}-metrics"), None);

@@ -15,7 +15,7 @@ pub fn plan(config: &Config, parts: &mut Parts) {
     let id = kinds::SECRET.named(SECRET);
     match (
         config.has_oauth(),
-        config.field("configuration.oauth").is_null(),
+        config.spec.configuration.oauth.is_none(),
     ) {
         (true, true) => parts.add(derived(id, Password)),
         (true, false) => parts.actions.push(Desired::absent(id)),

@@ -1,13 +1,9 @@
 //! The management cluster's service-ca, which signs a Secret for each Service that asks for one.
 
-use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
-use serde_json::{Value, json};
+use hostplane_engine::{Desired, Live, Patch, kinds};
 
 use crate::component::Parts;
 use crate::config::{Capability, Config};
-use hostplane_engine::Desired;
-use hostplane_engine::Patch;
 
 pub const NODE_TUNING: &str = "node-tuning-operator";
 
@@ -23,26 +19,26 @@ pub const ORIGINS: [&str; 2] = [
 pub fn is_asked_by(config: &Config, service: &str) -> bool {
     config
         .live
-        .get(&kinds::SERVICE.named(service))
+        .get_typed(&kinds::SERVICE.named(service))
         .is_some_and(|service| has_any(&service, REQUESTS))
 }
 
-pub fn made(secret: &hostplane_engine::Live) -> bool {
-    has_any(secret.json(), ORIGINS)
+pub fn made(secret: &Live) -> bool {
+    has_any(secret, ORIGINS)
 }
 
 /// Older releases had this Service ask, and nobody else takes the request back.
 pub fn release_node_tuning(config: &Config, parts: &mut Parts) {
     if config.has(Capability::NodeTuning) && is_asked_by(config, NODE_TUNING) {
-        let patch =
-            json!({ "metadata": { "annotations": { REQUESTS[0]: null, REQUESTS[1]: null } } });
-        parts
-            .actions
-            .push(Desired::if_present(kinds::SERVICE.named(NODE_TUNING)).always(Patch::of(&patch)));
+        let patch = REQUESTS
+            .iter()
+            .fold(Patch::new(), |patch, key| patch.annotation(key, None));
+        let service = Desired::if_present(kinds::SERVICE.named(NODE_TUNING));
+        parts.actions.push(service.always(patch));
     }
 }
 
-fn has_any(object: &Value, annotations: [&str; 2]) -> bool {
+fn has_any(object: &Live, annotations: [&str; 2]) -> bool {
     annotations
         .iter()
         .any(|key| object.annotation(key).is_some())

@@ -1,5 +1,6 @@
 //! The plan of a control plane, without a cluster and without a registry.
 
+mod references;
 mod stand_ins;
 #[cfg(test)]
 mod tests;
@@ -8,10 +9,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hostplane_control_plane::Settings;
-use hostplane_engine::{Blocked, Component};
+use hostplane_engine::{Blocked, Component, Live};
 use hostplane_release::Reference;
 use hostplane_release::registry::{Payload, Pinned};
-use serde_json::Value;
 
 use self::stand_ins::StandIns;
 use crate::components::oauth_server;
@@ -29,15 +29,17 @@ use crate::{Environment, MINOR_VERSION};
 ///
 /// Images, addresses and the content of other objects are placeholders. A component that the spec
 /// makes impossible is in the list, and says why it is blocked.
-pub fn preview(control_plane: &Value, settings: &Settings) -> Result<Vec<Component>, Blocked> {
+pub fn preview(control_plane: &Live, settings: &Settings) -> Result<Vec<Component>, Blocked> {
     let environment = Environment::default();
     let mut stand_ins = StandIns::new(settings, &environment);
+    let spec = hostplane_api::parse(control_plane.json(), "spec")?;
+    references::stand_ins(&spec).for_each(|object| stand_ins.add(object));
     Ok(settle(control_plane, settings, &environment, &mut stand_ins)?.components)
 }
 
 /// Plans again and again, as the operator does, until a plan asks for nothing new.
 fn settle(
-    control_plane: &Value,
+    control_plane: &Live,
     settings: &Settings,
     environment: &Environment,
     stand_ins: &mut StandIns,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hostplane_api::views::Service;
 use hostplane_control_plane::Settings;
 use hostplane_control_plane::certificates::{CA, KUBELET_BUNDLE, ROOT};
 use hostplane_engine::{Kind, Lister, Manifest, Object, ObjectId, Patch, hash, kinds};
@@ -12,7 +13,7 @@ use crate::config::{PULL_SECRET, feature_gate_config_map};
 use crate::controller::watched_kinds;
 use crate::plan::Plan;
 
-const PLACEHOLDER: &str = "PLACEHOLDER";
+pub const PLACEHOLDER: &str = "PLACEHOLDER";
 const NO_GATES: &str = "status: {}";
 
 /// The namespace of a control plane, and the tags of its release.
@@ -86,7 +87,7 @@ impl StandIns {
     }
 
     /// One that is there already stays.
-    fn add(&mut self, object: Manifest) {
+    pub fn add(&mut self, object: Manifest) {
         self.objects.entry(object.id).or_insert(object.body);
     }
 }
@@ -95,8 +96,9 @@ impl StandIns {
 fn service(planned: &Manifest) -> Manifest {
     let name = &planned.id.name;
     let number = u32::from_str_radix(&hash::of_text(name), 16).unwrap_or_default();
-    let port = planned.body["spec"]["ports"][0]["nodePort"].as_u64();
-    let port = port.unwrap_or((30_000 + number % 2_000).into());
+    let ports = planned.view::<Service>().spec.ports;
+    let port = ports.first().and_then(|port| port.node_port);
+    let port = port.map_or(30_000 + number % 2_000, Into::into);
     let addresses = json!({
         "spec": { "clusterIP": format!("192.0.2.{}", 1 + number % 254), "ports": [{ "nodePort": port }] },
         "status": { "loadBalancer": { "ingress": [{ "hostname": format!("{name}.balancer.invalid") }] } },

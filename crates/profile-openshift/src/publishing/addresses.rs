@@ -1,10 +1,9 @@
 //! Where the services have been published so far.
 
 use hostplane_api::control_plane::{Endpoint, PlatformKind, ServiceName};
+use hostplane_api::views::{Route, Service, ServiceType};
 use hostplane_control_plane::{Publishing, TUNNEL_PORT};
-use hostplane_engine::object::Fields;
 use hostplane_engine::{ObjectId, kinds};
-use serde_json::Value;
 
 use super::services::{
     self, API_SERVER, OAUTH, PRIVATE_API_SERVER, PRIVATE_ROUTER, PUBLIC_ROUTER, TUNNEL,
@@ -80,19 +79,10 @@ fn unadmitted_route(config: &Config) -> Option<ObjectId> {
             .filter(|_| config.is_managed_azure() && config.is_public())?
             .name,
     );
-    let live = config.live.get(&id).unwrap_or_default();
-    live["status"]["ingress"][0]["routerCanonicalHostname"]
-        .text()
-        .is_empty()
-        .then_some(id)
-}
-
-/// The name of a Service's load balancer, or else its address.
-pub fn load_balancer(service: &Value) -> Option<&str> {
-    let ingress = &service["status"]["loadBalancer"]["ingress"][0];
-    [ingress["hostname"].text(), ingress["ip"].text()]
-        .into_iter()
-        .find(|host| !host.is_empty())
+    let live = config.live.get_typed::<Route>(&id).unwrap_or_default();
+    let router = live.status.ingress.first();
+    let name = router.and_then(|router| router.router_canonical_hostname.as_ref());
+    name.is_none_or(String::is_empty).then_some(id)
 }
 
 struct Observer<'a> {
@@ -170,8 +160,8 @@ impl Observer<'_> {
         match way(self.config, service)? {
             Publishing::NodePort { address, .. } => {
                 let live = self.service(name);
-                let port =
-                    services::node_port(&live).filter(|_| live["spec"]["type"] == "NodePort");
+                let port = services::node_port(&live)
+                    .filter(|_| live.spec.exposure == ServiceType::NodePort);
                 let port = self.or_await(port, kinds::SERVICE.named(name), "has no node port")?;
                 Some(Endpoint {
                     host: address,
@@ -210,7 +200,7 @@ impl Observer<'_> {
     }
 
     fn balancer(&mut self, name: &str, port: u16) -> Option<Endpoint> {
-        let endpoint = load_balancer(&self.service(name)).map(|host| Endpoint {
+        let endpoint = self.service(name).load_balancer().map(|host| Endpoint {
             host: host.into(),
             port,
         });
@@ -218,18 +208,18 @@ impl Observer<'_> {
     }
 
     fn cluster_ip(&mut self, name: &str) -> String {
-        let address = self.service(name)["spec"]["clusterIP"]
-            .as_str()
-            .map(String::from);
+        let address =
+            Some(self.service(name).spec.cluster_ip).filter(|address| !address.is_empty());
         self.or_await(address, kinds::SERVICE.named(name), "has no cluster IP")
             .unwrap_or_default()
     }
 
-    fn service(&self, name: &str) -> Value {
-        self.config
+    fn service(&self, name: &str) -> Service {
+        let live = self
+            .config
             .live
-            .get(&kinds::SERVICE.named(name))
-            .unwrap_or_default()
+            .get_typed::<Service>(&kinds::SERVICE.named(name));
+        live.unwrap_or_default().into_view()
     }
 
     fn or_await<T>(&mut self, found: Option<T>, id: ObjectId, lack: &'static str) -> Option<T> {

@@ -1,18 +1,47 @@
 //! The control plane's router only reads a file, so the operator writes the status of its Routes.
 
+use hostplane_api::ConditionStatus;
+use hostplane_api::views::{self, Route, RouteIngress};
 use hostplane_control_plane::placement::CONTROL_PLANE_LABEL;
-use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
-use serde_json::{Value, json};
+use hostplane_engine::{Desired, Live, Patch, kinds, to_json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::routes::{self, INTERNAL_LABEL};
-use crate::component::Parts;
-use crate::component::Planned;
+use crate::component::{Parts, Planned};
 use crate::config::Config;
-use hostplane_engine::Desired;
-use hostplane_engine::Patch;
 
 const ROUTER_NAME: &str = "router";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Routers {
+    status: Status,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Status {
+    /// An entry for each router. Those of other routers are written back as they are.
+    ingress: Vec<Value>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Admission<'a> {
+    host: String,
+    router_name: &'static str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    router_canonical_hostname: &'a str,
+    wildcard_policy: &'static str,
+    conditions: [Condition; 1],
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type")]
+enum Condition {
+    Admitted { status: ConditionStatus },
+}
 
 pub fn plan(config: &Config, parts: &mut Parts) -> Planned {
     if !config.settings.has_routes {
@@ -20,58 +49,48 @@ pub fn plan(config: &Config, parts: &mut Parts) -> Planned {
     }
     // An apply does not remove a label that HyperShift's operator has set.
     for route in routes::all(config) {
-        let labels = json!({ "metadata": { "labels": route.labels(config) } });
+        let labels = Patch::new().labels(&route.labels(config));
         parts
             .actions
-            .push(Desired::if_present(kinds::ROUTE.named(route.name)).always(Patch::of(&labels)));
+            .push(Desired::if_present(kinds::ROUTE.named(route.name)).always(labels));
     }
-    for route in config.live.list(kinds::ROUTE) {
+    for route in config.live.list_typed::<Route>(kinds::ROUTE) {
         let routers = match (config.has_router(), route.label(CONTROL_PLANE_LABEL)) {
-            (true, Some(_)) => admission(config, &route).map(|ours| vec![ours]),
-            (false, None) => without_ours(route["status"]["ingress"].items()),
+            (true, Some(_)) => admission(config, &route).map(|ours| vec![to_json(&ours)]),
+            (false, None) => without_ours(&route),
             _ => None,
         };
-        let patch = |routers| {
-            Desired::if_present(kinds::ROUTE.named(route.name()))
-                .status(&json!({ "ingress": routers }))
-        };
+        let patch = |ingress| Desired::if_present(route.id()).status(&Status { ingress });
         parts.actions.extend(routers.map(patch));
     }
     Ok(())
 }
 
-fn admission(config: &Config, route: &Value) -> Option<Value> {
-    let mut admission = json!({
-        "host": routes::host_of(route)?,
-        "routerName": ROUTER_NAME,
-        "wildcardPolicy": "None",
-        "conditions": [{ "type": "Admitted", "status": "True" }],
-    });
-    // On managed Azure it has no load balancer, and the shared ingress fills this in.
-    if !config.is_managed_azure() {
-        let addresses = &config.addresses;
-        let is_internal = route.label(INTERNAL_LABEL).is_some();
-        let balancer = if is_internal {
-            &addresses.private_router
-        } else {
-            &addresses.public_router
-        };
-        let is_awaited = balancer.is_empty() && !addresses.awaited.is_empty();
-        if is_awaited {
-            return None;
-        }
-        if !balancer.is_empty() {
-            admission["routerCanonicalHostname"] = balancer.as_str().into();
-        }
+fn admission<'a>(config: &'a Config, route: &Live<Route>) -> Option<Admission<'a>> {
+    let addresses = &config.addresses;
+    let balancer = match route.label(INTERNAL_LABEL) {
+        Some(_) => &addresses.private_router,
+        None => &addresses.public_router,
+    };
+    // On managed Azure it has no load balancer, and the shared ingress fills that name in.
+    if balancer.is_empty() && !addresses.awaited.is_empty() && !config.is_managed_azure() {
+        return None;
     }
-    Some(admission)
+    Some(Admission {
+        host: routes::host_of(route)?,
+        router_name: ROUTER_NAME,
+        router_canonical_hostname: balancer,
+        wildcard_policy: "None",
+        conditions: [Condition::Admitted {
+            status: ConditionStatus::True,
+        }],
+    })
 }
 
-fn without_ours(routers: &[Value]) -> Option<Vec<Value>> {
-    let others: Vec<_> = routers
-        .iter()
-        .filter(|router| router["routerName"] != ROUTER_NAME)
-        .cloned()
-        .collect();
-    (others.len() < routers.len()).then_some(others)
+/// `None` if we have no entry there.
+fn without_ours(route: &Live<Route>) -> Option<Vec<Value>> {
+    let mut routers = route.view::<Routers>().status.ingress;
+    let count = routers.len();
+    routers.retain(|router| views::read::<RouteIngress>(router).router_name != ROUTER_NAME);
+    (routers.len() < count).then_some(routers)
 }

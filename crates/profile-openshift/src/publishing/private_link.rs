@@ -1,23 +1,23 @@
 //! On AWS, an AWSEndpointService asks the parent operator to offer an internal load balancer over PrivateLink.
 
 use hostplane_api::control_plane::PlatformKind;
-use hostplane_engine::object::Fields;
-use hostplane_engine::patch::is_empty;
-use hostplane_engine::{Manifest, kinds};
-use serde_json::{Value, json};
+use hostplane_api::views::Service;
+use hostplane_engine::{Desired, Lister, Live, Manifest, kinds};
+use serde::Serialize;
 
-use super::addresses::load_balancer;
 use super::services::{PRIVATE_API_SERVER, PRIVATE_ROUTER};
-use crate::aws::endpoints::{FINALIZER, finalizers, is_held};
-use crate::component::Parts;
-use crate::component::Planned;
-use crate::config::Config;
-use hostplane_engine::Desired;
-use hostplane_engine::Lister;
-use hostplane_engine::Patch;
+use crate::aws::endpoints::{FINALIZER, freed, held, is_held};
+use crate::aws::views::EndpointService;
+use crate::component::{Parts, Planned};
+use crate::config::{Config, written};
 
-/// The fields of the status that name something in the cluster's own AWS account.
-const RESOURCES: [&str; 3] = ["endpointID", "securityGroupID", "dnsNames"];
+/// Our fields of the spec. The parent operator writes others, such as the subnets.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Offer<'a> {
+    network_load_balancer_name: &'a str,
+    resource_tags: Option<Vec<written::Tag>>,
+}
 
 pub fn plan(config: &Config, parts: &mut Parts) -> Planned {
     if config.is(PlatformKind::Aws) && config.is_private() && config.settings.has_routes {
@@ -34,55 +34,45 @@ pub fn plan(config: &Config, parts: &mut Parts) -> Planned {
     Ok(())
 }
 
-/// The parent operator writes other fields of the spec, such as the subnets.
 fn offer(config: &Config, name: &str) -> Option<Desired> {
-    let service = config.live.get(&kinds::SERVICE.named(name))?;
-    // Its host is `NAME-ID.elb.REGION.amazonaws.com`.
-    let balancer = load_balancer(&service)?.split(['.', '-']).next()?;
-    let tags = Some(config.field("platform.aws.resourceTags")).filter(|tags| !is_empty(tags));
-    let mut wanted =
-        json!({ "spec": { "networkLoadBalancerName": balancer, "resourceTags": tags } });
+    let service = config
+        .live
+        .get_typed::<Service>(&kinds::SERVICE.named(name))?;
+    let spec = Offer {
+        // Its host is `NAME-ID.elb.REGION.amazonaws.com`.
+        network_load_balancer_name: service.load_balancer()?.split(['.', '-']).next()?,
+        resource_tags: Some(config.written().platform.aws.resource_tags)
+            .filter(|tags| !tags.is_empty()),
+    };
     let id = kinds::AWS_ENDPOINT_SERVICE.named(name);
-    let live = config.live.get(&id).unwrap_or_default();
-    if live.is_being_deleted() {
-        return None;
+    match config.live.get_typed::<()>(&id) {
+        None => {
+            let new = Manifest::with_spec(id.kind, name, &spec);
+            Some(Desired::once(new.set(held(&Live::<()>::default()))))
+        }
+        Some(live) if live.is_being_deleted() => None,
+        Some(live) => Some(Desired::if_present(id).always(held(&live).spec(&spec))),
     }
-    if !is_held(&live) {
-        wanted["metadata"]["finalizers"] = finalizers(&live)
-            .iter()
-            .cloned()
-            .chain([FINALIZER.into()])
-            .collect();
-    }
-    Some(if live.is_null() {
-        Desired::once(Manifest::new(id.kind, name, wanted))
-    } else {
-        Desired::if_present(id).always(Patch::of(&wanted))
-    })
 }
 
 /// Lets each deleted one go, unless that would orphan something in AWS.
 pub fn release_endpoint_services(live: &dyn Lister) -> Vec<Desired> {
     let mut actions = Vec::new();
-    for endpoint in live.list(kinds::AWS_ENDPOINT_SERVICE) {
+    for endpoint in live.list_typed::<EndpointService>(kinds::AWS_ENDPOINT_SERVICE) {
         if !endpoint.is_being_deleted() || !is_held(&endpoint) {
             continue;
         }
-        let id = kinds::AWS_ENDPOINT_SERVICE.named(endpoint.name());
-        let left: Vec<_> = RESOURCES
-            .into_iter()
-            .filter(|field| !is_empty(&endpoint["status"][*field]))
-            .collect();
+        let (id, status) = (endpoint.id(), &endpoint.status);
+        // These name something in the cluster's own AWS account.
+        let resources = [
+            ("endpointID", status.endpoint_id.is_empty()),
+            ("securityGroupID", status.security_group_id.is_empty()),
+            ("dnsNames", status.dns_names.is_empty()),
+        ];
+        let left = resources.into_iter().filter(|(_, is_empty)| !is_empty);
+        let left: Vec<_> = left.map(|(field, _)| field).collect();
         if left.is_empty() {
-            let others: Value = finalizers(&endpoint)
-                .iter()
-                .filter(|name| *name != FINALIZER)
-                .cloned()
-                .collect();
-            actions.push(
-                Desired::if_present(id)
-                    .always(Patch::of(&json!({ "metadata": { "finalizers": others } }))),
-            );
+            actions.push(Desired::if_present(id).always(freed(&endpoint)));
         } else {
             tracing::warn!(
                 object = %id,

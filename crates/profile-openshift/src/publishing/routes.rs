@@ -1,12 +1,12 @@
 //! Routes, which all pass TLS through.
 
+use std::collections::BTreeMap;
+
 use hostplane_api::control_plane::{PlatformKind, ServiceName};
-use hostplane_api::hypershift;
+use hostplane_api::{hypershift, views};
 use hostplane_control_plane::placement::CONTROL_PLANE_LABEL;
 use hostplane_control_plane::{Publishing, TUNNEL_PORT};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Manifest, hash, kinds};
-use serde_json::{Value, json};
+use hostplane_engine::{Manifest, Patch, hash, kinds};
 
 use super::services::{API_SERVER, OAUTH, OAUTH_PORT, TUNNEL};
 use super::way;
@@ -97,7 +97,7 @@ pub fn of(config: &Config, service: ServiceName) -> Vec<Route> {
     let live = |name: &str| {
         config
             .live
-            .get(&kinds::ROUTE.named(name))
+            .get_typed::<views::Route>(&kinds::ROUTE.named(name))
             .unwrap_or_default()
     };
     let public = |name| {
@@ -158,39 +158,35 @@ pub fn of(config: &Config, service: ServiceName) -> Vec<Route> {
 
 impl Route {
     pub fn object(&self, config: &Config) -> Manifest {
-        let mut route = json!({ "metadata": { "labels": self.labels(config) }, "spec": {
-            "host": self.host,
-            "to": { "kind": kinds::SERVICE.name, "name": self.service },
-            "tls": { "termination": "passthrough", "insecureEdgeTerminationPolicy": "None" },
-        }});
-        if self.name == TUNNEL {
+        let route = hostplane_objects::Route::new(self.name, self.service)
+            .with(self.host.as_deref(), hostplane_objects::Route::host)
+            .passthrough()
             // An agent redials until it has met every server, so it must not stick to one.
-            route["metadata"]["annotations"]["haproxy.router.openshift.io/balance"] =
-                "roundrobin".into();
-        }
-        Manifest::new(kinds::ROUTE, self.name, hostplane_api::without_nulls(route))
+            .when(self.name == TUNNEL, hostplane_objects::Route::round_robin);
+        let mut labels = self.labels(config);
+        labels.retain(|_, value| value.is_some());
+        route.finish().set(Patch::new().labels(&labels))
     }
 
-    /// With null for each that it must not have.
-    pub(super) fn labels(&self, config: &Config) -> Value {
-        let from = |reach: Reach, value: &str| Value::from((self.reach >= reach).then_some(value));
-        let labels = [
+    /// With `None` for each that it must not have.
+    pub(super) fn labels<'a>(
+        &self,
+        config: &Config<'a>,
+    ) -> BTreeMap<&'static str, Option<&'a str>> {
+        let from = |reach: Reach, value| (self.reach >= reach).then_some(value);
+        BTreeMap::from([
             (CONTROL_PLANE_LABEL, from(Reach::Public, config.namespace)),
             (INTERNAL_LABEL, from(Reach::Internal, "true")),
             (
                 hypershift!("route-visibility"),
                 from(Reach::Private, "private"),
             ),
-        ];
-        labels.into_iter().collect()
+        ])
     }
 }
 
-pub fn host_of(route: &Value) -> Option<String> {
-    route["spec"]["host"]
-        .as_str()
-        .filter(|host| !host.is_empty())
-        .map(Into::into)
+pub fn host_of(route: &views::Route) -> Option<String> {
+    route.spec.host.clone().filter(|host| !host.is_empty())
 }
 
 /// OpenShift would make up `NAME-NAMESPACE.DOMAIN`, even if that is too long for DNS.

@@ -1,16 +1,14 @@
 //! The Services whose addresses go into certificates and configuration.
 
 use hostplane_api::control_plane::{PlatformKind, ServiceName};
-use hostplane_api::hypershift;
-use hostplane_control_plane::{COMPONENT_LABEL, Publishing, TUNNEL_PORT};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Manifest, kinds};
-use serde_json::Value;
+use hostplane_api::{hypershift, views};
+use hostplane_control_plane::{COMPONENT_LABEL, Publishing, TUNNEL_PORT, node_ports};
+use hostplane_engine::kinds;
+use hostplane_objects::{Service, ServiceType};
 
 use super::{ROUTE_PORT, way};
 use crate::component::Parts;
 use crate::config::Config;
-use crate::objects::Service;
 
 pub const API_SERVER: &str = "kube-apiserver";
 pub const PRIVATE_API_SERVER: &str = "kube-apiserver-private";
@@ -49,16 +47,12 @@ pub(super) fn add(config: &Config, parts: &mut Parts) {
         .filter(|(name, _)| *name != OAUTH_API_SERVER || config.has_oauth())
     {
         // All three have the first one's labels, by which its monitor finds them.
-        services.push(
-            labelled(of_pods(name, name), AGGREGATED[0].0)
-                .port("https", 443, port)
-                .finish(),
-        );
+        services.push(labelled(of_pods(name, name), AGGREGATED[0].0).port("https", 443, port));
     }
-    services.extend(routers(config).map(Service::finish));
+    services.extend(routers(config));
     services
         .into_iter()
-        .for_each(|service| parts.add(service.unmarked()));
+        .for_each(|service| parts.add(service.finish().unmarked()));
     let optional = [
         PRIVATE_API_SERVER,
         AZURE_API_SERVER,
@@ -73,41 +67,35 @@ pub(super) fn add(config: &Config, parts: &mut Parts) {
 }
 
 /// An allocated node port stays or comes back, since every kubeconfig out there holds it.
-pub fn published(config: &Config, service: Service, way: &Publishing) -> Manifest {
-    let mut service = service.finish();
-    let live = config.live.get(&service.id).unwrap_or_default();
-    let had_node_port = live["spec"]["type"] == "NodePort";
-    let recorded = hostplane_control_plane::node_ports::recorded(
-        &hostplane_engine::Live::<()>::new(kinds::CONTROL_PLANE, config.object.clone()),
-    )
-    .remove(&service.id.name);
-    let body = &mut service.body;
+pub fn published(config: &Config, service: Service, way: &Publishing) -> Service {
+    let id = kinds::SERVICE.named(service.name());
+    let live = config
+        .live
+        .get_typed::<views::Service>(&id)
+        .unwrap_or_default();
+    let had_node_port = live.spec.exposure == views::ServiceType::NodePort;
     let requested = match way {
         Publishing::NodePort { port, .. } => *port,
         // IBM Cloud moves clusters to Routes while their clients still use the node ports.
         Publishing::Route { .. } if config.is(PlatformKind::IbmCloud) && had_node_port => None,
         Publishing::Route { .. } => return service,
         Publishing::LoadBalancer { hostname } => {
-            body["spec"]["type"] = "LoadBalancer".into();
-            if let Some(hostname) = hostname {
-                body["metadata"]["annotations"]["external-dns.alpha.kubernetes.io/hostname"] =
-                    hostname.as_str().into();
-            }
-            return service;
+            return service
+                .of_type(ServiceType::LoadBalancer)
+                .with(hostname, |service, name| {
+                    service.annotate("external-dns.alpha.kubernetes.io/hostname", name)
+                });
         }
     };
-    body["spec"]["type"] = "NodePort".into();
-    if let Some(port) = node_port(&live).or(recorded).or(requested) {
-        body["spec"]["ports"][0]["nodePort"] = port.into();
-    }
+    let recorded = node_ports::recorded(config.object).remove(&id.name);
     service
+        .of_type(ServiceType::NodePort)
+        .node_port(node_port(&live).or(recorded).or(requested))
 }
 
-pub(super) fn node_port(service: &Value) -> Option<u16> {
-    service["spec"]["ports"][0]["nodePort"]
-        .as_u64()?
-        .try_into()
-        .ok()
+/// Each published Service has one port.
+pub(super) fn node_port(service: &views::Service) -> Option<u16> {
+    service.spec.ports.first()?.node_port
 }
 
 /// The public one's Service and port. On Azure, the management cluster's own API server has taken 6443.
@@ -120,10 +108,8 @@ pub(super) fn api_load_balancer(config: &Config) -> (&'static str, u16) {
     }
 }
 
-pub(super) fn allowed_sources<'a>(config: &Config<'a>) -> &'a [Value] {
-    config
-        .field("networking.apiServer.allowedCIDRBlocks")
-        .items()
+pub(super) fn allowed_sources<'a>(config: &'a Config) -> &'a [String] {
+    &config.spec.networking.api_server.allowed_cidr_blocks
 }
 
 pub(super) fn has_public_router(config: &Config) -> bool {
@@ -133,7 +119,7 @@ pub(super) fn has_public_router(config: &Config) -> bool {
         && !config.is_managed_azure()
 }
 
-fn api_servers(config: &Config) -> Vec<Manifest> {
+fn api_servers(config: &Config) -> Vec<Service> {
     let Some(way) = way(config, ServiceName::ApiServer) else {
         return Vec::new();
     };
@@ -155,13 +141,16 @@ fn api_servers(config: &Config) -> Vec<Manifest> {
         let (name, port) = api_load_balancer(config);
         services.push(published(config, public(config, main(name, port)), &way));
         if name != API_SERVER {
-            services.push(labelled(bare(API_SERVER, inner_port), API_SERVER).finish());
+            services.push(labelled(bare(API_SERVER, inner_port), API_SERVER));
         }
     } else {
-        services.push(main(API_SERVER, inner_port).finish());
+        services.push(main(API_SERVER, inner_port));
     }
     if config.is_private() {
-        services.push(internal(config, bare(PRIVATE_API_SERVER, inner_port).dual_stack()).finish());
+        services.push(internal(
+            config,
+            bare(PRIVATE_API_SERVER, inner_port).dual_stack(),
+        ));
     }
     services
 }
@@ -188,7 +177,8 @@ fn routers(config: &Config) -> impl Iterator<Item = Service> {
 fn public(config: &Config, service: Service) -> Service {
     match allowed_sources(config) {
         [] => balanced(config, service),
-        sources => balanced(config, service).set("loadBalancerSourceRanges", sources.into()),
+        sources => balanced(config, service)
+            .change(|spec| spec.load_balancer_source_ranges = Some(sources.into())),
     }
 }
 
@@ -199,7 +189,7 @@ fn internal(config: &Config, service: Service) -> Service {
 fn balanced(config: &Config, service: Service) -> Service {
     let service = on_aws(
         config,
-        service.set("type", "LoadBalancer".into()),
+        service.of_type(ServiceType::LoadBalancer),
         "type",
         "nlb",
     );
@@ -221,7 +211,7 @@ fn on_aws(config: &Config, service: Service, setting: &str, value: &str) -> Serv
 }
 
 fn of_pods(name: &str, component: &str) -> Service {
-    Service::new(name)
+    Service::cluster_ip(name)
         .select("app", component)
         .select(COMPONENT_LABEL, component)
 }

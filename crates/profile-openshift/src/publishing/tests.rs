@@ -72,7 +72,8 @@ impl Example {
                 body["spec"]["clusterIP"] = format!("192.0.2.{number}").into();
                 if body["spec"]["type"] == "LoadBalancer" {
                     body["status"] = json!({ "loadBalancer": { "ingress": [{ "hostname": format!("{}.lb.test", id.name) }] } });
-                } else if body["spec"]["type"] == "NodePort" && services::node_port(&body).is_none()
+                } else if body["spec"]["type"] == "NodePort"
+                    && body["spec"]["ports"][0]["nodePort"].is_null()
                 {
                     body["spec"]["ports"][0]["nodePort"] = (30000 + number).into();
                 }
@@ -383,7 +384,9 @@ fn an_allocated_node_port_and_an_assigned_host_last() {
             .published();
     example.at(kinds::SERVICE, "kube-apiserver")["spec"]["ports"][0]["nodePort"] = 32000.into();
     let port = |example: &Example| {
-        services::node_port(infrastructure(example).body(kinds::SERVICE, "kube-apiserver"))
+        services::node_port(&hostplane_api::views::read(
+            infrastructure(example).body(kinds::SERVICE, "kube-apiserver"),
+        ))
     };
     assert_eq!(port(&example), Some(32000));
     assert_eq!(
@@ -403,7 +406,9 @@ fn a_host_that_would_be_too_long_is_shortened() {
         let mut example = aws("Public", ["LoadBalancer", "Route", "Route", "Route"]);
         example.object["metadata"]["namespace"] = "n".repeat(length).into();
         example.environment.ingress_domain = Some("apps.test".into());
-        routes::host_of(infrastructure(&example).body(kinds::ROUTE, "oauth"))
+        routes::host_of(&hostplane_api::views::read(
+            infrastructure(&example).body(kinds::ROUTE, "oauth"),
+        ))
     };
     assert_eq!(host(56), None);
     assert_eq!(

@@ -108,7 +108,7 @@ impl Resources {
         let (context, facts) = (&self.context, self.facts(inside, control_plane).await?);
         let (environment, home) = (Environment::read()?, context.home());
         let settings = Settings::new(String::new());
-        let mut config = Config::unchecked(control_plane.json(), &settings, &environment, &home)?;
+        let mut config = Config::unchecked(control_plane, &settings, &environment, &home)?;
         let status = control_plane
             .view::<hostplane_api::views::ControlPlane>()
             .status;

@@ -1,39 +1,46 @@
 //! A cluster without a public address can still have public names. external-dns reads them from these Services.
 
 use hostplane_api::hypershift;
-use hostplane_engine::object::{Fields, controller_reference};
-use hostplane_engine::{Namespace, kinds, patch};
-use serde_json::{Value, json};
+use hostplane_engine::{Desired, Live, Namespace, Patch, kinds};
+use hostplane_objects::k8s::ServiceSpec;
 
-use super::route;
+use crate::aws::views::{ControlPlane, EndpointAccess, ServiceName};
 
 const LABEL: &str = hypershift!("external-private-service");
-const SERVICES: [(&str, &str); 2] = [
-    ("APIServer", "kube-apiserver-private-external"),
-    ("OAuthServer", "oauth-private-external"),
+const SERVICES: [(ServiceName, &str); 2] = [
+    (ServiceName::ApiServer, "kube-apiserver-private-external"),
+    (ServiceName::OAuthServer, "oauth-private-external"),
 ];
 
 /// `target` is the router's endpoint.
 pub async fn keep(
     namespace: Namespace<'_>,
-    control_plane: &Value,
+    control_plane: &Live<ControlPlane>,
     target: &str,
 ) -> anyhow::Result<()> {
-    let is_private_only = control_plane["spec"]["platform"]["aws"]["endpointAccess"] == "Private";
+    let is_private_only = control_plane.aws().endpoint_access == EndpointAccess::Private;
     for (service, name) in SERVICES {
-        let host = route(control_plane, service)
-            .map_or("", |strategy| strategy["route"]["hostname"].text());
-        let live = namespace.get(&kinds::SERVICE.named(name));
+        let (id, host) = (
+            kinds::SERVICE.named(name),
+            control_plane.route(service).unwrap_or_default(),
+        );
+        let live: Option<Live> = namespace.get_typed(&id);
         if is_private_only && !host.is_empty() {
-            let metadata = json!({
-                "labels": { LABEL: "true" },
-                "annotations": { "external-dns.alpha.kubernetes.io/hostname": host },
-                "ownerReferences": [controller_reference(kinds::CONTROL_PLANE, control_plane)],
-            });
-            let wanted = json!({ "metadata": metadata, "spec": { "type": "ExternalName", "externalName": target } });
-            patch::ensure(namespace, kinds::SERVICE, name, live.as_ref(), &wanted).await?;
+            let spec = ServiceSpec {
+                type_: Some("ExternalName".into()),
+                external_name: Some(target.into()),
+                ..ServiceSpec::default()
+            };
+            let fields = Patch::new()
+                .label(LABEL, "true")
+                .annotation("external-dns.alpha.kubernetes.io/hostname", host)
+                .owners(&[control_plane.as_controller()])
+                .spec(&spec);
+            namespace
+                .ensure_from(live, &Desired::new(id).always(fields))
+                .await?;
         } else if let Some(live) = live.filter(|live| live.label(LABEL).is_some()) {
-            patch::delete(namespace, kinds::SERVICE, &live).await?;
+            namespace.delete_typed(&live).await?;
         }
     }
     Ok(())

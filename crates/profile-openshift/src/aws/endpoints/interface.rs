@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 use anyhow::{bail, ensure};
 use hostplane_aws::Kind;
 use hostplane_aws::ec2::{Endpoint, EndpointChange, EndpointState, NewEndpoint, Tags};
-use hostplane_engine::object::Fields;
 use parking_lot::Mutex;
-use serde_json::json;
 
 use super::Link;
+use crate::aws::views::EndpointServiceStatus;
 
 const NAME_TAG: &str = "AWSEndpointService";
 /// EC2 may not list what it has just made.
@@ -22,8 +21,8 @@ pub struct Newborn(Mutex<BTreeMap<String, Instant>>);
 
 pub async fn keep(link: &Link<'_>, group: &str, mut tags: Tags) -> anyhow::Result<Endpoint> {
     let (service, recorded) = (
-        link.recorded("endpointServiceName"),
-        link.recorded("endpointID"),
+        link.object.status.endpoint_service_name.as_str(),
+        link.object.status.endpoint_id.as_str(),
     );
     let mut ours = find(link).await?;
     let fits =
@@ -53,7 +52,7 @@ pub async fn keep(link: &Link<'_>, group: &str, mut tags: Tags) -> anyhow::Resul
             .0
             .lock()
             .insert(made.id.clone(), Instant::now());
-        link.record(json!({ "endpointID": made.id })).await?;
+        record(link, &made).await?;
         ensure!(
             fits(&made),
             "VPC endpoint {} is unusable, and will be replaced",
@@ -61,7 +60,7 @@ pub async fn keep(link: &Link<'_>, group: &str, mut tags: Tags) -> anyhow::Resul
         );
         return Ok(made);
     };
-    link.record(json!({ "endpointID": endpoint.id })).await?;
+    record(link, &endpoint).await?;
     let in_use: Vec<_> = endpoint.subnets.iter().map(String::as_str).collect();
     let change = EndpointChange {
         add_subnets: subnets
@@ -83,6 +82,14 @@ pub async fn keep(link: &Link<'_>, group: &str, mut tags: Tags) -> anyhow::Resul
     Ok(endpoint)
 }
 
+async fn record(link: &Link<'_>, endpoint: &Endpoint) -> anyhow::Result<()> {
+    link.record(EndpointServiceStatus {
+        endpoint_id: endpoint.id.clone(),
+        ..Default::default()
+    })
+    .await
+}
+
 pub async fn release(link: &Link<'_>) -> anyhow::Result<()> {
     let ours = find(link).await?;
     delete(link, &ours).await?;
@@ -98,7 +105,7 @@ pub async fn release(link: &Link<'_>) -> anyhow::Result<()> {
 async fn find(link: &Link<'_>) -> anyhow::Result<Vec<Endpoint>> {
     let (name, recorded, vpc) = (
         link.object.name(),
-        link.recorded("endpointID"),
+        link.object.status.endpoint_id.as_str(),
         link.site.vpc.as_str(),
     );
     let mut found = Vec::new();
@@ -123,7 +130,7 @@ async fn find(link: &Link<'_>) -> anyhow::Result<Vec<Endpoint>> {
     found.retain(|endpoint| {
         let is_recorded =
             endpoint.id == recorded && endpoint.tags.get(NAME_TAG).is_some_and(|tag| tag == name);
-        let leads_here = endpoint.service == link.recorded("endpointServiceName");
+        let leads_here = endpoint.service == link.object.status.endpoint_service_name;
         endpoint.state != EndpointState::Deleted
             && (is_recorded || leads_here || link.site.has_marked(&endpoint.tags))
     });
@@ -148,10 +155,12 @@ async fn delete(link: &Link<'_>, endpoints: &[Endpoint]) -> anyhow::Result<()> {
 
 /// One for each zone, as EC2 demands. One that is in use keeps its place, and with it its connections.
 async fn subnets<'a>(link: &Link<'a>, in_use: &[String]) -> anyhow::Result<Vec<&'a str>> {
-    let listed: BTreeSet<_> = link.object["spec"]["subnetIDs"]
-        .items()
+    let listed: BTreeSet<_> = link
+        .object
+        .spec
+        .subnet_ids
         .iter()
-        .map(|id| id.text())
+        .map(String::as_str)
         .collect();
     let mut subnets = Vec::from_iter(listed);
     let is_in_use = |id: &str| in_use.iter().any(|used| used == id);

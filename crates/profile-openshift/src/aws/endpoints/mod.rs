@@ -9,21 +9,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use hostplane_api::hypershift;
+use hostplane_api::{Condition, has_conditions, hypershift};
 use hostplane_aws::ec2::{Peer, Rule};
 use hostplane_aws::{Client, Session};
 use hostplane_engine::conditions::{self, Finding};
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Cluster, Kind, Namespace, Pause, Reconciler, Subject, Watch, kinds};
+use hostplane_engine::{
+    Cluster, Kind, Live, Namespace, Patch, Reconciler, Report, Subject, Watch, kinds, to_json,
+};
 use hostplane_runtime::describe;
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use self::interface::Newborn;
 use super::groups::{self, Claim};
-use super::pace::Pace;
-use super::site::{Site, machine_networks};
-use super::{control_plane, edition, trouble, update};
+use super::pace::{Pace, Revision};
+use super::site::{Site, control_plane, machine_networks};
+use super::views::{ControlPlane, EndpointService, EndpointServiceStatus};
+use super::writes::{Change, failure, latest, update};
 use crate::publishing::services::{PRIVATE_API_SERVER, PRIVATE_ROUTER};
 
 const KIND: &Kind = kinds::AWS_ENDPOINT_SERVICE;
@@ -34,15 +36,32 @@ const AVAILABLE: &str = "AWSEndpointAvailable";
 
 pub struct EndpointServices {
     session: Arc<Session>,
-    pace: Pace,
+    pace: Pace<Inputs>,
     newborn: Newborn,
 }
+
+/// A change of any of these makes a pass due at once.
+#[derive(PartialEq)]
+struct Inputs {
+    revision: Revision,
+    service: String,
+    owner: Option<Revision>,
+}
+
+/// The parent operator has a condition in the same list.
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+struct Status {
+    conditions: Vec<Condition>,
+}
+
+has_conditions!(Status);
 
 /// One pass over one AWSEndpointService.
 struct Link<'a> {
     namespace: Namespace<'a>,
     /// As the pass found it.
-    object: &'a Value,
+    object: &'a Live<EndpointService>,
     site: &'a Site,
     ec2: Client<'a>,
     route53: Client<'a>,
@@ -56,16 +75,16 @@ impl Reconciler for EndpointServices {
         vec![Watch::optional(KIND), Watch::all(kinds::CONTROL_PLANE)]
     }
 
-    fn affected(&self, cluster: &Cluster, changed: &hostplane_engine::Live) -> Vec<Subject> {
-        let kind = changed.kind();
-        let object = changed.json();
-        if kind == KIND {
-            return vec![Subject::of(object)];
+    fn affected(&self, cluster: &Cluster, changed: &Live) -> Vec<Subject> {
+        if changed.kind() == KIND {
+            return vec![changed.subject()];
         }
-        let names = cluster.namespace(object.namespace()).names(KIND);
+        let names = cluster
+            .namespace(changed.namespace())
+            .names(KIND)
+            .into_iter();
         names
-            .into_iter()
-            .map(|name| Subject::new(object.namespace(), name))
+            .map(|name| Subject::new(changed.namespace(), name))
             .collect()
     }
 
@@ -75,7 +94,7 @@ impl Reconciler for EndpointServices {
         subject: &Subject,
     ) -> anyhow::Result<Option<Duration>> {
         let namespace = cluster.namespace(&subject.namespace);
-        let object = namespace.get(&KIND.named(&subject.name));
+        let object = namespace.get_typed::<EndpointService>(&KIND.named(&subject.name));
         let Some(object) = object.filter(|object| !object.is_being_deleted() || is_held(object))
         else {
             self.pace.forget(subject);
@@ -83,21 +102,25 @@ impl Reconciler for EndpointServices {
         };
         let (owner, service) = (
             control_plane(namespace),
-            object["status"]["endpointServiceName"].text(),
+            &object.status.endpoint_service_name,
         );
-        let inputs = json!([edition(&object), service, owner.as_ref().map(edition)]);
+        let inputs = Inputs {
+            revision: Revision::of(&object),
+            service: service.clone(),
+            owner: owner.as_ref().map(Revision::of),
+        };
         if let Some(rest) = self.pace.rest(subject, &inputs) {
             return Ok(Some(rest));
         }
         let outcome = if object.is_being_deleted() {
-            self.release(namespace, &object, owner.as_ref())
+            self.release(namespace, &object, owner.as_deref())
                 .await
                 .context("cannot clean up yet")
         } else {
             let Some(owner) = owner.filter(|_| !service.is_empty()) else {
                 return Ok(None);
             };
-            let pause = Pause::of(&owner, Timestamp::now());
+            let pause = owner.pause(Timestamp::now());
             if pause.is_on() {
                 return Ok(pause.remaining());
             }
@@ -108,12 +131,12 @@ impl Reconciler for EndpointServices {
                 return Ok(Some(self.pace.note(subject, inputs, true)));
             }
             Ok(()) => Finding::new(true, "AWSSuccess", ""),
-            Err(error) => trouble(describe(&**error)),
+            Err(error) => failure(describe(&**error)),
         };
-        update(namespace, KIND, &object, &|live| {
-            with_condition(live, finding.clone())
-        })
-        .await?;
+        let mut report =
+            Report::<Status>::new(namespace, latest(namespace, &object)?, conditions::now())?;
+        report.set(AVAILABLE, finding);
+        report.write().await?;
         Ok(Some(self.pace.note(subject, inputs, outcome.is_ok())))
     }
 }
@@ -127,7 +150,12 @@ impl EndpointServices {
         }
     }
 
-    fn link<'a>(&'a self, namespace: Namespace<'a>, object: &'a Value, site: &'a Site) -> Link<'a> {
+    fn link<'a>(
+        &'a self,
+        namespace: Namespace<'a>,
+        object: &'a Live<EndpointService>,
+        site: &'a Site,
+    ) -> Link<'a> {
         let [ec2, route53] = [&site.endpoint_role, &site.dns_role]
             .map(|role| self.session.client(&site.region).assuming(role));
         Link {
@@ -143,16 +171,15 @@ impl EndpointServices {
     async fn keep(
         &self,
         namespace: Namespace<'_>,
-        object: &Value,
-        owner: &Value,
+        object: &Live<EndpointService>,
+        owner: &Live<ControlPlane>,
     ) -> anyhow::Result<()> {
         let (site, networks) = (Site::new(owner)?, machine_networks(owner)?);
-        let held = |live: &Value| {
-            let ours = (!is_held(live)).then(|| Value::from(FINALIZER));
-            let finalizers: Value = finalizers(live).iter().cloned().chain(ours).collect();
-            json!({ "metadata": { "finalizers": finalizers, "annotations": { SITE: json!(site).to_string() } } })
-        };
-        update(namespace, KIND, object, &held).await?;
+        let stored = Patch::new().annotation(SITE, to_json(&site).to_string().as_str());
+        update(namespace, object, &|live| {
+            Change::Fields(held(live).and(stored.clone()))
+        })
+        .await?;
 
         let link = self.link(namespace, object, &site);
         let claim = link.group();
@@ -162,7 +189,11 @@ impl EndpointServices {
                 &claim.named(site.tags(owner)),
             )
             .await?;
-        link.record(json!({ "securityGroupID": group.id })).await?;
+        link.record(EndpointServiceStatus {
+            security_group_id: group.id.clone(),
+            ..Default::default()
+        })
+        .await?;
         let port = if object.name() == PRIVATE_API_SERVER {
             6443
         } else {
@@ -188,21 +219,18 @@ impl EndpointServices {
     async fn release(
         &self,
         namespace: Namespace<'_>,
-        object: &Value,
-        owner: Option<&Value>,
+        object: &Live<EndpointService>,
+        owner: Option<&ControlPlane>,
     ) -> anyhow::Result<()> {
         let stored = object.annotation(SITE);
+        let status = &object.status;
         let traces = [
-            "endpointServiceName",
-            "endpointID",
-            "securityGroupID",
-            "dnsZoneID",
+            &status.endpoint_service_name,
+            &status.endpoint_id,
+            &status.security_group_id,
+            &status.dns_zone_id,
         ];
-        if stored.is_some()
-            || traces
-                .iter()
-                .any(|field| !object["status"][field].text().is_empty())
-        {
+        if stored.is_some() || traces.iter().any(|trace| !trace.is_empty()) {
             // With neither, only the IDs in the status lead to anything.
             let site = match owner.and_then(|owner| Site::new(owner).ok()) {
                 Some(site) => site,
@@ -214,77 +242,43 @@ impl EndpointServices {
             records::release(&link).await?;
             link.group().release().await?;
         }
-        let freed = |live: &Value| {
-            let others = finalizers(live).iter().filter(|name| *name != FINALIZER);
-            json!({ "metadata": { "finalizers": others.collect::<Vec<_>>() } })
-        };
-        update(namespace, KIND, object, &freed).await
+        update(namespace, object, &|live| Change::Fields(freed(live))).await
     }
 }
 
 impl Link<'_> {
-    fn recorded(&self, field: &str) -> &str {
-        self.object["status"][field].text()
-    }
-
-    async fn record(&self, status: Value) -> anyhow::Result<()> {
-        update(
-            self.namespace,
-            KIND,
-            self.object,
-            &|_| json!({ "status": status }),
-        )
+    async fn record(&self, fields: EndpointServiceStatus) -> anyhow::Result<()> {
+        update(self.namespace, self.object, &|_| {
+            Change::Status(to_json(&fields))
+        })
         .await
     }
 
     fn group(&self) -> Claim<'_> {
-        let suffix = format!("-vpce-{}", self.object.name());
         Claim {
             ec2: &self.ec2,
             site: self.site,
-            suffix,
-            recorded: self.recorded("securityGroupID"),
+            suffix: format!("-vpce-{}", self.object.name()),
+            recorded: &self.object.status.security_group_id,
         }
     }
 }
 
-pub fn finalizers(object: &Value) -> &[Value] {
-    object["metadata"]["finalizers"].items()
+pub fn is_held<V>(object: &Live<V>) -> bool {
+    object.has_finalizer(FINALIZER)
 }
 
-pub fn is_held(object: &Value) -> bool {
-    finalizers(object).iter().any(|name| name == FINALIZER)
+/// Gives the object our finalizer, if it lacks it.
+pub fn held<V>(object: &Live<V>) -> Patch {
+    match is_held(object) {
+        true => Patch::new(),
+        false => Patch::new().finalizers(&[object.finalizers(), vec![FINALIZER.into()]].concat()),
+    }
 }
 
-/// The parent operator has a condition in the same list.
-fn with_condition(live: &Value, finding: Finding) -> Value {
-    let mut ours = Vec::from_iter(
-        live.condition(AVAILABLE)
-            .and_then(|it| serde_json::from_value(it.clone()).ok()),
-    );
-    conditions::set(
-        &mut ours,
-        AVAILABLE,
-        finding,
-        live["metadata"]["generation"].as_i64(),
-        conditions::now(),
-    );
-    let mut all = live["status"]["conditions"].items().to_vec();
-    let place = all
-        .iter()
-        .position(|condition| condition["type"] == AVAILABLE);
-    all.splice(
-        place.map_or(all.len()..all.len(), |at| at..at + 1),
-        ours.iter().map(|ours| json!(ours)),
-    );
-    json!({ "status": { "conditions": all } })
-}
-
-/// The entry of `spec.services`, if it is a Route.
-fn route<'a>(control_plane: &'a Value, service: &str) -> Option<&'a Value> {
-    let entry = control_plane["spec"]["services"]
-        .items()
-        .iter()
-        .find(|entry| entry["service"] == service)?;
-    Some(&entry["servicePublishingStrategy"]).filter(|strategy| strategy["type"] == "Route")
+/// Takes our finalizer off the object.
+pub fn freed<V>(object: &Live<V>) -> Patch {
+    let mut others = object.finalizers();
+    others.retain(|name| name != FINALIZER);
+    Patch::new().finalizers(&others)
 }

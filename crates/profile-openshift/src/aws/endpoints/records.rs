@@ -3,23 +3,25 @@
 use anyhow::{Context, bail};
 use hostplane_aws::ec2::EndpointState;
 use hostplane_aws::route53::Cname;
-use hostplane_engine::object::Fields;
-use serde_json::{Value, json};
+use hostplane_engine::Live;
 
-use super::{Link, route};
+use super::Link;
+use crate::aws::views::{ControlPlane, EndpointServiceStatus, ServiceName};
 use crate::publishing::services::{PRIVATE_API_SERVER, PRIVATE_ROUTER};
 
 const TTL: u32 = 300;
 
 pub async fn keep(
     link: &Link<'_>,
-    control_plane: &Value,
+    control_plane: &Live<ControlPlane>,
     endpoint: &str,
     target: &str,
 ) -> anyhow::Result<()> {
     let labels: &[_] = match link.object.name() {
         PRIVATE_API_SERVER => &["api"],
-        PRIVATE_ROUTER if route(control_plane, "APIServer").is_some() => &["api", "*.apps"],
+        PRIVATE_ROUTER if control_plane.route(ServiceName::ApiServer).is_some() => {
+            &["api", "*.apps"]
+        }
         PRIVATE_ROUTER => &["*.apps"],
         _ => return Ok(()),
     };
@@ -28,13 +30,13 @@ pub async fn keep(
         .iter()
         .map(|label| format!("{label}.{domain}"))
         .collect();
-    let zone = match control_plane["spec"]["platform"]["aws"]["sharedVPC"]["localZoneID"].text() {
+    let zone = match control_plane.aws().shared_vpc.local_zone_id.as_str() {
         "" => find_zone(link, &domain).await?,
         given => given.into(),
     };
     remove(
         link,
-        if zone == link.recorded("dnsZoneID") {
+        if zone == link.object.status.dns_zone_id {
             &names
         } else {
             &[]
@@ -43,8 +45,12 @@ pub async fn keep(
     )
     .await?;
     // A record has no tags, so only the status leads back to it.
-    link.record(json!({ "dnsZoneID": zone, "dnsNames": names }))
-        .await?;
+    link.record(EndpointServiceStatus {
+        dns_zone_id: zone.clone(),
+        dns_names: names.clone(),
+        ..Default::default()
+    })
+    .await?;
     for name in names {
         let wanted = Cname {
             name,
@@ -69,7 +75,7 @@ async fn find_zone(link: &Link<'_>, domain: &str) -> anyhow::Result<String> {
     let (mut zones, vpc) = (link.route53.private_zones(domain).await?, &link.site.vpc);
     if let Some(at) = zones
         .iter()
-        .position(|zone| zone == link.recorded("dnsZoneID"))
+        .position(|zone| *zone == link.object.status.dns_zone_id)
     {
         return Ok(zones.swap_remove(at));
     }
@@ -89,11 +95,8 @@ async fn find_zone(link: &Link<'_>, domain: &str) -> anyhow::Result<String> {
 
 /// Deletes the recorded names that are not `kept`.
 async fn remove(link: &Link<'_>, kept: &[String], endpoint: Option<&str>) -> anyhow::Result<()> {
-    let zone = link.recorded("dnsZoneID");
-    let recorded = link.object["status"]["dnsNames"]
-        .items()
-        .iter()
-        .map(|name| name.text());
+    let zone = link.object.status.dns_zone_id.as_str();
+    let recorded = link.object.status.dns_names.iter().map(String::as_str);
     let stale: Vec<_> = recorded
         .filter(|name| !zone.is_empty() && kept.iter().all(|it| it != name))
         .collect();

@@ -119,7 +119,9 @@ fn authentication(config: &Config) -> Result<serde_json::Value, FieldError> {
     // HyperShift has no default under this one feature set.
     let has_default = config.environment.feature_set.as_deref() != Some("DevPreviewNoUpgrade");
     oidc::configuration(&oidc::Providers {
-        list: config.field("configuration.authentication.oidcProviders"),
+        list: config
+            .authentication()
+            .map_or(&[], |chosen| &chosen.oidc_providers),
         version: "v1alpha1",
         service_account_issuer: issuer(config),
         default_uid_claim: has_default.then_some("sub"),

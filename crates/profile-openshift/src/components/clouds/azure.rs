@@ -25,7 +25,7 @@ pub const COMPONENT: Declaration =
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let is_managed = cx.is_managed_azure();
-    let azure = Azure::new(cx)?;
+    let azure = Azure::new(cx);
     let own = cloud_config(cx, &azure)?;
     parts.add(secret(CONFIG, &[(CONFIG_ENTRY, &own.text()?)]));
     // A worker of managed Azure signs in as the machine that it is.

@@ -49,11 +49,7 @@ pub const COMPONENT: Declaration = Declaration::new(NAME, plan)
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let snapshot = restore::pending(cx, parts)?;
-    if has_served(&hostplane_engine::Live::new(
-        kinds::CONTROL_PLANE,
-        cx.object.clone(),
-    )) && snapshot.is_none()
-    {
+    if has_served(cx.object) && snapshot.is_none() {
         parts.add(Manifest::new(
             kinds::CONFIG_MAP,
             SERVED,

@@ -22,11 +22,7 @@ pub fn pending<'a>(config: &'a Config, parts: &mut Parts) -> anyhow::Result<Opti
     let Some(url) = urls.next() else {
         return Ok(None);
     };
-    if config
-        .object
-        .condition(CONDITION)
-        .is_some_and(|restored| restored["status"] == "True")
-    {
+    if config.object.holds(CONDITION) {
         parts.findings.push((CONDITION, restored()));
         return Ok(None);
     }

@@ -8,12 +8,13 @@ use hostplane_api::control_plane::{PlatformKind, ServiceName};
 use hostplane_control_plane::{IGNITION_PORT, Publishing};
 use hostplane_engine::object::Fields;
 use hostplane_engine::{ComponentName, kinds};
+use hostplane_objects::Service;
 
 use super::{feature_gates, machine_configs, router};
 use crate::component::{Declaration, Parts, Planned, waiting};
 use crate::config::Config;
 use crate::context::Context;
-use crate::objects::{Monitor, Right, Service, rules};
+use crate::objects::{Monitor, Right, rules};
 use crate::publishing::routes::{self, IGNITION, IGNITION_PROXY};
 use crate::workload::{Container, Probe, Volume, Workload};
 use crate::{pki, publishing};
@@ -106,7 +107,7 @@ fn server(cx: &Context, parts: &mut Parts) -> Planned {
     add_service(
         cx,
         parts,
-        Service::new(IGNITION).port("https", 443, IGNITION_PORT),
+        Service::cluster_ip(IGNITION).port("https", 443, IGNITION_PORT),
         !has_proxy(cx),
     )?;
     routes::of(cx, ServiceName::Ignition)
@@ -137,7 +138,7 @@ fn proxy(cx: &Context, parts: &mut Parts) -> Planned {
     add_service(
         cx,
         parts,
-        Service::new(IGNITION_PROXY).port("https", 443, "https"),
+        Service::cluster_ip(IGNITION_PROXY).port("https", 443, "https"),
         true,
     )
 }
@@ -162,7 +163,7 @@ fn add_service(
     let mut service = if is_published {
         publishing::services::published(config, service, &way)
     } else {
-        service.finish()
+        service
     };
     // No kubeconfig holds this port, so it can follow the spec.
     if let (
@@ -172,7 +173,7 @@ fn add_service(
         },
     ) = (is_published, way)
     {
-        service.body["spec"]["ports"][0]["nodePort"] = port.into();
+        service = service.node_port(Some(port));
     }
     parts.add(service);
     Ok(())

@@ -119,7 +119,7 @@ fn server(config: &Config, parts: &mut Parts) -> Planned {
         ("signer-ca.crt", authorities(config, KUBELET_BUNDLE.id())?),
         (
             "configuration-hash",
-            global_config::configuration_hash(config.field("configuration")),
+            global_config::configuration_hash(&config.written_configuration()),
         ),
     ];
     for (name, document) in documents.into_iter().chain(users_bundle(config)) {

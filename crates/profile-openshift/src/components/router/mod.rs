@@ -124,7 +124,8 @@ fn metrics_forwarder(config: &Config) -> Option<Backend> {
     let port = target.as_u64().or_else(|| {
         ports.find(|port| target.is_null() || port["name"] == *target)?["port"].as_u64()
     })?;
-    let host = routes::host_of(&route).filter(|host| is_dns_name(host))?;
+    let host =
+        routes::host_of(&hostplane_api::views::read(&route)).filter(|host| is_dns_name(host))?;
     Some(Backend {
         name,
         host,

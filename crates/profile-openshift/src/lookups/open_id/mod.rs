@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout_at};
 
 pub use self::requests::Urls;
 use self::route::Route;
-use super::PATIENCE;
+use super::LONGEST_WAIT;
 use crate::config::Config;
 
 /// For both requests together.
@@ -89,7 +89,7 @@ impl Providers {
     ) -> Answers {
         let mut answers = Answers::new();
         for (name, asked, mut memory) in self.inquire(config, questions) {
-            let _ = timeout_at(asked + PATIENCE, memory.wait_for(Option::is_some)).await;
+            let _ = timeout_at(asked + LONGEST_WAIT, memory.wait_for(Option::is_some)).await;
             answers.extend(
                 memory
                     .borrow()

@@ -1,12 +1,13 @@
 //! The two requests to a provider. No error quotes an answer, which may repeat the client's secret.
 
 use anyhow::{Context, anyhow, ensure};
-use hostplane_engine::object::Fields;
+use hostplane_api::views;
 use hostplane_net::Address;
 use http::header::{ACCEPT, CONTENT_TYPE, HOST, USER_AGENT};
 use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use url::{Position, Url, form_urlencoded};
 
@@ -35,6 +36,21 @@ impl Urls {
     }
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Discovery {
+    authorization_endpoint: String,
+    token_endpoint: String,
+    userinfo_endpoint: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TokenAnswer {
+    error: Option<String>,
+    access_token: Option<IgnoredAny>,
+}
+
 pub async fn discover(route: &Route, issuer: &str) -> anyhow::Result<Urls> {
     let url = format!(
         "{}/.well-known/openid-configuration",
@@ -45,16 +61,11 @@ pub async fn discover(route: &Route, issuer: &str) -> anyhow::Result<Urls> {
         let (status, document) = exchange(route, &url, None).await?;
         ensure!(status == StatusCode::OK, "the answer is {status}");
         ensure!(document.is_object(), "the answer is no JSON object");
-        let [authorize, token, user_info] = [
-            "authorization_endpoint",
-            "token_endpoint",
-            "userinfo_endpoint",
-        ]
-        .map(|field| document[field].text().to_owned());
+        let endpoints: Discovery = views::read(&document);
         let urls = Urls {
-            authorize,
-            token,
-            user_info,
+            authorize: endpoints.authorization_endpoint,
+            token: endpoints.token_endpoint,
+            user_info: endpoints.userinfo_endpoint,
         };
         urls.check().map(|()| urls)
     };
@@ -84,11 +95,10 @@ pub async fn probe(
     let answer = exchange(route, &url, Some(form)).await;
     let (status, answer) =
         answer.with_context(|| format!("cannot try the password grant at {url}"))?;
-    let allows = answer
-        .get("error")
-        .map_or(answer.get("access_token").is_some(), |error| {
-            error == "invalid_grant"
-        });
+    let answer: TokenAnswer = views::read(&answer);
+    let allows = answer.error.map_or(answer.access_token.is_some(), |error| {
+        error == "invalid_grant"
+    });
     let is_failing = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
     Ok((allows || !is_failing).then_some(allows))
 }

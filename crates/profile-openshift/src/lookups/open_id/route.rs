@@ -6,15 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use hostplane_api::views::{self, Service};
 use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
 use hostplane_net::connect::{self, HostHeader};
 use hostplane_net::{Address, BoxStream, Host, NoProxy, Proxy, ReadAhead, tcp, within};
 use hostplane_runtime::{kube_client, tls, trust};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
-use serde_json::Value;
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Name, Packet, PacketFlag, Question, TYPE};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -46,9 +45,10 @@ struct Detour {
 
 impl Route {
     pub fn new(config: &Config, tunnel_server: &str, authorities: &[u8]) -> anyhow::Result<Self> {
-        let of_proxy = match config.field("configuration.proxy.trustedCA.name").text() {
-            "" => Vec::new(),
-            name => config
+        let proxy = &config.spec.configuration.proxy;
+        let of_proxy = match proxy.trusted_ca.get() {
+            None => Vec::new(),
+            Some(name) => config
                 .live
                 .entry(&kinds::CONFIG_MAP.named(name), "ca-bundle.crt")?,
         };
@@ -56,11 +56,8 @@ impl Route {
             ["HTTPS_PROXY", "NO_PROXY"].map(|name| config.inherited(name).unwrap_or_default());
         Ok(Self {
             authorities: [authorities, b"\n", &of_proxy].concat(),
-            guests_proxy: Detour::new(
-                config.field("configuration.proxy.httpsProxy").text(),
-                &config.no_proxy(),
-            )
-            .context("spec.configuration.proxy.httpsProxy")?,
+            guests_proxy: Detour::new(&proxy.https_proxy, &config.no_proxy())
+                .context("spec.configuration.proxy.httpsProxy")?,
             own_proxy: Detour::new(own_proxy, not_proxied).context("HTTPS_PROXY")?,
             tunnel_server: tunnel_server.parse()?,
             tunnel: tunnel_client(config),
@@ -175,10 +172,8 @@ impl Route {
             client.request_text(request.body(Vec::new()).ok()?),
         )
         .await;
-        serde_json::from_str::<Value>(&answer.ok()?.ok()?).ok()?["spec"]["clusterIP"]
-            .text()
-            .parse()
-            .ok()
+        let service: Service = views::read(&answer.ok()?.ok()?.parse().ok()?);
+        service.spec.cluster_ip.parse().ok()
     }
 
     /// `None` if it answers, and knows no address.

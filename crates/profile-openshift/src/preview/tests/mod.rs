@@ -9,7 +9,7 @@ mod listing;
 use std::collections::BTreeMap;
 
 use hostplane_control_plane::{Monitoring, Settings};
-use hostplane_engine::{Data, Manifest, Patch, kinds};
+use hostplane_engine::{Data, Live, Manifest, Patch, kinds};
 use hostplane_runtime::yaml;
 use serde::Deserialize;
 use serde_json::Value;
@@ -129,6 +129,10 @@ impl Case {
         Self::merged(&parent).and(Patch::of(&file))
     }
 
+    fn object(&self) -> Live {
+        Live::new(kinds::CONTROL_PLANE, self.control_plane.clone())
+    }
+
     fn listing(&self) -> Listing {
         let (settings, environment) = (self.operator.settings(), self.operator.environment());
         let mut stand_ins = StandIns::new(&settings, &environment);
@@ -160,7 +164,7 @@ impl Case {
         stand_ins
             .objects
             .extend(objects.into_iter().map(|object| (object.id, object.body)));
-        let plan = settle(&self.control_plane, &settings, &environment, &mut stand_ins).unwrap();
+        let plan = settle(&self.object(), &settings, &environment, &mut stand_ins).unwrap();
         let blocked = plan
             .components
             .iter()
@@ -202,13 +206,23 @@ cases! {
 
 #[test]
 fn a_preview_needs_nothing_but_the_control_plane() {
-    let mut case = Case::named("routes");
-    case.control_plane["spec"]["sshKey"]["name"].take();
-    let components = preview(&case.control_plane, &case.operator.settings()).unwrap();
-    assert!(components.len() > 40);
-    assert!(
-        components
-            .iter()
-            .all(|component| component.blocked.is_none())
-    );
+    let naming_objects = [
+        "aescbc",
+        "audit",
+        "configuration",
+        "identity_providers",
+        "named_certificates",
+        "oidc",
+        "openstack",
+    ];
+    for name in naming_objects {
+        let case = Case::named(name);
+        let components = preview(&case.object(), &case.operator.settings()).unwrap();
+        assert!(components.len() > 40);
+        assert_eq!(
+            components.iter().find_map(|one| one.blocked.as_ref()),
+            None,
+            "{name}"
+        );
+    }
 }

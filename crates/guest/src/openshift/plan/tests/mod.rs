@@ -94,7 +94,7 @@ impl Example {
         let (settings, mut environment) = (Settings::new(String::new()), Environment::default());
         environment.is_managed_azure = self.is_managed_azure;
         let mut config =
-            Config::unchecked(control_plane.json(), &settings, &environment, &self.home).unwrap();
+            Config::unchecked(&control_plane, &settings, &environment, &self.home).unwrap();
         let at = |host: &str, port| Endpoint {
             host: host.into(),
             port,

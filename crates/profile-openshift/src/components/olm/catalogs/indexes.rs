@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::{ALL, Catalog, are_hosted};
 use crate::MINOR_VERSION;
 use crate::config::Config;
-use crate::lookups::PATIENCE;
+use crate::lookups::LONGEST_WAIT;
 
 const HOST: &str = "registry.redhat.io";
 const HOME: &str = "registry.redhat.io/redhat";
@@ -65,7 +65,7 @@ pub async fn ask(registry: &Registry, config: &Config<'_>, version: &str) -> Vec
     };
     let searches = ALL
         .each_ref()
-        .map(|catalog| timeout(PATIENCE, search(catalog, &places, version, &pin)));
+        .map(|catalog| timeout(LONGEST_WAIT, search(catalog, &places, version, &pin)));
     join_all(searches)
         .await
         .into_iter()
