@@ -32,6 +32,97 @@ fn the_plan_of_each_example_is_its_snapshot() {
     }
 }
 
+/// The example of a HostedCluster, without the objects beside it.
+fn hosted_cluster() -> Value {
+    let text = fs::read_to_string(project_file("deploy/examples/cluster.yaml")).unwrap();
+    let mut objects = hostplane_runtime::yaml::documents(&text)
+        .unwrap()
+        .into_iter();
+    objects.find(|one| one["kind"] == "HostedCluster").unwrap()
+}
+
+fn openshift_cluster() -> Value {
+    let by_route =
+        |service| json!({ "service": service, "servicePublishingStrategy": { "type": "Route" } });
+    let api_server =
+        json!({ "service": "APIServer", "servicePublishingStrategy": { "type": "LoadBalancer" } });
+    let mut cluster = hosted_cluster();
+    let spec = json!({
+        "release": { "image": "images.test/release:4.21.3-x86_64" },
+        "services": [api_server, by_route("OAuthServer"), by_route("Konnectivity"), by_route("Ignition")],
+        "sshKey": { "name": "ssh" },
+        "secretEncryption": { "type": "aescbc", "aescbc": { "activeKey": { "name": "key" } } },
+    });
+    merge(&mut cluster, &json!({ "spec": spec }));
+    cluster
+}
+
+fn pod_of(plan: &str, deployment: &str) -> Value {
+    let mut objects = hostplane_runtime::yaml::documents(plan)
+        .unwrap()
+        .into_iter();
+    let found =
+        objects.find(|one| one["kind"] == "Deployment" && one["metadata"]["name"] == deployment);
+    found.unwrap()["spec"]["template"]["spec"].take()
+}
+
+#[test]
+fn a_hosted_cluster_gives_its_control_plane_in_that_ones_namespace() {
+    let plan = stdout_of(
+        hostplane()
+            .arg("render")
+            .arg(project_file("deploy/examples/cluster.yaml")),
+    );
+    assert_eq!(
+        pod_of(&plan, "kube-apiserver")["containers"][0]["image"],
+        "registry.k8s.io/kube-apiserver:v1.34.3"
+    );
+    for object in hostplane_runtime::yaml::documents(&plan).unwrap() {
+        assert_eq!(object["metadata"]["namespace"], "clusters-example");
+    }
+    assert!(!plan.contains("placeholders"));
+
+    let (folder, mut cluster) = (tempfile::tempdir().unwrap(), hosted_cluster());
+    cluster["metadata"]["namespace"].take();
+    let plan = stdout_of(render(&folder, cluster.to_string()).args(["-n", "team"]));
+    assert_contains(plan, "namespace: team-example");
+    cluster["spec"]["platform"]["type"] = "Mars".into();
+    assert_contains(
+        error_of(&mut render(&folder, cluster.to_string())),
+        "HostedCluster example: spec.platform.type: ",
+    );
+}
+
+#[test]
+fn an_openshift_plan_names_its_placeholders_and_shows_no_secret() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = render(&folder, openshift_cluster().to_string());
+    let plan = stdout_of(command.args(["--image-overrides", "oauth-server=images.test/own:1"]));
+    assert!(plan.starts_with("# This is OpenShift."));
+    assert_contains(&plan, "are placeholders");
+    let image = |deployment| pod_of(&plan, deployment)["containers"][0]["image"].take();
+    assert_eq!(image("kube-apiserver"), "release.invalid/hyperkube");
+    assert_eq!(image("oauth-openshift"), "images.test/own:1");
+    assert_eq!(
+        pod_of(&plan, "dns-operator")["containers"][0]["env"][0]["value"],
+        "4.21.3"
+    );
+    assert_contains(&plan, "https://kube-apiserver.balancer.invalid:6443");
+    assert_contains(&plan, "#   not shown: Secret kas-secret-encryption-config");
+    let objects = hostplane_runtime::yaml::documents(&plan).unwrap();
+    assert!(objects.iter().all(|one| one["kind"] != "Secret"));
+}
+
+#[test]
+fn a_fault_in_one_openshift_component_is_named() {
+    let (folder, mut cluster) = (tempfile::tempdir().unwrap(), openshift_cluster());
+    cluster["spec"]["configuration"] = json!({ "scheduler": { "policy": { "name": "old" } } });
+    assert_contains(
+        error_of(&mut render(&folder, cluster.to_string())),
+        "kube-scheduler: spec.configuration.scheduler.policy: ",
+    );
+}
+
 #[test]
 fn every_way_to_save_a_file_gives_the_same_plan() {
     let folder = tempfile::tempdir().unwrap();

@@ -3,27 +3,33 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use hostplane_api::views::{self, ControlPlane};
 use hostplane_control_plane::Settings;
-use hostplane_engine::Blocked;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Component, Kind, Object, kinds};
-use hostplane_profile_kubernetes::Config;
-use hostplane_profile_kubernetes::Observed;
-use hostplane_profile_kubernetes::plan;
-use hostplane_release::{Overrides, Reference};
+use hostplane_engine::{Blocked, Component, Kind, Live, Manifest, Object, Patch, kinds};
+use hostplane_profile_kubernetes::{Config, Observed, plan};
+use hostplane_release::{Overrides, Profile, Reference};
 use hostplane_runtime::flags::Pairs;
 use hostplane_runtime::{print, text, yaml};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 const MAX_FILE_KIB: u64 = 16 << 10;
-const KINDS: [&Kind; 2] = [kinds::CONTROL_PLANE, kinds::AGENT_SERVICE_CONFIG];
+const KINDS: [&Kind; 3] = [
+    kinds::CONTROL_PLANE,
+    kinds::HOSTED_CLUSTER,
+    kinds::AGENT_SERVICE_CONFIG,
+];
+const PLACEHOLDERS: &str = "\
+# This is OpenShift. The images of its release, the addresses that the management cluster assigns, and what
+# comes from other objects are placeholders, because no registry and no cluster was asked.
+";
 
-/// Print the objects for a HostedControlPlane or an AgentServiceConfig, without its secrets and without a cluster
+/// Print the objects for a HostedCluster, a HostedControlPlane or an AgentServiceConfig, without its secrets and without a cluster
 #[derive(clap::Args)]
 pub struct Flags {
     /// YAML or JSON with one or more of them; - for stdin
     file: PathBuf,
-    /// The namespace of a HostedControlPlane that names none, and of the assisted installer
+    /// The namespace of a cluster that names none, and of the assisted installer
     #[arg(long, short, default_value = "default")]
     namespace: String,
     /// Hostplane's own image
@@ -50,30 +56,54 @@ fn render_file(flags: &Flags) -> anyhow::Result<String> {
     collect(yaml::documents(&read(&flags.file)?)?, &mut objects);
     ensure!(
         !objects.is_empty(),
-        "it holds no object of kind {} or {}",
+        "it holds no object of kind {}, {} or {}",
         KINDS[0].name,
-        KINDS[1].name
+        KINDS[1].name,
+        KINDS[2].name
     );
 
-    let rendered = objects.into_iter().map(|(kind, object)| {
-        let expected = kind.api_version();
+    let rendered = objects.iter().map(|object| {
+        let expected = object.kind().api_version();
         ensure!(
-            object["apiVersion"] == expected,
+            object.view::<Document>().api_version == expected,
             "apiVersion: expected {expected}"
         );
         ensure!(!object.name().is_empty(), "metadata.name: expected a name");
-        let id = kind.named(object.name());
-        let text = if kind == kinds::CONTROL_PLANE {
-            control_plane(object, flags)
-        } else {
-            installer(&object, flags)
+        let text = match object.kind() {
+            kinds::CONTROL_PLANE => control_plane(&with_namespace(object, flags), flags),
+            kinds::HOSTED_CLUSTER => hosted_cluster(&with_namespace(object, flags), flags),
+            _ => installer(object, flags),
         };
-        text.with_context(|| id.to_string())
+        text.with_context(|| object.id().to_string())
     });
     rendered.collect()
 }
 
-fn control_plane(mut object: Value, flags: &Flags) -> anyhow::Result<String> {
+fn with_namespace(object: &Live, flags: &Flags) -> Live {
+    let named = object.view::<Document>().metadata.namespace;
+    let namespace = in_namespace(named.as_ref().unwrap_or(&flags.namespace));
+    Live::new(
+        object.kind(),
+        Patch::of(object.json()).and(namespace).json().clone(),
+    )
+}
+
+fn in_namespace(name: &str) -> Patch {
+    let metadata = Metadata {
+        namespace: Some(name.into()),
+    };
+    Patch::of(&Document {
+        metadata,
+        ..Document::default()
+    })
+}
+
+fn hosted_cluster(object: &Live, flags: &Flags) -> anyhow::Result<String> {
+    let derived = hostplane_hosted_cluster::preview(object.json())?;
+    control_plane(&Live::new(kinds::CONTROL_PLANE, derived), flags)
+}
+
+fn control_plane(object: &Live, flags: &Flags) -> anyhow::Result<String> {
     let images = Pairs::merge(&flags.image_overrides);
     let overrides = Overrides {
         images,
@@ -84,22 +114,41 @@ fn control_plane(mut object: Value, flags: &Flags) -> anyhow::Result<String> {
         has_routes: true,
         ..Settings::new(flags.image.to_string())
     };
-    if object["metadata"]["namespace"].is_null() {
-        object["metadata"]["namespace"] = flags.namespace.as_str().into();
+    match Profile::of(object.view::<ControlPlane>().release_image()) {
+        Profile::Kubernetes => kubernetes(object, &settings),
+        Profile::OpenShift => openshift(object, &settings),
     }
-    let config = Config::new(&object, &settings)?;
-    let unused = config.unused_settings(&object);
-    ensure!(unused.is_empty(), Blocked::from(unused));
-    render(plan(&config, &Observed::default())?, &config.namespace)
 }
 
-fn installer(object: &Value, flags: &Flags) -> anyhow::Result<String> {
+fn kubernetes(object: &Live, settings: &Settings) -> anyhow::Result<String> {
+    let config = Config::new(object, settings)?;
+    Blocked::unless_empty(config.unused_settings(object))?;
+    render(
+        plan(&config, &Observed::default())?,
+        object.namespace(),
+        |_| true,
+    )
+}
+
+fn openshift(object: &Live, settings: &Settings) -> anyhow::Result<String> {
+    let mut components = hostplane_profile_openshift::preview(object, settings)?;
+    if let Some(blocked) = components.iter().find_map(|one| one.blocked.clone()) {
+        return Err(blocked.into());
+    }
+    components.retain(|component| !component.objects.is_empty());
+    // One of its Secrets would hold a made-up encryption key, which nobody must apply.
+    let is_shown = |manifest: &Manifest| manifest.id.kind != kinds::SECRET;
+    Ok(PLACEHOLDERS.to_owned() + &render(components, object.namespace(), is_shown)?)
+}
+
+fn installer(object: &Live, flags: &Flags) -> anyhow::Result<String> {
     let mut settings =
         hostplane_agent_service::Settings::from_environment(flags.namespace.clone())?;
     settings.is_openshift = flags.openshift;
     render(
-        hostplane_agent_service::preview(object, &settings)?,
+        hostplane_agent_service::preview(object.json(), &settings)?,
         &flags.namespace,
+        |_| true,
     )
 }
 
@@ -112,24 +161,48 @@ fn read(path: &Path) -> anyhow::Result<String> {
     text::read(source, MAX_FILE_KIB)
 }
 
-fn collect(documents: Vec<Value>, found: &mut Vec<(&'static Kind, Value)>) {
-    for mut document in documents {
-        if document["kind"].text().ends_with("List") {
-            document = document["items"].take();
-        }
-        match document {
+/// An object in a file, or a list of them.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Document {
+    #[serde(skip_serializing)]
+    api_version: String,
+    #[serde(skip_serializing)]
+    kind: String,
+    #[serde(skip_serializing)]
+    items: Value,
+    metadata: Metadata,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Metadata {
+    namespace: Option<String>,
+}
+
+fn collect(documents: Vec<Value>, found: &mut Vec<Live>) {
+    for document in documents {
+        let Document { kind, items, .. } = views::read(&document);
+        match if kind.ends_with("List") {
+            items
+        } else {
+            document
+        } {
             Value::Array(items) => collect(items, found),
-            object => found.extend(
-                KINDS
-                    .into_iter()
-                    .find(|kind| object["kind"] == kind.name)
-                    .zip(Some(object)),
-            ),
+            object => {
+                let known = KINDS.into_iter().find(|known| known.name == kind);
+                found.extend(known.map(|kind| Live::new(kind, object)));
+            }
         }
     }
 }
 
-fn render(components: Vec<Component>, namespace: &str) -> anyhow::Result<String> {
+/// An object that is not shown gets a comment, as those do that the operator generates.
+fn render(
+    components: Vec<Component>,
+    namespace: &str,
+    is_shown: fn(&Manifest) -> bool,
+) -> anyhow::Result<String> {
     let mut output = String::new();
     for component in components {
         let needs: Vec<_> = component.needs.iter().map(|name| name.0).collect();
@@ -142,9 +215,12 @@ fn render(components: Vec<Component>, namespace: &str) -> anyhow::Result<String>
         let mut bodies = Vec::new();
         for object in component.objects {
             match object {
+                Object::Manifest(manifest) if !is_shown(&manifest) => {
+                    output += &format!("#   not shown: {}\n", manifest.id)
+                }
                 Object::Manifest(mut manifest) => {
                     if manifest.id.kind.is_namespaced {
-                        manifest.body["metadata"]["namespace"] = namespace.into();
+                        manifest.merge(in_namespace(namespace));
                     }
                     bodies.push(manifest.body);
                 }
