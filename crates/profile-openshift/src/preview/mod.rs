@@ -8,8 +8,9 @@ mod tests;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use hostplane_api::control_plane::Spec;
 use hostplane_control_plane::Settings;
-use hostplane_engine::{Blocked, Component, Live};
+use hostplane_engine::{Blocked, Component, Live, Patch};
 use hostplane_release::Reference;
 use hostplane_release::registry::{Payload, Pinned};
 
@@ -25,6 +26,9 @@ use crate::plan::Plan;
 use crate::release::Found;
 use crate::{Environment, MINOR_VERSION};
 
+/// Cluster API puts it on a control plane, and KubeVirt's cloud controller needs it.
+const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
+
 /// What the operator would plan for a HostedControlPlane once nothing holds it up. It does no I/O.
 ///
 /// Images, addresses and the content of other objects are placeholders. A component that the spec
@@ -32,9 +36,12 @@ use crate::{Environment, MINOR_VERSION};
 pub fn preview(control_plane: &Live, settings: &Settings) -> Result<Vec<Component>, Blocked> {
     let environment = Environment::default();
     let mut stand_ins = StandIns::new(settings, &environment);
-    let spec = hostplane_api::parse(control_plane.json(), "spec")?;
+    let spec: Spec = hostplane_api::parse(control_plane.json(), "spec")?;
     references::stand_ins(&spec).for_each(|object| stand_ins.add(object));
-    Ok(settle(control_plane, settings, &environment, &mut stand_ins)?.components)
+    let cluster = control_plane.label(CLUSTER_LABEL).unwrap_or(&spec.infra_id);
+    let labelled = Patch::of(control_plane.json()).label(CLUSTER_LABEL, cluster);
+    let labelled = Live::new(control_plane.kind(), labelled.json().clone());
+    Ok(settle(&labelled, settings, &environment, &mut stand_ins)?.components)
 }
 
 /// Plans again and again, as the operator does, until a plan asks for nothing new.

@@ -206,17 +206,19 @@ cases! {
 
 #[test]
 fn a_preview_needs_nothing_but_the_control_plane() {
-    let naming_objects = [
+    let needing_stand_ins = [
         "aescbc",
         "audit",
         "configuration",
         "identity_providers",
+        "kubevirt",
         "named_certificates",
         "oidc",
         "openstack",
     ];
-    for name in naming_objects {
-        let case = Case::named(name);
+    for name in needing_stand_ins {
+        let mut case = Case::named(name);
+        case.control_plane["metadata"]["labels"].take();
         let components = preview(&case.object(), &case.operator.settings()).unwrap();
         assert!(components.len() > 40);
         assert_eq!(
