@@ -5,10 +5,8 @@ use std::str::FromStr;
 
 use anyhow::Context;
 use hostplane_api::quantity::amount;
-use hostplane_engine::object::Fields;
 use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use serde_json::{Value, json};
 
 use crate::annotations::items;
 
@@ -37,7 +35,7 @@ impl FromStr for MemoryLimits {
             let (container, size) = item
                 .split_once('=')
                 .map(|(name, size)| (name.trim(), size.trim()))?;
-            let limit = mebibytes(&size.into()).filter(|size| *size >= LEAST_MIB);
+            let limit = mebibytes(size).filter(|size| *size >= LEAST_MIB);
             (size == "none" || limit.is_some()).then(|| (container.to_owned(), limit))
         };
         let expected = |item| {
@@ -56,10 +54,10 @@ impl MemoryLimits {
     }
 
     /// Limits each container of the pod, and gives each `emptyDir` on disk `folder_size`.
-    pub fn apply_typed(&self, pod: &mut PodSpec, folder_size: &str) {
+    pub fn apply(&self, pod: &mut PodSpec, folder_size: &str) {
         let containers = pod.init_containers.iter_mut().flatten();
         for container in containers.chain(&mut pod.containers) {
-            self.limit_container(container);
+            self.limit(container);
         }
         let volumes = pod.volumes.iter_mut().flatten();
         for folder in volumes.filter_map(|volume| volume.empty_dir.as_mut()) {
@@ -73,10 +71,9 @@ impl MemoryLimits {
         }
     }
 
-    fn limit_container(&self, container: &mut Container) {
-        let memory = |amounts: Option<&BTreeMap<String, Quantity>>| {
-            mebibytes(&amounts?.get(MEMORY)?.0.as_str().into())
-        };
+    fn limit(&self, container: &mut Container) {
+        let memory =
+            |amounts: Option<&BTreeMap<String, Quantity>>| mebibytes(&amounts?.get(MEMORY)?.0);
         let resources = container.resources.as_ref();
         let requested = memory(resources.and_then(|all| all.requests.as_ref())).unwrap_or_default();
         let limit = match self.0.get(&container.name) {
@@ -123,94 +120,30 @@ impl MemoryLimits {
             });
         }
     }
-
-    /// Limits each container of the pod's `spec`, and gives each `emptyDir` on disk `folder_size`.
-    pub fn apply(&self, spec: &mut Value, folder_size: &str) {
-        for list in ["initContainers", "containers"] {
-            items_of(spec, list).for_each(|container| self.limit(container));
-        }
-        for folder in items_of(spec, "volumes").filter_map(|volume| volume.get_mut("emptyDir")) {
-            if folder["sizeLimit"].is_null() {
-                folder["sizeLimit"] = if folder["medium"] == "Memory" {
-                    IN_MEMORY_FOLDER
-                } else {
-                    folder_size
-                }
-                .into();
-            }
-        }
-    }
-
-    fn limit(&self, container: &mut Value) {
-        let name = container["name"].text();
-        let requested =
-            mebibytes(&container["resources"]["requests"]["memory"]).unwrap_or_default();
-        let generous = (if LARGE.contains(&name) {
-            LARGE_MIB
-        } else {
-            USUAL_MIB
-        })
-        .max(requested.saturating_mul(2));
-        // In OpenShift, what an administrator has tuned in place stays.
-        let usual = mebibytes(&container["resources"]["limits"]["memory"]).unwrap_or(generous);
-        let Some(limit) = self.0.get(name).copied().unwrap_or(Some(usual)) else {
-            if let Some(Value::Object(limits)) = container.pointer_mut("/resources/limits") {
-                limits.remove("memory");
-            }
-            return;
-        };
-        let is_chosen = self.0.contains_key(name);
-        let limit = if is_chosen {
-            limit
-        } else {
-            limit.max(requested)
-        };
-        // In the API server's own spelling, or each apply would seem to differ.
-        let spelled = if limit % 1024 == 0 {
-            format!("{}Gi", limit >> 10)
-        } else {
-            format!("{limit}Mi")
-        };
-        // Kubernetes refuses a request above the limit.
-        if requested > limit {
-            container["resources"]["requests"]["memory"] = spelled.as_str().into();
-        }
-        container["resources"]["limits"]["memory"] = spelled.into();
-        if container["env"]
-            .items()
-            .iter()
-            .all(|variable| variable["name"] != "GOMEMLIMIT")
-        {
-            let variable = json!({ "name": "GOMEMLIMIT", "value": format!("{}MiB", limit.saturating_mul(GO_PERCENT) / 100) });
-            container["env"] = [container["env"].items(), &[variable]].concat().into();
-        }
-    }
 }
 
-fn mebibytes(quantity: &Value) -> Option<u64> {
-    amount(quantity).map(|bytes| (bytes as u64).div_ceil(MIB))
-}
-
-fn items_of<'a>(spec: &'a mut Value, list: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    spec.get_mut(list)
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten()
+fn mebibytes(quantity: &str) -> Option<u64> {
+    amount(&quantity.into()).map(|bytes| (bytes as u64).div_ceil(MIB))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use serde_json::{Value, json};
 
     fn limited(annotation: &str, name: &str, request: &str) -> (Value, Value) {
-        let mut spec = json!({ "containers": [{ "name": name, "resources": { "requests": { "memory": request } } }] });
+        let spec = json!({ "containers": [{ "name": name, "resources": { "requests": { "memory": request } } }] });
+        let mut spec = serde_json::from_value(spec).unwrap();
         annotation
             .parse::<MemoryLimits>()
             .unwrap()
             .apply(&mut spec, "1Gi");
-        let container = &spec["containers"][0];
-        let [request, limit] =
-            ["requests", "limits"].map(|which| mebibytes(&container["resources"][which]["memory"]));
+        let container = json!(spec.containers[0]);
+        let [request, limit] = ["requests", "limits"].map(|which| {
+            container["resources"][which]["memory"]
+                .as_str()
+                .and_then(mebibytes)
+        });
         assert!(limit.is_none() || request <= limit);
         (
             container["resources"]["limits"]["memory"].clone(),

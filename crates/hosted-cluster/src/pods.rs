@@ -42,6 +42,6 @@ pub fn confined(pod: Pod, hosted: &Live, folder_size: &str) -> Pod {
     let limits: MemoryLimits = limits.unwrap_or_default();
     pod.restricted().change(|spec| {
         (spec.node_selector, spec.tolerations) = (node_selector, tolerations);
-        limits.apply_typed(spec, folder_size);
+        limits.apply(spec, folder_size);
     })
 }

@@ -13,12 +13,11 @@ use hostplane_api::control_plane::{
     AzurePlatform, ControlPlaneIdentities, KeyVault, ManagedIdentity,
 };
 use hostplane_engine::{Manifest, kinds};
+use hostplane_objects::{Container, Volume, k8s};
 use serde::Serialize;
-use serde_json::json;
 
 pub use self::cloud_config::CloudConfig;
 use crate::config::Config;
-use crate::workload::{Container, Volume};
 
 const FIELD: &str = "platform.azure";
 const MANAGED: &str = "platform.azure.azureAuthenticationConfig.managedIdentities.controlPlane";
@@ -221,10 +220,15 @@ impl Identity {
     }
 
     pub fn mount(self, container: Container) -> Container {
-        let attributes = json!({ "secretProviderClass": self.class_name() });
-        let settings = json!({ "driver": "secrets-store.csi.k8s.io", "readOnly": true, "volumeAttributes": attributes });
+        let source = k8s::CSIVolumeSource {
+            driver: "secrets-store.csi.k8s.io".into(),
+            read_only: Some(true),
+            volume_attributes: Some([("secretProviderClass".into(), self.class_name())].into()),
+            ..Default::default()
+        };
+        let volume = Volume::existing(&format!("{}-cert", self.names().1));
         container.mount_read_only(
-            Volume::of_kind(&format!("{}-cert", self.names().1), "csi", settings),
+            volume.change(|volume| volume.csi = Some(source)),
             CREDENTIALS_FOLDER,
         )
     }

@@ -160,10 +160,12 @@ impl Plan {
                 };
                 // Other operators bring some of what pods mount, and the pods wait for that themselves.
                 manifest.mounts.retain(|mount| {
-                    config.live.get(&mount.source).is_some() || planned.contains(&mount.source)
+                    config.live.has(&mount.source) || planned.contains(&mount.source)
                 });
-                if let Some(live) = config.live.get(&manifest.id) {
-                    spelling::keep(manifest, &live);
+                if [kinds::CONFIG_MAP, kinds::SECRET].contains(&manifest.id.kind)
+                    && let Some(live) = config.live.get_typed(&manifest.id)
+                {
+                    spelling::keep_entries(manifest, &live);
                 }
             }
         }

@@ -1,27 +1,24 @@
 //! Keeping what another operator wrote while it means the same, so that taking over restarts few pods.
 
-use hostplane_engine::object::{Fields, data, encode_data, pod_template, pod_template_mut};
 use hostplane_engine::patch::is_empty;
-use hostplane_engine::{Manifest, kinds};
+use hostplane_engine::{Live, Manifest, Patch};
+use hostplane_objects::k8s::{Container, PodSpec};
 use hostplane_runtime::yaml;
 use serde_json::Value;
 
-pub fn keep(planned: &mut Manifest, live: &Value) {
+use crate::workload::running;
+
+/// Gives a planned Secret or ConfigMap each live entry that differs only in its spelling.
+pub fn keep_entries(planned: &mut Manifest, live: &Live) {
     let kind = planned.id.kind;
-    if kinds::WORKLOADS.contains(&kind) {
-        keep_order(
-            &mut pod_template_mut(kind, &mut planned.body)["spec"],
-            &pod_template(kind, live)["spec"],
-        );
-    } else if [kinds::CONFIG_MAP, kinds::SECRET].contains(&kind) {
-        let (ours, mut theirs) = (data(kind, &planned.body), data(kind, live));
-        theirs.retain(|key, theirs| {
-            ours.get(key)
-                .is_some_and(|ours| ours != theirs && means_the_same(ours, theirs))
-        });
-        for (key, text) in encode_data(kind, &theirs).as_object().into_iter().flatten() {
-            planned.body["data"][key] = text.clone();
-        }
+    let ours = Live::<()>::new(kind, planned.body.clone()).data();
+    let mut theirs = live.data();
+    theirs.retain(|key, theirs| {
+        ours.get(key)
+            .is_some_and(|ours| ours != theirs && means_the_same(ours, theirs))
+    });
+    if !theirs.is_empty() {
+        planned.merge(Patch::new().data(kind, &theirs));
     }
 }
 
@@ -66,62 +63,71 @@ fn without_unset(value: &Value) -> Value {
     }
 }
 
-fn keep_order(pod: &mut Value, live: &Value) {
-    order_like(pod, live, "volumes", "name");
-    for list in ["containers", "initContainers"] {
-        for container in pod
-            .get_mut(list)
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten()
-        {
-            let Some(live) = live[list]
-                .items()
-                .iter()
-                .find(|live| live["name"] == container["name"])
-            else {
-                continue;
-            };
-            order_like(container, live, "volumeMounts", "mountPath");
-            order_like(container, live, "ports", "containerPort");
-            // A variable can refer only to earlier ones.
-            if container["env"]
-                .items()
-                .iter()
-                .all(|variable| !variable["value"].text().contains("$("))
-            {
-                order_like(container, live, "env", "name");
-            }
-            for words in ["command", "args"] {
-                if !live[words].is_null() && flags(&container[words]) == flags(&live[words]) {
-                    container[words] = live[words].clone();
-                }
+/// Puts the pod's lists into the order of the live ones, wherever the order has no effect.
+pub fn keep_order(pod: &mut PodSpec, live: &running::Pod) {
+    order_like(pod.volumes.as_mut(), &live.volumes, |ours, live| {
+        ours.name == live.name
+    });
+    order_like(Some(&mut pod.containers), &live.containers, |ours, live| {
+        ours.name == live.name
+    });
+    let lists = [
+        (Some(&mut pod.containers), &live.containers),
+        (pod.init_containers.as_mut(), &live.init_containers),
+    ];
+    for (ours, live) in lists {
+        for container in ours.into_iter().flatten() {
+            if let Some(live) = live.iter().find(|live| live.name == container.name) {
+                keep_order_within(container, live);
             }
         }
     }
-    order_like(pod, live, "containers", "name");
+}
+
+fn keep_order_within(container: &mut Container, live: &running::Container) {
+    order_like(
+        container.volume_mounts.as_mut(),
+        &live.volume_mounts,
+        |ours, live| ours.mount_path == live.mount_path,
+    );
+    order_like(container.ports.as_mut(), &live.ports, |ours, live| {
+        ours.container_port == live.container_port
+    });
+    // A variable can refer only to earlier ones.
+    let mut values = container
+        .env
+        .iter()
+        .flatten()
+        .flat_map(|variable| &variable.value);
+    if values.all(|value| !value.contains("$(")) {
+        order_like(container.env.as_mut(), &live.env, |ours, live| {
+            ours.name == live.name
+        });
+    }
+    for (ours, live) in [
+        (&mut container.command, &live.command),
+        (&mut container.args, &live.args),
+    ] {
+        if let Some(live) = live
+            && flags(ours.as_deref().unwrap_or_default()) == flags(live)
+        {
+            *ours = Some(live.clone());
+        }
+    }
 }
 
 /// New items go last.
-fn order_like(ours: &mut Value, live: &Value, list: &str, key: &str) {
-    if let Some(items) = ours.get_mut(list).and_then(Value::as_array_mut) {
-        let place = |item: &Value| {
-            live[list]
-                .items()
-                .iter()
-                .position(|live| live[key] == item[key])
-        };
+fn order_like<T, L>(ours: Option<&mut Vec<T>>, live: &[L], is_same: fn(&T, &L) -> bool) {
+    if let Some(items) = ours {
+        let place = |item: &T| live.iter().position(|live| is_same(item, live));
         items.sort_by_cached_key(|item| place(item).unwrap_or(usize::MAX));
     }
 }
 
 /// Each flag with the words after it, by name. The values of a repeated flag stay in their order.
-fn flags(words: &Value) -> Vec<&[Value]> {
-    let mut flags: Vec<_> = words
-        .items()
-        .chunk_by(|_, next| !next.text().starts_with("--"))
-        .collect();
-    flags.sort_by_key(|flag| flag[0].text().split('=').next());
+fn flags(words: &[String]) -> Vec<&[String]> {
+    let mut flags: Vec<_> = words.chunk_by(|_, next| !next.starts_with("--")).collect();
+    flags.sort_by_key(|flag| flag[0].split('=').next());
     flags
 }
 
@@ -136,7 +142,8 @@ mod tests {
     fn an_entry_keeps_its_bytes_only_while_it_means_the_same() {
         let kept = |ours: &str, theirs: &str| {
             let mut planned = config_map("a", &[("file", ours)]);
-            keep(&mut planned, &config_map("a", &[("file", theirs)]).body);
+            let live = config_map("a", &[("file", theirs)]);
+            keep_entries(&mut planned, &Live::new(live.id.kind, live.body));
             planned.body["data"]["file"] == theirs
         };
         assert!(kept(r#"{"a":1,"b":[2]}"#, "b:\n- 2\nunset: ''\na: 1\n"));
@@ -152,9 +159,12 @@ mod tests {
     fn flags_keep_their_order_unless_a_value_has_moved() {
         let kept = |ours: Value, theirs: Value| {
             let pod = |args| json!({ "containers": [{ "name": "main", "args": args }] });
-            let mut planned = pod(ours);
-            keep_order(&mut planned, &pod(theirs.clone()));
-            planned["containers"][0]["args"] == theirs
+            let mut planned = serde_json::from_value(pod(ours)).unwrap();
+            keep_order(
+                &mut planned,
+                &hostplane_api::views::read(&pod(theirs.clone())),
+            );
+            json!(planned.containers[0].args) == theirs
         };
         assert!(kept(
             json!(["run", "--a", "1", "--b=2"]),

@@ -41,12 +41,7 @@ pub fn new(workload: &Workload, config: &Config, observed: &Observed) -> Result<
         .restricted()
         .security(|context| set_user_and_ports(context, workload, config))
         .change(|spec| place(spec, workload, config, observed))
-        .change(|spec| {
-            config
-                .annotations
-                .memory_limits
-                .apply_typed(spec, TEMPORARY_SIZE)
-        });
+        .change(|spec| config.annotations.memory_limits.apply(spec, TEMPORARY_SIZE));
     Ok(annotated(
         labelled(pod, workload, config),
         workload,

@@ -1,13 +1,15 @@
 //! Keeps inside the guest what its own operators do not.
 
 use hostplane_api::control_plane::PlatformKind;
+use hostplane_objects::rbac::rules;
+use hostplane_objects::{Container, Probe, Right, Volume};
 
 use super::clouds::kubevirt;
 use crate::component::{Declaration, Parts, Planned};
 use crate::config::{Capability, Config};
 use crate::context::Context;
-use crate::objects::{Monitor, Right, rules};
-use crate::workload::{Container, Probe, Volume, Workload};
+use crate::objects::Scrape;
+use crate::workload::{ContainerExt, Workload};
 
 const NAME: &str = "hosted-cluster-config-operator";
 const HEALTH_PORT: u16 = 6060;
@@ -81,7 +83,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         &[]
     };
     parts.rights(cx, rules(&[RIGHTS, platforms].concat()));
-    parts.monitor(cx, Monitor::of_pods("app", NAME, "metrics"))?;
+    parts.monitor(cx, Scrape::of_pods("app", NAME, "metrics"))?;
 
     let probe = |path| Probe::http(HEALTH_PORT, path).timeout(5);
     let operator = Container::new(NAME, cx.image(NAME))
@@ -122,9 +124,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .readiness(probe("/readyz"))
         .liveness(probe("/healthz").after(60).every(60).failures(5))
         .requests("60m", "80Mi");
-    let operator = settings(cx)
-        .iter()
-        .fold(operator, |operator, word| operator.command_word(word));
+    let operator = operator.command_list(settings(cx));
 
     let ingress = cx
         .has(Capability::Ingress)
@@ -156,11 +156,7 @@ fn settings(config: &Config) -> [String; 10] {
         format!("--oauth-port={}", oauth.port),
         format!("--enable-ci-debug-output={}", config.settings.report_drift),
         "--platform-type".into(),
-        config
-            .field("platform.type")
-            .as_str()
-            .unwrap_or_default()
-            .into(),
+        config.platform_type(),
         "--registry-overrides".into(),
         config.registry_override_list(),
     ]

@@ -1,9 +1,11 @@
 //! Runs CoreDNS on the workers.
 
+use hostplane_objects::Container;
+
 use super::guest_operators::{API_SERVERS, named_operator};
 use crate::component::{Declaration, Parts, Planned};
 use crate::context::Context;
-use crate::workload::{Container, GuestAccount, KUBECONFIG_VOLUME};
+use crate::workload::{GuestAccount, KUBECONFIG_VOLUME};
 
 const NAME: &str = "dns-operator";
 const ACCOUNT: GuestAccount = GuestAccount {

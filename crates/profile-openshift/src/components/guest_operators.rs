@@ -2,15 +2,16 @@
 
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hypershift;
-use hostplane_engine::object::Fields;
+use hostplane_api::views;
 use hostplane_engine::{ComponentName, Rollout, kinds};
+use hostplane_objects::{Container, Volume};
 
 use super::{api_server, openshift_api_server};
 use crate::config::Config;
 use crate::context::Context;
 use crate::objects::Series;
 use crate::release::Release;
-use crate::workload::{Container, Volume, Workload};
+use crate::workload::Workload;
 
 pub const API_SERVERS: &[ComponentName] = &[api_server::NAME, openshift_api_server::NAME];
 
@@ -79,17 +80,14 @@ pub const fn series(sre_key: &'static str, telemetry: &'static str) -> Series {
 pub fn awaited(cx: &Context, operands: &[Operand]) -> Option<String> {
     let lagging = |&(name, container, tag): &Operand| {
         let (id, image) = (kinds::DEPLOYMENT.named(name), cx.image(tag));
-        let Some(live) = cx.live.get(&id) else {
+        let Some(live) = cx.live.get_typed::<views::Workload>(&id) else {
             return Some(format!("{id} does not exist"));
         };
-        let mut containers = live["spec"]["template"]["spec"]["containers"]
-            .items()
-            .iter();
-        if containers.any(|running| running["name"] == container && running["image"] != image) {
+        let running = live.spec.template.spec.container(container);
+        if running.is_some_and(|running| running.image != image) {
             return Some(format!("{id} does not have the image {image}"));
         }
-        (!Rollout::of(&hostplane_engine::Live::<()>::new(id.kind, live.clone())).is_complete())
-            .then(|| format!("{id} is not rolled out"))
+        (!Rollout::of(&live).is_complete()).then(|| format!("{id} is not rolled out"))
     };
     let lagging: Vec<_> = operands.iter().filter_map(lagging).collect();
     (!lagging.is_empty()).then(|| lagging.join("; "))
@@ -98,6 +96,7 @@ pub fn awaited(cx: &Context, operands: &[Operand]) -> Option<String> {
 #[cfg(test)]
 pub mod tests {
     use hostplane_engine::Manifest;
+    use hostplane_engine::object::Fields;
     use serde_json::{Value, json};
 
     use super::*;

@@ -1,5 +1,7 @@
 //! Runs the guest's routers, with their load balancers and DNS records.
 
+use hostplane_objects::Container;
+
 use super::guest_operators::{
     API_SERVERS, ImageVariable, admin_kubeconfig, images, named_operator,
 };
@@ -8,7 +10,7 @@ use crate::azure::Identity;
 use crate::component::{Declaration, Parts, Planned};
 use crate::config::Capability;
 use crate::context::Context;
-use crate::workload::{Container, GuestAccount, KUBECONFIG_VOLUME, TunnelProxy};
+use crate::workload::{GuestAccount, KUBECONFIG_VOLUME, TunnelProxy};
 
 const NAME: &str = "ingress-operator";
 const ACCOUNT: GuestAccount = GuestAccount {
@@ -63,6 +65,6 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     // The SRE set has no rules of its own for this operator.
     parts.monitor(
         cx,
-        registry_operator::monitor(NAME).set("scheme", "http".into()),
+        registry_operator::monitor(NAME).endpoint(|endpoint| endpoint.scheme = Some("http")),
     )
 }

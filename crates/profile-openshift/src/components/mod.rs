@@ -25,6 +25,7 @@ mod openshift_controllers;
 mod pki_operator;
 mod registry_operator;
 mod router;
+mod spec;
 mod storage_operators;
 mod tunnel_agent;
 pub mod version_operator;

@@ -1,13 +1,13 @@
 //! Runs TuneD on the workers, with the profiles that the NodePools name.
 
 use hostplane_engine::kinds;
+use hostplane_objects::rbac::rules;
+use hostplane_objects::{Container, Volume};
 
 use super::guest_operators::{API_SERVERS, admin_kubeconfig, named_operator};
 use crate::component::{Declaration, Parts, Planned};
 use crate::config::Capability;
 use crate::context::Context;
-use crate::objects::rules;
-use crate::workload::{Container, Volume};
 
 const NAME: &str = "cluster-node-tuning-operator";
 

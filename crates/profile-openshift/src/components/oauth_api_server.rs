@@ -1,12 +1,15 @@
 //! Keeps users, identities and OAuth tokens, and reviews those tokens for kube-apiserver.
 
+use hostplane_api::control_plane::TlsProfileType;
+use hostplane_objects::{Container, Probe};
+
 use super::aggregated::{self, ETCD_CA, ETCD_CERTIFICATE, ETCD_KEY, PORT, SERVING_FOLDER};
 use super::oauth_server::Tokens;
 use super::openshift_config::{AuditLog, KUBECONFIG};
 use super::{api_server, audit, openshift_api_server};
 use crate::component::{Declaration, Parts, Planned};
 use crate::context::Context;
-use crate::workload::{Container, Probe, TunnelProxy};
+use crate::workload::TunnelProxy;
 
 const NAME: &str = "openshift-oauth-apiserver";
 const LOG: AuditLog = AuditLog {
@@ -25,7 +28,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     parts.disruption_budget(cx);
 
     // HyperShift passes no ciphers, and neither do we unless the user has listed them.
-    let has_own_ciphers = cx.field("configuration.apiServer.tlsSecurityProfile.type") == "Custom";
+    let has_own_ciphers = cx.spec.configuration.api_server.tls().kind == TlsProfileType::Custom;
     let tls = cx
         .tls
         .flags()
@@ -39,7 +42,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .flag("secure-port", PORT)
         .flag("tls-cert-file", format_args!("{SERVING_FOLDER}/tls.crt"))
         .flag("tls-private-key-file", format_args!("{SERVING_FOLDER}/tls.key"))
-        .arg_list(tls.collect())
+        .arg_list(tls)
         .flag("etcd-servers", aggregated::etcd_urls(cx).join(","))
         .flag("etcd-cafile", ETCD_CA)
         .flag("etcd-certfile", ETCD_CERTIFICATE)

@@ -1,14 +1,19 @@
 //! What OpenShift's API servers, OAuth server and controllers share: a configuration file, a
 //! kubeconfig and a certificate to serve with.
+//!
+//! The files spell out zeros for which the programs have defaults. HyperShift's files have them, and
+//! one that reads differently would restart the pods on takeover.
 
 use anyhow::Context;
+use hostplane_api::views::{self, View};
 use hostplane_engine::{Manifest, kinds};
+use hostplane_objects::{Container, Volume};
 use hostplane_runtime::yaml;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::config::{Capability, Config};
 use crate::objects;
-use crate::workload::{Container, Volume};
 
 pub const API_VERSION: &str = "openshiftcontrolplane.config.openshift.io/v1";
 pub const FOLDER: &str = "/etc/kubernetes/config";
@@ -28,16 +33,76 @@ pub fn with_credentials(server: Container, certificate: &str, folder: &str) -> C
         .mount(Volume::secret(certificate).named("serving-cert"), folder)
 }
 
-/// `servingInfo`, for the certificate in `folder`.
-pub fn serving(config: &Config, folder: &str) -> Value {
-    json!({
-        "certFile": format!("{folder}/tls.crt"),
-        "keyFile": format!("{folder}/tls.key"),
-        "minTLSVersion": config.tls.min_version,
-        "cipherSuites": config.tls.cipher_suites,
-        "maxRequestsInFlight": 0,
-        "requestTimeoutSeconds": 0,
-    })
+/// What is `None` here is left out of the file.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ServingInfo {
+    pub bind_address: Option<String>,
+    pub bind_network: Option<&'static str>,
+    pub cert_file: String,
+    pub key_file: String,
+    #[serde(rename = "clientCA")]
+    pub client_ca: Option<String>,
+    pub named_certificates: Option<Vec<NamedCertificate>>,
+    #[serde(rename = "minTLSVersion")]
+    pub min_tls_version: &'static str,
+    pub cipher_suites: Vec<&'static str>,
+    pub max_requests_in_flight: u16,
+    pub request_timeout_seconds: u16,
+}
+
+impl ServingInfo {
+    /// For the certificate in `folder`.
+    pub fn new(config: &Config, folder: &str) -> Self {
+        Self {
+            bind_address: None,
+            bind_network: None,
+            cert_file: format!("{folder}/tls.crt"),
+            key_file: format!("{folder}/tls.key"),
+            client_ca: None,
+            named_certificates: None,
+            min_tls_version: config.tls.min_version,
+            cipher_suites: config.tls.cipher_suites.clone(),
+            max_requests_in_flight: 0,
+            request_timeout_seconds: 0,
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NamedCertificate {
+    names: Option<Vec<String>>,
+    cert_file: String,
+    key_file: String,
+}
+
+impl NamedCertificate {
+    pub fn new(folder: &str, names: Option<Vec<String>>) -> Self {
+        Self {
+            names,
+            cert_file: format!("{folder}/tls.crt"),
+            key_file: format!("{folder}/tls.key"),
+        }
+    }
+
+    pub fn of_users(config: &Config) -> Vec<Self> {
+        let all = &config
+            .spec
+            .configuration
+            .api_server
+            .serving_certs
+            .named_certificates;
+        all.iter()
+            .enumerate()
+            .map(|(index, one)| Self::new(&Self::folder(index), Some(one.names.clone())))
+            .collect()
+    }
+
+    /// That of the user's certificate with this index in the spec.
+    pub fn folder(index: usize) -> String {
+        format!("/etc/kubernetes/certs/named-{}", index + 1)
+    }
 }
 
 /// Where a server writes its audit log, and by which policy.
@@ -88,20 +153,12 @@ impl AuditLog {
 
 /// `auditConfig`. The flags take its place.
 pub fn no_audit_section() -> Value {
-    let limits = [
-        "maximumFileRetentionDays",
-        "maximumFileSizeMegabytes",
-        "maximumRetainedFiles",
-    ];
-    let mut section = zeros(&limits);
-    section["enabled"] = false.into();
-    section
-}
-
-/// Numbers for which the program has defaults. They are spelled out because HyperShift's file has
-/// them, and a file that reads differently would restart the pods on takeover.
-pub fn zeros(fields: &[&str]) -> Value {
-    fields.iter().map(|field| (*field, 0)).collect()
+    json!({
+        "enabled": false,
+        "maximumFileRetentionDays": 0,
+        "maximumFileSizeMegabytes": 0,
+        "maximumRetainedFiles": 0,
+    })
 }
 
 /// The file is JSON, which no user's text can make ambiguous as YAML.
@@ -116,37 +173,45 @@ fn drop_unset(value: &mut Value) {
     match value {
         Value::Object(fields) => fields.retain(|_, field| {
             drop_unset(field);
-            !(field.is_null() || *field == json!([]) || *field == json!({}))
+            match field {
+                Value::Null => false,
+                Value::Array(items) => !items.is_empty(),
+                Value::Object(fields) => !fields.is_empty(),
+                _ => true,
+            }
         }),
         Value::Array(items) => items.iter_mut().for_each(drop_unset),
         _ => {}
     }
 }
 
-/// The file as it is in the namespace. Null if there is none that can be read.
-pub fn running(config: &Config, name: &str) -> Value {
+/// The file as it is in the namespace. It is empty if there is none that can be read.
+pub fn running<V: View>(config: &Config, name: &str) -> V {
     let text = config
         .live
         .text(&kinds::CONFIG_MAP.named(name), ENTRY)
         .unwrap_or_default();
-    yaml::documents(&text)
-        .ok()
-        .and_then(|mut documents| documents.pop())
-        .unwrap_or_default()
+    let documents = yaml::documents(&text).unwrap_or_default();
+    documents.last().map(views::read).unwrap_or_default()
 }
 
 /// The spec of the guest's own `build` or `project` configuration, which hosted-cluster-config-operator
-/// copies into the namespace. Null until it has.
-pub fn observed(config: &Config, name: &str) -> anyhow::Result<Value> {
+/// copies into the namespace. It is empty until then.
+pub fn observed<V: View>(config: &Config, name: &str) -> anyhow::Result<V> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Object<S: Default> {
+        spec: S,
+    }
+
     let id = kinds::CONFIG_MAP.named(format!("observed-config-{name}"));
-    if config.live.get(&id).is_none() {
-        return Ok(Value::Null);
+    if !config.live.has(&id) {
+        return Ok(V::default());
     }
     let documents =
         yaml::documents(&config.live.text(&id, "config")?).with_context(|| id.to_string())?;
-    Ok(documents
-        .first()
-        .map_or(Value::Null, |object| object["spec"].clone()))
+    let object: Object<V> = documents.first().map(views::read).unwrap_or_default();
+    Ok(object.spec)
 }
 
 /// The guest's own image registry, if it has one.

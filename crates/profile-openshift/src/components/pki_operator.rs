@@ -1,9 +1,11 @@
 //! Signs and revokes the certificates of break-glass access. The program is HyperShift's own.
 
+use hostplane_objects::rbac::rules;
+use hostplane_objects::{Container, Right};
+
 use crate::component::{Declaration, Parts, Planned};
 use crate::context::Context;
-use crate::objects::{Right, rules};
-use crate::workload::{Container, Workload};
+use crate::workload::{ContainerExt, Workload};
 
 const NAME: &str = "control-plane-pki-operator";
 const CERTIFICATES: &str = "certificates.hypershift.openshift.io";

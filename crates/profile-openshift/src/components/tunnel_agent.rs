@@ -3,11 +3,12 @@
 
 use hostplane_api::hypershift;
 use hostplane_control_plane::TUNNEL_PORT;
+use hostplane_objects::{Container, Probe, Volume};
 
 use crate::component::{Declaration, Parts, Planned};
 use crate::context::Context;
 use crate::publishing::services::TUNNEL;
-use crate::workload::{Container, Probe, Volume, Workload};
+use crate::workload::Workload;
 
 const NAME: &str = "konnectivity-agent";
 const HEALTH_PORT: u16 = 2041;

@@ -11,14 +11,12 @@ use hostplane_api::control_plane::{
     Authentication, AuthenticationType, AvailabilityPolicy, AwsPlatform, EtcdManagement,
     PlatformKind, Spec,
 };
-use hostplane_api::{FieldError, hypershift, views};
+use hostplane_api::{hypershift, views};
 use hostplane_control_plane::Settings;
 use hostplane_control_plane::annotations::{Annotations, items};
 use hostplane_engine::{Blocked, Lister, Live, ObjectId, kinds};
 use hostplane_runtime::yaml;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 pub use self::network::Network;
 use crate::component::waiting;
@@ -89,17 +87,6 @@ impl<'a> Config<'a> {
             live,
             addresses: Addresses::default(),
         })
-    }
-
-    /// A field of the spec, such as `configuration.proxy`. Null if it is not set.
-    pub fn field(&self, path: &str) -> &'a Value {
-        path.split('.')
-            .fold(&self.object.json()["spec"], |value, key| &value[key])
-    }
-
-    /// The same as a type. An unset field counts as an empty object.
-    pub fn parse<T: DeserializeOwned>(&self, path: &str) -> Result<T, FieldError> {
-        hostplane_api::parse_at(self.field(path), &format!("spec.{path}"))
     }
 
     pub fn annotation(&self, key: &str) -> Option<&'a str> {

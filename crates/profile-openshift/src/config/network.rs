@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{Networking, PlatformKind};
+use hostplane_objects::literal;
 use ipnet::IpNet;
 
 use super::Config;
@@ -112,8 +113,8 @@ impl Config<'_> {
 
     /// The variables by which a pod uses the management cluster's proxy, except for the hosts in `direct`.
     pub fn management_proxy(&self, direct: &[&str]) -> Vec<(&'static str, String)> {
-        let proxies = ["HTTP_PROXY", "HTTPS_PROXY"]
-            .map(|name| Some((name, crate::workload::literal(self.inherited(name)?))));
+        let proxies =
+            ["HTTP_PROXY", "HTTPS_PROXY"].map(|name| Some((name, literal(self.inherited(name)?))));
         let mut variables: Vec<_> = proxies.into_iter().flatten().collect();
         if !variables.is_empty() {
             let inherited = self

@@ -3,6 +3,7 @@
 //! The typed spec cannot tell an empty value from an absent one, and drops fields that it does not
 //! know. What is copied into a file or hashed must keep both, or a pod or a machine is replaced.
 
+use hostplane_api::views;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -11,6 +12,10 @@ use super::Config;
 impl Config<'_> {
     pub fn written(&self) -> Spec {
         self.object.view::<ControlPlane<Spec>>().spec
+    }
+
+    pub fn written_spec(&self) -> Value {
+        self.object.view::<ControlPlane<Value>>().spec
     }
 
     /// All of `spec.configuration`. Null if it is not set.
@@ -43,11 +48,65 @@ pub struct Spec {
 
 /// A block that is not set is null.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Configuration {
+    pub feature_gate: Value,
     pub image: Value,
     pub network: Network,
+    pub oauth: OAuth,
     pub proxy: Value,
+    pub scheduler: Scheduler,
+}
+
+impl Configuration {
+    pub fn registries(&self) -> Registries {
+        views::read(&self.image)
+    }
+}
+
+/// The lists of `image` that go into the API servers' files.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Registries {
+    pub allowed_registries_for_import: Value,
+    pub external_registry_hostnames: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Scheduler {
+    pub default_node_selector: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OAuth {
+    pub identity_providers: Vec<IdentityProvider>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct IdentityProvider {
+    pub github: OptionalTexts,
+    pub google: OptionalTexts,
+    pub keystone: OptionalTexts,
+    pub ldap: OptionalTexts,
+    pub request_header: OptionalTexts,
+}
+
+/// Each type of identity provider has one or two of these.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OptionalTexts {
+    pub hostname: Option<String>,
+    pub hosted_domain: Option<String>,
+    pub domain_name: Option<String>,
+    #[serde(rename = "bindDN")]
+    pub bind_dn: Option<String>,
+    #[serde(rename = "loginURL")]
+    pub login_url: Option<String>,
+    #[serde(rename = "challengeURL")]
+    pub challenge_url: Option<String>,
 }
 
 #[derive(Default, Deserialize, Serialize)]

@@ -2,15 +2,12 @@
 
 mod monitors;
 mod rights;
-mod service;
 
-use hostplane_engine::object::encode_data;
 use hostplane_engine::{Data, Kind, Manifest, kinds};
-use serde_json::json;
+use hostplane_objects::{DisruptionBudget, selector};
 
-pub use self::monitors::{Monitor, Series};
-pub use self::rights::{Right, rule_for_names, rules, service_account};
-pub use self::service::Service;
+pub use self::monitors::{Scrape, Series};
+pub use self::rights::service_account;
 use crate::component::Parts;
 use crate::config::Config;
 
@@ -27,7 +24,7 @@ fn with_entries(kind: &'static Kind, name: &str, entries: &[(&str, &str)]) -> Ma
         .iter()
         .map(|&(key, text)| (key.into(), text.into()))
         .collect();
-    Manifest::new(kind, name, json!({ "data": encode_data(kind, &data) }))
+    Manifest::with_data(kind, name, &data)
 }
 
 impl Parts {
@@ -37,20 +34,10 @@ impl Parts {
     }
 
     pub fn disruption_budget_of(&mut self, config: &Config, app: &str) {
-        let limit = if config.is_highly_available() {
-            "maxUnavailable"
-        } else {
-            "minAvailable"
-        };
-        let spec = json!({
-            "selector": { "matchLabels": { "app": app } },
-            "unhealthyPodEvictionPolicy": "AlwaysAllow",
-            limit: 1,
+        let budget = DisruptionBudget::new(self.name.0, selector("app", app)).evicts_unhealthy();
+        self.add(match config.is_highly_available() {
+            true => budget.max_unavailable(1),
+            false => budget.min_available(1),
         });
-        self.add(Manifest::new(
-            kinds::DISRUPTION_BUDGET,
-            self.name.0,
-            json!({ "spec": spec }),
-        ));
     }
 }

@@ -1,32 +1,30 @@
-//! From a short declaration to a Deployment, StatefulSet, Job or CronJob.
+//! From a short declaration to a Deployment, StatefulSet, Job or CronJob, as HyperShift would write it.
 
 mod container;
+mod defaults;
 mod finish;
-mod probe;
+pub mod running;
 mod sidecars;
-mod volume;
 
-use hostplane_engine::{Kind, kinds};
-use serde_json::{Value, json};
+use hostplane_engine::{Kind, Patch, kinds};
+use hostplane_objects::{Container, Pod, Volume};
 
-pub use self::container::{Container, PATIENT_ELECTION, literal};
+pub use self::container::{ContainerExt, PATIENT_ELECTION};
 pub use self::finish::replicas;
-pub use self::probe::Probe;
 pub use self::sidecars::{
     API_TOKEN_FOLDER, CLOUD_TOKEN_FOLDER, GuestAccount, KUBECONFIG_VOLUME, TunnelProxy,
 };
-pub use self::volume::Volume;
 use crate::context::Context;
 pub use hostplane_control_plane::Priority;
 
 /// `Parts::workload` adds what all share: labels, placement, replicas, security and the config hash.
 pub struct Workload<'a> {
     pub cx: &'a Context<'a>,
-    kind: &'static Kind,
-    /// Fields of the object, without its template.
-    body: Value,
-    /// Fields of the template, without its containers and volumes.
-    template: Value,
+    controller: Controller,
+    /// Further fields of the object itself.
+    fields: Patch,
+    /// It gets its containers and volumes last, once their order is known.
+    pod: Pod,
     containers: Vec<Container>,
     init_containers: Vec<Container>,
     volumes: Vec<Volume>,
@@ -40,14 +38,45 @@ pub struct Workload<'a> {
     guest_account: Option<GuestAccount>,
 }
 
+/// What runs the pods.
+pub enum Controller {
+    Deployment(Strategy),
+    /// With the fields of its spec other than the template, the replicas and the selector.
+    StatefulSet(Patch),
+    Job {
+        backoff_limit: i32,
+    },
+    CronJob {
+        schedule: String,
+    },
+}
+
+/// How a Deployment with one replica is updated. With more, what fits their spread is used.
+pub enum Strategy {
+    Unset,
+    Recreate,
+    Rolling { surge: u16, unavailable: u16 },
+}
+
+impl Controller {
+    fn kind(&self) -> &'static Kind {
+        match self {
+            Self::Deployment(_) => kinds::DEPLOYMENT,
+            Self::StatefulSet(_) => kinds::STATEFUL_SET,
+            Self::Job { .. } => kinds::JOB,
+            Self::CronJob { .. } => kinds::CRON_JOB,
+        }
+    }
+}
+
 impl<'a> Workload<'a> {
     /// Its pods have the label `app: NAME`, which selects them.
-    pub fn deployment(cx: &'a Context, main: Container) -> Self {
+    pub fn new(cx: &'a Context, controller: Controller, main: Container) -> Self {
         Self {
             cx,
-            kind: kinds::DEPLOYMENT,
-            body: json!({}),
-            template: json!({}),
+            controller,
+            fields: Patch::new(),
+            pod: Pod::default().token(false),
             containers: vec![main],
             init_containers: Vec::new(),
             volumes: Vec::new(),
@@ -62,18 +91,13 @@ impl<'a> Workload<'a> {
         }
     }
 
+    pub fn deployment(cx: &'a Context, main: Container) -> Self {
+        Self::new(cx, Controller::Deployment(Strategy::Unset), main)
+    }
+
     /// An operator, which needs no second replica.
     pub fn single(cx: &'a Context, main: Container) -> Self {
         Self::deployment(cx, main).replicas(1)
-    }
-
-    /// A StatefulSet, Job or CronJob. `spec` is all of its spec but the template, replicas and selector.
-    pub fn of_kind(cx: &'a Context, kind: &'static Kind, spec: Value, main: Container) -> Self {
-        Self {
-            kind,
-            body: json!({ "spec": spec }),
-            ..Self::deployment(cx, main)
-        }
     }
 
     pub fn container(mut self, container: Container) -> Self {
@@ -107,15 +131,13 @@ impl<'a> Workload<'a> {
     }
 
     /// A further label of the pods.
-    pub fn label(mut self, key: &str, value: &str) -> Self {
-        self.template["metadata"]["labels"][key] = value.into();
-        self
+    pub fn label(self, key: &str, value: &str) -> Self {
+        self.change_pod(|pod| pod.label(key, value))
     }
 
     /// An annotation of the pods.
-    pub fn annotate(mut self, key: &str, value: &str) -> Self {
-        self.template["metadata"]["annotations"][key] = value.into();
-        self
+    pub fn annotate(self, key: &str, value: &str) -> Self {
+        self.change_pod(|pod| pod.annotate(key, value))
     }
 
     /// The pods may run on the CPUs that a node keeps for management.
@@ -128,17 +150,17 @@ impl<'a> Workload<'a> {
 
     /// It has no effect, except that a template without it would be another one.
     pub fn name_template(mut self, name: &str) -> Self {
-        self.template["metadata"]["name"] = name.into();
+        self.pod.metadata.name = Some(name.into());
         self
     }
 
     pub fn label_object(mut self, key: &str, value: &str) -> Self {
-        self.body["metadata"]["labels"][key] = value.into();
+        self.fields = self.fields.label(key, value);
         self
     }
 
     pub fn annotate_object(mut self, key: &str, value: &str) -> Self {
-        self.body["metadata"]["annotations"][key] = value.into();
+        self.fields = self.fields.annotation(key, value);
         self
     }
 
@@ -182,34 +204,33 @@ impl<'a> Workload<'a> {
 
     /// It gets the token alone.
     pub fn with_token(self) -> Self {
-        self.set_pod("automountServiceAccountToken", true.into())
+        self.change_pod(|pod| pod.token(true))
     }
 
     pub fn service_account(self, name: &str) -> Self {
-        self.set_pod("serviceAccountName", name.into())
+        self.change_pod(|pod| pod.service_account(name))
     }
 
     pub fn grace_seconds(self, seconds: u16) -> Self {
-        self.set_pod("terminationGracePeriodSeconds", seconds.into())
+        self.change_pod(|pod| pod.grace_seconds(seconds.into()))
     }
 
-    /// The old pod ends before the new one starts.
-    pub fn recreate(mut self) -> Self {
-        self.body["spec"]["strategy"] = json!({ "type": "Recreate" });
-        self
+    /// Makes it a Deployment whose old pod ends before the new one starts.
+    pub fn recreate(self) -> Self {
+        let controller = Controller::Deployment(Strategy::Recreate);
+        Self { controller, ..self }
     }
 
-    /// For a single replica. With more, what fits their spread is used.
-    pub fn rolling(mut self, surge: u8, unavailable: u8) -> Self {
-        let limits = json!({ "maxSurge": surge, "maxUnavailable": unavailable });
-        self.body["spec"]["strategy"] = json!({ "type": "RollingUpdate", "rollingUpdate": limits });
-        self
+    /// Makes it a Deployment with these limits for a single replica.
+    pub fn rolling(self, surge: u16, unavailable: u16) -> Self {
+        let controller = Controller::Deployment(Strategy::Rolling { surge, unavailable });
+        Self { controller, ..self }
     }
 
-    /// For a field of the pod's spec that has no method.
-    pub fn set_pod(mut self, field: &str, value: Value) -> Self {
-        self.template["spec"][field] = value;
-        self
+    /// For what the pod has beside its containers and volumes.
+    pub fn change_pod(self, change: impl FnOnce(Pod) -> Pod) -> Self {
+        let pod = change(self.pod);
+        Self { pod, ..self }
     }
 
     /// Changes the first container.
@@ -228,12 +249,5 @@ impl<'a> Workload<'a> {
             Some(value) => change(self, value),
             None => self,
         }
-    }
-}
-
-fn push(list: &mut Value, item: Value) {
-    match list {
-        Value::Array(items) => items.push(item),
-        other => *other = vec![item].into(),
     }
 }

@@ -1,13 +1,12 @@
 //! The helpers that many pods have. Add them after the pod's own containers.
 
 use hostplane_api::control_plane::PlatformKind;
-use hostplane_engine::object::Fields;
+use hostplane_objects::{Container, Volume, literal};
 use hostplane_runtime::links::{
     AVAILABILITY_PROBER, KONNECTIVITY_HTTPS_PROXY, KONNECTIVITY_SOCKS5_PROXY, TOKEN_MINTER,
 };
-use serde_json::{Value, json};
 
-use super::{Container, Volume, Workload};
+use super::{ContainerExt, Workload};
 use crate::context::Context;
 
 /// The volume that [`Workload::kubeconfig_of`] adds.
@@ -63,17 +62,17 @@ impl Workload<'_> {
             TunnelProxy::Socks5 => ("konnectivity-proxy-socks5", KONNECTIVITY_SOCKS5_PROXY),
             TunnelProxy::Https => ("konnectivity-proxy-https", KONNECTIVITY_HTTPS_PROXY),
         };
-        let guests_proxy = cx.field("configuration.proxy");
+        let guests_proxy = &cx.spec.configuration.proxy;
         let reaches_cloud = flags.contains("--connect-directly-to-cloud-apis=true");
         let container = Container::new(name, cx.own_image())
             .own_command(program)
             .args("run")
             .when(
-                proxy == TunnelProxy::Https && !guests_proxy.is_null(),
+                proxy == TunnelProxy::Https && !cx.written().configuration.proxy.is_null(),
                 |container| {
                     container
-                        .option("http-proxy", guests_proxy["httpProxy"].text())
-                        .option("https-proxy", guests_proxy["httpsProxy"].text())
+                        .option("http-proxy", &guests_proxy.http_proxy)
+                        .option("https-proxy", &guests_proxy.https_proxy)
                         .option("no-proxy", cx.no_proxy())
                 },
             )
@@ -117,7 +116,7 @@ impl Workload<'_> {
 
     /// Lets the first container act as a pod of the guest would.
     pub fn api_token(self, account: GuestAccount, kubeconfig_volume: &str) -> Self {
-        let issuer = &super::literal(&self.cx.spec.issuer_url);
+        let issuer = &literal(&self.cx.spec.issuer_url);
         self.token(
             "apiserver",
             issuer,
@@ -150,7 +149,7 @@ impl Workload<'_> {
         .args("--kubeconfig=/etc/kubernetes/kubeconfig")
         .mount(Volume::existing(kubeconfig_volume), "/etc/kubernetes");
         self.container(minter)
-            .change_main(|main| main.mount(Volume::existing(&volume.name), folder))
+            .change_main(|main| main.mount(Volume::existing(volume.name()), folder))
     }
 
     fn prober(
@@ -178,21 +177,21 @@ impl Workload<'_> {
 /// Puts the additional trust bundle and the proxy's authority beside the system's.
 fn with_users_authorities(cx: &Context, container: Container) -> Container {
     let bundles = [
+        (cx.additional_trust_bundle(), "additional-ca-bundle.pem"),
         (
-            cx.field("additionalTrustBundle.name").text(),
-            "additional-ca-bundle.pem",
-        ),
-        (
-            cx.field("configuration.proxy.trustedCA.name").text(),
+            cx.spec.configuration.proxy.trusted_ca.get(),
             "proxy-trusted-ca.pem",
         ),
     ];
-    let bundles = bundles.into_iter().filter(|(name, _)| !name.is_empty());
-    let source = |(name, file)| json!({ "configMap": { "name": name, "items": [{ "key": "ca-bundle.crt", "path": file }] } });
-    let settings =
-        json!({ "sources": bundles.clone().map(source).collect::<Value>(), "defaultMode": 0o644 });
-    let volume = Volume::of_kind("proxy-additional-trust-bundle", "projected", settings);
-    bundles.fold(container, |container, (_, file)| {
+    let bundles = bundles
+        .into_iter()
+        .filter_map(|(name, file)| Some((name?, file)));
+    let volume = Volume::projected("proxy-additional-trust-bundle")
+        .mode(0o644)
+        .with(bundles.clone(), |volume, (name, file)| {
+            volume.project(name, "ca-bundle.crt", file)
+        });
+    container.with(bundles, |container, (_, file)| {
         container.mount_part(volume.clone(), file, &format!("/etc/pki/tls/certs/{file}"))
     })
 }

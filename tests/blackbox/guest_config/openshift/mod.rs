@@ -148,7 +148,7 @@ fn rules() -> Value {
     GUEST_RIGHTS
         .iter()
         .chain(GUEST_KUBEVIRT_RIGHTS)
-        .map(hostplane_control_plane::rule)
+        .map(|right| json!(hostplane_objects::rbac::rule(right)))
         .collect()
 }
 

@@ -1,13 +1,14 @@
 //! What the two API servers behind kube-apiserver's aggregator have in common.
 
 use anyhow::Context as _;
+use hostplane_objects::{Container, Probe, Volume};
 use url::Url;
 
 use super::audit;
 use super::openshift_config::{self, AuditLog, KUBECONFIG, KUBECONFIG_VOLUME};
 use crate::config::Config;
 use crate::context::Context;
-use crate::workload::{Container, Priority, Probe, TunnelProxy, Volume, Workload};
+use crate::workload::{Priority, TunnelProxy, Workload};
 
 pub const PORT: u16 = 8443;
 pub const SERVING_FOLDER: &str = "/etc/kubernetes/certs/serving";

@@ -1,13 +1,14 @@
 //! The flags of Kubernetes' own API server, which OpenShift's takes from its configuration file.
 
+use std::collections::BTreeMap;
+
 use anyhow::Context;
 use hostplane_api::control_plane::PlatformKind;
-use hostplane_engine::object::Fields;
-use serde_json::{Map, Value};
 
 use super::folders::*;
 use super::{NAME, issuer, tuning};
 use crate::components::audit;
+use crate::components::spec::unless_empty;
 use crate::config::Config;
 
 /// Values have spaces between them.
@@ -120,13 +121,16 @@ const GATED_APIS: [(&str, &str); 4] = [
     ("VolumeAttributesClass", "storage.k8s.io/v1beta1"),
 ];
 
-#[derive(Default)]
-struct Arguments(Map<String, Value>);
+/// The values of each flag, by its name.
+type Flags = BTreeMap<&'static str, Vec<String>>;
 
-pub fn all(config: &Config, gates: Vec<String>) -> anyhow::Result<Value> {
+#[derive(Default)]
+struct Arguments(Flags);
+
+pub fn all(config: &Config, gates: Vec<String>) -> anyhow::Result<Flags> {
     let mut arguments = Arguments::default();
     for (name, values) in FIXED {
-        arguments.list(name, values.split(' ').collect());
+        arguments.list(name, values.split(' ').map(String::from).collect());
     }
     for (name, folder) in FILES {
         arguments.set(name, &folder.path());
@@ -144,16 +148,16 @@ pub fn all(config: &Config, gates: Vec<String>) -> anyhow::Result<Value> {
     arguments.add_admission(config);
     arguments.add_gates(gates);
     arguments.add_tuning(config)?;
-    Ok(arguments.0.into())
+    Ok(arguments.0)
 }
 
 impl Arguments {
-    fn set(&mut self, name: &str, value: &str) {
-        self.list(name, vec![value].into());
+    fn set(&mut self, name: &'static str, value: &str) {
+        self.list(name, vec![value.into()]);
     }
 
-    fn list(&mut self, name: &str, values: Value) {
-        self.0.insert(name.into(), values);
+    fn list(&mut self, name: &'static str, values: Vec<String>) {
+        self.0.insert(name, values);
     }
 
     fn add_addresses(&mut self, config: &Config) -> anyhow::Result<()> {
@@ -175,17 +179,9 @@ impl Arguments {
                 .context("spec.etcd.unmanaged is not set")?;
             self.set("etcd-servers", &etcd.endpoint);
         }
-        let ports = config
-            .field("configuration.network.serviceNodePortRange")
-            .text();
-        self.set(
-            "service-node-port-range",
-            if ports.is_empty() {
-                "30000-32767"
-            } else {
-                ports
-            },
-        );
+        let network = config.spec.configuration.network.as_ref();
+        let ports = network.and_then(|network| unless_empty(&network.service_node_port_range));
+        self.set("service-node-port-range", ports.unwrap_or("30000-32767"));
         let scope = if config.is(PlatformKind::IbmCloud) {
             ""
         } else {
@@ -213,10 +209,8 @@ impl Arguments {
                 &TOKEN_WEBHOOK.path(),
             );
             self.set("authentication-token-webhook-version", "v1");
-        } else if !config
-            .field("configuration.authentication.oidcProviders")
-            .items()
-            .is_empty()
+        } else if let Some(authentication) = config.authentication()
+            && !authentication.oidc_providers.is_empty()
         {
             self.set("authentication-config", &AUTHENTICATION.path());
         }
@@ -258,7 +252,7 @@ impl Arguments {
             "runtime-config",
             apis.map(|(_, api)| format!("{api}=true")).collect(),
         );
-        self.list("feature-gates", gates.into());
+        self.list("feature-gates", gates);
     }
 
     fn add_tuning(&mut self, config: &Config) -> anyhow::Result<()> {

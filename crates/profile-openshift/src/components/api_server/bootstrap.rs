@@ -1,13 +1,13 @@
 //! What the guest needs before any operator can run: rendered at each start, and created by kas-bootstrap.
 
-use hostplane_engine::kinds;
+use hostplane_objects::rbac;
+use hostplane_objects::{Container, Volume};
 use hostplane_runtime::yaml;
-use serde_json::json;
 
 use super::folders::{LOCAL_KUBECONFIG_FOLDER, local_kubeconfig};
 use crate::components::feature_gates;
 use crate::context::Context;
-use crate::workload::{Container, Volume, Workload};
+use crate::workload::{ContainerExt, Workload};
 
 const RENDER_APIS: &str = include_str!("scripts/render-apis.sh");
 const RENDER_OAUTH: &str = include_str!("scripts/render-oauth.sh");
@@ -58,12 +58,8 @@ pub fn add<'a>(cx: &Context, pod: Workload<'a>) -> anyhow::Result<Workload<'a>> 
 
 /// hosted-cluster-config-operator makes every other binding.
 fn config_operators_rights() -> anyhow::Result<String> {
-    let group = kinds::ROLE.group;
-    yaml::to_string(&json!({
-        "apiVersion": kinds::ROLE.api_version(),
-        "kind": "ClusterRoleBinding",
-        "metadata": { "name": "hcco-cluster-admin" },
-        "roleRef": { "apiGroup": group, "kind": "ClusterRole", "name": "cluster-admin" },
-        "subjects": [{ "apiGroup": group, "kind": "User", "name": "system:hosted-cluster-config" }],
-    }))
+    let operator = rbac::user("system:hosted-cluster-config");
+    yaml::to_string(
+        &rbac::cluster_role_binding("hcco-cluster-admin", "cluster-admin", operator).body,
+    )
 }

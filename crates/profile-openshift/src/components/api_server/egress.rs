@@ -2,8 +2,8 @@
 
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hypershift;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Manifest, kinds};
+use hostplane_engine::{Live, Manifest, kinds};
+use hostplane_objects::{Container, Volume};
 use hostplane_runtime::links::EGRESS_GUARD;
 use serde_json::{Value, json};
 
@@ -11,7 +11,8 @@ use super::folders::{TOKEN_WEBHOOK, TUNNEL_CA, TUNNEL_CLIENT};
 use super::{TUNNEL_PORT, TUNNEL_SERVICE, sidecars};
 use crate::components::audit;
 use crate::context::Context;
-use crate::workload::{Container, Volume};
+use crate::objects::config_map;
+use crate::workload::ContainerExt;
 
 /// The ConfigMap with the names of the Services that a guest's webhook may call.
 pub const DIRECT_HOSTS: &str = "kas-direct-hosts";
@@ -23,27 +24,33 @@ const GUARD_SOCKET: &str = "/tmp/egress-guard.socket";
 
 /// What is meant for nodes, pods and Services goes through the tunnel, and what has a URL to the guard.
 pub fn selection() -> Value {
-    let through = |name, transport| json!({ "name": name, "connection": { "proxyProtocol": "HTTPConnect", "transport": transport } });
-    let tls = json!({
-        "caBundle": TUNNEL_CA.path(),
-        "clientCert": TUNNEL_CLIENT.path(),
-        "clientKey": TUNNEL_CLIENT.key_path(),
-    });
-    let tunnel = json!({ "tcp": { "url": format!("https://{TUNNEL_SERVICE}:{TUNNEL_PORT}"), "tlsConfig": tls } });
     json!({
         "apiVersion": "apiserver.k8s.io/v1beta1",
         "kind": "EgressSelectorConfiguration",
         "egressSelections": [
-            through("controlplane", json!({ "uds": { "udsName": GUARD_SOCKET } })),
+            { "name": "controlplane", "connection": {
+                "proxyProtocol": "HTTPConnect",
+                "transport": { "uds": { "udsName": GUARD_SOCKET } },
+            }},
             { "name": "etcd", "connection": { "proxyProtocol": "Direct" } },
-            through("cluster", tunnel),
+            { "name": "cluster", "connection": {
+                "proxyProtocol": "HTTPConnect",
+                "transport": { "tcp": {
+                    "url": format!("https://{TUNNEL_SERVICE}:{TUNNEL_PORT}"),
+                    "tlsConfig": {
+                        "caBundle": TUNNEL_CA.path(),
+                        "clientCert": TUNNEL_CLIENT.path(),
+                        "clientKey": TUNNEL_CLIENT.key_path(),
+                    },
+                }},
+            }},
         ],
     })
 }
 
 pub fn direct_hosts(cx: &Context) -> Manifest {
-    let services = cx.live.list(kinds::SERVICE);
-    let names = |service: &Value| {
+    let services = cx.live.list_typed(kinds::SERVICE);
+    let names = |service: &Live| {
         let (name, namespace) = (service.name(), cx.namespace);
         format!(
             "{name} {name}.{namespace} {name}.{namespace}.svc {name}.{namespace}.svc.cluster.local\n"
@@ -51,14 +58,10 @@ pub fn direct_hosts(cx: &Context) -> Manifest {
     };
     let hosts: String = services
         .iter()
-        .filter(|service| service.label(ALLOWED).is_some())
+        .filter(|service: &&Live| service.label(ALLOWED).is_some())
         .map(names)
         .collect();
-    Manifest::new(
-        kinds::CONFIG_MAP,
-        DIRECT_HOSTS,
-        json!({ "data": { HOSTS_ENTRY: hosts } }),
-    )
+    config_map(DIRECT_HOSTS, &[(HOSTS_ENTRY, &hosts)])
 }
 
 pub fn guard(cx: &Context) -> Container {
@@ -85,19 +88,12 @@ pub fn guard(cx: &Context) -> Container {
         .with(audit::webhook_secret(cx), |guard, _| {
             guard.flag("direct-servers-in", audit::WEBHOOK_FOLDER)
         })
-        .arg_list(
-            ports
-                .flat_map(|port| {
-                    ["127.0.0.1", "localhost"].map(|host| format!("--direct={host}:{port}"))
-                })
-                .collect(),
-        )
+        .with(ports, |guard, port| {
+            guard.arg_list(["127.0.0.1", "localhost"].map(|host| format!("--direct={host}:{port}")))
+        })
         .env_list(cx.management_proxy(&[]))
         // It must outlast the API server's delay before shutdown.
-        .set(
-            "lifecycle",
-            json!({ "preStop": { "sleep": { "seconds": 70 } } }),
-        )
+        .sleep_before_stop(70)
         .requests("5m", "10Mi")
         .mount(Volume::config_map(DIRECT_HOSTS), HOSTS_FOLDER);
     let guard = [TUNNEL_CA, TUNNEL_CLIENT, TOKEN_WEBHOOK]

@@ -1,10 +1,10 @@
 //! The Secrets and ConfigMaps that the API server reads, and where it finds them.
 
 use hostplane_engine::Manifest;
+use hostplane_objects::{Container, Volume};
 
 use crate::components::audit;
 use crate::objects;
-use crate::workload::{Container, Volume};
 
 pub const LOG_VOLUME: &str = "logs";
 pub const LOGS: &str = "/var/log/kube-apiserver";
@@ -189,11 +189,6 @@ impl Folder {
     pub fn config_map(&self, text: &str) -> Manifest {
         objects::config_map(self.source, &[(self.entry, text)])
     }
-}
-
-/// That of the user's certificate with this index in the spec.
-pub fn named_certificate(index: usize) -> String {
-    format!("/etc/kubernetes/certs/named-{}", index + 1)
 }
 
 /// With which sidecars reach the API server in their own pod.

@@ -15,21 +15,21 @@ mod tuning;
 
 use anyhow::Context as _;
 use hostplane_api::FieldError;
+use hostplane_api::control_plane::AuthenticationType;
 use hostplane_control_plane::oidc;
 use hostplane_engine::Blocked;
-use hostplane_engine::object::Fields;
-use hostplane_engine::patch::is_empty;
 use hostplane_engine::{ComponentName, kinds};
+use hostplane_objects::Service;
 use serde_json::json;
 
 pub use self::egress::DIRECT_HOSTS;
 use self::encryption::Encryption;
 use self::folders::{AUDIT_POLICY, AUTHENTICATION, CONFIG, EGRESS, OAUTH_METADATA};
+use super::spec::{named, unless_empty};
 use super::{audit, etcd, feature_gates};
 use crate::component::{Declaration, Parts, Planned};
 use crate::config::Config;
 use crate::context::Context;
-use crate::objects::Service;
 use crate::pki;
 
 pub const NAME: ComponentName = ComponentName("kube-apiserver");
@@ -62,11 +62,11 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         parts.unwanted.push(request);
     }
     objects.into_iter().for_each(|object| parts.add(object));
-    parts.add(Service::new(TUNNEL_SERVICE).select("app", NAME.0).port(
-        "",
-        TUNNEL_PORT,
-        TUNNEL_PORT,
-    ));
+    parts.add(
+        Service::cluster_ip(TUNNEL_SERVICE)
+            .select("app", NAME.0)
+            .port("", TUNNEL_PORT, TUNNEL_PORT),
+    );
     parts.disruption_budget(cx);
     pki::add_api_server_kubeconfigs(cx, parts)?;
     monitoring::add(cx, parts)
@@ -74,34 +74,44 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
 
 /// Refuses an authentication that cannot work, and settings that only a standalone cluster obeys.
 pub fn check(config: &Config) -> Result<(), Blocked> {
-    let field = |path| config.field(&format!("configuration.{path}"));
-    let is_set = |path, harmless: &str| !is_empty(field(path)) && field(path) != harmless;
     let refuse =
         |path, problem| Err(FieldError::new(format!("spec.configuration.{path}"), problem).into());
-    for path in [
-        "apiServer.clientCA",
-        "authentication.webhookTokenAuthenticator",
+    let server = &config.spec.configuration.api_server;
+    let settings = config.authentication().cloned().unwrap_or_default();
+    let webhook = settings.webhook_token_authenticator.unwrap_or_default();
+    for (path, reference) in [
+        ("apiServer.clientCA", &server.client_ca),
+        (
+            "authentication.webhookTokenAuthenticator",
+            &webhook.kube_config,
+        ),
     ] {
-        if is_set(path, "") {
+        if named(reference).is_some() {
             return refuse(path, "it is not implemented for a hosted cluster");
         }
     }
-    if is_set("apiServer.encryption.type", "identity") && config.spec.secret_encryption.is_none() {
+    let cipher = server
+        .encryption
+        .as_ref()
+        .map_or("", |encryption| &encryption.kind);
+    if !matches!(cipher, "" | "identity") && config.spec.secret_encryption.is_none() {
         return refuse(
             "apiServer.encryption.type",
             "it encrypts nothing; set spec.secretEncryption",
         );
     }
-    if is_set("authentication.serviceAccountIssuer", issuer(config)) {
+    if unless_empty(&settings.service_account_issuer).is_some_and(|other| other != issuer(config)) {
         return refuse(
             "authentication.serviceAccountIssuer",
             "the issuer is spec.issuerURL",
         );
     }
-    match field("authentication.type").text() {
-        "OIDC" => Ok(authentication(config).map(drop)?),
-        "" | "IntegratedOAuth" | "None" => Ok(()),
-        _ => refuse(
+    match settings.kind {
+        AuthenticationType::Oidc => Ok(authentication(config).map(drop)?),
+        AuthenticationType::Unset
+        | AuthenticationType::IntegratedOAuth
+        | AuthenticationType::None => Ok(()),
+        AuthenticationType::Other(_) => refuse(
             "authentication.type",
             "expected IntegratedOAuth, OIDC or None",
         ),
@@ -131,13 +141,12 @@ fn authentication(config: &Config) -> Result<serde_json::Value, FieldError> {
 
 /// What clients read at `/.well-known/oauth-authorization-server`.
 fn oauth_metadata(config: &Config) -> anyhow::Result<String> {
-    const FIELD: &str = "configuration.authentication.oauthMetadata.name";
-    let users = config.field(FIELD).text();
-    if !users.is_empty() {
+    let settings = config.authentication();
+    if let Some(users) = settings.and_then(|settings| named(&settings.oauth_metadata)) {
         let text = config
             .live
             .text(&kinds::CONFIG_MAP.named(users), "oauthMetadata");
-        return text.with_context(|| format!("spec.{FIELD}"));
+        return text.context("spec.configuration.authentication.oauthMetadata.name");
     }
     let url = config.addresses.oauth.url();
     let scopes = [

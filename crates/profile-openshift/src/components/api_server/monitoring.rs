@@ -1,11 +1,14 @@
 //! The API server's metrics, and the series that OpenShift's telemetry takes from a control plane.
 
-use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::json;
 
 use super::{NAME, PORT_NAME};
 use crate::component::{Parts, Planned};
 use crate::config::Config;
-use crate::objects::{Monitor, Series};
+use crate::objects::{Scrape, Series};
 
 pub const SERIES: Series = Series {
     telemetry: Some(
@@ -100,9 +103,20 @@ const ETCD_LATENCIES: [&str; 3] = [
 ];
 const QUANTILE: &str = "0.99";
 
+#[derive(Serialize)]
+struct Rule<'a> {
+    record: String,
+    expr: String,
+    labels: BTreeMap<&'static str, &'a str>,
+}
+
 pub fn add(config: &Config, parts: &mut Parts) -> Planned {
-    let rule = |record: &str, expr: &str| json!({ "record": record, "expr": expr, "labels": { "_id": config.cluster_id() } });
-    let mut rules: Vec<Value> = RECORDS.map(|(record, expr)| rule(record, expr)).into();
+    let rule = |record: &str, expr: &str| Rule {
+        record: record.into(),
+        expr: expr.into(),
+        labels: [("_id", config.cluster_id())].into(),
+    };
+    let mut rules = Vec::from(RECORDS.map(|(record, expr)| rule(record, expr)));
     for size in ETCD_SIZES {
         rules.push(rule(
             &format!("instance:{size}:sum"),
@@ -116,13 +130,13 @@ pub fn add(config: &Config, parts: &mut Parts) -> Planned {
             &record,
             &format!("histogram_quantile({QUANTILE}, {rates})"),
         ));
-        rule["labels"]["quantile"] = QUANTILE.into();
+        rule.labels.insert("quantile", QUANTILE);
     }
     let groups = json!({ "groups": [{ "name": "hypershift.rules", "rules": rules }] });
-    parts.prometheus_rule(config, "recording-rules", groups);
+    parts.prometheus_rule(config, "recording-rules", &groups);
     parts.monitor(
         config,
-        Monitor::of_services("app", NAME.0, PORT_NAME)
+        Scrape::of_services("app", NAME.0, PORT_NAME)
             .mutual_tls(NAME.0)
             .series(SERIES),
     )

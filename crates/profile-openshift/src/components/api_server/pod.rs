@@ -3,13 +3,15 @@
 use anyhow::Context as _;
 use hostplane_api::control_plane::LocalReference;
 use hostplane_engine::kinds;
+use hostplane_objects::{Container, Probe, Volume};
 
 use super::encryption::Encryption;
 use super::folders::{self, CONFIG, LOG_VOLUME, LOGS};
 use super::{NAME, PORT_NAME, bootstrap, egress, sidecars, tuning};
 use crate::components::audit;
+use crate::components::openshift_config::NamedCertificate;
 use crate::context::Context;
-use crate::workload::{Container, Priority, Probe, Volume, Workload};
+use crate::workload::{Priority, Workload};
 
 /// The delay before shutdown, a minute for the requests under way, and a margin.
 const GRACE_SECONDS: u16 = 70 + 60 + 5;
@@ -85,7 +87,7 @@ fn server(cx: &Context) -> anyhow::Result<Container> {
             format!("spec.configuration.apiServer.servingCerts.namedCertificates[{index}]")
         })?;
         let volume = Volume::secret(secret).named(&format!("named-cert-{}", index + 1));
-        server = server.mount(volume, &folders::named_certificate(index));
+        server = server.mount(volume, &NamedCertificate::folder(index));
     }
     if let Some(secret) = cx.spec.audit_webhook.as_ref().and_then(LocalReference::get) {
         require(cx, secret, &[audit::WEBHOOK_KUBECONFIG]).context("spec.auditWebhook")?;

@@ -2,13 +2,11 @@
 
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hypershift;
-use hostplane_engine::object::Fields;
-use serde_json::json;
+use hostplane_objects::{Container, Probe, Volume};
 
 use super::TUNNEL_PORT;
 use super::folders::{TUNNEL_CA, local_kubeconfig};
 use crate::context::Context;
-use crate::workload::{Container, Probe, Volume};
 
 const AFTER_API_SERVER: &str = include_str!("scripts/after-api-server.sh");
 const WEBHOOK_CERTIFICATES: &str = "/var/run/app/certs";
@@ -44,10 +42,7 @@ pub fn tunnel_server(cx: &Context, replicas: u8) -> Container {
             server.flag("cipher-suites", &suites)
         })
         // It must outlast the API server's delay before shutdown.
-        .set(
-            "lifecycle",
-            json!({ "preStop": { "exec": { "command": ["/bin/sh", "-c", "sleep 70"] } } }),
-        )
+        .exec_before_stop(&["/bin/sh", "-c", "sleep 70"])
         .liveness(health().after(120).every(60).timeout(30))
         .readiness(health().timeout(5))
         .requests("10m", "50Mi")
@@ -70,13 +65,14 @@ pub fn identity_webhook(cx: &Context) -> Option<Container> {
             .mount(secret("kubeconfig", "kubeconfig"), WEBHOOK_KUBECONFIG)
     };
     let kubeconfig = format!("--kubeconfig={WEBHOOK_KUBECONFIG}/kubeconfig");
+    let (aws, azure) = (cx.aws(), cx.spec.platform.azure.as_ref());
     match cx.platform {
         PlatformKind::Aws => Some(
             webhook("aws-pod-identity-webhook", "aws-pod-identity-webhook")
                 .command("/usr/bin/aws-pod-identity-webhook --port=4443 --in-cluster=false --logtostderr")
                 .command("--annotation-prefix=eks.amazonaws.com --token-audience=openshift")
                 .command_word(&kubeconfig)
-                .command_word(&format!("--aws-default-region={}", cx.field("platform.aws.region").text()))
+                .command_word(&format!("--aws-default-region={}", aws.map_or("", |aws| &aws.region)))
                 .command_word(&format!("--tls-cert={WEBHOOK_CERTIFICATES}/tls.crt"))
                 .command_word(&format!("--tls-key={WEBHOOK_CERTIFICATES}/tls.key")),
         ),
@@ -90,8 +86,8 @@ pub fn identity_webhook(cx: &Context) -> Option<Container> {
                 .args("--health-addr=:9440 --metrics-addr=:9441 --log-level=info --disable-cert-rotation")
                 .arg(&kubeconfig)
                 .flag("webhook-cert-dir", WEBHOOK_CERTIFICATES)
-                .env("AZURE_TENANT_ID", cx.field("platform.azure.tenantID").text())
-                .env("AZURE_ENVIRONMENT", cx.field("platform.azure.cloud").text())
+                .env("AZURE_TENANT_ID", azure.map_or("", |azure| &azure.tenant_id))
+                .env("AZURE_ENVIRONMENT", azure.map_or("", |azure| &azure.cloud))
                 .startup(Probe::http(9440, "/healthz").failures(30))
                 .liveness(Probe::http(9440, "/healthz").every(20))
                 .readiness(Probe::http(9440, "/readyz").after(5)),

@@ -2,11 +2,13 @@
 
 use hostplane_api::control_plane::{Audit, AuditProfile, LocalReference};
 use hostplane_engine::Manifest;
+use hostplane_objects::{Container, Volume};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::config::Config;
 use crate::objects::config_map;
-use crate::workload::{Container, Volume, Workload};
+use crate::workload::Workload;
 
 /// The entry of the ConfigMap.
 pub const POLICY: &str = "policy.yaml";
@@ -18,6 +20,7 @@ pub const WEBHOOK_SERVICE: &str = "audit-webhook";
 pub const WEBHOOK_KUBECONFIG: &str = "webhook-kubeconfig";
 
 pub const WEBHOOK_FOLDER: &str = "/etc/kubernetes/auditwebhook";
+const API_VERSION: &str = "audit.k8s.io/v1";
 const FOLLOW: &str = include_str!("scripts/follow.sh");
 
 /// An API group, and its resources with spaces between them. None stands for all.
@@ -58,23 +61,27 @@ pub fn policy(config: &Config, name: &str) -> Manifest {
     ];
     rules.extend(audit.rules(profile_rules));
     let policy = json!({
+        "apiVersion": API_VERSION,
+        "kind": "Policy",
         "metadata": { "name": "policy" },
         "omitManagedFields": true,
         "omitStages": ["RequestReceived"],
         "rules": rules,
     });
-    with_profile(config, name, policy)
+    with_profile(config, name, &policy)
 }
 
 /// The OAuth server sees passwords, so no profile makes it log a body.
 pub fn oauth_server_policy(config: &Config, name: &str) -> Manifest {
-    let probes =
-        json!({ "level": "None", "nonResourceURLs": words("/healthz* /logs /metrics /version") });
-    with_profile(
-        config,
-        name,
-        json!({ "rules": [probes, { "level": "Metadata" }] }),
-    )
+    let policy = json!({
+        "apiVersion": API_VERSION,
+        "kind": "Policy",
+        "rules": [
+            { "level": "None", "nonResourceURLs": words("/healthz* /logs /metrics /version") },
+            { "level": "Metadata" },
+        ],
+    });
+    with_profile(config, name, &policy)
 }
 
 /// Names without dashes, and values. Empty without `spec.auditWebhook`.
@@ -131,9 +138,7 @@ pub fn webhook_secret<'a>(config: &'a Config) -> Option<&'a str> {
         .and_then(LocalReference::get)
 }
 
-fn with_profile(config: &Config, name: &str, mut policy: Value) -> Manifest {
-    policy["apiVersion"] = "audit.k8s.io/v1".into();
-    policy["kind"] = "Policy".into();
+fn with_profile(config: &Config, name: &str, policy: &Value) -> Manifest {
     let profile = format!("{:?}", settings(config).profile);
     config_map(
         name,
@@ -143,19 +148,22 @@ fn with_profile(config: &Config, name: &str, mut policy: Value) -> Manifest {
 
 fn profile_rules(profile: AuditProfile) -> Vec<Value> {
     let confidential = json!({ "level": "Metadata", "resources": resources(&CONFIDENTIAL) });
-    let bodies_of = |verbs| json!({ "level": "RequestResponse", "verbs": words(verbs) });
+
     let the_rest = json!({ "level": "Metadata", "omitStages": ["RequestReceived"] });
     match profile {
         AuditProfile::None => vec![json!({ "level": "None" })],
         AuditProfile::Default => {
-            let mut logins = bodies_of("create update patch delete");
-            logins["resources"] = resources(&LOGINS);
+            let logins = json!({
+                "level": "RequestResponse",
+                "verbs": words("create update patch delete"),
+                "resources": resources(&LOGINS),
+            });
             vec![logins, the_rest]
         }
         AuditProfile::WriteRequestBodies => {
             vec![
                 confidential,
-                bodies_of("update patch create delete deletecollection"),
+                json!({ "level": "RequestResponse", "verbs": words("update patch create delete deletecollection") }),
                 the_rest,
             ]
         }
@@ -163,18 +171,23 @@ fn profile_rules(profile: AuditProfile) -> Vec<Value> {
     }
 }
 
-fn resources(groups: &[Resources]) -> Value {
-    let entry = |&(group, names): &Resources| {
-        let group = (!group.is_empty()).then(|| ("group", group.into()));
-        group
-            .into_iter()
-            .chain((!names.is_empty()).then(|| ("resources", words(names))))
-            .collect::<Value>()
+#[derive(Serialize)]
+struct GroupResources {
+    #[serde(skip_serializing_if = "str::is_empty")]
+    group: &'static str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    resources: Vec<&'static str>,
+}
+
+fn resources(groups: &[Resources]) -> Vec<GroupResources> {
+    let entry = |&(group, names): &Resources| GroupResources {
+        group,
+        resources: words(names),
     };
     groups.iter().map(entry).collect()
 }
 
-fn words(text: &str) -> Value {
+fn words(text: &str) -> Vec<&str> {
     text.split_whitespace().collect()
 }
 

@@ -1,6 +1,6 @@
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hypershift;
-use hostplane_engine::object::Fields;
+use hostplane_objects::Volume;
 
 use super::health_probe::HealthProbe;
 use super::{KUBECONFIG, MANAGER, ini, manager, with_openshift_flags};
@@ -8,7 +8,7 @@ use crate::component::{Declaration, Parts, Planned};
 use crate::config::Config;
 use crate::context::Context;
 use crate::objects::config_map;
-use crate::workload::{GuestAccount, Volume, Workload};
+use crate::workload::{GuestAccount, Workload};
 
 const CONFIG: &str = "aws-cloud-config";
 const ENTRY: &str = "aws.conf";
@@ -50,15 +50,19 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
 fn cloud_config(config: &Config) -> anyhow::Result<String> {
     let mode = hypershift!("aws-load-balancer-health-probe-mode");
     let probe = HealthProbe::new(config, mode, ["Shared", "ServiceNodePort"])?;
-    let (place, port) = (
-        config.field("platform.aws.cloudProviderConfig"),
+    let aws = config.aws();
+    let place = aws
+        .and_then(|aws| aws.cloud_provider_config.clone())
+        .unwrap_or_default();
+    let (subnet, port) = (
+        place.subnet.unwrap_or_default(),
         probe.port.map(|port| port.to_string()),
     );
     let mut entries = vec![
-        ("Zone", place["zone"].text()),
-        ("VPC", place["vpc"].text()),
+        ("Zone", place.zone.as_str()),
+        ("VPC", &place.vpc),
         ("KubernetesClusterID", &config.spec.infra_id),
-        ("SubnetID", place["subnet"]["id"].text()),
+        ("SubnetID", &subnet.id),
         ("ClusterServiceLoadBalancerHealthProbeMode", probe.mode),
     ];
     entries.extend(

@@ -1,6 +1,6 @@
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hypershift;
-use serde_json::json;
+use hostplane_objects::Volume;
 
 use super::health_probe::HealthProbe;
 use super::{MANAGER, manager, with_openshift_flags};
@@ -9,7 +9,7 @@ use crate::component::{Declaration, Parts, Planned};
 use crate::config::Config;
 use crate::context::Context;
 use crate::objects::{config_map, secret, service_account};
-use crate::workload::{GuestAccount, Volume, Workload};
+use crate::workload::{GuestAccount, Workload};
 
 const NAME: &str = "azure-cloud-controller-manager";
 /// A Secret for the manager, and a ConfigMap for the workers.
@@ -40,11 +40,9 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     if is_managed {
         parts.add(IDENTITY.provider_class(cx)?);
     } else {
-        let mut account = service_account(cx, NAME);
-        account.body["metadata"]["annotations"] = json!({
-            "azure.workload.identity/client-id": IDENTITY.client_id(cx)?,
-            "azure.workload.identity/tenant-id": azure.tenant_id,
-        });
+        let account = service_account(cx, NAME)
+            .annotation("azure.workload.identity/client-id", IDENTITY.client_id(cx)?)
+            .annotation("azure.workload.identity/tenant-id", &azure.tenant_id);
         parts.add(account);
     }
 

@@ -1,11 +1,12 @@
 //! Answers the CredentialsRequests of operators that the user installs in the guest.
 
 use hostplane_api::control_plane::PlatformKind;
+use hostplane_objects::Container;
 
 use crate::component::{Declaration, Parts, Planned};
 use crate::components::{api_server, openshift_api_server};
 use crate::context::Context;
-use crate::workload::{Container, GuestAccount, KUBECONFIG_VOLUME, Workload};
+use crate::workload::{GuestAccount, KUBECONFIG_VOLUME, Workload};
 
 const NAME: &str = "cloud-credential-operator";
 const ACCOUNT: GuestAccount = GuestAccount {

@@ -15,17 +15,23 @@ pub const PREREQUISITES: [Prerequisite; 1] = [Prerequisite {
 
 /// For an operator that cannot ask the cloud. With credentials for AWS, [`crate::aws`] does.
 fn plan(config: &Config, parts: &mut Parts) -> Planned {
-    let (condition, cloud, field) = match config.platform {
-        PlatformKind::Aws if config.environment.aws.is_none() => {
-            ("ValidAWSKMSConfig", "AWS", "aws")
-        }
-        PlatformKind::Azure => ("ValidAzureKMSConfig", "Azure", "azure"),
+    let kms = config.key_service();
+    let (condition, cloud, is_set) = match config.platform {
+        PlatformKind::Aws if config.environment.aws.is_none() => (
+            "ValidAWSKMSConfig",
+            "AWS",
+            kms.is_some_and(|kms| kms.aws.is_some()),
+        ),
+        PlatformKind::Azure => (
+            "ValidAzureKMSConfig",
+            "Azure",
+            kms.is_some_and(|kms| kms.azure.is_some()),
+        ),
         _ => return Ok(()),
     };
-    let message = if config.field("secretEncryption.kms")[field].is_null() {
-        format!("No {cloud} KMS is configured")
-    } else {
-        format!("The key is not checked, since the operator makes no calls to {cloud}")
+    let message = match is_set {
+        true => format!("The key is not checked, since the operator makes no calls to {cloud}"),
+        false => format!("No {cloud} KMS is configured"),
     };
     parts.findings.push((condition, Finding::unknown(message)));
     Ok(())

@@ -3,15 +3,17 @@
 use anyhow::Context as _;
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hypershift;
-use hostplane_engine::object::Fields;
+use hostplane_objects::rbac::rules;
+use hostplane_objects::{Right, Volume};
 use serde_json::json;
 
 use super::{MANAGER, manager};
 use crate::component::{Declaration, Parts, Planned};
+use crate::components::spec::unless_empty;
 use crate::config::Config;
 use crate::context::Context;
-use crate::objects::{Right, config_map, rules};
-use crate::workload::{Volume, Workload};
+use crate::objects::config_map;
+use crate::workload::Workload;
 
 const NAME: &str = "kubevirt-cloud-controller-manager";
 const CONFIG: &str = "kubevirt-cloud-config";
@@ -33,10 +35,16 @@ pub const COMPONENT: Declaration =
     Declaration::new(NAME, plan).only_if(|config| config.is(PlatformKind::KubeVirt));
 
 /// The machines' namespace, if they are in another cluster.
-pub fn external_namespace<'a>(config: &Config<'a>) -> Option<&'a str> {
-    let credentials = config.field("platform.kubevirt.credentials");
-    let namespace = credentials["infraNamespace"].text();
-    (!namespace.is_empty() && !credentials["infraKubeConfigSecret"].is_null()).then_some(namespace)
+pub fn external_namespace<'a>(config: &'a Config) -> Option<&'a str> {
+    let credentials = config
+        .spec
+        .platform
+        .kubevirt
+        .as_ref()?
+        .credentials
+        .as_ref()?;
+    unless_empty(&credentials.infra_namespace)
+        .filter(|_| credentials.infra_kube_config_secret.is_some())
 }
 
 /// That cluster's kubeconfig, which the parent operator copies.

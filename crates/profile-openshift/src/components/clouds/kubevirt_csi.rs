@@ -2,18 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use hostplane_api::control_plane::PlatformKind;
-use serde::Deserialize;
+use hostplane_api::control_plane::{PlatformKind, StorageDriver, StorageDriverType};
+use hostplane_objects::rbac::rules;
+use hostplane_objects::{Container, Right, Volume};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::kubevirt::{OWNER_LABEL, credentials, external_namespace};
 use crate::component::{Declaration, Parts, Planned};
+use crate::components::spec::{require, unknown_word};
 use crate::config::Config;
 use crate::context::Context;
-use crate::objects::{Right, config_map, rules, service_account};
-use crate::workload::{Container, GuestAccount, Volume, Workload};
+use crate::objects::config_map;
+use crate::workload::{GuestAccount, Workload};
 
-const FIELD: &str = "platform.kubevirt.storageDriver";
+const FIELD: &str = "spec.platform.kubevirt.storageDriver";
 const CONFIG: &str = "driver-config";
 const ACCOUNT: &str = "kubevirt-csi";
 const GUEST_ACCOUNT: GuestAccount = GuestAccount {
@@ -43,42 +46,26 @@ const RIGHTS: &[Right] = &[
     ),
 ];
 
-pub const COMPONENT: Declaration = Declaration::new("kubevirt-csi-controller", plan)
-    .only_if(|config| config.is(PlatformKind::KubeVirt) && config.field(FIELD)["type"] != "None");
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Driver {
-    #[serde(rename = "type")]
-    classes: Classes,
-    manual: Manual,
-}
-
-#[derive(Default, Deserialize, PartialEq)]
-enum Classes {
-    #[default]
-    #[serde(alias = "")]
-    Default,
-    Manual,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Manual {
-    storage_class_mapping: Vec<Class>,
-    volume_snapshot_class_mapping: Vec<Class>,
-}
+pub const COMPONENT: Declaration =
+    Declaration::new("kubevirt-csi-controller", plan).only_if(|config| {
+        config.is(PlatformKind::KubeVirt) && driver(config).kind != StorageDriverType::None
+    });
 
 /// Volumes can be snapshotted with the classes of their own group.
-#[derive(Deserialize)]
-struct Class {
-    #[serde(default)]
-    group: String,
-    #[serde(
-        rename = "infraStorageClassName",
-        alias = "infraVolumeSnapshotClassName"
-    )]
-    name: String,
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Group {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    storage_classes: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    volume_snapshot_classes: Vec<String>,
+}
+
+fn driver(config: &Config) -> StorageDriver {
+    let platform = config.spec.platform.kubevirt.as_ref();
+    platform
+        .and_then(|platform| platform.storage_driver.clone())
+        .unwrap_or_default()
 }
 
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
@@ -105,8 +92,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         CONFIG,
         &settings.map(|(_, entry, value)| (entry, value)),
     ));
-    parts.add(service_account(cx, ACCOUNT));
-    parts.role(cx, ACCOUNT, ACCOUNT, rules(RIGHTS));
+    parts.rights_of(cx, ACCOUNT, rules(RIGHTS));
 
     let (socket, guest) = (
         format!("{SOCKET_FOLDER}csi.sock"),
@@ -128,14 +114,9 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         })
         .env("CSI_ENDPOINT", format!("unix://{socket}"))
         .env_field("KUBE_NODE_NAME", "spec.nodeName");
-    let driver = settings
-        .iter()
-        .fold(driver, |driver, (variable, entry, _)| {
-            driver.env_from(
-                variable,
-                json!({ "configMapKeyRef": { "name": CONFIG, "key": entry } }),
-            )
-        });
+    let driver = driver.with(settings, |driver, (variable, entry, _)| {
+        driver.env_config_map(variable, CONFIG, entry)
+    });
     // Kubernetes' own sidecars, each of which turns one kind of the guest's objects into calls of the driver.
     let sidecar = |role: &str, folder| {
         let sidecar = at_socket(
@@ -174,32 +155,53 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
 }
 
 fn allowed_classes(config: &Config) -> anyhow::Result<Value> {
-    let Driver { classes, manual } = config.parse(FIELD)?;
-    if classes == Classes::Default {
-        return Ok(json!({ "allowAll": false, "allowDefault": true }));
-    }
-    let mut allowed: Vec<_> = manual
-        .storage_class_mapping
-        .iter()
-        .map(|class| &class.name)
-        .collect();
-    allowed.sort_unstable();
-    let mut groups = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-    let lists = [
-        ("storageClasses", &manual.storage_class_mapping),
-        (
-            "volumeSnapshotClasses",
-            &manual.volume_snapshot_class_mapping,
-        ),
-    ];
-    for (list, classes) in lists {
-        for Class { group, name } in classes {
-            let names = groups.entry(group).or_default().entry(list).or_default();
-            names.push(name);
-            names.sort_unstable();
+    let StorageDriver { kind, manual } = driver(config);
+    let manual = match kind {
+        StorageDriverType::Unset | StorageDriverType::Default => {
+            return Ok(json!({ "allowAll": false, "allowDefault": true }));
         }
+        StorageDriverType::Manual => manual.unwrap_or_default(),
+        other => {
+            return Err(unknown_word(
+                &format!("{FIELD}.type"),
+                other.as_str(),
+                &["Default", "Manual"],
+            )
+            .into());
+        }
+    };
+    let (mut allowed, mut groups) = (Vec::new(), BTreeMap::<_, Group>::new());
+    for (index, class) in manual.storage_class_mapping.into_iter().enumerate() {
+        let (field, name) = (
+            format!("{FIELD}.manual.storageClassMapping[{index}]"),
+            class.infra_storage_class_name,
+        );
+        require(&field, &[("infraStorageClassName", &name)])?;
+        allowed.push(name.clone());
+        groups
+            .entry(class.group)
+            .or_default()
+            .storage_classes
+            .push(name);
     }
+    for (index, class) in manual.volume_snapshot_class_mapping.into_iter().enumerate() {
+        let (field, name) = (
+            format!("{FIELD}.manual.volumeSnapshotClassMapping[{index}]"),
+            class.infra_volume_snapshot_class_name,
+        );
+        require(&field, &[("infraVolumeSnapshotClassName", &name)])?;
+        groups
+            .entry(class.group)
+            .or_default()
+            .volume_snapshot_classes
+            .push(name);
+    }
+    allowed.sort_unstable();
     let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|lists| !lists.contains_key("storageClasses"));
+    for group in &mut groups {
+        group.storage_classes.sort_unstable();
+        group.volume_snapshot_classes.sort_unstable();
+    }
+    groups.sort_by_key(|group| group.storage_classes.is_empty());
     Ok(json!({ "allowAll": false, "allowList": allowed, "storageSnapshotMapping": groups }))
 }

@@ -13,9 +13,11 @@ pub mod powervs;
 #[cfg(test)]
 mod tests;
 
+use hostplane_objects::{Container, Volume};
+
 use crate::context::Context;
 use crate::pki::SERVICE_KUBECONFIG;
-use crate::workload::{Container, PATIENT_ELECTION, Volume};
+use crate::workload::PATIENT_ELECTION;
 
 /// The container's name, and on most platforms the pods' label.
 const MANAGER: &str = "cloud-controller-manager";

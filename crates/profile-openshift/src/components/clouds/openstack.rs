@@ -1,15 +1,15 @@
 use anyhow::Context as _;
-use hostplane_api::control_plane::PlatformKind;
+use hostplane_api::control_plane::{OpenStackIdentity, PlatformKind};
 use hostplane_engine::kinds;
-use hostplane_engine::object::{Fields, data};
-use serde::Deserialize;
+use hostplane_objects::{Container, Volume};
 
 use super::{KUBECONFIG, KUBECONFIG_FOLDER, MANAGER, ini, kubeconfig, with_openshift_flags};
 use crate::component::{Declaration, Parts, Planned};
+use crate::components::spec::{require, unless_empty};
 use crate::config::Config;
 use crate::context::Context;
 use crate::objects::config_map;
-use crate::workload::{Container, Volume, Workload};
+use crate::workload::Workload;
 
 const NAME: &str = "openstack-cloud-controller-manager";
 const CONFIG: &str = "openstack-cloud-config";
@@ -23,23 +23,23 @@ const TRUST_FOLDER: &str = "/etc/pki/ca-trust/extracted/pem";
 pub const COMPONENT: Declaration =
     Declaration::new(NAME, plan).only_if(|config| config.is(PlatformKind::OpenStack));
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Identity {
-    /// Of a Secret.
-    name: String,
-    cloud_name: String,
-}
-
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
-    let identity: Identity = cx.parse("platform.openstack.identityRef")?;
+    let platform = cx.spec.platform.openstack.as_ref();
+    let identity = platform
+        .and_then(|platform| platform.identity_ref.clone())
+        .unwrap_or_default();
+    require(
+        "spec.platform.openstack.identityRef",
+        &[
+            ("name", &identity.name),
+            ("cloudName", &identity.cloud_name),
+        ],
+    )?;
     let id = kinds::SECRET.named(&identity.name);
-    let entries = data(
-        id.kind,
-        &cx.live
-            .get(&id)
-            .with_context(|| format!("{id} does not exist"))?,
-    );
+    let secret = cx.live.get_typed::<()>(&id);
+    let entries = secret
+        .with_context(|| format!("{id} does not exist"))?
+        .data();
     let text = |key: &str| {
         let text = entries
             .get(key)
@@ -93,7 +93,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
 fn cloud_config(
     config: &Config,
     users: &str,
-    identity: &Identity,
+    identity: &OpenStackIdentity,
     has_bundle: bool,
 ) -> anyhow::Result<String> {
     let (clouds, bundle) = (
@@ -107,9 +107,11 @@ fn cloud_config(
     ];
     global.extend(has_bundle.then_some(("ca-file", bundle.as_str())));
 
-    let external = config.field("platform.openstack.externalNetwork.id").text();
+    let platform = config.spec.platform.openstack.as_ref();
+    let external =
+        platform.and_then(|platform| unless_empty(&platform.external_network.as_ref()?.id));
     let mut balancer = vec![("max-shared-lb", "1"), ("manage-security-groups", "true")];
-    balancer.extend((!external.is_empty()).then_some(("floating-network-id", external)));
+    balancer.extend(external.map(|id| ("floating-network-id", id)));
 
     let machines: Vec<_> = config
         .network

@@ -1,16 +1,18 @@
-use hostplane_api::control_plane::{LocalReference, PlatformKind};
-use serde::Deserialize;
+use hostplane_api::control_plane::PlatformKind;
+use hostplane_objects::{Container, Probe, Volume};
 
 use super::{MANAGER, ini};
 use crate::component::{Declaration, Parts, Planned};
+use crate::components::spec::{missing, require};
 use crate::context::Context;
 use crate::objects::config_map;
 use crate::pki::SERVICE_KUBECONFIG;
-use crate::workload::{Container, PATIENT_ELECTION, Probe, Volume, Workload};
+use crate::workload::{PATIENT_ELECTION, Workload};
 
 const NAME: &str = "powervs-cloud-controller-manager";
 /// A ConfigMap and its entry.
 const CONFIG: &str = "ccm-config";
+const FIELD: &str = "spec.platform.powervs";
 const PORT: u16 = 10258;
 /// Of a repeated flag the last counts. Both stay, so that a takeover does not restart the pod.
 const COMMAND: &str = "/bin/ibm-cloud-controller-manager --cloud-provider=ibm --cloud-config=/etc/ibm/ccm-config \
@@ -25,41 +27,37 @@ const COMMAND: &str = "/bin/ibm-cloud-controller-manager --cloud-provider=ibm --
 pub const COMPONENT: Declaration =
     Declaration::new(NAME, plan).only_if(|config| config.is(PlatformKind::PowerVs));
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PowerVs {
-    #[serde(rename = "accountID")]
-    account_id: String,
-    #[serde(rename = "serviceInstanceID")]
-    instance_id: String,
-    resource_group: String,
-    region: String,
-    zone: String,
-    vpc: Vpc,
-    kube_cloud_controller_creds: LocalReference,
-}
-
-#[derive(Deserialize)]
-struct Vpc {
-    name: String,
-    region: String,
-    #[serde(default)]
-    subnet: String,
-}
-
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
-    let cloud: PowerVs = cx.parse("platform.powervs")?;
+    let cloud = cx.spec.platform.powervs.clone().unwrap_or_default();
+    require(
+        FIELD,
+        &[
+            ("accountID", &cloud.account_id),
+            ("serviceInstanceID", &cloud.service_instance_id),
+            ("resourceGroup", &cloud.resource_group),
+            ("region", &cloud.region),
+            ("zone", &cloud.zone),
+        ],
+    )?;
+    let vpc = cloud.vpc.ok_or_else(|| missing(FIELD, "vpc"))?;
+    require(
+        &format!("{FIELD}.vpc"),
+        &[("name", &vpc.name), ("region", &vpc.region)],
+    )?;
+    let credentials = cloud
+        .kube_cloud_controller_creds
+        .ok_or_else(|| missing(FIELD, "kubeCloudControllerCreds"))?;
     let provider = [
         ("cluster-default-provider", "g2"),
         ("g2Credentials", "/etc/vpc/ibmcloud_api_key"),
         ("g2workerServiceAccountID", &cloud.account_id),
         ("g2ResourceGroupName", &cloud.resource_group),
-        ("g2VpcSubnetNames", &cloud.vpc.subnet),
-        ("g2VpcName", &cloud.vpc.name),
+        ("g2VpcSubnetNames", &vpc.subnet),
+        ("g2VpcName", &vpc.name),
         ("accountID", &cloud.account_id),
         ("clusterID", cx.name),
-        ("region", &cloud.vpc.region),
-        ("powerVSCloudInstanceID", &cloud.instance_id),
+        ("region", &vpc.region),
+        ("powerVSCloudInstanceID", &cloud.service_instance_id),
         ("powerVSRegion", &cloud.region),
         ("powerVSZone", &cloud.zone),
     ];
@@ -82,7 +80,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .mount(Volume::secret(SERVICE_KUBECONFIG), "/etc/kubernetes")
         .mount(Volume::config_map(CONFIG), "/etc/ibm")
         .mount(
-            Volume::secret(&cloud.kube_cloud_controller_creds.name).named("cloud-creds"),
+            Volume::secret(&credentials.name).named("cloud-creds"),
             "/etc/vpc",
         )
         .port("https", PORT)

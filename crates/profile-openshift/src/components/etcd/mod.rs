@@ -7,14 +7,21 @@ mod tests;
 
 use hostplane_api::without_nulls;
 use hostplane_control_plane::controller::keys::has_served;
-use hostplane_engine::{Manifest, kinds};
-use serde_json::{Value, json};
+use hostplane_engine::{Patch, kinds, to_json};
+use hostplane_objects::monitor::Tls;
+use hostplane_objects::rbac::rules;
+use hostplane_objects::{ObjectMeta, Quantity, k8s};
+use hostplane_objects::{Right, Service};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::component::{Declaration, Parts, Planned};
 use crate::config::Config;
 use crate::context::Context;
-use crate::objects::{Monitor, Right, Series, Service, rules, service_account};
+use crate::objects::config_map;
+use crate::objects::{Scrape, Series};
 use crate::pki;
+use crate::workload::Controller;
 use crate::workload::{Priority, Workload, replicas};
 
 const NAME: &str = "etcd";
@@ -50,11 +57,7 @@ pub const COMPONENT: Declaration = Declaration::new(NAME, plan)
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let snapshot = restore::pending(cx, parts)?;
     if has_served(cx.object) && snapshot.is_none() {
-        parts.add(Manifest::new(
-            kinds::CONFIG_MAP,
-            SERVED,
-            json!({ "data": { SERVED: "true" } }),
-        ));
+        parts.add(config_map(SERVED, &[(SERVED, "true")]));
     } else {
         parts.unwanted.push(kinds::CONFIG_MAP.named(SERVED));
     }
@@ -69,7 +72,8 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         "metrics",
     ));
     // Members must find each other before any of them is ready.
-    let discovery = Service::new(DISCOVERY_SERVICE).set("publishNotReadyAddresses", true.into());
+    let discovery = Service::cluster_ip(DISCOVERY_SERVICE)
+        .change(|spec| spec.publish_not_ready_addresses = Some(true));
     parts.add(headless(
         discovery
             .select("app", NAME)
@@ -81,23 +85,26 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     // A member is away while it is defragmented, so a lone one is not.
     let is_defragmented = cx.is_highly_available();
     if is_defragmented {
-        parts.add(service_account(cx, DEFRAGMENTER));
-        parts.role(cx, DEFRAGMENTER, DEFRAGMENTER, rules(DEFRAGMENTER_RIGHTS));
+        parts.rights_of(cx, DEFRAGMENTER, rules(DEFRAGMENTER_RIGHTS));
     }
     parts.workload(
-        Workload::of_kind(cx, kinds::STATEFUL_SET, fixed_fields(cx), pod::member(cx))
-            .init(pod::await_own_name(cx))
-            .init(pod::rejoin(cx))
-            .with(snapshot, |set, url| set.init(pod::restore(cx, url)))
-            .container(pod::metrics_proxy(cx))
-            .container(pod::health(cx))
-            .when(is_defragmented, |set| {
-                set.container(pod::defragmenter(cx))
-                    .service_account(DEFRAGMENTER)
-            })
-            .priority(Priority::Etcd)
-            .spread()
-            .reaches_management(),
+        Workload::new(
+            cx,
+            Controller::StatefulSet(fixed_fields(cx)),
+            pod::member(cx),
+        )
+        .init(pod::await_own_name(cx))
+        .init(pod::rejoin(cx))
+        .with(snapshot, |set, url| set.init(pod::restore(cx, url)))
+        .container(pod::metrics_proxy(cx))
+        .container(pod::health(cx))
+        .when(is_defragmented, |set| {
+            set.container(pod::defragmenter(cx))
+                .service_account(DEFRAGMENTER)
+        })
+        .priority(Priority::Etcd)
+        .spread()
+        .reaches_management(),
     );
     Ok(())
 }
@@ -106,50 +113,75 @@ fn members(config: &Config) -> impl Iterator<Item = String> + use<> {
     (0..replicas(config, Priority::Etcd, false)).map(|ordinal| format!("{NAME}-{ordinal}"))
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StatefulSet {
+    spec: FixedFields,
+}
+
 /// A StatefulSet refuses any change to these, and with it every other change.
-fn fixed_fields(config: &Config) -> Value {
-    let volume = &config.spec.etcd.managed.storage.persistent_volume;
-    // As the API server spells it, so that the plan is the same once it exists.
-    let claim = json!({
-        "apiVersion": "v1",
-        "kind": "PersistentVolumeClaim",
-        "metadata": { "name": CLAIM },
-        "spec": {
-            "accessModes": ["ReadWriteOnce"],
-            "resources": { "requests": { "storage": volume.size.as_ref().map_or("8Gi", |size| &size.0) } },
-            "storageClassName": volume.storage_class_name,
-            "volumeMode": "Filesystem",
-        },
-        "status": { "phase": "Pending" },
-    });
-    let fields = [
-        ("podManagementPolicy", "Parallel".into()),
-        ("revisionHistoryLimit", 10.into()),
-        ("serviceName", DISCOVERY_SERVICE.into()),
-        ("volumeClaimTemplates", vec![claim].into()),
-    ];
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct FixedFields {
+    pod_management_policy: Option<String>,
+    revision_history_limit: Option<i32>,
+    service_name: Option<String>,
+    volume_claim_templates: Option<Value>,
+}
+
+/// Those of the StatefulSet that is there, or else new ones.
+fn fixed_fields(config: &Config) -> Patch {
     let live = config
         .live
-        .get(&kinds::STATEFUL_SET.named(NAME))
-        .unwrap_or_default();
-    let kept =
-        |(name, new): (&'static str, Value)| (name, live["spec"].get(name).cloned().unwrap_or(new));
-    without_nulls(fields.into_iter().map(kept).collect())
+        .get_typed::<StatefulSet>(&kinds::STATEFUL_SET.named(NAME));
+    let live = live.unwrap_or_default().into_view().spec;
+    let claims = live
+        .volume_claim_templates
+        .unwrap_or_else(|| to_json(&[claim(config)]));
+    Patch::new().spec(&FixedFields {
+        pod_management_policy: live.pod_management_policy.or(Some("Parallel".into())),
+        revision_history_limit: live.revision_history_limit.or(Some(10)),
+        service_name: live.service_name.or(Some(DISCOVERY_SERVICE.into())),
+        volume_claim_templates: Some(without_nulls(claims)),
+    })
+}
+
+/// As the API server spells it, so that the plan is the same once it exists.
+fn claim(config: &Config) -> k8s::PersistentVolumeClaim {
+    let volume = &config.spec.etcd.managed.storage.persistent_volume;
+    let size = volume.size.clone().unwrap_or(Quantity("8Gi".into()));
+    k8s::PersistentVolumeClaim {
+        metadata: ObjectMeta {
+            name: Some(CLAIM.into()),
+            ..Default::default()
+        },
+        spec: Some(k8s::PersistentVolumeClaimSpec {
+            access_modes: Some(vec!["ReadWriteOnce".into()]),
+            resources: Some(k8s::VolumeResourceRequirements {
+                requests: Some([("storage".into(), size)].into()),
+                limits: None,
+            }),
+            storage_class_name: volume.storage_class_name.clone(),
+            volume_mode: Some("Filesystem".into()),
+            ..Default::default()
+        }),
+        status: Some(k8s::PersistentVolumeClaimStatus {
+            phase: Some("Pending".into()),
+            ..Default::default()
+        }),
+    }
 }
 
 /// Scrapers have an authority of their own, so that their certificate opens nothing but the metrics.
-fn monitor() -> Monitor {
-    let entry = |key: &str| json!({ "name": "etcd-metrics-client-tls", "key": key });
-    let tls = json!({
-        "serverName": CLIENT_SERVICE,
-        "ca": { "configMap": { "name": "etcd-ca", "key": "ca.crt" } },
-        "cert": { "secret": entry("etcd-client.crt") },
-        "keySecret": entry("etcd-client.key"),
-    });
-    Monitor::of_services("app", NAME, "")
-        .set("targetPort", Value::Null)
-        .set("port", "metrics".into())
-        .set("scheme", "https".into())
-        .set("tlsConfig", tls)
+fn monitor() -> Scrape {
+    let tls = Tls::trusting(CLIENT_SERVICE, "etcd-ca", "ca.crt");
+    Scrape::of_services("app", NAME, "metrics")
+        // HyperShift names the Service's port here, and not the pod's.
+        .endpoint(|endpoint| endpoint.port = endpoint.target_port.take())
+        .tls(tls.client(
+            "etcd-metrics-client-tls",
+            "etcd-client.crt",
+            "etcd-client.key",
+        ))
         .series(SERIES)
 }

@@ -1,7 +1,7 @@
 //! The containers of a member's pod.
 
+use hostplane_objects::{Container, Probe, Volume, literal};
 use hostplane_runtime::links;
-use serde_json::json;
 
 use super::{
     CLAIM, CLIENT_PORT, CLIENT_SERVICE, DISCOVERY_SERVICE, METRICS_PORT, NAME, PEER_PORT, SERVED,
@@ -9,7 +9,6 @@ use super::{
 };
 use crate::config::Config;
 use crate::context::Context;
-use crate::workload::{Container, Probe, Volume, literal};
 
 pub const RESTORER: &str = "etcd-init";
 const DATA: &str = "/var/lib/data";
@@ -114,10 +113,7 @@ pub fn rejoin(cx: &Context) -> Container {
         .flag("key", SERVER.key())
         .env_field("NAMESPACE", "metadata.namespace")
         // The kubelet reads it at each start of the container, so its coming restarts no pod.
-        .env_from(
-            "HAS_SERVED",
-            json!({ "configMapKeyRef": { "name": SERVED, "key": SERVED, "optional": true } }),
-        )
+        .env_optional_config_map("HAS_SERVED", SERVED, SERVED)
 }
 
 pub fn restore(cx: &Context, url: &str) -> Container {

@@ -1,15 +1,16 @@
 //! Whether a snapshot is still to be restored, and the condition that says how far that is.
 
 use anyhow::ensure;
+use hostplane_api::views::{self, Terminated};
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
-use serde_json::Value;
+
 use url::Url;
 
 use super::pod::RESTORER;
 use super::{NAME, members};
 use crate::component::Parts;
+use crate::components::spec::unless_empty;
 use crate::config::Config;
 
 pub const CONDITION: &str = "EtcdSnapshotRestored";
@@ -46,32 +47,27 @@ fn progress(config: &Config) -> Option<Finding> {
         count += 1;
         let pod = config
             .live
-            .get(&kinds::POD.named(&member))
+            .get_typed::<views::Pod>(&kinds::POD.named(&member))
             .unwrap_or_default();
-        let mut containers = pod["status"]["initContainerStatuses"].items().iter();
-        let Some(restorer) = containers.find(|container| container["name"] == RESTORER) else {
-            continue;
-        };
-        let end = ["state", "lastState"]
-            .into_iter()
-            .find_map(|state| restorer[state].get("terminated"));
-        match end {
-            Some(end) if end["exitCode"] == 0 => finished += 1,
+        let mut containers = pod.status.init_container_statuses.iter();
+        let restorer = containers.find(|container| container.name == RESTORER);
+        match restorer.and_then(|restorer| restorer.last_end()) {
+            Some(end) if end.exit_code == 0 => finished += 1,
             Some(end) => return Some(failure(&member, end)),
             None => {}
         }
     }
-    let set = config.live.get(&kinds::STATEFUL_SET.named(NAME))?;
-    (finished == count && set["status"]["readyReplicas"].count() == count).then(restored)
+    let set = config
+        .live
+        .get_typed::<views::Scale>(&kinds::STATEFUL_SET.named(NAME))?;
+    (finished == count && set.status.ready_replicas == count).then(restored)
 }
 
-fn failure(pod: &str, end: &Value) -> Finding {
-    let reason = Some(end["reason"].text())
-        .filter(|reason| !reason.is_empty())
-        .unwrap_or("Error");
+fn failure(pod: &str, end: &Terminated) -> Finding {
+    let reason = unless_empty(&end.reason).unwrap_or("Error");
     let message = format!(
         "{RESTORER} of Pod {pod} ended with code {}; its log says why",
-        end["exitCode"]
+        end.exit_code
     );
     Finding::new(false, reason.to_owned(), message)
 }

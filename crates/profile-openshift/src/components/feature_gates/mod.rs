@@ -1,7 +1,9 @@
 //! A Job that asks the release which gates a feature set has, and writes them into a ConfigMap.
 
+use hostplane_api::parse_at;
 use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
+use hostplane_objects::{Container, Volume, literal};
+
 use hostplane_runtime::{links, yaml};
 use serde_json::{Value, json};
 
@@ -10,7 +12,8 @@ use crate::component::Parts;
 use crate::component::Planned;
 use crate::config::{Config, feature_gate_config_map};
 use crate::context::Context;
-use crate::workload::{Container, Volume, Workload, literal};
+use crate::workload::Controller;
+use crate::workload::{ContainerExt, Workload};
 use hostplane_engine::Desired;
 
 const NAME: &str = "featuregate-generator";
@@ -19,11 +22,12 @@ pub const COMPONENT: Declaration = Declaration::new(NAME, plan).after(&[]);
 
 /// The FeatureGate that the spec asks for, as the value of a renderer's variable.
 pub fn selection(config: &Config) -> anyhow::Result<String> {
+    let written = config.written().configuration;
     let gate = json!({
         "apiVersion": "config.openshift.io/v1",
         "kind": "FeatureGate",
         "metadata": { "name": "cluster" },
-        "spec": config.parse::<Value>("configuration.featureGate")?,
+        "spec": parse_at::<Value>(&written.feature_gate, "spec.configuration.featureGate")?,
         "status": {},
     });
     Ok(literal(&yaml::to_string(&gate)?))
@@ -47,20 +51,17 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .env_field("NAMESPACE", "metadata.namespace")
         .mount(Volume::existing("manifests"), "/manifests");
     parts.workload(
-        Workload::of_kind(cx, kinds::JOB, json!({ "backoffLimit": 5 }), apply)
+        Workload::new(cx, Controller::Job { backoff_limit: 5 }, apply)
             .init(render)
-            .set_pod("restartPolicy", "Never".into())
+            .change_pod(|pod| pod.restart_policy("Never"))
             .service_account(links::CONTROL_PLANE_OPERATOR)
             .reaches_management(),
     );
 
     // Nothing else would bring back a ConfigMap that somebody deleted.
     let job = kinds::JOB.named(NAME);
-    let live = cx.live.get(&job).unwrap_or_default();
-    let has_run = live
-        .condition("Complete")
-        .is_some_and(|complete| complete["status"] == "True");
-    if has_run && cx.live.get(&feature_gate_config_map()).is_none() {
+    let live = cx.live.get_typed::<()>(&job).unwrap_or_default();
+    if live.holds("Complete") && !cx.live.has(&feature_gate_config_map()) {
         parts.actions.push(Desired::absent(job));
     }
     Ok(())
@@ -69,6 +70,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
 #[cfg(test)]
 mod tests {
     use hostplane_engine::Manifest;
+    use hostplane_engine::object::Fields;
 
     use super::*;
     use crate::testing::{Example, script};

@@ -6,17 +6,17 @@ mod tests;
 use anyhow::Context as _;
 use hostplane_api::control_plane::{PlatformKind, ServiceName};
 use hostplane_control_plane::{IGNITION_PORT, Publishing};
-use hostplane_engine::object::Fields;
 use hostplane_engine::{ComponentName, kinds};
-use hostplane_objects::Service;
+use hostplane_objects::rbac::rules;
+use hostplane_objects::{Container, Probe, Right, Service, Volume};
 
 use super::{feature_gates, machine_configs, router};
 use crate::component::{Declaration, Parts, Planned, waiting};
 use crate::config::Config;
 use crate::context::Context;
-use crate::objects::{Monitor, Right, rules};
+use crate::objects::Scrape;
 use crate::publishing::routes::{self, IGNITION, IGNITION_PROXY};
-use crate::workload::{Container, Probe, Volume, Workload};
+use crate::workload::{ContainerExt, Workload};
 use crate::{pki, publishing};
 
 pub const NAME: ComponentName = ComponentName(IGNITION);
@@ -73,7 +73,7 @@ fn server(cx: &Context, parts: &mut Parts) -> Planned {
         .option("key-file", format_args!("{CERTIFICATE_FOLDER}/tls.key"))
         .flag("feature-gate-manifest", GATE_FILE)
         .option("registry-overrides", cx.registry_override_list())
-        .option("platform", cx.field("platform.type").text())
+        .option("platform", cx.platform_type())
         .env_field("MY_NAMESPACE", "metadata.namespace")
         .env("OPENSHIFT_IMG_OVERRIDES", cx.mirror_list())
         .port("https", IGNITION_PORT)
@@ -114,7 +114,7 @@ fn server(cx: &Context, parts: &mut Parts) -> Planned {
         .iter()
         .for_each(|route| parts.add(route.object(cx)));
     pki::add_ignition_certificates(cx, parts, host(cx).as_deref());
-    parts.monitor(cx, Monitor::of_pods("app", IGNITION, "metrics"))
+    parts.monitor(cx, Scrape::of_pods("app", IGNITION, "metrics"))
 }
 
 fn proxy(cx: &Context, parts: &mut Parts) -> Planned {
@@ -181,10 +181,7 @@ fn add_service(
 
 /// The management cluster's proxy, and the user's authorities.
 fn with_proxy_and_trust(config: &Config, container: Container) -> Container {
-    let bundle = config
-        .field("additionalTrustBundle.name")
-        .as_str()
-        .filter(|name| !name.is_empty());
+    let bundle = config.additional_trust_bundle();
     container
         .env_list(config.management_proxy(&[]))
         .with(bundle, |container, name| {

@@ -1,3 +1,4 @@
+use hostplane_engine::object::Fields;
 use hostplane_runtime::yaml;
 use serde_json::json;
 

@@ -1,13 +1,14 @@
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_engine::kinds;
+use hostplane_objects::{Probe, Service, Volume};
 use serde_json::{Value, json};
 
 use super::{CERTIFICATE_FOLDER, CONFIG_ENTRY, CONFIG_FOLDER, program};
 use crate::component::{Declaration, Parts, Planned};
 use crate::context::Context;
-use crate::objects::{Monitor, Series, Service, config_map};
+use crate::objects::{Scrape, Series, config_map};
 use crate::pki;
-use crate::workload::{Probe, Volume, Workload};
+use crate::workload::Workload;
 
 const NAME: &str = "kube-controller-manager";
 const PORT: u16 = 10257;
@@ -52,8 +53,8 @@ pub const COMPONENT: Declaration = Declaration::new(NAME, plan);
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let service_ca = cx
         .live
-        .get(&kinds::CONFIG_MAP.named(SERVICE_CA))
-        .map(|_| Volume::config_map(SERVICE_CA));
+        .has(&kinds::CONFIG_MAP.named(SERVICE_CA))
+        .then(|| Volume::config_map(SERVICE_CA));
     let config = json!({
         "apiVersion": "kubecontrolplane.config.openshift.io/v1",
         "kind": "KubeControllerManagerConfig",
@@ -79,7 +80,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     );
     parts.monitor(
         cx,
-        Monitor::of_services("app", NAME, "client")
+        Scrape::of_services("app", NAME, "client")
             .mutual_tls(NAME)
             .series(SERIES),
     )?;
@@ -94,11 +95,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
             format!("{CONFIG_FOLDER}/{CONFIG_ENTRY}"),
         )
         .mount(Volume::config_map("kcm-config"), CONFIG_FOLDER)
-        .arg_list(
-            ELECTION
-                .map(|(name, value)| format!("--{name}={value}"))
-                .into(),
-        )
+        .with(ELECTION, |manager, (name, value)| manager.flag(name, value))
         .args(CONTROLLERS)
         .args(NETWORK)
         .flag("cluster-cidr", first(&cx.network.pods))

@@ -5,8 +5,9 @@ pub mod scheduler;
 #[cfg(test)]
 mod tests;
 
+use hostplane_objects::{Container, Volume};
+
 use crate::context::Context;
-use crate::workload::{Container, Volume};
 
 const CERTIFICATE_FOLDER: &str = "/var/run/kubernetes";
 const CONFIG_FOLDER: &str = "/etc/kubernetes/config";
@@ -29,7 +30,7 @@ fn program(
         .flag("secure-port", port)
         .flag("cert-dir", CERTIFICATE_FOLDER)
         .arg_list(cx.tls.flags())
-        .arg_list(gates.collect())
+        .arg_list(gates)
         .when(!cx.allows_profiling(name), |program| {
             program.flag("profiling", false)
         })

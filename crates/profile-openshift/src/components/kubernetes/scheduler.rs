@@ -1,15 +1,18 @@
 use anyhow::ensure;
-use hostplane_engine::object::Fields;
-use serde::Deserialize;
+use hostplane_api::control_plane::{SchedulerProfile, Toggle};
+use hostplane_api::without_nulls;
+use hostplane_objects::{Probe, Volume};
+
 use serde_json::{Value, json};
 
 use super::{CERTIFICATE_FOLDER, CONFIG_ENTRY, CONFIG_FOLDER, program};
 use crate::component::{Declaration, Parts, Planned};
+use crate::components::spec::{named, unknown_word};
 use crate::config::Config;
 use crate::context::Context;
 use crate::objects::config_map;
 use crate::pki;
-use crate::workload::{Probe, Volume, Workload};
+use crate::workload::Workload;
 
 const NAME: &str = "kube-scheduler";
 const PORT: u16 = 10259;
@@ -17,32 +20,18 @@ const KUBECONFIG_FOLDER: &str = "/etc/kubernetes/kubeconfig";
 
 pub const COMPONENT: Declaration = Declaration::new(NAME, plan);
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Scheduling {
-    profile: Profile,
-}
-
-#[derive(Default, Deserialize)]
-enum Profile {
-    #[default]
-    #[serde(alias = "")]
-    LowNodeUtilization,
-    HighNodeUtilization,
-    NoScoring,
-}
-
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
-    let mut config = json!({
+    let config = json!({
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",
         "clientConnection": { "kubeconfig": format!("{KUBECONFIG_FOLDER}/kubeconfig"), "qps": 0, "burst": 0 },
         "leaderElection": { "leaderElect": true, "leaseDuration": "2m17s", "renewDeadline": "1m47s", "retryPeriod": "26s" },
+        "profiles": profile(cx)?.map(|profile| [profile]),
     });
-    if let Some(profile) = profile(cx)? {
-        config["profiles"] = vec![profile].into();
-    }
-    parts.add(config_map(NAME, &[(CONFIG_ENTRY, &config.to_string())]));
+    parts.add(config_map(
+        NAME,
+        &[(CONFIG_ENTRY, &without_nulls(config).to_string())],
+    ));
     pki::add_scheduler_kubeconfig(cx, parts);
 
     let scheduler = program(cx, NAME, PORT, KUBECONFIG_FOLDER)?
@@ -72,35 +61,43 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
 
 /// None if the scheduler's own defaults are wanted.
 fn profile(config: &Config) -> anyhow::Result<Option<Value>> {
-    let field = config.field("configuration.scheduler");
+    let Some(settings) = &config.spec.configuration.scheduler else {
+        return Ok(None);
+    };
     ensure!(
-        field["policy"]["name"].text().is_empty(),
+        named(&settings.policy).is_none(),
         "spec.configuration.scheduler.policy: kube-scheduler has had no policies since Kubernetes 1.23; use a profile"
     );
-    let named = |name: &str| json!([{ "name": name }]);
-    let mut profile = Value::Null;
-    match config
-        .parse::<Scheduling>("configuration.scheduler")?
-        .profile
-    {
-        Profile::LowNodeUtilization => {}
-        Profile::HighNodeUtilization => {
+    let without = |plugin: &str| Some(json!({ "disabled": [{ "name": plugin }] }));
+    let (mut plugin_config, mut pre_score, mut score) = (None, None, None);
+    match &settings.profile {
+        SchedulerProfile::Unset | SchedulerProfile::LowNodeUtilization => {}
+        SchedulerProfile::HighNodeUtilization => {
             let fit = "NodeResourcesFit";
-            profile["pluginConfig"] = json!([{ "name": fit, "args": { "scoringStrategy": { "type": "MostAllocated" } } }]);
-            profile["plugins"]["score"]["enabled"] = json!([{ "name": fit, "weight": 5 }]);
-            profile["plugins"]["score"]["disabled"] = named("NodeResourcesBalancedAllocation");
+            plugin_config = Some(
+                json!([{ "name": fit, "args": { "scoringStrategy": { "type": "MostAllocated" } } }]),
+            );
+            score = Some(json!({
+                "enabled": [{ "name": fit, "weight": 5 }],
+                "disabled": [{ "name": "NodeResourcesBalancedAllocation" }],
+            }));
         }
-        Profile::NoScoring => {
-            profile["plugins"]["preScore"]["disabled"] = named("*");
-            profile["plugins"]["score"]["disabled"] = named("*");
+        SchedulerProfile::NoScoring => (pre_score, score) = (without("*"), without("*")),
+        SchedulerProfile::Other(word) => {
+            let known = &["LowNodeUtilization", "HighNodeUtilization", "NoScoring"];
+            return Err(unknown_word("spec.configuration.scheduler.profile", word, known).into());
         }
     }
-    if field["profileCustomizations"]["dynamicResourceAllocation"] == "Disabled" {
-        profile["plugins"]["multiPoint"]["disabled"] = named("DynamicResources");
-    }
-    if profile.is_null() {
-        return Ok(None);
-    }
-    profile["schedulerName"] = "default-scheduler".into();
-    Ok(Some(profile))
+    let multi_point = settings
+        .profile_customizations
+        .as_ref()
+        .filter(|changes| changes.dynamic_resource_allocation == Toggle::Disabled)
+        .and_then(|_| without("DynamicResources"));
+    Ok((score.is_some() || multi_point.is_some()).then(|| {
+        json!({
+            "schedulerName": "default-scheduler",
+            "pluginConfig": plugin_config,
+            "plugins": { "preScore": pre_score, "score": score, "multiPoint": multi_point },
+        })
+    }))
 }

@@ -4,11 +4,14 @@ mod go_yaml;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+
 use anyhow::Context;
-use hostplane_api::hypershift;
+use hostplane_api::{hypershift, without_nulls};
 use hostplane_control_plane::certificates::{CA, KUBELET_BUNDLE, ROOT};
 use hostplane_engine::{ComponentName, ObjectId, kinds};
 use hostplane_runtime::yaml;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::component::{Parts, Planned, Prerequisite};
@@ -41,21 +44,21 @@ fn core(config: &Config, parts: &mut Parts) -> Planned {
     if !config.has_ignition_server() {
         return Ok(());
     }
-    let mut user = json!({ "name": "core" });
-    if let Some(secret) = config.spec.ssh_key.get() {
-        let key = config
-            .live
-            .text(&kinds::SECRET.named(secret), "id_rsa.pub")
-            .context("spec.sshKey")?;
-        if !key.is_empty() {
-            user["sshAuthorizedKeys"] = vec![key].into();
-        }
-    }
-    let ssh = json!({ "ignition": { "version": "3.2.0" }, "passwd": { "users": [user] } });
+    let key = config
+        .spec
+        .ssh_key
+        .get()
+        .map(|secret| config.live.text(&kinds::SECRET.named(secret), "id_rsa.pub"));
+    let key = key.transpose().context("spec.sshKey")?;
+    let keys = key.filter(|key| !key.is_empty()).map(|key| [key]);
+    let ssh = without_nulls(json!({
+        "ignition": { "version": "3.2.0" },
+        "passwd": { "users": [{ "name": "core", "sshAuthorizedKeys": keys }] },
+    }));
     let documents = [
         (
             "ignition-config-fips",
-            machine_config("30-fips", Value::Null, *config.field("fips") == true),
+            machine_config("30-fips", Value::Null, config.spec.fips == Some(true)),
         ),
         (
             "ignition-config-worker-ssh",
@@ -66,10 +69,8 @@ fn core(config: &Config, parts: &mut Parts) -> Planned {
         .into_iter()
         .chain(global_config::mirror_set(config).map(|set| (MIRRORS, set)))
     {
-        let mut object =
-            config_map(name, &[("config", &go_yaml::to_string(&document)?)]).unmarked();
-        object.body["metadata"]["labels"][hypershift!("core-ignition-config")] = "true".into();
-        parts.add(object);
+        let object = config_map(name, &[("config", &go_yaml::to_string(&document)?)]).unmarked();
+        parts.add(object.label(hypershift!("core-ignition-config"), "true"));
     }
     parts.unwanted.push(kinds::CONFIG_MAP.named(MIRRORS));
     Ok(())
@@ -134,11 +135,16 @@ fn server(config: &Config, parts: &mut Parts) -> Planned {
 }
 
 fn authorities(config: &Config, id: ObjectId) -> anyhow::Result<String> {
-    config
-        .live
-        .get(&id)
-        .ok_or_else(|| crate::component::waiting(&id))?;
+    if !config.live.has(&id) {
+        return Err(crate::component::waiting(&id));
+    }
     config.live.text(&id, CA.certificate)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entries {
+    data: Option<BTreeMap<String, String>>,
 }
 
 fn users_bundle(config: &Config) -> Option<(&'static str, Value)> {
@@ -147,20 +153,13 @@ fn users_bundle(config: &Config) -> Option<(&'static str, Value)> {
         "apiVersion": "v1",
         "kind": id.kind.name,
         "metadata": { "name": id.name, "namespace": config.namespace },
-        "data": config.live.get(&id)?.get("data")?,
+        "data": config.live.get_typed::<Entries>(&id)?.into_view().data?,
     });
     Some(("user-ca-bundle-config.yaml", bundle))
 }
 
 /// While it bootstraps, the server hands out only the pool `master`, so that one holds the workers too.
 fn pool(name: &str) -> Value {
-    let counts = [
-        "machine",
-        "updatedMachine",
-        "readyMachine",
-        "unavailableMachine",
-        "degradedMachine",
-    ];
     json!({
         "apiVersion": API_VERSION,
         "kind": "MachineConfigPool",
@@ -170,6 +169,12 @@ fn pool(name: &str) -> Value {
             "nodeSelector": { "matchLabels": { "node-role.kubernetes.io/worker": "" } },
             "paused": false,
         },
-        "status": counts.into_iter().map(|count| (format!("{count}Count"), 0)).collect::<Value>(),
+        "status": {
+            "machineCount": 0,
+            "updatedMachineCount": 0,
+            "readyMachineCount": 0,
+            "unavailableMachineCount": 0,
+            "degradedMachineCount": 0,
+        },
     })
 }

@@ -1,10 +1,13 @@
 //! Approves a node's certificate requests if a Machine vouches for it.
 
+use hostplane_objects::rbac::rules;
+use hostplane_objects::{Container, Volume};
+
 use crate::component::{Declaration, Parts, Planned};
 use crate::context::Context;
-use crate::objects::{config_map, rules};
+use crate::objects::config_map;
 use crate::pki::SERVICE_KUBECONFIG;
-use crate::workload::{Container, Volume, Workload};
+use crate::workload::Workload;
 
 const NAME: &str = "machine-approver";
 const CONFIG: &str = "machine-approver-config";

@@ -1,16 +1,20 @@
 //! Scales the NodePools that ask for it.
 
-use hostplane_api::control_plane::PlatformKind;
-use hostplane_api::hypershift;
-use serde::Deserialize;
+use hostplane_api::control_plane::{Expander, PlatformKind, Scaling};
+use hostplane_api::fields::OF_CONTROL_PLANE;
+use hostplane_api::{FieldError, hypershift};
+use hostplane_objects::rbac::rules;
+use hostplane_objects::{Container, Probe, Right, Volume};
 
 use crate::component::{Declaration, Parts, Planned};
+use crate::components::spec::{narrow, unknown_word, unless_empty};
 use crate::config::Config;
 use crate::context::Context;
-use crate::objects::{Monitor, Right, rules};
-use crate::workload::{Container, PATIENT_ELECTION, Probe, Volume, Workload};
+use crate::objects::Scrape;
+use crate::workload::{PATIENT_ELECTION, Workload};
 
 const NAME: &str = "cluster-autoscaler";
+const FIELD: &str = "spec.autoscaling";
 const PORT: u16 = 8085;
 const RIGHTS: &[Right] = &[
     (
@@ -42,53 +46,14 @@ const INCIDENTAL_LABELS: [&str; 6] = [
 pub const COMPONENT: Declaration =
     Declaration::new(NAME, plan).only_if(|config| super::is_wanted(config, &kubeconfig(config)));
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-struct Autoscaling {
-    scaling: Scaling,
-    scale_down: Option<ScaleDown>,
-    balancing_ignored_labels: Vec<String>,
-    expanders: Vec<Expander>,
-    max_free_difference_ratio_percent: Option<u8>,
-    max_node_provision_time: String,
-    max_nodes_total: Option<u32>,
-    max_pod_grace_period: Option<u32>,
-    pod_priority_threshold: Option<i32>,
-}
-
-#[derive(Default, Deserialize, PartialEq)]
-enum Scaling {
-    #[default]
-    ScaleUpAndScaleDown,
-    ScaleUpOnly,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct ScaleDown {
-    delay_after_add_seconds: Option<u32>,
-    delay_after_delete_seconds: Option<u32>,
-    delay_after_failure_seconds: Option<u32>,
-    unneeded_duration_seconds: Option<u32>,
-    utilization_threshold_percent: Option<u8>,
-}
-
-#[derive(Deserialize)]
-enum Expander {
-    LeastWaste,
-    Priority,
-    Random,
-}
-
 fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     parts.rights(cx, rules(RIGHTS));
-    let monitor = Monitor::of_pods("app", NAME, "metrics").set("path", "/metrics".into());
-    parts.monitor(
-        cx,
-        monitor
-            .set("scheme", "http".into())
-            .set("interval", "30s".into()),
-    )?;
+    let monitor = Scrape::of_pods("app", NAME, "metrics").endpoint(|endpoint| {
+        endpoint.scheme = Some("http");
+        endpoint.path = Some("/metrics");
+        endpoint.interval = Some("30s");
+    });
+    parts.monitor(cx, monitor)?;
 
     let image = cx
         .annotation(hypershift!("cluster-autoscaler-image"))
@@ -101,7 +66,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .command("/usr/bin/cluster-autoscaler")
         .args(FLAGS)
         .args(PATIENT_ELECTION)
-        .arg_list(cx.parse::<Autoscaling>("autoscaling")?.flags(cx.platform))
+        .arg_list(users_flags(cx)?)
         .env_field("MY_NAMESPACE", "metadata.namespace")
         .mount(kubeconfig, "/mnt/kubeconfig")
         .port("metrics", PORT)
@@ -128,106 +93,146 @@ fn kubeconfig(config: &Config) -> String {
     format!("{}-kubeconfig", config.spec.infra_id)
 }
 
-impl Autoscaling {
-    fn flags(self, platform: PlatformKind) -> Vec<String> {
-        let mut flags = Vec::new();
-        let mut add = |name: &str, value: Option<String>| {
-            flags.extend(value.map(|value| format!("--{name}={value}")))
-        };
-        let ratio = |percent: u8| format!("{:.2}", f64::from(percent) / 100.0);
-        let seconds = |count: u32| format!("{count}s");
-
-        if self.scaling == Scaling::ScaleUpOnly {
-            add("scale-down-enabled", Some("false".into()));
-        } else if let Some(down) = self.scale_down {
+/// The flags that follow from `spec.autoscaling` and the platform.
+fn users_flags(config: &Config) -> Result<Vec<String>, FieldError> {
+    refuse_unknown_fields(config)?;
+    let spec = config.spec.autoscaling.clone().unwrap_or_default();
+    let mut flags = Vec::new();
+    let mut add = |name: &str, value: Option<String>| {
+        flags.extend(value.map(|value| format!("--{name}={value}")))
+    };
+    let field = |name: &str| format!("{FIELD}.{name}");
+    let count = |name, number| {
+        Ok::<_, FieldError>(narrow::<u32>(&field(name), number)?.map(|count| count.to_string()))
+    };
+    let seconds = |name, number| Ok::<_, FieldError>(count(name, number)?.map(|count| count + "s"));
+    let ratio = |name, number| {
+        let percent = narrow::<u8>(&field(name), number)?;
+        Ok::<_, FieldError>(percent.map(|percent| format!("{:.2}", f64::from(percent) / 100.0)))
+    };
+    match (spec.scaling, spec.scale_down) {
+        (Scaling::Other(word), _) => {
+            return Err(unknown_word(
+                &field("scaling"),
+                &word,
+                &["ScaleUpAndScaleDown", "ScaleUpOnly"],
+            ));
+        }
+        (Scaling::ScaleUpOnly, _) => add("scale-down-enabled", Some("false".into())),
+        (_, Some(down)) => {
             add("scale-down-enabled", Some("true".into()));
             add(
                 "scale-down-delay-after-add",
-                down.delay_after_add_seconds.map(seconds),
+                seconds(
+                    "scaleDown.delayAfterAddSeconds",
+                    down.delay_after_add_seconds,
+                )?,
             );
             add(
                 "scale-down-delay-after-delete",
-                down.delay_after_delete_seconds.map(seconds),
+                seconds(
+                    "scaleDown.delayAfterDeleteSeconds",
+                    down.delay_after_delete_seconds,
+                )?,
             );
             add(
                 "scale-down-delay-after-failure",
-                down.delay_after_failure_seconds.map(seconds),
+                seconds(
+                    "scaleDown.delayAfterFailureSeconds",
+                    down.delay_after_failure_seconds,
+                )?,
             );
             add(
                 "scale-down-unneeded-time",
-                down.unneeded_duration_seconds.map(seconds),
+                seconds(
+                    "scaleDown.unneededDurationSeconds",
+                    down.unneeded_duration_seconds,
+                )?,
             );
             add(
                 "scale-down-utilization-threshold",
-                down.utilization_threshold_percent.map(ratio),
+                ratio(
+                    "scaleDown.utilizationThresholdPercent",
+                    down.utilization_threshold_percent,
+                )?,
             );
         }
-        add(
-            "max-nodes-total",
-            self.max_nodes_total.map(|count| count.to_string()),
-        );
-        add(
-            "max-graceful-termination-sec",
-            self.max_pod_grace_period.map(|count| count.to_string()),
-        );
-        add(
-            "max-node-provision-time",
-            Some(self.max_node_provision_time).filter(|time| !time.is_empty()),
-        );
-        add(
-            "max-free-difference-ratio",
-            self.max_free_difference_ratio_percent.map(ratio),
-        );
-        add(
-            "expendable-pods-priority-cutoff",
-            self.pod_priority_threshold
-                .map(|priority| priority.to_string()),
-        );
-
-        let expanders = if self.expanders.is_empty() {
-            &[Expander::Priority, Expander::LeastWaste]
-        } else {
-            &self.expanders[..]
-        };
-        add(
-            "expander",
-            Some(
-                expanders
-                    .iter()
-                    .map(Expander::name)
-                    .collect::<Vec<_>>()
-                    .join(","),
-            ),
-        );
-
-        let platforms: &[&str] = match platform {
-            PlatformKind::Aws => &[
-                "lifecycle",
-                "k8s.amazonaws.com/eniConfig",
-                "topology.k8s.aws/zone-id",
-            ],
-            PlatformKind::Azure => &["agentpool", "kubernetes.azure.com/agentpool"],
-            _ => &[],
-        };
-        let usual = INCIDENTAL_LABELS
-            .iter()
-            .chain(platforms)
-            .map(|&label| label.into());
-        for label in self.balancing_ignored_labels.into_iter().chain(usual) {
-            add("balancing-ignore-label", Some(label));
-        }
-        flags
+        (_, None) => {}
     }
+    add(
+        "max-nodes-total",
+        count("maxNodesTotal", spec.max_nodes_total)?,
+    );
+    add(
+        "max-graceful-termination-sec",
+        count("maxPodGracePeriod", spec.max_pod_grace_period)?,
+    );
+    add(
+        "max-node-provision-time",
+        unless_empty(&spec.max_node_provision_time).map(Into::into),
+    );
+    add(
+        "max-free-difference-ratio",
+        ratio(
+            "maxFreeDifferenceRatioPercent",
+            spec.max_free_difference_ratio_percent,
+        )?,
+    );
+    let cutoff = narrow::<i32>(&field("podPriorityThreshold"), spec.pod_priority_threshold)?;
+    add(
+        "expendable-pods-priority-cutoff",
+        cutoff.map(|priority| priority.to_string()),
+    );
+    add("expander", Some(expanders(&spec.expanders)?));
+    let platforms: &[&str] = match config.platform {
+        PlatformKind::Aws => &[
+            "lifecycle",
+            "k8s.amazonaws.com/eniConfig",
+            "topology.k8s.aws/zone-id",
+        ],
+        PlatformKind::Azure => &["agentpool", "kubernetes.azure.com/agentpool"],
+        _ => &[],
+    };
+    let usual = INCIDENTAL_LABELS
+        .iter()
+        .chain(platforms)
+        .map(|&label| label.into());
+    for label in spec.balancing_ignored_labels.into_iter().chain(usual) {
+        add("balancing-ignore-label", Some(label));
+    }
+    Ok(flags)
 }
 
-impl Expander {
-    fn name(&self) -> &'static str {
-        match self {
-            Self::LeastWaste => "least-waste",
-            Self::Priority => "priority",
-            Self::Random => "random",
-        }
+/// One of a newer CRD may be a limit, which the autoscaler would then exceed.
+fn refuse_unknown_fields(config: &Config) -> Result<(), FieldError> {
+    if config.spec.autoscaling.is_none() {
+        return Ok(());
     }
+    let mut unknown = OF_CONTROL_PLANE
+        .unknown_in(&config.written_spec())
+        .into_iter();
+    let within = format!("{FIELD}.");
+    unknown
+        .find(|error| error.field.starts_with(&within))
+        .map_or(Ok(()), Err)
+}
+
+fn expanders(chosen: &[Expander]) -> Result<String, FieldError> {
+    if chosen.is_empty() {
+        return Ok("priority,least-waste".into());
+    }
+    let name = |(index, expander): (usize, &Expander)| match expander {
+        Expander::LeastWaste => Ok("least-waste"),
+        Expander::Priority => Ok("priority"),
+        Expander::Random => Ok("random"),
+        other => Err(unknown_word(
+            &format!("{FIELD}.expanders[{index}]"),
+            other.as_str(),
+            &["LeastWaste", "Priority", "Random"],
+        )),
+    };
+    let names: Result<Vec<_>, _> = chosen.iter().enumerate().map(name).collect();
+    Ok(names?.join(","))
 }
 
 #[cfg(test)]
@@ -239,9 +244,9 @@ mod tests {
     use crate::testing::Example;
 
     fn flags(autoscaling: Value) -> Result<String, String> {
-        let parsed = hostplane_api::parse_at::<Autoscaling>(&autoscaling, "autoscaling");
-        parsed
-            .map(|parsed| parsed.flags(PlatformKind::None).join(" "))
+        let example = Example::new(json!({ "autoscaling": autoscaling }));
+        users_flags(&example.config().unwrap())
+            .map(|flags| flags.join(" "))
             .map_err(|error| error.to_string())
     }
 

@@ -13,5 +13,5 @@ fn is_wanted(config: &Config, kubeconfig: &str) -> bool {
     config
         .annotation(hypershift!("disable-machine-management"))
         .is_none()
-        && (config.manages_pki() || config.live.get(&kinds::SECRET.named(kubeconfig)).is_some())
+        && (config.manages_pki() || config.live.has(&kinds::SECRET.named(kubeconfig)))
 }

@@ -5,6 +5,7 @@ mod operands;
 mod tests;
 
 use hostplane_api::control_plane::{PlatformKind, PublishingMethod, ServiceName};
+use hostplane_objects::{Container, Volume, literal};
 use hostplane_runtime::links::TOKEN_MINTER;
 
 use super::guest_operators::{
@@ -13,7 +14,7 @@ use super::guest_operators::{
 use crate::azure::Identity;
 use crate::component::{Declaration, Parts, Planned};
 use crate::context::Context;
-use crate::workload::{Container, TunnelProxy, Volume};
+use crate::workload::{ContainerExt, TunnelProxy};
 
 const NAME: &str = "cluster-network-operator";
 const GUEST_NAMESPACE: &str = "openshift-network-operator";
@@ -102,12 +103,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .args("delete --ignore-not-found=true deployment network-operator");
     let write_kubeconfigs = with_credentials(tool("rewrite-config"))
         .script(include_str!("scripts/kubeconfigs.sh"))
-        .arg_list(vec![
-            "kubeconfigs".into(),
-            CONFIGS.into(),
-            cx.namespace.into(),
-            cx.api_service_url(),
-        ]);
+        .arg_list(["kubeconfigs", CONFIGS, cx.namespace, &cx.api_service_url()]);
     let conditions = "--wait-for-infrastructure-resource --wait-for-cluster-rolebinding=cluster-network-operator";
     parts.workload(
         named_operator(cx, NAME, operator)
@@ -135,14 +131,11 @@ fn operator(cx: &Context) -> Container {
         .args("start --listen=0.0.0.0:9104")
         .args("--kubeconfig=/configs/hosted --extra-clusters=management=/configs/management")
         .flag("namespace", GUEST_NAMESPACE)
-        .env_list(SETTINGS.map(|(name, value)| (name, value.into())).into())
+        .env_list(SETTINGS)
         .env_field("POD_NAME", "metadata.name")
         .env_field("HOSTED_CLUSTER_NAMESPACE", "metadata.namespace")
         .env("HOSTED_CLUSTER_NAME", cx.name)
-        .env(
-            "TOKEN_AUDIENCE",
-            crate::workload::literal(&cx.spec.issuer_url),
-        )
+        .env("TOKEN_AUDIENCE", literal(&cx.spec.issuer_url))
         .env("RELEASE_VERSION", cx.guest_release.version())
         .env("OPENSHIFT_RELEASE_IMAGE", cx.release_image())
         .env("APISERVER_OVERRIDE_HOST", host)
@@ -210,10 +203,7 @@ fn minter(cx: &Context, name: &str, memory: &str) -> Container {
         .own_command(TOKEN_MINTER)
         .option("service-account-namespace", GUEST_NAMESPACE)
         .option("service-account-name", NAME)
-        .option(
-            "token-audience",
-            crate::workload::literal(&cx.spec.issuer_url),
-        )
+        .option("token-audience", literal(&cx.spec.issuer_url))
         .args("--token-file /var/client-token/token --kubeconfig /etc/kubernetes/kubeconfig")
         .requests("10m", memory)
         .mount(Volume::empty(TOKEN), "/var/client-token")

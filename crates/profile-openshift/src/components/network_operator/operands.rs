@@ -3,12 +3,14 @@
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_control_plane::annotations::RESTART_DATE;
 use hostplane_engine::kinds;
-use serde_json::{Value, json};
+use hostplane_objects::Right;
+use hostplane_objects::rbac::PolicyRule;
+use hostplane_objects::rbac::{rule_for_names, rules};
+use serde_json::json;
 
 use crate::component::Parts;
 use crate::components::guest_operators::{Operand, awaited};
 use crate::context::Context;
-use crate::objects::{Right, rule_for_names, rules};
 use hostplane_engine::Desired;
 use hostplane_engine::Patch;
 
@@ -51,8 +53,7 @@ const FOR_OVN: [Right; 5] = [
 
 pub fn plan(cx: &Context, parts: &mut Parts) {
     let has_ovn = cx.spec.networking.network_type.as_deref() == Some("OVNKubernetes");
-    let has_multus =
-        cx.field("operatorConfiguration.clusterNetworkOperator.disableMultiNetwork") != true;
+    let has_multus = cx.has_multus();
     // Elsewhere the operator makes no such Deployment, so waiting for it would never end.
     let has_cloud = matches!(
         cx.platform,
@@ -81,7 +82,7 @@ pub fn plan(cx: &Context, parts: &mut Parts) {
     if let Some(date) = &cx.annotations.restart_date {
         let patch = json!({ "spec": { "template": { "metadata": { "annotations": { RESTART_DATE: date } } } } });
         let restart = |(name, ..): Operand| {
-            Desired::if_present(kinds::DEPLOYMENT.named(name)).always(Patch::of(&patch.clone()))
+            Desired::if_present(kinds::DEPLOYMENT.named(name)).always(Patch::of(&patch))
         };
         parts.actions.extend(
             [OVN, IDENTITY]
@@ -102,7 +103,7 @@ pub fn plan(cx: &Context, parts: &mut Parts) {
         .extend(services.into_iter().chain(route).map(Desired::absent));
 }
 
-fn rights_without_ovn() -> Vec<Value> {
+fn rights_without_ovn() -> Vec<PolicyRule> {
     let webhooks = [MULTUS.0, IDENTITY.0];
     let mut rights = rules(&[("apps", "statefulsets deployments", "list watch")]);
     rights.extend([

@@ -1,5 +1,6 @@
 //! The OAuth server, at which people log in.
 
+mod files;
 mod open_id;
 mod pages;
 mod provider_types;
@@ -12,19 +13,22 @@ mod tokens;
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::hypershift;
 use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
+use hostplane_objects::{Container, Probe, Volume};
+
 use serde_json::{Value, json};
 
 pub use self::open_id::questions;
 use self::pages::PAGES;
-use self::providers::Providers;
+use self::providers::{Entry, Providers};
 pub use self::tokens::Tokens;
-use super::openshift_config::{self, AuditLog, KUBECONFIG, KUBECONFIG_VOLUME};
+use super::openshift_config::{
+    self, AuditLog, KUBECONFIG, KUBECONFIG_VOLUME, NamedCertificate, ServingInfo,
+};
 use super::{api_server, audit, openshift_api_server};
 use crate::component::{Declaration, Parts, Planned};
 use crate::config::Config;
 use crate::context::Context;
-use crate::workload::{Container, Priority, Probe, TunnelProxy, Volume, Workload};
+use crate::workload::{Priority, TunnelProxy, Workload};
 
 const NAME: &str = "oauth-openshift";
 const API_VERSION: &str = "osin.config.openshift.io/v1";
@@ -67,8 +71,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     }
     let mut config_map = openshift_config::config_map(NAME, file(cx, usable)?);
     if !issuers.is_empty() {
-        config_map.body["metadata"]["annotations"][open_id::ISSUERS] =
-            json!(issuers).to_string().into();
+        config_map = config_map.annotation(open_id::ISSUERS, &serde_json::to_string(&issuers)?);
     }
     parts.add(config_map);
     parts.add(audit::oauth_server_policy(cx, LOG.policy));
@@ -78,18 +81,18 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     for page in &PAGES {
         volumes.push((page.plan(cx, parts)?, page.folder()));
     }
-    for (named, number) in cx
+    let certificates = &cx
         .spec
         .configuration
         .api_server
         .serving_certs
-        .named_certificates
-        .iter()
-        .zip(1..)
-    {
-        let volume =
-            Volume::secret(&named.serving_certificate.name).named(&format!("named-cert-{number}"));
-        volumes.push((volume, named_folder(number)));
+        .named_certificates;
+    for (index, named) in certificates.iter().enumerate() {
+        let volume = Volume::secret(&named.serving_certificate.name);
+        volumes.push((
+            volume.named(&format!("named-cert-{}", index + 1)),
+            NamedCertificate::folder(index),
+        ));
     }
     let server = volumes
         .into_iter()
@@ -97,7 +100,9 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
             server.mount(volume, &folder)
         });
     parts.findings.extend(all_in_use);
-    let password = cx.live.get(&kinds::SECRET.named("kubeadmin-password"));
+    let password = cx
+        .live
+        .get_typed::<()>(&kinds::SECRET.named("kubeadmin-password"));
     let by_guest_dns =
         "--resolve-from-guest-cluster-dns=true --resolve-from-management-cluster-dns=true";
     parts.workload(
@@ -164,7 +169,7 @@ fn server(cx: &Context) -> Container {
     )
 }
 
-fn file(config: &Config, providers: Vec<Value>) -> anyhow::Result<Value> {
+fn file(config: &Config, providers: Vec<Entry>) -> anyhow::Result<Value> {
     let (tokens, own_url) = (Tokens::new(config)?, config.addresses.oauth.url());
     let login_url = config.annotation("oauth.hypershift.openshift.io/login-url-override");
     Ok(json!({
@@ -197,29 +202,13 @@ fn file(config: &Config, providers: Vec<Value>) -> anyhow::Result<Value> {
     }))
 }
 
-fn serving(config: &Config) -> Value {
-    let users = config
-        .spec
-        .configuration
-        .api_server
-        .serving_certs
-        .named_certificates
-        .iter()
-        .zip(1..);
-    let users = users.map(|(named, number)| {
-        let [certificate, key] =
-            ["crt", "key"].map(|end| format!("{}/tls.{end}", named_folder(number)));
-        json!({ "names": named.names, "certFile": certificate, "keyFile": key })
-    });
-    let mut serving = openshift_config::serving(config, CERTIFICATE_FOLDER);
-    serving["namedCertificates"] = users.collect();
-    serving["bindAddress"] = format!("0.0.0.0:{PORT}").into();
-    serving["bindNetwork"] = "tcp".into();
-    serving["maxRequestsInFlight"] = 1000.into();
-    serving["requestTimeoutSeconds"] = 300.into();
-    serving
-}
-
-fn named_folder(number: usize) -> String {
-    format!("/etc/kubernetes/certs/named-{number}")
+fn serving(config: &Config) -> ServingInfo {
+    ServingInfo {
+        bind_address: Some(format!("0.0.0.0:{PORT}")),
+        bind_network: Some("tcp"),
+        named_certificates: Some(NamedCertificate::of_users(config)),
+        max_requests_in_flight: 1000,
+        request_timeout_seconds: 300,
+        ..ServingInfo::new(config, CERTIFICATE_FOLDER)
+    }
 }

@@ -5,14 +5,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, anyhow};
+use hostplane_api::control_plane::{IdentityProvider, IdentityProviderType, OpenIdProvider};
 use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::NAME;
-use super::provider_types::{CA, CLIENT_SECRET, OPEN_ID};
-use super::providers::{Providers, content, listed};
+use super::files::{CA, CLIENT_SECRET};
+use super::providers::{Providers, listed};
 use crate::component::waiting;
 use crate::components::openshift_config;
 use crate::config::Config;
@@ -23,11 +23,23 @@ use crate::lookups::open_id::{Question, Urls};
 pub const ISSUERS: &str = "hostplane.dev/issuers";
 const OVERRIDES: &str = "idpoverrides.hypershift.openshift.io/";
 
+/// For each fact about a user, the claims in which a token has it.
+type Claims = BTreeMap<String, Option<Vec<String>>>;
+
+/// What the server needs to know of a provider beside its block.
+pub struct Discovered {
+    pub urls: Urls,
+    pub claims: Claims,
+    pub takes_passwords: bool,
+}
+
+pub type Discovery<'a> = &'a mut dyn FnMut(&OpenIdProvider) -> anyhow::Result<Discovered>;
+
 /// For IBM Cloud's IAM, which the spec cannot describe.
 #[derive(Default, Deserialize)]
 struct Overrides {
     urls: Option<Urls>,
-    claims: Option<BTreeMap<String, Option<Vec<String>>>>,
+    claims: Option<Claims>,
     challenge: Option<bool>,
 }
 
@@ -55,25 +67,29 @@ pub fn questions(config: &Config) -> Vec<(String, Question)> {
     } else {
         &[]
     };
-    let question = |(index, entry): (usize, &Value)| {
-        let (name, block) = (entry["name"].text(), &entry[OPEN_ID.block]);
+    let question = |(index, entry): (usize, &IdentityProvider)| {
+        let (name, block) = (&entry.name, entry.open_id.as_ref()?);
         let Overrides {
             urls, challenge, ..
         } = overrides(config, name).unwrap_or_default();
-        let is_first = all[..index].iter().all(|earlier| earlier["name"] != name);
-        if entry["type"] != OPEN_ID.name || !is_first || urls.is_some() && challenge.is_some() {
+        let is_first = all[..index].iter().all(|earlier| earlier.name != *name);
+        if entry.kind != IdentityProviderType::OpenId
+            || !is_first
+            || urls.is_some() && challenge.is_some()
+        {
             return None;
         }
         let secret =
-            String::from_utf8_lossy(&content(config, &CLIENT_SECRET, block).ok()??).into_owned();
+            String::from_utf8_lossy(&CLIENT_SECRET.content(config, &block.client_secret).ok()??)
+                .into_owned();
         let client = challenge
             .is_none()
-            .then(|| (block["clientID"].text().into(), secret));
-        let authorities = content(config, &CA, block).ok()?.unwrap_or_default();
+            .then(|| (block.client_id.clone(), secret));
+        let authorities = CA.content(config, &block.ca).ok()?.unwrap_or_default();
         Some((
             name.into(),
             Question {
-                issuer: block["issuer"].text().into(),
+                issuer: block.issuer.clone(),
                 urls,
                 client,
                 authorities,
@@ -83,14 +99,13 @@ pub fn questions(config: &Config) -> Vec<(String, Question)> {
     all.iter().enumerate().filter_map(question).collect()
 }
 
-/// Adds the URLs and claims to `settings`, and returns whether the provider takes passwords.
-pub fn complete(
+/// Tells `providers` of what went wrong on the way, and of the issuer that was used.
+pub fn discover(
     cx: &Context,
     name: &str,
-    block: &Value,
-    settings: &mut Value,
+    block: &OpenIdProvider,
     providers: &mut Providers,
-) -> anyhow::Result<bool> {
+) -> anyhow::Result<Discovered> {
     let Overrides {
         urls,
         claims,
@@ -112,59 +127,94 @@ pub fn complete(
         (answer.cloned().unwrap_or_default(), running.unzip());
     let is_discovered = urls.is_none();
     let urls = urls.or(answer.urls).or(running_urls);
-    let Urls {
-        authorize,
-        token,
-        user_info,
-    } = urls.ok_or_else(|| anyhow!(answer.trouble.clone().unwrap_or_default()))?;
+    let urls = urls.ok_or_else(|| anyhow!(answer.trouble.clone().unwrap_or_default()))?;
     if let Some(trouble) = answer.trouble {
         providers.problems.push(format!(
             "identity provider {name:?} stays in use, but {trouble}"
         ));
     }
     if is_discovered {
-        providers
-            .issuers
-            .insert(name.into(), block["issuer"].text().into());
+        providers.issuers.insert(name.into(), block.issuer.clone());
     }
 
-    settings["urls"] = json!({ "authorize": authorize, "token": token, "userInfo": user_info });
-    settings["claims"] = match claims {
-        Some(claims) => json!(claims),
-        None => ["preferredUsername", "name", "email", "groups"]
-            .map(|claim| (claim, block["claims"][claim].clone()))
-            .into_iter()
-            .collect(),
-    };
+    let mut claims = claims.unwrap_or_else(|| {
+        let own = block.claims.clone().unwrap_or_default();
+        let own = [
+            ("preferredUsername", own.preferred_username),
+            ("name", own.name),
+            ("email", own.email),
+            ("groups", own.groups),
+        ];
+        own.map(|(fact, claims)| (fact.into(), Some(claims))).into()
+    });
     // Any other claim could change, or pass to another person.
-    if settings["claims"]["id"].items().is_empty() {
-        settings["claims"]["id"] = json!(["sub"]);
+    let id = claims
+        .entry("id".into())
+        .or_default()
+        .get_or_insert_default();
+    if id.is_empty() {
+        id.push("sub".into());
     }
-    Ok(challenge
+    let takes_passwords = challenge
         .or(answer.takes_passwords)
         .or(running_challenge)
-        .unwrap_or(false))
+        .unwrap_or(false);
+    Ok(Discovered {
+        urls,
+        claims,
+        takes_passwords,
+    })
+}
+
+/// The server's configuration, as far as [`running`] reads it.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RunningFile {
+    oauth_config: RunningProviders,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RunningProviders {
+    identity_providers: Vec<RunningEntry>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RunningEntry {
+    name: String,
+    challenge: bool,
+    provider: RunningSettings,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RunningSettings {
+    #[serde(rename = "clientID")]
+    client_id: String,
+    /// Read later, so that one provider's incomplete URLs leave the others readable.
+    urls: Value,
 }
 
 /// What the pods have now, unless the spec has moved to another issuer, which must not get the old
 /// one's trust. HyperShift records no issuers, so there the client's ID decides.
-fn running(config: &Config, name: &str, block: &Value) -> Option<(Urls, bool)> {
-    let config_map = config.live.get(&kinds::CONFIG_MAP.named(NAME))?;
-    let file = openshift_config::running(config, NAME);
-    let entry = file["oauthConfig"]["identityProviders"]
-        .items()
-        .iter()
-        .find(|entry| entry["name"] == name)?;
-    let issuers: Value = config_map
+fn running(config: &Config, name: &str, block: &OpenIdProvider) -> Option<(Urls, bool)> {
+    let config_map = config
+        .live
+        .get_typed::<()>(&kinds::CONFIG_MAP.named(NAME))?;
+    let file: RunningFile = openshift_config::running(config, NAME);
+    let mut entries = file.oauth_config.identity_providers.into_iter();
+    let entry = entries.find(|entry| entry.name == name)?;
+    let issuers: BTreeMap<String, String> = config_map
         .annotation(ISSUERS)
-        .and_then(|text| text.parse().ok())
+        .and_then(|text| serde_json::from_str(text).ok())
         .unwrap_or_default();
     let is_same = match issuers.get(name) {
-        Some(issuer) => *issuer == block["issuer"],
-        None => entry["provider"]["clientID"] == block["clientID"],
+        Some(issuer) => *issuer == block.issuer,
+        None => entry.provider.client_id == block.client_id,
     };
-    let urls = Urls::deserialize(&entry["provider"]["urls"])
+    let urls = Urls::deserialize(entry.provider.urls)
         .ok()
         .filter(|_| is_same)?;
-    Some((urls, entry["challenge"] == true))
+    Some((urls, entry.challenge))
 }

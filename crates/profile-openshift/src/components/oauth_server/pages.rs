@@ -1,17 +1,19 @@
 //! The pages that a browser sees. They are templates for Go's `html/template`.
 
 use anyhow::Context;
+use hostplane_api::control_plane::{LocalReference, OAuthTemplates};
 use hostplane_engine::kinds;
-use hostplane_engine::object::Fields;
+use hostplane_objects::Volume;
 
 use crate::component::Parts;
+use crate::components::spec::named;
 use crate::config::Config;
 use crate::objects::secret;
-use crate::workload::Volume;
 
 pub struct Page {
     /// Under `templates`, in the spec and in the server's configuration.
     pub field: &'static str,
+    users: fn(&OAuthTemplates) -> &Option<LocalReference>,
     folder: &'static str,
     file: &'static str,
     /// What the name of our own Secret calls it.
@@ -22,14 +24,31 @@ pub struct Page {
 
 const HEAD: &str = include_str!("pages/head.html");
 
-#[rustfmt::skip]
 pub const PAGES: [Page; 3] = [
-    Page { field: "login", folder: "login", file: "login.html", purpose: "login",
-        rest: include_str!("pages/login.html") },
-    Page { field: "providerSelection", folder: "providers", file: "providers.html", purpose: "provider-selection",
-        rest: include_str!("pages/providers.html") },
-    Page { field: "error", folder: "error", file: "errors.html", purpose: "error",
-        rest: include_str!("pages/errors.html") },
+    Page {
+        field: "login",
+        users: |all| &all.login,
+        folder: "login",
+        file: "login.html",
+        purpose: "login",
+        rest: include_str!("pages/login.html"),
+    },
+    Page {
+        field: "providerSelection",
+        users: |all| &all.provider_selection,
+        folder: "providers",
+        file: "providers.html",
+        purpose: "provider-selection",
+        rest: include_str!("pages/providers.html"),
+    },
+    Page {
+        field: "error",
+        users: |all| &all.error,
+        folder: "error",
+        file: "errors.html",
+        purpose: "error",
+        rest: include_str!("pages/errors.html"),
+    },
 ];
 
 impl Page {
@@ -46,9 +65,12 @@ impl Page {
         let own = format!("{}-default-{}-template", parts.name, self.purpose);
         parts.add(secret(&own, &[(self.file, &[HEAD, self.rest].concat())]));
         let field = format!("configuration.oauth.templates.{}", self.field);
-        let shown = match config.field(&field)["name"].text() {
-            "" => &own,
-            users => {
+        let templates = config
+            .oauth_settings()
+            .and_then(|oauth| oauth.templates.as_ref());
+        let shown = match templates.and_then(|all| named((self.users)(all))) {
+            None => &own,
+            Some(users) => {
                 // No new pod could start, and the old one would be gone.
                 config
                     .live

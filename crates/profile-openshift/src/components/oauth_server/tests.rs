@@ -1,5 +1,6 @@
 use hostplane_api::control_plane::Endpoint;
 use hostplane_engine::Manifest;
+use hostplane_engine::object::Fields;
 
 use super::*;
 use crate::lookups::open_id::{Answer, Urls};
@@ -110,9 +111,20 @@ fn every_type_of_provider_finds_its_files_in_the_pod() {
         "tlsClientCert": files, "tlsClientKey": files,
     });
     let name = |name| if name == "OpenID" { "corp" } else { name };
-    let all = provider_types::TYPES
-        .iter()
-        .map(|sort| provider(name(sort.name), sort.name, sort.block, everything.clone()));
+    let types = [
+        ("BasicAuth", "basicAuth"),
+        ("GitHub", "github"),
+        ("GitLab", "gitlab"),
+        ("Google", "google"),
+        ("HTPasswd", "htpasswd"),
+        ("Keystone", "keystone"),
+        ("LDAP", "ldap"),
+        ("OpenID", "openID"),
+        ("RequestHeader", "requestHeader"),
+    ];
+    let all = types
+        .into_iter()
+        .map(|(sort, block)| provider(name(sort), sort, block, everything.clone()));
     let parts = answered(with_providers(all.collect()), good_answer())
         .plan(&COMPONENT)
         .unwrap();

@@ -2,39 +2,35 @@
 
 use anyhow::Context;
 use hostplane_runtime::flags::respell_duration;
-use serde::Deserialize;
 
+use crate::components::spec::{narrow, unless_empty};
 use crate::config::Config;
 
 const FIELD: &str = "configuration.oauth.tokenConfig";
 const USUAL_MAX_AGE_SECONDS: i32 = 24 * 3600;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
 pub struct Tokens {
-    #[serde(rename = "accessTokenMaxAgeSeconds")]
     pub max_age_seconds: i32,
-    #[serde(rename = "accessTokenInactivityTimeout")]
     pub inactivity_timeout: Option<String>,
 }
 
 impl Tokens {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
-        let Self {
-            max_age_seconds,
-            inactivity_timeout,
-        } = config.parse(FIELD)?;
-        let timeout = inactivity_timeout
-            .as_deref()
-            .map(respell_duration)
-            .transpose();
+        let spec = config
+            .oauth_settings()
+            .and_then(|oauth| oauth.token_config.clone())
+            .unwrap_or_default();
+        let max_age = narrow::<i32>(
+            &format!("spec.{FIELD}.accessTokenMaxAgeSeconds"),
+            spec.access_token_max_age_seconds,
+        )?;
+        let timeout = unless_empty(&spec.access_token_inactivity_timeout).map(respell_duration);
         Ok(Self {
-            max_age_seconds: if max_age_seconds > 0 {
-                max_age_seconds
-            } else {
-                USUAL_MAX_AGE_SECONDS
-            },
+            max_age_seconds: max_age
+                .filter(|seconds| *seconds > 0)
+                .unwrap_or(USUAL_MAX_AGE_SECONDS),
             inactivity_timeout: timeout
+                .transpose()
                 .with_context(|| format!("spec.{FIELD}.accessTokenInactivityTimeout"))?,
         })
     }

@@ -4,13 +4,14 @@ pub mod catalogs;
 pub mod profiles;
 
 use hostplane_api::control_plane::PlatformKind;
+use hostplane_objects::{Container, Probe, Service, Volume};
 
 use super::aggregated::api_server_watch;
 use super::guest_operators::{admin_kubeconfig, has_metrics_services, series};
 use crate::component::{Declaration, Parts, Planned};
 use crate::context::Context;
-use crate::objects::{Monitor, Series, Service};
-use crate::workload::{Container, Priority, Probe, TunnelProxy, Volume, Workload};
+use crate::objects::{Scrape, Series};
+use crate::workload::{Priority, TunnelProxy, Workload};
 
 const IMAGE: &str = "operator-lifecycle-manager";
 const ADMIN: &str = "kubeconfig";
@@ -153,7 +154,7 @@ fn metrics(cx: &Context, parts: &mut Parts, series: Series) -> Planned {
     parts.add(Service::of_app(&service, name).port("https-metrics", 8443, "metrics"));
     parts.monitor(
         cx,
-        Monitor::of_services("app", name, "metrics")
+        Scrape::of_services("app", name, "metrics")
             .mutual_tls(&service)
             .series(series),
     )

@@ -1,14 +1,17 @@
 //! Saves a heap profile of the two operators once a day.
 
 use hostplane_api::control_plane::PlatformKind;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Manifest, kinds};
+use hostplane_objects::rbac::{rule_for_names, rules};
+use hostplane_objects::{Container, Volume};
+
+use hostplane_engine::{Live, Manifest, Patch, kinds};
 use serde_json::json;
 
 use crate::component::{Declaration, Parts, Planned};
 use crate::context::Context;
-use crate::objects::{config_map, rule_for_names, rules};
-use crate::workload::{Container, Volume, Workload};
+use crate::objects::config_map;
+use crate::workload::Controller;
+use crate::workload::Workload;
 
 const NAME: &str = "olm-collect-profiles";
 const CERTIFICATE: &str = "pprof-cert";
@@ -23,11 +26,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .command("bin/collect-profiles")
         .args("-n $(MY_NAMESPACE) --config-mount-path /etc/config")
         .args("--cert-mount-path /var/run/secrets/serving-cert")
-        .arg_list(
-            [super::OPERATOR.name, super::CATALOG_OPERATOR.name]
-                .map(heap)
-                .into(),
-        )
+        .arg_list([super::OPERATOR.name, super::CATALOG_OPERATOR.name].map(heap))
         .env_field("MY_NAMESPACE", "metadata.namespace")
         .requests("10m", "80Mi")
         .mount(
@@ -50,31 +49,30 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     ));
     parts.add(certificate(cx));
     parts.workload(
-        Workload::of_kind(
+        Workload::new(
             cx,
-            kinds::CRON_JOB,
-            json!({ "schedule": schedule(cx.namespace) }),
+            Controller::CronJob {
+                schedule: schedule(cx.namespace),
+            },
             collector,
         )
         .reaches_management()
         .service_account(NAME)
-        .set_pod("restartPolicy", "Never".into()),
+        .change_pod(|pod| pod.restart_policy("Never")),
     );
     Ok(())
 }
 
 /// The collector fills it in, and may not create it.
 fn certificate(cx: &Context) -> Manifest {
-    let live = cx
+    let live: Live = cx
         .live
-        .get(&kinds::SECRET.named(CERTIFICATE))
+        .get_typed(&kinds::SECRET.named(CERTIFICATE))
         .unwrap_or_default();
-    let data = json!({ "tls.crt": live["data"]["tls.crt"].text(), "tls.key": live["data"]["tls.key"].text() });
-    Manifest::new(
-        kinds::SECRET,
-        CERTIFICATE,
-        json!({ "type": "kubernetes.io/tls", "data": data }),
-    )
+    let entries =
+        ["tls.crt", "tls.key"].map(|key| (key.into(), live.entry(key).unwrap_or_default()));
+    Manifest::with_data(kinds::SECRET, CERTIFICATE, &entries.into())
+        .set(Patch::of(&json!({ "type": "kubernetes.io/tls" })))
 }
 
 /// Spreads the clusters over the day, by reading the namespace's bytes as one number.

@@ -3,21 +3,26 @@
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+
 use anyhow::Context as _;
-use hostplane_engine::object::{Fields, data};
+use hostplane_api::control_plane::LocalReference;
 use hostplane_engine::{ComponentName, kinds};
+use hostplane_objects::k8s;
+use hostplane_objects::{Container, Probe, Volume};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::aggregated::{
     self, CLIENT_CA, ETCD_CA, ETCD_CERTIFICATE, ETCD_KEY, PORT, SERVING_FOLDER,
 };
 use super::audit;
-use super::openshift_config::{self, AuditLog, KUBECONFIG, zeros};
+use super::openshift_config::{self, AuditLog, KUBECONFIG, ServingInfo};
 use crate::component::{Declaration, Parts, Planned};
 use crate::config::{Config, PULL_SECRET};
 use crate::context::Context;
-use crate::objects::{Monitor, Series};
-use crate::workload::{Container, Probe, TunnelProxy, Volume};
+use crate::objects::{Scrape, Series};
+use crate::workload::TunnelProxy;
 
 pub const NAME: ComponentName = ComponentName("openshift-apiserver");
 pub const COMPONENT: Declaration = Declaration::new(NAME.0, plan);
@@ -61,7 +66,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     parts.disruption_budget(cx);
     parts.monitor(
         cx,
-        Monitor::of_services("app", NAME.0, "https")
+        Scrape::of_services("app", NAME.0, "https")
             .mutual_tls(NAME.0)
             .series(SERIES),
     )?;
@@ -103,40 +108,47 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     Ok(())
 }
 
+/// The guest's own configuration of projects.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Project {
+    project_request_message: Option<String>,
+    project_request_template: LocalReference,
+}
+
 fn file(config: &Config) -> anyhow::Result<Value> {
     let flags = LOG
         .flags(config)
         .into_iter()
         .chain([("shutdown-delay-duration", aggregated::SHUTDOWN_DELAY.into())]);
-    let mut flags: Value = flags.map(|(name, value)| (name, vec![value])).collect();
-    flags["feature-gates"] = config.feature_gates()?.into();
-    let mut serving = openshift_config::serving(config, SERVING_FOLDER);
-    serving["clientCA"] = CLIENT_CA.into();
-    let (image, project) = (
-        config.field("configuration.image"),
-        openshift_config::observed(config, "project")?,
-    );
-    let template =
-        Some(project["projectRequestTemplate"]["name"].text()).filter(|name| !name.is_empty());
+    let mut flags: BTreeMap<_, _> = flags.map(|(name, value)| (name, vec![value])).collect();
+    flags.insert("feature-gates", config.feature_gates()?);
+    let serving = ServingInfo {
+        client_ca: Some(CLIENT_CA.into()),
+        ..ServingInfo::new(config, SERVING_FOLDER)
+    };
+    let image = config.written().configuration.registries();
+    let project: Project = openshift_config::observed(config, "project")?;
+    let template = project.project_request_template.get();
     Ok(json!({
         "apiVersion": openshift_config::API_VERSION,
         "kind": "OpenShiftAPIServerConfig",
         "apiServerArguments": flags,
         "auditConfig": openshift_config::no_audit_section(),
         "servingInfo": serving,
-        "kubeClientConfig": { "kubeConfig": KUBECONFIG, "connectionOverrides": zeros(&["burst", "qps"]) },
+        "kubeClientConfig": { "kubeConfig": KUBECONFIG, "connectionOverrides": { "burst": 0, "qps": 0 } },
         "storageConfig": {
             "urls": aggregated::etcd_urls(config), "ca": ETCD_CA, "certFile": ETCD_CERTIFICATE, "keyFile": ETCD_KEY,
         },
         "imagePolicyConfig": {
             "internalRegistryHostname": openshift_config::internal_registry(config),
-            "externalRegistryHostnames": image["externalRegistryHostnames"],
-            "allowedRegistriesForImport": image["allowedRegistriesForImport"],
+            "externalRegistryHostnames": image.external_registry_hostnames,
+            "allowedRegistriesForImport": image.allowed_registries_for_import,
             "maxImagesBulkImportedPerRepository": 0,
         },
         "routingConfig": { "subdomain": config.ingress_domain() },
         "projectConfig": {
-            "projectRequestMessage": project["projectRequestMessage"],
+            "projectRequestMessage": project.project_request_message,
             "projectRequestTemplate": template.map(|name| format!("openshift-config/{name}")),
         },
     }))
@@ -156,57 +168,51 @@ fn trust_generator(cx: &Context) -> Container {
         .arg(trusted)
         .arg(&format!("{signer_folder}/service-ca.crt"))
         .mount(Volume::existing(TRUST_VOLUME), trusted)
-        .when(
-            cx.live.get(&kinds::CONFIG_MAP.named(signer)).is_some(),
-            |generator| {
-                generator.mount(
-                    Volume::config_map(signer).named("kube-controller-manager"),
-                    signer_folder,
-                )
-            },
-        )
+        .when(cx.live.has(&kinds::CONFIG_MAP.named(signer)), |generator| {
+            generator.mount(
+                Volume::config_map(signer).named("kube-controller-manager"),
+                signer_folder,
+            )
+        })
 }
 
 /// The additional trust bundle, and the authority of each image registry.
 fn with_users_authorities(config: &Config, server: Container) -> anyhow::Result<Container> {
-    let bundle = config.field("additionalTrustBundle.name").text();
-    let mut sources = vec![(
-        bundle,
-        vec![(
-            "ca-bundle.crt".to_owned(),
-            "additional-ca-bundle.pem".to_owned(),
-        )],
-    )];
-    let registries = config
-        .field("configuration.image.additionalTrustedCA.name")
-        .text();
-    if !registries.is_empty() {
+    let mut volume = Volume::projected("additional-trust-bundle").mode(0o644);
+    let mut files = Vec::new();
+    if let Some(bundle) = config.additional_trust_bundle() {
+        let file = files.push_mut("additional-ca-bundle.pem".to_owned());
+        volume = volume.project(bundle, "ca-bundle.crt", file);
+    }
+    if let Some(registries) = config.spec.configuration.image.additional_trusted_ca.get() {
         let id = kinds::CONFIG_MAP.named(registries);
         let missing =
             || format!("spec.configuration.image.additionalTrustedCA: {id} does not exist");
-        let entries = data(id.kind, &config.live.get(&id).with_context(missing)?).into_keys();
-        sources.push((
-            registries,
-            entries
-                .zip(1..)
-                .map(|(key, n)| (key, format!("image-registry-{n}.pem")))
-                .collect(),
-        ));
+        let entries = config
+            .live
+            .get_typed::<()>(&id)
+            .with_context(missing)?
+            .data();
+        let item = |(key, number)| k8s::KeyToPath {
+            key,
+            path: format!("image-registry-{number}.pem"),
+            mode: None,
+        };
+        let items: Vec<_> = entries.into_keys().zip(1..).map(item).collect();
+        files.extend(items.iter().map(|item| item.path.clone()));
+        if !items.is_empty() {
+            let config_map = Some(k8s::ConfigMapProjection {
+                name: id.name,
+                items: Some(items),
+                optional: None,
+            });
+            volume = volume.project_source(k8s::VolumeProjection {
+                config_map,
+                ..Default::default()
+            });
+        }
     }
-    sources.retain(|(name, files)| !name.is_empty() && !files.is_empty());
-    let projection = |(name, files): &(&str, Vec<(String, String)>)| {
-        let items: Value = files
-            .iter()
-            .map(|(key, file)| json!({ "key": key, "path": file }))
-            .collect();
-        json!({ "configMap": { "name": name, "items": items } })
-    };
-    let settings = json!({ "sources": sources.iter().map(projection).collect::<Value>(), "defaultMode": 0o644 });
-    let volume = Volume::of_kind("additional-trust-bundle", "projected", settings);
-    Ok(sources
-        .iter()
-        .flat_map(|(_, files)| files)
-        .fold(server, |server, (_, file)| {
-            server.mount_part(volume.clone(), file, &format!("/etc/pki/tls/certs/{file}"))
-        }))
+    Ok(server.with(&files, |server, file| {
+        server.mount_part(volume.clone(), file, &format!("/etc/pki/tls/certs/{file}"))
+    }))
 }

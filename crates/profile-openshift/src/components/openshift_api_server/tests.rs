@@ -1,3 +1,5 @@
+use hostplane_engine::object::Fields;
+
 use std::os::unix::fs::PermissionsExt;
 
 use super::*;

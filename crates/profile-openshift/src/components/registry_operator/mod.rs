@@ -1,5 +1,7 @@
 //! Runs the guest's own image registry, and makes its storage.
 
+use hostplane_objects::{Container, Volume};
+
 use super::guest_operators::{
     API_SERVERS, ImageVariable, admin_kubeconfig, images, named_operator,
 };
@@ -7,8 +9,8 @@ use crate::azure::Identity;
 use crate::component::{Declaration, Parts, Planned};
 use crate::config::Capability;
 use crate::context::Context;
-use crate::objects::{Monitor, Series};
-use crate::workload::{API_TOKEN_FOLDER, Container, GuestAccount, Volume};
+use crate::objects::{Scrape, Series};
+use crate::workload::{API_TOKEN_FOLDER, GuestAccount};
 
 const NAME: &str = "cluster-image-registry-operator";
 const ACCOUNT: GuestAccount = GuestAccount {
@@ -28,11 +30,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     let port = cx.api_service_port().to_string();
     let mut operator = Container::new(NAME, cx.image(NAME))
         .script(include_str!("scripts/start.sh"))
-        .arg_list(
-            ["start", API_TOKEN_FOLDER, AUTHORITY, &port, PROGRAM]
-                .map(Into::into)
-                .into(),
-        )
+        .arg_list(["start", API_TOKEN_FOLDER, AUTHORITY, &port, PROGRAM])
         .args("--files=/etc/secrets/tls.crt --files=/etc/secrets/tls.key")
         .env("RELEASE_VERSION", cx.guest_release.version())
         .env("OPERATOR_IMAGE_VERSION", cx.guest_release.version())
@@ -63,10 +61,12 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     parts.monitor(cx, monitor(NAME).https(NAME))
 }
 
-pub fn monitor(operator: &str) -> Monitor {
-    Monitor::of_pods("name", operator, "metrics")
-        .set("interval", "60s".into())
-        .set("path", "/metrics".into())
+pub fn monitor(operator: &str) -> Scrape {
+    Scrape::of_pods("name", operator, "metrics")
+        .endpoint(|endpoint| {
+            endpoint.interval = Some("60s");
+            endpoint.path = Some("/metrics");
+        })
         .series(Series {
             sre_key: "registryOperator",
             ..Series::default()

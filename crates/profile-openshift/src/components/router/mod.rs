@@ -7,11 +7,13 @@ mod tests;
 use std::net::SocketAddr;
 
 use anyhow::ensure;
-use hostplane_api::hypershift;
+use hostplane_api::control_plane::KeyVaultAccess;
+use hostplane_api::{hypershift, views};
 use hostplane_control_plane::placement::CONTROL_PLANE_LABEL;
 use hostplane_engine::kinds;
-use hostplane_engine::object::{Fields, is_dns_name};
-use serde_json::{Value, json};
+use hostplane_engine::object::is_dns_name;
+use hostplane_objects::{Container, Probe, Volume};
+use serde::Deserialize;
 
 use self::haproxy_config::{Backend, HEALTH_PATH, HEALTH_PORT, PORT, Table};
 use super::ignition;
@@ -21,7 +23,7 @@ use crate::context::Context;
 use crate::objects::config_map;
 use crate::publishing::routes::{self, Reach};
 use crate::publishing::services::{API_SERVER, PRIVATE_ROUTER};
-use crate::workload::{Container, Priority, Probe, Volume, Workload};
+use crate::workload::{Priority, Workload};
 use crate::{azure, pki};
 
 const NAME: &str = "router";
@@ -67,10 +69,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
 pub fn haproxy(cx: &Context, name: &str) -> Container {
     Container::new(name, cx.image("haproxy-router"))
         .port("https", PORT)
-        .set(
-            "securityContext",
-            json!({ "capabilities": { "add": ["NET_BIND_SERVICE"] } }),
-        )
+        .add_capability("NET_BIND_SERVICE")
 }
 
 fn table(config: &Config) -> anyhow::Result<Table> {
@@ -80,7 +79,13 @@ fn table(config: &Config) -> anyhow::Result<Table> {
         .filter(|route| route.reach != Reach::Shared)
     {
         let service = kinds::SERVICE.named(route.service);
-        let address = cluster_address(&config.live.get(&service).unwrap_or_default(), route.port);
+        let address = cluster_address(
+            &config
+                .live
+                .get_typed::<views::Service>(&service)
+                .unwrap_or_default(),
+            route.port,
+        );
         let address = address.ok_or_else(|| waiting(format_args!("the address of {service}")))?;
         if route.service == API_SERVER {
             table.api_server = Some(address);
@@ -98,10 +103,15 @@ fn table(config: &Config) -> anyhow::Result<Table> {
         });
     }
     table.named.extend(metrics_forwarder(config));
-    let kms = config.field("secretEncryption.kms.azure");
-    if config.is_managed_azure() && kms["keyVaultAccess"] == "Private" {
-        let host = azure::vault_host(config, kms["activeKey"]["keyVaultName"].text())?
-            .to_ascii_lowercase();
+    if let Some(kms) = config.key_service().and_then(|kms| kms.azure.as_ref())
+        && config.is_managed_azure()
+        && kms.key_vault_access == KeyVaultAccess::Private
+    {
+        let vault = kms
+            .active_key
+            .as_ref()
+            .map_or("", |key| &key.key_vault_name);
+        let host = azure::vault_host(config, vault)?.to_ascii_lowercase();
         ensure!(
             is_dns_name(&host),
             "spec.secretEncryption.kms.azure.activeKey.keyVaultName: {host:?} is not a host name"
@@ -111,31 +121,55 @@ fn table(config: &Config) -> anyhow::Result<Table> {
     Ok(table)
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RoutedPort {
+    spec: PortSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PortSpec {
+    port: Port,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Port {
+    target_port: Option<TargetPort>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum TargetPort {
+    Number(i64),
+    Name(String),
+}
+
 /// A managed service adds this Route. While it is of no use, the router goes on without it.
 fn metrics_forwarder(config: &Config) -> Option<Backend> {
     let name = "metrics-forwarder";
-    let route = config.live.get(&kinds::ROUTE.named(name))?;
+    let route = config
+        .live
+        .get_typed::<views::Route>(&kinds::ROUTE.named(name))?;
     route.label(CONTROL_PLANE_LABEL)?;
     let service = config
         .live
-        .get(&kinds::SERVICE.named(route["spec"]["to"]["name"].text()))?;
-    let target = &route["spec"]["port"]["targetPort"];
-    let mut ports = service["spec"]["ports"].items().iter();
-    let port = target.as_u64().or_else(|| {
-        ports.find(|port| target.is_null() || port["name"] == *target)?["port"].as_u64()
-    })?;
-    let host =
-        routes::host_of(&hostplane_api::views::read(&route)).filter(|host| is_dns_name(host))?;
+        .get_typed::<views::Service>(&kinds::SERVICE.named(&route.spec.to.name))?;
+    let ports = &service.spec.ports;
+    let port = match route.view::<RoutedPort>().spec.port.target_port {
+        Some(TargetPort::Number(number)) => number.try_into().ok()?,
+        Some(TargetPort::Name(target)) => ports.iter().find(|port| port.name == target)?.port,
+        None => ports.first()?.port,
+    };
+    let host = route.spec.host.clone().filter(|host| is_dns_name(host))?;
     Some(Backend {
         name,
         host,
-        address: cluster_address(&service, port.try_into().ok()?)?,
+        address: cluster_address(&service, port)?,
     })
 }
 
-fn cluster_address(service: &Value, port: u16) -> Option<SocketAddr> {
-    Some(SocketAddr::new(
-        service["spec"]["clusterIP"].text().parse().ok()?,
-        port,
-    ))
+fn cluster_address(service: &views::Service, port: u16) -> Option<SocketAddr> {
+    Some(SocketAddr::new(service.spec.cluster_ip.parse().ok()?, port))
 }

@@ -5,10 +5,12 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use hostplane_engine::Manifest;
+use hostplane_engine::object::Fields;
+use hostplane_objects::Service;
+use serde_json::json;
 
 use super::haproxy_config::AZURE_RESOLVER;
 use super::*;
-use crate::objects::Service;
 use crate::plan::Plan;
 use crate::publishing::tests::{aws, managed_azure};
 use crate::testing::{Example, script};
@@ -57,7 +59,7 @@ fn it_leads_to_each_route_of_its_own_and_waits_for_their_services() {
         "the address of Service ignition-server-proxy"
     );
 
-    let mut service = Service::new("forwarder")
+    let mut service = Service::cluster_ip("forwarder")
         .port("metrics", 9000, 9000)
         .finish();
     service.body["spec"]["clusterIP"] = "2001:db8::9".into();

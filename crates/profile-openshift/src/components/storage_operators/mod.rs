@@ -3,7 +3,9 @@
 mod images;
 
 use hostplane_api::control_plane::PlatformKind;
-use hostplane_engine::Object;
+use hostplane_objects::Pod;
+use hostplane_objects::rbac::{self, rules};
+use hostplane_objects::{Container, Right};
 use serde_json::json;
 
 use super::guest_operators::{
@@ -12,8 +14,8 @@ use super::guest_operators::{
 use crate::azure::{CONFIG_ENTRY, CloudConfig, Identity};
 use crate::component::{Declaration, Parts, Planned};
 use crate::context::Context;
-use crate::objects::{Right, rules, secret, service_account};
-use crate::workload::{Container, Workload};
+use crate::objects::{secret, service_account};
+use crate::workload::Workload;
 
 const STORAGE_NAME: &str = "cluster-storage-operator";
 const SNAPSHOTS_NAME: &str = "csi-snapshot-controller-operator";
@@ -157,19 +159,17 @@ fn plan_snapshots(cx: &Context, parts: &mut Parts) -> Planned {
     .env("OPERAND_IMAGE", cx.image(SNAPSHOT_CONTROLLER.2))
     .env_field("POD_NAME", "metadata.name")
     .requests("10m", "65Mi");
-    let mut account = service_account(cx, SNAPSHOTS_NAME);
-    account.body["metadata"]["labels"]["app"] = SNAPSHOTS_NAME.into();
-    parts.add(account);
-    let rights = rules(&[&SNAPSHOTS_RIGHTS[..], &RIGHTS_OF_BOTH].concat());
-    parts.role(
-        cx,
-        &format!("{SNAPSHOTS_NAME}-role"),
-        SNAPSHOTS_NAME,
-        rights,
+    parts.add(service_account(cx, SNAPSHOTS_NAME).label("app", SNAPSHOTS_NAME));
+    let (role, rights) = (
+        format!("{SNAPSHOTS_NAME}-role"),
+        [&SNAPSHOTS_RIGHTS[..], &RIGHTS_OF_BOTH].concat(),
     );
-    if let Some(Object::Manifest(binding)) = parts.objects.last_mut() {
-        binding.body["metadata"]["labels"] = json!({ "addonmanager.kubernetes.io/mode": "Reconcile", "kubernetes.io/cluster-service": "true" });
-    }
+    parts.add(rbac::role(&role, &rules(&rights)));
+    parts.add(
+        rbac::role_binding(&role, rbac::account(cx.namespace, SNAPSHOTS_NAME))
+            .label("addonmanager.kubernetes.io/mode", "Reconcile")
+            .label("kubernetes.io/cluster-service", "true"),
+    );
     let workload = Workload::single(cx, operator).label_object("app", SNAPSHOTS_NAME);
     parts.workload(restricted(
         workload,
@@ -195,10 +195,7 @@ fn restricted<'a>(workload: Workload<'a>, account: &str, api: &str) -> Workload<
         .on_management_cpus()
         .reaches_management()
         .service_account(account)
-        .set_pod(
-            "securityContext",
-            json!({ "runAsNonRoot": true, "seccompProfile": { "type": "RuntimeDefault" } }),
-        )
+        .change_pod(Pod::restricted)
         .awaits_apis(ADMIN, &[api], "")
 }
 

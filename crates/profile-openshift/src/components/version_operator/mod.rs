@@ -7,8 +7,10 @@ mod tests;
 use std::collections::BTreeSet;
 
 use anyhow::bail;
+use hostplane_api::control_plane::LogLevel;
 use hostplane_api::hypershift;
-use hostplane_engine::object::Fields;
+use hostplane_objects::rbac::rules;
+use hostplane_objects::{Container, Service, Volume, literal};
 use serde_json::{Value, json};
 
 use super::guest_operators::{
@@ -17,8 +19,8 @@ use super::guest_operators::{
 use crate::component::{Declaration, Parts, Planned};
 use crate::config::Config;
 use crate::context::Context;
-use crate::objects::{Monitor, Service, rules};
-use crate::workload::{Container, Volume, Workload};
+use crate::objects::Scrape;
+use crate::workload::Workload;
 
 const NAME: &str = "cluster-version-operator";
 /// The set of a release's manifests for clusters whose control plane is elsewhere, on any platform.
@@ -60,7 +62,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .release
         .optional_image(NAME)
         .unwrap_or_else(|| cx.release_image().into());
-    let update_service = cx.field("updateService").text();
+    let update_service = &cx.spec.update_service;
     let operator = Container::new(NAME, image)
         .command(NAME)
         .args("start --release-image $(RELEASE_IMAGE) --enable-auto-update=false --hypershift=true")
@@ -69,7 +71,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         .args("--serving-key-file=/etc/kubernetes/certs/server/tls.key")
         .flag("v", verbosity(cx)?)
         .when(!update_service.is_empty(), |operator| {
-            operator.option("update-service", crate::workload::literal(update_service))
+            operator.option("update-service", literal(update_service))
         })
         .env("PAYLOAD_OVERRIDE", PAYLOAD)
         .env("CLUSTER_PROFILE", PROFILE)
@@ -101,7 +103,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
             .select("k8s-app", NAME)
             .label("k8s-app", NAME);
         parts.add(service.port("https", 8443, "https").dual_stack());
-        let monitor = Monitor::of_services("app", NAME, "https").select("k8s-app", NAME);
+        let monitor = Scrape::of_services("app", NAME, "https").select("k8s-app", NAME);
         parts.monitor(cx, monitor.https(NAME).series(series("cvo", TELEMETRY)))?;
     }
     Ok(())
@@ -126,18 +128,29 @@ pub fn cluster_version(cx: &Config) -> Value {
 
 fn verbosity(cx: &Context) -> anyhow::Result<u8> {
     const FIELD: &str = "operatorConfiguration.clusterVersionOperator.operatorLogLevel";
-    Ok(match cx.field(FIELD).text() {
-        "" | "Normal" | "Debug" => 4,
-        "Trace" => 6,
-        "TraceAll" => 8,
-        _ => bail!("spec.{FIELD}: expected Normal, Debug, Trace or TraceAll"),
-    })
+    let operators = cx.spec.operator_configuration.as_ref();
+    let settings = operators.and_then(|operators| operators.cluster_version_operator.as_ref());
+    Ok(
+        match settings.map(|settings| &settings.operator_log_level) {
+            None | Some(LogLevel::Unset | LogLevel::Normal | LogLevel::Debug) => 4,
+            Some(LogLevel::Trace) => 6,
+            Some(LogLevel::TraceAll) => 8,
+            Some(LogLevel::Other(_)) => {
+                bail!("spec.{FIELD}: expected Normal, Debug, Trace or TraceAll")
+            }
+        },
+    )
 }
 
 /// Where the operator may ask whether the known risks of an update apply to this cluster.
 fn prometheus(cx: &Context) -> Option<String> {
-    let mut tags = cx.field("platform.aws.resourceTags").items().iter();
-    let is_managed = tags.any(|tag| tag["key"] == "red-hat-managed" && tag["value"] == "true");
+    let mut tags = cx
+        .spec
+        .platform
+        .aws
+        .iter()
+        .flat_map(|aws| &aws.resource_tags);
+    let is_managed = tags.any(|tag| tag.key == "red-hat-managed" && tag.value == "true");
     let usual = if is_managed && uses_rhobs(cx) {
         "http://hypershift-monitoring-stack-prometheus.openshift-observability-operator.svc:9090"
             .into()

@@ -1,11 +1,11 @@
 //! How a release's manifests are cut down for a guest whose operators run in the control plane.
 
-use hostplane_engine::object::Fields;
 use hostplane_runtime::yaml;
 use serde_json::{Value, json};
 
 use super::PROFILE;
 use crate::components::guest_operators::hosts_storage;
+use crate::components::spec::unless_empty;
 use crate::config::Config;
 
 /// The start of some names in `release-manifests`, and the rest of each without `.yaml`.
@@ -141,9 +141,7 @@ pub fn left_out(config: &Config) -> Vec<String> {
         "manifests/*_deployment.yaml".into(),
         "manifests/*_servicemonitor.yaml".into(),
     ];
-    let chosen = Some(config.field("configuration.featureGate.featureSet").text());
-    let chosen = chosen
-        .filter(|name| !name.is_empty())
+    let chosen = unless_empty(&config.spec.configuration.feature_gate.feature_set)
         .unwrap_or(FEATURE_SETS[0]);
     if FEATURE_SETS.contains(&chosen) {
         let others = FEATURE_SETS.iter().filter(|name| **name != chosen);
@@ -179,11 +177,11 @@ pub fn removals(config: &Config) -> anyhow::Result<String> {
     let mut objects = Vec::<Value>::new();
     for ((version, kind), namespace, names) in [LEFTOVERS, more].concat() {
         for name in names.split(' ') {
-            let mut metadata = json!({ "name": name, "annotations": annotations });
-            if !namespace.is_empty() {
-                metadata["namespace"] = namespace.into();
-            }
-            objects.push(json!({ "apiVersion": version, "kind": kind, "metadata": metadata }));
+            objects.push(hostplane_api::without_nulls(json!({
+                "apiVersion": version,
+                "kind": kind,
+                "metadata": { "name": name, "namespace": unless_empty(namespace), "annotations": annotations },
+            })));
         }
     }
     yaml::to_stream(&objects)

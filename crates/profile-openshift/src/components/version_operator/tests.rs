@@ -1,4 +1,5 @@
 use hostplane_engine::kinds;
+use hostplane_engine::object::Fields;
 use hostplane_runtime::yaml;
 
 use super::*;

@@ -1,22 +1,25 @@
 //! AWS KMS: a plug-in for each key, which assumes a role with a token of the guest.
 
+use hostplane_api::control_plane::AwsKms;
 use hostplane_api::hypershift;
-use hostplane_engine::object::Fields;
+use hostplane_objects::{Container, Probe, Volume};
 use hostplane_runtime::links::TOKEN_MINTER;
 
 use super::super::folders::{LOCAL_KUBECONFIG_FOLDER, local_kubeconfig};
 use super::super::sidecars::annotated_image;
-use super::{Encryption, NO_RELOAD, ROLES, fnv1, kms_provider, plugin, required};
+use super::{Encryption, NO_RELOAD, Plugin, ROLES, fnv1, plugin, required};
 use crate::context::Context;
-use crate::workload::{CLOUD_TOKEN_FOLDER, Container, Probe, Volume};
+use crate::workload::{CLOUD_TOKEN_FOLDER, ContainerExt};
 
 const SOCKETS: &str = "/var/run";
 
-pub fn new(cx: &Context, version: &str) -> anyhow::Result<Encryption> {
-    let region = required(cx, "secretEncryption.kms.aws.region")?;
-    let active = required(cx, "secretEncryption.kms.aws.activeKey.arn")?;
+pub fn new(cx: &Context, spec: AwsKms, version: &str) -> anyhow::Result<Encryption> {
+    let [active, backup] =
+        [spec.active_key, spec.backup_key].map(|key| key.unwrap_or_default().arn);
+    let region = required("secretEncryption.kms.aws.region", &spec.region)?;
+    let active = required("secretEncryption.kms.aws.activeKey.arn", &active)?;
     // The API server refuses two providers of one name.
-    let backup = Some(cx.field("secretEncryption.kms.aws.backupKey.arn").text());
+    let backup = Some(backup.as_str());
     let keys = [active]
         .into_iter()
         .chain(backup.filter(|arn| !arn.is_empty() && *arn != active));
@@ -40,10 +43,9 @@ pub fn new(cx: &Context, version: &str) -> anyhow::Result<Encryption> {
     for ((role, arn), port) in ROLES.into_iter().zip(keys).zip([8080, 8081]) {
         let socket = format!("{SOCKETS}/awskms{role}.sock");
         let name = format!("awskmskey-{}", fnv1(arn.as_bytes()));
-        let provider = providers.push_mut(kms_provider(version, &name, &socket));
-        if version == "v1" {
-            provider["kms"]["cachesize"] = 100.into();
-        }
+        let mut provider = Plugin::new(version, &name, &socket);
+        provider.cachesize = (version == "v1").then_some(100);
+        providers.push(provider.into());
         sidecars.push(
             plugin(
                 &format!("aws-kms-{role}"),

@@ -1,21 +1,24 @@
 //! Azure Key Vault: a plug-in for each key.
 
+use hostplane_api::control_plane::{AzureKms, AzureKmsKey, KeyVaultAccess};
+use hostplane_api::{FieldError, views};
 use hostplane_engine::{hash, kinds};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use hostplane_objects::k8s::HostAlias;
+use hostplane_objects::{Probe, Volume};
+use serde::Serialize;
 
-use super::{Encryption, ROLES, kms_provider, plugin};
+use super::{Encryption, Plugin, ROLES, plugin};
 use crate::azure::{CONFIG_ENTRY, Identity};
 use crate::component::waiting;
+use crate::components::spec::require;
 use crate::config::Config;
 use crate::context::Context;
-use crate::workload::{Probe, Volume};
 
 const FIELD: &str = "secretEncryption.kms.azure";
 const SOCKETS: &str = "/opt";
 
 /// Its name is the hash of its JSON, so the order of the fields counts.
-#[derive(Deserialize, Serialize, PartialEq)]
+#[derive(Serialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
 struct Key {
     key_vault_name: String,
@@ -23,10 +26,33 @@ struct Key {
     key_version: String,
 }
 
-pub fn new(cx: &Context, version: &str) -> anyhow::Result<Encryption> {
-    let mut keys: Vec<Key> = vec![cx.parse(&format!("{FIELD}.activeKey"))?];
-    if !cx.field(FIELD)["backupKey"].is_null() {
-        keys.push(cx.parse(&format!("{FIELD}.backupKey"))?);
+impl Key {
+    fn new(field: &str, key: AzureKmsKey) -> Result<Self, FieldError> {
+        let AzureKmsKey {
+            key_vault_name,
+            key_name,
+            key_version,
+        } = key;
+        require(
+            &format!("spec.{FIELD}.{field}"),
+            &[
+                ("keyVaultName", &key_vault_name),
+                ("keyName", &key_name),
+                ("keyVersion", &key_version),
+            ],
+        )?;
+        Ok(Self {
+            key_vault_name,
+            key_name,
+            key_version,
+        })
+    }
+}
+
+pub fn new(cx: &Context, spec: AzureKms, version: &str) -> anyhow::Result<Encryption> {
+    let mut keys = vec![Key::new("activeKey", spec.active_key.unwrap_or_default())?];
+    if let Some(backup) = spec.backup_key {
+        keys.push(Key::new("backupKey", backup)?);
     }
     // The API server refuses two providers of one name.
     keys.dedup();
@@ -47,7 +73,7 @@ pub fn new(cx: &Context, version: &str) -> anyhow::Result<Encryption> {
         let name = format!("azure-{}", hash::of_text(serde_json::to_string(key)?));
         encryption
             .providers
-            .push(kms_provider(version, &name, &socket));
+            .push(Plugin::new(version, &name, &socket).into());
         let (image, health) = (
             cx.image("azure-kms-encryption-provider"),
             Probe::http(health_port, "/healthz"),
@@ -71,7 +97,7 @@ pub fn new(cx: &Context, version: &str) -> anyhow::Result<Encryption> {
     }
     if cx.is_managed_azure() {
         encryption.objects.push(Identity::Kms.provider_class(cx)?);
-        if cx.field(FIELD)["keyVaultAccess"] == "Private" {
+        if spec.key_vault_access == KeyVaultAccess::Private {
             encryption.host_alias = Some(through_router(cx, &keys[0].key_vault_name)?);
         }
     }
@@ -79,9 +105,15 @@ pub fn new(cx: &Context, version: &str) -> anyhow::Result<Encryption> {
 }
 
 /// Only the private router is in the network where a private vault can be reached.
-fn through_router(config: &Config, vault: &str) -> anyhow::Result<Value> {
+fn through_router(config: &Config, vault: &str) -> anyhow::Result<HostAlias> {
     let host = crate::azure::vault_host(config, vault)?;
     let id = kinds::SERVICE.named("private-router");
-    let router = config.live.get(&id).ok_or_else(|| waiting(&id))?;
-    Ok(json!({ "ip": router["spec"]["clusterIP"], "hostnames": [host] }))
+    let router = config
+        .live
+        .get_typed::<views::Service>(&id)
+        .ok_or_else(|| waiting(&id))?;
+    Ok(HostAlias {
+        ip: router.into_view().spec.cluster_ip,
+        hostnames: Some(vec![host]),
+    })
 }

@@ -1,15 +1,15 @@
 //! IBM Key Protect: one plug-in, which knows every version of the key.
 
 use anyhow::{Context as _, bail, ensure};
+use hostplane_api::control_plane::{IbmCloudKms, IbmCloudKmsAuthType, IbmCloudKmsKey};
 use hostplane_api::hypershift;
-use hostplane_engine::object::Fields;
+use hostplane_objects::k8s;
+use hostplane_objects::{Probe, Volume, literal};
 use serde_json::{Map, Value, json};
 
 use super::super::sidecars::annotated_image;
-use super::{Encryption, NO_RELOAD, kms_provider, plugin, required};
-use crate::config::Config;
+use super::{Encryption, NO_RELOAD, Plugin, plugin, required};
 use crate::context::Context;
-use crate::workload::{Probe, Volume};
 
 const FIELD: &str = "secretEncryption.kms.ibmcloud";
 const IMAGE: &str = hypershift!("ibmcloud-kms-provider-image");
@@ -29,37 +29,50 @@ const SETTINGS: [(&str, &str); 9] = [
     ("HEALTHZ_PATH", "/healthz"),
 ];
 
-pub fn new(cx: &Context) -> anyhow::Result<Encryption> {
+pub fn new(cx: &Context, spec: IbmCloudKms) -> anyhow::Result<Encryption> {
     let image = annotated_image(cx, IMAGE).with_context(|| {
         format!("spec.{FIELD} needs the annotation {IMAGE}; no release has the plug-in")
     })?;
-    let credentials = match cx.field(FIELD)["auth"]["type"].text() {
-        "Managed" => None,
-        "Unmanaged" => Some(required(
-            cx,
+    let auth = spec.auth.unwrap_or_default();
+    let secret = auth
+        .unmanaged
+        .unwrap_or_default()
+        .credentials
+        .unwrap_or_default();
+    let credentials = match auth.kind {
+        IbmCloudKmsAuthType::Managed => None,
+        IbmCloudKmsAuthType::Unmanaged => Some(required(
             &format!("{FIELD}.auth.unmanaged.credentials.name"),
+            &secret.name,
         )?),
         _ => bail!("spec.{FIELD}.auth.type: expected Managed or Unmanaged"),
     };
-    let token = json!({ "sources": [{ "serviceAccountToken": { "path": TOKEN, "expirationSeconds": 900 } }] });
+    let token = k8s::VolumeProjection {
+        service_account_token: Some(k8s::ServiceAccountTokenProjection {
+            path: TOKEN.into(),
+            expiration_seconds: Some(900),
+            audience: None,
+        }),
+        ..Default::default()
+    };
     let plugin = plugin(
         "ibmcloud-kms",
         image,
         SOCKETS,
         Probe::http(HEALTH_PORT, "healthz/liveness"),
     )
-    .env_list(SETTINGS.map(|(name, value)| (name, value.into())).into())
+    .env_list(SETTINGS)
     .env("HEALTHZ_PORT", format_args!(":{HEALTH_PORT}"))
     .env(
         "KP_DATA_JSON",
-        crate::workload::literal(&keys(cx, credentials.is_none())?.to_string()),
+        literal(&keys(&spec.key_list, credentials.is_none())?.to_string()),
     )
-    .env("REGION", required(cx, &format!("{FIELD}.region"))?)
+    .env(
+        "REGION",
+        required(&format!("{FIELD}.region"), &spec.region)?,
+    )
     .with(credentials, |plugin, name| {
-        plugin.env_from(
-            "API_KEY",
-            json!({ "secretKeyRef": { "name": name, "key": "iam_apikey" } }),
-        )
+        plugin.env_secret("API_KEY", name, "iam_apikey")
     })
     .port("http", 8001)
     .mount(
@@ -69,11 +82,11 @@ pub fn new(cx: &Context) -> anyhow::Result<Encryption> {
         "/tmp/kp",
     )
     .mount(
-        Volume::of_kind(TOKEN, "projected", token),
+        Volume::projected(TOKEN).project_source(token),
         &format!("/etc/{TOKEN}"),
     );
     Ok(Encryption {
-        providers: vec![kms_provider("v2", "ibmv2", SOCKET)],
+        providers: vec![Plugin::new("v2", "ibmv2", SOCKET).into()],
         sidecars: vec![plugin],
         socket_folder: Some(SOCKETS),
         server_flags: NO_RELOAD,
@@ -84,15 +97,17 @@ pub fn new(cx: &Context) -> anyhow::Result<Encryption> {
 }
 
 /// By version.
-fn keys(config: &Config, is_managed: bool) -> anyhow::Result<Value> {
+fn keys(list: &[IbmCloudKmsKey], is_managed: bool) -> anyhow::Result<Value> {
     let mut keys = Map::new();
-    for key in config.field(FIELD)["keyList"].items() {
-        let mut entry: Value = ["crkID", "instanceID", "correlationID", "url"]
-            .map(|name| (name, key[name].text()))
-            .into_iter()
-            .collect();
-        entry["serviceToService"] = is_managed.into();
-        let version = key["keyVersion"].as_i64().unwrap_or_default();
+    for key in list {
+        let entry = json!({
+            "crkID": key.crk_id,
+            "instanceID": key.instance_id,
+            "correlationID": key.correlation_id,
+            "url": key.url,
+            "serviceToService": is_managed,
+        });
+        let version = key.key_version.unwrap_or_default();
         let earlier = keys.insert(version.to_string(), entry.clone());
         ensure!(
             earlier.is_none_or(|earlier| earlier == entry),

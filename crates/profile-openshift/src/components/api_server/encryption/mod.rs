@@ -4,6 +4,7 @@
 
 mod aws;
 mod azure;
+mod file;
 mod ibm;
 mod retirement;
 #[cfg(test)]
@@ -11,18 +12,23 @@ mod tests;
 
 use anyhow::{Context as _, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_api::control_plane::EncryptionMethod;
-use hostplane_engine::object::Fields;
-use hostplane_engine::{Manifest, kinds};
-use hostplane_runtime::yaml;
-use serde_json::{Value, json};
+use hostplane_api::control_plane::{AesCbc, EncryptionMethod, Kms, KmsProvider};
+use hostplane_api::views;
+use hostplane_control_plane::recipes::encryption::ListedKey;
+use hostplane_objects::{Container, Probe, Volume};
 
+use hostplane_engine::{Manifest, kinds, to_json};
+use hostplane_objects::k8s::HostAlias;
+use hostplane_runtime::yaml;
+
+use self::file::{File, Plugin, Provider};
 use super::folders::ENCRYPTION;
 use super::sidecars::patient;
+use crate::components::spec::{named, unless_empty};
 use crate::config::Config;
 use crate::context::Context;
 use crate::objects;
-use crate::workload::{Container, Probe, Volume, Workload};
+use crate::workload::Workload;
 
 const SEALED_BY_KMS: [&str; 5] = [
     "secrets",
@@ -40,14 +46,14 @@ pub struct Encryption {
     pub objects: Vec<Manifest>,
     /// How many plug-ins the API server's liveness must not depend on.
     pub unprobed_plugins: usize,
-    providers: Vec<Value>,
+    providers: Vec<Provider>,
     sidecars: Vec<Container>,
     /// Where the API server finds the plug-ins' sockets.
     socket_folder: Option<&'static str>,
     server_flags: &'static str,
     /// One that no container mounts.
     volume: Option<Volume>,
-    host_alias: Option<Value>,
+    host_alias: Option<HostAlias>,
 }
 
 impl Encryption {
@@ -58,20 +64,21 @@ impl Encryption {
         };
         // Values that one version of the protocol wrote, the other cannot read.
         let version = current
-            .get("kms")
-            .map_or("v2", |kms| kms["apiVersion"].as_str().unwrap_or("v1"));
+            .kms
+            .as_ref()
+            .map_or("v2", |kms| kms.api_version.as_deref().unwrap_or("v1"));
         let (mut encryption, resources) = match spec.method {
-            EncryptionMethod::AesCbc => (aes_cbc(cx)?, &["secrets"][..]),
-            EncryptionMethod::Kms => (by_key_service(cx, version)?, &SEALED_BY_KMS[..]),
+            EncryptionMethod::AesCbc => (aes_cbc(cx, spec.aescbc.as_ref())?, &["secrets"][..]),
+            EncryptionMethod::Kms => (
+                by_key_service(cx, spec.kms.clone().unwrap_or_default(), version)?,
+                &SEALED_BY_KMS[..],
+            ),
         };
         keep_readable(&current, &encryption.providers)?;
-        // It reads what was written before encryption was switched on.
-        encryption.providers.push(json!({ "identity": {} }));
-        let file = json!({
-            "apiVersion": "apiserver.config.k8s.io/v1",
-            "kind": "EncryptionConfiguration",
-            "resources": [{ "resources": resources, "providers": encryption.providers }],
-        });
+        let file = to_json(&File::new(
+            resources,
+            std::mem::take(&mut encryption.providers),
+        ));
         encryption.objects.push(objects::secret(
             ENCRYPTION.source,
             &[(ENCRYPTION.entry, &file.to_string())],
@@ -92,19 +99,25 @@ impl Encryption {
         (self.sidecars.iter().cloned().fold(pod, Workload::container))
             .with(self.volume.clone(), Workload::volume)
             .with(self.host_alias.clone(), |pod, alias| {
-                pod.set_pod("hostAliases", vec![alias].into())
+                pod.change_pod(|pod| pod.change(|spec| spec.host_aliases = Some(vec![alias])))
             })
     }
 }
 
-fn aes_cbc(config: &Config) -> anyhow::Result<Encryption> {
+fn aes_cbc(config: &Config, spec: Option<&AesCbc>) -> anyhow::Result<Encryption> {
+    let field = |role| format!("secretEncryption.aescbc.{role}Key.name");
+    let active = required(
+        &field(ROLES[0]),
+        spec.map_or("", |spec| &spec.active_key.name),
+    )?;
+    let backup = spec.and_then(|spec| named(&spec.backup_key));
     let mut keys = Vec::new();
-    for role in ROLES {
-        let field = format!("secretEncryption.aescbc.{role}Key.name");
-        if role != ROLES[0] && config.field(&field).text().is_empty() {
-            continue;
-        }
-        let id = kinds::SECRET.named(required(config, &field)?);
+    for (field, secret) in ROLES
+        .map(field)
+        .into_iter()
+        .zip([active].into_iter().chain(backup))
+    {
+        let id = kinds::SECRET.named(secret);
         let key = config
             .live
             .entry(&id, "key")
@@ -114,32 +127,33 @@ fn aes_cbc(config: &Config) -> anyhow::Result<Encryption> {
             matches!(size, 16 | 24 | 32),
             "spec.{field}: the key in {id} has {size} bytes, not 16, 24 or 32"
         );
-        keys.push(
-            json!({ "name": format!("key-{}", fnv1(&key)), "secret": BASE64_STANDARD.encode(key) }),
-        );
+        keys.push(ListedKey {
+            name: format!("key-{}", fnv1(&key)),
+            secret: BASE64_STANDARD.encode(key),
+        });
     }
     keys.dedup();
     let objects = retirement::keep_dropped_keys(config, &mut keys)
         .into_iter()
         .collect();
     Ok(Encryption {
-        providers: vec![json!({ "aescbc": { "keys": keys } })],
+        providers: vec![Provider::aes_cbc(keys)],
         objects,
         ..Encryption::default()
     })
 }
 
-fn by_key_service(cx: &Context, version: &str) -> anyhow::Result<Encryption> {
-    match cx.field("secretEncryption.kms.provider").text() {
-        "AWS" => aws::new(cx, version),
-        "Azure" => azure::new(cx, version),
-        "IBMCloud" => ibm::new(cx),
+fn by_key_service(cx: &Context, spec: Kms, version: &str) -> anyhow::Result<Encryption> {
+    match spec.provider {
+        KmsProvider::Aws => aws::new(cx, spec.aws.unwrap_or_default(), version),
+        KmsProvider::Azure => azure::new(cx, spec.azure.unwrap_or_default(), version),
+        KmsProvider::IbmCloud => ibm::new(cx, spec.ibmcloud.unwrap_or_default()),
         _ => bail!("spec.secretEncryption.kms.provider: expected AWS, Azure or IBMCloud"),
     }
 }
 
-/// The provider that encrypts now. Null if there is none.
-fn current_writer(config: &Config) -> anyhow::Result<Value> {
+/// The provider that encrypts now. It is empty if there is none.
+fn current_writer(config: &Config) -> anyhow::Result<Provider> {
     let id = kinds::SECRET.named(ENCRYPTION.source);
     let file = config.live.entry(&id, ENCRYPTION.entry).unwrap_or_default();
     // The parser's message could quote a key.
@@ -148,23 +162,19 @@ fn current_writer(config: &Config) -> anyhow::Result<Value> {
         .and_then(|text| yaml::documents(text).ok());
     let documents =
         documents.with_context(|| format!("{} of {id} is not YAML", ENCRYPTION.entry))?;
-    Ok(documents.first().map_or(Value::Null, |file| {
-        file["resources"][0]["providers"][0].clone()
-    }))
+    let file: File = documents.first().map(views::read).unwrap_or_default();
+    Ok(file.into_writer())
 }
 
-fn keep_readable(writer: &Value, providers: &[Value]) -> anyhow::Result<()> {
-    fn names(provider: &Value) -> impl Iterator<Item = &str> {
-        let keys = provider["aescbc"]["keys"]
-            .items()
+fn keep_readable(writer: &Provider, providers: &[Provider]) -> anyhow::Result<()> {
+    let is_kept = |active| {
+        providers
             .iter()
-            .chain(provider.get("kms"));
-        keys.map(|key| key["name"].text())
-    }
+            .flat_map(Provider::names)
+            .any(|name| name == active)
+    };
     ensure!(
-        names(writer)
-            .next()
-            .is_none_or(|active| providers.iter().flat_map(names).any(|name| name == active)),
+        writer.names().next().is_none_or(is_kept),
         "spec.secretEncryption: this drops the key that encrypts the cluster's data now; keep that key as \
          activeKey or backupKey, or delete {} to give up what it encrypted",
         kinds::SECRET.named(ENCRYPTION.source)
@@ -172,14 +182,8 @@ fn keep_readable(writer: &Value, providers: &[Value]) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn required<'a>(config: &Config<'a>, field: &str) -> anyhow::Result<&'a str> {
-    let text = config.field(field).as_str().filter(|text| !text.is_empty());
-    text.with_context(|| format!("spec.{field} is not set"))
-}
-
-fn kms_provider(version: &str, name: &str, socket: &str) -> Value {
-    let endpoint = format!("unix://{socket}");
-    json!({ "kms": { "apiVersion": version, "name": name, "endpoint": endpoint, "timeout": "35s" } })
+fn required<'a>(field: &str, text: &'a str) -> anyhow::Result<&'a str> {
+    unless_empty(text).with_context(|| format!("spec.{field} is not set"))
 }
 
 fn plugin(name: &str, image: String, socket_folder: &str, health: Probe) -> Container {

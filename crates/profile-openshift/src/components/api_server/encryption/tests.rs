@@ -1,4 +1,6 @@
 use hostplane_api::hypershift;
+use hostplane_engine::object::Fields;
+use serde_json::{Value, json};
 
 use super::super::tests::fault;
 use super::super::{COMPONENT, NAME};
@@ -31,6 +33,11 @@ fn aws(active: &str, backup: &str) -> Example {
         "AWS",
         json!({ "region": "r", "activeKey": { "arn": active }, "backupKey": { "arn": backup } }),
     )
+}
+
+fn kms_provider(version: &str, name: &str, socket: &str) -> Value {
+    let endpoint = format!("unix://{socket}");
+    json!({ "kms": { "apiVersion": version, "name": name, "endpoint": endpoint, "timeout": "35s" } })
 }
 
 fn written(parts: &Parts) -> Manifest {

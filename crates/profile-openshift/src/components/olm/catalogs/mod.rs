@@ -4,11 +4,16 @@ pub mod indexes;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+
 use anyhow::{bail, ensure};
+use hostplane_api::control_plane::LocalReference;
 use hostplane_api::hypershift;
+use hostplane_api::views;
 use hostplane_control_plane::annotations::field;
-use hostplane_engine::object::Fields;
 use hostplane_engine::{Manifest, kinds};
+use hostplane_objects::{Container, Probe, Service, Volume};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::indexes::Index;
@@ -17,8 +22,7 @@ use crate::component::{Declaration, Parts, Planned, waiting};
 use crate::components::guest_operators::API_SERVERS;
 use crate::config::Config;
 use crate::context::Context;
-use crate::objects::Service;
-use crate::workload::{Container, Probe, Volume, Workload};
+use crate::workload::Workload;
 
 const STREAM: &str = "catalogs";
 const SERVER: &str = "registry";
@@ -75,27 +79,22 @@ const fn declare(name: &'static str, plan: fn(&Context, &mut Parts) -> Planned) 
 }
 
 pub fn are_placed_here(config: &Config) -> bool {
-    config.field("olmCatalogPlacement") != "guest"
+    config.spec.olm_catalog_placement.as_deref() != Some("guest")
 }
 
 pub fn are_hosted(config: &Config) -> bool {
-    are_placed_here(config)
-        && config.field("configuration.operatorhub.disableAllDefaultSources") != true
+    let hub = config.spec.configuration.operatorhub.as_ref();
+    are_placed_here(config) && hub.is_none_or(|hub| hub.disable_all_default_sources != Some(true))
 }
 
 fn plan(position: usize, cx: &Context, parts: &mut Parts) -> Planned {
     let catalog = &ALL[position];
     let live = cx
         .live
-        .get(&kinds::DEPLOYMENT.named(parts.name.0))
+        .get_typed::<views::Workload>(&kinds::DEPLOYMENT.named(parts.name.0))
         .unwrap_or_default();
-    let mut containers = live["spec"]["template"]["spec"]["containers"]
-        .items()
-        .iter();
-    let running = containers
-        .find(|container| container["name"] == SERVER)
-        .map(|server| server["image"].text());
-
+    let server = live.spec.template.spec.container(SERVER);
+    let running = server.map(|server| server.image.as_str());
     let workload = if indexes::are_named(cx) {
         catalog.workload(cx, named_images(cx)?[position])
     } else if cx.live.serves(kinds::IMAGE_STREAM) {
@@ -115,7 +114,7 @@ fn plan(position: usize, cx: &Context, parts: &mut Parts) -> Planned {
     });
     parts.workload(workload.label("app", parts.name.0));
     parts.add(
-        Service::new(catalog.name)
+        Service::cluster_ip(catalog.name)
             .select(SOURCE_LABEL, catalog.name)
             .port("grpc", PORT, PORT),
     );
@@ -134,14 +133,14 @@ impl Catalog {
             .command("cp")
             .args("/bin/copy-content /utilities/copy-content")
             .mount(tools.clone(), "/utilities");
-        let unpack = Container::new(UNPACKER, image.into())
+        let unpack = Container::new(UNPACKER, image)
             .command("/utilities/copy-content")
             .args("--catalog.from=/configs --catalog.to=/extracted-catalog/catalog")
             .args("--cache.from=/tmp/cache --cache.to=/extracted-catalog/cache")
             .mount(tools, "/utilities")
             .mount(content.clone(), "/extracted-catalog");
         let health = Probe::exec(&["grpc_health_probe", &format!("-addr=:{PORT}")]);
-        let server = Container::new(SERVER, image.into())
+        let server = Container::new(SERVER, image)
             .command("/bin/opm")
             .args("serve /extracted-catalog/catalog --cache-dir=/extracted-catalog/cache")
             .port("grpc", PORT)
@@ -154,7 +153,7 @@ impl Catalog {
             .select_by(SOURCE_LABEL, self.name)
             .init(bring_tool)
             .init(unpack)
-            .set_pod("nodeSelector", json!({ "kubernetes.io/os": "linux" }))
+            .change_pod(|pod| pod.on_nodes_with("kubernetes.io/os", "linux"))
     }
 }
 
@@ -218,39 +217,49 @@ fn found_image(
     )
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ImageStream {
+    spec: Tags,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Tags {
+    tags: Vec<Tag>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Tag {
+    name: String,
+    from: LocalReference,
+}
+
 /// OpenShift imports these tags again from time to time.
 fn image_stream(cx: &Context) -> anyhow::Result<Manifest> {
     let live = cx
         .live
-        .get(&kinds::IMAGE_STREAM.named(STREAM))
+        .get_typed::<ImageStream>(&kinds::IMAGE_STREAM.named(STREAM))
         .unwrap_or_default();
-    let mut tags = Vec::new();
+    // The API server returns the tags in the order of their names.
+    let mut images = BTreeMap::new();
     for (position, Catalog { name, .. }) in ALL.iter().enumerate() {
-        let current = live["spec"]["tags"]
-            .items()
-            .iter()
-            .find(|tag| tag["name"] == *name);
-        let image = found_image(
-            cx,
-            position,
-            Naming::ByTag,
-            current.and_then(|tag| tag["from"]["name"].as_str()),
-        )?;
-        tags.push(json!({
+        let current = live.spec.tags.iter().find(|tag| tag.name == *name);
+        let current = current.and_then(|tag| tag.from.get());
+        images.insert(name, found_image(cx, position, Naming::ByTag, current)?);
+    }
+    let tag = |(name, image)| {
+        json!({
             "name": name,
             "from": { "kind": "DockerImage", "name": image },
             "referencePolicy": { "type": "Local" },
             "importPolicy": { "scheduled": true, "importMode": "PreserveOriginal" },
-        }));
-    }
-    // The API server returns them in this order.
-    tags.sort_by(|a, b| a["name"].text().cmp(b["name"].text()));
+        })
+    };
+    let tags: Vec<_> = images.into_iter().map(tag).collect();
     let spec = json!({ "lookupPolicy": { "local": true }, "tags": tags });
-    Ok(Manifest::new(
-        kinds::IMAGE_STREAM,
-        STREAM,
-        json!({ "spec": spec }),
-    ))
+    Ok(Manifest::with_spec(kinds::IMAGE_STREAM, STREAM, &spec))
 }
 
 fn triggers(tag: &str) -> Value {

@@ -1,6 +1,7 @@
 use super::*;
 use crate::testing::Example;
 use hostplane_engine::Blocked;
+use hostplane_engine::object::Fields;
 
 fn example(index: Index, has_image_streams: bool) -> Example {
     let mut example = Example::new(json!({}));

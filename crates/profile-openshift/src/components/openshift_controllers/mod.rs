@@ -1,17 +1,20 @@
 //! OpenShift's three controller managers. They start alike, and read one kind of file.
 
+use hostplane_objects::{Container, Probe, Service, Volume};
+mod file;
+
 use hostplane_api::hypershift;
 use hostplane_engine::ComponentName;
-use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
-use super::openshift_config::{self, KUBECONFIG, zeros};
+use self::file::File;
+use super::openshift_config::{self, KUBECONFIG};
 use super::{api_server, openshift_api_server};
 use crate::component::{Declaration, Parts, Planned};
-use crate::config::{Capability, Config};
+use crate::config::Config;
 use crate::context::Context;
-use crate::objects::{Monitor, Series, Service};
-use crate::workload::{Container, Probe, Volume, Workload};
+use crate::objects::{Scrape, Series};
+use crate::workload::Workload;
 
 const GENERAL_NAME: &str = "openshift-controller-manager";
 const NEEDS: &[ComponentName] = &[api_server::NAME, openshift_api_server::NAME];
@@ -29,23 +32,7 @@ pub const POLICY: Declaration =
     Declaration::new("cluster-policy-controller", plan_policy).after(NEEDS);
 
 fn plan_general(cx: &Context, parts: &mut Parts) -> Planned {
-    let mut file = file_of_monitored(cx, "openshift-master-controllers");
-    file["featureGates"] = cx.feature_gates()?.into();
-    file["deployer"]["imageTemplateFormat"]["format"] = cx.image("deployer").into();
-    file["build"]["imageTemplateFormat"]["format"] = cx.image("docker-builder").into();
-    add_build_settings(
-        &mut file["build"],
-        &openshift_config::observed(cx, "build")?,
-    );
-    file["dockerPullSecret"] = json!({
-        "internalRegistryHostname": openshift_config::internal_registry(cx),
-        "registryURLs": cx.field("configuration.image.externalRegistryHostnames"),
-    });
-    file["controllers"] = match cx.has(Capability::ImageRegistry) {
-        // hosted-cluster-config-operator writes this field when the guest's administrator removes the registry.
-        true => openshift_config::running(cx, &config_map(parts))["controllers"].clone(),
-        false => json!(["*", "-openshift.io/serviceaccount-pull-secrets"]),
-    };
+    let file = File::of_general(cx, &config_map(parts))?;
     let manager = manager(cx, parts, GENERAL_NAME, GENERAL_NAME, file);
     let manager = monitored(
         cx,
@@ -59,7 +46,7 @@ fn plan_general(cx: &Context, parts: &mut Parts) -> Planned {
 }
 
 fn plan_routes(cx: &Context, parts: &mut Parts) -> Planned {
-    let file = file_of_monitored(cx, "openshift-route-controllers");
+    let file = File::of_monitored(cx, "openshift-route-controllers");
     let manager = manager(cx, parts, "route-controller-manager", ROUTES.name.0, file);
     let manager = monitored(cx, parts, manager, None, "openshiftRouteControllerManager")?;
     parts.workload(Workload::deployment(cx, manager).spread().rolling(0, 1));
@@ -67,9 +54,7 @@ fn plan_routes(cx: &Context, parts: &mut Parts) -> Planned {
 }
 
 fn plan_policy(cx: &Context, parts: &mut Parts) -> Planned {
-    let mut file = file(cx, 10357);
-    file["servingInfo"]["bindNetwork"] = "tcp".into();
-    file["featureGates"] = cx.feature_gates()?.into();
+    let file = File::of_policy(cx)?;
     let manager = manager(
         cx,
         parts,
@@ -97,10 +82,10 @@ fn manager(
     parts: &mut Parts,
     program: &'static str,
     namespace: &str,
-    file: Value,
+    file: File,
 ) -> Container {
     let (name, config_map) = (parts.name.0, config_map(parts));
-    parts.add(openshift_config::config_map(&config_map, file));
+    parts.add(openshift_config::config_map(&config_map, file.into_json()));
     let manager = Container::new(name, cx.image(program))
         .command(program)
         .args("start")
@@ -142,7 +127,7 @@ fn monitored(
         // The certificates of both carry this one name.
         parts.monitor(
             config,
-            Monitor::of_services("app", name, "https")
+            Scrape::of_services("app", name, "https")
                 .mutual_tls(GENERAL_NAME)
                 .series(series),
         )?;
@@ -154,67 +139,6 @@ fn monitored(
         .liveness(health.clone().after(30))
         .readiness(health.failures(10))
         .requests("100m", "100Mi"))
-}
-
-fn file_of_monitored(config: &Config, lease: &str) -> Value {
-    let mut file = file(config, PORT);
-    file["leaderElection"]["name"] = lease.into();
-    file["ingress"]["ingressIPNetworkCIDR"] =
-        config.field("configuration.network.externalIP.autoAssignCIDRs")[0].clone();
-    file
-}
-
-/// All but `servingInfo` only asks for the defaults, as [`zeros`] explains.
-fn file(config: &Config, port: u16) -> Value {
-    let mut serving = openshift_config::serving(config, CERTIFICATE_FOLDER);
-    serving["bindAddress"] = format!("0.0.0.0:{port}").into();
-    serving["clientCA"] = format!("{CLIENT_CA_FOLDER}/ca.crt").into();
-    let mut imports = zeros(&[
-        "maxScheduledImageImportsPerMinute",
-        "scheduledImageImportMinimumIntervalSeconds",
-    ]);
-    imports["disableScheduledImport"] = false.into();
-    let pinned = json!({ "imageTemplateFormat": { "latest": false } });
-    json!({
-        "apiVersion": openshift_config::API_VERSION,
-        "kind": "OpenShiftControllerManagerConfig",
-        "servingInfo": serving,
-        "build": pinned,
-        "deployer": pinned,
-        "imageImport": imports,
-        "leaderElection": { "leaseDuration": "0s", "renewDeadline": "0s", "retryPeriod": "0s" },
-        "resourceQuota": { "concurrentSyncs": 0, "minResyncPeriod": "0s", "syncPeriod": "0s" },
-        "network": zeros(&["vxlanPort"]),
-        "securityAllocator": zeros(&["mcsLabelsPerProject"]),
-    })
-}
-
-fn add_build_settings(build: &mut Value, guests: &Value) {
-    for (section, fields) in [
-        ("buildDefaults", "env imageLabels resources"),
-        (
-            "buildOverrides",
-            "forcePull imageLabels nodeSelector tolerations",
-        ),
-    ] {
-        build[section] = fields
-            .split(' ')
-            .map(|field| (field, guests[section][field].clone()))
-            .collect();
-    }
-    let defaults = &guests["buildDefaults"];
-    if !defaults["gitProxy"].is_null() {
-        for (setting, field) in [
-            ("gitHTTPProxy", "httpProxy"),
-            ("gitHTTPSProxy", "httpsProxy"),
-            ("gitNoProxy", "noProxy"),
-        ] {
-            let mut values = ["gitProxy", "defaultProxy"]
-                .into_iter()
-                .map(|proxy| defaults[proxy][field].text());
-            build["buildDefaults"][setting] = values.find(|value| !value.is_empty()).into();
-        }
-    }
 }
 
 #[cfg(test)]
