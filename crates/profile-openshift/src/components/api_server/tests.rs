@@ -263,7 +263,7 @@ fn a_provider_on_which_the_api_server_would_not_start_is_refused() {
         (
             "claimMappings.uid.expression",
             json!("string(claims.id"),
-            ": ) is missing",
+            ": line 1, column 17: Syntax error",
         ),
         (
             "claimMappings.extra",

@@ -182,10 +182,7 @@ fn a_private_azure_vault_is_reached_through_the_router() {
     let azure = json!({ "cloud": "AzureChinaCloud", "azureAuthenticationConfig": { "managedIdentities": vault } });
     example.object["spec"]["platform"] = json!({ "type": "Azure", "azure": azure });
     example.environment.is_managed_azure = true;
-    assert_eq!(
-        fault(&example),
-        kinds::SERVICE.named("private-router").to_string()
-    );
+    assert_eq!(fault(&example), "waiting for Service private-router");
 
     let router = Manifest::new(
         kinds::SERVICE,
