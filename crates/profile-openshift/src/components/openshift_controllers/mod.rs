@@ -5,7 +5,6 @@ mod file;
 
 use hostplane_api::hypershift;
 use hostplane_engine::ComponentName;
-use serde_json::{Value, json};
 
 use self::file::File;
 use super::openshift_config::{self, KUBECONFIG};
@@ -144,6 +143,7 @@ fn monitored(
 #[cfg(test)]
 mod tests {
     use hostplane_engine::kinds;
+    use serde_json::{Value, json};
 
     use super::*;
     use crate::objects;

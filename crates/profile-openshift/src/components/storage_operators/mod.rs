@@ -6,7 +6,6 @@ use hostplane_api::control_plane::PlatformKind;
 use hostplane_objects::Pod;
 use hostplane_objects::rbac::{self, rules};
 use hostplane_objects::{Container, Right};
-use serde_json::json;
 
 use super::guest_operators::{
     API_SERVERS, Operand, admin_kubeconfig, awaited, hosts_storage, named_operator, operands_user,
@@ -204,6 +203,7 @@ mod tests {
     use hostplane_engine::kinds;
     use hostplane_engine::object::data;
     use serde_json::Value;
+    use serde_json::json;
 
     use super::*;
     use crate::components::guest_operators::tests::{mirrored, on_managed_azure, variable};
