@@ -16,7 +16,7 @@ HOST = $(shell rustc --print host-tuple)
 # Both start a local cluster, which needs root.
 BENCH = CARGO_TARGET_$(shell echo $(HOST) | tr a-z- A-Z_)_RUNNER='$(if $(AS_ROOT),sudo --preserve-env,env)' cargo bench --locked --bench
 
-.PHONY: build dist tools up down test test-etcd bench chaos fuzz
+.PHONY: build dist tools up down check test test-etcd bench chaos fuzz
 
 build:
 	cargo build --release --locked
@@ -36,6 +36,13 @@ up:
 down:
 	@test -x "$(BINARY)" || $(MAKE) build
 	$(LOCAL) down $(DIR_FLAG)
+
+# A unit test that starts etcd, HAProxy or the like is in a module `with_tools`.
+check:
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo test --workspace --lib --bins -- --skip with_tools::
+	cargo test --workspace --test blackbox -- render::
 
 test: tools
 	cargo test --workspace

@@ -100,24 +100,28 @@ fn the_feature_gate_reaches_the_servers_file_as_it_is() {
     );
 }
 
-#[test]
-fn the_proxys_script_writes_what_haproxy_takes() {
-    let sandbox = script(&[(
-        "haproxy",
-        r#"PATH=/usr/sbin:/usr/bin exec haproxy -dW -c "$@""#,
-    )]);
-    // As a user may supply it: without the last line break.
-    let issue = r#"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout tls.key -out ca.crt &&
-        printf %s "$(<ca.crt)" >tls.crt"#;
-    assert!(sandbox.run(issue, &[]).status.success());
-    let run = || {
-        sandbox.run(
-            r#"bash -c "$SCRIPT" proxy . 127.0.0.1:443 ca.crt "$PWD""#,
-            &[("SCRIPT", RUN_PROXY)],
-        )
-    };
-    assert!(run().status.success(), "{:?}", run());
+mod with_tools {
+    use super::*;
 
-    std::fs::remove_file(sandbox.path("tls.key")).unwrap();
-    assert!(!run().status.success());
+    #[test]
+    fn the_proxys_script_writes_what_haproxy_takes() {
+        let sandbox = script(&[(
+            "haproxy",
+            r#"PATH=/usr/sbin:/usr/bin exec haproxy -dW -c "$@""#,
+        )]);
+        // As a user may supply it: without the last line break.
+        let issue = r#"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout tls.key -out ca.crt &&
+        printf %s "$(<ca.crt)" >tls.crt"#;
+        assert!(sandbox.run(issue, &[]).status.success());
+        let run = || {
+            sandbox.run(
+                r#"bash -c "$SCRIPT" proxy . 127.0.0.1:443 ca.crt "$PWD""#,
+                &[("SCRIPT", RUN_PROXY)],
+            )
+        };
+        assert!(run().status.success(), "{:?}", run());
+
+        std::fs::remove_file(sandbox.path("tls.key")).unwrap();
+        assert!(!run().status.success());
+    }
 }

@@ -23,41 +23,6 @@ fn text(example: &Example, name: &str) -> String {
 }
 
 #[test]
-fn the_ssh_key_arrives_unchanged_in_a_valid_ignition_config() {
-    let long = format!("ssh-rsa {}", "A".repeat(90));
-    let ends = [
-        " a@b",
-        " a@b\n",
-        " a\nssh-rsa B\n\n",
-        " a  b\r\n",
-        " it's: #1 ",
-        " a \nb",
-        " \"é\" \u{1f511}\t\\",
-    ];
-    for key in ends
-        .map(|end| format!("{long}{end}"))
-        .into_iter()
-        .chain(["", "0x1f", " a\n"].map(Into::into))
-    {
-        let document = yaml::documents(&text(&with_key(&key), SSH))
-            .unwrap()
-            .remove(0);
-        let ignition = &document["spec"]["config"];
-        assert_eq!(
-            ignition["passwd"]["users"][0]["sshAuthorizedKeys"][0].text(),
-            key
-        );
-        let sandbox = script(&[]);
-        sandbox.write("config.ign", &ignition.to_string());
-        let output = sandbox.run("ignition-validate config.ign", &[]);
-        assert!(
-            output.status.success() && output.stdout.is_empty(),
-            "{output:?}"
-        );
-    }
-}
-
-#[test]
 fn long_text_is_quoted_and_folded_as_go_does_it() {
     let start = "k".repeat(80);
     for (end, expected) in [
@@ -164,4 +129,43 @@ fn the_servers_files_wait_for_the_authorities_and_carry_the_users_bundle() {
     );
     let bundle = yaml::documents(files["user-ca-bundle-config.yaml"].text()).unwrap();
     assert_eq!(bundle[0]["data"]["ca-bundle.crt"], "one\n\ntwo\n");
+}
+
+mod with_tools {
+    use super::*;
+
+    #[test]
+    fn the_ssh_key_arrives_unchanged_in_a_valid_ignition_config() {
+        let long = format!("ssh-rsa {}", "A".repeat(90));
+        let ends = [
+            " a@b",
+            " a@b\n",
+            " a\nssh-rsa B\n\n",
+            " a  b\r\n",
+            " it's: #1 ",
+            " a \nb",
+            " \"é\" \u{1f511}\t\\",
+        ];
+        for key in ends
+            .map(|end| format!("{long}{end}"))
+            .into_iter()
+            .chain(["", "0x1f", " a\n"].map(Into::into))
+        {
+            let document = yaml::documents(&text(&with_key(&key), SSH))
+                .unwrap()
+                .remove(0);
+            let ignition = &document["spec"]["config"];
+            assert_eq!(
+                ignition["passwd"]["users"][0]["sshAuthorizedKeys"][0].text(),
+                key
+            );
+            let sandbox = script(&[]);
+            sandbox.write("config.ign", &ignition.to_string());
+            let output = sandbox.run("ignition-validate config.ign", &[]);
+            assert!(
+                output.status.success() && output.stdout.is_empty(),
+                "{output:?}"
+            );
+        }
+    }
 }

@@ -16,7 +16,7 @@ use crate::publishing::tests::{aws, managed_azure};
 use crate::testing::{Example, script};
 use hostplane_engine::Blocked;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 fn routed() -> Example {
     aws(
@@ -52,54 +52,6 @@ fn checked(example: &Example) -> String {
 }
 
 #[test]
-fn it_leads_to_each_route_of_its_own_and_waits_for_their_services() {
-    let error = routed().plan(&COMPONENT).err().unwrap();
-    assert_eq!(
-        error.downcast::<Blocked>().unwrap().message,
-        "the address of Service ignition-server-proxy"
-    );
-
-    let mut service = Service::cluster_ip("forwarder")
-        .port("metrics", 9000, 9000)
-        .finish();
-    service.body["spec"]["clusterIP"] = "2001:db8::9".into();
-    let route = json!({
-        "metadata": { "labels": { CONTROL_PLANE_LABEL: "clusters-demo" } },
-        "spec": { "host": "metrics.test", "to": { "name": "forwarder" }, "port": { "targetPort": "metrics" } },
-    });
-    let text = checked(&with_proxy(routed()).with(service).with(Manifest::new(
-        kinds::ROUTE,
-        "metrics-forwarder",
-        route,
-    )));
-    let hosts = [
-        "oauth.demo.test",
-        "oauth.apps.demo.hypershift.local",
-        "ignition-server.apps.demo.hypershift.local",
-    ];
-    for part in hosts.into_iter().chain([
-        ":8091",
-        "metrics.test",
-        "[2001:db8::9]:9000",
-        "default_backend",
-    ]) {
-        assert!(text.contains(part), "{part} in {text}");
-    }
-
-    let text = checked(&with_proxy(
-        aws(
-            "PublicAndPrivate",
-            ["LoadBalancer", "Route oauth.demo.test", "Route", "Route"],
-        )
-        .published(),
-    ));
-    assert!(
-        !text.contains("oauth.demo.test") && !text.contains("default_backend"),
-        "{text}"
-    );
-}
-
-#[test]
 fn a_host_cannot_add_to_the_file() {
     let mut example = with_proxy(routed());
     example
@@ -113,37 +65,6 @@ fn a_host_cannot_add_to_the_file() {
     );
 }
 
-#[test]
-fn on_managed_azure_it_joins_the_clusters_network_and_leads_to_the_vault() {
-    let mut example = with_proxy(managed_azure().published());
-    let kms = json!({ "keyVaultAccess": "Private", "activeKey": { "keyVaultName": "Safe", "keyName": "etcd", "keyVersion": "1" } });
-    example.object["spec"]["secretEncryption"] =
-        json!({ "type": "kms", "kms": { "provider": "Azure", "azure": kms } });
-    assert!(checked(&example).contains("safe.vault.azure.net:443"));
-    let parts = example.plan(&COMPONENT).unwrap();
-    let pod = &parts.body(kinds::DEPLOYMENT, NAME)["spec"]["template"];
-    assert_eq!(
-        pod.label("kubernetes.azure.com/pod-network-instance"),
-        Some("net")
-    );
-}
-
-#[test]
-fn it_does_not_wait_for_an_ignition_server_that_is_disabled() {
-    let needs = |example: Example| {
-        let plan = example.in_context(|cx| Plan::new(cx, Some(cx), &[]));
-        plan.components
-            .into_iter()
-            .find(|component| component.name.0 == NAME)
-            .unwrap()
-            .needs
-    };
-    let disabled = || routed().annotated(hypershift!("disable-ignition-server"), "true");
-    assert_eq!(needs(routed()), [pki::NAME, ignition::NAME]);
-    assert_eq!(needs(disabled()), [pki::NAME]);
-    assert!(!checked(&disabled()).contains("ignition"));
-}
-
 struct Running(Child);
 
 impl Drop for Running {
@@ -152,72 +73,157 @@ impl Drop for Running {
     }
 }
 
-#[test]
-fn a_connection_reaches_the_backend_of_its_server_name() {
-    let (arrivals, arrived) = mpsc::channel();
-    let listen = |name: &'static str| {
-        let (listener, arrivals) = (TcpListener::bind("127.0.0.1:0").unwrap(), arrivals.clone());
-        let address = listener.local_addr().unwrap();
-        std::thread::spawn(move || listener.incoming().try_for_each(|_| arrivals.send(name)));
-        address
-    };
-    let backend = |name| Backend {
-        name,
-        host: format!("{name}.test"),
-        address: listen(name),
-    };
-    let table = Table {
-        named: ["oauth", "tunnel"].map(backend).into(),
-        api_server: Some(listen("api")),
-        key_vault: None,
-    };
+mod with_tools {
+    use super::*;
 
-    let sandbox = script(&[]);
-    let socket = |port: u16| sandbox.path(&port.to_string());
-    let on_socket = |text: String, port| text.replace(&format!(":::{port} v4v6"), &socket(port));
-    // An ordinary user may not open that many files.
-    sandbox.write(
-        FILE,
-        &[PORT, HEALTH_PORT]
-            .into_iter()
-            .fold(table.render(), on_socket)
-            .replace("20000", "20"),
-    );
-    let mut command = Command::new("haproxy");
-    command
-        .env("PATH", "/usr/sbin:/usr/bin")
-        .arg("-f")
-        .arg(sandbox.path(FILE))
-        .stdout(Stdio::null());
-    let _router = Running(
-        command
-            .spawn()
-            .expect("haproxy is missing; `make tools` installs it"),
-    );
-    let deadline = Instant::now() + PATIENCE;
-    while UnixStream::connect(socket(HEALTH_PORT)).is_err() {
-        assert!(Instant::now() < deadline, "haproxy does not listen");
-        std::thread::sleep(Duration::from_millis(20));
+    #[test]
+    fn it_leads_to_each_route_of_its_own_and_waits_for_their_services() {
+        let error = routed().plan(&COMPONENT).err().unwrap();
+        assert_eq!(
+            error.downcast::<Blocked>().unwrap().message,
+            "the address of Service ignition-server-proxy"
+        );
+
+        let mut service = Service::cluster_ip("forwarder")
+            .port("metrics", 9000, 9000)
+            .finish();
+        service.body["spec"]["clusterIP"] = "2001:db8::9".into();
+        let route = json!({
+            "metadata": { "labels": { CONTROL_PLANE_LABEL: "clusters-demo" } },
+            "spec": { "host": "metrics.test", "to": { "name": "forwarder" }, "port": { "targetPort": "metrics" } },
+        });
+        let text = checked(&with_proxy(routed()).with(service).with(Manifest::new(
+            kinds::ROUTE,
+            "metrics-forwarder",
+            route,
+        )));
+        let hosts = [
+            "oauth.demo.test",
+            "oauth.apps.demo.hypershift.local",
+            "ignition-server.apps.demo.hypershift.local",
+        ];
+        for part in hosts.into_iter().chain([
+            ":8091",
+            "metrics.test",
+            "[2001:db8::9]:9000",
+            "default_backend",
+        ]) {
+            assert!(text.contains(part), "{part} in {text}");
+        }
+
+        let text = checked(&with_proxy(
+            aws(
+                "PublicAndPrivate",
+                ["LoadBalancer", "Route oauth.demo.test", "Route", "Route"],
+            )
+            .published(),
+        ));
+        assert!(
+            !text.contains("oauth.demo.test") && !text.contains("default_backend"),
+            "{text}"
+        );
     }
 
-    let curl = |port, url: &str| {
-        sandbox.run(
-            r#"curl -fs --noproxy '*' --unix-socket "$SOCKET" "$URL""#,
-            &[("SOCKET", &socket(port)), ("URL", url)],
-        )
-    };
-    assert!(
-        curl(HEALTH_PORT, &format!("http://localhost{HEALTH_PATH}"))
-            .status
-            .success()
-    );
-    for (host, expected) in [
-        ("oauth.test", "oauth"),
-        ("TUNNEL.test", "tunnel"),
-        ("other.oauth.test", "api"),
-        ("127.0.0.1", "api"),
-    ] {
-        curl(PORT, &format!("https://{host}"));
-        assert_eq!(arrived.recv_timeout(PATIENCE), Ok(expected), "{host}");
+    #[test]
+    fn on_managed_azure_it_joins_the_clusters_network_and_leads_to_the_vault() {
+        let mut example = with_proxy(managed_azure().published());
+        let kms = json!({ "keyVaultAccess": "Private", "activeKey": { "keyVaultName": "Safe", "keyName": "etcd", "keyVersion": "1" } });
+        example.object["spec"]["secretEncryption"] =
+            json!({ "type": "kms", "kms": { "provider": "Azure", "azure": kms } });
+        assert!(checked(&example).contains("safe.vault.azure.net:443"));
+        let parts = example.plan(&COMPONENT).unwrap();
+        let pod = &parts.body(kinds::DEPLOYMENT, NAME)["spec"]["template"];
+        assert_eq!(
+            pod.label("kubernetes.azure.com/pod-network-instance"),
+            Some("net")
+        );
+    }
+
+    #[test]
+    fn it_does_not_wait_for_an_ignition_server_that_is_disabled() {
+        let needs = |example: Example| {
+            let plan = example.in_context(|cx| Plan::new(cx, Some(cx), &[]));
+            plan.components
+                .into_iter()
+                .find(|component| component.name.0 == NAME)
+                .unwrap()
+                .needs
+        };
+        let disabled = || routed().annotated(hypershift!("disable-ignition-server"), "true");
+        assert_eq!(needs(routed()), [pki::NAME, ignition::NAME]);
+        assert_eq!(needs(disabled()), [pki::NAME]);
+        assert!(!checked(&disabled()).contains("ignition"));
+    }
+
+    #[test]
+    fn a_connection_reaches_the_backend_of_its_server_name() {
+        let (arrivals, arrived) = mpsc::channel();
+        let listen = |name: &'static str| {
+            let (listener, arrivals) =
+                (TcpListener::bind("127.0.0.1:0").unwrap(), arrivals.clone());
+            let address = listener.local_addr().unwrap();
+            std::thread::spawn(move || listener.incoming().try_for_each(|_| arrivals.send(name)));
+            address
+        };
+        let backend = |name| Backend {
+            name,
+            host: format!("{name}.test"),
+            address: listen(name),
+        };
+        let table = Table {
+            named: ["oauth", "tunnel"].map(backend).into(),
+            api_server: Some(listen("api")),
+            key_vault: None,
+        };
+
+        let sandbox = script(&[]);
+        let socket = |port: u16| sandbox.path(&port.to_string());
+        let on_socket =
+            |text: String, port| text.replace(&format!(":::{port} v4v6"), &socket(port));
+        // An ordinary user may not open that many files.
+        sandbox.write(
+            FILE,
+            &[PORT, HEALTH_PORT]
+                .into_iter()
+                .fold(table.render(), on_socket)
+                .replace("20000", "20"),
+        );
+        let mut command = Command::new("haproxy");
+        command
+            .env("PATH", "/usr/sbin:/usr/bin")
+            .arg("-f")
+            .arg(sandbox.path(FILE))
+            .stdout(Stdio::null());
+        let _router = Running(
+            command
+                .spawn()
+                .expect("haproxy is missing; `make tools` installs it"),
+        );
+        let deadline = Instant::now() + TIMEOUT;
+        while UnixStream::connect(socket(HEALTH_PORT)).is_err() {
+            assert!(Instant::now() < deadline, "haproxy does not listen");
+            std::thread::sleep(Duration::from_millis(20));
+        }
+
+        let curl = |port, url: &str| {
+            sandbox.run(
+                r#"curl -fs --noproxy '*' --unix-socket "$SOCKET" "$URL""#,
+                &[("SOCKET", &socket(port)), ("URL", url)],
+            )
+        };
+        assert!(
+            curl(HEALTH_PORT, &format!("http://localhost{HEALTH_PATH}"))
+                .status
+                .success()
+        );
+        for (host, expected) in [
+            ("oauth.test", "oauth"),
+            ("TUNNEL.test", "tunnel"),
+            ("other.oauth.test", "api"),
+            ("127.0.0.1", "api"),
+        ] {
+            curl(PORT, &format!("https://{host}"));
+            assert_eq!(arrived.recv_timeout(TIMEOUT), Ok(expected), "{host}");
+        }
     }
 }

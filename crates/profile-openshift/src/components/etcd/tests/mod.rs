@@ -1,5 +1,5 @@
 mod rig;
-mod scripts;
+mod with_tools;
 
 use hostplane_api::ConditionStatus;
 use hostplane_engine::{Manifest, kinds};
