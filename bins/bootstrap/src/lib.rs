@@ -2,6 +2,15 @@
 //!
 //! Both programs can run any number of times. They write only what is missing or differs, and try
 //! again until a deadline while the API server starts.
+//!
+//! It reads every `*.yaml` below `--resources-path`: one object each, up to 4 MiB, of `config.openshift.io`, `apiextensions.k8s.io` or
+//! `rbac.authorization.k8s.io`. A bad file ends it at once. The API server is that of `KUBECONFIG`.
+//!
+//! 1. It creates the objects that are missing, in the order of their paths, and tries for 3 minutes. It changes none that exists: those
+//!    are cluster-version-operator's to update, and an old pod that restarts during an upgrade would undo that.
+//! 2. It copies the entries of `status.featureGates` from `99_feature-gate.yaml` to the FeatureGate `cluster`, and tries for 50 s. Other
+//!    versions keep their entry while the ClusterVersion has them as desired, or in its history back to the last completed update.
+//! 3. It stays until it is signalled.
 
 mod api;
 pub mod api_server;

@@ -30,7 +30,7 @@ impl Management {
     }
 
     pub async fn find(&self, namespace: &str, id: &ObjectId) -> anyhow::Result<Option<Live>> {
-        let found = self.cluster.namespace(namespace).fetch_typed(id).await;
+        let found = self.cluster.namespace(namespace).fetch(id).await;
         let found = found.map_err(|error| self.explain(error, format!("read {id}")))?;
         if found.is_none() {
             self.require(id.kind).await?;
@@ -48,11 +48,7 @@ impl Management {
 
     /// The namespace `""` stands for all of them.
     pub async fn list(&self, namespace: &str, kind: &'static Kind) -> anyhow::Result<Vec<Live>> {
-        let list = self
-            .cluster
-            .namespace(namespace)
-            .fetch_all_typed(kind)
-            .await;
+        let list = self.cluster.namespace(namespace).fetch_all(kind).await;
         let list = list.map_err(|error| self.explain(error, format!("list {}s", kind.name)))?;
         if list.is_empty() {
             self.require(kind).await?;
@@ -62,7 +58,7 @@ impl Management {
 
     /// The objects of this name, in every namespace.
     pub async fn list_named(&self, kind: &'static Kind, name: &str) -> anyhow::Result<Vec<Live>> {
-        let list = self.cluster.root().fetch_named_typed(kind, name).await;
+        let list = self.cluster.root().fetch_named(kind, name).await;
         list.map_err(|error| self.explain(error, format!("list {}s", kind.name)))
     }
 

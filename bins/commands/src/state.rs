@@ -4,8 +4,8 @@ use hostplane_api::hosted_cluster::{SCOPE, UpdateState};
 use hostplane_api::upkeep::{HIBERNATED, ROLLOUT_COMPLETE};
 use hostplane_api::views::AnyCondition;
 use hostplane_api::workers::NodeHealth;
+use hostplane_engine::FINALIZER;
 use hostplane_engine::Live;
-use hostplane_engine::finalizer::FINALIZER;
 use serde::Serialize;
 
 use crate::views::{Cluster, Pool};

@@ -23,7 +23,7 @@ pub async fn follow(
     let place = cluster.namespace(namespace);
     // If this fails, the watch will say why, and try again.
     let present = place
-        .fetch_all_typed(kinds::CONTROL_PLANE)
+        .fetch_all(kinds::CONTROL_PLANE)
         .await
         .unwrap_or_default();
     let (other, mut wanted) =
@@ -83,7 +83,7 @@ impl<C: Controller> Controller for Only<C> {
     }
 
     async fn reconcile(&self, namespace: Namespace<'_>) -> anyhow::Result<Option<Duration>> {
-        match lifecycle::profile(namespace.list_typed(kinds::CONTROL_PLANE)) {
+        match lifecycle::profile(namespace.list(kinds::CONTROL_PLANE)) {
             Some(profile) if profile != self.profile => {
                 self.other.send_replace(profile);
                 Ok(None)

@@ -148,7 +148,7 @@ async fn copy_credentials(inside: Namespace<'_>, folder: &Path) -> anyhow::Resul
         kinds::CONFIG_MAP.named("etcd-ca"),
     ] {
         let live = inside
-            .fetch_typed::<()>(&id)
+            .fetch::<()>(&id)
             .await?
             .with_context(|| format!("{id} is missing"))?;
         for (name, content) in live.data() {

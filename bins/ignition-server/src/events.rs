@@ -52,7 +52,7 @@ impl Events {
     }
 
     pub async fn publish(&self, namespace: Namespace<'_>) -> Infallible {
-        let secret = |name: &String| namespace.get_typed::<()>(&kinds::SECRET.named(name));
+        let secret = |name: &String| namespace.get::<()>(&kinds::SECRET.named(name));
         // Each Event, with the UID of the Secret that it is about.
         let mut published = BTreeMap::<Topic, (String, Live)>::new();
         loop {

@@ -2,6 +2,28 @@
 //!
 //! Two controllers fill one table, from which requests are answered. [`tokens`] decides which
 //! tokens are live, and never waits for [`payloads`], which can take minutes.
+//!
+//! # Requests
+//!
+//! ```sh
+//! curl --cacert ca.crt -H "Authorization: Bearer $(printf %s "$TOKEN" | base64)" https://HOST:PORT/ignition
+//! ```
+//!
+//! Only the token selects the payload. Any method will do, and the path may go on without a slash, as in `/ignition-2`.
+//!
+//! | Case | Status | Event |
+//! |---|---|---|
+//! | `/healthz` | 200 | |
+//! | Another path | 404 | |
+//! | No `Bearer ` | 401 | `GetPayloadFailed`: `Bad header` |
+//! | Not base64 | 401 | `GetPayloadFailed`: `Token invalid` |
+//! | The token is not live, or has no payload | 511, at which Ignition tries again | `GetPayloadFailed`: `Token not found in cache` |
+//! | OpenShift's programs made something that is no Ignition config | 500 | |
+//! | Otherwise | 200 | `GetPayload` |
+//!
+//! Events are attached to the token Secret, and their `count` is the number of requests. A replica writes each at most every 10 s.
+//! A refused request belongs to the Secret that its headers `NodePool` and `TargetConfigVersionHash` name; if there is none, it is
+//! only counted in the log. After the first 200 the Secret gets the annotation `hypershift.openshift.io/ignition-reached`.
 
 mod digest;
 mod events;

@@ -56,7 +56,7 @@ async fn generate(flags: Flags) -> anyhow::Result<()> {
         kinds::SECRET.named(flags.token_secret),
     );
     let secret = namespace
-        .fetch_typed::<()>(&id)
+        .fetch::<()>(&id)
         .await
         .with_context(|| format!("cannot read {id}"))?;
     let secret = TokenSecret::from(secret.with_context(|| format!("{id} does not exist"))?);

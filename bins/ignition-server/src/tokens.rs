@@ -28,7 +28,7 @@ pub struct TokenSecret {
 
 impl TokenSecret {
     pub fn get(namespace: Namespace, name: &str) -> Option<Self> {
-        let object = namespace.get_typed(&kinds::SECRET.named(name));
+        let object = namespace.get(&kinds::SECRET.named(name));
         object
             .filter(|object| is_token(object) && !object.is_being_deleted())
             .map(Self::from)

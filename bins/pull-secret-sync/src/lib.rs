@@ -1,4 +1,11 @@
 //! `sync-global-pullsecret`: keeps the kubelet's pull secret on a node equal to the cluster's.
+//!
+//! Every 30 s it compares `/var/lib/kubelet/config.json` with `.dockerconfigjson` in `/etc/global-pull-secret` or, if that is missing or
+//! empty, in `/etc/original-pull-secret`. White space at the end does not count. A source must be JSON with `auths`, of up to 1 MiB.
+//!
+//! After a change it has systemd restart `kubelet.service`, over the system bus or else `/run/systemd/private`, and waits up to 200 s for
+//! the result. After three failures the file is put back as it was. `.config.json.restart-is-due` beside it marks a restart that a crash
+//! interrupted, which the next start makes up for. `--root FOLDER` puts all these paths below a folder.
 
 mod dbus;
 mod systemd;

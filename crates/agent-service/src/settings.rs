@@ -97,7 +97,7 @@ impl Settings {
         if let Some(name) = pod {
             let pod = cluster
                 .namespace(&self.namespace)
-                .fetch_typed::<OwnPod>(&kinds::POD.named(name))
+                .fetch::<OwnPod>(&kinds::POD.named(name))
                 .await;
             let pod = pod.with_context(|| format!("POD_NAME: cannot read pod {name}"))?;
             let pod = pod.with_context(|| {

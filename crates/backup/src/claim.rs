@@ -32,7 +32,7 @@ pub(crate) async fn run(
         home.context("only the commands reach a claim by its name; mount it, and give its folder")?;
     let id = kinds::CLAIM.named(claim);
     ensure!(
-        home.fetch_typed::<()>(&id).await?.is_some(),
+        home.fetch::<()>(&id).await?.is_some(),
         "namespace {} has no {id}",
         home.name
     );
@@ -73,7 +73,7 @@ async fn await_start(home: Namespace<'_>, pod: &Live) -> anyhow::Result<()> {
     let started = Instant::now();
     loop {
         let live = home
-            .fetch_typed::<hostplane_api::views::Pod>(&pod.id())
+            .fetch::<hostplane_api::views::Pod>(&pod.id())
             .await?
             .context("its pod was deleted")?;
         match live.status.phase {
@@ -122,7 +122,7 @@ fn pod(claim: &str, model: views::PodSpec) -> Manifest {
 /// The schedule's pod, whose user owns the files. Without a schedule, as the operator would make that.
 async fn model(home: Namespace<'_>, claim: &str) -> anyhow::Result<views::PodSpec> {
     let schedules = home
-        .fetch_all_typed::<()>(kinds::CRON_JOB)
+        .fetch_all::<()>(kinds::CRON_JOB)
         .await
         .context("cannot list the schedules")?;
     let writes_to_it = |pod: &views::PodSpec| {
@@ -150,7 +150,7 @@ async fn as_the_operator_would(home: Namespace<'_>) -> anyhow::Result<views::Pod
     let deployments = home
         .cluster
         .root()
-        .fetch_named_typed::<()>(kinds::DEPLOYMENT, "operator")
+        .fetch_named::<()>(kinds::DEPLOYMENT, "operator")
         .await;
     let deployments = deployments
         .context("no schedule uses the claim, and the operator's image cannot be looked up")?;

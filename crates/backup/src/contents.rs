@@ -46,12 +46,12 @@ impl Contents {
         let fetch = async |place: Namespace<'_>, kind: &'static Kind, name: &str| {
             let id = kind.named(name);
             place
-                .fetch_typed::<()>(&id)
+                .fetch::<()>(&id)
                 .await
                 .with_context(|| format!("cannot read {id} in namespace {}", place.name))
         };
         let list = async |place: Namespace<'_>, kind: &'static Kind| {
-            let all = place.fetch_all_typed::<()>(kind).await;
+            let all = place.fetch_all::<()>(kind).await;
             all.with_context(|| {
                 format!(
                     "cannot list the {} of namespace {}",

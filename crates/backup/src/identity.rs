@@ -37,10 +37,10 @@ impl Identity {
 
     /// What the namespace has now in the place of each of these.
     pub fn counterpart(&self, namespace: Namespace) -> Self {
-        let object = |saved: &Saved| Some(Saved::of(&namespace.get_typed::<()>(&saved.id())?));
+        let object = |saved: &Saved| Some(Saved::of(&namespace.get::<()>(&saved.id())?));
         let service = |saved: &Saved| {
             let id = kinds::SERVICE.named(saved.name());
-            Some(Saved::of_service(&namespace.get_typed::<()>(&id)?))
+            Some(Saved::of_service(&namespace.get::<()>(&id)?))
         };
         Self {
             established: self.established.clone(),

@@ -66,7 +66,7 @@ impl Key {
     pub async fn fetch(home: Namespace<'_>, cluster: &str) -> anyhow::Result<Option<Self>> {
         let id = key_secret(cluster);
         let secret = home
-            .fetch_typed::<()>(&id)
+            .fetch::<()>(&id)
             .await
             .with_context(|| format!("cannot read {id}"))?;
         secret

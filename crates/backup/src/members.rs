@@ -83,7 +83,7 @@ impl Pods<'_> {
     ) -> anyhow::Result<()> {
         let pod = self
             .0
-            .fetch_typed(&kinds::POD.named(member))
+            .fetch(&kinds::POD.named(member))
             .await?
             .filter(runs)
             .context("it does not run")?;
@@ -127,7 +127,7 @@ impl Members for Pods<'_> {
     async fn names(&self) -> anyhow::Result<Vec<String>> {
         let mut pods = self
             .0
-            .fetch_all_typed(kinds::POD)
+            .fetch_all(kinds::POD)
             .await
             .context("cannot list etcd's pods")?;
         pods.retain(runs);

@@ -15,15 +15,11 @@ pub const FLEET: Fleet = Fleet {
 ///
 /// HyperShift's operator marks only the control plane, so that counts where the namespace has no mark.
 pub fn owner(cluster: &Cluster, namespace: &str) -> Option<Subject> {
-    let object: Live = cluster
-        .root()
-        .get_typed(&kinds::NAMESPACE.named(namespace))?;
+    let object: Live = cluster.root().get(&kinds::NAMESPACE.named(namespace))?;
     let named = match object.annotation(CLUSTER) {
         Some(owner) => Subject::parse(owner),
         None => {
-            let all: Vec<Live> = cluster
-                .namespace(namespace)
-                .list_typed(kinds::CONTROL_PLANE);
+            let all: Vec<Live> = cluster.namespace(namespace).list(kinds::CONTROL_PLANE);
             all.iter()
                 .find_map(|one| Subject::parse(one.annotation(CLUSTER)?))
         }
@@ -53,7 +49,7 @@ struct PoolSpec {
 pub fn pools_of(namespace: Namespace, cluster: &str) -> Vec<Live> {
     let candidates = namespace.naming(kinds::NODE_POOL, cluster).into_iter();
     candidates
-        .filter_map(|name| namespace.get_typed(&kinds::NODE_POOL.named(name)))
+        .filter_map(|name| namespace.get(&kinds::NODE_POOL.named(name)))
         .filter(|pool: &Live| pool.view::<Pool>().spec.cluster_name == cluster)
         .collect()
 }

@@ -343,7 +343,7 @@ mod tests {
         let metadata = json!({ "annotations": { "mounts": "secret/a.b\nconfigmap/c-d:/etc" } });
         let mut object =
             json!({ "metadata": metadata, "spec": { "config": [{ "name": "pull-secret" }] } });
-        let entry = Entry::new(kinds::HOSTED_CLUSTER, &mut object);
+        let entry = Entry::new(kinds::HOSTED_CLUSTER, &mut object).indexed(&object);
         assert!(
             ["a.b", "c-d", "pull-secret"]
                 .iter()

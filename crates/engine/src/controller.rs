@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use serde_json::Value;
 
 use crate::object::Fields;
 use crate::{Cluster, Live, Namespace, ObjectId, Watch};
@@ -21,10 +20,6 @@ impl Subject {
             namespace: namespace.into(),
             name: name.into(),
         }
-    }
-
-    pub fn of(object: &Value) -> Self {
-        Self::new(object.namespace(), object.name())
     }
 
     /// From `NAMESPACE/NAME`, as annotations point to objects in other namespaces.

@@ -3,7 +3,7 @@
 use hostplane_api::views;
 use hostplane_runtime::describe;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::object::Fields;
 use crate::ownership::MANAGER;
@@ -16,9 +16,9 @@ pub enum Severity {
 }
 
 /// Events about an object without a namespace belong in `default`.
-pub async fn publish(
+pub async fn publish<V>(
     namespace: Namespace<'_>,
-    about: &Value,
+    about: &Live<V>,
     severity: Severity,
     reason: &str,
     note: &str,
@@ -28,8 +28,8 @@ pub async fn publish(
     let event = json!({
         "metadata": { "generateName": format!("{}-", about.name()) },
         "involvedObject": {
-            "apiVersion": about["apiVersion"],
-            "kind": about["kind"],
+            "apiVersion": about.kind().api_version(),
+            "kind": about.kind().name,
             "namespace": about.namespace(),
             "name": about.name(),
             "uid": about.uid(),
@@ -42,20 +42,9 @@ pub async fn publish(
         "lastTimestamp": now,
         "source": { "component": MANAGER },
     });
-    if let Err(error) = namespace.create(kinds::EVENT, event).await {
+    if let Err(error) = namespace.create_json(kinds::EVENT, event).await {
         tracing::warn!(error = describe(&error), "cannot publish an Event");
     }
-}
-
-/// Events about an object without a namespace belong in `default`.
-pub async fn publish_typed<V>(
-    namespace: Namespace<'_>,
-    about: &Live<V>,
-    severity: Severity,
-    reason: &str,
-    note: &str,
-) {
-    publish(namespace, about.json(), severity, reason, note).await;
 }
 
 #[derive(Default, Deserialize)]

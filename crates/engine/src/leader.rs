@@ -102,7 +102,7 @@ impl<'a> Election<'a> {
     /// Hands the lease over at once, if it is ours. Call it only after the work has stopped.
     pub async fn release(&self) {
         let release = async {
-            let lease = self.namespace.fetch(&self.lease).await?;
+            let lease = self.namespace.fetch_json(&self.lease).await?;
             if let Some(lease) =
                 lease.filter(|lease| lease["spec"]["holderIdentity"] == self.identity)
             {
@@ -175,12 +175,12 @@ impl<'a> Election<'a> {
                 outcome => return outcome,
             }
         }
-        let Some(lease) = self.namespace.fetch(&self.lease).await? else {
+        let Some(lease) = self.namespace.fetch_json(&self.lease).await? else {
             spec["acquireTime"] = now.into();
             let lease = json!({ "metadata": { "name": self.lease.name }, "spec": spec });
             return self
                 .namespace
-                .create(kinds::LEASE, lease)
+                .create_json(kinds::LEASE, lease)
                 .await
                 .map(|_| Attempt::Held);
         };

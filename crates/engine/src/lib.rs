@@ -17,7 +17,8 @@
 //!
 //! Objects are JSON inside the engine, so that it is compiled once and not once for each kind.
 //! Its raw requests are private: a controller writes through a [`Pass`], a [`Desired`] state, a
-//! [`Patch`] or a [`Report`].
+//! [`Patch`] or a [`Report`]. Where the order of writes matters, or a write depends on what was
+//! read, it takes [`Step`]s.
 //!
 //! # Example
 //!
@@ -34,7 +35,7 @@
 //! fn plan(objects: &dyn Lister) -> Component {
 //!     let mut component = Component::new(ComponentName("address"));
 //!     let id = kinds::SERVICE.named("web");
-//!     match objects.get_typed::<Service>(&id) {
+//!     match objects.get::<Service>(&id) {
 //!         Some(service) => {
 //!             let data = [("address".into(), service.spec.cluster_ip.clone().into())].into();
 //!             component.add(Manifest::with_data(kinds::CONFIG_MAP, "address", &data));
@@ -69,7 +70,6 @@ mod controller;
 mod drift;
 pub mod events;
 mod exec;
-pub mod finalizer;
 pub mod hash;
 mod lanes;
 pub mod leader;
@@ -86,6 +86,7 @@ pub mod patch;
 mod pause;
 mod plan;
 mod queue;
+mod raw;
 mod report;
 mod requests;
 mod rollout;
@@ -119,4 +120,6 @@ pub use rollout::Rollout;
 pub use samples::Sample;
 pub use unread::api_resource;
 pub use watch::Watch;
-pub use write::{Defaulted, Desired, Direct, Occurrences, Patch, Presence, Step, to_json};
+pub use write::{
+    Defaulted, Desired, Direct, FINALIZER, Occurrences, Patch, Presence, Step, to_json,
+};

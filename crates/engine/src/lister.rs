@@ -25,27 +25,19 @@ pub trait Lister: Sync {
 }
 
 impl dyn Lister + '_ {
-    pub fn get(&self, id: &ObjectId) -> Option<Value> {
-        self.json_of(id)
-    }
-
-    pub fn list(&self, kind: &Kind) -> Vec<Value> {
-        self.json_of_all(kind)
-    }
-
-    pub fn get_typed<V: View>(&self, id: &ObjectId) -> Option<Live<V>> {
+    pub fn get<V: View>(&self, id: &ObjectId) -> Option<Live<V>> {
         Some(Live::new(id.kind, self.json_of(id)?))
     }
 
     /// Sorted by name.
-    pub fn list_typed<V: View>(&self, kind: &'static Kind) -> Vec<Live<V>> {
+    pub fn list<V: View>(&self, kind: &'static Kind) -> Vec<Live<V>> {
         let all = self.json_of_all(kind).into_iter();
         all.map(|json| Live::new(kind, json)).collect()
     }
 
     /// An entry of a Secret or a ConfigMap. The error names what is missing.
     pub fn entry(&self, id: &ObjectId, key: &str) -> anyhow::Result<Vec<u8>> {
-        let live = self.get_typed::<()>(id);
+        let live = self.get::<()>(id);
         let live = live.with_context(|| format!("{id} does not exist"))?;
         live.entry(key)
             .with_context(|| format!("{id} has no entry {key}"))
@@ -60,11 +52,11 @@ impl dyn Lister + '_ {
 
 impl Lister for Namespace<'_> {
     fn json_of(&self, id: &ObjectId) -> Option<Value> {
-        self.get(id)
+        self.get_json(id)
     }
 
     fn json_of_all(&self, kind: &Kind) -> Vec<Value> {
-        self.list(kind)
+        self.list_json(kind)
     }
 
     fn serves(&self, kind: &Kind) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{Kind, kinds};
 
@@ -106,18 +106,6 @@ pub fn encode_data(kind: &Kind, data: &Data) -> Value {
     data.iter()
         .map(|(key, bytes)| (key.clone(), encode(bytes)))
         .collect()
-}
-
-/// The reference by which `owner` controls other objects, which then go when it goes.
-pub fn controller_reference(kind: &Kind, owner: &Value) -> Value {
-    json!({
-        "apiVersion": kind.api_version(),
-        "kind": kind.name,
-        "name": owner.name(),
-        "uid": owner.uid(),
-        "controller": true,
-        "blockOwnerDeletion": true,
-    })
 }
 
 /// Whether `text` can be the name of an object, or of a host.

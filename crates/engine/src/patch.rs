@@ -1,93 +1,8 @@
-//! Writing to objects that have other writers.
-//!
-//! A plan for one holds our fields alone, with `null` for one that must be absent, and only what differs is sent.
+//! JSON merge patches, in which `null` removes a field.
 
-use anyhow::Context;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::object::Fields;
-use crate::{Kind, Namespace, RequestError};
-
-/// Creates the object, or patches `live`. Returns it as it now is.
-pub async fn ensure(
-    namespace: Namespace<'_>,
-    kind: &'static Kind,
-    name: &str,
-    live: Option<&Value>,
-    wanted: &Value,
-) -> anyhow::Result<Value> {
-    if let Some(live) = live {
-        return converge(namespace, kind, live, wanted).await;
-    }
-    let mut object = hostplane_api::without_nulls(wanted.clone());
-    object["metadata"]["name"] = name.into();
-    let id = kind.named(name);
-    let created = namespace
-        .create(kind, object)
-        .await
-        .with_context(|| format!("cannot create {id}"))?;
-    tracing::info!(object = %id, "created");
-    Ok(created)
-}
-
-pub async fn converge(
-    namespace: Namespace<'_>,
-    kind: &'static Kind,
-    live: &Value,
-    wanted: &Value,
-) -> anyhow::Result<Value> {
-    let Some(patch) = needed(wanted, live) else {
-        return Ok(live.clone());
-    };
-    let id = kind.named(live.name());
-    let patched = namespace
-        .patch(kind, live, patch)
-        .await
-        .with_context(|| format!("cannot update {id}"))?;
-    tracing::info!(object = %id, "updated");
-    Ok(patched)
-}
-
-pub async fn delete(
-    namespace: Namespace<'_>,
-    kind: &'static Kind,
-    live: &Value,
-) -> anyhow::Result<()> {
-    if !live.is_being_deleted() {
-        let id = kind.named(live.name());
-        namespace
-            .delete(kind, live)
-            .await
-            .with_context(|| format!("cannot delete {id}"))?;
-        tracing::info!(object = %id, "deleted");
-    }
-    Ok(())
-}
-
-/// Takes the object from its owners of one kind, so that it is not collected with them.
-pub async fn orphan(
-    namespace: Namespace<'_>,
-    kind: &'static Kind,
-    live: &Value,
-    owner_kind: &str,
-) -> Result<(), RequestError> {
-    let owners = live["metadata"]["ownerReferences"].items();
-    let others: Vec<_> = owners
-        .iter()
-        .filter(|owner| owner["kind"] != owner_kind)
-        .collect();
-    if others.len() < owners.len() {
-        namespace
-            .patch(
-                kind,
-                live,
-                json!({ "metadata": { "ownerReferences": others } }),
-            )
-            .await?;
-        tracing::info!(object = %kind.named(live.name()), "now outlives its owner");
-    }
-    Ok(())
-}
 
 /// The smallest merge patch after which `live` holds all of `wanted`.
 pub fn needed(wanted: &Value, live: &Value) -> Option<Value> {
@@ -130,15 +45,6 @@ pub fn replacing(wanted: &Value, live: &Value) -> Value {
     let removed = present.keys().map(|key| (key.clone(), Value::Null));
     let replaced = |(key, field): (&String, &Value)| (key.clone(), replacing(field, &live[key]));
     removed.chain(fields.iter().map(replaced)).collect()
-}
-
-/// A plan for a map in which every key that `is_ours` and is not in `wanted` must go.
-pub fn exactly(wanted: Map<String, Value>, live: &Value, is_ours: impl Fn(&str) -> bool) -> Value {
-    let keys = live.as_object().into_iter().flat_map(Map::keys);
-    keys.filter(|key| is_ours(key))
-        .map(|key| (key.clone(), Value::Null))
-        .chain(wanted)
-        .collect()
 }
 
 /// Whether Go would write this for a field that nobody set.

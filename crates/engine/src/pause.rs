@@ -24,7 +24,7 @@ impl<V> crate::Live<V> {
 }
 
 impl Pause {
-    pub fn of(object: &Value, now: Timestamp) -> Self {
+    fn of(object: &Value, now: Timestamp) -> Self {
         let Some(text) = object["spec"]["pausedUntil"].as_str() else {
             return Self::Off;
         };

@@ -173,13 +173,13 @@ impl Inputs<'_> {
             id.kind,
             &self
                 .namespace
-                .get(id)
+                .get_json(id)
                 .with_context(|| format!("{id} is missing"))?,
         ))
     }
 
     pub fn annotation(&self, id: &ObjectId, key: &str) -> Option<String> {
-        object::Fields::annotation(&self.namespace.get(id)?, key).map(Into::into)
+        object::Fields::annotation(&self.namespace.get_json(id)?, key).map(Into::into)
     }
 
     pub fn entry(&self, id: &ObjectId, key: &str) -> anyhow::Result<Vec<u8>> {

@@ -178,7 +178,7 @@ impl Workers<'_> {
                         .map(|name| kind.named(name))
                     {
                         if controller.reconciler.reads_at_start(&id)
-                            && let Some(object) = namespace.get_typed(&id)
+                            && let Some(object) = namespace.get(&id)
                         {
                             self.notice(index, &object, Cause::Routine);
                         }

@@ -103,7 +103,7 @@ impl<'a, S: Conditions + Clone + PartialEq + Serialize + DeserializeOwned> Repor
 
     /// Publishes an Event about the object. That cannot fail a pass.
     pub async fn event(&self, severity: Severity, reason: &str, note: &str) {
-        events::publish(self.namespace, self.object.json(), severity, reason, note).await;
+        events::publish(self.namespace, &self.object, severity, reason, note).await;
     }
 
     /// Sends what has changed as a merge patch. Returns whether there was anything.
@@ -161,7 +161,7 @@ impl Change {
             };
             match written {
                 Err(error) if error.is_conflict() && attempts_left > 0 => {
-                    let again: Option<Live> = namespace.fetch_typed(&id).await?;
+                    let again: Option<Live> = namespace.fetch(&id).await?;
                     *live = again
                         .filter(|again| again.uid() == live.uid())
                         .ok_or(error)?;

@@ -92,7 +92,7 @@ impl Rollout {
     pub async fn explain(namespace: Namespace<'_>, workload: &Live<Scale>) -> String {
         let pods = match Self::of(workload).is_complete() {
             true => Vec::new(),
-            false => namespace.list_typed(kinds::POD),
+            false => namespace.list(kinds::POD),
         };
         Self::explain_among(namespace, workload, &pods).await
     }
@@ -136,7 +136,7 @@ async fn cause(
         let mut selector = workload.spec.selector.match_labels.iter();
         selector.all(|(key, value)| labels.get(key) == Some(value))
     };
-    let claims = namespace.list_typed::<Claim>(kinds::CLAIM);
+    let claims = namespace.list::<Claim>(kinds::CLAIM);
     let is_unbound =
         |claim: &&Live<Claim>| claim.status.phase == ClaimPhase::Pending && selects(claim.labels());
     if let Some(claim) = claims.iter().find(is_unbound) {

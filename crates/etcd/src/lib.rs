@@ -1,4 +1,7 @@
 //! A client of etcd whose every call has a deadline, and what Hostplane knows of etcd's files.
+//!
+//! No call waits for ever, so a member that hangs cannot stop its caller. A database, a snapshot or a
+//! log is read without etcd, and damage in it is an error and never a panic.
 
 mod bolt;
 mod connection;

@@ -57,10 +57,7 @@ impl Context {
     }
 
     pub fn control_plane_of_any_profile(&self) -> Option<Live> {
-        choose(
-            self.home().list_typed(kinds::CONTROL_PLANE),
-            self.name.as_deref(),
-        )
+        choose(self.home().list(kinds::CONTROL_PLANE), self.name.as_deref())
     }
 
     pub fn permit(&self) -> Permit {
@@ -88,7 +85,7 @@ impl Context {
             serde_json::from_str(&object.entry_text(SETTINGS_ENTRY).unwrap_or_default())
         };
         self.home()
-            .get_typed(&id)
+            .get(&id)
             .map(read)
             .transpose()
             .with_context(|| format!("{id}: invalid {SETTINGS_ENTRY}"))

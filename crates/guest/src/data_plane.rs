@@ -89,7 +89,7 @@ impl DataPlane {
         }
         let mut nodes = names
             .iter()
-            .filter_map(|name| guest.root().get_typed(&kinds::NODE.named(name)));
+            .filter_map(|name| guest.root().get(&kinds::NODE.named(name)));
         let is_in_service = |node: Live<Node>| !node.spec.unschedulable && node.holds("Ready");
         (self.0.profile == Profile::OpenShift && !nodes.any(is_in_service))
             .then_some("no node is ready and schedulable")

@@ -38,7 +38,7 @@ impl Operator {
         let options = &self.options;
         // If this fails, so does the watch, which says why and later corrects the guess.
         let home = self.management.namespace(&options.namespace);
-        let all = home.fetch_all_typed(kinds::CONTROL_PLANE).await;
+        let all = home.fetch_all(kinds::CONTROL_PLANE).await;
         let mut control_plane = context::choose(all.unwrap_or_default(), options.name.as_deref());
         loop {
             let context = Arc::new(self.context(control_plane).await?);

@@ -57,7 +57,7 @@ impl Reconciler for Rotations {
         let told = self
             .0
             .home()
-            .get_typed(&kinds::CONFIG_MAP.named(rotated::CONFIG_MAP));
+            .get(&kinds::CONFIG_MAP.named(rotated::CONFIG_MAP));
         let outcome = self.finish(told.unwrap_or_default()).await;
         self.0.status.report_outcome(Self::NAME, outcome)
     }
@@ -110,7 +110,7 @@ impl Rotations {
         if self.0.profile != Profile::OpenShift {
             return Ok(false);
         }
-        let pods: Vec<Live> = self.0.home().fetch_all_typed(kinds::POD).await?;
+        let pods: Vec<Live> = self.0.home().fetch_all(kinds::POD).await?;
         Ok(pods
             .iter()
             .any(|pod| pod.label("app") == Some("kube-apiserver") && pod.is_being_deleted()))
@@ -119,13 +119,13 @@ impl Rotations {
     /// Extension API servers, the scheduler and the controller manager trust this list. Kubernetes only ever adds to it.
     async fn withdraw_former_authority(&self) -> anyhow::Result<()> {
         const ENTRY: &str = "client-ca-file";
-        let ours: Option<Live> = self.0.home().get_typed(&CLIENT_BUNDLE.id());
+        let ours: Option<Live> = self.0.home().get(&CLIENT_BUNDLE.id());
         let ours = ours.with_context(|| format!("{} is missing", CLIENT_BUNDLE.id()))?;
         let ours = bundle::united(&[&ours.entry_text(CA.certificate).unwrap_or_default()])?;
         let unwatched = self.0.guest.afresh();
         let system = unwatched.namespace(SYSTEM_NAMESPACE);
         let id = kinds::CONFIG_MAP.named("extension-apiserver-authentication");
-        if let Some(mut live) = system.fetch_typed::<()>(&id).await?
+        if let Some(mut live) = system.fetch::<()>(&id).await?
             && bundle::united(&[&ours, &live.entry_text(ENTRY).unwrap_or_default()])? != ours
         {
             let data = Data::from([(ENTRY.into(), ours.into())]);

@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::Context;
 use hostplane_api::hosted_cluster::{CLOUD_INFRASTRUCTURE, CLUSTER};
 use hostplane_control_plane::{Settings, tenancy};
+use hostplane_engine::FINALIZER;
 use hostplane_engine::conditions::{self, Finding};
-use hostplane_engine::finalizer::FINALIZER;
 use hostplane_engine::{
     Cluster, Live, Namespace, ObjectId, Pass, Patch, Reconciler, Subject, Watch, is_conflict, kinds,
 };
@@ -140,7 +140,7 @@ impl Reconciler for HostedClusters {
             &namespace::name(subject),
         );
         let inner = cluster.namespace(inner);
-        let found = home.get_typed(&kinds::HOSTED_CLUSTER.named(&subject.name));
+        let found = home.get(&kinds::HOSTED_CLUSTER.named(&subject.name));
         let found = found.filter(|object| views::scope(object) == self.scope);
         if found.as_ref().is_none_or(Live::is_being_deleted) {
             cluster.publish(GAUGE, subject.clone(), Vec::new());
@@ -259,7 +259,7 @@ impl HostedClusters {
 /// The control plane, if the namespace is this cluster's.
 fn running(inner: Namespace, hosted: &Live) -> Option<Live> {
     inner
-        .get_typed(&kinds::CONTROL_PLANE.named(hosted.name()))
+        .get(&kinds::CONTROL_PLANE.named(hosted.name()))
         .filter(|_| tenancy::belongs_to(inner, &hosted.subject()))
 }
 

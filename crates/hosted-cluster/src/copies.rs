@@ -83,7 +83,7 @@ impl Inward<'_> {
             entry,
             has_fixed_name,
         } = reference;
-        let original = self.from.get_typed::<Content>(source);
+        let original = self.from.get::<Content>(source);
         let original = original
             .with_context(|| format!("{source} does not exist in namespace {}", self.home))?;
         let entries = original.data();
@@ -112,7 +112,7 @@ impl Inward<'_> {
         let may_replace = |live: &Live<Content>| {
             *has_fixed_name || live.annotation(COPY_OF).is_some() || is_unmarked_copy(live)
         };
-        let live = self.to.get_typed(copy);
+        let live = self.to.get(copy);
         if self.reserved.contains(copy) || !live.as_ref().is_none_or(may_replace) {
             bail!("the control plane has a {copy} of its own; give yours another name");
         }

@@ -38,7 +38,7 @@ impl Credential {
     /// For the HostedCluster's status, once the copy is there.
     pub fn delivered(self, home: Namespace, hosted: &Live) -> Option<LocalReference> {
         let id = self.copy(hosted);
-        is_owned_by(&home.get_typed(&id)?, hosted).then_some(LocalReference { name: id.name })
+        is_owned_by(&home.get(&id)?, hosted).then_some(LocalReference { name: id.name })
     }
 
     fn copy(self, hosted: &Live) -> ObjectId {
@@ -85,7 +85,7 @@ pub fn stays_inside(inner: Namespace, cluster: &str, object: &Live) -> bool {
             .iter()
             .any(|owner| owner.kind == kinds::CONTROL_PLANE.name)
         && inner
-            .get_typed(&kinds::CONTROL_PLANE.named(cluster))
+            .get(&kinds::CONTROL_PLANE.named(cluster))
             .is_some_and(is_private)
 }
 
@@ -122,13 +122,11 @@ fn plan(
                 .extend(sources.kube_config.is_some().then_some(id));
             continue;
         };
-        let source = from.get_typed::<()>(&kinds::SECRET.named(name));
+        let source = from.get::<()>(&kinds::SECRET.named(name));
         let Some(content) = source.and_then(|source| source.entry(key)) else {
             continue;
         };
-        let is_free = to
-            .get_typed(&id)
-            .is_none_or(|live| is_owned_by(&live, hosted));
+        let is_free = to.get(&id).is_none_or(|live| is_owned_by(&live, hosted));
         anyhow::ensure!(
             is_free,
             "{id} exists and is not this cluster's; delete or rename it"

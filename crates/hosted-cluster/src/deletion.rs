@@ -35,7 +35,7 @@ pub async fn advance(
         cluster_api::set_paused(inner, hosted, false).await?;
     }
     remove(home, &tenancy::pools_of(home, hosted.name())).await?;
-    let live = root.get_typed(&kinds::NAMESPACE.named(inner.name));
+    let live = root.get(&kinds::NAMESPACE.named(inner.name));
     let Some(mut live) = live.filter(|_| is_ours) else {
         return Ok(());
     };
@@ -56,24 +56,22 @@ pub async fn advance(
     root.update(&mut live, &namespace::mark(&subject)).await?;
     let confirmation = guard::confirmation(hosted);
     root.update(&mut live, &confirmation).await?;
-    if let Some(mut control_plane) =
-        inner.get_typed::<()>(&kinds::CONTROL_PLANE.named(hosted.name()))
-    {
+    if let Some(mut control_plane) = inner.get::<()>(&kinds::CONTROL_PLANE.named(hosted.name())) {
         inner.update(&mut control_plane, &confirmation).await?;
     }
     for kind in [kinds::CAPI_CLUSTER, kinds::CONTROL_PLANE] {
-        remove(inner, &inner.fetch_all_typed(kind).await?).await?;
+        remove(inner, &inner.fetch_all(kind).await?).await?;
     }
     remove(root, &[live]).await
 }
 
 async fn remove(namespace: Namespace<'_>, objects: &[Live]) -> Result<(), Blocked> {
     for object in objects {
-        namespace.delete_typed(object).await?;
+        namespace.delete(object).await?;
     }
     let mut awaited = Vec::new();
     for id in objects.iter().map(Live::id) {
-        if let Some(left) = namespace.fetch_typed(&id).await? {
+        if let Some(left) = namespace.fetch(&id).await? {
             awaited.push(format!("{id}{}", hindrance(&left)));
         }
     }

@@ -9,7 +9,7 @@ use crate::report::Report;
 /// Once the cluster has its namespace, and also while it is paused or its spec is invalid.
 pub async fn mark(inner: Namespace<'_>, report: &mut Report<'_>) -> anyhow::Result<()> {
     let root = inner.cluster.root();
-    let live = root.get_typed::<()>(&kinds::NAMESPACE.named(inner.name));
+    let live = root.get::<()>(&kinds::NAMESPACE.named(inner.name));
     let Some(mut live) = live.filter(|_| tenancy::belongs_to(inner, &report.object.subject()))
     else {
         return Ok(());

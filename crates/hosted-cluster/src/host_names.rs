@@ -73,7 +73,7 @@ impl HostNames {
             for namespace in cluster.namespaces_with(kinds::CONTROL_PLANE) {
                 cluster
                     .namespace(&namespace)
-                    .list_typed(kinds::CONTROL_PLANE)
+                    .list(kinds::CONTROL_PLANE)
                     .iter()
                     .for_each(|one| self.note(cluster, one));
             }
@@ -100,10 +100,10 @@ impl HostNames {
 fn holds(cluster: &Cluster, holder: &Subject, name: &str) -> bool {
     let hosted = cluster
         .namespace(&holder.namespace)
-        .get_typed(&kinds::HOSTED_CLUSTER.named(&holder.name));
+        .get(&kinds::HOSTED_CLUSTER.named(&holder.name));
     let control_plane = cluster
         .namespace(&namespace::name(holder))
-        .get_typed(&kinds::CONTROL_PLANE.named(&holder.name));
+        .get(&kinds::CONTROL_PLANE.named(&holder.name));
     hosted
         .iter()
         .chain(&control_plane)

@@ -22,7 +22,7 @@ pub struct ManagedControlPlanes {
 impl ManagedControlPlanes {
     fn has_one(&self, namespace: Namespace) -> bool {
         namespace
-            .list_typed(kinds::CONTROL_PLANE)
+            .list(kinds::CONTROL_PLANE)
             .iter()
             .any(|control_plane: &Live| {
                 let hosted = control_plane.annotation(CLUSTER).and_then(Subject::parse);

@@ -23,7 +23,7 @@ pub fn check(cluster: &Cluster, hosted: &Subject) -> Result<(), FieldError> {
     }
     check_name(hosted)?;
     let name = name(hosted);
-    let live: Option<Live> = cluster.root().get_typed(&kinds::NAMESPACE.named(&name));
+    let live: Option<Live> = cluster.root().get(&kinds::NAMESPACE.named(&name));
     let problem = match (live, tenancy::owner(cluster, &name)) {
         (None, _) => return Ok(()),
         (Some(live), _) if live.is_being_deleted() => "is still being deleted".to_owned(),
@@ -72,7 +72,7 @@ pub async fn ensure(
         .defaults(levels);
     let root = inner.cluster.root();
     let ours = root
-        .get_typed(&desired.id)
+        .get(&desired.id)
         .filter(|_| tenancy::belongs_to(inner, hosted));
     root.ensure_from(ours, &desired).await.map(drop)
 }

@@ -46,7 +46,7 @@ impl PodNetworks {
                 let ranges = views::spec::<NodeSpec>(node).pod_cidrs.into_iter();
                 ranges.filter_map(|range| range.parse::<IpNet>().ok())
             };
-            match cluster.root().fetch_all_typed(kinds::NODE).await {
+            match cluster.root().fetch_all(kinds::NODE).await {
                 Ok(nodes) => {
                     *self.found.lock() = (
                         Some(Instant::now()),

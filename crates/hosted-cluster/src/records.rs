@@ -53,5 +53,5 @@ pub async fn recreate_with_keys(
     if let Some(ports) = hosted.annotation(NODE_PORTS) {
         manifest = manifest.annotation(NODE_PORTS, ports);
     }
-    inner.create_typed::<()>(manifest).await.map(drop)
+    inner.create::<()>(manifest).await.map(drop)
 }

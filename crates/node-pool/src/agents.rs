@@ -28,7 +28,7 @@ impl Reconciler for AgentLabels {
         let namespace = cluster.namespace(&subject.namespace);
         let label = Patch::new().label(AGENT_NAMESPACE, namespace.name);
         let labelled = Desired::if_present(kinds::AGENT.named(&subject.name)).always(label);
-        namespace.ensure_typed::<()>(&labelled).await?;
+        namespace.ensure::<()>(&labelled).await?;
         Ok(None)
     }
 }

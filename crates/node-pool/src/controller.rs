@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use hostplane_api::hosted_cluster::SCOPE;
 use hostplane_control_plane::tenancy;
+use hostplane_engine::FINALIZER;
 use hostplane_engine::conditions::{self, Finding};
 use hostplane_engine::events::Severity;
-use hostplane_engine::finalizer::FINALIZER;
 use hostplane_engine::{
     Blocked, Cause, Cluster, Live, Namespace, ObjectId, Patch, Reconciler, Subject, Watch, kinds,
 };
@@ -51,13 +51,12 @@ impl Reconciler for NodePools {
         subject: &Subject,
     ) -> anyhow::Result<Option<Duration>> {
         let (home, now) = (cluster.namespace(&subject.namespace), conditions::now());
-        let Some(mut pool) = home.get_typed::<NodePool>(&kinds::NODE_POOL.named(&subject.name))
-        else {
+        let Some(mut pool) = home.get::<NodePool>(&kinds::NODE_POOL.named(&subject.name)) else {
             deletion::sweep_orphans(home, subject, &self.scope, now).await?;
             return Ok(None);
         };
         let id = kinds::HOSTED_CLUSTER.named(&pool.spec.cluster_name);
-        let hosted_cluster = home.get_typed::<HostedCluster>(&id);
+        let hosted_cluster = home.get::<HostedCluster>(&id);
         let scope = hosted_cluster
             .as_ref()
             .map_or(pool.annotation(SCOPE), |found| found.annotation(SCOPE));

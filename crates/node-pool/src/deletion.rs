@@ -4,7 +4,7 @@ use anyhow::Context;
 use hostplane_api::hosted_cluster::SCOPE;
 use hostplane_api::workers::NODE_POOL;
 use hostplane_control_plane::tenancy;
-use hostplane_engine::finalizer::FINALIZER;
+use hostplane_engine::FINALIZER;
 use hostplane_engine::{Blocked, Cluster, Kind, Live, Namespace, Pass, Step, Subject, kinds};
 use jiff::Timestamp;
 
@@ -102,12 +102,12 @@ pub async fn sweep_orphans(
                 .iter()
                 .any(|secret| secret.contains(&pool.name))
             && home
-                .get_typed(&kinds::HOSTED_CLUSTER.named(&owner.name))
+                .get(&kinds::HOSTED_CLUSTER.named(&owner.name))
                 .is_some_and(is_ours)
             && tenancy::belongs_to(plane, &owner)
             && !secrets_of(plane, &pool_key).is_empty()
             && home
-                .fetch_typed::<()>(&kinds::NODE_POOL.named(&pool.name))
+                .fetch::<()>(&kinds::NODE_POOL.named(&pool.name))
                 .await?
                 .is_none()
         {
@@ -126,7 +126,7 @@ pub async fn sweep_orphans(
 /// A kind that was installed a moment ago is not in the cache yet.
 async fn present(plane: Namespace<'_>, kind: &'static Kind) -> anyhow::Result<Vec<Live>> {
     if plane.cluster.has(kind) {
-        Ok(plane.list_typed(kind))
+        Ok(plane.list(kind))
     } else {
         fetch(plane, kind).await
     }
@@ -134,7 +134,7 @@ async fn present(plane: Namespace<'_>, kind: &'static Kind) -> anyhow::Result<Ve
 
 async fn fetch(plane: Namespace<'_>, kind: &'static Kind) -> anyhow::Result<Vec<Live>> {
     plane
-        .fetch_all_typed(kind)
+        .fetch_all(kind)
         .await
         .with_context(|| format!("cannot list {}", kind.plural))
 }

@@ -17,7 +17,7 @@ pub struct Nodes {
 impl Nodes {
     pub fn of(plane: &dyn Lister, pool: &str) -> Self {
         let id = kinds::CONFIG_MAP.named(PoolSettings::config_map(pool));
-        let settings: Live = plane.get_typed(&id).unwrap_or_default();
+        let settings: Live = plane.get(&id).unwrap_or_default();
         let versions = settings
             .annotation(KUBELET_VERSIONS)
             .unwrap_or_default()
@@ -69,7 +69,7 @@ pub fn settings(pool: &Pool) -> Option<Step> {
         .label(NODE_POOL, pool.name())
         .annotation(NODE_POOL, &*pool.key)
         .data(id.kind, &data);
-    let live = pool.plane.get_typed::<()>(&id);
+    let live = pool.plane.get::<()>(&id);
     Some(Step::new(Desired::new(id).always(fields), live.as_ref()))
 }
 

@@ -43,7 +43,7 @@ impl<'a> Pool<'a> {
         now: Timestamp,
     ) -> Self {
         let id = kinds::CONTROL_PLANE.named(hosted_cluster.name());
-        let running: Live<ControlPlane> = plane.get_typed(&id).unwrap_or_default();
+        let running: Live<ControlPlane> = plane.get(&id).unwrap_or_default();
         // A mistyped image on the HostedCluster does not reach the control plane.
         let image = match running.spec.release_image.as_str() {
             "" => hosted_cluster.spec.release.image(),
@@ -100,12 +100,12 @@ impl<'a> Pool<'a> {
 
     /// A Secret in the control plane's namespace.
     pub fn secret(&self, name: &str) -> Option<Live> {
-        self.plane.get_typed(&kinds::SECRET.named(name))
+        self.plane.get(&kinds::SECRET.named(name))
     }
 
     /// The objects of a kind that were made for this pool.
     pub fn own<V: View>(&self, kind: &'static Kind) -> Vec<Live<V>> {
-        annotated(self.plane.list_typed(kind), &self.key)
+        annotated(self.plane.list(kind), &self.key)
     }
 
     pub fn has_node_tuning(&self) -> bool {
@@ -140,7 +140,7 @@ fn entry(
     key: &str,
 ) -> Result<Vec<u8>, Blocked> {
     let found: Live = objects
-        .get_typed(id)
+        .get(id)
         .ok_or_else(|| Blocked::invalid(format!("{id} is missing from namespace {namespace}")))?;
     found
         .entry(key)
@@ -151,6 +151,6 @@ fn entry(
 pub fn secrets_of(plane: Namespace, key: &str) -> Vec<Live> {
     let candidates = plane.names(kinds::SECRET).into_iter();
     let ours = candidates.filter(|name| names::is_token(name) || names::is_user_data(name));
-    let found = ours.filter_map(|name| plane.get_typed(&kinds::SECRET.named(name)));
+    let found = ours.filter_map(|name| plane.get(&kinds::SECRET.named(name)));
     annotated(found.collect(), key)
 }

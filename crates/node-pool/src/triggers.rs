@@ -100,7 +100,7 @@ fn those_with<V: View>(
     let candidates = home
         .naming(kind, name)
         .into_iter()
-        .filter_map(|found| home.get_typed(&kind.named(found)));
+        .filter_map(|found| home.get(&kind.named(found)));
     let refers = |object: &Live<V>| {
         references(object)
             .iter()

@@ -163,7 +163,7 @@ impl Plan {
                     config.live.has(&mount.source) || planned.contains(&mount.source)
                 });
                 if [kinds::CONFIG_MAP, kinds::SECRET].contains(&manifest.id.kind)
-                    && let Some(live) = config.live.get_typed(&manifest.id)
+                    && let Some(live) = config.live.get(&manifest.id)
                 {
                     spelling::keep_entries(manifest, &live);
                 }
@@ -183,7 +183,7 @@ pub fn lacks(tags: &BTreeSet<String>) -> String {
 fn recorded(config: &Config, name: ComponentName, known: &[&'static Kind]) -> Vec<ObjectId> {
     let record = config
         .live
-        .get_typed::<views::Component>(&kinds::COMPONENT.named(name.0));
+        .get::<views::Component>(&kinds::COMPONENT.named(name.0));
     let views::Component { status } = record.unwrap_or_default().into_view();
     let ids = status.resources.into_iter().filter_map(|resource| {
         let kind = known

@@ -30,7 +30,7 @@ fn former(number: u64) -> ObjectId {
 }
 
 fn entries(namespace: Namespace, id: &ObjectId) -> anyhow::Result<Data> {
-    let secret = namespace.get_typed::<()>(id);
+    let secret = namespace.get::<()>(id);
     Ok(secret.ok_or_else(|| Blocked::waiting(id))?.data())
 }
 
@@ -82,9 +82,7 @@ pub(crate) async fn return_lost_keys(
     for object in saved.objects.iter().filter(|_| !lost.is_empty()) {
         let id = object.id();
         if !namespace.has(&id) {
-            namespace
-                .create_typed::<()>(object.manifest(id.kind))
-                .await?;
+            namespace.create::<()>(object.manifest(id.kind)).await?;
         }
     }
     Ok(())
@@ -109,7 +107,7 @@ pub(crate) async fn take_on(namespace: Namespace<'_>, number: u64) -> anyhow::Re
         let entries = saved.counterpart(namespace).into_entries()?.0;
         let secret = Manifest::with_data(id.kind, &id.name, &entries)
             .annotation(hypershift!("desired-state-hash"), "");
-        namespace.create_typed::<()>(secret).await?;
+        namespace.create::<()>(secret).await?;
     }
     let before = read(namespace, &id)?;
     if is_other(&saved, &before) {
@@ -126,7 +124,7 @@ pub(crate) async fn take_on(namespace: Namespace<'_>, number: u64) -> anyhow::Re
         if !namespace.has(&id) {
             let data = KeyEntry { key: &key.secret };
             let secret = Manifest::of(id.kind, &id.name, &KeySecret { data });
-            namespace.create_typed::<()>(secret).await?;
+            namespace.create::<()>(secret).await?;
         }
     }
     move_ports(namespace, &saved).await
@@ -150,10 +148,10 @@ pub(crate) async fn give_back(
 pub(crate) async fn remove_secrets(namespace: Namespace<'_>, number: u64) -> anyhow::Result<()> {
     for secret in [given(number), former(number)]
         .iter()
-        .filter_map(|id| namespace.get_typed::<()>(id))
+        .filter_map(|id| namespace.get::<()>(id))
         .collect::<Vec<_>>()
     {
-        namespace.delete_typed(&secret).await?;
+        namespace.delete(&secret).await?;
     }
     Ok(())
 }
@@ -174,16 +172,12 @@ async fn replace_keys(namespace: Namespace<'_>, identity: &Identity) -> anyhow::
     objects.sort_by_key(|object| identity.is_lasting(object));
     for object in objects {
         let id = object.id();
-        match namespace.get_typed::<()>(&id) {
+        match namespace.get::<()>(&id) {
             Some(mut live) => {
                 let entries = Patch::new().data(id.kind, &object.data());
                 namespace.update(&mut live, &entries).await?;
             }
-            None => drop(
-                namespace
-                    .create_typed::<()>(object.manifest(id.kind))
-                    .await?,
-            ),
+            None => drop(namespace.create::<()>(object.manifest(id.kind)).await?),
         }
     }
     Ok(())
@@ -221,7 +215,7 @@ async fn move_ports(namespace: Namespace<'_>, identity: &Identity) -> anyhow::Re
             .ports
             .first()
             .and_then(|first| first.node_port);
-        let live = namespace.get_typed(&kinds::SERVICE.named(name));
+        let live = namespace.get(&kinds::SERVICE.named(name));
         let mut live: Live<Service> = live.unwrap_or_default();
         let present = node_ports::of_service(&live).map(|(_, port)| port);
         let Some((port, present)) = wanted

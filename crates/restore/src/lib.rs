@@ -75,7 +75,7 @@ impl Reconciler for Restores {
         let namespace = cluster.namespace(&subject.namespace);
         let is_doomed = cluster
             .root()
-            .get_typed::<()>(&kinds::NAMESPACE.named(namespace.name))
+            .get::<()>(&kinds::NAMESPACE.named(namespace.name))
             .is_some_and(|live| live.is_being_deleted());
         let all = restores::all(namespace);
         for restore in all

@@ -294,10 +294,7 @@ impl Run<'_> {
     }
 
     fn rollout(&self, (kind, name): (&'static Kind, ComponentName)) -> (Rollout, Live<Scale>) {
-        let workload = self
-            .namespace
-            .get_typed(&kind.named(name.0))
-            .unwrap_or_default();
+        let workload = self.namespace.get(&kind.named(name.0)).unwrap_or_default();
         (Rollout::of(&workload), workload)
     }
 

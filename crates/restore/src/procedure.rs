@@ -31,7 +31,7 @@ pub async fn advance(
     let Some(hosted) = tenancy::owner(namespace.cluster, namespace.name) else {
         return Ok(SLOW_POLL);
     };
-    let control_plane = namespace.get_typed(&kinds::CONTROL_PLANE.named(&hosted.name));
+    let control_plane = namespace.get(&kinds::CONTROL_PLANE.named(&hosted.name));
     let is_ours = |object: &Live| object.annotation(SCOPE).unwrap_or_default() == own_scope;
     let Some(control_plane) = control_plane.filter(is_ours) else {
         return Ok(POLL * 2);
@@ -132,7 +132,7 @@ async fn cancellation(namespace: Namespace<'_>, object: &Live) {
         let spec = hostplane_api::parse::<Spec>(live.json(), "spec");
         !live.is_being_deleted() && !spec.is_ok_and(|spec| spec.cancel)
     };
-    while namespace.get_typed(&object.id()).is_some_and(stands) {
+    while namespace.get(&object.id()).is_some_and(stands) {
         tokio::time::sleep(POLL).await;
     }
 }
@@ -154,7 +154,7 @@ async fn write(namespace: Namespace<'_>, restore: &Restore, status: Status) -> a
         let note = status
             .failure
             .unwrap_or_else(|| format!("the restore is in phase {phase}"));
-        events::publish_typed(namespace, &restore.object, severity, &phase, &note).await;
+        events::publish(namespace, &restore.object, severity, &phase, &note).await;
     }
     Ok(())
 }
@@ -189,7 +189,7 @@ pub async fn release(
         .count()
         >= HISTORY
     {
-        namespace.delete_typed(&restore.object).await?;
+        namespace.delete(&restore.object).await?;
     }
     Ok(())
 }

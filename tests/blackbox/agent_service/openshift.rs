@@ -23,9 +23,8 @@ fn the_installer_lives_its_life_on_openshift() {
     let foreign = json!({ "type": "LocalClusterManaged", "status": "True", "lastHeartbeatTime": "2026-01-01T00:00:00Z" });
     site.patch_status(KIND, NAME, &json!({ "conditions": [foreign] }));
     let mut older = deployment(IMAGES, &container);
-    older["metadata"]["ownerReferences"] = json!([hostplane_engine::object::controller_reference(
-        KIND, &config
-    )]);
+    older["metadata"]["ownerReferences"] =
+        json!([crate::support::controller_reference(KIND, &config)]);
     site.create(kinds::DEPLOYMENT, &older);
     let operator = Site::start(&mut site.command());
 

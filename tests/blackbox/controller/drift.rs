@@ -1,6 +1,6 @@
 //! What the operator writes, and what it leaves alone.
 
-use hostplane_engine::object::{Fields, controller_reference};
+use hostplane_engine::object::Fields;
 use hostplane_engine::{Kind, kinds};
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -223,7 +223,7 @@ fn other_writers_objects_are_never_pruned() {
     let metadata = json!({
         "name": "theirs",
         "labels": { "hypershift.openshift.io/managed-by": "control-plane-operator" },
-        "ownerReferences": [controller_reference(kinds::CONTROL_PLANE, &hosted.control_plane())],
+        "ownerReferences": [crate::support::controller_reference(kinds::CONTROL_PLANE, &hosted.control_plane())],
     });
     let theirs = [
         (kinds::SECRET, "kas-server-crt"),

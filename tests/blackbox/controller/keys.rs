@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hostplane_engine::kinds;
-use hostplane_engine::object::{Fields, controller_reference};
+use hostplane_engine::object::Fields;
 use hostplane_pki::SigningKey;
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -254,7 +254,7 @@ fn another_lifetime_renews_the_leaves_and_keeps_the_authorities() {
 #[test]
 fn a_key_that_the_first_release_gave_an_owner_loses_it() {
     let (hosted, _operator) = Hosted::available(&json!({}));
-    let owner = controller_reference(kinds::CONTROL_PLANE, &hosted.control_plane());
+    let owner = crate::support::controller_reference(kinds::CONTROL_PLANE, &hosted.control_plane());
     let before = hosted.patch(
         kinds::SECRET,
         "root-ca",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hostplane_api::hypershift;
-use hostplane_engine::object::{Fields, controller_reference};
+use hostplane_engine::object::Fields;
 use hostplane_engine::{Kind, kinds};
 use http::Method;
 use rustix::process::Signal;
@@ -68,7 +68,8 @@ fn a_takeover_changes_no_key_address_volume_or_node_and_restarts_only_what_diffe
     let (cluster, mut operator) = OpenShift::available(&json!({}));
     operator.process.end(Signal::TERM);
     cluster.annotate("hostplane.dev/keys", None);
-    let owner = controller_reference(kinds::CONTROL_PLANE, &cluster.control_plane());
+    let owner =
+        crate::support::controller_reference(kinds::CONTROL_PLANE, &cluster.control_plane());
     let labels = json!({ hypershift!("managed-by"): "control-plane-operator" });
     for kind in [kinds::SECRET, kinds::CONFIG_MAP, kinds::SERVICE_ACCOUNT] {
         cluster.create(

@@ -109,3 +109,12 @@ pub fn splice(a: &TcpStream, b: &TcpStream) {
         });
     }
 }
+
+/// The reference by which `owner` controls other objects.
+pub fn controller_reference(
+    kind: &'static hostplane_engine::Kind,
+    owner: &serde_json::Value,
+) -> serde_json::Value {
+    let owner: hostplane_engine::Live = hostplane_engine::Live::new(kind, owner.clone());
+    hostplane_engine::to_json(&owner.as_controller())
+}

@@ -262,7 +262,7 @@ impl Dump<'_> {
 
     /// A kind that the cluster lacks has no objects.
     async fn list(&mut self, namespace: &str, kind: &'static Kind) -> Vec<Live> {
-        let listed = self.management.place(namespace).fetch_all_typed(kind).await;
+        let listed = self.management.place(namespace).fetch_all(kind).await;
         listed
             .map_err(|error| {
                 self.gaps

@@ -57,7 +57,7 @@ pub fn run(Flags { namespace, access }: Flags) -> anyhow::Result<()> {
         }
         // An absent kind has no objects.
         let everywhere = management.place("");
-        for restore in everywhere.fetch_all_typed::<()>(kinds::RESTORE).await? {
+        for restore in everywhere.fetch_all::<()>(kinds::RESTORE).await? {
             let status: hostplane_api::restore::Status =
                 hostplane_api::parse(restore.json(), "status")?;
             let has_begun = status.since.is_some() && !status.phase.has_ended();
@@ -73,7 +73,7 @@ pub fn run(Flags { namespace, access }: Flags) -> anyhow::Result<()> {
             kinds::CONTROL_PLANE,
             kinds::NODE_POOL,
         ] {
-            clusters += everywhere.fetch_all_typed::<()>(kind).await?.len();
+            clusters += everywhere.fetch_all::<()>(kind).await?.len();
         }
         let is_last = clusters == 0
             && elsewhere

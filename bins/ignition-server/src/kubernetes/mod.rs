@@ -153,7 +153,7 @@ impl Objects<'_> {
         let id = kind.named(name);
         let object: Live = self
             .0
-            .get_typed(&id)
+            .get(&id)
             .with_context(|| format!("waiting for {id}"))?;
         let bytes = object
             .entry(entry)
@@ -183,10 +183,7 @@ impl Objects<'_> {
             join::KUBECONFIG.into()
         };
         let text = self.text(kinds::SECRET, &name, "kubeconfig")?;
-        let secret: Live = self
-            .0
-            .get_typed(&kinds::SECRET.named(&name))
-            .unwrap_or_default();
+        let secret: Live = self.0.get(&kinds::SECRET.named(&name)).unwrap_or_default();
         ensure!(
             secret
                 .annotation(ROTATE_JOIN)
@@ -230,7 +227,7 @@ impl Objects<'_> {
         let id = kinds::CONFIG_MAP.named(name);
         let entries = self
             .0
-            .get_typed::<()>(&id)
+            .get::<()>(&id)
             .with_context(|| format!("waiting for {id}"))?
             .data();
         let of_host = |entry: &String| {

@@ -30,7 +30,7 @@ pub async fn report(namespace: Namespace<'_>, missing_images: &[&str]) {
 }
 
 async fn write(namespace: Namespace<'_>, finding: Finding) -> anyhow::Result<()> {
-    let found = namespace.fetch_all_typed(kinds::CONTROL_PLANE).await?;
+    let found = namespace.fetch_all(kinds::CONTROL_PLANE).await?;
     let control_plane = found
         .into_iter()
         .next()

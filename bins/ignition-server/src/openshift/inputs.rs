@@ -215,7 +215,7 @@ async fn optional(
 ) -> anyhow::Result<Option<Live<Entries>>> {
     let id = kind.named(name);
     namespace
-        .fetch_typed(&id)
+        .fetch(&id)
         .await
         .with_context(|| format!("cannot read {id}"))
 }

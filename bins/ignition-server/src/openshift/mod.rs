@@ -1,4 +1,37 @@
 //! The payload of an OpenShift release, made by the release's own machine-config programs.
+//!
+//! # The pipeline
+//!
+//! | Step | What happens |
+//! |---|---|
+//! | Inputs | Secrets `pull-secret` and `bootstrap-kubeconfig`, ConfigMap `machine-config-server`, and `--feature-gate-manifest` are read. `--platform` Azure or OpenStack adds ConfigMap `azure-cloud-config` or `openstack-cloud-config`. |
+//! | Guards | It waits until the pull secret, ConfigMap `user-ca-bundle` and the entry `configuration-hash` match the hashes in the token Secret, and `user-ca-bundle-config.yaml` holds the bundle of ConfigMap `trusted-ca-bundle-managed`. An empty hash is not checked. |
+//! | Release | `image-references` gives the version and the images. `--registry-overrides` rewrites those images, and not the release's own. |
+//! | Programs | Three programs and the templates come from `machine-config-operator`, and the renderer from `cluster-config-api` (before 4.15, `cluster-config-operator`). On a RHEL 9 server, a RHEL 8 image's `.rhel9` builds are preferred. |
+//! | Run | The renderer, `machine-config-operator bootstrap` and `machine-config-controller bootstrap` run in turn, with no shell. |
+//! | Serve | `machine-config-server bootstrap` runs on two free ports until it has answered `/config/master` with 200. That answer is the payload. |
+//!
+//! The condition `IgnitionServerValidReleaseInfo` of the HostedControlPlane names the images that the latest attempt's release lacks.
+//! Setting it needs `list` on `hostedcontrolplanes` and `patch` on their status. Without those rights the failure is only logged.
+//!
+//! A failure goes to the token Secret's `message`, with the program's last 8 lines of output, 700 bytes at most. Times, ports, digests,
+//! the work folder and the pull secret's passwords are taken out, so that a repeated failure is written once:
+//!
+//! ```text
+//! failed to generate payload: machine-config-operator failed with exit status: 1: bad WORK/mcc at sha256:...
+//! ```
+//!
+//! # On disk
+//!
+//! The server keeps one folder `hostplane-payloads-*` in `--work-dir`, which only its user can read. It is removed at exit. One that a
+//! killed server has left is removed at the next server's first generation.
+//!
+//! | In it | Holds |
+//! |---|---|
+//! | `get-payload*` | One generation's files, until it ends |
+//! | `cache-*` | The files of one image, by the digest of its manifest. They are checked by SHA-256 at each use, and fetched again if they differ. The 12 images used last are kept. |
+//!
+//! Each generation reads the manifests again, so it needs the registry even when all files are cached.
 
 mod arguments;
 mod child;

@@ -133,7 +133,7 @@ impl Reconciler for AgentService {
         subject: &Subject,
     ) -> anyhow::Result<Option<Duration>> {
         let (root, home) = (cluster.root(), cluster.namespace(&self.settings.namespace));
-        let Some(mut object) = root.get_typed(&KIND.named(&subject.name)) else {
+        let Some(mut object) = root.get(&KIND.named(&subject.name)) else {
             self.warned.lock().retain(|(name, _)| *name != subject.name);
             deletion::release_deleted_image_service(home).await?;
             return Ok(None);
@@ -250,7 +250,7 @@ impl AgentService {
             reason, message, ..
         } in warnings
         {
-            events::publish_typed(
+            events::publish(
                 cluster.namespace("default"),
                 about,
                 Severity::Warning,

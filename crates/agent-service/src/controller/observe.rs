@@ -39,7 +39,7 @@ pub async fn observe(
         } else {
             cluster.root()
         };
-        place.get_typed(&id).map(|object| (id, object))
+        place.get(&id).map(|object| (id, object))
     };
     let mut observed = Observed {
         objects: Observed::wanted(config).filter_map(cached).collect(),
@@ -102,7 +102,7 @@ async fn fetch(
     id: ObjectId,
     reason: Reason,
 ) -> Result<Option<Live>, Blocked> {
-    let answer = cluster.afresh().namespace(namespace).fetch_typed(&id).await;
+    let answer = cluster.afresh().namespace(namespace).fetch(&id).await;
     answer.map_err(|error| {
         reason.failed(format!(
             "cannot read {id} in namespace {namespace}: {}",

@@ -28,7 +28,7 @@ pub async fn health(home: Namespace<'_>, config: &Live, is_openshift: bool) -> F
         has_images.then(|| kinds::STATEFUL_SET.named(IMAGES.name)),
     ];
     for id in workloads.into_iter().flatten() {
-        let Some(live) = home.get_typed(&id) else {
+        let Some(live) = home.get(&id) else {
             return Reason::UNREADABLE_WORKLOAD.finding(format!("{id} does not exist"));
         };
         let fault = if id.kind == kinds::DEPLOYMENT {

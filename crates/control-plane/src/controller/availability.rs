@@ -42,13 +42,13 @@ pub async fn report_addresses(
 
 /// Readers copy a Secret as soon as they see its name, so the status names none for which this fails.
 pub fn holds(namespace: Namespace<'_>, SecretEntry { name, key }: &SecretEntry) -> bool {
-    let secret = namespace.get_typed::<()>(&kinds::SECRET.named(name));
+    let secret = namespace.get::<()>(&kinds::SECRET.named(name));
     secret.is_some_and(|secret| secret.entry(key).is_some())
 }
 
 /// With the cause that a router or an Event gives.
 pub async fn why_no_address(namespace: Namespace<'_>, id: &ObjectId, lack: &str) -> String {
-    let Some(live) = namespace.get_typed::<Route>(id) else {
+    let Some(live) = namespace.get::<Route>(id) else {
         return format!("{id} has not been created");
     };
     let verdict = live
@@ -137,7 +137,7 @@ async fn first_obstacle(
     if report.status.ready {
         return None;
     }
-    let components: Vec<Live> = report.namespace.list_typed(kinds::COMPONENT);
+    let components: Vec<Live> = report.namespace.list(kinds::COMPONENT);
     let waiting =
         components
             .iter()

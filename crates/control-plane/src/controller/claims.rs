@@ -22,7 +22,7 @@ fn prefix() -> String {
 
 /// Those of etcd's members.
 pub fn all(namespace: Namespace) -> Vec<Live<Claim>> {
-    let (prefix, mut claims) = (prefix(), namespace.list_typed::<Claim>(kinds::CLAIM));
+    let (prefix, mut claims) = (prefix(), namespace.list::<Claim>(kinds::CLAIM));
     claims.retain(|claim| {
         let ordinal = claim.name().strip_prefix(&prefix);
         ordinal.is_some_and(|ordinal| ordinal.parse::<u8>().is_ok())

@@ -28,7 +28,7 @@ impl Workloads {
         let mut workloads = BTreeMap::new();
         for &name in names {
             let mut ids = kinds::WORKLOADS.into_iter().map(|kind| kind.named(name.0));
-            if let Some(live) = ids.find_map(|id| namespace.get_typed::<Scale>(&id)) {
+            if let Some(live) = ids.find_map(|id| namespace.get::<Scale>(&id)) {
                 let workload = Workload {
                     kind: live.kind(),
                     lacks_replicas: Rollout::lacks_replicas(&live),
@@ -110,11 +110,11 @@ impl Records<'_> {
         [available, rollout]: [Finding; 2],
     ) -> anyhow::Result<()> {
         let id = kinds::COMPONENT.named(name.0);
-        let mut live: Live<Component> = match self.namespace.get_typed(&id) {
+        let mut live: Live<Component> = match self.namespace.get(&id) {
             Some(live) => live,
             None => {
                 let empty = Manifest::with_spec(id.kind, &id.name, &Labels::new());
-                self.namespace.create_typed(empty).await?
+                self.namespace.create(empty).await?
             }
         };
         let mut status = live.status.clone();
@@ -148,8 +148,8 @@ fn can_wait(before: &Status, after: &Status) -> bool {
 }
 
 pub(super) async fn forget(namespace: Namespace<'_>, name: ComponentName) -> anyhow::Result<()> {
-    match namespace.get_typed::<()>(&kinds::COMPONENT.named(name.0)) {
-        Some(record) => namespace.delete_typed(&record).await,
+    match namespace.get::<()>(&kinds::COMPONENT.named(name.0)) {
+        Some(record) => namespace.delete(&record).await,
         None => Ok(()),
     }
 }

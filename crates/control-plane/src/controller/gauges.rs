@@ -88,11 +88,7 @@ pub fn publish_expiry(report: &Report, plan: Option<&[Component]>) {
         .into_iter()
         .filter(|(id, _)| id.kind == kinds::SECRET && id.name != BOOTSTRAP_CLIENT.secret)
     {
-        let entries = report
-            .namespace
-            .get_typed::<()>(id)
-            .unwrap_or_default()
-            .data();
+        let entries = report.namespace.get::<()>(id).unwrap_or_default().data();
         let is_own = |name: &str| {
             name == TLS.certificate || name.ends_with(".crt") && !name.ends_with(CA.certificate)
         };

@@ -65,7 +65,7 @@ pub(super) async fn record_node_ports(report: &mut Report<'_>) -> anyhow::Result
             .first()
             .is_some_and(|owner| owner.uid == report.object.uid())
     };
-    let services = report.namespace.list_typed(kinds::SERVICE);
+    let services = report.namespace.list(kinds::SERVICE);
     ports.extend(
         services
             .iter()
@@ -89,7 +89,7 @@ pub(super) fn finding(report: &Report, plan: &[Component], outcomes: &Outcomes) 
         return Finding::new(false, KEY_LOST, lost);
     }
     let expiring = declared(plan).filter_map(|id| {
-        let entries = report.namespace.get_typed::<()>(id)?.data();
+        let entries = report.namespace.get::<()>(id)?.data();
         let certificate = [CA, TLS]
             .iter()
             .find_map(|names| entries.get(names.certificate))?;

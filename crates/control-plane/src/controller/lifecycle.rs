@@ -3,7 +3,7 @@
 use hostplane_api::FieldError;
 use hostplane_api::upkeep::{CONFIRM_DELETION, GUARDED};
 use hostplane_api::views::ControlPlane;
-use hostplane_engine::finalizer::FINALIZER;
+use hostplane_engine::FINALIZER;
 use hostplane_engine::{ComponentName, Live, Namespace, kinds};
 use hostplane_release::Profile;
 
@@ -66,7 +66,7 @@ fn in_order_of_claim(mut all: Vec<Live>) -> impl Iterator<Item = Live> {
 
 /// Objects have fixed names, so a namespace has room for one control plane. The first keeps it.
 async fn choose(namespace: Namespace<'_>) -> anyhow::Result<Option<Live>> {
-    let mut all = in_order_of_claim(namespace.list_typed(kinds::CONTROL_PLANE));
+    let mut all = in_order_of_claim(namespace.list(kinds::CONTROL_PLANE));
     let Some(first) = all.next() else {
         return Ok(None);
     };
@@ -108,7 +108,7 @@ pub(super) async fn finalize(
             return Ok(());
         }
         for name in items(object.annotation(ESTABLISHED_KEYS).unwrap_or_default()) {
-            if let Some(mut key) = namespace.get_typed::<()>(&kinds::SECRET.named(name)) {
+            if let Some(mut key) = namespace.get::<()>(&kinds::SECRET.named(name)) {
                 namespace
                     .orphan(&mut key, kinds::CONTROL_PLANE.name)
                     .await?;

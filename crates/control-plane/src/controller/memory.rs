@@ -16,8 +16,7 @@ pub fn recent_kill(report: &Report) -> Option<Finding> {
         .namespace
         .mentioning(kinds::POD, "OOMKilled")
         .into_iter();
-    let mut pods =
-        names.filter_map(|name| report.namespace.get_typed::<Pod>(&kinds::POD.named(name)));
+    let mut pods = names.filter_map(|name| report.namespace.get::<Pod>(&kinds::POD.named(name)));
     pods.find_map(|pod| {
         let (name, time) = pod.status.container_statuses.iter().find_map(|container| {
             let end = container.last_end().filter(|end| end.is_out_of_memory())?;

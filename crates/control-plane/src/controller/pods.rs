@@ -23,12 +23,12 @@ fn labelled<'a>(
 ) -> impl Iterator<Item = Live<Pod>> + use<'a> {
     let label = format!("\"{COMPONENT_LABEL}\":\"{component}\"");
     let names = namespace.mentioning(kinds::POD, &label).into_iter();
-    names.filter_map(move |name| namespace.get_typed(&kinds::POD.named(name)))
+    names.filter_map(move |name| namespace.get(&kinds::POD.named(name)))
 }
 
 /// Whether it has a pod, or may get one.
 pub fn runs(namespace: Namespace, kind: &'static Kind, component: ComponentName) -> bool {
-    let workload = namespace.get_typed::<Scale>(&kind.named(component.0));
+    let workload = namespace.get::<Scale>(&kind.named(component.0));
     workload.is_some_and(|workload| workload.spec.replicas > 0 || workload.status.replicas > 0)
         || of(namespace, component).next().is_some()
 }

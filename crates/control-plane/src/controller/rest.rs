@@ -17,7 +17,7 @@ const LONGEST_REST: Duration = Duration::from_mins(30);
 
 /// The namespace's control plane, if all was well with it and nothing can have fallen due in `rested`.
 pub fn untroubled(namespace: Namespace, settings: &Settings, rested: Duration) -> Option<Live> {
-    let [object] = <[Live; 1]>::try_from(namespace.list_typed(kinds::CONTROL_PLANE)).ok()?;
+    let [object] = <[Live; 1]>::try_from(namespace.list(kinds::CONTROL_PLANE)).ok()?;
     let is_untroubled = rested < LONGEST_REST.min(settings.leaf_lifetime.renewal_margin() / 8)
         && object.view::<ControlPlane>().status.ready
         && !object.is_being_deleted()

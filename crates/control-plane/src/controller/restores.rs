@@ -27,7 +27,7 @@ pub fn all(namespace: Namespace) -> Vec<Restore> {
         })
     };
     let mut all: Vec<_> = namespace
-        .list_typed(kinds::RESTORE)
+        .list(kinds::RESTORE)
         .into_iter()
         .filter_map(read)
         .collect();
@@ -44,11 +44,7 @@ pub fn active(namespace: Namespace) -> Option<Restore> {
 
 /// What etcd's pods are told now: the restore whose data they must have, and those that were taken back.
 pub fn told(namespace: Namespace) -> (Option<u64>, Vec<u64>) {
-    told_by(
-        &namespace
-            .get_typed(&names::etcd_members())
-            .unwrap_or_default(),
-    )
+    told_by(&namespace.get(&names::etcd_members()).unwrap_or_default())
 }
 
 /// The same, from etcd's StatefulSet.

@@ -59,7 +59,7 @@ impl OwnImage<'_> {
             return Ok(Some(image));
         }
         let id = kinds::DEPLOYMENT.named(self.deployment);
-        let deployment: Live<Workload> = namespace.fetch_typed(&id).await?.unwrap_or_default();
+        let deployment: Live<Workload> = namespace.fetch(&id).await?.unwrap_or_default();
         let container = deployment.spec.template.spec.container(self.container);
         let image = container.and_then(|container| reference(&container.image));
         Ok(image.map(|image| image.to_string()))
@@ -73,9 +73,7 @@ impl OwnImage<'_> {
         };
         let deadline = Instant::now() + PAUSE * ATTEMPTS;
         loop {
-            let pod = namespace
-                .fetch_typed::<Pod>(&kinds::POD.named(name))
-                .await?;
+            let pod = namespace.fetch::<Pod>(&kinds::POD.named(name)).await?;
             let pod = pod.unwrap_or_default().into_view();
             if !awaits_report(&pod, self.container) || Instant::now() > deadline {
                 return Ok(pod);

@@ -24,7 +24,7 @@ impl Zones {
         if read.is_none_or(|read| read.elapsed() > REREAD_AFTER) {
             *nodes = cluster
                 .root()
-                .list_typed::<()>(kinds::NODE)
+                .list::<()>(kinds::NODE)
                 .iter()
                 .map(|node| node.labels())
                 .collect();

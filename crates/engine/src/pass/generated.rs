@@ -40,11 +40,11 @@ impl Pass<'_> {
     }
 
     pub(super) async fn ensure_key(&self, key: &Key) -> anyhow::Result<()> {
-        let live = match self.namespace.get(&key.id) {
+        let live = match self.namespace.get_json(&key.id) {
             Some(live) => live,
             None if self.established_keys.contains(&key.id) => self
                 .namespace
-                .fetch(&key.id)
+                .fetch_json(&key.id)
                 .await?
                 .ok_or_else(|| LostKey("it is missing".into()))?,
             None => self.create_key(key).await?,
@@ -90,14 +90,16 @@ impl Pass<'_> {
         if !outlives_owner {
             self.set_owner(&mut secret);
         }
-        match self.namespace.create(id.kind, secret).await {
+        match self.namespace.create_json(id.kind, secret).await {
             Ok(created) => {
                 tracing::info!(object = %id, "created");
                 Ok(created)
             }
-            Err(error) if error.is_conflict() => {
-                self.namespace.fetch(id).await?.context("it came and went")
-            }
+            Err(error) if error.is_conflict() => self
+                .namespace
+                .fetch_json(id)
+                .await?
+                .context("it came and went"),
             Err(error) => Err(error.into()),
         }
     }
@@ -109,12 +111,12 @@ impl Pass<'_> {
             outlives_owner,
             recipe,
         } = derived;
-        let mut live = self.namespace.get(id);
+        let mut live = self.namespace.get_json(id);
         for _ in 0..3 {
             if let Some(foreign) =
                 live.take_if(|live| recipe.supersedes(&Live::new(id.kind, live.clone())))
             {
-                self.namespace.delete(id.kind, &foreign).await?;
+                self.namespace.delete_json(id.kind, &foreign).await?;
                 tracing::info!(object = %id, "deleted, since another issuer made it");
             }
             if live.is_none() {
@@ -143,7 +145,7 @@ impl Pass<'_> {
                         self.set_owner(&mut wanted);
                     }
                     self.namespace
-                        .create(id.kind, wanted)
+                        .create_json(id.kind, wanted)
                         .await
                         .map(|_| "created")
                 }
@@ -153,7 +155,7 @@ impl Pass<'_> {
                     tracing::info!(object = %id, "{action}");
                     return Ok(());
                 }
-                Err(error) if is_stale(&error) => live = self.namespace.fetch(id).await?,
+                Err(error) if is_stale(&error) => live = self.namespace.fetch_json(id).await?,
                 Err(error) => return Err(error.into()),
             }
         }

@@ -84,7 +84,7 @@ impl Pass<'_> {
         desired: &Value,
         state: Digest,
     ) -> Result<(), RequestError> {
-        let live = self.place_of(id).get(id).unwrap_or_default();
+        let live = self.place_of(id).get_json(id).unwrap_or_default();
         // Its owners may be more than ours.
         let mut compared = desired.clone();
         if self.is_owner_of(&live) {
@@ -100,8 +100,8 @@ impl Pass<'_> {
     }
 
     async fn replace(&self, id: &ObjectId, mut desired: Value) -> Result<(), RequestError> {
-        match self.place_of(id).get(id) {
-            None => drop(self.place_of(id).create(id.kind, desired).await?),
+        match self.place_of(id).get_json(id) {
+            None => drop(self.place_of(id).create_json(id.kind, desired).await?),
             Some(live) if first_difference(&desired, &live).is_none() => return Ok(()),
             Some(live) => {
                 for field in ["resourceVersion", "finalizers"] {
@@ -121,7 +121,7 @@ impl Pass<'_> {
         desired: &Value,
         state: Digest,
     ) -> Result<(), RequestError> {
-        if let Some(live) = self.namespace.get(id) {
+        if let Some(live) = self.namespace.get_json(id) {
             let has_failed = live
                 .condition("Failed")
                 .is_some_and(|failed| failed["status"] == "True");
@@ -130,9 +130,9 @@ impl Pass<'_> {
             if is_current && !has_failed || live.is_being_deleted() {
                 return Ok(());
             }
-            self.namespace.delete(id.kind, &live).await?;
+            self.namespace.delete_json(id.kind, &live).await?;
             tracing::info!(object = %id, has_failed, "deleted, to run it again");
-            if self.namespace.get(id).is_some() {
+            if self.namespace.get_json(id).is_some() {
                 return Ok(());
             }
         }
@@ -146,7 +146,7 @@ impl Pass<'_> {
     async fn take_over(&self, id: &ObjectId) -> Result<(), RequestError> {
         let mut attempts_left = 3;
         loop {
-            let Some(live) = self.place_of(id).fetch(id).await? else {
+            let Some(live) = self.place_of(id).fetch_json(id).await? else {
                 return Ok(());
             };
             let patch = json!({ "metadata": { "managedFields": ownership::taken_over(&live) } });
@@ -164,7 +164,7 @@ pub fn config_hash(namespace: Namespace, mounts: &[Mount]) -> anyhow::Result<Str
     let mut hashes = Vec::new();
     for Mount { source, reloaded } in mounts {
         let mounted = namespace
-            .get(source)
+            .get_json(source)
             .with_context(|| format!("its mount {source} is missing"))?;
         if !reloaded {
             // HyperShift's hash, so that a takeover restarts no pod.

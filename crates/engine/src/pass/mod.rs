@@ -76,7 +76,7 @@ impl<'a> Pass<'a> {
         }
         for component in started {
             for action in &component.actions {
-                if let Err(error) = self.place_of(&action.id).ensure_typed::<()>(action).await {
+                if let Err(error) = self.place_of(&action.id).ensure::<()>(action).await {
                     outcomes.fail(component.name, failure(&action.id, &error));
                 }
             }
@@ -115,7 +115,7 @@ impl<'a> Pass<'a> {
     }
 
     fn is_up(&self, id: &ObjectId) -> bool {
-        let Some(workload) = self.namespace.get_typed::<()>(id) else {
+        let Some(workload) = self.namespace.get::<()>(id) else {
             return false;
         };
         let rollout = Rollout::of(&workload);
@@ -156,10 +156,10 @@ impl<'a> Pass<'a> {
         let is_precious = id.kind == kinds::CLAIM || self.established_keys.contains(id);
         if let Some(live) = self
             .place_of(id)
-            .get(id)
+            .get_json(id)
             .filter(|live| is_ours(live) && !is_precious)
         {
-            self.place_of(id).delete(id.kind, &live).await?;
+            self.place_of(id).delete_json(id.kind, &live).await?;
             tracing::info!(object = %id, "deleted");
         }
         Ok(())

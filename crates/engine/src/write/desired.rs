@@ -152,11 +152,8 @@ fn unset(defaults: &Value, live: &Value) -> Value {
 
 impl Namespace<'_> {
     /// Brings the cached object to its desired state. Returns it as it then is, if there is one.
-    pub async fn ensure_typed<V: View>(
-        &self,
-        desired: &Desired,
-    ) -> anyhow::Result<Option<Live<V>>> {
-        let live = self.get_typed(&desired.id);
+    pub async fn ensure<V: View>(&self, desired: &Desired) -> anyhow::Result<Option<Live<V>>> {
+        let live = self.get(&desired.id);
         let ensured = self.ensure_from(live, desired).await?;
         Ok(ensured.map(Live::with_view))
     }
@@ -168,9 +165,9 @@ impl Namespace<'_> {
         desired: &Desired,
     ) -> anyhow::Result<Option<Live>> {
         let mut live = match (live, desired.presence) {
-            (None, Presence::Required) => self.create_typed(desired.manifest()).await?,
+            (None, Presence::Required) => self.create(desired.manifest()).await?,
             (None, _) => return Ok(None),
-            (Some(live), Presence::Absent) => return self.delete_typed(&live).await.map(|()| None),
+            (Some(live), Presence::Absent) => return self.delete(&live).await.map(|()| None),
             (Some(mut live), _) => {
                 if let Some(change) = desired.change(live.json()) {
                     self.send_change(&mut live, change).await?;

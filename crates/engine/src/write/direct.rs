@@ -20,7 +20,10 @@ impl Direct<'_> {
     /// Fails with a conflict if the name is taken.
     pub async fn create(self, manifest: Manifest) -> Result<Live, RequestError> {
         let kind = manifest.id.kind;
-        Ok(Live::new(kind, self.0.create(kind, manifest.body).await?))
+        Ok(Live::new(
+            kind,
+            self.0.create_json(kind, manifest.body).await?,
+        ))
     }
 
     /// A server-side apply.
@@ -53,6 +56,6 @@ impl Direct<'_> {
 
     /// Deletes the very object that was read, and no later one of its name.
     pub async fn delete(self, live: &Live) -> Result<(), RequestError> {
-        self.0.delete(live.kind(), live.json()).await
+        self.0.delete_json(live.kind(), live.json()).await
     }
 }

@@ -24,11 +24,14 @@ pub use self::step::Step;
 use crate::patch::needed;
 use crate::{Live, Manifest, Namespace};
 
+/// The finalizer that HyperShift puts on each of its kinds.
+pub const FINALIZER: &str = hostplane_api::hypershift!("finalizer");
+
 impl Namespace<'_> {
     /// Fails with a conflict if the name is taken.
-    pub async fn create_typed<V: View>(&self, manifest: Manifest) -> anyhow::Result<Live<V>> {
+    pub async fn create<V: View>(&self, manifest: Manifest) -> anyhow::Result<Live<V>> {
         let Manifest { id, body, .. } = manifest;
-        let created = self.create(id.kind, body).await;
+        let created = self.create_json(id.kind, body).await;
         let created = created.with_context(|| format!("cannot create {id}"))?;
         tracing::info!(object = %id, "created");
         Ok(Live::new(id.kind, created))
@@ -68,8 +71,14 @@ impl Namespace<'_> {
     }
 
     /// Deletes the very object that was read, and no later one of its name.
-    pub async fn delete_typed<V>(&self, live: &Live<V>) -> anyhow::Result<()> {
-        crate::patch::delete(*self, live.kind(), live.json()).await
+    pub async fn delete<V>(&self, live: &Live<V>) -> anyhow::Result<()> {
+        if !live.is_being_deleted() {
+            let id = live.id();
+            let deleted = self.delete_json(id.kind, live.json()).await;
+            deleted.with_context(|| format!("cannot delete {id}"))?;
+            tracing::info!(object = %id, "deleted");
+        }
+        Ok(())
     }
 
     pub async fn add_finalizer<V: View>(
@@ -90,8 +99,16 @@ impl Namespace<'_> {
         live: &Live<V>,
         name: &'static str,
     ) -> anyhow::Result<()> {
-        let finalizer = crate::finalizer::Finalizer(name);
-        Ok(finalizer.remove(*self, live.kind(), live.json()).await?)
+        if !live.has_finalizer(name) {
+            return Ok(());
+        }
+        let mut others = live.finalizers();
+        others.retain(|other| other != name);
+        let patch = Patch::new().finalizers(&others);
+        match self.patch(live.kind(), live.json(), patch.0).await {
+            Err(error) if !error.is_not_found() => Err(error.into()),
+            _ => Ok(()),
+        }
     }
 
     /// Takes the object from its owners of one kind, so that it is not collected with them.

@@ -53,7 +53,7 @@ impl Occurrences<'_> {
         });
         Ok(Live::new(
             kinds::EVENT,
-            namespace.create(kinds::EVENT, event).await?,
+            namespace.create_json(kinds::EVENT, event).await?,
         ))
     }
 }

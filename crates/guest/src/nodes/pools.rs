@@ -89,7 +89,7 @@ impl Reconciler for Nodes {
         subject: &Subject,
     ) -> anyhow::Result<Option<Duration>> {
         let outcome = match (
-            guest.root().get_typed(&kinds::NODE.named(&subject.name)),
+            guest.root().get(&kinds::NODE.named(&subject.name)),
             self.0.permit(),
         ) {
             (None, _) => Ok(()),
@@ -179,14 +179,10 @@ impl Nodes {
         let is_its = |machine: &Live<Machine>| machine.node() == Some(node.name());
         let named = node
             .annotation(MACHINE_OF_NODE)
-            .and_then(|name| self.0.home().get_typed(&kinds::MACHINE.named(name)));
-        named.filter(is_its).or_else(|| {
-            self.0
-                .home()
-                .list_typed(kinds::MACHINE)
-                .into_iter()
-                .find(is_its)
-        })
+            .and_then(|name| self.0.home().get(&kinds::MACHINE.named(name)));
+        named
+            .filter(is_its)
+            .or_else(|| self.0.home().list(kinds::MACHINE).into_iter().find(is_its))
     }
 }
 

@@ -48,7 +48,7 @@ impl Reconciler for KubeletVersions {
             NodeHealth::default(),
             BTreeMap::<_, (NodeHealth, BTreeSet<String>)>::new(),
         );
-        for node in guest.root().list_typed::<Node>(kinds::NODE) {
+        for node in guest.root().list::<Node>(kinds::NODE) {
             health::add(&mut all, &node);
             if let Some(pool) = node.label(NODE_POOL) {
                 let (of_pool, versions) =
@@ -77,7 +77,7 @@ impl Reconciler for KubeletVersions {
                 .is_some_and(|pool| PoolSettings::config_map(pool) == settings.name())
         };
         for mut settings in home
-            .list_typed(kinds::CONFIG_MAP)
+            .list(kinds::CONFIG_MAP)
             .into_iter()
             .filter(is_of_a_pool)
         {

@@ -95,7 +95,7 @@ impl Reconciler for Authorities {
         let copy = kind.named(bundle.copy);
         let desired = match guest
             .namespace(MANAGED_NAMESPACE)
-            .get_typed::<()>(&kind.named(bundle.source))
+            .get::<()>(&kind.named(bundle.source))
         {
             Some(source) => {
                 let data = Data::from([(
@@ -110,7 +110,7 @@ impl Reconciler for Authorities {
             }
             None => Desired::absent(copy),
         };
-        let outcome = self.0.home().ensure_typed::<()>(&desired).await;
+        let outcome = self.0.home().ensure::<()>(&desired).await;
         self.0
             .status
             .report_outcome(bundle.copy, outcome)

@@ -71,7 +71,7 @@ impl Reconciler for Drainer {
     ) -> anyhow::Result<Option<Duration>> {
         let node = guest
             .root()
-            .get_typed(&kinds::NODE.named(&subject.name))
+            .get(&kinds::NODE.named(&subject.name))
             .unwrap_or_default();
         let outcome = match open_drain_request(&node).map(|request| (request, self.0.permit())) {
             None => Ok(None),

@@ -143,7 +143,7 @@ impl Reconciler for Gauges {
             series,
         } in GAUGES
         {
-            let Some(object) = guest.root().get_typed(&kind.named("cluster")) else {
+            let Some(object) = guest.root().get(&kind.named("cluster")) else {
                 continue;
             };
             let gauge = IntGaugeVec::new(Opts::new(*name, *help), labels)?;

@@ -105,12 +105,12 @@ impl MachineEndpoints {
     /// One bad Service or Machine does not keep the others from their endpoints.
     async fn converge(&self, infra: Namespace<'_>, control_plane: &Live) -> anyhow::Result<()> {
         let kind = kinds::ENDPOINT_SLICE;
-        let mut services: Vec<Service> = infra.list_typed(kinds::SERVICE);
+        let mut services: Vec<Service> = infra.list(kinds::SERVICE);
         services.retain(|service| is_ours(service, control_plane));
         let (mut wanted, mut outcome) = (BTreeSet::new(), Ok(()));
-        for machine in self.0.home().list_typed::<Machine>(kinds::MACHINE) {
-            let owner = infra
-                .get_typed(&kinds::VIRTUAL_MACHINE.named(&machine.spec.infrastructure_ref.name));
+        for machine in self.0.home().list::<Machine>(kinds::MACHINE) {
+            let owner =
+                infra.get(&kinds::VIRTUAL_MACHINE.named(&machine.spec.infrastructure_ref.name));
             for service in services
                 .iter()
                 .filter(|service| service.spec.selector.is_none())
@@ -127,7 +127,7 @@ impl MachineEndpoints {
                     let written = async {
                         let fields = slice(service, &machine, owner, family)?;
                         infra
-                            .ensure_typed::<()>(&Desired::new(kind.named(name)).always(fields))
+                            .ensure::<()>(&Desired::new(kind.named(name)).always(fields))
                             .await
                     };
                     outcome = outcome.and(written.await.map(drop));
@@ -139,13 +139,13 @@ impl MachineEndpoints {
             infra.has(&kinds::SERVICE.named(name))
                 && !services.iter().any(|ours| ours.name() == name)
         };
-        for slice in infra.list_typed::<()>(kind) {
+        for slice in infra.list::<()>(kind) {
             if !wanted.contains(slice.name())
                 && slice
                     .label(SERVICE_NAME)
                     .is_some_and(|name| !is_others(name))
             {
-                outcome = outcome.and(infra.delete_typed(&slice).await);
+                outcome = outcome.and(infra.delete(&slice).await);
             }
         }
         outcome

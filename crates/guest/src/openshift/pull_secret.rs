@@ -41,7 +41,7 @@ fn entry(secret: &Live) -> Option<Vec<u8>> {
 }
 
 pub fn of_cluster(context: &Context) -> anyhow::Result<Vec<u8>> {
-    let secret = context.home().get_typed(&kinds::SECRET.named(OF_CLUSTER));
+    let secret = context.home().get(&kinds::SECRET.named(OF_CLUSTER));
     secret
         .as_ref()
         .and_then(entry)
@@ -99,9 +99,9 @@ impl GlobalPullSecret {
             .as_ref()
             .context("HOSTED_CLUSTER_CONFIG_OPERATOR_IMAGE is not set")?;
         let original = of_cluster(&self.0)?;
-        let live = system.get_typed(&kinds::SECRET.named(MERGED));
+        let live = system.get(&kinds::SECRET.named(MERGED));
         let additional = system
-            .get_typed(&kinds::SECRET.named(ADDITIONAL))
+            .get(&kinds::SECRET.named(ADDITIONAL))
             .filter(|secret: &Live| !secret.data().is_empty());
         let (added, fault) = match additional
             .map(|secret| registries(ADDITIONAL, entry(&secret)))
@@ -135,7 +135,7 @@ impl GlobalPullSecret {
             bail!("{failure}");
         }
         if let Some(live) = live.filter(|_| merged.is_none()) {
-            system.delete_typed(&live).await?;
+            system.delete(&live).await?;
         }
         fault
     }

@@ -53,9 +53,7 @@ impl Reconciler for VersionStatus {
 
     async fn reconcile(&self, guest: &Cluster, _: &Subject) -> anyhow::Result<Option<Duration>> {
         let status = &self.0.status;
-        let version = guest
-            .root()
-            .get_typed(&kinds::CLUSTER_VERSION.named("version"));
+        let version = guest.root().get(&kinds::CLUSTER_VERSION.named("version"));
         for name in CONDITIONS {
             status.set_condition(name, finding(version.as_ref(), &name[PREFIX.len()..]));
         }
@@ -68,7 +66,7 @@ impl Reconciler for VersionStatus {
             found.version_status = Some(to_json(&summary));
         }
         let id = kinds::AUTHENTICATION.named("cluster");
-        if let Some(live) = guest.root().get_typed::<WithStatus<_>>(&id) {
+        if let Some(live) = guest.root().get::<WithStatus<_>>(&id) {
             let authentication = live.into_view().status;
             found.configuration = Some(to_json(&ConfigurationStatus { authentication }));
         }

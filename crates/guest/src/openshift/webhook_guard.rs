@@ -60,7 +60,7 @@ impl Reconciler for WebhookGuard {
         if let Permit::Withheld(until) = self.0.permit() {
             return Ok(until);
         }
-        let mut guarded: Vec<Live> = self.0.home().list_typed(kinds::SERVICE);
+        let mut guarded: Vec<Live> = self.0.home().list(kinds::SERVICE);
         guarded.retain(|service| service.label(ALLOWED).is_none());
         let called_by = |webhook: &Webhook| {
             let host = host(&webhook.client_config.url)?;
@@ -71,14 +71,14 @@ impl Reconciler for WebhookGuard {
         };
         let mut outcome = Ok(());
         for kind in KINDS {
-            for configuration in guest.root().list_typed::<Configuration>(kind) {
+            for configuration in guest.root().list::<Configuration>(kind) {
                 if let Some(service) = configuration.webhooks.iter().find_map(called_by) {
                     tracing::warn!(
                         name = configuration.name(),
                         service,
                         "a webhook calls the control plane"
                     );
-                    outcome = outcome.and(guest.root().delete_typed(&configuration).await);
+                    outcome = outcome.and(guest.root().delete(&configuration).await);
                 }
             }
         }

@@ -74,9 +74,7 @@ impl Reconciler for ServingCertificates {
             Permit::Granted(control_plane) => control_plane,
             Permit::Withheld(until) => return Ok(until),
         };
-        let mut pending = guest
-            .root()
-            .list_typed::<SigningRequest>(kinds::SIGNING_REQUEST);
+        let mut pending = guest.root().list::<SigningRequest>(kinds::SIGNING_REQUEST);
         pending.retain(|request| is_for_us(request) && request.conditions().is_empty());
         self.has_pending
             .store(!pending.is_empty(), Ordering::Relaxed);
@@ -92,7 +90,7 @@ impl Reconciler for ServingCertificates {
             .cluster_settings()?
             .unwrap_or_default()
             .join_generation;
-        let claims = Claims::of(&guest.root().list_typed(kinds::NODE));
+        let claims = Claims::of(&guest.root().list(kinds::NODE));
 
         let (mut parts, mut outcome) = (Vec::new(), Ok(Some(RECHECK)));
         for object in &pending {

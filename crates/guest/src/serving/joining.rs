@@ -37,7 +37,7 @@ pub fn judge(spec: &RequestSpec, generation: u64, nodes: Namespace) -> Verdict {
         Ok(name) => name,
         Err(error) => return Verdict::Deny(error.to_string()),
     };
-    let Some(node) = nodes.get_typed::<()>(&kinds::NODE.named(&name)) else {
+    let Some(node) = nodes.get::<()>(&kinds::NODE.named(&name)) else {
         return Verdict::Approve;
     };
     match (

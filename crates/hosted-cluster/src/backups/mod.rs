@@ -84,7 +84,7 @@ pub async fn keep(
     };
     let applied = pass.run(&[beside]).await.check();
 
-    let (live, mut samples) = (home.get_typed(&cron_job), Vec::new());
+    let (live, mut samples) = (home.get(&cron_job), Vec::new());
     match &live {
         Some(live) => samples.push(report_outcome(live, report)),
         None => report.remove(SUCCEEDED),
@@ -100,13 +100,13 @@ pub async fn keep(
 
 /// Whether the user has the key too: a command has saved it, or it was the user who wrote the Secret.
 async fn is_key_saved(home: Namespace<'_>, id: &ObjectId) -> anyhow::Result<bool> {
-    let secret: Live = home.get_typed(id).unwrap_or_default();
+    let secret: Live = home.get(id).unwrap_or_default();
     let Ok(key) = hostplane_backup::Key::from_entries(&secret.data()) else {
         return Ok(false);
     };
     Ok(secret.annotation(KEY_SAVED) == Some(&key.id())
         || home
-            .fetch_typed::<()>(id)
+            .fetch::<()>(id)
             .await?
             .is_some_and(|fetched| hostplane_engine::is_written_by_others(fetched.json())))
 }

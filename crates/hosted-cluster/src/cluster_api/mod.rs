@@ -85,7 +85,7 @@ pub async fn ensure(
     }
     Ok((
         Some(obstacle.unwrap_or_else(|| Finding::as_expected(""))),
-        inner.get_typed(&infrastructure.id).as_ref().map(readiness),
+        inner.get(&infrastructure.id).as_ref().map(readiness),
     ))
 }
 
@@ -177,7 +177,7 @@ async fn write_all(
 }
 
 async fn write(inner: Namespace<'_>, id: ObjectId, fields: Patch) -> anyhow::Result<Option<Live>> {
-    match inner.get_typed(&id) {
+    match inner.get(&id) {
         Some(live) if fields.holds_but_for_zero_values(&live) => Ok(Some(live)),
         live => {
             inner
@@ -202,7 +202,7 @@ fn readiness(infrastructure: &Live) -> Finding {
 }
 
 pub async fn set_paused(inner: Namespace<'_>, hosted: &Live, paused: bool) -> anyhow::Result<()> {
-    match inner.get_typed(&kinds::CAPI_CLUSTER.named(Ids::of(hosted).infra_id)) {
+    match inner.get(&kinds::CAPI_CLUSTER.named(Ids::of(hosted).infra_id)) {
         Some(mut live) if views::spec::<Paused>(&live).paused != paused => {
             inner
                 .update(&mut live, &Patch::new().spec(&Paused { paused }))

@@ -48,7 +48,7 @@ pub fn check_keys_remain(
     if running.is_none()
         && views::status::<Reported>(hosted).has_served()
         && !inner
-            .get_typed(&kinds::SECRET.named("root-ca"))
+            .get(&kinds::SECRET.named("root-ca"))
             .is_some_and(is_restored)
     {
         return Err(Blocked::invalid(format!(
@@ -74,7 +74,7 @@ impl<'a> Operator<'a> {
         spec: &Spec,
         settings: &'a Settings,
     ) -> Result<Self, Blocked> {
-        let secret = home.get_typed::<()>(&kinds::SECRET.named(&spec.pull_secret.name));
+        let secret = home.get::<()>(&kinds::SECRET.named(&spec.pull_secret.name));
         let credentials = secret.and_then(|secret| secret.entry(hostplane_api::PULL_SECRET_ENTRY));
         let credentials = credentials.unwrap_or_default();
         let refused = |field: &str, problem: String| {

@@ -133,7 +133,7 @@ fn user_documents(pool: &Pool) -> Result<(Vec<Document>, Vec<Manifests>), Blocke
         let id = kinds::CONFIG_MAP.named(&reference.name);
         let config_map = pool
             .home
-            .get_typed::<ConfigMap>(&id)
+            .get::<ConfigMap>(&id)
             .ok_or_else(|| fault(format!("{id} is missing")))?;
         // HyperShift takes this as empty, which strips the nodes of their config over a typing error.
         let text = config_map
@@ -171,7 +171,7 @@ pub fn read(config_map: &Live) -> Result<Vec<Document>, Blocked> {
 fn core_config_maps(pool: &Pool, has_own_haproxy: bool) -> Result<Vec<Live>, Blocked> {
     let has_mirrors = !pool.hosted_cluster.spec.image_content_sources.is_empty();
     let expected = 3 + usize::from(has_mirrors) - usize::from(has_own_haproxy);
-    let mut found = pool.plane.list_typed::<()>(kinds::CONFIG_MAP);
+    let mut found = pool.plane.list::<()>(kinds::CONFIG_MAP);
     found.retain(|one| {
         one.label(CORE) == Some("true") && !(has_own_haproxy && one.name() == OLD_CONFIG_MAP)
     });
@@ -185,7 +185,7 @@ fn core_config_maps(pool: &Pool, has_own_haproxy: bool) -> Result<Vec<Live>, Blo
 
 fn tuning_output(pool: &Pool) -> Vec<Live> {
     let mut found = if pool.has_node_tuning() {
-        pool.plane.list_typed::<()>(kinds::CONFIG_MAP)
+        pool.plane.list::<()>(kinds::CONFIG_MAP)
     } else {
         Vec::new()
     };

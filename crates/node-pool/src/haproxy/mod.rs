@@ -88,9 +88,7 @@ fn left_to_the_pool(release: &Release) -> Option<&OpenShift> {
 /// Deletes the control plane's own, once it leaves this to the pool.
 pub fn retire_old_config_map(pool: &Pool, release: &Release) -> Option<Step> {
     left_to_the_pool(release)?;
-    let old: Live = pool
-        .plane
-        .get_typed(&kinds::CONFIG_MAP.named(OLD_CONFIG_MAP))?;
+    let old: Live = pool.plane.get(&kinds::CONFIG_MAP.named(OLD_CONFIG_MAP))?;
     Some(Step::delete(&old))
 }
 

@@ -100,7 +100,7 @@ pub fn kind(spec: &Spec) -> &'static Kind {
 pub fn live(pool: &Pool) -> Option<Live<Group>> {
     let found = pool
         .plane
-        .get_typed::<Group>(&kind(&pool.spec).named(pool.name()));
+        .get::<Group>(&kind(&pool.spec).named(pool.name()));
     found.filter(|group| group.annotation(NODE_POOL) == Some(&pool.key))
 }
 

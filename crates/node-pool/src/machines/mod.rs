@@ -153,7 +153,7 @@ fn infrastructure<V: View>(
         .collect();
     names
         .into_iter()
-        .filter_map(|name| pool.plane.get_typed(&kind.named(name)))
+        .filter_map(|name| pool.plane.get(&kind.named(name)))
         .collect()
 }
 

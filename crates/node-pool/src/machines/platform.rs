@@ -36,10 +36,9 @@ impl Template {
     ) -> Result<Option<Self>, Blocked> {
         let openshift = release.openshift.as_ref();
         let group = group::live(pool).unwrap_or_default();
-        let live = templates::TEMPLATE_KINDS.into_iter().find_map(|kind| {
-            pool.plane
-                .get_typed::<WithSpec>(&kind.named(group.template()))
-        });
+        let live = templates::TEMPLATE_KINDS
+            .into_iter()
+            .find_map(|kind| pool.plane.get::<WithSpec>(&kind.named(group.template())));
         let live_machine = live.map(|live| machine_of(&live.spec));
         let inputs = Inputs {
             live_machine: live_machine.as_ref(),
@@ -52,7 +51,7 @@ impl Template {
             awaits_security_group: openshift
                 .is_some_and(|openshift| openshift.operator_has(CREATES_SECURITY_GROUP)),
             is_new_or_upgrading: report.status.version != Some(release.version.to_string()),
-            data_volumes: &pool.plane.list_typed(kinds::DATA_VOLUME),
+            data_volumes: &pool.plane.list(kinds::DATA_VOLUME),
         };
         let (mut planned, outcome) = templates::plan(&inputs);
         note(&mut planned.conditions, report);
@@ -96,7 +95,7 @@ impl Template {
 
     pub fn step(&self, pool: &Pool) -> Step {
         let id = self.kind.named(&self.name);
-        let live = pool.plane.get_typed::<()>(&id);
+        let live = pool.plane.get::<()>(&id);
         let fields = Patch::new()
             .annotation(NODE_POOL, &*pool.key)
             .spec(&self.spec);
@@ -109,7 +108,7 @@ impl Template {
         unused.retain(|other| other.name() != self.name);
         if !unused.is_empty() {
             let groups = [kinds::MACHINE_DEPLOYMENT, kinds::MACHINE_SET]
-                .map(|kind| pool.plane.list_typed::<Group>(kind));
+                .map(|kind| pool.plane.list::<Group>(kind));
             let mut in_use: BTreeSet<_> = groups
                 .iter()
                 .flatten()
@@ -125,7 +124,7 @@ impl Template {
             };
             unused.extend(
                 pool.plane
-                    .list_typed(kinds::DATA_VOLUME)
+                    .list(kinds::DATA_VOLUME)
                     .into_iter()
                     .filter(is_old),
             );
@@ -144,9 +143,7 @@ fn note(conditions: &mut Conditions, report: &mut PoolReport) {
 fn name_for(pool: &Pool, group: &Group, planned: &templates::Template) -> (String, Value) {
     let ours = names::template(pool.name(), &hash::of_listing(&planned.hashed()));
     let kept = |name: &str| {
-        let live = pool
-            .plane
-            .get_typed::<WithSpec>(&planned.kind.named(name))?;
+        let live = pool.plane.get::<WithSpec>(&planned.kind.named(name))?;
         let spec = live.into_view().spec;
         planned.is_like(&spec).then(|| (name.to_owned(), spec))
     };

@@ -50,7 +50,7 @@ pub fn live(pool: &Pool) -> Option<Live> {
             .is_none_or(|key| key == pool.key)
     };
     pool.plane
-        .get_typed(&kinds::MACHINE_HEALTH_CHECK.named(pool.name()))
+        .get(&kinds::MACHINE_HEALTH_CHECK.named(pool.name()))
         .filter(is_ours)
 }
 

@@ -22,7 +22,7 @@ pub fn of(pool: &Pool) -> Result<Data, Blocked> {
     };
     let inputs = pool
         .plane
-        .get_typed::<ConfigMap>(&kinds::CONFIG_MAP.named("machine-config-server"))
+        .get::<ConfigMap>(&kinds::CONFIG_MAP.named("machine-config-server"))
         .unwrap_or_default();
     let hashes = [
         (

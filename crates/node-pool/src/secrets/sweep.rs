@@ -70,8 +70,8 @@ impl Sweep {
 
 /// Providers read a Machine's user data again, some even to delete it.
 fn user_data_in_use(plane: &dyn Lister) -> BTreeSet<String> {
-    let machines = plane.list_typed::<Machine>(kinds::MACHINE);
-    let sets = plane.list_typed::<Group>(kinds::MACHINE_SET);
+    let machines = plane.list::<Machine>(kinds::MACHINE);
+    let sets = plane.list::<Group>(kinds::MACHINE_SET);
     let active = sets.iter().filter(|set| set.spec.replicas != Some(0));
     let of_machines = machines
         .iter()

@@ -105,7 +105,7 @@ pub fn follow_tokens(pool: &Pool, secrets: &[Live]) -> Vec<Step> {
 pub fn copy_for_owner(pool: &Pool, offered: Option<&str>) -> Option<Step> {
     let original = pool.secret(offered.filter(|_| !pool.has_machines())?)?;
     let id = kinds::SECRET.named(user_data_copy(pool.name()));
-    let live = pool.home.get_typed::<()>(&id);
+    let live = pool.home.get::<()>(&id);
     let is_ours = live
         .as_ref()
         .is_none_or(|live| live.annotation(NODE_POOL) == Some(&pool.key));

@@ -76,7 +76,7 @@ impl Tuning {
         if pool.profile == Profile::Kubernetes || !pool.has_node_tuning() {
             return Ok(Self::default());
         }
-        let mut live = pool.plane.list_typed::<()>(kinds::CONFIG_MAP);
+        let mut live = pool.plane.list::<()>(kinds::CONFIG_MAP);
         live.retain(|found| found.label(NODE_POOL) == Some(pool.name()));
         // The Node Tuning Operator gives its own Tuned, from a PerformanceProfile, the same labels as ours.
         live.retain(|found| !has(found, TUNED) || found.name() == tuned_name(pool));
@@ -93,7 +93,7 @@ impl Tuning {
 
         for source in pool.spec.config.iter().filter_map(|reference| {
             pool.home
-                .get_typed::<()>(&kinds::CONFIG_MAP.named(&reference.name))
+                .get::<()>(&kinds::CONFIG_MAP.named(&reference.name))
         }) {
             let mut labels = Vec::new();
             // Gathering the config reports what is missing or unreadable.

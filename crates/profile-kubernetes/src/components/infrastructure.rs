@@ -34,7 +34,7 @@ pub enum Entrance {
 }
 
 impl Entrance {
-    pub fn published<'a>(config: &'a Config) -> impl Iterator<Item = (Self, &'a Publishing)> {
+    pub fn published(config: &Config) -> impl Iterator<Item = (Self, &Publishing)> {
         std::iter::once((Self::ApiServer, &config.api_server))
             .chain(config.tunnel.as_ref().map(|way| (Self::Tunnel, way)))
             .chain(config.ignition.as_ref().map(|way| (Self::Ignition, way)))

@@ -78,7 +78,7 @@ pub fn endpoint(
             )
         }
         Publishing::Route { hostname } => {
-            let route = namespace.get_typed::<Route>(&entrance.route())?;
+            let route = namespace.get::<Route>(&entrance.route())?;
             let admitted = &route.admission()?.host;
             if hostname.as_ref().is_some_and(|wanted| wanted != admitted) {
                 return None;
@@ -92,7 +92,7 @@ pub fn endpoint(
 /// Where machines reach the ignition server of either profile, as `HOST` or `HOST:PORT`.
 pub fn ignition_endpoint(namespace: Namespace, services: &[PublishedService]) -> Option<String> {
     let publishing = Publishing::of(services, ServiceName::Ignition).ok()??;
-    let proxy = namespace.get_typed::<Service>(&kinds::SERVICE.named("ignition-server-proxy"));
+    let proxy = namespace.get::<Service>(&kinds::SERVICE.named("ignition-server-proxy"));
     let endpoint = match (&publishing, proxy) {
         (
             Publishing::Route {
@@ -119,7 +119,7 @@ pub fn ignition_endpoint(namespace: Namespace, services: &[PublishedService]) ->
 pub fn front_door(namespace: Namespace<'_>) -> Option<Endpoint> {
     let entrance = Entrance::ApiServer;
     let service = balancing_service(namespace, entrance).unwrap_or_default();
-    let route: Live<Route> = namespace.get_typed(&entrance.route()).unwrap_or_default();
+    let route: Live<Route> = namespace.get(&entrance.route()).unwrap_or_default();
     if !service.spec.load_balancer_source_ranges.is_empty()
         || route.annotation(ROUTE_SOURCES[0]).is_some()
     {
@@ -138,9 +138,7 @@ pub fn front_door(namespace: Namespace<'_>) -> Option<Endpoint> {
 /// The one for all entrances, or else the entrance's own.
 pub fn balancing_service(namespace: Namespace, entrance: Entrance) -> Option<Live<Service>> {
     let ids = [kinds::SERVICE.named(FRONT), entrance.service()];
-    let mut services = ids
-        .iter()
-        .filter_map(|id| namespace.get_typed::<Service>(id));
+    let mut services = ids.iter().filter_map(|id| namespace.get::<Service>(id));
     services.find(|service| {
         service.spec.exposure == ServiceType::LoadBalancer && !service.is_being_deleted()
     })
@@ -148,7 +146,7 @@ pub fn balancing_service(namespace: Namespace, entrance: Entrance) -> Option<Liv
 
 pub fn allocated_port(namespace: Namespace, entrance: Entrance) -> Option<u16> {
     let spec = namespace
-        .get_typed::<Service>(&entrance.service())?
+        .get::<Service>(&entrance.service())?
         .into_view()
         .spec;
     let port = spec

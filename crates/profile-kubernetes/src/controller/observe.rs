@@ -20,14 +20,8 @@ use crate::{Config, Observed};
 
 pub fn for_plan(report: &Report, config: &Config) -> Observed {
     let (namespace, status) = (report.namespace, &report.status);
-    let text = |id: &ObjectId, key| {
-        Some(
-            namespace
-                .get_typed::<()>(id)?
-                .entry_text(key)
-                .unwrap_or_default(),
-        )
-    };
+    let text =
+        |id: &ObjectId, key| Some(namespace.get::<()>(id)?.entry_text(key).unwrap_or_default());
     let after = |prefix: String, kind| {
         namespace
             .names(kind)
@@ -78,7 +72,7 @@ pub fn unmet_requirements(report: &Report, config: &Config) -> Vec<FieldError> {
              object: id,
              entries,
          }| {
-            let Some(live) = namespace.get_typed::<()>(&id) else {
+            let Some(live) = namespace.get::<()>(&id) else {
                 return Some(FieldError::new(field, format!("{id} does not exist")));
             };
             let data = live.data();

@@ -53,7 +53,7 @@ pub fn follow(report: &Report, config: &Config, plan: &mut [Component]) -> Resul
         return Ok(Pin::Current);
     }
     let pairs: Vec<(_, Option<Live>)> = workloads(plan)
-        .map(|planned| (planned, namespace.get_typed(&planned.id)))
+        .map(|planned| (planned, namespace.get(&planned.id)))
         .collect();
     let image = config.settings.overrides.rewrite_registry(pinned);
     let is_chosen_now = |(planned, live): &(&Manifest, Option<Live>)| {
@@ -103,7 +103,7 @@ fn keep_live(namespace: Namespace, plan: &mut [Component], held: &[(Live, Vec<Mo
             *pod_template_mut(live.kind(), &mut manifest.body) = live_template(live).clone();
             manifest.mounts.clear();
         } else if mounts.any(|mount| mount.source == manifest.id && !mount.reloaded)
-            && let Some(live) = namespace.get_typed::<File>(&manifest.id)
+            && let Some(live) = namespace.get::<File>(&manifest.id)
         {
             // A merge alone would keep the entries that only the plan has.
             manifest.merge(Patch::of(&File::default()));
@@ -186,7 +186,7 @@ fn refuse_if_fixed(report: &Report, own: &str) -> Result<(), FieldError> {
                 .namespace
                 .cluster
                 .namespace(&namespace)
-                .get_typed::<()>(&kinds::HOSTED_CLUSTER.named(name))
+                .get::<()>(&kinds::HOSTED_CLUSTER.named(name))
         });
     let problem = format!(
         "pods have to restart, which takes the operator's own build; set this to {own}, or remove it"

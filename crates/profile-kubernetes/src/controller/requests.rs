@@ -17,7 +17,7 @@ pub async fn record(report: &mut Report<'_>, config: &Config) -> anyhow::Result<
     let asked = &config.annotations.upkeep;
     let noted = report.object.annotation(COMPLETED);
     let told = kinds::CONFIG_MAP.named(rotated::CONFIG_MAP);
-    let told = report.namespace.get_typed(&told).unwrap_or_default();
+    let told = report.namespace.get(&told).unwrap_or_default();
     let mut completed = Completed::read(noted);
     completed.encryption_key = answered(&told, KEY).or(completed.encryption_key);
     if report.holds(ROLLOUT_COMPLETE) {

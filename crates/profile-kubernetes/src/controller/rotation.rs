@@ -22,7 +22,7 @@ pub async fn replace_admin_authority(report: &Report<'_>, config: &Config) -> an
         .upkeep
         .rotate_admin
         .map(|request| request.to_string());
-    let (Some(request), Some(mut live)) = (request, report.namespace.get_typed::<()>(&id)) else {
+    let (Some(request), Some(mut live)) = (request, report.namespace.get::<()>(&id)) else {
         return Ok(false);
     };
     if live.annotation(ROTATE_ADMIN) == Some(&request) {
@@ -39,7 +39,7 @@ pub async fn replace_admin_authority(report: &Report<'_>, config: &Config) -> an
 
 pub fn observe(report: &Report, config: &Config, observed: &mut Observed) {
     let namespace = report.namespace;
-    let read = |id: &ObjectId| namespace.get_typed::<()>(id).map(|secret| secret.data());
+    let read = |id: &ObjectId| namespace.get::<()>(id).map(|secret| secret.data());
     let established = items(
         report
             .object
@@ -54,9 +54,7 @@ pub fn observe(report: &Report, config: &Config, observed: &mut Observed) {
     observed.encryption.further_keys = names
         .filter(|name| encryption::is_further_key(name))
         .collect();
-    let authority = namespace
-        .get_typed::<()>(&ADMIN_SIGNER.id())
-        .unwrap_or_default();
+    let authority = namespace.get::<()>(&ADMIN_SIGNER.id()).unwrap_or_default();
     observed.admin_rotation = authority.annotation(ROTATE_ADMIN).map(Into::into);
 
     let servers = servers::api_servers(namespace);
@@ -73,11 +71,11 @@ pub fn observe(report: &Report, config: &Config, observed: &mut Observed) {
         .filter(|data| are_alike && data.values().all(is_in_template));
 
     let told = namespace
-        .get_typed::<()>(&kinds::CONFIG_MAP.named(rotated::CONFIG_MAP))
+        .get::<()>(&kinds::CONFIG_MAP.named(rotated::CONFIG_MAP))
         .unwrap_or_default();
     // Any write of the configuration changes its version, so an answer cannot be taken for a later question's.
     let configuration = namespace
-        .get_typed::<()>(&kinds::SECRET.named(ENCRYPTION_CONFIG))
+        .get::<()>(&kinds::SECRET.named(ENCRYPTION_CONFIG))
         .unwrap_or_default();
     let version = configuration.resource_version();
     if encryption::is_retiring(config, &observed.encryption, read) {

@@ -11,13 +11,11 @@ use crate::Config;
 
 /// The API server's Deployment. It is empty if there is none.
 pub fn api_servers(namespace: Namespace) -> Live<Workload> {
-    namespace
-        .get_typed(&names::api_servers())
-        .unwrap_or_default()
+    namespace.get(&names::api_servers()).unwrap_or_default()
 }
 
 pub fn has_ready_api_server(namespace: Namespace) -> bool {
-    let servers = namespace.get_typed::<()>(&names::api_servers());
+    let servers = namespace.get::<()>(&names::api_servers());
     servers.is_some_and(|servers| Rollout::of(&servers).ready > 0)
 }
 
@@ -34,7 +32,7 @@ pub fn former_api_server(namespace: Namespace) -> Option<Live<Pod>> {
 
 /// The image in etcd's template, and the release with which that came.
 pub fn etcd_release(namespace: Namespace) -> Option<(String, String)> {
-    let members = namespace.get_typed::<Workload>(&names::etcd_members())?;
+    let members = namespace.get::<Workload>(&names::etcd_members())?;
     let template = &members.spec.template;
     let image = template.spec.container(ETCD.0)?.image.clone();
     Some((image, template.metadata.annotation(RELEASE_IMAGE)?.into()))
@@ -49,7 +47,7 @@ pub fn versions_begun(namespace: Namespace, config: &Config) -> Vec<String> {
         .into_iter()
         .chain(etcd_would_change.then_some(ETCD))
     {
-        let record = namespace.get_typed::<Component>(&kinds::COMPONENT.named(component.0));
+        let record = namespace.get::<Component>(&kinds::COMPONENT.named(component.0));
         versions.extend(record.and_then(|record| record.into_view().status.version));
         versions.extend(pods::of(namespace, component).filter_map(|pod| {
             pod.status.container(component.0)?.container_id.as_ref()?;

@@ -25,7 +25,7 @@ pub fn of_zones(namespace: Namespace, config: &Config) -> ZoneSpread {
     ];
     let rules_of = |id| {
         namespace
-            .get_typed::<Spread>(id)?
+            .get::<Spread>(id)?
             .into_view()
             .spec
             .template

@@ -11,9 +11,7 @@ const GRACE: SignedDuration = SignedDuration::from_secs(20);
 
 /// Deletes etcd's pods of an older template that no quorum depends on.
 pub async fn replace_members(namespace: Namespace<'_>, now: Timestamp) -> anyhow::Result<()> {
-    let set: Live<Scale> = namespace
-        .get_typed(&names::etcd_members())
-        .unwrap_or_default();
+    let set: Live<Scale> = namespace.get(&names::etcd_members()).unwrap_or_default();
     let is_current = set.generation() == Some(set.status.observed_generation);
     let Some(revision) = set.status.update_revision.as_ref().filter(|_| is_current) else {
         return Ok(());
@@ -35,7 +33,7 @@ pub async fn replace_members(namespace: Namespace<'_>, now: Timestamp) -> anyhow
         if (has_been_down || is_alone || is_unschedulable(pod))
             && claims::obstacle_to_stopping(namespace).is_none()
         {
-            namespace.delete_typed(pod).await?;
+            namespace.delete(pod).await?;
         }
     }
     Ok(())

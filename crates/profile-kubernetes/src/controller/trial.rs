@@ -24,19 +24,19 @@ pub async fn hold_until_passed(
         // One that was evicted has proven nothing.
         let is_void = pod.status.phase == PodPhase::Failed && pod.status.reason.is_some();
         if name.as_deref() != Some(pod.name()) || is_void {
-            namespace.delete_typed(&pod).await?;
+            namespace.delete(&pod).await?;
         }
     }
     let Some((spec, name)) = wanted.zip(name) else {
         return Ok(None);
     };
-    let pod: Live<Pod> = match namespace.get_typed(&kinds::POD.named(&name)) {
+    let pod: Live<Pod> = match namespace.get(&kinds::POD.named(&name)) {
         Some(pod) => pod,
         None => {
             let owned = Patch::new().owners(&[report.object.as_controller()]);
             let pod = Manifest::with_spec(kinds::POD, &name, &spec.into_trial());
             namespace
-                .create_typed(pod.label(COMPONENT_LABEL, NAME).set(owned))
+                .create(pod.label(COMPONENT_LABEL, NAME).set(owned))
                 .await?
         }
     };
@@ -66,7 +66,7 @@ pub async fn hold_until_passed(
 fn untried(namespace: Namespace, plan: &[Component]) -> Option<PodSpec> {
     let planned = pin::workloads(plan).find(|workload| workload.id.kind == kinds::STATEFUL_SET)?;
     let present = namespace
-        .get_typed::<Members>(&planned.id)?
+        .get::<Members>(&planned.id)?
         .into_view()
         .into_pod();
     let wanted = planned.view::<Members>().into_pod();

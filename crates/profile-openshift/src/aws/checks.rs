@@ -108,7 +108,7 @@ async fn plugin_token(
 
 async fn mint(namespace: Namespace<'_>, secret: &str, entry: &str) -> anyhow::Result<String> {
     let id = kinds::SECRET.named(secret);
-    let live: Live = namespace.get_typed(&id).unwrap_or_default();
+    let live: Live = namespace.get(&id).unwrap_or_default();
     let kubeconfig = live
         .entry_text(entry)
         .with_context(|| format!("waiting for the entry {entry} of {id}"))?;

@@ -2,7 +2,7 @@
 
 use hostplane_api::FieldError;
 use hostplane_aws::ec2::Tags;
-use hostplane_engine::finalizer::FINALIZER;
+use hostplane_engine::FINALIZER;
 use hostplane_engine::{Live, Namespace, kinds};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ const OWNED: &str = "owned";
 /// The one that has the namespace, if it is on AWS. Its finalizer gives us the time to clean up.
 pub fn control_plane(namespace: Namespace) -> Option<Live<ControlPlane>> {
     let mut all = namespace
-        .list_typed::<ControlPlane>(kinds::CONTROL_PLANE)
+        .list::<ControlPlane>(kinds::CONTROL_PLANE)
         .into_iter();
     all.find(|one| one.has_finalizer(FINALIZER))
         .filter(is_on_aws)

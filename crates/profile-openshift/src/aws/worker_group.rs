@@ -219,6 +219,6 @@ async fn delete(
         "gave up, so security group {name} may remain in {}: {error}",
         site.vpc
     );
-    events::publish_typed(namespace, object, Severity::Warning, reason, &message).await;
+    events::publish(namespace, object, Severity::Warning, reason, &message).await;
     Ok(Finding::new(false, reason, message))
 }

@@ -23,7 +23,7 @@ pub fn failure(message: String) -> Finding {
 
 /// The cache's present version of the very object that was read.
 pub fn latest<V>(namespace: Namespace, read: &Live<V>) -> anyhow::Result<Live> {
-    same(namespace.get_typed(&read.id()), read)
+    same(namespace.get(&read.id()), read)
 }
 
 /// Sets a condition of a control plane, unless that has gone.
@@ -58,7 +58,7 @@ pub async fn update<V: Sync>(
         };
         match outcome {
             Err(error) if is_conflict(&error) && attempts.next().is_some() => {
-                live = same(namespace.fetch_typed(&read.id()).await?, read)?;
+                live = same(namespace.fetch(&read.id()).await?, read)?;
             }
             outcome => return outcome,
         }

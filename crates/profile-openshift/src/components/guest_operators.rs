@@ -80,7 +80,7 @@ pub const fn series(sre_key: &'static str, telemetry: &'static str) -> Series {
 pub fn awaited(cx: &Context, operands: &[Operand]) -> Option<String> {
     let lagging = |&(name, container, tag): &Operand| {
         let (id, image) = (kinds::DEPLOYMENT.named(name), cx.image(tag));
-        let Some(live) = cx.live.get_typed::<views::Workload>(&id) else {
+        let Some(live) = cx.live.get::<views::Workload>(&id) else {
             return Some(format!("{id} does not exist"));
         };
         let running = live.spec.template.spec.container(container);

@@ -5,9 +5,9 @@ use std::time::Duration;
 use hostplane_api::views::Scale;
 use hostplane_api::{ConditionStatus, hypershift};
 use hostplane_control_plane::controller::report::{self, Report};
+use hostplane_engine::FINALIZER;
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::events::Severity;
-use hostplane_engine::finalizer::FINALIZER;
 use hostplane_engine::{Desired, Live, Namespace, Patch, kinds};
 use jiff::SignedDuration;
 
@@ -61,7 +61,7 @@ async fn clean_up(report: &mut Report<'_>) -> anyhow::Result<()> {
     // It would bring back the operators that make cloud resources.
     let operator = Desired::if_present(kinds::DEPLOYMENT.named("cluster-version-operator"));
     let stopped = operator.always(Patch::new().replicas(0));
-    let operator = report.namespace.ensure_typed::<Scale>(&stopped).await?;
+    let operator = report.namespace.ensure::<Scale>(&stopped).await?;
     let finding = match operator.is_some_and(|operator| operator.status.replicas > 0) {
         true => Finding::new(
             false,

@@ -114,7 +114,7 @@ impl Profile for OpenShift {
     async fn tidy(&self, namespace: Namespace<'_>) -> anyhow::Result<()> {
         if self.environment.aws.is_none() {
             for release in publishing::release_endpoint_services(&namespace) {
-                namespace.ensure_typed::<()>(&release).await?;
+                namespace.ensure::<()>(&release).await?;
             }
         }
         Ok(())

@@ -16,7 +16,7 @@ pub fn report_version(report: &mut Report, release: &Release) {
         component.status.version.as_ref() == Some(&release.version)
             && component.holds("RolloutComplete")
     };
-    let components = report.namespace.list_typed(kinds::COMPONENT);
+    let components = report.namespace.list(kinds::COMPONENT);
     let is_rolled_out = !components.is_empty() && components.iter().all(has_arrived);
     version::advance(report, release, is_rolled_out);
 }

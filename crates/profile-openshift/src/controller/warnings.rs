@@ -81,7 +81,7 @@ fn stray_requests(config: &Config) -> impl Iterator<Item = FieldError> {
     let is_stray = |(workload, container): &&(String, String)| {
         let live = kinds::WORKLOADS
             .iter()
-            .find_map(|kind| config.live.get_typed::<Workload>(&kind.named(workload)))
+            .find_map(|kind| config.live.get::<Workload>(&kind.named(workload)))
             .unwrap_or_default();
         let pod = &live.spec.template.spec;
         !pod.containers.is_empty()

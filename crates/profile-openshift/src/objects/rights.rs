@@ -35,7 +35,7 @@ struct Account {
 pub fn service_account(config: &Config, name: &str) -> Manifest {
     let live = config
         .live
-        .get_typed::<Account>(&kinds::SERVICE_ACCOUNT.named(name));
+        .get::<Account>(&kinds::SERVICE_ACCOUNT.named(name));
     let mut account = live.unwrap_or_default().into_view();
     let secrets = &mut account.image_pull_secrets;
     if secrets.iter().all(|secret| secret.name != PULL_SECRET) {

@@ -19,7 +19,7 @@ pub const ORIGINS: [&str; 2] = [
 pub fn is_asked_by(config: &Config, service: &str) -> bool {
     config
         .live
-        .get_typed(&kinds::SERVICE.named(service))
+        .get(&kinds::SERVICE.named(service))
         .is_some_and(|service| has_any(&service, REQUESTS))
 }
 

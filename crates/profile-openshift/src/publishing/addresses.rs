@@ -79,7 +79,7 @@ fn unadmitted_route(config: &Config) -> Option<ObjectId> {
             .filter(|_| config.is_managed_azure() && config.is_public())?
             .name,
     );
-    let live = config.live.get_typed::<Route>(&id).unwrap_or_default();
+    let live = config.live.get::<Route>(&id).unwrap_or_default();
     let router = live.status.ingress.first();
     let name = router.and_then(|router| router.router_canonical_hostname.as_ref());
     name.is_none_or(String::is_empty).then_some(id)
@@ -215,10 +215,7 @@ impl Observer<'_> {
     }
 
     fn service(&self, name: &str) -> Service {
-        let live = self
-            .config
-            .live
-            .get_typed::<Service>(&kinds::SERVICE.named(name));
+        let live = self.config.live.get::<Service>(&kinds::SERVICE.named(name));
         live.unwrap_or_default().into_view()
     }
 

@@ -54,7 +54,7 @@ pub fn plan(config: &Config, parts: &mut Parts) -> Planned {
             .actions
             .push(Desired::if_present(kinds::ROUTE.named(route.name)).always(labels));
     }
-    for route in config.live.list_typed::<Route>(kinds::ROUTE) {
+    for route in config.live.list::<Route>(kinds::ROUTE) {
         let routers = match (config.has_router(), route.label(CONTROL_PLANE_LABEL)) {
             (true, Some(_)) => admission(config, &route).map(|ours| vec![to_json(&ours)]),
             (false, None) => without_ours(&route),

@@ -35,9 +35,7 @@ pub fn plan(config: &Config, parts: &mut Parts) -> Planned {
 }
 
 fn offer(config: &Config, name: &str) -> Option<Desired> {
-    let service = config
-        .live
-        .get_typed::<Service>(&kinds::SERVICE.named(name))?;
+    let service = config.live.get::<Service>(&kinds::SERVICE.named(name))?;
     let spec = Offer {
         // Its host is `NAME-ID.elb.REGION.amazonaws.com`.
         network_load_balancer_name: service.load_balancer()?.split(['.', '-']).next()?,
@@ -45,7 +43,7 @@ fn offer(config: &Config, name: &str) -> Option<Desired> {
             .filter(|tags| !tags.is_empty()),
     };
     let id = kinds::AWS_ENDPOINT_SERVICE.named(name);
-    match config.live.get_typed::<()>(&id) {
+    match config.live.get::<()>(&id) {
         None => {
             let new = Manifest::with_spec(id.kind, name, &spec);
             Some(Desired::once(new.set(held(&Live::<()>::default()))))
@@ -58,7 +56,7 @@ fn offer(config: &Config, name: &str) -> Option<Desired> {
 /// Lets each deleted one go, unless that would orphan something in AWS.
 pub fn release_endpoint_services(live: &dyn Lister) -> Vec<Desired> {
     let mut actions = Vec::new();
-    for endpoint in live.list_typed::<EndpointService>(kinds::AWS_ENDPOINT_SERVICE) {
+    for endpoint in live.list::<EndpointService>(kinds::AWS_ENDPOINT_SERVICE) {
         if !endpoint.is_being_deleted() || !is_held(&endpoint) {
             continue;
         }

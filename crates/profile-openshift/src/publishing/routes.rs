@@ -97,7 +97,7 @@ pub fn of(config: &Config, service: ServiceName) -> Vec<Route> {
     let live = |name: &str| {
         config
             .live
-            .get_typed::<views::Route>(&kinds::ROUTE.named(name))
+            .get::<views::Route>(&kinds::ROUTE.named(name))
             .unwrap_or_default()
     };
     let public = |name| {

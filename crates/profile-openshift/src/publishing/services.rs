@@ -69,10 +69,7 @@ pub(super) fn add(config: &Config, parts: &mut Parts) {
 /// An allocated node port stays or comes back, since every kubeconfig out there holds it.
 pub fn published(config: &Config, service: Service, way: &Publishing) -> Service {
     let id = kinds::SERVICE.named(service.name());
-    let live = config
-        .live
-        .get_typed::<views::Service>(&id)
-        .unwrap_or_default();
+    let live = config.live.get::<views::Service>(&id).unwrap_or_default();
     let had_node_port = live.spec.exposure == views::ServiceType::NodePort;
     let requested = match way {
         Publishing::NodePort { port, .. } => *port,

@@ -34,7 +34,7 @@ impl Workload<'_> {
         let live = self
             .cx
             .live
-            .get_typed::<running::Workload>(&self.controller.kind().named(name));
+            .get::<running::Workload>(&self.controller.kind().named(name));
         let live = live.unwrap_or_default().into_view();
         if self.selector.is_empty() {
             self.selector.push(("app", name.into()));

@@ -1,4 +1,31 @@
 //! Reading images and release payloads from a registry.
+//!
+//! The ignition server and the operator use this client, the latter for a release's version, images and boot images, and for an image's labels.
+//!
+//! | Topic | Behaviour |
+//! |---|---|
+//! | Transport | HTTPS. A registry on loopback may speak plain HTTP. `HTTPS_PROXY` and `NO_PROXY` apply, except to loopback. |
+//! | Authorities | Every file in `/etc/ssl/certs` and `/etc/pki/tls/certs` (or the folders of `SSL_CERT_DIR`), `SSL_CERT_FILE`, and `/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem`, read for each image |
+//! | Credentials | The `auths` entry that names most of the repository, as `auth` or as `username` and `password`. Basic and Bearer challenges are answered. Wildcard hosts, `identitytoken` and credential helpers are not supported. |
+//! | Redirects | At most 5. Credentials stay with the scheme, host and port that they were meant for. A remote registry cannot point to plain HTTP, `localhost` or a loopback address; what another name resolves to is not checked. |
+//! | Mirrors | `OPENSHIFT_IMG_OVERRIDES=source=mirror,...`. A source may repeat, and matches whole parts of a name. Mirrors are tried in order, and then the source. |
+//! | Manifests | Docker schema 2 and OCI, and lists of them. Of a list, the image for this machine is read. Labels and release data fall back to its first Linux image. |
+//! | Layers | gzip, zstd or plain tar. They are streamed from the top down, each at most once, with whiteouts and opaque folders applied. |
+//! | Files | Regular files only: links and devices are never made. An absolute path starts at the image's root, and a path with `..` fails the image. |
+//! | Integrity | Manifests asked for by digest, configurations and layers are checked against their digests. |
+//!
+//! # The lookup cache
+//!
+//! An answer is kept by image and pull secret, so no cluster reads by another's credentials. The cache holds 64 releases and 256 sets
+//! of labels, and callers share one request.
+//!
+//! | Answer | Is asked for again |
+//! |---|---|
+//! | For a digest | Never |
+//! | For a tag | After 5 minutes. The old answer stays while the registry is unavailable, but not once it denies access or lacks the image. |
+//! | A failure | After 10 s |
+//!
+//! A caller waits at most 2 s for a renewal, and then gets the previous answer. So a dead registry stalls only the first lookup.
 
 mod cache;
 mod challenge;

@@ -52,7 +52,7 @@ pub fn plan(settings: &ClusterSettings, home: &dyn Lister) -> Component {
 
 /// The entries that the agent reads, if all of them are there.
 fn entries(home: &dyn Lister, source: &ObjectId, keys: &[&str]) -> Option<Data> {
-    let live = home.get_typed::<()>(source)?;
+    let live = home.get::<()>(source)?;
     keys.iter()
         .map(|&key| Some((key.into(), live.entry(key)?)))
         .collect()

@@ -152,7 +152,7 @@ pub fn oidc(guest: &Guest, plan: &mut Plan) -> anyhow::Result<()> {
 /// For operators in the guest that need to know how a pool's kubelets are set up.
 pub fn kubelet_configs(guest: &Guest, plan: &mut Plan) -> anyhow::Result<()> {
     let is_one = |config_map: &Live| config_map.label(KUBELET_CONFIG) == Some("true");
-    let mut sources = guest.live.list_typed(kinds::CONFIG_MAP);
+    let mut sources = guest.live.list(kinds::CONFIG_MAP);
     sources.retain(is_one);
     let copies = guest.inside.objects(MANAGED_NAMESPACE, kinds::CONFIG_MAP);
     for present in copies.into_iter().filter(is_one) {

@@ -55,11 +55,11 @@ pub trait GuestLister: Sync {
 
 impl GuestLister for Cluster {
     fn object(&self, namespace: &str, id: &ObjectId) -> Option<Live> {
-        self.namespace(namespace).get_typed(id)
+        self.namespace(namespace).get(id)
     }
 
     fn objects(&self, namespace: &str, kind: &'static Kind) -> Vec<Live> {
-        self.namespace(namespace).list_typed(kind)
+        self.namespace(namespace).list(kind)
     }
 }
 
@@ -93,7 +93,7 @@ impl Guest<'_> {
     /// An object of the control plane's namespace.
     pub fn source(&self, id: &ObjectId) -> Result<Live, Blocked> {
         let missing = || Blocked::waiting(format!("{id} in the control plane's namespace"));
-        self.live.get_typed(id).ok_or_else(missing)
+        self.live.get(id).ok_or_else(missing)
     }
 
     /// Of the router, and of the image registry.

@@ -78,8 +78,8 @@ async fn read(place: Namespace<'_>, object: &PlannedObject) -> Result<Option<Liv
     // Of the built-in kinds only labelled objects are watched, so the cache's copy of another may be old.
     let needs_label = is_in_guest && (is_unwanted || kinds::BUILT_IN.contains(&id.kind));
     let counts = |live: &Live| is_watched && (!needs_label || live.label(MANAGED).is_some());
-    match place.get_typed(id).filter(counts) {
-        None if !is_unwanted => place.fetch_typed(id).await,
+    match place.get(id).filter(counts) {
+        None if !is_unwanted => place.fetch(id).await,
         cached => Ok(cached),
     }
 }

@@ -150,7 +150,7 @@ impl Resources {
                 inside
                     .afresh()
                     .namespace(namespace)
-                    .fetch_typed(&kinds::SERVICE.named(name))
+                    .fetch(&kinds::SERVICE.named(name))
                     .await?
             }
             false => None,

@@ -18,11 +18,8 @@ impl Hasher {
         home: Namespace<'_>,
         inside: &Cluster,
     ) -> anyhow::Result<Option<String>> {
-        let entry = |place: Namespace, name, key| {
-            place
-                .get_typed::<()>(&kinds::SECRET.named(name))?
-                .entry(key)
-        };
+        let entry =
+            |place: Namespace, name, key| place.get::<()>(&kinds::SECRET.named(name))?.entry(key);
         let Some(password) = entry(home, "kubeadmin-password", "password") else {
             return Ok(None);
         };

@@ -35,7 +35,7 @@ impl Recovery {
         }
         let monitoring = inside.namespace("openshift-monitoring");
         let prometheus = monitoring
-            .fetch_typed(&kinds::STATEFUL_SET.named(PROMETHEUS))
+            .fetch(&kinds::STATEFUL_SET.named(PROMETHEUS))
             .await?;
         let is_up = |set: &Live<Scale>| set.status.available_replicas >= set.spec.replicas;
         let finding = match &prometheus {
@@ -52,12 +52,12 @@ impl Recovery {
         {
             for (kind, prefix) in [(kinds::CLAIM, ""), (kinds::POD, PROMETHEUS)] {
                 for object in monitoring
-                    .fetch_all_typed::<()>(kind)
+                    .fetch_all::<()>(kind)
                     .await?
                     .iter()
                     .filter(|object| object.name().starts_with(prefix))
                 {
-                    monitoring.delete_typed(object).await?;
+                    monitoring.delete(object).await?;
                 }
             }
             self.has_started_over.store(true, Ordering::Relaxed);

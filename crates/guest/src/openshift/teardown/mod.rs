@@ -70,7 +70,7 @@ impl Reconciler for Teardown {
         let finding = match self
             .context
             .home()
-            .get_typed::<()>(&kinds::DEPLOYMENT.named("kube-apiserver"))
+            .get::<()>(&kinds::DEPLOYMENT.named("kube-apiserver"))
         {
             None => skipped("the Deployment kube-apiserver is gone"),
             Some(_) => {

@@ -87,7 +87,7 @@ impl Steps<'_> {
         .label(MANAGED, "true");
         let desired = Desired::new(kinds::VALIDATING_WEBHOOKS.named(BLOCKER)).always(fields);
         let root = self.context.guest.root();
-        let live = root.fetch_typed(&desired.id).await?;
+        let live = root.fetch(&desired.id).await?;
         root.ensure_from(live, &desired).await.map(drop)
     }
 
@@ -105,9 +105,7 @@ impl Steps<'_> {
             .await?;
             delete_named(root, kinds::POLICY, REGISTRY_POLICY).await?;
         }
-        let config = root
-            .fetch_typed(&kinds::REGISTRY_CONFIG.named("cluster"))
-            .await?;
+        let config = root.fetch(&kinds::REGISTRY_CONFIG.named("cluster")).await?;
         // Storage that the registry's operator did not make stays.
         let is_managed = |config: &Live| {
             config
@@ -213,7 +211,7 @@ impl Steps<'_> {
         let mut outcome = Ok(());
         for object in objects {
             let namespace = self.context.guest.namespace(object.namespace());
-            outcome = outcome.and(namespace.delete_typed(object).await);
+            outcome = outcome.and(namespace.delete(object).await);
             if outcome.as_ref().is_err_and(is_outage) {
                 break;
             }
@@ -238,8 +236,8 @@ impl Steps<'_> {
 }
 
 async fn delete_named(place: Namespace<'_>, kind: &'static Kind, name: &str) -> anyhow::Result<()> {
-    match place.fetch_typed::<()>(&kind.named(name)).await? {
-        Some(live) => place.delete_typed(&live).await,
+    match place.fetch::<()>(&kind.named(name)).await? {
+        Some(live) => place.delete(&live).await,
         None => Ok(()),
     }
 }

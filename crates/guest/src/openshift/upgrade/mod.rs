@@ -39,7 +39,7 @@ fn target(set: &Live) -> Option<&str> {
 }
 
 fn upgrading_pools(context: &Context) -> Vec<Subject> {
-    let sets = context.home().list_typed(kinds::MACHINE_SET);
+    let sets = context.home().list(kinds::MACHINE_SET);
     sets.iter()
         .filter(|set| target(set).is_some())
         .map(Live::subject)
@@ -78,7 +78,7 @@ impl Reconciler for InPlaceUpgrader {
         let set = self
             .0
             .home()
-            .get_typed(&kinds::MACHINE_SET.named(&subject.name))
+            .get(&kinds::MACHINE_SET.named(&subject.name))
             .unwrap_or_default();
         let Some(target) = target(&set) else {
             return status.report_outcome(&source, Ok(None));
@@ -91,7 +91,7 @@ impl Reconciler for InPlaceUpgrader {
         let payload = self
             .0
             .home()
-            .get_typed::<()>(&token)
+            .get::<()>(&token)
             .and_then(|token| token.entry(PAYLOAD));
         let Some(payload) = payload else {
             let message = format!(
@@ -144,7 +144,7 @@ impl InPlaceUpgrader {
             .with_context(|| format!("{MAX_UNAVAILABLE} is {limit:?}"))?;
         let image = self.daemon_image(control_plane).await?;
         let root = self.0.guest.root();
-        let proxy = root.fetch_typed(&kinds::PROXY.named("cluster")).await?;
+        let proxy = root.fetch(&kinds::PROXY.named("cluster")).await?;
         let proxy: Live<WithStatus<ProxyFields>> = proxy.unwrap_or_default();
         put(root, &objects::namespace(&name)).await?;
         put(place, &objects::configuration(&name, target, payload)).await?;
@@ -164,19 +164,19 @@ impl InPlaceUpgrader {
             .filter(|node| !present.contains(&daemon_name(node)))
         {
             let pod = objects::daemon(node, &name, &image, &proxy.status);
-            place.create_typed::<()>(pod).await?;
+            place.create::<()>(pod).await?;
         }
         Ok(Some(RECHECK))
     }
 
     fn nodes_of(&self, set: &Live) -> anyhow::Result<Vec<Live>> {
         let mut nodes = Vec::new();
-        for machine in self.0.home().list_typed::<Machine>(kinds::MACHINE) {
+        for machine in self.0.home().list::<Machine>(kinds::MACHINE) {
             let is_its = machine.owners().iter().any(|owner| owner.uid == set.uid());
             let Some(name) = machine.node().filter(|_| is_its) else {
                 continue;
             };
-            match self.0.guest.root().get_typed(&kinds::NODE.named(name)) {
+            match self.0.guest.root().get(&kinds::NODE.named(name)) {
                 Some(node) => nodes.push(node),
                 None if machine.is_being_deleted() => {}
                 None => bail!("Node {name} of Machine {} does not exist", machine.name()),
@@ -214,19 +214,19 @@ fn progress(runs: Option<&str>, failed: Option<&str>) -> Patch {
 
 /// For a kind that is not watched.
 async fn put(place: Namespace<'_>, desired: &Desired) -> anyhow::Result<()> {
-    let live = place.fetch_typed(&desired.id).await?;
+    let live = place.fetch(&desired.id).await?;
     place.ensure_from(live, desired).await.map(drop)
 }
 
 /// Those of other Nodes go, and so does one that has failed for good. Returns the names of all that were there.
 async fn remove_daemons(place: Namespace<'_>, working: &[&str]) -> anyhow::Result<Vec<String>> {
-    let mut pods = place.fetch_all_typed::<Pod>(kinds::POD).await?;
+    let mut pods = place.fetch_all::<Pod>(kinds::POD).await?;
     pods.retain(|pod| pod.name().starts_with(&daemon_name("")));
     for pod in &pods {
         if pod.status.phase == PodPhase::Failed
             || !working.iter().any(|node| daemon_name(node) == pod.name())
         {
-            place.delete_typed(pod).await?;
+            place.delete(pod).await?;
         }
     }
     Ok(pods.iter().map(|pod| pod.name().into()).collect())

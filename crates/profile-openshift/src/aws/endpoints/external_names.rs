@@ -24,7 +24,7 @@ pub async fn keep(
             kinds::SERVICE.named(name),
             control_plane.route(service).unwrap_or_default(),
         );
-        let live: Option<Live> = namespace.get_typed(&id);
+        let live: Option<Live> = namespace.get(&id);
         if is_private_only && !host.is_empty() {
             let spec = ServiceSpec {
                 type_: Some("ExternalName".into()),
@@ -40,7 +40,7 @@ pub async fn keep(
                 .ensure_from(live, &Desired::new(id).always(fields))
                 .await?;
         } else if let Some(live) = live.filter(|live| live.label(LABEL).is_some()) {
-            namespace.delete_typed(&live).await?;
+            namespace.delete(&live).await?;
         }
     }
     Ok(())

@@ -94,7 +94,7 @@ impl Reconciler for EndpointServices {
         subject: &Subject,
     ) -> anyhow::Result<Option<Duration>> {
         let namespace = cluster.namespace(&subject.namespace);
-        let object = namespace.get_typed::<EndpointService>(&KIND.named(&subject.name));
+        let object = namespace.get::<EndpointService>(&KIND.named(&subject.name));
         let Some(object) = object.filter(|object| !object.is_being_deleted() || is_held(object))
         else {
             self.pace.forget(subject);

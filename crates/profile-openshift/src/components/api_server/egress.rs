@@ -49,7 +49,7 @@ pub fn selection() -> Value {
 }
 
 pub fn direct_hosts(cx: &Context) -> Manifest {
-    let services = cx.live.list_typed(kinds::SERVICE);
+    let services = cx.live.list(kinds::SERVICE);
     let names = |service: &Live| {
         let (name, namespace) = (service.name(), cx.namespace);
         format!(

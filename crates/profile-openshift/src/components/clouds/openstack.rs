@@ -36,7 +36,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
         ],
     )?;
     let id = kinds::SECRET.named(&identity.name);
-    let secret = cx.live.get_typed::<()>(&id);
+    let secret = cx.live.get::<()>(&id);
     let entries = secret
         .with_context(|| format!("{id} does not exist"))?
         .data();

@@ -133,7 +133,7 @@ struct FixedFields {
 fn fixed_fields(config: &Config) -> Patch {
     let live = config
         .live
-        .get_typed::<StatefulSet>(&kinds::STATEFUL_SET.named(NAME));
+        .get::<StatefulSet>(&kinds::STATEFUL_SET.named(NAME));
     let live = live.unwrap_or_default().into_view().spec;
     let claims = live
         .volume_claim_templates

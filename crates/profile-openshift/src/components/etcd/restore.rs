@@ -47,7 +47,7 @@ fn progress(config: &Config) -> Option<Finding> {
         count += 1;
         let pod = config
             .live
-            .get_typed::<views::Pod>(&kinds::POD.named(&member))
+            .get::<views::Pod>(&kinds::POD.named(&member))
             .unwrap_or_default();
         let mut containers = pod.status.init_container_statuses.iter();
         let restorer = containers.find(|container| container.name == RESTORER);
@@ -59,7 +59,7 @@ fn progress(config: &Config) -> Option<Finding> {
     }
     let set = config
         .live
-        .get_typed::<views::Scale>(&kinds::STATEFUL_SET.named(NAME))?;
+        .get::<views::Scale>(&kinds::STATEFUL_SET.named(NAME))?;
     (finished == count && set.status.ready_replicas == count).then(restored)
 }
 

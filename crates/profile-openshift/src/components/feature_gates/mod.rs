@@ -60,7 +60,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
 
     // Nothing else would bring back a ConfigMap that somebody deleted.
     let job = kinds::JOB.named(NAME);
-    let live = cx.live.get_typed::<()>(&job).unwrap_or_default();
+    let live = cx.live.get::<()>(&job).unwrap_or_default();
     if live.holds("Complete") && !cx.live.has(&feature_gate_config_map()) {
         parts.actions.push(Desired::absent(job));
     }

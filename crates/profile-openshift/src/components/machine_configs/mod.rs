@@ -153,7 +153,7 @@ fn users_bundle(config: &Config) -> Option<(&'static str, Value)> {
         "apiVersion": "v1",
         "kind": id.kind.name,
         "metadata": { "name": id.name, "namespace": config.namespace },
-        "data": config.live.get_typed::<Entries>(&id)?.into_view().data?,
+        "data": config.live.get::<Entries>(&id)?.into_view().data?,
     });
     Some(("user-ca-bundle-config.yaml", bundle))
 }

@@ -102,7 +102,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     parts.findings.extend(all_in_use);
     let password = cx
         .live
-        .get_typed::<()>(&kinds::SECRET.named("kubeadmin-password"));
+        .get::<()>(&kinds::SECRET.named("kubeadmin-password"));
     let by_guest_dns =
         "--resolve-from-guest-cluster-dns=true --resolve-from-management-cluster-dns=true";
     parts.workload(

@@ -199,9 +199,7 @@ struct RunningSettings {
 /// What the pods have now, unless the spec has moved to another issuer, which must not get the old
 /// one's trust. HyperShift records no issuers, so there the client's ID decides.
 fn running(config: &Config, name: &str, block: &OpenIdProvider) -> Option<(Urls, bool)> {
-    let config_map = config
-        .live
-        .get_typed::<()>(&kinds::CONFIG_MAP.named(NAME))?;
+    let config_map = config.live.get::<()>(&kinds::CONFIG_MAP.named(NAME))?;
     let file: RunningFile = openshift_config::running(config, NAME);
     let mut entries = file.oauth_config.identity_providers.into_iter();
     let entry = entries.find(|entry| entry.name == name)?;

@@ -67,7 +67,7 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
 fn certificate(cx: &Context) -> Manifest {
     let live: Live = cx
         .live
-        .get_typed(&kinds::SECRET.named(CERTIFICATE))
+        .get(&kinds::SECRET.named(CERTIFICATE))
         .unwrap_or_default();
     let entries =
         ["tls.crt", "tls.key"].map(|key| (key.into(), live.entry(key).unwrap_or_default()));

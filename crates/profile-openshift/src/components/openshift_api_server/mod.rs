@@ -188,11 +188,7 @@ fn with_users_authorities(config: &Config, server: Container) -> anyhow::Result<
         let id = kinds::CONFIG_MAP.named(registries);
         let missing =
             || format!("spec.configuration.image.additionalTrustedCA: {id} does not exist");
-        let entries = config
-            .live
-            .get_typed::<()>(&id)
-            .with_context(missing)?
-            .data();
+        let entries = config.live.get::<()>(&id).with_context(missing)?.data();
         let item = |(key, number)| k8s::KeyToPath {
             key,
             path: format!("image-registry-{number}.pem"),

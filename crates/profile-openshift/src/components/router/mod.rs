@@ -82,7 +82,7 @@ fn table(config: &Config) -> anyhow::Result<Table> {
         let address = cluster_address(
             &config
                 .live
-                .get_typed::<views::Service>(&service)
+                .get::<views::Service>(&service)
                 .unwrap_or_default(),
             route.port,
         );
@@ -149,13 +149,11 @@ enum TargetPort {
 /// A managed service adds this Route. While it is of no use, the router goes on without it.
 fn metrics_forwarder(config: &Config) -> Option<Backend> {
     let name = "metrics-forwarder";
-    let route = config
-        .live
-        .get_typed::<views::Route>(&kinds::ROUTE.named(name))?;
+    let route = config.live.get::<views::Route>(&kinds::ROUTE.named(name))?;
     route.label(CONTROL_PLANE_LABEL)?;
     let service = config
         .live
-        .get_typed::<views::Service>(&kinds::SERVICE.named(&route.spec.to.name))?;
+        .get::<views::Service>(&kinds::SERVICE.named(&route.spec.to.name))?;
     let ports = &service.spec.ports;
     let port = match route.view::<RoutedPort>().spec.port.target_port {
         Some(TargetPort::Number(number)) => number.try_into().ok()?,

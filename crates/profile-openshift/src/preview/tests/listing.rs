@@ -106,7 +106,7 @@ fn of_component(plan: &Plan, component: &Component, live: &dyn Lister) -> Vec<Li
 }
 
 fn of_action(action: &Desired, live: &dyn Lister) -> String {
-    let object: Live = live.get_typed(&action.id).unwrap_or_default();
+    let object: Live = live.get(&action.id).unwrap_or_default();
     format!(
         "ensures {} {:?}: new {}, patch {}, status {}",
         action.id,

@@ -110,7 +110,7 @@ fn through_router(config: &Config, vault: &str) -> anyhow::Result<HostAlias> {
     let id = kinds::SERVICE.named("private-router");
     let router = config
         .live
-        .get_typed::<views::Service>(&id)
+        .get::<views::Service>(&id)
         .ok_or_else(|| waiting(&id))?;
     Ok(HostAlias {
         ip: router.into_view().spec.cluster_ip,

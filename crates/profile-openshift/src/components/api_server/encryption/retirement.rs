@@ -13,9 +13,7 @@ use crate::objects::config_map;
 /// Adds the dropped keys that may still be needed to `wanted`, whose first encrypts. It returns the
 /// request to hosted-cluster-config-operator, once every API server encrypts with that one.
 pub fn keep_dropped_keys(config: &Config, wanted: &mut Vec<ListedKey>) -> Option<Manifest> {
-    let file: Live = config
-        .live
-        .get_typed(&kinds::SECRET.named(ENCRYPTION.source))?;
+    let file: Live = config.live.get(&kinds::SECRET.named(ENCRYPTION.source))?;
     let entries = file.data();
     let listed = listed_keys(&entries);
     let dropped: Vec<_> = listed
@@ -25,7 +23,7 @@ pub fn keep_dropped_keys(config: &Config, wanted: &mut Vec<ListedKey>) -> Option
         .collect();
     let servers = config
         .live
-        .get_typed::<views::Workload>(&kinds::DEPLOYMENT.named(NAME.0))
+        .get::<views::Workload>(&kinds::DEPLOYMENT.named(NAME.0))
         .unwrap_or_default();
     let hashes = servers
         .spec
@@ -42,7 +40,7 @@ pub fn keep_dropped_keys(config: &Config, wanted: &mut Vec<ListedKey>) -> Option
     let question = file.resource_version();
     let asked: Live = config
         .live
-        .get_typed(&kinds::CONFIG_MAP.named(rotated::CONFIG_MAP))
+        .get(&kinds::CONFIG_MAP.named(rotated::CONFIG_MAP))
         .unwrap_or_default();
     if dropped.is_empty() || is_loaded && asked.annotation(rotated::REWRITTEN) == Some(question) {
         return None;

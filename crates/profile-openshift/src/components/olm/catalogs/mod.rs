@@ -91,7 +91,7 @@ fn plan(position: usize, cx: &Context, parts: &mut Parts) -> Planned {
     let catalog = &ALL[position];
     let live = cx
         .live
-        .get_typed::<views::Workload>(&kinds::DEPLOYMENT.named(parts.name.0))
+        .get::<views::Workload>(&kinds::DEPLOYMENT.named(parts.name.0))
         .unwrap_or_default();
     let server = live.spec.template.spec.container(SERVER);
     let running = server.map(|server| server.image.as_str());
@@ -240,7 +240,7 @@ struct Tag {
 fn image_stream(cx: &Context) -> anyhow::Result<Manifest> {
     let live = cx
         .live
-        .get_typed::<ImageStream>(&kinds::IMAGE_STREAM.named(STREAM))
+        .get::<ImageStream>(&kinds::IMAGE_STREAM.named(STREAM))
         .unwrap_or_default();
     // The API server returns the tags in the order of their names.
     let mut images = BTreeMap::new();
