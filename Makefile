@@ -44,8 +44,9 @@ check:
 	cargo test --workspace --lib --bins -- --skip with_tools::
 	cargo test --workspace --test blackbox -- render::
 
+# `make test SKIP=local::` leaves out the tests whose names hold that.
 test: tools
-	cargo test --workspace
+	cargo test --workspace -- $(if $(SKIP),--skip $(SKIP))
 
 # `make test-etcd ETCD=FOLDER` runs the tests that depend on etcd's version with the programs in that folder.
 test-etcd: tools

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 
-use crate::object::Fields;
 use crate::{Cluster, Live, Namespace, ObjectId, Watch};
 
 /// What one pass is about. No two passes of a controller over one subject overlap.

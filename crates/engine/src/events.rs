@@ -5,7 +5,6 @@ use hostplane_runtime::describe;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::object::Fields;
 use crate::ownership::MANAGER;
 use crate::{Live, Namespace, conditions, kinds};
 
