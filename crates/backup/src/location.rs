@@ -82,10 +82,15 @@ impl FromStr for Location {
                 .chars()
                 .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
         ensure!(is_name, "{name:?} is not the name of a bucket");
+        let key = key.trim_end_matches('/');
+        ensure!(
+            key.is_empty() || key.split('/').all(|part| !part.is_empty()),
+            "a key cannot have an empty part; copy any backups that are there to a prefix without `//`"
+        );
         Ok(Self::Bucket {
             storage,
             bucket: name.into(),
-            key: key.trim_end_matches('/').into(),
+            key: key.into(),
         })
     }
 }

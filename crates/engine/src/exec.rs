@@ -99,20 +99,22 @@ impl Exec<'_> {
         let code = causes
             .iter()
             .find(|cause| cause.reason.as_deref() == Some("ExitCode"));
-        let complaint = without_logs(&String::from_utf8_lossy(&complaint));
-        match code.and_then(|code| code.message.as_deref()) {
-            Some("1") if !complaint.is_empty() => Err(Verdict(complaint).into()),
+        let verdict = own_error(&String::from_utf8_lossy(&complaint));
+        match (code.and_then(|code| code.message.as_deref()), verdict) {
+            (Some("1"), Some(verdict)) => Err(Verdict(verdict).into()),
             _ => Err(anyhow!(ended.message.unwrap_or_default())),
         }
     }
 }
 
-/// What a program of ours has written for people. Its log lines are JSON objects, and the label
-/// that a terminal shows before an error would be out of place within another message.
-fn without_logs(stderr: &str) -> String {
-    let lines = stderr.lines().filter(|line| !line.starts_with('{'));
-    let text = lines.collect::<Vec<_>>().join("\n");
-    text.trim_start_matches("Error: ").trim().into()
+/// The error with which a program of ours has ended, which follows its log and has a label. A
+/// container runtime that cannot start the program may exit with 1 too, and writes no such label.
+fn own_error(stderr: &str) -> Option<String> {
+    let mut lines = stderr.lines();
+    let first = lines.find_map(|line| line.strip_prefix("Error: "))?;
+    let rest = lines.filter(|line| !line.starts_with('{'));
+    let lines: Vec<_> = std::iter::once(first).chain(rest).collect();
+    Some(lines.join("\n").trim().into())
 }
 
 async fn within<T>(limit: Duration, step: impl Future<Output = T>) -> anyhow::Result<T> {
@@ -126,6 +128,14 @@ mod tests {
     #[test]
     fn a_verdict_is_shown_without_the_log() {
         let stderr = "{\"msg\":\"Error: early\"}\nError: no room: Error: 28\n";
-        assert_eq!(super::without_logs(stderr), "no room: Error: 28");
+        assert_eq!(super::own_error(stderr).unwrap(), "no room: Error: 28");
+    }
+
+    #[test]
+    fn a_runtimes_own_failure_is_no_verdict() {
+        assert_eq!(
+            super::own_error("exec failed: no such file or directory\n"),
+            None
+        );
     }
 }

@@ -28,6 +28,9 @@ pub struct Report<'a, S> {
     pub now: Timestamp,
     /// Whether each condition names the generation that it is about.
     pub has_generations: bool,
+    /// Whether a write is repeated after a conflict. Turn it off where what is set depends on
+    /// another writer's conditions, so that the next pass decides again.
+    pub retries: bool,
     before: S,
 }
 
@@ -46,6 +49,7 @@ impl<'a, S: Conditions + Clone + PartialEq + Serialize + DeserializeOwned> Repor
             status: before.clone(),
             now,
             has_generations: true,
+            retries: true,
             before,
         })
     }
@@ -125,6 +129,7 @@ impl<'a, S: Conditions + Clone + PartialEq + Serialize + DeserializeOwned> Repor
             before: to_json(&self.before),
             after: to_json(&self.status),
             has_nulls,
+            attempts: if self.retries { WRITE_ATTEMPTS } else { 1 },
         };
         change.send(self.namespace, &mut self.object).await
     }
@@ -139,11 +144,12 @@ struct Change {
     before: Value,
     after: Value,
     has_nulls: bool,
+    attempts: u8,
 }
 
 impl Change {
     async fn send(&self, namespace: Namespace<'_>, live: &mut Live) -> Result<bool, RequestError> {
-        let (id, mut attempts_left) = (live.id(), WRITE_ATTEMPTS);
+        let (id, mut attempts_left) = (live.id(), self.attempts);
         loop {
             attempts_left -= 1;
             let (object, stored) = (live.json(), &live.json()["status"]);
@@ -233,6 +239,7 @@ mod tests {
     #[test]
     fn what_another_writer_changed_meanwhile_stays() {
         let change = Change {
+            attempts: 1,
             before: json!({ "a": 1, "b": 1, "conditions": conditions(&[("Ours", 1), ("Gone", 1), ("Theirs", 1)]) }),
             after: json!({ "a": 1, "c": 1, "conditions": conditions(&[("Ours", 2), ("Theirs", 1)]) }),
             has_nulls: false,

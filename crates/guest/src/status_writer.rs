@@ -77,6 +77,8 @@ impl Reconciler for StatusWriter {
             return Ok(None);
         };
         let (found, mut report) = (self.context.status.read(), self.report(object)?);
+        // The operator may give up on the cloud resources at this very moment.
+        report.retries = false;
         let configured = found
             .configured()
             .map(|finding| (configured::CONDITION, finding));

@@ -209,12 +209,12 @@ async fn move_ports(namespace: Namespace<'_>, identity: &Identity) -> anyhow::Re
     let (mut refusals, mut has_moved) = (Vec::new(), false);
     for saved in &identity.services {
         let name = saved.name();
-        let wanted = saved
-            .view::<Service>()
-            .spec
+        let spec = saved.view::<Service>().spec;
+        let first = spec
             .ports
             .first()
-            .and_then(|first| first.node_port);
+            .filter(|_| spec.exposure == hostplane_api::views::ServiceType::NodePort);
+        let wanted = first.and_then(|first| first.node_port);
         let live = namespace.get(&kinds::SERVICE.named(name));
         let mut live: Live<Service> = live.unwrap_or_default();
         let present = node_ports::of_service(&live).map(|(_, port)| port);

@@ -49,6 +49,7 @@ pub struct AnyCondition {
     pub status: ConditionStatus,
     pub reason: String,
     pub message: String,
+    #[serde(deserialize_with = "super::time")]
     pub last_transition_time: Option<Timestamp>,
     pub observed_generation: Option<i64>,
 }

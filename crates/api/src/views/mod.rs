@@ -30,6 +30,28 @@ pub trait View: DeserializeOwned + Default {}
 
 impl<T: DeserializeOwned + Default> View for T {}
 
+/// For each time in a view. Go accepts years that we cannot read, and one must not empty the rest.
+pub fn time<'a, D: serde::Deserializer<'a>>(input: D) -> Result<Option<jiff::Timestamp>, D::Error> {
+    Ok(<String as serde::Deserialize>::deserialize(input)?
+        .parse()
+        .ok())
+}
+
 pub fn read<V: View>(object: &Value) -> V {
     V::deserialize(lenient::Lenient(object)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_time_that_cannot_be_read_leaves_the_rest_of_its_view() {
+        let read = |time| {
+            super::read::<super::AnyCondition>(
+                &serde_json::json!({ "status": "True", "lastTransitionTime": time }),
+            )
+        };
+        let far = read("9999-12-31T23:59:59Z");
+        assert!(far.is_true() && far.last_transition_time.is_none());
+        assert!(read("2026-01-01T00:00:00Z").last_transition_time.is_some());
+    }
 }

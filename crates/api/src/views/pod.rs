@@ -141,6 +141,7 @@ pub struct Waiting {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Running {
+    #[serde(deserialize_with = "super::time")]
     pub started_at: Option<Timestamp>,
 }
 
@@ -151,6 +152,7 @@ pub struct Terminated {
     pub reason: String,
     /// It may be the end of the container's log, and so may hold a secret.
     pub message: String,
+    #[serde(deserialize_with = "super::time")]
     pub finished_at: Option<Timestamp>,
 }
 

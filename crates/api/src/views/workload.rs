@@ -56,3 +56,28 @@ pub struct WorkloadStatus {
     /// Of a Job: its pods that run.
     pub active: u64,
 }
+
+/// A workload, for a view `P` of its pods' spec that has other fields than [`super::PodSpec`].
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct PodsOf<P: Default> {
+    spec: Templated<P>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Templated<P: Default> {
+    template: Template<P>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Template<P: Default> {
+    spec: P,
+}
+
+impl<P: Default> PodsOf<P> {
+    pub fn into_spec(self) -> P {
+        self.spec.template.spec
+    }
+}

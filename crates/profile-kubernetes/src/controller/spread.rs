@@ -1,5 +1,6 @@
 //! How strictly replicas are kept in different zones.
 
+use hostplane_api::views::PodsOf;
 use hostplane_control_plane::placement::{HOST, ZONE, ZoneSpread};
 use hostplane_engine::{Namespace, kinds};
 use hostplane_objects::k8s::PodAntiAffinity;
@@ -25,11 +26,9 @@ pub fn of_zones(namespace: Namespace, config: &Config) -> ZoneSpread {
     ];
     let rules_of = |id| {
         namespace
-            .get::<Spread>(id)?
+            .get::<PodsOf<PodSpec>>(id)?
             .into_view()
-            .spec
-            .template
-            .spec
+            .into_spec()
             .affinity
             .pod_anti_affinity
     };
@@ -61,25 +60,7 @@ pub fn of_zones(namespace: Namespace, config: &Config) -> ZoneSpread {
     }
 }
 
-/// A workload, for the rules that keep its pods apart.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Spread {
-    spec: WorkloadSpec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct WorkloadSpec {
-    template: Template,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Template {
-    spec: PodSpec,
-}
-
+/// A pod's spec, for the rules that keep replicas apart.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct PodSpec {

@@ -1,6 +1,7 @@
 //! A VerticalPodAutoscaler for each workload. Nothing waits for these.
 
 use hostplane_api::views::Labels;
+use hostplane_api::views::PodsOf;
 use hostplane_engine::{Component, ComponentName, Manifest, kinds};
 use serde::{Deserialize, Serialize};
 
@@ -55,7 +56,7 @@ pub fn autoscalers(config: &Config, components: &[Component]) -> Component {
     };
     let manifests = components.iter().flat_map(Component::manifests);
     for workload in manifests.filter(|one| kinds::WORKLOADS.contains(&one.id.kind)) {
-        let (id, pod) = (&workload.id, workload.view::<Workload>().spec.template.spec);
+        let (id, pod) = (&workload.id, workload.view::<PodsOf<PodSpec>>().into_spec());
         let spec = Autoscaler {
             target_ref: Target {
                 api_version: id.kind.api_version(),
@@ -74,25 +75,7 @@ pub fn autoscalers(config: &Config, components: &[Component]) -> Component {
     component
 }
 
-/// A workload, for what its containers request.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Workload {
-    spec: WorkloadSpec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct WorkloadSpec {
-    template: Template,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Template {
-    spec: PodSpec,
-}
-
+/// A pod's spec, for what its containers request.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct PodSpec {

@@ -229,5 +229,8 @@ async fn a_passing_fault_is_retried_and_a_failed_upload_leaves_nothing() {
 #[test]
 fn a_key_is_used_as_it_is_or_refused() {
     assert_eq!(path("a b/100%#é").unwrap().as_ref(), "a b/100%#é");
+    for place in ["s3://b//a", "s3://b/a//c"] {
+        assert!(place.parse::<crate::Location>().is_err());
+    }
     assert!(["/a", "a//b", "a\n"].iter().all(|key| path(key).is_err()));
 }
