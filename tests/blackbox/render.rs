@@ -114,6 +114,25 @@ fn an_openshift_plan_names_its_placeholders_and_shows_no_secret() {
 }
 
 #[test]
+fn a_release_that_the_operator_would_refuse_is_not_rendered() {
+    let folder = tempfile::tempdir().unwrap();
+    for (image, expected) in [
+        ("images.test/release:4.18.0-x86_64", "knows only 4.21"),
+        (
+            "registry.k8s.io/kube-api-server:1.34.3",
+            "it is not REPOSITORY/kube-apiserver:vX.Y.Z",
+        ),
+    ] {
+        let mut cluster = openshift_cluster();
+        cluster["spec"]["release"]["image"] = image.into();
+        assert_contains(
+            error_of(&mut render(&folder, cluster.to_string())),
+            expected,
+        );
+    }
+}
+
+#[test]
 fn a_fault_in_one_openshift_component_is_named() {
     let (folder, mut cluster) = (tempfile::tempdir().unwrap(), openshift_cluster());
     cluster["spec"]["configuration"] = json!({ "scheduler": { "policy": { "name": "old" } } });

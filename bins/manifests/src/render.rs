@@ -24,7 +24,7 @@ const PLACEHOLDERS: &str = "\
 # comes from other objects are placeholders, because no registry and no cluster was asked.
 ";
 
-/// Print the objects for a HostedCluster, a HostedControlPlane or an AgentServiceConfig, without its secrets and without a cluster
+/// Print the objects for a HostedCluster, a HostedControlPlane or an AgentServiceConfig, without Secrets and without a cluster
 #[derive(clap::Args)]
 pub struct Flags {
     /// YAML or JSON with one or more of them; - for stdin
@@ -66,7 +66,8 @@ fn render_file(flags: &Flags) -> anyhow::Result<String> {
         let expected = object.kind().api_version();
         ensure!(
             object.view::<Document>().api_version == expected,
-            "apiVersion: expected {expected}"
+            "{}: apiVersion: expected {expected}",
+            object.id()
         );
         ensure!(!object.name().is_empty(), "metadata.name: expected a name");
         let text = match object.kind() {
@@ -116,7 +117,9 @@ fn control_plane(object: &Live, flags: &Flags) -> anyhow::Result<String> {
     };
     match Profile::of(object.view::<ControlPlane>().release_image()) {
         Profile::Kubernetes => kubernetes(object, &settings),
-        Profile::OpenShift => openshift(object, &settings),
+        Profile::OpenShift => openshift(object, &settings).map_err(|error| {
+anyhow::anyhow!("{error:#} (the release is taken for OpenShift, since it is not REPOSITORY/kube-apiserver:vX.Y.Z)")
+}),
     }
 }
 
@@ -182,7 +185,12 @@ struct Metadata {
 
 fn collect(documents: Vec<Value>, found: &mut Vec<Live>) {
     for document in documents {
-        let Document { kind, items, .. } = views::read(&document);
+        let Document {
+            api_version,
+            kind,
+            items,
+            ..
+        } = views::read(&document);
         match if kind.ends_with("List") {
             items
         } else {
@@ -191,6 +199,14 @@ fn collect(documents: Vec<Value>, found: &mut Vec<Live>) {
             Value::Array(items) => collect(items, found),
             object => {
                 let known = KINDS.into_iter().find(|known| known.name == kind);
+                let is_misspelt = known.is_none()
+                    && kind != kinds::NODE_POOL.name
+                    && api_version == kinds::NODE_POOL.api_version();
+                if is_misspelt {
+                    eprintln!(
+                        "Skipped an object of kind {kind:?}, which this command does not know"
+                    );
+                }
                 found.extend(known.map(|kind| Live::new(kind, object)));
             }
         }

@@ -46,13 +46,13 @@ impl<'a> Deserializer<'a> for Strict<'a> {
         _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        match self.0 {
-            Value::Array(_) => Err(Error::invalid_type(
-                Unexpected::Other("a list"),
-                &"an object",
-            )),
-            _ => self.deserialize_any(visitor),
-        }
+        let found = match self.0 {
+            Value::Array(_) => "a list",
+            // It is not quoted, since it may be the credential itself in place of a reference to one.
+            Value::String(_) => "text",
+            _ => return self.deserialize_any(visitor),
+        };
+        Err(Error::invalid_type(Unexpected::Other(found), &"an object"))
     }
 
     fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -103,6 +103,15 @@ mod tests {
     use serde_json::json;
 
     use crate::control_plane::Networking;
+
+    #[test]
+    fn text_in_place_of_an_object_is_not_quoted() {
+        let error = crate::parse_at::<Networking>(&json!({ "apiServer": "secret" }), "networking");
+        assert_eq!(
+            error.unwrap_err().to_string(),
+            "networking.apiServer: invalid type: text, expected an object"
+        );
+    }
 
     #[test]
     fn a_list_is_no_struct_at_any_depth() {

@@ -32,7 +32,7 @@ pub struct Design {
     /// For node ports: an address or name of the management cluster's nodes
     #[arg(long, value_name = "HOST", value_parser = host)]
     address: Option<String>,
-    /// Run several replicas of the control plane and of the add-ons; it takes three zones
+    /// Run several replicas of the control plane and of the add-ons; it takes three nodes
     #[arg(long)]
     highly_available: bool,
     /// The addresses of pods; give it twice for both IP families [default: 10.132.0.0/14]

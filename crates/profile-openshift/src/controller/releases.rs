@@ -26,15 +26,7 @@ impl Releases {
     pub async fn find(registry: &Registry, config: &Config<'_>) -> Result<Self, Blocked> {
         let known = async |image: &str| {
             let found = find(registry, config, image).await?;
-            let version = &found.payload.version;
-            if is_known(version) {
-                return Ok(found);
-            }
-            let problem = format!(
-                "{image} is OpenShift {version}, and this operator knows only {MINOR_VERSION}; \
-                 hand the cluster to that release's own operator"
-            );
-            Err(Blocked::invalid(problem).with_reason("UnsupportedRelease"))
+            check(image, &found.payload.version).map(|()| found)
         };
         Ok(Self {
             control_plane: known(config.release_image()).await?,
@@ -55,6 +47,17 @@ impl Releases {
 /// The release that the guest's nodes run.
 pub async fn of_guest(registry: &Registry, config: &Config<'_>) -> Result<Found, Blocked> {
     find(registry, config, &config.spec.release_image).await
+}
+
+pub fn check(image: &str, version: &str) -> Result<(), Blocked> {
+    if is_known(version) {
+        return Ok(());
+    }
+    let problem = format!(
+        "{image} is OpenShift {version}, and this operator knows only {MINOR_VERSION}; \
+         hand the cluster to that release's own operator"
+    );
+    Err(Blocked::invalid(problem).with_reason("UnsupportedRelease"))
 }
 
 pub fn is_known(version: &str) -> bool {

@@ -62,6 +62,9 @@ fn settle(
                 &stand_ins.tags,
             ),
         };
+        for image in [config.release_image(), &config.spec.release_image] {
+            version_in(image).map_or(Ok(()), |version| releases::check(image, version))?;
+        }
         let lookups = lookups(&config);
         let context = Context::new(&config, &own, &guest, &lookups);
         let plan = Plan::new(&config, Some(&context), &stand_ins.kinds);
@@ -71,14 +74,16 @@ fn settle(
     }
 }
 
+/// The tag of a release is usually its version, and often an architecture after a dash.
+fn version_in(image: &str) -> Option<&str> {
+    let version = image.rsplit(':').next()?.split('-').next()?;
+    let parts: Vec<_> = version.split('.').collect();
+    (parts.len() == 3 && parts.iter().all(|part| part.parse::<u32>().is_ok())).then_some(version)
+}
+
 /// A release that has each of `tags` as `HOST.invalid/TAG`.
 fn release(host: &str, image: &str, tags: &BTreeSet<String>) -> Found {
-    // The tag of a release is its version, and often an architecture after a dash.
-    let tag = image.rsplit(':').next().unwrap_or_default();
-    let version = tag
-        .split('-')
-        .next()
-        .filter(|text| releases::is_known(text));
+    let version = version_in(image);
     let placeholder = |tag: &String| (tag.clone(), format!("{host}.invalid/{tag}"));
     let payload = Payload {
         version: version.map_or_else(|| format!("{MINOR_VERSION}.0"), Into::into),
