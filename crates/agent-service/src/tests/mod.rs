@@ -1,5 +1,6 @@
 //! What an AgentServiceConfig leads to. A change in a snapshot may restart the database at an upgrade.
 
+#[path = "../../../../tests/shared/page.rs"]
 mod page;
 
 use hostplane_engine::patch::merge;

@@ -1,5 +1,6 @@
 //! What a HostedCluster leads to. A change in a snapshot changes running clusters at an upgrade.
 
+#[path = "../../../../tests/shared/page.rs"]
 mod page;
 mod preview;
 
