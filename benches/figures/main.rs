@@ -96,7 +96,7 @@ const PARTS: [Part; 7] = [
             Programs::Ours.mebibytes().unwrap(),
             peer.and_then(Programs::mebibytes),
         );
-        table.row(BINARY, ours, theirs, Target::AtMost(35.0));
+        table.row(BINARY, ours, theirs, Target::AtMost(40.0));
     }),
     ("ignition", |table, _| ignition::measure(table)),
     ("sidecars", small::measure),

@@ -1,4 +1,4 @@
-//! The components of a control plane. Adding one touches its own file and [`plan`].
+//! The components of a control plane. `CONTRIBUTING.md` walks through adding one.
 
 pub mod api_server;
 mod audit;
