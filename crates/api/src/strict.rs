@@ -2,9 +2,12 @@
 //!
 //! serde takes `["x"]` as a struct whose first field is `"x"`. Admission, and any code that looks for
 //! that field by name, would see none.
+//!
+//! Each method calls only the visitor's methods that its type can need. Every further call, and
+//! every use of serde_json's own reader, compiles the whole tree of a spec once more.
 
 use serde::de::value::{MapDeserializer, SeqDeserializer};
-use serde::de::{Deserializer, Error as _, IntoDeserializer, Unexpected, Visitor};
+use serde::de::{Deserializer, Error as _, Expected, IntoDeserializer, Unexpected, Visitor};
 use serde_json::{Error, Map, Value};
 
 pub struct Strict<'a>(pub &'a Value);
@@ -27,16 +30,70 @@ impl<'a> IntoDeserializer<'a, Error> for Strict<'a> {
     }
 }
 
+impl<'a> Strict<'a> {
+    /// Refuses a list or an object.
+    fn scalar<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.0 {
+            Value::Null => visitor.visit_unit(),
+            Value::Bool(flag) => visitor.visit_bool(*flag),
+            Value::Number(number) => number.deserialize_any(visitor),
+            Value::String(text) => visitor.visit_borrowed_str(text),
+            Value::Array(_) | Value::Object(_) => Err(self.instead_of(&visitor)),
+        }
+    }
+
+    /// Text is not quoted, since it may be a credential itself in place of a reference to one.
+    fn instead_of(&self, expected: &dyn Expected) -> Error {
+        let found = match self.0 {
+            Value::Null => "null",
+            Value::Bool(_) => "a boolean",
+            Value::Number(_) => "a number",
+            Value::String(_) => "text",
+            Value::Array(_) => "a list",
+            Value::Object(_) => "an object",
+        };
+        Error::invalid_type(Unexpected::Other(found), expected)
+    }
+}
+
+macro_rules! scalars {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+            self.scalar(visitor)
+        }
+    )*};
+}
+
 impl<'a> Deserializer<'a> for Strict<'a> {
     type Error = Error;
 
-    fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+    scalars! {
+        deserialize_bool deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_u8
+        deserialize_u16 deserialize_u32 deserialize_u64 deserialize_f32 deserialize_f64 deserialize_char
+        deserialize_str deserialize_string deserialize_identifier deserialize_unit
+    }
+
+    fn deserialize_seq<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.0 {
             Value::Array(items) => {
                 SeqDeserializer::new(items.iter().map(Strict)).deserialize_any(visitor)
             }
+            _ => Err(self.instead_of(&"a list")),
+        }
+    }
+
+    fn deserialize_map<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.0 {
             Value::Object(fields) => entries(fields).deserialize_any(visitor),
-            scalar => scalar.deserialize_any(visitor),
+            _ => Err(self.instead_of(&"an object")),
+        }
+    }
+
+    fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.0 {
+            Value::Array(_) => self.deserialize_seq(visitor),
+            Value::Object(_) => self.deserialize_map(visitor),
+            _ => self.scalar(visitor),
         }
     }
 
@@ -46,13 +103,7 @@ impl<'a> Deserializer<'a> for Strict<'a> {
         _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        let found = match self.0 {
-            Value::Array(_) => "a list",
-            // It is not quoted, since it may be the credential itself in place of a reference to one.
-            Value::String(_) => "text",
-            _ => return self.deserialize_any(visitor),
-        };
-        Err(Error::invalid_type(Unexpected::Other(found), &"an object"))
+        self.deserialize_map(visitor)
     }
 
     fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -73,17 +124,14 @@ impl<'a> Deserializer<'a> for Strict<'a> {
 
     fn deserialize_enum<V: Visitor<'a>>(
         self,
-        name: &'static str,
-        variants: &'static [&'static str],
+        _: &'static str,
+        _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
+        // No enum of ours has content, and `{"None": null}` must not be a second spelling.
         match self.0 {
-            // No enum of ours has content, and `{"None": null}` must not be a second spelling.
-            Value::Object(_) => Err(Error::invalid_type(
-                Unexpected::Other("an object"),
-                &"a string",
-            )),
-            other => other.deserialize_enum(name, variants, visitor),
+            Value::String(word) => visitor.visit_enum(word.as_str().into_deserializer()),
+            _ => Err(self.instead_of(&"a string")),
         }
     }
 
@@ -92,9 +140,7 @@ impl<'a> Deserializer<'a> for Strict<'a> {
     }
 
     serde::forward_to_deserialize_any! {
-        <W: Visitor<'a>>
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit unit_struct seq tuple
-        tuple_struct map identifier
+        <W: Visitor<'a>> bytes byte_buf unit_struct tuple tuple_struct
     }
 }
 

@@ -43,7 +43,7 @@ impl HostedClusters {
         hosted: &Live,
         running: Option<&Live>,
     ) -> Result<Plan, Blocked> {
-        let spec: Spec = hostplane_api::parse(hosted.json(), "spec")?;
+        let spec = Spec::of(hosted.json())?;
         namespace::check(home.cluster, &hosted.subject())?;
         let profile = profile::of_cluster(&spec, running)?;
         let has_machines_here = spec.platform.kind == PlatformKind::KubeVirt

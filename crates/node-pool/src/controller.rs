@@ -116,7 +116,7 @@ impl NodePools {
         hosted_cluster: &Live<HostedCluster>,
         report: &mut PoolReport<'_>,
     ) -> Result<(), Blocked> {
-        let spec = hostplane_api::parse(pool.json(), "spec")?;
+        let spec = hostplane_api::node_pool::Spec::of(pool.json())?;
         let owner = hosted_cluster.subject();
         let name = plane_of(&owner);
         let plane = home.cluster.namespace(&name);

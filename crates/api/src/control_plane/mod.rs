@@ -138,6 +138,13 @@ pub struct Spec {
     pub operator_configuration: Option<OperatorConfiguration>,
 }
 
+impl Spec {
+    /// From the whole object. Unlike [`crate::parse`], it is compiled once and not in each crate.
+    pub fn of(object: &serde_json::Value) -> Result<Self, crate::FieldError> {
+        crate::parse(object, "spec")
+    }
+}
+
 /// Names an object in the same namespace.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub struct LocalReference {

@@ -155,6 +155,13 @@ pub struct Spec {
     pub operator_configuration: Option<OperatorConfiguration>,
 }
 
+impl Spec {
+    /// From the whole object. Unlike [`crate::parse`], it is compiled once and not in each crate.
+    pub fn of(object: &serde_json::Value) -> Result<Self, crate::FieldError> {
+        crate::parse(object, "spec")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct ReleaseImage {
     /// The image reference.

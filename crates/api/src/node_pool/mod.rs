@@ -84,6 +84,13 @@ pub struct Spec {
     pub paused_until: Option<String>,
 }
 
+impl Spec {
+    /// From the whole object. Unlike [`crate::parse`], it is compiled once and not in each crate.
+    pub fn of(object: &serde_json::Value) -> Result<Self, crate::FieldError> {
+        crate::parse(object, "spec")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Release {
     /// REPOSITORY/kube-apiserver:vX.Y.Z, whose tag is the kubelet's version, or an OpenShift release.

@@ -61,7 +61,7 @@ pub struct Config {
 impl Config {
     /// Reports the first fault of each part of the spec, so that one edit can mend them all.
     pub fn new(object: &Live, settings: &Settings) -> Result<Self, Blocked> {
-        let spec: Spec = hostplane_api::parse(object.json(), "spec")?;
+        let spec = Spec::of(object.json())?;
         let name = object.name().to_owned();
         let namespace = object.namespace().to_owned();
         let mut errors = Vec::new();

@@ -69,7 +69,7 @@ impl<'a> Config<'a> {
         environment: &'a Environment,
         live: &'a dyn Lister,
     ) -> Result<Self, Blocked> {
-        let spec: Spec = hostplane_api::parse(object.json(), "spec")?;
+        let spec = Spec::of(object.json())?;
         Ok(Self {
             object,
             name: object.name(),

@@ -36,7 +36,7 @@ const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
 pub fn preview(control_plane: &Live, settings: &Settings) -> Result<Vec<Component>, Blocked> {
     let environment = Environment::default();
     let mut stand_ins = StandIns::new(settings, &environment);
-    let spec: Spec = hostplane_api::parse(control_plane.json(), "spec")?;
+    let spec = Spec::of(control_plane.json())?;
     references::stand_ins(&spec).for_each(|object| stand_ins.add(object));
     let cluster = control_plane.label(CLUSTER_LABEL).unwrap_or(&spec.infra_id);
     let labelled = Patch::of(control_plane.json()).label(CLUSTER_LABEL, cluster);
