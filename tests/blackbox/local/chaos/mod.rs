@@ -34,7 +34,7 @@ pub struct Patient<'a> {
 /// A command for people, on the management cluster. `words` are split at spaces.
 pub fn manage(local: &Cluster, words: &str) -> Command {
     let mut command = hostplane();
-    command.env("XDG_DATA_HOME", local.scratch.path());
+    command.env("XDG_DATA_HOME", local.scratch.path().join("data"));
     // Its flag goes first, so that the caller can add the value of the last.
     let words: Vec<_> = words.split(' ').collect();
     let (verb, flags) = words.split_at(

@@ -113,12 +113,15 @@ pub fn every_leaf_is_renewed(patient: &Patient) -> Toll {
                 .into_iter()
                 .flat_map(|entries| entries.keys())
                 .collect();
-            // The credential for joining is replaced every few hours anyway.
+            // The credentials for joining are replaced every few hours anyway, and by `rotate join`.
             names
                 .iter()
                 .any(|name| name.ends_with(".key") && !name.starts_with("service-account"))
                 && secret["data"]["ca.key"].is_null()
                 && secret.name() != "kas-bootstrap-client"
+                && !secret
+                    .name()
+                    .starts_with(&hostplane_api::join::kubeconfig_of(""))
         };
         patient
             .inside
