@@ -3,10 +3,9 @@
 use hostplane_api::views;
 use hostplane_runtime::describe;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::ownership::MANAGER;
-use crate::{Live, Namespace, conditions, kinds};
+use crate::{Live, Namespace, Occurrences};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
@@ -23,25 +22,14 @@ pub async fn publish<V>(
     note: &str,
 ) {
     tracing::info!(name = about.name(), reason, ?severity, "{note}");
-    let now = conditions::now();
-    let event = json!({
-        "metadata": { "generateName": format!("{}-", about.name()) },
-        "involvedObject": {
-            "apiVersion": about.kind().api_version(),
-            "kind": about.kind().name,
-            "namespace": about.namespace(),
-            "name": about.name(),
-            "uid": about.uid(),
-        },
-        "type": format!("{severity:?}"),
-        "reason": reason,
-        "message": note,
-        "count": 1,
-        "firstTimestamp": now,
-        "lastTimestamp": now,
-        "source": { "component": MANAGER },
-    });
-    if let Err(error) = namespace.create_json(kinds::EVENT, event).await {
+    let once = Occurrences {
+        component: MANAGER,
+        severity,
+        reason,
+        message: note,
+        count: 1,
+    };
+    if let Err(error) = once.publish(namespace, about, None).await {
         tracing::warn!(error = describe(&error), "cannot publish an Event");
     }
 }

@@ -34,8 +34,8 @@ pub struct ControlPlanes<P>(pub P);
 
 struct Applied {
     outcomes: Outcomes,
-    /// The watches' news of the new objects will start another pass at once.
-    has_created: bool,
+    /// See [`Profile::DEFERS_GOOD_NEWS`].
+    defers_good_news: bool,
 }
 
 impl<P: Profile> Controller for ControlPlanes<P> {
@@ -157,7 +157,7 @@ impl<P: Profile> ControlPlanes<P> {
             let objects = plan.components.iter().flat_map(|one| &one.objects);
             objects.filter(|object| namespace.has(object.id())).count()
         };
-        let before = present();
+        let before = P::DEFERS_GOOD_NEWS.then(present);
         let pass = Pass {
             namespace,
             owner: Some(report.object.as_controller()),
@@ -166,7 +166,8 @@ impl<P: Profile> ControlPlanes<P> {
             now: report.now,
         };
         let outcomes = pass.run(&plan.components).await;
-        let has_created = present() > before && outcomes.check().is_ok();
+        let defers_good_news =
+            before.is_some_and(|before| present() > before) && outcomes.check().is_ok();
         keys::record_node_ports(report).await?;
         self.0.after_apply(report).await?;
 
@@ -184,7 +185,7 @@ impl<P: Profile> ControlPlanes<P> {
         }
         Ok(Applied {
             outcomes,
-            has_created,
+            defers_good_news,
         })
     }
 
@@ -209,7 +210,7 @@ impl<P: Profile> ControlPlanes<P> {
             namespace: report.namespace,
             now: report.now,
             version: &release.version,
-            defers_good_news: P::DEFERS_GOOD_NEWS && applied.has_created,
+            defers_good_news: applied.defers_good_news,
         };
         for record in &plan.records {
             let resources = record

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::Pass;
 use crate::drift::first_difference;
-use crate::object::{data, encode_data};
+use crate::object::encode_data;
 use crate::{Component, Derived, Inputs, Key, Live, Marks, Object, Patch, RequestError, Supply};
 
 const SUPPLY_POLL: Duration = Duration::from_millis(5);
@@ -111,21 +111,16 @@ impl Pass<'_> {
             outlives_owner,
             recipe,
         } = derived;
-        let mut live = self.namespace.get_json(id);
+        let mut live: Option<Live> = self.namespace.get(id);
         for _ in 0..3 {
-            if let Some(foreign) =
-                live.take_if(|live| recipe.supersedes(&Live::new(id.kind, live.clone())))
-            {
-                self.namespace.delete_json(id.kind, &foreign).await?;
+            if let Some(foreign) = live.take_if(|live| recipe.supersedes(live)) {
+                self.namespace.delete_json(id.kind, foreign.json()).await?;
                 tracing::info!(object = %id, "deleted, since another issuer made it");
             }
             if live.is_none() {
                 supplied(recipe.supply()).await;
             }
-            let current = live
-                .as_ref()
-                .map(|live| data(id.kind, live))
-                .unwrap_or_default();
+            let current = live.as_ref().map(Live::data).unwrap_or_default();
             let entries = recipe.derive(&current, &self.inputs())?;
             let mut marks = recipe.marks(&entries, &self.inputs())?;
             marks.secret_type.take_if(|_| live.is_some());
@@ -133,7 +128,7 @@ impl Pass<'_> {
             let mut wanted =
                 json!({ "metadata": { "name": id.name, "labels": labels }, "data": entries });
             mark(&mut wanted, marks);
-            let written = match &live {
+            let written = match live.as_ref().map(Live::json) {
                 Some(live) if first_difference(&wanted, live).is_none() => return Ok(()),
                 Some(live) => self
                     .namespace
@@ -155,7 +150,7 @@ impl Pass<'_> {
                     tracing::info!(object = %id, "{action}");
                     return Ok(());
                 }
-                Err(error) if is_stale(&error) => live = self.namespace.fetch_json(id).await?,
+                Err(error) if is_stale(&error) => live = self.namespace.fetch(id).await?,
                 Err(error) => return Err(error.into()),
             }
         }

@@ -18,10 +18,10 @@ pub struct Occurrences<'a> {
 
 impl Occurrences<'_> {
     /// Adds them to the `earlier` Event, or publishes a new one. Returns the Event.
-    pub async fn publish(
+    pub async fn publish<V>(
         &self,
         namespace: Namespace<'_>,
-        about: &Live,
+        about: &Live<V>,
         earlier: Option<Live>,
     ) -> Result<Live, RequestError> {
         let now = conditions::now();
@@ -39,7 +39,7 @@ impl Occurrences<'_> {
             "involvedObject": {
                 "apiVersion": about.kind().api_version(),
                 "kind": about.kind().name,
-                "namespace": namespace.name,
+                "namespace": if about.kind().is_namespaced { namespace.name } else { "" },
                 "name": about.name(),
                 "uid": about.uid(),
             },
