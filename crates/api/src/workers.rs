@@ -57,6 +57,12 @@ pub struct ClusterSettings {
     pub tunnel_agent_is_overridden: bool,
     /// Nodes get their provider ID, by which Cluster API finds them, from a cloud controller manager.
     pub has_cloud_controller: bool,
+    /// Whose names for its machines the Nodes take.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cloud: Option<Cloud>,
+    /// In place of the one of each pool's release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox_image: Option<String>,
     /// Whether add-ons should survive the loss of a worker.
     pub highly_available: bool,
     /// Each pool has a credential of its own for joining.
@@ -76,6 +82,16 @@ pub struct ClusterSettings {
     /// The ConfigMap with those of the proxy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proxy_authorities: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cloud {
+    Aws,
+    Azure,
+    KubeVirt,
+    OpenStack,
+    PowerVs,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -107,6 +123,10 @@ impl Registry {
     /// As containerd names the settings of every registry that has none.
     pub const OTHERS: &str = "_default";
 }
+
+/// A condition of a Kubernetes control plane, from hosted-cluster-config-operator: no Node has an
+/// address of the service network or the pod network.
+pub const NODE_ADDRESSES_VALID: &str = "NodeAddressesValid";
 
 /// What the Nodes of one Kubernetes pool report. It is the annotation [`Self::ANNOTATION`] of the pool's ConfigMap.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]

@@ -18,7 +18,7 @@ mod worker;
 pub use codec::{DecodeError, MAX_INFLATED_MIB, decode, encode};
 pub use manifests::{Manifests, split};
 pub use proxy::Proxy;
-pub use worker::{Download, Worker};
+pub use worker::{Download, Sandbox, Worker};
 
 /// Why manifests cannot go into a payload. It quotes no value, since one may be a secret.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

@@ -18,6 +18,9 @@ const COREDNS_TAGS: &[(u32, &str)] = &[
     (35, "v1.13.1"),
 ];
 
+/// The tag of the sandbox image from each minor version on.
+const SANDBOX_TAGS: &[(u32, &str)] = &[(30, "3.9"), (31, "3.10"), (34, "3.10.1"), (36, "3.10.2")];
+
 /// The oldest minor version that has every flag which we pass.
 const OLDEST_MINOR: u32 = 30;
 
@@ -40,10 +43,12 @@ pub enum Image {
     GuestConfig,
     KubeProxy,
     CoreDns,
+    /// It holds the namespaces of each pod on a worker.
+    Sandbox,
 }
 
 impl Image {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::Etcd,
         Self::ApiServer,
         Self::ControllerManager,
@@ -59,6 +64,7 @@ impl Image {
         Self::GuestConfig,
         Self::KubeProxy,
         Self::CoreDns,
+        Self::Sandbox,
     ];
 
     /// Whether Hostplane's own image holds the program.
@@ -79,7 +85,7 @@ impl Image {
     pub fn runs_on_workers(self) -> bool {
         matches!(
             self,
-            Self::KonnectivityAgent | Self::KubeProxy | Self::CoreDns
+            Self::KonnectivityAgent | Self::KubeProxy | Self::CoreDns | Self::Sandbox
         )
     }
 
@@ -101,6 +107,7 @@ impl Image {
             Self::GuestConfig => "hosted-cluster-config-operator",
             Self::KubeProxy => "kube-proxy",
             Self::CoreDns => "coredns",
+            Self::Sandbox => "pause",
         }
     }
 }
@@ -197,6 +204,12 @@ impl Release {
                     ""
                 };
                 Some(format!("{repository}{folder}{name}:{tag}"))
+            }
+            Image::Sandbox => {
+                let (_, tag) = SANDBOX_TAGS
+                    .iter()
+                    .rfind(|(minor, _)| *minor <= self.minor)?;
+                Some(format!("{repository}{name}:{tag}"))
             }
             Image::AvailabilityProber
             | Image::EgressGuard

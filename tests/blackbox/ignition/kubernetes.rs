@@ -81,6 +81,7 @@ fn a_payload_holds_what_a_worker_needs_and_follows_its_inputs() {
     );
     assert_contains(&understood, "SystemdCgroup = true");
     assert_contains(&understood, "/opt/cni/bin");
+    assert_contains(&understood, "/pause:3.10.1");
 
     site.authority = Authority::generate("second", "test", Timestamp::now()).unwrap();
     let kubeconfig = site.issue_bootstrap_credential(Duration::from_hours(1));

@@ -2,6 +2,7 @@
 
 mod checksums;
 mod credential;
+mod sandbox;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -63,6 +64,7 @@ impl Inputs {
             sha256: String::new(),
         };
         let (version, cni) = (release.version(), &cluster.cni_plugins_version);
+        let pull_secret = objects.pull_secret(&cluster)?;
         let worker = Worker {
             taints: objects.pool(&pool)?.taints,
             pool,
@@ -75,15 +77,17 @@ impl Inputs {
                 &cluster.cni_plugins_base_url,
                 format!("{cni}/cni-plugins-linux-{arch}-{cni}.tgz"),
             ),
+            sandbox: sandbox::of(release, &cluster, pull_secret.as_deref()),
             has_ipv6_pods: cluster
                 .pod_networks
                 .iter()
                 .any(|network| network.contains(':')),
+            cloud: cluster.cloud,
             has_cloud_controller: cluster.has_cloud_controller,
             bootstrap_kubeconfig: credential.kubeconfig,
             kubelet_client_ca: objects.client_ca()?,
             ssh_keys: objects.ssh_keys(&cluster)?,
-            pull_secret: objects.pull_secret(&cluster)?,
+            pull_secret,
             trust_bundle: objects.trust_bundle(&cluster)?,
             registry_authorities: objects.registry_authorities(&cluster)?,
             registries: cluster.registries,

@@ -4,7 +4,7 @@ use hostplane_api::FieldError;
 use hostplane_api::control_plane::{AvailabilityPolicy, LocalReference, PlatformKind};
 use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::upkeep::rotated;
-use hostplane_api::workers::{AddOn, ClusterSettings, FeatureGates, SETTINGS_ENTRY};
+use hostplane_api::workers::{AddOn, Cloud, ClusterSettings, FeatureGates, SETTINGS_ENTRY};
 use hostplane_control_plane::certificates::{ADMIN_CLIENT, GUEST_CONFIG_CLIENT};
 use hostplane_control_plane::recipes::kubeconfig;
 use hostplane_control_plane::recipes::kubeconfig::{Kubeconfig, Scope};
@@ -207,6 +207,16 @@ fn settings(config: &Config, observed: &Observed, component: &mut Component) -> 
                 | PlatformKind::OpenStack
                 | PlatformKind::PowerVs
         ),
+        cloud: match spec.platform.kind {
+            PlatformKind::Aws => Some(Cloud::Aws),
+            PlatformKind::Azure => Some(Cloud::Azure),
+            PlatformKind::KubeVirt => Some(Cloud::KubeVirt),
+            PlatformKind::OpenStack => Some(Cloud::OpenStack),
+            PlatformKind::PowerVs => Some(Cloud::PowerVs),
+            _ => None,
+        },
+        sandbox_image: (config.images.get(Image::Sandbox))
+            .filter(|_| config.images.is_overridden(Image::Sandbox)),
         has_pool_credentials: !annotations.user_manages_pki,
         join_generation: annotations
             .upkeep

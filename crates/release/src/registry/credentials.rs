@@ -65,6 +65,19 @@ impl PullSecret {
     }
 }
 
+/// The host that serves `registry`, and the pull secret's `USER:PASSWORD` for `name` there, in base64.
+pub fn login(pull_secret: &str, registry: &str, name: &str) -> Option<(String, String)> {
+    let (secret, host) = (
+        PullSecret::parse(pull_secret.as_bytes()).ok()?,
+        host_of(registry),
+    );
+    let header = secret.basic(host, name).ok()??;
+    Some((
+        host.into(),
+        header.to_str().ok()?.strip_prefix("Basic ")?.into(),
+    ))
+}
+
 pub fn header(scheme: &str, value: &str) -> Option<HeaderValue> {
     let mut header = HeaderValue::try_from(format!("{scheme} {value}")).ok()?;
     header.set_sensitive(true);

@@ -46,6 +46,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cache::Cache;
+pub use credentials::login;
 pub use digest::Digest;
 pub use error::{Cause, Error};
 pub use extract::Extracted;
