@@ -1,17 +1,21 @@
+# Debian 12, which has long-term support until June 2028. A later C library would give the binary
+# symbols that the overlay's RHEL 9 lacks.
 ARG BUILDER=docker.io/library/rust:1.95-bookworm
-# The same Debian release as the builder, for its C library. It has no shell.
-ARG BASE=gcr.io/distroless/cc-debian12
+# It has glibc, and no shell.
+ARG BASE=gcr.io/distroless/cc-debian13
 # For the target `overlay`: the image `hypershift` of an OpenShift 4.21 release.
 ARG RELEASE_OPERATOR=scratch
 
-FROM $BUILDER AS build
+# The compiler runs on this machine's architecture, whichever the image is for.
+FROM --platform=$BUILDPLATFORM $BUILDER AS build
+ARG TARGETARCH
+WORKDIR /source
+COPY scripts/build-image scripts/
+RUN scripts/build-image prepare "$TARGETARCH"
 # What `--version` prints. The build context has no git history.
 ARG HOSTPLANE_REVISION
-WORKDIR /source
 COPY . .
-RUN cargo build --release --locked \
- && install -D target/release/hostplane /image/hostplane \
- && /image/hostplane install-links /image
+RUN scripts/build-image build "$TARGETARCH" /image
 
 # OpenShift's pods run bash and control-plane-pki-operator from the operator's image, so this one keeps them.
 FROM $RELEASE_OPERATOR AS overlay
