@@ -13,7 +13,7 @@ use crate::{Fault, text};
 
 type Checked = Result<(), Fault>;
 
-const CHOICES: [(&str, &[&str]); 8] = [
+const CHOICES: [(&str, &[&str]); 9] = [
     ("cgroupDriver", &["cgroupfs", "systemd"]),
     (
         "configMapAndSecretChangeDetectionStrategy",
@@ -25,6 +25,7 @@ const CHOICES: [(&str, &[&str]); 8] = [
         &["hairpin-veth", "none", "promiscuous-bridge"],
     ),
     ("memoryManagerPolicy", &["None", "Static"]),
+    ("memoryReservationPolicy", &["None", "TieredReservation"]),
     (
         "tlsMinVersion",
         &[
@@ -58,13 +59,12 @@ const INNER_FIELDS: [(&str, &[&str]); 7] = [
     ("tracing", &["endpoint", "samplingRatePerMillion"]),
     ("userNamespaces", &["idsPerPod"]),
 ];
-/// Fields that need a gate, which is off by default up to [`LAST_MINOR_WITH_GATES_OFF`].
-const GATED: [(&str, &str); 3] = [
-    ("cpuCFSQuotaPeriod", "CustomCPUCFSQuotaPeriod"),
-    ("crashLoopBackOff", "KubeletCrashLoopBackOffMax"),
-    ("enableSystemLogQuery", "NodeLogQuery"),
+/// Fields that need a gate, with the minor version from which that is on by default.
+const GATED: [(&str, &str, u64); 3] = [
+    ("cpuCFSQuotaPeriod", "CustomCPUCFSQuotaPeriod", 36),
+    ("crashLoopBackOff", "KubeletCrashLoopBackOffMax", 35),
+    ("enableSystemLogQuery", "NodeLogQuery", 36),
 ];
-const LAST_MINOR_WITH_GATES_OFF: u64 = 34;
 const RESOURCES: [&str; 4] = ["cpu", "ephemeral-storage", "memory", "pid"];
 const SIGNALS: [&str; 9] = [
     "allocatableMemory.available",
@@ -350,15 +350,37 @@ pub fn check_gates(settings: &Value, minor: u64) -> Checked {
             .is_ok_and(|period| period != Duration::from_millis(100)),
         _ => hostplane_api::fields::is_set(&settings[field]),
     };
-    let is_on =
-        |gate: &str| minor > LAST_MINOR_WITH_GATES_OFF || settings["featureGates"][gate] == true;
+    let is_on = |gate: &str, since| {
+        let chosen = settings["featureGates"][gate].as_bool();
+        chosen.unwrap_or(minor >= since)
+    };
     let lacking = GATED
         .into_iter()
-        .find(|(field, gate)| is_used(field) && !is_on(gate));
-    lacking.map_or(Ok(()), |(field, gate)| {
+        .find(|(field, gate, since)| is_used(field) && !is_on(gate, *since));
+    lacking.map_or(Ok(()), |(field, gate, _)| {
         Err(Fault::at(
             field,
             format!("it needs the feature gate {gate}"),
         ))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_needs_its_gate_until_that_is_on_by_default() {
+        let passes = |settings: &str| {
+            [34, 35, 36].map(|minor| check_gates(&settings.parse().unwrap(), minor).is_ok())
+        };
+        assert_eq!(
+            passes(r#"{"enableSystemLogQuery": true}"#),
+            [false, false, true]
+        );
+        let back_off = r#""crashLoopBackOff": {"maxContainerRestartPeriod": "9s"}"#;
+        assert_eq!(passes(&format!("{{{back_off}}}")), [false, true, true]);
+        let gated_off = r#""featureGates": {"KubeletCrashLoopBackOffMax": false}"#;
+        assert_eq!(passes(&format!("{{{back_off}, {gated_off}}}")), [false; 3]);
+    }
 }
