@@ -21,7 +21,7 @@ metadata:
   namespace: clusters
 spec:
   release:
-    image: registry.k8s.io/kube-apiserver:v1.34.3
+    image: registry.k8s.io/kube-apiserver:v1.36.6
   controllerAvailabilityPolicy: SingleReplica
   dns:
     baseDomain: example.com
@@ -53,7 +53,7 @@ metadata:
 spec:
   clusterName: example
   release:
-    image: registry.k8s.io/kube-apiserver:v1.34.3
+    image: registry.k8s.io/kube-apiserver:v1.36.6
   platform:
     type: None
   management:

@@ -12,7 +12,7 @@ metadata:
     hostplane.dev/etcd-flags: --quota-backend-bytes=8589934592
     resource-request-override.hypershift.openshift.io/kube-apiserver.kube-apiserver: cpu=500m,memory=2Gi
 spec:
-  releaseImage: registry.k8s.io/kube-apiserver:v1.34.3
+  releaseImage: registry.k8s.io/kube-apiserver:v1.36.6
   controllerAvailabilityPolicy: HighlyAvailable
   infraID: production
   issuerURL: https://kubernetes.default.svc

@@ -6,7 +6,7 @@ metadata:
   name: edge
   namespace: clusters-example
 spec:
-  releaseImage: registry.k8s.io/kube-apiserver:v1.34.3
+  releaseImage: registry.k8s.io/kube-apiserver:v1.36.6
   controllerAvailabilityPolicy: SingleReplica
   infraID: edge
   issuerURL: https://kubernetes.default.svc

@@ -35,7 +35,10 @@ fn command(home: &Hosted, line: &str) -> Command {
 fn create(home: &Hosted, line: &str) -> Command {
     command(
         home,
-        &format!("create cluster {line} --scope={}", home.namespace),
+        &format!(
+            "create cluster {line} --scope={} --release-image=registry.k8s.io/kube-apiserver:v1.34.3",
+            home.namespace
+        ),
     )
 }
 

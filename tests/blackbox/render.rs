@@ -75,7 +75,7 @@ fn a_hosted_cluster_gives_its_control_plane_in_that_ones_namespace() {
     );
     assert_eq!(
         pod_of(&plan, "kube-apiserver")["containers"][0]["image"],
-        "registry.k8s.io/kube-apiserver:v1.34.3"
+        "registry.k8s.io/kube-apiserver:v1.36.6"
     );
     for object in hostplane_runtime::yaml::documents(&plan).unwrap() {
         assert_eq!(object["metadata"]["namespace"], "clusters-example");

@@ -2,7 +2,9 @@
 
 use hostplane_api::fields::ALL_APPLIED;
 use hostplane_api::hosted_cluster::CLUSTER;
-use hostplane_api::upkeep::{BACKUP_KEY_SAVED, ETCD_HAS_ROOM, UP_TO_DATE};
+use hostplane_api::upkeep::{
+    BACKUP_KEY_SAVED, ETCD_HAS_ROOM, ETCD_UP_TO_DATE, RELEASE_KNOWN, UP_TO_DATE,
+};
 use hostplane_api::views::Component;
 use hostplane_api::workers::NodeHealth;
 use hostplane_engine::{Live, Subject, kinds, to_json};
@@ -17,9 +19,11 @@ use crate::views::{Cluster, Pool, cluster_of};
 
 const CONTROL_PLANE: &str = "control plane";
 /// Parts that show only while their condition is False.
-const CONCERNS: [(&str, &str); 5] = [
+const CONCERNS: [(&str, &str); 7] = [
     ("settings without effect", ALL_APPLIED),
     ("update", UP_TO_DATE),
+    ("release", RELEASE_KNOWN),
+    ("version of etcd", ETCD_UP_TO_DATE),
     ("room in etcd", ETCD_HAS_ROOM),
     ("backups", "BackupSucceeded"),
     ("key of the backups", BACKUP_KEY_SAVED),

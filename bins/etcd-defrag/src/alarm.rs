@@ -1,20 +1,14 @@
 //! Clearing NOSPACE, which etcd never does by itself.
 
-use anyhow::{Context, anyhow, ensure};
-use bytes::Bytes;
-use http::Request;
-use http::header::HOST;
-use http_body_util::{BodyExt, Empty, Limited};
+use anyhow::{Context, ensure};
+use hostplane_etcd::{Connection, Dialer, Endpoint};
 
 use crate::survey::{Survey, Voter};
-use hostplane_etcd::{Connection, REQUEST_TIMEOUT};
-use hostplane_etcd::{Dialer, Endpoint, Protocol};
 
 /// etcd raises the alarm for the write that would cross the quota, so a full database may be just
 /// below it.
 const MAX_PERCENT_OF_QUOTA: u64 = 95;
 const QUOTA_METRIC: &str = "etcd_server_quota_backend_bytes";
-const MAX_METRICS_BYTES: usize = 4 << 20;
 
 /// Fails, and leaves the alarm, unless every voter has room.
 pub async fn clear(dialer: &Dialer, survey: &Survey) -> anyhow::Result<()> {
@@ -56,26 +50,8 @@ async fn check_room(dialer: &Dialer, voter: &Voter) -> anyhow::Result<()> {
 }
 
 async fn quota_from_metrics(dialer: &Dialer, endpoint: &Endpoint) -> anyhow::Result<u64> {
-    let page = tokio::time::timeout(REQUEST_TIMEOUT, metrics_page(dialer, endpoint)).await;
-    let page = page.map_err(|_| anyhow!("no answer within {REQUEST_TIMEOUT:?}"))??;
+    let page = hostplane_etcd::page(dialer, endpoint, "/metrics").await?;
     quota_in(&String::from_utf8_lossy(&page)).with_context(|| format!("it has no {QUOTA_METRIC}"))
-}
-
-async fn metrics_page(dialer: &Dialer, endpoint: &Endpoint) -> anyhow::Result<Bytes> {
-    let stream = dialer.dial(endpoint, Protocol::Http1).await?;
-    let request = Request::get("/metrics")
-        .header(HOST, endpoint.to_string())
-        .body(Empty::<Bytes>::new())?;
-    let answer = hostplane_runtime::http::client::send_over(stream, request).await?;
-    ensure!(
-        answer.status().is_success(),
-        "it answers {}",
-        answer.status()
-    );
-    let body = Limited::new(answer.into_body(), MAX_METRICS_BYTES)
-        .collect()
-        .await;
-    Ok(body.map_err(anyhow::Error::from_boxed)?.to_bytes())
 }
 
 fn quota_in(page: &str) -> Option<u64> {

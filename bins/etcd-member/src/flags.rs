@@ -108,6 +108,10 @@ impl Member {
             .with_context(|| format!("--name: {:?} is not etcd-0, etcd-1 or etcd-2", self.name))
     }
 
+    pub fn client_url(&self, ordinal: Ordinal) -> String {
+        self.client_url.replace("{}", &ordinal.to_string())
+    }
+
     pub fn peer_url(&self, ordinal: Ordinal) -> String {
         self.peer_url.replace("{}", &ordinal.to_string())
     }
@@ -149,8 +153,7 @@ impl Member {
     }
 
     pub async fn connect(&self, ordinal: Ordinal) -> anyhow::Result<Connection> {
-        self.connect_to(&self.client_url.replace("{}", &ordinal.to_string()))
-            .await
+        self.connect_to(&self.client_url(ordinal)).await
     }
 
     /// The certificates are read anew, since they may have been renewed.

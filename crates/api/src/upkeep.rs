@@ -48,6 +48,10 @@ pub const ROLLOUT_COMPLETE: &str = "RolloutComplete";
 pub const HIBERNATED: &str = "Hibernated";
 /// False while the pods keep the templates of the older build that they are pinned to.
 pub const UP_TO_DATE: &str = "UpToDate";
+/// False while etcd has another version than the one that it is to have.
+pub const ETCD_UP_TO_DATE: &str = "EtcdUpToDate";
+/// False for a Kubernetes that is newer than the operator knows.
+pub const RELEASE_KNOWN: &str = "ReleaseKnown";
 /// False while a claim of etcd's is being deleted.
 pub const ETCD_VOLUMES_KEPT: &str = "EtcdVolumesKept";
 /// These three come from hosted-cluster-config-operator, which asks each member.

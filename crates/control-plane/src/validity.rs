@@ -18,10 +18,6 @@ pub fn invalid_image(error: FieldError) -> Blocked {
     Blocked::from(error).with_reason(INVALID_IMAGE)
 }
 
-pub fn missing_images(error: FieldError) -> Blocked {
-    Blocked::from(error).with_reason(MISSING_IMAGES)
-}
-
 /// Whether ValidReleaseInfo tells of it, and not the condition for the configuration.
 pub fn is_about_release(invalid: &Blocked) -> bool {
     matches!(invalid.reason, Some(INVALID_IMAGE | MISSING_IMAGES))

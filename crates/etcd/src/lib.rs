@@ -5,6 +5,7 @@
 
 mod bolt;
 mod connection;
+mod page;
 pub mod records;
 pub mod snapshot;
 mod tls;
@@ -13,4 +14,5 @@ pub mod wal;
 pub use bolt::ReadAt;
 pub use connection::{Connection, Hash, MemberId, REQUEST_TIMEOUT};
 pub use etcd_client::Member;
+pub use page::page;
 pub use tls::{Dialer, Endpoint, Protocol, TlsFiles};

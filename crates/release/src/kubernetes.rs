@@ -2,13 +2,9 @@
 
 use std::str::FromStr;
 
-use crate::{Reference, ReferenceError};
+use crate::{Reference, ReferenceError, etcd};
 
 const API_SERVER: &str = "kube-apiserver";
-
-/// The tag of the etcd image for each minor version. An entry never changes once it is released,
-/// since that would restart every cluster's etcd when the operator is upgraded.
-const ETCD_TAGS: &[(u32, &str)] = &[(33, "3.5.24-0"), (34, "3.6.5-0"), (35, "3.6.6-0")];
 
 /// The tag of CoreDNS from each minor version on.
 const COREDNS_TAGS: &[(u32, &str)] = &[
@@ -16,6 +12,8 @@ const COREDNS_TAGS: &[(u32, &str)] = &[
     (33, "v1.12.0"),
     (34, "v1.12.1"),
     (35, "v1.13.1"),
+    (36, "v1.14.2"),
+    (37, "v1.14.7"),
 ];
 
 /// The tag of the sandbox image from each minor version on.
@@ -23,6 +21,8 @@ const SANDBOX_TAGS: &[(u32, &str)] = &[(30, "3.9"), (31, "3.10"), (34, "3.10.1")
 
 /// The oldest minor version that has every flag which we pass.
 const OLDEST_MINOR: u32 = 30;
+/// The newest one against which our flags and files were checked.
+const NEWEST_MINOR: u32 = 37;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Image {
@@ -175,6 +175,32 @@ impl Release {
         self.minor
     }
 
+    /// What its user should know, if it is newer than any that this build knows.
+    pub fn notice(&self) -> Option<String> {
+        (self.minor > NEWEST_MINOR).then(|| {
+            format!(
+                "Kubernetes 1.{} is newer than this build of Hostplane knows, and gets the flags, etcd and CoreDNS of 1.{NEWEST_MINOR}",
+                self.minor
+            )
+        })
+    }
+
+    pub fn cni_plugins_version(&self) -> &'static str {
+        match self.minor {
+            ..36 => "v1.8.0",
+            36.. => "v1.9.1",
+        }
+    }
+
+    pub fn etcd_version(&self) -> etcd::Version {
+        etcd::Version::for_kubernetes(self.minor)
+    }
+
+    /// That of any version, in the release's repository.
+    pub fn etcd_image(&self, version: etcd::Version) -> String {
+        format!("{}{}:{version}-0", self.repository, Image::Etcd.name())
+    }
+
     /// `None` for an image that the release does not bring.
     pub fn image(&self, image: Image) -> Option<String> {
         let Self {
@@ -188,10 +214,7 @@ impl Release {
             Image::ControllerManager | Image::Scheduler | Image::KubeProxy => {
                 Some(format!("{repository}{name}:v{version}"))
             }
-            Image::Etcd => {
-                let (_, tag) = ETCD_TAGS.iter().find(|(minor, _)| *minor == self.minor)?;
-                Some(format!("{repository}{name}:{tag}"))
-            }
+            Image::Etcd => Some(self.etcd_image(self.etcd_version())),
             Image::CoreDns => {
                 let (_, tag) = COREDNS_TAGS
                     .iter()
@@ -243,14 +266,21 @@ mod tests {
         );
         assert_eq!(
             release.image(Image::Etcd).unwrap(),
-            "mirror:5000/k8s/etcd:3.6.5-0"
+            "mirror:5000/k8s/etcd:3.6.14-0"
         );
     }
 
     #[test]
-    fn a_minor_version_outside_the_table_has_no_etcd() {
-        let release: Release = "registry.k8s.io/kube-apiserver:v1.99.0".parse().unwrap();
-        assert_eq!(release.image(Image::Etcd), None);
+    fn a_newer_minor_version_gets_the_newest_known_images_and_a_notice() {
+        let [newest, newer] = [NEWEST_MINOR, NEWEST_MINOR + 1].map(|minor| {
+            format!("kube-apiserver:v1.{minor}.0")
+                .parse::<Release>()
+                .unwrap()
+        });
+        for image in [Image::Etcd, Image::CoreDns] {
+            assert_eq!(newer.image(image).unwrap(), newest.image(image).unwrap());
+        }
+        assert!(newest.notice().is_none() && newer.notice().is_some());
     }
 
     #[test]

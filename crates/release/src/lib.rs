@@ -8,6 +8,7 @@
 //!   cached for each pull secret, and no error quotes one.
 //! - Layers may be gzip, zstd or plain tar. Their size is bounded, and no path leaves the target folder.
 
+pub mod etcd;
 mod kubernetes;
 mod overrides;
 mod profile;

@@ -42,6 +42,11 @@ pub const OUR_RECORDS: &[Other] = &[
         description: "That it counts as available with any ready pod.",
     },
     Other {
+        names: &["interim-image"],
+        on: "The ConfigMap `etcd-member`",
+        description: "etcd's image, while that is not the release's or the override.",
+    },
+    Other {
         names: &["planned-by"],
         on: "A workload",
         description: "The operator that wrote its template for a pin of your choice.",

@@ -51,6 +51,9 @@ pub const CONTROL_PLANE: &[Condition] = conditions! {
         "False if the release cannot be read, lacks images, or has a version to which the \
          cluster cannot move. For OpenShift it is Unknown until the registry answers, and \
          missing images hold back only the components that need them."
+    ReleaseKnown [NewerRelease]
+        "False for a Kubernetes that is newer than this build knows, which runs all the same. It \
+         is absent until that first happens."
     InfrastructureReady [WaitingOnInfrastructureReady InfraStatusFailure]
         "Every published service has an address. Otherwise the message has the Service's newest \
          Event."
@@ -64,6 +67,9 @@ pub const CONTROL_PLANE: &[Condition] = conditions! {
         "False if etcd has raised NOSPACE, or its volume has less than 64 MiB free."
     EtcdConsistent [EtcdMembersDiffer]
         "False if two members hold different data and no third decides between them."
+    EtcdUpToDate [EtcdUpgrading EtcdImageMissing EtcdTrialFailed EtcdVersionRefused]
+        "False while etcd moves to another image, or cannot. The message names the images. It is \
+         absent until that first happens."
     EtcdVolumesKept [ClaimBeingDeleted]
         "False while one of etcd's claims is being deleted. It is absent until that first \
          happens."

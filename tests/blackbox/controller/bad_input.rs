@@ -45,12 +45,6 @@ fn a_spec_that_cannot_work_is_named_and_touches_nothing_that_runs() {
             "spec.releaseImage: \"a.example",
         ),
         (
-            release("a.example/kube-apiserver:v1.99.0"),
-            "ValidReleaseInfo",
-            "MissingReleaseImages",
-            "spec.releaseImage: no etcd",
-        ),
-        (
             json!({ "spec": { "pullSecret": { "name": "absent" } } }),
             CONFIGURATION,
             "InvalidConfiguration",

@@ -10,6 +10,7 @@ mod publishing;
 mod settings;
 mod status;
 mod upkeep;
+mod versions;
 
 use serde_json::{Value, json};
 

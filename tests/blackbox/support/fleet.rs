@@ -26,13 +26,17 @@ impl Deref for Fleet {
     }
 }
 
-/// An object of `deploy/examples/cluster.yaml`.
+/// An object of `deploy/examples/cluster.yaml`, with the release that the tests have the programs of.
 pub fn example_of(kind: &Kind) -> Value {
     let objects = documents(&project_file("deploy/examples/cluster.yaml"));
-    objects
+    let mut object = objects
         .into_iter()
         .find(|object| object["kind"] == kind.name)
-        .unwrap()
+        .unwrap();
+    if let Some(image) = object.pointer_mut("/spec/release/image") {
+        *image = super::example("local")["spec"]["releaseImage"].take();
+    }
+    object
 }
 
 impl Fleet {

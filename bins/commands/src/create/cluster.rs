@@ -3,6 +3,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use hostplane_api::hosted_cluster::control_plane_namespace;
 use hostplane_engine::{Blocked, Live, Manifest, kinds};
+use hostplane_release::Release;
 use hostplane_runtime::describe;
 
 use super::manifests::Design;
@@ -49,6 +50,10 @@ struct Objects {
 pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
     let name = &flags.name;
     let objects = Objects::new(flags, &options.namespace()?)?;
+    let release = flags.design.release_image.parse::<Release>();
+    if let Some(notice) = release.ok().and_then(|release| release.notice()) {
+        tell(&notice);
+    }
     if flags.dry_run {
         let Objects {
             namespace,

@@ -19,7 +19,7 @@ use super::secrets::Secrets;
 use super::{pair, release_image};
 use crate::management::in_namespace;
 
-const DEFAULT_RELEASE: &str = "registry.k8s.io/kube-apiserver:v1.34.3";
+const DEFAULT_RELEASE: &str = "registry.k8s.io/kube-apiserver:v1.36.6";
 
 #[derive(clap::Args)]
 pub struct Design {

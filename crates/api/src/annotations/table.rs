@@ -153,7 +153,7 @@ pub const OF_CLUSTER: Table = Table(&[
     Annotation {
         names: &["cni-plugins-version"],
         syntax: Text,
-        default: Value("v1.8.0"),
+        default: Depends("`v1.9.1`, or `v1.8.0` before Kubernetes 1.36"),
         description: "The version of the CNI plug-ins.",
     },
     Annotation {

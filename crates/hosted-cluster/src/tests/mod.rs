@@ -404,7 +404,7 @@ fn a_fault_in_a_release_is_told_in_the_clusters_field_names() {
     ] {
         let fault = |field| {
             let error = hostplane_api::FieldError::new(field, "releaseImage is no image");
-            hostplane_control_plane::validity::missing_images(error)
+            hostplane_control_plane::validity::invalid_image(error)
         };
         assert_eq!(crate::plan::in_our_terms(fault(theirs)), fault(ours));
     }

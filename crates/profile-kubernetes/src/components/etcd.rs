@@ -1,4 +1,4 @@
-//! A managed etcd. Every flag here exists in 3.4, 3.5 and 3.6.
+//! A managed etcd. Every flag here exists in 3.4 to 3.7.
 
 use hostplane_api::FieldError;
 use hostplane_api::member::{HEALTH_PORT, Instructions, LAUNCHER, RESTORE, UNDONE};
@@ -43,6 +43,8 @@ const HEALTH: Port = Port {
 const VOLUME_PATH: &str = "/var/lib/etcd";
 const HIGHLY_AVAILABLE_MEMBERS: u8 = 3;
 const INSTRUCTIONS_ENTRY: &str = "instructions.json";
+/// On the launcher's ConfigMap, which outlasts a deleted StatefulSet.
+pub const INTERIM_IMAGE: &str = "hostplane.dev/interim-image";
 
 #[derive(Clone, Default)]
 pub struct State {
@@ -52,6 +54,8 @@ pub struct State {
     pub restore: Option<u64>,
     /// The last few restores that were taken back. A member that was away may still have their data.
     pub undone: Vec<u64>,
+    /// Its image, while that is another than the one that it is to have.
+    pub interim_image: Option<String>,
 }
 
 pub fn size(config: &Config) -> u8 {
@@ -110,17 +114,22 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
             is_new,
             restore,
             undone,
+            interim_image,
         },
     ) = (Files::default(), &observed.etcd);
     let instructions = Instructions {
         is_new: *is_new,
         snapshot_url: snapshot_url.clone().filter(|_| *is_new),
     };
-    component.add(config_map(
+    let mut instructions = config_map(
         LAUNCHER,
         INSTRUCTIONS_ENTRY,
         to_json(&instructions).to_string(),
-    ));
+    );
+    if let Some(image) = interim_image {
+        instructions.merge(Patch::new().annotation(INTERIM_IMAGE, image.as_str()));
+    }
+    component.add(instructions);
 
     let (flags, mut launcher, mut annotations) = (
         flags(config, &mut files),

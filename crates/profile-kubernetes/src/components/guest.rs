@@ -26,7 +26,6 @@ const METRICS: Port = Port {
     name: "metrics",
     number: 8080,
 };
-const CNI_PLUGINS_VERSION: &str = "v1.8.0";
 
 const RIGHTS: &[Right] = &[
     ("", "configmaps secrets", "get list watch"),
@@ -194,7 +193,7 @@ fn settings(config: &Config, observed: &Observed, component: &mut Component) -> 
         cni_plugins_version: annotations
             .cni_plugins_version
             .as_deref()
-            .unwrap_or(CNI_PLUGINS_VERSION)
+            .unwrap_or(&config.images.cni_plugins_version)
             .into(),
         add_ons: add_ons
             .filter_map(|(add_on, image)| Some((add_on, config.images.get(image)?)))

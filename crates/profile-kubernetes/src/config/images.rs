@@ -1,9 +1,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hostplane_api::FieldError;
-use hostplane_api::control_plane::{self, EtcdManagement, Spec};
+use hostplane_api::control_plane::{self, Spec};
 use hostplane_control_plane::Settings;
-use hostplane_control_plane::annotations::{Annotations, IMAGE_OVERRIDES};
+use hostplane_control_plane::annotations::Annotations;
 use hostplane_release::{Image, Release};
 
 use hostplane_engine::Blocked;
@@ -13,6 +13,9 @@ pub struct Images {
     pub release: control_plane::Release,
     field: &'static str,
     pub minor: u32,
+    pub kubernetes: Release,
+    /// Unless an annotation names another.
+    pub cni_plugins_version: String,
     references: BTreeMap<Image, String>,
     overridden: BTreeSet<Image>,
 }
@@ -62,32 +65,21 @@ impl Images {
             };
             references.extend(reference.map(|reference| (image, rewritten(reference))));
         }
-        if spec.etcd.management_type == EtcdManagement::Managed
-            && !references.contains_key(&Image::Etcd)
-        {
-            let problem = format!(
-                "no etcd image is known for {}; name one in {IMAGE_OVERRIDES}",
-                release.version()
-            );
-            return Err(hostplane_control_plane::validity::missing_images(
-                FieldError::new(field, problem),
-            ));
-        }
-        let minor = release.minor();
-        let release = control_plane::Release {
-            version: release.version().into(),
-            image: text.clone(),
-        };
         Ok(Self {
-            release,
+            release: control_plane::Release {
+                version: release.version().into(),
+                image: text.clone(),
+            },
             field,
-            minor,
+            minor: release.minor(),
+            cni_plugins_version: release.cni_plugins_version().into(),
+            kubernetes: release,
             references,
             overridden,
         })
     }
 
-    /// Neither Kubernetes nor etcd can go back a minor version on the same data, or skip one.
+    /// Kubernetes cannot go back a minor version on the same data, or skip one.
     ///
     /// Every pod has had the version `completed`. Some have had the versions `begun`.
     pub fn check_step_from(
@@ -123,6 +115,11 @@ impl Images {
 
     pub fn is_overridden(&self, image: Image) -> bool {
         self.overridden.contains(&image)
+    }
+
+    /// Returns whether that is a change.
+    pub fn replace(&mut self, image: Image, reference: &str) -> bool {
+        self.references.insert(image, reference.into()).as_deref() != Some(reference)
     }
 
     pub fn get(&self, image: Image) -> Option<String> {

@@ -1,6 +1,7 @@
 //! The steps that a Kubernetes control plane adds to a pass.
 
 mod addresses;
+mod etcd_upgrade;
 mod member;
 mod observe;
 mod pin;
@@ -16,19 +17,24 @@ mod trial;
 
 use std::time::Duration;
 
-use hostplane_api::upkeep::ESTABLISHED_KEYS;
+use hostplane_api::upkeep::{ESTABLISHED_KEYS, RELEASE_KNOWN};
 use hostplane_control_plane::certificates::ROOT;
 use hostplane_control_plane::controller::components::Workloads;
 use hostplane_control_plane::controller::report::{Report, Topic};
 use hostplane_control_plane::controller::{pods, version};
 use hostplane_control_plane::placement::ZONE;
 use hostplane_control_plane::{FrontDoor, Plan, Profile, Record, Settings};
-use hostplane_engine::{Blocked, ComponentName, Live, Namespace, Object, Outcomes, Watch, kinds};
+use hostplane_engine::conditions::Finding;
+use hostplane_engine::{
+    Blocked, Component, ComponentName, Live, Namespace, Object, Outcomes, Watch, kinds,
+};
+use hostplane_release::Image;
 
 pub use self::addresses::ignition_endpoint;
+use self::etcd_upgrade::Upgrade;
 use self::pin::Pin;
-use crate::Config;
 use crate::components::{Running, WORKLOADS, api_server, etcd};
+use crate::{Config, Observed};
 
 /// The profile for a release of the form `REPOSITORY/kube-apiserver:VERSION`.
 pub struct Kubernetes(pub Settings);
@@ -36,6 +42,7 @@ pub struct Kubernetes(pub Settings);
 pub struct Context {
     config: Config,
     pin: Pin,
+    etcd: Option<Upgrade>,
 }
 
 impl Profile for Kubernetes {
@@ -85,7 +92,10 @@ impl Profile for Kubernetes {
         plan: &mut Plan<Context>,
     ) -> anyhow::Result<()> {
         pin::record(report, &plan.context.pin, &self.0.own_image).await?;
-        if let Some(failure) = trial::hold_until_passed(report, &mut plan.components).await? {
+        let spared = plan.context.etcd.as_ref().and_then(Upgrade::spared_trial);
+        if let Some(failure) =
+            trial::hold_until_passed(report, &mut plan.components, spared).await?
+        {
             plan.findings
                 .push((Topic::ReconciliationSucceeded.name(), failure));
         }
@@ -104,14 +114,26 @@ impl Profile for Kubernetes {
         outcomes: Option<&Outcomes>,
     ) {
         let Some(outcomes) = outcomes else { return };
-        let config = &plan.context.config;
+        let (config, upgrade) = (&plan.context.config, plan.context.etcd.as_ref());
+        if let Some(upgrade) = upgrade {
+            upgrade.report(report);
+        }
+        match config.images.kubernetes.notice() {
+            Some(notice) => report.set(RELEASE_KNOWN, Finding::new(false, "NewerRelease", notice)),
+            None if report.find(RELEASE_KNOWN).is_some() => {
+                report.set(RELEASE_KNOWN, Finding::as_expected(""))
+            }
+            None => {}
+        }
         let mut rollouts = plan
             .records
             .iter()
             .map(|record| workloads.rollout(record, outcomes));
         let unfinished = rollouts.find(|rollout| !rollout.holds());
+        let unfinished = unfinished.map(|rollout| rollout.message);
+        let unfinished = unfinished.or_else(|| upgrade?.unfinished());
         let is_rolled_out = unfinished.is_none();
-        progress::report_rollout(report, unfinished.map(|rollout| rollout.message));
+        progress::report_rollout(report, unfinished);
         let has_quorum = workloads
             .get(etcd::NAME)
             .is_some_and(|etcd| etcd.rollout.available);
@@ -170,8 +192,8 @@ impl Profile for Kubernetes {
 
 impl Kubernetes {
     fn plan_now(&self, report: &Report) -> Result<Plan<Context>, Blocked> {
-        let config = Config::new(&report.object, &self.0)?;
-        let begun = servers::versions_begun(report.namespace, &config);
+        let mut config = Config::new(&report.object, &self.0)?;
+        let begun = servers::versions_begun(report.namespace);
         config
             .images
             .check_step_from(report.status.version.as_deref(), &begun)?;
@@ -183,9 +205,8 @@ impl Kubernetes {
             missing.extend(unused.iter().cloned());
         }
         Blocked::unless_empty(missing)?;
-        let observed = observe::for_plan(report, &config);
-        let mut components = crate::plan(&config, &observed)?;
-        let pin = pin::follow(report, &config, &mut components)?;
+        let mut observed = observe::for_plan(report, &config);
+        let (components, pin, etcd) = plan_versions(report, &mut config, &mut observed)?;
 
         // No version may count as rolled out that no pod has run.
         let asleep = (observed.running(&config) != Running::All)
@@ -204,9 +225,46 @@ impl Kubernetes {
             release: Some(config.images.release.clone()),
             unused,
             recheck: Some(longest_rest(&config)),
-            ..Plan::new(components, Context { config, pin })
+            ..Plan::new(components, Context { config, pin, etcd })
         })
     }
+}
+
+/// Plans with this build's versions, and again if the pin or etcd's data calls for others.
+///
+/// The pin is judged by the first plan, which does not change with the members' health.
+fn plan_versions(
+    report: &Report,
+    config: &mut Config,
+    observed: &mut Observed,
+) -> Result<(Vec<Component>, Pin, Option<Upgrade>), Blocked> {
+    let namespace = report.namespace;
+    let plan = |config: &Config, observed: &Observed| {
+        let mut components = crate::plan(config, observed)?;
+        let pin = pin::follow(report, config, &mut components)?;
+        Ok::<_, Blocked>((components, pin))
+    };
+    let (mut components, pin) = plan(config, observed)?;
+    if matches!(pin, Pin::Held(_)) && pin::keep_workers_versions(namespace, config) {
+        (components, _) = plan(config, observed)?;
+    }
+    let upgrade = (pin == Pin::Current).then(|| Upgrade::observe(namespace, config, observed));
+    let Some(mut upgrade) = upgrade.flatten() else {
+        return Ok((components, pin, None));
+    };
+    loop {
+        if config.images.replace(Image::Etcd, upgrade.image()) {
+            observed.etcd.interim_image = upgrade.interim_image();
+            (components, _) = plan(config, observed)?;
+        }
+        if !upgrade.set_aside_if_stuck(namespace, &components) {
+            break;
+        }
+    }
+    if observed.running(config) == Running::All {
+        upgrade.precede_api_server(namespace, config, &mut components);
+    }
+    Ok((components, pin, Some(upgrade)))
 }
 
 /// The credential for joining must be renewed in time, and may last only seconds.

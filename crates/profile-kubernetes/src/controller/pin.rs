@@ -9,15 +9,17 @@ use hostplane_api::FieldError;
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::{HELD_BY, PINNED_IMAGE, UP_TO_DATE};
 use hostplane_api::views::Workload;
+use hostplane_api::workers::{AddOn, ClusterSettings, SETTINGS_ENTRY};
 use hostplane_control_plane::annotations;
 use hostplane_control_plane::controller::report::Report;
 use hostplane_control_plane::controller::restores;
-use hostplane_control_plane::names::RELEASE_IMAGE;
+use hostplane_control_plane::names::{self, RELEASE_IMAGE};
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::object::{pod_template, pod_template_mut};
 use hostplane_engine::{
     Component, Live, Manifest, Mount, Namespace, Object, Patch, Subject, config_hash, hash, kinds,
 };
+use hostplane_release::{Image, Reference};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -83,7 +85,10 @@ pub fn follow(report: &Report, config: &Config, plan: &mut [Component]) -> Resul
         annotations.remove(RELEASE_IMAGE)
     };
     let hold = |(planned, live): (&Manifest, Option<Live>)| {
-        let live = live.filter(|live| release(live.view()) == release(planned.view()))?;
+        // etcd's template names the release that brought its image, and this build may have another image.
+        let is_etcd = planned.id == names::etcd_members();
+        let live =
+            live.filter(|live| is_etcd || release(live.view()) == release(planned.view()))?;
         Some((live, planned.mounts.clone()))
     };
     let held: Option<Vec<_>> = pairs.into_iter().map(hold).collect();
@@ -120,6 +125,24 @@ fn keep_live(namespace: Namespace, plan: &mut [Component], held: &[(Live, Vec<Mo
             .unwanted
             .retain(|id| id.kind != kinds::SECRET || !is_mounted(&id.name));
     }
+}
+
+/// Keeps the versions that an older build chose for the workers. Returns whether this one's differ.
+pub fn keep_workers_versions(namespace: Namespace, config: &mut Config) -> bool {
+    let live = namespace
+        .get::<()>(&kinds::CONFIG_MAP.named(ClusterSettings::CONFIG_MAP))
+        .and_then(|file| file.entry_text(SETTINGS_ENTRY))
+        .and_then(|text| serde_json::from_str::<ClusterSettings>(&text).ok());
+    let Some(live) = live else { return false };
+    let images = &mut config.images;
+    let name = |image: &str| Some(image.parse::<Reference>().ok()?.name().to_owned());
+    let planned = images.get(Image::CoreDns).as_deref().and_then(name);
+    let dns = live.add_ons.get(&AddOn::CoreDns);
+    let dns = dns.filter(|live| !images.is_overridden(Image::CoreDns) && name(live) == planned);
+    let dns_differs = dns.is_some_and(|live| images.replace(Image::CoreDns, live));
+    let plugins_differ = images.cni_plugins_version != live.cni_plugins_version;
+    images.cni_plugins_version = live.cni_plugins_version;
+    dns_differs || plugins_differ
 }
 
 /// Records the image of our own that the pods get.

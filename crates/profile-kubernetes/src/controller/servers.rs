@@ -5,9 +5,7 @@ use hostplane_api::views::{Component, Pod, Workload};
 use hostplane_control_plane::controller::pods;
 use hostplane_control_plane::names::{self, API_SERVER, ETCD, RELEASE_IMAGE};
 use hostplane_engine::{CONFIG_HASH, Live, Namespace, Rollout, kinds};
-use hostplane_release::{Image, Release};
-
-use crate::Config;
+use hostplane_release::Release;
 
 /// The API server's Deployment. It is empty if there is none.
 pub fn api_servers(namespace: Namespace) -> Live<Workload> {
@@ -38,22 +36,21 @@ pub fn etcd_release(namespace: Namespace) -> Option<(String, String)> {
     Some((image, template.metadata.annotation(RELEASE_IMAGE)?.into()))
 }
 
-/// The versions that may have written to etcd. One whose image could not be pulled has not.
-pub fn versions_begun(namespace: Namespace, config: &Config) -> Vec<String> {
-    let etcd_would_change =
-        etcd_release(namespace).map(|(image, _)| image) != config.images.get(Image::Etcd);
-    let mut versions = Vec::new();
-    for component in [API_SERVER]
-        .into_iter()
-        .chain(etcd_would_change.then_some(ETCD))
-    {
-        let record = namespace.get::<Component>(&kinds::COMPONENT.named(component.0));
-        versions.extend(record.and_then(|record| record.into_view().status.version));
-        versions.extend(pods::of(namespace, component).filter_map(|pod| {
-            pod.status.container(component.0)?.container_id.as_ref()?;
-            let release: Release = pod.annotation(RELEASE_IMAGE)?.parse().ok()?;
-            Some(release.version().to_owned())
-        }));
-    }
-    versions
+/// The versions of the API server that may have written to etcd. One whose image could not be pulled has not.
+pub fn versions_begun(namespace: Namespace) -> Vec<String> {
+    let record = namespace.get::<Component>(&kinds::COMPONENT.named(API_SERVER.0));
+    let started = pods::of(namespace, API_SERVER).filter_map(|pod| {
+        pod.status.container(API_SERVER.0)?.container_id.as_ref()?;
+        let release: Release = pod.annotation(RELEASE_IMAGE)?.parse().ok()?;
+        Some(release.version().to_owned())
+    });
+    let completed = record.and_then(|record| record.into_view().status.version);
+    completed.into_iter().chain(started).collect()
+}
+
+/// Of the release in the API server's template.
+pub fn api_server_minor(namespace: Namespace) -> Option<u32> {
+    let template = api_servers(namespace).into_view().spec.template.metadata;
+    let release: Release = template.annotation(RELEASE_IMAGE)?.parse().ok()?;
+    Some(release.minor())
 }

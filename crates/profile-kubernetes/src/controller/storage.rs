@@ -25,6 +25,7 @@ pub fn state(report: &Report) -> etcd::State {
         is_new: report.object.annotation(ESTABLISHED_KEYS).is_none() && !has_inherited,
         restore,
         undone,
+        interim_image: None,
     }
 }
 
