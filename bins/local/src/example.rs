@@ -5,7 +5,6 @@ use hostplane_api::control_plane::{PublishedService, ServiceName};
 use hostplane_api::hosted_cluster::{ReleaseImage, control_plane_namespace};
 use hostplane_api::upkeep::PINNED_IMAGE;
 use hostplane_api::views::read;
-use hostplane_api::workers::{ClusterSettings, SETTINGS_ENTRY};
 use hostplane_engine::{Blocked, Kind, Manifest, Patch, kinds, to_json};
 use hostplane_runtime::yaml;
 use serde::{Deserialize, Serialize};
@@ -18,7 +17,7 @@ use crate::management::Published;
 use crate::network::MANAGEMENT;
 use crate::operator;
 use crate::progress::starting;
-use crate::views::{Entries, Object, Workload};
+use crate::views::{Object, Workload};
 
 pub const NAME: &str = "example";
 pub const NAMESPACE: &str = "clusters";
@@ -113,13 +112,7 @@ pub fn is_rolled_out(management: &Kubectl) -> Result<(), Blocked> {
 
 /// Whether each add-on that the cluster asks for is there, and runs as last specified.
 pub fn add_ons_run(management: &Kubectl, hosted: &Kubectl) -> Result<(), Blocked> {
-    let settings: Entries = management.get(&[
-        &in_control_plane(),
-        "configmap",
-        ClusterSettings::CONFIG_MAP,
-    ])?;
-    let settings = settings.data.get(SETTINGS_ENTRY).map_or("", String::as_str);
-    let settings: ClusterSettings = serde_json::from_str(settings).map_err(Blocked::failed)?;
+    let settings = find(management)?.settings()?;
     let wanted: Vec<_> = settings.add_ons.keys().map(to_json).collect();
     let workloads =
         hosted.list::<Workload>(&["--namespace=kube-system", "deployments,daemonsets"])?;

@@ -1,6 +1,7 @@
 //! Any HostedCluster of the management cluster: the way to its API server, and its pools' user data.
 
 use std::fmt;
+use std::process::Command;
 
 use anyhow::{Context, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -8,6 +9,7 @@ use hostplane_api::control_plane::{Endpoint, LocalReference};
 use hostplane_api::hosted_cluster::control_plane_namespace;
 use hostplane_api::node_pool::USER_DATA;
 use hostplane_api::views::AnyCondition;
+use hostplane_api::workers::{ClusterSettings, SETTINGS_ENTRY};
 use hostplane_engine::Blocked;
 use hostplane_runtime::yaml;
 use serde::{Deserialize, Serialize};
@@ -16,6 +18,7 @@ use serde_json::Value;
 use crate::kubectl::Kubectl;
 use crate::network::MANAGEMENT;
 use crate::state_dir::StateDir;
+use crate::tools::{self, Tools};
 use crate::views::{Cluster, Entries, Pool};
 
 /// How the names of a pool's conditions begin that are False for a fault, and not for a state.
@@ -39,11 +42,6 @@ impl fmt::Display for ClusterId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
     }
-}
-
-pub struct UserData {
-    pub pool: String,
-    pub config: String,
 }
 
 /// As it was when it was found.
@@ -141,8 +139,8 @@ impl<'a> HostedCluster<'a> {
         yaml::to_string(&config)
     }
 
-    /// Without a name: of the cluster's only pool, or of the one that has the cluster's name.
-    pub fn user_data(&self, pool: Option<&str>) -> anyhow::Result<UserData> {
+    /// The name of a pool that has user data.
+    pub fn pool(&self, pool: Option<&str>) -> anyhow::Result<String> {
         let id = &self.id;
         let mut pools: Vec<Pool> = self
             .management
@@ -158,21 +156,55 @@ impl<'a> HostedCluster<'a> {
         let Some(found) = pools.iter().find(|pool| name_of(pool) == wanted) else {
             bail!("{id} has no NodePool {wanted}; with --pool, choose one of: {known}");
         };
-        let Some(secret) = found.metadata.annotations.get(USER_DATA) else {
+        if !found.metadata.annotations.contains_key(USER_DATA) {
             let matters = |kind: &str| POOL_FAULTS.iter().any(|start| kind.starts_with(start));
             bail!(
                 "the NodePool {wanted} has no user data{}",
                 complaints(&found.status.conditions, matters)
             );
-        };
-        Ok(UserData {
-            config: self.secret_entry(
-                &control_plane_namespace(&id.namespace, &id.name),
-                secret,
-                "value",
-            )?,
-            pool: wanted,
-        })
+        }
+        Ok(wanted)
+    }
+
+    pub fn join_command(&self, pool: Option<&str>) -> anyhow::Result<String> {
+        let mut words = vec!["join-command", &self.id.name];
+        words.extend(pool.iter().flat_map(|pool| ["--pool", pool]));
+        self.ask(&words)
+    }
+
+    /// What a command of ours prints for a user.
+    pub fn ask(&self, words: &[&str]) -> anyhow::Result<String> {
+        let program = std::env::current_exe().context("cannot find our own binary")?;
+        let mut command = Command::new(program);
+        command
+            .env_clear()
+            .args(words)
+            .args(["--namespace", &self.id.namespace, "--kubeconfig"])
+            .arg(self.management.kubeconfig());
+        tools::output(&mut command)
+    }
+
+    /// The tag of its release.
+    pub fn version(&self) -> &str {
+        let release = self.object.spec.release.as_ref();
+        let image = release.map_or("", |release| &release.image);
+        image.rsplit(':').next().unwrap_or(image)
+    }
+
+    pub fn settings(&self) -> anyhow::Result<ClusterSettings> {
+        let namespace = control_plane_namespace(&self.id.namespace, &self.id.name);
+        let found: Entries = self.management.get(&[
+            &format!("--namespace={namespace}"),
+            "configmap",
+            ClusterSettings::CONFIG_MAP,
+        ])?;
+        let text = found.data.get(SETTINGS_ENTRY).map_or("", String::as_str);
+        serde_json::from_str(text)
+            .with_context(|| format!("cannot read the settings of {}", self.id))
+    }
+
+    pub fn runs_flannel(&self, _tools: &Tools) -> anyhow::Result<bool> {
+        Ok(false)
     }
 
     fn secret_entry(&self, namespace: &str, name: &str, entry: &str) -> anyhow::Result<String> {

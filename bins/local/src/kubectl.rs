@@ -55,6 +55,10 @@ impl Kubectl {
         })
     }
 
+    pub fn kubeconfig(&self) -> &Path {
+        &self.kubeconfig
+    }
+
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         // The user's proxy and kubectl preferences do not apply, and nothing is cached in their home.

@@ -7,30 +7,24 @@
 //!
 //! # Workers
 //!
-//! A worker is named `worker-N`, and there can be 200. It is given nothing of its cluster but the NodePool's user data.
+//! A worker is named `worker-N`, and there can be 200. It is given nothing of its cluster but what a user would give a machine.
 //!
-//! 1. It starts on an empty disk, with the host's `/usr` mounted read-only.
-//! 2. Ignition runs its stages `fetch` and `files` with `-platform file`. It gets the payload from ignition-server, and the kubelet
-//!    and the CNI plug-ins from the management node's mirror. This happens once: later starts use the disk as it is.
-//! 3. The node's first process starts containerd, and runs the `kubelet.service` that Ignition wrote.
+//! 1. Its disk gets a copy of the system that `scripts/make-machine` made.
+//! 2. The node's first process enters that disk. At the first boot it runs Ignition's stages `fetch` and `files`, or prepares for
+//!    another way of joining. Then it becomes systemd.
+//! 3. cloud-init, the script or kubeadm join the booted machine, once. Downloads come from the management node's mirror.
 //! 4. The worker is ready once its Node is Ready, its kubelet has a serving certificate, and its pods in `kube-system` run.
 //!
-//! | On a real machine | Here |
-//! |---|---|
-//! | systemd | Only `kubelet.service` runs, and only its `Environment`, `EnvironmentFile`, `ExecStartPre` and `ExecStart` count, with drop-ins. Other units, `sysctl.d` and `modules-load.d` are written and not acted on. |
-//! | containerd, with the payload's configuration | The host's program, with a configuration of ours. It forgets its images and containers at each stop. |
-//! | The image's kubelet settings | `/etc/default/kubelet` has the node's address. `/etc/kubernetes/kubelet.conf.d/99-local-machine.conf` sets the cgroup driver and paths, `resolvConf`, no eviction for disk space and the like, and overrides a pool's KubeletConfig in those. |
-//! | A pod network of the user's choice | The downloaded `ptp` and `host-local`, with the Node's `podCIDR`; IPv4 only. The workers of a cluster share a bridge, and find each other's pods by proxy ARP. NetworkPolicies are not enforced, here or in the management cluster. |
-//! | Partitions, file systems and kernel arguments | Not applied |
-//! | SELinux labels | Ignition's `setfiles` gets a policy that labels nothing. |
+//! `node::kernel` and `workers::shared_host` hold all that sets it apart from a real machine. Our pod network is the downloaded `ptp`
+//! and `host-local`, with the Node's `podCIDR`. The workers of a cluster share a bridge, and find each other's pods by proxy ARP.
 //!
 //! The mirror, `http://10.250.0.1:8000`, has the paths and `.sha256` files of the two projects' releases. It serves this machine's
-//! kubelet under its own version, and this machine's `ptp`, `host-local` and `loopback` under any version.
+//! kubelet and kubeadm under their own version, and this machine's CNI plug-ins under any version.
 //!
 //! # How it is sealed
 //!
-//! Each node is one process in new network, PID, mount, IPC and UTS namespaces, which restarts any of its programs that ends. The
-//! node `management` runs etcd, kube-apiserver, the controller manager, the scheduler, containerd, the kubelet, kube-proxy, CoreDNS,
+//! Each node is one process in new network, PID, mount, IPC and UTS namespaces. On a worker that is systemd. On the node
+//! `management` it restarts any of these that ends: etcd, kube-apiserver, the controller manager, the scheduler, containerd, the kubelet, kube-proxy, CoreDNS,
 //! the registry and the mirror. When that process ends, the kernel ends the others and drops their mounts and interfaces.
 //!
 //! | Concern | Handling |
@@ -38,13 +32,13 @@
 //! | Network | No interface connects a node to the host, and its routes and firewall rules are its own. `up` opens three ports on the host's loopback and passes the sockets to the management node, which relays them to the two API servers and to the node ports. |
 //! | Workers | A veth joins each to the management node. It can open connections to `10.250.0.1` and to the workers of its own cluster. The management node refuses every connection to a worker, its pods' and its own, so `kubectl logs`, `exec` and `port-forward` work only through the tunnel. |
 //! | Files | The management node has its own `/run`, `/var/lib` and `/var/log`. It sees the folder at `/run/hostplane`, so the real path may be long or hold spaces. A worker has its own root, and of the folder sees only its own files. |
-//! | Sysctls | The kubelet sets six host-wide values, `kernel.panic` and `vm.overcommit_memory` among them. In each node, plain files cover them. |
-//! | Cgroups | Pods are below `hostplane-DEVICE-INODE-NODE` in each hierarchy. On cgroup v2, `up` enables the cpu, cpuset, hugetlb, memory and pids controllers for the root's children, and they stay enabled. In a container, that takes `--cgroupns=host`. |
+//! | Sysctls | The kubelet sets six host-wide values, `kernel.panic` and `vm.overcommit_memory` among them. In each node, plain files cover them. On a worker all others outside `net` are read-only. |
+//! | Cgroups | The management node's pods, and all of a worker, are below `hostplane-DEVICE-INODE-NODE` in each hierarchy. On cgroup v2, `up` enables the cpu, cpuset, hugetlb, memory and pids controllers for the root's children, and they stay enabled. In a container, that takes `--cgroupns=host`. |
 //! | Processes | A node is recorded by process ID, start time and boot ID, so a reused ID is never signalled. It ends by itself if its folder is deleted, but then its empty cgroups stay. |
 //!
 //! This keeps the cluster from disturbing the host; it is not a security boundary. Each kubeconfig can start privileged pods, so it
-//! amounts to root. So does a pool's MachineConfig: an `ExecStartPre` such as `swapoff -a` or `sysctl --system` acts on the host's
-//! kernel. The kernel may load modules such as `veth`, `overlay` and `nf_tables` on first use.
+//! amounts to root. So does a pool's MachineConfig, whose units can undo what is read-only.
+//! The kernel may load modules such as `veth`, `overlay` and `nf_tables` on first use.
 //!
 //! Inside, the management node is `10.250.0.1`, its pods are in `10.244.0.0/24` and its Services in `10.96.0.0/16`. Its DNS answers
 //! for `cluster.local` and reverse lookups; every other name is NXDOMAIN. Workers are `10.250.CLUSTER.N`. Hosted clusters may have
@@ -66,8 +60,8 @@
 //! # When something fails
 //!
 //! A failed `up` or `add-node` prints what it waited for and the end of the log that is most likely to say why. It waits up to
-//! 2 minutes each for the API server, the management node and a worker's Ignition, and 5 each for the hosted cluster, its user data,
-//! a worker and the add-ons. It gives up sooner if Ignition fails, or a program exits three times in a row. `status` prints each
+//! 2 minutes each for the API server and the management node, and 5 each for the hosted cluster, its user data, a worker's joining,
+//! its Node and the add-ons. It gives up sooner if joining fails, or a program exits three times in a row. `status` prints each
 //! node's process ID; `sudo nsenter --all --target ID` opens a shell there.
 
 mod commands;
@@ -132,13 +126,21 @@ enum Command {
     },
     /// Show what runs; fails unless both clusters and all workers are ready
     Status,
-    /// Start a worker from a NodePool's user data, and return when it is ready
+    /// Boot a machine that joins a hosted cluster, and return when it is ready
     AddNode {
         #[command(flatten)]
         cluster: ClusterName,
-        /// The NodePool [default: the cluster's only one, or the one of its name]
+        /// The NodePool [default: the cluster's only one, or the one of its name; none with kubeadm]
         #[arg(long)]
         pool: Option<String>,
+        /// How it joins; with several ways, a machine for each
+        #[arg(
+            long,
+            value_name = "WAY",
+            value_delimiter = ',',
+            default_value = "ignition"
+        )]
+        by: Vec<workers::Way>,
         /// After a failure, keep the worker for a look inside
         #[arg(long)]
         keep_on_failure: bool,
@@ -186,8 +188,9 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
         Command::AddNode {
             cluster,
             pool,
+            by,
             keep_on_failure,
-        } => commands::add_node(&flags.dir, &cluster, pool.as_deref(), keep_on_failure),
+        } => commands::add_node(&flags.dir, &cluster, pool.as_deref(), &by, keep_on_failure),
         Command::RemoveNode { name } => commands::remove_node(&flags.dir, &name),
         Command::Kubeconfig(cluster) => commands::kubeconfig(&flags.dir, &cluster),
         Command::NodeInit { name } => node::init(&flags.dir, &name),

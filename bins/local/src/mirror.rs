@@ -1,4 +1,4 @@
-//! What workers would download from the internet: the kubelet and the CNI plug-ins of this machine,
+//! What workers would download from the internet: the kubelet, kubeadm and the CNI plug-ins of this machine,
 //! at the paths of their projects' releases.
 
 use std::fs::File;
@@ -29,12 +29,30 @@ pub fn cni_plugins_base_url() -> String {
     format!("http://{MIRROR}/{CNI_PLUGINS}")
 }
 
+/// The folder of a release's programs.
+pub fn programs_url(version: &str) -> String {
+    format!(
+        "{}/{version}/bin/linux/{}",
+        kubelet_base_url(),
+        go_architecture()
+    )
+}
+
+pub fn cni_plugins_url() -> String {
+    let name = format!("cni-plugins-linux-{}-any.tgz", go_architecture());
+    format!("{}/any/{name}", cni_plugins_base_url())
+}
+
 /// `version` is the kubelet's. Those of earlier versions stay, for the pools that still use them.
 pub fn fill(dir: &StateDir, tools: &Tools, version: &str) -> anyhow::Result<()> {
     let folder = dir.join(state_dir::MIRROR);
-    publish(&folder.join(kubelet_file(version)), |output| {
-        Ok(io::copy(&mut File::open(tools.path(tools::KUBELET)?)?, output).map(drop)?)
-    })?;
+    let kubelet = Some(tools.path(tools::KUBELET)?.to_owned());
+    for (tool, source) in [(tools::KUBELET, kubelet), (tools::KUBEADM, tools.kubeadm())] {
+        let Some(source) = source else { continue };
+        publish(&folder.join(program_file(tool.name(), version)), |output| {
+            Ok(io::copy(&mut File::open(&source)?, output).map(drop)?)
+        })?;
+    }
     publish(&folder.join(CNI_ARCHIVE), |output| {
         // It never leaves the machine.
         let mut archive = tar::Builder::new(GzEncoder::new(output, Compression::none()));
@@ -46,8 +64,8 @@ pub fn fill(dir: &StateDir, tools: &Tools, version: &str) -> anyhow::Result<()> 
     })
 }
 
-fn kubelet_file(version: &str) -> String {
-    format!("kubelet-{version}")
+fn program_file(program: &str, version: &str) -> String {
+    format!("{program}-{version}")
 }
 
 fn publish(
@@ -80,9 +98,15 @@ fn file_for(path: &str, architecture: &str) -> Option<String> {
         .strip_suffix(CHECKSUM)
         .map_or((path, ""), |path| (path, CHECKSUM));
     let file = match path.split('/').collect::<Vec<_>>()[..] {
-        ["", KUBERNETES, version, "bin", "linux", asked, "kubelet"] if asked == architecture => {
-            kubelet_file(&version.replace('+', "_"))
-        }
+        [
+            "",
+            KUBERNETES,
+            version,
+            "bin",
+            "linux",
+            asked,
+            program @ ("kubelet" | "kubeadm"),
+        ] if asked == architecture => program_file(program, &version.replace('+', "_")),
         // There is one set of plug-ins here, and it stands for every version.
         ["", CNI_PLUGINS, version, name]
             if name == format!("cni-plugins-linux-{architecture}-{version}.tgz") =>

@@ -12,7 +12,9 @@ use serde::{Deserialize, Serialize};
 use crate::files::{self, Access};
 
 /// Raise this when an older Hostplane would misread the folder.
-const FORMAT: u64 = 2;
+const FORMAT: u64 = 3;
+/// Its workers get their operating system at their next start.
+const OLDEST_FORMAT: u64 = 2;
 
 /// In the place of a cluster's name: the proxy that leads to every node port.
 pub const NODE_PORT_PROXY: &str = "node-port-proxy";
@@ -135,15 +137,29 @@ impl StateDir {
             )
         })?;
         // Another format may have any other shape, so the version is read first.
-        if let Some(format) = marker["format"].as_u64().filter(|&format| format != FORMAT) {
+        if let Some(format) = marker["format"]
+            .as_u64()
+            .filter(|format| !(OLDEST_FORMAT..=FORMAT).contains(format))
+        {
             let advice = if format > FORMAT {
                 "use a newer Hostplane"
             } else {
                 "choose another with --dir"
             };
-            bail!("{path} has format {format}, and this Hostplane knows only {FORMAT}: {advice}");
+            bail!(
+                "{path} has format {format}, and this Hostplane knows only {OLDEST_FORMAT} to {FORMAT}: {advice}"
+            );
         }
         serde_json::from_value(marker).with_context(|| format!("{} is damaged", file.display()))
+    }
+
+    /// Call this before writing what an older Hostplane would misread.
+    pub fn raise_format(&self) -> anyhow::Result<()> {
+        let marker = Marker {
+            format: FORMAT,
+            ..self.marker()?
+        };
+        files::write_json(&self.join(MARKER), &marker)
     }
 
     pub fn path(&self) -> &Path {

@@ -15,8 +15,8 @@ pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin
 /// Where distributions put CNI plug-ins.
 const CNI_PATH: &str = "/usr/lib/cni:/usr/libexec/cni:/opt/cni/bin";
 
-/// Distributions keep Ignition off PATH, for their initramfs.
-const IGNITION_PATH: &str = "/usr/lib/dracut/modules.d/30ignition";
+/// In the folder of `scripts/install-tools`.
+const MACHINE: &str = "machine.tar";
 
 /// A program, by its file name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,8 +30,8 @@ pub const CURL: Tool = Tool("curl");
 pub const ETCD: Tool = Tool("etcd");
 /// The running binary.
 pub const HOSTPLANE: Tool = Tool("hostplane");
-pub const IGNITION: Tool = Tool("ignition");
 pub const IP: Tool = Tool("ip");
+pub const KUBEADM: Tool = Tool("kubeadm");
 pub const KUBECTL: Tool = Tool("kubectl");
 pub const KUBELET: Tool = Tool("kubelet");
 pub const KUBE_PROXY: Tool = Tool("kube-proxy");
@@ -41,21 +41,16 @@ pub const REGISTRY: Tool = Tool("docker-registry");
 pub const SCHEDULER: Tool = Tool("kube-scheduler");
 pub const UNSHARE: Tool = Tool("unshare");
 
-/// All that a worker is given. It downloads its kubelet and its CNI plug-ins.
-pub const ON_WORKERS: [Tool; 10] = [
+const PROGRAMS: [Tool; 19] = [
     CONTAINERD,
-    IGNITION,
     IP,
     NFT,
     UNSHARE,
-    // Started by containerd, the kubelet and Ignition.
+    // Started by containerd and the kubelet.
     Tool("containerd-shim-runc-v2"),
     Tool("runc"),
     Tool("mount"),
     Tool("umount"),
-    Tool("setfiles"),
-];
-const OTHER_PROGRAMS: [Tool; 11] = [
     API_SERVER,
     CONTROLLER_MANAGER,
     COREDNS,
@@ -105,9 +100,8 @@ impl Tools {
             .chain(env::split_paths(CNI_PATH))
             .collect();
         let (mut found, mut absent) = (BTreeMap::new(), Vec::new());
-        let programs = [&ON_WORKERS[..], &OTHER_PROGRAMS].concat();
         for (tools, folders) in [
-            (&programs[..], program_folders()),
+            (&PROGRAMS[..], program_folders()),
             (&CNI_PLUGINS[..], cni_folders),
         ] {
             for tool in tools {
@@ -142,12 +136,9 @@ impl Tools {
         Ok(tools)
     }
 
-    pub fn only(&self, wanted: &[Tool]) -> Self {
-        let mut tools = self.clone();
-        tools
-            .0
-            .retain(|name, _| wanted.iter().any(|tool| tool.0 == name));
-        tools
+    /// Only a worker that joins by kubeadm needs it, so a release may lack it.
+    pub fn kubeadm(&self) -> Option<PathBuf> {
+        KUBEADM.find_in(&[self.path(KUBELET).ok()?.parent()?.to_owned()])
     }
 
     pub fn path(&self, tool: Tool) -> anyhow::Result<&Path> {
@@ -179,13 +170,23 @@ fn own_folder(name: &str) -> Option<PathBuf> {
     )
 }
 
+/// The archive of a worker's operating system.
+pub fn machine() -> anyhow::Result<PathBuf> {
+    let path = own_folder(MACHINE).unwrap_or_else(|| MACHINE.into());
+    ensure!(
+        path.is_file(),
+        "there is no {}, from which workers boot; `make tools` makes it, as does `install-tools` of the tarball",
+        path.display()
+    );
+    Ok(std::path::absolute(path)?)
+}
+
 fn program_folders() -> Vec<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     let searched = own_folder("bin").into_iter().chain(env::split_paths(&path));
     // An empty entry means the current folder, which is no place for root to take programs from.
     searched
         .chain(env::split_paths(SYSTEM_PATH))
-        .chain([IGNITION_PATH.into()])
         .filter(|folder| !folder.as_os_str().is_empty())
         .collect()
 }

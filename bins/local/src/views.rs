@@ -1,6 +1,7 @@
 //! The fields that are read of what kubectl prints.
 
 use hostplane_api::control_plane::{Endpoint, LocalReference};
+use hostplane_api::hosted_cluster::ReleaseImage;
 use hostplane_api::views::{AnyCondition, ContainerStatus, Labels, Owner, PodPhase};
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -28,7 +29,7 @@ pub struct Object<Spec, Status> {
     pub status: Status,
 }
 
-pub type Cluster = Object<(), ClusterStatus>;
+pub type Cluster = Object<ClusterSpec, ClusterStatus>;
 pub type Pool = Object<PoolSpec, Conditions>;
 pub type Node = Object<(), NodeStatus>;
 pub type Volume = Object<VolumeSpec, ()>;
@@ -47,6 +48,12 @@ pub struct Entries {
 #[serde(default)]
 pub struct Conditions {
     pub conditions: Vec<AnyCondition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ClusterSpec {
+    pub release: Option<ReleaseImage>,
 }
 
 #[derive(Default, Deserialize)]

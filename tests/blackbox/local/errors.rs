@@ -44,7 +44,7 @@ fn up_that_fails(cluster: &Cluster, flags: &[&str]) -> Command {
             .chain(std::env::split_paths(&path)),
     )
     .unwrap();
-    let mut command = cluster.command(&[&["up"], flags].concat());
+    let mut command = cluster.command(&[&["up", "--nodes=0"], flags].concat());
     command.env("HOSTPLANE_TOOLS", tools).env("PATH", path);
     command
 }
@@ -108,7 +108,7 @@ fn purge_keeps_files_that_the_user_added() {
 #[test]
 fn a_newer_or_damaged_format_is_refused() {
     for (marker, complaint) in [
-        (r#"{"format": 3}"#, "use a newer Hostplane"),
+        (r#"{"format": 4}"#, "use a newer Hostplane"),
         ("{", "is damaged"),
     ] {
         let cluster = folder_with(&[(MARKER, marker)]);

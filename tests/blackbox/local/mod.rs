@@ -5,6 +5,7 @@ mod chaos;
 mod cluster;
 mod errors;
 mod host;
+mod machines;
 mod scenario;
 mod settings;
 mod workers;

@@ -9,7 +9,7 @@ use std::process::Command;
 use super::chaos::{self, Patient, faults, publishing, recoveries, restores, upkeep};
 use super::cluster::{Cluster, Kubectl, names_in};
 use super::host::{self, Footprint};
-use super::{settings, workers, workloads};
+use super::{machines, settings, workers, workloads};
 use crate::support::{assert_contains, error_of, needs_root};
 
 const NAMESPACE: &str = "clusters-example";
@@ -29,15 +29,16 @@ fn a_hosted_cluster_lives_from_up_to_purge() {
     assert!(workers::is_ready(&hosted, "worker-1"));
     status_shows_both_clusters_and_the_worker(&cluster);
     workloads::a_deployment_runs_on_the_worker(&hosted);
-    workers::a_pools_label_taint_and_file_reach_its_worker(&cluster, &hosted);
+    workers::a_pools_label_taint_and_file_reach_its_workers(&cluster, &hosted);
 
-    // Meanwhile the second worker's bootstrap credential runs out.
-    workloads::the_service_answers_by_name(&hosted, "client");
+    // Meanwhile their bootstrap credential runs out.
+    machines::each_runs_its_pods_under_systemd(&cluster, &hosted);
+    machines::pods_reach_each_other(&hosted);
+    machines::a_second_run_of_the_script_restarts_nothing(&cluster);
     workloads::a_pod_reaches_the_api_with_its_service_account(&hosted);
     workloads::logs_and_port_forward_work(&hosted);
     workloads::the_api_server_has_no_direct_way_to_the_worker(&cluster, &hosted);
     workloads::a_webhooks_url_is_dialled_by_a_worker(&management, &hosted);
-    workers::pods_on_two_workers_reach_each_other(&hosted);
     workers::a_worker_runs_the_kubelet_that_it_downloaded_and_sees_no_key_of_the_host(&cluster);
     workers::a_failed_add_node_says_why_and_leaves_nothing(&cluster);
     a_hosted_secret_is_encrypted_on_the_volume(&cluster, &management, &hosted);
@@ -46,10 +47,13 @@ fn a_hosted_cluster_lives_from_up_to_purge() {
     assert_eq!(host::settings(), untouched);
     // Before the restart, which would have ignition-server build every payload anew.
     workers::a_node_joins_after_the_first_credential_has_expired(&cluster, &hosted);
-    workers::remove_node_leaves_nothing(&cluster, &hosted, "worker-3");
+    workers::remove_node_leaves_nothing(&cluster, &hosted, "worker-5");
 
     a_second_up_restarts_nothing(&cluster, &management);
     down_and_up_keep_data_keys_and_workers(&cluster, &management, &hosted);
+    for name in ["worker-3", "worker-4"] {
+        cluster.succeeds(&["remove-node", name]);
+    }
 
     let (issuer, patch) = settings::prepare(&cluster);
     let three = Patient::create_with(&cluster, "three", &chaos::release(&cluster), true, &patch);
@@ -143,8 +147,11 @@ fn no_node_has_a_way_out(cluster: &Cluster) {
             .iter()
             .filter(|link| !link.starts_with("veth"))
         {
-            let known = ["lo", "nodes", "hosted1", "worker1", "worker2", "eth0"];
-            assert!(known.contains(&link.as_str()), "{node} has {link}");
+            let known = ["lo", "nodes", "hosted1", "eth0"];
+            assert!(
+                known.contains(&link.as_str()) || link.starts_with("worker"),
+                "{node} has {link}"
+            );
         }
     }
 }
@@ -177,9 +184,8 @@ fn down_and_up_keep_data_keys_and_workers(
         kubectl.run("config view --output=jsonpath={.clusters[0].cluster.server}")
     };
     let servers = (server(management), server(hosted));
-    let identities =
-        || ["worker-1", "worker-2"].map(|name| workers::identity(cluster, hosted, name));
-    let joined = identities();
+    let identities = || machines::WORKERS.map(|(name, _)| workers::identity(cluster, hosted, name));
+    let (joined, boots) = (identities(), machines::boot_ids(hosted));
 
     let footprint = Footprint::of(cluster);
     cluster.succeeds(&["down"]);
@@ -207,7 +213,7 @@ fn down_and_up_keep_data_keys_and_workers(
     let stored = hosted.run("get secret sealed --output=go-template={{.data.value|base64decode}}");
     assert_eq!(stored, SECRET_VALUE);
     assert!(identities() == joined, "a worker was provisioned again");
-    workloads::the_service_answers_by_name(hosted, "far");
+    machines::each_is_back_after_a_reboot(hosted, &boots);
 }
 
 /// The content of `pki/`, after checking that it and the kubeconfigs are closed to others.

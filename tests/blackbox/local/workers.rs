@@ -2,16 +2,17 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
+use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, Kubectl, names_in};
 use super::host::{self, Footprint};
-use super::workloads;
-use crate::support::{assert_contains, error_of, stdout_of};
+use crate::support::{assert_contains, error_of};
 
 /// Half of it is left at worst when a worker gets it, and must last a slow machine until it has joined.
-const BOOTSTRAP_LIFETIME: &str = "100s";
+const BOOTSTRAP_LIFETIME: &str = "200s";
 const POOL_FILE: &str = "/etc/from-the-pool";
 
 pub fn is_ready(hosted: &Kubectl, name: &str) -> bool {
@@ -57,8 +58,8 @@ pub fn wait_for_user_data(clusters: &Kubectl, pool: &str) {
     });
 }
 
-/// Adds `worker-2`, with a bootstrap credential that is about to expire.
-pub fn a_pools_label_taint_and_file_reach_its_worker(cluster: &Cluster, hosted: &Kubectl) {
+/// Adds the other `machines::WORKERS`, with a bootstrap credential that is about to expire.
+pub fn a_pools_label_taint_and_file_reach_its_workers(cluster: &Cluster, hosted: &Kubectl) {
     let (clusters, inside) = (
         cluster.kubectl("management", "clusters"),
         cluster.kubectl("management", "clusters-example"),
@@ -77,47 +78,35 @@ pub fn a_pools_label_taint_and_file_reach_its_worker(cluster: &Cluster, hosted: 
         json!({ "nodeLabels": { "size": "large" }, "taints": [taint] }),
     );
     give_pool_a_file(&clusters, "special", "data:,written");
-    let added = cluster.succeeds(&["add-node", "example", "--pool=special"]);
-    assert_contains(
-        added,
-        "worker-2 has joined clusters/example in the pool special",
-    );
-
-    assert!(is_ready(hosted, "worker-2"));
-    let node = || hosted.get("node worker-2");
-    assert!(
-        node()["spec"]["taints"]
-            .as_array()
-            .unwrap()
-            .contains(&taint)
-    );
-    hosted.eventually("got the label", || {
-        node()["metadata"]["labels"]["size"] == "large"
-    });
-    assert_eq!(
-        fs::read_to_string(format!("/proc/{}/root{POOL_FILE}", cluster.pid("worker-2"))).unwrap(),
-        "written"
-    );
+    let ways = "--by=cloud-init,script,kubeadm";
+    let added = cluster.succeeds(&["add-node", "example", "--pool=special", ways]);
+    for name in ["worker-2", "worker-3", "worker-4"] {
+        assert_contains(
+            &added,
+            &format!("{name} has joined clusters/example in the pool special"),
+        );
+        assert!(is_ready(hosted, name));
+        hosted.eventually("got the label and the taint", || {
+            let node = hosted.get(&format!("node {name}"));
+            node["metadata"]["labels"]["size"] == "large"
+                && node["spec"]["taints"].items().contains(&taint)
+        });
+    }
+    // kubeadm knows nothing of files.
+    for name in ["worker-2", "worker-3"] {
+        assert_eq!(
+            fs::read_to_string(on_disk(cluster, name, POOL_FILE)).unwrap(),
+            "written"
+        );
+    }
     assert!(!on_disk(cluster, "worker-1", POOL_FILE).exists());
 }
 
 pub fn a_worker_runs_the_kubelet_that_it_downloaded_and_sees_no_key_of_the_host(cluster: &Cluster) {
     let root = PathBuf::from(format!("/proc/{}/root", cluster.pid("worker-1")));
-    assert!(root.join("opt/bin/kubelet").exists() && !root.join("run/programs/kubelet").exists());
+    assert!(root.join("opt/bin/kubelet").exists() && !root.join("run/programs").exists());
     assert_eq!(names_in(&root.join("run/hostplane")), ["nodes"]);
     assert!(!root.join(cluster.dir.strip_prefix("/").unwrap()).exists());
-}
-
-pub fn pods_on_two_workers_reach_each_other(hosted: &Kubectl) {
-    workloads::start_pod(hosted, "far", "worker-2");
-    workloads::the_service_answers_by_name(hosted, "far");
-    let address = hosted.run("get pod far --output=jsonpath={.status.podIP}");
-    let answer = stdout_of(&mut workloads::curl_in(
-        hosted,
-        "client",
-        &format!("http://{address}:8080"),
-    ));
-    assert_eq!(answer, "Hello from far\n");
 }
 
 pub fn a_failed_add_node_says_why_and_leaves_nothing(cluster: &Cluster) {
@@ -155,9 +144,9 @@ pub fn a_failed_add_node_says_why_and_leaves_nothing(cluster: &Cluster) {
     give_pool_a_file(&clusters, "broken", "http://10.250.0.1:8000/absent");
     let complaint = add();
     for part in [
-        "Ignition failed on worker-3",
+        "Ignition failed on worker-5",
         "10.250.0.1:8000/absent",
-        "Nothing is left of worker-3",
+        "Nothing is left of worker-5",
     ] {
         assert_contains(&complaint, part);
     }
@@ -185,8 +174,9 @@ pub fn a_node_joins_after_the_first_credential_has_expired(cluster: &Cluster, ho
     });
 
     cluster.succeeds(&["add-node", "example", "--pool=special"]);
-    assert!(is_ready(hosted, "worker-3") && is_ready(hosted, "worker-2"));
-    assert!(fs::read(credential("worker-3")).unwrap() != fs::read(credential("worker-2")).unwrap());
+    assert!(is_ready(hosted, "worker-5") && is_ready(hosted, "worker-2"));
+    assert!(on_disk(cluster, "worker-5", POOL_FILE).exists());
+    assert!(fs::read(credential("worker-5")).unwrap() != fs::read(credential("worker-2")).unwrap());
 }
 
 pub fn remove_node_leaves_nothing(cluster: &Cluster, hosted: &Kubectl, name: &str) {
@@ -201,9 +191,12 @@ pub fn remove_node_leaves_nothing(cluster: &Cluster, hosted: &Kubectl, name: &st
 }
 
 /// What would change if a worker were provisioned, or joined, a second time.
-pub fn identity(cluster: &Cluster, hosted: &Kubectl, name: &str) -> (Value, Vec<u8>, PathBuf) {
+pub fn identity(cluster: &Cluster, hosted: &Kubectl, name: &str) -> (Value, SystemTime, PathBuf) {
     let uid = hosted.get(&format!("node {name}"))["metadata"]["uid"].take();
-    let provisioning = fs::read(on_disk(cluster, name, "/etc/.ignition-result.json")).unwrap();
+    let provisioning = fs::metadata(cluster.dir.join(format!("nodes/{name}/provisioned")))
+        .unwrap()
+        .modified()
+        .unwrap();
     // The file that this leads to is named for the time at which it was issued.
     let certificate = on_disk(
         cluster,

@@ -25,6 +25,11 @@ pub fn a_deployment_runs_on_the_worker(hosted: &Kubectl) {
 }
 
 pub fn start_pod(hosted: &Kubectl, name: &str, node: &str) {
+    create_pod(hosted, name, node);
+    wait_for_pod(hosted, name);
+}
+
+pub fn create_pod(hosted: &Kubectl, name: &str, node: &str) {
     hosted.eventually("had a service account", || {
         hosted.succeeds("get serviceaccount default")
     });
@@ -32,6 +37,9 @@ pub fn start_pod(hosted: &Kubectl, name: &str, node: &str) {
     hosted.apply(
         &json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": name }, "spec": spec }),
     );
+}
+
+pub fn wait_for_pod(hosted: &Kubectl, name: &str) {
     hosted.eventually("ran the pod", || {
         hosted.get(&format!("pod {name}"))["status"]["phase"] == "Running"
     });

@@ -1,3 +1,4 @@
+use std::collections::VecDeque;
 use std::path::Path;
 
 use anyhow::{Context, bail};
@@ -10,13 +11,14 @@ use crate::node::Node;
 use crate::progress::Progress;
 use crate::state_dir::StateDir;
 use crate::tools::Tools;
-use crate::workers::Worker;
+use crate::workers::{UserData, Way, Worker};
 use crate::{ClusterName, files};
 
 pub fn add_node(
     path: &Path,
     cluster: &ClusterName,
     pool: Option<&str>,
+    ways: &[Way],
     keep_on_failure: bool,
 ) -> anyhow::Result<()> {
     let dir = running(path)?;
@@ -26,31 +28,47 @@ pub fn add_node(
     let (tools, progress) = (Tools::find()?, Progress::start()?);
     let management = Kubectl::new(&dir, management::NAME)?;
     let cluster = HostedCluster::named(&management, &cluster.namespace, &cluster.name)?;
-    let (user_data, hosted) = (cluster.user_data(pool)?, cluster.kubectl(&dir)?);
+    let user_data = ways.iter().map(|&way| UserData::of(&cluster, pool, way));
+    let user_data: Vec<_> = user_data.collect::<anyhow::Result<_>>()?;
+    let hosted = cluster.kubectl(&dir)?;
 
-    let worker = Worker::create(&dir, &cluster.id, &user_data)?;
-    let name = worker.name();
-    if let Err(error) = worker
-        .start(&tools)
-        .and_then(|()| worker.wait_until_ready(&hosted, &progress))
-    {
-        let left = if keep_on_failure {
-            format!("{name} is kept; `hostplane local remove-node {name}` deletes it.")
+    let mut joining = VecDeque::new();
+    let mut join = || {
+        for user_data in &user_data {
+            let worker = Worker::create(&dir, &cluster.id, user_data)?;
+            let started = worker.start(&tools, &cluster);
+            joining.push_back(worker);
+            started?;
+        }
+        while let Some(worker) = joining.front() {
+            worker.wait_until_ready(&hosted, &progress)?;
+            let pool = worker.pool().map(|pool| format!(" in the pool {pool}"));
+            let (name, pool) = (worker.name(), pool.unwrap_or_default());
+            print_line(&format!("{name} has joined {}{pool}.", cluster.id))?;
+            joining.pop_front();
+        }
+        anyhow::Ok(())
+    };
+    let Err(error) = join() else {
+        return Ok(());
+    };
+    let give_up = |worker: &Worker| {
+        let name = worker.name();
+        if keep_on_failure {
+            format!("\n{name} is kept; `hostplane local remove-node {name}` deletes it.")
         } else if let Err(error) = worker
             .remove(&tools)
             .and_then(|()| worker.deregister(&management))
         {
-            format!("Removing {name} failed too: {error:#}")
+            format!("\nRemoving {name} failed too: {error:#}")
         } else {
-            format!("Nothing is left of {name}.")
-        };
-        bail!("{error:#}\n{left}");
-    }
-    print_line(&format!(
-        "{name} has joined {} in the pool {}.",
-        cluster.id,
-        worker.pool()
-    ))
+            format!("\nNothing is left of {name}.")
+        }
+    };
+    bail!(
+        "{error:#}{}",
+        joining.iter().map(give_up).collect::<String>()
+    )
 }
 
 pub fn remove_node(path: &Path, name: &str) -> anyhow::Result<()> {

@@ -72,12 +72,10 @@ fn show_cluster(dir: &StateDir, name: &str, check: Result<(), Blocked>) -> anyho
 
 /// True if it is ready, or has no cluster to be ready for.
 fn show_worker(dir: &StateDir, management: &Kubectl, worker: &Worker) -> anyhow::Result<bool> {
-    let heading = format!(
-        "Worker {} of {}, pool {}",
-        worker.name(),
-        worker.cluster(),
-        worker.pool()
-    );
+    let pool = worker
+        .pool()
+        .map_or_else(|| "no pool".to_owned(), |pool| format!("pool {pool}"));
+    let heading = format!("Worker {} of {}, {pool}", worker.name(), worker.cluster());
     let Some(cluster) = HostedCluster::with_id(management, worker.cluster()).transpose() else {
         print_line(&format!("{heading}: {}", worker.orphaned()))?;
         return Ok(true);

@@ -12,7 +12,7 @@ use crate::node::Node;
 use crate::progress::{Progress, or_waiting};
 use crate::state_dir::StateDir;
 use crate::tools::{self, Tool, Tools};
-use crate::workers::Worker;
+use crate::workers::{UserData, Way, Worker};
 use crate::{example, files, images, logs, management, mirror, network, operator};
 
 // Several times what a slow machine needs: they are there to end a wait that is hopeless.
@@ -34,6 +34,9 @@ pub fn up(
         .iter()
         .map(|folder| tools.with_release_in(folder))
         .collect::<Result<Vec<_>, _>>()?;
+    if workers > 0 {
+        tools::machine()?;
+    }
     files::use_standard_umask();
     let dir = StateDir::create_locked(path)?;
     let startup = Startup {
@@ -187,19 +190,20 @@ impl<'a> Startup<'a> {
         for worker in Worker::all(self.dir)? {
             if !worker.node.is_provisioned() {
                 self.progress.say(&format!(
-                    "Removing {}, on which Ignition never finished",
-                    worker.name()
+                    "Removing {}, on which {} never finished",
+                    worker.name(),
+                    worker.way()
                 ));
                 worker.remove(self.tools)?;
-            } else if HostedCluster::with_id(&self.kubectl, worker.cluster())?.is_none() {
+            } else if let Some(cluster) = HostedCluster::with_id(&self.kubectl, worker.cluster())? {
+                worker.start(self.tools, &cluster)?;
+                started.push(worker);
+            } else {
                 self.progress.say(&format!(
                     "Passing over {}: {}",
                     worker.name(),
                     worker.orphaned()
                 ));
-            } else {
-                worker.start(self.tools)?;
-                started.push(worker);
             }
         }
         Ok(started)
@@ -211,14 +215,14 @@ impl<'a> Startup<'a> {
         workers: &mut Vec<Worker<'a>>,
         wanted: usize,
     ) -> anyhow::Result<()> {
-        let user_data = || example.user_data(Some(example::NAME));
+        let user_data = || UserData::of(example, Some(example::NAME), Way::default());
         if workers.len() < wanted {
             self.wait_for_cluster("the pool's user data", || Ok(user_data().map(drop)?))?;
         }
         while workers.len() < wanted {
             workers
                 .push_mut(Worker::create(self.dir, &example.id, &user_data()?)?)
-                .start(self.tools)?;
+                .start(self.tools, example)?;
         }
         Ok(())
     }

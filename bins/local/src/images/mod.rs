@@ -25,7 +25,7 @@ const DEMO: &str = "hello";
 const LATEST: &str = "latest";
 
 /// As `/etc/protocols`, through which nft reads and writes these names.
-pub const PROTOCOLS: &str = "icmp 1\ntcp 6\nudp 17\nipv6-icmp 58\nsctp 132\n";
+const PROTOCOLS: &str = "icmp 1\ntcp 6\nudp 17\nipv6-icmp 58\nsctp 132\n";
 
 /// References by which the node can pull.
 pub struct Images {
@@ -56,7 +56,7 @@ impl Reference {
     }
 }
 
-/// A node forgets its images when it stops, so this tag never holds an old build for long.
+/// A worker keeps the build that it first pulled, which pauses as well as any.
 pub fn sandbox() -> Reference {
     Reference::new(SANDBOX, LATEST)
 }

@@ -66,11 +66,12 @@ pub fn start(dir: &StateDir, tools: &Tools, hosted: &Published) -> anyhow::Resul
         Forward::NodePorts,
     ];
     let plan = Plan {
-        root: Root::Host,
+        root: Root::Host {
+            tools: tools.clone(),
+            services,
+            forwards,
+        },
         network: Network::of_management(),
-        tools: tools.clone(),
-        services,
-        forwards,
     };
     node.start(&plan, &listeners, |_| Ok(()))
 }

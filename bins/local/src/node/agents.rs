@@ -1,9 +1,8 @@
-//! What makes a node a Kubernetes node: containerd, the kubelet and kube-proxy. A worker has only
-//! the first from here, and the settings that this machine needs of any kubelet.
+//! What makes the management node a Kubernetes node: containerd, the kubelet and kube-proxy. A worker
+//! has only the settings from here that any of them needs on a shared host.
 
 use std::net::Ipv4Addr;
 
-use anyhow::Context;
 use hostplane_engine::to_json;
 use hostplane_pki::Credential;
 use serde::Serialize;
@@ -14,14 +13,7 @@ use super::{Gate, Node, Service};
 use crate::network::REGISTRY;
 use crate::{images, tools};
 
-pub const CONTAINERD_SOCKET: &str = "/run/containerd/containerd.sock";
-
-pub enum PodNetwork<'a> {
-    /// This range, with the plug-ins among the tools.
-    Fixed(&'a str),
-    /// The range that the cluster gives the Node, with the plug-ins that the node has downloaded.
-    OfNode,
-}
+const CONTAINERD_SOCKET: &str = "/run/containerd/containerd.sock";
 
 /// What a node must know of its cluster.
 pub struct Membership<'a> {
@@ -41,7 +33,7 @@ pub struct Membership<'a> {
 pub fn configure(node: &Node, cluster: &Membership) -> anyhow::Result<[Service; 3]> {
     let api_ready = || Gate::Url(cluster.api_ready.to_owned());
     Ok([
-        containerd(node, PodNetwork::Fixed(cluster.pod_network))?,
+        containerd(node, cluster.pod_network)?,
         kubelet(node, cluster)?
             .after(Gate::Path(CONTAINERD_SOCKET.to_owned()))
             .after(api_ready()),
@@ -49,26 +41,18 @@ pub fn configure(node: &Node, cluster: &Membership) -> anyhow::Result<[Service; 
     ])
 }
 
-pub fn containerd(node: &Node, pod_network: PodNetwork) -> anyhow::Result<Service> {
-    let mut registries = node.config_inside("registries");
-    if matches!(pod_network, PodNetwork::OfNode) {
-        // A worker's payload puts the cluster's mirrors there.
-        registries.insert_str(0, "/etc/containerd/certs.d:");
-    }
-    let (plugins, folder, template) = match pod_network {
-        PodNetwork::Fixed(range) => {
-            node.configure("cni/pods.conflist", &cni_config(range))?;
-            (PROGRAMS, node.config_inside("cni"), String::new())
-        }
-        // In /run, so that each start takes the range anew.
-        PodNetwork::OfNode => (
-            "/opt/cni/bin",
-            "/run/cni/net.d".to_owned(),
-            node.configure("cni.template", &cni_config("{{.PodCIDR}}"))?,
-        ),
-    };
-    let hosts = format!("server = \"http://{REGISTRY}\"\n[host.\"http://{REGISTRY}\"]\n");
-    node.configure(&format!("registries/{REGISTRY}/hosts.toml"), &hosts)?;
+/// The path below containerd's folder of registries, and the content, that allow plain HTTP to ours.
+pub fn registry_hosts() -> (String, String) {
+    (
+        format!("{REGISTRY}/hosts.toml"),
+        format!("server = \"http://{REGISTRY}\"\n[host.\"http://{REGISTRY}\"]\n"),
+    )
+}
+
+fn containerd(node: &Node, pod_network: &str) -> anyhow::Result<Service> {
+    node.configure("cni/pods.conflist", &cni_config(pod_network))?;
+    let (path, hosts) = registry_hosts();
+    node.configure(&format!("registries/{path}"), &hosts)?;
 
     let config = format!(
         r#"version = 2
@@ -88,13 +72,14 @@ restrict_oom_score_adj = true
 # A profile would be loaded into the host's kernel.
 disable_apparmor = true
 containerd.snapshotter = "{snapshotter}"
-cni.bin_dir = "{plugins}"
+cni.bin_dir = "{PROGRAMS}"
 cni.conf_dir = "{folder}"
-cni.conf_template = "{template}"
 registry.config_path = "{registries}"
 "#,
         sandbox_image = images::sandbox(),
-        snapshotter = snapshotter(node)?,
+        snapshotter = node.snapshotter()?,
+        folder = node.config_inside("cni"),
+        registries = node.config_inside("registries"),
     );
     Ok(Service::new(
         tools::CONTAINERD,
@@ -103,7 +88,7 @@ registry.config_path = "{registries}"
 }
 
 /// `ptp` routes between pods. A bridge would need br_netfilter, which changes the host's bridges too.
-fn cni_config(range: &str) -> String {
+pub fn cni_config(range: &str) -> String {
     let addresses = json!({ "type": "host-local", "subnet": range, "dataDir": "/run/cni/networks", "routes": [{ "dst": "0.0.0.0/0" }] });
     format!(
         "{:#}",
@@ -111,42 +96,13 @@ fn cni_config(range: &str) -> String {
     )
 }
 
-/// An overlay cannot keep its changes on another overlay, such as a container's root.
-fn snapshotter(node: &Node) -> anyhow::Result<&'static str> {
-    const OVERLAYFS: rustix::fs::FsWord = 0x794c_7630;
-    let found = rustix::fs::statfs(node.dir.path())
-        .context("cannot tell the state folder's file system")?;
-    Ok(if found.f_type == OVERLAYFS {
-        "native"
-    } else {
-        "overlayfs"
-    })
-}
-
-/// A KubeletConfiguration with what any kubelet needs in a node of ours.
-pub fn machine_settings(node: &Node, resolvers: &str) -> anyhow::Result<Value> {
-    Ok(json!({
+/// A KubeletConfiguration with what any kubelet needs because the kernel and the disk are the host's.
+pub fn shared_host_settings() -> Value {
+    json!({
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
-        "cgroupDriver": "cgroupfs",
-        "cgroupRoot": format!("/{}", node.cgroup()?),
-        // The cgroups are the host's, so a pool's settings must not reach any outside our own.
-        "cgroupsPerQOS": true,
-        "enforceNodeAllocatable": ["pods"],
-        "kubeReservedCgroup": "",
-        "kubeletCgroups": "",
-        "systemCgroups": "",
-        "systemReservedCgroup": "",
         "failCgroupV1": false,
-        "failSwapOn": false,
-        "resolvConf": resolvers,
         "oomScoreAdj": 0,
-        "makeIPTablesUtilChains": false,
-        "volumePluginDir": "/var/lib/kubelet/volume-plugins",
-        "serializeImagePulls": false,
-        "registryPullQPS": 0,
-        "containerLogMaxSize": "10Mi",
-        "containerLogMaxFiles": 2,
         // The disk is the host's: how full it is says nothing about our pods and images.
         "imageGCHighThresholdPercent": 100,
         "evictionHard": {
@@ -155,7 +111,7 @@ pub fn machine_settings(node: &Node, resolvers: &str) -> anyhow::Result<Value> {
             "imagefs.available": "0%",
             "imagefs.inodesFree": "0%",
         },
-    }))
+    })
 }
 
 #[derive(Serialize)]
@@ -168,8 +124,19 @@ struct KubeletSettings {
     #[serde(rename = "clusterDNS")]
     cluster_dns: [Ipv4Addr; 1],
     cluster_domain: &'static str,
+    cgroup_driver: &'static str,
+    cgroup_root: String,
+    fail_swap_on: bool,
+    resolv_conf: &'static str,
+    #[serde(rename = "makeIPTablesUtilChains")]
+    make_iptables_util_chains: bool,
+    volume_plugin_dir: &'static str,
+    serialize_image_pulls: bool,
+    #[serde(rename = "registryPullQPS")]
+    registry_pull_qps: u8,
+    container_log_max_files: u8,
     #[serde(flatten)]
-    of_machine: Value,
+    shared_host: Value,
 }
 
 #[derive(Serialize)]
@@ -190,8 +157,17 @@ fn kubelet(node: &Node, cluster: &Membership) -> anyhow::Result<Service> {
         container_runtime_endpoint: format!("unix://{CONTAINERD_SOCKET}"),
         cluster_dns: [cluster.dns],
         cluster_domain: "cluster.local",
+        cgroup_driver: "cgroupfs",
+        cgroup_root: format!("/{}", node.cgroup()?),
+        fail_swap_on: false,
         // The host's resolvers are out of reach.
-        of_machine: machine_settings(node, "")?,
+        resolv_conf: "",
+        make_iptables_util_chains: false,
+        volume_plugin_dir: "/var/lib/kubelet/volume-plugins",
+        serialize_image_pulls: false,
+        registry_pull_qps: 0,
+        container_log_max_files: 2,
+        shared_host: shared_host_settings(),
     });
     Ok(Service::new(
         tools::KUBELET,

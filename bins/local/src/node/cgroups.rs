@@ -1,4 +1,4 @@
-//! The cgroup below which a node's kubelet puts its pods.
+//! A node's cgroup. It holds the pods of the management node, and all of a worker.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 
+use super::kernel;
+use super::seal::{self, Source};
 use crate::files;
 use crate::progress::within;
 
@@ -65,6 +67,29 @@ impl Cgroups {
         Ok(())
     }
 
+    /// Moves this process into the group.
+    pub fn join(&self, name: &str) -> anyhow::Result<Joined> {
+        let mut groups = Vec::new();
+        for hierarchy in self.hierarchies() {
+            let group = hierarchy.join(name);
+            fs::write(group.join("cgroup.procs"), "0")
+                .with_context(|| format!("cannot join the cgroup {}", group.display()))?;
+            groups.push((hierarchy.clone(), Source::open(group)?));
+        }
+        let link = |name: &String| {
+            let path = Path::new(MOUNT_POINT).join(name);
+            Some((fs::read_link(&path).ok()?, path))
+        };
+        let links = match self {
+            Self::V1(_) => {
+                let names = files::list(Path::new(MOUNT_POINT))?;
+                Some(names.iter().filter_map(link).collect())
+            }
+            Self::V2(_) => None,
+        };
+        Ok(Joined { groups, links })
+    }
+
     pub fn remove(&self, name: &str) -> anyhow::Result<()> {
         for group in self
             .hierarchies()
@@ -81,6 +106,33 @@ impl Cgroups {
             removal.with_context(|| format!("cannot remove the cgroup {}", group.display()))?;
         }
         Ok(())
+    }
+}
+
+/// The groups that this process is in.
+pub struct Joined {
+    /// By their hierarchy's mount point.
+    groups: Vec<(PathBuf, Source)>,
+    /// On v1: the target and the path of each link between hierarchies.
+    links: Option<Vec<(PathBuf, PathBuf)>>,
+}
+
+impl Joined {
+    /// Lays them out as the host has its hierarchies. In a cgroup namespace, each is then a root.
+    pub fn mount(self) -> anyhow::Result<()> {
+        let mut groups = self.groups.into_iter();
+        let mut bind = || groups.try_for_each(|(hierarchy, group)| group.bind(hierarchy));
+        let Some(links) = self.links else {
+            return bind();
+        };
+        seal::mount_new("tmpfs", MOUNT_POINT, c"mode=755")?;
+        bind()?;
+        for (target, path) in links {
+            std::os::unix::fs::symlink(target, &path)
+                .with_context(|| format!("cannot link {}", path.display()))?;
+        }
+        // Or systemd would try to add the hierarchies that the host lacks.
+        kernel::make_read_only(MOUNT_POINT)
     }
 }
 

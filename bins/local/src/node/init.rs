@@ -21,25 +21,26 @@ pub fn init(dir: &Path, name: &str) -> anyhow::Result<()> {
     let folder = format!("{}/{name}", state_dir::NODES);
     let plan: Plan =
         files::read_json(&dir.join(&folder).join(PLAN))?.context("the node has no plan")?;
-    match plan.root {
-        Root::Host => seal::cover_host(dir, name, &plan.tools)?,
-        Root::Disk(_) => disk::enter(dir, name, &plan.tools)?,
+    match &plan.root {
+        Root::Host { tools, .. } => seal::cover_host(dir, name, tools)?,
+        Root::Disk(machine) => disk::enter(dir, name, machine)?,
     }
     rustix::system::sethostname(name.as_bytes()).context("cannot set the host name")?;
     plan.network.set_up(|tool| seal::command(tool.name()))?;
 
+    let own = PathBuf::from(inside(&folder));
+    let (services, forwards) = match plan.root {
+        Root::Host {
+            services, forwards, ..
+        } => (services, forwards),
+        Root::Disk(machine) => return disk::boot(&own, &machine),
+    };
     hostplane_runtime::block_on(signals::until_terminated(async {
-        for (listener, target) in listeners.into_iter().zip(plan.forwards) {
+        for (listener, target) in listeners.into_iter().zip(forwards) {
             forward::spawn(listener, target)?;
         }
-        let own = PathBuf::from(inside(&folder));
-        if let Root::Disk(image) = &plan.root {
-            disk::boot(&own, image).await?;
-        }
-        Supervisor::new(plan.services, own).run().await;
+        Supervisor::new(services, own).run().await;
         tracing::info!("stopping, because the state folder was deleted");
         Ok(())
     }))
-    // Returning has the kernel kill all that is left, the pods among it. That is a power cut to
-    // them, which etcd is built for; an orderly end would wait out every pod's grace period.
 }

@@ -9,11 +9,12 @@ mod cgroups;
 mod disk;
 mod forward;
 mod init;
+mod kernel;
 mod plan;
 mod process;
 mod seal;
 mod supervisor;
-mod systemd;
+mod system;
 
 use std::net::TcpListener;
 use std::os::fd::OwnedFd;
@@ -29,7 +30,7 @@ use serde::{Deserialize, Serialize};
 
 use self::cgroups::Cgroups;
 pub use self::init::init;
-pub use self::plan::{Forward, Gate, MachineImage, Plan, Root, Service, Start, inside};
+pub use self::plan::{Files, Forward, Gate, Machine, Plan, Root, Service, System, inside};
 use self::process::Process;
 pub use self::supervisor::{ServiceState, ServiceStates};
 use crate::files::{self, Access};
@@ -40,17 +41,19 @@ use crate::{logs, tools};
 // In a node's own folder.
 const CONFIG: &str = "config";
 const DISK: &str = "disk";
-const PLAN: &str = "plan.json";
-/// There once Ignition has run to its end.
-const PROVISIONED: &str = "provisioned";
+/// There once the disk has an operating system.
+const INSTALLED: &str = "installed";
+pub const PLAN: &str = "plan.json";
+/// There once the user data has been carried out.
+pub const PROVISIONED: &str = "provisioned";
 const RECORD: &str = "process.json";
 const SCRATCH: &str = "scratch";
 const SERVICES: &str = "services.json";
-const USER_DATA: &str = "user-data.ign";
+pub const USER_DATA: &str = "user-data";
 
 const INIT_LOG: &str = "init";
 const UNSHARE_LIMIT: Duration = Duration::from_secs(20);
-const STOP_LIMIT: Duration = Duration::from_secs(20);
+const STOP_LIMIT: Duration = Duration::from_secs(40);
 
 /// How to find a started node again.
 #[derive(Serialize, Deserialize)]
@@ -109,10 +112,14 @@ impl<'a> Node<'a> {
         self.file(DISK).join(disk::ROOT)
     }
 
-    /// Gives a new node an empty disk, and the Ignition config for its first start.
+    /// Gives a new node an empty disk, and the user data for its first boot.
     pub fn give_user_data(&self, config: &str) -> anyhow::Result<()> {
         files::make_dir(&self.file(DISK), Access::OwnerOnly)?;
         files::write(&self.file(USER_DATA), Access::OwnerOnly, config)
+    }
+
+    pub fn has_system(&self) -> bool {
+        self.file(INSTALLED).exists()
     }
 
     pub fn is_provisioned(&self) -> bool {
@@ -128,7 +135,7 @@ impl<'a> Node<'a> {
     }
 
     /// The name of the cgroup that holds this node's pods, in every hierarchy.
-    fn cgroup(&self) -> anyhow::Result<String> {
+    pub fn cgroup(&self) -> anyhow::Result<String> {
         Ok(format!("hostplane-{}-{}", self.dir.identity()?, self.name))
     }
 
@@ -140,11 +147,24 @@ impl<'a> Node<'a> {
     }
 
     fn config_inside(&self, name: &str) -> String {
-        inside(&format!(
-            "{}/{}/{CONFIG}/{name}",
-            state_dir::NODES,
-            self.name
-        ))
+        self.file_inside(&format!("{CONFIG}/{name}"))
+    }
+
+    /// The path at which the node sees a file of its own folder.
+    pub fn file_inside(&self, name: &str) -> String {
+        inside(&format!("{}/{}/{name}", state_dir::NODES, self.name))
+    }
+
+    /// An overlay cannot keep its changes on another overlay, such as a container's root.
+    pub fn snapshotter(&self) -> anyhow::Result<&'static str> {
+        const OVERLAYFS: rustix::fs::FsWord = 0x794c_7630;
+        let found = rustix::fs::statfs(self.dir.path())
+            .context("cannot tell the state folder's file system")?;
+        Ok(if found.f_type == OVERLAYFS {
+            "native"
+        } else {
+            "overlayfs"
+        })
     }
 
     /// `None` unless it runs.
@@ -196,7 +216,7 @@ impl<'a> Node<'a> {
         let (ours, theirs) =
             std::os::unix::net::UnixStream::pair().context("cannot make a socket pair")?;
         let log = logs::open(&self.log(INIT_LOG))?;
-        let keeper = Command::new(plan.tools.path(tools::UNSHARE)?)
+        let keeper = Command::new(tools::UNSHARE.find()?)
             .args([
                 "--net",
                 "--pid",
@@ -272,13 +292,16 @@ impl<'a> Node<'a> {
     pub fn stop(&self) -> anyhow::Result<bool> {
         let keeper = self.keeper()?;
         if let Some(keeper) = &keeper {
+            // To the pods this is a power cut, which etcd is built for; an orderly end would wait out
+            // every pod's grace period.
+            keeper
+                .child()
+                .as_ref()
+                .unwrap_or(keeper)
+                .signal(Signal::KILL)?;
             // The keeper ends last: the kernel lets it reap the first process only after all others.
-            let ends_on = |signal| {
-                keeper.child().as_ref().unwrap_or(keeper).signal(signal)?;
-                anyhow::Ok(within(STOP_LIMIT, || !keeper.runs()))
-            };
             ensure!(
-                ends_on(Signal::TERM)? || ends_on(Signal::KILL)?,
+                within(STOP_LIMIT, || !keeper.runs()),
                 "node {} (process {}) still runs {} s after SIGKILL",
                 self.name,
                 keeper.id(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +13,7 @@ use crate::tools::{Tool, Tools};
 /// the real one may be long or hold any character.
 pub(super) const STATE: &str = "/run/hostplane";
 
-/// Where a node sees the tools, all in one folder.
+/// Where the management node sees the tools, all in one folder.
 pub(super) const PROGRAMS: &str = "/run/programs";
 
 /// The path at which a node sees a file of the state folder.
@@ -24,28 +25,42 @@ pub fn inside(relative: &str) -> String {
 pub struct Plan {
     pub root: Root,
     pub network: Network,
-    pub tools: Tools,
-    /// Started together, each as soon as its gate opens.
-    pub services: Vec<Service>,
-    /// Where connections from the host's loopback go.
-    pub forwards: Vec<Forward>,
 }
 
-/// The files that a node sees.
 #[derive(Serialize, Deserialize)]
 pub enum Root {
-    /// The host's, and the whole state folder.
-    Host,
-    /// A disk of its own, which Ignition fills at the first start.
-    Disk(MachineImage),
+    /// The host's files and the whole state folder, with programs that we keep running.
+    Host {
+        tools: Tools,
+        /// Started together, each as soon as its gate opens.
+        services: Vec<Service>,
+        /// Where connections from the host's loopback go.
+        forwards: Vec<Forward>,
+    },
+    /// A disk of its own, from which systemd boots.
+    Disk(Machine),
 }
 
 /// Contents by absolute path.
+pub type Files = BTreeMap<String, String>;
+
 #[derive(Serialize, Deserialize)]
-pub struct MachineImage {
-    /// Written before Ignition runs, which may change them.
-    pub first_start: BTreeMap<String, String>,
-    pub every_start: BTreeMap<String, String>,
+pub struct Machine {
+    pub cgroup: String,
+    /// `None` once the disk has one.
+    pub system: Option<System>,
+    /// For `sh`, which runs it in the node's folder before systemd, until the node is provisioned.
+    pub first_boot: String,
+    pub first_boot_log: String,
+    pub every_boot: Files,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct System {
+    /// What `scripts/make-machine` made.
+    pub archive: PathBuf,
+    /// Added to it.
+    pub files: Files,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -58,18 +73,9 @@ pub enum Forward {
 #[derive(Serialize, Deserialize)]
 pub struct Service {
     pub name: String,
-    pub start: Start,
+    pub program: String,
+    pub arguments: Vec<String>,
     pub gates: Vec<Gate>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Start {
-    Tool {
-        program: String,
-        arguments: Vec<String>,
-    },
-    /// As the systemd unit of the service's name says.
-    Unit,
 }
 
 /// What a program would crash or back off without.
@@ -87,21 +93,10 @@ impl Service {
             .iter()
             .map(|&argument| argument.to_owned())
             .collect();
-        let start = Start::Tool {
-            program: tool.name().to_owned(),
-            arguments,
-        };
         Self {
             name: tool.name().to_owned(),
-            start,
-            gates: Vec::new(),
-        }
-    }
-
-    pub fn unit(name: &str) -> Self {
-        Self {
-            name: name.to_owned(),
-            start: Start::Unit,
+            program: tool.name().to_owned(),
+            arguments,
             gates: Vec::new(),
         }
     }

@@ -1,14 +1,13 @@
 //! Furnishing a node's fresh namespaces so that nothing in them touches the host.
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::Context;
-use rustix::mount::{
-    MountFlags, MountPropagationFlags, mount, mount_bind, mount_bind_recursive, mount_change,
-};
+use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_change};
 
 use super::SCRATCH;
 use super::plan::{PROGRAMS, STATE, inside};
@@ -18,6 +17,7 @@ use crate::tools::{self, Tools};
 
 pub const LOGS: &str = "/var/log";
 const TEMPORARY: &str = "/run/tmp";
+const STAND_INS: &str = "/run/stand-ins";
 
 /// The kubelet insists on these values, and they belong to no namespace.
 const HOST_WIDE_SYSCTLS: [(&str, &str); 6] = [
@@ -33,7 +33,14 @@ const HOST_WIDE_SYSCTLS: [(&str, &str); 6] = [
 /// no setting moves.
 pub fn cover_host(state: &Path, name: &str, tools: &Tools) -> anyhow::Result<()> {
     let state = Source::open(state)?;
-    run_folder(Programs::open(tools)?)?;
+    let programs = tools
+        .iter()
+        .map(|(name, path)| Ok((name, Source::open(path)?)));
+    let programs: Vec<_> = programs.collect::<anyhow::Result<_>>()?;
+    mount_new("tmpfs", "/run", c"mode=755")?;
+    for (name, program) in programs {
+        program.bind(Path::new(PROGRAMS).join(name))?;
+    }
     state.bind(STATE)?;
     Source::open(inside(&format!("{}/{name}/{SCRATCH}", state_dir::NODES)))?.bind("/var/lib")?;
     Source::open(inside(&format!("{}/{name}", state_dir::LOGS)))?.bind(LOGS)?;
@@ -52,58 +59,29 @@ impl Source {
     }
 
     pub fn bind(self, target: impl AsRef<Path>) -> anyhow::Result<()> {
-        self.mount(target.as_ref(), |source, target| mount_bind(source, target))
-    }
-
-    /// With all that is mounted below it.
-    pub fn bind_tree(self, target: impl AsRef<Path>) -> anyhow::Result<()> {
-        self.mount(target.as_ref(), |source, target| {
-            mount_bind_recursive(source, target)
-        })
-    }
-
-    fn mount(
-        self,
-        target: &Path,
-        bind: fn(&str, &Path) -> rustix::io::Result<()>,
-    ) -> anyhow::Result<()> {
+        let target = target.as_ref();
         if self.0.metadata()?.is_dir() {
             files::make_dir(target, Access::Everyone)?;
         } else if !target.exists() {
             files::write(target, Access::OwnerOnly, "")?;
         }
-        bind(&format!("/proc/self/fd/{}", self.0.as_raw_fd()), target)
+        mount_bind(format!("/proc/self/fd/{}", self.0.as_raw_fd()), target)
             .with_context(|| format!("cannot mount {}", target.display()))
     }
 }
 
-pub struct Programs(Vec<(String, Source)>);
-
-impl Programs {
-    pub fn open(tools: &Tools) -> anyhow::Result<Self> {
-        let opened = tools
-            .iter()
-            .map(|(name, path)| Ok((name.to_owned(), Source::open(path)?)));
-        opened.collect::<anyhow::Result<_>>().map(Self)
-    }
-}
-
-/// Mounts an empty `/run`, and the programs in it.
-pub fn run_folder(programs: Programs) -> anyhow::Result<()> {
-    mount("tmpfs", "/run", "tmpfs", MountFlags::NOSUID, c"mode=755")
-        .context("cannot mount /run")?;
-    for folder in [STATE, PROGRAMS, TEMPORARY] {
-        files::make_dir(Path::new(folder), Access::OwnerOnly)?;
-    }
-    programs
-        .0
-        .into_iter()
-        .try_for_each(|(name, program)| program.bind(Path::new(PROGRAMS).join(name)))
+pub fn mount_new(kind: &str, target: &str, options: &CStr) -> anyhow::Result<()> {
+    files::make_dir(Path::new(target), Access::Everyone)?;
+    mount(kind, target, kind, MountFlags::NOSUID, options)
+        .with_context(|| format!("cannot mount {target}"))
 }
 
 /// The last step for either kind of root.
 pub fn finish() -> anyhow::Result<()> {
-    shield_sysctls()?;
+    files::make_dir(Path::new(TEMPORARY), Access::OwnerOnly)?;
+    for (name, value) in HOST_WIDE_SYSCTLS {
+        cover(&format!("/proc/sys/{name}"), &format!("{value}\n"))?;
+    }
     // The kubelet's mounts must reach the pods. `unshare` has already cut the link to the host's.
     mount_change(
         "/",
@@ -112,19 +90,14 @@ pub fn finish() -> anyhow::Result<()> {
     .context("cannot make the mounts shared")
 }
 
-/// Covers each setting with a plain file that already holds what the kubelet wants.
-fn shield_sysctls() -> anyhow::Result<()> {
-    for (name, value) in HOST_WIDE_SYSCTLS {
-        let (stand_in, real) = (
-            Path::new("/run/sysctls").join(name),
-            Path::new("/proc/sys").join(name),
-        );
-        if real.exists() {
-            files::write(&stand_in, Access::Everyone, format!("{value}\n"))?;
-            Source::open(&stand_in)?.bind(&real)?;
-        }
+/// Mounts a plain file over one of the kernel's, if the kernel has that.
+pub fn cover(path: &str, content: &str) -> anyhow::Result<()> {
+    if !Path::new(path).exists() {
+        return Ok(());
     }
-    Ok(())
+    let stand_in = PathBuf::from(format!("{STAND_INS}{path}"));
+    files::write(&stand_in, Access::Everyone, content)?;
+    Source::open(stand_in)?.bind(path)
 }
 
 /// A program of the node. A bare name is looked up among the tools first.

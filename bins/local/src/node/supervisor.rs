@@ -1,6 +1,6 @@
-//! Keeps a node's programs running, and reports how they are.
+//! Keeps the management node's programs running, and reports how they are.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -10,8 +10,7 @@ use hostplane_runtime::probe::Target;
 use rustix::process::{WaitOptions, WaitStatus, wait};
 use serde::{Deserialize, Serialize};
 
-use super::systemd::{self, Step};
-use super::{Gate, INIT_LOG, PLAN, SERVICES, Service, Start, seal};
+use super::{Gate, INIT_LOG, PLAN, SERVICES, Service, seal};
 use crate::{files, logs};
 
 const TICK: Duration = Duration::from_millis(200);
@@ -71,8 +70,6 @@ struct Unit {
     service: Service,
     state: ServiceState,
     pid: Option<u32>,
-    /// The command that runs, and those after it.
-    steps: VecDeque<Step>,
     /// When it last started or ended.
     since: Instant,
     failures: u32,
@@ -86,7 +83,6 @@ impl Supervisor {
                 gate: "its turn".to_owned(),
             },
             pid: None,
-            steps: VecDeque::new(),
             since: Instant::now(),
             failures: 0,
         };
@@ -123,7 +119,7 @@ impl Supervisor {
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
             let pid = Some(pid.as_raw_nonzero().get().cast_unsigned());
             if let Some(unit) = self.units.iter_mut().find(|unit| unit.pid == pid) {
-                unit.step_ended(status);
+                unit.ended(describe(status));
             }
         }
     }
@@ -157,83 +153,26 @@ impl Unit {
             }
         }
         self.since = Instant::now();
-        match self.read_steps() {
-            Ok(steps) => {
-                self.steps = steps.into();
-                self.start_step();
-            }
-            Err(error) => self.could_not_start(&error),
-        }
-    }
-
-    fn read_steps(&self) -> anyhow::Result<Vec<Step>> {
-        match &self.service.start {
-            Start::Unit => systemd::steps(Path::new(systemd::UNITS), &self.service.name),
-            Start::Tool { program, arguments } => Ok(vec![Step {
-                program: program.clone(),
-                arguments: arguments.clone(),
-                ..Step::default()
-            }]),
-        }
-    }
-
-    fn start_step(&mut self) {
-        let Some(step) = self.steps.front() else {
-            return;
-        };
-        let is_last = self.steps.len() == 1;
-        match self.spawn(step) {
+        match self.spawn() {
             Ok(pid) => {
-                tracing::info!(
-                    service = self.service.name,
-                    program = step.program,
-                    "started"
-                );
-                let preparing = || ServiceState::Waiting {
-                    gate: step.program.clone(),
-                };
-                (self.pid, self.state) = (
-                    Some(pid),
-                    if is_last {
-                        ServiceState::Running
-                    } else {
-                        preparing()
-                    },
-                );
+                tracing::info!(service = self.service.name, "started");
+                (self.pid, self.state) = (Some(pid), ServiceState::Running);
             }
-            Err(_) if step.may_fail && !is_last => {
-                self.steps.pop_front();
-                self.start_step();
-            }
-            Err(error) => self.could_not_start(&error),
+            Err(error) => self.ended(format!("cannot be started: {error:#}")),
         }
     }
 
-    fn spawn(&self, step: &Step) -> anyhow::Result<u32> {
-        let log = logs::open(&seal::log_of(&self.service.name))?;
-        let mut command = seal::command(&step.program);
-        command
-            .args(&step.arguments)
-            .envs(&step.environment)
-            .stdout(log.try_clone()?)
-            .stderr(log);
-        Ok(command.spawn().with_context(|| step.program.clone())?.id())
-    }
-
-    fn step_ended(&mut self, status: WaitStatus) {
-        match self.steps.pop_front().filter(|_| !self.steps.is_empty()) {
-            Some(step) if step.may_fail || status.exit_status() == Some(0) => self.start_step(),
-            Some(step) => self.ended(format!(
-                "cannot be started: {} {}",
-                step.program,
-                describe(status)
-            )),
-            None => self.ended(describe(status)),
-        }
-    }
-
-    fn could_not_start(&mut self, error: &anyhow::Error) {
-        self.ended(format!("cannot be started: {error:#}"));
+    fn spawn(&self) -> anyhow::Result<u32> {
+        let Service {
+            name,
+            program,
+            arguments,
+            ..
+        } = &self.service;
+        let log = logs::open(&seal::log_of(name))?;
+        let mut command = seal::command(program);
+        command.args(arguments).stdout(log.try_clone()?).stderr(log);
+        Ok(command.spawn().with_context(|| program.clone())?.id())
     }
 
     fn ended(&mut self, how: String) {

@@ -1,12 +1,17 @@
-//! The workers of hosted clusters: nodes that get nothing but a NodePool's user data.
+//! The workers of hosted clusters: machines that get nothing but what a user would give them.
 
+mod kubeadm;
 mod machine;
 mod readiness;
+mod shared_host;
+mod units;
+mod way;
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use crate::hosted::{ClusterId, HostedCluster, UserData};
+pub use self::way::Way;
+use crate::hosted::{ClusterId, HostedCluster};
 use crate::kubectl::Kubectl;
 use crate::network::{MAX_WORKERS, Port, Switch};
 use crate::node::Node;
@@ -19,8 +24,39 @@ const RECORD: &str = "worker.json";
 #[derive(Serialize, Deserialize)]
 struct Record {
     cluster: ClusterId,
-    pool: String,
+    pool: Option<String>,
     port: Port,
+    #[serde(default)]
+    way: Way,
+}
+
+/// What a machine is given to join with.
+pub struct UserData {
+    way: Way,
+    pool: Option<String>,
+    text: String,
+}
+
+impl UserData {
+    /// Without a pool's name: of the cluster's only pool, or of the one that has the cluster's name.
+    /// With kubeadm, the machine is then in none.
+    pub fn of(cluster: &HostedCluster, pool: Option<&str>, way: Way) -> anyhow::Result<Self> {
+        let (pool, text) = match way.format() {
+            Some(format) => {
+                let pool = cluster.pool(pool)?;
+                let text = cluster.ask(
+                    &["user-data", &pool, "--format", format]
+                        [..if way == Way::Ignition { 2 } else { 4 }],
+                )?;
+                (Some(pool), text)
+            }
+            None => (
+                pool.map(str::to_owned),
+                kubeadm::script(cluster.version(), &cluster.join_command(pool)?),
+            ),
+        };
+        Ok(Self { way, pool, text })
+    }
 }
 
 pub struct Worker<'a> {
@@ -74,10 +110,12 @@ impl<'a> Worker<'a> {
         let record = Record {
             cluster: cluster.clone(),
             pool: user_data.pool.clone(),
+            way: user_data.way,
             port,
         };
+        dir.raise_format()?;
         node.delete()?;
-        node.give_user_data(&user_data.config)?;
+        node.give_user_data(&user_data.text)?;
         files::write_json(&node.file(RECORD), &record)?;
         Ok(Self { dir, node, record })
     }
@@ -90,8 +128,12 @@ impl<'a> Worker<'a> {
         &self.record.cluster
     }
 
-    pub fn pool(&self) -> &str {
-        &self.record.pool
+    pub fn pool(&self) -> Option<&str> {
+        self.record.pool.as_deref()
+    }
+
+    pub fn way(&self) -> Way {
+        self.record.way
     }
 
     /// What to tell the user once its cluster is gone.
@@ -103,7 +145,7 @@ impl<'a> Worker<'a> {
     }
 
     /// Starts it unless it runs, without waiting for it.
-    pub fn start(&self, tools: &Tools) -> anyhow::Result<()> {
+    pub fn start(&self, tools: &Tools, cluster: &HostedCluster) -> anyhow::Result<()> {
         if self.node.runs()? {
             return Ok(());
         }
@@ -113,10 +155,10 @@ impl<'a> Worker<'a> {
             .switch(tools)?
             .context("the management node has ended")?;
         let port = self.record.port;
-        self.node
-            .start(&machine::plan(&self.node, port, tools)?, &[], |pid| {
-                switch.plug(port, pid)
-            })
+        let has_pod_network = cluster.runs_flannel(tools)?;
+        let plan = machine::plan(&self.node, port, self.way(), has_pod_network)?;
+        self.dir.raise_format()?;
+        self.node.start(&plan, &[], |pid| switch.plug(port, pid))
     }
 
     /// Ends it, and deletes its disk and its logs.

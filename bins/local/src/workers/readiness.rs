@@ -7,51 +7,69 @@ use hostplane_api::views::ContainerStatus;
 use hostplane_engine::Blocked;
 use jiff::Timestamp;
 
-use super::Worker;
+use super::{Worker, machine, units};
 use crate::kubectl::Kubectl;
 use crate::progress::{Progress, or_waiting, starting};
 use crate::views::{Node, Pod};
-use crate::{files, logs, tools};
+use crate::{files, logs};
 
 // Several times what a slow machine needs. Ignition itself would try for ever.
-const IGNITION_LIMIT: Duration = Duration::from_mins(2);
+const USER_DATA_LIMIT: Duration = Duration::from_mins(5);
 const JOIN_LIMIT: Duration = Duration::from_mins(5);
 
+const AGENTS: [&str; 2] = ["containerd", "kubelet"];
 const SERVING_CERTIFICATE: &str = "var/lib/kubelet/pki/kubelet-server-current.pem";
 
 impl Worker<'_> {
     /// `hosted` is for the worker's own cluster.
     pub fn wait_until_ready(&self, hosted: &Kubectl, progress: &Progress) -> anyhow::Result<()> {
-        let name = self.name();
+        let (name, way) = (self.name(), self.way());
         if !self.node.is_provisioned() {
-            let log = || logs::tail(&self.node.log(tools::IGNITION.name()));
             progress.wait_for(
-                &format!("Ignition on {name}"),
-                IGNITION_LIMIT,
+                &format!("{way} on {name}"),
+                USER_DATA_LIMIT,
                 || self.is_provisioned(),
-                log,
+                || logs::tail(&self.node.log(way.log())),
             )?;
         }
         let check = || {
             self.node.check()?;
+            self.agents_start()?;
             or_waiting(self.is_ready(hosted))
         };
-        let diagnosis =
-            || hosted.diagnosis("kube-system") + &logs::tail(&self.node.log(tools::KUBELET.name()));
+        let diagnosis = || hosted.diagnosis("kube-system") + &units::journal(&self.node, "kubelet");
         progress.wait_for(&format!("{name} to be Ready"), JOIN_LIMIT, check, diagnosis)
     }
 
     fn is_provisioned(&self) -> Result<(), Blocked> {
-        let (ended, log) = (!self.node.runs()?, self.node.log(tools::IGNITION.name()));
-        if self.node.is_provisioned() {
+        let (way, node) = (self.way(), &self.node);
+        let log = node.log(way.log());
+        let has_failed =
+            (!node.runs()? && log.exists()) || units::keeps_failing(node, machine::JOIN);
+        if node.is_provisioned() {
             return Ok(());
         }
-        if ended && log.exists() {
-            let failure = format!("Ignition failed on {}{}", self.name(), logs::tail(&log));
+        if has_failed {
+            let failure = format!("{way} failed on {}{}", self.name(), logs::tail(&log));
             return Err(Blocked::failed(failure));
         }
-        self.node.check()?;
-        Err(Blocked::waiting("Ignition fetches and writes its files"))
+        node.check()?;
+        Err(Blocked::waiting(if node.has_system() {
+            "it fetches and writes its files"
+        } else {
+            "its disk gets a system"
+        }))
+    }
+
+    fn agents_start(&self) -> Result<(), Blocked> {
+        let fails = |unit: &&str| units::keeps_failing(&self.node, unit);
+        AGENTS.into_iter().find(fails).map_or(Ok(()), |unit| {
+            let journal = units::journal(&self.node, unit);
+            Err(Blocked::failed(format!(
+                "{unit} keeps failing on {}{journal}",
+                self.name()
+            )))
+        })
     }
 
     /// Whether it is Ready, has its serving certificate, and runs its share of the add-ons.
