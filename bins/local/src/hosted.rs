@@ -18,8 +18,8 @@ use serde_json::Value;
 use crate::kubectl::Kubectl;
 use crate::network::MANAGEMENT;
 use crate::state_dir::StateDir;
-use crate::tools::{self, Tools};
 use crate::views::{Cluster, Entries, Pool};
+use crate::{images, tools};
 
 /// How the names of a pool's conditions begin that are False for a fault, and not for a state.
 const POOL_FAULTS: [&str; 5] = [
@@ -203,8 +203,9 @@ impl<'a> HostedCluster<'a> {
             .with_context(|| format!("cannot read the settings of {}", self.id))
     }
 
-    pub fn runs_flannel(&self, _tools: &Tools) -> anyhow::Result<bool> {
-        Ok(false)
+    /// Whether it has that add-on, and the registry its image.
+    pub fn runs_flannel(&self, dir: &StateDir) -> anyhow::Result<bool> {
+        Ok(images::has_flannel(dir) && self.settings()?.flannel.is_some())
     }
 
     fn secret_entry(&self, namespace: &str, name: &str, entry: &str) -> anyhow::Result<String> {

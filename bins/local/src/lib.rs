@@ -54,7 +54,8 @@
 //! | `kube-apiserver`, `kube-controller-manager`, `kube-scheduler`, `etcd`, `coredns` | What its `--version` prints | In `/usr/local/bin` |
 //! | `kube-proxy` | The same | The same, with nft; runs as root |
 //! | `hostplane` | The start of the layer's digest | The running binary as `/usr/bin/hostplane`, and its links |
-//! | `pause` | `latest` | The same layer, as each pod's sandbox |
+//! | `flannel`, `metrics-server` | What each release asks for | Only if the program is among the tools; flanneld with iptables |
+//! | `pause` | `latest`, and what each release asks for | The same layer, as each pod's sandbox |
 //! | `hello` | `latest` | The same layer, as a web server that logs each request and answers with its pod's name; and curl |
 //!
 //! # When something fails

@@ -28,13 +28,16 @@ pub const CONTROLLER_MANAGER: Tool = Tool("kube-controller-manager");
 pub const COREDNS: Tool = Tool("coredns");
 pub const CURL: Tool = Tool("curl");
 pub const ETCD: Tool = Tool("etcd");
+pub const FLANNELD: Tool = Tool("flanneld");
 /// The running binary.
 pub const HOSTPLANE: Tool = Tool("hostplane");
 pub const IP: Tool = Tool("ip");
+pub const IPTABLES: Tool = Tool("iptables-nft");
 pub const KUBEADM: Tool = Tool("kubeadm");
 pub const KUBECTL: Tool = Tool("kubectl");
 pub const KUBELET: Tool = Tool("kubelet");
 pub const KUBE_PROXY: Tool = Tool("kube-proxy");
+pub const METRICS_SERVER: Tool = Tool("metrics-server");
 pub const NFT: Tool = Tool("nft");
 pub const NSENTER: Tool = Tool("nsenter");
 pub const REGISTRY: Tool = Tool("docker-registry");
@@ -63,7 +66,14 @@ const PROGRAMS: [Tool; 19] = [
     REGISTRY,
     SCHEDULER,
 ];
-pub const CNI_PLUGINS: [Tool; 3] = [Tool("ptp"), Tool("host-local"), Tool("loopback")];
+/// The last two are for flannel.
+pub const CNI_PLUGINS: [Tool; 5] = [
+    Tool("ptp"),
+    Tool("host-local"),
+    Tool("loopback"),
+    Tool("bridge"),
+    Tool("portmap"),
+];
 
 impl Tool {
     pub fn name(self) -> &'static str {

@@ -35,7 +35,7 @@ pub type Node = Object<(), NodeStatus>;
 pub type Volume = Object<VolumeSpec, ()>;
 /// A Deployment, a StatefulSet or a DaemonSet.
 pub type Workload = Object<WorkloadSpec, WorkloadStatus>;
-pub type Pod = Object<(), PodState>;
+pub type Pod = Object<PodSpec, PodState>;
 
 /// A Secret or a ConfigMap.
 #[derive(Default, Deserialize)]
@@ -99,6 +99,18 @@ impl NodeCondition {
     pub fn is_true(&self) -> bool {
         self.status == "True"
     }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct PodSpec {
+    pub containers: Vec<Container>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Container {
+    pub image: String,
 }
 
 #[derive(Default, Deserialize)]

@@ -100,11 +100,12 @@ impl<'a> Startup<'a> {
             ..
         } = self;
         progress.say("Building images from the local binaries");
-        let images = images::build(dir, tools)?;
-        mirror::fill(dir, tools, &images.api_server.tag)?;
-        for release in self.releases {
-            mirror::fill(dir, release, &images::build_release(dir, release)?.tag)?;
+        let mut releases = Vec::new();
+        for release in [*tools].into_iter().chain(self.releases) {
+            let api_server = releases.push_mut(images::build_release(dir, release)?);
+            mirror::fill(dir, release, &api_server.tag)?;
         }
+        let images = images::build(dir, tools, &releases)?;
 
         if was_running {
             progress.say("The management cluster is already running");

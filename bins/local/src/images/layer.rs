@@ -67,6 +67,11 @@ impl Layer {
         Ok(())
     }
 
+    /// At the path that it has here.
+    pub fn add_file(&mut self, source: PathBuf) {
+        self.add(source.clone(), Entry::Executable { source });
+    }
+
     pub fn link(&mut self, path: &str, target: &str) {
         self.add(
             path,

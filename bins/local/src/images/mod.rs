@@ -1,5 +1,6 @@
 //! Images made from the binaries on this machine, laid out like the official ones: no shell.
 
+mod add_ons;
 mod layer;
 mod store;
 
@@ -7,6 +8,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Context;
+use hostplane_release::{Image, Release};
 use hostplane_runtime::links;
 
 use self::layer::Layer;
@@ -36,6 +38,7 @@ pub struct Images {
     pub coredns: Reference,
 }
 
+#[derive(Clone)]
 pub struct Reference {
     pub repository: String,
     pub tag: String,
@@ -54,6 +57,19 @@ impl Reference {
             tag: tag.to_owned(),
         }
     }
+
+    /// The tag that the release of this API server's image wants of another image.
+    fn tag_of(&self, image: Image) -> anyhow::Result<String> {
+        let wanted = self
+            .to_string()
+            .parse::<Release>()?
+            .image(image)
+            .unwrap_or_default();
+        let (_, tag) = wanted
+            .rsplit_once(':')
+            .with_context(|| format!("{self} names no {}", image.name()))?;
+        Ok(tag.to_owned())
+    }
 }
 
 /// A worker keeps the build that it first pulled, which pauses as well as any.
@@ -66,15 +82,31 @@ pub fn demo() -> Reference {
     Reference::new(DEMO, LATEST)
 }
 
-/// Builds every image into the folder that the registry serves.
-pub fn build(dir: &StateDir, tools: &Tools) -> anyhow::Result<Images> {
+pub fn has_flannel(dir: &StateDir) -> bool {
+    Store::new(&dir.join(state_dir::REGISTRY)).has(Image::Flannel.name())
+}
+
+/// False for an image that only an optional tool provides, while the registry lacks it.
+pub fn can_be_pulled(dir: &StateDir, reference: &str) -> bool {
+    let store = Store::new(&dir.join(state_dir::REGISTRY));
+    let is_absent =
+        |name: &str| reference.starts_with(&format!("{REGISTRY}/{name}:")) && !store.has(name);
+    ![Image::Flannel, Image::MetricsServer]
+        .iter()
+        .any(|image| is_absent(image.name()))
+}
+
+/// Builds every image into the folder that the registry serves. `releases` are the API server's
+/// images from [`build_release`], with that of `tools` first.
+pub fn build(dir: &StateDir, tools: &Tools, releases: &[Reference]) -> anyhow::Result<Images> {
     let builder = Builder {
         store: Store::new(&dir.join(state_dir::REGISTRY)),
         tools,
     };
+    builder.add_ons(releases)?;
     Ok(Images {
-        api_server: build_release(dir, tools)?,
-        hostplane: builder.our_own()?,
+        api_server: releases.first().context("there is no release")?.clone(),
+        hostplane: builder.our_own(releases)?,
         etcd: builder.component(tools::ETCD, &[], layer::USER)?,
         coredns: builder.component(tools::COREDNS, &[], layer::USER)?,
     })
@@ -132,20 +164,25 @@ impl Builder<'_> {
     }
 
     /// The running binary as itself, as the sandbox and as the demo.
-    fn our_own(&self) -> anyhow::Result<Reference> {
+    fn our_own(&self, releases: &[Reference]) -> anyhow::Result<Reference> {
         let binary = links::path(tools::HOSTPLANE.name());
         let mut layer = Layer::with_program(self.tools.path(tools::HOSTPLANE)?, &binary)?;
         for name in links::NAMES {
             layer.link(&links::path(name), tools::HOSTPLANE.name());
         }
         let (layer, curl) = (self.store.add_layer(&layer)?, self.layer(tools::CURL, &[])?);
-        self.publish(
-            SANDBOX,
-            LATEST,
-            &[&layer],
-            &[&binary, "local", "pause"],
-            layer::USER,
-        )?;
+        let of_releases = releases
+            .iter()
+            .map(|release| release.tag_of(Image::Sandbox));
+        for tag in of_releases.chain([Ok(LATEST.to_owned())]) {
+            self.publish(
+                SANDBOX,
+                &tag?,
+                &[&layer],
+                &[&binary, "local", "pause"],
+                layer::USER,
+            )?;
+        }
         self.publish(
             DEMO,
             LATEST,

@@ -58,6 +58,10 @@ impl Store {
         Self(root.join("docker/registry/v2"))
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.0.join("repositories").join(name).exists()
+    }
+
     pub fn add_layer(&self, layer: &Layer) -> anyhow::Result<Blob> {
         self.add(|output| layer.write_to(output))
     }

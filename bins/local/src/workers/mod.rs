@@ -44,10 +44,7 @@ impl UserData {
         let (pool, text) = match way.format() {
             Some(format) => {
                 let pool = cluster.pool(pool)?;
-                let text = cluster.ask(
-                    &["user-data", &pool, "--format", format]
-                        [..if way == Way::Ignition { 2 } else { 4 }],
-                )?;
+                let text = cluster.ask(&["user-data", &pool, "--format", format])?;
                 (Some(pool), text)
             }
             None => (
@@ -155,7 +152,7 @@ impl<'a> Worker<'a> {
             .switch(tools)?
             .context("the management node has ended")?;
         let port = self.record.port;
-        let has_pod_network = cluster.runs_flannel(tools)?;
+        let has_pod_network = cluster.runs_flannel(self.dir)?;
         let plan = machine::plan(&self.node, port, self.way(), has_pod_network)?;
         self.dir.raise_format()?;
         self.node.start(&plan, &[], |pid| switch.plug(port, pid))

@@ -11,7 +11,7 @@ use super::{Worker, machine, units};
 use crate::kubectl::Kubectl;
 use crate::progress::{Progress, or_waiting, starting};
 use crate::views::{Node, Pod};
-use crate::{files, logs};
+use crate::{files, images, logs};
 
 // Several times what a slow machine needs. Ignition itself would try for ever.
 const USER_DATA_LIMIT: Duration = Duration::from_mins(5);
@@ -102,9 +102,13 @@ impl Worker<'_> {
         }
         let on_this_node = format!("--field-selector=spec.nodeName={}", self.name());
         let pods = hosted.list::<Pod>(&["pods", "--namespace=kube-system", &on_this_node])?;
+        let has_images = |pod: &Pod| {
+            let mut containers = pod.spec.containers.iter();
+            containers.all(|container| images::can_be_pulled(self.dir, &container.image))
+        };
         let late = pods
             .iter()
-            .filter(|pod| is_add_on(pod) && !runs_since(pod, started));
+            .filter(|pod| is_add_on(pod) && has_images(pod) && !runs_since(pod, started));
         starting(late.map(|pod| pod.metadata.name.as_str()))
     }
 }

@@ -22,9 +22,9 @@ pub fn files(node: &Node, has_pod_network: bool) -> anyhow::Result<Files> {
     // containerd 1 cannot import single settings, so it gets a changed copy of the machine's own.
     let containerd = format!(
         "[Service]\n\
-         ExecStartPre=/bin/bash -o pipefail -c 'containerd config dump | sed -Ef {CONTAINERD_CHANGES} >{CONTAINERD_CONFIG}'\n\
+         ExecStartPre=/bin/bash -o pipefail -c 'umask 077; containerd config dump | sed -Ef {CONTAINERD_CHANGES} >{CONTAINERD_CONFIG}'\n\
          ExecStart=\n\
-         ExecStart=/usr/bin/containerd --config {CONTAINERD_CONFIG}\n"
+         ExecStart=containerd --config {CONTAINERD_CONFIG}\n"
     );
     let mut files = wanted_unit("state-folder", &watchdog);
     files.extend([
