@@ -68,6 +68,7 @@ pub const FOR_PEOPLE: &[Group] = &[
             program!("status", Own, hostplane_commands::status),
             program!("kubeconfig", Own, hostplane_commands::kubeconfig),
             program!("user-data", Own, hostplane_commands::user_data),
+            program!("join-command", Own, hostplane_commands::join_command),
             program!("delete", Own, hostplane_commands::delete),
         ],
     },

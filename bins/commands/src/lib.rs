@@ -11,6 +11,7 @@ pub mod dump;
 pub mod get;
 pub mod hibernation;
 pub mod install;
+pub mod join_command;
 pub mod kubeconfig;
 pub mod recover;
 pub mod repin;

@@ -42,7 +42,7 @@ enum What {
     Certificates,
     /// Encrypt the cluster's Secrets with a new key
     EncryptionKey,
-    /// Revoke all user data so far, and the credentials for joining that it has led to. Nodes stay.
+    /// Revoke all user data and join commands so far, and the credentials that they have led to. Nodes stay.
     Join,
 }
 
@@ -100,7 +100,8 @@ pub fn run(
             What::Join => {
                 await_pools(cluster, &waiting, &request.to_string()).await?;
                 format!(
-                    "Earlier user data of cluster {name} is refused. `hostplane user-data` prints the new."
+                    "Earlier user data of cluster {name} is refused, and so are its join commands. \
+                     `hostplane user-data` and `hostplane join-command` print new ones."
                 )
             }
             What::Certificates => format!("Cluster {name} has new certificates."),

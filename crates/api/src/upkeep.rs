@@ -85,6 +85,8 @@ pub struct Completed {
     pub certificates: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub join: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub join_token: Option<u64>,
     /// The Secret with whose key every Secret of the guest was written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub encryption_key: Option<String>,

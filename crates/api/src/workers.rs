@@ -69,6 +69,12 @@ pub struct ClusterSettings {
     pub has_pool_credentials: bool,
     /// Credentials of any other are revoked.
     pub join_generation: u64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub token_requests: Vec<crate::join::TokenRequest>,
+    /// The control plane's version, without a leading `v`.
+    pub kubernetes_version: String,
+    /// The ConfigMaps with the authorities that kubeadm gives to a kubelet.
+    pub discovery_authorities: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub feature_gates: Option<FeatureGates>,
     #[serde(skip_serializing_if = "Option::is_none")]

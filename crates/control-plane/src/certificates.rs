@@ -90,6 +90,17 @@ pub const ROOT_BUNDLE: Bundle = Bundle {
     config_map: "root-ca",
     signers: &[ROOT],
 };
+/// What a Kubernetes guest's pods get as `ca.crt`: they verify the API server and kubelets with it.
+pub const POD_BUNDLE: Bundle = Bundle {
+    config_map: "guest-pod-ca-bundle",
+    signers: &[ROOT, CLUSTER_SIGNER],
+};
+/// kubeadm gives a kubelet one file, for its server and for its clients. The first of these signs
+/// only servers and the second only the API server as a client, and no worker gets a key from either.
+pub const DISCOVERY_BUNDLE: Bundle = Bundle {
+    config_map: "kubeadm-discovery-ca-bundle",
+    signers: &[ROOT, KUBELET_SIGNER],
+};
 pub const ETCD_BUNDLE: Bundle = Bundle {
     config_map: "etcd-ca",
     signers: &[ETCD_SIGNER],

@@ -53,6 +53,11 @@ const CHOICES: &[Choice] = &[
         openshift: &[],
     },
     Choice {
+        name: "kubeadm",
+        kubernetes: &[add::<kubernetes::Kubeadm>],
+        openshift: &[],
+    },
+    Choice {
         name: "node",
         kubernetes: &[add::<Nodes>, add::<KubeletVersions>],
         openshift: &[add::<Nodes>],

@@ -4,6 +4,7 @@
 //! keys are; existing ones may be ECDSA or RSA, in any of the usual forms.
 
 mod authority;
+mod bootstrap;
 pub mod bundle;
 mod certificate;
 mod key;
@@ -15,11 +16,12 @@ mod subject;
 mod supply;
 
 pub use authority::Authority;
+pub use bootstrap::{BootstrapToken, public_key_pin};
 pub use certificate::expiry;
 pub use key::{SigningKey, random_bytes};
 pub use kubeconfig::{KubeconfigNames, kubeconfig, kubeconfig_named};
 pub use leaf::{AltName, Leaf, Lifetime, Renewal, Usage};
-pub use serving::{ServingChain, check_serves};
+pub use serving::{ServingChain, check_serves, served_names};
 pub use supply::{is_key_pending, order_keys};
 
 /// How keys and certificates are made.

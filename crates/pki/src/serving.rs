@@ -106,6 +106,14 @@ pub fn check_serves(leaf: &[u8], now: Timestamp) -> Result<(), Error> {
     Ok(())
 }
 
+/// The host names and addresses in the first certificate of a PEM text.
+pub fn served_names(certificate: &str) -> Result<Vec<String>, Error> {
+    let der = certificate::Der::from_pem(certificate)?;
+    let (mut names, addresses) = alternative_names(&der.parse()?);
+    names.extend(addresses.iter().map(ToString::to_string));
+    Ok(names)
+}
+
 /// Like Go, this skips blocks of other kinds.
 fn blocks(text: &str) -> Result<Vec<Vec<u8>>, Error> {
     let all = pem::parse_many(text).map_err(|_| Error::UnreadableCertificate)?;

@@ -68,6 +68,11 @@ pub const OUR_RECORDS: &[Other] = &[
                       it withdrew, the key with which it wrote every Secret, and after which restore.",
     },
     Other {
+        names: &["join-tokens-issued"],
+        on: "The ConfigMap `worker-settings`",
+        description: "The last request in `join-tokens` that the guest's operator has answered.",
+    },
+    Other {
         names: &["kubelet-versions", "nodes"],
         on: "The ConfigMap `nodepool-POOL`",
         description: "The versions of the pool's kubelets, and how many of its Nodes are Ready.",

@@ -97,6 +97,9 @@ pub const CONTROL_PLANE: &[Condition] = conditions! {
         "The guest has what workers need. It needs no worker to be True; its message then lists \
          what is still to come, such as CoreDNS's pods. For OpenShift it has the errors of \
          every controller but the teardown."
+    KubeadmReady [ForeignConfigMaps ReconciliationError Waiting]
+        "A Kubernetes guest has what `kubeadm join` reads. It is False with those of the \
+         [ConfigMaps](guest.md#kubeadm) that are not the operator's, which stops nothing."
     NodesReady [NoPodNetwork NodesNotReady NoNodes]
         "False with the first Node that is not Ready, and Unknown without Nodes."
     DataPlaneConnectionAvailable [NoWorkerNodesAvailable KonnectivityAgentPodsNotFound

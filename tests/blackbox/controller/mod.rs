@@ -3,6 +3,7 @@
 mod bad_input;
 mod drift;
 mod keys;
+mod kubeadm;
 mod lifecycle;
 mod process;
 mod programs;

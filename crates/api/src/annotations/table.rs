@@ -121,6 +121,12 @@ pub const OF_CLUSTER: Table = Table(&[
         description: "Each number that is higher than those before it asks for one rotation.",
     },
     Annotation {
+        names: &["join-tokens"],
+        syntax: Text,
+        default: DefaultValue::None,
+        description: "The requests of `hostplane join-command`, in JSON. They hold no secret.",
+    },
+    Annotation {
         names: &["backup-keep"],
         syntax: Count,
         default: Value("48"),

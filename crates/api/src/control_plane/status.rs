@@ -48,11 +48,15 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn url(&self) -> String {
+        format!("https://{}", self.host_and_port())
+    }
+
+    pub fn host_and_port(&self) -> String {
         let Self { host, port } = self;
         if host.contains(':') {
-            format!("https://[{host}]:{port}")
+            format!("[{host}]:{port}")
         } else {
-            format!("https://{host}:{port}")
+            format!("{host}:{port}")
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The annotations that ask for upkeep.
 
 use hostplane_api::annotations::UPDATE_MODES;
-use hostplane_api::join::ROTATE_JOIN;
+use hostplane_api::join::{ROTATE_JOIN, TOKEN_REQUESTS, TokenRequest};
 use hostplane_api::upkeep::{
     ETCD_MEMBERS, HIBERNATE, ROTATE_ADMIN, ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY,
 };
@@ -17,6 +17,7 @@ pub struct Upkeep {
     pub rotate_certificates: Option<u64>,
     pub rotate_encryption_key: Option<u64>,
     pub rotate_join: Option<u64>,
+    pub token_requests: Vec<TokenRequest>,
     pub has_single_load_balancer: bool,
     update_mode: Option<&'static str>,
 }
@@ -31,6 +32,7 @@ impl Upkeep {
             ROTATE_CERTIFICATES => self.rotate_certificates = Some(value.parse()?),
             ROTATE_ENCRYPTION_KEY => self.rotate_encryption_key = Some(value.parse()?),
             ROTATE_JOIN => self.rotate_join = Some(value.parse()?),
+            TOKEN_REQUESTS => self.token_requests = serde_json::from_str(value)?,
             LOAD_BALANCER => self.has_single_load_balancer = value == "single",
             AUTOSCALING => self.update_mode = UPDATE_MODES.into_iter().find(|mode| *mode == value),
             _ => return Ok(false),

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Context as _;
 use hostplane_api::control_plane::{self, ApiServerNetworking};
 use hostplane_api::workers::ClusterSettings;
+use hostplane_control_plane::certificates::{API_SERVER, API_SERVER_PRIVATE, TLS};
 use hostplane_engine::{Cluster, Live, Reconciler, Subject, Watch, conditions, kinds};
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
@@ -157,7 +158,8 @@ impl ServingCertificates {
             .into_iter()
             .flatten()
             .chain(named.into_iter().flat_map(|certificate| certificate.names))
-            .chain([settings.api_server.host.clone()]);
+            .chain([settings.api_server.host.clone()])
+            .chain(self.names_in_certificates());
         let mut api_server: Vec<_> = hosts.map(|host| Name::new(&host)).collect();
         let resolved = self
             .context
@@ -169,6 +171,16 @@ impl ServingCertificates {
             api_server,
             service_networks: service_networks(control_plane)?,
         }))
+    }
+
+    /// Pods trust the kubelets' signer, so a node must get no name under which they accept the API server.
+    fn names_in_certificates(&self) -> Vec<String> {
+        let names = |id| {
+            let secret: Live = self.context.home().get(&id)?;
+            hostplane_pki::served_names(&secret.entry_text(TLS.certificate)?).ok()
+        };
+        let secrets = [API_SERVER.id(), API_SERVER_PRIVATE.id()];
+        secrets.into_iter().filter_map(names).flatten().collect()
     }
 }
 

@@ -20,12 +20,12 @@ pub fn outcome(request: &Live<SigningRequest>) -> Option<(String, Option<String>
     request
         .condition("Approved")
         .filter(|_| is_newcomers(request))?;
-    let joiner = Joiner::parse(&request.spec.username).unwrap_or_default();
+    let joiner = Joiner::of(&request.spec.username, &request.spec.groups).unwrap_or_default();
     Some((request::joining_node(&request.spec).ok()?, joiner.pool))
 }
 
 pub fn judge(spec: &RequestSpec, generation: u64, nodes: Namespace) -> Verdict {
-    let joiner = Joiner::parse(&spec.username);
+    let joiner = Joiner::of(&spec.username, &spec.groups);
     match joiner.as_ref().map(|joiner| joiner.generation) {
         Some(own) if own < generation => return Verdict::Deny("the credential is revoked".into()),
         Some(own) if own > generation => {

@@ -1,6 +1,7 @@
 use hostplane_api::FieldError;
 use hostplane_control_plane::certificates::{
-    CA, CLUSTER_SIGNER, CONTROLLER_MANAGER_CLIENT, CONTROLLER_MANAGER_SERVER, ROOT_BUNDLE,
+    CA, CLUSTER_SIGNER, CONTROLLER_MANAGER_CLIENT, CONTROLLER_MANAGER_SERVER, POD_BUNDLE,
+    ROOT_BUNDLE,
 };
 use hostplane_control_plane::recipes::signing_key;
 use hostplane_engine::{Component, ComponentName};
@@ -32,7 +33,11 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
             prefix,
         );
     }
-    flags.fix("root-ca-file", files.trust(ROOT_BUNDLE));
+    let for_pods = match config.annotations.user_manages_pki {
+        true => ROOT_BUNDLE,
+        false => POD_BUNDLE,
+    };
+    flags.fix("root-ca-file", files.trust(for_pods));
     flags.fix(
         "service-account-private-key-file",
         files.read_once(&signing_key::id(), signing_key::PRIVATE_ENTRY),

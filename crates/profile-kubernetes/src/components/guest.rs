@@ -5,7 +5,9 @@ use hostplane_api::control_plane::{AvailabilityPolicy, LocalReference, PlatformK
 use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::upkeep::rotated;
 use hostplane_api::workers::{AddOn, Cloud, ClusterSettings, FeatureGates, SETTINGS_ENTRY};
-use hostplane_control_plane::certificates::{ADMIN_CLIENT, GUEST_CONFIG_CLIENT};
+use hostplane_control_plane::certificates::{
+    ADMIN_CLIENT, DISCOVERY_BUNDLE, GUEST_CONFIG_CLIENT, KUBELET_BUNDLE, ROOT_BUNDLE,
+};
 use hostplane_control_plane::recipes::kubeconfig;
 use hostplane_control_plane::recipes::kubeconfig::{Kubeconfig, Scope};
 use hostplane_engine::{Component, ComponentName, Manifest, kinds, to_json};
@@ -222,7 +224,18 @@ fn settings(config: &Config, observed: &Observed, component: &mut Component) -> 
             .rotate_join
             .filter(|_| !annotations.user_manages_pki)
             .unwrap_or_default(),
+        token_requests: annotations.upkeep.token_requests.clone(),
+        kubernetes_version: config.images.release.version.clone(),
+        discovery_authorities: discovery_authorities(config),
         highly_available: spec.infrastructure_availability_policy
             == Some(AvailabilityPolicy::HighlyAvailable),
     }
+}
+
+fn discovery_authorities(config: &Config) -> Vec<String> {
+    let bundles: &[_] = match config.annotations.user_manages_pki {
+        true => &[ROOT_BUNDLE, KUBELET_BUNDLE],
+        false => &[DISCOVERY_BUNDLE],
+    };
+    bundles.iter().map(|one| one.config_map.into()).collect()
 }

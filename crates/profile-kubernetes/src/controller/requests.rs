@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use hostplane_api::join::TOKENS_ISSUED;
 use hostplane_api::upkeep::{COMPLETED, Completed, PINNED_IMAGE, ROLLOUT_COMPLETE, rotated};
+use hostplane_api::workers::ClusterSettings;
 use hostplane_control_plane::controller::report::Report;
 use hostplane_engine::{Live, Patch, kinds};
 
@@ -20,6 +22,7 @@ pub async fn record(report: &mut Report<'_>, config: &Config) -> anyhow::Result<
     let told = report.namespace.get(&told).unwrap_or_default();
     let mut completed = Completed::read(noted);
     completed.encryption_key = answered(&told, KEY).or(completed.encryption_key);
+    completed.join_token = completed.join_token.max(last_token(report));
     if report.holds(ROLLOUT_COMPLETE) {
         let revoked = answered(&told, ADMIN).and_then(|request| request.parse().ok());
         completed.admin = revoked.or(completed.admin);
@@ -34,6 +37,13 @@ pub async fn record(report: &mut Report<'_>, config: &Config) -> anyhow::Result<
     }
     let patch = Patch::new().annotation(COMPLETED, completed.to_text().as_str());
     report.update(&patch).await
+}
+
+/// The last request for a bootstrap token that the guest's operator has answered.
+fn last_token(report: &Report) -> Option<u64> {
+    let id = kinds::CONFIG_MAP.named(ClusterSettings::CONFIG_MAP);
+    let settings: Live = report.namespace.get(&id)?;
+    settings.annotation(TOKENS_ISSUED)?.parse().ok()
 }
 
 /// For a guest's operator of another build, which may give none of those answers. Every build

@@ -69,6 +69,8 @@ pub fn plan(settings: &ClusterSettings, release_image: &str) -> Component {
         });
         let files = Data::from([
             ("config.json".into(), format!("{configuration:#}").into()),
+            // `kubeadm upgrade node` fails on a ConfigMap of this name that lacks this entry.
+            ("config.conf".into(), format!("{configuration:#}").into()),
             (
                 "kubeconfig".into(),
                 format!("{:#}", kubeconfig(settings)).into(),

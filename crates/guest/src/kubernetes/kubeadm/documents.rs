@@ -1,0 +1,117 @@
+//! The content of kubeadm's three ConfigMaps. kubeadm fills in its defaults for all that they leave out.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hostplane_api::workers::ClusterSettings;
+use ipnet::IpNet;
+use serde::Serialize;
+
+const DOMAIN: &str = "cluster.local";
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Document<T> {
+    api_version: &'static str,
+    kind: &'static str,
+    #[serde(flatten)]
+    fields: T,
+}
+
+#[derive(Serialize)]
+pub struct Kubeconfig {
+    clusters: [NamedCluster; 1],
+}
+
+#[derive(Serialize)]
+struct NamedCluster {
+    name: &'static str,
+    cluster: Server,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+struct Server {
+    server: String,
+    certificate_authority_data: String,
+}
+
+pub fn discovery(settings: &ClusterSettings, authorities: &str) -> Document<Kubeconfig> {
+    let cluster = Server {
+        server: settings.api_server.url(),
+        certificate_authority_data: BASE64_STANDARD.encode(authorities),
+    };
+    Document {
+        api_version: "v1",
+        kind: "Config",
+        // kubeadm looks for the cluster without a name.
+        fields: Kubeconfig {
+            clusters: [NamedCluster { name: "", cluster }],
+        },
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cluster {
+    /// Without an exact one, kubeadm would ask the internet.
+    kubernetes_version: String,
+    control_plane_endpoint: String,
+    networking: Networking,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Networking {
+    dns_domain: &'static str,
+    pod_subnet: String,
+    service_subnet: String,
+}
+
+pub fn cluster(settings: &ClusterSettings, service_networks: &[IpNet]) -> Document<Cluster> {
+    let services: Vec<_> = service_networks.iter().map(IpNet::to_string).collect();
+    Document {
+        // The one version that every kubeadm from 1.30 on reads from a cluster.
+        api_version: "kubeadm.k8s.io/v1beta4",
+        kind: "ClusterConfiguration",
+        fields: Cluster {
+            kubernetes_version: format!("v{}", settings.kubernetes_version),
+            control_plane_endpoint: settings.api_server.host_and_port(),
+            networking: Networking {
+                dns_domain: DOMAIN,
+                pod_subnet: settings.pod_networks.join(","),
+                service_subnet: services.join(","),
+            },
+        },
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Kubelet<'a> {
+    cgroup_driver: &'static str,
+    #[serde(rename = "clusterDNS")]
+    cluster_dns: &'a [IpAddr],
+    cluster_domain: &'static str,
+    fail_swap_on: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    feature_gates: Option<&'a BTreeMap<String, bool>>,
+    #[serde(rename = "serverTLSBootstrap")]
+    server_tls_bootstrap: bool,
+}
+
+pub fn kubelet(settings: &ClusterSettings) -> Document<Kubelet<'_>> {
+    Document {
+        api_version: "kubelet.config.k8s.io/v1beta1",
+        kind: "KubeletConfiguration",
+        fields: Kubelet {
+            cgroup_driver: "systemd",
+            cluster_dns: &settings.dns_addresses,
+            cluster_domain: DOMAIN,
+            fail_swap_on: false,
+            feature_gates: settings.feature_gates.as_ref().map(|set| &set.gates),
+            server_tls_bootstrap: true,
+        },
+    }
+}
