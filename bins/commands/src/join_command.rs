@@ -76,7 +76,7 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
     crate::execute(async {
         let (name, management) = (&flags.name, flags.options.connect().await?);
         let (cluster, hosted) = KubernetesCluster::find(&management, name).await?;
-        check(&hosted, &flags.options)?;
+        check(&hosted, &flags.options.repeated())?;
         if let Some(pool) = &flags.pool {
             let owner = cluster_of(&management.get(&kinds::NODE_POOL.named(pool)).await?);
             ensure!(owner == *name, "pool {pool} belongs to cluster {owner}");
@@ -110,8 +110,9 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
     })
 }
 
-fn check(hosted: &Live, options: &Options) -> anyhow::Result<()> {
-    let (name, again) = (hosted.name(), options.repeated());
+/// `again` has the flags with which another command finds the cluster.
+fn check(hosted: &Live, again: &str) -> anyhow::Result<()> {
+    let name = hosted.name();
     ensure!(
         !is_hibernating(hosted),
         "cluster {name} hibernates; run hostplane wake {name}{again}"
@@ -207,5 +208,27 @@ impl Join {
             self.token,
             self.ca_cert_hash
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_pin_is_an_obstacle_only_for_a_build_that_does_not_know_kubeadm() {
+        let checked = |conditions: &[(&str, &str)]| {
+            let all = conditions.iter().chain(&[("Available", "True")]);
+            let all = all.map(|(name, status)| json!({ "type": name, "status": status }));
+            let status = json!({ "conditions": all.collect::<Vec<_>>() });
+            let object = json!({ "metadata": { "name": "a" }, "status": status });
+            check(&Live::new(kinds::HOSTED_CLUSTER, object), " -n b")
+        };
+        let refusal = checked(&[(UP_TO_DATE, "False")]).unwrap_err().to_string();
+        assert!(refusal.ends_with("run hostplane repin a -n b"), "{refusal}");
+        checked(&[(UP_TO_DATE, "False"), (KUBEADM_READY, "True")]).unwrap();
+        checked(&[(UP_TO_DATE, "True")]).unwrap();
     }
 }

@@ -129,6 +129,8 @@ fn a_machine_joins_with_the_printed_command_until_a_rotation() {
     };
     let first = settings();
     assert_eq!(first["serverTLSBootstrap"], true);
+    assert_eq!(first["failSwapOn"], false);
+    assert_eq!(first["shutdownGracePeriod"], "45s");
     let client_ca = &first["authentication"]["x509"]["clientCAFile"];
     let client_ca = machine.join(&client_ca.text()[1..]);
     let verifies = |authorities: &Path, purpose: &str, certificate: &str| {

@@ -16,6 +16,29 @@ const FIRST_MINOR_TO_REFUSE_CGROUP_V1: u64 = 35;
 
 impl Worker {
     pub(super) fn kubelet_settings(&self) -> Value {
+        let own = json!({
+            "authentication": { "x509": { "clientCAFile": CLIENT_CA } },
+            "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+            "registerWithTaints": self.taints,
+            "resolvConf": RESOLVERS,
+            "staticPodPath": STATIC_PODS,
+            // The default lies in /usr, which is read-only.
+            "volumePluginDir": "/var/lib/kubelet/volume-plugins",
+        });
+        let mut settings = self.common_settings();
+        kubelet::merge(&mut settings, own);
+        settings
+    }
+
+    /// The same for a machine that joins with kubeadm, which fills in the paths itself.
+    pub fn settings_for_kubeadm(&self) -> Value {
+        let mut settings = self.common_settings();
+        shut_down_gracefully(&mut settings);
+        settings
+    }
+
+    /// Those that depend neither on the pool nor on the machine's files.
+    fn common_settings(&self) -> Value {
         // A KubeletConfig is merged into this by the names of its fields.
         let mut settings = json!({
             "apiVersion": kubelet::API_VERSION,
@@ -23,22 +46,15 @@ impl Worker {
             "authentication": {
                 "anonymous": { "enabled": false },
                 "webhook": { "enabled": true },
-                "x509": { "clientCAFile": CLIENT_CA },
             },
             "authorization": { "mode": "Webhook" },
             "cgroupDriver": "systemd",
             "clusterDNS": self.dns_addresses,
             "clusterDomain": "cluster.local",
-            "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
             // The machine keeps its swap, of which pods get none by default.
             "failSwapOn": false,
-            "registerWithTaints": self.taints,
-            "resolvConf": RESOLVERS,
             "rotateCertificates": true,
             "serverTLSBootstrap": true,
-            "staticPodPath": STATIC_PODS,
-            // The default lies in /usr, which is read-only.
-            "volumePluginDir": "/var/lib/kubelet/volume-plugins",
         });
         if !self.feature_gates.is_empty() {
             settings["featureGates"] = json!(self.feature_gates);

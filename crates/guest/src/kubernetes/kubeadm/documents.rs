@@ -1,14 +1,10 @@
 //! The content of kubeadm's three ConfigMaps. kubeadm fills in its defaults for all that they leave out.
 
-use std::collections::BTreeMap;
-use std::net::IpAddr;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::workers::ClusterSettings;
+use hostplane_ignition::Worker;
 use ipnet::IpNet;
 use serde::Serialize;
-
-const DOMAIN: &str = "cluster.local";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -79,7 +75,7 @@ pub fn cluster(settings: &ClusterSettings, service_networks: &[IpNet]) -> Docume
             kubernetes_version: format!("v{}", settings.kubernetes_version),
             control_plane_endpoint: settings.api_server.host_and_port(),
             networking: Networking {
-                dns_domain: DOMAIN,
+                dns_domain: "cluster.local",
                 pod_subnet: settings.pod_networks.join(","),
                 service_subnet: services.join(","),
             },
@@ -87,31 +83,15 @@ pub fn cluster(settings: &ClusterSettings, service_networks: &[IpNet]) -> Docume
     }
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Kubelet<'a> {
-    cgroup_driver: &'static str,
-    #[serde(rename = "clusterDNS")]
-    cluster_dns: &'a [IpAddr],
-    cluster_domain: &'static str,
-    fail_swap_on: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    feature_gates: Option<&'a BTreeMap<String, bool>>,
-    #[serde(rename = "serverTLSBootstrap")]
-    server_tls_bootstrap: bool,
-}
-
-pub fn kubelet(settings: &ClusterSettings) -> Document<Kubelet<'_>> {
-    Document {
-        api_version: "kubelet.config.k8s.io/v1beta1",
-        kind: "KubeletConfiguration",
-        fields: Kubelet {
-            cgroup_driver: "systemd",
-            cluster_dns: &settings.dns_addresses,
-            cluster_domain: DOMAIN,
-            fail_swap_on: false,
-            feature_gates: settings.feature_gates.as_ref().map(|set| &set.gates),
-            server_tls_bootstrap: true,
-        },
-    }
+/// kubeadm wants the control plane's minor version on a machine that joins, so the gates fit.
+pub fn kubelet(settings: &ClusterSettings) -> impl Serialize {
+    let gates = settings.feature_gates.as_ref().map(|set| set.gates.clone());
+    let minor = settings.kubernetes_version.split('.').nth(1);
+    let worker = Worker {
+        dns_addresses: settings.dns_addresses.clone(),
+        feature_gates: gates.unwrap_or_default(),
+        minor: minor.and_then(|number| number.parse().ok()),
+        ..Worker::default()
+    };
+    worker.settings_for_kubeadm()
 }

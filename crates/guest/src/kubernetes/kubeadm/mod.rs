@@ -113,7 +113,7 @@ impl Kubeadm {
         for manifest in component.manifests_mut() {
             manifest.merge(Patch::new().label(MANAGED, "true"));
             let id = &manifest.id;
-            if id.kind == kinds::CONFIG_MAP && is_foreign(namespace, id).await? {
+            if id.kind == kinds::CONFIG_MAP && self.is_foreign(namespace, id).await? {
                 foreign.push(id.clone());
             }
         }
@@ -125,14 +125,16 @@ impl Kubeadm {
         pass.run(&[component]).await.check()?;
         Ok(foreign)
     }
-}
 
-async fn is_foreign(namespace: Namespace<'_>, id: &ObjectId) -> anyhow::Result<bool> {
-    let live: Option<Live> = match namespace.get(id) {
-        None => namespace.fetch(id).await?,
-        cached => cached,
-    };
-    Ok(live.is_some_and(|live| live.label(MANAGED) != Some("true")))
+    async fn is_foreign(&self, namespace: Namespace<'_>, id: &ObjectId) -> anyhow::Result<bool> {
+        // The cache would keep what was fetched through it, and never hear of its deletion.
+        let unwatched = self.0.uncached_guest.namespace(namespace.name);
+        let live: Option<Live> = match namespace.get(id) {
+            None => unwatched.fetch(id).await?,
+            cached => cached,
+        };
+        Ok(live.is_some_and(|live| live.label(MANAGED) != Some("true")))
+    }
 }
 
 /// A named certificate's issuer is never among them, or a kubelet would accept its clients too.
