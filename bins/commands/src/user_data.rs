@@ -1,20 +1,28 @@
 //! `hostplane user-data`.
 
-use anyhow::Context;
-use hostplane_api::node_pool::{USER_DATA, USER_DATA_ENTRY, user_data_copy};
+use anyhow::{Context, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use hostplane_api::node_pool::{
+    IGNITION_ENTRY, USER_DATA, USER_DATA_ENTRY, USER_DATA_FORMAT, UserDataFormat, user_data_copy,
+};
 use hostplane_api::views::AnyCondition;
 use hostplane_engine::{Live, kinds};
+use hostplane_ignition::user_data::convert;
+use hostplane_release::Profile;
 
 use crate::options::Options;
 use crate::output;
 use crate::state::{Phase, State};
-use crate::views::cluster_of;
+use crate::views::{Cluster, cluster_of};
 
-/// Print the Ignition config with which a machine joins a pool
+/// Print the user data with which a machine joins a pool
 #[derive(clap::Args)]
 pub struct Flags {
     /// The NodePool
     pool: String,
+    /// ignition for Fedora CoreOS and Flatcar, cloud-init for other new machines, or script for one that already runs [default: the pool's]
+    #[arg(long, value_parser = formats())]
+    format: Option<UserDataFormat>,
     #[command(flatten)]
     options: Options,
 }
@@ -22,12 +30,20 @@ pub struct Flags {
 pub fn run(
     Flags {
         pool: name,
+        format,
         options,
     }: Flags,
 ) -> anyhow::Result<()> {
     crate::execute(async {
         let management = options.connect().await?;
         let pool = management.get(&kinds::NODE_POOL.named(&name)).await?;
+        let format =
+            format.map_or_else(|| UserDataFormat::of(pool.annotation(USER_DATA_FORMAT)), Ok)?;
+        check_format(format, &pool.view::<Cluster>().spec.release.image)?;
+        ensure!(
+            format == UserDataFormat::Ignition || options.output.is_none(),
+            "--output is only for --format ignition"
+        );
         let State { phase, message } = State::of_pool(&pool);
         let secret = pool
             .annotation(USER_DATA)
@@ -43,22 +59,40 @@ pub fn run(
                 &kinds::SECRET.named(user_data_copy(&name)),
             )
             .await?;
-        let (namespace, secret) = match copy
-            .as_ref()
-            .filter(|copy| copy.annotation(USER_DATA) == Some(secret))
-        {
-            Some(copy) => (management.namespace.clone(), copy.name()),
-            None => (management.inside(&cluster_of(&pool)), secret),
+        let (namespace, id) = (
+            management.inside(&cluster_of(&pool)),
+            kinds::SECRET.named(secret),
+        );
+        let secret = match copy.filter(|copy| copy.annotation(USER_DATA) == Some(secret)) {
+            Some(copy) => copy,
+            None => {
+                let original = management.find(&namespace, &id).await?;
+                original.with_context(|| format!("{id} not found in namespace {namespace}"))?
+            }
         };
-        let user_data = management
-            .secret_entry(&namespace, secret, USER_DATA_ENTRY)
-            .await?;
+        let pointer = secret.entry_text(IGNITION_ENTRY);
+        let pointer = pointer.or_else(|| secret.entry_text(USER_DATA_ENTRY));
+        let user_data = pointer
+            .and_then(|pointer| convert(&pointer, format))
+            .with_context(|| format!("{} holds no user data of Hostplane's", secret.id()))?;
         // Nodes that are not Ready say nothing against the user data.
         if phase != Phase::Ready && !(phase == Phase::Waiting && waits_only_for_nodes(&pool)) {
             output::tell(&format!("Warning: pool {name} is {phase:?}: {message}"));
         }
         output::print_file(&user_data, options.output)
     })
+}
+
+pub(crate) fn formats() -> impl TypedValueParser<Value = UserDataFormat> {
+    PossibleValuesParser::new(UserDataFormat::NAMES).try_map(|name| name.parse::<UserDataFormat>())
+}
+
+pub(crate) fn check_format(format: UserDataFormat, release_image: &str) -> anyhow::Result<()> {
+    ensure!(
+        format == UserDataFormat::Ignition || Profile::of(release_image) == Profile::Kubernetes,
+        "OpenShift's machines take only the format ignition"
+    );
+    Ok(())
 }
 
 /// Such a pool is not Ready for the very reason that its Nodes are not healthy.

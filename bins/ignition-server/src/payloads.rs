@@ -118,10 +118,8 @@ impl Payloads {
 
         self.metrics.misses.inc();
         let started = Instant::now();
-        let body = Some(Bytes::from(
-            self.sources.build(namespace, secret, order).await?,
-        ))
-        .filter(is_ignition);
+        let body = Some(self.sources.build(namespace, secret, order).await?)
+            .filter(|body| is_ignition(&body.ignition));
         self.table.set_payload(
             name,
             Some(Payload {
@@ -132,7 +130,8 @@ impl Payloads {
         );
         let body = body
             .context("the outcome is no Ignition config")
-            .context(CANNOT_GENERATE)?;
+            .context(CANNOT_GENERATE)?
+            .ignition;
         self.metrics
             .seconds
             .observe(started.elapsed().as_secs_f64());

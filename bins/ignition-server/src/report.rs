@@ -1,4 +1,4 @@
-//! The entries `reason`, `message` and `payload` of a token Secret.
+//! The entries `reason`, `message`, `served-format` and `payload` of a token Secret.
 //!
 //! Replicas can differ, and must not overwrite each other without end. So a success always replaces
 //! a failure, while a failure or a payload that a replica has written once is not written again
@@ -6,7 +6,9 @@
 
 use std::time::{Duration, Instant};
 
-use hostplane_api::workers::token::{MESSAGE, PAYLOAD, REASON, UPGRADE_TYPE};
+use hostplane_api::workers::token::{
+    FORMAT, MESSAGE, PAYLOAD, REASON, SERVED_FORMAT, UPGRADE_TYPE,
+};
 use hostplane_engine::{Blocked, Data, Namespace, Patch, kinds};
 use hostplane_ignition::{decode, encode};
 
@@ -87,6 +89,10 @@ impl Reporter {
             Ok(_) => {
                 set(REASON, SUCCESS.0);
                 set(MESSAGE, SUCCESS.1);
+                set(
+                    SERVED_FORMAT,
+                    &String::from_utf8_lossy(secret.entry(FORMAT)),
+                );
             }
             Err(Blocked { mut message, .. }) => {
                 message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));

@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use hostplane_api::workers::NODE_POOL;
-use hostplane_api::workers::token::{CONFIG, RELEASE};
+use hostplane_api::workers::token::{CONFIG, FORMAT, RELEASE};
 use hostplane_engine::Namespace;
 use hostplane_release::{Release, ReleaseError};
 use jiff::Timestamp;
@@ -11,6 +11,7 @@ use crate::digest::Digest;
 use crate::flags::OpenShiftFlags;
 use crate::kubernetes::{self, Checksums};
 use crate::openshift::Pipeline;
+use crate::table::{Body, NoScript};
 use crate::tokens::TokenSecret;
 
 const CANNOT_DECODE: &str = "failed to decode and decompress config";
@@ -87,7 +88,7 @@ impl Sources {
         namespace: Namespace<'_>,
         secret: &TokenSecret,
         order: Order,
-    ) -> anyhow::Result<Vec<u8>> {
+    ) -> anyhow::Result<Body> {
         let config = hostplane_ignition::decode(secret.entry(CONFIG)).context(CANNOT_DECODE)?;
         let payload = match order.profile {
             Profile::Kubernetes(inputs) => inputs.build(&self.checksums, &config).await,
@@ -99,9 +100,20 @@ impl Sources {
                 self.openshift
                     .generate(namespace, pool, &secret.data, &config)
                     .await
+                    .map(|ignition| Body {
+                        ignition: ignition.into(),
+                        script: Err(NoScript::OpenShift.into()),
+                    })
             }
         };
-        payload.context(CANNOT_GENERATE)
+        let body = payload.context(CANNOT_GENERATE)?;
+        match &body.script {
+            // The pool's machines will ask for nothing else.
+            Err(why) if !secret.entry(FORMAT).is_empty() => {
+                Err(why.clone()).context(CANNOT_GENERATE)
+            }
+            _ => Ok(body),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 //! API server being there.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use jiff::Timestamp;
@@ -37,12 +38,27 @@ pub struct Access {
     pub is_marked: bool,
 }
 
+/// A payload in the forms that a machine may ask for.
+#[derive(Clone)]
+pub struct Body {
+    pub ignition: Bytes,
+    pub script: Result<Bytes, Arc<NoScript>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum NoScript {
+    #[error("OpenShift's machines take only Ignition")]
+    OpenShift,
+    #[error(transparent)]
+    Refused(hostplane_ignition::Error),
+}
+
 #[derive(Clone)]
 pub struct Payload {
     /// Of the Secret that it was built for.
     pub uid: String,
     /// `None` if what was built is no Ignition config.
-    pub body: Option<Bytes>,
+    pub body: Option<Body>,
     /// When the credential in it expires.
     pub until: Timestamp,
 }
@@ -51,7 +67,7 @@ pub struct Payload {
 pub struct Grant {
     pub secret: String,
     pub pool: String,
-    pub body: Option<Bytes>,
+    pub body: Option<Body>,
     /// The Secret has yet to be marked as reached, and nobody has been asked to.
     pub is_first: bool,
 }
@@ -172,7 +188,10 @@ mod tests {
             "s",
             Some(Payload {
                 uid: payload_uid.into(),
-                body: Some("{}".into()),
+                body: Some(Body {
+                    ignition: "{}".into(),
+                    script: Ok(Bytes::new()),
+                }),
                 until: at(20),
             }),
         );

@@ -230,6 +230,10 @@ pub mod token {
     pub const CONFIG: &str = "config";
     /// Only for a Kubernetes release: `amd64`, `arm64`, `ppc64le` or `s390x`.
     pub const ARCH: &str = "arch";
+    /// The pool's format of user data, unless that is Ignition.
+    pub const FORMAT: &str = "format";
+    /// ignition-server repeats [`FORMAT`] here once it serves that. An older one never does.
+    pub const SERVED_FORMAT: &str = "served-format";
     pub const PULL_SECRET_HASH: &str = "pull-secret-hash";
     pub const TRUST_BUNDLE_HASH: &str = "additional-trust-bundle-hash";
     pub const CONFIGURATION_HASH: &str = "hc-configuration-hash";

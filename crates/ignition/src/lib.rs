@@ -1,4 +1,5 @@
-//! Ignition configs, and the manifests that are merged into them. Nothing here does I/O.
+//! Ignition configs, the manifests that are merged into them, and the scripts that do the same on a
+//! machine without Ignition. Nothing here does I/O.
 //!
 //! # Guarantees
 //!
@@ -12,12 +13,15 @@ mod kubelet;
 mod manifests;
 mod proxy;
 mod registries;
+mod script;
 mod spec;
+pub mod user_data;
 mod worker;
 
 pub use codec::{DecodeError, MAX_INFLATED_MIB, decode, encode};
 pub use manifests::{Manifests, split};
 pub use proxy::Proxy;
+pub use script::Payloads;
 pub use worker::{Download, Sandbox, Worker};
 
 /// Why manifests cannot go into a payload. It quotes no value, since one may be a secret.

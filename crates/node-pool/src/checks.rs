@@ -2,8 +2,11 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::annotations::{self, PREFIX};
+use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::fields::{self, OF_POOL};
-use hostplane_api::node_pool::{AutoScaling, Spec, Strategy, UpgradeType};
+use hostplane_api::node_pool::{
+    AutoScaling, Spec, Strategy, USER_DATA_FORMAT, UpgradeType, UserDataFormat,
+};
 use hostplane_engine::Blocked;
 use hostplane_engine::object::is_dns_name;
 use hostplane_runtime::flags::parse_duration;
@@ -52,6 +55,18 @@ pub fn unused(pool: &Pool) -> Vec<FieldError> {
         );
     }
     unused
+}
+
+pub fn user_data_format(pool: &Pool) -> Result<UserDataFormat, FieldError> {
+    let problem = match UserDataFormat::of(pool.object.annotation(USER_DATA_FORMAT))? {
+        UserDataFormat::Ignition => return Ok(UserDataFormat::Ignition),
+        _ if pool.profile == Profile::OpenShift => "OpenShift's machines take only ignition",
+        _ if pool.spec.platform.kind == PlatformKind::Agent => {
+            "the Agent platform installs machines only with ignition"
+        }
+        other => return Ok(other),
+    };
+    Err(UserDataFormat::fault(problem))
 }
 
 pub fn scaling(spec: &Spec) -> Result<(), Blocked> {

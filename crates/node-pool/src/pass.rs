@@ -92,8 +92,7 @@ async fn apply(
     pass.take_all(inputs).await?;
     let token = secrets::token(pool, target, random_uuid()?)?;
     let token = pass.take(token).await?.unwrap_or_default();
-    pass.take(secrets::user_data(pool, &target.endpoint, hash, &token))
-        .await?;
+    pass.take(secrets::user_data(pool, target, &token)).await?;
 
     // Without this, a machine that cannot boot would take the place of one that runs.
     let would_move =

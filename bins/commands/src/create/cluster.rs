@@ -87,9 +87,9 @@ pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
             "To use it:       hostplane kubeconfig {name}{same} > {name}.kubeconfig"
         ));
         if !flags.no_node_pool {
-            tell(&format!(
-                "To add a worker: hostplane user-data {name}{same} > {name}.ign"
-            ));
+            flags
+                .workers
+                .tell_how_to_add(name, &same, &flags.design.release_image);
         }
     }
     options
@@ -112,7 +112,7 @@ impl Objects {
                 .workers
                 .node_pool(namespace, name, name, &flags.design.release_image)
         };
-        let pool = (!flags.no_node_pool).then(pool);
+        let pool = (!flags.no_node_pool).then(pool).transpose()?;
         Ok(Self {
             namespace: Manifest::empty(kinds::NAMESPACE, namespace),
             secrets,

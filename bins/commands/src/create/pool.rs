@@ -2,9 +2,10 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, bail, ensure};
 use hostplane_api::control_plane::LocalReference;
-use hostplane_api::node_pool::{Release, UpgradeType};
+use hostplane_api::node_pool::{Release, USER_DATA_FORMAT, UpgradeType, UserDataFormat};
 use hostplane_api::workers::Taint;
 use hostplane_engine::{Live, Manifest, kinds};
+use hostplane_release::Profile;
 use serde::Serialize;
 
 use super::manifests::Platform;
@@ -12,6 +13,7 @@ use super::{owned_by, pair, print_dry_run, release_image};
 use crate::management::{Management, in_namespace};
 use crate::options::{Options, dns_label};
 use crate::output::tell;
+use crate::user_data::{check_format, formats};
 use crate::views::Cluster;
 
 #[derive(clap::Args)]
@@ -46,6 +48,9 @@ pub struct Workers {
     /// A ConfigMap with MachineConfigs or a KubeletConfig; may be repeated
     #[arg(long, value_name = "NAME")]
     node_config: Vec<String>,
+    /// What `user-data` prints and Cluster API gets [default: ignition]
+    #[arg(long, value_name = "FORMAT", value_parser = formats())]
+    user_data_format: Option<UserDataFormat>,
 }
 
 fn taint(text: &str) -> anyhow::Result<Taint> {
@@ -92,7 +97,7 @@ impl Workers {
         name: &str,
         cluster: &str,
         release_image: &str,
-    ) -> Manifest {
+    ) -> anyhow::Result<Manifest> {
         let reference = |name: &String| LocalReference { name: name.clone() };
         let spec = Spec {
             cluster_name: cluster,
@@ -108,10 +113,26 @@ impl Workers {
             taints: self.node_taint.clone(),
             config: self.node_config.iter().map(reference).collect(),
         };
-        in_namespace(
-            Manifest::with_spec(kinds::NODE_POOL, name, &spec),
-            namespace,
-        )
+        let mut pool = Manifest::with_spec(kinds::NODE_POOL, name, &spec);
+        if let Some(format) = self.user_data_format {
+            check_format(format, release_image)?;
+            pool = pool.annotation(USER_DATA_FORMAT, format.as_str());
+        }
+        Ok(in_namespace(pool, namespace))
+    }
+
+    /// `same` repeats the command's options.
+    pub fn tell_how_to_add(&self, name: &str, same: &str, release_image: &str) {
+        let rest = match (self.user_data_format, Profile::of(release_image)) {
+            (Some(UserDataFormat::Ignition), _) | (_, Profile::OpenShift) => {
+                format!("> {name}.ign")
+            }
+            (Some(UserDataFormat::CloudInit), _) => format!("> {name}.yaml"),
+            _ => "--format script | ssh MACHINE sudo sh".into(),
+        };
+        tell(&format!(
+            "To add a worker: hostplane user-data {name}{same} {rest}"
+        ));
     }
 }
 
@@ -121,7 +142,7 @@ pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
         (flags.dry_run, &flags.cluster, &flags.release_image)
     {
         return print_dry_run(
-            vec![flags.workers.node_pool(&namespace, name, cluster, image)],
+            vec![flags.workers.node_pool(&namespace, name, cluster, image)?],
             options,
         );
     }
@@ -136,15 +157,14 @@ pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
     let image = flags.release_image.as_deref().unwrap_or(&of_cluster);
     let pool = flags
         .workers
-        .node_pool(&namespace, name, cluster.name(), image);
+        .node_pool(&namespace, name, cluster.name(), image)?;
     if flags.dry_run {
         return print_dry_run(vec![pool], options);
     }
     let pool = add(&management, pool, &cluster).await?;
-    tell(&format!(
-        "To add a worker: hostplane user-data {name}{} > {name}.ign",
-        options.repeated()
-    ));
+    flags
+        .workers
+        .tell_how_to_add(name, &options.repeated(), image);
     options
         .output
         .map_or(Ok(()), |format| format.print_object(pool.into_json()))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use hostplane_engine::{Subject, Waker};
+use hostplane_ignition::user_data::SCRIPT_PATH;
 use http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderValue, Response, StatusCode};
@@ -14,6 +15,9 @@ use prometheus::IntCounterVec;
 
 use crate::events::{Events, Outcome};
 use crate::table::{Grant, Table};
+
+const JSON: &str = "application/json; charset=utf-8";
+const TEXT: &str = "text/plain; charset=utf-8";
 
 pub struct Answers {
     pub namespace: String,
@@ -32,9 +36,10 @@ impl Answers {
         let path = request.uri.path();
         let (status, text) = if path == "/healthz" {
             (StatusCode::OK, "")
-        } else if path
-            .strip_prefix("/ignition")
-            .is_none_or(|rest| rest.contains('/') || rest.contains("%20"))
+        } else if path != SCRIPT_PATH
+            && path
+                .strip_prefix("/ignition")
+                .is_none_or(|rest| rest.contains('/') || rest.contains("%20"))
         {
             (StatusCode::NOT_FOUND, "404 page not found\n")
         } else {
@@ -48,12 +53,17 @@ impl Answers {
                     if is_first {
                         self.tokens.wake(Subject::new(&self.namespace, &secret));
                     }
+                    let (content_type, body) = match body.script {
+                        _ if path != SCRIPT_PATH => (JSON, body.ignition),
+                        Ok(script) => (TEXT, script),
+                        Err(why) => {
+                            let status = StatusCode::UNPROCESSABLE_ENTITY;
+                            return (answer(status, TEXT, format!("{why}\n").into()), false);
+                        }
+                    };
                     self.served.with_label_values(&[pool]).inc();
                     self.events.count(Some(secret), Outcome::Served);
-                    return (
-                        answer(StatusCode::OK, "application/json; charset=utf-8", body),
-                        true,
-                    );
+                    return (answer(StatusCode::OK, content_type, body), true);
                 }
                 Ok(_) => (
                     StatusCode::INTERNAL_SERVER_ERROR,
@@ -72,10 +82,7 @@ impl Answers {
                 }
             }
         };
-        (
-            answer(status, "text/plain; charset=utf-8", text.into()),
-            false,
-        )
+        (answer(status, TEXT, text.into()), false)
     }
 
     fn authorize(&self, request: &Parts) -> Result<Grant, Outcome> {

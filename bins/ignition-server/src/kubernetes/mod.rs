@@ -12,7 +12,7 @@ use hostplane_api::workers::token::ARCH;
 use hostplane_api::workers::{ClusterSettings, NODE_POOL, PoolSettings, SETTINGS_ENTRY};
 use hostplane_engine::object::is_dns_name;
 use hostplane_engine::{Kind, Live, Namespace, Subject, kinds};
-use hostplane_ignition::{Download, Worker};
+use hostplane_ignition::{Download, Payloads, Worker};
 use hostplane_release::Release;
 use hostplane_runtime::text;
 use jiff::Timestamp;
@@ -22,6 +22,7 @@ use serde::de::DeserializeOwned;
 pub use self::checksums::Checksums;
 use self::credential::Credential;
 use crate::digest::Digest;
+use crate::table::{Body, NoScript};
 use crate::tokens::TokenSecret;
 
 const ARCHITECTURES: [&str; 4] = ["amd64", "arm64", "ppc64le", "s390x"];
@@ -34,6 +35,7 @@ pub struct Inputs {
     pub worker: Worker,
     /// When the bootstrap credential expires.
     pub until: Timestamp,
+    arch: &'static str,
 }
 
 impl Inputs {
@@ -102,10 +104,11 @@ impl Inputs {
         Ok(Self {
             worker,
             until: credential.expires,
+            arch,
         })
     }
 
-    pub async fn build(mut self, checksums: &Checksums, config: &str) -> anyhow::Result<Vec<u8>> {
+    pub async fn build(mut self, checksums: &Checksums, config: &str) -> anyhow::Result<Body> {
         let Worker {
             kubelet,
             cni_plugins,
@@ -115,7 +118,13 @@ impl Inputs {
         checksums
             .fill([kubelet, cni_plugins], trust_bundle.as_deref())
             .await?;
-        Ok(self.worker.payload(config)?)
+        let Payloads { ignition, script } = self.worker.payloads(config, self.arch)?;
+        Ok(Body {
+            ignition: ignition.into(),
+            script: script
+                .map(Into::into)
+                .map_err(|error| NoScript::Refused(error).into()),
+        })
     }
 }
 

@@ -5,6 +5,7 @@
 use super::DefaultValue::{self, Depends, Recorded, Value};
 use super::Syntax::{self, Count, Files, Flags, ListOf, OneOf, Pairs, Text};
 use super::{Annotation, Table, UPDATE_MODES};
+use crate::node_pool::UserDataFormat;
 
 const TRUTH: Syntax = OneOf(&["true", "false"]);
 
@@ -242,6 +243,14 @@ pub const OF_POOL: Table = Table(&[
         syntax: OneOf(&["1", "2"]),
         default: Depends("1 for a new Kubernetes pool, 2 for OpenShift"),
         description: "On AWS, `2` lets pods reach the instance's metadata.",
+    },
+    Annotation {
+        names: &["user-data-format"],
+        syntax: OneOf(&UserDataFormat::NAMES),
+        default: Value("ignition"),
+        description: "The [format](ignition.md#formats) of the user data. A change replaces the \
+                      machines that Cluster API has made. OpenShift and the Agent platform take \
+                      only `ignition`.",
     },
     Annotation {
         names: &["user-data"],

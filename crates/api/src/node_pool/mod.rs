@@ -2,6 +2,7 @@
 
 mod management;
 mod platform;
+mod user_data;
 
 use std::collections::BTreeMap;
 
@@ -9,23 +10,13 @@ pub use management::*;
 pub use platform::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use user_data::*;
 
 use crate::control_plane::LocalReference;
 use crate::field::is_default;
 use crate::schema::{immutable, keyed_by_type};
 use crate::workers::Taint;
 use crate::{Condition, hypershift};
-
-/// On a pool: the Secret in the control plane's namespace with which a new machine boots.
-pub const USER_DATA: &str = "hostplane.dev/user-data";
-/// The entry of that Secret that holds the Ignition config.
-pub const USER_DATA_ENTRY: &str = "value";
-
-/// The Secret beside a pool without Machines that repeats its user data, and has [`USER_DATA`] too. An owner
-/// may read nothing in the control plane's namespace.
-pub fn user_data_copy(pool: &str) -> String {
-    format!("{pool}-user-data")
-}
 
 /// On a pool: the hash of the configuration, without the version, that all of its nodes have.
 pub const CURRENT_CONFIG: &str = hypershift!("nodePoolCurrentConfig");

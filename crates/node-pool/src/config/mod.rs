@@ -6,7 +6,7 @@ mod global;
 pub use documents::Document;
 
 use hostplane_api::hypershift;
-use hostplane_api::node_pool::{CURRENT_CONFIG_VERSION, USER_DATA};
+use hostplane_api::node_pool::{CURRENT_CONFIG_VERSION, USER_DATA, UserDataFormat};
 use hostplane_api::workers::{NODE_POOL, token};
 use hostplane_engine::{Blocked, Live, hash, kinds};
 use hostplane_ignition::{MAX_INFLATED_MIB, Manifests};
@@ -35,6 +35,7 @@ pub struct Config {
     /// Of all that makes a node what it is. It ends the names of the Secrets.
     pub hash: String,
     pub hash_without_version: String,
+    pub format: UserDataFormat,
 }
 
 /// What is hashed beside the documents.
@@ -43,6 +44,7 @@ struct Surroundings<'a> {
     pull_secret: &'a str,
     trust_bundle: &'a str,
     global: String,
+    format: UserDataFormat,
 }
 
 impl Surroundings<'_> {
@@ -52,12 +54,17 @@ impl Surroundings<'_> {
             pull_secret,
             trust_bundle,
             global,
+            format,
         } = self;
+        let other = format.unless_default().unwrap_or_default();
         Config {
             hash: hash::of_text(format!(
-                "{text}{version}{pull_secret}{trust_bundle}{global}"
+                "{text}{version}{pull_secret}{trust_bundle}{global}{other}"
             )),
-            hash_without_version: hash::of_text(format!("{text}{pull_secret}{trust_bundle}")),
+            hash_without_version: hash::of_text(format!(
+                "{text}{pull_secret}{trust_bundle}{other}"
+            )),
+            format: *format,
             text,
         }
     }
@@ -103,13 +110,19 @@ fn complete(
 ) -> Result<(Config, String), Blocked> {
     checks::labels(pool.name(), &pool.spec)?;
     machines::check_labels(pool)?;
+    let format = checks::user_data_format(pool)?;
     let (of_user, manifests) = user_documents(pool)?;
+    if format != UserDataFormat::Ignition {
+        let checked = manifests.iter().try_for_each(Manifests::check_for_script);
+        checked.map_err(|error| Blocked::invalid(error).about("spec.config"))?;
+    }
     documents.extend(of_user);
     let surroundings = Surroundings {
         version: release.version.to_string(),
         pull_secret: pool.pull_secret_name(),
         trust_bundle: pool.trust_bundle_name(),
         global: global::text(pool.hosted_cluster),
+        format,
     };
     let ours = surroundings.around(documents::join(&documents));
     check_size(&ours.text)?;
@@ -265,6 +278,7 @@ mod tests {
             pull_secret: "pull-secret",
             trust_bundle: "",
             global,
+            format: UserDataFormat::Ignition,
         };
         let config = surroundings.around(String::new());
         assert_eq!(

@@ -113,6 +113,8 @@ fn first_entries(pool: &Pool, target: &Target, token: String) -> anyhow::Result<
             pool.spec.release.image.clone().into(),
         ),
     ]);
+    let format = target.config.format.unless_default();
+    data.extend(format.map(|format| (token::FORMAT.into(), format.into())));
     match &target.release.openshift {
         Some(openshift) if !openshift.operator_has(DECODES_CONFIG) => {
             data.insert(token::CONFIG.into(), BASE64_STANDARD.decode(encoded)?);
@@ -131,7 +133,13 @@ pub fn payload(token_secret: Option<&Live>) -> Finding {
     let Some(secret) = token_secret else {
         return Finding::new(false, NOT_FOUND, NO_TOKEN);
     };
+    let is_served = text_of(secret, token::FORMAT) == text_of(secret, token::SERVED_FORMAT);
     match text_of(secret, token::REASON) {
+        Some(reason) if reason == AS_EXPECTED && !is_served => Finding::new(
+            false,
+            "UpdateWaits",
+            "the cluster's build of Hostplane serves only Ignition; run `hostplane repin`",
+        ),
         Some(reason) => Finding::new(
             reason == AS_EXPECTED,
             reason,

@@ -1,7 +1,9 @@
-//! The Ignition config with which a machine boots. It only points at ignition-server.
+//! The user data with which a machine boots. It only points at ignition-server.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_api::node_pool::{USER_DATA, USER_DATA_ENTRY, user_data_copy};
+use hostplane_api::node_pool::{
+    IGNITION_ENTRY, USER_DATA, USER_DATA_ENTRY, USER_DATA_FORMAT, UserDataFormat, user_data_copy,
+};
 use hostplane_api::workers::{NODE_POOL, token};
 use hostplane_engine::patch::without_empty_fields;
 use hostplane_engine::{Data, Desired, Live, Patch, Step, kinds};
@@ -9,16 +11,19 @@ use hostplane_ignition::Proxy;
 use hostplane_ignition::config::{
     Config, Header, Ignition, ProxySettings, References, Resource, Security,
 };
+use hostplane_ignition::user_data::convert;
 use serde_json::Value;
 
-use super::{Endpoint, secret_fields, text_of};
+use super::{secret_fields, text_of};
 use crate::names;
 use crate::pool::Pool;
+use crate::target::Target;
 
 const HEADERS: &str = "/ignition/config/merge/0/httpHeaders";
 const AUTHORIZATION: &str = "Authorization";
 
-pub fn user_data(pool: &Pool, endpoint: &Endpoint, hash: &str, token_secret: &Live) -> Step {
+pub fn user_data(pool: &Pool, target: &Target, token_secret: &Live) -> Step {
+    let (endpoint, hash, format) = (&target.endpoint, &*target.config.hash, target.config.format);
     let Proxy {
         http,
         https,
@@ -66,13 +71,19 @@ pub fn user_data(pool: &Pool, endpoint: &Endpoint, hash: &str, token_secret: &Li
         "disableTemplating".into(),
         BASE64_STANDARD.encode("true").into(),
     )]);
-    if live
-        .as_ref()
-        .is_none_or(|live| without_empty_fields(&config_in(live)) != config)
-    {
-        data.insert(USER_DATA_ENTRY.into(), config.to_string().into());
+    let mut fields = secret_fields(pool);
+    let other = format.unless_default();
+    if other.is_some() {
+        fields = fields.annotation(USER_DATA_FORMAT, other);
+        // Cluster API has no word for a script, which cloud-init runs too. Ignition gets no entry,
+        // since the AWS provider would then want a bucket for it.
+        data.insert("format".into(), "cloud-config".into());
     }
-    let fields = secret_fields(pool).data(kinds::SECRET, &data);
+    let is_same = |live: &Live| without_empty_fields(&config_in(live)) == config;
+    if other.is_some() || !live.as_ref().is_some_and(is_same) {
+        data.extend(entries(&config, format));
+    }
+    let fields = fields.data(kinds::SECRET, &data);
     Step::new(
         Desired::new(kinds::SECRET.named(name)).always(fields),
         live.as_ref(),
@@ -93,7 +104,9 @@ pub fn follow_tokens(pool: &Pool, secrets: &[Live]) -> Vec<Step> {
             name == AUTHORIZATION && value != bearer
         })?;
         header["value"] = bearer.into();
-        Some(Step::update(user_data, entry(config.to_string().into())))
+        let format = UserDataFormat::of(user_data.annotation(USER_DATA_FORMAT)).ok()?;
+        let fields = Patch::new().data(kinds::SECRET, &entries(&config, format));
+        Some(Step::update(user_data, fields))
     };
     let all = secrets
         .iter()
@@ -109,17 +122,27 @@ pub fn copy_for_owner(pool: &Pool, offered: Option<&str>) -> Option<Step> {
     let is_ours = live
         .as_ref()
         .is_none_or(|live| live.annotation(NODE_POOL) == Some(&pool.key));
-    let fields = original
-        .entry(USER_DATA_ENTRY)
-        .map_or_else(|| Patch::new().without_entry(USER_DATA_ENTRY), entry)
+    let repeat = |fields: Patch, key: &str| match original.entry(key) {
+        Some(value) => fields.data(kinds::SECRET, &[(key.into(), value)].into()),
+        None => fields.without_entry(key),
+    };
+    let fields = [USER_DATA_ENTRY, IGNITION_ENTRY]
+        .into_iter()
+        .fold(Patch::new(), repeat)
         .annotation(NODE_POOL, &*pool.key)
         .annotation(USER_DATA, original.name())
         .owners(&[pool.object.as_controller()]);
     is_ours.then(|| Step::new(Desired::new(id).always(fields), live.as_ref()))
 }
 
-fn entry(config: Vec<u8>) -> Patch {
-    Patch::new().data(kinds::SECRET, &[(USER_DATA_ENTRY.into(), config)].into())
+/// Every other format is made from the Ignition config, which therefore stays beside it.
+fn entries(config: &Value, format: UserDataFormat) -> Data {
+    let config = config.to_string();
+    let value = convert(&config, format).map(|value| (USER_DATA_ENTRY.into(), value.into()));
+    let beside = format
+        .unless_default()
+        .map(|_| (IGNITION_ENTRY.into(), config.into()));
+    value.into_iter().chain(beside).collect()
 }
 
 fn bearer(token_secret: &Live) -> Option<String> {
@@ -128,7 +151,8 @@ fn bearer(token_secret: &Live) -> Option<String> {
 }
 
 fn config_in(user_data: &Live) -> Value {
-    text_of(user_data, USER_DATA_ENTRY)
+    text_of(user_data, IGNITION_ENTRY)
+        .or_else(|| text_of(user_data, USER_DATA_ENTRY))
         .and_then(|text| serde_json::from_str(&text).ok())
         .unwrap_or_default()
 }

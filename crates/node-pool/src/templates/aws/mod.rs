@@ -120,7 +120,7 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), FailedConditio
         capacity_reservation_id: reservation.and_then(|reservation| reservation.id.as_deref()),
         capacity_reservation_preference: reservation
             .and_then(|reservation| given(&reservation.preference)),
-        // Ignition reads the user data as it is: not gzipped, and not by way of a secrets store.
+        // Ignition and a stock cloud-init read the user data as it is, and not by way of a secrets store.
         uncompressed_user_data: true,
         cloud_init: CloudInit {
             insecure_skip_secrets_manager: true,

@@ -1,0 +1,114 @@
+# What can be known to be wrong before anything is changed.
+# shellcheck disable=SC2153 # The server sets ARCH and POOL.
+
+check_machine() {
+    local program arch
+    for program in base64 cmp curl find findmnt getent grep gzip sed setpriv sha256sum sha512sum sort \
+        systemctl tar timeout; do
+        has "$program" || fail "install $program first"
+    done
+    case $(uname -m) in
+    x86_64) arch=amd64 ;;
+    aarch64) arch=arm64 ;;
+    *) arch=$(uname -m) ;;
+    esac
+    [[ $arch == "$ARCH" ]] || fail "this machine is $arch, and pool $POOL is for $ARCH"
+}
+
+# As the file `cluster` holds it. An authority takes one line.
+membership() {
+    printf '%s\n' "$POOL" "$API_SERVER"
+    printf %s "$API_AUTHORITIES" | base64 -d | tr -d '\r\n' | sed 's/-----END CERTIFICATE-----/&\n/g'
+}
+
+# A cluster is known by its authorities, since its address may move or pass to another cluster.
+check_membership() {
+    local pool server path
+    if [[ -f $STATE/cluster ]]; then
+        { read -r pool && read -r server; } <"$STATE/cluster"
+        grep -qFxf <(tail -n +3 "$STATE/cluster") <(membership) ||
+            fail "this machine belongs to another cluster, at $server; run hostplane-leave first"
+        [[ $pool == "$POOL" ]] || fail "this machine belongs to pool $pool; run hostplane-leave first"
+        return
+    fi
+    for path in /etc/kubernetes/kubelet.conf /var/lib/kubelet/{kubeconfig,pki/kubelet-client-current.pem} \
+        /var/lib/rancher/{k3s,rke2}/agent /var/snap/microk8s/current; do
+        ! exists "$path" || fail "this machine has $path from a cluster that it joined in another way; remove that first"
+    done
+    ! grep -qsx kubelet /proc/[0-9]*/comm || fail "a kubelet already runs on this machine; remove it first"
+    path=$(systemctl show --property=FragmentPath --value kubelet.service)
+    [[ -z $path ]] || fail "this machine has a kubelet of its own, in $path; remove it first"
+}
+
+# VERSION WHOSE
+check_containerd_version() {
+    # Kubernetes 1.38 asks the runtime for its cgroup driver.
+    local least=1.6
+    ((MINOR < 38)) || least=2.0
+    printf '%s\n' "$least" "$1" | sort --version-sort --check=quiet ||
+        fail "Kubernetes 1.$MINOR needs containerd $least or later, and $2 has $1"
+}
+
+is_as_packaged() {
+    local sum
+    if has dpkg-query; then
+        sum=$(md5sum <"$1")
+        [[ $(dpkg-query --show --showformat='${Conffiles}\n' 'containerd*' 2>/dev/null) == *" $1 ${sum%% *}"* ]]
+    else
+        has rpm && rpm --query --file "$1" >/dev/null && [[ $(rpm --verify --file "$1") != *" $1"* ]]
+    fi
+}
+
+check_containerd() {
+    local config=/etc/containerd/config.toml version remedy="to replace its configuration, add --take-containerd"
+    if has containerd; then
+        read -r _ _ version _ < <(containerd --version)
+        check_containerd_version "${version#v}" "this machine"
+        [[ -e $STATE/installing ]] || systemctl cat containerd.service >/dev/null 2>&1 ||
+            fail "containerd is installed without the unit containerd.service"
+    else
+        has apt-get || has dnf || fail "install containerd first"
+    fi
+    if $TAKES_CONTAINERD || [[ -f $STATE/cluster ]]; then return; fi
+    ! has dockerd || fail "Docker uses this machine's containerd; $remedy"
+    [[ ! -s $config ]] || is_as_packaged "$config" || containerd config default 2>/dev/null | cmp -s - "$config" ||
+        fail "somebody has changed $config; $remedy"
+}
+
+check_cgroups() {
+    local settings=("$(staged /etc/kubernetes/kubelet.yaml)" /etc/kubernetes/kubelet.conf.d/*.conf) row
+    ((MINOR >= 35)) && [[ $(stat -fc %T /sys/fs/cgroup) != cgroup2fs ]] || return 0
+    for row in "${!PATHS[@]}"; do
+        [[ ${PATHS[row]} != /etc/kubernetes/kubelet.conf.d/*.conf ]] || settings+=("$WORK/files/$row")
+    done
+    grep -qsE 'failCgroupV1"?: *false' "${settings[@]}" ||
+        fail "the kubelet 1.$MINOR refuses cgroup v1; boot with systemd.unified_cgroup_hierarchy=1, or set failCgroupV1: false in a KubeletConfig"
+}
+
+check_paths() {
+    local row kind path above
+    for row in "${!PATHS[@]}"; do
+        kind=${KINDS[row]} path=${PATHS[row]} above=${PATHS[row]%/*}
+        check_account passwd "${OWNERS[row]%%:*}" "${path@Q}"
+        check_account group "${OWNERS[row]#*:}" "${path@Q}"
+        while [[ -n $above ]] && ! exists "$above"; do above=${above%/*}; done
+        [[ -d $above/ ]] || is_ours "$above" || fail "${path@Q} lies below ${above@Q}, which is no folder"
+        [[ $kind == generated || $kind == directory && -d $path || -w $above/ || ! -d $above/ ]] ||
+            fail "${path@Q} is on a read-only file system"
+        if [[ $kind == hard ]]; then
+            exists "${TARGETS[row]}" || [[ -n $(staged "${TARGETS[row]}") ]] || fail "the target of ${path@Q} is missing"
+        fi
+        if ! exists "$path" || is_ours "$path" || is_in_place "$row"; then continue; fi
+        if [[ $kind == part ]]; then
+            is_plain_file "$path" || fail "${path@Q} is not a plain file"
+        elif [[ -d $path && ! -L $path ]]; then
+            fail "${path@Q} is a folder; remove it first"
+        else
+            ${OVERWRITES[row]} || fail "${path@Q} exists, and its MachineConfig does not say overwrite: true"
+        fi
+    done
+}
+
+is_ours() {
+    [[ -d $(record_of whole "$1") || -d $(record_of parent "$1") ]]
+}
