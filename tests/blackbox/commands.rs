@@ -480,6 +480,21 @@ fn user_data_is_printed_and_no_text_from_the_cluster_steers_the_terminal() {
     inside.put_secret("user-data-a-1", &[("value", config.as_bytes())]);
     assert_eq!(stdout_of(&mut command(&fleet, "user-data a")), config);
 
+    let openshift =
+        "create nodepool b --release-image a.example/release:4.21.0 --user-data-format script";
+    assert_contains(
+        error_of(&mut command(&fleet, openshift)),
+        "OpenShift's machines take only",
+    );
+    let pool = json_of(&mut command(
+        &fleet,
+        "create nodepool b --user-data-format cloud-init",
+    ));
+    assert_eq!(
+        pool["metadata"]["annotations"]["hostplane.dev/user-data-format"],
+        "cloud-init"
+    );
+
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let mut unread = command(&fleet, "user-data a");

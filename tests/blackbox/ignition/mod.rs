@@ -3,6 +3,7 @@
 mod http;
 mod kubernetes;
 mod openshift;
+mod script;
 mod tokens;
 mod validation;
 

@@ -250,3 +250,81 @@ fn a_pool_without_machines_shows_its_nodes_and_names_what_it_cannot_do() {
         "spec.replicas: you boot this pool's machines yourself",
     );
 }
+
+#[test]
+fn another_format_is_a_new_config_that_waits_for_a_server_which_has_it() {
+    let scene = Scene::new(&json!({}));
+    let Scene { fleet, plane, .. } = &scene;
+    scene.create_pool(&json!({}));
+    let first = scene.generate_payload();
+    scene.expect("Ready", "True", "");
+    let printed = |format: &[&str]| {
+        let mut command = crate::support::hostplane();
+        command.env("KUBECONFIG", &fleet.server.admin_kubeconfig);
+        stdout_of(
+            command
+                .args(["user-data", NAME, "-n", &fleet.namespace])
+                .args(format),
+        )
+    };
+    let of_hash = |hash: &str| bearer(&plane.secret_text(&token(hash), "token"));
+    let script = printed(&["--format", "script"]);
+    assert!(script.starts_with("#!/bin/sh\n") && script.contains(&of_hash(&first)));
+    assert!(plane.expect(kinds::SECRET, &user_data(&first))["data"]["format"].is_null());
+
+    let set_format = |format: Value| {
+        let annotations = json!({ "hostplane.dev/user-data-format": format });
+        fleet.patch(
+            kinds::NODE_POOL,
+            NAME,
+            &json!({ "metadata": { "annotations": annotations } }),
+        );
+    };
+    set_format("cloud-init".into());
+    let second = scene.generate_payload();
+    scene.expect(
+        "ValidGeneratedPayload",
+        "False/UpdateWaits",
+        "hostplane repin",
+    );
+    assert_eq!(scene.offered(), first);
+    plane.put_secret(
+        &token(&second),
+        &[("served-format", b"cloud-init"), ("token", b"rotated")],
+    );
+    wait_until("the owner's copy", || {
+        printed(&["--format", "ignition"]).contains(&bearer("rotated"))
+    });
+    assert_eq!(
+        plane.secret_text(&user_data(&second), "format"),
+        "cloud-config"
+    );
+    let value = plane.secret_text(&user_data(&second), "value");
+    assert_eq!(printed(&[]), value);
+    // EC2 takes 16 KiB.
+    assert!(value.starts_with("#cloud-config\n") && value.len() < 8 << 10);
+    let config = hostplane_runtime::yaml::documents(&value)
+        .unwrap()
+        .remove(0);
+    let file = &config["write_files"][0];
+    assert_eq!(config["runcmd"][0][1], file["path"]);
+    assert_eq!(
+        hostplane_ignition::decode(file["content"].text()).unwrap(),
+        printed(&["--format", "script"])
+    );
+
+    let arguments = json!({
+        "apiVersion": "machineconfiguration.openshift.io/v1", "kind": "MachineConfig",
+        "metadata": { "name": "m" }, "spec": { "kernelArguments": ["quiet"] },
+    });
+    put_config(fleet, "a", &arguments.to_string());
+    scene.change(&json!({ "config": [{ "name": "a" }] }));
+    scene.expect(
+        "ValidMachineConfig",
+        "False",
+        "MachineConfig m: spec.kernelArguments: only Ignition",
+    );
+    scene.change(&json!({ "config": null }));
+    set_format(Value::Null);
+    wait_until("the first config", || scene.offered() == first);
+}

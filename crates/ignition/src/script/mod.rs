@@ -86,3 +86,6 @@ impl Worker {
         shell.0
     }
 }
+
+#[cfg(test)]
+mod tests;
