@@ -26,7 +26,7 @@ pub const NODE_POOL: &[Condition] = conditions! {
     SupportedVersionSkew [UnsupportedSkew]
         "The release is within 3 minor versions of the control plane."
     ValidMachineConfig [ValidationFailed]
-        "False for a missing ConfigMap, or a bad document, label or taint."
+        "False for a missing ConfigMap, or a bad document, label, taint or format of user data."
     ValidTuningConfig [ValidationFailed]
         "The same for `spec.tuningConfig`."
     ValidArchPlatform [InvalidArchPlatform]
@@ -54,8 +54,8 @@ pub const NODE_POOL: &[Condition] = conditions! {
         "True while a new configuration rolls out."
     UpdatingPlatformMachineTemplate []
         "True while a new machine template rolls out."
-    ValidGeneratedPayload [InvalidConfig]
-        "The ignition server has built the pool's current payload."
+    ValidGeneratedPayload [InvalidConfig UpdateWaits]
+        "The ignition server has built the pool's current payload, in the pool's format."
     ReachedIgnitionEndpoint []
         "A machine has fetched that payload."
     AllMachinesReady []

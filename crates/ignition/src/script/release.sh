@@ -113,7 +113,10 @@ revive_units() {
         unit=${record##*/} && unit=${unit#*.}
         IFS=, read -r enabled active <"$record"
         [[ $enabled != enabled ]] || systemctl --quiet enable -- "$unit" || say "Cannot enable $unit again"
-        [[ $active != active ]] || systemctl --no-block start -- "$unit" || say "Cannot start $unit again"
+        if [[ $active == active ]] && ! systemctl --quiet is-active -- "$unit"; then
+            systemctl --no-block start -- "$unit" || say "Cannot start $unit again"
+            rm -f "$STATE/pending/$unit"
+        fi
         rm "$record"
     done
 }
