@@ -84,6 +84,12 @@ impl Scene {
             .patch(kinds::NODE_POOL, NAME, &json!({ "spec": spec }));
     }
 
+    fn set_format(&self, format: impl Into<Value>) {
+        let annotations = json!({ "hostplane.dev/user-data-format": format.into() });
+        let patch = json!({ "metadata": { "annotations": annotations } });
+        self.fleet.patch(kinds::NODE_POOL, NAME, &patch);
+    }
+
     #[track_caller]
     fn expect(&self, condition: &str, state: &str, text: &str) {
         self.fleet

@@ -53,8 +53,15 @@ fn nodes_are_updated_in_place() {
         "nodeLabels": { "old": "x" },
     }}));
     scene.expect("ValidMachineConfig", "False", "exactly 3 ConfigMaps");
+    scene.set_format("script");
     CORE.iter()
         .for_each(|name| put_core_config(&scene, name, "one"));
+    scene.expect(
+        "ValidMachineConfig",
+        "False",
+        "OpenShift's machines take only ignition",
+    );
+    scene.set_format(Value::Null);
 
     let first = scene.generate_payload();
     let set = scene.expect_at(SET, NAME, TARGET, first.as_str());

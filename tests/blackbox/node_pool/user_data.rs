@@ -272,15 +272,7 @@ fn another_format_is_a_new_config_that_waits_for_a_server_which_has_it() {
     assert!(script.starts_with("#!/bin/sh\n") && script.contains(&of_hash(&first)));
     assert!(plane.expect(kinds::SECRET, &user_data(&first))["data"]["format"].is_null());
 
-    let set_format = |format: Value| {
-        let annotations = json!({ "hostplane.dev/user-data-format": format });
-        fleet.patch(
-            kinds::NODE_POOL,
-            NAME,
-            &json!({ "metadata": { "annotations": annotations } }),
-        );
-    };
-    set_format("cloud-init".into());
+    scene.set_format("cloud-init");
     let second = scene.generate_payload();
     scene.expect(
         "ValidGeneratedPayload",
@@ -325,6 +317,6 @@ fn another_format_is_a_new_config_that_waits_for_a_server_which_has_it() {
         "MachineConfig m: spec.kernelArguments: only Ignition",
     );
     scene.change(&json!({ "config": null }));
-    set_format(Value::Null);
+    scene.set_format(Value::Null);
     wait_until("the first config", || scene.offered() == first);
 }
