@@ -183,6 +183,7 @@ pub const FOR_PODS: &[Group] = &[
             ),
             program!(links::TOKEN_MINTER, GoLinked, hostplane_token_minter),
             program!("resolve-dns", Go, hostplane_resolve_dns),
+            program!(links::FLANNEL_CNI, Own, hostplane_flannel_cni),
             program!(
                 links::KAS_BOOTSTRAP,
                 GoLinked,

@@ -38,7 +38,7 @@ spec:
         || key.matches(r'^hostplane[.]dev/(image|trusted-secrets|etcd-files)$')
         || key.matches(r'^hostplane[.]dev/(hosted-cluster-config-operator|ignition-server|konnectivity-server|etcd-defrag|egress-guard)-(flags|files)$')
         || key == 'hostplane.dev/image-overrides'
-        && !variables.annotations[key].matches(r'^[\s,]*((coredns|kube-proxy|konnectivity-agent|pause)=[^\s,]*[\s,]*)*$'))
+        && !variables.annotations[key].matches(r'^[\s,]*((coredns|kube-proxy|konnectivity-agent|pause|flannel|flannel-cni|metrics-server)=[^\s,]*[\s,]*)*$'))
     # For each annotation with flags, its new lines that name a kubeconfig, a plug-in or another server.
     - name: flags
       expression: >-

@@ -1,11 +1,11 @@
 //! The files that `hostplane create cluster` reads, as people have them.
 
 use hostplane_engine::kinds;
-use hostplane_engine::object::data;
+use hostplane_engine::object::{Fields, data};
 use hostplane_runtime::yaml;
 use serde_json::json;
 
-use crate::support::{assert_contains, hostplane};
+use crate::support::{assert_contains, error_of, hostplane, stdout_of};
 
 pub const SSH_KEY: &str =
     "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f someone\n";
@@ -23,12 +23,19 @@ fn stored(flag: &str, content: impl AsRef<[u8]>) -> Result<(String, String), Str
     let objects = yaml::documents(str::from_utf8(&output.stdout).unwrap()).unwrap();
     let secret = objects
         .iter()
-        .rfind(|object| object["kind"] == "Secret")
+        .rfind(|object| object["kind"] == "Secret" || object["kind"] == "ConfigMap")
         .ok_or(&said)?;
-    Ok((
-        String::from_utf8(data(kinds::SECRET, secret).into_values().next().unwrap()).unwrap(),
-        said,
-    ))
+    let kind = if secret["kind"] == "Secret" {
+        kinds::SECRET
+    } else {
+        kinds::CONFIG_MAP
+    };
+    let (entry, bytes) = data(kind, secret).pop_first().unwrap();
+    let text = match entry.ends_with(".gz") {
+        true => std::io::read_to_string(flate2::read::GzDecoder::new(&*bytes)).unwrap(),
+        false => String::from_utf8(bytes).unwrap(),
+    };
+    Ok((text, said))
 }
 
 fn as_saved(text: &str) -> [Vec<u8>; 4] {
@@ -111,4 +118,55 @@ fn a_docker_config_gives_its_credentials_and_nothing_else() {
             "{refusal}"
         );
     }
+}
+
+#[test]
+fn manifests_are_checked_and_stored_whole_however_large() {
+    let small = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: a\n";
+    for form in as_saved(small) {
+        let (text, _) = stored("--manifests", form).unwrap();
+        assert_eq!(
+            yaml::documents(&text).unwrap(),
+            yaml::documents(small).unwrap()
+        );
+    }
+    let large = format!("{small}# {}\n", "a".repeat(1 << 20));
+    assert!(stored("--manifests", &large).unwrap().0 == large);
+    for (content, cause) in [("# a\n", "holds no object"), ("kind: Pod", "no apiVersion")] {
+        assert_contains(stored("--manifests", content).unwrap_err(), cause);
+    }
+}
+
+#[test]
+fn a_new_cluster_asks_for_flannel_unless_told_otherwise() {
+    let create = |flags: &str| {
+        let mut command = hostplane();
+        command.args(
+            format!("create cluster a -n a --dry-run --no-node-pool {flags}").split_whitespace(),
+        );
+        command
+    };
+    for (flags, expected) in [
+        ("", Some("flannel")),
+        ("--cni none", None),
+        ("--metrics-server", Some("flannel,metrics-server")),
+        (
+            "--annotation hostplane.dev/add-ons=metrics-server",
+            Some("metrics-server"),
+        ),
+        ("--release-image a.test/release:4.21.0", None),
+    ] {
+        let objects = yaml::documents(&stdout_of(&mut create(flags))).unwrap();
+        assert_eq!(
+            objects.last().unwrap().annotation("hostplane.dev/add-ons"),
+            expected,
+            "{flags}"
+        );
+    }
+    assert_contains(
+        error_of(&mut create(
+            "--release-image a.test/release:4.21.0 --metrics-server",
+        )),
+        "not for OpenShift",
+    );
 }

@@ -1,6 +1,7 @@
 //! `hostplane status`.
 
 use hostplane_api::fields::ALL_APPLIED;
+use hostplane_api::guest::{ADD_ONS_AVAILABLE, MANIFESTS_APPLIED};
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::{
     BACKUP_KEY_SAVED, ETCD_HAS_ROOM, ETCD_UP_TO_DATE, RELEASE_KNOWN, UP_TO_DATE,
@@ -19,8 +20,9 @@ use crate::views::{Cluster, Pool, cluster_of};
 
 const CONTROL_PLANE: &str = "control plane";
 /// Parts that show only while their condition is False.
-const CONCERNS: [(&str, &str); 7] = [
+const CONCERNS: [(&str, &str); 8] = [
     ("settings without effect", ALL_APPLIED),
+    ("add-ons", ADD_ONS_AVAILABLE),
     ("update", UP_TO_DATE),
     ("release", RELEASE_KNOWN),
     ("version of etcd", ETCD_UP_TO_DATE),
@@ -165,7 +167,9 @@ fn with_guest(control_plane: Part, object: &Live) -> Vec<Part> {
         ..Part::new("nodes", "", unready.unwrap_or(connection))
     };
     let guest = guest.map(|state| Part::new("guest configuration", "", state));
-    [Some(control_plane), guest, Some(nodes)]
+    let manifests = State::of_condition(object, MANIFESTS_APPLIED);
+    let manifests = manifests.map(|state| Part::new("manifests", "", state));
+    [Some(control_plane), guest, manifests, Some(nodes)]
         .into_iter()
         .flatten()
         .collect()

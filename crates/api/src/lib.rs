@@ -12,6 +12,7 @@ pub mod control_plane;
 pub mod crd;
 mod field;
 pub mod fields;
+pub mod guest;
 pub mod hosted_cluster;
 pub mod join;
 mod kind;

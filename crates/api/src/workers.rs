@@ -53,6 +53,14 @@ pub struct ClusterSettings {
     pub cni_plugins_version: String,
     /// The add-ons that are wanted, each with its image.
     pub add_ons: BTreeMap<AddOn, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flannel: Option<crate::guest::FlannelImages>,
+    /// Its image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metrics_server: Option<String>,
+    /// The ConfigMaps with the owner's manifests, without [`crate::guest::MANIFESTS_PREFIX`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub manifests: Vec<String>,
     /// The agent's image is the user's choice and not our own, so its entry point is the agent.
     pub tunnel_agent_is_overridden: bool,
     /// Nodes get their provider ID, by which Cluster API finds them, from a cloud controller manager.
@@ -177,6 +185,7 @@ impl ClusterSettings {
     pub const CONFIG_MAP: &str = "worker-settings";
 }
 
+/// An older pod could not read settings with a further variant, so a new add-on gets a field of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub enum AddOn {
     #[serde(rename = "coredns")]

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Context;
+use hostplane_api::guest::MANIFESTS;
 use hostplane_api::hosted_cluster::{CLUSTER, control_plane_namespace};
 use hostplane_api::hypershift;
 use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ESTABLISHED_KEYS};
@@ -152,6 +153,8 @@ pub fn named_by<C, P>(cluster: &Live<C>, pools: &[Live<P>]) -> BTreeSet<String> 
         .filter(|(key, _)| key.starts_with("hostplane.dev/") && key.ends_with("-files"));
     let files = files.flat_map(|(_, list)| list.split([',', '\n']));
     names.extend(files.filter_map(|file| Some(file.split_once('/')?.1.trim().into())));
+    let manifests = cluster.annotation(MANIFESTS).unwrap_or_default();
+    names.extend(hostplane_api::annotations::items(manifests).map(Into::into));
     names.retain(|name| is_dns_name(name));
     names
 }
@@ -166,4 +169,19 @@ fn is_users(object: &Live) -> bool {
     object.owners().is_empty()
         && marks.iter().all(|mark| object.annotation(mark).is_none())
         && !["kube-root-ca.crt", "openshift-service-ca.crt"].contains(&object.name())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn annotations_name_files_and_manifests() {
+        let annotations = json!({ "hostplane.dev/etcd-files": "secret/a", MANIFESTS: "b,\n c" });
+        let cluster = json!({ "metadata": { "annotations": annotations } });
+        let names = named_by::<(), ()>(&Live::new(kinds::HOSTED_CLUSTER, cluster), &[]);
+        assert_eq!(Vec::from_iter(names), ["a", "b", "c"]);
+    }
 }

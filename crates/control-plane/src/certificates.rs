@@ -69,6 +69,9 @@ pub const GUEST_CONFIG_SIGNER: Signer = signer("hcco-signer", "hcco-signer");
 /// User data trusts it, and nothing else does.
 pub const IGNITION_SIGNER: Signer = signer("ignition-server-ca-cert", "ignition-root-ca");
 
+/// Only the APIService of metrics-server trusts it, since its leaf's key goes into the guest.
+pub const METRICS_SERVER_SIGNER: Signer = signer("metrics-server-signer", "metrics-server-signer");
+
 /// Those that every control plane has.
 pub const KUBERNETES_SIGNERS: [Signer; 6] = [
     ROOT,
@@ -256,6 +259,12 @@ pub const TUNNEL_AGENT: Certificate = leaf(
     Client,
 );
 
+pub const METRICS_SERVER: Certificate = leaf(
+    "metrics-server-serving-cert",
+    METRICS_SERVER_SIGNER,
+    "metrics-server",
+    Server,
+);
 pub const IGNITION_SERVER: Certificate = leaf(
     "ignition-server-serving-cert",
     IGNITION_SIGNER,

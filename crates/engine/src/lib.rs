@@ -70,6 +70,7 @@ mod controller;
 mod drift;
 pub mod events;
 mod exec;
+pub mod given;
 pub mod hash;
 mod lanes;
 pub mod leader;

@@ -35,6 +35,13 @@ impl<V: View> Default for Live<V> {
     }
 }
 
+impl Live {
+    /// For an object whose kind has no constant.
+    pub(crate) fn of_any_kind(json: Value) -> Self {
+        Self::new(NO_KIND, json)
+    }
+}
+
 impl<V> Deref for Live<V> {
     type Target = V;
 

@@ -305,7 +305,7 @@ fn is_held(object: &Value) -> bool {
 }
 
 /// A name may come from a user's spec, and must not lead out of its collection.
-fn segment(name: &str) -> Result<&str, RequestError> {
+pub(crate) fn segment(name: &str) -> Result<&str, RequestError> {
     let is_safe = name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name
             .chars()

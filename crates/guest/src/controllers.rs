@@ -36,6 +36,8 @@ const CHOICES: &[Choice] = &[
         name: "resources",
         kubernetes: &[
             add::<kubernetes::Resources>,
+            add::<kubernetes::AddOns>,
+            add::<kubernetes::Manifests>,
             add::<DataPlane>,
             add::<Rotations>,
         ],

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::PlatformKind;
+use hostplane_api::guest::MANIFESTS_PREFIX;
 use hostplane_api::hosted_cluster::Spec;
 use hostplane_api::providers::KubeVirtCredentials;
 use hostplane_control_plane::validity::is_about_release;
@@ -57,7 +58,10 @@ impl HostedClusters {
         let mut manifest = control_plane.manifest();
         let references = &mut control_plane.references;
         let reserved = match profile {
-            Profile::Kubernetes => self.validate(&manifest, references).map_err(in_our_terms)?,
+            Profile::Kubernetes => {
+                references.extend(references::manifests(hosted));
+                self.validate(&manifest, references).map_err(in_our_terms)?
+            }
             Profile::OpenShift => {
                 openshift::check_keys_remain(inner, hosted, running)?;
                 openshift::own_secrets(&spec).into()
@@ -76,10 +80,17 @@ impl HostedClusters {
             needs: vec![copies::INWARD, network_policies::NAME],
             ..Component::new(CONTROL_PLANE)
         };
-        // Workers would go on trusting it.
-        let trusted = kinds::CONFIG_MAP.named(references::TRUST_BUNDLE);
-        if references.iter().all(|reference| reference.copy != trusted) {
-            last.unwanted.push(trusted);
+        // Workers would go on trusting the bundle, and manifests are large and may hold secrets.
+        let mut transient = inner.names(kinds::CONFIG_MAP);
+        transient.retain(|name| name.starts_with(MANIFESTS_PREFIX));
+        transient.push(references::TRUST_BUNDLE.into());
+        for id in transient
+            .into_iter()
+            .map(|name| kinds::CONFIG_MAP.named(name))
+        {
+            if references.iter().all(|reference| reference.copy != id) {
+                last.unwanted.push(id);
+            }
         }
         let mut plan = Plan {
             pod_security: "restricted",

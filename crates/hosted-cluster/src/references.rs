@@ -2,9 +2,11 @@
 //! in the HostedCluster's own namespace.
 
 use hostplane_api::control_plane::LocalReference;
+use hostplane_api::guest::{MANIFESTS, MANIFESTS_PREFIX};
 use hostplane_api::views;
+use hostplane_control_plane::annotations;
 use hostplane_engine::kinds::{CONFIG_MAP, SECRET};
-use hostplane_engine::{Kind, ObjectId};
+use hostplane_engine::{Kind, Live, ObjectId};
 use serde_json::Value;
 
 /// The [`Reference::field`] of the kubeconfig that says where audit events go.
@@ -112,6 +114,18 @@ pub fn redirect(spec: &mut Value) -> Vec<Reference> {
         );
     }
     found
+}
+
+/// The ConfigMaps with the owner's manifests.
+pub fn manifests(hosted: &Live) -> impl Iterator<Item = Reference> {
+    let names = annotations::items(hosted.annotation(MANIFESTS).unwrap_or_default());
+    names.map(|name| Reference {
+        field: annotations::field(MANIFESTS),
+        source: CONFIG_MAP.named(name),
+        copy: CONFIG_MAP.named(format!("{MANIFESTS_PREFIX}{name}")),
+        entry: None,
+        has_fixed_name: false,
+    })
 }
 
 fn visit(value: &mut Value, field: &str, path: &[&str], found: &mut dyn FnMut(&str, &mut Value)) {

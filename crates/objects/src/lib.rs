@@ -29,6 +29,7 @@
 #[macro_use]
 mod chain;
 mod container;
+mod extension;
 mod fields;
 pub mod monitor;
 pub mod network_policy;
@@ -47,6 +48,7 @@ pub use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 
 pub use self::container::{Container, literal};
+pub use self::extension::{ApiService, UpdatePolicy};
 pub use self::fields::{NumberOrText, selector};
 pub use self::monitor::Monitor;
 pub use self::pod::Pod;

@@ -19,6 +19,8 @@ const COREDNS_TAGS: &[(u32, &str)] = &[
 /// The tag of the sandbox image from each minor version on.
 const SANDBOX_TAGS: &[(u32, &str)] = &[(30, "3.9"), (31, "3.10"), (34, "3.10.1"), (36, "3.10.2")];
 
+const FLANNEL_TAG: &str = "v0.28.9";
+
 /// The oldest minor version that has every flag which we pass.
 const OLDEST_MINOR: u32 = 30;
 /// The newest one against which our flags and files were checked.
@@ -45,10 +47,13 @@ pub enum Image {
     CoreDns,
     /// It holds the namespaces of each pod on a worker.
     Sandbox,
+    Flannel,
+    FlannelCni,
+    MetricsServer,
 }
 
 impl Image {
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 19] = [
         Self::Etcd,
         Self::ApiServer,
         Self::ControllerManager,
@@ -65,6 +70,9 @@ impl Image {
         Self::KubeProxy,
         Self::CoreDns,
         Self::Sandbox,
+        Self::Flannel,
+        Self::FlannelCni,
+        Self::MetricsServer,
     ];
 
     /// Whether Hostplane's own image holds the program.
@@ -79,13 +87,20 @@ impl Image {
                 | Self::KonnectivityAgent
                 | Self::IgnitionServer
                 | Self::GuestConfig
+                | Self::FlannelCni
         )
     }
 
     pub fn runs_on_workers(self) -> bool {
         matches!(
             self,
-            Self::KonnectivityAgent | Self::KubeProxy | Self::CoreDns | Self::Sandbox
+            Self::KonnectivityAgent
+                | Self::KubeProxy
+                | Self::CoreDns
+                | Self::Flannel
+                | Self::FlannelCni
+                | Self::MetricsServer
+                | Self::Sandbox
         )
     }
 
@@ -108,6 +123,9 @@ impl Image {
             Self::KubeProxy => "kube-proxy",
             Self::CoreDns => "coredns",
             Self::Sandbox => "pause",
+            Self::Flannel => "flannel",
+            Self::FlannelCni => "flannel-cni",
+            Self::MetricsServer => "metrics-server",
         }
     }
 }
@@ -220,13 +238,13 @@ impl Release {
                     .iter()
                     .rev()
                     .find(|(minor, _)| *minor <= self.minor)?;
-                // Only the project's own registry keeps it in a folder of its own.
-                let folder = if repository == "registry.k8s.io/" {
-                    "coredns/"
-                } else {
-                    ""
-                };
-                Some(format!("{repository}{folder}{name}:{tag}"))
+                Some(self.add_on("registry.k8s.io/coredns/", name, tag))
+            }
+            Image::Flannel => Some(self.add_on("ghcr.io/flannel-io/", name, FLANNEL_TAG)),
+            Image::MetricsServer => {
+                // From 0.8 on it needs Kubernetes 1.31.
+                let tag = if self.minor < 31 { "v0.7.2" } else { "v0.8.1" };
+                Some(self.add_on("registry.k8s.io/metrics-server/", name, tag))
             }
             Image::Sandbox => {
                 let (_, tag) = SANDBOX_TAGS
@@ -235,6 +253,7 @@ impl Release {
                 Some(format!("{repository}{name}:{tag}"))
             }
             Image::AvailabilityProber
+            | Image::FlannelCni
             | Image::EgressGuard
             | Image::EtcdDefrag
             | Image::EtcdMember
@@ -244,6 +263,15 @@ impl Release {
             | Image::IgnitionServer
             | Image::GuestConfig => None,
         }
+    }
+
+    /// The official release takes an add-on from its `home`. Any other has it beside its own images.
+    fn add_on(&self, home: &str, name: &str, tag: &str) -> String {
+        let repository = match self.repository.as_str() {
+            "registry.k8s.io/" => home,
+            other => other,
+        };
+        format!("{repository}{name}:{tag}")
     }
 }
 
@@ -281,6 +309,28 @@ mod tests {
             assert_eq!(newer.image(image).unwrap(), newest.image(image).unwrap());
         }
         assert!(newest.notice().is_none() && newer.notice().is_some());
+    }
+
+    #[test]
+    fn an_add_on_comes_from_its_home_unless_the_release_is_anothers() {
+        let images = |release: &str| {
+            let release: Release = release.parse().unwrap();
+            [Image::Flannel, Image::MetricsServer].map(|image| release.image(image).unwrap())
+        };
+        assert_eq!(
+            images("registry.k8s.io/kube-apiserver:v1.34.3"),
+            [
+                "ghcr.io/flannel-io/flannel:v0.28.9",
+                "registry.k8s.io/metrics-server/metrics-server:v0.8.1"
+            ]
+        );
+        assert_eq!(
+            images("a.test/k8s/kube-apiserver:v1.30.3"),
+            [
+                "a.test/k8s/flannel:v0.28.9",
+                "a.test/k8s/metrics-server:v0.7.2"
+            ]
+        );
     }
 
     #[test]

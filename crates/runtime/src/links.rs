@@ -10,6 +10,8 @@ pub const CONTROL_PLANE_OPERATOR: &str = "control-plane-operator";
 pub const EGRESS_GUARD: &str = "egress-guard";
 pub const ETCD_DEFRAG: &str = "etcd-defrag";
 pub const ETCD_DEFRAG_CONTROLLER: &str = "etcd-defrag-controller";
+/// A subcommand, and no link.
+pub const FLANNEL_CNI: &str = "flannel-cni";
 pub const IGNITION_SERVER: &str = "ignition-server";
 pub const KAS_BOOTSTRAP: &str = "kas-bootstrap";
 pub const KONNECTIVITY_AGENT: &str = "konnectivity-agent";

@@ -100,6 +100,12 @@ pub const CONTROL_PLANE: &[Condition] = conditions! {
     KubeadmReady [ForeignConfigMaps ReconciliationError Waiting]
         "A Kubernetes guest has what `kubeadm join` reads. It is False with those of the \
          [ConfigMaps](guest.md#kubeadm) that are not the operator's, which stops nothing."
+    AddOnsAvailable [PodsNotReady APIServiceUnavailable NoNodes]
+        "Every add-on has its pods, and the API server reaches metrics-server. Otherwise it \
+         names a pod and the cause. It is Unknown without Nodes, and has no say in `Available`."
+    ManifestsApplied [InvalidManifests ObjectsNotApplied]
+        "The guest has every object of your manifests. Otherwise it names the ConfigMap, the \
+         entry and the object. It is absent until manifests are first named."
     NodesReady [NoPodNetwork NodesNotReady NoNodes]
         "False with the first Node that is not Ready, and Unknown without Nodes."
     DataPlaneConnectionAvailable [NoWorkerNodesAvailable KonnectivityAgentPodsNotFound

@@ -3,13 +3,15 @@ use std::net::UdpSocket;
 use std::time::Duration;
 
 use hostplane_engine::kinds::{
-    CLUSTER_ROLE, CONFIG_MAP, DAEMON_SET, DEPLOYMENT, DISRUPTION_BUDGET, SECRET, SERVICE,
+    self, CLUSTER_ROLE, CONFIG_MAP, DAEMON_SET, DEPLOYMENT, DISRUPTION_BUDGET, SECRET, SERVICE,
     SERVICE_ACCOUNT,
 };
 use hostplane_engine::object::{self, Fields};
+use http::Method;
 use serde_json::{Value, json};
 
 use super::{CONFIGURED, GUEST, Pair, path};
+use crate::support::api::Api;
 use crate::support::process::{Process, free_port, tool};
 use crate::support::wait_until;
 
@@ -81,6 +83,100 @@ fn add_ons_follow_the_settings_and_only_our_own_are_removed() {
         .create(&path(CONFIG_MAP, ""), &json!({ "metadata": metadata }));
     pair.pass(&operator, "resources");
     assert!(pair.get(CONFIG_MAP, "coredns").is_some());
+}
+
+/// A client with the token that flannel's pod on `node` would have.
+fn flannel_on(pair: &Pair, node: &str) -> Api {
+    let containers = json!([{ "name": "a", "image": "a" }]);
+    let spec =
+        json!({ "nodeName": node, "serviceAccountName": "flannel", "containers": containers });
+    let pod = json!({ "metadata": { "generateName": "flannel-" }, "spec": spec });
+    let pod = pair.guest.create(&path(kinds::POD, ""), &pod);
+    let bound = json!({ "spec": { "boundObjectRef": { "apiVersion": "v1", "kind": "Pod", "name": pod.name() } } });
+    let answer = pair
+        .guest
+        .create(&path(SERVICE_ACCOUNT, "flannel/token"), &bound);
+    let text = fs::read_to_string(&pair.guest_kubeconfig).unwrap();
+    let mut kubeconfig = hostplane_runtime::yaml::documents(&text).unwrap().remove(0);
+    kubeconfig["users"][0]["user"] = json!({ "token": answer["status"]["token"] });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, kubeconfig.to_string()).unwrap();
+    Api::new(file.path())
+}
+
+#[test]
+fn flannel_changes_only_its_own_node_and_the_metrics_api_exists_only_while_it_is_served() {
+    const METRICS: &str = "metrics-server";
+    const API: &str = "v1beta1.metrics.k8s.io";
+    let pair = Pair::new();
+    pair.put_agent_files("key");
+    let files = [
+        ("tls.crt", &b"crt"[..]),
+        ("tls.key", b"key"),
+        ("ca.crt", b"ca"),
+    ];
+    pair.hosted
+        .put_secret("metrics-server-serving-cert", &files);
+    let flannel = json!({ "daemon": "a.test/flannel", "cni": "a.test/own" });
+    pair.put_settings(&json!({ "flannel": flannel, "metricsServer": "a.test/metrics" }));
+    pair.add_node("own", &json!({}));
+    pair.add_node("other", &json!({}));
+    let operator = pair.start("resources");
+    pair.hosted.expect_condition(CONFIGURED, "True", "");
+    pair.hosted.expect_condition(
+        "AddOnsAvailable",
+        "False/PodsNotReady",
+        "metrics-server has 0 of 1",
+    );
+    pair.pass(&operator, "resources");
+    let settled = pair.guest_writes();
+    drop(operator);
+    let operator = pair.start("resources");
+    pair.pass(&operator, "resources");
+    assert_eq!(pair.guest_writes(), settled);
+
+    let flannel = flannel_on(&pair, "own");
+    let may_set = |node: &str, metadata: Value| {
+        let status = path(kinds::NODE, &format!("{node}/status"));
+        flannel
+            .send(Method::PATCH, &status, &json!({ "metadata": metadata }))
+            .is_ok()
+    };
+    let annotation = || json!({ "annotations": { "a": "b" } });
+    wait_until("the policy", || {
+        !may_set("other", annotation()) && may_set("own", annotation())
+    });
+    assert!(!may_set("own", json!({ "labels": { "a": "b" } })));
+    let owner = json!({ "apiVersion": "v1", "kind": "Node", "name": "a", "uid": "a" });
+    assert!(!may_set("own", json!({ "ownerReferences": [owner] })));
+
+    let report_ready = |count: u8| {
+        let status = json!({ "status": { "replicas": 1, "readyReplicas": count } });
+        pair.guest
+            .patch(&path(DEPLOYMENT, &format!("{METRICS}/status")), &status);
+    };
+    assert_eq!(pair.get(kinds::API_SERVICE, API), None);
+    report_ready(1);
+    pair.expect(kinds::API_SERVICE, API, |api| {
+        api["spec"]["caBundle"] == "Y2E="
+    });
+    report_ready(0);
+    wait_until("the API to go", || {
+        pair.get(kinds::API_SERVICE, API).is_none()
+    });
+
+    pair.put_settings(&json!({}));
+    let made = [
+        (DAEMON_SET, "flannel"),
+        (kinds::ADMISSION_POLICY, "hostplane-flannel"),
+        (SECRET, "metrics-server-serving-cert"),
+        (kinds::ROLE_BINDING, "hostplane:metrics-server"),
+        (CLUSTER_ROLE, "hostplane:metrics-server"),
+    ];
+    wait_until("the add-ons to go", || {
+        made.iter()
+            .all(|(kind, name)| pair.get(kind, name).is_none())
+    });
 }
 
 /// The address in the answer's last record.

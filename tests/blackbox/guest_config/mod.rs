@@ -2,6 +2,7 @@
 
 mod add_ons;
 mod joining;
+mod manifests;
 mod nodes;
 mod openshift;
 mod resources;

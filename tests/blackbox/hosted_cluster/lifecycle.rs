@@ -8,6 +8,46 @@ use crate::support::fleet::{Fleet, example_of};
 use crate::support::operator::IMAGE;
 use crate::support::wait_until;
 
+fn expect_the_guests_extras_to_come_and_go(fleet: &Fleet) {
+    let inside = fleet.inside("a");
+    let ask_for = |add_ons: Option<&str>, manifests: Option<&str>| {
+        let annotations =
+            json!({ "hostplane.dev/add-ons": add_ons, "hostplane.dev/manifests": manifests });
+        fleet.patch(
+            HOSTED_CLUSTER,
+            "a",
+            &json!({ "metadata": { "annotations": annotations } }),
+        );
+    };
+    // The control plane has a ConfigMap of this name, which is not the owner's to name.
+    ask_for(Some("flannel,metrics-server"), Some("root-ca"));
+    let missing = "ConfigMap root-ca does not exist";
+    fleet.expect_condition_of(HOSTED_CLUSTER, "a", "ValidConfiguration", "False", missing);
+    let own = json!({ "metadata": { "name": "root-ca" }, "data": { "a.yaml": "mine" } });
+    fleet.create(kinds::CONFIG_MAP, &own);
+    assert_eq!(
+        inside.expect(kinds::CONFIG_MAP, "manifests-root-ca")["data"],
+        own["data"]
+    );
+    let certificate = "metrics-server-serving-cert";
+    inside.expect(kinds::SECRET, certificate);
+    assert_eq!(
+        inside.secret_text(certificate, "ca.crt"),
+        inside.secret_text("metrics-server-signer", "ca.crt")
+    );
+    let settings = inside.expect(kinds::CONFIG_MAP, ClusterSettings::CONFIG_MAP);
+    let settings: ClusterSettings =
+        serde_json::from_str(settings["data"][SETTINGS_ENTRY].text()).unwrap();
+    assert_eq!(settings.flannel.unwrap().cni, IMAGE);
+    assert_eq!(settings.manifests, ["root-ca"]);
+
+    ask_for(None, None);
+    wait_until("the copy and the certificate to go", || {
+        let left = inside.get(kinds::CONFIG_MAP, "manifests-root-ca");
+        left.or(inside.get(kinds::SECRET, certificate)).is_none()
+    });
+}
+
 #[test]
 fn a_cluster_gets_its_control_plane_and_leaves_nothing_behind() {
     let fleet = Fleet::new();
@@ -70,6 +110,8 @@ fn a_cluster_gets_its_control_plane_and_leaves_nothing_behind() {
             .secret_text("ssh-key", "id_rsa.pub")
             .ends_with("BBBB")
     });
+
+    expect_the_guests_extras_to_come_and_go(&fleet);
 
     let mut pool = example_of(NODE_POOL);
     pool["metadata"] = json!({ "name": "pool", "finalizers": ["test.example/hold"] });

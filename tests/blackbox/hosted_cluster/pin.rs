@@ -39,6 +39,12 @@ fn a_newer_operator_moves_no_pod_until_repin_does_one_batch_after_the_other() {
     names
         .iter()
         .for_each(|name| expect_settled(&fleet, &operator, name));
+    let flannel = annotated(json!({ "hostplane.dev/add-ons": "flannel" }));
+    fleet.patch(HOSTED_CLUSTER, "c", &flannel);
+    let expect_settings = |state, text| {
+        fleet.expect_condition_of(HOSTED_CLUSTER, "c", "AllSettingsApplied", state, text)
+    };
+    expect_settings("False", "add-ons]: it needs a newer build");
     assert_eq!(names.map(has_moved), [false; 3]);
 
     // The first batch does not become ready, so the last cluster is left alone.
@@ -55,6 +61,7 @@ fn a_newer_operator_moves_no_pod_until_repin_does_one_batch_after_the_other() {
         !again.is_running()
     });
     assert!(again.wait().success(), "{}", again.output());
+    expect_settings("True", "");
     assert_eq!(
         fleet
             .inside("c")

@@ -147,7 +147,7 @@ fn an_owner_chooses_no_code_no_node_and_no_address_of_the_management_cluster() {
         ),
         annotated(
             "hostplane.dev/image-overrides",
-            "coredns=a.test/a,\nkube-proxy=a.test/b",
+            "coredns=a.test/a,\nkube-proxy=a.test/b,flannel-cni=a.test/c",
         ),
         annotated("hostplane.dev/kube-apiserver-files", "configmap/oidc-ca"),
         flags("--oidc-issuer-url=https://a.test\n--authentication-config=/a\n--v=4"),

@@ -6,9 +6,10 @@ use hostplane_engine::{Blocked, Live, Manifest, kinds};
 use hostplane_release::Release;
 use hostplane_runtime::describe;
 
+use super::guest::Guest;
 use super::manifests::Design;
 use super::pool::{self, Workers};
-use super::secrets::{Files, Secrets};
+use super::secrets::{Files, Referenced};
 use super::{owned_by, print_dry_run};
 use crate::management::{Management, refusal};
 use crate::options::{LONGEST_LABEL, Options, dns_label};
@@ -28,6 +29,8 @@ pub struct Flags {
     design: Design,
     #[command(flatten)]
     files: Files,
+    #[command(flatten)]
+    guest: Guest,
     /// Create no NodePool
     #[arg(long, conflicts_with = "Workers")]
     no_node_pool: bool,
@@ -42,7 +45,7 @@ pub struct Flags {
 
 struct Objects {
     namespace: Manifest,
-    secrets: Secrets,
+    referenced: Vec<Referenced>,
     cluster: Manifest,
     pool: Option<Manifest>,
 }
@@ -57,15 +60,15 @@ pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
     if flags.dry_run {
         let Objects {
             namespace,
-            secrets,
+            referenced,
             cluster,
             pool,
         } = objects;
-        let secrets = secrets.all().map(|secret| secret.manifest);
+        let referenced = referenced.into_iter().map(|object| object.manifest);
         return print_dry_run(
             [namespace]
                 .into_iter()
-                .chain(secrets)
+                .chain(referenced)
                 .chain([cluster])
                 .chain(pool)
                 .collect(),
@@ -107,6 +110,11 @@ impl Objects {
         );
         let secrets = flags.files.secrets(namespace, name)?;
         let cluster = flags.design.hosted_cluster(namespace, name, &secrets)?;
+        let manifests = flags.guest.config_map(namespace, name)?;
+        let cluster =
+            flags
+                .guest
+                .annotated(cluster, &flags.design.release_image, manifests.as_ref())?;
         let pool = || {
             flags
                 .workers
@@ -115,7 +123,7 @@ impl Objects {
         let pool = (!flags.no_node_pool).then(pool).transpose()?;
         Ok(Self {
             namespace: Manifest::empty(kinds::NAMESPACE, namespace),
-            secrets,
+            referenced: secrets.all().chain(manifests).collect(),
             cluster,
             pool,
         })
@@ -136,27 +144,27 @@ impl Objects {
             );
         }
         let mut needed = Vec::new();
-        for secret in self.secrets.all() {
-            if secret.is_needed(management).await? {
-                needed.push(secret.manifest);
+        for object in self.referenced {
+            if object.is_needed(management).await? {
+                needed.push(object.manifest);
             }
         }
         ensure_namespace(management, self.namespace).await?;
 
         let mut made = Vec::new();
         let creation = async {
-            for secret in needed {
-                made.push(management.create(secret).await?);
+            for object in needed {
+                made.push(management.create(object).await?);
             }
             management.create(self.cluster).await
         };
         let cluster = match creation.await {
             Ok(cluster) => cluster,
-            // After a conflict or a lost answer, a cluster may exist that needs the Secrets.
+            // After a conflict or a lost answer, a cluster may exist that needs them.
             Err(error) if matches!(refusal(&error), None | Some(409 | 500..)) => return Err(error),
             Err(error) => {
-                for secret in &made {
-                    warn_of(management.delete(secret).await);
+                for object in &made {
+                    warn_of(management.delete(object).await);
                 }
                 return Err(error);
             }
@@ -164,8 +172,8 @@ impl Objects {
         tell(&format!(
             "Created HostedCluster {name} in namespace {namespace}"
         ));
-        for secret in &made {
-            warn_of(management.patch(secret, owned_by(&cluster)).await);
+        for object in &made {
+            warn_of(management.patch(object, owned_by(&cluster)).await);
         }
         if let Some(object) = self.pool {
             pool::add(management, object, &cluster)
@@ -179,7 +187,7 @@ impl Objects {
 fn warn_of(outcome: anyhow::Result<()>) {
     if let Err(error) = outcome {
         tell(&format!(
-            "Warning: a new Secret will have to be deleted by hand: {}",
+            "Warning: a new Secret or ConfigMap will have to be deleted by hand: {}",
             describe(&*error)
         ));
     }

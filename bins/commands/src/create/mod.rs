@@ -2,6 +2,7 @@
 
 mod cluster;
 mod docker_config;
+mod guest;
 mod manifests;
 mod pool;
 mod secrets;

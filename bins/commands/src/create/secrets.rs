@@ -25,14 +25,15 @@ pub struct Files {
 }
 
 pub struct Secrets {
-    pub pull: Secret,
-    pub ssh: Option<Secret>,
+    pub pull: Referenced,
+    pub ssh: Option<Referenced>,
 }
 
-pub struct Secret {
+/// A Secret or a ConfigMap that the cluster names.
+pub struct Referenced {
     pub manifest: Manifest,
     data: Data,
-    /// The user gave no content, so any Secret of that name will do.
+    /// The user gave no content, so any object of that name will do.
     is_placeholder: bool,
 }
 
@@ -48,11 +49,7 @@ impl Files {
             let manifest =
                 Manifest::with_data(kinds::SECRET, &format!("{cluster}-{suffix}"), &data)
                     .set(Patch::of(&Typed { r#type: sort }));
-            Secret {
-                manifest: in_namespace(manifest, namespace),
-                data,
-                is_placeholder: false,
-            }
+            Referenced::new(in_namespace(manifest, namespace), data)
         };
         let credentials = read(
             "--pull-secret",
@@ -69,7 +66,7 @@ impl Files {
             credentials,
         );
         Ok(Secrets {
-            pull: Secret {
+            pull: Referenced {
                 is_placeholder,
                 ..pull
             },
@@ -79,12 +76,21 @@ impl Files {
 }
 
 impl Secrets {
-    pub fn all(self) -> impl Iterator<Item = Secret> {
+    pub fn all(self) -> impl Iterator<Item = Referenced> {
         [self.pull].into_iter().chain(self.ssh)
     }
 }
 
-impl Secret {
+impl Referenced {
+    /// `data` is all the entries of `manifest`.
+    pub fn new(manifest: Manifest, data: Data) -> Self {
+        Self {
+            manifest,
+            data,
+            is_placeholder: false,
+        }
+    }
+
     pub fn reference(&self) -> LocalReference {
         LocalReference {
             name: self.manifest.id.name.clone(),

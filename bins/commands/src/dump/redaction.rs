@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use hostplane_api::guest::MANIFESTS_PREFIX;
 use hostplane_api::workers::token;
 use hostplane_engine::{Live, Patch, kinds};
 use serde::Serialize;
@@ -31,6 +32,9 @@ struct Changes {
     metadata: Bookkeeping,
     #[serde(skip_serializing_if = "Option::is_none")]
     data: Option<BTreeMap<String, String>>,
+    /// It is written as null, which removes the field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    binary_data: Option<()>,
 }
 
 #[derive(Serialize)]
@@ -96,15 +100,18 @@ impl Redaction {
         })
     }
 
-    /// Of a Secret's entries, the names and sizes stay.
+    /// Of a Secret's entries, the names and sizes stay. The owner's manifests may hold Secrets, so theirs do too.
     pub fn of_object(&self, live: Live) -> Value {
         let kind = live.kind();
         let size = |(name, bytes): (String, Vec<u8>)| (name, format!("<{} bytes>", bytes.len()));
+        let has_manifests = kind == kinds::CONFIG_MAP && live.name().starts_with(MANIFESTS_PREFIX);
         let changes = Changes {
             api_version: kind.api_version(),
             kind: kind.name,
             metadata: Bookkeeping { managed_fields: () },
-            data: (kind == kinds::SECRET).then(|| live.data().into_iter().map(size).collect()),
+            binary_data: has_manifests.then_some(()),
+            data: (kind == kinds::SECRET || has_manifests)
+                .then(|| live.data().into_iter().map(size).collect()),
         };
         // kubectl keeps a copy of the whole object in this annotation.
         let patch = Patch::of(&changes)
@@ -178,4 +185,20 @@ fn credentials_of(word: &str) -> impl Iterator<Item = &str> {
     ]
     .into_iter()
     .flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_owners_manifests_stay_out() {
+        let metadata = json!({ "name": "manifests-a" });
+        let object = json!({ "metadata": metadata, "data": { "a": "hunter2" }, "binaryData": { "b": "YWJj" } });
+        let clean = Redaction::of(&[]).of_object(Live::new(kinds::CONFIG_MAP, object));
+        assert_eq!(clean["data"], json!({ "a": "<7 bytes>", "b": "<3 bytes>" }));
+        assert_eq!(clean["binaryData"], Value::Null);
+    }
 }

@@ -5,6 +5,7 @@
 use super::DefaultValue::{self, Depends, Recorded, Value};
 use super::Syntax::{self, Count, Files, Flags, ListOf, OneOf, Pairs, Text};
 use super::{Annotation, Table, UPDATE_MODES};
+use crate::guest::{FLANNEL, METRICS_SERVER};
 use crate::node_pool::UserDataFormat;
 
 const TRUTH: Syntax = OneOf(&["true", "false"]);
@@ -50,7 +51,7 @@ pub const OF_CLUSTER: Table = Table(&[
         syntax: Pairs,
         default: Depends("The release's images"),
         description: "Replaces [images](cluster-spec.md#images). A name is a component, a \
-                      sidecar, an add-on, `availability-prober`, `etcd-member` or \
+                      sidecar, an add-on, `availability-prober`, `etcd-member`, `flannel-cni` or \
                       `apiserver-network-proxy`.",
     },
     Annotation {
@@ -59,6 +60,13 @@ pub const OF_CLUSTER: Table = Table(&[
         default: Depends("16Gi or 4Gi"),
         description: "Sets the [memory limit](cluster-spec.md#resources) of each named \
                       container, to 32Mi or more, or to `none`. It also works for OpenShift.",
+    },
+    Annotation {
+        names: &["add-ons"],
+        syntax: ListOf(&[FLANNEL, METRICS_SERVER]),
+        default: DefaultValue::None,
+        description: "Gives the guest these further [add-ons](guest.md#add-ons). `hostplane \
+            create cluster` names `flannel` unless told otherwise.",
     },
     Annotation {
         names: &["disabled-add-ons"],
@@ -141,6 +149,13 @@ pub const OF_CLUSTER: Table = Table(&[
         description: "The pin: the Hostplane image that the pods run. It must be no older than \
                       the operator. [`hostplane repin`](../guides/upgrade.md#upgrade-hostplane) \
                       usually moves it.",
+    },
+    Annotation {
+        names: &["manifests"],
+        syntax: Text,
+        default: DefaultValue::None,
+        description: "Up to 16 ConfigMaps in the HostedCluster's namespace, with commas between \
+            them, whose [manifests](guest.md#your-manifests) are applied to the guest.",
     },
     Annotation {
         names: &["kubelet-base-url"],

@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use hostplane_api::FieldError;
 use hostplane_api::annotations::{CONTAINERS, OF_CLUSTER};
 pub use hostplane_api::annotations::{PREFIX, REQUEST_OVERRIDE, items};
 pub use hostplane_api::upkeep::{ESTABLISHED_KEYS, PINNED_IMAGE};
 use hostplane_api::upkeep::{NODE_PORTS, RECORDS};
+use hostplane_api::{FieldError, guest};
 use hostplane_engine::object::is_dns_name;
 use hostplane_engine::{ComponentName, Live, ObjectId, kinds};
 use hostplane_release::{Image, Reference};
@@ -57,6 +57,10 @@ pub struct Annotations {
     pub cni_plugins_base_url: Option<BaseUrl>,
     pub cni_plugins_version: Option<String>,
     pub disabled_add_ons: BTreeSet<AddOn>,
+    pub has_flannel: bool,
+    pub has_metrics_server: bool,
+    /// The ConfigMaps with the owner's manifests.
+    pub manifests: Vec<String>,
     pub upkeep: Upkeep,
 }
 
@@ -120,6 +124,11 @@ impl Annotations {
                 );
                 self.cni_plugins_version = Some(value.into());
             }
+            guest::ADD_ONS => {
+                self.has_flannel = items(value).any(|name| name == guest::FLANNEL);
+                self.has_metrics_server = items(value).any(|name| name == guest::METRICS_SERVER);
+            }
+            guest::MANIFESTS => self.manifests = manifests(value)?,
             "hostplane.dev/disabled-add-ons" => {
                 self.disabled_add_ons = items(value)
                     .map(|name| serde_json::from_value(name.into()))
@@ -224,6 +233,23 @@ fn image_override(item: &str) -> anyhow::Result<(Image, String)> {
             .context(image.name())?
             .to_string(),
     ))
+}
+
+fn manifests(list: &str) -> anyhow::Result<Vec<String>> {
+    // A backup holds them all.
+    const MOST: usize = 16;
+    ensure!(
+        items(list).count() <= MOST,
+        "expected at most {MOST} ConfigMaps"
+    );
+    let checked = |name: &str| {
+        ensure!(
+            is_dns_name(name) && is_dns_name(&format!("{}{name}", guest::MANIFESTS_PREFIX)),
+            "{name:?} is not the name of a ConfigMap, or is too long"
+        );
+        Ok(name.into())
+    };
+    items(list).map(checked).collect()
 }
 
 fn bootstrap_lifetime(text: &str) -> anyhow::Result<Duration> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hostplane_api::workers::ClusterSettings;
+use hostplane_control_plane::certificates::METRICS_SERVER;
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::{
     Cluster, Component, Live, Outcome, Pass, Patch, Reconciler, Subject, Watch, joined, kinds,
@@ -24,7 +25,12 @@ impl GuestController for Resources {
     }
 
     fn affected_from_outside(_: &Context, changed: &Live) -> Vec<Subject> {
-        let inputs = [ClusterSettings::CONFIG_MAP, AGENT, AGENT_BUNDLE];
+        let inputs = [
+            ClusterSettings::CONFIG_MAP,
+            AGENT,
+            AGENT_BUNDLE,
+            METRICS_SERVER.secret,
+        ];
         whole_guest(changed.kind() == kinds::CONTROL_PLANE || inputs.contains(&changed.name()))
     }
 }
@@ -48,6 +54,8 @@ impl Reconciler for Resources {
         let all = access
             .into_iter()
             .chain(workloads)
+            .chain([kinds::ADMISSION_POLICY, kinds::ADMISSION_POLICY_BINDING])
+            .chain([kinds::API_SERVICE, kinds::ROLE_BINDING])
             .chain([SERVICE, ENDPOINTS, ENDPOINT_SLICE]);
         all.map(|kind| Watch::labelled(kind, MANAGED_SELECTOR))
             .collect()
@@ -80,7 +88,8 @@ impl Resources {
             .first()
             .is_none_or(|range| range.addr().is_ipv4());
         let release_image = ClusterSpec::of(control_plane).release_image;
-        let system = plan::system(&settings, &release_image, &self.0.home());
+        let live = self.0.guest.namespace(SYSTEM_NAMESPACE);
+        let system = plan::system(&settings, &release_image, &self.0.home(), &live);
         let mut parts = self.apply(SYSTEM_NAMESPACE, system).await;
 
         // Last, because a name server may be slow.

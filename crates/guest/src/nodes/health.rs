@@ -8,6 +8,8 @@ use crate::views::Node;
 
 /// A kubelet writes its own message.
 const MAX_MESSAGE: usize = 300;
+const NO_NETWORK: &str = "it has no pod network; name flannel in the annotation \
+    hostplane.dev/add-ons or install another, and see that its pods run";
 
 pub fn add(health: &mut NodeHealth, node: &Live<Node>) {
     let ready = node.condition("Ready").unwrap_or_default();
@@ -21,7 +23,7 @@ pub fn add(health: &mut NodeHealth, node: &Live<Node>) {
         };
         health.lacks_network = said.contains("NetworkReady=false");
         let why = match health.lacks_network {
-            true => "it has no pod network; install one, such as flannel, Calico or Cilium",
+            true => NO_NETWORK,
             false => &said[..said.floor_char_boundary(MAX_MESSAGE)],
         };
         health.cause = format!("{}: {why}", node.name());

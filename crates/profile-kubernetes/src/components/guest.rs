@@ -14,7 +14,7 @@ use hostplane_engine::{Component, ComponentName, Manifest, kinds, to_json};
 use hostplane_release::Image;
 
 use super::infrastructure::{self, Entrance};
-use super::{Observed, api_server, etcd};
+use super::{Observed, add_ons, api_server, etcd};
 use crate::Config;
 use crate::config::{Publishing, Storage};
 use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Right, Workload, config_map};
@@ -75,6 +75,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
             .push(kinds::CONFIG_MAP.named(rotated::CONFIG_MAP));
     }
 
+    add_ons::add_certificate(config, &mut component);
     let client = if config.annotations.user_manages_pki {
         ADMIN_CLIENT
     } else {
@@ -200,6 +201,9 @@ fn settings(config: &Config, observed: &Observed, component: &mut Component) -> 
         add_ons: add_ons
             .filter_map(|(add_on, image)| Some((add_on, config.images.get(image)?)))
             .collect(),
+        flannel: add_ons::flannel(config),
+        metrics_server: add_ons::metrics_server(config),
+        manifests: annotations.manifests.clone(),
         tunnel_agent_is_overridden: config.images.is_overridden(Image::KonnectivityAgent),
         has_cloud_controller: matches!(
             spec.platform.kind,

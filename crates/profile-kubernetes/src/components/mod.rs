@@ -1,5 +1,6 @@
 //! The components of a control plane. `CONTRIBUTING.md` walks through adding one.
 
+pub mod add_ons;
 pub mod api_server;
 mod audit;
 mod controller_manager;

@@ -115,7 +115,7 @@ const FIELDS: &[(Verdict, &str)] = &[
     (
         Only(
             &["OVNKubernetes", "Other"],
-            "the pod network is yours to install",
+            "name flannel in the annotation hostplane.dev/add-ons, or install another pod network",
         ),
         "networking.networkType",
     ),

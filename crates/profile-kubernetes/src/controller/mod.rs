@@ -33,7 +33,7 @@ use hostplane_release::Image;
 pub use self::addresses::ignition_endpoint;
 use self::etcd_upgrade::Upgrade;
 use self::pin::Pin;
-use crate::components::{Running, WORKLOADS, api_server, etcd};
+use crate::components::{Running, WORKLOADS, add_ons, api_server, etcd};
 use crate::{Config, Observed};
 
 /// The profile for a release of the form `REPOSITORY/kube-apiserver:VERSION`.
@@ -197,7 +197,7 @@ impl Kubernetes {
         config
             .images
             .check_step_from(report.status.version.as_deref(), &begun)?;
-        let unused = config.unused_settings(&report.object);
+        let mut unused = config.unused_settings(&report.object);
         let mut missing = observe::unmet_requirements(report, &config);
         // A restore brings the keys first, and is no new cluster.
         if report.object.annotation(ESTABLISHED_KEYS).is_none() && !report.namespace.has(&ROOT.id())
@@ -207,6 +207,9 @@ impl Kubernetes {
         Blocked::unless_empty(missing)?;
         let mut observed = observe::for_plan(report, &config);
         let (components, pin, etcd) = plan_versions(report, &mut config, &mut observed)?;
+        if matches!(pin, Pin::Held(_)) {
+            unused.extend(add_ons::unknown_to_pinned_build(&config, &report.object));
+        }
 
         // No version may count as rolled out that no pod has run.
         let asleep = (observed.running(&config) != Running::All)

@@ -2,8 +2,11 @@
 
 mod access;
 mod add_on;
+mod api_server;
 mod dns;
 mod endpoints;
+mod flannel;
+mod metrics;
 mod proxy;
 #[cfg(test)]
 mod tests;
@@ -15,16 +18,19 @@ use hostplane_engine::{Component, Lister};
 
 pub use self::endpoints::plan as endpoints;
 
-/// The components of `kube-system`. `home` is the control plane's namespace.
+/// The components of `kube-system`. `home` is the control plane's namespace, and `live` is `kube-system` itself.
 pub fn system(
     settings: &ClusterSettings,
     release_image: &str,
     home: &dyn Lister,
+    live: &dyn Lister,
 ) -> Vec<Component> {
     vec![
         access::plan(),
         tunnel::plan(settings, home),
         proxy::plan(settings, release_image),
         dns::plan(settings),
+        flannel::plan(settings),
+        metrics::plan(settings, home, live),
     ]
 }

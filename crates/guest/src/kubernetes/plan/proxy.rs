@@ -2,21 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use hostplane_api::without_nulls;
 use hostplane_api::workers::{AddOn, ClusterSettings};
 use hostplane_engine::{Component, Data, Manifest, Mount, kinds, to_json};
 use hostplane_objects::{Container, Volume};
 use hostplane_release::Reference;
 use serde::Serialize;
-use serde_json::{Value, json};
 
-use super::access;
 use super::add_on::add_on;
 use super::workload::{on_every_node, probe, system_pod};
+use super::{access, api_server};
 
 const NAME: &str = "kube-proxy";
 const FOLDER: &str = "/etc/kube-proxy";
-const ACCOUNT_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const LOCK: &str = "/run/xtables.lock";
 const HEALTH_PORT: u16 = 10256;
 /// The first minor version in which that mode needs no feature gate.
@@ -48,7 +45,8 @@ struct Conntrack {
 }
 
 pub fn plan(settings: &ClusterSettings, release_image: &str) -> Component {
-    add_on(settings, AddOn::KubeProxy, NAME, |component, image| {
+    let image = settings.add_ons.get(&AddOn::KubeProxy);
+    add_on(NAME, image, |component, image| {
         let has_nftables = has_nftables(image, release_image);
         access::add_account(component, NAME, "system:node-proxier");
         let gates = settings
@@ -73,7 +71,7 @@ pub fn plan(settings: &ClusterSettings, release_image: &str) -> Component {
             ("config.conf".into(), format!("{configuration:#}").into()),
             (
                 "kubeconfig".into(),
-                format!("{:#}", kubeconfig(settings)).into(),
+                api_server::kubeconfig(settings, NAME).into(),
             ),
         ]);
         component.add(Manifest::with_data(kinds::CONFIG_MAP, NAME, &files));
@@ -120,24 +118,6 @@ fn minor(image: &str) -> Option<u32> {
         .next()?
         .parse()
         .ok()
-}
-
-/// The Service `kubernetes` works only once kube-proxy does, so this names the published address.
-fn kubeconfig(settings: &ClusterSettings) -> Value {
-    let cluster = without_nulls(json!({
-        "server": settings.api_server.url(),
-        "certificate-authority": format!("{ACCOUNT_FOLDER}/ca.crt"),
-        // The published name may have a certificate of the user's, which pods do not trust.
-        "tls-server-name": (!settings.api_server_is_routed).then_some("kubernetes.default.svc"),
-    }));
-    json!({
-        "apiVersion": "v1",
-        "kind": "Config",
-        "clusters": [{ "name": NAME, "cluster": cluster }],
-        "users": [{ "name": NAME, "user": { "tokenFile": format!("{ACCOUNT_FOLDER}/token") } }],
-        "contexts": [{ "name": NAME, "context": { "cluster": NAME, "user": NAME } }],
-        "current-context": NAME,
-    })
 }
 
 #[cfg(test)]

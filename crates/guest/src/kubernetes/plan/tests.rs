@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hostplane_api::control_plane::Endpoint;
+use hostplane_api::guest::{FlannelImages, METRICS_SERVER};
 use hostplane_api::workers::{AddOn, FeatureGates};
 use hostplane_engine::kinds;
 use serde_json::json;
@@ -16,6 +17,7 @@ struct Case {
     settings: ClusterSettings,
     resolved: Resolved,
     has_credentials: bool,
+    ready_metrics_servers: u64,
     is_ipv4: bool,
 }
 
@@ -33,6 +35,11 @@ fn usual() -> Case {
         api_server: at("api.test", 6443),
         tunnel: Some(at("tunnel.test", 8091)),
         add_ons: add_ons.map(|(add_on, image)| (add_on, image.into())).into(),
+        flannel: Some(FlannelImages {
+            daemon: "i.test/flannel:v1".into(),
+            cni: "i.test/hostplane:1".into(),
+        }),
+        metrics_server: Some("i.test/metrics-server:v1".into()),
         dns_addresses: vec!["10.96.0.10".parse().unwrap()],
         pod_networks: vec!["10.244.0.0/16".into()],
         ..Default::default()
@@ -46,6 +53,7 @@ fn usual() -> Case {
         settings,
         resolved,
         has_credentials: true,
+        ready_metrics_servers: 1,
         is_ipv4: true,
     }
 }
@@ -55,6 +63,10 @@ fn lines(case: &Case) -> Vec<String> {
         settings, resolved, ..
     } = case;
     let sources = [
+        (
+            kinds::SECRET.named("metrics-server-serving-cert"),
+            json!({ "data": { "tls.crt": "Y3J0", "tls.key": "a2V5", "ca.crt": "Y2E=" } }),
+        ),
         (
             kinds::SECRET.named(AGENT),
             json!({ "data": { "tls.crt": "Y3J0", "tls.key": "a2V5" } }),
@@ -68,7 +80,11 @@ fn lines(case: &Case) -> Vec<String> {
         .into_iter()
         .filter(|_| case.has_credentials)
         .collect();
-    let mut components = system(settings, "i.test/kube-apiserver:v1.34.2", &home);
+    let live = BTreeMap::from([(
+        kinds::DEPLOYMENT.named(METRICS_SERVER),
+        json!({ "status": { "readyReplicas": case.ready_metrics_servers } }),
+    )]);
+    let mut components = system(settings, "i.test/kube-apiserver:v1.34.2", &home, &live);
     let (endpoints, obstacle) = endpoints(settings, resolved, case.is_ipv4);
     components.push(endpoints);
     let obstacle = obstacle.map(|part| format!("{}\n", part.message));
@@ -79,7 +95,8 @@ fn lines(case: &Case) -> Vec<String> {
         .collect();
     // Nothing of a component that waits is written.
     lines.retain(|line| {
-        case.has_credentials || !line.starts_with(AGENT) || line.contains("waiting")
+        let has_certificate = line.starts_with(AGENT) || line.starts_with(METRICS_SERVER);
+        case.has_credentials || !has_certificate || line.contains("waiting")
     });
     lines
 }
@@ -98,9 +115,18 @@ const CASES: &[(&str, Change)] = &[
     ("behind a router", |case| {
         case.settings.api_server_is_routed = true
     }),
-    ("without add-ons", |case| case.settings.add_ons.clear()),
+    ("on IPv6 alone", |case| {
+        case.settings.pod_networks = vec!["fd01::/48".into()]
+    }),
+    ("without add-ons", |case| {
+        case.settings.add_ons.clear();
+        (case.settings.flannel, case.settings.metrics_server) = (None, None);
+    }),
+    ("while no metrics-server is ready", |case| {
+        case.ready_metrics_servers = 0
+    }),
     ("without a tunnel", |case| case.settings.tunnel = None),
-    ("before the agent's credentials", |case| {
+    ("before the certificates", |case| {
         case.has_credentials = false
     }),
     ("with upstream's agent", |case| {

@@ -1,11 +1,11 @@
 //! The konnectivity agent.
 
 use hostplane_api::workers::{AddOn, ClusterSettings};
-use hostplane_engine::{Component, Data, Lister, Manifest, Mount, ObjectId, kinds};
+use hostplane_engine::{Component, Lister, Mount, kinds};
 use hostplane_objects::{Container, Volume};
 use hostplane_runtime::links;
 
-use super::add_on::{add_on, removal};
+use super::add_on::{add_copy, add_on, removal};
 use super::workload::{on_every_node, probe, restricted, system_pod};
 use crate::names::{AGENT, AGENT_BUNDLE};
 
@@ -19,18 +19,11 @@ pub fn plan(settings: &ClusterSettings, home: &dyn Lister) -> Component {
         (kinds::SECRET.named(AGENT), &["tls.crt", "tls.key"]),
         (kinds::CONFIG_MAP.named(AGENT_BUNDLE), &["ca.crt"]),
     ];
-    let component = add_on(settings, AddOn::TunnelAgent, AGENT, |component, image| {
+    let image = settings.add_ons.get(&AddOn::TunnelAgent);
+    let component = add_on(AGENT, image, |component, image| {
         let mut mounts = Vec::new();
         for (source, keys) in sources {
-            let data = entries(home, &source, keys);
-            if data.is_none() && component.blocked.is_none() {
-                component.wait_for(format!("{source} in the control plane's namespace"));
-            }
-            component.add(Manifest::with_data(
-                source.kind,
-                &source.name,
-                &data.unwrap_or_default(),
-            ));
+            add_copy(component, home, &source, keys);
             // Upstream's agent reads its files once.
             mounts.push(Mount {
                 source,
@@ -48,14 +41,6 @@ pub fn plan(settings: &ClusterSettings, home: &dyn Lister) -> Component {
     } else {
         removal(component)
     }
-}
-
-/// The entries that the agent reads, if all of them are there.
-fn entries(home: &dyn Lister, source: &ObjectId, keys: &[&str]) -> Option<Data> {
-    let live = home.get::<()>(source)?;
-    keys.iter()
-        .map(|&key| Some((key.into(), live.entry(key)?)))
-        .collect()
 }
 
 /// Every flag here is also one of upstream's agent.
