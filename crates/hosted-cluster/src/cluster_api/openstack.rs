@@ -2,6 +2,7 @@
 
 use hostplane_api::hosted_cluster::Spec;
 use hostplane_engine::Live;
+use hostplane_release::Profile;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -112,9 +113,11 @@ pub fn cluster(hosted: &Live, spec: &Spec) -> OpenStackCluster {
 
     let mut cluster = views::spec::<ClusterSpec>(hosted).platform.openstack;
     cluster.disable_api_server_floating_ip = true;
-    cluster
-        .managed_security_groups
-        .all_nodes_security_group_rules = rules.collect();
+    cluster.managed_security_groups = SecurityGroups {
+        // The rules name OVN's ports. Kubernetes may have any pod network, and each has its own.
+        allow_all_in_cluster_traffic: Profile::of(&spec.release.image) == Profile::Kubernetes,
+        all_nodes_security_group_rules: rules.collect(),
+    };
     cluster
         .tags
         .insert(0, format!("openshiftClusterID={}", spec.infra_id));

@@ -311,6 +311,23 @@ fn each_provider_gets_what_it_did_before() {
 }
 
 #[test]
+fn on_openstack_only_kubernetes_lets_all_traffic_between_workers_pass() {
+    let groups = |image: &str| {
+        let platform = json!({ "type": "OpenStack", "openstack": { "identityRef": { "name": "cloud", "cloudName": "one" } } });
+        let hosted =
+            cluster(json!({ "spec": { "platform": platform, "release": { "image": image } } }));
+        let (spec, hosted) = (spec_of(&hosted), live(&hosted));
+        let planned =
+            infrastructure::plan(&hosted, &spec, &views::status(&hosted), "clusters-demo");
+        planned.unwrap().unwrap().spec["managedSecurityGroups"].take()
+    };
+    let mut expected = groups("a.test/kube-apiserver:v1.34.1");
+    assert_eq!(expected["allowAllInClusterTraffic"], true);
+    expected["allowAllInClusterTraffic"] = false.into();
+    assert_eq!(groups("a.test/ocp-release:4.21.0"), expected);
+}
+
+#[test]
 fn the_operator_of_openshift_is_as_before() {
     let mut page = Page::default();
     for (name, hosted, is_usual) in [
