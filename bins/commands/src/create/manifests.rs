@@ -5,16 +5,16 @@ use std::net::IpAddr;
 use anyhow::{Context, ensure};
 use hostplane_api::control_plane::{
     AvailabilityPolicy, Dns, Etcd, EtcdManagement, EtcdStorage, EtcdVolume, LocalReference,
-    ManagedEtcd, Networking, NodePort, PlatformKind, PodRange, PublishedService, PublishingMethod,
-    PublishingStrategy, Range, ServiceName,
+    ManagedEtcd, Networking, NodePort, PlatformKind, PublishedService, PublishingMethod,
+    PublishingStrategy, ServiceName,
 };
 use hostplane_api::hosted_cluster::{ReleaseImage, SCOPE};
 use hostplane_engine::object::is_dns_name;
 use hostplane_engine::{Manifest, kinds};
-use hostplane_release::Release;
-use ipnet::IpNet;
+use hostplane_release::{Profile, Release};
 use serde::Serialize;
 
+use super::networks::Networks;
 use super::secrets::Secrets;
 use super::{pair, release_image};
 use crate::management::in_namespace;
@@ -35,12 +35,8 @@ pub struct Design {
     /// Run several replicas of the control plane and of the add-ons; it takes three nodes
     #[arg(long)]
     highly_available: bool,
-    /// The addresses of pods; give it twice for both IP families [default: 10.132.0.0/14]
-    #[arg(long, value_name = "CIDR")]
-    pod_network: Vec<IpNet>,
-    /// The same for Services [default: 172.31.0.0/16]
-    #[arg(long, value_name = "CIDR")]
-    service_network: Vec<IpNet>,
+    #[command(flatten)]
+    networks: Networks,
     /// The StorageClass of etcd's volumes [default: the management cluster's]
     #[arg(long, value_name = "NAME")]
     storage_class: Option<String>,
@@ -128,7 +124,8 @@ impl Design {
             services: self.services()?,
             pull_secret: secrets.pull.reference(),
             ssh_key: secrets.ssh.as_ref().map(|secret| secret.reference()),
-            networking: Some(self.networking()).filter(|given| *given != Networking::default()),
+            networking: Some(self.networks.spec(Profile::of(&self.release_image))?)
+                .filter(|given| *given != Networking::default()),
             etcd: self.storage_class.as_deref().map(etcd_on),
         };
         let mut cluster = Manifest::with_spec(kinds::HOSTED_CLUSTER, name, &spec);
@@ -140,21 +137,6 @@ impl Design {
             cluster = cluster.annotation(key, value);
         }
         Ok(in_namespace(cluster, namespace))
-    }
-
-    fn networking(&self) -> Networking {
-        let of_pods = |range: &IpNet| PodRange {
-            cidr: range.to_string(),
-            host_prefix: None,
-        };
-        let of_services = |range: &IpNet| Range {
-            cidr: range.to_string(),
-        };
-        Networking {
-            cluster_network: self.pod_network.iter().map(of_pods).collect(),
-            service_network: self.service_network.iter().map(of_services).collect(),
-            ..Networking::default()
-        }
     }
 
     fn services(&self) -> anyhow::Result<[PublishedService; 4]> {

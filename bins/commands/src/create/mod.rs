@@ -4,6 +4,7 @@ mod cluster;
 mod docker_config;
 mod guest;
 mod manifests;
+mod networks;
 mod pool;
 mod secrets;
 mod ssh_keys;

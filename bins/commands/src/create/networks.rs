@@ -1,0 +1,180 @@
+//! The address ranges of a new cluster, which cannot be changed later.
+
+use anyhow::{Context, ensure};
+use hostplane_api::control_plane::{
+    DEFAULT_CLUSTER_NETWORK, DEFAULT_SERVICE_NETWORK, Networking, PodRange, Range,
+};
+use hostplane_release::Profile;
+use ipnet::IpNet;
+
+/// For Kubernetes, the first of its IP family that is free. The CRD's default is AWS's default VPC,
+/// to which kube-proxy would drop all traffic. The first here also avoids the usual networks of the
+/// other clouds, of Docker, and of management clusters such as kubeadm's, k3s's and EKS's.
+const SERVICE_NETWORKS: [&str; 3] = ["10.95.0.0/16", "172.29.0.0/16", "fd6b:3873:95::/112"];
+
+#[derive(clap::Args)]
+pub struct Networks {
+    /// The addresses of pods; give it twice for both IP families [default: 10.132.0.0/14]
+    #[arg(long, value_name = "CIDR", value_parser = range)]
+    pod_network: Vec<IpNet>,
+    /// The same for Services [default: 10.95.0.0/16, or 172.31.0.0/16 for OpenShift]
+    #[arg(long, value_name = "CIDR", value_parser = range)]
+    service_network: Vec<IpNet>,
+    /// The same for workers, which the other two must not overlap
+    #[arg(long, value_name = "CIDR", value_parser = range)]
+    machine_network: Vec<IpNet>,
+}
+
+fn range(text: &str) -> anyhow::Result<IpNet> {
+    let range: IpNet = text
+        .parse()
+        .ok()
+        .context("expected a range such as 10.0.0.0/16")?;
+    let whole = range.trunc();
+    ensure!(range == whole, "it has host bits set; write {whole}");
+    Ok(range)
+}
+
+impl Networks {
+    /// What is left empty gets the CRD's default.
+    pub fn spec(&self, profile: Profile) -> anyhow::Result<Networking> {
+        let pods = or_default(&self.pod_network, DEFAULT_CLUSTER_NETWORK)?;
+        let services = match profile {
+            Profile::Kubernetes if self.service_network.is_empty() => self.free_services(&pods)?,
+            _ => self.service_network.clone(),
+        };
+        check_apart(&[
+            ("--machine-network", &self.machine_network),
+            ("--pod-network", &pods),
+            (
+                "--service-network",
+                &or_default(&services, DEFAULT_SERVICE_NETWORK)?,
+            ),
+        ])?;
+        let of_pods = |range: &IpNet| PodRange {
+            cidr: range.to_string(),
+            host_prefix: None,
+        };
+        let plain = |range: &IpNet| Range {
+            cidr: range.to_string(),
+        };
+        Ok(Networking {
+            cluster_network: self.pod_network.iter().map(of_pods).collect(),
+            service_network: services.iter().map(plain).collect(),
+            machine_network: self.machine_network.iter().map(plain).collect(),
+            ..Networking::default()
+        })
+    }
+
+    /// One for each of the pods' IP families, in their order.
+    fn free_services(&self, pods: &[IpNet]) -> anyhow::Result<Vec<IpNet>> {
+        let taken = [pods, &self.machine_network].concat();
+        let beside = |pods: &IpNet| {
+            (SERVICE_NETWORKS.iter())
+                .filter_map(|text| text.parse::<IpNet>().ok())
+                .filter(|range| range.addr().is_ipv4() == pods.addr().is_ipv4())
+                .find(|range| !taken.iter().any(|other| overlap(range, other)))
+                .context("no usual service network is free; name one with --service-network")
+        };
+        pods.iter().map(beside).collect()
+    }
+}
+
+fn or_default(given: &[IpNet], default: &str) -> anyhow::Result<Vec<IpNet>> {
+    Ok(match given {
+        [] => vec![default.parse()?],
+        _ => given.into(),
+    })
+}
+
+fn overlap(one: &IpNet, other: &IpNet) -> bool {
+    one.contains(other) || other.contains(one)
+}
+
+fn check_apart(by_flag: &[(&str, &[IpNet])]) -> anyhow::Result<()> {
+    let mut earlier = Vec::new();
+    for (flag, ranges) in by_flag {
+        ensure!(ranges.len() <= 2, "{flag} can be given at most twice");
+        for range in *ranges {
+            for (other_flag, other) in &earlier {
+                ensure!(
+                    !overlap(range, other),
+                    "{range} overlaps {other} of {other_flag}; name another {flag}"
+                );
+            }
+            earlier.push((flag, *range));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, Command, FromArgMatches};
+
+    use super::*;
+
+    /// The ranges of Services and of machines, or the refusal.
+    fn chosen(profile: Profile, flags: &str) -> String {
+        let outcome = || {
+            let command = Networks::augment_args(Command::new("create").no_binary_name(true));
+            let matches = command.try_get_matches_from(flags.split_whitespace())?;
+            let spec = Networks::from_arg_matches(&matches)?.spec(profile)?;
+            let ranges = spec.service_network.into_iter().chain(spec.machine_network);
+            anyhow::Ok(Vec::from_iter(ranges.map(|range| range.cidr)).join(" "))
+        };
+        outcome().unwrap_or_else(|error| error.to_string())
+    }
+
+    #[test]
+    fn kubernetes_gets_a_free_service_network_and_openshift_keeps_its_default() {
+        for (flags, expected) in [
+            ("", "10.95.0.0/16"),
+            (
+                "--machine-network=172.31.0.0/16",
+                "10.95.0.0/16 172.31.0.0/16",
+            ),
+            (
+                "--machine-network=10.95.3.0/24",
+                "172.29.0.0/16 10.95.3.0/24",
+            ),
+            ("--pod-network=10.64.0.0/10", "172.29.0.0/16"),
+            (
+                "--pod-network=fd01::/48 --pod-network=10.1.0.0/16",
+                "fd6b:3873:95::/112 10.95.0.0/16",
+            ),
+            ("--service-network=172.31.0.0/16", "172.31.0.0/16"),
+        ] {
+            assert_eq!(chosen(Profile::Kubernetes, flags), expected);
+        }
+        assert_eq!(chosen(Profile::OpenShift, ""), "");
+    }
+
+    #[test]
+    fn overlaps_are_refused_with_the_flag_that_mends_them() {
+        for (flags, expected) in [
+            (
+                "--machine-network=10.128.0.0/9",
+                "10.132.0.0/14 overlaps 10.128.0.0/9 of --machine-network; name another --pod-network",
+            ),
+            (
+                "--service-network=10.133.0.0/16",
+                "of --pod-network; name another --service-network",
+            ),
+            (
+                "--machine-network=10.2.3.0/24 --service-network=10.2.0.0/16",
+                "of --machine-network; name another --service-network",
+            ),
+            (
+                "--machine-network=10.0.0.0/8 --pod-network=172.16.0.0/12",
+                "no usual service network is free",
+            ),
+            ("--machine-network=10.2.3.4/24", "write 10.2.3.0/24"),
+        ] {
+            let refusal = chosen(Profile::Kubernetes, flags);
+            assert!(refusal.contains(expected), "{refusal}");
+        }
+        let refusal = chosen(Profile::OpenShift, "--machine-network=172.31.0.0/20");
+        assert!(refusal.starts_with("172.31.0.0/16 overlaps"), "{refusal}");
+    }
+}
