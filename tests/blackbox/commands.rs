@@ -159,6 +159,18 @@ fn a_cluster_is_created_looked_at_and_deleted() {
     ] {
         assert_contains(&tree, row);
     }
+    let mut conditions = inside.expect(CONTROL_PLANE, "a")["status"]["conditions"]
+        .items()
+        .to_vec();
+    conditions.push(json!({
+        "type": "NodeAddressesValid", "status": "False", "reason": "InServiceNetwork",
+        "message": "Node x has 10.95.0.5", "lastTransitionTime": "2026-01-01T00:00:00Z",
+    }));
+    inside.patch_status(CONTROL_PLANE, "a", &json!({ "conditions": conditions }));
+    assert_contains(
+        rows_of(&mut command(&fleet, "status a")),
+        "├─ nodes: 2 Degraded Node x has 10.95.0.5",
+    );
     let etcd = json!({ "kind": "component", "name": "etcd", "state": "Ready", "message": "", "version": "1.34.3", "parts": [] });
     assert_eq!(
         json_of(&mut command(&fleet, "status a"))["parts"][0]["parts"][0],
@@ -265,7 +277,7 @@ fn a_dry_run_needs_no_cluster_and_what_it_prints_is_accepted() {
     for line in [
         "cluster a",
         "cluster a --publish=node-port --address=2001:db8::1 --highly-available --storage-class=fast --arch=arm64",
-        "cluster a --pod-network=10.1.0.0/16 --service-network=10.2.0.0/16 --annotation=a=b --node-config=c",
+        "cluster a --pod-network=10.1.0.0/16 --service-network=10.2.0.0/16 --machine-network=10.3.0.0/16 --annotation=a=b --node-config=c",
         "cluster a --release-image=registry.example/ocp-release:4.21.0",
         "nodepool b --cluster=a --release-image=a.test/kube-apiserver:v1.33.1 --node-taint=a:NoExecute",
     ] {

@@ -7,7 +7,7 @@ use hostplane_api::upkeep::{
     BACKUP_KEY_SAVED, ETCD_HAS_ROOM, ETCD_UP_TO_DATE, RELEASE_KNOWN, UP_TO_DATE,
 };
 use hostplane_api::views::Component;
-use hostplane_api::workers::NodeHealth;
+use hostplane_api::workers::{NODE_ADDRESSES_VALID, NodeHealth};
 use hostplane_engine::{Live, Subject, kinds, to_json};
 use hostplane_runtime::describe;
 use serde::Serialize;
@@ -161,10 +161,13 @@ fn with_guest(control_plane: Part, object: &Live) -> Vec<Part> {
         State::of_condition(object, "DataPlaneConnectionAvailable").unwrap_or_else(unreported);
     let unready =
         state::complaint(object, NodeHealth::CONDITION).map(|why| State::new(Phase::Waiting, why));
+    // It comes first, since it can be why a Node is not Ready.
+    let misplaced =
+        state::complaint(object, NODE_ADDRESSES_VALID).map(|why| State::new(Phase::Degraded, why));
     let count = object.view::<Cluster>().status.node_count;
     let nodes = Part {
         count,
-        ..Part::new("nodes", "", unready.unwrap_or(connection))
+        ..Part::new("nodes", "", misplaced.or(unready).unwrap_or(connection))
     };
     let guest = guest.map(|state| Part::new("guest configuration", "", state));
     let manifests = State::of_condition(object, MANIFESTS_APPLIED);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use hostplane_api::control_plane::{DEFAULT_SERVICE_NETWORK, Networking};
+use hostplane_api::control_plane::{DEFAULT_CLUSTER_NETWORK, DEFAULT_SERVICE_NETWORK, Networking};
 use hostplane_api::workers::{ClusterSettings, SETTINGS_ENTRY};
 use hostplane_control_plane::controller::lifecycle;
 use hostplane_engine::{Cluster, Live, Namespace, conditions, kinds};
@@ -109,18 +109,37 @@ pub fn profile(control_plane: &Live) -> Option<Profile> {
 
 /// The guest's ranges for Services. The first holds the Service `kubernetes`.
 pub fn service_networks(control_plane: &Live) -> anyhow::Result<Vec<IpNet>> {
-    let networking: Networking = hostplane_api::parse(&control_plane.json()["spec"], "networking")?;
-    let mut ranges: Vec<_> = networking
-        .service_network
-        .iter()
-        .map(|range| range.cidr.as_str())
-        .collect();
-    if ranges.is_empty() {
-        ranges.push(DEFAULT_SERVICE_NETWORK);
+    let given = networking(control_plane)?.service_network.into_iter();
+    ranges(
+        given.map(|range| range.cidr).collect(),
+        "serviceNetwork",
+        DEFAULT_SERVICE_NETWORK,
+    )
+}
+
+pub fn pod_networks(control_plane: &Live) -> anyhow::Result<Vec<IpNet>> {
+    let given = networking(control_plane)?.cluster_network.into_iter();
+    ranges(
+        given.map(|range| range.cidr).collect(),
+        "clusterNetwork",
+        DEFAULT_CLUSTER_NETWORK,
+    )
+}
+
+fn networking(control_plane: &Live) -> anyhow::Result<Networking> {
+    Ok(hostplane_api::parse(
+        &control_plane.json()["spec"],
+        "networking",
+    )?)
+}
+
+fn ranges(mut texts: Vec<String>, field: &str, default: &str) -> anyhow::Result<Vec<IpNet>> {
+    if texts.is_empty() {
+        texts.push(default.into());
     }
-    let parse = |text: &str| {
+    let parse = |text: &String| {
         text.parse()
-            .with_context(|| format!("spec.networking.serviceNetwork: {text:?}"))
+            .with_context(|| format!("spec.networking.{field}: {text:?}"))
     };
-    ranges.into_iter().map(parse).collect()
+    texts.iter().map(parse).collect()
 }

@@ -108,6 +108,8 @@ pub const CONTROL_PLANE: &[Condition] = conditions! {
          entry and the object. It is absent until manifests are first named."
     NodesReady [NoPodNetwork NodesNotReady NoNodes]
         "False with the first Node that is not Ready, and Unknown without Nodes."
+    NodeAddressesValid [InServiceNetwork InPodNetwork]
+        "False with the first Node that has an address in the service network or the pod network."
     DataPlaneConnectionAvailable [NoWorkerNodesAvailable KonnectivityAgentPodsNotFound
         LogsAccessFailed]
         "The API server reaches the nodes. The check reads one byte of a tunnel agent's log, or \

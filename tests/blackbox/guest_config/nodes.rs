@@ -1,5 +1,6 @@
 use hostplane_engine::kinds::{CONFIG_MAP, MACHINE, NODE};
 use hostplane_engine::object::Fields;
+use http::Method;
 use serde_json::{Value, json};
 
 use super::{CONFIGURED, Pair, path};
@@ -130,4 +131,32 @@ fn a_machine_speaks_for_the_node_that_it_names_and_for_no_other() {
     assert_eq!(node.label("from-settings"), None);
     pair.pass(&operator, "node");
     assert_eq!(pair.get(NODE, "pretender"), pretender);
+}
+
+#[test]
+fn a_node_in_the_service_or_pod_network_is_reported() {
+    let pair = Pair::new();
+    let add = |name, address| {
+        let addresses = json!([{ "type": "Hostname", "address": name }, { "type": "InternalIP", "address": address }]);
+        pair.add_node(name, &json!({ "status": { "addresses": addresses } }));
+    };
+    let expect = |state, message| {
+        pair.hosted
+            .expect_condition("NodeAddressesValid", state, message);
+    };
+    add("apart", "192.0.2.1");
+    let _operator = pair.start("node");
+    expect("True/AsExpected", "");
+    add("a", "10.133.0.5");
+    expect(
+        "False/InPodNetwork",
+        "Node a has 10.133.0.5, in the pod network 10.132.0.0/14",
+    );
+    add("b", "127.80.0.5");
+    add("c", "127.80.0.6");
+    expect("False/InServiceNetwork", "(and 1 more) has 127.80.0.");
+    pair.guest
+        .send(Method::DELETE, &path(NODE, ""), &Value::Null)
+        .unwrap();
+    expect("True/AsExpected", "");
 }

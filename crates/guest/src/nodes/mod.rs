@@ -1,5 +1,6 @@
-//! The Nodes: their pool's labels and taints, their number, and their versions and health.
+//! The Nodes: their pool's labels and taints, their number, and their versions, health and addresses.
 
+mod addresses;
 mod count;
 mod health;
 mod marks;

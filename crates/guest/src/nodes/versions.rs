@@ -1,15 +1,15 @@
-//! Tells each pool which versions its kubelets have, and it and the cluster whether they are Ready. Only the Nodes know.
+//! Tells each pool which versions its kubelets have, and it and the cluster whether they are Ready and well placed. Only the Nodes know.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use hostplane_api::upkeep::KUBELET_VERSIONS;
-use hostplane_api::workers::{NODE_POOL, NodeHealth, PoolSettings};
+use hostplane_api::workers::{NODE_ADDRESSES_VALID, NODE_POOL, NodeHealth, PoolSettings};
 use hostplane_engine::{Cluster, Live, Patch, Reconciler, Subject, Watch, kinds, to_json};
 
-use super::health;
-use crate::context::{Context, Permit};
+use super::{addresses, health};
+use crate::context::{Context, Permit, pod_networks, service_networks};
 use crate::controller::{GuestController, whole_guest};
 use crate::views::Node;
 
@@ -48,12 +48,13 @@ impl Reconciler for KubeletVersions {
             NodeHealth::default(),
             BTreeMap::<_, (NodeHealth, BTreeSet<String>)>::new(),
         );
-        for node in guest.root().list::<Node>(kinds::NODE) {
-            health::add(&mut all, &node);
+        let nodes = guest.root().list::<Node>(kinds::NODE);
+        for node in &nodes {
+            health::add(&mut all, node);
             if let Some(pool) = node.label(NODE_POOL) {
                 let (of_pool, versions) =
                     by_pool.entry(PoolSettings::config_map(pool)).or_default();
-                health::add(of_pool, &node);
+                health::add(of_pool, node);
                 versions.insert(
                     node.status
                         .node_info
@@ -67,6 +68,14 @@ impl Reconciler for KubeletVersions {
         self.0
             .status
             .set_condition(NodeHealth::CONDITION, health::finding(&all));
+        if let Some(control_plane) = self.0.control_plane() {
+            let (services, pods) = (
+                service_networks(&control_plane)?,
+                pod_networks(&control_plane)?,
+            );
+            let finding = addresses::finding(&nodes, &services, &pods);
+            self.0.status.set_condition(NODE_ADDRESSES_VALID, finding);
+        }
         if let Permit::Withheld(remaining) = self.0.permit() {
             return Ok(remaining);
         }

@@ -143,3 +143,40 @@ impl Claims {
         wait.map_or(Verdict::Approve, Verdict::Wait)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(service_network: &str, addresses: &[&str]) -> Verdict {
+        let names: Vec<_> = addresses.iter().map(|text| Name::new(text)).collect();
+        let node = addresses[0].to_owned();
+        let claims = Claims([(node.clone(), names.iter().cloned().collect())].into());
+        let reserved = Reserved {
+            api_server: Vec::new(),
+            service_networks: vec![service_network.parse().unwrap()],
+        };
+        claims.judge(&Request { node, names }, &reserved)
+    }
+
+    #[test]
+    fn the_addresses_that_a_cloud_gives_a_node_are_approved() {
+        let aws = [
+            "ip-172-31-0-5.eu-west-1.compute.internal",
+            "172.31.0.5",
+            "ec2-192-0-2-1.eu-west-1.compute.amazonaws.com",
+            "192.0.2.1",
+        ];
+        for addresses in [
+            &aws[..],
+            &["i-0a.ec2.internal", "10.0.0.5"],
+            &["web-x7", "10.0.0.5", "192.0.2.1"],
+        ] {
+            assert_eq!(verdict("10.95.0.0/16", addresses), Verdict::Approve);
+        }
+        assert_eq!(
+            verdict("172.31.0.0/16", &aws),
+            Verdict::Deny("172.31.0.5 is in the service network".into())
+        );
+    }
+}
