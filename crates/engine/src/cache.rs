@@ -243,8 +243,21 @@ impl Store {
             self.entries.insert(entry.address.clone(), entry.into());
         }
         if self.stored_since_move >= FEWEST_MOVED.max(self.entries.len() / MOVED_SHARE) {
+            self.compact();
+        }
+    }
+
+    /// Moves the entries of a large store that still wait for it, and packs those that came while
+    /// it was small. True if there were any.
+    pub fn compact(&mut self) -> bool {
+        let has_any = self.stored_since_move > 0;
+        if has_any {
+            for entry in self.entries.values_mut().filter(|entry| !entry.is_apart) {
+                entry.json.pack(&mut self.model);
+            }
             self.move_apart();
         }
+        has_any
     }
 
     /// Entries outlive the passes that store them. Left where they were made, they would cut the
@@ -336,6 +349,24 @@ mod tests {
             assert_eq!(entry.object(), pool(number, version).object());
             assert!(entry.names(&format!("c{version}")) && entry.applied == Some([1; 32]));
         }
+    }
+
+    #[test]
+    fn a_compacted_store_holds_nothing_plain_or_unmoved_unless_it_is_small() {
+        let mut store = Store::default();
+        let object = |number: usize| {
+            let metadata = json!({ "namespace": "n", "name": format!("{number:03}") });
+            json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": { "key": "a".repeat(200) } })
+        };
+        (0..FEW)
+            .for_each(|number| store.watched(Entry::new(kinds::CONFIG_MAP, &mut object(number))));
+        assert!(!store.compact());
+        store.watched(Entry::new(kinds::CONFIG_MAP, &mut object(FEW)));
+        assert!(store.compact() && !store.compact());
+        let is_compact =
+            |entry: &Entry| entry.is_apart && matches!(entry.json, Text::Packed { .. });
+        assert!(store.list("n").all(is_compact));
+        assert!(store.list("n").map(Entry::object).eq((0..=FEW).map(object)));
     }
 
     #[test]

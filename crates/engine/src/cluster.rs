@@ -151,6 +151,17 @@ impl Cluster {
         }
     }
 
+    /// Whatever a pass left behind for good would keep its page of the heap from being released.
+    pub(crate) fn compact(&self) {
+        let mut has_moved = false;
+        for store in self.stores.lock().values_mut() {
+            has_moved |= store.compact();
+        }
+        if has_moved {
+            self.metrics.samples.move_apart();
+        }
+    }
+
     pub(crate) fn start_caching(&self, kind: &'static Kind) {
         self.stores.lock().entry(kind).or_default();
     }

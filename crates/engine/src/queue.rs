@@ -144,6 +144,7 @@ async fn release_heap_after_work(cluster: Arc<Cluster>) {
     loop {
         sleep(RELEASE_HEAP_AFTER).await;
         let started = Instant::now();
+        cluster.compact();
         heap::release_free_pages();
         sleep((started.elapsed() * PAUSE_PER_TIME_RELEASING).min(LONGEST_RELEASE_PAUSE)).await;
         cluster.has_worked.notified().await;

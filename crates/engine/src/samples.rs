@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use hostplane_runtime::heap;
 use parking_lot::Mutex;
 use prometheus::core::{Collector, Desc};
 use prometheus::proto::{Gauge, LabelPair, Metric, MetricFamily, MetricType};
 
 use crate::Subject;
 
+#[derive(Clone, PartialEq, Eq)]
 pub struct Sample {
     pub name: &'static str,
     pub help: &'static str,
@@ -25,10 +27,19 @@ pub(crate) struct Samples(Arc<Mutex<ByTopic>>);
 impl Samples {
     pub(crate) fn replace(&self, topic: &'static str, subject: Subject, samples: Vec<Sample>) {
         let mut all = self.0.lock();
+        let key = (topic, subject);
         if samples.is_empty() {
-            all.remove(&(topic, subject));
-        } else {
-            all.insert((topic, subject), samples);
+            all.remove(&key);
+        } else if all.get(&key) != Some(&samples) {
+            all.insert(key, samples);
+        }
+    }
+
+    /// Takes them out of the heap that passes use. They stay out until they change.
+    pub(crate) fn move_apart(&self) {
+        let mut all = self.0.lock();
+        if let Some(copy) = heap::apart(|| all.clone()) {
+            *all = copy;
         }
     }
 }
