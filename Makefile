@@ -13,10 +13,10 @@ BINARY := $(or $(CARGO_TARGET_DIR),target)/release/hostplane
 LOCAL := $(AS_ROOT) "$(BINARY)" local
 DIR_FLAG := $(if $(DIR),--dir "$(DIR)")
 HOST = $(shell rustc --print host-tuple)
-# Both start a local cluster, which needs root.
+# Each starts a local cluster, which needs root.
 BENCH = CARGO_TARGET_$(shell echo $(HOST) | tr a-z- A-Z_)_RUNNER='$(if $(AS_ROOT),sudo --preserve-env,env)' cargo bench --locked --bench
 
-.PHONY: build dist tools up down check test test-etcd bench chaos fuzz
+.PHONY: build dist tools up down check test test-etcd bench chaos vm fuzz
 
 build:
 	cargo build --release --locked
@@ -61,6 +61,10 @@ bench: tools
 # `SEEDS="4 5"` are those of the random mode. `RELEASED=PATH` spares building the last release.
 chaos: tools
 	HOSTPLANE_SEEDS="$(SEEDS)" HOSTPLANE_RELEASED="$(or $(RELEASED),$$(scripts/build-released))" $(BENCH) chaos -- $(ONLY)
+
+# A virtual machine joins a local cluster. It needs Debian on x86-64, and the package qemu-system-x86.
+vm: tools
+	$(BENCH) vm
 
 # `make fuzz ONLY="packets" SECONDS=60` runs those targets for so long.
 fuzz:
