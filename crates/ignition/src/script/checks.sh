@@ -75,14 +75,12 @@ check_containerd() {
         fail "somebody has changed $config; $remedy"
 }
 
+# The payload allows cgroup v1 unless a KubeletConfig says otherwise.
 check_cgroups() {
-    local settings=("$(staged /etc/kubernetes/kubelet.yaml)" /etc/kubernetes/kubelet.conf.d/*.conf) row
-    ((MINOR >= 35)) && [[ $(stat -fc %T /sys/fs/cgroup) != cgroup2fs ]] || return 0
-    for row in "${!PATHS[@]}"; do
-        [[ ${PATHS[row]} != /etc/kubernetes/kubelet.conf.d/*.conf ]] || settings+=("$WORK/files/$row")
-    done
-    grep -qsE 'failCgroupV1"?: *false' "${settings[@]}" ||
-        fail "the kubelet 1.$MINOR refuses cgroup v1; boot with systemd.unified_cgroup_hierarchy=1, or set failCgroupV1: false in a KubeletConfig"
+    if grep -qs '"failCgroupV1": *true' "$(staged /etc/kubernetes/kubelet.yaml)" &&
+        [[ $(stat -fc %T /sys/fs/cgroup 2>/dev/null) != cgroup2fs ]]; then
+        fail "the pool's kubelet refuses cgroup v1; boot with systemd.unified_cgroup_hierarchy=1, or unset failCgroupV1"
+    fi
 }
 
 check_paths() {

@@ -78,7 +78,7 @@ main() {
     check_containerd
 
     # /tmp may be in memory, and apt reads the authorities as another user.
-    WORK=$(mktemp -d /var/tmp/hostplane.XXXXXX)
+    WORK=$(mktemp -d /var/tmp/hostplane-worker.XXXXXX)
     trap 'rm -rf "$WORK"' EXIT
     chmod 711 "$WORK"
     mkdir -m 700 "$WORK/files"

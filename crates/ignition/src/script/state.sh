@@ -33,6 +33,8 @@ begin() {
     exec 9>/run/hostplane-worker.lock
     flock --nonblock 9 || fail "another run of this script has not ended"
     cd /
+    # A run that was killed has left its files, some of which are secret.
+    rm -rf /var/tmp/hostplane-worker.??????
 }
 
 # KIND PATH. The kinds are `whole` for a file or link that is ours, `part` for a file that we add to,
@@ -88,7 +90,8 @@ reload_if_pending() {
 update_trust() {
     [[ -e $STATE/pending-trust ]] || return 0
     if has update-ca-certificates; then
-        update-ca-certificates >/dev/null
+        # It warns of every file that holds several certificates, and takes them all the same.
+        update-ca-certificates &>/dev/null || fail "update-ca-certificates fails"
     elif has update-ca-trust; then
         update-ca-trust
     fi

@@ -119,7 +119,7 @@ impl Machine {
     /// All that the script may touch, but for the accounts and the system's bundle of authorities.
     pub fn files(&self) -> String {
         self.run(
-            r#"set -- /etc /opt /srv /usr/local /run/units /var/lib/kubelet/* /var/lib/hostplane-worker /var/tmp/hostplane.* \
+            r#"set -- /etc /opt /srv /usr/local /run/units /var/lib/kubelet/* /var/lib/hostplane-worker /var/tmp/hostplane-worker.* \
                 -regextype egrep -regex '/etc/(ssl/certs|(passwd|g?shadow|group|sub.id)-?|.pwd.lock)|.*/units/log' -prune -o
             { find "$@" -printf '%p %y %m %U:%G %l\n' || true; find "$@" -type f -exec cksum {} + || true; } 2>/dev/null | sort"#,
         )

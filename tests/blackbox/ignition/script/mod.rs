@@ -78,7 +78,6 @@ fn a_running_machine_joins_follows_its_pool_and_leaves_as_it_was() {
     let machine = Machine::boot(&[server.port, BARE.port]);
     machine.publish_release("v1.34.3");
     machine.publish_release("v1.34.4");
-    machine.publish_release("v1.35.0");
     site.put(kinds::SECRET, "ssh", &[("id_rsa.pub", KEY)]);
     let trusted = &site.authority.credential().certificate;
     site.put(
@@ -142,7 +141,8 @@ fn a_running_machine_joins_follows_its_pool_and_leaves_as_it_was() {
     );
     offer("v1.34.3", "", &[("arch", "s390x")]);
     refuses(join, "pool a is for s390x");
-    offer("v1.35.0", "", &[]);
+    let strict = json!({ "kubeletConfig": { "failCgroupV1": true } });
+    offer("v1.34.3", &manifest("KubeletConfig", "k", &strict), &[]);
     refuses(join, "refuses cgroup v1");
     let mut config = first_config(&machine);
     config["storage"]["files"][1]["contents"]["verification"]["hash"] =
