@@ -68,7 +68,7 @@ const SECTIONS: [(&str, &str, &[Condition]); 7] = [
 /// A name that holds one of these words describes a state.
 const STATES: &str = "\
     Active Available Complete Conflict Consistent Date Degraded Failing Has Healthy Hibernated \
-    Kept Progressing Reached Ready Restored Retrieved Scaled Skew Updating Valid Waiting";
+    Kept Known Progressing Reached Ready Restored Retrieved Scaled Skew Updating Valid Waiting";
 
 /// Names that read like a condition, but are another project's, an Event's reason, or a reason
 /// that only says that all is well.
@@ -76,7 +76,8 @@ const NOT_CONDITIONS: &str = "\
     AccessDenied AsExpected Complete CompleteMultipartUpload DeploymentSucceeded \
     FIPSNotSupported GetPayloadFailed Healthy HighlyAvailable IDPConfigurationValid IfNeeded \
     IsTruncated JobComplete JobRemoved MostAllocated NodeHealthy OOMKilled PodScheduled \
-    PriorRequestNotComplete QuorumAvailable ReconcileSucceeded RecoveryFinished RequestExpired \
+    PriorRequestNotComplete QuorumAvailable ReconcileSucceeded RecoveryFinished RegistryUnavailable \
+    RequestExpired SignatureValidationFailed \
     RequestLimitExceeded RequestReceived UserManaged VMLiveMigratable Valid";
 
 fn all() -> impl Iterator<Item = &'static Condition> {
