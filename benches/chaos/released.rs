@@ -113,5 +113,18 @@ pub fn run(released: &Path) -> Toll {
     patient.settle();
     assert!(!patient.hosted.succeeds("get configmap after"));
     is_intact("after-restore");
+
+    // At its next start, the worker's disk gets a system.
+    local.succeeds(&["down"]);
+    local.succeeds(&["up", "--nodes=0"]);
+    patient.clusters.eventually("came back", || {
+        local
+            .command(&["status"])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    });
+    is_intact("after-reboot");
     toll
 }
