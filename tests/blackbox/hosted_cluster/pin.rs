@@ -127,7 +127,9 @@ fn an_older_builds_templates_and_files_stay_until_pods_have_to_restart_anyway() 
         &annotated(json!({ "hostplane.dev/hibernate": "true" })),
     );
     wait_until("the pods to stop", || {
-        inside.expect(DEPLOYMENT, guest)["spec"]["replicas"] == 0
+        [guest, "kube-apiserver"]
+            .iter()
+            .all(|name| inside.expect(DEPLOYMENT, name)["spec"]["replicas"] == 0)
     });
     fleet.patch(
         HOSTED_CLUSTER,
