@@ -48,11 +48,15 @@ short_name() {
 }
 
 on_aws() {
-    token=$(ask latest/api/token -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 60') &&
-        instance=$(ask_aws instance-id) &&
-        zone=$(ask_aws placement/availability-zone) &&
-        region=$(ask_aws placement/region) &&
-        name=$(ask_aws local-hostname) || fail "the metadata service does not answer"
+    if ! {
+        token=$(ask latest/api/token -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 60') &&
+            instance=$(ask_aws instance-id) &&
+            zone=$(ask_aws placement/availability-zone) &&
+            region=$(ask_aws placement/region) &&
+            name=$(ask_aws local-hostname)
+    }; then
+        fail "the metadata service does not answer"
+    fi
     # The answer has the domains of the VPC's DHCP options, while EC2's API keeps to its own.
     case $region in
     us-east-1) name=${name%%[. ]*}.ec2.internal ;;
