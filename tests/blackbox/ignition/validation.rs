@@ -195,8 +195,8 @@ fn other_versions_and_kernel_arguments_give_a_payload_that_ignition_takes() {
     ];
     assert_eq!(files[files.len() - 4..], expected);
     assert_eq!(
-        config["systemd"]["units"][3],
-        json!({ "name": "a.service", "enabled": true })
+        config["systemd"]["units"].as_array().unwrap().last(),
+        Some(&json!({ "name": "a.service", "enabled": true }))
     );
 
     let pages = [
