@@ -44,7 +44,8 @@ pub fn boot(local: &Cluster, name: &str, user_data: &str, pods: &str) -> Process
     swap.set_len(SWAP_BYTES).unwrap();
     in_folder("mkswap", "--quiet swap");
 
-    let hardware = "qemu-system-x86_64 -accel kvm -accel tcg -smp 2 -m 2G -nodefaults -display none \
+    // Emulated, since a nested host may offer a KVM in which no kernel boots.
+    let hardware = "qemu-system-x86_64 -accel tcg -smp 2 -m 2G -nodefaults -display none \
         -serial stdio -nic user,model=virtio,ipv6=off -device virtio-rng \
         -drive file=disk,format=raw,if=virtio,cache=unsafe -drive file=swap,format=raw,if=virtio,cache=unsafe \
         -kernel root/vmlinuz -initrd root/initrd.img";

@@ -34,7 +34,7 @@ use support::{assert_contains, hostplane, stdout_of};
 
 /// The name that the shared checks expect.
 const NODE: &str = "worker-1";
-/// Without KVM, every instruction is emulated.
+/// Every instruction is emulated.
 const JOIN_LIMIT: Duration = Duration::from_mins(30);
 
 fn main() {
