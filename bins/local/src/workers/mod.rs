@@ -44,7 +44,7 @@ impl UserData {
         let (pool, text) = match way.format() {
             Some(format) => {
                 let pool = cluster.pool(pool)?;
-                let text = cluster.ask(&["user-data", &pool, "--format", format])?;
+                let text = cluster.ask(&["user-data", &pool, "--format", format.as_str()])?;
                 (Some(pool), text)
             }
             None => (

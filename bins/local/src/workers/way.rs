@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use hostplane_api::node_pool::UserDataFormat;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -20,11 +21,11 @@ pub enum Way {
 
 impl Way {
     /// For `hostplane user-data`.
-    pub fn format(self) -> Option<&'static str> {
+    pub fn format(self) -> Option<UserDataFormat> {
         match self {
-            Self::Ignition => Some("ignition"),
-            Self::CloudInit => Some("cloud-init"),
-            Self::Script => Some("script"),
+            Self::Ignition => Some(UserDataFormat::Ignition),
+            Self::CloudInit => Some(UserDataFormat::CloudInit),
+            Self::Script => Some(UserDataFormat::Script),
             Self::Kubeadm => None,
         }
     }
