@@ -342,4 +342,13 @@ fn only_a_member_that_no_quorum_needs_is_replaced_ahead_of_its_stateful_set() {
     wait_until("the last one that keeps the new members away to go", || {
         left() == ["etcd-2"]
     });
+
+    // A time of creation counts whole seconds.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    hosted.create_member("etcd-0", "new", ("PodScheduled", "True"));
+    wait_until("the one that the scheduler has set aside to go", || {
+        left() == ["etcd-0"]
+    });
+    hosted.create_member("etcd-2", "new", ("PodScheduled", "False"));
+    assert_eq!(left(), ["etcd-0", "etcd-2"]);
 }

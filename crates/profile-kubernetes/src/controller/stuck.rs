@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 /// Longer than an election, during which no member is ready.
 const GRACE: SignedDuration = SignedDuration::from_secs(20);
 
-/// Deletes etcd's pods of an older template that no quorum depends on.
+/// Deletes etcd's pods that hold up a rollout, and that no quorum depends on.
 pub async fn replace_members(namespace: Namespace<'_>, now: Timestamp) -> anyhow::Result<()> {
     let set: Live<Scale> = namespace.get(&names::etcd_members()).unwrap_or_default();
     let is_current = set.generation() == Some(set.status.observed_generation);
@@ -36,7 +36,20 @@ pub async fn replace_members(namespace: Namespace<'_>, now: Timestamp) -> anyhow
             namespace.delete(pod).await?;
         }
     }
+    for pod in members.iter().filter(|pod| !is_outdated(pod)) {
+        if is_overtaken(pod, &members) {
+            namespace.delete(pod).await?;
+        }
+    }
     Ok(())
+}
+
+/// The scheduler waits five minutes before it tries a pod again that only another pod's rule kept
+/// away. A younger member that has found a node shows that it is worth asking anew.
+fn is_overtaken(pod: &Live<Pod>, members: &[Live<Pod>]) -> bool {
+    let has_overtaken =
+        |other: &Live<Pod>| other.holds("PodScheduled") && other.created_at() > pod.created_at();
+    is_unschedulable(pod) && members.iter().any(has_overtaken)
 }
 
 fn is_unschedulable(pod: &Live<Pod>) -> bool {
