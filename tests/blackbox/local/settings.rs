@@ -167,7 +167,10 @@ pub fn a_node_without_a_pod_network_is_shown_with_that_cause(patient: &Patient, 
         },
     );
     assert_eq!(available(), 0);
-    assert_contains(patient.clusters.run("get hostedclusters"), &cause);
+    // It comes through the control plane's own message, which takes one more pass.
+    patient.clusters.eventually("showed it to kubectl", || {
+        patient.clusters.run("get hostedclusters").contains(&cause)
+    });
 
     fs::write(&file, network).unwrap();
     patient
