@@ -14,7 +14,7 @@ use hostplane_api::guest::{ADD_ONS, FLANNEL, MANIFESTS, METRICS_SERVER};
 use hostplane_engine::given::{MAX_MIB, Reader};
 use hostplane_engine::object::Fields;
 use hostplane_engine::{Data, Manifest, kinds};
-use hostplane_release::Release;
+use hostplane_release::Profile;
 use hostplane_runtime::text;
 use serde::Serialize;
 
@@ -57,7 +57,7 @@ impl Guest {
         release_image: &str,
         manifests: Option<&Referenced>,
     ) -> anyhow::Result<Manifest> {
-        if release_image.parse::<Release>().is_err() {
+        if Profile::of(release_image) == Profile::OpenShift {
             ensure!(
                 self.cni.is_none() && !self.metrics_server && manifests.is_none(),
                 "--cni, --metrics-server and --manifests are for Kubernetes, and not for OpenShift"
