@@ -12,13 +12,14 @@ use hostplane_api::upkeep::UP_TO_DATE;
 use hostplane_engine::{Live, Patch, kinds, to_json};
 use hostplane_pki::{BootstrapToken, public_key_pin};
 use hostplane_runtime::flags::parse_duration;
+use hostplane_runtime::shell;
 use jiff::Timestamp;
 use kube::config::Kubeconfig;
 use secrecy::ExposeSecret;
 use serde::Serialize;
 
 use crate::management::{Management, refusal};
-use crate::options::{Options, quoted};
+use crate::options::Options;
 use crate::output::{self, tell};
 use crate::progress::Deadline;
 use crate::state::{State, complaint};
@@ -204,7 +205,7 @@ impl Join {
     fn command(&self) -> String {
         format!(
             "kubeadm join {} --token {} --discovery-token-ca-cert-hash {}\n",
-            quoted(&self.api_server_endpoint),
+            shell::word(&self.api_server_endpoint),
             self.token,
             self.ca_cert_hash
         )

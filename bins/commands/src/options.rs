@@ -1,5 +1,6 @@
 //! The flags that every command takes, as kubectl does.
 
+use hostplane_runtime::shell;
 use std::path::PathBuf;
 
 use anyhow::ensure;
@@ -70,7 +71,7 @@ impl Options {
             ("-n", &self.namespace),
         ];
         let flag = |(name, value): (&str, &Option<String>)| {
-            Some(format!(" {name} {}", quoted(value.as_ref()?)))
+            Some(format!(" {name} {}", shell::word(value.as_ref()?)))
         };
         given.into_iter().filter_map(flag).collect()
     }
@@ -81,18 +82,6 @@ impl Options {
             .or(selection.namespace())
             .unwrap_or(DEFAULT_NAMESPACE)
             .into()
-    }
-}
-
-/// As one word of a shell.
-pub fn quoted(text: &str) -> String {
-    let is_plain = text
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
-    if is_plain {
-        text.into()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
     }
 }
 

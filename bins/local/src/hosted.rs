@@ -185,10 +185,9 @@ impl<'a> HostedCluster<'a> {
     }
 
     /// The tag of its release.
-    pub fn version(&self) -> &str {
+    pub fn version(&self) -> String {
         let release = self.object.spec.release.as_ref();
-        let image = release.map_or("", |release| &release.image);
-        image.rsplit(':').next().unwrap_or(image)
+        (release.and_then(|release| crate::images::tag(&release.image))).unwrap_or_default()
     }
 
     pub fn settings(&self) -> anyhow::Result<ClusterSettings> {

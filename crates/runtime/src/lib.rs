@@ -21,6 +21,7 @@ pub mod links;
 pub mod logs;
 pub mod probe;
 pub mod server;
+pub mod shell;
 pub mod signals;
 pub mod text;
 pub mod tls;

@@ -267,12 +267,5 @@ impl<'a> Startup<'a> {
 
 /// A path as a shell needs it.
 fn quoted(path: &Path) -> String {
-    let text = path.display().to_string();
-    if text
-        .chars()
-        .all(|character| character.is_alphanumeric() || "/._-".contains(character))
-    {
-        return text;
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
+    hostplane_runtime::shell::word(&path.to_string_lossy())
 }

@@ -65,11 +65,13 @@ impl Reference {
             .parse::<Release>()?
             .image(image)
             .unwrap_or_default();
-        let (_, tag) = wanted
-            .rsplit_once(':')
-            .with_context(|| format!("{self} names no {}", image.name()))?;
-        Ok(tag.to_owned())
+        tag(&wanted).with_context(|| format!("{self} names no {}", image.name()))
     }
+}
+
+pub fn tag(image: &str) -> Option<String> {
+    let image: hostplane_release::Reference = image.parse().ok()?;
+    image.tag().map(String::from)
 }
 
 /// A worker keeps the build that it first pulled, which pauses as well as any.

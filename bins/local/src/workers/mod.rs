@@ -49,7 +49,7 @@ impl UserData {
             }
             None => (
                 pool.map(str::to_owned),
-                kubeadm::script(cluster.version(), &cluster.join_command(pool)?),
+                kubeadm::script(&cluster.version(), &cluster.join_command(pool)?),
             ),
         };
         Ok(Self { way, pool, text })

@@ -1,5 +1,7 @@
 //! Writing shell, in which every value stays text.
 
+use hostplane_runtime::shell::word;
+
 use super::views::{Proxy, Resource};
 
 #[derive(Default)]
@@ -13,11 +15,11 @@ impl Shell {
     }
 
     pub fn set(&mut self, variable: &str, value: &str) {
-        self.code(&format!("{variable}={}", quoted(value)));
+        self.code(&format!("{variable}={}", word(value)));
     }
 
     pub fn call(&mut self, function: &str, arguments: &[&str]) {
-        let arguments = arguments.iter().map(|argument| quoted(argument));
+        let arguments = arguments.iter().map(|argument| word(argument));
         let words: Vec<_> = std::iter::once(function.into()).chain(arguments).collect();
         self.code(&words.join(" "));
     }
@@ -34,10 +36,6 @@ impl Shell {
         self.set("export https_proxy", https);
         self.set("export no_proxy", &proxy.no_proxy.join(","));
     }
-}
-
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// A config for curl that asks for `url` with the resource's headers.
