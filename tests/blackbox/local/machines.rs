@@ -101,3 +101,13 @@ pub fn each_is_back_after_a_reboot(hosted: &Kubectl, before: &[String]) {
         workloads::the_service_answers_by_name(hosted, pod);
     }
 }
+
+pub fn leaving_ends_every_pod(cluster: &Cluster) {
+    let pid = cluster.pid(BY_SCRIPT);
+    let scopes = || stdout_of(&mut inside(pid, "systemctl list-units --type=scope"));
+    assert_contains(scopes(), "cri-containerd-");
+    stdout_of(&mut inside(pid, "hostplane-leave"));
+    let containers = "ctr --namespace=k8s.io containers list --quiet";
+    assert_eq!(stdout_of(&mut inside(pid, containers)), "");
+    assert_eq!(stdout_of(&mut inside(pid, "ls -A /var/lib/kubelet")), "");
+}

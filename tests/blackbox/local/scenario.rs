@@ -51,6 +51,7 @@ fn a_hosted_cluster_lives_from_up_to_purge() {
 
     a_second_up_restarts_nothing(&cluster, &management);
     down_and_up_keep_data_keys_and_workers(&cluster, &management, &hosted);
+    machines::leaving_ends_every_pod(&cluster);
     for name in ["worker-3", "worker-4"] {
         cluster.succeeds(&["remove-node", name]);
     }

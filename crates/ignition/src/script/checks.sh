@@ -31,9 +31,11 @@ check_membership() {
         [[ $pool == "$POOL" ]] || fail "this machine belongs to pool $pool; run hostplane-leave first"
         return
     fi
-    for path in /etc/kubernetes/kubelet.conf /var/lib/kubelet/{kubeconfig,pki/kubelet-client-current.pem} \
+    ! exists /etc/kubernetes/kubelet.conf ||
+        fail "this machine has joined in another way; run kubeadm reset, and remove the package kubelet"
+    for path in /var/lib/kubelet/{kubeconfig,pki/kubelet-client-current.pem} \
         /var/lib/rancher/{k3s,rke2}/agent /var/snap/microk8s/current; do
-        ! exists "$path" || fail "this machine has $path from a cluster that it joined in another way; remove that first"
+        ! exists "$path" || fail "this machine has joined in another way, as $path shows; undo that, or take a new machine"
     done
     ! grep -qsx kubelet /proc/[0-9]*/comm || fail "a kubelet already runs on this machine; remove it first"
     path=$(systemctl show --property=FragmentPath --value kubelet.service)

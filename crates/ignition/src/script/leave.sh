@@ -3,9 +3,13 @@
 remove_pods() {
     local id ctr=(ctr --namespace k8s.io)
     has ctr && systemctl --quiet is-active containerd.service || return 0
+    say "Removing the pods"
     for id in $("${ctr[@]}" tasks list --quiet); do
-        # containerd may have removed it by itself meanwhile.
-        "${ctr[@]}" tasks delete --force "$id" >/dev/null 2>&1 || true
+        # Alone, `delete --force` finds the processes by their cgroup, and waits for ever for one that
+        # systemd has moved. containerd may also have removed the task by itself meanwhile.
+        "${ctr[@]}" tasks kill --signal KILL "$id" &>/dev/null || true
+        timeout 60 "${ctr[@]}" tasks delete --force "$id" &>/dev/null || (($? != 124)) ||
+            fail "the container $id does not end; reboot, and run this again"
     done
     for id in $("${ctr[@]}" containers list --quiet); do
         "${ctr[@]}" containers delete "$id" || say "Cannot remove the container $id"

@@ -111,8 +111,9 @@ start() {
     rm -f "$STATE/pending/$1"
 }
 
-# UNIT MESSAGE
+# UNIT MESSAGE. The frames of a Go program's stack would push its cause out of sight.
 fail_with_log() {
-    journalctl --no-pager --quiet --lines 20 --output cat --unit "$1" >&2 || true
+    journalctl --no-pager --quiet --lines 2000 --output cat --unit "$1" |
+        grep -Ev '^([[:space:]]|$|goroutine [0-9]|created by |[^ ]+\(.*\)$)' | tail -n 20 >&2 || true
     fail "$2"
 }

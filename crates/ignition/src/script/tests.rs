@@ -70,7 +70,7 @@ fn what_only_ignition_can_apply_is_named() {
 fn special_bits_are_dropped_where_ignition_drops_them() {
     let files = json!([{ "path": "/a", "mode": 0o4755, "contents": { "source": "data:," } }]);
     let script = script(json!({ "storage": { "files": files } })).unwrap();
-    assert!(script.contains("node 'file' '/a' '00755' '+0:+0'"));
+    assert!(script.contains("node file /a 00755 '+0:+0'"));
 }
 
 #[test]
