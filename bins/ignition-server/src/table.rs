@@ -36,6 +36,8 @@ pub struct Access {
     pub tokens: Vec<Token>,
     /// Whether the Secret says that a machine has fetched its payload.
     pub is_marked: bool,
+    /// Its pool has moved on to another configuration.
+    pub is_superseded: bool,
 }
 
 /// A payload in the forms that a machine may ask for.
@@ -70,6 +72,7 @@ pub struct Grant {
     pub body: Option<Body>,
     /// The Secret has yet to be marked as reached, and nobody has been asked to.
     pub is_first: bool,
+    pub is_superseded: bool,
 }
 
 #[derive(Default)]
@@ -142,6 +145,7 @@ impl Table {
                 pool: access.pool.clone(),
                 body: payload.body.clone(),
                 is_first: payload.body.is_some() && !access.is_marked && !row.awaits_mark,
+                is_superseded: access.is_superseded,
             };
             row.awaits_mark |= grant.is_first;
             Some(grant)

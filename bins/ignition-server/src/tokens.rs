@@ -95,6 +95,7 @@ impl TokenSecret {
             .flatten()
             .collect(),
             is_marked: self.object.annotation(REACHED).is_some(),
+            is_superseded: self.object.annotation(EXPIRES_AT).is_some(),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use hostplane_engine::{Subject, Waker};
-use hostplane_ignition::user_data::SCRIPT_PATH;
+use hostplane_ignition::user_data::{SCRIPT_PATH, SUPERSEDED};
 use http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderValue, Response, StatusCode};
@@ -49,6 +49,7 @@ impl Answers {
                     secret,
                     pool,
                     is_first,
+                    is_superseded,
                 }) => {
                     if is_first {
                         self.tokens.wake(Subject::new(&self.namespace, &secret));
@@ -63,7 +64,12 @@ impl Answers {
                     };
                     self.served.with_label_values(&[pool]).inc();
                     self.events.count(Some(secret), Outcome::Served);
-                    return (answer(StatusCode::OK, content_type, body), true);
+                    let mut answer = answer(StatusCode::OK, content_type, body);
+                    if is_superseded && path == SCRIPT_PATH {
+                        let yes = HeaderValue::from_static("true");
+                        answer.headers_mut().insert(SUPERSEDED, yes);
+                    }
+                    return (answer, true);
                 }
                 Ok(_) => (
                     StatusCode::INTERNAL_SERVER_ERROR,

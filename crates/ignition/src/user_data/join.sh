@@ -20,7 +20,7 @@ fail() {
 ask() {
     printf %s "$REQUEST" | curl --disable --config - --silent --show-error --proto =https \
         --cacert "$work/authority" --capath "$work/empty" --connect-timeout 10 --max-time 300 \
-        --output "$work/answer" --write-out '%{http_code}' 2>"$work/error"
+        --dump-header "$work/headers" --output "$work/answer" --write-out '%{http_code}' 2>"$work/error"
 }
 
 fetch() {
@@ -33,7 +33,7 @@ fetch() {
         404) fail "the cluster's build of Hostplane is too old to serve a script; run hostplane repin" ;;
         422) fail "$(cat "$work/answer")" ;;
         'curl 60') fail "$SERVER has no certificate from the cluster's authority: $(head -n 1 "$work/error")" ;;
-        511) why="$SERVER does not know the token; if it has expired, run hostplane user-data again" ;;
+        511) why="$SERVER does not know the token; if it has expired or was revoked, run hostplane user-data again" ;;
         curl*) why="cannot reach $SERVER: $(head -n 1 "$work/error")" ;;
         *) why="$SERVER answers with status $status" ;;
         esac
@@ -44,6 +44,14 @@ fetch() {
     done
 }
 
+# A new machine may still join as it was told to, but one that has joined must not go back.
+check_age() {
+    grep -qi '^hostplane-superseded:' "$work/headers" || return 0
+    why="pool $POOL has changed since this script was made; run hostplane user-data again"
+    [ ! -e /var/lib/hostplane-worker/cluster ] || fail "$why"
+    printf 'hostplane: Warning: %s\n' "$why" >&2
+}
+
 main() {
     set -eu
     timeout=600
@@ -51,7 +59,7 @@ main() {
     for option; do
         case $option in
         --take-containerd) takes_containerd=true ;;
-        --timeout= | --timeout=0?* | --timeout=*[!0-9]*) fail "--timeout takes a number of seconds" ;;
+        --timeout | --timeout= | --timeout=0?* | --timeout=*[!0-9]*) fail "write --timeout=SECONDS" ;;
         --timeout=*) timeout=${option#*=} ;;
         --leave)
             [ -x /usr/local/sbin/hostplane-leave ] || fail "this machine has not joined by this script"
@@ -72,6 +80,7 @@ main() {
     mkdir "$work/empty"
     printf %s "$AUTHORITY" >"$work/authority"
     fetch
+    check_age
     bash "$work/answer" "$timeout" "$takes_containerd" </dev/null
 }
 

@@ -9,6 +9,8 @@ use crate::script::views::Config;
 
 /// Where ignition-server has a payload's script. An older one answers 404 there.
 pub const SCRIPT_PATH: &str = "/script";
+/// The answer there has this header if the pool has a newer configuration.
+pub const SUPERSEDED: &str = "hostplane-superseded";
 /// Where cloud-init puts the script.
 const JOIN: &str = "/root/hostplane-join.sh";
 

@@ -5,8 +5,9 @@ mod machine;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::node_pool::UserDataFormat;
 use hostplane_api::workers::ClusterSettings;
+use hostplane_api::workers::token::EXPIRES_AT;
 use hostplane_engine::kinds;
-use hostplane_ignition::user_data::convert;
+use hostplane_ignition::user_data::{SUPERSEDED, convert};
 use hostplane_pki::{Authority, Leaf, Usage};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -16,7 +17,7 @@ use super::{machine_config, manifest};
 use crate::support::ignition::{RELEASE, Replica, Site, authorization, token_secret};
 use crate::support::root::needs_root;
 use crate::support::server::BARE;
-use crate::support::{assert_contains, wait_until};
+use crate::support::{assert_contains, stdout_of, wait_until};
 
 const ODD_FOLDER: &str = "/srv/-a 'b' $(touch x)\n`c`\\ é*";
 const ODD_TEXT: &str = "'; touch /srv/escaped #\0$HOME\n\n";
@@ -233,6 +234,14 @@ fn a_running_machine_joins_follows_its_pool_and_leaves_as_it_was() {
         (machine.take_log(), machine.run("cat /srv/list /srv/whole")),
         (String::new(), joined)
     );
+
+    let ends = Timestamp::now() + jiff::SignedDuration::from_hours(2);
+    site.annotate("a", EXPIRES_AT, ends.to_string());
+    wait_until("the server to know of a newer configuration", || {
+        let mut curl = server.curl("/script");
+        stdout_of(curl.args(["--include", "--header", &authorization(&token)])).contains(SUPERSEDED)
+    });
+    refuses(join, "pool clusters/a has changed since this script");
 
     let pods = json!({ "kubeletConfig": { "maxPods": 9 } });
     offer("v1.34.4", &manifest("KubeletConfig", "k", &pods), &[]);
