@@ -252,3 +252,20 @@ fn a_route_lets_only_the_allowed_sources_through() {
         Some("192.0.2.0/24 198.51.100.7/32")
     );
 }
+
+#[test]
+fn a_refused_manifest_shows_in_the_message_of_an_available_control_plane() {
+    let (hosted, _operator) = Hosted::available(&json!({}));
+    let refusal = json!({
+        "type": "ManifestsApplied", "status": "False", "reason": "ObjectsNotApplied",
+        "message": "no such kind", "lastTransitionTime": "2026-01-01T00:00:00Z",
+    });
+    let mut conditions = hosted.control_plane()["status"]["conditions"].take();
+    conditions.as_array_mut().unwrap().push(refusal);
+    hosted.patch_status(
+        kinds::CONTROL_PLANE,
+        "example",
+        &json!({ "conditions": conditions }),
+    );
+    hosted.expect_condition("Available", "True/AsExpected", "no such kind");
+}

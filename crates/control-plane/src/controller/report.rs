@@ -2,6 +2,7 @@
 
 use hostplane_api::control_plane::Status;
 use hostplane_api::fields::ALL_APPLIED;
+use hostplane_api::guest::MANIFESTS_APPLIED;
 use hostplane_api::upkeep::HIBERNATE;
 use hostplane_api::workers::NodeHealth;
 use hostplane_api::{AS_EXPECTED, ConditionStatus, FieldError};
@@ -115,7 +116,7 @@ pub(super) fn concern<'a>(report: &'a Report) -> Option<&'a str> {
     let fault = Topic::FAULTS
         .into_iter()
         .find_map(|topic| is(topic.name(), ConditionStatus::False));
-    let lesser = [NodeHealth::CONDITION, ALL_APPLIED]
+    let lesser = [NodeHealth::CONDITION, MANIFESTS_APPLIED, ALL_APPLIED]
         .into_iter()
         .find_map(|name| is(name, ConditionStatus::False));
     fault
