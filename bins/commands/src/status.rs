@@ -223,7 +223,7 @@ impl Part {
         let machines = self
             .machines
             .as_ref()
-            .map(|machines| format!("{machines} machines"))
+            .map(|machines| format!("{machines} available"))
             .unwrap_or_default();
         let notes = [&self.endpoint, &machines, &self.state.message].map(String::as_str);
         let notes: Vec<_> = notes.into_iter().filter(|note| !note.is_empty()).collect();
