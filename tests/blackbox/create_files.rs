@@ -169,4 +169,6 @@ fn a_new_cluster_asks_for_flannel_unless_told_otherwise() {
         )),
         "not for OpenShift",
     );
+    let only_a_version = create("--release-image v1.34.3").output().unwrap().stderr;
+    assert_contains(String::from_utf8_lossy(&only_a_version), "a whole image");
 }

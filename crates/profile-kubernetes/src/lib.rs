@@ -16,5 +16,5 @@ mod tests;
 mod workload;
 
 pub use components::{Observed, plan};
-pub use config::{Config, Reference};
+pub use config::{Config, Network, Reference};
 pub use controller::{Kubernetes, ignition_endpoint};

@@ -108,6 +108,7 @@ impl Design {
             true => AvailabilityPolicy::HighlyAvailable,
             false => AvailabilityPolicy::SingleReplica,
         };
+        let address = self.address.as_ref().and_then(|host| host.parse().ok());
         let spec = Spec {
             release: ReleaseImage {
                 image: self.release_image.clone(),
@@ -124,8 +125,11 @@ impl Design {
             services: self.services()?,
             pull_secret: secrets.pull.reference(),
             ssh_key: secrets.ssh.as_ref().map(|secret| secret.reference()),
-            networking: Some(self.networks.spec(Profile::of(&self.release_image))?)
-                .filter(|given| *given != Networking::default()),
+            networking: Some(
+                self.networks
+                    .spec(Profile::of(&self.release_image), address)?,
+            )
+            .filter(|given| *given != Networking::default()),
             etcd: self.storage_class.as_deref().map(etcd_on),
         };
         let mut cluster = Manifest::with_spec(kinds::HOSTED_CLUSTER, name, &spec);

@@ -9,7 +9,7 @@ mod pool;
 mod secrets;
 mod ssh_keys;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use hostplane_engine::{Live, Manifest, Patch};
 use hostplane_release::{Reference, Release, ReleaseError};
 use hostplane_runtime::yaml;
@@ -61,6 +61,10 @@ fn print_dry_run(manifests: Vec<Manifest>, options: &Options) -> anyhow::Result<
 /// Any image that is not named as Kubernetes' API server is taken for a release of OpenShift.
 fn release_image(text: &str) -> anyhow::Result<String> {
     let reference: Reference = text.parse()?;
+    ensure!(
+        text.contains('/'),
+        "expected a whole image, such as registry.k8s.io/kube-apiserver:vX.Y.Z"
+    );
     match text.parse::<Release>() {
         Err(ReleaseError::Unknown) if !reference.name().ends_with("kube-apiserver") => {
             Ok(text.into())

@@ -1,9 +1,12 @@
 //! The address ranges of a new cluster, which cannot be changed later.
 
+use std::net::IpAddr;
+
 use anyhow::{Context, ensure};
 use hostplane_api::control_plane::{
     DEFAULT_CLUSTER_NETWORK, DEFAULT_SERVICE_NETWORK, Networking, PodRange, Range,
 };
+use hostplane_profile_kubernetes::Network;
 use hostplane_release::Profile;
 use ipnet::IpNet;
 
@@ -11,6 +14,16 @@ use ipnet::IpNet;
 /// to which kube-proxy would drop all traffic. The first here also avoids the usual networks of the
 /// other clouds, of Docker, and of management clusters such as kubeadm's, k3s's and EKS's.
 const SERVICE_NETWORKS: [&str; 3] = ["10.95.0.0/16", "172.29.0.0/16", "fd6b:3873:95::/112"];
+
+/// No machine routes these.
+const SPECIAL: [(&str, &str); 6] = [
+    ("127.0.0.0/8", "loopback"),
+    ("::1/128", "loopback"),
+    ("169.254.0.0/16", "link-local addresses"),
+    ("fe80::/10", "link-local addresses"),
+    ("224.0.0.0/4", "multicast"),
+    ("ff00::/8", "multicast"),
+];
 
 #[derive(clap::Args)]
 pub struct Networks {
@@ -32,25 +45,37 @@ fn range(text: &str) -> anyhow::Result<IpNet> {
         .context("expected a range such as 10.0.0.0/16")?;
     let whole = range.trunc();
     ensure!(range == whole, "it has host bits set; write {whole}");
+    for (special, purpose) in SPECIAL {
+        ensure!(
+            !overlap(&range, &special.parse()?),
+            "it overlaps {special}, which is for {purpose}"
+        );
+    }
     Ok(range)
 }
 
 impl Networks {
-    /// What is left empty gets the CRD's default.
-    pub fn spec(&self, profile: Profile) -> anyhow::Result<Networking> {
+    /// What is left empty gets the CRD's default. Workers reach the control plane at `address`.
+    pub fn spec(&self, profile: Profile, address: Option<IpAddr>) -> anyhow::Result<Networking> {
         let pods = or_default(&self.pod_network, DEFAULT_CLUSTER_NETWORK)?;
+        let address = Vec::from_iter(address.map(IpNet::from));
         let services = match profile {
-            Profile::Kubernetes if self.service_network.is_empty() => self.free_services(&pods)?,
+            Profile::Kubernetes if self.service_network.is_empty() => {
+                self.free_services(&pods, &address)?
+            }
             _ => self.service_network.clone(),
         };
-        check_apart(&[
-            ("--machine-network", &self.machine_network),
-            ("--pod-network", &pods),
-            (
-                "--service-network",
-                &or_default(&services, DEFAULT_SERVICE_NETWORK)?,
-            ),
-        ])?;
+        let all_services = or_default(&services, DEFAULT_SERVICE_NETWORK)?;
+        for outside in [
+            ("--machine-network", &*self.machine_network),
+            ("--address", &address),
+        ] {
+            check_apart(&[
+                outside,
+                ("--pod-network", &pods),
+                ("--service-network", &all_services),
+            ])?;
+        }
         let of_pods = |range: &IpNet| PodRange {
             cidr: range.to_string(),
             host_prefix: None,
@@ -58,17 +83,22 @@ impl Networks {
         let plain = |range: &IpNet| Range {
             cidr: range.to_string(),
         };
-        Ok(Networking {
+        let spec = Networking {
             cluster_network: self.pod_network.iter().map(of_pods).collect(),
             service_network: services.iter().map(plain).collect(),
             machine_network: self.machine_network.iter().map(plain).collect(),
             ..Networking::default()
-        })
+        };
+        // The operator would refuse them only once they can no longer be changed.
+        if profile == Profile::Kubernetes {
+            Network::new(&spec)?;
+        }
+        Ok(spec)
     }
 
     /// One for each of the pods' IP families, in their order.
-    fn free_services(&self, pods: &[IpNet]) -> anyhow::Result<Vec<IpNet>> {
-        let taken = [pods, &self.machine_network].concat();
+    fn free_services(&self, pods: &[IpNet], address: &[IpNet]) -> anyhow::Result<Vec<IpNet>> {
+        let taken = [pods, &self.machine_network, address].concat();
         let beside = |pods: &IpNet| {
             (SERVICE_NETWORKS.iter())
                 .filter_map(|text| text.parse::<IpNet>().ok())
@@ -110,16 +140,18 @@ fn check_apart(by_flag: &[(&str, &[IpNet])]) -> anyhow::Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use clap::{Args, Command, FromArgMatches};
+    use clap::{Args, Command, FromArgMatches, arg, value_parser};
 
     use super::*;
 
     /// The ranges of Services and of machines, or the refusal.
     fn chosen(profile: Profile, flags: &str) -> String {
         let outcome = || {
-            let command = Networks::augment_args(Command::new("create").no_binary_name(true));
+            let command = Networks::augment_args(Command::new("create").no_binary_name(true))
+                .arg(arg!(--address <IP>).value_parser(value_parser!(IpAddr)));
             let matches = command.try_get_matches_from(flags.split_whitespace())?;
-            let spec = Networks::from_arg_matches(&matches)?.spec(profile)?;
+            let address = matches.get_one("address").copied();
+            let spec = Networks::from_arg_matches(&matches)?.spec(profile, address)?;
             let ranges = spec.service_network.into_iter().chain(spec.machine_network);
             anyhow::Ok(Vec::from_iter(ranges.map(|range| range.cidr)).join(" "))
         };
@@ -137,6 +169,11 @@ mod tests {
             (
                 "--machine-network=10.95.3.0/24",
                 "172.29.0.0/16 10.95.3.0/24",
+            ),
+            ("--address=10.95.0.5", "172.29.0.0/16"),
+            (
+                "--address=10.1.0.5 --machine-network=10.1.0.0/16",
+                "10.95.0.0/16 10.1.0.0/16",
             ),
             ("--pod-network=10.64.0.0/10", "172.29.0.0/16"),
             (
@@ -169,6 +206,15 @@ mod tests {
                 "--machine-network=10.0.0.0/8 --pod-network=172.16.0.0/12",
                 "no usual service network is free",
             ),
+            (
+                "--address=10.132.0.5",
+                "of --address; name another --pod-network",
+            ),
+            ("--pod-network=127.0.0.0/16", "which is for loopback"),
+            ("--machine-network=0.0.0.0/0", "which is for loopback"),
+            ("--pod-network=10.1.0.0/25", "nodes cannot get a /24"),
+            ("--service-network=192.168.0.0/30", "between 2^3 and 2^20"),
+            ("--service-network=172.20.0.0/16", "172.20.0.1 lies in"),
             ("--machine-network=10.2.3.4/24", "write 10.2.3.0/24"),
         ] {
             let refusal = chosen(Profile::Kubernetes, flags);
