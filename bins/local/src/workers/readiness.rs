@@ -44,6 +44,8 @@ impl Worker<'_> {
     fn is_provisioned(&self) -> Result<(), Blocked> {
         let (way, node) = (self.way(), &self.node);
         let log = node.log(way.log());
+        // First, since a node that ends after this must be explained by the log of its first boot.
+        let health = node.check();
         let has_failed =
             (!node.runs()? && log.exists()) || units::keeps_failing(node, machine::JOIN);
         if node.is_provisioned() {
@@ -53,7 +55,7 @@ impl Worker<'_> {
             let failure = format!("{way} failed on {}{}", self.name(), logs::tail(&log));
             return Err(Blocked::failed(failure));
         }
-        node.check()?;
+        health?;
         Err(Blocked::waiting(if node.has_system() {
             "it fetches and writes its files"
         } else {
