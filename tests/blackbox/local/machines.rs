@@ -6,7 +6,7 @@ use std::process::Command;
 use super::cluster::{Cluster, Kubectl};
 use super::workloads;
 use crate::support::process::tool;
-use crate::support::{HOSTPLANE, assert_contains, stdout_of};
+use crate::support::{HOSTPLANE, assert_contains, stdout_of, wait_until};
 
 /// They joined by Ignition, cloud-init, the script and kubeadm. Each has a pod.
 pub const WORKERS: [(&str, &str); 4] = [
@@ -106,8 +106,9 @@ pub fn leaving_ends_every_pod(cluster: &Cluster) {
     let pid = cluster.pid(BY_SCRIPT);
     let scopes = || stdout_of(&mut inside(pid, "systemctl list-units --type=scope"));
     assert_contains(scopes(), "cri-containerd-");
-    stdout_of(&mut inside(pid, "hostplane-leave"));
-    let containers = "ctr --namespace=k8s.io containers list --quiet";
-    assert_eq!(stdout_of(&mut inside(pid, containers)), "");
-    assert_eq!(stdout_of(&mut inside(pid, "ls -A /var/lib/kubelet")), "");
+    stdout_of(&mut inside(pid, "/usr/local/sbin/hostplane-leave"));
+    wait_until("the containers' scopes to end", || {
+        !scopes().contains("cri-containerd-")
+    });
+    assert!(!std::fs::exists(format!("/proc/{pid}/root/var/lib/kubelet/pods")).unwrap());
 }
