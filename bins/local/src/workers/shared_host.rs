@@ -62,6 +62,8 @@ fn containerd_changes(node: &Node, has_pod_network: bool) -> anyhow::Result<Stri
     let mut changes = set("imports", "[]")
         // Lowering a score takes CAP_SYS_RESOURCE.
         + &set("restrict_oom_score_adj", "true")
+        // A worker of the folder's format 2 has a config that names no folder for registries.
+        + "s|^( *config_path) = \"\"$|\\1 = \"/etc/containerd/certs.d\"|\n"
         // containerd's own default is out of reach.
         + &format!("/^ *sandbox(_image)? = .(registry.k8s|k8s.gcr).io/s|=.*|= \"{}\"|\n", images::sandbox())
         + &format!("/^ *snapshotter = /s|overlayfs|{}|\n", node.snapshotter()?);
