@@ -1,10 +1,10 @@
 //! The flags that every command takes, as kubectl does.
 
-use hostplane_runtime::shell;
 use std::path::PathBuf;
 
 use anyhow::ensure;
 use hostplane_engine::object::is_dns_name;
+use hostplane_runtime::shell;
 
 use crate::access::Selection;
 use crate::management::Management;
