@@ -170,6 +170,16 @@ pub const FOR_PODS: &[Group] = &[
                 Go,
                 hostplane_proxies::kubernetes_default
             ),
+            program!(
+                links::API_SERVER_PROXY,
+                Own,
+                hostplane_konnectivity::api_server_proxy
+            ),
+            program!(
+                links::LOOPBACK_ADDRESS,
+                Own,
+                hostplane_proxies::loopback_address
+            ),
             program!(links::EGRESS_GUARD, Own, hostplane_proxies::egress_guard),
         ],
     },

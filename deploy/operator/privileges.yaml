@@ -38,7 +38,7 @@ spec:
         || key.matches(r'^hostplane[.]dev/(image|trusted-secrets|etcd-files)$')
         || key.matches(r'^hostplane[.]dev/(hosted-cluster-config-operator|ignition-server|konnectivity-server|etcd-defrag|egress-guard)-(flags|files)$')
         || key == 'hostplane.dev/image-overrides'
-        && !variables.annotations[key].matches(r'^[\s,]*((coredns|kube-proxy|konnectivity-agent|pause|flannel|flannel-cni|metrics-server)=[^\s,]*[\s,]*)*$'))
+        && !variables.annotations[key].matches(r'^[\s,]*((coredns|kube-proxy|konnectivity-agent|apiserver-proxy|pause|flannel|flannel-cni|metrics-server)=[^\s,]*[\s,]*)*$'))
     # For each annotation with flags, its new lines that name a kubeconfig, a plug-in or another server.
     - name: flags
       expression: >-
@@ -66,6 +66,9 @@ spec:
     - name: dialled
       expression: >-
         variables.changed.filter(key, key.matches(r'^hostplane[.]dev/(kubelet|cni-plugins)-base-url$'))
+    - name: balancers
+      expression: >-
+        variables.enabled.filter(key, key.matches(r'^hostplane[.]dev/load-balancer-(annotations|class)$'))
     - name: platform
       expression: >-
         object.spec.platform.type
@@ -163,6 +166,19 @@ spec:
       reason: Forbidden
       messageExpression: >-
         'annotation ' + variables.dialled[0] + ' is fetched from the management cluster; that takes an administrator, or the privilege network'
+    - expression: >-
+        !('hostplane.dev/gateway' in variables.changed)
+        || authorizer.group('admission.hostplane.dev').resource('gateways').name(variables.annotations['hostplane.dev/gateway']).check('use').allowed()
+        || variables.privileges.name('network').check('use').allowed()
+      reason: Forbidden
+      message: >-
+        annotation hostplane.dev/gateway names no Gateway that is offered to you; that takes an administrator, or the privilege network
+    - expression: >-
+        variables.balancers.size() == 0
+        || variables.privileges.name('network').check('use').allowed()
+      reason: Forbidden
+      messageExpression: >-
+        'annotation ' + variables.balancers[0] + ' can choose a load balancer\'s network or address; that takes an administrator, or the privilege network'
     - expression: >-
         !variables.annotations[?'hostplane.dev/backup-to'].orValue('').contains('s3://')
         || variables.annotations[?'hostplane.dev/backup-credentials'].orValue('') != ''

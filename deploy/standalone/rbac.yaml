@@ -59,6 +59,13 @@ rules:
   - apiGroups: [route.openshift.io]
     resources: [routes/custom-host]
     verbs: [create, update]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [tlsroutes]
+    verbs: [get, list, watch, create, patch, delete]
+  # A Gateway in another namespace needs the same right there.
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways]
+    verbs: [get]
   - apiGroups: [monitoring.coreos.com, monitoring.rhobs]
     resources: [servicemonitors]
     verbs: [get, list, watch, create, patch]

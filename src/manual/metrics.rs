@@ -103,8 +103,8 @@ const SECTIONS: &[Section] = &[
     Section {
         heading: "The tunnel",
         introduction: "The server and the agent each have the names with their own prefix. Both \
-                       have those under `hostplane_tunnel_`, except the last, which is the \
-                       agent's.",
+                       have those under `hostplane_tunnel_`, except the first, which is the \
+                       server's, and the last, which is the agent's.",
         metrics: metrics! {
             gauge konnectivity_network_proxy_server_ready_backend_connections [] "Links to agents"
             gauge konnectivity_network_proxy_server_established_connections []
@@ -122,6 +122,8 @@ const SECTIONS: &[Section] = &[
                 "Open connections in the tunnel"
             counter konnectivity_network_proxy_agent_endpoint_dial_failure_total [reason]
                 "Dials of a target that failed"
+            gauge hostplane_tunnel_apiserver_connections []
+                "Connections from pods to the API server"
             counter hostplane_tunnel_bytes_total [direction]
                 "Data sent to and received from the other end"
             gauge hostplane_tunnel_reserved_bytes []

@@ -32,12 +32,19 @@
 //! Data that waits for its link is held to 64 KiB a connection, and 3 packets a link. A link is dropped when 65,536 other packets wait for
 //! it. Its HTTP/2 window of 4 MiB bounds what has been received and not yet sorted.
 //!
+//! # The other way
+//!
+//! [`api_server_proxy`] carries a pod's connection to its API server inside a TLS connection of its own to the
+//! server's port for agents. That one has the name which a router needs. It uses no link, so a busy
+//! watch slows no `kubectl logs`.
+//!
 //! # Health
 //!
 //! The health port serves `/healthz`, `/metrics`, and `/readyz` or `/ready`. Without a link, readiness is 500 on the server and 503 on
 //! the agent. Any agent makes the server ready; upstream's counts only those of its first strategy.
 
 pub mod agent;
+pub mod api_server_proxy;
 mod identifiers;
 mod klog;
 mod link;

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::kubectl::Kubectl;
-use crate::network::MANAGEMENT;
+use crate::network::{DOMAIN, MANAGEMENT, is_management};
 use crate::state_dir::StateDir;
 use crate::views::{Cluster, Entries, Pool};
 use crate::{images, tools};
@@ -105,8 +105,8 @@ impl<'a> HostedCluster<'a> {
     pub fn kubeconfig(&self, dir: &StateDir) -> anyhow::Result<String> {
         if let Some(Endpoint { host, .. }) = &self.object.status.control_plane_endpoint {
             ensure!(
-                *host == MANAGEMENT.to_string(),
-                "{} is published at {host}, but only node ports at {MANAGEMENT} can be reached here",
+                is_management(host),
+                "{} is published at {host}, but only node ports at {MANAGEMENT} can be reached here, also by a name below {DOMAIN}",
                 self.id
             );
         }

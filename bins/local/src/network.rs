@@ -19,11 +19,19 @@ pub const REGISTRY: SocketAddrV4 = SocketAddrV4::new(MANAGEMENT, 5000);
 pub const MIRROR: SocketAddrV4 = SocketAddrV4::new(MANAGEMENT, 8000);
 pub const NODE_PORTS: RangeInclusive<u16> = 30000..=32767;
 
+/// Every name below it leads to the management node, as a Gateway there needs.
+pub const DOMAIN: &str = "hostplane.test";
+
 /// Each takes one address of a /24.
 pub const MAX_WORKERS: u8 = 200;
 
 /// How the name of a cluster's bridge begins.
 const BRIDGE: &str = "hosted";
+
+pub fn is_management(host: &str) -> bool {
+    let is_below = |rest: &str| rest.ends_with('.');
+    host == MANAGEMENT.to_string() || host.strip_suffix(DOMAIN).is_some_and(is_below)
+}
 
 /// What a node sets up in its own network namespace.
 #[derive(Serialize, Deserialize)]

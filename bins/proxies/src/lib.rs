@@ -21,6 +21,7 @@ pub mod egress_guard;
 mod front;
 pub mod https;
 pub mod kubernetes_default;
+pub mod loopback_address;
 pub mod socks5;
 
 use anyhow::Context;

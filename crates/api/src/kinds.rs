@@ -4,6 +4,7 @@ use crate::{GROUP, Kind, VERSION, agent_service, restore};
 
 const ADMISSION: &str = "admissionregistration.k8s.io";
 const CLUSTER_API: &str = "cluster.x-k8s.io";
+const GATEWAY_API: &str = "gateway.networking.k8s.io";
 const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io";
 const AGENT_PROVIDER: &str = "capi-provider.agent-install.openshift.io";
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -31,6 +32,7 @@ kinds! {
     ENDPOINTS = "Endpoints", "", "v1", "endpoints";
     ENDPOINT_SLICE = "EndpointSlice", "discovery.k8s.io", "v1", "endpointslices";
     EVENT = "Event", "", "v1", "events";
+    GATEWAY = "Gateway", GATEWAY_API, "v1", "gateways";
     HOSTED_CLUSTER = "HostedCluster", GROUP, VERSION, "hostedclusters";
     IMAGE_STREAM = "ImageStream", "image.openshift.io", "v1", "imagestreams";
     ISSUER = "Issuer", "cert-manager.io", "v1", "issuers";
@@ -55,6 +57,7 @@ kinds! {
     SERVICE_ACCOUNT = "ServiceAccount", "", "v1", "serviceaccounts";
     SERVICE_MONITOR = "ServiceMonitor", "monitoring.coreos.com", "v1", "servicemonitors";
     STATEFUL_SET = "StatefulSet", "apps", "v1", "statefulsets";
+    TLS_ROUTE = "TLSRoute", GATEWAY_API, "v1", "tlsroutes";
 }
 
 /// The kinds that run a component's pods.

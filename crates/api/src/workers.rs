@@ -36,6 +36,9 @@ pub struct ClusterSettings {
     pub api_server: crate::control_plane::Endpoint,
     /// The API server is behind a router, which needs its name in the TLS handshake.
     pub api_server_is_routed: bool,
+    /// Leads pods to a routed API server, although they send no name that the router knows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_server_proxy: Option<crate::guest::ApiServerProxy>,
     /// Where agents reach the tunnel, if it is published.
     pub tunnel: Option<crate::control_plane::Endpoint>,
     /// The addresses of the DNS Service, one for each IP family.

@@ -30,3 +30,20 @@ pub fn is_quantity(text: &str) -> bool {
     units.contains(&&text[number.len()..])
         && number.parse::<f64>().is_ok_and(|number| number >= 0.0)
 }
+
+/// Whether it can be the key of a label or an annotation.
+pub fn is_qualified_name(text: &str) -> bool {
+    let (prefix, name) = text
+        .split_once('/')
+        .map_or((None, text), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(is_dns_name) && !name.is_empty() && is_label_value(name)
+}
+
+pub fn is_label_value(text: &str) -> bool {
+    let is_inner = |c: char| "-._".contains(c);
+    text.len() <= 63
+        && text.trim_matches(is_inner) == text
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || is_inner(c))
+}

@@ -1,6 +1,7 @@
 //! The condition `GuestConfigured`. Each controller finds its own parts of it, and the gravest gives the reason.
 
 use hostplane_api::AS_EXPECTED;
+use hostplane_api::guest::UNUSABLE_ADDRESS;
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::joined;
 use hostplane_runtime::describe;
@@ -8,7 +9,6 @@ use hostplane_runtime::describe;
 pub const CONDITION: &str = "GuestConfigured";
 
 const FAILED: &str = "ReconciliationError";
-const UNUSABLE_ADDRESS: &str = "UnusableAPIServerAddress";
 const WAITING: &str = "Waiting";
 const GRAVEST_FIRST: [&str; 4] = [FAILED, UNUSABLE_ADDRESS, WAITING, AS_EXPECTED];
 

@@ -64,6 +64,7 @@ impl Reconciler for HostedClusters {
             .chain(self.settings.has_routes.then_some(ROUTE));
         always
             .map(Watch::all)
+            .chain((self.settings.may_use_gateways).then_some(Watch::optional(TLS_ROUTE)))
             .chain(cluster_api::KINDS.map(Watch::optional))
             .collect()
     }

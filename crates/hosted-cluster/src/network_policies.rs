@@ -5,12 +5,14 @@
 
 use hostplane_api::control_plane::{PlatformKind, ServiceName};
 use hostplane_api::hosted_cluster::Spec;
+use hostplane_control_plane::annotations::exposure::GatewayRef;
+use hostplane_control_plane::checks::is_label_value;
 use hostplane_control_plane::{
     COMPONENT_LABEL, CONFINED_LABEL, IGNITION_PORT, Publishing, TUNNEL_PORT,
 };
 use hostplane_engine::{Component, ComponentName};
 use hostplane_objects::network_policy::{
-    Label, NetworkPolicy, Peer, Rule, addresses, matching, namespaces, pods,
+    Label, NetworkPolicy, Peer, Rule, addresses, matching, namespace, namespaces, pods,
 };
 use hostplane_objects::{LabelSelector, selector};
 use hostplane_release::Profile;
@@ -19,6 +21,7 @@ use ipnet::IpNet;
 pub const NAME: ComponentName = ComponentName("network-policies");
 /// As OpenShift labels the namespaces of its Prometheus and of its router.
 const POLICY_GROUP: &str = "network.openshift.io/policy-group";
+const GATEWAY_NAME: &str = "gateway.networking.k8s.io/gateway-name";
 const MACHINE: (&str, &str) = ("kubevirt.io", "virt-launcher");
 /// Where clouds serve a node's credentials: most, then Alibaba, Azure, and AWS and Google over IPv6.
 const METADATA: [&str; 6] = [
@@ -31,7 +34,12 @@ const METADATA: [&str; 6] = [
 ];
 
 /// `pod_networks` are the management cluster's.
-pub fn plan(spec: &Spec, profile: Profile, pod_networks: &[IpNet]) -> Component {
+pub fn plan(
+    spec: &Spec,
+    profile: Profile,
+    pod_networks: &[IpNet],
+    gateway: Option<&GatewayRef>,
+) -> Component {
     let mut entrances = vec![
         (
             "kas",
@@ -88,7 +96,8 @@ pub fn plan(spec: &Spec, profile: Profile, pod_networks: &[IpNet]) -> Component 
         component.add(NetworkPolicy::new("virt-launcher", machines()).ingress([Rule::anybody()]));
         let peers = world_except(pod_networks)
             .into_iter()
-            .chain([pods(machines()), group("ingress")]);
+            .chain([pods(machines()), group("ingress")])
+            .chain(gateway.and_then(gateway_pods));
         let published = (entrances.iter())
             .map(|(_, app, ports)| Rule::peers([pods(selector("app", app))]).tcp(ports));
         let rules = [Rule::peers(peers), name_servers()]
@@ -113,6 +122,15 @@ fn node_port_sources(spec: &Spec, profile: Profile) -> Option<Vec<Peer>> {
         blocks
             .chain([namespaces(LabelSelector::default())])
             .collect()
+    })
+}
+
+/// Where its controller starts them as the Gateway API recommends.
+fn gateway_pods(gateway: &GatewayRef) -> Option<Peer> {
+    // A longer name is in no label, and the API server would refuse the policy.
+    is_label_value(&gateway.name).then(|| Peer {
+        pod_selector: Some(selector(GATEWAY_NAME, &gateway.name)),
+        ..namespace(&gateway.namespace)
     })
 }
 

@@ -8,6 +8,7 @@ use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::guest::MANIFESTS_PREFIX;
 use hostplane_api::hosted_cluster::Spec;
 use hostplane_api::providers::KubeVirtCredentials;
+use hostplane_control_plane::annotations::exposure::GATEWAY;
 use hostplane_control_plane::validity::is_about_release;
 use hostplane_engine::{
     Blocked, Component, ComponentName, Live, Manifest, Namespace, ObjectId, kinds,
@@ -92,12 +93,15 @@ impl HostedClusters {
                 last.unwanted.push(id);
             }
         }
+        let gateway = hosted
+            .annotation(GATEWAY)
+            .and_then(|text| text.parse().ok());
         let mut plan = Plan {
             pod_security: "restricted",
             architecture: "Multi",
             components: vec![
                 copies,
-                network_policies::plan(&spec, profile, &pod_networks),
+                network_policies::plan(&spec, profile, &pod_networks, gateway.as_ref()),
             ],
             backups: Schedule::of(hosted, &spec, profile)?,
             spec,

@@ -6,6 +6,7 @@ use hostplane_api::control_plane::{
 use hostplane_api::fields::{ALL_APPLIED, OF_CLUSTER};
 use hostplane_api::hosted_cluster::Spec;
 use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus, without_nulls};
+use hostplane_control_plane::annotations::exposure::GATEWAY;
 use hostplane_control_plane::validity::{INVALID_CONFIGURATION, INVALID_IMAGE, is_about_release};
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::events::Severity;
@@ -184,9 +185,10 @@ pub fn reflect(
             entry.service == ServiceName::Ignition
                 && entry.strategy.method != PublishingMethod::None
         };
+        let has_gateway = report.object.annotation(GATEWAY).is_some();
         if !spec.services.iter().any(is_ignition) {
             report.status.ignition_endpoint = None;
-        } else if let Some(endpoint) = ignition_endpoint(inner, &spec.services) {
+        } else if let Some(endpoint) = ignition_endpoint(inner, &spec.services, has_gateway) {
             report.status.ignition_endpoint = Some(endpoint);
         }
     }

@@ -40,6 +40,7 @@ mod route;
 mod service;
 #[cfg(test)]
 mod tests;
+mod tls_route;
 mod volume;
 mod workload;
 
@@ -56,5 +57,6 @@ pub use self::probe::Probe;
 pub use self::rbac::Right;
 pub use self::route::{Route, RouteSpec};
 pub use self::service::{Service, ServiceType};
+pub use self::tls_route::{TlsRoute, TlsRouteSpec};
 pub use self::volume::Volume;
 pub use self::workload::{DisruptionBudget, Workload};

@@ -41,6 +41,7 @@ pub enum Image {
     /// OpenShift's image of upstream's server and agent.
     NetworkProxy,
     KonnectivityAgent,
+    ApiServerProxy,
     IgnitionServer,
     GuestConfig,
     KubeProxy,
@@ -53,7 +54,7 @@ pub enum Image {
 }
 
 impl Image {
-    pub const ALL: [Self; 19] = [
+    pub const ALL: [Self; 20] = [
         Self::Etcd,
         Self::ApiServer,
         Self::ControllerManager,
@@ -65,6 +66,7 @@ impl Image {
         Self::KonnectivityServer,
         Self::NetworkProxy,
         Self::KonnectivityAgent,
+        Self::ApiServerProxy,
         Self::IgnitionServer,
         Self::GuestConfig,
         Self::KubeProxy,
@@ -85,6 +87,7 @@ impl Image {
                 | Self::EtcdMember
                 | Self::KonnectivityServer
                 | Self::KonnectivityAgent
+                | Self::ApiServerProxy
                 | Self::IgnitionServer
                 | Self::GuestConfig
                 | Self::FlannelCni
@@ -95,6 +98,7 @@ impl Image {
         matches!(
             self,
             Self::KonnectivityAgent
+                | Self::ApiServerProxy
                 | Self::KubeProxy
                 | Self::CoreDns
                 | Self::Flannel
@@ -118,6 +122,7 @@ impl Image {
             Self::KonnectivityServer => "konnectivity-server",
             Self::NetworkProxy => "apiserver-network-proxy",
             Self::KonnectivityAgent => "konnectivity-agent",
+            Self::ApiServerProxy => "apiserver-proxy",
             Self::IgnitionServer => "ignition-server",
             Self::GuestConfig => "hosted-cluster-config-operator",
             Self::KubeProxy => "kube-proxy",
@@ -260,6 +265,7 @@ impl Release {
             | Image::KonnectivityServer
             | Image::NetworkProxy
             | Image::KonnectivityAgent
+            | Image::ApiServerProxy
             | Image::IgnitionServer
             | Image::GuestConfig => None,
         }

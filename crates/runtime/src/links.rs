@@ -4,6 +4,8 @@
 pub const DIRECTORY: &str = "/usr/bin";
 
 pub const AGENT_SERVICE_OPERATOR: &str = "agent-service-operator";
+/// A subcommand, and no link.
+pub const API_SERVER_PROXY: &str = "apiserver-proxy";
 pub const AVAILABILITY_PROBER: &str = "availability-prober";
 pub const CONTROL_PLANE_OPERATOR: &str = "control-plane-operator";
 /// A subcommand, and no link.
@@ -18,6 +20,8 @@ pub const KONNECTIVITY_AGENT: &str = "konnectivity-agent";
 pub const KONNECTIVITY_HTTPS_PROXY: &str = "konnectivity-https-proxy";
 pub const KONNECTIVITY_SERVER: &str = "konnectivity-server";
 pub const KONNECTIVITY_SOCKS5_PROXY: &str = "konnectivity-socks5-proxy";
+/// A subcommand, and no link.
+pub const LOOPBACK_ADDRESS: &str = "loopback-address";
 pub const PROXY_AGENT: &str = "proxy-agent";
 pub const PROXY_SERVER: &str = "proxy-server";
 pub const SYNC_FEATURE_GATE: &str = "sync-fg-configmap";

@@ -45,8 +45,8 @@ pub const CONTROL_PLANE: &[Condition] = conditions! {
          until that first happens."
     ValidHostedControlPlaneConfiguration [InvalidConfiguration
         InsufficientClusterCapabilities]
-        "False if the spec is refused, or asks for a Route where the management cluster has \
-         none. Nothing that runs is touched."
+        "False if the spec is refused, or asks for a Route or a TLSRoute where the management \
+         cluster has none. Nothing that runs is touched."
     ValidReleaseInfo [InvalidImage MissingReleaseImages UnsupportedRelease]
         "False if the release cannot be read, lacks images, or has a version to which the \
          cluster cannot move. For OpenShift it is Unknown until the registry answers, and \
@@ -56,7 +56,7 @@ pub const CONTROL_PLANE: &[Condition] = conditions! {
          is absent until that first happens."
     InfrastructureReady [WaitingOnInfrastructureReady InfraStatusFailure]
         "Every published service has an address. Otherwise the message has the Service's newest \
-         Event."
+         Event, or what the router or the Gateway's controller says."
     EtcdAvailable [StatefulSetNotFound EtcdWaitingForQuorum EtcdQuorumLost]
         "etcd has a quorum. The quorum counts as lost once a member without data has waited 20 \
          s. It is always True for an unmanaged etcd."

@@ -2,6 +2,7 @@
 
 mod cluster_api;
 mod deletion;
+mod gateway;
 mod lifecycle;
 mod network;
 mod openshift;

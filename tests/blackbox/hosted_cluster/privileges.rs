@@ -216,6 +216,15 @@ fn an_owner_chooses_no_code_no_node_and_no_address_of_the_management_cluster() {
         (requests("memory=1e999999999"), "resources"),
         (flags("\u{a0}--config\u{a0}"), "images"),
         (spec(json!({ "services": services })), "network"),
+        (annotated("hostplane.dev/gateway", "edge/fleet"), "network"),
+        (
+            annotated("hostplane.dev/load-balancer-class", "a"),
+            "network",
+        ),
+        (
+            annotated("hostplane.dev/load-balancer-annotations", "a=b"),
+            "network",
+        ),
         (spec(json!({ "auditWebhook": { "name": "a" } })), "network"),
         (
             annotated("hostplane.dev/kubelet-base-url", "http://a.test"),
@@ -412,4 +421,17 @@ fn an_owner_gets_user_data_a_status_and_a_rotation_without_a_right_in_the_contro
             .annotation("hostplane.dev/rotate-join"),
         request.as_str()
     );
+}
+
+#[test]
+fn an_owner_uses_the_gateway_that_is_offered_and_no_other() {
+    let owner = Owner::new();
+    let on = |gateway| annotated("hostplane.dev/gateway", gateway);
+    owner.offer("gateways", "edge/fleet");
+    wait_until("the offer", || {
+        owner
+            .create(&owner.api, HOSTED_CLUSTER, &on("edge/fleet"))
+            .is_ok()
+    });
+    owner.expect(HOSTED_CLUSTER, &[], &[(on("edge/other"), "network")]);
 }

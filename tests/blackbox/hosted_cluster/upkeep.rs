@@ -133,14 +133,15 @@ fn replicas_are_spread_as_far_as_their_nodes_have_zones() {
 }
 
 #[test]
-fn a_single_load_balancer_needs_every_service_and_is_not_swapped_under_a_running_cluster() {
+fn a_single_load_balancer_is_the_default_needs_every_service_and_is_not_swapped_under_a_running_cluster()
+ {
     let fleet = Fleet::new();
     let _operator = fleet.start_operator();
     let single = annotated(json!({ "hostplane.dev/load-balancer": "single" }));
     fleet.create_cluster("ports", &single);
     expect_refusal(&fleet, "ports", "single needs the type LoadBalancer");
 
-    let mut patch = single;
+    let mut patch = json!({});
     let balanced = |service| json!({ "service": service, "servicePublishingStrategy": { "type": "LoadBalancer" } });
     let unused =
         json!({ "service": "OAuthServer", "servicePublishingStrategy": { "type": "Route" } });
@@ -179,7 +180,7 @@ fn a_single_load_balancer_needs_every_service_and_is_not_swapped_under_a_running
     fleet.patch(
         HOSTED_CLUSTER,
         "a",
-        &annotated(json!({ "hostplane.dev/load-balancer": null })),
+        &annotated(json!({ "hostplane.dev/load-balancer": "each" })),
     );
     fleet.expect_condition_of(
         HOSTED_CLUSTER,

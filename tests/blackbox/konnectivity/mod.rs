@@ -1,5 +1,6 @@
 //! The konnectivity server and agent, between real clients and real sockets.
 
+mod api_server;
 mod bad_input;
 mod peers;
 mod restarts;

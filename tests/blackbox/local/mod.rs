@@ -4,6 +4,7 @@
 mod chaos;
 mod cluster;
 mod errors;
+mod gateway;
 mod host;
 mod machines;
 mod scenario;

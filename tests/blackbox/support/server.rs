@@ -29,6 +29,8 @@ const OURS: [&Kind; 4] = [
 ];
 const ADD_ONS: &[&Kind] = &[
     kinds::ROUTE,
+    kinds::GATEWAY,
+    kinds::TLS_ROUTE,
     kinds::SERVICE_MONITOR,
     kinds::AUTOSCALER,
     kinds::AGENT,
@@ -61,6 +63,15 @@ const ADD_ONS: &[&Kind] = &[
 /// A folder with other projects' own CRDs, which then take the place of ours and of the stand-ins.
 fn real_crds() -> Option<PathBuf> {
     std::env::var_os("HOSTPLANE_TEST_CRDS").map(PathBuf::from)
+}
+
+/// The file of a kind in that folder.
+pub fn real_crd(kind: &Kind) -> Option<PathBuf> {
+    let name = match kind.group == kinds::GATEWAY.group {
+        true => format!("gateway-api/{}.yaml", kind.plural),
+        false => format!("{}.{}.yaml", kind.plural, kind.group),
+    };
+    Some(real_crds()?.join(name)).filter(|file| file.exists())
 }
 
 /// As [`WITH_ADD_ONS`], but never with HyperShift's CRDs, which lack OpenStack.
@@ -217,10 +228,8 @@ impl Server {
 
     /// Returns whether this run has the kind's own CRD.
     pub fn define_real(&self, kind: &Kind) -> bool {
-        let file =
-            real_crds().map(|folder| folder.join(format!("{}.{}.yaml", kind.plural, kind.group)));
-        let file = file.filter(|file| file.exists());
-        file.map(|file| stdout_of(self.kubectl().args(["create", "-f"]).arg(file)))
+        real_crd(kind)
+            .map(|file| stdout_of(self.kubectl().args(["create", "-f"]).arg(file)))
             .is_some()
     }
 

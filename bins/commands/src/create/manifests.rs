@@ -1,20 +1,17 @@
 //! The HostedCluster that the flags describe. It is valid under HyperShift's CRD too.
 
-use std::net::IpAddr;
-
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use hostplane_api::control_plane::{
     AvailabilityPolicy, Dns, Etcd, EtcdManagement, EtcdStorage, EtcdVolume, LocalReference,
-    ManagedEtcd, Networking, NodePort, PlatformKind, PublishedService, PublishingMethod,
-    PublishingStrategy, ServiceName,
+    ManagedEtcd, Networking, PlatformKind, PublishedService,
 };
 use hostplane_api::hosted_cluster::{ReleaseImage, SCOPE};
-use hostplane_engine::object::is_dns_name;
 use hostplane_engine::{Manifest, kinds};
-use hostplane_release::{Profile, Release};
+use hostplane_release::Profile;
 use serde::Serialize;
 
-use super::networks::Networks;
+use super::networks::{self, Networks};
+use super::publishing::Publishing;
 use super::secrets::Secrets;
 use super::{pair, release_image};
 use crate::management::in_namespace;
@@ -26,12 +23,8 @@ pub struct Design {
     /// REPOSITORY/kube-apiserver:vX.Y.Z, or an OpenShift release
     #[arg(long, value_name = "IMAGE", value_parser = release_image, default_value = DEFAULT_RELEASE)]
     pub release_image: String,
-    /// How clients and workers reach the control plane [default: node-port with --address, else load-balancer]
-    #[arg(long, value_name = "HOW")]
-    publish: Option<Publishing>,
-    /// For node ports: an address or name of the management cluster's nodes
-    #[arg(long, value_name = "HOST", value_parser = host)]
-    address: Option<String>,
+    #[command(flatten)]
+    publishing: Publishing,
     /// Run several replicas of the control plane and of the add-ons; it takes three nodes
     #[arg(long)]
     highly_available: bool,
@@ -49,20 +42,6 @@ pub struct Design {
     /// For the operator that runs with this --scope
     #[arg(long)]
     scope: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Publishing {
-    LoadBalancer,
-    NodePort,
-}
-
-fn host(text: &str) -> anyhow::Result<String> {
-    ensure!(
-        text.parse::<IpAddr>().is_ok() || is_dns_name(text),
-        "expected an IP address or a host name"
-    );
-    Ok(text.into())
 }
 
 /// Only what the flags say. The CRD's defaults fill in the rest.
@@ -108,7 +87,12 @@ impl Design {
             true => AvailabilityPolicy::HighlyAvailable,
             false => AvailabilityPolicy::SingleReplica,
         };
-        let address = self.address.as_ref().and_then(|host| host.parse().ok());
+        let profile = Profile::of(&self.release_image);
+        let mut networking = self.networks.spec(profile, self.publishing.ip_address())?;
+        if self.publishing.is_by_gateway() {
+            networking.api_server.advertise_address =
+                Some(networks::proxy_address(&networking).into());
+        }
         let spec = Spec {
             release: ReleaseImage {
                 image: self.release_image.clone(),
@@ -122,17 +106,20 @@ impl Design {
             },
             controller_availability_policy: availability,
             infrastructure_availability_policy: availability,
-            services: self.services()?,
+            services: self.publishing.services(namespace, name, profile)?,
             pull_secret: secrets.pull.reference(),
             ssh_key: secrets.ssh.as_ref().map(|secret| secret.reference()),
-            networking: Some(
-                self.networks
-                    .spec(Profile::of(&self.release_image), address)?,
-            )
-            .filter(|given| *given != Networking::default()),
+            networking: Some(networking).filter(|given| *given != Networking::default()),
             etcd: self.storage_class.as_deref().map(etcd_on),
         };
         let mut cluster = Manifest::with_spec(kinds::HOSTED_CLUSTER, name, &spec);
+        for (key, value) in self.publishing.annotations() {
+            ensure!(
+                self.annotation.iter().all(|(given, _)| given != key),
+                "another flag sets the annotation {key}"
+            );
+            cluster = cluster.annotation(key, &value);
+        }
         let annotations = self
             .annotation
             .iter()
@@ -141,58 +128,6 @@ impl Design {
             cluster = cluster.annotation(key, value);
         }
         Ok(in_namespace(cluster, namespace))
-    }
-
-    fn services(&self) -> anyhow::Result<[PublishedService; 4]> {
-        let by = |method| PublishingStrategy {
-            method,
-            node_port: None,
-            load_balancer: Default::default(),
-            route: Default::default(),
-        };
-        let implied = if self.address.is_some() {
-            Publishing::NodePort
-        } else {
-            Publishing::LoadBalancer
-        };
-        let strategy = match self.publish.unwrap_or(implied) {
-            Publishing::NodePort => {
-                let address = self
-                    .address
-                    .as_ref()
-                    .context("--publish node-port needs --address")?;
-                PublishingStrategy {
-                    node_port: Some(NodePort {
-                        address: address.clone(),
-                        port: None,
-                    }),
-                    ..by(PublishingMethod::NodePort)
-                }
-            }
-            Publishing::LoadBalancer => {
-                ensure!(
-                    self.address.is_none(),
-                    "--address is for --publish node-port"
-                );
-                by(PublishingMethod::LoadBalancer)
-            }
-        };
-        let (oauth, ignition) = match self.release_image.parse::<Release>() {
-            // HyperShift's CRD demands the entry.
-            Ok(_) => (by(PublishingMethod::None), strategy.clone()),
-            // OpenShift's control plane has no load balancer for these two.
-            Err(_) if self.address.is_none() => {
-                (by(PublishingMethod::Route), by(PublishingMethod::Route))
-            }
-            Err(_) => (strategy.clone(), strategy.clone()),
-        };
-        let all = [
-            (ServiceName::ApiServer, strategy.clone()),
-            (ServiceName::Konnectivity, strategy),
-            (ServiceName::Ignition, ignition),
-            (ServiceName::OAuthServer, oauth),
-        ];
-        Ok(all.map(|(service, strategy)| PublishedService { service, strategy }))
     }
 }
 

@@ -6,6 +6,7 @@ mod guest;
 mod manifests;
 mod networks;
 mod pool;
+mod publishing;
 mod secrets;
 mod ssh_keys;
 

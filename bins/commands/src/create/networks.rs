@@ -110,6 +110,15 @@ impl Networks {
     }
 }
 
+/// The address that each node gives apiserver-proxy. The CRD's defaults are those of many a router and
+/// Docker bridge. This IPv4 address is of a block that no network may use, and the IPv6 one is of our own prefix.
+pub fn proxy_address(networks: &Networking) -> &'static str {
+    match networks.service_network.first() {
+        Some(range) if range.cidr.contains(':') => "fd6b:3873:95:1::1",
+        _ => "192.0.0.64",
+    }
+}
+
 fn or_default(given: &[IpNet], default: &str) -> anyhow::Result<Vec<IpNet>> {
     Ok(match given {
         [] => vec![default.parse()?],

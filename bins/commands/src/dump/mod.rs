@@ -28,7 +28,7 @@ const LOG_LINES: i64 = 10_000;
 const LOG_BYTES: i64 = 16 << 20;
 const LOG_LIMIT: Duration = Duration::from_secs(60);
 
-const IN_THE_CONTROL_PLANE: [&Kind; 22] = {
+const IN_THE_CONTROL_PLANE: [&Kind; 23] = {
     use kinds::*;
     [
         SECRET,
@@ -43,6 +43,7 @@ const IN_THE_CONTROL_PLANE: [&Kind; 22] = {
         SERVICE,
         ENDPOINT_SLICE,
         ROUTE,
+        TLS_ROUTE,
         CLAIM,
         DISRUPTION_BUDGET,
         NETWORK_POLICY,

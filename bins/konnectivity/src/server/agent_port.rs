@@ -14,7 +14,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tracing::Instrument;
 
-use super::{Secured, Server, secure};
+use super::{Secured, Server, api_server, secure};
 use crate::identifiers::Identifiers;
 use crate::link::metrics::Counted;
 use crate::link::{End, Frame, GOODBYE_TIMEOUT, Incoming, Link};
@@ -25,6 +25,11 @@ const UNIMPLEMENTED: u16 = 12;
 
 type Http2 = h2::server::Connection<Secured, Frame>;
 type Call = (Request<RecvStream>, SendResponse<Frame>);
+
+enum Caller {
+    Agent(Box<(Http2, Call)>),
+    ApiServerProxy(Box<Secured>),
+}
 
 pub async fn serve(server: Arc<Server>, socket: TcpStream) {
     let peer = socket
@@ -40,8 +45,10 @@ pub async fn serve(server: Arc<Server>, socket: TcpStream) {
                 accept(&server, socket),
             ))
             .await;
-        let Some((mut http2, call)) = accepted.transpose()? else {
-            return Ok(());
+        let (mut http2, call) = match accepted.transpose()? {
+            Some(Caller::Agent(agent)) => *agent,
+            Some(Caller::ApiServerProxy(proxy)) => return api_server::carry(&server, proxy).await,
+            None => return Ok(()),
         };
         let pings = http2.ping_pong().context("cannot send pings")?;
         let mut answering = std::pin::pin!(answer(&server, call, pings));
@@ -72,8 +79,11 @@ pub async fn serve(server: Arc<Server>, socket: TcpStream) {
     }
 }
 
-async fn accept(server: &Server, socket: TcpStream) -> anyhow::Result<(Http2, Call)> {
+async fn accept(server: &Server, socket: TcpStream) -> anyhow::Result<Caller> {
     let stream = secure(&server.agent_tls, ReadAhead::new(socket)).await?;
+    if stream.get_ref().1.alpn_protocol() == Some(wire::API_SERVER_PROTOCOL) {
+        return Ok(Caller::ApiServerProxy(stream.into()));
+    }
     let mut http2 = h2::server::Builder::new()
         .initial_window_size(wire::HTTP2_WINDOW)
         .initial_connection_window_size(wire::HTTP2_WINDOW)
@@ -84,7 +94,7 @@ async fn accept(server: &Server, socket: TcpStream) -> anyhow::Result<(Http2, Ca
         .handshake(stream)
         .await?;
     let call = http2.accept().await.context("it left without a call")??;
-    Ok((http2, call))
+    Ok(Caller::Agent((http2, call).into()))
 }
 
 /// Fails only if the call is refused. Otherwise it lasts as long as the link.

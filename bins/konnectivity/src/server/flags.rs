@@ -60,6 +60,9 @@ pub struct Flags {
     /// Its address; empty for all
     #[arg(long, value_name = "HOST", default_value = "")]
     pub(super) agent_bind_address: String,
+    /// Let apiserver-proxy reach this port of 127.0.0.1, through the port for agents
+    #[arg(long, value_name = "PORT")]
+    pub(super) apiserver_port: Option<u16>,
     /// The port for /healthz, /readyz and /metrics
     #[arg(long, value_name = "PORT", default_value_t = 8092)]
     pub(super) health_port: u16,
@@ -111,6 +114,10 @@ impl Flags {
             self.mode == "http-connect",
             "mode {:?} is not supported; pass --mode=http-connect",
             self.mode
+        );
+        ensure!(
+            self.apiserver_port.is_none() || !self.cluster_ca_cert.is_empty(),
+            "--apiserver-port needs --cluster-ca-cert"
         );
         startup::refuse_tokens("--agent-namespace", &self.agent_namespace)?;
         startup::refuse_tokens("--agent-service-account", &self.agent_service_account)?;

@@ -10,6 +10,7 @@ const DIAL_BUCKETS: &[f64] = &[0.005, 0.025, 0.1, 0.5, 2.5, 10.0];
 pub struct Metrics {
     pub link: link::metrics::Metrics,
     pub agents: IntGauge,
+    pub api_connections: IntGauge,
     pub pending_dials: IntGauge,
     pub dial_seconds: Histogram,
     pub dial_failures: IntCounterVec,
@@ -27,6 +28,13 @@ impl Metrics {
         Ok(Self {
             link: link::metrics::Metrics::new(registry, &name("established_connections"))?,
             agents: gauge("ready_backend_connections", "Links to agents")?,
+            api_connections: register(
+                registry,
+                IntGauge::new(
+                    "hostplane_tunnel_apiserver_connections",
+                    "Connections from pods to the API server",
+                ),
+            )?,
             pending_dials: gauge(
                 "pending_backend_dials",
                 "Dials that wait for an agent's answer",

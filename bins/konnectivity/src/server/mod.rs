@@ -2,6 +2,7 @@
 
 mod agent_port;
 mod agents;
+mod api_server;
 mod ciphers;
 mod client_port;
 mod flags;
@@ -43,6 +44,8 @@ struct Server {
     /// Of agents that have not shown a certificate yet. Their port is published.
     strangers: Connections,
     agent_tls: Reloading<ServerConfig>,
+    /// Where apiserver-proxy's connections go. `None` refuses them.
+    api_server_port: Option<u16>,
     agents: Agents,
     metrics: Metrics,
 }
@@ -133,9 +136,13 @@ impl Server {
             agent_tls: tls::server(
                 to_agents,
                 optional_path(&flags.cluster_ca_cert),
-                wire::ALPN,
+                match flags.apiserver_port {
+                    Some(_) => wire::ALPN_WITH_API_SERVER,
+                    None => wire::ALPN,
+                },
                 provider,
             )?,
+            api_server_port: flags.apiserver_port,
             agents: Agents::new(flags.proxy_strategies.clone(), flags.dial_timeout()),
             metrics: Metrics::new(registry)?,
         })

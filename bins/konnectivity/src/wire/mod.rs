@@ -9,6 +9,9 @@ use http::{HeaderMap, HeaderValue};
 pub use packet::{ConnectionId, DialFailure, DialId, Packet, data_head};
 
 pub const ALPN: &[&[u8]] = &[b"h2"];
+/// A client that asks for this protocol gets no link: its bytes go to the API server as they are.
+pub const API_SERVER_PROTOCOL: &[u8] = b"hostplane-apiserver/1";
+pub const ALPN_WITH_API_SERVER: &[&[u8]] = &[ALPN[0], API_SERVER_PROTOCOL];
 pub const METHOD: &str = "/AgentService/Connect";
 pub const GRPC: HeaderValue = HeaderValue::from_static("application/grpc");
 pub const GRPC_STATUS: &str = "grpc-status";

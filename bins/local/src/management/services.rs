@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::pki::{AUTHORITY, Pki, TOKEN_SIGNER, certificate_path, key_path, public_key_path};
 use super::{ADDRESS, API_SERVER, KUBERNETES_SERVICE, SERVICE_NETWORK};
-use crate::network::REGISTRY;
+use crate::network::{DOMAIN, REGISTRY};
 use crate::node::{Gate, Node, Service, inside};
 use crate::state_dir;
 use crate::tools::{self, Tool};
@@ -146,6 +146,15 @@ fn dns(node: &Node, pki: &Pki) -> anyhow::Result<Service> {
         kubeconfig {kubeconfig} admin
         pods insecure
         ttl 1
+    }}
+}}
+{DOMAIN} {{
+    bind {ADDRESS}
+    template IN A {{
+        answer \"{{{{ .Name }}}} 60 IN A {ADDRESS}\"
+    }}
+    template ANY ANY {{
+        rcode NOERROR
     }}
 }}
 # No other name exists here. Saying so spares clients their retries.

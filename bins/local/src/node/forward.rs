@@ -17,7 +17,7 @@ use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
 use super::Forward;
-use crate::network::{MANAGEMENT, NODE_PORTS};
+use crate::network::{MANAGEMENT, NODE_PORTS, is_management};
 
 const MAX_LISTENERS: usize = 16;
 const SPACE: usize = rustix::cmsg_space!(ScmRights(MAX_LISTENERS));
@@ -92,7 +92,7 @@ async fn relay(client: TcpStream, target: Forward) -> Result<(), connect::Error>
             )
             .await?;
             let allowed =
-                asked.host.ip() == Some(MANAGEMENT.into()) && NODE_PORTS.contains(&asked.port);
+                is_management(&asked.host.to_string()) && NODE_PORTS.contains(&asked.port);
             if !allowed {
                 return Ok(client
                     .write_all(b"HTTP/1.1 403 Not a node port of the local cluster\r\n\r\n")

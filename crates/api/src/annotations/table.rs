@@ -5,7 +5,7 @@
 use super::DefaultValue::{self, Depends, Recorded, Value};
 use super::Syntax::{self, Count, Files, Flags, ListOf, OneOf, Pairs, Text};
 use super::{Annotation, Table, UPDATE_MODES};
-use crate::guest::{FLANNEL, METRICS_SERVER};
+use crate::guest::{API_SERVER_PROXY, FLANNEL, METRICS_SERVER};
 use crate::node_pool::UserDataFormat;
 
 const TRUTH: Syntax = OneOf(&["true", "false"]);
@@ -70,7 +70,12 @@ pub const OF_CLUSTER: Table = Table(&[
     },
     Annotation {
         names: &["disabled-add-ons"],
-        syntax: ListOf(&["coredns", "kube-proxy", "konnectivity-agent"]),
+        syntax: ListOf(&[
+            "coredns",
+            "kube-proxy",
+            "konnectivity-agent",
+            API_SERVER_PROXY,
+        ]),
         default: DefaultValue::None,
         description: "Removes these [add-ons](guest.md#add-ons) from the guest.",
     },
@@ -91,8 +96,9 @@ pub const OF_CLUSTER: Table = Table(&[
     Annotation {
         names: &["load-balancer"],
         syntax: OneOf(&["single", "each"]),
-        default: Value("each"),
-        description: "With `single`, all published services share one load balancer.",
+        default: Depends("What the cluster has, and `single` for a new one"),
+        description: "With `single`, all published services share one [load \
+                      balancer](../guides/publish-clusters.md#use-load-balancers).",
     },
     Annotation {
         names: &["vertical-autoscaling"],
@@ -128,6 +134,34 @@ pub const OF_CLUSTER: Table = Table(&[
         syntax: Count,
         default: DefaultValue::None,
         description: "Each number that is higher than those before it asks for one rotation.",
+    },
+    Annotation {
+        names: &["gateway-port"],
+        syntax: Count,
+        default: Depends("The listener's"),
+        description: "The port that clients dial, where a load balancer in front of the Gateway \
+                      has another than the listener. It needs `gateway`.",
+    },
+    Annotation {
+        names: &["gateway"],
+        syntax: Text,
+        default: DefaultValue::None,
+        description: "`NAMESPACE/NAME` or `NAMESPACE/NAME/LISTENER`. Each service of the type \
+                      `Route` becomes a TLSRoute on this \
+                      [Gateway](../guides/publish-clusters.md#share-a-gateway).",
+    },
+    Annotation {
+        names: &["load-balancer-annotations"],
+        syntax: Text,
+        default: DefaultValue::None,
+        description: "Annotations for the load balancers' Services, one `KEY=VALUE` on each line.",
+    },
+    Annotation {
+        names: &["load-balancer-class"],
+        syntax: Text,
+        default: Depends("The management cluster's"),
+        description: "The `loadBalancerClass` of those Services, which Kubernetes lets nobody \
+                      change.",
     },
     Annotation {
         names: &["join-tokens"],

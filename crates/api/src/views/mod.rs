@@ -6,6 +6,7 @@
 
 mod claim;
 mod control_plane;
+mod gateway;
 mod lenient;
 mod metadata;
 mod pod;
@@ -18,6 +19,7 @@ use serde_json::Value;
 
 pub use self::claim::*;
 pub use self::control_plane::*;
+pub use self::gateway::*;
 pub use self::metadata::*;
 pub use self::pod::*;
 pub use self::route::*;

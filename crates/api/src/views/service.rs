@@ -34,6 +34,7 @@ pub struct ServiceSpec {
     pub ip_families: Vec<String>,
     pub ports: Vec<ServicePort>,
     pub selector: Labels,
+    pub load_balancer_class: Option<String>,
     pub load_balancer_source_ranges: Vec<String>,
 }
 

@@ -1,5 +1,6 @@
 //! Every annotation that shapes a control plane, parsed in one place.
 
+pub mod exposure;
 mod flag;
 mod upkeep;
 
@@ -18,8 +19,9 @@ use hostplane_release::{Image, Reference};
 use serde::Deserialize;
 use serde_json::Value;
 
+use self::exposure::Exposure;
 pub use self::flag::ExtraFlag;
-pub use self::upkeep::{LOAD_BALANCER, Upkeep};
+pub use self::upkeep::Upkeep;
 use crate::Priority;
 use crate::checks::is_quantity;
 use crate::limits::{MEMORY_LIMITS, MemoryLimits};
@@ -57,10 +59,12 @@ pub struct Annotations {
     pub cni_plugins_base_url: Option<BaseUrl>,
     pub cni_plugins_version: Option<String>,
     pub disabled_add_ons: BTreeSet<AddOn>,
+    pub has_no_api_server_proxy: bool,
     pub has_flannel: bool,
     pub has_metrics_server: bool,
     /// The ConfigMaps with the owner's manifests.
     pub manifests: Vec<String>,
+    pub exposure: Exposure,
     pub upkeep: Upkeep,
 }
 
@@ -105,6 +109,7 @@ impl Annotations {
             PINNED_IMAGE => self.pinned_image = Some(value.parse::<Reference>()?.to_string()),
             NODE_PORTS => drop(node_ports::parse(value)?),
             _ if RECORDS.contains(&key) || self.upkeep.take(key, value)? => {}
+            _ if self.exposure.take(key, value)? => {}
             IMAGE_OVERRIDES => {
                 self.image_overrides = items(value).map(image_override).collect::<Result<_, _>>()?
             }
@@ -130,7 +135,10 @@ impl Annotations {
             }
             guest::MANIFESTS => self.manifests = manifests(value)?,
             "hostplane.dev/disabled-add-ons" => {
+                self.has_no_api_server_proxy =
+                    items(value).any(|name| name == guest::API_SERVER_PROXY);
                 self.disabled_add_ons = items(value)
+                    .filter(|name| *name != guest::API_SERVER_PROXY)
                     .map(|name| serde_json::from_value(name.into()))
                     .collect::<Result<_, _>>()?;
             }

@@ -6,7 +6,6 @@ use hostplane_api::upkeep::{
     ETCD_MEMBERS, HIBERNATE, ROTATE_ADMIN, ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY,
 };
 
-pub const LOAD_BALANCER: &str = "hostplane.dev/load-balancer";
 const AUTOSCALING: &str = "hostplane.dev/vertical-autoscaling";
 
 #[derive(Default)]
@@ -18,7 +17,6 @@ pub struct Upkeep {
     pub rotate_encryption_key: Option<u64>,
     pub rotate_join: Option<u64>,
     pub token_requests: Vec<TokenRequest>,
-    pub has_single_load_balancer: bool,
     update_mode: Option<&'static str>,
 }
 
@@ -33,7 +31,6 @@ impl Upkeep {
             ROTATE_ENCRYPTION_KEY => self.rotate_encryption_key = Some(value.parse()?),
             ROTATE_JOIN => self.rotate_join = Some(value.parse()?),
             TOKEN_REQUESTS => self.token_requests = serde_json::from_str(value)?,
-            LOAD_BALANCER => self.has_single_load_balancer = value == "single",
             AUTOSCALING => self.update_mode = UPDATE_MODES.into_iter().find(|mode| *mode == value),
             _ => return Ok(false),
         }

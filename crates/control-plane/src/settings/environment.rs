@@ -82,6 +82,10 @@ impl Settings {
         if !self.may_autoscale {
             tracing::info!("skipping VerticalPodAutoscalers, which the operator's role forbids");
         }
+        self.may_use_gateways = may_list(kinds::TLS_ROUTE).await?;
+        if !self.may_use_gateways {
+            tracing::info!("skipping TLSRoutes, which the operator's role forbids");
+        }
         self.zones = may_list(kinds::NODE).await?.then(Default::default);
         if self.zones.is_none() {
             tracing::info!(

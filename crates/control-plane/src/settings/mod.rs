@@ -25,6 +25,8 @@ pub struct Settings {
     pub has_routes: bool,
     /// The operator's rights cover VerticalPodAutoscalers.
     pub may_autoscale: bool,
+    /// Its rights cover TLSRoutes.
+    pub may_use_gateways: bool,
     /// `None` where its rights do not cover Nodes.
     pub zones: Option<Zones>,
     /// `None` where the cluster has no ServiceMonitors.
@@ -51,6 +53,7 @@ impl Settings {
             run_as_user: Some(Self::DEFAULT_USER),
             has_routes: false,
             may_autoscale: false,
+            may_use_gateways: false,
             zones: None,
             monitoring: None,
             only_release_image: None,

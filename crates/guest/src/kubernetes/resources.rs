@@ -11,6 +11,7 @@ use hostplane_engine::{
 };
 
 use super::plan;
+use crate::api_addresses::Resolved;
 use crate::configured;
 use crate::context::{Context, Permit, service_networks};
 use crate::controller::{GuestController, whole_guest};
@@ -93,7 +94,10 @@ impl Resources {
         let mut parts = self.apply(SYSTEM_NAMESPACE, system).await;
 
         // Last, because a name server may be slow.
-        let resolved = self.0.api_addresses.of(&settings.api_server.host).await;
+        let resolved = match settings.api_server_is_routed {
+            true => Resolved::default(),
+            false => self.0.api_addresses.of(&settings.api_server.host).await,
+        };
         let (component, obstacle) = plan::endpoints(&settings, &resolved, is_ipv4);
         parts.extend(obstacle);
         parts.extend(self.apply("default", vec![component]).await);

@@ -1,7 +1,9 @@
 //! The control plane's part in what a guest gets only if its owner asks.
 
 use hostplane_api::FieldError;
-use hostplane_api::guest::{ADD_ONS, ADD_ONS_AVAILABLE, FlannelImages, MANIFESTS};
+use hostplane_api::guest::{
+    ADD_ONS, ADD_ONS_AVAILABLE, FlannelImages, MANIFESTS, UNUSABLE_ADDRESS,
+};
 use hostplane_control_plane::annotations::field;
 use hostplane_control_plane::certificates::{METRICS_SERVER, METRICS_SERVER_SIGNER};
 use hostplane_control_plane::recipes::x509;
@@ -37,19 +39,25 @@ pub fn add_certificate(config: &Config, component: &mut Component) {
     }
 }
 
-/// For a control plane that is pinned to an older build: the annotations which that passes over.
+/// For a control plane that is pinned to an older build: the settings which that passes over.
 pub fn unknown_to_pinned_build(config: &Config, control_plane: &Live) -> Vec<FieldError> {
-    if control_plane.condition(ADD_ONS_AVAILABLE).is_some() {
-        return Vec::new();
-    }
-    let asked = &config.annotations;
     let problem = "it needs a newer build than the pods have; run `hostplane repin`";
-    [
+    let asked = &config.annotations;
+    let knows_add_ons = control_plane.condition(ADD_ONS_AVAILABLE).is_some();
+    let annotations = [
         (ADD_ONS, asked.has_flannel || asked.has_metrics_server),
         (MANIFESTS, !asked.manifests.is_empty()),
     ]
     .into_iter()
-    .filter(|(_, is_set)| *is_set)
-    .map(|(key, _)| FieldError::new(field(key), problem))
-    .collect()
+    .filter(|(_, is_set)| *is_set && !knows_add_ons)
+    .map(|(key, _)| FieldError::new(field(key), problem));
+    let mut conditions = control_plane.conditions().into_iter();
+    let lacks_proxy = config.api_server_proxy().is_some()
+        && conditions.any(|condition| condition.reason == UNUSABLE_ADDRESS);
+    let proxy = lacks_proxy.then(|| {
+        let problem =
+            format!("pods cannot use the Service kubernetes behind a Route yet: {problem}");
+        FieldError::new("spec.services", problem)
+    });
+    annotations.chain(proxy).collect()
 }

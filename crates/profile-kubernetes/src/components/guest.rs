@@ -170,6 +170,7 @@ fn settings(config: &Config, observed: &Observed, component: &mut Component) -> 
             gates,
         }),
         api_server_is_routed: matches!(config.api_server, Publishing::Route { .. }),
+        api_server_proxy: config.api_server_proxy(),
         tunnel: config
             .tunnel
             .as_ref()

@@ -1,27 +1,32 @@
 //! The ways from outside into the control plane's pods.
 
-use std::collections::BTreeSet;
-
-use hostplane_api::control_plane::{Endpoint, PlatformKind};
-use hostplane_control_plane::placement::REQUEST_SERVING_LABEL;
+use hostplane_api::control_plane::Endpoint;
+use hostplane_control_plane::annotations::exposure::{GATEWAY_PORT, GatewayRef};
 use hostplane_engine::{Component, ComponentName, ObjectId, kinds};
-use hostplane_objects::{Route, Service, ServiceType};
+use hostplane_objects::{Route, Service, ServiceType, TlsRoute};
 
-use super::{Observed, api_server, ignition, joined, tunnel};
+use super::load_balancers::FRONT;
+use super::{Observed, api_server, ignition, load_balancers, tunnel};
 use crate::Config;
 use crate::config::Publishing;
 use crate::workload::{Port, service};
 
 pub const NAME: ComponentName = ComponentName("infrastructure");
 pub const ROUTE_PORT: u16 = 443;
-/// The Service of the one load balancer for all entrances.
-pub const FRONT: &str = "front-loadbalancer";
 /// OpenShift's router reads the first, or before 4.18 the second.
 pub const ROUTE_SOURCES: [&str; 2] = [
     "haproxy.router.openshift.io/ip_allowlist",
     "haproxy.router.openshift.io/ip_whitelist",
 ];
-const EXTERNAL_DNS: &str = "external-dns.alpha.kubernetes.io/hostname";
+
+/// The listener of a Gateway on which the TLSRoutes are.
+#[derive(Clone)]
+pub struct Attachment {
+    pub listener: String,
+    pub port: u16,
+    /// What the Gateway's controller has against the Gateway or that listener.
+    pub complaints: Vec<String>,
+}
 
 /// A port that is published outside the management cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,10 +39,21 @@ pub enum Entrance {
 }
 
 impl Entrance {
+    pub const ALL: [Self; 3] = [Self::ApiServer, Self::Tunnel, Self::Ignition];
+
     pub fn published(config: &Config) -> impl Iterator<Item = (Self, &Publishing)> {
         std::iter::once((Self::ApiServer, &config.api_server))
             .chain(config.tunnel.as_ref().map(|way| (Self::Tunnel, way)))
             .chain(config.ignition.as_ref().map(|way| (Self::Ignition, way)))
+    }
+
+    /// Its name in `spec.services`.
+    pub fn entry(self) -> &'static str {
+        match self {
+            Self::ApiServer => "APIServer",
+            Self::Tunnel => "Konnectivity",
+            Self::Ignition => "Ignition",
+        }
     }
 
     pub fn service(self) -> ObjectId {
@@ -50,6 +66,22 @@ impl Entrance {
 
     pub fn route(self) -> ObjectId {
         kinds::ROUTE.named(self.service().name)
+    }
+
+    pub fn tls_route(self) -> ObjectId {
+        kinds::TLS_ROUTE.named(self.service().name)
+    }
+
+    /// `None` if anybody may connect. Only the ways to the API server can be limited.
+    pub(super) fn allowed_sources(self, config: &Config) -> Option<Vec<String>> {
+        let sources = &config.network.allowed_sources;
+        let leads_to_api_server = match self {
+            Self::ApiServer => true,
+            Self::Tunnel => config.api_server_proxy().is_some(),
+            Self::Ignition => false,
+        };
+        (leads_to_api_server && !sources.is_empty())
+            .then(|| sources.iter().map(ToString::to_string).collect())
     }
 
     /// The Service's.
@@ -98,95 +130,70 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
     let mut component = Component::new(NAME);
     // `plan` strikes out whatever is in use.
     component.unwanted = vec![
-        Entrance::ApiServer.route(),
-        Entrance::Tunnel.route(),
         Entrance::Tunnel.service(),
-        Entrance::Ignition.route(),
         Entrance::Ignition.service(),
         kinds::SERVICE.named(FRONT),
     ];
-    if config.annotations.upkeep.has_single_load_balancer {
-        component.add(front(config));
+    let routes = Entrance::ALL.map(|entrance| [entrance.route(), entrance.tls_route()]);
+    component.unwanted.extend(routes.concat());
+    if observed.load_balancers.are_shared(config) {
+        component.add(load_balancers::front(config, &observed.load_balancers));
         for (entrance, _) in Entrance::published(config) {
             component.add(entrance.inner_service());
         }
         return component;
     }
     for (entrance, publishing) in Entrance::published(config) {
-        component.add(service(
-            config,
-            entrance,
-            publishing,
-            observed.node_ports.get(&entrance).copied(),
-        ));
-        if let Publishing::Route { hostname } = publishing {
-            component.add(route(config, entrance, hostname.as_deref()));
+        component.add(service(config, observed, entrance, publishing));
+    }
+    for (entrance, publishing) in config.routed() {
+        match config.gateway() {
+            Some(gateway) => {
+                let hosts = config.route_hosts(entrance, publishing);
+                component.add(tls_route(config, observed, gateway, entrance, hosts));
+            }
+            None => component.add(route(config, entrance, publishing.hostname())),
         }
+    }
+    // The routes stay as they are, so a mistyped Gateway cuts nobody off.
+    if let Some(Err(obstacle)) = &observed.attachment {
+        component.blocked = Some(obstacle.clone());
     }
     component
 }
 
 fn service(
     config: &Config,
+    observed: &Observed,
     entrance: Entrance,
     publishing: &Publishing,
-    known_port: Option<u16>,
 ) -> Service {
-    let (service, has_api_server) = (entrance.inner_service(), entrance == Entrance::ApiServer);
+    let service = entrance.inner_service();
     match publishing {
         Publishing::NodePort { port, .. } => {
             // Otherwise the NetworkPolicy would see a node's address in place of the client's.
-            let is_limited =
-                config.has_network_policies && allowed_sources(config, has_api_server).is_some();
+            let is_limited = config.has_network_policies
+                && entrance == Entrance::ApiServer
+                && entrance.allowed_sources(config).is_some();
             service
                 .of_type(ServiceType::NodePort)
-                .node_port(known_port.or(*port))
+                .node_port(observed.node_ports.get(&entrance).copied().or(*port))
                 .change(|spec| spec.external_traffic_policy = is_limited.then(|| "Local".into()))
         }
         Publishing::LoadBalancer { hostname } => {
-            load_balancer(config, service, has_api_server, hostname.as_deref())
+            let sources = entrance.allowed_sources(config);
+            (observed.load_balancers).publish(config, service, sources, hostname.as_deref())
         }
         Publishing::Route { .. } => service,
     }
 }
 
-/// It needs no proxy. Each port names its target, and so leads only to the pods that have a port of that name.
-fn front(config: &Config) -> Service {
-    let ports: Vec<_> = Entrance::published(config)
-        .map(|(entrance, _)| entrance.port())
-        .collect();
-    let hostnames: BTreeSet<_> = Entrance::published(config)
-        .filter_map(|(_, way)| way.hostname())
-        .collect();
-    let hostnames = Some(joined(hostnames)).filter(|names| !names.is_empty());
-    let service = service::of_label(FRONT, (REQUEST_SERVING_LABEL, "true"), &ports);
-    load_balancer(config, service, true, hostnames.as_deref())
-}
-
-fn load_balancer(
-    config: &Config,
-    service: Service,
-    has_api_server: bool,
-    hostnames: Option<&str>,
-) -> Service {
-    service
-        .of_type(ServiceType::LoadBalancer)
-        .change(|spec| spec.load_balancer_source_ranges = allowed_sources(config, has_api_server))
-        .with(hostnames, |service, names| {
-            service.annotate(EXTERNAL_DNS, names)
-        })
-        .when(config.spec.platform.kind == PlatformKind::Aws, |service| {
-            service.annotate("service.beta.kubernetes.io/aws-load-balancer-type", "nlb")
-        })
-}
-
 fn route(config: &Config, entrance: Entrance, hostname: Option<&str>) -> Route {
-    let sources = allowed_sources(config, entrance == Entrance::ApiServer);
     Route::new(&entrance.route().name, &entrance.service().name)
         .target_port(entrance.port().name)
         .passthrough()
         .with(hostname, Route::host)
-        .with(sources, |route, sources| {
+        .with(entrance.allowed_sources(config), |route, sources| {
             route.with(ROUTE_SOURCES, |route, key| {
                 route.annotate(key, &sources.join(" "))
             })
@@ -195,9 +202,25 @@ fn route(config: &Config, entrance: Entrance, hostname: Option<&str>) -> Route {
         .when(entrance == Entrance::Tunnel, Route::round_robin)
 }
 
-/// `None` if anybody may connect. Only the way to the API server can be limited.
-fn allowed_sources(config: &Config, has_api_server: bool) -> Option<Vec<String>> {
-    let sources = &config.network.allowed_sources;
-    (has_api_server && !sources.is_empty())
-        .then(|| sources.iter().map(ToString::to_string).collect())
+fn tls_route(
+    config: &Config,
+    observed: &Observed,
+    gateway: &GatewayRef,
+    entrance: Entrance,
+    hosts: Vec<&str>,
+) -> TlsRoute {
+    let found = observed.attachment.iter().flatten().next();
+    let listener = found.map(|one| &one.listener).or(gateway.listener.as_ref());
+    let port = (config.annotations.exposure.gateway_port).or(found.map(|one| one.port));
+    let service = entrance.service().name;
+    TlsRoute::new(&entrance.tls_route().name, &service, entrance.port().number)
+        .gateway(
+            &gateway.namespace,
+            &gateway.name,
+            listener.map(String::as_str),
+        )
+        .with(hosts, TlsRoute::host)
+        .with(port, |route, port| {
+            route.annotate(GATEWAY_PORT, &port.to_string())
+        })
 }

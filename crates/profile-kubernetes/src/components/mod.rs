@@ -10,6 +10,7 @@ mod etcd_pki;
 mod guest;
 mod ignition;
 pub mod infrastructure;
+pub mod load_balancers;
 pub mod monitors;
 pub mod named_certificates;
 mod order;
@@ -26,7 +27,8 @@ use hostplane_api::control_plane::Endpoint;
 use hostplane_control_plane::placement::ZoneSpread;
 use hostplane_engine::{Component, ComponentName, Object, ObjectId, kinds};
 
-use self::infrastructure::Entrance;
+use self::infrastructure::{Attachment, Entrance};
+use self::load_balancers::LoadBalancers;
 pub use self::order::Running;
 use crate::Config;
 use crate::config::Reference;
@@ -51,6 +53,9 @@ pub struct Observed {
     pub endpoints: BTreeMap<Entrance, Endpoint>,
     /// The port that each entrance's Service has or had.
     pub node_ports: BTreeMap<Entrance, u16>,
+    pub load_balancers: LoadBalancers,
+    /// `None` without a Gateway, and where no cluster was asked.
+    pub attachment: Option<Result<Attachment, Blocked>>,
     /// The Secret that the status names as the administrator's kubeconfig.
     pub published_kubeconfig: Option<String>,
     /// The text of the SRE metrics set.

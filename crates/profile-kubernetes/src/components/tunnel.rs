@@ -141,7 +141,7 @@ enum Transport {
     Uds { uds_name: &'static str },
 }
 
-/// Every flag here is also one of upstream's server.
+/// Every flag that upstream's server can get here is also one of its own.
 fn server(config: &Config, replicas: i32) -> Sidecar {
     let (image, command, is_ours) = if config.images.is_overridden(Image::KonnectivityServer) {
         (Image::KonnectivityServer, Vec::new(), false)
@@ -167,6 +167,9 @@ fn server(config: &Config, replicas: i32) -> Sidecar {
     flags.fix("server-port", 0);
     flags.fix("agent-port", AGENT_PORT.number);
     flags.fix("health-port", HEALTH_PORT.number);
+    if config.api_server_proxy().is_some() {
+        flags.fix("apiserver-port", config.network.port);
+    }
     flags.fix("server-count", replicas.max(1));
     // With destHost, a worker would get the dials of any address that it names.
     flags.prefer("proxy-strategies", "defaultRoute");

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{EndpointAccess, SecretEntry, Spec};
-use hostplane_control_plane::checks::{check_name, require};
-use hostplane_engine::object::is_dns_name;
+use hostplane_control_plane::checks::{check_name, is_label_value, is_qualified_name, require};
 
 pub fn check(name: &str, namespace: &str, spec: &Spec) -> Result<(), FieldError> {
     check_name("metadata.name", name)?;
@@ -64,25 +63,12 @@ pub fn check(name: &str, namespace: &str, spec: &Spec) -> Result<(), FieldError>
 
 fn check_labels(field: &str, labels: &BTreeMap<String, String>) -> Result<(), FieldError> {
     labels.iter().try_for_each(|(key, value)| {
-        let (prefix, name) = key
-            .split_once('/')
-            .map_or((None, key.as_str()), |(a, b)| (Some(a), b));
-        let is_key = prefix.is_none_or(is_dns_name) && !name.is_empty() && is_label_value(name);
         require(
-            is_key && is_label_value(value),
+            is_qualified_name(key) && is_label_value(value),
             field,
             format!("{key:?}: {value:?} is not a valid label"),
         )
     })
-}
-
-fn is_label_value(text: &str) -> bool {
-    let is_inner = |c: char| "-._".contains(c);
-    text.len() <= 63
-        && text.trim_matches(is_inner) == text
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || is_inner(c))
 }
 
 pub fn is_https_url(text: &str) -> bool {

@@ -1,5 +1,6 @@
 //! From a HostedControlPlane to a configuration that can work.
 
+mod exposure;
 mod fields;
 mod images;
 mod network;
@@ -20,7 +21,7 @@ use hostplane_api::control_plane::{
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::{ETCD_MEMBERS, ROTATE_ADMIN, ROTATE_CERTIFICATES};
 use hostplane_control_plane::Settings;
-use hostplane_control_plane::annotations::{self, Annotations, LOAD_BALANCER};
+use hostplane_control_plane::annotations::{self, Annotations};
 use hostplane_control_plane::checks::{check_name, is_quantity, require};
 use hostplane_engine::{Blocked, Live};
 
@@ -31,7 +32,6 @@ use self::servers::Servers;
 pub use self::storage::{Encryption, Storage};
 use self::workers::Workers;
 use crate::components::api_server;
-use crate::components::infrastructure::Entrance;
 pub use hostplane_control_plane::Publishing;
 pub use hostplane_control_plane::names::KEY_ENTRY;
 
@@ -100,21 +100,6 @@ impl Config {
             return Err(Blocked::from(errors));
         };
         let ignition = ignition.filter(|_| !annotations.has_no_ignition_server);
-        let published = [
-            ("APIServer", Some(&api_server)),
-            ("Konnectivity", tunnel.as_ref()),
-            ("Ignition", ignition.as_ref()),
-        ];
-        for (service, publishing) in published {
-            if matches!(publishing, Some(Publishing::Route { .. })) && !settings.has_routes {
-                let problem = format!(
-                    "{service} asks for a Route, but the management cluster has no route.openshift.io API"
-                );
-                return Err(hostplane_control_plane::validity::lacks_capability(
-                    FieldError::new("spec.services", problem),
-                ));
-            }
-        }
         let images = Images::new(&spec, &annotations, settings)?;
         let config = Self {
             workers: Workers::new(object, &spec),
@@ -137,6 +122,7 @@ impl Config {
         for Reference { field, object, .. } in config.references() {
             check_name(&field, &object.name)?;
         }
+        config.check_exposure()?;
         config.check_upkeep()?;
         config.check_flags()?;
         Ok(config)
@@ -182,15 +168,6 @@ impl Config {
             ROTATE_CERTIFICATES,
             !user_manages_pki,
             theirs,
-        )?;
-        let are_balanced = Entrance::published(self)
-            .all(|(_, way)| matches!(way, Publishing::LoadBalancer { .. }));
-        let problem = "single needs the type LoadBalancer for APIServer, Konnectivity and Ignition in spec.services";
-        unless(
-            upkeep.has_single_load_balancer,
-            LOAD_BALANCER,
-            are_balanced,
-            problem,
         )
     }
 

@@ -212,6 +212,13 @@ impl Config {
                 "networking.apiServer.allowedCIDRBlocks",
                 "on a node port it takes the NetworkPolicies of a HostedCluster",
             ),
+            (
+                matches!(self.api_server, Publishing::Route { .. })
+                    && !self.annotations.has_no_api_server_proxy
+                    && self.advertises_a_machines_address(),
+                "networking.apiServer.advertiseAddress",
+                "it lies in machineNetwork, so pods cannot reach the API server there",
+            ),
         ];
         cases
             .into_iter()

@@ -1,18 +1,25 @@
-//! Where clients reach each entrance, as its Service or Route tells.
+//! Where clients reach each entrance, as its Service, Route or TLSRoute tells.
 
 use hostplane_api::control_plane::{Endpoint, PublishedService, SecretEntry, ServiceName};
 use hostplane_api::views::{Route, Service, ServiceType};
 use hostplane_control_plane::Publishing;
 use hostplane_control_plane::controller::availability::{self, NOT_ADMITTED, holds};
 use hostplane_control_plane::controller::report::Report;
-use hostplane_engine::{Live, Namespace, Outcome, Outcomes, kinds};
+use hostplane_engine::{Blocked, Live, Namespace, Outcome, Outcomes, kinds};
 
+use super::gateway;
 use crate::Config;
 use crate::components::credentials;
-use crate::components::infrastructure::{self, Entrance, FRONT, ROUTE_PORT, ROUTE_SOURCES};
+use crate::components::infrastructure::{self, Attachment, Entrance, ROUTE_PORT, ROUTE_SOURCES};
+use crate::components::load_balancers::FRONT;
 
 /// The endpoint, the kubeconfigs and the conditions about them.
-pub async fn report(report: &mut Report<'_>, config: &Config, outcomes: Option<&Outcomes>) {
+pub async fn report(
+    report: &mut Report<'_>,
+    config: &Config,
+    attachment: Option<&Result<Attachment, Blocked>>,
+    outcomes: Option<&Outcomes>,
+) {
     let namespace = report.namespace;
     let outcome = |name| outcomes?.get(name);
     let mut waits = Vec::new();
@@ -22,10 +29,21 @@ pub async fn report(report: &mut Report<'_>, config: &Config, outcomes: Option<&
                 report.status.control_plane_endpoint = Some(endpoint)
             }
             Some(_) => {}
+            None if config.gateway().is_some()
+                && matches!(publishing, Publishing::Route { .. }) =>
+            {
+                waits.push(gateway::why_no_endpoint(namespace, entrance));
+            }
             None => waits.push(why_no_endpoint(namespace, entrance, publishing).await),
         }
     }
     waits.dedup();
+    match attachment {
+        // A route's status may outlast its Gateway.
+        Some(Err(obstacle)) => waits = vec![obstacle.to_string()],
+        Some(Ok(found)) if !waits.is_empty() => waits.extend(found.complaints.iter().cloned()),
+        _ => {}
+    }
     let failure = outcome(infrastructure::NAME).and_then(|one| one.failures().first());
     availability::report_addresses(report, &waits, failure, config.api_server.hostname()).await;
 
@@ -77,6 +95,10 @@ pub fn endpoint(
                 entrance.port().number,
             )
         }
+        Publishing::Route { hostname } if namespace.has(&entrance.tls_route()) => {
+            return gateway::endpoint(namespace, entrance)
+                .filter(|accepted| hostname.as_ref() == Some(&accepted.host));
+        }
         Publishing::Route { hostname } => {
             let route = namespace.get::<Route>(&entrance.route())?;
             let admitted = &route.admission()?.host;
@@ -90,7 +112,11 @@ pub fn endpoint(
 }
 
 /// Where machines reach the ignition server of either profile, as `HOST` or `HOST:PORT`.
-pub fn ignition_endpoint(namespace: Namespace, services: &[PublishedService]) -> Option<String> {
+pub fn ignition_endpoint(
+    namespace: Namespace,
+    services: &[PublishedService],
+    has_gateway: bool,
+) -> Option<String> {
     let publishing = Publishing::of(services, ServiceName::Ignition).ok()??;
     let proxy = namespace.get::<Service>(&kinds::SERVICE.named("ignition-server-proxy"));
     let endpoint = match (&publishing, proxy) {
@@ -99,7 +125,7 @@ pub fn ignition_endpoint(namespace: Namespace, services: &[PublishedService]) ->
                 hostname: Some(host),
             },
             _,
-        ) => return Some(host.clone()),
+        ) if !has_gateway => return Some(host.clone()),
         (Publishing::NodePort { address, .. }, Some(proxy)) => Endpoint {
             host: address.clone(),
             port: proxy.spec.ports.first()?.node_port?,
@@ -115,9 +141,12 @@ pub fn ignition_endpoint(namespace: Namespace, services: &[PublishedService]) ->
 }
 
 /// `None` for a node port, which has no one address to try, and for a load balancer or router that
-/// may not let the operator through.
-pub fn front_door(namespace: Namespace<'_>) -> Option<Endpoint> {
+/// may not let the operator through. A Gateway is tried by the published name, so only if that `resolves`.
+pub fn front_door(namespace: Namespace<'_>, resolves: bool) -> Option<Endpoint> {
     let entrance = Entrance::ApiServer;
+    if let Some(endpoint) = gateway::endpoint(namespace, entrance) {
+        return resolves.then_some(endpoint);
+    }
     let service = balancing_service(namespace, entrance).unwrap_or_default();
     let route: Live<Route> = namespace.get(&entrance.route()).unwrap_or_default();
     if !service.spec.load_balancer_source_ranges.is_empty()

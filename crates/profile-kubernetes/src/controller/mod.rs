@@ -2,6 +2,7 @@
 
 mod addresses;
 mod etcd_upgrade;
+mod gateway;
 mod member;
 mod observe;
 mod pin;
@@ -33,6 +34,7 @@ use hostplane_release::Image;
 pub use self::addresses::ignition_endpoint;
 use self::etcd_upgrade::Upgrade;
 use self::pin::Pin;
+use crate::components::infrastructure::Attachment;
 use crate::components::{Running, WORKLOADS, add_ons, api_server, etcd};
 use crate::{Config, Observed};
 
@@ -43,6 +45,7 @@ pub struct Context {
     config: Config,
     pin: Pin,
     etcd: Option<Upgrade>,
+    attachment: Option<Result<Attachment, Blocked>>,
 }
 
 impl Profile for Kubernetes {
@@ -66,7 +69,8 @@ impl Profile for Kubernetes {
             .zones
             .is_some()
             .then_some(Watch::labelled(kinds::NODE, ZONE));
-        autoscalers.into_iter().chain(nodes).collect()
+        let routes = (self.0.may_use_gateways).then_some(Watch::optional(kinds::TLS_ROUTE));
+        [autoscalers, nodes, routes].into_iter().flatten().collect()
     }
 
     /// The administrator's authority and the pin are inputs of the plan, so they are set first.
@@ -75,13 +79,13 @@ impl Profile for Kubernetes {
         report: &mut Report<'_>,
         is_paused: bool,
     ) -> Result<Plan<Context>, Blocked> {
-        let mut plan = self.plan_now(report)?;
+        let mut plan = self.plan_now(report).await?;
         if !is_paused && rotation::replace_admin_authority(report, &plan.context.config).await? {
-            plan = self.plan_now(report)?;
+            plan = self.plan_now(report).await?;
         }
         if !is_paused && plan.context.pin == Pin::Due {
             pin::set(report, &self.0.own_image).await?;
-            plan = self.plan_now(report)?;
+            plan = self.plan_now(report).await?;
         }
         Ok(plan)
     }
@@ -153,11 +157,15 @@ impl Profile for Kubernetes {
         outcomes: Option<&Outcomes>,
     ) -> FrontDoor {
         if let Some(plan) = plan {
-            addresses::report(report, &plan.context.config, outcomes).await;
+            let Context {
+                config, attachment, ..
+            } = &plan.context;
+            addresses::report(report, config, attachment.as_ref(), outcomes).await;
         }
         let is_served = pods::runs(report.namespace, kinds::DEPLOYMENT, api_server::NAME);
+        let resolves = report.complaint(Topic::ExternalDnsReachable).is_none();
         FrontDoor {
-            endpoint: addresses::front_door(report.namespace).filter(|_| is_served),
+            endpoint: addresses::front_door(report.namespace, resolves).filter(|_| is_served),
             ..FrontDoor::default()
         }
     }
@@ -183,7 +191,10 @@ impl Profile for Kubernetes {
     ) -> Option<FrontDoor> {
         let config = Config::new(object, &self.0).ok()?;
         (rested < longest_rest(&config)).then(|| FrontDoor {
-            endpoint: addresses::front_door(namespace),
+            endpoint: addresses::front_door(
+                namespace,
+                object.holds(Topic::ExternalDnsReachable.name()),
+            ),
             dns_name: config.api_server.hostname().map(Into::into),
             unadmitted: None,
         })
@@ -191,7 +202,7 @@ impl Profile for Kubernetes {
 }
 
 impl Kubernetes {
-    fn plan_now(&self, report: &Report) -> Result<Plan<Context>, Blocked> {
+    async fn plan_now(&self, report: &Report<'_>) -> Result<Plan<Context>, Blocked> {
         let mut config = Config::new(&report.object, &self.0)?;
         let begun = servers::versions_begun(report.namespace);
         config
@@ -205,7 +216,11 @@ impl Kubernetes {
             missing.extend(unused.iter().cloned());
         }
         Blocked::unless_empty(missing)?;
-        let mut observed = observe::for_plan(report, &config);
+        let attachment = gateway::attachment(report.namespace, &config).await?;
+        let mut observed = Observed {
+            attachment,
+            ..observe::for_plan(report, &config)
+        };
         let (components, pin, etcd) = plan_versions(report, &mut config, &mut observed)?;
         if matches!(pin, Pin::Held(_)) {
             unused.extend(add_ons::unknown_to_pinned_build(&config, &report.object));
@@ -228,7 +243,15 @@ impl Kubernetes {
             release: Some(config.images.release.clone()),
             unused,
             recheck: Some(longest_rest(&config)),
-            ..Plan::new(components, Context { config, pin, etcd })
+            ..Plan::new(
+                components,
+                Context {
+                    config,
+                    pin,
+                    etcd,
+                    attachment: observed.attachment,
+                },
+            )
         })
     }
 }

@@ -3,17 +3,20 @@
 use hostplane_api::FieldError;
 use hostplane_api::join;
 use hostplane_api::upkeep::HIBERNATE;
+use hostplane_api::views::{Service, ServiceType};
 use hostplane_api::workers::PoolSettings;
-use hostplane_control_plane::annotations::{self, ESTABLISHED_KEYS, LOAD_BALANCER};
+use hostplane_control_plane::annotations::exposure::{LOAD_BALANCER, LOAD_BALANCER_CLASS};
+use hostplane_control_plane::annotations::{self, ESTABLISHED_KEYS};
 use hostplane_control_plane::controller::report::Report;
 use hostplane_control_plane::controller::{claims, pods};
 use hostplane_control_plane::oidc::AUTHORITY_ENTRY;
 use hostplane_control_plane::{node_ports, sre_metrics};
-use hostplane_engine::{ObjectId, kinds};
+use hostplane_engine::{Live, Namespace, ObjectId, kinds};
 
 use super::addresses::{allocated_port, balancing_service, endpoint};
-use super::{restores, rotation, servers, spread, storage};
-use crate::components::infrastructure::{Entrance, FRONT};
+use super::{gateway, restores, rotation, servers, spread, storage};
+use crate::components::infrastructure::Entrance;
+use crate::components::load_balancers::{FRONT, LoadBalancers};
 use crate::components::{api_server, named_certificates};
 use crate::config::{Reference, Storage};
 use crate::{Config, Observed};
@@ -38,6 +41,7 @@ pub fn for_plan(report: &Report, config: &Config) -> Observed {
         pools_with_credentials: after(join::kubeconfig_of(""), kinds::SECRET),
         published_kubeconfig: status.kube_config.as_ref().map(|entry| entry.name.clone()),
         sre_metrics: text(&sre_metrics::config_map(), sre_metrics::ENTRY),
+        load_balancers: load_balancers(namespace),
         etcd: storage::state(report),
         zone_spread: spread::of_zones(namespace, config),
         has_autoscalers: config.settings.may_autoscale && namespace.cluster.has(kinds::AUTOSCALER),
@@ -97,16 +101,46 @@ pub fn unmet_requirements(report: &Report, config: &Config) -> Vec<FieldError> {
         .chain(of_etcd)
         .chain(hibernation)
         .chain(moved_addresses(report, config))
+        .chain(changed_class(namespace, config))
+        .chain(gateway::taken_host(namespace, config))
         .collect()
+}
+
+fn load_balancers(namespace: Namespace) -> LoadBalancers {
+    let ids = Entrance::ALL.map(Entrance::service).into_iter();
+    let services = (ids.chain([kinds::SERVICE.named(FRONT)]))
+        .filter_map(|id| namespace.get::<Service>(&id))
+        .filter(|service| service.spec.exposure == ServiceType::LoadBalancer);
+    let class = |service: Live<Service>| {
+        (
+            service.name().into(),
+            service.into_view().spec.load_balancer_class,
+        )
+    };
+    LoadBalancers(services.map(class).collect())
 }
 
 /// A load balancer's address is in every kubeconfig and on every worker, and cannot be had back.
 fn moved_addresses(report: &Report, config: &Config) -> Option<FieldError> {
     let is_single = balancing_service(report.namespace, Entrance::ApiServer)?.name() == FRONT;
+    let wants_single = load_balancers(report.namespace).are_shared(config);
     let has_names = Entrance::published(config).all(|(_, way)| way.hostname().is_some());
     let is_in_use = report.object.annotation(ESTABLISHED_KEYS).is_some();
     let problem =
         "the cluster's addresses would change; that takes a loadBalancer.hostname for each service";
-    (is_single != config.annotations.upkeep.has_single_load_balancer && is_in_use && !has_names)
+    (is_single != wants_single && is_in_use && !has_names)
         .then(|| FieldError::new(annotations::field(LOAD_BALANCER), problem))
+}
+
+fn changed_class(namespace: Namespace, config: &Config) -> Option<FieldError> {
+    let wanted = config.annotations.exposure.load_balancer_class.as_ref()?;
+    let mut present = load_balancers(namespace).0.into_iter();
+    let (service, _) = present.find(|(_, class)| class.as_ref() != Some(wanted))?;
+    let problem = format!(
+        "Service {service} has another class, which cannot change; delete it to get a new load balancer and address"
+    );
+    Some(FieldError::new(
+        annotations::field(LOAD_BALANCER_CLASS),
+        problem,
+    ))
 }

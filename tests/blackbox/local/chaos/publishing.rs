@@ -17,7 +17,7 @@ const ADDRESS: &str = "10.251.0.1";
 
 pub fn all_traffic_passes_through_one_load_balancer(local: &Cluster) -> Patient<'_> {
     let patient = Patient::named(local, "front");
-    let flags = "--publish=load-balancer --annotation=hostplane.dev/load-balancer=single --no-wait";
+    let flags = "--publish=load-balancer --no-wait";
     patient.manage(&format!(
         "create cluster NAME --release-image={} {flags}",
         release(local)

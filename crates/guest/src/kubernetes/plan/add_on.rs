@@ -32,6 +32,17 @@ pub fn removal(component: Component) -> Component {
 
 /// Adds a copy of these entries of an object in the control plane's namespace, or waits for all of them.
 pub fn add_copy(component: &mut Component, home: &dyn Lister, source: &ObjectId, keys: &[&str]) {
+    add_copy_as(component, home, source, keys, &source.name);
+}
+
+/// The same, under another name.
+pub fn add_copy_as(
+    component: &mut Component,
+    home: &dyn Lister,
+    source: &ObjectId,
+    keys: &[&str],
+    name: &str,
+) {
     let live = home.get::<()>(source).unwrap_or_default();
     let entry = |&key: &&str| Some((key.into(), live.entry(key)?));
     let data: Option<Data> = keys.iter().map(entry).collect();
@@ -40,7 +51,7 @@ pub fn add_copy(component: &mut Component, home: &dyn Lister, source: &ObjectId,
     }
     component.add(Manifest::with_data(
         source.kind,
-        &source.name,
+        name,
         &data.unwrap_or_default(),
     ));
 }

@@ -7,7 +7,8 @@ use serde_json::json;
 
 const ACCOUNT_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-/// For a program that looks for the Service `kubernetes`, which has no endpoints behind a router.
+/// For a program that looks for the Service `kubernetes`, which behind a router works only
+/// where apiserver-proxy does.
 pub fn client(container: Container, settings: &ClusterSettings) -> Container {
     container.when(settings.api_server_is_routed, |container| {
         container

@@ -7,6 +7,7 @@ use hostplane_engine::conditions::Finding;
 use hostplane_engine::{Component, ComponentName, Manifest, kinds};
 
 use super::add_on::removal;
+use super::api_server_proxy;
 use crate::api_addresses::Resolved;
 use crate::configured;
 use crate::endpoints::{Endpoints, SERVICE_NAME, SKIP_MIRROR, Slice, family, is_link_local};
@@ -19,6 +20,12 @@ pub fn plan(
     resolved: &Resolved,
     is_ipv4: bool,
 ) -> (Component, Option<Finding>) {
+    if let Some(proxy) = &settings.api_server_proxy {
+        return (
+            objects(&[proxy.address], api_server_proxy::PORT, is_ipv4),
+            None,
+        );
+    }
     let host = &settings.api_server.host;
     let family = family(is_ipv4);
     let of_family: Vec<_> = resolved
@@ -32,7 +39,10 @@ pub fn plan(
 
     let obstacle = match &resolved.failure {
         _ if settings.api_server_is_routed => {
-            format!("the router at {host} needs that name in the TLS handshake, and they send none")
+            format!(
+                "the router at {host} needs that name in the TLS handshake, they send none, \
+                 and the cluster lacks the add-on apiserver-proxy"
+            )
         }
         failure if !usable.is_empty() => {
             let note = |why| format!("cannot resolve {host}, so its last addresses stay: {why}");

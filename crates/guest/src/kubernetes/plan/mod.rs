@@ -3,6 +3,7 @@
 mod access;
 mod add_on;
 mod api_server;
+mod api_server_proxy;
 mod dns;
 mod endpoints;
 mod flannel;
@@ -28,6 +29,7 @@ pub fn system(
     vec![
         access::plan(),
         tunnel::plan(settings, home),
+        api_server_proxy::plan(settings, home),
         proxy::plan(settings, release_image),
         dns::plan(settings),
         flannel::plan(settings),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hostplane_api::control_plane::Endpoint;
-use hostplane_api::guest::{FlannelImages, METRICS_SERVER};
+use hostplane_api::guest::{ApiServerProxy, FlannelImages, METRICS_SERVER};
 use hostplane_api::workers::{AddOn, FeatureGates};
 use hostplane_engine::kinds;
 use serde_json::json;
@@ -114,6 +114,13 @@ const CASES: &[(&str, Change)] = &[
     }),
     ("behind a router", |case| {
         case.settings.api_server_is_routed = true
+    }),
+    ("behind a router, with the proxy", |case| {
+        case.settings.api_server_is_routed = true;
+        case.settings.api_server_proxy = Some(ApiServerProxy {
+            image: "i.test/hostplane:1".into(),
+            address: "172.20.0.1".parse().unwrap(),
+        });
     }),
     ("on IPv6 alone", |case| {
         case.settings.pod_networks = vec!["fd01::/48".into()]

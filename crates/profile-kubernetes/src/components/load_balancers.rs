@@ -1,0 +1,71 @@
+//! The Services of the type LoadBalancer: one for all entrances, or one for each.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hostplane_api::control_plane::PlatformKind;
+use hostplane_control_plane::annotations::exposure::EXTERNAL_DNS;
+use hostplane_control_plane::placement::REQUEST_SERVING_LABEL;
+use hostplane_objects::{Service, ServiceType};
+
+use super::infrastructure::Entrance;
+use super::joined;
+use crate::Config;
+use crate::workload::service;
+
+/// The Service of the one load balancer for all entrances.
+pub const FRONT: &str = "front-loadbalancer";
+
+/// Those that exist, by the names of their Services, each with its class.
+#[derive(Default)]
+pub struct LoadBalancers(pub BTreeMap<String, Option<String>>);
+
+impl LoadBalancers {
+    /// Unless the annotation chooses, a cluster keeps what it has, and a new one gets as few as it can.
+    pub fn are_shared(&self, config: &Config) -> bool {
+        let is_new = self.0.is_empty() && Entrance::published(config).count() > 1;
+        let usual = config.can_share_a_load_balancer() && (is_new || self.0.contains_key(FRONT));
+        (config.annotations.exposure.has_single_load_balancer).unwrap_or(usual)
+    }
+
+    /// Gives the Service a load balancer. Without `sources`, anybody may connect.
+    pub fn publish(
+        &self,
+        config: &Config,
+        service: Service,
+        sources: Option<Vec<String>>,
+        hostnames: Option<&str>,
+    ) -> Service {
+        let asked = &config.annotations.exposure;
+        // Kubernetes would refuse the Service without the class that it has.
+        let present = self.0.get(service.name()).cloned().flatten();
+        service
+            .of_type(ServiceType::LoadBalancer)
+            .change(|spec| {
+                spec.load_balancer_source_ranges = sources;
+                spec.load_balancer_class = asked.load_balancer_class.clone().or(present);
+            })
+            .with(hostnames, |service, names| {
+                service.annotate(EXTERNAL_DNS, names)
+            })
+            .when(config.spec.platform.kind == PlatformKind::Aws, |service| {
+                service.annotate("service.beta.kubernetes.io/aws-load-balancer-type", "nlb")
+            })
+            .with(&asked.load_balancer_annotations, |service, (key, value)| {
+                service.annotate(key, value)
+            })
+    }
+}
+
+/// It needs no proxy. Each port names its target, and so leads only to the pods that have a port of that name.
+pub fn front(config: &Config, present: &LoadBalancers) -> Service {
+    let ports: Vec<_> = Entrance::published(config)
+        .map(|(entrance, _)| entrance.port())
+        .collect();
+    let hostnames: BTreeSet<_> = Entrance::published(config)
+        .filter_map(|(_, way)| way.hostname())
+        .collect();
+    let hostnames = Some(joined(hostnames)).filter(|names| !names.is_empty());
+    let service = service::of_label(FRONT, (REQUEST_SERVING_LABEL, "true"), &ports);
+    let sources = Entrance::ApiServer.allowed_sources(config);
+    present.publish(config, service, sources, hostnames.as_deref())
+}
