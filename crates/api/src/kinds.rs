@@ -99,16 +99,16 @@ kinds! {
     AZURE_CLUSTER = "AzureCluster", INFRASTRUCTURE, "v1beta1", "azureclusters";
     AZURE_IDENTITY = "AzureClusterIdentity", INFRASTRUCTURE, "v1beta1", "azureclusteridentities";
     AZURE_MACHINE_TEMPLATE = "AzureMachineTemplate", INFRASTRUCTURE, "v1beta1", "azuremachinetemplates";
-    CAPI_CLUSTER = "Cluster", CLUSTER_API, "v1beta1", "clusters";
+    CAPI_CLUSTER = "Cluster", CLUSTER_API, "v1beta2", "clusters";
     DATA_VOLUME = "DataVolume", "cdi.kubevirt.io", "v1beta1", "datavolumes";
     KUBEVIRT_CLUSTER = "KubevirtCluster", INFRASTRUCTURE, "v1alpha1", "kubevirtclusters";
     KUBEVIRT_MACHINE = "KubevirtMachine", INFRASTRUCTURE, "v1alpha1", "kubevirtmachines";
     KUBEVIRT_MACHINE_TEMPLATE =
         "KubevirtMachineTemplate", INFRASTRUCTURE, "v1alpha1", "kubevirtmachinetemplates";
-    MACHINE = "Machine", CLUSTER_API, "v1beta1", "machines";
-    MACHINE_DEPLOYMENT = "MachineDeployment", CLUSTER_API, "v1beta1", "machinedeployments";
-    MACHINE_HEALTH_CHECK = "MachineHealthCheck", CLUSTER_API, "v1beta1", "machinehealthchecks";
-    MACHINE_SET = "MachineSet", CLUSTER_API, "v1beta1", "machinesets";
+    MACHINE = "Machine", CLUSTER_API, "v1beta2", "machines";
+    MACHINE_DEPLOYMENT = "MachineDeployment", CLUSTER_API, "v1beta2", "machinedeployments";
+    MACHINE_HEALTH_CHECK = "MachineHealthCheck", CLUSTER_API, "v1beta2", "machinehealthchecks";
+    MACHINE_SET = "MachineSet", CLUSTER_API, "v1beta2", "machinesets";
     OPENSTACK_IMAGE = "Image", "openstack.k-orc.cloud", "v1alpha1", "images";
     OPENSTACK_CLUSTER = "OpenStackCluster", INFRASTRUCTURE, "v1beta1", "openstackclusters";
     OPENSTACK_MACHINE_TEMPLATE =
@@ -117,4 +117,33 @@ kinds! {
     POWERVS_IMAGE = "IBMPowerVSImage", INFRASTRUCTURE, "v1beta2", "ibmpowervsimages";
     POWERVS_MACHINE_TEMPLATE =
         "IBMPowerVSMachineTemplate", INFRASTRUCTURE, "v1beta2", "ibmpowervsmachinetemplates";
+}
+
+/// Cluster API before 1.11 serves only these. A controller names the kinds above, and the engine
+/// [falls back](Kind::fallback).
+pub mod v1beta1 {
+    use super::{CLUSTER_API, Kind};
+
+    kinds! {
+        namespaced: true;
+        CAPI_CLUSTER = "Cluster", CLUSTER_API, "v1beta1", "clusters";
+        MACHINE = "Machine", CLUSTER_API, "v1beta1", "machines";
+        MACHINE_DEPLOYMENT = "MachineDeployment", CLUSTER_API, "v1beta1", "machinedeployments";
+        MACHINE_HEALTH_CHECK = "MachineHealthCheck", CLUSTER_API, "v1beta1", "machinehealthchecks";
+        MACHINE_SET = "MachineSet", CLUSTER_API, "v1beta1", "machinesets";
+    }
+}
+
+impl Kind {
+    /// The earlier version that stands in for this one while a cluster serves only that.
+    pub fn fallback(&self) -> Option<&'static Self> {
+        match self {
+            CAPI_CLUSTER => Some(v1beta1::CAPI_CLUSTER),
+            MACHINE => Some(v1beta1::MACHINE),
+            MACHINE_DEPLOYMENT => Some(v1beta1::MACHINE_DEPLOYMENT),
+            MACHINE_HEALTH_CHECK => Some(v1beta1::MACHINE_HEALTH_CHECK),
+            MACHINE_SET => Some(v1beta1::MACHINE_SET),
+            _ => None,
+        }
+    }
 }

@@ -6,6 +6,7 @@
 
 pub mod agent_service;
 pub mod annotations;
+pub mod capi;
 pub mod component;
 mod condition;
 pub mod control_plane;

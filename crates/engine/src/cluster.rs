@@ -23,6 +23,8 @@ pub struct Cluster {
     pub(crate) unlistable: Arc<Mutex<BTreeMap<&'static Kind, bool>>>,
     pub(crate) fleet: Fleet,
     stores: Mutex<BTreeMap<&'static Kind, Store>>,
+    /// The cached kinds for which their [`Kind::fallback`] stands in.
+    fallen_back: Mutex<BTreeSet<&'static Kind>>,
 }
 
 /// What the engine must know to serve many tenants from one process.
@@ -53,6 +55,7 @@ impl Cluster {
                 tenant_of: |_, _| None,
             },
             stores: Mutex::default(),
+            fallen_back: Mutex::default(),
         }
     }
 
@@ -122,6 +125,15 @@ impl Cluster {
         self.stores.lock().contains_key(kind)
     }
 
+    /// The version of the kind in which its objects are cached and written. That is the kind
+    /// itself, unless the cluster serves only its [`Kind::fallback`].
+    pub fn as_served<'a>(&self, kind: &'a Kind) -> &'a Kind {
+        let fallback = kind.fallback();
+        fallback
+            .filter(|_| self.fallen_back.lock().contains(kind))
+            .unwrap_or(kind)
+    }
+
     /// The namespaces in which the cache has objects of the kind.
     pub fn namespaces_with(&self, kind: &Kind) -> BTreeSet<String> {
         self.with_store(kind, |store| {
@@ -162,8 +174,12 @@ impl Cluster {
         }
     }
 
-    pub(crate) fn start_caching(&self, kind: &'static Kind) {
+    pub(crate) fn start_caching(&self, kind: &'static Kind, served: &Kind) {
         self.stores.lock().entry(kind).or_default();
+        match served == kind {
+            true => self.fallen_back.lock().remove(kind),
+            false => self.fallen_back.lock().insert(kind),
+        };
     }
 
     /// `None` for a kind that is not watched.

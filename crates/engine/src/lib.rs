@@ -116,7 +116,7 @@ pub use plan::{
 };
 pub use queue::{Controllers, Waker, run};
 pub use report::Report;
-pub use requests::{RequestError, is_conflict};
+pub use requests::{RequestError, is_conflict, is_denial};
 pub use rollout::Rollout;
 pub use samples::Sample;
 pub use unread::api_resource;

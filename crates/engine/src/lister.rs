@@ -19,6 +19,11 @@ pub trait Lister: Sync {
     /// Whether the cluster has the kind, and the controller watches it.
     fn serves(&self, kind: &Kind) -> bool;
 
+    /// See [`crate::Cluster::as_served`].
+    fn as_served(&self, kind: &'static Kind) -> &'static Kind {
+        kind
+    }
+
     fn has(&self, id: &ObjectId) -> bool {
         self.json_of(id).is_some()
     }
@@ -61,6 +66,10 @@ impl Lister for Namespace<'_> {
 
     fn serves(&self, kind: &Kind) -> bool {
         self.cluster.has(kind)
+    }
+
+    fn as_served(&self, kind: &'static Kind) -> &'static Kind {
+        self.cluster.as_served(kind)
     }
 
     fn has(&self, id: &ObjectId) -> bool {

@@ -36,7 +36,14 @@ impl Namespace<'_> {
 
     /// Lists from the API server, past the cache. An absent kind has no objects.
     pub(crate) async fn fetch_all_json(&self, kind: &Kind) -> Result<Vec<Value>, RequestError> {
-        self.fetch_list(&self.collection(kind)?).await
+        let objects = self.fetch_list(&self.collection(kind)?).await?;
+        // Only a watch finds out which version is served.
+        match kind.fallback().filter(|_| !self.cluster.has(kind)) {
+            Some(earlier) if objects.is_empty() => {
+                self.fetch_list(&self.collection(earlier)?).await
+            }
+            _ => Ok(objects),
+        }
     }
 
     /// The same, for those of one name.
@@ -66,7 +73,7 @@ impl Namespace<'_> {
         kind: &'static Kind,
         mut object: Value,
     ) -> Result<Value, RequestError> {
-        object["apiVersion"] = kind.api_version().into();
+        object["apiVersion"] = self.cluster.as_served(kind).api_version().into();
         object["kind"] = kind.name.into();
         let path = format!("{}?fieldManager={MANAGER}&{STRICT}", self.collection(kind)?);
         Ok(self.remember(
@@ -160,9 +167,9 @@ impl Namespace<'_> {
             Err(error) if !error.is_not_found() => Err(error),
             // A pass that missed it in the cache would take it for gone.
             Ok(mut left) if is_held(&left) => {
-                self.cluster.with_store(kind, |store| {
-                    store.answered(self.cluster.entry(kind, &mut left))
-                });
+                if let Some(entry) = self.entry_for(kind, &mut left) {
+                    self.cluster.with_store(kind, |store| store.answered(entry));
+                }
                 Ok(())
             }
             _ => {
@@ -265,8 +272,9 @@ impl Namespace<'_> {
 
     fn remember(&self, kind: &Kind, object: Value, applied: Option<Digest>) -> Value {
         // The write that removes the last finalizer is answered with an object that is gone.
-        if !object.is_being_deleted() {
-            let mut entry = self.cluster.entry(kind, &mut object.clone());
+        if !object.is_being_deleted()
+            && let Some(mut entry) = self.entry_for(kind, &mut object.clone())
+        {
             // An object that the cache's selector had missed may hold fields that the next pass must take over.
             entry.applied = applied.filter(|_| !entry.has_foreign_content);
             self.cluster.with_store(kind, |store| store.answered(entry));
@@ -274,8 +282,16 @@ impl Namespace<'_> {
         object
     }
 
+    /// None if the cache has moved to another version of the kind since the request was sent.
+    fn entry_for(&self, kind: &Kind, answer: &mut Value) -> Option<Entry> {
+        let served = self.cluster.as_served(kind);
+        let is_current = kind.fallback().is_none() || answer["apiVersion"] == served.api_version();
+        is_current.then(|| self.cluster.entry(served, answer))
+    }
+
     /// The namespace `""` stands for all of them.
     pub(crate) fn collection(&self, kind: &Kind) -> Result<String, RequestError> {
+        let kind = self.cluster.as_served(kind);
         match self.name {
             name if name.is_empty() || !kind.is_namespaced => {
                 Ok(format!("{}/{}", kind.discovery_path(), kind.plural))

@@ -45,6 +45,17 @@ pub fn is_conflict(error: &anyhow::Error) -> bool {
             .is_some_and(crate::Blocked::is_conflict)
 }
 
+/// Whether a schema, a webhook or a policy has turned a write down, so that it would again.
+pub fn is_denial(error: &anyhow::Error) -> bool {
+    matches!(
+        error.downcast_ref(),
+        Some(RequestError::Refused {
+            code: 400 | 403 | 422,
+            ..
+        })
+    )
+}
+
 #[derive(Clone, Copy)]
 pub enum Request<'a> {
     Get,

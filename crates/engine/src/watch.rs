@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::cache::{Entry, Store};
 use crate::unread::Unread;
-use crate::{Cluster, Kind, kinds};
+use crate::{Cluster, Kind, RequestError, kinds};
 
 /// Objects in one answer while listing. It bounds the memory that a list takes.
 const PAGE_SIZE: u32 = 100;
@@ -58,7 +58,8 @@ impl Watch {
         }
     }
 
-    /// A kind that may be installed later, or never. [`Cluster::has`] tells.
+    /// A kind that may be installed later, or never. [`Cluster::has`] tells. While the cluster
+    /// serves only its [`Kind::fallback`], the cache holds that version under the kind's name.
     pub const fn optional(kind: &'static Kind) -> Self {
         Self {
             is_optional: true,
@@ -95,16 +96,9 @@ pub async fn follow(
     listed: oneshot::Sender<()>,
 ) {
     let mut listed = Some(listed);
-    if is_optional {
-        await_kind(&cluster, kind, &mut listed).await;
-    }
-    let api: Api<Unread> = match only_namespace {
-        Some(namespace) => Api::namespaced_with(
-            cluster.client.clone(),
-            &namespace,
-            &crate::api_resource(kind),
-        ),
-        None => Api::all_with(cluster.client.clone(), &crate::api_resource(kind)),
+    let mut served = match is_optional {
+        true => await_kind(&cluster, kind, kind.fallback(), &mut listed).await,
+        false => kind,
     };
     let config = Config {
         label_selector: label_selector.map(Into::into),
@@ -114,14 +108,33 @@ pub async fn follow(
         },
         ..Config::default()
     };
-    let mut events = std::pin::pin!(watcher(api, config.page_size(PAGE_SIZE)).default_backoff());
-    let read = |unread: Unread| {
-        let mut object = unread.read(kind);
-        (cluster.entry(kind, &mut object), object)
+    let open = |served: &Kind| {
+        let (client, resource) = (cluster.client.clone(), crate::api_resource(served));
+        let api: Api<Unread> = match &only_namespace {
+            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
+            None => Api::all_with(client, &resource),
+        };
+        Box::pin(watcher(api, config.clone().page_size(PAGE_SIZE)).default_backoff())
     };
+    let mut events = open(served);
+    let mut upgrade = std::pin::pin!(async { await_kind(&cluster, kind, None, &mut None).await });
     let mut listing = Store::default();
 
-    while let Some(event) = events.next().await {
+    loop {
+        let event = tokio::select! {
+            event = events.next() => event,
+            // The cache keeps the earlier version until the list of this one is whole.
+            _ = &mut upgrade, if served != kind => {
+                tracing::info!(kind = kind.name, version = kind.version, "moving to a newer version");
+                (served, events) = (kind, open(kind));
+                continue;
+            }
+        };
+        let Some(event) = event else { return };
+        let read = |unread: Unread| {
+            let mut object = unread.read(kind);
+            (cluster.entry(served, &mut object), object)
+        };
         let mut touched = Vec::new();
         if listed.is_some() && !is_optional && matches!(event, Err(_) | Ok(Event::InitDone)) {
             cluster.unlistable.lock().insert(kind, event.is_err());
@@ -130,7 +143,7 @@ pub async fn follow(
             Ok(Event::Init) => listing = Store::default(),
             Ok(Event::InitApply(object)) => listing.watched(read(object).0),
             Ok(Event::InitDone) => {
-                cluster.start_caching(kind);
+                cluster.start_caching(kind, served);
                 let entries = std::mem::take(&mut listing);
                 match listed.take() {
                     Some(listed) => {
@@ -163,12 +176,26 @@ pub async fn follow(
     }
 }
 
-/// While the kind is absent there is nothing to list, so the controllers may start.
-async fn await_kind(cluster: &Cluster, kind: &Kind, listed: &mut Option<oneshot::Sender<()>>) {
+/// Returns the version that is served. While there is none there is nothing to list, so the
+/// controllers may start.
+async fn await_kind(
+    cluster: &Cluster,
+    kind: &'static Kind,
+    fallback: Option<&'static Kind>,
+    listed: &mut Option<oneshot::Sender<()>>,
+) -> &'static Kind {
+    let discover = || async {
+        for version in [Some(kind), fallback].into_iter().flatten() {
+            if cluster.serves(version).await? {
+                return Ok(Some(version));
+            }
+        }
+        Ok::<_, RequestError>(None)
+    };
     loop {
-        let pause = match cluster.serves(kind).await {
-            Ok(true) => return,
-            Ok(false) => {
+        let pause = match discover().await {
+            Ok(Some(version)) => return version,
+            Ok(None) => {
                 let _ = listed.take().map(|listed| listed.send(()));
                 LOOK_FOR_KIND_EVERY
             }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use hostplane_api::hosted_cluster::{CLOUD_INFRASTRUCTURE, CLUSTER};
+use hostplane_api::hosted_cluster::{CLOUD_INFRASTRUCTURE, CLUSTER, CLUSTER_API};
 use hostplane_control_plane::{Settings, tenancy};
 use hostplane_engine::FINALIZER;
 use hostplane_engine::conditions::{self, Finding};
@@ -17,7 +17,7 @@ use serde::Deserialize;
 
 use crate::host_names::HostNames;
 use crate::pod_networks::PodNetworks;
-use crate::report::{self, ACTIVE, CLUSTER_API, DESTROYED, GAUGE, Report, SUCCEEDED};
+use crate::report::{self, ACTIVE, DESTROYED, GAUGE, Report, SUCCEEDED};
 use crate::trials::Trials;
 use crate::views::{self, PausedUntil};
 use crate::{backups, cluster_api, credentials, deletion, guard, namespace, records};

@@ -20,7 +20,6 @@ use crate::{namespace, version, views};
 
 pub const ACTIVE: &str = "ReconciliationActive";
 pub const SUCCEEDED: &str = "ReconciliationSucceeded";
-pub const CLUSTER_API: &str = "ClusterAPIReady";
 pub const DESTROYED: &str = "HostedClusterDestroyed";
 pub const GAUGE: &str = "validity";
 const AVAILABLE: &str = "Available";

@@ -142,7 +142,10 @@ async fn conclude(
                 blocked.finding(WAITING),
                 Ok(blocked.retry_after.unwrap_or(WHILE_WAITING)),
             ),
-            Cause::Invalid => (blocked.finding(RECONCILE_ERROR), Ok(WHILE_SETTLED)),
+            Cause::Invalid => (
+                blocked.finding(RECONCILE_ERROR),
+                Ok(blocked.retry_after.unwrap_or(WHILE_SETTLED)),
+            ),
             // Somebody else wrote first, which is nothing to report.
             Cause::Failed { is_conflict: true } => return Err(blocked.into()),
             Cause::Failed { .. } => (blocked.finding(RECONCILE_ERROR), Err(blocked.into())),

@@ -30,6 +30,11 @@ pub fn template(pool: &str, hash: &str) -> String {
     join(pool, hash, 253)
 }
 
+/// Stands in for a template while that is made again.
+pub fn spare_template(template: &str) -> String {
+    format!("{template}-spare")
+}
+
 /// Both the key and the value of the label that selects a pool's Machines.
 pub fn selector(infra_id: &str, cluster: &str, pool: &str) -> String {
     join(&format!("{infra_id}-{cluster}"), pool, 43)

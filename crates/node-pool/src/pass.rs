@@ -3,12 +3,15 @@
 //! Each stage is planned once the one before it is written, because it depends on the outcome. No
 //! stage follows one that has failed.
 
+use std::time::Duration;
+
 use hostplane_api::fields::ALL_APPLIED;
 use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::node_pool::USER_DATA;
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::object::random_uuid;
-use hostplane_engine::{Blocked, Namespace, Pass, Pause};
+use hostplane_engine::{Blocked, Namespace, Pass, Pause, is_denial};
+use hostplane_runtime::describe;
 
 use crate::machines::{self, Template};
 use crate::pool::{Pool, Profile, secrets_of};
@@ -17,6 +20,9 @@ use crate::report::{PoolReport, condition};
 use crate::secrets::{self, Sweep};
 use crate::target::{self, Target};
 use crate::{checks, haproxy, names, nodes, progress};
+
+/// No watch tells of a provider that has changed its mind.
+const AFTER_REFUSAL: Duration = Duration::from_mins(1);
 
 pub async fn run(
     pool: &Pool<'_>,
@@ -140,7 +146,14 @@ async fn apply_machines(
         pass.take(image).await?;
     }
     template.report_image_cache(report);
-    pass.take(template.step(pool)).await?;
+    match pass.take_all(template.steps(pool)).await {
+        Err(error) if is_denial(&error) => {
+            let refusal = Blocked::invalid(describe(&*error)).with_retry_after(AFTER_REFUSAL);
+            report.set(condition::MACHINE_TEMPLATE, refusal.finding("Refused"));
+            return Err(refusal);
+        }
+        written => written?,
+    }
 
     let Some((group, is_settled)) = machines::plan_group(pool, target, template, may_move)? else {
         return Ok(false);
@@ -153,5 +166,5 @@ async fn apply_machines(
     pass.take_all(machines::updates(pool, template)).await?;
     pass.take_all(template.pruning(pool)).await?;
     // The status of what has just changed is that of its past.
-    Ok(may_move && is_settled && machines::is_complete(&pool.spec, &group))
+    Ok(may_move && is_settled && machines::is_complete(pool, &group))
 }

@@ -78,6 +78,12 @@ pub const OUR_RECORDS: &[Other] = &[
         description: "The versions of the pool's kubelets, and how many of its Nodes are Ready.",
     },
     Other {
+        names: &["template-hash"],
+        on: "A provider's machine template",
+        description: "A hash of the settings that it gives, so that a provider's new defaults \
+                      replace no machine.",
+    },
+    Other {
         names: &["from-pool"],
         on: "A Node of the guest",
         description: "Which of its labels and taints came from its pool.",

@@ -14,8 +14,9 @@ pub const HOSTED_CLUSTER: &[Condition] = conditions! {
          runs stays, and nothing is written but the kubeconfig's copy."
     ValidReleaseImage [InvalidImage]
         "False if the release is refused, with the same effect."
-    ClusterAPIReady [ClusterAPIMissing WaitingForEndpoint InvalidConfiguration]
-        "Cluster API's objects are written. It is absent on a platform without Machines."
+    ClusterAPIReady [ClusterAPIMissing WaitingForEndpoint InvalidConfiguration Refused]
+        "Cluster API's objects are written. A refusal is in the provider's own words. It is \
+         absent on a platform without Machines."
     CloudInfrastructureReady [WaitingForInfrastructure]
         "False, with the provider's complaint, until the provider's cluster object is ready. \
          Only a pool's first machines wait for it. It is absent without such an object."

@@ -38,9 +38,9 @@ pub const NODE_POOL: &[Condition] = conditions! {
          on a cluster before 4.19."
     ValidPlatformImage []
         "False without a boot image, which stops the pool."
-    ValidMachineTemplate [InvalidKubevirtMachineTemplate InvalidOpenStackMachineTemplate]
-        "False if a KubeVirt patch fails or `spec.platform.openstack` is wrong, which stops the \
-         pool."
+    ValidMachineTemplate [InvalidKubevirtMachineTemplate InvalidOpenStackMachineTemplate Refused]
+        "False if the provider refuses the template, with its words; if a KubeVirt patch fails; \
+         or if `spec.platform.openstack` is wrong. Each stops the pool."
     AWSSecurityGroupAvailable [DefaultSGNotReady]
         "False until an OpenShift cluster has reported its default security group, for which \
          the pool waits."
@@ -59,7 +59,7 @@ pub const NODE_POOL: &[Condition] = conditions! {
     ReachedIgnitionEndpoint []
         "A machine has fetched that payload."
     AllMachinesReady []
-        "False with the Machines' faults, by reason."
+        "False with the Machines' faults, by reason, or with why a Machine cannot be made."
     AllNodesHealthy []
         "The same for their Nodes."
     KubeVirtNodesLiveMigratable [NotMigratable]

@@ -83,7 +83,7 @@ fn a_machine_speaks_for_the_node_that_it_names_and_for_no_other() {
     let pair = Pair::on(&WITH_ADD_ONS);
     let annotations = json!({ POOL: "clusters/p", TAINTS: json!([taint("x", "1")]).to_string() });
     let labels = json!({ "managed.hypershift.openshift.io.example.test/a": "1", "unmanaged": "1" });
-    let template = json!({ "apiVersion": "example.test/v1", "kind": "Metal", "name": "m" });
+    let template = json!({ "apiGroup": "example.test", "kind": "Metal", "name": "m" });
     let machine = json!({
         "apiVersion": MACHINE.api_version(),
         "kind": MACHINE.name,

@@ -173,6 +173,16 @@ fn each_platform_gets_a_cluster_that_leads_to_its_providers_object() {
         expect_settled(&fleet, &operator, &name);
     }
 
+    // Its webhook would refuse to change the endpoint back.
+    let (aws, earlier) = (fleet.inside("aws"), json!({ "host": "earlier.example" }));
+    let fields = json!({ "spec": { "controlPlaneEndpoint": earlier, "additionalTags": null } });
+    aws.patch(kinds::AWS_CLUSTER, "aws", &fields);
+    wait_until("the tags alone to come back", || {
+        let spec = aws.expect(kinds::AWS_CLUSTER, "aws")["spec"].take();
+        spec["additionalTags"]["team"] == "a"
+            && spec["controlPlaneEndpoint"]["host"] == earlier["host"]
+    });
+
     fleet.put_secret(
         "cloud",
         &[(

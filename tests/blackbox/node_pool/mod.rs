@@ -7,6 +7,7 @@ mod platforms;
 mod replace;
 mod tenancy;
 mod user_data;
+mod v1beta1;
 
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::node_pool::USER_DATA;
@@ -246,17 +247,7 @@ spec:
 
 fn condition(name: &str, status: &str, reason: &str, message: &str) -> Value {
     let time = "2026-01-01T00:00:00Z";
-    let fields = [
-        ("type", name),
-        ("status", status),
-        ("reason", reason),
-        ("message", message),
-        ("lastTransitionTime", time),
-    ];
-    fields
-        .into_iter()
-        .filter(|(_, text)| !text.is_empty())
-        .collect()
+    json!({ "type": name, "status": status, "reason": reason, "message": message, "lastTransitionTime": time })
 }
 
 fn hash_of(secret: &str) -> String {

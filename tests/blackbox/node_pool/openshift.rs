@@ -229,9 +229,8 @@ fn a_pool_of_hypershift_is_taken_over_without_replacing_a_node() {
             "version": "v4.21.0",
             "bootstrap": { "dataSecretName": user_data(&hash) },
             "infrastructureRef": {
-                "apiVersion": kinds::AGENT_MACHINE_TEMPLATE.api_version(),
+                "apiGroup": kinds::AGENT_MACHINE_TEMPLATE.group,
                 "kind": "AgentMachineTemplate",
-                "namespace": plane.namespace,
                 "name": "example-theirs",
             },
         },

@@ -66,8 +66,8 @@ impl Site {
         self.scene.assert_settled();
         let reference = self.member()["infrastructureRef"].take();
         assert_eq!(
-            (reference["kind"].text(), reference["apiVersion"].text()),
-            (self.template.name, &*self.template.api_version())
+            (reference["kind"].text(), reference["apiGroup"].text()),
+            (self.template.name, self.template.group)
         );
         self.scene
             .plane
@@ -141,7 +141,7 @@ fn aws() {
             "additionalTags": { "team": "cluster", "kubernetes.io/cluster/infra": "owned" },
             "rootVolume": { "size": 16 },
             "uncompressedUserData": true,
-            "cloudInit": { "insecureSkipSecretsManager": true, "secureSecretsBackend": "secrets-manager" },
+            "cloudInit": { "insecureSkipSecretsManager": true },
             "instanceMetadataOptions": metadata("optional"),
         })
     );
@@ -237,7 +237,7 @@ fn azure() {
             "vmSize": "Standard_D4s_v5",
             "image": { "marketplace": listing },
             "networkInterfaces": [{ "subnetName": "nodes" }],
-            "osDisk": { "osType": "Linux", "diskSizeGB": null },
+            "osDisk": { "osType": "Linux", "diskSizeGB": null, "managedDisk": null },
             "securityProfile": { "encryptionAtHost": true },
         }),
     );

@@ -46,9 +46,9 @@ pub fn roll_out(scene: &Scene) -> Value {
     let status = json!({
         "observedGeneration": deployment["metadata"]["generation"],
         "replicas": count,
-        "updatedReplicas": count,
+        "upToDateReplicas": count,
         "availableReplicas": count,
-        "conditions": [condition("Ready", "True", "", "")],
+        "conditions": [condition("Available", "True", "Available", "")],
     });
     scene.plane.patch_status(DEPLOYMENT, NAME, &status);
     for condition in [
@@ -82,14 +82,15 @@ fn machines_are_replaced_for_a_new_version_or_template_and_for_nothing_else() {
     let first = scene.generate_payload();
     let deployment = scene.expect_at(DEPLOYMENT, NAME, BOOTS_WITH, user_data(&first));
     let machine = &deployment["spec"]["template"]["spec"];
+    assert_eq!(machine["version"], "v1.33.5");
     assert_eq!(
-        [&machine["version"], &machine["nodeDrainTimeout"]],
-        ["v1.33.5", "1m30s"]
+        machine["deletion"],
+        json!({ "nodeDrainTimeoutSeconds": 90 })
     );
     let labels = json!({ "cluster.x-k8s.io/cluster-name": INFRA_ID, "infra-example-example": "infra-example-example" });
     assert_eq!(deployment["spec"]["selector"]["matchLabels"], labels);
     assert_eq!(
-        deployment["spec"]["strategy"]["rollingUpdate"],
+        deployment["spec"]["rollout"]["strategy"]["rollingUpdate"],
         json!({ "maxSurge": 1, "maxUnavailable": 0 })
     );
     scene.expect("UpdatingVersion", "True", "1.33.5");
@@ -196,6 +197,10 @@ fn machines_are_replaced_for_a_new_version_or_template_and_for_nothing_else() {
     );
     plane.delete(kinds::MACHINE, "one");
     scene.expect_gone(kinds::SECRET, &user_data(&first));
+
+    scene.change(&json!({ "nodeDrainTimeout": null }));
+    let deletion = ["spec", "template", "spec", "deletion"];
+    scene.expect_at(DEPLOYMENT, NAME, &deletion, Value::Null);
 }
 
 #[test]
@@ -251,11 +256,11 @@ fn a_pool_is_scaled_repaired_paused_and_deleted() {
     scene.expect("AutorepairEnabled", "True", "");
     let check = plane.expect(CHECK, NAME)["spec"].take();
     let settings = [
-        &check["maxUnhealthy"],
-        &check["nodeStartupTimeout"],
-        &check["unhealthyConditions"][1]["timeout"],
+        &check["remediation"]["triggerIf"]["unhealthyLessThanOrEqualTo"],
+        &check["checks"]["nodeStartupTimeoutSeconds"],
+        &check["checks"]["unhealthyNodeConditions"][1]["timeoutSeconds"],
     ];
-    assert_eq!(settings, ["40%", "5m0s", "16m0s"]);
+    assert_eq!(json!(settings), json!(["40%", 300, 960]));
 
     // A pause holds changes back, and the status goes on.
     scene.change(
@@ -322,7 +327,7 @@ fn without_cluster_api_a_pool_says_so_and_can_be_deleted() {
     scene.expect(
         "ClusterAPIAvailable",
         "False/NotFound",
-        "no MachineDeployment (cluster.x-k8s.io/v1beta1)",
+        "no MachineDeployment (cluster.x-k8s.io)",
     );
     scene.expect("Ready", "False/Waiting", "AgentMachineTemplate");
     scene.fleet.delete(kinds::NODE_POOL, NAME);

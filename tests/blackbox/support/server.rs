@@ -67,9 +67,11 @@ fn real_crds() -> Option<PathBuf> {
 
 /// The file of a kind in that folder.
 pub fn real_crd(kind: &Kind) -> Option<PathBuf> {
-    let name = match kind.group == kinds::GATEWAY.group {
-        true => format!("gateway-api/{}.yaml", kind.plural),
-        false => format!("{}.{}.yaml", kind.plural, kind.group),
+    let name = match kind.fallback() {
+        // The folder itself has HyperShift's copies of Cluster API's, which lack v1beta2.
+        Some(_) => format!("cluster-api/{}.yaml", kind.plural),
+        None if kind.group == kinds::GATEWAY.group => format!("gateway-api/{}.yaml", kind.plural),
+        None => format!("{}.{}.yaml", kind.plural, kind.group),
     };
     Some(real_crds()?.join(name)).filter(|file| file.exists())
 }
@@ -108,7 +110,7 @@ impl Server {
         server
     }
 
-    fn start(add_ons: &[&Kind]) -> Self {
+    pub fn start(add_ons: &[&Kind]) -> Self {
         Self::start_with(add_ons, real_crds().is_none())
     }
 

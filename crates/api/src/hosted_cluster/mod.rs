@@ -232,3 +232,5 @@ pub struct AwsStatus {
 
 /// A condition: the provider's cluster object says that the cloud is ready for machines.
 pub const CLOUD_INFRASTRUCTURE: &str = "CloudInfrastructureReady";
+/// A condition: the Cluster and the provider's object behind it are written.
+pub const CLUSTER_API: &str = "ClusterAPIReady";

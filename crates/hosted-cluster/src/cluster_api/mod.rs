@@ -5,13 +5,17 @@ pub mod infrastructure;
 mod openstack;
 mod providers;
 
+use hostplane_api::capi::{Reference, StoredReference, Version};
+use hostplane_api::control_plane::Endpoint;
 use hostplane_api::hosted_cluster::{CLUSTER, Spec};
 use hostplane_api::views::AnyCondition;
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::{Desired, Kind, Live, Namespace, ObjectId, Patch, kinds};
+use hostplane_engine::{Desired, Kind, Live, Namespace, ObjectId, Patch, is_denial, kinds};
+use hostplane_runtime::describe;
 use serde::{Deserialize, Serialize};
 
 use self::infrastructure::Infrastructure;
+use self::providers::Common;
 use crate::identity::Ids;
 use crate::views::{self, Reported};
 
@@ -26,6 +30,13 @@ pub const KINDS: [&Kind; 8] = [
     kinds::POWERVS_CLUSTER,
 ];
 
+/// Their webhooks refuse a change of the endpoint. Machines learn it from their payload anyway.
+const WITH_FIXED_ENDPOINT: [&Kind; 3] = [
+    kinds::AWS_CLUSTER,
+    kinds::AZURE_CLUSTER,
+    kinds::OPENSTACK_CLUSTER,
+];
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct ClusterSpec<'a> {
@@ -34,13 +45,17 @@ struct ClusterSpec<'a> {
     infrastructure_ref: Reference<'a>,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Reference<'a> {
-    api_version: String,
-    kind: &'a str,
-    namespace: &'a str,
-    name: &'a str,
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct StoredReferences {
+    control_plane_ref: StoredReference,
+    infrastructure_ref: StoredReference,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct StoredEndpoint {
+    control_plane_endpoint: Endpoint,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -79,12 +94,16 @@ pub async fn ensure(
             return Ok((Some(invalid), None));
         }
     };
-    let obstacle = obstacle(inner, &infrastructure, &reported);
-    if obstacle.is_none() {
-        write_all(inner, hosted, &spec.infra_id, &infrastructure).await?;
-    }
+    let written = match obstacle(inner, &infrastructure, &reported) {
+        Some(obstacle) => obstacle,
+        None => match write_all(inner, hosted, &spec.infra_id, &infrastructure).await {
+            Ok(()) => Finding::as_expected(""),
+            Err(error) if is_denial(&error) => Finding::new(false, "Refused", describe(&*error)),
+            Err(error) => return Err(error),
+        },
+    };
     Ok((
-        Some(obstacle.unwrap_or_else(|| Finding::as_expected(""))),
+        Some(written),
         inner.get(&infrastructure.id).as_ref().map(readiness),
     ))
 }
@@ -134,22 +153,48 @@ async fn write_all(
     infra_id: &str,
     infrastructure: &Infrastructure,
 ) -> anyhow::Result<()> {
-    let Infrastructure {
+    let marked = Patch::new().annotation(CLUSTER, hosted.subject().to_string().as_str());
+    let outcome = write_infrastructure(inner, marked.clone(), infrastructure).await;
+    // A change that the provider refuses must not keep the Cluster paused.
+    if outcome.is_err() && !inner.has(&infrastructure.id) {
+        return outcome;
+    }
+    let id = kinds::CAPI_CLUSTER.named(infra_id);
+    let version = Version::of(inner.cluster.as_served(id.kind));
+    let stored: StoredReferences = views::spec(&inner.get(&id).unwrap_or_default());
+    let control_plane = kinds::CONTROL_PLANE.named(hosted.name());
+    let reference = |to, stored| Reference::new(version, inner.name, to, stored);
+    let fields = marked.spec(&ClusterSpec {
+        paused: false,
+        control_plane_ref: reference(&control_plane, &stored.control_plane_ref),
+        infrastructure_ref: reference(&infrastructure.id, &stored.infrastructure_ref),
+    });
+    write(inner, id, fields).await?;
+    outcome
+}
+
+async fn write_infrastructure(
+    inner: Namespace<'_>,
+    marked: Patch,
+    Infrastructure {
         id,
         spec,
         is_external,
         identity,
-    } = infrastructure;
-    let marked = || Patch::new().annotation(CLUSTER, hosted.subject().to_string().as_str());
+    }: &Infrastructure,
+) -> anyhow::Result<()> {
     if let Some(identity) = identity {
-        write(
-            inner,
-            kinds::AZURE_IDENTITY.named(&id.name),
-            marked().spec(identity),
-        )
-        .await?;
+        let id = kinds::AZURE_IDENTITY.named(&id.name);
+        write(inner, id, marked.clone().spec(identity)).await?;
     }
-    let mut fields = marked().spec(spec);
+    let mut fields = marked.spec(spec);
+    let stored: StoredEndpoint = views::spec(&inner.get(id).unwrap_or_default());
+    let control_plane_endpoint = &stored.control_plane_endpoint;
+    if WITH_FIXED_ENDPOINT.contains(&id.kind) && !control_plane_endpoint.host.is_empty() {
+        fields = fields.spec(&Common {
+            control_plane_endpoint,
+        });
+    }
     if *is_external {
         fields = fields.annotation("cluster.x-k8s.io/managed-by", "external");
     }
@@ -160,20 +205,7 @@ async fn write_all(
             .update_status(&mut live, &Ready { ready: true })
             .await?;
     }
-    let reference = |kind: &'static Kind, name| Reference {
-        api_version: kind.api_version(),
-        kind: kind.name,
-        namespace: inner.name,
-        name,
-    };
-    let fields = marked().spec(&ClusterSpec {
-        paused: false,
-        control_plane_ref: reference(kinds::CONTROL_PLANE, hosted.name()),
-        infrastructure_ref: reference(id.kind, &id.name),
-    });
-    write(inner, kinds::CAPI_CLUSTER.named(infra_id), fields)
-        .await
-        .map(drop)
+    Ok(())
 }
 
 async fn write(inner: Namespace<'_>, id: ObjectId, fields: Patch) -> anyhow::Result<Option<Live>> {

@@ -1,16 +1,16 @@
 //! What holds a pool's Machines: a MachineDeployment for Replace, or a bare MachineSet for InPlace.
 
-use hostplane_api::node_pool::{
-    AutoScaling, CURRENT_CONFIG_VERSION, RollingUpdate, Spec, Strategy, UpgradeType,
-};
+use hostplane_api::capi::{Reference, Version};
+use hostplane_api::node_pool::{AutoScaling, CURRENT_CONFIG_VERSION, Spec, UpgradeType};
 use hostplane_api::workers::{MAX_UNAVAILABLE, NODE_POOL, TARGET_CONFIG_VERSION};
-use hostplane_engine::{Kind, Live, Patch, kinds};
-use hostplane_runtime::flags::respell_duration;
+use hostplane_engine::{Kind, Live, ObjectId, Patch, kinds};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Serialize;
 
 use super::labels::Metadata;
+use super::settings::Lifecycle;
+use super::{v1beta1, v1beta2};
 use crate::checks::percentage;
 use crate::names;
 use crate::pool::Pool;
@@ -24,12 +24,11 @@ const MAX_SIZE: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-s
 pub struct Revision<'a> {
     pub hash: &'a str,
     pub version: String,
-    pub template_kind: &'static Kind,
-    pub template: &'a str,
+    pub template: ObjectId,
     pub failure_domain: Option<&'a str>,
 }
 
-// In these, a field that is skipped stays as it is, and any other `None` removes its field.
+// Both versions have these. A field that is skipped stays as it is, and any other `None` removes its field.
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,10 +37,6 @@ struct GroupSpec<'a> {
     replicas: i64,
     selector: LabelSelector,
     template: MachineTemplate<'a>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    min_ready_seconds: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    strategy: Option<Rollout>,
 }
 
 #[derive(Serialize)]
@@ -55,8 +50,6 @@ struct MachineTemplate<'a> {
 #[serde(rename_all = "camelCase")]
 struct MachineSpec<'a> {
     cluster_name: &'a str,
-    node_drain_timeout: Option<String>,
-    node_volume_detach_timeout: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     version: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,28 +66,15 @@ struct Bootstrap {
     data_secret_name: String,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Reference<'a> {
-    api_version: String,
-    kind: &'a str,
-    namespace: &'a str,
-    name: &'a str,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Rollout {
-    #[serde(rename = "type")]
-    kind: Strategy,
-    rolling_update: Option<RollingUpdate>,
-}
-
 pub fn kind(spec: &Spec) -> &'static Kind {
     match spec.management.upgrade_type {
         UpgradeType::Replace => kinds::MACHINE_DEPLOYMENT,
         UpgradeType::InPlace => kinds::MACHINE_SET,
     }
+}
+
+pub fn version(pool: &Pool) -> Version {
+    Version::of(pool.plane.as_served(kind(&pool.spec)))
 }
 
 pub fn live(pool: &Pool) -> Option<Live<Group>> {
@@ -107,7 +87,12 @@ pub fn live(pool: &Pool) -> Option<Live<Group>> {
 /// Our fields. Without a revision, the machines stay at the one that they have.
 pub fn plan(pool: &Pool, live: Option<&Live<Group>>, revision: Option<&Revision>) -> Patch {
     let (spec, absent) = (&pool.spec, Live::default());
-    let (is_new, live) = (live.is_none(), live.unwrap_or(&absent));
+    let lifecycle = match version(pool) {
+        Version::V1Beta1 => v1beta1::group,
+        Version::V1Beta2 => v1beta2::group,
+    };
+    let lifecycle = lifecycle(Lifecycle::of(spec), live.map(|live| &**live));
+    let live = live.unwrap_or(&absent);
     let is_replaced = spec.management.upgrade_type == UpgradeType::Replace;
     let selector = names::selector(pool.infra_id(), &spec.cluster_name, pool.name());
     let labels = [
@@ -116,7 +101,7 @@ pub fn plan(pool: &Pool, live: Option<&Live<Group>>, revision: Option<&Revision>
     ];
     let replicas = replicas(spec, live);
     let AutoScaling { min, max } = spec.auto_scaling.unwrap_or(AutoScaling { min: 0, max: 0 });
-    let mut fields = Patch::new()
+    let mut fields = lifecycle
         .label(CLUSTER_NAME, pool.infra_id())
         .annotation(NODE_POOL, &*pool.key)
         .annotation(MIN_SIZE, &*min.to_string())
@@ -157,18 +142,12 @@ pub fn plan(pool: &Pool, live: Option<&Live<Group>>, revision: Option<&Revision>
             metadata,
             spec: machine(pool, live, revision),
         },
-        // Go leaves this zero out when it writes a MachineSet back.
-        min_ready_seconds: (is_new || live.spec.min_ready_seconds != 0).then_some(0),
-        strategy: is_replaced.then(|| strategy(spec)),
     })
 }
 
 fn machine<'a>(pool: &'a Pool, live: &Group, revision: Option<&'a Revision>) -> MachineSpec<'a> {
-    let timeout = |text: &Option<String>| respell_duration(text.as_deref()?).ok();
     let unmoved = MachineSpec {
         cluster_name: pool.infra_id(),
-        node_drain_timeout: timeout(&pool.spec.node_drain_timeout),
-        node_volume_detach_timeout: timeout(&pool.spec.node_volume_detach_timeout),
         ..MachineSpec::default()
     };
     let Some(revision) = revision else {
@@ -182,29 +161,15 @@ fn machine<'a>(pool: &'a Pool, live: &Group, revision: Option<&'a Revision>) -> 
         bootstrap: Some(Bootstrap {
             data_secret_name: user_data,
         }),
-        infrastructure_ref: Some(Reference {
-            api_version: revision.template_kind.api_version(),
-            kind: revision.template_kind.name,
-            namespace: pool.plane_name,
-            name: revision.template,
-        }),
+        infrastructure_ref: Some(Reference::new(
+            version(pool),
+            pool.plane_name,
+            &revision.template,
+            &live.spec.template.spec.infrastructure_ref,
+        )),
         failure_domain: is_replaced.then_some(revision.failure_domain),
         ..unmoved
     }
-}
-
-/// Whether every machine is at the revision that the group names.
-pub fn is_complete(spec: &Spec, group: &Live<Group>) -> bool {
-    if spec.management.upgrade_type == UpgradeType::InPlace {
-        return group.annotation(CURRENT_CONFIG_VERSION) == group.annotation(TARGET_CONFIG_VERSION);
-    }
-    let (status, wanted) = (&group.status, group.spec.replicas.unwrap_or(0));
-    [
-        status.updated_replicas,
-        status.replicas,
-        status.available_replicas,
-    ] == [wanted; 3]
-        && status.observed_generation >= group.generation().unwrap_or(0)
 }
 
 fn replicas(spec: &Spec, live: &Group) -> i64 {
@@ -216,27 +181,6 @@ fn replicas(spec: &Spec, live: &Group) -> i64 {
             .min(max.into())
             .max(min.into()),
         None => spec.replicas.unwrap_or(0).into(),
-    }
-}
-
-fn strategy(spec: &Spec) -> Rollout {
-    let replace = spec
-        .management
-        .replace
-        .as_ref()
-        .filter(|replace| replace.strategy != Some(Strategy::OnDelete));
-    let Some(rolling) = replace.and_then(|replace| replace.rolling_update.clone()) else {
-        return Rollout {
-            kind: Strategy::OnDelete,
-            rolling_update: None,
-        };
-    };
-    Rollout {
-        kind: Strategy::RollingUpdate,
-        rolling_update: Some(RollingUpdate {
-            max_surge: rolling.max_surge.or(Some(IntOrString::Int(1))),
-            max_unavailable: rolling.max_unavailable.or(Some(IntOrString::Int(0))),
-        }),
     }
 }
 

@@ -4,12 +4,15 @@ mod group;
 mod labels;
 mod platform;
 mod repair;
+mod settings;
+mod status;
 mod summary;
+mod v1beta1;
+mod v1beta2;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hostplane_api::AS_EXPECTED;
-use hostplane_api::hosted_cluster::CLOUD_INFRASTRUCTURE;
+use hostplane_api::hosted_cluster::{CLOUD_INFRASTRUCTURE, CLUSTER_API};
 use hostplane_api::node_pool::UpgradeType;
 use hostplane_api::views::View;
 use hostplane_engine::conditions::Finding;
@@ -17,11 +20,12 @@ use hostplane_engine::{Blocked, Desired, Kind, Live, Patch, Step, kinds};
 use serde::Serialize;
 
 use self::group::Revision;
-pub use self::group::{is_complete, live as live_group};
+pub use self::group::live as live_group;
 use self::labels::Metadata;
 pub use self::labels::check as check_labels;
 pub use self::platform::Template;
 pub use self::repair::plan as plan_repair;
+pub use self::status::is_complete;
 use crate::pool::{Pool, Profile};
 use crate::report::{NOT_FOUND, PoolReport, condition};
 use crate::target::Target;
@@ -66,8 +70,7 @@ pub fn plan_group(
     let revision = Revision {
         hash: &target.config.hash,
         version: format!("{prefix}{}", target.release.version),
-        template_kind: template.kind,
-        template: &template.name,
+        template: template.kind.named(&template.name),
         failure_domain: template.failure_domain.as_deref(),
     };
     let fields = group::plan(pool, live.as_ref(), may_move.then_some(&revision));
@@ -87,7 +90,7 @@ fn require_kinds(pool: &Pool, template: &Template, report: &mut PoolReport) -> R
     );
     let absent = needed.into_iter().filter(|kind| !pool.plane.serves(kind));
     let absent: Vec<_> = absent
-        .map(|kind| format!("{} ({})", kind.name, kind.api_version()))
+        .map(|kind| format!("{} ({})", kind.name, kind.group))
         .collect();
     if absent.is_empty() {
         report.remove(condition::CLUSTER_API);
@@ -106,8 +109,17 @@ fn require_kinds(pool: &Pool, template: &Template, report: &mut PoolReport) -> R
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct AwsTags {
+struct AwsMachineSpec {
     additional_tags: BTreeMap<String, Option<String>>,
+    cloud_init: CloudInit,
+}
+
+/// The provider ignores a backend on a machine that skips the secrets store. But its webhook
+/// refuses every change of such a machine, even the removal of its finalizer.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct CloudInit {
+    secure_secrets_backend: Option<String>,
 }
 
 /// What changes on a running machine. A MachineSet passes its template's labels on by itself.
@@ -129,10 +141,11 @@ pub fn updates(pool: &Pool, template: &Template) -> Vec<Step> {
     if let Some(tags) = &template.machine_tags {
         for machine in infrastructure::<AwsMachine>(pool, kinds::AWS_MACHINE, &machines) {
             let additional_tags = exactly(tags.clone(), &machine.spec.additional_tags, |_| true);
-            steps.push(Step::update(
-                &machine,
-                Patch::new().spec(&AwsTags { additional_tags }),
-            ));
+            let spec = AwsMachineSpec {
+                additional_tags,
+                cloud_init: CloudInit::default(),
+            };
+            steps.push(Step::update(&machine, Patch::new().spec(&spec)));
         }
     }
     steps
@@ -171,9 +184,10 @@ pub fn pausing(pool: &Pool, is_paused: bool) -> Vec<Step> {
 pub fn observe(pool: &Pool, report: &mut PoolReport) {
     let machines = pool.own(kinds::MACHINE);
     let wants_none = pool.spec.auto_scaling.is_none() && pool.spec.replicas.unwrap_or(0) == 0;
+    let failure = status::creation_failures(pool).pop().map(|(_, why)| why);
     report.set(
         condition::MACHINES_READY,
-        summary::readiness(&machines, wants_none),
+        (failure.clone()).unwrap_or_else(|| summary::readiness(&machines, wants_none)),
     );
     report.set(
         condition::NODES_HEALTHY,
@@ -199,19 +213,20 @@ pub fn observe(pool: &Pool, report: &mut PoolReport) {
             .try_into()
             .unwrap_or(i32::MAX),
     );
-    report.judge_readiness(match group.condition("Ready") {
-        Some(ready) => Finding {
-            status: ready.status,
-            reason: if ready.reason.is_empty() {
-                AS_EXPECTED.into()
-            } else {
-                ready.reason.into()
-            },
-            message: ready.message,
-        },
-        None => Finding::unknown(format!(
-            "waiting for Cluster API to report on the {}",
-            group::kind(&pool.spec).name
-        )),
+    report.judge_readiness(match status::readiness(pool, &group) {
+        Some(ready) if ready.holds() => ready,
+        Some(unready) => failure.unwrap_or(unready),
+        None => unreported(pool),
     });
+}
+
+/// Cluster API does nothing for a group whose Cluster is missing.
+fn unreported(pool: &Pool) -> Finding {
+    let kind = group::kind(&pool.spec).name;
+    let cluster = pool.hosted_cluster.condition(CLUSTER_API);
+    let cause = cluster.filter(|found| found.is_false());
+    let cause = cause.map_or(String::new(), |found| format!(": {}", found.message));
+    Finding::unknown(format!(
+        "waiting for Cluster API to report on the {kind}{cause}"
+    ))
 }

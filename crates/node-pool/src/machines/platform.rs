@@ -7,7 +7,7 @@ use hostplane_api::workers::NODE_POOL;
 use hostplane_engine::{Blocked, Desired, Kind, Live, Manifest, Patch, Step, hash, kinds};
 use serde_json::Value;
 
-use super::group;
+use super::{group, status};
 use crate::names;
 use crate::pool::Pool;
 use crate::release::Release;
@@ -16,11 +16,16 @@ use crate::templates::{self, Conditions, Inputs, is_image_cache_of, machine_of};
 use crate::views::{Group, WithSpec};
 
 const CREATES_SECURITY_GROUP: &str = "control-plane-operator-creates-aws-sg";
+/// On a template: the hash of the settings that it was found to give.
+const TEMPLATE_HASH: &str = "hostplane.dev/template-hash";
 
 pub struct Template {
     pub kind: &'static Kind,
     pub name: String,
-    spec: Value,
+    hash: String,
+    planned: Value,
+    /// The spec of the template of that name, if that gives the planned machines.
+    kept: Option<Value>,
     pub image: Option<Manifest>,
     image_cache: Option<String>,
     pub failure_domain: Option<String>,
@@ -38,7 +43,7 @@ impl Template {
         let group = group::live(pool).unwrap_or_default();
         let live = templates::TEMPLATE_KINDS
             .into_iter()
-            .find_map(|kind| pool.plane.get::<WithSpec>(&kind.named(group.template())));
+            .find_map(|kind| stored(pool, kind, group.template()));
         let live_machine = live.map(|live| machine_of(&live.spec));
         let inputs = Inputs {
             live_machine: live_machine.as_ref(),
@@ -60,11 +65,14 @@ impl Template {
             report.annotate(key, value);
         }
         Ok(planned.template.map(|template| {
-            let (name, spec) = name_for(pool, &group, &template);
+            let hash = hash::of_listing(&template.hashed());
+            let (name, kept) = name_for(pool, &group, &template, &hash);
             Self {
                 kind: template.kind,
                 name,
-                spec,
+                hash,
+                planned: template.spec,
+                kept,
                 image: planned.image,
                 image_cache: planned.image_cache,
                 failure_domain: planned.failure_domain,
@@ -93,13 +101,44 @@ impl Template {
         }
     }
 
-    pub fn step(&self, pool: &Pool) -> Step {
-        let id = self.kind.named(&self.name);
-        let live = pool.plane.get::<()>(&id);
-        let fields = Patch::new()
-            .annotation(NODE_POOL, &*pool.key)
-            .spec(&self.spec);
-        Step::new(Desired::new(id).always(fields), live.as_ref())
+    pub fn steps(&self, pool: &Pool) -> Vec<Step> {
+        let live = pool.plane.get::<()>(&self.kind.named(&self.name));
+        let step = |name: &str, spec: &Value, live: Option<&Live>| {
+            let fields = Patch::new()
+                .annotation(NODE_POOL, &*pool.key)
+                .annotation(TEMPLATE_HASH, &*self.hash)
+                .spec(spec);
+            Step::new(Desired::new(self.kind.named(name)).always(fields), live)
+        };
+        match (&live, &self.kept) {
+            // A template is immutable, and one of another name would replace the machines. So it is
+            // made again under its own. The spare shows first that the provider takes the new one.
+            (Some(live), Some(kept)) if self.is_unusable(pool, kept) => {
+                let name = names::spare_template(&self.name);
+                let spare = pool.plane.get::<()>(&self.kind.named(&name));
+                let mut steps = Vec::from_iter(spare.as_ref().map(Step::delete));
+                steps.extend([
+                    step(&name, &self.planned, None),
+                    Step::delete(live),
+                    step(&self.name, &self.planned, None),
+                ]);
+                steps
+            }
+            (_, kept) => {
+                let spec = kept.as_ref().unwrap_or(&self.planned);
+                vec![step(&self.name, spec, live.as_ref())]
+            }
+        }
+    }
+
+    /// Whether the template was stored while no webhook ran, and one now refuses its machines.
+    fn is_unusable(&self, pool: &Pool, kept: &Value) -> bool {
+        templates::has_refused_spelling(self.kind, kept)
+            && status::creation_failures(pool)
+                .iter()
+                .any(|(set, failure)| {
+                    set.template() == self.name && failure.reason == status::CLONING_FAILED
+                })
     }
 
     /// Deletes the templates that nothing refers to, and with the last of them, old image caches.
@@ -139,21 +178,31 @@ fn note(conditions: &mut Conditions, report: &mut PoolReport) {
     }
 }
 
-/// A live template keeps its name and its spelling while it gives the same machines.
-fn name_for(pool: &Pool, group: &Group, planned: &templates::Template) -> (String, Value) {
-    let ours = names::template(pool.name(), &hash::of_listing(&planned.hashed()));
+/// The template of that name, or its spare if a pass ended while it made the template again.
+fn stored(pool: &Pool, kind: &'static Kind, name: &str) -> Option<Live<WithSpec>> {
+    let get = |name: &str| pool.plane.get(&kind.named(name));
+    get(name).or_else(|| get(&names::spare_template(name)))
+}
+
+/// A live template keeps its name and its spelling while it gives the same machines. Once it has
+/// the hash, that holds whatever defaults a later version of its provider adds.
+fn name_for(
+    pool: &Pool,
+    group: &Group,
+    planned: &templates::Template,
+    hash: &str,
+) -> (String, Option<Value>) {
+    let ours = names::template(pool.name(), hash);
     let kept = |name: &str| {
-        let live = pool.plane.get::<WithSpec>(&planned.kind.named(name))?;
-        let spec = live.into_view().spec;
-        planned.is_like(&spec).then(|| (name.to_owned(), spec))
+        let live = stored(pool, planned.kind, name)?;
+        let is_same = live.annotation(TEMPLATE_HASH) == Some(hash) || planned.is_like(&live.spec);
+        is_same.then(|| (name.to_owned(), Some(live.into_view().spec)))
     };
     let candidates = [
         group.template(),
         pool.object.annotation(CURRENT_TEMPLATE).unwrap_or_default(),
         &ours,
     ];
-    candidates
-        .into_iter()
-        .find_map(kept)
-        .unwrap_or_else(|| (ours.clone(), planned.spec.clone()))
+    let found = candidates.into_iter().find_map(kept);
+    found.unwrap_or((ours, None))
 }

@@ -2,16 +2,19 @@
 
 use std::time::Duration;
 
+use hostplane_api::capi::Version;
 use hostplane_api::control_plane::PlatformKind;
 use hostplane_api::workers::NODE_POOL;
 use hostplane_api::{AS_EXPECTED, hypershift};
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::{Desired, Live, Patch, Step, kinds};
-use hostplane_runtime::flags::{parse_duration, respell_duration};
+use hostplane_runtime::flags::parse_duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Serialize;
 
+use super::settings::Thresholds;
+use super::{v1beta1, v1beta2};
 use crate::checks::percentage;
 use crate::names;
 use crate::pool::Pool;
@@ -28,18 +31,6 @@ const SHORTEST_STARTUP: Duration = Duration::from_secs(30);
 struct HealthCheck<'a> {
     cluster_name: &'a str,
     selector: LabelSelector,
-    unhealthy_conditions: [UnhealthyCondition<'a>; 2],
-    max_unhealthy: IntOrString,
-    node_startup_timeout: String,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct UnhealthyCondition<'a> {
-    #[serde(rename = "type")]
-    name: &'a str,
-    status: &'a str,
-    timeout: &'a str,
 }
 
 pub fn live(pool: &Pool) -> Option<Live> {
@@ -86,24 +77,12 @@ fn setting<T>(pool: &Pool, key: &str, read: fn(&str) -> Option<T>) -> Option<T> 
 }
 
 fn fields(pool: &Pool) -> Patch {
-    let startup = |text: &str| {
-        let is_accepted = parse_duration(text)
-            .is_ok_and(|timeout| timeout.is_zero() || timeout >= SHORTEST_STARTUP);
-        respell_duration(text).ok().filter(|_| is_accepted)
+    let spell = match Version::of(pool.plane.as_served(kinds::MACHINE_HEALTH_CHECK)) {
+        Version::V1Beta1 => v1beta1::health_check,
+        Version::V1Beta2 => v1beta2::health_check,
     };
-    let amount = |text: &str| match text.parse::<u16>() {
-        Ok(count) => Some(IntOrString::Int(count.into())),
-        Err(_) => percentage(text).map(|_| IntOrString::String(text.into())),
-    };
-    let usual_timeout = if pool.spec.platform.kind == PlatformKind::Agent {
-        "16m0s"
-    } else {
-        "8m0s"
-    };
-    let timeout = setting(pool, TIMEOUT, |text| respell_duration(text).ok());
-    let timeout = timeout.as_deref().unwrap_or(usual_timeout);
     let selector = names::selector(pool.infra_id(), &pool.spec.cluster_name, pool.name());
-    Patch::new()
+    spell(thresholds(pool))
         .annotation(NODE_POOL, &*pool.key)
         .spec(&HealthCheck {
             cluster_name: pool.infra_id(),
@@ -111,12 +90,26 @@ fn fields(pool: &Pool) -> Patch {
                 match_labels: Some([(selector.clone(), selector)].into()),
                 match_expressions: None,
             },
-            unhealthy_conditions: ["False", "Unknown"].map(|status| UnhealthyCondition {
-                name: "Ready",
-                status,
-                timeout,
-            }),
-            max_unhealthy: setting(pool, MAX_UNHEALTHY, amount).unwrap_or(IntOrString::Int(2)),
-            node_startup_timeout: setting(pool, STARTUP_TIMEOUT, startup).unwrap_or("20m0s".into()),
         })
+}
+
+fn thresholds(pool: &Pool) -> Thresholds {
+    let startup = |text: &str| {
+        let timeout = parse_duration(text).ok();
+        timeout.filter(|timeout| timeout.is_zero() || *timeout >= SHORTEST_STARTUP)
+    };
+    let amount = |text: &str| match text.parse::<u16>() {
+        Ok(count) => Some(IntOrString::Int(count.into())),
+        Err(_) => percentage(text).map(|_| IntOrString::String(text.into())),
+    };
+    let usual_timeout = match pool.spec.platform.kind {
+        PlatformKind::Agent => Duration::from_mins(16),
+        _ => Duration::from_mins(8),
+    };
+    Thresholds {
+        unhealthy_timeout: setting(pool, TIMEOUT, |text| parse_duration(text).ok())
+            .unwrap_or(usual_timeout),
+        startup_timeout: setting(pool, STARTUP_TIMEOUT, startup).unwrap_or(Duration::from_mins(20)),
+        max_unhealthy: setting(pool, MAX_UNHEALTHY, amount).unwrap_or(IntOrString::Int(2)),
+    }
 }

@@ -27,7 +27,7 @@ use crate::templates::conditions::FailedCondition;
 pub use crate::templates::conditions::{Conditions, supports_arch};
 pub use crate::templates::inputs::Inputs;
 pub use crate::templates::kubevirt::{is_image_cache_of, live_migration};
-pub use crate::templates::template::{Template, machine_of};
+pub use crate::templates::template::{Template, has_refused_spelling, machine_of};
 
 pub const TEMPLATE_KINDS: [&Kind; 6] = [
     kinds::AGENT_MACHINE_TEMPLATE,

@@ -1,12 +1,14 @@
 use std::num::NonZeroU32;
 
 use hostplane_api::quantity::Quantity;
+use hostplane_api::views;
 use hostplane_engine::{Manifest, kinds};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::templates::conditions::FailedCondition;
 use crate::templates::inputs::given;
-use crate::templates::template::ByName;
+use crate::templates::template::{ByName, Unsaid};
 use crate::templates::{Inputs, Planned, Template};
 
 #[derive(Default, Deserialize)]
@@ -30,11 +32,32 @@ struct Cluster {
     subnet: Reference,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct Reference {
     id: Option<String>,
     name: Option<String>,
+}
+
+impl Reference {
+    /// The provider goes by the ID, and its webhook refuses a name beside that.
+    fn unambiguous(self) -> Self {
+        Self {
+            name: self.name.filter(|_| self.id.is_none()),
+            id: self.id,
+        }
+    }
+
+    fn has_both(&self) -> bool {
+        self.id.is_some() && self.name.is_some()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct LiveMachine {
+    network: Reference,
+    image: Reference,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -116,8 +139,8 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), FailedConditio
     }
     let machine = Machine {
         service_instance_id: &cluster.service_instance_id,
-        network: cluster.subnet,
-        image: pool.image,
+        network: cluster.subnet.unambiguous(),
+        image: pool.image.map(Reference::unambiguous),
         image_ref: planned.image.as_ref().map(|image| ByName {
             name: &image.id.name,
         }),
@@ -128,6 +151,20 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), FailedConditio
     };
     planned.template = Some(Template::new(kinds::POWERVS_MACHINE_TEMPLATE, machine));
     Ok(())
+}
+
+pub fn has_refused_spelling(machine: &Value) -> bool {
+    let LiveMachine { network, image } = views::read(machine);
+    network.has_both() || image.has_both()
+}
+
+/// A name beside an ID, and the copy of `serviceInstanceID` that the provider's conversion adds.
+pub fn unsaid(machine: &Value) -> Vec<Unsaid> {
+    let LiveMachine { network, image } = views::read(machine);
+    let mut unsaid = vec![("/serviceInstance", None)];
+    unsaid.extend(network.has_both().then_some(("/network/name", None)));
+    unsaid.extend(image.has_both().then_some(("/image/name", None)));
+    unsaid
 }
 
 /// The object that has the provider import the release's image into the service instance.
@@ -212,6 +249,20 @@ mod tests {
             "ValidPlatformImage",
             "spec.platform.powervs.image: is required",
         );
+    }
+
+    #[test]
+    fn an_id_wins_over_a_name_and_a_template_with_both_is_kept() {
+        let both = json!({"id": "1", "name": "one"});
+        let mut pool = pool(json!({"image": both}));
+        pool.cluster["spec"]["platform"]["powervs"]["subnet"] = both.clone();
+        for field in ["image", "network"] {
+            let mut machine = pool.machine();
+            assert_eq!(machine[field], json!({"id": "1"}));
+            assert!(!super::has_refused_spelling(&machine));
+            (machine[field], machine["serviceInstance"]) = (both.clone(), json!({"id": "si"}));
+            assert!(super::has_refused_spelling(&machine) && pool.template().gives(&machine));
+        }
     }
 
     #[test]

@@ -5,6 +5,8 @@ use hostplane_engine::{Kind, kinds, to_json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::templates::{aws, azure, powervs};
+
 #[derive(Debug)]
 pub struct Template {
     pub kind: &'static Kind,
@@ -28,6 +30,18 @@ struct WithMachine {
 /// The machine that a template's `spec` describes.
 pub fn machine_of(spec: &Value) -> Value {
     views::read::<Spec>(spec).template.spec
+}
+
+/// Whether a template's `spec` is written as HyperShift and our first release write it, where the
+/// provider's webhook refuses that. What we plan never is.
+pub fn has_refused_spelling(kind: &Kind, spec: &Value) -> bool {
+    let machine = machine_of(spec);
+    match kind {
+        kinds::AWS_MACHINE_TEMPLATE => aws::has_refused_spelling(&machine),
+        kinds::AZURE_MACHINE_TEMPLATE => azure::has_refused_spelling(&machine),
+        kinds::POWERVS_MACHINE_TEMPLATE => powervs::has_refused_spelling(&machine),
+        _ => false,
+    }
 }
 
 /// How one object of a provider names another.
@@ -75,8 +89,9 @@ impl Template {
 
     fn meaning(&self, mut machine: Value) -> Value {
         let unsaid = match self.kind {
-            kinds::AWS_MACHINE_TEMPLATE => vec![("/additionalTags", None)],
-            kinds::AZURE_MACHINE_TEMPLATE => crate::templates::azure::unsaid(),
+            kinds::AWS_MACHINE_TEMPLATE => aws::unsaid(),
+            kinds::AZURE_MACHINE_TEMPLATE => azure::unsaid(&machine),
+            kinds::POWERVS_MACHINE_TEMPLATE => powervs::unsaid(&machine),
             _ => Vec::new(),
         };
         for (pointer, default) in unsaid {

@@ -1,6 +1,7 @@
 //! Every write of whole passes, in order. A changed name or digest in a snapshot may mean that an
 //! upgrade of the operator replaces machines.
 
+mod cluster_api;
 mod platforms;
 mod server;
 
@@ -147,8 +148,8 @@ impl Server {
     }
 
     fn finish_rollout(&self, count: u32) {
-        let ready = json!({"type": "Ready", "status": "True"});
-        let status = json!({"replicas": count, "updatedReplicas": count, "availableReplicas": count, "conditions": [ready]});
+        let ready = json!({"type": "Available", "status": "True", "reason": "Available"});
+        let status = json!({"replicas": count, "upToDateReplicas": count, "availableReplicas": count, "conditions": [ready]});
         self.change(kinds::MACHINE_DEPLOYMENT, "", json!({"status": status}));
     }
 }
@@ -277,6 +278,7 @@ fn a_pool_without_machines() {
 #[test]
 fn an_openshift_pool_that_is_updated_in_place() {
     let server = Server::aws(OPENSHIFT);
+    server.serve_only_v1beta1();
     server.config_map(
         "kubelet",
         "config",

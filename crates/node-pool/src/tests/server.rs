@@ -22,6 +22,7 @@ struct State {
     objects: BTreeMap<[String; 3], Value>,
     journal: String,
     shows_objects: bool,
+    lacks_v1beta2: bool,
     refused: Option<(&'static str, u16)>,
 }
 
@@ -65,6 +66,22 @@ impl Server {
                 json_patch::merge(object, &fields);
             }
         }
+    }
+
+    pub fn get(&self, kind: &Kind, namespace: &str, name: &str) -> Value {
+        let key = [kind.plural, namespace, name].map(String::from);
+        let objects = &self.0.lock().unwrap().objects;
+        objects.get(&key).cloned().unwrap_or_default()
+    }
+
+    pub fn remove(&self, kind: &Kind, namespace: &str, name: &str) {
+        let key = [kind.plural, namespace, name].map(String::from);
+        self.0.lock().unwrap().objects.remove(&key).unwrap();
+    }
+
+    /// As Cluster API before 1.11.
+    pub fn serve_only_v1beta1(&self) {
+        self.0.lock().unwrap().lacks_v1beta2 = true;
     }
 
     /// The journal has whole objects from now on, or else their digests.
@@ -144,6 +161,9 @@ impl Server {
 
 impl State {
     fn handle(&mut self, method: &Method, path: &str, mut body: Value) -> Result<Value, u16> {
+        if self.lacks_v1beta2 && path.starts_with("/apis/cluster.x-k8s.io/v1beta2") {
+            return Err(404);
+        }
         let parts =
             Vec::from_iter(
                 path.split('/')

@@ -1,6 +1,7 @@
-//! The objects of Cluster API and its providers.
+//! The objects of Cluster API and its providers. A view has the fields of both v1beta1 and v1beta2.
 
-use hostplane_api::views::{Labels, Metadata};
+use hostplane_api::capi::StoredReference;
+use hostplane_api::views::{AnyCondition, Labels, Metadata};
 use serde::Deserialize;
 
 /// A MachineDeployment or a MachineSet.
@@ -20,6 +21,11 @@ impl Group {
     /// The provider's template from which they are made.
     pub fn template(&self) -> &str {
         &self.spec.template.spec.infrastructure_ref.name
+    }
+
+    /// Whether it has Machines, or is about to.
+    pub fn is_active(&self) -> bool {
+        self.spec.replicas != Some(0) || self.status.replicas > 0
     }
 }
 
@@ -43,8 +49,23 @@ pub struct MachineTemplate {
 pub struct GroupStatus {
     pub replicas: i64,
     pub updated_replicas: i64,
+    pub up_to_date_replicas: i64,
     pub available_replicas: i64,
     pub observed_generation: i64,
+    pub deprecated: Deprecated,
+}
+
+/// Where v1beta2 keeps the status of v1beta1.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Deprecated {
+    pub v1beta1: DeprecatedStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DeprecatedStatus {
+    pub conditions: Vec<AnyCondition>,
 }
 
 #[derive(Default, Deserialize)]
@@ -58,20 +79,22 @@ pub struct Machine {
 #[serde(default, rename_all = "camelCase")]
 pub struct MachineSpec {
     pub bootstrap: Bootstrap,
-    pub infrastructure_ref: InfrastructureRef,
+    pub infrastructure_ref: StoredReference,
+    pub failure_domain: String,
+    pub min_ready_seconds: u64,
+    pub deletion: Deletion,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Deletion {
+    pub node_deletion_timeout_seconds: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Bootstrap {
     pub data_secret_name: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct InfrastructureRef {
-    pub kind: String,
-    pub name: String,
 }
 
 #[derive(Default, Deserialize)]

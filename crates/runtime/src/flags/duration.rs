@@ -52,7 +52,11 @@ fn nanos(number: &str, unit: &str) -> anyhow::Result<u128> {
 
 /// As Go prints it, so that `90m` and `1.5h` are no difference to a Go program's object.
 pub fn respell_duration(text: &str) -> anyhow::Result<String> {
-    let duration = parse_duration(text)?;
+    parse_duration(text).map(spell_duration)
+}
+
+/// As Go prints it.
+pub fn spell_duration(duration: Duration) -> String {
     let whole = duration.as_secs();
     let fraction = format!(".{:09}", duration.subsec_nanos());
     let seconds = format!(
@@ -60,13 +64,13 @@ pub fn respell_duration(text: &str) -> anyhow::Result<String> {
         whole % 60,
         fraction.trim_end_matches('0').trim_end_matches('.')
     );
-    Ok(match (whole / 3600, whole / 60 % 60) {
+    match (whole / 3600, whole / 60 % 60) {
         // Go's units below a second are those of `Debug`.
         (0, 0) if whole == 0 && !duration.is_zero() => format!("{duration:?}"),
         (0, 0) => seconds,
         (0, minutes) => format!("{minutes}m{seconds}"),
         (hours, minutes) => format!("{hours}h{minutes}m{seconds}"),
-    })
+    }
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use std::env::VarError;
 
 use anyhow::{Context, bail};
 
-pub use duration::{parse_duration, respell_duration};
+pub use duration::{parse_duration, respell_duration, spell_duration};
 pub use map::Pairs;
 
 pub fn parse_bool(text: &str) -> anyhow::Result<bool> {

@@ -249,7 +249,7 @@ impl OpenShift {
     }
 
     fn add_machine(&self, name: &str, patch: Value) {
-        let machine = json!({ "apiVersion": "example.test/v1", "kind": "Metal", "name": name });
+        let machine = json!({ "apiGroup": "example.test", "kind": "Metal", "name": name });
         let mut object = json!({ "spec": { "clusterName": "c", "bootstrap": {}, "infrastructureRef": machine } });
         merge(&mut object, &patch);
         self.add_at_home(kinds::MACHINE, name, object);

@@ -142,7 +142,9 @@ fn a_pool_is_labelled_once_and_upgraded_a_node_at_a_time() {
             ("TargetConfigVersion", "new"),
         ],
     );
-    set["spec"] = json!({ "clusterName": "c", "selector": {} });
+    let metal = json!({ "apiGroup": "example.test", "kind": "MetalTemplate", "name": "pool" });
+    let machine = json!({ "clusterName": "c", "bootstrap": {}, "infrastructureRef": metal });
+    set["spec"] = json!({ "clusterName": "c", "selector": {}, "template": { "spec": machine } });
     let set = cluster.add_at_home(MACHINE_SET, "pool", set);
     for name in ["a", "b"] {
         let mut machine = annotations(

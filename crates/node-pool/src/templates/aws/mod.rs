@@ -7,11 +7,12 @@ use hostplane_api::{FieldError, hypershift};
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::kinds;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use self::settings::{Cluster, ImageType, Market, Pool, Reference, Tenancy, Volume};
 use crate::templates::conditions::{FailedCondition, SECURITY_GROUP};
 use crate::templates::inputs::given;
-use crate::templates::template::ById;
+use crate::templates::template::{ById, Unsaid};
 use crate::templates::{Inputs, Planned, Template};
 
 /// On the pool.
@@ -54,11 +55,12 @@ struct RootVolume<'a> {
     encryption_key: Option<&'a str>,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
 struct CloudInit {
     insecure_skip_secrets_manager: bool,
-    secure_secrets_backend: &'static str,
+    /// The provider's webhook refuses one beside the field above.
+    secure_secrets_backend: Option<String>,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -73,6 +75,7 @@ struct MetadataOptions {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct LiveMachine {
+    cloud_init: CloudInit,
     instance_metadata_options: MetadataOptions,
 }
 
@@ -124,13 +127,32 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), FailedConditio
         uncompressed_user_data: true,
         cloud_init: CloudInit {
             insecure_skip_secrets_manager: true,
-            secure_secrets_backend: "secrets-manager",
+            secure_secrets_backend: None,
         },
         instance_metadata_options: metadata_options(inputs)?,
     };
     planned.template = Some(Template::new(kinds::AWS_MACHINE_TEMPLATE, machine));
     planned.machine_tags = Some(tags);
     Ok(())
+}
+
+/// The tags, which change on running machines, a backend that is skipped, and the schema's defaults.
+pub fn unsaid() -> Vec<Unsaid> {
+    vec![
+        ("/additionalTags", None),
+        ("/cloudInit/secureSecretsBackend", None),
+        // Its default differs between versions of the provider.
+        ("/hostAffinity", None),
+        (
+            "/instanceMetadataOptions/httpProtocolIpv6",
+            Some("disabled".into()),
+        ),
+    ]
+}
+
+pub fn has_refused_spelling(machine: &Value) -> bool {
+    let LiveMachine { cloud_init, .. } = views::read(machine);
+    cloud_init.secure_secrets_backend.is_some()
 }
 
 /// A pod is one hop further from the metadata service than its node. OpenShift's own pods need it.
@@ -317,6 +339,21 @@ mod tests {
                 .hashed(),
             plain.hashed()
         );
+    }
+
+    #[test]
+    fn a_template_with_a_backend_or_with_the_schemas_defaults_is_kept() {
+        let ours = pool(json!({})).template();
+        let mut live = ours.spec.clone();
+        let stored = json!({
+            "cloudInit": {"secureSecretsBackend": "secrets-manager"},
+            "hostAffinity": "default",
+            "instanceMetadataOptions": {"httpProtocolIpv6": "disabled"},
+        });
+        json_patch::merge(&mut live["template"]["spec"], &stored);
+        assert!(ours.is_like(&live));
+        assert!(has_refused_spelling(&live["template"]["spec"]));
+        assert!(!has_refused_spelling(&ours.spec["template"]["spec"]));
     }
 
     #[test]

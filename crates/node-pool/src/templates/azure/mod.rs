@@ -1,12 +1,14 @@
 mod settings;
 
-use hostplane_api::FieldError;
+use hostplane_api::{FieldError, views};
 use hostplane_engine::kinds;
-use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use self::settings::{
-    Account, Diagnostics, Generation, Image, ImageKind, Listing, Marketplace, Persistence, Pool,
-    Switch,
+    Account, Diagnostics, Disk, Generation, Image, ImageKind, Listing, Marketplace, Persistence,
+    Pool, Switch,
 };
 use crate::templates::conditions::FailedCondition;
 use crate::templates::inputs::given;
@@ -17,6 +19,8 @@ use crate::templates::{Inputs, Planned, Template};
 /// reach a node through Ignition.
 const PLACEHOLDER_KEY: &str = "c3NoLXJzYSBBQUFBQjNOemFDMXljMkVBQUFBREFRQUJBQUFCQVFDYVlwd3JxT3hDbVROdy9KWDh5ZjFoNW02cWNzRWtLOEl2a1ROQmVDSVVzSFo4T1ZWbEZwZGdrK21RYTk1dGlPSzZnS1NvOVlCTnlXaW5QQUZtc0RiUTQvMFdzQjdubTdsbDZsNE9tUUVWY3d2TzVLQWx4aHd5RHhjcUJaVWlYSzdyaFZRMVREaXgzeks5UGp6Uy9IOGpHNnNScWVySmxOL2pnbzNnYVZOb0trQXh6emJ6eUg2KzVkY3phcGduQklwemF4MzVUV0oxeG5mTURicDlTNjI0cFR6YTJLT2NlS2FjMlhsQU1YT0M3NjZNK3JjTzJ6NGphOXZjaGQ0d2pFRXRHS0w5czhSSmUrSUtmNUhNSmZ1RnBXRU1Da3hOcytQdGtjTzdKODhFTVgvMGVYL3MxRFZHVWhYZ2FYWHBwSWRFcExlbjFUUk9jdEtQK1FvbFZHL2Y=";
 const MARKETPLACE: &str = "spec.platform.azure.image.azureMarketplace";
+/// The default that HyperShift's API names.
+const USUAL_STORAGE: &str = "Premium_LRS";
 
 /// The spec of an AzureMachine.
 #[derive(Serialize)]
@@ -51,7 +55,7 @@ struct OsDisk<'a> {
     os_type: &'a str,
     #[serde(rename = "diskSizeGB")]
     disk_size_gb: Option<u32>,
-    managed_disk: ManagedDisk<'a>,
+    managed_disk: Option<ManagedDisk<'a>>,
     caching_type: Option<&'a str>,
     diff_disk_settings: Option<DiffDisk>,
 }
@@ -59,7 +63,7 @@ struct OsDisk<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct ManagedDisk<'a> {
-    storage_account_type: Option<&'a str>,
+    storage_account_type: &'a str,
     disk_encryption_set: Option<ById<'a>>,
 }
 
@@ -79,6 +83,28 @@ struct SecurityProfile {
 #[serde(rename_all = "camelCase")]
 struct MachineDiagnostics<'a> {
     boot: &'a Diagnostics,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct LiveMachine {
+    os_disk: LiveDisk,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct LiveDisk {
+    os_type: String,
+    #[serde(rename = "diskSizeGB")]
+    disk_size_gb: Option<u32>,
+    managed_disk: Option<LiveManagedDisk>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct LiveManagedDisk {
+    storage_account_type: String,
+    disk_encryption_set: Option<IgnoredAny>,
 }
 
 pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), FailedCondition> {
@@ -104,10 +130,7 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), FailedConditio
         os_disk: OsDisk {
             os_type: "Linux",
             disk_size_gb: (disk.size_gib > 0).then_some(disk.size_gib),
-            managed_disk: ManagedDisk {
-                storage_account_type: given(&disk.disk_storage_account_type),
-                disk_encryption_set: given(&disk.encryption_set_id).map(|id| ById { id }),
-            },
+            managed_disk: managed_disk(disk),
             // Azure allows an ephemeral disk no other caching.
             caching_type: is_ephemeral.then_some("ReadOnly"),
             diff_disk_settings: is_ephemeral.then_some(DiffDisk { option: "Local" }),
@@ -127,9 +150,34 @@ pub fn plan(inputs: &Inputs, planned: &mut Planned) -> Result<(), FailedConditio
     Ok(())
 }
 
-/// The schema's defaults, the zero values that Go writes, and the key that opens nothing.
-pub fn unsaid() -> Vec<Unsaid> {
-    vec![
+/// The provider's webhook refuses one without a type. Without any, Azure chooses by the machine's size.
+fn managed_disk(disk: &Disk) -> Option<ManagedDisk<'_>> {
+    let disk_encryption_set = given(&disk.encryption_set_id).map(|id| ById { id });
+    let usual = disk_encryption_set.is_some().then_some(USUAL_STORAGE);
+    Some(ManagedDisk {
+        storage_account_type: given(&disk.disk_storage_account_type).or(usual)?,
+        disk_encryption_set,
+    })
+}
+
+pub fn has_refused_spelling(machine: &Value) -> bool {
+    let LiveMachine { os_disk } = views::read(machine);
+    os_disk.os_type.is_empty()
+        || os_disk.disk_size_gb == Some(0)
+        || (os_disk.managed_disk).is_some_and(|disk| disk.storage_account_type.is_empty())
+}
+
+/// The defaults of the schema, of the webhook and of ours, the zero values that Go writes, and the
+/// key that opens nothing.
+pub fn unsaid(machine: &Value) -> Vec<Unsaid> {
+    let LiveMachine { os_disk } = views::read(machine);
+    let encrypted = os_disk
+        .managed_disk
+        .and_then(|disk| disk.disk_encryption_set);
+    let storage = "/osDisk/managedDisk/storageAccountType";
+    let mut unsaid = vec![
+        (storage, Some("".into())),
+        ("/networkInterfaces/0/privateIPConfigs", Some(1.into())),
         ("/identity", Some("None".into())),
         ("/image/marketplace/thirdPartyImage", Some(false.into())),
         ("/osDisk/cachingType", Some("None".into())),
@@ -137,7 +185,9 @@ pub fn unsaid() -> Vec<Unsaid> {
         ("/osDisk/osType", Some("".into())),
         ("/osDisk/osType", Some("Linux".into())),
         ("/sshPublicKey", None),
-    ]
+    ];
+    unsaid.extend(encrypted.map(|_| (storage, Some(USUAL_STORAGE.into()))));
+    unsaid
 }
 
 fn image<'a>(
@@ -234,7 +284,7 @@ fn subnet_name(id: &str) -> Result<&str, FieldError> {
 
 #[cfg(test)]
 mod tests {
-
+    use super::has_refused_spelling;
     use crate::templates::fixtures::Fixture;
     use serde_json::{Value, json};
 
@@ -285,6 +335,26 @@ mod tests {
     }
 
     #[test]
+    fn a_managed_disk_has_a_type_and_a_template_without_one_is_kept() {
+        let set = json!({"diskEncryptionSet": {"id": "set"}});
+        let typed =
+            json!({"diskEncryptionSet": {"id": "set"}, "storageAccountType": "Premium_LRS"});
+        for (disk, now, before) in [
+            (json!({}), Value::Null, json!({})),
+            (json!({"encryptionSetID": "set"}), typed, set),
+        ] {
+            let pool = pool(json!({"osDisk": disk}));
+            let mut machine = pool.machine();
+            assert_eq!(machine["osDisk"]["managedDisk"], now);
+            assert!(!has_refused_spelling(&machine));
+            machine["osDisk"]["managedDisk"] = before;
+            assert!(has_refused_spelling(&machine) && pool.template().gives(&machine));
+        }
+        let premium = pool(json!({"osDisk": {"diskStorageAccountType": "Premium_LRS"}}));
+        assert!(!premium.template().gives(&pool(json!({})).machine()));
+    }
+
+    #[test]
     fn a_template_with_zero_values_and_another_key_is_kept() {
         let mut image = listing("two");
         image["thirdPartyImage"] = false.into();
@@ -292,13 +362,13 @@ mod tests {
             "vmSize": "D4",
             "identity": "None",
             "image": {"marketplace": image},
-            "networkInterfaces": [{"subnetName": "nodes"}],
+            "networkInterfaces": [{"subnetName": "nodes", "privateIPConfigs": 1}],
             "osDisk": {"osType": "", "diskSizeGB": 0, "cachingType": "None", "managedDisk": {}},
             "securityProfile": {"encryptionAtHost": true},
             "sshPublicKey": "b3RoZXI=",
         }}});
         let ours = pool(json!({})).template();
-        assert!(ours.is_like(&live));
+        assert!(ours.is_like(&live) && has_refused_spelling(&live["template"]["spec"]));
         live["template"]["spec"]["osDisk"]["diskSizeGB"] = 64.into();
         assert!(!ours.is_like(&live));
     }
