@@ -107,6 +107,7 @@ pub const FOR_PODS: &[Group] = &[
         heading: "Programs of pods: operators and servers",
         programs: &[
             program!("operator", Own, hostplane_operator),
+            program!("cluster-api-provider", Own, hostplane_cluster_api_provider),
             program!("run", Go, hostplane_control_plane_operator),
             program!("hosted-cluster-config-operator", Go, hostplane_guest_config),
             program!(

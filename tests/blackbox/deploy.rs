@@ -15,6 +15,7 @@ use crate::support::{assert_contains, hostplane, project_file, stdout_of};
 fn the_crds_are_those_of_the_types() {
     for (line, file) in [
         ("crds", "crds/crds.yaml"),
+        ("crds --cluster-api", "cluster-api/crds.yaml"),
         ("crds --own", "operator/crds.yaml"),
         ("crds --annotations", "operator/annotations.yaml"),
     ] {

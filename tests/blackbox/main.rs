@@ -11,6 +11,7 @@ mod aws;
 mod backups;
 mod bootstrap;
 mod cli;
+mod cluster_api_provider;
 mod commands;
 mod controller;
 mod create_files;

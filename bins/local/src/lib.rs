@@ -142,6 +142,9 @@ enum Command {
             default_value = "ignition"
         )]
         by: Vec<workers::Way>,
+        /// Give it this file, in the form of that way, in place of the pool's user data
+        #[arg(long, value_name = "FILE", conflicts_with = "pool")]
+        user_data: Option<PathBuf>,
         /// After a failure, keep the worker for a look inside
         #[arg(long)]
         keep_on_failure: bool,
@@ -190,8 +193,16 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
             cluster,
             pool,
             by,
+            user_data,
             keep_on_failure,
-        } => commands::add_node(&flags.dir, &cluster, pool.as_deref(), &by, keep_on_failure),
+        } => commands::add_node(
+            &flags.dir,
+            &cluster,
+            pool.as_deref(),
+            &by,
+            user_data.as_deref(),
+            keep_on_failure,
+        ),
         Command::RemoveNode { name } => commands::remove_node(&flags.dir, &name),
         Command::Kubeconfig(cluster) => commands::kubeconfig(&flags.dir, &cluster),
         Command::NodeInit { name } => node::init(&flags.dir, &name),

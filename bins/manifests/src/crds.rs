@@ -13,6 +13,9 @@ pub struct Flags {
     /// Print the admission policies for the annotations under hostplane.dev/ instead
     #[arg(long, conflicts_with_all = ["agent_service", "own"])]
     annotations: bool,
+    /// Print those of the control-plane provider for Cluster API instead
+    #[arg(long, conflicts_with_all = ["agent_service", "own", "annotations"])]
+    cluster_api: bool,
 }
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
@@ -25,6 +28,11 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
         (
             "`hostplane crds --annotations`.",
             hostplane_api::annotations::policy(),
+        )
+    } else if flags.cluster_api {
+        (
+            "`hostplane crds --cluster-api`.",
+            crd::control_plane_provider(),
         )
     } else if flags.own {
         ("`hostplane crds --own`.", crd::own())

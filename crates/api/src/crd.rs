@@ -104,6 +104,51 @@ pub fn own() -> Vec<Value> {
     vec![definition]
 }
 
+/// Those of the control-plane provider for Cluster API.
+pub fn control_plane_provider() -> Vec<Value> {
+    use crate::control_plane_provider::{GROUP, KIND, Spec, Status, TemplateSpec, VERSION};
+
+    let initialized = ".status.initialization.controlPlaneInitialized";
+    let columns = [
+        ("Version", ".status.version".into()),
+        ("Initialized", initialized.into()),
+        ("Available", condition("Available", "status")),
+        ("Endpoint", ".spec.controlPlaneEndpoint.host".into()),
+        ("Message", condition("Available", "message")),
+    ];
+    let template_kind = format!("{KIND}Template");
+    let definitions = [
+        define::<Status>(schema::whole::<Spec>(), KIND, "hpcp", &columns),
+        without_status(define::<()>(
+            schema::whole::<TemplateSpec>(),
+            &template_kind,
+            "hpcpt",
+            &[],
+        )),
+    ];
+    let in_its_group = |mut definition: Value| {
+        let spec = &mut definition["spec"];
+        let plural = spec["names"]["plural"].as_str().unwrap_or_default();
+        let name = format!("{plural}.{GROUP}");
+        spec["group"] = GROUP.into();
+        spec["names"]["categories"] = ["cluster-api"].into();
+        spec["versions"][0]["name"] = VERSION.into();
+        spec["versions"][0]["schema"]["openAPIV3Schema"]["required"] = ["spec"].into();
+        // The label tells Cluster API which version fulfils its contract.
+        definition["metadata"] =
+            json!({ "name": name, "labels": { "cluster.x-k8s.io/v1beta2": VERSION } });
+        definition
+    };
+    definitions.map(in_its_group).into()
+}
+
+fn without_status(mut definition: Value) -> Value {
+    let version = &mut definition["spec"]["versions"][0];
+    version["subresources"].take();
+    version["schema"]["openAPIV3Schema"]["properties"]["status"].take();
+    crate::without_nulls(definition)
+}
+
 fn condition(name: &str, part: &str) -> String {
     format!(r#".status.conditions[?(@.type=="{name}")].{part}"#)
 }

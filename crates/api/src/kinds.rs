@@ -1,6 +1,6 @@
 //! The kinds of object that Hostplane reads or writes.
 
-use crate::{GROUP, Kind, VERSION, agent_service, restore};
+use crate::{GROUP, Kind, VERSION, agent_service, control_plane_provider, restore};
 
 const ADMISSION: &str = "admissionregistration.k8s.io";
 const CLUSTER_API: &str = "cluster.x-k8s.io";
@@ -113,6 +113,8 @@ kinds! {
     OPENSTACK_CLUSTER = "OpenStackCluster", INFRASTRUCTURE, "v1beta1", "openstackclusters";
     OPENSTACK_MACHINE_TEMPLATE =
         "OpenStackMachineTemplate", INFRASTRUCTURE, "v1beta1", "openstackmachinetemplates";
+    PROVIDED_CONTROL_PLANE =
+        "HostplaneControlPlane", control_plane_provider::GROUP, control_plane_provider::VERSION, "hostplanecontrolplanes";
     POWERVS_CLUSTER = "IBMPowerVSCluster", INFRASTRUCTURE, "v1beta2", "ibmpowervsclusters";
     POWERVS_IMAGE = "IBMPowerVSImage", INFRASTRUCTURE, "v1beta2", "ibmpowervsimages";
     POWERVS_MACHINE_TEMPLATE =

@@ -10,6 +10,7 @@ pub mod capi;
 pub mod component;
 mod condition;
 pub mod control_plane;
+pub mod control_plane_provider;
 pub mod crd;
 mod field;
 pub mod fields;

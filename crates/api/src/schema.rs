@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 const OPEN: &str = "x-kubernetes-preserve-unknown-fields";
 /// Marks a default that the API server fills in. Other defaults only say how a view reads absence.
 const STORED_DEFAULT: &str = "x-default";
+/// Marks an object that [`whole`] leaves open.
+const STAYS_OPEN: &str = "x-stays-open";
 
 /// Its objects keep the fields that the type lacks.
 pub fn of<T: JsonSchema>() -> Value {
@@ -30,7 +32,9 @@ pub fn whole<T: JsonSchema>() -> Value {
 
 fn close(schema: &mut Value) {
     if let Some(keywords) = schema.as_object_mut() {
-        keywords.remove(OPEN);
+        if keywords.remove(STAYS_OPEN).is_none() {
+            keywords.remove(OPEN);
+        }
         keywords.values_mut().for_each(close);
     }
 }
@@ -116,6 +120,11 @@ fn validate(schema: &mut Schema, rule: &str, message: &str) {
 pub fn keyed_by_type(schema: &mut Schema) {
     schema.insert("x-kubernetes-list-type".into(), "map".into());
     schema.insert("x-kubernetes-list-map-keys".into(), json!(["type"]));
+}
+
+/// For fields that are passed on to another kind, whose own schema then checks them.
+pub fn any_object(_: &mut schemars::SchemaGenerator) -> Schema {
+    schemars::json_schema!({ "type": "object", STAYS_OPEN: true })
 }
 
 pub fn int_or_string(_: &mut schemars::SchemaGenerator) -> Schema {

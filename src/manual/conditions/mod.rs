@@ -14,6 +14,7 @@ macro_rules! conditions {
 }
 
 mod clusters;
+mod provider;
 mod workers;
 
 pub struct Condition {
@@ -24,7 +25,7 @@ pub struct Condition {
 }
 
 /// The heading, the introduction and the conditions of each section.
-const SECTIONS: [(&str, &str, &[Condition]); 7] = [
+const SECTIONS: [(&str, &str, &[Condition]); 8] = [
     (
         "HostedCluster",
         "A HostedCluster has these, and a copy of its control plane's.",
@@ -53,6 +54,11 @@ const SECTIONS: [(&str, &str, &[Condition]); 7] = [
         workers::NODE_POOL,
     ),
     (
+        "HostplaneControlPlane",
+        "Cluster API copies `Available` to the Cluster, as `ControlPlaneAvailable`.",
+        provider::CONTROL_PLANE,
+    ),
+    (
         "AWSEndpointService",
         "See [AWS](aws.md) for what is made.",
         clusters::ENDPOINT_SERVICE,
@@ -68,7 +74,7 @@ const SECTIONS: [(&str, &str, &[Condition]); 7] = [
 /// A name that holds one of these words describes a state.
 const STATES: &str = "\
     Active Available Complete Conflict Consistent Date Degraded Failing Has Healthy Hibernated \
-    Kept Known Progressing Reached Ready Restored Retrieved Scaled Skew Updating Valid Waiting";
+    Kept Known Out Paused Progressing Reached Ready Restored Retrieved Scaled Skew Updating Valid Waiting";
 
 /// Names that read like a condition, but are another project's, an Event's reason, or a reason
 /// that only says that all is well.

@@ -3,6 +3,7 @@
 #[allow(dead_code, reason = "`make chaos` runs the rest")]
 mod chaos;
 mod cluster;
+mod cluster_api;
 mod errors;
 mod gateway;
 mod host;

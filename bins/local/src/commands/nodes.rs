@@ -19,6 +19,7 @@ pub fn add_node(
     cluster: &ClusterName,
     pool: Option<&str>,
     ways: &[Way],
+    file: Option<&Path>,
     keep_on_failure: bool,
 ) -> anyhow::Result<()> {
     let dir = running(path)?;
@@ -28,7 +29,10 @@ pub fn add_node(
     let (tools, progress) = (Tools::find()?, Progress::start()?);
     let management = Kubectl::new(&dir, management::NAME)?;
     let cluster = HostedCluster::named(&management, &cluster.namespace, &cluster.name)?;
-    let user_data = ways.iter().map(|&way| UserData::of(&cluster, pool, way));
+    let user_data = ways.iter().map(|&way| match file {
+        Some(file) => UserData::read(file, way),
+        None => UserData::of(&cluster, pool, way),
+    });
     let user_data: Vec<_> = user_data.collect::<anyhow::Result<_>>()?;
     let hosted = cluster.kubectl(&dir)?;
 

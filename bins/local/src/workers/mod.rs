@@ -7,6 +7,8 @@ mod shared_host;
 mod units;
 mod way;
 
+use std::path::Path;
+
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +54,14 @@ impl UserData {
                 kubeadm::script(&cluster.version(), &cluster.join_command(pool)?),
             ),
         };
+        Ok(Self { way, pool, text })
+    }
+
+    /// What another program has made, such as a bootstrap provider of Cluster API.
+    pub fn read(file: &Path, way: Way) -> anyhow::Result<Self> {
+        let text = files::read(file)?;
+        let text = text.with_context(|| format!("there is no file {}", file.display()))?;
+        let pool = None;
         Ok(Self { way, pool, text })
     }
 }
