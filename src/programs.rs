@@ -57,6 +57,7 @@ pub const FOR_PEOPLE: &[Group] = &[
         programs: &[
             program!("install", Own, install),
             program!("uninstall", Own, hostplane_commands::install::uninstall),
+            program!("move-to-helm", Own, hostplane_commands::install::helm),
             program!("local", Own, hostplane_local),
         ],
     },
@@ -64,6 +65,7 @@ pub const FOR_PEOPLE: &[Group] = &[
         heading: "Create and use clusters",
         programs: &[
             program!("create", Own, hostplane_commands::create),
+            program!("import", Own, hostplane_commands::create::import),
             program!("get", Own, hostplane_commands::get),
             program!("status", Own, hostplane_commands::status),
             program!("kubeconfig", Own, hostplane_commands::kubeconfig),

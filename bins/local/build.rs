@@ -3,6 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+/// The chart holds a second copy of nearly everything.
+const UNUSED: [&str; 2] = ["gitops", "helm"];
+
 fn main() -> io::Result<()> {
     let variable = |name| {
         env::var_os(name)
@@ -24,7 +27,9 @@ fn manifests(root: &Path, folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut names = Vec::new();
     for entry in fs::read_dir(root.join(folder))? {
         let name = folder.join(entry?.file_name());
-        if root.join(&name).is_dir() {
+        if UNUSED.iter().any(|unused| name == Path::new(unused)) {
+            continue;
+        } else if root.join(&name).is_dir() {
             names.extend(manifests(root, &name)?);
         } else if name
             .extension()

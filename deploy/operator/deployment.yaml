@@ -3,8 +3,9 @@ kind: Deployment
 metadata:
   name: operator
 spec:
+  # One pod leads, and any others stand by.
   replicas: 1
-  # The old pod gives the lease back as it stops, so the new one leads at once.
+  # The old pods give the lease back as they stop, so a new one leads at once, and no older build leads after it.
   strategy:
     type: Recreate
   selector:
@@ -18,6 +19,15 @@ spec:
       serviceAccountName: operator
       priorityClassName: hypershift-control-plane
       enableServiceLinks: false
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: { matchLabels: { app: operator } }
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: { matchLabels: { app: operator } }
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -56,3 +66,15 @@ spec:
             capabilities:
               drop: [ALL]
           terminationMessagePolicy: FallbackToLogsOnError
+---
+# A drain takes one pod at a time, and a single one never blocks it.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: operator
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app: operator

@@ -29,6 +29,7 @@ mod progress;
 mod restoring;
 mod state;
 mod upkeep;
+mod upload;
 mod views;
 
 /// Runs a command. Its error may quote the cluster, and is made safe for a terminal.

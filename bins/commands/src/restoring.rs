@@ -1,4 +1,4 @@
-//! What `restore` and `recover` share: they create a ControlPlaneRestore, and watch it.
+//! What `restore`, `recover` and `import` share: they create a ControlPlaneRestore, and watch it.
 
 use anyhow::{Context, bail, ensure};
 use hostplane_api::restore::{self, Backup, Phase, Spec, Status};
@@ -140,9 +140,13 @@ impl<'a> Restoring<'a> {
         }
     }
 
-    /// Each phase gets the whole timeout.
     pub async fn await_end(&mut self, waiting: &WaitOptions) -> anyhow::Result<()> {
-        while !self.status.phase.has_ended() {
+        self.await_phase(Phase::Succeeded, waiting).await
+    }
+
+    /// Or a later one. Each phase gets the whole timeout.
+    pub async fn await_phase(&mut self, phase: Phase, waiting: &WaitOptions) -> anyhow::Result<()> {
+        while self.status.phase < phase {
             let present = self.status.phase;
             self.follow(waiting, awaited(present), |phase| phase != present)
                 .await?;

@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 
 use clap::ValueEnum;
 use hostplane_control_plane::{BaseUrl, Settings};
+use hostplane_engine::Subject;
 use hostplane_engine::object::is_dns_name;
 use hostplane_release::{Overrides, Reference};
 use hostplane_runtime::flags::Pairs;
@@ -22,6 +23,9 @@ pub struct Flags {
     /// Hostplane's image for new clusters [default: the operator's own]
     #[arg(long, env = "HOSTPLANE_IMAGE")]
     pub(crate) image: Option<Reference>,
+    /// A Secret in the operator's namespace, with which Kubernetes control planes' pods pull that image
+    #[arg(long, value_name = "NAME", value_parser = secret_name)]
+    pull_secret: Option<String>,
     /// Where to serve /metrics; 0 for nowhere
     #[arg(long, value_name = "ADDRESS", default_value = "0.0.0.0:8080")]
     pub(crate) metrics_addr: String,
@@ -83,6 +87,8 @@ impl Flags {
 
     pub(crate) fn applied_to(&self, usual: Settings) -> Settings {
         Settings {
+            pull_secret: (self.pull_secret.as_ref())
+                .map(|name| Subject::new(&self.namespace, name)),
             overrides: Overrides {
                 images: Pairs::merge(&self.image_overrides),
                 registries: Pairs::merge(&self.registry_overrides),
@@ -105,6 +111,12 @@ fn name(text: &str) -> Result<String, &'static str> {
     is_label
         .then(|| text.into())
         .ok_or("expected at most 63 lower-case letters, digits and `-`")
+}
+
+fn secret_name(text: &str) -> Result<String, &'static str> {
+    is_dns_name(text)
+        .then(|| text.into())
+        .ok_or("expected the name of a Secret")
 }
 
 fn scope(text: &str) -> Result<String, &'static str> {

@@ -22,7 +22,7 @@ pub fn all() -> Vec<Value> {
                 ("Message", condition("RolloutComplete", "message")),
             ],
         ),
-        define::<hosted_cluster::Status>(
+        observed(define::<hosted_cluster::Status>(
             schema::whole::<hosted_cluster::Spec>(),
             "HostedCluster",
             "hc",
@@ -37,8 +37,8 @@ pub fn all() -> Vec<Value> {
                 ("Endpoint", ".status.controlPlaneEndpoint.host".into()),
                 ("Message", condition("Available", "message")),
             ],
-        ),
-        for_cluster_api(define::<control_plane::Status>(
+        )),
+        for_cluster_api(observed(define::<control_plane::Status>(
             schema::whole::<control_plane::Spec>(),
             "HostedControlPlane",
             "hcp",
@@ -48,8 +48,8 @@ pub fn all() -> Vec<Value> {
                 ("Endpoint", ".status.controlPlaneEndpoint.host".into()),
                 ("Message", condition("Available", "message")),
             ],
-        )),
-        scalable(define::<node_pool::Status>(
+        ))),
+        scalable(observed(define::<node_pool::Status>(
             schema::whole::<node_pool::Spec>(),
             "NodePool",
             "np",
@@ -63,7 +63,7 @@ pub fn all() -> Vec<Value> {
                 ("Ready", condition("Ready", "status")),
                 ("Message", condition("Ready", "message")),
             ],
-        )),
+        ))),
     ]
 }
 
@@ -101,7 +101,7 @@ pub fn own() -> Vec<Value> {
     let version = &mut definition["spec"]["versions"][0];
     version["name"] = restore::VERSION.into();
     version["schema"]["openAPIV3Schema"]["required"] = json!(["spec"]);
-    vec![definition]
+    vec![observed(definition)]
 }
 
 /// Those of the control-plane provider for Cluster API.
@@ -156,6 +156,22 @@ fn condition(name: &str, part: &str) -> String {
 /// By this label Cluster API learns which version of a control plane's kind it can read.
 fn for_cluster_api(mut definition: Value) -> Value {
     definition["metadata"]["labels"] = json!({ "cluster.x-k8s.io/v1beta1": VERSION });
+    definition
+}
+
+/// Flux and Helm take an object without a status for done, so a new one starts out behind.
+fn observed(mut definition: Value) -> Value {
+    let generation = json!({
+        "description": "The generation of the spec that the status is about, or -1 before the first.",
+        "type": "integer",
+        "format": "int64",
+        "default": -1,
+    });
+    let path = "/spec/versions/0/schema/openAPIV3Schema/properties/status";
+    if let Some(status) = definition.pointer_mut(path) {
+        status["default"] = Value::Object(Default::default());
+        status["properties"]["observedGeneration"] = generation;
+    }
     definition
 }
 

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Condition;
 use crate::member::Survivor;
-use crate::schema::{immutable, never_unset};
+use crate::schema::{immutable, keyed_by_type, never_unset};
 
 pub const GROUP: &str = "hostplane.dev";
 pub const VERSION: &str = "v1alpha1";
@@ -78,6 +79,11 @@ pub struct Status {
     pub way_back: Option<WayBack>,
     /// What did not come back as it was.
     pub warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Ready once it has succeeded, and Stalled once it has ended otherwise.
+    #[schemars(transform = keyed_by_type)]
+    pub conditions: Vec<Condition>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -20,6 +20,7 @@ pub mod placement;
 mod priority;
 mod profile;
 mod publishing;
+pub mod readiness;
 pub mod recipes;
 mod settings;
 pub mod sre_metrics;

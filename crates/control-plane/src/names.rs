@@ -20,6 +20,8 @@ pub const TUNNEL_PORT: u16 = 8091;
 /// The port of the pods behind the service Ignition.
 pub const IGNITION_PORT: u16 = 9090;
 
+/// The copy of the operator's pull secret.
+pub const OWN_PULL_SECRET: &str = "hostplane-pull-secret";
 /// The entry of a Secret that holds an encryption or signing key.
 pub const KEY_ENTRY: &str = "key";
 

@@ -88,6 +88,7 @@ mod pause;
 mod plan;
 mod queue;
 mod raw;
+pub mod readiness;
 mod report;
 mod requests;
 mod rollout;
@@ -108,7 +109,7 @@ pub use manifest::{Manifest, Mount};
 pub use metrics::Metrics;
 pub use object::Data;
 pub use outcome::{Outcome, Outcomes};
-pub use ownership::is_written_by_others;
+pub use ownership::{handed_to, is_written_by_others};
 pub use pass::{CONFIG_HASH, KEY_LOST, Pass, config_hash};
 pub use pause::Pause;
 pub use plan::{

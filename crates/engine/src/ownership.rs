@@ -6,6 +6,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::object::Fields;
+use crate::{Live, Patch};
 
 pub const MANAGER: &str = "hostplane";
 
@@ -56,10 +57,20 @@ pub fn is_written_by_others(fetched: &Value) -> bool {
 
 /// The object's `managedFields`, with all foreign content moved to our entry.
 pub fn taken_over(object: &Value) -> Vec<Value> {
+    moved_to(object, MANAGER)
+}
+
+/// After this patch, `manager` can apply the object as if it had always been its only writer.
+/// The cache drops what this needs.
+pub fn handed_to(fetched: &Live, manager: &str) -> Patch {
+    Patch(json!({ "metadata": { "managedFields": moved_to(fetched.json(), manager) } }))
+}
+
+fn moved_to(object: &Value, manager: &str) -> Vec<Value> {
     let mut ours = Map::new();
     let mut entries = Vec::new();
     for entry in object["metadata"]["managedFields"].items() {
-        let (taken, left) = if is_ours(entry) {
+        let (taken, left) = if is_apply_of(entry, MANAGER) || is_apply_of(entry, manager) {
             (fields_of(entry), Map::new())
         } else {
             divide(entry)
@@ -72,7 +83,7 @@ pub fn taken_over(object: &Value) -> Vec<Value> {
         }
     }
     entries.push(json!({
-        "manager": MANAGER,
+        "manager": manager,
         "operation": "Apply",
         "apiVersion": object["apiVersion"],
         "fieldsType": "FieldsV1",
@@ -81,12 +92,12 @@ pub fn taken_over(object: &Value) -> Vec<Value> {
     entries
 }
 
-fn is_ours(entry: &Value) -> bool {
-    entry["manager"] == MANAGER && entry["operation"] == "Apply" && entry["subresource"].is_null()
+fn is_apply_of(entry: &Value, manager: &str) -> bool {
+    entry["manager"] == manager && entry["operation"] == "Apply" && entry["subresource"].is_null()
 }
 
 fn is_foreign(entry: &Value) -> bool {
-    !is_ours(entry) && !divide(entry).0.is_empty()
+    !is_apply_of(entry, MANAGER) && !divide(entry).0.is_empty()
 }
 
 fn fields_of(entry: &Value) -> Map<String, Value> {

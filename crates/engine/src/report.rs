@@ -11,9 +11,11 @@ use crate::conditions::{self, Finding};
 use crate::events::{self, Severity};
 use crate::object::Fields;
 use crate::patch::replacing;
+use crate::readiness::Readiness;
 use crate::{Live, Namespace, Patch, RequestError, to_json};
 
 const WRITE_ATTEMPTS: u8 = 4;
+const OBSERVED_GENERATION: &str = "observedGeneration";
 
 /// The status of one object, from the start of a pass until it is written.
 ///
@@ -31,6 +33,7 @@ pub struct Report<'a, S> {
     /// Whether a write is repeated after a conflict. Turn it off where what is set depends on
     /// another writer's conditions, so that the next pass decides again.
     pub retries: bool,
+    observed_generation: Option<i64>,
     before: S,
 }
 
@@ -50,6 +53,7 @@ impl<'a, S: Conditions + Clone + PartialEq + Serialize + DeserializeOwned> Repor
             now,
             has_generations: true,
             retries: true,
+            observed_generation: None,
             before,
         })
     }
@@ -63,6 +67,21 @@ impl<'a, S: Conditions + Clone + PartialEq + Serialize + DeserializeOwned> Repor
         let generation = self.object.generation().filter(|_| self.has_generations);
         let list = self.status.conditions_mut();
         conditions::set(list, name.as_ref(), finding, generation, self.now);
+    }
+
+    pub fn set_readiness(&mut self, readiness: Readiness) {
+        let generation = self.object.generation().filter(|_| self.has_generations);
+        readiness.set(self.status.conditions_mut(), generation, self.now);
+    }
+
+    /// Says that the status is about the object's present spec. Only its main controller calls this.
+    ///
+    /// Our CRDs fill in a default for that field. HyperShift's would drop it, and each pass would
+    /// write it again, so a status that lacks it stays without.
+    pub fn observe_generation(&mut self) {
+        let stored = &self.object.json()["status"][OBSERVED_GENERATION];
+        let is_news = |generation: &i64| stored.as_i64().is_some_and(|old| old != *generation);
+        self.observed_generation = self.object.generation().filter(is_news);
     }
 
     pub fn remove(&mut self, name: impl AsRef<str>) {
@@ -122,15 +141,18 @@ impl<'a, S: Conditions + Clone + PartialEq + Serialize + DeserializeOwned> Repor
 
     async fn send(&mut self, has_nulls: bool) -> Result<bool, RequestError> {
         conditions::keep_times(self.status.conditions_mut(), self.before.conditions());
-        if self.status == self.before {
+        if self.status == self.before && self.observed_generation.is_none() {
             return Ok(false);
         }
-        let change = Change {
+        let mut change = Change {
             before: to_json(&self.before),
             after: to_json(&self.status),
             has_nulls,
             attempts: if self.retries { WRITE_ATTEMPTS } else { 1 },
         };
+        if let Some(generation) = self.observed_generation.take() {
+            change.after[OBSERVED_GENERATION] = generation.into();
+        }
         change.send(self.namespace, &mut self.object).await
     }
 }

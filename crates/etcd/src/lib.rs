@@ -5,6 +5,7 @@
 
 mod bolt;
 mod connection;
+pub mod extract;
 mod page;
 pub mod records;
 pub mod snapshot;

@@ -15,19 +15,19 @@ pub(crate) const COMPACTED: [&[u8]; 2] = [b"finishedCompactRev", b"scheduledComp
 const APPLIED: &[u8] = b"consistent_index";
 
 #[derive(Message)]
-struct KeyValue {
+pub(crate) struct KeyValue {
     #[prost(bytes, tag = "1")]
-    key: Vec<u8>,
+    pub key: Vec<u8>,
     #[prost(int64, tag = "2")]
-    create_revision: i64,
+    pub create_revision: i64,
     #[prost(int64, tag = "3")]
-    mod_revision: i64,
+    pub mod_revision: i64,
     #[prost(int64, tag = "4")]
-    version: i64,
+    pub version: i64,
     #[prost(bytes, tag = "5")]
-    value: Vec<u8>,
+    pub value: Vec<u8>,
     #[prost(int64, tag = "6")]
-    lease: i64,
+    pub lease: i64,
 }
 
 #[derive(Message)]

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 
 use anyhow::{Context as _, ensure};
-use aws_lc_rs::digest::{Context, SHA256, SHA256_OUTPUT_LEN};
+use aws_lc_rs::digest::{Context, Digest, SHA256, SHA256_OUTPUT_LEN};
 
 use crate::bolt::{Database, Entry, Visited};
 use crate::records::{COMPACTED, Records};
@@ -64,13 +64,24 @@ impl<W: Write> Write for Verified<W> {
 }
 
 /// Turns a member's database into a snapshot.
-pub fn from_database(mut database: impl Read, mut output: impl Write) -> io::Result<()> {
+pub fn from_database(database: impl Read, mut output: impl Write) -> io::Result<()> {
+    let checksum = copy_hashing(database, &mut output)?;
+    output.write_all(checksum.as_ref())
+}
+
+/// Turns a database into a snapshot where it is. The file is read from its present position.
+pub(crate) fn append_checksum(mut database: &File) -> io::Result<()> {
+    let checksum = copy_hashing(database, io::sink())?;
+    database.write_all(checksum.as_ref())
+}
+
+fn copy_hashing(mut input: impl Read, mut output: impl Write) -> io::Result<Digest> {
     let (mut hash, mut buffer) = (Context::new(&SHA256), vec![0; 1 << 16]);
-    while let count @ 1.. = database.read(&mut buffer)? {
+    while let count @ 1.. = input.read(&mut buffer)? {
         hash.update(&buffer[..count]);
         output.write_all(&buffer[..count])?;
     }
-    output.write_all(hash.finish().as_ref())
+    Ok(hash.finish())
 }
 
 /// Turns a verified snapshot into the database of a new cluster, and returns its revision.

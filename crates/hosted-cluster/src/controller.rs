@@ -20,7 +20,9 @@ use crate::pod_networks::PodNetworks;
 use crate::report::{self, ACTIVE, DESTROYED, GAUGE, Report, SUCCEEDED};
 use crate::trials::Trials;
 use crate::views::{self, PausedUntil};
-use crate::{backups, cluster_api, credentials, deletion, guard, namespace, records};
+use crate::{
+    backups, cluster_api, credentials, deletion, guard, namespace, own_pull_secret, records,
+};
 
 const RECHECK: Duration = Duration::from_secs(300);
 /// A registry, or a kind that is not installed yet, tells of no change.
@@ -105,6 +107,7 @@ impl Reconciler for HostedClusters {
         let inner = cluster.namespace(object.namespace());
         let mut subjects = Vec::from_iter(tenancy::owner(cluster, inner.name));
         subjects.retain(|hosted| !credentials::stays_inside(inner, &hosted.name, object));
+        subjects.extend(own_pull_secret::users(cluster, &self.settings, object));
         if [kinds::SECRET, kinds::CONFIG_MAP].contains(&kind) {
             let owners = (object.owners().into_iter())
                 .filter(|owner| owner.kind == kinds::HOSTED_CLUSTER.name)
@@ -238,6 +241,7 @@ impl HostedClusters {
         if running.is_none() {
             records::recreate_with_keys(inner, &report.object, &plan).await?;
         }
+        let copied = own_pull_secret::keep(inner, &self.settings, plan.profile).await;
         Pass::new(inner, None).run(&plan.components).await.check()?;
         let scheduled = backups::keep(inner, &plan, &self.settings, report).await;
         let (finding, infrastructure) =
@@ -253,6 +257,7 @@ impl HostedClusters {
         if let Some(finding) = finding {
             report.set(CLUSTER_API, finding);
         }
+        copied?;
         delivered.and(scheduled).map(|()| due)
     }
 }

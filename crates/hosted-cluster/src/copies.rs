@@ -9,8 +9,8 @@ use hostplane_api::views::Labels;
 use hostplane_engine::{Component, ComponentName, Lister, Live, Manifest, ObjectId, kinds};
 use serde::{Deserialize, Serialize};
 
-use crate::kubeconfig;
 use crate::references::{AUDIT_WEBHOOK, KUBEVIRT_KUBECONFIG, PULL_SECRET, Reference};
+use crate::{kubeconfig, own_pull_secret};
 
 pub const INWARD: ComponentName = ComponentName("references");
 /// Marks a copy, and names its source.
@@ -113,7 +113,8 @@ impl Inward<'_> {
             *has_fixed_name || live.annotation(COPY_OF).is_some() || is_unmarked_copy(live)
         };
         let live = self.to.get(copy);
-        if self.reserved.contains(copy) || !live.as_ref().is_none_or(may_replace) {
+        let is_reserved = self.reserved.contains(copy) || *copy == own_pull_secret::copy();
+        if is_reserved || !live.as_ref().is_none_or(may_replace) {
             bail!("the control plane has a {copy} of its own; give yours another name");
         }
 

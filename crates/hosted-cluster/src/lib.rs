@@ -29,6 +29,7 @@ mod managed;
 mod namespace;
 mod network_policies;
 mod openshift;
+mod own_pull_secret;
 mod plan;
 mod pod_networks;
 mod pods;

@@ -28,6 +28,7 @@ const CONTROL_PLANE: ComponentName = ComponentName("control-plane");
 
 /// What a valid HostedCluster leads to in its control plane's namespace.
 pub struct Plan {
+    pub profile: Profile,
     pub pod_security: &'static str,
     pub architecture: &'static str,
     pub spec: Spec,
@@ -97,6 +98,7 @@ impl HostedClusters {
             .annotation(GATEWAY)
             .and_then(|text| text.parse().ok());
         let mut plan = Plan {
+            profile,
             pod_security: "restricted",
             architecture: "Multi",
             components: vec![

@@ -7,9 +7,11 @@ use hostplane_api::fields::{ALL_APPLIED, OF_CLUSTER};
 use hostplane_api::hosted_cluster::Spec;
 use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus, without_nulls};
 use hostplane_control_plane::annotations::exposure::GATEWAY;
+use hostplane_control_plane::readiness;
 use hostplane_control_plane::validity::{INVALID_CONFIGURATION, INVALID_IMAGE, is_about_release};
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::events::Severity;
+use hostplane_engine::readiness::{READY, Readiness, STALLED};
 use hostplane_engine::{Blocked, Live, Namespace, RequestError, Sample};
 use hostplane_profile_kubernetes::ignition_endpoint;
 use serde::{Deserialize, Serialize};
@@ -116,6 +118,7 @@ pub fn set_validity(report: &mut Report, invalid: Option<&Blocked>) {
 pub fn set_deleting(report: &mut Report, awaited: &Blocked) {
     report.set(AVAILABLE, awaited.finding("Deleting"));
     report.set(DESTROYED, awaited.finding("Deleting"));
+    report.set_readiness(Readiness::Pending(awaited.finding("Deleting")));
 }
 
 /// Call this last: it adds to the control plane's word what this controller found.
@@ -148,7 +151,7 @@ pub fn reflect(
         match condition.name.as_str() {
             AVAILABLE => available = finding,
             SUCCEEDED if fault.is_none() => report.set(SUCCEEDED, finding),
-            ACTIVE | SUCCEEDED => {}
+            ACTIVE | SUCCEEDED | READY | STALLED => {}
             name => report.set(name, finding),
         }
     }
@@ -191,6 +194,30 @@ pub fn reflect(
             report.status.ignition_endpoint = Some(endpoint);
         }
     }
+    set_readiness(report, control_plane);
+}
+
+/// The copied conditions may be about the spec before the one that this pass has passed on.
+fn set_readiness(report: &mut Report, control_plane: Option<&Live>) {
+    let is_behind = control_plane.is_some_and(|object| {
+        let reported = object
+            .condition(AVAILABLE)
+            .unwrap_or_default()
+            .observed_generation;
+        reported.is_some() && reported < object.generation()
+    });
+    let is_refused = [VALID_CONFIGURATION, VALID_RELEASE]
+        .into_iter()
+        .any(|name| fault(report, name).is_some());
+    report.set_readiness(match is_behind && !is_refused {
+        true => Readiness::Pending(Finding::new(
+            false,
+            "WaitingForRolloutComplete",
+            "the control plane has not seen its latest spec",
+        )),
+        false => readiness::of(&report.status.conditions),
+    });
+    report.observe_generation();
 }
 
 /// An unknown field at the top of the spec never reaches the control plane, which names the others.

@@ -15,7 +15,7 @@ use crate::pool::{Pool, cluster_of, plane_of};
 use crate::release::Registry;
 use crate::report::{PoolReport, WAITING, awaiting_cluster, condition};
 use crate::views::{HostedCluster, NodePool};
-use crate::{deletion, names, pass, triggers};
+use crate::{deletion, names, pass, readiness, triggers};
 
 /// No watch tells of a kind that is installed, or of a tag that moves in a registry.
 const WHILE_WAITING: Duration = Duration::from_secs(10);
@@ -135,6 +135,7 @@ async fn conclude(
     mut report: PoolReport<'_>,
     outcome: Result<(), Blocked>,
 ) -> anyhow::Result<Duration> {
+    let is_invalid = (outcome.as_ref()).is_err_and(|blocked| blocked.cause == Cause::Invalid);
     let (finding, due) = match outcome {
         Ok(()) => (Finding::as_expected(""), Ok(WHILE_SETTLED)),
         Err(blocked) => match blocked.cause {
@@ -169,6 +170,7 @@ async fn conclude(
         }
     }
     report.set(condition::SUCCEEDED, finding);
+    readiness::report(&mut report, is_invalid);
 
     let fault = report
         .find(condition::SUCCEEDED)

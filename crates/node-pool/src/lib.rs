@@ -23,6 +23,7 @@ mod nodes;
 mod pass;
 mod pool;
 mod progress;
+mod readiness;
 mod release;
 mod report;
 mod secrets;

@@ -118,6 +118,7 @@ async fn apply(
         Some(template) => apply_machines(pool, pass, target, template, is_usable, report).await?,
         None => is_usable,
     };
+    report.awaits_machines = target.template.is_some() && !is_complete;
     if is_complete {
         progress::complete(pool, target, report);
     }

@@ -79,6 +79,8 @@ pub struct PoolReport<'a> {
     report: Report<'a, Status>,
     /// Whether this pass has found machines or user data that Ready speaks of.
     pub has_judged_readiness: bool,
+    /// Whether the pool has Machines, and this pass has found some missing or behind.
+    pub awaits_machines: bool,
     annotations: BTreeMap<&'static str, String>,
 }
 
@@ -104,6 +106,7 @@ impl<'a> PoolReport<'a> {
         Ok(Self {
             report,
             has_judged_readiness: false,
+            awaits_machines: false,
             annotations: BTreeMap::new(),
         })
     }

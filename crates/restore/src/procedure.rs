@@ -8,7 +8,9 @@ use hostplane_api::restore::{Phase, Spec, Status};
 use hostplane_backup::members::{Job, Pods};
 use hostplane_control_plane::controller::restores::{self, Restore};
 use hostplane_control_plane::tenancy;
+use hostplane_engine::conditions::Finding;
 use hostplane_engine::events::{self, Severity};
+use hostplane_engine::readiness::Readiness;
 use hostplane_engine::{Cause, Live, Namespace, conditions, kinds};
 use jiff::SignedDuration;
 
@@ -137,7 +139,23 @@ async fn cancellation(namespace: Namespace<'_>, object: &Live) {
     }
 }
 
-async fn write(namespace: Namespace<'_>, restore: &Restore, status: Status) -> anyhow::Result<()> {
+fn readiness(status: &Status) -> Readiness {
+    let finding = Finding::new(true, format!("{:?}", status.phase), &status.message);
+    match status.phase {
+        Phase::Succeeded => Readiness::Ready(finding),
+        Phase::Failed | Phase::Cancelled => Readiness::Stalled(finding),
+        _ => Readiness::Pending(finding),
+    }
+}
+
+async fn write(
+    namespace: Namespace<'_>,
+    restore: &Restore,
+    mut status: Status,
+) -> anyhow::Result<()> {
+    let generation = restore.object.generation();
+    status.observed_generation = generation;
+    readiness(&status).set(&mut status.conditions, generation, conditions::now());
     if status != restore.status {
         namespace
             .direct()

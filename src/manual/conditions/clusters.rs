@@ -7,6 +7,12 @@ pub const HOSTED_CLUSTER: &[Condition] = conditions! {
     Available [WaitingForAvailable Deleting]
         "The cluster serves its API. It has the control plane's reason, together with any fault \
          below. During a deletion, it says what the deletion waits for."
+    Ready []
+        "The cluster is what its spec asks for: valid, rolled out, and Available or hibernated. \
+         Otherwise it repeats the condition that stands in the way. [Tools wait for \
+         it](../guides/gitops.md#wait-for-a-change)."
+    Stalled []
+        "It is present only while the spec or the release is refused, and repeats why."
     Progressing []
         "True while a version rolls out."
     ValidConfiguration [InvalidConfiguration]
@@ -37,6 +43,8 @@ pub const CONTROL_PLANE: &[Condition] = conditions! {
          among the Services, the kubeconfig, etcd, the API server, the load balancer and the \
          other components. Those others count only until it is first True. While it is True, \
          its message repeats whatever else is wrong, because `kubectl get` shows no other."
+    Ready []
+        "As a HostedCluster's, and with `Stalled` beside it. OpenShift has neither."
     Degraded [UnavailableReplicas OutOfMemory]
         "True while replicas are missing, and for an hour after a container was killed for its \
          memory. It is also True, with their reason, while `EtcdVolumesKept`, `EtcdWritable` or \
@@ -185,4 +193,12 @@ pub const ENDPOINT_SERVICE: &[Condition] = conditions! {
     AWSEndpointAvailable [AWSError]
         "The endpoint and its records exist. During a deletion, it says what the deletion waits \
          for."
+};
+
+/// Of a ControlPlaneRestore.
+pub const RESTORE: &[Condition] = conditions! {
+    Ready []
+        "True once the restore has succeeded. Its reason is the phase."
+    Stalled [Failed Cancelled]
+        "It is present once the restore has ended otherwise."
 };

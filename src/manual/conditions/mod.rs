@@ -48,6 +48,11 @@ const SECTIONS: [(&str, &str, &[Condition]); 8] = [
         clusters::COMPONENT,
     ),
     (
+        "ControlPlaneRestore",
+        "See [Restore a cluster](../guides/restore.md#follow-cancel-or-undo-a-restore) for its phases.",
+        clusters::RESTORE,
+    ),
+    (
         "NodePool",
         "Every input is checked before anything is written. Bad input holds back the whole spec, \
          `replicas` included, and the machines and their Secrets stay.",
@@ -74,7 +79,8 @@ const SECTIONS: [(&str, &str, &[Condition]); 8] = [
 /// A name that holds one of these words describes a state.
 const STATES: &str = "\
     Active Available Complete Conflict Consistent Date Degraded Failing Has Healthy Hibernated \
-    Kept Known Out Paused Progressing Reached Ready Restored Retrieved Scaled Skew Updating Valid Waiting";
+    Kept Known Out Paused Progressing Reached Ready Reconciling Restored Retrieved Scaled Skew Stalled \
+    Updating Valid Waiting";
 
 /// Names that read like a condition, but are another project's, an Event's reason, or a reason
 /// that only says that all is well.

@@ -9,6 +9,11 @@ pub const NODE_POOL: &[Condition] = conditions! {
          the pool waits for. On the platform None, a Kubernetes pool is Ready if machines can \
          boot and the Nodes that have joined are Ready; `status.replicas` counts those. An \
          OpenShift pool there drops the condition once its Secrets are written."
+    Reconciling [Waiting ReconcileError ReconciliationPaused]
+        "It is present only while the spec is not applied yet, or Machines are missing or \
+         behind. Machines that you boot yourself do not count."
+    Stalled [ReconcileError]
+        "It is present only while the spec is refused, and says why."
     AllSettingsApplied [SettingHasNoEffect]
         "False with the fields that have no effect, such as `replicas` on the platform None."
     ReconciliationSucceeded [Waiting ReconcileError]
@@ -76,6 +81,8 @@ pub const AGENT_SERVICE: &[Condition] = conditions! {
         "Every object is written. These reasons stand for the [rules of the \
          spec](assisted-installer.md#rules), in order. Any other names the component whose \
          write failed, which is retried."
+    Ready []
+        "Both of the others are True. Otherwise it repeats the first that is not."
     DeploymentsHealthy [DeploymentFailure MonitoringFailure]
         "The service is available and progressing, and the image service has its one current, \
          ready pod. On OpenShift the admission server counts too."

@@ -14,7 +14,7 @@ use crate::support::s3::{BUCKET, S3};
 use crate::support::{assert_contains, error_of, hostplane, stdout_of};
 
 /// From 3.6 on, only etcdutl restores.
-fn snapshot_tool() -> Command {
+pub fn snapshot_tool() -> Command {
     let beside = Path::new(tool("etcd").get_program()).with_file_name("etcdutl");
     if beside.exists() {
         Command::new(beside)

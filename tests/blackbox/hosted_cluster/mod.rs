@@ -3,11 +3,13 @@
 mod cluster_api;
 mod deletion;
 mod gateway;
+mod gitops;
 mod lifecycle;
 mod network;
 mod openshift;
 mod pin;
 mod privileges;
+mod pull_secret;
 mod status;
 mod tenancy;
 mod upkeep;

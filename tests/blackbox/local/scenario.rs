@@ -9,7 +9,7 @@ use std::process::Command;
 use super::chaos::{self, Patient, faults, publishing, recoveries, restores, upkeep};
 use super::cluster::{Cluster, Kubectl, names_in};
 use super::host::{self, Footprint};
-use super::{machines, settings, workers, workloads};
+use super::{helm, import, machines, settings, workers, workloads};
 use crate::support::{assert_contains, error_of, needs_root};
 
 const NAMESPACE: &str = "clusters-example";
@@ -69,6 +69,8 @@ fn a_hosted_cluster_lives_from_up_to_purge() {
     let example = Patient::named(&cluster, "example");
     upkeep::a_mistyped_flag_stops_no_member(&example);
     upkeep::it_grows_and_may_share_a_node_in_one_edit(&example);
+    import::a_kubeadm_cluster_keeps_its_data_and_its_clients(&cluster);
+    helm::the_chart_comes_and_goes_and_restarts_no_pod_of_a_cluster(&example);
 
     let footprint = Footprint::of(&cluster);
     cluster.succeeds(&["down", "--purge"]);

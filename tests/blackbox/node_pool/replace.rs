@@ -94,6 +94,7 @@ fn machines_are_replaced_for_a_new_version_or_template_and_for_nothing_else() {
         json!({ "maxSurge": 1, "maxUnavailable": 0 })
     );
     scene.expect("UpdatingVersion", "True", "1.33.5");
+    scene.expect("Reconciling", "True", "1.33.5");
     scene.expect("AllMachinesReady", "False/NotFound", "");
 
     scene.create_machine("one", &deployment);
@@ -115,6 +116,7 @@ fn machines_are_replaced_for_a_new_version_or_template_and_for_nothing_else() {
     roll_out(&scene);
     scene.expect("Ready", "True/AsExpected", "");
     assert_eq!(scene.pool()["status"]["replicas"], 1);
+    assert_eq!(scene.pool().condition("Reconciling"), None);
     scene.expect_at(
         kinds::AWS_MACHINE,
         "one",

@@ -95,8 +95,12 @@ impl Fleet {
         Operator::start(&mut self.operator_command()).started()
     }
 
-    /// The example's HostedCluster in this scope, on any free node ports, changed by `patch`.
     pub fn create_cluster(&self, name: &str, patch: &Value) -> Value {
+        self.create(kinds::HOSTED_CLUSTER, &self.cluster(name, patch))
+    }
+
+    /// The example's HostedCluster in this scope, on any free node ports, changed by `patch`.
+    pub fn cluster(&self, name: &str, patch: &Value) -> Value {
         let mut object = example_of(kinds::HOSTED_CLUSTER);
         object["metadata"] = json!({ "name": name, "annotations": { SCOPE: self.namespace } });
         for entry in object["spec"]["services"].as_array_mut().unwrap() {
@@ -105,7 +109,7 @@ impl Fleet {
             }
         }
         merge(&mut object, patch);
-        self.create(kinds::HOSTED_CLUSTER, &object)
+        object
     }
 
     /// As `hostplane delete cluster` asks for it.

@@ -3,9 +3,11 @@
 pub mod api;
 pub mod etcd;
 pub mod fleet;
+pub mod helm;
 pub mod hosted;
 pub mod ignition;
 pub mod issuer;
+pub mod kubeadm;
 pub mod openshift;
 pub mod operator;
 pub mod process;

@@ -22,11 +22,19 @@ const LASTING_REFUSAL: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Flags {
+    #[command(flatten)]
+    cluster: Description,
+    #[command(flatten)]
+    waiting: WaitOptions,
+}
+
+#[derive(clap::Args)]
+pub struct Description {
     /// The name of the HostedCluster, and of its NodePool
     #[arg(value_parser = dns_label)]
-    name: String,
+    pub name: String,
     #[command(flatten)]
-    design: Design,
+    pub design: Design,
     #[command(flatten)]
     files: Files,
     #[command(flatten)]
@@ -38,19 +46,21 @@ pub struct Flags {
     workers: Workers,
     /// Print the objects, and ask no cluster
     #[arg(long)]
-    dry_run: bool,
-    #[command(flatten)]
-    waiting: WaitOptions,
+    pub dry_run: bool,
 }
 
-struct Objects {
+pub struct Objects {
     namespace: Manifest,
     referenced: Vec<Referenced>,
-    cluster: Manifest,
+    pub cluster: Manifest,
     pool: Option<Manifest>,
 }
 
 pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
+    let Flags {
+        cluster: flags,
+        waiting,
+    } = flags;
     let name = &flags.name;
     let objects = Objects::new(flags, &options.namespace()?)?;
     let release = flags.design.release_image.parse::<Release>();
@@ -58,30 +68,15 @@ pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
         tell(&notice);
     }
     if flags.dry_run {
-        let Objects {
-            namespace,
-            referenced,
-            cluster,
-            pool,
-        } = objects;
-        let referenced = referenced.into_iter().map(|object| object.manifest);
-        return print_dry_run(
-            [namespace]
-                .into_iter()
-                .chain(referenced)
-                .chain([cluster])
-                .chain(pool)
-                .collect(),
-            options,
-        );
+        return objects.print(options);
     }
     let management = options.connect().await?;
     let mut cluster = objects.create(&management).await?;
     let same = options.repeated();
-    if flags.waiting.no_wait {
+    if waiting.no_wait {
         tell(&format!("To follow it: hostplane status {name}{same}"));
     } else {
-        cluster = await_available(&management, &cluster, &flags.waiting).await?;
+        cluster = await_available(&management, &cluster, waiting).await?;
         tell(&format!(
             "Cluster {name} is available at {}",
             state::endpoint(&cluster)
@@ -101,7 +96,7 @@ pub async fn create(flags: &Flags, options: &Options) -> anyhow::Result<()> {
 }
 
 impl Objects {
-    fn new(flags: &Flags, namespace: &str) -> anyhow::Result<Self> {
+    pub fn new(flags: &Description, namespace: &str) -> anyhow::Result<Self> {
         let name = &flags.name;
         let inner = control_plane_namespace(namespace, name);
         ensure!(
@@ -129,8 +124,17 @@ impl Objects {
         })
     }
 
+    pub fn print(self, options: &Options) -> anyhow::Result<()> {
+        let referenced = self.referenced.into_iter().map(|object| object.manifest);
+        let all = [self.namespace].into_iter().chain(referenced);
+        print_dry_run(
+            all.chain([self.cluster]).chain(self.pool).collect(),
+            options,
+        )
+    }
+
     /// All that can be found out by reading comes before the first write.
-    async fn create(self, management: &Management) -> anyhow::Result<Live> {
+    pub async fn create(self, management: &Management) -> anyhow::Result<Live> {
         let (namespace, name) = (&management.namespace, self.cluster.id.name.clone());
         let pool_kind = self.pool.as_ref().map(|_| kinds::NODE_POOL);
         for id in [kinds::HOSTED_CLUSTER]

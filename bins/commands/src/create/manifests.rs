@@ -29,7 +29,7 @@ pub struct Design {
     #[arg(long)]
     highly_available: bool,
     #[command(flatten)]
-    networks: Networks,
+    pub networks: Networks,
     /// The StorageClass of etcd's volumes [default: the management cluster's]
     #[arg(long, value_name = "NAME")]
     storage_class: Option<String>,

@@ -1,8 +1,9 @@
-//! `hostplane create`.
+//! `hostplane create`, and `hostplane import`, which takes the same flags.
 
 mod cluster;
 mod docker_config;
 mod guest;
+pub mod import;
 mod manifests;
 mod networks;
 mod pool;
@@ -15,6 +16,7 @@ use hostplane_engine::{Live, Manifest, Patch};
 use hostplane_release::{Reference, Release, ReleaseError};
 use hostplane_runtime::yaml;
 
+pub(crate) use self::secrets::pull_secret;
 use crate::options::Options;
 use crate::output::{self, Format};
 

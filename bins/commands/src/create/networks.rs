@@ -96,6 +96,31 @@ impl Networks {
         Ok(spec)
     }
 
+    /// For a cluster that has run with these, each a list with commas, or empty if it is not known.
+    pub fn keep(&mut self, pods: &str, services: &str) -> anyhow::Result<()> {
+        for (flag, given, old) in [
+            ("--pod-network", &mut self.pod_network, pods),
+            ("--service-network", &mut self.service_network, services),
+        ] {
+            let ranges = hostplane_api::annotations::items(old).map(str::parse::<IpNet>);
+            let ranges = ranges.map(|range| range.map(|range| range.trunc()));
+            let ranges: Vec<_> = ranges.collect::<Result<_, _>>().unwrap_or_default();
+            if given.is_empty() {
+                ensure!(
+                    !ranges.is_empty(),
+                    "the snapshot does not tell the cluster's {flag}; give it"
+                );
+                *given = ranges;
+            } else {
+                ensure!(
+                    ranges.is_empty() || ranges == *given,
+                    "{flag}: the cluster has {old}, which cannot change"
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// One for each of the pods' IP families, in their order.
     fn free_services(&self, pods: &[IpNet], address: &[IpNet]) -> anyhow::Result<Vec<IpNet>> {
         let taken = [pods, &self.machine_network, address].concat();

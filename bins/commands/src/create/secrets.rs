@@ -13,6 +13,8 @@ use crate::management::{Management, in_namespace};
 
 /// Half of what a Secret can hold.
 const MAX_FILE_KIB: u64 = 512;
+/// The type of a pull secret, and its entry.
+const DOCKER_CONFIG: (&str, &str) = ("kubernetes.io/dockerconfigjson", ".dockerconfigjson");
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -44,12 +46,8 @@ struct Typed<'a> {
 
 impl Files {
     pub fn secrets(&self, namespace: &str, cluster: &str) -> anyhow::Result<Secrets> {
-        let secret = |suffix: &str, sort: &str, entry: &str, text: String| {
-            let data = Data::from([(entry.into(), text.into())]);
-            let manifest =
-                Manifest::with_data(kinds::SECRET, &format!("{cluster}-{suffix}"), &data)
-                    .set(Patch::of(&Typed { r#type: sort }));
-            Referenced::new(in_namespace(manifest, namespace), data)
+        let secret = |suffix: &str, sort, text| {
+            typed_secret(namespace, &format!("{cluster}-{suffix}"), sort, text)
         };
         let credentials = read(
             "--pull-secret",
@@ -59,20 +57,39 @@ impl Files {
         let keys = read("--ssh-key", self.ssh_key.as_deref(), ssh_keys::check)?;
         let is_placeholder = credentials.is_none();
         let credentials = credentials.unwrap_or_else(|| r#"{"auths":{}}"#.into());
-        let pull = secret(
-            "pull-secret",
-            "kubernetes.io/dockerconfigjson",
-            ".dockerconfigjson",
-            credentials,
-        );
+        let pull = secret("pull-secret", DOCKER_CONFIG, credentials);
         Ok(Secrets {
             pull: Referenced {
                 is_placeholder,
                 ..pull
             },
-            ssh: keys.map(|keys| secret("ssh-key", "Opaque", "id_rsa.pub", keys)),
+            ssh: keys.map(|keys| secret("ssh-key", ("Opaque", "id_rsa.pub"), keys)),
         })
     }
+}
+
+/// From the file that `--pull-secret` names.
+pub fn pull_secret(namespace: &str, name: &str, path: &Path) -> anyhow::Result<Manifest> {
+    let credentials = read("--pull-secret", Some(path), docker_config::check)?;
+    Ok(typed_secret(
+        namespace,
+        name,
+        DOCKER_CONFIG,
+        credentials.unwrap_or_default(),
+    )
+    .manifest)
+}
+
+fn typed_secret(
+    namespace: &str,
+    name: &str,
+    (sort, entry): (&str, &str),
+    text: String,
+) -> Referenced {
+    let data = Data::from([(entry.into(), text.into())]);
+    let manifest =
+        Manifest::with_data(kinds::SECRET, name, &data).set(Patch::of(&Typed { r#type: sort }));
+    Referenced::new(in_namespace(manifest, namespace), data)
 }
 
 impl Secrets {

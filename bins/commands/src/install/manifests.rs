@@ -1,19 +1,21 @@
 //! The objects of `deploy/`, fitted to one installation.
 
 use anyhow::Context;
+use hostplane_api::control_plane::LocalReference;
 use hostplane_api::views::{self, Metadata};
-use hostplane_engine::{Kind, Manifest, kinds};
+use hostplane_engine::{Kind, Manifest, kinds, to_json};
 use hostplane_runtime::yaml;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::arguments::Arguments;
 use crate::management::in_namespace;
 
 pub const USUAL_NAMESPACE: &str = "hostplane";
 pub const OPERATOR: &str = "operator";
 const ROLE: &str = "hostplane-operator";
 
-const KINDS: [&Kind; 9] = [
+const KINDS: [&Kind; 10] = [
     kinds::DEFINITION,
     kinds::ADMISSION_POLICY,
     kinds::ADMISSION_POLICY_BINDING,
@@ -23,6 +25,7 @@ const KINDS: [&Kind; 9] = [
     kinds::CLUSTER_ROLE,
     kinds::CLUSTER_ROLE_BINDING,
     kinds::DEPLOYMENT,
+    kinds::DISRUPTION_BUDGET,
 ];
 const FILES: [&str; 6] = [
     include_str!("../../../../deploy/operator/admission.yaml"),
@@ -36,11 +39,23 @@ const FILES: [&str; 6] = [
 pub struct Installation {
     pub namespace: String,
     pub image: String,
-    pub arguments: Vec<String>,
+    pub arguments: Arguments,
+    pub replicas: u64,
     pub has_crds: bool,
 }
 
 impl Installation {
+    /// For the names of all that an installation in this namespace can have.
+    pub fn whole(namespace: &str) -> Self {
+        Self {
+            namespace: namespace.into(),
+            image: String::new(),
+            arguments: Arguments::default(),
+            replicas: 1,
+            has_crds: true,
+        }
+    }
+
     /// In the order in which they must be applied.
     pub fn objects(&self) -> anyhow::Result<Vec<Manifest>> {
         let mut objects = if self.has_crds {
@@ -88,8 +103,14 @@ impl Installation {
             kinds::DEPLOYMENT => {
                 let container = "/spec/template/spec/containers/0";
                 set(container, "image", self.image.as_str().into())?;
-                if !self.arguments.is_empty() {
-                    set(container, "args", self.arguments.clone().into())?;
+                set("/spec", "replicas", self.replicas.into())?;
+                if self.arguments != Arguments::default() {
+                    set(container, "args", self.arguments.words().into())?;
+                }
+                let name = self.arguments.pull_secret.clone();
+                if !name.is_empty() {
+                    let secrets = to_json(&[LocalReference { name }]);
+                    set("/spec/template/spec", "imagePullSecrets", secrets)?;
                 }
                 metadata.name
             }
@@ -116,13 +137,7 @@ mod tests {
 
     #[test]
     fn a_second_installation_has_its_own_namespace_and_role() {
-        let installation = Installation {
-            namespace: "other".into(),
-            image: "r.example/h:1".into(),
-            arguments: Vec::new(),
-            has_crds: false,
-        };
-        let objects = installation.objects().unwrap();
+        let objects = Installation::whole("other").objects().unwrap();
         let names = |kind| {
             let of_kind = objects.iter().filter(|one| one.id.kind == kind);
             Vec::from_iter(of_kind.map(|one| one.view::<Head>().metadata.name))

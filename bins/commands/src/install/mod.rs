@@ -1,17 +1,25 @@
 //! `hostplane install`.
 
+mod arguments;
+pub mod helm;
 mod manifests;
 mod neighbours;
 pub mod uninstall;
 
+use std::path::PathBuf;
+
 use anyhow::{Context, ensure};
-use hostplane_engine::{Blocked, Live, Patch, Rollout, kinds};
+use hostplane_api::views::Scale;
+use hostplane_engine::object::is_dns_name;
+use hostplane_engine::{Blocked, Live, Manifest, Patch, Rollout, kinds};
 use hostplane_release::Reference;
 use hostplane_runtime::yaml;
 use serde::Deserialize;
 
+use self::arguments::{Arguments, PULL_SECRET_FLAG, SCOPE_FLAG};
 use self::manifests::{Installation, OPERATOR, USUAL_NAMESPACE};
-use self::neighbours::{Neighbour, SCOPE_FLAG};
+use self::neighbours::Neighbour;
+use crate::create::pull_secret;
 use crate::management::Management;
 use crate::options::{Access, dns_label};
 use crate::output::{self, tell};
@@ -19,6 +27,8 @@ use crate::progress::WaitOptions;
 
 /// On the namespace, from `uninstall` until the next `install`: the operator's arguments.
 const LAST_ARGUMENTS: &str = "hostplane.dev/operator-arguments";
+/// The Secret that `--pull-secret` makes.
+const PULL_SECRET: &str = "pull-secret";
 
 /// Install the operator on a management cluster, or upgrade it
 #[derive(clap::Args)]
@@ -30,6 +40,15 @@ pub struct Flags {
     /// required beside HyperShift's operator [default: that of the installed operator]
     #[arg(long, value_parser = dns_label)]
     scope: Option<String>,
+    /// A Docker config.json with the credentials for that image, for the operator and the control planes' pods
+    #[arg(long, value_name = "FILE")]
+    pull_secret: Option<PathBuf>,
+    /// The same as a Secret of yours in the operator's namespace; "" for none [default: that of the installed operator]
+    #[arg(long, value_name = "NAME", value_parser = secret_name, conflicts_with = "pull_secret")]
+    pull_secret_name: Option<String>,
+    /// How many pods to run; one leads, and the others stand by [default: as many as are installed, or 1]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..=9))]
+    replicas: Option<u64>,
     /// The operator's namespace
     #[arg(long, short, default_value = USUAL_NAMESPACE, value_parser = dns_label)]
     namespace: String,
@@ -51,40 +70,71 @@ pub struct Flags {
     access: Access,
 }
 
+fn secret_name(text: &str) -> anyhow::Result<String> {
+    ensure!(
+        text.is_empty() || is_dns_name(text),
+        "expected the name of a Secret"
+    );
+    Ok(text.into())
+}
+
 pub fn run(flags: Flags) -> anyhow::Result<()> {
     ensure!(
-        neighbours::without_scope(&flags.operator_flags).0.is_none(),
-        "{SCOPE_FLAG} goes before `--`"
+        Arguments::parse(&flags.operator_flags).further == flags.operator_flags,
+        "{SCOPE_FLAG} or {PULL_SECRET_FLAG} goes before `--`"
     );
+    let path = flags.pull_secret.as_deref();
+    let secret = path.map(|path| pull_secret(&flags.namespace, PULL_SECRET, path));
+    let secret = secret.transpose()?;
     if flags.dry_run {
-        let objects = flags
-            .installation(flags.scope.as_deref().unwrap_or_default(), &[])
-            .objects()?;
+        let installation = flags.installation(&Arguments::default(), 0);
+        let objects = with_secret(&installation, secret)?;
         return output::print(&yaml::to_stream(&Vec::from_iter(
             objects.into_iter().map(|manifest| manifest.body),
         ))?);
     }
-    crate::execute(install(&flags))
+    crate::execute(install(&flags, secret))
+}
+
+/// The Secret comes between its namespace and the pods that need it.
+fn with_secret(
+    installation: &Installation,
+    secret: Option<Manifest>,
+) -> anyhow::Result<Vec<Manifest>> {
+    let mut objects = installation.objects()?;
+    let place = objects
+        .iter()
+        .take_while(|one| one.id.kind != kinds::DEPLOYMENT)
+        .count();
+    objects.splice(place..place, secret);
+    Ok(objects)
 }
 
 impl Flags {
-    fn installation(&self, scope: &str, installed_flags: &[String]) -> Installation {
-        let further = if self.operator_flags.is_empty() && !self.reset_flags {
-            installed_flags
-        } else {
-            &self.operator_flags
-        };
-        let scope = (!scope.is_empty()).then(|| format!("{SCOPE_FLAG}={scope}"));
+    /// What the flags leave open stays as it is `installed`.
+    fn installation(&self, installed: &Arguments, replicas: u64) -> Installation {
+        let installed = installed.clone();
+        let keeps_flags = self.operator_flags.is_empty() && !self.reset_flags;
+        let made = self.pull_secret.as_ref().map(|_| PULL_SECRET.into());
         Installation {
             namespace: self.namespace.clone(),
             image: self.image.to_string(),
-            arguments: scope.into_iter().chain(further.iter().cloned()).collect(),
+            arguments: Arguments {
+                scope: self.scope.clone().unwrap_or(installed.scope),
+                pull_secret: (made.or(self.pull_secret_name.clone()))
+                    .unwrap_or(installed.pull_secret),
+                further: match keeps_flags {
+                    true => installed.further,
+                    false => self.operator_flags.clone(),
+                },
+            },
+            replicas: self.replicas.unwrap_or(replicas.max(1)),
             has_crds: !self.no_crds,
         }
     }
 }
 
-async fn install(flags: &Flags) -> anyhow::Result<()> {
+async fn install(flags: &Flags, secret: Option<Manifest>) -> anyhow::Result<()> {
     let namespace = &flags.namespace;
     let management = Management::connect(flags.access.selection()?, namespace.clone()).await?;
     let deployments = management.list_named(kinds::DEPLOYMENT, OPERATOR).await?;
@@ -92,26 +142,26 @@ async fn install(flags: &Flags) -> anyhow::Result<()> {
     let installed = neighbours
         .iter()
         .find(|one| one.namespace == *namespace)
-        .and_then(Neighbour::settings);
+        .and_then(Neighbour::arguments);
+    let here = deployments.iter().find(|one| one.namespace() == namespace);
     let home = kinds::NAMESPACE.named(namespace);
     let noted = management.find("", &home).await?.unwrap_or_default();
     let last: Vec<String> = serde_json::from_str(noted.annotation(LAST_ARGUMENTS).unwrap_or("[]"))
         .with_context(|| format!("cannot read the annotation {LAST_ARGUMENTS} of {home}"))?;
-    let (last_scope, last_flags) = neighbours::without_scope(&last);
-    let (installed_scope, installed_flags) =
-        installed.unwrap_or((last_scope.as_deref().unwrap_or_default(), &last_flags));
-    let scope = flags.scope.as_deref().unwrap_or(installed_scope);
+    let last = Arguments::parse(&last);
+    let former = installed.unwrap_or(&last);
+    let replicas = here.map_or(0, |one| one.view::<Scale>().spec.replicas);
+    let installation = flags.installation(former, replicas);
+    let (scope, installed_scope) = (&installation.arguments.scope, &former.scope);
     let advice: Vec<_> = neighbours
         .iter()
         .map(|one| one.admit(namespace, scope))
         .collect::<Result<_, _>>()?;
     ensure!(
-        installed.is_some()
-            || deployments
-                .iter()
-                .all(|deployment| deployment.namespace() != namespace),
+        installed.is_some() || here.is_none(),
         "namespace {namespace} has a Deployment {OPERATOR} that is not ours; choose another with --namespace"
     );
+    here.map_or(Ok(()), helm::check_not_managed)?;
     if installed.is_some() && scope != installed_scope {
         let abandoned = management.list("", kinds::HOSTED_CLUSTER).await?;
         let is_its = |hosted: &&Live| crate::state::scope(hosted) == installed_scope;
@@ -124,7 +174,6 @@ async fn install(flags: &Flags) -> anyhow::Result<()> {
         }
     }
 
-    let installation = flags.installation(scope, installed_flags);
     let binding = kinds::CLUSTER_ROLE_BINDING.named(installation.role());
     let bound = management
         .find(namespace, &binding)
@@ -138,12 +187,15 @@ async fn install(flags: &Flags) -> anyhow::Result<()> {
             subject.namespace
         );
     }
-    for manifest in installation.objects()? {
+    // What a Helm release shares with this installation is that release's to upgrade.
+    let releases: Vec<_> = deployments.iter().filter_map(helm::release_of).collect();
+    let is_helms = |live: &Live| helm::release_of(live).is_some_and(|one| releases.contains(&one));
+    for manifest in with_secret(&installation, secret)? {
         let id = &manifest.id;
         if management
             .find(namespace, id)
             .await?
-            .is_some_and(|live| is_left_alone(&live))
+            .is_some_and(|live| is_left_alone(&live) || is_helms(&live))
         {
             tell(&format!("Kept {id}"));
         } else {

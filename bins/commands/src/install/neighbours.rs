@@ -4,9 +4,9 @@ use anyhow::ensure;
 use hostplane_api::views::Workload;
 use hostplane_engine::Live;
 
+use super::arguments::Arguments;
 use super::manifests::OPERATOR;
 
-pub const SCOPE_FLAG: &str = "--scope";
 const THEIR_SWITCH: &str = "ENABLE_HOSTEDCLUSTERS_ANNOTATION_SCOPING";
 const THEIR_SCOPE: &str = "HOSTEDCLUSTERS_SCOPE_ANNOTATION";
 
@@ -21,10 +21,7 @@ enum Program {
     HyperShift {
         scope: Option<String>,
     },
-    Hostplane {
-        scope: String,
-        flags: Vec<String>,
-    },
+    Hostplane(Arguments),
 }
 
 impl Neighbour {
@@ -44,13 +41,7 @@ impl Neighbour {
                     scope: (variable(THEIR_SWITCH) == Some("true")).then_some(scope),
                 }
             }
-            ("hostplane", Some(&OPERATOR)) => {
-                let (scope, flags) = without_scope(&words[2..]);
-                Program::Hostplane {
-                    scope: scope.unwrap_or_default(),
-                    flags,
-                }
-            }
+            ("hostplane", Some(&OPERATOR)) => Program::Hostplane(Arguments::parse(&words[2..])),
             _ => return None,
         };
         Some(Self {
@@ -60,12 +51,12 @@ impl Neighbour {
         })
     }
 
-    /// The scope and the other flags of ours.
-    pub fn settings(&self) -> Option<(&str, &[String])> {
-        let Program::Hostplane { scope, flags } = &self.program else {
+    /// `None` for HyperShift's.
+    pub fn arguments(&self) -> Option<&Arguments> {
+        let Program::Hostplane(arguments) = &self.program else {
             return None;
         };
-        Some((scope, flags))
+        Some(arguments)
     }
 
     /// Whether ours may run in `namespace` with the scope `ours`. It returns what the user has yet to do.
@@ -90,7 +81,9 @@ impl Neighbour {
                     format!("HyperShift's operator takes every cluster, ours too. Before you create one, set {THEIR_SWITCH}=true on it, in namespace {place}.")
                 }))
             }
-            Program::Hostplane { scope, .. } if place != namespace && self.is_running => {
+            Program::Hostplane(Arguments { scope, .. })
+                if place != namespace && self.is_running =>
+            {
                 ensure!(
                     scope != ours,
                     "the operator in namespace {place} takes the same clusters; pass --namespace {place} to upgrade it, or another --scope"
@@ -100,17 +93,4 @@ impl Neighbour {
             _ => Ok(None),
         }
     }
-}
-
-/// The value of `--scope` among the operator's arguments, and the rest of them.
-pub fn without_scope(arguments: &[impl AsRef<str>]) -> (Option<String>, Vec<String>) {
-    let (mut scope, mut rest, mut words) = (None, Vec::new(), arguments.iter().map(AsRef::as_ref));
-    while let Some(word) = words.next() {
-        match word.split_once('=') {
-            Some((SCOPE_FLAG, value)) => scope = Some(value.into()),
-            None if word == SCOPE_FLAG => scope = Some(words.next().unwrap_or_default().into()),
-            _ => rest.push(word.into()),
-        }
-    }
-    (scope, rest)
 }

@@ -7,13 +7,14 @@ use hostplane_engine::{Kind, Live, Manifest, Patch, kinds};
 
 use super::manifests::{Installation, OPERATOR, USUAL_NAMESPACE};
 use super::neighbours::Neighbour;
-use super::{LAST_ARGUMENTS, is_left_alone};
+use super::{LAST_ARGUMENTS, helm, is_left_alone};
 use crate::management::Management;
 use crate::options::{Access, dns_label};
 use crate::output::tell;
 
 /// Each installation has its own. The rest is shared, and clusters rely on it.
-const OWN: [&Kind; 4] = [
+const OWN: [&Kind; 5] = [
+    kinds::DISRUPTION_BUDGET,
     kinds::DEPLOYMENT,
     kinds::CLUSTER_ROLE_BINDING,
     kinds::CLUSTER_ROLE,
@@ -38,12 +39,13 @@ pub fn run(Flags { namespace, access }: Flags) -> anyhow::Result<()> {
             .iter()
             .partition(|one| one.namespace() == namespace);
         let is_ours = |deployment: &&Live| {
-            Neighbour::of(deployment).is_some_and(|one| one.settings().is_some())
+            Neighbour::of(deployment).is_some_and(|one| one.arguments().is_some())
         };
         ensure!(
             here.iter().all(is_ours),
             "the Deployment {OPERATOR} of namespace {namespace} is not ours"
         );
+        here.iter().copied().try_for_each(helm::check_not_managed)?;
         if let Some(other) = elsewhere
             .iter()
             .copied()
@@ -95,12 +97,7 @@ pub fn run(Flags { namespace, access }: Flags) -> anyhow::Result<()> {
                 .await?;
         }
 
-        let installation = Installation {
-            namespace: namespace.clone(),
-            image: String::new(),
-            arguments: Vec::new(),
-            has_crds: true,
-        };
+        let installation = Installation::whole(&namespace);
         for Manifest { id, .. } in installation.objects()?.into_iter().rev() {
             let kind = id.kind;
             let is_own =

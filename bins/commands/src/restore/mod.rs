@@ -5,17 +5,13 @@ mod fit;
 mod way_back;
 
 use std::fs::File;
-use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use hostplane_api::restore::{self, Phase};
-use hostplane_backup::members::{Job, Pods};
 use hostplane_backup::{Backup, Key, Location, Store, key_secret, needed_key};
-use hostplane_engine::{Manifest, Patch, kinds};
+use hostplane_engine::kinds;
 use hostplane_etcd::ReadAt;
-use hostplane_runtime::describe;
 
 use crate::backup_key;
 use crate::management::Management;
@@ -24,9 +20,7 @@ use crate::output::tell;
 use crate::progress::{Deadline, WaitOptions};
 use crate::restoring::Restoring;
 use crate::upkeep::KubernetesCluster;
-
-const UPLOAD_ATTEMPTS: u32 = 5;
-const PAUSE: Duration = Duration::from_secs(2);
+use crate::upload::hand_over;
 
 /// Bring a cluster back from a backup, here or in an empty management cluster
 #[derive(clap::Args)]
@@ -168,20 +162,9 @@ pub fn run(
             snapshot_bytes: backup.snapshot.size()?,
         };
         let mut restoring = Restoring::create(cluster, Some(described), None).await?;
-        let hand_over = async {
-            let Restoring { object, .. } = &restoring;
-            let secret = Manifest::with_data(kinds::SECRET, object.name(), &entries)
-                .set(Patch::new().owners(&[object.as_owner()]));
-            management.create_in(&cluster.inside(), secret).await?;
-            restoring.await_turn(&waiting).await?;
-            upload(&restoring, &mut backup).await?;
-            restoring.proceed().await
-        };
-        if let Err(error) = hand_over.await {
-            // Nobody else has the snapshot. If this fails too, the operator gives up by itself.
-            let _ = restoring.cancel().await;
-            return Err(error.context("nothing was restored"));
-        }
+        hand_over(&mut restoring, &entries, &mut backup.snapshot, &waiting)
+            .await
+            .context("nothing was restored")?;
         tell(&format!(
             "The snapshot is uploaded. From here on the operator needs no command; `hostplane restore {name} --wait` follows it."
         ));
@@ -222,42 +205,6 @@ async fn find_key(
         })?,
         false,
     ))
-}
-
-async fn upload(restoring: &Restoring<'_>, backup: &mut Backup) -> anyhow::Result<()> {
-    let members = Pods(
-        restoring
-            .cluster
-            .management
-            .place(restoring.object.namespace()),
-    );
-    let founder = restoring
-        .status
-        .founder
-        .as_deref()
-        .context("the operator has chosen no member")?;
-    let (job, mut attempts) = (
-        Job::Receive {
-            restore: restoring.spec.number,
-        },
-        0,
-    );
-    loop {
-        attempts += 1;
-        match members
-            .run(founder, job, backup.snapshot.reader(), &mut io::sink())
-            .await
-        {
-            Err(error) if attempts < UPLOAD_ATTEMPTS => tell(&format!(
-                "Sending the snapshot again: {}",
-                describe(&*error)
-            )),
-            outcome => {
-                return outcome.with_context(|| format!("cannot send the snapshot to {founder}"));
-            }
-        }
-        tokio::time::sleep(PAUSE * attempts).await;
-    }
 }
 
 async fn finish(

@@ -9,9 +9,9 @@ use hostplane_backup::{Location, Store};
 use hostplane_engine::Patch;
 use hostplane_runtime::describe;
 
-use super::PAUSE;
 use crate::output::tell;
 use crate::restoring::Restoring;
+use crate::upload::PAUSE;
 
 /// On the restore, once a command has stored that backup: where.
 const FETCHED: &str = "hostplane.dev/way-back";

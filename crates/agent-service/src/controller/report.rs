@@ -1,9 +1,10 @@
-//! The two conditions.
+//! The conditions.
 
-use hostplane_api::Condition;
 use hostplane_api::agent_service::{COMPLETED, HEALTHY};
 use hostplane_api::views::Scale;
+use hostplane_api::{Condition, ConditionStatus};
 use hostplane_engine::conditions::{self, Finding};
+use hostplane_engine::readiness::Readiness;
 use hostplane_engine::{Live, Namespace, Report, Rollout, kinds};
 use serde::{Deserialize, Serialize};
 
@@ -75,6 +76,15 @@ pub async fn write(
     report.has_generations = false;
     report.set(COMPLETED, completed);
     report.set(HEALTHY, healthy);
+    let fault = Finding::first(
+        &report.status.conditions,
+        &[COMPLETED, HEALTHY],
+        ConditionStatus::False,
+    );
+    report.set_readiness(fault.map_or(
+        Readiness::Ready(Finding::as_expected("")),
+        Readiness::Pending,
+    ));
     report.write().await?;
     Ok(())
 }

@@ -119,6 +119,7 @@ impl<P: Profile> ControlPlanes<P> {
         } else {
             RECHECK_WHEN_WAITING
         };
+        report.observe_generation();
         report::write(report).await?;
         recorded.and(noted)?;
         outcomes.map_or(Ok(()), Outcomes::check)?;

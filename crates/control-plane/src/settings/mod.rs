@@ -5,7 +5,7 @@ mod zones;
 
 use std::str::FromStr;
 
-use hostplane_engine::Kind;
+use hostplane_engine::{Kind, Subject};
 use hostplane_pki::Lifetime;
 use hostplane_release::Overrides;
 
@@ -18,6 +18,8 @@ pub use self::zones::Zones;
 pub struct Settings {
     /// Our own image, for a control plane that has none pinned yet.
     pub own_image: String,
+    /// The Secret with the credentials for that image. Each Kubernetes control plane gets a copy.
+    pub pull_secret: Option<Subject>,
     pub overrides: Overrides,
     pub leaf_lifetime: Lifetime,
     /// `None` where OpenShift assigns the user.
@@ -48,6 +50,7 @@ impl Settings {
     pub fn new(own_image: String) -> Self {
         Self {
             own_image,
+            pull_secret: None,
             overrides: Overrides::default(),
             leaf_lifetime: Lifetime::default(),
             run_as_user: Some(Self::DEFAULT_USER),

@@ -4,6 +4,7 @@
 //! whose entries are the buckets, and each bucket is such a tree again. Only those two pages have a
 //! checksum, so damage shows as a page that contradicts its place in a tree.
 
+mod build;
 mod rewrite;
 
 use std::collections::HashSet;
@@ -12,6 +13,8 @@ use std::io;
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, ensure};
+
+pub use self::build::Builder;
 
 const MAGIC: u32 = 0xED0C_DAED;
 const VERSION: u32 = 2;

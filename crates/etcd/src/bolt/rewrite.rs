@@ -64,7 +64,7 @@ impl Database<'_> {
     }
 }
 
-fn leaf(id: u64, entries: &[Entry]) -> Vec<u8> {
+pub(super) fn leaf(id: u64, entries: &[Entry]) -> Vec<u8> {
     let (mut page, mut content) = (header(id, LEAF_PAGE, entries.len() as u16), Vec::new());
     for (
         index,
@@ -86,7 +86,7 @@ fn leaf(id: u64, entries: &[Entry]) -> Vec<u8> {
     [page, content].concat()
 }
 
-fn header(id: u64, kind: u16, count: u16) -> Vec<u8> {
+pub(super) fn header(id: u64, kind: u16, count: u16) -> Vec<u8> {
     [
         &id.to_ne_bytes()[..],
         &kind.to_ne_bytes(),

@@ -24,7 +24,7 @@ use hostplane_control_plane::controller::components::Workloads;
 use hostplane_control_plane::controller::report::{Report, Topic};
 use hostplane_control_plane::controller::{pods, version};
 use hostplane_control_plane::placement::ZONE;
-use hostplane_control_plane::{FrontDoor, Plan, Profile, Record, Settings};
+use hostplane_control_plane::{FrontDoor, Plan, Profile, Record, Settings, readiness};
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::{
     Blocked, Component, ComponentName, Live, Namespace, Object, Outcomes, Watch, kinds,
@@ -173,6 +173,7 @@ impl Profile for Kubernetes {
     fn conclude(&self, report: &mut Report<'_>, is_applied: bool) {
         progress::report_hibernation(report, is_applied);
         restores::report(report);
+        report.set_readiness(readiness::of(&report.status.conditions));
     }
 
     async fn record_requests(

@@ -2,7 +2,9 @@
 
 use hostplane_api::{FieldError, hypershift};
 use hostplane_control_plane::annotations::RESTART_DATE;
-use hostplane_control_plane::names::{COMPONENT_LABEL, CONFINED_LABEL, RELEASE_IMAGE};
+use hostplane_control_plane::names::{
+    COMPONENT_LABEL, CONFINED_LABEL, OWN_PULL_SECRET, RELEASE_IMAGE,
+};
 use hostplane_control_plane::placement::{
     CONTROL_PLANE_LABEL, HOST, Placement, REQUEST_SERVING_LABEL, ZONE,
 };
@@ -36,6 +38,9 @@ pub fn new(workload: &Workload, config: &Config, observed: &Observed) -> Result<
         // etcd would read the variables of its own Services as settings.
         .without_service_links()
         .with(config.spec.pull_secret.get(), Pod::pull_secret)
+        .when(config.settings.pull_secret.is_some(), |pod| {
+            pod.pull_secret(OWN_PULL_SECRET)
+        })
         .priority_class(&workload.priority.class(&config.annotations))
         .grace_seconds(GRACE_SECONDS)
         .restricted()
