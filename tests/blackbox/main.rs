@@ -27,6 +27,7 @@ mod install;
 mod konnectivity;
 mod kubeconfigs;
 mod local;
+mod merging;
 mod monitoring;
 mod node_pool;
 mod openshift;

@@ -5,21 +5,18 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use anyhow::{bail, ensure};
 use hostplane_api::join::{KUBEADM_READY, ROTATE_JOIN, TOKEN_REQUESTS, TokenRequest};
 use hostplane_api::upkeep::UP_TO_DATE;
 use hostplane_engine::{Live, Patch, kinds, to_json};
 use hostplane_pki::{BootstrapToken, public_key_pin};
-use hostplane_runtime::flags::parse_duration;
 use hostplane_runtime::shell;
 use jiff::Timestamp;
-use kube::config::Kubeconfig;
-use secrecy::ExposeSecret;
 use serde::Serialize;
 
-use crate::management::{Management, refusal};
-use crate::options::Options;
+use crate::admin::Admin;
+use crate::management::refusal;
+use crate::options::{Options, lifetime};
 use crate::output::{self, tell};
 use crate::progress::Deadline;
 use crate::state::{State, complaint};
@@ -54,23 +51,6 @@ struct Join {
     token: String,
     ca_cert_hash: String,
     expires: Timestamp,
-}
-
-/// What the administrator's kubeconfig holds. Not `Debug`, so that it cannot reach an error.
-#[derive(PartialEq, Eq)]
-struct Admin {
-    /// The cluster's own comes first.
-    authorities: Vec<u8>,
-    key: Vec<u8>,
-}
-
-fn lifetime(text: &str) -> anyhow::Result<Duration> {
-    let lifetime = parse_duration(text)?;
-    ensure!(
-        (Duration::from_mins(1)..=Duration::from_hours(720)).contains(&lifetime),
-        "expected between 1m and 720h"
-    );
-    Ok(lifetime)
 }
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
@@ -166,28 +146,6 @@ async fn ask(
         }
     }
     bail!("cluster {name} changes too often; run the command again")
-}
-
-impl Admin {
-    async fn read(management: &Management, hosted: &Live) -> anyhow::Result<Self> {
-        let secret = hosted.view::<Cluster>().status.kubeconfig;
-        let name = secret.context("the cluster has no kubeconfig yet")?.name;
-        let text = management
-            .secret_entry(&management.namespace, &name, "kubeconfig")
-            .await?;
-        // The parser's message may quote the key.
-        Self::parse(&text).ok_or_else(|| anyhow!("Secret {name} holds no kubeconfig of ours"))
-    }
-
-    fn parse(text: &str) -> Option<Self> {
-        let mut file = Kubeconfig::from_yaml(text).ok()?;
-        let authorities = file.clusters.pop()?.cluster?.certificate_authority_data?;
-        let key = file.auth_infos.pop()?.auth_info?.client_key_data?;
-        Some(Self {
-            authorities: BASE64_STANDARD.decode(authorities).ok()?,
-            key: BASE64_STANDARD.decode(key.expose_secret()).ok()?,
-        })
-    }
 }
 
 impl Join {

@@ -21,6 +21,7 @@ pub mod status;
 pub mod user_data;
 
 mod access;
+mod admin;
 mod backup_key;
 mod management;
 mod options;

@@ -1,9 +1,12 @@
 //! The flags that every command takes, as kubectl does.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::ensure;
+use hostplane_api::access::LIFETIMES;
 use hostplane_engine::object::is_dns_name;
+use hostplane_runtime::flags::parse_duration;
 use hostplane_runtime::shell;
 
 use crate::access::Selection;
@@ -91,4 +94,11 @@ pub fn dns_label(text: &str) -> anyhow::Result<String> {
         "expected at most {LONGEST_LABEL} lower-case letters, digits and inner hyphens"
     );
     Ok(text.into())
+}
+
+/// Of a credential.
+pub fn lifetime(text: &str) -> anyhow::Result<Duration> {
+    let lifetime = parse_duration(text)?;
+    ensure!(LIFETIMES.contains(&lifetime), "expected between 1m and 720h");
+    Ok(lifetime)
 }

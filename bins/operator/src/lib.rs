@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hostplane_control_plane::{ControlPlanes, OwnImage, Settings, tenancy};
 use hostplane_engine::leader::{self, Election, Timing};
 use hostplane_engine::{Cluster, Controllers, Metrics};
-use hostplane_hosted_cluster::{HostedClusters, ManagedControlPlanes};
+use hostplane_hosted_cluster::{CertificateRequests, HostedClusters, ManagedControlPlanes};
 use hostplane_node_pool::{AgentLabels, NodePools};
 use hostplane_profile_kubernetes::Kubernetes;
 use hostplane_release::registry::{Mirrors, Registry};
@@ -76,12 +76,13 @@ async fn operate(flags: Flags, mut settings: Settings, registry: Registry) -> an
             let (scope, settings, registry) =
                 (flags.scope.clone(), settings.clone(), registry.clone());
             match controller {
-                Controller::HostedCluster => controllers.add(HostedClusters::new(
-                    scope,
-                    settings,
-                    registry,
-                    flags.pod_networks.clone(),
-                )),
+                Controller::HostedCluster => {
+                    controllers.add(CertificateRequests {
+                        scope: scope.clone(),
+                    });
+                    let pod_networks = flags.pod_networks.clone();
+                    controllers.add(HostedClusters::new(scope, settings, registry, pod_networks))
+                }
                 Controller::HostedControlPlane => {
                     controllers.add(Restores {
                         scope: scope.clone(),

@@ -4,6 +4,7 @@
 //! CRDs are generated from those types. Reading passes over fields that a newer CRD has added. No
 //! view is written back whole, so those fields survive.
 
+pub mod access;
 pub mod agent_service;
 pub mod annotations;
 pub mod capi;

@@ -3,7 +3,7 @@
 //! A HostedCluster gets a namespace of its own, with a HostedControlPlane and copies of what that
 //! refers to. [`ManagedControlPlanes`] runs the control plane of a Kubernetes release in this
 //! process; one of OpenShift gets an operator of its own. [`preview`] shows the control plane
-//! without a cluster.
+//! without a cluster. [`CertificateRequests`] signs people's client certificates.
 //!
 //! # Guarantees
 //!
@@ -15,6 +15,7 @@
 //! - No data is deleted before the user has confirmed the deletion.
 
 mod backups;
+mod certificate_requests;
 mod cluster_api;
 mod control_plane;
 mod controller;
@@ -44,6 +45,7 @@ mod trials;
 mod version;
 mod views;
 
+pub use certificate_requests::CertificateRequests;
 pub use controller::HostedClusters;
 pub use managed::ManagedControlPlanes;
 pub use preview::preview;

@@ -1,7 +1,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rcgen::{BasicConstraints, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose};
+use rcgen::{
+    BasicConstraints, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose, PublicKeyData,
+    SubjectPublicKeyInfo,
+};
 use x509_parser::prelude::X509Certificate;
 
 use crate::certificate::{self, Der};
@@ -100,16 +103,46 @@ impl Authority {
         validity: Duration,
         now: Timestamp,
     ) -> Result<Credential, Error> {
-        let (params, issuer) = (leaf.params(now, validity)?, self.issuer()?);
         let (pair, key) = key::generate(leaf.style)?;
-        let mut der = params.signed_by(&pair, &issuer)?.der().to_vec();
+        let certificate = self.sign(leaf, &pair, validity, now)?;
+        Ok(Credential { certificate, key })
+    }
+
+    /// Makes a certificate for a key that somebody else holds. Of that, it takes the public half in PEM.
+    pub fn certify(
+        &self,
+        leaf: &Leaf,
+        public_key: &str,
+        validity: Duration,
+        now: Timestamp,
+    ) -> Result<String, Error> {
+        let key = SubjectPublicKeyInfo::from_pem(public_key);
+        self.sign(
+            leaf,
+            &key.map_err(|_| Error::UnreadablePublicKey)?,
+            validity,
+            now,
+        )
+    }
+
+    fn sign(
+        &self,
+        leaf: &Leaf,
+        key: &impl PublicKeyData,
+        validity: Duration,
+        now: Timestamp,
+    ) -> Result<String, Error> {
+        let (params, issuer) = (leaf.params(now, validity)?, self.issuer()?);
+        let mut der = params.signed_by(key, &issuer)?.der().to_vec();
         if leaf.organizations.len() > 1 {
             der = subject::replace(&der, &leaf.common_name, &leaf.organizations, issuer.key())?;
         }
-        Ok(Credential {
-            certificate: key::encode("CERTIFICATE", der),
-            key,
-        })
+        Ok(key::encode("CERTIFICATE", der))
+    }
+
+    /// Whether the first certificate of a PEM text is from this authority.
+    pub fn has_signed(&self, certificate: &str) -> bool {
+        Der::from_pem(certificate).is_ok_and(|der| der.parse().is_ok_and(|leaf| self.signed(&leaf)))
     }
 
     pub(crate) fn signed(&self, leaf: &X509Certificate) -> bool {

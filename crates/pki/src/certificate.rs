@@ -35,6 +35,15 @@ pub fn expiry(certificate: &str) -> Result<Timestamp, Error> {
     ))
 }
 
+/// The common name of the first certificate of a PEM text, which Kubernetes takes for the user's name.
+pub fn common_name(certificate: &str) -> Result<String, Error> {
+    let der = Der::from_pem(certificate)?;
+    let parsed = der.parse()?;
+    let name = parsed.subject().iter_common_name().next();
+    let name = name.and_then(|name| name.as_str().ok());
+    name.map(Into::into).ok_or(Error::UnreadableCertificate)
+}
+
 pub(crate) fn key_of(certificate: &X509Certificate, key_pem: &str) -> Result<KeyPair, Error> {
     let key = key::parse(key_pem)?;
     if certificate.public_key().subject_public_key.data != key.public_key_raw() {

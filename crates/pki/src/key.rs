@@ -7,7 +7,7 @@ use crate::{Error, Style, supply};
 
 pub(crate) const PKCS1_LABEL: &str = "RSA PRIVATE KEY";
 
-/// A key that signs service account tokens, both halves in PEM.
+/// A key without a certificate, such as the one that signs service account tokens. Both halves are in PEM.
 #[derive(Clone, PartialEq, Eq)]
 pub struct SigningKey {
     pub private: String,

@@ -10,6 +10,7 @@ mod certificate;
 mod key;
 mod kubeconfig;
 mod leaf;
+mod possession;
 mod proofs;
 mod serving;
 mod subject;
@@ -17,10 +18,11 @@ mod supply;
 
 pub use authority::Authority;
 pub use bootstrap::{BootstrapToken, public_key_pin};
-pub use certificate::expiry;
+pub use certificate::{common_name, expiry};
 pub use key::{SigningKey, random_bytes};
 pub use kubeconfig::{KubeconfigNames, kubeconfig, kubeconfig_named};
 pub use leaf::{AltName, Leaf, Lifetime, Renewal, Usage};
+pub use possession::{prove_possession, proves_possession};
 pub use serving::{ServingChain, check_serves, served_names};
 pub use supply::{is_key_pending, order_keys};
 
@@ -46,6 +48,8 @@ pub enum Error {
     UnreadableCertificate,
     #[error("the private key is not RSA, ECDSA or Ed25519 in PEM")]
     UnreadableKey,
+    #[error("the public key is not RSA, ECDSA or Ed25519 in PEM")]
+    UnreadablePublicKey,
     #[error("Kubernetes signs tokens only with an RSA or ECDSA key")]
     UnfitForTokens,
     #[error("the private key does not belong to the certificate")]

@@ -26,6 +26,12 @@ pub const OUR_RECORDS: &[Other] = &[
         description: "The ID of the key of which a command has saved a copy.",
     },
     Other {
+        names: &["certificate-request"],
+        on: "A Secret, as its type",
+        description: "That it is a request of `hostplane kubeconfig`, which the operator answers \
+                      there, and deletes after ten minutes.",
+    },
+    Other {
         names: &["way-back"],
         on: "A ControlPlaneRestore",
         description: "Where a command has stored the `before-restore_` backup.",

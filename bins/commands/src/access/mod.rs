@@ -31,14 +31,7 @@ pub struct Selection {
 impl Selection {
     /// Without `path`, the files in `KUBECONFIG` that exist are merged, and the first to say something wins.
     pub fn new(path: Option<&Path>, context: Option<&str>) -> anyhow::Result<Self> {
-        let searched: Vec<_> = match (path, std::env::var_os("KUBECONFIG")) {
-            (Some(path), _) => vec![path.into()],
-            (None, Some(list)) if !list.is_empty() => std::env::split_paths(&list).collect(),
-            (None, _) => std::env::home_dir()
-                .map(|home| home.join(".kube/config"))
-                .into_iter()
-                .collect(),
-        };
+        let searched = path.map_or_else(usual_files, |path| vec![path.into()]);
         let mut kubeconfig: Option<Kubeconfig> = None;
         for file in searched
             .iter()
@@ -118,6 +111,16 @@ impl Selection {
             .find(|named| Some(&named.name) == all.current_context.as_ref())?
             .context
             .as_ref()
+    }
+}
+
+/// The files in `KUBECONFIG`, or else `~/.kube/config`. They need not exist.
+pub fn usual_files() -> Vec<PathBuf> {
+    match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+        Some(list) => std::env::split_paths(&list)
+            .filter(|path| !path.as_os_str().is_empty())
+            .collect(),
+        None => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),
     }
 }
 

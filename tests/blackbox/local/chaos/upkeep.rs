@@ -228,7 +228,23 @@ pub fn a_rotated_out_admin_is_refused(patient: &Patient) {
     .unwrap();
     let former = String::from_utf8(former).unwrap();
     assert_contains(trusted(), &former);
+    let personal = patient.local.scratch.path().join("ada.kubeconfig");
+    let issued = patient.manage("kubeconfig NAME --user=ada --group=dev --group=ops --ttl=1h");
+    fs::write(&personal, issued).unwrap();
+    let proxy = patient
+        .hosted
+        .run("config view --output=jsonpath={.clusters[0].cluster.proxy-url}");
+    let ada = patient.local.kubectl_with(personal, "default");
+    let who = || {
+        let mut kubectl = ada.command("auth whoami");
+        kubectl.env("HTTPS_PROXY", &proxy);
+        kubectl
+    };
+    let known = stdout_of(&mut who());
+    assert_contains(&known, " ada\n");
+    assert_contains(&known, "[dev ops system:authenticated]");
     patient.manage("rotate NAME admin");
+    assert_contains(error_of(&mut who()), "Unauthorized");
     for _each_server in 0..10 {
         assert_contains(
             error_of(&mut patient.hosted.command("get --raw=/api")),

@@ -1,11 +1,15 @@
 //! YAML as Kubernetes tools read and write it.
 
+mod edit;
+mod outline;
+
 use std::cell::Cell;
 
 use anyhow::anyhow;
 use serde::de::{Deserialize, DeserializeSeed, Deserializer};
 use serde_json::Value;
 
+pub use self::edit::{Step, set};
 pub use crate::json::Budget;
 use crate::json::Builder;
 
