@@ -85,6 +85,7 @@ pub const FOR_PEOPLE: &[Group] = &[
     Group {
         heading: "Look after clusters",
         programs: &[
+            program!("upgrade", Own, hostplane_commands::upgrade),
             program!("rotate", Own, hostplane_commands::rotate),
             program!("hibernate", Own, hostplane_commands::hibernation::hibernate),
             program!("wake", Own, hostplane_commands::hibernation::wake),

@@ -19,6 +19,7 @@
 mod chaos;
 #[path = "../../tests/blackbox/local/cluster.rs"]
 mod cluster;
+mod fleet;
 #[path = "../../tests/blackbox/local/host.rs"]
 mod host;
 mod random;
@@ -39,6 +40,7 @@ use support::stdout_of;
 type Event = (&'static str, u64, fn(&Patient) -> Toll);
 
 const UPGRADE: &str = "upgrade of Kubernetes by one minor version";
+const FLEET: &str = "a fleet of three, in batches of one";
 const GROWTH: &str = "one etcd member grown to three";
 const RELEASED: &str = "from the released build, and repin";
 const EVENTS: [Event; 17] = [
@@ -157,13 +159,12 @@ fn main() -> ExitCode {
         )
     });
     let seeds: Vec<_> = seeds.filter(|(name, _)| is_chosen(name)).collect();
-    if seeds.is_empty()
-        && !EVENTS
-            .iter()
-            .map(|(name, ..)| *name)
-            .chain([UPGRADE, GROWTH])
-            .any(is_chosen)
-    {
+    let mut of_one_cluster = EVENTS
+        .iter()
+        .map(|(name, ..)| *name)
+        .chain([UPGRADE, GROWTH]);
+    let needs_patient = !seeds.is_empty() || of_one_cluster.any(is_chosen);
+    if !needs_patient && !is_chosen(FLEET) {
         return ExitCode::from(u8::from(has_missed));
     }
 
@@ -183,6 +184,12 @@ fn main() -> ExitCode {
         version.split_whitespace().last().unwrap()
     );
 
+    if is_chosen(FLEET) {
+        report(FLEET, 30, fleet::run(&local, &earlier, &release));
+    }
+    if !needs_patient {
+        return ExitCode::from(u8::from(has_missed));
+    }
     if is_chosen(GROWTH) {
         let single = Patient::create(&local, "single", &release, false);
         report(GROWTH, 10, upkeep::one_member_grows_to_three(&single));

@@ -332,6 +332,49 @@ spec:
   policyName: hostplane-privileges-control-planes
   validationActions: [Deny]
 ---
+# The operator carries out a ClusterUpgrade with its own rights, so its writer must be able to set that release
+# by hand. The spec cannot change, but whoever writes the status could have it carried out again.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostplane-privileges-upgrades
+spec:
+  matchConstraints:
+    resourceRules:
+      - { operations: [CREATE], apiGroups: [hostplane.dev], apiVersions: ["*"], resources: [clusterupgrades] }
+      - { operations: [UPDATE], apiGroups: [hostplane.dev], apiVersions: ["*"], resources: [clusterupgrades/status] }
+  variables:
+    - name: releaseRepository
+      expression: >-
+        object.spec.release.image.find('^(.*/)?[^/:@]*')
+  validations:
+    - expression: >-
+        authorizer.group('hypershift.openshift.io').resource('hostedclusters').namespace(request.namespace).check('patch').allowed()
+      reason: Forbidden
+      message: >-
+        spec.clusters: an upgrade takes the right to patch every HostedCluster of the namespace
+    - expression: >-
+        object.spec.?controlPlaneOnly.orValue(false)
+        || authorizer.group('hypershift.openshift.io').resource('nodepools').namespace(request.namespace).check('patch').allowed()
+      reason: Forbidden
+      message: >-
+        spec.controlPlaneOnly: without it, an upgrade takes the right to patch every NodePool of the namespace
+    - expression: >-
+        variables.releaseRepository in ['registry.k8s.io/kube-apiserver', 'quay.io/openshift-release-dev/ocp-release']
+        || authorizer.group('admission.hostplane.dev').resource('repositories').name(variables.releaseRepository).check('use').allowed()
+        || authorizer.group('admission.hostplane.dev').resource('privileges').name('images').check('use').allowed()
+      reason: Forbidden
+      messageExpression: >-
+        'spec.release.image: ' + variables.releaseRepository + ' is neither an official repository nor a listed one; that takes an administrator, or the privilege images'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostplane-privileges-upgrades
+spec:
+  policyName: hostplane-privileges-upgrades
+  validationActions: [Deny]
+---
 # What a cluster's owner needs in the namespace of their HostedClusters. Bind it there with a RoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -340,6 +383,9 @@ metadata:
 rules:
   - apiGroups: [hypershift.openshift.io]
     resources: [hostedclusters, nodepools]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [hostplane.dev]
+    resources: [clusterupgrades]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [""]
     resources: [secrets, configmaps]

@@ -18,11 +18,13 @@ pub mod repin;
 pub mod restore;
 pub mod rotate;
 pub mod status;
+pub mod upgrade;
 pub mod user_data;
 
 mod access;
 mod admin;
 mod backup_key;
+mod fleet;
 mod management;
 mod options;
 mod output;

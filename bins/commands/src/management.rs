@@ -49,6 +49,20 @@ impl Management {
     /// The namespace `""` stands for all of them.
     pub async fn list(&self, namespace: &str, kind: &'static Kind) -> anyhow::Result<Vec<Live>> {
         let list = self.cluster.namespace(namespace).fetch_all(kind).await;
+        self.listed(kind, list).await
+    }
+
+    /// Those of the command's namespace that a label selector matches.
+    pub async fn select(&self, kind: &'static Kind, selector: &str) -> anyhow::Result<Vec<Live>> {
+        let list = self.home().fetch_selected(kind, selector).await;
+        self.listed(kind, list).await
+    }
+
+    async fn listed(
+        &self,
+        kind: &Kind,
+        list: Result<Vec<Live>, RequestError>,
+    ) -> anyhow::Result<Vec<Live>> {
         let list = list.map_err(|error| self.explain(error, format!("list {}s", kind.name)))?;
         if list.is_empty() {
             self.require(kind).await?;
@@ -119,7 +133,7 @@ impl Management {
         patched.map_err(|error| self.explain(error, format!("change {}", live.id())))
     }
 
-    pub async fn delete(&self, live: &Live) -> anyhow::Result<()> {
+    pub async fn delete<V>(&self, live: &Live<V>) -> anyhow::Result<()> {
         let deleted = self.place(live.namespace()).direct().delete(live).await;
         deleted.map_err(|error| self.explain(error, format!("delete {}", live.id())))
     }

@@ -99,6 +99,9 @@ pub fn dns_label(text: &str) -> anyhow::Result<String> {
 /// Of a credential.
 pub fn lifetime(text: &str) -> anyhow::Result<Duration> {
     let lifetime = parse_duration(text)?;
-    ensure!(LIFETIMES.contains(&lifetime), "expected between 1m and 720h");
+    ensure!(
+        LIFETIMES.contains(&lifetime),
+        "expected between 1m and 720h"
+    );
     Ok(lifetime)
 }

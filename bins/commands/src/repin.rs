@@ -1,33 +1,27 @@
 //! `hostplane repin`.
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use futures::future::try_join_all;
 use hostplane_api::upkeep::{COMPLETED, Completed, PINNED_IMAGE};
 use hostplane_engine::{Live, Patch, kinds};
 use hostplane_release::Reference;
 
+use crate::fleet::{Fleet, Skipped};
 use crate::management::Management;
 use crate::options::Options;
 use crate::output::tell;
 use crate::progress::{Deadline, WaitOptions};
 use crate::state::{Phase, State};
-use crate::upkeep::{KubernetesCluster, completed, is_kubernetes, unfinished_rollout};
+use crate::upkeep::{KubernetesCluster, completed, unfinished_rollout};
 
 /// Move clusters to another image of Hostplane, a few at a time
 #[derive(clap::Args)]
 pub struct Flags {
-    /// The HostedClusters
-    #[arg(required_unless_present = "all")]
-    names: Vec<String>,
-    /// Every Kubernetes cluster of the namespace
-    #[arg(long, conflicts_with = "names")]
-    all: bool,
+    #[command(flatten)]
+    fleet: Fleet,
     /// The image [default: the operator's own]
     #[arg(long)]
     image: Option<Reference>,
-    /// How many clusters move at once. The next ones wait until these are rolled out.
-    #[arg(long, value_name = "COUNT", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
-    batch: u16,
     #[command(flatten)]
     deadline: Deadline,
     #[command(flatten)]
@@ -36,33 +30,16 @@ pub struct Flags {
 
 pub fn run(
     Flags {
-        names,
-        all,
+        fleet,
         image,
-        batch,
         deadline,
         options,
     }: Flags,
 ) -> anyhow::Result<()> {
     crate::execute(async {
         let (management, waiting) = (options.connect().await?, deadline.into());
-        let mut clusters = Vec::new();
-        if all {
-            clusters = management
-                .list(&management.namespace, kinds::HOSTED_CLUSTER)
-                .await?;
-            clusters.retain(is_kubernetes);
-        }
-        for name in &names {
-            clusters.push(KubernetesCluster::find(&management, name).await?.1);
-        }
-        let mut skipped = Vec::new();
-        clusters.retain(|hosted| {
-            let reason = reason_to_skip(hosted)
-                .inspect(|why| tell(&format!("Skipping cluster {}: {why}", hosted.name())));
-            skipped.extend(reason.as_ref().map(|_| hosted.name().to_owned()));
-            reason.is_none()
-        });
+        let (mut clusters, batch) = (fleet.clusters(&management).await?, fleet.batch);
+        let skipped = Skipped::from(&mut clusters, reason_to_skip);
         let image = image.map(|image| image.to_string());
         for (index, some) in clusters.chunks(batch.into()).enumerate() {
             let moves = some
@@ -75,14 +52,7 @@ pub fn run(
                 .await
                 .with_context(|| format!("stopped, with {untouched} further clusters untouched"))?;
         }
-        if !skipped.is_empty() {
-            bail!(
-                "{} moved, and these did not: {}",
-                clusters.len(),
-                skipped.join(", ")
-            );
-        }
-        Ok(())
+        skipped.conclude(&format!("{} moved", clusters.len()))
     })
 }
 

@@ -4,6 +4,7 @@ use hostplane_api::hosted_cluster::{SCOPE, UpdateState};
 use hostplane_api::upkeep::{HIBERNATED, ROLLOUT_COMPLETE};
 use hostplane_api::views::AnyCondition;
 use hostplane_api::workers::NodeHealth;
+use hostplane_api::{hosted_cluster, node_pool};
 use hostplane_engine::FINALIZER;
 use hostplane_engine::Live;
 use serde::Serialize;
@@ -41,25 +42,11 @@ impl State {
 
     /// Of a HostedCluster or a HostedControlPlane.
     pub fn of_cluster(object: &Live) -> Self {
-        let validity = [
-            "ValidConfiguration",
-            "ValidReleaseImage",
-            "ValidHostedControlPlaneConfiguration",
-            "ValidReleaseInfo",
-        ];
-        Self::of(object, "Available", &validity)
+        Self::of(object, "Available", &hosted_cluster::VALIDITY)
     }
 
     pub fn of_pool(pool: &Live) -> Self {
-        Self::of(
-            pool,
-            "Ready",
-            &[
-                "ValidReleaseImage",
-                "ValidMachineConfig",
-                "ValidTuningConfig",
-            ],
-        )
+        Self::of(pool, "Ready", &node_pool::VALIDITY)
     }
 
     pub fn of_component(component: &Live) -> Self {

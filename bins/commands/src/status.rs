@@ -3,12 +3,14 @@
 use hostplane_api::fields::ALL_APPLIED;
 use hostplane_api::guest::{ADD_ONS_AVAILABLE, MANIFESTS_APPLIED};
 use hostplane_api::hosted_cluster::CLUSTER;
+use hostplane_api::upgrade::{READY, Step};
 use hostplane_api::upkeep::{
     BACKUP_KEY_SAVED, ETCD_HAS_ROOM, ETCD_UP_TO_DATE, RELEASE_KNOWN, UP_TO_DATE,
 };
 use hostplane_api::views::Component;
 use hostplane_api::workers::{NODE_ADDRESSES_VALID, NodeHealth};
 use hostplane_engine::{Live, Subject, kinds, to_json};
+use hostplane_release::Release;
 use hostplane_runtime::describe;
 use serde::Serialize;
 
@@ -89,6 +91,7 @@ async fn survey(management: &Management, name: &str) -> anyhow::Result<Part> {
             .await
             .unwrap_or_else(|error| unreadable("pool", error)),
     );
+    parts.extend(upgrade(management, &cluster).await);
     for (kind, condition) in CONCERNS {
         let state =
             state::complaint(&cluster, condition).map(|why| State::new(Phase::Waiting, why));
@@ -196,6 +199,38 @@ async fn pools(management: &Management, cluster: &str) -> anyhow::Result<Vec<Par
         .filter(|pool| cluster_of(pool) == cluster)
         .map(part)
         .collect())
+}
+
+/// The upgrade that is under way, or else the last one if that stopped before it was done with this cluster.
+async fn upgrade(management: &Management, cluster: &Live) -> Option<Part> {
+    // An older installation lacks the kind, and a role of the user's own may lack the right.
+    let mut all = crate::upgrade::all(management).await.ok()?;
+    let name = cluster.name();
+    all.retain(|one| one.concerns(name) && one.created_at() >= cluster.created_at());
+    let shown = all
+        .iter()
+        .find(|one| one.is_under_way_for(name))
+        .or(all.last())?;
+    let summary = shown.condition(READY).unwrap_or_default().message;
+    let state = match (shown.status.of(name), shown.status.phase.has_ended()) {
+        (None, _) => State::new(Phase::Waiting, "the operator has not begun"),
+        (Some(own), _) if own.step == Step::Done => return None,
+        (Some(own), false) => {
+            State::new(Phase::Waiting, format!("{:?}: {}", own.step, own.message))
+        }
+        (Some(own), true) if own.step == Step::Failed => State::new(Phase::Degraded, &own.message),
+        (Some(own), true) => State::new(
+            Phase::Degraded,
+            format!("{}, since the upgrade stopped: {summary}", own.message),
+        ),
+    };
+    let release = shown.spec.as_ref()?.release.image.parse::<Release>();
+    Some(Part {
+        version: release
+            .map(|release| release.version().into())
+            .unwrap_or_default(),
+        ..Part::new("upgrade", shown.name(), state)
+    })
 }
 
 impl Part {

@@ -15,6 +15,7 @@ use hostplane_restore::Restores;
 use hostplane_runtime::flags::variable;
 use hostplane_runtime::server::Routes;
 use hostplane_runtime::{kube_client, signals};
+use hostplane_upgrade::Upgrades;
 
 use crate::flags::Controller;
 pub use crate::flags::Flags;
@@ -78,6 +79,9 @@ async fn operate(flags: Flags, mut settings: Settings, registry: Registry) -> an
             match controller {
                 Controller::HostedCluster => {
                     controllers.add(CertificateRequests {
+                        scope: scope.clone(),
+                    });
+                    controllers.add(Upgrades {
                         scope: scope.clone(),
                     });
                     let pod_networks = flags.pod_networks.clone();

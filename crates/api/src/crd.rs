@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use crate::{
-    GROUP, VERSION, agent_service, component, control_plane, hosted_cluster, node_pool, restore,
-    schema,
+    GROUP, Kind, VERSION, agent_service, component, control_plane, hosted_cluster, kinds,
+    node_pool, restore, schema, upgrade,
 };
 
 /// Those of HyperShift's group.
@@ -86,22 +86,37 @@ pub fn agent_service_config() -> Value {
 
 /// Those of our own group, which are installed beside HyperShift's too.
 pub fn own() -> Vec<Value> {
-    let columns = [
-        ("Phase", ".status.phase".into()),
-        ("Message", ".status.message".into()),
-    ];
-    let mut definition = define::<restore::Status>(
-        schema::whole::<restore::Spec>(),
-        restore::KIND,
-        "cpr",
-        &columns,
-    );
-    definition["metadata"]["name"] = format!("controlplanerestores.{}", restore::GROUP).into();
-    definition["spec"]["group"] = restore::GROUP.into();
+    let phase = || ("Phase", ".status.phase".into());
+    vec![
+        define_own::<restore::Spec, restore::Status>(
+            kinds::RESTORE,
+            "cpr",
+            &[phase(), ("Message", ".status.message".into())],
+        ),
+        define_own::<upgrade::Spec, upgrade::Status>(
+            kinds::UPGRADE,
+            "cu",
+            &[
+                ("Release", ".spec.release.image".into()),
+                phase(),
+                ("Message", condition(upgrade::READY, "message")),
+            ],
+        ),
+    ]
+}
+
+fn define_own<Spec: JsonSchema, Status: JsonSchema>(
+    kind: &Kind,
+    short: &str,
+    columns: &[(&str, String)],
+) -> Value {
+    let mut definition = define::<Status>(schema::whole::<Spec>(), kind.name, short, columns);
+    definition["metadata"]["name"] = format!("{}.{}", kind.plural, kind.group).into();
+    definition["spec"]["group"] = kind.group.into();
     let version = &mut definition["spec"]["versions"][0];
-    version["name"] = restore::VERSION.into();
+    version["name"] = kind.version.into();
     version["schema"]["openAPIV3Schema"]["required"] = json!(["spec"]);
-    vec![observed(definition)]
+    observed(definition)
 }
 
 /// Those of the control-plane provider for Cluster API.

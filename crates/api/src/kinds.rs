@@ -58,6 +58,7 @@ kinds! {
     SERVICE_MONITOR = "ServiceMonitor", "monitoring.coreos.com", "v1", "servicemonitors";
     STATEFUL_SET = "StatefulSet", "apps", "v1", "statefulsets";
     TLS_ROUTE = "TLSRoute", GATEWAY_API, "v1", "tlsroutes";
+    UPGRADE = "ClusterUpgrade", restore::GROUP, restore::VERSION, "clusterupgrades";
 }
 
 /// The kinds that run a component's pods.

@@ -30,6 +30,7 @@ mod round_trip;
 mod schema;
 mod strict;
 mod tls_profile;
+pub mod upgrade;
 pub mod upkeep;
 mod verbatim;
 pub mod views;

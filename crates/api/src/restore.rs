@@ -13,7 +13,6 @@ use crate::schema::{immutable, keyed_by_type, never_unset};
 
 pub const GROUP: &str = "hostplane.dev";
 pub const VERSION: &str = "v1alpha1";
-pub const KIND: &str = "ControlPlaneRestore";
 
 /// Of the resource, and of the Secret beside it that holds a backup's keys.
 pub fn name(number: u64) -> String {

@@ -117,6 +117,10 @@ fn validate(schema: &mut Schema, rule: &str, message: &str) {
     );
 }
 
+pub fn without_repeats(schema: &mut Schema) {
+    schema.insert("x-kubernetes-list-type".into(), "set".into());
+}
+
 pub fn keyed_by_type(schema: &mut Schema) {
     schema.insert("x-kubernetes-list-type".into(), "map".into());
     schema.insert("x-kubernetes-list-map-keys".into(), json!(["type"]));

@@ -236,6 +236,18 @@ impl Namespace<'_> {
         Ok(with_views(kind, self.fetch_named_json(kind, name).await?))
     }
 
+    /// The same, for those that a label selector matches. An empty one matches all.
+    pub async fn fetch_selected<V: View>(
+        &self,
+        kind: &'static Kind,
+        selector: &str,
+    ) -> Result<Vec<Live<V>>, RequestError> {
+        Ok(with_views(
+            kind,
+            self.fetch_selected_json(kind, selector).await?,
+        ))
+    }
+
     /// As [`Self::get`], without the cost of reading the object.
     pub fn has(&self, id: &ObjectId) -> bool {
         self.with_entry(id, |_| ()).is_some()

@@ -73,10 +73,7 @@ pub fn set(
         mut message,
     } = finding;
     let reason = &reason[..reason.floor_char_boundary(hostplane_api::MAX_REASON)];
-    if message.len() > MAX_MESSAGE {
-        message.truncate(message.floor_char_boundary(MAX_MESSAGE - 3));
-        message.push_str("...");
-    }
+    shorten(&mut message);
     let condition = |last_transition_time| Condition {
         name: name.into(),
         status,
@@ -91,6 +88,14 @@ pub fn set(
         }
         Some(present) => *present = condition(now),
         None => list.push(condition(now)),
+    }
+}
+
+/// Cuts a message to the length that a status may hold.
+pub fn shorten(message: &mut String) {
+    if message.len() > MAX_MESSAGE {
+        message.truncate(message.floor_char_boundary(MAX_MESSAGE - 3));
+        message.push_str("...");
     }
 }
 

@@ -46,6 +46,19 @@ impl Namespace<'_> {
         }
     }
 
+    pub(crate) async fn fetch_selected_json(
+        &self,
+        kind: &Kind,
+        selector: &str,
+    ) -> Result<Vec<Value>, RequestError> {
+        let selector = String::from_iter(url::form_urlencoded::byte_serialize(selector.as_bytes()));
+        self.fetch_list(&format!(
+            "{}?labelSelector={selector}",
+            self.collection(kind)?
+        ))
+        .await
+    }
+
     /// The same, for those of one name.
     pub(crate) async fn fetch_named_json(
         &self,

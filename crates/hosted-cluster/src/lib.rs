@@ -45,6 +45,7 @@ mod trials;
 mod version;
 mod views;
 
+pub use backups::backup_cron_job;
 pub use certificate_requests::CertificateRequests;
 pub use controller::HostedClusters;
 pub use managed::ManagedControlPlanes;

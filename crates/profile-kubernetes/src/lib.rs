@@ -17,4 +17,4 @@ mod workload;
 
 pub use components::{Observed, plan};
 pub use config::{Config, Network, Reference};
-pub use controller::{Kubernetes, ignition_endpoint};
+pub use controller::{Kubernetes, check_move, ignition_endpoint};

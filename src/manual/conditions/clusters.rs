@@ -2,6 +2,13 @@
 
 use super::Condition;
 
+/// Of a ClusterUpgrade.
+pub const UPGRADE: &[Condition] = conditions! {
+    Ready [Checking Upgrading Failed]
+        "Every cluster is upgraded, or in a dry run has passed the checks. Until then it says how \
+         far they are. After a failure, `Stalled` is True with the same message."
+};
+
 /// A HostedCluster also copies those of its control plane.
 pub const HOSTED_CLUSTER: &[Condition] = conditions! {
     Available [WaitingForAvailable Deleting]

@@ -64,6 +64,11 @@ const SECTIONS: [(&str, &str, &[Condition]); 8] = [
         provider::CONTROL_PLANE,
     ),
     (
+        "ClusterUpgrade",
+        "`status.clusters` has each cluster's step and message.",
+        clusters::UPGRADE,
+    ),
+    (
         "AWSEndpointService",
         "See [AWS](aws.md) for what is made.",
         clusters::ENDPOINT_SERVICE,

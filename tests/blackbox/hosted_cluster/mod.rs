@@ -1,5 +1,6 @@
 //! `hostplane operator`, with only the rights of `deploy/`.
 
+mod access;
 mod cluster_api;
 mod deletion;
 mod gateway;
@@ -12,6 +13,7 @@ mod privileges;
 mod pull_secret;
 mod status;
 mod tenancy;
+mod upgrade;
 mod upkeep;
 
 use hostplane_engine::kinds::HOSTED_CLUSTER;

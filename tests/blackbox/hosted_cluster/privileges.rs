@@ -17,10 +17,10 @@ use crate::support::{assert_contains, hostplane, stdout_of, wait_for, wait_until
 const PATCH: &str = "hypershift.openshift.io/kubevirt-vm-jsonpatch";
 
 /// With the ClusterRole `hostplane-owner` in the fleet's namespace.
-struct Owner {
-    fleet: Fleet,
+pub(super) struct Owner {
+    pub fleet: Fleet,
     name: String,
-    api: Api,
+    pub api: Api,
 }
 
 fn annotated(key: &str, value: &str) -> Value {
@@ -32,7 +32,7 @@ fn spec(fields: Value) -> Value {
 }
 
 impl Owner {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let (fleet, name) = (Fleet::on(with_our_crds()), format!("owner-{}", unique()));
         let owner = Self {
             api: Api::new(&fleet.server.kubeconfig(&name, "owners")),
@@ -52,6 +52,17 @@ impl Owner {
         owner
     }
 
+    /// One of our commands. `line` is split at spaces.
+    pub fn command(&self, line: &str) -> std::process::Command {
+        let mut command = hostplane();
+        command
+            .args(line.split(' '))
+            .args(["-n", &self.fleet.namespace]);
+        let kubeconfig = self.fleet.server.kubeconfig(&self.name, "owners");
+        command.env("KUBECONFIG", kubeconfig);
+        command
+    }
+
     fn bind(&self, place: &Hosted, kind: &Kind, role: &str) {
         let (role, subject) = (
             json!({ "kind": "ClusterRole", "name": role }),
@@ -68,7 +79,7 @@ impl Owner {
         self.fleet.create(kinds::CLUSTER_ROLE, &role).name().into()
     }
 
-    fn offer(&self, resource: &str, name: &str) {
+    pub fn offer(&self, resource: &str, name: &str) {
         let rule = json!({ "apiGroups": ["admission.hostplane.dev"], "resources": [resource], "resourceNames": [name], "verbs": ["use"] });
         self.bind(&self.fleet, kinds::CLUSTER_ROLE_BINDING, &self.role(rule));
     }

@@ -206,6 +206,18 @@ impl Scene {
     }
 }
 
+/// The status of a MachineDeployment whose every machine is as it says.
+pub fn rolled_out(deployment: &Value) -> Value {
+    let count = &deployment["spec"]["replicas"];
+    json!({
+        "observedGeneration": deployment["metadata"]["generation"],
+        "replicas": count,
+        "upToDateReplicas": count,
+        "availableReplicas": count,
+        "conditions": [condition("Available", "True", "Available", "")],
+    })
+}
+
 fn pool(patch: &Value) -> Value {
     let mut pool = example_of(kinds::NODE_POOL);
     pool["metadata"] = json!({ "name": NAME });

@@ -42,15 +42,9 @@ fn template_of(deployment: &Value) -> String {
 /// Reports that every machine is as the deployment says.
 pub fn roll_out(scene: &Scene) -> Value {
     let deployment = scene.plane.expect(DEPLOYMENT, NAME);
-    let count = &deployment["spec"]["replicas"];
-    let status = json!({
-        "observedGeneration": deployment["metadata"]["generation"],
-        "replicas": count,
-        "upToDateReplicas": count,
-        "availableReplicas": count,
-        "conditions": [condition("Available", "True", "Available", "")],
-    });
-    scene.plane.patch_status(DEPLOYMENT, NAME, &status);
+    scene
+        .plane
+        .patch_status(DEPLOYMENT, NAME, &rolled_out(&deployment));
     for condition in [
         "UpdatingVersion",
         "UpdatingConfig",

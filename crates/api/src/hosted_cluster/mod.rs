@@ -230,6 +230,13 @@ pub struct AwsStatus {
     pub default_worker_security_group_id: String,
 }
 
+/// While one of these conditions is False, no change of the spec is applied.
+pub const VALIDITY: [&str; 4] = [
+    "ValidConfiguration",
+    "ValidReleaseImage",
+    "ValidHostedControlPlaneConfiguration",
+    "ValidReleaseInfo",
+];
 /// A condition: the provider's cluster object says that the cloud is ready for machines.
 pub const CLOUD_INFRASTRUCTURE: &str = "CloudInfrastructureReady";
 /// A condition: the Cluster and the provider's object behind it are written.

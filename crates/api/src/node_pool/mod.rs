@@ -154,3 +154,10 @@ pub struct KubeVirtStatus {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub cache_name: String,
 }
+
+/// While one of these conditions is False, no change of the spec is applied.
+pub const VALIDITY: [&str; 3] = [
+    "ValidReleaseImage",
+    "ValidMachineConfig",
+    "ValidTuningConfig",
+];

@@ -55,7 +55,7 @@ impl Direct<'_> {
     }
 
     /// Deletes the very object that was read, and no later one of its name.
-    pub async fn delete(self, live: &Live) -> Result<(), RequestError> {
+    pub async fn delete<V>(self, live: &Live<V>) -> Result<(), RequestError> {
         self.0.delete_json(live.kind(), live.json()).await
     }
 }

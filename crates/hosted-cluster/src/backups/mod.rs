@@ -42,6 +42,11 @@ pub fn cluster_of(object: &Live) -> Option<Subject> {
         .and_then(Subject::parse)
 }
 
+/// The CronJob that a HostedCluster has beside it once its schedule has started.
+pub fn backup_cron_job<V>(hosted: &Live<V>) -> ObjectId {
+    kinds::CRON_JOB.named(objects::name(hosted))
+}
+
 /// Without a schedule, all goes but the key.
 pub async fn keep(
     inner: Namespace<'_>,
@@ -51,7 +56,7 @@ pub async fn keep(
 ) -> anyhow::Result<()> {
     let (home, hosted, schedule) = (report.namespace, &report.object, plan.backups.as_ref());
     let (name, key) = (objects::name(hosted), key_secret(hosted.name()));
-    let cron_job = kinds::CRON_JOB.named(&name);
+    let cron_job = backup_cron_job(hosted);
     let [mut beside, mut inside] = [NAME, NAME].map(Component::new);
     let is_saved = schedule.is_some() && is_key_saved(home, &key).await?;
     // Backups under a key that dies with the management cluster would only look like backups.

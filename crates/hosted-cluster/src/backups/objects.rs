@@ -36,7 +36,7 @@ struct PullSecret {
 }
 
 /// Of each of the objects.
-pub fn name(hosted: &Live) -> String {
+pub fn name<V>(hosted: &Live<V>) -> String {
     match format!("{PREFIX}-{}", hosted.name().replace('.', "-")) {
         name if name.len() <= LONGEST_NAME && !hosted.name().contains('.') => name,
         name => format!(

@@ -79,38 +79,16 @@ impl Images {
         })
     }
 
-    /// Kubernetes cannot go back a minor version on the same data, or skip one.
-    ///
     /// Every pod has had the version `completed`. Some have had the versions `begun`.
     pub fn check_step_from(
         &self,
         completed: Option<&str>,
         begun: &[String],
     ) -> Result<(), Blocked> {
-        let minor = |version: &str| version.split('.').nth(1)?.parse::<u32>().ok();
-        let (completed, to) = (completed.and_then(minor), self.minor);
-        let problem = match (
-            completed,
-            begun.iter().filter_map(|version| minor(version)).max(),
-        ) {
-            (Some(from), _) if to.checked_sub(from).is_none_or(|step| step > 1) => {
-                format!(
-                    "a cluster on 1.{from} can move only to the next minor version, not to 1.{to}"
-                )
-            }
-            (_, Some(newest)) if newest > to => {
-                format!("part of the cluster has run 1.{newest}, so it cannot go back to 1.{to}")
-            }
-            (None, Some(newest)) if to - newest > 1 => {
-                format!(
-                    "part of the cluster has run 1.{newest}, so it can move only to the next minor version, not to 1.{to}"
-                )
-            }
-            _ => return Ok(()),
-        };
-        Err(hostplane_control_plane::validity::invalid_image(
-            FieldError::new(self.field, problem),
-        ))
+        forbidden_step(completed, begun, self.minor).map_or(Ok(()), |problem| {
+            let error = FieldError::new(self.field, problem);
+            Err(hostplane_control_plane::validity::invalid_image(error))
+        })
     }
 
     pub fn is_overridden(&self, image: Image) -> bool {
@@ -125,4 +103,22 @@ impl Images {
     pub fn get(&self, image: Image) -> Option<String> {
         self.references.get(&image).cloned()
     }
+}
+
+/// Kubernetes cannot go back a minor version on the same data, or skip one. Says what stands in the way.
+pub fn forbidden_step(completed: Option<&str>, begun: &[String], to: u32) -> Option<String> {
+    let minor = |version: &str| version.split('.').nth(1)?.parse::<u32>().ok();
+    let newest = begun.iter().filter_map(|version| minor(version)).max();
+    Some(match (completed.and_then(minor), newest) {
+        (Some(from), _) if to.checked_sub(from).is_none_or(|step| step > 1) => {
+            format!("a cluster on 1.{from} can move only to the next minor version, not to 1.{to}")
+        }
+        (_, Some(newest)) if newest > to => {
+            format!("part of the cluster has run 1.{newest}, so it cannot go back to 1.{to}")
+        }
+        (None, Some(newest)) if to - newest > 1 => format!(
+            "part of the cluster has run 1.{newest}, so it can move only to the next minor version, not to 1.{to}"
+        ),
+        _ => return None,
+    })
 }

@@ -25,7 +25,7 @@ use hostplane_control_plane::annotations::{self, Annotations};
 use hostplane_control_plane::checks::{check_name, is_quantity, require};
 use hostplane_engine::{Blocked, Live};
 
-pub use self::images::Images;
+pub use self::images::{Images, forbidden_step};
 pub use self::network::Network;
 pub use self::references::{AUDIT_WEBHOOK_ENTRY, Reference};
 use self::servers::Servers;

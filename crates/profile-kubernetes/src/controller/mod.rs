@@ -34,6 +34,7 @@ use hostplane_release::Image;
 pub use self::addresses::ignition_endpoint;
 use self::etcd_upgrade::Upgrade;
 use self::pin::Pin;
+pub use self::servers::check_move;
 use crate::components::infrastructure::Attachment;
 use crate::components::{Running, WORKLOADS, add_ons, api_server, etcd};
 use crate::{Config, Observed};

@@ -4,8 +4,10 @@ use hostplane_api::upkeep::ROTATE_ADMIN;
 use hostplane_api::views::{Component, Pod, Workload};
 use hostplane_control_plane::controller::pods;
 use hostplane_control_plane::names::{self, API_SERVER, ETCD, RELEASE_IMAGE};
-use hostplane_engine::{CONFIG_HASH, Live, Namespace, Rollout, kinds};
+use hostplane_engine::{Blocked, CONFIG_HASH, Live, Namespace, Rollout, kinds};
 use hostplane_release::Release;
+
+use crate::config::forbidden_step;
 
 /// The API server's Deployment. It is empty if there is none.
 pub fn api_servers(namespace: Namespace) -> Live<Workload> {
@@ -46,6 +48,12 @@ pub fn versions_begun(namespace: Namespace) -> Vec<String> {
     });
     let completed = record.and_then(|record| record.into_view().status.version);
     completed.into_iter().chain(started).collect()
+}
+
+/// Whether the control plane in `namespace`, whose pods have all had `completed`, would take this release.
+pub fn check_move(namespace: Namespace, completed: &str, to: &Release) -> Result<(), Blocked> {
+    let problem = forbidden_step(Some(completed), &versions_begun(namespace), to.minor());
+    problem.map_or(Ok(()), |problem| Err(Blocked::invalid(problem)))
 }
 
 /// Of the release in the API server's template.
