@@ -25,7 +25,7 @@ pub struct Condition {
 }
 
 /// The heading, the introduction and the conditions of each section.
-const SECTIONS: [(&str, &str, &[Condition]); 8] = [
+const SECTIONS: [(&str, &str, &[Condition]); 10] = [
     (
         "HostedCluster",
         "A HostedCluster has these, and a copy of its control plane's.",
