@@ -2849,6 +2849,7 @@ spec:
             - message: services is immutable
               rule: self.platform.type == "IBMCloud" || self.services == oldSelf.services
           status:
+            default: {}
             description: It also holds the control plane's `version`, `controlPlaneVersion` and `platform`.
             properties:
               conditions:
@@ -2906,6 +2907,11 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              observedGeneration:
+                default: -1
+                description: The generation of the spec that the status is about, or -1 before the first.
+                format: int64
+                type: integer
               payloadArch:
                 description: The processor architecture of the release, or Multi.
                 type: string
@@ -5639,6 +5645,7 @@ spec:
             - etcd
             type: object
           status:
+            default: {}
             description: Written as a merge patch, in which `None` removes a field.
             properties:
               conditions:
@@ -5772,6 +5779,11 @@ spec:
               oauthCallbackURLTemplate:
                 description: Where an identity provider sends users back to OpenShift's OAuth server.
                 type: string
+              observedGeneration:
+                default: -1
+                description: The generation of the spec that the status is about, or -1 before the first.
+                format: int64
+                type: integer
               ready:
                 default: false
                 description: Whether the condition Available is True.
@@ -6465,6 +6477,7 @@ spec:
             - message: set replicas or autoScaling, never both
               rule: "!has(self.replicas) || !has(self.autoScaling)"
           status:
+            default: {}
             properties:
               conditions:
                 items:
@@ -6497,6 +6510,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              observedGeneration:
+                default: -1
+                description: The generation of the spec that the status is about, or -1 before the first.
+                format: int64
+                type: integer
               platform:
                 properties:
                   kubeVirt:

@@ -80,7 +80,40 @@ spec:
             - number
             type: object
           status:
+            default: {}
             properties:
+              conditions:
+                description: Ready once it has succeeded, and Stalled once it has ended otherwise.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - lastTransitionTime
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
               failure:
                 description: Why it returns, or has returned, to the old data.
                 type: string
@@ -129,6 +162,11 @@ spec:
               message:
                 description: What the phase waits for.
                 type: string
+              observedGeneration:
+                default: -1
+                description: The generation of the spec that the status is about, or -1 before the first.
+                format: int64
+                type: integer
               phase:
                 description: Until Switching the old data is untouched, and until StoppingWrites the cluster serves.
                 enum:
@@ -174,6 +212,188 @@ spec:
                 - members
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterupgrades.hostplane.dev
+spec:
+  group: hostplane.dev
+  names:
+    kind: ClusterUpgrade
+    plural: clusterupgrades
+    shortNames:
+    - cu
+    - cus
+    singular: clusterupgrade
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.release.image
+      name: Release
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            description: It cannot change. Deleting the resource stops the upgrade.
+            properties:
+              batch:
+                default: 3
+                description: How many clusters move at once. The next ones wait until these are upgraded.
+                format: int32
+                maximum: 65535
+                minimum: 1
+                type: integer
+              clusters:
+                description: HostedClusters of this namespace, in the order in which they move.
+                items:
+                  maxLength: 63
+                  minLength: 1
+                  type: string
+                maxItems: 1000
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
+              controlPlaneOnly:
+                description: Leave the NodePools as they are.
+                type: boolean
+              dryRun:
+                description: Only check the clusters, and say what would be done.
+                type: boolean
+              release:
+                description: The release of Kubernetes that the clusters and their pools get.
+                properties:
+                  image:
+                    description: The image reference.
+                    type: string
+                required:
+                - image
+                type: object
+              skipAPICheck:
+                description: Do not ask the API servers whether APIs are in use that the release removes.
+                type: boolean
+              skipBackup:
+                description: Take no backup first, even where there is a schedule.
+                type: boolean
+              stepTimeoutSeconds:
+                default: 1800
+                description: How long a backup, a control plane, or each machine of a pool may take.
+                format: int32
+                minimum: 1
+                type: integer
+              ttlSecondsAfterFinished:
+                description: The operator deletes this resource so long after it has ended. Without this, it stays.
+                format: int32
+                minimum: 0
+                type: integer
+            required:
+            - release
+            - clusters
+            type: object
+            x-kubernetes-validations:
+            - message: the value is immutable
+              rule: self == oldSelf
+          status:
+            default: {}
+            properties:
+              clusters:
+                description: One entry for each cluster of the spec.
+                items:
+                  properties:
+                    message:
+                      description: What the step waits for, what is still to do, or why it failed.
+                      type: string
+                    name:
+                      type: string
+                    pool:
+                      description: The last pool that was given the release. Pools move in the order of their names.
+                      type: string
+                    since:
+                      description: Since when the step, or its pool, has been waited for.
+                      format: date-time
+                      type: string
+                    step:
+                      description: How far one cluster is.
+                      enum:
+                      - Checking
+                      - Queued
+                      - Backup
+                      - ControlPlane
+                      - Pools
+                      - Done
+                      - Failed
+                      type: string
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              completionTime:
+                description: When it succeeded or failed.
+                format: date-time
+                type: string
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - lastTransitionTime
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                default: -1
+                description: The generation of the spec that the status is about, or -1 before the first.
+                format: int64
+                type: integer
+              phase:
+                description: Nothing is changed until every cluster has passed its checks, nor after the first failure.
+                enum:
+                - Checking
+                - Upgrading
+                - Succeeded
+                - Failed
+                type: string
             type: object
             x-kubernetes-preserve-unknown-fields: true
         required:

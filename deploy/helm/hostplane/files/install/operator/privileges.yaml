@@ -38,7 +38,7 @@ spec:
         || key.matches(r'^hostplane[.]dev/(image|trusted-secrets|etcd-files)$')
         || key.matches(r'^hostplane[.]dev/(hosted-cluster-config-operator|ignition-server|konnectivity-server|etcd-defrag|egress-guard)-(flags|files)$')
         || key == 'hostplane.dev/image-overrides'
-        && !variables.annotations[key].matches(r'^[\s,]*((coredns|kube-proxy|konnectivity-agent|pause|flannel|flannel-cni|metrics-server)=[^\s,]*[\s,]*)*$'))
+        && !variables.annotations[key].matches(r'^[\s,]*((coredns|kube-proxy|konnectivity-agent|apiserver-proxy|pause|flannel|flannel-cni|metrics-server)=[^\s,]*[\s,]*)*$'))
     # For each annotation with flags, its new lines that name a kubeconfig, a plug-in or another server.
     - name: flags
       expression: >-
@@ -66,6 +66,9 @@ spec:
     - name: dialled
       expression: >-
         variables.changed.filter(key, key.matches(r'^hostplane[.]dev/(kubelet|cni-plugins)-base-url$'))
+    - name: balancers
+      expression: >-
+        variables.enabled.filter(key, key.matches(r'^hostplane[.]dev/load-balancer-(annotations|class)$'))
     - name: platform
       expression: >-
         object.spec.platform.type
@@ -163,6 +166,19 @@ spec:
       reason: Forbidden
       messageExpression: >-
         'annotation ' + variables.dialled[0] + ' is fetched from the management cluster; that takes an administrator, or the privilege network'
+    - expression: >-
+        !('hostplane.dev/gateway' in variables.changed)
+        || authorizer.group('admission.hostplane.dev').resource('gateways').name(variables.annotations['hostplane.dev/gateway']).check('use').allowed()
+        || variables.privileges.name('network').check('use').allowed()
+      reason: Forbidden
+      message: >-
+        annotation hostplane.dev/gateway names no Gateway that is offered to you; that takes an administrator, or the privilege network
+    - expression: >-
+        variables.balancers.size() == 0
+        || variables.privileges.name('network').check('use').allowed()
+      reason: Forbidden
+      messageExpression: >-
+        'annotation ' + variables.balancers[0] + ' can choose a load balancer\'s network or address; that takes an administrator, or the privilege network'
     - expression: >-
         !variables.annotations[?'hostplane.dev/backup-to'].orValue('').contains('s3://')
         || variables.annotations[?'hostplane.dev/backup-credentials'].orValue('') != ''
@@ -316,6 +332,49 @@ spec:
   policyName: hostplane-privileges-control-planes
   validationActions: [Deny]
 ---
+# The operator carries out a ClusterUpgrade with its own rights, so its writer must be able to set that release
+# by hand. The spec cannot change, but whoever writes the status could have it carried out again.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hostplane-privileges-upgrades
+spec:
+  matchConstraints:
+    resourceRules:
+      - { operations: [CREATE], apiGroups: [hostplane.dev], apiVersions: ["*"], resources: [clusterupgrades] }
+      - { operations: [UPDATE], apiGroups: [hostplane.dev], apiVersions: ["*"], resources: [clusterupgrades/status] }
+  variables:
+    - name: releaseRepository
+      expression: >-
+        object.spec.release.image.find('^(.*/)?[^/:@]*')
+  validations:
+    - expression: >-
+        authorizer.group('hypershift.openshift.io').resource('hostedclusters').namespace(request.namespace).check('patch').allowed()
+      reason: Forbidden
+      message: >-
+        spec.clusters: an upgrade takes the right to patch every HostedCluster of the namespace
+    - expression: >-
+        object.spec.?controlPlaneOnly.orValue(false)
+        || authorizer.group('hypershift.openshift.io').resource('nodepools').namespace(request.namespace).check('patch').allowed()
+      reason: Forbidden
+      message: >-
+        spec.controlPlaneOnly: without it, an upgrade takes the right to patch every NodePool of the namespace
+    - expression: >-
+        variables.releaseRepository in ['registry.k8s.io/kube-apiserver', 'quay.io/openshift-release-dev/ocp-release']
+        || authorizer.group('admission.hostplane.dev').resource('repositories').name(variables.releaseRepository).check('use').allowed()
+        || authorizer.group('admission.hostplane.dev').resource('privileges').name('images').check('use').allowed()
+      reason: Forbidden
+      messageExpression: >-
+        'spec.release.image: ' + variables.releaseRepository + ' is neither an official repository nor a listed one; that takes an administrator, or the privilege images'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hostplane-privileges-upgrades
+spec:
+  policyName: hostplane-privileges-upgrades
+  validationActions: [Deny]
+---
 # What a cluster's owner needs in the namespace of their HostedClusters. Bind it there with a RoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -324,6 +383,9 @@ metadata:
 rules:
   - apiGroups: [hypershift.openshift.io]
     resources: [hostedclusters, nodepools]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [hostplane.dev]
+    resources: [clusterupgrades]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [""]
     resources: [secrets, configmaps]
