@@ -87,6 +87,7 @@ spec:
             - version
             type: object
           status:
+            default: {}
             properties:
               conditions:
                 items:
@@ -130,7 +131,8 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               observedGeneration:
-                description: The generation that this status is about.
+                default: -1
+                description: The generation of the spec that the status is about, or -1 before the first.
                 format: int64
                 type: integer
               version:

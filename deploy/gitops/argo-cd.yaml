@@ -34,4 +34,6 @@ data:
   resource.customizations.health.hypershift.openshift.io_HostedControlPlane: *health
   resource.customizations.health.hypershift.openshift.io_NodePool: *health
   resource.customizations.health.hostplane.dev_ControlPlaneRestore: *health
+  resource.customizations.health.hostplane.dev_ClusterUpgrade: *health
+  resource.customizations.health.controlplane.cluster.x-k8s.io_HostplaneControlPlane: *health
   resource.customizations.health.agent-install.openshift.io_AgentServiceConfig: *health

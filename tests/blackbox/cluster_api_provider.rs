@@ -109,6 +109,7 @@ impl Scene {
     fn expect_fault(&self, reason: &str, text: &str) {
         self.expect("ReconciliationSucceeded", &format!("False/{reason}"), text);
         self.expect("Available", "", text);
+        self.expect("Ready", "False", text);
     }
 
     #[track_caller]
@@ -120,6 +121,12 @@ impl Scene {
         });
         self.expect("Available", "True", "");
         self.expect("RollingOut", "False", "");
+        self.expect("Ready", "True", "");
+        let control_plane = self.control_plane();
+        assert_eq!(
+            control_plane["status"]["observedGeneration"],
+            control_plane["metadata"]["generation"]
+        );
     }
 
     /// Waits for a whole pass that began after this call.
@@ -202,6 +209,7 @@ fn a_control_plane_follows_its_cluster_from_creation_to_deletion() {
 
     scene.change(&json!({ "version": "v1.32.0" }));
     scene.expect_fault("", "1.32");
+    scene.expect("Stalled", "True", "1.32");
     scene.change(&json!({ "version": "v1.34.3" }));
     let elsewhere = json!({ "host": "balancer.example", "port": 6443 });
     scene.change_cluster(&json!({ "controlPlaneEndpoint": elsewhere }));

@@ -183,6 +183,7 @@ fn uninstalling_leaves_the_cluster_and_what_guards_it(server: &'static Server) {
     };
     let (home, inside) = (view(server, "hostplane"), view(server, "hostplane-a"));
     let guards = || home.list(kinds::ADMISSION_POLICY).len();
+    let installed = guards();
     assert_contains(error_of(&mut uninstall("hypershift")), "is not ours");
     for namespace in ["hostplane", "second"] {
         stdout_of(&mut uninstall(namespace));
@@ -192,11 +193,8 @@ fn uninstalling_leaves_the_cluster_and_what_guards_it(server: &'static Server) {
                 .is_none()
         );
     }
-    assert!(
-        home.get(kinds::CLUSTER_ROLE, "hostplane-operator")
-            .is_none()
-            && guards() == 9
-    );
+    assert_eq!(home.get(kinds::CLUSTER_ROLE, "hostplane-operator"), None);
+    assert!(installed > 0 && guards() == installed);
     assert!(
         !home.expect(kinds::HOSTED_CLUSTER, "a").is_being_deleted()
             && !inside.expect(kinds::CONTROL_PLANE, "a").is_being_deleted()

@@ -3,12 +3,13 @@
 use hostplane_api::fields::ALL_APPLIED;
 use hostplane_api::guest::{ADD_ONS_AVAILABLE, MANIFESTS_APPLIED};
 use hostplane_api::hosted_cluster::CLUSTER;
-use hostplane_api::upgrade::{READY, Step};
+use hostplane_api::upgrade::Step;
 use hostplane_api::upkeep::{
     BACKUP_KEY_SAVED, ETCD_HAS_ROOM, ETCD_UP_TO_DATE, RELEASE_KNOWN, UP_TO_DATE,
 };
 use hostplane_api::views::Component;
 use hostplane_api::workers::{NODE_ADDRESSES_VALID, NodeHealth};
+use hostplane_engine::readiness::READY;
 use hostplane_engine::{Live, Subject, kinds, to_json};
 use hostplane_release::Release;
 use hostplane_runtime::describe;

@@ -81,8 +81,6 @@ pub struct Status {
     pub version: Option<String>,
     /// It is always true: no Node runs the control plane.
     pub external_managed_control_plane: bool,
-    /// The generation that this status is about.
-    pub observed_generation: Option<i64>,
     #[schemars(transform = keyed_by_type)]
     pub conditions: Vec<Condition>,
 }

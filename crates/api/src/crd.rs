@@ -99,7 +99,7 @@ pub fn own() -> Vec<Value> {
             &[
                 ("Release", ".spec.release.image".into()),
                 phase(),
-                ("Message", condition(upgrade::READY, "message")),
+                ("Message", condition("Ready", "message")),
             ],
         ),
     ]
@@ -133,7 +133,12 @@ pub fn control_plane_provider() -> Vec<Value> {
     ];
     let template_kind = format!("{KIND}Template");
     let definitions = [
-        define::<Status>(schema::whole::<Spec>(), KIND, "hpcp", &columns),
+        observed(define::<Status>(
+            schema::whole::<Spec>(),
+            KIND,
+            "hpcp",
+            &columns,
+        )),
         without_status(define::<()>(
             schema::whole::<TemplateSpec>(),
             &template_kind,

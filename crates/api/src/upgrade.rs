@@ -11,11 +11,6 @@ use crate::Condition;
 use crate::hosted_cluster::ReleaseImage;
 use crate::schema::{immutable, keyed_by_type, without_repeats};
 
-/// True once it has succeeded. Until then its message says how far it is.
-pub const READY: &str = "Ready";
-/// True once it has failed. Flux looks for this name.
-pub const STALLED: &str = "Stalled";
-
 /// It cannot change. Deleting the resource stops the upgrade.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -95,7 +95,9 @@ impl Reconciler for Provider {
                 Err(_) => due = RECHECK_WHEN_BLOCKED,
                 Ok(()) => {}
             }
-            report::set_outcome(&mut report, outcome.err(), hosted);
+            // This pass may have changed it.
+            let written = hosted.and_then(|hosted| home.get(&hosted.id()));
+            report::set_outcome(&mut report, outcome.err(), written.as_ref());
         }
         report::reflect(&mut report, hosted, &plan::version(&spec));
         report::write(report).await?;

@@ -6,6 +6,7 @@ use hostplane_api::views::AnyCondition;
 use hostplane_api::{AS_EXPECTED, ConditionStatus};
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::events::Severity;
+use hostplane_engine::readiness::{READY, Readiness, STALLED};
 use hostplane_engine::{Blocked, Cause, Live, RequestError, joined};
 
 use crate::views::HostedCluster;
@@ -17,13 +18,7 @@ const PAUSED: &str = "Paused";
 /// These two reasons are no faults.
 const WAITING: &str = "WaitingForCluster";
 pub const DELETING: &str = "Deleting";
-/// While one of these is False on the HostedCluster, its spec has no effect.
-const REFUSALS: [&str; 4] = [
-    "ValidConfiguration",
-    "ValidReleaseImage",
-    "ValidHostedControlPlaneConfiguration",
-    "ValidReleaseInfo",
-];
+const UNREPORTED: &str = "Hostplane's operator has not reported on the HostedCluster yet";
 
 pub type Report<'a> = hostplane_engine::Report<'a, Status>;
 
@@ -38,10 +33,31 @@ pub fn set_outcome(
     blocked: Option<Blocked>,
     hosted: Option<&Live<HostedCluster>>,
 ) {
-    let own = blocked.map(|blocked| blocked.finding(usual_reason(&blocked)));
-    let fault = own.or_else(|| refusal(hosted?));
-    report.set(SUCCEEDED, fault.unwrap_or(Finding::as_expected("")));
-    report.status.observed_generation = report.object.generation();
+    let own = blocked.map(|blocked| {
+        let finding = blocked.finding(usual_reason(&blocked));
+        match blocked.cause {
+            Cause::Invalid => Readiness::Stalled(finding),
+            _ => Readiness::Pending(finding),
+        }
+    });
+    let fault = own.or_else(|| refusal(hosted?).map(Readiness::Stalled));
+    let outcome = fault.clone().map(Readiness::into_finding);
+    report.set(SUCCEEDED, outcome.unwrap_or(Finding::as_expected("")));
+    report.set_readiness(fault.unwrap_or_else(|| readiness(hosted)));
+    report.observe_generation();
+}
+
+/// The operator's word counts only if it is about the spec that the HostedCluster has now.
+fn readiness(hosted: Option<&Live<HostedCluster>>) -> Readiness {
+    let ready = hosted.and_then(|hosted| {
+        let ready = hosted.condition(READY)?;
+        (ready.observed_generation == hosted.generation()).then(|| copy(ready))
+    });
+    match ready {
+        Some(ready) if ready.holds() => Readiness::Ready(ready),
+        Some(ready) => Readiness::Pending(ready),
+        None => Readiness::Pending(Finding::new(false, "WaitingForAvailable", UNREPORTED)),
+    }
 }
 
 /// Call this last: it adds to the HostedCluster's word what this pass found.
@@ -68,8 +84,8 @@ fn usual_reason(blocked: &Blocked) -> &'static str {
 }
 
 fn refusal(hosted: &Live<HostedCluster>) -> Option<Finding> {
-    let mut conditions = REFUSALS.iter().filter_map(|name| hosted.condition(name));
-    conditions.find(AnyCondition::is_false).map(copy)
+    let stalled = hosted.condition(STALLED).filter(AnyCondition::is_true)?;
+    Some(copy(stalled).with(false))
 }
 
 fn copy(condition: AnyCondition) -> Finding {
@@ -85,7 +101,7 @@ fn availability(report: &Report, hosted: Option<&Live<HostedCluster>>) -> Findin
     let waiting = |message| Finding::new(false, "WaitingForAvailable", message);
     let mut finding = match hosted.map(|hosted| hosted.condition(AVAILABLE).map(copy)) {
         None => waiting(""),
-        Some(None) => waiting("Hostplane's operator has not reported on the HostedCluster yet"),
+        Some(None) => waiting(UNREPORTED),
         Some(Some(theirs)) if theirs.holds() && report.status.initialization.is_none() => {
             waiting("the kubeconfig has not been copied")
         }

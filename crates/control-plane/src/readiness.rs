@@ -3,17 +3,11 @@
 
 use hostplane_api::Condition;
 use hostplane_api::ConditionStatus::{False, True, Unknown};
+use hostplane_api::hosted_cluster::VALIDITY;
 use hostplane_api::upkeep::{HIBERNATED, ROLLOUT_COMPLETE};
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::readiness::Readiness;
 
-/// No change is applied while one of these is False.
-const VALIDITY: [&str; 4] = [
-    "ValidConfiguration",
-    "ValidReleaseImage",
-    "ValidHostedControlPlaneConfiguration",
-    "ValidReleaseInfo",
-];
 const AVAILABLE: &str = "Available";
 
 /// A cluster that merely lacks a replica or a worker is ready, and so is one that sleeps as it was asked to.

@@ -199,6 +199,13 @@ impl Store {
         earlier.values().for_each(|entry| changed(entry));
     }
 
+    /// The next list tells of every object.
+    pub fn announce_again(&mut self) {
+        for entry in self.entries.values_mut() {
+            entry.is_unannounced = true;
+        }
+    }
+
     /// Takes in the answer to a request, so that the next read need not wait for the watch. If the
     /// watch is already past it, the object may since have been deleted, and is not brought back.
     pub fn answered(&mut self, entry: Entry) {

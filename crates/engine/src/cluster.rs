@@ -175,11 +175,16 @@ impl Cluster {
     }
 
     pub(crate) fn start_caching(&self, kind: &'static Kind, served: &Kind) {
-        self.stores.lock().entry(kind).or_default();
-        match served == kind {
+        let is_another_version = match served == kind {
             true => self.fallen_back.lock().remove(kind),
             false => self.fallen_back.lock().insert(kind),
         };
+        let mut stores = self.stores.lock();
+        let store = stores.entry(kind).or_default();
+        // An object reads differently there, although its resource version is the same.
+        if is_another_version {
+            store.announce_again();
+        }
     }
 
     /// `None` for a kind that is not watched.

@@ -25,6 +25,11 @@ pub enum Readiness {
 }
 
 impl Readiness {
+    pub fn into_finding(self) -> Finding {
+        let (Self::Ready(finding) | Self::Pending(finding) | Self::Stalled(finding)) = self;
+        finding
+    }
+
     /// Sets `Ready`, and has `Stalled` in the list only while that is True.
     pub fn set(self, list: &mut Vec<Condition>, generation: Option<i64>, now: Timestamp) {
         let (is_ready, is_stalled, finding) = match self {

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use hostplane_api::upgrade::{Phase, Progress, READY, STALLED, Spec, Status, Step};
+use hostplane_api::upgrade::{Phase, Progress, Spec, Status, Step};
 use hostplane_engine::conditions::{self, Finding};
 use hostplane_engine::events::Severity;
+use hostplane_engine::readiness::{READY, Readiness};
 use hostplane_engine::{Live, Namespace, Report, joined};
 
 use crate::steps;
@@ -37,9 +38,13 @@ pub async fn advance(home: Namespace<'_>, object: Live) -> anyhow::Result<Option
         clusters.iter_mut().for_each(note_the_stop);
     }
     let (reason, has_failed) = (format!("{phase:?}"), phase == Phase::Failed);
-    let finding = |holds| Finding::new(holds, reason.clone(), &summary);
-    report.set(READY, finding(phase == Phase::Succeeded));
-    report.set_or_remove(STALLED, has_failed.then(|| finding(true)));
+    let finding = Finding::new(true, reason.clone(), &summary);
+    report.set_readiness(match phase {
+        Phase::Checking | Phase::Upgrading => Readiness::Pending(finding),
+        Phase::Succeeded => Readiness::Ready(finding),
+        Phase::Failed => Readiness::Stalled(finding),
+    });
+    report.observe_generation();
     (report.status.phase, report.status.clusters) = (phase, clusters);
     report.status.completion_time = phase.has_ended().then_some(report.now);
     report.write().await?;

@@ -91,8 +91,9 @@ const STATES: &str = "\
 /// that only says that all is well.
 const NOT_CONDITIONS: &str = "\
     AccessDenied AsExpected Complete CompleteMultipartUpload DeploymentSucceeded \
-    FIPSNotSupported GetPayloadFailed Healthy HighlyAvailable IDPConfigurationValid IfNeeded \
-    IsTruncated JobComplete JobRemoved MostAllocated NodeHealthy OOMKilled PodScheduled \
+    FIPSNotSupported GetPayloadFailed Healthy HighlyAvailable IDPConfigurationValid IfAvailable \
+    IfNeeded InfrastructureTemplateCloningFailed IsTruncated JobComplete JobRemoved \
+    MachinesCreated MachinesReady MostAllocated NodeHealthy OOMKilled PodScheduled \
     PriorRequestNotComplete QuorumAvailable ReconcileSucceeded RecoveryFinished RegistryUnavailable \
     RequestExpired SignatureValidationFailed \
     RequestLimitExceeded RequestReceived UserManaged VMLiveMigratable Valid";

@@ -11,6 +11,10 @@ pub const CONTROL_PLANE: &[Condition] = conditions! {
         ReconciliationError HostedClusterMissing EndpointMismatch Deleting DeletionNotConfirmed]
         "False while the spec has not taken effect. If admission or the operator refuses the \
          HostedCluster, the message is theirs."
+    Ready []
+        "The spec has taken effect, and the HostedCluster is `Ready`."
+    Stalled []
+        "There, and True, only while the spec is refused."
     RollingOut []
         "True until the control plane runs `spec.version`."
     Paused []

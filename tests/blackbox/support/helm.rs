@@ -34,9 +34,9 @@ impl Helm {
     pub fn command(&self, words: &str) -> Command {
         let mut command = tool("helm");
         command.env_clear().current_dir(&self.home);
-        command
-            .env("HOME", self.home.path())
-            .env("KUBECONFIG", &self.kubeconfig);
+        command.env("HOME", self.home.path());
+        // The variable would take a colon in the path for the end of it.
+        command.arg("--kubeconfig").arg(&self.kubeconfig);
         command.args(words.split(' ').map(|word| match word {
             "CHART" => chart(),
             word => word.into(),

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use hostplane_api::hosted_cluster::{ReleaseImage, SCOPE};
-use hostplane_api::upgrade::{Phase, Progress, READY, Spec, Upgrade};
+use hostplane_api::upgrade::{Phase, Progress, Spec, Upgrade};
+use hostplane_engine::readiness::READY;
 use hostplane_engine::{Blocked, Live, Manifest, Patch, kinds};
 use hostplane_release::Release;
 use hostplane_runtime::flags::parse_duration;

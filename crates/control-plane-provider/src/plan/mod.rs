@@ -18,7 +18,6 @@ use crate::views::{CLUSTER_NAME, Cluster, ClusterNetwork, HostedCluster};
 
 const DEFAULT_REPOSITORY: &str = "registry.k8s.io";
 const SERVICE_DOMAIN: &str = "cluster.local";
-const LOAD_BALANCER: &str = "hostplane.dev/load-balancer";
 
 /// The fields that the user may replace.
 #[derive(Serialize)]
@@ -105,13 +104,6 @@ pub fn hosted_cluster(
     if template.spec.is_object() {
         manifest.merge(Patch::new().spec(&without_nulls(template.spec.clone())));
     }
-    let sharing = match running {
-        Some(running) => running.annotation(LOAD_BALANCER),
-        None => has_load_balancer(&manifest).then_some("single"),
-    };
-    if let Some(sharing) = sharing {
-        manifest = manifest.annotation(LOAD_BALANCER, sharing);
-    }
     let fixed = Fixed {
         release: release(spec)?,
         // The machines are the Cluster's. On another platform, the operator would write a second one.
@@ -161,15 +153,6 @@ fn default_services() -> Value {
             route: Default::default(),
         },
     }))
-}
-
-fn has_load_balancer(manifest: &Manifest) -> bool {
-    let services = manifest.view::<HostedCluster>().spec.services;
-    let services: Vec<PublishedService> =
-        hostplane_api::parse_at(&services, "services").unwrap_or_default();
-    services
-        .iter()
-        .any(|one| one.strategy.method == PublishingMethod::LoadBalancer)
 }
 
 fn networking(network: &ClusterNetwork) -> Networking {

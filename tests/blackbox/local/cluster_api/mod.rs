@@ -28,8 +28,12 @@ struct Management {
 impl Management {
     fn start(folder: &Path) -> Self {
         let (local, earlier) = (Cluster::new(), tools_bin().with_file_name("earlier"));
-        let mut up = local.command(&["up", "--nodes=0", "--also-release"]);
-        stdout_of(up.arg(&earlier));
+        local.succeeds(&[
+            "up",
+            "--nodes=0",
+            "--also-release",
+            earlier.to_str().unwrap(),
+        ]);
         infrastructure::install(&local.kubectl("management", "clusters"));
         let version = |folder: &Path| {
             let said = stdout_of(Command::new(folder.join("kube-apiserver")).arg("--version"));
