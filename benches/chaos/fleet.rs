@@ -75,7 +75,7 @@ pub fn run(local: &Cluster, earlier: &str, release: &str) -> Toll {
     let backup = clusters.list("jobs").remove(0)["status"]["completionTime"].take();
     let backups = second.manage("get backups NAME");
     assert!(backup.is_string() && backup.text() <= rollouts[1]["startedTime"].text());
-    assert_contains(backups, "Scheduled");
+    assert_contains(backups, "Schedule ");
     for one in &fleet {
         one.manage("delete cluster NAME --yes");
     }
