@@ -145,6 +145,7 @@ fn an_installed_operator_moves_to_helm_and_its_guards_outlive_the_release() {
         json!({ "name": "a", "annotations": { "hypershift.openshift.io/scope": "a" } });
     home.create(kinds::HOSTED_CLUSTER, &cluster);
 
+    stdout_of(&mut command("move-to-helm --release=mistyped"));
     helm.write("values.yaml", stdout_of(&mut command("move-to-helm")));
     refuses(
         &format!("install hostplane CHART -n=hostplane {IMAGE}"),
@@ -152,7 +153,7 @@ fn an_installed_operator_moves_to_helm_and_its_guards_outlive_the_release() {
     );
     run("install hostplane CHART -n=hostplane -f=values.yaml");
     assert_eq!(operator(), installed, "the move restarts no pod");
-    for line in [install, "uninstall"] {
+    for line in [install, "uninstall", "move-to-helm --release=other"] {
         assert_contains(
             error_of(&mut command(line)),
             "belongs to the Helm release hostplane",

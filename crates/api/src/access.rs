@@ -49,13 +49,21 @@ impl CertificateRequest {
     /// An error names the command's flag.
     pub fn check(&self) -> Result<(), FieldError> {
         let is_name = |name: &String| {
-            (1..=LONGEST_NAME).contains(&name.len()) && !name.contains(char::is_control)
+            (1..=LONGEST_NAME).contains(&name.len())
+                && !name.contains(char::is_control)
+                && name.trim() == name
         };
-        let name = format!("expected 1 to {LONGEST_NAME} bytes without control characters");
+        // A directory's name has commas too, as in cn=dev,dc=example.
+        let is_list = |name: &String| name.contains(',') && !name.contains('=');
+        let name = format!(
+            "expected 1 to {LONGEST_NAME} bytes, without control characters or a space at either end"
+        );
         let (flag, problem) = if !is_name(&self.user) {
             ("--user", name)
         } else if !self.groups.iter().all(is_name) {
             ("--group", name)
+        } else if self.groups.iter().any(is_list) {
+            ("--group", "give it once for each group".into())
         } else if self.groups.len() > MOST_GROUPS {
             ("--group", format!("there may be {MOST_GROUPS} at most"))
         } else if !LIFETIMES.contains(&self.lifetime()) {

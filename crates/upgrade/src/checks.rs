@@ -83,5 +83,8 @@ fn rival(turn: &Turn) -> Option<String> {
         (other.created_at(), other.name()) < (ours.created_at(), ours.name())
             && other.is_under_way_for(cluster)
     })?;
-    Some(format!("{} is under way for it", rival.id()))
+    Some(format!(
+        "{} is under way for it; `hostplane upgrade {cluster} --cancel` stops that",
+        rival.id()
+    ))
 }

@@ -45,8 +45,13 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
         let arguments = arguments.with_context(|| {
             format!("the Deployment {OPERATOR} of namespace {namespace} is not ours")
         })?;
-        if release_of(&deployment).as_ref() != Some(&release) {
-            check_not_managed(&deployment)?;
+        // An earlier run may have named a release that was never installed.
+        let former = release_of(&deployment);
+        if let Some(other) = former.as_ref().filter(|former| **former != release) {
+            let records = format!("owner=helm,name={}", other.name);
+            if !management.select(kinds::SECRET, &records).await?.is_empty() {
+                check_not_managed(&deployment)?;
+            }
         }
         let mut values = Values::of(&deployment, arguments)?;
 
@@ -61,7 +66,7 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
             let Some(live) = live.filter(|live| !is_left_alone(live)) else {
                 continue;
             };
-            if release_of(&live).is_some_and(|owner| owner != release) {
+            if release_of(&live).is_some_and(|owner| owner != release && Some(owner) != former) {
                 values.shared.enabled = false;
                 continue;
             }
@@ -90,7 +95,7 @@ pub(super) fn check_not_managed(deployment: &Live) -> anyhow::Result<()> {
     let release = deployment.annotation(RELEASE_NAME).unwrap_or_default();
     ensure!(
         release.is_empty(),
-        "the operator in namespace {} belongs to the Helm release {release}; use helm",
+        "the operator in namespace {} belongs to the Helm release {release}; use helm, or if there is no such release, run `hostplane move-to-helm` with the right name",
         deployment.namespace()
     );
     Ok(())

@@ -10,6 +10,7 @@ use hostplane_control_plane::certificates::ADMIN_CLIENT;
 use hostplane_engine::object::random_uuid;
 use hostplane_engine::{Data, Live, Manifest, ObjectId, Patch, kinds, to_json};
 use hostplane_pki::{SigningKey, prove_possession};
+use jiff::Timestamp;
 use serde::Serialize;
 use tokio::time::{sleep, timeout};
 
@@ -51,13 +52,14 @@ impl Flags {
         self.user.as_deref().or(admin)
     }
 
+    /// With it comes when it expires.
     pub async fn obtain(
         &self,
         management: &Management,
         hosted: &Live,
         admin: &Admin,
         person: &str,
-    ) -> anyhow::Result<User> {
+    ) -> anyhow::Result<(User, Timestamp)> {
         let key = SigningKey::generate()?;
         let of_admin = ADMIN_CLIENT.organizations.iter().map(ToString::to_string);
         let request = CertificateRequest {
@@ -85,12 +87,9 @@ impl Flags {
         let _ = management.delete(&secret).await;
         let certificate = answer?;
         let expires = hostplane_pki::expiry(&certificate)?;
-        tell(&format!(
-            "The certificate of {person} lasts until {expires}."
-        ));
-        Ok(User::with_certificate(
-            certificate.as_bytes(),
-            key.private.as_bytes(),
+        Ok((
+            User::with_certificate(certificate.as_bytes(), key.private.as_bytes()),
+            expires,
         ))
     }
 }

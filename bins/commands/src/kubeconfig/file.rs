@@ -119,11 +119,21 @@ fn first_document(text: &str) -> anyhow::Result<Value> {
         .into_iter()
         .next()
         .unwrap_or_default();
-    let is_config = document.get("kind").is_none_or(|kind| kind == "Config");
-    ensure!(
-        document.is_null() || document.is_object() && is_config,
-        "it is no kubeconfig"
-    );
+    let fields = [
+        "clusters",
+        "contexts",
+        "current-context",
+        "preferences",
+        "users",
+    ];
+    let is_config = match document.get("kind") {
+        Some(kind) => kind == "Config",
+        None => document.as_object().is_some_and(|all| {
+            all.keys().all(|key| key == "apiVersion")
+                || fields.iter().any(|field| all.contains_key(*field))
+        }),
+    };
+    ensure!(document.is_null() || is_config, "it is no kubeconfig");
     Ok(document)
 }
 

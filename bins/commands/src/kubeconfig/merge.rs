@@ -61,6 +61,12 @@ impl Files {
     fn read(paths: &[PathBuf], may_overwrite: bool) -> anyhow::Result<Self> {
         // Such as /dev/null, or a shell's pipe.
         let is_special = |path: &PathBuf| path.metadata().is_ok_and(|found| !found.is_file());
+        let folder = paths.iter().find(|path| path.is_dir());
+        ensure!(
+            folder.is_none(),
+            "{} is a folder, and no kubeconfig",
+            folder.cloned().unwrap_or_default().display()
+        );
         let paths = paths.iter().filter(|path| !is_special(path));
         let all = paths.map(|path| UserFile::read(path));
         let all = all.collect::<anyhow::Result<Vec<_>>>()?;

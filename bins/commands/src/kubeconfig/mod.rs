@@ -8,6 +8,7 @@ mod oidc;
 
 use hostplane_engine::kinds;
 use hostplane_runtime::shell;
+use jiff::Timestamp;
 
 use self::entries::{Entries, User};
 use crate::admin::Admin;
@@ -42,20 +43,30 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
             !flags.merge || flags.options.output.is_none(),
             "--merge prints nothing, so it takes no --output"
         );
-        let entries = flags.entries().await?;
-        if !flags.merge {
-            let format = flags.options.output.unwrap_or(Format::Yaml);
-            return format.print(&entries.document());
+        let (entries, expires) = flags.entries().await?;
+        if flags.merge {
+            merge::merge(&entries, &crate::access::usual_files(), flags.overwrite).await?;
+            let context = shell::word(&entries.context.name);
+            tell(&format!("To use it: kubectl config use-context {context}"));
+        } else {
+            flags
+                .options
+                .output
+                .unwrap_or(Format::Yaml)
+                .print(&entries.document())?;
         }
-        merge::merge(&entries, &crate::access::usual_files(), flags.overwrite).await?;
-        let context = shell::word(&entries.context.name);
-        tell(&format!("To use it: kubectl config use-context {context}"));
+        if let Some((person, expires)) = flags.certificate.person().zip(expires) {
+            tell(&format!(
+                "The certificate of {person} lasts until {expires}."
+            ));
+        }
         Ok(())
     })
 }
 
 impl Flags {
-    async fn entries(&self) -> anyhow::Result<Entries> {
+    /// With them comes when a new certificate expires.
+    async fn entries(&self) -> anyhow::Result<(Entries, Option<Timestamp>)> {
         let management = self.options.connect().await?;
         let hosted = kinds::HOSTED_CLUSTER.named(&self.name);
         let hosted = management.get(&hosted).await?;
@@ -63,16 +74,22 @@ impl Flags {
         // OpenShift's Secret keeps HyperShift's names, which are the same for every cluster.
         let alias = self.alias.clone();
         let alias = alias.unwrap_or_else(|| management.inside(&self.name));
-        let (person, user) = if let Some(user) = self.oidc.user(&management, &hosted).await? {
-            (Some("oidc"), user)
-        } else if let Some(person) = self.certificate.person() {
-            let user = self
-                .certificate
-                .obtain(&management, &hosted, &admin, person);
-            (Some(person), user.await?)
-        } else {
-            (None, User::with_certificate(&admin.certificate, &admin.key))
-        };
-        Ok(Entries::new(&alias, person, &admin, user))
+        let (person, user, expires) =
+            if let Some(user) = self.oidc.user(&management, &hosted).await? {
+                (Some("oidc"), user, None)
+            } else if let Some(person) = self.certificate.person() {
+                let user = self
+                    .certificate
+                    .obtain(&management, &hosted, &admin, person);
+                let (user, expires) = user.await?;
+                (Some(person), user, Some(expires))
+            } else {
+                (
+                    None,
+                    User::with_certificate(&admin.certificate, &admin.key),
+                    None,
+                )
+            };
+        Ok((Entries::new(&alias, person, &admin, user), expires))
     }
 }

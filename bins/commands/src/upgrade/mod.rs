@@ -153,8 +153,9 @@ impl Flags {
 fn common_scope<'a>(management: &Management, clusters: &'a [Live]) -> anyhow::Result<&'a str> {
     let namespace = &management.namespace;
     let first = clusters.first();
-    let first =
-        first.with_context(|| format!("namespace {namespace} has no such cluster to upgrade"))?;
+    let first = first.with_context(|| {
+        format!("namespace {namespace} has no Kubernetes cluster that is awake and matches")
+    })?;
     match clusters
         .iter()
         .find(|other| state::scope(other) != state::scope(first))

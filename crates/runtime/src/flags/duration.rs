@@ -41,7 +41,8 @@ fn nanos(number: &str, unit: &str) -> anyhow::Result<u128> {
         "s" => 1_000_000_000,
         "m" => 60_000_000_000,
         "h" => 3_600_000_000_000,
-        _ => bail!("{number} needs one of the units ns, us, ms, s, m and h"),
+        "" => bail!("{number} needs one of the units ns, us, ms, s, m and h"),
+        _ => bail!("{unit:?} is none of the units ns, us, ms, s, m and h"),
     };
     let whole: u64 = format!("0{whole}")
         .parse()
