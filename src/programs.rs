@@ -87,6 +87,7 @@ pub const FOR_PEOPLE: &[Group] = &[
         programs: &[
             program!("upgrade", Own, hostplane_commands::upgrade),
             program!("rotate", Own, hostplane_commands::rotate),
+            program!("grow", Own, hostplane_commands::grow),
             program!("hibernate", Own, hostplane_commands::hibernation::hibernate),
             program!("wake", Own, hostplane_commands::hibernation::wake),
             program!("repin", Own, hostplane_commands::repin),
@@ -137,6 +138,7 @@ pub const FOR_PODS: &[Group] = &[
                 hostplane_etcd_defrag
             ),
             program!("etcd-backup", Go, hostplane_etcd_backup),
+            program!("continuous-backup", Own, hostplane_etcd_backup::continuous),
             program!("backup-folder", Own, hostplane_etcd_backup::folder),
         ],
     },

@@ -31,7 +31,7 @@ mod workloads;
 
 use std::process::ExitCode;
 
-use chaos::{Patient, Toll, faults, recoveries, restores, upkeep};
+use chaos::{Patient, Toll, continuous, faults, growth, recoveries, restores, upkeep};
 use cluster::Cluster;
 use support::process::tools_bin;
 use support::stdout_of;
@@ -42,8 +42,9 @@ type Event = (&'static str, u64, fn(&Patient) -> Toll);
 const UPGRADE: &str = "upgrade of Kubernetes by one minor version";
 const FLEET: &str = "a fleet of three, in batches of one";
 const GROWTH: &str = "one etcd member grown to three";
+const REPLICAS: &str = "single replicas made highly available";
 const RELEASED: &str = "from the released build, and repin";
-const EVENTS: [Event; 17] = [
+const EVENTS: [Event; 21] = [
     (
         "renewal of every leaf certificate",
         2,
@@ -109,6 +110,26 @@ const EVENTS: [Event; 17] = [
         recoveries::two_volumes_are_lost,
     ),
     (
+        "a deleted namespace, restored to the second",
+        60,
+        continuous::a_deleted_namespace_comes_back,
+    ),
+    (
+        "all volumes wiped, recovered automatically",
+        120,
+        continuous::every_volume_is_wiped,
+    ),
+    (
+        "two volumes wiped, recovered automatically",
+        120,
+        continuous::two_volumes_are_wiped,
+    ),
+    (
+        "larger volumes",
+        10,
+        growth::its_volumes_are_replaced_by_larger_ones,
+    ),
+    (
         "restore into a new management cluster",
         90,
         restores::it_is_restored_into_a_new_management_cluster,
@@ -162,7 +183,7 @@ fn main() -> ExitCode {
     let mut of_one_cluster = EVENTS
         .iter()
         .map(|(name, ..)| *name)
-        .chain([UPGRADE, GROWTH]);
+        .chain([UPGRADE, GROWTH, REPLICAS]);
     let needs_patient = !seeds.is_empty() || of_one_cluster.any(is_chosen);
     if !needs_patient && !is_chosen(FLEET) {
         return ExitCode::from(u8::from(has_missed));
@@ -195,6 +216,8 @@ fn main() -> ExitCode {
         report(GROWTH, 10, upkeep::one_member_grows_to_three(&single));
         single.manage("delete cluster NAME --yes");
     }
+    // The other events then meet a cluster that has grown.
+    let grows = is_chosen(REPLICAS);
     let patient = Patient::create(
         &local,
         "three",
@@ -203,13 +226,16 @@ fn main() -> ExitCode {
         } else {
             &release
         },
-        true,
+        !grows,
     );
     let pool = || patient.clusters.get("nodepool three")["metadata"]["annotations"].take();
     patient.clusters.eventually("had user data", || {
         pool()["hostplane.dev/user-data"].is_string()
     });
     local.succeeds(&["add-node", patient.name]);
+    if grows {
+        report(REPLICAS, 10, growth::it_becomes_highly_available(&patient));
+    }
     if is_chosen(UPGRADE) {
         report(
             UPGRADE,

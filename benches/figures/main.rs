@@ -13,6 +13,7 @@ mod chart;
 #[allow(dead_code, reason = "the tests use all of it")]
 #[path = "../../tests/blackbox/local/cluster.rs"]
 mod cluster;
+mod continuous;
 mod fleet;
 mod ignition;
 mod operator;
@@ -90,7 +91,7 @@ impl Programs {
 
 type Part = (&'static str, fn(&mut Table, Option<&Programs>));
 
-const PARTS: [Part; 7] = [
+const PARTS: [Part; 8] = [
     ("binary", |table, peer| {
         let (ours, theirs) = (
             Programs::Ours.mebibytes().unwrap(),
@@ -109,6 +110,7 @@ const PARTS: [Part; 7] = [
     ("run", |table, peer| {
         operator::measure(table, peer.and_then(Programs::binary))
     }),
+    ("backup", |table, _| continuous::measure(table)),
     ("start", |table, _| start::measure(table)),
     ("fleet", |table, _| fleet::measure(table)),
 ];

@@ -100,6 +100,18 @@ spec:
           labels: { severity: warning }
           annotations:
             summary: "{{ $labels.control_plane }} has had no backup for {{ $value | humanizeDuration }}."
+        - alert: HostplaneBackupInterrupted
+          expr: hostplane_backup_continuous == 0
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: "The latest changes of {{ $labels.control_plane }} are not backed up."
+        - alert: HostplaneEtcdRecovered
+          expr: hostplane_control_plane_condition{type="EtcdDataComplete"} == 0
+          for: 1m
+          labels: { severity: warning }
+          annotations:
+            summary: "The etcd of {{ $labels.control_plane }} has lost its data, and the last writes may be gone."
         - alert: HostplaneBackupKeyNotSaved
           expr: hostplane_backup_key_saved == 0
           for: 1h

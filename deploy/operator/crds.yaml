@@ -31,6 +31,12 @@ spec:
         properties:
           spec:
             properties:
+              automatic:
+                description: The operator has begun it, and chooses between a member's data and the continuous backup.
+                type: boolean
+                x-kubernetes-validations:
+                - message: the value is immutable
+                  rule: self == oldSelf
               backup:
                 description: The backup to restore. Without one, etcd is rebuilt from a surviving member's data.
                 properties:
@@ -82,6 +88,23 @@ spec:
           status:
             default: {}
             properties:
+              backup:
+                description: The state of the continuous backup that an automatic recovery has chosen.
+                properties:
+                  snapshotBytes:
+                    description: The size of its snapshot of etcd.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  takenAt:
+                    description: When the backup was taken.
+                    format: date-time
+                    type: string
+                required:
+                - takenAt
+                - snapshotBytes
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               conditions:
                 description: Ready once it has succeeded, and Stalled once it has ended otherwise.
                 items:
@@ -120,6 +143,9 @@ spec:
               founder:
                 description: The member that gets the new data first. The others copy it.
                 type: string
+              loss:
+                description: Where an automatic recovery has its data from, and which writes may be lost.
+                type: string
               members:
                 description: What each member has, when etcd is to be rebuilt from one of them.
                 items:
@@ -131,6 +157,11 @@ spec:
                           description: What is wrong with data that still loads.
                           type: string
                         index:
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        revision:
+                          description: That of its database. Its log may have a few writes more.
                           format: int64
                           minimum: 0
                           type: integer

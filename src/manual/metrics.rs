@@ -62,6 +62,8 @@ const SECTIONS: &[Section] = &[
             gauge hostplane_backup_last_success_timestamp_seconds [control_plane name]
                 "When the last scheduled backup ended; before the first, when the schedule \
                  began"
+            gauge hostplane_backup_continuous [control_plane name]
+                "1 while the last seconds can be restored from the continuous backup"
             gauge hostplane_backup_key_saved [control_plane name]
                 "1 if the key of the scheduled backups is known to exist outside the management \
                  cluster"

@@ -55,6 +55,8 @@ fn a_dry_run_takes_the_settings_from_the_snapshot_and_refuses_what_would_not_wor
     let whole = fs::read(old.path("snapshot.db")).unwrap();
     fs::write(old.path("cut.db"), &whole[..whole.len() / 2]).unwrap();
     fs::copy(old.path("pki/sa.key"), old.path("pki/etcd/sa.key")).unwrap();
+    let encryption = fs::read_to_string(old.path("encryption.yaml")).unwrap();
+    fs::write(old.path("wrong.yaml"), encryption.replace("MDEy", "MTEy")).unwrap();
     let valid = format!("{files} {RELEASE}");
     for (from, to, complaint) in [
         ("snapshot.db", "cut.db", "cut off or damaged"),
@@ -70,6 +72,7 @@ fn a_dry_run_takes_the_settings_from_the_snapshot_and_refuses_what_would_not_wor
             "",
             "secrets/default/a is encrypted",
         ),
+        ("=encryption.yaml", "=wrong.yaml", "the same secret"),
         ("v1.34.3", "v1.35.0", "the snapshot is of v1.34.3"),
         (
             "v1.34.3",

@@ -144,6 +144,7 @@ mod tests {
             let data = |index| Survivor {
                 term: 2,
                 index,
+                revision: index,
                 written_at: Default::default(),
                 flaw: None,
             };

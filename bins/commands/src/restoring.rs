@@ -2,14 +2,14 @@
 
 use anyhow::{Context, bail, ensure};
 use hostplane_api::restore::{self, Backup, Phase, Spec, Status};
-use hostplane_control_plane::controller::restores::told_by;
+use hostplane_control_plane::controller::restores::{next_number, told_by};
 use hostplane_engine::{Blocked, Live, Manifest, ObjectId, Patch, kinds};
 use serde::Serialize;
 
 use crate::output::tell;
 use crate::progress::WaitOptions;
 use crate::state::State;
-use crate::upkeep::{KubernetesCluster, is_hibernating, request_after, require_managed_etcd};
+use crate::upkeep::{KubernetesCluster, is_hibernating, require_managed_etcd};
 
 pub struct Restoring<'a> {
     pub cluster: KubernetesCluster<'a>,
@@ -85,7 +85,7 @@ impl<'a> Restoring<'a> {
             .filter(|earlier| !earlier.status.phase.has_ended())
         {
             ensure!(
-                !unfinished.spec.proceed || unfinished.spec.cancel,
+                !unfinished.is_under_way() || unfinished.spec.cancel,
                 "{} is under way; `hostplane restore {}` follows it with --wait, and takes it back with --cancel",
                 unfinished.id(),
                 cluster.name
@@ -96,23 +96,21 @@ impl<'a> Restoring<'a> {
             .find(&inside, &kinds::STATEFUL_SET.named("etcd"))
             .await?
             .unwrap_or_default();
-        let (told, undone) = told_by(&etcd.with_view());
-        let number = request_after(
-            earlier
-                .iter()
-                .map(|earlier| earlier.spec.number)
-                .chain(told)
-                .chain(undone),
-        );
+        let numbers = earlier.iter().map(|earlier| earlier.spec.number);
+        let number = next_number(numbers, told_by(&etcd.with_view()));
         let spec = Spec {
             number,
             backup,
             member,
-            proceed: false,
-            cancel: false,
+            ..Spec::default()
         };
         let object = Manifest::with_spec(kinds::RESTORE, &restore::name(number), &spec);
         Self::read(cluster, management.create_in(&inside, object).await?)
+    }
+
+    /// Whether it needs no command any more.
+    pub fn is_under_way(&self) -> bool {
+        self.spec.proceed || self.status.phase > Phase::AwaitingUser
     }
 
     pub fn id(&self) -> ObjectId {

@@ -5,7 +5,8 @@ use hostplane_api::guest::{ADD_ONS_AVAILABLE, MANIFESTS_APPLIED};
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upgrade::Step;
 use hostplane_api::upkeep::{
-    BACKUP_KEY_SAVED, ETCD_HAS_ROOM, ETCD_UP_TO_DATE, RELEASE_KNOWN, UP_TO_DATE,
+    BACKUP_KEY_SAVED, ETCD_DATA_COMPLETE, ETCD_HAS_ROOM, ETCD_UP_TO_DATE, ETCD_VOLUMES_RESIZED,
+    RELEASE_KNOWN, UP_TO_DATE,
 };
 use hostplane_api::views::Component;
 use hostplane_api::workers::{NODE_ADDRESSES_VALID, NodeHealth};
@@ -23,14 +24,20 @@ use crate::views::{Cluster, Pool, cluster_of};
 
 const CONTROL_PLANE: &str = "control plane";
 /// Parts that show only while their condition is False.
-const CONCERNS: [(&str, &str); 8] = [
+const CONCERNS: [(&str, &str); 11] = [
     ("settings without effect", ALL_APPLIED),
     ("add-ons", ADD_ONS_AVAILABLE),
     ("update", UP_TO_DATE),
     ("release", RELEASE_KNOWN),
     ("version of etcd", ETCD_UP_TO_DATE),
     ("room in etcd", ETCD_HAS_ROOM),
+    ("volumes of etcd", ETCD_VOLUMES_RESIZED),
+    ("recovery", ETCD_DATA_COMPLETE),
     ("backups", "BackupSucceeded"),
+    (
+        "continuous backup",
+        hostplane_api::continuous_backup::CONDITION,
+    ),
     ("key of the backups", BACKUP_KEY_SAVED),
 ];
 

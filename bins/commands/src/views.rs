@@ -1,6 +1,6 @@
 //! The fields of clusters and pools that the commands read. Any operator may have written them.
 
-use hostplane_api::control_plane::{Endpoint, LocalReference};
+use hostplane_api::control_plane::{Endpoint, Etcd, LocalReference};
 use hostplane_api::hosted_cluster::VersionStatus;
 use hostplane_engine::Live;
 use serde::Deserialize;
@@ -16,6 +16,7 @@ pub struct Cluster {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ClusterSpec {
+    pub etcd: Option<Etcd>,
     pub release: Release,
     pub secret_encryption: Option<SecretEncryption>,
     pub service_account_signing_key: Option<LocalReference>,

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use hostplane_backup::Location;
+use hostplane_backup::{Location, Store};
 use hostplane_etcd::{Endpoint, TlsFiles};
 use hostplane_runtime::flags::{Pairs, parse_duration};
 
@@ -49,10 +49,10 @@ pub struct Flags {
         default_value = "",
         hide_default_value = true
     )]
-    pub(crate) s3_bucket_region: String,
+    s3_bucket_region: String,
     /// Tags of the object
     #[arg(long, value_name = "KEY=VALUE,...")]
-    pub(crate) s3_object_tags: Vec<Pairs>,
+    s3_object_tags: Vec<Pairs>,
     /// A folder or s3://BUCKET/PREFIX (or gs://, az://), in place of --s3-bucket-name and --s3-key-prefix
     #[arg(long, value_name = "PLACE")]
     to: Option<Location>,
@@ -79,6 +79,11 @@ impl Flags {
                 .context("--s3-bucket-name and --s3-key-prefix"),
             _ => bail!("give --s3-bucket-name and --s3-key-prefix, or else --to"),
         }
+    }
+
+    pub(crate) fn store(&self) -> Store<'static> {
+        let tags = Pairs::merge(&self.s3_object_tags).into_iter().collect();
+        Store::new(self.s3_bucket_region.clone(), tags)
     }
 
     pub(crate) fn folder(&self) -> &Path {

@@ -1,9 +1,10 @@
 //! `backup-folder`: runs in a pod that has a claim mounted, and lets the commands reach the backups on it.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
+use anyhow::Context;
 use hostplane_runtime::signals;
 
 /// Reach the backups on a claim, for the commands that take pvc://CLAIM
@@ -23,6 +24,8 @@ enum Job {
     List { path: String },
     /// Copy a file to stdout
     Read { path: String },
+    /// Copy the files of a folder that a JSON list on stdin names, each after its size in eight bytes
+    ReadEach { path: String },
     /// Make a new file of this size from stdin
     Write { path: String, size: u64 },
 }
@@ -41,6 +44,15 @@ pub fn run(Flags { folder, job }: Flags) -> anyhow::Result<()> {
         }
         Job::Read { path } => {
             Ok(io::copy(&mut File::open(folder.join(path))?, &mut io::stdout()).map(drop)?)
+        }
+        Job::ReadEach { path } => {
+            let mut output = io::stdout().lock();
+            for name in serde_json::from_reader::<_, Vec<String>>(io::stdin().lock())? {
+                let mut file = File::open(folder.join(&path).join(&name)).context(name)?;
+                output.write_all(&file.metadata()?.len().to_be_bytes())?;
+                io::copy(&mut file, &mut output)?;
+            }
+            Ok(output.flush()?)
         }
         Job::Write { path, size } => {
             hostplane_backup::write_new(&folder.join(path), io::stdin(), size)

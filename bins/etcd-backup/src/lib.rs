@@ -1,23 +1,22 @@
 //! `etcd-backup`: saves a snapshot of etcd, or with `--cluster` a whole backup.
 
+pub mod continuous;
 mod endpoints;
 mod flags;
 pub mod folder;
+mod hosted;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
-use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
-use hostplane_backup::{Key, Series, Store, Taken, agreed_snapshot, key_secret};
-use hostplane_engine::{Cluster, Metrics, Namespace, kinds};
-use hostplane_etcd::TlsFiles;
-use hostplane_runtime::flags::Pairs;
-use hostplane_runtime::{kube_client, print, signals};
+use hostplane_backup::{Series, Taken, agreed_snapshot};
+use hostplane_runtime::{print, signals};
 use jiff::Timestamp;
 
 use crate::endpoints::Endpoints;
 pub use crate::flags::Flags;
+use crate::hosted::Hosted;
 
 /// A file, and what it is to be called.
 struct Made {
@@ -42,7 +41,7 @@ async fn save(flags: &Flags) -> anyhow::Result<()> {
     let destination = flags.destination()?;
     let make = async {
         match &flags.cluster {
-            Some(name) => backup(flags, name).await,
+            Some(_) => backup(flags).await,
             None => snapshot(flags).await,
         }
     };
@@ -54,10 +53,7 @@ async fn save(flags: &Flags) -> anyhow::Result<()> {
         fault,
     } = made.map_err(|_| anyhow!("the snapshot took more than {:?}", flags.timeout))??;
 
-    let store = Store::new(
-        flags.s3_bucket_region.clone(),
-        Pairs::merge(&flags.s3_object_tags).into_iter().collect(),
-    );
+    let store = flags.store();
     let place = destination.join(&name);
     store.put(&place, file).await?;
     print(format!("snapshot successfully uploaded to {place}\n").as_bytes())?;
@@ -96,30 +92,8 @@ async fn snapshot(flags: &Flags) -> anyhow::Result<Made> {
     })
 }
 
-async fn backup(flags: &Flags, name: &str) -> anyhow::Result<Made> {
-    let cluster = Cluster::new(
-        kube_client::ambient("etcd-backup").await?,
-        Metrics::register(&Default::default())?,
-    );
-    let home = cluster.namespace(&flags.namespace);
-    let key = Key::fetch(home, name)
-        .await?
-        .with_context(|| format!("{} is missing", key_secret(name)))?;
-
-    let credentials = tempfile::tempdir_in(flags.folder())?;
-    let inside = hostplane_api::hosted_cluster::control_plane_namespace(home.name, name);
-    let tls = copy_credentials(cluster.namespace(&inside), credentials.path()).await?;
-    let members = Endpoints {
-        first: &flags.etcd_endpoint,
-        dialer: tls.load()?,
-    };
-    let Taken {
-        file,
-        contents,
-        faults,
-    } = hostplane_backup::take(home, name, &key, &members, flags.folder()).await?;
-    warn_of(&faults);
-
+async fn backup(flags: &Flags) -> anyhow::Result<Made> {
+    let Taken { file, contents, .. } = Hosted::find(flags).await?.take_backup().await?;
     let (series, missing) = (
         Series::of_cluster(&contents),
         contents.missing_keys.join(", "),
@@ -138,26 +112,4 @@ fn warn_of(faults: &[String]) {
     faults
         .iter()
         .for_each(|fault| tracing::warn!(fault, "passed over a member"));
-}
-
-async fn copy_credentials(inside: Namespace<'_>, folder: &Path) -> anyhow::Result<TlsFiles> {
-    let [cert_file, key_file, ca_file] =
-        ["etcd-client.crt", "etcd-client.key", "ca.crt"].map(|name| folder.join(name));
-    for id in [
-        kinds::SECRET.named("etcd-client-tls"),
-        kinds::CONFIG_MAP.named("etcd-ca"),
-    ] {
-        let live = inside
-            .fetch::<()>(&id)
-            .await?
-            .with_context(|| format!("{id} is missing"))?;
-        for (name, content) in live.data() {
-            fs::write(folder.join(name), content)?;
-        }
-    }
-    Ok(TlsFiles {
-        cert_file,
-        key_file,
-        ca_file,
-    })
 }

@@ -24,7 +24,7 @@ use crate::health::Findings;
 use crate::open_files::OpenFiles;
 use crate::peers::Peers;
 use crate::volume::{Note, Volume};
-use crate::{Exit, audit, damage, restore, watchdog};
+use crate::{Exit, audit, damage, restore, salvage, watchdog};
 
 const FAILURES_BEFORE_REPLACEMENT: u32 = 3;
 /// A process that ran this long was not stopped by what it found at its start.
@@ -130,6 +130,8 @@ impl Life<'_> {
             }
         }
         if volume.is_usable(member.restore)? {
+            // A full volume must not keep etcd from starting.
+            let _ = salvage::note_last_write(volume);
             return volume
                 .drop_arrivals(|number| number <= member.restore)
                 .map(|()| Cluster::Known);
@@ -260,6 +262,7 @@ impl Life<'_> {
         };
         let tidy = || {
             self.remember(HAS_SERVED)?;
+            Note::LastWrite.remove(&self.volume.data())?;
             Note::ServedBy.write(&self.volume.data(), &self.signature)?;
             if voters == 3 {
                 self.volume.drop_damaged()

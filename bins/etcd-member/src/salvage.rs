@@ -2,18 +2,20 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
 use hostplane_api::member::Survivor;
 use hostplane_etcd::snapshot;
 use hostplane_etcd::wal::Log;
 use hostplane_runtime::describe;
+use jiff::Timestamp;
 
 use crate::damage::{self, Damage};
 use crate::etcd::Program;
 use crate::flags::Member;
 use crate::restore::{self, Arrival};
-use crate::volume::{self, DATABASE, LOG, Note, SNAPSHOTS, files_in};
+use crate::volume::{self, DATABASE, LOG, Note, SNAPSHOTS, Volume, files_in};
 
 /// An error says why the member has nothing to offer.
 pub fn survey(member: &Member) -> anyhow::Result<Survivor> {
@@ -32,14 +34,32 @@ pub fn survey(member: &Member) -> anyhow::Result<Survivor> {
             (0, records.applied_index, data.join(DATABASE), Some(flaw))
         }
     };
-    let written_at =
-        jiff::Timestamp::try_from(newest.metadata()?.modified()?)?.round(jiff::Unit::Second)?;
+    let noted = Note::LastWrite
+        .read(&data)?
+        .and_then(|text| text.parse().ok());
+    let written_at = noted.map_or_else(|| modified_at(&newest), Ok)?;
     Ok(Survivor {
         term,
         index,
+        revision: records.revision,
         written_at,
         flaw: of_log.or(Note::Damage.read(&data)?),
     })
+}
+
+/// Call this before etcd starts, which touches the log even if it never gets a quorum.
+pub fn note_last_write(volume: Volume) -> anyhow::Result<()> {
+    let data = volume.data();
+    match files_in(&data.join(LOG), ".wal")?.iter().max() {
+        Some(newest) if Note::LastWrite.read(&data)?.is_none() => {
+            Note::LastWrite.write(&data, &modified_at(newest)?.to_string())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn modified_at(file: &Path) -> anyhow::Result<Timestamp> {
+    Ok(Timestamp::try_from(file.metadata()?.modified()?)?.round(jiff::Unit::Second)?)
 }
 
 /// Makes the data of a new cluster from the member's own, which stays as it is.

@@ -38,6 +38,8 @@ pub enum Note {
     Seal,
     /// Why it must not be served.
     Damage,
+    /// When its log was last written before this start. It is there until the member has a quorum.
+    LastWrite,
 }
 
 impl Note {
@@ -47,6 +49,7 @@ impl Note {
             Self::ServedBy => "served-by",
             Self::Seal => "seal",
             Self::Damage => "damage",
+            Self::LastWrite => "last-write",
         })
     }
 
@@ -57,6 +60,10 @@ impl Note {
                 .map(Some)
                 .with_context(|| format!("cannot read {}", self.path(folder).display())),
         }
+    }
+
+    pub fn remove(self, folder: &Path) -> anyhow::Result<()> {
+        remove(&self.path(folder))
     }
 
     pub fn write(self, folder: &Path, text: &str) -> anyhow::Result<()> {

@@ -66,6 +66,7 @@ pub const WORKLOADS: [&Kind; 4] = [STATEFUL_SET, DEPLOYMENT, JOB, CRON_JOB];
 
 kinds! {
     namespaced: false;
+    STORAGE_CLASS = "StorageClass", "storage.k8s.io", "v1", "storageclasses";
     ADMISSION_POLICY = "ValidatingAdmissionPolicy", ADMISSION, "v1", "validatingadmissionpolicies";
     ADMISSION_POLICY_BINDING =
         "ValidatingAdmissionPolicyBinding", ADMISSION, "v1", "validatingadmissionpolicybindings";

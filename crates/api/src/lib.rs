@@ -10,6 +10,7 @@ pub mod annotations;
 pub mod capi;
 pub mod component;
 mod condition;
+pub mod continuous_backup;
 pub mod control_plane;
 pub mod control_plane_provider;
 pub mod crd;

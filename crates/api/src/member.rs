@@ -10,6 +10,7 @@ pub const CONTAINER: &str = "etcd";
 /// Where it serves [`Health`] as `/status`, in plain HTTP.
 pub const HEALTH_PORT: u16 = 2382;
 
+pub const USUAL_VOLUME_SIZE: &str = "8Gi";
 /// With less than this free, etcd cannot make the next file of its log.
 pub const VOLUME_FULL_BYTES: u64 = 64 << 20;
 /// What a new log takes, with room to spare.
@@ -67,6 +68,9 @@ pub struct Survivor {
     /// Of the last entry in its log, or 0 if the log is damaged.
     pub term: u64,
     pub index: u64,
+    /// That of its database. Its log may have a few writes more.
+    #[serde(default)]
+    pub revision: u64,
     /// When its data was last written to.
     #[schemars(with = "String", extend("format" = "date-time"))]
     pub written_at: Timestamp,

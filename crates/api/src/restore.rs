@@ -19,7 +19,7 @@ pub fn name(number: u64) -> String {
     format!("restore-{number}")
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Spec {
     /// Higher than that of any earlier restore; by convention the Unix time.
@@ -33,6 +33,10 @@ pub struct Spec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = immutable)]
     pub member: Option<String>,
+    /// The operator has begun it, and chooses between a member's data and the continuous backup.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(transform = immutable)]
+    pub automatic: bool,
     /// The snapshot is uploaded, or the loss that the status tells of is accepted. Nothing stops before.
     #[serde(default)]
     #[schemars(transform = never_unset)]
@@ -73,6 +77,12 @@ pub struct Status {
     pub founder: Option<String>,
     /// What each member has, when etcd is to be rebuilt from one of them.
     pub members: Vec<MemberState>,
+    /// The state of the continuous backup that an automatic recovery has chosen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<Backup>,
+    /// Where an automatic recovery has its data from, and which writes may be lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss: Option<String>,
     /// The backup of the state that was replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub way_back: Option<WayBack>,

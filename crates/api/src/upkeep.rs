@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 
 pub const HIBERNATE: &str = "hostplane.dev/hibernate";
 pub const ETCD_MEMBERS: &str = "hostplane.dev/etcd-members";
+pub const HIGHLY_AVAILABLE: &str = "hostplane.dev/highly-available";
+pub const ETCD_VOLUME_SIZE: &str = "hostplane.dev/etcd-volume-size";
+pub const RECOVERY: &str = "hostplane.dev/recovery";
+pub const RECOVERY_AFTER: &str = "hostplane.dev/recovery-after";
 pub const ROTATE_ADMIN: &str = "hostplane.dev/rotate-admin";
 pub const ROTATE_CERTIFICATES: &str = "hostplane.dev/rotate-certificates";
 pub const ROTATE_ENCRYPTION_KEY: &str = "hostplane.dev/rotate-encryption-key";
@@ -54,6 +58,10 @@ pub const ETCD_UP_TO_DATE: &str = "EtcdUpToDate";
 pub const RELEASE_KNOWN: &str = "ReleaseKnown";
 /// False while a claim of etcd's is being deleted.
 pub const ETCD_VOLUMES_KEPT: &str = "EtcdVolumesKept";
+/// False until every claim of etcd's has the size that [`ETCD_VOLUME_SIZE`] asks for.
+pub const ETCD_VOLUMES_RESIZED: &str = "EtcdVolumesResized";
+/// False after an automatic recovery, which may have lost writes.
+pub const ETCD_DATA_COMPLETE: &str = "EtcdDataComplete";
 /// These three come from hosted-cluster-config-operator, which asks each member.
 pub const ETCD_WRITABLE: &str = "EtcdWritable";
 pub const ETCD_HAS_ROOM: &str = "EtcdHasRoom";
@@ -90,6 +98,10 @@ pub struct Completed {
     /// The Secret with whose key every Secret of the guest was written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub encryption_key: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub highly_available: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub etcd_volume_size: Option<String>,
 }
 
 impl Completed {

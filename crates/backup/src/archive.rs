@@ -2,13 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
+use std::path::Path;
 
 use anyhow::{Context, ensure};
+use hostplane_control_plane::recipes::encryption::AES_CBC;
 use hostplane_etcd::records::Records;
+use hostplane_etcd::replay::{History, Replay};
 use hostplane_etcd::snapshot::Verified;
 
 use crate::sealed::{Opened, Sealer};
-use crate::{Contents, Key};
+use crate::taking::scratch;
+use crate::{Contents, Identity, Key};
 
 const MAX_CONTENTS_MIB: u32 = 64;
 
@@ -49,10 +53,55 @@ impl Draft {
 pub struct Backup {
     pub contents: Contents,
     pub snapshot: Opened,
-    revision: u64,
+    pub revision: u64,
 }
 
 impl Backup {
+    /// The same, with only the keys of etcd's that `keep` takes. A Secret under a key that the
+    /// backup's objects lack is an error.
+    pub fn filtered(self, work: &Path, keep: impl Fn(&[u8]) -> bool) -> anyhow::Result<Self> {
+        Self::replay(
+            self.contents,
+            &self.snapshot,
+            &mut (),
+            self.revision,
+            work,
+            keep,
+        )
+    }
+
+    pub(crate) fn replay(
+        contents: Contents,
+        base: &Opened,
+        history: &mut dyn History,
+        revision: u64,
+        work: &Path,
+        keep: impl Fn(&[u8]) -> bool,
+    ) -> anyhow::Result<Self> {
+        let (mut database, identity) = (scratch(work)?, Identity::of(&contents));
+        let keys = identity.encryption_keys();
+        Replay::new(base, Some(revision))?.write(history, &database, |key, value| {
+            let opens = !value.starts_with(AES_CBC.as_bytes())
+                || keys.iter().any(|known| known.opens(value));
+            ensure!(
+                opens,
+                "it lacks the key that encrypts {}",
+                String::from_utf8_lossy(key)
+            );
+            Ok(keep(key))
+        })?;
+        let (file, key) = (scratch(work)?, Key::generate()?);
+        let mut sealer = Sealer::new(BufWriter::new(file.try_clone()?), &key)?;
+        database.rewind()?;
+        io::copy(&mut database, &mut sealer)?;
+        sealer.finish()?;
+        Ok(Self {
+            contents,
+            snapshot: Opened::new(file, &key)?,
+            revision,
+        })
+    }
+
     pub fn verify(file: File, key: &Key) -> anyhow::Result<Self> {
         let (mut opened, mut size) = (Opened::new(file, key)?, [0; 4]);
         opened.read_exact(&mut size)?;

@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use hostplane_api::views::PodPhase;
 use hostplane_control_plane::Settings;
-use hostplane_engine::{Exec, Live, Manifest, Namespace, events, kinds};
-use hostplane_objects::{Container, Pod, Volume};
+use hostplane_control_plane::placement::HOST;
+use hostplane_engine::{Exec, Live, Manifest, Namespace, events, hash, kinds};
+use hostplane_objects::{Container, Pod, Volume, k8s, selector};
 use hostplane_runtime::links;
 use tokio::time::{Instant, sleep};
 
@@ -19,6 +20,25 @@ const MOUNT_PATH: &str = "/backups";
 const START_LIMIT: Duration = Duration::from_mins(5);
 /// A pod whose command was killed ends by itself, and lets go of the claim.
 const LIFETIME_SECONDS: i64 = 3600;
+
+/// A label of the pods that mount a claim which only one node can have.
+const USES: &str = "hostplane.dev/backup-claim";
+
+/// The scheduler does not keep such pods together by itself. It lets the first go anywhere.
+pub fn beside_other_users(pod: Pod, claim: &str) -> Pod {
+    let claim = hash::of_text(claim);
+    let term = k8s::PodAffinityTerm {
+        label_selector: Some(selector(USES, &claim)),
+        topology_key: HOST.into(),
+        ..Default::default()
+    };
+    pod.label(USES, &claim).change(|spec| {
+        spec.affinity.get_or_insert_default().pod_affinity = Some(k8s::PodAffinity {
+            required_during_scheduling_ignored_during_execution: Some(vec![term]),
+            ..Default::default()
+        });
+    })
+}
 
 /// `words` are a job of `backup-folder`.
 pub(crate) async fn run(
@@ -108,6 +128,9 @@ fn pod(claim: &str, model: views::PodSpec) -> Manifest {
         .restart_policy("Never")
         .token(false)
         .without_service_links()
+        .when(model.affinity.is_some(), |pod| {
+            beside_other_users(pod, claim)
+        })
         .change(|spec| {
             spec.active_deadline_seconds = Some(LIFETIME_SECONDS);
             spec.security_context = model.security_context;

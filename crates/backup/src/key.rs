@@ -8,7 +8,7 @@ const ENTRY: &str = "key";
 pub const KEY_SUFFIX: &str = "-backup-key";
 
 /// Not `Debug`, so that it cannot reach a log.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Key(pub(crate) [u8; 32]);
 
 /// It is beside the HostedCluster and has no owner, so it outlasts the cluster.

@@ -3,6 +3,8 @@
 //! [`take`] makes one, [`Backup::verify`] opens one, and a [`Store`] keeps them at a [`Location`]: in
 //! a folder, on a claim, or with S3, Google Cloud Storage or Azure Blob Storage.
 //!
+//! [`continuous`] has the changes between backups.
+//!
 //! It guarantees:
 //! - A backup has been read back as a restore would read it, and holds the keys that its snapshot needs.
 //! - A file that is cut off, changed or under another key does not open.
@@ -11,8 +13,10 @@
 
 mod archive;
 mod bucket;
+mod catalog;
 mod claim;
 mod contents;
+pub mod continuous;
 mod identity;
 mod key;
 mod location;
@@ -25,6 +29,8 @@ mod taking;
 mod views;
 
 pub use crate::archive::{Backup, Draft};
+pub use crate::catalog::Catalog;
+pub use crate::claim::beside_other_users;
 pub use crate::contents::{Contents, named_by};
 pub use crate::identity::Identity;
 pub use crate::key::{KEY_SUFFIX, Key, key_secret};

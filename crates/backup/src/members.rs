@@ -81,6 +81,13 @@ impl Pods<'_> {
         input: &mut (dyn Read + Send),
         output: &mut (dyn Write + Send),
     ) -> anyhow::Result<()> {
+        self.exec(member, job)
+            .await?
+            .run(self.0, input, output)
+            .await
+    }
+
+    pub async fn exec(self, member: &str, job: Job) -> anyhow::Result<Exec<'_>> {
         let pod = self
             .0
             .fetch(&kinds::POD.named(member))
@@ -94,13 +101,12 @@ impl Pods<'_> {
             .take_while(|word| word != "run")
             .chain(job.words())
             .collect();
-        let exec = Exec {
+        Ok(Exec {
             pod: member,
             container: CONTAINER,
             command,
             silence_limit: job.silence_limit(),
-        };
-        exec.run(self.0, input, output).await
+        })
     }
 
     /// For a job that answers in JSON.

@@ -10,7 +10,8 @@ use crate::Contents;
 pub(crate) const SUFFIX: &str = ".backup";
 pub(crate) const BEFORE_RESTORE: &str = "before-restore_";
 const MANUAL: &str = "manual_";
-const TIME: &str = "%Y%m%dT%H%M%SZ";
+const BASE: &str = "base_";
+pub(crate) const TIME: &str = "%Y%m%dT%H%M%SZ";
 
 /// Files whose names differ only in a time, by which they sort.
 pub struct Series {
@@ -21,10 +22,32 @@ pub struct Series {
 impl Series {
     /// With its UID, so that neither a restored copy nor a later cluster of the same name prunes these.
     pub fn of_cluster(Contents { cluster, uid, .. }: &Contents) -> Self {
+        Self::new(cluster.namespace(), cluster.name(), uid)
+    }
+
+    pub fn new(namespace: &str, cluster: &str, uid: &str) -> Self {
         Self {
-            prefix: format!("{}_{}_{uid:.8}_", cluster.namespace(), cluster.name()),
+            prefix: format!("{namespace}_{cluster}_{uid:.8}_"),
             suffix: SUFFIX,
         }
+    }
+
+    /// Those that the continuous backup starts from. They push out none of the schedule's.
+    pub fn base(&self) -> Self {
+        Self {
+            prefix: format!("{}{BASE}", self.prefix),
+            suffix: self.suffix,
+        }
+    }
+
+    /// The folder of the pieces of the continuous backup.
+    pub(crate) fn changes(&self) -> String {
+        format!("{}changes", self.prefix)
+    }
+
+    /// When the file of this name was taken, if it is one of these.
+    pub(crate) fn time_of(&self, name: &str) -> Option<Timestamp> {
+        parse_time(name.strip_prefix(&self.prefix)?.strip_suffix(self.suffix)?)
     }
 
     /// Retention leaves those alone that a user has asked for.
@@ -66,10 +89,18 @@ pub enum Origin {
     Schedule,
     Manual,
     BeforeRestore,
+    /// The start of the continuous backup, or its new start after a gap.
+    Continuous,
+}
+
+pub(crate) fn parse_time(text: &str) -> Option<Timestamp> {
+    Offset::UTC
+        .to_timestamp(DateTime::strptime(TIME, text).ok()?)
+        .ok()
 }
 
 /// A backup, as far as its name tells.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Listed {
     pub name: String,
@@ -88,14 +119,17 @@ impl Listed {
             .strip_prefix(prefix)?
             .strip_suffix(SUFFIX)?
             .split_once('_')?;
-        let (origin, time) = match (superseded, time.strip_prefix(MANUAL)) {
-            (Some(_), _) => (Origin::BeforeRestore, time),
-            (None, Some(time)) => (Origin::Manual, time),
-            (None, None) => (Origin::Schedule, time),
+        let (origin, time) = match (
+            superseded,
+            time.strip_prefix(MANUAL),
+            time.strip_prefix(BASE),
+        ) {
+            (Some(_), ..) => (Origin::BeforeRestore, time),
+            (None, Some(time), _) => (Origin::Manual, time),
+            (None, None, Some(time)) => (Origin::Continuous, time),
+            (None, None, None) => (Origin::Schedule, time),
         };
-        let taken_at = Offset::UTC
-            .to_timestamp(DateTime::strptime(TIME, time).ok()?)
-            .ok()?;
+        let taken_at = parse_time(time)?;
         Some(Self {
             name: name.into(),
             uid: uid.into(),

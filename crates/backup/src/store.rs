@@ -1,6 +1,6 @@
 //! Reading, writing and listing backups, wherever they are kept.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::path::Path;
@@ -9,9 +9,10 @@ use anyhow::{Context, bail, ensure};
 use hostplane_engine::Namespace;
 
 use crate::bucket::Buckets;
+use crate::continuous::Archive;
 use crate::location::folder_of;
-use crate::names::{BEFORE_RESTORE, SUFFIX};
-use crate::{Listed, Location, Origin, Series, claim};
+use crate::names::SUFFIX;
+use crate::{Location, Series, claim};
 
 /// Takes its credentials and the services' addresses from the process's variables.
 pub struct Store<'a> {
@@ -128,51 +129,58 @@ impl<'a> Store<'a> {
         read().await.with_context(|| format!("cannot read {place}"))
     }
 
-    /// Those of every cluster that has had this name, the oldest first.
-    pub async fn backups(
+    /// The files of these names in `folder`, one after the other. On a claim, one pod reads them all.
+    pub(crate) async fn get_each(
         &self,
         folder: &Location,
-        namespace: &str,
-        cluster: &str,
-    ) -> anyhow::Result<Vec<Listed>> {
-        let prefix = format!("{namespace}_{cluster}_");
-        let names = self
-            .list(folder, &[&prefix, &format!("{BEFORE_RESTORE}{prefix}")])
-            .await?;
-        let mut backups: Vec<_> = names
-            .iter()
-            .filter_map(|name| Listed::parse(name, &prefix))
-            .collect();
-        backups.sort_by_key(|backup| backup.taken_at);
-        Ok(backups)
+        names: &[String],
+        mut take: impl FnMut(usize, File) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let Location::Claim { claim, path } = folder else {
+            for (index, name) in names.iter().enumerate() {
+                take(index, self.get(&folder.join(name)).await?)?;
+            }
+            return Ok(());
+        };
+        let (mut all, list) = (tempfile::tempfile()?, serde_json::to_vec(names)?);
+        claim::run(
+            self.home,
+            claim,
+            &["read-each", path],
+            &mut &list[..],
+            &mut all,
+        )
+        .await
+        .with_context(|| format!("cannot read {folder}"))?;
+        all.rewind()?;
+        for index in 0..names.len() {
+            let (mut size, mut one) = ([0; 8], tempfile::tempfile()?);
+            all.read_exact(&mut size)?;
+            io::copy(&mut (&all).take(u64::from_be_bytes(size)), &mut one)?;
+            take(index, one)?;
+        }
+        Ok(())
     }
 
-    /// It refuses to choose among clusters of one name: the newest may be an empty successor's.
-    pub async fn newest(
-        &self,
-        folder: &Location,
-        namespace: &str,
-        cluster: &str,
-    ) -> anyhow::Result<Location> {
-        let backups = self.backups(folder, namespace, cluster).await?.into_iter();
-        let by_uid: BTreeMap<_, _> = backups
-            .filter(|backup| backup.origin != Origin::BeforeRestore)
-            .map(|backup| (backup.uid, backup.name))
-            .collect();
-        match &Vec::from_iter(by_uid.into_values())[..] {
-            [] => bail!(
-                "{folder} holds no backup of cluster {namespace}/{cluster}; one from before a restore is taken only by its name"
-            ),
-            [only] => Ok(folder.join(only)),
-            several => bail!(
-                "{folder} holds backups of {} clusters named {namespace}/{cluster}, so name a file; the newest of each: {}",
-                several.len(),
-                several.join(", ")
-            ),
-        }
+    /// One that is gone already counts as deleted.
+    pub(crate) async fn delete(&self, place: &Location) -> anyhow::Result<()> {
+        let outcome = match place {
+            Location::Path(path) => match fs::remove_file(path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+                outcome => outcome.map_err(anyhow::Error::from),
+            },
+            Location::Bucket {
+                storage,
+                bucket,
+                key,
+            } => self.buckets.open(*storage, bucket).await?.delete(key).await,
+            Location::Claim { .. } => bail!("only the schedule's own pods delete from a claim"),
+        };
+        outcome.with_context(|| format!("cannot delete {place}"))
     }
 
     /// Deletes all of the series but the newest `keep`, and never `spared`, whatever the clocks said.
+    /// Once there are that many, the continuous backup goes back as far as the oldest of them.
     pub async fn prune(
         &self,
         folder: &Location,
@@ -180,32 +188,37 @@ impl<'a> Store<'a> {
         keep: usize,
         spared: &Location,
     ) -> anyhow::Result<Vec<Location>> {
-        let mut names = self.list(folder, &[&series.prefix]).await?;
-        names.retain(|name| series.has(name) && folder.join(name) != *spared);
-        names.sort();
-        let old: Vec<_> = names
-            .iter()
-            .rev()
-            .skip(keep.saturating_sub(1))
-            .map(|name| folder.join(name))
-            .collect();
+        let all = self.list(folder, &[&series.prefix]).await?;
+        let mut names = Vec::from_iter(all.iter().filter(|name| series.has(name)));
+        names.sort_by_key(|name| Reverse((folder.join(name) == *spared, *name)));
+        let mut old = names.split_off(keep.min(names.len()));
+        let oldest = names.iter().filter_map(|name| series.time_of(name)).min();
+        let horizon = oldest.filter(|_| names.len() == keep);
+        let is_past = |name: &&String| {
+            series
+                .base()
+                .time_of(name)
+                .is_some_and(|time| Some(time) < horizon)
+        };
+        old.extend(all.iter().filter(is_past));
+        let old: Vec<_> = old.iter().map(|name| folder.join(name)).collect();
         for place in &old {
-            let outcome = match place {
-                Location::Path(path) => fs::remove_file(path).map_err(anyhow::Error::from),
-                Location::Bucket {
-                    storage,
-                    bucket,
-                    key,
-                } => self.buckets.open(*storage, bucket).await?.delete(key).await,
-                Location::Claim { .. } => bail!("only the schedule's own pod deletes from a claim"),
-            };
-            outcome.with_context(|| format!("cannot delete {place}"))?;
+            self.delete(place).await?;
+        }
+        if let Some(horizon) = horizon {
+            Archive::new(self, folder, series)
+                .prune(&all, horizon)
+                .await?;
         }
         Ok(old)
     }
 
     /// The names in `folder` that begin with one of `prefixes`.
-    async fn list(&self, folder: &Location, prefixes: &[&str]) -> anyhow::Result<Vec<String>> {
+    pub(crate) async fn list(
+        &self,
+        folder: &Location,
+        prefixes: &[&str],
+    ) -> anyhow::Result<Vec<String>> {
         let read = async || match folder.join("") {
             Location::Bucket {
                 storage,

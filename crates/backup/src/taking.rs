@@ -182,7 +182,7 @@ async fn fetch(members: &impl Members, name: &str, folder: &Path) -> anyhow::Res
     check_sum(&mut snapshot).map(|()| snapshot)
 }
 
-fn scratch(folder: &Path) -> anyhow::Result<File> {
+pub(crate) fn scratch(folder: &Path) -> anyhow::Result<File> {
     tempfile::tempfile_in(folder)
         .with_context(|| format!("cannot make a file in {}", folder.display()))
 }

@@ -40,6 +40,7 @@ pub struct PodSpec {
     pub image_pull_secrets: Option<Vec<LocalObjectReference>>,
     pub node_selector: Option<BTreeMap<String, String>>,
     pub tolerations: Option<Vec<Toleration>>,
+    pub affinity: Option<serde::de::IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]

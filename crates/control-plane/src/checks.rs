@@ -3,6 +3,7 @@
 use std::fmt;
 
 use hostplane_api::FieldError;
+use hostplane_api::quantity::amount;
 use hostplane_engine::object::is_dns_name;
 
 pub fn require(holds: bool, field: &str, problem: impl fmt::Display) -> Result<(), FieldError> {
@@ -29,6 +30,11 @@ pub fn is_quantity(text: &str) -> bool {
     ];
     units.contains(&&text[number.len()..])
         && number.parse::<f64>().is_ok_and(|number| number >= 0.0)
+}
+
+/// Of an amount of memory or storage, as Kubernetes spells it.
+pub fn bytes(quantity: &str) -> Option<u64> {
+    amount(&quantity.into()).map(|bytes| bytes as u64)
 }
 
 /// Whether it can be the key of a label or an annotation.

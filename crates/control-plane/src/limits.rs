@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use anyhow::Context;
-use hostplane_api::quantity::amount;
 use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
@@ -123,7 +122,7 @@ impl MemoryLimits {
 }
 
 fn mebibytes(quantity: &str) -> Option<u64> {
-    amount(&quantity.into()).map(|bytes| (bytes as u64).div_ceil(MIB))
+    crate::checks::bytes(quantity).map(|bytes| bytes.div_ceil(MIB))
 }
 
 #[cfg(test)]

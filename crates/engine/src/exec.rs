@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Api, AttachParams};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::time::timeout;
 
 use crate::Namespace;
@@ -29,6 +29,13 @@ pub struct Exec<'a> {
 #[error("{0}")]
 pub struct Verdict(pub String);
 
+/// The near end of one of a program's streams.
+enum End<T> {
+    Here(T),
+    /// It leads to another program.
+    Pipe(DuplexStream),
+}
+
 impl Exec<'_> {
     /// All of `input` is sent before `output` is read.
     pub async fn run(
@@ -36,6 +43,29 @@ impl Exec<'_> {
         namespace: Namespace<'_>,
         input: &mut (dyn Read + Send),
         output: &mut (dyn Write + Send),
+    ) -> anyhow::Result<()> {
+        self.connect(namespace, End::Here(input), End::Here(output))
+            .await
+    }
+
+    /// Its output becomes the input of a program in another pod, and is never held whole.
+    pub async fn pipe(
+        &self,
+        namespace: Namespace<'_>,
+        (next, there): (&Exec<'_>, Namespace<'_>),
+    ) -> anyhow::Result<()> {
+        let ((entry, exit), mut nothing, mut nowhere) =
+            (tokio::io::duplex(BUFFER), std::io::empty(), std::io::sink());
+        let send = self.connect(namespace, End::Here(&mut nothing), End::Pipe(entry));
+        let receive = next.connect(there, End::Pipe(exit), End::Here(&mut nowhere));
+        futures::future::try_join(send, receive).await.map(drop)
+    }
+
+    async fn connect(
+        &self,
+        namespace: Namespace<'_>,
+        mut input: End<&mut (dyn Read + Send)>,
+        mut output: End<&mut (dyn Write + Send)>,
     ) -> anyhow::Result<()> {
         let parameters = AttachParams::default()
             .container(self.container)
@@ -59,12 +89,18 @@ impl Exec<'_> {
 
         let (mut buffer, mut complaint) = (vec![0; BUFFER], Vec::new());
         let transfer = async {
-            while let count @ 1.. = input.read(&mut buffer)? {
+            while let count @ 1.. = match &mut input {
+                End::Here(input) => input.read(&mut buffer)?,
+                End::Pipe(input) => input.read(&mut buffer).await?,
+            } {
                 within(self.silence_limit, stdin.write_all(&buffer[..count])).await??;
             }
             within(self.silence_limit, stdin.shutdown()).await??;
             while let count @ 1.. = within(self.silence_limit, stdout.read(&mut buffer)).await?? {
-                output.write_all(&buffer[..count])?;
+                match &mut output {
+                    End::Here(output) => output.write_all(&buffer[..count])?,
+                    End::Pipe(output) => output.write_all(&buffer[..count]).await?,
+                }
             }
             anyhow::Ok(())
         };

@@ -6,11 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use etcd_client::{
     AlarmAction, AlarmOptions, AlarmType, Channel, Client, GetOptions, KeyValue, Member,
-    MemberAddOptions, MemberListResponse, StatusResponse,
+    MemberAddOptions, MemberListResponse, StatusResponse, WatchOptions,
 };
 use hostplane_runtime::describe;
 use hyper_util::rt::TokioIo;
 
+use crate::changes::Changes;
 use crate::records::Fingerprint;
 use crate::snapshot::Verified;
 use crate::tls::{Dialer, Endpoint, Protocol};
@@ -38,6 +39,7 @@ impl Hash {
     }
 }
 
+#[derive(Clone)]
 pub struct Connection(Client);
 
 impl Connection {
@@ -73,12 +75,31 @@ impl Connection {
 
     /// A linearizable read, which needs a quorum and a member that has caught up with it.
     pub async fn read_with_quorum(&mut self) -> anyhow::Result<()> {
+        self.revision().await.map(drop)
+    }
+
+    /// By such a read, so every write that was acknowledged before the call has this revision or an earlier one.
+    pub async fn revision(&mut self) -> anyhow::Result<u64> {
         self.read(GetOptions::new()).await
+    }
+
+    pub async fn changes_after(&mut self, revision: u64) -> anyhow::Result<Changes> {
+        // Without fragments, one answer could hold a thousand values.
+        let options = WatchOptions::new().with_all_keys().with_fragment();
+        let options = options.with_start_revision(i64::try_from(revision)?.saturating_add(1));
+        let mut client = self
+            .0
+            .watch_client()
+            .max_decoding_message_size(MAX_PAGE_BYTES);
+        let stream = call(REQUEST_TIMEOUT, client.watch("", Some(options))).await;
+        Ok(Changes::new(stream.context("cannot watch")?, revision))
     }
 
     /// The only read that a learner serves.
     pub async fn read_locally(&mut self) -> anyhow::Result<()> {
-        self.read(GetOptions::new().with_serializable()).await
+        self.read(GetOptions::new().with_serializable())
+            .await
+            .map(drop)
     }
 
     pub async fn status(&mut self) -> anyhow::Result<StatusResponse> {
@@ -202,12 +223,16 @@ impl Connection {
         output.finish()
     }
 
-    async fn read(&mut self, options: GetOptions) -> anyhow::Result<()> {
+    async fn read(&mut self, options: GetOptions) -> anyhow::Result<u64> {
         let read = self.0.get("health", Some(options.with_count_only()));
-        call(REQUEST_TIMEOUT, read)
+        let answer = call(REQUEST_TIMEOUT, read)
             .await
-            .map(drop)
-            .context("cannot read from it")
+            .context("cannot read from it")?;
+        Ok(answer
+            .header()
+            .context("no revision")?
+            .revision()
+            .unsigned_abs())
     }
 }
 
@@ -218,13 +243,17 @@ async fn call<T>(
     let answer = tokio::time::timeout(limit, request)
         .await
         .map_err(|_| anyhow!("no answer within {limit:?}"))?;
-    // etcd-client's own text dumps whole structures, and hides the causes.
-    answer.map_err(|error| match error {
+    answer.map_err(explain)
+}
+
+/// etcd-client's own text dumps whole structures, and hides the causes.
+pub(crate) fn explain(error: etcd_client::Error) -> anyhow::Error {
+    match error {
         etcd_client::Error::GRpcStatus(status) => match std::error::Error::source(&status) {
             Some(cause) => anyhow!(describe(cause)),
             None => anyhow!("{} ({:?})", status.message(), status.code()),
         },
         etcd_client::Error::TransportError(error) => error.into(),
         other => other.into(),
-    })
+    }
 }

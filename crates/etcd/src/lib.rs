@@ -4,15 +4,18 @@
 //! log is read without etcd, and damage in it is an error and never a panic.
 
 mod bolt;
+mod changes;
 mod connection;
 pub mod extract;
 mod page;
 pub mod records;
+pub mod replay;
 pub mod snapshot;
 mod tls;
 pub mod wal;
 
 pub use bolt::ReadAt;
+pub use changes::{Change, Changes, Gone};
 pub use connection::{Connection, Hash, MemberId, REQUEST_TIMEOUT};
 pub use etcd_client::Member;
 pub use page::page;

@@ -14,7 +14,7 @@ use crate::bolt::{Database, ReadAt, Visited};
 pub(crate) const COMPACTED: [&[u8]; 2] = [b"finishedCompactRev", b"scheduledCompactRev"];
 const APPLIED: &[u8] = b"consistent_index";
 
-#[derive(Message)]
+#[derive(Clone, PartialEq, Message)]
 pub(crate) struct KeyValue {
     #[prost(bytes, tag = "1")]
     pub key: Vec<u8>,
@@ -31,9 +31,11 @@ pub(crate) struct KeyValue {
 }
 
 #[derive(Message)]
-struct Lease {
+pub(crate) struct Lease {
     #[prost(int64, tag = "1")]
-    id: i64,
+    pub id: i64,
+    #[prost(int64, tag = "2")]
+    pub seconds: i64,
 }
 
 /// Stands for all of a key's record but the key.
@@ -150,7 +152,7 @@ impl Records {
     }
 }
 
-fn revision_in(place: &[u8]) -> Option<u64> {
+pub(crate) fn revision_in(place: &[u8]) -> Option<u64> {
     let (revision, rest) = place.split_first_chunk()?;
     let revision = i64::from_be_bytes(*revision).try_into().ok()?;
     matches!(

@@ -11,6 +11,8 @@ use crate::records::{COMPACTED, Records};
 
 /// Twice the largest database that etcd recommends.
 pub const MAX_GIB: u64 = 16;
+/// A restore moves the revision ahead by this much at least.
+pub const LEAST_JUMP: u64 = 1_000_000_000;
 
 /// Passes a snapshot on, and tells at the end whether it was whole.
 pub struct Verified<W> {
@@ -91,7 +93,6 @@ fn copy_hashing(mut input: impl Read, mut output: impl Write) -> io::Result<Dige
 /// watch lists afresh, and none takes the restored state for an old one. `etcdutl` can do the same
 /// only from 3.5.10 on, and is in no image that a restore could rely on.
 pub fn detach(file: &File, unix_seconds: u64) -> anyhow::Result<u64> {
-    const LEAST_JUMP: u64 = 1_000_000_000;
     /// More than etcd can write, so a second restore of one snapshot also lands ahead of the first.
     const REVISIONS_PER_SECOND: u64 = 100_000;
 

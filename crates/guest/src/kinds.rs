@@ -42,7 +42,6 @@ pub const POLICY_BINDING: &Kind = &global(
     ADMISSION,
     "validatingadmissionpolicybindings",
 );
-pub const STORAGE_CLASS: &Kind = &global("StorageClass", STORAGE_API, "storageclasses");
 pub const VOLUME: &Kind = &global("PersistentVolume", "", "persistentvolumes");
 
 pub const AUTHENTICATION: &Kind = &global("Authentication", CONFIG, "authentications");

@@ -49,6 +49,7 @@ impl Reconciler for HostedClusters {
     fn watches(&self) -> Vec<Watch> {
         use kinds::*;
         let own = [
+            CLAIM,
             CRON_JOB,
             HOSTED_CLUSTER,
             NODE_POOL,
@@ -99,6 +100,10 @@ impl Reconciler for HostedClusters {
         .contains(&kind);
         if let Some(owner) = backups::cluster_of(object) {
             return vec![owner];
+        } else if kind == kinds::CLAIM {
+            let (home, name) = (cluster.namespace(object.namespace()), object.name());
+            let users = home.naming(kinds::HOSTED_CLUSTER, name).into_iter();
+            return users.map(|user| Subject::new(home.name, user)).collect();
         } else if kind == kinds::CRON_JOB
             || is_operators && object.name() != links::CONTROL_PLANE_OPERATOR
         {

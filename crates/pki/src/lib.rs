@@ -6,6 +6,7 @@
 mod authority;
 mod bootstrap;
 pub mod bundle;
+pub mod cbc;
 mod certificate;
 mod key;
 mod kubeconfig;

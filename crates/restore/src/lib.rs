@@ -14,7 +14,10 @@
 //! | Switching | No member is left, and the keys and node ports are the backup's | RollingBack |
 //! | Loading | etcd serves the new data | RollingBack |
 //! | Starting | An API server is ready | RollingBack after a failure. It is too late to cancel. |
+//!
+//! It also begins the recovery of a cluster that asks for that by policy; see [`automatic`].
 
+mod automatic;
 mod identity;
 mod phases;
 mod procedure;
@@ -59,12 +62,13 @@ impl Reconciler for Restores {
 
     /// A restore under way looks at the rest by the clock.
     fn affected(&self, _: &Cluster, changed: &Live) -> Vec<Subject> {
-        let is_restore = changed.kind() == kinds::RESTORE;
-        Vec::from_iter(is_restore.then(|| Subject::new(changed.namespace(), "")))
+        let is_due = changed.kind() == kinds::RESTORE
+            || changed.kind() == kinds::CONTROL_PLANE && automatic::lost_since(changed).is_some();
+        Vec::from_iter(is_due.then(|| Subject::new(changed.namespace(), "")))
     }
 
     fn starts_from(&self, object: &ObjectId) -> bool {
-        object.kind == kinds::RESTORE
+        [kinds::RESTORE, kinds::CONTROL_PLANE].contains(&object.kind)
     }
 
     async fn reconcile(
@@ -83,6 +87,12 @@ impl Reconciler for Restores {
             .filter(|restore| is_doomed || restore.status.phase.has_ended())
         {
             procedure::release(namespace, restore, &all).await?;
+        }
+        if !is_doomed
+            && all.iter().all(|restore| restore.status.phase.has_ended())
+            && let Some(control_plane) = procedure::own_control_plane(namespace, &self.scope)
+        {
+            automatic::begin_if_due(namespace, &control_plane, &all).await?;
         }
         let next = || {
             all.into_iter()

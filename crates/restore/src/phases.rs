@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Context;
 use futures::future::join_all;
 use hostplane_api::member::{CONTAINER, Inspection};
-use hostplane_api::restore::{Phase, Spec, Status, WayBack};
+use hostplane_api::restore::{Backup, Phase, Spec, Status, WayBack};
 use hostplane_api::upkeep::{ESTABLISHED_KEYS, UP_TO_DATE};
 use hostplane_api::views::{AnyCondition, ControlPlane, Scale};
 use hostplane_backup::members::{self, Job, Pods, SaveOrder};
@@ -18,7 +18,7 @@ use hostplane_engine::{
 use hostplane_runtime::describe;
 use jiff::SignedDuration;
 
-use crate::{identity, survivors};
+use crate::{automatic, identity, survivors};
 
 const ETCD: (&Kind, ComponentName) = (kinds::STATEFUL_SET, ComponentName(CONTAINER));
 const API_SERVER: (&Kind, ComponentName) = (kinds::DEPLOYMENT, ComponentName("kube-apiserver"));
@@ -31,6 +31,7 @@ pub struct Run<'a> {
     pub namespace: Namespace<'a>,
     pub hosted: Subject,
     pub control_plane: Live,
+    pub object: &'a Live,
     pub spec: &'a Spec,
     pub status: Status,
     /// Of the phase.
@@ -63,7 +64,7 @@ pub fn judged(member: &str, outcome: anyhow::Result<()>) -> Result<(), Blocked> 
 impl Run<'_> {
     pub async fn step(&mut self) -> Result<Phase, Blocked> {
         let restore = self.spec.number;
-        match (self.status.phase, &self.spec.backup) {
+        match (self.status.phase, self.backup()) {
             (Phase::Preparing, _) => self.prepare().await,
             (Phase::AwaitingUser, Some(_)) if self.spec.proceed => Ok(Phase::Proving),
             (Phase::AwaitingUser, None) if self.spec.proceed => Ok(Phase::StoppingWrites),
@@ -86,6 +87,11 @@ impl Run<'_> {
             (Phase::RollingBack, _) => self.roll_back().await,
             (ended, _) => Ok(ended),
         }
+    }
+
+    /// `None` where a member's data is the source.
+    fn backup(&self) -> Option<&Backup> {
+        self.spec.backup.as_ref().or(self.status.backup.as_ref())
     }
 
     pub fn members(&self) -> Pods<'_> {
@@ -123,7 +129,9 @@ impl Run<'_> {
 
     async fn prepare(&mut self) -> Result<Phase, Blocked> {
         let (namespace, number) = (self.namespace, self.spec.number);
-        if self
+        if self.spec.automatic && !automatic::await_time(self).await? {
+            return Ok(Phase::Cancelled);
+        } else if self
             .control_plane
             .view::<ControlPlane>()
             .has_unmanaged_etcd()
@@ -150,32 +158,41 @@ impl Run<'_> {
         let are_enough = running.len() as u64 == rollout.wanted || self.age > GRACE_PERIOD;
         let is_steady =
             is_current && rollout.updated && pods::of_trials(namespace).next().is_none();
-        let Some(first) = running.first().filter(|_| is_steady && are_enough) else {
+        if running.is_empty() || !is_steady || !are_enough {
             return Err(self.explain(ETCD).await);
-        };
-        let Some(backup) = &self.spec.backup else {
-            return survivors::choose(self, rollout.wanted).await;
-        };
+        }
+        match &self.spec.backup {
+            Some(backup) => {
+                self.status.founder = Some(self.check_room(backup.snapshot_bytes).await?)
+            }
+            None if self.spec.automatic => return automatic::choose(self, rollout.wanted).await,
+            None => return survivors::choose(self, rollout.wanted).await,
+        }
+        Ok(Phase::AwaitingUser)
+    }
+
+    /// On every member that runs. It returns the first.
+    pub async fn check_room(&self, snapshot_bytes: u64) -> Result<String, Blocked> {
+        let running = running_members(self.namespace);
         for member in &running {
             let room = self
                 .members()
-                .order(
-                    member,
-                    Job::CheckRoom {
-                        snapshot_bytes: backup.snapshot_bytes,
-                    },
-                )
+                .order(member, Job::CheckRoom { snapshot_bytes })
                 .await;
             judged(member, room)?;
         }
-        self.status.founder = Some(first.clone());
-        Ok(Phase::AwaitingUser)
+        running
+            .into_iter()
+            .next()
+            .ok_or_else(|| Blocked::waiting("a member to run"))
     }
 
     /// On every member, so that the way back does not hang on one volume.
     async fn save(&mut self) -> Result<Phase, Blocked> {
         if self.control_plane.annotation(ESTABLISHED_KEYS).is_none() {
             return self.begin_switch().await;
+        } else if self.spec.automatic && self.has_quorum().await {
+            return Err(Blocked::invalid(survivors::HAS_QUORUM));
         }
         let (namespace, restore) = (self.namespace, self.spec.number);
         let contents = Contents::collect(
@@ -242,7 +259,7 @@ impl Run<'_> {
         if restores::told(self.namespace).0 != Some(self.spec.number) {
             return Err(Blocked::waiting("the control plane's controller"));
         }
-        if self.spec.backup.is_some() {
+        if self.backup().is_some() {
             self.status.warnings = identity::take_on(self.namespace, self.spec.number).await?;
         }
         Ok(Phase::Loading)

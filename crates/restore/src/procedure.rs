@@ -24,6 +24,13 @@ const POLL: Duration = Duration::from_millis(500);
 const SLOW_POLL: Duration = Duration::from_secs(5);
 const HISTORY: usize = 10;
 
+/// That of a HostedCluster in this operator's scope.
+pub fn own_control_plane(namespace: Namespace, own_scope: &str) -> Option<Live> {
+    let hosted = tenancy::owner(namespace.cluster, namespace.name)?;
+    let object: Live = namespace.get(&kinds::CONTROL_PLANE.named(&hosted.name))?;
+    (object.annotation(SCOPE).unwrap_or_default() == own_scope).then_some(object)
+}
+
 /// Returns when the next pass is due.
 pub async fn advance(
     namespace: Namespace<'_>,
@@ -33,9 +40,7 @@ pub async fn advance(
     let Some(hosted) = tenancy::owner(namespace.cluster, namespace.name) else {
         return Ok(SLOW_POLL);
     };
-    let control_plane = namespace.get(&kinds::CONTROL_PLANE.named(&hosted.name));
-    let is_ours = |object: &Live| object.annotation(SCOPE).unwrap_or_default() == own_scope;
-    let Some(control_plane) = control_plane.filter(is_ours) else {
+    let Some(control_plane) = own_control_plane(namespace, own_scope) else {
         return Ok(POLL * 2);
     };
     if !restore.object.is_being_deleted() {
@@ -69,6 +74,7 @@ pub async fn advance(
         namespace,
         hosted,
         control_plane,
+        object,
         spec,
         status: before.clone(),
         age,
@@ -93,7 +99,7 @@ pub async fn advance(
         Some(Err(why)) if why.cause == Cause::Invalid => {
             give_up(&mut status, Some(why.to_string()))
         }
-        Some(Err(why)) if limit(phase).is_some_and(|limit| age > limit) => give_up(
+        Some(Err(why)) if limit(phase, spec).is_some_and(|limit| age > limit) => give_up(
             &mut status,
             Some(format!("phase {phase:?} took too long: {why}")),
         ),
@@ -108,7 +114,7 @@ pub async fn advance(
     }
     if status.phase.has_ended() && status.phase != Phase::Succeeded {
         status.message = status.failure.clone().unwrap_or_default();
-        status.way_back = None;
+        (status.way_back, status.loss) = (None, None);
     }
     write(namespace, &restore, status).await?;
     Ok(if phase == Phase::AwaitingUser {
@@ -118,8 +124,10 @@ pub async fn advance(
     })
 }
 
-fn limit(phase: Phase) -> Option<SignedDuration> {
+fn limit(phase: Phase, spec: &Spec) -> Option<SignedDuration> {
     Some(SignedDuration::from_mins(match phase {
+        // It says what it waits for, and a command may take its place.
+        Phase::Preparing if spec.automatic => return None,
         Phase::AwaitingUser => 6 * 60,
         Phase::Preparing | Phase::Proving => 30,
         Phase::Saving | Phase::Loading => 20,
@@ -163,15 +171,15 @@ async fn write(
             .await?;
     }
     if status.phase != restore.status.phase {
-        let severity = if status.failure.is_some() {
+        let loss = status.loss.filter(|_| status.phase == Phase::Succeeded);
+        let warning = status.failure.or(loss);
+        let severity = if warning.is_some() {
             Severity::Warning
         } else {
             Severity::Normal
         };
         let phase = format!("{:?}", status.phase);
-        let note = status
-            .failure
-            .unwrap_or_else(|| format!("the restore is in phase {phase}"));
+        let note = warning.unwrap_or_else(|| format!("the restore is in phase {phase}"));
         events::publish(namespace, &restore.object, severity, &phase, &note).await;
     }
     Ok(())

@@ -4,23 +4,19 @@ use futures::future::join_all;
 use hostplane_api::member::{CONTAINER, Survivor};
 use hostplane_api::restore::{MemberState, Phase};
 use hostplane_backup::members::Job;
-use hostplane_engine::Blocked;
+use hostplane_engine::{Blocked, Verdict};
 use hostplane_runtime::describe;
 
 use crate::phases::{Run, judged};
 
-const HAS_QUORUM: &str = "etcd has a quorum, so there is nothing to recover; a member without data is replaced by itself";
+pub const HAS_QUORUM: &str = "etcd has a quorum, so there is nothing to recover; a member without data is replaced by itself";
 
 /// Tells in the status what each member has, and which of them is to found the new cluster.
 pub async fn choose(run: &mut Run<'_>, members: u64) -> Result<Phase, Blocked> {
     if run.has_quorum().await {
         return Err(Blocked::invalid(HAS_QUORUM));
     }
-    run.status.members = survey(
-        run,
-        (0..members).map(|ordinal| format!("{CONTAINER}-{ordinal}")),
-    )
-    .await;
+    run.status.members = survey(run, names(members)).await;
     let Some((founder, _)) = best(&run.status.members, run.spec.member.as_deref()) else {
         let problems =
             run.status.members.iter().filter_map(|member| {
@@ -70,25 +66,49 @@ pub async fn salvage(run: &Run<'_>) -> Result<Phase, Blocked> {
     run.begin_switch().await
 }
 
-async fn survey(run: &Run<'_>, names: impl Iterator<Item = String>) -> Vec<MemberState> {
-    let ask = |name: String| async {
-        match run.members().ask(&name, Job::Survey, &[]).await {
-            Ok(data) => MemberState {
-                name,
-                data: Some(data),
-                problem: None,
-            },
-            Err(error) => MemberState {
-                name,
-                data: None,
-                problem: Some(describe(&*error)),
-            },
+/// Each member has told what it has, or why it has nothing.
+pub async fn survey_all(run: &Run<'_>, members: u64) -> Result<Vec<MemberState>, Blocked> {
+    let answers = ask(run, names(members)).await;
+    for (name, answer) in &answers {
+        if let Some(error) = answer.as_ref().err().filter(|error| !error.is::<Verdict>()) {
+            return Err(Blocked::waiting(format!(
+                "{name}, whose data may be sound: {}",
+                describe(&**error)
+            )));
         }
+    }
+    Ok(answers.into_iter().map(state).collect())
+}
+
+fn names(members: u64) -> impl Iterator<Item = String> {
+    (0..members).map(|ordinal| format!("{CONTAINER}-{ordinal}"))
+}
+
+async fn survey(run: &Run<'_>, names: impl Iterator<Item = String>) -> Vec<MemberState> {
+    ask(run, names).await.into_iter().map(state).collect()
+}
+
+async fn ask(
+    run: &Run<'_>,
+    names: impl Iterator<Item = String>,
+) -> Vec<(String, anyhow::Result<Survivor>)> {
+    let ask = |name: String| async {
+        let answer = run.members().ask(&name, Job::Survey, &[]).await;
+        (name, answer)
     };
     join_all(names.map(ask).collect::<Vec<_>>()).await
 }
 
-fn best<'a>(members: &'a [MemberState], only: Option<&str>) -> Option<(&'a str, &'a Survivor)> {
+fn state((name, answer): (String, anyhow::Result<Survivor>)) -> MemberState {
+    let problem = answer.as_ref().err().map(|error| describe(&**error));
+    MemberState {
+        name,
+        data: answer.ok(),
+        problem,
+    }
+}
+
+pub fn best<'a>(members: &'a [MemberState], only: Option<&str>) -> Option<(&'a str, &'a Survivor)> {
     let candidates = members
         .iter()
         .rev()

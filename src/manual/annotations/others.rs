@@ -26,6 +26,22 @@ pub const OUR_RECORDS: &[Other] = &[
         description: "The ID of the key of which a command has saved a copy.",
     },
     Other {
+        names: &["continuous-backup", "backup-claim", "key-id"],
+        on: "The pods of a schedule",
+        description: "Two labels, by which the continuous backup is found and the users of a \
+                      claim share a node, and the ID of the key that the pod has read.",
+    },
+    Other {
+        names: &["report"],
+        on: "The ConfigMap `hostplane-backup-NAME`",
+        description: "How the continuous backup is doing, in JSON.",
+    },
+    Other {
+        names: &["replaced"],
+        on: "A claim of etcd's",
+        description: "That the operator replaces it with a larger one.",
+    },
+    Other {
         names: &["certificate-request"],
         on: "A Secret, as its type",
         description: "That it is a request of `hostplane kubeconfig`, which the operator answers \

@@ -36,6 +36,10 @@ pub const HOSTED_CLUSTER: &[Condition] = conditions! {
     BackupSucceeded [BackupFailed]
         "The last scheduled backup succeeded. It is Unknown before the first, and absent \
          without a schedule."
+    ContinuousBackupReady [Starting Gap ChangesUnavailable SnapshotFailed StoreFailed ClaimNotShared]
+        "The last seconds can be restored from the [continuous \
+         backup](../guides/back-up.md#continuous-backup). Its message tells of the last gap. It \
+         is absent without a schedule, and during hibernation."
     BackupKeySaved [KeyNotSaved]
         "Somebody is known to have the backup key. It is absent without a schedule."
     HostedClusterDestroyed [Deleting DeletionNotConfirmed]
@@ -89,6 +93,13 @@ pub const CONTROL_PLANE: &[Condition] = conditions! {
     EtcdVolumesKept [ClaimBeingDeleted]
         "False while one of etcd's claims is being deleted. It is absent until that first \
          happens."
+    EtcdVolumesResized [Resizing ResizeFailed]
+        "Each of etcd's volumes has the size that `hostplane.dev/etcd-volume-size` asks for. It \
+         is absent without that annotation."
+    EtcdDataComplete [Recovering Recovered]
+        "There, and False, during and after an [automatic \
+         recovery](../guides/repair-etcd.md#recover-automatically). It says which writes may be \
+         lost."
     EtcdSnapshotRestored [Restoring]
         "The snapshot of `restoreSnapshotURL` is loaded. It is absent without that field."
     KubeAPIServerAvailable [NotFound WaitingForAvailable]

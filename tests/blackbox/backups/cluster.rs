@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::support::fleet::Fleet;
+use crate::support::following::trust;
 use crate::support::operator::Operator;
 use crate::support::process::Process;
 use crate::support::{project_file, wait_until};
@@ -16,7 +17,7 @@ const JOB: &str = "hostplane-backup-a";
 const KEY: &str = "a-backup-key";
 const ROTATED: &str = "etcd-encryption-key-5";
 
-fn annotate(fleet: &Fleet, annotations: Value) {
+pub fn annotate(fleet: &Fleet, annotations: Value) {
     fleet.patch(
         HOSTED_CLUSTER,
         "a",
@@ -25,7 +26,7 @@ fn annotate(fleet: &Fleet, annotations: Value) {
 }
 
 /// With `home` as the user's home folder.
-fn command(fleet: &Fleet, home: &Path, words: &str) -> Command {
+pub fn command(fleet: &Fleet, home: &Path, words: &str) -> Command {
     let mut command = hostplane();
     command
         .env("KUBECONFIG", &fleet.server.admin_kubeconfig)
@@ -34,25 +35,6 @@ fn command(fleet: &Fleet, home: &Path, words: &str) -> Command {
         .args(words.split(' '))
         .args(["-n", &fleet.namespace]);
     command
-}
-
-/// The operator would issue the certificates again, so it must not run meanwhile.
-fn trust(fleet: &Fleet, etcd: &Etcd) {
-    let (inside, read) = (fleet.inside("a"), |file| {
-        fs::read(etcd.certificates.path(file)).unwrap()
-    });
-    inside.put_secret(
-        "etcd-client-tls",
-        &[
-            ("etcd-client.crt", &read("client.crt")),
-            ("etcd-client.key", &read("client.key")),
-        ],
-    );
-    inside.patch(
-        kinds::CONFIG_MAP,
-        "etcd-ca",
-        &json!({ "data": { "ca.crt": String::from_utf8(read("ca.crt")).unwrap() } }),
-    );
 }
 
 #[test]
@@ -210,7 +192,9 @@ fn a_scheduled_backup_outlasts_its_cluster_and_brings_back_its_keys_and_ports() 
         json!({ "hostplane.dev/backup-to": null, "hostplane.dev/backup-keep": null, "hostplane.dev/backup-credentials": null }),
     );
     wait_until("the schedule to go", || {
-        fleet.get(CRON_JOB, JOB).is_none() && inside.get(kinds::ROLE, JOB).is_none()
+        fleet.get(CRON_JOB, JOB).is_none()
+            && fleet.get(kinds::DEPLOYMENT, JOB).is_none()
+            && inside.get(kinds::ROLE, JOB).is_none()
     });
     assert!(fleet.expect(SECRET, KEY)["metadata"]["ownerReferences"].is_null());
 

@@ -2,6 +2,7 @@
 //! `local` has restores on real pods.
 
 mod cluster;
+mod continuous;
 mod damage;
 
 use std::fs;

@@ -15,6 +15,7 @@ mod status;
 mod tenancy;
 mod upgrade;
 mod upkeep;
+mod volumes;
 
 use hostplane_engine::kinds::HOSTED_CLUSTER;
 use hostplane_engine::{Kind, kinds};

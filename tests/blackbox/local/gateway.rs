@@ -6,7 +6,7 @@ use hostplane_engine::object::Fields;
 use hostplane_engine::{Kind, kinds};
 use serde_json::{Value, json};
 
-use super::chaos::{Patient, release};
+use super::chaos::{Patient, continuous, release};
 use super::cluster::{Cluster, Kubectl};
 use super::{machines, workers, workloads};
 use crate::support::api::Api;
@@ -98,6 +98,11 @@ fn two_clusters_share_one_address_and_port() {
         assert_eq!(one.condition("Available")["status"], "True");
         assert_eq!(one.condition("GuestConfigured")["status"], "True");
     }
+
+    // These need a cluster with a worker, and the scenario has no time for them.
+    blue.manage("delete cluster NAME --yes --no-wait");
+    continuous::a_copy_has_the_data_and_takes_no_credential_of_the_original(red);
+    assert_eq!(continuous::every_volume_is_wiped(red).lost, 0);
 }
 
 /// The pod has its node's name. Each request is a `kubectl exec`, through the Gateway both ways.

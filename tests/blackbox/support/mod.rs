@@ -3,6 +3,7 @@
 pub mod api;
 pub mod etcd;
 pub mod fleet;
+pub mod following;
 pub mod helm;
 pub mod hosted;
 pub mod ignition;

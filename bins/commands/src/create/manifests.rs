@@ -1,6 +1,7 @@
 //! The HostedCluster that the flags describe. It is valid under HyperShift's CRD too.
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
+use hostplane_api::annotations::{OF_CLUSTER, PREFIX};
 use hostplane_api::control_plane::{
     AvailabilityPolicy, Dns, Etcd, EtcdManagement, EtcdStorage, EtcdVolume, LocalReference,
     ManagedEtcd, Networking, PlatformKind, PublishedService,
@@ -91,7 +92,7 @@ impl Design {
         let mut networking = self.networks.spec(profile, self.publishing.ip_address())?;
         if self.publishing.is_by_gateway() {
             networking.api_server.advertise_address =
-                Some(networks::proxy_address(&networking).into());
+                Some(networks::proxy_address(&networking)?.to_string());
         }
         let spec = Spec {
             release: ReleaseImage {
@@ -125,6 +126,12 @@ impl Design {
             .iter()
             .map(|(key, value)| (key.as_str(), value));
         for (key, value) in annotations.chain(self.scope.iter().map(|scope| (SCOPE, scope))) {
+            // A dry run's output is committed, and admission would refuse it only later.
+            if let Some(name) = key.strip_prefix(PREFIX) {
+                OF_CLUSTER
+                    .check(name, value)
+                    .with_context(|| format!("--annotation {key}"))?;
+            }
             cluster = cluster.annotation(key, value);
         }
         Ok(in_namespace(cluster, namespace))

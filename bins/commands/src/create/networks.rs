@@ -137,11 +137,24 @@ impl Networks {
 
 /// The address that each node gives apiserver-proxy. The CRD's defaults are those of many a router and
 /// Docker bridge. This IPv4 address is of a block that no network may use, and the IPv6 one is of our own prefix.
-pub fn proxy_address(networks: &Networking) -> &'static str {
-    match networks.service_network.first() {
+pub fn proxy_address(networks: &Networking) -> anyhow::Result<IpAddr> {
+    let address = match networks.service_network.first() {
         Some(range) if range.cidr.contains(':') => "fd6b:3873:95:1::1",
         _ => "192.0.0.64",
+    };
+    let address: IpAddr = address.parse()?;
+    let others = networks
+        .service_network
+        .iter()
+        .chain(&networks.machine_network);
+    let pods = networks.cluster_network.iter().map(|range| &range.cidr);
+    for range in pods.chain(others.map(|range| &range.cidr)) {
+        ensure!(
+            !range.parse::<IpNet>()?.contains(&address),
+            "{range} holds {address}, at which pods reach the API server behind a Gateway"
+        );
     }
+    Ok(address)
 }
 
 fn or_default(given: &[IpNet], default: &str) -> anyhow::Result<Vec<IpNet>> {

@@ -151,8 +151,12 @@ impl Publishing {
             let word = way.to_possible_value().unwrap_or_default();
             ensure!(
                 way == self.way(),
-                "--{flag} is for --publish {}",
-                word.get_name()
+                "--{flag} is for --publish {}, and the other flags ask for {}",
+                word.get_name(),
+                self.way()
+                    .to_possible_value()
+                    .unwrap_or_default()
+                    .get_name()
             );
             ensure!(
                 profile == Profile::Kubernetes || way == Way::NodePort,

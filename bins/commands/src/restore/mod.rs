@@ -1,20 +1,23 @@
 //! `hostplane restore`. It uploads the snapshot, and the operator does the rest.
 
 mod anew;
+mod copy;
 mod fit;
+mod source;
 mod way_back;
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use hostplane_api::restore::{self, Phase};
-use hostplane_backup::{Backup, Key, Location, Store, key_secret, needed_key};
+use hostplane_backup::continuous::Moment;
+use hostplane_backup::{Location, Store};
 use hostplane_engine::kinds;
 use hostplane_etcd::ReadAt;
 
+use self::source::{Opened, Source};
+use crate::backup::scheduled_place;
 use crate::backup_key;
-use crate::management::Management;
 use crate::options::Options;
 use crate::output::tell;
 use crate::progress::{Deadline, WaitOptions};
@@ -24,27 +27,36 @@ use crate::upload::hand_over;
 
 /// Bring a cluster back from a backup, here or in an empty management cluster
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("what").required(true))]
+#[command(
+    group = clap::ArgGroup::new("what").required(true).multiple(true),
+    group = clap::ArgGroup::new("source").multiple(true).args(["from", "at"]),
+)]
 pub struct Flags {
     /// The HostedCluster
     name: String,
     /// A backup, or a folder, s3://BUCKET/PREFIX (or gs://, az://) or pvc://CLAIM from which the cluster's newest is taken
     #[arg(long, value_name = "PLACE", group = "what")]
     from: Option<Location>,
+    /// A moment of the continuous backup, such as 2027-03-01T12:00:05Z, or `latest` [default for --from: the schedule's place]
+    #[arg(long, value_name = "TIME", value_parser = source::moment, group = "what")]
+    at: Option<Moment>,
+    /// Make a copy under this name, with new authorities and addresses, and leave the cluster as it is
+    #[arg(long = "as", value_name = "[NAMESPACE/]NEW", requires = "source", conflicts_with_all = ["force", "save_to"])]
+    copy: Option<copy::Target>,
     /// The backup's key [default: the Secret NAME-backup-key, or the copy that `hostplane backup` saved]
-    #[arg(long, value_name = "FILE", requires = "from")]
+    #[arg(long, value_name = "FILE", requires = "source")]
     key_file: Option<PathBuf>,
     /// Replace the data of a cluster that exists. That is backed up first.
-    #[arg(long, requires = "from")]
+    #[arg(long, requires = "source")]
     force: bool,
     /// Where that backup goes [default: beside the one that is restored; with --wait, this folder]
     #[arg(long, value_name = "PLACE", conflicts_with = "cancel")]
     save_to: Option<Location>,
     /// Follow the cluster's last restore to its end, and fetch the backup of what it replaced
-    #[arg(long, group = "what")]
+    #[arg(long, group = "what", conflicts_with_all = ["source", "cancel"])]
     wait: bool,
     /// Take back the restore or recovery that is under way
-    #[arg(long, group = "what")]
+    #[arg(long, group = "what", conflicts_with = "source")]
     cancel: bool,
     #[command(flatten)]
     deadline: Deadline,
@@ -56,6 +68,8 @@ pub fn run(
     Flags {
         name,
         from,
+        at,
+        copy,
         key_file,
         force,
         save_to,
@@ -74,6 +88,18 @@ pub fn run(
             },
             Store::beside(management.home()),
         );
+        let from = match (from, at) {
+            (None, Some(_)) => {
+                let hosted = management
+                    .find(&management.namespace, &kinds::HOSTED_CLUSTER.named(&name))
+                    .await?;
+                let place = scheduled_place(&hosted.unwrap_or_default());
+                Some(place.with_context(|| {
+                    format!("there is no cluster {name} with a schedule, so give --from")
+                })?)
+            }
+            (from, _) => from,
+        };
         let Some(from) = from else {
             KubernetesCluster::find(&management, &name).await?;
             let last = Restoring::all(cluster)
@@ -84,7 +110,7 @@ pub fn run(
                 return take_back(last, &waiting).await;
             }
             ensure!(
-                last.spec.proceed || last.status.phase.has_ended(),
+                last.is_under_way() || last.spec.automatic,
                 "{} still waits for its own command; run that again",
                 last.id()
             );
@@ -97,11 +123,6 @@ pub fn run(
             .await;
         };
 
-        let from = if from.is_backup() {
-            from
-        } else {
-            store.newest(&from, &management.namespace, &name).await?
-        };
         match &save_to {
             Some(place) if place.is_backup() => store.check_is_free(place).await?,
             Some(Location::Path(path)) => {
@@ -113,25 +134,21 @@ pub fn run(
             }
             _ => {}
         }
-        let file = store.get(&from).await?;
-        let open = async {
-            let key = find_key(&management, &name, &file, key_file.as_deref()).await?;
-            anyhow::Ok((Backup::verify(file, &key.0)?, key))
+        let source = Source {
+            management: &management,
+            store: &store,
+            name: &name,
+            key_file: key_file.as_deref(),
         };
-        let (mut backup, (key, is_users)) = open
-            .await
-            .with_context(|| format!("nothing was changed, since {from} cannot be used"))?;
-        let saved = &backup.contents.cluster;
-        ensure!(
-            (saved.namespace(), saved.name()) == (&management.namespace, &name),
-            "{from} is a backup of cluster {} in namespace {}",
-            saved.name(),
-            saved.namespace()
-        );
-        tell(&format!(
-            "{from} is whole, and from {}.",
-            backup.contents.taken_at
-        ));
+        let Opened {
+            mut backup,
+            key,
+            is_users,
+            folder,
+        } = source.open(&from, at).await?;
+        if let Some(target) = &copy {
+            return copy::create(&options, target, backup, &waiting).await;
+        }
 
         let (entries, left_out) = hostplane_restore::secret_entries(&backup.contents, &key)?;
         if management
@@ -168,43 +185,8 @@ pub fn run(
         tell(&format!(
             "The snapshot is uploaded. From here on the operator needs no command; `hostplane restore {name} --wait` follows it."
         ));
-        finish(
-            restoring,
-            &store,
-            &save_to.unwrap_or_else(|| from.parent()),
-            &waiting,
-        )
-        .await
+        finish(restoring, &store, &save_to.unwrap_or(folder), &waiting).await
     })
-}
-
-/// With it comes whether it was in a file of the user's.
-async fn find_key(
-    management: &Management,
-    name: &str,
-    backup: &File,
-    named: Option<&Path>,
-) -> anyhow::Result<(Key, bool)> {
-    let id = needed_key(backup)?;
-    let usual = backup_key::usual_path(&management.namespace, name, &id).ok();
-    if let Some(path) = named.or(usual.as_deref().filter(|path| path.exists())) {
-        return Ok((backup_key::read(path)?, true));
-    }
-    let key = Key::fetch(management.home(), name)
-        .await?
-        .filter(|key| key.id() == id);
-    let copy = usual
-        .map(|path| format!(", and there is no {}", path.display()))
-        .unwrap_or_default();
-    Ok((
-        key.with_context(|| {
-            format!(
-                "its key is not in {}{copy}; give it with --key-file",
-                key_secret(name)
-            )
-        })?,
-        false,
-    ))
 }
 
 async fn finish(
@@ -218,6 +200,11 @@ async fn finish(
     let fetched = way_back::fetch(&restoring, store, save_to).await;
     restoring.cluster.wait_until_available(waiting).await?;
     let (name, warnings) = (restoring.cluster.name, restoring.status.warnings);
+    restoring
+        .status
+        .loss
+        .iter()
+        .for_each(|loss| tell(&format!("{loss}.")));
     tell(&match (restoring.spec.backup, &warnings[..]) {
         (Some(backup), []) => format!("Cluster {name} is as it was at {}.", backup.taken_at),
         (Some(backup), _) => {

@@ -91,7 +91,15 @@ pub const OF_CLUSTER: Table = Table(&[
         syntax: OneOf(&["1", "3"]),
         default: Depends("By `controllerAvailabilityPolicy`"),
         description: "The size of etcd, which [can \
-                      grow](../guides/repair-etcd.md#grow-to-three-members) but never shrinks.",
+                      grow](../guides/grow-a-cluster.md#make-it-highly-available) but never shrinks.",
+    },
+    Annotation {
+        names: &["recovery"],
+        syntax: OneOf(&["manual", "automatic"]),
+        default: Value("manual"),
+        description: "With `automatic`, the operator [rebuilds an \
+                      etcd](../guides/repair-etcd.md#recover-automatically) that has provably \
+                      lost its data.",
     },
     Annotation {
         names: &["load-balancer"],
@@ -113,6 +121,20 @@ pub const OF_CLUSTER: Table = Table(&[
         default: Value("false"),
         description: "With `true`, the operator [stops every pod](../guides/hibernate.md) of \
                       the control plane.",
+    },
+    Annotation {
+        names: &["highly-available"],
+        syntax: TRUTH,
+        default: Depends("By `controllerAvailabilityPolicy`"),
+        description: "With `true`, a cluster of single replicas \
+                      [grows](../guides/grow-a-cluster.md) into a highly available one.",
+    },
+    Annotation {
+        names: &["backup-continuous"],
+        syntax: TRUTH,
+        default: Value("true"),
+        description: "With `false`, a schedule has no [continuous \
+                      backup](../guides/back-up.md#continuous-backup). It needs `backup-to`.",
     },
     Annotation {
         names: &["trusted-secrets"],
@@ -218,6 +240,20 @@ pub const OF_CLUSTER: Table = Table(&[
         default: Value("24h"),
         description: "How long a new worker's credential for joining lasts, from `10s` to \
                       `720h`.",
+    },
+    Annotation {
+        names: &["recovery-after"],
+        syntax: Text,
+        default: Value("5m"),
+        description: "How long an automatic recovery waits for the data to come back, from `10s` \
+                      to `168h`.",
+    },
+    Annotation {
+        names: &["etcd-volume-size"],
+        syntax: Text,
+        default: Depends("By `spec.etcd`"),
+        description: "The size to which etcd's volumes [grow](../guides/grow-a-cluster.md), such \
+                      as `16Gi`. They never shrink.",
     },
     Annotation {
         names: &["aws-identity"],

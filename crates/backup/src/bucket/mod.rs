@@ -101,7 +101,10 @@ impl Bucket {
     }
 
     pub async fn delete(&self, key: &str) -> anyhow::Result<()> {
-        self.0.delete(&path(key)?).await.map_err(explain)
+        match self.0.delete(&path(key)?).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(()),
+            outcome => outcome.map_err(explain),
+        }
     }
 }
 

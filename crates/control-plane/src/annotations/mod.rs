@@ -21,7 +21,7 @@ use serde_json::Value;
 
 use self::exposure::Exposure;
 pub use self::flag::ExtraFlag;
-pub use self::upkeep::Upkeep;
+pub use self::upkeep::{Upkeep, volume_size};
 use crate::Priority;
 use crate::checks::is_quantity;
 use crate::limits::{MEMORY_LIMITS, MemoryLimits};

@@ -1,17 +1,29 @@
 //! The annotations that ask for upkeep.
 
+use std::time::Duration;
+
+use anyhow::ensure;
 use hostplane_api::annotations::UPDATE_MODES;
 use hostplane_api::join::{ROTATE_JOIN, TOKEN_REQUESTS, TokenRequest};
 use hostplane_api::upkeep::{
-    ETCD_MEMBERS, HIBERNATE, ROTATE_ADMIN, ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY,
+    ETCD_MEMBERS, ETCD_VOLUME_SIZE, HIBERNATE, HIGHLY_AVAILABLE, RECOVERY, RECOVERY_AFTER,
+    ROTATE_ADMIN, ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY,
 };
+use hostplane_runtime::flags::parse_duration;
 
+use crate::checks::bytes;
+
+const USUAL_WAIT: Duration = Duration::from_mins(5);
 const AUTOSCALING: &str = "hostplane.dev/vertical-autoscaling";
 
 #[derive(Default)]
 pub struct Upkeep {
     pub hibernates: bool,
     pub etcd_members: Option<u8>,
+    pub is_highly_available: bool,
+    pub etcd_volume_size: Option<String>,
+    recovers: bool,
+    recovery_after: Option<Duration>,
     pub rotate_admin: Option<u64>,
     pub rotate_certificates: Option<u64>,
     pub rotate_encryption_key: Option<u64>,
@@ -26,6 +38,10 @@ impl Upkeep {
         match key {
             HIBERNATE => self.hibernates = value.parse()?,
             ETCD_MEMBERS => self.etcd_members = Some(value.parse()?),
+            HIGHLY_AVAILABLE => self.is_highly_available = value.parse()?,
+            ETCD_VOLUME_SIZE => self.etcd_volume_size = Some(volume_size(value)?),
+            RECOVERY => self.recovers = value == "automatic",
+            RECOVERY_AFTER => self.recovery_after = Some(recovery_after(value)?),
             ROTATE_ADMIN => self.rotate_admin = Some(value.parse()?),
             ROTATE_CERTIFICATES => self.rotate_certificates = Some(value.parse()?),
             ROTATE_ENCRYPTION_KEY => self.rotate_encryption_key = Some(value.parse()?),
@@ -37,8 +53,32 @@ impl Upkeep {
         Ok(true)
     }
 
+    /// How long the operator waits before it rebuilds an etcd whose data is lost, if it is to do that.
+    pub fn automatic_recovery(&self) -> Option<Duration> {
+        self.recovers
+            .then(|| self.recovery_after.unwrap_or(USUAL_WAIT))
+    }
+
     /// By default an autoscaler only recommends, since evicting a single replica is an outage.
     pub fn update_mode(&self) -> &'static str {
         self.update_mode.unwrap_or(UPDATE_MODES[0])
     }
+}
+
+/// A number without a unit is bytes, and so most likely a mistake.
+pub fn volume_size(text: &str) -> anyhow::Result<String> {
+    ensure!(
+        bytes(text).is_some_and(|bytes| bytes >= 1 << 28),
+        "expected an amount such as 16Gi"
+    );
+    Ok(text.into())
+}
+
+fn recovery_after(text: &str) -> anyhow::Result<Duration> {
+    let (wait, bounds) = (
+        parse_duration(text)?,
+        Duration::from_secs(10)..=Duration::from_hours(168),
+    );
+    ensure!(bounds.contains(&wait), "expected between 10s and 168h");
+    Ok(wait)
 }

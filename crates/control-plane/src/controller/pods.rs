@@ -7,6 +7,9 @@ use hostplane_engine::{ComponentName, Kind, Live, Namespace, kinds};
 
 use crate::names::{COMPONENT_LABEL, ETCD, ETCD_TRIAL};
 
+/// A reason of EtcdAvailable.
+pub const QUORUM_LOST: &str = "EtcdQuorumLost";
+
 /// Without those that have ended. One that was evicted stays listed, and runs nothing.
 pub fn of(namespace: Namespace, component: ComponentName) -> impl Iterator<Item = Live<Pod>> {
     labelled(namespace, component.0).filter(|pod| !pod.status.phase.has_ended())
@@ -55,5 +58,5 @@ pub(super) fn lack_of_quorum(namespace: Namespace) -> Option<Finding> {
         "no usable data on {}, and no quorum to copy it from; nothing was deleted. Bring the volumes back, or run `hostplane recover` or `hostplane restore`",
         lost.join(" and ")
     );
-    (!lost.is_empty()).then(|| Finding::new(false, "EtcdQuorumLost", message))
+    (!lost.is_empty()).then(|| Finding::new(false, QUORUM_LOST, message))
 }

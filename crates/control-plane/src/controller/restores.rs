@@ -3,8 +3,9 @@
 use hostplane_api::member::{RESTORE, UNDONE};
 use hostplane_api::restore::{Spec, Status};
 use hostplane_api::views::Workload;
-use hostplane_engine::{Live, Namespace, kinds};
+use hostplane_engine::{Live, Namespace, conditions, kinds};
 
+use super::pods;
 use crate::names;
 
 pub struct Restore {
@@ -44,14 +45,39 @@ pub fn active(namespace: Namespace) -> Option<Restore> {
 
 /// What etcd's pods are told now: the restore whose data they must have, and those that were taken back.
 pub fn told(namespace: Namespace) -> (Option<u64>, Vec<u64>) {
-    told_by(&namespace.get(&names::etcd_members()).unwrap_or_default())
+    match namespace.get(&names::etcd_members()) {
+        Some(members) => told_by(&members),
+        // Their StatefulSet is being made anew.
+        None => {
+            let pod = pods::of(namespace, names::ETCD).next().unwrap_or_default();
+            numbers(|key| pod.annotation(key))
+        }
+    }
 }
 
 /// The same, from etcd's StatefulSet.
 pub fn told_by(members: &Live<Workload>) -> (Option<u64>, Vec<u64>) {
-    let numbers = |key| {
-        let list = members.spec.template.metadata.annotation(key);
-        list.unwrap_or_default().split(',').flat_map(str::parse)
+    numbers(|key| members.spec.template.metadata.annotation(key))
+}
+
+/// For a new restore: the time, unless another machine's clock was ahead of ours.
+pub fn next_number(
+    earlier: impl Iterator<Item = u64>,
+    (told, undone): (Option<u64>, Vec<u64>),
+) -> u64 {
+    let after = earlier
+        .chain(told)
+        .chain(undone)
+        .map(|used| used.saturating_add(1));
+    after.fold(conditions::now().as_second().unsigned_abs(), u64::max)
+}
+
+fn numbers<'a>(annotation: impl Fn(&str) -> Option<&'a str>) -> (Option<u64>, Vec<u64>) {
+    let list = |key| {
+        annotation(key)
+            .unwrap_or_default()
+            .split(',')
+            .flat_map(str::parse)
     };
-    (numbers(RESTORE).next(), numbers(UNDONE).collect())
+    (list(RESTORE).next(), list(UNDONE).collect())
 }

@@ -1,14 +1,18 @@
 //! The keys that encrypt Secrets in etcd, as the API server's configuration lists them.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::upkeep::{DECRYPTION_KEY, ENCRYPTION_KEY};
 use hostplane_api::views;
 use hostplane_engine::Data;
+use hostplane_pki::cbc;
 use hostplane_runtime::yaml;
 use serde::{Deserialize, Serialize};
 
 use super::text;
 
 pub const CONFIGURATION_ENTRY: &str = "config.yaml";
+/// A value in etcd that one of these keys encrypts begins with this, and then has the key's name.
+pub const AES_CBC: &str = "k8s:enc:aescbc:v1:";
 
 #[derive(Clone, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default)]
@@ -17,6 +21,18 @@ pub struct ListedKey {
     pub name: String,
     /// In base64.
     pub secret: String,
+}
+
+impl ListedKey {
+    /// Whether the value in etcd names this key, and turns into an object with it.
+    pub fn opens(&self, value: &[u8]) -> bool {
+        let stored = value.strip_prefix(format!("{AES_CBC}{}:", self.name).as_bytes());
+        let start = stored.and_then(|stored| {
+            cbc::first_block(&BASE64_STANDARD.decode(&self.secret).ok()?, stored)
+        });
+        let starts: [&[u8]; 3] = [b"k8s\0", br#"{"kind""#, br#"{"apiVersion""#];
+        start.is_some_and(|start| starts.iter().any(|known| start.starts_with(known)))
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -39,10 +39,27 @@ impl Namespace<'_> {
 
     /// Does not wait for the pod's kubelet, which may be gone. A pod that has gone or was replaced is no error.
     pub async fn delete_at_once<V>(&self, pod: &Live<V>) -> Result<(), RequestError> {
-        let options = json!({ "gracePeriodSeconds": 0, "preconditions": { "uid": pod.uid() } });
+        self.delete_within(pod, 0).await
+    }
+
+    /// The same, in place of the pod's own grace period. With any, the pod stays until its kubelet has ended it.
+    pub async fn delete_within<V>(&self, pod: &Live<V>, seconds: u32) -> Result<(), RequestError> {
+        let options =
+            json!({ "gracePeriodSeconds": seconds, "preconditions": { "uid": pod.uid() } });
         let path = self.path(&pod.id())?;
         unless_gone(
             self.write(pod.kind(), &path, Request::Delete(&options))
+                .await,
+        )
+    }
+
+    /// Deletes the very workload that was read, and leaves its pods running for the next of its name.
+    pub async fn delete_sparing_pods<V>(&self, workload: &Live<V>) -> Result<(), RequestError> {
+        let options =
+            json!({ "propagationPolicy": "Orphan", "preconditions": { "uid": workload.uid() } });
+        let path = self.path(&workload.id())?;
+        unless_gone(
+            self.write(workload.kind(), &path, Request::Delete(&options))
                 .await,
         )
     }

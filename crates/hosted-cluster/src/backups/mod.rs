@@ -1,5 +1,6 @@
 //! Scheduled backups.
 
+pub mod continuous;
 pub mod objects;
 mod schedule;
 
@@ -18,6 +19,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use self::continuous::Sharing;
 pub use self::schedule::Schedule;
 use crate::plan::Plan;
 use crate::report::Report;
@@ -60,16 +62,20 @@ pub async fn keep(
     let [mut beside, mut inside] = [NAME, NAME].map(Component::new);
     let is_saved = schedule.is_some() && is_key_saved(home, &key).await?;
     // Backups under a key that dies with the management cluster would only look like backups.
-    if let Some(schedule) = schedule.filter(|_| is_saved || home.has(&cron_job)) {
+    let started = schedule.filter(|_| is_saved || home.has(&cron_job));
+    let sharing = |schedule| Sharing::of(home, schedule);
+    let continuous = started.filter(|schedule| schedule.is_continuous);
+    if let Some(schedule) = started {
         let names = Vec::from_iter(named_by(hosted, &tenancy::pools_of(home, hosted.name())));
         beside.add(Key {
             id: key.clone(),
             outlives_owner: true,
             recipe: Box::new(BackupKey),
         });
-        beside
-            .objects
-            .extend(objects::beside_the_cluster(hosted, names, schedule, settings).map(Into::into));
+        beside.objects.extend(
+            objects::beside_the_cluster(hosted, names, schedule, settings, sharing(schedule))
+                .map(Into::into),
+        );
         inside
             .objects
             .extend(objects::in_the_control_plane(hosted).map(Into::into));
@@ -80,6 +86,16 @@ pub async fn keep(
         inside
             .unwanted
             .extend(objects::IN_THE_CONTROL_PLANE.map(|kind| kind.named(&name)));
+    }
+    match continuous.filter(|schedule| sharing(schedule) != Sharing::None) {
+        Some(schedule) => {
+            let key_id = read_key(home, &key).map(|key| key.id()).unwrap_or_default();
+            let objects =
+                objects::continuous(hosted, schedule, settings, sharing(schedule), &key_id);
+            beside.objects.extend(objects.map(Into::into));
+        }
+        None => (beside.unwanted)
+            .extend(objects::OF_THE_CONTINUOUS_BACKUP.map(|kind| kind.named(&name))),
     }
     let established = BTreeSet::from([key.clone()]);
     Pass::new(inner, None).run(&[inside]).await.check()?;
@@ -94,6 +110,7 @@ pub async fn keep(
         Some(live) => samples.push(report_outcome(live, report)),
         None => report.remove(SUCCEEDED),
     }
+    samples.extend(continuous::report(report, continuous.map(sharing)));
     match schedule {
         Some(_) => samples.push(report_key(&key, is_saved, live.is_some(), report)),
         None => report.remove(BACKUP_KEY_SAVED),
@@ -103,10 +120,14 @@ pub async fn keep(
     Ok(applied?)
 }
 
+fn read_key(home: Namespace, id: &ObjectId) -> Option<hostplane_backup::Key> {
+    hostplane_backup::Key::from_entries(&home.get::<()>(id)?.data()).ok()
+}
+
 /// Whether the user has the key too: a command has saved it, or it was the user who wrote the Secret.
 async fn is_key_saved(home: Namespace<'_>, id: &ObjectId) -> anyhow::Result<bool> {
     let secret: Live = home.get(id).unwrap_or_default();
-    let Ok(key) = hostplane_backup::Key::from_entries(&secret.data()) else {
+    let Some(key) = read_key(home, id) else {
         return Ok(false);
     };
     Ok(secret.annotation(KEY_SAVED) == Some(&key.id())

@@ -1,9 +1,10 @@
-//! The CronJob and its rights.
+//! The CronJob, the pod of the continuous backup, and their rights.
 
+use hostplane_api::continuous_backup::{LABEL, PROGRAM};
 use hostplane_api::control_plane::LocalReference;
 use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::HIBERNATE;
-use hostplane_backup::key_secret;
+use hostplane_backup::{beside_other_users, key_secret};
 use hostplane_control_plane::Settings;
 use hostplane_engine::{Kind, Live, Manifest, hash, kinds};
 use hostplane_objects::network_policy::{self, NetworkPolicy, Peer, Rule};
@@ -11,6 +12,7 @@ use hostplane_objects::rbac::{self, PolicyRule};
 use hostplane_objects::{Container, Pod, Volume, Workload, k8s, literal, selector};
 use serde::Deserialize;
 
+use super::continuous::Sharing;
 use super::schedule::{Destination, Schedule};
 use crate::views::{self, Reported};
 use crate::{copies, namespace, pods};
@@ -22,6 +24,8 @@ pub const BESIDE_THE_CLUSTER: [&Kind; 4] = [
     kinds::ROLE,
     kinds::SERVICE_ACCOUNT,
 ];
+pub const OF_THE_CONTINUOUS_BACKUP: [&Kind; 2] = [kinds::DEPLOYMENT, kinds::CONFIG_MAP];
+const KEY_ID: &str = "hostplane.dev/key-id";
 pub const IN_THE_CONTROL_PLANE: [&Kind; 3] =
     [kinds::ROLE_BINDING, kinds::ROLE, kinds::NETWORK_POLICY];
 /// Kubernetes' limit, which leaves room for the suffix of each Job.
@@ -53,6 +57,7 @@ pub fn beside_the_cluster(
     names: Vec<String>,
     schedule: &Schedule,
     settings: &Settings,
+    sharing: Sharing,
 ) -> [Manifest; 4] {
     let readable = [names, vec![key_secret(hosted.name()).name]].concat();
     let rules = [
@@ -62,10 +67,17 @@ pub fn beside_the_cluster(
         ),
         rbac::rule(&(hostplane_api::GROUP, "nodepools", "list")),
         rbac::rule_for_names(("", "secrets configmaps", "get"), &readable),
+        rbac::rule_for_names(("", "configmaps", "patch"), &[name(hosted)]),
     ];
     let [role, binding] = rights(hosted, &rules);
     let account = Manifest::empty(kinds::SERVICE_ACCOUNT, &name(hosted));
-    [account, role, binding, cron_job(hosted, schedule, settings)].map(|one| marked(one, hosted))
+    [
+        account,
+        role,
+        binding,
+        cron_job(hosted, schedule, settings, sharing),
+    ]
+    .map(|one| marked(one, hosted))
 }
 
 pub fn in_the_control_plane(hosted: &Live) -> [Manifest; 3] {
@@ -111,14 +123,19 @@ fn pin_variables(container: Container) -> Container {
         .env("AWS_EC2_METADATA_DISABLED", true)
 }
 
-fn container(hosted: &Live, schedule: &Schedule, settings: &Settings) -> Container {
+fn container(
+    program: &'static str,
+    hosted: &Live,
+    schedule: &Schedule,
+    settings: &Settings,
+) -> Container {
     let (destination, claim) = match &schedule.destination {
         Destination::Bucket(place) => (place.to_string(), None),
         Destination::Claim(claim) => (VOLUME_PATH.into(), Some(claim)),
     };
     let inside = namespace::name(&hosted.subject());
-    pods::container("etcd-backup", &settings.own_image, "64Mi")
-        .command("etcd-backup")
+    pods::container(program, &settings.own_image, "64Mi")
+        .command(program)
         .flag("cluster", hosted.name())
         .flag("namespace", hosted.namespace())
         .flag(
@@ -126,7 +143,6 @@ fn container(hosted: &Live, schedule: &Schedule, settings: &Settings) -> Contain
             format!("https://etcd-client.{inside}.svc:{ETCD_PORT}"),
         )
         .flag("to", literal(&destination))
-        .flag("keep", schedule.keep)
         .args("--backup-dir=/tmp --timeout=30m")
         .with(schedule.credentials.as_deref(), Container::env_from_secret)
         .when(
@@ -140,27 +156,72 @@ fn container(hosted: &Live, schedule: &Schedule, settings: &Settings) -> Contain
 }
 
 /// It runs beside the HostedCluster, where its key, credentials and volume outlast the control plane.
-fn cron_job(hosted: &Live, schedule: &Schedule, settings: &Settings) -> Manifest {
+fn pod(
+    container: Container,
+    hosted: &Live,
+    schedule: &Schedule,
+    settings: &Settings,
+    sharing: Sharing,
+) -> Pod {
     let (name, user) = (name(hosted), settings.run_as_user);
-    let pod = Pod::new(container(hosted, schedule, settings))
+    let claim = schedule
+        .destination
+        .claim()
+        .filter(|_| sharing == Sharing::OnOneNode);
+    let pod = Pod::new(container)
         .label("app", &name)
         .service_account(&name)
-        .restart_policy("Never")
         .without_service_links()
         .with(
             views::spec::<PullSecret>(hosted).pull_secret.get(),
             Pod::pull_secret,
         )
+        .with(claim, beside_other_users)
         .security(|context| (context.run_as_user, context.fs_group) = (user, user));
     // Room for three of the largest snapshots.
-    let pod = pods::confined(pod, hosted, "50Gi");
-    let is_down = hosted.annotation(HIBERNATE) == Some("true")
-        || !views::status::<Reported>(hosted).has_served();
+    pods::confined(pod, hosted, "50Gi")
+}
+
+pub fn is_down(hosted: &Live) -> bool {
+    hosted.annotation(HIBERNATE) == Some("true") || !views::status::<Reported>(hosted).has_served()
+}
+
+/// The pod of the continuous backup, and the ConfigMap on which it reports.
+pub fn continuous(
+    hosted: &Live,
+    schedule: &Schedule,
+    settings: &Settings,
+    sharing: Sharing,
+    key_id: &str,
+) -> [Manifest; 2] {
+    let name = name(hosted);
+    let container = container(PROGRAM, hosted, schedule, settings)
+        .flag("report-to", &name)
+        .args("follow");
+    // It reads the key once.
+    let pod = pod(container, hosted, schedule, settings, sharing).annotate(KEY_ID, key_id);
+    let deployment = Workload::deployment(&name, pod)
+        .select(LABEL, &name)
+        .replicas((!is_down(hosted)).into())
+        .recreate()
+        .change(|spec| spec.revision_history_limit = Some(0));
+    [
+        Manifest::empty(kinds::CONFIG_MAP, &name),
+        deployment.finish(),
+    ]
+    .map(|one| marked(one, hosted))
+}
+
+fn cron_job(hosted: &Live, schedule: &Schedule, settings: &Settings, sharing: Sharing) -> Manifest {
+    let container =
+        container("etcd-backup", hosted, schedule, settings).flag("keep", schedule.keep);
+    let pod = pod(container, hosted, schedule, settings, sharing).restart_policy("Never");
+    let name = name(hosted);
     Workload::cron_job(&name, &schedule.cron, pod)
         .change(|spec| {
             spec.time_zone = Some("Etc/UTC".into());
             spec.concurrency_policy = Some("Forbid".into());
-            spec.suspend = Some(is_down);
+            spec.suspend = Some(is_down(hosted));
             spec.successful_jobs_history_limit = Some(0);
             spec.failed_jobs_history_limit = Some(1);
         })

@@ -17,6 +17,7 @@ pub struct Schedule {
     pub destination: Destination,
     pub cron: String,
     pub keep: u16,
+    pub is_continuous: bool,
     /// A Secret whose entries become the job's variables.
     pub credentials: Option<String>,
 }
@@ -25,6 +26,15 @@ pub enum Destination {
     Bucket(Location),
     /// A PersistentVolumeClaim beside the HostedCluster.
     Claim(String),
+}
+
+impl Destination {
+    pub fn claim(&self) -> Option<&str> {
+        match self {
+            Self::Bucket(_) => None,
+            Self::Claim(claim) => Some(claim),
+        }
+    }
 }
 
 impl Schedule {
@@ -65,6 +75,7 @@ impl Schedule {
             destination,
             cron: format!("{minute} * * * *"),
             keep: 48,
+            is_continuous: true,
             credentials: None,
         };
         for (name, value) in settings {
@@ -92,6 +103,9 @@ impl Schedule {
                     .filter(|count| (1..=MOST_KEPT).contains(count));
                 self.keep =
                     count.with_context(|| format!("expected a number from 1 to {MOST_KEPT}"))?;
+            }
+            "continuous" => {
+                self.is_continuous = value.parse().ok().context("expected true or false")?
             }
             "credentials" => {
                 ensure!(is_dns_name(value), "expected the name of a Secret");

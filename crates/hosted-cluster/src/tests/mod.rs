@@ -380,9 +380,13 @@ fn scheduled_backups_are_as_before() {
             .unwrap()
             .unwrap();
         let names = vec!["pull".into()];
-        for one in
-            backups::objects::beside_the_cluster(&hosted, names, &schedule, &settings(is_usual))
-        {
+        for one in backups::objects::beside_the_cluster(
+            &hosted,
+            names,
+            &schedule,
+            &settings(is_usual),
+            crate::backups::continuous::Sharing::OnOneNode,
+        ) {
             page.manifest(&one);
         }
         for one in backups::objects::in_the_control_plane(&hosted) {

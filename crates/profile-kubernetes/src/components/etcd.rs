@@ -56,6 +56,8 @@ pub struct State {
     pub undone: Vec<u64>,
     /// Its image, while that is another than the one that it is to have.
     pub interim_image: Option<String>,
+    /// The size in its StatefulSet, which cannot change.
+    pub volume_size: Option<String>,
 }
 
 pub fn size(config: &Config) -> u8 {
@@ -115,6 +117,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
             restore,
             undone,
             interim_image,
+            volume_size,
         },
     ) = (Files::default(), &observed.etcd);
     let instructions = Instructions {
@@ -170,7 +173,11 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
         volume: Some(DataVolume {
             path: VOLUME_PATH,
             class: class.clone(),
-            size: capacity.clone(),
+            size: volume_size
+                .as_ref()
+                .or(config.annotations.upkeep.etcd_volume_size.as_ref())
+                .unwrap_or(capacity)
+                .clone(),
             service: DISCOVERY_SERVICE,
         }),
     };

@@ -188,7 +188,9 @@ fn check_limited_containers(config: &Config) -> Result<(), FieldError> {
     let programs = CONTAINERS
         .iter()
         .flat_map(|(_, containers)| containers.iter().copied());
-    let known = Vec::from_iter(BTreeSet::from_iter(programs.chain(["etcd-backup"])));
+    let known = Vec::from_iter(BTreeSet::from_iter(
+        programs.chain(["continuous-backup", "etcd-backup"]),
+    ));
     match config
         .annotations
         .memory_limits

@@ -19,7 +19,9 @@ use hostplane_api::control_plane::{
     AuthenticationType, AvailabilityPolicy, OidcProvider, SecretEntry, ServiceName, Spec,
 };
 use hostplane_api::hosted_cluster::CLUSTER;
-use hostplane_api::upkeep::{ETCD_MEMBERS, ROTATE_ADMIN, ROTATE_CERTIFICATES};
+use hostplane_api::upkeep::{
+    ETCD_MEMBERS, ETCD_VOLUME_SIZE, RECOVERY, ROTATE_ADMIN, ROTATE_CERTIFICATES,
+};
 use hostplane_control_plane::Settings;
 use hostplane_control_plane::annotations::{self, Annotations};
 use hostplane_control_plane::checks::{check_name, is_quantity, require};
@@ -156,6 +158,20 @@ impl Config {
             !self.is_highly_available(),
             "a HighlyAvailable control plane has 3",
         )?;
+        unless(
+            upkeep.etcd_volume_size.is_some(),
+            ETCD_VOLUME_SIZE,
+            is_managed,
+            unmanaged,
+        )?;
+        let recovers = upkeep.automatic_recovery().is_some();
+        unless(recovers, RECOVERY, is_managed, unmanaged)?;
+        unless(
+            recovers,
+            RECOVERY,
+            self.has_network_policies,
+            "it needs a HostedCluster",
+        )?;
         let theirs = "the certificates are yours, by disable-pki-reconciliation";
         unless(
             upkeep.rotate_admin.is_some(),
@@ -196,6 +212,7 @@ impl Config {
 
     pub(crate) fn is_highly_available(&self) -> bool {
         self.spec.controller_availability_policy == AvailabilityPolicy::HighlyAvailable
+            || self.annotations.upkeep.is_highly_available
     }
 
     /// As `spec.platform.type` spells it.

@@ -2,6 +2,7 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{EncryptionMethod, Etcd, EtcdManagement, SecretEncryption};
+use hostplane_api::member::USUAL_VOLUME_SIZE;
 use hostplane_engine::{ObjectId, kinds};
 
 use super::fields::is_https_url;
@@ -40,7 +41,10 @@ impl Storage {
                 "expected one http or https URL",
             )?;
             let volume = &storage.persistent_volume;
-            let size = volume.size.as_ref().map_or("8Gi", |size| &size.0);
+            let size = volume
+                .size
+                .as_ref()
+                .map_or(USUAL_VOLUME_SIZE, |size| &size.0);
             require(
                 is_quantity(size),
                 &field("persistentVolume.size"),

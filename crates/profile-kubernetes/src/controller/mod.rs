@@ -15,10 +15,11 @@ mod spread;
 mod storage;
 mod stuck;
 mod trial;
+mod volumes;
 
 use std::time::Duration;
 
-use hostplane_api::upkeep::{ESTABLISHED_KEYS, RELEASE_KNOWN};
+use hostplane_api::upkeep::{ESTABLISHED_KEYS, ETCD_VOLUMES_RESIZED, RELEASE_KNOWN};
 use hostplane_control_plane::certificates::ROOT;
 use hostplane_control_plane::controller::components::Workloads;
 use hostplane_control_plane::controller::report::{Report, Topic};
@@ -88,6 +89,9 @@ impl Profile for Kubernetes {
             pin::set(report, &self.0.own_image).await?;
             plan = self.plan_now(report).await?;
         }
+        if !is_paused && volumes::set_size_of_new_claims(report, &plan.context.config).await? {
+            plan = self.plan_now(report).await?;
+        }
         Ok(plan)
     }
 
@@ -97,6 +101,10 @@ impl Profile for Kubernetes {
         plan: &mut Plan<Context>,
     ) -> anyhow::Result<()> {
         pin::record(report, &plan.context.pin, &self.0.own_image).await?;
+        if volumes::grow(report, &plan.context.config).await {
+            plan.recheck = plan.recheck.min(Some(volumes::RECHECK));
+        }
+        restores::end_api_servers(report.namespace).await?;
         let spared = plan.context.etcd.as_ref().and_then(Upgrade::spared_trial);
         if let Some(failure) =
             trial::hold_until_passed(report, &mut plan.components, spared).await?
@@ -192,7 +200,11 @@ impl Profile for Kubernetes {
         rested: Duration,
     ) -> Option<FrontDoor> {
         let config = Config::new(object, &self.0).ok()?;
-        (rested < longest_rest(&config)).then(|| FrontDoor {
+        // Its next step may wait only for time to pass.
+        let is_resizing = object
+            .condition(ETCD_VOLUMES_RESIZED)
+            .is_some_and(|one| one.is_false());
+        (rested < longest_rest(&config) && !is_resizing).then(|| FrontDoor {
             endpoint: addresses::front_door(
                 namespace,
                 object.holds(Topic::ExternalDnsReachable.name()),

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use hostplane_api::join::TOKENS_ISSUED;
-use hostplane_api::upkeep::{COMPLETED, Completed, PINNED_IMAGE, ROLLOUT_COMPLETE, rotated};
+use hostplane_api::upkeep::{
+    COMPLETED, Completed, ETCD_VOLUMES_RESIZED, PINNED_IMAGE, ROLLOUT_COMPLETE, rotated,
+};
 use hostplane_api::workers::ClusterSettings;
 use hostplane_control_plane::controller::report::Report;
 use hostplane_engine::{Live, Patch, kinds};
@@ -28,6 +30,10 @@ pub async fn record(report: &mut Report<'_>, config: &Config) -> anyhow::Result<
         completed.admin = revoked.or(completed.admin);
         completed.certificates = asked.rotate_certificates;
         completed.join = asked.rotate_join;
+        completed.highly_available = asked.is_highly_available;
+    }
+    if report.holds(ETCD_VOLUMES_RESIZED) {
+        completed.etcd_volume_size = asked.etcd_volume_size.clone();
     }
     if noted.is_none() && completed == Completed::default() {
         return Ok(());

@@ -1,8 +1,10 @@
 //! What a ControlPlaneRestore means for the plan and for the status.
 
 use hostplane_api::restore::Phase;
+use hostplane_api::upkeep::ETCD_DATA_COMPLETE;
+use hostplane_control_plane::controller::pods;
 use hostplane_control_plane::controller::report::{Report, Topic};
-use hostplane_control_plane::controller::restores::{Restore, active, told};
+use hostplane_control_plane::controller::restores::{Restore, active, all, told};
 use hostplane_engine::Namespace;
 use hostplane_engine::conditions::Finding;
 
@@ -44,8 +46,21 @@ pub(super) fn running(namespace: Namespace, config: &Config) -> Option<Running> 
     })
 }
 
+/// Call this just before they are scaled down, since a kubelet does not shorten a grace period that has begun.
+///
+/// No other replica could take over, and one whose etcd is gone would use up all of its time.
+pub(super) async fn end_api_servers(namespace: Namespace<'_>) -> anyhow::Result<()> {
+    if active(namespace).is_some_and(|restore| restore.status.phase == Phase::StoppingWrites) {
+        for pod in pods::of(namespace, api_server::NAME).filter(|pod| !pod.is_being_deleted()) {
+            namespace.delete_within(&pod, 1).await?;
+        }
+    }
+    Ok(())
+}
+
 /// Call this after the other conditions: workloads without replicas call themselves available.
 pub(super) fn report(report: &mut Report) {
+    report_recovery(report);
     let finding = match active(report.namespace)
         .filter(|restore| restore.status.phase >= Phase::StoppingWrites)
     {
@@ -69,4 +84,34 @@ pub(super) fn report(report: &mut Report) {
     };
     report.status.ready = false;
     report.set(Topic::Available, finding);
+}
+
+/// The loss is reported until a person deletes the ControlPlaneRestore, or restores other data.
+fn report_recovery(report: &mut Report) {
+    let counts = |one: &Restore| {
+        one.status.phase == Phase::Succeeded || one.spec.automatic && !one.status.phase.has_ended()
+    };
+    let last = all(report.namespace)
+        .into_iter()
+        .rfind(counts)
+        .filter(|last| last.spec.automatic);
+    let finding = last.map(|Restore { object, status, .. }| {
+        match status.loss.filter(|_| status.phase.has_ended()) {
+            Some(loss) => Finding::new(
+                false,
+                "Recovered",
+                format!("{loss}; delete {} to clear this", object.id()),
+            ),
+            None => {
+                let message = format!(
+                    "{} is in phase {:?}: {}",
+                    object.name(),
+                    status.phase,
+                    status.message
+                );
+                Finding::new(false, "Recovering", message.trim_end_matches(": "))
+            }
+        }
+    });
+    report.set_or_remove(ETCD_DATA_COMPLETE, finding);
 }

@@ -10,7 +10,7 @@ use hostplane_engine::conditions::Finding;
 
 use hostplane_engine::{Live, Namespace, kinds};
 
-use super::restores;
+use super::{restores, volumes};
 use crate::Config;
 use crate::components::etcd;
 use crate::config::Storage;
@@ -26,6 +26,7 @@ pub fn state(report: &Report) -> etcd::State {
         restore,
         undone,
         interim_image: None,
+        volume_size: volumes::size_of_new_claims(report.namespace),
     }
 }
 
@@ -36,6 +37,9 @@ pub fn obstacle(report: &Report, config: &Config) -> Option<FieldError> {
     if members == 1 && has_grown && namespace.has(&kinds::STATEFUL_SET.named(etcd::NAME.0)) {
         let problem = "etcd has grown to 3 members and cannot shrink, so this must be 3";
         return Some(FieldError::new(annotations::field(ETCD_MEMBERS), problem));
+    }
+    if let Some(smaller) = volumes::obstacle(namespace, config) {
+        return Some(smaller);
     }
     // A restore needs members to work in. None of them starts empty.
     claims::mismatched_volumes(report, members.into()).filter(|_| active(namespace).is_none())

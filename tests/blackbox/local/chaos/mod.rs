@@ -2,7 +2,9 @@
 //!
 //! `make chaos` runs them all and judges the outages. The tests run a few, and count only lost writes.
 
+pub mod continuous;
 pub mod faults;
+pub mod growth;
 pub mod publishing;
 pub mod recoveries;
 pub mod restores;
@@ -14,6 +16,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use hostplane_engine::object::Fields;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 pub use self::writer::{Toll, Writer};
@@ -29,6 +32,15 @@ pub struct Patient<'a> {
     pub inside: Kubectl,
     pub hosted: Kubectl,
     pub kubeconfig: PathBuf,
+}
+
+/// The processes of a member of etcd. The launcher comes first, or it would put deleted files back.
+pub struct Member([Pid; 2]);
+
+impl Member {
+    fn signal(&self, signal: Signal) {
+        self.0.iter().for_each(|pid| _ = kill_process(*pid, signal));
+    }
 }
 
 /// A command for people, on the management cluster. `words` are split at spaces.
@@ -213,6 +225,33 @@ impl<'a> Patient<'a> {
             .into_iter()
             .filter(is_member)
             .collect()
+    }
+
+    /// Looking for it takes long once the API is away, so do that first.
+    pub fn member(&self, name: &str) -> Member {
+        let etcd = self.etcd_processes(name)[0];
+        let stat = fs::read_to_string(format!("/proc/{etcd}/stat")).unwrap();
+        let launcher = stat.rsplit_once(") ").unwrap().1.split(' ').nth(1).unwrap();
+        Member([launcher.parse().unwrap(), etcd].map(|pid| Pid::from_raw(pid).unwrap()))
+    }
+
+    /// Ends these members with nothing left on their volumes.
+    pub fn destroy(&self, members: &[(&str, Member)]) {
+        members
+            .iter()
+            .for_each(|(_, member)| member.signal(Signal::STOP));
+        for (name, member) in members {
+            self.wipe(name);
+            member.signal(Signal::KILL);
+        }
+    }
+
+    /// `etcd-2` survives. While `etcd-1` is frozen, no write is acknowledged without it.
+    pub fn destroy_two_members(&self, writer: &Writer) {
+        let members = ["etcd-0", "etcd-1"].map(|name| (name, self.member(name)));
+        members[1].1.signal(Signal::STOP);
+        writer.await_writes();
+        self.destroy(&members);
     }
 
     /// Deletes all that is on a member's volume.

@@ -89,38 +89,13 @@ pub fn a_restore_is_cancelled(patient: &Patient) -> Toll {
     })
 }
 
-/// `etcd-2` survives. While `etcd-1` is frozen, no write is acknowledged without it.
 pub fn two_volumes_are_lost(patient: &Patient) -> Toll {
     assert_contains(
         error_of(&mut patient.command("recover NAME --yes")),
         "etcd has a quorum",
     );
     patient.endure(|writer| {
-        let signal = |member: &str, signal| {
-            let pid = rustix::process::Pid::from_raw(patient.etcd_processes(member)[0]).unwrap();
-            let stat =
-                std::fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_nonzero())).unwrap();
-            let launcher = stat
-                .rsplit_once(") ")
-                .unwrap()
-                .1
-                .split(' ')
-                .nth(1)
-                .unwrap()
-                .parse()
-                .unwrap();
-            let both = [rustix::process::Pid::from_raw(launcher).unwrap(), pid];
-            // The launcher first, or it would put the files back.
-            both.iter()
-                .for_each(|pid| _ = rustix::process::kill_process(*pid, signal));
-        };
-        signal("etcd-1", Signal::STOP);
-        writer.await_writes();
-        signal("etcd-0", Signal::STOP);
-        for member in ["etcd-0", "etcd-1"] {
-            patient.wipe(member);
-            signal(member, Signal::KILL);
-        }
+        patient.destroy_two_members(writer);
         let refused = patient.command("recover NAME").output().unwrap();
         assert_contains(
             String::from_utf8_lossy(&refused.stdout),

@@ -88,12 +88,22 @@ impl Writer {
     }
 
     pub fn excuse_outage_so_far(&self) {
-        self.record.lock().unwrap().excused_until = Some(Instant::now());
+        self.excuse_outage_for(Duration::ZERO);
+    }
+
+    /// An outage counts only once that much more time has passed.
+    pub fn excuse_outage_for(&self, wait: Duration) {
+        self.record.lock().unwrap().excused_until = Some(Instant::now() + wait);
+    }
+
+    /// The writes of so long ago and since are to be undone, or may be.
+    pub fn expect_undoing_since(&self, age: Duration) {
+        self.record.lock().unwrap().undone.0 = Some(Instant::now() - age);
     }
 
     /// Call this before a backup begins, or once a restore that is to be undone has stopped the API servers.
     pub fn expect_undoing(&self) {
-        self.record.lock().unwrap().undone.0 = Some(Instant::now());
+        self.expect_undoing_since(Duration::ZERO);
     }
 
     /// Call this once that backup is restored.

@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 
 use anyhow::{Context, ensure};
-use hostplane_api::upkeep::HIBERNATE;
 use hostplane_engine::object::{Fields, is_dns_name};
 use hostplane_engine::{Manifest, Patch};
 use hostplane_release::Release;
@@ -71,11 +70,6 @@ pub fn adapt(mut cluster: Manifest, snapshot: &Snapshot, issuer_url: &str) -> Ma
         issuer_url,
         dns_name,
     }))
-}
-
-/// A kubelet that met an API server without its data would end every pod. So none starts before that.
-pub fn asleep(cluster: Manifest) -> Manifest {
-    cluster.annotation(HIBERNATE, "true")
 }
 
 /// Of `HOST` or `HOST:PORT`, unless that is an address.

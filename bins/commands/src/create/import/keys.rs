@@ -5,16 +5,13 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::upkeep::ENCRYPTION_CONFIG;
 use hostplane_control_plane::certificates::{CA, KUBELET_SIGNER, ROOT, TLS};
-use hostplane_control_plane::recipes::encryption::{CONFIGURATION_ENTRY, listed_keys};
+use hostplane_control_plane::recipes::encryption::{CONFIGURATION_ENTRY, ListedKey, listed_keys};
 use hostplane_control_plane::recipes::{entries, signing_key};
-use hostplane_engine::{Data, Manifest, ObjectId, Subject, kinds};
+use hostplane_engine::{Data, ObjectId, kinds};
 use hostplane_pki::{Authority, Credential, SigningKey, bundle};
 use hostplane_runtime::text;
-
-use crate::management::Management;
 
 const MAX_FILE_KIB: u64 = 256;
 
@@ -39,9 +36,8 @@ impl Keys {
         })
     }
 
-    pub fn encryption_key_names(&self) -> Vec<String> {
-        let keys = self.encryption.iter().flat_map(listed_keys);
-        keys.map(|key| key.name).collect()
+    pub fn encryption_keys(&self) -> Vec<ListedKey> {
+        self.encryption.iter().flat_map(listed_keys).collect()
     }
 
     /// Whether the authority is among the certificates of this text.
@@ -52,7 +48,7 @@ impl Keys {
 
     /// Kubelets know one authority, for their server and for their clients, so it signs both. That
     /// also makes the API server accept the certificates which they have.
-    fn secrets(&self) -> Vec<(ObjectId, Data)> {
+    pub fn secrets(&self) -> Vec<(ObjectId, Data)> {
         let Credential { certificate, key } = self.authority.credential();
         let authority = entries([
             (CA.certificate, certificate),
@@ -73,35 +69,6 @@ impl Keys {
         let id = kinds::SECRET.named(ENCRYPTION_CONFIG);
         secrets.extend(self.encryption.clone().map(|data| (id, data)));
         secrets
-    }
-
-    /// Makes the control plane's namespace with the keys in it. One that an earlier attempt left will do.
-    pub async fn plant(&self, management: &Management, cluster: &str) -> anyhow::Result<()> {
-        let inside = &management.inside(cluster);
-        let owner = Subject::new(&management.namespace, cluster).to_string();
-        let namespace = Manifest::empty(kinds::NAMESPACE, inside).annotation(CLUSTER, &owner);
-        let secrets = self.secrets();
-        if let Some(live) = management.find("", &namespace.id).await? {
-            let present = management.list(inside, kinds::SECRET).await?;
-            let is_other = |(id, data): &(ObjectId, Data)| {
-                present
-                    .iter()
-                    .any(|one| one.id() == *id && one.data() != *data)
-            };
-            ensure!(
-                live.annotation(CLUSTER) == Some(&owner)
-                    && !live.is_being_deleted()
-                    && !secrets.iter().any(is_other)
-                    && management.list(inside, kinds::CLAIM).await?.is_empty(),
-                "namespace {inside} exists; delete it, or choose another name"
-            );
-        }
-        management.create_if_absent("", namespace).await?;
-        for (id, data) in secrets {
-            let secret = Manifest::with_data(id.kind, &id.name, &data);
-            management.create_if_absent(inside, secret).await?;
-        }
-        Ok(())
     }
 }
 

@@ -7,9 +7,7 @@ mod snapshot;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use hostplane_api::restore::{self, Phase};
-use hostplane_api::upkeep::HIBERNATE;
-use hostplane_backup::Identity;
+use hostplane_api::restore;
 use hostplane_engine::kinds;
 
 use self::keys::Keys;
@@ -17,11 +15,10 @@ use self::snapshot::Snapshot;
 use super::cluster::{Description, Objects};
 use crate::options::Options;
 use crate::output::tell;
-use crate::progress::{Deadline, WaitOptions};
-use crate::restoring::Restoring;
+use crate::progress::Deadline;
+use crate::seeding::{self, load_and_wake};
 use crate::state;
 use crate::upkeep::KubernetesCluster;
-use crate::upload::hand_over;
 
 /// Create a cluster from the etcd snapshot and the keys of one that kubeadm or Kamaji made
 #[derive(clap::Args)]
@@ -68,7 +65,7 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
 async fn import(mut flags: Flags) -> anyhow::Result<()> {
     let keys = Keys::read(&flags.pki, flags.encryption_config.as_deref())?;
     let (path, prefix) = (&flags.snapshot, flags.etcd_prefix.as_deref());
-    let mut snapshot = Snapshot::read(path, prefix, &keys.encryption_key_names())
+    let mut snapshot = Snapshot::read(path, prefix, &keys.encryption_keys())
         .with_context(|| format!("--snapshot {}", path.display()))?;
     ensure!(
         (snapshot.authorities.as_deref()).is_none_or(|trusted| keys.is_trusted_by(trusted)),
@@ -89,13 +86,17 @@ async fn import(mut flags: Flags) -> anyhow::Result<()> {
         "{id} exists already in namespace {}",
         management.namespace
     );
-    keys.plant(&management, name).await?;
-    objects.cluster = fit::asleep(objects.cluster);
+    seeding::plant(&management, name, keys.secrets()).await?;
+    objects.cluster = seeding::asleep(objects.cluster);
     objects.create(&management).await?;
     let (cluster, _) = KubernetesCluster::find(&management, name).await?;
     let same = options.repeated();
-    load(cluster, &mut snapshot, &waiting).await.with_context(|| {
-        format!("cluster {name} lacks its data; run `hostplane delete cluster {name}{same}` before you import it again")
+    let described = restore::Backup {
+        taken_at: snapshot.taken_at,
+        snapshot_bytes: snapshot.file.metadata()?.len(),
+    };
+    load_and_wake(cluster, described, &mut snapshot.file, &waiting).await.with_context(|| {
+        format!("cluster {name} is unfinished; run `hostplane delete cluster {name}{same}` before you import it again")
     })?;
     cluster.wait_until_available(&waiting).await?;
 
@@ -113,29 +114,4 @@ async fn import(mut flags: Flags) -> anyhow::Result<()> {
     options
         .output
         .map_or(Ok(()), |format| format.print_object(hosted.into_json()))
-}
-
-/// Wakes the cluster as its API servers start on the data, and not before.
-async fn load(
-    cluster: KubernetesCluster<'_>,
-    snapshot: &mut Snapshot,
-    waiting: &WaitOptions,
-) -> anyhow::Result<()> {
-    let described = restore::Backup {
-        taken_at: snapshot.taken_at,
-        snapshot_bytes: snapshot.file.metadata()?.len(),
-    };
-    let mut restoring = Restoring::create(cluster, Some(described), None).await?;
-    // The keys are in place already, so the restore brings none.
-    let (entries, _) = Identity::default().into_entries()?;
-    hand_over(&mut restoring, &entries, &mut snapshot.file, waiting).await?;
-    restoring.await_phase(Phase::Starting, waiting).await?;
-    if matches!(restoring.status.phase, Phase::Starting | Phase::Succeeded) {
-        cluster.annotate(HIBERNATE, None).await?;
-    }
-    restoring.await_end(waiting).await?;
-    if restoring.status.phase != Phase::Succeeded {
-        cluster.annotate(HIBERNATE, Some("true")).await?;
-    }
-    restoring.check_success()
 }

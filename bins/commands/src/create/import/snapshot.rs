@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
 use hostplane_api::views::{self, View};
+use hostplane_control_plane::recipes::encryption::{AES_CBC, ListedKey};
 use hostplane_etcd::extract::Source;
 use hostplane_runtime::yaml;
 use jiff::Timestamp;
@@ -67,17 +68,17 @@ struct ConfigMap {
 }
 
 impl Snapshot {
-    /// `key_names` are those of the AES-CBC keys that the new cluster gets for its Secrets.
-    pub fn read(path: &Path, prefix: Option<&str>, key_names: &[String]) -> anyhow::Result<Self> {
+    /// `keys` are the AES-CBC keys that the new cluster gets for its Secrets.
+    pub fn read(path: &Path, prefix: Option<&str>, keys: &[ListedKey]) -> anyhow::Result<Self> {
         let given = File::open(path)?;
         let taken_at = Timestamp::try_from(given.metadata()?.modified()?)?;
-        let source = Source::open(given)?;
+        let source = Source::open(given).context("expected a file just as `etcdctl snapshot save` wrote it, and neither a compressed one nor a member's database")?;
         let prefix = choose_prefix(source.keys(), prefix)?;
         let file = tempfile::tempfile().context("cannot make a temporary file")?;
         let mut entries = BTreeMap::new();
         let prefixes = (prefix.as_bytes(), REGISTRY.as_bytes());
         source.extract(prefixes, &file, |key, value| {
-            check_readable(key, value, key_names)?;
+            check_readable(key, value, keys)?;
             if let Some(name @ (b"kubeadm-config" | b"kubelet-config" | b"kube-root-ca.crt")) =
                 key.strip_prefix(SYSTEM_CONFIG_MAPS)
             {
@@ -129,23 +130,18 @@ fn choose_prefix<'a>(
 }
 
 /// An API server that meets a value which it cannot decrypt fails every list of that kind.
-fn check_readable(key: &[u8], value: &[u8], key_names: &[String]) -> anyhow::Result<()> {
-    let Some(rest) = value.strip_prefix(ENCRYPTED) else {
+fn check_readable(key: &[u8], value: &[u8], keys: &[ListedKey]) -> anyhow::Result<()> {
+    if !value.starts_with(ENCRYPTED) {
         return Ok(());
-    };
+    }
     let shown = String::from_utf8_lossy(key);
-    let Some(rest) = rest
-        .strip_prefix(b"aescbc:v1:")
-        .filter(|_| key.starts_with(b"secrets/"))
-    else {
-        bail!(
-            "{shown} is encrypted, and only Secrets under aescbc can be read here; have the old cluster write it again without that provider"
-        )
-    };
-    let is_its = |name: &String| rest.starts_with(format!("{name}:").as_bytes());
     ensure!(
-        key_names.iter().any(is_its),
-        "{shown} is encrypted; give --encryption-config a file whose first provider has its key"
+        value.starts_with(AES_CBC.as_bytes()) && key.starts_with(b"secrets/"),
+        "{shown} is encrypted, and only Secrets under aescbc can be read here; have the old cluster write it again without that provider"
+    );
+    ensure!(
+        keys.iter().any(|known| known.opens(value)),
+        "{shown} is encrypted; give --encryption-config a file whose first provider has its key, with the same name and the same secret"
     );
     Ok(())
 }
@@ -170,11 +166,10 @@ mod tests {
 
     #[test]
     fn a_value_that_the_new_cluster_could_not_decrypt_is_refused() {
-        let passes = |key: &str, value: &str| {
-            check_readable(key.as_bytes(), value.as_bytes(), &["one".into()]).is_ok()
-        };
-        assert!(passes("secrets/a/b", "k8s\0") && passes("secrets/a/b", "k8s:enc:aescbc:v1:one:x"));
-        assert!(!passes("secrets/a/b", "k8s:enc:aescbc:v1:one2:x"));
+        let passes =
+            |key: &str, value: &str| check_readable(key.as_bytes(), value.as_bytes(), &[]).is_ok();
+        assert!(passes("secrets/a/b", "k8s\0"));
+        assert!(!passes("secrets/a/b", "k8s:enc:aescbc:v1:one:x"));
         assert!(!passes("secrets/a/b", "k8s:enc:secretbox:v1:one:x"));
         assert!(!passes("configmaps/a/b", "k8s:enc:aescbc:v1:one:x"));
     }

@@ -1,11 +1,11 @@
 //! `hostplane get`.
 
-use hostplane_backup::{Listed, Location, Origin, Store};
-use hostplane_engine::{Kind, Live, kinds, to_json};
-use jiff::Timestamp;
-use serde::Serialize;
+mod backups;
 
-use crate::backup::scheduled_place;
+use hostplane_backup::Location;
+use hostplane_engine::{Kind, Live, kinds};
+use jiff::Timestamp;
+
 use crate::options::Options;
 use crate::output;
 use crate::state::{self, State};
@@ -49,16 +49,6 @@ struct Only {
     name: Option<String>,
 }
 
-/// A backup, for a program to read.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Entry<'a> {
-    place: String,
-    uid: &'a str,
-    origin: &'a Origin,
-    taken_at: Timestamp,
-}
-
 type Column = (&'static str, fn(&Live) -> String);
 
 const NAMESPACE: Column = ("NAMESPACE", |object| object.namespace().into());
@@ -99,72 +89,18 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
                     .await
             }
             What::Nodepools(only) => flags.show(kinds::NODE_POOL, only, POOL_COLUMNS).await,
-            What::Backups { name, from } => flags.show_backups(name, from.clone()).await,
+            What::Backups { name, from } => {
+                anyhow::ensure!(
+                    !flags.all_namespaces,
+                    "a name cannot be used with --all-namespaces"
+                );
+                backups::show(&flags.options, name, from.clone()).await
+            }
         }
     })
 }
 
 impl Flags {
-    async fn show_backups(&self, name: &str, from: Option<Location>) -> anyhow::Result<()> {
-        anyhow::ensure!(
-            !self.all_namespaces,
-            "a name cannot be used with --all-namespaces"
-        );
-        let management = self.options.connect().await?;
-        let hosted = management
-            .find(&management.namespace, &kinds::HOSTED_CLUSTER.named(name))
-            .await?
-            .unwrap_or_default();
-        let folder = from
-            .or_else(|| scheduled_place(&hosted))
-            .unwrap_or(Location::Path(".".into()));
-        let backups = Store::beside(management.home())
-            .backups(&folder, &management.namespace, name)
-            .await?;
-        let place = |backup: &Listed| folder.join(&backup.name).to_string();
-        if let Some(format) = self.options.output {
-            let item = |backup: &Listed| {
-                to_json(&Entry {
-                    place: place(backup),
-                    uid: &backup.uid,
-                    origin: &backup.origin,
-                    taken_at: backup.taken_at,
-                })
-            };
-            return format.print(&backups.iter().map(item).collect());
-        } else if backups.is_empty() {
-            output::tell(&format!(
-                "{folder} holds no backup of cluster {}/{name}.",
-                management.namespace
-            ));
-            return Ok(());
-        }
-        let row = |backup: &Listed| {
-            let cluster = if hosted.uid().starts_with(&backup.uid) {
-                "present"
-            } else {
-                "other"
-            };
-            let elapsed = age(Timestamp::now().duration_since(backup.taken_at).as_secs());
-            vec![
-                backup.taken_at.to_string(),
-                elapsed,
-                format!("{:?}", backup.origin),
-                cluster.into(),
-                place(backup),
-            ]
-        };
-        let heading = ["TAKEN", "AGE", "ORIGIN", "CLUSTER", "PLACE"]
-            .map(String::from)
-            .to_vec();
-        output::print(&output::table(
-            &[heading]
-                .into_iter()
-                .chain(backups.iter().map(row))
-                .collect::<Vec<_>>(),
-        ))
-    }
-
     async fn show(
         &self,
         kind: &'static Kind,

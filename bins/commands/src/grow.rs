@@ -1,0 +1,99 @@
+//! `hostplane grow`.
+
+use anyhow::ensure;
+use hostplane_api::member::USUAL_VOLUME_SIZE;
+use hostplane_api::upkeep::{
+    ETCD_MEMBERS, ETCD_VOLUME_SIZE, ETCD_VOLUMES_RESIZED, HIGHLY_AVAILABLE,
+};
+use hostplane_control_plane::annotations::volume_size;
+use hostplane_control_plane::checks::bytes;
+use hostplane_engine::{Live, Patch, kinds};
+
+use crate::options::Options;
+use crate::output::tell;
+use crate::progress::WaitOptions;
+use crate::upkeep::{
+    KubernetesCluster, awaited, completed, is_hibernating, require_managed_etcd, unfinished_rollout,
+};
+use crate::views::Cluster;
+
+/// Make a running cluster highly available, or give its etcd larger volumes
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
+pub struct Flags {
+    /// The HostedCluster
+    name: String,
+    /// Three members of etcd, three API servers, and two of the other programs
+    #[arg(long, group = "what")]
+    highly_available: bool,
+    /// The new size of each of etcd's volumes, such as 16Gi
+    #[arg(long, value_name = "SIZE", value_parser = volume_size, group = "what")]
+    etcd_volume_size: Option<String>,
+    #[command(flatten)]
+    waiting: WaitOptions,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(flags: Flags) -> anyhow::Result<()> {
+    crate::execute(async {
+        let (management, name) = (flags.options.connect().await?, &flags.name);
+        let (cluster, hosted) = KubernetesCluster::find(&management, name).await?;
+        ensure!(
+            !is_hibernating(&hosted),
+            "cluster {name} is hibernated; wake it first"
+        );
+        let id = kinds::HOSTED_CLUSTER.named(name);
+        management
+            .change(&management.namespace, &id, flags.request(&hosted)?)
+            .await?;
+        if flags.waiting.no_wait {
+            tell(&format!(
+                "Cluster {name} is growing. `hostplane status {name}` shows how far it is."
+            ));
+            return Ok(());
+        }
+        cluster
+            .wait(&flags.waiting, "the growth", |control_plane| {
+                flags.unfinished(control_plane)
+            })
+            .await?;
+        tell(&format!("Cluster {name} has grown."));
+        Ok(())
+    })
+}
+
+impl Flags {
+    fn request(&self, hosted: &Live) -> anyhow::Result<Patch> {
+        let mut patch = Patch::new();
+        if self.highly_available {
+            patch = patch
+                .annotation(HIGHLY_AVAILABLE, "true")
+                .annotation(ETCD_MEMBERS, None);
+        }
+        if let Some(size) = &self.etcd_volume_size {
+            require_managed_etcd(hosted)?;
+            let etcd = hosted.view::<Cluster>().spec.etcd;
+            let specified = etcd.and_then(|etcd| etcd.managed.storage.persistent_volume.size);
+            let specified = specified.map_or(USUAL_VOLUME_SIZE.into(), |size| size.0);
+            let present = completed(hosted).etcd_volume_size.unwrap_or(specified);
+            ensure!(
+                bytes(size) >= bytes(&present),
+                "etcd's volumes have {present}, and never shrink"
+            );
+            patch = patch.annotation(ETCD_VOLUME_SIZE, size.as_str());
+        }
+        Ok(patch)
+    }
+
+    fn unfinished(&self, control_plane: &Live) -> Option<String> {
+        let done = completed(control_plane);
+        let is_resized =
+            self.etcd_volume_size.is_none() || done.etcd_volume_size == self.etcd_volume_size;
+        unfinished_rollout(
+            control_plane,
+            done.highly_available || !self.highly_available,
+        )
+        .or_else(|| (!is_resized).then(|| awaited(control_plane, ETCD_VOLUMES_RESIZED)))
+    }
+}
