@@ -174,7 +174,7 @@ fn spelling_out_the_defaults_of_a_control_planes_annotations_changes_no_plan() {
     };
     let plain = crate::support::example("highly-available");
     let mut explicit = plain.clone();
-    let of_hosted_clusters = ["backup-keep", "trusted-secrets"];
+    let of_hosted_clusters = ["backup-continuous", "backup-keep", "trusted-secrets"];
     for entry in OF_CLUSTER.0 {
         if let DefaultValue::Value(value) = entry.default
             && !of_hosted_clusters.contains(&entry.names[0])

@@ -71,9 +71,9 @@ fn an_owner_gets_certificates_for_their_own_guest_until_the_admin_is_rotated() {
     let (admin, authority) = (kubeconfig(&owner, ""), admin_authority(fleet, "a"));
     let cases = [
         (
-            "--user=ada --group=dev --group=a,b",
+            "--user=ada --group=dev --group=cn=a,dc=b",
             "ada",
-            &["dev", "a,b"][..],
+            &["dev", "cn=a,dc=b"][..],
             8 * 60,
         ),
         ("--user=Zoë --ttl=90m", "Zoë", &[], 90),
@@ -113,6 +113,10 @@ fn an_owner_gets_certificates_for_their_own_guest_until_the_admin_is_rotated() {
     assert_contains(
         error_of(&mut owner.command("kubeconfig a --user=")),
         "--user: expected",
+    );
+    assert_contains(
+        error_of(&mut owner.command("kubeconfig a --user=ada --group=a,b")),
+        "once for each group",
     );
 
     let key = credential(&admin).key;

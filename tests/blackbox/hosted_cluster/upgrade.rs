@@ -258,7 +258,7 @@ fn an_upgrade_is_refused_for_a_removed_api_and_for_what_its_writer_could_not_set
     expect_refusal("a --to=1.36.0", "only to the next minor version");
     expect_refusal("a --to=1.34.2", "it has 1.34.3, which is newer");
     expect_refusal("a --to=1.35.0", "an API server to ask");
-    expect_refusal("-l no=such --to=1.35.0", "no such cluster");
+    expect_refusal("-l no=such --to=1.35.0", "awake and matches");
 
     serve_metrics(&fleet.inside("a"), ("127.0.0.1", port), "other 1\n");
     stdout_of(&mut dry_run("a --to=1.35.0"));

@@ -75,7 +75,7 @@ fn a_pool_speaks_v1beta1_until_v1beta2_is_served_and_then_rolls_nothing() {
     let status = json!({
         "observedGeneration": moved["metadata"]["generation"],
         "replicas": 2, "updatedReplicas": 2, "availableReplicas": 2,
-        "conditions": [condition("Ready", "True", "", "")],
+        "conditions": [condition("Ready", "True", "AsExpected", "all are ready")],
     });
     plane.patch_status(MACHINE_DEPLOYMENT, NAME, &status);
     scene.expect("UpdatingVersion", "False/AsExpected", "");
