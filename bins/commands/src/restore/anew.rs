@@ -40,15 +40,7 @@ pub(super) async fn create_cluster(
         "the cluster had lost {missing} when this backup was made; take an older one"
     );
 
-    if management
-        .find("", &kinds::NAMESPACE.named(home))
-        .await?
-        .is_none()
-    {
-        management
-            .create_if_absent("", Manifest::empty(kinds::NAMESPACE, home))
-            .await?;
-    }
+    super::ensure_home(management).await?;
     for saved in &contents.referenced {
         management
             .create_if_absent(home, saved.manifest(saved.id().kind))

@@ -111,15 +111,7 @@ pub async fn create(
         .keys
         .iter()
         .filter(|key| key.name() == ENCRYPTION_CONFIG);
-    if management
-        .find("", &kinds::NAMESPACE.named(home))
-        .await?
-        .is_none()
-    {
-        management
-            .create_if_absent("", Manifest::empty(kinds::NAMESPACE, home))
-            .await?;
-    }
+    super::ensure_home(&management).await?;
     seeding::plant(
         &management,
         name,

@@ -12,12 +12,13 @@ use anyhow::{Context, ensure};
 use hostplane_api::restore::{self, Phase};
 use hostplane_backup::continuous::Moment;
 use hostplane_backup::{Location, Store};
-use hostplane_engine::kinds;
+use hostplane_engine::{Manifest, kinds};
 use hostplane_etcd::ReadAt;
 
 use self::source::{Opened, Source};
 use crate::backup::scheduled_place;
 use crate::backup_key;
+use crate::management::Management;
 use crate::options::Options;
 use crate::output::tell;
 use crate::progress::{Deadline, WaitOptions};
@@ -234,5 +235,14 @@ async fn take_back(mut restoring: Restoring<'_>, waiting: &WaitOptions) -> anyho
     tell(&format!(
         "The restore is taken back, and cluster {name} keeps the data that it had. `hostplane status {name}` shows when it serves again."
     ));
+    Ok(())
+}
+
+/// It looks first, since a cluster's owner may not create namespaces.
+async fn ensure_home(management: &Management) -> anyhow::Result<()> {
+    let home = Manifest::empty(kinds::NAMESPACE, &management.namespace);
+    if management.find("", &home.id).await?.is_none() {
+        management.create_if_absent("", home).await?;
+    }
     Ok(())
 }
