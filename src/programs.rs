@@ -213,8 +213,9 @@ pub const FOR_PODS: &[Group] = &[
             program!(
                 links::SYNC_PULL_SECRET,
                 GoLinked,
-                hostplane_pull_secret_sync
+                hostplane_kubelet_files::pull_secret
             ),
+            program!("rekey-kubelet", Own, hostplane_kubelet_files::rekey),
         ],
     },
 ];

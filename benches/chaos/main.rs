@@ -31,7 +31,7 @@ mod workloads;
 
 use std::process::ExitCode;
 
-use chaos::{Patient, Toll, continuous, faults, growth, recoveries, restores, upkeep};
+use chaos::{Patient, Toll, continuous, faults, growth, recoveries, restores, succession, upkeep};
 use cluster::Cluster;
 use support::process::tools_bin;
 use support::stdout_of;
@@ -44,7 +44,7 @@ const FLEET: &str = "a fleet of three, in batches of one";
 const GROWTH: &str = "one etcd member grown to three";
 const REPLICAS: &str = "single replicas made highly available";
 const RELEASED: &str = "from the released build, and repin";
-const EVENTS: [Event; 21] = [
+const EVENTS: [Event; 23] = [
     (
         "renewal of every leaf certificate",
         2,
@@ -54,6 +54,16 @@ const EVENTS: [Event; 21] = [
         "rotation of the encryption key",
         2,
         upkeep::the_encryption_key_is_rotated,
+    ),
+    (
+        "new authorities and signing key",
+        2,
+        succession::every_key_is_replaced,
+    ),
+    (
+        "the same with the worker off",
+        2,
+        succession::every_key_is_replaced_while_the_worker_is_off,
     ),
     ("defragmentation", 2, upkeep::every_member_is_defragmented),
     ("our operator upgraded", 2, upkeep::the_operator_is_upgraded),

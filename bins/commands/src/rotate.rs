@@ -3,6 +3,7 @@
 use anyhow::ensure;
 use hostplane_api::hypershift;
 use hostplane_api::join::ROTATE_JOIN;
+use hostplane_api::succession::Keys;
 use hostplane_api::upkeep::{
     ADMIN_REVOKED, ENCRYPTION_KEY, ESTABLISHED_KEYS, ROLLOUT_COMPLETE, ROTATE_ADMIN,
     ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY, SECRETS_ENCRYPTED, rotated_encryption_key,
@@ -15,19 +16,22 @@ use crate::output::tell;
 use crate::progress::WaitOptions;
 use crate::state::complaint;
 use crate::upkeep::{
-    KubernetesCluster, completed, is_hibernating, request_after, unfinished_rollout,
+    KubernetesCluster, awaited, completed, is_hibernating, request_after, unfinished_rollout,
 };
 use crate::views::{Cluster, cluster_of};
 
 /// Each stays in the API server's configuration.
 const MAX_ENCRYPTION_KEYS: usize = 200;
 
-/// Replace a cluster's administrator, its certificates, its encryption key or its way to join, without an outage
+/// Replace a cluster's authorities, keys, certificates, administrator or way to join, without an outage
 #[derive(clap::Args)]
 pub struct Flags {
     /// The HostedCluster
     name: String,
     what: What,
+    /// For authorities or signing-key: cut off whoever still uses the old key, such as a Node that is off
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     waiting: WaitOptions,
     #[command(flatten)]
@@ -38,6 +42,10 @@ pub struct Flags {
 enum What {
     /// Revoke every admin kubeconfig so far, and make a new one
     Admin,
+    /// Replace every certificate authority. Workers follow, and earlier kubeconfigs are refused.
+    Authorities,
+    /// Replace the key that signs service accounts' tokens. Pods get new ones.
+    SigningKey,
     /// Issue every leaf certificate again. The old ones stay valid.
     Certificates,
     /// Encrypt the cluster's Secrets with a new key
@@ -46,36 +54,45 @@ enum What {
     Join,
 }
 
+impl What {
+    fn keys(self) -> Option<Keys> {
+        match self {
+            Self::Authorities => Some(Keys::Authorities),
+            Self::SigningKey => Some(Keys::SigningKey),
+            _ => None,
+        }
+    }
+
+    fn annotation(self) -> &'static str {
+        match self {
+            Self::Admin => ROTATE_ADMIN,
+            Self::Authorities => Keys::Authorities.request(),
+            Self::SigningKey => Keys::SigningKey.request(),
+            Self::Certificates => ROTATE_CERTIFICATES,
+            Self::EncryptionKey => ROTATE_ENCRYPTION_KEY,
+            Self::Join => ROTATE_JOIN,
+        }
+    }
+}
+
 pub fn run(
     Flags {
         name,
         what,
+        force,
         waiting,
         options,
     }: Flags,
 ) -> anyhow::Result<()> {
+    ensure!(
+        !force || what.keys().is_some(),
+        "--force is for authorities and signing-key"
+    );
     crate::execute(async {
         let management = options.connect().await?;
         let (cluster, hosted) = KubernetesCluster::find(&management, &name).await?;
         check(&hosted, what)?;
-        let key = match what {
-            What::Admin => ROTATE_ADMIN,
-            What::Certificates => ROTATE_CERTIFICATES,
-            What::EncryptionKey => ROTATE_ENCRYPTION_KEY,
-            What::Join => ROTATE_JOIN,
-        };
-        let recorded = hosted
-            .annotation(ESTABLISHED_KEYS)
-            .unwrap_or_default()
-            .split([',', '-']);
-        let request = request_after(
-            hosted
-                .annotation(key)
-                .into_iter()
-                .chain(recorded)
-                .filter_map(|number| number.parse().ok()),
-        );
-        cluster.annotate(key, Some(&request.to_string())).await?;
+        let request = ask(cluster, &hosted, what, force).await?;
         if waiting.no_wait || is_hibernating(&hosted) {
             let when = if is_hibernating(&hosted) {
                 ", and ends once it is woken"
@@ -104,6 +121,18 @@ pub fn run(
                      `hostplane user-data` and `hostplane join-command` print new ones."
                 )
             }
+            What::Authorities => {
+                await_kubeconfig(cluster, &waiting).await?;
+                format!(
+                    "Cluster {name} has new authorities, and earlier kubeconfigs are refused. The new one: \
+                     hostplane kubeconfig {name}{}\nTake a backup, since earlier ones hold the old keys.",
+                    options.repeated()
+                )
+            }
+            What::SigningKey => format!(
+                "Cluster {name} has a new signing key, and earlier tokens are refused. \
+                 Take a backup, since earlier ones hold the old key."
+            ),
             What::Certificates => format!("Cluster {name} has new certificates."),
             What::EncryptionKey => format!(
                 "Every Secret of cluster {name} is encrypted with {}.",
@@ -112,6 +141,42 @@ pub fn run(
         });
         Ok(())
     })
+}
+
+/// Returns the request's number, or 0 if only a rotation that is under way was forced.
+async fn ask(
+    cluster: KubernetesCluster<'_>,
+    hosted: &Live,
+    what: What,
+    force: bool,
+) -> anyhow::Result<u64> {
+    let (key, cut_off) = (what.annotation(), what.keys().map(Keys::cut_off));
+    let recorded = hosted
+        .annotation(ESTABLISHED_KEYS)
+        .unwrap_or_default()
+        .split([',', '-']);
+    let asked = cut_off
+        .into_iter()
+        .chain([key])
+        .filter_map(|key| hosted.annotation(key));
+    let number = request_after(
+        asked
+            .chain(recorded)
+            .filter_map(|number| number.parse().ok()),
+    );
+    let text = number.to_string();
+    let only_forces = force
+        && what
+            .keys()
+            .is_some_and(|keys| complaint(hosted, keys.condition()).is_some());
+    if let Some(cut_off) = cut_off.filter(|_| force) {
+        cluster.annotate(cut_off, Some(&text)).await?;
+    }
+    if only_forces {
+        return Ok(0);
+    }
+    cluster.annotate(key, Some(&text)).await?;
+    Ok(number)
 }
 
 fn check(hosted: &Live, what: What) -> anyhow::Result<()> {
@@ -136,6 +201,15 @@ fn check(hosted: &Live, what: What) -> anyhow::Result<()> {
             hosted.annotation(key).is_none(),
             "the cluster's certificates are yours, by the annotation {key}"
         );
+        ensure!(
+            what.keys() != Some(Keys::SigningKey)
+                || hosted
+                    .view::<Cluster>()
+                    .spec
+                    .service_account_signing_key
+                    .is_none(),
+            "the signing key is yours, by spec.serviceAccountSigningKey"
+        );
     }
     Ok(())
 }
@@ -143,7 +217,14 @@ fn check(hosted: &Live, what: What) -> anyhow::Result<()> {
 /// What the rotation waits for. `None` once it is over.
 fn unfinished(control_plane: &Live, what: What, request: u64) -> Option<String> {
     let completed = completed(control_plane);
+    let of_keys = |keys: Keys| {
+        let is_met = completed.keys.get(&keys).copied().unwrap_or_default() >= request;
+        (!(is_met && control_plane.holds(keys.condition())))
+            .then(|| awaited(control_plane, keys.condition()))
+    };
     let (is_met, condition) = match what {
+        What::Authorities => return of_keys(Keys::Authorities),
+        What::SigningKey => return of_keys(Keys::SigningKey),
         What::Certificates => {
             return unfinished_rollout(control_plane, completed.certificates == Some(request));
         }

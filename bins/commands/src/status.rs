@@ -3,6 +3,7 @@
 use hostplane_api::fields::ALL_APPLIED;
 use hostplane_api::guest::{ADD_ONS_AVAILABLE, MANIFESTS_APPLIED};
 use hostplane_api::hosted_cluster::CLUSTER;
+use hostplane_api::succession::Keys;
 use hostplane_api::upgrade::Step;
 use hostplane_api::upkeep::{
     BACKUP_KEY_SAVED, ETCD_DATA_COMPLETE, ETCD_HAS_ROOM, ETCD_UP_TO_DATE, ETCD_VOLUMES_RESIZED,
@@ -24,7 +25,7 @@ use crate::views::{Cluster, Pool, cluster_of};
 
 const CONTROL_PLANE: &str = "control plane";
 /// Parts that show only while their condition is False.
-const CONCERNS: [(&str, &str); 11] = [
+const CONCERNS: [(&str, &str); 13] = [
     ("settings without effect", ALL_APPLIED),
     ("add-ons", ADD_ONS_AVAILABLE),
     ("update", UP_TO_DATE),
@@ -32,6 +33,8 @@ const CONCERNS: [(&str, &str); 11] = [
     ("version of etcd", ETCD_UP_TO_DATE),
     ("room in etcd", ETCD_HAS_ROOM),
     ("volumes of etcd", ETCD_VOLUMES_RESIZED),
+    ("new authorities", Keys::Authorities.condition()),
+    ("new signing key", Keys::SigningKey.condition()),
     ("recovery", ETCD_DATA_COMPLETE),
     ("backups", "BackupSucceeded"),
     (

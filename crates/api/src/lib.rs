@@ -30,6 +30,7 @@ pub mod restore;
 mod round_trip;
 mod schema;
 mod strict;
+pub mod succession;
 mod tls_profile;
 pub mod upgrade;
 pub mod upkeep;

@@ -3,7 +3,11 @@
 //! A request is an annotation on the HostedCluster whose value is a number, by convention the Unix
 //! time. It is carried out once, and again only for another number.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
+
+use crate::succession::Keys;
 
 pub const HIBERNATE: &str = "hostplane.dev/hibernate";
 pub const ETCD_MEMBERS: &str = "hostplane.dev/etcd-members";
@@ -102,6 +106,8 @@ pub struct Completed {
     pub highly_available: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub etcd_volume_size: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub keys: BTreeMap<Keys, u64>,
 }
 
 impl Completed {

@@ -78,6 +78,9 @@ pub struct ClusterSettings {
     pub highly_available: bool,
     /// Each pool has a credential of its own for joining.
     pub has_pool_credentials: bool,
+    /// An add-on that reads its pod's authorities only at its start restarts when this changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_stage: Option<String>,
     /// Credentials of any other are revoked.
     pub join_generation: u64,
     #[serde(skip_serializing_if = "Vec::is_empty")]

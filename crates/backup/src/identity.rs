@@ -4,6 +4,7 @@ use anyhow::{Context, ensure};
 use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ENCRYPTION_KEY, ESTABLISHED_KEYS};
 use hostplane_control_plane::certificates::ADMIN_SIGNER;
 use hostplane_control_plane::recipes::encryption::{ListedKey, is_further_key, listed_keys};
+use hostplane_control_plane::recipes::succession::origin;
 use hostplane_engine::{Data, Namespace, kinds};
 use serde::{Deserialize, Serialize};
 
@@ -59,15 +60,17 @@ impl Identity {
             .filter(move |object| !encrypts(object.name()))
     }
 
-    /// Whether the Secrets whose entries `find` gives are another cluster's.
+    /// Whether the Secrets whose entries `find` gives are another cluster's. Those that have replaced these are not.
     pub fn is_contradicted(&self, find: impl Fn(&str) -> Option<Data>) -> bool {
-        let differs = |key: &Saved| find(key.name()).is_some_and(|other| other != key.data());
+        let differs = |key: &Saved| {
+            find(key.name()).is_some_and(|other| origin(&other) != origin(&key.data()))
+        };
         self.exclusive()
             .filter(|object| self.is_lasting(object))
             .any(differs)
     }
 
-    /// Whether it is a key that never changes in a cluster's life. The administrator's authority may be rotated.
+    /// Whether it is a key that tells one cluster from another. `rotate admin` leaves no trace of the former one.
     pub fn is_lasting(&self, object: &Saved) -> bool {
         self.is_key(object) && object.name() != ADMIN_SIGNER.secret
     }

@@ -38,6 +38,7 @@ const CHOICES: &[Choice] = &[
             add::<kubernetes::Resources>,
             add::<kubernetes::AddOns>,
             add::<kubernetes::Manifests>,
+            add::<kubernetes::Handovers>,
             add::<DataPlane>,
             add::<Rotations>,
         ],

@@ -21,6 +21,7 @@ mod controllers;
 mod data_plane;
 mod endpoints;
 mod etcd_health;
+mod extensions;
 mod kinds;
 mod kubernetes;
 mod names;

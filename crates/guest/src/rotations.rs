@@ -5,18 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use hostplane_api::upkeep::{ADMIN_REVOKED, SECRETS_ENCRYPTED, rotated};
-use hostplane_control_plane::certificates::{CA, CLIENT_BUNDLE};
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::{
-    Cluster, Data, Live, Patch, Reconciler, RequestError, Subject, Watch, kinds,
-};
-use hostplane_pki::bundle;
+use hostplane_engine::{Cluster, Live, Patch, Reconciler, RequestError, Subject, Watch, kinds};
 use hostplane_release::Profile;
 use kube::api::{Api, DynamicObject, ListParams};
 use tokio::time::timeout;
 
 use crate::context::{Context, Permit};
 use crate::controller::{GuestController, whole_guest};
+use crate::extensions::withdraw_former_authorities;
 use crate::names::SYSTEM_NAMESPACE;
 
 const PAGE_SIZE: u32 = 250;
@@ -68,7 +65,7 @@ impl Rotations {
     async fn finish(&self, mut told: Live) -> anyhow::Result<Option<Duration>> {
         let home = self.0.home();
         if let Some(request) = told.entry_text(rotated::ADMIN) {
-            self.withdraw_former_authority()
+            withdraw_former_authorities(&self.0)
                 .await
                 .context("cannot withdraw the former authority")?;
             let message =
@@ -114,27 +111,6 @@ impl Rotations {
         Ok(pods
             .iter()
             .any(|pod| pod.label("app") == Some("kube-apiserver") && pod.is_being_deleted()))
-    }
-
-    /// Extension API servers, the scheduler and the controller manager trust this list. Kubernetes only ever adds to it.
-    async fn withdraw_former_authority(&self) -> anyhow::Result<()> {
-        const ENTRY: &str = "client-ca-file";
-        let ours: Option<Live> = self.0.home().get(&CLIENT_BUNDLE.id());
-        let ours = ours.with_context(|| format!("{} is missing", CLIENT_BUNDLE.id()))?;
-        let ours = bundle::united(&[&ours.entry_text(CA.certificate).unwrap_or_default()])?;
-        let unwatched = self.0.guest.afresh();
-        let system = unwatched.namespace(SYSTEM_NAMESPACE);
-        let id = kinds::CONFIG_MAP.named("extension-apiserver-authentication");
-        if let Some(mut live) = system.fetch::<()>(&id).await?
-            && bundle::united(&[&ours, &live.entry_text(ENTRY).unwrap_or_default()])? != ours
-        {
-            let data = Data::from([(ENTRY.into(), ours.into())]);
-            system
-                .update(&mut live, &Patch::new().data(id.kind, &data))
-                .await?;
-            tracing::info!(object = %id, "withdrew the former authority");
-        }
-        Ok(())
     }
 
     async fn encrypt_anew(&self, told: &mut Live, key: &str) -> anyhow::Result<()> {

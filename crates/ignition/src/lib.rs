@@ -22,7 +22,7 @@ pub use codec::{DecodeError, MAX_INFLATED_MIB, decode, encode};
 pub use manifests::{Manifests, split};
 pub use proxy::Proxy;
 pub use script::Payloads;
-pub use worker::{Download, Sandbox, Worker};
+pub use worker::{CLIENT_CA, Download, KUBECONFIG, Sandbox, Worker};
 
 /// Why manifests cannot go into a payload. It quotes no value, since one may be a secret.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

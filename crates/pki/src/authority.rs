@@ -2,10 +2,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rcgen::{
-    BasicConstraints, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose, PublicKeyData,
-    SubjectPublicKeyInfo,
+    BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyIdMethod, KeyPair,
+    KeyUsagePurpose, PublicKeyData, SubjectPublicKeyInfo,
 };
-use x509_parser::prelude::X509Certificate;
+use x509_parser::prelude::{ParsedExtension, X509Certificate};
 
 use crate::certificate::{self, Der};
 use crate::{Credential, Error, Leaf, Style, key, proofs, subject};
@@ -16,6 +16,7 @@ const VALIDITY: Duration = Duration::from_hours(10 * 365 * 24);
 pub struct Authority {
     credential: Credential,
     certificate: Der,
+    begins: Timestamp,
     expires: Timestamp,
 }
 
@@ -69,6 +70,7 @@ impl Authority {
         }
         let expires = certificate::timestamp(parsed.validity().not_after);
         let authority = Self {
+            begins: certificate::timestamp(parsed.validity().not_before),
             expires,
             certificate: der,
             credential,
@@ -82,6 +84,10 @@ impl Authority {
 
     pub fn credential(&self) -> &Credential {
         &self.credential
+    }
+
+    pub fn begins(&self) -> Timestamp {
+        self.begins
     }
 
     pub fn expires(&self) -> Timestamp {
@@ -137,6 +143,39 @@ impl Authority {
         if leaf.organizations.len() > 1 {
             der = subject::replace(&der, &leaf.common_name, &leaf.organizations, issuer.key())?;
         }
+        Ok(key::encode("CERTIFICATE", der))
+    }
+
+    /// A certificate for the name and key of `successor`. A server that sends it along is accepted by
+    /// whoever trusts only this authority.
+    pub fn cross_sign(&self, successor: &Self) -> Result<String, Error> {
+        let (own, next) = (self.certificate.parse()?, successor.certificate.parse()?);
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        params.use_authority_key_identifier_extension = true;
+        params.not_before = next.validity().not_before.to_datetime();
+        params.not_after = own.validity().not_after.to_datetime();
+        params.serial_number = Some(next.raw_serial().to_vec().into());
+        self.vouch_for(&next, params)
+    }
+
+    /// Signs `params` with the subject and key of another authority.
+    pub(crate) fn vouch_for(
+        &self,
+        other: &X509Certificate,
+        mut params: CertificateParams,
+    ) -> Result<String, Error> {
+        for extension in other.extensions() {
+            if let ParsedExtension::SubjectKeyIdentifier(id) = extension.parsed_extension() {
+                params.key_identifier_method = KeyIdMethod::PreSpecified(id.0.into());
+            }
+        }
+        let signer = self.issuer()?;
+        let key = SubjectPublicKeyInfo::from_der(other.public_key().raw)?;
+        let unnamed = params.signed_by(&key, &signer)?;
+        let der =
+            subject::sign_again(unnamed.der(), other.subject().as_raw().into(), signer.key())?;
         Ok(key::encode("CERTIFICATE", der))
     }
 

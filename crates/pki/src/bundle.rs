@@ -33,6 +33,23 @@ pub fn united(texts: &[&str]) -> Result<String, Error> {
         .collect())
 }
 
+/// Whether the first certificate of `authority` has signed the first of `certificate`. Keys may stand between them.
+pub fn has_signed(authority: &str, certificate: &str) -> bool {
+    let first = |text| {
+        let blocks = pem::parse_many(text).ok()?;
+        blocks
+            .into_iter()
+            .find(|block| block.tag() == "CERTIFICATE")
+    };
+    let verified = || {
+        let (authority, leaf) = (first(authority)?, first(certificate)?);
+        let (_, authority) = X509Certificate::from_der(authority.contents()).ok()?;
+        let (_, leaf) = X509Certificate::from_der(leaf.contents()).ok()?;
+        leaf.verify_signature(Some(authority.public_key())).ok()
+    };
+    verified().is_some()
+}
+
 fn blocks(text: &str) -> Result<Vec<Pem>, Error> {
     let blocks = pem::parse_many(text).map_err(|_| Error::UnreadableCertificate)?;
     // The parser skips a block that has no end.

@@ -1,5 +1,7 @@
+use aws_lc_rs::digest;
 use aws_lc_rs::encoding::{AsDer, EcPrivateKeyRfc5915Der};
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use pem::{EncodeConfig, LineEnding, Pem};
 use rcgen::{KeyPair, PublicKeyData};
 
@@ -44,6 +46,13 @@ impl SigningKey {
         })
     }
 
+    /// What the header of each token that it signs has as `kid`.
+    pub fn id(&self) -> Result<String, Error> {
+        Ok(fingerprint(
+            &parse(&self.private)?.subject_public_key_info(),
+        ))
+    }
+
     pub fn from_pem(private: &str) -> Result<Self, Error> {
         let key = parse(private)?;
         if key.algorithm() == &rcgen::PKCS_ED25519 {
@@ -54,6 +63,11 @@ impl SigningKey {
             private: private.to_owned(),
         })
     }
+}
+
+/// SHA-256, in base64 for URLs.
+pub fn fingerprint(bytes: &[u8]) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(digest::digest(&digest::SHA256, bytes))
 }
 
 pub fn random_bytes<const N: usize>() -> Result<[u8; N], Error> {

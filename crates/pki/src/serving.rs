@@ -9,11 +9,11 @@ use std::net::IpAddr;
 use jiff::Timestamp;
 use rcgen::{
     BasicConstraints, CertificateParams, CidrSubnet, ExtendedKeyUsagePurpose, GeneralSubtree, IsCa,
-    KeyIdMethod, KeyUsagePurpose, NameConstraints, SubjectPublicKeyInfo,
+    KeyUsagePurpose, NameConstraints,
 };
-use x509_parser::prelude::{FromDer, GeneralName, ParsedExtension, X509Certificate};
+use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
 
-use crate::{Authority, Error, certificate, key, subject};
+use crate::{Authority, Error, certificate, key};
 
 const CLOCK_SKEW_SECONDS: i64 = 60;
 
@@ -75,15 +75,7 @@ impl ServingChain {
             issuers.find(|issuer| leaf.verify_signature(Some(issuer.public_key())).is_ok());
         let issuer = issuer.ok_or(Error::UnknownIssuer)?;
 
-        let signer = authority.issuer()?;
-        let key = SubjectPublicKeyInfo::from_der(issuer.public_key().raw)?;
-        let unnamed = cross_certificate(&leaf, &issuer).signed_by(&key, &signer)?;
-        let cross = subject::sign_again(
-            unnamed.der(),
-            issuer.subject().as_raw().into(),
-            signer.key(),
-        )?;
-        Ok(own + &key::encode("CERTIFICATE", cross))
+        Ok(own + &authority.vouch_for(&issuer, cross_certificate(&leaf))?)
     }
 
     fn leaf(&self) -> Result<X509Certificate<'_>, Error> {
@@ -150,7 +142,7 @@ fn alternative_names(leaf: &X509Certificate) -> (Vec<String>, Vec<IpAddr>) {
 }
 
 /// It lasts as long as the leaf. A public issuer signs for anybody, hence the constraints.
-fn cross_certificate(leaf: &X509Certificate, issuer: &X509Certificate) -> CertificateParams {
+fn cross_certificate(leaf: &X509Certificate) -> CertificateParams {
     let (hosts, mut addresses) = alternative_names(leaf);
     // A kind of name that is not listed would be free of constraints.
     addresses.extend([IpAddr::from([0; 4]), IpAddr::from([0; 16])]);
@@ -179,10 +171,5 @@ fn cross_certificate(leaf: &X509Certificate, issuer: &X509Certificate) -> Certif
     params.not_before = leaf.validity().not_before.to_datetime();
     params.not_after = leaf.validity().not_after.to_datetime();
     params.serial_number = Some(leaf.raw_serial().to_vec().into());
-    for extension in issuer.extensions() {
-        if let ParsedExtension::SubjectKeyIdentifier(id) = extension.parsed_extension() {
-            params.key_identifier_method = KeyIdMethod::PreSpecified(id.0.into());
-        }
-    }
     params
 }

@@ -51,10 +51,11 @@ pub enum Image {
     Flannel,
     FlannelCni,
     MetricsServer,
+    RekeyKubelet,
 }
 
 impl Image {
-    pub const ALL: [Self; 20] = [
+    pub const ALL: [Self; 21] = [
         Self::Etcd,
         Self::ApiServer,
         Self::ControllerManager,
@@ -75,6 +76,7 @@ impl Image {
         Self::Flannel,
         Self::FlannelCni,
         Self::MetricsServer,
+        Self::RekeyKubelet,
     ];
 
     /// Whether Hostplane's own image holds the program.
@@ -91,6 +93,7 @@ impl Image {
                 | Self::IgnitionServer
                 | Self::GuestConfig
                 | Self::FlannelCni
+                | Self::RekeyKubelet
         )
     }
 
@@ -103,6 +106,7 @@ impl Image {
                 | Self::CoreDns
                 | Self::Flannel
                 | Self::FlannelCni
+                | Self::RekeyKubelet
                 | Self::MetricsServer
                 | Self::Sandbox
         )
@@ -131,6 +135,7 @@ impl Image {
             Self::Flannel => "flannel",
             Self::FlannelCni => "flannel-cni",
             Self::MetricsServer => "metrics-server",
+            Self::RekeyKubelet => "rekey-kubelet",
         }
     }
 }
@@ -259,6 +264,7 @@ impl Release {
             }
             Image::AvailabilityProber
             | Image::FlannelCni
+            | Image::RekeyKubelet
             | Image::EgressGuard
             | Image::EtcdDefrag
             | Image::EtcdMember

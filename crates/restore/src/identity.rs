@@ -3,6 +3,7 @@
 use anyhow::{Context, ensure};
 use hostplane_api::hypershift;
 use hostplane_api::restore::name;
+use hostplane_api::succession::RECORD;
 use hostplane_api::upkeep::{DECRYPTION_KEY, ESTABLISHED_KEYS};
 use hostplane_api::views::Service;
 use hostplane_backup::{Contents, Identity, Key, Saved};
@@ -174,7 +175,9 @@ async fn replace_keys(namespace: Namespace<'_>, identity: &Identity) -> anyhow::
         let id = object.id();
         match namespace.get::<()>(&id) {
             Some(mut live) => {
-                let entries = Patch::new().data(id.kind, &object.data());
+                let entries = Patch::new()
+                    .only_data(id.kind, &object.data(), &live.data())
+                    .annotation(RECORD, object.annotation(RECORD));
                 namespace.update(&mut live, &entries).await?;
             }
             None => drop(namespace.create::<()>(object.manifest(id.kind)).await?),

@@ -90,6 +90,26 @@ pub const OUR_RECORDS: &[Other] = &[
                       it withdrew, the key with which it wrote every Secret, and after which restore.",
     },
     Other {
+        names: &["handover"],
+        on: "The ConfigMap `rotated-keys`",
+        description: "Who in the guest still needs a key that is being replaced.",
+    },
+    Other {
+        names: &["succession"],
+        on: "A key's Secret",
+        description: "The stage of its last rotation.",
+    },
+    Other {
+        names: &["key-stage"],
+        on: "The control plane's pods, and metrics-server's",
+        description: "The stage of the keys with which they started.",
+    },
+    Other {
+        names: &["rekeyed"],
+        on: "A Node, as a label",
+        description: "The rotations that its kubelet has followed.",
+    },
+    Other {
         names: &["join-tokens-issued"],
         on: "The ConfigMap `worker-settings`",
         description: "The last request in `join-tokens` that the guest's operator has answered.",

@@ -145,6 +145,11 @@ pub const CONTROL_PLANE: &[Condition] = conditions! {
     SecretsEncrypted [Encrypting]
         "False while every Secret is written again under the key that the message names. It \
          appears with the first rotation."
+    AuthoritiesRotated [Waiting Trusting Signing Following Dropping]
+        "False while the authorities are [being replaced](../guides/rotate-keys.md#replace-the-authorities-or-the-signing-key), \
+         with the step and who holds it up. It appears with the first rotation."
+    SigningKeyRotated [Waiting Trusting Signing Following Dropping]
+        "The same for the key that signs service accounts' tokens."
     AdminRevoked []
         "It appears once every API server has the administrator's new authority, and the former \
          one has left the ConfigMap `extension-apiserver-authentication`. The message names the \

@@ -216,6 +216,60 @@ fn the_admin_authority_is_replaced_once_and_expiry_is_a_metric() {
 }
 
 #[test]
+fn authorities_take_a_stage_only_once_the_pods_and_the_guest_have_taken_the_last() {
+    use hostplane_api::succession::{Answers, Handover, Keys};
+
+    let (hosted, operator) = Hosted::available(&json!({}));
+    let (condition, told) = (Keys::Authorities.condition(), "rotated-keys");
+    let authority = || hosted.secret_text("cluster-signer-ca", "ca.crt");
+    let former = authority();
+    let trusts_former = || {
+        hosted.expect(CONFIG_MAP, "client-ca")["data"]["ca.crt"]
+            .text()
+            .contains(&former)
+    };
+    let roll_out_until = |step: &str| {
+        wait_until(step, || {
+            hosted.roll_out(&operator);
+            hosted
+                .expect(kinds::CONTROL_PLANE, "example")
+                .condition(condition)
+                .unwrap()["message"]
+                .text()
+                .contains(step)
+        });
+    };
+    let answer = |awaited: Option<&str>| {
+        let handover =
+            Handover::read(hosted.expect(CONFIG_MAP, told)["data"][Handover::ENTRY].as_str());
+        let part = handover.parts[&Keys::Authorities];
+        let answers = json!({ "authorities": { "number": part.number, "stage": part.stage, "awaited": awaited } });
+        hosted.patch(
+            CONFIG_MAP,
+            told,
+            &json!({ "metadata": { "annotations": { Answers::ANNOTATION: answers.to_string() } } }),
+        );
+    };
+    hosted.annotate(Keys::Authorities.request(), Some("1"));
+    hosted.expect_condition(condition, "False", "step 1 of 4");
+    hosted.pass(&operator);
+    assert_eq!(authority(), former);
+
+    roll_out_until("step 3 of 4");
+    hosted.pass(&operator);
+    answer(Some("waiting for Node a"));
+    hosted.expect_condition(condition, "False", "waiting for Node a");
+    assert!(authority() != former && trusts_former());
+
+    answer(None);
+    roll_out_until("dropped: waiting for hosted-cluster-config-operator");
+    assert!(!trusts_former());
+    hosted.pass(&operator);
+    answer(None);
+    hosted.expect_condition(condition, "True", "");
+}
+
+#[test]
 fn etcd_grows_without_a_restart_never_shrinks_and_tells_of_lost_data() {
     let (hosted, operator) = Hosted::available(&json!({}));
     let template = hosted.pod("etcd");

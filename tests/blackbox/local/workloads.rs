@@ -10,7 +10,7 @@ use crate::support::process::{Process, free_port, tool};
 use crate::support::{assert_contains, stdout_of, wait_for};
 
 const HELLO: &str = "10.250.0.1:5000/hello";
-const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+pub const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// curl's exit code when it cannot connect.
 const NO_CONNECTION: Option<i32> = Some(7);
 

@@ -32,13 +32,14 @@ const LEFT_OUT: [&str; 7] = [
     "/registry/configmaps/kube-system/extension-apiserver-authentication",
 ];
 /// Annotations that begin with these are about the original.
-const ITS_OWN: [&str; 8] = [
+const ITS_OWN: [&str; 9] = [
     BACKUP,
     HIBERNATE,
     RECOVERY,
     join::TOKEN_REQUESTS,
     "hostplane.dev/restore",
     "hostplane.dev/rotate-",
+    "hostplane.dev/cut-off-",
     "kubectl.kubernetes.io/",
     "meta.helm.sh/",
 ];

@@ -145,7 +145,12 @@ pub const OF_CLUSTER: Table = Table(&[
                       role. HostedCluster only.",
     },
     Annotation {
-        names: &["rotate-admin", "rotate-certificates"],
+        names: &[
+            "rotate-admin",
+            "rotate-authorities",
+            "rotate-certificates",
+            "rotate-signing-key",
+        ],
         syntax: Count,
         default: DefaultValue::None,
         description: "Each new number, such as the Unix time, asks for one \
@@ -156,6 +161,14 @@ pub const OF_CLUSTER: Table = Table(&[
         syntax: Count,
         default: DefaultValue::None,
         description: "Each number that is higher than those before it asks for one rotation.",
+    },
+    Annotation {
+        names: &["cut-off-authorities", "cut-off-signing-key"],
+        syntax: Count,
+        default: DefaultValue::None,
+        description: "A rotation with this number or a lower one [does not \
+                      wait](../guides/rotate-keys.md#cut-off-stragglers) for those who still use \
+                      the old key. One that nobody asked for has the Unix time of its start.",
     },
     Annotation {
         names: &["gateway-port"],

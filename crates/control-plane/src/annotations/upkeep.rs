@@ -1,10 +1,12 @@
 //! The annotations that ask for upkeep.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::ensure;
 use hostplane_api::annotations::UPDATE_MODES;
 use hostplane_api::join::{ROTATE_JOIN, TOKEN_REQUESTS, TokenRequest};
+use hostplane_api::succession::Keys;
 use hostplane_api::upkeep::{
     ETCD_MEMBERS, ETCD_VOLUME_SIZE, HIBERNATE, HIGHLY_AVAILABLE, RECOVERY, RECOVERY_AFTER,
     ROTATE_ADMIN, ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY,
@@ -28,6 +30,8 @@ pub struct Upkeep {
     pub rotate_certificates: Option<u64>,
     pub rotate_encryption_key: Option<u64>,
     pub rotate_join: Option<u64>,
+    pub rotate_keys: BTreeMap<Keys, u64>,
+    pub cut_off: BTreeMap<Keys, u64>,
     pub token_requests: Vec<TokenRequest>,
     update_mode: Option<&'static str>,
 }
@@ -35,6 +39,15 @@ pub struct Upkeep {
 impl Upkeep {
     /// Returns whether the key is one of these. The value has the form that the table of annotations demands.
     pub(super) fn take(&mut self, key: &str, value: &str) -> anyhow::Result<bool> {
+        for keys in Keys::ALL {
+            if key == keys.request() {
+                self.rotate_keys.insert(keys, value.parse()?);
+                return Ok(true);
+            } else if key == keys.cut_off() {
+                self.cut_off.insert(keys, value.parse()?);
+                return Ok(true);
+            }
+        }
         match key {
             HIBERNATE => self.hibernates = value.parse()?,
             ETCD_MEMBERS => self.etcd_members = Some(value.parse()?),

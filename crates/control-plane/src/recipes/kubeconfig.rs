@@ -2,9 +2,9 @@ use anyhow::Context;
 use hostplane_engine::{Data, Derived, Inputs, ObjectId, Recipe};
 use hostplane_pki::{KubeconfigNames, kubeconfig_named};
 
-use super::x509::credential;
+use super::x509::{self, credential};
 use super::{derived, entries, input_text, join_pem};
-use crate::certificates::{CA, Certificate, ROOT, TLS};
+use crate::certificates::{Certificate, ROOT, TLS};
 use crate::hypershift;
 
 pub const ENTRY: &str = "kubeconfig";
@@ -79,9 +79,9 @@ impl Recipe for Kubeconfig {
 
 /// The root authority's certificate, then those in the Secrets `others`.
 pub fn trusted(others: &[ObjectId], inputs: &Inputs) -> anyhow::Result<String> {
-    let root = input_text(inputs, &ROOT.id(), CA.certificate);
+    let roots = x509::trusted(ROOT, inputs)?.into_iter().map(Ok);
     let others = others
         .iter()
         .map(|secret| input_text(inputs, secret, TLS.certificate));
-    join_pem(std::iter::once(root).chain(others))
+    join_pem(roots.chain(others))
 }

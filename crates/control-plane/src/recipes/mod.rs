@@ -4,6 +4,7 @@ pub mod encryption;
 
 pub mod kubeconfig;
 pub mod signing_key;
+pub mod succession;
 pub mod x509;
 
 use anyhow::Context;

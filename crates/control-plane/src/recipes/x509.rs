@@ -3,13 +3,14 @@
 use anyhow::Context;
 use hostplane_api::upkeep::ROTATE_CERTIFICATES;
 use hostplane_engine::{Data, Derived, Inputs, Key, KeyRecipe, Marks, ObjectId, Recipe, Supply};
-use hostplane_pki::{Authority, Credential, Leaf, Lifetime, Style};
+use hostplane_pki::{Authority, Credential, Leaf, Lifetime, Style, Usage};
 
 use hostplane_engine::Live;
 
+use super::succession::{also_trusted, cross_certificates};
 use super::{derived, entries, input_text, join_pem, key_supply, stamp, text};
 
-use crate::certificates::{Bundle, CA, Certificate, Entries, Signer, TLS};
+use crate::certificates::{Bundle, CA, Certificate, Entries, KUBELET_CLIENT, Signer, TLS};
 
 pub const TLS_TYPE: &str = "kubernetes.io/tls";
 const AUTHORITY_HASH: &str = "hypershiftlite.openshift.io/ca-hash";
@@ -50,13 +51,25 @@ pub fn new_authority(style: Style, signer: Signer, now: jiff::Timestamp) -> anyh
         "hostplane"
     };
     let authority = Authority::generate_in(style, common_name, unit, now)?;
-    let Credential { certificate, key } = authority.credential();
-    Ok(entries([
+    Ok(authority_entries(names, authority.credential()))
+}
+
+pub fn authority_entries(names: Entries, Credential { certificate, key }: &Credential) -> Data {
+    entries([
         (names.certificate, certificate),
         (names.key, key),
         (TLS.certificate, certificate),
         (TLS.key, key),
-    ]))
+    ])
+}
+
+/// The authority's certificate and, while it is being replaced, that of the one before or after it.
+pub fn trusted(signer: Signer, inputs: &Inputs) -> anyhow::Result<Vec<String>> {
+    let own = input_text(inputs, &signer.id(), signer.entries.certificate)?;
+    Ok([own]
+        .into_iter()
+        .chain(also_trusted(&inputs.data(&signer.id())?))
+        .collect())
 }
 
 struct SelfSigned {
@@ -97,7 +110,7 @@ impl Recipe for Bundle {
         // A damaged authority must not replace the good copy that running pods trust.
         let certificates = self.signers.iter().map(|signer| {
             load_signer(*signer, inputs)?;
-            input_text(inputs, &signer.id(), signer.entries.certificate)
+            join_pem(trusted(*signer, inputs)?.into_iter().map(Ok))
         });
         Ok(entries([(CA.certificate, &join_pem(certificates)?)]))
     }
@@ -180,7 +193,14 @@ impl Recipe for Issued {
             });
         let credential = match kept {
             Some(credential) => credential,
-            None => authority.issue(leaf, lifetime.validity, inputs.now)?,
+            None => {
+                let mut issued = authority.issue(leaf, lifetime.validity, inputs.now)?;
+                // Pods, user data and kubelets may know only a former authority.
+                if leaf.usage == Usage::Server || *id == KUBELET_CLIENT.id() {
+                    issued.certificate += &cross_certificates(&inputs.data(&signer.id())?);
+                }
+                issued
+            }
         };
         let mut data = entries([
             (names.certificate, &credential.certificate),
@@ -189,7 +209,7 @@ impl Recipe for Issued {
         if *names == TLS && signer.entries == CA {
             data.append(&mut entries([(
                 CA.certificate,
-                &authority.credential().certificate,
+                &trusted(*signer, inputs)?.join("\n"),
             )]));
         }
         Ok(data)

@@ -73,6 +73,14 @@ impl Patch {
         self.at(&["data"], encode_data(kind, entries))
     }
 
+    /// As [`Self::data`], and removes those of the `present` entries that are not among these.
+    pub fn only_data(self, kind: &Kind, entries: &Data, present: &Data) -> Self {
+        let gone = present.keys().filter(|key| !entries.contains_key(*key));
+        gone.fold(self.data(kind, entries), |patch, key| {
+            patch.without_entry(key)
+        })
+    }
+
     pub fn without_entry(self, key: &str) -> Self {
         self.at(&["data", key], Value::Null)
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use hostplane_api::upkeep::rotated;
 use hostplane_api::workers::ClusterSettings;
 use hostplane_control_plane::certificates::METRICS_SERVER;
 use hostplane_engine::conditions::Finding;
@@ -31,6 +32,7 @@ impl GuestController for Resources {
             AGENT,
             AGENT_BUNDLE,
             METRICS_SERVER.secret,
+            rotated::CONFIG_MAP,
         ];
         whole_guest(changed.kind() == kinds::CONTROL_PLANE || inputs.contains(&changed.name()))
     }

@@ -8,6 +8,8 @@ pub const KUBELET: &str = "/opt/bin/kubelet";
 pub const KUBELET_CONFIG: &str = "/etc/kubernetes/kubelet.yaml";
 pub const KUBELET_DROP_INS: &str = "/etc/kubernetes/kubelet.conf.d";
 pub const BOOTSTRAP_KUBECONFIG: &str = "/etc/kubernetes/bootstrap-kubeconfig";
+/// The kubelet writes it once it has joined.
+pub const KUBECONFIG: &str = "/var/lib/kubelet/kubeconfig";
 pub const CLIENT_CA: &str = "/etc/kubernetes/kubelet-client-ca.crt";
 pub const STATIC_PODS: &str = "/etc/kubernetes/manifests";
 pub const CNI_ARCHIVE: &str = "/opt/cni/cni-plugins.tgz";

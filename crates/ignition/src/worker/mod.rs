@@ -17,11 +17,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::containerd::Sandbox;
-pub use self::files::Download;
 use self::files::{
-    BOOTSTRAP_KUBECONFIG, CLIENT_CA, CNI_ARCHIVE, KUBELET, KUBELET_CONFIG, KUBELET_DROP_INS,
-    PRIVATE, PROGRAM, PUBLIC, STATIC_PODS, file,
+    BOOTSTRAP_KUBECONFIG, CNI_ARCHIVE, KUBELET, KUBELET_CONFIG, KUBELET_DROP_INS, PRIVATE, PROGRAM,
+    PUBLIC, STATIC_PODS, file,
 };
+pub use self::files::{CLIENT_CA, Download, KUBECONFIG};
 use crate::config::{
     Config, Directory, DropIn, Ignition, Passwd, Resource, Security, Storage, Systemd, Unit, User,
 };

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::Worker;
 use super::files::{
-    BOOTSTRAP_KUBECONFIG, CNI_ARCHIVE, CNI_PROGRAMS, KUBELET, KUBELET_CONFIG, KUBELET_DROP_INS,
-    PROGRAM, RESOLVERS, file,
+    BOOTSTRAP_KUBECONFIG, CNI_ARCHIVE, CNI_PROGRAMS, KUBECONFIG, KUBELET, KUBELET_CONFIG,
+    KUBELET_DROP_INS, PROGRAM, RESOLVERS, file,
 };
 use crate::config::File;
 
@@ -77,7 +77,7 @@ impl Worker {
              ExecStartPre={IDENTIFY} {NAME_VARIABLES} {provider}{cloud}\n\
              ExecStartPre=-systemctl kill --signal=HUP systemd-logind.service\n\
              ExecStart={KUBELET} --config={KUBELET_CONFIG} --config-dir={KUBELET_DROP_INS} \
-             --bootstrap-kubeconfig={BOOTSTRAP_KUBECONFIG} --kubeconfig=/var/lib/kubelet/kubeconfig \
+             --bootstrap-kubeconfig={BOOTSTRAP_KUBECONFIG} --kubeconfig={KUBECONFIG} \
              $KUBELET_NAME_ARGS --node-labels={NODE_POOL}={pool}{external} $KUBELET_EXTRA_ARGS\n\
              Restart=always\n\
              RestartSec=5\n\

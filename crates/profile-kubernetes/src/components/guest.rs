@@ -223,6 +223,7 @@ fn settings(config: &Config, observed: &Observed, component: &mut Component) -> 
         },
         sandbox_image: (config.images.get(Image::Sandbox))
             .filter(|_| config.images.is_overridden(Image::Sandbox)),
+        key_stage: observed.key_stage.clone(),
         has_pool_credentials: !annotations.user_manages_pki,
         join_generation: annotations
             .upkeep

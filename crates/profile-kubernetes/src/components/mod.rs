@@ -25,7 +25,7 @@ use hostplane_api::FieldError;
 use hostplane_api::annotations::CONTAINERS;
 use hostplane_api::control_plane::Endpoint;
 use hostplane_control_plane::placement::ZoneSpread;
-use hostplane_engine::{Component, ComponentName, Object, ObjectId, kinds};
+use hostplane_engine::{Component, ComponentName, Kind, Object, ObjectId, kinds};
 
 use self::infrastructure::{Attachment, Entrance};
 use self::load_balancers::LoadBalancers;
@@ -45,6 +45,15 @@ pub const WORKLOADS: [ComponentName; 6] = [
     guest::NAME,
     ignition::NAME,
 ];
+
+/// Of one of the [`WORKLOADS`].
+pub fn kind_of(name: ComponentName) -> &'static Kind {
+    if name == etcd::NAME {
+        kinds::STATEFUL_SET
+    } else {
+        kinds::DEPLOYMENT
+    }
+}
 
 /// What a plan needs to know of the cluster, beyond the spec.
 #[derive(Default)]
@@ -66,6 +75,8 @@ pub struct Observed {
     pub admin_rotation: Option<String>,
     /// The rotations that every API server has loaded, for hosted-cluster-config-operator to finish.
     pub rotated: BTreeMap<String, String>,
+    /// How far the replacements of keys have come, if there ever was one.
+    pub key_stage: Option<String>,
     pub pools: Vec<String>,
     /// Also pools that are gone.
     pub pools_with_credentials: Vec<String>,

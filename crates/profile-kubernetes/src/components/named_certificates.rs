@@ -5,6 +5,7 @@
 
 use anyhow::{Context, ensure};
 use hostplane_control_plane::certificates::{CA, ROOT, TLS};
+use hostplane_control_plane::recipes::succession::cross_certificates;
 use hostplane_control_plane::recipes::x509::load_signer;
 use hostplane_control_plane::recipes::{derived, entries, text};
 use hostplane_engine::{Component, ComponentName, Data, Inputs, ObjectId, Recipe, kinds};
@@ -91,7 +92,12 @@ impl Recipe for Served {
                         "the certificate lacks that name"
                     );
                     chain.check_serves(inputs.now)?;
-                    Ok(chain.cross_signed(&load_signer(ROOT, inputs)?, &others, &served)?)
+                    let to_former = cross_certificates(&inputs.data(&ROOT.id())?);
+                    let served = served.strip_suffix(&to_former).unwrap_or_default();
+                    Ok(
+                        chain.cross_signed(&load_signer(ROOT, inputs)?, &others, served)?
+                            + &to_former,
+                    )
                 };
                 signed().with_context(|| format!("workers could not verify {host} with {id}"))?
             }

@@ -19,6 +19,7 @@ use hostplane_api::control_plane::{
     AuthenticationType, AvailabilityPolicy, OidcProvider, SecretEntry, ServiceName, Spec,
 };
 use hostplane_api::hosted_cluster::CLUSTER;
+use hostplane_api::succession::Keys;
 use hostplane_api::upkeep::{
     ETCD_MEMBERS, ETCD_VOLUME_SIZE, RECOVERY, ROTATE_ADMIN, ROTATE_CERTIFICATES,
 };
@@ -173,6 +174,15 @@ impl Config {
             "it needs a HostedCluster",
         )?;
         let theirs = "the certificates are yours, by disable-pki-reconciliation";
+        for keys in upkeep.rotate_keys.keys() {
+            unless(true, keys.request(), !user_manages_pki, theirs)?;
+        }
+        unless(
+            upkeep.rotate_keys.contains_key(&Keys::SigningKey),
+            Keys::SigningKey.request(),
+            self.own_signing_key().is_none(),
+            "the key is yours, by spec.serviceAccountSigningKey",
+        )?;
         unless(
             upkeep.rotate_admin.is_some(),
             ROTATE_ADMIN,

@@ -14,6 +14,7 @@ mod servers;
 mod spread;
 mod storage;
 mod stuck;
+mod succession;
 mod trial;
 mod volumes;
 
@@ -46,6 +47,7 @@ pub struct Kubernetes(pub Settings);
 pub struct Context {
     config: Config,
     pin: Pin,
+    running: Running,
     etcd: Option<Upgrade>,
     attachment: Option<Result<Attachment, Blocked>>,
 }
@@ -75,7 +77,7 @@ impl Profile for Kubernetes {
         [autoscalers, nodes, routes].into_iter().flatten().collect()
     }
 
-    /// The administrator's authority and the pin are inputs of the plan, so they are set first.
+    /// The keys and the pin are inputs of the plan, so they are set first.
     async fn plan(
         &self,
         report: &mut Report<'_>,
@@ -83,6 +85,11 @@ impl Profile for Kubernetes {
     ) -> Result<Plan<Context>, Blocked> {
         let mut plan = self.plan_now(report).await?;
         if !is_paused && rotation::replace_admin_authority(report, &plan.context.config).await? {
+            plan = self.plan_now(report).await?;
+        }
+        if !is_paused
+            && succession::advance(report, &plan.context.config, plan.context.running).await?
+        {
             plan = self.plan_now(report).await?;
         }
         if !is_paused && plan.context.pin == Pin::Due {
@@ -241,8 +248,9 @@ impl Kubernetes {
         }
 
         // No version may count as rolled out that no pod has run.
-        let asleep = (observed.running(&config) != Running::All)
-            .then_some("the cluster is hibernated, or being restored");
+        let running = observed.running(&config);
+        let asleep =
+            (running != Running::All).then_some("the cluster is hibernated, or being restored");
         let with_workload = components.iter().filter(|one| one.workload().is_some());
         let records: Vec<_> = with_workload
             .map(|component| Record {
@@ -262,6 +270,7 @@ impl Kubernetes {
                 Context {
                     config,
                     pin,
+                    running,
                     etcd,
                     attachment: observed.attachment,
                 },

@@ -7,6 +7,7 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::hosted_cluster::CLUSTER;
+use hostplane_api::succession::KEY_STAGE;
 use hostplane_api::upkeep::{HELD_BY, PINNED_IMAGE, UP_TO_DATE};
 use hostplane_api::views::Workload;
 use hostplane_api::workers::{AddOn, ClusterSettings, SETTINGS_ENTRY};
@@ -84,7 +85,17 @@ pub fn follow(report: &Report, config: &Config, plan: &mut [Component]) -> Resul
         let mut annotations = workload.spec.template.metadata.annotations;
         annotations.remove(RELEASE_IMAGE)
     };
+    let key_stage = |workload: Workload| {
+        workload
+            .spec
+            .template
+            .metadata
+            .annotation(KEY_STAGE)
+            .map(String::from)
+    };
     let hold = |(planned, live): (&Manifest, Option<Live>)| {
+        // Keys may begin to be replaced before there is a note.
+        let live = live.filter(|live| key_stage(live.view()) == key_stage(planned.view()));
         // etcd's template names the release that brought its image, and this build may have another image.
         let is_etcd = planned.id == names::etcd_members();
         let live =

@@ -9,10 +9,8 @@ use hostplane_control_plane::controller::pods;
 use hostplane_control_plane::controller::report::{Report, Topic};
 use hostplane_engine::conditions::Finding;
 
-use hostplane_engine::kinds;
-
 use super::servers;
-use crate::components::{WORKLOADS, api_server, etcd};
+use crate::components::{WORKLOADS, api_server, kind_of};
 
 /// `unfinished` is what the first workload that is not rolled out says.
 pub fn report_rollout(report: &mut Report, unfinished: Option<String>) {
@@ -42,16 +40,9 @@ pub fn report_hibernation(report: &mut Report, is_applied: bool) {
     if was_awake && !(is_asked && is_applied) {
         return;
     }
-    let kind = |name| {
-        if name == etcd::NAME {
-            kinds::STATEFUL_SET
-        } else {
-            kinds::DEPLOYMENT
-        }
-    };
     let running = WORKLOADS
         .into_iter()
-        .filter(|name| pods::runs(report.namespace, kind(*name), *name));
+        .filter(|name| pods::runs(report.namespace, kind_of(*name), *name));
     let running: Vec<_> = running.map(|name| name.0).collect();
 
     let finding = match &running[..] {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hostplane_api::join::TOKENS_ISSUED;
+use hostplane_api::succession::{Keys, Stage};
 use hostplane_api::upkeep::{
     COMPLETED, Completed, ETCD_VOLUMES_RESIZED, PINNED_IMAGE, ROLLOUT_COMPLETE, rotated,
 };
@@ -10,6 +11,7 @@ use hostplane_api::workers::ClusterSettings;
 use hostplane_control_plane::controller::report::Report;
 use hostplane_engine::{Live, Patch, kinds};
 
+use super::succession;
 use crate::Config;
 
 /// The entries of the guest's ConfigMap that it answers, each with the annotation of its answer.
@@ -31,6 +33,13 @@ pub async fn record(report: &mut Report<'_>, config: &Config) -> anyhow::Result<
         completed.certificates = asked.rotate_certificates;
         completed.join = asked.rotate_join;
         completed.highly_available = asked.is_highly_available;
+    }
+    for keys in Keys::ALL {
+        let done =
+            succession::present(report.namespace, keys).filter(|one| one.stage == Stage::Done);
+        completed
+            .keys
+            .extend(done.and_then(|one| Some((keys, one.request?))));
     }
     if report.holds(ETCD_VOLUMES_RESIZED) {
         completed.etcd_volume_size = asked.etcd_volume_size.clone();

@@ -1,15 +1,17 @@
 //! Rotations. How far each has come follows from the cluster's objects, so a new process carries on.
 
+use hostplane_api::succession::Handover;
 use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ESTABLISHED_KEYS, ROTATE_ADMIN, rotated};
 use hostplane_control_plane::annotations::items;
 use hostplane_control_plane::certificates::ADMIN_SIGNER;
 use hostplane_control_plane::controller::report::Report;
+use hostplane_control_plane::recipes::succession::FORMER;
 use hostplane_control_plane::recipes::x509;
 
 use hostplane_engine::{CONFIG_HASH, ObjectId, Patch, Rollout, hash, kinds};
 use hostplane_pki::Style;
 
-use super::{requests, servers};
+use super::{requests, servers, succession};
 
 use crate::recipes::encryption;
 use crate::{Config, Observed};
@@ -31,7 +33,8 @@ pub async fn replace_admin_authority(report: &Report<'_>, config: &Config) -> an
     let authority = x509::new_authority(Style::Kubernetes, ADMIN_SIGNER, report.now)?;
     let patch = Patch::new()
         .annotation(ROTATE_ADMIN, request.as_str())
-        .data(id.kind, &authority);
+        .data(id.kind, &authority)
+        .without_entry(FORMER);
     report.namespace.update(&mut live, &patch).await?;
     tracing::info!(object = %id, request, "replaced, on request");
     Ok(true)
@@ -92,7 +95,13 @@ pub fn observe(report: &Report, config: &Config, observed: &mut Observed) {
         .clone()
         .filter(|request| are_alike && template.annotation(ROTATE_ADMIN) == Some(request));
     let key = encryption::rotated_key(config, &observed.encryption, read);
-    for (entry, done) in [(rotated::ADMIN, admin), (rotated::ENCRYPTION_KEY, key)] {
+    observed.key_stage = succession::key_stage(namespace);
+    let handover = succession::handover(namespace, config);
+    for (entry, done) in [
+        (rotated::ADMIN, admin),
+        (rotated::ENCRYPTION_KEY, key),
+        (Handover::ENTRY, handover),
+    ] {
         let value = done.or_else(|| told.entry_text(entry));
         observed
             .rotated

@@ -1,5 +1,6 @@
 //! The pod of a workload. It meets the `restricted` Pod Security level.
 
+use hostplane_api::succession::KEY_STAGE;
 use hostplane_api::{FieldError, hypershift};
 use hostplane_control_plane::annotations::RESTART_DATE;
 use hostplane_control_plane::names::{
@@ -105,6 +106,9 @@ fn annotated(pod: Pod, workload: &Workload, config: &Config, observed: &Observed
         .annotate("kubectl.kubernetes.io/default-container", workload.name.0)
         .with(&config.annotations.restart_date, |pod, date| {
             pod.annotate(RESTART_DATE, date)
+        })
+        .with(&observed.key_stage, |pod, stage| {
+            pod.annotate(KEY_STAGE, stage)
         })
         .with(&workload.annotations, |pod, (key, value)| {
             pod.annotate(key, value)

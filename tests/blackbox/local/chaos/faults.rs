@@ -30,15 +30,16 @@ fn kill_and_recover(patient: &Patient, app: &str, pid: i32) {
     patient.settle();
 }
 
+pub fn kill_the_operator(patient: &Patient) {
+    let words = ["/usr/bin/hostplane operator".into()];
+    kill(crate::support::wait_for("the operator", || {
+        host::processes_in_pods(patient.local, "hostplane", &words).pop()
+    }));
+}
+
 pub fn the_operator_is_killed(patient: &Patient) -> Toll {
     patient.endure(|_| {
-        kill(
-            host::processes_in_pods(
-                patient.local,
-                "hostplane",
-                &["/usr/bin/hostplane operator".into()],
-            )[0],
-        );
+        kill_the_operator(patient);
         // It is back once it mends something.
         patient
             .inside

@@ -8,6 +8,8 @@ pub mod growth;
 pub mod publishing;
 pub mod recoveries;
 pub mod restores;
+#[allow(dead_code, reason = "for `make chaos`")]
+pub mod succession;
 pub mod upkeep;
 mod writer;
 

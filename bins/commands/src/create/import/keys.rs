@@ -6,8 +6,9 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::upkeep::ENCRYPTION_CONFIG;
-use hostplane_control_plane::certificates::{CA, KUBELET_SIGNER, ROOT, TLS};
+use hostplane_control_plane::certificates::{CA, KUBELET_SIGNER, ROOT};
 use hostplane_control_plane::recipes::encryption::{CONFIGURATION_ENTRY, ListedKey, listed_keys};
+use hostplane_control_plane::recipes::x509::authority_entries;
 use hostplane_control_plane::recipes::{entries, signing_key};
 use hostplane_engine::{Data, ObjectId, kinds};
 use hostplane_pki::{Authority, Credential, SigningKey, bundle};
@@ -49,13 +50,7 @@ impl Keys {
     /// Kubelets know one authority, for their server and for their clients, so it signs both. That
     /// also makes the API server accept the certificates which they have.
     pub fn secrets(&self) -> Vec<(ObjectId, Data)> {
-        let Credential { certificate, key } = self.authority.credential();
-        let authority = entries([
-            (CA.certificate, certificate),
-            (CA.key, key),
-            (TLS.certificate, certificate),
-            (TLS.key, key),
-        ]);
+        let authority = authority_entries(CA, self.authority.credential());
         let signing_key = entries([
             (signing_key::PRIVATE_ENTRY, &self.signing_key.private),
             (signing_key::PUBLIC_ENTRY, &self.signing_key.public),

@@ -1,6 +1,7 @@
 //! metrics-server, for `kubectl top` and the autoscaling of pods.
 
 use hostplane_api::guest::METRICS_SERVER as NAME;
+use hostplane_api::succession::KEY_STAGE;
 use hostplane_api::views::Scale;
 use hostplane_api::workers::ClusterSettings;
 use hostplane_control_plane::certificates::{CA, METRICS_SERVER, TLS};
@@ -41,7 +42,11 @@ pub fn plan(settings: &ClusterSettings, home: &dyn Lister, system: &dyn Lister) 
                 .label(APP_LABEL, NAME)
                 .select(APP_LABEL, NAME);
             component.add(service.port("https", 443, "https"));
-            let pod = system_pod(container(settings, image)).service_account(NAME);
+            let pod = system_pod(container(settings, image))
+                .service_account(NAME)
+                .with(&settings.key_stage, |pod, stage| {
+                    pod.annotate(KEY_STAGE, stage)
+                });
             component.add(replicated(NAME, NAME, settings, pod));
             add_budget(component, NAME, NAME, settings);
 

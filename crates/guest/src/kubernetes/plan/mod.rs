@@ -9,6 +9,7 @@ mod endpoints;
 mod flannel;
 mod metrics;
 mod proxy;
+mod rekey;
 #[cfg(test)]
 mod tests;
 mod tunnel;
@@ -34,5 +35,6 @@ pub fn system(
         dns::plan(settings),
         flannel::plan(settings),
         metrics::plan(settings, home, live),
+        rekey::plan(home),
     ]
 }

@@ -7,9 +7,6 @@
 //! the result. After three failures the file is put back as it was. `.config.json.restart-is-due` beside it marks a restart that a crash
 //! interrupted, which the next start makes up for. `--root FOLDER` puts all these paths below a folder.
 
-mod dbus;
-mod systemd;
-
 use std::fs;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
@@ -18,6 +15,8 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use hostplane_runtime::{describe, file, signals};
 use serde_json::Value;
+
+use crate::systemd;
 
 /// The first that has content counts.
 const SOURCES: [&str; 2] = [

@@ -48,8 +48,9 @@ impl Connection {
         );
         let user = rustix::process::geteuid().as_raw().to_string();
         let user: String = user.bytes().map(|digit| format!("{digit:02x}")).collect();
+        // systemd overlooks a call that it reads together with BEGIN, so that goes before its answer.
         stream
-            .write_all(format!("\0AUTH EXTERNAL {user}\r\n").as_bytes())
+            .write_all(format!("\0AUTH EXTERNAL {user}\r\nBEGIN\r\n").as_bytes())
             .await?;
         let mut answer = String::new();
         (&mut stream).take(512).read_line(&mut answer).await?;
@@ -59,7 +60,6 @@ impl Connection {
             socket.display(),
             answer.trim()
         );
-        stream.write_all(b"BEGIN\r\n").await?;
         Ok(Self { stream, serial: 0 })
     }
 
