@@ -59,7 +59,8 @@ spec:
             httpGet: { path: /readyz, port: health }
             timeoutSeconds: 10
           resources:
-            requests: { cpu: 10m, memory: 32Mi }
+            # On a busy node, the request is its share of the processor. With less, it would lose its lease there.
+            requests: { cpu: 100m, memory: 32Mi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

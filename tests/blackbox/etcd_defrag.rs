@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::support::etcd::{Certificates, Etcd, succeeds};
 use crate::support::hosted::Hosted;
-use crate::support::operator::curl;
+use crate::support::operator::get;
 use crate::support::process::{Process, free_port};
 use crate::support::server::PLAIN;
 use crate::support::{assert_contains, error_of, hostplane, stdout_of, wait_until};
@@ -235,12 +235,12 @@ fn of_three_sidecars_only_the_first_members_works_and_it_rereads_its_files() {
     for (other, port) in others {
         other.wait_for_output("leaving the pass to the first member");
         assert_contains(
-            curl(*port, "/metrics"),
+            get(*port, "/metrics"),
             "hostplane_etcd_defrag_members_total 0\n",
         );
         assert!(other.end(Signal::INT).success());
     }
-    assert!(!curl(*port, "/metrics").contains("hostplane_etcd_defrag_members_total 0\n"));
+    assert!(!get(*port, "/metrics").contains("hostplane_etcd_defrag_members_total 0\n"));
 
     let (trusted, aside) = (
         etcd.certificates.path("ca.crt"),

@@ -22,7 +22,7 @@ scope: ""
 extraArgs: []
 extraEnv: []
 
-# Of the operator's pods. Resources are merged into the requests of 10m and 32Mi.
+# Of the operator's pods. Resources are merged into the requests of 100m and 32Mi.
 resources: {}
 nodeSelector: {}
 tolerations: []

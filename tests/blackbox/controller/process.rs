@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::hosted::Hosted;
-use crate::support::operator::{Operator, curl};
+use crate::support::operator::{Operator, get};
 use crate::support::server::{PLAIN, WITH_ADD_ONS};
 use crate::support::{assert_contains, documents, error_of, project_file};
 
@@ -18,8 +18,8 @@ fn it_starts_with_no_control_plane_no_routes_and_no_monitoring() {
     let mut operator = hosted.start_operator();
     assert_eq!(
         [
-            curl(operator.health_port, "/healthz"),
-            curl(operator.health_port, "/readyz")
+            get(operator.health_port, "/healthz"),
+            get(operator.health_port, "/readyz")
         ],
         ["ok", "ok"]
     );

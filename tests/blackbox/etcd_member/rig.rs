@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::etcd::{Certificates, succeeds};
-use crate::support::operator::curl;
+use crate::support::operator::get;
 use crate::support::process::{Process, tool};
 use crate::support::{hostplane, stdout_of, wait_until};
 
@@ -151,7 +151,7 @@ impl Members {
     }
 
     pub fn health(&self, ordinal: u8) -> Health {
-        serde_json::from_str(&curl(self.health_port(ordinal), "/status")).unwrap()
+        serde_json::from_str(&get(self.health_port(ordinal), "/status")).unwrap()
     }
 
     /// `words` are split at spaces.

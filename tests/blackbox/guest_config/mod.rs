@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use crate::support::api::Api;
 use crate::support::hosted::{Hosted, merge};
-use crate::support::operator::{Operator, curl};
+use crate::support::operator::{Operator, get};
 use crate::support::server::{BARE, PLAIN, Server};
 use crate::support::{
     assert_contains, error_of, hostplane, project_file, stdout_of, wait_for, wait_until,
@@ -223,7 +223,7 @@ fn it_takes_upstreams_flags_holds_the_lease_and_is_ready_with_nothing_to_do() {
         .args(["--registry-overrides", "="])
         .env("OPENSHIFT_RELEASE_VERSION", "4.21.0");
     let mut operator = Operator::start(&mut command).started();
-    assert_eq!(curl(operator.health_port, "/readyz"), "ok");
+    assert_eq!(get(operator.health_port, "/readyz"), "ok");
     let holder = || {
         pair.hosted.expect(kinds::LEASE, "hosted-cluster-config-operator-leader-elect")["spec"]["holderIdentity"].take()
     };

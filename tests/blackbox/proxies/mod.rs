@@ -116,7 +116,7 @@ impl Proxy {
     }
 
     fn metrics(&self) -> String {
-        crate::support::operator::curl(self.metrics_port, "/metrics")
+        crate::support::operator::get(self.metrics_port, "/metrics")
     }
 }
 

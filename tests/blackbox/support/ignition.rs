@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::api::Api;
-use super::operator::curl;
+use super::operator::get;
 use super::process::{Process, free_port};
 use super::server::PLAIN;
 use super::{DEADLINE, hostplane, stdout_of, wait_for};
@@ -376,7 +376,7 @@ impl Replica {
 
     /// The sum of the series that begin with `prefix`.
     pub fn metric(&self, prefix: &str) -> u64 {
-        let text = curl(self.metrics_port, "/metrics");
+        let text = get(self.metrics_port, "/metrics");
         let series = text.lines().filter(|line| line.starts_with(prefix));
         series
             .map(|line| line.rsplit_once(' ').unwrap().1.parse::<u64>().unwrap())

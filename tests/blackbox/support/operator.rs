@@ -1,9 +1,11 @@
 //! `control-plane-operator run`, as a process beside the test.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::process::Command;
 
 use super::process::{Process, free_port};
-use super::{stdout_of, wait_until};
+use super::wait_until;
 
 pub const IMAGE: &str = "registry.example/hostplane:1";
 
@@ -36,7 +38,7 @@ impl Operator {
 
     /// The sum of the series that begin with `prefix`.
     pub fn metric(&self, prefix: &str) -> u64 {
-        let text = curl(self.metrics_port, "/metrics");
+        let text = get(self.metrics_port, "/metrics");
         let series = text.lines().filter(|line| line.starts_with(prefix));
         series
             .map(|line| line.rsplit_once(' ').unwrap().1.parse::<u64>().unwrap())
@@ -52,11 +54,17 @@ impl Operator {
     }
 }
 
-pub fn curl(port: u16, path: &str) -> String {
-    stdout_of(Command::new("curl").args([
-        "-fsS",
-        "--noproxy",
-        "*",
-        &format!("http://127.0.0.1:{port}{path}"),
-    ]))
+/// Tests poll with it, and to start curl each time would take a tenth of their processor time.
+pub fn get(port: u16, path: &str) -> String {
+    let (mut stream, mut answer) = (
+        TcpStream::connect(("127.0.0.1", port)).unwrap(),
+        String::new(),
+    );
+    stream
+        .write_all(format!("GET {path} HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n").as_bytes())
+        .unwrap();
+    stream.read_to_string(&mut answer).unwrap();
+    let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+    assert_eq!(head.split(' ').nth(1), Some("200"), "{answer}");
+    body.into()
 }

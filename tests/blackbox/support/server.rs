@@ -1,11 +1,14 @@
 //! A real kube-apiserver on a real etcd, shared by the tests of one run.
 
-use std::fs;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::process::{Child, Command};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
+use hostplane_engine::object::Fields;
 use hostplane_engine::{Kind, kinds};
 use hostplane_pki::{Authority, Leaf, SigningKey, Usage};
 use jiff::Timestamp;
@@ -86,12 +89,21 @@ pub fn with_our_crds() -> &'static Server {
     }
 }
 
+/// What has been read of the audit log, which all tests of a server share.
+#[derive(Default)]
+struct Audit {
+    read: u64,
+    /// By user.
+    writes: BTreeMap<String, Vec<String>>,
+}
+
 pub struct Server {
     pub port: u16,
     pub admin_kubeconfig: PathBuf,
     folder: PathBuf,
     pub authority: Authority,
     processes: Vec<(Process, Child)>,
+    audit: Mutex<Audit>,
 }
 
 impl Server {
@@ -104,6 +116,7 @@ impl Server {
             folder,
             authority,
             processes: Vec::new(),
+            audit: Mutex::default(),
         };
         server.admin_kubeconfig = server.kubeconfig("admin", "system:masters");
         server.start_api_server();
@@ -282,14 +295,27 @@ impl Server {
 
     /// Every write that a service account has sent, by the API server's own audit log.
     pub fn writes_of(&self, user: &str) -> Vec<String> {
-        let log = fs::read_to_string(self.folder.join("audit.log")).unwrap();
-        let own_lines = log
-            .lines()
-            .filter(|line| line.contains(&format!("\"{user}\"")));
-        let events = own_lines.filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        events
-            .map(|event| format!("{} {}", event["verb"], event["requestURI"]).replace('"', ""))
-            .collect()
+        let Audit { read, writes } = &mut *self.audit.lock().unwrap();
+        let (mut log, mut news) = (
+            File::open(self.folder.join("audit.log")).unwrap(),
+            Vec::new(),
+        );
+        log.seek(SeekFrom::Start(*read)).unwrap();
+        log.read_to_end(&mut news).unwrap();
+        // The last line may be half written.
+        for line in news
+            .split_inclusive(|byte| *byte == b'\n')
+            .filter(|line| line.ends_with(b"\n"))
+        {
+            let event: Value = serde_json::from_slice(line).unwrap();
+            let write = format!("{} {}", event["verb"].text(), event["requestURI"].text());
+            writes
+                .entry(event["user"]["username"].text().into())
+                .or_default()
+                .push(write);
+            *read += line.len() as u64;
+        }
+        writes.get(user).cloned().unwrap_or_default()
     }
 
     /// It grows with each of those writes.
