@@ -88,6 +88,7 @@ pub const FOR_PEOPLE: &[Group] = &[
             program!("upgrade", Own, hostplane_commands::upgrade),
             program!("rotate", Own, hostplane_commands::rotate),
             program!("grow", Own, hostplane_commands::grow),
+            program!("republish", Own, hostplane_commands::republish),
             program!("hibernate", Own, hostplane_commands::hibernation::hibernate),
             program!("wake", Own, hostplane_commands::hibernation::wake),
             program!("repin", Own, hostplane_commands::repin),

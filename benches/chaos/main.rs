@@ -22,6 +22,7 @@ mod cluster;
 mod fleet;
 #[path = "../../tests/blackbox/local/host.rs"]
 mod host;
+mod kms;
 mod random;
 mod released;
 #[path = "../../tests/blackbox/support/mod.rs"]
@@ -31,7 +32,9 @@ mod workloads;
 
 use std::process::ExitCode;
 
-use chaos::{Patient, Toll, continuous, faults, growth, recoveries, restores, succession, upkeep};
+use chaos::{
+    Patient, Toll, continuous, faults, growth, moves, recoveries, restores, succession, upkeep,
+};
 use cluster::Cluster;
 use support::process::tools_bin;
 use support::stdout_of;
@@ -44,7 +47,7 @@ const FLEET: &str = "a fleet of three, in batches of one";
 const GROWTH: &str = "one etcd member grown to three";
 const REPLICAS: &str = "single replicas made highly available";
 const RELEASED: &str = "from the released build, and repin";
-const EVENTS: [Event; 23] = [
+const EVENTS: [Event; 25] = [
     (
         "renewal of every leaf certificate",
         2,
@@ -64,6 +67,16 @@ const EVENTS: [Event; 23] = [
         "the same with the worker off",
         2,
         succession::every_key_is_replaced_while_the_worker_is_off,
+    ),
+    (
+        "a new address, and back",
+        10,
+        moves::it_moves_behind_a_gateway_and_back,
+    ),
+    (
+        "to a KMS plug-in, and back",
+        2,
+        kms::secrets_move_there_and_back,
     ),
     ("defragmentation", 2, upkeep::every_member_is_defragmented),
     ("our operator upgraded", 2, upkeep::the_operator_is_upgraded),
@@ -147,6 +160,11 @@ const EVENTS: [Event; 23] = [
 ];
 
 fn main() -> ExitCode {
+    if let [_, flag, socket, key] = &Vec::from_iter(std::env::args())[..]
+        && flag == kms::PLUGIN
+    {
+        kms::plugin::serve(socket.as_ref(), key.as_ref());
+    }
     assert!(
         rustix::process::geteuid().is_root(),
         "a local cluster needs root"

@@ -10,11 +10,15 @@ use fastrand::Rng;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::chaos::recoveries::{await_switch, upload, way_back};
-use crate::chaos::{Patient, Toll, Writer, upkeep};
+use crate::chaos::traefik::DOMAIN;
+use crate::chaos::{Patient, Toll, Writer, continuous, growth, moves, succession, upkeep};
 use crate::host::processes_in_pods;
+use crate::kms;
 use crate::support::etcd::change_on_disk;
 
 const FAULTS: usize = 30;
+/// Beside an operation, the faults come within this time.
+const WINDOW: Duration = Duration::from_secs(20);
 /// A fault whose target does not run by then is not counted.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -40,10 +44,24 @@ enum Operation {
     /// After this many seconds. If that is too late, it is undone.
     CancelRestore(u64),
     UndoRestore,
+    ReplaceKeys,
+    Republish,
+    SwitchKms,
+    RestoreToMoment,
+    EnlargeVolumes,
+    LoseEveryVolume,
+}
+
+impl Operation {
+    /// It takes a member's data itself.
+    fn destroys(self) -> bool {
+        matches!(self, Self::EnlargeVolumes | Self::LoseEveryVolume)
+    }
 }
 
 pub fn run(patient: &Patient, seed: u64) -> Toll {
     let (mut random, mut done, mut markers) = (Rng::with_seed(seed), 0, Vec::new());
+    continuous::schedule(patient);
     let mut total = Toll {
         acknowledged: 0,
         lost: 0,
@@ -111,6 +129,12 @@ fn draw(random: &mut Rng) -> (Option<Operation>, Vec<(Duration, Fault)>) {
         HibernateAndWake,
         CancelRestore(random.u64(..25)),
         UndoRestore,
+        ReplaceKeys,
+        Republish,
+        SwitchKms,
+        RestoreToMoment,
+        EnlargeVolumes,
+        LoseEveryVolume,
     ];
     let operation = random.choice(operations).filter(|_| random.bool());
     let mut faults = Vec::new();
@@ -124,12 +148,17 @@ fn draw(random: &mut Rng) -> (Option<Operation>, Vec<(Duration, Fault)>) {
             KillApiServer,
             KillOperator,
         ];
-        let fault = match index == 0 && random.u8(..3) > 0 {
-            true => random.choice([WipeVolume(member), ChangeValue(member), DamageLog(member)]),
-            false => random.choice(harmless),
+        let fault =
+            match index == 0 && random.u8(..3) > 0 && !operation.is_some_and(Operation::destroys) {
+                true => random.choice([WipeVolume(member), ChangeValue(member), DamageLog(member)]),
+                false => random.choice(harmless),
+            };
+        let window = if operation.is_some() {
+            WINDOW
+        } else {
+            WINDOW / 5
         };
-        let window = if operation.is_some() { 20_000 } else { 4000 };
-        faults.push((Duration::from_millis(random.u64(..window)), fault.unwrap()));
+        faults.push((window.mul_f64(random.f64()), fault.unwrap()));
     }
     (operation, faults)
 }
@@ -213,6 +242,22 @@ fn carry_out(patient: &Patient, operation: Operation, writer: &Writer) {
             .for_each(|words| drop(patient.manage(words))),
         Operation::CancelRestore(seconds) => restore_and_return(patient, writer, Some(seconds)),
         Operation::UndoRestore => restore_and_return(patient, writer, None),
+        Operation::ReplaceKeys => succession::rotate(patient, |_| ()),
+        Operation::Republish => match moves::server(patient).contains(DOMAIN) {
+            true => moves::republish(patient, moves::NODE_PORTS),
+            false => moves::republish(patient, &format!("--address=api.{DOMAIN}")),
+        },
+        Operation::SwitchKms => kms::switch(patient),
+        // A fault may make it fail, and then it must have lost nothing.
+        Operation::RestoreToMoment => drop(continuous::restore_to_a_moment(patient, writer, || ())),
+        Operation::EnlargeVolumes => drop(patient.manage(&growth::enlargement(patient))),
+        // After the round's faults, since only what a working cluster has backed up can come back.
+        Operation::LoseEveryVolume => {
+            sleep(WINDOW);
+            patient.settle();
+            continuous::await_kept(patient, continuous::pass_a_second());
+            continuous::wipe_every_volume(patient, writer);
+        }
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use anyhow::ensure;
 use hostplane_api::upkeep::BACKUP;
 use hostplane_backup::members::Pods;
 use hostplane_backup::{Contents, Location, Series, Store, Taken};
@@ -11,7 +10,7 @@ use hostplane_engine::Live;
 use crate::backup_key;
 use crate::options::Options;
 use crate::output::{self, tell};
-use crate::upkeep::{KubernetesCluster, is_hibernating, require_managed_etcd};
+use crate::upkeep::{KubernetesCluster, require_awake, require_managed_etcd};
 
 /// Save a cluster's etcd, keys and spec in one encrypted file
 #[derive(clap::Args)]
@@ -40,10 +39,7 @@ pub fn run(
         let management = options.connect().await?;
         let (cluster, hosted) = KubernetesCluster::find_even_if_deleted(&management, &name).await?;
         require_managed_etcd(&hosted)?;
-        ensure!(
-            !is_hibernating(&hosted),
-            "cluster {name} is hibernated; wake it first"
-        );
+        require_awake(&hosted)?;
         // It refuses a cluster that has nothing to back up, before a key is made for it.
         Contents::collect(management.home(), &name).await?;
         let key = backup_key::of_cluster(

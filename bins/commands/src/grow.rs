@@ -13,7 +13,7 @@ use crate::options::Options;
 use crate::output::tell;
 use crate::progress::WaitOptions;
 use crate::upkeep::{
-    KubernetesCluster, awaited, completed, is_hibernating, require_managed_etcd, unfinished_rollout,
+    KubernetesCluster, awaited, completed, require_awake, require_managed_etcd, unfinished_rollout,
 };
 use crate::views::Cluster;
 
@@ -39,10 +39,7 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
     crate::execute(async {
         let (management, name) = (flags.options.connect().await?, &flags.name);
         let (cluster, hosted) = KubernetesCluster::find(&management, name).await?;
-        ensure!(
-            !is_hibernating(&hosted),
-            "cluster {name} is hibernated; wake it first"
-        );
+        require_awake(&hosted)?;
         let id = kinds::HOSTED_CLUSTER.named(name);
         management
             .change(&management.namespace, &id, flags.request(&hosted)?)

@@ -16,6 +16,7 @@ pub mod join_command;
 pub mod kubeconfig;
 pub mod recover;
 pub mod repin;
+pub mod republish;
 pub mod restore;
 pub mod rotate;
 pub mod status;

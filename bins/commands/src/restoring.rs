@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::output::tell;
 use crate::progress::WaitOptions;
 use crate::state::State;
-use crate::upkeep::{KubernetesCluster, is_hibernating, require_managed_etcd};
+use crate::upkeep::{KubernetesCluster, require_awake, require_managed_etcd};
 
 pub struct Restoring<'a> {
     pub cluster: KubernetesCluster<'a>,
@@ -29,11 +29,7 @@ enum Decision {
 /// For a cluster that exists.
 pub fn check_can_begin(hosted: &Live) -> anyhow::Result<()> {
     require_managed_etcd(hosted)?;
-    ensure!(
-        !is_hibernating(hosted),
-        "cluster {} is hibernated; wake it first",
-        hosted.name()
-    );
+    require_awake(hosted)?;
     ensure!(
         !hosted.pause(jiff::Timestamp::now()).is_on(),
         "spec.pausedUntil: a paused cluster cannot be restored"

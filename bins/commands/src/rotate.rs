@@ -8,6 +8,7 @@ use hostplane_api::upkeep::{
     ADMIN_REVOKED, ENCRYPTION_KEY, ESTABLISHED_KEYS, ROLLOUT_COMPLETE, ROTATE_ADMIN,
     ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY, SECRETS_ENCRYPTED, rotated_encryption_key,
 };
+use hostplane_control_plane::annotations::kms;
 use hostplane_engine::{Blocked, Live, kinds};
 
 use crate::management::refusal;
@@ -23,7 +24,7 @@ use crate::views::{Cluster, cluster_of};
 /// Each stays in the API server's configuration.
 const MAX_ENCRYPTION_KEYS: usize = 200;
 
-/// Replace a cluster's authorities, keys, certificates, administrator or way to join, without an outage
+/// Replace a cluster's authorities, keys, certificates, administrator or way to join, while it runs
 #[derive(clap::Args)]
 pub struct Flags {
     /// The HostedCluster
@@ -124,8 +125,8 @@ pub fn run(
             What::Authorities => {
                 await_kubeconfig(cluster, &waiting).await?;
                 format!(
-                    "Cluster {name} has new authorities, and earlier kubeconfigs are refused. The new one: \
-                     hostplane kubeconfig {name}{}\nTake a backup, since earlier ones hold the old keys.",
+                    "Cluster {name} has new authorities, and earlier kubeconfigs are refused. Take a backup, since \
+                     earlier ones hold the old keys. The new kubeconfig: hostplane kubeconfig {name}{}",
                     options.repeated()
                 )
             }
@@ -136,7 +137,7 @@ pub fn run(
             What::Certificates => format!("Cluster {name} has new certificates."),
             What::EncryptionKey => format!(
                 "Every Secret of cluster {name} is encrypted with {}.",
-                rotated_encryption_key(request)
+                key_name(&hosted, request)
             ),
         });
         Ok(())
@@ -214,6 +215,14 @@ fn check(hosted: &Live, what: What) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// What encrypts the Secrets once this request is carried out.
+fn key_name(cluster: &Live, request: u64) -> String {
+    match kms::writer(&kms::named_by(cluster)) {
+        Some(plugin) => kms::key_name(plugin, Some(request)),
+        None => rotated_encryption_key(request),
+    }
+}
+
 /// What the rotation waits for. `None` once it is over.
 fn unfinished(control_plane: &Live, what: What, request: u64) -> Option<String> {
     let completed = completed(control_plane);
@@ -234,7 +243,7 @@ fn unfinished(control_plane: &Live, what: What, request: u64) -> Option<String> 
             ADMIN_REVOKED,
         ),
         What::EncryptionKey => (
-            completed.encryption_key == Some(rotated_encryption_key(request)),
+            completed.encryption_key == Some(key_name(control_plane, request)),
             SECRETS_ENCRYPTED,
         ),
     };

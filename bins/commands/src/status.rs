@@ -6,8 +6,8 @@ use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::succession::Keys;
 use hostplane_api::upgrade::Step;
 use hostplane_api::upkeep::{
-    BACKUP_KEY_SAVED, ETCD_DATA_COMPLETE, ETCD_HAS_ROOM, ETCD_UP_TO_DATE, ETCD_VOLUMES_RESIZED,
-    RELEASE_KNOWN, UP_TO_DATE,
+    ADDRESSES_MOVED, BACKUP_KEY_SAVED, ETCD_DATA_COMPLETE, ETCD_HAS_ROOM, ETCD_UP_TO_DATE,
+    ETCD_VOLUMES_RESIZED, RELEASE_KNOWN, SECRETS_ENCRYPTED, UP_TO_DATE,
 };
 use hostplane_api::views::Component;
 use hostplane_api::workers::{NODE_ADDRESSES_VALID, NodeHealth};
@@ -25,7 +25,7 @@ use crate::views::{Cluster, Pool, cluster_of};
 
 const CONTROL_PLANE: &str = "control plane";
 /// Parts that show only while their condition is False.
-const CONCERNS: [(&str, &str); 13] = [
+const CONCERNS: [(&str, &str); 15] = [
     ("settings without effect", ALL_APPLIED),
     ("add-ons", ADD_ONS_AVAILABLE),
     ("update", UP_TO_DATE),
@@ -35,6 +35,8 @@ const CONCERNS: [(&str, &str); 13] = [
     ("volumes of etcd", ETCD_VOLUMES_RESIZED),
     ("new authorities", Keys::Authorities.condition()),
     ("new signing key", Keys::SigningKey.condition()),
+    ("new address", ADDRESSES_MOVED),
+    ("encryption of Secrets", SECRETS_ENCRYPTED),
     ("recovery", ETCD_DATA_COMPLETE),
     ("backups", "BackupSucceeded"),
     (
@@ -108,6 +110,12 @@ async fn survey(management: &Management, name: &str) -> anyhow::Result<Part> {
             state::complaint(&cluster, condition).map(|why| State::new(Phase::Waiting, why));
         parts.extend(state.map(|state| Part::new(kind, "", state)));
     }
+    let overlap = cluster
+        .condition(ADDRESSES_MOVED)
+        .filter(|one| one.is_true() && !one.message.is_empty());
+    parts.extend(
+        overlap.map(|one| Part::new("former address", "", State::new(Phase::Ready, one.message))),
+    );
     Ok(Part {
         version: state::version(&cluster),
         endpoint: state::endpoint(&cluster),

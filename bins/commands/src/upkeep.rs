@@ -157,6 +157,15 @@ pub fn is_hibernating(hosted: &Live) -> bool {
     hosted.annotation(HIBERNATE) == Some("true")
 }
 
+pub fn require_awake(hosted: &Live) -> anyhow::Result<()> {
+    ensure!(
+        !is_hibernating(hosted),
+        "cluster {} is hibernated; wake it first",
+        hosted.name()
+    );
+    Ok(())
+}
+
 /// What a condition says while it does not hold.
 pub fn awaited(control_plane: &Live, condition: &str) -> String {
     let said =

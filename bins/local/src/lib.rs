@@ -86,6 +86,8 @@ mod views;
 mod web;
 mod workers;
 
+pub use images::add_program;
+
 use std::path::PathBuf;
 
 /// Run a management cluster and a hosted cluster on this machine

@@ -1,4 +1,4 @@
-//! How a cluster's authorities, or its signing key, are replaced while it runs.
+//! How a cluster's authorities, its signing key or its addresses are replaced while it runs.
 //!
 //! The operator moves the keys through the stages, and hosted-cluster-config-operator brings the guest along.
 
@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+
+use crate::control_plane::Endpoint;
 
 /// On each key's Secret: the last [`Succession`] that has reached it. A backup keeps it with the key.
 pub const RECORD: &str = "hostplane.dev/succession";
@@ -120,6 +122,28 @@ pub struct Handover {
     /// Of [`REKEY_KUBELET`].
     pub image: String,
     pub parts: BTreeMap<Keys, Part>,
+    pub addresses: Option<Move>,
+}
+
+/// The kubelets move in the stage `Following`, and the add-ons in `Dropping`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Move {
+    pub part: Part,
+    pub to: NodeAddresses,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeAddresses {
+    pub api_server: Endpoint,
+    pub tunnel: Option<Endpoint>,
+}
+
+impl NodeAddresses {
+    /// What [`REKEY_KUBELET`] says of one that does not answer.
+    pub fn complaint(endpoint: &Endpoint) -> String {
+        format!("cannot reach {}", endpoint.host_and_port())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -146,22 +170,26 @@ impl Handover {
 
     /// What each Node's label is to say, while that matters. It stays the same when one of two parts ends.
     pub fn id(&self) -> Option<String> {
-        let reached = self.parts.values();
-        let reached = reached.filter(|part| part.stage >= Stage::Following);
+        let all = || (self.parts.values()).chain(self.addresses.iter().map(|one| &one.part));
+        let reached = all().filter(|part| part.stage >= Stage::Following);
         let numbers: Vec<_> = reached.map(|part| part.number.to_string()).collect();
-        (self.parts.values().any(Part::concerns_nodes)).then(|| numbers.join("-"))
+        all().any(Part::concerns_nodes).then(|| numbers.join("-"))
     }
 }
 
 /// What the guest says to each [`Part`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Answers(pub BTreeMap<Keys, Answer>);
+#[serde(default)]
+pub struct Answers {
+    pub keys: BTreeMap<Keys, Answer>,
+    pub addresses: Option<Answer>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Answer {
     pub number: u64,
     pub stage: Stage,
-    /// Who still needs the old key.
+    /// Who still needs the old key or address.
     pub awaited: Option<String>,
 }
 
@@ -172,11 +200,15 @@ impl Answers {
     pub fn read(annotation: Option<&str>) -> Self {
         serde_json::from_str(annotation.unwrap_or_default()).unwrap_or_default()
     }
+}
 
-    /// `None` while it is about another stage.
-    pub fn to(&self, keys: Keys, succession: &Succession) -> Option<&Answer> {
-        let answer = self.0.get(&keys);
-        answer.filter(|one| (one.number, one.stage) == (succession.number, succession.stage))
+impl Answer {
+    /// Whom a stage waits for. An answer about another one does not count.
+    pub fn awaited_in(answer: Option<&Self>, number: u64, stage: Stage) -> Option<String> {
+        match answer.filter(|one| (one.number, one.stage) == (number, stage)) {
+            Some(answer) => answer.awaited.clone(),
+            None => Some("waiting for hosted-cluster-config-operator".into()),
+        }
     }
 }
 
@@ -186,6 +218,7 @@ impl Answers {
 pub struct Instructions {
     pub id: String,
     pub authorities: Option<NodeAuthorities>,
+    pub addresses: Option<NodeAddresses>,
 }
 
 /// Certificates in PEM.

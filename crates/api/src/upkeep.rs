@@ -29,6 +29,12 @@ pub const ESTABLISHED_KEYS: &str = "hostplane.dev/keys";
 
 /// `SERVICE=PORT,...`: the node ports that kubeconfigs and workers hold.
 pub const NODE_PORTS: &str = "hostplane.dev/node-ports";
+/// On a HostedCluster, where it stays: what takes the place of `spec.services`, which cannot change.
+pub const SERVICES: &str = "hostplane.dev/services";
+pub const MOVE_FORCED: &str = "hostplane.dev/move-forced";
+pub const MOVE_OVERLAP: &str = "hostplane.dev/move-overlap";
+/// On a HostedControlPlane: the addresses that clients and workers may hold.
+pub const ADDRESSES: &str = "hostplane.dev/addresses";
 /// With the cluster's name as its value, it lets the object be deleted, and with it the data.
 pub const CONFIRM_DELETION: &str = "hostplane.dev/confirm-deletion";
 /// A label whose value is the cluster's name. The admission policies guard only what has it.
@@ -37,8 +43,9 @@ pub const GUARDED: &str = "hostplane.dev/guarded";
 pub const KEY_SAVED: &str = "hostplane.dev/key-saved";
 
 /// Annotations that are no settings. Each is about the object that has it, and is not passed down.
-pub const RECORDS: [&str; 5] = [
+pub const RECORDS: [&str; 6] = [
     ESTABLISHED_KEYS,
+    ADDRESSES,
     NODE_PORTS,
     HELD_BY,
     COMPLETED,
@@ -64,6 +71,8 @@ pub const RELEASE_KNOWN: &str = "ReleaseKnown";
 pub const ETCD_VOLUMES_KEPT: &str = "EtcdVolumesKept";
 /// False until every claim of etcd's has the size that [`ETCD_VOLUME_SIZE`] asks for.
 pub const ETCD_VOLUMES_RESIZED: &str = "EtcdVolumesResized";
+/// False while the workers move to another address.
+pub const ADDRESSES_MOVED: &str = "AddressesMoved";
 /// False after an automatic recovery, which may have lost writes.
 pub const ETCD_DATA_COMPLETE: &str = "EtcdDataComplete";
 /// These three come from hosted-cluster-config-operator, which asks each member.
@@ -108,6 +117,12 @@ pub struct Completed {
     pub etcd_volume_size: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub keys: BTreeMap<Keys, u64>,
+    /// A hash of the way of publishing to which the workers have moved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub publishing: Option<String>,
+    /// What [`ADDRESSES_MOVED`] said then of a former address.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub overlap: String,
 }
 
 impl Completed {

@@ -79,7 +79,7 @@ impl Backup {
         keep: impl Fn(&[u8]) -> bool,
     ) -> anyhow::Result<Self> {
         let (mut database, identity) = (scratch(work)?, Identity::of(&contents));
-        let keys = identity.encryption_keys();
+        let keys = identity.encryption().keys;
         Replay::new(base, Some(revision))?.write(history, &database, |key, value| {
             let opens = !value.starts_with(AES_CBC.as_bytes())
                 || keys.iter().any(|known| known.opens(value));

@@ -8,6 +8,7 @@ use hostplane_api::hosted_cluster::{CLUSTER, control_plane_namespace};
 use hostplane_api::hypershift;
 use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ESTABLISHED_KEYS};
 use hostplane_api::views::{ControlPlane, Service, ServiceType};
+use hostplane_control_plane::annotations::kms;
 use hostplane_engine::object::is_dns_name;
 use hostplane_engine::{Kind, Live, Namespace, Subject, kinds};
 use jiff::Timestamp;
@@ -114,7 +115,7 @@ impl Contents {
     /// Whether it serves a snapshot from any moment since `earlier`.
     pub(crate) fn has_the_keys_of(&self, earlier: &Self) -> bool {
         let (now, before) = (Identity::of(self), Identity::of(earlier));
-        let present = now.encryption_keys();
+        let (present, needed) = (now.encryption(), before.encryption());
         let find = |name: &str| {
             self.keys
                 .iter()
@@ -123,10 +124,8 @@ impl Contents {
         };
         self.uid == earlier.uid
             && !before.is_contradicted(find)
-            && before
-                .encryption_keys()
-                .iter()
-                .all(|key| present.contains(key))
+            && needed.keys.iter().all(|key| present.keys.contains(key))
+            && needed.needed_plugins.is_subset(&present.needed_plugins)
     }
 }
 
@@ -155,6 +154,11 @@ pub fn named_by<C, P>(cluster: &Live<C>, pools: &[Live<P>]) -> BTreeSet<String> 
     names.extend(files.filter_map(|file| Some(file.split_once('/')?.1.trim().into())));
     let manifests = cluster.annotation(MANIFESTS).unwrap_or_default();
     names.extend(hostplane_api::annotations::items(manifests).map(Into::into));
+    names.extend(
+        kms::named_by(cluster)
+            .into_iter()
+            .filter_map(|plugin| plugin.secret),
+    );
     names.retain(|name| is_dns_name(name));
     names
 }

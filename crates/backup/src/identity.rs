@@ -3,7 +3,7 @@
 use anyhow::{Context, ensure};
 use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ENCRYPTION_KEY, ESTABLISHED_KEYS};
 use hostplane_control_plane::certificates::ADMIN_SIGNER;
-use hostplane_control_plane::recipes::encryption::{ListedKey, is_further_key, listed_keys};
+use hostplane_control_plane::recipes::encryption::{Listing, is_further_key};
 use hostplane_control_plane::recipes::succession::origin;
 use hostplane_engine::{Data, Namespace, kinds};
 use serde::{Deserialize, Serialize};
@@ -75,14 +75,14 @@ impl Identity {
         self.is_key(object) && object.name() != ADMIN_SIGNER.secret
     }
 
-    /// As the API server lists them.
-    pub fn encryption_keys(&self) -> Vec<ListedKey> {
+    /// What the API server encrypts Secrets with.
+    pub fn encryption(&self) -> Listing {
         let configuration = self
             .objects
             .iter()
             .find(|object| object.name() == ENCRYPTION_CONFIG);
         configuration
-            .map(|secret| listed_keys(&secret.data()))
+            .map(|secret| Listing::read(&secret.data()))
             .unwrap_or_default()
     }
 

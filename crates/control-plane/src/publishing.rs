@@ -2,10 +2,12 @@ use std::net::IpAddr;
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::{PublishedService, PublishingMethod, ServiceName, Spec};
+use serde::{Deserialize, Serialize};
 
 use crate::checks::check_name;
 
 /// How clients outside the management cluster reach a service.
+#[derive(Clone, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Publishing {
     NodePort { address: String, port: Option<u16> },
     LoadBalancer { hostname: Option<String> },

@@ -10,6 +10,7 @@ use hostplane_control_plane::controller::lifecycle;
 use hostplane_engine::{Cluster, Live, Namespace, conditions, kinds};
 use hostplane_release::Profile;
 use ipnet::IpNet;
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
 
@@ -31,6 +32,8 @@ pub struct Context {
     pub only_release_image: Option<String>,
     pub report_drift: bool,
     pub api_addresses: ApiAddresses,
+    /// The settings by which every object of a Kubernetes guest was last written.
+    pub applied: Mutex<Option<ClusterSettings>>,
     pub status: StatusAggregator,
     pub metrics: prometheus::Registry,
     /// Empty in the Kubernetes profile.

@@ -83,6 +83,7 @@ impl Operator {
             only_release_image: options.only_release_image.clone(),
             report_drift: options.report_drift,
             api_addresses: Default::default(),
+            applied: Default::default(),
             status: Default::default(),
             metrics: self.registry.clone(),
             openshift,

@@ -4,7 +4,7 @@ use hostplane_api::control_plane::{Dns, LocalReference, PlatformKind};
 use hostplane_api::hosted_cluster::{CLUSTER, SCOPE, Spec};
 use hostplane_api::hypershift;
 use hostplane_api::providers::AWS_IDENTITY;
-use hostplane_api::upkeep::{BACKUP, GUARDED, RECORDS, TRUSTED_SECRETS};
+use hostplane_api::upkeep::{BACKUP, GUARDED, RECORDS, SERVICES, TRUSTED_SECRETS};
 use hostplane_api::views::Labels;
 use hostplane_control_plane::annotations::PREFIX;
 use hostplane_engine::{Live, Manifest, kinds, to_json};
@@ -104,6 +104,9 @@ pub fn project(hosted: &Live, parsed: &Spec) -> Planned {
             spec[field] = value;
         }
     }
+    if hosted.annotation(SERVICES).is_some() {
+        spec["services"] = to_json(&parsed.services);
+    }
     // To the control plane, machines that an agent installs are machines that just appear.
     if parsed.platform.kind == PlatformKind::Agent {
         spec["platform"]["type"] = to_json(&PlatformKind::None);
@@ -132,7 +135,7 @@ fn is_mirrored(key: &str) -> bool {
         Some(name) => key == SCOPE || MIRRORED.split_whitespace().any(|mirrored| mirrored == name),
         None => {
             !RECORDS.contains(&key)
-                && ![AWS_IDENTITY, TRUSTED_SECRETS].contains(&key)
+                && ![AWS_IDENTITY, SERVICES, TRUSTED_SECRETS].contains(&key)
                 && !key.starts_with(BACKUP)
                 && MIRRORED_PREFIXES
                     .iter()

@@ -181,7 +181,7 @@ impl Reconciler for HostedClusters {
             ),
             Ok(_) => report.set(SUCCEEDED, Finding::as_expected("")),
         }
-        let spec = hostplane_api::hosted_cluster::Spec::of(report.object.json()).ok();
+        let spec = crate::services::spec_of(&report.object).ok();
         let control_plane = running(inner, &report.object);
         report::reflect(&mut report, inner, spec.as_ref(), control_plane.as_ref());
         report::write(report).await?;

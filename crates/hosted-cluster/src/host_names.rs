@@ -8,8 +8,11 @@ use std::sync::Once;
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::Hostname;
+use hostplane_api::upkeep::SERVICES;
+use hostplane_control_plane::annotations::{self, exposure::overriding_services};
 use hostplane_control_plane::tenancy;
-use hostplane_engine::{Cluster, Live, Subject, kinds};
+use hostplane_engine::{Cluster, Live, Subject, kinds, to_json};
+use hostplane_profile_kubernetes::Ways;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
@@ -168,14 +171,28 @@ struct Dns {
 fn names_in(object: &Live) -> Vec<(String, String)> {
     let spec: Names = views::spec(object);
     let mut names = vec![("spec.kubeAPIServerDNSName".to_owned(), spec.api_server)];
-    for (index, service) in spec.services.into_iter().enumerate() {
+    let (list, services) = match overriding_services(object) {
+        Ok(Some(services)) => (
+            annotations::field(SERVICES),
+            hostplane_api::views::read(&to_json(&services)),
+        ),
+        _ => ("spec.services".into(), spec.services),
+    };
+    // A control plane keeps its former names while it serves them.
+    let ways = Ways::of(object).filter(|_| object.kind() == kinds::CONTROL_PLANE);
+    names.extend(
+        ways.iter()
+            .flat_map(Ways::host_names)
+            .map(|name| (list.clone(), name.into())),
+    );
+    for (index, service) in services.into_iter().enumerate() {
         let strategy = service.service_publishing_strategy;
         let (block, Hostname { hostname }) = match strategy.method {
             Method::LoadBalancer => ("loadBalancer", strategy.load_balancer),
             Method::Route => ("route", strategy.route),
             Method::Other => continue,
         };
-        let field = format!("spec.services[{index}].servicePublishingStrategy.{block}.hostname");
+        let field = format!("{list}[{index}].servicePublishingStrategy.{block}.hostname");
         names.push((field, hostname));
     }
     if spec.platform.kubevirt.base_domain_passthrough {

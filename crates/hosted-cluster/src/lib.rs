@@ -39,6 +39,7 @@ mod profile;
 mod records;
 mod references;
 mod report;
+mod services;
 #[cfg(test)]
 mod tests;
 mod trials;

@@ -38,7 +38,7 @@ pub fn plan(
     spec: &Spec,
     profile: Profile,
     pod_networks: &[IpNet],
-    gateway: Option<&GatewayRef>,
+    gateways: &[&GatewayRef],
 ) -> Component {
     let mut entrances = vec![
         (
@@ -97,7 +97,7 @@ pub fn plan(
         let peers = world_except(pod_networks)
             .into_iter()
             .chain([pods(machines()), group("ingress")])
-            .chain(gateway.and_then(gateway_pods));
+            .chain(gateways.iter().copied().filter_map(gateway_pods));
         let published = (entrances.iter())
             .map(|(_, app, ports)| Rule::peers([pods(selector("app", app))]).tcp(ports));
         let rules = [Rule::peers(peers), name_servers()]

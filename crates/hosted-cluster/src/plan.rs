@@ -13,7 +13,7 @@ use hostplane_control_plane::validity::is_about_release;
 use hostplane_engine::{
     Blocked, Component, ComponentName, Live, Manifest, Namespace, ObjectId, kinds,
 };
-use hostplane_profile_kubernetes::Config;
+use hostplane_profile_kubernetes::{Config, Ways};
 use hostplane_release::Profile;
 
 use crate::backups::Schedule;
@@ -21,7 +21,7 @@ use crate::control_plane::Planned;
 use crate::references::Reference;
 use crate::{
     HostedClusters, control_plane, copies, namespace, network_policies, openshift, profile,
-    references,
+    references, services,
 };
 
 const CONTROL_PLANE: ComponentName = ComponentName("control-plane");
@@ -46,7 +46,7 @@ impl HostedClusters {
         hosted: &Live,
         running: Option<&Live>,
     ) -> Result<Plan, Blocked> {
-        let spec = Spec::of(hosted.json())?;
+        let spec = services::spec_of(hosted)?;
         namespace::check(home.cluster, &hosted.subject())?;
         let profile = profile::of_cluster(&spec, running)?;
         let has_machines_here = spec.platform.kind == PlatformKind::KubeVirt
@@ -58,11 +58,13 @@ impl HostedClusters {
         };
         let mut control_plane = control_plane::project(hosted, &spec);
         let mut manifest = control_plane.manifest();
+        let ways = running.and_then(Ways::of);
         let references = &mut control_plane.references;
         let reserved = match profile {
             Profile::Kubernetes => {
                 references.extend(references::manifests(hosted));
-                self.validate(&manifest, references).map_err(in_our_terms)?
+                (self.validate(&manifest, ways.as_ref(), references))
+                    .map_err(|invalid| services::blame(hosted, in_our_terms(invalid)))?
             }
             Profile::OpenShift => {
                 openshift::check_keys_remain(inner, hosted, running)?;
@@ -97,13 +99,16 @@ impl HostedClusters {
         let gateway = hosted
             .annotation(GATEWAY)
             .and_then(|text| text.parse().ok());
+        let mut gateways =
+            Vec::from_iter(gateway.iter().chain(ways.iter().flat_map(Ways::gateways)));
+        gateways.dedup();
         let mut plan = Plan {
             profile,
             pod_security: "restricted",
             architecture: "Multi",
             components: vec![
                 copies,
-                network_policies::plan(&spec, profile, &pod_networks, gateway.as_ref()),
+                network_policies::plan(&spec, profile, &pod_networks, &gateways),
             ],
             backups: Schedule::of(hosted, &spec, profile)?,
             spec,
@@ -140,10 +145,13 @@ impl HostedClusters {
     fn validate(
         &self,
         control_plane: &Manifest,
+        ways: Option<&Ways>,
         references: &mut Vec<Reference>,
     ) -> Result<Arc<BTreeSet<ObjectId>>, Blocked> {
         let planned = Live::new(control_plane.id.kind, control_plane.body.clone());
         let config = Config::new(&planned, &self.settings)?;
+        // Before the NetworkPolicies follow the new way.
+        ways.map_or(Ok(()), |ways| ways.check(&config))?;
         let own = self.trials.objects_of(&control_plane.body, &config)?;
         for hostplane_profile_kubernetes::Reference { field, object, .. } in config.references() {
             if !own.contains(&object) && references.iter().all(|known| known.copy != object) {

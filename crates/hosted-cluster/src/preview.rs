@@ -70,6 +70,7 @@ pub fn preview(hosted_cluster: &Value) -> Result<Value, Blocked> {
     let read = |manifest: &Manifest| Live::new(kinds::HOSTED_CLUSTER, manifest.body.clone());
     let ids = Ids::completed(&read(&stored), None, || Ok(STAND_IN.into()))?;
     let hosted = read(&stored.set(Patch::new().spec(&ids)));
+    let parsed = crate::services::overridden(parsed, &hosted)?;
     namespace::check_name(&hosted.subject())?;
     Schedule::of(&hosted, &parsed, profile::of_cluster(&parsed, None)?)?;
 

@@ -6,7 +6,6 @@ use hostplane_api::control_plane::{
 use hostplane_api::fields::{ALL_APPLIED, OF_CLUSTER};
 use hostplane_api::hosted_cluster::Spec;
 use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus, without_nulls};
-use hostplane_control_plane::annotations::exposure::GATEWAY;
 use hostplane_control_plane::readiness;
 use hostplane_control_plane::validity::{INVALID_CONFIGURATION, INVALID_IMAGE, is_about_release};
 use hostplane_engine::conditions::Finding;
@@ -182,15 +181,14 @@ pub fn reflect(
         .status
         .copy_from(control_plane.map(views::status).unwrap_or_default());
     report.set(PROGRESSING, version::progress(&report.status.version));
-    if let (Some(spec), Some(_)) = (spec, control_plane) {
+    if let (Some(spec), Some(control_plane)) = (spec, control_plane) {
         let is_ignition = |entry: &PublishedService| {
             entry.service == ServiceName::Ignition
                 && entry.strategy.method != PublishingMethod::None
         };
-        let has_gateway = report.object.annotation(GATEWAY).is_some();
         if !spec.services.iter().any(is_ignition) {
             report.status.ignition_endpoint = None;
-        } else if let Some(endpoint) = ignition_endpoint(inner, &spec.services, has_gateway) {
+        } else if let Some(endpoint) = ignition_endpoint(inner, control_plane, &spec.services) {
             report.status.ignition_endpoint = Some(endpoint);
         }
     }

@@ -13,8 +13,10 @@ mod controller;
 mod recipes;
 #[cfg(test)]
 mod tests;
+mod ways;
 mod workload;
 
 pub use components::{Observed, plan};
 pub use config::{Config, Network, Reference};
 pub use controller::{Kubernetes, check_move, ignition_endpoint};
+pub use ways::Ways;

@@ -4,10 +4,12 @@ use anyhow::{Context, ensure};
 use hostplane_api::hypershift;
 use hostplane_api::restore::name;
 use hostplane_api::succession::RECORD;
-use hostplane_api::upkeep::{DECRYPTION_KEY, ESTABLISHED_KEYS};
+use hostplane_api::upkeep::{DECRYPTION_KEY, ENCRYPTION_CONFIG, ESTABLISHED_KEYS};
 use hostplane_api::views::Service;
 use hostplane_backup::{Contents, Identity, Key, Saved};
+use hostplane_control_plane::annotations::kms::KMS_PLUGINS;
 use hostplane_control_plane::node_ports;
+use hostplane_control_plane::recipes::encryption::Listing;
 use hostplane_engine::{
     Blocked, Data, Live, Manifest, Namespace, ObjectId, Patch, RequestError, hash, kinds,
 };
@@ -115,12 +117,8 @@ pub(crate) async fn take_on(namespace: Namespace<'_>, number: u64) -> anyhow::Re
         replace_keys(namespace, &saved).await?;
     }
     // The cluster goes on encrypting with its own key, and reads the snapshot's Secrets with these.
-    let present = before.encryption_keys();
-    for key in saved
-        .encryption_keys()
-        .iter()
-        .filter(|key| !present.contains(key))
-    {
+    let (present, needed) = (before.encryption().keys, saved.encryption());
+    for key in needed.keys.iter().filter(|key| !present.contains(key)) {
         let id = kinds::SECRET.named(format!("{DECRYPTION_KEY}{}", hash::of_text(&key.name)));
         if !namespace.has(&id) {
             let data = KeyEntry { key: &key.secret };
@@ -128,7 +126,36 @@ pub(crate) async fn take_on(namespace: Namespace<'_>, number: u64) -> anyhow::Re
             namespace.create::<()>(secret).await?;
         }
     }
+    mark_as_needed(namespace, needed).await?;
     move_ports(namespace, &saved).await
+}
+
+/// So the operator writes every Secret anew, and lets no plug-in go before that.
+async fn mark_as_needed(namespace: Namespace<'_>, by_backup: Listing) -> anyhow::Result<()> {
+    let Some(mut file) = namespace.get::<()>(&kinds::SECRET.named(ENCRYPTION_CONFIG)) else {
+        return Ok(());
+    };
+    let mut listing = Listing::read(&file.data());
+    if listing.plugins.is_empty() {
+        return Ok(());
+    }
+    listing.needs_keys |= by_backup.needs_keys;
+    listing.needed_plugins.extend(by_backup.needed_plugins);
+    let patch = Patch::new().data(kinds::SECRET, &listing.to_entries());
+    namespace.update(&mut file, &patch).await
+}
+
+/// A restore brings no plug-in along, since only an administrator may choose what runs.
+pub(crate) fn check_plugins(namespace: Namespace, number: u64) -> Result<(), Blocked> {
+    let needed = read(namespace, &given(number))?.encryption().needed_plugins;
+    let present = entries(namespace, &kinds::SECRET.named(ENCRYPTION_CONFIG));
+    let present = Listing::read(&present.unwrap_or_default());
+    match needed.iter().find(|name| !present.has_plugin(name)) {
+        Some(name) => Err(Blocked::invalid(format!(
+            "this backup's Secrets are encrypted by the KMS plug-in {name}; add it to the annotation {KMS_PLUGINS} first"
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// The reverse. Keys that only decrypt stay.

@@ -149,6 +149,7 @@ impl Run<'_> {
         } else if let Some(obstacle) = claims::obstacle_to_stopping(namespace) {
             return Err(Blocked::invalid(obstacle));
         } else if self.spec.backup.is_some() {
+            identity::check_plugins(namespace, number)?;
             identity::return_lost_keys(namespace, &self.control_plane, number).await?;
         }
         // The jobs need this build's launcher, and no other change of the members may be under way.

@@ -105,9 +105,14 @@ pub const OUR_RECORDS: &[Other] = &[
         description: "The stage of the keys with which they started.",
     },
     Other {
+        names: &["offered-at"],
+        on: "The pods of the API server and the ignition server",
+        description: "When their certificates last got a new address.",
+    },
+    Other {
         names: &["rekeyed"],
         on: "A Node, as a label",
-        description: "The rotations that its kubelet has followed.",
+        description: "The rotations and the move that its kubelet has followed.",
     },
     Other {
         names: &["join-tokens-issued"],

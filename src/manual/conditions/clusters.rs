@@ -144,7 +144,10 @@ pub const CONTROL_PLANE: &[Condition] = conditions! {
          Unknown without a node, and for OpenShift until one is Ready and schedulable."
     SecretsEncrypted [Encrypting]
         "False while every Secret is written again under the key that the message names. It \
-         appears with the first rotation."
+         appears with the first rotation, or the first KMS plug-in."
+    AddressesMoved [Offering MovingKubelets MovingAddOns]
+        "False while the cluster [moves](../guides/change-the-address.md), with the step and who \
+         holds it up. Then it says until when the former address is served. It appears with the first move."
     AuthoritiesRotated [Waiting Trusting Signing Following Dropping]
         "False while the authorities are [being replaced](../guides/rotate-keys.md#replace-the-authorities-or-the-signing-key), \
          with the step and who holds it up. It appears with the first rotation."

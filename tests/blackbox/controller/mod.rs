@@ -3,8 +3,10 @@
 mod bad_input;
 mod drift;
 mod keys;
+mod kms;
 mod kubeadm;
 mod lifecycle;
+mod moves;
 mod process;
 mod programs;
 mod publishing;

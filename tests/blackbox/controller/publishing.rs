@@ -125,6 +125,8 @@ fn a_route_is_awaited_until_admitted_and_pruned_when_the_strategy_changes() {
     hosted.change(&published_by(
         &json!({ "type": "NodePort", "nodePort": { "address": "127.0.0.2" } }),
     ));
+    hosted.annotate("hostplane.dev/move-overlap", Some("0s"));
+    hosted.finish_move();
     hosted.roll_out(&operator);
     assert_eq!(hosted.get(kinds::ROUTE, "kube-apiserver"), None);
     assert_contains(

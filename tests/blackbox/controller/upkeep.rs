@@ -243,7 +243,7 @@ fn authorities_take_a_stage_only_once_the_pods_and_the_guest_have_taken_the_last
         let handover =
             Handover::read(hosted.expect(CONFIG_MAP, told)["data"][Handover::ENTRY].as_str());
         let part = handover.parts[&Keys::Authorities];
-        let answers = json!({ "authorities": { "number": part.number, "stage": part.stage, "awaited": awaited } });
+        let answers = json!({ "keys": { "authorities": { "number": part.number, "stage": part.stage, "awaited": awaited } } });
         hosted.patch(
             CONFIG_MAP,
             told,
@@ -267,6 +267,13 @@ fn authorities_take_a_stage_only_once_the_pods_and_the_guest_have_taken_the_last
     hosted.pass(&operator);
     answer(None);
     hosted.expect_condition(condition, "True", "");
+
+    let etcd = hosted.pod("etcd");
+    hosted.annotate(Keys::SigningKey.request(), Some("1"));
+    hosted.expect_condition(Keys::SigningKey.condition(), "False", "step 1 of 4");
+    hosted.roll_out(&operator);
+    hosted.expect_condition(Keys::SigningKey.condition(), "False", "step 3 of 4");
+    assert_eq!(hosted.pod("etcd"), etcd);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! TLSRoutes and load balancers' settings. The tests speak for the Gateway's controller and the cloud.
 
+use hostplane_api::succession::Stage;
 use hostplane_engine::Kind;
 use hostplane_engine::kinds::{
     CONTROL_PLANE, GATEWAY, HOSTED_CLUSTER, NETWORK_POLICY, SERVICE, TLS_ROUTE,
@@ -130,14 +131,47 @@ fn each_obstacle_on_the_way_to_a_gateway_is_named_and_none_takes_a_route_away() 
     expect_settled(&fleet, &operator, "a");
 
     fleet.patch(HOSTED_CLUSTER, "a", &annotated("gateway-port", "443"));
+    inside.finish_move();
     wait_until("the other port", || {
         let status = fleet.expect(HOSTED_CLUSTER, "a")["status"].take();
         status["controlPlaneEndpoint"]["port"] == 443 && status["ignitionEndpoint"] == ignition
     });
     let before = route();
     fleet.patch(HOSTED_CLUSTER, "a", &annotated("gateway", "mistyped/edge"));
-    waits("Gateway mistyped/edge, which does not exist");
+    let moved =
+        |state, text| fleet.expect_condition_of(HOSTED_CLUSTER, "a", "AddressesMoved", state, text);
+    moved(
+        "False/Offering",
+        "Gateway mistyped/edge, which does not exist",
+    );
+    fleet.expect_condition_of(HOSTED_CLUSTER, "a", "Available", "True", "");
     assert_eq!(route(), before);
+
+    // The annotation takes the place of the field, and must publish the same services.
+    let services = |labels| on_gateway(&fleet, labels)["spec"]["services"].take();
+    let mut renamed = annotated(
+        "services",
+        &services(["new", "tunnel", "ignition"]).to_string(),
+    );
+    merge(
+        &mut renamed,
+        &annotated("gateway", &format!("{}/edge", fleet.namespace)),
+    );
+    fleet.patch(HOSTED_CLUSTER, "a", &renamed);
+    inside.take_stage(Stage::Following);
+    assert_eq!(
+        route()["hostnames"],
+        json!([host(&fleet, "new"), host(&fleet, "custom"), api])
+    );
+    fleet.create_cluster("b", &on_gateway(&fleet, ["api", "b", "c"]));
+    expect_refusal(&fleet, "b", "belongs to cluster a");
+    let fewer = json!([services(["new", "tunnel", "ignition"])[0]]);
+    fleet.patch(
+        HOSTED_CLUSTER,
+        "a",
+        &annotated("services", &fewer.to_string()),
+    );
+    expect_refusal(&fleet, "a", "publishes: APIServer");
 }
 
 #[test]

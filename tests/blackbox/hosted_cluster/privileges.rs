@@ -225,6 +225,7 @@ fn an_owner_chooses_no_code_no_node_and_no_address_of_the_management_cluster() {
         ),
         (volume("1Ti"), "resources"),
         (requests("memory=1e999999999"), "resources"),
+        (annotated("hostplane.dev/kms-plugins", "[]"), "images"),
         (flags("\u{a0}--config\u{a0}"), "images"),
         (spec(json!({ "services": services })), "network"),
         (annotated("hostplane.dev/gateway", "edge/fleet"), "network"),

@@ -108,8 +108,21 @@ impl Kubectl {
         command
     }
 
+    /// Like any client, it dials again if its request has not left. The writer judges outages.
     #[track_caller]
     pub fn run(&self, words: &str) -> String {
+        let output = self.command(words).output().unwrap();
+        let error = String::from_utf8_lossy(&output.stderr);
+        if output.status.success() {
+            return String::from_utf8(output.stdout).unwrap();
+        }
+        assert!(
+            error.contains("Nothing answers at this node port"),
+            "kubectl {words}: {error}"
+        );
+        // Past the test's capture, so that it shows in a run that passes.
+        let _ = writeln!(std::io::stderr(), "dialling again after: {error}");
+        std::thread::sleep(Duration::from_secs(3));
         stdout_of(&mut self.command(words))
     }
 

@@ -3,33 +3,16 @@
 use std::fs;
 
 use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, kinds};
-use serde_json::{Value, json};
 
+use super::chaos::traefik::{DOMAIN, PORT, Traefik};
 use super::chaos::{Patient, continuous, release};
-use super::cluster::{Cluster, Kubectl};
+use super::cluster::Cluster;
+use super::workloads::ACCOUNT;
 use super::{machines, workers, workloads};
-use crate::support::api::Api;
-use crate::support::process::{Process, tool};
-use crate::support::server::real_crd;
 use crate::support::{assert_contains, needs_root, stdout_of};
 
-/// The local cluster leads every name below it to the management node.
-const DOMAIN: &str = "hostplane.test";
-/// Among the node ports, which the host can reach, and in the part that Kubernetes hands out last.
-const PORT: u16 = 30043;
-const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// curl's exit code for a certificate that it does not trust.
 const UNTRUSTED: Option<i32> = Some(60);
-
-/// Traefik starts only once it can list them all.
-const FURTHER_KINDS: [(&str, &str, &str); 5] = [
-    ("GatewayClass", "v1", "gatewayclasses"),
-    ("HTTPRoute", "v1", "httproutes"),
-    ("GRPCRoute", "v1", "grpcroutes"),
-    ("ReferenceGrant", "v1beta1", "referencegrants"),
-    ("BackendTLSPolicy", "v1", "backendtlspolicies"),
-];
 
 /// Beside the scenario, which is the longest test already.
 #[test]
@@ -37,13 +20,7 @@ fn two_clusters_share_one_address_and_port() {
     needs_root!();
     let local = &Cluster::new();
     local.succeeds(&["up"]);
-    let edge = local.kubectl("management", "edge");
-    install_gateway_api(local, &edge);
-    let _traefik = start_traefik(local);
-    edge.run("create namespace edge");
-    let class = json!({ "controllerName": "traefik.io/gateway-controller" });
-    edge.apply(&object("GatewayClass", "traefik", class));
-    edge.apply(&gateway(json!({ "from": "Same" })));
+    let traefik = Traefik::start(local);
 
     let clusters = ["red", "blue"].map(|name| Patient::named(local, name));
     let flags = format!("--publish=gateway --gateway=edge/fleet --domain={DOMAIN} --no-wait");
@@ -58,8 +35,7 @@ fn two_clusters_share_one_address_and_port() {
         let status = red.clusters.get("hostedcluster red")["status"].to_string();
         status.contains("is not accepted: NotAllowedByListeners")
     });
-    let ours = json!({ "matchLabels": { "hypershift.openshift.io/hosted-control-plane": "true" } });
-    edge.apply(&gateway(json!({ "from": "Selector", "selector": ours })));
+    traefik.admit_control_planes();
 
     for (one, ways) in [(red, "ignition,script"), (blue, "cloud-init,kubeadm")] {
         one.settle();
@@ -148,66 +124,4 @@ fn a_pod_reaches_only_its_own_api_server(own: &Patient, pod: &str, other: &Patie
         UNTRUSTED
     );
     assert_contains(stdout_of(&mut ask("--insecure", &theirs)), "Unauthorized");
-}
-
-fn install_gateway_api(local: &Cluster, edge: &Kubectl) {
-    let api = Api::new(&local.dir.join("management.kubeconfig"));
-    let further = FURTHER_KINDS.map(|(name, version, plural)| Kind {
-        name,
-        version,
-        plural,
-        is_namespaced: name != "GatewayClass",
-        ..*kinds::GATEWAY
-    });
-    for kind in further.iter().chain([kinds::GATEWAY, kinds::TLS_ROUTE]) {
-        match real_crd(kind) {
-            Some(file) => _ = stdout_of(edge.command("create --filename").arg(file)),
-            None => api.define_without_schema(kind),
-        }
-    }
-    edge.run("wait crd --all --for=condition=Established");
-}
-
-/// In the management node's network, from which there is no way out.
-fn start_traefik(local: &Cluster) -> Process {
-    let kubeconfig = local.scratch.path().join("traefik.kubeconfig");
-    fs::copy(local.dir.join("management.kubeconfig"), &kubeconfig).unwrap();
-    let inside = local.kubectl_with(kubeconfig.clone(), "edge");
-    let cluster = inside.run("config view --output=jsonpath={.clusters[0].name}");
-    inside.run(&format!(
-        "config set-cluster {cluster} --server=https://10.250.0.1:6443"
-    ));
-    let mut command = tool("nsenter");
-    command
-        .env_clear()
-        .env("KUBECONFIG", kubeconfig)
-        .args(["--net", "--target", &local.pid("management").to_string()])
-        .arg(tool("traefik").get_program())
-        .args([
-            "--global.checkNewVersion=false",
-            "--global.sendAnonymousUsage=false",
-            "--providers.kubernetesGateway=true",
-            &format!("--entryPoints.tls.address=:{PORT}"),
-        ]);
-    Process::start(&mut command)
-}
-
-fn object(kind: &str, name: &str, spec: Value) -> Value {
-    json!({ "apiVersion": kinds::GATEWAY.api_version(), "kind": kind, "metadata": { "name": name }, "spec": spec })
-}
-
-fn gateway(namespaces: Value) -> Value {
-    let listener = json!({
-        "name": "tls",
-        "protocol": "TLS",
-        "port": PORT,
-        "hostname": format!("*.{DOMAIN}"),
-        "tls": { "mode": "Passthrough" },
-        "allowedRoutes": { "namespaces": namespaces },
-    });
-    object(
-        "Gateway",
-        "fleet",
-        json!({ "gatewayClassName": "traefik", "listeners": [listener] }),
-    )
 }

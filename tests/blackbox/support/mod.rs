@@ -4,6 +4,7 @@ pub mod api;
 pub mod etcd;
 pub mod fleet;
 pub mod following;
+mod guest;
 pub mod helm;
 pub mod hosted;
 pub mod ignition;

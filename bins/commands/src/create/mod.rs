@@ -16,6 +16,7 @@ use hostplane_engine::{Live, Manifest, Patch};
 use hostplane_release::{Reference, Release, ReleaseError};
 use hostplane_runtime::yaml;
 
+pub(crate) use self::publishing::Publishing;
 pub(crate) use self::secrets::pull_secret;
 use crate::options::Options;
 use crate::output::{self, Format};

@@ -1,4 +1,4 @@
-//! How clients and workers reach a new cluster.
+//! How clients and workers reach a cluster.
 
 use std::net::IpAddr;
 
@@ -74,6 +74,12 @@ fn by(method: PublishingMethod) -> PublishingStrategy {
 impl Publishing {
     pub fn ip_address(&self) -> Option<IpAddr> {
         self.address.as_ref()?.parse().ok()
+    }
+
+    /// Whether any of the flags is there.
+    pub fn is_given(&self) -> bool {
+        let has_way = self.publish.is_some() || self.address.is_some() || self.domain.is_some();
+        has_way || self.annotations().next().is_some()
     }
 
     pub fn is_by_gateway(&self) -> bool {

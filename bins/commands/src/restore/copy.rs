@@ -5,7 +5,7 @@ use std::str::FromStr;
 use anyhow::{Context, bail, ensure};
 use hostplane_api::control_plane::{Hostname, PublishedService, PublishingMethod};
 use hostplane_api::upkeep::{
-    BACKUP, ENCRYPTION_CONFIG, HIBERNATE, PINNED_IMAGE, RECORDS, RECOVERY,
+    BACKUP, ENCRYPTION_CONFIG, HIBERNATE, PINNED_IMAGE, RECORDS, RECOVERY, SERVICES,
 };
 use hostplane_api::{hypershift, join, restore};
 use hostplane_backup::{Backup, Contents, Saved, named_by};
@@ -15,6 +15,7 @@ use hostplane_etcd::ReadAt;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::management::Management;
 use crate::options::Options;
 use crate::output::tell;
 use crate::progress::WaitOptions;
@@ -32,8 +33,10 @@ const LEFT_OUT: [&str; 7] = [
     "/registry/configmaps/kube-system/extension-apiserver-authentication",
 ];
 /// Annotations that begin with these are about the original.
-const ITS_OWN: [&str; 9] = [
+const ITS_OWN: [&str; 11] = [
     BACKUP,
+    SERVICES,
+    "hostplane.dev/move-",
     HIBERNATE,
     RECOVERY,
     join::TOKEN_REQUESTS,
@@ -84,20 +87,30 @@ struct OwnFields {
     services: Vec<PublishedService>,
 }
 
+/// The namespace of the copy, in which its name is free.
+pub async fn destination(options: &Options, target: &Target) -> anyhow::Result<Management> {
+    let mut management = options.connect().await?;
+    management.namespace = target.namespace.clone().unwrap_or(management.namespace);
+    let (home, id) = (
+        &management.namespace,
+        kinds::HOSTED_CLUSTER.named(&target.name),
+    );
+    ensure!(
+        management.find(home, &id).await?.is_none(),
+        "{id} exists already in namespace {home}"
+    );
+    Ok(management)
+}
+
 pub async fn create(
     options: &Options,
     target: &Target,
     backup: Backup,
     waiting: &WaitOptions,
 ) -> anyhow::Result<()> {
-    let mut management = options.connect().await?;
-    management.namespace = target.namespace.clone().unwrap_or(management.namespace);
+    let management = destination(options, target).await?;
     let (home, name) = (&management.namespace, &target.name);
     let id = kinds::HOSTED_CLUSTER.named(name);
-    ensure!(
-        management.find(home, &id).await?.is_none(),
-        "{id} exists already in namespace {home}"
-    );
     let (hosted, files) = objects(&backup.contents, home, name)?;
     let is_kept = |key: &[u8]| {
         !LEFT_OUT
@@ -162,8 +175,7 @@ fn objects(
         "its certificates are yours, by {own_pki}, so a copy would have the same"
     );
     let saved: Live = Live::new(kinds::HOSTED_CLUSTER, to_json(original));
-    let services =
-        hostplane_api::parse::<Vec<PublishedService>>(&saved.json()["spec"], "services")?;
+    let services = crate::republish::services(&saved)?;
     let labels = [(original.name(), original.namespace()), (name, namespace)]
         .map(|(name, namespace)| format!(".{name}.{namespace}."));
     let services = services

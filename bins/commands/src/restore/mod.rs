@@ -96,7 +96,7 @@ pub fn run(
                     .await?;
                 let place = scheduled_place(&hosted.unwrap_or_default());
                 Some(place.with_context(|| {
-                    format!("there is no cluster {name} with a schedule, so give --from")
+                    format!("no schedule says where the backups of {name} are, so give --from")
                 })?)
             }
             (from, _) => from,
@@ -135,6 +135,16 @@ pub fn run(
             }
             _ => {}
         }
+        // Before the backup is read, which can take minutes.
+        let id = kinds::HOSTED_CLUSTER.named(&name);
+        let exists =
+            async || anyhow::Ok(management.find(&management.namespace, &id).await?.is_some());
+        let refusal =
+            format!("cluster {name} exists; --force backs it up, and then replaces its data");
+        match &copy {
+            Some(target) => drop(copy::destination(&options, target).await?),
+            None => ensure!(force || !exists().await?, "{refusal}"),
+        }
         let source = Source {
             management: &management,
             store: &store,
@@ -152,15 +162,8 @@ pub fn run(
         }
 
         let (entries, left_out) = hostplane_restore::secret_entries(&backup.contents, &key)?;
-        if management
-            .find(&management.namespace, &kinds::HOSTED_CLUSTER.named(&name))
-            .await?
-            .is_some()
-        {
-            ensure!(
-                force,
-                "cluster {name} exists; --force backs it up, and then replaces its data"
-            );
+        if exists().await? {
+            ensure!(force, refusal);
             fit::check(cluster, &backup.contents).await?;
             left_out.iter().for_each(|id| {
                 tell(&format!(

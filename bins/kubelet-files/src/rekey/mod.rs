@@ -1,4 +1,4 @@
-//! `rekey-kubelet`: moves a node's kubelet to the cluster's new keys, and then labels its Node.
+//! `rekey-kubelet`: moves a node's kubelet to the cluster's new keys or address, and then labels its Node.
 //!
 //! It acts with the kubelet's own credential, and changes no file before the API server has accepted the
 //! new one. Each step can be repeated. Pods run on while the kubelet restarts.
@@ -11,13 +11,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
-use hostplane_api::succession::{Instructions, NodeAuthorities, REKEYED};
+use hostplane_api::succession::{Instructions, NodeAddresses, NodeAuthorities, REKEYED};
 use hostplane_ignition::{CLIENT_CA, KUBECONFIG};
 use hostplane_pki::bundle;
 use hostplane_runtime::{file, kube_client, signals};
 use k8s_openapi::api::core::v1::Node;
 use kube::api::{Api, ObjectMeta, Patch, PatchParams};
 use kube::core::PartialObjectMetaExt;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
 
 use crate::systemd;
 
@@ -25,6 +27,7 @@ const USER_AGENT: &str = "rekey-kubelet";
 /// It has the ID of the last instructions after which the kubelet was restarted.
 const FOLLOWED: &str = "/var/lib/kubelet/.rekeyed";
 const LIMIT: Duration = Duration::from_mins(5);
+const DIAL_LIMIT: Duration = Duration::from_secs(20);
 
 /// Where a way of joining has put the kubelet's files.
 struct Layout {
@@ -45,7 +48,7 @@ const KUBEADM: Layout = Layout {
     also_trusted: |authorities| &authorities.root,
 };
 
-/// Move a node's kubelet to the cluster's new keys
+/// Move a node's kubelet to the cluster's new keys or address
 #[derive(clap::Args)]
 pub struct Flags {
     /// What to move to, in JSON
@@ -57,7 +60,7 @@ pub fn run(Flags { instructions }: Flags) -> anyhow::Result<()> {
     let instructions: Instructions =
         serde_json::from_str(&read(&instructions)?).context("--instructions")?;
     hostplane_runtime::block_on(signals::until_terminated(async {
-        let outcome = tokio::time::timeout(LIMIT, follow(&instructions)).await;
+        let outcome = timeout(LIMIT, follow(&instructions)).await;
         outcome.with_context(|| format!("no end within {LIMIT:?}"))??;
         tracing::info!("the kubelet has followed");
         // The label ends the pod.
@@ -65,7 +68,13 @@ pub fn run(Flags { instructions }: Flags) -> anyhow::Result<()> {
     }))
 }
 
-async fn follow(Instructions { id, authorities }: &Instructions) -> anyhow::Result<()> {
+async fn follow(
+    Instructions {
+        id,
+        authorities,
+        addresses,
+    }: &Instructions,
+) -> anyhow::Result<()> {
     let layout = [USER_DATA, KUBEADM]
         .into_iter()
         .find(|one| Path::new(one.kubeconfig).exists());
@@ -80,6 +89,9 @@ async fn follow(Instructions { id, authorities }: &Instructions) -> anyhow::Resu
         .strip_prefix("system:node:")
         .context("the kubelet's certificate is not a Node's")?;
     if read(FOLLOWED).ok().as_ref() != Some(id) {
+        if let Some(addresses) = addresses {
+            change_server(&layout, addresses, node).await?;
+        }
         let mut awaits_serving = false;
         if let Some(authorities) = authorities {
             change_files(&layout, authorities, &user, node).await?;
@@ -105,6 +117,24 @@ async fn follow(Instructions { id, authorities }: &Instructions) -> anyhow::Resu
         .patch_metadata(node, &PatchParams::default(), &Patch::Merge(label))
         .await;
     labelled.map(drop).context("cannot label the Node")
+}
+
+/// Once every kubelet has moved, the tunnel's agents do. So the way to the tunnel is tried too.
+async fn change_server(layout: &Layout, to: &NodeAddresses, node: &str) -> anyhow::Result<()> {
+    let fault = NodeAddresses::complaint;
+    if let Some(tunnel) = &to.tunnel {
+        let dial = async {
+            anyhow::Ok(
+                timeout(DIAL_LIMIT, TcpStream::connect((&*tunnel.host, tunnel.port))).await??,
+            )
+        };
+        dial.await.with_context(|| fault(tunnel))?;
+    }
+    let moved = kubeconfig::with_server(&read(layout.kubeconfig)?, &to.api_server.url())?;
+    let nodes = Api::<Node>::all(kube_client::from_yaml(&moved, USER_AGENT).await?);
+    let ask = async { anyhow::Ok(timeout(DIAL_LIMIT, nodes.get_metadata(node)).await??) };
+    ask.await.with_context(|| fault(&to.api_server))?;
+    write(layout.kubeconfig, &moved, 0o600)
 }
 
 async fn change_files(

@@ -33,7 +33,8 @@ impl Builder<'_> {
             let layer = self.store.add_layer(&layer)?;
             for release in releases {
                 let tag = release.tag_of(image)?;
-                self.publish(image.name(), &tag, &[&layer], &[&path_of(tool)], user)?;
+                self.store
+                    .publish(image.name(), &tag, &[&layer], &[&path_of(tool)], user)?;
             }
         }
         Ok(())

@@ -148,7 +148,7 @@ struct Builder<'a> {
 impl Builder<'_> {
     fn component(&self, tool: Tool, helpers: &[Tool], user: u32) -> anyhow::Result<Reference> {
         let layer = self.layer(tool, helpers)?;
-        self.publish(
+        self.store.publish(
             tool.name(),
             &version_of(self.tools.path(tool)?)?,
             &[&layer],
@@ -177,7 +177,7 @@ impl Builder<'_> {
             .iter()
             .map(|release| release.tag_of(Image::Sandbox));
         for tag in of_releases.chain([Ok(LATEST.to_owned())]) {
-            self.publish(
+            self.store.publish(
                 SANDBOX,
                 &tag?,
                 &[&layer],
@@ -185,7 +185,7 @@ impl Builder<'_> {
                 layer::USER,
             )?;
         }
-        self.publish(
+        self.store.publish(
             DEMO,
             LATEST,
             &[&layer, &curl],
@@ -193,7 +193,7 @@ impl Builder<'_> {
             layer::USER,
         )?;
         // A version would not tell two builds apart, and the kubelet keeps an image whose tag it knows.
-        self.publish(
+        self.store.publish(
             "hostplane",
             &format!("{:.16}", layer.sha256),
             &[&layer],
@@ -201,7 +201,22 @@ impl Builder<'_> {
             layer::USER,
         )
     }
+}
 
+/// Makes an image of a program of this machine, for the cluster in the folder `dir`. It returns the reference.
+pub fn add_program(dir: &Path, name: &str, program: &Path) -> anyhow::Result<String> {
+    let (store, path) = (
+        Store::new(&dir.join(state_dir::REGISTRY)),
+        format!("{COMPONENT_FOLDER}/{name}"),
+    );
+    let layer = store.add_layer(&Layer::with_program(program, &path)?)?;
+    let tag = format!("{:.16}", layer.sha256);
+    Ok(store
+        .publish(name, &tag, &[&layer], &[&path], layer::USER)?
+        .to_string())
+}
+
+impl Store {
     fn publish(
         &self,
         name: &str,
@@ -224,7 +239,7 @@ impl Builder<'_> {
             },
             "rootfs": { "type": "layers", "diff_ids": layers.iter().map(|layer| layer.digest()).collect::<Vec<_>>() },
         });
-        self.store.add_image(name, tag, &config, layers)?;
+        self.add_image(name, tag, &config, layers)?;
         Ok(Reference::new(name, tag))
     }
 }

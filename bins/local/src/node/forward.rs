@@ -98,10 +98,15 @@ async fn relay(client: TcpStream, target: Forward) -> Result<(), connect::Error>
                     .write_all(b"HTTP/1.1 403 Not a node port of the local cluster\r\n\r\n")
                     .await?);
             }
-            let Ok(server) = dial((MANAGEMENT, asked.port).into()).await else {
-                return Ok(client
-                    .write_all(b"HTTP/1.1 502 Nothing answers at this node port\r\n\r\n")
-                    .await?);
+            let server = match dial((MANAGEMENT, asked.port).into()).await {
+                Ok(server) => server,
+                Err(error) => {
+                    let answer = format!(
+                        "HTTP/1.1 502 Nothing answers at this node port: {}\r\n\r\n",
+                        error.kind()
+                    );
+                    return Ok(client.write_all(answer.as_bytes()).await?);
+                }
             };
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
             server

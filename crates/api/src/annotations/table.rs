@@ -51,8 +51,8 @@ pub const OF_CLUSTER: Table = Table(&[
         syntax: Pairs,
         default: Depends("The release's images"),
         description: "Replaces [images](cluster-spec.md#images). A name is a component, a \
-                      sidecar, an add-on, `availability-prober`, `etcd-member`, `flannel-cni` or \
-                      `apiserver-network-proxy`.",
+                      sidecar, an add-on, `availability-prober`, `etcd-member`, `flannel-cni`, \
+                      `rekey-kubelet` or `apiserver-network-proxy`.",
     },
     Annotation {
         names: &["memory-limits"],
@@ -130,6 +130,13 @@ pub const OF_CLUSTER: Table = Table(&[
                       [grows](../guides/grow-a-cluster.md) into a highly available one.",
     },
     Annotation {
+        names: &["move-forced"],
+        syntax: TRUTH,
+        default: Value("false"),
+        description: "With `true`, a move to another address [does not \
+                      wait](../guides/change-the-address.md#when-it-waits) for a Node that is off.",
+    },
+    Annotation {
         names: &["backup-continuous"],
         syntax: TRUTH,
         default: Value("true"),
@@ -197,6 +204,27 @@ pub const OF_CLUSTER: Table = Table(&[
         default: Depends("The management cluster's"),
         description: "The `loadBalancerClass` of those Services, which Kubernetes lets nobody \
                       change.",
+    },
+    Annotation {
+        names: &["services"],
+        syntax: Text,
+        default: Depends("`spec.services`"),
+        description: "A list in YAML or JSON that takes the place of `spec.services`, and so \
+                      [moves](../guides/change-the-address.md) the cluster. HostedCluster only.",
+    },
+    Annotation {
+        names: &["move-overlap"],
+        syntax: Text,
+        default: Value("24h"),
+        description: "How long a former address is still served once the workers have left it, \
+                      up to `2160h`.",
+    },
+    Annotation {
+        names: &["kms-plugins"],
+        syntax: Text,
+        default: DefaultValue::None,
+        description: "A list in YAML or JSON of up to four [KMS \
+                      plug-ins](../guides/encrypt-with-kms.md), which run beside the API server.",
     },
     Annotation {
         names: &["join-tokens"],
@@ -317,6 +345,13 @@ pub const OF_CLUSTER: Table = Table(&[
         default: Recorded,
         description: "`SERVICE=PORT,...`: the ports on which deleted Services come back. The \
                       HostedCluster keeps a copy of this record.",
+    },
+    Annotation {
+        names: &["addresses"],
+        syntax: Text,
+        default: Recorded,
+        description: "On a HostedControlPlane: the ways in which it is published, and how far a \
+                      move has come, in JSON.",
     },
     Annotation {
         names: &["completed"],

@@ -5,10 +5,15 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context, bail, ensure};
-use hostplane_api::hypershift;
+use hostplane_api::control_plane::PublishedService;
+use hostplane_api::upkeep::{MOVE_OVERLAP, SERVICES};
+use hostplane_api::{FieldError, fields, hypershift};
 use hostplane_engine::object::is_dns_name;
+use hostplane_engine::{Live, hash, to_json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::PREFIX;
+use super::{PREFIX, field, yaml_list};
 use crate::checks::is_qualified_name;
 
 pub const GATEWAY: &str = "hostplane.dev/gateway";
@@ -19,7 +24,8 @@ pub const LOAD_BALANCER_ANNOTATIONS: &str = "hostplane.dev/load-balancer-annotat
 pub const LOAD_BALANCER_CLASS: &str = "hostplane.dev/load-balancer-class";
 pub const EXTERNAL_DNS: &str = "external-dns.alpha.kubernetes.io/hostname";
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Exposure {
     pub gateway: Option<GatewayRef>,
     pub gateway_port: Option<u16>,
@@ -50,8 +56,33 @@ impl Exposure {
     }
 }
 
+/// What takes the place of a HostedCluster's `spec.services`, if anything does.
+pub fn overriding_services<V>(
+    hosted: &Live<V>,
+) -> Result<Option<Vec<PublishedService>>, FieldError> {
+    let read = |text| {
+        let spec = Value::from_iter([("services", yaml_list::<Value>(text)?)]);
+        // No schema of the API server's has pruned or refused a misspelt one.
+        if let Some(unknown) = fields::OF_CLUSTER.unknown_in(&spec).first() {
+            bail!(
+                "{}: unknown field",
+                unknown.field.trim_start_matches("spec.services")
+            );
+        }
+        yaml_list(text)
+    };
+    let parsed = hosted.annotation(SERVICES).map(read).transpose();
+    parsed.map_err(|error| FieldError::new(field(SERVICES), format!("{error:#}")))
+}
+
+/// Tells one request of `republish` from another. `object` has its annotations.
+pub fn fingerprint<V>(services: &[PublishedService], object: &Live<V>) -> String {
+    let settings = [GATEWAY, GATEWAY_PORT, MOVE_OVERLAP].map(|key| object.annotation(key));
+    hash::of_text(to_json(&(services, settings)).to_string())
+}
+
 /// A Gateway, as `NAMESPACE/NAME` or `NAMESPACE/NAME/LISTENER`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct GatewayRef {
     pub namespace: String,
     pub name: String,
@@ -114,6 +145,29 @@ pub fn load_balancer_class(text: &str) -> anyhow::Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_misspelt_field_of_the_overriding_services_is_refused() {
+        let read = |field: &str| {
+            let list = format!(
+                "- service: APIServer\n  servicePublishingStrategy: {{ type: Route, route: {{ {field}: a.test }} }}"
+            );
+            let object = serde_json::json!({ "metadata": { "annotations": { SERVICES: list } } });
+            overriding_services::<()>(&Live::new(hostplane_engine::kinds::HOSTED_CLUSTER, object))
+        };
+        assert_eq!(
+            read("hostname").unwrap().unwrap()[0]
+                .strategy
+                .route
+                .hostname,
+            "a.test"
+        );
+        let refusal = read("hostName").unwrap_err().problem;
+        assert_eq!(
+            refusal,
+            "[0].servicePublishingStrategy.route.hostName: unknown field"
+        );
+    }
 
     #[test]
     fn a_gateway_has_two_or_three_names() {

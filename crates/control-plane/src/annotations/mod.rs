@@ -2,6 +2,7 @@
 
 pub mod exposure;
 mod flag;
+pub mod kms;
 mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,11 +18,12 @@ use hostplane_engine::object::is_dns_name;
 use hostplane_engine::{ComponentName, Live, ObjectId, kinds};
 use hostplane_release::{Image, Reference};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use self::exposure::Exposure;
 pub use self::flag::ExtraFlag;
-pub use self::upkeep::{Upkeep, volume_size};
+pub use self::upkeep::{Upkeep, move_overlap, volume_size};
 use crate::Priority;
 use crate::checks::is_quantity;
 use crate::limits::{MEMORY_LIMITS, MemoryLimits};
@@ -29,6 +31,7 @@ use crate::node_ports;
 use crate::{BaseUrl, hypershift};
 use hostplane_api::workers::AddOn;
 use hostplane_runtime::flags::parse_duration;
+use hostplane_runtime::yaml;
 
 pub const IMAGE_OVERRIDES: &str = "hostplane.dev/image-overrides";
 pub const SPREAD: &str = "hostplane.dev/spread";
@@ -64,6 +67,7 @@ pub struct Annotations {
     pub has_metrics_server: bool,
     /// The ConfigMaps with the owner's manifests.
     pub manifests: Vec<String>,
+    pub kms_plugins: Vec<kms::Plugin>,
     pub exposure: Exposure,
     pub upkeep: Upkeep,
 }
@@ -113,6 +117,7 @@ impl Annotations {
             IMAGE_OVERRIDES => {
                 self.image_overrides = items(value).map(image_override).collect::<Result<_, _>>()?
             }
+            kms::KMS_PLUGINS => self.kms_plugins = kms::parse(value)?,
             MEMORY_LIMITS => self.memory_limits = value.parse()?,
             SPREAD => self.spread_is_optional = value == "preferred",
             "hostplane.dev/bootstrap-lifetime" => {
@@ -220,6 +225,22 @@ impl Annotations {
             self.priority_classes.insert(priority, class.into());
         }
         Ok(())
+    }
+}
+
+/// An annotation that holds a list of objects, in YAML or JSON.
+fn yaml_list<T: DeserializeOwned>(text: &str) -> anyhow::Result<Vec<T>> {
+    match &yaml::documents(text)?[..] {
+        [] | [Value::Null] => Ok(Vec::new()),
+        [Value::Array(items)] => {
+            let read = |(index, item)| hostplane_api::parse_at(item, &format!("[{index}]"));
+            Ok(items
+                .iter()
+                .enumerate()
+                .map(read)
+                .collect::<Result<_, _>>()?)
+        }
+        _ => bail!("expected a list in YAML or JSON"),
     }
 }
 

@@ -8,14 +8,15 @@ use hostplane_api::annotations::UPDATE_MODES;
 use hostplane_api::join::{ROTATE_JOIN, TOKEN_REQUESTS, TokenRequest};
 use hostplane_api::succession::Keys;
 use hostplane_api::upkeep::{
-    ETCD_MEMBERS, ETCD_VOLUME_SIZE, HIBERNATE, HIGHLY_AVAILABLE, RECOVERY, RECOVERY_AFTER,
-    ROTATE_ADMIN, ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY,
+    ETCD_MEMBERS, ETCD_VOLUME_SIZE, HIBERNATE, HIGHLY_AVAILABLE, MOVE_FORCED, MOVE_OVERLAP,
+    RECOVERY, RECOVERY_AFTER, ROTATE_ADMIN, ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY,
 };
 use hostplane_runtime::flags::parse_duration;
 
 use crate::checks::bytes;
 
 const USUAL_WAIT: Duration = Duration::from_mins(5);
+const USUAL_OVERLAP: Duration = Duration::from_hours(24);
 const AUTOSCALING: &str = "hostplane.dev/vertical-autoscaling";
 
 #[derive(Default)]
@@ -24,6 +25,8 @@ pub struct Upkeep {
     pub etcd_members: Option<u8>,
     pub is_highly_available: bool,
     pub etcd_volume_size: Option<String>,
+    pub forces_move: bool,
+    move_overlap: Option<Duration>,
     recovers: bool,
     recovery_after: Option<Duration>,
     pub rotate_admin: Option<u64>,
@@ -53,6 +56,8 @@ impl Upkeep {
             ETCD_MEMBERS => self.etcd_members = Some(value.parse()?),
             HIGHLY_AVAILABLE => self.is_highly_available = value.parse()?,
             ETCD_VOLUME_SIZE => self.etcd_volume_size = Some(volume_size(value)?),
+            MOVE_FORCED => self.forces_move = value.parse()?,
+            MOVE_OVERLAP => self.move_overlap = Some(move_overlap(value)?),
             RECOVERY => self.recovers = value == "automatic",
             RECOVERY_AFTER => self.recovery_after = Some(recovery_after(value)?),
             ROTATE_ADMIN => self.rotate_admin = Some(value.parse()?),
@@ -72,6 +77,11 @@ impl Upkeep {
             .then(|| self.recovery_after.unwrap_or(USUAL_WAIT))
     }
 
+    /// How long people's kubeconfigs work at a former address, once the workers have left it.
+    pub fn move_overlap(&self) -> Duration {
+        self.move_overlap.unwrap_or(USUAL_OVERLAP)
+    }
+
     /// By default an autoscaler only recommends, since evicting a single replica is an outage.
     pub fn update_mode(&self) -> &'static str {
         self.update_mode.unwrap_or(UPDATE_MODES[0])
@@ -85,6 +95,15 @@ pub fn volume_size(text: &str) -> anyhow::Result<String> {
         "expected an amount such as 16Gi"
     );
     Ok(text.into())
+}
+
+pub fn move_overlap(text: &str) -> anyhow::Result<Duration> {
+    let overlap = parse_duration(text)?;
+    ensure!(
+        overlap <= Duration::from_hours(2160),
+        "expected at most 2160h"
+    );
+    Ok(overlap)
 }
 
 fn recovery_after(text: &str) -> anyhow::Result<Duration> {

@@ -11,6 +11,7 @@ use hostplane_engine::{
 };
 use jiff::Timestamp;
 
+use super::pods;
 use crate::Record;
 
 /// The workloads that exist, whatever the spec says now.
@@ -29,12 +30,18 @@ impl Workloads {
         for &name in names {
             let mut ids = kinds::WORKLOADS.into_iter().map(|kind| kind.named(name.0));
             if let Some(live) = ids.find_map(|id| namespace.get::<Scale>(&id)) {
-                let workload = Workload {
+                let mut workload = Workload {
                     kind: live.kind(),
                     lacks_replicas: Rollout::lacks_replicas(&live),
                     rollout: Rollout::of(&live),
                     explanation: Rollout::explain(namespace, &live).await,
                 };
+                // One that is made anew, for larger volumes, has no status until it has adopted its pods.
+                if live.kind() == kinds::STATEFUL_SET && live.status.observed_generation == 0 {
+                    let ready = pods::of(namespace, name).filter(pods::is_ready).count() as u64;
+                    workload.rollout.available |= ready > workload.rollout.wanted / 2;
+                    workload.lacks_replicas &= ready < workload.rollout.wanted;
+                }
                 workloads.insert(name, workload);
             }
         }

@@ -19,6 +19,8 @@ use crate::views::WithStatus;
 struct DaemonSetStatus {
     desired_number_scheduled: u64,
     number_ready: u64,
+    updated_number_scheduled: u64,
+    observed_generation: i64,
 }
 
 pub struct AddOns(Arc<Context>);
@@ -88,7 +90,17 @@ fn finding(system: &dyn Lister, root: &dyn Lister) -> Finding {
     }
 }
 
-fn shortage(workload: &Live, system: &dyn Lister) -> Option<String> {
+/// Whether an add-on has no pod of an earlier template. One that cannot run at all has none.
+pub fn is_updated(workload: &Live) -> bool {
+    if workload.kind() != kinds::DAEMON_SET {
+        return Rollout::of(workload).updated;
+    }
+    let status = workload.view::<WithStatus<DaemonSetStatus>>().status;
+    Some(status.observed_generation) >= workload.generation()
+        && status.updated_number_scheduled >= status.desired_number_scheduled
+}
+
+pub fn shortage(workload: &Live, system: &dyn Lister) -> Option<String> {
     let (ready, wanted) = if workload.kind() == kinds::DAEMON_SET {
         let status = workload.view::<WithStatus<DaemonSetStatus>>().status;
         (status.number_ready, status.desired_number_scheduled)

@@ -101,8 +101,9 @@ impl Resources {
             false => self.0.api_addresses.of(&settings.api_server.host).await,
         };
         let (component, obstacle) = plan::endpoints(&settings, &resolved, is_ipv4);
-        parts.extend(obstacle);
         parts.extend(self.apply("default", vec![component]).await);
+        *self.0.applied.lock() = parts.iter().all(Finding::holds).then_some(settings);
+        parts.extend(obstacle);
         Ok(parts)
     }
 

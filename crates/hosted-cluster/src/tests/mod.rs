@@ -229,7 +229,7 @@ fn the_network_policies_are_as_before() {
             &spec_of(&hosted),
             profile,
             &pod_networks,
-            None,
+            &[],
         ));
     }
     insta::assert_snapshot!("network-policies", page.text);

@@ -77,6 +77,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         waits_for_url: None,
         volume: None,
         sidecars: Vec::new(),
+        kms_plugins: config.annotations.kms_plugins.clone(),
         rights: &[],
         launcher: None,
         // Once these pods are in place, none accepts what the former authority signed.
@@ -84,6 +85,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
             .admin_rotation
             .iter()
             .map(|request| (ROTATE_ADMIN, request.clone()))
+            .chain(observed.offer())
             .collect(),
     };
     tunnel::attach(config, observed, &mut workload, &mut component);

@@ -31,10 +31,11 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
     };
     let endpoint = Entrance::ApiServer.awaited_by(&mut component, observed);
     if !config.annotations.user_manages_pki {
+        let hosts = Entrance::ApiServer.hosts(&mut component, observed);
         component.add(crate::recipes::leaf(
             config,
             API_SERVER,
-            public_names(config, &endpoint),
+            public_names(config, hosts),
         ));
     }
 
@@ -93,12 +94,9 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
     component
 }
 
-fn public_names(config: &Config, endpoint: &Endpoint) -> Vec<String> {
-    let mut names = inner_names(config);
-    names.extend([
-        endpoint.host.clone(),
-        format!("api.{}.hypershift.local", config.name),
-    ]);
+fn public_names(config: &Config, hosts: Vec<String>) -> Vec<String> {
+    let mut names = [inner_names(config), hosts].concat();
+    names.push(format!("api.{}.hypershift.local", config.name));
     names.extend(config.custom_dns_name().map(String::from));
     names
 }

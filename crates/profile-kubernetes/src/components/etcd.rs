@@ -166,6 +166,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
         highly_available_replicas: size(config).into(),
         serves_requests: false,
         waits_for_url: None,
+        kms_plugins: Vec::new(),
         rights: &[],
         launcher: Some(launcher),
         annotations,

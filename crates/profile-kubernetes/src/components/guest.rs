@@ -16,7 +16,7 @@ use hostplane_release::Image;
 use super::infrastructure::{self, Entrance};
 use super::{Observed, add_ons, api_server, etcd};
 use crate::Config;
-use crate::config::{Publishing, Storage};
+use crate::config::Storage;
 use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Right, Workload, config_map};
 
 pub const NAME: ComponentName = ComponentName("hosted-cluster-config-operator");
@@ -119,6 +119,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         waits_for_url: None,
         volume: None,
         sidecars: Vec::new(),
+        kms_plugins: Vec::new(),
         rights: RIGHTS,
         launcher: None,
         // Once this pod is in place, no revoked credential gets a certificate.
@@ -159,6 +160,7 @@ fn settings(config: &Config, observed: &Observed, component: &mut Component) -> 
         .iter_mut()
         .for_each(|proxy| proxy.exempt.push(api_server.host.clone()));
     let gates = Some(config.servers.feature_gates.clone()).filter(|gates| !gates.is_empty());
+    let (api_server_is_routed, may_be_routed) = observed.routed(config);
     ClusterSettings {
         api_server,
         proxy,
@@ -169,8 +171,8 @@ fn settings(config: &Config, observed: &Observed, component: &mut Component) -> 
             minor: config.images.minor,
             gates,
         }),
-        api_server_is_routed: matches!(config.api_server, Publishing::Route { .. }),
-        api_server_proxy: config.api_server_proxy(),
+        api_server_is_routed,
+        api_server_proxy: config.proxy_if(may_be_routed),
         tunnel: config
             .tunnel
             .as_ref()

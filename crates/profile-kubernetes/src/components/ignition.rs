@@ -66,7 +66,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
     let api_server = Entrance::ApiServer.awaited_by(&mut component, observed);
     if !config.annotations.user_manages_pki {
         let mut names = service::names(NAME.0, &config.namespace);
-        names.push(Entrance::Ignition.awaited_by(&mut component, observed).host);
+        names.extend(Entrance::Ignition.hosts(&mut component, observed));
         component.add(x509::authority(IGNITION_SIGNER));
         component.add(crate::recipes::leaf(config, IGNITION_SERVER, names));
         component.add(join::certificate(config, None).in_secret());
@@ -115,9 +115,10 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Component, FieldErro
         waits_for_url: None,
         volume: None,
         sidecars: Vec::new(),
+        kms_plugins: Vec::new(),
         rights: RIGHTS,
         launcher: None,
-        annotations: Vec::new(),
+        annotations: observed.offer().into_iter().collect(),
     };
     workload.add_to(&mut component, config, observed)?;
     Ok(component)

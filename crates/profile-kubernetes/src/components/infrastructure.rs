@@ -1,14 +1,18 @@
 //! The ways from outside into the control plane's pods.
 
+use std::collections::BTreeSet;
+
 use hostplane_api::control_plane::Endpoint;
-use hostplane_control_plane::annotations::exposure::{GATEWAY_PORT, GatewayRef};
+use hostplane_control_plane::annotations::exposure::GATEWAY_PORT;
 use hostplane_engine::{Component, ComponentName, ObjectId, kinds};
 use hostplane_objects::{Route, Service, ServiceType, TlsRoute};
+use serde::{Deserialize, Serialize};
 
 use super::load_balancers::FRONT;
 use super::{Observed, api_server, ignition, load_balancers, tunnel};
 use crate::Config;
 use crate::config::Publishing;
+use crate::ways::{Way, Ways};
 use crate::workload::{Port, service};
 
 pub const NAME: ComponentName = ComponentName("infrastructure");
@@ -29,7 +33,7 @@ pub struct Attachment {
 }
 
 /// A port that is published outside the management cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub enum Entrance {
     ApiServer,
     /// For the workers' konnectivity agents.
@@ -115,6 +119,14 @@ impl Entrance {
             Endpoint::default()
         })
     }
+
+    /// That address's host, and any other at which it is served while the cluster moves.
+    pub fn hosts(self, component: &mut Component, observed: &Observed) -> Vec<String> {
+        let told = self.awaited_by(component, observed).host;
+        let others = observed.ways.iter().filter(|ways| !ways.is_settled());
+        let others = others.flat_map(|ways| ways.hosts(self).map(String::from));
+        Vec::from_iter(BTreeSet::from_iter(others.chain([told])))
+    }
 }
 
 /// The API server as pods of the control plane reach it.
@@ -136,56 +148,72 @@ pub fn plan(config: &Config, observed: &Observed) -> Component {
     ];
     let routes = Entrance::ALL.map(|entrance| [entrance.route(), entrance.tls_route()]);
     component.unwanted.extend(routes.concat());
-    if observed.load_balancers.are_shared(config) {
-        component.add(load_balancers::front(config, &observed.load_balancers));
-        for (entrance, _) in Entrance::published(config) {
-            component.add(entrance.inner_service());
+    let wanted = Way::wanted(config, observed);
+    let known = || observed.ways.iter().flat_map(Ways::known);
+    let mut ways = Vec::from_iter(known().filter(|way| !way.leads_as(&wanted)));
+    let is_new = observed.ways.is_some() && known().count() == ways.len();
+    match &observed.attachment {
+        Some(Err(_)) if is_new => {}
+        // The routes stay as they are, so a Gateway that is gone for a moment cuts nobody off.
+        Some(Err(obstacle)) => {
+            component.blocked = Some(obstacle.clone());
+            ways.insert(0, &wanted);
         }
-        return component;
+        _ => ways.insert(0, &wanted),
     }
-    for (entrance, publishing) in Entrance::published(config) {
-        component.add(service(config, observed, entrance, publishing));
+    let (sharing, ways): (Vec<_>, Vec<_>) =
+        ways.into_iter().partition(|way| way.shares_load_balancer);
+    if !sharing.is_empty() {
+        component.add(load_balancers::front(
+            config,
+            &sharing,
+            &observed.load_balancers,
+        ));
     }
-    for (entrance, publishing) in config.routed() {
-        match config.gateway() {
-            Some(gateway) => {
-                let hosts = config.route_hosts(entrance, publishing);
-                component.add(tls_route(config, observed, gateway, entrance, hosts));
-            }
-            None => component.add(route(config, entrance, publishing.hostname())),
+    for (entrance, _) in Entrance::published(config) {
+        component.add(service(config, observed, entrance, &ways));
+    }
+    for (entrance, _) in Entrance::published(config) {
+        let is_routed =
+            |way: &&Way| matches!(way.entrances.get(&entrance), Some(Publishing::Route { .. }));
+        let (by_gateway, by_router): (Vec<_>, Vec<_>) = (ways.iter().copied().filter(is_routed))
+            .partition(|way| way.exposure.gateway.is_some());
+        if let Some(way) = by_router.first() {
+            component.add(route(config, entrance, way.entrances[&entrance].hostname()));
         }
-    }
-    // The routes stay as they are, so a mistyped Gateway cuts nobody off.
-    if let Some(Err(obstacle)) = &observed.attachment {
-        component.blocked = Some(obstacle.clone());
+        if !by_gateway.is_empty() {
+            component.add(tls_route(config, observed, entrance, &by_gateway));
+        }
     }
     component
 }
 
-fn service(
-    config: &Config,
-    observed: &Observed,
-    entrance: Entrance,
-    publishing: &Publishing,
-) -> Service {
-    let service = entrance.inner_service();
-    match publishing {
-        Publishing::NodePort { port, .. } => {
-            // Otherwise the NetworkPolicy would see a node's address in place of the client's.
-            let is_limited = config.has_network_policies
-                && entrance == Entrance::ApiServer
-                && entrance.allowed_sources(config).is_some();
-            service
-                .of_type(ServiceType::NodePort)
-                .node_port(observed.node_ports.get(&entrance).copied().or(*port))
-                .change(|spec| spec.external_traffic_policy = is_limited.then(|| "Local".into()))
-        }
-        Publishing::LoadBalancer { hostname } => {
-            let sources = entrance.allowed_sources(config);
-            (observed.load_balancers).publish(config, service, sources, hostname.as_deref())
-        }
-        Publishing::Route { .. } => service,
-    }
+/// It serves each of the `ways` that needs no more than a Service.
+fn service(config: &Config, observed: &Observed, entrance: Entrance, ways: &[&Way]) -> Service {
+    let node_port = ways
+        .iter()
+        .find_map(|way| match way.entrances.get(&entrance)? {
+            Publishing::NodePort { port, .. } => Some(*port),
+            _ => None,
+        });
+    let service = entrance.inner_service().with(node_port, |service, port| {
+        // Otherwise the NetworkPolicy would see a node's address in place of the client's.
+        let is_limited = config.has_network_policies
+            && entrance == Entrance::ApiServer
+            && entrance.allowed_sources(config).is_some();
+        service
+            .of_type(ServiceType::NodePort)
+            .node_port(observed.node_ports.get(&entrance).copied().or(port))
+            .change(|spec| spec.external_traffic_policy = is_limited.then(|| "Local".into()))
+    });
+    let is_balanced = |way: &&Way| {
+        matches!(
+            way.entrances.get(&entrance),
+            Some(Publishing::LoadBalancer { .. })
+        )
+    };
+    let balanced = Vec::from_iter(ways.iter().copied().filter(is_balanced));
+    (observed.load_balancers).publish(config, &balanced, &[entrance], service)
 }
 
 fn route(config: &Config, entrance: Entrance, hostname: Option<&str>) -> Route {
@@ -202,23 +230,31 @@ fn route(config: &Config, entrance: Entrance, hostname: Option<&str>) -> Route {
         .when(entrance == Entrance::Tunnel, Route::round_robin)
 }
 
-fn tls_route(
-    config: &Config,
-    observed: &Observed,
-    gateway: &GatewayRef,
-    entrance: Entrance,
-    hosts: Vec<&str>,
-) -> TlsRoute {
+/// Its first name, its first parent and its port are those of the first of the `ways`.
+fn tls_route(config: &Config, observed: &Observed, entrance: Entrance, ways: &[&Way]) -> TlsRoute {
+    let (mut hosts, mut parents) = (Vec::new(), Vec::new());
+    for way in ways {
+        let names = config.route_hosts(entrance, &way.entrances[&entrance]);
+        hosts.extend(Vec::from_iter(
+            names.into_iter().filter(|name| !hosts.contains(name)),
+        ));
+        let gateway = way.exposure.gateway.as_ref();
+        let parent = gateway.map(|one| (&one.namespace, &one.name, way.listener.as_deref()));
+        parents.extend(parent.filter(|parent| !parents.contains(parent)));
+    }
+    let recorded = ways[0]
+        .endpoints
+        .get(&entrance)
+        .map(|endpoint| endpoint.port);
     let found = observed.attachment.iter().flatten().next();
-    let listener = found.map(|one| &one.listener).or(gateway.listener.as_ref());
-    let port = (config.annotations.exposure.gateway_port).or(found.map(|one| one.port));
+    let port = recorded
+        .or(ways[0].exposure.gateway_port)
+        .or(found.map(|one| one.port));
     let service = entrance.service().name;
     TlsRoute::new(&entrance.tls_route().name, &service, entrance.port().number)
-        .gateway(
-            &gateway.namespace,
-            &gateway.name,
-            listener.map(String::as_str),
-        )
+        .with(parents, |route, (namespace, name, listener)| {
+            route.gateway(namespace, name, listener)
+        })
         .with(hosts, TlsRoute::host)
         .with(port, |route, port| {
             route.annotate(GATEWAY_PORT, &port.to_string())

@@ -10,6 +10,8 @@ use hostplane_objects::{Service, ServiceType};
 use super::infrastructure::Entrance;
 use super::joined;
 use crate::Config;
+use crate::config::Publishing;
+use crate::ways::Way;
 use crate::workload::service;
 
 /// The Service of the one load balancer for all entrances.
@@ -27,15 +29,23 @@ impl LoadBalancers {
         (config.annotations.exposure.has_single_load_balancer).unwrap_or(usual)
     }
 
-    /// Gives the Service a load balancer. Without `sources`, anybody may connect.
+    /// Gives the Service of these entrances a load balancer, if any of the `ways` is given. The first has the say.
     pub fn publish(
         &self,
         config: &Config,
+        ways: &[&Way],
+        entrances: &[Entrance],
         service: Service,
-        sources: Option<Vec<String>>,
-        hostnames: Option<&str>,
     ) -> Service {
-        let asked = &config.annotations.exposure;
+        let (Some(newest), Some(first)) = (ways.first(), entrances.first()) else {
+            return service;
+        };
+        let (asked, sources) = (&newest.exposure, first.allowed_sources(config));
+        let published = ways
+            .iter()
+            .flat_map(|way| entrances.iter().filter_map(|one| way.entrances.get(one)));
+        let hostnames = BTreeSet::from_iter(published.filter_map(Publishing::hostname));
+        let hostnames = Some(joined(hostnames)).filter(|names| !names.is_empty());
         // Kubernetes would refuse the Service without the class that it has.
         let present = self.0.get(service.name()).cloned().flatten();
         service
@@ -45,7 +55,7 @@ impl LoadBalancers {
                 spec.load_balancer_class = asked.load_balancer_class.clone().or(present);
             })
             .with(hostnames, |service, names| {
-                service.annotate(EXTERNAL_DNS, names)
+                service.annotate(EXTERNAL_DNS, &names)
             })
             .when(config.spec.platform.kind == PlatformKind::Aws, |service| {
                 service.annotate("service.beta.kubernetes.io/aws-load-balancer-type", "nlb")
@@ -57,15 +67,9 @@ impl LoadBalancers {
 }
 
 /// It needs no proxy. Each port names its target, and so leads only to the pods that have a port of that name.
-pub fn front(config: &Config, present: &LoadBalancers) -> Service {
-    let ports: Vec<_> = Entrance::published(config)
-        .map(|(entrance, _)| entrance.port())
-        .collect();
-    let hostnames: BTreeSet<_> = Entrance::published(config)
-        .filter_map(|(_, way)| way.hostname())
-        .collect();
-    let hostnames = Some(joined(hostnames)).filter(|names| !names.is_empty());
+pub fn front(config: &Config, ways: &[&Way], present: &LoadBalancers) -> Service {
+    let entrances = Vec::from_iter(Entrance::published(config).map(|(entrance, _)| entrance));
+    let ports = Vec::from_iter(entrances.iter().map(|entrance| entrance.port()));
     let service = service::of_label(FRONT, (REQUEST_SERVING_LABEL, "true"), &ports);
-    let sources = Entrance::ApiServer.allowed_sources(config);
-    present.publish(config, service, sources, hostnames.as_deref())
+    present.publish(config, ways, &entrances, service)
 }

@@ -8,7 +8,7 @@ pub mod credentials;
 pub mod etcd;
 mod etcd_pki;
 mod guest;
-mod ignition;
+pub mod ignition;
 pub mod infrastructure;
 pub mod load_balancers;
 pub mod monitors;
@@ -23,7 +23,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hostplane_api::FieldError;
 use hostplane_api::annotations::CONTAINERS;
-use hostplane_api::control_plane::Endpoint;
 use hostplane_control_plane::placement::ZoneSpread;
 use hostplane_engine::{Component, ComponentName, Kind, Object, ObjectId, kinds};
 
@@ -31,8 +30,9 @@ use self::infrastructure::{Attachment, Entrance};
 use self::load_balancers::LoadBalancers;
 pub use self::order::Running;
 use crate::Config;
-use crate::config::Reference;
+use crate::config::{Publishing, Reference};
 use crate::recipes::encryption;
+use crate::ways::{Endpoints, OFFERED_AT, Way, Ways};
 use crate::workload::autoscalers;
 use hostplane_engine::Blocked;
 
@@ -58,8 +58,9 @@ pub fn kind_of(name: ComponentName) -> &'static Kind {
 /// What a plan needs to know of the cluster, beyond the spec.
 #[derive(Default)]
 pub struct Observed {
-    /// Where clients reach each entrance, once that is known.
-    pub endpoints: BTreeMap<Entrance, Endpoint>,
+    /// Where clients are told to reach each entrance, once that is known.
+    pub endpoints: Endpoints,
+    pub ways: Option<Ways>,
     /// The port that each entrance's Service has or had.
     pub node_ports: BTreeMap<Entrance, u16>,
     pub load_balancers: LoadBalancers,
@@ -77,6 +78,8 @@ pub struct Observed {
     pub rotated: BTreeMap<String, String>,
     /// How far the replacements of keys have come, if there ever was one.
     pub key_stage: Option<String>,
+    /// The same for those that etcd has.
+    pub etcd_key_stage: Option<String>,
     pub pools: Vec<String>,
     /// Also pools that are gone.
     pub pools_with_credentials: Vec<String>,
@@ -97,6 +100,19 @@ pub struct Observed {
 }
 
 impl Observed {
+    /// Whether the API server is behind a router: as workers are told, and in any way that they may know.
+    fn routed(&self, config: &Config) -> (bool, bool) {
+        match &self.ways {
+            Some(ways) => (ways.told.is_routed(), ways.known().any(Way::is_routed)),
+            None => [matches!(config.api_server, Publishing::Route { .. }); 2].into(),
+        }
+    }
+
+    /// For the pods that serve an entrance.
+    fn offer(&self) -> Option<(&'static str, String)> {
+        Some((OFFERED_AT, self.ways.as_ref()?.offered_at?.to_string()))
+    }
+
     pub(crate) fn running(&self, config: &Config) -> Running {
         self.for_restore
             .unwrap_or(if config.annotations.upkeep.hibernates {

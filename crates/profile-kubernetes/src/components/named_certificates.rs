@@ -33,10 +33,8 @@ pub fn plan(config: &Config, observed: &Observed) -> Option<Component> {
         needs: vec![infrastructure::NAME, pki::NAME],
         ..Component::new(NAME)
     };
-    let host = Entrance::ApiServer
-        .awaited_by(&mut component, observed)
-        .host;
-    let published = Some(host).filter(|_| !config.annotations.user_manages_pki);
+    let mut published = Entrance::ApiServer.hosts(&mut component, observed);
+    published.retain(|_| !config.annotations.user_manages_pki);
     for (index, (source, names)) in config.named_certificates().enumerate() {
         component.add(derived(
             copy(index),
@@ -54,8 +52,8 @@ struct Served {
     source: ObjectId,
     /// Empty for those in the certificate.
     names: Vec<String>,
-    /// The host by which workers know the API server.
-    published: Option<String>,
+    /// The hosts by which workers know the API server.
+    published: Vec<String>,
 }
 
 impl Recipe for Served {
@@ -72,11 +70,7 @@ impl Recipe for Served {
         let [others, served] = [(&source, CA), (current, TLS)]
             .map(|(data, entries)| text(data, entries.certificate).unwrap_or_default());
         let covered = |host: &str, names: &[String]| names.iter().any(|name| covers(name, host));
-        let certificates = match self
-            .published
-            .as_deref()
-            .filter(|host| covered(host, &names))
-        {
+        let certificates = match self.published.iter().find(|host| covered(host, &names)) {
             // Only the user's own clients meet it, so it need not hold up the API server.
             None if served.is_empty() || served == chain.to_pem() => chain.to_pem(),
             None => {

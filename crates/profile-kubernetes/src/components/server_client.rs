@@ -83,6 +83,7 @@ impl ServerClient {
             waits_for_url: Some(format!("{}/readyz", infrastructure::internal_url())),
             volume: None,
             sidecars: Vec::new(),
+            kms_plugins: Vec::new(),
             rights: &[],
             launcher: None,
             annotations: Vec::new(),

@@ -77,13 +77,13 @@ pub fn attach(
     component.add(egress);
     api_server
         .sidecars
-        .push(server(config, api_server.replicas(config)));
+        .push(server(config, observed, api_server.replicas(config)));
     api_server.sidecars.extend(guard);
 }
 
 fn add_certificates(config: &Config, observed: &Observed, component: &mut Component) {
     let mut outside = service::names(SERVER.0, &config.namespace);
-    outside.push(Entrance::Tunnel.awaited_by(component, observed).host);
+    outside.extend(Entrance::Tunnel.hosts(component, observed));
     component.add(x509::bundle(TUNNEL_BUNDLE));
     component.add(crate::recipes::leaf(config, TUNNEL_CLUSTER, outside));
     component.add(crate::recipes::leaf(config, TUNNEL_AGENT, Vec::new()));
@@ -142,7 +142,7 @@ enum Transport {
 }
 
 /// Every flag that upstream's server can get here is also one of its own.
-fn server(config: &Config, replicas: i32) -> Sidecar {
+fn server(config: &Config, observed: &Observed, replicas: i32) -> Sidecar {
     let (image, command, is_ours) = if config.images.is_overridden(Image::KonnectivityServer) {
         (Image::KonnectivityServer, Vec::new(), false)
     } else if config.images.is_overridden(Image::NetworkProxy) {
@@ -167,7 +167,12 @@ fn server(config: &Config, replicas: i32) -> Sidecar {
     flags.fix("server-port", 0);
     flags.fix("agent-port", AGENT_PORT.number);
     flags.fix("health-port", HEALTH_PORT.number);
-    if config.api_server_proxy().is_some() {
+    let (_, is_routed) = observed.routed(config);
+    if config
+        .api_server_proxy()
+        .or(config.proxy_if(is_routed))
+        .is_some()
+    {
         flags.fix("apiserver-port", config.network.port);
     }
     flags.fix("server-count", replicas.max(1));

@@ -49,11 +49,15 @@ impl Config {
 
     /// `None` where pods need none, or cannot have one. It goes through our own tunnel server.
     pub(crate) fn api_server_proxy(&self) -> Option<ApiServerProxy> {
+        self.proxy_if(matches!(self.api_server, Publishing::Route { .. }))
+    }
+
+    /// The same, for another way of publishing than the spec's.
+    pub(crate) fn proxy_if(&self, is_routed: bool) -> Option<ApiServerProxy> {
         let has_our_tunnel = self.tunnel.is_some()
             && !self.images.is_overridden(Image::KonnectivityServer)
             && !self.images.is_overridden(Image::NetworkProxy);
-        let is_wanted = matches!(self.api_server, Publishing::Route { .. })
-            && !self.annotations.has_no_api_server_proxy;
+        let is_wanted = is_routed && !self.annotations.has_no_api_server_proxy;
         let image = self.images.get(Image::ApiServerProxy)?;
         (is_wanted && has_our_tunnel && !self.advertises_a_machines_address()).then_some(
             ApiServerProxy {

@@ -80,6 +80,14 @@ impl Config {
             config_map(&proxy.trusted_ca),
             &[AUTHORITY_ENTRY],
         );
+        for plugin in &self.annotations.kms_plugins {
+            let secret = plugin.secret.as_ref().map(|name| kinds::SECRET.named(name));
+            add(
+                &annotations::field(annotations::kms::KMS_PLUGINS),
+                secret,
+                &[],
+            );
+        }
         for (workload, files) in &self.annotations.files {
             let field = annotations::field(&format!("{}{workload}-files", annotations::PREFIX));
             files

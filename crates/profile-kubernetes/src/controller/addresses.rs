@@ -3,46 +3,38 @@
 use hostplane_api::control_plane::{Endpoint, PublishedService, SecretEntry, ServiceName};
 use hostplane_api::views::{Route, Service, ServiceType};
 use hostplane_control_plane::Publishing;
+use hostplane_control_plane::annotations::exposure::GATEWAY;
 use hostplane_control_plane::controller::availability::{self, NOT_ADMITTED, holds};
 use hostplane_control_plane::controller::report::Report;
 use hostplane_engine::{Blocked, Live, Namespace, Outcome, Outcomes, kinds};
 
-use super::gateway;
+use super::{Context, gateway};
 use crate::Config;
 use crate::components::credentials;
 use crate::components::infrastructure::{self, Attachment, Entrance, ROUTE_PORT, ROUTE_SOURCES};
 use crate::components::load_balancers::FRONT;
+use crate::ways::{Endpoints, Ways};
 
 /// The endpoint, the kubeconfigs and the conditions about them.
 pub async fn report(
     report: &mut Report<'_>,
-    config: &Config,
-    attachment: Option<&Result<Attachment, Blocked>>,
+    Context {
+        config,
+        wanted,
+        attachment,
+        ..
+    }: &Context,
     outcomes: Option<&Outcomes>,
 ) {
     let namespace = report.namespace;
     let outcome = |name| outcomes?.get(name);
-    let mut waits = Vec::new();
-    for (entrance, publishing) in Entrance::published(config) {
-        match endpoint(namespace, entrance, publishing) {
-            Some(endpoint) if entrance == Entrance::ApiServer => {
-                report.status.control_plane_endpoint = Some(endpoint)
-            }
-            Some(_) => {}
-            None if config.gateway().is_some()
-                && matches!(publishing, Publishing::Route { .. }) =>
-            {
-                waits.push(gateway::why_no_endpoint(namespace, entrance));
-            }
-            None => waits.push(why_no_endpoint(namespace, entrance, publishing).await),
-        }
-    }
-    waits.dedup();
-    match attachment {
-        // A route's status may outlast its Gateway.
-        Some(Err(obstacle)) => waits = vec![obstacle.to_string()],
-        Some(Ok(found)) if !waits.is_empty() => waits.extend(found.complaints.iter().cloned()),
-        _ => {}
+    // What a new address waits for makes the cluster no less available.
+    let (mut endpoints, waits) = match Ways::of(&report.object) {
+        Some(ways) if !ways.told.leads_as(wanted) => (ways.told.endpoints, Vec::new()),
+        _ => survey(namespace, config, attachment.as_ref()).await,
+    };
+    if let Some(endpoint) = endpoints.remove(&Entrance::ApiServer) {
+        report.status.control_plane_endpoint = Some(endpoint);
     }
     let failure = outcome(infrastructure::NAME).and_then(|one| one.failures().first());
     availability::report_addresses(report, &waits, failure, config.api_server.hostname()).await;
@@ -57,6 +49,33 @@ pub async fn report(
         .custom_dns_name()
         .map(|_| credentials::custom_kubeconfig())
         .filter(exists);
+}
+
+/// The endpoints of the spec's way of publishing, and what the missing ones wait for.
+pub async fn survey(
+    namespace: Namespace<'_>,
+    config: &Config,
+    attachment: Option<&Result<Attachment, Blocked>>,
+) -> (Endpoints, Vec<String>) {
+    let (mut endpoints, mut waits) = (Endpoints::new(), Vec::new());
+    let has_gateway = config.gateway().is_some();
+    for (entrance, publishing) in Entrance::published(config) {
+        match endpoint(namespace, entrance, publishing, has_gateway) {
+            Some(endpoint) => drop(endpoints.insert(entrance, endpoint)),
+            None if has_gateway && matches!(publishing, Publishing::Route { .. }) => {
+                waits.push(gateway::why_no_endpoint(namespace, entrance));
+            }
+            None => waits.push(why_no_endpoint(namespace, entrance, publishing).await),
+        }
+    }
+    waits.dedup();
+    match attachment {
+        // A route's status may outlast its Gateway.
+        Some(Err(obstacle)) => waits = vec![obstacle.to_string()],
+        Some(Ok(found)) if !waits.is_empty() => waits.extend(found.complaints.iter().cloned()),
+        _ => {}
+    }
+    (endpoints, waits)
 }
 
 async fn why_no_endpoint(
@@ -82,6 +101,7 @@ pub fn endpoint(
     namespace: Namespace,
     entrance: Entrance,
     publishing: &Publishing,
+    has_gateway: bool,
 ) -> Option<Endpoint> {
     let (host, port) = match publishing {
         Publishing::NodePort { address, .. } => {
@@ -95,7 +115,7 @@ pub fn endpoint(
                 entrance.port().number,
             )
         }
-        Publishing::Route { hostname } if namespace.has(&entrance.tls_route()) => {
+        Publishing::Route { hostname } if has_gateway => {
             return gateway::endpoint(namespace, entrance)
                 .filter(|accepted| hostname.as_ref() == Some(&accepted.host));
         }
@@ -114,12 +134,15 @@ pub fn endpoint(
 /// Where machines reach the ignition server of either profile, as `HOST` or `HOST:PORT`.
 pub fn ignition_endpoint(
     namespace: Namespace,
+    control_plane: &Live,
     services: &[PublishedService],
-    has_gateway: bool,
 ) -> Option<String> {
+    let has_gateway = control_plane.annotation(GATEWAY).is_some();
+    let told = Ways::of(control_plane).and_then(|ways| ways.ignition().cloned());
     let publishing = Publishing::of(services, ServiceName::Ignition).ok()??;
     let proxy = namespace.get::<Service>(&kinds::SERVICE.named("ignition-server-proxy"));
     let endpoint = match (&publishing, proxy) {
+        _ if told.is_some() => told?,
         (
             Publishing::Route {
                 hostname: Some(host),
@@ -130,7 +153,7 @@ pub fn ignition_endpoint(
             host: address.clone(),
             port: proxy.spec.ports.first()?.node_port?,
         },
-        _ => endpoint(namespace, Entrance::Ignition, &publishing)?,
+        _ => endpoint(namespace, Entrance::Ignition, &publishing, has_gateway)?,
     };
     let url = endpoint.url();
     Some(
@@ -173,6 +196,7 @@ pub fn balancing_service(namespace: Namespace, entrance: Entrance) -> Option<Liv
     })
 }
 
+/// A load balancer has one too, which serves as a node port while the cluster moves between the two.
 pub fn allocated_port(namespace: Namespace, entrance: Entrance) -> Option<u16> {
     let spec = namespace
         .get::<Service>(&entrance.service())?
@@ -183,5 +207,5 @@ pub fn allocated_port(namespace: Namespace, entrance: Entrance) -> Option<u16> {
         .iter()
         .find(|port| port.name == entrance.port().name)?;
     port.node_port
-        .filter(|_| spec.exposure == ServiceType::NodePort)
+        .filter(|_| [ServiceType::NodePort, ServiceType::LoadBalancer].contains(&spec.exposure))
 }

@@ -5,7 +5,7 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::Endpoint;
-use hostplane_api::views::{AnyCondition, Gateway, Listener, TlsRoute};
+use hostplane_api::views::{AnyCondition, Gateway, Listener, ParentRef, TlsRoute};
 use hostplane_control_plane::annotations::exposure::{GATEWAY, GATEWAY_PORT, GatewayRef};
 use hostplane_control_plane::annotations::field;
 use hostplane_control_plane::validity::lacks_capability;
@@ -62,8 +62,7 @@ fn attach(
         .filter_map(|(_, way)| way.hostname())
         .collect();
     let routes = namespace.list::<TlsRoute>(kinds::TLS_ROUTE);
-    let present = (routes.iter().filter(|route| is_on(route, wanted)))
-        .find_map(|route| route.spec.parent_refs.first()?.section_name.as_deref());
+    let present = (routes.iter()).find_map(|route| parent(route, wanted)?.section_name.as_deref());
     let listener = choose(&gateway.spec.listeners, wanted, present, &hosts).ok_or_else(|| {
         let which = wanted.listener.as_ref().map(|name| format!(" {name}"));
         Blocked::waiting(format!(
@@ -117,8 +116,8 @@ fn words(condition: &AnyCondition) -> String {
     }
 }
 
-fn is_on(route: &Live<TlsRoute>, gateway: &GatewayRef) -> bool {
-    route.spec.parent_refs.iter().any(|parent| {
+fn parent<'a>(route: &'a Live<TlsRoute>, gateway: &GatewayRef) -> Option<&'a ParentRef> {
+    route.spec.parent_refs.iter().find(|parent| {
         parent.name == gateway.name
             && parent.namespace.as_deref().unwrap_or(route.namespace()) == gateway.namespace
     })
@@ -157,7 +156,8 @@ pub fn taken_host(namespace: Namespace, config: &Config) -> Option<FieldError> {
         candidates
             .filter_map(|name| place.get::<TlsRoute>(&kinds::TLS_ROUTE.named(name)))
             .any(|route| {
-                is_on(&route, gateway) && route.spec.hostnames.iter().any(|one| one == host)
+                parent(&route, gateway).is_some()
+                    && route.spec.hostnames.iter().any(|one| one == host)
             })
     };
     let cluster = namespace.cluster;

@@ -4,6 +4,7 @@ mod addresses;
 mod etcd_upgrade;
 mod gateway;
 mod member;
+mod moves;
 mod observe;
 mod pin;
 mod progress;
@@ -20,7 +21,9 @@ mod volumes;
 
 use std::time::Duration;
 
-use hostplane_api::upkeep::{ESTABLISHED_KEYS, ETCD_VOLUMES_RESIZED, RELEASE_KNOWN};
+use hostplane_api::upkeep::{
+    ADDRESSES_MOVED, ESTABLISHED_KEYS, ETCD_VOLUMES_RESIZED, RELEASE_KNOWN,
+};
 use hostplane_control_plane::certificates::ROOT;
 use hostplane_control_plane::controller::components::Workloads;
 use hostplane_control_plane::controller::report::{Report, Topic};
@@ -39,6 +42,7 @@ use self::pin::Pin;
 pub use self::servers::check_move;
 use crate::components::infrastructure::Attachment;
 use crate::components::{Running, WORKLOADS, add_ons, api_server, etcd};
+use crate::ways::{Way, Ways};
 use crate::{Config, Observed};
 
 /// The profile for a release of the form `REPOSITORY/kube-apiserver:VERSION`.
@@ -50,6 +54,7 @@ pub struct Context {
     running: Running,
     etcd: Option<Upgrade>,
     attachment: Option<Result<Attachment, Blocked>>,
+    wanted: Way,
 }
 
 impl Profile for Kubernetes {
@@ -173,15 +178,17 @@ impl Profile for Kubernetes {
         outcomes: Option<&Outcomes>,
     ) -> FrontDoor {
         if let Some(plan) = plan {
-            let Context {
-                config, attachment, ..
-            } = &plan.context;
-            addresses::report(report, config, attachment.as_ref(), outcomes).await;
+            addresses::report(report, &plan.context, outcomes).await;
         }
+        // Its Services and routes do not tell which of several ways is the present one.
+        let is_moving = Ways::of(&report.object).is_some_and(|ways| {
+            !ways.is_settled() || plan.is_some_and(|plan| !ways.told.leads_as(&plan.context.wanted))
+        });
         let is_served = pods::runs(report.namespace, kinds::DEPLOYMENT, api_server::NAME);
         let resolves = report.complaint(Topic::ExternalDnsReachable).is_none();
         FrontDoor {
-            endpoint: addresses::front_door(report.namespace, resolves).filter(|_| is_served),
+            endpoint: addresses::front_door(report.namespace, resolves)
+                .filter(|_| is_served && !is_moving),
             ..FrontDoor::default()
         }
     }
@@ -197,6 +204,7 @@ impl Profile for Kubernetes {
         report: &mut Report<'_>,
         plan: &Plan<Context>,
     ) -> anyhow::Result<()> {
+        moves::advance(report, &plan.context).await?;
         requests::record(report, &plan.context.config).await
     }
 
@@ -208,10 +216,12 @@ impl Profile for Kubernetes {
     ) -> Option<FrontDoor> {
         let config = Config::new(object, &self.0).ok()?;
         // Its next step may wait only for time to pass.
-        let is_resizing = object
-            .condition(ETCD_VOLUMES_RESIZED)
-            .is_some_and(|one| one.is_false());
-        (rested < longest_rest(&config) && !is_resizing).then(|| FrontDoor {
+        let is_unmet = |name| object.condition(name).is_some_and(|one| one.is_false());
+        let is_changing = [ETCD_VOLUMES_RESIZED, ADDRESSES_MOVED]
+            .into_iter()
+            .any(is_unmet)
+            || Ways::of(object).is_some_and(|ways| !ways.is_settled());
+        (rested < longest_rest(&config) && !is_changing).then(|| FrontDoor {
             endpoint: addresses::front_door(
                 namespace,
                 object.holds(Topic::ExternalDnsReachable.name()),
@@ -268,6 +278,7 @@ impl Kubernetes {
             ..Plan::new(
                 components,
                 Context {
+                    wanted: Way::wanted(&config, &observed),
                     config,
                     pin,
                     running,

@@ -18,7 +18,8 @@ use super::{gateway, restores, rotation, servers, spread, storage};
 use crate::components::infrastructure::Entrance;
 use crate::components::load_balancers::{FRONT, LoadBalancers};
 use crate::components::{api_server, named_certificates};
-use crate::config::{Reference, Storage};
+use crate::config::{Publishing, Reference, Storage};
+use crate::ways::{Way, Ways};
 use crate::{Config, Observed};
 
 pub fn for_plan(report: &Report, config: &Config) -> Observed {
@@ -50,20 +51,30 @@ pub fn for_plan(report: &Report, config: &Config) -> Observed {
             .as_ref()
             .is_some_and(|version| *version != config.images.release.version),
         api_server_runs: pods::runs(namespace, kinds::DEPLOYMENT, api_server::NAME),
+        ways: Ways::of(&report.object),
         for_restore: restores::running(namespace, config),
         ..Default::default()
     };
     rotation::observe(report, config, &mut observed);
     let recorded = node_ports::recorded(&report.object);
     for (entrance, publishing) in Entrance::published(config) {
+        let found = endpoint(namespace, entrance, publishing, config.gateway().is_some());
         observed
             .endpoints
-            .extend(endpoint(namespace, entrance, publishing).map(|endpoint| (entrance, endpoint)));
+            .extend(found.map(|endpoint| (entrance, endpoint)));
         let port =
             allocated_port(namespace, entrance).or(recorded.get(&entrance.service().name).copied());
         observed
             .node_ports
             .extend(port.map(|port| (entrance, port)));
+    }
+    let wanted = Way::wanted(config, &observed);
+    if let Some(Ways { told, .. }) = observed
+        .ways
+        .as_ref()
+        .filter(|ways| !ways.told.leads_as(&wanted))
+    {
+        observed.endpoints.extend(told.endpoints.clone());
     }
     observed
 }
@@ -100,6 +111,8 @@ pub fn unmet_requirements(report: &Report, config: &Config) -> Vec<FieldError> {
     missing
         .chain(of_etcd)
         .chain(hibernation)
+        .chain(rotation::missing_plugin(report, config))
+        .chain(Ways::of(&report.object).and_then(|ways| ways.check(config).err()))
         .chain(moved_addresses(report, config))
         .chain(changed_class(namespace, config))
         .chain(gateway::taken_host(namespace, config))
@@ -125,10 +138,11 @@ fn moved_addresses(report: &Report, config: &Config) -> Option<FieldError> {
     let is_single = balancing_service(report.namespace, Entrance::ApiServer)?.name() == FRONT;
     let wants_single = load_balancers(report.namespace).are_shared(config);
     let has_names = Entrance::published(config).all(|(_, way)| way.hostname().is_some());
+    let keeps_one = matches!(config.api_server, Publishing::LoadBalancer { .. });
     let is_in_use = report.object.annotation(ESTABLISHED_KEYS).is_some();
     let problem =
         "the cluster's addresses would change; that takes a loadBalancer.hostname for each service";
-    (is_single != wants_single && is_in_use && !has_names)
+    (is_single != wants_single && keeps_one && is_in_use && !has_names)
         .then(|| FieldError::new(annotations::field(LOAD_BALANCER), problem))
 }
 

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use hostplane_api::join::TOKENS_ISSUED;
 use hostplane_api::succession::{Keys, Stage};
 use hostplane_api::upkeep::{
-    COMPLETED, Completed, ETCD_VOLUMES_RESIZED, PINNED_IMAGE, ROLLOUT_COMPLETE, rotated,
+    ADDRESSES_MOVED, COMPLETED, Completed, ETCD_VOLUMES_RESIZED, MOVE_FORCED, PINNED_IMAGE,
+    ROLLOUT_COMPLETE, rotated,
 };
 use hostplane_api::workers::ClusterSettings;
+use hostplane_control_plane::annotations::exposure::fingerprint;
 use hostplane_control_plane::controller::report::Report;
 use hostplane_engine::{Live, Patch, kinds};
 
@@ -43,6 +45,16 @@ pub async fn record(report: &mut Report<'_>, config: &Config) -> anyhow::Result<
     }
     if report.holds(ETCD_VOLUMES_RESIZED) {
         completed.etcd_volume_size = asked.etcd_volume_size.clone();
+    }
+    // `republish` asks for this record with the annotation.
+    if report.object.annotation(MOVE_FORCED).is_some()
+        && report.complaint(ADDRESSES_MOVED).is_none()
+    {
+        completed.publishing = Some(fingerprint(&config.spec.services, &report.object));
+        completed.overlap = report
+            .find(ADDRESSES_MOVED)
+            .map(|one| one.message.clone())
+            .unwrap_or_default();
     }
     if noted.is_none() && completed == Completed::default() {
         return Ok(());

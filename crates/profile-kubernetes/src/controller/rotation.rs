@@ -1,10 +1,13 @@
 //! Rotations. How far each has come follows from the cluster's objects, so a new process carries on.
 
-use hostplane_api::succession::Handover;
+use hostplane_api::FieldError;
+use hostplane_api::succession::{Handover, Keys};
 use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ESTABLISHED_KEYS, ROTATE_ADMIN, rotated};
-use hostplane_control_plane::annotations::items;
+use hostplane_control_plane::annotations::kms::KMS_PLUGINS;
+use hostplane_control_plane::annotations::{field, items};
 use hostplane_control_plane::certificates::ADMIN_SIGNER;
 use hostplane_control_plane::controller::report::Report;
+use hostplane_control_plane::recipes::encryption::Listing;
 use hostplane_control_plane::recipes::succession::FORMER;
 use hostplane_control_plane::recipes::x509;
 
@@ -40,6 +43,29 @@ pub async fn replace_admin_authority(report: &Report<'_>, config: &Config) -> an
     Ok(true)
 }
 
+/// Without a plug-in that some Secrets are under, no API server could read them.
+pub fn missing_plugin(report: &Report, config: &Config) -> Option<FieldError> {
+    report.object.annotation(ESTABLISHED_KEYS)?;
+    let file = report
+        .namespace
+        .get::<()>(&kinds::SECRET.named(ENCRYPTION_CONFIG))?;
+    let is_named = |name: &String| {
+        config
+            .annotations
+            .kms_plugins
+            .iter()
+            .any(|one| one.name == *name)
+    };
+    let name = Listing::read(&file.data())
+        .needed_plugins
+        .into_iter()
+        .find(|name| !is_named(name))?;
+    let problem = format!(
+        "Secrets are still encrypted by the plug-in {name}; keep it, with decryptOnly: true, until they are rewritten"
+    );
+    Some(FieldError::new(field(KMS_PLUGINS), problem))
+}
+
 pub fn observe(report: &Report, config: &Config, observed: &mut Observed) {
     let namespace = report.namespace;
     let read = |id: &ObjectId| namespace.get::<()>(id).map(|secret| secret.data());
@@ -72,6 +98,7 @@ pub fn observe(report: &Report, config: &Config, observed: &mut Observed) {
     };
     observed.encryption.loaded = read(&kinds::SECRET.named(ENCRYPTION_CONFIG))
         .filter(|data| are_alike && data.values().all(is_in_template));
+    observed.encryption.is_served = servers::has_ready_api_server(namespace);
 
     let told = namespace
         .get::<()>(&kinds::CONFIG_MAP.named(rotated::CONFIG_MAP))
@@ -95,8 +122,9 @@ pub fn observe(report: &Report, config: &Config, observed: &mut Observed) {
         .clone()
         .filter(|request| are_alike && template.annotation(ROTATE_ADMIN) == Some(request));
     let key = encryption::rotated_key(config, &observed.encryption, read);
-    observed.key_stage = succession::key_stage(namespace);
-    let handover = succession::handover(namespace, config);
+    observed.key_stage = succession::key_stage(namespace, &Keys::ALL);
+    observed.etcd_key_stage = succession::key_stage(namespace, succession::OF_ETCD);
+    let handover = succession::handover(namespace, config, observed.ways.as_ref());
     for (entry, done) in [
         (rotated::ADMIN, admin),
         (rotated::ENCRYPTION_KEY, key),

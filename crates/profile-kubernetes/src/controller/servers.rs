@@ -4,9 +4,10 @@ use hostplane_api::upkeep::ROTATE_ADMIN;
 use hostplane_api::views::{Component, Pod, Workload};
 use hostplane_control_plane::controller::pods;
 use hostplane_control_plane::names::{self, API_SERVER, ETCD, RELEASE_IMAGE};
-use hostplane_engine::{Blocked, CONFIG_HASH, Live, Namespace, Rollout, kinds};
+use hostplane_engine::{Blocked, CONFIG_HASH, ComponentName, Live, Namespace, Rollout, kinds};
 use hostplane_release::Release;
 
+use crate::components::kind_of;
 use crate::config::forbidden_step;
 
 /// The API server's Deployment. It is empty if there is none.
@@ -28,6 +29,21 @@ pub fn former_api_server(namespace: Namespace) -> Option<Live<Pod>> {
             .any(|key| pod.annotation(key) != template.annotation(key))
     };
     pods::of(namespace, API_SERVER).find(|pod| pod.is_being_deleted() || differs(pod))
+}
+
+/// Whether a workload lacks this annotation on a pod. One that is ending counts too, since it still serves.
+pub fn is_behind(
+    namespace: Namespace,
+    name: ComponentName,
+    key: &str,
+    value: Option<&str>,
+) -> bool {
+    let workload = namespace.get::<Workload>(&kind_of(name).named(name.0));
+    workload.is_some_and(|workload| {
+        workload.spec.template.metadata.annotation(key) != value
+            || !Rollout::of(&workload).is_complete()
+            || pods::of(namespace, name).any(|pod| pod.annotation(key) != value)
+    })
 }
 
 /// The image in etcd's template, and the release with which that came.

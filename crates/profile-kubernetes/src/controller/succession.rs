@@ -1,26 +1,29 @@
 //! Replaces the authorities and the signing key, a stage at a time. The keys' Secrets say how far each has come.
 
 use hostplane_api::succession::{
-    Answers, Handover, KEY_STAGE, Keys, Part, RECORD, Stage, Succession,
+    Answer, Answers, Handover, KEY_STAGE, Keys, Part, RECORD, Stage, Succession,
 };
 use hostplane_api::upkeep::rotated;
-use hostplane_api::views::Workload;
 use hostplane_control_plane::certificates::CA;
 use hostplane_control_plane::controller::report::Report;
-use hostplane_control_plane::controller::{pods, restores};
+use hostplane_control_plane::controller::restores;
 use hostplane_control_plane::recipes::succession::Key;
 use hostplane_control_plane::recipes::x509::credential;
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::{Live, Namespace, Patch, Rollout, kinds, to_json};
+use hostplane_engine::{Live, Namespace, Patch, kinds, to_json};
 use hostplane_pki::Authority;
 use hostplane_release::Image;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::Config;
-use crate::components::{Running, WORKLOADS, kind_of};
+use super::servers;
+use crate::components::{Running, WORKLOADS, etcd};
+use crate::{Config, Ways};
 
 /// So long before an authority expires, all are replaced unasked.
 const LEAD: SignedDuration = SignedDuration::from_hours(365 * 24);
+
+/// It reads no token, and each restart of a single member is an outage.
+pub const OF_ETCD: &[Keys] = &[Keys::Authorities];
 
 enum Step {
     Enter(Succession),
@@ -67,17 +70,17 @@ pub fn present(namespace: Namespace, keys: Keys) -> Option<Succession> {
 }
 
 /// The value of [`KEY_STAGE`].
-pub fn key_stage(namespace: Namespace) -> Option<String> {
+pub fn key_stage(namespace: Namespace, of: &[Keys]) -> Option<String> {
     let part = |keys| {
         let Succession { number, stage, .. } = present(namespace, keys)?;
         Some(format!("{keys:?}/{number}/{:?}", stage.of_pods()))
     };
-    let parts: Vec<_> = Keys::ALL.into_iter().filter_map(part).collect();
+    let parts: Vec<_> = of.iter().copied().filter_map(part).collect();
     (!parts.is_empty()).then(|| parts.join(" "))
 }
 
 /// What the guest is to be told. `None` while the control plane has no news for it.
-pub fn handover(namespace: Namespace, config: &Config) -> Option<String> {
+pub fn handover(namespace: Namespace, config: &Config, ways: Option<&Ways>) -> Option<String> {
     let part = |keys| {
         let succession = present(namespace, keys)?;
         let Succession { number, stage, .. } = succession;
@@ -93,9 +96,10 @@ pub fn handover(namespace: Namespace, config: &Config) -> Option<String> {
     let handover = Handover {
         image: config.images.get(Image::RekeyKubelet)?,
         parts: Keys::ALL.into_iter().filter_map(part).collect(),
+        addresses: ways.and_then(|ways| ways.last_move(config.annotations.upkeep.forces_move)),
     };
-    (!handover.parts.is_empty() && unsettled(namespace).is_none())
-        .then(|| to_json(&handover).to_string())
+    let has_news = !handover.parts.is_empty() || handover.addresses.is_some();
+    (has_news && unsettled(namespace).is_none()).then(|| to_json(&handover).to_string())
 }
 
 fn secrets(namespace: Namespace, keys: Keys) -> impl Iterator<Item = (Key, Live)> {
@@ -201,11 +205,9 @@ fn obstacle(
             .namespace
             .get::<()>(&kinds::CONFIG_MAP.named(rotated::CONFIG_MAP))
             .unwrap_or_default();
-        match Answers::read(told.annotation(Answers::ANNOTATION)).to(keys, succession) {
-            _ if succession.stage < Stage::Following => None,
-            Some(answer) => answer.awaited.clone(),
-            None => Some("waiting for hosted-cluster-config-operator".into()),
-        }
+        let answers = Answers::read(told.annotation(Answers::ANNOTATION)).keys;
+        Answer::awaited_in(answers.get(&keys), succession.number, succession.stage)
+            .filter(|_| succession.stage >= Stage::Following)
     };
     let of_people = || {
         let is_kept = succession.stage == Stage::Following && !is_forced(config, keys, succession);
@@ -222,16 +224,17 @@ fn obstacle(
     Some(format!("{purpose}: {why}"))
 }
 
-/// A pod that is ending counts too, since it still serves.
 fn unsettled(namespace: Namespace) -> Option<String> {
-    let stage = key_stage(namespace);
     let is_behind = |name: &_| {
-        let Some(workload) = namespace.get::<Workload>(&kind_of(*name).named(name.0)) else {
-            return false;
-        };
-        workload.spec.template.metadata.annotation(KEY_STAGE) != stage.as_deref()
-            || !Rollout::of(&workload).is_complete()
-            || pods::of(namespace, *name).any(|pod| pod.annotation(KEY_STAGE) != stage.as_deref())
+        let stage = key_stage(
+            namespace,
+            if *name == etcd::NAME {
+                OF_ETCD
+            } else {
+                &Keys::ALL
+            },
+        );
+        servers::is_behind(namespace, *name, KEY_STAGE, stage.as_deref())
     };
     let name = WORKLOADS.into_iter().find(is_behind)?;
     Some(format!("waiting for {name} to restart"))

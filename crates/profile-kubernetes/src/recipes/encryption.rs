@@ -6,12 +6,13 @@ use std::collections::BTreeSet;
 use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ENCRYPTION_KEY, rotated_encryption_key};
-use hostplane_control_plane::recipes::encryption::{ListedKey, listed_keys, rotation_of};
-use hostplane_control_plane::recipes::{derived, entries};
+use hostplane_control_plane::annotations::kms::{self, Plugin};
+use hostplane_control_plane::recipes::derived;
+use hostplane_control_plane::recipes::encryption::{ListedKey, ListedPlugin, Listing, rotation_of};
 use hostplane_engine::{Data, Derived, Inputs, Key, KeyRecipe, ObjectId, Recipe, kinds};
-use serde_json::json;
 
 use crate::config::{Config, Encryption, KEY_ENTRY};
+use crate::workload::kms::endpoint;
 pub use hostplane_control_plane::recipes::encryption::{CONFIGURATION_ENTRY, is_further_key};
 
 #[derive(Default)]
@@ -22,6 +23,8 @@ pub struct State {
     pub loaded: Option<Data>,
     /// The same, if every Secret has been written anew since.
     pub rewritten: Option<Data>,
+    /// An API server is ready, which it is only while every plug-in answers.
+    pub is_served: bool,
 }
 
 /// They have no owner: etcd's volumes outlive the control plane, and are unreadable without them.
@@ -35,8 +38,16 @@ pub fn generated_keys(config: &Config, state: &State) -> impl Iterator<Item = Ke
 
 /// Every generated key stays listed, and any other until nothing needs it. So no value can become unreadable.
 pub fn configuration(config: &Config, state: &State) -> Derived {
+    let plugins = &config.annotations.kms_plugins;
+    let listed = |plugin: &Plugin| ListedPlugin {
+        name: plugin.name.clone(),
+        endpoint: endpoint(plugin),
+    };
     let recipe = Configuration {
         keys: wanted_ids(config, state),
+        plugins: plugins.iter().map(listed).collect(),
+        writer: kms::writer(plugins).map(Into::into),
+        is_served: state.is_served,
         loaded: state.loaded.clone(),
         rewritten: state.rewritten.clone(),
     };
@@ -47,33 +58,41 @@ pub fn configuration(config: &Config, state: &State) -> Derived {
     }
 }
 
-/// The newest rotation's Secret, once every API server encrypts with it.
+/// The name of what every API server encrypts with, if a rotation or a plug-in has made that news.
 pub fn rotated_key(
     config: &Config,
     state: &State,
     read: impl Fn(&ObjectId) -> Option<Data>,
 ) -> Option<String> {
-    let newest = generated_ids(config, state)
-        .into_iter()
-        .next()
-        .filter(|id| rotation_of(&id.name).is_some())?;
-    (listed_keys(state.loaded.as_ref()?).first() == Some(&listed_key(&read(&newest)?).ok()?))
-        .then_some(newest.name)
+    let loaded = Listing::read(state.loaded.as_ref()?);
+    let first = wanted_ids(config, state).into_iter().next()?;
+    let is_in_place = loaded.keys.first() == Some(&listed_key(&read(&first)?).ok()?)
+        && loaded.writer.as_deref() == kms::writer(&config.annotations.kms_plugins);
+    let name = match &loaded.writer {
+        Some(plugin) => kms::key_name(plugin, rotation_of(&first.name)),
+        None if rotation_of(&first.name).is_some() || !loaded.needed_plugins.is_empty() => {
+            first.name
+        }
+        None => return None,
+    };
+    is_in_place.then_some(name)
 }
 
-/// Whether every API server encrypts with the right key, and also lists one that the spec has dropped.
+/// Whether every API server encrypts as it should, and some Secrets may be under a key or a plug-in that is to go.
 pub fn is_retiring(
     config: &Config,
     state: &State,
     read: impl Fn(&ObjectId) -> Option<Data>,
 ) -> bool {
-    let listed = state.loaded.as_ref().map(listed_keys).unwrap_or_default();
+    let listed = state.loaded.as_ref().map(Listing::read).unwrap_or_default();
     let wanted = wanted_ids(config, state)
         .into_iter()
         .map(|id| listed_key(&read(&id)?).ok());
     let wanted = wanted.collect::<Option<Vec<_>>>();
     wanted.is_some_and(|wanted| {
-        listed.first() == wanted.first() && listed.iter().any(|key| !wanted.contains(key))
+        listed.keys.first() == wanted.first()
+            && listed.writer.as_deref() == kms::writer(&config.annotations.kms_plugins)
+            && (listed.is_mixed() || listed.keys.iter().any(|key| !wanted.contains(key)))
     })
 }
 
@@ -128,6 +147,10 @@ impl KeyRecipe for AesKey {
 struct Configuration {
     /// The first encrypts; all decrypt.
     keys: Vec<ObjectId>,
+    plugins: Vec<ListedPlugin>,
+    /// The plug-in that is to encrypt in their place.
+    writer: Option<String>,
+    is_served: bool,
     loaded: Option<Data>,
     rewritten: Option<Data>,
 }
@@ -142,33 +165,43 @@ impl Recipe for Configuration {
                 keys.push(key);
             }
         }
-        let listed = listed_keys(current);
-        let is_rewritten =
-            self.rewritten.as_ref() == Some(current) && keys.first() == listed.first();
+        Ok(self.next(current, keys).to_entries())
+    }
+}
+
+impl Configuration {
+    fn next(&self, current: &Data, mut keys: Vec<ListedKey>) -> Listing {
+        let listed = Listing::read(current);
+        let is_rewritten = self.rewritten.as_ref() == Some(current)
+            && keys.first() == listed.keys.first()
+            && self.writer == listed.writer;
         if !is_rewritten {
-            keys.extend(
-                listed
-                    .iter()
-                    .filter(|key| !keys.contains(key))
-                    .cloned()
-                    .collect::<Vec<_>>(),
-            );
+            let dropped = listed.keys.iter().filter(|key| !keys.contains(key));
+            keys.extend(Vec::from_iter(dropped.cloned()));
         }
-        // No server may write with a key before all can read with it.
-        let all_know_the_first = self.loaded.as_ref() == Some(current)
-            && keys.first().is_some_and(|first| listed.contains(first));
-        if !all_know_the_first {
-            keys.sort_by_key(|key| Some(key) != listed.first());
+        // No server may write with a key or a plug-in before all can read with it.
+        let is_loaded = self.loaded.as_ref() == Some(current);
+        if !(is_loaded
+            && keys
+                .first()
+                .is_some_and(|first| listed.keys.contains(first)))
+        {
+            keys.sort_by_key(|key| Some(key) != listed.keys.first());
         }
-        let configuration = json!({
-            "apiVersion": "apiserver.config.k8s.io/v1",
-            "kind": "EncryptionConfiguration",
-            "resources": [{
-                "resources": ["secrets"],
-                "providers": [{ "aescbc": { "keys": keys } }, { "identity": {} }],
-            }],
-        });
-        Ok(entries([(CONFIGURATION_ENTRY, &configuration.to_string())]))
+        let is_named = |name: &String| self.plugins.iter().any(|plugin| plugin.name == *name);
+        let is_proven = |name: &str| is_loaded && self.is_served && listed.has_plugin(name);
+        let writer = match &self.writer {
+            Some(name) if !current.is_empty() && !is_proven(name) => listed.writer.filter(is_named),
+            wanted => wanted.clone(),
+        };
+        let earlier = listed.needed_plugins.into_iter().filter(|_| !is_rewritten);
+        Listing {
+            needs_keys: writer.is_none() || listed.needs_keys && !is_rewritten,
+            needed_plugins: earlier.chain(writer.clone()).collect(),
+            writer,
+            keys,
+            plugins: self.plugins.clone(),
+        }
     }
 }
 

@@ -2,14 +2,14 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::member::LAUNCHER;
-use hostplane_control_plane::annotations;
+use hostplane_control_plane::annotations::{self, kms::Plugin};
 use hostplane_control_plane::names::DATA_VOLUME;
 use hostplane_engine::ComponentName;
 use hostplane_objects::{Container, Probe, Volume};
 use hostplane_release::Image;
 use hostplane_runtime::links;
 
-use super::{Check, Files, Flags, Port, Requests, Sidecar, Workload};
+use super::{Check, Files, Flags, Port, Requests, Sidecar, Workload, kms};
 use crate::Config;
 
 pub const TEMPORARY_VOLUME: &str = "tmp-dir";
@@ -18,6 +18,11 @@ const LAUNCHER_FOLDER: &str = "/tmp/launcher";
 const HELPER_REQUESTS: Requests = Requests {
     cpu: "5m",
     memory: "8Mi",
+};
+
+const PLUGIN_REQUESTS: Requests = Requests {
+    cpu: "5m",
+    memory: "32Mi",
 };
 
 pub struct Containers<'a> {
@@ -45,6 +50,9 @@ impl Containers<'_> {
                 program.env_field("MY_NAMESPACE", "metadata.namespace")
             })
             .with(proxies, |program, (name, value)| program.env(name, value))
+            .with(&workload.kms_plugins, |program, plugin| {
+                program.mount(Volume::existing(&kms::name(plugin)), &kms::folder(plugin))
+            })
             .with(&workload.ports, with_port)
             // Ten minutes, since a large database takes long to load.
             .startup(probe(workload.alive).every(1).failures(600))
@@ -75,6 +83,11 @@ impl Containers<'_> {
                 .when(sidecar.shares_tmp, with_tmp))
         };
         self.workload.sidecars.iter().map(container).collect()
+    }
+
+    pub fn kms_plugin(&self, plugin: &Plugin) -> Container {
+        let confined = self.confined(&kms::name(plugin), plugin.image.clone(), PLUGIN_REQUESTS);
+        kms::container(confined, plugin, self.files)
     }
 
     /// It installs the launcher, or waits for what the program needs.
@@ -135,6 +148,14 @@ impl Containers<'_> {
     }
 
     fn container(&self, name: &str, image: Image, usual: Requests) -> Container {
+        self.confined(
+            name,
+            self.config.images.get(image).unwrap_or_default(),
+            usual,
+        )
+    }
+
+    fn confined(&self, name: &str, image: String, usual: Requests) -> Container {
         let key = (self.workload.name.0.into(), name.into());
         let overrides = self
             .config
@@ -143,7 +164,7 @@ impl Containers<'_> {
             .get(&key)
             .into_iter()
             .flatten();
-        Container::new(name, self.config.images.get(image).unwrap_or_default())
+        Container::new(name, image)
             .pull_if_not_present()
             .requests(usual.cpu, usual.memory)
             .with(overrides, |container, (resource, amount)| {

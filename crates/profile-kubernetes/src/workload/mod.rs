@@ -4,11 +4,13 @@ mod autoscaler;
 mod containers;
 mod files;
 mod flags;
+pub mod kms;
 mod pod;
 pub mod service;
 
 use hostplane_api::FieldError;
 pub use hostplane_control_plane::Priority;
+use hostplane_control_plane::annotations::kms::Plugin;
 use hostplane_control_plane::names::{DATA_VOLUME, MANAGED_BY};
 use hostplane_control_plane::placement;
 use hostplane_engine::{Component, ComponentName, Manifest, Patch};
@@ -43,6 +45,7 @@ pub struct Workload {
     /// Makes it a StatefulSet, whose pods have `$(POD_NAME)`.
     pub volume: Option<DataVolume>,
     pub sidecars: Vec<Sidecar>,
+    pub kms_plugins: Vec<Plugin>,
     /// What it may do in its namespace of the management cluster. Without any, it gets no token.
     pub rights: &'static [Right],
     /// The flags of `etcd-member`, which then starts the program.
@@ -158,9 +161,9 @@ impl Workload {
     }
 
     fn all_files(&self) -> Files {
-        self.sidecars
-            .iter()
-            .fold(self.files.clone(), |all, sidecar| all.with(&sidecar.files))
+        let of_sidecars = self.sidecars.iter().map(|sidecar| sidecar.files.clone());
+        (of_sidecars.chain(self.kms_plugins.iter().map(kms::files)))
+            .fold(self.files.clone(), |all, more| all.with(&more))
     }
 
     fn has_dedicated_nodes(&self, config: &Config) -> bool {

@@ -12,8 +12,8 @@ use hostplane_control_plane::placement::{
 use hostplane_objects::{Pod, Volume, k8s};
 use hostplane_release::Image;
 
-use super::Workload;
 use super::containers::{Containers, TEMPORARY_VOLUME};
+use super::{Workload, kms};
 use crate::config::Storage;
 use crate::{Config, Observed};
 
@@ -34,6 +34,10 @@ pub fn new(workload: &Workload, config: &Config, observed: &Observed) -> Result<
         .with(containers.init(), Pod::init)
         .container(containers.program()?)
         .with(containers.sidecars()?, Pod::container)
+        .with(&workload.kms_plugins, |pod, plugin| {
+            pod.volume(Volume::empty(&kms::name(plugin)))
+                .container(containers.kms_plugin(plugin))
+        })
         .token(is_client)
         .when(is_client, |pod| pod.service_account(workload.name.0))
         // etcd would read the variables of its own Services as settings.
@@ -98,6 +102,10 @@ fn annotated(pod: Pod, workload: &Workload, config: &Config, observed: &Observed
         workload.image == Image::Etcd && config.images.get(Image::Etcd).as_ref() == Some(image)
     });
     let release = kept.map_or(&config.images.release.image, |(_, release)| release);
+    let key_stage = match workload.image {
+        Image::Etcd => &observed.etcd_key_stage,
+        _ => &observed.key_stage,
+    };
     pod.annotate(RELEASE_IMAGE, release)
         .annotate(
             "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes",
@@ -107,9 +115,7 @@ fn annotated(pod: Pod, workload: &Workload, config: &Config, observed: &Observed
         .with(&config.annotations.restart_date, |pod, date| {
             pod.annotate(RESTART_DATE, date)
         })
-        .with(&observed.key_stage, |pod, stage| {
-            pod.annotate(KEY_STAGE, stage)
-        })
+        .with(key_stage, |pod, stage| pod.annotate(KEY_STAGE, stage))
         .with(&workload.annotations, |pod, (key, value)| {
             pod.annotate(key, value)
         })
@@ -122,6 +128,7 @@ fn is_confined(workload: &Workload, config: &Config) -> bool {
             config.tunnel.is_none()
                 || config.audit_webhook().is_some()
                 || !config.oidc_providers.is_empty()
+                || !workload.kms_plugins.is_empty()
         }
         (Image::ApiServer, Storage::Unmanaged { .. }) => true,
         (Image::Etcd, Storage::Managed { snapshot_url, .. }) => snapshot_url.is_some(),

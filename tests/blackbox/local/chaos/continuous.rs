@@ -7,7 +7,7 @@ use hostplane_engine::object::Fields;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Patient, Toll};
+use super::{Patient, Toll, Writer};
 use crate::support::{assert_contains, error_of};
 
 const WAIT: Duration = Duration::from_secs(10);
@@ -37,7 +37,7 @@ pub fn schedule(patient: &Patient) {
 }
 
 /// Returns a whole second, once the next has begun.
-fn pass_a_second() -> Timestamp {
+pub fn pass_a_second() -> Timestamp {
     let second = Timestamp::from_second(Timestamp::now().as_second() + 1).unwrap();
     sleep(
         (second + Duration::from_secs(1))
@@ -47,7 +47,7 @@ fn pass_a_second() -> Timestamp {
     second
 }
 
-fn await_kept(patient: &Patient, second: Timestamp) {
+pub fn await_kept(patient: &Patient, second: Timestamp) {
     patient.clusters.eventually("kept the second", || {
         let backups: Value =
             serde_json::from_str(&patient.manage("get backups NAME --output=json")).unwrap();
@@ -59,6 +59,27 @@ fn await_kept(patient: &Patient, second: Timestamp) {
     });
 }
 
+/// To the second before `mishap`. A restore that fails gives its error.
+pub fn restore_to_a_moment(
+    patient: &Patient,
+    writer: &Writer,
+    mishap: impl FnOnce(),
+) -> Result<(), String> {
+    writer.await_writes();
+    let second = pass_a_second();
+    writer.expect_undoing_since(Timestamp::now().duration_since(second).unsigned_abs());
+    mishap();
+    await_kept(patient, second);
+    let mut restore = patient.command(&format!("restore NAME --force --at={second}"));
+    let output = restore.output().unwrap();
+    if !output.status.success() {
+        writer.expect_no_undoing();
+        return Err(String::from_utf8_lossy(&output.stderr).into());
+    }
+    writer.expect_no_more_undoing();
+    Ok(())
+}
+
 pub fn a_deleted_namespace_comes_back(patient: &Patient) -> Toll {
     schedule(patient);
     let toll = patient.endure(|writer| {
@@ -66,13 +87,10 @@ pub fn a_deleted_namespace_comes_back(patient: &Patient) -> Toll {
         patient
             .hosted
             .run("create secret generic a --namespace=precious --from-literal=a=kept");
-        writer.await_writes();
-        let second = pass_a_second();
-        writer.expect_undoing_since(Timestamp::now().duration_since(second).unsigned_abs());
-        patient.hosted.run("delete namespace precious");
-        await_kept(patient, second);
-        patient.manage(&format!("restore NAME --force --at={second}"));
-        writer.expect_no_more_undoing();
+        restore_to_a_moment(patient, writer, || {
+            drop(patient.hosted.run("delete namespace precious"))
+        })
+        .unwrap();
     });
     let value = "get secret a --namespace=precious --output=go-template={{.data.a|base64decode}}";
     assert_eq!(patient.hosted.run(value), "kept");
@@ -103,20 +121,22 @@ fn await_recovery(patient: &Patient) -> String {
 /// The last ten seconds' writes may be lost, and the outage counts from the end of the wait.
 pub fn every_volume_is_wiped(patient: &Patient) -> Toll {
     schedule(patient);
+    patient.endure(|writer| wipe_every_volume(patient, writer))
+}
+
+pub fn wipe_every_volume(patient: &Patient, writer: &Writer) {
     ask_for_recovery(patient);
+    sleep(Duration::from_secs(15));
     let pods = patient.pods("etcd");
     let members = Vec::from_iter(
         pods.iter()
             .map(|pod| (pod.name(), patient.member(pod.name()))),
     );
-    patient.endure(|writer| {
-        sleep(Duration::from_secs(15));
-        writer.expect_undoing_since(Duration::from_secs(10));
-        writer.excuse_outage_for(WAIT);
-        patient.destroy(&members);
-        writer.expect_no_more_undoing();
-        assert_contains(await_recovery(patient), "from the continuous backup");
-    })
+    writer.expect_undoing_since(Duration::from_secs(10));
+    writer.excuse_outage_for(WAIT);
+    patient.destroy(&members);
+    writer.expect_no_more_undoing();
+    assert_contains(await_recovery(patient), "from the continuous backup");
 }
 
 /// The survivor is away for a while, and nothing is done without it.

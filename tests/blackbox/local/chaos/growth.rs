@@ -1,6 +1,7 @@
 //! A running cluster gets more replicas, or larger volumes.
 
 use hostplane_engine::object::Fields;
+use serde_json::json;
 
 use super::{Patient, Toll};
 use crate::support::{assert_contains, error_of};
@@ -13,20 +14,28 @@ pub fn it_becomes_highly_available(patient: &Patient) -> Toll {
     toll
 }
 
+/// The words of the command that asks for a gibibyte more.
+pub fn enlargement(patient: &Patient) -> String {
+    let claims = patient.inside.list("persistentvolumeclaims");
+    let size = claims[0]["spec"]["resources"]["requests"]["storage"].text();
+    // They are folders, and claim to be far larger.
+    let status = json!({ "status": { "capacity": { "storage": size } } });
+    for claim in &claims {
+        let name = claim.name();
+        (patient.inside).run(&format!(
+            "patch persistentvolumeclaim {name} --subresource=status --patch={status}"
+        ));
+    }
+    let present: u32 = size.trim_end_matches("Gi").parse().unwrap();
+    format!("grow NAME --etcd-volume-size={}Gi", present + 1)
+}
+
 /// The local cluster's volumes cannot be expanded. The operator is killed on the way.
 pub fn its_volumes_are_replaced_by_larger_ones(patient: &Patient) -> Toll {
     let claims = || patient.inside.list("persistentvolumeclaims");
-    let before = claims();
-    // They are folders, and claim to be far larger.
-    for claim in &before {
-        let small = r#"--subresource=status --patch={"status":{"capacity":{"storage":"8Gi"}}}"#;
-        patient.inside.run(&format!(
-            "patch persistentvolumeclaim {} {small}",
-            claim.name()
-        ));
-    }
+    let (before, grow) = (claims(), enlargement(patient));
     let toll = patient.endure(|_| {
-        patient.manage("grow NAME --etcd-volume-size=9Gi --no-wait");
+        patient.manage(&format!("{grow} --no-wait"));
         patient.inside.eventually("replaced a claim", || {
             claims().iter().all(|claim| claim.uid() != before[0].uid())
         });
@@ -34,7 +43,7 @@ pub fn its_volumes_are_replaced_by_larger_ones(patient: &Patient) -> Toll {
             .local
             .kubectl("management", "hostplane")
             .run("delete pods --all");
-        patient.manage("grow NAME --etcd-volume-size=9Gi");
+        patient.manage(&grow);
     });
     for (claim, former) in claims().iter().zip(&before) {
         assert!(

@@ -5,11 +5,13 @@
 pub mod continuous;
 pub mod faults;
 pub mod growth;
+pub mod moves;
 pub mod publishing;
 pub mod recoveries;
 pub mod restores;
 #[allow(dead_code, reason = "for `make chaos`")]
 pub mod succession;
+pub mod traefik;
 pub mod upkeep;
 mod writer;
 

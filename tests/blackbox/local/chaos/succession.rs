@@ -12,7 +12,7 @@ use super::{Patient, Toll, faults};
 use crate::support::process::tool;
 use crate::support::{assert_contains, error_of, stdout_of};
 
-const POD: &str = "long-lived";
+pub const POD: &str = "long-lived";
 /// What a program that started before the rotation has in its memory.
 const FIRST_AUTHORITIES: &str = "/dev/shm/ca.crt";
 
@@ -76,11 +76,17 @@ impl Credentials {
     }
 }
 
-fn worker(patient: &Patient) -> String {
+pub fn worker(patient: &Patient) -> String {
     patient.hosted.list("nodes")[0].name().into()
 }
 
-fn on(patient: &Patient, worker: &str, line: &str) -> String {
+/// When the Node last became Ready, or ceased to be.
+pub fn last_readiness(patient: &Patient, worker: &str) -> Value {
+    let node = patient.hosted.get(&format!("node {worker}"));
+    node.condition("Ready").unwrap()["lastTransitionTime"].clone()
+}
+
+pub fn on(patient: &Patient, worker: &str, line: &str) -> String {
     let target = format!("--target={}", patient.local.pid(worker));
     stdout_of(
         tool("nsenter")
@@ -94,7 +100,7 @@ fn progress(patient: &Patient) -> Option<Succession> {
 }
 
 /// Runs `meanwhile` in each stage of the authorities. The writer gets the new kubeconfig in time.
-fn rotate(patient: &Patient, meanwhile: impl Fn(Stage)) {
+pub fn rotate(patient: &Patient, meanwhile: impl Fn(Stage)) {
     let earlier = progress(patient).map(|last| last.number);
     for what in ["authorities", "signing-key"] {
         patient.manage(&format!("rotate NAME {what} --no-wait"));
@@ -123,7 +129,7 @@ fn rotate(patient: &Patient, meanwhile: impl Fn(Stage)) {
 }
 
 /// Through the tunnel and the kubelet, a pod asks the API server with its present token.
-fn the_pod_is_served(patient: &Patient, authorities: &str) {
+pub fn the_pod_is_served(patient: &Patient, authorities: &str) {
     let answer = |words: &str| {
         String::from_utf8(
             curl_in(&patient.hosted, POD, words)
@@ -160,14 +166,7 @@ pub fn every_key_is_replaced(patient: &Patient) -> Toll {
     patient
         .hosted
         .eventually("filled in the token", || lasting_token().is_string());
-    let ready = || {
-        patient
-            .hosted
-            .get(&format!("node {worker}"))
-            .condition("Ready")
-            .unwrap()["lastTransitionTime"]
-            .clone()
-    };
+    let ready = || last_readiness(patient, &worker);
     let (former, ready_since, first_token) =
         (Credentials::of(patient, &worker), ready(), lasting_token());
     let backups = std::cell::RefCell::new(vec![patient.back_up()]);

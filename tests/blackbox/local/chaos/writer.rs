@@ -112,7 +112,6 @@ impl Writer {
     }
 
     /// Call this if that restore has not come about.
-    #[allow(dead_code, reason = "for `make chaos`")]
     pub fn expect_no_undoing(&self) {
         self.record.lock().unwrap().undone = (None, None);
     }

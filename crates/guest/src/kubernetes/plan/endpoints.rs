@@ -20,7 +20,12 @@ pub fn plan(
     resolved: &Resolved,
     is_ipv4: bool,
 ) -> (Component, Option<Finding>) {
-    if let Some(proxy) = &settings.api_server_proxy {
+    // The proxy also runs just before a cluster moves behind a router, and for a while after it has left.
+    if let Some(proxy) = settings
+        .api_server_proxy
+        .as_ref()
+        .filter(|_| settings.api_server_is_routed)
+    {
         return (
             objects(&[proxy.address], api_server_proxy::PORT, is_ipv4),
             None,

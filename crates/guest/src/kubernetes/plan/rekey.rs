@@ -1,4 +1,4 @@
-//! While keys are being replaced: a pod on each Node whose kubelet has yet to follow.
+//! While keys or addresses are being replaced: a pod on each Node whose kubelet has yet to follow.
 
 use hostplane_api::succession::{
     Handover, INSTRUCTIONS_ENTRY, Instructions, Keys, NodeAuthorities, REKEY_KUBELET as NAME,
@@ -40,6 +40,9 @@ pub fn plan(home: &dyn Lister) -> Component {
             let instructions = Instructions {
                 id: id.clone().unwrap_or_default(),
                 authorities,
+                addresses: (handover.addresses.as_ref())
+                    .filter(|one| one.part.concerns_nodes())
+                    .map(|one| one.to.clone()),
             };
             let entries = [(
                 INSTRUCTIONS_ENTRY.into(),

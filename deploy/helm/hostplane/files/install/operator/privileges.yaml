@@ -35,10 +35,10 @@ spec:
       expression: >-
         variables.enabled.filter(key,
         key.matches(r'^hypershift[.]openshift[.]io/(.*-image|image-overrides|olm-catalogs-is-registry-overrides)$')
-        || key.matches(r'^hostplane[.]dev/(image|trusted-secrets|etcd-files)$')
+        || key.matches(r'^hostplane[.]dev/(image|trusted-secrets|etcd-files|kms-plugins)$')
         || key.matches(r'^hostplane[.]dev/(hosted-cluster-config-operator|ignition-server|konnectivity-server|etcd-defrag|egress-guard)-(flags|files)$')
         || key == 'hostplane.dev/image-overrides'
-        && !variables.annotations[key].matches(r'^[\s,]*((coredns|kube-proxy|konnectivity-agent|apiserver-proxy|pause|flannel|flannel-cni|metrics-server)=[^\s,]*[\s,]*)*$'))
+        && !variables.annotations[key].matches(r'^[\s,]*((coredns|kube-proxy|konnectivity-agent|apiserver-proxy|pause|flannel|flannel-cni|metrics-server|rekey-kubelet)=[^\s,]*[\s,]*)*$'))
     # For each annotation with flags, its new lines that name a kubeconfig, a plug-in or another server.
     - name: flags
       expression: >-
