@@ -170,15 +170,24 @@ impl HostedClusters {
 
 /// The control plane's verdict, with the names that its fields have in a HostedCluster.
 pub fn in_our_terms(invalid: Blocked) -> Blocked {
-    if !is_about_release(&invalid) || invalid.fields.is_empty() {
+    if !is_about_release(&invalid) {
         return invalid;
     }
-    let renamed = |error: FieldError| match error.field.as_str() {
-        "spec.releaseImage" => FieldError::new("spec.release.image", error.problem),
-        "spec.controlPlaneReleaseImage" => {
-            FieldError::new("spec.controlPlaneRelease.image", error.problem)
-        }
-        _ => error,
+    with_fields_renamed(invalid, |field| match field {
+        "spec.releaseImage" => Some("spec.release.image".into()),
+        "spec.controlPlaneReleaseImage" => Some("spec.controlPlaneRelease.image".into()),
+        _ => None,
+    })
+}
+
+/// A field for which `name` has nothing keeps its own.
+pub fn with_fields_renamed(invalid: Blocked, name: impl Fn(&str) -> Option<String>) -> Blocked {
+    if invalid.fields.is_empty() {
+        return invalid;
+    }
+    let renamed = |error: FieldError| match name(&error.field) {
+        Some(field) => FieldError::new(field, error.problem),
+        None => error,
     };
     Blocked {
         reason: invalid.reason,

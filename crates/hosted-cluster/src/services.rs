@@ -12,6 +12,8 @@ use hostplane_control_plane::checks::require;
 use hostplane_engine::{Blocked, Live, joined, to_json};
 use hostplane_release::Profile;
 
+use crate::plan::with_fields_renamed;
+
 /// With the services that count.
 pub fn spec_of(hosted: &Live) -> Result<Spec, FieldError> {
     overridden(Spec::of(hosted.json())?, hosted)
@@ -50,15 +52,10 @@ fn published(services: &[PublishedService]) -> BTreeSet<String> {
 
 /// The control plane's verdict, which knows the annotation's content as its `spec.services`.
 pub fn blame(hosted: &Live, invalid: Blocked) -> Blocked {
-    if hosted.annotation(SERVICES).is_none() || invalid.fields.is_empty() {
+    if hosted.annotation(SERVICES).is_none() {
         return invalid;
     }
-    let renamed = |error: FieldError| match error.field.strip_prefix("spec.services") {
-        Some(rest) => FieldError::new(field(SERVICES) + rest, error.problem),
-        None => error,
-    };
-    Blocked {
-        reason: invalid.reason,
-        ..Vec::from_iter(invalid.fields.into_iter().map(renamed)).into()
-    }
+    with_fields_renamed(invalid, |name| {
+        Some(field(SERVICES) + name.strip_prefix("spec.services")?)
+    })
 }
