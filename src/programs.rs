@@ -58,6 +58,7 @@ pub const FOR_PEOPLE: &[Group] = &[
             program!("install", Own, install),
             program!("uninstall", Own, hostplane_commands::install::uninstall),
             program!("move-to-helm", Own, hostplane_commands::install::helm),
+            program!("check-takeover", Own, hostplane_commands::check_takeover),
             program!("local", Own, hostplane_local),
         ],
     },

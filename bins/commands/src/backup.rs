@@ -10,7 +10,7 @@ use hostplane_engine::Live;
 use crate::backup_key;
 use crate::options::Options;
 use crate::output::{self, tell};
-use crate::upkeep::{KubernetesCluster, require_awake, require_managed_etcd};
+use crate::upkeep::{NamedCluster, require_awake, require_managed_etcd};
 
 /// Save a cluster's etcd, keys and spec in one encrypted file
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub fn run(
 ) -> anyhow::Result<()> {
     crate::execute(async {
         let management = options.connect().await?;
-        let (cluster, hosted) = KubernetesCluster::find_even_if_deleted(&management, &name).await?;
+        let (cluster, hosted) = NamedCluster::find_even_if_deleted(&management, &name).await?;
         require_managed_etcd(&hosted)?;
         require_awake(&hosted)?;
         // It refuses a cluster that has nothing to back up, before a key is made for it.

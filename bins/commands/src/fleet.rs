@@ -5,7 +5,7 @@ use hostplane_engine::{Live, kinds};
 
 use crate::management::Management;
 use crate::output::tell;
-use crate::upkeep::{KubernetesCluster, is_kubernetes};
+use crate::upkeep::{NamedCluster, is_kubernetes};
 
 #[derive(clap::Args)]
 pub struct Fleet {
@@ -47,7 +47,7 @@ impl Fleet {
         let mut clusters: Vec<Live> = Vec::new();
         for name in &self.names {
             if clusters.iter().all(|known| known.name() != name) {
-                clusters.push(KubernetesCluster::find(management, name).await?.1);
+                clusters.push(NamedCluster::find_kubernetes(management, name).await?.1);
             }
         }
         Ok(clusters)

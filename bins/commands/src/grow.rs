@@ -13,7 +13,7 @@ use crate::options::Options;
 use crate::output::tell;
 use crate::progress::WaitOptions;
 use crate::upkeep::{
-    KubernetesCluster, awaited, completed, require_awake, require_managed_etcd, unfinished_rollout,
+    NamedCluster, awaited, completed, require_awake, require_managed_etcd, unfinished_rollout,
 };
 use crate::views::Cluster;
 
@@ -38,7 +38,7 @@ pub struct Flags {
 pub fn run(flags: Flags) -> anyhow::Result<()> {
     crate::execute(async {
         let (management, name) = (flags.options.connect().await?, &flags.name);
-        let (cluster, hosted) = KubernetesCluster::find(&management, name).await?;
+        let (cluster, hosted) = NamedCluster::find_kubernetes(&management, name).await?;
         require_awake(&hosted)?;
         let id = kinds::HOSTED_CLUSTER.named(name);
         management

@@ -5,7 +5,7 @@ use hostplane_api::upkeep::HIBERNATE;
 use crate::options::Options;
 use crate::output::tell;
 use crate::progress::WaitOptions;
-use crate::upkeep::KubernetesCluster;
+use crate::upkeep::NamedCluster;
 
 #[derive(clap::Args)]
 struct Request {
@@ -26,7 +26,7 @@ impl Request {
         } = self;
         crate::execute(async {
             let management = options.connect().await?;
-            let (cluster, _) = KubernetesCluster::find(&management, &name).await?;
+            let (cluster, _) = NamedCluster::find(&management, &name).await?;
             cluster
                 .annotate(HIBERNATE, sleeps.then_some("true"))
                 .await?;

@@ -20,7 +20,7 @@ use crate::options::{Options, lifetime};
 use crate::output::{self, tell};
 use crate::progress::Deadline;
 use crate::state::{State, complaint};
-use crate::upkeep::{KubernetesCluster, completed, is_hibernating, request_after};
+use crate::upkeep::{NamedCluster, completed, is_hibernating, request_after};
 use crate::views::{Cluster, cluster_of};
 
 /// Several commands may ask at once, and the operator writes to the cluster too.
@@ -56,7 +56,7 @@ struct Join {
 pub fn run(flags: Flags) -> anyhow::Result<()> {
     crate::execute(async {
         let (name, management) = (&flags.name, flags.options.connect().await?);
-        let (cluster, hosted) = KubernetesCluster::find(&management, name).await?;
+        let (cluster, hosted) = NamedCluster::find_kubernetes(&management, name).await?;
         check(&hosted, &flags.options.repeated())?;
         if let Some(pool) = &flags.pool {
             let owner = cluster_of(&management.get(&kinds::NODE_POOL.named(pool)).await?);
@@ -73,7 +73,7 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
             .wait(&flags.deadline.into(), "a token", unanswered)
             .await?;
 
-        let (_, hosted) = KubernetesCluster::find(&management, name).await?;
+        let (_, hosted) = NamedCluster::find_kubernetes(&management, name).await?;
         ensure!(
             generation(&hosted) == request.generation
                 && request.expires > Timestamp::now()
@@ -117,7 +117,7 @@ fn generation(hosted: &Live) -> u64 {
 
 /// Adds a request to those that are still open.
 async fn ask(
-    cluster: KubernetesCluster<'_>,
+    cluster: NamedCluster<'_>,
     lifetime: Duration,
     pool: Option<String>,
 ) -> anyhow::Result<TokenRequest> {

@@ -5,6 +5,7 @@
 //! records; messages are only shown, with whatever could steer a terminal escaped.
 
 pub mod backup;
+pub mod check_takeover;
 pub mod create;
 pub mod delete;
 pub mod dump;

@@ -7,7 +7,7 @@ use crate::options::Options;
 use crate::output::{self, confirm, tell};
 use crate::progress::Deadline;
 use crate::restoring::{Restoring, check_can_begin};
-use crate::upkeep::KubernetesCluster;
+use crate::upkeep::NamedCluster;
 
 /// Rebuild an etcd that has lost its quorum, from the most advanced of its surviving volumes
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub fn run(
 ) -> anyhow::Result<()> {
     crate::execute(async {
         let (management, waiting) = (options.connect().await?, deadline.into());
-        let (cluster, hosted) = KubernetesCluster::find(&management, &name).await?;
+        let (cluster, hosted) = NamedCluster::find_kubernetes(&management, &name).await?;
         check_can_begin(&hosted)?;
         let mut recovery = Restoring::create(cluster, None, member).await?;
         recovery.await_turn(&waiting).await?;

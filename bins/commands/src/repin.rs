@@ -12,7 +12,7 @@ use crate::options::Options;
 use crate::output::tell;
 use crate::progress::{Deadline, WaitOptions};
 use crate::state::{Phase, State};
-use crate::upkeep::{KubernetesCluster, completed, unfinished_rollout};
+use crate::upkeep::{NamedCluster, completed, unfinished_rollout};
 
 /// Move clusters to another image of Hostplane, a few at a time
 #[derive(clap::Args)]
@@ -75,7 +75,7 @@ async fn repin(
     image: Option<&str>,
     waiting: &WaitOptions,
 ) -> anyhow::Result<()> {
-    let cluster = KubernetesCluster { management, name };
+    let cluster = NamedCluster { management, name };
     // The operator fills in the record, and keeps one only where it finds one.
     let record = cluster.control_plane().await?.as_ref().map(completed);
     let record = Completed {

@@ -15,7 +15,7 @@ use crate::options::Options;
 use crate::output::tell;
 use crate::progress::WaitOptions;
 use crate::state;
-use crate::upkeep::{KubernetesCluster, awaited, completed, require_awake};
+use crate::upkeep::{NamedCluster, awaited, completed, require_awake};
 
 const OF_LOAD_BALANCERS: [&str; 3] = [
     LOAD_BALANCER,
@@ -50,7 +50,7 @@ fn overlap(text: &str) -> anyhow::Result<String> {
 pub fn run(flags: Flags) -> anyhow::Result<()> {
     crate::execute(async {
         let (management, name) = (flags.options.connect().await?, &flags.name);
-        let (cluster, hosted) = KubernetesCluster::find(&management, name).await?;
+        let (cluster, hosted) = NamedCluster::find_kubernetes(&management, name).await?;
         require_awake(&hosted)?;
         let id = kinds::HOSTED_CLUSTER.named(name);
         management

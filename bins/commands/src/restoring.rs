@@ -9,10 +9,10 @@ use serde::Serialize;
 use crate::output::tell;
 use crate::progress::WaitOptions;
 use crate::state::State;
-use crate::upkeep::{KubernetesCluster, require_awake, require_managed_etcd};
+use crate::upkeep::{NamedCluster, require_awake, require_managed_etcd};
 
 pub struct Restoring<'a> {
-    pub cluster: KubernetesCluster<'a>,
+    pub cluster: NamedCluster<'a>,
     pub object: Live,
     pub spec: Spec,
     pub status: Status,
@@ -38,7 +38,7 @@ pub fn check_can_begin(hosted: &Live) -> anyhow::Result<()> {
 }
 
 impl<'a> Restoring<'a> {
-    fn read(cluster: KubernetesCluster<'a>, object: Live) -> anyhow::Result<Self> {
+    fn read(cluster: NamedCluster<'a>, object: Live) -> anyhow::Result<Self> {
         let (spec, status) = (
             hostplane_api::parse(object.json(), "spec")?,
             hostplane_api::parse(object.json(), "status")?,
@@ -52,7 +52,7 @@ impl<'a> Restoring<'a> {
     }
 
     /// The oldest first.
-    pub async fn all(cluster: KubernetesCluster<'a>) -> anyhow::Result<Vec<Self>> {
+    pub async fn all(cluster: NamedCluster<'a>) -> anyhow::Result<Vec<Self>> {
         let objects = cluster
             .management
             .list(&cluster.inside(), kinds::RESTORE)
@@ -67,7 +67,7 @@ impl<'a> Restoring<'a> {
 
     /// One that still waits for its command is given up. One that has been told to proceed is an error.
     pub async fn create(
-        cluster: KubernetesCluster<'a>,
+        cluster: NamedCluster<'a>,
         backup: Option<Backup>,
         member: Option<String>,
     ) -> anyhow::Result<Self> {
@@ -174,7 +174,7 @@ impl<'a> Restoring<'a> {
         what: &str,
         is_reached: impl Fn(Phase) -> bool,
     ) -> anyhow::Result<()> {
-        let KubernetesCluster { management, name } = self.cluster;
+        let NamedCluster { management, name } = self.cluster;
         let check = async || {
             let hosted = management
                 .find(&management.namespace, &kinds::HOSTED_CLUSTER.named(name))

@@ -17,7 +17,7 @@ use crate::output::tell;
 use crate::progress::WaitOptions;
 use crate::state::complaint;
 use crate::upkeep::{
-    KubernetesCluster, awaited, completed, is_hibernating, request_after, unfinished_rollout,
+    NamedCluster, awaited, completed, is_hibernating, request_after, unfinished_rollout,
 };
 use crate::views::{Cluster, cluster_of};
 
@@ -91,7 +91,7 @@ pub fn run(
     );
     crate::execute(async {
         let management = options.connect().await?;
-        let (cluster, hosted) = KubernetesCluster::find(&management, &name).await?;
+        let (cluster, hosted) = NamedCluster::find_kubernetes(&management, &name).await?;
         check(&hosted, what)?;
         let request = ask(cluster, &hosted, what, force).await?;
         if waiting.no_wait || is_hibernating(&hosted) {
@@ -146,7 +146,7 @@ pub fn run(
 
 /// Returns the request's number, or 0 if only a rotation that is under way was forced.
 async fn ask(
-    cluster: KubernetesCluster<'_>,
+    cluster: NamedCluster<'_>,
     hosted: &Live,
     what: What,
     force: bool,
@@ -261,7 +261,7 @@ fn unfinished(control_plane: &Live, what: What, request: u64) -> Option<String> 
 }
 
 async fn await_pools(
-    cluster: KubernetesCluster<'_>,
+    cluster: NamedCluster<'_>,
     waiting: &WaitOptions,
     request: &str,
 ) -> anyhow::Result<()> {
@@ -284,10 +284,7 @@ async fn await_pools(
     waiting.wait_for("the pools", check).await
 }
 
-async fn await_kubeconfig(
-    cluster: KubernetesCluster<'_>,
-    waiting: &WaitOptions,
-) -> anyhow::Result<()> {
+async fn await_kubeconfig(cluster: NamedCluster<'_>, waiting: &WaitOptions) -> anyhow::Result<()> {
     let management = cluster.management;
     let check = async || {
         let original = match management

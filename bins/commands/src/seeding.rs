@@ -10,7 +10,7 @@ use hostplane_engine::{Data, Manifest, ObjectId, Subject, kinds};
 use crate::management::Management;
 use crate::progress::WaitOptions;
 use crate::restoring::Restoring;
-use crate::upkeep::KubernetesCluster;
+use crate::upkeep::NamedCluster;
 use crate::upload::{Payload, hand_over};
 
 /// A kubelet that met an API server without its data would end every pod. So none starts before that.
@@ -52,7 +52,7 @@ pub async fn plant(
 
 /// Wakes the cluster as its API servers start on the data, and not before.
 pub async fn load_and_wake(
-    cluster: KubernetesCluster<'_>,
+    cluster: NamedCluster<'_>,
     described: Backup,
     snapshot: &mut dyn Payload,
     waiting: &WaitOptions,

@@ -2,8 +2,11 @@
 
 use anyhow::ensure;
 use hostplane_api::hosted_cluster::CLUSTER;
-use hostplane_api::upkeep::{COMPLETED, Completed, HIBERNATE, HIBERNATED, ROLLOUT_COMPLETE};
+use hostplane_api::upkeep::{
+    COMPLETED, Completed, GUARDED, HIBERNATE, HIBERNATED, ROLLOUT_COMPLETE,
+};
 use hostplane_api::views::ControlPlane;
+use hostplane_api::workers::OPERATOR_IMAGE;
 use hostplane_engine::{Blocked, Live, Patch, Subject, kinds};
 use hostplane_release::Profile;
 
@@ -15,14 +18,14 @@ use crate::views::Cluster;
 /// How often a status must say the same before it counts.
 const ATTEMPTS: u8 = 10;
 
-/// A cluster of the Kubernetes profile.
+/// A cluster whose control plane Hostplane runs.
 #[derive(Clone, Copy)]
-pub struct KubernetesCluster<'a> {
+pub struct NamedCluster<'a> {
     pub management: &'a Management,
     pub name: &'a str,
 }
 
-impl<'a> KubernetesCluster<'a> {
+impl<'a> NamedCluster<'a> {
     /// Also returns the HostedCluster.
     pub async fn find(management: &'a Management, name: &'a str) -> anyhow::Result<(Self, Live)> {
         let (cluster, hosted) = Self::find_even_if_deleted(management, name).await?;
@@ -33,8 +36,8 @@ impl<'a> KubernetesCluster<'a> {
         Ok((cluster, hosted))
     }
 
-    /// A deletion that is not confirmed leaves it running.
-    pub async fn find_even_if_deleted(
+    /// For a command that OpenShift does not have.
+    pub async fn find_kubernetes(
         management: &'a Management,
         name: &'a str,
     ) -> anyhow::Result<(Self, Live)> {
@@ -43,6 +46,25 @@ impl<'a> KubernetesCluster<'a> {
             is_kubernetes(&hosted),
             "cluster {name} is OpenShift, and this command is for Kubernetes clusters"
         );
+        Self::find(management, name).await
+    }
+
+    /// A deletion that is not confirmed leaves it running.
+    pub async fn find_even_if_deleted(
+        management: &'a Management,
+        name: &'a str,
+    ) -> anyhow::Result<(Self, Live)> {
+        let hosted = management.get(&kinds::HOSTED_CLUSTER.named(name)).await?;
+        if !is_kubernetes(&hosted) {
+            ensure!(
+                hosted.label(GUARDED).is_some(),
+                "cluster {name} is not under Hostplane's operator, which this command needs"
+            );
+            ensure!(
+                hosted.annotation(OPERATOR_IMAGE).is_some(),
+                "cluster {name} runs its release's own control-plane-operator; name Hostplane's image in the annotation {OPERATOR_IMAGE} first"
+            );
+        }
         Ok((Self { management, name }, hosted))
     }
 

@@ -1,6 +1,6 @@
 use hostplane_control_plane::Settings;
 use hostplane_release::Reference;
-use hostplane_runtime::flags::variable;
+use hostplane_runtime::flags::{Variables, variable};
 
 pub struct Environment {
     pub pod_name: Option<String>,
@@ -30,8 +30,8 @@ impl Environment {
             socks5_proxy_image: text("SOCKS5_PROXY_IMAGE")?,
             token_minter_image: text("TOKEN_MINTER_IMAGE")?,
             only_release_image: text("OPERATE_ON_RELEASE_IMAGE")?,
-            openshift: hostplane_profile_openshift::Environment::read()?,
-            settings: Settings::from_environment()?,
+            openshift: hostplane_profile_openshift::Environment::read(&Variables::Own)?,
+            settings: Settings::read(&Variables::Own)?,
         })
     }
 }

@@ -104,9 +104,11 @@ impl<'a> Program<'a> {
         let listen = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
         let [clients, peers, metrics] =
             [listen()?, listen()?, listen()?].map(|held| held.local_addr());
-        let url = format!("https://{}", clients?);
+        let clients = clients?;
+        // OpenShift's certificate has this name, and no address.
+        let url = format!("https://localhost:{}", clients.port());
         let mut etcd = self.command(data, &Cluster::Alone)?;
-        etcd.arg(format!("--listen-client-urls={url}"))
+        etcd.arg(format!("--listen-client-urls=https://{clients}"))
             .arg(format!("--listen-metrics-urls=http://{}", metrics?));
         etcd.arg(format!("--listen-peer-urls=https://{}", peers?))
             .args(flags);

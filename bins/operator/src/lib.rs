@@ -12,6 +12,7 @@ use hostplane_node_pool::{AgentLabels, NodePools};
 use hostplane_profile_kubernetes::Kubernetes;
 use hostplane_release::registry::{Mirrors, Registry};
 use hostplane_restore::Restores;
+use hostplane_runtime::flags::Variables;
 use hostplane_runtime::flags::variable;
 use hostplane_runtime::server::Routes;
 use hostplane_runtime::{kube_client, signals};
@@ -25,7 +26,7 @@ const USER_AGENT: &str = "hostplane-operator";
 const NAME: &str = "operator";
 
 pub fn run(flags: Flags) -> anyhow::Result<()> {
-    let settings = flags.applied_to(Settings::from_environment()?);
+    let settings = flags.applied_to(Settings::read(&Variables::Own)?);
     let mirrors = variable("OPENSHIFT_IMG_OVERRIDES", str::parse::<Mirrors>)?.unwrap_or_default();
     hostplane_runtime::block_on(operate(flags, settings, Registry::new(mirrors)))
 }

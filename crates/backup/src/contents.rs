@@ -18,6 +18,8 @@ use serde_json::Value;
 use crate::views::{NodePoolSpec, Spec};
 use crate::{Identity, Saved};
 
+/// The operator would make these again, but not as they were.
+const FURTHER_KEYS: [&str; 2] = [ENCRYPTION_CONFIG, "kubeadmin-password"];
 const KINDS: [&Kind; 2] = [kinds::SECRET, kinds::CONFIG_MAP];
 
 #[derive(Deserialize, Serialize)]
@@ -89,7 +91,7 @@ impl Contents {
             }
             for object in list(inside, kind).await? {
                 let is_key = kind == kinds::SECRET
-                    && (unseen.remove(object.name()) || object.name() == ENCRYPTION_CONFIG);
+                    && (unseen.remove(object.name()) || FURTHER_KEYS.contains(&object.name()));
                 keys.extend((is_key || is_users(&object)).then(|| Saved::of(&object)));
             }
         }

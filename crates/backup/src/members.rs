@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use anyhow::Context;
 use hostplane_api::member::CONTAINER;
-use hostplane_api::views::Pod;
+use hostplane_api::views::{Pod, PodSpec};
 use hostplane_engine::{Exec, Live, Namespace, kinds};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::{Contents, Members};
 
+/// For a member of OpenShift, whose image has a shell and etcdctl.
+const SNAPSHOT_SCRIPT: &str = include_str!("snapshot.sh");
 const LONGEST_ANSWER: usize = 16 << 10;
 
 #[derive(Clone, Copy)]
@@ -94,13 +96,11 @@ impl Pods<'_> {
             .await?
             .filter(runs)
             .context("it does not run")?;
-        let containers = pod.into_view().spec.containers;
-        let launcher = containers.into_iter().next().unwrap_or_default().command;
-        let command = launcher
-            .into_iter()
-            .take_while(|word| word != "run")
-            .chain(job.words())
-            .collect();
+        let command = match (launcher(&pod.spec), job) {
+            (Some(launcher), _) => launcher.iter().cloned().chain(job.words()).collect(),
+            (None, Job::Snapshot) => ["bash", "-c", SNAPSHOT_SCRIPT].map(String::from).into(),
+            (None, _) => anyhow::bail!("it has no launcher yet"),
+        };
         Ok(Exec {
             pod: member,
             container: CONTAINER,
@@ -149,6 +149,12 @@ impl Members for Pods<'_> {
         self.run(name, Job::Snapshot, &mut io::empty(), output)
             .await
     }
+}
+
+/// The command of a member's `etcd-member`, without its job.
+pub fn launcher(pod: &PodSpec) -> Option<&[String]> {
+    let command = &pod.container(CONTAINER)?.command;
+    Some(&command[..command.iter().position(|word| word == "run")?])
 }
 
 /// Whether it is a member's pod, in which a job can run.

@@ -12,6 +12,7 @@ pub mod annotations;
 pub mod certificates;
 pub mod checks;
 pub mod controller;
+pub mod launcher;
 pub mod limits;
 pub mod names;
 pub mod node_ports;

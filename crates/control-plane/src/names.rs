@@ -1,10 +1,16 @@
 //! The names, labels and ports that are the same in both profiles.
 
 use hostplane_api::hypershift;
-use hostplane_engine::{ComponentName, ObjectId, kinds};
+use hostplane_engine::{ComponentName, Kind, ObjectId, kinds};
 
 pub const ETCD: ComponentName = ComponentName("etcd");
 pub const API_SERVER: ComponentName = ComponentName("kube-apiserver");
+/// The programs that write to etcd. A Kubernetes control plane has only the first.
+pub const WRITERS: [ComponentName; 3] = [
+    API_SERVER,
+    ComponentName("openshift-apiserver"),
+    ComponentName("openshift-oauth-apiserver"),
+];
 /// The start of the names of the pods in which a change of etcd is tried, and their component.
 pub const ETCD_TRIAL: &str = "etcd-trial";
 
@@ -31,4 +37,13 @@ pub fn etcd_members() -> ObjectId {
 
 pub fn api_servers() -> ObjectId {
     kinds::DEPLOYMENT.named(API_SERVER.0)
+}
+
+/// Of a workload that has replicas.
+pub fn kind_of(name: ComponentName) -> &'static Kind {
+    if name == ETCD {
+        kinds::STATEFUL_SET
+    } else {
+        kinds::DEPLOYMENT
+    }
 }

@@ -284,6 +284,17 @@ impl Namespace<'_> {
         self.cluster.with_store(kind, names).unwrap_or_default()
     }
 
+    /// Fills the cache with what the namespace has now, for a command that follows no watch.
+    pub async fn read_once(&self, kind: &'static Kind) -> Result<(), RequestError> {
+        let all = self.fetch_all::<()>(kind).await?;
+        self.cluster.start_caching(kind, kind);
+        for live in all {
+            let entry = self.cluster.entry(kind, &mut live.into_json());
+            self.cluster.with_store(kind, |store| store.watched(entry));
+        }
+        Ok(())
+    }
+
     /// Whether our rights allow it, be the kind installed or not.
     pub async fn may_list(&self, kind: &Kind) -> Result<bool, RequestError> {
         match self

@@ -110,7 +110,7 @@ pub use metrics::Metrics;
 pub use object::Data;
 pub use outcome::{Outcome, Outcomes};
 pub use ownership::{handed_to, is_written_by_others};
-pub use pass::{CONFIG_HASH, KEY_LOST, Pass, config_hash};
+pub use pass::{CONFIG_HASH, Forecast, KEY_LOST, Pass, Restart, config_hash};
 pub use pause::Pause;
 pub use plan::{
     Component, ComponentName, Derived, Inputs, Key, KeyRecipe, Marks, Object, Recipe, Supply,

@@ -6,7 +6,7 @@ use hostplane_control_plane::tenancy;
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::{Blocked, Live, Namespace, Subject, kinds};
 
-use crate::{cluster_api, guard, namespace};
+use crate::{cluster_api, guard, namespace, openshift};
 
 /// Why nothing may be deleted yet. Admission refuses such a request, but the deletion of a CRD gets past it.
 pub fn unconfirmed(inner: Namespace, hosted: &Live) -> Option<Finding> {
@@ -33,6 +33,7 @@ pub async fn advance(
     if is_ours {
         // Cluster API deletes no machine of a paused Cluster.
         cluster_api::set_paused(inner, hosted, false).await?;
+        openshift::wake_for_cleanup(inner, hosted).await?;
     }
     remove(home, &tenancy::pools_of(home, hosted.name())).await?;
     let live = root.get(&kinds::NAMESPACE.named(inner.name));

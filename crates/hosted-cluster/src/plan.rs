@@ -68,6 +68,7 @@ impl HostedClusters {
             }
             Profile::OpenShift => {
                 openshift::check_keys_remain(inner, hosted, running)?;
+                openshift::check_upkeep(hosted)?;
                 openshift::own_secrets(&spec).into()
             }
         };
@@ -110,7 +111,7 @@ impl HostedClusters {
                 copies,
                 network_policies::plan(&spec, profile, &pod_networks, &gateways),
             ],
-            backups: Schedule::of(hosted, &spec, profile)?,
+            backups: Schedule::of(hosted, &spec)?,
             spec,
             control_plane,
         };

@@ -6,6 +6,7 @@ use hostplane_api::views::{self, Labels};
 use hostplane_api::{FieldError, crd, parse, without_nulls};
 use hostplane_engine::object::is_dns_name;
 use hostplane_engine::{Blocked, Kind, Live, Manifest, Patch, kinds};
+use hostplane_release::Profile;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -72,7 +73,10 @@ pub fn preview(hosted_cluster: &Value) -> Result<Value, Blocked> {
     let hosted = read(&stored.set(Patch::new().spec(&ids)));
     let parsed = crate::services::overridden(parsed, &hosted)?;
     namespace::check_name(&hosted.subject())?;
-    Schedule::of(&hosted, &parsed, profile::of_cluster(&parsed, None)?)?;
+    if profile::of_cluster(&parsed, None)? == Profile::OpenShift {
+        crate::openshift::check_upkeep(&hosted)?;
+    }
+    Schedule::of(&hosted, &parsed)?;
 
     let mut planned = control_plane::project(&hosted, &parsed);
     fill_in(

@@ -4,8 +4,8 @@ use hostplane_control_plane::{MetricsSet, Monitoring, Settings};
 use hostplane_engine::{Component, Live, Manifest, Patch, hash, kinds};
 use hostplane_runtime::yaml;
 
-use crate::components::Running;
 use crate::{Config, Observed, plan};
+use hostplane_control_plane::controller::hibernation::Running;
 
 const CONTROL_PLANE: &str = "
 metadata: {name: demo, namespace: clusters-demo}
@@ -91,7 +91,7 @@ fn the_workloads_keep_their_bytes_during_a_restore_on_openshift() {
         admin_rotation: Some("3".into()),
         ..Observed::default()
     };
-    (observed.etcd.restore, observed.etcd.undone) = (Some(2), vec![1]);
+    (observed.etcd.told.restore, observed.etcd.told.undone) = (Some(2), vec![1]);
     let settings = Settings {
         run_as_user: None,
         inherited_variables: vec![("HTTPS_PROXY", "http://a$b@proxy.test".into())],

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use anyhow::ensure;
-use hostplane_aws::Variables;
-use hostplane_runtime::flags::{parse_duration, variable};
+use hostplane_runtime::flags::{Variables, parse_duration};
 
 const LONGEST_ROTATION_SCALE: Duration = Duration::from_hours(24);
 
@@ -23,17 +22,17 @@ pub struct Environment {
     pub(crate) tags_size: bool,
     pub(crate) feature_set: Option<String>,
     /// Only if they name credentials.
-    pub(crate) aws: Option<Variables>,
+    pub(crate) aws: Option<hostplane_aws::Variables>,
 }
 
 impl Environment {
-    pub fn read() -> anyhow::Result<Self> {
-        let text = |name| variable(name, str::parse::<String>);
+    pub fn read(variables: &Variables) -> anyhow::Result<Self> {
+        let text = |name| variables.get(name, str::parse::<String>);
         let is = |name, expected: &str| {
             text(name).map(|value| value.is_some_and(|value| value == expected))
         };
         Ok(Self {
-            rotation_scale: variable("CERT_ROTATION_SCALE", rotation_scale)?,
+            rotation_scale: variables.get("CERT_ROTATION_SCALE", rotation_scale)?,
             ingress_domain: text("DEFAULT_INGRESS_DOMAIN")?,
             is_managed_azure: is("MANAGED_SERVICE", "ARO-HCP")?,
             managed_service: text("MANAGED_SERVICE")?,
@@ -45,7 +44,9 @@ impl Environment {
             prometheus_url: text("CVO_PROMETHEUS_URL")?,
             tags_size: is("ENABLE_SIZE_TAGGING", "1")?,
             feature_set: text("HYPERSHIFT_FEATURESET")?,
-            aws: Some(Variables::read()).filter(Variables::name_credentials),
+            aws: matches!(variables, Variables::Own)
+                .then(hostplane_aws::Variables::read)
+                .filter(hostplane_aws::Variables::name_credentials),
         })
     }
 }

@@ -30,7 +30,7 @@ mod workload;
 pub use components::config_operator::{
     KUBEVIRT_RIGHTS as GUEST_KUBEVIRT_RIGHTS, RIGHTS as GUEST_RIGHTS,
 };
-pub use controller::OpenShift;
+pub use controller::{OpenShift, takeover};
 pub use environment::Environment;
 pub use preview::preview;
 

@@ -4,17 +4,19 @@ use anyhow::{Context, ensure};
 use hostplane_api::hypershift;
 use hostplane_api::restore::name;
 use hostplane_api::succession::RECORD;
-use hostplane_api::upkeep::{DECRYPTION_KEY, ENCRYPTION_CONFIG, ESTABLISHED_KEYS};
+use hostplane_api::upkeep::ESTABLISHED_KEYS;
 use hostplane_api::views::Service;
 use hostplane_backup::{Contents, Identity, Key, Saved};
-use hostplane_control_plane::annotations::kms::KMS_PLUGINS;
+use hostplane_control_plane::controller::lifecycle;
 use hostplane_control_plane::node_ports;
-use hostplane_control_plane::recipes::encryption::Listing;
 use hostplane_engine::{
-    Blocked, Data, Live, Manifest, Namespace, ObjectId, Patch, RequestError, hash, kinds,
+    Blocked, Data, Live, Manifest, Namespace, ObjectId, Patch, RequestError, kinds,
 };
+use hostplane_release::Profile;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+use crate::encryption;
 
 /// The entries of that Secret, and the names of the user's own objects that did not fit in.
 pub fn secret_entries(contents: &Contents, key: &Key) -> anyhow::Result<(Data, Vec<String>)> {
@@ -46,13 +48,17 @@ fn read(namespace: Namespace, id: &ObjectId) -> anyhow::Result<Identity> {
     Identity::from_entries(&entries(namespace, id)?).with_context(|| id.to_string())
 }
 
+pub(crate) fn of_backup(namespace: Namespace, number: u64) -> anyhow::Result<Identity> {
+    read(namespace, &given(number))
+}
+
 pub(crate) fn backup_key(namespace: Namespace, number: u64) -> anyhow::Result<String> {
     Ok(Key::from_entries(&entries(namespace, &given(number))?)?.to_text())
 }
 
 /// Whether the backup is of an earlier cluster of the same name.
 pub(crate) fn replaces_keys(namespace: Namespace, number: u64) -> anyhow::Result<bool> {
-    Ok(is_foreign_to(namespace, &read(namespace, &given(number))?))
+    Ok(is_foreign_to(namespace, &of_backup(namespace, number)?))
 }
 
 /// The operator starts and stops no pod of a cluster that has lost a key. If one cannot come back, the restore is invalid.
@@ -62,7 +68,7 @@ pub(crate) async fn return_lost_keys(
     number: u64,
 ) -> Result<(), Blocked> {
     let (saved, is_other) = (
-        read(namespace, &given(number))?,
+        of_backup(namespace, number)?,
         replaces_keys(namespace, number)?,
     );
     let established = control_plane
@@ -91,20 +97,13 @@ pub(crate) async fn return_lost_keys(
     Ok(())
 }
 
-#[derive(Serialize)]
-struct KeySecret<'a> {
-    data: KeyEntry<'a>,
-}
-
-#[derive(Serialize)]
-struct KeyEntry<'a> {
-    /// In base64, as the API server's configuration has it.
-    key: &'a str,
-}
-
 /// Call this while no pod runs. It returns what could not be had.
-pub(crate) async fn take_on(namespace: Namespace<'_>, number: u64) -> anyhow::Result<Vec<String>> {
-    let (saved, id) = (read(namespace, &given(number))?, former(number));
+pub(crate) async fn take_on(
+    namespace: Namespace<'_>,
+    control_plane: &Live,
+    number: u64,
+) -> anyhow::Result<Vec<String>> {
+    let (saved, id) = (of_backup(namespace, number)?, former(number));
     if !namespace.has(&id) {
         // No owner, so that it outlasts any way of deleting the restore; the mark keeps it out of backups.
         let entries = saved.counterpart(namespace).into_entries()?.0;
@@ -116,46 +115,10 @@ pub(crate) async fn take_on(namespace: Namespace<'_>, number: u64) -> anyhow::Re
     if is_other(&saved, &before) {
         replace_keys(namespace, &saved).await?;
     }
-    // The cluster goes on encrypting with its own key, and reads the snapshot's Secrets with these.
-    let (present, needed) = (before.encryption().keys, saved.encryption());
-    for key in needed.keys.iter().filter(|key| !present.contains(key)) {
-        let id = kinds::SECRET.named(format!("{DECRYPTION_KEY}{}", hash::of_text(&key.name)));
-        if !namespace.has(&id) {
-            let data = KeyEntry { key: &key.secret };
-            let secret = Manifest::of(id.kind, &id.name, &KeySecret { data });
-            namespace.create::<()>(secret).await?;
-        }
+    if lifecycle::profile_of(control_plane) == Profile::Kubernetes {
+        encryption::add_keys(namespace, &before.encryption(), saved.encryption()).await?;
     }
-    mark_as_needed(namespace, needed).await?;
     move_ports(namespace, &saved).await
-}
-
-/// So the operator writes every Secret anew, and lets no plug-in go before that.
-async fn mark_as_needed(namespace: Namespace<'_>, by_backup: Listing) -> anyhow::Result<()> {
-    let Some(mut file) = namespace.get::<()>(&kinds::SECRET.named(ENCRYPTION_CONFIG)) else {
-        return Ok(());
-    };
-    let mut listing = Listing::read(&file.data());
-    if listing.plugins.is_empty() {
-        return Ok(());
-    }
-    listing.needs_keys |= by_backup.needs_keys;
-    listing.needed_plugins.extend(by_backup.needed_plugins);
-    let patch = Patch::new().data(kinds::SECRET, &listing.to_entries());
-    namespace.update(&mut file, &patch).await
-}
-
-/// A restore brings no plug-in along, since only an administrator may choose what runs.
-pub(crate) fn check_plugins(namespace: Namespace, number: u64) -> Result<(), Blocked> {
-    let needed = read(namespace, &given(number))?.encryption().needed_plugins;
-    let present = entries(namespace, &kinds::SECRET.named(ENCRYPTION_CONFIG));
-    let present = Listing::read(&present.unwrap_or_default());
-    match needed.iter().find(|name| !present.has_plugin(name)) {
-        Some(name) => Err(Blocked::invalid(format!(
-            "this backup's Secrets are encrypted by the KMS plug-in {name}; add it to the annotation {KMS_PLUGINS} first"
-        ))),
-        None => Ok(()),
-    }
 }
 
 /// The reverse. Keys that only decrypt stay.

@@ -18,6 +18,7 @@
 //! It also begins the recovery of a cluster that asks for that by policy; see [`automatic`].
 
 mod automatic;
+mod encryption;
 mod identity;
 mod phases;
 mod procedure;

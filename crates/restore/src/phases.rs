@@ -5,23 +5,21 @@ use std::time::Duration;
 
 use anyhow::Context;
 use futures::future::join_all;
-use hostplane_api::member::{CONTAINER, Inspection};
+use hostplane_api::member::Inspection;
 use hostplane_api::restore::{Backup, Phase, Spec, Status, WayBack};
 use hostplane_api::upkeep::{ESTABLISHED_KEYS, UP_TO_DATE};
-use hostplane_api::views::{AnyCondition, ControlPlane, Scale};
+use hostplane_api::views::{AnyCondition, ControlPlane, Scale, Workload};
 use hostplane_backup::members::{self, Job, Pods, SaveOrder};
 use hostplane_backup::{Contents, Series};
-use hostplane_control_plane::controller::{claims, pods, restores};
-use hostplane_engine::{
-    Blocked, ComponentName, Kind, Live, Namespace, Rollout, Subject, Verdict, kinds,
-};
+use hostplane_control_plane::controller::{claims, lifecycle, pods, restores};
+use hostplane_control_plane::names::{self, API_SERVER, ETCD, WRITERS};
+use hostplane_engine::{Blocked, ComponentName, Live, Namespace, Rollout, Subject, Verdict};
+use hostplane_release::Profile;
 use hostplane_runtime::describe;
 use jiff::SignedDuration;
 
-use crate::{automatic, identity, survivors};
+use crate::{automatic, encryption, identity, survivors};
 
-const ETCD: (&Kind, ComponentName) = (kinds::STATEFUL_SET, ComponentName(CONTAINER));
-const API_SERVER: (&Kind, ComponentName) = (kinds::DEPLOYMENT, ComponentName("kube-apiserver"));
 /// After this, a phase goes on with the members that it has.
 const GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(60);
 /// Between attempts at a job that reads a whole database.
@@ -39,7 +37,7 @@ pub struct Run<'a> {
 }
 
 pub fn running_members(namespace: Namespace) -> Vec<String> {
-    pods::of(namespace, ETCD.1)
+    pods::of(namespace, ETCD)
         .filter(members::runs)
         .map(|pod| pod.name().into())
         .collect()
@@ -77,7 +75,7 @@ impl Run<'_> {
                 let staged = self.members().order(founder, Job::Stage { restore }).await;
                 judged(founder, staged).map(|()| Phase::StoppingWrites)
             }
-            (Phase::StoppingWrites, _) => self.await_stop(API_SERVER).map(|()| Phase::Saving),
+            (Phase::StoppingWrites, _) => self.await_writers_stop().map(|()| Phase::Saving),
             (Phase::Saving, Some(_)) => self.save().await,
             (Phase::Saving, None) => survivors::salvage(self).await,
             (Phase::Switching, _) => self.switch().await,
@@ -138,7 +136,7 @@ impl Run<'_> {
         {
             return Err(Blocked::invalid("the cluster's etcd is unmanaged"));
         } else if restores::told(namespace)
-            .1
+            .undone
             .into_iter()
             .chain([self.status.previous])
             .any(|used| number <= used)
@@ -149,12 +147,15 @@ impl Run<'_> {
         } else if let Some(obstacle) = claims::obstacle_to_stopping(namespace) {
             return Err(Blocked::invalid(obstacle));
         } else if self.spec.backup.is_some() {
-            identity::check_plugins(namespace, number)?;
+            encryption::check(namespace, &self.control_plane, number)?;
             identity::return_lost_keys(namespace, &self.control_plane, number).await?;
         }
         // The jobs need this build's launcher, and no other change of the members may be under way.
         let (rollout, _) = self.rollout(ETCD);
-        let is_current = self.control_plane.holds(UP_TO_DATE);
+        let is_current = match lifecycle::profile_of(&self.control_plane) {
+            Profile::Kubernetes => self.control_plane.holds(UP_TO_DATE),
+            Profile::OpenShift => self.require_launcher().map(|()| true)?,
+        };
         let running = running_members(namespace);
         let are_enough = running.len() as u64 == rollout.wanted || self.age > GRACE_PERIOD;
         let is_steady =
@@ -170,6 +171,21 @@ impl Run<'_> {
             None => return survivors::choose(self, rollout.wanted).await,
         }
         Ok(Phase::AwaitingUser)
+    }
+
+    /// OpenShift's members get it only once there is a restore.
+    fn require_launcher(&self) -> Result<(), Blocked> {
+        let set: Live<Workload> = self
+            .namespace
+            .get(&names::etcd_members())
+            .unwrap_or_default();
+        match members::launcher(&set.spec.template.spec) {
+            Some(_) => Ok(()),
+            None => Err(self.complaint().map_or_else(
+                || Blocked::waiting("Hostplane's control-plane-operator to prepare etcd's pods"),
+                Blocked::failed,
+            )),
+        }
     }
 
     /// On every member that runs. It returns the first.
@@ -257,11 +273,12 @@ impl Run<'_> {
 
     async fn switch(&mut self) -> Result<Phase, Blocked> {
         self.await_stop(ETCD)?;
-        if restores::told(self.namespace).0 != Some(self.spec.number) {
+        if restores::told(self.namespace).restore != Some(self.spec.number) {
             return Err(Blocked::waiting("the control plane's controller"));
         }
         if self.backup().is_some() {
-            self.status.warnings = identity::take_on(self.namespace, self.spec.number).await?;
+            self.status.warnings =
+                identity::take_on(self.namespace, &self.control_plane, self.spec.number).await?;
         }
         Ok(Phase::Loading)
     }
@@ -287,17 +304,26 @@ impl Run<'_> {
 
     /// The members move their data back as they start.
     async fn roll_back(&mut self) -> Result<Phase, Blocked> {
-        self.await_stop(API_SERVER)?;
+        self.await_writers_stop()?;
         self.await_stop(ETCD)?;
-        if !restores::told(self.namespace).1.contains(&self.spec.number) {
+        if !restores::told(self.namespace)
+            .undone
+            .contains(&self.spec.number)
+        {
             return Err(Blocked::waiting("the control plane's controller"));
         }
         self.status.warnings = identity::give_back(self.namespace, self.spec.number).await?;
         Ok(end_without_success(&self.status))
     }
 
-    fn await_stop(&self, (kind, name): (&'static Kind, ComponentName)) -> Result<(), Blocked> {
-        if !pods::runs(self.namespace, kind, name) {
+    fn await_writers_stop(&self) -> Result<(), Blocked> {
+        WRITERS
+            .into_iter()
+            .try_for_each(|name| self.await_stop(name))
+    }
+
+    fn await_stop(&self, name: ComponentName) -> Result<(), Blocked> {
+        if !pods::runs(self.namespace, name) {
             return Ok(());
         }
         Err(
@@ -311,13 +337,16 @@ impl Run<'_> {
         )
     }
 
-    fn rollout(&self, (kind, name): (&'static Kind, ComponentName)) -> (Rollout, Live<Scale>) {
-        let workload = self.namespace.get(&kind.named(name.0)).unwrap_or_default();
+    fn rollout(&self, name: ComponentName) -> (Rollout, Live<Scale>) {
+        let workload = self
+            .namespace
+            .get(&names::kind_of(name).named(name.0))
+            .unwrap_or_default();
         (Rollout::of(&workload), workload)
     }
 
     /// Why the workload is not as the phase needs it.
-    async fn explain(&self, workload: (&'static Kind, ComponentName)) -> Blocked {
+    async fn explain(&self, workload: ComponentName) -> Blocked {
         Blocked::failed(match self.complaint() {
             Some(complaint) => complaint,
             None => Rollout::explain(self.namespace, &self.rollout(workload).1).await,

@@ -55,7 +55,7 @@ pub async fn advance(
     } = &restore;
     let (phase, now) = (before.phase, conditions::now());
     let Some(since) = before.since else {
-        let previous = restores::told(namespace).0.unwrap_or_default();
+        let previous = restores::told(namespace).restore.unwrap_or_default();
         write(
             namespace,
             &restore,

@@ -42,6 +42,11 @@ pub const OUR_RECORDS: &[Other] = &[
         description: "That the operator replaces it with a larger one.",
     },
     Other {
+        names: &["stopped-replicas"],
+        on: "A Deployment that one of OpenShift's operators has made",
+        description: "The replicas that it had before hibernation or a restore stopped it.",
+    },
+    Other {
         names: &["certificate-request"],
         on: "A Secret, as its type",
         description: "That it is a request of `hostplane kubeconfig`, which the operator answers \

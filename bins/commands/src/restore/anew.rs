@@ -9,7 +9,7 @@ use hostplane_engine::{Live, Manifest, Patch, Subject, kinds};
 use serde::Serialize;
 
 use crate::management::{Management, refusal};
-use crate::upkeep::KubernetesCluster;
+use crate::upkeep::NamedCluster;
 use crate::views::Cluster;
 
 /// Annotations about a moment in the old cluster's life. Backups of format 1 may hold each.
@@ -24,7 +24,7 @@ const LEFT_BEHIND: [&str; 7] = [
 ];
 
 pub(super) async fn create_cluster(
-    cluster: KubernetesCluster<'_>,
+    cluster: NamedCluster<'_>,
     contents: &Contents,
 ) -> anyhow::Result<()> {
     let (management, inside) = (cluster.management, &cluster.inside());

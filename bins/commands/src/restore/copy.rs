@@ -12,6 +12,7 @@ use hostplane_backup::{Backup, Contents, Saved, named_by};
 use hostplane_engine::object::is_dns_name;
 use hostplane_engine::{Live, Manifest, Patch, kinds, to_json};
 use hostplane_etcd::ReadAt;
+use hostplane_release::Profile;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -19,7 +20,8 @@ use crate::management::Management;
 use crate::options::Options;
 use crate::output::tell;
 use crate::progress::WaitOptions;
-use crate::upkeep::KubernetesCluster;
+use crate::upkeep::NamedCluster;
+use crate::views::Cluster;
 use crate::{seeding, state};
 
 /// The keys in etcd by which the original's workers, tokens and authorities would count in the copy.
@@ -108,6 +110,11 @@ pub async fn create(
     backup: Backup,
     waiting: &WaitOptions,
 ) -> anyhow::Result<()> {
+    let release = backup.contents.cluster.view::<Cluster>().spec.release;
+    ensure!(
+        Profile::of(&release.image) == Profile::Kubernetes,
+        "this is a backup of OpenShift, and --as is for Kubernetes clusters"
+    );
     let management = destination(options, target).await?;
     let (home, name) = (&management.namespace, &target.name);
     let id = kinds::HOSTED_CLUSTER.named(name);
@@ -141,7 +148,7 @@ pub async fn create(
             .await?;
     }
     let (cluster, taken_at) = (
-        KubernetesCluster {
+        NamedCluster {
             management: &management,
             name,
         },

@@ -7,7 +7,7 @@ use hostplane_backup::Contents;
 use serde::Deserialize;
 
 use crate::restoring::check_can_begin;
-use crate::upkeep::KubernetesCluster;
+use crate::upkeep::NamedCluster;
 
 /// The data would contradict a cluster in which these fields differ.
 #[derive(Default, Deserialize)]
@@ -26,12 +26,9 @@ struct Spec {
 
 const ADVICE: &str = "delete the cluster, and restore without --force";
 
-pub(super) async fn check(
-    cluster: KubernetesCluster<'_>,
-    contents: &Contents,
-) -> anyhow::Result<()> {
+pub(super) async fn check(cluster: NamedCluster<'_>, contents: &Contents) -> anyhow::Result<()> {
     let ((_, hosted), control_plane) = (
-        KubernetesCluster::find(cluster.management, cluster.name).await?,
+        NamedCluster::find(cluster.management, cluster.name).await?,
         cluster.control_plane().await?,
     );
     check_can_begin(&hosted)?;

@@ -23,7 +23,7 @@ use crate::options::Options;
 use crate::output::tell;
 use crate::progress::{Deadline, WaitOptions};
 use crate::restoring::Restoring;
-use crate::upkeep::KubernetesCluster;
+use crate::upkeep::NamedCluster;
 use crate::upload::hand_over;
 
 /// Bring a cluster back from a backup, here or in an empty management cluster
@@ -83,7 +83,7 @@ pub fn run(
     crate::execute(async {
         let (management, waiting) = (options.connect().await?, deadline.into());
         let (cluster, store) = (
-            KubernetesCluster {
+            NamedCluster {
                 management: &management,
                 name: &name,
             },
@@ -102,7 +102,7 @@ pub fn run(
             (from, _) => from,
         };
         let Some(from) = from else {
-            KubernetesCluster::find(&management, &name).await?;
+            NamedCluster::find(&management, &name).await?;
             let last = Restoring::all(cluster)
                 .await?
                 .pop()

@@ -50,7 +50,7 @@ pub fn profile(control_planes: Vec<Live>) -> Option<Profile> {
         .map(profile_of)
 }
 
-fn profile_of(object: &Live) -> Profile {
+pub fn profile_of(object: &Live) -> Profile {
     let view: ControlPlane = object.view();
     match &view.status.control_plane_version {
         Some(running) if !running.desired.image.is_empty() => Profile::of(&running.desired.image),

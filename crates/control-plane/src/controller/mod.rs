@@ -4,6 +4,7 @@ pub mod availability;
 pub mod claims;
 pub mod components;
 mod gauges;
+pub mod hibernation;
 pub mod keys;
 pub mod lifecycle;
 mod memory;
@@ -12,6 +13,8 @@ mod reachability;
 pub mod report;
 mod rest;
 pub mod restores;
+pub mod restoring;
+pub mod stuck;
 pub mod version;
 
 use std::time::Duration;

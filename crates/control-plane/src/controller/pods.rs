@@ -3,9 +3,9 @@
 use hostplane_api::member::DATA_LOST;
 use hostplane_api::views::{Pod, Scale};
 use hostplane_engine::conditions::Finding;
-use hostplane_engine::{ComponentName, Kind, Live, Namespace, kinds};
+use hostplane_engine::{ComponentName, Live, Namespace, Rollout, kinds};
 
-use crate::names::{COMPONENT_LABEL, ETCD, ETCD_TRIAL};
+use crate::names::{self, COMPONENT_LABEL, ETCD, ETCD_TRIAL};
 
 /// A reason of EtcdAvailable.
 pub const QUORUM_LOST: &str = "EtcdQuorumLost";
@@ -30,10 +30,15 @@ fn labelled<'a>(
 }
 
 /// Whether it has a pod, or may get one.
-pub fn runs(namespace: Namespace, kind: &'static Kind, component: ComponentName) -> bool {
-    let workload = namespace.get::<Scale>(&kind.named(component.0));
+pub fn runs(namespace: Namespace, component: ComponentName) -> bool {
+    let workload = namespace.get::<Scale>(&names::kind_of(component).named(component.0));
     workload.is_some_and(|workload| workload.spec.replicas > 0 || workload.status.replicas > 0)
         || of(namespace, component).next().is_some()
+}
+
+pub fn has_ready_api_server(namespace: Namespace) -> bool {
+    let servers = namespace.get::<()>(&names::api_servers());
+    servers.is_some_and(|servers| Rollout::of(&servers).ready > 0)
 }
 
 pub fn is_ready(pod: &Live<Pod>) -> bool {

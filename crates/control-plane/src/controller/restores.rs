@@ -14,6 +14,30 @@ pub struct Restore {
     pub status: Status,
 }
 
+/// What etcd's pods know of restores.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Told {
+    /// The one whose data they must have.
+    pub restore: Option<u64>,
+    /// The last few that were taken back. A member that was away may still have their data.
+    pub undone: Vec<u64>,
+}
+
+impl Told {
+    /// For each that is set: the launcher's flag, the annotation of the pods, and the value of both.
+    pub fn settings(&self) -> impl Iterator<Item = (&'static str, &'static str, String)> {
+        let all = [
+            ("restore", RESTORE, self.restore.as_slice()),
+            ("undone", UNDONE, &self.undone[..]),
+        ];
+        let set = all.into_iter().filter(|(.., numbers)| !numbers.is_empty());
+        set.map(|(flag, key, numbers)| {
+            let numbers = Vec::from_iter(numbers.iter().map(u64::to_string));
+            (flag, key, numbers.join(","))
+        })
+    }
+}
+
 /// The oldest first.
 pub fn all(namespace: Namespace) -> Vec<Restore> {
     let read = |object: Live| {
@@ -43,8 +67,8 @@ pub fn active(namespace: Namespace) -> Option<Restore> {
         .find(|restore| restore.status.since.is_some() && !restore.status.phase.has_ended())
 }
 
-/// What etcd's pods are told now: the restore whose data they must have, and those that were taken back.
-pub fn told(namespace: Namespace) -> (Option<u64>, Vec<u64>) {
+/// What etcd's pods are told now.
+pub fn told(namespace: Namespace) -> Told {
     match namespace.get(&names::etcd_members()) {
         Some(members) => told_by(&members),
         // Their StatefulSet is being made anew.
@@ -56,28 +80,28 @@ pub fn told(namespace: Namespace) -> (Option<u64>, Vec<u64>) {
 }
 
 /// The same, from etcd's StatefulSet.
-pub fn told_by(members: &Live<Workload>) -> (Option<u64>, Vec<u64>) {
+pub fn told_by(members: &Live<Workload>) -> Told {
     numbers(|key| members.spec.template.metadata.annotation(key))
 }
 
 /// For a new restore: the time, unless another machine's clock was ahead of ours.
-pub fn next_number(
-    earlier: impl Iterator<Item = u64>,
-    (told, undone): (Option<u64>, Vec<u64>),
-) -> u64 {
+pub fn next_number(earlier: impl Iterator<Item = u64>, told: Told) -> u64 {
     let after = earlier
-        .chain(told)
-        .chain(undone)
+        .chain(told.restore)
+        .chain(told.undone)
         .map(|used| used.saturating_add(1));
     after.fold(conditions::now().as_second().unsigned_abs(), u64::max)
 }
 
-fn numbers<'a>(annotation: impl Fn(&str) -> Option<&'a str>) -> (Option<u64>, Vec<u64>) {
+fn numbers<'a>(annotation: impl Fn(&str) -> Option<&'a str>) -> Told {
     let list = |key| {
         annotation(key)
             .unwrap_or_default()
             .split(',')
             .flat_map(str::parse)
     };
-    (list(RESTORE).next(), list(UNDONE).collect())
+    Told {
+        restore: list(RESTORE).next(),
+        undone: list(UNDONE).collect(),
+    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use hostplane_engine::{Cluster, Kind, Namespace, kinds};
 use hostplane_pki::Lifetime;
-use hostplane_runtime::flags::{parse_duration, variable};
+use hostplane_runtime::flags::{Variables, parse_duration};
 
 use super::{Monitoring, Settings};
 
@@ -22,8 +22,8 @@ const INHERITED: [&str; 5] = [
 
 impl Settings {
     /// Needs [`Self::discover`] and `own_image` before use.
-    pub fn from_environment() -> anyhow::Result<Self> {
-        let text = |name| variable(name, str::parse::<String>);
+    pub fn read(variables: &Variables) -> anyhow::Result<Self> {
+        let text = |name| variables.get(name, str::parse::<String>);
         let is_rhobs = text("RHOBS_MONITORING")?.is_some_and(|value| value == "1");
         let mut inherited_variables = Vec::new();
         for name in INHERITED {
@@ -36,15 +36,20 @@ impl Settings {
                 } else {
                     kinds::SERVICE_MONITOR
                 },
-                set: variable("METRICS_SET", str::parse)?.unwrap_or_default(),
+                set: variables
+                    .get("METRICS_SET", str::parse)?
+                    .unwrap_or_default(),
             }),
             leaf_lifetime: Lifetime {
-                validity: variable("CERTIFICATE_VALIDITY", validity)?
+                validity: variables
+                    .get("CERTIFICATE_VALIDITY", validity)?
                     .unwrap_or(Lifetime::default().validity),
-                renew_at_fraction: variable("CERTIFICATE_RENEWAL_PERCENTAGE", fraction)?,
+                renew_at_fraction: variables.get("CERTIFICATE_RENEWAL_PERCENTAGE", fraction)?,
             },
             run_as_user: Some(
-                variable("DEFAULT_SECURITY_CONTEXT_UID", user)?.unwrap_or(Self::DEFAULT_USER),
+                variables
+                    .get("DEFAULT_SECURITY_CONTEXT_UID", user)?
+                    .unwrap_or(Self::DEFAULT_USER),
             ),
             inherited_variables,
             ..Self::new(String::new())
@@ -86,6 +91,7 @@ impl Settings {
         if !self.may_use_gateways {
             tracing::info!("skipping TLSRoutes, which the operator's role forbids");
         }
+        self.may_restore = may_list(kinds::RESTORE).await?;
         self.zones = may_list(kinds::NODE).await?.then(Default::default);
         if self.zones.is_none() {
             tracing::info!(

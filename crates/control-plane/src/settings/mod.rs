@@ -29,6 +29,8 @@ pub struct Settings {
     pub may_autoscale: bool,
     /// Its rights cover TLSRoutes.
     pub may_use_gateways: bool,
+    /// Its rights cover ControlPlaneRestores.
+    pub may_restore: bool,
     /// `None` where its rights do not cover Nodes.
     pub zones: Option<Zones>,
     /// `None` where the cluster has no ServiceMonitors.
@@ -57,6 +59,7 @@ impl Settings {
             has_routes: false,
             may_autoscale: false,
             may_use_gateways: false,
+            may_restore: false,
             zones: None,
             monitoring: None,
             only_release_image: None,

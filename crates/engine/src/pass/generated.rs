@@ -20,7 +20,7 @@ const SUPPLY_POLL: Duration = Duration::from_millis(5);
 #[error(
     "{0}; a new one would cut the cluster off from its clients or data, so restore it from a backup"
 )]
-pub(super) struct LostKey(String);
+pub(super) struct LostKey(pub String);
 
 impl Pass<'_> {
     /// Components that still wait count too, so that their keys are made meanwhile.
@@ -157,7 +157,7 @@ impl Pass<'_> {
         bail!("another writer keeps changing it")
     }
 
-    fn inputs(&self) -> Inputs<'_> {
+    pub(super) fn inputs(&self) -> Inputs<'_> {
         Inputs {
             namespace: self.namespace,
             now: self.now,

@@ -1,5 +1,6 @@
 //! Walking the graph of components.
 
+mod forecast;
 mod generated;
 mod manifest;
 
@@ -12,6 +13,7 @@ use hostplane_runtime::describe;
 use jiff::Timestamp;
 use serde_json::Value;
 
+pub use self::forecast::{Forecast, Restart};
 pub use self::manifest::{CONFIG_HASH, config_hash};
 use crate::object::Fields;
 use crate::{

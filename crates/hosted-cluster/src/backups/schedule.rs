@@ -9,7 +9,6 @@ use hostplane_backup::{Location, Storage};
 use hostplane_control_plane::annotations::field;
 use hostplane_engine::Live;
 use hostplane_engine::object::is_dns_name;
-use hostplane_release::Profile;
 
 const MOST_KEPT: u16 = 1000;
 
@@ -38,7 +37,7 @@ impl Destination {
 }
 
 impl Schedule {
-    pub fn of(hosted: &Live, spec: &Spec, profile: Profile) -> Result<Option<Self>, FieldError> {
+    pub fn of(hosted: &Live, spec: &Spec) -> Result<Option<Self>, FieldError> {
         let annotations = hosted.annotations();
         let settings: Vec<_> = annotations
             .iter()
@@ -50,18 +49,17 @@ impl Schedule {
         let refusal = |name: &str, error: anyhow::Error| {
             FieldError::new(field(&format!("{BACKUP}{name}")), format!("{error:#}"))
         };
-        let is_possible = profile == Profile::Kubernetes
-            && spec
-                .etcd
-                .as_ref()
-                .is_none_or(|etcd| etcd.management_type != EtcdManagement::Unmanaged);
+        let is_possible = spec
+            .etcd
+            .as_ref()
+            .is_none_or(|etcd| etcd.management_type != EtcdManagement::Unmanaged);
         let place = hosted
             .annotation(&format!("{BACKUP}to"))
             .with_context(|| format!("it needs {BACKUP}to"));
         let place = place.and_then(|place| {
             is_possible
                 .then_some(place)
-                .context("only a Kubernetes cluster with a managed etcd has these backups")
+                .context("only a cluster with a managed etcd has these backups")
         });
         let destination = destination(place.map_err(|error| refusal(first, error))?)
             .map_err(|error| refusal("to", error))?;

@@ -6,21 +6,25 @@ mod rights;
 
 use std::collections::BTreeSet;
 
-use hostplane_api::FieldError;
 use hostplane_api::control_plane::LocalReference;
 use hostplane_api::hosted_cluster::Spec;
+use hostplane_api::upkeep::{BACKUP, HIBERNATE, HIBERNATED};
 use hostplane_api::workers::OPERATOR_IMAGE;
+use hostplane_api::{AS_EXPECTED, FieldError, hypershift};
 use hostplane_control_plane::validity::invalid_image;
-use hostplane_control_plane::{Settings, signing_key};
-use hostplane_engine::{Blocked, Component, ComponentName, Live, Namespace, ObjectId, kinds};
+use hostplane_control_plane::{Settings, annotations, signing_key};
+use hostplane_engine::{
+    Blocked, Component, ComponentName, Live, Namespace, ObjectId, Patch, kinds,
+};
 use hostplane_objects::rbac;
+use hostplane_release::Profile;
 use hostplane_release::registry::Registry;
 use hostplane_runtime::describe;
 use hostplane_runtime::links::CONTROL_PLANE_OPERATOR as NAME;
 
-use crate::copies;
 use crate::references::SIGNING_KEY;
 use crate::views::{self, Reported};
+use crate::{copies, profile};
 
 pub const CREDENTIALS: ComponentName = ComponentName("credentials");
 const PAYLOAD_TAG: &str = "hypershift";
@@ -57,6 +61,39 @@ pub fn check_keys_remain(
         )));
     }
     Ok(())
+}
+
+/// The release's own operator would ignore these annotations.
+pub fn check_upkeep(hosted: &Live) -> Result<(), Blocked> {
+    let mut keys = hosted.annotations().into_keys();
+    let asked = keys.find(|key| key == HIBERNATE || key.starts_with(BACKUP));
+    match asked.filter(|_| hosted.annotation(OPERATOR_IMAGE).is_none()) {
+        Some(key) => {
+            let problem =
+                format!("for OpenShift, this needs Hostplane's image in {OPERATOR_IMAGE}");
+            Err(FieldError::new(annotations::field(&key), problem).into())
+        }
+        None => Ok(()),
+    }
+}
+
+/// Only a guest that runs can give back its load balancers and volumes.
+pub async fn wake_for_cleanup(inner: Namespace<'_>, hosted: &Live) -> Result<(), Blocked> {
+    let id = kinds::CONTROL_PLANE.named(hosted.name());
+    let mut control_plane: Live = inner.get(&id).unwrap_or_default();
+    let is_asleep = control_plane.condition(HIBERNATED);
+    if profile::of_control_plane(&control_plane) != Profile::OpenShift
+        || control_plane.annotation(hypershift!("cleanup-cloud-resources")) != Some("true")
+        || control_plane.is_being_deleted()
+        || is_asleep.is_none_or(|state| state.reason == AS_EXPECTED)
+    {
+        return Ok(());
+    }
+    let awake = Patch::new().annotation(HIBERNATE, None);
+    inner.update(&mut control_plane, &awake).await?;
+    Err(Blocked::waiting(format!(
+        "{id} to wake, so that it can remove its cloud resources"
+    )))
 }
 
 pub struct Operator<'a> {

@@ -3,7 +3,8 @@
 use hostplane_objects::Right;
 
 /// The operator hands parts of these on to its own components.
-pub const RIGHTS: [Right; 12] = [
+pub const RIGHTS: [Right; 13] = [
+    ("hostplane.dev", "controlplanerestores", "get list watch"),
     (
         "hypershift.openshift.io certificates.hypershift.openshift.io route.openshift.io image.openshift.io \
          monitoring.coreos.com monitoring.rhobs cluster.x-k8s.io infrastructure.cluster.x-k8s.io \

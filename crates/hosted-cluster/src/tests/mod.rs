@@ -376,9 +376,7 @@ fn scheduled_backups_are_as_before() {
             json!({ "metadata": { "annotations": annotations } }),
         );
         let (spec, hosted) = (spec_of(&hosted), live(&hosted));
-        let schedule = Schedule::of(&hosted, &spec, Profile::Kubernetes)
-            .unwrap()
-            .unwrap();
+        let schedule = Schedule::of(&hosted, &spec).unwrap().unwrap();
         let names = vec!["pull".into()];
         for one in backups::objects::beside_the_cluster(
             &hosted,

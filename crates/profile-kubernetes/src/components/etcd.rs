@@ -1,8 +1,9 @@
 //! A managed etcd. Every flag here exists in 3.4 to 3.7.
 
 use hostplane_api::FieldError;
-use hostplane_api::member::{HEALTH_PORT, Instructions, LAUNCHER, RESTORE, UNDONE};
+use hostplane_api::member::{HEALTH_PORT, Instructions, LAUNCHER};
 use hostplane_control_plane::certificates::{ETCD_BUNDLE, ETCD_CLIENT, ETCD_PEER, ETCD_SERVER};
+use hostplane_control_plane::controller::restores::Told;
 use hostplane_engine::{Component, ComponentName, Object, Patch, Rollout, kinds, to_json};
 use hostplane_release::Image;
 use hostplane_runtime::links;
@@ -50,10 +51,7 @@ pub const INTERIM_IMAGE: &str = "hostplane.dev/interim-image";
 pub struct State {
     /// It has never had data, so it may start without.
     pub is_new: bool,
-    /// The restore whose data its members must have.
-    pub restore: Option<u64>,
-    /// The last few restores that were taken back. A member that was away may still have their data.
-    pub undone: Vec<u64>,
+    pub told: Told,
     /// Its image, while that is another than the one that it is to have.
     pub interim_image: Option<String>,
     /// The size in its StatefulSet, which cannot change.
@@ -114,8 +112,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
         mut files,
         State {
             is_new,
-            restore,
-            undone,
+            told,
             interim_image,
             volume_size,
         },
@@ -139,14 +136,9 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
         launcher(config, &mut files),
         Vec::new(),
     );
-    for (flag, key, numbers) in [
-        ("restore", RESTORE, joined(restore)),
-        ("undone", UNDONE, joined(undone)),
-    ] {
-        if !numbers.is_empty() {
-            launcher.fix(flag, &numbers);
-            annotations.push((key, numbers));
-        }
+    for (flag, key, numbers) in told.settings() {
+        launcher.fix(flag, &numbers);
+        annotations.push((key, numbers));
     }
     let workload = Workload {
         name: NAME,
@@ -184,7 +176,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
     };
     workload.add_to(&mut component, config, observed)?;
     // A restore leaves one voter, which the others join when they can. A member is ready only with a quorum.
-    if let (Some(_), Some(Object::Manifest(set))) = (restore, component.objects.last_mut()) {
+    if let (Some(_), Some(Object::Manifest(set))) = (told.restore, component.objects.last_mut()) {
         set.merge(Patch::new().annotation(Rollout::ONE_IS_ENOUGH, "true"));
     }
     Ok(Some(component))

@@ -23,12 +23,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hostplane_api::FieldError;
 use hostplane_api::annotations::CONTAINERS;
+use hostplane_control_plane::controller::hibernation::{self, Running};
 use hostplane_control_plane::placement::ZoneSpread;
-use hostplane_engine::{Component, ComponentName, Kind, Object, ObjectId, kinds};
+use hostplane_engine::{Component, ComponentName, Object, ObjectId, kinds};
 
 use self::infrastructure::{Attachment, Entrance};
 use self::load_balancers::LoadBalancers;
-pub use self::order::Running;
 use crate::Config;
 use crate::config::{Publishing, Reference};
 use crate::recipes::encryption;
@@ -45,15 +45,6 @@ pub const WORKLOADS: [ComponentName; 6] = [
     guest::NAME,
     ignition::NAME,
 ];
-
-/// Of one of the [`WORKLOADS`].
-pub fn kind_of(name: ComponentName) -> &'static Kind {
-    if name == etcd::NAME {
-        kinds::STATEFUL_SET
-    } else {
-        kinds::DEPLOYMENT
-    }
-}
 
 /// What a plan needs to know of the cluster, beyond the spec.
 #[derive(Default)]
@@ -93,8 +84,8 @@ pub struct Observed {
     pub has_autoscalers: bool,
     /// Some pods have had another version than the spec's.
     pub is_upgrading: bool,
-    /// It has a pod, or is to have one.
-    pub api_server_runs: bool,
+    /// The API server, while it has a pod or is to have one.
+    pub writer: Option<ComponentName>,
     /// What a restore under way needs. It comes before hibernation.
     pub for_restore: Option<Running>,
 }
@@ -114,12 +105,7 @@ impl Observed {
     }
 
     pub(crate) fn running(&self, config: &Config) -> Running {
-        self.for_restore
-            .unwrap_or(if config.annotations.upkeep.hibernates {
-                Running::Nothing
-            } else {
-                Running::All
-            })
+        Running::of(self.for_restore, &config.annotations)
     }
 }
 
@@ -146,7 +132,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Vec<Component>, Bloc
     match observed.running(config) {
         Running::All if observed.is_upgrading => order::upgrade(&mut components),
         Running::All => {}
-        running => order::stop(&mut components, running, observed),
+        running => hibernation::stop(&mut components, running, observed.writer),
     }
     // etcd's volumes outlive the control plane, and are of little use under other keys.
     for object in components

@@ -1,18 +1,8 @@
-//! The times when workloads move in another order than at a start.
+//! The order in which workloads move to a new release.
 
-use hostplane_engine::{Component, Patch};
+use hostplane_engine::Component;
 
-use super::{
-    Observed, WORKLOADS, api_server, controller_manager, etcd, guest, ignition, scheduler,
-};
-
-/// Which workloads are to have pods.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Running {
-    All,
-    OnlyEtcd,
-    Nothing,
-}
+use super::{api_server, controller_manager, guest, ignition, scheduler};
 
 /// etcd, the API server, the others, and last the add-ons. Nothing may be newer than what it is a client of.
 pub fn upgrade(components: &mut [Component]) {
@@ -26,24 +16,6 @@ pub fn upgrade(components: &mut [Component]) {
                 .needs
                 .extend([controller_manager::NAME, scheduler::NAME]),
             _ => {}
-        }
-    }
-}
-
-/// No replicas, whether or not the pods are healthy. etcd goes last, since an API server cannot end cleanly without it.
-pub fn stop(components: &mut [Component], running: Running, observed: &Observed) {
-    for component in components {
-        let Some(workload) = component.workload().cloned() else {
-            continue;
-        };
-        component.needs.retain(|needed| !WORKLOADS.contains(needed));
-        if component.name == etcd::NAME && running == Running::OnlyEtcd {
-            continue;
-        } else if component.name == etcd::NAME && observed.api_server_runs {
-            component.wait_for(format!("{} to stop", api_server::NAME));
-        }
-        for manifest in component.manifests_mut().filter(|one| one.id == workload) {
-            manifest.merge(Patch::new().replicas(0));
         }
     }
 }

@@ -7,6 +7,7 @@
 use hostplane_api::member::LAUNCHER;
 use hostplane_api::upkeep::ETCD_UP_TO_DATE;
 use hostplane_control_plane::annotations::IMAGE_OVERRIDES;
+use hostplane_control_plane::controller::hibernation::Running;
 use hostplane_control_plane::controller::pods;
 use hostplane_control_plane::controller::report::Report;
 use hostplane_control_plane::names;
@@ -17,7 +18,7 @@ use hostplane_release::etcd::Version;
 
 use super::servers;
 use super::trial::{self, Setback};
-use crate::components::{Running, api_server, etcd};
+use crate::components::{api_server, etcd};
 use crate::config::Storage;
 use crate::{Config, Observed};
 
@@ -68,7 +69,7 @@ impl Upgrade {
             is_rolled_out
                 && observed.for_restore.is_none()
                 && observed.running(config) == Running::All
-                && servers::has_ready_api_server(namespace)
+                && pods::has_ready_api_server(namespace)
         };
         let state = match next_image(&present, &goal, config) {
             Ok(next) if next == present => State::Arrived,
@@ -128,7 +129,7 @@ impl Upgrade {
     ) {
         let is_held = !matches!(self.state, State::Arrived | State::Refused(_))
             && servers::api_server_minor(namespace).is_some_and(|old| old < config.images.minor)
-            && servers::has_ready_api_server(namespace);
+            && pods::has_ready_api_server(namespace);
         let server = plan.iter_mut().find(|one| one.name == api_server::NAME);
         if let Some(server) = server.filter(|_| is_held) {
             server.wait_for(format!("etcd: {}", self.finding().message));

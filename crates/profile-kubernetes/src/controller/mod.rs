@@ -9,12 +9,10 @@ mod observe;
 mod pin;
 mod progress;
 mod requests;
-mod restores;
 mod rotation;
 mod servers;
 mod spread;
 mod storage;
-mod stuck;
 mod succession;
 mod trial;
 mod volumes;
@@ -26,8 +24,9 @@ use hostplane_api::upkeep::{
 };
 use hostplane_control_plane::certificates::ROOT;
 use hostplane_control_plane::controller::components::Workloads;
+use hostplane_control_plane::controller::hibernation::{self, Running};
 use hostplane_control_plane::controller::report::{Report, Topic};
-use hostplane_control_plane::controller::{pods, version};
+use hostplane_control_plane::controller::{pods, restoring, stuck, version};
 use hostplane_control_plane::placement::ZONE;
 use hostplane_control_plane::{FrontDoor, Plan, Profile, Record, Settings, readiness};
 use hostplane_engine::conditions::Finding;
@@ -41,7 +40,7 @@ use self::etcd_upgrade::Upgrade;
 use self::pin::Pin;
 pub use self::servers::check_move;
 use crate::components::infrastructure::Attachment;
-use crate::components::{Running, WORKLOADS, add_ons, api_server, etcd};
+use crate::components::{WORKLOADS, add_ons, api_server, etcd};
 use crate::ways::{Way, Ways};
 use crate::{Config, Observed};
 
@@ -116,7 +115,7 @@ impl Profile for Kubernetes {
         if volumes::grow(report, &plan.context.config).await {
             plan.recheck = plan.recheck.min(Some(volumes::RECHECK));
         }
-        restores::end_api_servers(report.namespace).await?;
+        restoring::end_api_servers(report.namespace).await?;
         let spared = plan.context.etcd.as_ref().and_then(Upgrade::spared_trial);
         if let Some(failure) =
             trial::hold_until_passed(report, &mut plan.components, spared).await?
@@ -184,7 +183,7 @@ impl Profile for Kubernetes {
         let is_moving = Ways::of(&report.object).is_some_and(|ways| {
             !ways.is_settled() || plan.is_some_and(|plan| !ways.told.leads_as(&plan.context.wanted))
         });
-        let is_served = pods::runs(report.namespace, kinds::DEPLOYMENT, api_server::NAME);
+        let is_served = pods::runs(report.namespace, api_server::NAME);
         let resolves = report.complaint(Topic::ExternalDnsReachable).is_none();
         FrontDoor {
             endpoint: addresses::front_door(report.namespace, resolves)
@@ -194,8 +193,12 @@ impl Profile for Kubernetes {
     }
 
     fn conclude(&self, report: &mut Report<'_>, is_applied: bool) {
-        progress::report_hibernation(report, is_applied);
-        restores::report(report);
+        let namespace = report.namespace;
+        let running = WORKLOADS
+            .into_iter()
+            .filter(|name| pods::runs(namespace, *name));
+        hibernation::report(report, is_applied, running.map(|name| name.0.into()));
+        restoring::report(report);
         report.set_readiness(readiness::of(&report.status.conditions));
     }
 
@@ -257,14 +260,11 @@ impl Kubernetes {
             unused.extend(add_ons::unknown_to_pinned_build(&config, &report.object));
         }
 
-        // No version may count as rolled out that no pod has run.
         let running = observed.running(&config);
-        let asleep =
-            (running != Running::All).then_some("the cluster is hibernated, or being restored");
         let with_workload = components.iter().filter(|one| one.workload().is_some());
         let records: Vec<_> = with_workload
             .map(|component| Record {
-                awaited_operands: asleep.map(Into::into),
+                awaited_operands: running.why_not_rolled_out(),
                 ..Record::new(component.name, component.objects.iter().map(Object::id))
             })
             .collect();

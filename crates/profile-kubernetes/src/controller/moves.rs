@@ -2,6 +2,7 @@
 
 use hostplane_api::succession::{Answer, Answers, Stage};
 use hostplane_api::upkeep::{ADDRESSES, ADDRESSES_MOVED, ESTABLISHED_KEYS, rotated};
+use hostplane_control_plane::controller::hibernation::Running;
 use hostplane_control_plane::controller::report::{Report, Topic};
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::{Patch, kinds, to_json};
@@ -10,7 +11,7 @@ use jiff::Timestamp;
 use super::pin::Pin;
 use super::{Context, addresses, servers};
 use crate::components::infrastructure::Entrance;
-use crate::components::{Running, api_server, ignition};
+use crate::components::{api_server, ignition};
 use crate::ways::{OFFERED_AT, Way, Ways};
 
 /// Takes at most one step. Call this after the plan is applied, so that the Services and routes are the spec's.

@@ -2,22 +2,21 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::join;
-use hostplane_api::upkeep::HIBERNATE;
 use hostplane_api::views::{Service, ServiceType};
 use hostplane_api::workers::PoolSettings;
 use hostplane_control_plane::annotations::exposure::{LOAD_BALANCER, LOAD_BALANCER_CLASS};
 use hostplane_control_plane::annotations::{self, ESTABLISHED_KEYS};
 use hostplane_control_plane::controller::report::Report;
-use hostplane_control_plane::controller::{claims, pods};
+use hostplane_control_plane::controller::{hibernation, restoring};
 use hostplane_control_plane::oidc::AUTHORITY_ENTRY;
 use hostplane_control_plane::{node_ports, sre_metrics};
 use hostplane_engine::{Live, Namespace, ObjectId, kinds};
 
 use super::addresses::{allocated_port, balancing_service, endpoint};
-use super::{gateway, restores, rotation, servers, spread, storage};
+use super::{gateway, rotation, servers, spread, storage};
 use crate::components::infrastructure::Entrance;
 use crate::components::load_balancers::{FRONT, LoadBalancers};
-use crate::components::{api_server, named_certificates};
+use crate::components::named_certificates;
 use crate::config::{Publishing, Reference, Storage};
 use crate::ways::{Way, Ways};
 use crate::{Config, Observed};
@@ -50,9 +49,9 @@ pub fn for_plan(report: &Report, config: &Config) -> Observed {
             .version
             .as_ref()
             .is_some_and(|version| *version != config.images.release.version),
-        api_server_runs: pods::runs(namespace, kinds::DEPLOYMENT, api_server::NAME),
+        writer: hibernation::running_writer(namespace),
         ways: Ways::of(&report.object),
-        for_restore: restores::running(namespace, config),
+        for_restore: restoring::running(namespace, &config.annotations),
         ..Default::default()
     };
     rotation::observe(report, config, &mut observed);
@@ -104,13 +103,9 @@ pub fn unmet_requirements(report: &Report, config: &Config) -> Vec<FieldError> {
     let of_etcd = is_managed
         .then(|| storage::obstacle(report, config))
         .flatten();
-    let hibernation =
-        claims::obstacle_to_stopping(namespace).filter(|_| config.annotations.upkeep.hibernates);
-    let hibernation =
-        hibernation.map(|problem| FieldError::new(annotations::field(HIBERNATE), problem));
     missing
         .chain(of_etcd)
-        .chain(hibernation)
+        .chain(hibernation::obstacle(namespace, &config.annotations))
         .chain(rotation::missing_plugin(report, config))
         .chain(Ways::of(&report.object).and_then(|ways| ways.check(config).err()))
         .chain(moved_addresses(report, config))

@@ -6,6 +6,7 @@ use hostplane_api::upkeep::{ENCRYPTION_CONFIG, ESTABLISHED_KEYS, ROTATE_ADMIN, r
 use hostplane_control_plane::annotations::kms::KMS_PLUGINS;
 use hostplane_control_plane::annotations::{field, items};
 use hostplane_control_plane::certificates::ADMIN_SIGNER;
+use hostplane_control_plane::controller::pods;
 use hostplane_control_plane::controller::report::Report;
 use hostplane_control_plane::recipes::encryption::Listing;
 use hostplane_control_plane::recipes::succession::FORMER;
@@ -98,7 +99,7 @@ pub fn observe(report: &Report, config: &Config, observed: &mut Observed) {
     };
     observed.encryption.loaded = read(&kinds::SECRET.named(ENCRYPTION_CONFIG))
         .filter(|data| are_alike && data.values().all(is_in_template));
-    observed.encryption.is_served = servers::has_ready_api_server(namespace);
+    observed.encryption.is_served = pods::has_ready_api_server(namespace);
 
     let told = namespace
         .get::<()>(&kinds::CONFIG_MAP.named(rotated::CONFIG_MAP))
@@ -111,6 +112,7 @@ pub fn observe(report: &Report, config: &Config, observed: &mut Observed) {
     if encryption::is_retiring(config, &observed.encryption, read) {
         let question = observed
             .etcd
+            .told
             .restore
             .map_or(version.into(), |restore| format!("{version}-{restore}"));
         let is_answered = told.annotation(rotated::REWRITTEN) == Some(&question);
@@ -137,6 +139,7 @@ pub fn observe(report: &Report, config: &Config, observed: &mut Observed) {
     }
     let restore = observed
         .etcd
+        .told
         .restore
         .filter(|_| !observed.rotated.is_empty());
     observed

@@ -7,17 +7,11 @@ use hostplane_control_plane::names::{self, API_SERVER, ETCD, RELEASE_IMAGE};
 use hostplane_engine::{Blocked, CONFIG_HASH, ComponentName, Live, Namespace, Rollout, kinds};
 use hostplane_release::Release;
 
-use crate::components::kind_of;
 use crate::config::forbidden_step;
 
 /// The API server's Deployment. It is empty if there is none.
 pub fn api_servers(namespace: Namespace) -> Live<Workload> {
     namespace.get(&names::api_servers()).unwrap_or_default()
-}
-
-pub fn has_ready_api_server(namespace: Namespace) -> bool {
-    let servers = namespace.get::<()>(&names::api_servers());
-    servers.is_some_and(|servers| Rollout::of(&servers).ready > 0)
 }
 
 /// One that is ending still serves for a while, and our cache may not know yet that it is ending.
@@ -38,7 +32,7 @@ pub fn is_behind(
     key: &str,
     value: Option<&str>,
 ) -> bool {
-    let workload = namespace.get::<Workload>(&kind_of(name).named(name.0));
+    let workload = namespace.get::<Workload>(&names::kind_of(name).named(name.0));
     workload.is_some_and(|workload| {
         workload.spec.template.metadata.annotation(key) != value
             || !Rollout::of(&workload).is_complete()

@@ -5,12 +5,12 @@ use hostplane_api::upkeep::{ESTABLISHED_KEYS, ETCD_MEMBERS};
 use hostplane_api::views::{Claim, ClaimPhase};
 use hostplane_control_plane::annotations;
 use hostplane_control_plane::controller::report::Report;
-use hostplane_control_plane::controller::{claims, restores::active};
+use hostplane_control_plane::controller::{claims, restores::active, restoring};
 use hostplane_engine::conditions::Finding;
 
 use hostplane_engine::{Live, Namespace, kinds};
 
-use super::{restores, volumes};
+use super::volumes;
 use crate::Config;
 use crate::components::etcd;
 use crate::config::Storage;
@@ -20,11 +20,9 @@ pub fn state(report: &Report) -> etcd::State {
 
     let has_inherited = further_claims(report.namespace)
         .any(|claim| claim.created_at() < report.object.created_at());
-    let (restore, undone) = restores::to_tell(report.namespace);
     etcd::State {
         is_new: report.object.annotation(ESTABLISHED_KEYS).is_none() && !has_inherited,
-        restore,
-        undone,
+        told: restoring::to_tell(report.namespace),
         interim_image: None,
         volume_size: volumes::size_of_new_claims(report.namespace),
     }

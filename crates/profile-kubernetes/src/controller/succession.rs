@@ -5,6 +5,7 @@ use hostplane_api::succession::{
 };
 use hostplane_api::upkeep::rotated;
 use hostplane_control_plane::certificates::CA;
+use hostplane_control_plane::controller::hibernation::Running;
 use hostplane_control_plane::controller::report::Report;
 use hostplane_control_plane::controller::restores;
 use hostplane_control_plane::recipes::succession::Key;
@@ -16,7 +17,7 @@ use hostplane_release::Image;
 use jiff::{SignedDuration, Timestamp};
 
 use super::servers;
-use crate::components::{Running, WORKLOADS, etcd};
+use crate::components::{WORKLOADS, etcd};
 use crate::{Config, Ways};
 
 /// So long before an authority expires, all are replaced unasked.

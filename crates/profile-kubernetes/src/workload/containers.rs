@@ -3,6 +3,7 @@
 use hostplane_api::FieldError;
 use hostplane_api::member::LAUNCHER;
 use hostplane_control_plane::annotations::{self, kms::Plugin};
+use hostplane_control_plane::launcher;
 use hostplane_control_plane::names::DATA_VOLUME;
 use hostplane_engine::ComponentName;
 use hostplane_objects::{Container, Probe, Volume};
@@ -13,8 +14,6 @@ use super::{Check, Files, Flags, Port, Requests, Sidecar, Workload, kms};
 use crate::Config;
 
 pub const TEMPORARY_VOLUME: &str = "tmp-dir";
-/// In that volume.
-const LAUNCHER_FOLDER: &str = "/tmp/launcher";
 const HELPER_REQUESTS: Requests = Requests {
     cpu: "5m",
     memory: "8Mi",
@@ -93,14 +92,8 @@ impl Containers<'_> {
     /// It installs the launcher, or waits for what the program needs.
     pub fn init(&self) -> Option<Container> {
         if self.workload.launcher.is_some() {
-            let operator = links::path(links::CONTROL_PLANE_OPERATOR);
             let installer = self.container(LAUNCHER, Image::EtcdMember, HELPER_REQUESTS);
-            return Some(with_tmp(installer.command_list([
-                &operator,
-                LAUNCHER,
-                "install",
-                LAUNCHER_FOLDER,
-            ])));
+            return Some(with_tmp(installer.command_list(launcher::installing())));
         }
         let (name, url) = (
             links::AVAILABILITY_PROBER,
@@ -114,22 +107,7 @@ impl Containers<'_> {
         let name = self.workload.name.0;
         Ok(match (&self.workload.launcher, self.workload.image) {
             (Some(flags), _) => {
-                let own = |file: &str| format!("{LAUNCHER_FOLDER}/{file}");
-                let launcher = [
-                    &own("ld.so"),
-                    "--library-path",
-                    LAUNCHER_FOLDER,
-                    &own("hostplane"),
-                    LAUNCHER,
-                ]
-                .map(String::from);
-                let flags = self.arguments(ComponentName(LAUNCHER), flags)?;
-                [
-                    &launcher[..],
-                    &flags,
-                    &["run", "--", name].map(String::from),
-                ]
-                .concat()
+                launcher::running(self.arguments(ComponentName(LAUNCHER), flags)?, name)
             }
             (None, Image::GuestConfig) => {
                 vec![links::path(links::CONTROL_PLANE_OPERATOR), name.into()]

@@ -98,3 +98,10 @@ pub const ALL: &[Declaration] = &[
 pub fn names() -> impl Iterator<Item = ComponentName> {
     ALL.iter().map(|declaration| declaration.name)
 }
+
+/// The Deployments that the network and storage operators are known to make.
+pub fn operands() -> impl Iterator<Item = &'static str> {
+    let all = network_operator::OPERANDS.iter();
+    let all = all.chain(storage_operators::OPERANDS.into_iter().flatten());
+    all.map(|(deployment, ..)| *deployment)
+}

@@ -14,6 +14,7 @@ use hostplane_api::control_plane::{
 use hostplane_api::{hypershift, views};
 use hostplane_control_plane::Settings;
 use hostplane_control_plane::annotations::{Annotations, items};
+use hostplane_control_plane::controller::restores::Told;
 use hostplane_engine::{Blocked, Lister, Live, ObjectId, kinds};
 use hostplane_runtime::yaml;
 use serde::Deserialize;
@@ -39,6 +40,8 @@ pub struct Config<'a> {
     pub tls: TlsProfile,
     pub live: &'a dyn Lister,
     pub addresses: Addresses,
+    /// `Some` once a restore needs `etcd-member` in etcd's pods.
+    pub restores: Option<Told>,
 }
 
 /// The optional parts of OpenShift that have pods or certificates in the control plane.
@@ -86,6 +89,7 @@ impl<'a> Config<'a> {
             spec,
             live,
             addresses: Addresses::default(),
+            restores: None,
         })
     }
 

@@ -2,7 +2,7 @@
 
 use hostplane_api::FieldError;
 use hostplane_api::control_plane::PlatformKind;
-use hostplane_api::upkeep::RECORDS;
+use hostplane_api::upkeep::{HIBERNATE, RECORDS};
 use hostplane_control_plane::annotations::{self, SPREAD};
 use hostplane_control_plane::limits::MEMORY_LIMITS;
 use hostplane_engine::{Blocked, Live};
@@ -29,7 +29,7 @@ fn foreign_annotations(object: &Live) -> impl Iterator<Item = FieldError> {
     let keys = object.annotations().into_keys();
     keys.filter(|key| {
         key.starts_with(annotations::PREFIX)
-            && ![SPREAD, MEMORY_LIMITS].contains(&key.as_str())
+            && ![HIBERNATE, MEMORY_LIMITS, SPREAD].contains(&key.as_str())
             && !RECORDS.contains(&key.as_str())
     })
     .map(|key| {

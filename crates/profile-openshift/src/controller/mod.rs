@@ -3,13 +3,16 @@
 mod deletion;
 pub mod releases;
 mod status;
+pub mod takeover;
+mod upkeep;
 mod warnings;
 
 use std::time::Duration;
 
 use hostplane_control_plane::controller::components::Workloads;
+use hostplane_control_plane::controller::hibernation::{self, Running};
 use hostplane_control_plane::controller::report::Report;
-use hostplane_control_plane::controller::{self as shared, claims};
+use hostplane_control_plane::controller::{self as shared, claims, restores, restoring, stuck};
 use hostplane_control_plane::validity::MISSING_IMAGES;
 use hostplane_control_plane::{FrontDoor, Plan, Priority, Profile, Settings};
 use hostplane_engine::{Blocked, ComponentName, Kind, Live, Namespace, Outcomes, Watch, kinds};
@@ -60,9 +63,19 @@ impl Profile for OpenShift {
         let (namespace, object) = (report.namespace, report.object.clone());
         let config = self.config(&namespace, &object)?;
         check_volumes(report, &config)?;
+        Blocked::unless_empty(Vec::from_iter(hibernation::obstacle(
+            namespace,
+            &config.annotations,
+        )))?;
         let unused = self.warnings.give(report, &config).await;
         let found = Releases::find(&self.sources.registry, &config).await;
-        let parts = self.parts(&config, found.as_ref().ok()).await;
+        let mut parts = self.parts(&config, found.as_ref().ok()).await;
+        let for_restore = restoring::running(namespace, &config.annotations);
+        upkeep::fit(
+            &mut parts,
+            Running::of(for_restore, &config.annotations),
+            namespace,
+        );
 
         // Certificates are renewed while a registry is down, but no key is made for a mistyped release.
         let running = report.status.control_plane_version.as_ref();
@@ -81,6 +94,18 @@ impl Profile for OpenShift {
             release_fault: found.err().or(lacks),
             ..Plan::new(parts.components, ())
         })
+    }
+
+    async fn before_apply(&self, report: &mut Report<'_>, _: &mut Plan<()>) -> anyhow::Result<()> {
+        restoring::end_api_servers(report.namespace).await
+    }
+
+    /// A restore is often for an etcd that is down, and whose members must get the launcher all the same.
+    async fn after_apply(&self, report: &Report<'_>) -> anyhow::Result<()> {
+        match restores::active(report.namespace) {
+            Some(_) => stuck::replace_members(report.namespace, report.now).await,
+            None => Ok(()),
+        }
     }
 
     fn report_progress(
@@ -108,6 +133,11 @@ impl Profile for OpenShift {
         };
         status::report_infrastructure(report, &config, outcomes).await;
         front_door(config)
+    }
+
+    fn conclude(&self, report: &mut Report<'_>, is_applied: bool) {
+        hibernation::report(report, is_applied, upkeep::running(report.namespace));
+        restoring::report(report);
     }
 
     /// The parent operator waits for these before it deletes the namespace.
@@ -143,13 +173,7 @@ impl Profile for OpenShift {
 
 impl OpenShift {
     pub fn new(settings: Settings, environment: Environment) -> Self {
-        let mut mirrors = Mirrors::from_environment();
-        settings
-            .overrides
-            .registries
-            .iter()
-            .for_each(|(source, mirror)| mirrors.add(source, mirror));
-        let sources = Sources::new(Registry::new(mirrors));
+        let sources = Sources::new(registry(Mirrors::from_environment(), &settings));
         Self {
             settings,
             environment,
@@ -163,7 +187,10 @@ impl OpenShift {
         namespace: &'a Namespace,
         object: &'a Live,
     ) -> Result<Config<'a>, Blocked> {
-        Config::new(object, &self.settings, &self.environment, namespace)
+        Ok(Config {
+            restores: upkeep::restores(*namespace),
+            ..Config::new(object, &self.settings, &self.environment, namespace)?
+        })
     }
 
     async fn parts(&self, config: &Config<'_>, releases: Option<&Releases>) -> plan::Plan {
@@ -179,6 +206,11 @@ impl OpenShift {
         let context = Context::new(config, control_plane, guest, &lookups);
         plan::Plan::new(config, Some(&context), &known)
     }
+}
+
+fn registry(mut mirrors: Mirrors, settings: &Settings) -> Registry {
+    mirrors.extend(&settings.overrides.registries);
+    Registry::new(mirrors)
 }
 
 /// Every kind that the controller watches, where the management cluster has it.
@@ -208,6 +240,7 @@ fn own_watches(settings: &Settings, environment: &Environment) -> Vec<Watch> {
     let optional = [IMAGE_STREAM, AWS_ENDPOINT_SERVICE]
         .into_iter()
         .chain(azure)
+        .chain(settings.may_restore.then_some(RESTORE))
         .chain(monitors.iter().copied());
     let own = [JOB, CRON_JOB].map(Watch::all).into_iter();
     own.chain(optional.map(Watch::optional)).collect()
@@ -232,7 +265,10 @@ fn check_volumes(report: &Report, config: &Config) -> Result<(), Blocked> {
         .any(|url| !url.is_empty());
     let is_restored = report.holds("EtcdSnapshotRestored");
     let members = workload::replicas(config, Priority::Etcd, false).into();
-    let is_checked = config.has_managed_etcd() && (is_restored || !has_snapshot);
+    // A restore needs members to work in. None of them starts empty.
+    let is_checked = config.has_managed_etcd()
+        && (is_restored || !has_snapshot)
+        && restores::active(report.namespace).is_none();
     is_checked
         .then(|| claims::mismatched_volumes(report, members))
         .flatten()

@@ -38,7 +38,7 @@ impl Warnings {
     }
 }
 
-fn current(config: &Config) -> Vec<FieldError> {
+pub fn current(config: &Config) -> Vec<FieldError> {
     let authentication = config.authentication().cloned().unwrap_or_default();
     let all = [
         // OpenShift's own programs follow the node's FIPS mode. Ours cannot.

@@ -93,7 +93,7 @@ impl Workload<'_> {
     }
 }
 
-fn temporary() -> Volume {
+pub fn temporary() -> Volume {
     Volume::empty("tmp-dir")
 }
 

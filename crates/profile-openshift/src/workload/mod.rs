@@ -10,6 +10,7 @@ use hostplane_engine::{Kind, Patch, kinds};
 use hostplane_objects::{Container, Pod, Volume};
 
 pub use self::container::{ContainerExt, PATIENT_ELECTION};
+pub use self::defaults::temporary;
 pub use self::finish::replicas;
 pub use self::sidecars::{
     API_TOKEN_FOLDER, CLOUD_TOKEN_FOLDER, GuestAccount, KUBECONFIG_VOLUME, TunnelProxy,
@@ -244,10 +245,11 @@ impl<'a> Workload<'a> {
         if holds { change(self) } else { self }
     }
 
-    pub fn with<T>(self, value: Option<T>, change: impl FnOnce(Self, T) -> Self) -> Self {
-        match value {
-            Some(value) => change(self, value),
-            None => self,
-        }
+    pub fn with<T>(
+        self,
+        values: impl IntoIterator<Item = T>,
+        change: impl FnMut(Self, T) -> Self,
+    ) -> Self {
+        values.into_iter().fold(self, change)
     }
 }

@@ -3,6 +3,7 @@
 mod duration;
 mod map;
 
+use std::collections::BTreeMap;
 use std::env::VarError;
 
 use anyhow::{Context, bail};
@@ -24,18 +25,40 @@ pub fn variables() -> impl Iterator<Item = (String, String)> {
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
 }
 
-/// An environment variable. Empty counts as not set, and an error names the variable.
+/// Whose environment is read.
+pub enum Variables {
+    Own,
+    /// That of a container.
+    Given(BTreeMap<String, String>),
+}
+
+impl Variables {
+    /// Empty counts as not set, and an error names the variable.
+    pub fn get<T, E: Into<anyhow::Error>>(
+        &self,
+        name: &str,
+        parse: impl FnOnce(&str) -> Result<T, E>,
+    ) -> anyhow::Result<Option<T>> {
+        let found = match self {
+            Self::Own => std::env::var(name),
+            Self::Given(all) => all.get(name).cloned().ok_or(VarError::NotPresent),
+        };
+        match found {
+            Err(VarError::NotPresent) => Ok(None),
+            Err(VarError::NotUnicode(_)) => bail!("{name} is not UTF-8"),
+            Ok(text) if text.is_empty() => Ok(None),
+            Ok(text) => parse(&text)
+                .map(Some)
+                .map_err(Into::into)
+                .with_context(|| format!("invalid {name}")),
+        }
+    }
+}
+
+/// One of this process's [`Variables`].
 pub fn variable<T, E: Into<anyhow::Error>>(
     name: &str,
     parse: impl FnOnce(&str) -> Result<T, E>,
 ) -> anyhow::Result<Option<T>> {
-    match std::env::var(name) {
-        Err(VarError::NotPresent) => Ok(None),
-        Err(VarError::NotUnicode(_)) => bail!("{name} is not UTF-8"),
-        Ok(text) if text.is_empty() => Ok(None),
-        Ok(text) => parse(&text)
-            .map(Some)
-            .map_err(Into::into)
-            .with_context(|| format!("invalid {name}")),
-    }
+    Variables::Own.get(name, parse)
 }

@@ -18,7 +18,7 @@ use crate::output::tell;
 use crate::progress::Deadline;
 use crate::seeding::{self, load_and_wake};
 use crate::state;
-use crate::upkeep::KubernetesCluster;
+use crate::upkeep::NamedCluster;
 
 /// Create a cluster from the etcd snapshot and the keys of one that kubeadm or Kamaji made
 #[derive(clap::Args)]
@@ -89,7 +89,7 @@ async fn import(mut flags: Flags) -> anyhow::Result<()> {
     seeding::plant(&management, name, keys.secrets()).await?;
     objects.cluster = seeding::asleep(objects.cluster);
     objects.create(&management).await?;
-    let (cluster, _) = KubernetesCluster::find(&management, name).await?;
+    let (cluster, _) = NamedCluster::find_kubernetes(&management, name).await?;
     let same = options.repeated();
     let described = restore::Backup {
         taken_at: snapshot.taken_at,

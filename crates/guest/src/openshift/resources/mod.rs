@@ -12,6 +12,7 @@ use hostplane_engine::conditions::Finding;
 use hostplane_engine::{Cluster, Live, Reconciler, Subject, Watch, conditions};
 use hostplane_profile_openshift::Environment;
 use hostplane_profile_openshift::shared::{Config, guest_release, indexes};
+use hostplane_runtime::flags::Variables;
 
 use self::apply::Applier;
 use self::password::Hasher;
@@ -106,7 +107,7 @@ impl Resources {
         control_plane: &Live,
     ) -> anyhow::Result<Vec<Finding>> {
         let (context, facts) = (&self.context, self.facts(inside, control_plane).await?);
-        let (environment, home) = (Environment::read()?, context.home());
+        let (environment, home) = (Environment::read(&Variables::Own)?, context.home());
         let settings = Settings::new(String::new());
         let mut config = Config::unchecked(control_plane, &settings, &environment, &home)?;
         let status = control_plane

@@ -1,5 +1,6 @@
 //! A managed etcd.
 
+mod launcher;
 mod pod;
 mod restore;
 #[cfg(test)]
@@ -87,24 +88,26 @@ fn plan(cx: &Context, parts: &mut Parts) -> Planned {
     if is_defragmented {
         parts.rights_of(cx, DEFRAGMENTER, rules(DEFRAGMENTER_RIGHTS));
     }
+    let set = |member| {
+        Workload::new(cx, Controller::StatefulSet(fixed_fields(cx)), member)
+            .init(pod::await_own_name(cx))
+    };
+    let set = match &cx.restores {
+        Some(told) => launcher::complete(set(launcher::member(cx, told)), told),
+        None => set(pod::member(cx))
+            .init(pod::rejoin(cx))
+            .with(snapshot, |set, url| set.init(pod::restore(cx, url))),
+    };
     parts.workload(
-        Workload::new(
-            cx,
-            Controller::StatefulSet(fixed_fields(cx)),
-            pod::member(cx),
-        )
-        .init(pod::await_own_name(cx))
-        .init(pod::rejoin(cx))
-        .with(snapshot, |set, url| set.init(pod::restore(cx, url)))
-        .container(pod::metrics_proxy(cx))
-        .container(pod::health(cx))
-        .when(is_defragmented, |set| {
-            set.container(pod::defragmenter(cx))
-                .service_account(DEFRAGMENTER)
-        })
-        .priority(Priority::Etcd)
-        .spread()
-        .reaches_management(),
+        set.container(pod::metrics_proxy(cx))
+            .container(pod::health(cx))
+            .when(is_defragmented, |set| {
+                set.container(pod::defragmenter(cx))
+                    .service_account(DEFRAGMENTER)
+            })
+            .priority(Priority::Etcd)
+            .spread()
+            .reaches_management(),
     );
     Ok(())
 }

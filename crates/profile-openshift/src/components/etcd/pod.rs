@@ -11,83 +11,100 @@ use crate::config::Config;
 use crate::context::Context;
 
 pub const RESTORER: &str = "etcd-init";
+pub(super) const VOLUME: &str = "/var/lib";
 const DATA: &str = "/var/lib/data";
 /// `new` or `existing`, from one container to the next.
 const STATE: &str = "/etc/etcd/clusterstate/state";
-const CA: &str = "/etc/etcd/tls/etcd-ca/ca.crt";
+pub(super) const CA: &str = "/etc/etcd/tls/etcd-ca/ca.crt";
 const HEALTH_PORT: u16 = 9980;
 const OWN_METRICS_PORT: u16 = 2382;
 
 /// A certificate and its key: the word in the names of their volume and Secret, and that of their files.
 #[derive(Clone, Copy)]
-struct Pair(&'static str, &'static str);
+pub(super) struct Pair(&'static str, &'static str);
 
 const PEER: Pair = Pair("peer", "peer");
 const SERVER: Pair = Pair("server", "server");
-const CLIENT: Pair = Pair("client", "etcd-client");
+pub(super) const CLIENT: Pair = Pair("client", "etcd-client");
 
 impl Pair {
-    fn certificate(self) -> String {
+    pub(super) fn certificate(self) -> String {
         format!("/etc/etcd/tls/{}/{}.crt", self.0, self.1)
     }
 
-    fn key(self) -> String {
+    pub(super) fn key(self) -> String {
         format!("/etc/etcd/tls/{}/{}.key", self.0, self.1)
     }
 }
 
 pub fn member(cx: &Context) -> Container {
+    let variable = |container: Container, (flag, value): (&str, String)| {
+        container.env(
+            &format!("ETCD_{}", flag.to_uppercase().replace('-', "_")),
+            value,
+        )
+    };
+    with_data(server(cx))
+        .script(include_str!("scripts/start.sh"))
+        .arg(NAME)
+        .arg(STATE)
+        .with(settings(cx), variable)
+        .env("ETCD_INITIAL_CLUSTER", cluster(cx))
+        .env("ETCD_DATA_DIR", DATA)
+        .startup(health_probe("readyz").failures(18))
+        .liveness(health_probe("healthz").every(5).timeout(30).failures(5))
+}
+
+/// etcd's container, whatever starts etcd in it.
+pub(super) fn server(cx: &Context) -> Container {
+    with_tls(NAME, cx.image(NAME), &[PEER, SERVER, CLIENT])
+        .env_field("POD_IP", "status.podIP")
+        .env_field("NAMESPACE", "metadata.namespace")
+        .env_field("HOSTNAME", "metadata.name")
+        .port("client", CLIENT_PORT)
+        .port("peer", PEER_PORT)
+        .readiness(health_probe("readyz").every(5).failures(15))
+        .requests("300m", "600Mi")
+}
+
+/// By the names of etcd's flags, without those for its data and its first members.
+pub(super) fn settings(cx: &Context) -> [(&'static str, String); 17] {
     let own_url = |port| url("$(HOSTNAME)", "$(NAMESPACE)", port);
     let (own_address, any_address) = if is_ipv6(cx) {
         ("[$(POD_IP)]", "[::]")
     } else {
         ("$(POD_IP)", "0.0.0.0")
     };
-    let probe = |path| Probe::https(HEALTH_PORT, path).timeout(10);
-    let member = with_data(with_tls(NAME, cx.image(NAME), &[PEER, SERVER, CLIENT]));
-    [("ETCD", SERVER), ("ETCD_PEER", PEER)]
-        .into_iter()
-        .fold(member, demand_certificates)
-        .script(include_str!("scripts/start.sh"))
-        .arg(NAME)
-        .arg(STATE)
-        .env_field("POD_IP", "status.podIP")
-        .env_field("NAMESPACE", "metadata.namespace")
-        .env_field("HOSTNAME", "metadata.name")
-        .env("ETCD_NAME", "$(HOSTNAME)")
-        .env("ETCD_INITIAL_CLUSTER", cluster(cx))
-        .env("ETCD_INITIAL_ADVERTISE_PEER_URLS", own_url(PEER_PORT))
-        .env("ETCD_ADVERTISE_CLIENT_URLS", own_url(CLIENT_PORT))
-        .env(
-            "ETCD_LISTEN_PEER_URLS",
+    let clients = format!("https://{own_address}:{CLIENT_PORT},{}", local(CLIENT_PORT));
+    [
+        ("cert-file", SERVER.certificate()),
+        ("key-file", SERVER.key()),
+        ("trusted-ca-file", CA.into()),
+        ("client-cert-auth", true.to_string()),
+        ("peer-cert-file", PEER.certificate()),
+        ("peer-key-file", PEER.key()),
+        ("peer-trusted-ca-file", CA.into()),
+        ("peer-client-cert-auth", true.to_string()),
+        ("name", "$(HOSTNAME)".into()),
+        ("initial-advertise-peer-urls", own_url(PEER_PORT)),
+        ("advertise-client-urls", own_url(CLIENT_PORT)),
+        (
+            "listen-peer-urls",
             format!("https://{own_address}:{PEER_PORT}"),
-        )
-        .env(
-            "ETCD_LISTEN_CLIENT_URLS",
-            format!("https://{own_address}:{CLIENT_PORT},{}", local(CLIENT_PORT)),
-        )
-        .env(
-            "ETCD_LISTEN_METRICS_URLS",
+        ),
+        ("listen-client-urls", clients),
+        (
+            "listen-metrics-urls",
             format!("https://{any_address}:{OWN_METRICS_PORT}"),
-        )
-        .env("ETCD_DATA_DIR", DATA)
-        .env("ETCD_QUOTA_BACKEND_BYTES", 8_u64 << 30)
-        .env("ETCD_SNAPSHOT_COUNT", 10_000)
-        .env("ETCD_ENABLE_PPROF", true)
-        .port("client", CLIENT_PORT)
-        .port("peer", PEER_PORT)
-        .startup(probe("readyz").failures(18))
-        .readiness(probe("readyz").every(5).failures(15))
-        .liveness(probe("healthz").every(5).timeout(30).failures(5))
-        .requests("300m", "600Mi")
+        ),
+        ("quota-backend-bytes", (8_u64 << 30).to_string()),
+        ("snapshot-count", 10_000.to_string()),
+        ("enable-pprof", true.to_string()),
+    ]
 }
 
-fn demand_certificates(member: Container, (prefix, pair): (&str, Pair)) -> Container {
-    member
-        .env(&format!("{prefix}_CERT_FILE"), pair.certificate())
-        .env(&format!("{prefix}_KEY_FILE"), pair.key())
-        .env(&format!("{prefix}_TRUSTED_CA_FILE"), CA)
-        .env(&format!("{prefix}_CLIENT_CERT_AUTH"), true)
+fn health_probe(path: &str) -> Probe {
+    Probe::https(HEALTH_PORT, path).timeout(10)
 }
 
 /// The other members accept a connection only from an address that the member's name leads to.
@@ -195,7 +212,7 @@ fn preparing(config: &Config, container: Container, name: &str, script: &str) ->
 
 fn with_data(container: Container) -> Container {
     container
-        .mount(Volume::existing(CLAIM), "/var/lib")
+        .mount(Volume::existing(CLAIM), VOLUME)
         .mount(Volume::empty("cluster-state"), "/etc/etcd/clusterstate")
 }
 
@@ -214,7 +231,7 @@ fn cluster(config: &Config) -> String {
     members(config).map(entry).collect::<Vec<_>>().join(",")
 }
 
-fn url(member: &str, namespace: &str, port: u16) -> String {
+pub(super) fn url(member: &str, namespace: &str, port: u16) -> String {
     format!("https://{member}.{DISCOVERY_SERVICE}.{namespace}.svc:{port}")
 }
 

@@ -8,6 +8,7 @@ use hostplane_api::control_plane::{PlatformKind, PublishingMethod, ServiceName};
 use hostplane_objects::{Container, Volume, literal};
 use hostplane_runtime::links::TOKEN_MINTER;
 
+pub use self::operands::OPERANDS;
 use super::guest_operators::{
     API_SERVERS, ImageVariable, admin_kubeconfig, images, named_operator, operands_user, uses_rhobs,
 };

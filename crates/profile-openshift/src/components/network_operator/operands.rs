@@ -31,6 +31,8 @@ const CLOUD: Operand = (
     "cloud-network-config-controller",
 );
 
+pub const OPERANDS: [Operand; 4] = [OVN, IDENTITY, MULTUS, CLOUD];
+
 const OVER_THE_CONTROL_PLANE: [Right; 2] = [
     (
         "hypershift.openshift.io",

@@ -61,6 +61,7 @@ const SNAPSHOTS_RIGHTS: [Right; 6] = [
     ("policy", "poddisruptionbudgets", MANAGE),
 ];
 
+pub const OPERANDS: [&[Operand]; 3] = [AWS_OPERANDS, AZURE_OPERANDS, &[SNAPSHOT_CONTROLLER]];
 const AWS_OPERANDS: &[Operand] = &[
     driver_operator("aws-ebs-csi-driver-operator"),
     (

@@ -2,22 +2,25 @@
 
 use hostplane_api::restore::Phase;
 use hostplane_api::upkeep::ETCD_DATA_COMPLETE;
-use hostplane_control_plane::controller::pods;
-use hostplane_control_plane::controller::report::{Report, Topic};
-use hostplane_control_plane::controller::restores::{Restore, active, all, told};
 use hostplane_engine::Namespace;
 use hostplane_engine::conditions::Finding;
 
-use super::servers;
-use crate::Config;
-use crate::components::{Running, api_server};
+use super::hibernation::Running;
+use super::pods;
+use super::report::{Report, Topic};
+use super::restores::{Restore, Told, active, all, told};
+use crate::annotations::Annotations;
+use crate::names::{API_SERVER, WRITERS};
 
 /// A member would have to miss more than this many restores in a row to be left with the data of one.
 const UNDONE_KEPT: usize = 8;
 
 /// What etcd's pods are to be told. That changes only in the phases in which no member runs, so two sorts of data never meet.
-pub(super) fn to_tell(namespace: Namespace) -> (Option<u64>, Vec<u64>) {
-    let (mut restore, mut undone) = told(namespace);
+pub fn to_tell(namespace: Namespace) -> Told {
+    let Told {
+        mut restore,
+        mut undone,
+    } = told(namespace);
     match active(namespace)
         .map(|Restore { spec, status, .. }| (status.phase, spec.number, status.previous))
     {
@@ -32,16 +35,14 @@ pub(super) fn to_tell(namespace: Namespace) -> (Option<u64>, Vec<u64>) {
         }
         _ => {}
     }
-    (restore, undone)
+    Told { restore, undone }
 }
 
-pub(super) fn running(namespace: Namespace, config: &Config) -> Option<Running> {
+pub fn running(namespace: Namespace, annotations: &Annotations) -> Option<Running> {
     Some(match active(namespace)?.status.phase {
         Phase::Switching | Phase::RollingBack => Running::Nothing,
         Phase::StoppingWrites | Phase::Saving | Phase::Loading => Running::OnlyEtcd,
-        phase if phase != Phase::Starting && config.annotations.upkeep.hibernates => {
-            Running::OnlyEtcd
-        }
+        phase if phase != Phase::Starting && annotations.upkeep.hibernates => Running::OnlyEtcd,
         _ => Running::All,
     })
 }
@@ -49,9 +50,12 @@ pub(super) fn running(namespace: Namespace, config: &Config) -> Option<Running> 
 /// Call this just before they are scaled down, since a kubelet does not shorten a grace period that has begun.
 ///
 /// No other replica could take over, and one whose etcd is gone would use up all of its time.
-pub(super) async fn end_api_servers(namespace: Namespace<'_>) -> anyhow::Result<()> {
+pub async fn end_api_servers(namespace: Namespace<'_>) -> anyhow::Result<()> {
     if active(namespace).is_some_and(|restore| restore.status.phase == Phase::StoppingWrites) {
-        for pod in pods::of(namespace, api_server::NAME).filter(|pod| !pod.is_being_deleted()) {
+        let pods = WRITERS
+            .into_iter()
+            .flat_map(|name| pods::of(namespace, name));
+        for pod in Vec::from_iter(pods.filter(|pod| !pod.is_being_deleted())) {
             namespace.delete_within(&pod, 1).await?;
         }
     }
@@ -59,7 +63,7 @@ pub(super) async fn end_api_servers(namespace: Namespace<'_>) -> anyhow::Result<
 }
 
 /// Call this after the other conditions: workloads without replicas call themselves available.
-pub(super) fn report(report: &mut Report) {
+pub fn report(report: &mut Report) {
     report_recovery(report);
     let finding = match active(report.namespace)
         .filter(|restore| restore.status.phase >= Phase::StoppingWrites)
@@ -73,11 +77,11 @@ pub(super) fn report(report: &mut Report) {
             );
             Finding::new(false, "EtcdRestoring", message.trim_end_matches(": "))
         }
-        None if report.status.ready && !servers::has_ready_api_server(report.namespace) => {
+        None if report.status.ready && !pods::has_ready_api_server(report.namespace) => {
             Finding::new(
                 false,
                 "WaitingForAvailable",
-                format!("waiting for {}", api_server::NAME),
+                format!("waiting for {API_SERVER}"),
             )
         }
         None => return,

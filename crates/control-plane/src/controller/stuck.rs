@@ -1,10 +1,11 @@
 //! A StatefulSet replaces a pod only while all the others are ready, so a rollout that mends one never gets to it.
 
 use hostplane_api::views::{Pod, Scale};
-use hostplane_control_plane::controller::{claims, pods};
-use hostplane_control_plane::names::{self, ETCD};
 use hostplane_engine::{Live, Namespace};
 use jiff::{SignedDuration, Timestamp};
+
+use super::{claims, pods};
+use crate::names::{self, ETCD};
 
 /// Longer than an election, during which no member is ready.
 const GRACE: SignedDuration = SignedDuration::from_secs(20);
