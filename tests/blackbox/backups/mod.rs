@@ -12,7 +12,7 @@ use std::process::Command;
 use crate::support::etcd::Etcd;
 use crate::support::process::tool;
 use crate::support::s3::{BUCKET, S3};
-use crate::support::{assert_contains, error_of, hostplane, stdout_of};
+use crate::support::{assert_contains, error_of, hostplane, project_file, stdout_of};
 
 /// From 3.6 on, only etcdutl restores.
 pub fn snapshot_tool() -> Command {
@@ -42,6 +42,34 @@ fn etcd_backup(etcd: &Etcd, folder: &Path) -> Command {
         command.arg(flag).arg(etcd.certificates.path(file));
     }
     command
+}
+
+#[test]
+fn a_member_without_the_launcher_prints_its_snapshot_and_nothing_else() {
+    let (etcd, folder) = (Etcd::start(1, &[]), tempfile::tempdir().unwrap());
+    for (name, place) in [
+        ("ca.crt", "etcd-ca/ca.crt"),
+        ("client.crt", "client/etcd-client.crt"),
+        ("client.key", "client/etcd-client.key"),
+    ] {
+        let place = folder.path().join(place);
+        fs::create_dir_all(place.parent().unwrap()).unwrap();
+        fs::copy(etcd.certificates.path(name), place).unwrap();
+    }
+    let script = fs::read_to_string(project_file("crates/backup/src/snapshot.sh")).unwrap();
+    let script = script
+        .replace("/etc/etcd/tls", folder.path().to_str().unwrap())
+        .replace("https://localhost:2379", &etcd.members[0].url);
+    let snapshot = folder.path().join("snapshot");
+    let mut bash = Command::new("bash");
+    bash.args(["-c", &script]).env("ETCDCTL_CACERT", "other");
+    stdout_of(bash.stdout(fs::File::create(&snapshot).unwrap()));
+    // It checks the digest at the file's end.
+    stdout_of(
+        snapshot_tool()
+            .args(["snapshot", "restore", "snapshot"])
+            .current_dir(&folder),
+    );
 }
 
 #[test]

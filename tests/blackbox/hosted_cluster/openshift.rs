@@ -1,4 +1,8 @@
-use hostplane_engine::kinds::{self, CONTROL_PLANE, DEPLOYMENT, HOSTED_CLUSTER, SECRET};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hostplane_api::upkeep::{ENCRYPTION_CONFIG, HIBERNATE, HIBERNATED};
+use hostplane_api::workers::OPERATOR_IMAGE;
+use hostplane_api::{hypershift, restore};
+use hostplane_engine::kinds::{self, CONTROL_PLANE, DEPLOYMENT, HOSTED_CLUSTER, RESTORE, SECRET};
 use hostplane_engine::object::Fields;
 use serde_json::json;
 
@@ -129,5 +133,70 @@ fn an_openshift_control_plane_gets_an_operator_that_outlives_it() {
         "a",
         &json!({ "metadata": { "finalizers": null } }),
     );
+    expect_gone(&fleet, HOSTED_CLUSTER, "a");
+}
+
+#[test]
+fn upkeep_needs_our_image_and_the_backups_key_and_deletion_wakes_the_cluster_to_clean_up() {
+    let fleet = Fleet::new();
+    let operator = fleet.start_operator();
+    let release = REGISTRY.release("4.21.3", &[], &json!({}));
+    let annotations = json!({ HIBERNATE: "true", hypershift!("cleanup-cloud-resources"): "true" });
+    fleet.create_cluster(
+        "a",
+        &json!({ "metadata": { "annotations": annotations }, "spec": { "release": { "image": release.image } } }),
+    );
+    let annotate = |annotations| {
+        fleet.patch(
+            HOSTED_CLUSTER,
+            "a",
+            &json!({ "metadata": { "annotations": annotations } }),
+        );
+    };
+    super::expect_refusal(&fleet, "a", "this needs Hostplane's image");
+    annotate(json!({ OPERATOR_IMAGE: release.components["hypershift"], HIBERNATE: null }));
+    let inside = fleet.inside("a");
+    inside.expect(CONTROL_PLANE, "a");
+
+    let provider = json!({ "aescbc": { "keys": [{ "name": "key-1", "secret": "a2V5" }] } });
+    let file = json!({ "resources": [{ "providers": [provider] }] }).to_string();
+    let data = json!({ "config.yaml": BASE64_STANDARD.encode(file) });
+    let saved = json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": ENCRYPTION_CONFIG }, "data": data });
+    let identity = json!({ "established": [], "objects": [saved], "services": [] }).to_string();
+    let name = restore::name(1);
+    inside.put_secret(&name, &[("identity.json", identity.as_bytes())]);
+    let spec =
+        json!({ "number": 1, "backup": { "takenAt": "2026-01-01T00:00:00Z", "snapshotBytes": 1 } });
+    inside.create(
+        RESTORE,
+        &json!({ "apiVersion": RESTORE.api_version(), "kind": RESTORE.name, "metadata": { "name": name }, "spec": spec }),
+    );
+    let status = || inside.expect(RESTORE, &name)["status"].take();
+    wait_until("the refusal", || status()["phase"] == "Failed");
+    assert_contains(status()["failure"].text(), "make that its backupKey");
+
+    annotate(json!({ HIBERNATE: "true" }));
+    let is_told_to_sleep = || {
+        inside
+            .expect(CONTROL_PLANE, "a")
+            .annotation(HIBERNATE)
+            .is_some()
+    };
+    wait_until("the annotation", is_told_to_sleep);
+    let report = |status: &str, reason: &str| {
+        let condition = json!({ "type": HIBERNATED, "status": status, "reason": reason, "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z" });
+        inside.patch_status(
+            CONTROL_PLANE,
+            "a",
+            &json!({ "ready": false, "initialized": true, "conditions": [condition] }),
+        );
+    };
+    report("True", "Hibernated");
+    fleet.expect_condition_of(HOSTED_CLUSTER, "a", HIBERNATED, "True/Hibernated", "");
+    fleet.delete_cluster("a");
+    wait_until("the call to wake", || !is_told_to_sleep());
+    passes(&fleet, &operator, "a");
+    assert!(!inside.expect(CONTROL_PLANE, "a").is_being_deleted());
+    report("False", "AsExpected");
     expect_gone(&fleet, HOSTED_CLUSTER, "a");
 }

@@ -162,7 +162,18 @@ impl Kubectl {
     /// Polls until `holds`; on giving up, shows the namespace's pods and events.
     #[track_caller]
     pub fn eventually(&self, what: &str, holds: impl Fn() -> bool) {
-        let deadline = Instant::now() + Duration::from_mins(6);
+        self.poll(what, Duration::from_mins(6), Duration::from_secs(1), holds);
+    }
+
+    /// For OpenShift, whose many pods start in turn and need the CPU.
+    #[track_caller]
+    pub fn patiently(&self, what: &str, holds: impl Fn() -> bool) {
+        self.poll(what, Duration::from_mins(20), Duration::from_secs(4), holds);
+    }
+
+    #[track_caller]
+    fn poll(&self, what: &str, limit: Duration, pause: Duration, holds: impl Fn() -> bool) {
+        let deadline = Instant::now() + limit;
         while !holds() {
             assert!(
                 Instant::now() < deadline,
@@ -170,7 +181,7 @@ impl Kubectl {
                 self.run("get pods"),
                 self.run("events")
             );
-            std::thread::sleep(Duration::from_secs(1));
+            std::thread::sleep(pause);
         }
     }
 }

@@ -10,6 +10,7 @@ mod helm;
 mod host;
 mod import;
 mod machines;
+mod openshift;
 mod scenario;
 mod settings;
 mod workers;

@@ -1,6 +1,7 @@
 //! The NodePool controller. The tests play Cluster API and ignition-server by writing what they write.
 
 mod bad_input;
+mod beside_hypershift;
 mod openshift;
 mod openshift_config;
 mod platforms;
@@ -40,10 +41,22 @@ impl Scene {
     fn of(fleet: Fleet, cluster: &Value) -> Self {
         let mut patch = json!({ "spec": { "infraID": INFRA_ID } });
         merge(&mut patch, cluster);
-        fleet.create_cluster(NAME, &patch);
+        let plane = Self::play_cluster(&fleet, NAME, &patch);
+        let operator =
+            Operator::start(fleet.operator_command().arg("--controllers=nodepool")).started();
+        Self {
+            fleet,
+            plane,
+            operator,
+        }
+    }
+
+    /// Creates it, with what its pools wait for. It returns the control plane's namespace.
+    fn play_cluster(fleet: &Fleet, name: &str, patch: &Value) -> Hosted {
+        fleet.create_cluster(name, patch);
         let status =
             json!({ "ignitionEndpoint": "127.0.0.1:9090", "kubeconfig": { "name": "kubeconfig" } });
-        fleet.patch_status(kinds::HOSTED_CLUSTER, NAME, &status);
+        fleet.patch_status(kinds::HOSTED_CLUSTER, name, &status);
         let kubeconfig = json!({
             "current-context": "admin",
             "contexts": [{ "name": "admin", "context": { "cluster": "cluster" } }],
@@ -53,19 +66,13 @@ impl Scene {
             "kubeconfig",
             &[("kubeconfig", kubeconfig.to_string().as_bytes())],
         );
-        let plane = fleet.inside(NAME);
-        let annotations = json!({ CLUSTER: format!("{}/{NAME}", fleet.namespace) });
+        let plane = fleet.inside(name);
+        let annotations = json!({ CLUSTER: format!("{}/{name}", fleet.namespace) });
         let namespace =
             json!({ "metadata": { "name": plane.namespace, "annotations": annotations } });
         fleet.api.create("/api/v1/namespaces", &namespace);
         plane.put_secret("ignition-server-ca-cert", &[("tls.crt", b"authority")]);
-        let operator =
-            Operator::start(fleet.operator_command().arg("--controllers=nodepool")).started();
-        Self {
-            fleet,
-            plane,
-            operator,
-        }
+        plane
     }
 
     fn create_pool(&self, patch: &Value) {

@@ -35,9 +35,13 @@ pub fn openshift(release: &Value) -> Scene {
 }
 
 pub fn put_core_config(scene: &Scene, name: &str, text: &str) {
-    put_config(&scene.plane, name, &machine_config(name, text));
+    put_core_config_in(&scene.plane, name, text);
+}
+
+pub fn put_core_config_in(plane: &Hosted, name: &str, text: &str) {
+    put_config(plane, name, &machine_config(name, text));
     let label = json!({ "metadata": { "labels": { "hypershift.openshift.io/core-ignition-config": "true" } } });
-    scene.plane.patch(kinds::CONFIG_MAP, name, &label);
+    plane.patch(kinds::CONFIG_MAP, name, &label);
 }
 
 #[test]

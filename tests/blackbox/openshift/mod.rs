@@ -4,3 +4,4 @@ mod keys;
 mod lifecycle;
 mod releases;
 mod takeover;
+mod upkeep;

@@ -9,7 +9,11 @@ use http::Method;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::openshift::OpenShift;
+use crate::support::fleet::{Fleet, example_of};
+use crate::support::hosted::Hosted;
+use crate::support::openshift::{OpenShift, VERSION, release};
+use crate::support::server::PLAIN;
+use crate::support::{assert_contains, error_of, hostplane, stdout_of};
 
 const THEIR_MANAGER: &str = "hypershift-controlplane-manager";
 const STATE_HASH: &str = hypershift!("desired-state-hash");
@@ -151,4 +155,86 @@ fn a_takeover_changes_no_key_address_volume_or_node_and_restarts_only_what_diffe
             .unwrap()
             .contains("root-ca")
     );
+}
+
+/// The kubeconfig of a user who may read everything, and write nothing.
+fn only_reading(user: &str) -> std::path::PathBuf {
+    for words in [
+        format!("create clusterrole {user} --verb=get,list --resource=*.*"),
+        format!("create clusterrolebinding {user} --clusterrole={user} --user={user}"),
+    ] {
+        stdout_of(PLAIN.kubectl().args(words.split(' ')));
+    }
+    PLAIN.kubeconfig(user, "readers")
+}
+
+#[test]
+fn the_check_says_what_would_restart_or_be_refused_and_needs_no_right_to_write() {
+    let (home, image) = (Fleet::on(&PLAIN), release(VERSION, &[]).image);
+    home.create_cluster(
+        "example",
+        &json!({ "spec": { "release": { "image": image } } }),
+    );
+    home.create(kinds::NODE_POOL, &json!({ "apiVersion": kinds::NODE_POOL.api_version(), "kind": "NodePool", "metadata": { "name": "workers" }, "spec": example_of(kinds::NODE_POOL)["spec"] }));
+    let inside = Hosted::named(&PLAIN, home.inside("example").namespace);
+    let cluster = OpenShift::within(inside, &image, &json!({}));
+    let mut operator = cluster.start_operator();
+    cluster.settle(&operator);
+    operator.process.end(Signal::TERM);
+    let reader = only_reading(&format!("reader-{}", home.namespace));
+    let check = || {
+        let mut command = hostplane();
+        command.env("KUBECONFIG", &reader);
+        command.args(["check-takeover", "example", "-n", &home.namespace]);
+        command
+    };
+    assert_contains(error_of(&mut check()), "already");
+
+    for (kind, mut object) in cluster.objects() {
+        match object.name() {
+            "dns-operator" if kind == kinds::DEPLOYMENT => {
+                object["spec"]["template"]["spec"]["priorityClassName"] = "other".into()
+            }
+            "kcm-config" => object["data"]["config.json"] = r#"{"other":1}"#.into(),
+            "ignition-config-fips" => object["data"]["config"] = "other: 1".into(),
+            _ => {}
+        }
+        rewrite(&cluster, kind, object);
+    }
+    let container = json!({ "name": "control-plane-operator", "image": "a", "args": ["run", "--registry-overrides", "="] });
+    let labels = json!({ "app": "a" });
+    let template =
+        json!({ "metadata": { "labels": labels }, "spec": { "containers": [container] } });
+    let spec = json!({ "selector": { "matchLabels": labels }, "template": template });
+    cluster.create(
+        kinds::DEPLOYMENT,
+        &json!({ "metadata": { "name": "control-plane-operator" }, "spec": spec }),
+    );
+    let said = stdout_of(&mut check());
+    for part in [
+        "Refused settings: none\n",
+        "Deployment dns-operator, its only pod: its template, first at ",
+        "Deployment kube-controller-manager, its only pod: its template, first at spec.initContainers[0].image; ConfigMap kcm-config\n",
+        "Job featuregate-generator, runs again",
+        "those of NodePool workers: ConfigMap ignition-config-fips would change\n",
+    ] {
+        assert_contains(&said, part);
+    }
+    assert!(!said.contains("konnectivity-agent"), "{said}");
+
+    cluster.delete(kinds::SECRET, "etcd-signer");
+    let lost = check().output().unwrap();
+    assert_contains(
+        String::from_utf8(lost.stdout).unwrap(),
+        "Secret etcd-signer: it is missing",
+    );
+    cluster.change(
+        &json!({ "spec": { "configuration": { "apiServer": { "clientCA": { "name": "a" } } } } }),
+    );
+    let refused = check().output().unwrap();
+    assert_contains(
+        String::from_utf8(refused.stdout).unwrap(),
+        "  spec.configuration.apiServer.clientCA: ",
+    );
+    assert_eq!([lost.status.code(), refused.status.code()], [Some(1); 2]);
 }

@@ -85,37 +85,40 @@ impl Api {
 
     /// A stand-in for another project's kind.
     pub fn define_without_schema(&self, kind: &Kind) {
-        let Kind {
-            name: kind,
-            group,
-            version,
-            plural,
-            is_namespaced,
-        } = *kind;
-        let scope = if is_namespaced {
-            "Namespaced"
-        } else {
-            "Cluster"
-        };
-        let version = json!({
-            "name": version,
-            "served": true,
-            "storage": true,
-            "schema": { "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } },
-            "subresources": { "status": {} },
-        });
-        let names = json!({ "kind": kind, "plural": plural });
-        let spec = json!({ "group": group, "scope": scope, "names": names, "versions": [version] });
-        // Groups under k8s.io need this.
-        let approval = json!({ "api-approved.kubernetes.io": "unapproved, a stand-in for tests" });
-        let crd = json!({ "metadata": { "name": format!("{plural}.{group}"), "annotations": approval }, "spec": spec });
         self.create(
             "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
-            &crd,
+            &schemaless_crd(kind),
         );
     }
 
     pub fn is_ready(&self) -> bool {
         self.send(Method::GET, "/readyz", &Value::Null).is_ok()
     }
+}
+
+pub fn schemaless_crd(kind: &Kind) -> Value {
+    let Kind {
+        name: kind,
+        group,
+        version,
+        plural,
+        is_namespaced,
+    } = *kind;
+    let scope = if is_namespaced {
+        "Namespaced"
+    } else {
+        "Cluster"
+    };
+    let version = json!({
+        "name": version,
+        "served": true,
+        "storage": true,
+        "schema": { "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } },
+        "subresources": { "status": {} },
+    });
+    let names = json!({ "kind": kind, "plural": plural });
+    let spec = json!({ "group": group, "scope": scope, "names": names, "versions": [version] });
+    // Groups under k8s.io need this.
+    let approval = json!({ "api-approved.kubernetes.io": "unapproved, a stand-in for tests" });
+    json!({ "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": { "name": format!("{plural}.{group}"), "annotations": approval }, "spec": spec })
 }

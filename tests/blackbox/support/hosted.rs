@@ -80,7 +80,11 @@ pub fn ready_status(workload: &Value) -> Option<Value> {
 
 impl Hosted {
     pub fn on(server: &'static Server) -> Self {
-        let (api, namespace) = (server.api(), format!("test-{}", unique()));
+        Self::named(server, format!("test-{}", unique()))
+    }
+
+    pub fn named(server: &'static Server, namespace: String) -> Self {
+        let api = server.api();
         api.create(
             "/api/v1/namespaces",
             &json!({ "metadata": { "name": namespace } }),

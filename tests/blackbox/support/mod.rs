@@ -13,6 +13,7 @@ pub mod kubeadm;
 pub mod openshift;
 pub mod operator;
 pub mod process;
+pub mod programs;
 pub mod registry;
 pub mod root;
 pub mod s3;

@@ -16,7 +16,7 @@ use super::wait_until;
 pub const VERSION: &str = "4.21.7";
 /// Where the release says that its images are.
 pub const IMAGES: &str = "images.test/ocp";
-const TAGS: &str = include_str!("openshift-tags.txt");
+pub const TAGS: &str = include_str!("openshift-tags.txt");
 
 /// The kinds of a cluster without Routes and monitoring.
 pub const KINDS: [&Kind; 12] = [
@@ -63,7 +63,10 @@ pub fn release(version: &str, without: &[&str]) -> Pushed {
 impl OpenShift {
     /// `patch` changes a control plane with one replica, published by node ports.
     pub fn new(release: &str, patch: &Value) -> Self {
-        let hosted = Hosted::on(&PLAIN);
+        Self::within(Hosted::on(&PLAIN), release, patch)
+    }
+
+    pub fn within(hosted: Hosted, release: &str, patch: &Value) -> Self {
         let everything = json!([{ "apiGroups": ["*"], "resources": ["*"], "verbs": ["*"] }]);
         hosted.patch(
             kinds::ROLE,

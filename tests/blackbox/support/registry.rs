@@ -151,6 +151,11 @@ impl Registry {
         Self::start(Some(self.storage.clone()), settings)
     }
 
+    /// It writes to a folder that another registry serves.
+    pub fn over(storage: PathBuf) -> Self {
+        Self::start(Some(storage), json!({}))
+    }
+
     /// A front with TLS, and a certificate for `name` from the new authority in `folder/ca.crt`.
     pub fn secure_front(&self, folder: &Path, name: &str) -> Self {
         let authority = Authority::generate("registry", "test", Timestamp::now()).unwrap();
@@ -303,6 +308,32 @@ impl Registry {
         }
     }
 
+    /// Uploads a tar file as it is, and returns its entry for [`Self::push_runnable`].
+    pub fn push_layer(&self, path: &str, tar: &Path) -> Value {
+        self.blob_of(path, "application/vnd.oci.image.layer.v1.tar", tar)
+    }
+
+    /// `config` is that of its containers. It returns `PATH@DIGEST`.
+    pub fn push_runnable(&self, name: &str, layers: &[&Value], config: &Value) -> String {
+        let (path, tag) = name.split_once(':').unwrap();
+        let digests = Vec::from_iter(layers.iter().map(|layer| &layer["digest"]));
+        let root = json!({ "type": "layers", "diff_ids": digests });
+        let config = json!({ "os": "linux", "architecture": OWN_ARCHITECTURE, "config": config, "rootfs": root });
+        let config = self.blob(
+            path,
+            "application/vnd.oci.image.config.v1+json",
+            config.to_string().as_bytes(),
+        );
+        let manifest = json!({ "config": config, "layers": layers });
+        let pushed = self.manifest(
+            path,
+            tag,
+            "application/vnd.oci.image.manifest.v1+json",
+            manifest,
+        );
+        format!("{path}@{}", pushed["digest"].as_str().unwrap())
+    }
+
     /// The file in which the registry keeps a blob.
     pub fn file_of(&self, digest: &str) -> PathBuf {
         let hex = digest.rsplit_once(':').unwrap().1;
@@ -313,40 +344,33 @@ impl Registry {
     }
 
     fn blob(&self, path: &str, media_type: &str, content: &[u8]) -> Value {
-        let location = self.send(
-            "POST",
-            &format!("http://{}/v2/{path}/blobs/uploads/", self.host),
-            media_type,
-            b"",
-        );
-        self.send(
-            "PUT",
-            &format!("{location}&digest={}", digest(content)),
-            "application/octet-stream",
-            content,
-        );
-        descriptor(media_type, content)
+        self.blob_of(path, media_type, file_with(content).path())
+    }
+
+    fn blob_of(&self, path: &str, media_type: &str, file: &Path) -> Value {
+        let uploads = format!("http://{}/v2/{path}/blobs/uploads/", self.host);
+        let location = send("POST", &uploads, media_type, file_with(b"").path());
+        let entry = descriptor(media_type, file);
+        let url = format!("{location}&digest={}", entry["digest"].as_str().unwrap());
+        send("PUT", &url, "application/octet-stream", file);
+        entry
     }
 
     fn manifest(&self, path: &str, tag: &str, media_type: &str, mut manifest: Value) -> Value {
         manifest["schemaVersion"] = json!(2);
         manifest["mediaType"] = json!(media_type);
-        let content = manifest.to_string().into_bytes();
-        self.send(
-            "PUT",
-            &format!("http://{}/v2/{path}/manifests/{tag}", self.host),
-            media_type,
-            &content,
-        );
-        descriptor(media_type, &content)
+        let file = file_with(manifest.to_string().as_bytes());
+        let url = format!("http://{}/v2/{path}/manifests/{tag}", self.host);
+        send("PUT", &url, media_type, file.path());
+        descriptor(media_type, file.path())
     }
+}
 
-    /// Returns the answer's `Location`.
-    fn send(&self, method: &str, url: &str, media_type: &str, content: &[u8]) -> String {
-        let mut body = tempfile::NamedTempFile::new().unwrap();
-        body.write_all(content).unwrap();
-        let mut curl = tool("curl");
-        curl.env_clear().args([
+/// Returns the answer's `Location`.
+fn send(method: &str, url: &str, media_type: &str, body: &Path) -> String {
+    let mut curl = tool("curl");
+    curl.env_clear()
+        .args([
             "-qsS",
             "--fail",
             "-X",
@@ -354,20 +378,30 @@ impl Registry {
             url,
             "-w",
             "%header{location}",
-        ]);
-        curl.args([
+        ])
+        .args([
             "-H",
             &format!("Content-Type: {media_type}"),
             "--data-binary",
         ]);
-        stdout_of(curl.arg(format!("@{}", body.path().display())))
-    }
+    stdout_of(curl.arg(format!("@{}", body.display())))
+}
+
+fn file_with(content: &[u8]) -> tempfile::NamedTempFile {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(content).unwrap();
+    file
 }
 
 pub fn digest(content: &[u8]) -> String {
     Digest::of_reader(content).unwrap().to_string()
 }
 
-fn descriptor(media_type: &str, content: &[u8]) -> Value {
-    json!({ "mediaType": media_type, "digest": digest(content), "size": content.len() })
+fn descriptor(media_type: &str, file: &Path) -> Value {
+    let file = fs::File::open(file).unwrap();
+    let (size, digest) = (
+        file.metadata().unwrap().len(),
+        Digest::of_reader(file).unwrap(),
+    );
+    json!({ "mediaType": media_type, "digest": digest.to_string(), "size": size })
 }
