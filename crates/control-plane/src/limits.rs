@@ -99,12 +99,14 @@ impl MemoryLimits {
             _ => format!("{limit}Mi"),
         });
         let resources = container.resources.get_or_insert_default();
-        // Kubernetes refuses a request above the limit.
+        let requests = resources.requests.get_or_insert_default();
+        // Without a request, Kubernetes would reserve the whole limit on the node.
+        let request = requests
+            .entry(MEMORY.into())
+            .or_insert(Quantity("0".into()));
+        // It refuses a request above the limit.
         if requested > limit {
-            resources
-                .requests
-                .get_or_insert_default()
-                .insert(MEMORY.into(), spelled.clone());
+            request.clone_from(&spelled);
         }
         resources
             .limits
@@ -148,6 +150,19 @@ mod tests {
             container["resources"]["limits"]["memory"].clone(),
             container["env"][0]["value"].clone(),
         )
+    }
+
+    #[test]
+    fn a_limit_reserves_no_memory() {
+        let spec = json!({
+            "initContainers": [{ "name": "a" }],
+            "containers": [{ "name": "b", "resources": { "requests": { "cpu": "1" } } }],
+        });
+        let mut spec = serde_json::from_value(spec).unwrap();
+        MemoryLimits::default().apply(&mut spec, "1Gi");
+        for list in ["initContainers", "containers"] {
+            assert_eq!(json!(spec)[list][0]["resources"]["requests"]["memory"], "0");
+        }
     }
 
     #[test]

@@ -60,8 +60,8 @@ fn the_manual_has_the_tables_of_annotations() {
          ## Clusters\n\n\
          These are under `{PREFIX}`. Set them on the HostedCluster, which passes on those that \
          concern its control plane, or on a bare HostedControlPlane. An unknown name or a value of \
-         the wrong form is refused as you write it. An OpenShift control plane takes only `spread` \
-         and `memory-limits`.\n\n{}\n\
+         the wrong form is refused as you write it. An OpenShift control plane takes only `spread`, \
+         `memory-limits`, `hibernate` and those of backups.\n\n{}\n\
          ## Node pools\n\nThese are under `{PREFIX}` too.\n\n{}\n\
          ## HyperShift's settings\n\nThese are under `hypershift.openshift.io/`.\n\n{}\n\
          ### OpenShift only\n\n\

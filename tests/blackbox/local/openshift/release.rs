@@ -22,6 +22,9 @@ const REPOSITORY: &str = "openshift";
 /// Beside those that our operator asks for.
 const FURTHER_TAGS: &str = "baremetal-runtimecfg cluster-capi-controllers keepalived-ipfailover oauth-proxy \
     rhel-coreos rhel-coreos-extensions";
+/// The manifests of the absent operators would bring these.
+const NAMESPACES: &str = "cloud-network-config-controller config config-managed image-registry ingress-operator \
+    kube-apiserver-operator marketplace monitoring operator-lifecycle-manager";
 const TRUST_STORES: [&str; 3] = [
     "etc/ssl/certs/ca-certificates.crt",
     "etc/pki/tls/certs/ca-bundle.crt",
@@ -128,6 +131,13 @@ fn describe(payload: &Root, images: &BTreeMap<String, String>) {
     ] {
         payload.write(&format!("release-manifests/{name}"), &content.to_string());
     }
+    for name in NAMESPACES.split_whitespace() {
+        let annotations = json!({ "include.release.openshift.io/ibm-cloud-managed": "true" });
+        let metadata = json!({ "name": format!("openshift-{name}"), "annotations": annotations });
+        let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": metadata });
+        let path = format!("release-manifests/0000_02_{name}_namespace.yaml");
+        payload.write(&path, &namespace.to_string());
+    }
 }
 
 fn stand_ins() -> [(&'static str, Root); 3] {
@@ -161,6 +171,8 @@ impl Builder {
         for path in TRUST_STORES {
             trust.copy(path, &local.dir.join("pki/ca.crt"));
         }
+        // HyperShift does not find it under Debian's name, which begins with `./`.
+        trust.write("usr/lib/os-release", "ID=debian\nVERSION_ID=\"12\"\n");
         let base = [
             registry.push_layer(REPOSITORY, &tools_bin().with_file_name("machine.tar")),
             layer(&registry, trust.path()),

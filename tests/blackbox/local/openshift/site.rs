@@ -65,6 +65,10 @@ impl Site {
     pub fn create_cluster(&self) {
         let release = json!({ "image": self.release.image });
         let mut annotations = json!({ OPERATOR_IMAGE: self.release.overlay });
+        // HyperShift would look for it in a release on the internet.
+        annotations[hypershift!("capi-manager-image")] = self.release.original.as_str().into();
+        // HyperShift's own pods meet `restricted` only with what OpenShift's admission adds.
+        annotations[hypershift!("pod-security-admission-label-override")] = "baseline".into();
         let mut idle = WITHOUT_PROGRAM.to_owned();
         for catalog in CATALOGS {
             annotations[format!("hypershift.openshift.io/{catalog}-catalog-image")] =

@@ -1,5 +1,9 @@
 //! Under our own parent operator, a cluster is backed up, hibernated and restored.
 
+use std::time::Duration;
+
+use serde_json::json;
+
 use super::site::{NAME, Site, holds};
 use crate::support::{assert_contains, error_of, stdout_of};
 
@@ -70,4 +74,23 @@ pub fn run(site: &Site) {
     manage(&restore);
     is_as_saved();
     site.payload();
+
+    schedule(site);
+    note("since");
+    // The changes are stored every 5 s.
+    std::thread::sleep(Duration::from_secs(20));
+    manage(&format!("restore {NAME} --at latest --force"));
+    is_as_saved();
+    assert_contains(notes(), "/since\n");
+}
+
+fn schedule(site: &Site) {
+    let spec = json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Gi" } } });
+    site.clusters.apply(&json!({ "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": { "name": "backups" }, "spec": spec }));
+    site.clusters.run(&format!(
+        "annotate hostedcluster {NAME} hostplane.dev/backup-to=pvc://backups hostplane.dev/backup-schedule=@yearly"
+    ));
+    site.clusters.patiently("had a continuous backup", || {
+        holds(&site.cluster(), "ContinuousBackupReady")
+    });
 }

@@ -93,15 +93,9 @@ pub fn run(site: &Site, folder: &Path) {
 /// In the place of our own, with its CRDs.
 fn install(site: &Site, folder: &Path) {
     stdout_of(&mut manage(&site.local, "uninstall"));
-    site.clusters
-        .run("delete validatingadmissionpolicybindings --all");
-    let kinds = "hostedclusters hostedcontrolplanes nodepools controlplanecomponents".split(' ');
-    kinds.for_each(|kind| {
-        drop(
-            site.clusters
-                .run(&format!("delete crd {kind}.hypershift.openshift.io")),
-        )
-    });
+    site.clusters.run(
+        "delete priorityclasses hypershift-control-plane hypershift-etcd hypershift-api-critical",
+    );
     for object in hypershift_manifests(folder, &site.release.original) {
         site.local
             .kubectl("management", object.namespace())
@@ -133,6 +127,10 @@ fn the_guest_is_openshift(site: &Site) {
         .patiently("had the version operator's report", || {
             site.cluster()["status"]["version"]["history"][0]["version"] == VERSION
         });
+    site.inside.patiently("had all of the guest's objects", || {
+        let control_plane = site.inside.get(&format!("hostedcontrolplane {NAME}"));
+        holds(&control_plane, "GuestConfigured")
+    });
     // control-plane-pki-operator makes it.
     let break_glass = "customer-system-admin-client-cert-key";
     site.inside.patiently("had a break-glass certificate", || {

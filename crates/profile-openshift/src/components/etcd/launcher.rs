@@ -32,11 +32,12 @@ pub fn member(cx: &Context, told: &Told) -> Container {
     let restores = told.settings().map(|(flag, _, numbers)| (flag, numbers));
     let flags = flags.into_iter().chain(restores);
     let flags = flags.map(|(flag, value)| format!("--{flag}={value}"));
-    pod::server(cx)
+    let settings = pod::certificates().into_iter().chain(pod::settings(cx));
+    // The launcher decides these at each start.
+    let settings = settings.filter(|(flag, _)| !["initial-cluster", "data-dir"].contains(flag));
+    pod::knowing_itself(pod::server(cx))
         .command_list(launcher::running(flags, NAME))
-        .with(pod::settings(cx), |etcd, (flag, value)| {
-            etcd.flag(flag, value)
-        })
+        .with(settings, |etcd, (flag, value)| etcd.flag(flag, value))
         .env_field("POD_NAME", "metadata.name")
         .mount(Volume::existing(CLAIM), VOLUME)
         // It restarts a frozen etcd itself, and must stay while it waits for data.

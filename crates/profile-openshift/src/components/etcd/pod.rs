@@ -44,13 +44,12 @@ pub fn member(cx: &Context) -> Container {
             value,
         )
     };
-    with_data(server(cx))
+    let secured = with_data(server(cx)).with(certificates(), variable);
+    knowing_itself(secured)
         .script(include_str!("scripts/start.sh"))
         .arg(NAME)
         .arg(STATE)
         .with(settings(cx), variable)
-        .env("ETCD_INITIAL_CLUSTER", cluster(cx))
-        .env("ETCD_DATA_DIR", DATA)
         .startup(health_probe("readyz").failures(18))
         .liveness(health_probe("healthz").every(5).timeout(30).failures(5))
 }
@@ -58,24 +57,22 @@ pub fn member(cx: &Context) -> Container {
 /// etcd's container, whatever starts etcd in it.
 pub(super) fn server(cx: &Context) -> Container {
     with_tls(NAME, cx.image(NAME), &[PEER, SERVER, CLIENT])
-        .env_field("POD_IP", "status.podIP")
-        .env_field("NAMESPACE", "metadata.namespace")
-        .env_field("HOSTNAME", "metadata.name")
         .port("client", CLIENT_PORT)
         .port("peer", PEER_PORT)
         .readiness(health_probe("readyz").every(5).failures(15))
         .requests("300m", "600Mi")
 }
 
-/// By the names of etcd's flags, without those for its data and its first members.
-pub(super) fn settings(cx: &Context) -> [(&'static str, String); 17] {
-    let own_url = |port| url("$(HOSTNAME)", "$(NAMESPACE)", port);
-    let (own_address, any_address) = if is_ipv6(cx) {
-        ("[$(POD_IP)]", "[::]")
-    } else {
-        ("$(POD_IP)", "0.0.0.0")
-    };
-    let clients = format!("https://{own_address}:{CLIENT_PORT},{}", local(CLIENT_PORT));
+/// The variables to which [`settings`] refer.
+pub(super) fn knowing_itself(member: Container) -> Container {
+    member
+        .env_field("POD_IP", "status.podIP")
+        .env_field("NAMESPACE", "metadata.namespace")
+        .env_field("HOSTNAME", "metadata.name")
+}
+
+/// By the names of etcd's flags, as are the [`settings`].
+pub(super) fn certificates() -> [(&'static str, String); 8] {
     [
         ("cert-file", SERVER.certificate()),
         ("key-file", SERVER.key()),
@@ -85,7 +82,20 @@ pub(super) fn settings(cx: &Context) -> [(&'static str, String); 17] {
         ("peer-key-file", PEER.key()),
         ("peer-trusted-ca-file", CA.into()),
         ("peer-client-cert-auth", true.to_string()),
+    ]
+}
+
+pub(super) fn settings(cx: &Context) -> [(&'static str, String); 11] {
+    let own_url = |port| url("$(HOSTNAME)", "$(NAMESPACE)", port);
+    let (own_address, any_address) = if is_ipv6(cx) {
+        ("[$(POD_IP)]", "[::]")
+    } else {
+        ("$(POD_IP)", "0.0.0.0")
+    };
+    let clients = format!("https://{own_address}:{CLIENT_PORT},{}", local(CLIENT_PORT));
+    [
         ("name", "$(HOSTNAME)".into()),
+        ("initial-cluster", cluster(cx)),
         ("initial-advertise-peer-urls", own_url(PEER_PORT)),
         ("advertise-client-urls", own_url(CLIENT_PORT)),
         (
@@ -97,6 +107,7 @@ pub(super) fn settings(cx: &Context) -> [(&'static str, String); 17] {
             "listen-metrics-urls",
             format!("https://{any_address}:{OWN_METRICS_PORT}"),
         ),
+        ("data-dir", DATA.into()),
         ("quota-backend-bytes", (8_u64 << 30).to_string()),
         ("snapshot-count", 10_000.to_string()),
         ("enable-pprof", true.to_string()),
