@@ -67,6 +67,15 @@ impl Planned {
     pub fn manifest(&self) -> Manifest {
         Manifest::of(kinds::CONTROL_PLANE, &self.metadata.name, self)
     }
+
+    /// For an annotation with commas between its items.
+    pub fn add_to_list(&mut self, key: &str, item: &str) {
+        let list = self.metadata.annotations.entry(key.into()).or_default();
+        if !list.is_empty() {
+            list.push(',');
+        }
+        list.push_str(item);
+    }
 }
 
 /// The fields that a HostedCluster names otherwise, or may leave out.

@@ -57,6 +57,9 @@ impl HostedClusters {
             Vec::new()
         };
         let mut control_plane = control_plane::project(hosted, &spec);
+        if profile == Profile::OpenShift {
+            openshift::break_glass::stop_without_rights(inner, &mut control_plane).await?;
+        }
         let mut manifest = control_plane.manifest();
         let ways = running.and_then(Ways::of);
         let references = &mut control_plane.references;

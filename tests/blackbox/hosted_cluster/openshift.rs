@@ -4,6 +4,7 @@ use hostplane_api::workers::OPERATOR_IMAGE;
 use hostplane_api::{hypershift, restore};
 use hostplane_engine::kinds::{self, CONTROL_PLANE, DEPLOYMENT, HOSTED_CLUSTER, RESTORE, SECRET};
 use hostplane_engine::object::Fields;
+use hostplane_objects::rbac;
 use serde_json::json;
 
 use super::{expect_gone, expect_settled, passes};
@@ -134,6 +135,39 @@ fn an_openshift_control_plane_gets_an_operator_that_outlives_it() {
         &json!({ "metadata": { "finalizers": null } }),
     );
     expect_gone(&fleet, HOSTED_CLUSTER, "a");
+}
+
+#[test]
+fn the_pki_operator_runs_only_with_the_rights_that_hypershift_gives_it() {
+    let fleet = Fleet::new();
+    let _operator = fleet.start_operator();
+    let release = REGISTRY.release("4.21.3", &[], &json!({}));
+    let key = hypershift!("debug-deployments");
+    fleet.create_cluster(
+        "a",
+        &json!({ "spec": { "release": { "image": release.image } } }),
+    );
+    let inside = fleet.inside("a");
+    let stops = |own: &str, expected: &str| {
+        let patch = json!({ "metadata": { "annotations": { key: own } } });
+        fleet.patch(HOSTED_CLUSTER, "a", &patch);
+        wait_until(expected, || {
+            inside.expect(CONTROL_PLANE, "a").annotation(key) == Some(expected)
+        });
+    };
+    stops("", "control-plane-pki-operator");
+    stops("dns-operator", "dns-operator,control-plane-pki-operator");
+
+    let name = format!(
+        "{}-csr-signer",
+        inside.expect(CONTROL_PLANE, "a").namespace()
+    );
+    let binding = rbac::cluster_role_binding(&name, &name, rbac::user("nobody"));
+    fleet.api.create(
+        "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
+        &binding.body,
+    );
+    stops("router", "router");
 }
 
 #[test]

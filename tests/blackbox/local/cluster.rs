@@ -168,6 +168,7 @@ impl Kubectl {
     /// For OpenShift, whose many pods start in turn and need the CPU.
     #[track_caller]
     pub fn patiently(&self, what: &str, holds: impl Fn() -> bool) {
+        println!("{:.0}: waiting until it {what}", jiff::Timestamp::now());
         self.poll(what, Duration::from_mins(20), Duration::from_secs(4), holds);
     }
 

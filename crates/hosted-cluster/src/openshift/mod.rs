@@ -1,6 +1,7 @@
 //! The operator that an OpenShift control plane has to itself, from its release's own image.
 
 mod aws;
+pub mod break_glass;
 mod deployment;
 mod rights;
 

@@ -37,6 +37,8 @@ pub struct Release {
     pub original: String,
     /// The same with Hostplane on top, as the Containerfile's `overlay` makes it.
     pub overlay: String,
+    /// For the components without a program.
+    pub idle: String,
 }
 
 struct Builder {
@@ -90,7 +92,8 @@ impl Release {
         }
         let ours = [&layers["hypershift"], &builder.layer(ours.path())];
         let overlay = builder.image("overlay", &ours, links::CONTROL_PLANE_OPERATOR);
-        images.insert("apiserver-network-proxy".into(), overlay.clone());
+        let tunnel = "apiserver-network-proxy";
+        images.insert(tunnel.into(), builder.image(tunnel, &ours, "proxy-server"));
 
         describe(&payload, &images);
         let top = [
@@ -102,6 +105,7 @@ impl Release {
             image: format!("{HOST}/{REPOSITORY}:{VERSION}"),
             original: images["hypershift"].clone(),
             overlay,
+            idle,
         }
     }
 }

@@ -66,13 +66,13 @@ impl Site {
         let release = json!({ "image": self.release.image });
         let mut annotations = json!({ OPERATOR_IMAGE: self.release.overlay });
         // HyperShift would look for it in a release on the internet.
-        annotations[hypershift!("capi-manager-image")] = self.release.original.as_str().into();
+        annotations[hypershift!("capi-manager-image")] = self.release.idle.as_str().into();
         // HyperShift's own pods meet `restricted` only with what OpenShift's admission adds.
         annotations[hypershift!("pod-security-admission-label-override")] = "baseline".into();
         let mut idle = WITHOUT_PROGRAM.to_owned();
         for catalog in CATALOGS {
             annotations[format!("hypershift.openshift.io/{catalog}-catalog-image")] =
-                self.release.original.as_str().into();
+                self.release.idle.as_str().into();
             idle += &format!(",{catalog}-catalog");
         }
         annotations[hypershift!("debug-deployments")] = idle.into();

@@ -9,12 +9,11 @@ use crate::support::{assert_contains, error_of, stdout_of};
 
 pub fn run(site: &Site) {
     // Only this image trusts the registry.
+    let container = json!({ "name": "operator", "image": site.release.overlay, "command": ["hostplane", "operator"] });
+    let pod = json!({ "containers": [container], "securityContext": { "runAsUser": 65532 } });
+    let patch = json!({ "spec": { "template": { "spec": pod } } });
     let home = site.local.kubectl("management", "hostplane");
-    home.run(&format!(
-        "set image deployment/operator *={}",
-        site.release.overlay
-    ));
-    home.run(r#"patch deployment/operator --type=json --patch=[{"op":"add","path":"/spec/template/spec/containers/0/command","value":["hostplane","operator"]}]"#);
+    home.run(&format!("patch deployment/operator --patch={patch}"));
     site.create_cluster();
     site.settle();
     let manage = |words: &str| stdout_of(&mut site.manage(words));
