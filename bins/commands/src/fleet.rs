@@ -41,7 +41,11 @@ impl Fleet {
         if self.names.is_empty() {
             let selector = self.selector.as_deref().unwrap_or_default();
             let mut clusters = management.select(kinds::HOSTED_CLUSTER, selector).await?;
+            let found = clusters.len();
             clusters.retain(is_kubernetes);
+            if clusters.len() < found {
+                tell("The OpenShift clusters are left out, since this command is for Kubernetes.");
+            }
             return Ok(clusters);
         }
         let mut clusters: Vec<Live> = Vec::new();

@@ -7,7 +7,7 @@ use hostplane_api::succession::Keys;
 use hostplane_api::upgrade::Step;
 use hostplane_api::upkeep::{
     ADDRESSES_MOVED, BACKUP_KEY_SAVED, ETCD_DATA_COMPLETE, ETCD_HAS_ROOM, ETCD_UP_TO_DATE,
-    ETCD_VOLUMES_RESIZED, RELEASE_KNOWN, SECRETS_ENCRYPTED, UP_TO_DATE,
+    ETCD_VOLUMES_RESIZED, HIBERNATED, RELEASE_KNOWN, SECRETS_ENCRYPTED, UP_TO_DATE,
 };
 use hostplane_api::views::Component;
 use hostplane_api::workers::{NODE_ADDRESSES_VALID, NodeHealth};
@@ -150,6 +150,11 @@ async fn inside(management: &Management, cluster: &Live) -> anyhow::Result<Vec<P
         };
         return Ok(vec![Part::new(CONTROL_PLANE, &namespace, state)]);
     };
+    // Each component would only say that it has no pod.
+    if object.holds(HIBERNATED) {
+        let state = State::of_cluster(&object);
+        return Ok(vec![Part::new(CONTROL_PLANE, &namespace, state)]);
+    }
     let component = |object: &Live| Part {
         version: object
             .view::<Component>()

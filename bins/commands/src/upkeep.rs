@@ -58,7 +58,7 @@ impl<'a> NamedCluster<'a> {
         if !is_kubernetes(&hosted) {
             ensure!(
                 hosted.label(GUARDED).is_some(),
-                "cluster {name} is not under Hostplane's operator, which this command needs"
+                "cluster {name} is not under Hostplane's operator; this command needs `hostplane operator` as the parent, in place of HyperShift's"
             );
             ensure!(
                 hosted.annotation(OPERATOR_IMAGE).is_some(),

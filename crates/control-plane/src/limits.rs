@@ -99,14 +99,20 @@ impl MemoryLimits {
             _ => format!("{limit}Mi"),
         });
         let resources = container.resources.get_or_insert_default();
-        let requests = resources.requests.get_or_insert_default();
-        // Without a request, Kubernetes would reserve the whole limit on the node.
-        let request = requests
-            .entry(MEMORY.into())
-            .or_insert(Quantity("0".into()));
-        // It refuses a request above the limit.
-        if requested > limit {
-            request.clone_from(&spelled);
+        let names_memory = |amounts: &Option<BTreeMap<String, Quantity>>| {
+            amounts.as_ref().is_some_and(|all| all.contains_key(MEMORY))
+        };
+        let request = if requested > limit {
+            // Kubernetes refuses a request above the limit.
+            Some(spelled.clone())
+        } else {
+            // Without a request, it would reserve the whole of our limit on the node.
+            let is_unset = !names_memory(&resources.requests) && !names_memory(&resources.limits);
+            is_unset.then(|| Quantity("0".into()))
+        };
+        if let Some(request) = request {
+            let requests = resources.requests.get_or_insert_default();
+            requests.insert(MEMORY.into(), request);
         }
         resources
             .limits

@@ -213,14 +213,36 @@ fn the_check_says_what_would_restart_or_be_refused_and_needs_no_right_to_write()
     let said = stdout_of(&mut check());
     for part in [
         "Refused settings: none\n",
-        "Deployment dns-operator, its only pod: its template, first at ",
-        "Deployment kube-controller-manager, its only pod: its template, first at spec.initContainers[0].image; ConfigMap kcm-config\n",
+        "Deployment control-plane-operator, its only pod, for a change of its image\n",
+        "Deployment dns-operator, its only pod, for a change of its template (first at ",
+        "Deployment kube-controller-manager, its only pod, for a change of its template (first at spec.initContainers[0].image); ConfigMap kcm-config\n",
         "Job featuregate-generator, runs again",
         "those of NodePool workers: ConfigMap ignition-config-fips would change\n",
     ] {
         assert_contains(&said, part);
     }
     assert!(!said.contains("konnectivity-agent"), "{said}");
+
+    let change = |patch| home.patch(kinds::HOSTED_CLUSTER, "example", &patch);
+    change(json!({ "spec": { "pausedUntil": "true" } }));
+    assert_contains(error_of(&mut check()), "is paused");
+    let annotations = json!({ "hostplane.dev/spread": "preferred" });
+    change(json!({ "metadata": { "annotations": annotations }, "spec": { "pausedUntil": null } }));
+    let seen = |generation: &Value| {
+        let condition = json!({
+            "type": "ReconciliationSucceeded", "status": "True", "reason": "AsExpected", "message": "",
+            "lastTransitionTime": "2026-01-01T00:00:00Z", "observedGeneration": generation,
+        });
+        let status = json!({ "conditions": [condition] });
+        home.patch_status(kinds::HOSTED_CLUSTER, "example", &status);
+    };
+    seen(&1.into());
+    assert_contains(error_of(&mut check()), "has not reached its control plane");
+    seen(&home.expect(kinds::HOSTED_CLUSTER, "example")["metadata"]["generation"]);
+    let found: Value = serde_json::from_str(&stdout_of(check().arg("--output=json"))).unwrap();
+    assert_eq!(found["refused"], json!([]));
+    assert_contains(found["withoutEffect"].to_string(), "hostplane.dev/spread");
+    assert_contains(found["replacedNodes"].to_string(), "NodePool workers");
 
     cluster.delete(kinds::SECRET, "etcd-signer");
     let lost = check().output().unwrap();

@@ -116,8 +116,14 @@ fn etcd_has_the_launcher_only_from_a_restore_on() {
     assert_eq!(command(), usual);
 
     let restore = begin(2);
+    cluster.settle(&operator);
+    let earlier = operator.process.output().len();
     enter(&restore, "StoppingWrites");
     await_only(&cluster, &["etcd"]);
+    // Else its ReplicaSet would have the time to start another pod.
+    let log = operator.process.output().split_off(earlier);
+    let (_, first) = log.split_once(r#""object":"Deployment "#).unwrap();
+    assert!(first.starts_with("kube-apiserver"), "{log}");
     cluster.expect_condition("Available", "False/EtcdRestoring", "StoppingWrites");
     enter(&restore, "Switching");
     await_only(&cluster, &[]);

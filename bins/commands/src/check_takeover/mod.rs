@@ -1,17 +1,21 @@
 //! `hostplane check-takeover`.
 
+mod findings;
 mod nodes;
 
-use std::fmt::Display;
-
 use anyhow::{Context, ensure};
+use hostplane_api::annotations::PREFIX;
+use hostplane_api::upkeep::GUARDED;
 use hostplane_api::views::Scale;
 use hostplane_control_plane::names;
 use hostplane_engine::{
-    Forecast, Namespace, ObjectId, Restart, is_written_by_others, joined, kinds,
+    Forecast, Live, Namespace, ObjectId, Restart, is_written_by_others, joined, kinds, to_json,
 };
-use hostplane_profile_openshift::takeover::{self, Changes, Examination};
+use hostplane_profile_openshift::takeover;
+use hostplane_runtime::links::CONTROL_PLANE_OPERATOR;
+use jiff::Timestamp;
 
+use self::findings::{Changes, Findings};
 use crate::options::Options;
 use crate::output;
 use crate::upkeep::is_kubernetes;
@@ -46,55 +50,64 @@ pub fn run(Flags { name, options }: Flags) -> anyhow::Result<()> {
             "Hostplane runs the control plane of cluster {name} already"
         );
 
+        check_is_passed_on(&hosted)?;
+
         let namespace = management.place(&inside);
-        let Examination {
-            refusals,
-            unused,
-            changes,
-        } = takeover::examine(namespace, &control_plane).await?;
-        let mut text =
-            section("Refused settings", &refusals) + &section("Settings without effect", &unused);
-        if let Some(Changes {
-            forecast,
-            unknown,
-            core_configs,
-        }) = changes
-        {
-            text += &section("Pods that would restart", &restarts(&forecast, namespace));
-            if !forecast.pruned_workloads.is_empty() {
-                text += &section(
-                    "Workloads that would be deleted",
-                    &Vec::from_iter(forecast.pruned_workloads),
-                );
-            }
-            if !unknown.is_empty() {
-                text += &section("Not checked", &unknown);
-            }
-            let pools = management
-                .list(&management.namespace, kinds::NODE_POOL)
-                .await?;
-            text += &section(
-                "Nodes that would be replaced",
-                &nodes::replaced(&hosted, &pools, &core_configs),
-            );
+        let examination = takeover::examine(namespace, &control_plane).await?;
+        let mut findings = Findings {
+            refused: texts(&examination.refusals),
+            without_effect: [texts(&examination.unused), left_behind(&hosted)].concat(),
+            changes: None,
+        };
+        if let Some(changes) = examination.changes {
+            let pools = management.list(&management.namespace, kinds::NODE_POOL);
+            findings.changes = Some(Changes {
+                restarts: restarts(&changes.forecast, namespace),
+                deletions: texts(&changes.forecast.pruned_workloads),
+                not_checked: texts(&changes.unknown),
+                replaced_nodes: nodes::replaced(&hosted, &pools.await?, &changes.core_configs),
+            });
         }
-        output::print(&text)?;
+        match options.output {
+            Some(format) => format.print(&to_json(&findings))?,
+            None => output::print(&findings.text())?,
+        }
         ensure!(
-            refusals.is_empty(),
+            findings.refused.is_empty(),
             "Hostplane would refuse cluster {name} as it is"
         );
         Ok(())
     })
 }
 
-fn section(heading: &str, items: &[impl Display]) -> String {
-    if items.is_empty() {
-        return format!("{heading}: none\n");
-    }
-    let lines = items
-        .iter()
-        .map(|item| format!("  {}\n", output::line(&item.to_string())));
-    format!("{heading}:\n{}", String::from_iter(lines))
+/// Only the control plane is examined, so that must have the HostedCluster's present spec.
+fn check_is_passed_on(hosted: &Live) -> anyhow::Result<()> {
+    let name = hosted.name();
+    ensure!(
+        !hosted.pause(Timestamp::now()).is_on(),
+        "cluster {name} is paused, so its control plane may lack changes of its spec; remove spec.pausedUntil first"
+    );
+    let seen = hosted.condition("ReconciliationSucceeded");
+    let seen = seen.and_then(|condition| condition.observed_generation);
+    ensure!(
+        seen.is_none() || seen == hosted.generation(),
+        "the last change of cluster {name} has not reached its control plane; try again in a moment"
+    );
+    Ok(())
+}
+
+/// HyperShift's parent operator passes none of our annotations on.
+fn left_behind(hosted: &Live) -> Vec<String> {
+    let is_left = |key: &String| key.starts_with(PREFIX) && hosted.label(GUARDED).is_none();
+    let keys = hosted.annotations().into_keys().filter(is_left);
+    keys.map(|key| {
+        format!("the annotation {key}: only `hostplane operator` as the parent reads it")
+    })
+    .collect()
+}
+
+fn texts(items: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    items.into_iter().map(|item| item.to_string()).collect()
 }
 
 /// Without the workloads that have no pod.
@@ -109,9 +122,12 @@ fn restarts(forecast: &Forecast, namespace: Namespace) -> Vec<String> {
         };
         let field = field
             .iter()
-            .map(|path| format!("its template, first at {}", &path[1..]));
+            .map(|path| format!("its template (first at {})", &path[1..]));
         let changes = joined(field.chain(files.iter().map(ToString::to_string)));
-        Some(format!("{id}, {pods}: {changes}"))
+        Some(format!("{id}, {pods}, for a change of {changes}"))
     };
-    forecast.restarts.iter().filter_map(line).collect()
+    let operator = kinds::DEPLOYMENT.named(CONTROL_PLANE_OPERATOR);
+    let operator = format!("{operator}, its only pod, for a change of its image");
+    let others = forecast.restarts.iter().filter_map(line);
+    std::iter::once(operator).chain(others).collect()
 }

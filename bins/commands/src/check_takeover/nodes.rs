@@ -66,7 +66,7 @@ struct PoolSpec {
 pub fn replaced(hosted: &Live, pools: &[Live], core_configs: &[ObjectId]) -> Vec<String> {
     let is_proxied = hosted.label(GUARDED).is_none() && is_proxied(hosted.view());
     let proxy = is_proxied.then(|| {
-        "behind a proxy, HyperShift writes the operator's image into their configuration".to_owned()
+        "behind a proxy, HyperShift writes the operator's image into their configuration; the policy in deploy/takeover then asks for takeover.hostplane.dev/replace-nodes".to_owned()
     });
     let configs = core_configs.iter().map(|id| format!("{id} would change"));
     let why = joined(proxy.into_iter().chain(configs));

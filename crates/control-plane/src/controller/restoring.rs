@@ -2,8 +2,9 @@
 
 use hostplane_api::restore::Phase;
 use hostplane_api::upkeep::ETCD_DATA_COMPLETE;
-use hostplane_engine::Namespace;
+use hostplane_api::views::Scale;
 use hostplane_engine::conditions::Finding;
+use hostplane_engine::{Namespace, Patch, kinds};
 
 use super::hibernation::Running;
 use super::pods;
@@ -47,16 +48,28 @@ pub fn running(namespace: Namespace, annotations: &Annotations) -> Option<Runnin
     })
 }
 
-/// Call this just before they are scaled down, since a kubelet does not shorten a grace period that has begun.
+/// Call this before the plan is applied, since a kubelet does not shorten a grace period that has begun.
 ///
 /// No other replica could take over, and one whose etcd is gone would use up all of its time.
 pub async fn end_api_servers(namespace: Namespace<'_>) -> anyhow::Result<()> {
-    if active(namespace).is_some_and(|restore| restore.status.phase == Phase::StoppingWrites) {
-        let pods = WRITERS
-            .into_iter()
-            .flat_map(|name| pods::of(namespace, name));
-        for pod in Vec::from_iter(pods.filter(|pod| !pod.is_being_deleted())) {
+    if active(namespace).is_none_or(|restore| restore.status.phase != Phase::StoppingWrites) {
+        return Ok(());
+    }
+    for name in WRITERS {
+        for pod in Vec::from_iter(pods::of(namespace, name).filter(|pod| !pod.is_being_deleted())) {
             namespace.delete_within(&pod, 1).await?;
+        }
+        // By its turn in the plan, a new pod could have started, and that would take its whole time to end.
+        let id = kinds::DEPLOYMENT.named(name.0);
+        if namespace
+            .get::<Scale>(&id)
+            .is_some_and(|servers| servers.spec.replicas > 0)
+        {
+            namespace
+                .direct()
+                .patch_named(&id, Patch::new().replicas(0))
+                .await?;
+            tracing::info!(object = %id, "updated");
         }
     }
     Ok(())

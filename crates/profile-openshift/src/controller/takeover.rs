@@ -147,10 +147,7 @@ async fn settings(namespace: Namespace<'_>) -> anyhow::Result<(Settings, Variabl
     let words = operator
         .args
         .iter()
-        .flat_map(|word| match word.starts_with("--") {
-            true => word.splitn(2, '='),
-            false => word.splitn(1, '='),
-        });
+        .flat_map(|word| word.splitn(if word.starts_with("--") { 2 } else { 1 }, '='));
     let words = Vec::from_iter(words);
     let pairs = |flag: &str| {
         let values = words.windows(2).filter(|pair| pair[0] == flag);

@@ -1,6 +1,6 @@
 //! A local management cluster with the release, and the one OpenShift cluster that it hosts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -131,6 +131,31 @@ impl Site {
                     .all(is_complete)
                 && self.inside.list("pods").iter().all(is_quiet)
         });
+    }
+
+    /// Returns the components whose pod it has restarted.
+    pub fn hand_to(&self, image: &str) -> BTreeSet<String> {
+        let before = self.pods();
+        let patch = json!({ "metadata": { "annotations": { OPERATOR_IMAGE: image } } });
+        self.clusters.run(&format!(
+            "patch hostedcluster {NAME} --type=merge --patch={patch}"
+        ));
+        self.inside.patiently("had the other operator's pods", || {
+            let templates = self
+                .inside
+                .run("get deployments,statefulsets --output=jsonpath={..spec.template.spec}");
+            let other = [&self.release.original, &self.release.overlay]
+                .into_iter()
+                .find(|one| *one != image);
+            !templates.contains(&format!(r#""image":"{}""#, other.unwrap()))
+        });
+        self.settle();
+        let is_new = |(component, pod): &(String, String)| before.get(component) != Some(pod);
+        self.pods()
+            .into_iter()
+            .filter(is_new)
+            .map(|(component, _)| component)
+            .collect()
     }
 
     pub fn cluster(&self) -> Value {

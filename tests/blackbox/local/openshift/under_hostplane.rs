@@ -1,4 +1,4 @@
-//! Under our own parent operator, a cluster is backed up, hibernated and restored.
+//! Under our own parent operator, a cluster is backed up, hibernated, restored and handed to HyperShift's control-plane-operator.
 
 use std::time::Duration;
 
@@ -79,6 +79,11 @@ pub fn run(site: &Site) {
     // The changes are stored every 5 s.
     std::thread::sleep(Duration::from_secs(20));
     manage(&format!("restore {NAME} --at latest --force"));
+    is_as_saved();
+    assert_contains(notes(), "/since\n");
+
+    // HyperShift's etcd finds the restored data.
+    site.hand_to(&site.release.original);
     is_as_saved();
     assert_contains(notes(), "/since\n");
 }

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use hostplane_api::workers::OPERATOR_IMAGE;
 use hostplane_engine::object::Fields;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::site::{NAME, Site, holds};
 use crate::local::chaos::manage;
@@ -55,7 +54,7 @@ pub fn run(site: &Site, folder: &Path) {
         (site.user_data(), hostplane_engine::hash::of_text(keys))
     };
     let (before, ours) = (lasting(), site.payload());
-    let returned = hand_to(site, &site.release.original);
+    let returned = site.hand_to(&site.release.original);
     assert_eq!(lasting(), before);
     assert_same_payload(site, &site.payload(), &ours);
 
@@ -66,10 +65,9 @@ pub fn run(site: &Site, folder: &Path) {
     let lines = forecast
         .lines()
         .filter_map(|line| line.split_once(", its only pod"));
-    let mut expected =
+    let expected =
         BTreeSet::from_iter(lines.map(|(id, _)| id.rsplit(' ').next().unwrap().to_owned()));
-    expected.insert("control-plane-operator".into());
-    let taken = hand_to(site, &site.release.overlay);
+    let taken = site.hand_to(&site.release.overlay);
     assert_eq!(taken, expected);
     assert_eq!(lasting(), before);
     assert_same_payload(site, &site.payload(), &ours);
@@ -136,31 +134,6 @@ fn the_guest_is_openshift(site: &Site) {
     site.inside.patiently("had a break-glass certificate", || {
         site.inside.succeeds(&format!("get secret {break_glass}"))
     });
-}
-
-/// Returns the components whose pod it has restarted.
-fn hand_to(site: &Site, image: &str) -> BTreeSet<String> {
-    let before = site.pods();
-    let patch = json!({ "metadata": { "annotations": { OPERATOR_IMAGE: image } } });
-    site.clusters.run(&format!(
-        "patch hostedcluster {NAME} --type=merge --patch={patch}"
-    ));
-    site.inside.patiently("had the other operator's pods", || {
-        let templates = site
-            .inside
-            .run("get deployments,statefulsets --output=jsonpath={..spec.template.spec}");
-        let other = [&site.release.original, &site.release.overlay]
-            .into_iter()
-            .find(|one| *one != image);
-        !templates.contains(&format!(r#""image":"{}""#, other.unwrap()))
-    });
-    site.settle();
-    let is_new = |(component, pod): &(String, String)| before.get(component) != Some(pod);
-    site.pods()
-        .into_iter()
-        .filter(is_new)
-        .map(|(component, _)| component)
-        .collect()
 }
 
 #[track_caller]

@@ -96,6 +96,10 @@ rules:
     resources: [roles]
     resourceNames: [control-plane-operator]
     verbs: [escalate, bind]
+  # To see whether HyperShift has given a cluster's control-plane-pki-operator its rights.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings]
+    verbs: [get]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]
