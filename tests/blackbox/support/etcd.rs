@@ -27,7 +27,8 @@ impl Certificates {
         )
         .unwrap();
         for name in ["member", "client"] {
-            let leaf = Leaf::new(name, "test", Usage::ClientAndServer).for_hosts(["127.0.0.1"]);
+            let leaf = Leaf::new(name, "test", Usage::ClientAndServer)
+                .for_hosts(["127.0.0.1", "localhost"]);
             let issued = authority
                 .issue(&leaf, Duration::from_hours(24), Timestamp::now())
                 .unwrap();

@@ -41,14 +41,16 @@ pub fn hypershift_manifests(folder: &Path, image: &str) -> Vec<Value> {
     let mut list: Value = serde_json::from_str(&stdout_of(&mut render)).unwrap();
     let mut objects: Vec<Value> = serde_json::from_value(list["items"].take()).unwrap();
     objects.retain(|object| !object["apiVersion"].text().starts_with("monitoring."));
-    // The operator watches these, and ends if one is missing.
-    objects.extend(
-        [
-            kinds::POD_MONITOR,
-            kinds::SERVICE_MONITOR,
-            kinds::PROMETHEUS_RULE,
-        ]
-        .map(schemaless_crd),
-    );
+    objects.extend(monitoring_crds());
     objects
+}
+
+/// HyperShift's operators watch these kinds, and end if one is missing.
+pub fn monitoring_crds() -> [Value; 3] {
+    [
+        kinds::POD_MONITOR,
+        kinds::SERVICE_MONITOR,
+        kinds::PROMETHEUS_RULE,
+    ]
+    .map(schemaless_crd)
 }

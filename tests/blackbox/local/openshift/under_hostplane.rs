@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::site::{NAME, Site, holds};
+use crate::support::programs::monitoring_crds;
 use crate::support::{assert_contains, error_of, stdout_of};
 
 pub fn run(site: &Site) {
@@ -83,6 +84,9 @@ pub fn run(site: &Site) {
     assert_contains(notes(), "/since\n");
 
     // HyperShift's etcd finds the restored data.
+    for crd in monitoring_crds() {
+        site.clusters.apply(&crd);
+    }
     site.hand_to(&site.release.original);
     is_as_saved();
     assert_contains(notes(), "/since\n");
