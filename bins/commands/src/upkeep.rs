@@ -29,11 +29,7 @@ impl<'a> NamedCluster<'a> {
     /// Also returns the HostedCluster.
     pub async fn find(management: &'a Management, name: &'a str) -> anyhow::Result<(Self, Live)> {
         let (cluster, hosted) = Self::find_even_if_deleted(management, name).await?;
-        ensure!(
-            !hosted.is_being_deleted(),
-            "cluster {name} is being deleted"
-        );
-        Ok((cluster, hosted))
+        cluster.unless_deleted(hosted)
     }
 
     /// For a command that OpenShift does not have.
@@ -46,7 +42,16 @@ impl<'a> NamedCluster<'a> {
             is_kubernetes(&hosted),
             "cluster {name} is OpenShift, and this command is for Kubernetes clusters"
         );
-        Self::find(management, name).await
+        Self { management, name }.unless_deleted(hosted)
+    }
+
+    fn unless_deleted(self, hosted: Live) -> anyhow::Result<(Self, Live)> {
+        ensure!(
+            !hosted.is_being_deleted(),
+            "cluster {} is being deleted",
+            self.name
+        );
+        Ok((self, hosted))
     }
 
     /// A deletion that is not confirmed leaves it running.

@@ -5,6 +5,8 @@ use hostplane_api::upkeep::GUARDED;
 use hostplane_engine::{Live, ObjectId, joined};
 use serde::Deserialize;
 
+use crate::views::cluster_of;
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Cluster {
@@ -50,18 +52,6 @@ struct Endpoint {
     host: String,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Pool {
-    spec: PoolSpec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct PoolSpec {
-    cluster_name: String,
-}
-
 /// A line for each of the cluster's pools that is affected.
 pub fn replaced(hosted: &Live, pools: &[Live], core_configs: &[ObjectId]) -> Vec<String> {
     let is_proxied = hosted.label(GUARDED).is_none() && is_proxied(hosted.view());
@@ -70,8 +60,7 @@ pub fn replaced(hosted: &Live, pools: &[Live], core_configs: &[ObjectId]) -> Vec
     });
     let configs = core_configs.iter().map(|id| format!("{id} would change"));
     let why = joined(proxy.into_iter().chain(configs));
-    let is_affected =
-        |pool: &&Live| !why.is_empty() && pool.view::<Pool>().spec.cluster_name == hosted.name();
+    let is_affected = |pool: &&Live| !why.is_empty() && cluster_of(pool) == hosted.name();
     let line = |pool: &Live| format!("those of {}: {why}", pool.id());
     pools.iter().filter(is_affected).map(line).collect()
 }

@@ -81,15 +81,7 @@ pub fn report(report: &mut Report) {
     let finding = match active(report.namespace)
         .filter(|restore| restore.status.phase >= Phase::StoppingWrites)
     {
-        Some(Restore { object, status, .. }) => {
-            let message = format!(
-                "{} is in phase {:?}: {}",
-                object.name(),
-                status.phase,
-                status.message
-            );
-            Finding::new(false, "EtcdRestoring", message.trim_end_matches(": "))
-        }
+        Some(restore) => under_way(&restore, "EtcdRestoring"),
         None if report.status.ready && !pods::has_ready_api_server(report.namespace) => {
             Finding::new(
                 false,
@@ -112,23 +104,23 @@ fn report_recovery(report: &mut Report) {
         .into_iter()
         .rfind(counts)
         .filter(|last| last.spec.automatic);
-    let finding = last.map(|Restore { object, status, .. }| {
-        match status.loss.filter(|_| status.phase.has_ended()) {
-            Some(loss) => Finding::new(
-                false,
-                "Recovered",
-                format!("{loss}; delete {} to clear this", object.id()),
-            ),
-            None => {
-                let message = format!(
-                    "{} is in phase {:?}: {}",
-                    object.name(),
-                    status.phase,
-                    status.message
-                );
-                Finding::new(false, "Recovering", message.trim_end_matches(": "))
-            }
-        }
+    let finding = last.map(|last| match &last.status.loss {
+        Some(loss) if last.status.phase.has_ended() => Finding::new(
+            false,
+            "Recovered",
+            format!("{loss}; delete {} to clear this", last.object.id()),
+        ),
+        _ => under_way(&last, "Recovering"),
     });
     report.set_or_remove(ETCD_DATA_COMPLETE, finding);
+}
+
+fn under_way(Restore { object, status, .. }: &Restore, reason: &'static str) -> Finding {
+    let message = format!(
+        "{} is in phase {:?}: {}",
+        object.name(),
+        status.phase,
+        status.message
+    );
+    Finding::new(false, reason, message.trim_end_matches(": "))
 }
