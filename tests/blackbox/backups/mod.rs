@@ -67,7 +67,7 @@ fn a_member_without_the_launcher_prints_its_snapshot_and_nothing_else() {
     // It checks the digest at the file's end.
     stdout_of(
         snapshot_tool()
-            .args(["snapshot", "restore", "snapshot"])
+            .args(["snapshot", "restore", "snapshot", "--data-dir=restored"])
             .current_dir(&folder),
     );
 }
