@@ -102,7 +102,7 @@ async fn operate(flags: Flags, mut settings: Settings, registry: Registry) -> an
                 }
             };
         }
-        election.lead(controllers.run(None)).await
+        controllers.run_elected(&mut election).await
     })
     .await;
     election.release().await;

@@ -8,6 +8,22 @@ use serde::Deserialize;
 /// of its HostedCluster.
 pub const FLEET: Fleet = Fleet {
     indexed: &[kinds::HOSTED_CLUSTER, kinds::NODE_POOL],
+    bulky: &[
+        kinds::CLAIM,
+        kinds::COMPONENT,
+        kinds::CONFIG_MAP,
+        kinds::DEPLOYMENT,
+        kinds::DISRUPTION_BUDGET,
+        kinds::NETWORK_POLICY,
+        kinds::POD,
+        kinds::ROLE,
+        kinds::ROLE_BINDING,
+        kinds::SECRET,
+        kinds::SERVICE,
+        kinds::SERVICE_ACCOUNT,
+        kinds::STATEFUL_SET,
+    ],
+    on_demand: &[kinds::CONFIG_MAP, kinds::SECRET],
     tenant_of: |cluster, namespace| Some(owner(cluster, namespace)?.namespace),
 };
 

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::Live;
 use crate::cache::{Entry, Store};
+use crate::demand::{self, Demand};
 use crate::object::Fields;
 use crate::requests::{self, Request};
 use crate::{Kind, Metrics, ObjectId, RequestError, Sample, Subject};
@@ -17,6 +18,7 @@ use crate::{Kind, Metrics, ObjectId, RequestError, Sample, Subject};
 pub struct Cluster {
     pub(crate) client: kube::Client,
     pub(crate) metrics: Metrics,
+    /// Notifies of every list, and is true after the last.
     pub(crate) is_listed: tokio::sync::watch::Sender<bool>,
     pub(crate) has_worked: tokio::sync::Notify,
     /// Whether the first list of a kind, without which no pass starts, has only failed so far.
@@ -32,6 +34,11 @@ pub struct Cluster {
 pub struct Fleet {
     /// Thousands of these may be in one namespace, and are searched with [`Namespace::naming`].
     pub indexed: &'static [&'static Kind],
+    /// Their lists take most of the start. A change does not wait for those, and reads the namespaces that it needs.
+    pub bulky: &'static [&'static Kind],
+    /// Most of these are other people's, so the content of one is fetched only when a pass reads it.
+    /// [`crate::Reconciler::affected`] gets their metadata, and at the start only their names.
+    pub on_demand: &'static [&'static Kind],
     /// The tenant for which a namespace's passes count, if that is not the namespace itself.
     pub tenant_of: fn(&Cluster, &str) -> Option<String>,
 }
@@ -52,6 +59,8 @@ impl Cluster {
             unlistable: Default::default(),
             fleet: Fleet {
                 indexed: &[],
+                bulky: &[],
+                on_demand: &[],
                 tenant_of: |_, _| None,
             },
             stores: Mutex::default(),
@@ -90,7 +99,9 @@ impl Cluster {
 
     /// Replaces what `/metrics` says on one topic about one subject.
     pub fn publish(&self, topic: &'static str, subject: Subject, samples: Vec<Sample>) {
-        self.metrics.samples.replace(topic, subject, samples);
+        if !demand::has_missed() {
+            self.metrics.samples.replace(topic, subject, samples);
+        }
     }
 
     /// For requests that are not about objects.
@@ -137,6 +148,9 @@ impl Cluster {
     /// The namespaces in which the cache has objects of the kind.
     pub fn namespaces_with(&self, kind: &Kind) -> BTreeSet<String> {
         self.with_store(kind, |store| {
+            if let Some(awaited) = store.awaited {
+                Demand::Listed(awaited.kind).note();
+            }
             store.namespaces().map(str::to_owned).collect()
         })
         .unwrap_or_default()
@@ -187,6 +201,15 @@ impl Cluster {
         }
     }
 
+    /// The kinds of which the cache may not have all that is in the namespace.
+    pub(crate) fn lacking_in(&self, namespace: &str) -> Vec<&'static Kind> {
+        let stores = self.stores.lock();
+        let lacking = stores
+            .iter()
+            .filter(|(_, store)| store.lacks_any(namespace));
+        lacking.map(|(kind, _)| *kind).collect()
+    }
+
     /// `None` for a kind that is not watched.
     pub(crate) fn with_store<T>(
         &self,
@@ -201,6 +224,7 @@ impl Cluster {
         path: &str,
         request: Request<'_>,
     ) -> Result<Value, RequestError> {
+        demand::halt_if_missed().await;
         requests::send(&self.client, &self.metrics, path, request).await
     }
 }
@@ -255,12 +279,32 @@ impl Namespace<'_> {
 
     /// As [`Self::get`], without the cost of reading the object.
     pub fn has(&self, id: &ObjectId) -> bool {
-        self.with_entry(id, |_| ()).is_some()
+        let has = |store: &mut Store| {
+            if store.awaited.is_some() {
+                Demand::Object(self.name.into(), id.clone()).note();
+            }
+            store.has(self.name, &id.name)
+        };
+        self.cluster.with_store(id.kind, has) == Some(true)
     }
 
     /// As [`Self::list`], without the cost of reading each object.
     pub fn names(&self, kind: &Kind) -> Vec<String> {
-        self.names_where(kind, &|_| true)
+        let is_foreign = || {
+            self.cluster.fleet.on_demand.contains(&kind) && !self.cluster.is_of_a_tenant(self.name)
+        };
+        match self
+            .cluster
+            .with_store(kind, |store| store.awaited)
+            .flatten()
+        {
+            Some(awaited) if is_foreign() => Demand::Listed(awaited.kind).note(),
+            Some(awaited) => Demand::All(self.name.into(), awaited.kind).note(),
+            None => {}
+        }
+        let names =
+            |store: &mut Store| store.names(self.name).into_iter().map(Into::into).collect();
+        self.cluster.with_store(kind, names).unwrap_or_default()
     }
 
     /// The names of the objects whose JSON holds `text`. It is much cheaper than parsing them all.
@@ -274,14 +318,18 @@ impl Namespace<'_> {
     }
 
     fn names_where(&self, kind: &Kind, is_wanted: &dyn Fn(&Entry) -> bool) -> Vec<String> {
-        let names = |store: &mut Store| {
-            store
-                .list(self.name)
-                .filter(|entry| is_wanted(entry))
-                .map(|entry| entry.name().into())
-                .collect()
+        self.map_entries(kind, |entry| is_wanted(entry).then(|| entry.name().into()))
+    }
+
+    pub(crate) fn map_entries<T>(&self, kind: &Kind, read: impl Fn(&Entry) -> Option<T>) -> Vec<T> {
+        let stores = self.cluster.stores.lock();
+        let Some((kind, store)) = stores.get_key_value(kind) else {
+            return Vec::new();
         };
-        self.cluster.with_store(kind, names).unwrap_or_default()
+        if store.lacks_any(self.name) {
+            Demand::All(self.name.into(), kind).note();
+        }
+        store.list(self.name).filter_map(read).collect()
     }
 
     /// Fills the cache with what the namespace has now, for a command that follows no watch.
@@ -311,9 +359,13 @@ impl Namespace<'_> {
     }
 
     pub(crate) fn with_entry<T>(&self, id: &ObjectId, read: impl FnOnce(&Entry) -> T) -> Option<T> {
-        self.cluster
-            .with_store(id.kind, |store| store.get(self.name, &id.name).map(read))
-            .flatten()
+        let read = |store: &mut Store| {
+            if store.lacks(self.name, &id.name) {
+                Demand::Object(self.name.into(), id.clone()).note();
+            }
+            store.get(self.name, &id.name).map(read)
+        };
+        self.cluster.with_store(id.kind, read).flatten()
     }
 
     pub(crate) fn metrics(&self) -> &Metrics {

@@ -11,6 +11,8 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use crate::object::Fields;
 use crate::{Namespace, ObjectId, RequestError, kinds};
 
+/// A holder that stops gives the lease back, and nothing is done until another has seen that.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
@@ -123,16 +125,24 @@ impl<'a> Election<'a> {
     }
 
     async fn acquire(&mut self) -> Instant {
+        let mut told = String::new();
         loop {
             let started = Instant::now();
-            match self.attempt().await {
+            let pause = match self.attempt().await {
                 Ok(Attempt::Held) => return started,
                 Ok(Attempt::HeldBy(holder)) => {
-                    tracing::info!(lease = self.lease.name, holder, "waiting for the lease");
+                    if holder != told {
+                        tracing::info!(lease = self.lease.name, holder, "waiting for the lease");
+                        told = holder;
+                    }
+                    LOOK_EVERY
                 }
-                Err(error) => tracing::warn!(error = describe(&error), "cannot take the lease"),
-            }
-            sleep(self.timing.retry).await;
+                Err(error) => {
+                    tracing::warn!(error = describe(&error), "cannot take the lease");
+                    self.timing.retry
+                }
+            };
+            sleep(pause).await;
         }
     }
 

@@ -1,6 +1,7 @@
 //! When a pass runs: after a change, when one asks for it, and with back-off after an error.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,21 +9,24 @@ use anyhow::{Context, bail};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use hostplane_runtime::{describe, heap};
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
 use crate::controller::Erased;
 use crate::lanes::{Cause, Lanes};
+use crate::leader::Election;
+use crate::sweep::Sweep;
+use crate::watch::Follower;
 use crate::{
-    Cluster, Controller, Kind, Live, PerNamespace, Reconciler, Subject, Watch, is_conflict, watch,
+    Cluster, Controller, Kind, Live, PerNamespace, Reconciler, Subject, Watch, is_conflict,
 };
 
 /// Changes that are read and not yet looked at. Beyond this, the watches wait.
 const BACKLOG: usize = 16;
-/// The lease and the health port need the thread too.
-const LONGEST_STRETCH: Duration = Duration::from_millis(200);
+/// More would be no faster, and each answer to a pass would wait behind a page of each.
+const BULKY_LISTS_AT_ONCE: usize = 2;
 const RELEASE_HEAP_AFTER: Duration = Duration::from_secs(10);
 /// Releasing walks the whole heap, and in a fleet some pass has always just run.
 const PAUSE_PER_TIME_RELEASING: u32 = 2000;
@@ -90,50 +94,93 @@ impl Controllers {
     }
 
     /// Ends only with an error. Dropping the future stops every pass.
-    pub async fn run(mut self, only_namespace: Option<String>) -> anyhow::Result<()> {
+    pub async fn run(self, only_namespace: Option<String>) -> anyhow::Result<()> {
+        self.run_after(async {}, only_namespace).await
+    }
+
+    /// Over all namespaces, while it holds the lease. A standby keeps its cache current, so that it can act at once.
+    pub async fn run_elected(self, election: &mut Election<'_>) -> anyhow::Result<()> {
+        let elected = Notify::new();
+        let hold = async {
+            elected.notify_one();
+            std::future::pending().await
+        };
+        tokio::select! {
+            lost = election.lead(hold) => lost,
+            failed = self.run_after(elected.notified(), None) => failed,
+        }
+    }
+
+    async fn run_after(
+        mut self,
+        turn: impl Future<Output = ()>,
+        only_namespace: Option<String>,
+    ) -> anyhow::Result<()> {
+        let cluster = &self.cluster;
         let watches = Watch::united(self.list.iter().flat_map(|controller| &controller.watches));
-        let mut followers = JoinSet::new();
+        let is_bulky =
+            |watch: &Watch| !watch.is_optional && cluster.fleet.bulky.contains(&watch.kind);
+        let (mut followers, mut lists) = (JoinSet::new(), FuturesUnordered::new());
         let (changed, mut changes) = mpsc::channel(BACKLOG);
-        let mut lists = FuturesUnordered::new();
+        let bulky_turns = Arc::new(Semaphore::new(0));
         for &watch in &watches {
             let (listed, list) = oneshot::channel();
-            let namespace = only_namespace.clone().filter(|_| watch.kind.is_namespaced);
-            followers.spawn(watch::follow(
-                self.cluster.clone(),
+            if is_bulky(&watch) {
+                cluster.start_caching(watch.kind, watch.kind);
+                cluster.with_store(watch.kind, |store| store.awaited = Some(watch));
+            }
+            let follower = Follower {
+                cluster: cluster.clone(),
                 watch,
-                namespace,
-                changed.clone(),
-                listed,
-            ));
+                only_namespace: only_namespace.clone().filter(|_| watch.kind.is_namespaced),
+                changed: changed.clone(),
+                listed: Some(listed),
+                turns: is_bulky(&watch).then(|| bulky_turns.clone()),
+            };
+            followers.spawn(follower.run());
             lists.push(list.map(move |listed| listed.map(|()| watch.kind)));
         }
-        followers.spawn(release_heap_after_work(self.cluster.clone()));
-        let mut unlisted = watches;
+        followers.spawn(release_heap_after_work(cluster.clone()));
+        let (mut bulky, mut others): (Vec<_>, Vec<_>) = watches.into_iter().partition(is_bulky);
+        let (found, mut findings) = mpsc::unbounded_channel();
         let mut workers = Workers {
             list: &self.list,
-            started: BTreeSet::new(),
+            stages: vec![Stage::Waiting; self.list.len()],
             awake: BTreeMap::new(),
             tasks: JoinSet::new(),
+            sweeps: JoinSet::new(),
+            found,
         };
+        let (mut turn, mut has_turn) = (pin!(turn), false);
+        let mut bulky_turns = Some(bulky_turns);
         loop {
-            workers.start_those_without(&unlisted).await;
-            if unlisted.is_empty() {
-                self.cluster
-                    .is_listed
-                    .send_if_modified(|is_listed| !std::mem::replace(is_listed, true));
+            if let Some(turns) =
+                bulky_turns.take_if(|_| others.iter().all(|watch| watch.is_optional))
+            {
+                turns.add_permits(BULKY_LISTS_AT_ONCE);
             }
+            if has_turn {
+                workers.advance(&others, bulky.is_empty());
+            }
+            let is_listed = others.is_empty() && bulky.is_empty();
+            (cluster.is_listed)
+                .send_if_modified(|was| std::mem::replace(was, is_listed) != is_listed);
             tokio::select! {
+                () = &mut turn, if !has_turn => has_turn = true,
                 Some(listed) = lists.next() => {
                     let kind = listed.context("a watch ended")?;
-                    unlisted.retain(|watch| watch.kind != kind);
+                    others.retain(|watch| watch.kind != kind);
+                    bulky.retain(|watch| watch.kind != kind);
+                    cluster.is_listed.send_modify(|_| {});
                 }
                 Some((kind, object)) = changes.recv() => {
-                    let changed = Live::new(kind, object);
-                    self.cluster.has_worked.notify_one();
-                    (0..self.list.len()).for_each(|controller| workers.notice(controller, &changed, Cause::Change));
+                    cluster.has_worked.notify_one();
+                    workers.notice(&Live::new(kind, object));
                 }
-                Some(job) = self.requests.1.recv(), if unlisted.is_empty() => workers.wake(job, Cause::Change),
+                Some((job, cause)) = findings.recv() => workers.wake(job, cause),
+                Some(job) = self.requests.1.recv(), if has_turn && is_listed => workers.wake(job, Cause::Change),
                 Some(done) = workers.tasks.join_next() => workers.retire(done.context("a pass crashed")?),
+                Some(done) = workers.sweeps.join_next() => done.context("a sweep crashed")?,
                 ended = followers.join_next() => bail!("a watch ended: {ended:?}"),
             }
         }
@@ -151,57 +198,68 @@ async fn release_heap_after_work(cluster: Arc<Cluster>) {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Waiting,
+    /// The bulky kinds are still being listed.
+    OnlyChanges,
+    Everything,
+}
+
 /// A task for each subject that has a pass running or due.
 struct Workers<'a> {
     list: &'a [Arc<Running>],
-    started: BTreeSet<usize>,
+    stages: Vec<Stage>,
     awake: BTreeMap<Job, Arc<Notify>>,
     tasks: JoinSet<Job>,
+    sweeps: JoinSet<()>,
+    found: mpsc::UnboundedSender<(Job, Cause)>,
 }
 
 impl Workers<'_> {
     /// A pass over a partial cache would take objects for missing; the watches log what they wait for.
     /// But an add-on that is broken holds up only the controllers that watch its kinds.
-    async fn start_those_without(&mut self, unlisted: &[Watch]) {
+    fn advance(&mut self, unlisted: &[Watch], has_bulk: bool) {
+        let stage = if has_bulk {
+            Stage::Everything
+        } else {
+            Stage::OnlyChanges
+        };
         for (index, controller) in self.list.iter().enumerate() {
             let is_awaited = |watch: &Watch| !watch.is_optional || controller.watches(watch.kind);
-            if unlisted.iter().any(is_awaited) || !self.started.insert(index) {
+            if self.stages[index] == stage || unlisted.iter().any(is_awaited) {
                 continue;
             }
-            let mut since = Instant::now();
-            for Watch { kind, .. } in &controller.watches {
-                for namespace in controller.cluster.namespaces_with(kind) {
-                    let namespace = controller.cluster.namespace(&namespace);
-                    // One at a time, since a parsed object is ten times the size of a cached one.
-                    for id in namespace
-                        .names(kind)
-                        .into_iter()
-                        .map(|name| kind.named(name))
-                    {
-                        if controller.reconciler.reads_at_start(&id)
-                            && let Some(object) = namespace.get(&id)
-                        {
-                            self.notice(index, &object, Cause::Routine);
-                        }
-                        if since.elapsed() > LONGEST_STRETCH {
-                            tokio::task::yield_now().await;
-                            since = Instant::now();
-                        }
-                    }
+            self.stages[index] = stage;
+            // No watch has told these of the bulky kinds.
+            let early = self.awake.iter().filter(|(job, _)| job.0 == index);
+            early.for_each(|(_, worker)| worker.notify_one());
+            let (controller, found) = (controller.clone(), self.found.clone());
+            self.sweeps.spawn(async move {
+                let sweep = Sweep {
+                    cluster: &controller.cluster,
+                    reconciler: &*controller.reconciler,
+                    kinds: controller.watches.iter().map(|watch| watch.kind).collect(),
+                    found: &|subject, cause| drop(found.send(((index, subject), cause))),
+                };
+                sweep.urgent().await;
+                if has_bulk {
+                    sweep.routine().await;
+                    tracing::info!(controller = controller.name, "started");
                 }
-            }
-            tracing::info!(controller = controller.name, "started");
+            });
         }
     }
 
-    fn notice(&mut self, index: usize, changed: &Live, cause: Cause) {
-        let controller = &self.list[index];
-        if self.started.contains(&index) && controller.watches(changed.kind()) {
-            for subject in controller
-                .reconciler
-                .concerned(&controller.cluster, changed)
-            {
-                self.wake((index, subject), cause);
+    fn notice(&mut self, changed: &Live) {
+        for (index, controller) in self.list.iter().enumerate() {
+            if self.stages[index] != Stage::Waiting && controller.watches(changed.kind()) {
+                for subject in controller
+                    .reconciler
+                    .concerned(&controller.cluster, changed)
+                {
+                    self.wake((index, subject), Cause::Change);
+                }
             }
         }
     }
@@ -295,9 +353,11 @@ impl Running {
         let work = async {
             if let Some(Finished { at, due }) = last.filter(|_| !has_changed)
                 && self
-                    .reconciler
-                    .rests(&self.cluster, subject, at.elapsed())
-                    .await
+                    .cluster
+                    .supplying(&subject.namespace, || {
+                        self.reconciler.rests(&self.cluster, subject, at.elapsed())
+                    })
+                    .await?
             {
                 return Ok(Some(due));
             }
@@ -318,7 +378,9 @@ impl Running {
 
     async fn measured_pass(&self, subject: &Subject) -> anyhow::Result<Option<Duration>> {
         let started = Instant::now();
-        let outcome = self.reconciler.pass(&self.cluster, subject).await;
+        let pass = || self.reconciler.pass(&self.cluster, subject);
+        let outcome = self.cluster.supplying(&subject.namespace, pass).await;
+        let outcome = outcome.context("cannot read what the pass needs").flatten();
         self.cluster.has_worked.notify_one();
         let result = match &outcome {
             Ok(None) => "success",

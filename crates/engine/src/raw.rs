@@ -4,7 +4,7 @@
 
 use serde_json::{Value, json};
 
-use crate::cache::{Entry, Store};
+use crate::cache::Entry;
 use crate::drift::Digest;
 use crate::object::Fields;
 use crate::ownership::MANAGER;
@@ -21,8 +21,7 @@ impl Namespace<'_> {
 
     /// Sorted by name.
     pub(crate) fn list_json(&self, kind: &Kind) -> Vec<Value> {
-        let objects = |store: &mut Store| store.list(self.name).map(Entry::object).collect();
-        self.cluster.with_store(kind, objects).unwrap_or_default()
+        self.map_entries(kind, |entry| Some(entry.object()))
     }
 
     /// Reads from the API server, past the cache.
@@ -275,6 +274,7 @@ impl Namespace<'_> {
         path: &str,
         request: Request<'_>,
     ) -> Result<Value, RequestError> {
+        crate::demand::halt_if_missed().await;
         self.cluster
             .metrics
             .writes

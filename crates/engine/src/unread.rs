@@ -11,8 +11,9 @@ use serde_json::value::RawValue;
 
 use crate::Kind;
 
+/// With `ONLY_METADATA`, the API server is asked to leave out the rest.
 #[derive(Clone, Debug)]
-pub struct Unread {
+pub struct Unread<const ONLY_METADATA: bool> {
     /// Only what a watcher needs.
     metadata: ObjectMeta,
     text: Box<RawValue>,
@@ -42,7 +43,25 @@ pub fn api_resource(kind: &Kind) -> ApiResource {
     }
 }
 
-impl Unread {
+/// An object of which only the name is known.
+pub fn bare(namespace: &str, name: &str) -> Value {
+    serde_json::json!({ "metadata": { "namespace": namespace, "name": name } })
+}
+
+impl<const ONLY_METADATA: bool> Unread<ONLY_METADATA> {
+    /// The namespace, the name and the resource version.
+    pub fn head(&self) -> (&str, &str, u64) {
+        let ObjectMeta {
+            namespace,
+            name,
+            resource_version,
+            ..
+        } = &self.metadata;
+        let [namespace, name, version] =
+            [namespace, name, resource_version].map(|text| text.as_deref().unwrap_or_default());
+        (namespace, name, version.parse().unwrap_or_default())
+    }
+
     pub fn read(self, kind: &Kind) -> Value {
         let ObjectMeta {
             name, namespace, ..
@@ -61,7 +80,7 @@ impl Unread {
     }
 }
 
-impl<'de> Deserialize<'de> for Unread {
+impl<'de, const ONLY_METADATA: bool> Deserialize<'de> for Unread<ONLY_METADATA> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let text = Box::<RawValue>::deserialize(input)?;
         let Head {
@@ -84,7 +103,7 @@ impl<'de> Deserialize<'de> for Unread {
     }
 }
 
-impl Resource for Unread {
+impl<const ONLY_METADATA: bool> Resource for Unread<ONLY_METADATA> {
     type DynamicType = ApiResource;
     type Scope = DynamicResourceScope;
 
@@ -102,6 +121,10 @@ impl Resource for Unread {
 
     fn plural(resource: &ApiResource) -> Cow<'_, str> {
         (&resource.plural).into()
+    }
+
+    fn metadata_api() -> bool {
+        ONLY_METADATA
     }
 
     fn meta(&self) -> &ObjectMeta {

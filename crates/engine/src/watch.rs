@@ -10,10 +10,11 @@ use kube::Api;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{Config, Event, watcher};
 use serde_json::Value;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot};
+use url::form_urlencoded::Serializer;
 
 use crate::cache::{Entry, Store};
-use crate::unread::Unread;
+use crate::unread::{Unread, bare};
 use crate::{Cluster, Kind, RequestError, kinds};
 
 /// Objects in one answer while listing. It bounds the memory that a list takes.
@@ -67,6 +68,34 @@ impl Watch {
         }
     }
 
+    fn config(&self) -> Config {
+        Config {
+            label_selector: self.label_selector.map(Into::into),
+            field_selector: match self.name {
+                Some(name) => Some(format!("metadata.name={name}")),
+                None => (self.kind == kinds::SECRET).then(|| SECRETS_OF_INTEREST.into()),
+            },
+            ..Config::default().page_size(PAGE_SIZE)
+        }
+    }
+
+    /// For a list of what it would deliver.
+    pub(crate) fn query(&self) -> String {
+        let Config {
+            label_selector,
+            field_selector,
+            ..
+        } = self.config();
+        let pairs = [
+            ("labelSelector", label_selector),
+            ("fieldSelector", field_selector),
+        ];
+        let pairs = pairs
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)));
+        Serializer::new(String::new()).extend_pairs(pairs).finish()
+    }
+
     /// One watch for each kind, which covers all that were asked for.
     pub(crate) fn united<'a>(watches: impl Iterator<Item = &'a Self>) -> Vec<Self> {
         let mut by_kind = BTreeMap::<_, Self>::new();
@@ -82,98 +111,183 @@ impl Watch {
     }
 }
 
-/// Reports on `listed` that the cache is first whole, and then each object that changes.
-pub async fn follow(
-    cluster: Arc<Cluster>,
-    Watch {
-        kind,
-        label_selector,
-        name,
-        is_optional,
-    }: Watch,
-    only_namespace: Option<String>,
-    changed: mpsc::Sender<(&'static Kind, Value)>,
-    listed: oneshot::Sender<()>,
-) {
-    let mut listed = Some(listed);
-    let mut served = match is_optional {
-        true => await_kind(&cluster, kind, kind.fallback(), &mut listed).await,
-        false => kind,
-    };
-    let config = Config {
-        label_selector: label_selector.map(Into::into),
-        field_selector: match name {
-            Some(name) => Some(format!("metadata.name={name}")),
-            None => (kind == kinds::SECRET).then(|| SECRETS_OF_INTEREST.into()),
-        },
-        ..Config::default()
-    };
-    let open = |served: &Kind| {
-        let (client, resource) = (cluster.client.clone(), crate::api_resource(served));
-        let api: Api<Unread> = match &only_namespace {
-            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
-            None => Api::all_with(client, &resource),
-        };
-        Box::pin(watcher(api, config.clone().page_size(PAGE_SIZE)).default_backoff())
-    };
-    let mut events = open(served);
-    let mut upgrade = std::pin::pin!(async { await_kind(&cluster, kind, None, &mut None).await });
-    let mut listing = Store::default();
+pub struct Follower {
+    pub cluster: Arc<Cluster>,
+    pub watch: Watch,
+    pub only_namespace: Option<String>,
+    /// Gets each object that changes after the first list.
+    pub changed: mpsc::Sender<(&'static Kind, Value)>,
+    /// Is told when the cache is first whole.
+    pub listed: Option<oneshot::Sender<()>>,
+    /// The first list waits for a permit of this.
+    pub turns: Option<Arc<Semaphore>>,
+}
 
-    loop {
-        let event = tokio::select! {
-            event = events.next() => event,
-            // The cache keeps the earlier version until the list of this one is whole.
-            _ = &mut upgrade, if served != kind => {
-                tracing::info!(kind = kind.name, version = kind.version, "moving to a newer version");
-                (served, events) = (kind, open(kind));
-                continue;
-            }
-        };
-        let Some(event) = event else { return };
-        let read = |unread: Unread| {
-            let mut object = unread.read(kind);
-            (cluster.entry(served, &mut object), object)
-        };
-        let mut touched = Vec::new();
-        if listed.is_some() && !is_optional && matches!(event, Err(_) | Ok(Event::InitDone)) {
-            cluster.unlistable.lock().insert(kind, event.is_err());
+impl Follower {
+    pub async fn run(self) {
+        match self.cluster.fleet.on_demand.contains(&self.watch.kind) {
+            true => self.follow(Self::take_in_name).await,
+            false => self.follow(Self::take_in).await,
         }
-        match event {
-            Ok(Event::Init) => listing = Store::default(),
-            Ok(Event::InitApply(object)) => listing.watched(read(object).0),
-            Ok(Event::InitDone) => {
-                cluster.start_caching(kind, served);
-                let entries = std::mem::take(&mut listing);
-                match listed.take() {
-                    Some(listed) => {
-                        cluster.with_store(kind, |store| store.listed(entries, |_| {}));
-                        let _ = listed.send(());
-                    }
-                    None => {
-                        let note = |entry: &Entry| touched.push(entry.object());
-                        cluster.with_store(kind, |store| store.listed(entries, note));
-                    }
+    }
+
+    async fn follow<const ONLY_METADATA: bool>(
+        mut self,
+        take_in: impl Fn(&Self, &Kind, &mut Listing, Event<Unread<ONLY_METADATA>>) -> Vec<Value>,
+    ) {
+        let (cluster, kind) = (&self.cluster.clone(), self.watch.kind);
+        let mut served = match self.watch.is_optional {
+            true => await_kind(cluster, kind, kind.fallback(), &mut self.listed).await,
+            false => kind,
+        };
+        let mut turn = match self.turns.take() {
+            Some(turns) => turns.acquire_owned().await.ok(),
+            None => None,
+        };
+        let (config, only_namespace) = (self.watch.config(), self.only_namespace.take());
+        let open = |served: &Kind| {
+            let (client, resource) = (cluster.client.clone(), crate::api_resource(served));
+            let api = match &only_namespace {
+                Some(namespace) => Api::namespaced_with(client, namespace, &resource),
+                None => Api::all_with(client, &resource),
+            };
+            Box::pin(watcher(api, config.clone()).default_backoff())
+        };
+        let mut events = open(served);
+        let mut upgrade =
+            std::pin::pin!(async { await_kind(cluster, kind, None, &mut None).await });
+        let mut listing = Listing::default();
+
+        loop {
+            let event = tokio::select! {
+                event = events.next() => event,
+                // The cache keeps the earlier version until the list of this one is whole.
+                _ = &mut upgrade, if served != kind => {
+                    tracing::info!(kind = kind.name, version = kind.version, "moving to a newer version");
+                    (served, events) = (kind, open(kind));
+                    continue;
                 }
+            };
+            let Some(event) = event else { return };
+            let is_done = matches!(event, Ok(Event::InitDone));
+            if self.listed.is_some() && !self.watch.is_optional && (is_done || event.is_err()) {
+                cluster.unlistable.lock().insert(kind, event.is_err());
+                drop(turn.take());
             }
-            Ok(Event::Apply(object)) => {
-                let (entry, object) = read(object);
-                touched.push(object);
-                cluster.with_store(kind, |store| store.watched(entry));
+            if is_done {
+                cluster.start_caching(kind, served);
             }
-            Ok(Event::Delete(object)) => {
-                let (entry, object) = read(object);
-                touched.push(object);
-                cluster.with_store(kind, |store| store.watched_deletion(&entry));
+            let touched = match event {
+                Ok(event) => take_in(&self, served, &mut listing, event),
+                Err(error) => {
+                    tracing::warn!(%error, kind = kind.name, "cannot watch; trying again");
+                    continue;
+                }
+            };
+            if let Some(listed) = self.listed.take_if(|_| is_done) {
+                let _ = listed.send(());
             }
-            Err(error) => tracing::warn!(%error, kind = kind.name, "cannot watch; trying again"),
-        }
-        for object in touched {
-            if changed.send((kind, object)).await.is_err() {
-                return;
+            for object in touched {
+                if self.changed.send((kind, object)).await.is_err() {
+                    return;
+                }
             }
         }
     }
+
+    fn with_store(&self, work: impl FnOnce(&mut Store)) {
+        self.cluster.with_store(self.watch.kind, work);
+    }
+
+    /// Returns the objects that have changed.
+    fn take_in(
+        &self,
+        served: &Kind,
+        listing: &mut Listing,
+        event: Event<Unread<false>>,
+    ) -> Vec<Value> {
+        let read = |unread: Unread<false>| {
+            let mut object = unread.read(served);
+            (self.cluster.entry(served, &mut object), object)
+        };
+        let mut touched = Vec::new();
+        match event {
+            Event::Init => *listing = Listing::default(),
+            Event::InitApply(object) => listing.store.watched(read(object).0),
+            Event::InitDone => self.with_store(|store| {
+                store.listed(std::mem::take(&mut listing.store), |entry| {
+                    touched.extend(self.listed.is_none().then(|| entry.object()))
+                })
+            }),
+            Event::Apply(object) => {
+                let (entry, object) = read(object);
+                touched.push(object);
+                self.with_store(|store| store.watched(entry));
+            }
+            Event::Delete(object) => {
+                let (entry, object) = read(object);
+                touched.push(object);
+                self.with_store(|store| store.watched_deletion(&entry));
+            }
+        }
+        touched
+    }
+
+    /// The same for metadata. None of that is kept, since `kubectl apply` leaves the content in an annotation.
+    fn take_in_name(
+        &self,
+        kind: &Kind,
+        listing: &mut Listing,
+        event: Event<Unread<true>>,
+    ) -> Vec<Value> {
+        let mut touched = Vec::new();
+        match event {
+            Event::Init => *listing = Listing::default(),
+            Event::InitApply(object) => {
+                let ((namespace, name, version), mut is_old) = (object.head(), true);
+                listing.store.noticed(namespace, name, version);
+                if self.listed.is_none() {
+                    self.with_store(|store| is_old = store.has_announced(namespace, name, version));
+                }
+                listing.changed.extend((!is_old).then(|| object.read(kind)));
+            }
+            Event::InitDone => self.with_store(|store| {
+                let Listing {
+                    store: names,
+                    changed,
+                } = std::mem::take(listing);
+                touched = changed;
+                store.listed_names(names, |namespace, name, entry| {
+                    let bare = || bare(namespace, name);
+                    touched.extend(
+                        self.listed
+                            .is_none()
+                            .then(|| entry.map_or_else(bare, Entry::object)),
+                    )
+                })
+            }),
+            Event::Apply(object) => {
+                let (namespace, name, version) = object.head();
+                self.with_store(|store| store.noticed(namespace, name, version));
+                touched.push(object.read(kind));
+            }
+            Event::Delete(object) => {
+                let mut object = object.read(kind);
+                let entry = Entry::new(kind, &mut object);
+                self.with_store(|store| store.watched_deletion(&entry));
+                touched.push(object);
+            }
+        }
+        touched
+    }
+}
+
+/// A list that is under way.
+#[derive(Default)]
+struct Listing {
+    store: Store,
+    /// Only of a list of metadata, which the store could not give back.
+    changed: Vec<Value>,
 }
 
 /// Returns the version that is served. While there is none there is nothing to list, so the

@@ -41,7 +41,7 @@ impl Reconciler for NodePools {
 
     fn starts_from(&self, object: &ObjectId) -> bool {
         // A pool that went while no operator ran has left these Secrets.
-        let is_left = names::is_token(&object.name) || names::is_user_data(&object.name);
+        let is_left = names::pool_of(&object.name).is_some();
         object.kind == kinds::NODE_POOL || object.kind == kinds::SECRET && is_left
     }
 

@@ -21,6 +21,14 @@ pub fn is_user_data(name: &str) -> bool {
     name.starts_with(USER_DATA)
 }
 
+/// The pool in the name of a token or of user data.
+pub fn pool_of(secret: &str) -> Option<&str> {
+    let rest = secret
+        .strip_prefix(TOKEN)
+        .or(secret.strip_prefix(USER_DATA))?;
+    Some(rest.rsplit_once('-')?.0)
+}
+
 /// The hash that ends the name of a token or of user data.
 pub fn hash_of(secret: &str) -> &str {
     secret.rsplit('-').next().unwrap_or_default()

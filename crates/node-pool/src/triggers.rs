@@ -60,7 +60,15 @@ pub fn affected(cluster: &Cluster, object: &Live) -> Vec<Subject> {
         (kinds::HOSTED_CLUSTER, _) => of_cluster(object.subject()),
         (kinds::NAMESPACE, _) => of_plane(name),
         (_, Some(pool)) => vec![pool],
-        (kinds::SECRET, None) if name != AUTHORITY => Vec::new(),
+        // At the start, only a Secret's name is known.
+        (kinds::SECRET, None) if name != AUTHORITY => {
+            Vec::from_iter(crate::names::pool_of(name).and_then(|pool| {
+                Some(Subject::new(
+                    tenancy::owner(cluster, namespace)?.namespace,
+                    pool,
+                ))
+            }))
+        }
         (_, None) => of_plane(namespace),
     };
     if [kinds::SECRET, kinds::CONFIG_MAP].contains(&kind) {

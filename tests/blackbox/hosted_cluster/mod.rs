@@ -1,6 +1,7 @@
 //! `hostplane operator`, with only the rights of `deploy/`.
 
 mod access;
+mod cache;
 mod cluster_api;
 mod deletion;
 mod gateway;

@@ -191,22 +191,23 @@ fn an_object_that_nests_too_deeply_is_named_and_holds_up_no_cluster() {
     let fleet = Fleet::new();
     let fields = (0..200).fold(json!({}), |inner, _| json!({ "f:a": inner }));
     let entry = json!({ "manager": "m", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": fields });
-    fleet.create(
-        kinds::CONFIG_MAP,
-        &json!({ "metadata": { "name": "deep" } }),
-    );
-    fleet.patch(
-        kinds::CONFIG_MAP,
-        "deep",
-        &json!({ "metadata": { "managedFields": [entry] } }),
-    );
+    // Of the first kind the operator lists only the metadata.
+    let both = [kinds::CONFIG_MAP, kinds::SERVICE_ACCOUNT];
+    for kind in both {
+        fleet.create(kind, &json!({ "metadata": { "name": "deep" } }));
+        fleet.patch(
+            kind,
+            "deep",
+            &json!({ "metadata": { "managedFields": [entry] } }),
+        );
+    }
     let operator = fleet.start_operator();
     fleet.create_cluster("a", &json!({}));
     fleet.inside("a").expect(CONTROL_PLANE, "a");
     let is_named =
         |line: &str| line.contains("nested too deeply") && line.contains(r#""name":"deep""#);
     assert!(operator.process.output().lines().any(is_named));
-    fleet.delete(kinds::CONFIG_MAP, "deep");
+    both.into_iter().for_each(|kind| fleet.delete(kind, "deep"));
 }
 
 #[test]

@@ -44,6 +44,24 @@ impl Process {
         super::wait_until(text, || self.output().contains(text));
     }
 
+    /// In all that it has written to its own memory.
+    pub fn count_in_memory(&self, text: &str) -> usize {
+        use std::os::unix::fs::FileExt;
+
+        let memory = std::fs::File::open(format!("/proc/{}/mem", self.id())).unwrap();
+        let maps = std::fs::read_to_string(format!("/proc/{}/maps", self.id())).unwrap();
+        let count = |line: &str| {
+            let (start, end) = line.split_once(" rw-p ")?.0.split_once('-')?;
+            let [start, end] =
+                [start, end].map(|address| u64::from_str_radix(address, 16).unwrap());
+            let mut bytes = vec![0; (end - start) as usize];
+            // It may have been unmapped meanwhile.
+            memory.read_exact_at(&mut bytes, start).ok()?;
+            Some(String::from_utf8_lossy(&bytes).matches(text).count())
+        };
+        maps.lines().filter_map(count).sum()
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.child.try_wait().unwrap().is_none()
     }

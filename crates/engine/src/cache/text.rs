@@ -2,9 +2,12 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress, Status};
+
+use crate::hash;
 
 thread_local! {
     // Setting one of these up takes longer than using it on a small object.
@@ -12,12 +15,39 @@ thread_local! {
     static INFLATER: RefCell<Decompress> = RefCell::new(Decompress::new(false));
 }
 
-/// The first text that was packed of a kind. What the others share with it takes no room in them.
+/// The first text that was packed with it. What the others share with that takes no room in them.
 #[derive(Default)]
 pub struct Model(Option<Arc<String>>);
 
+/// Those of one kind. Every control plane has objects of the same names, which differ in little.
+#[derive(Default)]
+pub struct Models {
+    general: Model,
+    by_name: BTreeMap<u32, Model>,
+    /// The hashes of recent names, each with that of its namespace.
+    recent: BTreeMap<u32, u32>,
+}
+
+const MOST_MODELS: usize = 256;
+const MOST_RECENT: usize = 1024;
+
+impl Models {
+    /// A name gets a model of its own when it turns up in a second namespace.
+    pub fn suiting(&mut self, namespace: &str, name: &str) -> &mut Model {
+        let [namespace, name] = [namespace, name].map(|text| hash::number(text.as_bytes()));
+        if self.recent.len() == MOST_RECENT {
+            self.recent.clear();
+        }
+        let is_repeated = *self.recent.entry(name).or_insert(namespace) != namespace;
+        if is_repeated && self.by_name.len() < MOST_MODELS {
+            self.by_name.entry(name).or_default();
+        }
+        self.by_name.get_mut(&name).unwrap_or(&mut self.general)
+    }
+}
+
 /// Beyond this, zlib would take longer over the model than over the text.
-const LONGEST_MODEL: usize = 8 << 10;
+const LONGEST_MODEL: usize = 16 << 10;
 
 #[derive(Clone)]
 pub enum Text {
