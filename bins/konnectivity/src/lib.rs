@@ -15,7 +15,7 @@
 //!
 //! | | Between two of ours | With an upstream peer |
 //! |---|---|---|
-//! | Held for a connection's reader | 64 KiB, doubling up to 1 MiB while half of it is read within a second | Up to 4 MiB |
+//! | Held for a connection's reader | 64 KiB, doubling up to 1 MiB while half of it is read within a second, and up to 16 MiB while the reader waits for a distant peer | Up to 4 MiB |
 //! | When that is full | Only its own sender waits. No byte is lost. | The whole link pauses for up to 2 s. If the reader has not taken half by then, its connection is closed. |
 //! | End of input | Passed on as a half-close | Closes both directions |
 //!
@@ -25,12 +25,13 @@
 //! A direct client can tell a cut from a clean end by the missing TLS `close_notify`. A target, and a client behind one of our
 //! proxies, see an ordinary end of stream, as with upstream.
 //!
-//! What connections hold beyond their first 64 KiB comes from a budget of 32 MiB per link and 128 MiB per process. When that is
-//! spent, further connections stay at 64 KiB. A connection that falls silent keeps its share until it moves again or closes.
+//! What connections hold beyond their first 64 KiB comes from a budget of 64 MiB per link and 128 MiB per process. When that is
+//! spent, further connections stay at 64 KiB. Windows above 4 MiB come only from its first half.
+//! A connection that falls silent keeps its share until it moves again or closes.
 //! `hostplane_tunnel_reserved_bytes` shows its use.
 //!
 //! Data that waits for its link is held to 64 KiB a connection, and 3 packets a link. A link is dropped when 65,536 other packets wait for
-//! it. Its HTTP/2 window of 4 MiB bounds what has been received and not yet sorted.
+//! it. Its HTTP/2 window of 32 MiB bounds what has been received and not yet sorted.
 //!
 //! # The other way
 //!

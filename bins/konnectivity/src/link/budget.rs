@@ -6,7 +6,10 @@ use prometheus::IntGauge;
 
 /// Every connection has this much without asking. It is also the first window of our dialect.
 pub const BASE: usize = 64 * 1024;
-const PER_LINK: usize = 32 << 20;
+/// A connection gets more than this only from the first half of each limit, so that a few fast ones
+/// cannot leave the others at [`BASE`].
+const ORDINARY: usize = 4 << 20;
+const PER_LINK: usize = 64 << 20;
 const IN_ALL: usize = 128 << 20;
 
 /// What the connections of one link may hold beyond [`BASE`].
@@ -24,9 +27,11 @@ impl Budget {
         })
     }
 
-    fn reserve(&self, count: usize) -> bool {
+    fn reserve(&self, count: usize, is_ordinary: bool) -> bool {
         let mut of_link = self.of_link.lock();
-        let fits = *of_link + count <= PER_LINK && self.in_all.get() as usize + count <= IN_ALL;
+        let share = if is_ordinary { 1 } else { 2 };
+        let fits = *of_link + count <= PER_LINK / share
+            && self.in_all.get() as usize + count <= IN_ALL / share;
         if fits {
             *of_link += count;
             self.in_all.add(count as i64);
@@ -55,11 +60,12 @@ impl Allowance {
         self.size
     }
 
-    /// Doubles, if `ceiling` and the budget permit.
+    /// Doubles, up to `ceiling`, if the budget permits.
     pub fn grow(&mut self, ceiling: usize) -> bool {
-        let can_grow = self.size * 2 <= ceiling && self.budget.reserve(self.size);
+        let size = ceiling.min(self.size * 2);
+        let can_grow = size > self.size && self.budget.reserve(size - self.size, size <= ORDINARY);
         if can_grow {
-            self.size *= 2;
+            self.size = size;
         }
         can_grow
     }
@@ -80,6 +86,19 @@ impl Drop for Allowance {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn wide_windows_leave_room_for_ordinary_ones() {
+        let budget = Budget::new(IntGauge::new("reserved", "reserved").unwrap());
+        let greedy = || {
+            let mut allowance = Allowance::new(budget.clone());
+            while allowance.grow(16 << 20) {}
+            allowance
+        };
+        let held = [(); 10].map(|()| greedy());
+        let mebibytes = held.each_ref().map(|allowance| allowance.size() >> 20);
+        assert_eq!(mebibytes, [16, 16, 4, 4, 4, 4, 4, 4, 4, 4]);
+    }
 
     #[test]
     fn greedy_connections_stay_within_both_limits_and_give_all_back() {

@@ -8,10 +8,15 @@ use super::budget::Allowance;
 use super::queue::Queue;
 use crate::wire::Dialect;
 
-const MAX_WINDOW: usize = 1 << 20;
+/// For a reader that is slower than the link. More would only wait here.
+const USUAL_WINDOW: usize = 1 << 20;
+/// For a reader that waits for a distant peer.
+const MAX_WINDOW: usize = 16 << 20;
+/// Data that comes this long after the last has waited for credit, and not for a processor.
+const DISTANT: Duration = Duration::from_millis(5);
 /// Larger than a window, since nothing else absorbs a burst from an upstream peer.
 const MAX_UPSTREAM_QUEUE: usize = 4 << 20;
-/// A window doubles if half of it was delivered within this time, and halves if not.
+/// A window doubles if a step was delivered within this time, and loses that step if not.
 const BRISK: Duration = Duration::from_secs(1);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -27,6 +32,10 @@ pub struct Inbox {
     /// Delivered, and not yet given back to the peer.
     uncredited: usize,
     credited_at: Instant,
+    /// When the reader last had all that there was.
+    drained_at: Instant,
+    /// The reader has waited for data since the last credit.
+    has_starved: bool,
 }
 
 impl Inbox {
@@ -37,6 +46,8 @@ impl Inbox {
             allowance,
             uncredited: 0,
             credited_at: Instant::now(),
+            drained_at: Instant::now(),
+            has_starved: false,
         }
     }
 
@@ -49,6 +60,7 @@ impl Inbox {
                 while used > self.allowance.size() && self.allowance.grow(MAX_UPSTREAM_QUEUE) {}
             }
         }
+        self.has_starved |= self.queue.len() == 0 && self.drained_at.elapsed() >= DISTANT;
         self.queue.push(data);
         Ok(())
     }
@@ -75,15 +87,26 @@ impl Inbox {
             }
             return None;
         }
+        if self.queue.len() == 0 {
+            self.drained_at = Instant::now();
+        }
         self.uncredited += count;
         let window = self.allowance.size();
-        if self.uncredited < window / 2 {
+        // A wide window that came back by halves would be used only by half.
+        let step = USUAL_WINDOW.min(window / 2);
+        if self.uncredited < step {
             return None;
         }
-        if std::mem::replace(&mut self.credited_at, Instant::now()).elapsed() < BRISK {
-            self.allowance.grow(MAX_WINDOW);
+        let has_starved = std::mem::take(&mut self.has_starved);
+        let is_slow = std::mem::replace(&mut self.credited_at, Instant::now()).elapsed() >= BRISK;
+        if is_slow || window > USUAL_WINDOW && self.queue.len() > window / 2 {
+            self.allowance.shrink_to(window - step);
         } else {
-            self.allowance.shrink_to(window / 2);
+            self.allowance.grow(if has_starved {
+                MAX_WINDOW
+            } else {
+                USUAL_WINDOW
+            });
         }
         Some(std::mem::take(&mut self.uncredited) + self.allowance.size() - window)
             .filter(|credit| *credit > 0)
@@ -134,6 +157,29 @@ mod tests {
             }
             prop_assert_eq!(inbox.push(&vec![0; credit + 1]), Err(Overrun));
         }
+    }
+
+    /// The window after a sender has used all its credit many times, each time after `pause`.
+    async fn window_after_bursts(pause: Duration) -> usize {
+        let (mut inbox, mut credit) = (inbox(Dialect::FlowControlled), BASE);
+        for _ in 0..12 {
+            tokio::time::advance(pause).await;
+            for _ in 0..std::mem::take(&mut credit) / BASE * 2 {
+                inbox.push(&[0; BASE / 2]).unwrap();
+                credit += inbox.consume(BASE / 2).unwrap_or(0);
+            }
+        }
+        inbox.allowance.size()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_reader_that_waits_for_a_distant_peer_gets_a_wide_window() {
+        assert_eq!(window_after_bursts(Duration::ZERO).await, USUAL_WINDOW);
+        assert_eq!(
+            window_after_bursts(Duration::from_millis(50)).await,
+            MAX_WINDOW
+        );
+        assert!(window_after_bursts(BRISK).await <= USUAL_WINDOW);
     }
 
     #[test]

@@ -28,8 +28,9 @@ pub const MAX_ID_BYTES: usize = 256;
 pub const MAX_HEADER_BYTES: u32 = 16 * 1024;
 /// Upstream sends at most 32 KiB of data in a packet, and we send 64.
 const MAX_PACKET_BYTES: usize = 128 * 1024;
-/// What a link may have on its way. It is the ceiling of bytes per round trip.
-pub const HTTP2_WINDOW: u32 = 4 << 20;
+/// What a link may have on its way. h2 hands it back a half at a time, so that half is the
+/// ceiling of bytes per round trip.
+pub const HTTP2_WINDOW: u32 = 32 << 20;
 /// Room for any packet, so that none has to be put together again.
 pub const HTTP2_FRAME_BYTES: u32 = MAX_PACKET_BYTES as u32;
 /// h2 charges up to 256 bytes for each small frame that is unread. This lets every connection of a
