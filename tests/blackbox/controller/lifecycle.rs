@@ -118,3 +118,23 @@ fn another_release_than_the_operators_gets_only_the_finalizer() {
     );
     assert_eq!(hosted.writes(), [finalizer]);
 }
+
+#[test]
+fn the_api_server_starts_once_etcd_has_an_address() {
+    let hosted = Hosted::on(&PLAIN);
+    hosted.create_control_plane(&json!({}));
+    let operator = hosted.start_operator();
+    hosted.create_member("etcd-0", "first", ("Initialized", "True"));
+    hosted.pass(&operator);
+    assert_eq!(hosted.get(kinds::DEPLOYMENT, "kube-apiserver"), None);
+    hosted.patch_status(kinds::POD, "etcd-0", &json!({ "podIP": "192.0.2.2" }));
+    hosted.expect(kinds::DEPLOYMENT, "kube-apiserver");
+    hosted.expect_condition("EtcdAvailable", "False/EtcdWaitingForQuorum", "");
+
+    // A change to pods that run still waits until etcd is ready.
+    let before = hosted.pod("kube-apiserver");
+    let audit = json!({ "apiServer": { "audit": { "profile": "WriteRequestBodies" } } });
+    hosted.change(&json!({ "spec": { "configuration": audit } }));
+    hosted.pass(&operator);
+    assert_eq!(hosted.pod("kube-apiserver"), before);
+}

@@ -62,6 +62,13 @@ pub const OF_CLUSTER: Table = Table(&[
                       container, to 32Mi or more, or to `none`. It also works for OpenShift.",
     },
     Annotation {
+        names: &["gc-percent"],
+        syntax: Count,
+        default: Value("60"),
+        description: "`GOGC` of the API server, the controller manager and the scheduler, from 20 \
+                      to 400. A higher one [trades memory for CPU](cluster-spec.md#resources).",
+    },
+    Annotation {
         names: &["add-ons"],
         syntax: ListOf(&[FLANNEL, METRICS_SERVER]),
         default: DefaultValue::None,

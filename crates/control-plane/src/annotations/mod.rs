@@ -52,6 +52,7 @@ pub struct Annotations {
     /// By workload and container.
     pub requests: BTreeMap<(String, String), BTreeMap<String, String>>,
     pub memory_limits: MemoryLimits,
+    pub gc_percent: Option<u16>,
     pub user_manages_pki: bool,
     pub dedicated_request_serving: bool,
     /// Further labels of the nodes that are dedicated to it.
@@ -119,6 +120,16 @@ impl Annotations {
             }
             kms::KMS_PLUGINS => self.kms_plugins = kms::parse(value)?,
             MEMORY_LIMITS => self.memory_limits = value.parse()?,
+            "hostplane.dev/gc-percent" => {
+                self.gc_percent = value
+                    .parse()
+                    .ok()
+                    .filter(|percent| (20..=400).contains(percent));
+                ensure!(
+                    self.gc_percent.is_some(),
+                    "expected a number from 20 to 400"
+                );
+            }
             SPREAD => self.spread_is_optional = value == "preferred",
             "hostplane.dev/bootstrap-lifetime" => {
                 self.bootstrap_lifetime = Some(bootstrap_lifetime(value)?)

@@ -84,6 +84,8 @@ pub struct Observed {
     pub has_autoscalers: bool,
     /// Some pods have had another version than the spec's.
     pub is_upgrading: bool,
+    /// The API server has no pod, and etcd is about to serve.
+    pub may_start_early: bool,
     /// The API server, while it has a pod or is to have one.
     pub writer: Option<ComponentName>,
     /// What a restore under way needs. It comes before hibernation.
@@ -131,6 +133,7 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Vec<Component>, Bloc
     }
     match observed.running(config) {
         Running::All if observed.is_upgrading => order::upgrade(&mut components),
+        Running::All if observed.may_start_early => order::start_early(&mut components),
         Running::All => {}
         running => hibernation::stop(&mut components, running, observed.writer),
     }

@@ -14,6 +14,14 @@ use crate::workload::{Check, Files, Flags, Port, Priority, Requests, Workload, s
 
 pub const PORT_NAME: &str = "client";
 
+/// Renewals are the only writes of an idle cluster. A single replica keeps its lease, since a pod on
+/// a lost node may still run, and renews it less often. The three only make sense together.
+const LONE_LEASE: [(&str, &str); 3] = [
+    ("leader-elect-retry-period", "5s"),
+    ("leader-elect-renew-deadline", "12s"),
+    ("leader-elect-lease-duration", "18s"),
+];
+
 pub struct ServerClient {
     pub name: ComponentName,
     pub image: Image,
@@ -61,6 +69,12 @@ impl ServerClient {
             files.pair(server),
         );
         flags.fix("leader-elect", true);
+        let is_tuned = |(flag, _): &(&str, _)| config.annotations.has_flag(name, flag);
+        if !config.is_highly_available() && !LONE_LEASE.iter().any(is_tuned) {
+            for (flag, value) in LONE_LEASE {
+                flags.prefer(flag, value);
+            }
+        }
         flags.prefer("profiling", false);
         config.servers.add_to(&mut flags);
         let port = Port {

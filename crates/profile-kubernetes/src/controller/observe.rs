@@ -7,7 +7,7 @@ use hostplane_api::workers::PoolSettings;
 use hostplane_control_plane::annotations::exposure::{LOAD_BALANCER, LOAD_BALANCER_CLASS};
 use hostplane_control_plane::annotations::{self, ESTABLISHED_KEYS};
 use hostplane_control_plane::controller::report::Report;
-use hostplane_control_plane::controller::{hibernation, restoring};
+use hostplane_control_plane::controller::{hibernation, pods, restoring};
 use hostplane_control_plane::oidc::AUTHORITY_ENTRY;
 use hostplane_control_plane::{node_ports, sre_metrics};
 use hostplane_engine::{Live, Namespace, ObjectId, kinds};
@@ -16,7 +16,7 @@ use super::addresses::{allocated_port, balancing_service, endpoint};
 use super::{gateway, rotation, servers, spread, storage};
 use crate::components::infrastructure::Entrance;
 use crate::components::load_balancers::{FRONT, LoadBalancers};
-use crate::components::named_certificates;
+use crate::components::{api_server, etcd, named_certificates};
 use crate::config::{Publishing, Reference, Storage};
 use crate::ways::{Way, Ways};
 use crate::{Config, Observed};
@@ -54,6 +54,9 @@ pub fn for_plan(report: &Report, config: &Config) -> Observed {
         for_restore: restoring::running(namespace, &config.annotations),
         ..Default::default()
     };
+    observed.may_start_early = observed.for_restore.is_none()
+        && !pods::runs(namespace, api_server::NAME)
+        && is_etcd_launched(namespace, config, &observed.etcd);
     rotation::observe(report, config, &mut observed);
     let recorded = node_ports::recorded(&report.object);
     for (entrance, publishing) in Entrance::published(config) {
@@ -76,6 +79,23 @@ pub fn for_plan(report: &Report, config: &Config) -> Observed {
         observed.endpoints.extend(told.endpoints.clone());
     }
     observed
+}
+
+fn is_etcd_launched(namespace: Namespace, config: &Config, state: &etcd::State) -> bool {
+    // An API server gives up after 20 s. A download takes longer, and so may members that join in turn.
+    let has_snapshot = matches!(
+        config.storage,
+        Storage::Managed {
+            snapshot_url: Some(_),
+            ..
+        }
+    );
+    let is_slow = state.is_new && (has_snapshot || etcd::size(config) > 1);
+    // With an address its name resolves. An earlier lookup would fail, and DNS servers remember that.
+    let launched = pods::of(namespace, etcd::NAME).filter(|pod| {
+        !pod.is_being_deleted() && pod.holds("Initialized") && !pod.status.pod_ip.is_empty()
+    });
+    !is_slow && launched.count() == usize::from(etcd::size(config))
 }
 
 pub fn unmet_requirements(report: &Report, config: &Config) -> Vec<FieldError> {

@@ -19,6 +19,11 @@ const HELPER_REQUESTS: Requests = Requests {
     memory: "8Mi",
 };
 
+/// With Go's own 100, half of the heap is garbage or empty. Below this, the slowest answers take a tenth longer.
+const GC_PERCENT: u16 = 60;
+/// etcd has little heap, and every request waits for it.
+const COLLECTED_EARLY: [Image; 3] = [Image::ApiServer, Image::ControllerManager, Image::Scheduler];
+
 const PLUGIN_REQUESTS: Requests = Requests {
     cpu: "5m",
     memory: "32Mi",
@@ -48,6 +53,10 @@ impl Containers<'_> {
             .when(is_client, |program| {
                 program.env_field("MY_NAMESPACE", "metadata.namespace")
             })
+            .when(COLLECTED_EARLY.contains(&workload.image), |program| {
+                let percent = self.config.annotations.gc_percent.unwrap_or(GC_PERCENT);
+                program.env("GOGC", percent.to_string())
+            })
             .with(proxies, |program, (name, value)| program.env(name, value))
             .with(&workload.kms_plugins, |program, plugin| {
                 program.mount(Volume::existing(&kms::name(plugin)), &kms::folder(plugin))
@@ -56,7 +65,7 @@ impl Containers<'_> {
             // Ten minutes, since a large database takes long to load.
             .startup(probe(workload.alive).every(1).failures(600))
             .liveness(liveness(workload.alive))
-            .readiness(probe(workload.ready).every(2).failures(5))
+            .readiness(readiness(workload))
             // The official binary carries this as a file capability, and cannot be executed without it.
             .when(workload.image == Image::ApiServer, |program| {
                 program.add_capability("NET_BIND_SERVICE")
@@ -160,6 +169,14 @@ fn with_tmp(container: Container) -> Container {
 
 fn with_port(container: Container, port: &Port) -> Container {
     container.port(port.name, port.number)
+}
+
+fn readiness(workload: &Workload) -> Probe {
+    match workload.ready == workload.alive {
+        // The kubelet asks at once when the start-up probe has passed, and this one then passes too.
+        true => probe(workload.ready).every(10).failures(2),
+        false => probe(workload.ready).every(2).failures(5),
+    }
 }
 
 fn liveness(check: Check) -> Probe {

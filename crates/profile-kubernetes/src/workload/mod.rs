@@ -70,13 +70,13 @@ pub struct Sidecar {
     pub shares_tmp: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Port {
     pub name: &'static str,
     pub number: u16,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Check {
     Https(Port, &'static str),
     Http(Port, &'static str),
