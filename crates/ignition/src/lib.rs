@@ -81,11 +81,6 @@ impl Fault {
     }
 }
 
-/// Whether MachineConfigs and KubeletConfigs can go into the payload of a Kubernetes worker together.
-pub fn check_for_kubernetes(documents: &str) -> Result<(), Error> {
-    Worker::default().payload(documents).map(drop)
-}
-
 /// Empty for anything but a string.
 fn text(value: &serde_json::Value) -> &str {
     value.as_str().unwrap_or_default()

@@ -1,7 +1,11 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::{Worker, check_for_kubernetes, split};
+use crate::{Error, Worker, split};
+
+fn check_for_kubernetes(documents: &str) -> Result<(), Error> {
+    Worker::default().payload(documents).map(drop)
+}
 
 fn manifest(kind: &str, name: &str, spec: &Value) -> String {
     let api_version = "machineconfiguration.openshift.io/v1";

@@ -208,7 +208,7 @@ fn machine_configs(input: &[u8]) -> bool {
         hostplane_ignition::decode(input),
         hostplane_runtime::json::object(&text),
     );
-    hostplane_ignition::check_for_kubernetes(&text).is_ok()
+    hostplane_ignition::Worker::default().payload(&text).is_ok()
 }
 
 #[cfg(test)]
