@@ -30,7 +30,9 @@ fn with_replicas(cluster: &OpenShift) -> Vec<String> {
 #[track_caller]
 fn await_only(cluster: &OpenShift, running: &[&str]) {
     wait_until("the others to stop", || {
-        cluster.report_workloads() == 0 && with_replicas(cluster) == running
+        // In this order, or a workload that stops between the two would never be reported.
+        let have_stopped = with_replicas(cluster) == running;
+        cluster.report_workloads() == 0 && have_stopped
     });
 }
 
