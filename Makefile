@@ -15,6 +15,8 @@ DIR_FLAG := $(if $(DIR),--dir "$(DIR)")
 HOST = $(shell rustc --print host-tuple)
 # Each starts a local cluster, which needs root.
 BENCH = CARGO_TARGET_$(shell echo $(HOST) | tr a-z- A-Z_)_RUNNER='$(if $(AS_ROOT),sudo --preserve-env,env)' cargo bench --locked --bench
+# `RELEASED=PATH` spares building the last release.
+WITH_RELEASED = HOSTPLANE_RELEASED="$(or $(RELEASED),$$(scripts/build-released))"
 
 .PHONY: build dist tools up down check test test-etcd bench chaos vm fuzz
 
@@ -55,12 +57,12 @@ test-etcd: tools
 
 # `make bench ONLY="run fleet" PEER=PATH` runs those parts, with another binary beside ours; see docs/reference/performance.md.
 bench: tools
-	HOSTPLANE_BENCH_PEER="$(PEER)" $(BENCH) figures -- $(ONLY)
+	HOSTPLANE_BENCH_PEER="$(PEER)" $(WITH_RELEASED) $(BENCH) figures -- $(ONLY)
 
 # `make chaos ONLY="kill wiped"` runs the events whose names hold one of the words.
-# `SEEDS="4 5"` are those of the random mode. `RELEASED=PATH` spares building the last release.
+# `SEEDS="4 5"` are those of the random mode.
 chaos: tools
-	HOSTPLANE_SEEDS="$(SEEDS)" HOSTPLANE_RELEASED="$(or $(RELEASED),$$(scripts/build-released))" $(BENCH) chaos -- $(ONLY)
+	HOSTPLANE_SEEDS="$(SEEDS)" $(WITH_RELEASED) $(BENCH) chaos -- $(ONLY)
 
 # A virtual machine joins a local cluster. It needs Debian on x86-64, and the package qemu-system-x86.
 vm: tools

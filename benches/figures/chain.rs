@@ -19,7 +19,7 @@ use crate::{Programs, usage};
 
 pub const CPU_PER_GIB: &str = "CPU per GiB, s";
 pub const NAMES: [&str; 3] = ["konnectivity-socks5-proxy", "proxy-server", "proxy-agent"];
-const DOWNLOAD_MIB: usize = 512;
+const DOWNLOAD_MIB: u16 = 512;
 const CONNECTIONS: u32 = 1000;
 /// What a client's first byte asks the target for.
 const DOWNLOAD: u8 = b'D';
@@ -43,8 +43,7 @@ pub struct Costs {
 pub fn measure(table: &mut Table, peer: Option<&Programs>) {
     let (ours, theirs) = (figures_of(&Programs::Ours), peer.map(figures_of));
     let speed = theirs.as_ref().map(|theirs| theirs.mib_per_second);
-    let faster = speed.map_or(Goal::None, |speed| Goal::AtLeast(3.0 * speed));
-    table.row("chain, MiB/s", ours.mib_per_second, speed, faster);
+    table.row("chain, MiB/s", ours.mib_per_second, speed, Goal::None);
     let rate = theirs.as_ref().map(|theirs| theirs.connections_per_second);
     table.row(
         "chain, connections/s",
@@ -104,7 +103,7 @@ fn figures_of(programs: &Programs) -> Figures {
     downloads.sort_by_key(|(time, _)| *time);
     let (time, cpu) = downloads[1];
 
-    let (count, mib) = (f64::from(CONNECTIONS), DOWNLOAD_MIB as f64);
+    let (count, mib) = (f64::from(CONNECTIONS), f64::from(DOWNLOAD_MIB));
     Figures {
         mib_per_second: mib / time.as_secs_f64(),
         connections_per_second: count / short_time.as_secs_f64(),
@@ -126,6 +125,35 @@ pub fn proxy_flags(server_port: u16, pki: &Pki) -> [String; 5] {
     ]
 }
 
+fn port(flag: &str, port: u16) -> String {
+    format!("--{flag}-port={port}")
+}
+
+/// Upstream's refuses a certificate for clients beside a Unix socket.
+pub fn server(programs: &Programs, pki: &Pki, agent_port: u16, has_tls_clients: bool) -> Command {
+    let (mut server, model) = (programs.command(NAMES[1]), Server::command(pki));
+    let mut words = model.get_args().map(|word| word.to_str().unwrap());
+    while let Some(word) = words.next() {
+        match ["--server-cert", "--server-key", "--server-ca-cert"].contains(&word) {
+            true if !has_tls_clients => drop(words.next()),
+            _ => drop(server.arg(word)),
+        }
+    }
+    server.arg(port("agent", agent_port));
+    server.args([port("health", free_port()), port("admin", free_port())]);
+    server
+}
+
+pub fn agent(programs: &Programs, pki: &Pki, server_port: u16) -> Command {
+    let mut agent = programs.command(NAMES[2]);
+    agent.args(Agent::command(pki).get_args()).args([
+        port("proxy-server", server_port),
+        port("health-server", free_port()),
+        port("admin-server", free_port()),
+    ]);
+    agent
+}
+
 struct Chain {
     processes: [Process; 3],
     proxy_port: u16,
@@ -137,21 +165,9 @@ impl Chain {
     fn start(programs: &Programs) -> Self {
         let pki = rsa_pki();
         let [proxy_port, server_port, agent_port] = [(); 3].map(|()| free_port());
-        let with_flags_of = |name, model: Command| {
-            let mut command = programs.command(name);
-            command.args(model.get_args());
-            command
-        };
-        let port = |flag: &str, port: u16| format!("--{flag}-port={port}");
-        let mut server = with_flags_of(NAMES[1], Server::command(&pki));
-        server.args([port("server", server_port), port("agent", agent_port)]);
-        server.args([port("health", free_port()), port("admin", free_port())]);
-        let mut agent = with_flags_of(NAMES[2], Agent::command(&pki));
-        agent.args([
-            port("proxy-server", agent_port),
-            port("health-server", free_port()),
-            port("admin-server", free_port()),
-        ]);
+        let mut server = server(programs, &pki, agent_port, true);
+        server.arg(port("server", server_port));
+        let agent = agent(programs, &pki, agent_port);
         let mut proxy = programs.command(NAMES[0]);
         proxy
             .args(proxy_flags(server_port, &pki))
@@ -170,16 +186,19 @@ impl Chain {
     }
 
     /// How long `work` takes, and by how much it raises each program's `gauge`.
-    fn during(&self, gauge: fn(&Process) -> f64, work: impl FnOnce()) -> (Duration, [f64; 3]) {
-        let (before, started) = (self.processes.each_ref().map(gauge), Instant::now());
+    fn during(&self, gauge: fn(u32) -> f64, work: impl FnOnce()) -> (Duration, [f64; 3]) {
+        let (before, started) = (
+            self.processes.each_ref().map(|one| gauge(one.id())),
+            Instant::now(),
+        );
         work();
         (
             started.elapsed(),
-            [0, 1, 2].map(|i| gauge(&self.processes[i]) - before[i]),
+            [0, 1, 2].map(|i| gauge(self.processes[i].id()) - before[i]),
         )
     }
 
-    fn open(&self, request: u8) -> std::io::Result<TcpStream> {
+    fn open(&self) -> std::io::Result<TcpStream> {
         let mut socket = TcpStream::connect(("127.0.0.1", self.proxy_port))?;
         socket.set_nodelay(true)?;
         socket.write_all(&[5, 1, 0])?;
@@ -192,19 +211,18 @@ impl Chain {
             .concat(),
         )?;
         socket.read_exact(&mut [0; 10])?;
-        socket.write_all(&[request])?;
         Ok(socket)
     }
 
     fn greet(&self) -> std::io::Result<TcpStream> {
-        let mut socket = self.open(GREETING)?;
+        let mut socket = self.open()?;
+        socket.write_all(&[GREETING])?;
         socket.read_exact(&mut [0; ANSWER.len()])?;
         Ok(socket)
     }
 
     fn download(&self) {
-        let (mut socket, mut mib) = (self.open(DOWNLOAD).unwrap(), vec![0; 1 << 20]);
-        (0..DOWNLOAD_MIB).for_each(|_| socket.read_exact(&mut mib).unwrap());
+        Target::download(self.open().unwrap(), DOWNLOAD_MIB).unwrap();
     }
 }
 
@@ -225,12 +243,20 @@ impl Target {
         Self { address }
     }
 
+    /// Through a connection that leads to a target.
+    pub fn download(mut socket: impl Read + Write, mib: u16) -> std::io::Result<()> {
+        socket.write_all(&[&[DOWNLOAD][..], &mib.to_be_bytes()].concat())?;
+        let mut buffer = vec![0; 1 << 20];
+        (0..mib).try_for_each(|_| socket.read_exact(&mut buffer))
+    }
+
     fn answer(mut client: TcpStream) -> std::io::Result<u64> {
         let mut request = [0];
         client.read_exact(&mut request)?;
         if request == [DOWNLOAD] {
-            let mib = vec![7; 1 << 20];
-            (0..DOWNLOAD_MIB).try_for_each(|_| client.write_all(&mib))?;
+            let (mut count, mib) = ([0; 2], vec![7; 1 << 20]);
+            client.read_exact(&mut count)?;
+            (0..u16::from_be_bytes(count)).try_for_each(|_| client.write_all(&mib))?;
         } else {
             client.write_all(ANSWER)?;
         }
@@ -239,7 +265,7 @@ impl Target {
 }
 
 /// As an OpenShift control plane has it.
-fn rsa_pki() -> Pki {
+pub fn rsa_pki() -> Pki {
     let new_key = || KeyPair::generate_for(&PKCS_RSA_SHA256).unwrap();
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);

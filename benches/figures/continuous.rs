@@ -74,7 +74,7 @@ fn peak_heap(keys: u32, bytes: usize) -> (f64, f64) {
             (written..due).map(|number| put(number % keys)),
         ));
         written = due;
-        peak = peak.max(usage::heap_kib(&pod) / 1024.0);
+        peak = peak.max(usage::heap_kib(pod.id()) / 1024.0);
         std::thread::sleep(Duration::from_millis(5));
     }
     assert!(!pod.output().contains("interrupted"), "{}", pod.output());

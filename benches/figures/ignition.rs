@@ -39,7 +39,7 @@ pub fn measure(table: &mut Table) {
     thread::sleep(Duration::from_secs(5));
     table.row(
         "idle heap of ignition-server, MiB",
-        usage::heap_kib(&server.process) / 1024.0,
+        usage::heap_kib(server.process.id()) / 1024.0,
         None,
         Target::None,
     );

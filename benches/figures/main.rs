@@ -14,11 +14,12 @@ mod chart;
 #[path = "../../tests/blackbox/local/cluster.rs"]
 mod cluster;
 mod continuous;
+mod direct;
 mod fleet;
 mod ignition;
 mod operator;
+mod pods;
 mod small;
-mod start;
 #[allow(
     dead_code,
     unused_imports,
@@ -89,9 +90,18 @@ impl Programs {
     }
 }
 
+fn released() -> PathBuf {
+    let path = std::env::var_os("HOSTPLANE_RELEASED").unwrap_or_default();
+    assert!(
+        !path.is_empty(),
+        "HOSTPLANE_RELEASED must name a build of the last release"
+    );
+    path.into()
+}
+
 type Part = (&'static str, fn(&mut Table, Option<&Programs>));
 
-const PARTS: [Part; 8] = [
+const PARTS: [Part; 9] = [
     ("binary", |table, peer| {
         let (ours, theirs) = (
             Programs::Ours.mebibytes().unwrap(),
@@ -102,17 +112,21 @@ const PARTS: [Part; 8] = [
     ("ignition", |table, _| ignition::measure(table)),
     ("sidecars", small::measure),
     ("tunnel", |table, peer| {
-        chain::measure(
-            table,
-            peer.filter(|peer| peer.path("proxy-server").ends_with("proxy-server")),
-        )
+        let peer = peer.filter(|peer| peer.path("proxy-server").ends_with("proxy-server"));
+        direct::measure(table, peer);
+        chain::measure(table, peer)
     }),
     ("run", |table, peer| {
         operator::measure(table, peer.and_then(Programs::binary))
     }),
     ("backup", |table, _| continuous::measure(table)),
-    ("start", |table, _| start::measure(table)),
-    ("fleet", |table, _| fleet::measure(table)),
+    ("start", |table, _| {
+        pods::start::measure(table, &pods::sites(&released()))
+    }),
+    ("idle", |table, _| {
+        pods::idle::measure(table, &pods::sites(&released()))
+    }),
+    ("fleet", |table, _| fleet::measure(table, &released())),
 ];
 
 fn main() -> ExitCode {

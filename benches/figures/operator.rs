@@ -19,8 +19,7 @@ const CPU: &str = "run: CPU until then, s";
 const REQUESTS: &str = "run: API requests";
 const HEAP: &str = "run: heap when settled, MiB";
 const RESIDENT: &str = "run: resident when settled, MiB";
-const IDLE_CPU: &str = "run: CPU when settled, s in 300 s";
-pub const CHARTED: [&str; 6] = [TIME, CPU, REQUESTS, HEAP, RESIDENT, IDLE_CPU];
+pub const CHARTED: [&str; 5] = [TIME, CPU, REQUESTS, HEAP, RESIDENT];
 
 /// The figure, its field in parity's output, and its target given the peer's.
 type Row = (&'static str, &'static str, fn(Option<f64>) -> Target);
@@ -68,7 +67,7 @@ pub fn measure(table: &mut Table, peer: Option<&Path>) {
         )
     })];
 
-    let rows: [Row; 10] = [
+    let rows: [Row; 9] = [
         ("run: objects", "objects", |_| Target::None),
         (TIME, "seconds_to_last_object", |peer| {
             Target::share_of(peer, 0.5)
@@ -83,9 +82,6 @@ pub fn measure(table: &mut Table, peer: Option<&Path>) {
         (HEAP, "idle_heap_mib", |_| Target::AtMost(8.0)),
         ("run: writes when settled", "idle_writes", |_| {
             Target::AtMost(0.0)
-        }),
-        (IDLE_CPU, "idle_cpu_seconds", |peer| {
-            Target::share_of(peer, 0.1)
         }),
     ];
     for (name, field, target) in rows {

@@ -164,7 +164,7 @@ fn idle_heaps() -> Vec<(&'static str, f64)> {
         .iter()
         .map(|(name, process)| (*name, process))
         .chain(ends.map(|(name, end)| (name, &end.process)));
-    all.map(|(name, process)| (name, usage::heap_kib(process) / 1024.0))
+    all.map(|(name, process)| (name, usage::heap_kib(process.id()) / 1024.0))
         .collect()
 }
 

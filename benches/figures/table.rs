@@ -29,14 +29,21 @@ fn kept(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
 }
 
-pub fn median(mut values: Vec<f64>) -> f64 {
+pub fn median(values: Vec<f64>) -> f64 {
+    percentile(values, 50)
+}
+
+pub fn percentile(mut values: Vec<f64>, percent: usize) -> f64 {
     values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+    values[values.len() * percent / 100]
 }
 
 impl Table {
     pub fn new() -> Self {
-        println!("{:<62} {:>9} {:>9} {:>11}", "", "ours", "peer", "target");
+        println!(
+            "{:<62} {:>9} {:>9} {:>6} {:>11}",
+            "", "ours", "peer", "ratio", "target"
+        );
         let earlier = fs::read(kept("figures.json"))
             .ok()
             .and_then(|text| serde_json::from_slice(&text).ok());
@@ -55,11 +62,20 @@ impl Table {
         self.has_missed |= !is_met;
         self.figures[figure] = json!({ "ours": ours, "peer": peer });
         fs::write(kept("figures.json"), format!("{:#}\n", self.figures)).unwrap();
-        let peer = peer.map(|peer| format!("{peer:.2}")).unwrap_or_default();
+        let ratio = peer
+            .map(|peer| ours / peer)
+            .filter(|ratio| ratio.is_finite());
+        let [peer, ratio] =
+            [peer, ratio].map(|one| one.map(|one| format!("{one:.2}")).unwrap_or_default());
         println!(
-            "{figure:<62} {ours:>9.2} {peer:>9} {wanted:>11}{}",
+            "{figure:<62} {ours:>9.2} {peer:>9} {ratio:>6} {wanted:>11}{}",
             if is_met { "" } else { "  MISSED" }
         );
+    }
+
+    /// Ours may be at most `share` of theirs.
+    pub fn ratio(&mut self, figure: &str, [ours, theirs]: [f64; 2], share: f64) {
+        self.row(figure, ours, Some(theirs), Target::AtMost(theirs * share));
     }
 
     pub fn finish(self) -> ExitCode {

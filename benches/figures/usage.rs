@@ -2,15 +2,17 @@
 
 use std::fs;
 
-use crate::support::process::Process;
-
 /// `RssAnon`: the pages that no other process shares.
-pub fn heap_kib(process: &Process) -> f64 {
-    kib(process, "RssAnon")
+pub fn heap_kib(pid: u32) -> f64 {
+    kib(pid, "RssAnon")
 }
 
-pub fn kib(process: &Process, field: &str) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+pub fn resident_mib(pid: u32) -> f64 {
+    kib(pid, "VmRSS") / 1024.0
+}
+
+pub fn kib(pid: u32, field: &str) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let line = status
         .lines()
         .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))
@@ -19,8 +21,8 @@ pub fn kib(process: &Process, field: &str) -> f64 {
 }
 
 /// User and system time of all threads, in steps of 10 ms.
-pub fn cpu_seconds(process: &Process) -> f64 {
-    let stat = fs::read_to_string(format!("/proc/{}/stat", process.id())).unwrap();
+pub fn cpu_seconds(pid: u32) -> f64 {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
     let after_name = stat.rsplit_once(')').unwrap().1.split_whitespace();
     after_name
         .skip(11)

@@ -13,6 +13,7 @@ use crate::support::process::tool;
 use crate::support::{HOSTPLANE, assert_contains, error_of, stdout_of};
 
 pub struct Cluster {
+    pub binary: PathBuf,
     pub dir: PathBuf,
     /// Holds `dir`, and whatever else a test needs.
     pub scratch: TempDir,
@@ -20,17 +21,25 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn new() -> Self {
+        Self::run_by(HOSTPLANE.as_ref())
+    }
+
+    pub fn run_by(binary: &Path) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         // Longer than a socket's path may be, and with what trips up quoting and mount options.
         let dir = scratch
             .path()
             .join(format!("it's a, b: {}", "long ".repeat(24)))
             .join("state");
-        Self { dir, scratch }
+        Self {
+            binary: binary.into(),
+            dir,
+            scratch,
+        }
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(HOSTPLANE);
+        let mut command = Command::new(&self.binary);
         command
             .arg("local")
             .args(arguments)

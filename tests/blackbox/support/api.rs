@@ -1,6 +1,7 @@
 //! A blocking client of an API server.
 
 use std::path::Path;
+use std::time::Duration;
 
 use hostplane_engine::Kind;
 use http::Method;
@@ -89,6 +90,14 @@ impl Api {
             "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
             &schemaless_crd(kind),
         );
+    }
+
+    /// As [`Self::is_ready`], where a connection may hang.
+    #[allow(dead_code, reason = "for `make bench`")]
+    pub fn answers_within(&self, limit: Duration) -> bool {
+        let request = http::Request::get("/readyz").body(Vec::new()).unwrap();
+        let answer = async { tokio::time::timeout(limit, self.client.request_text(request)).await };
+        matches!(self.runtime.block_on(answer), Ok(Ok(_)))
     }
 
     pub fn is_ready(&self) -> bool {

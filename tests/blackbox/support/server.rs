@@ -235,7 +235,8 @@ impl Server {
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection",
             "--audit-log-path=audit.log",
-            "--audit-log-maxsize=0",
+            // In megabytes. The log is read by offset, so it must never be rotated.
+            "--audit-log-maxsize=100000",
         ]));
         let api = self.api();
         wait_until("kube-apiserver to be ready", || api.is_ready());

@@ -19,7 +19,7 @@ const HELPER_REQUESTS: Requests = Requests {
     memory: "8Mi",
 };
 
-/// With Go's own 100, half of the heap is garbage or empty. Below this, the slowest answers take a tenth longer.
+/// With Go's own 100, half of the heap is garbage or empty. A lower one slows the slowest answers further.
 const GC_PERCENT: u16 = 60;
 /// etcd has little heap, and every request waits for it.
 const COLLECTED_EARLY: [Image; 3] = [Image::ApiServer, Image::ControllerManager, Image::Scheduler];

@@ -1,29 +1,27 @@
 //! `hostplane operator` with hundreds of clusters, each with a NodePool, on a real API server.
 
+mod foreign;
+mod restart;
+mod stand_in;
+
 use std::net::TcpListener;
-use std::path::PathBuf;
+use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use futures::StreamExt;
-use hostplane_api::AS_EXPECTED;
-use hostplane_api::hosted_cluster::control_plane_namespace;
-use hostplane_api::node_pool::USER_DATA;
-use hostplane_api::workers::token;
+use hostplane_engine::kinds;
 use hostplane_engine::object::Fields;
-use hostplane_engine::{Kind, kinds};
-use kube::api::{DynamicObject, Patch, PatchParams};
-use kube::runtime::{WatchStreamExt, watcher};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::fleet::{Fleet, example_of};
-use crate::support::hosted::{merge, ready_status};
+use crate::support::hosted::merge;
 use crate::support::operator::Operator;
 use crate::support::server::Server;
 use crate::support::{DEADLINE, project_file, stdout_of};
 use crate::table::{Table, Target, median};
 use crate::usage;
 
+const MOST_MIB: f64 = 150.0;
 const SMALL: usize = 100;
 const LARGE: usize = 1000;
 /// In this time each pool has a pass, each HostedCluster two, and each control plane ten checks.
@@ -54,7 +52,7 @@ fn name(index: usize) -> String {
     format!("c{index}")
 }
 
-pub fn measure(table: &mut Table) {
+pub fn measure(table: &mut Table, released: &Path) {
     let large = std::env::var("HOSTPLANE_BENCH_FLEET").map_or(LARGE, |size| size.parse().unwrap());
     let server = Box::leak(Box::new(Server::bare()));
     stdout_of(
@@ -66,7 +64,7 @@ pub fn measure(table: &mut Table) {
     server.define(&[]);
     for kind in [kinds::DEPLOYMENT, kinds::STATEFUL_SET, kinds::NODE_POOL] {
         let kubeconfig = server.admin_kubeconfig.clone();
-        std::thread::spawn(move || hostplane_runtime::block_on(stand_in(kubeconfig, kind)));
+        std::thread::spawn(move || hostplane_runtime::block_on(stand_in::run(kubeconfig, kind)));
     }
     let fleet = Fleet::on(server);
     let mut site = Site {
@@ -76,9 +74,11 @@ pub fn measure(table: &mut Table) {
         edited: 0,
     };
 
-    let small = site.grow(table, SMALL, 40.0, None);
+    foreign::create(&site.fleet);
+
+    let small = site.grow(table, SMALL, None);
     if large > SMALL {
-        site.grow(table, large, 200.0, Some(small));
+        site.grow(table, large, Some(small));
     }
     site.edit_some(table, "fleet: from an edit to its Deployment");
     let _listener = site.break_some(table);
@@ -87,18 +87,17 @@ pub fn measure(table: &mut Table) {
         &format!("fleet: the same while {BROKEN} clusters hang"),
     );
     site.restart(table);
+    site.hand_over(table);
+    site.restart_as(table, released);
     server.stop();
 }
 
 impl Site {
-    fn grow(
-        &mut self,
-        table: &mut Table,
-        size: usize,
-        most_mib: f64,
-        smaller: Option<Cost>,
-    ) -> Cost {
-        let (started, at_start) = (Instant::now(), usage::cpu_seconds(&self.operator.process));
+    fn grow(&mut self, table: &mut Table, size: usize, smaller: Option<Cost>) -> Cost {
+        let (started, at_start) = (
+            Instant::now(),
+            usage::cpu_seconds(self.operator.process.id()),
+        );
         for name in (self.size..size).map(name) {
             self.fleet.create_cluster(&name, &json!({}));
             let mut pool = example_of(kinds::NODE_POOL);
@@ -111,7 +110,7 @@ impl Site {
         let added = size - std::mem::replace(&mut self.size, size);
         self.settle(started);
         let time = started.elapsed() - QUIET;
-        let process = &self.operator.process;
+        let process = self.operator.process.id();
         let (writes, settled) = (self.fleet.writes().len(), usage::cpu_seconds(process));
         sleep(IDLE);
         let cost = Cost {
@@ -132,8 +131,8 @@ impl Site {
             ),
             (
                 "resident, MiB",
-                usage::kib(process, "VmRSS") / 1024.0,
-                Target::AtMost(most_mib),
+                usage::resident_mib(process),
+                Target::AtMost(MOST_MIB),
             ),
             (
                 "resident at the peak, MiB",
@@ -149,6 +148,11 @@ impl Site {
             (
                 "writes when settled",
                 (self.fleet.writes().len() - writes) as f64,
+                Target::AtMost(0.0),
+            ),
+            (
+                "traces of foreign content",
+                foreign::traces_in(&self.operator.process) as f64,
                 Target::AtMost(0.0),
             ),
             (
@@ -278,117 +282,4 @@ impl Site {
         );
         listener
     }
-
-    fn until_idle(&self) {
-        let (started, cpu) = (Instant::now(), || {
-            usage::cpu_seconds(&self.operator.process)
-        });
-        loop {
-            let before = cpu();
-            sleep(QUIET);
-            if cpu() - before < QUIET.as_secs_f64() / 4.0 {
-                return;
-            }
-            assert!(
-                started.elapsed() < LONGEST_SETTLING,
-                "the operator is still busy"
-            );
-        }
-    }
-
-    /// A new operator has every cluster to look at, and an edit must not wait for that.
-    fn restart(&mut self, table: &mut Table) {
-        self.fleet.delete(kinds::VALIDATING_WEBHOOKS, "silent");
-        sleep(Duration::from_secs(30));
-        self.settle(Instant::now());
-        self.operator.process.end(rustix::process::Signal::TERM);
-        let started = Instant::now();
-        let (earlier_writes, earlier_edits) = (self.fleet.writes().len(), self.edited);
-        self.operator = self.fleet.start_operator();
-        self.operator
-            .process
-            .wait_for_output(r#""msg":"started","controller":"nodepool""#);
-        table.row(
-            "fleet: from a restart until all controllers run, s",
-            started.elapsed().as_secs_f64(),
-            None,
-            Target::None,
-        );
-        self.edit_some(table, "fleet: an edit in the minute after that");
-        self.until_idle();
-        let edited: Vec<_> = (earlier_edits + 1..=self.edited).map(name).collect();
-        let is_for_an_edit = |write: &String| {
-            write
-                .split(['/', '-', '?'])
-                .any(|word| edited.iter().any(|name| name == word))
-        };
-        let mut others = self.fleet.writes().split_off(earlier_writes);
-        others.retain(|write| !is_for_an_edit(write));
-        others
-            .iter()
-            .take(5)
-            .for_each(|write| eprintln!("unasked: {write}"));
-        table.row(
-            "fleet: its writes to the other clusters",
-            others.len() as f64,
-            None,
-            Target::AtMost(0.0),
-        );
-        let process = &self.operator.process;
-        table.row(
-            "fleet: its CPU until it has looked at every cluster, s",
-            usage::cpu_seconds(process),
-            None,
-            Target::None,
-        );
-        table.row(
-            "fleet: its resident memory, MiB",
-            usage::kib(process, "VmRSS") / 1024.0,
-            None,
-            Target::None,
-        );
-    }
-}
-
-/// No pod runs. Each workload is reported as rolled out, and each pool's payload as generated, as soon as it is written.
-async fn stand_in(kubeconfig: PathBuf, kind: &'static Kind) -> anyhow::Result<()> {
-    let client = hostplane_runtime::kube_client::from_file(&kubeconfig, "bench").await?;
-    let api = |kind: &Kind, namespace: &str| {
-        kube::Api::<DynamicObject>::namespaced_with(
-            client.clone(),
-            namespace,
-            &hostplane_engine::api_resource(kind),
-        )
-    };
-    let answer = async |object: Value| {
-        let (namespace, name, plainly) =
-            (object.namespace(), object.name(), PatchParams::default());
-        if let Some(user_data) = object.annotation(USER_DATA)
-            && object
-                .condition("ValidGeneratedPayload")
-                .is_some_and(|payload| payload["status"] == "Unknown")
-        {
-            let patch = Patch::Merge(json!({ "stringData": { token::REASON: AS_EXPECTED } }));
-            let secrets = api(kinds::SECRET, &control_plane_namespace(namespace, name));
-            secrets
-                .patch(&user_data.replace("user-data-", "token-"), &plainly, &patch)
-                .await
-                .unwrap();
-        } else if let Some(status) = ready_status(&object).filter(|_| kind != kinds::NODE_POOL) {
-            let patch = Patch::Merge(json!({ "status": status }));
-            api(kind, namespace)
-                .patch_status(name, &plainly, &patch)
-                .await
-                .unwrap();
-        }
-    };
-    let all =
-        kube::Api::<DynamicObject>::all_with(client.clone(), &hostplane_engine::api_resource(kind));
-    let changes = watcher(all, watcher::Config::default())
-        .default_backoff()
-        .applied_objects();
-    changes
-        .for_each_concurrent(4, |object| answer(json!(object.ok())))
-        .await;
-    Ok(())
 }
