@@ -293,11 +293,7 @@ impl Namespace<'_> {
         let is_foreign = || {
             self.cluster.fleet.on_demand.contains(&kind) && !self.cluster.is_of_a_tenant(self.name)
         };
-        match self
-            .cluster
-            .with_store(kind, |store| store.awaited)
-            .flatten()
-        {
+        match self.cluster.awaited(kind) {
             Some(awaited) if is_foreign() => Demand::Listed(awaited.kind).note(),
             Some(awaited) => Demand::All(self.name.into(), awaited.kind).note(),
             None => {}

@@ -15,7 +15,7 @@ use futures::future::try_join_all;
 use crate::cache::Store;
 use crate::object::Fields;
 use crate::requests::Request;
-use crate::{Cluster, Kind, Namespace, ObjectId, RequestError};
+use crate::{Cluster, Kind, Namespace, ObjectId, RequestError, Watch};
 
 /// Up to this many objects of a kind are read one by one, and more by a list.
 const FEW: usize = 3;
@@ -81,7 +81,7 @@ impl Cluster {
         work: impl Fn() -> F,
     ) -> Result<F::Output, RequestError> {
         let mut demands = Demands::default();
-        if self.is_of_a_tenant(namespace) && !self.lacking_in(namespace).is_empty() {
+        if !self.lacking_in(namespace).is_empty() && self.is_of_a_tenant(namespace) {
             demands.missed.insert(Demand::Namespace(namespace.into()));
         }
         loop {
@@ -142,12 +142,13 @@ impl Cluster {
         }
     }
 
+    /// The watch of a kind whose first list is not whole yet.
+    pub(crate) fn awaited(&self, kind: &Kind) -> Option<Watch> {
+        self.with_store(kind, |store| store.awaited).flatten()
+    }
+
     async fn until_listed(&self, kinds: &[&Kind]) {
-        let is_whole = |kind: &&Kind| {
-            self.with_store(kind, |store| store.awaited)
-                .flatten()
-                .is_none()
-        };
+        let is_whole = |kind: &&Kind| self.awaited(kind).is_none();
         let mut lists = self.is_listed.subscribe();
         let _ = lists.wait_for(|_| kinds.iter().all(is_whole)).await;
     }
@@ -185,8 +186,7 @@ impl Namespace<'_> {
         let Ok(collection) = self.collection(kind) else {
             return Ok(());
         };
-        let awaited = self.cluster.with_store(kind, |store| store.awaited);
-        let watch = awaited.flatten().unwrap_or(crate::Watch::all(kind));
+        let watch = self.cluster.awaited(kind).unwrap_or(Watch::all(kind));
         let path = format!("{collection}?{}", watch.query());
         let mut list = self.cluster.send(&path, Request::Get).await?;
         let version = list["metadata"]["resourceVersion"].text().parse();
