@@ -31,6 +31,14 @@ pub struct Entry {
     pub applied: Option<Digest>,
 }
 
+/// HyperShift's CRDs keep it only in the conditions.
+fn observed_generation(status: &Value) -> Option<u64> {
+    let of = |report: &Value| report["observedGeneration"].as_u64();
+    of(status)
+        .or_else(|| status["conditions"].items().iter().filter_map(of).max())
+        .or(status.is_null().then_some(0))
+}
+
 impl Entry {
     /// Leaves `object` as the cache has it.
     pub fn new(kind: &Kind, object: &mut Value) -> Self {
@@ -56,9 +64,7 @@ impl Entry {
             ["uid", "labels", "annotations", "ownerReferences"].map(|field| &metadata[field]),
             ownership::CONTENT.map(|field| &object[field]),
         );
-        let status = &object["status"];
-        let observed = status["observedGeneration"].as_u64();
-        let observed = observed.or(status.is_null().then_some(0));
+        let observed = observed_generation(&object["status"]);
         Self {
             is_behind: object.is_being_deleted()
                 || observed.is_some_and(|observed| observed < metadata["generation"].count()),

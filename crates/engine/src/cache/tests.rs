@@ -183,3 +183,27 @@ fn a_new_list_of_names_keeps_content_that_is_current() {
     assert_eq!(relist(&mut store, None), [("a".into(), true)]);
     assert!(store.names("n").is_empty());
 }
+
+#[test]
+fn an_object_is_behind_by_its_status_or_else_by_its_conditions() {
+    let conditions =
+        |newest| json!([{ "observedGeneration": 1 }, { "observedGeneration": newest }, {}]);
+    for (status, is_behind) in [
+        (json!(null), true),
+        (json!({}), false),
+        (json!({ "observedGeneration": 3 }), false),
+        (
+            json!({ "observedGeneration": 2, "conditions": conditions(3) }),
+            true,
+        ),
+        (json!({ "conditions": conditions(2) }), true),
+        (json!({ "conditions": conditions(3) }), false),
+    ] {
+        let mut object = json!({ "metadata": { "generation": 3 }, "status": status });
+        assert_eq!(
+            Entry::new(kinds::HOSTED_CLUSTER, &mut object).is_behind,
+            is_behind,
+            "{status}"
+        );
+    }
+}
