@@ -27,7 +27,11 @@ spec:
 ";
 
 pub fn planned(settings: &Settings, observed: &Observed) -> Vec<Component> {
-    let fields = Patch::of(&yaml::documents(CONTROL_PLANE).unwrap()[0]);
+    plan_of(CONTROL_PLANE, settings, observed)
+}
+
+fn plan_of(control_plane: &str, settings: &Settings, observed: &Observed) -> Vec<Component> {
+    let fields = Patch::of(&yaml::documents(control_plane).unwrap()[0]);
     let object = Manifest::empty(kinds::CONTROL_PLANE, "demo").set(fields);
     plan(
         &Config::new(&Live::new(object.id.kind, object.body), settings).unwrap(),
@@ -114,4 +118,28 @@ fn the_workloads_keep_their_bytes_during_a_restore_on_openshift() {
         format!("{}: body {body}, mounts {mounts}\n", one.id)
     });
     insta::assert_snapshot!("restore", String::from_iter(lines));
+}
+
+#[test]
+fn the_api_server_collects_garbage_early_only_when_asked_to() {
+    let percents = |control_plane: &str| {
+        let plan = plan_of(control_plane, &settings(), &Observed::default());
+        [
+            "etcd",
+            "kube-apiserver",
+            "kube-controller-manager",
+            "kube-scheduler",
+        ]
+        .map(|name| {
+            let text = bodies(&plan, name);
+            let (_, rest) = text.split_once(r#""name":"GOGC","value":""#)?;
+            rest.split('"').next()?.parse::<u16>().ok()
+        })
+    };
+    assert_eq!(percents(CONTROL_PLANE), [None, None, Some(60), Some(60)]);
+    let annotated = "metadata: {annotations: {hostplane.dev/gc-percent: '40'}, ";
+    assert_eq!(
+        percents(&CONTROL_PLANE.replace("metadata: {", annotated)),
+        [None, Some(40), Some(40), Some(40)]
+    );
 }

@@ -64,7 +64,7 @@ pub const OF_CLUSTER: Table = Table(&[
     Annotation {
         names: &["gc-percent"],
         syntax: Count,
-        default: Value("60"),
+        default: Depends("100 for the API server, else 60"),
         description: "`GOGC` of the API server, the controller manager and the scheduler, from 20 \
                       to 400. A higher one [trades memory for CPU](cluster-spec.md#resources).",
     },

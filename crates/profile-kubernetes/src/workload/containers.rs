@@ -19,10 +19,8 @@ const HELPER_REQUESTS: Requests = Requests {
     memory: "8Mi",
 };
 
-/// With Go's own 100, half of the heap is garbage or empty. A lower one slows the slowest answers further.
+/// With Go's own 100, half of the heap is garbage or empty.
 const GC_PERCENT: u16 = 60;
-/// etcd has little heap, and every request waits for it.
-const COLLECTED_EARLY: [Image; 3] = [Image::ApiServer, Image::ControllerManager, Image::Scheduler];
 
 const PLUGIN_REQUESTS: Requests = Requests {
     cpu: "5m",
@@ -37,6 +35,16 @@ pub struct Containers<'a> {
 }
 
 impl Containers<'_> {
+    /// Collecting early slows the slowest answers, so by default only those do that answer nobody.
+    fn gc_percent(&self) -> Option<u16> {
+        let chosen = self.config.annotations.gc_percent;
+        match self.workload.image {
+            Image::ApiServer => chosen,
+            Image::ControllerManager | Image::Scheduler => chosen.or(Some(GC_PERCENT)),
+            _ => None,
+        }
+    }
+
     pub fn program(&self) -> Result<Container, FieldError> {
         let (workload, is_client) = (self.workload, !self.workload.rights.is_empty());
         let inherited = self.config.settings.inherited_variables.iter();
@@ -53,8 +61,7 @@ impl Containers<'_> {
             .when(is_client, |program| {
                 program.env_field("MY_NAMESPACE", "metadata.namespace")
             })
-            .when(COLLECTED_EARLY.contains(&workload.image), |program| {
-                let percent = self.config.annotations.gc_percent.unwrap_or(GC_PERCENT);
+            .with(self.gc_percent(), |program, percent| {
                 program.env("GOGC", percent.to_string())
             })
             .with(proxies, |program, (name, value)| program.env(name, value))
