@@ -69,7 +69,7 @@ pub fn up(
     print_line(&format!(
         "Both clusters are ready. To use one:\n  export KUBECONFIG={}\n  export KUBECONFIG={outer}\nkubectl is {}\n\
          To run a pod:\n  kubectl create deployment web --image {}\n\
-         To make a further cluster:\n  hostplane create cluster NAME --kubeconfig {outer} --release-image {} --address {}",
+         To make a further cluster:\n  hostplane create cluster NAME --kubeconfig {outer} --release-image {} --address {} --cni none",
         quoted(&dir.kubeconfig(example::NAME)),
         quoted(tools.path(tools::KUBECTL)?),
         images::demo(),
