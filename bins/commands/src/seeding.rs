@@ -5,7 +5,7 @@ use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_api::restore::{Backup, Phase};
 use hostplane_api::upkeep::HIBERNATE;
 use hostplane_backup::Identity;
-use hostplane_engine::{Data, Manifest, ObjectId, Subject, kinds};
+use hostplane_engine::{Data, Live, Manifest, ObjectId, Subject, kinds};
 
 use crate::management::Management;
 use crate::progress::WaitOptions;
@@ -18,7 +18,26 @@ pub fn asleep(cluster: Manifest) -> Manifest {
     cluster.annotation(HIBERNATE, "true")
 }
 
-/// Makes the control plane's namespace with the keys in it. One that an earlier attempt left will do.
+/// Whether the namespace is absent, or left from an attempt that was stopped. Any other is somebody's cluster.
+pub async fn is_vacant(
+    management: &Management,
+    inside: &str,
+    owner: &str,
+    has_other_keys: impl FnOnce(&[Live]) -> bool,
+) -> anyhow::Result<bool> {
+    let Some(live) = management.find("", &kinds::NAMESPACE.named(inside)).await? else {
+        return Ok(true);
+    };
+    ensure!(
+        !live.is_being_deleted(),
+        "namespace {inside} is still being deleted"
+    );
+    Ok(live.annotation(CLUSTER) == Some(owner)
+        && management.list(inside, kinds::CLAIM).await?.is_empty()
+        && !has_other_keys(&management.list(inside, kinds::SECRET).await?))
+}
+
+/// Makes the control plane's namespace with the keys in it.
 pub async fn plant(
     management: &Management,
     cluster: &str,
@@ -26,22 +45,16 @@ pub async fn plant(
 ) -> anyhow::Result<()> {
     let inside = &management.inside(cluster);
     let owner = Subject::new(&management.namespace, cluster).to_string();
+    let has_other_keys = |present: &[Live]| {
+        let differs =
+            |one: &Live, (id, data): &(ObjectId, Data)| one.id() == *id && one.data() != *data;
+        (present.iter()).any(|one| secrets.iter().any(|ours| differs(one, ours)))
+    };
+    ensure!(
+        is_vacant(management, inside, &owner, has_other_keys).await?,
+        "namespace {inside} exists; delete it, or choose another name"
+    );
     let namespace = Manifest::empty(kinds::NAMESPACE, inside).annotation(CLUSTER, &owner);
-    if let Some(live) = management.find("", &namespace.id).await? {
-        let present = management.list(inside, kinds::SECRET).await?;
-        let is_other = |(id, data): &(ObjectId, Data)| {
-            present
-                .iter()
-                .any(|one| one.id() == *id && one.data() != *data)
-        };
-        ensure!(
-            live.annotation(CLUSTER) == Some(&owner)
-                && !live.is_being_deleted()
-                && !secrets.iter().any(is_other)
-                && management.list(inside, kinds::CLAIM).await?.is_empty(),
-            "namespace {inside} exists; delete it, or choose another name"
-        );
-    }
     management.create_if_absent("", namespace).await?;
     for (id, data) in secrets {
         let secret = Manifest::with_data(id.kind, &id.name, &data);

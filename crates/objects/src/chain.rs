@@ -1,14 +1,9 @@
 //! The methods that builders share. They are inherent, so that a caller imports no trait.
 
-/// `change`, `when` and `with`, for a builder with a field `spec` of this type.
-macro_rules! chain {
-    ($spec:ty) => {
-        /// For a field that has no method.
-        pub fn change(mut self, change: impl FnOnce(&mut $spec)) -> Self {
-            change(&mut self.spec);
-            self
-        }
-
+/// `when` and `with`, for any builder.
+#[macro_export]
+macro_rules! steps {
+    () => {
         /// Goes through `step` only if the condition holds.
         pub fn when(self, holds: bool, step: impl FnOnce(Self) -> Self) -> Self {
             if holds { step(self) } else { self }
@@ -22,6 +17,19 @@ macro_rules! chain {
         ) -> Self {
             items.into_iter().fold(self, step)
         }
+    };
+}
+
+/// Those and `change`, for a builder with a field `spec` of this type.
+macro_rules! chain {
+    ($spec:ty) => {
+        /// For a field that has no method.
+        pub fn change(mut self, change: impl FnOnce(&mut $spec)) -> Self {
+            change(&mut self.spec);
+            self
+        }
+
+        $crate::steps!();
     };
 }
 

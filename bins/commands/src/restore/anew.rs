@@ -9,6 +9,7 @@ use hostplane_engine::{Live, Manifest, Patch, Subject, kinds};
 use serde::Serialize;
 
 use crate::management::{Management, refusal};
+use crate::seeding::is_vacant;
 use crate::upkeep::NamedCluster;
 use crate::views::Cluster;
 
@@ -32,7 +33,19 @@ pub(super) async fn create_cluster(
         &management.namespace,
         Subject::new(contents.cluster.namespace(), contents.cluster.name()).to_string(),
     );
-    check_namespace(management, contents, inside, &owner).await?;
+    let has_other_keys = |secrets: &[Live]| {
+        let find = |name: &str| {
+            secrets
+                .iter()
+                .find(|one| one.name() == name)
+                .map(Live::data)
+        };
+        Identity::of(contents).is_contradicted(find)
+    };
+    ensure!(
+        is_vacant(management, inside, &owner, has_other_keys).await?,
+        "namespace {inside} exists, with data or other keys; to keep those, create its HostedCluster again; else delete it first"
+    );
     check_users_keys(management, contents).await?;
     let missing = contents.missing_keys.join(", ");
     ensure!(
@@ -105,35 +118,5 @@ async fn check_users_keys(management: &Management, contents: &Contents) -> anyho
             "Secret {name} exists, and holds another key than the backup needs; move it away first"
         );
     }
-    Ok(())
-}
-
-/// It may be left from an attempt that was stopped. Anything else in it is somebody's cluster.
-async fn check_namespace(
-    management: &Management,
-    contents: &Contents,
-    inside: &str,
-    owner: &str,
-) -> anyhow::Result<()> {
-    let Some(live) = management.find("", &kinds::NAMESPACE.named(inside)).await? else {
-        return Ok(());
-    };
-    ensure!(
-        !live.is_being_deleted(),
-        "namespace {inside} is still being deleted"
-    );
-    let has_claims = !management.list(inside, kinds::CLAIM).await?.is_empty();
-    let secrets = management.list(inside, kinds::SECRET).await?;
-    let find = |name: &str| {
-        secrets
-            .iter()
-            .find(|secret| secret.name() == name)
-            .map(Live::data)
-    };
-    let has_other_keys = Identity::of(contents).is_contradicted(find);
-    ensure!(
-        live.annotation(CLUSTER) == Some(owner) && !has_claims && !has_other_keys,
-        "namespace {inside} exists, with data or other keys; to keep those, create its HostedCluster again; else delete it first"
-    );
     Ok(())
 }

@@ -241,15 +241,5 @@ impl<'a> Workload<'a> {
         self
     }
 
-    pub fn when(self, holds: bool, change: impl FnOnce(Self) -> Self) -> Self {
-        if holds { change(self) } else { self }
-    }
-
-    pub fn with<T>(
-        self,
-        values: impl IntoIterator<Item = T>,
-        change: impl FnMut(Self, T) -> Self,
-    ) -> Self {
-        values.into_iter().fold(self, change)
-    }
+    hostplane_objects::steps!();
 }
