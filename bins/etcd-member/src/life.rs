@@ -170,7 +170,8 @@ impl Life<'_> {
                     "the others' data differs, so neither is copied"
                 );
                 let cluster = self.peers.join(&mut quorum).await?;
-                return self.begin_empty().map(|()| cluster);
+                self.begin_empty()?;
+                return Note::Learner.write(&volume.data(), "").map(|()| cluster);
             }
             Err(error) => error,
         };
@@ -262,6 +263,7 @@ impl Life<'_> {
         };
         let tidy = || {
             self.remember(HAS_SERVED)?;
+            Note::Learner.remove(&self.volume.data())?;
             Note::LastWrite.remove(&self.volume.data())?;
             Note::ServedBy.write(&self.volume.data(), &self.signature)?;
             if voters == 3 {

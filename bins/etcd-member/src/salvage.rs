@@ -38,12 +38,14 @@ pub fn survey(member: &Member) -> anyhow::Result<Survivor> {
         .read(&data)?
         .and_then(|text| text.parse().ok());
     let written_at = noted.map_or_else(|| modified_at(&newest), Ok)?;
+    let of_learner = (Note::Learner.read(&data)?)
+        .map(|_| "it was still catching up, and may lack any write".into());
     Ok(Survivor {
         term,
         index,
         revision: records.revision,
         written_at,
-        flaw: of_log.or(Note::Damage.read(&data)?),
+        flaw: of_log.or(Note::Damage.read(&data)?).or(of_learner),
     })
 }
 
@@ -107,7 +109,7 @@ async fn replay(program: &Program<'_>, output: impl Write) -> anyhow::Result<()>
             }
         }
     }
-    Log::read(&work.join(LOG))?.commit_all()?;
+    Log::read(&work.join(LOG))?.commit_all_as_voter()?;
     let (etcd, mut connection) = program
         .start_in_private(&work, &["--force-new-cluster"])
         .await?;

@@ -40,6 +40,8 @@ pub enum Note {
     Damage,
     /// When its log was last written before this start. It is there until the member has a quorum.
     LastWrite,
+    /// It is there from joining until the member votes.
+    Learner,
 }
 
 impl Note {
@@ -50,6 +52,7 @@ impl Note {
             Self::Seal => "seal",
             Self::Damage => "damage",
             Self::LastWrite => "last-write",
+            Self::Learner => "learner",
         })
     }
 

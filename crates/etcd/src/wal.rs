@@ -11,10 +11,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use prost::Message;
 
+const METADATA: i64 = 1;
 const ENTRY: i64 = 2;
 const STATE: i64 = 3;
 const CRC: i64 = 4;
 const SNAPSHOT: i64 = 5;
+/// The kind of an entry that changes the members.
+const CONF_CHANGE: i32 = 1;
 const FRAME: u64 = 8;
 const SECTOR: u64 = 512;
 
@@ -29,11 +32,39 @@ struct Record {
 }
 
 #[derive(Message)]
+struct Metadata {
+    #[prost(uint64, tag = "1")]
+    member: u64,
+}
+
+#[derive(Message)]
 struct Entry {
     #[prost(uint64, tag = "2")]
     term: u64,
     #[prost(uint64, tag = "3")]
     index: u64,
+}
+
+#[derive(Message)]
+struct NewEntry {
+    #[prost(int32, tag = "1")]
+    kind: i32,
+    #[prost(uint64, tag = "2")]
+    term: u64,
+    #[prost(uint64, tag = "3")]
+    index: u64,
+    #[prost(message, tag = "4")]
+    data: Option<AddVoter>,
+}
+
+/// A `ConfChange` of the default type.
+#[derive(Message)]
+struct AddVoter {
+    #[prost(uint64, tag = "3")]
+    member: u64,
+    /// In JSON.
+    #[prost(string, tag = "4")]
+    context: String,
 }
 
 #[derive(Message)]
@@ -62,6 +93,7 @@ pub struct Log {
     pub last_file: PathBuf,
     /// Where the next frame goes in that file.
     end: u64,
+    member: u64,
     state: HardState,
     crc: u32,
 }
@@ -89,23 +121,39 @@ impl Log {
         Ok(log)
     }
 
-    /// Marks every entry as committed, in a copy of a log that no etcd has open.
+    /// Prepares a copy of a log, which no etcd has open, for `--force-new-cluster`.
     ///
     /// A member learns only later that an entry is committed, and is slow to write that down. So the end
-    /// of its log holds acknowledged writes, which `--force-new-cluster` alone would drop.
-    pub fn commit_all(self) -> anyhow::Result<()> {
-        let data = HardState {
-            term: self.state.term.max(self.term),
+    /// of its log holds acknowledged writes, which that flag would drop. And etcd panics if the member
+    /// that remains is a learner. So this adds and promotes it, of which etcd skips what does not apply.
+    pub fn commit_all_as_voter(mut self) -> anyhow::Result<()> {
+        let (member, term) = (self.member, self.state.term.max(self.term));
+        let file = File::options().write(true).open(&self.last_file)?;
+        file.set_len(self.end)?;
+        for is_promote in [false, true] {
+            self.index += 1;
+            let context = format!(
+                r#"{{"id":{member},"peerURLs":["https://localhost:0"],"isPromote":{is_promote}}}"#
+            );
+            let entry = NewEntry {
+                kind: CONF_CHANGE,
+                term,
+                index: self.index,
+                data: Some(AddVoter { member, context }),
+            };
+            self.append(&file, ENTRY, entry.encode_to_vec())?;
+        }
+        let state = HardState {
+            term,
             commit: self.index,
             ..self.state
-        }
-        .encode_to_vec();
-        let mut record = Record {
-            kind: STATE,
-            crc: crc32c::crc32c_append(self.crc, &data),
-            data,
-        }
-        .encode_to_vec();
+        };
+        self.append(&file, STATE, state.encode_to_vec())
+    }
+
+    fn append(&mut self, file: &File, kind: i64, data: Vec<u8>) -> anyhow::Result<()> {
+        let crc = crc32c::crc32c_append(self.crc, &data);
+        let mut record = Record { kind, crc, data }.encode_to_vec();
         let length = record.len() as u64;
         let padding = length.next_multiple_of(FRAME) - length;
         let marks = if padding == 0 {
@@ -114,12 +162,10 @@ impl Log {
             (0x80 | padding) << 56
         };
         record.resize(record.len().next_multiple_of(FRAME as usize), 0);
-        let file = File::options().write(true).open(&self.last_file)?;
-        file.set_len(self.end)?;
-        Ok(file.write_all_at(
-            &[&(length | marks).to_le_bytes()[..], &record].concat(),
-            self.end,
-        )?)
+        let frame = [&(length | marks).to_le_bytes()[..], &record].concat();
+        file.write_all_at(&frame, self.end)?;
+        (self.crc, self.end) = (crc, self.end + frame.len() as u64);
+        Ok(())
     }
 
     /// Returns whether it ends with a torn record.
@@ -161,6 +207,7 @@ impl Log {
                     index: self.index,
                 } = Entry::decode(&data[..]).ok()?
             }
+            METADATA => self.member = Metadata::decode(&data[..]).ok()?.member,
             STATE => self.state = HardState::decode(&data[..]).ok()?,
             SNAPSHOT => {
                 let Snapshot { index, term } = Snapshot::decode(&data[..]).ok()?;

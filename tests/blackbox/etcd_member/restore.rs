@@ -223,3 +223,23 @@ fn a_survivor_gives_up_even_the_writes_that_it_did_not_know_to_be_committed() {
     );
     assert_eq!(keys_in_the_way_back(&members, 2, 10), "abc");
 }
+
+#[test]
+fn a_learner_that_is_left_alone_gives_up_its_data_with_a_warning() {
+    // With the second, it is a learner by a snapshot, and no longer by an entry of its log.
+    for flags in [&[][..], &["--snapshot-count=1"]] {
+        let (members, [first]) = Members::running();
+        // Without a client's port that it can reach, it never asks to be promoted.
+        let elsewhere = format!("--listen-client-urls={}", members.urls("2")[0]);
+        let learner = members.start_with(1, &[&[&*elsewhere], flags].concat());
+        learner.0.wait_for_output("joining as a learner");
+        ["b", "c"].iter().for_each(|key| members.put(key));
+        members.expect_keys(2, &["a", "b", "c"]);
+        first.crash();
+
+        let survivor: Survivor =
+            serde_json::from_str(&stdout_of(&mut members.job(1, "survey"))).unwrap();
+        assert_contains(survivor.flaw.unwrap(), "still catching up");
+        assert_eq!(keys_in_the_way_back(&members, 1, 8), "abc");
+    }
+}
