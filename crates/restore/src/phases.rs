@@ -246,7 +246,8 @@ impl Run<'_> {
         saved.sort();
         // Any majority has a member with every acknowledged write.
         let is_whole = saved.len() as u64 > self.rollout(ETCD).0.wanted / 2;
-        let faults = format!("the present state cannot be saved: {}", faults.join("; "));
+        let causes = faults.join("; ");
+        let faults = format!("the present state cannot be saved: {causes}");
         let must_save = !is_whole
             && (self.has_quorum().await
                 || saved.is_empty() && identity::replaces_keys(namespace, restore)?);
@@ -257,6 +258,9 @@ impl Run<'_> {
             return Err(Blocked::invalid(faults));
         }
         let members: Vec<_> = saved.into_iter().map(|(_, member)| member).collect();
+        let is_unsaved = members.is_empty() && survivors::any_has_data(self).await;
+        let warning = is_unsaved.then(|| format!("no backup has its earlier state: {causes}"));
+        self.status.warnings = Vec::from_iter(warning);
         self.status.way_back = (!members.is_empty()).then_some(WayBack { file_name, members });
         self.begin_switch().await
     }
@@ -277,8 +281,8 @@ impl Run<'_> {
             return Err(Blocked::waiting("the control plane's controller"));
         }
         if self.backup().is_some() {
-            self.status.warnings =
-                identity::take_on(self.namespace, &self.control_plane, self.spec.number).await?;
+            let of_keys = identity::take_on(self.namespace, &self.control_plane, self.spec.number);
+            self.status.warnings.extend(of_keys.await?);
         }
         Ok(Phase::Loading)
     }

@@ -7,7 +7,7 @@ use hostplane_backup::members::Job;
 use hostplane_engine::{Blocked, Verdict};
 use hostplane_runtime::describe;
 
-use crate::phases::{Run, judged};
+use crate::phases::{Run, judged, running_members};
 
 pub const HAS_QUORUM: &str = "etcd has a quorum, so there is nothing to recover; a member without data is replaced by itself";
 
@@ -78,6 +78,11 @@ pub async fn survey_all(run: &Run<'_>, members: u64) -> Result<Vec<MemberState>,
         }
     }
     Ok(answers.into_iter().map(state).collect())
+}
+
+pub async fn any_has_data(run: &Run<'_>) -> bool {
+    let answers = ask(run, running_members(run.namespace).into_iter()).await;
+    answers.iter().any(|(_, answer)| answer.is_ok())
 }
 
 fn names(members: u64) -> impl Iterator<Item = String> {
