@@ -1,6 +1,8 @@
 # What can be known to be wrong before anything is changed.
 # shellcheck disable=SC2153 # The server sets ARCH and POOL.
 
+KUBELET_KUBECONFIG=/var/lib/kubelet/kubeconfig
+
 check_machine() {
     local program arch
     for program in base64 cmp curl find findmnt getent grep gzip sed setpriv sha256sum sha512sum sort \
@@ -15,10 +17,21 @@ check_machine() {
     [[ $arch == "$ARCH" ]] || fail "this machine is $arch, and pool $POOL is for $ARCH"
 }
 
-# As the file `cluster` holds it. An authority takes one line.
+one_authority_a_line() {
+    base64 -d | tr -d '\r\n' | sed 's/-----END CERTIFICATE-----/&\n/g'
+}
+
+# As the file `cluster` holds it.
 membership() {
     printf '%s\n' "$POOL" "$API_SERVER"
-    printf %s "$API_AUTHORITIES" | base64 -d | tr -d '\r\n' | sed 's/-----END CERTIFICATE-----/&\n/g'
+    printf %s "$API_AUTHORITIES" | one_authority_a_line
+}
+
+# Those of the last run, and those that a rotation has given the kubelet since.
+known_authorities() {
+    tail -n +3 "$STATE/cluster"
+    [[ ! -f $KUBELET_KUBECONFIG ]] ||
+        sed -n 's/^[ -]*certificate-authority-data: *//p' "$KUBELET_KUBECONFIG" | tr -d \" | one_authority_a_line
 }
 
 # A cluster is known by its authorities, since its address may move or pass to another cluster.
@@ -26,7 +39,7 @@ check_membership() {
     local pool server path
     if [[ -f $STATE/cluster ]]; then
         { read -r pool && read -r server; } <"$STATE/cluster"
-        grep -qFxf <(tail -n +3 "$STATE/cluster") <(membership) ||
+        grep -qFxf <(known_authorities) <(membership) ||
             fail "this machine belongs to another cluster, at $server; run hostplane-leave first"
         [[ $pool == "$POOL" ]] || fail "this machine belongs to pool $pool; run hostplane-leave first"
         return

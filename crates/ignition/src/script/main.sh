@@ -10,7 +10,7 @@ enrol() {
     if [[ -f $STATE/cluster && $(<"$STATE/cluster") != "$(membership)" ]]; then
         # The kubelet writes it anew, with the new address and authorities, and keeps its certificate.
         mark_pending kubelet.service
-        rm -f /var/lib/kubelet/kubeconfig
+        rm -f "$KUBELET_KUBECONFIG"
     fi
     write_record "$STATE/cluster" "$(membership)"
     # A kubelet reads the credential for joining only as it starts.

@@ -267,6 +267,12 @@ fn a_running_machine_joins_follows_its_pool_and_leaves_as_it_was() {
             .contains(&authority)
     });
     refuses(join, "belongs to another cluster");
+    // Unless a rotation has moved its kubelet to that authority.
+    let cluster = json!({ "cluster": { "certificate-authority-data": authority }, "name": "c" });
+    let rekeyed = hostplane_runtime::yaml::to_string(&json!({ "clusters": [cluster] })).unwrap();
+    machine.write("/var/lib/kubelet/kubeconfig", &rekeyed);
+    assert_contains(machine.error_of(join), "does not take its certificate");
+    assert_eq!(machine.take_log(), "restart kubelet.service\n");
 
     drop(server);
     machine.run(
