@@ -1,5 +1,6 @@
 //! Deleting a HostedCluster, one step in each pass. What a later step removes, an earlier one needs.
 
+use hostplane_api::hosted_cluster::SCOPE;
 use hostplane_api::views::AnyCondition;
 use hostplane_control_plane::controller::lifecycle::is_deletion_confirmed;
 use hostplane_control_plane::tenancy;
@@ -59,6 +60,9 @@ pub async fn advance(
     root.update(&mut live, &confirmation).await?;
     if let Some(mut control_plane) = inner.get::<()>(&kinds::CONTROL_PLANE.named(hosted.name())) {
         inner.update(&mut control_plane, &confirmation).await?;
+        // A bare one whose move has failed is not marked yet, and nobody would release it.
+        let ours = namespace::mark(&subject).annotation(SCOPE, hosted.annotation(SCOPE));
+        inner.update(&mut control_plane, &ours).await?;
     }
     for kind in [kinds::CAPI_CLUSTER, kinds::CONTROL_PLANE] {
         remove(inner, &inner.fetch_all(kind).await?).await?;

@@ -1,5 +1,6 @@
 //! No single mistake destroys a cluster.
 
+use hostplane_api::hosted_cluster::CLUSTER;
 use hostplane_engine::kinds::{
     CLAIM, CONTROL_PLANE, DEFINITION, DISRUPTION_BUDGET, NAMESPACE, POD, SECRET, SERVICE,
     STATEFUL_SET,
@@ -221,4 +222,33 @@ fn nothing_of_ours_stops_the_last_pod_of_a_claim_that_is_being_deleted() {
             .get(CONTROL_PLANE, "a")
             .is_none_or(|live| live.uid() != control_plane.uid())
     });
+}
+
+#[test]
+fn a_bare_control_plane_that_could_not_move_under_the_operator_is_deleted_all_the_same() {
+    let fleet = Fleet::new();
+    let bare = Hosted::named(fleet.server, format!("{}-example", fleet.namespace));
+    let networking = json!({ "serviceNetwork": [{ "cidr": "172.30.0.0/16" }] });
+    let metadata = json!({ "finalizers": [hostplane_engine::FINALIZER] });
+    bare.create_control_plane(
+        &json!({ "metadata": metadata, "spec": { "networking": networking } }),
+    );
+    let mark = json!({ CLUSTER: format!("{}/example", fleet.namespace) });
+    bare.patch(
+        NAMESPACE,
+        &bare.namespace,
+        &json!({ "metadata": { "annotations": mark } }),
+    );
+    let _operator = fleet.start_operator();
+    fleet.create_cluster("example", &json!({}));
+    fleet.expect_condition_of(
+        HOSTED_CLUSTER,
+        "example",
+        "ReconciliationSucceeded",
+        "False",
+        "",
+    );
+
+    fleet.delete_cluster("example");
+    expect_gone(&bare, CONTROL_PLANE, "example");
 }

@@ -227,7 +227,12 @@ async fn await_available(
             Some(since) if since.elapsed() > LASTING_REFUSAL => Err(Blocked::invalid(format!(
                 "the operator refuses {id}, which stays for you to edit or delete: {message}"
             ))),
-            None if cluster.holds("Available") => Ok(cluster),
+            // A bare control plane is available even if it cannot move under the operator.
+            None if cluster.holds("Available")
+                && state::complaint(&cluster, "ReconciliationSucceeded").is_none() =>
+            {
+                Ok(cluster)
+            }
             _ => Err(Blocked::waiting(message)),
         }
     };
