@@ -6,7 +6,8 @@ use hostplane_api::join::ROTATE_JOIN;
 use hostplane_api::succession::Keys;
 use hostplane_api::upkeep::{
     ADMIN_REVOKED, ENCRYPTION_KEY, ESTABLISHED_KEYS, ROLLOUT_COMPLETE, ROTATE_ADMIN,
-    ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY, SECRETS_ENCRYPTED, rotated_encryption_key,
+    ROTATE_CERTIFICATES, ROTATE_ENCRYPTION_KEY, SECRETS_ENCRYPTED, UP_TO_DATE,
+    rotated_encryption_key,
 };
 use hostplane_control_plane::annotations::kms;
 use hostplane_engine::{Blocked, Live, kinds};
@@ -256,7 +257,12 @@ fn unfinished(control_plane: &Live, what: What, request: u64) -> Option<String> 
         Some(under_way) => said("GuestConfigured").or(Some(under_way)),
         None => said(ROLLOUT_COMPLETE).or_else(|| said("GuestConfigured")),
     };
-    let idle = "waiting for the next step; if this lasts, the pinned image is too old, and `hostplane repin` helps";
+    let idle = match said(UP_TO_DATE) {
+        Some(_) => {
+            "waiting for the next step; if this lasts, the pinned image is too old, and `hostplane repin` helps"
+        }
+        None => "waiting for the next step",
+    };
     Some(why.unwrap_or_else(|| idle.into()))
 }
 

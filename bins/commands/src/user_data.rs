@@ -1,5 +1,7 @@
 //! `hostplane user-data`.
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use hostplane_api::node_pool::{
@@ -10,10 +12,14 @@ use hostplane_engine::{Live, kinds};
 use hostplane_ignition::user_data::convert;
 use hostplane_release::Profile;
 
+use crate::management::Management;
 use crate::options::Options;
 use crate::output;
+use crate::progress::POLL_INTERVAL;
 use crate::state::{Phase, State};
 use crate::views::{Cluster, cluster_of};
+
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Print the user data with which a machine joins a pool
 #[derive(clap::Args)]
@@ -36,7 +42,7 @@ pub fn run(
 ) -> anyhow::Result<()> {
     crate::execute(async {
         let management = options.connect().await?;
-        let pool = management.get(&kinds::NODE_POOL.named(&name)).await?;
+        let pool = settled_pool(&management, &name).await?;
         let format =
             format.map_or_else(|| UserDataFormat::of(pool.annotation(USER_DATA_FORMAT)), Ok)?;
         check_format(format, &pool.view::<Cluster>().spec.release.image)?;
@@ -81,6 +87,18 @@ pub fn run(
         }
         output::print_file(&user_data, options.output)
     })
+}
+
+/// A script may ask in the very second in which it has made the pool.
+async fn settled_pool(management: &Management, name: &str) -> anyhow::Result<Live> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        let pool = management.get(&kinds::NODE_POOL.named(name)).await?;
+        if pool.annotation(USER_DATA).is_some() || Instant::now() > deadline {
+            return Ok(pool);
+        }
+        tokio::time::sleep(POLL_INTERVAL).await;
+    }
 }
 
 pub(crate) fn formats() -> impl TypedValueParser<Value = UserDataFormat> {

@@ -213,7 +213,13 @@ async fn install(flags: &Flags, secret: Option<Manifest>) -> anyhow::Result<()> 
             .waiting
             .wait_for("the operator", async || rollout(&management).await)
             .await?;
-        tell("The operator runs. To make a cluster: hostplane create cluster NAME");
+        let scope = match installation.arguments.scope.as_str() {
+            "" => String::new(),
+            scope => format!(" --scope {scope}"),
+        };
+        tell(&format!(
+            "The operator runs. To make a cluster: hostplane create cluster NAME{scope}"
+        ));
     }
     Ok(())
 }
