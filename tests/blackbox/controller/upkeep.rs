@@ -284,7 +284,15 @@ fn etcd_grows_without_a_restart_never_shrinks_and_tells_of_lost_data() {
     wait_until("three replicas", || {
         hosted.expect(STATEFUL_SET, "etcd")["spec"]["replicas"] == 3
     });
+    // The new members may wait long for nodes, while the first serves.
+    let generation = hosted.expect(STATEFUL_SET, "etcd")["metadata"]["generation"].take();
+    let waiting = json!({ "observedGeneration": generation, "replicas": 3, "updatedReplicas": 3 });
+    hosted.patch_status(STATEFUL_SET, "etcd", &waiting);
+    hosted.pass(&operator);
+    hosted.pass(&operator);
+    hosted.expect_condition("Available", "True", "");
     assert!(hosted.pod("etcd") == template && !hosted.pod(SERVER).to_string().contains("etcd-2."));
+    hosted.patch_status(STATEFUL_SET, "etcd", &json!({ "readyReplicas": 3 }));
     hosted.roll_out(&operator);
     assert_contains(hosted.pod(SERVER).to_string(), "etcd-2.");
 

@@ -72,6 +72,10 @@ pub(super) async fn report(report: &mut Report<'_>, workloads: &Workloads, front
         }
         None => Finding::new(false, "StatefulSetNotFound", "etcd has not been created"),
         Some(etcd) if etcd.rollout.available => Finding::new(true, "QuorumAvailable", ""),
+        // As etcd grows, its one voter serves while the others wait for their nodes.
+        Some(etcd) if etcd.rollout.ready > 0 && pods::serves_by_one_member(report.namespace) => {
+            Finding::new(true, "QuorumAvailable", "")
+        }
         Some(etcd) => pods::lack_of_quorum(report.namespace)
             .unwrap_or_else(|| Finding::new(false, "EtcdWaitingForQuorum", &etcd.explanation)),
     };

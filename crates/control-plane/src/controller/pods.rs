@@ -1,7 +1,7 @@
 //! What a component's pods say that its workload does not, such as that some are still ending.
 
 use hostplane_api::member::DATA_LOST;
-use hostplane_api::views::{Pod, Scale};
+use hostplane_api::views::{Pod, Scale, Workload};
 use hostplane_engine::conditions::Finding;
 use hostplane_engine::{ComponentName, Live, Namespace, Rollout, kinds};
 
@@ -39,6 +39,14 @@ pub fn runs(namespace: Namespace, component: ComponentName) -> bool {
 pub fn has_ready_api_server(namespace: Namespace) -> bool {
     let servers = namespace.get::<()>(&names::api_servers());
     servers.is_some_and(|servers| Rollout::of(&servers).ready > 0)
+}
+
+/// Whether the API server dials a single member of etcd. It is told of more once they have a quorum.
+pub fn serves_by_one_member(namespace: Namespace) -> bool {
+    let servers: Live<Workload> = namespace.get(&names::api_servers()).unwrap_or_default();
+    let containers = servers.spec.template.spec.containers.iter();
+    let mut flags = containers.flat_map(|one| &one.args);
+    flags.any(|flag| flag.starts_with("--etcd-servers=") && !flag.contains(','))
 }
 
 pub fn is_ready(pod: &Live<Pod>) -> bool {

@@ -175,13 +175,8 @@ pub fn plan(config: &Config, observed: &Observed) -> Result<Option<Component>, F
         }),
     };
     workload.add_to(&mut component, config, observed)?;
-    // A restore or a growth begins with one voter, which the others join when they can. A member is ready
-    // only with a quorum.
-    let upkeep = &config.annotations.upkeep;
-    let has_grown = upkeep.is_highly_available || upkeep.etcd_members.is_some();
-    if (told.restore.is_some() || has_grown)
-        && let Some(Object::Manifest(set)) = component.objects.last_mut()
-    {
+    // A restore leaves one voter, which the others join when they can. A member is ready only with a quorum.
+    if let (Some(_), Some(Object::Manifest(set))) = (told.restore, component.objects.last_mut()) {
         set.merge(Patch::new().annotation(Rollout::ONE_IS_ENOUGH, "true"));
     }
     Ok(Some(component))
