@@ -58,6 +58,8 @@ impl Network {
             ("bridge/bridge-nf-call-iptables", 0),
             // Nor may this node answer them for an address of its own pod network.
             ("ipv4/conf/default/arp_ignore", 1),
+            // A refused dial from this node leaves an entry, which fails the next dial from that port.
+            ("netfilter/nf_conntrack_tcp_timeout_syn_sent", 2),
         ];
         // Workers are as if behind NAT: they get answers, and nothing else.
         let unasked =
@@ -109,6 +111,8 @@ impl Network {
 
     /// Acts on the caller's own namespace. `program` finds a tool.
     pub fn set_up(&self, program: impl Fn(tools::Tool) -> Command) -> anyhow::Result<()> {
+        // First, since it loads the module that has netfilter's sysctls.
+        tools::output(program(tools::NFT).arg(&self.firewall))?;
         for (name, value) in &self.sysctls {
             let file = fs::File::options()
                 .write(true)
@@ -121,7 +125,7 @@ impl Network {
         for change in &self.links {
             ip(program(tools::IP), change)?;
         }
-        tools::output(program(tools::NFT).arg(&self.firewall)).map(drop)
+        Ok(())
     }
 }
 

@@ -10,6 +10,7 @@ mod helm;
 mod host;
 mod import;
 mod machines;
+mod node_ports;
 mod openshift;
 mod scenario;
 mod settings;

@@ -9,7 +9,7 @@ use std::process::Command;
 use super::chaos::{self, Patient, faults, publishing, recoveries, restores, upkeep};
 use super::cluster::{Cluster, Kubectl, names_in};
 use super::host::{self, Footprint};
-use super::{helm, import, machines, settings, workers, workloads};
+use super::{helm, import, machines, node_ports, settings, workers, workloads};
 use crate::support::{assert_contains, error_of, needs_root};
 
 const NAMESPACE: &str = "clusters-example";
@@ -28,6 +28,7 @@ fn a_hosted_cluster_lives_from_up_to_purge() {
     assert_contains(cluster.succeeds(&["up"]), "Both clusters are ready");
     assert!(workers::is_ready(&hosted, "worker-1"));
     status_shows_both_clusters_and_the_worker(&cluster);
+    node_ports::dials_that_were_refused_fail_no_later_one(&cluster);
     workloads::a_deployment_runs_on_the_worker(&hosted);
     workers::a_pools_label_taint_and_file_reach_its_workers(&cluster, &hosted);
 
