@@ -16,11 +16,8 @@ fn the_former_address_is_served_and_told_until_the_kubelets_have_left_it() {
     let port = service()["ports"][0]["nodePort"].take();
     let told = || hosted.control_plane()["status"]["controlPlaneEndpoint"]["host"].take();
     let names = || {
-        let certificate = hosted.secret_text("kas-server-crt", "tls.crt");
-        let chain = hostplane_pki::ServingChain::new(
-            &certificate,
-            &hosted.secret_text("kas-server-crt", "tls.key"),
-        );
+        let [certificate, key] = hosted.secret_texts("kas-server-crt", ["tls.crt", "tls.key"]);
+        let chain = hostplane_pki::ServingChain::new(&certificate, &key);
         chain.unwrap().names().unwrap()
     };
     let answer = |stage| hosted.take_stage(stage).to.api_server.host;

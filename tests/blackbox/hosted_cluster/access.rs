@@ -27,11 +27,9 @@ fn credential(kubeconfig: &Value) -> Credential {
 }
 
 fn admin_authority(fleet: &Fleet, cluster: &str) -> Authority {
-    let [certificate, key] = ["ca.crt", "ca.key"].map(|entry| {
-        fleet
-            .inside(cluster)
-            .secret_text("system-admin-signer", entry)
-    });
+    let [certificate, key] = fleet
+        .inside(cluster)
+        .secret_texts("system-admin-signer", ["ca.crt", "ca.key"]);
     Authority::load(Credential { certificate, key }).unwrap()
 }
 

@@ -195,8 +195,7 @@ fn clusters_move_batch_by_batch_without_the_command_and_none_after_a_failure() {
 
 /// A ready pod of the API server at `address`, which answers any request with `metrics`.
 fn serve_metrics(inside: &Hosted, (address, port): (&str, u16), metrics: &'static str) {
-    let [certificate, key] =
-        ["tls.crt", "tls.key"].map(|entry| inside.secret_text("kas-server-private-crt", entry));
+    let [certificate, key] = inside.secret_texts("kas-server-private-crt", ["tls.crt", "tls.key"]);
     let tls = ServerConfig::builder_with_provider(hostplane_runtime::tls::provider().into());
     let tls = tls
         .with_safe_default_protocol_versions()

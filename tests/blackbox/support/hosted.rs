@@ -340,10 +340,15 @@ impl Hosted {
 
     #[track_caller]
     pub fn secret_text(&self, name: &str, entry: &str) -> String {
-        String::from_utf8(
-            object::data(kinds::SECRET, &self.expect(kinds::SECRET, name))[entry].clone(),
-        )
-        .unwrap()
+        let [text] = self.secret_texts(name, [entry]);
+        text
+    }
+
+    /// In one read, so that a renewal cannot come between a certificate and its key.
+    #[track_caller]
+    pub fn secret_texts<const N: usize>(&self, name: &str, entries: [&str; N]) -> [String; N] {
+        let data = object::data(kinds::SECRET, &self.expect(kinds::SECRET, name));
+        entries.map(|entry| String::from_utf8(data[entry].clone()).unwrap())
     }
 
     pub fn path(&self, kind: &Kind, name: &str) -> String {
