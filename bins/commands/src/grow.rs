@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use hostplane_api::member::USUAL_VOLUME_SIZE;
 use hostplane_api::upkeep::{
-    ETCD_MEMBERS, ETCD_VOLUME_SIZE, ETCD_VOLUMES_RESIZED, HIGHLY_AVAILABLE,
+    ETCD_MEMBERS, ETCD_VOLUME_SIZE, ETCD_VOLUMES_RESIZED, HIGHLY_AVAILABLE, RESIZE_FAILED,
 };
 use hostplane_control_plane::annotations::volume_size;
 use hostplane_control_plane::checks::bytes;
@@ -50,10 +50,10 @@ pub fn run(flags: Flags) -> anyhow::Result<()> {
             ));
             return Ok(());
         }
+        let unfinished = |control_plane: &Live| flags.unfinished(control_plane);
+        let failure = |control_plane: &Live| flags.failure(control_plane);
         cluster
-            .wait(&flags.waiting, "the growth", |control_plane| {
-                flags.unfinished(control_plane)
-            })
+            .wait_unless(&flags.waiting, "the growth", unfinished, failure)
             .await?;
         tell(&format!("Cluster {name} has grown."));
         Ok(())
@@ -81,6 +81,12 @@ impl Flags {
             patch = patch.annotation(ETCD_VOLUME_SIZE, size.as_str());
         }
         Ok(patch)
+    }
+
+    fn failure(&self, control_plane: &Live) -> Option<String> {
+        let resized = control_plane.condition(ETCD_VOLUMES_RESIZED)?;
+        (self.etcd_volume_size.is_some() && resized.reason == RESIZE_FAILED)
+            .then_some(resized.message)
     }
 
     fn unfinished(&self, control_plane: &Live) -> Option<String> {

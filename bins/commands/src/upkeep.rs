@@ -102,6 +102,17 @@ impl<'a> NamedCluster<'a> {
         what: &str,
         check: impl Fn(&Live) -> Option<String>,
     ) -> anyhow::Result<()> {
+        self.wait_unless(waiting, what, check, |_| None).await
+    }
+
+    /// As [`Self::wait`], and also gives up if `failure` keeps naming one.
+    pub async fn wait_unless(
+        self,
+        waiting: &WaitOptions,
+        what: &str,
+        check: impl Fn(&Live) -> Option<String>,
+        failure: impl Fn(&Live) -> Option<String>,
+    ) -> anyhow::Result<()> {
         let mut obstacles = 0;
         let step = async || {
             let id = kinds::HOSTED_CLUSTER.named(self.name);
@@ -128,15 +139,16 @@ impl<'a> NamedCluster<'a> {
                 state.phase,
                 Phase::Invalid | Phase::Paused | Phase::Deleting
             );
+            let obstacle = is_stuck
+                .then_some(state.message)
+                .or_else(|| failure(&control_plane));
             // The status may be that of a moment ago.
-            obstacles = if is_stuck { obstacles + 1 } else { 0 };
-            Err(match obstacles {
-                0 => Blocked::waiting(why),
-                1..ATTEMPTS => Blocked::waiting(state.message),
-                _ => Blocked::invalid(format!(
-                    "the request stands, but cannot be carried out: {}",
-                    state.message
+            obstacles = if obstacle.is_some() { obstacles + 1 } else { 0 };
+            Err(match obstacle {
+                Some(obstacle) if obstacles >= ATTEMPTS => Blocked::invalid(format!(
+                    "the request stands, but cannot be carried out: {obstacle}"
                 )),
+                obstacle => Blocked::waiting(obstacle.unwrap_or(why)),
             })
         };
         waiting

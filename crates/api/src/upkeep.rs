@@ -71,6 +71,8 @@ pub const RELEASE_KNOWN: &str = "ReleaseKnown";
 pub const ETCD_VOLUMES_KEPT: &str = "EtcdVolumesKept";
 /// False until every claim of etcd's has the size that [`ETCD_VOLUME_SIZE`] asks for.
 pub const ETCD_VOLUMES_RESIZED: &str = "EtcdVolumesResized";
+/// Its reason when waiting is not enough.
+pub const RESIZE_FAILED: &str = "ResizeFailed";
 /// False while the workers move to another address.
 pub const ADDRESSES_MOVED: &str = "AddressesMoved";
 /// False after an automatic recovery, which may have lost writes.

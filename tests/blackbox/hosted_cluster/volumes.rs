@@ -4,8 +4,9 @@ use hostplane_engine::kinds::{CLAIM, HOSTED_CLUSTER, POD, STATEFUL_SET, STORAGE_
 use hostplane_engine::object::Fields;
 use serde_json::{Value, json};
 
+use super::upkeep::command;
 use crate::support::fleet::Fleet;
-use crate::support::{controller_reference, wait_for, wait_until};
+use crate::support::{assert_contains, controller_reference, error_of, wait_for, wait_until};
 
 const DATA: &str = "data-etcd-0";
 
@@ -75,6 +76,12 @@ fn a_claim_is_expanded_where_its_class_allows_and_a_single_member_is_never_repla
         "False/ResizeFailed",
         "grow etcd to three first",
     );
+    let refusal = error_of(&mut command(
+        &fleet,
+        "grow a --etcd-volume-size=900Gi --timeout=2m",
+    ));
+    assert_contains(&refusal, "the request stands, but cannot be carried out");
+    assert_contains(refusal.lines().last().unwrap(), "grow etcd to three first");
     ask_for("16Gi");
     fleet.api.patch(
         &format!("{classes}/{class}"),

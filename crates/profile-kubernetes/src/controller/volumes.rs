@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Context;
 use hostplane_api::FieldError;
 use hostplane_api::upkeep::{
-    CONFIRM_DELETION, ETCD_CONSISTENT, ETCD_VOLUME_SIZE, ETCD_VOLUMES_RESIZED,
+    CONFIRM_DELETION, ETCD_CONSISTENT, ETCD_VOLUME_SIZE, ETCD_VOLUMES_RESIZED, RESIZE_FAILED,
 };
 use hostplane_api::views::{Capacity, Claim, ClaimPhase, ClaimResources, Pod};
 use hostplane_control_plane::annotations;
@@ -156,7 +156,7 @@ pub async fn grow(report: &mut Report<'_>, config: &Config) -> bool {
             .as_ref()
             .map(|size| Finding::as_expected(format!("each has {size}"))),
         Err(why) if why.is_waiting() => Some(why.finding("Resizing")),
-        Err(why) => Some(why.finding("ResizeFailed")),
+        Err(why) => Some(why.finding(RESIZE_FAILED)),
     };
     report.set_or_remove(ETCD_VOLUMES_RESIZED, finding);
     is_unfinished
