@@ -26,6 +26,15 @@ use crate::{
 
 const CONTROL_PLANE: ComponentName = ComponentName("control-plane");
 
+/// The fields of a control plane that a HostedCluster names otherwise, each with that name.
+pub const RENAMED_FIELDS: [(&str, &str); 2] = [
+    ("spec.releaseImage", "spec.release.image"),
+    (
+        "spec.controlPlaneReleaseImage",
+        "spec.controlPlaneRelease.image",
+    ),
+];
+
 /// What a valid HostedCluster leads to in its control plane's namespace.
 pub struct Plan {
     pub profile: Profile,
@@ -177,10 +186,11 @@ pub fn in_our_terms(invalid: Blocked) -> Blocked {
     if !is_about_release(&invalid) {
         return invalid;
     }
-    with_fields_renamed(invalid, |field| match field {
-        "spec.releaseImage" => Some("spec.release.image".into()),
-        "spec.controlPlaneReleaseImage" => Some("spec.controlPlaneRelease.image".into()),
-        _ => None,
+    with_fields_renamed(invalid, |field| {
+        let (_, ours) = RENAMED_FIELDS
+            .into_iter()
+            .find(|(theirs, _)| *theirs == field)?;
+        Some(ours.into())
     })
 }
 

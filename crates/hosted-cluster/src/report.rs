@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::credentials::Credential;
+use crate::plan::RENAMED_FIELDS;
 use crate::{namespace, version, views};
 
 pub const ACTIVE: &str = "ReconciliationActive";
@@ -145,7 +146,11 @@ pub fn reflect(
                 true => AS_EXPECTED.into(),
                 false => condition.reason.into(),
             },
-            message: condition.message,
+            message: RENAMED_FIELDS
+                .iter()
+                .fold(condition.message, |message, (theirs, ours)| {
+                    message.replace(theirs, ours)
+                }),
         };
         match condition.name.as_str() {
             AVAILABLE => available = finding,

@@ -117,7 +117,19 @@ fn an_older_builds_templates_and_files_stay_until_pods_have_to_restart_anyway() 
     let older = state();
 
     let (operator, newer) = start_newer_operator(&fleet);
-    fleet.expect_condition_of(HOSTED_CLUSTER, "a", "UpToDate", "False/UpdateWaits", &newer);
+    for (name, way) in [
+        ("a", "`hostplane repin`"),
+        ("fixed", "removing hostplane.dev/image"),
+    ] {
+        let advice = format!("{newer} waits; {way}");
+        fleet.expect_condition_of(
+            HOSTED_CLUSTER,
+            name,
+            "UpToDate",
+            "False/UpdateWaits",
+            &advice,
+        );
+    }
     fleet.roll_out("a");
     expect_settled(&fleet, &operator, "a");
     assert!(state() == older);
@@ -165,4 +177,16 @@ fn an_older_builds_templates_and_files_stay_until_pods_have_to_restart_anyway() 
         "False",
         "or remove it",
     );
+    fleet.patch(
+        HOSTED_CLUSTER,
+        "fixed",
+        &annotated(json!({ "hostplane.dev/image": null })),
+    );
+    wait_until("the freed cluster to move", || {
+        fleet
+            .inside("fixed")
+            .pod("etcd")
+            .to_string()
+            .contains(&newer)
+    });
 }

@@ -25,6 +25,23 @@ fn an_invalid_spec_and_a_crashing_api_server_show_in_the_message_and_the_metrics
     fleet.patch(HOSTED_CLUSTER, "a", &json!({ "spec": { "sshKey": null } }));
     wait_until("the metric to go", || invalid() == 0);
 
+    // Only the control plane knows what runs, and it has another name for the field.
+    let release = |release| {
+        fleet.patch(
+            HOSTED_CLUSTER,
+            "a",
+            &json!({ "spec": { "release": release } }),
+        )
+    };
+    let before = fleet.expect(HOSTED_CLUSTER, "a")["spec"]["release"].take();
+    release(json!({ "image": "registry.k8s.io/kube-apiserver:v1.37.0" }));
+    let expect_release = |state, text| {
+        fleet.expect_condition_of(HOSTED_CLUSTER, "a", "ValidReleaseInfo", state, text)
+    };
+    expect_release("False", "spec.release.image: ");
+    release(before);
+    expect_release("True", "");
+
     fleet.inside("a").patch_status(
         DEPLOYMENT,
         "kube-apiserver",

@@ -174,9 +174,12 @@ pub async fn record(report: &mut Report<'_>, pin: &Pin, own_image: &str) -> anyh
     let noted = report.object.annotation(HELD_BY);
     let (note, finding) = match pin {
         Pin::Held(note) => {
-            let message = format!(
-                "an update to {own_image} waits; `hostplane repin` restarts the pods with it"
-            );
+            let way = match is_fixed(report) {
+                true => &format!("removing {PINNED_IMAGE} from the HostedCluster"),
+                false => "`hostplane repin`",
+            };
+            let message =
+                format!("an update to {own_image} waits; {way} restarts the pods with it");
             (
                 note.as_deref().or(noted),
                 Finding::new(false, "UpdateWaits", message),
@@ -209,25 +212,24 @@ fn fingerprint(namespace: Namespace, plan: &[Component]) -> Option<String> {
     Some(hash::of_text(Value::from(parts).to_string()))
 }
 
-/// The HostedCluster would put its own pin back, and an older sidecar must not get newer flags.
+/// Whether the HostedCluster sets the pin itself, and so would put it back.
+fn is_fixed(report: &Report) -> bool {
+    let owner = report.object.annotation(CLUSTER).and_then(Subject::parse);
+    let hosted = owner.and_then(|Subject { namespace, name }| {
+        let home = report.namespace.cluster.namespace(&namespace);
+        home.get::<()>(&kinds::HOSTED_CLUSTER.named(name))
+    });
+    hosted.is_some_and(|hosted| hosted.annotation(PINNED_IMAGE).is_some())
+}
+
+/// An older sidecar must not get newer flags.
 fn refuse_if_fixed(report: &Report, own: &str) -> Result<(), FieldError> {
-    let hosted = report
-        .object
-        .annotation(CLUSTER)
-        .and_then(Subject::parse)
-        .and_then(|Subject { namespace, name }| {
-            report
-                .namespace
-                .cluster
-                .namespace(&namespace)
-                .get::<()>(&kinds::HOSTED_CLUSTER.named(name))
-        });
     let problem = format!(
         "pods have to restart, which takes the operator's own build; set this to {own}, or remove it"
     );
-    match hosted.unwrap_or_default().annotation(PINNED_IMAGE) {
-        Some(_) => Err(FieldError::new(annotations::field(PINNED_IMAGE), problem)),
-        None => Ok(()),
+    match is_fixed(report) {
+        true => Err(FieldError::new(annotations::field(PINNED_IMAGE), problem)),
+        false => Ok(()),
     }
 }
 
