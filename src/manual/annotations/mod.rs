@@ -15,6 +15,7 @@ fn type_of(syntax: Syntax) -> String {
         Syntax::OneOf(words) => format!("One of {}", code_list(words)),
         Syntax::ListOf(words) => format!("A list of {}", code_list(words)),
         Syntax::Count => "A number above zero".into(),
+        Syntax::Between(least, most) => format!("A number from {least} to {most}"),
         Syntax::Pairs => "A list of `NAME=VALUE`".into(),
         Syntax::Flags => "One `--flag=value` on each line".into(),
         Syntax::Files => "A list of `secret/NAME` and `configmap/NAME`".into(),

@@ -11,6 +11,8 @@ pub enum Syntax {
     OneOf(&'static [&'static str]),
     ListOf(&'static [&'static str]),
     Count,
+    /// A whole number above zero, from the first to the second.
+    Between(u16, u16),
     Pairs,
     Flags,
     Files,
@@ -26,6 +28,12 @@ impl Syntax {
                 (1..20).contains(&value.len())
                     && !value.starts_with('0')
                     && value.bytes().all(|byte| byte.is_ascii_digit())
+            }
+            Self::Between(least, most) => {
+                Self::Count.accepts(value)
+                    && value
+                        .parse()
+                        .is_ok_and(|number| (*least..=*most).contains(&number))
             }
             Self::Pairs => items(value).all(|item| item.contains('=')),
             Self::Flags => value
@@ -49,6 +57,9 @@ impl Syntax {
             Self::OneOf(words) => format!("{value} in {}", json!(words)),
             Self::ListOf(words) => each(&format!("item in {}", json!(words))),
             Self::Count => format!("{value}.matches('^[1-9][0-9]{{0,18}}$')"),
+            Self::Between(least, most) => format!(
+                "{value}.matches('^[1-9][0-9]{{0,4}}$') && int({value}) >= {least} && int({value}) <= {most}"
+            ),
             Self::Pairs => each("item.contains('=')"),
             Self::Flags => {
                 format!(
@@ -66,6 +77,7 @@ impl Syntax {
             Self::OneOf(words) => format!("expected one of {}", words.join(", ")),
             Self::ListOf(words) => format!("expected any of {}", words.join(", ")),
             Self::Count => "expected a number above zero".into(),
+            Self::Between(least, most) => format!("expected a number from {least} to {most}"),
             Self::Pairs => "expected NAME=VALUE, with commas between several".into(),
             Self::Flags => "expected one --flag=value on each line".into(),
             Self::Files => {

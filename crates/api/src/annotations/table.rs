@@ -3,7 +3,7 @@
 //! The admission policy lists them in this order, so keep those of one type together.
 
 use super::DefaultValue::{self, Depends, Recorded, Value};
-use super::Syntax::{self, Count, Files, Flags, ListOf, OneOf, Pairs, Text};
+use super::Syntax::{self, Between, Count, Files, Flags, ListOf, OneOf, Pairs, Text};
 use super::{Annotation, Table, UPDATE_MODES};
 use crate::guest::{API_SERVER_PROXY, FLANNEL, METRICS_SERVER};
 use crate::node_pool::UserDataFormat;
@@ -63,10 +63,10 @@ pub const OF_CLUSTER: Table = Table(&[
     },
     Annotation {
         names: &["gc-percent"],
-        syntax: Count,
+        syntax: Between(20, 400),
         default: Depends("100 for the API server, else 60"),
-        description: "`GOGC` of the API server, the controller manager and the scheduler, from 20 \
-                      to 400. A higher one [trades memory for CPU](cluster-spec.md#resources).",
+        description: "`GOGC` of the API server, the controller manager and the scheduler. \
+                      A higher one [trades memory for CPU](cluster-spec.md#resources).",
     },
     Annotation {
         names: &["add-ons"],

@@ -120,16 +120,7 @@ impl Annotations {
             }
             kms::KMS_PLUGINS => self.kms_plugins = kms::parse(value)?,
             MEMORY_LIMITS => self.memory_limits = value.parse()?,
-            "hostplane.dev/gc-percent" => {
-                self.gc_percent = value
-                    .parse()
-                    .ok()
-                    .filter(|percent| (20..=400).contains(percent));
-                ensure!(
-                    self.gc_percent.is_some(),
-                    "expected a number from 20 to 400"
-                );
-            }
+            "hostplane.dev/gc-percent" => self.gc_percent = Some(value.parse()?),
             SPREAD => self.spread_is_optional = value == "preferred",
             "hostplane.dev/bootstrap-lifetime" => {
                 self.bootstrap_lifetime = Some(bootstrap_lifetime(value)?)
