@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use prost::Message;
+use serde::Serialize;
 
 const METADATA: i64 = 1;
 const ENTRY: i64 = 2;
@@ -37,6 +38,7 @@ struct Metadata {
     member: u64,
 }
 
+/// Only the place of an entry, since reading its data would copy the whole log.
 #[derive(Message)]
 struct Entry {
     #[prost(uint64, tag = "2")]
@@ -62,9 +64,18 @@ struct NewEntry {
 struct AddVoter {
     #[prost(uint64, tag = "3")]
     member: u64,
-    /// In JSON.
+    /// A [`Joining`], in JSON.
     #[prost(string, tag = "4")]
     context: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Joining {
+    id: u64,
+    #[serde(rename = "peerURLs")]
+    peer_urls: [&'static str; 1],
+    is_promote: bool,
 }
 
 #[derive(Message)]
@@ -132,9 +143,11 @@ impl Log {
         file.set_len(self.end)?;
         for is_promote in [false, true] {
             self.index += 1;
-            let context = format!(
-                r#"{{"id":{member},"peerURLs":["https://localhost:0"],"isPromote":{is_promote}}}"#
-            );
+            let context = serde_json::to_string(&Joining {
+                id: member,
+                peer_urls: ["https://localhost:0"],
+                is_promote,
+            })?;
             let entry = NewEntry {
                 kind: CONF_CHANGE,
                 term,

@@ -46,7 +46,7 @@ check_membership() {
     fi
     ! exists /etc/kubernetes/kubelet.conf ||
         fail "this machine has joined in another way; run kubeadm reset, and remove the package kubelet"
-    for path in /var/lib/kubelet/{kubeconfig,pki/kubelet-client-current.pem} \
+    for path in "$KUBELET_KUBECONFIG" /var/lib/kubelet/pki/kubelet-client-current.pem \
         /var/lib/rancher/{k3s,rke2}/agent /var/snap/microk8s/current; do
         ! exists "$path" || fail "this machine has joined in another way, as $path shows; undo that, or take a new machine"
     done
