@@ -1,3 +1,6 @@
+mod changes;
+mod objects;
+
 use std::io::Write;
 
 use super::*;
@@ -37,13 +40,13 @@ fn the_installer_lives_its_life_on_plain_kubernetes() {
     each_rule_stops_the_pass_in_its_turn(&site);
     site.server.define(&[kinds::ISSUER, kinds::CERTIFICATE]);
     site.expect_completed();
-    the_objects_are_those_of_plain_kubernetes(&site);
-    openssl_reads_the_key_pair(&site);
+    objects::the_objects_are_those_of_plain_kubernetes(&site);
+    objects::openssl_reads_the_key_pair(&site);
     health_follows_the_workloads(&site);
-    changed_configuration_restarts_pods(&site);
-    a_failed_write_is_reported_and_retried(&site);
-    no_secret_is_made_again(&site);
-    a_new_claim_template_replaces_the_image_service(&site);
+    changes::changed_configuration_restarts_pods(&site);
+    changes::a_failed_write_is_reported_and_retried(&site);
+    changes::no_secret_is_made_again(&site);
+    changes::a_new_claim_template_replaces_the_image_service(&site);
     wait_until("cert-manager's kinds to be watched", || {
         let before = site.writes().len();
         site.poke(&operator);
@@ -156,102 +159,6 @@ fn each_rule_stops_the_pass_in_its_turn(site: &Site) {
     site.delete(KIND, "other");
 }
 
-fn the_objects_are_those_of_plain_kubernetes(site: &Site) {
-    let owner = site.expect(KIND, NAME).uid().to_owned();
-    let owned = [
-        (kinds::CLAIM, &[SERVICE, "postgres"][..]),
-        (kinds::SERVICE, &[SERVICE, IMAGES, ADMISSION]),
-        (kinds::NETWORK_POLICY, &[SERVICE, IMAGES, ADMISSION]),
-        (kinds::NETWORK_INGRESS, &[SERVICE, IMAGES]),
-        (kinds::SECRET, &[KEY_PAIR, "postgres"]),
-        (
-            kinds::ISSUER,
-            &["assisted-installer-selfsigned-ca", "assisted-installer-ca"],
-        ),
-        (kinds::CERTIFICATE, &["assisted-installer-ca", ADMISSION]),
-        (kinds::DEPLOYMENT, &[SERVICE, ADMISSION]),
-        (kinds::API_SERVICE, &[API_SERVICE]),
-    ];
-    for (kind, name) in owned
-        .into_iter()
-        .flat_map(|(kind, names)| names.iter().map(move |name| (kind, name)))
-    {
-        assert_eq!(
-            site.expect(kind, name)["metadata"]["ownerReferences"][0]["uid"],
-            owner,
-            "{name}"
-        );
-    }
-    assert_eq!(
-        site.list(kinds::VALIDATING_WEBHOOKS).len() + site.list(kinds::MUTATING_WEBHOOKS).len(),
-        4
-    );
-
-    let ingress = site.expect(kinds::NETWORK_INGRESS, IMAGES)["spec"].take();
-    assert_eq!(ingress["ingressClassName"], "edge");
-    assert_eq!(
-        ingress["tls"],
-        json!([{ "hosts": ["images.example"], "secretName": "assisted-image-service-ingress" }])
-    );
-    let settings = site.expect(kinds::CONFIG_MAP, SERVICE)["data"].take();
-    assert_eq!(settings["SERVICE_BASE_URL"], "https://assisted.example");
-    assert_eq!(
-        [&settings["DEPLOYMENT_TYPE"], &settings["NO_PROXY"]],
-        ["Operator", "127.0.0.1"]
-    );
-    assert!(settings["SERVE_HTTPS"].is_null());
-    let egress = &site.expect(kinds::NETWORK_POLICY, SERVICE)["spec"]["egress"];
-    assert_eq!(
-        egress[0]["ports"][0],
-        json!({ "protocol": "UDP", "port": 53 })
-    );
-
-    for name in [SERVICE, IMAGES, ADMISSION] {
-        let pod = site.template(name)["spec"].take();
-        assert_eq!(pod["imagePullSecrets"][0]["name"], "registry");
-        assert_eq!(
-            pod["nodeSelector"]["role"] == "infra" && pod["securityContext"]["fsGroup"] == 0,
-            name != ADMISSION
-        );
-    }
-    let images = site.template(IMAGES);
-    assert_eq!(
-        variable(&images, "OS_IMAGE_DOWNLOAD_TRUSTED_CA_FILE"),
-        "/etc/image-service/os-images-ca-bundle/a.crt"
-    );
-    assert_eq!(variable(&images, "RHCOS_VERSIONS"), settings["OS_IMAGES"]);
-    let variables = &images["spec"]["containers"][0]["env"];
-    assert_eq!(
-        named(variables, "OS_IMAGES_REQUEST_HEADERS")["valueFrom"]["secretKeyRef"]["key"],
-        "headers"
-    );
-    assert!(named(variables, "OS_IMAGES_REQUEST_QUERY_PARAMS").is_null());
-}
-
-fn openssl_reads_the_key_pair(site: &Site) {
-    let private = site.secret_text(KEY_PAIR, "ec-private-key.pem");
-    assert!(private.starts_with("-----BEGIN EC PRIVATE KEY-----"));
-    let mut file = tempfile::NamedTempFile::new().unwrap();
-    file.write_all(private.as_bytes()).unwrap();
-    let public = stdout_of(
-        tool("openssl")
-            .args(["ec", "-pubout", "-in"])
-            .arg(file.path()),
-    );
-    assert_eq!(
-        public.replace("PUBLIC KEY", "EC PUBLIC KEY"),
-        site.secret_text(KEY_PAIR, "ec-public-key.pem")
-    );
-    assert_eq!(site.secret_text("postgres", "db.password").len(), 16);
-    for name in [KEY_PAIR, "postgres"] {
-        assert_eq!(
-            site.expect(kinds::SECRET, name)
-                .label("cluster.open-cluster-management.io/backup"),
-            Some("true")
-        );
-    }
-}
-
 fn health_follows_the_workloads(site: &Site) {
     site.expect_health(
         "False/DeploymentFailure",
@@ -278,182 +185,12 @@ fn health_follows_the_workloads(site: &Site) {
     site.expect_health("True/DeploymentSucceeded", "");
 }
 
-fn changed_configuration_restarts_pods(site: &Site) {
-    let hash = |name: &str| format!("agent-install.openshift.io/{name}-hash");
-    site.expect_restart(SERVICE, &hash("config"), || {
-        site.edit_spec(json!({ "osImages": null }))
-    });
-    site.await_field(
-        kinds::CONFIG_MAP,
-        SERVICE,
-        "/data/OS_IMAGES",
-        USUAL_OS_IMAGES,
-    );
-
-    let user_config = "unsupported.agent-install.openshift.io/assisted-service-configmap";
-    site.mark(user_config, Some(SERVICE));
-    site.expect_problem(
-        "ConfigFailure",
-        "the operator writes ConfigMap assisted-service itself",
-    );
-    site.mark(user_config, Some("mine"));
-    site.expect_problem("DeploymentFailure", "ConfigMap mine");
-    site.put_config_map("mine", json!({ "foo": "bar" }));
-    // `printf Zm9v:YmFy: | sha256sum`
-    let pointer =
-        "/spec/template/metadata/annotations/agent-install.openshift.io~1user-config-hash";
-    site.await_field(
-        kinds::DEPLOYMENT,
-        SERVICE,
-        pointer,
-        "e79c89d0b43ca5477534858abed48c54142c419c82b740525d51ca3997861cbb",
-    );
-    assert_eq!(
-        site.template(SERVICE)["spec"]["containers"][0]["envFrom"][1]["configMapRef"]["name"],
-        "mine"
-    );
-
-    let renew = || site.put_config_map("authorities", json!({ "a.crt": certificate() }));
-    site.expect_restart(IMAGES, &hash("os-images-ca"), renew);
-    let change = || site.put_secret("parameters", &[("query_params", b"{}")]);
-    site.expect_restart(IMAGES, &hash("os-images-additional-params-config"), change);
-
-    let pulls =
-        "unsupported.agent-install.openshift.io/assisted-service-allow-unrestricted-image-pulls";
-    site.mark(pulls, Some("yes"));
-    wait_until("the warning", || site.warnings(pulls) == 1);
-    site.mark(pulls, Some("true"));
-    site.await_field(
-        kinds::CONFIG_MAP,
-        SERVICE,
-        "/data/FORCE_INSECURE_POLICY_JSON",
-        "true",
-    );
-    site.mark(pulls, None);
-    site.await_field(
-        kinds::CONFIG_MAP,
-        SERVICE,
-        "/data/FORCE_INSECURE_POLICY_JSON",
-        Value::Null,
-    );
-}
-
-fn a_failed_write_is_reported_and_retried(site: &Site) {
-    // Only a bound claim of a class that allows it can grow.
-    site.edit_spec(json!({ "filesystemStorage": volume("3Gi") }));
-    site.expect_problem("StorageFailure", "PersistentVolumeClaim assisted-service: ");
-    site.edit_spec(json!({ "filesystemStorage": volume("2Gi") }));
-    site.expect_completed();
-
-    let role = site.expect(kinds::ROLE, "agent-service-operator")["rules"].take();
-    let mut reduced = role.clone();
-    reduced[2]["verbs"] = json!(["get", "list", "watch"]);
-    site.patch(
-        kinds::ROLE,
-        "agent-service-operator",
-        &json!({ "rules": reduced }),
-    );
-    let mut can_patch = site.server.kubectl();
-    can_patch.args([
-        "auth",
-        "can-i",
-        "patch",
-        "networkpolicies",
-        "-n",
-        NAMESPACE,
-        "--as",
-        &site.user,
-    ]);
-    wait_until("the right to go", || {
-        !can_patch.output().unwrap().status.success()
-    });
-    site.delete(kinds::NETWORK_POLICY, IMAGES);
-    site.expect_problem("NetworkPolicyFailure", "forbidden");
-    site.patch(
-        kinds::ROLE,
-        "agent-service-operator",
-        &json!({ "rules": role }),
-    );
-    site.expect_completed();
-    site.expect(kinds::NETWORK_POLICY, IMAGES);
-}
-
-fn no_secret_is_made_again(site: &Site) {
-    let pair = site.expect(kinds::SECRET, KEY_PAIR)["data"].take();
-    site.patch(
-        kinds::SECRET,
-        KEY_PAIR,
-        &json!({ "data": { "ec-public-key.pem": null } }),
-    );
-    site.expect_problem("AgentLocalAuthSecretFailure", "lacks ec-public-key.pem");
-    assert_eq!(
-        site.expect(kinds::SECRET, KEY_PAIR)["data"],
-        json!({ "ec-private-key.pem": pair["ec-private-key.pem"] })
-    );
-    site.patch(kinds::SECRET, KEY_PAIR, &json!({ "data": pair }));
-    site.expect_completed();
-
-    for (name, reason) in [
-        (KEY_PAIR, "AgentLocalAuthSecretFailure"),
-        ("postgres", "PostgresSecretFailure"),
-    ] {
-        let mut saved = site.expect(kinds::SECRET, name);
-        site.delete(kinds::SECRET, name);
-        site.expect_problem(reason, "restore it from a backup");
-        saved["metadata"]["resourceVersion"].take();
-        site.create(kinds::SECRET, &saved);
-        site.expect_completed();
-    }
-}
-
 fn image_claim(site: &Site, namespace: &str) -> String {
     let path = format!("/api/v1/namespaces/{namespace}/persistentvolumeclaims");
     let mut claim = json!({ "metadata": { "name": "images-0", "labels": { "app": IMAGES } }, "spec": volume("10Gi") });
     claim["spec"]["accessModes"] = json!(["ReadWriteOnce"]);
     site.api.create(&path, &claim);
     format!("{path}/images-0")
-}
-
-fn a_new_claim_template_replaces_the_image_service(site: &Site) {
-    let (ours, first) = (
-        image_claim(site, NAMESPACE),
-        site.expect(kinds::STATEFUL_SET, IMAGES),
-    );
-    site.edit_spec(json!({ "imageStorage": volume("5Gi") }));
-    site.expect_problem("StorageFailure", "spec.imageStorage");
-    assert_eq!(
-        site.writes()
-            .iter()
-            .filter(|write| write.starts_with("delete"))
-            .count(),
-        0
-    );
-    site.edit_spec(json!({ "imageStorage": volume("20Gi") }));
-    site.await_field(
-        kinds::STATEFUL_SET,
-        IMAGES,
-        "/spec/volumeClaimTemplates/0/spec/resources/requests/storage",
-        "20Gi",
-    );
-    assert_ne!(site.expect(kinds::STATEFUL_SET, IMAGES).uid(), first.uid());
-    assert!(site.api.get(&ours).is_none() && site.get(kinds::CLAIM, "postgres").is_some());
-
-    // Without a template, images go into an emptyDir.
-    site.edit_spec(json!({ "imageStorage": null }));
-    site.await_field(
-        kinds::STATEFUL_SET,
-        IMAGES,
-        "/spec/volumeClaimTemplates",
-        Value::Null,
-    );
-    assert!(
-        named(
-            &site.template(IMAGES)["spec"]["volumes"],
-            "image-service-data"
-        )["emptyDir"]
-            .is_object()
-    );
-    site.expect_completed();
 }
 
 fn deletion_leaves_nothing_and_stays_at_home(site: &Site) {

@@ -1,62 +1,6 @@
-//! The commands for people, against a real API server and the operator.
+//! Creating, looking at and deleting a cluster.
 
-use std::fs;
-use std::io::Write;
-use std::process::{Command, Stdio};
-
-use hostplane_engine::kinds::{CONTROL_PLANE, HOSTED_CLUSTER, NODE_POOL, SECRET};
-use hostplane_engine::object::Fields;
-use hostplane_runtime::yaml;
-use serde_json::{Value, json};
-
-use crate::create_files::SSH_KEY;
-use crate::support::fleet::Fleet;
-use crate::support::hosted::Hosted;
-use crate::support::process::{Process, free_port, tool};
-use crate::support::server::BARE;
-use crate::support::{
-    HOSTPLANE, assert_contains, documents, error_of, hostplane, stdout_of, wait_for, wait_until,
-};
-
-fn offline(line: &str) -> Command {
-    let mut command = hostplane();
-    command.env("HOME", "/nonexistent").args(line.split(' '));
-    command
-}
-
-/// As the administrator, in the test's namespace.
-fn command(home: &Hosted, line: &str) -> Command {
-    let mut command = offline(&format!("-n {} {line}", home.namespace));
-    command.env("KUBECONFIG", &home.server.admin_kubeconfig);
-    command
-}
-
-/// In the test's scope, which no other test's operator takes.
-fn create(home: &Hosted, line: &str) -> Command {
-    command(
-        home,
-        &format!(
-            "create cluster {line} --scope={} --release-image=registry.k8s.io/kube-apiserver:v1.34.3",
-            home.namespace
-        ),
-    )
-}
-
-fn json_of(command: &mut Command) -> Value {
-    serde_json::from_str(&stdout_of(command.args(["-o", "json"]))).unwrap()
-}
-
-/// With one space between the cells.
-fn rows_of(command: &mut Command) -> String {
-    stdout_of(command)
-        .lines()
-        .map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ") + "\n")
-        .collect()
-}
-
-fn condition(name: &str, status: &str, message: &str) -> Value {
-    json!({ "type": name, "status": status, "reason": "Test", "message": message, "lastTransitionTime": "2020-01-01T00:00:00Z" })
-}
+use super::*;
 
 #[test]
 fn a_cluster_is_created_looked_at_and_deleted() {
@@ -252,6 +196,22 @@ fn a_creation_that_cannot_succeed_says_why_and_overwrites_nothing() {
 }
 
 #[test]
+fn a_creation_waits_while_reconciliation_fails_although_the_cluster_is_available() {
+    let fleet = Fleet::new();
+    let mut creating = Process::start(&mut create(&fleet, "a --no-node-pool"));
+    wait_for("the cluster", || fleet.get(HOSTED_CLUSTER, "a"));
+    let conditions = [
+        condition("Available", "True", ""),
+        condition("ReconciliationSucceeded", "False", "it cannot move"),
+    ];
+    fleet.patch_status(HOSTED_CLUSTER, "a", &json!({ "conditions": conditions }));
+    creating.wait_for_output("it cannot move");
+    fleet.delete_cluster("a");
+    assert_eq!(creating.wait().code(), Some(1));
+    assert_contains(creating.output(), "was deleted meanwhile");
+}
+
+#[test]
 fn a_dry_run_needs_no_cluster_and_what_it_prints_is_accepted() {
     let fleet = Fleet::new();
     let objects = yaml::documents(&stdout_of(&mut offline("create cluster a --dry-run"))).unwrap();
@@ -297,227 +257,6 @@ fn a_dry_run_needs_no_cluster_and_what_it_prints_is_accepted() {
                 .arg(file.path()),
         );
     }
-}
-
-#[test]
-fn bad_input_is_refused_before_any_request() {
-    let folder = tempfile::tempdir().unwrap();
-    let write = |name, content: &[u8]| fs::write(folder.path().join(name), content).unwrap();
-    write("private", b"-----BEGIN OPENSSH PRIVATE KEY-----\nhush\n");
-    write("broken", b"clusters: [hush\n");
-    write("large", &vec![b' '; 600 * 1024]);
-    for (line, cause) in [
-        ("create cluster Upper", "lower-case"),
-        (
-            &format!("create cluster {}", "a".repeat(60)),
-            "longer than 63",
-        ),
-        ("create cluster a --publish=node-port", "needs --address"),
-        (
-            "create cluster a --publish=load-balancer --address=b",
-            "--address is for",
-        ),
-        (
-            "create cluster a --release-image=a.test/kube-apiserver:latest",
-            "v1.MINOR.PATCH",
-        ),
-        ("create cluster a --ssh-key=private", "a private key"),
-        ("create cluster a --ssh-key=broken", "a public SSH key"),
-        ("create cluster a --pull-secret=broken", "auths"),
-        ("create cluster a --pull-secret=large", "512 KiB"),
-        (
-            "create cluster a --no-node-pool --arch=arm64",
-            "cannot be used with",
-        ),
-        ("create nodepool a --node-taint=a:Never", "NoSchedule"),
-        ("get clusters a -A", "--all-namespaces"),
-        ("get clusters -n ../a", "lower-case"),
-        ("status a stray", "stray"),
-        ("status a", "found no kubeconfig"),
-        ("status a --kubeconfig=missing", "missing"),
-        ("status a --kubeconfig=broken", "not a kubeconfig"),
-        ("status a --context=other", "no context \"other\""),
-    ] {
-        let error = error_of(offline(line).current_dir(&folder));
-        assert!(
-            error.contains(cause) && !error.contains("hush"),
-            "{line}: {error}"
-        );
-    }
-}
-
-#[test]
-fn the_kubeconfig_is_chosen_as_kubectl_does_and_each_obstacle_is_named() {
-    let (fleet, folder) = (Fleet::new(), tempfile::tempdir().unwrap());
-    let (admin, fresh) = (
-        &fleet.server.admin_kubeconfig,
-        format!("{}-fresh", fleet.namespace),
-    );
-    let mut context = documents(admin)[0]["contexts"][0]["context"].take();
-    let gone = json!({ "name": "gone", "context": { "cluster": "gone", "user": context["user"] } });
-    let plain = json!({ "name": "plain", "context": { "cluster": context["cluster"], "user": context["user"] } });
-    context["namespace"] = fresh.as_str().into();
-    let port = free_port();
-    let first = json!({
-        "current-context": "mine",
-        "contexts": [{ "name": "mine", "context": context }, plain, gone],
-        "clusters": [{ "name": "gone", "cluster": { "server": format!("https://127.0.0.1:{port}"), "insecure-skip-tls-verify": true } }],
-    });
-    fs::write(folder.path().join("first"), first.to_string()).unwrap();
-    let listed = |line: &str| {
-        let mut command = offline(line);
-        command
-            .current_dir(&folder)
-            .env("KUBECONFIG", format!("missing::first:{}", admin.display()));
-        command
-    };
-    let created = json_of(&mut listed(&format!(
-        "create cluster a --no-wait --scope={fresh}"
-    )));
-    assert_eq!(created.namespace(), fresh);
-    assert_contains(
-        error_of(listed("status a --kubeconfig").arg(admin)),
-        "not found in namespace default",
-    );
-    assert_contains(
-        error_of(&mut listed("status a --context=plain")),
-        "not found in namespace clusters",
-    );
-    let unreachable = error_of(&mut listed("--context gone get clusters"));
-    assert_contains(
-        &unreachable,
-        &format!("cannot reach the API server at 127.0.0.1:{port}"),
-    );
-    assert_contains(&unreachable, "refused");
-    for line in [
-        "get clusters",
-        "status a",
-        "create cluster a",
-        "user-data a",
-    ] {
-        assert_contains(
-            error_of(offline(line).env("KUBECONFIG", &BARE.admin_kubeconfig)),
-            "has no CRD for",
-        );
-    }
-
-    // Somebody with rights in one namespace alone.
-    let rule =
-        |group, resources| json!({ "apiGroups": [group], "resources": resources, "verbs": ["*"] });
-    let rules = json!([
-        rule("", json!(["secrets"])),
-        rule(
-            "hypershift.openshift.io",
-            json!(["hostedclusters", "nodepools"])
-        )
-    ]);
-    let tenant = |line: String| {
-        let mut command = fleet.command_with_role("tenant", &rules);
-        command.args(line.split(' ')).args(["-n", &fleet.namespace]);
-        command
-    };
-    wait_until("the Role to count", || {
-        tenant("get clusters".into())
-            .output()
-            .unwrap()
-            .status
-            .success()
-    });
-    stdout_of(&mut tenant(format!(
-        "create cluster b --no-wait --scope={fresh}"
-    )));
-    assert_contains(
-        rows_of(&mut tenant("status b".into())),
-        "-b Waiting no operator has taken it",
-    );
-    assert_contains(error_of(&mut tenant("get clusters -A".into())), "forbidden");
-}
-
-#[test]
-fn user_data_is_printed_and_no_text_from_the_cluster_steers_the_terminal() {
-    let fleet = Fleet::new();
-    stdout_of(&mut create(&fleet, "a --no-wait"));
-    assert_contains(
-        error_of(&mut command(&fleet, "user-data a")),
-        "no user data yet: no operator has taken it",
-    );
-
-    let hostile = "red\u{1b}[31m\u{9b}2J\rforged\nrow";
-    fleet.patch_status(
-        HOSTED_CLUSTER,
-        "a",
-        &json!({ "conditions": [condition("Available", "False", hostile)] }),
-    );
-    fleet.patch_status(
-        NODE_POOL,
-        "a",
-        &json!({ "conditions": [condition("Ready", "False", hostile)] }),
-    );
-    for line in [
-        "get clusters",
-        "get np -o json",
-        "get np a -o yaml",
-        "status a",
-        "status a -o yaml",
-        "kubeconfig a",
-        "user-data a",
-    ] {
-        let output = command(&fleet, line).output().unwrap();
-        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert!(
-            text.contains("forged") && !text.contains(['\u{1b}', '\u{9b}', '\r']),
-            "{line}: {text:?}"
-        );
-    }
-    assert_eq!(
-        json_of(&mut command(&fleet, "status a"))["message"],
-        hostile
-    );
-
-    let inside = fleet.inside("a");
-    fleet.api.create(
-        "/api/v1/namespaces",
-        &json!({ "metadata": { "name": inside.namespace } }),
-    );
-    fleet.patch(
-        NODE_POOL,
-        "a",
-        &json!({ "metadata": { "annotations": { "hostplane.dev/user-data": "user-data-a-1" } } }),
-    );
-    assert_contains(
-        error_of(&mut command(&fleet, "user-data a")),
-        "Secret user-data-a-1 not found",
-    );
-    let config = r#"{"ignition":{"version":"3.2.0"}}"#;
-    inside.put_secret("user-data-a-1", &[("value", config.as_bytes())]);
-    assert_eq!(stdout_of(&mut command(&fleet, "user-data a")), config);
-
-    let openshift =
-        "create nodepool b --release-image a.example/release:4.21.0 --user-data-format script";
-    assert_contains(
-        error_of(&mut command(&fleet, openshift)),
-        "OpenShift's machines take only",
-    );
-    let pool = json_of(&mut command(
-        &fleet,
-        "create nodepool b --user-data-format cloud-init",
-    ));
-    assert_eq!(
-        pool["metadata"]["annotations"]["hostplane.dev/user-data-format"],
-        "cloud-init"
-    );
-
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let mut unread = command(&fleet, "user-data a");
-    assert!(
-        unread
-            .stdout(writer.try_clone().unwrap())
-            .stderr(writer)
-            .status()
-            .unwrap()
-            .success()
-    );
 }
 
 #[test]
