@@ -142,7 +142,8 @@ async fn cause(
     if let Some(claim) = claims.iter().find(is_unbound) {
         let why = events::latest_message(namespace, claim).await;
         let why = why.map(|why| format!(": {why}")).unwrap_or_default();
-        return Some(format!("claim {} is not bound{why}", claim.name()));
+        let (name, size) = (claim.name(), &claim.spec.resources.requests.storage);
+        return Some(format!("claim {name} for {size} is not bound{why}"));
     }
     let pods: Vec<_> = pods.iter().filter(|pod| selects(pod.labels())).collect();
     if pods.is_empty() && workload.kind() == kinds::STATEFUL_SET {

@@ -20,7 +20,7 @@ fn each_step_of_creation_says_what_it_waits_for() {
     hosted.expect_condition(
         "Available",
         "False/EtcdWaitingForQuorum",
-        "claim data-etcd-0 is not bound: no storage class",
+        "claim data-etcd-0 for 1Gi is not bound: no storage class",
     );
     let waiting = hosted
         .expect(kinds::COMPONENT, "kube-apiserver")

@@ -2,13 +2,20 @@
 
 use hostplane_engine::kinds::{CLAIM, HOSTED_CLUSTER, POD, STATEFUL_SET, STORAGE_CLASS};
 use hostplane_engine::object::Fields;
+use http::Method;
 use serde_json::{Value, json};
 
-use super::upkeep::command;
+use super::upkeep::{annotated, command};
 use crate::support::fleet::Fleet;
+use crate::support::hosted::Hosted;
 use crate::support::{assert_contains, controller_reference, error_of, wait_for, wait_until};
 
 const DATA: &str = "data-etcd-0";
+const SIZE: &str = "hostplane.dev/etcd-volume-size";
+
+fn size_in(spec: &Value) -> &str {
+    spec["resources"]["requests"]["storage"].text()
+}
 
 #[test]
 fn a_claim_is_expanded_where_its_class_allows_and_a_single_member_is_never_replaced() {
@@ -37,14 +44,9 @@ fn a_claim_is_expanded_where_its_class_allows_and_a_single_member_is_never_repla
     let expect =
         |name, state, text| fleet.expect_condition_of(HOSTED_CLUSTER, "a", name, state, text);
     let annotate = |size: Option<&str>| {
-        fleet.patch(
-            HOSTED_CLUSTER,
-            "a",
-            &json!({ "metadata": { "annotations": { "hostplane.dev/etcd-volume-size": size } } }),
-        );
+        fleet.patch(HOSTED_CLUSTER, "a", &annotated(json!({ SIZE: size })));
     };
     let members = || inside.expect(STATEFUL_SET, "etcd");
-    let size_in = |spec: &Value| spec["resources"]["requests"]["storage"].text().to_owned();
     let ask_for = |size| {
         let before = members();
         annotate(Some(size));
@@ -106,4 +108,98 @@ fn a_claim_is_expanded_where_its_class_allows_and_a_single_member_is_never_repla
     assert!(!inside.expect(POD, "etcd-0").is_being_deleted());
     let kept = inside.expect(CLAIM, DATA);
     assert!(kept.uid() == claim.uid() && !kept.is_being_deleted());
+}
+
+/// As the StatefulSet's controller makes it.
+fn create_claim(inside: &Hosted, name: &str, size: &str) {
+    let spec = json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": size } } });
+    inside.create(
+        CLAIM,
+        &json!({ "metadata": { "name": name }, "spec": spec }),
+    );
+}
+
+/// Reports that so many members are ready, until the claims of `stranded` have been deleted.
+fn take_back(fleet: &Fleet, ready: u8, stranded: &[&str]) {
+    let inside = fleet.inside("a");
+    fleet.patch(HOSTED_CLUSTER, "a", &annotated(json!({ SIZE: "16Gi" })));
+    wait_until("the claims that find no volume to go", || {
+        let Some(members) = inside.get(STATEFUL_SET, "etcd") else {
+            return false;
+        };
+        let replicas = &members["spec"]["replicas"];
+        let status = json!({ "status": {
+            "observedGeneration": members["metadata"]["generation"],
+            "replicas": replicas, "updatedReplicas": replicas, "readyReplicas": ready, "availableReplicas": ready,
+        } });
+        // It fails while the StatefulSet is made anew.
+        let path = inside.path(STATEFUL_SET, "etcd") + "/status";
+        _ = inside.api.send(Method::PATCH, &path, &status);
+        stranded.iter().all(|name| {
+            inside
+                .get(CLAIM, name)
+                .is_none_or(|claim| claim.is_being_deleted())
+        })
+    });
+    let members = inside.expect(STATEFUL_SET, "etcd");
+    assert_eq!(
+        size_in(&members["spec"]["volumeClaimTemplates"][0]["spec"]),
+        "16Gi"
+    );
+}
+
+#[test]
+fn a_size_that_no_volume_has_is_taken_back_while_etcd_grows_to_three() {
+    let fleet = Fleet::new();
+    let (_operator, inside) = (fleet.start_operator(), fleet.inside("a"));
+    fleet.create_cluster("a", &annotated(json!({ SIZE: "900Gi" })));
+    fleet.roll_out("a");
+    let bound = json!({ "phase": "Bound", "capacity": { "storage": "16Gi" } });
+    create_claim(&inside, DATA, "8Gi");
+    inside.patch_status(CLAIM, DATA, &bound);
+    let first = inside.expect(CLAIM, DATA);
+    fleet.patch(
+        HOSTED_CLUSTER,
+        "a",
+        &annotated(json!({ "hostplane.dev/etcd-members": "3" })),
+    );
+    wait_until("three replicas", || {
+        inside.expect(STATEFUL_SET, "etcd")["spec"]["replicas"] == 3
+    });
+    let stranded = ["data-etcd-1", "data-etcd-2"];
+    stranded
+        .iter()
+        .for_each(|name| create_claim(&inside, name, "900Gi"));
+
+    take_back(&fleet, 1, &stranded);
+    let kept = inside.expect(CLAIM, DATA);
+    assert!(kept.uid() == first.uid() && !kept.is_being_deleted());
+}
+
+#[test]
+fn a_size_that_no_volume_has_is_taken_back_before_a_cluster_has_started() {
+    let fleet = Fleet::new();
+    let (_operator, inside) = (fleet.start_operator(), fleet.inside("a"));
+    fleet.create_cluster("a", &annotated(json!({ SIZE: "900Gi" })));
+    wait_for("etcd", || inside.get(STATEFUL_SET, "etcd"));
+    create_claim(&inside, DATA, "900Gi");
+    take_back(&fleet, 0, &[DATA]);
+}
+
+#[test]
+fn the_only_claim_of_a_cluster_that_has_served_stays_while_it_waits_for_its_volume() {
+    let fleet = Fleet::new();
+    let (_operator, inside) = (fleet.start_operator(), fleet.inside("a"));
+    fleet.create_cluster("a", &json!({}));
+    fleet.roll_out("a");
+    create_claim(&inside, DATA, "8Gi");
+    fleet.patch(HOSTED_CLUSTER, "a", &annotated(json!({ SIZE: "16Gi" })));
+    fleet.expect_condition_of(
+        HOSTED_CLUSTER,
+        "a",
+        "EtcdVolumesResized",
+        "False/ResizeFailed",
+        DATA,
+    );
+    assert!(!inside.expect(CLAIM, DATA).is_being_deleted());
 }

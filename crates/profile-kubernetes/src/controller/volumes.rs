@@ -8,7 +8,8 @@ use std::time::Duration;
 use anyhow::Context;
 use hostplane_api::FieldError;
 use hostplane_api::upkeep::{
-    CONFIRM_DELETION, ETCD_CONSISTENT, ETCD_VOLUME_SIZE, ETCD_VOLUMES_RESIZED, RESIZE_FAILED,
+    CONFIRM_DELETION, ETCD_CONSISTENT, ETCD_MEMBERS, ETCD_VOLUME_SIZE, ETCD_VOLUMES_RESIZED,
+    RESIZE_FAILED,
 };
 use hostplane_api::views::{Capacity, Claim, ClaimPhase, ClaimResources, Pod};
 use hostplane_control_plane::annotations;
@@ -21,6 +22,7 @@ use hostplane_engine::{Blocked, Live, Manifest, Namespace, Patch, Rollout, kinds
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
+use super::storage;
 use crate::Config;
 use crate::components::etcd;
 
@@ -112,8 +114,13 @@ pub async fn set_size_of_new_claims(report: &Report<'_>, config: &Config) -> any
     let members: Live = namespace.get(&id).unwrap_or_default();
     // An operator that dies in between plans the next one as for a new cluster, so no change may be under way.
     let rollout = Rollout::of(&members);
-    let is_settled =
-        rollout.updated && rollout.available && rollout.wanted == u64::from(etcd::size(config));
+    // Members whose claims find no volume of the former size would never make it available.
+    let is_stranded = claims::all(namespace)
+        .iter()
+        .any(|claim| is_empty(report, claim));
+    let is_settled = rollout.updated
+        && (rollout.available || is_stranded)
+        && rollout.wanted == u64::from(etcd::size(config));
     if !(is_settled && is_left_to_us(namespace, config) || members.is_being_deleted()) {
         return Ok(false);
     }
@@ -183,8 +190,7 @@ async fn step(report: &Report<'_>, config: &Config, wanted: &str) -> Result<(), 
     for claim in all.iter().filter(is_wrong) {
         if claim.is_being_deleted() {
             return Err(Blocked::waiting(format!("{} to go", claim.id())));
-        } else if claim.status.phase == ClaimPhase::Pending && all.len() > 1 {
-            // It has never had a volume, and so holds nothing.
+        } else if is_empty(report, claim) {
             return discard(report, claim).await;
         } else if !can_expand(namespace, claim).await? {
             return replace(report, claim, &all).await;
@@ -232,6 +238,15 @@ async fn step(report: &Report<'_>, config: &Config, wanted: &str) -> Result<(), 
     )))
 }
 
+/// Whether it has never had a volume. The only claim of a cluster may be waiting for one with data,
+/// unless we made it for a new cluster.
+fn is_empty(report: &Report, claim: &Live<Claim>) -> bool {
+    let is_first_ever =
+        storage::state(report).is_new && claim.created_at() >= report.object.created_at();
+    claim.status.phase == ClaimPhase::Pending
+        && (claims::all(report.namespace).len() > 1 || is_first_ever)
+}
+
 async fn can_expand(namespace: Namespace<'_>, claim: &Live<Claim>) -> anyhow::Result<bool> {
     if claim.spec.storage_class_name.is_empty() {
         return Ok(false);
@@ -252,7 +267,8 @@ async fn replace(
     let members: Live = namespace.get(&names::etcd_members()).unwrap_or_default();
     if Rollout::of(&members).wanted < 3 {
         return Err(Blocked::invalid(format!(
-            "{} cannot be expanded, and only a member of three can be replaced; grow etcd to three first",
+            "{} cannot be expanded, and only a member of three can be replaced; \
+             grow etcd to three first, with `hostplane grow --highly-available` or {ETCD_MEMBERS}=3",
             claim.id()
         )));
     } else if let Some(why) = unsteady(report, all) {
