@@ -6,6 +6,7 @@ use hostplane_api::control_plane::{
 use hostplane_api::fields::{ALL_APPLIED, OF_CLUSTER};
 use hostplane_api::hosted_cluster::Spec;
 use hostplane_api::{AS_EXPECTED, Condition, ConditionStatus, without_nulls};
+use hostplane_control_plane::controller::report::Topic;
 use hostplane_control_plane::readiness;
 use hostplane_control_plane::validity::{INVALID_CONFIGURATION, INVALID_IMAGE, is_about_release};
 use hostplane_engine::conditions::Finding;
@@ -30,6 +31,8 @@ const VALID_CONFIGURATION: &str = "ValidConfiguration";
 const VALID_RELEASE: &str = "ValidReleaseImage";
 /// Somebody has to act when one of these turns False.
 const FAULTS: [&str; 3] = [VALID_CONFIGURATION, VALID_RELEASE, SUCCEEDED];
+/// The control plane's refusals. A cluster's owner cannot see its Events.
+const THEIR_FAULTS: [Topic; 2] = [Topic::ValidConfiguration, Topic::ValidReleaseInfo];
 
 pub type Report<'a> = hostplane_engine::Report<'a, Status>;
 
@@ -283,7 +286,8 @@ pub async fn write(mut report: Report<'_>) -> Result<(), RequestError> {
                     .await;
             }
             (name, ConditionStatus::False)
-                if FAULTS.contains(&name) && old.is_none_or(|old| old.message != new.message) =>
+                if (FAULTS.contains(&name) || THEIR_FAULTS.map(Topic::name).contains(&name))
+                    && old.is_none_or(|old| old.message != new.message) =>
             {
                 report
                     .event(Severity::Warning, &new.reason, &new.message)

@@ -39,6 +39,7 @@ fn an_invalid_spec_and_a_crashing_api_server_show_in_the_message_and_the_metrics
         fleet.expect_condition_of(HOSTED_CLUSTER, "a", "ValidReleaseInfo", state, text)
     };
     expect_release("False", "spec.release.image: ");
+    fleet.expect_warning("spec.release.image: ");
     release(before);
     expect_release("True", "");
 
