@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::upkeep::{annotated, command};
 use crate::support::fleet::Fleet;
-use crate::support::hosted::Hosted;
+use crate::support::hosted::{Hosted, merge};
 use crate::support::{assert_contains, controller_reference, error_of, wait_for, wait_until};
 
 const DATA: &str = "data-etcd-0";
@@ -110,9 +110,13 @@ fn a_claim_is_expanded_where_its_class_allows_and_a_single_member_is_never_repla
     assert!(kept.uid() == claim.uid() && !kept.is_being_deleted());
 }
 
+fn claim_spec(size: &str) -> Value {
+    json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": size } } })
+}
+
 /// As the StatefulSet's controller makes it.
 fn create_claim(inside: &Hosted, name: &str, size: &str) {
-    let spec = json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": size } } });
+    let spec = claim_spec(size);
     inside.create(
         CLAIM,
         &json!({ "metadata": { "name": name }, "spec": spec }),
@@ -187,19 +191,33 @@ fn a_size_that_no_volume_has_is_taken_back_before_a_cluster_has_started() {
 }
 
 #[test]
-fn the_only_claim_of_a_cluster_that_has_served_stays_while_it_waits_for_its_volume() {
+fn a_claim_that_may_be_waiting_for_a_volume_with_data_stays() {
     let fleet = Fleet::new();
-    let (_operator, inside) = (fleet.start_operator(), fleet.inside("a"));
-    fleet.create_cluster("a", &json!({}));
-    fleet.roll_out("a");
-    create_claim(&inside, DATA, "8Gi");
-    fleet.patch(HOSTED_CLUSTER, "a", &annotated(json!({ SIZE: "16Gi" })));
-    fleet.expect_condition_of(
-        HOSTED_CLUSTER,
-        "a",
-        "EtcdVolumesResized",
-        "False/ResizeFailed",
-        DATA,
-    );
-    assert!(!inside.expect(CLAIM, DATA).is_being_deleted());
+    let _operator = fleet.start_operator();
+    let copy = json!({ "dataSource": { "kind": "PersistentVolumeClaim", "name": "old" } });
+    for (name, count, source) in [
+        ("only", 1, json!({})),
+        ("named", 2, json!({ "volumeName": "retained" })),
+        ("copied", 2, copy),
+    ] {
+        fleet.create_cluster(name, &json!({}));
+        fleet.roll_out(name);
+        let (inside, mut spec) = (fleet.inside(name), claim_spec("8Gi"));
+        merge(&mut spec, &source);
+        for ordinal in 0..count {
+            let metadata = json!({ "name": format!("data-etcd-{ordinal}") });
+            inside.create(CLAIM, &json!({ "metadata": metadata, "spec": spec }));
+        }
+        fleet.patch(HOSTED_CLUSTER, name, &annotated(json!({ SIZE: "16Gi" })));
+        fleet.expect_condition_of(
+            HOSTED_CLUSTER,
+            name,
+            "EtcdVolumesResized",
+            "False/ResizeFailed",
+            "data-etcd-",
+        );
+        let mut claims = inside.list(CLAIM);
+        claims.retain(|claim| !claim.is_being_deleted());
+        assert_eq!(claims.len(), count, "{name}");
+    }
 }

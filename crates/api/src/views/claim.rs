@@ -15,6 +15,9 @@ pub struct ClaimSpec {
     pub access_modes: Vec<String>,
     pub storage_class_name: String,
     pub resources: ClaimResources,
+    pub volume_name: String,
+    /// The API server copies `dataSource` into it.
+    pub data_source_ref: Option<serde::de::IgnoredAny>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]

@@ -238,12 +238,14 @@ async fn step(report: &Report<'_>, config: &Config, wanted: &str) -> Result<(), 
     )))
 }
 
-/// Whether it has never had a volume. The only claim of a cluster may be waiting for one with data,
-/// unless we made it for a new cluster.
+/// Whether it has never had a volume, and waits for none with data. A cluster's only claim may, unless
+/// we made it for a new cluster.
 fn is_empty(report: &Report, claim: &Live<Claim>) -> bool {
     let is_first_ever =
         storage::state(report).is_new && claim.created_at() >= report.object.created_at();
     claim.status.phase == ClaimPhase::Pending
+        && claim.spec.volume_name.is_empty()
+        && claim.spec.data_source_ref.is_none()
         && (claims::all(report.namespace).len() > 1 || is_first_ever)
 }
 
