@@ -15,13 +15,17 @@ use crate::Config;
 use crate::components::etcd;
 use crate::config::Storage;
 
-pub fn state(report: &Report) -> etcd::State {
+/// Whether the cluster has never had data.
+pub fn is_new(report: &Report) -> bool {
     // The first member's volume may be the one of three that was lost.
+    let is_inherited = |claim: Live<Claim>| claim.created_at() < report.object.created_at();
+    report.object.annotation(ESTABLISHED_KEYS).is_none()
+        && !further_claims(report.namespace).any(is_inherited)
+}
 
-    let has_inherited = further_claims(report.namespace)
-        .any(|claim| claim.created_at() < report.object.created_at());
+pub fn state(report: &Report) -> etcd::State {
     etcd::State {
-        is_new: report.object.annotation(ESTABLISHED_KEYS).is_none() && !has_inherited,
+        is_new: is_new(report),
         told: restoring::to_tell(report.namespace),
         interim_image: None,
         volume_size: volumes::size_of_new_claims(report.namespace),
@@ -45,7 +49,7 @@ pub fn obstacle(report: &Report, config: &Config) -> Option<FieldError> {
 
 /// The condition EtcdSnapshotRestored, which only a cluster that starts from a URL has.
 pub fn report_snapshot(report: &mut Report, config: &Config, is_available: bool) {
-    if state(report).is_new
+    if is_new(report)
         && matches!(
             config.storage,
             Storage::Managed {

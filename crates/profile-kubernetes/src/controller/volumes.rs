@@ -115,9 +115,8 @@ pub async fn set_size_of_new_claims(report: &Report<'_>, config: &Config) -> any
     // An operator that dies in between plans the next one as for a new cluster, so no change may be under way.
     let rollout = Rollout::of(&members);
     // Members whose claims find no volume of the former size would never make it available.
-    let is_stranded = claims::all(namespace)
-        .iter()
-        .any(|claim| is_empty(report, claim));
+    let all = claims::all(namespace);
+    let is_stranded = all.iter().any(|claim| is_empty(report, claim, &all));
     let is_settled = rollout.updated
         && (rollout.available || is_stranded)
         && rollout.wanted == u64::from(etcd::size(config));
@@ -190,7 +189,7 @@ async fn step(report: &Report<'_>, config: &Config, wanted: &str) -> Result<(), 
     for claim in all.iter().filter(is_wrong) {
         if claim.is_being_deleted() {
             return Err(Blocked::waiting(format!("{} to go", claim.id())));
-        } else if is_empty(report, claim) {
+        } else if is_empty(report, claim, &all) {
             return discard(report, claim).await;
         } else if !can_expand(namespace, claim).await? {
             return replace(report, claim, &all).await;
@@ -240,13 +239,12 @@ async fn step(report: &Report<'_>, config: &Config, wanted: &str) -> Result<(), 
 
 /// Whether it has never had a volume, and waits for none with data. A cluster's only claim may, unless
 /// we made it for a new cluster.
-fn is_empty(report: &Report, claim: &Live<Claim>) -> bool {
-    let is_first_ever =
-        storage::state(report).is_new && claim.created_at() >= report.object.created_at();
+fn is_empty(report: &Report, claim: &Live<Claim>, all: &[Live<Claim>]) -> bool {
+    let is_first_ever = storage::is_new(report) && claim.created_at() >= report.object.created_at();
     claim.status.phase == ClaimPhase::Pending
         && claim.spec.volume_name.is_empty()
         && claim.spec.data_source_ref.is_none()
-        && (claims::all(report.namespace).len() > 1 || is_first_ever)
+        && (all.len() > 1 || is_first_ever)
 }
 
 async fn can_expand(namespace: Namespace<'_>, claim: &Live<Claim>) -> anyhow::Result<bool> {
