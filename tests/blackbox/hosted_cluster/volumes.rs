@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::upkeep::{annotated, command};
 use crate::support::fleet::Fleet;
-use crate::support::hosted::{Hosted, merge};
+use crate::support::hosted::{merge, ready_status};
 use crate::support::{assert_contains, controller_reference, error_of, wait_for, wait_until};
 
 const DATA: &str = "data-etcd-0";
@@ -28,11 +28,7 @@ fn a_claim_is_expanded_where_its_class_allows_and_a_single_member_is_never_repla
     );
     fleet.create_cluster("a", &json!({}));
     fleet.roll_out("a");
-    let spec = json!({ "accessModes": ["ReadWriteOnce"], "storageClassName": class, "resources": { "requests": { "storage": "8Gi" } } });
-    let claim = inside.create(
-        CLAIM,
-        &json!({ "metadata": { "name": DATA }, "spec": spec }),
-    );
+    let claim = inside.create_claim_for(DATA, "8Gi", &json!({ "storageClassName": class }));
     let has = |size| {
         inside.patch_status(
             CLAIM,
@@ -110,35 +106,23 @@ fn a_claim_is_expanded_where_its_class_allows_and_a_single_member_is_never_repla
     assert!(kept.uid() == claim.uid() && !kept.is_being_deleted());
 }
 
-fn claim_spec(size: &str) -> Value {
-    json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": size } } })
-}
-
-/// As the StatefulSet's controller makes it.
-fn create_claim(inside: &Hosted, name: &str, size: &str) {
-    let spec = claim_spec(size);
-    inside.create(
-        CLAIM,
-        &json!({ "metadata": { "name": name }, "spec": spec }),
-    );
-}
-
 /// Reports that so many members are ready, until the claims of `stranded` have been deleted.
 fn take_back(fleet: &Fleet, ready: u8, stranded: &[&str]) {
     let inside = fleet.inside("a");
     fleet.patch(HOSTED_CLUSTER, "a", &annotated(json!({ SIZE: "16Gi" })));
     wait_until("the claims that find no volume to go", || {
-        let Some(members) = inside.get(STATEFUL_SET, "etcd") else {
-            return false;
-        };
-        let replicas = &members["spec"]["replicas"];
-        let status = json!({ "status": {
-            "observedGeneration": members["metadata"]["generation"],
-            "replicas": replicas, "updatedReplicas": replicas, "readyReplicas": ready, "availableReplicas": ready,
-        } });
-        // It fails while the StatefulSet is made anew.
-        let path = inside.path(STATEFUL_SET, "etcd") + "/status";
-        _ = inside.api.send(Method::PATCH, &path, &status);
+        let members = inside.get(STATEFUL_SET, "etcd");
+        if let Some(mut status) = members.as_ref().and_then(ready_status) {
+            merge(
+                &mut status,
+                &json!({ "readyReplicas": ready, "availableReplicas": ready }),
+            );
+            // It fails while the StatefulSet is made anew.
+            let path = inside.path(STATEFUL_SET, "etcd") + "/status";
+            _ = inside
+                .api
+                .send(Method::PATCH, &path, &json!({ "status": status }));
+        }
         stranded.iter().all(|name| {
             inside
                 .get(CLAIM, name)
@@ -159,9 +143,8 @@ fn a_size_that_no_volume_has_is_taken_back_while_etcd_grows_to_three() {
     fleet.create_cluster("a", &annotated(json!({ SIZE: "900Gi" })));
     fleet.roll_out("a");
     let bound = json!({ "phase": "Bound", "capacity": { "storage": "16Gi" } });
-    create_claim(&inside, DATA, "8Gi");
+    let first = inside.create_claim_for(DATA, "8Gi", &json!({}));
     inside.patch_status(CLAIM, DATA, &bound);
-    let first = inside.expect(CLAIM, DATA);
     fleet.patch(
         HOSTED_CLUSTER,
         "a",
@@ -171,9 +154,9 @@ fn a_size_that_no_volume_has_is_taken_back_while_etcd_grows_to_three() {
         inside.expect(STATEFUL_SET, "etcd")["spec"]["replicas"] == 3
     });
     let stranded = ["data-etcd-1", "data-etcd-2"];
-    stranded
-        .iter()
-        .for_each(|name| create_claim(&inside, name, "900Gi"));
+    for name in stranded {
+        inside.create_claim_for(name, "900Gi", &json!({}));
+    }
 
     take_back(&fleet, 1, &stranded);
     let kept = inside.expect(CLAIM, DATA);
@@ -186,7 +169,7 @@ fn a_size_that_no_volume_has_is_taken_back_before_a_cluster_has_started() {
     let (_operator, inside) = (fleet.start_operator(), fleet.inside("a"));
     fleet.create_cluster("a", &annotated(json!({ SIZE: "900Gi" })));
     wait_for("etcd", || inside.get(STATEFUL_SET, "etcd"));
-    create_claim(&inside, DATA, "900Gi");
+    inside.create_claim_for(DATA, "900Gi", &json!({}));
     take_back(&fleet, 0, &[DATA]);
 }
 
@@ -202,11 +185,9 @@ fn a_claim_that_may_be_waiting_for_a_volume_with_data_stays() {
     ] {
         fleet.create_cluster(name, &json!({}));
         fleet.roll_out(name);
-        let (inside, mut spec) = (fleet.inside(name), claim_spec("8Gi"));
-        merge(&mut spec, &source);
+        let inside = fleet.inside(name);
         for ordinal in 0..count {
-            let metadata = json!({ "name": format!("data-etcd-{ordinal}") });
-            inside.create(CLAIM, &json!({ "metadata": metadata, "spec": spec }));
+            inside.create_claim_for(&format!("data-etcd-{ordinal}"), "8Gi", &source);
         }
         fleet.patch(HOSTED_CLUSTER, name, &annotated(json!({ SIZE: "16Gi" })));
         fleet.expect_condition_of(

@@ -201,7 +201,13 @@ impl Hosted {
     }
 
     pub fn create_claim(&self, name: &str) -> Value {
-        let spec = json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Gi" } } });
+        self.create_claim_for(name, "1Gi", &json!({}))
+    }
+
+    /// With `further` fields in its spec.
+    pub fn create_claim_for(&self, name: &str, size: &str, further: &Value) -> Value {
+        let mut spec = json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": size } } });
+        merge(&mut spec, further);
         self.create(
             kinds::CLAIM,
             &json!({ "metadata": { "name": name, "labels": { "app": "etcd" } }, "spec": spec }),
